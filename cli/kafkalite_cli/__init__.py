@@ -1,0 +1,1 @@
+"""The kl-* commands, one module each."""

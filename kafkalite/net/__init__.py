@@ -1,0 +1,1 @@
+"""Sockets, framing and broker-to-broker calls."""

@@ -1,0 +1,1 @@
+"""ZooKeeper for kafkalite: the Store interface, its implementations, and a server launcher."""

@@ -1,0 +1,151 @@
+"""The part of ZooKeeper that a broker needs, as one small asynchronous interface.
+
+A `Store` is exactly one session. Once that has ended every call raises `SessionExpired`, so work
+begun under one session can never land in the next. The owner opens a new `Store` and starts over.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+
+ANY_VERSION = -1
+
+# ZooKeeper drops the connection, with no error, on a request above jute.maxbuffer (1 MiB).
+MAX_REQUEST_BYTES = 1_000_000
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    data: bytes
+    version: int
+    czxid: int
+    mzxid: int
+    ephemeral_owner: int  # a session id, or 0 for a persistent node
+
+
+@dataclass(frozen=True, slots=True)
+class Create:
+    path: str
+    data: bytes = b""
+    ephemeral: bool = False
+    sequential: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Set:
+    path: str
+    data: bytes
+    version: int = ANY_VERSION
+
+
+@dataclass(frozen=True, slots=True)
+class Delete:
+    path: str
+    version: int = ANY_VERSION
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    path: str
+    version: int
+
+
+Op = Create | Set | Delete | Check
+
+# Called once, on the trio loop, and must not block. It means "read again": the node has changed,
+# or the connection broke and a change may have been missed. Equal watchers on a path count once.
+Watcher = Callable[[], None]
+
+
+class StoreError(Exception):
+    pass
+
+
+class Unreachable(StoreError):
+    """No session could be opened in time."""
+
+
+class SessionExpired(StoreError):
+    """The session is over and its ephemeral nodes are gone. A write in flight may have applied."""
+
+
+class ConnectionLost(StoreError):
+    """A write got no reply. It has applied or it never will, and the next read shows which."""
+
+
+class RequestTooLarge(StoreError):
+    """The write was not sent, because it is above `MAX_REQUEST_BYTES`."""
+
+
+class Rejected(StoreError):
+    """One operation failed, so none of the write applied."""
+
+    def __init__(self, op: Op) -> None:
+        super().__init__(f"{type(self).__name__} on {op.path}")
+        self.op = op
+
+
+class NoNode(Rejected):
+    pass
+
+
+class NodeExists(Rejected):
+    pass
+
+
+class BadVersion(Rejected):
+    pass
+
+
+class NotEmpty(Rejected):
+    pass
+
+
+class Store(ABC):
+    """One session. While the connection is down, calls wait for it; cancel them to give up."""
+
+    @property
+    @abstractmethod
+    def session_id(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def session_timeout(self) -> float:
+        """Seconds, as granted by the server, which may clamp what was asked for."""
+
+    @abstractmethod
+    async def get(self, path: str, watch: Watcher | None = None) -> Node | None:
+        """Read a node. The watch covers its creation, its data and its deletion."""
+
+    @abstractmethod
+    async def get_many(
+        self, paths: Sequence[str], watch: Callable[[str], Watcher] | None = None
+    ) -> list[Node | None]:
+        """Pipeline many `get`s. `watch` gives the watcher for each path. This is no snapshot."""
+
+    @abstractmethod
+    async def children(self, path: str, watch: Watcher | None = None) -> list[str]:
+        """List a node's children, sorted. A missing node has none, and can be watched too."""
+
+    @abstractmethod
+    async def write(self, *ops: Op) -> None:
+        """Apply all of the operations or none (a ZooKeeper multi)."""
+
+    @abstractmethod
+    async def wait_expired(self) -> None:
+        """Return once the session is known to be over."""
+
+    async def ensure(self, path: str, data: bytes = b"") -> None:
+        """Create a persistent node, and its parents, unless it exists."""
+        while await self.get(path) is None:
+            try:
+                await self.write(Create(path, data))
+            except NoNode:
+                await self.ensure(path.rpartition("/")[0] or "/")
+            except (NodeExists, ConnectionLost):
+                continue
+
+
+# Opens a session, or raises `Unreachable`. Leaving the block closes the session.
+Connector = Callable[[], AbstractAsyncContextManager[Store]]
