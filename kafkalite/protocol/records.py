@@ -1,0 +1,347 @@
+"""Reading and writing the records inside a batch.
+
+A record is: its length, an unused attributes byte, its timestamp and offset as deltas from the
+batch's, the key, the value, and a count of headers, each with a key and a value. The numbers are
+signed varints. Keys and values follow their lengths, and a length of -1 means null.
+
+These loops run once for every record a client handles, so they deal with one- and two-byte varints
+in line: a function call costs as much as the rest of a field.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple, TypeAlias
+
+from kafkalite.protocol.batch import (
+    COMPRESSION_MASK,
+    CONTROL,
+    DELETE_HORIZON,
+    HEADER,
+    HEADER_SIZE,
+    LOG_OVERHEAD,
+    MAGIC,
+    NO_LEADER_EPOCH,
+    NO_PRODUCER_EPOCH,
+    NO_PRODUCER_ID,
+    NO_SEQUENCE,
+    NO_TIMESTAMP,
+    TRANSACTIONAL,
+    BatchHeader,
+    read_header,
+    update_crc,
+)
+from kafkalite.protocol.compression import Compression, compress, decompress
+from kafkalite.protocol.errors import ApiError, ErrorCode
+from kafkalite.protocol.parts import Buffer
+from kafkalite.protocol.varint import encode_signed, read_signed
+
+MAX_EXPANDED_SIZE = 128 * 1024 * 1024
+
+Header: TypeAlias = tuple[str, bytes | None]
+
+
+class Record(NamedTuple):
+    offset: int
+    timestamp: int
+    key: bytes | None
+    value: bytes | None
+    headers: Sequence[Header] = ()
+
+
+# A varint's first byte, as the low six bits of a length. A negative length becomes one that no
+# batch could hold, so that a single bounds check catches both faults.
+LENGTH_BITS = tuple(2**40 if byte & 1 else (byte & 0x7F) >> 1 for byte in range(256))
+NULL_LENGTH = 1  # -1, zigzagged
+
+
+def expand_records(batch: Buffer, header: BatchHeader) -> bytes:
+    """Return what follows the header, decompressed."""
+    payload = memoryview(batch)[HEADER_SIZE : header.size]
+    if codec := header.attributes & COMPRESSION_MASK:
+        return decompress(codec, payload, MAX_EXPANDED_SIZE)
+    return bytes(payload)
+
+
+def read_length(data: bytes, position: int) -> tuple[int, int]:
+    length, position = read_signed(data, position)
+    if length < 0:
+        raise ValueError("a length is negative")
+    return length, position
+
+
+def read_records(batch: Buffer) -> list[Record]:
+    """Decode one whole batch, or raise ApiError. The CRC is left to `is_intact`."""
+    header = read_header(batch)
+    if header.magic != MAGIC:
+        raise ApiError(ErrorCode.UNSUPPORTED_FOR_MESSAGE_FORMAT)
+    try:
+        records = _read_records(expand_records(batch, header), header)
+    except (IndexError, ValueError) as error:
+        raise ApiError(ErrorCode.INVALID_RECORD, "A record in the batch is malformed.") from error
+    if header.has_log_append_time:
+        time = header.max_timestamp
+        return [Record(r.offset, time, r.key, r.value, r.headers) for r in records]
+    return records
+
+
+def _read_records(data: bytes, header: BatchHeader) -> list[Record]:
+    records: list[Record] = []
+    new, length_bits = tuple.__new__, LENGTH_BITS
+    base_offset, base_timestamp = header.base_offset, header.base_timestamp
+    key: bytes | None
+    value: bytes | None
+    at = 0
+    for _ in range(header.record_count):
+        if (byte := data[at]) < 128:
+            end = at + 1 + length_bits[byte]
+            at += 2  # here and below, past the attributes too
+        elif (high := data[at + 1]) < 128:
+            end = at + 2 + length_bits[byte] + high * 64
+            at += 3
+        else:
+            length, at = read_length(data, at)
+            end = at + length
+            at += 1
+
+        if (byte := data[at]) < 128:
+            at += 1
+            delta = (byte >> 1) ^ -(byte & 1) if byte else 0
+        elif (high := data[at + 1]) < 128:
+            at += 2
+            delta = ((byte >> 1) - 64 + high * 64) ^ -(byte & 1)
+        else:
+            delta, at = read_signed(data, at, 64)
+        timestamp = base_timestamp + delta
+
+        if (byte := data[at]) < 128:
+            at += 1
+            delta = length_bits[byte]
+        elif (high := data[at + 1]) < 128:
+            at += 2
+            delta = length_bits[byte] + high * 64
+        else:
+            delta, at = read_length(data, at)
+
+        if (byte := data[at]) == NULL_LENGTH:
+            key = None
+            at += 1
+        elif byte < 128:
+            start = at + 1
+            at = start + length_bits[byte]
+            key = data[start:at]
+        else:
+            key, at = _read_bytes(data, at)
+
+        if (byte := data[at]) == NULL_LENGTH:
+            value = None
+            at += 1
+        elif byte < 128:
+            start = at + 1
+            at = start + length_bits[byte]
+            value = data[start:at]
+        elif (high := data[at + 1]) < 128:
+            start = at + 2
+            at = start + length_bits[byte] + high * 64
+            value = data[start:at]
+        else:
+            value, at = _read_bytes(data, at)
+
+        if data[at]:
+            headers, at = _read_headers(data, at)
+        else:
+            headers = ()
+            at += 1
+
+        if at != end or delta >= 2**31:
+            raise ValueError("a record's length or offset is wrong")
+        records.append(new(Record, (base_offset + delta, timestamp, key, value, headers)))
+    if at != len(data):
+        raise ValueError("the records do not end where the batch does")
+    return records
+
+
+def _read_bytes(data: bytes, position: int) -> tuple[bytes | None, int]:
+    if data[position] == NULL_LENGTH:
+        return None, position + 1
+    length, start = read_length(data, position)
+    return data[start : start + length], start + length
+
+
+def _read_headers(data: bytes, position: int) -> tuple[tuple[Header, ...], int]:
+    count, position = read_length(data, position)
+    headers = []
+    for _ in range(count):
+        length, start = read_length(data, position)
+        # Brokers accept any bytes as a key, and compaction must write back the same ones.
+        key = data[start : start + length].decode("utf-8", "surrogateescape")
+        value, position = _read_bytes(data, start + length)
+        headers.append((key, value))
+    return tuple(headers), position
+
+
+class _Varints(dict[int, bytes]):
+    """Encoded varints by value. Remembers the small ones, which recur in every batch."""
+
+    def __missing__(self, value: int) -> bytes:
+        encoded = encode_signed(value)
+        if -1024 <= value < 16384:
+            self[value] = encoded
+        return encoded
+
+
+_VARINTS = _Varints()
+
+
+class BatchBuilder:
+    """Encodes records as they arrive, and makes a batch of them on demand.
+
+    `size` is the size of that batch before compression.
+    """
+
+    __slots__ = (
+        "_base_timestamp",
+        "_compression",
+        "_max_timestamp",
+        "_next_offset_delta",
+        "_pieces",
+        "_size_limit",
+        "record_count",
+        "size",
+    )
+
+    def __init__(
+        self, compression: Compression = Compression.NONE, size_limit: int = 2**31 - 1
+    ) -> None:
+        self.record_count = 0
+        self.size = HEADER_SIZE
+        self._compression = compression
+        self._size_limit = size_limit
+        self._pieces: list[bytes] = []
+        self._next_offset_delta = 0
+        self._base_timestamp: int | None = None
+        self._max_timestamp = NO_TIMESTAMP
+
+    def append(
+        self,
+        timestamp: int,
+        key: bytes | None,
+        value: bytes | None,
+        headers: Sequence[Header] = (),
+    ) -> bool:
+        """Add a record, or return False if it would pass the size limit. The first always fits."""
+        varints = _VARINTS
+        base_timestamp = self._base_timestamp
+        if base_timestamp is None:
+            base_timestamp = self._base_timestamp = timestamp
+        body = b"".join(
+            (
+                b"\0",
+                varints[timestamp - base_timestamp],
+                varints[self._next_offset_delta],
+                b"\1" if key is None else varints[len(key)] + key,
+                b"\1" if value is None else varints[len(value)],
+                value or b"",
+                _encode_headers(headers) if headers else b"\0",
+            )
+        )
+        length = varints[len(body)]
+        size = self.size + len(length) + len(body)
+        if size > self._size_limit and self.record_count:
+            return False
+        self._pieces += length, body
+        self.size = size
+        self.record_count += 1
+        self._next_offset_delta += 1
+        if timestamp > self._max_timestamp:
+            self._max_timestamp = timestamp
+        return True
+
+    def build(
+        self,
+        *,
+        producer_id: int = NO_PRODUCER_ID,
+        producer_epoch: int = NO_PRODUCER_EPOCH,
+        base_sequence: int = NO_SEQUENCE,
+        is_transactional: bool = False,
+    ) -> bytearray:
+        """Return the batch. A producer that has been given a new epoch may call this again."""
+        flags = TRANSACTIONAL if is_transactional else 0
+        return self._build(0, NO_LEADER_EPOCH, flags, producer_id, producer_epoch, base_sequence)
+
+    def _build(self, base_offset: int, leader_epoch: int, flags: int, *producer: int) -> bytearray:
+        if self._compression and self._pieces:
+            flags |= self._compression
+            pieces = [compress(self._compression, b"".join(self._pieces))]
+        else:
+            pieces = self._pieces
+        batch = bytearray().join([bytes(HEADER_SIZE), *pieces])
+        HEADER.pack_into(
+            batch,
+            0,
+            base_offset,
+            len(batch) - LOG_OVERHEAD,
+            leader_epoch,
+            MAGIC,
+            0,
+            flags,
+            self._next_offset_delta - 1,
+            NO_TIMESTAMP if self._base_timestamp is None else self._base_timestamp,
+            self._max_timestamp,
+            *producer,
+            self.record_count,
+        )
+        update_crc(batch)
+        return batch
+
+
+def _encode_headers(headers: Sequence[Header]) -> bytes:
+    varints = _VARINTS
+    pieces = [varints[len(headers)]]
+    for name, value in headers:
+        key = name.encode("utf-8", "surrogateescape")
+        pieces += varints[len(key)], key, varints[-1 if value is None else len(value)], value or b""
+    return b"".join(pieces)
+
+
+def build_batch(
+    records: Sequence[Record],
+    compression: Compression = Compression.NONE,
+    *,
+    producer_id: int = NO_PRODUCER_ID,
+    producer_epoch: int = NO_PRODUCER_EPOCH,
+    base_sequence: int = NO_SEQUENCE,
+    is_transactional: bool = False,
+    is_control: bool = False,
+    leader_epoch: int = NO_LEADER_EPOCH,
+    base_offset: int | None = None,
+    last_offset: int | None = None,
+    delete_horizon: int | None = None,
+) -> bytearray:
+    """Make a batch in which each record keeps its offset. Offsets must rise, but may skip.
+
+    The batch spans its first to its last record, unless `base_offset` and `last_offset` say
+    otherwise. Compaction gives both, since a producer's sequence numbers are reckoned from them;
+    with both, there may be no records at all.
+    """
+    if not records and (base_offset is None or last_offset is None):
+        raise ValueError("an empty batch needs a base_offset and a last_offset")
+    base_offset = records[0].offset if base_offset is None else base_offset
+    last_offset = records[-1].offset if last_offset is None else last_offset
+
+    builder = BatchBuilder(compression)
+    builder._base_timestamp = delete_horizon
+    for offset, timestamp, key, value, headers in records:
+        if not base_offset + builder._next_offset_delta <= offset <= last_offset:
+            raise ValueError(f"offset {offset} is out of order, or outside the batch")
+        builder._next_offset_delta = offset - base_offset
+        if not builder.append(timestamp, key, value, headers):
+            raise ValueError("the records are too large for one batch")
+    builder._next_offset_delta = last_offset - base_offset + 1
+
+    flags = (
+        (TRANSACTIONAL if is_transactional else 0)
+        | (CONTROL if is_control else 0)
+        | (0 if delete_horizon is None else DELETE_HORIZON)
+    )
+    return builder._build(
+        base_offset, leader_epoch, flags, producer_id, producer_epoch, base_sequence
+    )

@@ -1,0 +1,182 @@
+"""The checks that a leader makes, once, on a batch from a client.
+
+Whatever passes is stored as it came and served to every consumer. A batch that they could not
+parse would stop them all at its offset for good, so each record is walked here.
+"""
+
+from kafkalite.protocol.batch import (
+    HEADER_SIZE,
+    LOG_OVERHEAD,
+    MAGIC,
+    MAGIC_POSITION,
+    MIN_LENGTH,
+    NO_PRODUCER_ID,
+    NO_TIMESTAMP,
+    BatchHeader,
+    is_intact,
+    read_header,
+    set_max_timestamp,
+)
+from kafkalite.protocol.errors import ApiError, ErrorCode
+from kafkalite.protocol.records import LENGTH_BITS, NULL_LENGTH, expand_records, read_length
+from kafkalite.protocol.varint import read_signed, read_unsigned
+
+# The bytes taken up by a key or value whose length fits in one byte, that byte included.
+_SHORT_FIELD_SIZE = tuple(
+    1 if byte == NULL_LENGTH else 1 + LENGTH_BITS[byte] for byte in range(128)
+)
+
+
+def validate_batch(batch: memoryview, *, require_keys: bool = False) -> BatchHeader:
+    """Check one partition's bytes in a Produce request. Raises ApiError if they must be refused.
+
+    `batch` must be writable. Time lookups trust its max timestamp, which some clients leave out,
+    so that is put right in place; the header returned is the corrected one.
+    """
+    header = _read_sole_header(batch)
+    if not is_intact(batch, header):
+        raise ApiError(ErrorCode.CORRUPT_MESSAGE, "The batch does not match its CRC.")
+    _check_header(header)
+
+    data = expand_records(batch, header)
+    try:
+        max_delta = _walk_records(data, header.record_count, require_keys)
+    except IndexError:
+        raise _invalid("A record has a negative length, or runs past the batch's end.") from None
+    except ValueError as error:
+        raise _invalid(f"A record is malformed: {error}.") from None
+
+    max_timestamp = max(header.base_timestamp + max_delta, NO_TIMESTAMP)
+    if max_timestamp >= 2**63:
+        raise ApiError(ErrorCode.INVALID_TIMESTAMP, "A record's timestamp overflows 64 bits.")
+    # Only a broker may claim log-append time.
+    if max_timestamp != header.max_timestamp or header.has_log_append_time:
+        set_max_timestamp(batch, max_timestamp, log_append_time=False)
+        return read_header(batch)
+    return header
+
+
+def _invalid(message: str) -> ApiError:
+    return ApiError(ErrorCode.INVALID_RECORD, message)
+
+
+def _read_sole_header(batch: memoryview) -> BatchHeader:
+    """Return the header, provided that the bytes are exactly one batch of the current format."""
+    if len(batch) <= MAGIC_POSITION:
+        raise _invalid("There is no record batch.")
+    magic = batch[MAGIC_POSITION]
+    if magic < MAGIC:
+        raise ApiError(
+            ErrorCode.UNSUPPORTED_FOR_MESSAGE_FORMAT,
+            f"Message format {magic} is not supported; use a client for Kafka 0.11 or later.",
+        )
+    length = int.from_bytes(batch[8:LOG_OVERHEAD], signed=True)
+    if magic > MAGIC or length < MIN_LENGTH:
+        raise ApiError(
+            ErrorCode.CORRUPT_MESSAGE, f"No batch has magic {magic} and length {length}."
+        )
+    if len(batch) < LOG_OVERHEAD + length:
+        raise _invalid("The record batch is cut off.")
+    if len(batch) > LOG_OVERHEAD + length:
+        raise _invalid("A request may hold only one record batch for each partition.")
+    return read_header(batch)
+
+
+def _check_header(header: BatchHeader) -> None:
+    if header.base_offset != 0:
+        raise _invalid(f"A new batch must start at offset 0, not {header.base_offset}.")
+    if header.record_count < 1 or header.size == HEADER_SIZE:
+        raise _invalid("The batch has no records.")
+    if header.record_count != header.last_offset_delta + 1:
+        raise _invalid(
+            f"The batch has {header.record_count} records "
+            f"but spans {header.last_offset_delta + 1} offsets."
+        )
+    if header.is_control:
+        raise _invalid("Only brokers may write control batches.")
+    if header.producer_id > NO_PRODUCER_ID and header.base_sequence < 0:
+        raise _invalid(f"The batch from producer {header.producer_id} has no sequence number.")
+
+
+def _walk_records(data: bytes, count: int, require_keys: bool) -> int:
+    """Check the structure of every record, and return the greatest timestamp delta.
+
+    This is the broker's only per-record work. Hence the varints read in line, and the tables and
+    multiplications in place of shifts and masks, which CPython has no fast path for.
+    """
+    length_bits, short_field_size = LENGTH_BITS, _SHORT_FIELD_SIZE
+    max_delta = -(2**63)
+    previous_time = -1
+    at = 0
+    for expected_offset in range(0, 2 * count, 2):  # zigzagged
+        if (byte := data[at]) < 128:
+            last_byte = at + length_bits[byte]
+            at += 2  # here and below, past the attributes too
+        elif (high := data[at + 1]) < 128:
+            last_byte = at + (1 + length_bits[byte] + high * 64)
+            at += 3
+        else:
+            length, at = read_length(data, at)
+            last_byte = at + length - 1
+            at += 1
+
+        if (time := data[at]) < 128:
+            at += 1
+        elif (high := data[at + 1]) < 128:
+            time += high * 128 - 128
+            at += 2
+        else:
+            time, at = read_unsigned(data, at, 64)
+        if time != previous_time:  # neighbours mostly share a millisecond
+            previous_time = time
+            if (delta := (time >> 1) ^ -(time & 1)) > max_delta:
+                max_delta = delta
+
+        if (offset := data[at]) < 128:
+            at += 1
+        elif (high := data[at + 1]) < 128:
+            offset += high * 128 - 128
+            at += 2
+        else:
+            offset, at = read_unsigned(data, at)
+        if offset != expected_offset:
+            raise ValueError("the offsets do not count up from 0")
+
+        if (byte := data[at]) < 128:
+            if require_keys and byte == NULL_LENGTH:
+                raise _invalid("Every record in a compacted topic needs a key.")
+            at += short_field_size[byte]
+        else:
+            at = _skip_field(data, at)
+
+        if (byte := data[at]) < 128:
+            at += short_field_size[byte]
+        elif (high := data[at + 1]) < 128:
+            at += 2 + length_bits[byte] + high * 64
+        else:
+            at = _skip_field(data, at)
+
+        if data[at]:
+            at = _skip_headers(data, at) - 1
+        if at != last_byte:
+            raise ValueError("its fields do not add up to its length")
+        at += 1
+    if at != len(data):
+        raise ValueError("the last one does not end where the batch does")
+    return max_delta
+
+
+def _skip_field(data: bytes, position: int) -> int:
+    length, position = read_length(data, position)
+    return position + length
+
+
+def _skip_headers(data: bytes, at: int) -> int:
+    count, at = read_signed(data, at)
+    if count < 0:
+        raise ValueError("its header count is negative")
+    for _ in range(count):
+        # Unlike a header's value, its key may not be null.
+        at = at + 1 + LENGTH_BITS[byte] if (byte := data[at]) < 128 else _skip_field(data, at)
+        at = at + _SHORT_FIELD_SIZE[byte] if (byte := data[at]) < 128 else _skip_field(data, at)
+    return at
