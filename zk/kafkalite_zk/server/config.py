@@ -1,0 +1,161 @@
+"""Checks a zookeeper.properties file, and works out the settings that ZooKeeper is handed."""
+
+import ipaddress
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from kafkalite_zk.processes import StartError
+from kafkalite_zk.properties import read_properties
+
+_DEFAULTS = {
+    "admin.enableServer": "false",  # It would take port 8080, and needs Jetty.
+    "initLimit": "10",  # ZooKeeper refuses an ensemble without these two.
+    "syncLimit": "5",
+}
+_WHOLE_NUMBERS = {
+    "clientPort": range(1, 2**16),
+    "tickTime": range(1, 2**31),
+    "initLimit": range(1, 2**31),
+    "syncLimit": range(1, 2**31),
+    "maxClientCnxns": range(2**31),
+    "minSessionTimeout": range(-1, 2**31),
+    "maxSessionTimeout": range(-1, 2**31),
+    "autopurge.snapRetainCount": range(2**31),
+    "autopurge.purgeInterval": range(2**31),
+}
+_HOST = r"\[[^\]]+\]|[^\s:;]+"
+_MEMBER = re.compile(
+    rf"(?P<peer>(?P<host>{_HOST}):(?P<quorum>\d+):(?P<election>\d+)(:(?P<role>participant|observer))?)"
+    rf"(;((?P<client_host>{_HOST}):)?(?P<client_port>\d+))?",
+    re.ASCII | re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Member:
+    """One server.N line."""
+
+    host: str
+    quorum_port: int
+    election_port: int
+    votes: bool
+
+
+@dataclass(frozen=True, slots=True)
+class ServerConfig:
+    path: Path
+    data_dir: Path
+    bind_host: str
+    port: int
+    members: dict[int, Member]  # Empty for a server that runs alone.
+    my_id: int | None
+    settings: dict[str, str]
+
+    @property
+    def host(self) -> str:
+        """Where a client on this machine reaches the server."""
+        return {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.bind_host, self.bind_host)
+
+    @property
+    def address(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+def read_config(path: Path) -> ServerConfig:
+    file = _File(path)
+    file.check_values()
+    settings = _DEFAULTS | file.values
+    for key in ("dataDir", "dataLogDir"):
+        if key in settings:
+            settings[key] = str(Path(settings[key]).expanduser().absolute())
+    data_dir = Path(settings["dataDir"])
+
+    lines = file.member_lines()
+    members = {number: _member(line) for number, line in lines.items()}
+    my_id = _read_my_id(data_dir, members, path) if len(members) > 1 else next(iter(members), None)
+    if my_id is not None and lines[my_id]["client_port"]:
+        settings["clientPort"] = lines[my_id]["client_port"]
+        if lines[my_id]["client_host"]:
+            settings["clientPortAddress"] = lines[my_id]["client_host"]
+    for number, line in lines.items():
+        # ZooKeeper would bind a bare ";2181" to every interface, whatever clientPortAddress says.
+        settings[f"server.{number}"] = line["peer"]
+    if len(members) == 1:
+        del settings[f"server.{my_id}"]
+        members, my_id = {}, None
+
+    across_hosts = not all(_is_loopback(member.host) for member in members.values())
+    host = settings.setdefault("clientPortAddress", "0.0.0.0" if across_hosts else "127.0.0.1")
+    port = int(settings.setdefault("clientPort", "2181"))
+    return ServerConfig(path, data_dir, host.strip("[]"), port, members, my_id, settings)
+
+
+class _File:
+    """The file's entries, with the line numbers that complaints need."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._entries = read_properties(path)
+        self.values = {key: entry.value for key, entry in self._entries.items() if entry.value}
+
+    def check_values(self) -> None:
+        if "dataDir" not in self.values:
+            if "zookeeper.connect" in self.values or "log.dirs" in self.values:
+                raise StartError(f"{self._path} is a broker's file. Give zookeeper.properties.")
+            raise StartError(f"{self._path} has no dataDir. Add a line like dataDir=/tmp/zookeeper")
+        for key, value in self.values.items():
+            allowed = _WHOLE_NUMBERS.get(key)
+            if allowed and not (re.fullmatch("-?[0-9]{1,10}", value) and int(value) in allowed):
+                raise self._bad(key, f"Use a whole number from {allowed[0]} to {allowed[-1]}.")
+            # ZooKeeper records such changes by rewriting its file, and it only gets a copy.
+            if key == "dynamicConfigFile" or (key, value.lower()) == ("reconfigEnabled", "true"):
+                raise self._bad(key, "Remove it, and list the members here as server.N lines.")
+
+    def member_lines(self) -> dict[int, re.Match[str]]:
+        lines = {}
+        for key, value in self.values.items():
+            if key.startswith("server."):
+                line = _MEMBER.fullmatch(value)
+                ports = line.group("quorum", "election", "client_port") if line else ()
+                if not (
+                    line
+                    and re.fullmatch(r"server\.(0|[1-9][0-9]*)", key)
+                    and all(0 < int(port) < 2**16 for port in ports if port)
+                ):
+                    raise self._bad(key, "Write it like server.1=host:2888:3888")
+                lines[int(key.removeprefix("server."))] = line
+        return lines
+
+    def _bad(self, key: str, remedy: str) -> StartError:
+        entry = self._entries[key]
+        return StartError(
+            f"{self._path}, line {entry.line}: {key} cannot be {entry.value!r}. {remedy}"
+        )
+
+
+def _member(line: re.Match[str]) -> Member:
+    votes = (line["role"] or "").lower() != "observer"
+    return Member(line["host"].strip("[]"), int(line["quorum"]), int(line["election"]), votes)
+
+
+def _read_my_id(data_dir: Path, members: dict[int, Member], config: Path) -> int:
+    path = data_dir / "myid"
+    numbers = ", ".join(map(str, sorted(members)))
+    remedy = (
+        f"Write this server's N from the server.N lines of {config} into it (one of {numbers})."
+    )
+    try:
+        text = path.read_text(encoding="utf-8-sig", errors="replace").strip()
+    except FileNotFoundError:
+        raise StartError(f"{path} is missing. {remedy}") from None
+    if text not in map(str, members):
+        raise StartError(f"{path} holds {text[:20]!r}. {remedy}")
+    return int(text)
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
