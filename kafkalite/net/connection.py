@@ -1,0 +1,84 @@
+"""Kafka's framing: each message is a 4-byte length followed by that many bytes."""
+
+from collections import deque
+from collections.abc import Iterable
+from typing import Self
+
+from kafkalite.net.network import Buffer, FileRegion, Socket
+from kafkalite.protocol.parts import Deferred, Part
+
+MAX_FRAME_BYTES = 2**31 - 1
+
+
+class BadFrame(ConnectionError):
+    """The peer is not speaking the protocol, so the connection is of no more use."""
+
+
+class Connection:
+    """Frames over a socket. One task may receive while another sends."""
+
+    def __init__(self, socket: Socket, max_frame_bytes: int = MAX_FRAME_BYTES) -> None:
+        self.peer = socket.peer
+        self._socket = socket
+        self._max_frame_bytes = max_frame_bytes
+        self._frames: deque[bytearray] = deque()
+        # Grows as bytes arrive, so that a declared length allocates nothing by itself.
+        self._partial = bytearray()
+        self._missing = 4
+        self._reading_length = True
+        self._fault: BadFrame | None = None
+
+    async def receive(self) -> bytearray:
+        """The next frame, which is the caller's to keep. Waits only if none has arrived yet."""
+        while not self._frames:
+            if self._fault:
+                raise self._fault
+            data = await self._socket.receive()
+            if not data:
+                raise ConnectionResetError("the peer closed the connection")
+            self._split(memoryview(data))
+        return self._frames.popleft()
+
+    def _split(self, data: memoryview) -> None:
+        position = 0
+        while position + self._missing <= len(data):
+            piece = self._partial
+            piece += data[position : position + self._missing]
+            position += self._missing
+            self._partial = bytearray()
+            if self._reading_length:
+                self._missing = int.from_bytes(piece)
+                if self._missing > self._max_frame_bytes:
+                    self._fault = BadFrame(
+                        f"a frame of {self._missing} bytes is above the limit "
+                        f"of {self._max_frame_bytes}"
+                    )
+                    return
+            else:
+                self._frames.append(piece)
+                self._missing = 4
+            self._reading_length = not self._reading_length
+        self._partial += data[position:]
+        self._missing -= len(data) - position
+
+    async def send(self, parts: Iterable[Part]) -> None:
+        """Send encoded frames. If this is cancelled, the connection must be closed."""
+        buffers: list[Buffer] = []
+        for part in parts:
+            if isinstance(part, FileRegion):
+                await self._socket.send(buffers)
+                await self._socket.send_file(part)
+                buffers = []
+            else:
+                assert not isinstance(part, Deferred)
+                buffers.append(part)
+        await self._socket.send(buffers)
+
+    def close(self) -> None:
+        self._socket.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()

@@ -1,0 +1,89 @@
+"""What brokers and clients need from a network, so that a simulated one can stand in for TCP."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from kafkalite.protocol.parts import Deferred
+
+Buffer = bytes | bytearray | memoryview
+
+
+class Address(NamedTuple):
+    host: str
+    port: int
+
+    @classmethod
+    def parse(cls, text: str) -> "Address":
+        """Read `host:port` or `[ipv6]:port`. The host may be empty."""
+        host, colon, port = text.strip().rpartition(":")
+        if not (colon and port.isascii() and port.isdigit() and int(port) < 65536):
+            raise ValueError(f"{text!r} is not of the form host:port")
+        return cls(host.removeprefix("[").removesuffix("]"), int(port))
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+class PinnedFile(Protocol):
+    """An open file that stays readable for as long as it is referenced, even once deleted."""
+
+    def fileno(self) -> int: ...
+
+    def read(self, position: int, size: int) -> bytes: ...
+
+    async def prefetch(self, position: int, size: int) -> None:
+        """Bring a range into memory, so that reading it does not hold up the loop."""
+
+
+@dataclass(frozen=True, slots=True)
+class FileRegion(Deferred):
+    """Bytes that go from a file to a socket without passing through Python."""
+
+    file: PinnedFile
+    position: int
+    size: int
+
+    def __len__(self) -> int:
+        return self.size
+
+
+class Socket(ABC):
+    """A connected byte stream. Every failure, use after `close` included, is an `OSError`."""
+
+    peer: Address
+
+    @abstractmethod
+    async def receive(self) -> Buffer:
+        """Wait for bytes; none means the peer closed. They are valid until the next `await`."""
+
+    @abstractmethod
+    async def send(self, buffers: Sequence[Buffer]) -> None:
+        """Send everything, waiting only if the peer is not keeping up. One sender at a time."""
+
+    @abstractmethod
+    async def send_file(self, region: FileRegion) -> None: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+class Listener(ABC):
+    port: int
+
+    @abstractmethod
+    async def accept(self) -> Socket: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+class Network(ABC):
+    @abstractmethod
+    async def connect(self, address: Address) -> Socket:
+        """Raises `ConnectionRefusedError` only if the host answered that nothing listens there."""
+
+    @abstractmethod
+    async def listen(self, address: Address) -> list[Listener]:
+        """Listen on every address that the host name stands for, all on the same port."""

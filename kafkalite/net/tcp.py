@@ -1,0 +1,165 @@
+"""The real network: non-blocking sockets under trio's readiness calls.
+
+trio's streams cost a scheduler pass per call, which halves a broker's throughput on small batches.
+"""
+
+import errno
+import logging
+import os
+import socket
+from collections.abc import Sequence
+
+import trio
+
+from kafkalite.net.network import Address, Buffer, FileRegion, Listener, Network, Socket
+
+logger = logging.getLogger(__name__)
+
+_RECEIVE_BYTES = 512 * 1024
+_MAX_BUFFERS_PER_SEND = 1024  # IOV_MAX
+_NO_SUCH_ADDRESS = (errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT)
+
+
+class TcpNetwork(Network):
+    """Use one per trio loop: its sockets share a receive buffer, so that idle ones hold none."""
+
+    def __init__(self) -> None:
+        self._scratch = memoryview(bytearray(_RECEIVE_BYTES))
+
+    async def connect(self, address: Address) -> Socket:
+        try:
+            stream = await trio.open_tcp_stream(address.host, address.port)
+        except OSError as error:
+            raise _plainest(error) from None
+        raw = socket.socket(fileno=stream.socket.detach())
+        return _TcpSocket(raw, address, self._scratch)
+
+    async def listen(self, address: Address) -> list[Listener]:
+        found = await trio.socket.getaddrinfo(
+            address.host or None, address.port, type=socket.SOCK_STREAM, flags=socket.AI_PASSIVE
+        )
+        hosts = list(dict.fromkeys((entry[0], str(entry[4][0])) for entry in found))
+        while True:
+            try:
+                return self._listen_on_all(hosts, address.port)
+            except OSError as error:
+                # The port that the system chose for one address may be taken on the next.
+                if address.port or error.errno != errno.EADDRINUSE or len(hosts) == 1:
+                    raise
+                await trio.lowlevel.checkpoint()
+
+    def _listen_on_all(
+        self, hosts: list[tuple[socket.AddressFamily, str]], port: int
+    ) -> list[Listener]:
+        listeners: list[Listener] = []
+        for family, host in hosts:
+            try:
+                raw = socket.create_server((host, port), family=family, backlog=socket.SOMAXCONN)
+            except OSError as error:
+                if error.errno in _NO_SUCH_ADDRESS:  # such as ::1 where IPv6 is off
+                    continue
+                for listener in listeners:
+                    listener.close()
+                raise
+            listeners.append(_TcpListener(raw, self._scratch))
+            port = listeners[0].port
+        if not listeners:
+            raise OSError(errno.EADDRNOTAVAIL, "this machine has no such address")
+        return listeners
+
+
+def _plainest(error: OSError) -> OSError:
+    """trio reports one failure per address of the host; pick the one that tells the most."""
+    cause = error.__cause__
+    attempts = cause.exceptions if isinstance(cause, BaseExceptionGroup) else (cause,)
+    errors = [e for e in attempts if isinstance(e, OSError) and e.errno not in _NO_SUCH_ADDRESS]
+    return min(errors, key=lambda e: isinstance(e, ConnectionRefusedError), default=error)
+
+
+class _Descriptor:
+    def __init__(self, raw: socket.socket, scratch: memoryview) -> None:
+        raw.setblocking(False)
+        self._raw = raw
+        self._scratch = scratch
+
+    async def _wait(self, *, to_write: bool = False) -> None:
+        wait = trio.lowlevel.wait_writable if to_write else trio.lowlevel.wait_readable
+        try:
+            if self._raw.fileno() < 0:
+                raise trio.ClosedResourceError
+            await wait(self._raw)
+        except trio.ClosedResourceError:
+            raise ConnectionAbortedError("the connection was closed") from None
+
+    def close(self) -> None:
+        if self._raw.fileno() >= 0:
+            trio.lowlevel.notify_closing(self._raw)
+            self._raw.close()
+
+
+class _TcpListener(_Descriptor, Listener):
+    def __init__(self, raw: socket.socket, scratch: memoryview) -> None:
+        super().__init__(raw, scratch)
+        self.port = raw.getsockname()[1]
+
+    async def accept(self) -> Socket:
+        while True:
+            await self._wait()
+            try:
+                raw, peer = self._raw.accept()
+                raw.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                return _TcpSocket(raw, Address(*peer[:2]), self._scratch)
+            except (BlockingIOError, ConnectionError):
+                continue
+            except OSError as error:
+                # Most often out of descriptors, which passes as connections close.
+                logger.warning("Cannot accept a connection on port %d: %s", self.port, error)
+                await trio.sleep(0.5)
+
+
+class _TcpSocket(_Descriptor, Socket):
+    def __init__(self, raw: socket.socket, peer: Address, scratch: memoryview) -> None:
+        super().__init__(raw, scratch)
+        self.peer = peer
+
+    async def receive(self) -> Buffer:
+        while True:
+            await self._wait()
+            try:
+                return self._scratch[: self._raw.recv_into(self._scratch)]
+            except BlockingIOError:
+                continue
+
+    async def send(self, buffers: Sequence[Buffer]) -> None:
+        unsent = list(buffers)
+        while unsent:
+            try:
+                sent = self._raw.sendmsg(unsent[:_MAX_BUFFERS_PER_SEND])
+            except BlockingIOError:
+                await self._wait(to_write=True)
+            else:
+                unsent = skip_bytes(unsent, sent)
+
+    async def send_file(self, region: FileRegion) -> None:
+        position, end = region.position, region.position + region.size
+        await region.file.prefetch(position, region.size)
+        while position < end:
+            try:
+                sent = os.sendfile(
+                    self._raw.fileno(), region.file.fileno(), position, end - position
+                )
+            except BlockingIOError:
+                await self._wait(to_write=True)
+                continue
+            if not sent:
+                raise ConnectionAbortedError("the file was truncated while it was being sent")
+            position += sent
+
+
+def skip_bytes(buffers: Sequence[Buffer], count: int) -> list[Buffer]:
+    """What is left to do after a vectored write took `count` bytes."""
+    for index, buffer in enumerate(buffers):
+        if count < len(buffer):
+            return [memoryview(buffer)[count:], *buffers[index + 1 :]]
+        count -= len(buffer)
+    return []
