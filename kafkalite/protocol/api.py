@@ -1,0 +1,125 @@
+"""An API: a request and its response, with the headers that frame them.
+
+On the wire every message follows its length, an int32. A frame is what comes after that length.
+Decoding takes a frame; encoding returns everything to be sent, length included.
+"""
+
+import struct
+from typing import Generic, NamedTuple, TypeVar
+
+from kafkalite.protocol.codec import Codec
+from kafkalite.protocol.errors import MalformedMessage
+from kafkalite.protocol.parts import Buffer, Part
+from kafkalite.protocol.reader import READ_ERRORS, skip_tagged_fields
+
+__all__ = ["Api", "MalformedMessage", "RequestHeader", "read_correlation_id", "read_request_header"]
+
+Request = TypeVar("Request")
+Response = TypeVar("Response")
+
+_INT32 = struct.Struct(">i")
+# Key, version, correlation id and the client id's length, an int16 even in flexible versions: a
+# broker must be able to read this far without knowing the version.
+_REQUEST_HEADER = struct.Struct(">hhih")
+_RESPONSE_START = struct.Struct(">4xi")  # room for the length, then the correlation id
+
+
+class RequestHeader(NamedTuple):
+    api_key: int
+    api_version: int
+    correlation_id: int
+    client_id: str | None
+
+
+def read_request_header(frame: Buffer) -> RequestHeader:
+    key, version, correlation_id, length = _unpack_request_header(frame)
+    start = _REQUEST_HEADER.size
+    # Only ever a label, so bad UTF-8 is no reason to refuse the request.
+    client_id = None if length < 0 else str(frame[start : start + length], "utf-8", "replace")
+    return RequestHeader(key, version, correlation_id, client_id)
+
+
+def read_correlation_id(frame: Buffer) -> int:
+    """Tell which request a response answers."""
+    if len(frame) < _INT32.size:
+        raise MalformedMessage("The response header is cut off")
+    correlation_id: int = _INT32.unpack_from(frame)[0]
+    return correlation_id
+
+
+def _unpack_request_header(frame: Buffer) -> tuple[int, int, int, int]:
+    room = len(frame) - _REQUEST_HEADER.size
+    if room < 0:
+        raise MalformedMessage("The request header is cut off")
+    fields: tuple[int, int, int, int] = _REQUEST_HEADER.unpack_from(frame)
+    if not -1 <= fields[3] <= room:
+        raise MalformedMessage(f"The client id cannot have length {fields[3]}")
+    return fields
+
+
+def _skip_header_tags(frame: Buffer, position: int) -> int:
+    try:
+        return skip_tagged_fields(memoryview(frame), position) if frame[position] else position + 1
+    except READ_ERRORS:
+        raise MalformedMessage("The header's tagged fields are malformed") from None
+
+
+def _fill_in_length(start: bytearray, parts: list[Part]) -> list[Part]:
+    _INT32.pack_into(start, 0, sum(map(len, parts)) - _INT32.size)
+    return parts
+
+
+class Api(Generic[Request, Response]):
+    def __init__(
+        self,
+        key: int,
+        request_type: type[Request],
+        response_type: type[Response],
+        *,
+        versions: range,
+        flexible_since: int | None,
+    ) -> None:
+        self.key = key
+        self.name = request_type.__name__.removesuffix("Request")
+        self.versions = versions
+        self.flexible_since = flexible_since
+        self.request_type = request_type
+        self.response_type = response_type
+        self._request = Codec(request_type, versions, flexible_since)
+        self._response = Codec(response_type, versions, flexible_since)
+
+    def __repr__(self) -> str:
+        return f"<Api {self.key} {self.name}>"
+
+    def decode_request(self, frame: Buffer, header: RequestHeader) -> Request:
+        position = _REQUEST_HEADER.size + max(_unpack_request_header(frame)[3], 0)
+        if self._request.is_flexible(header.api_version):
+            position = _skip_header_tags(frame, position)
+        return self._request.decode(frame, header.api_version, position)
+
+    def encode_response(self, response: Response, version: int, correlation_id: int) -> list[Part]:
+        start = bytearray(_RESPONSE_START.pack(correlation_id))
+        if self._has_response_header_tags(version):
+            start.append(0)
+        return _fill_in_length(start, self._response.encode_parts(response, version, start))
+
+    def encode_request(
+        self, request: Request, version: int, correlation_id: int, client_id: str | None
+    ) -> list[Part]:
+        name = (client_id or "").encode()
+        length = -1 if client_id is None else len(name)
+        start = bytearray(_INT32.size)
+        start += _REQUEST_HEADER.pack(self.key, version, correlation_id, length)
+        start += name
+        if self._request.is_flexible(version):
+            start.append(0)
+        return _fill_in_length(start, self._request.encode_parts(request, version, start))
+
+    def decode_response(self, frame: Buffer, version: int) -> Response:
+        position = _INT32.size
+        if self._has_response_header_tags(version):
+            position = _skip_header_tags(frame, position)
+        return self._response.decode(frame, version, position)
+
+    def _has_response_header_tags(self, version: int) -> bool:
+        return self._response.is_flexible(version)

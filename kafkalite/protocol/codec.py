@@ -1,0 +1,67 @@
+"""Turns a declared message into bytes and back, at any of its versions."""
+
+import struct
+from collections.abc import Callable
+from typing import Generic, TypeVar, cast
+
+from kafkalite.protocol.errors import MalformedMessage
+from kafkalite.protocol.parts import Buffer, Part
+from kafkalite.protocol.reader import READ_ERRORS, compile_reader
+from kafkalite.protocol.writer import compile_writer
+
+__all__ = ["Codec", "MalformedMessage"]
+
+Message = TypeVar("Message")
+
+
+class Codec(Generic[Message]):
+    """A message with no header or length prefix. Each version is compiled when first used.
+
+    Bad bytes are the peer's fault and raise MalformedMessage. A message that cannot be encoded is
+    the caller's, and raises ValueError.
+    """
+
+    def __init__(
+        self, message_type: type[Message], versions: range, flexible_since: int | None = None
+    ) -> None:
+        self.message_type = message_type
+        self.versions = versions
+        self.flexible_since = flexible_since
+        self._readers: dict[int, Callable[[memoryview, int], Message]] = {}
+        self._writers: dict[int, Callable[[Message, bytearray], list[Part]]] = {}
+
+    def is_flexible(self, version: int) -> bool:
+        return self.flexible_since is not None and version >= self.flexible_since
+
+    def decode(self, data: Buffer, version: int, position: int = 0) -> Message:
+        read = self._readers.get(version)
+        if read is None:
+            if version not in self.versions:
+                raise MalformedMessage(f"There is no {self._title(version)}")
+            read = compile_reader(self.message_type, version, self.is_flexible(version))
+            self._readers[version] = read
+        try:
+            return read(memoryview(data), position)
+        except READ_ERRORS as error:
+            reason = error if isinstance(error, ValueError) else "it is cut off"
+            raise MalformedMessage(f"Malformed {self._title(version)}: {reason}") from None
+
+    def encode(self, message: Message, version: int) -> bytes:
+        """Return the message in one piece. It must hold no `Deferred` records."""
+        return b"".join(cast(list[Buffer], self.encode_parts(message, version, bytearray())))
+
+    def encode_parts(self, message: Message, version: int, prefix: bytearray) -> list[Part]:
+        """Write on from `prefix`, which becomes the first part. Large records are not copied."""
+        write = self._writers.get(version)
+        if write is None:
+            if version not in self.versions:
+                raise ValueError(f"There is no {self._title(version)}")
+            write = compile_writer(self.message_type, version, self.is_flexible(version))
+            self._writers[version] = write
+        try:
+            return write(message, prefix)
+        except (ValueError, struct.error) as error:
+            raise ValueError(f"Cannot encode {self._title(version)}: {error}") from error
+
+    def _title(self, version: int) -> str:
+        return f"{self.message_type.__name__} v{version}"

@@ -1,0 +1,22 @@
+"""Structs and values that several APIs share."""
+
+from kafkalite.protocol.fields import frozen_message, int32, message, string
+
+# In an authorized-operations field: the client did not ask.
+OPERATIONS_OMITTED = -(2**31)
+
+
+@frozen_message
+class LeaderIdAndEpoch:
+    """Sent with a leadership error, to save the client a Metadata request (KIP-951)."""
+
+    leader_id: int = int32(-1)
+    leader_epoch: int = int32(-1)
+
+
+@message
+class NodeEndpoint:
+    node_id: int = int32()
+    host: str = string()
+    port: int = int32()
+    rack: str | None = string(None)

@@ -1,0 +1,56 @@
+"""IncrementalAlterConfigs: change some dynamic settings, and leave the rest as they are."""
+
+from enum import IntEnum
+
+from kafkalite.protocol.alter_configs import AlterConfigsResourceResponse
+from kafkalite.protocol.api import Api
+from kafkalite.protocol.fields import (
+    array,
+    boolean,
+    int8,
+    int32,
+    message,
+    string,
+)
+
+
+class ConfigOperation(IntEnum):
+    SET = 0
+    DELETE = 1
+    APPEND = 2  # this and SUBTRACT are for settings that are lists
+    SUBTRACT = 3
+
+
+@message
+class AlterableConfig:
+    name: str = string()
+    config_operation: int = int8()
+    value: str | None = string()
+
+
+@message
+class AlterConfigsResource:
+    resource_type: int = int8()
+    resource_name: str = string()
+    configs: list[AlterableConfig] = array(AlterableConfig)
+
+
+@message
+class IncrementalAlterConfigsRequest:
+    resources: list[AlterConfigsResource] = array(AlterConfigsResource)
+    validate_only: bool = boolean()
+
+
+@message
+class IncrementalAlterConfigsResponse:
+    throttle_time_ms: int = int32()
+    responses: list[AlterConfigsResourceResponse] = array(AlterConfigsResourceResponse)
+
+
+INCREMENTAL_ALTER_CONFIGS = Api(
+    44,
+    IncrementalAlterConfigsRequest,
+    IncrementalAlterConfigsResponse,
+    versions=range(2),
+    flexible_since=1,
+)

@@ -1,0 +1,51 @@
+"""OffsetDelete: forget a group's offsets in partitions that it no longer reads."""
+
+from kafkalite.protocol.api import Api
+from kafkalite.protocol.fields import (
+    array,
+    int16,
+    int32,
+    message,
+    string,
+)
+
+
+@message
+class OffsetDeleteRequestPartition:
+    partition_index: int = int32()
+
+
+@message
+class OffsetDeleteRequestTopic:
+    name: str = string()
+    partitions: list[OffsetDeleteRequestPartition] = array(OffsetDeleteRequestPartition)
+
+
+@message
+class OffsetDeleteRequest:
+    group_id: str = string()
+    topics: list[OffsetDeleteRequestTopic] = array(OffsetDeleteRequestTopic)
+
+
+@message
+class OffsetDeleteResponsePartition:
+    partition_index: int = int32()
+    error_code: int = int16()
+
+
+@message
+class OffsetDeleteResponseTopic:
+    name: str = string()
+    partitions: list[OffsetDeleteResponsePartition] = array(OffsetDeleteResponsePartition)
+
+
+@message
+class OffsetDeleteResponse:
+    error_code: int = int16()
+    throttle_time_ms: int = int32()
+    topics: list[OffsetDeleteResponseTopic] = array(OffsetDeleteResponseTopic)
+
+
+OFFSET_DELETE = Api(
+    47, OffsetDeleteRequest, OffsetDeleteResponse, versions=range(1), flexible_since=None
+)

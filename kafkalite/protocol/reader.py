@@ -1,0 +1,166 @@
+"""Compiles the function that reads one version of one message.
+
+Walking a message's declaration for every request would cost several times more than the reading.
+So it is walked once, to write out what one would write by hand for that version:
+
+    (node_id_1,) = unpack_2(view, at)
+    at += 4
+    (length,) = unpack_int16(view, at)
+    ...
+    message_0 = Broker_5(node_id_1, rack_3)
+
+Flexible versions differ in two ways. Lengths and counts are unsigned varints of the number plus
+one, where they were int16 (strings) or int32. And each struct ends in its tagged fields: a count,
+then a tag, a size and a value for each. Either way, a length of -1 is null.
+"""
+
+import struct
+from collections.abc import Callable
+from typing import Any
+
+from kafkalite.protocol.fields import BYTES, STRING, Array, Field, Kind, fields_at
+from kafkalite.protocol.source import MAX_STRING_SIZE, Source, fixed_format, tagged, untagged_runs
+from kafkalite.protocol.varint import read_unsigned
+
+# What a reader raises on bad bytes. UnicodeDecodeError is a ValueError.
+READ_ERRORS = (IndexError, ValueError, struct.error)
+
+
+def compile_reader(cls: type, version: int, flexible: bool) -> Callable[[memoryview, int], Any]:
+    """Return `read(view, position)`. Like Kafka, it ignores whatever follows the message."""
+    compiler = _ReaderCompiler(version, flexible)
+    compiler.source.add("size = len(view)")
+    compiler.read_struct("message", cls)
+    compiler.source.add("return message")
+    return compiler.source.compile(f"reader of {cls.__name__} v{version}")
+
+
+def skip_tagged_fields(view: memoryview, position: int) -> int:
+    count, position = read_unsigned(view, position)
+    for _ in range(count):
+        _, _, position = _read_tag(view, position)
+    return position
+
+
+def _read_tag(view: memoryview, position: int) -> tuple[int, int, int]:
+    """Return a tagged field's tag, and where its value starts and ends."""
+    tag, position = read_unsigned(view, position)
+    size, start = read_unsigned(view, position)
+    if start + size > len(view):
+        raise ValueError(f"tagged field {tag} is cut off")
+    return tag, start, start + size
+
+
+class _ReaderCompiler:
+    """Each `read_` method adds lines that read from `view[at:]` into `target` and advance `at`."""
+
+    def __init__(self, version: int, flexible: bool) -> None:
+        self.version = version
+        self.flexible = flexible
+        self.source = Source(
+            "view, at",
+            read_tag=_read_tag,
+            read_unsigned=read_unsigned,
+            skip_tagged_fields=skip_tagged_fields,
+            unpack_from=struct.unpack_from,
+            unpack_int16=struct.Struct(">h").unpack_from,
+            unpack_int32=struct.Struct(">i").unpack_from,
+        )
+
+    def read_struct(self, target: str, cls: type) -> None:
+        source = self.source
+        fields = fields_at(cls, self.version)
+        values = {
+            field.name: source.variable(field.name)
+            if field.present
+            else source.constant("default", field.default)
+            for field in fields
+        }
+        for layout, run in untagged_runs(fields):
+            if layout:
+                self.read_fixed([values[field.name] for field in run], layout)
+            else:
+                for field in run:
+                    self.read_value(values[field.name], field.kind, field.name, field.nullable)
+        if self.flexible:
+            self.read_tagged_fields(tagged(fields), values)
+        source.add(f"{target} = {source.constant(cls.__name__, cls)}({', '.join(values.values())})")
+
+    def read_fixed(self, targets: list[str], layout: struct.Struct) -> None:
+        unpack = self.source.constant("unpack", layout.unpack_from)
+        self.source.add(f"({', '.join(targets)},) = {unpack}(view, at)", f"at += {layout.size}")
+
+    def read_value(self, target: str, kind: Kind, name: str, nullable: bool = False) -> None:
+        source = self.source
+        if isinstance(kind, type):
+            self.read_struct(target, kind)
+            return
+        if format_ := fixed_format(kind):
+            self.read_fixed([target], struct.Struct(">" + format_))
+            return
+
+        self.read_length(kind)
+        # An array's element takes at least a byte, so this bounds counts as well as sizes.
+        sound = "0 <= length <= size - at"
+        if kind is STRING and self.flexible:
+            sound += f" and length <= {MAX_STRING_SIZE}"
+        with source.block(f"if {sound}:"):
+            if isinstance(kind, Array):
+                self.read_elements(target, kind.element, name)
+            else:
+                value = "view[at : at + length]"
+                if kind is STRING:
+                    value = f"str({value}, 'utf-8')"
+                elif kind is BYTES:
+                    value = f"bytes({value})"
+                source.add(f"{target} = {value}", "at += length")
+        if nullable:
+            source.add(f"elif length == -1: {target} = None")
+        source.add(f"else: raise ValueError(f'{name} cannot have length {{length}}')")
+
+    def read_length(self, kind: Kind) -> None:
+        if self.flexible:
+            self.source.add(
+                "length = view[at]",
+                "if length < 128: at += 1",
+                "else: length, at = read_unsigned(view, at)",
+                "length -= 1",
+            )
+        elif kind is STRING:
+            self.source.add("(length,) = unpack_int16(view, at)", "at += 2")
+        else:
+            self.source.add("(length,) = unpack_int32(view, at)", "at += 4")
+
+    def read_elements(self, target: str, kind: Kind, name: str) -> None:
+        source = self.source
+        format_ = fixed_format(kind)
+        if len(format_) == 1:
+            source.add(
+                f"{target} = list(unpack_from(f'>{{length}}{format_}', view, at))",
+                f"at += length * {struct.calcsize('>' + format_)}",
+            )
+            return
+        element = source.variable("element")
+        source.add(f"{target} = []")
+        with source.block("for _ in range(length):"):
+            self.read_value(element, kind, name)
+            source.add(f"{target}.append({element})")
+
+    def read_tagged_fields(self, fields: list[Field], values: dict[str, str]) -> None:
+        source = self.source
+        if not fields:
+            source.add("at = skip_tagged_fields(view, at) if view[at] else at + 1")
+            return
+        for field in fields:
+            source.add(f"{values[field.name]} = {source.constant('default', field.default)}")
+        source.add("if not view[at]: at += 1")
+        with source.block("else:"):
+            end = source.variable("end")
+            source.add("count, at = read_unsigned(view, at)")
+            with source.block("for _ in range(count):"):
+                source.add(f"tag, at, {end} = read_tag(view, at)")
+                for index, field in enumerate(fields):
+                    with source.block(f"{'elif' if index else 'if'} tag == {field.tag}:"):
+                        self.read_value(values[field.name], field.kind, field.name, field.nullable)
+                        source.add(f"if at > {end}: raise ValueError('{field.name} overruns')")
+                source.add(f"at = {end}")
