@@ -1,0 +1,127 @@
+"""What every kl-* command shares: help, version, completion, and the way it fails.
+
+    @command(example="kl-greet --name Ada")
+    @click.option("--name", required=True)
+    def main(name: str) -> None: ...
+
+To fail, raise `click.ClickException`, or let through an `OSError` or any exception class that
+kafkalite defines: its message is printed as one line. Anything else is a bug, and keeps its
+traceback. Import heavy modules inside the function, so that --help and completion stay quick.
+"""
+
+import os
+import signal
+import sys
+import textwrap
+from collections.abc import Callable, Iterator
+from typing import Any, NoReturn
+
+import click
+
+from kafkalite import __version__
+from kafkalite_cli.slips import explain_slip
+
+_OUR_PACKAGES = {"kafkalite", "kafkalite_cli", "kafkalite_zk"}
+
+
+class Command(click.Command):
+    def __init__(self, *args: Any, example: str, **kwargs: Any) -> None:
+        kwargs.setdefault("context_settings", {"help_option_names": ["-h", "--help"]})
+        super().__init__(*args, **kwargs)
+        self.example = textwrap.dedent(example).strip()
+        click.version_option(__version__, message="kafkalite %(version)s")(self)
+
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        super().format_epilog(ctx, formatter)
+        with formatter.section("Example"):
+            formatter.write(textwrap.indent(self.example, "  ") + "\n")  # Unwrapped, for pasting.
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, list(args))
+        except click.UsageError as error:
+            if slip := explain_slip(args, self.get_params(ctx)):
+                raise click.UsageError(slip, ctx) from None
+            error.ctx = error.ctx or ctx
+            raise
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (KeyboardInterrupt, BrokenPipeError) as error:
+            ctx.exit(_report(error))  # Left to click, these would never reach main() as they are.
+
+    def main(self, *args: Any, **kwargs: Any) -> NoReturn:
+        try:
+            try:
+                # In this mode click returns the code of ctx.exit(), and raises everything else.
+                status = super().main(*args, **{**kwargs, "standalone_mode": False})
+            finally:
+                sys.stdout.flush()  # A closed pipe must show here, not as the interpreter exits.
+        except (Exception, KeyboardInterrupt, BaseExceptionGroup) as error:
+            status = _report(error)
+        sys.exit(status if isinstance(status, int) else 0)
+
+
+class Group(Command, click.Group):
+    """Its subcommands are declared with `@main.command(example=...)`."""
+
+    command_class = Command
+
+
+def command(*, example: str, **settings: Any) -> Callable[[Callable[..., None]], Command]:
+    return click.command(cls=Command, example=example, **settings)
+
+
+def group(*, example: str, **settings: Any) -> Callable[[Callable[..., None]], Group]:
+    return click.group(cls=Group, example=example, **settings)
+
+
+def _report(error: BaseException) -> int:
+    """Print what the user needs to know, and return the exit status. Bugs are raised again."""
+    causes = list(_leaves(error))
+    if any(isinstance(cause, KeyboardInterrupt | click.Abort) for cause in causes):
+        return 128 + signal.SIGINT
+    if any(isinstance(cause, BrokenPipeError) for cause in causes):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Drops what is buffered.
+        return 128 + signal.SIGPIPE
+    if not all(map(_is_expected, causes)):
+        raise error
+
+    match cause := causes[0]:
+        case click.exceptions.Exit():
+            return cause.exit_code
+        case SystemExit():
+            raise cause
+        case click.exceptions.NoArgsIsHelpError():
+            cause.show()
+        case _:
+            message = " ".join(line.strip() for line in _describe(cause).splitlines())
+            click.echo(message if message.startswith("Error") else f"Error: {message}", err=True)
+    return cause.exit_code if isinstance(cause, click.ClickException) else 1
+
+
+def _leaves(error: BaseException) -> Iterator[BaseException]:
+    """trio wraps whatever a task raises in one group per nursery."""
+    if isinstance(error, BaseExceptionGroup):
+        for inner in error.exceptions:
+            yield from _leaves(inner)
+    else:
+        yield error
+
+
+def _is_expected(error: BaseException) -> bool:
+    return (
+        isinstance(error, click.ClickException | click.exceptions.Exit | SystemExit | OSError)
+        or type(error).__module__.partition(".")[0] in _OUR_PACKAGES
+    )
+
+
+def _describe(error: BaseException) -> str:
+    if isinstance(error, click.UsageError) and error.ctx:
+        return f"{error.format_message()} (See {error.ctx.command_path} --help.)"
+    if isinstance(error, click.ClickException):
+        return error.format_message()
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    return str(error) or type(error).__name__
