@@ -1,0 +1,39 @@
+"""kl-server-start, the counterpart of kafka-server-start.sh."""
+
+import os
+from pathlib import Path
+
+import click
+
+from kafkalite_cli.command import command
+
+
+@command(example="kl-server-start -daemon config/server.properties --override num.partitions=3")
+@click.option("-daemon", "--daemon", is_flag=True, help="Run in the background; return when ready.")
+@click.option(
+    "--override",
+    "overrides",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="Use this setting instead of the file's. May be repeated.",
+)
+@click.argument("file", type=click.Path(path_type=Path))
+def main(daemon: bool, overrides: tuple[str, ...], file: Path) -> None:
+    """Start a broker from FILE, a Kafka server.properties."""
+    from kafkalite.cluster.broker_process import exec_broker, spawn_broker
+    from kafkalite_zk.processes import Process, records
+
+    for override in overrides:
+        if "=" not in override:
+            raise click.UsageError(f"--override takes KEY=VALUE, with no spaces, not {override!r}.")
+    if not daemon:
+        # The broker takes over this pid, so signals and `kill -9` reach it with nothing between.
+        records.remember("broker", file, Process.of(os.getpid()))
+        exec_broker(file, overrides)
+
+    log = records.log_path("broker", file, *overrides)
+    with spawn_broker(file, overrides, log=log, detach=True) as starting:
+        records.remember("broker", file, starting.child.process)
+        broker = starting.wait_ready()
+    click.echo(f"The broker is ready (pid {broker.process.pid}).")
+    click.echo(f"Log: {log}")

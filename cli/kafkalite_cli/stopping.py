@@ -1,0 +1,25 @@
+"""What the two stop commands share."""
+
+from pathlib import Path
+
+import click
+
+
+def stop_recorded(kind: str, noun: str, file: Path | None) -> None:
+    """Stop the servers that were started from `file`, or all of them, and wait until they end."""
+    from kafkalite_zk.processes import records
+
+    running = records.running(kind)
+    chosen = [record for record in running if file is None or record.config == file.resolve()]
+    if not running:
+        raise click.ClickException(f"No {noun} to stop: none that you started is running.")
+    if not chosen:
+        files = ", ".join(sorted({str(record.config) for record in running}))
+        raise click.ClickException(f"No {noun} was started from {file}. Give one of: {files}")
+
+    # One at a time, so that each has a peer left to hand over to. The oldest is most likely the
+    # controller, and goes last. Reports wait, because a closed pipe must not cut the work short.
+    outcomes = [(record, record.process.stop()) for record in reversed(chosen)]
+    for record, ended_itself in outcomes:
+        verb = "Stopped" if ended_itself else "Gave up waiting and killed"
+        click.echo(f"{verb} the {noun} from {record.config} (pid {record.process.pid}).")

@@ -1,0 +1,1 @@
+"""Starts and stops brokers, and whole clusters, on this machine."""
