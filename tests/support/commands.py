@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -38,6 +39,10 @@ def refusal(name, *args, **options):
 @contextlib.contextmanager
 def running(name, *args, **popen_options):
     """Run a command beside the test, and kill it afterwards if it has not ended."""
+    # A shell makes its background jobs ignore SIGINT, and their children inherit that. A handler
+    # is not inherited, so with one here, a test's Ctrl-C works however pytest was started.
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
     with subprocess.Popen([command_path(name), *map(str, args)], **popen_options) as process:
         try:
             yield process
