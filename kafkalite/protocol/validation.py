@@ -119,6 +119,9 @@ def _walk_records(data: bytes, count: int, require_keys: bool) -> int:
             length, at = read_length(data, at)
             last_byte = at + length - 1
             at += 1
+        if data[at - 1] > 127:
+            # The attributes are unused, but the Python clients read them as a varint.
+            raise ValueError("its attributes have the top bit set")
 
         if (time := data[at]) < 128:
             at += 1
