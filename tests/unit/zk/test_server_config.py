@@ -57,6 +57,7 @@ def test_an_observer_does_not_vote(read):
         ("server.one=localhost:2888:3888", r"line 2: server\.one"),
         ("server.1=localhost:2888:99999", r"line 2: server\.1"),
         ("reconfigEnabled=TRUE", "line 2: reconfigEnabled"),
+        ('dataDir="/tmp/my data"', "line 2: dataDir .* Remove the quotes"),
         ("dataDir=", "has no dataDir"),
         ("dataDir=\nlog.dirs=/tmp/kafka-logs", "is a broker's file"),
     ],

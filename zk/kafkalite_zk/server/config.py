@@ -108,6 +108,8 @@ class _File:
             allowed = _WHOLE_NUMBERS.get(key)
             if allowed and not (re.fullmatch("-?[0-9]{1,10}", value) and int(value) in allowed):
                 raise self._bad(key, f"Use a whole number from {allowed[0]} to {allowed[-1]}.")
+            if key in ("dataDir", "dataLogDir") and value.startswith(('"', "'")):
+                raise self._bad(key, "Remove the quotes: they would become part of the path.")
             # ZooKeeper records such changes by rewriting its file, and it only gets a copy.
             if key == "dynamicConfigFile" or (key, value.lower()) == ("reconfigEnabled", "true"):
                 raise self._bad(key, "Remove it, and list the members here as server.N lines.")
