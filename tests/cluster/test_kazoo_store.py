@@ -18,7 +18,7 @@ from kafkalite_zk.connect_string import ConnectString, parse_connect_string
 from kafkalite_zk.kazoo_store import open_kazoo_store
 from kafkalite_zk.server import read_config, start_server
 from kafkalite_zk.store import ConnectionLost, Create, SessionExpired, Set, StoreError, Unreachable
-from tests.support.ports import free_port
+from tests.support.ports import free_port, free_ports
 from tests.support.proxy import open_proxy
 from tests.support.zookeeper import write_config
 
@@ -288,14 +288,18 @@ async def test_leaving_between_two_connections_still_closes_the_session(zookeepe
 
 
 class OwnServer:
-    def __init__(self, directory):
-        self.config = read_config(write_config(directory))
+    def __init__(self, directory, my_id=None, **settings):
+        path = write_config(directory, **settings)
+        if my_id:
+            (directory / "data").mkdir()
+            (directory / "data/myid").write_text(str(my_id))
+        self.config = read_config(path)
         self._log = directory / "zookeeper.log"
         self._running = contextlib.ExitStack()
 
     async def start(self):
         server = await trio.to_thread.run_sync(lambda: start_server(self.config, log=self._log))
-        self._running.enter_context(server.child)
+        self._running.callback(server.child.kill)
 
     def stop(self):
         self._running.close()
@@ -332,3 +336,35 @@ async def test_a_server_that_lost_data_ends_the_session(server, tmp_path, data):
         await server.start()
         with trio.fail_after(15), pytest.raises(SessionExpired):
             await store.get("/0")
+
+
+async def test_a_session_moves_through_an_ensemble_and_counts_each_write_once(tmp_path):
+    peers = {f"server.{n}": "127.0.0.1:{}:{}".format(*free_ports(2)) for n in (1, 2, 3)}
+    members = [
+        OwnServer(tmp_path / str(n), n, initLimit=100, syncLimit=50, **peers) for n in (1, 2, 3)
+    ]
+
+    async def restart_each():
+        for member in members:  # so both the leader and the member in use are killed
+            member.stop()
+            await member.start()
+
+    with contextlib.ExitStack() as stack:
+        for member in members:
+            stack.callback(member.stop)
+            await member.start()
+        hosts = ",".join(member.config.address for member in members)
+        async with connect(hosts, session_timeout=30) as store, trio.open_nursery() as nursery:
+            await store.write(Create("/e", ephemeral=True))
+            nursery.start_soon(restart_each)
+            version = lost = 0
+            while nursery.child_tasks:
+                try:
+                    await store.write(Set("/e", b"", version))
+                    version += 1
+                except ConnectionLost:
+                    lost += 1
+                    known, version = version, (await store.get("/e")).version
+                    assert version in (known, known + 1)
+            assert lost
+            assert (await store.get("/e")).version == version

@@ -8,7 +8,6 @@ private names is in this file.
 
 import contextlib
 import logging
-import selectors
 import socket
 import threading
 import time
@@ -21,9 +20,10 @@ from typing import Any
 import trio
 from kazoo.client import KazooClient
 from kazoo.handlers.threading import SequentialThreadingHandler
-from kazoo.handlers.utils import selector_select
 from kazoo.protocol.connection import CLOSE_RESPONSE, ConnectionHandler
 from kazoo.protocol.serialization import CloseInstance, Connect
+
+from kafkalite_zk.kazoo_sockets import BufferedSocket, Doorbell
 
 # kazoo logs a warning for every failed attempt, and a session's password when debugging.
 _muted = logging.Logger("kazoo", level=logging.CRITICAL + 1)
@@ -54,11 +54,11 @@ class Link:
         self.zxid = 0  # the newest that this server has shown
         self.closed_session = False  # the server has confirmed `close_session`
 
-        self._socket = sock  # kazoo closes its copy when it likes; `abort` needs one that lasts
+        self._socket = sock
         self._token = trio.lowlevel.current_trio_token()
         self._reports: deque[Callable[[], None]] = deque()
-        self._drain_is_due = False
-        self._handler = _Handler(self, sock.dup())
+        doorbell = Doorbell(lambda: len(self._client._queue))
+        self._handler = _Handler(self, BufferedSocket(sock), doorbell)
         self._client = KazooClient(
             timeout=timeout,
             client_id=resume and (resume.session_id, resume.password),
@@ -85,23 +85,22 @@ class Link:
 
     async def aclose(self) -> None:
         self.abort()
-        # The thread waits on nothing but the socket, so it ends at once.
+        # Every wait of the thread's is on the socket, so it ends at once.
         with trio.CancelScope(shield=True):
             await self.ended.wait()
             while self._handler.thread.is_alive():
                 await trio.sleep(0.001)
         self._client.close()
-        self._handler.connected_socket.close()
 
     def report(self, callback: Callable[[], None]) -> None:
-        """Run a callback on the trio loop, in order. A burst of them wakes the loop once."""
+        """Queue a callback for the trio loop. They run in order, after `wake_loop`."""
         self._reports.append(callback)
-        if not self._drain_is_due:
-            self._drain_is_due = True
+
+    def wake_loop(self) -> None:
+        if self._reports:
             self._token.run_sync_soon(self._drain)
 
     def _drain(self) -> None:
-        self._drain_is_due = False
         while self._reports:
             self._reports.popleft()()
 
@@ -120,26 +119,40 @@ class _Result:
 
 
 class _Handler(SequentialThreadingHandler):  # type: ignore[misc]
-    """Gives kazoo its socket, and has it do everything on the connection's thread."""
+    """Gives kazoo its sockets, and has it do everything on the connection's thread."""
 
     thread: threading.Thread
 
-    def __init__(self, link: Link, connected_socket: socket.socket) -> None:
+    def __init__(self, link: Link, sock: BufferedSocket, doorbell: Doorbell) -> None:
         super().__init__()
         self._link = link
-        self.connected_socket = connected_socket
+        self._socket = sock
+        self._doorbell = doorbell
 
     def start(self) -> None:
         """Start no worker threads."""
 
-    def create_connection(self, **_: Any) -> socket.socket:
-        return self.connected_socket
+    def create_connection(self, **_: Any) -> BufferedSocket:
+        return self._socket
+
+    def create_socket_pair(self) -> tuple[Doorbell, Doorbell]:
+        return self._doorbell, self._doorbell
 
     def dispatch_callback(self, callback: Any) -> None:
         self._link.report(partial(callback.func, *callback.args))
 
-    def select(self, *args: Any) -> Any:
-        return selector_select(*args, selectors_module=_Poll)
+    def select(
+        self, readers: list[Any], writers: list[Any], _: list[Any], timeout: float | None
+    ) -> tuple[list[Any], list[Any], list[Any]]:
+        """Pass on what has piled up, both ways, only when kazoo has nothing left to do."""
+        ready = [reader for reader in readers if reader.pending()]
+        if not ready and not writers:
+            self._link.wake_loop()
+            self._socket.flush()
+            ready = super().select(readers, [], [], timeout)[0]
+            if self._doorbell in ready:
+                self._doorbell.silence()
+        return ready, writers, []
 
     def spawn(self, func: Callable[[], None]) -> threading.Thread:
         def run() -> None:
@@ -151,18 +164,11 @@ class _Handler(SequentialThreadingHandler):  # type: ignore[misc]
             finally:
                 self._link.report(self._link.greeted.set)
                 self._link.report(self._link.ended.set)
+                self._link.wake_loop()
 
         self.thread = threading.Thread(target=run, name="kazoo", daemon=True)
         self.thread.start()
         return self.thread
-
-
-class _Poll:
-    """kazoo makes a new selector for each wait, which with epoll costs three more system calls."""
-
-    EVENT_READ = selectors.EVENT_READ
-    EVENT_WRITE = selectors.EVENT_WRITE
-    DefaultSelector = getattr(selectors, "PollSelector", selectors.DefaultSelector)
 
 
 class _Connection(ConnectionHandler):  # type: ignore[misc]

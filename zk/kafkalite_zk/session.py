@@ -16,7 +16,7 @@ import trio
 from kafkalite_zk.checks import check_path, check_write
 from kafkalite_zk.store import ConnectionLost, Node, Op, SessionExpired, Store, StoreError, Watcher
 
-# kazoo blocks its caller at about 278 unsent requests, and its caller is the trio loop.
+# Enough to fill a pipeline. Calls beyond it wait here, where a broken connection cannot lose them.
 MAX_IN_FLIGHT = 128
 
 # `get_many` queues this many reads at a time, so that other calls get their turn in between.
