@@ -1,0 +1,1 @@
+"""Managing topics, settings, groups and partitions."""

@@ -1,0 +1,229 @@
+"""`Admin`, the face of this package.
+
+A command makes one or two calls and exits, so each method imports only the messages it needs.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
+from typing import TYPE_CHECKING, Literal
+
+import trio
+
+from kafkalite.client._environment import Environment
+from kafkalite.client.admin.results import (
+    BrokerInfo,
+    ClusterInfo,
+    ConfigInfo,
+    ElectionResult,
+    GroupInfo,
+    PartitionInfo,
+    TopicInfo,
+)
+from kafkalite.client.cluster import Cluster
+from kafkalite.client.errors import check, refusal
+from kafkalite.client.lifetime import Client
+from kafkalite.client.model import TopicPartition
+from kafkalite.client.options import names, require_choice
+from kafkalite.protocol.errors import ErrorCode
+from kafkalite.protocol.ids import format_id
+from kafkalite.protocol.metadata import MetadataResponse, MetadataResponseTopic
+
+if TYPE_CHECKING:
+    from kafkalite.client.coordinator import Coordinator
+
+
+class Admin(Client):
+    """Manages a cluster. Each call rides out failovers for up to `timeout` seconds."""
+
+    def __init__(
+        self,
+        bootstrap: str | Iterable[str],
+        *,
+        client_id: str = "kafkalite",
+        timeout: float = 30.0,
+        _environment: Environment | None = None,
+    ) -> None:
+        super().__init__(Cluster(bootstrap, client_id, timeout, _environment))
+
+    def _running(self, nursery: trio.Nursery) -> AbstractAsyncContextManager[None]:
+        return nullcontext()
+
+    async def describe_cluster(self) -> ClusterInfo:
+        response = await self._metadata([])
+        brokers = sorted(BrokerInfo(b.node_id, b.host, b.port, b.rack) for b in response.brokers)
+        controller = response.controller_id if response.controller_id >= 0 else None
+        return ClusterInfo(response.cluster_id or "", controller, brokers)
+
+    async def list_topics(self, *, include_internal: bool = False) -> list[str]:
+        topics = (await self._metadata(None)).topics
+        return sorted(t.name or "" for t in topics if include_internal or not t.is_internal)
+
+    async def describe_topics(self, topics: str | Iterable[str] | None = None) -> list[TopicInfo]:
+        """The named topics, or all of them with the internal ones, in order of name."""
+        response = await self._metadata(None if topics is None else names(topics))
+        return sorted(map(_topic_info, response.topics))
+
+    async def create_topic(
+        self,
+        topic: str,
+        *,
+        partitions: int | None = None,
+        replication_factor: int | None = None,
+        assignment: Sequence[Sequence[int]] | None = None,
+        configs: Mapping[str, str] | None = None,
+    ) -> None:
+        """Counts default to the broker's. Or give `assignment`: each partition's replicas."""
+        from kafkalite.client.admin.topics import create
+
+        self._require_open()
+        await create(
+            self._cluster, topic, partitions, replication_factor, assignment, configs or {}
+        )
+
+    async def grow_topic(
+        self, topic: str, *, partitions: int, assignment: Sequence[Sequence[int]] | None = None
+    ) -> None:
+        """`partitions` is the new total, and `assignment` places only the added ones."""
+        from kafkalite.client.admin.topics import grow
+
+        self._require_open()
+        await grow(self._cluster, topic, partitions, assignment)
+
+    async def delete_topic(self, topic: str) -> None:
+        from kafkalite.client.admin.topics import delete
+
+        self._require_open()
+        await delete(self._cluster, topic)
+
+    async def describe_configs(
+        self, kind: Literal["topic", "broker"], resources: str | Iterable[str]
+    ) -> dict[str, dict[str, ConfigInfo]]:
+        """Every setting of each resource. A broker goes by its id; "" is the brokers' default."""
+        from kafkalite.client.admin.configs import describe
+
+        self._require_open()
+        return await describe(self._cluster, kind, names(resources))
+
+    async def alter_configs(
+        self, kind: Literal["topic", "broker"], resource: str, changes: Mapping[str, str | None]
+    ) -> None:
+        """Change the given settings and leave the rest. None returns a setting to its default."""
+        from kafkalite.client.admin.configs import alter
+
+        self._require_open()
+        await alter(self._cluster, kind, resource, changes)
+
+    async def list_offsets(
+        self,
+        partitions: Iterable[TopicPartition],
+        *,
+        at: Literal["earliest", "latest", "max-timestamp"] | int = "latest",
+    ) -> dict[TopicPartition, int]:
+        """With a timestamp, the first offset at or after it. Partitions with none are left out."""
+        from kafkalite.client.offsets import NAMED_TIMES, list_offsets
+
+        self._require_open()
+        if isinstance(at, str):
+            require_choice("at", at, NAMED_TIMES)
+        time = NAMED_TIMES[at] if isinstance(at, str) else max(at, 0)
+        found = await list_offsets(self._cluster, partitions, time, read_committed=False)
+        return {partition: offset for partition, offset in found.items() if offset is not None}
+
+    async def delete_records(
+        self, partition: TopicPartition, *, before: int | Literal["latest"]
+    ) -> int:
+        """Drop the records below an offset. Returns the partition's new earliest offset."""
+        from kafkalite.client.admin.partitions import delete_records
+
+        (partition,) = await self._existing([partition])
+        offset = -1 if before == "latest" else before
+        return await self._cluster.retry(lambda: delete_records(self._cluster, partition, offset))
+
+    async def elect_leaders(
+        self, partitions: Iterable[TopicPartition] | None = None, *, unclean: bool = False
+    ) -> ElectionResult:
+        """Return leadership to the preferred replicas, by default of every partition.
+
+        With `unclean`, give leaderless partitions any live replica instead, which can lose records.
+        """
+        from kafkalite.client.admin.partitions import elect_leaders
+
+        self._require_open()
+        wanted = None if partitions is None else list(partitions)
+        return await self._cluster.retry(lambda: elect_leaders(self._cluster, wanted, unclean))
+
+    async def list_groups(self) -> dict[str, str]:
+        """Each group's state, by its name."""
+        from kafkalite.client.admin.groups import list_all
+
+        self._require_open()
+        return await self._cluster.retry(lambda: list_all(self._cluster))
+
+    async def describe_group(self, group: str) -> GroupInfo:
+        from kafkalite.client.admin.groups import describe
+
+        coordinator = self._coordinator(group)
+        return await self._cluster.retry(lambda: describe(self._cluster, coordinator))
+
+    async def delete_group(self, group: str) -> None:
+        """Remove a group that has no members, with its offsets."""
+        from kafkalite.client.admin.groups import delete
+
+        coordinator = self._coordinator(group)
+        await self._cluster.retry(lambda: delete(coordinator))
+
+    async def list_group_offsets(self, group: str) -> dict[TopicPartition, int]:
+        """The committed offsets: where the group would resume each partition."""
+        coordinator = self._coordinator(group)
+        return await self._cluster.retry(lambda: coordinator.fetch_offsets(None))
+
+    async def alter_group_offsets(self, group: str, offsets: Mapping[TopicPartition, int]) -> None:
+        """Commit offsets on behalf of a group that has no members."""
+        coordinator = self._coordinator(group)
+        await self._existing(offsets)
+        await self._cluster.retry(lambda: coordinator.commit_offsets(offsets))
+
+    async def delete_group_offsets(self, group: str, partitions: Iterable[TopicPartition]) -> None:
+        """Forget a group's offsets in topics that none of its members subscribes to."""
+        from kafkalite.client.admin.groups import delete_offsets
+
+        coordinator = self._coordinator(group)
+        wanted = await self._existing(partitions)
+        await self._cluster.retry(lambda: delete_offsets(coordinator, wanted))
+
+    async def _metadata(self, topics: list[str] | None) -> MetadataResponse:
+        self._require_open()
+        return await self._cluster.retry(lambda: self._cluster.metadata(topics))
+
+    async def _existing(self, partitions: Iterable[TopicPartition]) -> list[TopicPartition]:
+        self._require_open()
+        wanted = [TopicPartition(*partition) for partition in partitions]
+        await self._cluster.require(wanted)
+        return wanted
+
+    def _coordinator(self, group: str) -> "Coordinator":
+        from kafkalite.client.coordinator import Coordinator
+
+        self._require_open()
+        return Coordinator(self._cluster, group)
+
+
+def _topic_info(topic: MetadataResponseTopic) -> TopicInfo:
+    action = f"describe topic {topic.name!r}"
+    if topic.error_code == ErrorCode.UNKNOWN_TOPIC_OR_PARTITION:
+        raise refusal(topic.error_code, action, "It does not exist", final=True)
+    if topic.error_code != ErrorCode.LEADER_NOT_AVAILABLE:  # which is only being created
+        check(topic.error_code, action)
+    partitions = [
+        PartitionInfo(
+            partition.partition_index,
+            partition.leader_id if partition.leader_id >= 0 else None,
+            partition.leader_epoch,
+            partition.replica_nodes,
+            partition.isr_nodes,
+            partition.offline_replicas,
+        )
+        for partition in topic.partitions
+    ]
+    name = topic.name or ""
+    return TopicInfo(name, format_id(topic.topic_id), topic.is_internal, sorted(partitions))

@@ -1,0 +1,105 @@
+"""Reading and changing the settings of topics and brokers."""
+
+from collections.abc import Iterable, Mapping
+from functools import partial
+from typing import TypeVar
+
+from kafkalite.client.admin.results import ConfigInfo
+from kafkalite.client.cluster import Cluster
+from kafkalite.client.errors import check, refusal
+from kafkalite.client.model import TopicPartition
+from kafkalite.client.options import require_choice
+from kafkalite.protocol.api import Api
+from kafkalite.protocol.describe_configs import (
+    DESCRIBE_CONFIGS,
+    ConfigSource,
+    DescribeConfigsRequest,
+    DescribeConfigsResource,
+    DescribeConfigsResourceResult,
+    ResourceType,
+)
+from kafkalite.protocol.errors import ErrorCode
+from kafkalite.protocol.incremental_alter_configs import (
+    INCREMENTAL_ALTER_CONFIGS,
+    AlterableConfig,
+    AlterConfigsResource,
+    ConfigOperation,
+    IncrementalAlterConfigsRequest,
+)
+
+Request = TypeVar("Request")
+Response = TypeVar("Response")
+
+_KINDS = {"topic": ResourceType.TOPIC, "broker": ResourceType.BROKER}
+_SOURCES = {source.value: source.name for source in ConfigSource}
+
+
+async def describe(
+    cluster: Cluster, kind: str, names: list[str]
+) -> dict[str, dict[str, ConfigInfo]]:
+    await _require(cluster, kind, names)
+    described: dict[str, dict[str, ConfigInfo]] = {}
+
+    async def attempt(together: list[str]) -> None:
+        resources = [DescribeConfigsResource(_KINDS[kind], name) for name in together]
+        request = DescribeConfigsRequest(resources, include_synonyms=True)
+        response = await _ask(cluster, kind, together[0], DESCRIBE_CONFIGS, request)
+        for result in response.results:
+            name = result.resource_name
+            check(result.error_code, f"describe {kind} {name!r}", result.error_message)
+            configs = sorted(result.configs, key=lambda config: config.name)
+            described[name] = {config.name: _info(config) for config in configs}
+
+    for together in [names] if kind == "topic" and names else [[name] for name in names]:
+        await cluster.retry(partial(attempt, together))
+    return {name: described[name] for name in names}
+
+
+async def alter(cluster: Cluster, kind: str, name: str, changes: Mapping[str, str | None]) -> None:
+    await _require(cluster, kind, [name])
+    configs = [
+        AlterableConfig(
+            key, ConfigOperation.DELETE if value is None else ConfigOperation.SET, value
+        )
+        for key, value in changes.items()
+    ]
+    request = IncrementalAlterConfigsRequest([AlterConfigsResource(_KINDS[kind], name, configs)])
+
+    async def attempt() -> None:
+        response = await _ask(cluster, kind, name, INCREMENTAL_ALTER_CONFIGS, request)
+        for result in response.responses:
+            check(result.error_code, f"alter {kind} {name!r}", result.error_message)
+
+    await cluster.retry(attempt)
+
+
+async def _require(cluster: Cluster, kind: str, names: Iterable[str]) -> None:
+    require_choice("kind", kind, _KINDS)
+    if kind == "topic":
+        await cluster.require(TopicPartition(name, 0) for name in names)
+    else:
+        await cluster.retry(cluster.refresh)
+
+
+async def _ask(
+    cluster: Cluster, kind: str, name: str, api: Api[Request, Response], request: Request
+) -> Response:
+    if kind == "topic" or not name:
+        return await cluster.ask_any(api, request)
+    # Only a broker itself knows what its file says.
+    for broker_id, address in cluster.brokers.items():
+        if str(broker_id) == name:
+            return await cluster.pool.call(address, api, request)
+    live = ", ".join(map(str, sorted(cluster.brokers)))
+    detail = f"The live brokers are {live}"
+    raise refusal(ErrorCode.BROKER_NOT_AVAILABLE, f"reach broker {name!r}", detail)
+
+
+def _info(config: DescribeConfigsResourceResult) -> ConfigInfo:
+    return ConfigInfo(
+        config.value,
+        _SOURCES.get(config.config_source, "UNKNOWN"),
+        config.read_only,
+        config.is_sensitive,
+        [(_SOURCES.get(s.source, "UNKNOWN"), s.name, s.value) for s in config.synonyms],
+    )

@@ -1,0 +1,74 @@
+"""What `Admin` reports."""
+
+from typing import NamedTuple
+
+from kafkalite.client.errors import BrokerError
+from kafkalite.client.model import TopicPartition
+
+
+class BrokerInfo(NamedTuple):
+    id: int
+    host: str
+    port: int
+    rack: str | None
+
+
+class ClusterInfo(NamedTuple):
+    id: str
+    controller: int | None
+    brokers: list[BrokerInfo]
+
+
+class PartitionInfo(NamedTuple):
+    partition: int
+    leader: int | None
+    leader_epoch: int
+    replicas: list[int]
+    isr: list[int]
+    offline_replicas: list[int]
+
+
+class TopicInfo(NamedTuple):
+    name: str
+    id: str
+    is_internal: bool
+    partitions: list[PartitionInfo]
+
+
+class ConfigInfo(NamedTuple):
+    """`source` is Kafka's name, such as "DYNAMIC_TOPIC_CONFIG" or "DEFAULT_CONFIG".
+
+    `synonyms` holds the source, name and value of each setting that could supply this one's value,
+    the strongest first.
+    """
+
+    value: str | None
+    source: str
+    is_read_only: bool
+    is_sensitive: bool
+    synonyms: list[tuple[str, str, str | None]]
+
+
+class MemberInfo(NamedTuple):
+    id: str
+    instance_id: str | None
+    client_id: str
+    host: str
+    partitions: list[TopicPartition]
+
+
+class GroupInfo(NamedTuple):
+    """`state` is Kafka's: "Empty", "PreparingRebalance", "CompletingRebalance" or "Stable"."""
+
+    name: str
+    state: str
+    protocol_type: str
+    assignor: str
+    coordinator: BrokerInfo
+    members: list[MemberInfo]
+
+
+class ElectionResult(NamedTuple):
+    elected: list[TopicPartition]
+    not_needed: list[TopicPartition]
+    failed: dict[TopicPartition, BrokerError]

@@ -1,0 +1,118 @@
+"""Creating, growing and deleting topics, which is the controller's work."""
+
+import contextlib
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+
+import trio
+
+from kafkalite.client.cluster import Cluster, backoff, metadata_request
+from kafkalite.client.errors import UnavailableError, check, refusal
+from kafkalite.client.options import milliseconds
+from kafkalite.net.network import Address
+from kafkalite.protocol.create_partitions import (
+    CREATE_PARTITIONS,
+    CreatePartitionsAssignment,
+    CreatePartitionsRequest,
+    CreatePartitionsTopic,
+)
+from kafkalite.protocol.create_topics import (
+    CREATE_TOPICS,
+    CreatableReplicaAssignment,
+    CreatableTopic,
+    CreatableTopicConfig,
+    CreateTopicsRequest,
+)
+from kafkalite.protocol.delete_topics import DELETE_TOPICS, DeleteTopicsRequest
+from kafkalite.protocol.errors import ErrorCode
+from kafkalite.protocol.metadata import METADATA
+
+_SPREAD_TIMEOUT = 2.0
+
+
+async def create(
+    cluster: Cluster,
+    name: str,
+    partitions: int | None,
+    replication_factor: int | None,
+    assignment: Sequence[Sequence[int]] | None,
+    configs: Mapping[str, str],
+) -> None:
+    topic = CreatableTopic(
+        name,
+        -1 if partitions is None else partitions,
+        -1 if replication_factor is None else replication_factor,
+        [CreatableReplicaAssignment(i, list(ids)) for i, ids in enumerate(assignment or ())],
+        [CreatableTopicConfig(key, value) for key, value in configs.items()],
+    )
+
+    async def ask(controller: Address) -> tuple[int, str | None]:
+        request = CreateTopicsRequest([topic], _allowance(cluster))
+        result = (await cluster.pool.call(controller, CREATE_TOPICS, request)).topics[0]
+        return result.error_code, result.error_message
+
+    await _change(cluster, f"create topic {name!r}", ask)
+    await _wait_for_brokers(cluster, name, lambda count: count >= (partitions or 1))
+
+
+async def grow(
+    cluster: Cluster, name: str, partitions: int, assignment: Sequence[Sequence[int]] | None
+) -> None:
+    placed = [CreatePartitionsAssignment(list(ids)) for ids in assignment] if assignment else None
+
+    async def ask(controller: Address) -> tuple[int, str | None]:
+        topic = CreatePartitionsTopic(name, partitions, placed)
+        request = CreatePartitionsRequest([topic], _allowance(cluster))
+        result = (await cluster.pool.call(controller, CREATE_PARTITIONS, request)).results[0]
+        return result.error_code, result.error_message
+
+    await _change(cluster, f"grow topic {name!r}", ask)
+    await _wait_for_brokers(cluster, name, lambda count: count >= partitions)
+
+
+async def delete(cluster: Cluster, name: str) -> None:
+    async def ask(controller: Address) -> tuple[int, str | None]:
+        request = DeleteTopicsRequest(topic_names=[name], timeout_ms=_allowance(cluster))
+        result = (await cluster.pool.call(controller, DELETE_TOPICS, request)).responses[0]
+        return result.error_code, result.error_message
+
+    await _change(cluster, f"delete topic {name!r}", ask)
+    await _wait_for_brokers(cluster, name, lambda count: count == 0)
+
+
+def _allowance(cluster: Cluster) -> int:
+    """Less than our own timeout, so that the controller's verdict still reaches us."""
+    return milliseconds(cluster.timeout * 0.9)
+
+
+async def _change(
+    cluster: Cluster, action: str, ask: Callable[[Address], Awaitable[tuple[int, str | None]]]
+) -> None:
+    async def attempt() -> None:
+        code, detail = await ask(cluster.controller())
+        # The controller knows every topic. And work that timed out goes on without us, so asking
+        # again would only be refused.
+        if code in (ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, ErrorCode.REQUEST_TIMED_OUT):
+            raise refusal(code, action, detail, final=True)
+        check(code, action, detail)
+
+    await cluster.retry(attempt)
+
+
+async def _wait_for_brokers(cluster: Cluster, name: str, is_done: Callable[[int], bool]) -> None:
+    """Let a change in the partition count reach each broker, since the next call may ask any."""
+    cluster.topics.pop(name, None)
+
+    async def wait_for(broker: Address) -> None:
+        tries = 0
+        with contextlib.suppress(UnavailableError):
+            while True:
+                response = await cluster.pool.call(broker, METADATA, metadata_request([name]))
+                if is_done(sum(len(topic.partitions) for topic in response.topics)):
+                    return
+                await trio.sleep(backoff(tries))
+                tries += 1
+
+    with trio.move_on_after(_SPREAD_TIMEOUT):
+        async with trio.open_nursery() as nursery:
+            for broker in cluster.brokers.values():
+                nursery.start_soon(wait_for, broker)

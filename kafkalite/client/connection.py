@@ -1,0 +1,158 @@
+"""A connection to one broker, which speaks each API at the newest version that both sides know."""
+
+import math
+import os
+import socket
+from collections import deque
+from typing import NamedTuple, TypeVar
+
+import trio
+
+from kafkalite import __version__
+from kafkalite.client.errors import UnavailableError, check, refusal
+from kafkalite.net.connection import BadFrame, Connection
+from kafkalite.net.network import Address, Network
+from kafkalite.protocol.api import Api, read_correlation_id
+from kafkalite.protocol.api_versions import API_VERSIONS, ApiVersionsRequest
+from kafkalite.protocol.errors import ErrorCode, MalformedMessage
+
+Request = TypeVar("Request")
+Response = TypeVar("Response")
+
+_CONNECT_TIMEOUT = 5.0
+# Text read as a length is above this, so a web server on the port is found out at once.
+_MAX_RESPONSE_BYTES = 2**30
+
+# Where the client cannot use every version. The older lack something that it relies on, and the
+# newer name their subjects in another way. Kafka has had all of these since 2.4.
+_OLDEST = {
+    "Produce": 3,
+    "Fetch": 4,
+    "ListOffsets": 2,
+    "Metadata": 4,
+    "OffsetCommit": 2,
+    "OffsetFetch": 2,
+    "JoinGroup": 5,
+    "LeaveGroup": 3,
+    "CreateTopics": 4,
+    "DescribeConfigs": 1,
+    "ElectLeaders": 1,
+}
+_NEWEST = {"Fetch": 12, "OffsetFetch": 7, "FindCoordinator": 3, "DeleteTopics": 5}
+
+
+class _Unanswered(NamedTuple):
+    correlation_id: int
+    version: int
+    due_at: float
+
+
+class BrokerConnection:
+    """Requests may be pipelined. After a failure or a cancellation, close the connection."""
+
+    def __init__(self, address: Address, client_id: str) -> None:
+        self.address = address
+        self._client_id = client_id
+        self._connection: Connection | None = None
+        self._versions = {API_VERSIONS.key: API_VERSIONS.versions}
+        self._unanswered: deque[_Unanswered] = deque()
+        self._sent = 0
+        self._abandoned = False
+
+    @property
+    def due_at(self) -> float:
+        """When a healthy broker would have answered the oldest request."""
+        return self._unanswered[0].due_at if self._unanswered else math.inf
+
+    async def open(self, network: Network) -> None:
+        try:
+            with trio.fail_after(_CONNECT_TIMEOUT):
+                stream = await network.connect(self.address)
+        except (OSError, UnicodeError, trio.TooSlowError) as error:
+            raise UnavailableError(f"{self.address} {_why_unreachable(error)}") from None
+        self._connection = Connection(stream, _MAX_RESPONSE_BYTES)
+        # A broker that finds the first request too new replies with the versions to try instead.
+        for _ in range(2):
+            response = await self.call(API_VERSIONS, ApiVersionsRequest("kafkalite", __version__))
+            for api in response.api_keys:
+                self._versions[api.api_key] = range(api.min_version, api.max_version + 1)
+            if response.error_code != ErrorCode.UNSUPPORTED_VERSION:
+                break
+        check(response.error_code, f"agree on versions with {self.address}")
+
+    async def call(
+        self, api: Api[Request, Response], request: Request, *, wait: float = 0, oldest: int = 0
+    ) -> Response:
+        """`wait` is how long the request allows the broker to hold it."""
+        await self.send(api, request, wait=wait, oldest=oldest)
+        return await self.receive(api)
+
+    async def send(
+        self,
+        api: Api[Request, Response],
+        request: Request,
+        *,
+        wait: float = 0,
+        oldest: int = 0,
+        is_answered: bool = True,
+    ) -> None:
+        assert self._connection
+        version = self._choose_version(api, oldest)
+        self._sent = (self._sent + 1) % 2**31
+        parts = api.encode_request(request, version, self._sent, self._client_id)
+        self._unanswered.append(_Unanswered(self._sent, version, trio.current_time() + wait))
+        try:
+            await self._connection.send(parts)
+        except OSError as error:
+            raise self._broken(error) from None
+        if not is_answered:
+            self._unanswered.pop()
+
+    async def receive(self, api: Api[Request, Response]) -> Response:
+        """The response to the oldest unanswered request."""
+        assert self._connection
+        try:
+            frame = await self._connection.receive()
+            asked = self._unanswered.popleft() if self._unanswered else None
+            if not asked or asked.correlation_id != read_correlation_id(frame):
+                raise BadFrame("the response answers no request")
+            return api.decode_response(frame, asked.version)
+        except (OSError, MalformedMessage) as error:
+            raise self._broken(error) from None
+
+    def abandon(self) -> None:
+        """Give up on a silent broker, which fails whatever is waiting for it."""
+        self._abandoned = True
+        self.close()
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()
+
+    def _choose_version(self, api: Api[Request, Response], oldest: int) -> int:
+        theirs = self._versions.get(api.key, range(0))
+        version = min(theirs.stop - 1, _NEWEST.get(api.name, api.versions[-1]))
+        if version < max(theirs.start, oldest, _OLDEST.get(api.name, 0)):
+            raise refusal(
+                ErrorCode.UNSUPPORTED_VERSION,
+                f"use {api.name}",
+                f"The broker at {self.address} serves no version of it that this client can use",
+            )
+        return version
+
+    def _broken(self, error: Exception) -> UnavailableError:
+        if self._abandoned:
+            return UnavailableError(f"{self.address} stopped answering")
+        if isinstance(error, BadFrame | MalformedMessage):
+            return UnavailableError(f"{self.address} does not speak Kafka's protocol")
+        return UnavailableError(f"{self.address} closed the connection")
+
+
+def _why_unreachable(error: Exception) -> str:
+    if isinstance(error, ConnectionRefusedError):
+        return "refused the connection"
+    if isinstance(error, socket.gaierror | UnicodeError):
+        return "has a host name that does not resolve"
+    if isinstance(error, OSError) and error.errno:
+        return f"cannot be reached ({os.strerror(error.errno)})"
+    return "did not answer"

@@ -1,0 +1,113 @@
+"""A group's coordinator: the broker that keeps its members and its committed offsets."""
+
+from collections.abc import Iterable, Mapping
+from typing import TypeVar
+
+from kafkalite.client.cluster import Cluster
+from kafkalite.client.errors import UnavailableError, check
+from kafkalite.client.model import TopicPartition, by_topic
+from kafkalite.net.network import Address
+from kafkalite.protocol.api import Api
+from kafkalite.protocol.errors import ErrorCode
+from kafkalite.protocol.find_coordinator import FIND_COORDINATOR, FindCoordinatorRequest
+from kafkalite.protocol.offset_commit import (
+    OFFSET_COMMIT,
+    OffsetCommitRequest,
+    OffsetCommitRequestPartition,
+    OffsetCommitRequestTopic,
+)
+from kafkalite.protocol.offset_fetch import (
+    OFFSET_FETCH,
+    OffsetFetchRequest,
+    OffsetFetchRequestTopic,
+)
+
+Request = TypeVar("Request")
+Response = TypeVar("Response")
+
+NO_GENERATION = -1
+
+_MOVED = (
+    ErrorCode.NOT_COORDINATOR,
+    ErrorCode.COORDINATOR_NOT_AVAILABLE,
+    ErrorCode.REQUEST_TIMED_OUT,
+)
+
+
+class Coordinator:
+    """Each method makes one attempt; after a failure, the next looks for the coordinator anew."""
+
+    def __init__(self, cluster: Cluster, group: str) -> None:
+        if not group:
+            raise ValueError("a group's name cannot be empty")
+        self.group = group
+        self._cluster = cluster
+        self._found: tuple[int, Address] | None = None
+
+    async def find(self) -> tuple[int, Address]:
+        """The coordinator's broker id and address."""
+        if not self._found:
+            request = FindCoordinatorRequest(self.group)
+            found = await self._cluster.ask_any(FIND_COORDINATOR, request)
+            check(found.error_code, f"find the coordinator of group {self.group!r}")
+            self._found = found.node_id, Address(found.host, found.port)
+        return self._found
+
+    async def call(
+        self, api: Api[Request, Response], request: Request, *, wait: float = 0
+    ) -> Response:
+        _, address = await self.find()
+        try:
+            return await self._cluster.pool.call(address, api, request, wait=wait)
+        except UnavailableError:
+            self._found = None
+            raise
+
+    def check(self, code: int, action: str, detail: str | None = None) -> None:
+        """`action` is completed with the group's name."""
+        if code in _MOVED:
+            self._found = None
+        check(code, f"{action} group {self.group!r}", detail)
+
+    async def fetch_offsets(
+        self, partitions: Iterable[TopicPartition] | None, *, stable: bool = False
+    ) -> dict[TopicPartition, int]:
+        """With `stable`, an offset that an open transaction may yet replace is an error."""
+        topics = None
+        if partitions is not None:
+            topics = [OffsetFetchRequestTopic(*topic) for topic in by_topic(partitions)]
+        request = OffsetFetchRequest(self.group, topics, require_stable=stable)
+        response = await self.call(OFFSET_FETCH, request)
+        self.check(response.error_code, "read the offsets of")
+        offsets = {}
+        for topic in response.topics:
+            for answer in topic.partitions:
+                partition = TopicPartition(topic.name, answer.partition_index)
+                self.check(answer.error_code, f"read the offset of {partition} for")
+                if answer.committed_offset >= 0:
+                    offsets[partition] = answer.committed_offset
+        return dict(sorted(offsets.items()))
+
+    async def commit_offsets(
+        self,
+        offsets: Mapping[TopicPartition, int],
+        generation: int = NO_GENERATION,
+        member_id: str = "",
+        instance_id: str | None = None,
+    ) -> None:
+        topics = [
+            OffsetCommitRequestTopic(
+                topic,
+                [OffsetCommitRequestPartition(i, offsets[TopicPartition(topic, i)]) for i in each],
+            )
+            for topic, each in by_topic(offsets)
+        ]
+        request = OffsetCommitRequest(self.group, generation, member_id, instance_id, topics=topics)
+        response = await self.call(OFFSET_COMMIT, request)
+        for topic in response.topics:
+            for answer in topic.partitions:
+                detail = None
+                if answer.error_code == ErrorCode.UNKNOWN_MEMBER_ID and not member_id:
+                    detail = "It has active members. Stop them first"
+                action = f"commit {topic.name}-{answer.partition_index} for"
+                self.check(answer.error_code, action, detail)

@@ -1,0 +1,64 @@
+"""What `async with` does for every client: connect, run background tasks, and clean up."""
+
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from types import TracebackType
+from typing import Self
+
+import trio
+
+from kafkalite.client.cluster import Cluster
+
+
+class Client(ABC):
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._context: AbstractAsyncContextManager[None] | None = None
+        self._is_open = False
+
+    @abstractmethod
+    def _running(self, nursery: trio.Nursery) -> AbstractAsyncContextManager[None]:
+        """Surrounds the application's block. Tasks in `nursery` are cancelled afterwards."""
+
+    def _require_open(self) -> None:
+        if not self._is_open:
+            name = type(self).__name__
+            raise RuntimeError(f"this {name} is not open; use it inside its `with` block")
+
+    async def __aenter__(self) -> Self:
+        if self._context:
+            raise RuntimeError(f"a {type(self).__name__} opens only once; make another")
+        self._context = self._lifetime()
+        await self._context.__aenter__()
+        return self
+
+    async def __aexit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> bool | None:
+        assert self._context
+        return await self._context.__aexit__(kind, error, traceback)
+
+    @asynccontextmanager
+    async def _lifetime(self) -> AsyncIterator[None]:
+        try:
+            await self._cluster.refresh()
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(self._cluster.watch)
+                self._is_open = True
+                async with self._running(nursery):
+                    yield
+                nursery.cancel_scope.cancel()
+            return
+        except BaseExceptionGroup as group:
+            if len(group.exceptions) > 1:
+                raise
+            error = group.exceptions[0]
+        finally:
+            self._is_open = False
+            self._cluster.close()
+        # The nursery is our own affair: a plain `except` around the block must still work.
+        raise error

@@ -1,0 +1,73 @@
+"""A client's open connections.
+
+A broker serves a connection's requests in order, so a waiting fetch or join would hold up a
+heartbeat behind it. Each call therefore has a connection to itself, and returns it for reuse.
+"""
+
+from typing import TypeVar
+
+from kafkalite.client.connection import BrokerConnection
+from kafkalite.client.errors import UnavailableError
+from kafkalite.net.network import Address, Network
+from kafkalite.protocol.api import Api
+
+Request = TypeVar("Request")
+Response = TypeVar("Response")
+
+_MAX_IDLE_PER_BROKER = 4
+
+
+class Pool:
+    def __init__(self, network: Network, client_id: str) -> None:
+        self._network = network
+        self._client_id = client_id
+        self._open: list[BrokerConnection] = []
+        self._idle: dict[Address, list[BrokerConnection]] = {}
+
+    async def call(
+        self,
+        address: Address,
+        api: Api[Request, Response],
+        request: Request,
+        *,
+        wait: float = 0,
+        oldest: int = 0,
+    ) -> Response:
+        idle = self._idle.setdefault(address, [])
+        connection = idle.pop() if idle else await self.connect(address)
+        try:
+            response = await connection.call(api, request, wait=wait, oldest=oldest)
+        except BaseException as error:
+            self.discard(connection)
+            # The others most likely broke with it, and each would cost an attempt to find out.
+            while idle and isinstance(error, UnavailableError):
+                self.discard(idle.pop())
+            raise
+        if len(idle) < _MAX_IDLE_PER_BROKER:
+            idle.append(connection)
+        else:
+            self.discard(connection)
+        return response
+
+    async def connect(self, address: Address) -> BrokerConnection:
+        """A new connection, which the caller must `discard`."""
+        connection = BrokerConnection(address, self._client_id)
+        self._open.append(connection)
+        try:
+            await connection.open(self._network)
+        except BaseException:
+            self.discard(connection)
+            raise
+        return connection
+
+    def discard(self, connection: BrokerConnection) -> None:
+        connection.close()
+        self._open.remove(connection)
+
+    def due_before(self, time: float) -> list[BrokerConnection]:
+        """The connections that still owe a response that was due by then."""
+        return [connection for connection in self._open if connection.due_at < time]
+
+    def close(self) -> None:
+        for connection in self._open:
+            connection.close()

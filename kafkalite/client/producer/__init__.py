@@ -1,0 +1,1 @@
+"""Writing records: partitioned, gathered into batches, and sent to the leaders."""

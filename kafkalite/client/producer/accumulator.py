@@ -1,0 +1,120 @@
+"""The producer's buffer: records wait here, in batches, until they are acknowledged or fail."""
+
+from collections.abc import Sequence
+
+import trio
+
+from kafkalite.client.errors import KafkaError
+from kafkalite.client.model import TopicPartition
+from kafkalite.client.producer.delivery import Delivery, Outcome, UnseenFailures
+from kafkalite.client.producer.partition_queue import Batch, PartitionQueue
+from kafkalite.net.wakeup import Wakeup
+from kafkalite.protocol.compression import Compression
+from kafkalite.protocol.records import BatchBuilder, Header
+
+
+class Accumulator:
+    def __init__(
+        self,
+        *,
+        compression: Compression,
+        batch_size: int,
+        buffer_size: int,
+        linger: float,
+        delivery_timeout: float,
+    ) -> None:
+        self.busy: dict[TopicPartition, PartitionQueue] = {}  # the queues that hold batches
+        self.room = buffer_size  # in bytes before compression; one record may overdraw it
+        self.changed = Wakeup()
+        self._compression = compression
+        self._batch_size = batch_size
+        self._linger = linger
+        self._delivery_timeout = delivery_timeout
+        self._queues: dict[tuple[str, int], PartitionQueue] = {}
+        self._waiting_for_room = trio.lowlevel.ParkingLot()
+        self._unseen = UnseenFailures()
+
+    def queue(self, topic: str, index: int) -> PartitionQueue:
+        queue = self._queues.get((topic, index))
+        if queue is None:
+            partition = TopicPartition(topic, index)
+            queue = self._queues[partition] = PartitionQueue(partition, self._on_settled)
+        return queue
+
+    def join_batch(
+        self,
+        queue: PartitionQueue,
+        timestamp: int,
+        key: bytes | None,
+        value: bytes | None,
+        headers: Sequence[Header],
+    ) -> Delivery | None:
+        """Add a record to the open batch, if there is one and it fits."""
+        batch = queue.open
+        if batch is None:
+            return None
+        builder = batch.builder
+        size = builder.size
+        if not builder.append(timestamp, key, value, headers):
+            queue.close_batch()
+            self.changed.set()
+            return None
+        self.room -= builder.size - size
+        return Delivery(batch.outcome, builder.record_count - 1)
+
+    def start_batch(
+        self,
+        queue: PartitionQueue,
+        timestamp: int,
+        key: bytes | None,
+        value: bytes | None,
+        headers: Sequence[Header],
+    ) -> Delivery:
+        builder = BatchBuilder(self._compression, self._batch_size)
+        builder.append(timestamp, key, value, headers)
+        now = trio.current_time()
+        outcome = Outcome(queue.partition)
+        queue.add(Batch(builder, outcome, now + self._linger, now + self._delivery_timeout))
+        if builder.size >= self._batch_size:
+            queue.close_batch()
+        self.room -= builder.size
+        self.busy[queue.partition] = queue
+        self.changed.set()
+        return Delivery(outcome, 0)
+
+    async def wait_for_room(self) -> None:
+        """This ends within the delivery timeout, since batches that expire make room too."""
+        while self.room <= 0:
+            self._stop_lingering()
+            await self._waiting_for_room.park()
+
+    async def flush(self) -> None:
+        self._stop_lingering()
+        await trio.lowlevel.checkpoint()
+        for outcome in [batch.outcome for queue in self.busy.values() for batch in queue.batches]:
+            if not outcome.settled.is_set():
+                await outcome.settled.wait()
+        unseen, self._unseen = self._unseen, UnseenFailures()
+        if unseen.count and unseen.error:
+            raise unseen.error.with_traceback(None)
+
+    def abort(self, error: KafkaError) -> None:
+        for queue in list(self.busy.values()):
+            queue.abort(error)
+
+    def _stop_lingering(self) -> None:
+        for queue in self.busy.values():
+            queue.close_batch()
+        self.changed.set()
+
+    def _on_settled(self, batch: Batch, error: KafkaError | None) -> None:
+        outcome = batch.outcome
+        if error:
+            if not self._unseen.count:
+                self._unseen.error = error
+            self._unseen.count += batch.builder.record_count
+            outcome.unseen = self._unseen
+        if not self.busy[outcome.partition].batches:
+            del self.busy[outcome.partition]
+        self.room += batch.builder.size
+        self._waiting_for_room.unpark_all()

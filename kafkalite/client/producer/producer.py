@@ -1,0 +1,186 @@
+"""`Producer`, the face of this package."""
+
+from collections.abc import AsyncIterator, Iterable, Sequence
+from contextlib import asynccontextmanager
+from typing import Any, Generic, Literal
+
+import trio
+
+from kafkalite.client._environment import Environment
+from kafkalite.client.cluster import Cluster
+from kafkalite.client.errors import KafkaError
+from kafkalite.client.lifetime import Client
+from kafkalite.client.model import K, TopicPartition, V
+from kafkalite.client.options import require_choice, require_positive
+from kafkalite.client.producer.accumulator import Accumulator
+from kafkalite.client.producer.delivery import Delivery
+from kafkalite.client.producer.partition_queue import PartitionQueue
+from kafkalite.client.producer.partitioner import partition_for_key
+from kafkalite.client.producer.sender import Sender
+from kafkalite.client.serializers import Serializer
+from kafkalite.protocol.compression import Compression
+from kafkalite.protocol.records import Header
+
+_ACKS: dict[object, int] = {0: 0, 1: 1, "all": -1}
+_CODECS = {codec.name.lower(): codec for codec in Compression}
+
+
+class Producer(Client, Generic[K, V]):
+    """Writes records. Leaving its `async with` block, other than by an exception, flushes."""
+
+    def __init__(
+        self,
+        bootstrap: str | Iterable[str],
+        *,
+        key_serializer: Serializer[K] | None = None,
+        value_serializer: Serializer[V] | None = None,
+        acks: Literal[0, 1, "all"] = "all",
+        idempotent: bool | None = None,
+        compression: Literal["none", "gzip", "snappy", "lz4", "zstd"] = "none",
+        keyless: Literal["sticky", "round-robin"] = "sticky",
+        linger: float = 0.005,
+        batch_size: int = 64 * 1024,
+        buffer_size: int = 32 * 1024 * 1024,
+        delivery_timeout: float = 120.0,
+        client_id: str = "kafkalite",
+        timeout: float = 30.0,
+        _environment: Environment | None = None,
+    ) -> None:
+        require_choice("acks", acks, _ACKS)
+        require_choice("compression", compression, _CODECS)
+        require_choice("keyless", keyless, ("sticky", "round-robin"))
+        require_positive(
+            batch_size=batch_size, buffer_size=buffer_size, delivery_timeout=delivery_timeout
+        )
+        if not 0 <= linger < delivery_timeout:
+            raise ValueError(f"linger must be from 0 to below delivery_timeout, not {linger!r}")
+        if idempotent and acks != "all":
+            raise ValueError("an idempotent producer needs acks='all'")
+        super().__init__(Cluster(bootstrap, client_id, timeout, _environment))
+        self._key_serializer = key_serializer
+        self._value_serializer = value_serializer
+        self._acks = _ACKS[acks]
+        self._is_idempotent = acks == "all" if idempotent is None else idempotent
+        self._is_sticky = keyless == "sticky"
+        self._accumulator = Accumulator(
+            compression=_CODECS[compression],
+            batch_size=batch_size,
+            buffer_size=buffer_size,
+            linger=linger,
+            delivery_timeout=delivery_timeout,
+        )
+        self._wall_clock = self._cluster.environment.wall_clock
+        self._keyless_queues: dict[str, PartitionQueue] = {}
+        self._yielded_at_ms = -1
+
+    @asynccontextmanager
+    async def _running(self, nursery: trio.Nursery) -> AsyncIterator[None]:
+        sender = Sender(self._cluster, self._accumulator, self._acks, nursery)
+        if self._is_idempotent:
+            await sender.obtain_producer_id()
+        nursery.start_soon(sender.run)
+        try:
+            yield
+            await self.flush()
+        finally:
+            self._is_open = False
+            self._accumulator.abort(KafkaError("The producer closed before an acknowledgement."))
+
+    async def send(
+        self,
+        topic: str,
+        value: V | None,
+        *,
+        key: K | None = None,
+        headers: Sequence[tuple[str, bytes | None]] = (),
+        partition: int | None = None,
+        timestamp: int | None = None,
+    ) -> Delivery:
+        """Buffer a record, waiting only for room or for a new topic's metadata.
+
+        If this raises or is cancelled, the record is not sent.
+        """
+        key_bytes = None if key is None else _encode(key, self._key_serializer, "key")
+        data = None if value is None else _encode(value, self._value_serializer, "value")
+        now_ms = int(self._wall_clock() * 1000)
+        if timestamp is None:
+            timestamp = now_ms
+        elif not (isinstance(timestamp, int) and 0 <= timestamp < 2**63):
+            raise ValueError(f"timestamp must be whole milliseconds since 1970, not {timestamp!r}")
+        # A pass of the scheduler costs as much as dozens of records, so the sender gets a turn only
+        # once a millisecond, and after each new batch.
+        if now_ms != self._yielded_at_ms:
+            self._yielded_at_ms = now_ms
+            await trio.lowlevel.checkpoint()
+        while not (delivery := self._buffer(topic, partition, timestamp, key_bytes, data, headers)):
+            await self._accumulator.wait_for_room()
+            self._require_open()
+            await self._cluster.require([TopicPartition(topic, partition or 0)], create=True)
+        return delivery
+
+    async def flush(self) -> None:
+        """Wait for every record sent so far.
+
+        Raises if one has failed since the last flush, unless its `Delivery` has raised already.
+        """
+        self._require_open()
+        await self._accumulator.flush()
+
+    def _buffer(
+        self,
+        topic: str,
+        partition: int | None,
+        timestamp: int,
+        key: bytes | None,
+        value: bytes | None,
+        headers: Sequence[Header],
+    ) -> Delivery | None:
+        """Returns None if the record must wait."""
+        accumulator = self._accumulator
+        known = self._cluster.topics.get(topic)
+        if known is None or accumulator.room <= 0 or not self._is_open:
+            return None
+        count = len(known.partitions)
+        if partition is not None:
+            if not 0 <= partition < count:
+                return None
+        elif key is not None:
+            partition = partition_for_key(key, count)
+        elif (
+            self._is_sticky
+            and (last := self._keyless_queues.get(topic))
+            and (delivery := accumulator.join_batch(last, timestamp, key, value, headers))
+        ):
+            return delivery
+        else:
+            partition = self._next_keyless_partition(topic, count)
+        queue = accumulator.queue(topic, partition)
+        if delivery := accumulator.join_batch(queue, timestamp, key, value, headers):
+            return delivery
+        self._yielded_at_ms = -1
+        return accumulator.start_batch(queue, timestamp, key, value, headers)
+
+    def _next_keyless_partition(self, topic: str, count: int) -> int:
+        """The next in turn that has a leader. Producers start apart, to spread their load."""
+        last = self._keyless_queues.get(topic)
+        index = last.partition[1] if last else self._cluster.environment.random.randrange(count)
+        for _ in range(count):
+            index = (index + 1) % count
+            queue = self._accumulator.queue(topic, index)
+            if self._cluster.leader(queue.partition):
+                break
+        self._keyless_queues[topic] = queue
+        return index
+
+
+def _encode(item: Any, serializer: Serializer[Any] | None, role: str) -> bytes:
+    if serializer:
+        return serializer.encode(item)
+    if isinstance(item, bytes):
+        return item
+    if isinstance(item, bytearray | memoryview):
+        return bytes(item)
+    raise TypeError(
+        f"a {role} must be bytes, not {type(item).__name__}, "
+        f"unless the producer has a {role}_serializer such as TEXT or JSON"
+    )

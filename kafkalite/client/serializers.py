@@ -1,0 +1,40 @@
+"""How keys and values become bytes and back. None is Kafka's null, and passes by unchanged."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Serializer(Generic[T]):
+    encode: Callable[[T], bytes]
+    decode: Callable[[bytes], T]
+
+
+def _encode_json(value: object) -> bytes:
+    return json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode()
+
+
+def _encode_msgpack(value: object) -> bytes:
+    import msgspec  # on first use, since most programs would pay for it in vain
+
+    return msgspec.msgpack.encode(value)
+
+
+def _decode_msgpack(data: bytes) -> object:
+    import msgspec
+
+    return msgspec.msgpack.decode(data)
+
+
+def _encode_bytes(value: bytes) -> bytes:
+    return memoryview(value).tobytes()  # bytes(5) would be five zeros
+
+
+BYTES: Serializer[bytes] = Serializer(_encode_bytes, bytes)
+TEXT: Serializer[str] = Serializer(str.encode, bytes.decode)
+JSON: Serializer[Any] = Serializer(_encode_json, json.loads)
+MSGPACK: Serializer[Any] = Serializer(_encode_msgpack, _decode_msgpack)
