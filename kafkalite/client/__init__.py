@@ -19,6 +19,7 @@ _EXPORTS = {
         "PartitionInfo",
         "TopicInfo",
     ],
+    "consumer.consumer": ["Consumer"],
     "errors": ["BadRecordError", "BrokerError", "KafkaError", "UnavailableError"],
     "model": ["Receipt", "Record", "TopicPartition"],
     "producer.delivery": ["Delivery"],
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from kafkalite.client.admin.results import MemberInfo as MemberInfo
     from kafkalite.client.admin.results import PartitionInfo as PartitionInfo
     from kafkalite.client.admin.results import TopicInfo as TopicInfo
+    from kafkalite.client.consumer.consumer import Consumer as Consumer
     from kafkalite.client.errors import BadRecordError as BadRecordError
     from kafkalite.client.errors import BrokerError as BrokerError
     from kafkalite.client.errors import KafkaError as KafkaError

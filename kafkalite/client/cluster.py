@@ -70,6 +70,7 @@ class Cluster:
         self._bootstrap = parse_bootstrap(bootstrap)
         self._tracked: dict[str, None] = {}
         self._shunned_until: dict[Address, float] = {}
+        self._missing_since: dict[str, float] = {}
         self._refreshed_at = 0.0
         self._refresh_wanted = Wakeup()
 
@@ -116,16 +117,20 @@ class Cluster:
         topics = list(dict.fromkeys(partition.topic for partition in missing))
         believe_at = trio.current_time() + min(_NEWS_DELAY, self.timeout / 2)
 
-        async def look_up() -> None:
-            response = await self.metadata(topics, create=create)
-            self._learn_topics(response)
-            self.track(name for name in topics if name in self.topics)
-            errors = {topic.name: topic.error_code for topic in response.topics}
+        async def attempt() -> None:
+            errors = await self.look_up(topics, create=create)
             for partition in missing:
                 if not self.partition(partition):
                     raise self._absence(partition, errors.get(partition.topic, 0), believe_at)
 
-        await self.retry(look_up)
+        await self.retry(attempt)
+
+    async def look_up(self, topics: list[str], *, create: bool) -> dict[str, int]:
+        """Learn and track those of the topics that exist. Returns each one's error code."""
+        response = await self.metadata(topics, create=create)
+        self._learn_topics(response)
+        self.track(name for name in topics if name in self.topics)
+        return {topic.name or "": topic.error_code for topic in response.topics}
 
     def _absence(self, partition: TopicPartition, code: int, believe_at: float) -> KafkaError:
         unknown = ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
@@ -163,7 +168,8 @@ class Cluster:
             response = await self.metadata(wanted)
             if wanted is None:
                 listed = {topic.name for topic in response.topics}
-                self.topics = {name: t for name, t in self.topics.items() if name in listed}
+                for name in [name for name in self.topics if name not in listed]:
+                    self._doubt(name)
             self._learn_topics(response)
         finally:
             self.on_refresh()
@@ -172,8 +178,9 @@ class Cluster:
         for topic in response.topics:
             name = topic.name or ""
             if topic.error_code or not topic.partitions:
-                self.topics.pop(name, None)
+                self._doubt(name)
                 continue
+            self._missing_since.pop(name, None)
             topic.partitions.sort(key=lambda partition: partition.partition_index)
             if topic.partitions[-1].partition_index != len(topic.partitions) - 1:
                 continue  # The broker has heard of only some partitions so far.
@@ -185,6 +192,12 @@ class Cluster:
                     if partition.leader_epoch > topic.partitions[index].leader_epoch:
                         topic.partitions[index] = partition
             self.topics[name] = topic
+
+    def _doubt(self, topic: str) -> None:
+        """One broker's word is not enough to forget a topic: it may not have heard of it yet."""
+        now = trio.current_time()
+        if topic in self.topics and now >= self._missing_since.setdefault(topic, now) + _NEWS_DELAY:
+            del self.topics[topic], self._missing_since[topic]
 
     async def metadata(
         self, topics: Iterable[str] | None, *, create: bool = False

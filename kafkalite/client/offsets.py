@@ -31,11 +31,11 @@ async def list_offsets(
 ) -> dict[TopicPartition, int | None]:
     """None stands for a partition with no record at or after the time."""
     wanted = [TopicPartition(*partition) for partition in partitions]
-    await cluster.require(wanted)
     found: dict[TopicPartition, int | None] = {}
 
     async def attempt() -> None:
         missing = [partition for partition in wanted if partition not in found]
+        await cluster.require(missing)
         offsets, errors = await ask_leaders(cluster, missing, time, read_committed)
         found.update(offsets)
         if errors:

@@ -1,6 +1,6 @@
 """The producer's buffer: records wait here, in batches, until they are acknowledged or fail."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import trio
 
@@ -11,6 +11,8 @@ from kafkalite.client.producer.partition_queue import Batch, PartitionQueue
 from kafkalite.net.wakeup import Wakeup
 from kafkalite.protocol.compression import Compression
 from kafkalite.protocol.records import BatchBuilder, Header
+
+NewRecord = tuple[int, bytes | None, bytes | None, Sequence[Header]]  # timestamp, key, value
 
 
 class Accumulator:
@@ -26,6 +28,9 @@ class Accumulator:
         self.busy: dict[TopicPartition, PartitionQueue] = {}  # the queues that hold batches
         self.room = buffer_size  # in bytes before compression; one record may overdraw it
         self.changed = Wakeup()
+        # All that adding a record needs from trio, so that the blocking form can do it elsewhere.
+        self.clock: Callable[[], float] = trio.current_time
+        self.wake_sender: Callable[[], None] = self.changed.set
         self._compression = compression
         self._batch_size = batch_size
         self._linger = linger
@@ -41,45 +46,31 @@ class Accumulator:
             queue = self._queues[partition] = PartitionQueue(partition, self._on_settled)
         return queue
 
-    def join_batch(
-        self,
-        queue: PartitionQueue,
-        timestamp: int,
-        key: bytes | None,
-        value: bytes | None,
-        headers: Sequence[Header],
-    ) -> Delivery | None:
+    def join_batch(self, queue: PartitionQueue, record: NewRecord) -> Delivery | None:
         """Add a record to the open batch, if there is one and it fits."""
         batch = queue.open
         if batch is None:
             return None
         builder = batch.builder
         size = builder.size
-        if not builder.append(timestamp, key, value, headers):
+        if not builder.append(*record):
             queue.close_batch()
-            self.changed.set()
+            self.wake_sender()
             return None
         self.room -= builder.size - size
         return Delivery(batch.outcome, builder.record_count - 1)
 
-    def start_batch(
-        self,
-        queue: PartitionQueue,
-        timestamp: int,
-        key: bytes | None,
-        value: bytes | None,
-        headers: Sequence[Header],
-    ) -> Delivery:
+    def start_batch(self, queue: PartitionQueue, record: NewRecord) -> Delivery:
         builder = BatchBuilder(self._compression, self._batch_size)
-        builder.append(timestamp, key, value, headers)
-        now = trio.current_time()
+        builder.append(*record)
+        now = self.clock()
         outcome = Outcome(queue.partition)
         queue.add(Batch(builder, outcome, now + self._linger, now + self._delivery_timeout))
         if builder.size >= self._batch_size:
             queue.close_batch()
         self.room -= builder.size
         self.busy[queue.partition] = queue
-        self.changed.set()
+        self.wake_sender()
         return Delivery(outcome, 0)
 
     async def wait_for_room(self) -> None:
@@ -105,7 +96,7 @@ class Accumulator:
     def _stop_lingering(self) -> None:
         for queue in self.busy.values():
             queue.close_batch()
-        self.changed.set()
+        self.wake_sender()
 
     def _on_settled(self, batch: Batch, error: KafkaError | None) -> None:
         outcome = batch.outcome

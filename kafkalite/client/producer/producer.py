@@ -12,7 +12,7 @@ from kafkalite.client.errors import KafkaError
 from kafkalite.client.lifetime import Client
 from kafkalite.client.model import K, TopicPartition, V
 from kafkalite.client.options import require_choice, require_positive
-from kafkalite.client.producer.accumulator import Accumulator
+from kafkalite.client.producer.accumulator import Accumulator, NewRecord
 from kafkalite.client.producer.delivery import Delivery
 from kafkalite.client.producer.partition_queue import PartitionQueue
 from kafkalite.client.producer.partitioner import partition_for_key
@@ -100,23 +100,16 @@ class Producer(Client, Generic[K, V]):
 
         If this raises or is cancelled, the record is not sent.
         """
-        key_bytes = None if key is None else _encode(key, self._key_serializer, "key")
-        data = None if value is None else _encode(value, self._value_serializer, "value")
         now_ms = int(self._wall_clock() * 1000)
-        if timestamp is None:
-            timestamp = now_ms
-        elif not (isinstance(timestamp, int) and 0 <= timestamp < 2**63):
-            raise ValueError(f"timestamp must be whole milliseconds since 1970, not {timestamp!r}")
+        record = self._encode(value, key, headers, now_ms if timestamp is None else timestamp)
         # A pass of the scheduler costs as much as dozens of records, so the sender gets a turn only
         # once a millisecond, and after each new batch.
         if now_ms != self._yielded_at_ms:
             self._yielded_at_ms = now_ms
             await trio.lowlevel.checkpoint()
-        while not (delivery := self._buffer(topic, partition, timestamp, key_bytes, data, headers)):
-            await self._accumulator.wait_for_room()
-            self._require_open()
-            await self._cluster.require([TopicPartition(topic, partition or 0)], create=True)
-        return delivery
+        return self._buffer(topic, partition, record) or await self._buffer_when_possible(
+            topic, partition, record
+        )
 
     async def flush(self) -> None:
         """Wait for every record sent so far.
@@ -126,15 +119,28 @@ class Producer(Client, Generic[K, V]):
         self._require_open()
         await self._accumulator.flush()
 
-    def _buffer(
-        self,
-        topic: str,
-        partition: int | None,
-        timestamp: int,
-        key: bytes | None,
-        value: bytes | None,
-        headers: Sequence[Header],
-    ) -> Delivery | None:
+    def _encode(
+        self, value: V | None, key: K | None, headers: Sequence[Header], timestamp: int
+    ) -> NewRecord:
+        if not (isinstance(timestamp, int) and 0 <= timestamp < 2**63):
+            raise ValueError(f"timestamp must be whole milliseconds since 1970, not {timestamp!r}")
+        return (
+            timestamp,
+            None if key is None else _serialize(key, self._key_serializer, "key"),
+            None if value is None else _serialize(value, self._value_serializer, "value"),
+            _checked(headers) if headers else (),
+        )
+
+    async def _buffer_when_possible(
+        self, topic: str, partition: int | None, record: NewRecord
+    ) -> Delivery:
+        while not (delivery := self._buffer(topic, partition, record)):
+            await self._accumulator.wait_for_room()
+            self._require_open()
+            await self._cluster.require([TopicPartition(topic, partition or 0)], create=True)
+        return delivery
+
+    def _buffer(self, topic: str, partition: int | None, record: NewRecord) -> Delivery | None:
         """Returns None if the record must wait."""
         accumulator = self._accumulator
         known = self._cluster.topics.get(topic)
@@ -144,21 +150,21 @@ class Producer(Client, Generic[K, V]):
         if partition is not None:
             if not 0 <= partition < count:
                 return None
-        elif key is not None:
+        elif (key := record[1]) is not None:
             partition = partition_for_key(key, count)
         elif (
             self._is_sticky
             and (last := self._keyless_queues.get(topic))
-            and (delivery := accumulator.join_batch(last, timestamp, key, value, headers))
+            and (delivery := accumulator.join_batch(last, record))
         ):
             return delivery
         else:
             partition = self._next_keyless_partition(topic, count)
         queue = accumulator.queue(topic, partition)
-        if delivery := accumulator.join_batch(queue, timestamp, key, value, headers):
+        if delivery := accumulator.join_batch(queue, record):
             return delivery
         self._yielded_at_ms = -1
-        return accumulator.start_batch(queue, timestamp, key, value, headers)
+        return accumulator.start_batch(queue, record)
 
     def _next_keyless_partition(self, topic: str, count: int) -> int:
         """The next in turn that has a leader. Producers start apart, to spread their load."""
@@ -173,7 +179,17 @@ class Producer(Client, Generic[K, V]):
         return index
 
 
-def _encode(item: Any, serializer: Serializer[Any] | None, role: str) -> bytes:
+def _checked(headers: Sequence[Header]) -> Sequence[Header]:
+    for header in headers:
+        match header:
+            case (str(), bytes() | None):
+                pass
+            case _:
+                raise TypeError(f"a header must be a pair of a str and bytes, not {header!r}")
+    return headers
+
+
+def _serialize(item: Any, serializer: Serializer[Any] | None, role: str) -> bytes:
     if serializer:
         return serializer.encode(item)
     if isinstance(item, bytes):

@@ -1,0 +1,1 @@
+"""Reading records: fetching, sharing partitions in a group, and committing progress."""

@@ -1,0 +1,308 @@
+"""`Consumer`, the face of this package."""
+
+import contextlib
+import math
+import re
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from typing import Generic, Literal, Self
+
+import trio
+
+from kafkalite.client._environment import Environment
+from kafkalite.client.cluster import Cluster
+from kafkalite.client.consumer.assignment import Assignment
+from kafkalite.client.consumer.assignors import ASSIGNORS
+from kafkalite.client.consumer.committer import Committer
+from kafkalite.client.consumer.cursor import Cursor
+from kafkalite.client.consumer.fetcher import Fetcher
+from kafkalite.client.consumer.membership import GroupOptions, Membership
+from kafkalite.client.consumer.rebalance import Callback, Handover
+from kafkalite.client.consumer.starting import Starter
+from kafkalite.client.consumer.subscription import Subscription
+from kafkalite.client.coordinator import Coordinator
+from kafkalite.client.errors import KafkaError, UnavailableError
+from kafkalite.client.lifetime import Client
+from kafkalite.client.model import K, Record, TopicPartition, V
+from kafkalite.client.offsets import NAMED_TIMES, list_offsets
+from kafkalite.client.options import names, require_choice, require_positive
+from kafkalite.client.serializers import Serializer
+
+AssignorName = Literal["range", "round-robin", "cooperative-sticky"]
+
+ITERATION_SLICE = 0.001  # how long iteration may hand out records without yielding
+_GOODBYE_TIMEOUT = 2.0  # the most that an exception or Ctrl-C waits for the coordinator
+_TOPIC_CHECK_INTERVAL = 0.5
+
+
+class Consumer(Client, Generic[K, V]):
+    """Reads records, from partitions that it is assigned or from topics that it subscribes to.
+
+    Asking for more records tells the consumer that the application has finished with the last ones.
+    So does leaving its `async with` block, other than by an exception.
+    """
+
+    def __init__(
+        self,
+        bootstrap: str | Iterable[str],
+        *,
+        key_serializer: Serializer[K] | None = None,
+        value_serializer: Serializer[V] | None = None,
+        offset_reset: Literal["earliest", "latest", "error"] = "latest",
+        read_committed: bool = False,
+        group: str | None = None,
+        auto_commit: bool = True,
+        auto_commit_interval: float = 5.0,
+        assignors: AssignorName | Sequence[AssignorName] = ("range", "round-robin"),
+        instance_id: str | None = None,
+        session_timeout: float = 10.0,
+        max_poll_interval: float = 300.0,
+        auto_create_topics: bool = False,
+        fetch_size: int = 2 * 1024 * 1024,
+        client_id: str = "kafkalite",
+        timeout: float = 30.0,
+        _environment: Environment | None = None,
+    ) -> None:
+        require_choice("offset_reset", offset_reset, ("earliest", "latest", "error"))
+        for name in names(assignors) or [""]:
+            require_choice("assignors", name, ASSIGNORS)
+        require_positive(
+            auto_commit_interval=auto_commit_interval,
+            session_timeout=session_timeout,
+            max_poll_interval=max_poll_interval,
+            fetch_size=fetch_size,
+        )
+        if instance_id is not None and group is None:
+            raise ValueError("instance_id names a member of a group, so it needs group= too")
+        cluster = Cluster(bootstrap, client_id, timeout, _environment)
+        super().__init__(cluster)
+        self._read_committed = read_committed
+        self._auto_create_topics = auto_create_topics
+        self._coordinator = None if group is None else Coordinator(cluster, group)
+        self._group_options = GroupOptions(
+            [ASSIGNORS[name] for name in names(assignors)],
+            instance_id,
+            session_timeout,
+            max_poll_interval,
+        )
+        self._news = trio.lowlevel.ParkingLot()
+        self._fetcher = Fetcher(cluster, min(fetch_size, 2**29), read_committed, self._announce)
+        self._starter = Starter(
+            cluster, self._fetcher, self._coordinator, offset_reset, read_committed, self._announce
+        )
+        self._assignment = Assignment(
+            self._fetcher,
+            key_serializer.decode if key_serializer else None,
+            value_serializer.decode if value_serializer else None,
+            self._announce,
+        )
+        self._committer = Committer(
+            cluster,
+            self._coordinator,
+            self._assignment,
+            auto_commit_interval if auto_commit else None,
+        )
+        self._handover = Handover(self._assignment, self._committer)
+        self._subscription: Subscription | None = None
+        self._membership: Membership | None = None
+        self._failure: KafkaError | None = None
+        self._current: Cursor | None = None
+        self._slice_ends_at = 0.0
+        cluster.on_refresh = self._fetcher.changed.set
+
+    @contextlib.asynccontextmanager
+    async def _running(self, nursery: trio.Nursery) -> AsyncIterator[None]:
+        self._nursery = nursery
+        nursery.start_soon(self._fetcher.run)
+        nursery.start_soon(self._starter.run)
+        nursery.start_soon(self._committer.run)
+        try:
+            yield
+            self._assignment.unfinished = ()
+            if self._membership and not self._membership.is_member:
+                await self._handover.lose(self._assignment.partitions)
+            else:
+                await self._handover.revoke(self._assignment.partitions, is_last=True)
+        finally:
+            nursery.cancel_scope.cancel()
+            with trio.move_on_after(_GOODBYE_TIMEOUT, shield=True):
+                with contextlib.suppress(KafkaError):
+                    await self._committer.commit_finished()
+                if self._membership:
+                    await self._membership.leave()
+
+    async def subscribe(
+        self,
+        topics: str | Iterable[str] | re.Pattern[str],
+        *,
+        on_assign: Callback | None = None,
+        on_revoke: Callback | None = None,
+        on_lose: Callback | None = None,
+    ) -> None:
+        """Read topics, now and as they appear or grow: a group's share, or else all of them.
+
+        Callbacks run inside `poll`, with the partitions that have changed hands.
+        """
+        self._require_open()
+        if self._assignment.cursors and not self._subscription:
+            raise RuntimeError("this consumer has been assigned partitions, so it cannot subscribe")
+        subscription = Subscription(self._cluster, topics)
+        await subscription.start(create=self._auto_create_topics)
+        handover = self._handover
+        handover.on_assign, handover.on_revoke, handover.on_lose = on_assign, on_revoke, on_lose
+        if not self._subscription:
+            self._nursery.start_soon(self._follow_subscription)
+        self._subscription = subscription
+
+    async def assign(self, partitions: Iterable[TopicPartition]) -> None:
+        """Read exactly these partitions. Those that were assigned already keep their positions."""
+        self._require_open()
+        if self._subscription:
+            raise RuntimeError("this consumer has subscribed, so it cannot be assigned partitions")
+        wanted = [TopicPartition(*partition) for partition in partitions]
+        await self._cluster.require(wanted, create=self._auto_create_topics)
+        await self._handover.revoke(sorted(set(self._assignment.partitions).difference(wanted)))
+        self._assignment.add(wanted)
+
+    @property
+    def assignment(self) -> list[TopicPartition]:
+        return self._assignment.partitions
+
+    async def partitions(self, topic: str) -> list[TopicPartition]:
+        """Every partition of a topic."""
+        self._require_open()
+        await self._cluster.retry(lambda: self._cluster.look_up([topic], create=False))
+        await self._cluster.require([TopicPartition(topic, 0)], create=self._auto_create_topics)
+        return self._cluster.partitions([topic])
+
+    async def position(self, partition: TopicPartition) -> int:
+        """The offset that reading will go on from. This also settles where "latest" is."""
+        with trio.move_on_after(self._cluster.timeout):
+            await trio.lowlevel.checkpoint()
+            while (position := (cursor := self._cursor(partition)).position) is None:
+                if cursor.error:
+                    raise cursor.error.with_traceback(None)
+                await self._news.park()
+            return position
+        raise UnavailableError(
+            f"Gave up after {self._cluster.timeout:g} s: no broker can say where to start "
+            f"{cursor.partition}. Check that its leader and the group's coordinator are running."
+        )
+
+    async def seek(
+        self, partition: TopicPartition, offset: int | Literal["earliest", "latest"]
+    ) -> None:
+        self._cursor(partition)
+        if isinstance(offset, str):
+            require_choice("offset", offset, ("earliest", "latest"))
+            offset = await self._offset_at(partition, NAMED_TIMES[offset]) or 0
+        elif not 0 <= offset < 2**63:
+            raise ValueError(f"an offset must be 0 or more, 'earliest' or 'latest', not {offset}")
+        self._assignment.seek(self._cursor(partition), offset)
+
+    async def seek_to_time(self, partition: TopicPartition, timestamp: int) -> None:
+        """Go to the first record stamped at or after a time in milliseconds, or else to the end."""
+        self._cursor(partition)
+        # The end is read first, so that a record which arrives between the two is not passed over.
+        end = await self._offset_at(partition, NAMED_TIMES["latest"]) or 0
+        found = await self._offset_at(partition, max(timestamp, 0))
+        await self.seek(partition, end if found is None else found)
+
+    async def poll(
+        self, *, timeout: float = math.inf, max_records: int = 500
+    ) -> list[Record[K, V]]:
+        """Return records as soon as there are any, or none after `timeout` seconds."""
+        require_positive(max_records=max_records)
+        cursor = await self._wait_for_records(trio.current_time() + timeout)
+        records: list[Record[K, V]] = []
+        firsts: list[Record[K, V]] = []
+        self._assignment.unfinished = firsts
+        while cursor:
+            buffered = cursor.records
+            firsts.append(buffered[0])
+            if len(buffered) > (room := max_records - len(records)):
+                records += [buffered.popleft() for _ in range(room)]
+            else:
+                records += buffered
+                buffered.clear()
+            cursor = (
+                self._assignment.next_ready(quietly=True) if len(records) < max_records else None
+            )
+        return records
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> Record[K, V]:
+        # A pass of the scheduler costs as much as dozens of records.
+        if trio.current_time() >= self._slice_ends_at or not (record := self._next_decoded()):
+            self._current = await self._wait_for_records(math.inf)
+            self._slice_ends_at = trio.current_time() + ITERATION_SLICE
+            record = self._next_decoded()
+            assert record
+        return record
+
+    def _next_decoded(self) -> Record[K, V] | None:
+        if self._current and (records := self._current.records):
+            self._assignment.unfinished = (records[0],)
+            return records.popleft()
+        return None
+
+    async def commit(self, offsets: Mapping[TopicPartition, int] | None = None) -> None:
+        """Store where the group is to resume: by default, past every record handed over."""
+        self._require_open()
+        await self._committer.commit(offsets)
+
+    async def _wait_for_records(self, deadline: float) -> Cursor | None:
+        self._require_open()
+        assignment = self._assignment
+        if assignment.is_polling:
+            raise RuntimeError("another task, or a callback's caller, is polling this consumer")
+        assignment.unfinished = ()
+        assignment.is_polling = True
+        try:
+            await trio.lowlevel.checkpoint()
+            while True:
+                if self._failure:
+                    raise self._failure.with_traceback(None)
+                if await assignment.run_step():
+                    continue
+                if (cursor := assignment.next_ready()) or trio.current_time() >= deadline:
+                    return cursor
+                with trio.move_on_at(deadline):
+                    await self._news.park()
+        finally:
+            assignment.is_polling = False
+            assignment.polled_at = trio.current_time()
+
+    def _announce(self) -> None:
+        self._news.unpark_all()
+
+    def _cursor(self, partition: TopicPartition) -> Cursor:
+        self._require_open()
+        if cursor := self._assignment.cursors.get(partition):
+            return cursor
+        raise ValueError(f"{TopicPartition(*partition)} is not assigned to this consumer")
+
+    async def _offset_at(self, partition: TopicPartition, time: int) -> int | None:
+        found = await list_offsets(self._cluster, [partition], time, self._read_committed)
+        return found[partition]
+
+    def _subscribed(self) -> Subscription:
+        assert self._subscription
+        return self._subscription
+
+    async def _follow_subscription(self) -> None:
+        if self._coordinator:
+            self._membership = Membership(
+                self._cluster, self._coordinator, self._group_options, self._handover
+            )
+            self._committer.send = self._membership.commit
+            self._failure = await self._membership.run(self._subscribed)
+            self._announce()
+            return
+        while True:
+            share = self._cluster.partitions(self._subscribed().topics)
+            await self._handover.keep_only(share)
+            await self._handover.give(share)
+            await trio.sleep(_TOPIC_CHECK_INTERVAL)
+            self._subscribed().look_for_missing()

@@ -1,0 +1,258 @@
+"""A consumer's life in its group, by Kafka's classic protocol.
+
+In a rebalance every member sends JoinGroup. The coordinator starts a new generation and names one
+member the leader, which works out the assignment; each then collects its share with SyncGroup.
+Between rebalances, heartbeats keep a member in the group and tell it when to join again.
+"""
+
+import contextlib
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+
+import trio
+
+from kafkalite.client.cluster import Cluster, backoff
+from kafkalite.client.consumer import group_protocol
+from kafkalite.client.consumer.assignors import Assignor
+from kafkalite.client.consumer.committer import is_rebalance
+from kafkalite.client.consumer.rebalance import Handover
+from kafkalite.client.consumer.subscription import Subscription
+from kafkalite.client.coordinator import NO_GENERATION, Coordinator
+from kafkalite.client.errors import BrokerError, KafkaError
+from kafkalite.client.model import TopicPartition
+from kafkalite.client.options import milliseconds
+from kafkalite.net.wakeup import Wakeup
+from kafkalite.protocol.consumer_protocol import PROTOCOL_TYPE
+from kafkalite.protocol.errors import ErrorCode, MalformedMessage
+from kafkalite.protocol.heartbeat import HEARTBEAT, HeartbeatRequest
+from kafkalite.protocol.join_group import (
+    JOIN_GROUP,
+    JoinGroupRequest,
+    JoinGroupRequestProtocol,
+    JoinGroupResponse,
+)
+from kafkalite.protocol.leave_group import LEAVE_GROUP, LeaveGroupRequest, MemberIdentity
+from kafkalite.protocol.sync_group import SYNC_GROUP, SyncGroupRequest, SyncGroupRequestAssignment
+
+_HEARTBEAT_INTERVAL = 0.5  # also how long a rebalance can go unnoticed
+
+
+@dataclass(frozen=True)
+class GroupOptions:
+    assignors: list[Assignor]  # in order of preference
+    instance_id: str | None
+    session_timeout: float
+    max_poll_interval: float
+
+
+class Membership:
+    """`run` goes on until there is an error that joining again cannot cure, and returns it."""
+
+    def __init__(
+        self, cluster: Cluster, coordinator: Coordinator, options: GroupOptions, handover: Handover
+    ) -> None:
+        self._cluster = cluster
+        self._coordinator = coordinator
+        self._options = options
+        self._handover = handover
+        self._assignment = handover.assignment
+        # Whichever assignor the group picks, ours must all allow keeping partitions meanwhile.
+        self._is_cooperative = all(assignor.is_cooperative for assignor in options.assignors)
+        self._member_id = ""
+        self._generation = NO_GENERATION  # With none, whatever we hold has been lost.
+        self._joined_with: list[str] = []
+        self._shared_out: tuple[list[str], list[TopicPartition]] = [], []  # only by the leader
+        self._must_join = Wakeup()
+        self._is_joining = False
+        self._turn = handover.committer.turn  # A commit names a generation, so none crosses a join.
+
+    @property
+    def is_member(self) -> bool:
+        return self._generation != NO_GENERATION
+
+    async def run(self, subscription: Callable[[], Subscription]) -> KafkaError:
+        errors: list[KafkaError] = []
+
+        async def until_failure(work: Callable[[], Awaitable[None]]) -> None:
+            try:
+                await work()
+            except KafkaError as error:
+                errors.append(error)
+                nursery.cancel_scope.cancel()
+
+        self._must_join.set()
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(until_failure, partial(self._rebalance_on_demand, subscription))
+            nursery.start_soon(until_failure, partial(self._send_heartbeats, subscription))
+        self._generation = NO_GENERATION
+        return errors[0]
+
+    async def commit(self, offsets: Mapping[TopicPartition, int]) -> None:
+        """The generation lets the coordinator refuse a member whose partitions have moved on."""
+        try:
+            if not self.is_member:
+                detail = "This consumer is no longer a member; poll to join again"
+                self._coordinator.check(ErrorCode.ILLEGAL_GENERATION, "commit for", detail)
+            await self._coordinator.commit_offsets(offsets, *self._identity())
+        except BrokerError as error:
+            self._heed(error)
+            raise
+
+    async def leave(self) -> None:
+        """Spare the others a session timeout. A static member keeps its place, to come back to."""
+        member_id = self._member_id
+        self._generation = NO_GENERATION
+        if member_id and not self._options.instance_id:
+            self._member_id = ""
+            request = LeaveGroupRequest(
+                self._coordinator.group, members=[MemberIdentity(member_id)]
+            )
+            with contextlib.suppress(KafkaError):
+                await self._coordinator.call(LEAVE_GROUP, request)
+
+    def _identity(self) -> tuple[int, str, str | None]:
+        return self._generation, self._member_id, self._options.instance_id
+
+    def _heed(self, error: KafkaError) -> bool:
+        """Act on what an error says of our standing. Returns whether it is one that will pass."""
+        if not (isinstance(error, BrokerError) and is_rebalance(error)):
+            return error.retriable
+        if error.code != "REBALANCE_IN_PROGRESS":
+            self._generation = NO_GENERATION
+        if error.code == "UNKNOWN_MEMBER_ID":
+            self._member_id = ""
+        if not self._is_joining:
+            self._must_join.set()
+        return True
+
+    async def _rebalance_on_demand(self, subscription: Callable[[], Subscription]) -> None:
+        while True:
+            await self._must_join.wait()
+            share = None
+            while share is None:
+                await self._let_go()
+                async with self._turn:
+                    self._must_join = Wakeup()  # This join answers every demand so far.
+                    self._is_joining = True
+                    share = await self._join_with_retries(subscription)
+                    self._is_joining = False
+            self._cluster.track(partition.topic for partition in share)
+            if await self._handover.keep_only(share):
+                self._must_join.set()  # so that the leader can pass them on
+            if self.is_member:
+                await self._handover.give(share)
+
+    async def _let_go(self) -> None:
+        held = self._assignment.partitions
+
+        async def step() -> None:
+            if not self.is_member:
+                await self._handover.lose(held)
+            elif not self._is_cooperative:
+                await self._handover.revoke(held)
+
+        await self._assignment.in_poll(step)
+
+    async def _join_with_retries(
+        self, subscription: Callable[[], Subscription]
+    ) -> list[TopicPartition] | None:
+        """Our share, or None if what we hold turns out to be lost and must be let go first."""
+        failures = 0
+        while self.is_member or not self._assignment.cursors:
+            try:
+                return await self._sync(await self._join(subscription().topics))
+            except KafkaError as error:
+                if not self._heed(error):
+                    raise
+            await trio.sleep(backoff(failures))
+            failures += 1
+        return None
+
+    async def _join(self, topics: list[str]) -> JoinGroupResponse:
+        options = self._options
+        metadata = group_protocol.write_subscription(
+            topics, self._assignment.partitions, self._generation
+        )
+        request = JoinGroupRequest(
+            self._coordinator.group,
+            milliseconds(options.session_timeout),
+            milliseconds(options.max_poll_interval),
+            self._member_id,
+            options.instance_id,
+            PROTOCOL_TYPE,
+            [JoinGroupRequestProtocol(each.protocol, metadata) for each in options.assignors],
+        )
+        joined = await self._coordinator.call(JOIN_GROUP, request, wait=options.max_poll_interval)
+        if joined.error_code == ErrorCode.MEMBER_ID_REQUIRED:
+            # The id comes first, so that a join which is repeated does not add a second member.
+            request.member_id = self._member_id = joined.member_id
+            joined = await self._coordinator.call(
+                JOIN_GROUP, request, wait=options.max_poll_interval
+            )
+        self._coordinator.check(joined.error_code, "join")
+        self._member_id, self._generation = joined.member_id, joined.generation_id
+        self._joined_with = topics
+        return joined
+
+    async def _sync(self, joined: JoinGroupResponse) -> list[TopicPartition]:
+        self._shared_out = [], []
+        plan = await self._share_out(joined) if joined.leader == joined.member_id else []
+        request = SyncGroupRequest(
+            self._coordinator.group, *self._identity(), PROTOCOL_TYPE, joined.protocol_name, plan
+        )
+        wait = self._options.session_timeout
+        synced = await self._coordinator.call(SYNC_GROUP, request, wait=wait)
+        self._coordinator.check(synced.error_code, "join")
+        try:
+            return group_protocol.read_assignment(synced.assignment)
+        except MalformedMessage as error:
+            group = self._coordinator.group
+            raise KafkaError(f"The leader of group {group!r} is at fault: {error}.") from None
+
+    async def _share_out(self, joined: JoinGroupResponse) -> list[SyncGroupRequestAssignment]:
+        members = [group_protocol.read_member(member) for member in joined.members]
+        topics = sorted({topic for member in members for topic in member.topics})
+        self._cluster.track(topics)
+        await self._cluster.refresh()
+        partitions = self._cluster.partitions(topics)
+        self._shared_out = topics, partitions
+        if joined.skip_assignment:  # A static leader is back, and the old plan stands (KIP-814).
+            return []
+        assignors = {assignor.protocol: assignor for assignor in self._options.assignors}
+        plan = assignors[joined.protocol_name or ""].assign(members, partitions)
+        return [
+            SyncGroupRequestAssignment(member_id, group_protocol.write_assignment(share))
+            for member_id, share in plan.items()
+        ]
+
+    async def _send_heartbeats(self, subscription: Callable[[], Subscription]) -> None:
+        interval = min(_HEARTBEAT_INTERVAL, self._options.session_timeout / 3)
+        while True:
+            await trio.sleep(interval)
+            if self._is_joining or not self.is_member:
+                continue
+            idle_for = trio.current_time() - self._assignment.polled_at
+            if not self._assignment.is_polling and idle_for > self._options.max_poll_interval:
+                # The process lives but the application is stuck, so others should take over.
+                async with self._turn:
+                    self._must_join.set()
+                    await self.leave()
+                continue
+            subscription().look_for_missing()
+            topics, partitions = self._shared_out
+            is_stale = subscription().topics != self._joined_with
+            if is_stale or self._cluster.partitions(topics) != partitions:
+                self._must_join.set()
+            await self._heartbeat()
+
+    async def _heartbeat(self) -> None:
+        identity = self._identity()
+        try:
+            request = HeartbeatRequest(self._coordinator.group, *identity)
+            response = await self._coordinator.call(HEARTBEAT, request)
+            self._coordinator.check(response.error_code, "stay in")
+        except KafkaError as error:
+            is_current = identity == self._identity() and not self._is_joining
+            if is_current and not self._heed(error):
+                raise
