@@ -19,7 +19,9 @@ from typing import Any, NoReturn
 import click
 
 from kafkalite import __version__
-from kafkalite_cli.slips import explain_slip
+from kafkalite_cli.slips import explain_silent_slip, explain_slip
+
+TYPED_ARGUMENTS = "kafkalite.typed_arguments"  # the key of the command line in `Context.meta`
 
 _OUR_PACKAGES = {"kafkalite", "kafkalite_cli", "kafkalite_zk"}
 
@@ -37,13 +39,18 @@ class Command(click.Command):
             formatter.write(textwrap.indent(self.example, "  ") + "\n")  # Unwrapped, for pasting.
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta.setdefault(TYPED_ARGUMENTS, list(args))
         try:
-            return super().parse_args(ctx, list(args))
+            rest = super().parse_args(ctx, list(args))
         except click.UsageError as error:
             if slip := explain_slip(args, self.get_params(ctx)):
                 raise click.UsageError(slip, ctx) from None
             error.ctx = error.ctx or ctx
             raise
+        own = args[: len(args) - len(rest)]  # The rest are a subcommand's.
+        if not ctx.resilient_parsing and (slip := explain_silent_slip(own, self.get_params(ctx))):
+            raise click.UsageError(slip, ctx)
+        return rest
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -75,6 +82,10 @@ def command(*, example: str, **settings: Any) -> Callable[[Callable[..., None]],
 
 def group(*, example: str, **settings: Any) -> Callable[[Callable[..., None]], Group]:
     return click.group(cls=Group, example=example, **settings)
+
+
+def warn(message: str) -> None:
+    click.echo(f"Warning: {message}", err=True)
 
 
 def _report(error: BaseException) -> int:

@@ -1,6 +1,7 @@
 """Names the fix for mistakes that come with commands pasted from web pages and old tutorials."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import click
 
@@ -11,12 +12,7 @@ _NO_BREAK_SPACE = "\u00a0"
 
 def explain_slip(args: Sequence[str], params: Sequence[click.Parameter]) -> str | None:
     """Given arguments that did not parse, describe the first slip in them, if there is one."""
-    options = {
-        spelling: param
-        for param in params
-        if isinstance(param, click.Option)
-        for spelling in (*param.opts, *param.secondary_opts)
-    }
+    options = _by_spelling(params)
     spellings = {spelling.lstrip("-"): spelling for spelling in options if len(spelling) > 2}
 
     is_value = False
@@ -37,6 +33,32 @@ def explain_slip(args: Sequence[str], params: Sequence[click.Parameter]) -> str 
         elif name in spellings:
             return _wrong_dashes(typed, name, spellings[name])
     return None
+
+
+def explain_silent_slip(args: Sequence[str], params: Sequence[click.Parameter]) -> str | None:
+    """Given arguments that did parse, describe one that click has dropped or misread."""
+    options = _by_spelling(params)
+    seen = set()
+    for arg, following in pairwise([*args, ""]):
+        typed = arg.partition("=")[0]
+        option = options.get(typed)
+        if option is None or option.is_flag:
+            continue
+        if typed == arg and following in options and not isinstance(option.flag_value, str):
+            return f"{typed} needs a value before {following}."
+        if option in seen and not option.multiple:
+            return f"{typed} is given twice, and takes only one value."
+        seen.add(option)
+    return None
+
+
+def _by_spelling(params: Sequence[click.Parameter]) -> dict[str, click.Option]:
+    return {
+        spelling: param
+        for param in params
+        if isinstance(param, click.Option)
+        for spelling in (*param.opts, *param.secondary_opts)
+    }
 
 
 def _wrong_dashes(typed: str, name: str, meant: str) -> str:

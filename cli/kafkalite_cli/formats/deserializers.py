@@ -1,0 +1,63 @@
+"""Kafka's stock deserializers, as functions from a record's bytes to the text that Java prints."""
+
+import math
+import struct
+from collections.abc import Callable
+from typing import Any
+
+from kafkalite_cli.shared.entries import java_class
+
+Deserializer = Callable[[bytes], bytes]
+
+
+class Undecodable(Exception):
+    pass
+
+
+def _fixed_size(name: str, layout: str, show: Callable[[Any], str] = str) -> Deserializer:
+    packing = struct.Struct(layout)
+
+    def deserialize(data: bytes) -> bytes:
+        if len(data) != packing.size:
+            raise Undecodable(f"{name}Deserializer needs {packing.size} bytes, not {len(data)}")
+        return show(packing.unpack(data)[0]).encode()
+
+    return deserialize
+
+
+def _show_double(number: float) -> str:
+    if not math.isfinite(number):
+        return repr(number).replace("inf", "Infinity").replace("nan", "NaN")
+    if number == 0 or 1e-3 <= abs(number) < 1e7:
+        return repr(number)
+    candidates = (f"{number:.{decimals}e}" for decimals in range(1, 17))
+    digits, _, exponent = next(text for text in candidates if float(text) == number).partition("e")
+    return f"{digits}E{int(exponent)}"
+
+
+def _show_float(number: float) -> str:
+    """The fewest digits that still mean the same 32-bit number."""
+    for digits in range(2, 10):
+        rounded = float(f"{number:.{digits}g}")
+        if struct.unpack("f", struct.pack("f", rounded))[0] == number:
+            return _show_double(rounded)
+    return _show_double(number)
+
+
+def _escape_bytes(data: bytes) -> bytes:
+    return b"".join(b"%c" % b if 32 <= b < 127 and b != 92 else b"\\x%02X" % b for b in data)
+
+
+deserializer = java_class(
+    {
+        "StringDeserializer": bytes,
+        "ByteArrayDeserializer": bytes,
+        "UUIDDeserializer": bytes,  # A UUID travels as its text.
+        "BytesDeserializer": _escape_bytes,
+        "ShortDeserializer": _fixed_size("Short", ">h"),
+        "IntegerDeserializer": _fixed_size("Integer", ">i"),
+        "LongDeserializer": _fixed_size("Long", ">q"),
+        "FloatDeserializer": _fixed_size("Float", ">f", _show_float),
+        "DoubleDeserializer": _fixed_size("Double", ">d", _show_double),
+    }
+)

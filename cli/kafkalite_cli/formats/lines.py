@@ -1,0 +1,92 @@
+"""What the console producer reads: a line of headers, key and value."""
+
+import os
+from collections.abc import Mapping
+from itertools import combinations
+from typing import Any
+
+import click
+
+from kafkalite_cli.shared.entries import Entry, Kind, boolean, read_all
+
+Headers = list[tuple[str, bytes | None]]
+
+
+def separator(text: str) -> bytes:
+    if not text:
+        raise ValueError("some text (a file drops blanks, so give those with --property)")
+    return os.fsencode(text)
+
+
+_KINDS: dict[str, Kind[Any]] = {
+    "parse.key": boolean,
+    "parse.headers": boolean,
+    "ignore.error": boolean,
+    "key.separator": separator,
+    "headers.delimiter": separator,
+    "headers.separator": separator,
+    "headers.key.separator": separator,
+    "null.marker": os.fsencode,
+}
+_SEPARATORS = {
+    "key.separator": b"\t",
+    "headers.delimiter": b"\t",
+    "headers.separator": b",",
+    "headers.key.separator": b":",
+}
+_MUST_DIFFER = [
+    *combinations(("headers.delimiter", "headers.separator", "headers.key.separator"), 2),
+    *(("null.marker", key) for key in _SEPARATORS),
+]
+
+
+class BadLine(Exception):
+    """The message completes "Line 7 ..."."""
+
+
+class LineParser:
+    def __init__(self, properties: Mapping[str, Entry]) -> None:
+        values = {**_SEPARATORS, **read_all(properties, _KINDS)}
+        for one, other in _MUST_DIFFER:
+            if values.get(one) == values[other]:
+                raise click.UsageError(f"{one} and {other} must differ.")
+        self._separators: dict[str, bytes] = {key: values[key] for key in _SEPARATORS}
+        self.has_key = values.get("parse.key", False)
+        self._has_headers = values.get("parse.headers", False)
+        self._is_lenient = values.get("ignore.error", False)
+        self._null = values.get("null.marker")
+
+    def parse(self, line: bytes) -> tuple[Headers, bytes | None, bytes | None]:
+        headers: Headers = []
+        key = None
+        if self._has_headers:
+            text, line = self._split(line, "headers.delimiter")
+            if text and text != self._null:
+                pairs = text.split(self._separators["headers.separator"])
+                headers = [self._header(pair) for pair in pairs if pair]
+        if self.has_key:
+            key, line = self._split(line, "key.separator")
+        return headers, None if key == self._null else key, None if line == self._null else line
+
+    def _header(self, pair: bytes) -> tuple[str, bytes | None]:
+        name, rest = self._split(pair, "headers.key.separator")
+        name, value = (rest, None) if name is None else (name, rest)
+        if name == self._null:
+            raise BadLine("has null.marker as the name of a header, which cannot be null.")
+        return name.decode(errors="surrogateescape"), None if value == self._null else value
+
+    def _split(self, text: bytes, separator_key: str) -> tuple[bytes | None, bytes]:
+        mark = self._separators[separator_key]
+        before, found, after = text.partition(mark)
+        if found:
+            return before, after
+        if self._is_lenient:
+            return None, text
+        raise BadLine(
+            f"has no {separator_key} ({_quote(mark)}) in {_quote(text)}. "
+            f"Set another with --property {separator_key}=X, or add --property ignore.error=true."
+        )
+
+
+def _quote(data: bytes) -> str:
+    return repr(data[:80].decode(errors="replace"))

@@ -1,0 +1,114 @@
+"""What kl-dump-log prints for a segment. Keys and values are printed as the bytes they are."""
+
+import struct
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import BinaryIO
+
+from kafkalite.protocol.batch import (
+    HEADER_SIZE,
+    MAGIC,
+    MIN_LENGTH,
+    NO_SEQUENCE,
+    BatchHeader,
+    read_header,
+)
+from kafkalite.protocol.errors import ApiError
+from kafkalite.protocol.records import Record
+
+# Turns a record's key and value into the text for each, or None to leave one out.
+Decoder = Callable[[Record], tuple[bytes | None, bytes | None]]
+
+_MARKERS = {0: "ABORT", 1: "COMMIT"}
+
+
+def read_batches(file: BinaryIO, size: int) -> Iterator[tuple[BatchHeader, bytes]]:
+    """Yield the batches in the first `size` bytes, up to the first that is cut off or is none."""
+    while size >= HEADER_SIZE and len(start := file.read(HEADER_SIZE)) == HEADER_SIZE:
+        header = read_header(start)
+        if header.magic != MAGIC or header.length < MIN_LENGTH or header.size > size:
+            return
+        yield header, start + file.read(header.size - HEADER_SIZE)
+        size -= header.size
+
+
+def batch_line(header: BatchHeader, position: int, is_valid: bool) -> bytes:
+    try:
+        codec = header.compression.name.lower()
+    except ApiError:
+        codec = "unknown"
+    horizon = f"[{header.base_timestamp}]" if header.has_delete_horizon else ".empty"
+    return _pairs(
+        {
+            "baseOffset": header.base_offset,
+            "lastOffset": header.last_offset,
+            "count": header.record_count,
+            "baseSequence": header.base_sequence,
+            "lastSequence": header.last_sequence,
+            "producerId": header.producer_id,
+            "producerEpoch": header.producer_epoch,
+            "partitionLeaderEpoch": header.leader_epoch,
+            "isTransactional": header.is_transactional,
+            "isControl": header.is_control,
+            "deleteHorizonMs": f"OptionalLong{horizon}",
+            "position": position,
+            _time_label(header): header.max_timestamp,
+            "size": header.size,
+            "magic": header.magic,
+            "compresscodec": codec,
+            "crc": header.crc,
+            "isvalid": is_valid,
+        }
+    )
+
+
+@dataclass(frozen=True)
+class RecordLayout:
+    has_metadata: bool
+    decoder: Decoder | None  # None leaves the contents out
+
+    def line(self, header: BatchHeader, record: Record) -> bytes:
+        parts = [b"|"]
+        if self.has_metadata:
+            parts.append(_pairs(_metadata(header, record)))
+        if self.decoder and not header.is_control:
+            key, value = self.decoder(record)
+            if key is not None:
+                parts.append(b"key: " + key)
+            if value is not None:
+                parts.append(b"payload: " + value)
+        return b" ".join(parts)
+
+
+def _metadata(header: BatchHeader, record: Record) -> dict[str, object]:
+    sequence = header.base_sequence
+    if sequence != NO_SEQUENCE:
+        sequence = (sequence + record.offset - header.base_offset) % 2**31
+    fields: dict[str, object] = {
+        "offset": record.offset,
+        _time_label(header): record.timestamp,
+        "keySize": -1 if record.key is None else len(record.key),
+        "valueSize": -1 if record.value is None else len(record.value),
+        "sequence": sequence,
+        "headerKeys": f"[{','.join(name for name, _ in record.headers)}]",
+    }
+    if header.is_control:
+        # Both the key and the value start with a 16-bit version.
+        kind = int.from_bytes((record.key or b"")[2:4])
+        if kind in _MARKERS and record.value and len(record.value) >= 6:
+            fields["endTxnMarker"] = _MARKERS[kind]
+            fields["coordinatorEpoch"] = struct.unpack_from(">i", record.value, 2)[0]
+        else:
+            fields["controlType"] = f"UNKNOWN({kind})"
+    return fields
+
+
+def _time_label(header: BatchHeader) -> str:
+    return "LogAppendTime" if header.has_log_append_time else "CreateTime"
+
+
+def _pairs(fields: dict[str, object]) -> bytes:
+    return " ".join(
+        f"{name}: {str(value).lower() if isinstance(value, bool) else value}"
+        for name, value in fields.items()
+    ).encode(errors="surrogateescape")

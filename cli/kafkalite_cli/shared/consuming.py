@@ -1,0 +1,99 @@
+"""Prints records from a consumer. A group commits only what has reached standard output."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+import click
+import trio
+
+from kafkalite.client import BadRecordError, BrokerError, Consumer, Record, TopicPartition
+from kafkalite_cli.command import warn
+from kafkalite_cli.formats.deserializers import Undecodable
+from kafkalite_cli.formats.records import Formatter
+from kafkalite_cli.shared import streams
+
+Source = str | re.Pattern[str] | TopicPartition
+
+_RECORDS_PER_WRITE = 2000
+_HOW_TO_SKIP = "Add --skip-message-on-error to go past it."
+
+
+@dataclass
+class Printer:
+    formatter: Formatter
+    limit: float
+    timeout: float
+    skips_errors: bool
+    count: int = 0
+
+    async def run(self, consumer: Consumer) -> None:
+        while self.count < self.limit:
+            wanted = int(min(self.limit - self.count, _RECORDS_PER_WRITE))
+            try:
+                records = await consumer.poll(timeout=self.timeout, max_records=wanted)
+            except BadRecordError as error:
+                self._skip_or_fail(str(error))
+                await consumer.seek(error.partition, error.next_offset)
+                continue
+            if not records:
+                return
+            await self._print(records)
+
+    async def _print(self, records: list[Record]) -> None:
+        lines = []
+        for record in records:
+            try:
+                lines.append(self.formatter(record))
+            except Undecodable as error:
+                await self._write(lines)
+                place = f"offset {record.offset} of {record.topic}-{record.partition}"
+                self._skip_or_fail(f"Cannot print {place}: {error}.")
+                self.count += 1
+        await self._write(lines)
+
+    async def _write(self, lines: list[bytes]) -> None:
+        await streams.write(b"".join(lines))
+        self.count += len(lines)
+        lines.clear()
+
+    def _skip_or_fail(self, problem: str) -> None:
+        if not self.skips_errors:
+            raise click.ClickException(f"{problem} {_HOW_TO_SKIP}")
+        warn(problem)
+
+
+async def consume(
+    consumer: Consumer,
+    source: Source,
+    start: int | Literal["earliest", "latest"] | None,
+    printer: Printer,
+) -> None:
+    async with consumer:
+        if isinstance(source, TopicPartition):
+            await consumer.assign([source])
+            if start is not None:
+                await consumer.seek(source, start)
+        else:
+            await consumer.subscribe(source)
+            if isinstance(source, str):
+                await _warn_if_missing(consumer, source)
+        try:
+            await printer.run(consumer)
+        except trio.Cancelled:
+            _report(printer)
+            raise
+    _report(printer)
+
+
+async def _warn_if_missing(consumer: Consumer, topic: str) -> None:
+    try:
+        await consumer.partitions(topic)
+    except BrokerError as error:
+        if error.code != "UNKNOWN_TOPIC_OR_PARTITION":
+            raise
+        warn(f"Topic {topic!r} does not exist. Waiting for it to be created.")
+
+
+def _report(printer: Printer) -> None:
+    click.echo(f"Processed a total of {printer.count} messages", err=True)

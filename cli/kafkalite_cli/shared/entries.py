@@ -1,0 +1,111 @@
+"""KEY=VALUE settings from flags and files. Each remembers its origin, for the error message."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+import click
+
+from kafkalite_cli.command import warn
+
+T = TypeVar("T")
+
+# Reads a value, or raises a ValueError that completes "KEY must be ...".
+Kind = Callable[[str], T]
+
+
+class Entry(NamedTuple):
+    key: str
+    value: str
+    origin: str
+
+    def read(self, kind: Kind[T]) -> T:
+        try:
+            return kind(self.value)
+        except ValueError as allowed:
+            raise self.error(f"must be {allowed}, not {self.value!r}.") from None
+
+    def error(self, problem: str) -> click.ClickException:
+        return click.ClickException(f"{self.origin}: {self.key} {problem}")
+
+    def warn_unused(self, known: Iterable[str]) -> None:
+        from difflib import get_close_matches
+
+        nearest = get_close_matches(self.key, list(known), n=1, cutoff=0.85)
+        hint = f" Did you mean {nearest[0]}?" if nearest else ""
+        warn(f"{self.origin}: {self.key} has no effect on this command.{hint}")
+
+
+def from_file(path: Path | None) -> dict[str, Entry]:
+    if path is None:
+        return {}
+    from kafkalite_zk.properties import read_properties
+
+    return {
+        key: Entry(key, found.value, f"{path}, line {found.line}")
+        for key, found in read_properties(path).items()
+    }
+
+
+def from_flag(flag: str, pairs: Iterable[str]) -> dict[str, Entry]:
+    """Values keep their blanks, since a separator may be one."""
+    entries = {}
+    for pair in pairs:
+        key, equals, value = pair.partition("=")
+        if not (equals and key.strip()):
+            raise click.UsageError(f"{flag} takes KEY=VALUE, not {pair!r}.")
+        entries[key.strip()] = Entry(key.strip(), value, flag)
+    return entries
+
+
+def from_shorthands(shorthands: Mapping[str, tuple[str, object]]) -> dict[str, Entry]:
+    """Flags that stand for a key, as {flag: (key, value)}. None is a flag that was not given."""
+    return {
+        key: Entry(key, str(value), flag)
+        for flag, (key, value) in shorthands.items()
+        if value is not None
+    }
+
+
+def read_all(entries: Mapping[str, Entry], kinds: Mapping[str, Kind[T]]) -> dict[str, T]:
+    """Read the keys that `kinds` has, and warn of the others."""
+    values = {key: entry.read(kinds[key]) for key, entry in entries.items() if key in kinds}
+    for key, entry in entries.items():
+        if key not in kinds:
+            entry.warn_unused(kinds)
+    return values
+
+
+def one_of(choices: Mapping[str, T]) -> Kind[T]:
+    def read(text: str) -> T:
+        try:
+            return choices[text.strip().lower()]
+        except KeyError:
+            raise ValueError(f"one of {', '.join(choices)}") from None
+
+    return read
+
+
+def java_class(choices: Mapping[str, T]) -> Kind[T]:
+    """Classes go by their last names, since packages have moved between releases of Kafka."""
+
+    def read(text: str) -> T:
+        try:
+            return choices[text.strip().rpartition(".")[2]]
+        except KeyError:
+            raise ValueError(f"one of Kafka's own {', '.join(choices)}") from None
+
+    return read
+
+
+def whole_number(least: int) -> Kind[int]:
+    def read(text: str) -> int:
+        if not re.fullmatch(r"\+?[0-9]{1,19}", text.strip()) or int(text) < least:
+            raise ValueError(f"a whole number from {least} up")
+        return int(text)
+
+    return read
+
+
+boolean = one_of({"true": True, "false": False})
