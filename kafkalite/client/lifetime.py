@@ -11,6 +11,21 @@ import trio
 from kafkalite.client.cluster import Cluster
 
 
+@asynccontextmanager
+async def plain_nursery() -> AsyncIterator[trio.Nursery]:
+    """A nursery that is our own affair: its tasks end with the block, and `except` still works."""
+    try:
+        async with trio.open_nursery() as nursery:
+            yield nursery
+            nursery.cancel_scope.cancel()
+        return
+    except BaseExceptionGroup as group:
+        if len(group.exceptions) > 1:
+            raise
+        error = group.exceptions[0]
+    raise error
+
+
 class Client(ABC):
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
@@ -46,19 +61,11 @@ class Client(ABC):
     async def _lifetime(self) -> AsyncIterator[None]:
         try:
             await self._cluster.refresh()
-            async with trio.open_nursery() as nursery:
+            async with plain_nursery() as nursery:
                 nursery.start_soon(self._cluster.watch)
                 self._is_open = True
                 async with self._running(nursery):
                     yield
-                nursery.cancel_scope.cancel()
-            return
-        except BaseExceptionGroup as group:
-            if len(group.exceptions) > 1:
-                raise
-            error = group.exceptions[0]
         finally:
             self._is_open = False
             self._cluster.close()
-        # The nursery is our own affair: a plain `except` around the block must still work.
-        raise error

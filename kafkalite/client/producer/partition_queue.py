@@ -174,16 +174,17 @@ class PartitionQueue:
         return not batch.outcome.settled.is_set()
 
     def _acknowledge(self, batch: Batch, now: float, base_offset: int) -> None:
-        overtaken = list(takewhile(lambda earlier: earlier is not batch, self.batches))
-        for earlier in overtaken:
+        for earlier in takewhile(lambda other: other is not batch, self.batches):
             earlier.in_doubt = True
         batch.outcome.base_offset = base_offset
         self._settle(batch, None)
         self._failures = 0
         self._last_error = None
-        # After any trouble, batches go one at a time until one is acknowledged in its turn.
-        in_turn = not overtaken and (not self._in_flight or now < self._overlap_until)
-        if in_turn and batch.sequence != NO_SEQUENCE and not self._has_gap:
+        # After trouble, batches go one at a time until none is in doubt. Otherwise newer ones could
+        # push a doubtful one out of the five that the leader remembers.
+        is_troubled = self._has_gap or (self.batches and self.batches[0].in_doubt)
+        is_in_step = not self._in_flight or now < self._overlap_until
+        if batch.sequence != NO_SEQUENCE and is_in_step and not is_troubled:
             self._overlap_until = now + _REMEMBERED_FOR
 
     def _retry(self, now: float, error: KafkaError) -> None:

@@ -1,0 +1,237 @@
+"""`Producer`, `Consumer` and `Admin` for plain scripts: the same, without `async` and `await`."""
+
+import functools
+import math
+import re
+import time
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from typing import Any, Concatenate, Generic, Literal, ParamSpec, Self, TypedDict, TypeVar, Unpack
+
+from kafkalite.client.admin import admin
+from kafkalite.client.consumer import consumer, rebalance
+from kafkalite.client.lifetime import Client
+from kafkalite.client.model import K, Receipt, Record, TopicPartition, V
+from kafkalite.client.portal import Portal
+from kafkalite.client.producer import delivery, producer
+from kafkalite.client.serializers import Serializer
+
+__all__ = ["Admin", "Consumer", "Delivery", "Producer"]
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_Callback = Callable[[list[TopicPartition]], object]
+
+
+class _Options(TypedDict, total=False):
+    client_id: str
+    timeout: float
+
+
+class _ProducerOptions(_Options, total=False):
+    acks: Literal[0, 1, "all"]
+    idempotent: bool | None
+    compression: Literal["none", "gzip", "snappy", "lz4", "zstd"]
+    keyless: Literal["sticky", "round-robin"]
+    linger: float
+    batch_size: int
+    buffer_size: int
+    delivery_timeout: float
+
+
+class _ConsumerOptions(_Options, total=False):
+    offset_reset: Literal["earliest", "latest", "error"]
+    read_committed: bool
+    group: str | None
+    auto_commit: bool
+    auto_commit_interval: float
+    assignors: consumer.AssignorName | Sequence[consumer.AssignorName]
+    instance_id: str | None
+    session_timeout: float
+    max_poll_interval: float
+    auto_create_topics: bool
+    fetch_size: int
+
+
+class _Blocking:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._portal = Portal(client)
+
+    def __enter__(self) -> Self:
+        self._portal.open()
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        self._portal.close(block_failed=kind is not None)
+
+
+def _blocking(
+    method: Callable[Concatenate[Any, P], Awaitable[T]],
+) -> Callable[Concatenate[_Blocking, P], T]:
+    @functools.wraps(method)
+    def call(self: _Blocking, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return self._portal.call(lambda: method(self._client, *args, **kwargs))
+
+    return call
+
+
+class Admin(_Blocking):
+    """See `kafkalite.client.Admin`."""
+
+    def __init__(self, bootstrap: str | Iterable[str], **options: Unpack[_Options]) -> None:
+        super().__init__(admin.Admin(bootstrap, **options))
+
+    describe_cluster = _blocking(admin.Admin.describe_cluster)
+    list_topics = _blocking(admin.Admin.list_topics)
+    describe_topics = _blocking(admin.Admin.describe_topics)
+    create_topic = _blocking(admin.Admin.create_topic)
+    grow_topic = _blocking(admin.Admin.grow_topic)
+    delete_topic = _blocking(admin.Admin.delete_topic)
+    describe_configs = _blocking(admin.Admin.describe_configs)
+    alter_configs = _blocking(admin.Admin.alter_configs)
+    list_offsets = _blocking(admin.Admin.list_offsets)
+    delete_records = _blocking(admin.Admin.delete_records)
+    elect_leaders = _blocking(admin.Admin.elect_leaders)
+    list_groups = _blocking(admin.Admin.list_groups)
+    describe_group = _blocking(admin.Admin.describe_group)
+    delete_group = _blocking(admin.Admin.delete_group)
+    list_group_offsets = _blocking(admin.Admin.list_group_offsets)
+    alter_group_offsets = _blocking(admin.Admin.alter_group_offsets)
+    delete_group_offsets = _blocking(admin.Admin.delete_group_offsets)
+
+
+class Delivery:
+    """See `kafkalite.client.Delivery`."""
+
+    __slots__ = ("_delivery", "_portal")
+
+    def __init__(self, pending: delivery.Delivery, portal: Portal) -> None:
+        self._delivery = pending
+        self._portal = portal
+
+    @property
+    def done(self) -> bool:
+        return self._delivery.done
+
+    def wait(self) -> Receipt:
+        with self._portal.lock:
+            if self.done:
+                return self._delivery._result()
+        return self._portal.call(self._delivery.wait)
+
+
+class Producer(_Blocking, Generic[K, V]):
+    """See `kafkalite.client.Producer`. Several threads may share one."""
+
+    def __init__(
+        self,
+        bootstrap: str | Iterable[str],
+        *,
+        key_serializer: Serializer[K] | None = None,
+        value_serializer: Serializer[V] | None = None,
+        **options: Unpack[_ProducerOptions],
+    ) -> None:
+        self._producer = producer.Producer(
+            bootstrap, key_serializer=key_serializer, value_serializer=value_serializer, **options
+        )
+        super().__init__(self._producer)
+
+    def __enter__(self) -> Self:
+        super().__enter__()
+        accumulator = self._producer._accumulator
+        with self._portal.lock:
+            accumulator.clock = self._portal.clock
+            accumulator.wake_sender = functools.partial(self._portal.soon, accumulator.changed.set)
+        return self
+
+    def send(
+        self,
+        topic: str,
+        value: V | None,
+        *,
+        key: K | None = None,
+        headers: Sequence[tuple[str, bytes | None]] = (),
+        partition: int | None = None,
+        timestamp: int | None = None,
+    ) -> Delivery:
+        inner, portal = self._producer, self._portal
+        if timestamp is None:
+            timestamp = int(time.time() * 1000)
+        record = inner._encode(value, key, headers, timestamp)
+        with portal.lock:
+            pending = inner._buffer(topic, partition, record)
+        if not pending:
+            pending = portal.call(lambda: inner._buffer_when_possible(topic, partition, record))
+        return Delivery(pending, portal)
+
+    flush = _blocking(producer.Producer.flush)
+
+
+class Consumer(_Blocking, Generic[K, V]):
+    """See `kafkalite.client.Consumer`. Callbacks are plain functions, run by the polling thread."""
+
+    def __init__(
+        self,
+        bootstrap: str | Iterable[str],
+        *,
+        key_serializer: Serializer[K] | None = None,
+        value_serializer: Serializer[V] | None = None,
+        **options: Unpack[_ConsumerOptions],
+    ) -> None:
+        self._consumer = consumer.Consumer(
+            bootstrap, key_serializer=key_serializer, value_serializer=value_serializer, **options
+        )
+        self._slice_ends_at = -math.inf
+        super().__init__(self._consumer)
+
+    def subscribe(
+        self,
+        topics: str | Iterable[str] | re.Pattern[str],
+        *,
+        on_assign: _Callback | None = None,
+        on_revoke: _Callback | None = None,
+        on_lose: _Callback | None = None,
+    ) -> None:
+        self._portal.call(
+            lambda: self._consumer.subscribe(
+                topics,
+                on_assign=self._relay(on_assign),
+                on_revoke=self._relay(on_revoke),
+                on_lose=self._relay(on_lose),
+            )
+        )
+
+    @property
+    def assignment(self) -> list[TopicPartition]:
+        with self._portal.lock:
+            return self._consumer.assignment
+
+    def poll(self, *, timeout: float = math.inf, max_records: int = 500) -> list[Record[K, V]]:
+        return self._portal.call(
+            lambda: self._consumer.poll(timeout=timeout, max_records=max_records)
+        )
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Record[K, V]:
+        if time.monotonic() < self._slice_ends_at:
+            with self._portal.lock:
+                if record := self._consumer._next_decoded():
+                    return record
+        record = self._portal.call(self._consumer.__anext__)
+        self._slice_ends_at = time.monotonic() + consumer.ITERATION_SLICE
+        return record
+
+    assign = _blocking(consumer.Consumer.assign)
+    partitions = _blocking(consumer.Consumer.partitions)
+    position = _blocking(consumer.Consumer.position)
+    seek = _blocking(consumer.Consumer.seek)
+    seek_to_time = _blocking(consumer.Consumer.seek_to_time)
+    commit = _blocking(consumer.Consumer.commit)
+
+    def _relay(self, callback: _Callback | None) -> rebalance.Callback | None:
+        if callback is None:
+            return None
+        return lambda partitions: self._portal.call_back(lambda: callback(partitions))

@@ -1,0 +1,85 @@
+import inspect
+import subprocess
+import sys
+
+import pytest
+
+from kafkalite import client
+from kafkalite.client import BYTES, JSON, MSGPACK, TEXT, Admin, Consumer, Producer, blocking
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: Admin("localhost"), "not of the form host:port"),
+        (lambda: Admin(" "), "bootstrap address is empty"),
+        (lambda: Admin("h:1", timeout=0), "timeout must be above 0"),
+        (lambda: Producer("h:1", acks=2), "acks must be one of 0, 1, 'all'"),
+        (lambda: Producer("h:1", acks=1, idempotent=True), "needs acks='all'"),
+        (lambda: Producer("h:1", compression="zip"), "compression must be one of"),
+        (lambda: Producer("h:1", linger=500), "below delivery_timeout"),
+        (lambda: Consumer("h:1", offset_reset="smallest"), "offset_reset must be one of"),
+        (lambda: Consumer("h:1", assignors="sticky"), "assignors must be one of"),
+        (lambda: Consumer("h:1", assignors=[]), "assignors must be one of"),
+        (lambda: Consumer("h:1", group=""), "cannot be empty"),
+        (lambda: Consumer("h:1", instance_id="a"), "needs group="),
+    ],
+)
+def test_a_bad_option_is_refused_at_once(make, message):
+    with pytest.raises(ValueError, match=message):
+        make()
+
+
+async def test_a_client_that_was_never_opened_says_so():
+    for call in Admin("h:1").list_topics(), Producer("h:1").send("t", b""), Consumer("h:1").poll():
+        with pytest.raises(RuntimeError, match="not open"):
+            await call
+    with pytest.raises(RuntimeError, match="not open"):
+        blocking.Producer("h:1").send("t", b"")
+
+
+@pytest.mark.parametrize(
+    ("serializer", "value", "data"),
+    [
+        (BYTES, b"\xff", b"\xff"),
+        (TEXT, "çay", b"\xc3\xa7ay"),
+        (JSON, {"ç": [1, None]}, b'{"\xc3\xa7":[1,null]}'),
+        (MSGPACK, {"a": [1, b"x"]}, b"\x81\xa1a\x92\x01\xc4\x01x"),
+    ],
+)
+def test_serializers(serializer, value, data):
+    assert serializer.encode(value) == data
+    assert serializer.decode(data) == value
+
+
+def test_every_export_loads_and_is_known_to_type_checkers():
+    source = inspect.getsource(client)
+    for name in client.__all__:
+        assert getattr(client, name)
+        assert f"import {name} as {name}\n" in source
+
+
+def test_admin_loads_no_more_than_it_needs():
+    script = "import sys; from kafkalite.client import Admin; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert "kafkalite.protocol.metadata" in loaded
+    assert {"cramjam", "msgspec", "kafkalite.protocol.create_topics"}.isdisjoint(loaded)
+
+
+def public(names):
+    return {name for name in names if not name.startswith("_")}
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("Admin", blocking._Options),
+        ("Producer", blocking._ProducerOptions),
+        ("Consumer", blocking._ConsumerOptions),
+    ],
+)
+def test_the_blocking_form_has_the_same_methods_and_options(name, options):
+    original, twin = getattr(client, name), getattr(blocking, name)
+    assert public(dir(twin)) == public(dir(original))
+    offered = {*inspect.signature(twin).parameters, *options.__annotations__} - {"options"}
+    assert offered == public(inspect.signature(original).parameters)
