@@ -5,6 +5,8 @@ import pytest
 from kafkalite_zk.processes import records
 from tests.support.zookeeper import container_zookeeper, docker_answers, local_zookeeper
 
+pytest_plugins = ["tests.support.clusters"]
+
 
 @pytest.fixture(scope="session")
 def zookeeper(tmp_path_factory):

@@ -1,0 +1,289 @@
+"""ZooKeeper and several brokers, each a process on this machine."""
+
+import contextlib
+import fcntl
+import os
+import signal
+import time
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Self
+
+from kafkalite.cluster.broker_process import READY_TIMEOUT_S, spawn_broker
+from kafkalite.cluster.errors import ClusterError
+from kafkalite.cluster.interrupts import interrupts_deferred
+from kafkalite.cluster.member import Member
+from kafkalite.cluster.plan import Plan, make_plan
+from kafkalite.cluster.ports import HOST
+from kafkalite.cluster.readiness import ask_broker, find_obstacle
+from kafkalite.cluster.status import BrokerStatus, ClusterStatus
+from kafkalite.protocol.metadata import MetadataResponse
+from kafkalite_zk.processes import Process, StartError
+from kafkalite_zk.processes.process import POLL_INTERVAL_S
+from kafkalite_zk.server import read_config, start_server
+from kafkalite_zk.server.installation import find_jars
+
+
+class LocalCluster:
+    """The cluster in a directory. All its state is there, so several processes can control it.
+
+    Servers end with the process that started them, unless `detach` is set. As a context manager,
+    it takes down what its own `up` started.
+    """
+
+    def __init__(self, directory: str | os.PathLike[str], *, detach: bool = False) -> None:
+        self.directory = Path(directory).expanduser().absolute()
+        self._detach = detach
+        self._plan_file = self.directory / "cluster.json"
+        self._run_file = self.directory / "up"  # From `up` to `down`, it holds the id of that run.
+        self._run_id: str | None = None
+        self._zookeeper = Member(self.directory / "zookeeper", "zookeeper.properties")
+        self._brokers: dict[int, Member] = {}
+        self._port_claims = contextlib.ExitStack()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        with self._port_claims:
+            if self._is_our_run():
+                self.down()
+
+    @property
+    def broker_ids(self) -> range:
+        return self._plan().broker_ids
+
+    @property
+    def bootstrap(self) -> str:
+        return ",".join(map(self.address, self.broker_ids))
+
+    @property
+    def zookeeper(self) -> str:
+        """The brokers' zookeeper.connect."""
+        return self._plan().zookeeper
+
+    def address(self, broker_id: int) -> str:
+        return f"{HOST}:{self._plan().ports[self.broker_ids.index(broker_id)]}"
+
+    def broker(self, broker_id: int) -> Member:
+        if broker_id not in (ids := self.broker_ids):
+            known = ", ".join(map(str, ids))
+            raise ClusterError(f"There is no broker {broker_id}. This cluster has {known}.")
+        directory = self.directory / f"broker-{broker_id}"
+        return self._brokers.setdefault(broker_id, Member(directory, "server.properties"))
+
+    def controller(self) -> int | None:
+        """The controller, if it is running and says so itself."""
+        return next((id_ for id_, v in self._views().items() if v and v.controller_id == id_), None)
+
+    def status(self) -> ClusterStatus:
+        brokers = []
+        for broker_id, port in enumerate(self._plan().ports, start=1):
+            broker = self.broker(broker_id)
+            process = broker.process
+            brokers.append(
+                BrokerStatus(broker_id, port, process.pid if process else None, broker.state)
+            )
+        return ClusterStatus(self.bootstrap, self.zookeeper, self.controller(), brokers)
+
+    def has_processes(self) -> bool:
+        return self._plan_file.exists() and any(member.process for member in self._members())
+
+    def has_lost_zookeeper(self) -> bool:
+        return self._plan().zookeeper_port is not None and not self._zookeeper.process
+
+    def up(
+        self,
+        *,
+        brokers: int | None = None,
+        port: int | None = None,
+        zookeeper: str | None = None,
+        settings: Mapping[str, str] | None = None,
+        notify: Callable[[str], None] = lambda _: None,
+    ) -> None:
+        """Start the directory's cluster, or a new one, and return when a write would succeed.
+
+        A new one has three brokers from port 9092 and its own ZooKeeper, unless told otherwise.
+        Port 0 picks free ports. If this fails, nothing is left running.
+        """
+        self.directory.mkdir(parents=True, exist_ok=True)
+        with self._locked():
+            old = Plan.load(self._plan_file)
+            if self.has_processes():
+                raise ClusterError(
+                    f"The cluster in {self.directory} is already up. "
+                    "Take it down first, or use another --dir and --port for a second one."
+                )
+            claims = self._port_claims
+            plan = make_plan(old, brokers, port, zookeeper, settings or {}, claims, notify)
+            plan.save(self._plan_file)
+            try:
+                self._launch(plan)
+            except BaseException:
+                with interrupts_deferred():
+                    self._kill_all()
+                    # Flags that did not work must not bind the next attempt.
+                    if old:
+                        old.save(self._plan_file)
+                    else:
+                        self._plan_file.unlink()
+                raise
+
+    def down(self, *, abruptly: bool = False) -> None:
+        """End every process, and keep the data. Ctrl-C makes it abrupt."""
+        self._plan()
+        with self._locked():
+            try:
+                if not abruptly:
+                    self._stop_all()
+            finally:
+                with interrupts_deferred():
+                    self._kill_all()
+
+    def disown(self) -> None:
+        """Leave the cluster up when the `with` block ends."""
+        self._run_id = None
+
+    def wait_down(self) -> None:
+        """Return once another process has taken down what our `up` started."""
+        while self._is_our_run():
+            time.sleep(0.1)
+            for member in [*self._brokers.values(), self._zookeeper]:
+                member.reap()
+
+    def kill(self, broker_id: int) -> None:
+        """SIGKILL. Returns when the process is gone, which may be before its peers notice."""
+        self.process(broker_id)
+        self.broker(broker_id).kill()
+
+    def stop(self, broker_id: int) -> None:
+        """SIGTERM: the broker hands over its leadership first."""
+        self.process(broker_id)
+        self.broker(broker_id).stop()
+
+    def start(self, broker_id: int) -> None:
+        """Return once the broker is back on its port, known to all, and in sync."""
+        broker = self.broker(broker_id)
+        with self._locked():
+            if broker.state != "stopped":
+                hint = " Resume it." if broker.state == "paused" else ""
+                raise ClusterError(f"Broker {broker_id} is already {broker.state}.{hint}")
+            if not self._run_file.exists():
+                raise ClusterError(f"The cluster in {self.directory} is down. Bring it up first.")
+            if self.has_lost_zookeeper():
+                raise ClusterError(
+                    "The cluster's ZooKeeper is not running. Take the cluster down, then up again."
+                )
+            self._start_brokers([broker_id])
+
+    def pause(self, broker_id: int) -> None:
+        """SIGSTOP: the broker goes silent, and keeps its place until its session expires."""
+        process = self.process(broker_id)
+        if process.is_paused():
+            raise ClusterError(f"Broker {broker_id} is already paused.")
+        process.send_signal(signal.SIGSTOP)
+        while process.is_running() and not process.is_paused():
+            time.sleep(0.001)
+
+    def resume(self, broker_id: int) -> None:
+        process = self.process(broker_id)
+        if not process.is_paused():
+            raise ClusterError(f"Broker {broker_id} is not paused.")
+        process.send_signal(signal.SIGCONT)
+
+    def process(self, broker_id: int) -> Process:
+        if process := self.broker(broker_id).process:
+            return process
+        raise ClusterError(f"Broker {broker_id} is not running. Start it first.")
+
+    def wait_ready(self, timeout_s: float = READY_TIMEOUT_S) -> None:
+        """Wait until the running brokers know each other, and their replicas are in sync."""
+        deadline = time.monotonic() + timeout_s
+        while obstacle := find_obstacle(self._views()):
+            if time.monotonic() >= deadline:
+                raise ClusterError(
+                    f"The cluster was not ready after {timeout_s:g} s: {obstacle}. "
+                    f"See the logs in {self.directory}"
+                )
+            time.sleep(POLL_INTERVAL_S)
+
+    def _launch(self, plan: Plan) -> None:
+        self._run_id = uuid.uuid4().hex
+        self._run_file.write_text(self._run_id)
+        if plan.zookeeper_port:
+            zookeeper = self._zookeeper
+            zookeeper.configure(plan.zookeeper_settings(zookeeper.data))
+            config = read_config(zookeeper.config)
+            find_jars()  # This may download them, and Ctrl-C should not have to wait for that.
+            with interrupts_deferred():
+                zookeeper.adopt(start_server(config, log=zookeeper.log, detach=self._detach).child)
+        for broker_id in plan.broker_ids:
+            broker = self.broker(broker_id)
+            broker.configure(plan.broker_settings(broker_id, broker.data))
+        self._start_brokers(plan.broker_ids)
+
+    def _start_brokers(self, broker_ids: Iterable[int]) -> None:
+        with contextlib.ExitStack() as killed_on_failure:
+            starting = {}
+            for broker_id in broker_ids:
+                broker = self.broker(broker_id)
+                spawning = spawn_broker(broker.config, log=broker.log, detach=self._detach)
+                with interrupts_deferred():
+                    starting[broker_id] = killed_on_failure.enter_context(spawning)
+                    broker.adopt(starting[broker_id].child)
+            for broker_id, each in starting.items():
+                try:
+                    each.wait_ready()
+                except StartError as error:
+                    raise ClusterError(f"Broker {broker_id} did not start: {error}") from None
+            self.wait_ready()
+            for broker_id, each in starting.items():
+                if not each.child.process.is_running():
+                    raise ClusterError(f"Broker {broker_id} has ended. See {each.child.log}")
+
+    def _stop_all(self) -> None:
+        brokers = [self.broker(broker_id) for broker_id in self.broker_ids]
+        for broker in brokers:  # All at once: there is nobody left to hand over to.
+            if process := broker.process:
+                process.send_signal(signal.SIGTERM)
+                process.send_signal(signal.SIGCONT)
+        for broker in brokers:
+            if process := broker.process:
+                process.wait(timeout_s=60)
+        self._zookeeper.stop()
+
+    def _kill_all(self) -> None:
+        for member in self._members():
+            member.kill()
+        self._run_file.unlink(missing_ok=True)
+
+    def _members(self) -> list[Member]:
+        return [*map(self.broker, self.broker_ids), self._zookeeper]
+
+    def _views(self) -> dict[int, MetadataResponse | None]:
+        return {
+            broker_id: ask_broker(port)
+            for broker_id, port in enumerate(self._plan().ports, start=1)
+            if self.broker(broker_id).state == "running"
+        }
+
+    def _plan(self) -> Plan:
+        if plan := Plan.load(self._plan_file):
+            return plan
+        raise ClusterError(
+            f"There is no cluster in {self.directory}. Check --dir, or make one with kl-cluster up."
+        )
+
+    def _is_our_run(self) -> bool:
+        try:
+            return self._run_file.read_text() == self._run_id
+        except (FileNotFoundError, NotADirectoryError):
+            return False
+
+    @contextlib.contextmanager
+    def _locked(self) -> Iterator[None]:
+        """Commands that start or end servers take turns."""
+        with (self.directory / "cluster.lock").open("w") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            yield

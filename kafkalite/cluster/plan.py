@@ -1,0 +1,166 @@
+"""What a local cluster consists of: decided by its first `up`, and kept for the later ones."""
+
+import contextlib
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Self
+
+from kafkalite.cluster.errors import ClusterError
+from kafkalite.cluster.ports import HOST, claim_ports, is_free
+from kafkalite_zk.connect_string import parse_connect_string
+
+_KAFKA_PORT = 9092
+_ZOOKEEPER_PORT = 2181
+
+# Each broker's own, with what to do in place of setting it.
+_RESERVED = {
+    "broker.id": "Brokers are numbered from 1.",
+    "listeners": "Use --port.",
+    "advertised.listeners": "Use --port.",
+    "log.dir": "Use --dir.",
+    "log.dirs": "Use --dir.",
+    "zookeeper.connect": "Use --zookeeper.",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    ports: list[int]  # of brokers 1, 2, 3...
+    zookeeper: str
+    zookeeper_port: int | None  # None if the server is not the cluster's own
+    settings: dict[str, str]
+
+    @classmethod
+    def load(cls, path: Path) -> Self | None:
+        try:
+            return cls(**json.loads(path.read_text()))
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except (ValueError, TypeError):
+            raise ClusterError(f"{path} does not describe a cluster. Use another --dir.") from None
+
+    def save(self, path: Path) -> None:
+        draft = path.with_suffix(".tmp")
+        draft.write_text(json.dumps(asdict(self), indent=2) + "\n")
+        draft.replace(path)
+
+    @property
+    def broker_ids(self) -> range:
+        return range(1, len(self.ports) + 1)
+
+    def broker_settings(self, broker_id: int, data: Path) -> dict[str, str]:
+        replicated = {"default.replication.factor": "3", "min.insync.replicas": "2"}
+        return {
+            "broker.id": str(broker_id),
+            "listeners": f"PLAINTEXT://{HOST}:{self.ports[broker_id - 1]}",
+            "log.dirs": str(data),
+            "zookeeper.connect": self.zookeeper,
+            # Nobody watching would wait five minutes to see leadership return.
+            "leader.imbalance.check.interval.seconds": "5",
+            **(replicated if len(self.ports) >= 3 else {}),
+            **self.settings,
+        }
+
+    def zookeeper_settings(self, data: Path) -> dict[str, str]:
+        return {
+            "dataDir": str(data),
+            "clientPort": str(self.zookeeper_port),
+            "tickTime": "500",
+            "maxSessionTimeout": "60000",
+            "maxClientCnxns": "0",
+        }
+
+
+def make_plan(
+    old: Plan | None,
+    brokers: int | None,
+    port: int | None,
+    zookeeper: str | None,
+    settings: Mapping[str, str],
+    claims: contextlib.ExitStack,
+    notify: Callable[[str], None],
+) -> Plan:
+    """What is None stays as it was. Ports and settings may change; what the data rests on, not."""
+    _check_settings(settings, notify)
+    if zookeeper is not None:
+        parse_connect_string(zookeeper)
+    if old:
+        _check_agreement(old, brokers, zookeeper)
+    count = len(old.ports) if old else 3 if brokers is None else brokers
+    if count < 1:
+        raise ClusterError(f"A cluster cannot have {count} brokers. Give 1 or more.")
+
+    claimed = claim_ports(count + 1, claims)
+    if old and (port is None or (port == 0 and all(map(is_free, old.ports)))):
+        ports = old.ports
+    elif port == 0:
+        ports = claimed[1:]
+    else:
+        ports = [(port or _KAFKA_PORT) + index for index in range(count)]
+    _check_ports(ports)
+
+    if old and old.zookeeper_port is None:
+        zookeeper = old.zookeeper
+    own_port = None
+    if zookeeper is None:
+        # Only the brokers need to find it, so a port that is taken is no reason to fail.
+        usual = _ZOOKEEPER_PORT if ports[0] == _KAFKA_PORT else None
+        choices = [old.zookeeper_port if old else usual, *claimed]
+        own_port = next(each for each in choices if each and each not in ports and is_free(each))
+        zookeeper = f"{HOST}:{own_port}"
+
+    plan = Plan(ports, zookeeper, own_port, {**(old.settings if old else {}), **settings})
+    if old:
+        _report_changes(old, plan, notify)
+    return plan
+
+
+def _check_settings(settings: Mapping[str, str], notify: Callable[[str], None]) -> None:
+    if not settings:
+        return
+    from kafkalite.metadata.table import BY_BROKER_NAME  # slow to import
+    from kafkalite.metadata.validation import suggestion, value_problem
+
+    for name, value in settings.items():
+        if name in _RESERVED:
+            raise ClusterError(f"The cluster sets {name} itself. {_RESERVED[name]}")
+        if name not in BY_BROKER_NAME:
+            notify(f"The brokers will ignore {name}.{suggestion(name, BY_BROKER_NAME)}")
+        elif problem := value_problem(BY_BROKER_NAME[name], name, value):
+            raise ClusterError(problem)
+
+
+def _check_agreement(old: Plan, brokers: int | None, zookeeper: str | None) -> None:
+    if brokers not in (None, len(old.ports)):
+        flag, fact = "--brokers", f"--brokers {len(old.ports)}"
+    elif zookeeper is not None and old.zookeeper_port:
+        flag, fact = "--zookeeper", "a ZooKeeper of its own"
+    elif zookeeper not in (None, old.zookeeper):
+        flag, fact = "--zookeeper", f"--zookeeper {old.zookeeper}"
+    else:
+        return
+    raise ClusterError(
+        f"This directory holds a cluster made with {fact}. "
+        f"Leave out {flag} to bring it back, or use another --dir for a new one."
+    )
+
+
+def _check_ports(ports: list[int]) -> None:
+    for port in ports:
+        if not 0 < port < 2**16:
+            raise ClusterError(f"There is no port {port}. Choose a lower --port.")
+        if not is_free(port):
+            problem = "already in use" if port >= 1024 else "in use, or reserved for root"
+            raise ClusterError(
+                f"Port {port} is {problem}. Choose another --port, or --port 0 for free ones."
+            )
+
+
+def _report_changes(old: Plan, new: Plan, notify: Callable[[str], None]) -> None:
+    if new.ports != old.ports:
+        notify(f"The brokers' ports now start at {new.ports[0]}, not {old.ports[0]}.")
+    for name, value in new.settings.items():
+        if value != old.settings.get(name):
+            notify(f"{name} is now {value}, not {old.settings.get(name, 'the default')}.")

@@ -1,0 +1,58 @@
+"""Asks each broker what it believes, and judges whether writes would succeed.
+
+A client settles for the first broker that answers. Here every one must agree, since the user's
+client may pick any. The socket is a blocking one, so that callers may have an event loop running.
+"""
+
+import socket
+from collections.abc import Mapping
+
+from kafkalite.cluster.ports import HOST
+from kafkalite.protocol.metadata import METADATA, MetadataRequest, MetadataResponse
+
+_VERSION = 9
+_TIMEOUT_S = 2.0
+
+
+def ask_broker(port: int) -> MetadataResponse | None:
+    parts = METADATA.encode_request(MetadataRequest(None), _VERSION, 0, "kl-cluster")
+    try:
+        with socket.create_connection((HOST, port), _TIMEOUT_S) as connection:
+            connection.sendall(b"".join(parts))  # type: ignore[arg-type]
+            with connection.makefile("rb") as replies:
+                size = int.from_bytes(replies.read(4))
+                frame = replies.read(size)
+    except OSError:
+        return None
+    return METADATA.decode_response(frame, _VERSION) if 0 < size == len(frame) else None
+
+
+def find_obstacle(views: Mapping[int, MetadataResponse | None]) -> str | None:
+    """What is still unsettled among the running brokers, whose ids are the keys of `views`."""
+    running = set(views)
+    controllers = set()
+    for broker_id, view in views.items():
+        if view is None:
+            return f"broker {broker_id} does not answer"
+        if unknown := running - {broker.node_id for broker in view.brokers}:
+            return f"broker {broker_id} has not heard of broker {min(unknown)}"
+        controllers.add(view.controller_id)
+        if len(controllers) > 1 or view.controller_id < 0:
+            return "the brokers have not agreed on a controller"
+        if obstacle := _unsettled_partition(view, running):
+            return obstacle
+    return None
+
+
+def _unsettled_partition(view: MetadataResponse, running: set[int]) -> str | None:
+    for topic in view.topics:
+        for partition in topic.partitions:
+            name = f"{topic.name}-{partition.partition_index}"
+            replicas, isr = set(partition.replica_nodes), set(partition.isr_nodes)
+            if partition.leader_id in running:
+                if behind := replicas & running - isr:
+                    return f"broker {min(behind)} has not caught up on {name}"
+            # Otherwise it may be waiting for a broker that is down, and no patience would help.
+            elif replicas <= running or isr & running:
+                return f"{name} has no running leader"
+    return None
