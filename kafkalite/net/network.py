@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
+from kafkalite.protocol.parts import Buffer as Buffer
 from kafkalite.protocol.parts import Deferred
-
-Buffer = bytes | bytearray | memoryview
 
 
 class Address(NamedTuple):

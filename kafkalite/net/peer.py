@@ -7,7 +7,7 @@ fields that have defaults without a new version.
 """
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic, Self, TypeVar
 
@@ -121,7 +121,7 @@ class Peer:
         end = _REPLY_HEADER.size + length
         body = frame[_REPLY_HEADER.size : end]
         if code:
-            raise ApiError(ErrorCode(code), _decode(body, str))
+            raise ApiError(code, _decode(body, str))
         return _decode(body, call.result), frame[end:]
 
     async def wait_closed(self) -> None:
@@ -142,8 +142,11 @@ class Dialer:
 
     network: Network
     cluster_id: str
+    listener_name: str
 
-    async def dial(self, address: Address) -> Peer:
+    async def dial(self, endpoints: Mapping[str, Address]) -> Peer:
+        if not (address := endpoints.get(self.listener_name)):
+            raise ConnectionError(f"it has no listener named {self.listener_name}")
         with trio.move_on_after(_CONNECT_TIMEOUT):
             return Peer(Connection(await self.network.connect(address)), self.cluster_id)
         raise TimeoutError(f"{address} did not answer")

@@ -49,7 +49,7 @@ class TcpNetwork(Network):
                 await trio.lowlevel.checkpoint()
 
     def _listen_on_all(
-        self, hosts: list[tuple[socket.AddressFamily, str]], port: int
+        self, hosts: Sequence[tuple[socket.AddressFamily, str]], port: int
     ) -> list[Listener]:
         listeners: list[Listener] = []
         for family, host in hosts:

@@ -19,6 +19,7 @@ from kafkalite.protocol.batch import (
     HEADER_SIZE,
     LOG_OVERHEAD,
     MAGIC,
+    MIN_LENGTH,
     NO_LEADER_EPOCH,
     NO_PRODUCER_EPOCH,
     NO_PRODUCER_ID,
@@ -53,11 +54,11 @@ LENGTH_BITS = tuple(2**40 if byte & 1 else (byte & 0x7F) >> 1 for byte in range(
 NULL_LENGTH = 1  # -1, zigzagged
 
 
-def expand_records(batch: Buffer, header: BatchHeader) -> bytes:
+def expand_records(batch: Buffer, header: BatchHeader, limit: int = MAX_EXPANDED_SIZE) -> bytes:
     """Return what follows the header, decompressed."""
     payload = memoryview(batch)[HEADER_SIZE : header.size]
     if codec := header.attributes & COMPRESSION_MASK:
-        return decompress(codec, payload, MAX_EXPANDED_SIZE)
+        return decompress(codec, payload, limit)
     return bytes(payload)
 
 
@@ -345,3 +346,18 @@ def build_batch(
     return builder._build(
         base_offset, leader_epoch, flags, producer_id, producer_epoch, base_sequence
     )
+
+
+def recompress(batch: Buffer, compression: Compression) -> bytearray:
+    """The same batch under another codec. The records themselves are not decoded."""
+    header = read_header(batch)
+    payload = expand_records(batch, header)
+    if compression != Compression.NONE:
+        payload = bytes(compress(compression, payload))
+    header = header._replace(
+        length=MIN_LENGTH + len(payload),
+        attributes=header.attributes & ~COMPRESSION_MASK | compression,
+    )
+    result = bytearray(HEADER.pack(*header)) + payload
+    update_crc(result)
+    return result

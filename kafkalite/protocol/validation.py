@@ -18,7 +18,13 @@ from kafkalite.protocol.batch import (
     set_max_timestamp,
 )
 from kafkalite.protocol.errors import ApiError, ErrorCode
-from kafkalite.protocol.records import LENGTH_BITS, NULL_LENGTH, expand_records, read_length
+from kafkalite.protocol.records import (
+    LENGTH_BITS,
+    MAX_EXPANDED_SIZE,
+    NULL_LENGTH,
+    expand_records,
+    read_length,
+)
 from kafkalite.protocol.varint import read_signed, read_unsigned
 
 # The bytes taken up by a key or value whose length fits in one byte, that byte included.
@@ -27,7 +33,9 @@ _SHORT_FIELD_SIZE = tuple(
 )
 
 
-def validate_batch(batch: memoryview, *, require_keys: bool = False) -> BatchHeader:
+def validate_batch(
+    batch: memoryview, *, require_keys: bool = False, expand_limit: int = MAX_EXPANDED_SIZE
+) -> BatchHeader:
     """Check one partition's bytes in a Produce request. Raises ApiError if they must be refused.
 
     `batch` must be writable. Time lookups trust its max timestamp, which some clients leave out,
@@ -38,7 +46,7 @@ def validate_batch(batch: memoryview, *, require_keys: bool = False) -> BatchHea
         raise ApiError(ErrorCode.CORRUPT_MESSAGE, "The batch does not match its CRC.")
     _check_header(header)
 
-    data = expand_records(batch, header)
+    data = expand_records(batch, header, expand_limit)
     try:
         max_delta = _walk_records(data, header.record_count, require_keys)
     except IndexError:

@@ -1,0 +1,1 @@
+"""Partitions on disk: segments, indexes, leader epochs and producer state."""

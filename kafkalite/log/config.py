@@ -1,0 +1,20 @@
+"""What a log is told by its topic, and what it shares with the broker's other logs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from kafkalite.log.disk import Disk
+from kafkalite.log.tail import TailCache
+
+
+@dataclass(frozen=True, slots=True)
+class LogConfig:
+    segment_bytes: int = 1024**3
+    segment_ms: int = 7 * 24 * 3600 * 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Storage:
+    disk: Disk
+    now_ms: Callable[[], int]
+    tail_cache: TailCache = field(default_factory=TailCache)

@@ -1,0 +1,224 @@
+"""A broker's data directory: whose it is, the logs in it, and whether they can be trusted."""
+
+import logging
+import random
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+
+import msgspec
+import trio
+
+from kafkalite.log import state_file
+from kafkalite.log.config import Storage
+from kafkalite.log.flusher import PARTITION_METADATA_FILE, Flusher
+from kafkalite.log.log import Log
+from kafkalite.log.segment import DamagedSegment
+from kafkalite.log.state_file import UnusableData
+from kafkalite.protocol.ids import format_id, parse_id, random_id
+
+logger = logging.getLogger(__name__)
+
+_IDENTITY_FILE = "meta.properties"
+_STATE_FILE = "broker.checkpoint"
+_DELETED_SUFFIX = "-delete"
+_STRAY_SUFFIX = "-stray"
+_LOG_NAME = re.compile(r"(?P<topic>[\w.-]+)-(?P<partition>\d+)(\+[\w-]{22})?", re.ASCII)
+_TOPIC_ID = re.compile(rb"^topic_id: ([\w-]{22})\s*$", re.MULTILINE)
+
+LogKey = tuple[str, int]  # a topic's name, and a partition
+
+
+@dataclass(frozen=True, slots=True)
+class StoredLog:
+    topic_id: bytes
+    log: Log
+
+
+class _BrokerState(msgspec.Struct):
+    # Without a clean stop, the logs are whole only if the machine has stayed up since.
+    stopped_cleanly: bool
+    boot_id: str | None
+    high_watermarks: list[tuple[bytes, int, int]]  # topic id, partition, offset
+
+
+@contextmanager
+def open_directory(
+    storage: Storage, path: str, broker_id: int | None, rng: random.Random
+) -> Iterator["LogDirectory"]:
+    """Lock the directory and check its owner. Nothing in it changes until `load`."""
+    with ExitStack() as stack:
+        try:
+            storage.disk.make_directory(path)
+            stack.enter_context(storage.disk.lock(f"{path}/.lock"))
+        except BlockingIOError:
+            raise UnusableData(
+                f"The data directory {path} is in use by another broker. "
+                "Stop that one, or give this one its own log.dirs."
+            ) from None
+        except OSError as error:
+            raise UnusableData(
+                f"Cannot use {path} as a data directory: {error.strerror}. Check log.dirs."
+            ) from None
+        directory = LogDirectory(storage, path, rng)
+        if None not in (broker_id, directory.broker_id) and broker_id != directory.broker_id:
+            raise UnusableData(
+                f"The data directory {path} belongs to broker {directory.broker_id}, not "
+                f"{broker_id}. Set broker.id={directory.broker_id}, or use another log.dirs."
+            )
+        yield directory
+
+
+class LogDirectory:
+    def __init__(self, storage: Storage, path: str, rng: random.Random) -> None:
+        self.path = path
+        self.logs: dict[LogKey, StoredLog] = {}
+        self.flusher = Flusher(self._distrust)
+        self.failure: OSError | None = None
+        self.failed = trio.Event()
+        # Whether this broker may hold less than it once told its leaders that it had.
+        self.may_have_lost_data = True
+        self._storage = storage
+        self._disk = storage.disk
+        self._rng = rng
+        self._folded_paths: set[str] = set()
+        self._saved_state: _BrokerState | None = None
+        self._to_remove: list[str] = []
+
+        text = (self._disk.read(f"{path}/{_IDENTITY_FILE}") or b"").decode(errors="replace")
+        identity = dict(re.findall(r"^([\w.]+)=(\S+)", text, re.MULTILINE))
+        if "node.id" in identity:
+            raise UnusableData(
+                f"The data directory {path} belongs to a KRaft node. Use another log.dirs."
+            )
+        stored_id = identity.get("broker.id", "")
+        self.broker_id = int(stored_id) if stored_id.isdecimal() else None
+        self.cluster_id: str | None = identity.get("cluster.id")
+        self.directory_id: str = identity.get("directory.id") or format_id(random_id(rng))
+        self._has_identity = {"broker.id", "cluster.id", "directory.id"} <= identity.keys()
+
+    def load(self) -> None:
+        state = state_file.load(self._disk, f"{self.path}/{_STATE_FILE}", _BrokerState)
+        boot_id = self._disk.boot_id
+        whole = bool(state and (state.stopped_cleanly or (boot_id and boot_id == state.boot_id)))
+        for name in self._disk.names(self.path):
+            if name.endswith(_DELETED_SUFFIX):
+                self._to_remove.append(f"{self.path}/{name}")
+            elif not name.endswith(_STRAY_SUFFIX) and (match := _LOG_NAME.fullmatch(name)):
+                whole &= self._load_log((match["topic"], int(match["partition"])), name)
+
+        logs = {(stored.topic_id, key[1]): stored.log for key, stored in self.logs.items()}
+        for topic_id, partition, offset in state.high_watermarks if state else ():
+            if log := logs.get((topic_id, partition)):
+                log.advance_high_watermark(offset)
+            if offset and not (log and log.end_offset >= offset):
+                whole = False
+        self.may_have_lost_data = not whole
+        if not whole:
+            self._forget_state()  # so that another restart before registering finds the same
+
+    def _load_log(self, key: LogKey, name: str) -> bool:
+        """Returns whether the log is whole."""
+        path = f"{self.path}/{name}"
+        found = _TOPIC_ID.search(self._disk.read(f"{path}/{PARTITION_METADATA_FILE}") or b"")
+        if not found or key in self.logs:
+            logger.warning("Cannot tell which topic %s belongs to", path)
+            self._set_aside(path)
+            return False
+        try:
+            log = Log(self._storage, path)
+        except DamagedSegment as error:
+            raise UnusableData(
+                f"{error}. Move {path} away, and this broker will copy the partition from another "
+                "replica; if it has none, restore the directory from a backup."
+            ) from None
+        self._add(key, StoredLog(parse_id(found[1].decode()), log))
+        return not log.lost_data
+
+    async def claim(self, broker_id: int, cluster_id: str) -> None:
+        """Mark the directory as in use by a broker that the cluster has accepted."""
+        if not self._has_identity:
+            text = (
+                f"version=0\nbroker.id={broker_id}\ncluster.id={cluster_id}\n"
+                f"directory.id={self.directory_id}\n"
+            )
+            await state_file.replace(self._disk, f"{self.path}/{_IDENTITY_FILE}", text.encode())
+            await self._disk.sync(self.path.rpartition("/")[0] or "/")
+            self._has_identity = True
+        await self.save_state()
+        self.may_have_lost_data = False
+
+    def open_log(self, key: LogKey, topic_id: bytes) -> Log:
+        """The partition's log, new if need be. A log of an older topic of this name is kept."""
+        if stored := self.logs.get(key):
+            if stored.topic_id == topic_id:
+                return stored.log
+            logger.warning("%s belongs to another topic of the same name", stored.log.directory)
+            self._set_aside(self._remove(key))
+        path = f"{self.path}/{key[0]}-{key[1]}"
+        # Many file systems would give `Orders` and `orders` the same directory.
+        if path.lower() in self._folded_paths:
+            path = f"{self.path}/{key[0]}-{key[1]}+{format_id(topic_id)}"
+        self._disk.make_directory(path)
+        metadata = f"version: 0\ntopic_id: {format_id(topic_id)}"
+        self._disk.create(f"{path}/{PARTITION_METADATA_FILE}", metadata.encode())
+        log = Log(self._storage, path)
+        self._add(key, StoredLog(topic_id, log))
+        return log
+
+    def delete_log(self, key: LogKey) -> None:
+        self._to_remove.append(self._rename(self._remove(key), _DELETED_SUFFIX))
+
+    async def remove_deleted(self) -> None:
+        while self._to_remove:
+            await self._disk.remove_directory(self._to_remove.pop())
+
+    async def save_state(self, *, stopped_cleanly: bool = False) -> None:
+        high_watermarks = [
+            (stored.topic_id, partition, stored.log.high_watermark)
+            for (_, partition), stored in self.logs.items()
+            if stored.log.high_watermark
+        ]
+        state = _BrokerState(stopped_cleanly, self._disk.boot_id, high_watermarks)
+        if state != self._saved_state and not self.failure:
+            path = f"{self.path}/{_STATE_FILE}"
+            await state_file.replace(self._disk, path, state_file.encode(state))
+            self._saved_state = state
+        if self.failure:
+            self._forget_state()
+
+    async def close(self) -> None:
+        """Sync everything and say so, which spares the next start any doubt."""
+        for stored in list(self.logs.values()):
+            await self.flusher.checkpoint(stored.log)
+            await self.flusher.sync(stored.log, stored.log.end_offset)
+        await self.remove_deleted()
+        await self.save_state(stopped_cleanly=True)
+
+    def _distrust(self, error: OSError) -> None:
+        self.failure = error
+        self.failed.set()
+        self._forget_state()
+
+    def _forget_state(self) -> None:
+        self._disk.remove(f"{self.path}/{_STATE_FILE}")
+
+    def _add(self, key: LogKey, stored: StoredLog) -> None:
+        self.logs[key] = stored
+        self._folded_paths.add(stored.log.directory.lower())
+
+    def _remove(self, key: LogKey) -> str:
+        log = self.logs.pop(key).log
+        log.close()
+        self._folded_paths.discard(log.directory.lower())
+        return log.directory
+
+    def _set_aside(self, path: str) -> None:
+        logger.warning("Moved %s to %s", path, self._rename(path, _STRAY_SUFFIX))
+
+    def _rename(self, path: str, suffix: str) -> str:
+        name = path.rpartition("/")[2][:200]  # a file name has at most 255 bytes
+        target = f"{self.path}/{name}.{self._rng.randbytes(16).hex()}{suffix}"
+        self._disk.rename(path, target)
+        return target

@@ -1,0 +1,94 @@
+"""Making logs durable, off the loop, while appends and truncations go on."""
+
+import posixpath
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+
+import trio
+
+from kafkalite.log.log import Log
+from kafkalite.log.recovery import CHECKPOINT_FILE
+from kafkalite.log.state_file import TEMPORARY_SUFFIX
+
+PARTITION_METADATA_FILE = "partition.metadata"
+
+
+class Flusher:
+    """Runs one sync at a time for each log, so that those who wait behind it share the next."""
+
+    def __init__(self, on_failure: Callable[[OSError], None]) -> None:
+        self._on_failure = on_failure
+        self._failure: OSError | None = None
+        self._busy: dict[Log, trio.Event] = {}
+
+    async def sync(self, log: Log, offset: int) -> None:
+        """Return once the log is on disk up to `offset`, or has been truncated or closed."""
+        generation = log.generation
+        async with self._turn(log):
+            if log.synced_offset < offset and log.generation == generation and not log.is_closed:
+                await self._sync_segments(log)
+
+    async def checkpoint(self, log: Log) -> None:
+        """Record the log's committed state, then delete the segments that are before its start."""
+        generation = log.generation
+        async with self._turn(log):
+            if log.is_closed:
+                return
+            start, end = log.start_offset, log.high_watermark
+            if log.generation != generation or log.checkpointed == (start, end):
+                return
+            if start == log.end_offset:
+                log.roll()  # the empty segment's name keeps the offsets from starting over
+            disk, path = log.storage.disk, f"{log.directory}/{CHECKPOINT_FILE}"
+            disk.create(path + TEMPORARY_SUFFIX, log.encode_checkpoint())
+            if not await self._sync_segments(log, path + TEMPORARY_SUFFIX):
+                return
+            disk.rename(path + TEMPORARY_SUFFIX, path)
+            for segment in log.segments:
+                segment.save_index(end)
+            if not await self._sync(log, log.directory):
+                return
+            log.checkpointed = start, end
+            while len(log.segments) > 1 and log.segments[1].base_offset <= start:
+                log.segments.pop(0).delete()
+
+    async def _sync_segments(self, log: Log, *others: str) -> bool:
+        end_offset = log.end_offset
+        segments = log.segments_from(log.synced_offset)
+        paths = [*(segment.path for segment in segments), *others]
+        # A file is found after a power cut only if its name was synced, and its directory's.
+        if segments[-1].base_offset >= log.synced_offset:
+            paths.append(log.directory)
+        if log.synced_offset <= log.segments[0].base_offset:
+            paths += f"{log.directory}/{PARTITION_METADATA_FILE}", posixpath.dirname(log.directory)
+        if not await self._sync(log, *paths):
+            return False
+        log.synced_offset = end_offset
+        return True
+
+    async def _sync(self, log: Log, *paths: str) -> bool:
+        """Returns False if the log was truncated or closed meanwhile."""
+        # The kernel reports a lost write only once, so a later success proves nothing.
+        if self._failure:
+            raise self._failure
+        generation = log.generation
+        try:
+            await log.storage.disk.sync(*paths)
+        except OSError as error:
+            if isinstance(error, FileNotFoundError) and log.generation != generation:
+                return False
+            if error.filename is None:  # else it could not even be opened, and nothing is lost
+                self._failure = error
+                self._on_failure(error)
+            raise
+        return log.generation == generation
+
+    @asynccontextmanager
+    async def _turn(self, log: Log) -> AsyncIterator[None]:
+        while log in self._busy:
+            await self._busy[log].wait()
+        self._busy[log] = trio.Event()
+        try:
+            yield
+        finally:
+            self._busy.pop(log).set()

@@ -1,0 +1,72 @@
+"""A sparse index of one segment, by offset and by time. It is only a cache of the segment."""
+
+from array import array
+from bisect import bisect_left, bisect_right
+
+import msgspec
+
+from kafkalite.protocol.batch import NO_TIMESTAMP, BatchHeader
+
+# A lookup reads and walks this much of the segment. Each entry costs 24 bytes of memory.
+INTERVAL_BYTES = 16 * 1024
+
+
+class SavedIndex(msgspec.Struct):
+    offsets: list[int]
+    positions: list[int]
+    timestamps: list[int]
+
+
+class Index:
+    """Each entry is what `next_offset`, `size` and `max_timestamp` were at one batch boundary."""
+
+    __slots__ = ("_offsets", "_positions", "_timestamps", "max_timestamp", "next_offset", "size")
+
+    next_offset: int
+    size: int
+    max_timestamp: int
+
+    def __init__(self, base_offset: int, saved: SavedIndex | None = None) -> None:
+        saved = saved or SavedIndex([base_offset], [0], [NO_TIMESTAMP])
+        self._offsets = array("q", saved.offsets)
+        self._positions = array("q", saved.positions)
+        self._timestamps = array("q", saved.timestamps)
+        self._resume_from_last_entry()
+
+    def add(self, header: BatchHeader) -> None:
+        self.size += header.size
+        self.next_offset = header.next_offset
+        if header.max_timestamp > self.max_timestamp:
+            self.max_timestamp = header.max_timestamp
+        if self.size - self._positions[-1] >= INTERVAL_BYTES:
+            self._offsets.append(self.next_offset)
+            self._positions.append(self.size)
+            self._timestamps.append(self.max_timestamp)
+
+    def rewind(self, offset: int) -> None:
+        """Go back to the last entry at or before `offset`. The caller adds what should remain."""
+        kept = self._count_up_to(offset)
+        del self._offsets[kept:], self._positions[kept:], self._timestamps[kept:]
+        self._resume_from_last_entry()
+
+    def position_before_offset(self, offset: int) -> int:
+        return self._positions[self._count_up_to(offset) - 1]
+
+    def position_before_time(self, timestamp: int) -> int:
+        return self._positions[max(bisect_left(self._timestamps, timestamp) - 1, 0)]
+
+    def boundary_before(self, position: int) -> int:
+        return self._positions[bisect_right(self._positions, position) - 1]
+
+    def saved_up_to(self, offset: int) -> SavedIndex:
+        kept = self._count_up_to(offset)
+        columns = (self._offsets, self._positions, self._timestamps)
+        return SavedIndex(*(column[:kept].tolist() for column in columns))
+
+    def _count_up_to(self, offset: int) -> int:
+        return max(bisect_right(self._offsets, offset), 1)
+
+    def _resume_from_last_entry(self) -> None:
+        self.next_offset = self._offsets[-1]
+        self.size = self._positions[-1]
+        self.max_timestamp = self._timestamps[-1]

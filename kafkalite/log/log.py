@@ -1,0 +1,237 @@
+"""One replica of one partition: an append-only sequence of record batches, in segments.
+
+    start_offset <= high_watermark <= end_offset
+
+Everything below the high watermark is committed. What lies above it may yet be truncated.
+"""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+
+from kafkalite.log import state_file
+from kafkalite.log.config import LogConfig, Storage
+from kafkalite.log.epochs import LeaderEpochs
+from kafkalite.log.producers import Producers
+from kafkalite.log.recovery import CHECKPOINT_FILE, Checkpoint, Recovered, recover
+from kafkalite.log.segment import Batch, Segment
+from kafkalite.log.tail import Tail, read_tail
+from kafkalite.protocol.batch import NO_LEADER_EPOCH, BatchHeader, read_header, stamp
+from kafkalite.protocol.parts import Part
+from kafkalite.protocol.records import Record, read_records
+
+_MIN_SENDFILE_BYTES = 64 * 1024
+
+
+class Log:
+    def __init__(self, storage: Storage, directory: str) -> None:
+        self.storage = storage
+        self.directory = directory
+        self.config = LogConfig()
+        # Changes whenever stored bytes are taken back, which voids a sync that is under way.
+        self.generation = 0
+        self.is_closed = False
+        self._tail: Tail = {}
+        recovered = recover(storage, directory)
+        self.lost_data = recovered.lost_data
+        self._adopt(recovered)
+
+    def _adopt(self, recovered: Recovered) -> None:
+        checkpoint = recovered.checkpoint
+        self.segments = recovered.segments
+        self.epochs: LeaderEpochs = recovered.epochs
+        self.producers: Producers = recovered.producers
+        self.start_offset = checkpoint.start_offset
+        self.high_watermark = self.synced_offset = checkpoint.offset
+        self.end_offset = self.segments[-1].index.next_offset
+        self.checkpointed = checkpoint.start_offset, checkpoint.offset
+        self._active_since_ms: int | None = None
+
+    @property
+    def last_epoch(self) -> int:
+        """The leader epoch of the last batch."""
+        return self.epochs.at(self.end_offset - 1) if self.end_offset else NO_LEADER_EPOCH
+
+    # Writing
+
+    def append_as_leader(self, batch: memoryview, leader_epoch: int) -> BatchHeader:
+        """Give a validated batch the next offsets, in place, and store it."""
+        stamp(batch, self.end_offset, leader_epoch)
+        header = read_header(batch)
+        self._append([(header, batch)])
+        self.storage.tail_cache.add(self._tail, header, batch)
+        return header
+
+    def append_as_follower(self, batches: Sequence[Batch]) -> None:
+        first = batches[0][0]
+        if first.base_offset < self.end_offset:
+            # The leader's log starts inside this batch, and ours was emptied to start there too.
+            assert self.start_offset == self.end_offset
+            self.reset(first.base_offset)
+        run: list[Batch] = []
+        room = self.config.segment_bytes - self.segments[-1].size
+        for batch in batches:
+            if run and batch[0].size > room:
+                self._append(run)
+                run, room = [], self.config.segment_bytes
+            run.append(batch)
+            room -= batch[0].size
+        self._append(run)
+
+    def _append(self, batches: Sequence[Batch]) -> None:
+        if self._should_roll(batches[0][0]):
+            self.roll()
+        # Derived state changes only after the write has succeeded.
+        self.segments[-1].append(batches)
+        for header, _ in batches:
+            self.end_offset = header.next_offset
+            self.epochs.begin(header.leader_epoch, header.base_offset)
+            if header.producer_id >= 0:
+                self.producers.record(header, self.storage.now_ms())
+
+    def _should_roll(self, header: BatchHeader) -> bool:
+        active = self.segments[-1]
+        if not active.size:
+            return False
+        if active.size + header.size > self.config.segment_bytes:
+            return True
+        if self._active_since_ms is None:
+            self._active_since_ms = self._time_of(next(active.headers())[1])
+        return self._time_of(header) - self._active_since_ms > self.config.segment_ms
+
+    def _time_of(self, header: BatchHeader) -> int:
+        return header.max_timestamp if header.max_timestamp >= 0 else self.storage.now_ms()
+
+    def roll(self) -> None:
+        if self.segments[-1].size:
+            self.segments.append(Segment.create(self.storage.disk, self.directory, self.end_offset))
+            self._active_since_ms = None
+
+    def advance_high_watermark(self, offset: int) -> None:
+        offset = min(offset, self.end_offset)
+        if offset > self.high_watermark:
+            self.high_watermark = offset
+            self.producers.commit(offset)
+
+    def advance_start_offset(self, offset: int) -> None:
+        """Hide the records before `offset`. Their segments go after the next checkpoint."""
+        self.start_offset = max(self.start_offset, min(offset, self.high_watermark))
+
+    # Taking back
+
+    def truncate(self, offset: int) -> None:
+        """Drop the batch that holds `offset`, and all after it."""
+        if offset < self.start_offset:
+            self.reset(offset)
+            return
+        if offset < self.end_offset:
+            self._forget_stored_bytes()
+            if offset < self.high_watermark:
+                self._truncate_committed(offset)
+                return
+            self._cut(offset)
+        self.epochs.truncate(self.end_offset)
+        self.producers.truncate(self.end_offset)
+        self.synced_offset = min(self.synced_offset, self.end_offset)
+
+    def _cut(self, offset: int) -> None:
+        while self.segments[-1].base_offset > offset:
+            self.segments.pop().delete()
+        self.segments[-1].truncate(offset)
+        self.end_offset = self.segments[-1].index.next_offset
+
+    def _truncate_committed(self, offset: int) -> None:
+        """Only an unclean election leads here. The checkpoint is void, so rebuild from the log."""
+        start_offset = self.start_offset
+        self._discard_checkpoint()
+        self._cut(offset)
+        self._adopt(recover(self.storage, self.directory))
+        self.advance_high_watermark(offset)
+        self.advance_start_offset(start_offset)
+
+    def reset(self, offset: int) -> None:
+        """Drop everything, and go on from `offset`."""
+        self._forget_stored_bytes()
+        self._discard_checkpoint()
+        for segment in reversed(self.segments):
+            segment.delete()
+        Segment.create(self.storage.disk, self.directory, offset)
+        self._adopt(recover(self.storage, self.directory))
+
+    def close(self) -> None:
+        self.is_closed = True
+        self._forget_stored_bytes()
+
+    def _forget_stored_bytes(self) -> None:
+        self.generation += 1
+        self._tail = {}
+        self._active_since_ms = None
+
+    def _discard_checkpoint(self) -> None:
+        self.storage.disk.remove(f"{self.directory}/{CHECKPOINT_FILE}")
+        self.storage.disk.sync_now(self.directory)
+
+    def encode_checkpoint(self) -> bytes:
+        start, end = self.start_offset, self.high_watermark
+        epochs = self.epochs.between(start, end)
+        return state_file.encode(Checkpoint(start, end, epochs, self.producers.committed()))
+
+    # Reading
+
+    def segments_from(self, offset: int) -> list[Segment]:
+        first = bisect_right(self.segments, offset, key=lambda segment: segment.base_offset) - 1
+        return self.segments[max(first, 0) :]
+
+    def read(
+        self,
+        offset: int,
+        end_offset: int,
+        max_bytes: int,
+        *,
+        at_least_one: bool = True,
+        zero_copy: bool = False,
+    ) -> Sequence[Part]:
+        """Batches from the one that holds `offset`, up to `end_offset` and about `max_bytes`."""
+        if offset >= end_offset:
+            return ()
+        if offset in self._tail:
+            return read_tail(self._tail, offset, end_offset, max_bytes, at_least_one)
+        for segment in self.segments_from(offset):
+            if offset >= segment.index.next_offset:
+                continue
+            region = segment.region(offset, end_offset, max_bytes, at_least_one)
+            if region is None:
+                break
+            # Pages that are rewritten after sendfile returns still reach the receiver, so it is
+            # safe only for what will never be truncated.
+            is_committed = end_offset <= self.high_watermark
+            if zero_copy and is_committed and region.size >= _MIN_SENDFILE_BYTES:
+                return [region]
+            return [region.file.read(region.position, region.size)]
+        return ()
+
+    def batches(self, offset: int) -> Iterator[Batch]:
+        """Each batch from the one that holds `offset`. The log must not be truncated meanwhile."""
+        for segment in self.segments_from(offset):
+            for position, header in segment.headers(segment.index.position_before_offset(offset)):
+                if header.last_offset >= offset:
+                    yield header, segment.read(position, header.size)
+
+    def find_by_time(self, timestamp: int) -> Record | None:
+        """The first record with this timestamp or a later one."""
+        for segment in self.segments_from(self.start_offset):
+            index = segment.index
+            if index.max_timestamp < timestamp:
+                continue
+            start = max(
+                index.position_before_time(timestamp),
+                index.position_before_offset(self.start_offset),
+            )
+            for position, header in segment.headers(start):
+                if header.max_timestamp >= timestamp and header.last_offset >= self.start_offset:
+                    for record in read_records(segment.read(position, header.size)):
+                        if record.timestamp >= timestamp and record.offset >= self.start_offset:
+                            return record
+        return None
+
+    def max_timestamp(self) -> int:
+        return max(s.index.max_timestamp for s in self.segments_from(self.start_offset))
