@@ -1,0 +1,1 @@
+"""The model of a cluster, its layout in ZooKeeper, and the table of settings."""

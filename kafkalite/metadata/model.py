@@ -1,0 +1,67 @@
+"""What a cluster is made of. The controller decides it, and every broker holds a copy."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import msgspec
+
+from kafkalite.net.network import Address
+
+NO_LEADER = -1
+NO_CONTROLLER = -1
+ALL_BROKERS = "<default>"  # the name under which settings apply to every broker
+
+PartitionKey = tuple[str, int]  # a topic's name, and a partition's index
+Config = dict[str, str]
+
+
+class BrokerInfo(msgspec.Struct, frozen=True):
+    id: int
+    epoch: int  # of its registration: higher each time it registers (KIP-380)
+    endpoints: dict[str, Address]  # by listener name
+    rack: str | None = None
+    stopping: bool = False
+
+
+class PartitionState(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    replicas: tuple[int, ...]  # the first is the preferred leader
+    leader: int = NO_LEADER
+    leader_epoch: int = -1  # rises with each change of leader
+    partition_epoch: int = -1  # rises with each change of any kind; -1 until first stored
+    isr: tuple[int, ...] = ()
+    # Replicas that left the ISR when it was too small to commit anything. They hold every
+    # committed record for as long as it stays that way, so they may still lead (KIP-966).
+    eligible: tuple[int, ...] = ()
+    # Replicas that were added later and have never been in sync.
+    adding: tuple[int, ...] = ()
+
+    def required_isr(self, min_insync_replicas: int) -> int:
+        return min(min_insync_replicas, len(self.replicas) - len(self.adding))
+
+
+class Topic(msgspec.Struct):
+    name: str
+    id: bytes  # tells it from an earlier topic of the same name (KIP-516)
+    config: Config = {}
+    partitions: dict[int, PartitionState] = {}
+
+
+@dataclass
+class Cluster:
+    brokers: dict[int, BrokerInfo] = field(default_factory=dict)  # the live ones
+    topics: dict[str, Topic] = field(default_factory=dict)
+    broker_configs: dict[str, Config] = field(default_factory=dict)  # by id, or ALL_BROKERS
+
+    def partition(self, key: PartitionKey) -> PartitionState | None:
+        topic = self.topics.get(key[0])
+        return topic.partitions.get(key[1]) if topic else None
+
+    def partitions(self) -> Iterator[tuple[PartitionKey, PartitionState]]:
+        for topic in self.topics.values():
+            for index, state in topic.partitions.items():
+                yield (topic.name, index), state
+
+    def is_active(self, broker_id: int, epoch: int | None = None) -> bool:
+        """Whether the broker, in that life if one is given, is live and means to stay."""
+        broker = self.brokers.get(broker_id)
+        return broker is not None and not broker.stopping and epoch in (None, broker.epoch)

@@ -1,0 +1,216 @@
+"""Every setting, under Kafka's name. Validation, DescribeConfigs and the docs all read this."""
+
+from typing import Any, TypeVar
+
+from kafkalite.metadata.settings import Setting
+from kafkalite.metadata.value_kinds import (
+    BOOLEAN,
+    LIST,
+    MAX_LONG,
+    RATIO,
+    TEXT,
+    Kind,
+    integer,
+    long,
+    one_of,
+    short,
+    some_of,
+)
+
+T = TypeVar("T")
+
+SETTINGS: list[Setting[Any]] = []
+
+_NEVER = str(MAX_LONG)
+_MINUTE, _HOUR, _DAY = 60_000, 3_600_000, 86_400_000
+
+
+def _broker(
+    name: str, kind: Kind[T], default: object, doc: str = "", *aliases: tuple[str, int]
+) -> Setting[T]:
+    SETTINGS.append(Setting(name, kind, str(default), doc, aliases=aliases))
+    return SETTINGS[-1]
+
+
+def _topic(
+    names: str, kind: Kind[T], default: object, doc: str = "", *aliases: tuple[str, int]
+) -> Setting[T]:
+    """`names` is the topic's name for it, then the broker's if it has one."""
+    topic_name, _, name = names.partition(" ")
+    SETTINGS.append(Setting(name or None, kind, str(default), doc, topic_name, True, aliases))
+    return SETTINGS[-1]
+
+
+# fmt: off
+
+BROKER_ID = _broker("broker.id", integer(-1), -1,
+    "Unique in the cluster. With -1, the data directory's id, or else a new one.")
+RESERVED_BROKER_MAX_ID = _broker("reserved.broker.max.id", integer(0), 1000,
+    "Generated broker ids start above this.")
+BROKER_RACK = _broker("broker.rack", TEXT, "",
+    "A partition's replicas are spread over racks.")
+LISTENERS = _broker("listeners", LIST, "PLAINTEXT://localhost:9092",
+    "NAME://host:port to listen on. An empty host is every interface, and port 0 is a free port.")
+ADVERTISED_LISTENERS = _broker("advertised.listeners", LIST, "",
+    "The addresses given to clients and other brokers, if not those in `listeners`.")
+LISTENER_PROTOCOLS = _broker("listener.security.protocol.map", LIST, "PLAINTEXT:PLAINTEXT",
+    "NAME:PROTOCOL for each listener. The only protocol is PLAINTEXT.")
+INTER_BROKER_LISTENER = _broker("inter.broker.listener.name", TEXT, "PLAINTEXT",
+    "The listener on which brokers reach each other.", ("security.inter.broker.protocol", 1))
+LOG_DIRS = _broker("log.dirs", LIST, "/tmp/kafka-logs",
+    "The data directory. There can be only one.", ("log.dir", 1))
+ZOOKEEPER_CONNECT = _broker("zookeeper.connect", TEXT, "",
+    "host:port,host:port/chroot. Required.")
+SESSION_TIMEOUT_MS = _broker("zookeeper.session.timeout.ms", integer(1), 6000,
+    "How long a silent broker keeps its place.")
+CONNECTION_TIMEOUT_MS = _broker("zookeeper.connection.timeout.ms", integer(1), 6000,
+    "How long a starting broker waits for ZooKeeper.")
+SOCKET_REQUEST_MAX_BYTES = _broker("socket.request.max.bytes", integer(1), 100 * 1024**2,
+    "A larger request closes its connection.")
+FETCH_MAX_BYTES = _broker("fetch.max.bytes", integer(1024), 55 * 1024**2,
+    "The most that one Fetch returns, unless a single batch is larger.")
+
+NUM_PARTITIONS = _broker("num.partitions", integer(1), 1,
+    "For topics created without a count.")
+DEFAULT_REPLICATION_FACTOR = _broker("default.replication.factor", integer(1, 32767), 1,
+    "For topics created without one.")
+AUTO_CREATE_TOPICS = _broker("auto.create.topics.enable", BOOLEAN, "true",
+    "Create a topic when a client asks for it.")
+DELETE_TOPIC_ENABLE = _broker("delete.topic.enable", BOOLEAN, "true",
+    "Allow topics to be deleted. The controller's value counts.")
+AUTO_LEADER_REBALANCE = _broker("auto.leader.rebalance.enable", BOOLEAN, "true",
+    "Give leadership back to each partition's first replica.")
+IMBALANCE_CHECK_SECONDS = _broker("leader.imbalance.check.interval.seconds", long(1), 300,
+    "How often to do so.")
+IMBALANCE_PERCENTAGE = _broker("leader.imbalance.per.broker.percentage", integer(0), 10,
+    "The share of its preferred partitions that a broker may go without leading.")
+CONTROLLED_SHUTDOWN = _broker("controlled.shutdown.enable", BOOLEAN, "true",
+    "Hand leadership over before stopping.")
+REPLICA_LAG_TIME_MAX_MS = _broker("replica.lag.time.max.ms", long(1), 30_000,
+    "A follower that has not caught up for this long leaves the ISR.")
+REPLICA_FETCH_WAIT_MAX_MS = _broker("replica.fetch.wait.max.ms", integer(1), 500,
+    "How long a follower's fetch waits for records.")
+HIGH_WATERMARK_CHECKPOINT_MS = _broker(
+    "replica.high.watermark.checkpoint.interval.ms", long(1), 5000,
+    "How often high watermarks are saved.")
+LOG_CHECKPOINT_MS = _broker("log.flush.offset.checkpoint.interval.ms", integer(1), _MINUTE,
+    "How often logs are synced and checkpointed, which bounds the work of recovery.")
+RETENTION_CHECK_MS = _broker("log.retention.check.interval.ms", long(1), 5 * _MINUTE,
+    "How often expired segments are deleted.")
+CLEANER_ENABLE = _broker("log.cleaner.enable", BOOLEAN, "true",
+    "Compact the topics whose policy says so.")
+CLEANER_BACKOFF_MS = _broker("log.cleaner.backoff.ms", long(0), 15_000,
+    "How long the cleaner rests when there is nothing to compact.")
+CLEANER_BUFFER_BYTES = _broker("log.cleaner.dedupe.buffer.size", long(1024), 16 * 1024**2,
+    "Memory for the keys of one compaction pass. More keys take more passes.")
+PRODUCER_ID_EXPIRATION_MS = _broker("producer.id.expiration.ms", integer(1), _DAY,
+    "How long an idle idempotent producer is remembered.")
+
+OFFSETS_TOPIC_PARTITIONS = _broker("offsets.topic.num.partitions", integer(1), 8,
+    "For `__consumer_offsets`, when it is created.")
+OFFSETS_TOPIC_REPLICATION = _broker("offsets.topic.replication.factor", short(1), 3,
+    "`__consumer_offsets` starts on the live brokers, and grows to this as more join.")
+OFFSETS_TOPIC_SEGMENT_BYTES = _broker("offsets.topic.segment.bytes", integer(14), 16 * 1024**2,
+    "For `__consumer_offsets`, when it is created. Small segments keep failover quick.")
+OFFSETS_RETENTION_MINUTES = _broker("offsets.retention.minutes", integer(1), 7 * 24 * 60,
+    "How long the offsets of a group without members are kept.")
+OFFSETS_RETENTION_CHECK_MS = _broker("offsets.retention.check.interval.ms", long(1), 10 * _MINUTE,
+    "How often offsets are expired.")
+OFFSETS_COMMIT_TIMEOUT_MS = _broker("offsets.commit.timeout.ms", integer(1), 5000,
+    "How long a commit waits to be replicated.")
+OFFSET_METADATA_MAX_BYTES = _broker("offset.metadata.max.bytes", integer(0), 4096,
+    "The longest note that may be committed with an offset.")
+GROUP_MIN_SESSION_MS = _broker("group.min.session.timeout.ms", integer(0), 6000,
+    "The shortest session timeout that a member may ask for.")
+GROUP_MAX_SESSION_MS = _broker("group.max.session.timeout.ms", integer(0), 30 * _MINUTE,
+    "The longest.")
+GROUP_INITIAL_DELAY_MS = _broker("group.initial.rebalance.delay.ms", integer(0), 0,
+    "How long an empty group waits for more members after the first.")
+GROUP_MAX_SIZE = _broker("group.max.size", integer(1), 10_000,
+    "The most members that a group may have.")
+
+MIN_INSYNC_REPLICAS = _topic("min.insync.replicas min.insync.replicas", integer(1), 1,
+    "With fewer replicas in sync, `acks=all` writes are refused and nothing more is committed.")
+UNCLEAN_LEADER_ELECTION = _topic(
+    "unclean.leader.election.enable unclean.leader.election.enable", BOOLEAN, "false",
+    "With no complete replica alive, elect the fullest live one. This can lose records.")
+MAX_MESSAGE_BYTES = _topic("max.message.bytes message.max.bytes", integer(0), 1024**2 + 12,
+    "The largest record batch, after compression.")
+COMPRESSION_TYPE = _topic("compression.type compression.type",
+    one_of("producer", "uncompressed", "gzip", "snappy", "lz4", "zstd"), "producer",
+    "The codec of stored batches. Anything but `producer` may make the leader recompress.")
+TIMESTAMP_TYPE = _topic("message.timestamp.type log.message.timestamp.type",
+    one_of("CreateTime", "LogAppendTime"), "CreateTime",
+    "Whether records carry the producer's time or the leader's.")
+TIMESTAMP_DIFFERENCE_MAX_MS = _topic(
+    "message.timestamp.difference.max.ms log.message.timestamp.difference.max.ms", long(0), _NEVER,
+    "Stands in for the next two where they are not set.")
+TIMESTAMP_BEFORE_MAX_MS = _topic(
+    "message.timestamp.before.max.ms log.message.timestamp.before.max.ms", long(0), _NEVER,
+    "Refuse a CreateTime further than this behind the leader's clock.")
+TIMESTAMP_AFTER_MAX_MS = _topic(
+    "message.timestamp.after.max.ms log.message.timestamp.after.max.ms", long(0), _NEVER,
+    "Refuse a CreateTime further than this ahead of it.")
+FLUSH_MESSAGES = _topic("flush.messages log.flush.interval.messages", long(1), _NEVER,
+    "Each replica syncs after this many records. With 1, nothing is acknowledged before fsync.")
+FLUSH_MS = _topic("flush.ms log.flush.interval.ms", long(0), _NEVER,
+    "Each replica syncs within this long of a write. 0 is the same as `flush.messages=1`.")
+SEGMENT_BYTES = _topic("segment.bytes log.segment.bytes", integer(14), 1024**3,
+    "Start a new segment at this size.")
+SEGMENT_MS = _topic("segment.ms log.roll.ms", long(1), 7 * _DAY,
+    "Start a new segment when its records span this long.", ("log.roll.hours", _HOUR))
+CLEANUP_POLICY = _topic("cleanup.policy log.cleanup.policy", some_of("compact", "delete"), "delete",
+    "`delete` applies retention. `compact` keeps the latest record of each key.")
+RETENTION_MS = _topic("retention.ms log.retention.ms", long(-1), 7 * _DAY,
+    "Delete a segment when its newest record is this old. -1 is never.",
+    ("log.retention.minutes", _MINUTE), ("log.retention.hours", _HOUR))
+RETENTION_BYTES = _topic("retention.bytes log.retention.bytes", long(-1), -1,
+    "Delete old segments as long as this much of the partition remains. -1 is never.")
+DELETE_RETENTION_MS = _topic("delete.retention.ms log.cleaner.delete.retention.ms", long(0), _DAY,
+    "How long a tombstone outlasts its first compaction.")
+MIN_COMPACTION_LAG_MS = _topic(
+    "min.compaction.lag.ms log.cleaner.min.compaction.lag.ms", long(0), 0,
+    "Younger records are not compacted.")
+MAX_COMPACTION_LAG_MS = _topic(
+    "max.compaction.lag.ms log.cleaner.max.compaction.lag.ms", long(1), _NEVER,
+    "Older records are compacted whatever the dirty ratio.")
+MIN_CLEANABLE_RATIO = _topic(
+    "min.cleanable.dirty.ratio log.cleaner.min.cleanable.ratio", RATIO, 0.5,
+    "Compact when this share of the closed segments has not been compacted yet.")
+
+# Accepted so that Kafka's files and tools work. None of these bears on safety.
+
+_topic("compression.gzip.level compression.gzip.level", integer(-1, 9), -1)
+_topic("compression.lz4.level compression.lz4.level", integer(1, 17), 9)
+_topic("compression.zstd.level compression.zstd.level", integer(-131072, 22), 3)
+_topic("file.delete.delay.ms log.segment.delete.delay.ms", long(0), _MINUTE)
+_topic("follower.replication.throttled.replicas", LIST, "")
+_topic("leader.replication.throttled.replicas", LIST, "")
+_topic("index.interval.bytes log.index.interval.bytes", integer(0), 4096)
+_topic("local.retention.bytes log.local.retention.bytes", long(-2), -2)
+_topic("local.retention.ms log.local.retention.ms", long(-2), -2)
+_topic("message.downconversion.enable log.message.downconversion.enable", BOOLEAN, "false")
+_topic("message.format.version log.message.format.version", TEXT, "3.0-IV1")
+_topic("preallocate log.preallocate", BOOLEAN, "false")
+_topic("remote.log.copy.disable", BOOLEAN, "false")
+_topic("remote.log.delete.on.disable", BOOLEAN, "false")
+_topic("remote.storage.enable", one_of("false"), "false")
+_topic("segment.index.bytes log.index.size.max.bytes", integer(4), 10 * 1024**2)
+_topic("segment.jitter.ms log.roll.jitter.ms", long(0), 0, "", ("log.roll.jitter.hours", _HOUR))
+_broker("background.threads", integer(1), 10)
+_broker("inter.broker.protocol.version", TEXT, "3.9-IV0")
+_broker("log.cleaner.threads", integer(0), 1)
+_broker("num.io.threads", integer(1), 8)
+_broker("num.network.threads", integer(1), 3)
+_broker("num.recovery.threads.per.data.dir", integer(1), 1)
+_broker("num.replica.fetchers", integer(1), 1)
+_broker("replica.fetch.max.bytes", integer(0), 1024**2)
+_broker("socket.receive.buffer.bytes", integer(-1), 102_400)
+_broker("socket.send.buffer.bytes", integer(-1), 102_400)
+_broker("transaction.state.log.min.isr", integer(1), 2)
+_broker("transaction.state.log.replication.factor", short(1), 3)
+
+# fmt: on
+
+BY_BROKER_NAME = {name: setting for setting in SETTINGS for name, _ in setting.broker_names}
+BY_TOPIC_NAME = {setting.topic_name: setting for setting in SETTINGS if setting.topic_name}

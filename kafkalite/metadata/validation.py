@@ -1,0 +1,89 @@
+"""Checking settings on their way in: from a file, from a client, or from ZooKeeper."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from kafkalite.metadata import table
+from kafkalite.metadata.control import ConfigEdit
+from kafkalite.metadata.model import Config
+from kafkalite.metadata.settings import Setting, Settings
+from kafkalite.metadata.value_kinds import ConfigType, split_list
+from kafkalite.protocol.errors import ApiError, ErrorCode
+
+SET, DELETE, APPEND, SUBTRACT = range(4)
+
+
+def value_problem(setting: Setting[Any], name: str, text: str) -> str | None:
+    try:
+        setting.kind.parse(text.strip())
+    except ValueError:
+        return (
+            f"Invalid value {text[:100]!r} for configuration {name}: "
+            f"it must be {setting.kind.allowed}."
+        )
+    return None
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    import difflib  # slow to import, and seldom needed
+
+    nearest = difflib.get_close_matches(name[:100].lower(), known, n=1, cutoff=0.8)
+    return f" Did you mean {nearest[0]}?" if nearest else ""
+
+
+def dynamic_setting(entity_type: str, name: str) -> Setting[Any]:
+    """The setting of this name that a topic or a running broker can be given."""
+    known = table.BY_TOPIC_NAME if entity_type == "topics" else table.BY_BROKER_NAME
+    if name not in known:
+        raise ApiError(
+            ErrorCode.INVALID_CONFIG,
+            f"Unknown {entity_type[:-1]} config name: {name[:100]}.{suggestion(name, known)}",
+        )
+    if not known[name].live:
+        raise ApiError(
+            ErrorCode.INVALID_REQUEST,
+            f"Cannot update {name} dynamically. Set it in the broker's file, and restart.",
+        )
+    return known[name]
+
+
+def check_config(entity_type: str, config: Mapping[str, str]) -> None:
+    for name, text in config.items():
+        if problem := value_problem(dynamic_setting(entity_type, name), name, text):
+            raise ApiError(ErrorCode.INVALID_CONFIG, problem)
+    if entity_type == "topics":
+        settings = Settings({}).for_topic(config)
+        if settings[table.MIN_COMPACTION_LAG_MS] > settings[table.MAX_COMPACTION_LAG_MS]:
+            raise ApiError(
+                ErrorCode.INVALID_CONFIG,
+                "min.compaction.lag.ms must not be above max.compaction.lag.ms.",
+            )
+
+
+def edit_config(entity_type: str, config: Config, edits: Iterable[ConfigEdit]) -> Config:
+    edited = dict(config)
+    for edit in edits:
+        setting = dynamic_setting(entity_type, edit.name)
+        if edit.operation == DELETE:
+            edited.pop(edit.name, None)
+        elif edit.value is None:
+            raise ApiError(ErrorCode.INVALID_REQUEST, f"Null value not supported for: {edit.name}")
+        elif edit.operation == SET:
+            edited[edit.name] = edit.value
+        elif edit.operation not in (APPEND, SUBTRACT):
+            raise ApiError(ErrorCode.INVALID_REQUEST, f"There is no operation {edit.operation}.")
+        elif setting.kind.type != ConfigType.LIST:
+            raise ApiError(
+                ErrorCode.INVALID_CONFIG, f"Cannot append or subtract: {edit.name} is not a list."
+            )
+        else:
+            items, given = (
+                split_list(edited.get(edit.name, setting.default)),
+                split_list(edit.value),
+            )
+            if edit.operation == APPEND:
+                edited[edit.name] = ",".join(dict.fromkeys(items + given))
+            else:
+                edited[edit.name] = ",".join(item for item in items if item not in given)
+    check_config(entity_type, edited)
+    return edited

@@ -1,0 +1,184 @@
+"""Where things are in ZooKeeper, and what they look like there.
+
+All is as in Kafka, but for what is under /kafkalite.
+"""
+
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from kafkalite.metadata.model import BrokerInfo, Config, PartitionKey, PartitionState
+from kafkalite.net.network import Address
+from kafkalite.protocol.ids import format_id
+from kafkalite_zk.store import Node
+
+BROKER_IDS = "/brokers/ids"
+BROKER_SEQUENCE = "/brokers/seqid"
+TOPICS = "/brokers/topics"
+CONTROLLER = "/controller"
+CONTROLLER_EPOCH = "/controller_epoch"
+CLUSTER_ID = "/cluster/id"
+CONFIG_CHANGES = "/config/changes"
+CONFIG_CHANGE_PREFIX = f"{CONFIG_CHANGES}/config_change_"
+DELETE_TOPICS = "/admin/delete_topics"
+PRODUCER_ID_BLOCK = "/latest_producer_id_block"
+
+REGISTRATIONS = "/kafkalite/registrations"
+UNCLEAN_RESTARTS = "/kafkalite/unclean_restarts"
+ELIGIBLE_LEADERS = "/kafkalite/eligible_leaders"
+DELETED_TOPICS = "/kafkalite/deleted_topics"
+
+PERSISTENT_PATHS = (
+    BROKER_IDS,
+    BROKER_SEQUENCE,
+    TOPICS,
+    CONFIG_CHANGES,
+    *(f"/config/{kind}" for kind in ("topics", "brokers", "clients", "users", "ips")),
+    DELETE_TOPICS,
+    PRODUCER_ID_BLOCK,
+    REGISTRATIONS,
+    UNCLEAN_RESTARTS,
+    ELIGIBLE_LEADERS,
+    DELETED_TOPICS,
+)
+
+T = TypeVar("T")
+
+
+class MalformedZnode(Exception):
+    pass
+
+
+def encode(value: Struct) -> bytes:
+    return msgspec.json.encode(value)
+
+
+def decode(path: str, node: Node, kind: type[T]) -> T:
+    try:
+        return msgspec.json.decode(node.data, type=kind)
+    except (ValueError, msgspec.DecodeError, RecursionError) as error:
+        raise MalformedZnode(f"The znode {path} is malformed: {error}") from None
+
+
+def broker_path(broker_id: int) -> str:
+    return f"{BROKER_IDS}/{broker_id}"
+
+
+def topic_path(name: str) -> str:
+    return f"{TOPICS}/{name}"
+
+
+def partitions_path(name: str) -> str:
+    return f"{TOPICS}/{name}/partitions"
+
+
+def partition_path(key: PartitionKey) -> str:
+    return f"{partitions_path(key[0])}/{key[1]}"
+
+
+def state_path(key: PartitionKey) -> str:
+    return f"{partition_path(key)}/state"
+
+
+def eligible_path(topic_id: bytes, index: int) -> str:
+    return f"{ELIGIBLE_LEADERS}/{format_id(topic_id)}.{index}"
+
+
+def config_path(entity_type: str, name: str) -> str:
+    return f"/config/{entity_type}/{name}"
+
+
+class BrokerZnode(Struct, kw_only=True):
+    listener_security_protocol_map: dict[str, str]
+    endpoints: list[str]
+    rack: str | msgspec.UnsetType = msgspec.UNSET
+    jmx_port: int = -1
+    features: dict[str, Any] = {}
+    host: str | None
+    timestamp: str
+    port: int
+    version: int = 5
+
+    def info(self, broker_id: int, epoch: int) -> BrokerInfo:
+        pairs = (endpoint.partition("://") for endpoint in self.endpoints)
+        endpoints = {name: Address.parse(address) for name, _, address in pairs}
+        return BrokerInfo(broker_id, epoch, endpoints, self.rack or None)
+
+
+class ControllerZnode(Struct, kw_only=True, rename="camel"):
+    version: int = 2
+    brokerid: int
+    timestamp: str
+    kraft_controller_epoch: int = -1
+
+
+class ClusterIdZnode(Struct, kw_only=True):
+    version: str = "1"
+    id: str
+
+
+class TopicZnode(Struct, kw_only=True):
+    partitions: dict[int, tuple[int, ...]]
+    topic_id: str | None = None
+    adding_replicas: dict[int, tuple[int, ...]] = {}
+    removing_replicas: dict[int, tuple[int, ...]] = {}
+    version: int = 3
+
+
+class StateZnode(Struct, kw_only=True):
+    """The znode's own version is the partition epoch."""
+
+    controller_epoch: int
+    leader: int
+    version: int = 1
+    leader_epoch: int
+    isr: tuple[int, ...]
+
+    @classmethod
+    def of(cls, state: PartitionState, controller_epoch: int) -> "StateZnode":
+        return cls(
+            controller_epoch=controller_epoch,
+            leader=state.leader,
+            leader_epoch=state.leader_epoch,
+            isr=state.isr,
+        )
+
+
+class ConfigZnode(Struct, kw_only=True):
+    version: int = 1
+    config: Config
+
+
+class ConfigChangeZnode(Struct, kw_only=True):
+    version: int = 2
+    entity_path: str
+
+
+class ProducerIdBlockZnode(Struct, kw_only=True):
+    version: int = 1
+    broker: int
+    block_start: str
+    block_end: str  # inclusive
+
+
+class RegistrationZnode(Struct, kw_only=True):
+    """Outlives the broker. Each registration raises its version, which every eviction checks."""
+
+    version: int = 1
+    owner: str  # the data directory that last registered under this id
+    evicted_alive: bool  # peers have taken this process for dead once, so they may not again
+
+
+class EligibleZnode(Struct, kw_only=True):
+    version: int = 1
+    partition_epoch: int  # of the state that it belongs to
+    replicas: tuple[int, ...]
+
+
+class DeletedTopicZnode(Struct, kw_only=True):
+    """Stands until each of these brokers has removed its logs."""
+
+    version: int = 1
+    name: str
+    brokers: tuple[int, ...]
