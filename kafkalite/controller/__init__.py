@@ -1,0 +1,1 @@
+"""The one broker that decides where replicas live, who leads, and who is in sync."""

@@ -1,0 +1,200 @@
+"""The controller's state machine: an event goes in, and the partition states to store come out.
+
+Nothing here waits or writes. The driver stores each `Changes` in ZooKeeper, and only then calls
+`commit` and tells the brokers.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+
+from msgspec.structs import replace
+
+from kafkalite.controller import leaders, placement
+from kafkalite.metadata import table
+from kafkalite.metadata.cache import settings_of
+from kafkalite.metadata.control import AlterPartitions, Identity, LogEnd
+from kafkalite.metadata.model import NO_LEADER, BrokerInfo, Cluster, PartitionKey, PartitionState
+from kafkalite.metadata.settings import Settings
+from kafkalite.metadata.topic_names import OFFSETS_TOPIC
+from kafkalite.protocol.errors import ApiError, ErrorCode
+
+Changes = dict[PartitionKey, PartitionState]
+
+
+class Deposed(Exception):
+    """This controller's view can no longer be trusted. It must start over, or give way."""
+
+
+class Decisions:
+    def __init__(self, broker_id: int, static_settings: Settings) -> None:
+        self.cluster = Cluster()
+        self._broker_id = broker_id
+        self._static_settings = static_settings
+        self._log_ends: dict[PartitionKey, dict[Identity, LogEnd]] = {}
+
+    @property
+    def settings(self) -> Settings:
+        return settings_of(self._broker_id, self._static_settings, self.cluster.broker_configs)
+
+    @property
+    def active_brokers(self) -> list[BrokerInfo]:
+        return [broker for broker in self.cluster.brokers.values() if not broker.stopping]
+
+    def commit(self, changes: Changes) -> None:
+        for key, state in changes.items():
+            stored = replace(state, partition_epoch=state.partition_epoch + 1)
+            self.cluster.topics[key[0]].partitions[key[1]] = stored
+            if state.leader != NO_LEADER:
+                self._log_ends.pop(key, None)
+
+    def brokers_changed(
+        self, registered: Iterable[BrokerInfo], unclean: Collection[int]
+    ) -> Changes:
+        known, brokers, restarted = self.cluster.brokers, {}, set(unclean)
+        for broker in registered:
+            before = known.get(broker.id)
+            brokers[broker.id] = before if before and before.epoch == broker.epoch else broker
+            if before and before.epoch != broker.epoch:
+                restarted.add(broker.id)
+        self.cluster.brokers = brokers
+        return self.review(self.cluster.topics, restarted, unclean)
+
+    def broker_stopping(self, broker: Identity) -> Changes:
+        self._check_epoch(broker)
+        brokers = self.cluster.brokers
+        brokers[broker.broker_id] = replace(brokers[broker.broker_id], stopping=True)
+        return self.review(self.cluster.topics)
+
+    def log_ends_reported(self, broker: Identity, log_ends: list[LogEnd]) -> Changes:
+        for log_end in log_ends:
+            self._log_ends.setdefault(log_end.key, {})[broker] = log_end
+        return self.review(dict.fromkeys(log_end.key[0] for log_end in log_ends))
+
+    def review(
+        self, topics: Iterable[str], restarted: Collection[int] = (), unclean: Collection[int] = ()
+    ) -> Changes:
+        """Bring these topics' partitions in line with the brokers that are live."""
+        live = set(self.cluster.brokers)
+        active = {broker.id for broker in self.active_brokers}
+        stayed, stayed_active = live.difference(restarted), active.difference(restarted)
+        defaults = self.settings
+        changes: Changes = {}
+        for topic in filter(None, map(self.cluster.topics.get, topics)):
+            settings = defaults.for_topic(topic.config)
+            min_isr = settings[table.MIN_INSYNC_REPLICAS]
+            for index, before in topic.partitions.items():
+                key, state = (topic.name, index), before
+                if state.partition_epoch < 0:
+                    changes[key] = leaders.initial(state, active)
+                    continue
+                if unclean:
+                    state = leaders.distrust(state, unclean)
+                if restarted:  # a death and then a birth, however close together
+                    state = leaders.follow_liveness(state, stayed, stayed_active, min_isr)
+                state = leaders.follow_liveness(state, live, active, min_isr)
+                if state.leader == NO_LEADER:
+                    state = self._compare_logs(key, state, settings[table.UNCLEAN_LEADER_ELECTION])
+                if state != before:
+                    changes[key] = state
+        return changes
+
+    def _compare_logs(
+        self, key: PartitionKey, state: PartitionState, unclean: bool
+    ) -> PartitionState:
+        active = {broker.id: broker.epoch for broker in self.active_brokers}
+        current = self.cluster.topics[key[0]].id, state.leader_epoch
+        log_ends = {}
+        for broker in leaders.candidates_to_compare(state, active, unclean):
+            report = self._log_ends.get(key, {}).get(Identity(broker, active[broker]))
+            if not report or (report.topic_id, report.leader_epoch) != current:
+                return state
+            log_ends[broker] = report.last_epoch, report.end_offset
+        return leaders.elect_fullest(state, log_ends) if log_ends else state
+
+    def isr_proposed(self, request: AlterPartitions) -> Changes:
+        self._check_epoch(request.leader)
+        defaults = self.settings
+        changes: Changes = {}
+        for proposal in request.proposals:
+            state = self.cluster.partition(proposal.key)
+            if (
+                state is None
+                or (topic := self.cluster.topics[proposal.key[0]]).id != proposal.topic_id
+            ):
+                continue
+            if proposal.partition_epoch > state.partition_epoch:
+                raise Deposed("a leader knows of a later state than this controller does")
+            if (proposal.partition_epoch, request.leader.broker_id) != (
+                state.partition_epoch,
+                state.leader,
+            ):
+                continue
+            acceptable = state.leader in proposal.isr and all(
+                broker in state.replicas
+                and self.cluster.is_active(broker, proposal.joining.get(broker, -1))
+                for broker in proposal.isr
+                if broker not in state.isr
+            )
+            min_isr = defaults.for_topic(topic.config)[table.MIN_INSYNC_REPLICAS]
+            # A refusal stores the same state again. The new partition epoch tells the leader so,
+            # and keeps a delayed copy of the proposal from being accepted later.
+            changes[proposal.key] = (
+                leaders.with_isr(state, proposal.isr, min_isr) if acceptable else state
+            )
+        return changes
+
+    def elect(self, key: PartitionKey, unclean: bool) -> PartitionState:
+        """An election that an operator asked for."""
+        state = self.cluster.partition(key)
+        if state is None:
+            raise ApiError(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
+        if state.leader != NO_LEADER and (unclean or state.leader == state.replicas[0]):
+            raise ApiError(ErrorCode.ELECTION_NOT_NEEDED)
+        if unclean:
+            if (elected := self._compare_logs(key, state, unclean=True)) == state:
+                raise ApiError(ErrorCode.ELIGIBLE_LEADERS_NOT_AVAILABLE, "No replica is alive.")
+            return elected
+        if not leaders.can_elect_preferred(state, [broker.id for broker in self.active_brokers]):
+            raise ApiError(
+                ErrorCode.PREFERRED_LEADER_NOT_AVAILABLE,
+                f"The preferred replica, on broker {state.replicas[0]}, is not in sync.",
+            )
+        return leaders.with_leader(state, state.replicas[0])
+
+    def rebalance_leaders(self) -> Changes:
+        preferred = Counter(state.replicas[0] for _, state in self.cluster.partitions())
+        misled = {key: s for key, s in self.cluster.partitions() if s.leader != s.replicas[0]}
+        missing = Counter(state.replicas[0] for state in misled.values())
+        tolerance = self.settings[table.IMBALANCE_PERCENTAGE]
+        due = {
+            broker.id
+            for broker in self.active_brokers
+            if missing[broker.id] * 100 > preferred[broker.id] * tolerance
+        }
+        return {
+            key: leaders.with_leader(state, state.replicas[0])
+            for key, state in misled.items()
+            if leaders.can_elect_preferred(state, due)
+        }
+
+    def offsets_topic_growth(self) -> dict[int, PartitionState] | None:
+        """The offsets topic's partitions with the replicas they should have, if that is news.
+
+        It is created on whichever brokers are up at the time, and must not stay that fragile.
+        """
+        if not (topic := self.cluster.topics.get(OFFSETS_TOPIC)):
+            return None
+        wanted = self.settings[table.OFFSETS_TOPIC_REPLICATION]
+        holds = Counter(broker for state in topic.partitions.values() for broker in state.replicas)
+        grown = {}
+        for index, state in topic.partitions.items():
+            replicas = placement.add_replicas(state.replicas, wanted, self.active_brokers, holds)
+            adding = state.adding + replicas[len(state.replicas) :]
+            adding = tuple(broker for broker in adding if broker not in state.isr)
+            grown[index] = replace(state, replicas=replicas, adding=adding)
+        return grown if grown != topic.partitions else None
+
+    def _check_epoch(self, broker: Identity) -> None:
+        known = self.cluster.brokers.get(broker.broker_id)
+        if not known or known.epoch != broker.broker_epoch:
+            raise ApiError(ErrorCode.STALE_BROKER_EPOCH)

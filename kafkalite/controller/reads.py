@@ -1,0 +1,128 @@
+"""How the controller reads the cluster from ZooKeeper.
+
+Anyone can edit a znode, so one that makes no sense is reported and passed over.
+"""
+
+import logging
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from kafkalite.metadata import znodes
+from kafkalite.metadata.model import BrokerInfo, Config, PartitionState, Topic
+from kafkalite.metadata.topic_names import check_topic_name
+from kafkalite.metadata.validation import check_config
+from kafkalite.protocol.errors import ApiError
+from kafkalite.protocol.ids import NO_ID, parse_id
+from kafkalite_zk.store import Node, Store, Watcher
+
+logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+
+def _decode(path: str, node: Node | None, kind: type[T]) -> T | None:
+    try:
+        return znodes.decode(path, node, kind) if node else None
+    except znodes.MalformedZnode as error:
+        logger.error("%s", error)
+        return None
+
+
+async def read_children(store: Store, parent: str, watch: Watcher | None = None) -> dict[str, Node]:
+    names = await store.children(parent, watch)
+    nodes = await store.get_many([f"{parent}/{name}" for name in names])
+    return {name: node for name, node in zip(names, nodes, strict=True) if node}
+
+
+async def read_all(
+    store: Store, parent: str, kind: type[T], watch: Watcher | None = None
+) -> dict[str, T]:
+    nodes = await read_children(store, parent, watch)
+    decoded = {name: _decode(f"{parent}/{name}", node, kind) for name, node in nodes.items()}
+    return {name: value for name, value in decoded.items() if value}
+
+
+async def read_brokers(store: Store, watch: Watcher) -> list[BrokerInfo]:
+    brokers = []
+    for name, node in (await read_children(store, znodes.BROKER_IDS, watch)).items():
+        path = f"{znodes.BROKER_IDS}/{name}"
+        try:
+            brokers.append(
+                znodes.decode(path, node, znodes.BrokerZnode).info(int(name), node.czxid)
+            )
+        except (znodes.MalformedZnode, ValueError) as error:
+            logger.error("Ignoring the broker at %s: %s", path, error)
+    return sorted(brokers, key=lambda broker: broker.id)
+
+
+async def read_configs(store: Store, entity_type: str, names: Sequence[str]) -> list[Config]:
+    paths = [znodes.config_path(entity_type, name) for name in names]
+    configs = []
+    for path, node in zip(paths, await store.get_many(paths), strict=True):
+        znode = _decode(path, node, znodes.ConfigZnode)
+        config = {}
+        for name, value in znode.config.items() if znode else ():
+            try:
+                check_config(entity_type, {name: value})
+                config[name] = value
+            except ApiError as error:
+                logger.error("Ignoring a setting in %s: %s", path, error)
+        configs.append(config)
+    return configs
+
+
+async def read_topics(
+    store: Store, names: Sequence[str], watch: Callable[[str], Watcher]
+) -> list[Topic]:
+    """Topics with their settings and replicas, but not yet their partitions' states."""
+    nodes = await store.get_many([znodes.topic_path(name) for name in names], watch)
+    configs = await read_configs(store, "topics", names)
+    topics = []
+    for name, node, config in zip(names, nodes, configs, strict=True):
+        if znode := _decode(znodes.topic_path(name), node, znodes.TopicZnode):
+            try:
+                topics.append(_topic(name, znode, config))
+            except (ApiError, ValueError) as error:
+                logger.error("Ignoring the topic %r: %s", name, error)
+    return topics
+
+
+def _topic(name: str, znode: znodes.TopicZnode, config: Config) -> Topic:
+    check_topic_name(name)
+    assignment = sorted(znode.partitions.items())
+    if not assignment or any(
+        index != number or not replicas or len(set(replicas)) != len(replicas)
+        for number, (index, replicas) in enumerate(assignment)
+    ):
+        raise ValueError("its partitions must count from 0, each with distinct replicas")
+    partitions = {
+        index: PartitionState(replicas, adding=znode.adding_replicas.get(index, ()))
+        for index, replicas in assignment
+    }
+    return Topic(name, parse_id(znode.topic_id) if znode.topic_id else NO_ID, config, partitions)
+
+
+async def read_states(store: Store, topics: Sequence[Topic]) -> None:
+    """Fill in the leader and ISR of each partition that has them."""
+    places = [(topic, index) for topic in topics for index in topic.partitions]
+    paths = [znodes.state_path((topic.name, index)) for topic, index in places]
+    nodes = await store.get_many(paths)
+    eligibles = await read_all(store, znodes.ELIGIBLE_LEADERS, znodes.EligibleZnode)
+    for (topic, index), path, node in zip(places, paths, nodes, strict=True):
+        if node is None:
+            continue
+        state = replace(topic.partitions[index], partition_epoch=node.version)
+        if znode := _decode(path, node, znodes.StateZnode):
+            state = replace(
+                state, leader=znode.leader, leader_epoch=znode.leader_epoch, isr=znode.isr
+            )
+        else:
+            # With no ISR the replicas' logs will decide. One write moves the leader epoch by at
+            # most three, so this is above any that they have seen.
+            state = replace(state, leader_epoch=3 * (node.version + 1))
+        eligible = eligibles.get(znodes.eligible_path(topic.id, index).rpartition("/")[2])
+        if eligible and eligible.partition_epoch == node.version:
+            state = replace(state, eligible=eligible.replicas)
+        topic.partitions[index] = state

@@ -1,0 +1,117 @@
+"""Judging requests to create and grow topics, and working out where their replicas go."""
+
+from collections.abc import Sequence
+
+from kafkalite.controller.placement import Replicas, place
+from kafkalite.metadata.control import CreateTopic, GrowTopic
+from kafkalite.metadata.model import BrokerInfo, Cluster, Topic
+from kafkalite.metadata.topic_names import check_topic_name, collision_key
+from kafkalite.metadata.validation import check_config
+from kafkalite.protocol.errors import ApiError, ErrorCode
+
+# A topic's assignment must fit in one znode, and the list of all topics in one reply.
+MAX_PARTITIONS_PER_TOPIC = 20_000
+MAX_PARTITIONS_PER_CLUSTER = 200_000
+
+
+def existing_topic(cluster: Cluster, name: str) -> Topic:
+    if name not in cluster.topics:
+        raise ApiError(
+            ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, f"The topic '{name[:249]}' does not exist."
+        )
+    return cluster.topics[name]
+
+
+def plan_creation(
+    cluster: Cluster, brokers: Sequence[BrokerInfo], request: CreateTopic
+) -> list[Replicas]:
+    check_topic_name(request.name)
+    if request.name in cluster.topics:
+        raise ApiError(ErrorCode.TOPIC_ALREADY_EXISTS, f"Topic '{request.name}' already exists.")
+    folded = collision_key(request.name)
+    if twin := next((name for name in cluster.topics if collision_key(name) == folded), None):
+        raise ApiError(
+            ErrorCode.INVALID_TOPIC_EXCEPTION,
+            f"Topic '{request.name}' collides with '{twin}': '.' and '_' count as the same.",
+        )
+    check_config("topics", request.config)
+    if not request.assignment:
+        return _place(cluster, brokers, request.partitions, request.replication_factor, [])
+    if sorted(request.assignment) != list(range(len(request.assignment))):
+        raise _bad_assignment("Partitions must be numbered from 0, without gaps.")
+    assignment = [replicas for _, replicas in sorted(request.assignment.items())]
+    _check_assignment(cluster, assignment, len(assignment[0]), 0)
+    return assignment
+
+
+def plan_growth(
+    cluster: Cluster, brokers: Sequence[BrokerInfo], request: GrowTopic
+) -> list[Replicas]:
+    """The replicas of the added partitions."""
+    current = [
+        state.replicas for state in existing_topic(cluster, request.name).partitions.values()
+    ]
+    added = request.partitions - len(current)
+    if added <= 0:
+        raise ApiError(
+            ErrorCode.INVALID_PARTITIONS,
+            f"Topic already has {len(current)} partitions."
+            + (f" It cannot shrink to {request.partitions}." if added else ""),
+        )
+    if request.assignment is None:
+        return _place(cluster, brokers, added, len(current[0]), current)
+    if len(request.assignment) != added:
+        raise _bad_assignment(
+            f"{added} partitions are to be added, but {len(request.assignment)} are assigned."
+        )
+    if unknown := sorted({b for r in request.assignment for b in r} - cluster.brokers.keys()):
+        raise _bad_assignment(f"No live broker has the id {unknown[0]}.")
+    _check_assignment(cluster, request.assignment, len(current[0]), len(current))
+    return request.assignment
+
+
+def _place(
+    cluster: Cluster,
+    brokers: Sequence[BrokerInfo],
+    count: int,
+    replication_factor: int,
+    current: list[Replicas],
+) -> list[Replicas]:
+    if count <= 0:
+        raise ApiError(ErrorCode.INVALID_PARTITIONS, "A topic needs at least one partition.")
+    if replication_factor <= 0:
+        raise ApiError(ErrorCode.INVALID_REPLICATION_FACTOR, "A topic needs at least one replica.")
+    if replication_factor > len(brokers):
+        raise ApiError(
+            ErrorCode.INVALID_REPLICATION_FACTOR,
+            f"Replication factor: {replication_factor} larger than available brokers: "
+            f"{len(brokers)}. Start more brokers, or ask for fewer replicas.",
+        )
+    _check_room(cluster, count, len(current))
+    everyone = (state.replicas for _, state in cluster.partitions())
+    return place(brokers, count, replication_factor, current, everyone)
+
+
+def _check_assignment(
+    cluster: Cluster, assignment: list[Replicas], replication_factor: int, existing: int
+) -> None:
+    _check_room(cluster, len(assignment), existing)
+    for replicas in assignment:
+        if not replicas or len(replicas) != replication_factor:
+            raise _bad_assignment("Every partition needs the same number of replicas, at least 1.")
+        if len(set(replicas)) != len(replicas) or min(replicas) < 0:
+            raise _bad_assignment("A partition's replicas must be different, valid broker ids.")
+
+
+def _check_room(cluster: Cluster, added: int, existing: int) -> None:
+    total = sum(len(topic.partitions) for topic in cluster.topics.values())
+    if existing + added > MAX_PARTITIONS_PER_TOPIC or total + added > MAX_PARTITIONS_PER_CLUSTER:
+        raise ApiError(
+            ErrorCode.INVALID_PARTITIONS,
+            f"A topic may have {MAX_PARTITIONS_PER_TOPIC} partitions, "
+            f"and a cluster {MAX_PARTITIONS_PER_CLUSTER}.",
+        )
+
+
+def _bad_assignment(message: str) -> ApiError:
+    return ApiError(ErrorCode.INVALID_REPLICA_ASSIGNMENT, message)

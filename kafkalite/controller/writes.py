@@ -1,0 +1,153 @@
+"""How the controller writes to ZooKeeper: in multis that check that it is still in charge."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+from kafkalite.controller.decisions import Changes
+from kafkalite.metadata import znodes
+from kafkalite.metadata.model import Cluster, Config, PartitionState, Topic
+from kafkalite.protocol.ids import format_id
+from kafkalite_zk.store import MAX_REQUEST_BYTES, Check, Create, Delete, Op, Set, Store
+
+_PRODUCER_IDS_PER_BLOCK = 1000
+_OP_OVERHEAD = 100  # bytes of framing, the ACL and a chroot, generously
+
+
+@dataclass(frozen=True, slots=True)
+class Term:
+    """One broker's time as controller."""
+
+    broker_id: int
+    epoch: int
+    epoch_version: int  # of the /controller_epoch znode, which the next election raises
+
+
+class Writer:
+    def __init__(self, store: Store, term: Term) -> None:
+        self._store = store
+        self._term = term
+        self._eligible_paths: set[str] = set()
+
+    async def load(self) -> None:
+        names = await self._store.children(znodes.ELIGIBLE_LEADERS)
+        self._eligible_paths = {f"{znodes.ELIGIBLE_LEADERS}/{name}" for name in names}
+
+    async def write(self, *ops: Op) -> None:
+        await self._store.write(Check(znodes.CONTROLLER_EPOCH, self._term.epoch_version), *ops)
+
+    async def write_groups(self, groups: Iterable[list[Op]]) -> None:
+        """Write in order, in as few multis as fit. No group is split."""
+        batch: list[Op] = []
+        size = 0
+        for group in groups:
+            cost = sum(len(op.path) + len(getattr(op, "data", b"")) + _OP_OVERHEAD for op in group)
+            if batch and size + cost > MAX_REQUEST_BYTES // 2:
+                await self.write(*batch)
+                batch, size = [], 0
+            batch += group
+            size += cost
+        if batch:
+            await self.write(*batch)
+
+    async def store_states(self, cluster: Cluster, changes: Changes) -> None:
+        new = [key for key, state in changes.items() if state.partition_epoch < 0]
+        parents: list[str] = []
+        for name in dict.fromkeys(name for name, _ in new):
+            existing = set(await self._store.children(znodes.partitions_path(name)))
+            if not existing and not await self._store.get(znodes.partitions_path(name)):
+                parents.append(znodes.partitions_path(name))
+            parents += (
+                znodes.partition_path(key)
+                for key in new
+                if key[0] == name and str(key[1]) not in existing
+            )
+        creations: list[list[Op]] = [[Create(path)] for path in parents]
+        await self.write_groups([*creations, *self._state_ops(cluster, changes)])
+
+    def _state_ops(self, cluster: Cluster, changes: Changes) -> Iterator[list[Op]]:
+        for key, state in changes.items():
+            path, version = znodes.state_path(key), state.partition_epoch
+            data = znodes.encode(znodes.StateZnode.of(state, self._term.epoch))
+            ops: list[Op] = [Create(path, data) if version < 0 else Set(path, data, version)]
+            path = znodes.eligible_path(cluster.topics[key[0]].id, key[1])
+            if state.eligible:
+                data = znodes.encode(
+                    znodes.EligibleZnode(partition_epoch=version + 1, replicas=state.eligible)
+                )
+                ops.append(Set(path, data) if path in self._eligible_paths else Create(path, data))
+                self._eligible_paths.add(path)
+            elif path in self._eligible_paths:
+                ops.append(Delete(path))
+                self._eligible_paths.remove(path)
+            yield ops
+
+    async def create_topic(self, topic: Topic) -> None:
+        assignment = Create(znodes.topic_path(topic.name), _assignment(topic.id, topic.partitions))
+        await self.write(await self._config_op("topics", topic.name, topic.config), assignment)
+
+    async def store_assignment(
+        self, topic: Topic, partitions: Mapping[int, PartitionState]
+    ) -> None:
+        await self.write(Set(znodes.topic_path(topic.name), _assignment(topic.id, partitions)))
+
+    async def store_config(self, entity_type: str, name: str, config: Config) -> None:
+        notice = znodes.encode(znodes.ConfigChangeZnode(entity_path=f"{entity_type}/{name}"))
+        await self.write(
+            await self._config_op(entity_type, name, config),
+            Create(znodes.CONFIG_CHANGE_PREFIX, notice, sequential=True),
+        )
+
+    async def _config_op(self, entity_type: str, name: str, config: Config) -> Op:
+        path = znodes.config_path(entity_type, name)
+        data = znodes.encode(znodes.ConfigZnode(config=config))
+        return Set(path, data) if await self._store.get(path) else Create(path, data)
+
+    async def record_deletion(self, topic: Topic) -> tuple[int, ...]:
+        """Note which brokers must remove the topic's logs, and return them."""
+        brokers = tuple(sorted({b for state in topic.partitions.values() for b in state.replicas}))
+        data = znodes.encode(znodes.DeletedTopicZnode(name=topic.name, brokers=brokers))
+        await self.write(Create(f"{znodes.DELETED_TOPICS}/{format_id(topic.id)}", data))
+        return brokers
+
+    async def erase_topic(self, name: str, topic_id: bytes) -> None:
+        """Remove a topic's znodes. The request goes last, so that a successor would finish."""
+        indexes = await self._store.children(znodes.partitions_path(name))
+        parents = [f"{znodes.partitions_path(name)}/{index}" for index in indexes]
+        inner = [*(f"{parent}/state" for parent in parents), znodes.partitions_path(name)]
+        last = [
+            znodes.topic_path(name),
+            znodes.config_path("topics", name),
+            f"{znodes.DELETE_TOPICS}/{name}",
+        ]
+        nodes = await self._store.get_many(inner + last)
+        absent = {path for path, node in zip(inner + last, nodes, strict=True) if node is None}
+        prefix = znodes.eligible_path(topic_id, 0).removesuffix("0")
+        eligible = sorted(path for path in self._eligible_paths if path.startswith(prefix))
+        self._eligible_paths.difference_update(eligible)
+        groups = [*([path] for path in eligible + inner[:-1] + parents + inner[-1:]), last]
+        await self.write_groups([Delete(p) for p in group if p not in absent] for group in groups)
+
+    async def allocate_producer_ids(self) -> range:
+        path = znodes.PRODUCER_ID_BLOCK
+        node = await self._store.get(path)
+        start = 0
+        if node and node.data:
+            start = int(znodes.decode(path, node, znodes.ProducerIdBlockZnode).block_end) + 1
+        block = range(start, start + _PRODUCER_IDS_PER_BLOCK)
+        data = znodes.encode(
+            znodes.ProducerIdBlockZnode(
+                broker=self._term.broker_id, block_start=str(block[0]), block_end=str(block[-1])
+            )
+        )
+        await self.write(Set(path, data, node.version) if node else Create(path, data))
+        return block
+
+
+def _assignment(topic_id: bytes, partitions: Mapping[int, PartitionState]) -> bytes:
+    return znodes.encode(
+        znodes.TopicZnode(
+            topic_id=format_id(topic_id),
+            partitions={index: state.replicas for index, state in partitions.items()},
+            adding_replicas={index: s.adding for index, s in partitions.items() if s.adding},
+        )
+    )
