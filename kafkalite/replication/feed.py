@@ -1,0 +1,143 @@
+"""The leader's side of one follower's connection."""
+
+import logging
+from collections.abc import Mapping, Sequence
+
+import trio
+
+from kafkalite.metadata.control import Identity
+from kafkalite.metadata.model import PartitionKey
+from kafkalite.net.peer import PeerRequest
+from kafkalite.net.pipeline import PendingReply
+from kafkalite.net.wakeup import Wakeup
+from kafkalite.protocol.parts import Part
+from kafkalite.replication.messages import Position, Progress, ReplicaFetch, ReplicaFetchResult
+from kafkalite.replication.partition import Partition
+
+logger = logging.getLogger(__name__)
+
+_MAX_REPLY_BYTES = 8 * 1024 * 1024
+_MAX_PARTITION_BYTES = 2 * 1024 * 1024
+
+
+class Feed:
+    """A position under another leader epoch is simply not answered. One of the two brokers is
+    about to hear from the controller, and then the position is sent or looked at again.
+    """
+
+    def __init__(self, partitions: Mapping[PartitionKey, Partition]) -> None:
+        self._partitions = partitions
+        self._follower = Identity(-1, -1)
+        self._positions: dict[PartitionKey, Position] = {}
+        self._with_news: dict[PartitionKey, None] = {}
+        self._is_urgent = False
+        self._wakeup = Wakeup()
+        self._latest: _WaitingFetch | None = None
+
+    def fetch(self, request: PeerRequest, fetch: ReplicaFetch) -> PendingReply:
+        self._follower = fetch.follower
+        for key in fetch.forgotten:
+            self._positions.pop(key, None)
+        now = trio.current_time()
+        for position in fetch.positions:
+            self._positions[position.key] = position
+            self.consider(position.key, now)
+        self._latest = _WaitingFetch(self, request, now + fetch.max_wait_ms / 1000)
+        self._wakeup.set()
+        return self._latest
+
+    def consider(self, key: PartitionKey, now: float) -> None:
+        """Count the follower's position, provided that its log agrees with ours."""
+        if not (position := self._positions.get(key)) or not (partition := self._led(position)):
+            return
+        if _disagreement(partition, position):
+            self.offer(key, urgent=True)
+            return
+        follower, log = self._follower, partition.log
+        partition.feeds[follower.broker_id] = self
+        offsets = position.start_offset, position.end_offset
+        partition.follower_fetched(follower.broker_id, follower.broker_epoch, offsets, now)
+        self.offer(key, urgent=position.end_offset < log.end_offset)
+
+    def offer(self, key: PartitionKey, *, urgent: bool) -> None:
+        if key in self._positions:
+            self._with_news[key] = None
+            if urgent and not self._is_urgent:
+                self._is_urgent = True
+                self._wakeup.set()
+
+    def close(self) -> None:
+        self._positions.clear()
+
+    def is_due(self, fetch: "_WaitingFetch") -> bool:
+        return self._is_urgent or fetch is not self._latest
+
+    async def answer(self, fetch: "_WaitingFetch") -> list[Part]:
+        while not self.is_due(fetch) and await self._wakeup.wait(fetch.deadline):
+            pass
+        answers: list[Progress] = []
+        attached: list[Part] = []
+        room = _MAX_REPLY_BYTES
+        # What does not fit stays at the front, so no partition is starved.
+        for key in list(self._with_news):
+            if room <= 0:
+                break
+            del self._with_news[key]
+            if (position := self._positions.get(key)) and (partition := self._led(position)):
+                progress, batches = self._read(partition, position)
+                answers.append(progress)
+                attached += batches
+                room -= progress.size
+        self._is_urgent = bool(self._with_news)
+        return fetch.request.reply(ReplicaFetchResult(answers), attached)
+
+    def _read(self, partition: Partition, position: Position) -> tuple[Progress, Sequence[Part]]:
+        log = partition.log
+        batches: Sequence[Part] = ()
+        if progress := _disagreement(partition, position):
+            del self._positions[position.key]
+            return progress, ()
+        try:
+            batches = log.read(position.end_offset, log.end_offset, _MAX_PARTITION_BYTES)
+        except OSError as error:
+            logger.error("Cannot read %s for a follower: %s", partition, error)
+        if batches:
+            del self._positions[position.key]  # spent: the follower will send the next
+        size = sum(map(len, batches))
+        return Progress(position, log.start_offset, log.high_watermark, size), batches
+
+    def _led(self, position: Position) -> Partition | None:
+        partition = self._partitions.get(position.key)
+        if (
+            partition
+            and partition.leadership
+            and partition.state.leader_epoch == position.leader_epoch
+            and partition.topic_id == position.topic_id
+            and self._follower.broker_id in partition.leadership.followers
+        ):
+            return partition
+        return None
+
+
+def _disagreement(partition: Partition, position: Position) -> Progress | None:
+    log = partition.log
+    if position.end_offset >= log.start_offset and position.last_epoch >= 0:
+        epoch, end_offset = log.epochs.end_of(position.last_epoch, log.end_offset)
+        if epoch >= 0 and (epoch < position.last_epoch or end_offset < position.end_offset):
+            return Progress(position, log.start_offset, diverges=(epoch, end_offset))
+    if not log.start_offset <= position.end_offset <= log.end_offset:
+        return Progress(position, log.start_offset, is_out_of_range=True)
+    return None
+
+
+class _WaitingFetch(PendingReply):
+    def __init__(self, feed: Feed, request: PeerRequest, deadline: float) -> None:
+        self._feed = feed
+        self.request = request
+        self.deadline = deadline
+
+    def is_ready(self) -> bool:
+        return self._feed.is_due(self)
+
+    async def finish(self) -> list[Part]:
+        return await self._feed.answer(self)

@@ -1,0 +1,127 @@
+"""A follower's one connection to one leader, for all the partitions that it leads."""
+
+import logging
+
+import trio
+
+from kafkalite.log.flusher import Flusher
+from kafkalite.metadata import table
+from kafkalite.metadata.cache import MetadataCache
+from kafkalite.metadata.control import Identity
+from kafkalite.metadata.model import BrokerInfo, PartitionKey
+from kafkalite.net.peer import PEER_FAILURES, Dialer, Peer
+from kafkalite.net.wakeup import Wakeup
+from kafkalite.protocol.errors import ApiError
+from kafkalite.replication import follower
+from kafkalite.replication.messages import REPLICA_FETCH, ReplicaFetch, ReplicaFetchResult
+from kafkalite.replication.partition import Partition
+
+logger = logging.getLogger(__name__)
+
+_RECONNECT_DELAY = 0.1
+_FAILURE_BACKOFF = 1.0
+_SILENCE_TIMEOUT = 10.0  # beyond the wait that the fetch asked for
+
+
+class Fetcher:
+    """It lasts for one life of each of the two brokers."""
+
+    def __init__(
+        self,
+        leader: BrokerInfo,
+        identity: Identity,
+        cache: MetadataCache,
+        dialer: Dialer,
+        flusher: Flusher,
+    ) -> None:
+        self.leader = leader
+        self.identity = identity
+        self.partitions: dict[PartitionKey, Partition] = {}
+        self._dialer = dialer
+        self._flusher = flusher
+        self._max_wait_ms = cache.settings[table.REPLICA_FETCH_WAIT_MAX_MS]
+        self._moved: dict[PartitionKey, None] = {}  # positions that the leader has not been sent
+        self._retry_at: dict[PartitionKey, float] = {}
+        self._reassigned = Wakeup()
+        self._scope = trio.CancelScope()
+        self._unanswered = 0
+        self._is_sending = False
+
+    def add(self, partition: Partition) -> None:
+        self.partitions[partition.key] = partition
+        self._moved[partition.key] = None
+        self._reassigned.set()
+
+    def remove(self, key: PartitionKey) -> None:
+        del self.partitions[key]
+        self._moved[key] = None
+
+    def stop(self) -> None:
+        self._scope.cancel()
+
+    async def run(self) -> None:
+        with self._scope:
+            while True:
+                try:
+                    with await self._dialer.dial(self.leader.endpoints) as peer:
+                        await self._replicate(peer)
+                except* PEER_FAILURES as group:
+                    logger.debug("Fetching from broker %d: %s", self.leader.id, group.exceptions[0])
+                await trio.sleep(_RECONNECT_DELAY)
+
+    async def _replicate(self, peer: Peer) -> None:
+        self._moved = dict.fromkeys(self.partitions)
+        self._unanswered, self._is_sending = 0, False
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(self._announce_new_partitions, peer)
+            with trio.fail_at(float("inf")) as patience:
+                while True:
+                    patience.relative_deadline = self._max_wait_ms / 1000 + _SILENCE_TIMEOUT
+                    await self._send_if_due(peer)
+                    result, records = await peer.receive(REPLICA_FETCH)
+                    self._unanswered -= 1
+                    self._apply(result, records)
+
+    async def _announce_new_partitions(self, peer: Peer) -> None:
+        while True:
+            await self._reassigned.wait()
+            await self._send_if_due(peer)
+
+    async def _send_if_due(self, peer: Peer) -> None:
+        """Keep one fetch waiting at the leader, and send a second only to bring news."""
+        if self._is_sending:
+            return
+        self._is_sending = True
+        while self._unanswered == 0 or (self._unanswered == 1 and self._moved):
+            fetch = await self._next_fetch()
+            self._unanswered += 1
+            await peer.send(REPLICA_FETCH, fetch)
+        self._is_sending = False
+
+    async def _next_fetch(self) -> ReplicaFetch:
+        moved, self._moved = self._moved, {}
+        partitions = [self.partitions[key] for key in moved if key in self.partitions]
+        positions = [follower.position_of(partition) for partition in partitions]
+        forgotten = [key for key in moved if key not in self.partitions]
+        # A position acknowledges the records before it, so `flush.messages` holds it back.
+        if due := [partition.log for partition in partitions if partition.is_sync_due()]:
+            async with trio.open_nursery() as nursery:
+                for log in due:
+                    nursery.start_soon(self._flusher.sync, log, log.end_offset)
+        return ReplicaFetch(self.identity, self._max_wait_ms, positions, forgotten)
+
+    def _apply(self, result: ReplicaFetchResult, records: memoryview) -> None:
+        now, start = trio.current_time(), 0
+        for progress in result.partitions:
+            key, end = progress.position.key, start + progress.size
+            try:
+                partition = self.partitions.get(key)
+                if partition and follower.follow(partition, progress, records[start:end]):
+                    self._moved[key] = None
+            except (OSError, ApiError) as error:
+                logger.error("Cannot follow %s-%d: %s", *key, error)
+                self._retry_at[key] = now + _FAILURE_BACKOFF
+            start = end
+        for key in [key for key, at in self._retry_at.items() if at <= now]:
+            del self._retry_at[key]
+            self._moved[key] = None

@@ -1,0 +1,60 @@
+"""What a follower does with its leader's answer for one partition."""
+
+import logging
+
+from kafkalite.protocol.batch import is_intact, split_batches
+from kafkalite.protocol.errors import ApiError, ErrorCode
+from kafkalite.replication.messages import Position, Progress
+from kafkalite.replication.partition import Partition
+
+logger = logging.getLogger(__name__)
+
+
+def position_of(partition: Partition) -> Position:
+    log = partition.log
+    return Position(
+        partition.key,
+        partition.topic_id,
+        partition.state.leader_epoch,
+        log.start_offset,
+        log.end_offset,
+        log.last_epoch,
+    )
+
+
+def follow(partition: Partition, progress: Progress, records: memoryview) -> bool:
+    """Returns whether the follower owes the leader a new position."""
+    log, asked = partition.log, progress.position
+    if (asked.topic_id, asked.leader_epoch, asked.end_offset) != (
+        partition.topic_id,
+        partition.state.leader_epoch,
+        log.end_offset,
+    ):
+        return True  # the answer was overtaken by a change of role
+    if progress.is_out_of_range:
+        logger.info("Starting %s again at offset %d", partition, progress.start_offset)
+        log.reset(progress.start_offset)
+        return True
+    if progress.diverges:
+        truncate(partition, *progress.diverges)
+        return True
+    if batches := list(split_batches(records)):
+        # The leader has checked the records, so a CRC is enough here.
+        if not all(is_intact(data, header) for header, data in batches):
+            raise ApiError(ErrorCode.CORRUPT_MESSAGE, "the leader sent a damaged batch")
+        log.append_as_follower(batches)
+    log.advance_high_watermark(progress.high_watermark)
+    log.advance_start_offset(progress.start_offset)
+    return bool(records) or log.start_offset != asked.start_offset
+
+
+def truncate(partition: Partition, leader_epoch: int, leader_end_offset: int) -> None:
+    """Cut back to where the epoch ends in both logs.
+
+    Never to the high watermark: ours lags the leader's, and committed records may lie above it.
+    """
+    log = partition.log
+    _, own_end_offset = log.epochs.end_of(leader_epoch, log.end_offset)
+    offset = min(leader_end_offset, own_end_offset)
+    logger.info("Truncating %s from offset %d to %d", partition, log.end_offset, offset)
+    log.truncate(offset)

@@ -1,0 +1,198 @@
+"""All of a broker's replicas, kept in the roles that the controller gives them."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import trio
+
+from kafkalite.log.directory import LogDirectory
+from kafkalite.metadata import table
+from kafkalite.metadata.cache import MetadataCache
+from kafkalite.metadata.control import ClusterUpdate, Identity, LogEnd, UpdateApplied
+from kafkalite.metadata.model import NO_LEADER, PartitionKey, PartitionState, Topic
+from kafkalite.metadata.settings import Settings
+from kafkalite.net.peer import Dialer
+from kafkalite.protocol.errors import ApiError, ErrorCode
+from kafkalite.replication.controller_link import ControllerLink
+from kafkalite.replication.feed import Feed
+from kafkalite.replication.fetcher import Fetcher
+from kafkalite.replication.isr_proposer import IsrProposer
+from kafkalite.replication.partition import Partition
+
+logger = logging.getLogger(__name__)
+
+
+class ReplicaManager:
+    def __init__(
+        self,
+        cache: MetadataCache,
+        directory: LogDirectory,
+        dialer: Dialer,
+        controller: ControllerLink,
+        nursery: trio.Nursery,
+    ) -> None:
+        self.partitions: dict[PartitionKey, Partition] = {}
+        # Called when a replica starts or stops leading, or leads in a new epoch.
+        self.role_listeners: list[Callable[[Partition], None]] = []
+        self._cache = cache
+        self._directory = directory
+        self._dialer = dialer
+        self._nursery = nursery
+        self._proposer = IsrProposer(cache, controller)
+        self._fetchers: dict[int, Fetcher] = {}
+        self._feeds: dict[Feed, None] = {}
+        self._syncing: set[Partition] = set()
+
+    async def run(self) -> None:
+        self._nursery.start_soon(self._proposer.run)
+        while True:
+            await trio.sleep(self._cache.settings[table.REPLICA_LAG_TIME_MAX_MS] / 2000)
+            now = trio.current_time()
+            for partition in list(self.partitions.values()):
+                partition.drop_lagging_followers(now)
+
+    def leader(self, key: PartitionKey, leader_epoch: int = -1) -> Partition:
+        """The partition, if this broker leads it. Otherwise raises what the client should hear."""
+        if partition := self.partitions.get(key):
+            partition.require_leader(leader_epoch)
+            return partition
+        if self._cache.partition(key) is None:
+            raise ApiError(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
+        raise ApiError(ErrorCode.NOT_LEADER_OR_FOLLOWER)
+
+    @contextmanager
+    def open_feed(self) -> Iterator[Feed]:
+        feed = Feed(self.partitions)
+        self._feeds[feed] = None
+        try:
+            yield feed
+        finally:
+            del self._feeds[feed]
+            feed.close()
+
+    def apply(self, update: ClusterUpdate) -> UpdateApplied:
+        """Raises `ApiError` if the update is stale, or if it must be sent again."""
+        cache, now = self._cache, trio.current_time()
+        before = cache.brokers, cache.settings
+        configs = {
+            t.name: cache.topics[t.name].config for t in update.topics if t.name in cache.topics
+        }
+        cache.apply(update)
+        everything = update.is_complete or before != (cache.brokers, cache.settings)
+        if everything or update.deleted_topic_ids:
+            self._drop_departed(set(update.deleted_topic_ids))
+        self._stop_outdated_fetchers()
+
+        log_ends, failure = [], None
+        for changed in cache.topics.values() if everything else update.topics:
+            topic = cache.topics[changed.name]
+            settings = cache.settings.for_topic(topic.config)
+            states = (
+                changed.partitions if configs.get(topic.name) == topic.config else topic.partitions
+            )
+            for index, state in states.items():
+                try:
+                    partition = self._update(topic, index, state, settings, now)
+                except OSError as error:
+                    failure = error
+                    continue
+                if partition and state.leader == NO_LEADER:
+                    log = partition.log
+                    ends = log.last_epoch, log.end_offset
+                    log_ends.append(LogEnd(partition.key, topic.id, state.leader_epoch, *ends))
+        for leader in [leader for leader, f in self._fetchers.items() if not f.partitions]:
+            self._fetchers.pop(leader).stop()
+        if failure:
+            raise ApiError(ErrorCode.KAFKA_STORAGE_ERROR, f"Cannot create a log: {failure}")
+        return UpdateApplied(log_ends)
+
+    def _update(
+        self, topic: Topic, index: int, state: PartitionState, settings: Settings, now: float
+    ) -> Partition | None:
+        key = topic.name, index
+        partition = self.partitions.get(key)
+        is_replica = self._cache.broker_id in state.replicas
+        if partition and (partition.topic_id != topic.id or not is_replica):
+            self._drop(partition)
+            partition = None
+        if not is_replica:
+            return None
+        if partition is None:
+            log = self._directory.open_log(key, topic.id)
+            partition = self.partitions[key] = Partition(key, topic.id, log, self._cache, self)
+        previous, was_leading = partition.state, partition.leadership
+        if state.leader_epoch != previous.leader_epoch:
+            self._stop_following(partition)
+        partition.update(state, settings, now)
+        if partition.leadership is None:
+            self._follow(partition)
+        elif partition.leadership is not was_leading or state.replicas != previous.replicas:
+            for feed in self._feeds:
+                feed.consider(key, now)  # followers may have heard of the election first
+        if partition.leadership is not was_leading:
+            for listener in self.role_listeners:
+                listener(partition)
+        return partition
+
+    def _drop_departed(self, deleted_topic_ids: set[bytes]) -> None:
+        for key, partition in list(self.partitions.items()):
+            if self._cache.topic_names.get(partition.topic_id) != key[0]:
+                self._drop(partition)
+        for key, stored in list(self._directory.logs.items()):
+            if stored.topic_id in deleted_topic_ids:
+                self._directory.delete_log(key)
+
+    def _drop(self, partition: Partition) -> None:
+        """Stop serving a replica. Its log stays unless the topic's deletion is on record."""
+        was_leading = partition.leadership
+        self._stop_following(partition)
+        partition.resign()
+        del self.partitions[partition.key]
+        for listener in self.role_listeners if was_leading else ():
+            listener(partition)
+
+    def _follow(self, partition: Partition) -> None:
+        brokers = self._cache.brokers
+        leader, me = brokers.get(partition.state.leader), brokers.get(self._cache.broker_id)
+        if not (leader and me):
+            return
+        if not (fetcher := self._fetchers.get(leader.id)):
+            identity, flusher = Identity(me.id, me.epoch), self._directory.flusher
+            fetcher = Fetcher(leader, identity, self._cache, self._dialer, flusher)
+            self._fetchers[leader.id] = fetcher
+            self._nursery.start_soon(fetcher.run)
+        if partition.key not in fetcher.partitions:
+            fetcher.add(partition)
+
+    def _stop_following(self, partition: Partition) -> None:
+        fetcher = self._fetchers.get(partition.state.leader)
+        if fetcher and partition.key in fetcher.partitions:
+            fetcher.remove(partition.key)
+
+    def _stop_outdated_fetchers(self) -> None:
+        epochs = {broker.id: broker.epoch for broker in self._cache.brokers.values()}
+        for leader, fetcher in list(self._fetchers.items()):
+            current = epochs.get(leader), epochs.get(self._cache.broker_id)
+            if current != (fetcher.leader.epoch, fetcher.identity.broker_epoch):
+                self._fetchers.pop(leader).stop()
+
+    # The effects that partitions ask for.
+
+    def propose_isr(self, partition: Partition) -> None:
+        self._proposer.add(partition)
+
+    def sync(self, partition: Partition) -> None:
+        if partition not in self._syncing:
+            self._syncing.add(partition)
+            self._nursery.start_soon(self._sync, partition)
+
+    async def _sync(self, partition: Partition) -> None:
+        while partition.leadership and partition.is_sync_due():
+            try:
+                await self._directory.flusher.sync(partition.log, partition.log.end_offset)
+            except OSError as error:
+                logger.error("Cannot sync %s: %s", partition, error)
+                await trio.sleep(1)
+            partition.review(trio.current_time())
+        self._syncing.remove(partition)

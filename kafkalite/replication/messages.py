@@ -1,0 +1,49 @@
+"""The call by which a follower fetches from a leader.
+
+The leader remembers each position for as long as the connection lasts, so a fetch names only the
+partitions that moved, and a reply only those with news. Idle partitions cost nothing.
+"""
+
+from msgspec import Struct
+
+from kafkalite.metadata.control import Identity
+from kafkalite.metadata.model import PartitionKey
+from kafkalite.net.peer import Call
+
+
+class Position(Struct, frozen=True, array_like=True, gc=False):
+    key: PartitionKey
+    topic_id: bytes
+    leader_epoch: int
+    start_offset: int
+    end_offset: int
+    last_epoch: int
+
+
+class ReplicaFetch(Struct):
+    """It also ends the wait of the fetch before it, so a follower can add partitions at once."""
+
+    follower: Identity
+    max_wait_ms: int
+    positions: list[Position]
+    forgotten: list[PartitionKey]
+
+
+class Progress(Struct, array_like=True, gc=False):
+    """The leader's answer to one position."""
+
+    position: Position
+    start_offset: int
+    high_watermark: int = -1
+    size: int = 0  # of its batches, which are attached to the reply in this order
+    # Where the logs part ways: the leader's last epoch in common, and where it ends.
+    diverges: tuple[int, int] | None = None
+    # The follower's log does not reach into the leader's, so it must start again.
+    is_out_of_range: bool = False
+
+
+class ReplicaFetchResult(Struct):
+    partitions: list[Progress]
+
+
+REPLICA_FETCH = Call("ReplicaFetch", ReplicaFetch, ReplicaFetchResult)

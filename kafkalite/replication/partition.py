@@ -1,0 +1,205 @@
+"""One local replica: its log, its role, and those who wait on it. Nothing in here awaits."""
+
+from collections import deque
+from collections.abc import Callable
+from typing import Protocol
+
+from kafkalite.log.config import LogConfig
+from kafkalite.log.log import Log
+from kafkalite.metadata import table
+from kafkalite.metadata.cache import MetadataCache
+from kafkalite.metadata.model import PartitionKey, PartitionState
+from kafkalite.metadata.settings import Settings
+from kafkalite.net.wakeup import Wakeup
+from kafkalite.protocol.batch import BatchHeader
+from kafkalite.protocol.errors import ApiError, ErrorCode
+from kafkalite.replication.leadership import Leadership
+
+Callback = Callable[[ErrorCode], None]
+
+
+class Effects(Protocol):
+    """The slow work that a partition asks for."""
+
+    def propose_isr(self, partition: "Partition") -> None: ...
+
+    def sync(self, partition: "Partition") -> None: ...
+
+
+class FollowerFeed(Protocol):
+    def offer(self, key: PartitionKey, *, urgent: bool) -> None:
+        """There is something new for the follower: records if urgent, else only offsets."""
+
+
+class Partition:
+    def __init__(
+        self,
+        key: PartitionKey,
+        topic_id: bytes,
+        log: Log,
+        cache: MetadataCache,
+        effects: Effects,
+    ) -> None:
+        self.key = key
+        self.topic_id = topic_id
+        self.log = log
+        self.state = PartitionState(())
+        self.settings = cache.settings
+        self.leadership: Leadership | None = None
+        self.feeds: dict[int, FollowerFeed] = {}
+        self.readers: dict[Wakeup, None] = {}  # woken by new offsets, and by a change of role
+        self.sync_due_at = 0  # nothing before this offset is acknowledged until it is on disk
+        self._cache = cache
+        self._effects = effects
+        self._awaiting_commit: deque[tuple[int, Callback]] | None = None
+        self._awaiting_sync: deque[tuple[int, Callback]] | None = None
+
+    def __str__(self) -> str:
+        return f"{self.key[0]}-{self.key[1]}"
+
+    def update(self, state: PartitionState, settings: Settings, now: float) -> None:
+        """Take the role that the controller has given this replica."""
+        self.settings = settings
+        self.log.config = LogConfig(settings[table.SEGMENT_BYTES], settings[table.SEGMENT_MS])
+        if state.leader_epoch != self.state.leader_epoch:
+            self.resign()
+        self.state = state
+        if self.leadership:
+            self.leadership.state_changed(state, now)
+        elif state.leader == self._cache.broker_id:
+            self.log.epochs.begin(state.leader_epoch, self.log.end_offset)
+            max_lag = settings[table.REPLICA_LAG_TIME_MAX_MS] / 1000
+            self.leadership = Leadership(
+                state, self.log.end_offset, max_lag, self._cache.is_active, now
+            )
+        self.review(now)
+
+    def resign(self) -> None:
+        self.leadership = None
+        self.feeds = {}
+        _fail(self._awaiting_commit, ErrorCode.NOT_LEADER_OR_FOLLOWER)
+        _fail(self._awaiting_sync, ErrorCode.NOT_LEADER_OR_FOLLOWER)
+        self._wake_readers()
+
+    def require_leader(self, leader_epoch: int = -1) -> Leadership:
+        """`leader_epoch` is the one that the client believes in, if it says (KIP-320)."""
+        if 0 <= leader_epoch < self.state.leader_epoch:
+            raise ApiError(ErrorCode.FENCED_LEADER_EPOCH)
+        if leader_epoch > self.state.leader_epoch:
+            raise ApiError(ErrorCode.UNKNOWN_LEADER_EPOCH)
+        if self.leadership is None:
+            raise ApiError(ErrorCode.NOT_LEADER_OR_FOLLOWER)
+        return self.leadership
+
+    # Writing, as leader
+
+    def append(
+        self, batch: memoryview, header: BatchHeader, *, needs_isr: bool, now: float
+    ) -> tuple[int, int, int]:
+        """Store a validated batch. Returns its base offset, next offset and timestamp."""
+        leadership, log = self.require_leader(), self.log
+        if needs_isr and leadership.is_frozen(self.settings[table.MIN_INSYNC_REPLICAS]):
+            raise ApiError(
+                ErrorCode.NOT_ENOUGH_REPLICAS,
+                f"Too few replicas of {self} are in sync for min.insync.replicas: "
+                f"only {list(self.state.isr)}.",
+            )
+        if header.producer_id >= 0 and (original := log.producers.check(header)):
+            return original.base_offset, original.next_offset, original.max_timestamp
+        leadership.appending_at(log.end_offset, now)
+        header = log.append_as_leader(batch, self.state.leader_epoch)
+        for feed in self.feeds.values():
+            feed.offer(self.key, urgent=True)
+        if self.is_sync_due():
+            self._effects.sync(self)
+        self._advance_high_watermark(leadership, now)
+        return header.base_offset, header.next_offset, header.max_timestamp
+
+    def is_sync_due(self) -> bool:
+        log, settings = self.log, self.settings
+        unsynced = log.end_offset - max(log.synced_offset, self.sync_due_at)
+        if unsynced >= settings[table.FLUSH_MESSAGES] or not settings[table.FLUSH_MS]:
+            self.sync_due_at = log.end_offset
+        self.sync_due_at = min(self.sync_due_at, log.end_offset)
+        return self.sync_due_at > log.synced_offset
+
+    def when_committed(self, offset: int, callback: Callback) -> None:
+        """Call back when everything before `offset` is committed, or may never be."""
+        if offset <= self.log.high_watermark:
+            callback(ErrorCode.NONE)
+        elif self._awaiting_commit is None:
+            self._awaiting_commit = deque([(offset, callback)])
+        else:
+            self._awaiting_commit.append((offset, callback))
+
+    def when_stored(self, offset: int, callback: Callback) -> None:
+        """Call back when everything before `offset` is as safe here as `flush.messages` asks."""
+        if offset <= self._stored_offset():
+            callback(ErrorCode.NONE)
+        elif self._awaiting_sync is None:
+            self._awaiting_sync = deque([(offset, callback)])
+        else:
+            self._awaiting_sync.append((offset, callback))
+
+    def advance_start_offset(self, offset: int) -> None:
+        self.log.advance_start_offset(offset)
+        for feed in self.feeds.values():
+            feed.offer(self.key, urgent=True)
+        self._wake_readers()
+
+    # Following the followers
+
+    def follower_fetched(
+        self, broker: int, broker_epoch: int, offsets: tuple[int, int], now: float
+    ) -> None:
+        leadership = self.require_leader()
+        start_moved = offsets[0] != leadership.followers[broker].start_offset
+        leadership.fetched(broker, broker_epoch, offsets, self.log.end_offset, now)
+        self.review(now)
+        if start_moved:
+            self._wake_readers()
+
+    def drop_lagging_followers(self, now: float) -> None:
+        if self.leadership:
+            if self.leadership.propose_shrink(self.log.end_offset, now):
+                self._effects.propose_isr(self)
+            self.review(now)
+
+    def review(self, now: float) -> None:
+        """Draw the conclusions from whatever has changed."""
+        if not (leadership := self.leadership):
+            return
+        if leadership.propose_growth(self.log.high_watermark, now):
+            self._effects.propose_isr(self)
+        _complete(self._awaiting_sync, self._stored_offset())
+        self._advance_high_watermark(leadership, now)
+
+    def _advance_high_watermark(self, leadership: Leadership, now: float) -> None:
+        if leadership.is_frozen(self.settings[table.MIN_INSYNC_REPLICAS]):
+            _fail(self._awaiting_commit, ErrorCode.NOT_ENOUGH_REPLICAS_AFTER_APPEND)
+            return
+        offset = leadership.replicated_offset(self._stored_offset(), now)
+        if offset > self.log.high_watermark:
+            self.log.advance_high_watermark(offset)
+            _complete(self._awaiting_commit, offset)
+            self._wake_readers()
+            for feed in self.feeds.values():
+                feed.offer(self.key, urgent=False)
+
+    def _stored_offset(self) -> int:
+        log = self.log
+        return log.synced_offset if log.synced_offset < self.sync_due_at else log.end_offset
+
+    def _wake_readers(self) -> None:
+        for reader in self.readers:
+            reader.set()
+
+
+def _complete(waiting: deque[tuple[int, Callback]] | None, offset: int) -> None:
+    while waiting and waiting[0][0] <= offset:
+        waiting.popleft()[1](ErrorCode.NONE)
+
+
+def _fail(waiting: deque[tuple[int, Callback]] | None, error: ErrorCode) -> None:
+    while waiting:
+        waiting.popleft()[1](error)
