@@ -1,0 +1,1 @@
+"""A broker: its wiring, its lifecycle, and the handlers of its APIs."""

@@ -1,0 +1,1 @@
+"""One thin handler for each API. `registry` lists them all."""

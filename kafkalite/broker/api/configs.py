@@ -1,0 +1,162 @@
+"""DescribeConfigs, AlterConfigs and IncrementalAlterConfigs."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from kafkalite.broker.api.context import Context
+from kafkalite.broker.api.forwarding import administer, duplicate_error, repeated
+from kafkalite.metadata import table
+from kafkalite.metadata.control import AlterConfig, ConfigEdit, Operation, Outcome
+from kafkalite.metadata.model import ALL_BROKERS
+from kafkalite.metadata.settings import Origin, Setting, Settings
+from kafkalite.metadata.topic_names import check_topic_name
+from kafkalite.metadata.validation import SET
+from kafkalite.protocol import alter_configs as whole
+from kafkalite.protocol import incremental_alter_configs as incremental
+from kafkalite.protocol.describe_configs import (
+    ConfigSource,
+    DescribeConfigsRequest,
+    DescribeConfigsResource,
+    DescribeConfigsResourceResult,
+    DescribeConfigsResponse,
+    DescribeConfigsResult,
+    DescribeConfigsSynonym,
+    ResourceType,
+)
+from kafkalite.protocol.errors import ApiError, ErrorCode
+
+Entry = DescribeConfigsResourceResult
+
+
+async def describe_configs(
+    context: Context, request: DescribeConfigsRequest
+) -> DescribeConfigsResponse:
+    response = DescribeConfigsResponse()
+    for resource in request.resources:
+        result = DescribeConfigsResult(0, None, resource.resource_type, resource.resource_name)
+        try:
+            keys = resource.configuration_keys
+            result.configs = [e for e in _describe(context, resource) if not keys or e.name in keys]
+        except ApiError as error:
+            result.error_code, result.error_message = error.code, error.message
+        for entry in result.configs:
+            entry.synonyms = entry.synonyms if request.include_synonyms else []
+            entry.documentation = entry.documentation if request.include_documentation else None
+        response.results.append(result)
+    return response
+
+
+def _describe(context: Context, resource: DescribeConfigsResource) -> list[Entry]:
+    cache = context.services.cache
+    entity_type, name = _entity(resource.resource_type, resource.resource_name)
+    if entity_type == "topics":
+        check_topic_name(name)
+        if name not in cache.topics:
+            raise ApiError(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
+        return describe_topic(cache.settings.for_topic(cache.topics[name].config))
+    if name == ALL_BROKERS:
+        source = ConfigSource.DYNAMIC_DEFAULT_BROKER_CONFIG
+        return [
+            _entry(table.BY_BROKER_NAME[key], key, text, [Origin(source, key, text)])
+            for key, text in cache.broker_configs.get(ALL_BROKERS, {}).items()
+        ]
+    if name != str(cache.broker_id):
+        raise ApiError(
+            ErrorCode.INVALID_REQUEST, f"This is broker {cache.broker_id}. Ask broker {name}."
+        )
+    return [_broker_entry(cache.settings, *item) for item in sorted(table.BY_BROKER_NAME.items())]
+
+
+def describe_topic(settings: Settings) -> list[Entry]:
+    return [
+        _entry(setting, name, settings.text(setting), list(settings.origins(setting)))
+        for name, setting in sorted(table.BY_TOPIC_NAME.items())
+    ]
+
+
+def _broker_entry(settings: Settings, name: str, setting: Setting[Any]) -> Entry:
+    origins = list(settings.origins(setting))
+    if name == setting.name:
+        return _entry(setting, name, settings.text(setting), origins)
+    # An older name for the same setting shows only what was set under that name.
+    origins = [origin for origin in origins if origin.name == name]
+    return _entry(setting, name, origins[0].text if origins else None, origins)
+
+
+def _entry(setting: Setting[Any], name: str, text: str | None, origins: list[Origin]) -> Entry:
+    source = origins[0].source if origins else ConfigSource.DEFAULT_CONFIG
+    return Entry(
+        name=name,
+        value=text,
+        read_only=not setting.live,
+        is_default=source == ConfigSource.DEFAULT_CONFIG,
+        config_source=source,
+        synonyms=[DescribeConfigsSynonym(o.name, o.text, o.source) for o in origins],
+        config_type=setting.kind.type,
+        documentation=setting.doc or "Accepted, and has no effect in kafkalite.",
+    )
+
+
+def _entity(resource_type: int, name: str) -> tuple[str, str]:
+    """Where under /config a resource's settings are."""
+    if resource_type == ResourceType.TOPIC:
+        return "topics", name
+    if resource_type != ResourceType.BROKER:
+        raise ApiError(ErrorCode.INVALID_REQUEST, "Only topics and brokers have settings here.")
+    if name and not (name.isascii() and name.isdigit() and len(name) <= 10):
+        raise ApiError(ErrorCode.INVALID_REQUEST, f"A broker id is a number, not {name[:50]!r}.")
+    return "brokers", str(int(name)) if name else ALL_BROKERS
+
+
+async def alter_configs(
+    context: Context, request: whole.AlterConfigsRequest
+) -> whole.AlterConfigsResponse:
+    changes = [
+        (r.resource_type, r.resource_name, [ConfigEdit(c.name, SET, c.value) for c in r.configs])
+        for r in request.resources
+    ]
+    outcomes = await _alter(context, changes, request.validate_only, replace_all=True)
+    return whole.AlterConfigsResponse(
+        responses=[
+            whole.AlterConfigsResourceResponse(o.error_code, o.error_message, kind, name)
+            for (kind, name, _), o in zip(changes, outcomes, strict=True)
+        ]
+    )
+
+
+async def incremental_alter_configs(
+    context: Context, request: incremental.IncrementalAlterConfigsRequest
+) -> incremental.IncrementalAlterConfigsResponse:
+    changes = [
+        (
+            r.resource_type,
+            r.resource_name,
+            [ConfigEdit(c.name, c.config_operation, c.value) for c in r.configs],
+        )
+        for r in request.resources
+    ]
+    outcomes = await _alter(context, changes, request.validate_only, replace_all=False)
+    return incremental.IncrementalAlterConfigsResponse(
+        responses=[
+            whole.AlterConfigsResourceResponse(o.error_code, o.error_message, kind, name)
+            for (kind, name, _), o in zip(changes, outcomes, strict=True)
+        ]
+    )
+
+
+async def _alter(
+    context: Context,
+    changes: Sequence[tuple[int, str, list[ConfigEdit]]],
+    validate_only: bool,
+    replace_all: bool,
+) -> list[Outcome]:
+    twice = repeated((kind, name) for kind, name, _ in changes)
+    operations: list[Operation | ApiError] = []
+    for kind, name, edits in changes:
+        try:
+            if (kind, name) in twice or repeated(edit.name for edit in edits):
+                raise duplicate_error()
+            operations.append(AlterConfig(*_entity(kind, name), edits, replace_all))
+        except ApiError as error:
+            operations.append(error)
+    return await administer(context.services, operations, validate_only=validate_only)

@@ -1,0 +1,65 @@
+"""What a handler has to work with."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+
+from kafkalite.broker.producer_ids import ProducerIds
+from kafkalite.controller.election import Election
+from kafkalite.log.directory import LogDirectory
+from kafkalite.metadata.cache import MetadataCache
+from kafkalite.metadata.model import PartitionKey
+from kafkalite.net.network import Address
+from kafkalite.net.peer import Dialer
+from kafkalite.protocol.api import RequestHeader
+from kafkalite.replication.controller_link import ControllerLink
+from kafkalite.replication.feed import Feed
+from kafkalite.replication.manager import ReplicaManager
+
+
+class Disconnect(Exception):
+    """The protocol has no way to refuse this request but to close the connection."""
+
+
+@dataclass
+class Services:
+    """The parts of one broker."""
+
+    cache: MetadataCache
+    directory: LogDirectory
+    replicas: ReplicaManager
+    dialer: Dialer
+    controller: ControllerLink
+    election: Election
+    producer_ids: ProducerIds
+    now_ms: Callable[[], int]
+    has_joined: bool = False
+
+    async def wait_until_joined(self) -> None:
+        """Until the controller's first update, this broker would tell clients of no cluster."""
+        while self.cache.broker_id not in self.cache.brokers and not self.has_joined:
+            await self.cache.wait_for_change()
+        self.has_joined = True
+
+
+@dataclass
+class Context:
+    """One connection, and the request on it that is being handled."""
+
+    services: Services
+    listener_name: str
+    peer: Address
+    cleanup: ExitStack  # unwound when the connection closes
+    header: RequestHeader = field(default=RequestHeader(-1, -1, -1, None))
+    feed: Feed | None = None  # if the peer is a follower
+    # The producer, epoch and sequence of the first batch that each partition turned away.
+    refused_batches: dict[PartitionKey, tuple[int, int, int]] = field(default_factory=dict)
+
+    @property
+    def version(self) -> int:
+        return self.header.api_version
+
+    def address_of(self, broker_id: int) -> Address | None:
+        """Where this client can reach a broker: on the same listener as it reached this one."""
+        broker = self.services.cache.brokers.get(broker_id)
+        return broker.endpoints.get(self.listener_name) if broker else None

@@ -1,0 +1,45 @@
+"""Only the controller changes the cluster, so any broker passes such requests on to it."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+from typing import TypeVar
+
+import trio
+
+from kafkalite.broker.api.context import Services
+from kafkalite.metadata.control import ADMINISTER, AdminRequest, Operation, Outcome
+from kafkalite.protocol.errors import ApiError, ErrorCode
+
+Key = TypeVar("Key", bound=Hashable)
+
+# Some clients send a timeout of 0 to mean "do not wait for leaders", which takes no time here.
+_MIN_TIMEOUT = 5.0
+
+
+async def administer(
+    services: Services,
+    operations: Sequence[Operation | ApiError],
+    timeout_ms: int = 30_000,
+    validate_only: bool = False,
+) -> list[Outcome]:
+    """One outcome for each operation. An `ApiError` stands for one that is already refused."""
+    valid = [operation for operation in operations if not isinstance(operation, ApiError)]
+    timed_out = ApiError(ErrorCode.REQUEST_TIMED_OUT, "The controller did not answer in time.")
+    outcomes = [Outcome.of(timed_out)] * len(valid)
+    if valid:
+        with trio.move_on_after(max(timeout_ms / 1000, _MIN_TIMEOUT)):
+            try:
+                request = AdminRequest(valid, validate_only)
+                outcomes = (await services.controller.call(ADMINISTER, request)).outcomes
+            except ApiError as error:
+                outcomes = [Outcome.of(error)] * len(valid)
+    answers = iter(outcomes)
+    return [Outcome.of(op) if isinstance(op, ApiError) else next(answers) for op in operations]
+
+
+def repeated(keys: Iterable[Key]) -> set[Key]:
+    return {key for key, count in Counter(keys).items() if count > 1}
+
+
+def duplicate_error() -> ApiError:
+    return ApiError(ErrorCode.INVALID_REQUEST, "The request names this more than once.")

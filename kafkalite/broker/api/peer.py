@@ -1,0 +1,48 @@
+"""The calls that only other brokers make."""
+
+from kafkalite.broker.api.context import Context, Disconnect
+from kafkalite.metadata.control import (
+    ADMINISTER,
+    ALLOCATE_PRODUCER_IDS,
+    ALTER_PARTITIONS,
+    CONTROLLED_SHUTDOWN,
+    IDENTIFY,
+    UPDATE_CLUSTER,
+)
+from kafkalite.net.peer import Empty, PeerRequest
+from kafkalite.net.pipeline import Reply
+from kafkalite.protocol.errors import ApiError, ErrorCode
+from kafkalite.replication.messages import REPLICA_FETCH
+
+
+async def handle(context: Context, request: PeerRequest) -> Reply:
+    services = context.services
+    # Another cluster's broker may once have had this address.
+    if request.cluster_id != services.cache.cluster_id:
+        return request.refuse(ApiError(ErrorCode.INCONSISTENT_CLUSTER_ID))
+    if request.name == REPLICA_FETCH.name:
+        if context.feed is None:
+            context.feed = context.cleanup.enter_context(services.replicas.open_feed())
+        return context.feed.fetch(request, request.arguments(REPLICA_FETCH))
+    try:
+        return request.reply(await _answer(context, request))
+    except ApiError as error:
+        return request.refuse(error)
+
+
+async def _answer(context: Context, request: PeerRequest) -> object:
+    services, election = context.services, context.services.election
+    match request.name:
+        case IDENTIFY.name:
+            return services.cache.identity
+        case UPDATE_CLUSTER.name:
+            return services.replicas.apply(request.arguments(UPDATE_CLUSTER))
+        case ALTER_PARTITIONS.name:
+            return await election.controller.alter_partitions(request.arguments(ALTER_PARTITIONS))
+        case ADMINISTER.name:
+            return await election.controller.administer(request.arguments(ADMINISTER))
+        case CONTROLLED_SHUTDOWN.name:
+            return await election.controller.hand_over(request.arguments(CONTROLLED_SHUTDOWN))
+        case ALLOCATE_PRODUCER_IDS.name:
+            return await election.controller.allocate_producer_ids(Empty())
+    raise Disconnect(f"there is no broker call named {request.name[:50]!r}")

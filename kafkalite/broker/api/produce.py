@@ -1,0 +1,174 @@
+"""Produce, and InitProducerId, which makes a producer idempotent."""
+
+import logging
+from functools import partial
+
+import trio
+
+from kafkalite.broker.api.context import Context, Disconnect
+from kafkalite.broker.api.leader_hint import leader_hint
+from kafkalite.metadata.model import PartitionKey
+from kafkalite.metadata.topic_names import INTERNAL_TOPICS
+from kafkalite.net.pipeline import PendingReply
+from kafkalite.net.wakeup import Wakeup
+from kafkalite.protocol.batch import HEADER_SIZE, MAGIC, BatchHeader, read_header
+from kafkalite.protocol.compression import Compression
+from kafkalite.protocol.errors import ApiError, ErrorCode
+from kafkalite.protocol.init_producer_id import InitProducerIdRequest, InitProducerIdResponse
+from kafkalite.protocol.parts import Part
+from kafkalite.protocol.produce import (
+    PRODUCE,
+    PartitionProduceResponse,
+    ProduceRequest,
+    ProduceResponse,
+    TopicProduceResponse,
+)
+from kafkalite.replication.admission import admit
+from kafkalite.replication.partition import Partition
+
+logger = logging.getLogger(__name__)
+
+_ACKS_ALL = -1
+_MAX_REFUSALS_KEPT = 1000
+
+
+class _WaitingProduce(PendingReply):
+    """The response to one request, complete once every partition has its acknowledgement."""
+
+    def __init__(self, context: Context, timeout_ms: int) -> None:
+        self.response = ProduceResponse()
+        self._context = context
+        self._header = context.header
+        self._deadline = trio.current_time() + timeout_ms / 1000
+        self._waiting = 0
+        self._wakeup = Wakeup()
+
+    def await_acks(
+        self, partition: Partition, offset: int, acks: int, result: PartitionProduceResponse
+    ) -> None:
+        self._waiting += 1
+        result.error_code = ErrorCode.REQUEST_TIMED_OUT  # unless the partition says otherwise
+        when = partition.when_committed if acks == _ACKS_ALL else partition.when_stored
+        when(offset, partial(self._acknowledged, result))
+
+    def _acknowledged(self, result: PartitionProduceResponse, code: ErrorCode) -> None:
+        result.error_code = code
+        self._waiting -= 1
+        if not self._waiting:
+            self._wakeup.set()
+
+    def is_ready(self) -> bool:
+        return not self._waiting
+
+    async def finish(self) -> list[Part]:
+        while self._waiting and await self._wakeup.wait(self._deadline):
+            pass
+        version = self._header.api_version
+        for topic in self.response.responses:
+            for result in topic.partition_responses:
+                if result.error_code:
+                    self._explain(topic.name, result, version)
+        return PRODUCE.encode_response(self.response, version, self._header.correlation_id)
+
+    def _explain(self, topic: str, result: PartitionProduceResponse, version: int) -> None:
+        result.base_offset = result.log_append_time_ms = -1  # so that it cannot pass for a write
+        if result.error_code == ErrorCode.KAFKA_STORAGE_ERROR and version < 4:
+            result.error_code = ErrorCode.NOT_LEADER_OR_FOLLOWER
+        result.current_leader = leader_hint(
+            self._context, (topic, result.index), result.error_code, self.response.node_endpoints
+        )
+
+
+async def produce(context: Context, request: ProduceRequest) -> PendingReply | None:
+    reply = _WaitingProduce(context, request.timeout_ms)
+    refusal = None
+    for topic in request.topic_data:
+        results = []
+        for data in topic.partition_data:
+            key, result = (topic.name, data.index), PartitionProduceResponse(data.index)
+            batch = data.records if isinstance(data.records, memoryview) else memoryview(b"")
+            try:
+                partition, offset = await _append(context, request, key, batch, result)
+                reply.await_acks(partition, offset, request.acks, result)
+            except ApiError as error:
+                result.error_code, result.error_message = error.code, error.message
+                refusal = error
+                if error.code.retriable:
+                    _remember_refusal(context, key, batch)
+            results.append(result)
+        reply.response.responses.append(TopicProduceResponse(topic.name, results))
+    if request.acks == 0 and refusal:
+        raise Disconnect(f"a produce with acks=0 failed: {refusal}")
+    return reply if request.acks else None
+
+
+async def _append(
+    context: Context,
+    request: ProduceRequest,
+    key: PartitionKey,
+    batch: memoryview,
+    result: PartitionProduceResponse,
+) -> tuple[Partition, int]:
+    """Returns the partition, and the offset that must be reached for the batch to count."""
+    if request.acks not in (0, 1, _ACKS_ALL):
+        raise ApiError(ErrorCode.INVALID_REQUIRED_ACKS)
+    if key[0] in INTERNAL_TOPICS:
+        raise ApiError(ErrorCode.INVALID_TOPIC_EXCEPTION, f"Only brokers may write to {key[0]}.")
+    services = context.services
+    partition = services.replicas.leader(key)
+    batch, header = await admit(batch, partition.settings, services.now_ms())
+    if header.is_transactional:
+        raise ApiError(ErrorCode.INVALID_TXN_STATE, "kafkalite does not offer transactions.")
+    if context.version < 7 and header.compression == Compression.ZSTD:
+        raise ApiError(ErrorCode.UNSUPPORTED_COMPRESSION_TYPE, "zstd needs Produce version 7.")
+    if context.refused_batches:
+        _check_not_overtaking(context, partition, header)
+    try:
+        result.base_offset, next_offset, timestamp = partition.append(
+            batch, header, needs_isr=request.acks == _ACKS_ALL, now=trio.current_time()
+        )
+    except OSError as error:
+        logger.error("Cannot write to %s: %s", partition, error)
+        raise ApiError(
+            ErrorCode.KAFKA_STORAGE_ERROR, f"The disk failed: {error.strerror}."
+        ) from None
+    result.log_start_offset = partition.log.start_offset
+    if header.has_log_append_time:
+        result.log_append_time_ms = timestamp
+    return partition, next_offset
+
+
+def _remember_refusal(context: Context, key: PartitionKey, batch: memoryview) -> None:
+    if len(batch) < HEADER_SIZE or len(context.refused_batches) >= _MAX_REFUSALS_KEPT:
+        return
+    header = read_header(batch)
+    if header.magic == MAGIC and header.producer_id >= 0:
+        sender = header.producer_id, header.producer_epoch
+        if context.refused_batches.get(key, ())[:2] != sender:
+            context.refused_batches[key] = (*sender, header.base_sequence)
+
+
+def _check_not_overtaking(context: Context, partition: Partition, header: BatchHeader) -> None:
+    """A producer that the log does not know may start at any sequence. So if its first batch was
+    turned away, the ones pipelined behind it would get in first, and it would be refused for good.
+    """
+    refused = context.refused_batches.get(partition.key)
+    if (
+        refused
+        and refused[:2] == (header.producer_id, header.producer_epoch)
+        and refused[2] < header.base_sequence
+        and header.producer_id not in partition.log.producers
+    ):
+        raise ApiError(ErrorCode.NOT_ENOUGH_REPLICAS, "An earlier batch must be sent again first.")
+    context.refused_batches.pop(partition.key, None)
+
+
+async def init_producer_id(
+    context: Context, request: InitProducerIdRequest
+) -> InitProducerIdResponse:
+    try:
+        if request.transactional_id is not None:
+            raise ApiError(ErrorCode.TRANSACTIONAL_ID_AUTHORIZATION_FAILED)
+        return InitProducerIdResponse(producer_id=await context.services.producer_ids.allocate())
+    except ApiError as error:
+        return InitProducerIdResponse(error_code=error.code, producer_epoch=-1)

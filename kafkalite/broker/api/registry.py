@@ -1,0 +1,83 @@
+"""Every API that clients may call. ApiVersions and the table in the docs are made from this."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from kafkalite.broker.api import (
+    cluster,
+    configs,
+    fetch,
+    metadata,
+    offsets,
+    produce,
+    topics,
+)
+from kafkalite.broker.api.context import Context
+from kafkalite.net.pipeline import PendingReply
+from kafkalite.protocol.alter_configs import ALTER_CONFIGS
+from kafkalite.protocol.api import Api
+from kafkalite.protocol.api_versions import (
+    API_VERSIONS,
+    ApiVersion,
+    ApiVersionsRequest,
+    ApiVersionsResponse,
+)
+from kafkalite.protocol.create_partitions import CREATE_PARTITIONS
+from kafkalite.protocol.create_topics import CREATE_TOPICS
+from kafkalite.protocol.delete_records import DELETE_RECORDS
+from kafkalite.protocol.delete_topics import DELETE_TOPICS
+from kafkalite.protocol.describe_cluster import DESCRIBE_CLUSTER
+from kafkalite.protocol.describe_configs import DESCRIBE_CONFIGS
+from kafkalite.protocol.elect_leaders import ELECT_LEADERS
+from kafkalite.protocol.fetch import FETCH
+from kafkalite.protocol.find_coordinator import FIND_COORDINATOR
+from kafkalite.protocol.incremental_alter_configs import INCREMENTAL_ALTER_CONFIGS
+from kafkalite.protocol.init_producer_id import INIT_PRODUCER_ID
+from kafkalite.protocol.list_offsets import LIST_OFFSETS
+from kafkalite.protocol.metadata import METADATA
+from kafkalite.protocol.offset_for_leader_epoch import OFFSET_FOR_LEADER_EPOCH
+from kafkalite.protocol.produce import PRODUCE
+
+Request = TypeVar("Request")
+Response = TypeVar("Response")
+
+
+@dataclass(frozen=True)
+class Handler(Generic[Request, Response]):
+    api: Api[Request, Response]
+    handle: Callable[[Context, Request], Awaitable[Response | PendingReply | None]]
+
+    @property
+    def versions(self) -> range:
+        """Always from 0: librdkafka turns features off when it misses their oldest version."""
+        return self.api.versions
+
+
+async def _api_versions(_context: Context, _request: ApiVersionsRequest) -> ApiVersionsResponse:
+    return ApiVersionsResponse(
+        api_keys=[ApiVersion(key, h.versions[0], h.versions[-1]) for key, h in HANDLERS.items()]
+    )
+
+
+_ALL: list[Handler[Any, Any]] = [
+    Handler(API_VERSIONS, _api_versions),
+    Handler(METADATA, metadata.metadata),
+    Handler(PRODUCE, produce.produce),
+    Handler(INIT_PRODUCER_ID, produce.init_producer_id),
+    Handler(FETCH, fetch.fetch),
+    Handler(LIST_OFFSETS, offsets.list_offsets),
+    Handler(OFFSET_FOR_LEADER_EPOCH, offsets.offset_for_leader_epoch),
+    Handler(DELETE_RECORDS, offsets.delete_records),
+    Handler(CREATE_TOPICS, topics.create_topics),
+    Handler(DELETE_TOPICS, topics.delete_topics),
+    Handler(CREATE_PARTITIONS, topics.create_partitions),
+    Handler(DESCRIBE_CLUSTER, cluster.describe_cluster),
+    Handler(ELECT_LEADERS, cluster.elect_leaders),
+    Handler(FIND_COORDINATOR, cluster.find_coordinator),
+    Handler(DESCRIBE_CONFIGS, configs.describe_configs),
+    Handler(ALTER_CONFIGS, configs.alter_configs),
+    Handler(INCREMENTAL_ALTER_CONFIGS, configs.incremental_alter_configs),
+]
+
+HANDLERS = {handler.api.key: handler for handler in sorted(_ALL, key=lambda h: h.api.key)}

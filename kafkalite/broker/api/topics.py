@@ -1,0 +1,129 @@
+"""CreateTopics, CreatePartitions and DeleteTopics."""
+
+from kafkalite.broker.api.configs import describe_topic
+from kafkalite.broker.api.context import Context, Services
+from kafkalite.broker.api.forwarding import administer, duplicate_error, repeated
+from kafkalite.metadata import table
+from kafkalite.metadata.control import CreateTopic, DeleteTopic, GrowTopic, Operation
+from kafkalite.metadata.topic_names import OFFSETS_TOPIC
+from kafkalite.protocol.create_partitions import (
+    CreatePartitionsRequest,
+    CreatePartitionsResponse,
+    CreatePartitionsTopicResult,
+)
+from kafkalite.protocol.create_topics import (
+    CreatableTopic,
+    CreatableTopicConfigs,
+    CreatableTopicResult,
+    CreateTopicsRequest,
+    CreateTopicsResponse,
+)
+from kafkalite.protocol.delete_topics import (
+    DeletableTopicResult,
+    DeleteTopicsRequest,
+    DeleteTopicsResponse,
+)
+from kafkalite.protocol.errors import ApiError, ErrorCode
+from kafkalite.protocol.ids import NO_ID
+
+
+def with_defaults(services: Services, name: str) -> CreateTopic:
+    """A topic as it is created when nobody says how."""
+    cache, settings = services.cache, services.cache.settings
+    if name != OFFSETS_TOPIC:
+        counts = settings[table.NUM_PARTITIONS], settings[table.DEFAULT_REPLICATION_FACTOR]
+        return CreateTopic(name, *counts)
+    active = sum(map(cache.is_active, cache.brokers))
+    config = {
+        "cleanup.policy": "compact",
+        "compression.type": "producer",
+        "segment.bytes": str(settings[table.OFFSETS_TOPIC_SEGMENT_BYTES]),
+    }
+    replication_factor = min(settings[table.OFFSETS_TOPIC_REPLICATION], active)
+    return CreateTopic(
+        name, settings[table.OFFSETS_TOPIC_PARTITIONS], replication_factor, {}, config
+    )
+
+
+async def create_topics(context: Context, request: CreateTopicsRequest) -> CreateTopicsResponse:
+    services = context.services
+    twice = repeated(topic.name for topic in request.topics)
+    operations = {
+        topic.name: duplicate_error() if topic.name in twice else _creation(services, topic)
+        for topic in request.topics
+    }
+    outcomes = await administer(
+        services, list(operations.values()), request.timeout_ms, request.validate_only
+    )
+    results = []
+    for (name, operation), outcome in zip(operations.items(), outcomes, strict=True):
+        result = CreatableTopicResult(
+            name, outcome.topic_id, outcome.error_code, outcome.error_message
+        )
+        if outcome.ok and isinstance(operation, CreateTopic):
+            result.num_partitions = outcome.partitions
+            result.replication_factor = outcome.replication_factor
+            result.configs = [
+                CreatableTopicConfigs(entry.name, entry.value, False, entry.config_source)
+                for entry in describe_topic(services.cache.settings.for_topic(operation.config))
+            ]
+        results.append(result)
+    return CreateTopicsResponse(topics=results)
+
+
+def _creation(services: Services, topic: CreatableTopic) -> CreateTopic | ApiError:
+    if unset := [entry.name for entry in topic.configs if entry.value is None]:
+        return ApiError(ErrorCode.INVALID_CONFIG, f"The setting {unset[0][:100]} has no value.")
+    if topic.assignments and (topic.num_partitions, topic.replication_factor) != (-1, -1):
+        return ApiError(
+            ErrorCode.INVALID_REQUEST,
+            "Give either a replica assignment, or a partition count and replication factor.",
+        )
+    default = with_defaults(services, topic.name)
+    return CreateTopic(
+        topic.name,
+        default.partitions if topic.num_partitions == -1 else topic.num_partitions,
+        default.replication_factor if topic.replication_factor == -1 else topic.replication_factor,
+        {entry.partition_index: tuple(entry.broker_ids) for entry in topic.assignments},
+        default.config | {entry.name: entry.value or "" for entry in topic.configs},
+    )
+
+
+async def create_partitions(
+    context: Context, request: CreatePartitionsRequest
+) -> CreatePartitionsResponse:
+    twice = repeated(topic.name for topic in request.topics)
+    operations: dict[str, Operation | ApiError] = {}
+    for topic in request.topics:
+        given = topic.assignments
+        assignment = None if given is None else [tuple(entry.broker_ids) for entry in given]
+        growth = GrowTopic(topic.name, topic.count, assignment)
+        operations[topic.name] = duplicate_error() if topic.name in twice else growth
+    outcomes = await administer(
+        context.services, list(operations.values()), request.timeout_ms, request.validate_only
+    )
+    return CreatePartitionsResponse(
+        results=[
+            CreatePartitionsTopicResult(name, outcome.error_code, outcome.error_message)
+            for name, outcome in zip(operations, outcomes, strict=True)
+        ]
+    )
+
+
+async def delete_topics(context: Context, request: DeleteTopicsRequest) -> DeleteTopicsResponse:
+    wanted = [(topic.name, topic.topic_id) for topic in request.topics]
+    wanted = list(dict.fromkeys(wanted + [(name, NO_ID) for name in request.topic_names]))
+    names = [name or context.services.cache.topic_names.get(id_, name) for name, id_ in wanted]
+    both = ApiError(ErrorCode.INVALID_REQUEST, "Name a topic by its name or its id, not both.")
+    operations: list[Operation | ApiError] = [
+        both if name is not None and topic_id != NO_ID else DeleteTopic(name, topic_id)
+        for name, topic_id in wanted
+    ]
+    outcomes = await administer(context.services, operations, request.timeout_ms)
+    results = []
+    for name, (_, topic_id), outcome in zip(names, wanted, outcomes, strict=True):
+        code = outcome.error_code
+        if code == ErrorCode.TOPIC_DELETION_DISABLED and context.version < 3:
+            code = ErrorCode.INVALID_REQUEST
+        results.append(DeletableTopicResult(name, topic_id, code, outcome.error_message))
+    return DeleteTopicsResponse(responses=results)

@@ -1,0 +1,208 @@
+"""A broker's life: start, serve through as many ZooKeeper sessions as it takes, hand over, stop."""
+
+import contextlib
+import errno
+import logging
+import os
+from dataclasses import dataclass
+
+import trio
+
+from kafkalite.broker.api.context import Services
+from kafkalite.broker.config import BrokerConfig
+from kafkalite.broker.host import BrokerError, Host
+from kafkalite.broker.membership import Registration, generate_broker_id, join_cluster
+from kafkalite.broker.producer_ids import ProducerIds
+from kafkalite.broker.server import accept_connections
+from kafkalite.controller.election import Election
+from kafkalite.controller.eviction import watch_peers
+from kafkalite.log.config import Storage
+from kafkalite.log.directory import LogDirectory, open_directory
+from kafkalite.metadata import table
+from kafkalite.metadata.cache import MetadataCache
+from kafkalite.metadata.control import CONTROLLED_SHUTDOWN
+from kafkalite.net.network import Address, Listener
+from kafkalite.net.peer import Dialer
+from kafkalite.protocol.errors import ApiError
+from kafkalite.replication.controller_link import ControllerLink
+from kafkalite.replication.housekeeping import Housekeeping
+from kafkalite.replication.manager import ReplicaManager
+from kafkalite_zk.store import SessionExpired, Store, Unreachable
+
+logger = logging.getLogger(__name__)
+
+_HANDOVER_TIMEOUT = 5.0
+_RETRY_DELAY = 0.1
+
+
+@dataclass
+class Broker:
+    """A running broker."""
+
+    services: Services
+    endpoints: dict[str, Address]
+    stop_requested: trio.Event
+
+
+async def run_broker(
+    config: BrokerConfig,
+    host: Host,
+    stop_requested: trio.Event,
+    *,
+    task_status: trio.TaskStatus[Broker] = trio.TASK_STATUS_IGNORED,
+) -> None:
+    """Run until a stop is requested. Cancelling is a crash: nothing is handed over or synced."""
+    storage = Storage(host.disk, host.now_ms)
+    with contextlib.ExitStack() as stack:
+        directory = stack.enter_context(
+            open_directory(storage, config.log_dir, config.broker_id, host.rng)
+        )
+        listeners = {
+            name: await _listen(host, address, stack) for name, address in config.listeners.items()
+        }
+        endpoints = {
+            name: Address(address.host, address.port or listeners[name][0].port)
+            for name, address in config.advertised.items()
+        }
+        cache = await _identify(config, host, directory)
+        directory.load()
+        async with trio.open_nursery() as nursery:
+            services = _assemble(config, host, storage, directory, cache, nursery)
+            broker = Broker(services, endpoints, stop_requested)
+            nursery.start_soon(_stop_on_disk_failure, directory)
+            session = await nursery.start(_keep_session, broker, host)
+            await directory.claim(cache.broker_id, cache.cluster_id)
+            for name, sockets in listeners.items():
+                for listener in sockets:
+                    nursery.start_soon(accept_connections, listener, name, services)
+            await services.wait_until_joined()
+            logger.info("[KafkaServer id=%d] started", cache.broker_id)
+            task_status.started(broker)
+
+            await broker.stop_requested.wait()
+            await _hand_over(services)
+            await session.end()
+            nursery.cancel_scope.cancel()
+        for listener in (listener for sockets in listeners.values() for listener in sockets):
+            listener.close()
+        await directory.close()
+    logger.info("[KafkaServer id=%d] shut down completed", cache.broker_id)
+
+
+async def _listen(host: Host, address: Address, stack: contextlib.ExitStack) -> list[Listener]:
+    try:
+        listeners = await host.network.listen(address)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise BrokerError(
+                f"Port {address.port} is already in use. Stop what is using it, or set "
+                "listeners to another port."
+            ) from None
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+        raise BrokerError(f"Cannot listen on {address}: {cause}. Check listeners.") from None
+    for listener in listeners:
+        stack.callback(listener.close)
+    return listeners
+
+
+async def _identify(config: BrokerConfig, host: Host, directory: LogDirectory) -> MetadataCache:
+    """Settle which broker of which cluster this is, before anything on disk is touched."""
+    broker_id = directory.broker_id if config.broker_id is None else config.broker_id
+    async with host.connect_store() as store:
+        cluster_id = await join_cluster(store, directory, host)
+        if broker_id is None:
+            reserved = config.settings[table.RESERVED_BROKER_MAX_ID]
+            broker_id = await generate_broker_id(store, reserved)
+    return MetadataCache(cluster_id, broker_id, config.settings)
+
+
+def _assemble(
+    config: BrokerConfig,
+    host: Host,
+    storage: Storage,
+    directory: LogDirectory,
+    cache: MetadataCache,
+    nursery: trio.Nursery,
+) -> Services:
+    dialer = Dialer(host.network, cache.cluster_id, config.inter_broker_listener)
+    controller = ControllerLink(cache, dialer)
+    replicas = ReplicaManager(cache, directory, dialer, controller, nursery)
+    nursery.start_soon(replicas.run)
+    nursery.start_soon(Housekeeping(replicas.partitions, cache, directory, storage).run)
+    return Services(
+        cache=cache,
+        directory=directory,
+        replicas=replicas,
+        dialer=dialer,
+        controller=controller,
+        election=Election(cache, dialer, host.rng, host.now_ms),
+        producer_ids=ProducerIds(controller),
+        now_ms=host.now_ms,
+    )
+
+
+async def _stop_on_disk_failure(directory: LogDirectory) -> None:
+    await directory.failed.wait()
+    raise BrokerError(
+        f"Syncing {directory.path} failed ({directory.failure}), so what it holds is in doubt. "
+        "Check the disk, then start the broker again."
+    )
+
+
+class _Session:
+    def __init__(self) -> None:
+        self.scope = trio.CancelScope()
+        self.ended = trio.Event()
+
+    async def end(self) -> None:
+        """Leave ZooKeeper while still serving, so that peers see a departure and not a death."""
+        self.scope.cancel()
+        await self.ended.wait()
+
+
+async def _keep_session(
+    broker: Broker, host: Host, *, task_status: trio.TaskStatus[_Session]
+) -> None:
+    """While there is no session the broker goes on serving, in the roles that it last had."""
+    services, session, has_started = broker.services, _Session(), False
+    registration = Registration(
+        services.cache, services.directory, broker.endpoints, services.dialer, host
+    )
+    with session.scope:
+        while True:
+            try:
+                async with host.connect_store() as store:
+                    await join_cluster(store, services.directory, host)
+                    await registration.register(store)
+                    if not has_started:
+                        task_status.started(session)
+                        has_started = True
+                    await _take_part(store, registration, services)
+            except* (SessionExpired, Unreachable) as group:
+                logger.warning("No ZooKeeper session: %s", group.exceptions[0])
+            await trio.sleep(_RETRY_DELAY)
+    session.ended.set()
+
+
+async def _take_part(store: Store, registration: Registration, services: Services) -> None:
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(registration.keep, store)
+        nursery.start_soon(services.election.run, store)
+        nursery.start_soon(watch_peers, store, services.cache, services.dialer)
+        await store.wait_expired()
+        raise SessionExpired("it has expired")
+
+
+async def _hand_over(services: Services) -> None:
+    """Have the controller move this broker's leaderships away while it can still serve them."""
+    cache = services.cache
+    if not cache.settings[table.CONTROLLED_SHUTDOWN] or len(cache.brokers) < 2:
+        return
+    with trio.move_on_after(_HANDOVER_TIMEOUT):
+        while True:
+            with contextlib.suppress(ApiError):
+                await services.controller.call(CONTROLLED_SHUTDOWN, cache.identity)
+                logger.info("Leadership has been handed over")
+                return
+            await trio.sleep(_RETRY_DELAY)
+    logger.warning("The controller did not answer, so stopping without handing over")

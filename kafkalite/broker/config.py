@@ -1,0 +1,164 @@
+"""A broker's `server.properties`, checked and turned into what the broker needs to start."""
+
+import logging
+import os
+import socket
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from kafkalite.metadata import table
+from kafkalite.metadata.settings import Setting, Settings
+from kafkalite.metadata.validation import suggestion, value_problem
+from kafkalite.net.network import Address
+from kafkalite_zk.properties import read_properties
+
+logger = logging.getLogger(__name__)
+
+_KRAFT = (
+    "kafkalite runs Kafka's ZooKeeper mode, not KRaft. Remove it, set broker.id and "
+    "zookeeper.connect, and start ZooKeeper with kl-zookeeper-start."
+)
+_INSECURE = "kafkalite does not offer that protection, and will not run as if it did. Remove it."
+
+# Settings that must not be passed over in silence, unless empty or false.
+_REFUSED = {
+    "process.roles": _KRAFT,
+    "controller.quorum.voters": _KRAFT,
+    "controller.quorum.bootstrap.servers": _KRAFT,
+    "zookeeper.metadata.migration.enable": _KRAFT,
+    "authorizer.class.name": _INSECURE,
+    "create.topic.policy.class.name": _INSECURE,
+    "alter.config.policy.class.name": _INSECURE,
+    "zookeeper.set.acl": _INSECURE,
+    "zookeeper.ssl.client.enable": _INSECURE,
+    "remote.log.storage.system.enable": "kafkalite has no tiered storage. Remove it.",
+}
+
+
+class ConfigError(Exception):
+    """The message is one line: where the fault is, what it is, and what is allowed."""
+
+
+@dataclass(frozen=True)
+class BrokerConfig:
+    settings: Settings
+    broker_id: int | None
+    listeners: dict[str, Address]
+    advertised: dict[str, Address]  # port 0 stands for the port that was bound
+    inter_broker_listener: str
+    log_dir: str
+
+
+def read_config(path: str, overrides: Sequence[str] = ()) -> BrokerConfig:
+    properties = read_properties(path)
+    values = {name: entry.value for name, entry in properties.items()}
+    places = {name: f"{path}, line {entry.line}" for name, entry in properties.items()}
+    for override in overrides:
+        name, equals, value = (part.strip() for part in override.partition("="))
+        if not (name and equals):
+            raise ConfigError(f"--override takes name=value, not {override!r}.")
+        values[name], places[name] = value, "--override"
+    return make_config(values, places, path)
+
+
+def make_config(
+    values: Mapping[str, str], places: Mapping[str, str] | None = None, source: str = "settings"
+) -> BrokerConfig:
+    """`places` says where each value was written, for error messages."""
+    return _Checker(values, places or {}, source).config()
+
+
+class _Checker:
+    def __init__(self, values: Mapping[str, str], places: Mapping[str, str], source: str) -> None:
+        self._places = places
+        self._source = source
+        self._settings = Settings.static(values)
+        for name, text in values.items():
+            self._check_value(name, text)
+
+    def _check_value(self, name: str, text: str) -> None:
+        place = self._places.get(name, self._source)
+        if name in _REFUSED and text.lower() not in ("", "false"):
+            raise ConfigError(f"{place}: {name} is set, but {_REFUSED[name]}")
+        if setting := table.BY_BROKER_NAME.get(name):
+            if problem := value_problem(setting, name, text):
+                raise ConfigError(f"{place}: {problem}")
+        elif (meant := table.BY_TOPIC_NAME.get(name)) and meant.name:
+            logger.warning("%s: %s is a topic's setting. Did you mean %s?", place, name, meant.name)
+        else:
+            hint = suggestion(name, table.BY_BROKER_NAME)
+            logger.warning("%s: the setting %r has no effect here.%s", place, name, hint)
+
+    def _error(self, setting: Setting[object], problem: str) -> ConfigError:
+        name = next(self._settings.origins(setting)).name
+        return ConfigError(f"{self._places.get(name, self._source)}: {name} {problem}")
+
+    def config(self) -> BrokerConfig:
+        settings = self._settings
+        if not settings[table.ZOOKEEPER_CONNECT]:
+            raise self._error(table.ZOOKEEPER_CONNECT, "is required, for example localhost:2181.")
+        directories = settings[table.LOG_DIRS]
+        if len(directories) != 1:
+            raise self._error(table.LOG_DIRS, "must name exactly one directory.")
+        if directories[0][0] in "\"'" or not directories[0].isprintable():
+            raise self._error(table.LOG_DIRS, "must be a plain path, with no quotes and with /.")
+        listeners = self._endpoints(table.LISTENERS)
+        advertised = self._advertised(listeners)
+        inter_broker = settings[table.INTER_BROKER_LISTENER].upper()
+        if inter_broker not in advertised:
+            raise self._error(
+                table.INTER_BROKER_LISTENER, f"must be one of {', '.join(advertised)}."
+            )
+        broker_id = settings[table.BROKER_ID]
+        return BrokerConfig(
+            settings,
+            broker_id if broker_id >= 0 else None,
+            listeners,
+            advertised,
+            inter_broker,
+            os.path.abspath(os.path.expanduser(directories[0])).replace("//", "/"),
+        )
+
+    def _advertised(self, listeners: dict[str, Address]) -> dict[str, Address]:
+        explicit = self._endpoints(table.ADVERTISED_LISTENERS)
+        advertised = explicit or dict(listeners)
+        if not advertised:
+            raise self._error(table.LISTENERS, "is empty. Try PLAINTEXT://localhost:9092.")
+        for name, (host, port) in advertised.items():
+            if name not in listeners:
+                raise self._error(
+                    table.ADVERTISED_LISTENERS, f"names {name}, which is no listener."
+                )
+            if host in ("0.0.0.0", "::"):
+                raise self._error(
+                    table.ADVERTISED_LISTENERS if explicit else table.LISTENERS,
+                    f"would tell clients to connect to {host}. Set advertised.listeners to an "
+                    f"address that they can reach, such as {name}://localhost:{port}.",
+                )
+            advertised[name] = Address(host or socket.getfqdn(), port)
+        return advertised
+
+    def _endpoints(self, setting: Setting[tuple[str, ...]]) -> dict[str, Address]:
+        pairs = (pair.upper().partition(":") for pair in self._settings[table.LISTENER_PROTOCOLS])
+        protocols = {"PLAINTEXT": "PLAINTEXT"} | {n.strip(): p.strip() for n, _, p in pairs}
+        endpoints: dict[str, Address] = {}
+        for text in self._settings[setting]:
+            name, _, rest = text.partition("://")
+            name = name.upper()
+            try:
+                address = Address.parse(rest)
+                address.host.encode("idna")
+            except ValueError:
+                raise self._error(
+                    setting, f"must look like PLAINTEXT://localhost:9092, not {text!r}."
+                ) from None
+            if protocols.get(name) != "PLAINTEXT":
+                raise self._error(
+                    setting,
+                    f"names {name}, but only plaintext is served. Use PLAINTEXT://, or add "
+                    f"{name}:PLAINTEXT to listener.security.protocol.map.",
+                )
+            if name in endpoints:
+                raise self._error(setting, f"names {name} twice. Give each listener its own name.")
+            endpoints[name] = address
+        return endpoints

@@ -1,0 +1,23 @@
+"""Everything outside a broker that it touches. A simulation supplies its own."""
+
+import random
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from kafkalite.log.disk import Disk
+from kafkalite.net.network import Network
+from kafkalite_zk.store import Connector
+
+
+@dataclass(frozen=True)
+class Host:
+    name: str
+    network: Network
+    disk: Disk
+    connect_store: Connector
+    rng: random.Random
+    now_ms: Callable[[], int]  # the wall clock; timeouts use trio's
+
+
+class BrokerError(Exception):
+    """The broker cannot start, or go on. The message is one line, with the cause and remedy."""

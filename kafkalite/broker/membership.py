@@ -1,0 +1,159 @@
+"""A broker's place in the cluster: its id, the cluster's id, and its ephemeral registration."""
+
+import logging
+
+import trio
+
+from kafkalite.broker.host import BrokerError, Host
+from kafkalite.log.directory import LogDirectory
+from kafkalite.metadata import table, znodes
+from kafkalite.metadata.cache import MetadataCache
+from kafkalite.metadata.control import IDENTIFY, Identity
+from kafkalite.net.network import Address
+from kafkalite.net.peer import PEER_FAILURES, Dialer, Empty
+from kafkalite.net.wakeup import Wakeup
+from kafkalite.protocol.ids import format_id, random_id
+from kafkalite_zk.store import Check, ConnectionLost, Create, Delete, Node, Op, Rejected, Set, Store
+
+logger = logging.getLogger(__name__)
+
+_PROBE_TIMEOUT = 1.0
+_EXPIRY_MARGIN = 4.0  # a session may outlast its timeout by one of ZooKeeper's ticks
+
+
+async def join_cluster(store: Store, directory: LogDirectory, host: Host) -> str:
+    """Return the cluster's id, founding the cluster if this ZooKeeper has none."""
+    if directory.cluster_id is None:
+        founding = znodes.ClusterIdZnode(id=format_id(random_id(host.rng)))
+        await store.ensure(znodes.CLUSTER_ID, znodes.encode(founding))
+    node = await store.get(znodes.CLUSTER_ID)
+    found = znodes.decode(znodes.CLUSTER_ID, node, znodes.ClusterIdZnode).id if node else None
+    if found is None or directory.cluster_id not in (None, found):
+        raise BrokerError(
+            f"The data directory {directory.path} is from cluster {directory.cluster_id}, but "
+            f"this ZooKeeper holds {f'cluster {found}' if found else 'no cluster'}. Check "
+            "zookeeper.connect and ZooKeeper's dataDir, or use an empty log.dirs."
+        )
+    directory.cluster_id = found
+    paths = znodes.PERSISTENT_PATHS
+    for path, node in zip(paths, await store.get_many(paths), strict=True):
+        if node is None:
+            await store.ensure(path)
+    return found
+
+
+async def generate_broker_id(store: Store, reserved_max: int) -> int:
+    """As in Kafka, the version of one znode counts the ids handed out."""
+    while True:
+        if node := await store.get(znodes.BROKER_SEQUENCE):
+            try:
+                await store.write(Set(znodes.BROKER_SEQUENCE, b"", node.version))
+            except (Rejected, ConnectionLost):
+                continue
+            return reserved_max + node.version + 1
+        await store.ensure(znodes.BROKER_SEQUENCE)
+
+
+class Registration:
+    def __init__(
+        self,
+        cache: MetadataCache,
+        directory: LogDirectory,
+        endpoints: dict[str, Address],
+        dialer: Dialer,
+        host: Host,
+    ) -> None:
+        self._cache = cache
+        self._directory = directory
+        self._endpoints = endpoints
+        self._dialer = dialer
+        self._now_ms = host.now_ms
+        self._path = znodes.broker_path(cache.broker_id)
+        self._record_path = f"{znodes.REGISTRATIONS}/{cache.broker_id}"
+        # This process holds the directory's lock, so whoever else registered from it is dead.
+        # A copy of the directory has the same id, hence the place as well.
+        self._owner = f"{directory.directory_id} {host.name}:{directory.path}"
+        self._evicted_alive = False
+        self._changed = Wakeup()
+
+    async def keep(self, store: Store) -> None:
+        """Register again whenever a peer has wrongly taken this broker for dead."""
+        while True:
+            await self._changed.wait()
+            node = await store.get(self._path, self._changed.set)
+            if node is None or node.ephemeral_owner != store.session_id:
+                logger.warning("Evicted while alive. From now on only a session expiry can do that")
+                self._evicted_alive = True
+                await self.register(store)
+
+    async def register(self, store: Store) -> None:
+        give_up_at = trio.current_time() + store.session_timeout + _EXPIRY_MARGIN
+        while True:
+            record = await store.get(self._record_path)
+            node = await store.get(self._path, self._changed.set)
+            if node and node.ephemeral_owner == store.session_id:
+                break
+            if node and not self._is_predecessor(record):
+                if await self._is_alive(node) or not await self._changed.wait(give_up_at):
+                    raise BrokerError(
+                        f"Another broker is already registered with broker.id "
+                        f"{self._cache.broker_id}. Give this one an id of its own."
+                    )
+                continue
+            try:
+                await store.write(*await self._registration_ops(store, record, node))
+            except (Rejected, ConnectionLost):
+                continue
+        self._cache.registered(node.czxid)
+        logger.info("Registered broker %d, in epoch %d", self._cache.broker_id, node.czxid)
+
+    def _is_predecessor(self, record: Node | None) -> bool:
+        if record is None:
+            return False
+        return (
+            self._owner == znodes.decode(self._record_path, record, znodes.RegistrationZnode).owner
+        )
+
+    async def _is_alive(self, node: Node) -> bool:
+        """An answer settles it at once. Without one, the other's session has to run out."""
+        other = Identity(self._cache.broker_id, node.czxid)
+        endpoints = znodes.decode(self._path, node, znodes.BrokerZnode).info(0, 0).endpoints
+        with trio.move_on_after(_PROBE_TIMEOUT):
+            try:
+                with await self._dialer.dial(endpoints) as peer:
+                    return await peer.call(IDENTIFY, Empty()) == other
+            except PEER_FAILURES:
+                pass
+        return False
+
+    async def _registration_ops(
+        self, store: Store, record: Node | None, predecessor: Node | None
+    ) -> list[Op]:
+        data = znodes.encode(
+            znodes.RegistrationZnode(owner=self._owner, evicted_alive=self._evicted_alive)
+        )
+        path = self._record_path
+        ops: list[Op] = [Set(path, data, record.version) if record else Create(path, data)]
+        if predecessor:
+            ops.append(Delete(self._path))
+            epoch, holder = await store.get_many([znodes.CONTROLLER_EPOCH, znodes.CONTROLLER])
+            if epoch and holder and holder.ephemeral_owner == predecessor.ephemeral_owner:
+                ops += Check(znodes.CONTROLLER_EPOCH, epoch.version), Delete(znodes.CONTROLLER)
+        ops.append(Create(self._path, self._describe(), ephemeral=True))
+        if self._directory.may_have_lost_data:
+            marker = f"{znodes.UNCLEAN_RESTARTS}/{self._cache.broker_id}"
+            ops.append(Set(marker, b"") if await store.get(marker) else Create(marker))
+        return ops
+
+    def _describe(self) -> bytes:
+        first = next(iter(self._endpoints.values()))
+        znode = znodes.BrokerZnode(
+            listener_security_protocol_map=dict.fromkeys(self._endpoints, "PLAINTEXT"),
+            endpoints=[f"{name}://{address}" for name, address in self._endpoints.items()],
+            host=first.host,
+            port=first.port,
+            timestamp=str(self._now_ms()),
+        )
+        if rack := self._cache.settings[table.BROKER_RACK]:
+            znode.rack = rack
+        return znodes.encode(znode)
