@@ -1,0 +1,201 @@
+"""kl-cluster: a whole cluster on this machine, to use and to break."""
+
+import contextlib
+import dataclasses
+import json
+import shlex
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from kafkalite_cli.command import group
+from kafkalite_cli.signals import treat_termination_as_ctrl_c
+
+if TYPE_CHECKING:
+    from kafkalite.cluster.local import LocalCluster
+
+_STATE_COLOURS = {"running": "green", "paused": "yellow", "stopped": "red"}
+
+_directory = click.option(
+    "--dir",
+    "directory",
+    type=click.Path(file_okay=False, path_type=Path),
+    envvar="KL_CLUSTER_DIR",
+    metavar="DIR",
+    help="The cluster's data and logs. Default: $KL_CLUSTER_DIR, else in your state directory.",
+)
+_broker_id = click.argument("broker_id", metavar="ID", type=int)
+
+
+@group(
+    example="""
+        kl-cluster up --detach
+        kl-cluster kill 1
+        kl-cluster status
+        kl-cluster start 1
+        kl-cluster down
+    """
+)
+def main() -> None:
+    """Run ZooKeeper and several brokers on this machine, and break them on purpose."""
+
+
+@main.command(example="kl-cluster up --brokers 5 --set num.partitions=3 --detach")
+@click.option("--brokers", type=click.IntRange(1, 100), metavar="N", help="How many. Default: 3.")
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    metavar="PORT",
+    help="Broker 1's port; the others follow it. 0 picks free ports. Default: 9092.",
+)
+@click.option("--zookeeper", metavar="HOST:PORT", help="Use this ZooKeeper; do not start one.")
+@click.option(
+    "--set",
+    "assignments",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="A setting for every broker. May be repeated.",
+)
+@click.option("--detach", is_flag=True, help="Return when ready, and leave the cluster running.")
+@_directory
+def up(
+    brokers: int | None,
+    port: int | None,
+    zookeeper: str | None,
+    assignments: tuple[str, ...],
+    detach: bool,
+    directory: Path | None,
+) -> None:
+    """Start a cluster, or bring back the one in the directory."""
+    settings = {}
+    for assignment in assignments:
+        name, equals, value = assignment.partition("=")
+        if not (name.strip() and equals):
+            raise click.UsageError(f"--set takes KEY=VALUE, not {assignment!r}.")
+        settings[name.strip()] = value.strip()
+
+    treat_termination_as_ctrl_c()
+    began = time.monotonic()
+    with _open(directory, detach=detach) as cluster:
+        cluster.up(brokers=brokers, port=port, zookeeper=zookeeper, settings=settings, notify=_note)
+        if detach:
+            cluster.disown()  # before any output, which a closed pipe would cut short
+        click.secho(f"The cluster is ready, after {time.monotonic() - began:.1f} s.\n", bold=True)
+        _show(cluster)
+        if detach:
+            click.echo(f"\nTo stop it: {_command_line('down', directory)}")
+            return
+        with contextlib.suppress(KeyboardInterrupt):
+            click.echo(f"\nIn another terminal, try: {_command_line('kill 1', directory)}")
+            click.echo("Ctrl-C stops the cluster, and keeps its data.")
+            cluster.wait_down()
+    _report_down(cluster)
+
+
+@main.command(example="kl-cluster status --json")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@_directory
+def status(as_json: bool, directory: Path | None) -> None:
+    """Show the addresses, the brokers and the controller."""
+    cluster = _open(directory)
+    if as_json:
+        click.echo(json.dumps(dataclasses.asdict(cluster.status())))
+        return
+    _show(cluster)
+    if not cluster.has_processes():
+        click.echo(f"\nThe cluster is down. To bring it back: {_command_line('up', directory)}")
+
+
+@main.command(example="kl-cluster down")
+@_directory
+def down(directory: Path | None) -> None:
+    """Stop every broker and ZooKeeper, and keep the data."""
+    treat_termination_as_ctrl_c()
+    cluster = _open(directory)
+    cluster.down()
+    _report_down(cluster)
+
+
+@main.command(example="kl-cluster kill 1")
+@_broker_id
+@_directory
+def kill(broker_id: int, directory: Path | None) -> None:
+    """Crash a broker (SIGKILL)."""
+    _open(directory).kill(broker_id)
+    again = _command_line(f"start {broker_id}", directory)
+    click.echo(f"Killed broker {broker_id}. To bring it back: {again}")
+
+
+@main.command(example="kl-cluster stop 1")
+@_broker_id
+@_directory
+def stop(broker_id: int, directory: Path | None) -> None:
+    """Have a broker hand over its leadership and exit (SIGTERM)."""
+    _open(directory).stop(broker_id)
+    again = _command_line(f"start {broker_id}", directory)
+    click.echo(f"Stopped broker {broker_id}. To bring it back: {again}")
+
+
+@main.command(example="kl-cluster start 1")
+@_broker_id
+@_directory
+def start(broker_id: int, directory: Path | None) -> None:
+    """Restart a broker, and wait until it has rejoined."""
+    treat_termination_as_ctrl_c()
+    cluster = _open(directory, detach=True)
+    cluster.start(broker_id)
+    click.echo(f"Broker {broker_id} has rejoined, on {cluster.address(broker_id)}.")
+
+
+@main.command(example="kl-cluster pause 1")
+@_broker_id
+@_directory
+def pause(broker_id: int, directory: Path | None) -> None:
+    """Freeze a broker (SIGSTOP), as if its host had hung."""
+    _open(directory).pause(broker_id)
+    again = _command_line(f"resume {broker_id}", directory)
+    click.echo(f"Paused broker {broker_id}. To let it go on: {again}")
+
+
+@main.command(example="kl-cluster resume 1")
+@_broker_id
+@_directory
+def resume(broker_id: int, directory: Path | None) -> None:
+    """Let a paused broker go on (SIGCONT)."""
+    _open(directory).resume(broker_id)
+    click.echo(f"Resumed broker {broker_id}.")
+
+
+def _open(directory: Path | None, *, detach: bool = False) -> "LocalCluster":
+    from kafkalite.cluster.local import LocalCluster
+    from kafkalite_zk.processes.records import state_directory
+
+    return LocalCluster(directory or state_directory() / "cluster", detach=detach)
+
+
+def _command_line(arguments: str, directory: Path | None) -> str:
+    where = f" --dir {shlex.quote(str(directory))}" if directory else ""
+    return f"kl-cluster {arguments}{where}"
+
+
+def _note(message: str) -> None:
+    click.echo(f"Note: {message}", err=True)
+
+
+def _report_down(cluster: "LocalCluster") -> None:
+    click.echo(f"The cluster is down. Its data stays in {cluster.directory}")
+
+
+def _show(cluster: "LocalCluster") -> None:
+    status = cluster.status()
+    lost = click.style("  not running", fg="red") if cluster.has_lost_zookeeper() else ""
+    click.echo(f"Bootstrap  {click.style(status.bootstrap, bold=True)}")
+    click.echo(f"ZooKeeper  {status.zookeeper}{lost}")
+    click.echo(f"Directory  {cluster.directory}\n")
+    click.secho("BROKER  PORT   PID      STATE", dim=True)
+    for broker in status.brokers:
+        state = click.style(broker.state, fg=_STATE_COLOURS[broker.state])
+        role = ", controller" if broker.id == status.controller else ""
+        click.echo(f"{broker.id:<8}{broker.port:<7}{broker.pid or '-':<9}{state}{role}")

@@ -1,0 +1,70 @@
+"""`LocalCluster`, as the other tests use it."""
+
+import confluent_kafka
+import pytest
+
+from kafkalite.client.blocking import Admin
+from kafkalite.cluster.errors import ClusterError
+from kafkalite.cluster.local import LocalCluster
+from tests.support.clusters import processes_in
+from tests.support.wait import wait_until
+
+
+def write_without_retrying(bootstrap, topic, partitions):
+    producer = confluent_kafka.Producer({"bootstrap.servers": bootstrap, "retries": 0, "acks": -1})
+    errors = []
+    for index in range(partitions):
+        producer.produce(topic, b"x", partition=index, on_delivery=lambda e, _: errors.append(e))
+    producer.flush(30)
+    assert errors == [None] * partitions
+
+
+def isrs(bootstrap, topic):
+    with Admin(bootstrap) as admin:
+        return [sorted(each.isr) for each in admin.describe_topics(topic)[0].partitions]
+
+
+def test_three_brokers_replicate_by_default(bootstrap, topic):
+    with Admin(bootstrap) as admin:
+        admin.create_topic(topic)
+        assert admin.describe_configs("topic", topic)[topic]["min.insync.replicas"].value == "2"
+    wait_until(lambda: isrs(bootstrap, topic) == [[1, 2, 3]], "three replicas")
+
+
+def test_one_broker_takes_writes_and_the_given_settings(make_cluster, topic):
+    cluster = make_cluster(brokers=1, settings={"num.partitions": 2})
+    with Admin(cluster.bootstrap) as admin:
+        assert admin.list_topics(include_internal=True) == []
+        admin.create_topic(topic)
+    write_without_retrying(cluster.bootstrap, topic, 2)
+
+
+@pytest.mark.parametrize("abruptly", [False, True])
+def test_the_first_write_after_a_full_restart_succeeds(make_cluster, topic, abruptly):
+    cluster = make_cluster()
+    with Admin(cluster.bootstrap) as admin:
+        admin.create_topic(topic, partitions=12)
+    cluster.down(abruptly=abruptly)
+    cluster.up()
+    write_without_retrying(cluster.bootstrap, topic, 12)
+
+
+def test_a_restarted_broker_is_in_sync_and_soon_leads_again(make_cluster, topic):
+    cluster = make_cluster()
+    with Admin(cluster.bootstrap) as admin:
+        admin.create_topic(topic, assignment=[[2, 1, 3]])
+        cluster.kill(2)
+        cluster.wait_ready()
+        wait_until(lambda: isrs(cluster.address(1), topic) == [[1, 3]], "the ISR to shrink")
+        cluster.start(2)
+        assert isrs(cluster.bootstrap, topic) == [[1, 2, 3]]
+        wait_until(lambda: admin.describe_topics(topic)[0].partitions[0].leader == 2, "leadership")
+
+
+def test_a_start_that_fails_leaves_nothing_running(tmp_path):
+    (tmp_path / "broker-2").mkdir()
+    (tmp_path / "broker-2/data").write_text("a file, where a directory belongs")
+    with LocalCluster(tmp_path) as cluster:
+        with pytest.raises(ClusterError, match="Broker 2 did not start"):
+            cluster.up(brokers=2, port=0)
+        assert processes_in(tmp_path) == []
