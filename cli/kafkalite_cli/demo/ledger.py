@@ -1,0 +1,60 @@
+"""What the cluster promised, held against what it gave back."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+
+class Write(NamedTuple):
+    """An acknowledged record. Times are in seconds."""
+
+    partition: int
+    number: int
+    sent_at: float
+    acknowledged_at: float
+
+
+@dataclass(frozen=True, slots=True)
+class Tally:
+    acknowledged: int
+    read: int
+    lost: int
+    duplicated: int
+    out_of_order: int
+
+    @property
+    def is_clean(self) -> bool:
+        return not (self.lost or self.duplicated or self.out_of_order)
+
+
+def tally(writes: Sequence[Write], partitions: Sequence[Sequence[int]]) -> Tally:
+    """`partitions` holds the numbers that were read from each, in the order of their offsets."""
+    copies = Counter(number for numbers in partitions for number in numbers)
+    return Tally(
+        acknowledged=len(writes),
+        read=copies.total(),
+        lost=sum(write.number not in copies for write in writes),
+        duplicated=copies.total() - len(copies),
+        out_of_order=sum(
+            later < earlier
+            for numbers in partitions
+            for earlier, later in pairwise(dict.fromkeys(numbers))
+        ),
+    )
+
+
+def outage(writes: Iterable[Write], killed_at: float, partitions: Iterable[int]) -> float | None:
+    """How long until each partition had acknowledged a write again. None if one still has not.
+
+    Only records sent after the kill count. The reply to an earlier one may have been on its way.
+    """
+    recovered: dict[int, float] = {}
+    for write in sorted(writes, key=lambda write: write.acknowledged_at):
+        if write.sent_at >= killed_at:
+            recovered.setdefault(write.partition, write.acknowledged_at)
+    try:
+        return max(recovered[partition] for partition in partitions) - killed_at
+    except KeyError:
+        return None
