@@ -5,6 +5,8 @@ Batches stay as they came until the application wants them. There is no I/O here
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import repeat
 from typing import Any
 
 from kafkalite.client.errors import BadRecordError, KafkaError
@@ -13,9 +15,13 @@ from kafkalite.protocol.batch import MAGIC, BatchHeader, is_intact, split_batche
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.fetch import AbortedTransaction
 from kafkalite.protocol.parts import Buffer
+from kafkalite.protocol.records import Record as StoredRecord
 from kafkalite.protocol.records import read_records
 
 Decode = Callable[[bytes], Any]
+
+# A named tuple's own constructor is Python, and doubles the cost.
+_new_record = partial(tuple.__new__, Record)
 
 
 class Cursor:
@@ -82,23 +88,35 @@ class Cursor:
             raise self._bad(start, header.next_offset, error.message) from None
         if start > header.base_offset:  # A fetch returns the whole batch around its offset.
             stored = [record for record in stored if record.offset >= start]
-        topic, index = self.partition
-        kind = "LogAppendTime" if header.has_log_append_time else "CreateTime"
+        end = header.next_offset
+        rows: Sequence[tuple[Any, ...]] = stored
+        if self._decode_key or self._decode_value:
+            rows = self._deserialize(stored)
+            if len(rows) < len(stored):
+                end = stored[len(rows)].offset
+        if rows:
+            # Built by columns, which keeps the loop over the records out of the interpreter.
+            topic, index = self.partition
+            kind = "LogAppendTime" if header.has_log_append_time else "CreateTime"
+            columns = repeat(topic), repeat(index), *zip(*rows, strict=True), repeat(kind)
+            self.records += map(_new_record, zip(*columns, strict=False))
+        self._decoded_to = end
+
+    def _deserialize(self, stored: list[StoredRecord]) -> list[tuple[Any, ...]]:
+        """Stops at a bad record, and raises only if there are none to hand over before it."""
         decode_key, decode_value = self._decode_key, self._decode_value
-        append, new = self.records.append, tuple.__new__
-        for offset, timestamp, key, value, headers in stored:
-            try:
+        rows: list[tuple[Any, ...]] = []
+        try:
+            for offset, timestamp, key, value, headers in stored:
                 if decode_key and key is not None:
                     key = decode_key(key)
                 if decode_value and value is not None:
                     value = decode_value(value)
-            except Exception as error:
-                self._decoded_to = offset
-                if self.records:
-                    return  # Those before it are handed over first.
+                rows.append((offset, timestamp, key, value, headers))
+        except Exception as error:
+            if not rows:
                 raise self._bad(offset, offset + 1, f"{type(error).__name__}: {error}") from error
-            append(new(Record, (topic, index, offset, timestamp, key, value, headers, kind)))
-        self._decoded_to = header.next_offset
+        return rows
 
     def _bad(self, offset: int, next_offset: int, cause: str) -> BadRecordError:
         cause = " ".join(cause.split()).removesuffix(".")

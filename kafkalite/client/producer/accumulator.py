@@ -81,13 +81,16 @@ class Accumulator:
 
     async def flush(self) -> None:
         self._stop_lingering()
+        outcomes = [batch.outcome for queue in self.busy.values() for batch in queue.batches]
         await trio.lowlevel.checkpoint()
-        for outcome in [batch.outcome for queue in self.busy.values() for batch in queue.batches]:
+        for outcome in outcomes:
             if not outcome.settled.is_set():
                 await outcome.settled.wait()
-        unseen, self._unseen = self._unseen, UnseenFailures()
-        if unseen.count and unseen.error:
-            raise unseen.error.with_traceback(None)
+        latest, self._unseen = self._unseen, UnseenFailures()
+        # A flush that ran alongside may have taken the failures of the records we waited for.
+        for unseen in latest, *(outcome.unseen for outcome in outcomes):
+            if unseen and unseen.count and unseen.error:
+                raise unseen.error.with_traceback(None)
 
     def abort(self, error: KafkaError) -> None:
         for queue in list(self.busy.values()):
@@ -95,7 +98,7 @@ class Accumulator:
 
     def _stop_lingering(self) -> None:
         for queue in self.busy.values():
-            queue.close_batch()
+            queue.stop_lingering()
         self.wake_sender()
 
     def _on_settled(self, batch: Batch, error: KafkaError | None) -> None:

@@ -69,11 +69,14 @@ class PartitionQueue:
         self.batches.append(batch)
         self.open = batch
 
-    def close_batch(self) -> None:
-        """Stop waiting for more records."""
+    def stop_lingering(self) -> None:
+        """The open batch may go at once, though records still join it until it does."""
         if self.open:
             self.open.send_at = -math.inf
-            self.open = None
+
+    def close_batch(self) -> None:
+        self.stop_lingering()
+        self.open = None
 
     def ready_at(self, now: float) -> float:
         """When `take` will have a batch, unless a response or a new record comes first."""

@@ -60,3 +60,17 @@ async def test_flush_reports_once_the_failures_that_nobody_has_seen(accumulator,
         with pytest.raises(BrokerError, match="Cannot write to t-0"):
             await accumulator.flush()
     await accumulator.flush()
+
+
+async def test_flushes_that_overlap_all_report_a_failure(accumulator):
+    async def flush():
+        with pytest.raises(BrokerError):
+            await accumulator.flush()
+
+    queue = accumulator.queue("t", 0)
+    accumulator.start_batch(queue, RECORD)
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(flush)
+        nursery.start_soon(flush)
+        await wait_all_tasks_blocked()
+        answer(queue, ErrorCode.INVALID_RECORD)
