@@ -1,0 +1,80 @@
+import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+
+import pytest
+
+from kafkalite.client import JSON, BrokerError
+from kafkalite.client.blocking import Admin, Consumer, Producer
+from tests.support.wait import wait_until
+
+
+def test_threads_share_a_producer_and_each_keeps_its_order(bootstrap, topic):
+    def send_all(key):
+        return [producer.send(topic, number, key=key) for number in range(2000)]
+
+    keys = [b"a", b"b", b"c"]
+    producer = Producer(bootstrap, value_serializer=JSON, batch_size=1000, buffer_size=5000)
+    with producer, ThreadPoolExecutor() as pool:
+        deliveries = [delivery for sent in pool.map(send_all, keys) for delivery in sent]
+    assert len({delivery.wait() for delivery in deliveries}) == 6000
+    with Consumer(bootstrap, value_serializer=JSON, offset_reset="earliest") as consumer:
+        consumer.subscribe(topic)
+        records = list(islice(consumer, 6000))
+    for key in keys:
+        assert [record.value for record in records if record.key == key] == list(range(2000))
+
+
+def test_records_leave_while_the_script_is_busy(bootstrap, topic):
+    with Producer(bootstrap) as producer:
+        assert producer.send(topic, b"first", partition=0).wait().offset == 0
+        delivery = producer.send(topic, b"second", partition=0)
+        wait_until(lambda: delivery.done)
+
+
+def test_errors_reach_the_script_and_closing_ends_the_thread(bootstrap, topic):
+    with pytest.raises(BrokerError, match=r"max\.message\.bytes"), Producer(bootstrap) as producer:
+        producer.send(topic, bytes(2_000_000))
+    with Admin(bootstrap) as admin, pytest.raises(BrokerError, match="Cannot create"):
+        admin.create_topic(topic)
+    with pytest.raises(RuntimeError, match="not open"):
+        admin.list_topics()
+    assert "kafkalite-client" not in [thread.name for thread in threading.enumerate()]
+
+
+def test_callbacks_run_on_the_polling_thread_and_may_call_the_consumer(bootstrap, topic):
+    threads = []
+
+    def on_assign(partitions):
+        threads.append(threading.current_thread())
+        consumer.seek(partitions[0], 1)
+
+    def on_revoke(partitions):
+        threads.append(threading.current_thread())
+        assert consumer.position(partitions[0]) == 2
+
+    with Producer(bootstrap) as producer:
+        for value in b"skipped", b"read":
+            producer.send(topic, value, partition=0)
+    with Consumer(bootstrap) as consumer:
+        consumer.subscribe(topic, on_assign=on_assign, on_revoke=on_revoke)
+        assert next(consumer).value == b"read"
+    assert threads == [threading.current_thread()] * 2
+
+
+def test_ctrl_c_ends_a_poll_and_leaves_the_consumer_usable(bootstrap, topic):
+    def interrupt():
+        wait_until(lambda: consumer.assignment)
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with Consumer(bootstrap) as consumer, ThreadPoolExecutor() as pool:
+            consumer.subscribe(topic)
+            pool.submit(interrupt)
+            with pytest.raises(KeyboardInterrupt):
+                consumer.poll()
+            assert consumer.poll(timeout=0) == []
+    finally:
+        signal.signal(signal.SIGINT, previous)

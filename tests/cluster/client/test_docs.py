@@ -1,0 +1,27 @@
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+PAGE = (Path(__file__).parents[3] / "docs" / "client.md").read_text()
+EXAMPLES = re.findall(r"```python\n(.*?)```\n\n```text\n(.*?)```", PAGE, re.DOTALL)
+GROUPLESS = [example for example in EXAMPLES if "group=" not in example[0]]
+
+
+def test_every_example_shows_its_output():
+    assert len(EXAMPLES) == PAGE.count("```python") > 0
+
+
+@pytest.mark.parametrize(("source", "output"), GROUPLESS, ids=range(len(GROUPLESS)))
+def test_an_example_prints_what_the_page_says(bootstrap, source, output):
+    result = subprocess.run(
+        [sys.executable, "-W", "error", "-c", source],
+        env={**os.environ, "KL_BOOTSTRAP_SERVER": bootstrap},
+        capture_output=True,
+        text=True,
+        timeout=60,
+    )
+    assert (result.stderr, result.stdout) == ("", output)
