@@ -13,7 +13,7 @@ import os
 import signal
 import sys
 import textwrap
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NoReturn
 
 import click
@@ -28,8 +28,8 @@ _OUR_PACKAGES = {"kafkalite", "kafkalite_cli", "kafkalite_zk"}
 
 class Command(click.Command):
     def __init__(self, *args: Any, example: str, **kwargs: Any) -> None:
-        kwargs.setdefault("context_settings", {"help_option_names": ["-h", "--help"]})
         super().__init__(*args, **kwargs)
+        self.context_settings.setdefault("help_option_names", ["-h", "--help"])
         self.example = textwrap.dedent(example).strip()
         click.version_option(__version__, message="kafkalite %(version)s")(self)
 
@@ -86,6 +86,14 @@ def group(*, example: str, **settings: Any) -> Callable[[Callable[..., None]], G
 
 def warn(message: str) -> None:
     click.echo(f"Warning: {message}", err=True)
+
+
+def fail_if_any(problems: Sequence[str]) -> None:
+    """For a command that goes on after a failure: print a line for each, and exit 1."""
+    for problem in problems:
+        click.echo(f"Error: {problem}", err=True)
+    if problems:
+        raise click.exceptions.Exit(1)
 
 
 def _report(error: BaseException) -> int:

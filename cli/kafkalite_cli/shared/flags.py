@@ -87,7 +87,7 @@ def at_most_one(*flags: str) -> str | None:
 def exactly_one(*flags: str) -> str:
     if found := at_most_one(*flags):
         return found
-    raise click.UsageError(f"Give one of {_either(flags)}.")
+    raise click.UsageError(f"Give one of {either(flags)}.")
 
 
 def choose(actions: Mapping[str, Collection[str]]) -> str:
@@ -96,7 +96,7 @@ def choose(actions: Mapping[str, Collection[str]]) -> str:
     for flag in given(*(flag for flags in actions.values() for flag in flags)):
         if flag not in actions[action]:
             owners = [other for other, flags in actions.items() if flag in flags]
-            raise click.UsageError(f"{flag} goes with {_either(owners)}, not with {action}.")
+            raise click.UsageError(f"{flag} goes with {either(owners)}, not with {action}.")
     return action
 
 
@@ -115,6 +115,13 @@ def ask_for(flag: str) -> str:
     raise _Incomplete(f"{flag} is missing. Run: {corrected}")
 
 
+def numbers(flag: str, text: str) -> list[int]:
+    try:
+        return [Number()(part) for part in text.split(",")]
+    except click.BadParameter:
+        raise click.UsageError(f"{flag} takes numbers as in 0,1,2, not {text!r}.") from None
+
+
 def topic_pattern(text: str) -> re.Pattern[str]:
     """As in Kafka, commas part alternatives, and spaces and enclosing quotes do not count."""
     parts = text.replace(" ", "").strip("\"'").split(",")
@@ -129,6 +136,6 @@ def topic_pattern(text: str) -> re.Pattern[str]:
         ) from None
 
 
-def _either(flags: Collection[str]) -> str:
+def either(flags: Collection[str]) -> str:
     *most, last = flags
     return f"{', '.join(most)} or {last}" if most else last

@@ -1,0 +1,188 @@
+"""kl-configs, the counterpart of kafka-configs.sh."""
+
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+import click
+
+from kafkalite_cli.command import command
+from kafkalite_cli.formats.output import print_json
+from kafkalite_cli.shared import connecting, entries, flags
+from kafkalite_cli.shared.connecting import FILE
+from kafkalite_cli.shared.entries import Entry
+
+if TYPE_CHECKING:
+    from kafkalite.client import Admin, ConfigInfo
+
+Kind = Literal["topic", "broker"]
+
+_DEFAULTS = ""  # the name under which all brokers' defaults are kept
+_ONLY_TWO_KINDS = "only topics and brokers have settings; there are no users, quotas or loggers."
+_CHANGES = ("--add-config", "--add-config-file", "--delete-config")
+
+
+@command(
+    example="""
+    kl-configs --alter --topic first_topic --add-config retention.ms=3600000
+    kl-configs --describe --entity-type topics --entity-name first_topic
+    """
+)
+@connecting.bootstrap_option()
+@flags.switch("--describe", "Print the settings that have been changed.")
+@flags.switch("--alter", "Change settings, while the cluster runs.")
+@click.option("--entity-type", metavar="topics|brokers", help="What the settings belong to.")
+@click.option("--entity-name", metavar="NAME", help="A topic's name or a broker's id.")
+@flags.switch("--entity-default", "The defaults of all brokers.")
+@click.option("--topic", metavar="NAME", help="Short for --entity-type topics --entity-name.")
+@click.option("--broker", metavar="ID", help="Short for --entity-type brokers --entity-name.")
+@flags.switch("--broker-defaults", "Short for --entity-type brokers --entity-default.")
+@click.option("--all", "everything", is_flag=True, help="Describe unchanged settings too.")
+@click.option("--add-config", multiple=True, metavar="K=V,K=[A,B]", help="Settings to set.")
+@click.option("--add-config-file", type=FILE, help="A properties file of settings to set.")
+@click.option("--delete-config", multiple=True, metavar="K,K", help="Settings to unset.")
+@flags.json_option
+@connecting.config_option("--command-config")
+@flags.refused(
+    *("--user", "--user-defaults", "--client", "--client-defaults", "--ip", "--ip-defaults"),
+    "--broker-logger",
+    because=_ONLY_TWO_KINDS,
+)
+@flags.refused("--bootstrap-controller", because="there is no KRaft. Use --bootstrap-server.")
+@flags.refused("--zk-tls-config-file", because="this command talks only to brokers.")
+@flags.refused("--force", because="nothing asks for confirmation. Leave the flag out.")
+def main(
+    bootstrap: str | None,
+    entity_type: str | None,
+    entity_name: str | None,
+    topic: str | None,
+    broker: str | None,
+    everything: bool,
+    add_config: tuple[str, ...],
+    add_config_file: Path | None,
+    delete_config: tuple[str, ...],
+    as_json: bool,
+    config_file: Path | None,
+) -> None:
+    """Describe and change the settings of topics and brokers."""
+    action = flags.choose({"--describe": ("--all", "--json"), "--alter": _CHANGES})
+    kind, name = _entity(entity_type, entity_name, topic, broker)
+    if action == "--describe":
+        connecting.with_admin(
+            bootstrap, config_file, lambda admin: _describe(admin, kind, name, everything, as_json)
+        )
+        return
+
+    added = entries.from_file(add_config_file) | parse_additions(add_config)
+    deleted = [key.strip() for text in delete_config for key in text.split(",") if key.strip()]
+    if not (added or deleted):
+        raise click.UsageError(f"There is nothing to change. Give {flags.either(_CHANGES)}.")
+    if both := added.keys() & deleted:
+        raise click.UsageError(f"{min(both)} is both added and deleted. Keep one.")
+    target = flags.ask_for("--entity-name") if name is None else name
+    connecting.with_admin(
+        bootstrap, config_file, lambda admin: _alter(admin, kind, target, added, deleted)
+    )
+
+
+def parse_additions(texts: Iterable[str]) -> dict[str, Entry]:
+    pairs = [pair for text in texts for pair in re.split(r",(?![^\[]*\])", text) if pair.strip()]
+    for pair in pairs:
+        if "=" not in pair:
+            raise click.UsageError(
+                f"--add-config takes KEY=VALUE, not {pair!r}. "
+                "Put a list in brackets: cleanup.policy=[compact,delete]."
+            )
+    return {
+        key: entry._replace(value=re.sub(r"^\[(.*)\]$", r"\1", entry.value.strip()))
+        for key, entry in entries.from_flag("--add-config", pairs).items()
+    }
+
+
+def _entity(
+    entity_type: str | None, entity_name: str | None, topic: str | None, broker: str | None
+) -> tuple[Kind, str | None]:
+    """The name is None for every entity of the kind."""
+    flag = flags.exactly_one("--entity-type", "--topic", "--broker", "--broker-defaults")
+    naming = flags.at_most_one(
+        "--entity-name", "--entity-default", "--topic", "--broker", "--broker-defaults"
+    )
+    name = _DEFAULTS if naming in ("--entity-default", "--broker-defaults") else None
+    if naming and name is None and not (name := entity_name or topic or broker):
+        raise click.UsageError(f"{naming} must not be empty.")
+    if flag == "--topic" or entity_type == "topics":
+        if name == _DEFAULTS:
+            raise click.UsageError(
+                "Topics take their defaults from brokers: see --broker-defaults."
+            )
+        return "topic", name
+    if entity_type not in (None, "brokers"):
+        raise click.UsageError(f"--entity-type must be topics or brokers: {_ONLY_TWO_KINDS}")
+    return "broker", name
+
+
+def _is_changed(config: "ConfigInfo", kind: Kind, name: str) -> bool:
+    return config.source == f"DYNAMIC_{kind.upper() if name else 'DEFAULT_BROKER'}_CONFIG"
+
+
+async def _describe(
+    admin: "Admin", kind: Kind, name: str | None, everything: bool, as_json: bool
+) -> None:
+    if name is not None:
+        names = [name]
+    elif kind == "topic":
+        names = await admin.list_topics(include_internal=True)
+    else:
+        names = [*(str(b.id) for b in (await admin.describe_cluster()).brokers), _DEFAULTS]
+    described = {
+        name: {key: c for key, c in configs.items() if everything or _is_changed(c, kind, name)}
+        for name, configs in (await admin.describe_configs(kind, names)).items()
+    }
+    if as_json:
+        print_json([_as_json(kind, name, configs) for name, configs in described.items()])
+        return
+    for name, configs in described.items():
+        if name == _DEFAULTS:
+            click.echo("Default configs for brokers in the cluster are:")
+        else:
+            click.echo(f"{'All' if everything else 'Dynamic'} configs for {kind} {name} are:")
+        for key, config in configs.items():
+            synonyms = ", ".join(f"{s}:{k}={_java(v)}" for s, k, v in config.synonyms)
+            sensitive = str(config.is_sensitive).lower()
+            click.echo(f"  {key}={_java(config.value)} {sensitive=!s} synonyms={{{synonyms}}}")
+
+
+def _as_json(kind: Kind, name: str, configs: Mapping[str, "ConfigInfo"]) -> dict[str, object]:
+    values = {key: {"value": c.value, "source": c.source} for key, c in configs.items()}
+    return {"type": kind, "name": name or None, "configs": values}
+
+
+def _java(value: str | None) -> str:
+    return "null" if value is None else value
+
+
+async def _alter(
+    admin: "Admin", kind: Kind, name: str, added: Mapping[str, Entry], deleted: list[str]
+) -> None:
+    from kafkalite.client import BrokerError
+
+    if deleted:
+        current = (await admin.describe_configs(kind, name))[name]
+        for key in deleted:
+            if key not in current or not _is_changed(current[key], kind, name):
+                raise click.ClickException(f"{key} is not set there. See kl-configs --describe.")
+    changes = {key: entry.value for key, entry in added.items()} | dict.fromkeys(deleted)
+    try:
+        await admin.alter_configs(kind, name, changes)
+    except BrokerError as error:
+        # The broker names the key, and only we know its file and line.
+        words = [word.rstrip(".") for word in re.findall(r"[\w.]+", str(error))]
+        origin = next((added[word].origin for word in words if word in added), None)
+        if origin is None:
+            raise
+        raise click.ClickException(f"{origin}: {error}") from None
+    if name == _DEFAULTS:
+        click.echo("Completed updating default config for brokers in the cluster.")
+    else:
+        click.echo(f"Completed updating config for {kind} {name}.")

@@ -1,0 +1,53 @@
+"""kl-delete-records, the counterpart of kafka-delete-records.sh."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from kafkalite_cli.command import command, fail_if_any
+from kafkalite_cli.shared import connecting
+from kafkalite_cli.shared.connecting import FILE
+
+if TYPE_CHECKING:
+    from kafkalite.client import Admin
+
+
+@command(
+    example="""
+    echo '{"partitions": [{"topic": "first_topic", "partition": 0, "offset": 2}]}' > offsets.json
+    kl-delete-records --offset-json-file offsets.json
+    """
+)
+@connecting.bootstrap_option()
+@click.option(
+    "--offset-json-file",
+    required=True,
+    type=FILE,
+    help="The first offset to keep in each partition. -1 keeps nothing.",
+)
+@connecting.config_option("--command-config")
+def main(bootstrap: str | None, offset_json_file: Path, config_file: Path | None) -> None:
+    """Delete the oldest records of partitions."""
+    from kafkalite.client import KafkaError
+    from kafkalite_cli.formats.partition_files import read_offsets
+
+    offsets = read_offsets(offset_json_file)
+
+    async def delete(admin: "Admin") -> None:
+        click.echo("Executing records delete operation")
+        # Results wait, because a closed pipe must not leave the work half done.
+        results, failed = ["Records delete operation completed:"], []
+        for partition, offset in offsets.items():
+            try:
+                first = await admin.delete_records(
+                    partition, before="latest" if offset == -1 else offset
+                )
+                results.append(f"partition: {partition}\tlow_watermark: {first}")
+            except KafkaError as error:
+                results.append(f"partition: {partition}\terror: {error}")
+                failed.append(str(error))
+        click.echo("\n".join(results))
+        fail_if_any(failed)
+
+    connecting.with_admin(bootstrap, config_file, delete)

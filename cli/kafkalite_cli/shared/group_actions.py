@@ -1,0 +1,227 @@
+"""What each action of kl-consumer-groups does. One group's failure does not stop the others."""
+
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
+
+import click
+
+from kafkalite.client import Admin, BrokerError, TopicPartition
+from kafkalite_cli.command import fail_if_any, warn
+from kafkalite_cli.formats import groups, times
+from kafkalite_cli.formats.output import print_json, table
+from kafkalite_cli.formats.partition_files import OffsetPlan, format_plan, read_plan
+from kafkalite_cli.shared import flags
+from kafkalite_cli.shared.entries import Entry, one_of
+from kafkalite_cli.shared.partitions import end_offsets, leaders
+from kafkalite_cli.shared.resetting import Target, new_offsets, within_log
+
+T = TypeVar("T")
+
+_STATES = ("Empty", "PreparingRebalance", "CompletingRebalance", "Stable", "Dead")
+_TYPES = ("Classic", "Consumer")
+
+
+@dataclass
+class Request:
+    groups: Sequence[str]  # none stands for all
+    topics: Sequence[str]  # none stands for all
+    members: bool
+    verbose: bool
+    state: str | None
+    type: str | None
+    to_offset: int | None
+    to_datetime: str | None
+    by_duration: str | None
+    shift_by: int | None
+    from_file: Path | None
+    execute: bool
+    export: bool
+    as_json: bool
+    target: Target | OffsetPlan = field(init=False)
+
+    def aim(self, flag: str) -> None:
+        if self.from_file:
+            self.target = read_plan(self.from_file)
+        elif self.to_datetime is not None:
+            self.target = Target("time", _read(flag, self.to_datetime, times.instant_ms))
+        elif self.by_duration is not None:
+            ago = _read(flag, self.by_duration, times.duration_ms)
+            self.target = Target("time", int(time.time() * 1000) - ago)
+        else:
+            self.target = {
+                "--to-earliest": Target("earliest"),
+                "--to-latest": Target("latest"),
+                "--to-current": Target("current"),
+                "--to-offset": Target("offset", self.to_offset or 0),
+                "--shift-by": Target("shift", self.shift_by or 0),
+            }[flag]
+
+
+async def _list(admin: Admin, request: Request) -> None:
+    states = _kept("--state", request.state, _STATES)
+    types = _kept("--type", request.type, _TYPES)
+    listed = {
+        name: state
+        for name, state in (await admin.list_groups()).items()
+        if (not states or state in states) and (not types or "Classic" in types)
+    }
+    if request.as_json:
+        print_json([{"group": name, "state": state} for name, state in listed.items()])
+    elif extras := [flag.lstrip("-").upper() for flag in flags.given("--type", "--state")]:
+        width = max([15, *map(len, listed)]) + 10
+        rows = [
+            [name, *({"TYPE": "Classic", "STATE": state}[extra] for extra in extras)]
+            for name, state in listed.items()
+        ]
+        click.echo(table({"GROUP": width} | dict.fromkeys(extras, 20), rows))
+    elif listed:
+        click.echo("\n".join(listed))
+
+
+async def _describe(admin: Admin, request: Request) -> None:
+    async def summarise(name: str) -> groups.Summary:
+        group = await admin.describe_group(name)
+        committed = await admin.list_group_offsets(name)
+        owned = [partition for member in group.members for partition in member.partitions]
+        return groups.summarise(group, committed, await end_offsets(admin, {*committed, *owned}))
+
+    summaries, problems = await _for_each_group(admin, request, summarise)
+    if request.as_json:
+        print_json(list(summaries.values()))
+    else:
+        for summary in summaries.values():
+            _print_group(summary, request)
+    fail_if_any(problems)
+
+
+def _print_group(summary: groups.Summary, request: Request) -> None:
+    if summary["state"] == "Empty":
+        click.echo(f"\nConsumer group '{summary['group']}' has no active members.", err=True)
+    elif summary["state"] != "Stable":
+        click.echo(f"\nWarning: Consumer group '{summary['group']}' is rebalancing.", err=True)
+    if request.members:
+        text = groups.members_table(summary, with_assignment=request.verbose)
+    elif request.state is not None:
+        text = groups.state_table(summary)
+    else:
+        text = groups.offsets_table(summary)
+    if text:
+        click.echo(f"\n{text}")
+
+
+async def _delete(admin: Admin, request: Request) -> None:
+    deleted, problems = await _for_each_group(admin, request, admin.delete_group)
+    if deleted:
+        names = ", ".join(f"'{name}'" for name in deleted)
+        click.echo(f"Deletion of requested consumer groups ({names}) was successful.")
+    fail_if_any(problems)
+
+
+async def _delete_offsets(admin: Admin, request: Request) -> None:
+    partitions = await _named_partitions(admin, request.topics)
+    done, problems = await _for_each_group(
+        admin, request, lambda name: admin.delete_group_offsets(name, partitions)
+    )
+    topics = ", ".join(request.topics)
+    for name in done:
+        click.echo(f"Request succeed for deleting offsets with topic {topics} group {name}\n")
+        rows = [[*partition, "Successful"] for partition in partitions]
+        click.echo(table({"TOPIC": 30, "PARTITION": 15, "STATUS": 0}, rows))
+    fail_if_any(problems)
+
+
+async def _reset_offsets(admin: Admin, request: Request) -> None:
+    named = await _named_partitions(admin, request.topics)
+    target = request.target
+    if isinstance(target, dict) and None in target and len(request.groups) != 1:
+        raise click.UsageError(f"{request.from_file} names no groups, so give exactly one --group.")
+
+    async def reset(name: str) -> dict[TopicPartition, int]:
+        await _require_idle(admin, name)
+        if isinstance(target, Target):
+            committed = await admin.list_group_offsets(name)
+            offsets = await new_offsets(admin, named or sorted(committed), committed, target)
+        else:
+            listed = target.get(None) or target.get(name, {})
+            wanted = {p: offset for p, offset in listed.items() if not named or p in named}
+            offsets = await within_log(admin, wanted)
+        if not offsets:
+            source = f"in {request.from_file}" if request.from_file else "yet. Give --topic"
+            raise click.ClickException(f"Group {name!r} has no offsets to reset {source}.")
+        if request.execute:
+            await admin.alter_group_offsets(name, offsets)
+        return offsets
+
+    plan, problems = await _for_each_group(admin, request, reset)
+    if request.as_json:
+        print_json(
+            [
+                {"group": name, **partition._asdict(), "offset": offset}
+                for name, offsets in plan.items()
+                for partition, offset in offsets.items()
+            ]
+        )
+    elif request.export:
+        click.echo(format_plan(plan, with_groups=len(request.groups) != 1), nl=False)
+    elif plan:
+        click.echo(f"\n{groups.plan_table(plan)}")
+    if plan and not flags.given("--execute", "--dry-run"):
+        warn("Nothing has changed. Add --execute to commit these offsets.")
+    fail_if_any(problems)
+
+
+async def _require_idle(admin: Admin, name: str) -> None:
+    try:
+        state = (await admin.describe_group(name)).state
+    except BrokerError as error:
+        if error.code == "GROUP_ID_NOT_FOUND":  # Its first members will start at these offsets.
+            return
+        raise
+    if state != "Empty":
+        raise click.ClickException(
+            f"Group {name!r} must be inactive for a reset, but is {state}. Stop its consumers."
+        )
+
+
+async def _for_each_group(
+    admin: Admin, request: Request, work: Callable[[str], Awaitable[T]]
+) -> tuple[dict[str, T], list[str]]:
+    results, problems = {}, []
+    for name in dict.fromkeys(request.groups or await admin.list_groups()):
+        try:
+            results[name] = await work(name)
+        except (BrokerError, click.ClickException) as error:
+            problems.append(str(error))
+    return results, problems
+
+
+async def _named_partitions(admin: Admin, topics: Sequence[str]) -> list[TopicPartition]:
+    partitions: set[TopicPartition] = set()
+    for text in topics:
+        name, colon, indexes = text.partition(":")
+        if colon:
+            partitions.update(TopicPartition(name, i) for i in flags.numbers("--topic T:", indexes))
+        else:
+            partitions.update(leaders(await admin.describe_topics(name)))
+    return sorted(partitions)
+
+
+def _kept(flag: str, text: str | None, names: Sequence[str]) -> list[str]:
+    name = one_of({name.lower(): name for name in names})
+    return [_read(flag, part, name) for part in text.split(",")] if text else []
+
+
+def _read(flag: str, text: str, kind: Callable[[str], T]) -> T:
+    return Entry("the value", text, flag).read(kind)
+
+
+ACTIONS = {
+    "--list": _list,
+    "--describe": _describe,
+    "--delete": _delete,
+    "--reset-offsets": _reset_offsets,
+    "--delete-offsets": _delete_offsets,
+}
