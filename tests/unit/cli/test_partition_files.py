@@ -1,0 +1,88 @@
+"""The files and times with which users name partitions and offsets."""
+
+import click
+import pytest
+
+from kafkalite_cli.formats.partition_files import format_plan, read_offsets, read_plan
+from kafkalite_cli.formats.times import duration_ms, instant_ms
+
+
+@pytest.fixture
+def file(tmp_path):
+    def write(text, encoding="utf-8"):
+        (tmp_path / "file").write_bytes(text.encode(encoding))
+        return tmp_path / "file"
+
+    return write
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_offsets_are_read_as_windows_saves_them(file, encoding):
+    text = '{"version": 1,\r\n"partitions": [{"topic": "t", "partition": "1", "offset": -1}]}\r\n'
+    assert read_offsets(file(text, encoding)) == {("t", 1): -1}
+
+
+@pytest.mark.parametrize(
+    ("entries", "problem"),
+    [
+        ('{"topic": "t", "partition": 0}', "t-0: offset must be a whole number .* is missing"),
+        ('{"topic": "t", "partition": 0, "offset": 1.5}', "offset must be .* not 1.5"),
+        ('{"topic": "t", "partition": 0, "offset": -2}', "from -1 up, not -2"),
+        ('{"topic": "t", "partition": true, "offset": 1}', "entry 1: partition must be"),
+        ('{"partition": 0, "offset": 1}', "entry 1: topic must be a name"),
+        ('{"topic": "t", "partition": 0, "offset": 1, "offset": 9}', '"offset" is listed twice'),
+        (", ".join(['{"topic": "t", "partition": 0, "offset": 1}'] * 2), "t-0 is listed twice"),
+        ("\n{'topic': 't'}", "is not JSON: .* line 2"),
+        ("", "lists no partitions"),
+    ],
+)
+def test_doubtful_offsets_are_refused(file, entries, problem):
+    with pytest.raises(click.ClickException, match=problem):
+        read_offsets(file(f'{{"partitions": [{entries}]}}'))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "t,0,5\nt,1,7",
+        '\ufeffTopic;Partition;Offset\r\n"t";0;5\r\n;;\r\nt;1;7;\r\n',
+        "t\t0\t5\n\nt \t 1\t7\n",
+    ],
+)
+def test_a_plan_is_read_as_spreadsheets_save_it(file, text):
+    assert read_plan(file(text)) == {None: {("t", 0): 5, ("t", 1): 7}}
+
+
+def test_an_exported_plan_reads_back(file):
+    plan = {'a,"b"': {("t", 0): 5}, "c;d;e;f;g;h;i;j;k": {("t", 0): 6}}
+    assert read_plan(file(format_plan(plan, with_groups=True))) == plan
+
+
+@pytest.mark.parametrize(
+    ("text", "problem"),
+    [
+        ("t,0,5\nt,1,1,000", "line 2: write every line as"),
+        ("t,0,5\nt,0,6", "line 2: t-0 is listed twice"),
+        ("topic,offset,partition\nt,5,0", "line 1: partition must be"),
+        ("t,0,1.2E+07", "line 1: offset must be"),
+        ("\n", "lists no partitions"),
+    ],
+)
+def test_a_doubtful_plan_is_refused(file, text, problem):
+    with pytest.raises(click.ClickException, match=problem):
+        read_plan(file(text))
+
+
+def test_times():
+    assert instant_ms("1970-01-02T00:00:00.007") == 86_400_007
+    assert instant_ms("1970-01-02T03:00:00.000+03:00") == 86_400_000
+    assert duration_ms("P1DT2H3M4.5S") == 93_784_500
+    assert duration_ms("pt15m") == 900_000
+
+
+@pytest.mark.parametrize(
+    ("read", "text"), [(instant_ms, "20250131"), (duration_ms, "P1M"), (duration_ms, "PT")]
+)
+def test_a_doubtful_time_is_refused(read, text):
+    with pytest.raises(ValueError, match="such as"):
+        read(text)

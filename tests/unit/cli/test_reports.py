@@ -1,0 +1,73 @@
+"""Descriptions of states that a healthy cluster does not show."""
+
+import pytest
+
+from kafkalite.client import (
+    BrokerInfo,
+    ConfigInfo,
+    GroupInfo,
+    MemberInfo,
+    PartitionInfo,
+    TopicInfo,
+    TopicPartition,
+)
+from kafkalite_cli.formats import groups, topics
+
+CONFIGS = {"min.insync.replicas": ConfigInfo("2", "DEFAULT_CONFIG", False, False, [])}
+TOPIC = TopicInfo(
+    "t",
+    "id",
+    False,
+    [
+        PartitionInfo(index, leader, 0, [0, 1, 2], isr, [])
+        for index, (leader, isr) in enumerate([(0, [0, 1, 2]), (0, [0, 1]), (0, [0]), (None, [1])])
+    ],
+)
+
+
+@pytest.mark.parametrize(
+    ("filters", "kept"),
+    [
+        ([], [0, 1, 2, 3]),
+        (["--under-replicated-partitions"], [1, 2, 3]),
+        (["--under-min-isr-partitions"], [2, 3]),
+        (["--at-min-isr-partitions"], [1]),
+        (["--at-min-isr-partitions", "--unavailable-partitions"], [1, 3]),
+    ],
+)
+def test_partition_filters(filters, kept):
+    assert [p["partition"] for p in topics.summarise(TOPIC, CONFIGS, filters)["partitions"]] == kept
+
+
+def test_a_partition_without_a_leader():
+    summary = topics.summarise(TOPIC, CONFIGS, ["--unavailable-partitions"])
+    assert list(topics.partition_lines(summary)) == [
+        "\tTopic: t\tPartition: 3\tLeader: none\tReplicas: 0,1,2\tIsr: 1"
+        "\tElr: N/A\tLastKnownElr: N/A"
+    ]
+
+
+def test_a_group_with_gaps_in_what_is_known():
+    first, second, third = (TopicPartition("t", index) for index in range(3))
+    members = [
+        MemberInfo("busy", "static", "app", "/h", [first, second]),
+        MemberInfo("idle", None, "app", "/h", []),
+    ]
+    group = GroupInfo("g", "Stable", "consumer", "range", BrokerInfo(1, "h", 9, None), members)
+    summary = groups.summarise(group, {first: 3, third: 4}, {first: 10, second: 2})
+
+    def cells(table):
+        return [" ".join(line.split()) for line in table.splitlines()]
+
+    assert cells(groups.offsets_table(summary)) == [
+        "GROUP TOPIC PARTITION CURRENT-OFFSET LOG-END-OFFSET LAG CONSUMER-ID HOST CLIENT-ID",
+        "g t 0 3 10 7 busy /h app",
+        "g t 1 - 2 - busy /h app",
+        "g t 2 4 - - - - -",
+    ]
+    assert cells(groups.members_table(summary, with_assignment=True)) == [
+        "GROUP CONSUMER-ID GROUP-INSTANCE-ID HOST CLIENT-ID #PARTITIONS ASSIGNMENT",
+        "g busy static /h app 2 t(0,1)",
+        "g idle - /h app 0 -",
+    ]
+    assert cells(groups.state_table(summary))[1] == "g h:9 (1) range Stable 2"
