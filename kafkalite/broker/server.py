@@ -1,6 +1,5 @@
 """Accepting connections, and passing each request on them to its handler."""
 
-import contextlib
 import logging
 
 import trio
@@ -31,8 +30,8 @@ async def _serve(socket: Socket, listener_name: str, services: Services) -> None
     """Whatever goes wrong on a connection ends that connection, and nothing else."""
     max_frame_bytes = services.cache.settings[table.SOCKET_REQUEST_MAX_BYTES]
     try:
-        with Connection(socket, max_frame_bytes) as connection, contextlib.ExitStack() as cleanup:
-            context = Context(services, listener_name, socket.peer, cleanup)
+        with Connection(socket, max_frame_bytes) as connection:
+            context = Context(services, listener_name, socket.peer)
             pipeline = Pipeline(connection)
             await pipeline.run(lambda frame: _dispatch(frame, context, pipeline))
     except* (BadFrame, MalformedMessage, Disconnect) as group:

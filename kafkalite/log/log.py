@@ -40,6 +40,7 @@ class Log:
         self.segments = recovered.segments
         self.epochs: LeaderEpochs = recovered.epochs
         self.producers: Producers = recovered.producers
+        self.compaction = checkpoint.compaction
         self.start_offset = checkpoint.start_offset
         self.high_watermark = self.synced_offset = checkpoint.offset
         self.end_offset = self.segments[-1].index.next_offset
@@ -95,11 +96,9 @@ class Log:
         if active.size + header.size > self.config.segment_bytes:
             return True
         if self._active_since_ms is None:
-            self._active_since_ms = self._time_of(next(active.headers())[1])
-        return self._time_of(header) - self._active_since_ms > self.config.segment_ms
-
-    def _time_of(self, header: BatchHeader) -> int:
-        return header.max_timestamp if header.max_timestamp >= 0 else self.storage.now_ms()
+            self._active_since_ms = active.oldest_time_ms()
+        time_ms = header.max_timestamp if header.max_timestamp >= 0 else self.storage.now_ms()
+        return time_ms - self._active_since_ms > self.config.segment_ms
 
     def roll(self) -> None:
         if self.segments[-1].size:
@@ -115,6 +114,11 @@ class Log:
     def advance_start_offset(self, offset: int) -> None:
         """Hide the records before `offset`. Their segments go after the next checkpoint."""
         self.start_offset = max(self.start_offset, min(offset, self.high_watermark))
+
+    def replace_segments(self, replaced: list[Segment], cleaned: Segment) -> None:
+        first = self.segments.index(replaced[0])
+        self.segments[first : first + len(replaced)] = [cleaned]
+        self._tail = {}
 
     # Taking back
 
@@ -173,7 +177,8 @@ class Log:
     def encode_checkpoint(self) -> bytes:
         start, end = self.start_offset, self.high_watermark
         epochs = self.epochs.between(start, end)
-        return state_file.encode(Checkpoint(start, end, epochs, self.producers.committed()))
+        producers = self.producers.committed()
+        return state_file.encode(Checkpoint(start, end, epochs, producers, self.compaction))
 
     # Reading
 

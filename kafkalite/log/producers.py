@@ -68,6 +68,11 @@ class Producers:
             )
         return None
 
+    def wrote_last(self, header: BatchHeader) -> bool:
+        """Whether this is the batch from which a new replica would learn its producer's state."""
+        state = self._states.get(header.producer_id)
+        return state is not None and state.batches[-1].base_offset == header.base_offset
+
     def record(self, header: BatchHeader, now_ms: int) -> None:
         previous = self._states.get(header.producer_id)
         batch = WrittenBatch(

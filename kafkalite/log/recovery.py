@@ -16,6 +16,7 @@ from kafkalite.log.config import Storage
 from kafkalite.log.epochs import EpochStart, LeaderEpochs
 from kafkalite.log.producers import Producers, ProducerState
 from kafkalite.log.segment import LOG_SUFFIX, DamagedSegment, Segment
+from kafkalite.log.swap import finish_swaps
 from kafkalite.protocol.batch import LOG_OVERHEAD, BatchHeader, is_intact
 
 logger = logging.getLogger(__name__)
@@ -23,11 +24,17 @@ logger = logging.getLogger(__name__)
 CHECKPOINT_FILE = "partition.checkpoint"
 
 
+class Compaction(msgspec.Struct):
+    cleaned_offset: int = 0  # no two records before it share a key
+    tombstones_due_ms: int | None = None  # when the first of the tombstones there may go
+
+
 class Checkpoint(msgspec.Struct, frozen=True):
     start_offset: int
     offset: int
     epochs: list[EpochStart] = []
     producers: dict[int, ProducerState] = {}
+    compaction: Compaction = msgspec.field(default_factory=Compaction)
 
 
 @dataclass(slots=True)
@@ -43,6 +50,7 @@ class Recovered:
 def recover(storage: Storage, directory: str) -> Recovered:
     """Raises `DamagedSegment`, and changes nothing, if data that was synced is not whole."""
     disk = storage.disk
+    finish_swaps(disk, directory)
     segments = _list_segments(storage, directory)
     checkpoint = state_file.load(disk, f"{directory}/{CHECKPOINT_FILE}", Checkpoint)
     if checkpoint is None:

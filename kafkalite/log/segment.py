@@ -27,9 +27,11 @@ class Segment:
 
     __slots__ = ("_disk", "_index", "_index_is_saved", "base_offset", "path", "size")
 
-    def __init__(self, disk: Disk, directory: str, base_offset: int, size: int = 0) -> None:
+    def __init__(
+        self, disk: Disk, directory: str, base_offset: int, size: int = 0, suffix: str = LOG_SUFFIX
+    ) -> None:
         self.base_offset = base_offset
-        self.path = f"{directory}/{base_offset:020d}{LOG_SUFFIX}"
+        self.path = f"{directory}/{base_offset:020d}{suffix}"
         self.size = size
         self._disk = disk
         self._index: Index | None = None
@@ -52,9 +54,14 @@ class Segment:
             self._index = index
         return self._index
 
+    def oldest_time_ms(self) -> int:
+        return self._or_file_time(next(self.headers())[1].max_timestamp)
+
     def newest_time_ms(self) -> int:
-        """The latest record's timestamp or, if none has one, when the file was last written."""
-        timestamp = self.index.max_timestamp
+        return self._or_file_time(self.index.max_timestamp)
+
+    def _or_file_time(self, timestamp: int) -> int:
+        """Records need not have timestamps."""
         return timestamp if timestamp >= 0 else self._disk.modified_ms(self.path)
 
     def headers(self, position: int = 0) -> Iterator[tuple[int, BatchHeader]]:

@@ -1,4 +1,4 @@
-"""The leader's side of one follower's connection."""
+"""The leader's side of its followers' connections."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -10,6 +10,7 @@ from kafkalite.metadata.model import PartitionKey
 from kafkalite.net.peer import PeerRequest
 from kafkalite.net.pipeline import PendingReply
 from kafkalite.net.wakeup import Wakeup
+from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.parts import Part
 from kafkalite.replication.messages import Position, Progress, ReplicaFetch, ReplicaFetchResult
 from kafkalite.replication.partition import Partition
@@ -20,14 +21,38 @@ _MAX_REPLY_BYTES = 8 * 1024 * 1024
 _MAX_PARTITION_BYTES = 2 * 1024 * 1024
 
 
+class Feeds:
+    """Each follower's latest connection. What was delayed on an earlier one must not count."""
+
+    def __init__(self, partitions: Mapping[PartitionKey, Partition]) -> None:
+        self._partitions = partitions
+        self._latest: dict[int, tuple[tuple[int, int], Feed]] = {}
+
+    def fetch(self, request: PeerRequest, fetch: ReplicaFetch) -> PendingReply:
+        follower = fetch.follower
+        connection = follower.broker_epoch, fetch.connection_number
+        known = self._latest.get(follower.broker_id)
+        if known and connection < known[0]:
+            raise ApiError(ErrorCode.STALE_BROKER_EPOCH)
+        if not known or connection > known[0]:
+            if known:
+                known[1].close()
+            known = self._latest[follower.broker_id] = connection, Feed(self._partitions, follower)
+        return known[1].fetch(request, fetch)
+
+    def reconsider(self, key: PartitionKey, now: float) -> None:
+        for _, feed in self._latest.values():
+            feed.consider(key, now)
+
+
 class Feed:
     """A position under another leader epoch is simply not answered. One of the two brokers is
     about to hear from the controller, and then the position is sent or looked at again.
     """
 
-    def __init__(self, partitions: Mapping[PartitionKey, Partition]) -> None:
+    def __init__(self, partitions: Mapping[PartitionKey, Partition], follower: Identity) -> None:
         self._partitions = partitions
-        self._follower = Identity(-1, -1)
+        self._follower = follower
         self._positions: dict[PartitionKey, Position] = {}
         self._with_news: dict[PartitionKey, None] = {}
         self._is_urgent = False
@@ -35,7 +60,6 @@ class Feed:
         self._latest: _WaitingFetch | None = None
 
     def fetch(self, request: PeerRequest, fetch: ReplicaFetch) -> PendingReply:
-        self._follower = fetch.follower
         for key in fetch.forgotten:
             self._positions.pop(key, None)
         now = trio.current_time()

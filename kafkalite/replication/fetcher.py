@@ -1,6 +1,7 @@
 """A follower's one connection to one leader, for all the partitions that it leads."""
 
 import logging
+from collections.abc import Iterator
 
 import trio
 
@@ -33,12 +34,15 @@ class Fetcher:
         cache: MetadataCache,
         dialer: Dialer,
         flusher: Flusher,
+        connection_numbers: Iterator[int],
     ) -> None:
         self.leader = leader
         self.identity = identity
         self.partitions: dict[PartitionKey, Partition] = {}
         self._dialer = dialer
         self._flusher = flusher
+        self._connection_numbers = connection_numbers
+        self._connection_number = -1
         self._max_wait_ms = cache.settings[table.REPLICA_FETCH_WAIT_MAX_MS]
         self._moved: dict[PartitionKey, None] = {}  # positions that the leader has not been sent
         self._retry_at: dict[PartitionKey, float] = {}
@@ -70,6 +74,7 @@ class Fetcher:
                 await trio.sleep(_RECONNECT_DELAY)
 
     async def _replicate(self, peer: Peer) -> None:
+        self._connection_number = next(self._connection_numbers)
         self._moved = dict.fromkeys(self.partitions)
         self._unanswered, self._is_sending = 0, False
         async with trio.open_nursery() as nursery:
@@ -108,7 +113,9 @@ class Fetcher:
             async with trio.open_nursery() as nursery:
                 for log in due:
                     nursery.start_soon(self._flusher.sync, log, log.end_offset)
-        return ReplicaFetch(self.identity, self._max_wait_ms, positions, forgotten)
+        return ReplicaFetch(
+            self.identity, self._connection_number, self._max_wait_ms, positions, forgotten
+        )
 
     def _apply(self, result: ReplicaFetchResult, records: memoryview) -> None:
         now, start = trio.current_time(), 0

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Mapping
 
 import trio
 
+from kafkalite.log.cleaner import CompactionPolicy, cleanable_end, compact
 from kafkalite.log.config import Storage
 from kafkalite.log.directory import LogDirectory
 from kafkalite.log.retention import expired_offset
@@ -13,11 +14,12 @@ from kafkalite.metadata.cache import MetadataCache
 from kafkalite.metadata.model import PartitionKey
 from kafkalite.metadata.value_kinds import MAX_LONG
 from kafkalite.net.wakeup import Wakeup
+from kafkalite.protocol.errors import ApiError
 from kafkalite.replication.partition import Partition
 
 logger = logging.getLogger(__name__)
 
-_MIN_FLUSH_INTERVAL = 0.01
+_MIN_INTERVAL = 0.01
 
 
 class Housekeeping:
@@ -43,6 +45,9 @@ class Housekeeping:
                 (table.RETENTION_CHECK_MS, self._apply_retention),
             ):
                 nursery.start_soon(_repeat, settings[interval] / 1000, chore)
+            if settings[table.CLEANER_ENABLE]:
+                backoff = max(settings[table.CLEANER_BACKOFF_MS] / 1000, _MIN_INTERVAL)
+                nursery.start_soon(_repeat, backoff, self._compact_all)
             nursery.start_soon(self._flush_on_time)
             while True:
                 await self._cache.wait_for_change()
@@ -74,10 +79,32 @@ class Housekeeping:
 
     async def _expire(self, partition: Partition) -> None:
         log, settings = partition.log, partition.settings
+        if log.is_closed:
+            return
         limits = settings[table.RETENTION_MS], settings[table.RETENTION_BYTES]
         if (offset := expired_offset(log, *limits)) > log.start_offset:
             partition.advance_start_offset(offset)
             await self._directory.flusher.checkpoint(log)
+
+    async def _compact_all(self) -> None:
+        for partition in list(self._partitions.values()):
+            if "compact" in partition.settings[table.CLEANUP_POLICY]:
+                await _attempt(self._compact(partition))
+
+    async def _compact(self, partition: Partition) -> None:
+        log, settings = partition.log, partition.settings
+        policy = CompactionPolicy(
+            min_lag_ms=settings[table.MIN_COMPACTION_LAG_MS],
+            max_lag_ms=settings[table.MAX_COMPACTION_LAG_MS],
+            min_dirty_ratio=settings[table.MIN_CLEANABLE_RATIO],
+            delete_retention_ms=settings[table.DELETE_RETENTION_MS],
+            buffer_bytes=settings[table.CLEANER_BUFFER_BYTES],
+        )
+        if log.is_closed or (end_offset := cleanable_end(log, policy)) is None:
+            return
+        await self._directory.flusher.checkpoint(log)
+        if log.checkpointed[1] >= end_offset:
+            await compact(log, policy, end_offset)
 
     async def _flush_on_time(self) -> None:
         due_at: dict[Partition, float] = {}
@@ -89,7 +116,7 @@ class Housekeeping:
                 for partition, at in due_at.items():
                     if at <= (now := trio.current_time()):
                         interval = partition.settings[table.FLUSH_MS] / 1000
-                        due_at[partition] = now + max(interval, _MIN_FLUSH_INTERVAL)
+                        due_at[partition] = now + max(interval, _MIN_INTERVAL)
                         log = partition.log
                         await _attempt(self._directory.flusher.sync(log, log.end_offset))
                 next_due = min(due_at.values())
@@ -105,5 +132,5 @@ async def _attempt(work: Awaitable[None]) -> None:
     """A full disk fails a chore, which comes round again. A failed sync also stops the broker."""
     try:
         await work
-    except OSError as error:
+    except (OSError, ApiError) as error:
         logger.error("Housekeeping failed: %s", error)

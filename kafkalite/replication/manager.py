@@ -1,8 +1,8 @@
 """All of a broker's replicas, kept in the roles that the controller gives them."""
 
+import itertools
 import logging
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
 import trio
 
@@ -15,7 +15,7 @@ from kafkalite.metadata.settings import Settings
 from kafkalite.net.peer import Dialer
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.replication.controller_link import ControllerLink
-from kafkalite.replication.feed import Feed
+from kafkalite.replication.feed import Feeds
 from kafkalite.replication.fetcher import Fetcher
 from kafkalite.replication.isr_proposer import IsrProposer
 from kafkalite.replication.partition import Partition
@@ -41,7 +41,8 @@ class ReplicaManager:
         self._nursery = nursery
         self._proposer = IsrProposer(cache, controller)
         self._fetchers: dict[int, Fetcher] = {}
-        self._feeds: dict[Feed, None] = {}
+        self.feeds = Feeds(self.partitions)
+        self._connection_numbers = itertools.count()
         self._syncing: set[Partition] = set()
 
     async def run(self) -> None:
@@ -60,16 +61,6 @@ class ReplicaManager:
         if self._cache.partition(key) is None:
             raise ApiError(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
         raise ApiError(ErrorCode.NOT_LEADER_OR_FOLLOWER)
-
-    @contextmanager
-    def open_feed(self) -> Iterator[Feed]:
-        feed = Feed(self.partitions)
-        self._feeds[feed] = None
-        try:
-            yield feed
-        finally:
-            del self._feeds[feed]
-            feed.close()
 
     def apply(self, update: ClusterUpdate) -> UpdateApplied:
         """Raises `ApiError` if the update is stale, or if it must be sent again."""
@@ -128,8 +119,7 @@ class ReplicaManager:
         if partition.leadership is None:
             self._follow(partition)
         elif partition.leadership is not was_leading or state.replicas != previous.replicas:
-            for feed in self._feeds:
-                feed.consider(key, now)  # followers may have heard of the election first
+            self.feeds.reconsider(key, now)  # followers may have heard of the election first
         if partition.leadership is not was_leading:
             for listener in self.role_listeners:
                 listener(partition)
@@ -159,7 +149,9 @@ class ReplicaManager:
             return
         if not (fetcher := self._fetchers.get(leader.id)):
             identity, flusher = Identity(me.id, me.epoch), self._directory.flusher
-            fetcher = Fetcher(leader, identity, self._cache, self._dialer, flusher)
+            fetcher = Fetcher(
+                leader, identity, self._cache, self._dialer, flusher, self._connection_numbers
+            )
             self._fetchers[leader.id] = fetcher
             self._nursery.start_soon(fetcher.run)
         if partition.key not in fetcher.partitions:

@@ -24,6 +24,7 @@ class ReplicaFetch(Struct):
     """It also ends the wait of the fetch before it, so a follower can add partitions at once."""
 
     follower: Identity
+    connection_number: int  # rises within a broker epoch
     max_wait_ms: int
     positions: list[Position]
     forgotten: list[PartitionKey]

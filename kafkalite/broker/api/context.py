@@ -1,7 +1,6 @@
 """What a handler has to work with."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
 from dataclasses import dataclass, field
 
 from kafkalite.broker.producer_ids import ProducerIds
@@ -13,7 +12,6 @@ from kafkalite.net.network import Address
 from kafkalite.net.peer import Dialer
 from kafkalite.protocol.api import RequestHeader
 from kafkalite.replication.controller_link import ControllerLink
-from kafkalite.replication.feed import Feed
 from kafkalite.replication.manager import ReplicaManager
 
 
@@ -49,9 +47,7 @@ class Context:
     services: Services
     listener_name: str
     peer: Address
-    cleanup: ExitStack  # unwound when the connection closes
     header: RequestHeader = field(default=RequestHeader(-1, -1, -1, None))
-    feed: Feed | None = None  # if the peer is a follower
     # The producer, epoch and sequence of the first batch that each partition turned away.
     refused_batches: dict[PartitionKey, tuple[int, int, int]] = field(default_factory=dict)
 

@@ -20,11 +20,9 @@ async def handle(context: Context, request: PeerRequest) -> Reply:
     # Another cluster's broker may once have had this address.
     if request.cluster_id != services.cache.cluster_id:
         return request.refuse(ApiError(ErrorCode.INCONSISTENT_CLUSTER_ID))
-    if request.name == REPLICA_FETCH.name:
-        if context.feed is None:
-            context.feed = context.cleanup.enter_context(services.replicas.open_feed())
-        return context.feed.fetch(request, request.arguments(REPLICA_FETCH))
     try:
+        if request.name == REPLICA_FETCH.name:
+            return services.replicas.feeds.fetch(request, request.arguments(REPLICA_FETCH))
         return request.reply(await _answer(context, request))
     except ApiError as error:
         return request.refuse(error)

@@ -1,0 +1,233 @@
+"""Compaction: of the records that share a key, only the latest is kept.
+
+A pass first maps each key in the dirty part of the log to its latest offset, then rewrites the
+segments without the records that the map supersedes. Offsets never change; they only gain gaps.
+
+This is Python work for every record. A thread would slow the loop more, so it runs on the loop and
+gives way after each small slice.
+"""
+
+import hashlib
+import math
+from collections.abc import AsyncGenerator, Callable, Iterator
+from contextlib import aclosing
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
+
+import trio
+
+from kafkalite.log.log import Log
+from kafkalite.log.segment import Batch, DamagedSegment, Segment
+from kafkalite.log.swap import CLEANED_SUFFIX, swap_in
+from kafkalite.protocol.batch import BatchHeader, is_intact, read_header, set_max_timestamp
+from kafkalite.protocol.compression import Compression
+from kafkalite.protocol.parts import Buffer
+from kafkalite.protocol.records import Record, build_batch, read_records
+
+T = TypeVar("T")
+
+_BYTES_PER_KEY = 140  # in a dict, with its offset
+_SLICE_RECORDS = 400  # about a millisecond's work
+_BYTES_PER_RECORD = 1024  # reading this much costs as much as decoding one record
+_HUGE_BATCH_RECORDS = 10_000
+
+
+@dataclass(frozen=True, slots=True)
+class CompactionPolicy:
+    min_lag_ms: int
+    max_lag_ms: int
+    min_dirty_ratio: float
+    delete_retention_ms: int
+    buffer_bytes: int
+
+
+class _Overtaken(Exception):
+    """The log was truncated, trimmed or deleted during the pass, which is simply dropped."""
+
+
+def cleanable_end(log: Log, policy: CompactionPolicy) -> int | None:
+    """The offset up to which the log should be compacted now, if it should be."""
+    now_ms = log.storage.now_ms()
+
+    def is_overdue(segment: Segment) -> bool:
+        return bool(segment.size) and now_ms - segment.oldest_time_ms() > policy.max_lag_ms
+
+    if is_overdue(log.segments[-1]):
+        log.roll()
+    clean_bytes, dirty, end_offset = 0, [], 0
+    for segment, following in zip(log.segments, log.segments[1:], strict=False):
+        if following.base_offset <= log.compaction.cleaned_offset:
+            clean_bytes += segment.size
+        elif following.base_offset > log.high_watermark:
+            break  # a record that may yet be truncated must not supersede a committed one
+        elif policy.min_lag_ms and now_ms - segment.newest_time_ms() < policy.min_lag_ms:
+            break
+        else:
+            dirty.append(segment)
+        end_offset = following.base_offset
+    dirty_bytes = sum(segment.size for segment in dirty)
+    tombstones_due_ms = log.compaction.tombstones_due_ms
+    if (
+        (dirty and dirty_bytes >= policy.min_dirty_ratio * (clean_bytes + dirty_bytes))
+        or (dirty and is_overdue(dirty[0]))
+        or (end_offset and tombstones_due_ms is not None and tombstones_due_ms <= now_ms)
+    ):
+        return end_offset
+    return None
+
+
+async def compact(log: Log, policy: CompactionPolicy, end_offset: int) -> None:
+    """One pass. The log must be checkpointed up to `end_offset`, so recovery never replays it."""
+    try:
+        await _Pass(log, policy).run(end_offset)
+    except _Overtaken:
+        return
+
+
+class _Pass:
+    def __init__(self, log: Log, policy: CompactionPolicy) -> None:
+        self._log = log
+        self._policy = policy
+        self._generation = log.generation
+        self._now_ms = log.storage.now_ms()
+        self._latest: dict[bytes, int] = {}
+        self._mapped_to = max(log.compaction.cleaned_offset, log.start_offset)
+        self._next_horizon_ms = math.inf
+        self._work = 0
+
+    async def run(self, end_offset: int) -> None:
+        log = self._log
+        await self._map_keys([s for s in log.segments if s.base_offset < end_offset])
+        limit = min(self._mapped_to, end_offset)
+        for group in _groups(
+            [s for s in log.segments if s.base_offset < limit], log.config.segment_bytes
+        ):
+            await self._rewrite(group)
+        log.compaction.cleaned_offset = limit
+        horizon = self._next_horizon_ms
+        log.compaction.tombstones_due_ms = None if horizon == math.inf else int(horizon)
+
+    async def _map_keys(self, segments: list[Segment]) -> None:
+        """Stops when the map is full. The next pass goes on from there."""
+        room = self._policy.buffer_bytes // _BYTES_PER_KEY
+        async with aclosing(self._batches(segments, self._mapped_to)) as batches:
+            async for header, batch in batches:
+                for record in await _run(header, partial(read_records, batch)):
+                    if record.key is not None:
+                        self._latest[_fingerprint(record.key)] = record.offset
+                self._mapped_to = header.next_offset
+                if len(self._latest) >= room:
+                    return
+
+    async def _rewrite(self, group: list[Segment]) -> None:
+        log, disk = self._log, self._log.storage.disk
+        self._check_current(group[0])
+        end_offset = group[-1].index.next_offset
+        cleaned = Segment(disk, log.directory, group[0].base_offset, suffix=CLEANED_SUFFIX)
+        disk.create(cleaned.path)
+        try:
+            async with aclosing(self._batches(group, 0)) as batches:
+                async for header, batch in batches:
+                    # These two leave an empty batch behind, to keep their offsets and sequence.
+                    is_needed = header.next_offset == end_offset or log.producers.wrote_last(header)
+                    kept = await _run(header, partial(self._filter, header, batch, is_needed))
+                    self._check_current(group[0])
+                    if kept:
+                        cleaned.append([(read_header(kept), kept)])
+            await disk.sync(cleaned.path)
+            self._check_current(group[0])
+            swap_in(disk, cleaned, group, end_offset)
+        except (_Overtaken, OSError):
+            if not log.is_closed:
+                disk.remove(cleaned.path)
+            raise
+        log.replace_segments(group, cleaned)
+
+    def _filter(self, header: BatchHeader, batch: Buffer, is_needed: bool) -> Buffer | None:
+        if header.base_offset >= self._mapped_to:
+            return batch
+        # A tombstone is stamped at its first cleaning, and goes once readers have had time to see
+        # it (KIP-534). File times would be reset by every rewrite, and by a new replica.
+        horizon = self._now_ms + self._policy.delete_retention_ms
+        if header.has_delete_horizon:
+            horizon = header.base_timestamp
+        keep_tombstones = not header.has_delete_horizon or self._now_ms < horizon
+        kept = [
+            record
+            for record in read_records(batch)
+            if record.key is not None
+            and record.offset >= self._latest.get(_fingerprint(record.key), -1)
+            and (record.value is not None or keep_tombstones)
+        ]
+        has_tombstones = any(record.value is None for record in kept)
+        if has_tombstones:
+            self._next_horizon_ms = min(self._next_horizon_ms, horizon)
+        if not (kept or is_needed):
+            return None
+        if len(kept) == header.record_count and has_tombstones == header.has_delete_horizon:
+            return batch
+        return _rebuild(header, kept, min(horizon, 2**62) if has_tombstones else None)
+
+    async def _batches(self, segments: list[Segment], offset: int) -> AsyncGenerator[Batch, None]:
+        for segment in segments:
+            self._check_current(segment)
+            for position, header in segment.headers(segment.index.position_before_offset(offset)):
+                if header.last_offset < offset:
+                    continue
+                batch = segment.read(position, header.size)
+                if not is_intact(batch, header):  # rewriting it would give the damage a good CRC
+                    raise DamagedSegment(segment.path, position)
+                yield header, batch
+                self._work += 1 + header.record_count + header.size // _BYTES_PER_RECORD
+                if self._work >= _SLICE_RECORDS:
+                    self._work = 0
+                    await trio.lowlevel.checkpoint()
+                self._check_current(segment)
+
+    def _check_current(self, segment: Segment) -> None:
+        log = self._log
+        if log.generation != self._generation or segment.base_offset < log.segments[0].base_offset:
+            raise _Overtaken
+
+
+async def _run(header: BatchHeader, work: Callable[[], T]) -> T:
+    """One batch cannot be sliced, so for a huge one a thread is the lesser evil."""
+    if header.record_count > _HUGE_BATCH_RECORDS:
+        return await trio.to_thread.run_sync(work)
+    return work()
+
+
+def _fingerprint(key: bytes) -> bytes:
+    return key if len(key) < 16 else hashlib.blake2b(key, digest_size=16).digest()
+
+
+def _groups(segments: list[Segment], max_bytes: int) -> Iterator[list[Segment]]:
+    """Neighbours that earlier passes have shrunk are merged."""
+    group: list[Segment] = []
+    size = 0
+    for segment in segments:
+        if group and size + segment.size > max_bytes:
+            yield group
+            group, size = [], 0
+        group.append(segment)
+        size += segment.size
+    if group:
+        yield group
+
+
+def _rebuild(header: BatchHeader, records: list[Record], delete_horizon: int | None) -> bytearray:
+    batch = build_batch(
+        records,
+        header.compression if records else Compression.NONE,
+        producer_id=header.producer_id,
+        producer_epoch=header.producer_epoch,
+        base_sequence=header.base_sequence,
+        leader_epoch=header.leader_epoch,
+        base_offset=header.base_offset,
+        last_offset=header.last_offset,
+        delete_horizon=delete_horizon,
+    )
+    if header.has_log_append_time or not records:
+        set_max_timestamp(batch, header.max_timestamp, log_append_time=header.has_log_append_time)
+    return batch
