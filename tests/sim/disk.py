@@ -1,0 +1,212 @@
+"""An in-memory disk that keeps, through a power cut, only what a real one must.
+
+A file's unsynced bytes may be dropped, cut short or have holes. A directory keeps its synced names
+and any number of the later changes, in order, as a journalling file system does.
+"""
+
+import contextlib
+import errno
+import os
+import posixpath
+
+import trio
+
+from kafkalite.log.disk import Disk
+
+
+class SimFile:
+    def __init__(self, disk):
+        self.disk = disk
+        self.data = bytearray()
+        self.synced = b""
+        self.modified_ms = disk.now_ms()
+
+    def fileno(self):
+        raise OSError("a simulated file has no descriptor")
+
+    def read(self, position, size):
+        return bytes(self.data[position : position + size])
+
+    async def prefetch(self, position, size):
+        pass
+
+    def write(self, position, buffers):
+        data = b"".join(buffers)
+        self.disk.step()
+        if self.disk.is_full and data:
+            self.data[position:] = data[: self.disk.rng.randrange(len(data))]
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        self.data[position : position + len(data)] = data
+        self.modified_ms = self.disk.now_ms()
+
+    def truncate(self, size):
+        self.disk.step()
+        del self.data[size:]
+
+    def snapshot(self):
+        return bytes(self.data)
+
+    def commit(self, snapshot):
+        self.synced = snapshot
+
+    def lose_power(self, rng):
+        if self.data != self.synced:
+            safe = len(os.path.commonprefix([self.synced, bytes(self.data)]))
+            if not self.data.startswith(self.synced) and rng.random() < 0.3:
+                self.data = bytearray(self.synced)  # the truncation itself was lost
+            first, last = sorted(rng.randint(safe, len(self.data)) for _ in range(2))
+            fate = rng.choice(["dropped", "torn", "hole", "kept"])
+            if fate == "hole":
+                self.data[first:last] = bytes(last - first)
+            elif fate != "kept":
+                del self.data[safe if fate == "dropped" else first :]
+        self.synced = bytes(self.data)
+
+
+class SimDirectory:
+    def __init__(self):
+        self.entries = {}
+        self.history = [{}]  # the synced names, then each later version of them
+
+    def change(self, changes):
+        self.entries = {name: node for name, node in (self.entries | changes).items() if node}
+        self.history.append(self.entries)
+
+    def snapshot(self):
+        return self.entries
+
+    def commit(self, snapshot):
+        for index, version in enumerate(self.history):
+            if version is snapshot:
+                del self.history[:index]
+                return
+
+    def lose_power(self, rng):
+        self.entries = rng.choice(self.history)
+        self.history = [self.entries]
+        for node in self.entries.values():
+            node.lose_power(rng)
+
+
+class Killed(BaseException):
+    """The process died in the middle of its work on the disk."""
+
+
+class SimDisk(Disk):
+    def __init__(self, rng, now_ms=lambda: 0):
+        self.rng = rng
+        self.now_ms = now_ms
+        self.is_full = False
+        self.fail_next_sync = False
+        self.steps_until_killed = None
+        self.sync_count = 0
+        self._root = SimDirectory()
+        self._boots = 0
+        self._locks = set()
+
+    def lose_power(self):
+        self._root.lose_power(self.rng)
+        self._boots += 1
+
+    def wipe(self):
+        self._root = SimDirectory()
+
+    def step(self):
+        """Called before each change, so that a test can kill the process between any two."""
+        if self.steps_until_killed is not None:
+            if self.steps_until_killed <= 0:
+                raise Killed
+            self.steps_until_killed -= 1
+
+    def _find(self, path):
+        node = self._root
+        for name in filter(None, path.split("/")):
+            if name not in getattr(node, "entries", ()):
+                raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
+            node = node.entries[name]
+        return node
+
+    def _link(self, path, node):
+        self.step()
+        if node and self.is_full:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), path)
+        self._find(posixpath.dirname(path)).change({posixpath.basename(path): node})
+
+    def _exists(self, path):
+        with contextlib.suppress(FileNotFoundError):
+            return bool(self._find(path))
+        return False
+
+    @property
+    def boot_id(self):
+        return f"boot-{self._boots}"
+
+    def open(self, path):
+        return self._find(path)
+
+    def close_idle(self):
+        pass
+
+    def create(self, path, data=b""):
+        if not self._exists(path):
+            self._link(path, SimFile(self))
+        self._find(path).truncate(0)
+        self._find(path).write(0, [data])
+
+    def read(self, path):
+        return bytes(self._find(path).data) if self._exists(path) else None
+
+    def size(self, path):
+        return len(self._find(path).data)
+
+    def modified_ms(self, path):
+        return self._find(path).modified_ms
+
+    def names(self, directory):
+        return sorted(self._find(directory).entries)
+
+    def make_directory(self, path):
+        if not self._exists(path):
+            self.make_directory(posixpath.dirname(path))
+            self._link(path, SimDirectory())
+
+    def rename(self, source, target):
+        self.step()
+        changes = {posixpath.basename(source): None, posixpath.basename(target): self._find(source)}
+        self._find(posixpath.dirname(source)).change(changes)
+
+    def remove(self, path):
+        if self._exists(path):
+            self._link(path, None)
+
+    async def remove_directory(self, path):
+        await trio.sleep(self.rng.uniform(0.001, 0.02))
+        self.remove(path)
+
+    async def sync(self, *paths):
+        for path in paths:
+            node = self._find(path)
+            snapshot = node.snapshot()
+            await trio.sleep(self.rng.uniform(0.0005, 0.004))
+            self._commit(node, snapshot)
+
+    def sync_now(self, *paths):
+        for node in map(self._find, paths):
+            self._commit(node, node.snapshot())
+
+    def _commit(self, node, snapshot):
+        self.sync_count += 1
+        if self.fail_next_sync and isinstance(node, SimFile):
+            self.fail_next_sync = False
+            raise OSError(errno.EIO, os.strerror(errno.EIO))
+        node.commit(snapshot)
+
+    @contextlib.contextmanager
+    def lock(self, path):
+        if path in self._locks:
+            raise BlockingIOError
+        self._locks.add(path)
+        try:
+            yield
+        finally:
+            self._locks.remove(path)

@@ -1,0 +1,61 @@
+"""Checks on the brokers' insides, made all through a simulation."""
+
+import trio
+
+from kafkalite.protocol.records import read_records
+from tests.support.history import Violation
+
+
+class Invariants:
+    def __init__(self):
+        self._leaders = {}  # (topic id, partition, leader epoch) -> broker
+        self._committed = {}  # (topic id, partition, offset) -> (leader epoch, key, value)
+        self._checked_to = {}  # log -> offset
+        self._violation = None
+
+    def watch(self, machine):
+        """Call when a broker starts."""
+        replicas = machine.broker.services.replicas
+        replicas.role_listeners.append(lambda partition: self._note_role(machine, partition))
+        for partition in replicas.partitions.values():
+            self._note_role(machine, partition)
+
+    def _note_role(self, machine, partition):
+        term = partition.topic_id, partition.key[1], partition.state.leader_epoch
+        if partition.leadership and self._leaders.setdefault(term, machine) is not machine:
+            self._violation = Violation(
+                f"{self._leaders[term]} and {machine} both led {partition} in epoch {term[2]}"
+            )
+
+    async def run(self, world):
+        while True:
+            self.check(world)
+            await trio.sleep(0.25)
+
+    def check(self, world):
+        if self._violation:
+            raise self._violation
+        for machine in world.machines.values():
+            if machine.broker:
+                for partition in machine.broker.services.replicas.partitions.values():
+                    self._check_agreement(machine, partition)
+
+    def check_everything_again(self, world):
+        self._checked_to.clear()
+        self.check(world)
+
+    def _check_agreement(self, machine, partition):
+        log = partition.log
+        start = max(self._checked_to.get(log, 0), log.start_offset)
+        self._checked_to[log] = log.high_watermark
+        for header, batch in log.batches(start) if start < log.high_watermark else ():
+            if header.next_offset > log.high_watermark:
+                break
+            for record in read_records(batch):
+                place = partition.topic_id, partition.key[1], record.offset
+                found = header.leader_epoch, record.key, record.value
+                if self._committed.setdefault(place, found) != found:
+                    raise Violation(
+                        f"{machine} has committed {found} at offset {record.offset} of "
+                        f"{partition}, where a replica had committed {self._committed[place]}"
+                    )
