@@ -16,6 +16,7 @@ from kafkalite.broker.producer_ids import ProducerIds
 from kafkalite.broker.server import accept_connections
 from kafkalite.controller.election import Election
 from kafkalite.controller.eviction import watch_peers
+from kafkalite.groups.coordinator import GroupCoordinator
 from kafkalite.log.config import Storage
 from kafkalite.log.directory import LogDirectory, open_directory
 from kafkalite.metadata import table
@@ -129,6 +130,9 @@ def _assemble(
     replicas = ReplicaManager(cache, directory, dialer, controller, nursery)
     nursery.start_soon(replicas.run)
     nursery.start_soon(Housekeeping(replicas.partitions, cache, directory, storage).run)
+    groups = GroupCoordinator(cache, host.rng, host.now_ms, nursery)
+    replicas.role_listeners.append(groups.role_changed)
+    nursery.start_soon(groups.run)
     return Services(
         cache=cache,
         directory=directory,
@@ -136,6 +140,7 @@ def _assemble(
         dialer=dialer,
         controller=controller,
         election=Election(cache, dialer, host.rng, host.now_ms),
+        groups=groups,
         producer_ids=ProducerIds(controller),
         now_ms=host.now_ms,
     )

@@ -18,11 +18,6 @@ from kafkalite.protocol.elect_leaders import (
     ReplicaElectionResult,
 )
 from kafkalite.protocol.errors import ErrorCode
-from kafkalite.protocol.find_coordinator import (
-    Coordinator,
-    FindCoordinatorRequest,
-    FindCoordinatorResponse,
-)
 
 # With no authorizer everything is allowed. Each bit is one of Kafka's ACL operations.
 CLUSTER_OPERATIONS = sum(1 << operation for operation in (5, 7, 8, 9, 10, 11, 12))
@@ -75,11 +70,3 @@ async def elect_leaders(context: Context, request: ElectLeadersRequest) -> Elect
             for topic, group in groupby(results, key=lambda pair: pair[0])
         ]
     )
-
-
-async def find_coordinator(
-    _context: Context, request: FindCoordinatorRequest
-) -> FindCoordinatorResponse:
-    code = ErrorCode.COORDINATOR_NOT_AVAILABLE
-    coordinators = [Coordinator(key, -1, "", -1, code) for key in request.coordinator_keys]
-    return FindCoordinatorResponse(0, code, None, -1, "", -1, coordinators)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from kafkalite.broker.producer_ids import ProducerIds
 from kafkalite.controller.election import Election
+from kafkalite.groups.coordinator import GroupCoordinator
 from kafkalite.log.directory import LogDirectory
 from kafkalite.metadata.cache import MetadataCache
 from kafkalite.metadata.model import PartitionKey
@@ -29,6 +30,7 @@ class Services:
     dialer: Dialer
     controller: ControllerLink
     election: Election
+    groups: GroupCoordinator
     producer_ids: ProducerIds
     now_ms: Callable[[], int]
     has_joined: bool = False

@@ -8,6 +8,10 @@ from kafkalite.broker.api import (
     cluster,
     configs,
     fetch,
+    find_coordinator,
+    group_admin,
+    group_membership,
+    group_offsets,
     metadata,
     offsets,
     produce,
@@ -25,19 +29,29 @@ from kafkalite.protocol.api_versions import (
 )
 from kafkalite.protocol.create_partitions import CREATE_PARTITIONS
 from kafkalite.protocol.create_topics import CREATE_TOPICS
+from kafkalite.protocol.delete_groups import DELETE_GROUPS
 from kafkalite.protocol.delete_records import DELETE_RECORDS
 from kafkalite.protocol.delete_topics import DELETE_TOPICS
 from kafkalite.protocol.describe_cluster import DESCRIBE_CLUSTER
 from kafkalite.protocol.describe_configs import DESCRIBE_CONFIGS
+from kafkalite.protocol.describe_groups import DESCRIBE_GROUPS
 from kafkalite.protocol.elect_leaders import ELECT_LEADERS
 from kafkalite.protocol.fetch import FETCH
 from kafkalite.protocol.find_coordinator import FIND_COORDINATOR
+from kafkalite.protocol.heartbeat import HEARTBEAT
 from kafkalite.protocol.incremental_alter_configs import INCREMENTAL_ALTER_CONFIGS
 from kafkalite.protocol.init_producer_id import INIT_PRODUCER_ID
+from kafkalite.protocol.join_group import JOIN_GROUP
+from kafkalite.protocol.leave_group import LEAVE_GROUP
+from kafkalite.protocol.list_groups import LIST_GROUPS
 from kafkalite.protocol.list_offsets import LIST_OFFSETS
 from kafkalite.protocol.metadata import METADATA
+from kafkalite.protocol.offset_commit import OFFSET_COMMIT
+from kafkalite.protocol.offset_delete import OFFSET_DELETE
+from kafkalite.protocol.offset_fetch import OFFSET_FETCH
 from kafkalite.protocol.offset_for_leader_epoch import OFFSET_FOR_LEADER_EPOCH
 from kafkalite.protocol.produce import PRODUCE
+from kafkalite.protocol.sync_group import SYNC_GROUP
 
 Request = TypeVar("Request")
 Response = TypeVar("Response")
@@ -74,7 +88,17 @@ _ALL: list[Handler[Any, Any]] = [
     Handler(CREATE_PARTITIONS, topics.create_partitions),
     Handler(DESCRIBE_CLUSTER, cluster.describe_cluster),
     Handler(ELECT_LEADERS, cluster.elect_leaders),
-    Handler(FIND_COORDINATOR, cluster.find_coordinator),
+    Handler(FIND_COORDINATOR, find_coordinator.find_coordinator),
+    Handler(JOIN_GROUP, group_membership.join_group),
+    Handler(SYNC_GROUP, group_membership.sync_group),
+    Handler(HEARTBEAT, group_membership.heartbeat),
+    Handler(LEAVE_GROUP, group_membership.leave_group),
+    Handler(OFFSET_COMMIT, group_offsets.offset_commit),
+    Handler(OFFSET_FETCH, group_offsets.offset_fetch),
+    Handler(OFFSET_DELETE, group_offsets.offset_delete),
+    Handler(LIST_GROUPS, group_admin.list_groups),
+    Handler(DESCRIBE_GROUPS, group_admin.describe_groups),
+    Handler(DELETE_GROUPS, group_admin.delete_groups),
     Handler(DESCRIBE_CONFIGS, configs.describe_configs),
     Handler(ALTER_CONFIGS, configs.alter_configs),
     Handler(INCREMENTAL_ALTER_CONFIGS, configs.incremental_alter_configs),

@@ -1,0 +1,63 @@
+"""JoinGroup, SyncGroup, Heartbeat and LeaveGroup."""
+
+from kafkalite.broker.api.context import Context
+from kafkalite.groups import joining, sessions, syncing
+from kafkalite.protocol.errors import ApiError, ErrorCode
+from kafkalite.protocol.heartbeat import HeartbeatRequest, HeartbeatResponse
+from kafkalite.protocol.join_group import JoinGroupRequest, JoinGroupResponse
+from kafkalite.protocol.leave_group import LeaveGroupRequest, LeaveGroupResponse, MemberIdentity
+from kafkalite.protocol.sync_group import SyncGroupRequest, SyncGroupResponse
+
+
+def named(group_id: str) -> str:
+    """A group without a name may store offsets, as old clients did, but may not have members."""
+    if not group_id:
+        raise ApiError(ErrorCode.INVALID_GROUP_ID)
+    return group_id
+
+
+async def join_group(context: Context, request: JoinGroupRequest) -> JoinGroupResponse:
+    # Tools expect a host as Java prints one, with a slash between its name and its address.
+    client = context.header.client_id or "", f"/{context.peer.host}"
+    call = joining.Join(request, context.version, *client)
+    try:
+        response = await context.services.groups.ask(named(request.group_id), joining.join, call)
+    except ApiError as error:
+        member_id = "" if error.code == ErrorCode.GROUP_MAX_SIZE_REACHED else request.member_id
+        response = JoinGroupResponse(error_code=error.code, member_id=member_id)
+    if not response.protocol_name:
+        response.protocol_name = None if context.version >= 7 else ""
+    return response
+
+
+async def sync_group(context: Context, request: SyncGroupRequest) -> SyncGroupResponse:
+    if context.version >= 5 and None in (request.protocol_type, request.protocol_name):
+        return SyncGroupResponse(error_code=ErrorCode.INCONSISTENT_GROUP_PROTOCOL)
+    try:
+        return await context.services.groups.ask(named(request.group_id), syncing.sync, request)
+    except ApiError as error:
+        # The rebalance went with the last coordinator, and old clients expect no other error.
+        if error.code == ErrorCode.COORDINATOR_LOAD_IN_PROGRESS:
+            return SyncGroupResponse(error_code=ErrorCode.REBALANCE_IN_PROGRESS)
+        return SyncGroupResponse(error_code=error.code)
+
+
+async def heartbeat(context: Context, request: HeartbeatRequest) -> HeartbeatResponse:
+    try:
+        code = context.services.groups.decide(named(request.group_id), sessions.heartbeat, request)
+    except ApiError as error:
+        # Sessions start afresh after a load, so members may as well go on reading.
+        is_loading = error.code == ErrorCode.COORDINATOR_LOAD_IN_PROGRESS
+        code = ErrorCode.NONE if is_loading else error.code
+    return HeartbeatResponse(error_code=code)
+
+
+async def leave_group(context: Context, request: LeaveGroupRequest) -> LeaveGroupResponse:
+    leavers = request.members if context.version >= 3 else [MemberIdentity(request.member_id)]
+    try:
+        results = context.services.groups.decide(named(request.group_id), sessions.leave, leavers)
+    except ApiError as error:
+        return LeaveGroupResponse(error_code=error.code)
+    if context.version >= 3:
+        return LeaveGroupResponse(members=results)
+    return LeaveGroupResponse(error_code=results[0].error_code)

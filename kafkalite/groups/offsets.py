@@ -1,0 +1,101 @@
+"""OffsetCommit and OffsetFetch: how far a group has read."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from kafkalite.groups.group import Group, State
+from kafkalite.groups.records import NO_TIME, OffsetCommitValue, OffsetEntry
+from kafkalite.groups.step import Step, Waiter, Write
+from kafkalite.metadata import table
+from kafkalite.metadata.model import PartitionKey
+from kafkalite.metadata.value_kinds import MAX_LONG
+from kafkalite.protocol.errors import ApiError, ErrorCode
+from kafkalite.protocol.offset_commit import OffsetCommitRequest, OffsetCommitRequestPartition
+from kafkalite.protocol.offset_fetch import (
+    OffsetFetchRequestTopic,
+    OffsetFetchResponsePartition,
+    OffsetFetchResponseTopic,
+)
+
+Outcomes = dict[PartitionKey, ErrorCode]
+
+
+class Commit(NamedTuple):
+    request: OffsetCommitRequest
+    offsets: dict[PartitionKey, OffsetCommitRequestPartition]  # of the partitions that exist
+
+
+class Fetch(NamedTuple):
+    topics: Sequence[OffsetFetchRequestTopic] | None  # None: all that have an offset
+    require_stable: bool
+
+
+def commit(step: Step, group: Group, call: Commit, waiter: Waiter[Outcomes]) -> None:
+    _check_committer(step, group, call.request)
+    entries, refused = [], {}
+    for key, offset in call.offsets.items():
+        value = _value(step, offset, call.request.retention_time_ms)
+        # Despite the setting's name, Kafka measures the string as Java holds it.
+        length = len(value.metadata.encode("utf-16-be")) // 2
+        if length > step.settings[table.OFFSET_METADATA_MAX_BYTES]:
+            refused[key] = ErrorCode.OFFSET_METADATA_TOO_LARGE
+        else:
+            entries.append(OffsetEntry(group.id, key, value, step.topics[key[0]].id))
+
+    def answer(step: Step, error: ErrorCode) -> None:
+        if error == ErrorCode.MESSAGE_TOO_LARGE:
+            error = ErrorCode.INVALID_COMMIT_OFFSET_SIZE
+        step.reply(waiter, dict.fromkeys(call.offsets, error) | refused)
+
+    step.writes.append(Write(entries, answer))
+
+
+def _check_committer(step: Step, group: Group, request: OffsetCommitRequest) -> None:
+    """Anyone may commit for an empty group. Otherwise only a member of this generation may."""
+    generation = request.generation_id_or_member_epoch
+    if group.state is State.EMPTY and generation < 0:
+        return
+    if group.is_blank:
+        raise ApiError(ErrorCode.ILLEGAL_GENERATION)
+    member = group.require_member(request.member_id, request.group_instance_id, generation)
+    # While PREPARING, members still own their partitions, and commit before giving them up.
+    if group.state is State.COMPLETING:
+        raise ApiError(ErrorCode.REBALANCE_IN_PROGRESS)
+    group.keep_alive(step, member)
+
+
+def _value(
+    step: Step, offset: OffsetCommitRequestPartition, retention_ms: int
+) -> OffsetCommitValue:
+    return OffsetCommitValue(
+        offset.committed_offset,
+        offset.committed_leader_epoch,
+        offset.committed_metadata or "",
+        step.now_ms if offset.commit_timestamp == NO_TIME else offset.commit_timestamp,
+        NO_TIME if retention_ms == NO_TIME else min(step.now_ms + retention_ms, MAX_LONG),
+    )
+
+
+def is_orphan(step: Step, entry: OffsetEntry) -> bool:
+    """Whether its topic has been deleted, even if another has taken the name."""
+    topic = step.topics.get(entry.key[0])
+    return topic is None or topic.id != entry.topic_id
+
+
+def fetch(step: Step, group: Group, call: Fetch) -> list[OffsetFetchResponseTopic]:
+    if call.topics is None:
+        keys = sorted(key for key, entry in group.offsets.items() if not is_orphan(step, entry))
+    else:
+        keys = [(topic.name, index) for topic in call.topics for index in topic.partition_indexes]
+    topics: dict[str, list[OffsetFetchResponsePartition]] = {}
+    for key in dict.fromkeys(keys):
+        result = OffsetFetchResponsePartition(key[1])
+        entry = group.offsets.get(key)
+        if call.require_stable and key in group.unsettled:
+            result.error_code = ErrorCode.UNSTABLE_OFFSET_COMMIT
+        elif entry and entry.value and not is_orphan(step, entry):
+            result.committed_offset = entry.value.offset
+            result.committed_leader_epoch = entry.value.leader_epoch
+            result.metadata = entry.value.metadata
+        topics.setdefault(key[0], []).append(result)
+    return [OffsetFetchResponseTopic(name, results) for name, results in topics.items()]

@@ -1,0 +1,115 @@
+"""The groups of one partition of `__consumer_offsets`, for one term as its leader.
+
+This is the driver: it gives each event its `Step`, and carries out what the event leaves there.
+"""
+
+import heapq
+import logging
+import math
+from collections.abc import Callable
+from typing import TypeVar
+
+from kafkalite.groups import sessions
+from kafkalite.groups.group import Group
+from kafkalite.groups.journal import Journal
+from kafkalite.groups.records import NO_TIME, OffsetEntry
+from kafkalite.groups.step import Step, Write
+from kafkalite.net.wakeup import Wakeup
+from kafkalite.protocol.errors import ErrorCode
+from kafkalite.replication.partition import Partition
+
+logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
+Event = Callable[[Step, Group], T]
+
+
+class Shard:
+    """`wakeup` is set whenever `poll` has work to do, or `next_deadline` has come nearer."""
+
+    def __init__(
+        self,
+        partition: Partition,
+        groups: dict[str, Group],
+        new_step: Callable[[], Step],
+        wakeup: Wakeup,
+    ) -> None:
+        self.groups = groups
+        self._partition = partition
+        self._new_step = new_step
+        self._wakeup = wakeup
+        self._journal = Journal(partition, wakeup)
+        # A heap. An alarm that a group no longer has is skipped when its time comes.
+        self._alarms: list[tuple[float, str]] = []
+        partition.readers[wakeup] = None
+
+    @property
+    def next_deadline(self) -> float:
+        return min(self._alarms[0][0] if self._alarms else math.inf, self._journal.next_deadline)
+
+    def apply(self, group_id: str, event: Event[T]) -> T:
+        """A group that does not exist is a blank one, which is kept if the event changes it."""
+        self._settle()
+        if not (group := self.groups.get(group_id)):
+            group = self.groups[group_id] = Group(group_id, NO_TIME)
+        try:
+            return self._run(group, event)
+        finally:
+            self._settle()
+
+    def poll(self, now: float) -> None:
+        self._journal.time_out(now)
+        self._settle()
+        while self._alarms and self._alarms[0][0] <= now:
+            alarm, group_id = heapq.heappop(self._alarms)
+            if (group := self.groups.get(group_id)) and group.alarm == alarm:
+                self.apply(group_id, sessions.check_deadlines)
+
+    def close(self) -> None:
+        """The partition has resigned, which has given every write its outcome."""
+        self._settle()
+        for group in list(self.groups.values()):
+            if group.joining or group.syncing:
+                self._run(group, sessions.abandon)
+        del self._partition.readers[self._wakeup]
+
+    def _run(self, group: Group, event: Event[T]) -> T:
+        step, alarm = self._new_step(), group.alarm
+        try:
+            return event(step, group)
+        finally:
+            if group.alarm not in (alarm, math.inf):
+                heapq.heappush(self._alarms, (group.alarm, group.id))
+                self._wakeup.set()
+            for note in step.notes:
+                logger.info("Group %r %s", group.id, note)
+            for waiter, response in step.replies:
+                waiter(response)
+            for write in step.writes:
+                if (outcome := self._journal.append(step, group, write)) is not None:
+                    self._follow_up(group, write, outcome)
+            if group.is_blank:
+                self._forget(group)
+
+    def _settle(self) -> None:
+        """Offsets are visible before their commit is answered."""
+        while True:
+            for group, entries in self._journal.committed():
+                for entry in entries:
+                    if isinstance(entry, OffsetEntry):
+                        group.committed(entry)
+                    elif entry.value is None:
+                        self._forget(group)
+                if group.is_blank:
+                    self._forget(group)
+            if not (outcome := self._journal.next_outcome()):
+                return
+            self._follow_up(*outcome)
+
+    def _follow_up(self, group: Group, write: Write, outcome: ErrorCode) -> None:
+        if then := write.then:
+            self._run(group, lambda step, _group: then(step, outcome))
+
+    def _forget(self, group: Group) -> None:
+        if self.groups.get(group.id) is group:
+            del self.groups[group.id]
