@@ -85,7 +85,7 @@ def main(
     flags.at_most_one("--from-beginning", "--offset")
     flags.needs("--offset", "--partition")
 
-    layout = entries.from_file(formatter_config)
+    layout = entries.from_layout_file(formatter_config)
     layout |= entries.from_shorthands(
         {
             "--key-deserializer": ("key.deserializer", key_deserializer),

@@ -85,7 +85,7 @@ def main(
     from kafkalite_cli.shared.producing import produce
 
     parser = LineParser(
-        entries.from_file(reader_config) | entries.from_flag("--property", properties)
+        entries.from_layout_file(reader_config) | entries.from_flag("--property", properties)
     )
     settings = entries.from_file(config_file)
     settings |= entries.from_flag("--producer-property", producer_properties)
@@ -101,6 +101,8 @@ def main(
         }
     )
     arguments = _DEFAULTS | connecting.client_arguments(bootstrap, settings, client_keys.PRODUCER)
+    if sync:
+        arguments.setdefault("linger", 0)  # No other record is coming to join a batch.
     if arguments.get("idempotent") and arguments.get("acks", "all") != "all":
         raise settings["enable.idempotence"].error("needs acks=all.")
     if arguments.get("linger", 0.005) >= arguments["delivery_timeout"]:

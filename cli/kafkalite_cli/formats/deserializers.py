@@ -2,6 +2,7 @@
 
 import math
 import struct
+from array import array
 from collections.abc import Callable
 from typing import Any
 
@@ -39,7 +40,7 @@ def _show_float(number: float) -> str:
     """The fewest digits that still mean the same 32-bit number."""
     for digits in range(2, 10):
         rounded = float(f"{number:.{digits}g}")
-        if struct.unpack("f", struct.pack("f", rounded))[0] == number:
+        if array("f", [rounded])[0] == number:
             return _show_double(rounded)
     return _show_double(number)
 

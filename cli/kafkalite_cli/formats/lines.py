@@ -1,32 +1,31 @@
 """What the console producer reads: a line of headers, key and value."""
 
-import os
 from collections.abc import Mapping
 from itertools import combinations
 from typing import Any
 
 import click
 
-from kafkalite_cli.shared.entries import Entry, Kind, boolean, read_all
+from kafkalite_cli.shared.entries import Entry, Kind, boolean, raw_bytes, read_all
 
 Headers = list[tuple[str, bytes | None]]
 
 
-def separator(text: str) -> bytes:
+def _separator(text: str) -> bytes:
     if not text:
-        raise ValueError("some text (a file drops blanks, so give those with --property)")
-    return os.fsencode(text)
+        raise ValueError("some text")
+    return raw_bytes(text)
 
 
 _KINDS: dict[str, Kind[Any]] = {
     "parse.key": boolean,
     "parse.headers": boolean,
     "ignore.error": boolean,
-    "key.separator": separator,
-    "headers.delimiter": separator,
-    "headers.separator": separator,
-    "headers.key.separator": separator,
-    "null.marker": os.fsencode,
+    "key.separator": _separator,
+    "headers.delimiter": _separator,
+    "headers.separator": _separator,
+    "headers.key.separator": _separator,
+    "null.marker": raw_bytes,
 }
 _SEPARATORS = {
     "key.separator": b"\t",

@@ -120,9 +120,9 @@ def _partition(place: str, topic: object, index: object) -> TopicPartition:
 
 
 def _number(place: str, name: str, value: object, least: int, most: int) -> int:
-    digits = re.fullmatch(r"-?[0-9]{1,19}", str(value).strip())
-    if digits and least <= int(digits[0]) <= most:
-        return int(digits[0])
+    digits = re.fullmatch(r"(-?[0-9]{1,19})(?:\.0)?", str(value).strip())  # pandas writes 5.0
+    if digits and least <= int(digits[1]) <= most:
+        return int(digits[1])
     allowed = least if least == most else f"a whole number from {least} up"
     raise click.ClickException(f"{place}: {name} must be {allowed}, {_instead(value)}.")
 

@@ -1,12 +1,10 @@
 """What the console consumer prints for a record."""
 
-import os
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from kafkalite_cli.formats.deserializers import deserializer
-from kafkalite_cli.formats.lines import separator
-from kafkalite_cli.shared.entries import Entry, Kind, boolean, read_all
+from kafkalite_cli.shared.entries import Entry, Kind, boolean, raw_bytes, read_all
 
 if TYPE_CHECKING:
     from kafkalite.client import Record
@@ -17,10 +15,10 @@ _FIELDS = ("timestamp", "partition", "offset", "headers", "key", "value")  # in 
 _KINDS: dict[str, Kind[Any]] = {
     **{f"print.{field}": boolean for field in _FIELDS},
     **{f"{field}.deserializer": deserializer for field in ("key", "value", "headers")},
-    "key.separator": os.fsencode,
-    "line.separator": os.fsencode,
-    "headers.separator": separator,
-    "null.literal": os.fsencode,
+    "key.separator": raw_bytes,
+    "line.separator": raw_bytes,
+    "headers.separator": raw_bytes,
+    "null.literal": raw_bytes,
 }
 
 
@@ -38,10 +36,7 @@ def default_formatter(properties: Mapping[str, Entry]) -> Formatter:
     show_key, show_value, show_header = shower("key"), shower("value"), shower("headers")
 
     def headers(record: "Record") -> bytes:
-        pairs = [
-            name.encode(errors="surrogateescape") + b":" + show_header(value)
-            for name, value in record.headers
-        ]
+        pairs = [raw_bytes(name) + b":" + show_header(value) for name, value in record.headers]
         return between_headers.join(pairs) if pairs else b"NO_HEADERS"
 
     fields: dict[str, Formatter] = {

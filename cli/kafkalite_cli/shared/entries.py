@@ -48,6 +48,15 @@ def from_file(path: Path | None) -> dict[str, Entry]:
     }
 
 
+def from_layout_file(path: Path | None) -> dict[str, Entry]:
+    """A file of --property keys. Its values are trimmed, so an empty separator was a blank."""
+    entries = from_file(path)
+    for key, entry in entries.items():
+        if key.endswith(("separator", "delimiter")) and not entry.value:
+            raise entry.error("cannot be a blank or a tab in a file. Give it with --property.")
+    return entries
+
+
 def from_flag(flag: str, pairs: Iterable[str]) -> dict[str, Entry]:
     """Values keep their blanks, since a separator may be one."""
     entries = {}
@@ -106,6 +115,11 @@ def whole_number(least: int) -> Kind[int]:
         return int(text)
 
     return read
+
+
+def raw_bytes(text: str) -> bytes:
+    """UTF-8 in any locale. Bytes of a command line that were not text come back as they were."""
+    return text.encode(errors="surrogateescape")
 
 
 boolean = one_of({"true": True, "false": False})

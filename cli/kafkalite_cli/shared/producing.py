@@ -56,7 +56,6 @@ async def _send(
                     return f"Line {number} {problem}"
                 deliveries.append(await producer.send(topic, value, key=key, headers=headers))
                 if sync:
-                    await _flush(producer)
                     await _wait(deliveries[-1], number)
             await sent.send(deliveries)
     return None
@@ -67,16 +66,16 @@ async def _confirm(sent: trio.MemoryReceiveChannel[list[Delivery]]) -> None:
     async for deliveries in sent:
         for delivery in deliveries:
             number += 1
-            if not delivery.done:
-                with trio.move_on_after(_PATIENCE) as patience:
-                    await _wait(delivery, number)
-                if patience.cancelled_caught:
-                    warn(f"Line {number} has not been acknowledged yet. Still trying.")
             await _wait(delivery, number)
 
 
 async def _wait(delivery: Delivery, number: int) -> None:
     try:
+        if not delivery.done:
+            with trio.move_on_after(_PATIENCE) as patience:
+                await delivery.wait()
+            if patience.cancelled_caught:
+                warn(f"Line {number} has not been acknowledged yet. Still trying.")
         await delivery.wait()
     except KafkaError as error:
         raise click.ClickException(f"Line {number} failed. {error}") from None

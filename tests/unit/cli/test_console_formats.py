@@ -62,6 +62,12 @@ def test_separators_must_be_told_apart(settings):
         LineParser(properties(settings))
 
 
+def test_a_blank_separator_is_not_lost_in_a_file(tmp_path):
+    (tmp_path / "file").write_text("print.key=true\nkey.separator=\\t\n")
+    with pytest.raises(click.ClickException, match=r"line 2: key.separator .* --property"):
+        entries.from_layout_file(tmp_path / "file")
+
+
 @pytest.mark.parametrize("chunk_bytes", [1, 2, 3, 1000])
 async def test_line_endings_are_found_however_the_input_arrives(monkeypatch, chunk_bytes):
     monkeypatch.setattr(streams, "_CHUNK_BYTES", chunk_bytes)

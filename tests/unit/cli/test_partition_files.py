@@ -45,6 +45,7 @@ def test_doubtful_offsets_are_refused(file, entries, problem):
     "text",
     [
         "t,0,5\nt,1,7",
+        "t,0.0,5.0\nt,1.0,7.0\n",
         '\ufeffTopic;Partition;Offset\r\n"t";0;5\r\n;;\r\nt;1;7;\r\n',
         "t\t0\t5\n\nt \t 1\t7\n",
     ],
@@ -64,6 +65,7 @@ def test_an_exported_plan_reads_back(file):
         ("t,0,5\nt,1,1,000", "line 2: write every line as"),
         ("t,0,5\nt,0,6", "line 2: t-0 is listed twice"),
         ("topic,offset,partition\nt,5,0", "line 1: partition must be"),
+        ("t,0,12.000", "line 1: offset must be"),
         ("t,0,1.2E+07", "line 1: offset must be"),
         ("\n", "lists no partitions"),
     ],

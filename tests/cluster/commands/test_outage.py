@@ -1,0 +1,36 @@
+"""The commands while a broker is down."""
+
+from kafkalite_cli.shared import producing
+from tests.support.in_process import Shell
+from tests.support.wait import wait_until
+
+
+def test_what_is_out_of_reach_is_reported_and_the_rest_is_served(make_cluster, monkeypatch):
+    cluster = make_cluster(2)
+    shell = Shell(cluster.bootstrap)
+    shell.run("kl-topics --create --topic split --replica-assignment 1,2")
+    shell.run(
+        "kl-topics --create --topic safe --replica-assignment 1:2 --config min.insync.replicas=2"
+    )
+    cluster.kill(2)
+
+    def short_of_replicas():
+        return shell.json("kl-topics --describe --under-min-isr-partitions")
+
+    wait_until(lambda: len(short_of_replicas()) == 2, "the controller to notice")
+    [line] = shell.lines("kl-topics --describe --unavailable-partitions")
+    assert line.startswith("\tTopic: split\tPartition: 1\tLeader: none\t")
+
+    result = shell.attempt("kl-get-offsets --topic split")
+    assert (result.exit_code, result.stdout) == (1, "split:0:0\n")
+    assert "split-1 has no leader" in result.stderr
+
+    monkeypatch.setattr(producing, "_PATIENCE", 0.1)
+    produce = "kl-console-producer --topic safe --producer-property delivery.timeout.ms=1000"
+    result = shell.attempt(produce, "a\n")
+    waiting, failed = result.stderr.splitlines()
+    assert result.exit_code == 1
+    assert "Line 1 has not been acknowledged yet" in waiting
+    assert "Line 1 failed" in failed
+    assert "min.insync.replicas" in failed
+    shell.run(f"{produce} --request-required-acks 1", "a\n")
