@@ -74,6 +74,9 @@ class LogDirectory:
     def __init__(self, storage: Storage, path: str, rng: random.Random) -> None:
         self.path = path
         self.logs: dict[LogKey, StoredLog] = {}
+        # Those too damaged to open: their topic's id, and their path.
+        self.unreadable: dict[LogKey, tuple[bytes, str]] = {}
+        self.health = storage.health
         self.flusher = Flusher(self._distrust)
         self.failure: OSError | None = None
         self.failed = trio.Event()
@@ -84,6 +87,7 @@ class LogDirectory:
         self._rng = rng
         self._folded_paths: set[str] = set()
         self._saved_state: _BrokerState | None = None
+        self._saving = trio.Lock()  # two saves would share one temporary file
         self._to_remove: list[str] = []
 
         text = (self._disk.read(f"{path}/{_IDENTITY_FILE}") or b"").decode(errors="replace")
@@ -102,14 +106,20 @@ class LogDirectory:
         state = state_file.load(self._disk, f"{self.path}/{_STATE_FILE}", _BrokerState)
         boot_id = self._disk.boot_id
         whole = bool(state and (state.stopped_cleanly or (boot_id and boot_id == state.boot_id)))
+        after_power_loss = not whole
+        self.health.keep_reserve()
         for name in self._disk.names(self.path):
             if name.endswith(_DELETED_SUFFIX):
                 self._to_remove.append(f"{self.path}/{name}")
             elif not name.endswith(_STRAY_SUFFIX) and (match := _LOG_NAME.fullmatch(name)):
-                whole &= self._load_log((match["topic"], int(match["partition"])), name)
+                key = match["topic"], int(match["partition"])
+                whole &= self._load_log(key, name, after_power_loss)
 
         logs = {(stored.topic_id, key[1]): stored.log for key, stored in self.logs.items()}
+        unreadable = {(topic_id, key[1]) for key, (topic_id, _) in self.unreadable.items()}
         for topic_id, partition, offset in state.high_watermarks if state else ():
+            if (topic_id, partition) in unreadable:
+                continue
             if log := logs.get((topic_id, partition)):
                 log.advance_high_watermark(offset)
             if offset and not (log and log.end_offset >= offset):
@@ -118,7 +128,7 @@ class LogDirectory:
         if not whole:
             self._forget_state()  # so that another restart before registering finds the same
 
-    def _load_log(self, key: LogKey, name: str) -> bool:
+    def _load_log(self, key: LogKey, name: str, after_power_loss: bool) -> bool:
         """Returns whether the log is whole."""
         path = f"{self.path}/{name}"
         found = _TOPIC_ID.search(self._disk.read(f"{path}/{PARTITION_METADATA_FILE}") or b"")
@@ -126,14 +136,15 @@ class LogDirectory:
             logger.warning("Cannot tell which topic %s belongs to", path)
             self._set_aside(path)
             return False
+        topic_id = parse_id(found[1].decode())
         try:
-            log = Log(self._storage, path)
+            log = Log(self._storage, path, after_power_loss=after_power_loss)
         except DamagedSegment as error:
-            raise UnusableData(
-                f"{error}. Move {path} away, and this broker will copy the partition from another "
-                "replica; if it has none, restore the directory from a backup."
-            ) from None
-        self._add(key, StoredLog(parse_id(found[1].decode()), log))
+            logger.error("%s", error.advice)
+            self.unreadable[key] = topic_id, path
+            self._folded_paths.add(path.lower())
+            return True  # the controller hears of this one replica; the rest can be trusted
+        self._add(key, StoredLog(topic_id, log))
         return not log.lost_data
 
     async def claim(self, broker_id: int, cluster_id: str) -> None:
@@ -146,16 +157,36 @@ class LogDirectory:
             await state_file.replace(self._disk, f"{self.path}/{_IDENTITY_FILE}", text.encode())
             await self._disk.sync(self.path.rpartition("/")[0] or "/")
             self._has_identity = True
-        await self.save_state()
+        try:
+            await self.save_state()
+        except OSError as error:  # a full disk must not keep its logs from being read
+            self.health.write_failed(error)
+            self._forget_state()
+            await self._disk.sync(self.path)
         self.may_have_lost_data = False
 
-    def open_log(self, key: LogKey, topic_id: bytes) -> Log:
-        """The partition's log, new if need be. A log of an older topic of this name is kept."""
-        if stored := self.logs.get(key):
-            if stored.topic_id == topic_id:
-                return stored.log
-            logger.warning("%s belongs to another topic of the same name", stored.log.directory)
-            self._set_aside(self._remove(key))
+    def topic_ids(self) -> dict[LogKey, bytes]:
+        readable = {key: stored.topic_id for key, stored in self.logs.items()}
+        return readable | {key: topic_id for key, (topic_id, _) in self.unreadable.items()}
+
+    def damaged(self) -> dict[LogKey, bytes]:
+        return {key: id_ for key, id_ in self.topic_ids().items() if self.is_damaged(key)}
+
+    def is_damaged(self, key: LogKey) -> bool:
+        return key in self.unreadable or (key in self.logs and bool(self.logs[key].log.damage))
+
+    def set_aside(self, key: LogKey) -> None:
+        """Keep a log that cannot be used under another name, for its owner to look at."""
+        self._set_aside(self._remove(key))
+
+    def open_log(self, key: LogKey, topic_id: bytes) -> Log | None:
+        """The partition's log, new if need be, unless it is unreadable."""
+        if key in self.logs or key in self.unreadable:
+            stored = self.logs.get(key)
+            if topic_id == (stored.topic_id if stored else self.unreadable[key][0]):
+                return stored.log if stored else None
+            logger.warning("The log of %s-%d belongs to another topic of the same name", *key)
+            self.set_aside(key)
         path = f"{self.path}/{key[0]}-{key[1]}"
         # Many file systems would give `Orders` and `orders` the same directory.
         if path.lower() in self._folded_paths:
@@ -183,7 +214,8 @@ class LogDirectory:
         state = _BrokerState(stopped_cleanly, self._disk.boot_id, high_watermarks)
         if state != self._saved_state and not self.failure:
             path = f"{self.path}/{_STATE_FILE}"
-            await state_file.replace(self._disk, path, state_file.encode(state))
+            async with self._saving:
+                await state_file.replace(self._disk, path, state_file.encode(state))
             self._saved_state = state
         if self.failure:
             self._forget_state()
@@ -209,10 +241,11 @@ class LogDirectory:
         self._folded_paths.add(stored.log.directory.lower())
 
     def _remove(self, key: LogKey) -> str:
-        log = self.logs.pop(key).log
-        log.close()
-        self._folded_paths.discard(log.directory.lower())
-        return log.directory
+        if stored := self.logs.pop(key, None):
+            stored.log.close()
+        path = stored.log.directory if stored else self.unreadable.pop(key)[1]
+        self._folded_paths.discard(path.lower())
+        return path
 
     def _set_aside(self, path: str) -> None:
         logger.warning("Moved %s to %s", path, self._rename(path, _STRAY_SUFFIX))
