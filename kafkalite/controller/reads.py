@@ -97,6 +97,8 @@ def _topic(name: str, znode: znodes.TopicZnode, config: Config) -> Topic:
         for number, (index, replicas) in enumerate(assignment)
     ):
         raise ValueError("its partitions must count from 0, each with distinct replicas")
+    if not all(0 <= broker < 2**31 for _, replicas in assignment for broker in replicas):
+        raise ValueError("its replicas must be broker ids")
     partitions = {
         index: PartitionState(replicas, adding=znode.adding_replicas.get(index, ()))
         for index, replicas in assignment
