@@ -56,7 +56,11 @@ async def _dispatch(frame: bytearray, context: Context, pipeline: Pipeline) -> R
         await pipeline.drain()  # so that it sees all that came before it, as it would in Kafka
 
     context.header = header
-    response = await handler.handle(context, handler.api.decode_request(frame, header))
+    try:
+        response = await handler.handle(context, handler.api.decode_request(frame, header))
+    except (Disconnect, MalformedMessage):
+        await pipeline.drain()  # or the client would send again what has already been stored
+        raise
     if response is None or isinstance(response, PendingReply):
         return response
     return handler.api.encode_response(response, version, header.correlation_id)
