@@ -44,7 +44,9 @@ def _topic(
 # fmt: off
 
 BROKER_ID = _broker("broker.id", integer(-1), -1,
-    "Unique in the cluster. With -1, the data directory's id, or else a new one.")
+    "Unique in the cluster. With -1, the data directory's id, or else a new one.", ("node.id", 1))
+BROKER_ID_GENERATION = _broker("broker.id.generation.enable", BOOLEAN, "true",
+    "Give an id to a broker that has none. `broker.id` may then not be above the next setting.")
 RESERVED_BROKER_MAX_ID = _broker("reserved.broker.max.id", integer(0), 1000,
     "Generated broker ids start above this.")
 BROKER_RACK = _broker("broker.rack", TEXT, "",
