@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 @click.option("--deep-iteration", is_flag=True, help="Print a line for each record too.")
 @click.option("--print-data-log", is_flag=True, help="Print each record with its key and value.")
 @click.option("--skip-record-metadata", is_flag=True, help="Print only keys and values of records.")
+@click.option("--offsets-decoder", is_flag=True, help="Decode the records of __consumer_offsets.")
 @click.option("--max-bytes", type=Number(0, INT64), help="Read only this much of each file.")
 @flags.refused(
     "--index-sanity-check",
@@ -36,7 +37,6 @@ if TYPE_CHECKING:
 @flags.refused(
     "--key-decoder-class", "--value-decoder-class", because="Java classes cannot be loaded."
 )
-@flags.refused("--offsets-decoder", because="see kl-consumer-groups --describe.")
 @flags.refused("--transaction-log-decoder", because="there is no transaction log.")
 @flags.refused("--cluster-metadata-decoder", because="metadata is in ZooKeeper, not in a log.")
 @flags.refused("--remote-log-metadata-decoder", because="there is no tiered storage.")
@@ -46,14 +46,19 @@ def main(
     deep_iteration: bool,
     print_data_log: bool,
     skip_record_metadata: bool,
+    offsets_decoder: bool,
     max_bytes: int | None,
 ) -> None:
     """Print the record batches in log segments, kafkalite's or Kafka's. Exits 1 on damage."""
-    from kafkalite_cli.formats.segments import RecordLayout
+    from kafkalite_cli.formats.segments import Decoder, RecordLayout
 
-    decoder = (lambda record: (record.key, record.value)) if print_data_log else None
+    decoder: Decoder | None = (lambda r: (r.key, r.value)) if print_data_log else None
+    if offsets_decoder:
+        from kafkalite_cli.formats.group_records import dumped
+
+        decoder = dumped
     layout = None
-    if deep_iteration or print_data_log:
+    if deep_iteration or decoder:
         layout = RecordLayout(not skip_record_metadata, decoder)
     elif skip_record_metadata:
         raise click.UsageError("--skip-record-metadata needs --print-data-log too.")

@@ -1,6 +1,7 @@
 """What the console consumer prints for a record."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from kafkalite_cli.formats.deserializers import deserializer
@@ -58,7 +59,16 @@ def silent_formatter(properties: Mapping[str, Entry]) -> Formatter:
     return lambda record: b""
 
 
-FORMATTERS = {
+def commit_formatter(properties: Mapping[str, Entry], *, as_json: bool) -> Formatter:
+    from kafkalite_cli.formats.group_records import commit_as_json, commit_as_text
+
+    read_all(properties, {})
+    return commit_as_json if as_json else commit_as_text
+
+
+FORMATTERS: dict[str, Callable[[Mapping[str, Entry]], Formatter]] = {
     "DefaultMessageFormatter": default_formatter,
     "NoOpMessageFormatter": silent_formatter,
+    "OffsetsMessageFormatter": partial(commit_formatter, as_json=True),
+    "GroupMetadataManager$OffsetsMessageFormatter": partial(commit_formatter, as_json=False),
 }
