@@ -19,13 +19,15 @@ from kafkalite.controller.eviction import watch_peers
 from kafkalite.groups.coordinator import GroupCoordinator
 from kafkalite.log.config import Storage
 from kafkalite.log.directory import LogDirectory, open_directory
+from kafkalite.log.health import Health
 from kafkalite.metadata import table
 from kafkalite.metadata.cache import MetadataCache
-from kafkalite.metadata.control import CONTROLLED_SHUTDOWN
+from kafkalite.metadata.control import WITHDRAW, Withdrawal
 from kafkalite.net.network import Address, Listener
 from kafkalite.net.peer import Dialer
 from kafkalite.protocol.errors import ApiError
 from kafkalite.replication.controller_link import ControllerLink
+from kafkalite.replication.disk_faults import report_disk_faults
 from kafkalite.replication.housekeeping import Housekeeping
 from kafkalite.replication.manager import ReplicaManager
 from kafkalite_zk.store import SessionExpired, Store, Unreachable
@@ -53,7 +55,7 @@ async def run_broker(
     task_status: trio.TaskStatus[Broker] = trio.TASK_STATUS_IGNORED,
 ) -> None:
     """Run until a stop is requested. Cancelling is a crash: nothing is handed over or synced."""
-    storage = Storage(host.disk, host.now_ms)
+    storage = Storage(host.disk, host.now_ms, Health(host.disk, config.log_dir))
     with contextlib.ExitStack() as stack:
         directory = stack.enter_context(
             open_directory(storage, config.log_dir, config.broker_id, host.rng)
@@ -80,7 +82,10 @@ async def run_broker(
             logger.info("[KafkaServer id=%d] started", cache.broker_id)
             task_status.started(broker)
 
-            await broker.stop_requested.wait()
+            async with trio.open_nursery() as serving:
+                serving.start_soon(report_disk_faults, cache, directory, services.controller)
+                await broker.stop_requested.wait()
+                serving.cancel_scope.cancel()
             await _hand_over(services)
             await session.end()
             nursery.cancel_scope.cancel()
@@ -206,7 +211,7 @@ async def _hand_over(services: Services) -> None:
     with trio.move_on_after(_HANDOVER_TIMEOUT):
         while True:
             with contextlib.suppress(ApiError):
-                await services.controller.call(CONTROLLED_SHUTDOWN, cache.identity)
+                await services.controller.call(WITHDRAW, Withdrawal(cache.identity))
                 logger.info("Leadership has been handed over")
                 return
             await trio.sleep(_RETRY_DELAY)

@@ -18,9 +18,11 @@ from kafkalite.metadata.control import (
     AdminResult,
     AlterPartitions,
     ClusterUpdate,
+    DamageReport,
     Identity,
     ProducerIdBlock,
     UpdateApplied,
+    Withdrawal,
 )
 from kafkalite.metadata.settings import Settings
 from kafkalite.metadata.topic_names import OFFSETS_TOPIC
@@ -82,10 +84,14 @@ class Controller:
         await self._publisher.wait_until_delivered()
         return result
 
-    async def hand_over(self, broker: Identity) -> Empty:
+    async def report_damage(self, report: DamageReport) -> Empty:
+        await self._call(lambda: self._mirror.apply(self._decisions.damage_reported(report)))
+        return Empty()
+
+    async def withdraw(self, request: Withdrawal) -> Empty:
         await self._call(
             lambda: self._mirror.apply(
-                self._decisions.broker_stopping(broker), brokers_changed=True
+                self._decisions.broker_withdrew(request), brokers_changed=True
             )
         )
         await self._publisher.wait_until_delivered()

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from kafkalite.controller import leaders, placement
 from kafkalite.metadata import table
 from kafkalite.metadata.cache import settings_of
-from kafkalite.metadata.control import AlterPartitions, Identity, LogEnd
+from kafkalite.metadata.control import AlterPartitions, DamageReport, Identity, LogEnd, Withdrawal
 from kafkalite.metadata.model import NO_LEADER, BrokerInfo, Cluster, PartitionKey, PartitionState
 from kafkalite.metadata.settings import Settings
 from kafkalite.metadata.topic_names import OFFSETS_TOPIC
@@ -38,7 +38,7 @@ class Decisions:
 
     @property
     def active_brokers(self) -> list[BrokerInfo]:
-        return [broker for broker in self.cluster.brokers.values() if not broker.stopping]
+        return [broker for broker in self.cluster.brokers.values() if not broker.withdrawn]
 
     def commit(self, changes: Changes) -> None:
         for key, state in changes.items():
@@ -59,11 +59,23 @@ class Decisions:
         self.cluster.brokers = brokers
         return self.review(self.cluster.topics, restarted, unclean)
 
-    def broker_stopping(self, broker: Identity) -> Changes:
-        self._check_epoch(broker)
-        brokers = self.cluster.brokers
-        brokers[broker.broker_id] = replace(brokers[broker.broker_id], stopping=True)
+    def broker_withdrew(self, request: Withdrawal) -> Changes:
+        self._check_epoch(request.broker)
+        brokers, broker_id = self.cluster.brokers, request.broker.broker_id
+        brokers[broker_id] = replace(brokers[broker_id], withdrawn=request.withdrawn)
         return self.review(self.cluster.topics)
+
+    def damage_reported(self, report: DamageReport) -> Changes:
+        self._check_epoch(report.broker)
+        active = [broker.id for broker in self.active_brokers]
+        changes: Changes = {}
+        for replica in report.replicas:
+            state = self._state(replica.key, replica.topic_id)
+            if state and state.leader_epoch == replica.leader_epoch:
+                min_isr = self._min_isr(replica.key)
+                if relieved := leaders.relieve(state, report.broker.broker_id, active, min_isr):
+                    changes[replica.key] = relieved
+        return changes
 
     def log_ends_reported(self, broker: Identity, log_ends: list[LogEnd]) -> Changes:
         for log_end in log_ends:
@@ -113,14 +125,9 @@ class Decisions:
 
     def isr_proposed(self, request: AlterPartitions) -> Changes:
         self._check_epoch(request.leader)
-        defaults = self.settings
         changes: Changes = {}
         for proposal in request.proposals:
-            state = self.cluster.partition(proposal.key)
-            if (
-                state is None
-                or (topic := self.cluster.topics[proposal.key[0]]).id != proposal.topic_id
-            ):
+            if not (state := self._state(proposal.key, proposal.topic_id)):
                 continue
             if proposal.partition_epoch > state.partition_epoch:
                 raise Deposed("a leader knows of a later state than this controller does")
@@ -135,7 +142,7 @@ class Decisions:
                 for broker in proposal.isr
                 if broker not in state.isr
             )
-            min_isr = defaults.for_topic(topic.config)[table.MIN_INSYNC_REPLICAS]
+            min_isr = self._min_isr(proposal.key)
             # A refusal stores the same state again. The new partition epoch tells the leader so,
             # and keeps a delayed copy of the proposal from being accepted later.
             changes[proposal.key] = (
@@ -193,6 +200,14 @@ class Decisions:
             adding = tuple(broker for broker in adding if broker not in state.isr)
             grown[index] = replace(state, replicas=replicas, adding=adding)
         return grown if grown != topic.partitions else None
+
+    def _state(self, key: PartitionKey, topic_id: bytes) -> PartitionState | None:
+        state = self.cluster.partition(key)
+        return state if state and self.cluster.topics[key[0]].id == topic_id else None
+
+    def _min_isr(self, key: PartitionKey) -> int:
+        config = self.cluster.topics[key[0]].config
+        return self.settings.for_topic(config)[table.MIN_INSYNC_REPLICAS]
 
     def _check_epoch(self, broker: Identity) -> None:
         known = self.cluster.brokers.get(broker.broker_id)

@@ -48,18 +48,28 @@ def follow_liveness(
 ) -> PartitionState:
     """Drop those who have gone from the ISR, and replace the leader if it is one of them.
 
-    `active` are the live brokers that are not shutting down.
+    `active` are the live brokers that have not withdrawn. The others are a last resort.
     """
     usable = [broker for broker in state.replicas if broker in active]
     if isr := [broker for broker in state.isr if broker in usable]:
         leader = state.leader if state.leader in isr else next(b for b in usable if b in isr)
-    elif state.leader in live and state.leader in state.replicas:
-        leader, isr = state.leader, [state.leader]  # it is stopping, but no one can take over
-    elif successors := [broker for broker in usable if broker in state.eligible]:
-        leader, isr = successors[0], successors[:1]
-    else:
-        return with_leader(state, NO_LEADER)  # the ISR stays, to say whom to wait for
-    return with_leader(with_isr(state, isr, min_isr), leader)
+        return with_leader(with_isr(state, isr, min_isr), leader)
+    for leader in (*usable, state.leader, *state.replicas):
+        if leader in live and leader in state.replicas and leader in state.isr + state.eligible:
+            return with_leader(with_isr(state, [leader], min_isr), leader)
+    return with_leader(state, NO_LEADER)  # the ISR stays, to say whom to wait for
+
+
+def relieve(
+    state: PartitionState, damaged: int, active: Collection[int], min_isr: int
+) -> PartitionState | None:
+    """Stop counting on a damaged replica, provided that another can lead."""
+    others = [broker for broker in active if broker != damaged]
+    relieved = follow_liveness(distrust(state, [damaged]), others, others, min_isr)
+    if relieved.leader == NO_LEADER:
+        return None
+    # A new leader epoch in any case: the replica takes that as its cue to start again from nothing.
+    return replace(relieved, leader_epoch=state.leader_epoch + 1)
 
 
 def candidates_to_compare(

@@ -20,7 +20,7 @@ import trio
 from kafkalite.log.log import Log
 from kafkalite.log.segment import Batch, DamagedSegment, Segment
 from kafkalite.log.swap import CLEANED_SUFFIX, swap_in
-from kafkalite.protocol.batch import BatchHeader, is_intact, read_header, set_max_timestamp
+from kafkalite.protocol.batch import BatchHeader, read_header, set_max_timestamp
 from kafkalite.protocol.compression import Compression
 from kafkalite.protocol.parts import Buffer
 from kafkalite.protocol.records import Record, build_batch, read_records
@@ -83,6 +83,8 @@ async def compact(log: Log, policy: CompactionPolicy, end_offset: int) -> None:
         await _Pass(log, policy).run(end_offset)
     except _Overtaken:
         return
+    except DamagedSegment as error:
+        log.note_damage(error)
 
 
 class _Pass:
@@ -123,9 +125,10 @@ class _Pass:
     async def _rewrite(self, group: list[Segment]) -> None:
         log, disk = self._log, self._log.storage.disk
         self._check_current(group[0])
-        end_offset = group[-1].index.next_offset
-        cleaned = Segment(disk, log.directory, group[0].base_offset, suffix=CLEANED_SUFFIX)
-        disk.create(cleaned.path)
+        for segment in group:
+            end_offset = segment.index.next_offset
+            log.check_joins_next(segment, end_offset)
+        cleaned = Segment.create(disk, log.directory, group[0].base_offset, CLEANED_SUFFIX)
         try:
             async with aclosing(self._batches(group, 0)) as batches:
                 async for header, batch in batches:
@@ -172,12 +175,9 @@ class _Pass:
     async def _batches(self, segments: list[Segment], offset: int) -> AsyncGenerator[Batch, None]:
         for segment in segments:
             self._check_current(segment)
-            for position, header in segment.headers(segment.index.position_before_offset(offset)):
-                if header.last_offset < offset:
-                    continue
-                batch = segment.read(position, header.size)
-                if not is_intact(batch, header):  # rewriting it would give the damage a good CRC
-                    raise DamagedSegment(segment.path, position)
+            for header, batch in segment.batches(
+                segment.index.position_before_offset(offset), offset
+            ):
                 yield header, batch
                 self._work += 1 + header.record_count + header.size // _BYTES_PER_RECORD
                 if self._work >= _SLICE_RECORDS:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from kafkalite.log.disk import Disk
+from kafkalite.log.health import Health
 from kafkalite.log.tail import TailCache
 
 
@@ -17,4 +18,5 @@ class LogConfig:
 class Storage:
     disk: Disk
     now_ms: Callable[[], int]
+    health: Health
     tail_cache: TailCache = field(default_factory=TailCache)

@@ -46,6 +46,9 @@ class Disk(ABC):
     def modified_ms(self, path: str) -> int: ...
 
     @abstractmethod
+    def free_bytes(self, path: str) -> int: ...
+
+    @abstractmethod
     def names(self, directory: str) -> list[str]:
         """What a directory holds, sorted."""
 

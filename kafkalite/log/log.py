@@ -5,25 +5,30 @@
 Everything below the high watermark is committed. What lies above it may yet be truncated.
 """
 
+import logging
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from kafkalite.log import state_file
 from kafkalite.log.config import LogConfig, Storage
 from kafkalite.log.epochs import LeaderEpochs
 from kafkalite.log.producers import Producers
 from kafkalite.log.recovery import CHECKPOINT_FILE, Checkpoint, Recovered, recover
-from kafkalite.log.segment import Batch, Segment
+from kafkalite.log.segment import Batch, DamagedSegment, Segment
+from kafkalite.log.swap import CLEANED_SUFFIX
 from kafkalite.log.tail import Tail, read_tail
 from kafkalite.protocol.batch import NO_LEADER_EPOCH, BatchHeader, read_header, stamp
 from kafkalite.protocol.parts import Part
 from kafkalite.protocol.records import Record, read_records
 
+logger = logging.getLogger(__name__)
+
 _MIN_SENDFILE_BYTES = 64 * 1024
 
 
 class Log:
-    def __init__(self, storage: Storage, directory: str) -> None:
+    def __init__(self, storage: Storage, directory: str, *, after_power_loss: bool = False) -> None:
         self.storage = storage
         self.directory = directory
         self.config = LogConfig()
@@ -31,9 +36,12 @@ class Log:
         self.generation = 0
         self.is_closed = False
         self._tail: Tail = {}
-        recovered = recover(storage, directory)
+        self.damage: DamagedSegment | None = None
+        recovered = recover(storage, directory, after_power_loss=after_power_loss)
         self.lost_data = recovered.lost_data
         self._adopt(recovered)
+        if recovered.damage:
+            self.note_damage(recovered.damage)
 
     def _adopt(self, recovered: Recovered) -> None:
         checkpoint = recovered.checkpoint
@@ -79,10 +87,20 @@ class Log:
         self._append(run)
 
     def _append(self, batches: Sequence[Batch]) -> None:
-        if self._should_roll(batches[0][0]):
-            self.roll()
+        health = self.storage.health
+        if health.write_error:
+            raise OSError(*health.write_error.args)
+        try:
+            if self._should_roll(batches[0][0]):
+                self.roll()
+            self.segments[-1].append(batches)
+        except DamagedSegment as error:
+            self.note_damage(error)
+            raise
+        except OSError as error:
+            health.write_failed(error)
+            raise
         # Derived state changes only after the write has succeeded.
-        self.segments[-1].append(batches)
         for header, _ in batches:
             self.end_offset = header.next_offset
             self.epochs.begin(header.leader_epoch, header.base_offset)
@@ -154,11 +172,15 @@ class Log:
 
     def reset(self, offset: int) -> None:
         """Drop everything, and go on from `offset`."""
+        # The new segment is made first, as only that can fail for want of space.
+        empty = Segment.create(self.storage.disk, self.directory, offset, CLEANED_SUFFIX)
         self._forget_stored_bytes()
         self._discard_checkpoint()
         for segment in reversed(self.segments):
             segment.delete()
-        Segment.create(self.storage.disk, self.directory, offset)
+        self.storage.disk.rename(
+            empty.path, Segment(self.storage.disk, self.directory, offset).path
+        )
         self._adopt(recover(self.storage, self.directory))
 
     def close(self) -> None:
@@ -200,43 +222,63 @@ class Log:
             return ()
         if offset in self._tail:
             return read_tail(self._tail, offset, end_offset, max_bytes, at_least_one)
-        for segment in self.segments_from(offset):
-            if offset >= segment.index.next_offset:
-                continue
-            region = segment.region(offset, end_offset, max_bytes, at_least_one)
-            if region is None:
-                break
+        with self._watching_for_damage():
+            segment = self.segments_from(offset)[0]
+            self.check_joins_next(segment, segment.index.next_offset)
+            if not (region := segment.region(offset, end_offset, max_bytes, at_least_one)):
+                return ()
             # Pages that are rewritten after sendfile returns still reach the receiver, so it is
             # safe only for what will never be truncated.
-            is_committed = end_offset <= self.high_watermark
-            if zero_copy and is_committed and region.size >= _MIN_SENDFILE_BYTES:
+            is_safe = end_offset <= self.high_watermark and segment.is_verified(region)
+            if zero_copy and is_safe and region.size >= _MIN_SENDFILE_BYTES:
                 return [region]
-            return [region.file.read(region.position, region.size)]
-        return ()
+            return [segment.read_verified(region)]
 
     def batches(self, offset: int) -> Iterator[Batch]:
         """Each batch from the one that holds `offset`. The log must not be truncated meanwhile."""
-        for segment in self.segments_from(offset):
-            for position, header in segment.headers(segment.index.position_before_offset(offset)):
-                if header.last_offset >= offset:
-                    yield header, segment.read(position, header.size)
+        with self._watching_for_damage():
+            for segment in self.segments_from(offset):
+                yield from segment.batches(segment.index.position_before_offset(offset), offset)
 
     def find_by_time(self, timestamp: int) -> Record | None:
         """The first record with this timestamp or a later one."""
-        for segment in self.segments_from(self.start_offset):
-            index = segment.index
-            if index.max_timestamp < timestamp:
-                continue
-            start = max(
-                index.position_before_time(timestamp),
-                index.position_before_offset(self.start_offset),
-            )
-            for position, header in segment.headers(start):
-                if header.max_timestamp >= timestamp and header.last_offset >= self.start_offset:
-                    for record in read_records(segment.read(position, header.size)):
-                        if record.timestamp >= timestamp and record.offset >= self.start_offset:
+        start = self.start_offset
+        with self._watching_for_damage():
+            for segment in self.segments_from(start):
+                index = segment.index
+                if index.max_timestamp < timestamp:
+                    continue
+                position = max(
+                    index.position_before_time(timestamp), index.position_before_offset(start)
+                )
+                for header, batch in segment.batches(position, start):
+                    for record in read_records(batch) if header.max_timestamp >= timestamp else ():
+                        if record.timestamp >= timestamp and record.offset >= start:
                             return record
         return None
 
     def max_timestamp(self) -> int:
-        return max(s.index.max_timestamp for s in self.segments_from(self.start_offset))
+        with self._watching_for_damage():
+            return max(s.index.max_timestamp for s in self.segments_from(self.start_offset))
+
+    # Damage
+
+    def check_joins_next(self, segment: Segment, end_offset: int) -> None:
+        """A segment that ends before the next begins has lost its end, or its neighbour."""
+        following = self.segments_from(segment.base_offset)[1:2]
+        if following and self.start_offset < following[0].base_offset != end_offset:
+            raise DamagedSegment(segment.path, segment.size)
+
+    def note_damage(self, error: DamagedSegment) -> None:
+        if self.damage is None:
+            logger.error("%s", error.advice)
+            self.damage = error
+            self.storage.health.changed.set()
+
+    @contextmanager
+    def _watching_for_damage(self) -> Iterator[None]:
+        try:
+            yield
+        except DamagedSegment as error:
+            self.note_damage(error)
+            raise

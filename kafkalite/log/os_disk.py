@@ -112,6 +112,9 @@ class OsDisk(Disk):
     def modified_ms(self, path: str) -> int:
         return os.stat(path).st_mtime_ns // 1_000_000
 
+    def free_bytes(self, path: str) -> int:
+        return shutil.disk_usage(path).free
+
     def names(self, directory: str) -> list[str]:
         return sorted(os.listdir(directory))
 

@@ -4,7 +4,9 @@ A checkpoint says how far the log was both committed and synced, and holds the s
 the batches up to there. Recovery trusts that part, and checks and replays only what follows.
 """
 
+import contextlib
 import logging
+import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,11 +19,22 @@ from kafkalite.log.epochs import EpochStart, LeaderEpochs
 from kafkalite.log.producers import Producers, ProducerState
 from kafkalite.log.segment import LOG_SUFFIX, DamagedSegment, Segment
 from kafkalite.log.swap import finish_swaps
-from kafkalite.protocol.batch import LOG_OVERHEAD, BatchHeader, is_intact
+from kafkalite.protocol.batch import (
+    HEADER_SIZE,
+    LOG_OVERHEAD,
+    MAGIC_POSITION,
+    BatchHeader,
+    is_intact,
+    read_header,
+)
 
 logger = logging.getLogger(__name__)
 
 CHECKPOINT_FILE = "partition.checkpoint"
+
+_SEARCH_BYTES = 1024 * 1024
+# An offset, a length and a leader epoch, each with its high bytes clear, and then magic 2.
+_BATCH_START = re.compile(rb"(?=\0\0.{6}[\0-\x07].{3}\0.{3}\x02)", re.DOTALL)
 
 
 class Compaction(msgspec.Struct):
@@ -45,37 +58,55 @@ class Recovered:
     producers: Producers
     # Whether more is missing than a last write that a kill interrupted, which nobody has seen.
     lost_data: bool = False
+    damage: DamagedSegment | None = None  # that the log can be used in spite of
 
 
-def recover(storage: Storage, directory: str) -> Recovered:
-    """Raises `DamagedSegment`, and changes nothing, if data that was synced is not whole."""
-    disk = storage.disk
+def recover(storage: Storage, directory: str, *, after_power_loss: bool = False) -> Recovered:
+    """Cut off a torn tail. Raises `DamagedSegment` rather than drop good batches after bad ones.
+
+    Only a power cut excuses those, and only in the part that was not synced.
+    """
+    disk, checkpoint_path = storage.disk, f"{directory}/{CHECKPOINT_FILE}"
     finish_swaps(disk, directory)
-    segments = _list_segments(storage, directory)
-    checkpoint = state_file.load(disk, f"{directory}/{CHECKPOINT_FILE}", Checkpoint)
-    if checkpoint is None:
-        segments = segments or [Segment.create(disk, directory, 0)]
-        checkpoint = Checkpoint(segments[0].base_offset, segments[0].base_offset)
-    elif not segments or segments[0].base_offset > checkpoint.start_offset:
-        raise DamagedSegment(Segment(disk, directory, checkpoint.start_offset).path, 0)
+    segments = _list_segments(storage, directory) or [Segment.create(disk, directory, 0)]
+    base_offset = segments[0].base_offset
+    checkpoint = state_file.load(disk, checkpoint_path, Checkpoint)
+    damage = None
+    if checkpoint and checkpoint.start_offset < base_offset:
+        damage = DamagedSegment(Segment(disk, directory, checkpoint.start_offset).path, 0)
+    if checkpoint is None or damage:
+        checkpoint = Checkpoint(base_offset, base_offset)
 
     epochs, producers = LeaderEpochs(checkpoint.epochs), Producers(checkpoint.producers)
-    recovered = Recovered(checkpoint, segments, epochs, producers)
-    first = bisect_right(segments, checkpoint.offset, key=lambda s: s.base_offset) - 1
-    for number in range(first, len(segments)):
-        segment = segments[number]
-        _replay(segment, recovered, storage.now_ms())
-        later = segments[number + 1 :]
-        if segment.index.next_offset < checkpoint.offset:
-            raise DamagedSegment(segment.path, segment.index.size)
-        if segment.index.size < segment.size or (
-            later and later[0].base_offset != segment.index.next_offset
-        ):
-            recovered.lost_data = bool(later) or not _ends_in_torn_write(segment)
-            _cut(segment, later)
-            del segments[number + 1 :]
-            break
+    recovered = Recovered(checkpoint, segments, epochs, producers, damage=damage)
+    last, later = _replay_from_checkpoint(recovered, storage.now_ms())
+    is_synced_part = last.index.next_offset < checkpoint.offset
+    if (is_synced_part or not after_power_loss) and (
+        any(segment.size for segment in later) or _has_intact_batch_after_damage(last)
+    ):
+        raise DamagedSegment(last.path, last.index.size)
+    if later or last.index.size < last.size:
+        recovered.lost_data = bool(later) or not _ends_in_torn_write(last)
+        _cut(last, later)
+        del segments[len(segments) - len(later) :]
+    if is_synced_part:
+        logger.error("%s has lost its records from offset %d on", directory, last.index.next_offset)
+        disk.remove(checkpoint_path)  # it describes what is gone, so all must be read again
+        recovered = recover(storage, directory)
+        recovered.lost_data = True
     return recovered
+
+
+def _replay_from_checkpoint(recovered: Recovered, now_ms: int) -> tuple[Segment, list[Segment]]:
+    """Returns the segment in which the valid part ends, and those after it."""
+    segments, offset = recovered.segments, recovered.checkpoint.offset
+    segment, *later = segments[bisect_right(segments, offset, key=lambda s: s.base_offset) - 1 :]
+    while True:
+        _replay(segment, recovered, now_ms)
+        index = segment.index
+        if not later or index.size < segment.size or later[0].base_offset != index.next_offset:
+            return segment, later
+        segment = later.pop(0)
 
 
 def _list_segments(storage: Storage, directory: str) -> list[Segment]:
@@ -104,13 +135,24 @@ def _replay(segment: Segment, recovered: Recovered, now_ms: int) -> None:
 
 
 def _intact_batches(segment: Segment, start: int) -> Iterator[BatchHeader]:
-    try:
-        for position, header in segment.headers(start):
-            if not is_intact(segment.read(position, header.size), header):
-                return
+    with contextlib.suppress(DamagedSegment):
+        for header, _ in segment.batches(start):
             yield header
-    except DamagedSegment:
-        return
+
+
+def _has_intact_batch_after_damage(segment: Segment) -> bool:
+    """Lengths cannot be trusted past damage, so look for anything that could start a batch."""
+    for start in range(segment.index.size + 1, segment.size, _SEARCH_BYTES):
+        chunk = segment.read(start, _SEARCH_BYTES + HEADER_SIZE)
+        for match in _BATCH_START.finditer(chunk, 0, len(chunk) - HEADER_SIZE + MAGIC_POSITION + 1):
+            header, position = read_header(chunk, match.start()), start + match.start()
+            if (
+                header.base_offset > segment.index.next_offset
+                and HEADER_SIZE <= header.size <= segment.size - position
+                and is_intact(segment.read(position, header.size), header)
+            ):
+                return True
+    return False
 
 
 def _ends_in_torn_write(segment: Segment) -> bool:
@@ -126,7 +168,7 @@ def _ends_in_torn_write(segment: Segment) -> bool:
 
 def _cut(segment: Segment, later: list[Segment]) -> None:
     logger.warning(
-        "Dropping %d bytes of unsynced, incomplete data from offset %d of %s",
+        "Dropping %d bytes of incomplete data from offset %d of %s",
         segment.size - segment.index.size + sum(s.size for s in later),
         segment.index.next_offset,
         segment.path,

@@ -6,7 +6,7 @@ from kafkalite.log import state_file
 from kafkalite.log.disk import Disk
 from kafkalite.log.index import INTERVAL_BYTES, Index, SavedIndex
 from kafkalite.net.network import FileRegion
-from kafkalite.protocol.batch import HEADER_SIZE, MAGIC, BatchHeader, read_header
+from kafkalite.protocol.batch import HEADER_SIZE, MAGIC, BatchHeader, is_intact, read_header
 from kafkalite.protocol.parts import Buffer
 
 LOG_SUFFIX = ".log"
@@ -18,14 +18,18 @@ Batch = tuple[BatchHeader, Buffer]
 class DamagedSegment(OSError):
     def __init__(self, path: str, position: int) -> None:
         super().__init__(f"{path} has no valid record batch at byte {position}")
-        self.path = path
-        self.position = position
+        self.advice = (
+            f"{self}. The partition will be copied again from a healthy replica if there is one. "
+            "Until then, what is damaged cannot be read. With no other replica, restore the file "
+            f"from a backup, or give up everything from there on: stop the broker, cut the file to "
+            f"{position} bytes and remove the later segments."
+        )
 
 
 class Segment:
     """A segment's base offset is where the one before it ends, so a lost tail always shows."""
 
-    __slots__ = ("_disk", "_index", "_index_is_saved", "base_offset", "path", "size")
+    __slots__ = ("_disk", "_index", "_index_is_saved", "_unverified", "base_offset", "path", "size")
 
     def __init__(
         self, disk: Disk, directory: str, base_offset: int, size: int = 0, suffix: str = LOG_SUFFIX
@@ -36,10 +40,15 @@ class Segment:
         self._disk = disk
         self._index: Index | None = None
         self._index_is_saved = True
+        self._unverified = range(
+            size
+        )  # the bytes that this process has neither written nor checked
 
     @classmethod
-    def create(cls, disk: Disk, directory: str, base_offset: int) -> "Segment":
-        segment = cls(disk, directory, base_offset)
+    def create(
+        cls, disk: Disk, directory: str, base_offset: int, suffix: str = LOG_SUFFIX
+    ) -> "Segment":
+        segment = cls(disk, directory, base_offset, suffix=suffix)
         disk.create(segment.path)
         return segment
 
@@ -66,20 +75,56 @@ class Segment:
 
     def headers(self, position: int = 0) -> Iterator[tuple[int, BatchHeader]]:
         """Each batch's position and header, from a batch boundary to the end."""
-        chunk, chunk_start = b"", position
+        chunk, chunk_start, offset = b"", position, self.base_offset
         while position < self.size:
             if position + HEADER_SIZE > chunk_start + len(chunk):
                 chunk, chunk_start = self.read(position, INTERVAL_BYTES + HEADER_SIZE), position
                 if len(chunk) < HEADER_SIZE:
                     raise DamagedSegment(self.path, position)
             header = read_header(chunk, position - chunk_start)
-            if header.magic != MAGIC or not HEADER_SIZE <= header.size <= self.size - position:
+            if (
+                header.magic != MAGIC
+                or not HEADER_SIZE <= header.size <= self.size - position
+                or not offset <= header.base_offset <= header.last_offset
+            ):
                 raise DamagedSegment(self.path, position)
             yield position, header
-            position += header.size
+            position, offset = position + header.size, header.next_offset
+
+    def batches(self, position: int, offset: int = 0) -> Iterator[Batch]:
+        """Each batch from a boundary on, checked, leaving out those that end before `offset`."""
+        for start, header in self.headers(position):
+            if header.last_offset >= offset:
+                if not is_intact(batch := self.read(start, header.size), header):
+                    raise DamagedSegment(self.path, start)
+                yield header, batch
 
     def read(self, position: int, size: int) -> bytes:
         return self._disk.open(self.path).read(position, size)
+
+    def read_verified(self, region: FileRegion) -> memoryview:
+        """The region's whole batches, as far as they are intact. The first must be."""
+        data = memoryview(region.file.read(region.position, region.size))
+        size, offset, end_offset = 0, self.base_offset, self.index.next_offset
+        while size + HEADER_SIZE <= len(data):
+            header = read_header(data, size)
+            if not (offset <= header.base_offset < end_offset and is_intact(data, header, size)):
+                break
+            size, offset = size + header.size, header.next_offset
+        if not size:
+            raise DamagedSegment(self.path, region.position)
+        self.note_verified(region.position, size)
+        return data[:size]
+
+    def note_verified(self, position: int, size: int) -> None:
+        if position <= self._unverified.start < position + size:
+            self._unverified = range(position + size, self._unverified.stop)
+
+    def is_verified(self, region: FileRegion) -> bool:
+        unverified = self._unverified
+        return max(unverified.start, region.position) >= min(
+            unverified.stop, region.position + region.size
+        )
 
     def find(self, offset: int) -> tuple[int, BatchHeader] | None:
         """The batch that holds `offset` or, where compaction has left a gap, the next one."""
@@ -138,6 +183,7 @@ class Segment:
         """The index as far as `offset`. Recovery adds each later batch once it has checked it."""
         self._index = self._load_index()
         self._index.rewind(offset)
+        self._unverified = range(self._index.size)
         self._index_is_saved = False
         return self._index
 

@@ -73,6 +73,24 @@ class AlterPartitions(Struct):
     proposals: list[IsrProposal]
 
 
+class Withdrawal(Struct):
+    """Kafka's ControlledShutdown, but a broker whose disk was full may also take it back."""
+
+    broker: Identity
+    withdrawn: bool = True
+
+
+class DamagedReplica(Struct, frozen=True):
+    key: PartitionKey
+    topic_id: bytes
+    leader_epoch: int
+
+
+class DamageReport(Struct):
+    broker: Identity
+    replicas: list[DamagedReplica]
+
+
 class Outcome(Struct, omit_defaults=True):
     error_code: int = 0
     error_message: str | None = None
@@ -145,5 +163,6 @@ class ProducerIdBlock(Struct):
 
 ALTER_PARTITIONS = Call("AlterPartitions", AlterPartitions, Empty)
 ADMINISTER = Call("Administer", AdminRequest, AdminResult)
-CONTROLLED_SHUTDOWN = Call("ControlledShutdown", Identity, Empty)
+WITHDRAW = Call("Withdraw", Withdrawal, Empty)
+REPORT_DAMAGE = Call("ReportDamage", DamageReport, Empty)
 ALLOCATE_PRODUCER_IDS = Call("AllocateProducerIds", Empty, ProducerIdBlock)

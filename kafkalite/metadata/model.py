@@ -20,7 +20,7 @@ class BrokerInfo(msgspec.Struct, frozen=True):
     epoch: int  # of its registration: higher each time it registers (KIP-380)
     endpoints: dict[str, Address]  # by listener name
     rack: str | None = None
-    stopping: bool = False
+    withdrawn: bool = False  # shutting down, or out of disk: it leads only what no other can
 
 
 class PartitionState(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -62,6 +62,6 @@ class Cluster:
                 yield (topic.name, index), state
 
     def is_active(self, broker_id: int, epoch: int | None = None) -> bool:
-        """Whether the broker, in that life if one is given, is live and means to stay."""
+        """Whether the broker, in that life if one is given, is live and fit for work."""
         broker = self.brokers.get(broker_id)
-        return broker is not None and not broker.stopping and epoch in (None, broker.epoch)
+        return broker is not None and not broker.withdrawn and epoch in (None, broker.epoch)

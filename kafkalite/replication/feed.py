@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import trio
 
+from kafkalite.log.segment import DamagedSegment
 from kafkalite.metadata.control import Identity
 from kafkalite.metadata.model import PartitionKey
 from kafkalite.net.peer import PeerRequest
@@ -123,6 +124,8 @@ class Feed:
             return progress, ()
         try:
             batches = log.read(position.end_offset, log.end_offset, _MAX_PARTITION_BYTES)
+        except DamagedSegment:
+            pass  # the log has reported it
         except OSError as error:
             logger.error("Cannot read %s for a follower: %s", partition, error)
         if batches:

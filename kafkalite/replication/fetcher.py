@@ -126,7 +126,8 @@ class Fetcher:
                 if partition and follower.follow(partition, progress, records[start:end]):
                     self._moved[key] = None
             except (OSError, ApiError) as error:
-                logger.error("Cannot follow %s-%d: %s", *key, error)
+                if not self.partitions[key].log.storage.health.write_error:  # reported already
+                    logger.error("Cannot follow %s-%d: %s", *key, error)
                 self._retry_at[key] = now + _FAILURE_BACKOFF
             start = end
         for key in [key for key, at in self._retry_at.items() if at <= now]:

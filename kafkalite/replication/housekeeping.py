@@ -1,5 +1,6 @@
 """The broker's regular work on its logs. A few timers serve all partitions."""
 
+import errno
 import logging
 from collections.abc import Awaitable, Callable, Mapping
 
@@ -9,6 +10,7 @@ from kafkalite.log.cleaner import CompactionPolicy, cleanable_end, compact
 from kafkalite.log.config import Storage
 from kafkalite.log.directory import LogDirectory
 from kafkalite.log.retention import expired_offset
+from kafkalite.log.scrub import Scrubber
 from kafkalite.metadata import table
 from kafkalite.metadata.cache import MetadataCache
 from kafkalite.metadata.model import PartitionKey
@@ -19,6 +21,7 @@ from kafkalite.replication.partition import Partition
 
 logger = logging.getLogger(__name__)
 
+_SCRUB_INTERVAL = 24 * 3600
 _MIN_INTERVAL = 0.01
 
 
@@ -44,15 +47,16 @@ class Housekeeping:
                 (table.LOG_CHECKPOINT_MS, self._checkpoint_all),
                 (table.RETENTION_CHECK_MS, self._apply_retention),
             ):
-                nursery.start_soon(_repeat, settings[interval] / 1000, chore)
+                nursery.start_soon(self._repeat, settings[interval] / 1000, chore)
             if settings[table.CLEANER_ENABLE]:
                 backoff = max(settings[table.CLEANER_BACKOFF_MS] / 1000, _MIN_INTERVAL)
-                nursery.start_soon(_repeat, backoff, self._compact_all)
+                nursery.start_soon(self._repeat, backoff, self._compact_all)
             nursery.start_soon(self._flush_on_time)
+            nursery.start_soon(self._scrub_daily)
             while True:
                 await self._cache.wait_for_change()
                 self._flush_settings_changed.set()
-                await _attempt(self._directory.remove_deleted())
+                await self._attempt(self._directory.remove_deleted())
 
     async def _save_state(self) -> None:
         self._storage.disk.close_idle()
@@ -61,7 +65,7 @@ class Housekeeping:
         # A start offset must not wait long to become durable, nor a segment to be deleted.
         for partition in list(self._partitions.values()):
             if partition.log.start_offset > partition.log.checkpointed[0]:
-                await _attempt(self._directory.flusher.checkpoint(partition.log))
+                await self._attempt(self._directory.flusher.checkpoint(partition.log))
 
     async def _checkpoint_all(self) -> None:
         expiration_ms = self._cache.settings[table.PRODUCER_ID_EXPIRATION_MS]
@@ -69,13 +73,13 @@ class Housekeeping:
             log = partition.log
             log.producers.expire(self._storage.now_ms() - expiration_ms)
             if log.checkpointed != (log.start_offset, log.high_watermark):
-                await _attempt(self._directory.flusher.checkpoint(log))
+                await self._attempt(self._directory.flusher.checkpoint(log))
 
     async def _apply_retention(self) -> None:
         for partition in list(self._partitions.values()):
             # Followers take their start offset from the leader, so replicas stay alike.
             if partition.leadership and "delete" in partition.settings[table.CLEANUP_POLICY]:
-                await _attempt(self._expire(partition))
+                await self._attempt(self._expire(partition))
 
     async def _expire(self, partition: Partition) -> None:
         log, settings = partition.log, partition.settings
@@ -89,7 +93,7 @@ class Housekeeping:
     async def _compact_all(self) -> None:
         for partition in list(self._partitions.values()):
             if "compact" in partition.settings[table.CLEANUP_POLICY]:
-                await _attempt(self._compact(partition))
+                await self._attempt(self._compact(partition))
 
     async def _compact(self, partition: Partition) -> None:
         log, settings = partition.log, partition.settings
@@ -106,6 +110,13 @@ class Housekeeping:
         if log.checkpointed[1] >= end_offset:
             await compact(log, policy, end_offset)
 
+    async def _scrub_daily(self) -> None:
+        scrubber = Scrubber()
+        while True:
+            for stored in list(self._directory.logs.values()):
+                await self._attempt(scrubber.scrub(stored.log))
+            await trio.sleep(_SCRUB_INTERVAL)
+
     async def _flush_on_time(self) -> None:
         due_at: dict[Partition, float] = {}
         while True:
@@ -118,19 +129,20 @@ class Housekeeping:
                         interval = partition.settings[table.FLUSH_MS] / 1000
                         due_at[partition] = now + max(interval, _MIN_INTERVAL)
                         log = partition.log
-                        await _attempt(self._directory.flusher.sync(log, log.end_offset))
+                        await self._attempt(self._directory.flusher.sync(log, log.end_offset))
                 next_due = min(due_at.values())
 
+    async def _repeat(self, interval: float, chore: Callable[[], Awaitable[None]]) -> None:
+        while True:
+            await trio.sleep(interval)
+            await self._attempt(chore())
 
-async def _repeat(interval: float, chore: Callable[[], Awaitable[None]]) -> None:
-    while True:
-        await trio.sleep(interval)
-        await _attempt(chore())
-
-
-async def _attempt(work: Awaitable[None]) -> None:
-    """A full disk fails a chore, which comes round again. A failed sync also stops the broker."""
-    try:
-        await work
-    except (OSError, ApiError) as error:
-        logger.error("Housekeeping failed: %s", error)
+    async def _attempt(self, work: Awaitable[None]) -> None:
+        """A chore that fails comes round again. A failed sync also stops the broker."""
+        try:
+            await work
+        except (OSError, ApiError) as error:
+            if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+                self._directory.health.write_failed(error)
+            else:
+                logger.error("Housekeeping failed: %s", error)

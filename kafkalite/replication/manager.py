@@ -60,6 +60,12 @@ class ReplicaManager:
             return partition
         if self._cache.partition(key) is None:
             raise ApiError(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
+        if key in self._directory.unreadable:
+            raise ApiError(
+                ErrorCode.KAFKA_STORAGE_ERROR,
+                f"The log of {key[0]}-{key[1]} is damaged on broker {self._cache.broker_id}. "
+                "That broker's own log says what to do.",
+            )
         raise ApiError(ErrorCode.NOT_LEADER_OR_FOLLOWER)
 
     def apply(self, update: ClusterUpdate) -> UpdateApplied:
@@ -95,6 +101,7 @@ class ReplicaManager:
         for leader in [leader for leader, f in self._fetchers.items() if not f.partitions]:
             self._fetchers.pop(leader).stop()
         if failure:
+            self._directory.health.write_failed(failure)
             raise ApiError(ErrorCode.KAFKA_STORAGE_ERROR, f"Cannot create a log: {failure}")
         return UpdateApplied(log_ends)
 
@@ -104,13 +111,17 @@ class ReplicaManager:
         key = topic.name, index
         partition = self.partitions.get(key)
         is_replica = self._cache.broker_id in state.replicas
-        if partition and (partition.topic_id != topic.id or not is_replica):
+        is_replaced = is_replica and self._can_replace_damaged(key, state, partition)
+        if partition and (partition.topic_id != topic.id or not is_replica or is_replaced):
             self._drop(partition)
             partition = None
         if not is_replica:
             return None
+        if is_replaced:
+            self._directory.set_aside(key)
         if partition is None:
-            log = self._directory.open_log(key, topic.id)
+            if not (log := self._directory.open_log(key, topic.id)):
+                return None
             partition = self.partitions[key] = Partition(key, topic.id, log, self._cache, self)
         previous, was_leading = partition.state, partition.leadership
         if state.leader_epoch != previous.leader_epoch:
@@ -125,12 +136,23 @@ class ReplicaManager:
                 listener(partition)
         return partition
 
+    def _can_replace_damaged(
+        self, key: PartitionKey, state: PartitionState, partition: Partition | None
+    ) -> bool:
+        """Only as a leader epoch begins: within one, the leader remembers what this replica had."""
+        return (
+            self._directory.is_damaged(key)
+            and state.leader != NO_LEADER
+            and self._cache.broker_id not in state.isr + state.eligible
+            and (partition is None or partition.state.leader_epoch != state.leader_epoch)
+        )
+
     def _drop_departed(self, deleted_topic_ids: set[bytes]) -> None:
         for key, partition in list(self.partitions.items()):
             if self._cache.topic_names.get(partition.topic_id) != key[0]:
                 self._drop(partition)
-        for key, stored in list(self._directory.logs.items()):
-            if stored.topic_id in deleted_topic_ids:
+        for key, topic_id in self._directory.topic_ids().items():
+            if topic_id in deleted_topic_ids:
                 self._directory.delete_log(key)
 
     def _drop(self, partition: Partition) -> None:

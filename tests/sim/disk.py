@@ -6,6 +6,7 @@ and any number of the later changes, in order, as a journalling file system does
 
 import contextlib
 import errno
+import itertools
 import os
 import posixpath
 
@@ -51,7 +52,8 @@ class SimFile:
 
     def lose_power(self, rng):
         if self.data != self.synced:
-            safe = len(os.path.commonprefix([self.synced, bytes(self.data)]))
+            pairs = zip(self.synced, self.data, strict=False)
+            safe = sum(1 for _ in itertools.takewhile(lambda pair: pair[0] == pair[1], pairs))
             if not self.data.startswith(self.synced) and rng.random() < 0.3:
                 self.data = bytearray(self.synced)  # the truncation itself was lost
             first, last = sorted(rng.randint(safe, len(self.data)) for _ in range(2))
@@ -161,6 +163,9 @@ class SimDisk(Disk):
 
     def modified_ms(self, path):
         return self._find(path).modified_ms
+
+    def free_bytes(self, path):
+        return 0 if self.is_full else 2**40
 
     def names(self, directory):
         return sorted(self._find(directory).entries)

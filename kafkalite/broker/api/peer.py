@@ -5,9 +5,10 @@ from kafkalite.metadata.control import (
     ADMINISTER,
     ALLOCATE_PRODUCER_IDS,
     ALTER_PARTITIONS,
-    CONTROLLED_SHUTDOWN,
     IDENTIFY,
+    REPORT_DAMAGE,
     UPDATE_CLUSTER,
+    WITHDRAW,
 )
 from kafkalite.net.peer import Empty, PeerRequest
 from kafkalite.net.pipeline import Reply
@@ -39,8 +40,10 @@ async def _answer(context: Context, request: PeerRequest) -> object:
             return await election.controller.alter_partitions(request.arguments(ALTER_PARTITIONS))
         case ADMINISTER.name:
             return await election.controller.administer(request.arguments(ADMINISTER))
-        case CONTROLLED_SHUTDOWN.name:
-            return await election.controller.hand_over(request.arguments(CONTROLLED_SHUTDOWN))
+        case WITHDRAW.name:
+            return await election.controller.withdraw(request.arguments(WITHDRAW))
+        case REPORT_DAMAGE.name:
+            return await election.controller.report_damage(request.arguments(REPORT_DAMAGE))
         case ALLOCATE_PRODUCER_IDS.name:
             return await election.controller.allocate_producer_ids(Empty())
     raise Disconnect(f"there is no broker call named {request.name[:50]!r}")

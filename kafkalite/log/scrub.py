@@ -1,0 +1,45 @@
+"""Reading a whole log, slowly, to find damage while other replicas can still make up for it."""
+
+import trio
+
+from kafkalite.log.log import Log
+from kafkalite.log.segment import DamagedSegment, Segment
+
+# Together these hold a scrub to 5 MB/s and under 1% of a core.
+_SLICE_BYTES = 512 * 1024
+_BYTES_PER_BATCH = 3 * 1024  # checking this much costs as much as handling one batch
+_PAUSE = 0.1
+
+
+class Scrubber:
+    def __init__(self) -> None:
+        self._work = 0
+
+    async def scrub(self, log: Log) -> None:
+        try:
+            for segment in list(log.segments):
+                await self._scrub_segment(log, segment)
+        except DamagedSegment as error:
+            log.note_damage(error)
+
+    async def _scrub_segment(self, log: Log, segment: Segment) -> None:
+        generation, size = log.generation, segment.size
+
+        def is_current() -> bool:
+            return not log.is_closed and log.generation == generation and segment in log.segments
+
+        if not is_current():
+            return
+        position, end_offset = 0, segment.base_offset
+        for header, _ in segment.batches(0):
+            if position >= size:
+                return  # the rest has only just been written
+            segment.note_verified(position, header.size)
+            position, end_offset = position + header.size, header.next_offset
+            self._work += header.size + _BYTES_PER_BATCH
+            if self._work >= _SLICE_BYTES:
+                slices, self._work = divmod(self._work, _SLICE_BYTES)
+                await trio.sleep(slices * _PAUSE)
+                if not is_current():
+                    return
+        log.check_joins_next(segment, end_offset)
