@@ -26,7 +26,7 @@ from kafkalite.metadata.znodes import MalformedZnode
 from kafkalite.net.tcp import TcpNetwork
 from kafkalite_zk.kazoo_store import open_kazoo_store
 from kafkalite_zk.properties import PropertiesError
-from kafkalite_zk.store import StoreError
+from kafkalite_zk.store import StoreError, Unreachable
 
 _STUCK_AFTER = 120.0
 _EXPECTED = (
@@ -109,8 +109,12 @@ def _raise_descriptor_limit() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 10_240)), hard))
 
 
-def _first_leaf(error: BaseException) -> BaseException:
-    return _first_leaf(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+def _explain(error: BaseException) -> str:
+    if isinstance(error, BaseExceptionGroup):
+        return _explain(error.exceptions[0])
+    if isinstance(error, Unreachable):  # the store knows nothing of our commands and settings
+        return f"{error}. Start it with kl-zookeeper-start, or correct zookeeper.connect."
+    return str(error)
 
 
 def main() -> int:
@@ -129,7 +133,7 @@ def main() -> int:
     try:
         trio.run(process.run, read_config(arguments.file, arguments.override))
     except* _EXPECTED as group:
-        message = str(_first_leaf(group))
+        message = _explain(group)
         print(f"Error: {message}", file=sys.stderr)
         process.report(message)
         status = 1

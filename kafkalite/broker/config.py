@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import socket
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,9 +11,13 @@ from kafkalite.metadata import table
 from kafkalite.metadata.settings import Setting, Settings
 from kafkalite.metadata.validation import suggestion, value_problem
 from kafkalite.net.network import Address
+from kafkalite_zk.connect_string import parse_connect_string
 from kafkalite_zk.properties import read_properties
+from kafkalite_zk.store import Unreachable
 
 logger = logging.getLogger(__name__)
+
+_HOST = re.compile(r"[\w.%-]*|[\w.%-]*(:[\w.%-]*){2,}")  # a name, or an IPv6 address
 
 _KRAFT = (
     "kafkalite runs Kafka's ZooKeeper mode, not KRaft. Remove it, set broker.id and "
@@ -95,29 +100,54 @@ class _Checker:
 
     def config(self) -> BrokerConfig:
         settings = self._settings
-        if not settings[table.ZOOKEEPER_CONNECT]:
-            raise self._error(table.ZOOKEEPER_CONNECT, "is required, for example localhost:2181.")
+        self._check_zookeeper()
         directories = settings[table.LOG_DIRS]
         if len(directories) != 1:
             raise self._error(table.LOG_DIRS, "must name exactly one directory.")
         if directories[0][0] in "\"'" or not directories[0].isprintable():
             raise self._error(table.LOG_DIRS, "must be a plain path, with no quotes and with /.")
         listeners = self._endpoints(table.LISTENERS)
+        if len(set(fixed := [a for a in listeners.values() if a.port])) < len(fixed):
+            raise self._error(table.LISTENERS, "names a port twice. Give each listener its own.")
         advertised = self._advertised(listeners)
         inter_broker = settings[table.INTER_BROKER_LISTENER].upper()
         if inter_broker not in advertised:
             raise self._error(
                 table.INTER_BROKER_LISTENER, f"must be one of {', '.join(advertised)}."
             )
-        broker_id = settings[table.BROKER_ID]
         return BrokerConfig(
             settings,
-            broker_id if broker_id >= 0 else None,
+            self._broker_id(),
             listeners,
             advertised,
             inter_broker,
             os.path.abspath(os.path.expanduser(directories[0])).replace("//", "/"),
         )
+
+    def _check_zookeeper(self) -> None:
+        if not (text := self._settings[table.ZOOKEEPER_CONNECT]):
+            raise self._error(table.ZOOKEEPER_CONNECT, "is required, for example localhost:2181.")
+        try:
+            parse_connect_string(text)
+        except Unreachable as error:
+            raise self._error(table.ZOOKEEPER_CONNECT, f"is a {error}.") from None
+
+    def _broker_id(self) -> int | None:
+        settings, setting = self._settings, table.BROKER_ID
+        broker_id, reserved = settings[setting], settings[table.RESERVED_BROKER_MAX_ID]
+        *given, _default = settings.origins(setting)
+        if any(int(origin.text) != broker_id for origin in given):
+            raise self._error(setting, "differs from node.id, its other name. Remove one of them.")
+        if not settings[table.BROKER_ID_GENERATION]:
+            if broker_id < 0:
+                raise self._error(setting, "must be set, as broker.id.generation.enable is false.")
+        elif broker_id > reserved:
+            raise self._error(
+                setting,
+                f"must be at most {reserved}, as higher ids are given to brokers that have none. "
+                "Remove it, raise reserved.broker.max.id or set broker.id.generation.enable=false.",
+            )
+        return broker_id if broker_id >= 0 else None
 
     def _advertised(self, listeners: dict[str, Address]) -> dict[str, Address]:
         explicit = self._endpoints(table.ADVERTISED_LISTENERS)
@@ -147,6 +177,8 @@ class _Checker:
             name = name.upper()
             try:
                 address = Address.parse(rest)
+                if not _HOST.fullmatch(address.host):
+                    raise ValueError(address.host)
                 address.host.encode("idna")
             except ValueError:
                 raise self._error(
