@@ -50,7 +50,9 @@ def dynamic_setting(entity_type: str, name: str) -> Setting[Any]:
 def check_config(entity_type: str, config: Mapping[str, str]) -> None:
     for name, text in config.items():
         if problem := value_problem(dynamic_setting(entity_type, name), name, text):
-            raise ApiError(ErrorCode.INVALID_CONFIG, problem)
+            is_topic = entity_type == "topics"  # Kafka has a different code for each
+            code = ErrorCode.INVALID_CONFIG if is_topic else ErrorCode.INVALID_REQUEST
+            raise ApiError(code, problem)
     if entity_type == "topics":
         settings = Settings({}).for_topic(config)
         if settings[table.MIN_COMPACTION_LAG_MS] > settings[table.MAX_COMPACTION_LAG_MS]:

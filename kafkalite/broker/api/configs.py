@@ -48,7 +48,7 @@ async def describe_configs(
 
 def _describe(context: Context, resource: DescribeConfigsResource) -> list[Entry]:
     cache = context.services.cache
-    entity_type, name = _entity(resource.resource_type, resource.resource_name)
+    entity_type, name = _entity(context, resource.resource_type, resource.resource_name)
     if entity_type == "topics":
         check_topic_name(name)
         if name not in cache.topics:
@@ -60,10 +60,6 @@ def _describe(context: Context, resource: DescribeConfigsResource) -> list[Entry
             _entry(table.BY_BROKER_NAME[key], key, text, [Origin(source, key, text)])
             for key, text in cache.broker_configs.get(ALL_BROKERS, {}).items()
         ]
-    if name != str(cache.broker_id):
-        raise ApiError(
-            ErrorCode.INVALID_REQUEST, f"This is broker {cache.broker_id}. Ask broker {name}."
-        )
     return [_broker_entry(cache.settings, *item) for item in sorted(table.BY_BROKER_NAME.items())]
 
 
@@ -80,6 +76,10 @@ def _broker_entry(settings: Settings, name: str, setting: Setting[Any]) -> Entry
         return _entry(setting, name, settings.text(setting), origins)
     # An older name for the same setting shows only what was set under that name.
     origins = [origin for origin in origins if origin.name == name]
+    oldest, factor = setting.aliases[-1]
+    if name == oldest:  # which is where Kafka has the default, and where tools look for it
+        default = setting.default if factor == 1 else str(int(setting.default) // factor)
+        origins.append(Origin(ConfigSource.DEFAULT_CONFIG, name, default))
     return _entry(setting, name, origins[0].text if origins else None, origins)
 
 
@@ -97,7 +97,7 @@ def _entry(setting: Setting[Any], name: str, text: str | None, origins: list[Ori
     )
 
 
-def _entity(resource_type: int, name: str) -> tuple[str, str]:
+def _entity(context: Context, resource_type: int, name: str) -> tuple[str, str]:
     """Where under /config a resource's settings are."""
     if resource_type == ResourceType.TOPIC:
         return "topics", name
@@ -105,6 +105,8 @@ def _entity(resource_type: int, name: str) -> tuple[str, str]:
         raise ApiError(ErrorCode.INVALID_REQUEST, "Only topics and brokers have settings here.")
     if name and not (name.isascii() and name.isdigit() and len(name) <= 10):
         raise ApiError(ErrorCode.INVALID_REQUEST, f"A broker id is a number, not {name[:50]!r}.")
+    if name and int(name) != (own_id := context.services.cache.broker_id):
+        raise ApiError(ErrorCode.INVALID_REQUEST, f"This is broker {own_id}. Ask broker {name}.")
     return "brokers", str(int(name)) if name else ALL_BROKERS
 
 
@@ -156,7 +158,7 @@ async def _alter(
         try:
             if (kind, name) in twice or repeated(edit.name for edit in edits):
                 raise duplicate_error()
-            operations.append(AlterConfig(*_entity(kind, name), edits, replace_all))
+            operations.append(AlterConfig(*_entity(context, kind, name), edits, replace_all))
         except ApiError as error:
             operations.append(error)
     return await administer(context.services, operations, validate_only=validate_only)

@@ -29,7 +29,7 @@ _MAX_PINNED_FILES = 16  # each holds a descriptor until the response has been se
 
 async def fetch(context: Context, request: FetchRequest) -> FetchResponse:
     # Sessions are declined, which clients take to mean that every fetch is a full one.
-    if request.session_epoch > 0:
+    if request.session_epoch not in (-1, 0):
         return FetchResponse(error_code=ErrorCode.FETCH_SESSION_ID_NOT_FOUND)
     deadline = trio.current_time() + request.max_wait_ms / 1000
     reading = _Reading(context, request)

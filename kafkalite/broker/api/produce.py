@@ -167,6 +167,9 @@ async def init_producer_id(
     context: Context, request: InitProducerIdRequest
 ) -> InitProducerIdResponse:
     try:
+        has_half_an_id = (request.producer_id == -1) != (request.producer_epoch == -1)
+        if has_half_an_id or request.transactional_id == "":
+            raise ApiError(ErrorCode.INVALID_REQUEST)
         if request.transactional_id is not None:
             raise ApiError(ErrorCode.TRANSACTIONAL_ID_AUTHORIZATION_FAILED)
         return InitProducerIdResponse(producer_id=await context.services.producer_ids.allocate())
