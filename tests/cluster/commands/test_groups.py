@@ -1,0 +1,97 @@
+from subprocess import PIPE
+
+import pytest
+
+from tests.support.commands import running
+
+
+@pytest.fixture
+def group(shell, filled):
+    """An idle group that has committed offset 2 in each partition of `filled`."""
+    name = f"{filled}-group"
+    reset = f"kl-consumer-groups --reset-offsets --group {name} --topic {filled}"
+    shell.run(f"{reset} --to-offset 2 --execute")
+    return name
+
+
+def offsets(shell, group):
+    [described] = shell.json(f"kl-consumer-groups --describe --group {group}")
+    return [entry["offset"] for entry in described["offsets"]]
+
+
+def test_a_group_resumes_after_exactly_what_it_printed(shell, filled):
+    consume = f"kl-console-consumer --topic {filled} --group {filled} --from-beginning"
+    lines = shell.lines(f"{consume} --max-messages 5") + shell.lines(f"{consume} --max-messages 7")
+    assert sorted(map(int, lines)) == list(range(12))
+    assert offsets(shell, filled) == [4, 4, 4]
+
+
+def test_an_idle_group_is_listed_described_and_deleted(shell, filled, group):
+    assert group in shell.lines("kl-consumer-groups --list")
+    listed = shell.lines("kl-consumer-groups --list --state empty")
+    assert [group, "Empty"] in [line.split() for line in listed]
+    assert group not in shell.run("kl-consumer-groups --list --state Stable").stdout
+
+    result = shell.run(f"kl-consumer-groups --describe --group {group}")
+    assert result.stderr == f"\nConsumer group '{group}' has no active members.\n"
+    assert result.stdout.splitlines()[2].split() == [group, filled, *"0242---"]
+
+    shell.run(f"kl-consumer-groups --delete-offsets --group {group} --topic {filled}:0,2")
+    assert offsets(shell, group) == [2]
+
+    result = shell.attempt(f"kl-consumer-groups --delete --group {group}-not --group {group}")
+    assert result.exit_code == 1
+    assert result.stdout == f"Deletion of requested consumer groups ('{group}') was successful.\n"
+    assert "no such group" in shell.refusal(f"kl-consumer-groups --describe --group {group}")
+
+
+def test_each_target_of_a_reset(shell, group):
+    targets = {
+        "--to-earliest": 0,
+        "--to-latest": 4,
+        "--to-current": 2,
+        "--to-offset 99": 4,
+        "--shift-by -1": 1,
+        "--shift-by -9": 0,
+        "--by-duration PT1H": 0,
+        "--to-datetime 2999-01-01T00:00:00.000": 4,
+    }
+    for target, offset in targets.items():
+        plan = shell.json(
+            f"kl-consumer-groups --reset-offsets --group {group} --all-topics {target}"
+        )
+        assert [entry["offset"] for entry in plan] == [offset] * 3, target
+    assert offsets(shell, group) == [2, 2, 2]  # None had --execute.
+
+
+def test_an_exported_plan_can_be_executed(shell, filled, group, tmp_path):
+    reset = f"kl-consumer-groups --reset-offsets --group {group}"
+    exported = shell.run(f"{reset} --topic {filled}:1 --to-latest --export")
+    assert exported.stdout == f"{filled},1,4\n"
+    assert "Add --execute" in exported.stderr
+    (tmp_path / "plan.csv").write_text(exported.stdout)
+    printed = shell.lines(f"{reset} --from-file {tmp_path}/plan.csv --execute")
+    assert printed[2].split() == [group, filled, "1", "4"]
+    assert offsets(shell, group) == [2, 4, 2]
+
+
+def test_a_live_group_is_protected_and_commits_when_terminated(shell, filled, group):
+    args = "--bootstrap-server", shell.bootstrap, "--topic", filled, "--group", group
+    named = f"kl-consumer-groups --group {group}"
+    with running("kl-console-consumer", *args, stdout=PIPE) as consumer:
+        for _ in range(6):
+            assert consumer.stdout.readline()
+        member = shell.lines(f"{named} --describe --members --verbose")[2]
+        assert member.split()[-3:] == ["console-consumer", "3", f"{filled}(0,1,2)"]
+        assert shell.lines(f"{named} --describe --state")[2].split()[-3:] == [
+            "range",
+            "Stable",
+            "1",
+        ]
+        assert "inactive" in shell.refusal(f"{named} --reset-offsets --all-topics --to-earliest")
+        assert "Stop its consumers" in shell.refusal(f"{named} --delete")
+        consumer.terminate()
+        assert consumer.wait() == 143
+    [described] = shell.json(f"{named} --describe")
+    assert described["members"] == []
+    assert offsets(shell, group) == [4, 4, 4]
