@@ -1,0 +1,107 @@
+"""Breaks a cluster of real processes while clients use it, then checks that nothing was lost."""
+
+import argparse
+import logging
+import math
+import random
+import statistics
+import sys
+import time
+
+from tests.chaos import evidence
+from tests.chaos.clients import TOPIC
+from tests.chaos.faults import SESSION_S
+from tests.chaos.schedule import Schedule
+from tests.chaos.testbed import PATIENCE_S, Testbed
+from tests.chaos.workload import Workload
+from tests.chaos.workspace import workspace
+
+DEFAULT_FAULTS = 60
+MAX_S_PER_FAULT = 20
+
+BROKER_SETTINGS = {
+    "zookeeper.session.timeout.ms": int(SESSION_S * 1000),
+    "zookeeper.connection.timeout.ms": 120_000,  # A broker may start while ZooKeeper is away.
+    "min.insync.replicas": 2,
+    # Short enough for ISRs to shrink, leaders to return and checkpoints to fall inside faults.
+    "replica.lag.time.max.ms": 2000,
+    "leader.imbalance.check.interval.seconds": 3,
+    "log.flush.offset.checkpoint.interval.ms": 7000,
+}
+TOPIC_SETTINGS = {"segment.bytes": str(64 * 1024)}
+
+logger = logging.getLogger("tests.chaos")
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="./run chaos", description=__doc__)
+    parser.add_argument("--seed", type=int, metavar="N", help="picks the faults; default: random")
+    parser.add_argument(
+        "--faults", type=int, metavar="N", help=f"stop after N faults; default: {DEFAULT_FAULTS}"
+    )
+    parser.add_argument(
+        "--minutes", type=float, metavar="N", help="start no faults after N minutes"
+    )
+    arguments = parser.parse_args()
+    if not all(each is None or 0 < each < 1e6 for each in (arguments.faults, arguments.minutes)):
+        parser.error("--faults and --minutes must be above 0 and below a million")
+    seed = random.randrange(10**6) if arguments.seed is None else arguments.seed
+    faults = arguments.faults or (math.inf if arguments.minutes else DEFAULT_FAULTS)
+    seconds = arguments.minutes * 60 if arguments.minutes else math.inf
+
+    limit_s = min(seconds, faults * MAX_S_PER_FAULT) + 5 * PATIENCE_S
+    with workspace("chaos", limit_s) as directory:
+        _show_progress()
+        logger.info("seed %d, in %s", seed, directory)
+        _run(directory, seed, faults, seconds)
+    print("Nothing was lost, repeated, reordered or withdrawn.")
+
+
+def _run(directory, seed, faults, seconds):
+    start = time.monotonic()
+    with Testbed(directory, zookeepers=3, broker_settings=BROKER_SETTINGS, tick_ms=200) as bed:
+        if not bed.network.can_cut:
+            logger.info("on loopback, and without partitions: %s", bed.network.reason)
+        brokers = list(bed.brokers.values())
+        bed.up()
+        bed.create_topic(TOPIC, TOPIC_SETTINGS)
+        schedule = Schedule(bed, seed)
+
+        def recover():
+            workload.recover()
+            evidence.check_logs(brokers)
+
+        with Workload(bed) as workload:
+            try:
+                recover()
+                schedule.run(faults, seconds, recover)
+                workload.finish()
+            finally:
+                _report(seed, schedule, workload, time.monotonic() - start)
+        bed.converge()
+        bed.wait_out(lambda: evidence.replica_difference(brokers), interval_s=0.5)
+        bed.stop(*brokers)
+        print(f"  {evidence.check_replicas(brokers)} batches, the same on every broker's disk")
+        evidence.check_logs(brokers)
+
+
+def _report(seed, schedule, workload, seconds):
+    counts, history = schedule.counts, workload.history
+    print(f"Seed {seed}: {counts.total()} faults in {seconds:.0f} s")
+    print("  " + ", ".join(f"{kind} {count}" for kind, count in counts.most_common()))
+    print(f"  {schedule.overlapping} began during another")
+    if times := schedule.recoveries:
+        print(f"  recovery: median {statistics.median(times):.1f} s, worst {max(times):.1f} s")
+    print(f"  {len(history.acknowledged)} of {len(history.sent)} records acknowledged")
+    print(f"  {workload.member.commits} offset commits", flush=True)
+
+
+def _show_progress():
+    console = logging.StreamHandler(sys.stdout)
+    console.setLevel(logging.INFO)
+    console.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%H:%M:%S"))
+    logger.addHandler(console)
+
+
+if __name__ == "__main__":
+    main()

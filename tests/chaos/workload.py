@@ -1,0 +1,66 @@
+"""The clients taken together: whether they have recovered, and whether their history holds."""
+
+import time
+
+from tests.chaos.clients import Member, Reader, Writer
+from tests.chaos.testbed import PARTITIONS
+from tests.support.history import History
+
+
+class Workload:
+    def __init__(self, bed):
+        self.history = history = History()
+        self.member = Member("member", bed, history)
+        self._bed = bed
+        self._tail = Reader("tail", bed, history)
+        self._writers = [
+            Writer("patient", bed, history, impatient=False),
+            Writer("impatient", bed, history, impatient=True),
+        ]
+        self._started = []
+
+    def __enter__(self):
+        self._start(*self._writers, self._tail, self.member)
+        return self
+
+    def __exit__(self, *exc_info):
+        for client in self._started:
+            client.stop()
+        deadline = time.monotonic() + 2  # With its brokers gone, a client may never finish.
+        for client in self._started:
+            client.join(max(0, deadline - time.monotonic()))
+
+    def recover(self):
+        """Wait until each writer has written to each partition, and that is read and committed."""
+        self._bed.converge()
+        beyond = {index: end + 1 for index, end in self._ends().items()}
+        self._wait_for([*self._writers, self._tail, self.member], beyond)
+
+    def finish(self):
+        self._stop(*self._writers)
+        fresh = Reader("final", self._bed, self.history)
+        self._start(fresh)
+        readers = [self._tail, self.member, fresh]
+        self._wait_for(readers, self._ends())
+        self._stop(*readers)
+        self.history.check_final(fresh.contents)
+
+    def _ends(self):
+        return {i: max(writer.reached[i] for writer in self._writers) for i in PARTITIONS}
+
+    def _wait_for(self, clients, offsets):
+        self._bed.wait_out(lambda: next(filter(None, (c.behind(offsets) for c in clients)), None))
+
+    def _start(self, *clients):
+        for client in clients:
+            client.start()
+            self._started.append(client)
+            self._bed.watched.append(client)
+
+    def _stop(self, *clients):
+        for client in clients:
+            client.stop()
+        self._bed.wait_out(
+            lambda: next((f"{c.name} has not finished" for c in clients if c.is_alive()), None)
+        )
+        self._bed.check()
