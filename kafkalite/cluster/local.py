@@ -133,6 +133,8 @@ class LocalCluster:
     def down(self, *, abruptly: bool = False) -> None:
         """End every process, and keep the data. Ctrl-C makes it abrupt."""
         self._plan()
+        if abruptly:
+            self._kill_all()  # This also ends any start that holds the lock.
         with self._locked():
             try:
                 if not abruptly:
@@ -162,7 +164,7 @@ class LocalCluster:
         self.process(broker_id)
         self.broker(broker_id).stop()
 
-    def start(self, broker_id: int) -> None:
+    def start(self, broker_id: int, timeout_s: float = READY_TIMEOUT_S) -> None:
         """Return once the broker is back on its port, known to all, and in sync."""
         broker = self.broker(broker_id)
         with self._locked():
@@ -175,7 +177,7 @@ class LocalCluster:
                 raise ClusterError(
                     "The cluster's ZooKeeper is not running. Take the cluster down, then up again."
                 )
-            self._start_brokers([broker_id])
+            self._start_brokers([broker_id], timeout_s)
 
     def pause(self, broker_id: int) -> None:
         """SIGSTOP: the broker goes silent, and keeps its place until its session expires."""
@@ -221,9 +223,9 @@ class LocalCluster:
         for broker_id in plan.broker_ids:
             broker = self.broker(broker_id)
             broker.configure(plan.broker_settings(broker_id, broker.data))
-        self._start_brokers(plan.broker_ids)
+        self._start_brokers(plan.broker_ids, READY_TIMEOUT_S)
 
-    def _start_brokers(self, broker_ids: Iterable[int]) -> None:
+    def _start_brokers(self, broker_ids: Iterable[int], timeout_s: float) -> None:
         with contextlib.ExitStack() as killed_on_failure:
             starting = {}
             for broker_id in broker_ids:
@@ -234,10 +236,10 @@ class LocalCluster:
                     broker.adopt(starting[broker_id].child)
             for broker_id, each in starting.items():
                 try:
-                    each.wait_ready()
+                    each.wait_ready(timeout_s)
                 except StartError as error:
                     raise ClusterError(f"Broker {broker_id} did not start: {error}") from None
-            self.wait_ready()
+            self.wait_ready(timeout_s)
             for broker_id, each in starting.items():
                 if not each.child.process.is_running():
                     raise ClusterError(f"Broker {broker_id} has ended. See {each.child.log}")

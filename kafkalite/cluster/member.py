@@ -61,6 +61,5 @@ class Member:
 
     def reap(self) -> None:
         """Release the pid and descriptors of a child that has ended."""
-        if self._child and not self._child.process.is_running():
-            self._child.kill()
-            self._child = None
+        if (child := self._child) and not child.process.is_running():
+            child.kill()

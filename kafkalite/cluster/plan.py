@@ -127,7 +127,7 @@ def _check_settings(settings: Mapping[str, str], notify: Callable[[str], None]) 
         if name in _RESERVED:
             raise ClusterError(f"The cluster sets {name} itself. {_RESERVED[name]}")
         if name not in BY_BROKER_NAME:
-            notify(f"The brokers will ignore {name}.{suggestion(name, BY_BROKER_NAME)}")
+            notify(f"The brokers have no setting {name}.{suggestion(name, BY_BROKER_NAME)}")
         elif problem := value_problem(BY_BROKER_NAME[name], name, value):
             raise ClusterError(problem)
 

@@ -1,5 +1,7 @@
 """`LocalCluster`, as the other tests use it."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import confluent_kafka
 import pytest
 
@@ -68,3 +70,18 @@ def test_a_start_that_fails_leaves_nothing_running(tmp_path):
         with pytest.raises(ClusterError, match="Broker 2 did not start"):
             cluster.up(brokers=2, port=0)
         assert processes_in(tmp_path) == []
+
+
+def test_an_abrupt_down_does_not_wait_for_a_start_that_is_stuck(make_cluster):
+    cluster = make_cluster(brokers=2, settings={"zookeeper.session.timeout.ms": 60_000})
+    controller = cluster.controller()
+    other = 3 - controller
+    cluster.kill(other)
+    cluster.pause(controller)
+    with ThreadPoolExecutor() as threads:
+        starting = threads.submit(cluster.start, other, timeout_s=40)
+        wait_until(lambda: cluster.broker(other).process, "the broker to be spawned")
+        cluster.down(abruptly=True)
+        with pytest.raises(ClusterError, match="stopped while starting"):
+            starting.result()
+    assert processes_in(cluster.directory) == []

@@ -4,6 +4,7 @@ import shutil
 import signal
 import tempfile
 from collections.abc import Awaitable, Callable
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -41,7 +42,9 @@ def run() -> None:
             try:
                 screen.event(f"ZooKeeper is on {cluster.zookeeper}")
                 screen.event(f"Brokers are on {cluster.bootstrap}")
-                trio.run(_Failover(cluster, screen).play)
+                # Raised just anywhere, Ctrl-C can land in a finaliser, which swallows it.
+                demo = _Failover(cluster, screen)
+                trio.run(demo.play, restrict_keyboard_interrupt_to_checkpoints=True)
             finally:
                 cluster.down(abruptly=True)
     except Exception as error:
@@ -72,6 +75,10 @@ def report(screen: Screen, counts: Tally, outages: dict[str, float]) -> None:
     click.secho("\nEvery acknowledged record was read back, once and in order.", fg="green")
 
 
+async def _in_thread(wait: Callable[..., None]) -> None:
+    await trio.to_thread.run_sync(partial(wait, timeout_s=_PATIENCE_S), abandon_on_cancel=True)
+
+
 class _Failover:
     def __init__(self, cluster: LocalCluster, screen: Screen) -> None:
         self._cluster = cluster
@@ -87,7 +94,7 @@ class _Failover:
         ):
             self._screen.step("Write numbered records to 3 partitions, 3 replicas each, acks=all")
             await self._admin.create_topic(TOPIC, partitions=len(PARTITIONS), replication_factor=3)
-            await trio.to_thread.run_sync(self._cluster.wait_ready, _PATIENCE_S)
+            await _in_thread(self._cluster.wait_ready)
             watch = ZnodeWatch(store, [state_path(each) for each in PARTITIONS], self._screen.znode)
             await watch.look()
             async with trio.open_nursery() as watching:
@@ -135,7 +142,7 @@ class _Failover:
 
     async def _restart(self, broker_id: int) -> None:
         self._screen.step(f"Restart broker {broker_id}")
-        await trio.to_thread.run_sync(self._cluster.start, broker_id)
+        await _in_thread(partial(self._cluster.start, broker_id))
         self._screen.event(f"Broker {broker_id} has caught up", "green")
 
         async def balanced() -> bool | None:
