@@ -58,14 +58,13 @@ def test_the_preferred_leader_returns_by_itself(make_cluster, connect):
 
 
 def test_replicas_are_spread_over_racks(make_cluster, connect):
-    cluster = make_cluster(4)
-    racks = {1: "east", 2: "east", 3: "west", 4: "west"}
-    for broker, rack in racks.items():
-        cluster.kill(broker)
+    cluster = make_cluster(4, {"broker.rack": "east"})
+    for broker in (3, 4):
+        cluster.stop(broker)
         with cluster.broker(broker).config.open("a") as config:
-            config.write(f"broker.rack={rack}\n")
-    for broker in racks:
+            config.write("broker.rack=west\n")
         cluster.start(broker)
+    racks = {1: "east", 2: "east", 3: "west", 4: "west"}
     wire = connect(cluster)
     assert {b.node_id: b.rack for b in wire.call(METADATA, MetadataRequest([])).brokers} == racks
 
