@@ -23,6 +23,7 @@ BROKER_SETTINGS = {
     "zookeeper.session.timeout.ms": int(SESSION_S * 1000),
     "zookeeper.connection.timeout.ms": 120_000,  # A broker may start while ZooKeeper is away.
     "min.insync.replicas": 2,
+    "group.min.session.timeout.ms": 1000,
     # Short enough for ISRs to shrink, leaders to return and checkpoints to fall inside faults.
     "replica.lag.time.max.ms": 2000,
     "leader.imbalance.check.interval.seconds": 3,

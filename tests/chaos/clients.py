@@ -1,7 +1,6 @@
 """confluent-kafka clients that run all through the faults, and note in a history what they see."""
 
 import contextlib
-import logging
 import random
 import threading
 import time
@@ -21,6 +20,9 @@ _IMPATIENT = {
     "topic.metadata.refresh.interval.ms": 500,
     "metadata.max.age.ms": 900_000,
 }
+# Stays with a deposed leader all through a fault. The default would also wait a minute on a
+# connection that a partition has left half open.
+_PATIENT = {"socket.timeout.ms": 6000}
 _READING = {
     **_IMPATIENT,
     "enable.auto.commit": False,
@@ -51,7 +53,6 @@ class Client(threading.Thread):
             "client.id": name,
             "reconnect.backoff.max.ms": 500,
             "retry.backoff.max.ms": 300,
-            "logger": logging.getLogger("librdkafka"),
         }
         self._stopping = threading.Event()
         self._failure = None
@@ -88,8 +89,9 @@ class Writer(Client):
 
     def __init__(self, name, bed, history, *, impatient):
         super().__init__(name, bed, history)
-        # A patient one stays with a deposed leader for as long as that leader lets it.
-        self._settings |= {**_IMPATIENT, "request.timeout.ms": 2000} if impatient else {}
+        # librdkafka has no offset for a batch that it knows to be stored only because the next is.
+        self.acknowledged_without_offset = {}  # value -> partition
+        self._settings |= {**_IMPATIENT, "request.timeout.ms": 2000} if impatient else _PATIENT
         self._settings |= {"enable.idempotence": True, "acks": "all", "message.timeout.ms": 0}
 
     def _work(self):
@@ -107,8 +109,11 @@ class Writer(Client):
         with self._noting_failure():
             if error:
                 raise Violation(f"writing {message.value()} to {_place(message)} failed: {error}")
-            self._history.acknowledge(message.value(), _place(message))
-            self.reached[message.partition()] = message.offset() + 1
+            if message.offset() is None:
+                self.acknowledged_without_offset[message.value()] = message.partition()
+            else:
+                self._history.acknowledge(message.value(), _place(message))
+                self.reached[message.partition()] = message.offset() + 1
 
 
 class Reader(Client):
@@ -148,7 +153,7 @@ class Member(Client):
             **_READING,
             "group.id": "chaos",
             "auto.offset.reset": "earliest",
-            "session.timeout.ms": 6000,
+            "session.timeout.ms": 4000,
             "heartbeat.interval.ms": 500,
         }
         with contextlib.closing(Consumer(settings)) as consumer:

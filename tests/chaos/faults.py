@@ -53,7 +53,7 @@ def zookeeper_away(bed, rng, announce):
     count = rng.choice([2, 3])
     seconds = SESSION_S * rng.uniform(1.2, 1.8)
     victims = rng.sample(bed.zookeepers, count)
-    label = " and ".join(map(str, victims))
+    label = ", ".join(map(str, victims))
     return rng.choice([_kill, _pause])(victims, label, seconds, announce)
 
 

@@ -46,11 +46,12 @@ class Testbed:
         addresses = (broker.address for broker in brokers or self.brokers.values())
         settings = {"bootstrap.servers": ",".join(addresses), "enable.metrics.push": False}
         if contexts := os.environ.get("KL_LIBRDKAFKA_DEBUG"):  # such as broker,metadata,eos
-            settings["debug"] = contexts
-        return settings
+            # To stderr, with true times. A logger gets each line only at the client's next poll.
+            return {**settings, "debug": contexts}
+        return {**settings, "logger": logging.getLogger("librdkafka")}
 
     def admin(self):
-        return AdminClient({**self.client_settings(), "log_level": 0})
+        return AdminClient(self.client_settings())
 
     def up(self):
         for zookeeper in self.zookeepers:

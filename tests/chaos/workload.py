@@ -4,7 +4,7 @@ import time
 
 from tests.chaos.clients import Member, Reader, Writer
 from tests.chaos.testbed import PARTITIONS
-from tests.support.history import History
+from tests.support.history import History, Violation
 
 
 class Workload:
@@ -43,7 +43,16 @@ class Workload:
         readers = [self._tail, self.member, fresh]
         self._wait_for(readers, self._ends())
         self._stop(*readers)
+        self._place_the_rest(fresh.contents)
         self.history.check_final(fresh.contents)
+
+    def _place_the_rest(self, contents):
+        places = {(value, place[1]): place for place, value in contents.items()}
+        for writer in self._writers:
+            for value, index in writer.acknowledged_without_offset.items():
+                if (value, index) not in places:
+                    raise Violation(f"{value} was acknowledged in partition {index}, and is lost")
+                self.history.acknowledge(value, places[value, index])
 
     def _ends(self):
         return {i: max(writer.reached[i] for writer in self._writers) for i in PARTITIONS}
