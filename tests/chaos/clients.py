@@ -97,10 +97,10 @@ class Writer(Client):
     def _work(self):
         producer, rng = Producer(self._settings), random.Random(self.name)
         while not self._stopping.wait(0.01):
+            producer.poll(0)  # First: unlike `produce`, it gives the cause of a fatal error.
             for _ in range(rng.randint(1, 4)):
                 value, index = self._history.next_value(self.name), rng.choice(PARTITIONS)
                 producer.produce(TOPIC, value, partition=index, on_delivery=self._delivered)
-            producer.poll(0)
         if left := producer.flush(PATIENCE_S / 2):
             raise Violation(f"{left} records were never acknowledged")
 
