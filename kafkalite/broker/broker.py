@@ -70,11 +70,14 @@ async def run_broker(
         cache = await _identify(config, host, directory)
         directory.load()
         async with trio.open_nursery() as nursery:
-            services = _assemble(config, host, storage, directory, cache, nursery)
+            services = _assemble(config, host, directory, cache, nursery)
             broker = Broker(services, endpoints, stop_requested)
             nursery.start_soon(_stop_on_disk_failure, directory)
             session = await nursery.start(_keep_session, broker, host)
             await directory.claim(cache.broker_id, cache.cluster_id)
+            # Not sooner: it saves the state that vouches for the logs.
+            partitions = services.replicas.partitions
+            nursery.start_soon(Housekeeping(partitions, cache, directory, storage).run)
             for name, sockets in listeners.items():
                 for listener in sockets:
                     nursery.start_soon(accept_connections, listener, name, services)
@@ -125,7 +128,6 @@ async def _identify(config: BrokerConfig, host: Host, directory: LogDirectory) -
 def _assemble(
     config: BrokerConfig,
     host: Host,
-    storage: Storage,
     directory: LogDirectory,
     cache: MetadataCache,
     nursery: trio.Nursery,
@@ -134,7 +136,6 @@ def _assemble(
     controller = ControllerLink(cache, dialer)
     replicas = ReplicaManager(cache, directory, dialer, controller, nursery)
     nursery.start_soon(replicas.run)
-    nursery.start_soon(Housekeeping(replicas.partitions, cache, directory, storage).run)
     groups = GroupCoordinator(cache, host.rng, host.now_ms, nursery)
     replicas.role_listeners.append(groups.role_changed)
     nursery.start_soon(groups.run)

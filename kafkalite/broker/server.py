@@ -57,7 +57,11 @@ async def _dispatch(frame: bytearray, context: Context, pipeline: Pipeline) -> R
 
     context.header = header
     try:
-        response = await handler.handle(context, handler.api.decode_request(frame, header))
+        request = handler.api.decode_request(frame, header)
+        if intercept := context.services.interceptor:
+            response = await intercept(handler.handle, context, request)
+        else:
+            response = await handler.handle(context, request)
     except (Disconnect, MalformedMessage):
         await pipeline.drain()  # or the client would send again what has already been stored
         raise

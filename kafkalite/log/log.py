@@ -18,7 +18,7 @@ from kafkalite.log.recovery import CHECKPOINT_FILE, Checkpoint, Recovered, recov
 from kafkalite.log.segment import Batch, DamagedSegment, Segment
 from kafkalite.log.swap import CLEANED_SUFFIX
 from kafkalite.log.tail import Tail, read_tail
-from kafkalite.protocol.batch import NO_LEADER_EPOCH, BatchHeader, read_header, stamp
+from kafkalite.protocol.batch import NO_LEADER_EPOCH, NO_TIMESTAMP, BatchHeader, read_header, stamp
 from kafkalite.protocol.parts import Part
 from kafkalite.protocol.records import Record, read_records
 
@@ -259,7 +259,19 @@ class Log:
 
     def max_timestamp(self) -> int:
         with self._watching_for_damage():
-            return max(s.index.max_timestamp for s in self.segments_from(self.start_offset))
+            start = self.start_offset
+            first, *later = self.segments_from(start)
+            times = [segment.index.max_timestamp for segment in later]
+            if start == first.base_offset:
+                return max([first.index.max_timestamp, *times])
+            # The first segment's index also counts the records that have been deleted.
+            for position, header in first.headers(first.index.position_before_offset(start)):
+                if header.base_offset >= start:
+                    times.append(header.max_timestamp)
+                elif header.last_offset >= start:
+                    records = read_records(first.read(position, header.size))
+                    times += (record.timestamp for record in records if record.offset >= start)
+            return max(times, default=NO_TIMESTAMP)
 
     # Damage
 

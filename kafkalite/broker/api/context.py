@@ -1,7 +1,8 @@
 """What a handler has to work with."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 from kafkalite.broker.producer_ids import ProducerIds
 from kafkalite.controller.election import Election
@@ -20,6 +21,11 @@ class Disconnect(Exception):
     """The protocol has no way to refuse this request but to close the connection."""
 
 
+Handle = Callable[["Context", Any], Awaitable[Any]]
+# Stands in front of every client API's handler. Only a broker that was started for tests has one.
+Interceptor = Callable[[Handle, "Context", Any], Awaitable[Any]]
+
+
 @dataclass
 class Services:
     """The parts of one broker."""
@@ -33,6 +39,7 @@ class Services:
     groups: GroupCoordinator
     producer_ids: ProducerIds
     now_ms: Callable[[], int]
+    interceptor: Interceptor | None = None
     has_joined: bool = False
 
     async def wait_until_joined(self) -> None:
