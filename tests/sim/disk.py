@@ -104,6 +104,7 @@ class SimDisk(Disk):
         self.sync_count = 0
         self._root = SimDirectory()
         self._boots = 0
+        self._damaged = None, None, b""
         self._locks = set()
 
     def lose_power(self):
@@ -112,6 +113,35 @@ class SimDisk(Disk):
 
     def wipe(self):
         self._root = SimDirectory()
+
+    def damage_a_batch(self, directory):
+        """Flip a bit in the first batch of a segment that has a later batch."""
+        segments = [
+            file
+            for file in self._segments(directory)
+            if len(file.data) > 2 * 80 + int.from_bytes(file.data[8:12])
+        ]
+        if segments and not self.has_damage():
+            file = self.rng.choice(segments)
+            file.data[self.rng.randrange(16, 70)] ^= 1 << self.rng.randrange(8)
+            file.synced = bytes(file.data)
+            self._damaged = directory, file, bytes(file.data[:70])
+
+    def has_damage(self):
+        """Whether the damaged bytes are still part of a log."""
+        directory, file, start = self._damaged
+        return bool(file) and file.data.startswith(start) and file in self._segments(directory)
+
+    def _segments(self, directory):
+        return [
+            file
+            for name, log in (
+                self._find(directory).entries if self._exists(directory) else {}
+            ).items()
+            if name.startswith(("events-", "table-")) and name[-1].isdigit()
+            for file_name, file in log.entries.items()
+            if file_name.endswith(".log")
+        ]
 
     def step(self):
         """Called before each change, so that a test can kill the process between any two."""

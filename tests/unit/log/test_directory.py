@@ -1,0 +1,100 @@
+"""The data directory: its owner, and when its logs can be trusted."""
+
+import contextlib
+import random
+
+import pytest
+
+from kafkalite.log.config import Storage
+from kafkalite.log.directory import open_directory
+from kafkalite.log.health import Health
+from kafkalite.log.os_disk import OsDisk
+from kafkalite.log.state_file import UnusableData
+from tests.sim.disk import SimDisk
+from tests.support.logs import make_batch
+
+ID, OTHER_ID = b"a" * 16, b"b" * 16
+
+
+@contextlib.contextmanager
+def opened(disk, path="/data", broker_id=1):
+    storage = Storage(disk, lambda: 0, Health(disk, path))
+    with open_directory(storage, path, broker_id, random.Random()) as directory:
+        directory.load()
+        yield directory
+
+
+async def used_disk(*, stop_cleanly):
+    disk = SimDisk(random.Random(0))
+    with opened(disk) as directory:
+        assert directory.may_have_lost_data  # for all it knows, it was emptied
+        await directory.claim(1, "cluster")
+        log = directory.open_log(("t", 0), ID)
+        log.append_as_leader(make_batch(b"v"), 0)
+        log.advance_high_watermark(1)
+        await (directory.close() if stop_cleanly else directory.save_state())
+    return disk
+
+
+@pytest.mark.parametrize(
+    ("stop_cleanly", "power_cut", "suspect"),
+    [(True, False, False), (True, True, False), (False, False, False), (False, True, True)],
+)
+async def test_only_a_power_cut_without_a_clean_stop_is_suspect(stop_cleanly, power_cut, suspect):
+    disk = await used_disk(stop_cleanly=stop_cleanly)
+    if power_cut:
+        disk.lose_power()
+    with opened(disk) as directory:
+        assert directory.may_have_lost_data == suspect
+        assert suspect or directory.logs["t", 0].log.high_watermark == 1
+
+
+async def test_a_clean_stop_vouches_for_one_start_only():
+    """KAFKA-15375."""
+    disk = await used_disk(stop_cleanly=True)
+    with opened(disk) as directory:
+        await directory.claim(1, "cluster")
+    disk.lose_power()
+    with opened(disk) as directory:
+        assert directory.may_have_lost_data
+
+
+async def test_a_missing_partition_stays_suspect_until_the_cluster_has_been_told():
+    disk = await used_disk(stop_cleanly=True)
+    await disk.remove_directory("/data/t-0")
+    for _ in range(2):
+        with opened(disk) as directory:
+            assert directory.may_have_lost_data
+
+
+async def test_another_topics_log_is_set_aside_and_never_deleted():
+    disk = await used_disk(stop_cleanly=True)
+    with opened(disk) as directory:
+        assert directory.open_log(("t", 0), OTHER_ID).end_offset == 0
+        await directory.close()
+    (stray,) = [name for name in disk.names("/data") if name.endswith("-stray")]
+    assert disk.size(f"/data/{stray}/{0:020d}.log") > 0
+
+
+async def test_names_that_differ_only_in_case_get_directories_that_differ_in_more():
+    disk = SimDisk(random.Random(0))
+    with opened(disk) as directory:
+        paths = [
+            directory.open_log(key, id_).directory
+            for key, id_ in [(("T", 0), ID), (("t", 0), OTHER_ID)]
+        ]
+        assert paths[0].lower() != paths[1].lower()
+    with opened(disk) as directory:
+        assert directory.topic_ids() == {("T", 0): ID, ("t", 0): OTHER_ID}
+
+
+async def test_a_directory_has_one_user_and_one_owner(tmp_path):
+    with opened(OsDisk(), str(tmp_path)) as directory:
+        await directory.claim(1, "cluster")
+        with pytest.raises(UnusableData, match="in use"), opened(OsDisk(), str(tmp_path)):
+            pass
+    with (
+        pytest.raises(UnusableData, match="belongs to broker 1"),
+        opened(OsDisk(), str(tmp_path), 2),
+    ):
+        pass
