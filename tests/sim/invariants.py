@@ -1,7 +1,12 @@
 """Checks on the brokers' insides, made all through a simulation."""
 
+import contextlib
+
 import trio
 
+from kafkalite.log.segment import DamagedSegment
+from kafkalite.metadata import znodes
+from kafkalite.net.wakeup import Wakeup
 from kafkalite.protocol.records import read_records
 from tests.support.history import Violation
 
@@ -27,16 +32,38 @@ class Invariants:
                 f"{self._leaders[term]} and {machine} both led {partition} in epoch {term[2]}"
             )
 
+    async def watch_store(self, world):
+        """No partition's state may be written by a controller that has been succeeded."""
+        changed = Wakeup()
+        async with world.zookeeper.client().connect() as store:
+            while True:
+                paths = [
+                    znodes.state_path((name, 0))
+                    for name in await store.children(znodes.TOPICS, changed.set)
+                ]
+                epoch, *nodes = await store.get_many(
+                    [znodes.CONTROLLER_EPOCH, *paths], lambda _: changed.set
+                )
+                for path, node in zip(paths, nodes, strict=True):
+                    if node and node.mzxid > epoch.mzxid:
+                        writer = znodes.decode(path, node, znodes.StateZnode).controller_epoch
+                        if writer < int(epoch.data):
+                            raise Violation(
+                                f"controller {writer} wrote {path} in epoch {int(epoch.data)}"
+                            )
+                await changed.wait()
+
     async def run(self, world):
+        world.nursery.start_soon(self.watch_store, world)
         while True:
             self.check(world)
-            await trio.sleep(0.25)
+            await trio.sleep(0.5)
 
     def check(self, world):
         if self._violation:
             raise self._violation
         for machine in world.machines.values():
-            if machine.broker:
+            if machine.broker and world.settings.get("unclean.leader.election.enable") != "true":
                 for partition in machine.broker.services.replicas.partitions.values():
                     self._check_agreement(machine, partition)
 
@@ -48,7 +75,7 @@ class Invariants:
         log = partition.log
         start = max(self._checked_to.get(log, 0), log.start_offset)
         self._checked_to[log] = log.high_watermark
-        for header, batch in log.batches(start) if start < log.high_watermark else ():
+        for header, batch in _readable_batches(log, start) if start < log.high_watermark else ():
             if header.next_offset > log.high_watermark:
                 break
             for record in read_records(batch):
@@ -59,3 +86,10 @@ class Invariants:
                         f"{machine} has committed {found} at offset {record.offset} of "
                         f"{partition}, where a replica had committed {self._committed[place]}"
                     )
+
+
+def _readable_batches(log, offset):
+    """Not `log.batches`, which would tell the broker of damage that it must find by itself."""
+    for segment in log.segments_from(offset):
+        with contextlib.suppress(DamagedSegment):
+            yield from segment.batches(0, offset)

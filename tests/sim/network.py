@@ -9,7 +9,6 @@ import trio
 
 from kafkalite.net.network import Address, Listener, Network, Socket
 from kafkalite.net.wakeup import Wakeup
-from kafkalite_zk.timers import Timers
 
 RESET = object()
 
@@ -24,7 +23,7 @@ class Internet:
         self.powered_off = set()
         self.listeners = {}
         self.sockets = {}
-        self.timers = Timers()
+        self.timers = trio.lowlevel.current_clock()
         self.ports = itertools.count(40_000)
         self._stalled = {}
 
@@ -34,7 +33,8 @@ class Internet:
 
     def latency(self, source, target):
         extra = self.extra_delay.get(source, 0) + self.extra_delay.get(target, 0)
-        return self.rng.uniform(0.0002, 0.002 + extra)
+        # Coarse, so that events often coincide and the scheduler gets to choose their order.
+        return round(self.rng.uniform(0.0005, 0.0025 + extra), 3)
 
     def passes(self, source, target):
         return (source, target) not in self.blocked and self.powered_off.isdisjoint(
@@ -171,7 +171,7 @@ class SimSocket(Socket):
 
     def _transmit(self, data):
         delay = self._internet.latency(self.host, self.peer.host)
-        self._last_arrival = max(self._last_arrival, trio.current_time() + delay)
+        self._last_arrival = max(self._last_arrival, round(trio.current_time() + delay, 3))
         self._in_flight.append((self._last_arrival, data))
         self._internet.timers.call_at(self._last_arrival, self._deliver)
 

@@ -1,13 +1,47 @@
 """Running trio the same way every time, on virtual time. All use of its internals is here."""
 
 import contextvars
+import heapq
+import itertools
+import math
 
 import trio
-import trio.testing
 from trio._core import _run
 
 # The simulated process that a task belongs to. Its children inherit it.
 current_process = contextvars.ContextVar("current_process", default=None)
+
+
+class VirtualClock(trio.abc.Clock):
+    """Jumps to the next event whenever every task is waiting.
+
+    It also runs the network's and the store's callbacks, which takes half the time that trio's
+    `MockClock` and a timer task do.
+    """
+
+    def __init__(self):
+        self._now = 0.0
+        self._pending = []
+        self._order = itertools.count()
+
+    def start_clock(self):
+        pass
+
+    def current_time(self):
+        return self._now
+
+    def call_at(self, when, callback):
+        heapq.heappush(self._pending, (when, next(self._order), callback))
+
+    def deadline_to_sleep_time(self, deadline):
+        pending = self._pending
+        deadline = min(deadline, pending[0][0]) if pending else deadline
+        if deadline == math.inf:
+            raise RuntimeError("the simulation is deadlocked")
+        self._now = max(self._now, deadline)
+        while pending and pending[0][0] <= self._now:
+            heapq.heappop(pending)[2]()
+        return 0
 
 
 class Freezer(trio.abc.Instrument):
@@ -37,7 +71,6 @@ def run(seed, main):
     _run._ALLOW_DETERMINISTIC_SCHEDULING = True
     _run._r.seed(seed)
     try:
-        clock = trio.testing.MockClock(autojump_threshold=0)
-        return trio.run(main, freezer, clock=clock, instruments=[freezer])
+        return trio.run(main, freezer, clock=VirtualClock(), instruments=[freezer])
     finally:
         _run._ALLOW_DETERMINISTIC_SCHEDULING = before

@@ -7,10 +7,13 @@ import sys
 import pytest
 import trio
 
+from kafkalite.client import TopicPartition
 from tests.sim import workload
 from tests.sim.invariants import Invariants
 from tests.sim.world import eventually, simulate
 from tests.support.history import History
+
+PARTITIONS = [TopicPartition("events", index) for index in range(3)]
 
 
 def run_failover(seed):
@@ -32,23 +35,19 @@ def run_failover(seed):
     async def scenario(world):
         async with world.admin() as admin:
             await admin.create_topic("events", partitions=3)
-        stop = trio.Event()
+        pace = workload.Pace(world.fork_rng(), pause=0.002)
         world.nursery.start_soon(invariants.run, world)
-        world.nursery.start_soon(workload.follow, world, history, "events", 3)
+        world.nursery.start_soon(workload.follow, world, history, PARTITIONS)
         async with trio.open_nursery() as nursery:
-            nursery.start_soon(
-                lambda: workload.write(
-                    world, history, "events", 3, name="p", stop=stop, pause=0.004
-                )
-            )
+            nursery.start_soon(workload.write, world, history, PARTITIONS, pace)
             await eventually(lambda: len(history.acknowledged) > 50, "writes begin")
             controller = await world.controller()
             leaders = (world.leader("events", index) for index in range(3))
             await kill_and_restart(world, next(m for m in leaders if m is not controller))
             await kill_and_restart(world, controller)
             assert await world.controller() not in (controller, None)
-            stop.set()
-        records, _ = await workload.read_all(world, "events")
+            pace.stop()
+        records, _ = await workload.read_all(world, PARTITIONS)
         history.check_final({place: record.value for place, record in records.items()})
         invariants.check_everything_again(world)
         assert len(records) == len(history.acknowledged) == len(history.sent)

@@ -2,11 +2,35 @@
 
 import trio
 
-from kafkalite.client import KafkaError, TopicPartition
+from kafkalite.client import KafkaError
 
 
-async def write(world, history, topic, count, *, name, stop, pause=0.1, keys=None):
-    """Write to `count` partitions in small bursts until `stop` is set, then wait for the rest."""
+class Pace:
+    """Tells clients when to act: now and then, and at once when stirred."""
+
+    def __init__(self, rng, pause):
+        self.is_stopped = False
+        self._rng = rng
+        self._pause = pause
+        self._stirred = trio.Event()
+
+    def stir(self):
+        self._stirred.set()
+        self._stirred = trio.Event()
+
+    def stop(self):
+        self.is_stopped = True
+        self.stir()
+
+    async def wait(self):
+        """Returns whether to go on."""
+        with trio.move_on_after(0 if self.is_stopped else self._rng.uniform(0, 2 * self._pause)):
+            await self._stirred.wait()
+        return not self.is_stopped
+
+
+async def write(world, history, partitions, pace, key_of=lambda value: None):
+    """Write in small bursts until stopped, then wait for the outcome of all that was sent."""
     rng = world.fork_rng()
 
     async def note(value, delivery):
@@ -15,44 +39,39 @@ async def write(world, history, topic, count, *, name, stop, pause=0.1, keys=Non
         except KafkaError:
             return  # it may or may not have been written
 
-    async with world.producer(delivery_timeout=60) as producer, trio.open_nursery() as nursery:
-        while not stop.is_set():
-            for _ in range(rng.randint(1, 4)):
-                value = history.next_value(name)
-                key = keys(value) if keys else None
+    async with world.producer(linger=0) as producer, trio.open_nursery() as nursery:
+        while await pace.wait():
+            for topic, index in rng.choices(partitions, k=rng.randint(2, 6)):
+                value = history.next_value("writer")
                 try:
-                    delivery = await producer.send(
-                        topic, value, key=key, partition=rng.randrange(count)
-                    )
+                    delivery = await producer.send(topic, value, key=key_of(value), partition=index)
                 except KafkaError:
                     break
                 nursery.start_soon(note, value, delivery)
-            await trio.sleep(rng.uniform(0, 2 * pause))
+                await trio.sleep(rng.choice([0, 0.002]))
 
 
-async def follow(world, history, topic, count):
+async def follow(world, history, partitions):
     """Read from the start, for ever."""
     async with world.consumer() as consumer:
-        await consumer.assign(TopicPartition(topic, index) for index in range(count))
+        await consumer.assign(partitions)
         while True:
             try:
-                for record in await consumer.poll(timeout=1):
-                    history.read(record.value, (topic, record.partition, record.offset))
+                for record in await consumer.poll():
+                    history.read(record.value, record[:3])
             except KafkaError as error:
                 if not error.retriable:
                     raise
 
 
-async def read_all(world, topic):
+async def read_all(world, partitions):
     """What a new reader finds: the records by place, and each partition's first offset."""
     records = {}
     async with world.consumer() as consumer, world.admin() as admin:
-        partitions = await consumer.partitions(topic)
-        starts = await admin.list_offsets(partitions, at="earliest")
         ends = await admin.list_offsets(partitions, at="latest")
         await consumer.assign(partitions)
         with trio.fail_after(60):
             while any([await consumer.position(p) < ends[p] for p in partitions]):
-                for record in await consumer.poll(timeout=1):
-                    records[topic, record.partition, record.offset] = record
-    return records, starts
+                for record in await consumer.poll(timeout=0.1):
+                    records[record[:3]] = record
+        return records, await admin.list_offsets(partitions, at="earliest")

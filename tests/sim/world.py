@@ -10,6 +10,7 @@ from kafkalite.broker.config import make_config
 from kafkalite.broker.host import BrokerError, Host
 from kafkalite.client import Admin, Consumer, Producer
 from kafkalite.client._environment import Environment
+from kafkalite.log.state_file import UnusableData
 from kafkalite.metadata import znodes
 from kafkalite_zk.embedded import EmbeddedZooKeeper
 from kafkalite_zk.store import SessionExpired, Unreachable
@@ -28,33 +29,53 @@ def now_ms():
     return EPOCH_MS + int(trio.current_time() * 1000)
 
 
-def simulate(seed, scenario, *, brokers=3, settings=None, on_start=None):
-    """Run `scenario(world)` on a cluster that is up, and return what it returns."""
+def simulate(seed, scenario, *, brokers=3, first=1, settings=None, on_start=None):
+    """Run `scenario(world)` on a cluster that is up, with broker `first` as its controller."""
 
     async def main(freezer):
         async with trio.open_nursery() as nursery:
             world = World(seed, nursery, freezer, brokers, SETTINGS | (settings or {}), on_start)
             try:
-                await world.start_all()
+                await world.start_all(world.machines[first])
                 return await scenario(world)
             finally:
                 for machine in world.machines.values():
                     machine.resume()
                 nursery.cancel_scope.cancel()
 
+    bugs = _LoggedBugs()
+    logging.getLogger("kafkalite").addHandler(bugs)
     try:
-        return scheduler.run(seed, main)
+        result = scheduler.run(seed, main)
     except BaseExceptionGroup as group:
-        error = group
-        while isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]
-    raise error
+        bugs.errors.append(group)
+    finally:
+        logging.getLogger("kafkalite").removeHandler(bugs)
+    if bugs.errors:
+        raise _first_leaf(bugs.errors[0])
+    return result
+
+
+class _LoggedBugs(logging.Handler):
+    """A broker outlives an unexpected error on a connection, but the run must not pass."""
+
+    def __init__(self):
+        super().__init__(logging.ERROR)
+        self.errors = []
+
+    def emit(self, record):
+        if record.exc_info:
+            self.errors.append(record.exc_info[1])
+
+
+def _first_leaf(error):
+    return _first_leaf(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
 
 
 async def eventually(condition, what, within=120):
     with trio.move_on_after(within):
         while not (result := condition()):
-            await trio.sleep(0.02)
+            await trio.sleep(min(0.1, within / 50))
         return result
     raise AssertionError(f"still waiting after {within} s until {what}")
 
@@ -67,14 +88,16 @@ class World:
         self.settings = settings
         self.on_start = on_start or (lambda machine: None)
         self.internet = Internet(self.fork_rng())
-        self.zookeeper = EmbeddedZooKeeper()
+        self.zookeeper = EmbeddedZooKeeper(trio.lowlevel.current_clock())
         self.machines = {number: Machine(self, number) for number in range(1, brokers + 1)}
         self.bootstrap = [f"{machine.name}:9092" for machine in self.machines.values()]
 
     def fork_rng(self):
         return random.Random(self.rng.random())
 
-    async def start_all(self):
+    async def start_all(self, first):
+        first.start()
+        await eventually(lambda: first.broker, "the first broker is up")
         for machine in self.machines.values():
             machine.start()
         await self.settle()
@@ -124,6 +147,7 @@ class World:
         self.internet.heal()
         for machine in self.machines.values():
             machine.disk.is_full = machine.disk.fail_next_sync = False
+            machine.store_delay = 0
             machine.resume()
             machine.heal_store()
 
@@ -148,6 +172,7 @@ class Machine:
         self.disk = SimDisk(world.fork_rng(), now_ms)
         self.broker = None  # once it has started
         self.store = None
+        self.store_delay = 0
         self.is_running = self.is_paused = False
         self.refusal = None  # why the last process ended by itself
         self._is_cut_from_store = False
@@ -166,7 +191,9 @@ class Machine:
         world.internet.powered_off.discard(self.name)
         world.internet.retransmit()
         delays = world.fork_rng()
-        self.store = world.zookeeper.client(latency=lambda: delays.uniform(0.0002, 0.003))
+        self.store = world.zookeeper.client(
+            latency=lambda: self.store_delay + delays.uniform(0.0002, 0.003)
+        )
         self._update_store_link()
         self._network = world.internet.attach(self.name)
         self._scope, self._stop, self._ended = trio.CancelScope(), trio.Event(), trio.Event()
@@ -193,9 +220,9 @@ class Machine:
                     if not self._scope.cancel_called:
                         self.broker = broker
                         world.on_start(self)
-        except* (BrokerError, OSError, SessionExpired, Unreachable) as group:
-            self.refusal = group
-            logger.warning("exited: %r", group)
+        except* (BrokerError, UnusableData, OSError, SessionExpired, Unreachable) as group:
+            self.refusal = _first_leaf(group)
+            logger.warning("exited: %s", self.refusal)
         self._network.die()
         self.broker, self.is_running = None, False
         self._ended.set()
@@ -215,10 +242,13 @@ class Machine:
             self._stop.set()
             await (self._ended.wait() if self.broker else self.kill())
 
-    async def lose_power(self):
-        self._world.internet.powered_off.add(self.name)
-        await self.kill()
+    async def lose_power(self, *, wipe=False):
+        while self.is_running:  # another fault may start it again at the very moment that it ends
+            self._world.internet.powered_off.add(self.name)
+            await self.kill()
         self.disk.lose_power()
+        if wipe:
+            self.disk.wipe()
 
     def pause(self):
         if self.is_running and not self.is_paused:

@@ -53,9 +53,9 @@ class _Lease:
 
 
 class EmbeddedZooKeeper:
-    def __init__(self) -> None:
+    def __init__(self, timers: Timers | None = None) -> None:
         self._tree = Tree()
-        self._timers = Timers()
+        self._timers = timers or Timers()
         self._leases: dict[int, _Lease] = {}
         self._session_ids = itertools.count(1)
 

@@ -1,0 +1,71 @@
+"""`./run sim`: many seeded runs, on every core."""
+
+import argparse
+import gc
+import logging
+import os
+import random
+import sys
+import time
+import traceback
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+
+import trio
+
+from tests.sim.run import run_seed
+from tests.sim.scheduler import current_process
+
+
+class VirtualTimeFormatter(logging.Formatter):
+    def format(self, record):
+        return (
+            f"{trio.current_time():9.4f} {current_process.get() or ''!s:8} {super().format(record)}"
+        )
+
+
+def attempt(seed):
+    try:
+        return run_seed(seed)[0]
+    except Exception:
+        return traceback.format_exc(limit=-3)
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="./run sim", description=__doc__)
+    parser.add_argument("--seed", type=int, help="the first seed; alone, replay it with its log")
+    parser.add_argument("--runs", type=int, help="how many seeds in a row (default: 100)")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="processes to use")
+    arguments = parser.parse_args()
+    first = random.randrange(10**9) if arguments.seed is None else arguments.seed
+    seeds = range(first, first + (arguments.runs or (100 if arguments.seed is None else 1)))
+    if len(seeds) == 1:
+        handler = logging.StreamHandler(sys.stdout)
+        handler.setFormatter(VirtualTimeFormatter())
+        logging.basicConfig(level=logging.INFO, handlers=[handler])
+        counts, digest = run_seed(first)
+        print(f"Seed {first} passed: {dict(counts)}. Its trace is {digest[:16]}.")
+        return 0
+
+    gc.freeze()
+    gc.set_threshold(50_000)
+    started, totals, failed = time.monotonic(), Counter(), 0
+    with ProcessPoolExecutor(arguments.jobs) as pool:
+        for done, (seed, result) in enumerate(zip(seeds, pool.map(attempt, seeds), strict=True), 1):
+            if isinstance(result, str):
+                failed += 1
+                print(
+                    f"Seed {seed} FAILED. Replay it with: ./run sim --seed {seed}\n{result}",
+                    flush=True,
+                )
+            else:
+                totals += result
+            if done % 250 == 0:
+                print(f"{done} of {len(seeds)} seeds, {failed} failed", flush=True)
+    print(f"Seeds {seeds[0]} to {seeds[-1]} in {time.monotonic() - started:.0f} s: {dict(totals)}")
+    print(f"{len(seeds) - failed} passed, {failed} failed")
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

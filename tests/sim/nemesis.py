@@ -1,0 +1,204 @@
+"""Faults chosen by the seed. They pile up at random, within the documented fault budget."""
+
+import contextlib
+import logging
+
+import trio
+
+from kafkalite.metadata import znodes
+from kafkalite_zk.store import Delete, NoNode
+from tests.sim.world import DATA_DIRECTORY
+
+logger = logging.getLogger("kafkalite.sim")
+
+
+class Nemesis:
+    def __init__(self, world, *, syncs_every_write):
+        self.count = 0
+        self._world = world
+        self._rng = world.fork_rng()
+        self._syncs_every_write = syncs_every_write
+        # The one broker that may be short of acknowledged data: min.insync.replicas - 1.
+        self._lossy = None
+        faults = {
+            self.kill: 5,
+            self.kill_all: 1,
+            self.stop: 2,
+            self.cut_power: 3,
+            self.cut_all_power: 1,
+            self.replace_disk: 1,
+            self.damage_log: 1,
+            self.fill_disk: 2,
+            self.fail_sync: 1,
+            self.pause: 3,
+            self.partition: 5,
+            self.cut_off_from_everything: 2,
+            self.cut_off_clients: 1,
+            self.delay: 2,
+            self.reset_connections: 2,
+            self.accuse_wrongly: 2,
+            self.cut_store: 2,
+            self.slow_store: 2,
+            self.depose_controller: 1,
+            self.expire_session: 2,
+            self.lose_store_reply: 3,
+        }
+        # Leaving some kinds out of each run lets the others go deeper.
+        self._faults = {f: weight for f, weight in faults.items() if self._rng.random() < 0.7}
+        self._faults = self._faults or faults
+
+    async def run(self, count, stir):
+        """`stir` makes the clients busy, so that each fault catches requests in flight."""
+        world, rng = self._world, self._rng
+        async with trio.open_nursery() as nursery:
+            for self.count in range(1, count + 1):
+                await trio.sleep(rng.choice([0.005, 0.05, 0.5, 2, 5]) * rng.random())
+                machine = rng.choice([*world.machines.values(), await world.controller()])
+                if self._lossy and world.is_healthy() and not self._has_fault_pending():
+                    self._lossy = None
+                stir()
+                await trio.sleep(rng.uniform(0, 0.008))
+                (fault,) = rng.choices(list(self._faults), list(self._faults.values()))
+                machine = machine or rng.choice(list(world.machines.values()))
+                logger.info("FAULT %s on %s", fault.__name__, machine)
+                nursery.start_soon(fault, machine)
+        world.heal()
+
+    def _has_fault_pending(self):
+        machine = self._lossy
+        return machine.disk.fail_next_sync or machine.disk.has_damage()
+
+    def _may_lose_data(self, machine):
+        self._lossy = self._lossy or machine
+        return self._lossy is machine
+
+    async def _a_while(self):
+        """From an instant to longer than a session, or than a follower may lag."""
+        await trio.sleep(self._rng.choice([0.01, 0.3, 3, 12]) * self._rng.uniform(0.6, 1))
+
+    async def _restart_later(self, machine):
+        await self._a_while()
+        machine.start()
+
+    def _some_others(self, machine):
+        others = [other for other in self._world.machines.values() if other is not machine]
+        return self._rng.sample(others, self._rng.randint(1, len(others)))
+
+    async def _block(self, routes, table=None):
+        internet = self._world.internet
+        table = internet.blocked if table is None else table
+        table.update(routes)
+        await self._a_while()
+        table.difference_update(routes)
+        internet.retransmit()
+
+    async def kill(self, machine):
+        await machine.kill()
+        await self._restart_later(machine)
+
+    async def kill_all(self, _):
+        async with trio.open_nursery() as nursery:
+            for machine in self._world.machines.values():
+                nursery.start_soon(self.kill, machine)
+
+    async def stop(self, machine):
+        await machine.stop()
+        await self._restart_later(machine)
+
+    async def cut_power(self, machine):
+        if self._syncs_every_write or self._may_lose_data(machine):
+            await machine.lose_power()
+            await self._restart_later(machine)
+
+    async def cut_all_power(self, _):
+        async with trio.open_nursery() as nursery:
+            for machine in self._world.machines.values():
+                nursery.start_soon(self.cut_power, machine)
+
+    async def replace_disk(self, machine):
+        if self._may_lose_data(machine):
+            await machine.lose_power(wipe=True)
+            await self._restart_later(machine)
+
+    async def damage_log(self, machine):
+        if self._may_lose_data(machine):
+            await machine.kill()
+            if not machine.is_running:
+                machine.disk.damage_a_batch(DATA_DIRECTORY)
+            await self._restart_later(machine)
+
+    async def fill_disk(self, machine):
+        machine.disk.is_full = True
+        await self._a_while()
+        machine.disk.is_full = False
+
+    async def fail_sync(self, machine):
+        if self._may_lose_data(machine):
+            machine.disk.fail_next_sync = True
+            await self._a_while()
+            machine.disk.fail_next_sync = False
+            machine.start()
+
+    async def pause(self, machine):
+        machine.pause()
+        await self._a_while()
+        machine.resume()
+
+    async def partition(self, machine):
+        routes = [(machine.name, other.name) for other in self._some_others(machine)]
+        back = [route[::-1] for route in routes]
+        await self._block(self._rng.choice([routes, back, routes + back]))
+
+    async def cut_off_from_everything(self, machine):
+        """But from clients, who go on talking to a broker that has been replaced."""
+        routes = [(machine.name, other.name) for other in self._world.machines.values()]
+        routes = [route for route in routes if route[0] != route[1]]
+        machine.cut_store()
+        await self._block(routes + [route[::-1] for route in routes])
+        machine.heal_store()
+
+    async def cut_off_clients(self, machine):
+        await self._block([self._rng.choice([(machine.name, "client"), ("client", machine.name)])])
+
+    async def delay(self, machine):
+        self._world.internet.extra_delay[machine.name] = self._rng.choice([0.02, 0.5])
+        await self._a_while()
+        self._world.internet.extra_delay.pop(machine.name, None)
+
+    async def reset_connections(self, machine):
+        for other in ["client", *(other.name for other in self._some_others(machine))]:
+            self._world.internet.reset(machine.name, other)
+
+    async def accuse_wrongly(self, machine):
+        """A firewall makes a live broker look dead to some of its peers."""
+        internet, accusers = self._world.internet, self._some_others(machine)
+        for accuser in accusers:
+            internet.reset(machine.name, accuser.name)
+        await self._block([(other.name, machine.name) for other in accusers], internet.rejecting)
+
+    async def cut_store(self, machine):
+        victims = self._rng.choice([[machine], list(self._world.machines.values())])
+        for victim in victims:
+            victim.cut_store()
+        await self._a_while()
+        for victim in victims:
+            victim.heal_store()
+
+    async def slow_store(self, machine):
+        machine.store_delay = self._rng.choice([0.05, 0.4])
+        await self._a_while()
+        machine.store_delay = 0
+
+    async def depose_controller(self, machine):
+        """As operators do, by deleting /controller. The holder may be slow to hear of it."""
+        async with self._world.zookeeper.client().connect() as store:
+            with contextlib.suppress(NoNode):
+                await store.write(Delete(znodes.CONTROLLER))
+        await self.slow_store(machine)
+
+    async def expire_session(self, machine):
+        machine.store.expire()
+
+    async def lose_store_reply(self, machine):
+        machine.store.lose_next_reply(applied=self._rng.random() < 0.7)
+        await self.kill(self._rng.choice(self._some_others(machine)))  # so that there is a write

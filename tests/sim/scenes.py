@@ -1,0 +1,71 @@
+"""Steps for scripted scenarios, around one topic `t` with one partition."""
+
+import contextlib
+
+import trio
+
+from kafkalite.client import KafkaError, TopicPartition
+from tests.sim import workload
+from tests.sim.invariants import Invariants
+from tests.sim.world import eventually, simulate
+
+T0 = TopicPartition("t", 0)
+
+
+def scenario(*, brokers=3, replicas=(1, 2, 3), controller=None, seeds=range(3), **settings):
+    """Make a test of `async def test(world, *machines)`. Settings are spelt with `_` for `.`."""
+
+    def decorate(script):
+        def test():
+            for seed in seeds:
+                play(script, seed, brokers, replicas, controller or brokers, settings)
+
+        test.__doc__ = script.__doc__
+        return test
+
+    return decorate
+
+
+def play(script, seed, brokers, replicas, controller, settings):
+    invariants = Invariants()
+
+    async def main(world):
+        async with world.admin() as admin:
+            await admin.create_topic("t", assignment=[replicas])
+        world.nursery.start_soon(invariants.run, world)
+        await script(world, *world.machines.values())
+        invariants.check_everything_again(world)
+
+    settings = {name.replace("_", "."): value for name, value in settings.items()}
+    simulate(
+        seed, main, brokers=brokers, first=controller, settings=settings, on_start=invariants.watch
+    )
+
+
+async def write(world, *values, topic="t", **options):
+    """Returns the last offset, once all are acknowledged."""
+    async with world.producer(**options) as producer:
+        for value in values:
+            receipt = await (await producer.send(topic, value, partition=0)).wait()
+    return receipt.offset
+
+
+async def is_acknowledged(world, value, within=3, **options):
+    with trio.move_on_after(within + 1), contextlib.suppress(KafkaError):
+        await write(world, value, delivery_timeout=within, **options)
+        return True
+    return False
+
+
+async def read(world):
+    records, _ = await workload.read_all(world, [T0])
+    return [record.value for record in records.values()]
+
+
+async def until_led_by(world, *machines, within=30):
+    await eventually(lambda: world.leader("t") in machines, f"one of {machines} leads", within)
+
+
+async def until_isr(world, *machines, within=60):
+    ids = {machine.id for machine in machines}
+    await eventually(lambda: set(world.state("t").isr) == ids, f"the ISR is {ids}", within)

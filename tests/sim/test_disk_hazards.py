@@ -1,0 +1,139 @@
+"""Power cuts, full disks, failing disks and damaged logs, on whole brokers."""
+
+import pytest
+import trio
+
+from kafkalite.protocol.errors import ErrorCode
+from tests.sim.scenes import is_acknowledged, read, scenario, until_isr, until_led_by, write
+from tests.sim.wire import produce_once
+from tests.sim.world import DATA_DIRECTORY, eventually
+
+VALUES = [b"value %d" % number for number in range(5)]
+SEGMENT = f"{DATA_DIRECTORY}/t-0/{0:020d}.log"
+
+
+def damage(machine):
+    data = machine.disk.open(SEGMENT).data
+    data[len(data) // 2] ^= 1
+    return bytes(data)
+
+
+@pytest.mark.parametrize("acks", [1, "all"])
+@pytest.mark.parametrize(
+    "setting", [{"log_flush_interval_messages": 1}, {"log_flush_interval_ms": 0}]
+)
+def test_with_a_sync_for_every_write_all_machines_may_lose_power(acks, setting):
+    @scenario(**setting)
+    async def script(world, *machines):
+        await write(world, *VALUES, acks=acks)
+        for machine in machines[: 1 if acks == 1 else 3]:
+            file = machine.disk.open(SEGMENT)
+            assert file.synced == file.data
+        async with trio.open_nursery() as nursery:
+            for machine in machines:
+                nursery.start_soon(machine.lose_power)
+        for machine in machines:
+            machine.start()
+        await world.settle()
+        assert await read(world) == VALUES
+
+    script()
+
+
+@scenario(log_flush_interval_ms=200)
+async def test_flush_ms_syncs_what_no_later_write_would(world, *machines):
+    await write(world, b"v")
+    files = [machine.disk.open(SEGMENT) for machine in machines]
+    await eventually(lambda: all(file.synced for file in files), "all have synced", within=0.3)
+
+
+@scenario()
+async def test_a_leader_with_a_full_disk_hands_over_and_returns_when_there_is_room(world, a, b, c):
+    a.disk.is_full = True
+    refusal = await produce_once(world, a, b"refused")
+    assert (refusal, refusal.retriable) == (ErrorCode.KAFKA_STORAGE_ERROR, True)
+    await until_led_by(world, b, within=1)
+    assert await is_acknowledged(world, b"stored", within=1)
+    await trio.sleep(20)
+    await until_isr(world, b, c, within=1)
+    a.disk.is_full = False
+    await until_isr(world, a, b, c, within=5)
+    assert await read(world) == [b"stored"]
+
+
+@scenario()
+async def test_a_follower_with_a_full_disk_does_not_hold_writes_up(world, a, b, c):
+    b.disk.is_full = True
+    assert await is_acknowledged(world, b"stored", within=1)
+
+
+@scenario(brokers=1, replicas=(1,))
+async def test_a_lone_broker_with_a_full_disk_serves_reads_even_after_a_restart(world, a):
+    await write(world, *VALUES)
+    a.disk.is_full = True
+    assert not await is_acknowledged(world, b"refused")
+    assert await read(world) == VALUES
+    await a.kill()
+    a.start()
+    await world.settle()
+    assert await read(world) == VALUES
+    a.disk.is_full = False
+    assert await write(world, b"stored") == len(VALUES)
+
+
+@scenario(log_flush_interval_messages=1)
+async def test_a_failed_sync_acknowledges_nothing_and_stops_the_broker(world, a, b, c):
+    await write(world, b"first")
+    a.disk.fail_next_sync = True
+    with pytest.raises(ConnectionError):
+        await produce_once(world, a, b"in doubt", acks=1)
+    await eventually(lambda: not a.is_running, "it has stopped")
+    assert "Check the disk" in str(a.refusal)
+    assert a.disk.read(f"{DATA_DIRECTORY}/broker.checkpoint") is None
+    a.start()
+    await world.settle()
+
+
+@pytest.mark.parametrize("how", ["stop", "kill"])
+@pytest.mark.parametrize("everyone", [False, True])
+def test_a_damaged_log_is_set_aside_and_fetched_again(how, everyone):
+    """After a stop, a read or the scrub finds it. After a kill, recovery does."""
+
+    @scenario()
+    async def script(world, a, b, c):
+        await write(world, *VALUES)
+        await trio.sleep(1)
+        for machine in (c, b, a) if everyone else (a,):
+            await getattr(machine, how)()
+            await trio.sleep(0.5)
+        damaged = damage(a)
+        for machine in (a, b, c):
+            machine.start()
+            await trio.sleep(1)
+        await eventually(lambda: a.disk.read(SEGMENT) == b.disk.read(SEGMENT), "it is whole again")
+        await world.settle()
+        assert await read(world) == VALUES
+        (stray,) = [name for name in a.disk.names(DATA_DIRECTORY) if name.endswith("-stray")]
+        assert a.disk.read(SEGMENT.replace("t-0", stray)) == damaged
+
+    script()
+
+
+@pytest.mark.parametrize("how", ["stop", "kill"])
+def test_with_no_other_replica_a_damaged_log_is_refused_and_left_as_it_is(how, caplog):
+    @scenario(brokers=1, replicas=(1,))
+    async def script(world, a):
+        await write(world, *VALUES)
+        await getattr(a, how)()
+        damaged = damage(a)
+        a.start()
+        await world.settle()
+        with trio.move_on_after(20):
+            async with world.consumer() as consumer:
+                await consumer.subscribe("t")
+                async for record in consumer:
+                    assert record.offset < 2
+        assert a.disk.read(SEGMENT) == damaged
+
+    script()
+    assert f"{SEGMENT} has no valid record batch at byte" in caplog.text

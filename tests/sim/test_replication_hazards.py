@@ -1,0 +1,158 @@
+"""Ways in which replicated logs have lost data, each played out on whole brokers."""
+
+import pytest
+import trio
+
+from kafkalite.protocol.errors import ApiError, ErrorCode
+from tests.sim.scenes import T0, is_acknowledged, read, scenario, until_isr, until_led_by, write
+from tests.sim.wire import ask_latest_offset
+from tests.sim.world import eventually
+
+
+@scenario(replicas=(1, 2), min_insync_replicas=2)
+async def test_a_follower_that_restarts_keeps_what_is_above_its_high_watermark(world, a, b, _):
+    """KIP-101: it has an acknowledged record but has not heard that it is committed, then leads."""
+    await write(world, b"acknowledged")
+    assert b.partition("t").log.high_watermark == 0
+    world.partition_off(a, [b])
+    await b.kill()
+    b.start()
+    await eventually(lambda: b.broker, "it is back")
+    await trio.sleep(2)
+    await a.lose_power(wipe=True)
+    world.heal()
+    await until_led_by(world, b)
+    a.start()
+    await world.settle()
+    assert await read(world) == [b"acknowledged"]
+
+
+@scenario(replicas=(1, 2), min_insync_replicas=1, unclean_leader_election_enable="true")
+async def test_logs_converge_after_epochs_that_the_other_never_saw(world, a, b, _):
+    """KIP-279: each leads in turn while the other is down, so no single question finds the fork."""
+    await write(world, b"shared")
+    for number, (up, down) in enumerate([(a, b), (b, a), (a, b), (b, a)]):
+        await down.kill()
+        up.start()
+        await eventually(lambda up=up: up.broker and world.leader("t") is up, "it leads")
+        await write(world, b"%d" % number)
+    a.start()
+    await world.settle()
+    assert await read(world) == [b"shared", b"1", b"3"]
+    assert list(a.partition("t").log.batches(0)) == list(b.partition("t").log.batches(0))
+
+
+@scenario()
+async def test_a_deposed_leaders_records_are_truncated_and_never_read(world, a, b, c):
+    """KIP-320: it is cut off, goes on taking writes, and is fenced when it returns."""
+    await write(world, b"before")
+    world.partition_off(a)
+    a.cut_store()
+    await write(world, b"doomed", acks=1)
+    await until_led_by(world, b, c, within=6 + 2)
+    await write(world, b"after")
+    assert a.partition("t").leadership
+    assert a.partition("t").log.high_watermark == 1
+    world.heal()
+    await world.settle()
+    assert await read(world) == [b"before", b"after"]
+    for epoch, code in [(0, ErrorCode.FENCED_LEADER_EPOCH), (9, ErrorCode.UNKNOWN_LEADER_EPOCH)]:
+        with pytest.raises(ApiError) as refusal:
+            world.leader("t").partition("t").require_leader(epoch)
+        assert refusal.value.code == code
+
+
+@scenario(replica_lag_time_max_ms=2000)
+async def test_a_leader_left_alone_acknowledges_nothing(world, a, b, c):
+    """Jepsen, 2013, and KAFKA-15583: the ISR shrinks to the leader, which then disappears."""
+    await write(world, b"safe")
+    world.internet.blocked |= {(b.name, a.name), (c.name, a.name)}
+    assert not await is_acknowledged(world, b"unsafe", within=10)
+    await write(world, b"unconfirmed", acks=1)
+    await trio.sleep(5)
+    assert a.partition("t").log.high_watermark == 1
+    await a.lose_power(wipe=True)
+    world.heal()
+    await until_led_by(world, b, c)
+    await write(world, b"next")
+    assert await read(world) in ([b"safe", b"next"], [b"safe", b"unsafe", b"next"])
+
+
+@scenario(replica_lag_time_max_ms=2000)
+async def test_a_stalled_follower_leaves_the_isr_and_returns(world, a, b, c):
+    world.partition_off(b, [a])
+    await write(world, b"waits for the shrink")
+    await until_isr(world, a, c)
+    world.heal()
+    await until_isr(world, a, b, c)
+
+
+@pytest.mark.parametrize("min_isr", [1, 2])
+@pytest.mark.parametrize("wipe", [False, True])
+def test_the_last_replica_in_sync_comes_back_with_less(min_isr, wipe):
+    """KIP-966: it must not lead, and make the others truncate what it has lost."""
+
+    @scenario(min_insync_replicas=min_isr, controller=1, seeds=range(4))
+    async def script(world, a, b, c):
+        await write(world, b"1", b"2", b"3")
+        await c.kill()
+        await until_isr(world, a, b)
+        await write(world, b"4")
+        await b.kill()
+        await until_isr(world, a)
+        await a.lose_power(wipe=wipe)
+        for machine in (a, c):
+            machine.start()
+            await eventually(lambda machine=machine: machine.broker, "it is back")
+            assert not await is_acknowledged(world, b"too soon", idempotent=False)
+        b.start()
+        await world.settle()
+        assert await read(world) == [b"1", b"2", b"3", b"4"]
+
+    script()
+
+
+@scenario(brokers=4)
+async def test_the_latest_offset_never_goes_back(world, a, b, c, _):
+    """KIP-207: the new leader's high watermark is behind until its follower has fetched."""
+    await write(world, b"1")
+    assert await ask_latest_offset(world, a) == 1
+    world.partition_off(b, [c])
+    await a.kill()
+    await eventually(lambda: b.partition("t").leadership, "broker 2 leads")
+    assert await ask_latest_offset(world, b) == ErrorCode.OFFSET_NOT_AVAILABLE.name
+    world.heal()
+    await eventually(lambda: b.partition("t").log.high_watermark, "it has caught up")
+    assert await ask_latest_offset(world, b) == 1
+
+
+@scenario()
+async def test_a_follower_returns_to_a_log_that_starts_inside_a_batch(world, a, b, c):
+    """KAFKA-9491."""
+    await b.kill()
+    await write(world, b"0")
+    async with world.producer() as producer:
+        for value in (b"1", b"2", b"3"):
+            await producer.send("t", value)
+    async with world.admin() as admin:
+        await admin.delete_records(T0, before=2)
+    b.start()
+    await world.settle()
+    await a.kill()
+    await until_led_by(world, b)
+    await write(world, b"4")
+    assert await read(world) == [b"2", b"3", b"4"]
+
+
+@scenario()
+async def test_a_retry_after_a_failover_is_not_stored_twice(world, a, b, c):
+    """Jepsen on Redpanda: the acknowledgement is lost, and the retry goes to the next leader."""
+    async with world.producer() as producer:
+        await (await producer.send("t", b"first")).wait()
+        world.internet.blocked.add((a.name, "client"))
+        delivery = await producer.send("t", b"second")
+        await eventually(lambda: a.partition("t").log.high_watermark == 2, "it is committed")
+        await a.kill()
+        world.heal()
+        assert (await delivery.wait()).offset == 1
+    assert await read(world) == [b"first", b"second"]

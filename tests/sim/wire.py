@@ -1,0 +1,40 @@
+"""Single requests to one simulated broker, without a client's retries."""
+
+from kafkalite.net.connection import Connection
+from kafkalite.net.network import Address
+from kafkalite.protocol.errors import ErrorCode
+from kafkalite.protocol.list_offsets import (
+    LATEST_TIMESTAMP,
+    LIST_OFFSETS,
+    ListOffsetsPartition,
+    ListOffsetsRequest,
+    ListOffsetsTopic,
+)
+from kafkalite.protocol.produce import (
+    PRODUCE,
+    PartitionProduceData,
+    ProduceRequest,
+    TopicProduceData,
+)
+from tests.support.logs import make_batch
+
+
+async def ask(world, machine, api, request):
+    socket = await world.internet.attach("client").connect(Address(machine.name, 9092))
+    with Connection(socket) as connection:
+        await connection.send(api.encode_request(request, api.versions[-1], 1, "test"))
+        return api.decode_response(await connection.receive(), api.versions[-1])
+
+
+async def ask_latest_offset(world, machine):
+    """The offset, or the name of the error."""
+    topic = ListOffsetsTopic("t", [ListOffsetsPartition(0, timestamp=LATEST_TIMESTAMP)])
+    response = await ask(world, machine, LIST_OFFSETS, ListOffsetsRequest(topics=[topic]))
+    result = response.topics[0].partitions[0]
+    return ErrorCode(result.error_code).name if result.error_code else result.offset
+
+
+async def produce_once(world, machine, value, acks=-1):
+    topic = TopicProduceData("t", [PartitionProduceData(0, make_batch(value))])
+    response = await ask(world, machine, PRODUCE, ProduceRequest(None, acks, 1000, [topic]))
+    return ErrorCode(response.responses[0].partition_responses[0].error_code)
