@@ -53,15 +53,19 @@ class Housekeeping:
                 nursery.start_soon(self._repeat, backoff, self._compact_all)
             nursery.start_soon(self._flush_on_time)
             nursery.start_soon(self._scrub_daily)
+            nursery.start_soon(self._remove_deleted)
             while True:
                 await self._cache.wait_for_change()
                 self._flush_settings_changed.set()
-                await self._attempt(self._directory.remove_deleted())
+
+    async def _remove_deleted(self) -> None:
+        while True:
+            await self._attempt(self._directory.remove_deleted())
+            await self._cache.wait_for_change()
 
     async def _save_state(self) -> None:
         self._storage.disk.close_idle()
         await self._directory.save_state()
-        await self._directory.remove_deleted()
         # A start offset must not wait long to become durable, nor a segment to be deleted.
         for partition in list(self._partitions.values()):
             if partition.log.start_offset > partition.log.checkpointed[0]:

@@ -102,6 +102,7 @@ class SimDisk(Disk):
         self.fail_next_sync = False
         self.steps_until_killed = None
         self.sync_count = 0
+        self.sync_delay = 0
         self._root = SimDirectory()
         self._boots = 0
         self._damaged = None, None, b""
@@ -222,7 +223,7 @@ class SimDisk(Disk):
         for path in paths:
             node = self._find(path)
             snapshot = node.snapshot()
-            await trio.sleep(self.rng.uniform(0.0005, 0.004))
+            await trio.sleep(self.sync_delay + self.rng.uniform(0.0005, 0.004))
             self._commit(node, snapshot)
 
     def sync_now(self, *paths):

@@ -47,6 +47,16 @@ async def test_flush_ms_syncs_what_no_later_write_would(world, *machines):
     await eventually(lambda: all(file.synced for file in files), "all have synced", within=0.3)
 
 
+@scenario(log_flush_offset_checkpoint_interval_ms=100, log_segment_bytes=100)
+async def test_a_slow_sync_holds_up_no_request(world, a, b, c):
+    """KAFKA-15046: segments roll and checkpoints fall due while the disk takes a minute to sync."""
+    a.disk.sync_delay = 60
+    for value in VALUES:
+        assert await is_acknowledged(world, value, within=0.1)
+        await trio.sleep(0.2)
+    assert await read(world) == VALUES
+
+
 @scenario()
 async def test_a_leader_with_a_full_disk_hands_over_and_returns_when_there_is_room(world, a, b, c):
     a.disk.is_full = True

@@ -10,7 +10,9 @@ from tests.sim.world import eventually
 
 
 @scenario(replicas=(1, 2), min_insync_replicas=2)
-async def test_a_follower_that_restarts_keeps_what_is_above_its_high_watermark(world, a, b, _):
+async def test_a_follower_that_restarts_keeps_what_is_above_its_high_watermark(
+    world, a, b, controller
+):
     """KIP-101: it has an acknowledged record but has not heard that it is committed, then leads."""
     await write(world, b"acknowledged")
     assert b.partition("t").log.high_watermark == 0
@@ -28,7 +30,7 @@ async def test_a_follower_that_restarts_keeps_what_is_above_its_high_watermark(w
 
 
 @scenario(replicas=(1, 2), min_insync_replicas=1, unclean_leader_election_enable="true")
-async def test_logs_converge_after_epochs_that_the_other_never_saw(world, a, b, _):
+async def test_logs_converge_after_epochs_that_the_other_never_saw(world, a, b, controller):
     """KIP-279: each leads in turn while the other is down, so no single question finds the fork."""
     await write(world, b"shared")
     for number, (up, down) in enumerate([(a, b), (b, a), (a, b), (b, a)]):
@@ -113,7 +115,7 @@ def test_the_last_replica_in_sync_comes_back_with_less(min_isr, wipe):
 
 
 @scenario(brokers=4)
-async def test_the_latest_offset_never_goes_back(world, a, b, c, _):
+async def test_the_latest_offset_never_goes_back(world, a, b, c, controller):
     """KIP-207: the new leader's high watermark is behind until its follower has fetched."""
     await write(world, b"1")
     assert await ask_latest_offset(world, a) == 1

@@ -56,7 +56,7 @@ def test_a_broken_broker_is_caught(sabotage, monkeypatch):
 
 def test_a_controller_that_skips_the_epoch_check_is_caught(monkeypatch):
     monkeypatch.setattr(Writer, "write", lambda self, *ops: self._store.write(*ops))
-    with pytest.raises(Violation, match="controller 1 wrote .* in epoch 2"):
+    with pytest.raises(Violation, match=r"controller 1 wrote .* in epoch 2"):
         test_controller_hazards.test_a_deposed_controller_that_has_not_heard_yet_stores_nothing()
 
 
