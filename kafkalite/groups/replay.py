@@ -9,8 +9,7 @@ from kafkalite.groups.group import Group
 from kafkalite.groups.records import NO_TIME, Entry, OffsetEntry
 from kafkalite.log.log import Log
 from kafkalite.metadata.model import Cluster
-from kafkalite.protocol.batch import is_intact
-from kafkalite.protocol.errors import ApiError, ErrorCode, MalformedMessage
+from kafkalite.protocol.errors import MalformedMessage
 from kafkalite.protocol.ids import NO_ID
 from kafkalite.protocol.records import Record, read_records
 
@@ -49,9 +48,6 @@ def _read_slice(log: Log, offset: int, latest: dict[bytes, Record]) -> int:
     """Returns where to go on. The cleaner may replace segments between slices."""
     work = 0
     for header, batch in log.batches(offset):
-        if not is_intact(batch, header):
-            problem = f"The batch at offset {header.base_offset} is damaged."
-            raise ApiError(ErrorCode.CORRUPT_MESSAGE, problem)
         # Offsets that were sent in a transaction count only with it, and none is ever finished.
         for record in () if header.is_transactional else read_records(batch):
             key = records.canonical_key(record.key or b"")
