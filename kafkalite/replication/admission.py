@@ -18,17 +18,22 @@ _INLINE_EXPANSION_BYTES = 4 * 1024 * 1024
 
 
 async def admit(
-    batch: memoryview, settings: Settings, now_ms: int
+    batch: memoryview, settings: Settings, now_ms: int, large_expansions: trio.Semaphore
 ) -> tuple[memoryview, BatchHeader]:
-    """The batch as it is to be stored. Raises `ApiError` if it is not to be."""
+    """The batch as it is to be stored. Raises `ApiError` if it is not to be.
+
+    A small batch can expand a thousandfold, so those that expand far take turns.
+    """
     _check_size(batch, settings)
     try:
         batch, header = _prepare(batch, settings, now_ms, _INLINE_EXPANSION_BYTES)
     except ApiError as error:
         if error.code != ErrorCode.MESSAGE_TOO_LARGE:
             raise
+        error.__traceback__ = error.__context__ = None  # they hold what was expanded so far
         prepare = partial(_prepare, batch, settings, now_ms, MAX_EXPANDED_SIZE)
-        batch, header = await trio.to_thread.run_sync(prepare)
+        async with large_expansions:
+            batch, header = await trio.to_thread.run_sync(prepare)
     _check_size(batch, settings)
     return batch, header
 

@@ -94,10 +94,12 @@ class ReplicaManager:
                 except OSError as error:
                     failure = error
                     continue
-                if partition and state.leader == NO_LEADER:
-                    log = partition.log
-                    ends = log.last_epoch, log.end_offset
-                    log_ends.append(LogEnd(partition.key, topic.id, state.leader_epoch, *ends))
+                if state.leader == NO_LEADER and cache.broker_id in state.replicas:
+                    # An unreadable log must answer too, or the others would wait for it.
+                    log = partition.log if partition else None
+                    ends = (log.last_epoch, log.end_offset) if log else (-1, -1)
+                    key = topic.name, index
+                    log_ends.append(LogEnd(key, topic.id, state.leader_epoch, *ends))
         for leader in [leader for leader, f in self._fetchers.items() if not f.partitions]:
             self._fetchers.pop(leader).stop()
         if failure:

@@ -129,6 +129,20 @@ def test_a_damaged_log_is_set_aside_and_fetched_again(how, everyone):
     script()
 
 
+@scenario(log_flush_interval_messages=1, log_flush_offset_checkpoint_interval_ms=1000)
+async def test_an_unreadable_log_does_not_hold_up_the_election_after_a_power_cut(world, a, b, c):
+    await write(world, *VALUES)
+    await trio.sleep(3)
+    async with trio.open_nursery() as nursery:
+        for machine in (a, b, c):
+            nursery.start_soon(machine.lose_power)
+    damage(a)
+    for machine in (a, b, c):
+        machine.start()
+    await world.settle()
+    assert await read(world) == VALUES
+
+
 @pytest.mark.parametrize("how", ["stop", "kill"])
 def test_with_no_other_replica_a_damaged_log_is_refused_and_left_as_it_is(how, caplog):
     @scenario(brokers=1, replicas=(1,))

@@ -1,0 +1,89 @@
+"""Real brokers on real files that are torn, damaged, or cannot grow."""
+
+import resource
+import sys
+
+import pytest
+
+from kafkalite.protocol.errors import ErrorCode
+from tests.support.wait import wait_until
+from tests.support.wire import (
+    Wire,
+    batch_of,
+    create_topic,
+    segment_files,
+    stored_bytes,
+    values_in,
+    wait_for_leader,
+)
+
+VALUES = [b"%03d" % number * 1000 for number in range(100)]
+
+
+def filled(make_cluster, replicas, settings=None):
+    cluster = make_cluster(brokers=len(replicas), settings=settings)
+    create_topic(cluster, "t", on=[replicas])
+    with Wire(cluster.address(1)) as wire:
+        for value in VALUES:
+            wire.write("t", batch_of(value))
+    return cluster
+
+
+def flip_a_bit_halfway(cluster):
+    (path,) = segment_files(cluster, 1, "t")
+    data = bytearray(path.read_bytes())
+    data[len(data) // 2 + 100] ^= 1
+    path.write_bytes(data)
+    return data
+
+
+def test_a_torn_tail_is_cut_and_writing_goes_on(make_cluster):
+    cluster = filled(make_cluster, (1,))
+    cluster.kill(1)
+    (path,) = segment_files(cluster, 1, "t")
+    path.write_bytes(path.read_bytes()[:-7])
+    cluster.start(1)
+    with Wire(cluster.address(1)) as wire:
+        assert wire.write("t", batch_of(b"next")) == 99
+        assert values_in(wire.fetch("t").records) == [*VALUES[:99], b"next"]
+
+
+def test_damage_is_set_aside_and_refetched(make_cluster):
+    cluster = filled(make_cluster, (1, 2, 3))
+    cluster.stop(1)
+    damaged = flip_a_bit_halfway(cluster)
+    cluster.start(1)
+    (stray,) = wait_until(lambda: list(cluster.broker(1).data.glob("t-0.*-stray/*.log")))
+    wait_until(lambda: stored_bytes(cluster, 1, "t") == stored_bytes(cluster, 2, "t"))
+    assert stray.read_bytes() == damaged
+    assert "has no valid record batch at byte" in cluster.broker(1).log.read_text()
+
+
+def test_the_only_copy_serves_what_is_whole_on_both_sides_of_its_damage(make_cluster):
+    cluster = filled(make_cluster, (1,))
+    cluster.stop(1)
+    damaged = flip_a_bit_halfway(cluster)
+    cluster.start(1)
+    with Wire(cluster.address(1)) as wire:
+        assert values_in(wire.fetch("t").records) == VALUES[:50]
+        assert wire.fetch("t", 50).error_code == ErrorCode.KAFKA_STORAGE_ERROR
+        assert values_in(wire.fetch("t", 51).records) == VALUES[51:]
+    assert stored_bytes(cluster, 1, "t") == damaged
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux can limit a running process")
+def test_a_leader_that_cannot_write_hands_over_and_catches_up_later(make_cluster):
+    cluster = filled(make_cluster, (1, 2, 3))
+    pid, unlimited = cluster.process(1).pid, resource.RLIM_INFINITY
+    resource.prlimit(
+        pid, resource.RLIMIT_FSIZE, (len(stored_bytes(cluster, 1, "t")) + 10, unlimited)
+    )
+    with Wire(cluster.address(1)) as wire:
+        assert wire.produce("t", batch_of(b"refused")).error_code == ErrorCode.KAFKA_STORAGE_ERROR
+    wait_for_leader(cluster, 2, "t")
+    with Wire(cluster.address(2)) as wire:
+        assert wire.write("t", batch_of(b"stored")) == 100
+        resource.prlimit(pid, resource.RLIMIT_FSIZE, (unlimited, unlimited))
+        wait_until(lambda: stored_bytes(cluster, 1, "t") == stored_bytes(cluster, 2, "t"))
+        wait_until(lambda: len(wire.describe("t").partitions[0].isr_nodes) == 3)
+    assert values_in(stored_bytes(cluster, 1, "t")) == [*VALUES, b"stored"]
