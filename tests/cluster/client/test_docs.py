@@ -8,14 +8,13 @@ import pytest
 
 PAGE = (Path(__file__).parents[3] / "docs" / "client.md").read_text()
 EXAMPLES = re.findall(r"```python\n(.*?)```\n\n```text\n(.*?)```", PAGE, re.DOTALL)
-GROUPLESS = [example for example in EXAMPLES if "group=" not in example[0]]
 
 
 def test_every_example_shows_its_output():
     assert len(EXAMPLES) == PAGE.count("```python") > 0
 
 
-@pytest.mark.parametrize(("source", "output"), GROUPLESS, ids=range(len(GROUPLESS)))
+@pytest.mark.parametrize(("source", "output"), EXAMPLES, ids=range(len(EXAMPLES)))
 def test_an_example_prints_what_the_page_says(bootstrap, source, output):
     result = subprocess.run(
         [sys.executable, "-W", "error", "-c", source],
