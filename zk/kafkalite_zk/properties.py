@@ -26,8 +26,8 @@ class Property:
     line: int  # Where the entry starts, counted from 1.
 
 
-def read_properties(path: str | os.PathLike[str]) -> dict[str, Property]:
-    """Read a file. As in Kafka, values are trimmed and the last of a repeated key wins."""
+def read_properties(path: str | os.PathLike[str], *, trim: bool = True) -> dict[str, Property]:
+    """Read a file. The last of a repeated key wins. Kafka trims the values of its settings."""
     try:
         with open(path, "rb") as file:
             text = _decode(file.read())
@@ -41,12 +41,13 @@ def read_properties(path: str | os.PathLike[str]) -> dict[str, Property]:
         entry = _ENTRY.fullmatch(line)
         assert entry is not None  # Every part of the pattern is optional.
         try:
-            properties[_unescape(entry[1])] = Property(_unescape(entry[2]).strip(), number)
+            key, value = _unescape(entry[1]), _unescape(entry[2])
         except ValueError:
             raise PropertiesError(
                 f"{path}, line {number}: \\u must be followed by a character's four hex digits. "
                 "In a path, write / or \\\\ for each backslash."
             ) from None
+        properties[key] = Property(value.strip() if trim else value, number)
     return properties
 
 

@@ -37,23 +37,23 @@ class Entry(NamedTuple):
         warn(f"{self.origin}: {self.key} has no effect on this command.{hint}")
 
 
-def from_file(path: Path | None) -> dict[str, Entry]:
+def from_file(path: Path | None, *, trim: bool = True) -> dict[str, Entry]:
     if path is None:
         return {}
     from kafkalite_zk.properties import read_properties
 
     return {
         key: Entry(key, found.value, f"{path}, line {found.line}")
-        for key, found in read_properties(path).items()
+        for key, found in read_properties(path, trim=trim).items()
     }
 
 
 def from_layout_file(path: Path | None) -> dict[str, Entry]:
-    """A file of --property keys. Its values are trimmed, so an empty separator was a blank."""
-    entries = from_file(path)
+    """A file of --property keys. Values keep their blanks, but for those that follow the `=`."""
+    entries = from_file(path, trim=False)
     for key, entry in entries.items():
         if key.endswith(("separator", "delimiter")) and not entry.value:
-            raise entry.error("cannot be a blank or a tab in a file. Give it with --property.")
+            raise entry.error(r"is empty. In a file, write \t for a tab and \u0020 for a blank.")
     return entries
 
 

@@ -62,9 +62,16 @@ def test_separators_must_be_told_apart(settings):
         LineParser(properties(settings))
 
 
-def test_a_blank_separator_is_not_lost_in_a_file(tmp_path):
-    (tmp_path / "file").write_text("print.key=true\nkey.separator=\\t\n")
-    with pytest.raises(click.ClickException, match=r"line 2: key.separator .* --property"):
+@pytest.mark.parametrize(("written", "meant"), [(r"\t", b"\t"), (", ", b", "), (r"\u0020", b" ")])
+def test_a_separator_keeps_its_blanks_in_a_file(tmp_path, written, meant):
+    (tmp_path / "file").write_text(f"parse.key = true \r\nkey.separator = {written}\r\n")
+    parser = LineParser(entries.from_layout_file(tmp_path / "file"))
+    assert parser.parse(b"k" + meant + b"v") == ([], b"k", b"v")
+
+
+def test_a_bare_tab_in_a_file_is_not_taken_for_no_separator(tmp_path):
+    (tmp_path / "file").write_text("print.key=true\nkey.separator=\t\n")
+    with pytest.raises(click.ClickException, match=r"line 2: key.separator .* \\t for a tab"):
         entries.from_layout_file(tmp_path / "file")
 
 
