@@ -11,7 +11,7 @@ from typing import TypeVar
 import trio
 
 from kafkalite.client._environment import Environment
-from kafkalite.client.errors import KafkaError, UnavailableError, refusal
+from kafkalite.client.errors import KafkaError, UnavailableError, refusal, topic_refusal
 from kafkalite.client.model import TopicPartition
 from kafkalite.client.options import parse_bootstrap, require_positive
 from kafkalite.client.pool import Pool
@@ -134,9 +134,9 @@ class Cluster:
 
     def _absence(self, partition: TopicPartition, code: int, believe_at: float) -> KafkaError:
         unknown = ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
-        action = f"use topic {partition.topic!r}"
         if code and code != unknown:
-            return refusal(code, action)
+            return topic_refusal(code, "use", partition.topic)
+        action = f"use topic {partition.topic!r}"
         detail = "It does not exist" if code else f"It has no partition {partition.partition}"
         return refusal(unknown, action, detail, final=trio.current_time() >= believe_at)
 

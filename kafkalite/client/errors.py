@@ -1,5 +1,7 @@
 """What the client raises. Every message is one line, fit to show to a user as it is."""
 
+import re
+
 from kafkalite.client.model import TopicPartition
 from kafkalite.protocol.errors import ErrorCode
 
@@ -60,6 +62,22 @@ def refusal(
     cause = " ".join((detail or code.description).split()).removesuffix(".")
     message = f"Cannot {action}: {cause}. {_REMEDIES.get(code, '')}".rstrip()
     return BrokerError(message, code.name, code.retriable and not final)
+
+
+def topic_refusal(number: int, verb: str, topic: str) -> BrokerError:
+    """The error for a topic's code in a Metadata response, which has no room for a message."""
+    detail = _why_invalid(topic) if number == ErrorCode.INVALID_TOPIC_EXCEPTION else None
+    return refusal(number, f"{verb} topic {topic!r}", detail)
+
+
+def _why_invalid(topic: str) -> str:
+    if illegal := re.search(r"[^a-zA-Z0-9._-]", topic):
+        return f"Its name holds {illegal[0]!r}. Use only ASCII letters, digits, '.', '_' and '-'"
+    if not 1 <= len(topic) <= 249:
+        return f"Its name has {len(topic)} characters. Use from 1 to 249"
+    if topic in (".", ".."):
+        return "That name is reserved. Choose another"
+    return "It collides with another topic, as '.' and '_' count as the same. Choose another name"
 
 
 def check(number: int, action: str, detail: str | None = None) -> None:

@@ -20,7 +20,7 @@ from kafkalite.client.admin.results import (
     TopicInfo,
 )
 from kafkalite.client.cluster import Cluster
-from kafkalite.client.errors import check, refusal
+from kafkalite.client.errors import refusal, topic_refusal
 from kafkalite.client.lifetime import Client
 from kafkalite.client.model import TopicPartition
 from kafkalite.client.options import names, require_choice
@@ -209,11 +209,11 @@ class Admin(Client):
 
 
 def _topic_info(topic: MetadataResponseTopic) -> TopicInfo:
-    action = f"describe topic {topic.name!r}"
     if topic.error_code == ErrorCode.UNKNOWN_TOPIC_OR_PARTITION:
+        action = f"describe topic {topic.name!r}"
         raise refusal(topic.error_code, action, "It does not exist", final=True)
-    if topic.error_code != ErrorCode.LEADER_NOT_AVAILABLE:  # which is only being created
-        check(topic.error_code, action)
+    if topic.error_code not in (ErrorCode.NONE, ErrorCode.LEADER_NOT_AVAILABLE):  # being created
+        raise topic_refusal(topic.error_code, "describe", topic.name or "")
     partitions = [
         PartitionInfo(
             partition.partition_index,

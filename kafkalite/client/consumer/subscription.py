@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from kafkalite.client.cluster import Cluster
-from kafkalite.client.errors import check
+from kafkalite.client.errors import topic_refusal
 from kafkalite.client.options import names
 from kafkalite.protocol.errors import ErrorCode
 
@@ -37,8 +37,8 @@ class Subscription:
 
     async def _look_up(self, create: bool) -> None:
         for name, code in (await self._cluster.look_up(self.topics, create=create)).items():
-            if code != ErrorCode.UNKNOWN_TOPIC_OR_PARTITION:
-                check(code, f"subscribe to topic {name!r}")
+            if code and code != ErrorCode.UNKNOWN_TOPIC_OR_PARTITION:
+                raise topic_refusal(code, "subscribe to", name)
 
     def look_for_missing(self) -> None:
         """A topic that is awaited by name should not go unnoticed until the routine refresh."""
