@@ -20,3 +20,16 @@ def failover_command() -> None:
     from kafkalite_cli.demo import failover
 
     failover.run()
+
+
+@main.command("groups", example="kl-demo groups")
+def groups_command() -> None:
+    """Watch partitions move as consumers join a group, leave it and crash.
+
+    The cluster uses free ports and a temporary directory. The exit status is 1 if the group skips
+    a record.
+    """
+    treat_termination_as_ctrl_c()
+    from kafkalite_cli.demo import groups
+
+    groups.run()

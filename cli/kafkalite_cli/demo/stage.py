@@ -1,0 +1,59 @@
+"""What every demo needs: a cluster to throw away, and ways to wait for it."""
+
+import shutil
+import tempfile
+from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+import click
+import trio
+
+from kafkalite.cluster.errors import ClusterError
+from kafkalite.cluster.local import LocalCluster
+from kafkalite_cli.demo.screen import Screen
+
+T = TypeVar("T")
+
+_PATIENCE_S = 60
+
+
+def perform(
+    play: Callable[[LocalCluster, Screen], Awaitable[None]], settings: Mapping[str, str]
+) -> None:
+    """Run `play` on a new cluster. Its directory is kept only to explain a failure."""
+    screen = Screen()
+    directory = Path(tempfile.mkdtemp(prefix="kl-demo-"))
+    keep_logs = False
+    try:
+        with LocalCluster(directory) as cluster:
+            screen.step("Start ZooKeeper and three brokers")
+            cluster.up(port=0, settings=settings)
+            try:
+                screen.event(f"ZooKeeper is on {cluster.zookeeper}")
+                screen.event(f"Brokers are on {cluster.bootstrap}")
+                # Raised just anywhere, Ctrl-C can land in a finaliser, which swallows it.
+                trio.run(play, cluster, screen, restrict_keyboard_interrupt_to_checkpoints=True)
+            finally:
+                cluster.down(abruptly=True)
+    except Exception as error:
+        keep_logs = not isinstance(error, BrokenPipeError) and any(directory.glob("*/*.log"))
+        if keep_logs:
+            click.echo(f"\nThe logs and data are kept in {directory}")
+        raise
+    finally:
+        if not keep_logs:
+            shutil.rmtree(directory)
+
+
+async def in_thread(wait: Callable[..., None]) -> None:
+    await trio.to_thread.run_sync(partial(wait, timeout_s=_PATIENCE_S), abandon_on_cancel=True)
+
+
+async def until(what: str, look: Callable[[], Awaitable[T | None]]) -> T:
+    with trio.move_on_after(_PATIENCE_S):
+        while (found := await look()) is None:
+            await trio.sleep(0.02)
+        return found
+    raise ClusterError(f"Gave up waiting for {what} after {_PATIENCE_S} s.")
