@@ -13,6 +13,7 @@ import trio
 from kafkalite.log import state_file
 from kafkalite.log.config import Storage
 from kafkalite.log.flusher import PARTITION_METADATA_FILE, Flusher
+from kafkalite.log.health import is_out_of_space
 from kafkalite.log.log import Log
 from kafkalite.log.segment import DamagedSegment
 from kafkalite.log.state_file import UnusableData
@@ -107,7 +108,6 @@ class LogDirectory:
         boot_id = self._disk.boot_id
         whole = bool(state and (state.stopped_cleanly or (boot_id and boot_id == state.boot_id)))
         after_power_loss = not whole
-        self.health.keep_reserve()
         for name in self._disk.names(self.path):
             if name.endswith(_DELETED_SUFFIX):
                 self._to_remove.append(f"{self.path}/{name}")
@@ -222,11 +222,13 @@ class LogDirectory:
 
     async def close(self) -> None:
         """Sync everything and say so, which spares the next start any doubt."""
-        for stored in list(self.logs.values()):
-            await self.flusher.checkpoint(stored.log)
-            await self.flusher.sync(stored.log, stored.log.end_offset)
         await self.remove_deleted()
-        await self.save_state(stopped_cleanly=True)
+        for stored in list(self.logs.values()):
+            with _unless_full():
+                await self.flusher.checkpoint(stored.log)
+            await self.flusher.sync(stored.log, stored.log.end_offset)
+        with _unless_full():
+            await self.save_state(stopped_cleanly=True)
 
     def _distrust(self, error: OSError) -> None:
         self.failure = error
@@ -255,3 +257,13 @@ class LogDirectory:
         target = f"{self.path}/{name}.{self._rng.randbytes(16).hex()}{suffix}"
         self._disk.rename(path, target)
         return target
+
+
+@contextmanager
+def _unless_full() -> Iterator[None]:
+    """For a note that only saves the next start some work."""
+    try:
+        yield
+    except OSError as error:
+        if not is_out_of_space(error):
+            raise

@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 
 import trio
 
+from kafkalite.log.health import is_out_of_space
 from kafkalite.log.log import Log
 from kafkalite.log.recovery import CHECKPOINT_FILE
 from kafkalite.log.state_file import TEMPORARY_SUFFIX
@@ -32,25 +33,32 @@ class Flusher:
         """Record the log's committed state, then delete the segments that are before its start."""
         generation = log.generation
         async with self._turn(log):
-            if log.is_closed:
+            if log.is_closed or log.generation != generation:
                 return
-            start, end = log.start_offset, log.high_watermark
-            if log.generation != generation or log.checkpointed == (start, end):
-                return
-            if start == log.end_offset:
-                log.roll()  # the empty segment's name keeps the offsets from starting over
-            disk, path = log.storage.disk, f"{log.directory}/{CHECKPOINT_FILE}"
-            disk.create(path + TEMPORARY_SUFFIX, log.encode_checkpoint())
-            if not await self._sync_segments(log, path + TEMPORARY_SUFFIX):
-                return
+            try:
+                await self._write_checkpoint(log)
+            except OSError as error:
+                if not is_out_of_space(error) or self._failure:
+                    raise
+                # Room has to be made first. A crash in between would have the log read in full.
+                _delete_segments_before(log, log.start_offset)
+                await self._write_checkpoint(log)
+            _delete_segments_before(log, log.checkpointed[0])
+
+    async def _write_checkpoint(self, log: Log) -> None:
+        start, end = log.start_offset, log.high_watermark
+        if log.checkpointed == (start, end):
+            return
+        if start == log.end_offset:
+            log.roll()  # the empty segment's name keeps the offsets from starting over
+        disk, path = log.storage.disk, f"{log.directory}/{CHECKPOINT_FILE}"
+        disk.create(path + TEMPORARY_SUFFIX, log.encode_checkpoint())
+        if await self._sync_segments(log, path + TEMPORARY_SUFFIX):
             disk.rename(path + TEMPORARY_SUFFIX, path)
             for segment in log.segments:
                 segment.save_index(end)
-            if not await self._sync(log, log.directory):
-                return
-            log.checkpointed = start, end
-            while len(log.segments) > 1 and log.segments[1].base_offset <= start:
-                log.segments.pop(0).delete()
+            if await self._sync(log, log.directory):
+                log.checkpointed = start, end
 
     async def _sync_segments(self, log: Log, *others: str) -> bool:
         end_offset = log.end_offset
@@ -92,3 +100,8 @@ class Flusher:
             yield
         finally:
             self._busy.pop(log).set()
+
+
+def _delete_segments_before(log: Log, offset: int) -> None:
+    while not log.is_closed and len(log.segments) > 1 and log.segments[1].base_offset <= offset:
+        log.segments.pop(0).delete()

@@ -1,6 +1,5 @@
 """The broker's regular work on its logs. A few timers serve all partitions."""
 
-import errno
 import logging
 from collections.abc import Awaitable, Callable, Mapping
 
@@ -9,6 +8,7 @@ import trio
 from kafkalite.log.cleaner import CompactionPolicy, cleanable_end, compact
 from kafkalite.log.config import Storage
 from kafkalite.log.directory import LogDirectory
+from kafkalite.log.health import is_out_of_space
 from kafkalite.log.retention import expired_offset
 from kafkalite.log.scrub import Scrubber
 from kafkalite.metadata import table
@@ -65,7 +65,7 @@ class Housekeeping:
 
     async def _save_state(self) -> None:
         self._storage.disk.close_idle()
-        await self._directory.save_state()
+        await self._attempt(self._directory.save_state())
         # A start offset must not wait long to become durable, nor a segment to be deleted.
         for partition in list(self._partitions.values()):
             if partition.log.start_offset > partition.log.checkpointed[0]:
@@ -146,7 +146,7 @@ class Housekeeping:
         try:
             await work
         except (OSError, ApiError) as error:
-            if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            if isinstance(error, OSError) and is_out_of_space(error):
                 self._directory.health.write_failed(error)
             else:
                 logger.error("Housekeeping failed: %s", error)

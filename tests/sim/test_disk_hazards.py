@@ -91,6 +91,17 @@ async def test_a_lone_broker_with_a_full_disk_serves_reads_even_after_a_restart(
     assert await write(world, b"stored") == len(VALUES)
 
 
+@scenario(brokers=1, replicas=(1,), log_segment_bytes=100, log_retention_check_interval_ms=1000)
+async def test_retention_frees_a_disk_that_has_no_room_even_for_a_checkpoint(world, a):
+    await write(world, *VALUES)
+    a.disk.is_full = True
+    async with world.admin() as admin:
+        await admin.alter_configs("topic", "t", {"retention.bytes": "1"})
+    await eventually(lambda: a.disk.read(SEGMENT) is None, "old segments are gone", within=2)
+    await a.stop()
+    assert a.refusal is None
+
+
 @scenario(log_flush_interval_messages=1)
 async def test_a_failed_sync_acknowledges_nothing_and_stops_the_broker(world, a, b, c):
     await write(world, b"first")
