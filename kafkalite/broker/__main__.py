@@ -99,6 +99,7 @@ def _host(config: BrokerConfig) -> Host:
         connect_store=connect_store,
         rng=random.Random(),
         now_ms=lambda: time.time_ns() // 1_000_000,
+        max_descriptors=resource.getrlimit(resource.RLIMIT_NOFILE)[0],
     )
 
 

@@ -10,6 +10,7 @@ import trio
 
 from kafkalite.broker.api.context import Services
 from kafkalite.broker.config import BrokerConfig
+from kafkalite.broker.connections import Connections
 from kafkalite.broker.host import BrokerError, Host
 from kafkalite.broker.membership import Registration, generate_broker_id, join_cluster
 from kafkalite.broker.producer_ids import ProducerIds
@@ -139,6 +140,8 @@ def _assemble(
     groups = GroupCoordinator(cache, host.rng, host.now_ms, nursery)
     replicas.role_listeners.append(groups.role_changed)
     nursery.start_soon(groups.run)
+    connections = Connections(cache.settings, host.max_descriptors)
+    nursery.start_soon(connections.sweep)
     return Services(
         cache=cache,
         directory=directory,
@@ -149,6 +152,7 @@ def _assemble(
         groups=groups,
         producer_ids=ProducerIds(controller),
         now_ms=host.now_ms,
+        connections=connections,
     )
 
 

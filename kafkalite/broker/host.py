@@ -17,6 +17,7 @@ class Host:
     connect_store: Connector
     rng: random.Random
     now_ms: Callable[[], int]  # the wall clock; timeouts use trio's
+    max_descriptors: int = 10_240
 
 
 class BrokerError(Exception):

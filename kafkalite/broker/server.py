@@ -1,70 +1,83 @@
 """Accepting connections, and passing each request on them to its handler."""
 
-import logging
-
 import trio
 
 from kafkalite.broker.api import peer
 from kafkalite.broker.api.context import Context, Disconnect, Services
 from kafkalite.broker.api.registry import HANDLERS
-from kafkalite.metadata import table
-from kafkalite.net.connection import BadFrame, Connection
-from kafkalite.net.network import Listener, Socket
+from kafkalite.broker.connections import Visitor
+from kafkalite.net.connection import BadFrame
+from kafkalite.net.network import Listener
 from kafkalite.net.peer import PEER_API_KEY, PeerRequest
-from kafkalite.net.pipeline import PendingReply, Pipeline, Reply
+from kafkalite.net.pipeline import PendingReply, Reply
 from kafkalite.protocol.api import read_request_header
 from kafkalite.protocol.api_versions import API_VERSIONS
 from kafkalite.protocol.errors import MalformedMessage
 from kafkalite.protocol.produce import PRODUCE
 
-logger = logging.getLogger(__name__)
+# Only records need more, and the other requests' strings are copied and often echoed.
+MAX_OTHER_REQUEST_BYTES = 16 * 1024 * 1024
+_ELEMENT_BYTES = 300  # roughly the memory for one element of a request, and for its answer
 
 
 async def accept_connections(listener: Listener, listener_name: str, services: Services) -> None:
     async with trio.open_nursery() as nursery:
         while True:
-            nursery.start_soon(_serve, await listener.accept(), listener_name, services)
+            visitor = services.connections.accept(await listener.accept())
+            nursery.start_soon(_serve, visitor, listener_name, services)
 
 
-async def _serve(socket: Socket, listener_name: str, services: Services) -> None:
+async def _serve(visitor: Visitor, listener_name: str, services: Services) -> None:
     """Whatever goes wrong on a connection ends that connection, and nothing else."""
-    max_frame_bytes = services.cache.settings[table.SOCKET_REQUEST_MAX_BYTES]
+    connections, address = services.connections, visitor.socket.peer
+    context = Context(services, listener_name, address, pacer=visitor.pipeline.pacer)
     try:
-        with Connection(socket, max_frame_bytes) as connection:
-            context = Context(services, listener_name, socket.peer)
-            pipeline = Pipeline(connection)
-            await pipeline.run(lambda frame: _dispatch(frame, context, pipeline))
+        with visitor.scope, visitor.connection:
+            await visitor.pipeline.run(lambda frame: _dispatch(frame, context, visitor))
     except* (BadFrame, MalformedMessage, Disconnect) as group:
-        logger.info("Closing the connection from %s: %s", socket.peer, group.exceptions[0])
+        connections.close(visitor, str(group.exceptions[0]))
     except* OSError:
         pass
     except* Exception:
-        logger.exception("Closing the connection from %s after an unexpected error", socket.peer)
+        message = "Closing the connection from %s after an unexpected error"
+        connections.failures.log(message, address, exc_info=True)
+    finally:
+        connections.remove(visitor)
 
 
-async def _dispatch(frame: bytearray, context: Context, pipeline: Pipeline) -> Reply | None:
+async def _dispatch(frame: bytearray, context: Context, visitor: Visitor) -> Reply | None:
+    services, pipeline = context.services, visitor.pipeline
     header = read_request_header(frame)
     key, version = header.api_key, header.api_version
     if key == PEER_API_KEY:
-        return await peer.handle(context, PeerRequest.read(frame))
+        call = PeerRequest.read(frame)
+        if call.cluster_id == services.cache.cluster_id:
+            services.connections.place_broker(visitor)
+        return await peer.handle(context, call)
+    if not (visitor.is_placed or services.connections.place_client(visitor)):
+        raise Disconnect("there is no room for it")
     handler = HANDLERS.get(key)
     if handler is None or (version not in handler.versions and key != API_VERSIONS.key):
         raise Disconnect(f"version {version} of API {key} is not served")
-    if not context.services.has_joined:
-        await context.services.wait_until_joined()
+    if not services.has_joined:
+        await services.wait_until_joined()
     if key != PRODUCE.key:
         await pipeline.drain()  # so that it sees all that came before it, as it would in Kafka
+        if len(frame) > MAX_OTHER_REQUEST_BYTES:
+            raise Disconnect(f"only Produce may have over {MAX_OTHER_REQUEST_BYTES} bytes")
 
     context.header = header
     try:
-        request = handler.api.decode_request(frame, header)
-        if intercept := context.services.interceptor:
+        request, elements = handler.api.decode_and_count(frame, header)
+        visitor.account.charge(elements * _ELEMENT_BYTES)
+        if intercept := services.interceptor:
             response = await intercept(handler.handle, context, request)
         else:
             response = await handler.handle(context, request)
     except (Disconnect, MalformedMessage):
         await pipeline.drain()  # or the client would send again what has already been stored
         raise
+    visitor.account.release(elements * _ELEMENT_BYTES)
     if response is None or isinstance(response, PendingReply):
         return response
     return handler.api.encode_response(response, version, header.correlation_id)

@@ -69,6 +69,14 @@ CONNECTION_TIMEOUT_MS = _broker("zookeeper.connection.timeout.ms", integer(1), 6
     "How long a starting broker waits for ZooKeeper.")
 SOCKET_REQUEST_MAX_BYTES = _broker("socket.request.max.bytes", integer(1), 100 * 1024**2,
     "A larger request closes its connection.")
+QUEUED_MAX_REQUEST_BYTES = _broker("queued.max.request.bytes", long(-1), 256 * 1024**2,
+    "Memory for all clients' requests and replies. Past it, hoarders are cut off. -1 is no limit.")
+MAX_CONNECTIONS = _broker("max.connections", integer(0), 2**31 - 1,
+    "Of clients. The limit on open files may allow fewer.")
+MAX_CONNECTIONS_PER_IP = _broker("max.connections.per.ip", integer(1), 2**31 - 1,
+    "Of the clients at one address.")
+CONNECTIONS_MAX_IDLE_MS = _broker("connections.max.idle.ms", long(-1), 10 * _MINUTE,
+    "Close a client's connection that has been idle this long. -1 is never.")
 FETCH_MAX_BYTES = _broker("fetch.max.bytes", integer(1024), 55 * 1024**2,
     "The most that one Fetch returns, unless a single batch is larger.")
 

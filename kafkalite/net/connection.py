@@ -1,23 +1,36 @@
 """Kafka's framing: each message is a 4-byte length followed by that many bytes."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Self
 
 from kafkalite.net.network import Buffer, FileRegion, Socket
 from kafkalite.protocol.parts import Deferred, Part
 
 MAX_FRAME_BYTES = 2**31 - 1
+_FRAME_OVERHEAD = 96  # roughly what Python spends on holding one frame
 
 
 class BadFrame(ConnectionError):
     """The peer is not speaking the protocol, so the connection is of no more use."""
 
 
+def frame_cost(frame: bytearray) -> int:
+    """How much of what `charge` was told is due to this frame."""
+    return 4 + len(frame) + _FRAME_OVERHEAD
+
+
 class Connection:
     """Frames over a socket. One task may receive while another sends."""
 
-    def __init__(self, socket: Socket, max_frame_bytes: int = MAX_FRAME_BYTES) -> None:
+    def __init__(
+        self,
+        socket: Socket,
+        max_frame_bytes: int = MAX_FRAME_BYTES,
+        charge: Callable[[int], None] | None = None,
+    ) -> None:
+        """`charge` is told how much memory each read from the socket takes up."""
+        self._charge = charge
         self.peer = socket.peer
         self._socket = socket
         self._max_frame_bytes = max_frame_bytes
@@ -28,6 +41,10 @@ class Connection:
         self._reading_length = True
         self._fault: BadFrame | None = None
 
+    @property
+    def has_frame(self) -> bool:
+        return bool(self._frames)
+
     async def receive(self) -> bytearray:
         """The next frame, which is the caller's to keep. Waits only if none has arrived yet."""
         while not self._frames:
@@ -37,6 +54,8 @@ class Connection:
             if not data:
                 raise ConnectionResetError("the peer closed the connection")
             self._split(memoryview(data))
+            if self._charge:
+                self._charge(len(data) + len(self._frames) * _FRAME_OVERHEAD)
         return self._frames.popleft()
 
     def _split(self, data: memoryview) -> None:
@@ -82,3 +101,6 @@ class Connection:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+        # A traceback may refer to this object until the next garbage collection.
+        self._frames.clear()
+        self._partial = bytearray()

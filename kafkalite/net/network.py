@@ -64,6 +64,10 @@ class Socket(ABC):
     @abstractmethod
     async def send_file(self, region: FileRegion) -> None: ...
 
+    def has_hung_up(self) -> bool:
+        """Whether the peer is known to have closed, told without taking any of its bytes."""
+        return False
+
     @abstractmethod
     def close(self) -> None: ...
 

@@ -22,6 +22,9 @@ from kafkalite.protocol.parts import Part
 PEER_API_KEY = 0x4B4C  # "KL", far above the keys that Kafka assigns
 PEER_API_VERSION = 0
 
+# Twice what it takes to describe the largest cluster. Decoding can multiply it by about twenty.
+MAX_ARGUMENT_BYTES = 32 * 1024 * 1024
+
 _CONNECT_TIMEOUT = 5.0
 _REQUEST_HEADER = struct.Struct(">hhih")  # key, version, correlation id, client id length
 _REPLY_HEADER = struct.Struct(">ihI")  # correlation id, error code, result length
@@ -70,6 +73,8 @@ class PeerRequest:
         if version != PEER_API_VERSION:
             raise BadFrame(f"broker message version {version} is not one that this release knows")
         body = _REQUEST_HEADER.size + max(id_length, 0)
+        if len(frame) - body > MAX_ARGUMENT_BYTES:
+            raise BadFrame(f"a broker message may not have over {MAX_ARGUMENT_BYTES} bytes")
         cluster_id = frame[_REQUEST_HEADER.size : body].decode(errors="replace")
         envelope = _decode(memoryview(frame)[body:], _Envelope)
         return cls(correlation_id, cluster_id, envelope.name, envelope.arguments)

@@ -6,6 +6,7 @@ trio's streams cost a scheduler pass per call, which halves a broker's throughpu
 import errno
 import logging
 import os
+import select
 import socket
 from collections.abc import Sequence
 
@@ -18,6 +19,7 @@ logger = logging.getLogger(__name__)
 _RECEIVE_BYTES = 512 * 1024
 _MAX_BUFFERS_PER_SEND = 1024  # IOV_MAX
 _NO_SUCH_ADDRESS = (errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT)
+_HUNG_UP = getattr(select, "POLLRDHUP", select.POLLHUP)  # macOS has only the second
 
 
 class TcpNetwork(Network):
@@ -103,6 +105,7 @@ class _TcpListener(_Descriptor, Listener):
         self.port = raw.getsockname()[1]
 
     async def accept(self) -> Socket:
+        has_warned = False
         while True:
             await self._wait()
             try:
@@ -113,7 +116,9 @@ class _TcpListener(_Descriptor, Listener):
                 continue
             except OSError as error:
                 # Most often out of descriptors, which passes as connections close.
-                logger.warning("Cannot accept a connection on port %d: %s", self.port, error)
+                if not has_warned:
+                    logger.warning("Cannot accept a connection on port %d: %s", self.port, error)
+                has_warned = True
                 await trio.sleep(0.5)
 
 
@@ -129,6 +134,13 @@ class _TcpSocket(_Descriptor, Socket):
                 return self._scratch[: self._raw.recv_into(self._scratch)]
             except BlockingIOError:
                 continue
+
+    def has_hung_up(self) -> bool:
+        if self._raw.fileno() < 0:
+            return True
+        poll = select.poll()
+        poll.register(self._raw, _HUNG_UP)
+        return bool(poll.poll(0))
 
     async def send(self, buffers: Sequence[Buffer]) -> None:
         unsent = list(buffers)

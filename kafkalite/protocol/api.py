@@ -10,12 +10,16 @@ from typing import Generic, NamedTuple, TypeVar
 from kafkalite.protocol.codec import Codec
 from kafkalite.protocol.errors import MalformedMessage
 from kafkalite.protocol.parts import Buffer, Part
-from kafkalite.protocol.reader import READ_ERRORS, skip_tagged_fields
+from kafkalite.protocol.reader import READ_ERRORS, TooManyElements, skip_tagged_fields
 
 __all__ = ["Api", "MalformedMessage", "RequestHeader", "read_correlation_id", "read_request_header"]
 
 Request = TypeVar("Request")
 Response = TypeVar("Response")
+
+# Topics, partitions and whatever else is in a request's arrays, all together.
+MAX_REQUEST_ELEMENTS = 100_000
+_MAX_HEADER_TAGS = 100
 
 _INT32 = struct.Struct(">i")
 # Key, version, correlation id and the client id's length, an int16 even in flexible versions: a
@@ -59,8 +63,10 @@ def _unpack_request_header(frame: Buffer) -> tuple[int, int, int, int]:
 
 def _skip_header_tags(frame: Buffer, position: int) -> int:
     try:
-        return skip_tagged_fields(memoryview(frame), position) if frame[position] else position + 1
-    except READ_ERRORS:
+        if not frame[position]:
+            return position + 1
+        return skip_tagged_fields(memoryview(frame), position, _MAX_HEADER_TAGS)[0]
+    except (*READ_ERRORS, TooManyElements):
         raise MalformedMessage("The header's tagged fields are malformed") from None
 
 
@@ -92,10 +98,16 @@ class Api(Generic[Request, Response]):
         return f"<Api {self.key} {self.name}>"
 
     def decode_request(self, frame: Buffer, header: RequestHeader) -> Request:
+        return self.decode_and_count(frame, header)[0]
+
+    def decode_and_count(self, frame: Buffer, header: RequestHeader) -> tuple[Request, int]:
+        """The request, and its number of elements, which says how much memory it takes."""
         position = _REQUEST_HEADER.size + max(_unpack_request_header(frame)[3], 0)
         if self._request.is_flexible(header.api_version):
             position = _skip_header_tags(frame, position)
-        return self._request.decode(frame, header.api_version, position)
+        return self._request.decode_within(
+            frame, header.api_version, position, MAX_REQUEST_ELEMENTS
+        )
 
     def encode_response(self, response: Response, version: int, correlation_id: int) -> list[Part]:
         start = bytearray(_RESPONSE_START.pack(correlation_id))

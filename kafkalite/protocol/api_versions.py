@@ -60,10 +60,12 @@ class _ApiVersionsApi(Api[ApiVersionsRequest, ApiVersionsResponse]):
     within that range (KIP-511).
     """
 
-    def decode_request(self, frame: Buffer, header: RequestHeader) -> ApiVersionsRequest:
+    def decode_and_count(
+        self, frame: Buffer, header: RequestHeader
+    ) -> tuple[ApiVersionsRequest, int]:
         if header.api_version not in self.versions:
-            return ApiVersionsRequest()
-        return super().decode_request(frame, header)
+            return ApiVersionsRequest(), 0
+        return super().decode_and_count(frame, header)
 
     def encode_response(
         self, response: ApiVersionsResponse, version: int, correlation_id: int

@@ -6,12 +6,14 @@ from typing import Generic, TypeVar, cast
 
 from kafkalite.protocol.errors import MalformedMessage
 from kafkalite.protocol.parts import Buffer, Part
-from kafkalite.protocol.reader import READ_ERRORS, compile_reader
+from kafkalite.protocol.reader import READ_ERRORS, TooManyElements, compile_reader
 from kafkalite.protocol.writer import compile_writer
 
 __all__ = ["Codec", "MalformedMessage"]
 
 Message = TypeVar("Message")
+
+_ANY_NUMBER = 2**30 - 1
 
 
 class Codec(Generic[Message]):
@@ -27,13 +29,19 @@ class Codec(Generic[Message]):
         self.message_type = message_type
         self.versions = versions
         self.flexible_since = flexible_since
-        self._readers: dict[int, Callable[[memoryview, int], Message]] = {}
+        self._readers: dict[int, Callable[[memoryview, int, int], tuple[Message, int]]] = {}
         self._writers: dict[int, Callable[[Message, bytearray], list[Part]]] = {}
 
     def is_flexible(self, version: int) -> bool:
         return self.flexible_since is not None and version >= self.flexible_since
 
     def decode(self, data: Buffer, version: int, position: int = 0) -> Message:
+        return self.decode_within(data, version, position, _ANY_NUMBER)[0]
+
+    def decode_within(
+        self, data: Buffer, version: int, position: int, max_elements: int
+    ) -> tuple[Message, int]:
+        """Also returns how many array elements and tagged fields the message has in all."""
         read = self._readers.get(version)
         if read is None:
             if version not in self.versions:
@@ -41,10 +49,15 @@ class Codec(Generic[Message]):
             read = compile_reader(self.message_type, version, self.is_flexible(version))
             self._readers[version] = read
         try:
-            return read(memoryview(data), position)
+            message, left = read(memoryview(data), position, max_elements)
+        except TooManyElements:
+            raise MalformedMessage(
+                f"A {self._title(version)} may not have over {max_elements} elements"
+            ) from None
         except READ_ERRORS as error:
             reason = error if isinstance(error, ValueError) else "it is cut off"
             raise MalformedMessage(f"Malformed {self._title(version)}: {reason}") from None
+        return message, max_elements - left
 
     def encode(self, message: Message, version: int) -> bytes:
         """Return the message in one piece. It must hold no `Deferred` records."""

@@ -12,6 +12,9 @@ So it is walked once, to write out what one would write by hand for that version
 Flexible versions differ in two ways. Lengths and counts are unsigned varints of the number plus
 one, where they were int16 (strings) or int32. And each struct ends in its tagged fields: a count,
 then a tag, a size and a value for each. Either way, a length of -1 is null.
+
+A byte on the wire can become a hundred in memory, so array elements and tagged fields are counted
+against an allowance before any of them is read.
 """
 
 import struct
@@ -26,20 +29,31 @@ from kafkalite.protocol.varint import read_unsigned
 READ_ERRORS = (IndexError, ValueError, struct.error)
 
 
-def compile_reader(cls: type, version: int, flexible: bool) -> Callable[[memoryview, int], Any]:
-    """Return `read(view, position)`. Like Kafka, it ignores whatever follows the message."""
+class TooManyElements(Exception):
+    pass
+
+
+def compile_reader(
+    cls: type, version: int, flexible: bool
+) -> Callable[[memoryview, int, int], tuple[Any, int]]:
+    """Return `read(view, position, allowance)`, which gives the message and the allowance left.
+
+    Like Kafka, it ignores whatever follows the message.
+    """
     compiler = _ReaderCompiler(version, flexible)
     compiler.source.add("size = len(view)")
     compiler.read_struct("message", cls)
-    compiler.source.add("return message")
+    compiler.source.add("return message, allowance")
     return compiler.source.compile(f"reader of {cls.__name__} v{version}")
 
 
-def skip_tagged_fields(view: memoryview, position: int) -> int:
+def skip_tagged_fields(view: memoryview, position: int, allowance: int) -> tuple[int, int]:
     count, position = read_unsigned(view, position)
+    if count > allowance:
+        raise TooManyElements
     for _ in range(count):
         _, _, position = _read_tag(view, position)
-    return position
+    return position, allowance - count
 
 
 def _read_tag(view: memoryview, position: int) -> tuple[int, int, int]:
@@ -58,7 +72,8 @@ class _ReaderCompiler:
         self.version = version
         self.flexible = flexible
         self.source = Source(
-            "view, at",
+            "view, at, allowance",
+            TooManyElements=TooManyElements,
             read_tag=_read_tag,
             read_unsigned=read_unsigned,
             skip_tagged_fields=skip_tagged_fields,
@@ -131,8 +146,12 @@ class _ReaderCompiler:
         else:
             self.source.add("(length,) = unpack_int32(view, at)", "at += 4")
 
+    def spend(self, count: str) -> None:
+        self.source.add(f"allowance -= {count}", "if allowance < 0: raise TooManyElements")
+
     def read_elements(self, target: str, kind: Kind, name: str) -> None:
         source = self.source
+        self.spend("length")
         format_ = fixed_format(kind)
         if len(format_) == 1:
             source.add(
@@ -149,7 +168,10 @@ class _ReaderCompiler:
     def read_tagged_fields(self, fields: list[Field], values: dict[str, str]) -> None:
         source = self.source
         if not fields:
-            source.add("at = skip_tagged_fields(view, at) if view[at] else at + 1")
+            source.add(
+                "if not view[at]: at += 1",
+                "else: at, allowance = skip_tagged_fields(view, at, allowance)",
+            )
             return
         for field in fields:
             source.add(f"{values[field.name]} = {source.constant('default', field.default)}")
@@ -157,6 +179,7 @@ class _ReaderCompiler:
         with source.block("else:"):
             end = source.variable("end")
             source.add("count, at = read_unsigned(view, at)")
+            self.spend("count")
             with source.block("for _ in range(count):"):
                 source.add(f"tag, at, {end} = read_tag(view, at)")
                 for index, field in enumerate(fields):

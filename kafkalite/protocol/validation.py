@@ -27,6 +27,10 @@ from kafkalite.protocol.records import (
 )
 from kafkalite.protocol.varint import read_signed, read_unsigned
 
+# Each is an object to whoever reads the batch, and millions of them compress to almost nothing.
+MAX_RECORDS = 1_000_000  # the most that librdkafka can be set to put in a batch
+MAX_HEADERS = 1_000_000
+
 # The bytes taken up by a key or value whose length fits in one byte, that byte included.
 _SHORT_FIELD_SIZE = tuple(
     1 if byte == NULL_LENGTH else 1 + LENGTH_BITS[byte] for byte in range(128)
@@ -100,6 +104,8 @@ def _check_header(header: BatchHeader) -> None:
             f"The batch has {header.record_count} records "
             f"but spans {header.last_offset_delta + 1} offsets."
         )
+    if header.record_count > MAX_RECORDS:
+        raise _invalid(f"A batch may not have over {MAX_RECORDS} records.")
     if header.is_control:
         raise _invalid("Only brokers may write control batches.")
     if header.producer_id > NO_PRODUCER_ID and header.base_sequence < 0:
@@ -115,6 +121,7 @@ def _walk_records(data: bytes, count: int, require_keys: bool) -> int:
     length_bits, short_field_size = LENGTH_BITS, _SHORT_FIELD_SIZE
     max_delta = -(2**63)
     previous_time = -1
+    header_allowance = MAX_HEADERS
     at = 0
     for expected_offset in range(0, 2 * count, 2):  # zigzagged
         if (byte := data[at]) < 128:
@@ -168,7 +175,11 @@ def _walk_records(data: bytes, count: int, require_keys: bool) -> int:
             at = _skip_field(data, at)
 
         if data[at]:
-            at = _skip_headers(data, at) - 1
+            headers, at = read_signed(data, at)
+            if not 0 <= headers <= header_allowance:
+                raise ValueError(f"a batch may have 0 to {MAX_HEADERS} headers in all")
+            header_allowance -= headers
+            at = _skip_headers(data, at, headers) - 1
         if at != last_byte:
             raise ValueError("its fields do not add up to its length")
         at += 1
@@ -182,10 +193,7 @@ def _skip_field(data: bytes, position: int) -> int:
     return position + length
 
 
-def _skip_headers(data: bytes, at: int) -> int:
-    count, at = read_signed(data, at)
-    if count < 0:
-        raise ValueError("its header count is negative")
+def _skip_headers(data: bytes, at: int, count: int) -> int:
     for _ in range(count):
         # Unlike a header's value, its key may not be null.
         at = at + 1 + LENGTH_BITS[byte] if (byte := data[at]) < 128 else _skip_field(data, at)

@@ -27,15 +27,21 @@ from kafkalite.protocol.errors import ApiError, ErrorCode
 
 Entry = DescribeConfigsResourceResult
 
+_MAX_DESCRIBED = 10_000  # a resource takes a few bytes to ask for, and kilobytes to describe
+
 
 async def describe_configs(
     context: Context, request: DescribeConfigsRequest
 ) -> DescribeConfigsResponse:
     response = DescribeConfigsResponse()
-    for resource in request.resources:
+    resources = {(r.resource_type, r.resource_name): r for r in request.resources}
+    for resource in resources.values():
+        await context.pacer.share()
         result = DescribeConfigsResult(0, None, resource.resource_type, resource.resource_name)
         try:
-            keys = resource.configuration_keys
+            if len(resources) > _MAX_DESCRIBED:
+                raise ApiError(ErrorCode.INVALID_REQUEST, f"Ask for {_MAX_DESCRIBED} at a time.")
+            keys = set(resource.configuration_keys or ())
             result.configs = [e for e in _describe(context, resource) if not keys or e.name in keys]
         except ApiError as error:
             result.error_code, result.error_message = error.code, error.message

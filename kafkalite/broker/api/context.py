@@ -4,6 +4,9 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+import trio
+
+from kafkalite.broker.connections import Connections
 from kafkalite.broker.producer_ids import ProducerIds
 from kafkalite.controller.election import Election
 from kafkalite.groups.coordinator import GroupCoordinator
@@ -11,6 +14,7 @@ from kafkalite.log.directory import LogDirectory
 from kafkalite.metadata.cache import MetadataCache
 from kafkalite.metadata.model import PartitionKey
 from kafkalite.net.network import Address
+from kafkalite.net.pacer import Pacer
 from kafkalite.net.peer import Dialer
 from kafkalite.protocol.api import RequestHeader
 from kafkalite.replication.controller_link import ControllerLink
@@ -39,6 +43,10 @@ class Services:
     groups: GroupCoordinator
     producer_ids: ProducerIds
     now_ms: Callable[[], int]
+    connections: Connections
+    large_expansions: trio.Semaphore = field(default_factory=lambda: trio.Semaphore(1))
+    # Each request that is passed on to the controller takes one of its connections for brokers.
+    forwarding: trio.Semaphore = field(default_factory=lambda: trio.Semaphore(16))
     interceptor: Interceptor | None = None
     has_joined: bool = False
 
@@ -59,6 +67,7 @@ class Context:
     header: RequestHeader = field(default=RequestHeader(-1, -1, -1, None))
     # The producer, epoch and sequence of the first batch that each partition turned away.
     refused_batches: dict[PartitionKey, tuple[int, int, int]] = field(default_factory=dict)
+    pacer: Pacer = field(default_factory=Pacer)
 
     @property
     def version(self) -> int:

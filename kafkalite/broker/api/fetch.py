@@ -25,6 +25,7 @@ logger = logging.getLogger(__name__)
 
 _READ_COMMITTED = 1
 _MAX_PINNED_FILES = 16  # each holds a descriptor until the response has been sent
+_MIN_ROOM = 1024 * 1024
 
 
 async def fetch(context: Context, request: FetchRequest) -> FetchResponse:
@@ -35,12 +36,18 @@ async def fetch(context: Context, request: FetchRequest) -> FetchResponse:
     reading = _Reading(context, request)
     if reading.is_enough or request.max_wait_ms <= 0:
         return reading.response
-    wakeup, watched = Wakeup(), reading.partitions
+    wakeup, watched = Wakeup(), dict.fromkeys(reading.partitions)
+    if len(watched) < len(reading.partitions):  # each append would mean reading every repeat again
+        return reading.response
     for partition in watched:
         partition.readers[wakeup] = None
     try:
-        while not reading.is_enough and await wakeup.wait(deadline):
-            reading = _Reading(context, request)
+        while not reading.is_enough and trio.current_time() < deadline:
+            had_records = reading.size > 0
+            if had_records:
+                del reading  # no budget covers them while they wait
+            if await wakeup.wait(deadline) or had_records:
+                reading = _Reading(context, request)
     finally:
         for partition in watched:
             partition.readers.pop(wakeup, None)
@@ -55,11 +62,16 @@ class _Reading:
         self.response = FetchResponse()
         self._context = context
         self._request = request
+        connections = context.services.connections
+        budget = connections.client_budget
         self._max_bytes = min(
-            request.max_bytes, context.services.cache.settings[table.FETCH_MAX_BYTES]
+            request.max_bytes,
+            context.services.cache.settings[table.FETCH_MAX_BYTES],
+            # Responses shrink as memory fills, so that slow consumers need not be cut off.
+            max((budget.limit - budget.used) // 4, _MIN_ROOM),
         )
-        self._size = 0
-        self._pinned_files = 0
+        self._spare_files = min(_MAX_PINNED_FILES, connections.spare_files)
+        self.size = 0
         self._must_answer = False
         for topic in request.topics:
             answers = [self._answer(topic, wanted) for wanted in topic.partitions]
@@ -69,7 +81,7 @@ class _Reading:
 
     @property
     def is_enough(self) -> bool:
-        return self._must_answer or not self.partitions or self._size >= self._request.min_bytes
+        return self._must_answer or not self.partitions or self.size >= self._request.min_bytes
 
     def _answer(self, topic: FetchTopic, wanted: FetchPartition) -> PartitionData:
         context = self._context
@@ -122,7 +134,7 @@ class _Reading:
         self.partitions.append(partition)
         if offset < log.high_watermark:
             answer.records = self._records(partition, wanted)
-            self._size += len(answer.records)
+            self.size += len(answer.records)
             # What is in later segments cannot join this response, so waiting would not help.
             self._must_answer |= offset < log.segments[-1].base_offset
         return answer
@@ -135,11 +147,11 @@ class _Reading:
         parts = log.read(
             wanted.fetch_offset,
             log.high_watermark,
-            min(wanted.partition_max_bytes, self._max_bytes - self._size),
-            at_least_one=not self._size,  # so that no batch is too large to ever be read (KIP-74)
-            zero_copy=self._pinned_files < _MAX_PINNED_FILES,
+            min(wanted.partition_max_bytes, self._max_bytes - self.size),
+            at_least_one=not self.size,  # so that no batch is too large to ever be read (KIP-74)
+            zero_copy=self._spare_files > 0,
         )
         if len(parts) == 1:
-            self._pinned_files += isinstance(parts[0], Deferred)
+            self._spare_files -= isinstance(parts[0], Deferred)
             return parts[0]
         return b"".join(part for part in parts if not isinstance(part, Deferred))

@@ -30,7 +30,8 @@ async def administer(
         with trio.move_on_after(max(timeout_ms / 1000, _MIN_TIMEOUT)):
             try:
                 request = AdminRequest(valid, validate_only)
-                outcomes = (await services.controller.call(ADMINISTER, request)).outcomes
+                async with services.forwarding:
+                    outcomes = (await services.controller.call(ADMINISTER, request)).outcomes
             except ApiError as error:
                 outcomes = [Outcome.of(error)] * len(valid)
     answers = iter(outcomes)

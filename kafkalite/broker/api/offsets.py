@@ -32,6 +32,7 @@ async def list_offsets(
     for topic in request.topics:
         results = []
         for wanted in topic.partitions:
+            await context.pacer.share()
             key = topic.name, wanted.partition_index
             result = listing.ListOffsetsPartitionResponse(wanted.partition_index)
             try:
@@ -118,6 +119,7 @@ async def delete_records(
             results.append(result)
         response.topics.append(deletion.DeleteRecordsTopicResult(topic.name, results))
     for partition, result in begun:
+        await context.pacer.share()
         try:
             result.low_watermark = await _wait_for_replicas(context, partition, deadline)
         except ApiError as error:

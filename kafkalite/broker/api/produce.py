@@ -30,6 +30,8 @@ logger = logging.getLogger(__name__)
 
 _ACKS_ALL = -1
 _MAX_REFUSALS_KEPT = 1000
+_MAX_NAME_KEPT = 249  # no topic will ever have a longer one
+_RESULT_BYTES = 500  # roughly the memory for one entry of a response
 
 
 class _WaitingProduce(PendingReply):
@@ -83,8 +85,11 @@ async def produce(context: Context, request: ProduceRequest) -> PendingReply | N
     reply = _WaitingProduce(context, request.timeout_ms)
     refusal = None
     for topic in request.topic_data:
-        results = []
+        results: list[PartitionProduceResponse] = []
+        reply.size += len(topic.name) + (1 + len(topic.partition_data)) * _RESULT_BYTES
         for data in topic.partition_data:
+            if results or reply.response.responses:
+                await context.pacer.share()
             key, result = (topic.name, data.index), PartitionProduceResponse(data.index)
             batch = data.records if isinstance(data.records, memoryview) else memoryview(b"")
             try:
@@ -92,7 +97,7 @@ async def produce(context: Context, request: ProduceRequest) -> PendingReply | N
                 reply.await_acks(partition, offset, request.acks, result)
             except ApiError as error:
                 result.error_code, result.error_message = error.code, error.message
-                refusal = error
+                refusal = str(error)  # the error itself would keep the request in a cycle
                 if error.code.retriable:
                     _remember_refusal(context, key, batch)
             results.append(result)
@@ -116,7 +121,9 @@ async def _append(
         raise ApiError(ErrorCode.INVALID_TOPIC_EXCEPTION, f"Only brokers may write to {key[0]}.")
     services = context.services
     partition = services.replicas.leader(key)
-    batch, header = await admit(batch, partition.settings, services.now_ms())
+    batch, header = await admit(
+        batch, partition.settings, services.now_ms(), services.large_expansions
+    )
     if header.is_transactional:
         raise ApiError(ErrorCode.INVALID_TXN_STATE, "kafkalite does not offer transactions.")
     if context.version < 7 and header.compression == Compression.ZSTD:
@@ -140,6 +147,8 @@ async def _append(
 
 def _remember_refusal(context: Context, key: PartitionKey, batch: memoryview) -> None:
     if len(batch) < HEADER_SIZE or len(context.refused_batches) >= _MAX_REFUSALS_KEPT:
+        return
+    if len(key[0]) > _MAX_NAME_KEPT:
         return
     header = read_header(batch)
     if header.magic == MAGIC and header.producer_id >= 0:

@@ -1,0 +1,164 @@
+"""Which connections a broker takes, and for how long it keeps them.
+
+Brokers share the clients' listener, and are known only by their first request. From then on they
+have places and memory of their own, so that clients cannot crowd out replication.
+"""
+
+import logging
+from collections import Counter
+
+import trio
+
+from kafkalite.broker.log_throttle import LogThrottle
+from kafkalite.metadata import table
+from kafkalite.metadata.settings import Settings
+from kafkalite.metadata.value_kinds import MAX_LONG
+from kafkalite.net.budget import Account, Budget
+from kafkalite.net.connection import Connection
+from kafkalite.net.network import Socket
+from kafkalite.net.pipeline import Pipeline
+
+logger = logging.getLogger(__name__)
+
+_BROKER_BUDGET_BYTES = 512 * 1024**2
+_FILE_DESCRIPTORS = 192  # for open segments, syncs, listeners and ZooKeeper
+_HALF_SENT_TIMEOUT = 120.0
+_PROBATION_TIMEOUT = 5.0
+_SWEEP_INTERVAL = 1.0
+
+
+class Visitor:
+    """One accepted connection. Its task runs inside `scope`."""
+
+    def __init__(self, socket: Socket, owner: "Connections") -> None:
+        self.socket = socket
+        self.scope = trio.CancelScope()
+        self.account = Account(owner.client_budget, lambda: owner.evict(self))
+        self.connection = Connection(socket, owner.max_frame_bytes, self.account.charge)
+        self.pipeline = Pipeline(self.connection, self.account)
+        self.is_placed = False  # as a client or as a broker
+        self.quiet_for = 0.0  # seconds with no request or reply completed
+
+
+class Connections:
+    def __init__(self, settings: Settings, max_descriptors: int) -> None:
+        # A share each for brokers' connections in and out, for probation, and for sendfile.
+        spare = max(max_descriptors - _FILE_DESCRIPTORS, 64)
+        self._share = min(spare // 8, 512)
+        self._max_clients = min(settings[table.MAX_CONNECTIONS], spare - 4 * self._share)
+        self._max_per_host = settings[table.MAX_CONNECTIONS_PER_IP]
+        self._descriptors_decide = self._max_clients < settings[table.MAX_CONNECTIONS]
+        self._max_idle = _or_endless(settings[table.CONNECTIONS_MAX_IDLE_MS]) / 1000
+        self.max_frame_bytes = settings[table.SOCKET_REQUEST_MAX_BYTES]
+        self.client_budget = Budget(_or_endless(settings[table.QUEUED_MAX_REQUEST_BYTES]))
+        self._broker_budget = Budget(max(_BROKER_BUDGET_BYTES, 4 * self.max_frame_bytes))
+        self._clients: dict[Visitor, None] = {}
+        self._brokers: dict[Visitor, None] = {}
+        self._on_probation: dict[Visitor, None] = {}  # unwelcome, unless they prove to be brokers
+        self._clients_by_host: Counter[str] = Counter()
+        self._closings = LogThrottle(logger, logging.WARNING)
+        self.failures = LogThrottle(logger, logging.ERROR)
+
+    @property
+    def spare_files(self) -> int:
+        """How many more segments unsent replies may keep open."""
+        return self._share - self.client_budget.open_files
+
+    def accept(self, socket: Socket) -> Visitor:
+        visitor = Visitor(socket, self)
+        if not self._refusal(visitor):
+            self.place_client(visitor)
+            return visitor
+        if len(self._on_probation) >= self._share:
+            self._turn_away(next(iter(self._on_probation)))
+        self._on_probation[visitor] = None
+        return visitor
+
+    def place_client(self, visitor: Visitor) -> bool:
+        """Closes the connection if there is no room for it."""
+        if visitor.scope.cancel_called or self._refusal(visitor):
+            self._turn_away(visitor)
+            return False
+        self._on_probation.pop(visitor, None)
+        self._clients[visitor] = None
+        self._clients_by_host[visitor.socket.peer.host] += 1
+        visitor.is_placed = True
+        return True
+
+    def place_broker(self, visitor: Visitor) -> None:
+        if visitor in self._brokers or visitor.scope.cancel_called:
+            return
+        if len(self._brokers) >= self._share:  # most likely left by a host that lost power
+            quietest = max(self._brokers, key=lambda other: other.quiet_for)
+            self.close(quietest, f"brokers already have {self._share} connections here")
+        self.remove(visitor)
+        self._brokers[visitor] = None
+        visitor.account.move_to(self._broker_budget)
+        visitor.is_placed = True
+
+    def evict(self, visitor: Visitor) -> None:
+        limit = "the brokers' budget" if visitor in self._brokers else "queued.max.request.bytes"
+        self.close(visitor, f"it holds {visitor.account.held} bytes, and {limit} is used up")
+
+    def close(self, visitor: Visitor, reason: object = None) -> None:
+        if reason and not visitor.scope.cancel_called:
+            self._closings.log("Closing the connection from %s: %s", visitor.socket.peer, reason)
+        self.remove(visitor)
+        visitor.scope.cancel()
+
+    def remove(self, visitor: Visitor) -> None:
+        visitor.account.move_to(None)
+        self._brokers.pop(visitor, None)
+        self._on_probation.pop(visitor, None)
+        if visitor in self._clients:
+            del self._clients[visitor]
+            host = visitor.socket.peer.host
+            self._clients_by_host[host] -= 1
+            if not self._clients_by_host[host]:
+                del self._clients_by_host[host]
+
+    def _refusal(self, visitor: Visitor) -> str | None:
+        if self._clients_by_host[visitor.socket.peer.host] >= self._max_per_host:
+            return f"its address has the {self._max_per_host} that max.connections.per.ip allows"
+        if len(self._clients) >= self._max_clients:
+            limit = "the limit on open files" if self._descriptors_decide else "max.connections"
+            return f"clients have the {self._max_clients} that {limit} allows"
+        return None
+
+    def _turn_away(self, visitor: Visitor) -> None:
+        self.close(visitor, self._refusal(visitor) or "there was no room when it came")
+
+    async def sweep(self) -> None:
+        """The one timer. It counts its own rounds, so a pause of this process is nobody's fault."""
+        interval = max(min(_SWEEP_INTERVAL, self._max_idle / 4), 0.05)
+        while True:
+            await trio.sleep(interval)
+            for visitor in [*self._on_probation, *self._clients, *self._brokers]:
+                self._inspect(visitor, interval)
+
+    def _inspect(self, visitor: Visitor, interval: float) -> None:
+        pipeline, account = visitor.pipeline, visitor.account
+        visitor.quiet_for = 0.0 if pipeline.has_progressed else visitor.quiet_for + interval
+        pipeline.has_progressed = False
+        if account.held:
+            account.stalled_for += interval
+        if not visitor.is_placed:
+            if visitor.quiet_for > _PROBATION_TIMEOUT:
+                self._turn_away(visitor)
+        elif pipeline.is_working:
+            # Nothing reads from the socket meanwhile, so nothing else would notice.
+            if visitor.quiet_for > _SWEEP_INTERVAL and visitor.socket.has_hung_up():
+                self.close(visitor)
+        elif pipeline.is_sending:
+            if account.stalled_for > self._max_idle:
+                self.close(visitor, "it left a reply unread for connections.max.idle.ms")
+        elif account.held:
+            if account.stalled_for > (timeout := min(_HALF_SENT_TIMEOUT, self._max_idle)):
+                self.close(visitor, f"its request is still incomplete after {timeout:g} s")
+        elif visitor.quiet_for > self._max_idle and visitor in self._clients:
+            logger.debug("Closing the idle connection from %s", visitor.socket.peer)
+            self.close(visitor)
+
+
+def _or_endless(limit: int) -> int:
+    return limit if limit > 0 else MAX_LONG

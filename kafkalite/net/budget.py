@@ -1,0 +1,67 @@
+"""One limit on the memory that many connections hold in requests and replies.
+
+Nobody ever waits for room: half-received frames could then wait on each other for good, and one
+stalled client would hold up the rest. Past the limit, the connections that are hoarding are closed.
+"""
+
+from collections.abc import Callable
+
+
+class Budget:
+    def __init__(self, limit: int) -> None:
+        self.limit = limit
+        self.used = 0
+        self.open_files = 0  # that unsent replies keep open
+        self.accounts: dict[Account, None] = {}
+
+    def shed(self) -> None:
+        """Of those above an equal share, the longest stalled go first, and then the largest."""
+        target = self.limit * 7 // 8  # with some slack, so that this is not needed for every read
+        share = target // len(self.accounts)
+        hoarders = [account for account in self.accounts if account.held > share]
+        for account in sorted(hoarders, key=lambda a: (a.stalled_for, a.held), reverse=True):
+            if self.used <= target:
+                return
+            account.move_to(None)
+            account.evict()
+
+
+class Account:
+    """What one connection holds."""
+
+    def __init__(self, budget: Budget, evict: Callable[[], None]) -> None:
+        self.held = 0
+        self.open_files = 0
+        self.stalled_for = 0.0  # seconds of holding on, with no request or reply completed
+        self.evict = evict
+        self._budget: Budget | None = None
+        self.move_to(budget)
+
+    def charge(self, size: int) -> None:
+        self.held += size
+        if budget := self._budget:
+            budget.used += size
+            if budget.used > budget.limit:
+                budget.shed()
+
+    def release(self, size: int) -> None:
+        self.held -= size
+        self.stalled_for = 0.0
+        if self._budget:
+            self._budget.used -= size
+
+    def count_files(self, change: int) -> None:
+        self.open_files += change
+        if self._budget:
+            self._budget.open_files += change
+
+    def move_to(self, budget: Budget | None) -> None:
+        if old := self._budget:
+            old.used -= self.held
+            old.open_files -= self.open_files
+            del old.accounts[self]
+        self._budget = budget
+        if budget:
+            budget.used += self.held
+            budget.open_files += self.open_files
+            budget.accounts[self] = None
