@@ -21,6 +21,7 @@ class VirtualClock(trio.abc.Clock):
 
     def __init__(self):
         self._now = 0.0
+        self._stalls = 0
         self._pending = []
         self._order = itertools.count()
 
@@ -37,7 +38,10 @@ class VirtualClock(trio.abc.Clock):
         pending = self._pending
         deadline = min(deadline, pending[0][0]) if pending else deadline
         if deadline == math.inf:
-            raise RuntimeError("the simulation is deadlocked")
+            self._stalls += 1
+            if self._stalls > 10:
+                raise RuntimeError("the simulation is deadlocked")
+            return 0.1  # trio wakes itself through a real socket, as when it shuts down
         self._now = max(self._now, deadline)
         while pending and pending[0][0] <= self._now:
             heapq.heappop(pending)[2]()
