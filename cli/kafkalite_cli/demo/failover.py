@@ -1,60 +1,31 @@
 """The story that `kl-demo failover` tells."""
 
-import shutil
 import signal
-import tempfile
-from collections.abc import Awaitable, Callable
 from functools import partial
-from pathlib import Path
-from typing import TypeVar
 
 import click
 import trio
 
 from kafkalite.client import Admin, PartitionInfo, TopicPartition
-from kafkalite.cluster.errors import ClusterError
 from kafkalite.cluster.local import LocalCluster
 from kafkalite.metadata.znodes import state_path
 from kafkalite_cli.demo.ledger import Tally, outage, tally
 from kafkalite_cli.demo.screen import Screen
+from kafkalite_cli.demo.stage import in_thread, perform, until
 from kafkalite_cli.demo.traffic import Writer, read_back
 from kafkalite_cli.demo.znodes import ZnodeWatch
 from kafkalite_zk.kazoo_store import open_kazoo_store
-
-T = TypeVar("T")
 
 TOPIC = "demo"
 PARTITIONS = [TopicPartition(TOPIC, index) for index in range(3)]
 
 _WRITES_PER_STEP = 1000  # so that a broker has something to lose, and something to catch up on
-_PATIENCE_S = 60
 
 
 def run() -> None:
-    screen = Screen()
     click.echo("Three brokers, a steady stream of writes, and two crashes. Is anything lost?")
-    directory = Path(tempfile.mkdtemp(prefix="kl-demo-"))
-    keep_logs = False
-    try:
-        with LocalCluster(directory) as cluster:
-            screen.step("Start ZooKeeper and three brokers")
-            cluster.up(port=0, settings={"leader.imbalance.check.interval.seconds": "2"})
-            try:
-                screen.event(f"ZooKeeper is on {cluster.zookeeper}")
-                screen.event(f"Brokers are on {cluster.bootstrap}")
-                # Raised just anywhere, Ctrl-C can land in a finaliser, which swallows it.
-                demo = _Failover(cluster, screen)
-                trio.run(demo.play, restrict_keyboard_interrupt_to_checkpoints=True)
-            finally:
-                cluster.down(abruptly=True)
-    except Exception as error:
-        keep_logs = not isinstance(error, BrokenPipeError) and any(directory.glob("*/*.log"))
-        if keep_logs:
-            click.echo(f"\nThe logs and data are kept in {directory}")
-        raise
-    finally:
-        if not keep_logs:
-            shutil.rmtree(directory)
+    settings = {"leader.imbalance.check.interval.seconds": "2"}
+    perform(lambda cluster, screen: _Failover(cluster, screen).play(), settings)
 
 
 def report(screen: Screen, counts: Tally, outages: dict[str, float]) -> None:
@@ -75,10 +46,6 @@ def report(screen: Screen, counts: Tally, outages: dict[str, float]) -> None:
     click.secho("\nEvery acknowledged record was read back, once and in order.", fg="green")
 
 
-async def _in_thread(wait: Callable[..., None]) -> None:
-    await trio.to_thread.run_sync(partial(wait, timeout_s=_PATIENCE_S), abandon_on_cancel=True)
-
-
 class _Failover:
     def __init__(self, cluster: LocalCluster, screen: Screen) -> None:
         self._cluster = cluster
@@ -94,7 +61,7 @@ class _Failover:
         ):
             self._screen.step("Write numbered records to 3 partitions, 3 replicas each, acks=all")
             await self._admin.create_topic(TOPIC, partitions=len(PARTITIONS), replication_factor=3)
-            await _in_thread(self._cluster.wait_ready)
+            await in_thread(self._cluster.wait_ready)
             watch = ZnodeWatch(store, [state_path(each) for each in PARTITIONS], self._screen.znode)
             await watch.look()
             async with trio.open_nursery() as watching:
@@ -111,14 +78,14 @@ class _Failover:
         report(self._screen, tally(self._writer.writes, numbers), outages)
 
     async def _crash_twice(self) -> dict[str, float]:
-        controller = await self._until("a controller", self._controller)
+        controller = await until("a controller", self._controller)
         partition = next(each for each in await self._partitions() if each.leader != controller)
         leader = partition.replicas[0]
         self._screen.step(f"Kill broker {leader}, the leader of partition {partition.partition}")
         outages = {"leader": await self._kill(leader)}
         await self._restart(leader)
 
-        controller = await self._until("a controller", self._controller)
+        controller = await until("a controller", self._controller)
         self._screen.step(f"Kill broker {controller}, the controller")
         outages["controller"] = await self._kill(controller)
         await self._restart(controller)
@@ -135,20 +102,20 @@ class _Failover:
             # Every partition had a replica on that broker, and acks=all waits for each replica.
             return outage(self._writer.writes, killed_at, [index for _, index in PARTITIONS])
 
-        seconds = await self._until("writes to succeed again", measure)
+        seconds = await until("writes to succeed again", measure)
         self._screen.event(f"All partitions took writes again after {seconds:.3f} s", "green")
         await self._let_writes_flow()
         return seconds
 
     async def _restart(self, broker_id: int) -> None:
         self._screen.step(f"Restart broker {broker_id}")
-        await _in_thread(partial(self._cluster.start, broker_id))
+        await in_thread(partial(self._cluster.start, broker_id))
         self._screen.event(f"Broker {broker_id} has caught up", "green")
 
         async def balanced() -> bool | None:
             return all(each.leader == each.replicas[0] for each in await self._partitions()) or None
 
-        await self._until(f"broker {broker_id} to lead again", balanced)
+        await until(f"broker {broker_id} to lead again", balanced)
         await self._let_writes_flow()
 
     async def _let_writes_flow(self) -> None:
@@ -158,7 +125,7 @@ class _Failover:
         async def reached() -> int | None:
             return len(writes) if len(writes) >= goal else None
 
-        count = await self._until("writes to be acknowledged", reached)
+        count = await until("writes to be acknowledged", reached)
         self._screen.event(f"{count} records acknowledged so far")
 
     async def _controller(self) -> int | None:
@@ -166,10 +133,3 @@ class _Failover:
 
     async def _partitions(self) -> list[PartitionInfo]:
         return (await self._admin.describe_topics(TOPIC))[0].partitions
-
-    async def _until(self, what: str, look: Callable[[], Awaitable[T | None]]) -> T:
-        with trio.move_on_after(_PATIENCE_S):
-            while (found := await look()) is None:
-                await trio.sleep(0.02)
-            return found
-        raise ClusterError(f"Gave up waiting for {what} after {_PATIENCE_S} s.")
