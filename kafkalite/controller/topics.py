@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from kafkalite.controller.placement import Replicas, place
 from kafkalite.metadata.control import CreateTopic, GrowTopic
-from kafkalite.metadata.model import BrokerInfo, Cluster, Topic
-from kafkalite.metadata.topic_names import check_topic_name, collision_key
+from kafkalite.metadata.model import BrokerInfo, Cluster, Config, Topic
+from kafkalite.metadata.topic_names import INTERNAL_TOPICS, check_topic_name, collision_key
 from kafkalite.metadata.validation import check_config
+from kafkalite.net.peer import MAX_ARGUMENT_BYTES
 from kafkalite.protocol.errors import ApiError, ErrorCode
 
 # A topic's assignment must fit in one znode, and the list of all topics in one reply.
@@ -51,6 +52,11 @@ def plan_growth(
     current = [
         state.replicas for state in existing_topic(cluster, request.name).partitions.values()
     ]
+    if request.name in INTERNAL_TOPICS:
+        raise ApiError(
+            ErrorCode.INVALID_REQUEST,
+            f"{request.name} cannot grow: its count decides where each group's offsets are.",
+        )
     added = request.partitions - len(current)
     if added <= 0:
         raise ApiError(
@@ -110,6 +116,25 @@ def _check_room(cluster: Cluster, added: int, existing: int) -> None:
             ErrorCode.INVALID_PARTITIONS,
             f"A topic may have {MAX_PARTITIONS_PER_TOPIC} partitions, "
             f"and a cluster {MAX_PARTITIONS_PER_CLUSTER}.",
+        )
+
+
+def check_size(cluster: Cluster, name: str, config: Config, assignment: list[Replicas]) -> None:
+    """A starting broker is told of the whole cluster in one message, which must take this too."""
+
+    def size(name: str, config: Config, partitions: int, replicas: int) -> int:
+        settings = sum(len(key) + len(value.encode()) + 8 for key, value in config.items())
+        return 64 + len(name) + settings + partitions * (70 + 10 * replicas)
+
+    total = size(name, config, len(assignment), len(assignment[0]) if assignment else 0)
+    total += sum(size(name, config, 0, 0) for name, config in cluster.broker_configs.items())
+    for topic in cluster.topics.values():
+        replicas = len(topic.partitions[0].replicas)
+        total += size(topic.name, topic.config, len(topic.partitions), replicas)
+    if total > (limit := MAX_ARGUMENT_BYTES * 3 // 4):
+        raise ApiError(
+            ErrorCode.POLICY_VIOLATION,
+            f"The cluster's topics and settings may take {limit} bytes to describe.",
         )
 
 

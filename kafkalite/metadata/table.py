@@ -120,7 +120,7 @@ OFFSETS_TOPIC_PARTITIONS = _broker("offsets.topic.num.partitions", integer(1), 8
     "For `__consumer_offsets`, when it is created.")
 OFFSETS_TOPIC_REPLICATION = _broker("offsets.topic.replication.factor", short(1), 3,
     "`__consumer_offsets` starts on the live brokers, and grows to this as more join.")
-OFFSETS_TOPIC_SEGMENT_BYTES = _broker("offsets.topic.segment.bytes", integer(14), 16 * 1024**2,
+OFFSETS_TOPIC_SEGMENT_BYTES = _broker("offsets.topic.segment.bytes", integer(14), 2 * 1024**2,
     "For `__consumer_offsets`, when it is created. Small segments keep failover quick.")
 OFFSETS_RETENTION_MINUTES = _broker("offsets.retention.minutes", integer(1), 7 * 24 * 60,
     "How long the offsets of a group without members are kept.")

@@ -108,6 +108,11 @@ def test_requests_that_grow_nothing(admin, log):
     assert len(admin.describe(log).partitions) == 1
 
 
+def test_the_offsets_topic_cannot_grow(admin):
+    assert admin.describe("__consumer_offsets", create=True).error_code == 0
+    assert grow(admin, "__consumer_offsets", 99) == ErrorCode.INVALID_REQUEST
+
+
 def delete(wire, topic, version=None):
     request = DeleteTopicsRequest([DeleteTopicState(topic)], [topic], 20_000)
     [result] = wire.call(DELETE_TOPICS, request, version).responses
