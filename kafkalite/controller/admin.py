@@ -23,6 +23,7 @@ from kafkalite.metadata.control import (
 )
 from kafkalite.metadata.model import PartitionState, Topic
 from kafkalite.metadata.validation import edit_config
+from kafkalite.net.pacer import Pacer
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.ids import random_id
 from kafkalite_zk.store import Create, RequestTooLarge
@@ -41,7 +42,10 @@ class Administrator:
     async def carry_out(self, request: AdminRequest) -> AdminResult:
         outcomes = []
         elected: Changes = {}
+        pacer = Pacer()
+        pacer.start_turn()
         for operation in request.operations:
+            await pacer.share()  # operations that are refused, or only validated, never wait
             outcome = Outcome()
             try:
                 match operation:
@@ -65,6 +69,7 @@ class Administrator:
 
     async def _create(self, request: CreateTopic, validate_only: bool) -> Outcome:
         assignment = topics.plan_creation(self._cluster, self._decisions.active_brokers, request)
+        topics.check_size(self._cluster, request.name, request.config, assignment)
         outcome = Outcome(partitions=len(assignment), replication_factor=len(assignment[0]))
         if not validate_only:
             outcome.topic_id = random_id(self._rng)
@@ -77,6 +82,7 @@ class Administrator:
 
     async def _grow(self, request: GrowTopic, validate_only: bool) -> None:
         assignment = topics.plan_growth(self._cluster, self._decisions.active_brokers, request)
+        topics.check_size(self._cluster, "", {}, assignment)
         if not validate_only:
             topic = self._cluster.topics[request.name]
             added = dict(enumerate(map(PartitionState, assignment), len(topic.partitions)))
@@ -106,6 +112,8 @@ class Administrator:
         config = edit_config(
             request.entity_type, {} if request.replace_all else current, request.edits
         )
+        if added := dict(config.items() - current.items()):
+            topics.check_size(self._cluster, request.name, added, [])
         if not validate_only:
             await self._writer.store_config(request.entity_type, request.name, config)
             await self._mirror.follow_configs()

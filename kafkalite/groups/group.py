@@ -21,6 +21,7 @@ from kafkalite.groups.records import (
 )
 from kafkalite.groups.step import Step, Waiter
 from kafkalite.metadata.model import PartitionKey
+from kafkalite.protocol.api import MAX_REQUEST_ELEMENTS
 from kafkalite.protocol.consumer_protocol import PROTOCOL_TYPE, SUBSCRIPTION
 from kafkalite.protocol.errors import ApiError, ErrorCode, MalformedMessage
 from kafkalite.protocol.join_group import JoinGroupResponse
@@ -178,7 +179,9 @@ class Group:
                 self.subscribed_topics = frozenset(
                     topic
                     for member in self.members.values()
-                    for topic in SUBSCRIPTION.decode(self.metadata_of(member), 0, 2).topics
+                    for topic in SUBSCRIPTION.decode_within(
+                        self.metadata_of(member), 0, 2, MAX_REQUEST_ELEMENTS
+                    )[0].topics
                 )
             except MalformedMessage:
                 return

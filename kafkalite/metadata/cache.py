@@ -69,7 +69,7 @@ class MetadataCache(Cluster):
             topic.partitions.update(changed.partitions)
             return
         if topic:
-            del self.topic_names[topic.id]
+            self.topic_names.pop(topic.id, None)  # two topics may have been given one id
         self.topics[changed.name] = changed
         self.topic_names[changed.id] = changed.name
 

@@ -22,7 +22,7 @@ from kafkalite.protocol.parts import Part
 PEER_API_KEY = 0x4B4C  # "KL", far above the keys that Kafka assigns
 PEER_API_VERSION = 0
 
-# Twice what it takes to describe the largest cluster. Decoding can multiply it by about twenty.
+# Enough to describe the largest cluster. Decoding can multiply it by about twenty.
 MAX_ARGUMENT_BYTES = 32 * 1024 * 1024
 
 _CONNECT_TIMEOUT = 5.0

@@ -33,6 +33,8 @@ class TcpNetwork(Network):
             stream = await trio.open_tcp_stream(address.host, address.port)
         except OSError as error:
             raise _plainest(error) from None
+        except (ValueError, OverflowError) as error:  # addresses come from other machines
+            raise OSError(errno.EINVAL, f"no such address is possible: {error}") from None
         raw = socket.socket(fileno=stream.socket.detach())
         return _TcpSocket(raw, address, self._scratch)
 

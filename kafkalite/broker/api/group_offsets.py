@@ -57,7 +57,7 @@ async def offset_fetch(context: Context, request: OffsetFetchRequest) -> OffsetF
         return OffsetFetchResponse(
             groups=[
                 _fetch(context, group.group_id, offsets.Fetch(group.topics, request.require_stable))
-                for group in request.groups
+                for group in {group.group_id: group for group in request.groups}.values()
             ]
         )
     found = _fetch(context, request.group_id, offsets.Fetch(request.topics, request.require_stable))
