@@ -51,6 +51,7 @@ def main() -> None:
     help="Broker 1's port; the others follow it. 0 picks free ports. Default: 9092.",
 )
 @click.option("--zookeeper", metavar="HOST:PORT", help="Use this ZooKeeper; do not start one.")
+@click.option("--embedded", is_flag=True, help="Run it all in one process, with no Java.")
 @click.option(
     "--set",
     "assignments",
@@ -64,6 +65,7 @@ def up(
     brokers: int | None,
     port: int | None,
     zookeeper: str | None,
+    embedded: bool,
     assignments: tuple[str, ...],
     detach: bool,
     directory: Path | None,
@@ -79,7 +81,14 @@ def up(
     treat_termination_as_ctrl_c()
     began = time.monotonic()
     with _open(directory, detach=detach) as cluster:
-        cluster.up(brokers=brokers, port=port, zookeeper=zookeeper, settings=settings, notify=_note)
+        cluster.up(
+            brokers=brokers,
+            port=port,
+            zookeeper=zookeeper,
+            embedded=embedded or None,
+            settings=settings,
+            notify=_note,
+        )
         if detach:
             cluster.disown()  # before any output, which a closed pipe would cut short
         click.secho(f"The cluster is ready, after {time.monotonic() - began:.1f} s.\n", bold=True)
@@ -122,7 +131,7 @@ def down(directory: Path | None) -> None:
 @_broker_id
 @_directory
 def kill(broker_id: int, directory: Path | None) -> None:
-    """Crash a broker (SIGKILL)."""
+    """Crash a broker: no handover, no flush."""
     _open(directory).kill(broker_id)
     again = _command_line(f"start {broker_id}", directory)
     click.echo(f"Killed broker {broker_id}. To bring it back: {again}")
@@ -132,7 +141,7 @@ def kill(broker_id: int, directory: Path | None) -> None:
 @_broker_id
 @_directory
 def stop(broker_id: int, directory: Path | None) -> None:
-    """Have a broker hand over its leadership and exit (SIGTERM)."""
+    """Have a broker hand over its leadership and exit."""
     _open(directory).stop(broker_id)
     again = _command_line(f"start {broker_id}", directory)
     click.echo(f"Stopped broker {broker_id}. To bring it back: {again}")
@@ -153,7 +162,7 @@ def start(broker_id: int, directory: Path | None) -> None:
 @_broker_id
 @_directory
 def pause(broker_id: int, directory: Path | None) -> None:
-    """Freeze a broker (SIGSTOP), as if its host had hung."""
+    """Freeze a broker, as if its host had hung."""
     _open(directory).pause(broker_id)
     again = _command_line(f"resume {broker_id}", directory)
     click.echo(f"Paused broker {broker_id}. To let it go on: {again}")
@@ -163,7 +172,7 @@ def pause(broker_id: int, directory: Path | None) -> None:
 @_broker_id
 @_directory
 def resume(broker_id: int, directory: Path | None) -> None:
-    """Let a paused broker go on (SIGCONT)."""
+    """Let a paused broker go on."""
     _open(directory).resume(broker_id)
     click.echo(f"Resumed broker {broker_id}.")
 

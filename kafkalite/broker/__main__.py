@@ -1,145 +1,33 @@
 """A broker as a process: `python -m kafkalite.broker server.properties`."""
 
-import argparse
-import contextlib
-import gc
-import logging
-import os
-import random
-import resource
-import signal
-import socket
 import sys
-import time
+from collections.abc import Sequence
 from functools import partial
 
 import trio
 
-from kafkalite.broker.broker import run_broker
-from kafkalite.broker.config import BrokerConfig, ConfigError, read_config
-from kafkalite.broker.host import BrokerError, Host
-from kafkalite.broker.watchdog import watch_loop
-from kafkalite.log.os_disk import OsDisk
-from kafkalite.log.state_file import UnusableData
+from kafkalite.broker.broker import Broker, run_broker
+from kafkalite.broker.config import read_config
+from kafkalite.broker.process import real_host, run_process
 from kafkalite.metadata import table
-from kafkalite.metadata.znodes import MalformedZnode
-from kafkalite.net.tcp import TcpNetwork
 from kafkalite_zk.kazoo_store import open_kazoo_store
-from kafkalite_zk.properties import PropertiesError
-from kafkalite_zk.store import StoreError, Unreachable
-
-_STUCK_AFTER = 120.0
-_EXPECTED = (
-    BrokerError,
-    ConfigError,
-    MalformedZnode,
-    OSError,
-    PropertiesError,
-    StoreError,
-    UnusableData,
-)
 
 
-class _Process:
-    def __init__(self, ready_fd: int | None, lifeline_fd: int | None) -> None:
-        self._ready_fd = ready_fd
-        self._lifeline_fd = lifeline_fd
-        self._stop_requested = trio.Event()
-
-    async def run(self, config: BrokerConfig) -> None:
-        async with trio.open_nursery() as helpers:
-            starting = trio.CancelScope()
-            await helpers.start(self._stop_on_signal, starting)
-            if self._lifeline_fd is not None:
-                helpers.start_soon(self._stop_with_owner, self._lifeline_fd, starting)
-            async with trio.open_nursery() as nursery:
-                with starting:
-                    await nursery.start(run_broker, config, _host(config), self._stop_requested)
-                    helpers.start_soon(watch_loop, _STUCK_AFTER)
-                    gc.freeze()  # what is loaded by now stays, so collections can pass it over
-                    self.report("ready")
-            helpers.cancel_scope.cancel()
-
-    def report(self, line: str) -> None:
-        """Tell whoever started this process how the start went."""
-        if self._ready_fd is not None:
-            with contextlib.suppress(OSError), open(self._ready_fd, "wb") as pipe:
-                pipe.write(f"{line}\n".encode(errors="replace"))
-            self._ready_fd = None
-
-    async def _stop_on_signal(
-        self, starting: trio.CancelScope, task_status: trio.TaskStatus[None]
-    ) -> None:
-        with trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
-            task_status.started()
-            async for _ in signals:
-                self._stop(starting)
-
-    async def _stop_with_owner(self, lifeline_fd: int, starting: trio.CancelScope) -> None:
-        await trio.lowlevel.wait_readable(lifeline_fd)
-        self._stop(starting)
-
-    def _stop(self, starting: trio.CancelScope) -> None:
-        self._stop_requested.set()
-        starting.cancel()
-
-
-def _host(config: BrokerConfig) -> Host:
-    settings = config.settings
+async def _serve(
+    file: str,
+    overrides: Sequence[str],
+    stop_requested: trio.Event,
+    task_status: trio.TaskStatus[Broker] = trio.TASK_STATUS_IGNORED,
+) -> None:
+    config = read_config(file, overrides)
     connect_store = partial(
         open_kazoo_store,
-        settings[table.ZOOKEEPER_CONNECT],
-        session_timeout=settings[table.SESSION_TIMEOUT_MS] / 1000,
-        connection_timeout=settings[table.CONNECTION_TIMEOUT_MS] / 1000,
+        config.settings[table.ZOOKEEPER_CONNECT],
+        session_timeout=config.settings[table.SESSION_TIMEOUT_MS] / 1000,
+        connection_timeout=config.settings[table.CONNECTION_TIMEOUT_MS] / 1000,
     )
-    return Host(
-        name=socket.gethostname(),
-        network=TcpNetwork(),
-        disk=OsDisk(),
-        connect_store=connect_store,
-        rng=random.Random(),
-        now_ms=lambda: time.time_ns() // 1_000_000,
-        max_descriptors=resource.getrlimit(resource.RLIMIT_NOFILE)[0],
-    )
-
-
-def _raise_descriptor_limit() -> None:
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    with contextlib.suppress(ValueError, OSError):
-        # macOS starts at 256, and refuses more than 10,240 whatever its hard limit says.
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 10_240)), hard))
-
-
-def _explain(error: BaseException) -> str:
-    if isinstance(error, BaseExceptionGroup):
-        return _explain(error.exceptions[0])
-    if isinstance(error, Unreachable):  # the store knows nothing of our commands and settings
-        return f"{error}. Start it with kl-zookeeper-start, or correct zookeeper.connect."
-    return str(error)
-
-
-def main() -> int:
-    parser = argparse.ArgumentParser(prog="python -m kafkalite.broker")
-    parser.add_argument("file")
-    parser.add_argument("--override", action="append", default=[], metavar="NAME=VALUE")
-    parser.add_argument("--ready-fd", type=int, help="gets 'ready', or why the start failed")
-    parser.add_argument("--lifeline-fd", type=int, help="the broker stops when this closes")
-    arguments = parser.parse_args()
-    logging.basicConfig(format="[%(asctime)s] %(levelname)s %(message)s")
-    logging.getLogger("kafkalite").setLevel(os.environ.get("KL_LOG_LEVEL", "INFO"))
-    _raise_descriptor_limit()
-
-    process = _Process(arguments.ready_fd, arguments.lifeline_fd)
-    status = 0
-    try:
-        trio.run(process.run, read_config(arguments.file, arguments.override))
-    except* _EXPECTED as group:
-        message = _explain(group)
-        print(f"Error: {message}", file=sys.stderr)
-        process.report(message)
-        status = 1
-    return status
+    await run_broker(config, real_host(connect_store), stop_requested, task_status=task_status)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(run_process(_serve))

@@ -13,6 +13,7 @@ from kafkalite_zk.processes import Child, StartError, spawn
 
 # Recovering large logs after a crash takes a while. Other failures are reported much sooner.
 READY_TIMEOUT_S = 600
+BROKER_MODULE = "kafkalite.broker"
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +38,12 @@ class StartingBroker:
 
 @contextlib.contextmanager
 def spawn_broker(
-    config: Path, overrides: Sequence[str] = (), *, log: Path, detach: bool = False
+    config: Path,
+    overrides: Sequence[str] = (),
+    *,
+    log: Path,
+    detach: bool = False,
+    module: str = BROKER_MODULE,
 ) -> Iterator[StartingBroker]:
     """Spawn a broker, to be waited for inside the block. If the block fails, it is killed.
 
@@ -47,7 +53,7 @@ def spawn_broker(
     with open(reading, "rb") as report:
         try:
             child = spawn(
-                [*_command(config, overrides), "--ready-fd", str(writing)],
+                [*_command(config, overrides, module), "--ready-fd", str(writing)],
                 log=log,
                 detach=detach,
                 lifeline_flag="--lifeline-fd",
@@ -75,9 +81,9 @@ def exec_broker(config: Path, overrides: Sequence[str] = ()) -> NoReturn:
     os.execv(sys.executable, _command(config, overrides))
 
 
-def _command(config: Path, overrides: Sequence[str]) -> list[str]:
+def _command(config: Path, overrides: Sequence[str], module: str = BROKER_MODULE) -> list[str]:
     # -P keeps the working directory off sys.path, where a user's own kafkalite.py would hide ours.
-    command = [sys.executable, "-P", "-m", "kafkalite.broker", str(config)]
+    command = [sys.executable, "-P", "-m", module, str(config)]
     for override in overrides:
         command += ["--override", override]
     return command

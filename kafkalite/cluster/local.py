@@ -1,5 +1,6 @@
-"""ZooKeeper and several brokers, each a process on this machine."""
+"""A cluster on this machine: ZooKeeper and brokers as processes, or all embedded in one."""
 
+import base64
 import contextlib
 import fcntl
 import os
@@ -10,17 +11,17 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Self
 
-from kafkalite.cluster.broker_process import READY_TIMEOUT_S, spawn_broker
+from kafkalite.cluster.broker_process import BROKER_MODULE, READY_TIMEOUT_S, spawn_broker
+from kafkalite.cluster.control import send_command
 from kafkalite.cluster.errors import ClusterError
 from kafkalite.cluster.interrupts import interrupts_deferred
-from kafkalite.cluster.member import Member
+from kafkalite.cluster.member import EmbeddedMember, Member, broker_files, embedded_files
 from kafkalite.cluster.plan import Plan, make_plan
 from kafkalite.cluster.ports import HOST
-from kafkalite.cluster.readiness import ask_broker, find_obstacle
+from kafkalite.cluster.readiness import ask_broker, find_obstacle, outwait
 from kafkalite.cluster.status import BrokerStatus, ClusterStatus
 from kafkalite.protocol.metadata import MetadataResponse
 from kafkalite_zk.processes import Process, StartError
-from kafkalite_zk.processes.process import POLL_INTERVAL_S
 from kafkalite_zk.server import read_config, start_server
 from kafkalite_zk.server.installation import find_jars
 
@@ -32,13 +33,21 @@ class LocalCluster:
     it takes down what its own `up` started.
     """
 
-    def __init__(self, directory: str | os.PathLike[str], *, detach: bool = False) -> None:
+    def __init__(
+        self,
+        directory: str | os.PathLike[str],
+        *,
+        detach: bool = False,
+        broker_module: str = BROKER_MODULE,
+    ) -> None:
         self.directory = Path(directory).expanduser().absolute()
         self._detach = detach
+        self._broker_module = broker_module
         self._plan_file = self.directory / "cluster.json"
         self._run_file = self.directory / "up"  # From `up` to `down`, it holds the id of that run.
         self._run_id: str | None = None
         self._zookeeper = Member(self.directory / "zookeeper", "zookeeper.properties")
+        self._embedded = embedded_files(self.directory)
         self._brokers: dict[int, Member] = {}
         self._port_claims = contextlib.ExitStack()
 
@@ -63,6 +72,21 @@ class LocalCluster:
         """The brokers' zookeeper.connect."""
         return self._plan().zookeeper
 
+    @property
+    def is_embedded(self) -> bool:
+        return self._plan().embedded
+
+    def znodes(self, root: str = "/") -> dict[str, bytes]:
+        """The data of `root` and of every znode under it, in order of path."""
+        if self.has_lost_zookeeper():
+            raise ClusterError("The cluster's ZooKeeper is not running.")
+        if self.is_embedded:
+            found = send_command(self._embedded.control, "znodes", root)
+            return {path: base64.b64decode(data) for path, data in found.items()}
+        from kafkalite.cluster.znode_reader import read_znodes  # slow to import
+
+        return read_znodes(self.zookeeper, root)
+
     def address(self, broker_id: int) -> str:
         return f"{HOST}:{self._plan().ports[self.broker_ids.index(broker_id)]}"
 
@@ -70,8 +94,9 @@ class LocalCluster:
         if broker_id not in (ids := self.broker_ids):
             known = ", ".join(map(str, ids))
             raise ClusterError(f"There is no broker {broker_id}. This cluster has {known}.")
-        directory = self.directory / f"broker-{broker_id}"
-        return self._brokers.setdefault(broker_id, Member(directory, "server.properties"))
+        if self.is_embedded:
+            return EmbeddedMember(self._embedded, self.directory, broker_id)
+        return self._brokers.setdefault(broker_id, broker_files(self.directory, broker_id))
 
     def controller(self) -> int | None:
         """The controller, if it is running and says so itself."""
@@ -91,6 +116,8 @@ class LocalCluster:
         return self._plan_file.exists() and any(member.process for member in self._members())
 
     def has_lost_zookeeper(self) -> bool:
+        if self.is_embedded:
+            return not self._embedded.process
         return self._plan().zookeeper_port is not None and not self._zookeeper.process
 
     def up(
@@ -99,13 +126,15 @@ class LocalCluster:
         brokers: int | None = None,
         port: int | None = None,
         zookeeper: str | None = None,
+        embedded: bool | None = None,
         settings: Mapping[str, str] | None = None,
         notify: Callable[[str], None] = lambda _: None,
     ) -> None:
         """Start the directory's cluster, or a new one, and return when a write would succeed.
 
         A new one has three brokers from port 9092 and its own ZooKeeper, unless told otherwise.
-        Port 0 picks free ports. If this fails, nothing is left running.
+        Where no ZooKeeper can be had it is embedded, unless `embedded` is False. Port 0 picks
+        free ports. If this fails, nothing is left running.
         """
         self.directory.mkdir(parents=True, exist_ok=True)
         with self._locked():
@@ -116,7 +145,9 @@ class LocalCluster:
                     "Take it down first, or use another --dir and --port for a second one."
                 )
             claims = self._port_claims
-            plan = make_plan(old, brokers, port, zookeeper, settings or {}, claims, notify)
+            plan = make_plan(
+                old, brokers, port, zookeeper, embedded, settings or {}, claims, notify
+            )
             plan.save(self._plan_file)
             try:
                 self._launch(plan)
@@ -151,21 +182,21 @@ class LocalCluster:
         """Return once another process has taken down what our `up` started."""
         while self._is_our_run():
             time.sleep(0.1)
-            for member in [*self._brokers.values(), self._zookeeper]:
+            for member in [*self._brokers.values(), self._zookeeper, self._embedded]:
                 member.reap()
 
     def kill(self, broker_id: int) -> None:
-        """SIGKILL. Returns when the process is gone, which may be before its peers notice."""
-        self.process(broker_id)
-        self.broker(broker_id).kill()
+        """A crash. Returns when the broker is gone, which may be before its peers notice."""
+        self._live(broker_id).kill()
 
     def stop(self, broker_id: int) -> None:
-        """SIGTERM: the broker hands over its leadership first."""
-        self.process(broker_id)
-        self.broker(broker_id).stop()
+        """The broker hands over its leadership first."""
+        self._live(broker_id).stop()
 
-    def start(self, broker_id: int, timeout_s: float = READY_TIMEOUT_S) -> None:
-        """Return once the broker is back on its port, known to all, and in sync."""
+    def start(
+        self, broker_id: int, timeout_s: float = READY_TIMEOUT_S, *, in_sync: bool = True
+    ) -> None:
+        """Return once the broker is back on its port and, with `in_sync`, has caught up."""
         broker = self.broker(broker_id)
         with self._locked():
             if broker.state != "stopped":
@@ -177,43 +208,45 @@ class LocalCluster:
                 raise ClusterError(
                     "The cluster's ZooKeeper is not running. Take the cluster down, then up again."
                 )
-            self._start_brokers([broker_id], timeout_s)
+            self._start_brokers([broker_id], timeout_s, in_sync)
 
     def pause(self, broker_id: int) -> None:
-        """SIGSTOP: the broker goes silent, and keeps its place until its session expires."""
-        process = self.process(broker_id)
-        if process.is_paused():
+        """The broker goes silent, and keeps its place until its session expires."""
+        if (broker := self._live(broker_id)).state == "paused":
             raise ClusterError(f"Broker {broker_id} is already paused.")
-        process.send_signal(signal.SIGSTOP)
-        while process.is_running() and not process.is_paused():
-            time.sleep(0.001)
+        broker.pause()
 
     def resume(self, broker_id: int) -> None:
-        process = self.process(broker_id)
-        if not process.is_paused():
+        if (broker := self._live(broker_id)).state != "paused":
             raise ClusterError(f"Broker {broker_id} is not paused.")
-        process.send_signal(signal.SIGCONT)
+        broker.resume()
 
     def process(self, broker_id: int) -> Process:
+        if self.is_embedded:
+            raise ClusterError("An embedded broker has no process of its own.")
         if process := self.broker(broker_id).process:
             return process
-        raise ClusterError(f"Broker {broker_id} is not running. Start it first.")
+        raise _not_running(broker_id)
 
     def wait_ready(self, timeout_s: float = READY_TIMEOUT_S) -> None:
         """Wait until the running brokers know each other, and their replicas are in sync."""
-        deadline = time.monotonic() + timeout_s
-        while obstacle := find_obstacle(self._views()):
-            if time.monotonic() >= deadline:
-                raise ClusterError(
-                    f"The cluster was not ready after {timeout_s:g} s: {obstacle}. "
-                    f"See the logs in {self.directory}"
-                )
-            time.sleep(POLL_INTERVAL_S)
+        if obstacle := outwait(lambda: find_obstacle(self._views()), timeout_s):
+            raise ClusterError(
+                f"The cluster was not ready after {timeout_s:g} s: {obstacle}. "
+                f"See the logs in {self.directory}"
+            )
+
+    def _live(self, broker_id: int) -> Member:
+        if (broker := self.broker(broker_id)).state == "stopped":
+            raise _not_running(broker_id)
+        return broker
 
     def _launch(self, plan: Plan) -> None:
         self._run_id = uuid.uuid4().hex
         self._run_file.write_text(self._run_id)
-        if plan.zookeeper_port:
+        if plan.embedded:
+            self._start_embedded()
+        elif plan.zookeeper_port:
             zookeeper = self._zookeeper
             zookeeper.configure(plan.zookeeper_settings(zookeeper.data))
             config = read_config(zookeeper.config)
@@ -223,14 +256,33 @@ class LocalCluster:
         for broker_id in plan.broker_ids:
             broker = self.broker(broker_id)
             broker.configure(plan.broker_settings(broker_id, broker.data))
-        self._start_brokers(plan.broker_ids, READY_TIMEOUT_S)
+        self._start_brokers(plan.broker_ids, READY_TIMEOUT_S, in_sync=True)
 
-    def _start_brokers(self, broker_ids: Iterable[int], timeout_s: float) -> None:
+    def _start_embedded(self) -> None:
+        host = self._embedded
+        spawning = spawn_broker(
+            host.log.parent, log=host.log, detach=self._detach, module="kafkalite.cluster.embedded"
+        )
+        with contextlib.ExitStack() as killed_on_failure:
+            with interrupts_deferred():
+                starting = killed_on_failure.enter_context(spawning)
+                host.adopt(starting.child)
+            starting.wait_ready()
+
+    def _start_brokers(self, broker_ids: Iterable[int], timeout_s: float, in_sync: bool) -> None:
+        if self.is_embedded:
+            command = "start", list(broker_ids), timeout_s
+            send_command(self._embedded.control, *command, timeout_s=2 * timeout_s)
+            if in_sync:
+                self.wait_ready(timeout_s)
+            return
         with contextlib.ExitStack() as killed_on_failure:
             starting = {}
             for broker_id in broker_ids:
                 broker = self.broker(broker_id)
-                spawning = spawn_broker(broker.config, log=broker.log, detach=self._detach)
+                spawning = spawn_broker(
+                    broker.config, log=broker.log, detach=self._detach, module=self._broker_module
+                )
                 with interrupts_deferred():
                     starting[broker_id] = killed_on_failure.enter_context(spawning)
                     broker.adopt(starting[broker_id].child)
@@ -239,12 +291,16 @@ class LocalCluster:
                     each.wait_ready(timeout_s)
                 except StartError as error:
                     raise ClusterError(f"Broker {broker_id} did not start: {error}") from None
-            self.wait_ready(timeout_s)
+            if in_sync:
+                self.wait_ready(timeout_s)
             for broker_id, each in starting.items():
                 if not each.child.process.is_running():
                     raise ClusterError(f"Broker {broker_id} has ended. See {each.child.log}")
 
     def _stop_all(self) -> None:
+        if self.is_embedded:
+            self._embedded.stop()
+            return
         brokers = [self.broker(broker_id) for broker_id in self.broker_ids]
         for broker in brokers:  # All at once: there is nobody left to hand over to.
             if process := broker.process:
@@ -261,6 +317,9 @@ class LocalCluster:
         self._run_file.unlink(missing_ok=True)
 
     def _members(self) -> list[Member]:
+        """One for each process."""
+        if self.is_embedded:
+            return [self._embedded]
         return [*map(self.broker, self.broker_ids), self._zookeeper]
 
     def _views(self) -> dict[int, MetadataResponse | None]:
@@ -289,3 +348,7 @@ class LocalCluster:
         with (self.directory / "cluster.lock").open("w") as file:
             fcntl.flock(file, fcntl.LOCK_EX)
             yield
+
+
+def _not_running(broker_id: int) -> ClusterError:
+    return ClusterError(f"Broker {broker_id} is not running. Start it first.")

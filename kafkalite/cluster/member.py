@@ -1,11 +1,14 @@
 """One server of a local cluster, and the directory through which any command can find it."""
 
 import json
+import signal
+import time
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Literal
 
+from kafkalite.cluster.control import NoAnswer, send_command
 from kafkalite_zk.processes import Child, Process
 from kafkalite_zk.properties import format_properties
 
@@ -17,6 +20,7 @@ class Member:
         self.config = directory / config_name
         self.data = directory / "data"
         self.log = directory / "server.log"
+        self.control = directory / "control.json"
         self._record = directory / "process.json"
         self._child: Child | None = None  # set if this process spawned it
 
@@ -59,7 +63,65 @@ class Member:
             process.stop()
         self.reap()
 
+    def pause(self) -> None:
+        if process := self.process:
+            process.send_signal(signal.SIGSTOP)
+            while process.is_running() and not process.is_paused():
+                time.sleep(0.001)
+
+    def resume(self) -> None:
+        if process := self.process:
+            process.send_signal(signal.SIGCONT)
+
     def reap(self) -> None:
         """Release the pid and descriptors of a child that has ended."""
         if (child := self._child) and not child.process.is_running():
             child.kill()
+
+
+class EmbeddedMember(Member):
+    """A broker that is a thread of `host`'s process."""
+
+    def __init__(self, host: Member, cluster_directory: Path, broker_id: int) -> None:
+        files = broker_files(cluster_directory, broker_id)
+        super().__init__(files.config.parent, files.config.name)
+        self._host = host
+        self._id = broker_id
+
+    @property
+    def process(self) -> Process | None:
+        return None if self.state == "stopped" else self._host.process
+
+    @property
+    def state(self) -> State:
+        state = self._host.state
+        if state == "running":
+            try:
+                state = send_command(self._host.control, "state", self._id)
+            except NoAnswer:  # The process is just starting, or just ending.
+                state = "stopped"
+        return state
+
+    def kill(self) -> None:
+        self._command("kill")
+
+    def stop(self) -> None:
+        self._command("stop")
+
+    def pause(self) -> None:
+        self._command("pause")
+
+    def resume(self) -> None:
+        self._command("resume")
+
+    def _command(self, action: str) -> None:
+        send_command(self._host.control, action, self._id)
+
+
+def broker_files(cluster_directory: Path, broker_id: int) -> Member:
+    return Member(cluster_directory / f"broker-{broker_id}", "server.properties")
+
+
+def embedded_files(cluster_directory: Path) -> Member:
+    """The process that holds an embedded cluster."""
+    return Member(cluster_directory / "embedded", "")

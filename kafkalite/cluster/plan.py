@@ -10,6 +10,10 @@ from typing import Self
 from kafkalite.cluster.errors import ClusterError
 from kafkalite.cluster.ports import HOST, claim_ports, is_free
 from kafkalite_zk.connect_string import parse_connect_string
+from kafkalite_zk.processes import StartError
+from kafkalite_zk.server.installation import find_jars, find_java
+
+EMBEDDED = "embedded"  # in place of a ZooKeeper's address
 
 _KAFKA_PORT = 9092
 _ZOOKEEPER_PORT = 2181
@@ -31,6 +35,7 @@ class Plan:
     zookeeper: str
     zookeeper_port: int | None  # None if the server is not the cluster's own
     settings: dict[str, str]
+    embedded: bool = False
 
     @classmethod
     def load(cls, path: Path) -> Self | None:
@@ -78,6 +83,7 @@ def make_plan(
     brokers: int | None,
     port: int | None,
     zookeeper: str | None,
+    embedded: bool | None,
     settings: Mapping[str, str],
     claims: contextlib.ExitStack,
     notify: Callable[[str], None],
@@ -86,8 +92,10 @@ def make_plan(
     _check_settings(settings, notify)
     if zookeeper is not None:
         parse_connect_string(zookeeper)
+        if embedded:
+            raise ClusterError("An embedded cluster uses no ZooKeeper. Leave out one of the flags.")
     if old:
-        _check_agreement(old, brokers, zookeeper)
+        _check_agreement(old, brokers, zookeeper, embedded)
     count = len(old.ports) if old else 3 if brokers is None else brokers
     if count < 1:
         raise ClusterError(f"A cluster cannot have {count} brokers. Give 1 or more.")
@@ -101,7 +109,13 @@ def make_plan(
         ports = [(port or _KAFKA_PORT) + index for index in range(count)]
     _check_ports(ports)
 
-    if old and old.zookeeper_port is None:
+    if old:
+        embedded = old.embedded
+    elif embedded is None:
+        embedded = zookeeper is None and not _can_run_zookeeper(notify)
+    if embedded:
+        zookeeper = EMBEDDED
+    elif old and old.zookeeper_port is None:
         zookeeper = old.zookeeper
     own_port = None
     if zookeeper is None:
@@ -111,10 +125,20 @@ def make_plan(
         own_port = next(each for each in choices if each and each not in ports and is_free(each))
         zookeeper = f"{HOST}:{own_port}"
 
-    plan = Plan(ports, zookeeper, own_port, {**(old.settings if old else {}), **settings})
+    plan = Plan(ports, zookeeper, own_port, {**(old.settings if old else {}), **settings}, embedded)
     if old:
         _report_changes(old, plan, notify)
     return plan
+
+
+def _can_run_zookeeper(notify: Callable[[str], None]) -> bool:
+    try:
+        find_java()
+        find_jars()
+    except StartError as error:
+        notify(f"Running embedded, with no ZooKeeper. {error}")
+        return False
+    return True
 
 
 def _check_settings(settings: Mapping[str, str], notify: Callable[[str], None]) -> None:
@@ -132,9 +156,15 @@ def _check_settings(settings: Mapping[str, str], notify: Callable[[str], None]) 
             raise ClusterError(problem)
 
 
-def _check_agreement(old: Plan, brokers: int | None, zookeeper: str | None) -> None:
+def _check_agreement(
+    old: Plan, brokers: int | None, zookeeper: str | None, embedded: bool | None
+) -> None:
     if brokers not in (None, len(old.ports)):
         flag, fact = "--brokers", f"--brokers {len(old.ports)}"
+    elif embedded and not old.embedded:
+        flag, fact = "--embedded", "a real ZooKeeper"
+    elif old.embedded and (zookeeper is not None or embedded is False):
+        flag, fact = "--zookeeper", "the embedded store"
     elif zookeeper is not None and old.zookeeper_port:
         flag, fact = "--zookeeper", "a ZooKeeper of its own"
     elif zookeeper not in (None, old.zookeeper):

@@ -5,17 +5,22 @@ client may pick any. The socket is a blocking one, so that callers may have an e
 """
 
 import socket
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Mapping
 
 from kafkalite.cluster.ports import HOST
 from kafkalite.protocol.metadata import METADATA, MetadataRequest, MetadataResponse
 
+CLIENT_ID = "kl-cluster"
+
 _VERSION = 9
+_POLL_INTERVAL_S = 0.005
+_MAX_POLL_INTERVAL_S = 0.1
 _TIMEOUT_S = 2.0
 
 
 def ask_broker(port: int) -> MetadataResponse | None:
-    parts = METADATA.encode_request(MetadataRequest(None), _VERSION, 0, "kl-cluster")
+    parts = METADATA.encode_request(MetadataRequest(None), _VERSION, 0, CLIENT_ID)
     try:
         with socket.create_connection((HOST, port), _TIMEOUT_S) as connection:
             connection.sendall(b"".join(parts))  # type: ignore[arg-type]
@@ -25,6 +30,14 @@ def ask_broker(port: int) -> MetadataResponse | None:
     except OSError:
         return None
     return METADATA.decode_response(frame, _VERSION) if 0 < size == len(frame) else None
+
+
+def outwait(find: Callable[[], str | None], timeout_s: float) -> str | None:
+    """Wait until `find` sees no obstacle. Returns the last one if the time runs out."""
+    began = time.monotonic()
+    while (obstacle := find()) and (waited := time.monotonic() - began) < timeout_s:
+        time.sleep(min(_POLL_INTERVAL_S + waited / 20, _MAX_POLL_INTERVAL_S))
+    return obstacle
 
 
 def find_obstacle(views: Mapping[int, MetadataResponse | None]) -> str | None:

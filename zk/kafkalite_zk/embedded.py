@@ -53,8 +53,8 @@ class _Lease:
 
 
 class EmbeddedZooKeeper:
-    def __init__(self, timers: Timers | None = None) -> None:
-        self._tree = Tree()
+    def __init__(self, timers: Timers | None = None, tree: Tree | None = None) -> None:
+        self._tree = tree or Tree()
         self._timers = timers or Timers()
         self._leases: dict[int, _Lease] = {}
         self._session_ids = itertools.count(1)
@@ -141,9 +141,9 @@ class EmbeddedClient:
         self._lost_replies: list[bool] = []  # for each, whether its write applies
 
     @asynccontextmanager
-    async def connect(self) -> AsyncIterator[Store]:
+    async def connect(self, owner: Session | None = None) -> AsyncIterator[Store]:
         """A `Connector`."""
-        lease = self._server._grant(Session(), self._session_timeout)
+        lease = self._server._grant(owner or Session(), self._session_timeout)
         self._leases.append(lease)
         try:
             self._dial(lease)

@@ -40,6 +40,12 @@ class Tree:
     def children(self, path: str) -> list[str] | None:
         return list(self._children.get(path, ())) if path in self._znodes else None
 
+    def walk(self, root: str) -> dict[str, bytes]:
+        """The data of `root` and of everything under it, in order of path."""
+        below = root.rstrip("/") + "/"
+        paths = sorted(path for path in self._znodes if path == root or path.startswith(below))
+        return {path: self._znodes[path].node.data for path in paths}
+
     def apply(self, ops: tuple[Op, ...], session_id: int) -> Changes:
         """Apply all of the operations, under one zxid, or raise and apply none."""
         self._zxid += 1

@@ -1,0 +1,141 @@
+"""Brokers on a real machine, in a process that reports its start and stops when it is told to."""
+
+import argparse
+import contextlib
+import gc
+import logging
+import os
+import random
+import resource
+import signal
+import socket
+import sys
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+
+import trio
+
+from kafkalite.broker.config import ConfigError
+from kafkalite.broker.host import BrokerError, Host
+from kafkalite.broker.watchdog import watch_loop
+from kafkalite.log.os_disk import OsDisk
+from kafkalite.log.state_file import UnusableData
+from kafkalite.metadata.znodes import MalformedZnode
+from kafkalite.net.tcp import TcpNetwork
+from kafkalite_zk.properties import PropertiesError
+from kafkalite_zk.store import Connector, StoreError, Unreachable
+
+LOG_FORMAT = "[%(asctime)s] %(levelname)s %(message)s"
+EXPECTED_ERRORS = (
+    BrokerError,
+    ConfigError,
+    MalformedZnode,
+    OSError,
+    PropertiesError,
+    StoreError,
+    UnusableData,
+)
+
+_STUCK_AFTER = 120.0
+
+# Started in a nursery, with the file and overrides from the command line and the request to stop.
+Service = Callable[[str, Sequence[str], trio.Event], Awaitable[None]]
+
+
+class _Process:
+    def __init__(self, ready_fd: int | None, lifeline_fd: int | None) -> None:
+        self._ready_fd = ready_fd
+        self._lifeline_fd = lifeline_fd
+        self._stop_requested = trio.Event()
+
+    async def run(self, serve: Callable[[trio.Event], Awaitable[None]]) -> None:
+        async with trio.open_nursery() as helpers:
+            starting = trio.CancelScope()
+            await helpers.start(self._stop_on_signal, starting)
+            if self._lifeline_fd is not None:
+                helpers.start_soon(self._stop_with_owner, self._lifeline_fd, starting)
+            async with trio.open_nursery() as nursery:
+                with starting:
+                    await nursery.start(serve, self._stop_requested)
+                    helpers.start_soon(watch_loop, _STUCK_AFTER)
+                    gc.freeze()  # what is loaded by now stays, so collections can pass it over
+                    self.report("ready")
+            helpers.cancel_scope.cancel()
+
+    def report(self, line: str) -> None:
+        """Tell whoever started this process how the start went."""
+        if self._ready_fd is not None:
+            with contextlib.suppress(OSError), open(self._ready_fd, "wb") as pipe:
+                pipe.write(f"{line}\n".encode(errors="replace"))
+            self._ready_fd = None
+
+    async def _stop_on_signal(
+        self, starting: trio.CancelScope, task_status: trio.TaskStatus[None]
+    ) -> None:
+        with trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
+            task_status.started()
+            async for _ in signals:
+                self._stop(starting)
+
+    async def _stop_with_owner(self, lifeline_fd: int, starting: trio.CancelScope) -> None:
+        await trio.lowlevel.wait_readable(lifeline_fd)
+        self._stop(starting)
+
+    def _stop(self, starting: trio.CancelScope) -> None:
+        self._stop_requested.set()
+        starting.cancel()
+
+
+def real_host(connect_store: Connector) -> Host:
+    return Host(
+        name=socket.gethostname(),
+        network=TcpNetwork(),
+        disk=OsDisk(),
+        connect_store=connect_store,
+        rng=random.Random(),
+        now_ms=lambda: time.time_ns() // 1_000_000,
+        max_descriptors=resource.getrlimit(resource.RLIMIT_NOFILE)[0],
+    )
+
+
+def raise_descriptor_limit() -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with contextlib.suppress(ValueError, OSError):
+        # macOS starts at 256, and refuses more than 10,240 whatever its hard limit says.
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 10_240)), hard))
+
+
+def log_level() -> str:
+    return os.environ.get("KL_LOG_LEVEL", "INFO")
+
+
+def explain(error: BaseException) -> str:
+    if isinstance(error, BaseExceptionGroup):
+        return explain(error.exceptions[0])
+    if isinstance(error, Unreachable):  # the store knows nothing of our commands and settings
+        return f"{error}. Start it with kl-zookeeper-start, or correct zookeeper.connect."
+    return str(error)
+
+
+def run_process(serve: Service) -> int:
+    parser = argparse.ArgumentParser(prog="python -m kafkalite.broker")
+    parser.add_argument("file")
+    parser.add_argument("--override", action="append", default=[], metavar="NAME=VALUE")
+    parser.add_argument("--ready-fd", type=int, help="gets 'ready', or why the start failed")
+    parser.add_argument("--lifeline-fd", type=int, help="the broker stops when this closes")
+    arguments = parser.parse_args()
+    logging.basicConfig(format=LOG_FORMAT)
+    logging.getLogger("kafkalite").setLevel(log_level())
+    raise_descriptor_limit()
+
+    process = _Process(arguments.ready_fd, arguments.lifeline_fd)
+    status = 0
+    try:
+        trio.run(process.run, partial(serve, arguments.file, arguments.override))
+    except* EXPECTED_ERRORS as group:
+        message = explain(group)
+        print(f"Error: {message}", file=sys.stderr)
+        process.report(message)
+        status = 1
+    return status
