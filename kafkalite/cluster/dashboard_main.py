@@ -1,0 +1,50 @@
+"""What runs in the process that `DashboardProcess` starts."""
+
+import argparse
+import socket
+
+import trio
+
+from kafkalite.cluster.dashboard_process import LocalProcesses
+from kafkalite.cluster.errors import ClusterError
+from kafkalite.cluster.local import LocalCluster
+from kafkalite.cluster.ports import HOST
+from kafkalite.dashboard.errors import DashboardError
+from kafkalite.dashboard.guard import Guard
+from kafkalite.dashboard.server import serve
+from kafkalite.dashboard.znodes import Snapshots
+
+
+async def _run(directory: str, listener_fd: int, lifeline_fd: int | None) -> None:
+    cluster = LocalCluster(directory, detach=lifeline_fd is None)
+
+    def read_embedded_store() -> dict[str, bytes]:
+        try:
+            return cluster.znodes()
+        except ClusterError as error:
+            raise DashboardError(str(error)) from None
+
+    async def end_with_owner(fd: int) -> None:
+        await trio.lowlevel.wait_readable(fd)
+        nursery.cancel_scope.cancel()
+
+    async with trio.open_nursery() as nursery:
+        if lifeline_fd is not None:
+            nursery.start_soon(end_with_owner, lifeline_fd)
+        listener = socket.socket(fileno=listener_fd)
+        await serve(
+            cluster.bootstrap,
+            listener,
+            Guard(HOST),
+            processes=LocalProcesses(cluster),
+            read_znode=Snapshots(read_embedded_store).read if cluster.is_embedded else None,
+        )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("directory")
+    parser.add_argument("--listener-fd", type=int, required=True)
+    parser.add_argument("--lifeline-fd", type=int, help="the dashboard ends when this closes")
+    arguments = parser.parse_args()
+    trio.run(_run, arguments.directory, arguments.listener_fd, arguments.lifeline_fd)

@@ -1,0 +1,66 @@
+"""Asks one broker about the consumer groups that it coordinates."""
+
+from kafkalite.client.cluster import Cluster
+from kafkalite.client.errors import check
+from kafkalite.dashboard.model import Group, Member
+from kafkalite.metadata.model import PartitionKey
+from kafkalite.net.network import Address
+from kafkalite.protocol.consumer_protocol import PROTOCOL_TYPE, decode_assignment
+from kafkalite.protocol.describe_groups import (
+    DESCRIBE_GROUPS,
+    DescribedGroup,
+    DescribeGroupsRequest,
+)
+from kafkalite.protocol.errors import MalformedMessage
+from kafkalite.protocol.list_groups import LIST_GROUPS, ListGroupsRequest
+from kafkalite.protocol.offset_fetch import OFFSET_FETCH, OffsetFetchRequest
+
+
+async def read_groups(
+    cluster: Cluster, broker_id: int, address: Address, *, with_offsets: bool
+) -> dict[str, Group]:
+    listed = await cluster.pool.call(address, LIST_GROUPS, ListGroupsRequest())
+    check(listed.error_code, "list groups")
+    if not listed.groups:
+        return {}
+    request = DescribeGroupsRequest([group.group_id for group in listed.groups])
+    groups = {}
+    for group in (await cluster.pool.call(address, DESCRIBE_GROUPS, request)).groups:
+        if not group.error_code and group.group_state != "Dead":
+            name = group.group_id
+            committed = await _committed(cluster, address, name) if with_offsets else {}
+            groups[name] = Group(
+                name, group.group_state, group.protocol_data, broker_id, _members(group), committed
+            )
+    return groups
+
+
+async def _committed(cluster: Cluster, address: Address, group: str) -> dict[PartitionKey, int]:
+    response = await cluster.pool.call(address, OFFSET_FETCH, OffsetFetchRequest(group, None))
+    return {
+        (topic.name, partition.partition_index): partition.committed_offset
+        for topic in response.topics
+        for partition in topic.partitions
+        if partition.committed_offset >= 0
+    }
+
+
+def _members(group: DescribedGroup) -> list[Member]:
+    is_consumer = group.protocol_type == PROTOCOL_TYPE
+    return [
+        Member(
+            member.member_id,
+            member.client_id,
+            member.client_host,
+            _assigned(member.member_assignment) if is_consumer else [],
+        )
+        for member in sorted(group.members, key=lambda member: member.member_id)
+    ]
+
+
+def _assigned(assignment: bytes) -> list[PartitionKey]:
+    try:
+        topics = decode_assignment(assignment).assigned_partitions
+    except MalformedMessage:  # The coordinator passes on whatever the group's leader wrote.
+        return []
+    return sorted((topic.topic, index) for topic in topics for index in topic.partitions)

@@ -1,0 +1,76 @@
+"""What has been seen of a cluster."""
+
+from collections.abc import Mapping
+from typing import Literal, Protocol
+
+from msgspec import Struct
+
+from kafkalite.metadata.model import PartitionKey
+from kafkalite.net.network import Address
+from kafkalite.protocol.metadata import MetadataResponse
+
+Action = Literal["kill", "pause", "resume", "start"]
+
+
+class Processes(Protocol):
+    """The brokers of a local cluster. Both methods block, and are called in threads."""
+
+    def states(self) -> Mapping[int, str]:
+        """By broker id: "running", "paused" or "stopped"."""
+
+    def act(self, action: Action, broker_id: int) -> None:
+        """Raises `DashboardError` to refuse."""
+
+
+class Placement(Struct, frozen=True, gc=False):
+    leader: int | None
+    epoch: int
+    replicas: list[int]
+    isr: list[int]
+
+    @property
+    def is_healthy(self) -> bool:
+        return self.leader is not None and len(self.isr) >= len(self.replicas)
+
+
+class Layout(Struct, frozen=True):
+    """One broker's answer to a request for metadata."""
+
+    cluster_id: str = ""
+    controller: int | None = None
+    brokers: dict[int, Address] = {}
+    partitions: dict[PartitionKey, Placement] = {}  # in order, with the internal topics last
+    internal_topics: frozenset[str] = frozenset()
+
+
+class Group(Struct, frozen=True):
+    name: str
+    state: str
+    assignor: str
+    coordinator: int
+    members: list["Member"]
+    committed: dict[PartitionKey, int]
+
+
+class Member(Struct, frozen=True):
+    id: str
+    client_id: str
+    host: str
+    partitions: list[PartitionKey]
+
+
+def read_layout(response: MetadataResponse) -> Layout:
+    partitions = {}
+    for topic in sorted(response.topics, key=lambda topic: (topic.is_internal, topic.name or "")):
+        for each in sorted(topic.partitions, key=lambda partition: partition.partition_index):
+            leader = each.leader_id if each.leader_id >= 0 else None
+            partitions[topic.name or "", each.partition_index] = Placement(
+                leader, each.leader_epoch, each.replica_nodes, sorted(each.isr_nodes)
+            )
+    return Layout(
+        response.cluster_id or "",
+        response.controller_id if response.controller_id >= 0 else None,
+        {broker.node_id: Address(broker.host, broker.port) for broker in response.brokers},
+        partitions,
+        frozenset(topic.name or "" for topic in response.topics if topic.is_internal),
+    )

@@ -1,0 +1,114 @@
+"""Asks one broker how far its replicas have got, and works out how fast they grow."""
+
+import math
+from collections import deque
+from typing import NamedTuple
+
+import trio
+
+from kafkalite.client import TopicPartition, UnavailableError
+from kafkalite.client.cluster import Cluster, metadata_request
+from kafkalite.client.offsets import NAMED_TIMES, ask_leaders
+from kafkalite.dashboard.model import Layout
+from kafkalite.metadata.model import PartitionKey
+from kafkalite.net.connection import Connection
+from kafkalite.net.network import Address
+from kafkalite.net.peer import Empty, Peer
+from kafkalite.protocol.errors import ApiError
+from kafkalite.protocol.metadata import METADATA
+from kafkalite.replication.report import REPORT_REPLICAS, ReplicaReport
+
+UNKNOWN_SIZE = -1
+
+_RATE_SAMPLES = 5
+_RATE_MAX_AGE = 10.0
+_MAX_RETRY_DELAY = 600.0
+
+
+class Rate(NamedTuple):
+    records: float = 0.0
+    bytes: float = 0.0
+
+
+class Positions:
+    def __init__(self, cluster: Cluster, broker_id: int) -> None:
+        self.reports: dict[PartitionKey, ReplicaReport] = {}  # the last, however old
+        self._cluster = cluster
+        self._broker_id = broker_id
+        self._samples: deque[tuple[float, dict[PartitionKey, ReplicaReport]]] = deque(
+            maxlen=_RATE_SAMPLES
+        )
+        self._connection: Connection | None = None
+        # Apache Kafka hangs up on the private call and logs an error, so it is tried ever less.
+        self._retry_at = -math.inf
+        self._retry_delay = 1.0
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()
+            self._connection = None
+
+    def rate(self, key: PartitionKey) -> Rate:
+        """Per second, over the last few reports."""
+        if len(self._samples) < 2:
+            return Rate()
+        (then, old), (now, new) = self._samples[0], self._samples[-1]
+        if key not in old or key not in new:
+            return Rate()
+        first, last = old[key], new[key]
+        records = max(last.end_offset - first.end_offset, 0)
+        grown: float = last.size - first.size
+        if grown < 0 or last.start_offset != first.start_offset:  # Old segments have gone.
+            grown = records * max(last.size, 0) / max(last.end_offset - last.start_offset, 1)
+        return Rate(records / (now - then), grown / (now - then))
+
+    async def refresh(self, address: Address, layout: Layout) -> None:
+        """Raises `KafkaError` if the broker cannot be reached."""
+        reports = None
+        if is_due := trio.current_time() >= self._retry_at:
+            reports = await self._ask_privately(address, layout.cluster_id)
+        if reports is None:
+            try:
+                reports = await self._ask_publicly(address, layout)
+            except UnavailableError:
+                self._samples.clear()  # or its catching up would count as traffic
+                raise
+            if is_due:
+                self._retry_at = trio.current_time() + self._retry_delay
+                self._retry_delay = min(self._retry_delay * 4, _MAX_RETRY_DELAY)
+        now = trio.current_time()
+        if self._samples and now > self._samples[-1][0] + _RATE_MAX_AGE:
+            self._samples.clear()
+        self.reports = {report.key: report for report in reports}
+        self._samples.append((now, self.reports))
+
+    async def _ask_privately(self, address: Address, cluster_id: str) -> list[ReplicaReport] | None:
+        try:
+            if not self._connection:
+                network = self._cluster.environment.network
+                self._connection = Connection(await network.connect(address))
+            result = await Peer(self._connection, cluster_id).call(REPORT_REPLICAS, Empty())
+        except (OSError, UnicodeError, ApiError):
+            self.close()
+            return None
+        except BaseException:
+            self.close()
+            raise
+        self._retry_delay = 1.0
+        return result.replicas
+
+    async def _ask_publicly(self, address: Address, layout: Layout) -> list[ReplicaReport]:
+        """Kafka's own APIs give only the committed range, and only of a leader."""
+        await self._cluster.pool.call(address, METADATA, metadata_request([]))
+        led = [
+            TopicPartition(*key)
+            for key, placement in layout.partitions.items()
+            if placement.leader == self._broker_id
+        ]
+        starts, _ = await ask_leaders(self._cluster, led, NAMED_TIMES["earliest"], False)
+        ends, _ = await ask_leaders(self._cluster, led, NAMED_TIMES["latest"], False)
+        return [
+            ReplicaReport(partition, starts.get(partition) or 0, end, end, UNKNOWN_SIZE)
+            for partition, end in ends.items()
+            if end is not None
+        ]

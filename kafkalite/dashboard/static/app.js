@@ -1,0 +1,87 @@
+// Chooses the page from the address, and keeps it fresh.
+//
+// A page is made by a function of (app, name). It has load(), which fetches what it shows, and
+// view(), which describes it.
+
+import { get } from "./api.js";
+import { h, render } from "./dom.js";
+import { clusterPage } from "./pages/cluster.js";
+import { groupPage } from "./pages/group.js";
+import { groupsPage } from "./pages/groups.js";
+import { timelinePage } from "./pages/timeline.js";
+import { topicPage } from "./pages/topic.js";
+import { znodesPage } from "./pages/znodes.js";
+import { banner, header } from "./parts/frame.js";
+
+const INTERVAL_MS = 500;
+const PAGES = new Map([
+  ["topic", topicPage],
+  ["groups", groupsPage],
+  ["group", groupPage],
+  ["timeline", timelinePage],
+  ["zookeeper", znodesPage],
+]);
+
+const app = { summary: null, failure: null, section: "", draw, refresh };
+let current;
+
+function draw() {
+  const main = document.getElementById("page");
+  render(document.getElementById("top"), header(app));
+  render(document.getElementById("banner"), banner(app));
+  main.classList.toggle("stale", Boolean(app.failure || app.summary?.problem));
+  const isReady = app.summary?.seen_at && current.hasLoaded;
+  render(main, isReady && h(".page", { key: location.hash }, current.page.view()));
+}
+
+/** One load at a time, so that a slow answer cannot overwrite a newer one. */
+async function refresh() {
+  const mine = current;
+  mine.isWanted = true;
+  if (mine.isLoading) return;
+  mine.isLoading = true;
+  while (mine.isWanted) {
+    mine.isWanted = false;
+    try {
+      await mine.page.load();
+      mine.hasLoaded = true;
+    } catch {
+      break; // The banner says so, once the summary has failed too.
+    }
+    draw();
+  }
+  mine.isLoading = false;
+}
+
+function navigate() {
+  const [, section = "", name = ""] = location.hash.split("/");
+  app.section = PAGES.has(section) ? section : "";
+  current = { page: (PAGES.get(section) ?? clusterPage)(app, decode(name)) };
+  scrollTo(0, 0);
+  refresh();
+}
+
+function decode(name) {
+  try {
+    return decodeURIComponent(name);
+  } catch {
+    return name;
+  }
+}
+
+async function poll() {
+  if (!document.hidden) {
+    if (!current.isLoading) refresh();
+    try {
+      [app.summary, app.failure] = [await get("summary"), null];
+    } catch (error) {
+      app.failure = error.message;
+    }
+  }
+  setTimeout(poll, INTERVAL_MS);
+  draw();
+}
+
+addEventListener("hashchange", navigate);
+navigate();
+poll();

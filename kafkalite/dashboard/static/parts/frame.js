@@ -1,0 +1,51 @@
+// What every page has above it: the sections, and whether the cluster can be seen.
+
+import { get, setToken } from "../api.js";
+import { h } from "../dom.js";
+import { clock } from "../format.js";
+import { ask, field } from "./dialog.js";
+
+const SECTIONS = [
+  ["Cluster", "", "topic"],
+  ["Groups", "groups", "group"],
+  ["Timeline", "timeline"],
+  ["ZooKeeper", "zookeeper"],
+];
+
+export function header({ summary, failure, section }) {
+  const tab = ([title, ...own]) =>
+    h("a", { href: `#/${own[0]}`, "aria-current": own.includes(section) && "page" }, title);
+  let [tone, state] = summary?.seen_at ? ["good", "Live"] : ["warn", "Connecting"];
+  if (failure || summary?.problem) [tone, state] = ["bad", "Unreachable"];
+  return [
+    h("a.brand", { href: "#/" }, h("img", { src: "icon.svg", alt: "" }), "kafkalite"),
+    h("nav", SECTIONS.map(tab)),
+    h(
+      ".connection",
+      h("span.address.mono", { title: summary?.bootstrap }, summary?.bootstrap),
+      summary?.access === "read-only" && h("span.pill", "Read-only"),
+      summary?.access === "locked" && h("button", { onclick: unlock }, "Unlock changes"),
+      h("span.pill.dot", { class: tone }, state),
+    ),
+  ];
+}
+
+export function banner({ summary, failure }) {
+  if (!failure && !summary?.problem) return null;
+  const seen = summary?.seen_at && `What follows is how it looked at ${clock(summary.seen_at)}. `;
+  return h(
+    ".banner",
+    h("h2", failure ?? "The cluster is unreachable"),
+    h("p", failure ? "Check that kl-ui or kl-cluster is still running." : summary.problem),
+    h("p", seen, "This page keeps trying."),
+  );
+}
+
+function unlock() {
+  const input = h("input", { name: "token", type: "password", required: true });
+  ask("Unlock changes", "Unlock", field("The token given to kl-ui", input), async ({ token }) => {
+    setToken(token);
+    if ((await get("summary")).access !== "write") throw new Error("That is not the token.");
+    return "Changes are unlocked in this tab.";
+  });
+}

@@ -1,0 +1,87 @@
+// Partitions down the side and brokers across the top, so that a failover moves along a row.
+
+import { h } from "../dom.js";
+import { link, number } from "../format.js";
+import { chip, hue } from "./widgets.js";
+
+const ROLES = {
+  leader: ["leader", "Leader"],
+  "in sync": ["follower", "In sync"],
+  "out of sync": ["lagging", "Out of sync"],
+  offline: ["offline", "Offline"],
+};
+const VISIBLE_GAP = 0.04; // Ten records in a million would otherwise be no pixels at all.
+
+export function partitionTable(brokers, rows) {
+  const head = h(
+    "tr",
+    h("th", "Partition"),
+    brokers.map(({ id }) => h("th.place", chip(id), `Broker ${id}`)),
+    h("th", "ISR"),
+    h("th.num", "High watermark"),
+  );
+  const body = rows.map((row, index) =>
+    partitionRow(brokers, row, rows[index - 1]?.topic !== row.topic),
+  );
+  return h(".scroll", h("table.partitions", h("thead", head), h("tbody", body)));
+}
+
+function partitionRow(brokers, row, startsTopic) {
+  const name = `${row.topic}-${row.partition}`;
+  const replicaOn = (id) => row.replicas.find((replica) => replica.broker === id);
+  return h(
+    "tr",
+    { key: name, class: startsTopic && "first", "data-partition": name },
+    h(
+      "th",
+      { scope: "row" },
+      h(
+        "a",
+        { href: link("topic", row.topic), title: name },
+        h("span", row.topic),
+        h("b", `-${row.partition}`),
+      ),
+      row.leader == null ? h("small.problem", "no leader") : h("small", `epoch ${row.epoch}`),
+    ),
+    brokers.map(({ id }) => h("td.place", replicaOn(id) && replicaCell(row, replicaOn(id)))),
+    h("td.isr", row.isr.map(chip)),
+    h(
+      "td.num",
+      number(row.high_watermark),
+      h("small", `${number(row.records_per_second)} records/s`),
+    ),
+  );
+}
+
+function replicaCell(row, { broker, role, end, is_stale: isStale }) {
+  const [style, label] = ROLES[role];
+  const mark = row.high_watermark;
+  const isKnown = end != null && mark != null;
+  const gap = isKnown ? end - mark : 0;
+  const props = {
+    ...hue(broker),
+    key: role,
+    class: `${style}${isStale ? " silent" : ""}`,
+    "data-broker": broker,
+    title: isKnown && `Log end offset ${number(end)}${isStale ? ", when last heard from" : ""}`,
+  };
+  return h(
+    ".replica",
+    props,
+    h("span", label),
+    h("span.gap", gap ? `${gap > 0 ? "+" : "−"}${number(Math.abs(gap))}` : ""),
+    h(".track", { class: !isKnown && "unknown", "--fill": isKnown ? fill(row, gap) : 0 }),
+  );
+}
+
+/** 1 is the high watermark. Uncommitted records stick out beyond it. */
+function fill(row, gap) {
+  const share = Math.abs(gap) / Math.max(row.high_watermark - (row.start ?? 0), 1);
+  return Math.min(Math.max(1 + Math.sign(gap) * Math.max(share, VISIBLE_GAP), 0), 1.14);
+}
+
+export const legend = () =>
+  h(
+    "p.legend",
+    "Each bar is a replica’s log. The notch is the high watermark: consumers read up to there.",
+  );

@@ -1,0 +1,139 @@
+"""The overview, in a terminal."""
+
+import contextlib
+import time
+
+import trio
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.table import Table
+from rich.text import Text
+
+from kafkalite.dashboard import views
+from kafkalite.dashboard.model import Processes
+from kafkalite.dashboard.monitor import Monitor
+
+_INTERVAL = 0.5
+_EVENTS = 6
+_STYLES = {
+    **dict.fromkeys(["good", "up", "in sync"], "green"),
+    **dict.fromkeys(["warn", "paused", "silent", "joining", "out of sync"], "yellow"),
+    **dict.fromkeys(["bad", "stopped", "gone", "offline"], "red"),
+    "leader": "bold",
+    "info": "cyan",
+}
+
+
+def watch(bootstrap: str, processes: Processes | None = None) -> None:
+    """Keep the overview on the screen, and return on Ctrl-C.
+
+    For a local cluster: `watch(cluster.bootstrap, LocalProcesses(cluster))`. Into a pipe or a
+    file, it prints the overview again whenever that has changed.
+    """
+    with contextlib.suppress(KeyboardInterrupt):
+        try:
+            trio.run(_watch, Monitor(bootstrap, processes), Console(highlight=False))
+        except* KeyboardInterrupt:
+            pass
+        except* BrokenPipeError as group:
+            raise group.exceptions[0] from None
+
+
+async def _watch(monitor: Monitor, console: Console) -> None:
+    printed = ""
+    live = Live(console=console, screen=True, auto_refresh=False)
+    with live if console.is_terminal else contextlib.nullcontext():
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(monitor.run)
+            while True:
+                monitor.note_viewer()
+                await trio.sleep(_INTERVAL)
+                if console.is_terminal:
+                    live.update(overview(monitor, console.height), refresh=True)
+                    continue
+                with console.capture() as capture:
+                    console.print(overview(monitor, 60))
+                if capture.get() != printed:
+                    print(printed := capture.get(), flush=True)
+
+
+def overview(monitor: Monitor, height: int) -> RenderableType:
+    summary = views.summary(monitor)
+    events = views.events(monitor, views.Selection(size=_EVENTS))
+    room = min(max(height - len(summary.brokers) - len(events) - 9, 1), 500)
+    page = views.partitions(monitor, views.Selection(size=room))
+    if page.total > room and (summary.under_replicated or summary.leaderless):
+        page = views.partitions(monitor, views.Selection(size=room, troubled=True))
+    parts: list[RenderableType] = [_headline(summary), "", _brokers(summary), ""]
+    if page.rows:
+        parts.append(_partitions(page.rows))
+    if more := page.total - len(page.rows):
+        parts.append(Text(f"and {more:,} more", "dim"))
+    parts.append("")
+    for event in events:
+        clock = time.strftime("%H:%M:%S  ", time.localtime(event["time"]))
+        line = Text(no_wrap=True, overflow="ellipsis")
+        line.append(clock, "dim").append(event["text"], _STYLES[event["tone"]])
+        # A group's name is anybody's to choose, and could hold escape sequences.
+        subjects = "".join(c if c.isprintable() else "?" for c in event["subjects"])
+        parts.append(line.append(f"  {subjects}"))
+    return Group(*parts)
+
+
+def _headline(summary: views.Summary) -> Text:
+    if summary.problem:
+        return Text.assemble(("The cluster is unreachable. ", "bold red"), summary.problem)
+    if not summary.seen_at:
+        return Text(f"Connecting to {summary.bootstrap}")
+    line = Text()
+    if summary.leaderless:
+        line.append(f"{summary.leaderless:,} without a leader  ", "bold red")
+    if summary.under_replicated:
+        line.append(f"{summary.under_replicated:,} under-replicated  ", "bold yellow")
+    if not line:
+        line.append("All in sync  ", "bold green")
+    line.append(f"topics {summary.topics:,}  partitions {summary.partitions:,}  ")
+    line.append(f"{summary.records_per_second:,.0f} records/s")
+    if summary.bytes_per_second is not None:
+        line.append(f"  {summary.bytes_per_second / 1000:,.1f} kB/s")
+    return line
+
+
+def _table(*headings: str) -> Table:
+    table = Table(*headings, box=None, header_style="dim", pad_edge=False)
+    for column in table.columns:
+        column.no_wrap = True
+    return table
+
+
+def _brokers(summary: views.Summary) -> Table:
+    table = _table("BROKER", "ADDRESS", "STATE", "LEADS", "IN SYNC")
+    for broker in summary.brokers:
+        role = ", controller" if broker.is_controller else ""
+        state = Text.assemble((broker.state, _STYLES[broker.state]), role)
+        in_sync = f"{broker.in_sync} of {broker.replicas}"
+        table.add_row(str(broker.id), Text(broker.address), state, str(broker.leads), in_sync)
+    return table
+
+
+def _partitions(rows: list[views.PartitionView]) -> Table:
+    table = _table("PARTITION", "LEADER", "ISR", "HW", "REC/S", "REPLICAS VS HW")
+    for row in rows:
+        replicas = Text(" ").join(_replica(each, row.high_watermark) for each in row.replicas)
+        table.add_row(
+            Text(f"{row.topic}-{row.partition}"),
+            Text("none", "red") if row.leader is None else str(row.leader),
+            ",".join(map(str, row.isr)),
+            "-" if row.high_watermark is None else f"{row.high_watermark:,}",
+            f"{row.records_per_second:,.0f}",
+            replicas,
+        )
+    return table
+
+
+def _replica(replica: views.ReplicaView, high_watermark: int | None) -> Text:
+    if replica.end is None or high_watermark is None:
+        position = "?"
+    else:
+        position = f"{replica.end - high_watermark:+,}"
+    return Text(f"{replica.broker}:{position}", _STYLES[replica.role])

@@ -1,0 +1,88 @@
+"""Events, found by comparing one look at the cluster with the next. There is no I/O here."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Literal, NamedTuple
+
+from kafkalite.dashboard.model import Group, Layout, Placement
+
+Kind = Literal["broker", "election", "isr", "rebalance", "topic", "cluster"]
+Tone = Literal["good", "warn", "bad", "info"]
+
+_NAMED = 2  # One failover can move thousands of partitions, and should still be a few lines.
+
+
+class Change(NamedTuple):
+    kind: Kind
+    tone: Tone
+    text: str
+    subjects: str = ""
+
+
+def layout_changes(old: Layout, new: Layout) -> Iterator[Change]:
+    for broker in sorted(old.brokers.keys() - new.brokers.keys()):
+        yield Change("broker", "bad", f"Broker {broker} left the cluster")
+    for broker in sorted(new.brokers.keys() - old.brokers.keys()):
+        yield Change("broker", "good", f"Broker {broker} joined the cluster")
+    if new.controller not in (None, old.controller):
+        yield Change("election", "info", f"Broker {new.controller} is the new controller")
+
+    before, after = ({topic for topic, _ in layout.partitions} for layout in (old, new))
+    for topics, verb in (after - before, "created"), (before - after, "deleted"):
+        if topics:
+            noun = "Topic" if len(topics) == 1 else f"{len(topics):,} topics"
+            yield Change("topic", "info", f"{noun} {verb}", _some(sorted(topics)))
+
+    affected = defaultdict(list)
+    for key, placement in new.partitions.items():
+        # A new partition's first leader is no news.
+        if (was := old.partitions.get(key)) and was != placement and (was.isr or was.epoch > 0):
+            for change in _placement_changes(was, placement):
+                affected[change].append(f"{key[0]}-{key[1]}")
+    for change in sorted(affected, key=lambda change: change.kind != "isr"):
+        yield change._replace(subjects=_some(affected[change]))
+
+
+def _placement_changes(old: Placement, new: Placement) -> Iterator[Change]:
+    for broker in sorted(set(old.isr) - set(new.isr)):
+        yield Change("isr", "warn", f"Broker {broker} dropped out of the ISR")
+    for broker in sorted(set(new.isr) - set(old.isr)):
+        yield Change("isr", "good", f"Broker {broker} is back in the ISR")
+    if new.leader is None and old.leader is not None:
+        yield Change("election", "bad", "No replica can lead")
+    elif new.leader != old.leader:
+        text = "elected leader" if old.leader is None else f"replaces {old.leader} as leader"
+        yield Change("election", "info", f"Broker {new.leader} {text}")
+
+
+def group_changes(old: Group | None, new: Group) -> Iterator[Change]:
+    was = old.state if old else "Empty"
+    if new.state == "Stable":
+        if was != "Stable" or (old and old.members != new.members):
+            count = len(new.members)
+            members = "1 member" if count == 1 else f"{count} members"
+            yield Change("rebalance", "good", f"Group rebalanced, with {members}", new.name)
+    elif new.state == "Empty":
+        if was != "Empty":
+            yield Change("rebalance", "info", "Group has no members left", new.name)
+    elif was in ("Stable", "Empty"):
+        yield Change("rebalance", "warn", "Group began to rebalance", new.name)
+
+
+def process_changes(old: Mapping[int, str], new: Mapping[int, str]) -> Iterator[Change]:
+    for broker, state in new.items():
+        match old.get(broker, state), state:
+            case "running" | "paused", "stopped":
+                yield Change("broker", "bad", f"Broker {broker} stopped running")
+            case "running", "paused":
+                yield Change("broker", "warn", f"Broker {broker} was paused")
+            case "paused", "running":
+                yield Change("broker", "good", f"Broker {broker} was resumed")
+            case "stopped", "running":
+                yield Change("broker", "good", f"Broker {broker} was started")
+
+
+def _some(names: Iterable[str]) -> str:
+    names = list(names)
+    more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
+    return ", ".join(names[:_NAMED]) + more

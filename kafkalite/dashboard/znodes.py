@@ -1,0 +1,133 @@
+"""The znode tree, as far as the viewer has opened it."""
+
+import contextlib
+import math
+import posixpath
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Annotated, NamedTuple
+
+import trio
+from msgspec import Meta, Struct
+
+from kafkalite.client import Admin, KafkaError
+from kafkalite.dashboard.errors import DashboardError
+from kafkalite.dashboard.monitor import CLIENT_ID, Monitor
+from kafkalite.dashboard.redaction import redact
+from kafkalite_zk.kazoo_store import open_kazoo_store
+from kafkalite_zk.store import Store, StoreError
+
+_MAX_CHILDREN = 200
+_TIMEOUT = 3.0
+_IDLE_SESSION = 30.0
+
+
+class Znode(NamedTuple):
+    data: bytes
+    children: list[str]
+    version: int | None = None  # None if the source does not say, nor who owns it
+    owner: int = 0
+
+
+# Gives None for a path that does not exist, and raises `DashboardError` if it cannot tell.
+ZnodeSource = Callable[[str], Awaitable[Znode | None]]
+
+Path = Annotated[str, Meta(pattern=r"^(/|(/(?!\.\.?(/|$))[^/\x00-\x1f]+)+)\Z", max_length=2000)]
+
+
+class TreeRequest(Struct):
+    paths: Annotated[list[Path], Meta(max_length=100)]
+    filter: str = ""  # part of a name, which narrows the lists that are too long to show
+
+
+class ZnodeView(Struct):
+    data: str
+    version: int | None
+    session: str | None  # the owner of an ephemeral one
+    children: list[str]
+    child_count: int
+
+
+async def tree(source: ZnodeSource, request: TreeRequest) -> dict[str, ZnodeView]:
+    views = {}
+    for path in request.paths:
+        if found := await source(path):
+            children = found.children
+            if len(children) > _MAX_CHILDREN:
+                children = [name for name in children if request.filter.lower() in name.lower()]
+            session = f"{found.owner % 2**64:#x}" if found.owner else None
+            shown, count = children[:_MAX_CHILDREN], len(found.children)
+            views[path] = ZnodeView(redact(found.data), found.version, session, shown, count)
+    return views
+
+
+class Snapshots:
+    """Reads from a blocking function that gives every znode's data, calling it sparingly."""
+
+    def __init__(self, read_all: Callable[[], Mapping[str, bytes]]) -> None:
+        self._read_all = read_all
+        self._znodes: dict[str, Znode] = {}
+        self._fresh_until = -math.inf
+        self._reading = trio.Lock()
+
+    async def read(self, path: str) -> Znode | None:
+        async with self._reading:
+            if (began := trio.current_time()) >= self._fresh_until:
+                found = await trio.to_thread.run_sync(self._read_all, abandon_on_cancel=True)
+                self._znodes = {each: Znode(data, []) for each, data in found.items()}
+                for parent, name in map(posixpath.split, sorted(found)):
+                    if name:
+                        self._znodes[parent].children.append(name)
+                now = trio.current_time()
+                self._fresh_until = now + max(0.25, 10 * (now - began))
+        return self._znodes.get(path)
+
+
+class BrokersZooKeeper:
+    """Reads the ZooKeeper that the brokers name, with a session only while somebody is looking."""
+
+    def __init__(self, monitor: Monitor, nursery: trio.Nursery) -> None:
+        self._monitor = monitor
+        self._nursery = nursery
+        self._connect: str | None = None
+        self._store: Store | None = None
+        self._session = trio.CancelScope()
+        self._opening = trio.Lock()
+
+    async def read(self, path: str) -> Znode | None:
+        try:
+            with trio.fail_after(3 * _TIMEOUT):
+                async with self._opening:
+                    store = self._store or await self._nursery.start(self._hold_session)
+            assert isinstance(store, Store)
+            self._session.relative_deadline = _IDLE_SESSION
+            with trio.fail_after(_TIMEOUT):
+                if not (node := await store.get(path)):
+                    return None
+                children = await store.children(path)
+                return Znode(node.data, children, node.version, node.ephemeral_owner)
+        except (KafkaError, StoreError, ValueError, trio.TooSlowError) as error:
+            cause = str(error).removesuffix(".") or "it did not answer"
+            raise DashboardError(f"Cannot read ZooKeeper: {cause}.") from None
+
+    async def _hold_session(self, task_status: trio.TaskStatus[Store]) -> None:
+        self._connect = self._connect or await self._ask_a_broker()
+        async with open_kazoo_store(
+            self._connect, session_timeout=10, connection_timeout=_TIMEOUT
+        ) as store:
+            with trio.move_on_after(_IDLE_SESSION) as self._session:
+                self._store = store
+                task_status.started(store)
+                with contextlib.suppress(StoreError):
+                    await store.wait_expired()
+            self._store = None
+
+    async def _ask_a_broker(self) -> str:
+        monitor = self._monitor
+        for broker in monitor.brokers.values():
+            if monitor.is_answering(broker.id):
+                async with Admin(str(broker.address), client_id=CLIENT_ID) as admin:
+                    (settings,) = (await admin.describe_configs("broker", str(broker.id))).values()
+                if (setting := settings.get("zookeeper.connect")) and setting.value:
+                    return setting.value
+                raise DashboardError("This cluster's brokers name no ZooKeeper.")
+        raise DashboardError("No broker is answering, so ZooKeeper's address is not known.")

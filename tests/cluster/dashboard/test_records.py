@@ -1,0 +1,62 @@
+import pytest
+
+from kafkalite.client.blocking import Producer
+
+COUNT = 400
+START = 1_700_000_000_000
+
+
+@pytest.fixture
+def numbered(bootstrap, topic, make_topic):
+    """Record N has the value N and a time that rises with N, and is in one of three partitions."""
+    make_topic(partitions=3)
+    with Producer(bootstrap, batch_size=700, compression="lz4") as producer:
+        for n in range(COUNT):
+            headers = [("via", b"web" if n % 100 else b"post")]
+            where = {"partition": min(n % 5, 2), "timestamp": START + n}
+            producer.send(topic, b"%d" % n, key=b"User-%d." % (n % 150), headers=headers, **where)
+
+
+def values(page):
+    return [int(record["value"]["text"]) for record in page["records"]]
+
+
+def test_pages_and_searches_give_each_match_once_and_in_order(dashboard, topic, numbered):
+    def search(**terms):
+        page = dashboard.post("records", topic=topic, **terms)
+        found = values(page)
+        while page["left"]:
+            page = dashboard.post("records", topic=topic, left=page["left"], **terms)
+            assert len(page["records"]) <= 50
+            found += values(page)
+        return found
+
+    everything = list(range(COUNT))
+    assert search() == everything[::-1]
+    assert search(oldest_first=True) == everything
+    assert search(partition=1, oldest_first=True) == everything[1::5]
+    assert search(key="user-7.") == [307, 157, 7]
+    assert search(value="3") == [n for n in everything[::-1] if "3" in str(n)]
+    assert search(header="via=post") == [300, 200, 100, 0]
+    assert search(since=START + 120, until=START + 123) == [123, 122, 121, 120]
+    assert search(since=START + COUNT) == []
+
+
+def test_a_tail_gives_only_what_is_new(dashboard, topic, numbered):
+    ends = dashboard.post("records", topic=topic)["ends"]
+    assert values(dashboard.post("records", topic=topic, after=ends)) == []
+    dashboard.post("send-record", topic=topic, value="1000")
+    page = dashboard.post("records", topic=topic, after=ends)
+    assert (values(page), page["scanned"]) == ([1000], 1)
+
+
+def test_a_large_record_is_searched_whole_and_shown_in_part(dashboard, topic, make_topic):
+    make_topic()
+    dashboard.post("send-record", topic=topic, value="é" * 250_000 + "needle")
+    (record,) = dashboard.post("records", topic=topic, value="needle")["records"]
+    assert record["value"] == {
+        "format": "text",
+        "text": "é" * 16_384,
+        "size": 500_006,
+        "is_cut": True,
+    }

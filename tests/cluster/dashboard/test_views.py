@@ -1,0 +1,112 @@
+import json
+import signal
+import subprocess
+import sys
+
+import trio
+from kazoo.client import KazooClient
+
+from kafkalite.client import TopicPartition
+from kafkalite.client.blocking import Admin, Consumer, Producer
+from kafkalite.dashboard import views
+from kafkalite.dashboard.monitor import Monitor
+from kafkalite.net.peer import Call, Empty
+from tests.support.wait import wait_until
+
+
+def write(bootstrap, topic, count):
+    with Producer(bootstrap) as producer:
+        for _ in range(count):
+            producer.send(topic, b"x" * 100)
+
+
+def test_positions_and_throughput_follow_writes(dashboard, bootstrap, topic, make_topic):
+    def row():
+        return dashboard.get("partitions", name=topic)["rows"][0]
+
+    make_topic()
+    wait_until(lambda: row()["high_watermark"] == 0, "the empty log")
+    write(bootstrap, topic, 10)
+    wait_until(lambda: dashboard.get("summary")["bytes_per_second"] > 0, "throughput")
+    wait_until(lambda: [each["end"] for each in row()["replicas"]] == [10] * 3, "the positions")
+    assert row()["size"] > 1000
+    assert sorted(each["role"] for each in row()["replicas"]) == ["in sync", "in sync", "leader"]
+
+
+async def test_without_the_private_call_leaders_offsets_remain(bootstrap, topic, monkeypatch):
+    # The broker hangs up on a call that it does not know, as Apache Kafka does on this one.
+    unknown = Call("Unknown", Empty, Empty)
+    monkeypatch.setattr("kafkalite.dashboard.positions.REPORT_REPLICAS", unknown)
+    await trio.to_thread.run_sync(write, bootstrap, topic, 7)
+    monitor = Monitor(bootstrap)
+    with trio.fail_after(30):
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(monitor.run)
+            while monitor.high_watermark((topic, 0)) != 7:
+                monitor.note_viewer()
+                await trio.sleep(0.05)
+            nursery.cancel_scope.cancel()
+    (row,) = views.partitions(monitor, views.Selection(name=topic)).rows
+    assert [replica.role for replica in row.replicas if replica.end is not None] == ["leader"]
+    summary = views.summary(monitor)
+    assert (row.size, summary.bytes_per_second) == (None, None)
+    assert {broker.state for broker in summary.brokers} == {"up"}
+
+
+def test_a_group_shows_its_lag_and_resets_once_empty(dashboard, bootstrap, topic, make_topic):
+    def group():
+        return dashboard.get("group", name=topic) or {}
+
+    make_topic()
+    write(bootstrap, topic, 10)
+    partition = TopicPartition(topic, 0)
+    reset = {"group": topic, "topic": topic, "to": "offset", "at": 99}
+    with Consumer(bootstrap, group=topic, offset_reset="earliest", auto_commit=False) as consumer:
+        consumer.subscribe(topic)
+        consumer.poll()
+        consumer.commit({partition: 4})
+        wait_until(lambda: group().get("lag") == 6, "the lag")
+        assert [member["partitions"] for member in group()["members"]] == [1]
+        assert "active members" in dashboard.attempt("reset-offsets", reset)[1]["error"]
+    events = [
+        e["text"] for e in dashboard.get("events", name="rebalance") if e["subjects"] == topic
+    ]
+    assert "Group rebalanced, with 1 member" in events
+
+    with Admin(bootstrap) as admin:
+        for change, offset in ({}, 10), ({"at": 3}, 3), ({"to": "time", "at": 0}, 0):
+            dashboard.post("reset-offsets", **reset | change)
+            assert admin.list_group_offsets(topic) == {partition: offset}
+
+
+def test_znodes_come_from_the_brokers_zookeeper_without_secrets(dashboard, shared_cluster):
+    path = "/dashboard-test"
+    config = {"SCRAM-SHA-256": "salt=sesame", "producer_byte_rate": "1024"}
+    client = KazooClient(shared_cluster.zookeeper)
+    client.start()
+    try:
+        client.create(path, json.dumps({"config": config}).encode(), ephemeral=True)
+        nodes = dashboard.post("znodes", paths=["/brokers/ids", path, "/missing"])
+    finally:
+        client.stop()
+        client.close()
+    assert list(nodes) == ["/brokers/ids", path]
+    assert nodes["/brokers/ids"]["children"] == ["1", "2", "3"]
+    assert json.loads(nodes[path]["data"])["config"] == config | {"SCRAM-SHA-256": "[hidden]"}
+    assert nodes[path]["session"]
+
+
+def test_the_terminal_overview_runs_until_ctrl_c(bootstrap):
+    source = (
+        "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        f"from kafkalite.dashboard.terminal import watch; watch({bootstrap!r})"
+    )
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", source], **pipes) as process:
+        try:
+            line = next(line for line in process.stdout if "up, controller" in line)
+            assert line.split()[1] in bootstrap.split(",")
+            process.send_signal(signal.SIGINT)
+            assert (process.communicate(timeout=30)[1], process.returncode) == ("", 0)
+        finally:
+            process.kill()

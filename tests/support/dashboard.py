@@ -1,0 +1,45 @@
+"""Running the dashboard, and calling it as its page does."""
+
+import contextlib
+import http.client
+import json
+import subprocess
+from urllib.parse import urlencode, urlsplit
+
+from tests.support.commands import running
+
+
+@contextlib.contextmanager
+def kl_ui(bootstrap, *flags):
+    arguments = "--bootstrap-server", bootstrap, "--port", 0, *flags
+    with running("kl-ui", *arguments, stdout=subprocess.PIPE, text=True) as process:
+        yield Dashboard(process.stdout.readline().split()[-1])
+
+
+class Dashboard:
+    def __init__(self, url):
+        self.url = url
+
+    def request(self, method, path, body=None, headers=None):
+        """The response, with its body read into `data`."""
+        connection = http.client.HTTPConnection(urlsplit(self.url).netloc, timeout=60)
+        with contextlib.closing(connection):
+            connection.request(method, path, body, headers or {})
+            response = connection.getresponse()
+            response.data = response.read()
+            return response
+
+    def get(self, call, /, **query):
+        response = self.request("GET", f"/api/{call}?{urlencode(query)}")
+        assert response.status == 200, response.data
+        return json.loads(response.data)
+
+    def attempt(self, call, body, headers=None):
+        headers = {"Content-Type": "application/json", **(headers or {})}
+        response = self.request("POST", f"/api/{call}", json.dumps(body), headers)
+        return response.status, json.loads(response.data)
+
+    def post(self, call, /, **body):
+        status, answer = self.attempt(call, body)
+        assert status == 200, answer
+        return answer
