@@ -12,14 +12,19 @@ from kafkalite.broker.api.context import Services
 from kafkalite.broker.config import BrokerConfig
 from kafkalite.broker.connections import Connections
 from kafkalite.broker.host import BrokerError, Host
-from kafkalite.broker.membership import Registration, generate_broker_id, join_cluster
+from kafkalite.broker.membership import (
+    Registration,
+    generate_broker_id,
+    join_cluster,
+    read_last_start,
+)
 from kafkalite.broker.producer_ids import ProducerIds
 from kafkalite.broker.server import accept_connections
 from kafkalite.controller.election import Election
 from kafkalite.controller.eviction import watch_peers
 from kafkalite.groups.coordinator import GroupCoordinator
 from kafkalite.log.config import Storage
-from kafkalite.log.directory import LogDirectory, open_directory
+from kafkalite.log.directory import LastStart, LogDirectory, open_directory
 from kafkalite.log.health import Health
 from kafkalite.metadata import table
 from kafkalite.metadata.cache import MetadataCache
@@ -68,8 +73,11 @@ async def run_broker(
             name: Address(address.host, address.port or listeners[name][0].port)
             for name, address in config.advertised.items()
         }
-        cache = await _identify(config, host, directory)
-        directory.load()
+        cache, last_start = await _identify(config, host, directory)
+        directory.load(last_start)
+        if not directory.may_have_lost_data:
+            # This start is counted on disk first, so that a kill cannot leave ZooKeeper ahead.
+            await directory.claim(cache.broker_id, cache.cluster_id)
         async with trio.open_nursery() as nursery:
             services = _assemble(config, host, directory, cache, nursery)
             broker = Broker(services, endpoints, stop_requested)
@@ -115,7 +123,9 @@ async def _listen(host: Host, address: Address, stack: contextlib.ExitStack) -> 
     return listeners
 
 
-async def _identify(config: BrokerConfig, host: Host, directory: LogDirectory) -> MetadataCache:
+async def _identify(
+    config: BrokerConfig, host: Host, directory: LogDirectory
+) -> tuple[MetadataCache, LastStart | None]:
     """Settle which broker of which cluster this is, before anything on disk is touched."""
     broker_id = directory.broker_id if config.broker_id is None else config.broker_id
     async with host.connect_store() as store:
@@ -123,7 +133,8 @@ async def _identify(config: BrokerConfig, host: Host, directory: LogDirectory) -
         if broker_id is None:
             reserved = config.settings[table.RESERVED_BROKER_MAX_ID]
             broker_id = await generate_broker_id(store, reserved)
-    return MetadataCache(cluster_id, broker_id, config.settings)
+        last_start = await read_last_start(store, broker_id)
+    return MetadataCache(cluster_id, broker_id, config.settings), last_start
 
 
 def _assemble(

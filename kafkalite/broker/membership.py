@@ -5,7 +5,7 @@ import logging
 import trio
 
 from kafkalite.broker.host import BrokerError, Host
-from kafkalite.log.directory import LogDirectory
+from kafkalite.log.directory import LastStart, LogDirectory
 from kafkalite.metadata import table, znodes
 from kafkalite.metadata.cache import MetadataCache
 from kafkalite.metadata.control import IDENTIFY, Identity
@@ -54,6 +54,14 @@ async def generate_broker_id(store: Store, reserved_max: int) -> int:
         await store.ensure(znodes.BROKER_SEQUENCE)
 
 
+async def read_last_start(store: Store, broker_id: int) -> LastStart | None:
+    path = f"{znodes.REGISTRATIONS}/{broker_id}"
+    if not (node := await store.get(path)):
+        return None
+    record = znodes.decode(path, node, znodes.RegistrationZnode)
+    return LastStart(record.directory_id, record.start_count)
+
+
 class Registration:
     def __init__(
         self,
@@ -71,8 +79,7 @@ class Registration:
         self._path = znodes.broker_path(cache.broker_id)
         self._record_path = f"{znodes.REGISTRATIONS}/{cache.broker_id}"
         # This process holds the directory's lock, so whoever else registered from it is dead.
-        # A copy of the directory has the same id, hence the place as well.
-        self._owner = f"{directory.directory_id} {host.name}:{directory.path}"
+        self._owner = directory.directory_id, f"{host.name}:{directory.path}"
         self._evicted_alive = False
         self._changed = Wakeup()
 
@@ -110,9 +117,8 @@ class Registration:
     def _is_predecessor(self, record: Node | None) -> bool:
         if record is None:
             return False
-        return (
-            self._owner == znodes.decode(self._record_path, record, znodes.RegistrationZnode).owner
-        )
+        last = znodes.decode(self._record_path, record, znodes.RegistrationZnode)
+        return (last.directory_id, last.directory_place) == self._owner
 
     async def _is_alive(self, node: Node) -> bool:
         """An answer settles it at once. Without one, the other's session has to run out."""
@@ -130,7 +136,12 @@ class Registration:
         self, store: Store, record: Node | None, predecessor: Node | None
     ) -> list[Op]:
         data = znodes.encode(
-            znodes.RegistrationZnode(owner=self._owner, evicted_alive=self._evicted_alive)
+            znodes.RegistrationZnode(
+                directory_id=self._owner[0],
+                directory_place=self._owner[1],
+                start_count=self._directory.start_count,
+                evicted_alive=self._evicted_alive,
+            )
         )
         path = self._record_path
         ops: list[Op] = [Set(path, data, record.version) if record else Create(path, data)]

@@ -72,9 +72,17 @@ class Decisions:
         for replica in report.replicas:
             state = self._state(replica.key, replica.topic_id)
             if state and state.leader_epoch == replica.leader_epoch:
-                min_isr = self._min_isr(replica.key)
-                if relieved := leaders.relieve(state, report.broker.broker_id, active, min_isr):
+                settings, damaged = self._settings_of(replica.key), report.broker.broker_id
+                min_isr = settings[table.MIN_INSYNC_REPLICAS]
+                if relieved := leaders.relieve(state, damaged, active, min_isr):
                     changes[replica.key] = relieved
+                elif (
+                    replica.is_unreadable
+                    and settings[table.UNCLEAN_LEADER_ELECTION]
+                    and state.leader == damaged
+                    and any(broker in active and broker != damaged for broker in state.replicas)
+                ):
+                    changes[replica.key] = leaders.distrust(state, [damaged])
         return changes
 
     def log_ends_reported(self, broker: Identity, log_ends: list[LogEnd]) -> Changes:
@@ -120,7 +128,7 @@ class Decisions:
             report = self._log_ends.get(key, {}).get(Identity(broker, active[broker]))
             if not report or (report.topic_id, report.leader_epoch) != current:
                 return state
-            log_ends[broker] = report.last_epoch, report.end_offset
+            log_ends[broker] = report
         return leaders.elect_fullest(state, log_ends) if log_ends else state
 
     def isr_proposed(self, request: AlterPartitions) -> Changes:
@@ -142,7 +150,7 @@ class Decisions:
                 for broker in proposal.isr
                 if broker not in state.isr
             )
-            min_isr = self._min_isr(proposal.key)
+            min_isr = self._settings_of(proposal.key)[table.MIN_INSYNC_REPLICAS]
             # A refusal stores the same state again. The new partition epoch tells the leader so,
             # and keeps a delayed copy of the proposal from being accepted later.
             changes[proposal.key] = (
@@ -205,9 +213,8 @@ class Decisions:
         state = self.cluster.partition(key)
         return state if state and self.cluster.topics[key[0]].id == topic_id else None
 
-    def _min_isr(self, key: PartitionKey) -> int:
-        config = self.cluster.topics[key[0]].config
-        return self.settings.for_topic(config)[table.MIN_INSYNC_REPLICAS]
+    def _settings_of(self, key: PartitionKey) -> Settings:
+        return self.settings.for_topic(self.cluster.topics[key[0]].config)
 
     def _check_epoch(self, broker: Identity) -> None:
         known = self.cluster.brokers.get(broker.broker_id)

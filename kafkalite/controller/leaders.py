@@ -7,7 +7,10 @@ from collections.abc import Collection, Iterable, Mapping
 
 from msgspec.structs import replace
 
+from kafkalite.log.epochs import LeaderEpochs
+from kafkalite.metadata.control import LogEnd
 from kafkalite.metadata.model import NO_LEADER, PartitionState
+from kafkalite.protocol.batch import NO_LEADER_EPOCH
 
 
 def initial(state: PartitionState, active: Collection[int]) -> PartitionState:
@@ -19,12 +22,18 @@ def initial(state: PartitionState, active: Collection[int]) -> PartitionState:
 
 def with_isr(state: PartitionState, isr: Iterable[int], min_isr: int) -> PartitionState:
     isr = tuple(isr)
-    eligible: tuple[int, ...] = ()
-    if len(isr) < state.required_isr(min_isr):
-        eligible = tuple(broker for broker in state.eligible + state.isr if broker not in isr)
-    if (isr, eligible) == (state.isr, state.eligible):
-        return state
-    return replace(state, isr=isr, eligible=eligible)
+    if len(isr) >= state.required_isr(min_isr):  # so records are committed without the others
+        return replace(state, isr=isr, eligible=(), suspects=())
+    return replace(
+        state,
+        isr=isr,
+        eligible=_without(state.eligible + state.isr, isr),
+        suspects=_without(state.suspects, isr),
+    )
+
+
+def _without(brokers: tuple[int, ...], others: Collection[int]) -> tuple[int, ...]:
+    return tuple(broker for broker in brokers if broker not in others)
 
 
 def with_leader(state: PartitionState, leader: int) -> PartitionState:
@@ -37,8 +46,9 @@ def distrust(state: PartitionState, brokers: Collection[int]) -> PartitionState:
     """These brokers may have lost data, so they must catch up before they count again."""
     state = replace(
         state,
-        isr=tuple(broker for broker in state.isr if broker not in brokers),
-        eligible=tuple(broker for broker in state.eligible if broker not in brokers),
+        isr=_without(state.isr, brokers),
+        eligible=_without(state.eligible, brokers),
+        suspects=state.suspects + tuple(b for b in state.isr + state.eligible if b in brokers),
     )
     return with_leader(state, NO_LEADER) if state.leader in brokers else state
 
@@ -82,10 +92,29 @@ def candidates_to_compare(
     return usable if unclean or all_heard else []
 
 
-def elect_fullest(state: PartitionState, log_ends: Mapping[int, tuple[int, int]]) -> PartitionState:
-    """`log_ends` has each candidate's last leader epoch and end offset."""
-    leader = max(log_ends, key=log_ends.__getitem__)
-    return with_leader(replace(state, isr=(leader,), eligible=()), leader)
+def elect_fullest(state: PartitionState, logs: Mapping[int, LogEnd]) -> PartitionState:
+    """Elect the candidate with the latest leader epoch, and then the longest log.
+
+    But a later epoch may have committed nothing, while what it lacks was committed after it (Raft's
+    figure 8). A suspect once had all that was committed, so the winner must have all that it has.
+    """
+
+    def fullness(broker: int) -> tuple[int, int]:
+        return logs[broker].last_epoch, logs[broker].end_offset
+
+    candidates = list(logs)
+    if suspects := [broker for broker in candidates if broker in state.suspects]:
+        best = logs[max(suspects, key=fullness)]
+        candidates = [broker for broker in candidates if _continues(logs[broker], best)]
+    leader = max(candidates, key=fullness)
+    return with_leader(replace(state, isr=(leader,), eligible=(), suspects=()), leader)
+
+
+def _continues(log: LogEnd, other: LogEnd) -> bool:
+    if other.last_epoch == NO_LEADER_EPOCH:
+        return True
+    epoch, end_offset = LeaderEpochs(log.epochs).end_of(other.last_epoch, log.end_offset)
+    return epoch == other.last_epoch and end_offset >= other.end_offset
 
 
 def can_elect_preferred(state: PartitionState, active: Collection[int]) -> bool:

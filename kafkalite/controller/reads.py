@@ -126,5 +126,5 @@ async def read_states(store: Store, topics: Sequence[Topic]) -> None:
             state = replace(state, leader_epoch=3 * (node.version + 1))
         eligible = eligibles.get(znodes.eligible_path(topic.id, index).rpartition("/")[2])
         if eligible and eligible.partition_epoch == node.version:
-            state = replace(state, eligible=eligible.replicas)
+            state = replace(state, eligible=eligible.replicas, suspects=eligible.suspects)
         topic.partitions[index] = state

@@ -13,6 +13,7 @@ from kafkalite.protocol.errors import ApiError, ErrorCode
 # A topic's assignment must fit in one znode, and the list of all topics in one reply.
 MAX_PARTITIONS_PER_TOPIC = 20_000
 MAX_PARTITIONS_PER_CLUSTER = 200_000
+_MAX_CASE_TWIN_LENGTH = 226  # its directories' names also hold its id, in 255 bytes
 
 
 def existing_topic(cluster: Cluster, name: str) -> Topic:
@@ -34,6 +35,13 @@ def plan_creation(
         raise ApiError(
             ErrorCode.INVALID_TOPIC_EXCEPTION,
             f"Topic '{request.name}' collides with '{twin}': '.' and '_' count as the same.",
+        )
+    if len(request.name) > _MAX_CASE_TWIN_LENGTH and any(
+        name.lower() == request.name.lower() for name in cluster.topics
+    ):
+        raise ApiError(
+            ErrorCode.INVALID_TOPIC_EXCEPTION,
+            f"Names that differ only in case may have {_MAX_CASE_TWIN_LENGTH} characters.",
         )
     check_config("topics", request.config)
     if not request.assignment:

@@ -70,9 +70,13 @@ class Writer:
             data = znodes.encode(znodes.StateZnode.of(state, self._term.epoch))
             ops: list[Op] = [Create(path, data) if version < 0 else Set(path, data, version)]
             path = znodes.eligible_path(cluster.topics[key[0]].id, key[1])
-            if state.eligible:
+            if state.eligible or state.suspects:
                 data = znodes.encode(
-                    znodes.EligibleZnode(partition_epoch=version + 1, replicas=state.eligible)
+                    znodes.EligibleZnode(
+                        partition_epoch=version + 1,
+                        replicas=state.eligible,
+                        suspects=state.suspects,
+                    )
                 )
                 ops.append(Set(path, data) if path in self._eligible_paths else Create(path, data))
                 self._eligible_paths.add(path)

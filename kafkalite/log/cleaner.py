@@ -31,6 +31,7 @@ _BYTES_PER_KEY = 140  # in a dict, with its offset
 _SLICE_RECORDS = 400  # about a millisecond's work
 _BYTES_PER_RECORD = 1024  # reading this much costs as much as decoding one record
 _HUGE_BATCH_RECORDS = 10_000
+_MAX_TIME_MS = 2**62 - 1  # the difference between any two times in a batch must fit in 64 bits
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,8 +133,13 @@ class _Pass:
         try:
             async with aclosing(self._batches(group, 0)) as batches:
                 async for header, batch in batches:
-                    # These two leave an empty batch behind, to keep their offsets and sequence.
-                    is_needed = header.next_offset == end_offset or log.producers.wrote_last(header)
+                    # These leave at least an empty batch, from which a new replica learns
+                    # where the segment ends, where an epoch starts, or a producer's sequence.
+                    is_needed = (
+                        header.next_offset == end_offset
+                        or log.epochs.at(header.base_offset - 1) != header.leader_epoch
+                        or log.producers.wrote_last(header)
+                    )
                     kept = await _run(header, partial(self._filter, header, batch, is_needed))
                     self._check_current(group[0])
                     if kept:
@@ -170,7 +176,7 @@ class _Pass:
             return None
         if len(kept) == header.record_count and has_tombstones == header.has_delete_horizon:
             return batch
-        return _rebuild(header, kept, min(horizon, 2**62) if has_tombstones else None)
+        return _rebuild(header, kept, min(horizon, _MAX_TIME_MS) if has_tombstones else None)
 
     async def _batches(self, segments: list[Segment], offset: int) -> AsyncGenerator[Batch, None]:
         for segment in segments:
@@ -217,6 +223,11 @@ def _groups(segments: list[Segment], max_bytes: int) -> Iterator[list[Segment]]:
 
 
 def _rebuild(header: BatchHeader, records: list[Record], delete_horizon: int | None) -> bytearray:
+    if any(abs(record.timestamp) > _MAX_TIME_MS for record in records):
+        records = [
+            record._replace(timestamp=max(-_MAX_TIME_MS, min(record.timestamp, _MAX_TIME_MS)))
+            for record in records
+        ]
     batch = build_batch(
         records,
         header.compression if records else Compression.NONE,

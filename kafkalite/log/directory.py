@@ -17,6 +17,7 @@ from kafkalite.log.health import is_out_of_space
 from kafkalite.log.log import Log
 from kafkalite.log.segment import DamagedSegment
 from kafkalite.log.state_file import UnusableData
+from kafkalite.net.wakeup import Wakeup
 from kafkalite.protocol.ids import format_id, parse_id, random_id
 
 logger = logging.getLogger(__name__)
@@ -37,11 +38,21 @@ class StoredLog:
     log: Log
 
 
+@dataclass(frozen=True, slots=True)
+class LastStart:
+    """What the cluster remembers of the last directory to run under this broker's id."""
+
+    directory_id: str
+    count: int
+
+
 class _BrokerState(msgspec.Struct):
+    start_count: int
     # Without a clean stop, the logs are whole only if the machine has stayed up since.
     stopped_cleanly: bool
     boot_id: str | None
-    high_watermarks: list[tuple[bytes, int, int]]  # topic id, partition, offset
+    # Of every log: its topic id, partition and offset, which is -1 if it could not be read.
+    high_watermarks: list[tuple[bytes, int, int]]
 
 
 @contextmanager
@@ -77,12 +88,14 @@ class LogDirectory:
         self.logs: dict[LogKey, StoredLog] = {}
         # Those too damaged to open: their topic's id, and their path.
         self.unreadable: dict[LogKey, tuple[bytes, str]] = {}
+        self.logs_changed = Wakeup()  # time for `remove_deleted`
         self.health = storage.health
         self.flusher = Flusher(self._distrust)
         self.failure: OSError | None = None
         self.failed = trio.Event()
         # Whether this broker may hold less than it once told its leaders that it had.
         self.may_have_lost_data = True
+        self.start_count = 0
         self._storage = storage
         self._disk = storage.disk
         self._rng = rng
@@ -103,7 +116,7 @@ class LogDirectory:
         self.directory_id: str = identity.get("directory.id") or format_id(random_id(rng))
         self._has_identity = {"broker.id", "cluster.id", "directory.id"} <= identity.keys()
 
-    def load(self) -> None:
+    def load(self, last_start: LastStart | None = None) -> None:
         state = state_file.load(self._disk, f"{self.path}/{_STATE_FILE}", _BrokerState)
         boot_id = self._disk.boot_id
         whole = bool(state and (state.stopped_cleanly or (boot_id and boot_id == state.boot_id)))
@@ -114,29 +127,44 @@ class LogDirectory:
             elif not name.endswith(_STRAY_SUFFIX) and (match := _LOG_NAME.fullmatch(name)):
                 key = match["topic"], int(match["partition"])
                 whole &= self._load_log(key, name, after_power_loss)
-
-        logs = {(stored.topic_id, key[1]): stored.log for key, stored in self.logs.items()}
-        unreadable = {(topic_id, key[1]) for key, (topic_id, _) in self.unreadable.items()}
-        for topic_id, partition, offset in state.high_watermarks if state else ():
-            if (topic_id, partition) in unreadable:
-                continue
-            if log := logs.get((topic_id, partition)):
-                log.advance_high_watermark(offset)
-            if offset and not (log and log.end_offset >= offset):
-                whole = False
+        if state:
+            whole &= self._restore_high_watermarks(state)
+            self.start_count = state.start_count
+        # Another directory has stood in for this one, or this is a backup of it.
+        if last_start and (
+            last_start.directory_id != self.directory_id or last_start.count > self.start_count
+        ):
+            whole, self.start_count = False, last_start.count
+        self.start_count += 1
         self.may_have_lost_data = not whole
         if not whole:
             self._forget_state()  # so that another restart before registering finds the same
 
+    def _restore_high_watermarks(self, state: _BrokerState) -> bool:
+        """Returns whether every log is still there, and as long as it was."""
+        logs = {(stored.topic_id, key[1]): stored.log for key, stored in self.logs.items()}
+        unreadable = {(topic_id, key[1]) for key, (topic_id, _) in self.unreadable.items()}
+        deleted = {self._topic_id_in(path) for path in self._to_remove}
+        whole = True
+        for topic_id, partition, offset in state.high_watermarks:
+            if log := logs.get((topic_id, partition)):
+                log.advance_high_watermark(offset)
+                whole &= 0 <= offset <= log.end_offset
+            else:
+                whole &= topic_id in deleted or (topic_id, partition) in unreadable
+        return whole
+
+    def _topic_id_in(self, path: str) -> bytes | None:
+        found = _TOPIC_ID.search(self._disk.read(f"{path}/{PARTITION_METADATA_FILE}") or b"")
+        return parse_id(found[1].decode()) if found else None
+
     def _load_log(self, key: LogKey, name: str, after_power_loss: bool) -> bool:
         """Returns whether the log is whole."""
         path = f"{self.path}/{name}"
-        found = _TOPIC_ID.search(self._disk.read(f"{path}/{PARTITION_METADATA_FILE}") or b"")
-        if not found or key in self.logs:
+        if not (topic_id := self._topic_id_in(path)) or key in self.logs:
             logger.warning("Cannot tell which topic %s belongs to", path)
             self._set_aside(path)
             return False
-        topic_id = parse_id(found[1].decode())
         try:
             log = Log(self._storage, path, after_power_loss=after_power_loss)
         except DamagedSegment as error:
@@ -202,21 +230,27 @@ class LogDirectory:
         self._to_remove.append(self._rename(self._remove(key), _DELETED_SUFFIX))
 
     async def remove_deleted(self) -> None:
-        while self._to_remove:
-            await self._disk.remove_directory(self._to_remove.pop())
+        """First record which logs there are, so that a restart misses only those that are lost."""
+        paths = list(self._to_remove)
+        with _unless_full():
+            await self.save_state()
+        for path in paths:
+            self._to_remove.remove(path)
+            await self._disk.remove_directory(path)
 
     async def save_state(self, *, stopped_cleanly: bool = False) -> None:
-        high_watermarks = [
-            (stored.topic_id, partition, stored.log.high_watermark)
-            for (_, partition), stored in self.logs.items()
-            if stored.log.high_watermark
-        ]
-        state = _BrokerState(stopped_cleanly, self._disk.boot_id, high_watermarks)
-        if state != self._saved_state and not self.failure:
-            path = f"{self.path}/{_STATE_FILE}"
-            async with self._saving:
+        async with self._saving:
+            high_watermarks = [
+                (topic_id, key[1], self.logs[key].log.high_watermark if key in self.logs else -1)
+                for key, topic_id in self.topic_ids().items()
+            ]
+            state = _BrokerState(
+                self.start_count, stopped_cleanly, self._disk.boot_id, high_watermarks
+            )
+            if state != self._saved_state and not self.failure:
+                path = f"{self.path}/{_STATE_FILE}"
                 await state_file.replace(self._disk, path, state_file.encode(state))
-            self._saved_state = state
+                self._saved_state = state
         if self.failure:
             self._forget_state()
 
@@ -240,12 +274,14 @@ class LogDirectory:
 
     def _add(self, key: LogKey, stored: StoredLog) -> None:
         self.logs[key] = stored
+        self.logs_changed.set()
         self._folded_paths.add(stored.log.directory.lower())
 
     def _remove(self, key: LogKey) -> str:
         if stored := self.logs.pop(key, None):
             stored.log.close()
         path = stored.log.directory if stored else self.unreadable.pop(key)[1]
+        self.logs_changed.set()
         self._folded_paths.discard(path.lower())
         return path
 

@@ -38,9 +38,11 @@ class Flusher:
             try:
                 await self._write_checkpoint(log)
             except OSError as error:
-                if not is_out_of_space(error) or self._failure:
+                can_free = _starts_with_segment_before(log, log.start_offset)
+                if self._failure or not (is_out_of_space(error) and can_free):
                     raise
-                # Room has to be made first. A crash in between would have the log read in full.
+                # Room has to be made first. A crash in between has the log read in full.
+                log.storage.disk.remove(f"{log.directory}/{CHECKPOINT_FILE}")
                 _delete_segments_before(log, log.start_offset)
                 await self._write_checkpoint(log)
             _delete_segments_before(log, log.checkpointed[0])
@@ -102,6 +104,10 @@ class Flusher:
             self._busy.pop(log).set()
 
 
+def _starts_with_segment_before(log: Log, offset: int) -> bool:
+    return not log.is_closed and len(log.segments) > 1 and log.segments[1].base_offset <= offset
+
+
 def _delete_segments_before(log: Log, offset: int) -> None:
-    while not log.is_closed and len(log.segments) > 1 and log.segments[1].base_offset <= offset:
+    while _starts_with_segment_before(log, offset):
         log.segments.pop(0).delete()

@@ -271,7 +271,7 @@ class Log:
                 elif header.last_offset >= start:
                     records = read_records(first.read(position, header.size))
                     times += (record.timestamp for record in records if record.offset >= start)
-            return max(times, default=NO_TIMESTAMP)
+            return max([NO_TIMESTAMP, *times])
 
     # Damage
 

@@ -20,7 +20,9 @@ class DamagedSegment(OSError):
         super().__init__(f"{path} has no valid record batch at byte {position}")
         self.advice = (
             f"{self}. The partition will be copied again from a healthy replica if there is one. "
-            "Until then, what is damaged cannot be read. With no other replica, restore the file "
+            "Until then, what is damaged cannot be read. If other replicas exist but are behind, "
+            "move this partition's directory away to let the fullest of them lead. "
+            "With no other replica, restore the file "
             f"from a backup, or give up everything from there on: stop the broker, cut the file to "
             f"{position} bytes and remove the later segments."
         )

@@ -32,8 +32,12 @@ class LogEnd(Struct, frozen=True):
     key: PartitionKey
     topic_id: bytes
     leader_epoch: int  # of the leaderless state that this answers
-    last_epoch: int
+    epochs: list[tuple[int, int]]  # each leader epoch that has records here, and its first offset
     end_offset: int
+
+    @property
+    def last_epoch(self) -> int:
+        return self.epochs[-1][0] if self.epochs else -1
 
 
 class UpdateApplied(Struct):
@@ -84,6 +88,7 @@ class DamagedReplica(Struct, frozen=True):
     key: PartitionKey
     topic_id: bytes
     leader_epoch: int
+    is_unreadable: bool = False  # if not, all but the damaged part can still be served
 
 
 class DamageReport(Struct):

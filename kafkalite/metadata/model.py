@@ -32,6 +32,8 @@ class PartitionState(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     # Replicas that left the ISR when it was too small to commit anything. They hold every
     # committed record for as long as it stays that way, so they may still lead (KIP-966).
     eligible: tuple[int, ...] = ()
+    # Replicas that were in `isr` or `eligible` until they restarted, perhaps with less data.
+    suspects: tuple[int, ...] = ()
     # Replicas that were added later and have never been in sync.
     adding: tuple[int, ...] = ()
 

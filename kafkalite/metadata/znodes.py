@@ -3,7 +3,7 @@
 All is as in Kafka, but for what is under /kafkalite.
 """
 
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -126,14 +126,17 @@ class TopicZnode(Struct, kw_only=True):
     version: int = 3
 
 
+_IdOrEpoch = Annotated[int, msgspec.Meta(ge=-1, lt=2**31)]  # what Kafka's protocol can carry
+
+
 class StateZnode(Struct, kw_only=True):
     """The znode's own version is the partition epoch."""
 
     controller_epoch: int
-    leader: int
+    leader: _IdOrEpoch
     version: int = 1
-    leader_epoch: int
-    isr: tuple[int, ...]
+    leader_epoch: _IdOrEpoch
+    isr: tuple[_IdOrEpoch, ...]
 
     @classmethod
     def of(cls, state: PartitionState, controller_epoch: int) -> "StateZnode":
@@ -166,7 +169,9 @@ class RegistrationZnode(Struct, kw_only=True):
     """Outlives the broker. Each registration raises its version, which every eviction checks."""
 
     version: int = 1
-    owner: str  # the data directory that last registered under this id
+    directory_id: str  # of the data directory that last registered under this id
+    directory_place: str  # its host and path, since a copy of it would have the same id
+    start_count: int  # a directory that counts fewer is an old copy
     evicted_alive: bool  # peers have taken this process for dead once, so they may not again
 
 
@@ -174,6 +179,7 @@ class EligibleZnode(Struct, kw_only=True):
     version: int = 1
     partition_epoch: int  # of the state that it belongs to
     replicas: tuple[int, ...]
+    suspects: tuple[int, ...]
 
 
 class DeletedTopicZnode(Struct, kw_only=True):

@@ -45,7 +45,7 @@ async def report_disk_faults(
         elif has_withdrawn:
             has_withdrawn = not await tell(WITHDRAW, Withdrawal(cache.identity, withdrawn=False))
         if damaged := [
-            DamagedReplica(key, topic_id, state.leader_epoch)
+            DamagedReplica(key, topic_id, state.leader_epoch, key in directory.unreadable)
             for key, topic_id in directory.damaged().items()
             if (state := cache.partition(key)) and len(state.replicas) > 1
         ]:

@@ -61,7 +61,7 @@ class Housekeeping:
     async def _remove_deleted(self) -> None:
         while True:
             await self._attempt(self._directory.remove_deleted())
-            await self._cache.wait_for_change()
+            await self._directory.logs_changed.wait()
 
     async def _save_state(self) -> None:
         self._storage.disk.close_idle()
@@ -97,7 +97,11 @@ class Housekeeping:
     async def _compact_all(self) -> None:
         for partition in list(self._partitions.values()):
             if "compact" in partition.settings[table.CLEANUP_POLICY]:
-                await self._attempt(self._compact(partition))
+                try:
+                    await self._attempt(self._compact(partition))
+                except Exception:
+                    # Every replica holds the same records, so a crash would take them all.
+                    logger.exception("Cannot compact %s", partition)
 
     async def _compact(self, partition: Partition) -> None:
         log, settings = partition.log, partition.settings

@@ -78,9 +78,11 @@ class Leadership:
         follower.fetched_at, follower.leader_end_at_fetch = now, leader_end
 
     def is_frozen(self, min_insync_replicas: int) -> bool:
-        """Whether nothing may be committed. The replicas in `eligible` rely on that."""
+        """Whether nothing may be committed. The controller counts on that."""
         state = self.state
-        return bool(state.eligible) or len(state.isr) < state.required_isr(min_insync_replicas)
+        return bool(state.eligible or state.suspects) or len(state.isr) < state.required_isr(
+            min_insync_replicas
+        )
 
     def replicated_offset(self, own_offset: int, now: float) -> int:
         """The offset that everyone who may be in the ISR has reached."""

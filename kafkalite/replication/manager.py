@@ -7,6 +7,7 @@ from collections.abc import Callable
 import trio
 
 from kafkalite.log.directory import LogDirectory
+from kafkalite.log.health import is_out_of_space
 from kafkalite.metadata import table
 from kafkalite.metadata.cache import MetadataCache
 from kafkalite.metadata.control import ClusterUpdate, Identity, LogEnd, UpdateApplied
@@ -95,15 +96,12 @@ class ReplicaManager:
                     failure = error
                     continue
                 if state.leader == NO_LEADER and cache.broker_id in state.replicas:
-                    # An unreadable log must answer too, or the others would wait for it.
-                    log = partition.log if partition else None
-                    ends = (log.last_epoch, log.end_offset) if log else (-1, -1)
-                    key = topic.name, index
-                    log_ends.append(LogEnd(key, topic.id, state.leader_epoch, *ends))
+                    log_ends.append(_log_end(topic, index, partition))
         for leader in [leader for leader, f in self._fetchers.items() if not f.partitions]:
             self._fetchers.pop(leader).stop()
         if failure:
-            self._directory.health.write_failed(failure)
+            if is_out_of_space(failure):
+                self._directory.health.write_failed(failure)
             raise ApiError(ErrorCode.KAFKA_STORAGE_ERROR, f"Cannot create a log: {failure}")
         return UpdateApplied(log_ends)
 
@@ -212,3 +210,13 @@ class ReplicaManager:
                 await trio.sleep(1)
             partition.review(trio.current_time())
         self._syncing.remove(partition)
+
+
+def _log_end(topic: Topic, index: int, partition: Partition | None) -> LogEnd:
+    """An unreadable log answers as an empty one, or the other replicas would wait for it."""
+    key, leader_epoch = (topic.name, index), topic.partitions[index].leader_epoch
+    if partition is None:
+        return LogEnd(key, topic.id, leader_epoch, [], -1)
+    log = partition.log
+    epochs = log.epochs.between(log.start_offset, log.end_offset)
+    return LogEnd(key, topic.id, leader_epoch, epochs, log.end_offset)

@@ -72,6 +72,8 @@ class Partition:
             self.leadership = Leadership(
                 state, self.log.end_offset, max_lag, self._cache.is_active, now
             )
+        if self.leadership and self.is_sync_due():  # for what it wrote in an earlier role or life
+            self._effects.sync(self)
         self.review(now)
 
     def resign(self) -> None:

@@ -88,6 +88,7 @@ class Run:
                 writers.start_soon(self._commit_offsets)
                 writers.start_soon(self._delete_and_recreate)
                 readers.start_soon(self._be_a_member, True)
+                await trio.sleep(0.1)  # a client that finds no broker at all does not start
                 await nemesis.run(FAULTS_PER_RUN, self._pace.stir)
                 await self._heal()
                 self._pace.stop()

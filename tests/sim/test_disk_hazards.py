@@ -1,12 +1,15 @@
 """Power cuts, full disks, failing disks and damaged logs, on whole brokers."""
 
+import copy
+
 import pytest
 import trio
 
 from kafkalite.protocol.errors import ErrorCode
+from tests.sim.disk import SimDisk
 from tests.sim.scenes import is_acknowledged, read, scenario, until_isr, until_led_by, write
-from tests.sim.wire import produce_once
-from tests.sim.world import DATA_DIRECTORY, eventually
+from tests.sim.wire import ask_latest_offset, idempotent, produce_once, send
+from tests.sim.world import DATA_DIRECTORY, eventually, now_ms
 
 VALUES = [b"value %d" % number for number in range(5)]
 SEGMENT = f"{DATA_DIRECTORY}/t-0/{0:020d}.log"
@@ -94,12 +97,16 @@ async def test_a_lone_broker_with_a_full_disk_serves_reads_even_after_a_restart(
 @scenario(brokers=1, replicas=(1,), log_segment_bytes=100, log_retention_check_interval_ms=1000)
 async def test_retention_frees_a_disk_that_has_no_room_even_for_a_checkpoint(world, a):
     await write(world, *VALUES)
+    await trio.sleep(61)  # until there is a checkpoint that names the first segment
     a.disk.is_full = True
     async with world.admin() as admin:
         await admin.alter_configs("topic", "t", {"retention.bytes": "1"})
     await eventually(lambda: a.disk.read(SEGMENT) is None, "old segments are gone", within=2)
     await a.stop()
     assert a.refusal is None
+    a.start()
+    await world.settle()
+    assert a.partition("t").log.damage is None
 
 
 @scenario(log_flush_interval_messages=1)
@@ -172,3 +179,127 @@ def test_with_no_other_replica_a_damaged_log_is_refused_and_left_as_it_is(how, c
 
     script()
     assert f"{SEGMENT} has no valid record batch at byte" in caplog.text
+
+
+@scenario()
+async def test_an_older_directory_under_the_same_id_is_not_trusted(world, a, b, c):
+    await write(world, b"old")
+    await a.stop()
+    old, a.disk = a.disk, SimDisk(world.fork_rng(), now_ms)  # the volume was not mounted
+    a.start()
+    await world.settle()
+    await write(world, b"new")
+    for machine in (c, b, a):
+        await machine.stop()
+    a.disk = old
+    for machine in (a, b, c):
+        machine.start()
+        await trio.sleep(1)
+    await world.settle()
+    assert await read(world) == [b"old", b"new"]
+
+
+@scenario(brokers=1, replicas=(1,), log_flush_interval_messages=1)
+async def test_a_retry_after_a_kill_is_acknowledged_only_once_synced(world, a):
+    a.disk.sync_delay = 5
+    assert await send(world, a, idempotent(b"X")) == ErrorCode.REQUEST_TIMED_OUT
+    await a.kill()
+    a.disk.sync_delay = 0
+    a.start()
+    await world.settle()
+    assert await send(world, a, idempotent(b"X")) == ErrorCode.NONE
+    file = a.disk.open(SEGMENT)
+    assert file.synced == file.data
+
+
+@scenario(log_flush_interval_messages=1)
+async def test_a_follower_elected_in_mid_sync_finishes_it(world, a, b, c):
+    await write(world, b"first")
+    b.disk.sync_delay = 0.5
+    assert await send(world, a, idempotent(b"X"), timeout_ms=100) == ErrorCode.REQUEST_TIMED_OUT
+    await a.kill()
+    await until_led_by(world, b)
+    b.disk.sync_delay = 0
+    await trio.sleep(20)
+    assert await ask_latest_offset(world, b) == 2
+    assert await send(world, b, idempotent(b"X")) == ErrorCode.NONE
+
+
+@scenario(brokers=4)
+async def test_a_kill_just_after_a_topic_deletion_loses_no_trust(world, a, b, c, d):
+    await write(world, b"v")
+    async with world.admin() as admin:
+        await admin.create_topic("u", assignment=[(1, 2, 3)])
+        await write(world, b"v", topic="u")
+        await trio.sleep(6)
+        await c.kill()  # and it stays away
+        await until_isr(world, a, b)
+        await admin.delete_topic("u")
+    for machine in (a, b):
+        await machine.kill()
+    for machine in (a, b):
+        machine.start()
+    assert await is_acknowledged(world, b"w", within=60), world.state("t")
+
+
+@scenario(brokers=4)
+async def test_a_log_that_vanished_soon_after_its_creation_is_missed(world, a, b, c, d):
+    await write(world, *VALUES)
+    for machine in (c, b, a):
+        await machine.kill()
+        await trio.sleep(0.3)
+    a.disk.remove("/data/t-0")
+    for machine in (a, b, c):
+        machine.start()
+        await trio.sleep(1)
+    await world.settle()
+    assert await read(world) == VALUES
+
+
+@scenario(brokers=4, min_insync_replicas=1, unclean_leader_election_enable="true")
+async def test_an_unreadable_last_replica_gives_way_to_an_unclean_election(world, a, b, c, d):
+    await write(world, *VALUES)
+    for machine in (c, b, a):
+        await machine.kill()
+        await trio.sleep(0.5)
+    damage(a)
+    for machine in (a, b, c):
+        machine.start()
+        await trio.sleep(1)
+    await trio.sleep(30)
+    assert await is_acknowledged(world, b"w", within=60), world.state("t")
+
+
+@scenario(brokers=4, min_insync_replicas=1)
+async def test_moving_an_unreadable_last_replica_away_lets_the_others_lead(world, a, b, c, d):
+    await write(world, *VALUES)
+    for machine in (c, b, a):
+        await machine.kill()
+        await trio.sleep(0.5)
+    damage(a)
+    for machine in (a, b, c):
+        machine.start()
+    assert not await is_acknowledged(world, b"refused", within=20)
+    await a.stop()
+    a.disk.remove(f"{DATA_DIRECTORY}/t-0")
+    a.start()
+    await world.settle()
+    assert await read(world) == VALUES
+
+
+@scenario()
+async def test_a_restored_backup_is_not_trusted(world, a, b, c):
+    await write(world, b"old")
+    await a.stop()
+    backup = copy.deepcopy(a.disk)
+    a.start()
+    await world.settle()
+    await write(world, b"new")
+    for machine in (c, b, a):
+        await machine.stop()
+    a.disk = backup
+    for machine in (a, b, c):
+        machine.start()
+        await trio.sleep(1)
+    await world.settle()
+    assert await read(world) == [b"old", b"new"]

@@ -5,7 +5,7 @@ import trio
 
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from tests.sim.scenes import T0, is_acknowledged, read, scenario, until_isr, until_led_by, write
-from tests.sim.wire import ask_latest_offset
+from tests.sim.wire import ask_latest_offset, idempotent, produce_once, send
 from tests.sim.world import eventually
 
 
@@ -158,3 +158,32 @@ async def test_a_retry_after_a_failover_is_not_stored_twice(world, a, b, c):
         world.heal()
         assert (await delivery.wait()).offset == 1
     assert await read(world) == [b"first", b"second"]
+
+
+@scenario(brokers=4, log_flush_interval_messages=1)
+async def test_a_later_epoch_that_committed_nothing_is_not_the_fullest(world, a, b, c, d):
+    """Raft's figure 8."""
+    await write(world, b"first")
+    await c.kill()
+    await until_isr(world, a, b)
+    world.partition_off(a, [b])
+    assert await send(world, a, idempotent(b"X")) == ErrorCode.REQUEST_TIMED_OUT  # on a only
+    await a.kill()
+    await until_led_by(world, b)
+    await trio.sleep(0.5)
+    assert await produce_once(world, b, b"Y", acks=1) == ErrorCode.NONE  # on b only, later epoch
+    await b.kill()
+    world.heal()
+    a.start()
+    c.start()
+    await until_isr(world, a, c)
+    await trio.sleep(1)
+    assert await send(world, a, idempotent(b"X")) == ErrorCode.NONE  # the retry is acknowledged
+    assert await read(world) == [b"first", b"X"]
+    async with trio.open_nursery() as nursery:
+        for machine in (a, c):
+            nursery.start_soon(machine.lose_power)
+    for machine in (a, b, c):
+        machine.start()
+    await world.settle()
+    assert await read(world) == [b"first", b"X"]

@@ -16,6 +16,7 @@ from kafkalite.protocol.produce import (
     ProduceRequest,
     TopicProduceData,
 )
+from tests.sim.world import now_ms
 from tests.support.logs import make_batch
 
 
@@ -34,7 +35,15 @@ async def ask_latest_offset(world, machine):
     return ErrorCode(result.error_code).name if result.error_code else result.offset
 
 
-async def produce_once(world, machine, value, acks=-1):
-    topic = TopicProduceData("t", [PartitionProduceData(0, make_batch(value))])
-    response = await ask(world, machine, PRODUCE, ProduceRequest(None, acks, 1000, [topic]))
+def idempotent(value):
+    return make_batch(value, timestamp=now_ms(), producer_id=7, producer_epoch=0, base_sequence=0)
+
+
+async def send(world, machine, batch, acks=-1, timeout_ms=1000):
+    topic = TopicProduceData("t", [PartitionProduceData(0, batch)])
+    response = await ask(world, machine, PRODUCE, ProduceRequest(None, acks, timeout_ms, [topic]))
     return ErrorCode(response.responses[0].partition_responses[0].error_code)
+
+
+async def produce_once(world, machine, value, acks=-1):
+    return await send(world, machine, make_batch(value), acks)

@@ -108,6 +108,12 @@ def test_requests_that_grow_nothing(admin, log):
     assert len(admin.describe(log).partitions) == 1
 
 
+def test_names_that_differ_only_in_case_must_leave_room_for_their_ids(admin):
+    for length, code in [(226, 0), (227, ErrorCode.INVALID_TOPIC_EXCEPTION)]:
+        assert admin.create("q" * length, on=[[1]]).error_code == 0
+        assert admin.create("Q" * length, on=[[1]]).error_code == code
+
+
 def test_the_offsets_topic_cannot_grow(admin):
     assert admin.describe("__consumer_offsets", create=True).error_code == 0
     assert grow(admin, "__consumer_offsets", 99) == ErrorCode.INVALID_REQUEST

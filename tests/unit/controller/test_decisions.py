@@ -54,7 +54,9 @@ class Script:
         return self.then(self.decisions.isr_proposed(request))
 
     def report(self, broker, last_epoch, end_offset):
-        log_end = LogEnd(KEY, ID, self.state.leader_epoch, last_epoch, end_offset)
+        """Each epoch is taken to have begun at 50 times its number."""
+        epochs = [(epoch, 50 * epoch) for epoch in range(last_epoch + 1)]
+        log_end = LogEnd(KEY, ID, self.state.leader_epoch, epochs, end_offset)
         return self.then(self.decisions.log_ends_reported(self.identity(broker), [log_end]))
 
     def withdraw(self, broker):
@@ -117,6 +119,18 @@ def test_with_no_replica_to_trust_all_logs_are_compared_by_epoch_first():
     assert script.live(1, 2, 3, unclean=[1, 2, 3]) == (-1, [])
     assert script.report(1, 0, 90) == script.report(2, 1, 70) == (-1, [])
     assert script.report(3, 1, 60) == (2, [2])
+
+
+@pytest.mark.parametrize(("suspect_end", "winner"), [(60, 1), (40, 3), (0, 3)])
+def test_a_replica_that_was_out_of_sync_wins_only_if_it_has_all_that_a_suspect_has(
+    suspect_end, winner
+):
+    script = Script()
+    script.live(1, 2)
+    script.live(1, 2, 3, unclean=[1, 2])
+    script.report(1, 0 if suspect_end else -1, suspect_end)
+    script.report(2, -1, 0)
+    assert script.report(3, 1, 70) == (winner, [winner])
 
 
 def test_a_restart_between_two_looks_is_a_death_and_a_birth():
