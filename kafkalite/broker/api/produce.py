@@ -99,7 +99,7 @@ async def produce(context: Context, request: ProduceRequest) -> PendingReply | N
                 result.error_code, result.error_message = error.code, error.message
                 refusal = str(error)  # the error itself would keep the request in a cycle
                 if error.code.retriable:
-                    _remember_refusal(context, key, batch)
+                    remember_refusal(context, key, batch)
             results.append(result)
         reply.response.responses.append(TopicProduceResponse(topic.name, results))
     if request.acks == 0 and refusal:
@@ -145,7 +145,7 @@ async def _append(
     return partition, next_offset
 
 
-def _remember_refusal(context: Context, key: PartitionKey, batch: memoryview) -> None:
+def remember_refusal(context: Context, key: PartitionKey, batch: memoryview) -> None:
     if len(batch) < HEADER_SIZE or len(context.refused_batches) >= _MAX_REFUSALS_KEPT:
         return
     if len(key[0]) > _MAX_NAME_KEPT:

@@ -8,34 +8,39 @@ from pathlib import Path
 
 from kafkalite.broker.process import LOG_FORMAT, log_level
 
-_PACKAGES = ("broker", "cluster.embedded", "controller", "groups", "log", "replication")
+_PACKAGES = tuple(
+    f"kafkalite.{name}"
+    for name in ("broker", "cluster.embedded", "controller", "groups", "log", "replication")
+)
 _lock = threading.Lock()
-_handlers: set[logging.Handler] = set()
+_handlers: dict[int, logging.Handler] = {}  # by thread
 
 
 @contextlib.contextmanager
 def thread_log(path: Path) -> Iterator[None]:
-    loggers = [logging.getLogger(f"kafkalite.{package}") for package in _PACKAGES]
-    thread = threading.get_ident()
-    handler = logging.FileHandler(path, encoding="utf-8")
-    handler.setFormatter(logging.Formatter(LOG_FORMAT))
-    handler.addFilter(lambda _: threading.get_ident() == thread)
-
-    def update() -> None:
-        for logger in loggers:
-            # A new list: other threads may be going through the old one.
-            others = [each for each in logger.handlers if each is not handler]
-            logger.handlers = [*others, handler] if handler in _handlers else others
-            logger.setLevel(log_level() if _handlers else logging.NOTSET)
-            logger.propagate = not _handlers
-
-    with _lock:
-        _handlers.add(handler)
-        update()
-    try:
-        yield
-    finally:
+    with contextlib.closing(logging.FileHandler(path, encoding="utf-8")) as handler:
+        handler.setFormatter(logging.Formatter(LOG_FORMAT))
         with _lock:
-            _handlers.remove(handler)
-            update()
-        handler.close()
+            _handlers[threading.get_ident()] = handler
+            _configure_loggers()
+        try:
+            yield
+        finally:
+            with _lock:
+                del _handlers[threading.get_ident()]
+                _configure_loggers()
+
+
+def _configure_loggers() -> None:
+    for package in _PACKAGES:
+        logging.getLogger(package).setLevel(log_level() if _handlers else logging.NOTSET)
+    # Filters, since pytest adds its handlers even to loggers that do not propagate.
+    for name, logger in list(logging.root.manager.loggerDict.items()):
+        if name.startswith(_PACKAGES) and isinstance(logger, logging.Logger):
+            logger.addFilter(_divert)
+
+
+def _divert(record: logging.LogRecord) -> bool:
+    if handler := _handlers.get(threading.get_ident()):
+        handler.handle(record)
+    return handler is None

@@ -1,0 +1,39 @@
+"""A broker with fault hooks, as a process on a real ZooKeeper."""
+
+import sys
+from collections.abc import Sequence
+from functools import partial
+
+import trio
+
+from kafkalite.broker.config import read_config
+from kafkalite.broker.process import real_host, run_process
+from kafkalite.metadata import table
+from kafkalite.net.network import Address
+from kafkalite.testing._hooks import run_with_hooks
+from kafkalite.testing._links import ZooKeeperRelay
+from kafkalite_zk.kazoo_store import open_kazoo_store
+
+
+async def _serve(
+    file: str,
+    overrides: Sequence[str],
+    stop_requested: trio.Event,
+    task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED,
+) -> None:
+    config = read_config(file, overrides)
+    relay = ZooKeeperRelay(Address.parse(config.settings[table.ZOOKEEPER_CONNECT]))
+    async with trio.open_nursery() as nursery:
+        connect_store = partial(
+            open_kazoo_store,
+            str(await nursery.start(relay.run)),
+            session_timeout=config.settings[table.SESSION_TIMEOUT_MS] / 1000,
+            connection_timeout=config.settings[table.CONNECTION_TIMEOUT_MS] / 1000,
+        )
+        host = real_host(connect_store)
+        await run_with_hooks(config, host, stop_requested, relay.set_cut, task_status)
+        nursery.cancel_scope.cancel()
+
+
+if __name__ == "__main__":
+    sys.exit(run_process(_serve))

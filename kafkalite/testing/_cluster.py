@@ -1,0 +1,429 @@
+"""`Cluster`, the face of this package."""
+
+import contextlib
+import json
+import sys
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Self
+
+from kafkalite.client import Record, TopicPartition
+from kafkalite.cluster.control import send_command
+from kafkalite.cluster.errors import ClusterError
+from kafkalite.cluster.member import State, broker_files
+from kafkalite.cluster.ports import HOST
+from kafkalite.cluster.readiness import find_obstacle, outwait
+from kafkalite.metadata import znodes
+from kafkalite.testing import _records
+from kafkalite.testing._events import Timeline
+from kafkalite.testing._faults import FaultBoard, Faults, Rule
+from kafkalite.testing._records import Data, open_admin
+from kafkalite.testing._rules import Fault, make_rule
+from kafkalite.testing._scratch import scratch_directory
+from kafkalite.testing._servers import Processes, Servers, Threads
+from kafkalite.testing._view import TIMEOUT_S, newest, partition_views, views, wait
+
+__all__ = ["Cluster", "ClusterError", "Fault"]
+
+# Kafka's own default. Leaders must not move back by themselves in the middle of a test.
+_SETTINGS = {"leader.imbalance.check.interval.seconds": "300"}
+_FAILOVER_S = 2.0  # Only other faults make one take longer, and then it is for the test to wait.
+
+
+class Cluster:
+    """Brokers on free ports, for the length of a `with` block. Every method blocks until done.
+
+    They run on threads of this process, or with `processes` as processes on a real ZooKeeper.
+    `settings` are for every broker, by Kafka's names.
+    """
+
+    def __init__(
+        self,
+        brokers: int = 3,
+        *,
+        processes: bool = False,
+        settings: Mapping[str, str | int | float | bool] | None = None,
+    ) -> None:
+        self._count = brokers
+        self._kind = Processes if processes else Threads
+        self._settings = _SETTINGS | _as_text(settings)
+        self._running: Servers | None = None
+
+    def __enter__(self) -> Self:
+        if self._running:
+            raise ClusterError("This cluster is already running.")
+        with contextlib.ExitStack() as stack:
+            self._directory = stack.enter_context(scratch_directory())
+            self._board = stack.enter_context(contextlib.closing(FaultBoard(self._directory)))
+            self._faults = Faults()
+            self._cut_from_store: set[int] = set()
+            self._timeline = Timeline(self._directory)
+            servers = self._kind(self._directory, self._count, self._settings, stack)
+            wait(lambda: find_obstacle(views(servers)))
+            self._running, self._stack = servers, stack.pop_all()
+        return self
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        self._running = None
+        if isinstance(error, Exception):
+            error.add_note(self._timeline.report())
+        self._stack.close()
+
+    # Looking.
+
+    @property
+    def bootstrap_servers(self) -> str:
+        """Every broker's `host:port`, joined by commas."""
+        return ",".join(map(self.address, self.broker_ids))
+
+    @property
+    def broker_ids(self) -> list[int]:
+        """From 1, running or not."""
+        return list(self._servers.ports)
+
+    def address(self, broker_id: int) -> str:
+        """A broker's `host:port`, which a restart does not change."""
+        self._require(broker_id)
+        return f"{HOST}:{self._servers.ports[broker_id]}"
+
+    def leader(self, topic: str, partition: int = 0) -> int:
+        """The leader, even a dead or paused one that has yet to be replaced. Waits if none."""
+        leader = -1
+
+        def find_vacancy() -> str | None:
+            nonlocal leader
+            leader = newest(partition_views(self._servers, topic, partition)).leader_id
+            return f"{topic}-{partition} had no leader" if leader < 0 else None
+
+        wait(find_vacancy)
+        return leader
+
+    def wait_for_leader(
+        self,
+        topic: str,
+        partition: int = 0,
+        *,
+        other_than: int | None = None,
+        timeout: float = TIMEOUT_S,
+    ) -> int:
+        """Wait until a running broker leads the partition and knows it, and return its id."""
+        leader = -1
+
+        def find_vacancy() -> str | None:
+            nonlocal leader
+            by_broker = partition_views(self._servers, topic, partition)
+            leader = newest(by_broker).leader_id
+            if leader == other_than:
+                return f"broker {leader} still led {topic}-{partition}"
+            if leader not in by_broker or by_broker[leader].leader_id != leader:
+                return f"{topic}-{partition} had no running leader"
+            return None
+
+        wait(find_vacancy, timeout)
+        return leader
+
+    def controller(self) -> int:
+        """The controller, even a dead or paused one that has yet to be replaced. Waits if none."""
+        holder: dict[str, bytes] = {}
+
+        def find_vacancy() -> str | None:
+            holder.update(self._servers.znodes(znodes.CONTROLLER))
+            return None if holder else "there was no controller"
+
+        wait(find_vacancy)
+        return int(json.loads(holder[znodes.CONTROLLER])["brokerid"])
+
+    def coordinator(self, group: str) -> int:
+        """The broker that coordinates a group, which need not exist yet."""
+        return self.leader(*_records.find_home(self._reachable, group))
+
+    def events(self) -> list[str]:
+        """What was done to the cluster and what its brokers logged, oldest first."""
+        self._check_running()
+        return self._timeline.lines()
+
+    # Topics, records and groups.
+
+    def create_topic(
+        self,
+        name: str,
+        *,
+        partitions: int | None = None,
+        replication_factor: int | None = None,
+        configs: Mapping[str, str | int | float | bool] | None = None,
+    ) -> None:
+        """By default one partition, on three brokers if the cluster has that many, else on one."""
+        with open_admin(self._reachable) as admin:
+            admin.create_topic(
+                name,
+                partitions=partitions,
+                replication_factor=replication_factor,
+                configs=_as_text(configs),
+            )
+
+    def seed(
+        self,
+        topic: str,
+        records: Iterable[Data | tuple[Data, Data]],
+        *,
+        partition: int | None = None,
+    ) -> None:
+        """Write values, or `(key, value)` pairs. Text is UTF-8. A missing topic is created."""
+        _records.write(self._reachable, topic, records, partition)
+
+    def read(self, topic: str) -> list[Record[bytes, bytes]]:
+        """Every record that the topic now holds, by partition and then by offset."""
+        return _records.read(self._reachable, topic)
+
+    def committed(self, group: str, topic: str) -> dict[int, int]:
+        """The group's committed offset for each partition that has one."""
+        with open_admin(self._reachable) as admin:
+            return _records.committed(admin, group, topic)
+
+    def wait_until_stable(
+        self, group: str, *, members: int | None = None, timeout: float = TIMEOUT_S
+    ) -> None:
+        """Wait until the group has finished rebalancing, with that many members if given."""
+        with open_admin(self._reachable) as admin:
+            wait(lambda: _records.find_instability(admin, group, members), timeout)
+
+    def wait_until_caught_up(self, group: str, topic: str, *, timeout: float = TIMEOUT_S) -> None:
+        """Wait until the group has committed the end of every partition of the topic."""
+        with open_admin(self._reachable) as admin:
+            wait(lambda: _records.find_lag(admin, group, topic), timeout)
+
+    # Faults of brokers.
+
+    def kill(self, broker_id: int, *, detect_after: float = 0) -> None:
+        """Crash a broker, with no handover and no flush, and return after the failover.
+
+        With `detect_after`, return at once: for that many seconds the cluster does not notice.
+        """
+        self._require(broker_id, "running", "paused")
+        if not 0 <= detect_after < float("inf"):
+            raise ValueError("detect_after must be a number of seconds, 0 or more.")
+        servers, port = self._servers, self._servers.ports[broker_id]
+        servers.check_can_hold(detect_after)
+        held = f", to be noticed after {detect_after:g} s" if detect_after else ""
+        with self._changing(f"kill broker {broker_id}{held}") as faults:
+            faults.silent_until[port] = sys.float_info.max if detect_after else 0
+        servers.kill(broker_id, detect_after)
+        self._cut_from_store.discard(broker_id)
+        if detect_after:
+            with self._changing() as faults:
+                faults.silent_until[port] = time.monotonic() + detect_after
+        else:
+            self._await_departure(broker_id)
+
+    def stop(self, broker_id: int) -> None:
+        """Have a broker hand over its leadership and shut down."""
+        self._require(broker_id, "running", "paused")
+        self._timeline.note(f"stop broker {broker_id}")
+        self._servers.stop(broker_id)
+        self._cut_from_store.discard(broker_id)
+        self._await_departure(broker_id)
+
+    def start(self, broker_id: int) -> None:
+        """Bring a broker back on its port, and wait until it is in sync unless links are cut."""
+        self._require(broker_id, "stopped")
+        with self._changing(f"start broker {broker_id}") as faults:
+            faults.silent_until.pop(self._servers.ports[broker_id], None)
+        self._servers.start(broker_id)
+        if not (self._faults.cuts or self._cut_from_store):
+            wait(lambda: find_obstacle(views(self._servers)))
+
+    def restart(self, broker_id: int) -> None:
+        """`stop`, then `start`."""
+        self.stop(broker_id)
+        self.start(broker_id)
+
+    def pause(self, broker_id: int) -> None:
+        """Freeze a broker. It keeps its roles until its session expires."""
+        self._require(broker_id, "running")
+        self._timeline.note(f"pause broker {broker_id}")
+        self._servers.pause(broker_id)
+
+    def resume(self, broker_id: int) -> None:
+        """Let a paused broker go on."""
+        self._require(broker_id, "paused")
+        self._timeline.note(f"resume broker {broker_id}")
+        self._servers.resume(broker_id)
+        if broker_id not in self._cut_from_store:  # It would have missed a `heal`.
+            self._command(broker_id, "cut_store", False)
+
+    def expire_session(self, broker_id: int) -> None:
+        """End a broker's ZooKeeper session now. It loses its roles, and then registers again."""
+        self._require(broker_id, "running")
+        if broker_id in self._cut_from_store:
+            raise ClusterError(f"Broker {broker_id} is cut off from the store. Heal that first.")
+        self._timeline.note(f"expire the session of broker {broker_id}")
+        path = znodes.broker_path(broker_id)
+        before = self._servers.znodes(path)  # It holds the time of the registration.
+        self._command(broker_id, "expire")
+        wait(lambda: "the session lived on" if self._servers.znodes(path) == before else None)
+
+    def move_leader(self, topic: str, partition: int = 0, *, to: int | None = None) -> int:
+        """Have another in-sync replica lead, and become the preferred one. Returns its id."""
+        old = self.wait_for_leader(topic, partition)
+        isr = partition_views(self._servers, topic, partition)[old].isr_nodes
+        able = [each for each in isr if self._servers.state(each) == "running"]
+        new = next((each for each in able if each != old), None) if to is None else to
+        if new is None or new not in able:
+            which = "No other broker is" if to is None else f"Broker {to} is not"
+            raise ClusterError(f"{which} a running, in-sync replica of {topic}-{partition}.")
+        self._timeline.note(f"move the leader of {topic}-{partition} to broker {new}")
+        self._command(self.controller(), "prefer", topic, partition, new)
+        with open_admin(self._reachable) as admin:
+
+            def elect() -> str | None:
+                admin.elect_leaders([TopicPartition(topic, partition)])
+                leader = self.wait_for_leader(topic, partition)
+                return None if leader == new else f"broker {leader} still led {topic}-{partition}"
+
+            wait(elect)
+        return new
+
+    # Faults of links.
+
+    def cut(self, broker_id: int, *others: int) -> None:
+        """Silence a broker's links to these brokers, or to all. Clients still reach it."""
+        for each in broker_id, *others:
+            self._require(each)
+        ports = self._servers.ports
+        peers = [each for each in others or ports if each != broker_id]
+        with self._changing(f"cut broker {broker_id} off from brokers {peers}") as faults:
+            for peer in peers:
+                faults.cuts |= {(broker_id, ports[peer]), (peer, ports[broker_id])}
+
+    def cut_store(self, broker_id: int) -> None:
+        """Cut a broker off from ZooKeeper. It goes on serving, and in time its session expires."""
+        self._require(broker_id, "running")
+        self._timeline.note(f"cut broker {broker_id} off from the store")
+        self._command(broker_id, "cut_store", True)
+        self._cut_from_store.add(broker_id)
+
+    def heal(self) -> None:
+        """Mend every link that `cut` or `cut_store` has cut."""
+        with self._changing("heal all links") as faults:
+            faults.cuts.clear()
+        while self._cut_from_store:
+            if self._servers.state(broker_id := self._cut_from_store.pop()) == "running":
+                self._command(broker_id, "cut_store", False)
+
+    # Faults of requests.
+
+    def fail_requests(
+        self,
+        api: str,
+        error: str | int,
+        *,
+        times: int | None = 1,
+        topic: str | None = None,
+        partition: int | None = None,
+        broker_id: int | None = None,
+    ) -> Fault:
+        """Refuse the next requests of an API, such as "Produce", with one of Kafka's errors."""
+        rule = make_rule("fail", api, times, topic, partition, broker_id, error=error)
+        return self._enforce(rule, f"fail {api} requests with {error}")
+
+    def delay_requests(
+        self,
+        api: str,
+        seconds: float,
+        *,
+        times: int | None = 1,
+        topic: str | None = None,
+        partition: int | None = None,
+        broker_id: int | None = None,
+    ) -> Fault:
+        """Hold the next requests of an API, and those behind them, before carrying them out."""
+        rule = make_rule("delay", api, times, topic, partition, broker_id, seconds=seconds)
+        return self._enforce(rule, f"delay {api} requests by {seconds:g} s")
+
+    def drop_replies(
+        self,
+        api: str,
+        *,
+        times: int | None = 1,
+        topic: str | None = None,
+        partition: int | None = None,
+        broker_id: int | None = None,
+    ) -> Fault:
+        """Carry out the next requests of an API, then close the connection without a reply."""
+        rule = make_rule("drop", api, times, topic, partition, broker_id)
+        return self._enforce(rule, f"drop the replies to {api} requests")
+
+    def _enforce(self, rule: Rule, action: str) -> Fault:
+        def cancel() -> None:
+            if self._running and rule in self._faults.rules:
+                with self._changing(f"cancel: {action}") as faults:
+                    faults.rules.remove(rule)
+
+        if rule.broker_id is not None:
+            self._require(rule.broker_id)
+        with self._changing(action) as faults:
+            faults.rules.append(rule)
+        return Fault(rule, self._board, cancel)
+
+    def _reset(self) -> bool:
+        """Make ready for the next test. Returns False if only a new cluster would be clean."""
+        is_broken = any(self._servers.state(each) != "running" for each in self.broker_ids)
+        if is_broken or self._faults.cuts or self._cut_from_store:
+            return False
+        with self._changing() as faults:
+            faults.rules.clear()
+        is_clean = _records.delete_everything(self._reachable)
+        self._timeline.forget()
+        return is_clean
+
+    @property
+    def _servers(self) -> Servers:
+        return self._check_running()
+
+    def _check_running(self) -> Servers:
+        if not self._running:
+            raise ClusterError("The cluster is not running. Use it inside `with Cluster() as ...`.")
+        return self._running
+
+    @property
+    def _reachable(self) -> str:
+        running = [each for each in self.broker_ids if self._servers.state(each) == "running"]
+        if not running:
+            raise ClusterError("No broker is running.")
+        return ",".join(map(self.address, running))
+
+    def _require(self, broker_id: int, *states: State) -> None:
+        if broker_id not in self._servers.ports:
+            known = ", ".join(map(str, self.broker_ids))
+            raise ClusterError(f"There is no broker {broker_id!r}. This cluster has {known}.")
+        if states and (state := self._servers.state(broker_id)) not in states:
+            raise ClusterError(f"Broker {broker_id} is {state}, not {states[0]}.")
+
+    @contextlib.contextmanager
+    def _changing(self, action: str | None = None) -> Iterator[Faults]:
+        self._check_running()
+        if action:
+            self._timeline.note(action)
+        yield self._faults
+        self._board.post(self._faults)
+
+    def _command(self, broker_id: int, *command: object) -> None:
+        self._require(broker_id, "running")
+        control = broker_files(self._directory, broker_id).control
+        send_command(control, *command, timeout_s=TIMEOUT_S)
+
+    def _await_departure(self, broker_id: int) -> None:
+        def find_believer() -> str | None:
+            for view in filter(None, views(self._servers).values()):
+                if any(each.node_id == broker_id for each in view.brokers):
+                    return "it is still listed"
+            return None
+
+        outwait(find_believer, _FAILOVER_S)
+
+
+def _as_text(values: Mapping[str, str | int | float | bool] | None) -> dict[str, str]:
+    return {
+        name: str(value).lower() if isinstance(value, bool) else str(value)
+        for name, value in (values or {}).items()
+    }

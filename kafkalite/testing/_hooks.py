@@ -1,0 +1,136 @@
+"""Runs a broker with the hooks that faults need. No other way of starting one installs them."""
+
+import contextlib
+import logging
+import shutil
+from collections.abc import AsyncIterator, Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import trio
+
+from kafkalite.broker.api.context import Context, Disconnect, Handle
+from kafkalite.broker.api.registry import HANDLERS
+from kafkalite.broker.broker import Broker, run_broker
+from kafkalite.broker.config import BrokerConfig
+from kafkalite.broker.host import Host
+from kafkalite.cluster.control_server import serve_control
+from kafkalite.cluster.errors import ClusterError
+from kafkalite.cluster.member import broker_files
+from kafkalite.cluster.readiness import CLIENT_ID
+from kafkalite.log.os_disk import OsDisk
+from kafkalite.metadata import znodes
+from kafkalite.net.pipeline import PendingReply
+from kafkalite.protocol.errors import ErrorCode
+from kafkalite.testing._faults import FaultBoard
+from kafkalite.testing._links import CuttableNetwork
+from kafkalite.testing._refusals import shape_of
+from kafkalite_zk.session import Session
+from kafkalite_zk.store import Connector, Set, Store, StoreError
+
+logger = logging.getLogger("kafkalite.broker.faults")
+
+
+async def run_with_hooks(
+    config: BrokerConfig,
+    host: Host,
+    stop_requested: trio.Event,
+    set_store_cut: Callable[[bool], None],
+    task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED,
+) -> None:
+    broker_id, directory = config.broker_id, Path(config.log_dir).parents[1]
+    assert broker_id is not None
+    store = _StoreHook(host.connect_store, set_store_cut)
+    with (
+        contextlib.closing(FaultBoard(directory)) as board,
+        contextlib.closing(_ScratchDisk()) as disk,
+    ):
+        network = CuttableNetwork(host.network, lambda port: board.read().blocks(broker_id, port))
+        host = replace(host, network=network, disk=disk, connect_store=store.connect)
+        async with trio.open_nursery() as controlling:
+            control = broker_files(directory, broker_id).control
+            await controlling.start(serve_control, control, store.carry_out)
+            async with trio.open_nursery() as nursery:
+                broker: Broker = await nursery.start(run_broker, config, host, stop_requested)
+                broker.services.interceptor = partial(_intercept, board)
+                task_status.started()
+            controlling.cancel_scope.cancel()
+
+
+async def _intercept(board: FaultBoard, handle: Handle, context: Context, request: Any) -> Any:
+    header = context.header
+    for rule in board.read().rules if header.client_id != CLIENT_ID else ():
+        if rule.api_key != header.api_key:
+            continue
+        shape = shape_of(rule.api_key)
+        if rule.broker_id not in (None, context.services.cache.broker_id):
+            continue
+        if not (shape.matches(rule, context, request) and board.claim(rule)):
+            continue
+        what = f"a {HANDLERS[rule.api_key].api.name} request from {header.client_id}"
+        if rule.action == "delay":
+            logger.info("Fault: delaying %s by %g s", what, rule.seconds)
+            await trio.sleep(rule.seconds)
+        elif rule.action == "fail":
+            logger.info("Fault: failing %s with %s", what, ErrorCode(rule.error_code).name)
+            return await shape.refuse(rule, handle, context, request)
+        else:
+            if isinstance(reply := await handle(context, request), PendingReply):
+                await reply.finish()
+            raise Disconnect(f"a fault drops the reply to {what}")
+    return await handle(context, request)
+
+
+class _StoreHook:
+    def __init__(self, connect: Connector, set_cut: Callable[[bool], None]) -> None:
+        self._connect = connect
+        self._set_cut = set_cut
+        self._session: Session | None = None
+
+    @contextlib.asynccontextmanager
+    async def connect(self) -> AsyncIterator[Store]:
+        async with self._connect() as store:
+            assert isinstance(store, Session)
+            self._session = store
+            yield store
+
+    async def carry_out(self, *command: object) -> None:
+        match command:
+            case "cut_store", bool(is_cut):
+                self._set_cut(is_cut)
+            case ("expire",) if self._session:
+                self._session.on_expired()  # The broker then leaves it, which ends it for all.
+            case "prefer", str(topic), int(partition), int(broker_id) if self._session:
+                await _put_first(self._session, topic, partition, broker_id)
+
+
+async def _put_first(store: Store, topic: str, partition: int, broker_id: int) -> None:
+    path = znodes.topic_path(topic)
+    try:
+        if node := await store.get(path):
+            znode = znodes.decode(path, node, znodes.TopicZnode)
+            others = (each for each in znode.partitions[partition] if each != broker_id)
+            znode.partitions[partition] = (broker_id, *others)
+            await store.write(Set(path, znodes.encode(znode), node.version))
+    except StoreError as error:
+        raise ClusterError(f"Cannot reorder the replicas of {topic}-{partition}: {error}") from None
+
+
+class _ScratchDisk(OsDisk):
+    """Data that ends with the test need not survive a power cut, nor keep worker threads alive."""
+
+    def close(self) -> None:
+        """Left to the garbage collector, a dead broker's files would stay open for a while."""
+        self._files.clear()
+
+    async def sync(self, *paths: str) -> None:
+        await trio.lowlevel.checkpoint()
+
+    def sync_now(self, *paths: str) -> None:
+        """There is nothing to wait for."""
+
+    async def remove_directory(self, path: str) -> None:
+        await trio.lowlevel.checkpoint()
+        shutil.rmtree(path)

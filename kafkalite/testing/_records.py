@@ -1,0 +1,105 @@
+"""Records and groups, through kafkalite's own client. Faults on requests pass this client by."""
+
+from collections.abc import Iterable
+
+from kafkalite.client import BrokerError, Record, TopicPartition
+from kafkalite.client.blocking import Admin, Consumer, Producer
+from kafkalite.cluster.readiness import CLIENT_ID
+from kafkalite.groups.placement import java_hash
+from kafkalite.metadata.topic_names import OFFSETS_TOPIC
+from kafkalite.testing._view import TIMEOUT_S
+
+Data = bytes | str | None
+
+
+def open_admin(bootstrap: str) -> Admin:
+    return Admin(bootstrap, client_id=CLIENT_ID, timeout=TIMEOUT_S)
+
+
+def write(
+    bootstrap: str, topic: str, records: Iterable[Data | tuple[Data, Data]], partition: int | None
+) -> None:
+    if isinstance(records, bytes | str):
+        raise TypeError("Give a list of records, even if there is only one.")
+    with Producer(
+        bootstrap, client_id=CLIENT_ID, keyless="round-robin", delivery_timeout=TIMEOUT_S
+    ) as producer:
+        for record in records:
+            key, value = record if isinstance(record, tuple) else (None, record)
+            producer.send(topic, _as_bytes(value), key=_as_bytes(key), partition=partition)
+
+
+def read(bootstrap: str, topic: str) -> list[Record[bytes, bytes]]:
+    with open_admin(bootstrap) as admin:
+        ends = admin.list_offsets(_partitions(admin, topic))
+    found: list[Record[bytes, bytes]] = []
+    with Consumer(bootstrap, client_id=CLIENT_ID, offset_reset="earliest") as consumer:
+        consumer.assign(ends)
+        while any(consumer.position(partition) < end for partition, end in ends.items()):
+            if not (batch := consumer.poll(timeout=TIMEOUT_S)):
+                raise TimeoutError(f"After {TIMEOUT_S:g} s, the rest of {topic!r} had not come.")
+            found += batch
+    return sorted(found, key=lambda record: (record.partition, record.offset))
+
+
+def committed(admin: Admin, group: str, topic: str) -> dict[int, int]:
+    offsets = admin.list_group_offsets(group)
+    return {index: offset for (name, index), offset in sorted(offsets.items()) if name == topic}
+
+
+def find_lag(admin: Admin, group: str, topic: str) -> str | None:
+    partitions = _partitions(admin, topic)
+    starts, ends = admin.list_offsets(partitions, at="earliest"), admin.list_offsets(partitions)
+    offsets = committed(admin, group, topic)
+    for partition, end in ends.items():
+        if (offset := max(offsets.get(partition.partition, 0), starts[partition])) < end:
+            return f"group {group!r} had committed {offset} of {end} in {partition}"
+    return None
+
+
+def find_instability(admin: Admin, group: str, members: int | None) -> str | None:
+    try:
+        found = admin.describe_group(group)
+    except BrokerError as error:
+        if error.code != "GROUP_ID_NOT_FOUND":
+            raise
+        return None if members == 0 else f"there was no group {group!r}"
+    count = len(found.members)
+    if found.state == ("Empty" if members == 0 else "Stable") and members in (None, count):
+        return None
+    return f"group {group!r} was {found.state}, with {count} members"
+
+
+def find_home(bootstrap: str, group: str) -> TopicPartition:
+    """The partition whose leader coordinates the group."""
+    with open_admin(bootstrap) as admin:
+        if OFFSETS_TOPIC not in admin.list_topics(include_internal=True):
+            admin.list_group_offsets(group)  # Looking for a coordinator creates the topic.
+        partitions = _partitions(admin, OFFSETS_TOPIC)
+    return partitions[java_hash(group) % len(partitions)]
+
+
+def delete_everything(bootstrap: str) -> bool:
+    """Returns False if a consumer that was left open keeps its group alive."""
+    with open_admin(bootstrap) as admin:
+        for group in admin.list_groups():
+            try:
+                admin.delete_group(group)
+            except BrokerError as error:
+                if error.code != "GROUP_ID_NOT_FOUND":
+                    return False
+        for topic in admin.list_topics():
+            try:
+                admin.delete_topic(topic)
+            except BrokerError:  # such as with delete.topic.enable=false
+                return False
+    return True
+
+
+def _partitions(admin: Admin, topic: str) -> list[TopicPartition]:
+    [described] = admin.describe_topics(topic)
+    return [TopicPartition(topic, each.partition) for each in described.partitions]
+
+
+def _as_bytes(data: Data) -> bytes | None:
+    return data.encode() if isinstance(data, str) else data
