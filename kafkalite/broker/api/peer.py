@@ -1,6 +1,7 @@
-"""The calls that only other brokers make."""
+"""The calls that only other brokers, and the dashboard, make."""
 
 from kafkalite.broker.api.context import Context, Disconnect
+from kafkalite.broker.api.peer_checks import check_administration, check_update
 from kafkalite.metadata.control import (
     ADMINISTER,
     ALLOCATE_PRODUCER_IDS,
@@ -14,6 +15,7 @@ from kafkalite.net.peer import Empty, PeerRequest
 from kafkalite.net.pipeline import Reply
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.replication.messages import REPLICA_FETCH
+from kafkalite.replication.report import REPORT_REPLICAS, report_replicas
 
 
 async def handle(context: Context, request: PeerRequest) -> Reply:
@@ -35,11 +37,14 @@ async def _answer(context: Context, request: PeerRequest) -> object:
         case IDENTIFY.name:
             return services.cache.identity
         case UPDATE_CLUSTER.name:
-            return services.replicas.apply(request.arguments(UPDATE_CLUSTER))
+            return services.replicas.apply(check_update(request.arguments(UPDATE_CLUSTER)))
+        case REPORT_REPLICAS.name:
+            return report_replicas(services.replicas.partitions.values())
         case ALTER_PARTITIONS.name:
             return await election.controller.alter_partitions(request.arguments(ALTER_PARTITIONS))
         case ADMINISTER.name:
-            return await election.controller.administer(request.arguments(ADMINISTER))
+            operations = check_administration(request.arguments(ADMINISTER))
+            return await election.controller.administer(operations)
         case WITHDRAW.name:
             return await election.controller.withdraw(request.arguments(WITHDRAW))
         case REPORT_DAMAGE.name:

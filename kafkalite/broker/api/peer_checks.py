@@ -25,14 +25,18 @@ def check_update(update: ClusterUpdate) -> ClusterUpdate:
     """No controller sends what this refuses: it drops the same as it reads ZooKeeper."""
     for config in update.broker_configs.values():
         _check_values(config, "brokers")
+    for broker in update.brokers:
+        if not all(0 <= address.port < 2**16 for address in broker.endpoints.values()):
+            raise _invalid(f"Broker {broker.id} has an impossible port.")
     for topic in update.topics:
         check_topic_name(topic.name)  # which becomes a path
         _check_values(topic.config, "topics")
         if len(topic.id) != len(NO_ID):
             raise _invalid(f"The id of {topic.name} is no UUID.")
         for index, state in topic.partitions.items():
-            if not (0 <= index <= MAX_INT and state.replicas):
-                raise _invalid(f"{topic.name}-{index} is no partition.")
+            numbers = index, state.leader, state.leader_epoch, *state.replicas, *state.isr
+            if index < 0 or not state.replicas or min(numbers) < -1 or max(numbers) > MAX_INT:
+                raise _invalid(f"No partition can have the state given for {topic.name}-{index}.")
     return update
 
 
