@@ -8,7 +8,7 @@ from kafkalite.protocol.batch import HEADER, HEADER_SIZE, is_intact, read_header
 from kafkalite.protocol.compression import Compression, compress
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.records import MAX_EXPANDED_SIZE, Record, build_batch, read_records
-from kafkalite.protocol.validation import validate_batch
+from kafkalite.protocol.validation import MAX_HEADERS, MAX_RECORDS, validate_batch
 from kafkalite.protocol.varint import encode_signed
 
 RECORDS = [
@@ -162,3 +162,15 @@ def test_whatever_passes_can_be_read_and_nothing_else_escapes():
             theirs = [(r.offset, r.timestamp, r.key, r.value) for r in DefaultRecordBatch(batch)]
             assert theirs == [record[:4] for record in records]
     assert outcomes == {"passed", "refused"}
+
+
+def test_a_batch_may_have_only_so_many_records_and_headers():
+    def with_headers(count):
+        return one_record(0, 0, -1, -1, count, b"\0\1" * count)
+
+    validate_batch(memoryview(with_headers(MAX_HEADERS)))
+    assert refusal(with_headers(MAX_HEADERS + 1)) == ErrorCode.INVALID_RECORD
+    with pytest.raises(ApiError, match="may not have over"):
+        validate_batch(
+            memoryview(forge(record_count=MAX_RECORDS + 1, last_offset_delta=MAX_RECORDS))
+        )

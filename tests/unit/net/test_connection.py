@@ -1,0 +1,65 @@
+import tracemalloc
+
+import pytest
+import trio
+
+from kafkalite.net.connection import BadFrame, Connection, frame_cost
+from kafkalite.net.network import Address
+from kafkalite.net.tcp import TcpNetwork, skip_bytes
+from tests.support.sockets import FakeSocket, framed
+
+FRAMES = [b"first", b"", b"x" * 300, b"last"]
+STREAM = b"".join(map(framed, FRAMES))
+
+
+@pytest.mark.parametrize("step", [1, 2, 3, 4, 5, 9, 13, 300, 1000])
+async def test_frames_and_their_cost_do_not_depend_on_how_the_bytes_arrive(step):
+    charges = []
+    socket = FakeSocket(*(STREAM[at : at + step] for at in range(0, len(STREAM), step)))
+    connection = Connection(socket, charge=charges.append)
+    assert [await connection.receive() for _ in FRAMES] == FRAMES
+    assert sum(charges) == sum(map(frame_cost, FRAMES))
+
+
+async def test_frames_before_an_oversized_one_are_delivered():
+    connection = Connection(FakeSocket(framed(b"12345") + (6).to_bytes(4)), max_frame_bytes=5)
+    assert await connection.receive() == b"12345"
+    with pytest.raises(BadFrame, match="6 bytes is above the limit of 5"):
+        await connection.receive()
+
+
+async def test_a_declared_length_allocates_nothing():
+    connection = Connection(FakeSocket((2**30).to_bytes(4) + b"x", b""))
+    tracemalloc.start()
+    try:
+        with pytest.raises(ConnectionResetError):
+            await connection.receive()
+        assert tracemalloc.get_traced_memory()[1] < 2**20
+    finally:
+        tracemalloc.stop()
+
+
+async def test_a_hang_up_is_seen_behind_unread_bytes():
+    network = TcpNetwork()
+    (listener,) = await network.listen(Address("127.0.0.1", 0))
+    client = await network.connect(Address("127.0.0.1", listener.port))
+    server = await listener.accept()
+    listener.close()
+    await client.send([b"unread"])
+    assert not server.has_hung_up()
+    client.close()
+    while not server.has_hung_up():
+        await trio.sleep(0.01)
+    assert bytes(await server.receive()) == b"unread"
+    server.close()
+
+
+@pytest.mark.parametrize("address", [("127.0.0.1", 2**63), ("127.0.0.1\0", 1), ("é" * 99, 1)])
+async def test_an_impossible_address_fails_like_any_other(address):
+    with pytest.raises(OSError):  # noqa: PT011
+        await TcpNetwork().connect(Address(*address))
+
+
+def test_a_partial_write_resumes_where_it_stopped():
+    for count in range(7):
+        assert b"".join(skip_bytes([b"ab", b"", b"cdef"], count)) == b"abcdef"[count:]
