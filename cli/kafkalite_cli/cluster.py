@@ -16,6 +16,7 @@ from kafkalite_cli.signals import treat_termination_as_ctrl_c
 if TYPE_CHECKING:
     from kafkalite.cluster.local import LocalCluster
 
+_KAFKA_PORT, _DASHBOARD_PORT = 9092, 8080
 _STATE_COLOURS = {"running": "green", "paused": "yellow", "stopped": "red"}
 
 _directory = click.option(
@@ -89,6 +90,9 @@ def up(
             settings=settings,
             notify=_note,
         )
+        # A cluster on other ports is likely to be one of several, so it leaves the usual one free.
+        is_usual = cluster.address(1).endswith(f":{_KAFKA_PORT}")
+        cluster.dashboard.start(port=_DASHBOARD_PORT if is_usual else 0, detach=detach)
         if detach:
             cluster.disown()  # before any output, which a closed pipe would cut short
         click.secho(f"The cluster is ready, after {time.monotonic() - began:.1f} s.\n", bold=True)
@@ -105,10 +109,20 @@ def up(
 
 @main.command(example="kl-cluster status --json")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@click.option("--watch", is_flag=True, help="Keep a live overview on the screen, until Ctrl-C.")
 @_directory
-def status(as_json: bool, directory: Path | None) -> None:
+def status(as_json: bool, watch: bool, directory: Path | None) -> None:
     """Show the addresses, the brokers and the controller."""
+    if watch and as_json:
+        raise click.UsageError("Give --watch or --json, not both.")
     cluster = _open(directory)
+    if watch:
+        from kafkalite.cluster.dashboard_process import LocalProcesses
+        from kafkalite.dashboard import terminal
+
+        treat_termination_as_ctrl_c()
+        terminal.watch(cluster.bootstrap, LocalProcesses(cluster))
+        return
     if as_json:
         click.echo(json.dumps(dataclasses.asdict(cluster.status())))
         return
@@ -120,7 +134,7 @@ def status(as_json: bool, directory: Path | None) -> None:
 @main.command(example="kl-cluster down")
 @_directory
 def down(directory: Path | None) -> None:
-    """Stop every broker and ZooKeeper, and keep the data."""
+    """Stop every broker, ZooKeeper and the dashboard, and keep the data."""
     treat_termination_as_ctrl_c()
     cluster = _open(directory)
     cluster.down()
@@ -202,6 +216,8 @@ def _show(cluster: "LocalCluster") -> None:
     lost = click.style("  not running", fg="red") if cluster.has_lost_zookeeper() else ""
     click.echo(f"Bootstrap  {click.style(status.bootstrap, bold=True)}")
     click.echo(f"ZooKeeper  {status.zookeeper}{lost}")
+    if url := cluster.dashboard.url:
+        click.echo(f"Dashboard  {url}")
     click.echo(f"Directory  {cluster.directory}\n")
     click.secho("BROKER  PORT   PID      STATE", dim=True)
     for broker in status.brokers:

@@ -124,7 +124,11 @@ def run_process(serve: Service) -> int:
     parser.add_argument("--override", action="append", default=[], metavar="NAME=VALUE")
     parser.add_argument("--ready-fd", type=int, help="gets 'ready', or why the start failed")
     parser.add_argument("--lifeline-fd", type=int, help="the broker stops when this closes")
+    parser.add_argument("--gate-fd", type=int, help="the broker starts once this closes")
     arguments = parser.parse_args()
+    if arguments.gate_fd is not None:
+        with open(arguments.gate_fd, "rb") as gate:
+            gate.read()
     logging.basicConfig(format=LOG_FORMAT)
     logging.getLogger("kafkalite").setLevel(log_level())
     raise_descriptor_limit()

@@ -44,20 +44,28 @@ def spawn_broker(
     log: Path,
     detach: bool = False,
     module: str = BROKER_MODULE,
+    gate_fd: int | None = None,
 ) -> Iterator[StartingBroker]:
     """Spawn a broker, to be waited for inside the block. If the block fails, it is killed.
 
-    Enter several of these before waiting for any, and the brokers start side by side.
+    Enter several of these before waiting for any, and the brokers start side by side. With
+    `gate_fd`, the broker only loads its code until that pipe is closed.
     """
+    gate = [] if gate_fd is None else [gate_fd]
     reading, writing = os.pipe()
     with open(reading, "rb") as report:
         try:
             child = spawn(
-                [*_command(config, overrides, module), "--ready-fd", str(writing)],
+                [
+                    *_command(config, overrides, module),
+                    "--ready-fd",
+                    str(writing),
+                    *(f"--gate-fd={fd}" for fd in gate),
+                ],
                 log=log,
                 detach=detach,
                 lifeline_flag="--lifeline-fd",
-                pass_fds=[writing],
+                pass_fds=[writing, *gate],
             )
         finally:
             os.close(writing)  # Now the broker's death shows as end-of-file.

@@ -13,6 +13,7 @@ from typing import Self
 
 from kafkalite.cluster.broker_process import BROKER_MODULE, READY_TIMEOUT_S, spawn_broker
 from kafkalite.cluster.control import send_command
+from kafkalite.cluster.dashboard_process import DashboardProcess
 from kafkalite.cluster.errors import ClusterError
 from kafkalite.cluster.interrupts import interrupts_deferred
 from kafkalite.cluster.member import EmbeddedMember, Member, broker_files, embedded_files
@@ -41,6 +42,7 @@ class LocalCluster:
         broker_module: str = BROKER_MODULE,
     ) -> None:
         self.directory = Path(directory).expanduser().absolute()
+        self.dashboard = DashboardProcess(self.directory)  # `down` ends it, if it was started
         self._detach = detach
         self._broker_module = broker_module
         self._plan_file = self.directory / "cluster.json"
@@ -208,7 +210,12 @@ class LocalCluster:
                 raise ClusterError(
                     "The cluster's ZooKeeper is not running. Take the cluster down, then up again."
                 )
-            self._start_brokers([broker_id], timeout_s, in_sync)
+            if not self.is_embedded:
+                self._start_processes([broker_id], timeout_s, in_sync=in_sync)
+                return
+            self._start_threads([broker_id], timeout_s)
+            if in_sync:
+                self.wait_ready(timeout_s)
 
     def pause(self, broker_id: int) -> None:
         """The broker goes silent, and keeps its place until its session expires."""
@@ -244,19 +251,25 @@ class LocalCluster:
     def _launch(self, plan: Plan) -> None:
         self._run_id = uuid.uuid4().hex
         self._run_file.write_text(self._run_id)
-        if plan.embedded:
-            self._start_embedded()
-        elif plan.zookeeper_port:
-            zookeeper = self._zookeeper
-            zookeeper.configure(plan.zookeeper_settings(zookeeper.data))
-            config = read_config(zookeeper.config)
-            find_jars()  # This may download them, and Ctrl-C should not have to wait for that.
-            with interrupts_deferred():
-                zookeeper.adopt(start_server(config, log=zookeeper.log, detach=self._detach).child)
         for broker_id in plan.broker_ids:
             broker = self.broker(broker_id)
             broker.configure(plan.broker_settings(broker_id, broker.data))
-        self._start_brokers(plan.broker_ids, READY_TIMEOUT_S, in_sync=True)
+        if plan.embedded:
+            self._start_embedded()
+            self._start_threads(plan.broker_ids, READY_TIMEOUT_S)
+            self.wait_ready()
+        elif plan.zookeeper_port:
+            find_jars()  # This may download them, and Ctrl-C should not have to wait for that.
+            self._start_processes(plan.broker_ids, meanwhile=lambda: self._start_zookeeper(plan))
+        else:
+            self._start_processes(plan.broker_ids)
+
+    def _start_zookeeper(self, plan: Plan) -> None:
+        zookeeper = self._zookeeper
+        zookeeper.configure(plan.zookeeper_settings(zookeeper.data))
+        config = read_config(zookeeper.config)
+        with interrupts_deferred():
+            zookeeper.adopt(start_server(config, log=zookeeper.log, detach=self._detach).child)
 
     def _start_embedded(self) -> None:
         host = self._embedded
@@ -269,23 +282,36 @@ class LocalCluster:
                 host.adopt(starting.child)
             starting.wait_ready()
 
-    def _start_brokers(self, broker_ids: Iterable[int], timeout_s: float, in_sync: bool) -> None:
-        if self.is_embedded:
-            command = "start", list(broker_ids), timeout_s
-            send_command(self._embedded.control, *command, timeout_s=2 * timeout_s)
-            if in_sync:
-                self.wait_ready(timeout_s)
-            return
-        with contextlib.ExitStack() as killed_on_failure:
+    def _start_threads(self, broker_ids: Iterable[int], timeout_s: float) -> None:
+        command = "start", list(broker_ids), timeout_s
+        send_command(self._embedded.control, *command, timeout_s=2 * timeout_s)
+
+    def _start_processes(
+        self,
+        broker_ids: Iterable[int],
+        timeout_s: float = READY_TIMEOUT_S,
+        *,
+        in_sync: bool = True,
+        meanwhile: Callable[[], None] = lambda: None,
+    ) -> None:
+        """The brokers load their code during `meanwhile`, and look for ZooKeeper after it."""
+        reading, writing = os.pipe()
+        with open(reading), open(writing, "w") as gate, contextlib.ExitStack() as killed_on_failure:
             starting = {}
             for broker_id in broker_ids:
                 broker = self.broker(broker_id)
                 spawning = spawn_broker(
-                    broker.config, log=broker.log, detach=self._detach, module=self._broker_module
+                    broker.config,
+                    log=broker.log,
+                    detach=self._detach,
+                    module=self._broker_module,
+                    gate_fd=reading,
                 )
                 with interrupts_deferred():
                     starting[broker_id] = killed_on_failure.enter_context(spawning)
                     broker.adopt(starting[broker_id].child)
+            meanwhile()
+            gate.close()
             for broker_id, each in starting.items():
                 try:
                     each.wait_ready(timeout_s)
@@ -314,6 +340,7 @@ class LocalCluster:
     def _kill_all(self) -> None:
         for member in self._members():
             member.kill()
+        self.dashboard.stop()
         self._run_file.unlink(missing_ok=True)
 
     def _members(self) -> list[Member]:

@@ -1,17 +1,20 @@
 """kl-cluster with no Java."""
 
 import json
+import re
 import socket
+import subprocess
 import sys
 from pathlib import Path
 
+import httpx
 import psutil
 import pytest
 
 from kafkalite.client.blocking import Admin, Consumer, Producer
 from kafkalite.cluster.errors import ClusterError
 from kafkalite.cluster.local import LocalCluster
-from tests.support.commands import refusal, run
+from tests.support.commands import refusal, run, running
 from tests.support.in_process import Shell
 
 
@@ -30,7 +33,8 @@ def states():
 
 def test_without_java_a_new_cluster_is_embedded_and_stays_so(cluster):
     no_java = {"PATH": str(Path(sys.executable).parent), "JAVA_HOME": str(cluster.directory)}
-    [note] = run("kl-cluster", "up", "--port", 0, "--detach", env=no_java).stderr.splitlines()
+    up = run("kl-cluster", "up", "--port", 0, "--detach", env=no_java)
+    [note] = up.stderr.splitlines()
     assert "Running embedded" in note
     assert "JAVA_HOME" in note
     host = psutil.Process(cluster.status().brokers[0].pid)
@@ -45,7 +49,12 @@ def test_without_java_a_new_cluster_is_embedded_and_stays_so(cluster):
     cluster.pause(1)
     assert states() == ["paused", "running", "stopped"]
     assert list(cluster.znodes("/brokers/ids"))[1:] == ["/brokers/ids/1", "/brokers/ids/2"]
+    [url] = re.findall(r"Dashboard +(\S+)", up.stdout)
+    assert httpx.get(url, timeout=30, trust_env=False).status_code == 200
+    with running("kl-cluster", "status", "--watch", stdout=subprocess.PIPE) as watching:
+        assert any(b"paused" in line for line in watching.stdout)
     run("kl-cluster", "down")
+    assert cluster.dashboard.url is None
     assert not host.is_running() or host.status() == psutil.STATUS_ZOMBIE
     assert states() == ["stopped"] * 3
     assert "the embedded store" in refusal("kl-cluster", "up", "--zookeeper", "127.0.0.1:1")

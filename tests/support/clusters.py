@@ -19,7 +19,7 @@ def processes_in(directory):
         process
         for process in psutil.process_iter(["cmdline"])
         if any(
-            word.startswith(f"{directory}/") and word.endswith(".properties")
+            word.startswith(f"{directory}/") and word.endswith((".properties", "/embedded"))
             for word in process.info["cmdline"] or ()
         )
     ]

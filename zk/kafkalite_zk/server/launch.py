@@ -139,6 +139,8 @@ def _environment() -> dict[str, str]:
 
 
 def _is_ready(config: ServerConfig, process: Process) -> bool:
+    if not probe.status(config.host, config.port):  # much cheaper than listing its sockets
+        return False
     # Another server may have taken the port since we checked, and would answer just as well.
     ports = process.listening_ports()
     if config.port not in ports:
