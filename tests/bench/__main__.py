@@ -4,7 +4,7 @@ import argparse
 import contextlib
 import sys
 
-from tests.bench import failover
+from tests.bench import failover, startup
 from tests.bench.rows import as_json, as_line
 from tests.chaos.workspace import workspace
 
@@ -17,13 +17,12 @@ def main():
     parser.add_argument("--json", action="store_true", help="print the rows as a JSON list")
     arguments = parser.parse_args()
     rows, progress = [], sys.stderr if arguments.json else sys.stdout
-    with (
-        workspace("bench", _LIMIT_S) as directory,
-        contextlib.closing(failover.measure(directory, quick=arguments.quick)) as measuring,
-    ):
-        for row in measuring:
-            rows.append(row)
-            print(as_line(row), file=progress, flush=True)
+    with workspace("bench", _LIMIT_S) as directory:
+        for part in startup, failover:
+            with contextlib.closing(part.measure(directory, quick=arguments.quick)) as measuring:
+                for row in measuring:
+                    rows.append(row)
+                    print(as_line(row), file=progress, flush=True)
     if arguments.json:
         print(as_json(rows))
     return 1 if any(row.is_missed for row in rows) else 0
