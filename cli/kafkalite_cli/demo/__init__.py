@@ -1,7 +1,13 @@
 """kl-demo: the cluster shows what it can do."""
 
+import click
+
 from kafkalite_cli.command import group
 from kafkalite_cli.signals import treat_termination_as_ctrl_c
+
+_embedded = click.option(
+    "--embedded", is_flag=True, help="Run it all in one process, with no Java."
+)
 
 
 @group(example="kl-demo failover")
@@ -10,7 +16,8 @@ def main() -> None:
 
 
 @main.command("failover", example="kl-demo failover")
-def failover_command() -> None:
+@_embedded
+def failover_command(embedded: bool) -> None:
     """Kill a leader, then the controller, and check that no record is lost.
 
     The cluster uses free ports and a temporary directory. The exit status is 1 if an acknowledged
@@ -19,11 +26,12 @@ def failover_command() -> None:
     treat_termination_as_ctrl_c()
     from kafkalite_cli.demo import failover
 
-    failover.run()
+    failover.run(embedded=embedded)
 
 
 @main.command("groups", example="kl-demo groups")
-def groups_command() -> None:
+@_embedded
+def groups_command(embedded: bool) -> None:
     """Watch partitions move as consumers join a group, leave it and crash.
 
     The cluster uses free ports and a temporary directory. The exit status is 1 if the group skips
@@ -32,4 +40,4 @@ def groups_command() -> None:
     treat_termination_as_ctrl_c()
     from kafkalite_cli.demo import groups
 
-    groups.run()
+    groups.run(embedded=embedded)

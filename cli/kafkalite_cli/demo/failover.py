@@ -13,8 +13,7 @@ from kafkalite_cli.demo.ledger import Tally, outage, tally
 from kafkalite_cli.demo.screen import Screen
 from kafkalite_cli.demo.stage import in_thread, perform, until
 from kafkalite_cli.demo.traffic import Writer, read_back
-from kafkalite_cli.demo.znodes import ZnodeWatch
-from kafkalite_zk.kazoo_store import open_kazoo_store
+from kafkalite_cli.demo.znodes import watching_znodes
 
 TOPIC = "demo"
 PARTITIONS = [TopicPartition(TOPIC, index) for index in range(3)]
@@ -22,10 +21,10 @@ PARTITIONS = [TopicPartition(TOPIC, index) for index in range(3)]
 _WRITES_PER_STEP = 1000  # so that a broker has something to lose, and something to catch up on
 
 
-def run() -> None:
+def run(*, embedded: bool) -> None:
     click.echo("Three brokers, a steady stream of writes, and two crashes. Is anything lost?")
     settings = {"leader.imbalance.check.interval.seconds": "2"}
-    perform(lambda cluster, screen: _Failover(cluster, screen).play(), settings)
+    perform(lambda cluster, screen: _Failover(cluster, screen).play(), settings, embedded=embedded)
 
 
 def report(screen: Screen, counts: Tally, outages: dict[str, float]) -> None:
@@ -54,24 +53,19 @@ class _Failover:
         self._writer = Writer(cluster.bootstrap, PARTITIONS)
 
     async def play(self) -> None:
-        zookeeper = self._cluster.zookeeper
-        async with (
-            self._admin,
-            open_kazoo_store(zookeeper, session_timeout=30, connection_timeout=30) as store,
-        ):
+        async with self._admin:
             self._screen.step("Write numbered records to 3 partitions, 3 replicas each, acks=all")
             await self._admin.create_topic(TOPIC, partitions=len(PARTITIONS), replication_factor=3)
             await in_thread(self._cluster.wait_ready)
-            watch = ZnodeWatch(store, [state_path(each) for each in PARTITIONS], self._screen.znode)
-            await watch.look()
-            async with trio.open_nursery() as watching:
-                watching.start_soon(watch.run)
-                async with trio.open_nursery() as writing:
-                    await writing.start(self._writer.run)
-                    await self._let_writes_flow()
-                    outages = await self._crash_twice()
-                    self._writer.finish()
-                watching.cancel_scope.cancel()
+            states = [state_path(each) for each in PARTITIONS]
+            async with (
+                watching_znodes(self._cluster, states, self._screen.znode),
+                trio.open_nursery() as writing,
+            ):
+                await writing.start(self._writer.run)
+                await self._let_writes_flow()
+                outages = await self._crash_twice()
+                self._writer.finish()
 
             self._screen.step("Read everything back")
             numbers = await read_back(self._admin, self._cluster.bootstrap, PARTITIONS)
@@ -92,11 +86,15 @@ class _Failover:
         return outages
 
     async def _kill(self, broker_id: int) -> float:
-        process = self._cluster.process(broker_id)
-        # On this thread, so that no record can be sent between the signal and its time.
+        process = None if self._cluster.is_embedded else self._cluster.process(broker_id)
+        # On this thread, so that no record can be sent between the kill and its time.
         killed_at = trio.current_time()
-        process.send_signal(signal.SIGKILL)
-        self._screen.event(f"kill -9 {process.pid}", "red")
+        if process:
+            process.send_signal(signal.SIGKILL)
+            self._screen.event(f"kill -9 {process.pid}", "red")
+        else:
+            self._cluster.kill(broker_id)
+            self._screen.event("Its thread is ended: no handover, no flush (no SIGKILL)", "red")
 
         async def measure() -> float | None:
             # Every partition had a replica on that broker, and acks=all waits for each replica.

@@ -20,9 +20,9 @@ PARTITIONS = [TopicPartition(TOPIC, index) for index in range(6)]
 _READS_PER_STEP = 300  # by each member, so that every handover comes in the middle of the work
 
 
-def run() -> None:
+def run(*, embedded: bool) -> None:
     click.echo("One group, a steady stream of writes, and consumers that come and go.")
-    perform(lambda cluster, screen: _Groups(cluster, screen).play(), {})
+    perform(lambda cluster, screen: _Groups(cluster, screen).play(), {}, embedded=embedded)
 
 
 def report(screen: Screen, counts: Tally) -> None:

@@ -20,7 +20,10 @@ _PATIENCE_S = 60
 
 
 def perform(
-    play: Callable[[LocalCluster, Screen], Awaitable[None]], settings: Mapping[str, str]
+    play: Callable[[LocalCluster, Screen], Awaitable[None]],
+    settings: Mapping[str, str],
+    *,
+    embedded: bool,
 ) -> None:
     """Run `play` on a new cluster. Its directory is kept only to explain a failure."""
     screen = Screen()
@@ -28,10 +31,13 @@ def perform(
     keep_logs = False
     try:
         with LocalCluster(directory) as cluster:
-            screen.step("Start ZooKeeper and three brokers")
-            cluster.up(port=0, settings=settings)
+            screen.step("Start three brokers")
+            cluster.up(port=0, embedded=embedded or None, settings=settings, notify=screen.event)
             try:
-                screen.event(f"ZooKeeper is on {cluster.zookeeper}")
+                if cluster.is_embedded:
+                    screen.event("They are threads of one process, on the embedded store")
+                else:
+                    screen.event(f"ZooKeeper is on {cluster.zookeeper}")
                 screen.event(f"Brokers are on {cluster.bootstrap}")
                 # Raised just anywhere, Ctrl-C can land in a finaliser, which swallows it.
                 trio.run(play, cluster, screen, restrict_keyboard_interrupt_to_checkpoints=True)
