@@ -34,7 +34,7 @@ def read(bootstrap: str, topic: str) -> list[Record[bytes, bytes]]:
         ends = admin.list_offsets(_partitions(admin, topic))
     found: list[Record[bytes, bytes]] = []
     with Consumer(bootstrap, client_id=CLIENT_ID, offset_reset="earliest") as consumer:
-        consumer.assign(ends)
+        consumer.assign(list(ends))
         while any(consumer.position(partition) < end for partition, end in ends.items()):
             if not (batch := consumer.poll(timeout=TIMEOUT_S)):
                 raise TimeoutError(f"After {TIMEOUT_S:g} s, the rest of {topic!r} had not come.")

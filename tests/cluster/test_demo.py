@@ -1,4 +1,4 @@
-"""kl-demo, from an installed wheel, as a new user meets it."""
+"""kl-demo and the pytest plugin, from an installed wheel, as a new user meets it."""
 
 import os
 import re
@@ -28,18 +28,45 @@ def scratch(tmp_path):
     return tmp_path / "scratch"
 
 
-@pytest.mark.timeout(400)  # The dependencies may have to be downloaded.
-def test_the_failover_demo_passes_from_a_wheel(tmp_path, scratch):
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    """The bin directory of a new environment that holds the wheel."""
+    tmp_path = tmp_path_factory.mktemp("wheel")
     pip = [sys.executable, "-m", "pip", "--disable-pip-version-check"]
     call(*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT)
     [wheel] = tmp_path.glob("kafkalite-*.whl")
     call(sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv")
     python = tmp_path / "venv/bin/python"
     pins = ROOT / "constraints.txt"
-    call(*pip, "--python", python, "install", "--no-compile", "--constraint", pins, wheel)
+    wanted = wheel, "pytest", "confluent-kafka"
+    call(*pip, "--python", python, "install", "--no-compile", "--constraint", pins, *wanted)
+    return python.parent
 
-    env = {**os.environ, "TMPDIR": str(scratch), "PYTHONPATH": ""}
-    output = call(python.with_name("kl-demo"), "failover", cwd=scratch, env=env)
+
+def without_java(installed, scratch):
+    return {"PATH": str(installed), "TMPDIR": str(scratch), "HOME": str(installed.parent)}
+
+
+@pytest.mark.timeout(400)  # The dependencies may have to be downloaded.
+def test_the_first_documented_test_passes_from_a_wheel_without_java(installed, tmp_path, scratch):
+    page = (ROOT / "docs/testing.md").read_text()
+    (tmp_path / "test_it.py").write_text(re.search(r"```python\n(.*?)```", page, re.S)[1])
+    env = without_java(installed, scratch)
+    assert "1 passed" in call(installed / "pytest", "test_it.py", cwd=tmp_path, env=env)
+    assert list(scratch.iterdir()) == []
+    assert list(installed.parent.glob("lib/*/site-packages/kafkalite/py.typed"))
+
+
+@pytest.mark.timeout(400)
+@pytest.mark.parametrize("java", [True, False], ids=["java", "no-java"])
+def test_the_failover_demo_passes_from_a_wheel(installed, scratch, java):
+    usual = {**os.environ, "TMPDIR": str(scratch), "PYTHONPATH": ""}
+    env = usual if java else without_java(installed, scratch)
+    output = call(installed / "kl-demo", "failover", cwd=scratch, env=env)
+
+    assert ("kill -9" in output) != ("Running embedded" in output)
+    if java or sys.platform == "linux":  # Homebrew's Java is found even when it is not on PATH.
+        assert ("kill -9" in output) == java
 
     counts = dict(re.findall(r"^ +(acknowledged|read|lost|duplicated) +(\d+)$", output, re.M))
     assert int(counts["acknowledged"]) == int(counts["read"]) >= 5000

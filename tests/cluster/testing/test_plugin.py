@@ -1,0 +1,105 @@
+"""The fixtures, in pytest runs of their own."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+PAGE = Path(__file__).parents[3] / "docs/testing.md"
+
+
+def run_pytest(directory, source, *flags):
+    (directory / "test_it.py").write_text(source)
+    command = [sys.executable, "-m", "pytest", "-p", "no:hypothesispytest", "--strict-markers"]
+    run = subprocess.run([*command, *flags], cwd=directory, capture_output=True, text=True)
+    return run.stdout + run.stderr
+
+
+def test_the_documented_examples_pass_under_xdist(tmp_path):
+    examples = re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)
+    for number, example in enumerate(examples):
+        (tmp_path / f"test_example_{number}.py").write_text(example)
+    output = run_pytest(tmp_path, "", "--numprocesses", "2")
+    count = "".join(examples).count("def test_")
+    assert count >= 4
+    assert re.search(rf"= {count} passed(, \d+ warnings?)? in", output), output
+
+
+def test_a_run_that_uses_no_fixture_imports_next_to_nothing(tmp_path):
+    source = """
+import sys
+
+def test_imports():
+    ours = {name for name in sys.modules if name.startswith("kafkalite")}
+    assert ours == {"kafkalite", "kafkalite.testing", "kafkalite.testing.plugin"}
+    assert "trio" not in sys.modules
+"""
+    output = run_pytest(tmp_path, source, "-p", "no:trio", "-p", "no:anyio")
+    assert "1 passed" in output, output
+
+
+def test_the_shared_broker_is_clean_for_each_test_and_failures_show_events(tmp_path):
+    source = """
+import pytest
+from kafkalite.client.blocking import Admin, Consumer, Producer
+
+pytestmark = pytest.mark.kafka(settings={"num.partitions": 2})
+seen = []
+
+@pytest.fixture(autouse=True)
+def starts_clean(kafka):
+    seen.append(kafka)
+    with Admin(kafka.bootstrap_servers) as admin:
+        assert (admin.list_topics(), admin.list_groups()) == ([], {})
+    with Producer(kafka.bootstrap_servers) as producer:
+        producer.send("t", b"x", partition=1)
+
+def test_leaves_a_mess(kafka):
+    with Admin(kafka.bootstrap_servers) as admin:
+        admin.alter_group_offsets("g", {("t", 0): 0})
+    kafka.fail_requests("Produce", "INVALID_RECORD")
+
+def test_leaves_a_member(kafka):
+    assert seen[0] is kafka
+    consumer = Consumer(kafka.bootstrap_servers, group="g", offset_reset="earliest").__enter__()
+    consumer.subscribe("t")
+    consumer.poll()
+
+def test_fails(kafka):
+    kafka.kill(1)
+    assert False
+
+@pytest.mark.kafka(brokers=2, settings={"log.retention.hours": 1})
+def test_marked(kafka):
+    assert kafka.broker_ids == [1, 2]
+
+def test_last(kafka):
+    pass
+"""
+    output = run_pytest(tmp_path, source)
+    assert "1 failed, 4 passed" in output, output
+    events = output.partition("Recent events")[2]
+    assert "kill broker 1" in events
+    assert "fail Produce" not in events
+
+
+def test_the_option_runs_real_processes(tmp_path):
+    source = """
+import psutil, pytest
+
+@pytest.mark.kafka(brokers=1)
+def test_java(kafka_cluster):
+    assert "java" in [child.name() for child in psutil.Process().children()]
+"""
+    output = run_pytest(tmp_path, source, "--kafka-processes")
+    assert "1 passed" in output, output
+
+
+async def test_a_trio_test_may_block_on_the_cluster(kafka):
+    from kafkalite.client import Producer
+
+    async with Producer(kafka.bootstrap_servers) as producer:
+        await (await producer.send("t", b"x")).wait()
+        kafka.restart(1)
+        await producer.send("t", b"y")
+    assert [record.value for record in kafka.read("t")] == [b"x", b"y"]
