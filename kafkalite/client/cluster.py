@@ -13,7 +13,7 @@ import trio
 from kafkalite.client._environment import Environment
 from kafkalite.client.errors import KafkaError, UnavailableError, refusal, topic_refusal
 from kafkalite.client.model import TopicPartition
-from kafkalite.client.options import parse_bootstrap, require_positive
+from kafkalite.client.options import parse_bootstrap, require_positive, require_text
 from kafkalite.client.pool import Pool
 from kafkalite.net.network import Address
 from kafkalite.net.wakeup import Wakeup
@@ -59,6 +59,7 @@ class Cluster:
         environment: Environment | None,
     ) -> None:
         require_positive(timeout=timeout)
+        require_text("client_id", client_id)
         self.timeout = timeout
         self.environment = environment or Environment()
         self.pool = Pool(self.environment.network, client_id)

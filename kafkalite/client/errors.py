@@ -60,7 +60,8 @@ def refusal(
     """The error for a code in a response. `action` completes "Cannot ..."."""
     code = ErrorCode.from_wire(number)
     cause = " ".join((detail or code.description).split()).removesuffix(".")
-    message = f"Cannot {action}: {cause}. {_REMEDIES.get(code, '')}".rstrip()
+    stop = "" if cause.endswith(("?", "!")) else "."
+    message = f"Cannot {action}: {cause}{stop} {_REMEDIES.get(code, '')}".rstrip()
     return BrokerError(message, code.name, code.retriable and not final)
 
 

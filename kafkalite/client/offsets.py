@@ -7,6 +7,7 @@ import trio
 from kafkalite.client.cluster import Cluster
 from kafkalite.client.errors import KafkaError, refusal
 from kafkalite.client.model import TopicPartition, by_topic
+from kafkalite.client.options import as_partitions
 from kafkalite.net.network import Address
 from kafkalite.protocol.errors import ErrorCode
 from kafkalite.protocol.list_offsets import (
@@ -30,7 +31,7 @@ async def list_offsets(
     cluster: Cluster, partitions: Iterable[TopicPartition], time: int, read_committed: bool
 ) -> dict[TopicPartition, int | None]:
     """None stands for a partition with no record at or after the time."""
-    wanted = [TopicPartition(*partition) for partition in partitions]
+    wanted = as_partitions(partitions)
     found: dict[TopicPartition, int | None] = {}
 
     async def attempt() -> None:

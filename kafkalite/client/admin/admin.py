@@ -23,7 +23,14 @@ from kafkalite.client.cluster import Cluster
 from kafkalite.client.errors import refusal, topic_refusal
 from kafkalite.client.lifetime import Client
 from kafkalite.client.model import TopicPartition
-from kafkalite.client.options import names, require_choice
+from kafkalite.client.options import (
+    as_offsets,
+    as_partitions,
+    names,
+    require_choice,
+    require_int,
+    require_type,
+)
 from kafkalite.protocol.errors import ErrorCode
 from kafkalite.protocol.ids import format_id
 from kafkalite.protocol.metadata import MetadataResponse, MetadataResponseTopic
@@ -70,7 +77,7 @@ class Admin(Client):
         partitions: int | None = None,
         replication_factor: int | None = None,
         assignment: Sequence[Sequence[int]] | None = None,
-        configs: Mapping[str, str] | None = None,
+        configs: Mapping[str, str | float] | None = None,
     ) -> None:
         """Counts default to the broker's. Or give `assignment`: each partition's replicas."""
         from kafkalite.client.admin.topics import create
@@ -96,16 +103,19 @@ class Admin(Client):
         await delete(self._cluster, topic)
 
     async def describe_configs(
-        self, kind: Literal["topic", "broker"], resources: str | Iterable[str]
+        self, kind: Literal["topic", "broker"], resources: str | int | Iterable[str | int]
     ) -> dict[str, dict[str, ConfigInfo]]:
         """Every setting of each resource. A broker goes by its id; "" is the brokers' default."""
         from kafkalite.client.admin.configs import describe
 
         self._require_open()
-        return await describe(self._cluster, kind, names(resources))
+        return await describe(self._cluster, kind, resources)
 
     async def alter_configs(
-        self, kind: Literal["topic", "broker"], resource: str, changes: Mapping[str, str | None]
+        self,
+        kind: Literal["topic", "broker"],
+        resource: str | int,
+        changes: Mapping[str, str | float | None],
     ) -> None:
         """Change the given settings and leave the rest. None returns a setting to its default."""
         from kafkalite.client.admin.configs import alter
@@ -125,6 +135,8 @@ class Admin(Client):
         self._require_open()
         if isinstance(at, str):
             require_choice("at", at, NAMED_TIMES)
+        else:
+            require_int("at", at, -(2**63))
         time = NAMED_TIMES[at] if isinstance(at, str) else max(at, 0)
         found = await list_offsets(self._cluster, partitions, time, read_committed=False)
         return {partition: offset for partition, offset in found.items() if offset is not None}
@@ -135,6 +147,8 @@ class Admin(Client):
         """Drop the records below an offset. Returns the partition's new earliest offset."""
         from kafkalite.client.admin.partitions import delete_records
 
+        if before != "latest":
+            require_int("before", before)
         (partition,) = await self._existing([partition])
         offset = -1 if before == "latest" else before
         return await self._cluster.retry(lambda: delete_records(self._cluster, partition, offset))
@@ -149,7 +163,8 @@ class Admin(Client):
         from kafkalite.client.admin.partitions import elect_leaders
 
         self._require_open()
-        wanted = None if partitions is None else list(partitions)
+        require_type(bool, unclean=unclean)
+        wanted = None if partitions is None else as_partitions(partitions)
         return await self._cluster.retry(lambda: elect_leaders(self._cluster, wanted, unclean))
 
     async def list_groups(self) -> dict[str, str]:
@@ -180,6 +195,7 @@ class Admin(Client):
     async def alter_group_offsets(self, group: str, offsets: Mapping[TopicPartition, int]) -> None:
         """Commit offsets on behalf of a group that has no members."""
         coordinator = self._coordinator(group)
+        offsets = as_offsets(offsets)
         await self._existing(offsets)
         await self._cluster.retry(lambda: coordinator.commit_offsets(offsets))
 
@@ -197,7 +213,7 @@ class Admin(Client):
 
     async def _existing(self, partitions: Iterable[TopicPartition]) -> list[TopicPartition]:
         self._require_open()
-        wanted = [TopicPartition(*partition) for partition in partitions]
+        wanted = as_partitions(partitions)
         await self._cluster.require(wanted)
         return wanted
 

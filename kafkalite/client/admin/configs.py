@@ -8,7 +8,7 @@ from kafkalite.client.admin.results import ConfigInfo
 from kafkalite.client.cluster import Cluster
 from kafkalite.client.errors import check, refusal
 from kafkalite.client.model import TopicPartition
-from kafkalite.client.options import require_choice
+from kafkalite.client.options import as_configs, names, require_choice
 from kafkalite.protocol.api import Api
 from kafkalite.protocol.describe_configs import (
     DESCRIBE_CONFIGS,
@@ -35,9 +35,11 @@ _SOURCES = {source.value: source.name for source in ConfigSource}
 
 
 async def describe(
-    cluster: Cluster, kind: str, names: list[str]
+    cluster: Cluster, kind: str, resources: str | int | Iterable[str | int]
 ) -> dict[str, dict[str, ConfigInfo]]:
-    await _require(cluster, kind, names)
+    wanted = await _require(
+        cluster, kind, [resources] if isinstance(resources, str | int) else resources
+    )
     described: dict[str, dict[str, ConfigInfo]] = {}
 
     async def attempt(together: list[str]) -> None:
@@ -50,19 +52,21 @@ async def describe(
             configs = sorted(result.configs, key=lambda config: config.name)
             described[name] = {config.name: _info(config) for config in configs}
 
-    for together in [names] if kind == "topic" and names else [[name] for name in names]:
+    for together in [wanted] if kind == "topic" and wanted else [[name] for name in wanted]:
         await cluster.retry(partial(attempt, together))
-    return {name: described[name] for name in names}
+    return {name: described[name] for name in wanted}
 
 
-async def alter(cluster: Cluster, kind: str, name: str, changes: Mapping[str, str | None]) -> None:
-    await _require(cluster, kind, [name])
+async def alter(
+    cluster: Cluster, kind: str, resource: str | int, changes: Mapping[str, str | float | None]
+) -> None:
     configs = [
         AlterableConfig(
             key, ConfigOperation.DELETE if value is None else ConfigOperation.SET, value
         )
-        for key, value in changes.items()
+        for key, value in as_configs(changes).items()
     ]
+    (name,) = await _require(cluster, kind, [resource])
     request = IncrementalAlterConfigsRequest([AlterConfigsResource(_KINDS[kind], name, configs)])
 
     async def attempt() -> None:
@@ -73,12 +77,14 @@ async def alter(cluster: Cluster, kind: str, name: str, changes: Mapping[str, st
     await cluster.retry(attempt)
 
 
-async def _require(cluster: Cluster, kind: str, names: Iterable[str]) -> None:
+async def _require(cluster: Cluster, kind: str, resources: Iterable[str | int]) -> list[str]:
     require_choice("kind", kind, _KINDS)
+    wanted = names(str(each) if isinstance(each, int) else each for each in resources)
     if kind == "topic":
-        await cluster.require(TopicPartition(name, 0) for name in names)
+        await cluster.require(TopicPartition(name, 0) for name in wanted)
     else:
         await cluster.retry(cluster.refresh)
+    return wanted
 
 
 async def _ask(

@@ -7,7 +7,7 @@ import trio
 
 from kafkalite.client.cluster import Cluster, backoff, metadata_request
 from kafkalite.client.errors import UnavailableError, check, refusal
-from kafkalite.client.options import milliseconds
+from kafkalite.client.options import as_configs, milliseconds, require_int, require_text
 from kafkalite.net.network import Address
 from kafkalite.protocol.create_partitions import (
     CREATE_PARTITIONS,
@@ -27,6 +27,9 @@ from kafkalite.protocol.errors import ErrorCode
 from kafkalite.protocol.metadata import METADATA
 
 _SPREAD_TIMEOUT = 2.0
+# What a request can carry. The controller judges the rest.
+_INT16 = -(2**15), 2**15 - 1
+_INT32 = -(2**31), 2**31 - 1
 
 
 async def create(
@@ -35,14 +38,19 @@ async def create(
     partitions: int | None,
     replication_factor: int | None,
     assignment: Sequence[Sequence[int]] | None,
-    configs: Mapping[str, str],
+    configs: Mapping[str, str | float],
 ) -> None:
+    require_text("topic", name)
+    if partitions is not None:
+        require_int("partitions", partitions, *_INT32)
+    if replication_factor is not None:
+        require_int("replication_factor", replication_factor, *_INT16)
     topic = CreatableTopic(
         name,
         -1 if partitions is None else partitions,
         -1 if replication_factor is None else replication_factor,
-        [CreatableReplicaAssignment(i, list(ids)) for i, ids in enumerate(assignment or ())],
-        [CreatableTopicConfig(key, value) for key, value in configs.items()],
+        [CreatableReplicaAssignment(i, _broker_ids(ids)) for i, ids in enumerate(assignment or ())],
+        [CreatableTopicConfig(key, value) for key, value in as_configs(configs).items()],
     )
 
     async def ask(controller: Address) -> tuple[int, str | None]:
@@ -57,7 +65,9 @@ async def create(
 async def grow(
     cluster: Cluster, name: str, partitions: int, assignment: Sequence[Sequence[int]] | None
 ) -> None:
-    placed = [CreatePartitionsAssignment(list(ids)) for ids in assignment] if assignment else None
+    require_text("topic", name)
+    require_int("partitions", partitions, *_INT32)
+    placed = [CreatePartitionsAssignment(_broker_ids(ids)) for ids in assignment or ()] or None
 
     async def ask(controller: Address) -> tuple[int, str | None]:
         topic = CreatePartitionsTopic(name, partitions, placed)
@@ -70,6 +80,8 @@ async def grow(
 
 
 async def delete(cluster: Cluster, name: str) -> None:
+    require_text("topic", name)
+
     async def ask(controller: Address) -> tuple[int, str | None]:
         request = DeleteTopicsRequest(topic_names=[name], timeout_ms=_allowance(cluster))
         result = (await cluster.pool.call(controller, DELETE_TOPICS, request)).responses[0]
@@ -77,6 +89,13 @@ async def delete(cluster: Cluster, name: str) -> None:
 
     await _change(cluster, f"delete topic {name!r}", ask)
     await _wait_for_brokers(cluster, name, lambda count: count == 0)
+
+
+def _broker_ids(ids: Sequence[int]) -> list[int]:
+    listed = list(ids)
+    for broker_id in listed:
+        require_int("a broker id", broker_id, *_INT32)
+    return listed
 
 
 def _allowance(cluster: Cluster) -> int:
