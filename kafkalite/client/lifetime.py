@@ -20,9 +20,11 @@ async def plain_nursery() -> AsyncIterator[trio.Nursery]:
             nursery.cancel_scope.cancel()
         return
     except BaseExceptionGroup as group:
-        if len(group.exceptions) > 1:
+        # A cancellation can be left out, since the next checkpoint raises it again.
+        errors = (group.split(trio.Cancelled)[1] or group).exceptions
+        if len(errors) > 1:
             raise
-        error = group.exceptions[0]
+        error = errors[0]
     raise error
 
 

@@ -1,7 +1,7 @@
 """`Producer`, the face of this package."""
 
 from collections.abc import AsyncIterator, Iterable, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import Any, Generic, Literal
 
 import trio
@@ -11,7 +11,14 @@ from kafkalite.client.cluster import Cluster
 from kafkalite.client.errors import KafkaError
 from kafkalite.client.lifetime import Client
 from kafkalite.client.model import K, TopicPartition, V
-from kafkalite.client.options import require_choice, require_positive
+from kafkalite.client.options import (
+    require_choice,
+    require_int,
+    require_positive,
+    require_seconds,
+    require_text,
+    require_type,
+)
 from kafkalite.client.producer.accumulator import Accumulator, NewRecord
 from kafkalite.client.producer.delivery import Delivery
 from kafkalite.client.producer.partition_queue import PartitionQueue
@@ -23,10 +30,11 @@ from kafkalite.protocol.records import Header
 
 _ACKS: dict[object, int] = {0: 0, 1: 1, "all": -1}
 _CODECS = {codec.name.lower(): codec for codec in Compression}
+_GOODBYE_TIMEOUT = 5.0  # the most that an exception or Ctrl-C waits for acknowledgements
 
 
 class Producer(Client, Generic[K, V]):
-    """Writes records. Leaving its `async with` block, other than by an exception, flushes."""
+    """Writes records. Leaving its `async with` block flushes, unless it is cancelled."""
 
     def __init__(
         self,
@@ -49,9 +57,17 @@ class Producer(Client, Generic[K, V]):
         require_choice("acks", acks, _ACKS)
         require_choice("compression", compression, _CODECS)
         require_choice("keyless", keyless, ("sticky", "round-robin"))
-        require_positive(
-            batch_size=batch_size, buffer_size=buffer_size, delivery_timeout=delivery_timeout
+        require_type(
+            Serializer,
+            or_none=True,
+            key_serializer=key_serializer,
+            value_serializer=value_serializer,
         )
+        require_type(bool, or_none=True, idempotent=idempotent)
+        require_int("batch_size", batch_size, 1)
+        require_int("buffer_size", buffer_size, 1)
+        require_positive(delivery_timeout=delivery_timeout)
+        require_seconds("linger", linger)
         if not 0 <= linger < delivery_timeout:
             raise ValueError(f"linger must be from 0 to below delivery_timeout, not {linger!r}")
         if idempotent and acks != "all":
@@ -82,6 +98,13 @@ class Producer(Client, Generic[K, V]):
         try:
             yield
             await self.flush()
+        except (Exception, SystemExit, KeyboardInterrupt, BaseExceptionGroup):
+            # The exception must come out as it is, so neither a failure nor a cancellation may
+            # replace it. The sender ends at the surrounding deadline, and so does the wait.
+            limit = min(trio.current_time() + _GOODBYE_TIMEOUT, trio.current_effective_deadline())
+            with trio.move_on_at(limit, shield=True), suppress(KafkaError):
+                await self.flush()
+            raise
         finally:
             self._is_open = False
             self._accumulator.abort(KafkaError("The producer closed before an acknowledgement."))
@@ -134,6 +157,7 @@ class Producer(Client, Generic[K, V]):
     async def _buffer_when_possible(
         self, topic: str, partition: int | None, record: NewRecord
     ) -> Delivery:
+        require_text("topic", topic)
         while not (delivery := self._buffer(topic, partition, record)):
             await self._accumulator.wait_for_room()
             self._require_open()
@@ -142,6 +166,8 @@ class Producer(Client, Generic[K, V]):
 
     def _buffer(self, topic: str, partition: int | None, record: NewRecord) -> Delivery | None:
         """Returns None if the record must wait."""
+        if partition is not None and not isinstance(partition, int):
+            raise TypeError(f"partition must be an int, not {partition!r}")
         accumulator = self._accumulator
         known = self._cluster.topics.get(topic)
         if known is None or accumulator.room <= 0 or not self._is_open:
@@ -180,6 +206,7 @@ class Producer(Client, Generic[K, V]):
 
 
 def _checked(headers: Sequence[Header]) -> Sequence[Header]:
+    headers = tuple(headers)  # An iterator would be used up by the check.
     for header in headers:
         match header:
             case (str(), bytes() | None):
@@ -191,11 +218,13 @@ def _checked(headers: Sequence[Header]) -> Sequence[Header]:
 
 def _serialize(item: Any, serializer: Serializer[Any] | None, role: str) -> bytes:
     if serializer:
-        return serializer.encode(item)
+        item = serializer.encode(item)
     if isinstance(item, bytes):
         return item
     if isinstance(item, bytearray | memoryview):
         return bytes(item)
+    if serializer:
+        raise TypeError(f"the {role}_serializer must return bytes, not {type(item).__name__}")
     raise TypeError(
         f"a {role} must be bytes, not {type(item).__name__}, "
         f"unless the producer has a {role}_serializer such as TEXT or JSON"
