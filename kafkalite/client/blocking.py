@@ -58,9 +58,17 @@ class _Blocking:
         self._client = client
         self._portal = Portal(client)
 
-    def __enter__(self) -> Self:
+    def open(self) -> Self:
+        """Connect, for a client that outlives any one `with` block. It must be closed."""
         self._portal.open()
         return self
+
+    def close(self) -> None:
+        """The same as reaching the end of the `with` block. Closing again does nothing."""
+        self._portal.close(block_failed=False)
+
+    def __enter__(self) -> Self:
+        return self.open()
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         self._portal.close(block_failed=kind is not None)
@@ -137,8 +145,8 @@ class Producer(_Blocking, Generic[K, V]):
         )
         super().__init__(self._producer)
 
-    def __enter__(self) -> Self:
-        super().__enter__()
+    def open(self) -> Self:
+        super().open()
         accumulator = self._producer._accumulator
         with self._portal.lock:
             accumulator.clock = self._portal.clock
@@ -207,7 +215,7 @@ class Consumer(_Blocking, Generic[K, V]):
         with self._portal.lock:
             return self._consumer.assignment
 
-    def poll(self, *, timeout: float = math.inf, max_records: int = 500) -> list[Record[K, V]]:
+    def poll(self, *, timeout: float | None = None, max_records: int = 500) -> list[Record[K, V]]:
         return self._portal.call(
             lambda: self._consumer.poll(timeout=timeout, max_records=max_records)
         )
@@ -229,9 +237,12 @@ class Consumer(_Blocking, Generic[K, V]):
     position = _blocking(consumer.Consumer.position)
     seek = _blocking(consumer.Consumer.seek)
     seek_to_time = _blocking(consumer.Consumer.seek_to_time)
+    pause = _blocking(consumer.Consumer.pause)
+    resume = _blocking(consumer.Consumer.resume)
     commit = _blocking(consumer.Consumer.commit)
 
     def _relay(self, callback: _Callback | None) -> rebalance.Callback | None:
         if callback is None:
             return None
+        rebalance.require_callbacks(callback)
         return lambda partitions: self._portal.call_back(lambda: callback(partitions))

@@ -38,7 +38,7 @@ _OLDEST = {
     "DescribeConfigs": 1,
     "ElectLeaders": 1,
 }
-_NEWEST = {"Fetch": 12, "OffsetFetch": 7, "FindCoordinator": 3, "DeleteTopics": 5}
+_NEWEST = {"Fetch": 13, "OffsetFetch": 7, "FindCoordinator": 3, "DeleteTopics": 5}
 
 
 class _Unanswered(NamedTuple):
@@ -57,6 +57,7 @@ class BrokerConnection:
         self._versions = {API_VERSIONS.key: API_VERSIONS.versions}
         self._unanswered: deque[_Unanswered] = deque()
         self._sent = 0
+        self._is_new = True
         self._abandoned = False
 
     @property
@@ -78,6 +79,7 @@ class BrokerConnection:
                 self._versions[api.api_key] = range(api.min_version, api.max_version + 1)
             if response.error_code != ErrorCode.UNSUPPORTED_VERSION:
                 break
+        self._is_new = False
         check(response.error_code, f"agree on versions with {self.address}")
 
     async def call(
@@ -145,7 +147,8 @@ class BrokerConnection:
             return UnavailableError(f"{self.address} stopped answering")
         if isinstance(error, BadFrame | MalformedMessage):
             return UnavailableError(f"{self.address} does not speak Kafka's protocol")
-        return UnavailableError(f"{self.address} closed the connection")
+        hint = " at once (it may be ZooKeeper's port, not a broker's)" if self._is_new else ""
+        return UnavailableError(f"{self.address} closed the connection{hint}")
 
 
 def _why_unreachable(error: Exception) -> str:

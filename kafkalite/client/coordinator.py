@@ -6,6 +6,7 @@ from typing import TypeVar
 from kafkalite.client.cluster import Cluster
 from kafkalite.client.errors import UnavailableError, check
 from kafkalite.client.model import TopicPartition, by_topic
+from kafkalite.client.options import require_text
 from kafkalite.net.network import Address
 from kafkalite.protocol.api import Api
 from kafkalite.protocol.errors import ErrorCode
@@ -38,6 +39,7 @@ class Coordinator:
     """Each method makes one attempt; after a failure, the next looks for the coordinator anew."""
 
     def __init__(self, cluster: Cluster, group: str) -> None:
+        require_text("group", group)
         if not group:
             raise ValueError("a group's name cannot be empty")
         self.group = group
@@ -52,6 +54,12 @@ class Coordinator:
             check(found.error_code, f"find the coordinator of group {self.group!r}")
             self._found = found.node_id, Address(found.host, found.port)
         return self._found
+
+    def forget(self) -> None:
+        """After a silence. A join sent on an old connection could wait minutes to find that out."""
+        if self._found:
+            self._cluster.pool.discard_idle(self._found[1])
+            self._found = None
 
     async def call(
         self, api: Api[Request, Response], request: Request, *, wait: float = 0

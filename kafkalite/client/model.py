@@ -34,6 +34,10 @@ class Record(NamedTuple, Generic[K, V]):
     headers: Sequence[tuple[str, bytes | None]]
     timestamp_type: Literal["CreateTime", "LogAppendTime"]
 
+    @property
+    def topic_partition(self) -> TopicPartition:
+        return TopicPartition(self.topic, self.partition)
+
 
 class Receipt(NamedTuple):
     """Where a record was written. With `acks=0` nobody says, and `offset` is -1."""

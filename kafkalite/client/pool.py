@@ -40,8 +40,8 @@ class Pool:
         except BaseException as error:
             self.discard(connection)
             # The others most likely broke with it, and each would cost an attempt to find out.
-            while idle and isinstance(error, UnavailableError):
-                self.discard(idle.pop())
+            if isinstance(error, UnavailableError):
+                self.discard_idle(address)
             raise
         if len(idle) < _MAX_IDLE_PER_BROKER:
             idle.append(connection)
@@ -63,6 +63,10 @@ class Pool:
     def discard(self, connection: BrokerConnection) -> None:
         connection.close()
         self._open.remove(connection)
+
+    def discard_idle(self, address: Address) -> None:
+        while idle := self._idle.get(address):
+            self.discard(idle.pop())
 
     def due_before(self, time: float) -> list[BrokerConnection]:
         """The connections that still owe a response that was due by then."""

@@ -26,6 +26,11 @@ class _Errand:
         self.scope = trio.CancelScope()
         self.mailbox: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
         self.future: Future[Any] = Future()
+        self.called_back = trio.Event()
+
+    def cancel(self) -> None:
+        self.scope.cancel()
+        self.called_back.set()  # Callbacks are shielded, and the thread will finish no more.
 
     async def run(self, work: Callable[[], Awaitable[object]]) -> None:
         _errand.set(self)
@@ -60,6 +65,7 @@ class Portal(trio.abc.Instrument):
         self._lifetime = _Errand()
         self._closing = trio.Event()
         self._block_failed = False
+        self._needs_closing = False
         self._opened = threading.Event()
         self._token: trio.lowlevel.TrioToken | None = None
         self._nursery: trio.Nursery | None = None
@@ -82,8 +88,13 @@ class Portal(trio.abc.Instrument):
             raise
         if self._lifetime.future.done():
             self._lifetime.future.result()
+        self._needs_closing = True
 
     def close(self, *, block_failed: bool) -> None:
+        with self.lock:
+            if not self._needs_closing:
+                return
+            self._needs_closing = False
         self._block_failed = block_failed
         self.soon(self._closing.set)
         self._wait(self._lifetime)
@@ -113,7 +124,8 @@ class Portal(trio.abc.Instrument):
 
     async def call_back(self, callback: Callable[[], object]) -> None:
         """Run `callback` on the thread that is waiting for the current task."""
-        done = trio.Event()
+        errand = _errand.get()
+        done = errand.called_back = trio.Event()
         errors: list[Exception] = []
 
         def run() -> None:
@@ -123,8 +135,11 @@ class Portal(trio.abc.Instrument):
                 errors.append(error)
             self.soon(done.set)
 
-        _errand.get().mailbox.put(run)
-        await done.wait()
+        if not errand.scope.cancel_called:
+            errand.mailbox.put(run)
+            await done.wait()
+        if errand.scope.cancel_called:
+            raise RuntimeError("the callback was interrupted")
         if errors:
             raise errors[0]
 
@@ -133,7 +148,7 @@ class Portal(trio.abc.Instrument):
             while callback := errand.mailbox.get():
                 callback()
         except BaseException:  # Ctrl-C: the work must not go on behind the script's back.
-            self.soon(errand.scope.cancel)
+            self.soon(errand.cancel)
             errand.future.exception()
             raise
         return errand.future.result()

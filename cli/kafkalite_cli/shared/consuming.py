@@ -1,13 +1,21 @@
 """Prints records from a consumer. A group commits only what has reached standard output."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
 import click
 import trio
 
-from kafkalite.client import BadRecordError, BrokerError, Consumer, Record, TopicPartition
+from kafkalite.client import (
+    BadRecordError,
+    BrokerError,
+    Consumer,
+    KafkaError,
+    Record,
+    TopicPartition,
+)
 from kafkalite_cli.command import warn
 from kafkalite_cli.formats.deserializers import Undecodable
 from kafkalite_cli.formats.records import Formatter
@@ -39,6 +47,9 @@ class Printer:
             if not records:
                 return
             await self._print(records)
+        # Only asking for more marks the last list as finished. What this returns is not committed.
+        with suppress(KafkaError):
+            await consumer.poll(timeout=0, max_records=1)
 
     async def _print(self, records: list[Record]) -> None:
         lines = []

@@ -4,7 +4,7 @@ Partitions change hands only while the application is inside `poll`. It has then
 record that it was handed, so the positions are safe to commit, and callbacks run in its own task.
 """
 
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import trio
@@ -28,12 +28,14 @@ class Assignment:
         self.cursors = fetcher.cursors
         # For each partition, the first record that the application may still be working on.
         self.unfinished: Sequence[Record[Any, Any]] = ()
+        # Those whose `on_assign` has not succeeded, and so may not be where they should start.
+        self.unprepared: Sequence[TopicPartition] = ()
         self.is_polling = False
         self.polled_at = 0.0
         self._fetcher = fetcher
         self._decoders = decode_key, decode_value
         self._on_news = on_news
-        self._step: tuple[Step, trio.Event] | None = None
+        self._step: tuple[Step, trio.CancelScope, trio.Event] | None = None
 
     @property
     def partitions(self) -> list[TopicPartition]:
@@ -56,6 +58,18 @@ class Assignment:
         self._fetcher.changed.set()
         self._on_news()
 
+    def set_paused(self, cursors: Iterable[Cursor], is_paused: bool) -> None:
+        for cursor in cursors:
+            cursor.is_paused = is_paused
+        self._fetcher.changed.set()
+        self._on_news()
+
+    def finish_below(self, offsets: Mapping[TopicPartition, int]) -> None:
+        self.unfinished = [
+            record._replace(offset=max(record.offset, offsets.get(record.topic_partition, 0)))
+            for record in self.unfinished
+        ]
+
     def positions(self) -> dict[TopicPartition, int]:
         """Past every record that has been handed over."""
         return {p: at for p, cursor in self.cursors.items() if (at := cursor.position) is not None}
@@ -63,9 +77,10 @@ class Assignment:
     def finished(self) -> dict[TopicPartition, int]:
         """Past only those that the application has finished with."""
         offsets = self.positions()
+        for partition in self.unprepared:
+            offsets.pop(partition, None)
         for record in self.unfinished:
-            partition = TopicPartition(record.topic, record.partition)
-            if partition in offsets:
+            if (partition := record.topic_partition) in offsets:
                 offsets[partition] = min(offsets[partition], record.offset)
         return offsets
 
@@ -75,6 +90,8 @@ class Assignment:
         With `quietly`, an error is left for a later call, so that records in hand are not lost.
         """
         for partition, cursor in self.cursors.items():
+            if cursor.is_paused:
+                continue
             had_bytes = cursor.buffered_bytes
             try:
                 is_ready = cursor.fill()
@@ -97,22 +114,25 @@ class Assignment:
 
     async def in_poll(self, step: Step) -> None:
         """Have the application's next poll run `step`, and wait until it has."""
-        done = trio.Event()
-        self._step = step, done
+        # Shielded, since polls that are cancelled sooner than it takes would never get past it.
+        scope, done = trio.CancelScope(shield=True), trio.Event()
+        self._step = step, scope, done
         self._on_news()
-        await done.wait()
+        try:
+            await done.wait()
+        finally:  # The consumer as a whole is stopping, or the step is over.
+            self._step = None
+            scope.cancel()
 
     async def run_step(self) -> bool:
-        """A step that is cancelled stays pending, so each must bear being run again."""
+        """A callback's fault is raised once, and the rebalance goes on."""
         if not self._step:
             return False
-        step, done = self._step
+        (step, scope, done), self._step = self._step, None
         try:
-            await step()
-        except Exception:  # A callback's fault is raised once, and the rebalance goes on.
-            self._step = None
+            with scope:
+                await step()
+        finally:
             done.set()
-            raise
-        self._step = None
-        done.set()
+        await trio.lowlevel.checkpoint()
         return True

@@ -12,11 +12,11 @@ from kafkalite.client._environment import Environment
 from kafkalite.client.cluster import Cluster
 from kafkalite.client.consumer.assignment import Assignment
 from kafkalite.client.consumer.assignors import ASSIGNORS
-from kafkalite.client.consumer.committer import Committer
+from kafkalite.client.consumer.committer import Committer, is_rebalance
 from kafkalite.client.consumer.cursor import Cursor
 from kafkalite.client.consumer.fetcher import Fetcher
 from kafkalite.client.consumer.membership import GroupOptions, Membership
-from kafkalite.client.consumer.rebalance import Callback, Handover
+from kafkalite.client.consumer.rebalance import Callback, Handover, require_callbacks
 from kafkalite.client.consumer.starting import Starter
 from kafkalite.client.consumer.subscription import Subscription
 from kafkalite.client.coordinator import Coordinator
@@ -24,7 +24,18 @@ from kafkalite.client.errors import KafkaError, UnavailableError
 from kafkalite.client.lifetime import Client
 from kafkalite.client.model import K, Record, TopicPartition, V
 from kafkalite.client.offsets import NAMED_TIMES, list_offsets
-from kafkalite.client.options import names, require_choice, require_positive
+from kafkalite.client.options import (
+    as_offsets,
+    as_partition,
+    as_partitions,
+    names,
+    require_choice,
+    require_int,
+    require_positive,
+    require_seconds,
+    require_text,
+    require_type,
+)
 from kafkalite.client.serializers import Serializer
 
 AssignorName = Literal["range", "round-robin", "cooperative-sticky"]
@@ -38,7 +49,8 @@ class Consumer(Client, Generic[K, V]):
     """Reads records, from partitions that it is assigned or from topics that it subscribes to.
 
     Asking for more records tells the consumer that the application has finished with the last ones.
-    So does leaving its `async with` block, other than by an exception.
+    Leaving its `async with` block says so only of a record from `async for`, and not after an
+    exception. A list from `poll` may have been left half way.
     """
 
     def __init__(
@@ -69,8 +81,22 @@ class Consumer(Client, Generic[K, V]):
             auto_commit_interval=auto_commit_interval,
             session_timeout=session_timeout,
             max_poll_interval=max_poll_interval,
-            fetch_size=fetch_size,
         )
+        require_int("fetch_size", fetch_size, 1)
+        require_type(
+            Serializer,
+            or_none=True,
+            key_serializer=key_serializer,
+            value_serializer=value_serializer,
+        )
+        require_type(
+            bool,
+            read_committed=read_committed,
+            auto_commit=auto_commit,
+            auto_create_topics=auto_create_topics,
+        )
+        if instance_id is not None:
+            require_text("instance_id", instance_id)
         if instance_id is not None and group is None:
             raise ValueError("instance_id names a member of a group, so it needs group= too")
         cluster = Cluster(bootstrap, client_id, timeout, _environment)
@@ -105,7 +131,7 @@ class Consumer(Client, Generic[K, V]):
         self._subscription: Subscription | None = None
         self._membership: Membership | None = None
         self._failure: KafkaError | None = None
-        self._current: Cursor | None = None
+        self._current: Cursor | None = None  # where iteration is, unless `poll` came since
         self._slice_ends_at = 0.0
         cluster.on_refresh = self._fetcher.changed.set
 
@@ -117,11 +143,17 @@ class Consumer(Client, Generic[K, V]):
         nursery.start_soon(self._committer.run)
         try:
             yield
-            self._assignment.unfinished = ()
+            if self._current:
+                self._assignment.unfinished = ()
             if self._membership and not self._membership.is_member:
                 await self._handover.lose(self._assignment.partitions)
             else:
-                await self._handover.revoke(self._assignment.partitions, is_last=True)
+                await self._handover.revoke(self._assignment.partitions)
+                try:
+                    await self._committer.commit_finished()
+                except KafkaError as error:
+                    if not is_rebalance(error):
+                        raise
         finally:
             nursery.cancel_scope.cancel()
             with trio.move_on_after(_GOODBYE_TIMEOUT, shield=True):
@@ -140,8 +172,10 @@ class Consumer(Client, Generic[K, V]):
     ) -> None:
         """Read topics, now and as they appear or grow: a group's share, or else all of them.
 
-        Callbacks run inside `poll`, with the partitions that have changed hands.
+        Callbacks run inside `poll`, with the partitions that have changed hands. Without a group,
+        those that exist already are assigned here.
         """
+        require_callbacks(on_assign, on_revoke, on_lose)
         self._require_open()
         if self._assignment.cursors and not self._subscription:
             raise RuntimeError("this consumer has been assigned partitions, so it cannot subscribe")
@@ -152,15 +186,18 @@ class Consumer(Client, Generic[K, V]):
         if not self._subscription:
             self._nursery.start_soon(self._follow_subscription)
         self._subscription = subscription
+        if not self._coordinator:
+            await self._hold_everything()
 
     async def assign(self, partitions: Iterable[TopicPartition]) -> None:
         """Read exactly these partitions. Those that were assigned already keep their positions."""
         self._require_open()
         if self._subscription:
             raise RuntimeError("this consumer has subscribed, so it cannot be assigned partitions")
-        wanted = [TopicPartition(*partition) for partition in partitions]
+        wanted = as_partitions(partitions)
         await self._cluster.require(wanted, create=self._auto_create_topics)
-        await self._handover.revoke(sorted(set(self._assignment.partitions).difference(wanted)))
+        await self._handover.revoke(self._handover.surplus(wanted))
+        await self._committer.settle()
         self._assignment.add(wanted)
 
     @property
@@ -169,6 +206,7 @@ class Consumer(Client, Generic[K, V]):
 
     async def partitions(self, topic: str) -> list[TopicPartition]:
         """Every partition of a topic."""
+        require_text("topic", topic)
         self._require_open()
         await self._cluster.retry(lambda: self._cluster.look_up([topic], create=False))
         await self._cluster.require([TopicPartition(topic, 0)], create=self._auto_create_topics)
@@ -195,24 +233,34 @@ class Consumer(Client, Generic[K, V]):
         if isinstance(offset, str):
             require_choice("offset", offset, ("earliest", "latest"))
             offset = await self._offset_at(partition, NAMED_TIMES[offset]) or 0
-        elif not 0 <= offset < 2**63:
-            raise ValueError(f"an offset must be 0 or more, 'earliest' or 'latest', not {offset}")
+        require_int("offset", offset)
         self._assignment.seek(self._cursor(partition), offset)
 
     async def seek_to_time(self, partition: TopicPartition, timestamp: int) -> None:
         """Go to the first record stamped at or after a time in milliseconds, or else to the end."""
         self._cursor(partition)
+        require_int("timestamp", timestamp)
         # The end is read first, so that a record which arrives between the two is not passed over.
         end = await self._offset_at(partition, NAMED_TIMES["latest"]) or 0
-        found = await self._offset_at(partition, max(timestamp, 0))
+        found = await self._offset_at(partition, timestamp)
         await self.seek(partition, end if found is None else found)
 
+    async def pause(self, partitions: Iterable[TopicPartition]) -> None:
+        """Hand over no records of these partitions until they are resumed or assigned anew."""
+        self._assignment.set_paused([self._cursor(p) for p in as_partitions(partitions)], True)
+
+    async def resume(self, partitions: Iterable[TopicPartition]) -> None:
+        self._assignment.set_paused([self._cursor(p) for p in as_partitions(partitions)], False)
+
     async def poll(
-        self, *, timeout: float = math.inf, max_records: int = 500
+        self, *, timeout: float | None = None, max_records: int = 500
     ) -> list[Record[K, V]]:
         """Return records as soon as there are any, or none after `timeout` seconds."""
-        require_positive(max_records=max_records)
+        timeout = math.inf if timeout is None else timeout
+        require_seconds("timeout", timeout)
+        require_int("max_records", max_records, 1)
         cursor = await self._wait_for_records(trio.current_time() + timeout)
+        self._current = None
         records: list[Record[K, V]] = []
         firsts: list[Record[K, V]] = []
         self._assignment.unfinished = firsts
@@ -242,7 +290,7 @@ class Consumer(Client, Generic[K, V]):
         return record
 
     def _next_decoded(self) -> Record[K, V] | None:
-        if self._current and (records := self._current.records):
+        if (cursor := self._current) and (records := cursor.records) and not cursor.is_paused:
             self._assignment.unfinished = (records[0],)
             return records.popleft()
         return None
@@ -250,14 +298,14 @@ class Consumer(Client, Generic[K, V]):
     async def commit(self, offsets: Mapping[TopicPartition, int] | None = None) -> None:
         """Store where the group is to resume: by default, past every record handed over."""
         self._require_open()
-        await self._committer.commit(offsets)
+        await self._committer.commit(None if offsets is None else as_offsets(offsets))
 
     async def _wait_for_records(self, deadline: float) -> Cursor | None:
         self._require_open()
         assignment = self._assignment
         if assignment.is_polling:
             raise RuntimeError("another task, or a callback's caller, is polling this consumer")
-        assignment.unfinished = ()
+        assignment.unfinished = assignment.unprepared = ()
         assignment.is_polling = True
         try:
             await trio.lowlevel.checkpoint()
@@ -279,13 +327,14 @@ class Consumer(Client, Generic[K, V]):
 
     def _cursor(self, partition: TopicPartition) -> Cursor:
         self._require_open()
+        partition = as_partition(partition)
         if cursor := self._assignment.cursors.get(partition):
             return cursor
-        raise ValueError(f"{TopicPartition(*partition)} is not assigned to this consumer")
+        raise ValueError(f"{partition} is not assigned to this consumer")
 
     async def _offset_at(self, partition: TopicPartition, time: int) -> int | None:
         found = await list_offsets(self._cluster, [partition], time, self._read_committed)
-        return found[partition]
+        return found[as_partition(partition)]
 
     def _subscribed(self) -> Subscription:
         assert self._subscription
@@ -296,13 +345,17 @@ class Consumer(Client, Generic[K, V]):
             self._membership = Membership(
                 self._cluster, self._coordinator, self._group_options, self._handover
             )
-            self._committer.send = self._membership.commit
+            self._committer.commit_as_member(self._membership.commit)
             self._failure = await self._membership.run(self._subscribed)
             self._announce()
             return
         while True:
-            share = self._cluster.partitions(self._subscribed().topics)
-            await self._handover.keep_only(share)
-            await self._handover.give(share)
             await trio.sleep(_TOPIC_CHECK_INTERVAL)
             self._subscribed().look_for_missing()
+            if self._cluster.partitions(self._subscribed().topics) != self.assignment:
+                await self._assignment.in_poll(self._hold_everything)
+
+    async def _hold_everything(self) -> None:
+        share = self._cluster.partitions(self._subscribed().topics)
+        await self._handover.revoke(self._handover.surplus(share))
+        await self._handover.give(self._handover.lacking(share))

@@ -29,6 +29,8 @@ class Cursor:
         self, partition: TopicPartition, decode_key: Decode | None, decode_value: Decode | None
     ) -> None:
         self.partition = partition
+        self.topic_id: bytes | None = None
+        self.is_paused = False
         self.fetch_offset: int | None = None  # None until it has been looked up
         self.may_resume = True  # whether a committed offset is still worth looking for
         self.committed: int | None = None
@@ -47,13 +49,23 @@ class Cursor:
             return self.records[0].offset
         return self._decoded_to if self._batches else self.fetch_offset
 
-    def seek(self, offset: int) -> None:
+    def seek(self, offset: int | None) -> None:
         self.records.clear()
         self._batches.clear()
         self.buffered_bytes = 0
         self.error = None
         self.may_resume = False
         self.fetch_offset = offset
+
+    def follow(self, topic_id: bytes) -> bool:
+        """Start afresh, and say so, if the topic has been deleted and created again."""
+        is_replaced = self.topic_id not in (None, topic_id)
+        self.topic_id = topic_id
+        if is_replaced:
+            # Commits name topics, so one of ours for the old may have been stored for the new.
+            self.seek(None)
+            self.committed = None
+        return is_replaced
 
     def add(self, data: Buffer, aborted: Sequence[AbortedTransaction]) -> None:
         """Take in the batches that a fetch from `fetch_offset` returned."""

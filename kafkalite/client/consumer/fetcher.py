@@ -22,6 +22,7 @@ from kafkalite.protocol.fetch import (
     FetchTopic,
     PartitionData,
 )
+from kafkalite.protocol.ids import NO_ID
 from kafkalite.protocol.parts import Deferred
 
 _MAX_WAIT = 0.5  # how long a leader with nothing new holds a fetch
@@ -65,7 +66,10 @@ class Fetcher:
         self._lacks_room = False
         by_leader: dict[Address, dict[Cursor, int]] = {}
         for partition, cursor in self.cursors.items():
-            if cursor.fetch_offset is None or cursor.error:
+            topic = self._cluster.topics.get(partition.topic)
+            if topic and topic.topic_id != NO_ID and cursor.follow(topic.topic_id):
+                self.needs_offsets.set()
+            if cursor.fetch_offset is None or cursor.error or cursor.is_paused:
                 continue
             _, retry_at = self._setbacks.get(partition, (0, now))
             if retry_at > now:
@@ -109,7 +113,7 @@ class Fetcher:
         for cursor, offset in wanted[turn:] + wanted[:turn]:
             topic, index = cursor.partition
             if not topics or topics[-1].topic != topic:
-                topics.append(FetchTopic(topic))
+                topics.append(FetchTopic(topic, cursor.topic_id or NO_ID))
             epoch = self._cluster.leader_epoch(cursor.partition)
             topics[-1].partitions.append(
                 FetchPartition(index, epoch, offset, partition_max_bytes=self._fetch_size)
@@ -123,9 +127,12 @@ class Fetcher:
         )
 
     def _deliver(self, offsets: dict[Cursor, int], response: FetchResponse) -> None:
+        # By id where the broker can, so that a namesake is never read at the old topic's offset.
+        names = {cursor.topic_id: cursor.partition.topic for cursor in offsets}
         for topic in response.responses:
+            name = topic.topic or names.get(topic.topic_id, "")
             for answer in topic.partitions:
-                cursor = self.cursors.get(TopicPartition(topic.topic, answer.partition_index))
+                cursor = self.cursors.get(TopicPartition(name, answer.partition_index))
                 # The application may have moved the cursor while the fetch was out.
                 if cursor and cursor in offsets and cursor.fetch_offset == offsets[cursor]:
                     self._deliver_to(cursor, answer)
@@ -136,7 +143,7 @@ class Fetcher:
                 cursor.fetch_offset = None
                 self.needs_offsets.set()
             else:  # What was fetched before the log moved on is handed over first.
-                self._pause(cursor.partition)
+                self._back_off(cursor.partition)
         elif answer.error_code:
             self._failed([cursor], refusal(answer.error_code, f"read {cursor.partition}"))
         else:
@@ -148,11 +155,11 @@ class Fetcher:
 
     def _failed(self, cursors: Iterable[Cursor], error: KafkaError) -> None:
         for cursor in cursors:
-            self._pause(cursor.partition)
+            self._back_off(cursor.partition)
             if not error.retriable:
                 cursor.error = error
         self._cluster.refresh_soon()
 
-    def _pause(self, partition: TopicPartition) -> None:
+    def _back_off(self, partition: TopicPartition) -> None:
         failures, _ = self._setbacks.get(partition, (0, 0.0))
         self._setbacks[partition] = failures + 1, trio.current_time() + backoff(failures)

@@ -1,10 +1,12 @@
 """What members tell each other through JoinGroup and SyncGroup. The coordinator only relays it."""
 
+import contextlib
 from collections.abc import Iterable
 
 from kafkalite.client.consumer.assignors import Member
 from kafkalite.client.model import TopicPartition, by_topic
 from kafkalite.protocol import consumer_protocol as wire
+from kafkalite.protocol.describe_groups import DescribedGroupMember
 from kafkalite.protocol.errors import MalformedMessage
 from kafkalite.protocol.join_group import JoinGroupResponseMember
 
@@ -35,6 +37,14 @@ def write_assignment(partitions: list[TopicPartition]) -> bytes:
 
 def read_assignment(data: bytes) -> list[TopicPartition]:
     return _flatten(wire.decode_assignment(data).assigned_partitions)
+
+
+def read_assigned(members: Iterable[DescribedGroupMember]) -> set[TopicPartition]:
+    assigned: set[TopicPartition] = set()
+    for member in members:
+        with contextlib.suppress(MalformedMessage):
+            assigned.update(read_assignment(member.member_assignment))
+    return assigned
 
 
 def _nest(partitions: Iterable[TopicPartition]) -> list[wire.TopicPartition]:

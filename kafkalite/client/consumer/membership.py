@@ -14,16 +14,18 @@ import trio
 
 from kafkalite.client.cluster import Cluster, backoff
 from kafkalite.client.consumer import group_protocol
+from kafkalite.client.consumer.assignment import Step
 from kafkalite.client.consumer.assignors import Assignor
 from kafkalite.client.consumer.committer import is_rebalance
 from kafkalite.client.consumer.rebalance import Handover
 from kafkalite.client.consumer.subscription import Subscription
 from kafkalite.client.coordinator import NO_GENERATION, Coordinator
-from kafkalite.client.errors import BrokerError, KafkaError
+from kafkalite.client.errors import BrokerError, KafkaError, UnavailableError
 from kafkalite.client.model import TopicPartition
 from kafkalite.client.options import milliseconds
 from kafkalite.net.wakeup import Wakeup
 from kafkalite.protocol.consumer_protocol import PROTOCOL_TYPE
+from kafkalite.protocol.describe_groups import DESCRIBE_GROUPS, DescribeGroupsRequest
 from kafkalite.protocol.errors import ErrorCode, MalformedMessage
 from kafkalite.protocol.heartbeat import HEARTBEAT, HeartbeatRequest
 from kafkalite.protocol.join_group import (
@@ -65,7 +67,9 @@ class Membership:
         self._shared_out: tuple[list[str], list[TopicPartition]] = [], []  # only by the leader
         self._must_join = Wakeup()
         self._is_joining = False
-        self._turn = handover.committer.turn  # A commit names a generation, so none crosses a join.
+        self._join_scope = trio.CancelScope()
+        self._may_have_restarted = options.instance_id is not None
+        self._heard_at = 0.0  # when the coordinator last renewed our session
 
     @property
     def is_member(self) -> bool:
@@ -90,13 +94,17 @@ class Membership:
 
     async def commit(self, offsets: Mapping[TopicPartition, int]) -> None:
         """The generation lets the coordinator refuse a member whose partitions have moved on."""
+        if not self.is_member:
+            detail = "This consumer is no longer a member; poll to join again"
+            self._coordinator.check(ErrorCode.ILLEGAL_GENERATION, "commit for", detail)
+        identity = self._identity()
         try:
-            if not self.is_member:
-                detail = "This consumer is no longer a member; poll to join again"
-                self._coordinator.check(ErrorCode.ILLEGAL_GENERATION, "commit for", detail)
-            await self._coordinator.commit_offsets(offsets, *self._identity())
+            await self._coordinator.commit_offsets(offsets, *identity)
         except BrokerError as error:
-            self._heed(error)
+            if self._is_current(identity):
+                self._heed(error)
+            elif is_rebalance(error):  # It crossed our own join, so a later attempt may pass.
+                raise UnavailableError(str(error)) from None
             raise
 
     async def leave(self) -> None:
@@ -113,6 +121,10 @@ class Membership:
 
     def _identity(self) -> tuple[int, str, str | None]:
         return self._generation, self._member_id, self._options.instance_id
+
+    def _is_current(self, identity: tuple[int, str, str | None]) -> bool:
+        """Whether the answer to a request made as `identity` still says anything about us."""
+        return identity == self._identity() and not self._is_joining
 
     def _heed(self, error: KafkaError) -> bool:
         """Act on what an error says of our standing. Returns whether it is one that will pass."""
@@ -132,27 +144,35 @@ class Membership:
             share = None
             while share is None:
                 await self._let_go()
-                async with self._turn:
-                    self._must_join = Wakeup()  # This join answers every demand so far.
-                    self._is_joining = True
+                self._must_join = Wakeup()  # This join answers every demand so far.
+                self._is_joining = True
+                with trio.CancelScope() as self._join_scope:
                     share = await self._join_with_retries(subscription)
-                    self._is_joining = False
+                self._is_joining = False
             self._cluster.track(partition.topic for partition in share)
-            if await self._handover.keep_only(share):
+            if surplus := self._handover.surplus(share):
+                await self._give_up(partial(self._revoke_or_lose, surplus))
                 self._must_join.set()  # so that the leader can pass them on
-            if self.is_member:
-                await self._handover.give(share)
+            if self.is_member and (lacking := self._handover.lacking(share)):
+                await self._assignment.in_poll(partial(self._take, lacking))
 
     async def _let_go(self) -> None:
-        held = self._assignment.partitions
-
         async def step() -> None:
-            if not self.is_member:
-                await self._handover.lose(held)
-            elif not self._is_cooperative:
-                await self._handover.revoke(held)
+            if not (self.is_member and self._is_cooperative):
+                await self._revoke_or_lose(self._assignment.partitions)
 
+        await self._give_up(step)
+
+    async def _give_up(self, step: Step) -> None:
         await self._assignment.in_poll(step)
+        await self._handover.committer.settle()
+
+    async def _revoke_or_lose(self, partitions: list[TopicPartition]) -> None:
+        await (self._handover.revoke if self.is_member else self._handover.lose)(partitions)
+
+    async def _take(self, partitions: list[TopicPartition]) -> None:
+        if self.is_member:  # The poll may have been long in coming.
+            await self._handover.give(partitions)
 
     async def _join_with_retries(
         self, subscription: Callable[[], Subscription]
@@ -161,7 +181,11 @@ class Membership:
         failures = 0
         while self.is_member or not self._assignment.cursors:
             try:
-                return await self._sync(await self._join(subscription().topics))
+                share = await self._sync(await self._join(subscription().topics))
+                is_outdated = self._may_have_restarted and await self._is_outdated(share)
+                self._may_have_restarted = False
+                if not is_outdated:
+                    return share
             except KafkaError as error:
                 if not self._heed(error):
                     raise
@@ -192,6 +216,7 @@ class Membership:
             )
         self._coordinator.check(joined.error_code, "join")
         self._member_id, self._generation = joined.member_id, joined.generation_id
+        self._heard_at = trio.current_time()
         self._joined_with = topics
         return joined
 
@@ -204,11 +229,25 @@ class Membership:
         wait = self._options.session_timeout
         synced = await self._coordinator.call(SYNC_GROUP, request, wait=wait)
         self._coordinator.check(synced.error_code, "join")
+        self._heard_at = trio.current_time()
         try:
             return group_protocol.read_assignment(synced.assignment)
         except MalformedMessage as error:
             group = self._coordinator.group
             raise KafkaError(f"The leader of group {group!r} is at fault: {error}.") from None
+
+    async def _is_outdated(self, share: list[TopicPartition]) -> bool:
+        """A static member that restarts gets its old share, whatever has changed (KIP-345).
+
+        Joining again then starts a rebalance, as the subscription names a generation this time.
+        """
+        if any(partition.topic not in self._joined_with for partition in share):
+            return True
+        request = DescribeGroupsRequest([self._coordinator.group])
+        (group,) = (await self._coordinator.call(DESCRIBE_GROUPS, request)).groups
+        self._coordinator.check(group.error_code, "describe")
+        wanted = {*self._cluster.partitions(self._joined_with), *self._shared_out[1]}
+        return not wanted <= group_protocol.read_assigned(group.members)
 
     async def _share_out(self, joined: JoinGroupResponse) -> list[SyncGroupRequestAssignment]:
         members = [group_protocol.read_member(member) for member in joined.members]
@@ -230,29 +269,45 @@ class Membership:
         interval = min(_HEARTBEAT_INTERVAL, self._options.session_timeout / 3)
         while True:
             await trio.sleep(interval)
-            if self._is_joining or not self.is_member:
+            # A cooperative member reads on while it joins, so it must still notice being cut off.
+            if not self.is_member or (self._is_joining and not self._assignment.cursors):
                 continue
-            idle_for = trio.current_time() - self._assignment.polled_at
-            if not self._assignment.is_polling and idle_for > self._options.max_poll_interval:
-                # The process lives but the application is stuck, so others should take over.
-                async with self._turn:
-                    self._must_join.set()
-                    await self.leave()
-                continue
-            subscription().look_for_missing()
-            topics, partitions = self._shared_out
-            is_stale = subscription().topics != self._joined_with
-            if is_stale or self._cluster.partitions(topics) != partitions:
+            if not self._is_joining:
+                if self._is_stuck():
+                    async with self._handover.committer.turn:
+                        self._must_join.set()
+                        await self.leave()
+                    continue
+                self._look_for_changes(subscription())
+            with trio.move_on_at(self._heard_at + self._options.session_timeout):
+                await self._heartbeat()
+            if trio.current_time() >= self._heard_at + self._options.session_timeout:
+                # The coordinator may have given our partitions away, and cannot tell us.
+                self._generation = NO_GENERATION
+                self._coordinator.forget()
+                self._join_scope.cancel()
                 self._must_join.set()
-            await self._heartbeat()
+
+    def _is_stuck(self) -> bool:
+        """The process lives but the application has stopped polling, so others should take over."""
+        idle_for = trio.current_time() - self._assignment.polled_at
+        return not self._assignment.is_polling and idle_for > self._options.max_poll_interval
+
+    def _look_for_changes(self, subscription: Subscription) -> None:
+        subscription.look_for_missing()
+        topics, partitions = self._shared_out
+        is_stale = subscription.topics != self._joined_with
+        if is_stale or self._cluster.partitions(topics) != partitions:
+            self._must_join.set()
 
     async def _heartbeat(self) -> None:
-        identity = self._identity()
+        identity, sent_at = self._identity(), trio.current_time()
         try:
             request = HeartbeatRequest(self._coordinator.group, *identity)
             response = await self._coordinator.call(HEARTBEAT, request)
+            if response.error_code in (ErrorCode.NONE, ErrorCode.REBALANCE_IN_PROGRESS):
+                self._heard_at = max(self._heard_at, sent_at)
             self._coordinator.check(response.error_code, "stay in")
         except KafkaError as error:
-            is_current = identity == self._identity() and not self._is_joining
-            if is_current and not self._heed(error):
+            if self._is_current(identity) and not self._heed(error):
                 raise

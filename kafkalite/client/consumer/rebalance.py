@@ -2,58 +2,55 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from functools import partial
 
 from kafkalite.client.consumer.assignment import Assignment
-from kafkalite.client.consumer.committer import Committer, is_rebalance
-from kafkalite.client.errors import KafkaError
+from kafkalite.client.consumer.committer import Committer
 from kafkalite.client.model import TopicPartition
 
 Callback = Callable[[list[TopicPartition]], Awaitable[object]]
 
 
+def require_callbacks(*callbacks: object) -> None:
+    for callback in callbacks:
+        if not (callback is None or callable(callback)):
+            raise TypeError(f"a callback must be a function, not {callback!r}")
+
+
 @dataclass
 class Handover:
+    """Each change runs a callback, so it belongs in the application's task."""
+
     assignment: Assignment
     committer: Committer
     on_assign: Callback | None = None
     on_revoke: Callback | None = None
     on_lose: Callback | None = None
 
+    def surplus(self, share: list[TopicPartition]) -> list[TopicPartition]:
+        return sorted(set(self.assignment.cursors).difference(share))
+
+    def lacking(self, share: list[TopicPartition]) -> list[TopicPartition]:
+        return [partition for partition in share if partition not in self.assignment.cursors]
+
     async def give(self, partitions: list[TopicPartition]) -> None:
-        added = [partition for partition in partitions if partition not in self.assignment.cursors]
+        self.assignment.add(partitions)
+        if partitions and self.on_assign:
+            self.assignment.unprepared = partitions
+            await self.on_assign(list(partitions))
+            self.assignment.unprepared = ()
 
-        async def step() -> None:
-            self.assignment.add(added)
-            if self.on_assign:
-                await self.on_assign(list(added))
+    async def revoke(self, partitions: list[TopicPartition]) -> None:
+        """The partitions are still ours during the callback, so it may commit.
 
-        if added:
-            await self.assignment.in_poll(step)
-
-    async def keep_only(self, partitions: list[TopicPartition]) -> bool:
-        """Revoke the others in the next poll. Returns whether there were any."""
-        if surplus := sorted(set(self.assignment.partitions).difference(partitions)):
-            await self.assignment.in_poll(partial(self.revoke, surplus))
-        return bool(surplus)
-
-    async def revoke(self, partitions: list[TopicPartition], *, is_last: bool = False) -> None:
-        """The partitions are still ours during the callback, so it may commit."""
-        if not partitions:
-            return
-        if self.on_revoke:
-            try:
-                await self.on_revoke(list(partitions))
-            except Exception:  # Its work may be half done, so nothing more is committed.
-                self.assignment.remove(partitions)
-                raise
+        If it fails its work may be half done, so nothing more is committed. Otherwise the automatic
+        commit is left to `Committer.settle`, so that a poll need not wait for the coordinator.
+        """
         try:
-            await self.committer.commit_finished()
-        except KafkaError as error:
-            # A rebalance must go on. The next owner will read a few records again.
-            if is_last and not is_rebalance(error):
-                raise
-        self.assignment.remove(partitions)
+            if partitions and self.on_revoke:
+                await self.on_revoke(list(partitions))
+            self.committer.owe(partitions)
+        finally:
+            self.assignment.remove(partitions)
 
     async def lose(self, partitions: list[TopicPartition]) -> None:
         """Another member may be reading the partitions already, so nothing is committed."""

@@ -13,6 +13,8 @@ class Subscription:
     def __init__(self, cluster: Cluster, topics: str | Iterable[str] | re.Pattern[str]) -> None:
         self._cluster = cluster
         self._wanted = topics if isinstance(topics, re.Pattern) else sorted(names(topics))
+        if isinstance(topics, re.Pattern) and not isinstance(topics.pattern, str):
+            raise TypeError("a pattern must be compiled from a str")
         if not self._wanted:
             raise ValueError("subscribe to at least one topic")
 

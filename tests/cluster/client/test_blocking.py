@@ -1,6 +1,7 @@
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import islice
 
 import pytest
@@ -63,9 +64,32 @@ def test_callbacks_run_on_the_polling_thread_and_may_call_the_consumer(bootstrap
     assert threads == [threading.current_thread()] * 2
 
 
+def test_sys_exit_flushes_and_a_client_can_outlive_a_block(bootstrap, topic):
+    with suppress(SystemExit), Producer(bootstrap, linger=60) as producer:
+        producer.send(topic, b"first", partition=0)
+        raise SystemExit(0)
+    producer = Producer(bootstrap, linger=60).open()
+    delivery = producer.send(topic, b"second", partition=0)
+    producer.close()
+    producer.close()
+    assert delivery.wait().offset == 1
+
+
+def test_ctrl_c_in_a_callback_comes_out_of_poll(bootstrap, topic):
+    def on_assign(partitions):
+        raise KeyboardInterrupt
+
+    with Consumer(bootstrap, group=topic) as consumer:
+        consumer.subscribe(topic, on_assign=on_assign)
+        with pytest.raises(KeyboardInterrupt):
+            consumer.poll()
+    with Admin(bootstrap) as admin:
+        assert admin.list_group_offsets(topic) == {}
+
+
 def test_ctrl_c_ends_a_poll_and_leaves_the_consumer_usable(bootstrap, topic):
     def interrupt():
-        wait_until(lambda: consumer.assignment)
+        wait_until(lambda: consumer._consumer._assignment.is_polling)
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)

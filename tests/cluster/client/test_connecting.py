@@ -32,12 +32,13 @@ def test_the_blocking_form_fails_in_the_same_way():
         (b"HTTP/1.1 400 Bad Request\r\n\r\n", "does not speak Kafka's protocol"),
         (b"\0\0\0\5\0\0\0\1x", "does not speak Kafka's protocol"),
         (b"", "did not answer"),
+        (None, "may be ZooKeeper's port"),
     ],
 )
 async def test_something_else_on_the_port_is_named(nursery, reply, message):
     async def serve(stream):
         await stream.receive_some()
-        await stream.send_all(reply)
+        await (stream.aclose() if reply is None else stream.send_all(reply))
         await trio.sleep_forever()
 
     listeners = await trio.open_tcp_listeners(0, host="127.0.0.1")

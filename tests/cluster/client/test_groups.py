@@ -123,7 +123,7 @@ async def test_automatic_commits_cover_only_finished_records(
     assert await committed() == 4
     async with member() as consumer:
         await consumer.subscribe(topic)
-        assert (await read(consumer, 1))[0].offset == 4
+        assert (await anext(consumer)).offset == 4
     assert await committed() == 5
 
 
@@ -219,6 +219,7 @@ async def test_lost_responses_from_the_coordinator_are_ridden_out(
     async with member(_environment=FaultyNetwork(fault).environment) as consumer:
         await consumer.subscribe(topic)
         await read(consumer, 3)
+        await consumer.poll(timeout=0)
     assert not any(script.values())
     assert (await admin.list_group_offsets(topic))[partitions[0]] == 3
 

@@ -30,6 +30,22 @@ def test_a_bad_option_is_refused_at_once(make, message):
         make()
 
 
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: Admin([("h", 1)]),
+        lambda: Admin("h:1", client_id=1),
+        lambda: Producer("h:1", value_serializer=str.encode),
+        lambda: Producer("h:1", batch_size=1e6),
+        lambda: Consumer("h:1", group=b"g"),
+        lambda: Consumer("h:1", auto_commit="false"),
+    ],
+)
+def test_an_option_of_the_wrong_type_is_refused_at_once(make):
+    with pytest.raises(TypeError, match="must be a"):
+        make()
+
+
 async def test_a_client_that_was_never_opened_says_so():
     for call in Admin("h:1").list_topics(), Producer("h:1").send("t", b""), Consumer("h:1").poll():
         with pytest.raises(RuntimeError, match="not open"):
@@ -80,6 +96,6 @@ def public(names):
 )
 def test_the_blocking_form_has_the_same_methods_and_options(name, options):
     original, twin = getattr(client, name), getattr(blocking, name)
-    assert public(dir(twin)) == public(dir(original))
+    assert public(dir(twin)) == public(dir(original)) | {"open", "close"}
     offered = {*inspect.signature(twin).parameters, *options.__annotations__} - {"options"}
     assert offered == public(inspect.signature(original).parameters)
