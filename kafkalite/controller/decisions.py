@@ -121,11 +121,14 @@ class Decisions:
     def _compare_logs(
         self, key: PartitionKey, state: PartitionState, unclean: bool
     ) -> PartitionState:
-        active = {broker.id: broker.epoch for broker in self.active_brokers}
+        brokers = self.cluster.brokers
         current = self.cluster.topics[key[0]].id, state.leader_epoch
         log_ends = {}
-        for broker in leaders.candidates_to_compare(state, active, unclean):
-            report = self._log_ends.get(key, {}).get(Identity(broker, active[broker]))
+        candidates = leaders.candidates_to_compare(state, brokers, unclean)
+        for broker in sorted(
+            candidates, key=lambda b: brokers[b].withdrawn
+        ):  # the first wins a tie
+            report = self._log_ends.get(key, {}).get(Identity(broker, brokers[broker].epoch))
             if not report or (report.topic_id, report.leader_epoch) != current:
                 return state
             log_ends[broker] = report
@@ -133,6 +136,7 @@ class Decisions:
 
     def isr_proposed(self, request: AlterPartitions) -> Changes:
         self._check_epoch(request.leader)
+        active = [broker.id for broker in self.active_brokers]
         changes: Changes = {}
         for proposal in request.proposals:
             if not (state := self._state(proposal.key, proposal.topic_id)):
@@ -153,9 +157,11 @@ class Decisions:
             min_isr = self._settings_of(proposal.key)[table.MIN_INSYNC_REPLICAS]
             # A refusal stores the same state again. The new partition epoch tells the leader so,
             # and keeps a delayed copy of the proposal from being accepted later.
-            changes[proposal.key] = (
-                leaders.with_isr(state, proposal.isr, min_isr) if acceptable else state
-            )
+            if acceptable:
+                state = leaders.with_isr(state, proposal.isr, min_isr)
+                # A leader that has withdrawn may now have someone to hand over to.
+                state = leaders.follow_liveness(state, self.cluster.brokers, active, min_isr)
+            changes[proposal.key] = state
         return changes
 
     def elect(self, key: PartitionKey, unclean: bool) -> PartitionState:

@@ -82,11 +82,9 @@ def relieve(
     return replace(relieved, leader_epoch=state.leader_epoch + 1)
 
 
-def candidates_to_compare(
-    state: PartitionState, active: Collection[int], unclean: bool
-) -> list[int]:
+def candidates_to_compare(state: PartitionState, live: Collection[int], unclean: bool) -> list[int]:
     """The replicas of a leaderless partition whose logs decide its leader. None means wait."""
-    usable = [broker for broker in state.replicas if broker in active]
+    usable = [broker for broker in state.replicas if broker in live]
     # With no replica known to be complete, any of them may be the only one to hold a record.
     all_heard = not (state.isr or state.eligible) and len(usable) == len(state.replicas)
     return usable if unclean or all_heard else []

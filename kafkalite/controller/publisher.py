@@ -15,6 +15,7 @@ from kafkalite.metadata.control import UPDATE_CLUSTER, ClusterUpdate, Identity, 
 from kafkalite.metadata.model import BrokerInfo, Cluster, PartitionKey, PartitionState, Topic
 from kafkalite.net.peer import PEER_FAILURES, Dialer, Peer
 from kafkalite.net.wakeup import Wakeup
+from kafkalite.protocol.errors import ApiError, ErrorCode
 
 logger = logging.getLogger(__name__)
 
@@ -135,8 +136,10 @@ class Publisher:
             update = self._next_update(link)
             with trio.fail_after(_UPDATE_TIMEOUT):
                 applied = await peer.call(UPDATE_CLUSTER, update)
-            link.applied_sequence, link.is_failing = update.sequence, False
             self._on_applied(Identity(link.broker.id, link.broker.epoch), update, applied)
+            if applied.failure:
+                raise ApiError(ErrorCode.KAFKA_STORAGE_ERROR, applied.failure)
+            link.applied_sequence, link.is_failing = update.sequence, False
             self._note_progress()
             while link.applied_sequence == self._sequence:
                 await link.news.wait()

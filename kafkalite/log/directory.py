@@ -164,7 +164,7 @@ class LogDirectory:
         if not (topic_id := self._topic_id_in(path)) or key in self.logs:
             logger.warning("Cannot tell which topic %s belongs to", path)
             self._set_aside(path)
-            return False
+            return True  # if it was a log of ours, the saved state will miss it
         try:
             log = Log(self._storage, path, after_power_loss=after_power_loss)
         except DamagedSegment as error:
@@ -248,8 +248,14 @@ class LogDirectory:
                 self.start_count, stopped_cleanly, self._disk.boot_id, high_watermarks
             )
             if state != self._saved_state and not self.failure:
-                path = f"{self.path}/{_STATE_FILE}"
-                await state_file.replace(self._disk, path, state_file.encode(state))
+                path, data = f"{self.path}/{_STATE_FILE}", state_file.encode(state)
+                try:
+                    await state_file.replace(self._disk, path, data)
+                except OSError as error:
+                    if not is_out_of_space(error) or self._disk.read(path) is None:
+                        raise
+                    self.health.write_failed(error)
+                    await state_file.overwrite(self._disk, path, data)
                 self._saved_state = state
         if self.failure:
             self._forget_state()

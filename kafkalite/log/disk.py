@@ -14,6 +14,9 @@ class File(PinnedFile, Protocol):
 
     def truncate(self, size: int) -> None: ...
 
+    def forget_cache(self) -> None:
+        """Have later reads show what is on the disk, or on its way there."""
+
 
 class Disk(ABC):
     """Nothing survives a power cut until it is synced: a file's bytes, or a directory's names."""

@@ -8,7 +8,7 @@ from bisect import bisect_right
 from collections.abc import Iterable
 from operator import itemgetter
 
-from kafkalite.protocol.batch import NO_LEADER_EPOCH
+from kafkalite.protocol.batch import NO_LEADER_EPOCH, BatchHeader
 
 EpochStart = tuple[int, int]  # a leader epoch, and its first offset
 
@@ -33,6 +33,10 @@ class LeaderEpochs:
     def at(self, offset: int) -> int:
         found = bisect_right(self._entries, offset, key=_start)
         return self._entries[found - 1][0] if found else NO_LEADER_EPOCH
+
+    def agree_with(self, header: BatchHeader) -> bool:
+        """Whether a stored batch still has its epoch, which its CRC does not cover."""
+        return self.at(header.last_offset) in (header.leader_epoch, NO_LEADER_EPOCH)
 
     def end_of(self, epoch: int, log_end_offset: int) -> tuple[int, int]:
         """The latest epoch here that is not after `epoch`, and the offset where it ends."""

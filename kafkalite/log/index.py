@@ -49,6 +49,11 @@ class Index:
         del self._offsets[kept:], self._positions[kept:], self._timestamps[kept:]
         self._resume_from_last_entry()
 
+    def entry_before(self, offset: int) -> tuple[int, int]:
+        """A position, and the offset that was next there."""
+        number = self._count_up_to(offset) - 1
+        return self._positions[number], self._offsets[number]
+
     def position_before_offset(self, offset: int) -> int:
         return self._positions[self._count_up_to(offset) - 1]
 

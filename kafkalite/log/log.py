@@ -232,7 +232,7 @@ class Log:
             is_safe = end_offset <= self.high_watermark and segment.is_verified(region)
             if zero_copy and is_safe and region.size >= _MIN_SENDFILE_BYTES:
                 return [region]
-            return [segment.read_verified(region)]
+            return [segment.read_verified(region, self.epochs)]
 
     def batches(self, offset: int) -> Iterator[Batch]:
         """Each batch from the one that holds `offset`. The log must not be truncated meanwhile."""
@@ -280,6 +280,11 @@ class Log:
         following = self.segments_from(segment.base_offset)[1:2]
         if following and self.start_offset < following[0].base_offset != end_offset:
             raise DamagedSegment(segment.path, segment.size)
+
+    def check_no_epoch_after(self, leader_epoch: int) -> None:
+        """No leader can have written in an epoch that has not begun, so its bytes have changed."""
+        if self.last_epoch > leader_epoch:
+            self.note_damage(DamagedSegment(self.segments[-1].path, self.segments[-1].size))
 
     def note_damage(self, error: DamagedSegment) -> None:
         if self.damage is None:

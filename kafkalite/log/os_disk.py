@@ -49,6 +49,10 @@ class _OsFile:
     def truncate(self, size: int) -> None:
         os.ftruncate(self._descriptor, size)
 
+    def forget_cache(self) -> None:
+        if sys.platform == "linux":
+            os.posix_fadvise(self._descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
+
     async def prefetch(self, position: int, size: int) -> None:
         if not self._is_cached(position + size - 1):
             await trio.to_thread.run_sync(self._read_through, position, position + size)

@@ -10,6 +10,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain, pairwise
 
 import msgspec
 
@@ -68,7 +69,8 @@ def recover(storage: Storage, directory: str, *, after_power_loss: bool = False)
     """
     disk, checkpoint_path = storage.disk, f"{directory}/{CHECKPOINT_FILE}"
     finish_swaps(disk, directory)
-    segments = _list_segments(storage, directory) or [Segment.create(disk, directory, 0)]
+    found = _list_segments(storage, directory)
+    segments = found or [Segment.create(disk, directory, 0)]
     base_offset = segments[0].base_offset
     checkpoint = state_file.load(disk, checkpoint_path, Checkpoint)
     damage = None
@@ -78,8 +80,13 @@ def recover(storage: Storage, directory: str, *, after_power_loss: bool = False)
         checkpoint = Checkpoint(base_offset, base_offset)
 
     epochs, producers = LeaderEpochs(checkpoint.epochs), Producers(checkpoint.producers)
-    recovered = Recovered(checkpoint, segments, epochs, producers, damage=damage)
-    last, later = _replay_from_checkpoint(recovered, storage.now_ms())
+    recovered = Recovered(checkpoint, segments, epochs, producers, not found, damage)
+    first = bisect_right(segments, checkpoint.offset, key=lambda s: s.base_offset) - 1
+    for segment in segments[first:] if after_power_loss else ():
+        # After a failed sync, the kernel may still show pages that never reached the disk.
+        disk.open(segment.path).forget_cache()
+        segment.size = disk.size(segment.path)
+    last, later = _replay_all(segments[first:], recovered, storage.now_ms())
     is_synced_part = last.index.next_offset < checkpoint.offset
     if (is_synced_part or not after_power_loss) and (
         any(segment.size for segment in later) or _has_intact_batch_after_damage(last)
@@ -97,12 +104,13 @@ def recover(storage: Storage, directory: str, *, after_power_loss: bool = False)
     return recovered
 
 
-def _replay_from_checkpoint(recovered: Recovered, now_ms: int) -> tuple[Segment, list[Segment]]:
+def _replay_all(
+    segments: list[Segment], recovered: Recovered, now_ms: int
+) -> tuple[Segment, list[Segment]]:
     """Returns the segment in which the valid part ends, and those after it."""
-    segments, offset = recovered.segments, recovered.checkpoint.offset
-    segment, *later = segments[bisect_right(segments, offset, key=lambda s: s.base_offset) - 1 :]
+    segment, *later = segments
     while True:
-        _replay(segment, recovered, now_ms)
+        _replay(segment, recovered, later[0].base_offset if later else None, now_ms)
         index = segment.index
         if not later or index.size < segment.size or later[0].base_offset != index.next_offset:
             return segment, later
@@ -118,17 +126,25 @@ def _list_segments(storage: Storage, directory: str) -> list[Segment]:
     ]
 
 
-def _replay(segment: Segment, recovered: Recovered, now_ms: int) -> None:
-    """Index the segment, and apply it to the derived state, as far as it is valid."""
-    index = segment.index_for_recovery(recovered.checkpoint.offset)
-    for header in _intact_batches(segment, index.size):
-        # The CRC covers neither of these, and a power cut can bring truncated batches back.
-        if header.base_offset < index.next_offset:
+def _replay(segment: Segment, recovered: Recovered, end_offset: int | None, now_ms: int) -> None:
+    """Index the segment, and apply it to the derived state, as far as it is valid.
+
+    The CRC covers neither offset nor epoch, and a power cut can bring truncated batches back.
+    """
+    checkpoint, epochs = recovered.checkpoint, recovered.epochs
+    index = segment.index_for_recovery(checkpoint.offset)
+    for header, following in pairwise(chain(_intact_batches(segment, index.size), [None])):
+        assert header
+        # Compaction leaves gaps, but so does a flipped bit. What comes next tells them apart.
+        is_confirmed = following or header.next_offset in (checkpoint.offset, end_offset)
+        if header.base_offset < index.next_offset or (
+            header.base_offset > index.next_offset and not is_confirmed
+        ):
             return
-        if header.next_offset > recovered.checkpoint.offset:
-            if header.leader_epoch < recovered.epochs.at(header.base_offset):
+        if header.next_offset > checkpoint.offset:
+            if header.leader_epoch < epochs.at(header.base_offset):
                 return
-            recovered.epochs.begin(header.leader_epoch, header.base_offset)
+            epochs.begin(header.leader_epoch, header.base_offset)
             if header.producer_id >= 0:
                 recovered.producers.record(header, now_ms)
         index.add(header)
@@ -156,14 +172,14 @@ def _has_intact_batch_after_damage(segment: Segment) -> bool:
 
 
 def _ends_in_torn_write(segment: Segment) -> bool:
-    rest = segment.read(segment.index.size, LOG_OVERHEAD)
-    if len(rest) < LOG_OVERHEAD:
+    position, size = segment.index.size, segment.size - segment.index.size
+    if size < HEADER_SIZE:
         return True
-    base_offset, length = int.from_bytes(rest[:8]), int.from_bytes(rest[8:])
-    return (
-        base_offset == segment.index.next_offset
-        and segment.index.size + LOG_OVERHEAD + length > segment.size
-    )
+    header = read_header(segment.read(position, HEADER_SIZE))
+    if header.base_offset != segment.index.next_offset or header.size <= size:
+        return False
+    # Unless the batch is whole after all, and only its length is wrong.
+    return not is_intact(segment.read(position, size), header._replace(length=size - LOG_OVERHEAD))
 
 
 def _cut(segment: Segment, later: list[Segment]) -> None:

@@ -33,8 +33,11 @@ class Scrubber:
         position, end_offset = 0, segment.base_offset
         for header, _ in segment.batches(0):
             if position >= size:
+                segment.note_verified(0, position)
                 return  # the rest has only just been written
-            segment.note_verified(position, header.size)
+            if not log.epochs.agree_with(header):
+                raise DamagedSegment(segment.path, position)
+            segment.note_verified(0, position)  # this batch's offset is checked by the next
             position, end_offset = position + header.size, header.next_offset
             self._work += header.size + _BYTES_PER_BATCH
             if self._work >= _SLICE_BYTES:
@@ -43,3 +46,4 @@ class Scrubber:
                 if not is_current():
                     return
         log.check_joins_next(segment, end_offset)
+        segment.note_verified(0, position)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from kafkalite.log import state_file
 from kafkalite.log.disk import Disk
+from kafkalite.log.epochs import LeaderEpochs
 from kafkalite.log.index import INTERVAL_BYTES, Index, SavedIndex
 from kafkalite.net.network import FileRegion
 from kafkalite.protocol.batch import HEADER_SIZE, MAGIC, BatchHeader, is_intact, read_header
@@ -11,6 +12,8 @@ from kafkalite.protocol.parts import Buffer
 
 LOG_SUFFIX = ".log"
 INDEX_SUFFIX = ".idx"  # not Kafka's .index, whose format differs
+
+_OFFSET_SIZE = 8
 
 Batch = tuple[BatchHeader, Buffer]
 
@@ -75,9 +78,9 @@ class Segment:
         """Records need not have timestamps."""
         return timestamp if timestamp >= 0 else self._disk.modified_ms(self.path)
 
-    def headers(self, position: int = 0) -> Iterator[tuple[int, BatchHeader]]:
-        """Each batch's position and header, from a batch boundary to the end."""
-        chunk, chunk_start, offset = b"", position, self.base_offset
+    def headers(self, position: int = 0, offset: int = 0) -> Iterator[tuple[int, BatchHeader]]:
+        """Each batch's position and header, from the boundary at which `offset` is next."""
+        chunk, chunk_start, offset = b"", position, max(offset, self.base_offset)
         while position < self.size:
             if position + HEADER_SIZE > chunk_start + len(chunk):
                 chunk, chunk_start = self.read(position, INTERVAL_BYTES + HEADER_SIZE), position
@@ -104,15 +107,21 @@ class Segment:
     def read(self, position: int, size: int) -> bytes:
         return self._disk.open(self.path).read(position, size)
 
-    def read_verified(self, region: FileRegion) -> memoryview:
+    def read_verified(self, region: FileRegion, epochs: LeaderEpochs) -> memoryview:
         """The region's whole batches, as far as they are intact. The first must be."""
-        data = memoryview(region.file.read(region.position, region.size))
-        size, offset, end_offset = 0, self.base_offset, self.index.next_offset
-        while size + HEADER_SIZE <= len(data):
+        # The CRC leaves a batch's offset out, so each is checked against the one after it.
+        data = memoryview(region.file.read(region.position, region.size + _OFFSET_SIZE))
+        size = 0
+        while size + HEADER_SIZE <= region.size:
             header = read_header(data, size)
-            if not (offset <= header.base_offset < end_offset and is_intact(data, header, size)):
+            end = size + header.size
+            if end > region.size or not is_intact(data, header, size):
                 break
-            size, offset = size + header.size, header.next_offset
+            following = data[end : end + _OFFSET_SIZE]
+            limit = int.from_bytes(following) if following else self.index.next_offset
+            if header.next_offset > limit or not epochs.agree_with(header):
+                break
+            size = end
         if not size:
             raise DamagedSegment(self.path, region.position)
         self.note_verified(region.position, size)
@@ -131,7 +140,7 @@ class Segment:
     def find(self, offset: int) -> tuple[int, BatchHeader] | None:
         """The batch that holds `offset` or, where compaction has left a gap, the next one."""
         if offset < self.index.next_offset:
-            for position, header in self.headers(self.index.position_before_offset(offset)):
+            for position, header in self.headers(*self.index.entry_before(offset)):
                 if header.last_offset >= offset:
                     return position, header
         return None

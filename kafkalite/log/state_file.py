@@ -47,6 +47,14 @@ def load(disk: Disk, path: str, kind: type[T]) -> T | None:
         return None
 
 
+async def overwrite(disk: Disk, path: str, data: bytes) -> None:
+    """For a full disk, since it takes no new block. A crash may leave the file damaged."""
+    file = disk.open(path)
+    file.write(0, [data])
+    file.truncate(len(data))
+    await disk.sync(path)
+
+
 async def replace(disk: Disk, path: str, data: bytes) -> None:
     """After a crash at any point, the file holds all of the old data or all of the new."""
     disk.create(path + TEMPORARY_SUFFIX, data)

@@ -42,6 +42,7 @@ class LogEnd(Struct, frozen=True):
 
 class UpdateApplied(Struct):
     log_ends: list[LogEnd]
+    failure: str | None = None  # a log could not be created, so the update should come again
 
 
 UPDATE_CLUSTER = Call("UpdateCluster", ClusterUpdate, UpdateApplied)

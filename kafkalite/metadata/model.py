@@ -29,8 +29,8 @@ class PartitionState(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     leader_epoch: int = -1  # rises with each change of leader
     partition_epoch: int = -1  # rises with each change of any kind; -1 until first stored
     isr: tuple[int, ...] = ()
-    # Replicas that left the ISR when it was too small to commit anything. They hold every
-    # committed record for as long as it stays that way, so they may still lead (KIP-966).
+    # Replicas whose leaving took the ISR below its minimum. Until it has grown again, nothing is
+    # committed without them, so they may still lead (KIP-966).
     eligible: tuple[int, ...] = ()
     # Replicas that were in `isr` or `eligible` until they restarted, perhaps with less data.
     suspects: tuple[int, ...] = ()

@@ -31,6 +31,7 @@ def follow(partition: Partition, progress: Progress, records: memoryview) -> boo
         log.end_offset,
     ):
         return True  # the answer was overtaken by a change of role
+    log.advance_start_offset(progress.start_offset)  # first, as it may free a full disk
     if progress.is_out_of_range:
         logger.info("Starting %s again at offset %d", partition, progress.start_offset)
         log.reset(progress.start_offset)
@@ -38,7 +39,6 @@ def follow(partition: Partition, progress: Progress, records: memoryview) -> boo
     if progress.diverges:
         truncate(partition, *progress.diverges)
         return True
-    log.advance_start_offset(progress.start_offset)  # first, as it may free a full disk
     if batches := list(split_batches(records)):
         # The leader has checked the records, so a CRC is enough here.
         if not all(is_intact(data, header) for header, data in batches):

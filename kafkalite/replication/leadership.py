@@ -78,18 +78,25 @@ class Leadership:
         follower.fetched_at, follower.leader_end_at_fetch = now, leader_end
 
     def is_frozen(self, min_insync_replicas: int) -> bool:
-        """Whether nothing may be committed. The controller counts on that."""
+        """Whether too few replicas are in sync to take on `acks=all` writes."""
         state = self.state
         return bool(state.eligible or state.suspects) or len(state.isr) < state.required_isr(
             min_insync_replicas
         )
 
+    def may_commit(self, min_insync_replicas: int) -> bool:
+        """Eligible replicas count too, so a new leader can show what its predecessor committed."""
+        state = self.state
+        holders = len(state.isr) + len(state.eligible)
+        return not state.suspects and holders >= state.required_isr(min_insync_replicas)
+
     def replicated_offset(self, own_offset: int, now: float) -> int:
-        """The offset that everyone who may be in the ISR has reached."""
+        """The offset that everyone whom the controller might elect has reached."""
         joining = self.proposed.joining if self.proposed else ()
         for broker, follower in self.followers.items():
             if follower.end_offset < own_offset and (
                 broker in self.state.isr
+                or broker in self.state.eligible
                 or broker in joining
                 # Wait for one that is nearly there, or under load it would never get in.
                 or (

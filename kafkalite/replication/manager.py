@@ -70,7 +70,7 @@ class ReplicaManager:
         raise ApiError(ErrorCode.NOT_LEADER_OR_FOLLOWER)
 
     def apply(self, update: ClusterUpdate) -> UpdateApplied:
-        """Raises `ApiError` if the update is stale, or if it must be sent again."""
+        """Raises `ApiError` if the update is stale."""
         cache, now = self._cache, trio.current_time()
         before = cache.brokers, cache.settings
         configs = {
@@ -93,17 +93,14 @@ class ReplicaManager:
                 try:
                     partition = self._update(topic, index, state, settings, now)
                 except OSError as error:
-                    failure = error
-                    continue
+                    partition, failure = None, error
                 if state.leader == NO_LEADER and cache.broker_id in state.replicas:
                     log_ends.append(_log_end(topic, index, partition))
         for leader in [leader for leader, f in self._fetchers.items() if not f.partitions]:
             self._fetchers.pop(leader).stop()
-        if failure:
-            if is_out_of_space(failure):
-                self._directory.health.write_failed(failure)
-            raise ApiError(ErrorCode.KAFKA_STORAGE_ERROR, f"Cannot create a log: {failure}")
-        return UpdateApplied(log_ends)
+        if failure and is_out_of_space(failure):
+            self._directory.health.write_failed(failure)
+        return UpdateApplied(log_ends, f"Cannot create a log: {failure}" if failure else None)
 
     def _update(
         self, topic: Topic, index: int, state: PartitionState, settings: Settings, now: float

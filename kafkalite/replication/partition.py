@@ -63,6 +63,7 @@ class Partition:
         self.log.config = LogConfig(settings[table.SEGMENT_BYTES], settings[table.SEGMENT_MS])
         if state.leader_epoch != self.state.leader_epoch:
             self.resign()
+            self.log.check_no_epoch_after(state.leader_epoch)
         self.state = state
         if self.leadership:
             self.leadership.state_changed(state, now)
@@ -177,16 +178,16 @@ class Partition:
         self._advance_high_watermark(leadership, now)
 
     def _advance_high_watermark(self, leadership: Leadership, now: float) -> None:
-        if leadership.is_frozen(self.settings[table.MIN_INSYNC_REPLICAS]):
-            _fail(self._awaiting_commit, ErrorCode.NOT_ENOUGH_REPLICAS_AFTER_APPEND)
-            return
+        min_isr = self.settings[table.MIN_INSYNC_REPLICAS]
         offset = leadership.replicated_offset(self._stored_offset(), now)
-        if offset > self.log.high_watermark:
+        if offset > self.log.high_watermark and leadership.may_commit(min_isr):
             self.log.advance_high_watermark(offset)
             _complete(self._awaiting_commit, offset)
             self._wake_readers()
             for feed in self.feeds.values():
                 feed.offer(self.key, urgent=False)
+        if self._awaiting_commit and leadership.is_frozen(min_isr):
+            _fail(self._awaiting_commit, ErrorCode.NOT_ENOUGH_REPLICAS_AFTER_APPEND)
 
     def _stored_offset(self) -> int:
         log = self.log

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import resource
 import struct
 import sys
 from pathlib import Path
@@ -37,6 +38,8 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads peak memo
 
 BUDGET = 32 * MB
 
+THREAD_ARENAS = 256 * 1024**2  # the allocator reserves this much for a few new threads
+
 
 @pytest.fixture(scope="module")
 def cluster(zookeeper, tmp_path_factory):
@@ -55,16 +58,23 @@ def connect(cluster):
 @pytest.fixture
 def growing_less_than(cluster, connect):
     """Afterwards, a client that was there all along gets a large write replicated."""
-    process = Path(f"/proc/{cluster.process(1).pid}")
+    pid = cluster.process(1).pid
+    process = Path(f"/proc/{pid}")
+
+    def size(field):
+        return int(re.search(rf"{field}:\s*(\d+)", (process / "status").read_text())[1]) * 1024
 
     def peak():
-        return int(re.search(r"VmHWM:\s*(\d+)", (process / "status").read_text())[1]) * 1024
+        return size("VmHWM")
 
     @contextlib.contextmanager
     def cap(limit):
         bystander = connect()
         (process / "clear_refs").write_text("5")  # resets the peak
         before = peak()
+        # A hard cap on address space too: memory that is asked for and never touched shows only so.
+        room = size("VmSize") + limit + THREAD_ARENAS
+        resource.prlimit(pid, resource.RLIMIT_AS, (room, resource.RLIM_INFINITY))
         yield
         bystander.write("bystander", batch_of(bytes(900_000)))
         assert peak() - before < limit

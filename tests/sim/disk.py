@@ -20,6 +20,7 @@ class SimFile:
         self.disk = disk
         self.data = bytearray()
         self.synced = b""
+        self.has_failed = False  # what a sync has failed on stays readable, and is never written
         self.modified_ms = disk.now_ms()
 
     def fileno(self):
@@ -34,7 +35,7 @@ class SimFile:
     def write(self, position, buffers):
         data = b"".join(buffers)
         self.disk.step()
-        if self.disk.is_full and data:
+        if self.disk.is_full and data and (position or not self.data):  # it needs a new block
             self.data[position:] = data[: self.disk.rng.randrange(len(data))]
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         self.data[position : position + len(data)] = data
@@ -42,10 +43,15 @@ class SimFile:
 
     def truncate(self, size):
         self.disk.step()
+        self.has_failed = self.has_failed and size > 0
         del self.data[size:]
 
+    def forget_cache(self):
+        if self.has_failed:
+            self.data, self.has_failed = bytearray(self.synced), False
+
     def snapshot(self):
-        return bytes(self.data)
+        return self.synced if self.has_failed else bytes(self.data)
 
     def commit(self, snapshot):
         self.synced = snapshot
@@ -116,17 +122,18 @@ class SimDisk(Disk):
         self._root = SimDirectory()
 
     def damage_a_batch(self, directory):
-        """Flip a bit in the first batch of a segment that has a later batch."""
-        segments = [
-            file
-            for file in self._segments(directory)
-            if len(file.data) > 2 * 80 + int.from_bytes(file.data[8:12])
-        ]
+        """Flip a bit of some batch: of its offset, its length, or anything that the CRC covers."""
+        segments = [file for file in self._segments(directory) if file.data]
         if segments and not self.has_damage():
             file = self.rng.choice(segments)
-            file.data[self.rng.randrange(16, 70)] ^= 1 << self.rng.randrange(8)
-            file.synced = bytes(file.data)
-            self._damaged = directory, file, bytes(file.data[:70])
+            start = end = 0
+            while end + 12 <= len(file.data) and (not end or self.rng.random() < 0.6):
+                start, end = end, end + 12 + int.from_bytes(file.data[end + 8 : end + 12])
+            if end <= len(file.data) and end - start >= 61:
+                byte = start + self.rng.choice([*range(12), *range(16, min(end - start, 40))])
+                file.data[byte] ^= 1 << self.rng.randrange(8)
+                file.synced = bytes(file.data)
+                self._damaged = directory, file, bytes(file.data[:end])
 
     def has_damage(self):
         """Whether the damaged bytes are still part of a log."""
@@ -139,7 +146,7 @@ class SimDisk(Disk):
             for name, log in (
                 self._find(directory).entries if self._exists(directory) else {}
             ).items()
-            if name.startswith(("events-", "table-")) and name[-1].isdigit()
+            if name.startswith("events-") and name[-1].isdigit()
             for file_name, file in log.entries.items()
             if file_name.endswith(".log")
         ]
@@ -233,7 +240,7 @@ class SimDisk(Disk):
     def _commit(self, node, snapshot):
         self.sync_count += 1
         if self.fail_next_sync and isinstance(node, SimFile):
-            self.fail_next_sync = False
+            self.fail_next_sync, node.has_failed = False, True
             raise OSError(errno.EIO, os.strerror(errno.EIO))
         node.commit(snapshot)
 

@@ -63,6 +63,9 @@ class Invariants:
         if self._violation:
             raise self._violation
         for machine in world.machines.values():
+            # A flipped offset would pass for a disagreement. Readers check what it serves.
+            if machine.disk.has_damage():
+                continue
             if machine.broker and world.settings.get("unclean.leader.election.enable") != "true":
                 for partition in machine.broker.services.replicas.partitions.values():
                     self._check_agreement(machine, partition)

@@ -13,6 +13,7 @@ from tests.sim.invariants import Invariants
 from tests.sim.nemesis import Nemesis
 from tests.sim.world import eventually, simulate
 from tests.support.history import History, Violation
+from tests.support.logs import records_in
 
 FAULTS_PER_RUN = 8
 
@@ -67,6 +68,8 @@ class Run:
         self._pace = workload.Pace(world.fork_rng(), pause=3)
         self._consumed = set()  # the places that the group has been through
         self._commits = {}  # by group, each of which commits once
+        self._scratch_values = []  # all that were acknowledged, in any life of the topic
+        self._deleted_values = set()
 
     async def run(self):
         world, history = self._world, self._history
@@ -136,11 +139,22 @@ class Run:
             while await self._pace.wait():
                 if rng.random() < 0.25:
                     with contextlib.suppress(KafkaError):
+                        before = len(self._scratch_values)
                         await admin.delete_topic("scratch")
+                        self._deleted_values = set(self._scratch_values[:before])
                     with contextlib.suppress(KafkaError):
                         await admin.create_topic("scratch")
                         async with self._world.producer(delivery_timeout=5) as producer:
-                            await producer.send("scratch", rng.randbytes(8))
+                            value = rng.randbytes(8)
+                            await (await producer.send("scratch", value)).wait()
+                            self._scratch_values.append(value)
+
+    def _check_deleted_records_are_gone(self):
+        for machine in self._world.machines.values():
+            if partition := machine.broker.services.replicas.partitions.get(("scratch", 0)):
+                stored = records_in(batch for _, batch in partition.log.batches(0))
+                if self._deleted_values.intersection(record.value for record in stored):
+                    raise Violation(f"{machine} holds records of a topic that was deleted")
 
     async def _check(self, places):
         world, history = self._world, self._history
@@ -162,6 +176,7 @@ class Run:
         await eventually(lambda: events <= self._consumed, "the group has read every record")
         await eventually(self._replicas_are_level, "every replica has reached its leader's end")
         self._invariants.check_everything_again(world)
+        self._check_deleted_records_are_gone()
 
     def _replicas_are_level(self):
         ends = {}

@@ -38,9 +38,9 @@ async def test_compaction_does_not_hide_a_divergence(world, a, b, c, d):
     world.partition_off(a, [b, c])
     await send(world, a, make_batch((b"key", b"never committed")), timeout_ms=100)
     await a.kill()
-    world.heal()
     await until_led_by(world, b)
     await trio.sleep(0.5)
+    world.heal()
     await fill(world, b)  # epoch 1's first batch, at offset 1, is compacted away
     await c.lose_power(wipe=True)  # its new copy has epoch 1 starting later
     c.start()

@@ -9,7 +9,7 @@ from kafkalite.protocol.errors import ErrorCode
 from tests.sim.disk import SimDisk
 from tests.sim.scenes import is_acknowledged, read, scenario, until_isr, until_led_by, write
 from tests.sim.wire import ask_latest_offset, idempotent, produce_once, send
-from tests.sim.world import DATA_DIRECTORY, eventually, now_ms
+from tests.sim.world import DATA_DIRECTORY, eventually, now_ms, simulate
 
 VALUES = [b"value %d" % number for number in range(5)]
 SEGMENT = f"{DATA_DIRECTORY}/t-0/{0:020d}.log"
@@ -303,3 +303,94 @@ async def test_a_restored_backup_is_not_trusted(world, a, b, c):
         await trio.sleep(1)
     await world.settle()
     assert await read(world) == [b"old", b"new"]
+
+
+async def restart_in_order(*machines):
+    for machine in machines:
+        machine.start()
+        await trio.sleep(1)
+
+
+@pytest.mark.parametrize("how", ["stop", "kill"])
+@pytest.mark.parametrize("batch", [2, 4])
+@pytest.mark.parametrize("byte", [7, 10, 15], ids=["offset", "length", "epoch"])
+def test_a_flip_outside_the_crc_is_not_passed_on(how, batch, byte):
+    async def script(world):
+        a, b, c, _ = world.machines.values()
+        async with world.admin() as admin:
+            await admin.create_topic("t", assignment=[(1, 2, 3)])
+        await write(world, *VALUES)
+        for machine in (c, b, a):
+            await getattr(machine, how)()
+            await trio.sleep(0.3)
+        data = a.disk.open(SEGMENT).data
+        data[len(data) // 5 * batch + byte] ^= 8
+        await restart_in_order(a, b, c)
+        await world.settle()
+        assert await write(world, b"next") == len(VALUES)
+        assert await read(world) == [*VALUES, b"next"]
+        await eventually(lambda: a.disk.read(SEGMENT) == b.disk.read(SEGMENT), "they are alike")
+
+    simulate(0, script, brokers=4, first=4)
+
+
+@scenario(brokers=4)
+async def test_a_removed_segment_is_missed_at_once(world, a, b, c, d):
+    await write(world, *VALUES)
+    for machine in (c, b, a):
+        await machine.kill()
+        await trio.sleep(0.3)
+    a.disk.remove(SEGMENT)
+    await restart_in_order(a, b, c)
+    await world.settle()
+    assert await read(world) == VALUES
+
+
+@scenario()
+async def test_restarts_on_full_disks_cost_no_trust(world, a, b, c):
+    await write(world, *VALUES)
+    for machine in (a, b, c):
+        machine.disk.is_full = True
+    for _ in range(2):
+        for machine in (a, b, c):
+            await machine.stop()
+        await restart_in_order(a, b, c)
+        assert not world.state("t").suspects
+    assert await read(world) == VALUES
+
+
+@scenario(log_flush_interval_messages=1)
+async def test_a_full_disk_does_not_hold_up_the_election_after_a_power_cut(world, a, b, c):
+    await write(world, *VALUES)
+    a.disk.is_full = True
+    async with world.admin() as admin:
+        await admin.create_topic("no-room-for-its-log", assignment=[(1,)])
+    async with trio.open_nursery() as nursery:
+        for machine in (a, b, c):
+            nursery.start_soon(machine.lose_power)
+    await restart_in_order(a, b, c)
+    assert await is_acknowledged(world, b"next", within=30)
+    assert await read(world) == [*VALUES, b"next"]
+
+
+@scenario(log_segment_bytes=100, log_retention_check_interval_ms=1000)
+async def test_a_full_follower_frees_what_its_leader_has_expired(world, a, b, c):
+    await write(world, *VALUES)
+    await trio.sleep(1)
+    b.disk.is_full = True
+    await write(world, *VALUES)
+    async with world.admin() as admin:
+        await admin.alter_configs("topic", "t", {"retention.bytes": "200"})
+    await eventually(lambda: b.disk.read(SEGMENT) is None, "its first segment is gone")
+
+
+@scenario(brokers=1, replicas=(1,), log_flush_interval_messages=1)
+async def test_a_restart_does_not_turn_a_failed_sync_into_a_success(world, a):
+    a.disk.fail_next_sync = True
+    with pytest.raises(ConnectionError):
+        await send(world, a, idempotent(b"retried"))
+    await eventually(lambda: not a.is_running, "it has stopped")
+    a.start()
+    await world.settle()
+    assert await send(world, a, idempotent(b"retried")) == ErrorCode.NONE
+    assert b"retried" in a.disk.open(SEGMENT).synced

@@ -4,6 +4,8 @@ import pytest
 import trio
 
 from kafkalite.protocol.errors import ApiError, ErrorCode
+from kafkalite.replication.follower import follow, position_of
+from kafkalite.replication.messages import Position, Progress, ReplicaFetch
 from tests.sim.scenes import T0, is_acknowledged, read, scenario, until_isr, until_led_by, write
 from tests.sim.wire import ask_latest_offset, idempotent, produce_once, send
 from tests.sim.world import eventually
@@ -187,3 +189,29 @@ async def test_a_later_epoch_that_committed_nothing_is_not_the_fullest(world, a,
         machine.start()
     await world.settle()
     assert await read(world) == [b"first", b"X"]
+
+
+@scenario(brokers=4)
+async def test_a_fetch_from_another_epoch_commits_nothing(world, a, b, c, d):
+    """KAFKA-14704: nor does one whose log has diverged, however far it claims to have got."""
+    await write(world, b"first")
+    world.partition_off(a, [b, c])
+    await produce_once(world, a, b"uncopied", acks=1)
+    partition = a.partition("t")
+    for epoch, end_offset, last_epoch, high_watermark in [(1, 2, 0, 1), (0, 3, 0, 1), (0, 2, 0, 2)]:
+        for follower in (b, c):
+            position = Position(T0, partition.topic_id, epoch, 0, end_offset, last_epoch)
+            fetch = ReplicaFetch(follower.broker.services.cache.identity, 10**6, 0, [position], [])
+            a.broker.services.replicas.feeds.fetch(None, fetch)
+        assert partition.log.high_watermark == high_watermark
+
+
+@scenario(brokers=4)
+async def test_an_answer_that_lands_after_a_change_of_leader_is_dropped(world, a, b, c, d):
+    """KAFKA-13207 and KAFKA-13141: the old leader's word on where to truncate no longer counts."""
+    await write(world, b"kept")
+    late = Progress(position_of(c.partition("t")), start_offset=0, diverges=(0, 0))
+    await a.kill()
+    await eventually(lambda: c.partition("t").state.leader == b.id, "broker 3 follows broker 2")
+    follow(c.partition("t"), late, memoryview(b""))
+    assert c.partition("t").log.end_offset == 1

@@ -1,8 +1,11 @@
 """The quick, fixed set of seeds, and proof that the checks behind them can fail."""
 
 import pytest
+from msgspec.structs import replace
 
+from kafkalite.controller import leaders
 from kafkalite.controller.writes import Writer
+from kafkalite.groups import coordinator
 from kafkalite.log.producers import Producers
 from kafkalite.replication.leadership import Leadership
 from kafkalite.replication.partition import Partition
@@ -40,17 +43,35 @@ def skip_deduplication(patch):
     patch.setattr(Producers, "check", lambda self, header: None)
 
 
+def keep_the_leader_epoch(patch):
+    patch.setattr(leaders, "with_leader", lambda state, leader: replace(state, leader=leader))
+
+
+def forget_offsets_at_failover(patch):
+    async def replay_nothing(log, cluster):
+        return {}
+
+    patch.setattr(coordinator, "replay", replay_nothing)
+
+
 @pytest.mark.parametrize(
-    "sabotage", [acknowledge_before_replication, truncate_to_the_high_watermark, skip_deduplication]
+    ("sabotage", "complaint"),
+    [
+        (acknowledge_before_replication, "committed|held|lost|withdrawn"),
+        (truncate_to_the_high_watermark, "committed|held|lost|withdrawn"),
+        (skip_deduplication, "duplicated"),
+        (keep_the_leader_epoch, "both led"),
+        (forget_offsets_at_failover, "committed offset"),
+    ],
 )
-def test_a_broken_broker_is_caught(sabotage, monkeypatch):
+def test_a_broken_broker_is_caught(sabotage, complaint, monkeypatch):
     sabotage(monkeypatch)
 
     def run_many():
         for seed in range(100):
             run_seed(seed)
 
-    with pytest.raises(Violation):
+    with pytest.raises(Violation, match=complaint):
         run_many()
 
 

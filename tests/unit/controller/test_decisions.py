@@ -171,6 +171,8 @@ def test_a_broker_that_withdraws_leads_only_as_a_last_resort():
     assert script.propose(script.proposal(1, 2, 3)) == (2, [2, 3])
     assert script.withdraw(2) == (3, [3])
     assert script.withdraw(3) == (3, [3])
+    assert script.live(1, 2, 3, restarted=[1]) == (3, [3])
+    assert script.propose(script.proposal(3, 1)) == (1, [1])
 
 
 def test_a_damaged_replica_is_relieved_only_if_another_can_lead():

@@ -129,7 +129,7 @@ def test_a_follower_takes_a_batch_that_straddles_the_leaders_start(bench):
 
 
 def test_a_failed_write_changes_nothing():
-    """KAFKA-6683: neither offsets nor the producer's sequence may move before the write is done."""
+    """KAFKA-6683, KAFKA-7866: offsets and sequences move only once the write is done."""
     bench = Bench()
     bench.append(b"a", producer_id=7, producer_epoch=0, base_sequence=0)
     second = {"producer_id": 7, "producer_epoch": 0, "base_sequence": 1}

@@ -87,11 +87,20 @@ def test_a_follower_that_is_always_one_fetch_behind_stays_in_sync():
     assert leadership.propose_shrink(300, now=30).isr == (1, 2)
 
 
-def test_nothing_is_committed_below_the_minimum_or_while_others_are_eligible():
+def test_writes_are_refused_below_the_minimum_or_while_others_are_eligible():
     assert not leading((1, 2)).is_frozen(2)
     assert leading((1,)).is_frozen(2)
     assert leading((1,), eligible=(2,)).is_frozen(1)
     assert not leading((1,), adding=(2, 3)).is_frozen(2)
+
+
+def test_below_the_minimum_only_what_the_eligible_replicas_have_is_committed():
+    leadership = leading((1,), eligible=(2,), active=())
+    fetch(leadership, 2, 7, leader_end=10)
+    assert leadership.may_commit(2)
+    assert leadership.replicated_offset(10, now=0) == 7
+    assert not leading((1,)).may_commit(2)
+    assert not leading((1,), eligible=(2,), suspects=(3,)).may_commit(2)
 
 
 def test_an_epoch_ends_where_the_next_known_one_starts():
