@@ -1,0 +1,30 @@
+import re
+
+import pytest
+
+from tests.generated_docs import BLOCK, DOCS, TABLES, regenerated
+
+PAGES = [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))]
+
+
+def test_every_generated_table_is_in_the_docs_and_is_current():
+    used = [match[2] for page in PAGES for match in BLOCK.finditer(page.read_text())]
+    assert sorted(used) == sorted(TABLES)
+    for page in PAGES:
+        assert page.read_text() == regenerated(page), "run: python -m tests.generated_docs"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_readmes_test_is_the_one_that_is_run():
+    example = re.search(r"```python\n.*?```", PAGES[0].read_text(), re.DOTALL)[0]
+    assert example in (DOCS / "testing.md").read_text()
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text()
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
