@@ -196,7 +196,9 @@ class _Scan:
         wanted = FetchPartition(
             partition.partition, fetch_offset=start, partition_max_bytes=_FETCH_BYTES
         )
-        topics = [FetchTopic(partition.topic, partitions=[wanted])]
+        topics = [
+            FetchTopic(partition.topic, self._cluster.topics[partition.topic].topic_id, [wanted])
+        ]
         with _patiently():
             response = await self._cluster.pool.call(leader, FETCH, FetchRequest(topics=topics))
         check(response.error_code, f"read {partition}")

@@ -27,6 +27,7 @@ def test_pages_and_searches_give_each_match_once_and_in_order(dashboard, topic, 
         found = values(page)
         while page["left"]:
             page = dashboard.post("records", topic=topic, left=page["left"], **terms)
+            assert page["problems"] == []
             assert len(page["records"]) <= 50
             found += values(page)
         return found
