@@ -69,6 +69,9 @@ class Monitor:
         self.events: deque[Event] = deque(maxlen=_MAX_EVENTS)
         self.history: deque[tuple[float, Rate]] = deque(maxlen=int(HISTORY_SECONDS / _INTERVAL))
         self.cluster = Cluster(bootstrap, CLIENT_ID, _TIMEOUT, None)
+        # A group that moves to another coordinator vanishes for a moment. That is no rebalance.
+        self._departed: deque[Group] = deque(maxlen=_MAX_EVENTS)
+        self._looking_at_processes = trio.Lock()
         self._watched_until = -math.inf
         self._hurry = trio.Event()
 
@@ -115,7 +118,7 @@ class Monitor:
         try:
             async with trio.open_nursery() as nursery:
                 if self.processes:
-                    nursery.start_soon(self._follow_processes, self.processes)
+                    nursery.start_soon(self._follow_processes)
                 while True:
                     await self._look(nursery)
                     await self._rest()
@@ -144,6 +147,8 @@ class Monitor:
             self.problem = str(error)
             return
         layout = read_layout(response)
+        if layout.brokers != self.layout.brokers:
+            await self._look_at_processes()  # so that a death is told before its consequences
         if self.seen_at:
             if self.problem:
                 self._record([Change("cluster", "good", "The cluster is reachable again")])
@@ -204,16 +209,22 @@ class Monitor:
     def _learn_groups(self, broker: Broker, found: dict[str, Group]) -> None:
         for name, group in list(self.groups.items()):
             if group.coordinator == broker.id and name not in found:
-                del self.groups[name]
+                self._departed.append(self.groups.pop(name))
         if broker.has_listed_groups:
+            known = {group.name: group for group in self._departed} | self.groups
             for name, group in found.items():
-                self._record(group_changes(self.groups.get(name), group))
+                self._record(group_changes(known.get(name), group))
         self.groups.update(found)
         broker.has_listed_groups = True
 
-    async def _follow_processes(self, processes: Processes) -> None:
+    async def _follow_processes(self) -> None:
         while True:
-            states = await trio.to_thread.run_sync(processes.states)
-            self._record(process_changes(self.process_states, states))
-            self.process_states = states
+            await self._look_at_processes()
             await self._rest()
+
+    async def _look_at_processes(self) -> None:
+        if self.processes:
+            async with self._looking_at_processes:
+                states = await trio.to_thread.run_sync(self.processes.states)
+                self._record(process_changes(self.process_states, states))
+                self.process_states = states
