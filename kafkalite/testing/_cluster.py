@@ -4,7 +4,7 @@ import contextlib
 import json
 import sys
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Self
 
 from kafkalite.client import Record, TopicPartition
@@ -17,11 +17,18 @@ from kafkalite.metadata import znodes
 from kafkalite.testing import _records
 from kafkalite.testing._events import Timeline
 from kafkalite.testing._faults import FaultBoard, Faults, Rule
-from kafkalite.testing._records import Data, open_admin
+from kafkalite.testing._records import Records, open_admin
 from kafkalite.testing._rules import Fault, make_rule
 from kafkalite.testing._scratch import scratch_directory
 from kafkalite.testing._servers import Processes, Servers, Threads
-from kafkalite.testing._view import TIMEOUT_S, newest, partition_views, views, wait
+from kafkalite.testing._view import (
+    TIMEOUT_S,
+    NoSuchPartitionError,
+    newest,
+    partition_views,
+    views,
+    wait,
+)
 
 __all__ = ["Cluster", "ClusterError", "Fault"]
 
@@ -55,7 +62,9 @@ class Cluster:
         with contextlib.ExitStack() as stack:
             self._directory = stack.enter_context(scratch_directory())
             self._board = stack.enter_context(contextlib.closing(FaultBoard(self._directory)))
+            stack.callback(self._board.keep_tallies)
             self._faults = Faults()
+            self._delays: list[Rule] = []  # cancelled ones too
             self._cut_from_store: set[int] = set()
             self._timeline = Timeline(self._directory)
             servers = self._kind(self._directory, self._count, self._settings, stack)
@@ -87,7 +96,10 @@ class Cluster:
         return f"{HOST}:{self._servers.ports[broker_id]}"
 
     def leader(self, topic: str, partition: int = 0) -> int:
-        """The leader, even a dead or paused one that has yet to be replaced. Waits if none."""
+        """The leader, even a dead or paused one that has yet to be replaced. Waits if none.
+
+        It asks the running brokers, so there must be one.
+        """
         leader = -1
 
         def find_vacancy() -> str | None:
@@ -111,7 +123,10 @@ class Cluster:
 
         def find_vacancy() -> str | None:
             nonlocal leader
-            by_broker = partition_views(self._servers, topic, partition)
+            try:
+                by_broker = partition_views(self._servers, topic, partition)
+            except NoSuchPartitionError:
+                return f"there was no partition {partition} of topic {topic!r}"
             leader = newest(by_broker).leader_id
             if leader == other_than:
                 return f"broker {leader} still led {topic}-{partition}"
@@ -161,14 +176,8 @@ class Cluster:
                 configs=_as_text(configs),
             )
 
-    def seed(
-        self,
-        topic: str,
-        records: Iterable[Data | tuple[Data, Data]],
-        *,
-        partition: int | None = None,
-    ) -> None:
-        """Write values, or `(key, value)` pairs. Text is UTF-8. A missing topic is created."""
+    def seed(self, topic: str, records: Records, *, partition: int | None = None) -> None:
+        """Write values, `(key, value)` pairs or a mapping, as UTF-8. Creates a missing topic."""
         _records.write(self._reachable, topic, records, partition)
 
     def read(self, topic: str) -> list[Record[bytes, bytes]]:
@@ -184,13 +193,15 @@ class Cluster:
         self, group: str, *, members: int | None = None, timeout: float = TIMEOUT_S
     ) -> None:
         """Wait until the group has finished rebalancing, with that many members if given."""
-        with open_admin(self._reachable) as admin:
-            wait(lambda: _records.find_instability(admin, group, members), timeout)
+        _records.wait_with_admin(
+            self._reachable, lambda admin: _records.find_instability(admin, group, members), timeout
+        )
 
     def wait_until_caught_up(self, group: str, topic: str, *, timeout: float = TIMEOUT_S) -> None:
         """Wait until the group has committed the end of every partition of the topic."""
-        with open_admin(self._reachable) as admin:
-            wait(lambda: _records.find_lag(admin, group, topic), timeout)
+        _records.wait_with_admin(
+            self._reachable, lambda admin: _records.find_lag(admin, group, topic), timeout
+        )
 
     # Faults of brokers.
 
@@ -226,6 +237,7 @@ class Cluster:
     def start(self, broker_id: int) -> None:
         """Bring a broker back on its port, and wait until it is in sync unless links are cut."""
         self._require(broker_id, "stopped")
+        self._require_link_to_controller(broker_id)
         with self._changing(f"start broker {broker_id}") as faults:
             faults.silent_until.pop(self._servers.ports[broker_id], None)
         self._servers.start(broker_id)
@@ -264,6 +276,7 @@ class Cluster:
 
     def move_leader(self, topic: str, partition: int = 0, *, to: int | None = None) -> int:
         """Have another in-sync replica lead, and become the preferred one. Returns its id."""
+        partition_views(self._servers, topic, partition)  # A missing one is not worth a wait.
         old = self.wait_for_leader(topic, partition)
         isr = partition_views(self._servers, topic, partition)[old].isr_nodes
         able = [each for each in isr if self._servers.state(each) == "running"]
@@ -289,6 +302,8 @@ class Cluster:
         """Silence a broker's links to these brokers, or to all. Clients still reach it."""
         for each in broker_id, *others:
             self._require(each)
+        if broker_id in others:
+            raise ClusterError(f"Broker {broker_id} cannot be cut off from itself.")
         ports = self._servers.ports
         peers = [each for each in others or ports if each != broker_id]
         with self._changing(f"cut broker {broker_id} off from brokers {peers}") as faults:
@@ -363,6 +378,8 @@ class Cluster:
             self._require(rule.broker_id)
         with self._changing(action) as faults:
             faults.rules.append(rule)
+        if rule.action == "delay":
+            self._delays.append(rule)
         return Fault(rule, self._board, cancel)
 
     def _reset(self) -> bool:
@@ -372,6 +389,9 @@ class Cluster:
             return False
         with self._changing() as faults:
             faults.rules.clear()
+        if any(map(self._board.hits, self._delays)):  # A held request would land in the next test.
+            return False
+        self._delays.clear()
         is_clean = _records.delete_everything(self._reachable)
         self._timeline.forget()
         return is_clean
@@ -398,6 +418,19 @@ class Cluster:
             raise ClusterError(f"There is no broker {broker_id!r}. This cluster has {known}.")
         if states and (state := self._servers.state(broker_id)) not in states:
             raise ClusterError(f"Broker {broker_id} is {state}, not {states[0]}.")
+
+    def _require_link_to_controller(self, broker_id: int) -> None:
+        """A broker is not ready until the controller has told it of the cluster."""
+        if not self._faults.cuts:
+            return
+        if holder := self._servers.znodes(znodes.CONTROLLER).get(znodes.CONTROLLER):
+            controller = int(json.loads(holder)["brokerid"])
+            is_cut = (controller, self._servers.ports[broker_id]) in self._faults.cuts
+            if is_cut and self._servers.state(controller) == "running":
+                raise ClusterError(
+                    f"Broker {broker_id} cannot start while it is cut off from the controller, "
+                    f"broker {controller}. Call heal() first."
+                )
 
     @contextlib.contextmanager
     def _changing(self, action: str | None = None) -> Iterator[Faults]:

@@ -47,9 +47,14 @@ class FaultBoard:
         self._file = (self._directory / "history").open("a+b", buffering=0)
         self._position = 0
         self._faults = Faults()
+        self._final_claims: dict[str, int] = {}
 
     def close(self) -> None:
         self._file.close()
+
+    def keep_tallies(self) -> None:
+        """Let `hits` outlive the cluster's directory."""
+        self._final_claims = {each.name: each.stat().st_size for each in self._directory.glob("*")}
 
     def post(self, faults: Faults) -> None:
         self._file.write(msgspec.json.encode(faults) + b"\n")
@@ -71,5 +76,5 @@ class FaultBoard:
 
     def hits(self, rule: Rule) -> int:
         tally = self._directory / str(rule.id)
-        claims = tally.stat().st_size if tally.exists() else 0
+        claims = tally.stat().st_size if tally.exists() else self._final_claims.get(tally.name, 0)
         return claims if rule.times is None else min(claims, rule.times)

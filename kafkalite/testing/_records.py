@@ -1,32 +1,55 @@
 """Records and groups, through kafkalite's own client. Faults on requests pass this client by."""
 
-from collections.abc import Iterable
+import time
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
-from kafkalite.client import BrokerError, Record, TopicPartition
+from kafkalite.client import BrokerError, KafkaError, Record, TopicPartition
 from kafkalite.client.blocking import Admin, Consumer, Producer
 from kafkalite.cluster.readiness import CLIENT_ID
 from kafkalite.groups.placement import java_hash
 from kafkalite.metadata.topic_names import OFFSETS_TOPIC
-from kafkalite.testing._view import TIMEOUT_S
+from kafkalite.testing._view import TIMEOUT_S, wait
 
 Data = bytes | str | None
+Records = Iterable[Data | tuple[Data, Data]] | Mapping[Any, Data]
+
+_MIN_ATTEMPT_S = 1.0  # Even a wait's last look needs time for an answer.
 
 
-def open_admin(bootstrap: str) -> Admin:
-    return Admin(bootstrap, client_id=CLIENT_ID, timeout=TIMEOUT_S)
+def open_admin(bootstrap: str, timeout_s: float = TIMEOUT_S) -> Admin:
+    return Admin(bootstrap, client_id=CLIENT_ID, timeout=timeout_s)
 
 
-def write(
-    bootstrap: str, topic: str, records: Iterable[Data | tuple[Data, Data]], partition: int | None
-) -> None:
+def wait_with_admin(bootstrap: str, find: Callable[[Admin], str | None], timeout_s: float) -> None:
+    """An outage is one more obstacle. Each look has its own client, with the time that is left."""
+    deadline = time.monotonic() + timeout_s
+
+    def look() -> str | None:
+        left_s = min(max(deadline - time.monotonic(), _MIN_ATTEMPT_S), TIMEOUT_S)
+        try:
+            with open_admin(bootstrap, left_s) as admin:
+                return find(admin)
+        except KafkaError as error:
+            if not error.retriable:
+                raise
+            return f"the cluster could not say: {str(error).removesuffix('.')}"
+
+    wait(look, timeout_s)
+
+
+def write(bootstrap: str, topic: str, records: Records, partition: int | None) -> None:
     if isinstance(records, bytes | str):
         raise TypeError("Give a list of records, even if there is only one.")
+    pairs = list(map(_as_pair, records.items() if isinstance(records, Mapping) else records))
+    if not pairs:
+        _create_if_missing(bootstrap, topic)
+        return
     with Producer(
         bootstrap, client_id=CLIENT_ID, keyless="round-robin", delivery_timeout=TIMEOUT_S
     ) as producer:
-        for record in records:
-            key, value = record if isinstance(record, tuple) else (None, record)
-            producer.send(topic, _as_bytes(value), key=_as_bytes(key), partition=partition)
+        for key, value in pairs:
+            producer.send(topic, value, key=key, partition=partition)
 
 
 def read(bootstrap: str, topic: str) -> list[Record[bytes, bytes]]:
@@ -48,6 +71,8 @@ def committed(admin: Admin, group: str, topic: str) -> dict[int, int]:
 
 
 def find_lag(admin: Admin, group: str, topic: str) -> str | None:
+    if topic not in admin.list_topics(include_internal=True):
+        return f"there was no topic {topic!r}"
     partitions = _partitions(admin, topic)
     starts, ends = admin.list_offsets(partitions, at="earliest"), admin.list_offsets(partitions)
     offsets = committed(admin, group, topic)
@@ -101,5 +126,22 @@ def _partitions(admin: Admin, topic: str) -> list[TopicPartition]:
     return [TopicPartition(topic, each.partition) for each in described.partitions]
 
 
-def _as_bytes(data: Data) -> bytes | None:
-    return data.encode() if isinstance(data, str) else data
+def _create_if_missing(bootstrap: str, topic: str) -> None:
+    with open_admin(bootstrap) as admin:
+        if topic not in admin.list_topics(include_internal=True):
+            admin.create_topic(topic)
+
+
+def _as_pair(record: object) -> tuple[bytes | None, bytes | None]:
+    key, value = record if isinstance(record, tuple) and len(record) == 2 else (None, record)
+    return _as_bytes(key), _as_bytes(value)
+
+
+def _as_bytes(data: object) -> bytes | None:
+    if isinstance(data, bytes | bytearray | memoryview):
+        return bytes(data)
+    if isinstance(data, str):
+        return data.encode()
+    if data is not None:
+        raise TypeError(f"A key or value must be bytes, text or None, not {type(data).__name__}.")
+    return None

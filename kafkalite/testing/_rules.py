@@ -3,6 +3,7 @@
 import difflib
 import itertools
 from collections.abc import Callable, Iterable
+from types import NoneType
 from typing import Literal, Self
 
 from kafkalite.broker.api.registry import HANDLERS
@@ -42,7 +43,7 @@ class Fault:
         )
 
     def cancel(self) -> None:
-        """Let later requests through."""
+        """Let later requests through. One that is already held waits out its delay."""
         self._cancel()
 
 
@@ -57,6 +58,14 @@ def make_rule(
     error: str | int = 0,
     seconds: float = 0,
 ) -> Rule:
+    # Brokers decode rules strictly, so one of a wrong type would bring them all down.
+    _check_type("api", api, "text", str)
+    _check_type("topic", topic, "text or None", str, NoneType)
+    _check_type("times", times, "an integer or None", int, NoneType)
+    _check_type("partition", partition, "an integer or None", int, NoneType)
+    _check_type("broker_id", broker_id, "an integer or None", int, NoneType)
+    _check_type("error", error, "a name or a number", str, int)
+    _check_type("seconds", seconds, "a number", int, float)
     keys = {handler.api.name: key for key, handler in HANDLERS.items()}
     if api not in keys:
         raise ValueError(f"The brokers serve no API named {api!r}.{_hint(api, keys)}")
@@ -71,6 +80,11 @@ def make_rule(
         raise ValueError("seconds must be from 0 to a day.")
     code = _error_code(error) if action == "fail" else 0
     return Rule(next(_ids), action, keys[api], times, topic, partition, broker_id, code, seconds)
+
+
+def _check_type(name: str, value: object, expected: str, *types: type) -> None:
+    if isinstance(value, bool) or not isinstance(value, types):
+        raise TypeError(f"{name} must be {expected}, not {value!r}.")
 
 
 def _error_code(error: str | int) -> int:

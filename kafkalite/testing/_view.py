@@ -10,6 +10,10 @@ from kafkalite.testing._servers import Servers
 TIMEOUT_S = 30.0
 
 
+class NoSuchPartitionError(ClusterError):
+    """No running broker knows of it, so far."""
+
+
 def wait(find_obstacle: Callable[[], str | None], timeout_s: float = TIMEOUT_S) -> None:
     if obstacle := outwait(find_obstacle, timeout_s):
         raise TimeoutError(f"After {timeout_s:g} s, {obstacle}.")
@@ -39,7 +43,7 @@ def partition_views(
     if not answers:
         raise ClusterError("No broker is running.")
     if not found:
-        raise ClusterError(f"There is no partition {index} of topic {topic!r}.")
+        raise NoSuchPartitionError(f"There is no partition {index} of topic {topic!r}.")
     return found
 
 

@@ -1,7 +1,12 @@
-"""The pytest plugin. Every run imports it, so it imports nothing more until a fixture is used."""
+"""The pytest plugin. Every run imports it, so it imports nothing more until a fixture is used.
+
+For the same reason it uses nothing that pytest 6.2, or the pluggy of that time, lacks.
+"""
+
+from __future__ import annotations
 
 import contextlib
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -9,7 +14,8 @@ import pytest
 if TYPE_CHECKING:
     from kafkalite.testing import Cluster
 
-_CLUSTERS = pytest.StashKey["dict[str, Cluster]"]()
+# An attribute of a test's item: for each fixture's name, a way to get its recent events.
+_REPORTERS = "_kafkalite_reporters"
 
 # By their configuration: a cluster, and the way to end it.
 _Shared = dict[str, tuple["Cluster", contextlib.ExitStack]]
@@ -31,7 +37,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 @pytest.fixture
-def kafka(request: pytest.FixtureRequest, _kafkalite_shared: _Shared) -> Iterator["Cluster"]:
+def kafka(request: pytest.FixtureRequest, _kafkalite_shared: _Shared) -> Iterator[Cluster]:
     """One broker that tests share. Each starts with no topics, groups or faults."""
     from kafkalite.testing import Cluster
 
@@ -50,7 +56,7 @@ def kafka(request: pytest.FixtureRequest, _kafkalite_shared: _Shared) -> Iterato
 
 
 @pytest.fixture
-def kafka_cluster(request: pytest.FixtureRequest) -> Iterator["Cluster"]:
+def kafka_cluster(request: pytest.FixtureRequest) -> Iterator[Cluster]:
     """Three brokers that are this test's own."""
     from kafkalite.testing import Cluster
 
@@ -66,14 +72,28 @@ def _kafkalite_shared() -> Iterator[_Shared]:
         ending.close()
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport(
-    item: pytest.Item,
-) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-    report = yield
-    for name, cluster in item.stash.get(_CLUSTERS, {}).items() if report.failed else ():
-        report.sections.append((name, cluster._timeline.report()))
-    return report
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_call(item: pytest.Item) -> None:
+    if hasattr(item, _REPORTERS):  # A fixture may have configured logging since ours began.
+        _restore_loggers()
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
+    outcome = yield
+    if outcome.excinfo or not hasattr(item, _REPORTERS):
+        return
+    report = outcome.get_result()
+    for name, reporter in getattr(item, _REPORTERS).items() if report.failed else ():
+        report.sections.append((name, reporter()))
+    if report.when == "teardown":
+        delattr(item, _REPORTERS)
+
+
+def _restore_loggers() -> None:
+    from kafkalite.cluster.embedded.logs import restore_loggers
+
+    restore_loggers()
 
 
 def _options(request: pytest.FixtureRequest, *, brokers: int) -> dict[str, Any]:
@@ -89,10 +109,13 @@ def _options(request: pytest.FixtureRequest, *, brokers: int) -> dict[str, Any]:
 
 
 @contextlib.contextmanager
-def _reported(request: pytest.FixtureRequest, cluster: "Cluster") -> Iterator[None]:
-    clusters, name = request.node.stash.setdefault(_CLUSTERS, {}), request.fixturename
-    clusters[name] = cluster
+def _reported(request: pytest.FixtureRequest, cluster: Cluster) -> Iterator[None]:
+    _restore_loggers()
+    reporters: dict[str | None, Callable[[], str]] = vars(request.node).setdefault(_REPORTERS, {})
+    reporters[request.fixturename] = cluster._timeline.report
     try:
         yield
     finally:
-        del clusters[name]
+        # A failed teardown is reported only after the cluster has been reset or removed.
+        events = cluster._timeline.report()
+        reporters[request.fixturename] = lambda: events

@@ -114,7 +114,7 @@ class BrokerThread(trio.abc.Instrument):
                     logger.error("%s", self._failure)
                 except* Exception as group:
                     self._failure = f"{explain(group)}. See {log}"
-                    logger.exception("The broker has failed")
+                    logger.exception("The broker has failed: %s", explain(group))
         finally:
             with self._wishes:
                 self._has_ended = True

@@ -31,6 +31,13 @@ def thread_log(path: Path) -> Iterator[None]:
                 _configure_loggers()
 
 
+def restore_loggers() -> None:
+    """Undo `logging.config.dictConfig`, which by default disables every logger that exists."""
+    with _lock:
+        if _handlers:
+            _configure_loggers()
+
+
 def _configure_loggers() -> None:
     for package in _PACKAGES:
         logging.getLogger(package).setLevel(log_level() if _handlers else logging.NOTSET)
@@ -38,6 +45,8 @@ def _configure_loggers() -> None:
     for name, logger in list(logging.root.manager.loggerDict.items()):
         if name.startswith(_PACKAGES) and isinstance(logger, logging.Logger):
             logger.addFilter(_divert)
+            if _handlers:
+                logger.disabled = False
 
 
 def _divert(record: logging.LogRecord) -> bool:

@@ -103,3 +103,43 @@ async def test_a_trio_test_may_block_on_the_cluster(kafka):
         kafka.restart(1)
         await producer.send("t", b"y")
     assert [record.value for record in kafka.read("t")] == [b"x", b"y"]
+
+
+def test_the_plugin_imports_with_what_an_old_pytest_has():
+    source = """
+import sys, types, pytest
+
+old = sys.modules["pytest"] = types.ModuleType("pytest")
+old.fixture = pytest.fixture
+old.hookimpl = lambda hookwrapper=False, tryfirst=False: lambda function: function
+import kafkalite.testing.plugin
+"""
+    subprocess.run([sys.executable, "-c", source], check=True)
+
+
+def test_a_held_request_and_disabled_loggers_do_not_spoil_later_tests(tmp_path):
+    source = """
+import logging.config, confluent_kafka, pytest
+
+seen = []
+
+def test_holds(kafka):
+    seen.append(kafka)
+    with kafka.delay_requests("Metadata", 60) as fault:
+        producer = confluent_kafka.Producer({"bootstrap.servers": kafka.bootstrap_servers})
+        producer.produce("t", b"x")
+        fault.wait()
+
+@pytest.fixture
+def app(kafka):
+    logging.config.dictConfig({"version": 1})
+    yield
+    raise RuntimeError
+
+def test_next(kafka, app):
+    assert kafka is not seen[0]
+    kafka.create_topic("orders")
+"""
+    output = run_pytest(tmp_path, source)
+    assert re.search(r"2 passed, (\d+ warnings?, )?1 error", output), output
+    assert re.search(r"broker 1 .*orders", output.partition("Recent events")[2]), output

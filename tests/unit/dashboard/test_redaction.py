@@ -16,6 +16,11 @@ from kafkalite.dashboard.redaction import redact
         ("credentials", {"alice": ["sesame"]}),
         ("plugin.options", ['user="a" password="sesame";']),
         ("plugin.url", "https://alice:sesame@host.test/"),
+        ("plugin.json", '{"password":"sesame"}'),
+        ("plugin.json", '{"a": {"credentials": ["sesame"]}}'),
+        ("basic.auth.user.info", "alice:sesame"),
+        ("x.pwd", "sesame"),
+        ("db.pass", "sesame"),
         ("plugin.pem", "-----BEGIN PRIVATE KEY----- sesame"),
     ],
 )

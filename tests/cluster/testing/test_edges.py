@@ -1,0 +1,103 @@
+"""Mistaken arguments, and calls at awkward moments."""
+
+import subprocess
+import sys
+import time
+
+import pytest
+
+from kafkalite.client import BrokerError
+from kafkalite.client.blocking import Admin
+from kafkalite.testing import Cluster, ClusterError
+
+
+def test_a_fault_of_a_wrong_type_never_reaches_the_brokers(kafka):
+    wrong = {"partition": "0", "topic": b"o", "times": 2.0, "broker_id": True}
+    for name, value in wrong.items():
+        with pytest.raises(TypeError, match=name):
+            kafka.drop_replies("Produce", **{name: value})
+
+
+def test_a_broker_that_fails_says_why(kafka, monkeypatch):
+    kafka.kill(1)
+    monkeypatch.setattr("kafkalite.testing._servers.run_with_hooks", lambda *_: 1 / 0)
+    with pytest.raises(ClusterError):
+        kafka.start(1)
+    assert "The broker has failed: division by zero" in "".join(kafka.events())
+
+
+def test_a_broker_cut_off_from_the_controller_is_not_started():
+    with Cluster(brokers=2) as cluster:
+        with pytest.raises(ClusterError, match="itself"):
+            cluster.cut(1, 1)
+        cluster.kill(2)
+        cluster.cut(2)
+        with pytest.raises(ClusterError, match="cut off from the controller, broker 1"):
+            cluster.start(2)
+
+
+def test_waits_keep_to_their_timeout_in_an_outage():
+    with Cluster(brokers=2) as cluster:
+        cluster.create_topic("t")
+        cluster.kill(cluster.coordinator("g"), detect_after=60)
+        began = time.monotonic()
+        with pytest.raises(TimeoutError):
+            cluster.wait_until_stable("g", timeout=0.5)
+        with pytest.raises(TimeoutError):
+            cluster.wait_until_caught_up("g", "t", timeout=0.5)
+        assert time.monotonic() - began < 15
+
+
+def test_waits_wait_for_a_missing_topic(kafka):
+    with pytest.raises(TimeoutError, match="no partition 0"):
+        kafka.wait_for_leader("t", timeout=0.1)
+    with pytest.raises(TimeoutError, match="no topic 't'"):
+        kafka.wait_until_caught_up("g", "t", timeout=0.1)
+
+
+def test_hits_outlive_the_cluster():
+    with Cluster(brokers=1) as cluster, Admin(cluster.bootstrap_servers) as admin:
+        fault = cluster.fail_requests("CreateTopics", "POLICY_VIOLATION")
+        with pytest.raises(BrokerError):
+            admin.create_topic("t")
+    assert fault.hits == 1
+
+
+def test_seeding_with_nothing_a_mapping_and_a_wrong_type(kafka):
+    kafka.seed("t", [])
+    assert kafka.read("t") == []
+    with pytest.raises(TypeError, match="bytes, text or None, not int"):
+        kafka.seed("t", ["not written", 1])
+    kafka.seed("t", {"k": "v"})
+    assert [(record.key, record.value) for record in kafka.read("t")] == [(b"k", b"v")]
+
+
+def test_an_ordinary_broker_has_no_fault_hook(tmp_path):
+    source = """
+import sys, trio
+from pathlib import Path
+from kafkalite.broker.broker import run_broker
+from kafkalite.cluster.embedded.brokers import EmbeddedBrokers
+from kafkalite.cluster.member import broker_files
+from kafkalite.cluster.plan import make_plan
+from kafkalite_zk.tree import Tree
+from contextlib import ExitStack
+
+started = []
+
+async def run(*arguments, task_status):
+    async with trio.open_nursery() as nursery:
+        started.append(await nursery.start(run_broker, *arguments))
+        task_status.started()
+
+with ExitStack() as stack:
+    plan = make_plan(None, 1, 0, None, True, {}, stack, print)
+    files = broker_files(Path.cwd(), 1)
+    files.configure(plan.broker_settings(1, files.data))
+    brokers = EmbeddedBrokers(Path.cwd(), Tree(), run)
+    stack.callback(brokers.close, abruptly=True)
+    brokers.start([1], 60)
+    assert started[0].services.interceptor is None
+    assert "kafkalite.testing" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", source], cwd=tmp_path, check=True)
