@@ -140,7 +140,7 @@ GROUP_MAX_SIZE = _broker("group.max.size", integer(1), 10_000,
     "The most members that a group may have.")
 
 MIN_INSYNC_REPLICAS = _topic("min.insync.replicas min.insync.replicas", integer(1), 1,
-    "With fewer replicas in sync, `acks=all` writes are refused and nothing more is committed.")
+    "With fewer replicas in sync, `acks=all` writes are refused. No fewer can commit a record.")
 UNCLEAN_LEADER_ELECTION = _topic(
     "unclean.leader.election.enable unclean.leader.election.enable", BOOLEAN, "false",
     "With no complete replica alive, elect the fullest live one. This can lose records.")
