@@ -19,6 +19,7 @@ from kafkalite.log.segment import Batch, DamagedSegment, Segment
 from kafkalite.log.swap import CLEANED_SUFFIX
 from kafkalite.log.tail import Tail, read_tail
 from kafkalite.protocol.batch import NO_LEADER_EPOCH, NO_TIMESTAMP, BatchHeader, read_header, stamp
+from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.parts import Part
 from kafkalite.protocol.records import Record, read_records
 
@@ -73,8 +74,9 @@ class Log:
     def append_as_follower(self, batches: Sequence[Batch]) -> None:
         first = batches[0][0]
         if first.base_offset < self.end_offset:
+            if self.start_offset < self.end_offset:
+                raise ApiError(ErrorCode.CORRUPT_MESSAGE, "the leader's batch overlaps our log")
             # The leader's log starts inside this batch, and ours was emptied to start there too.
-            assert self.start_offset == self.end_offset
             self.reset(first.base_offset)
         run: list[Batch] = []
         room = self.config.segment_bytes - self.segments[-1].size

@@ -128,6 +128,13 @@ def test_a_follower_takes_a_batch_that_straddles_the_leaders_start(bench):
     assert bench.log.find_by_time(0).value == b"c"
 
 
+def test_a_follower_refuses_a_batch_that_overlaps_its_records(bench):
+    bench.append(b"a")
+    with pytest.raises(ApiError, match="overlaps"):
+        bench.log.append_as_follower(list(bench.log.batches(0)))
+    assert bench.values() == [b"a"]
+
+
 def test_a_failed_write_changes_nothing():
     """KAFKA-6683, KAFKA-7866: offsets and sequences move only once the write is done."""
     bench = Bench()
