@@ -272,7 +272,12 @@ class Cluster:
         path = znodes.broker_path(broker_id)
         before = self._servers.znodes(path)  # It holds the time of the registration.
         self._command(broker_id, "expire")
-        wait(lambda: "the session lived on" if self._servers.znodes(path) == before else None)
+        try:
+            wait(lambda: "the session lived on" if self._servers.znodes(path) == before else None)
+            # A controller that was back before its successor had looked would keep its partitions.
+            self._await_departure(broker_id)
+        finally:
+            self._command(broker_id, "reconnect")
 
     def move_leader(self, topic: str, partition: int = 0, *, to: int | None = None) -> int:
         """Have another in-sync replica lead, and become the preferred one. Returns its id."""
@@ -447,8 +452,12 @@ class Cluster:
 
     def _await_departure(self, broker_id: int) -> None:
         def find_believer() -> str | None:
-            for view in filter(None, views(self._servers).values()):
-                if any(each.node_id == broker_id for each in view.brokers):
+            for viewer, view in views(self._servers).items():
+                if (
+                    viewer != broker_id
+                    and view
+                    and any(b.node_id == broker_id for b in view.brokers)
+                ):
                     return "it is still listed"
             return None
 

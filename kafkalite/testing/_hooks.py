@@ -88,9 +88,12 @@ class _StoreHook:
         self._connect = connect
         self._set_cut = set_cut
         self._session: Session | None = None
+        self._may_connect = trio.Event()
+        self._may_connect.set()
 
     @contextlib.asynccontextmanager
     async def connect(self) -> AsyncIterator[Store]:
+        await self._may_connect.wait()
         async with self._connect() as store:
             assert isinstance(store, Session)
             self._session = store
@@ -101,7 +104,10 @@ class _StoreHook:
             case "cut_store", bool(is_cut):
                 self._set_cut(is_cut)
             case ("expire",) if self._session:
+                self._may_connect = trio.Event()
                 self._session.on_expired()  # The broker then leaves it, which ends it for all.
+            case ("reconnect",):
+                self._may_connect.set()
             case "prefer", str(topic), int(partition), int(broker_id) if self._session:
                 await _put_first(self._session, topic, partition, broker_id)
 

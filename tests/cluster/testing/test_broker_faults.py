@@ -132,7 +132,9 @@ def test_a_broker_that_is_cut_off_from_the_store_is_replaced(cluster, topic):
 
 
 def test_an_expired_session_costs_a_leader_its_place(cluster, topic):
-    old = cluster.leader(topic)
+    old = cluster.controller()  # the hard case: nobody else has been watching its registration
+    if cluster.leader(topic) != old:
+        cluster.move_leader(topic, to=old)
     cluster.expire_session(old)
     cluster.wait_for_leader(topic, other_than=old)
     wait_until_whole(cluster, topic)
