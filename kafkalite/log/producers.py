@@ -38,8 +38,13 @@ class Producers:
         # For each uncommitted batch: its last offset, its producer, and the state that it replaced.
         self._undo: deque[tuple[int, int, ProducerState | None]] | None = None
 
-    def __contains__(self, producer_id: int) -> bool:
-        return producer_id in self._states
+    def would_skip(self, header: BatchHeader) -> bool:
+        """Whether batches that its producer sent before this one are missing here."""
+        state = self._states.get(header.producer_id)
+        if state is None or state.epoch < header.producer_epoch:
+            return header.base_sequence > 0
+        is_ahead = header.base_sequence > state.batches[-1].last_sequence + 1
+        return state.epoch == header.producer_epoch and is_ahead
 
     def check(self, header: BatchHeader) -> WrittenBatch | None:
         """Return the original if the batch is a retry. Raise if it is fenced or out of order."""

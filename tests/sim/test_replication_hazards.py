@@ -4,11 +4,18 @@ import pytest
 import trio
 
 from kafkalite.protocol.errors import ApiError, ErrorCode
+from kafkalite.protocol.produce import (
+    PRODUCE,
+    PartitionProduceData,
+    ProduceRequest,
+    TopicProduceData,
+)
 from kafkalite.replication.follower import follow, position_of
 from kafkalite.replication.messages import Position, Progress, ReplicaFetch
 from tests.sim.scenes import T0, is_acknowledged, read, scenario, until_isr, until_led_by, write
-from tests.sim.wire import ask_latest_offset, idempotent, produce_once, send
+from tests.sim.wire import ask_latest_offset, call, connect, idempotent, produce_once, send
 from tests.sim.world import eventually
+from tests.support.logs import make_batch
 
 
 @scenario(replicas=(1, 2), min_insync_replicas=2)
@@ -215,3 +222,49 @@ async def test_an_answer_that_lands_after_a_change_of_leader_is_dropped(world, a
     await eventually(lambda: c.partition("t").state.leader == b.id, "broker 3 follows broker 2")
     follow(c.partition("t"), late, memoryview(b""))
     assert c.partition("t").log.end_offset == 1
+
+
+async def produce_on(connection, sequence, timeout_ms=1000):
+    batch = make_batch(b"%d" % sequence, producer_id=7, producer_epoch=0, base_sequence=sequence)
+    topic = TopicProduceData("t", [PartitionProduceData(0, batch)])
+    response = await call(connection, PRODUCE, ProduceRequest(None, -1, timeout_ms, [topic]))
+    return ErrorCode(response.responses[0].partition_responses[0].error_code)
+
+
+@pytest.mark.parametrize("first", [0, 1], ids=["unknown producer", "known producer"])
+def test_a_batch_behind_a_refused_one_is_not_called_out_of_order(first):
+    """librdkafka would start a new epoch, and send again what other partitions already hold."""
+
+    @scenario(replicas=(1, 2))
+    async def script(world, a, b, controller):
+        with await connect(world, a) as connection:
+            for sequence in range(first):
+                assert await produce_on(connection, sequence) == ErrorCode.NONE
+            await b.kill()
+            await eventually(lambda: a.partition("t").state.isr == (1,), "the leader is alone")
+            assert await produce_on(connection, first) == ErrorCode.NOT_ENOUGH_REPLICAS
+            b.start()
+            await world.settle()
+            assert await produce_on(connection, first + 1) == ErrorCode.NOT_ENOUGH_REPLICAS
+            for sequence in (first, first + 1):
+                assert await produce_on(connection, sequence) == ErrorCode.NONE
+            gap = await produce_on(connection, first + 3)
+            assert gap == ErrorCode.OUT_OF_ORDER_SEQUENCE_NUMBER
+
+    script()
+
+
+@scenario(brokers=4, leader_imbalance_check_interval_seconds=1)
+async def test_a_batch_behind_a_truncated_one_is_not_called_out_of_order(world, a, b, c, d):
+    with await connect(world, a) as connection:
+        assert await produce_on(connection, 0) == ErrorCode.NONE
+        world.partition_off(a, [b, c])
+        assert await produce_on(connection, 1, timeout_ms=100) == ErrorCode.REQUEST_TIMED_OUT
+        a.store.expire()
+        await until_led_by(world, b)
+        await trio.sleep(0.5)
+        world.heal()
+        await until_led_by(world, a)
+        await world.settle()
+        assert a.partition("t").log.end_offset == 1
+        assert await produce_on(connection, 2) == ErrorCode.NOT_ENOUGH_REPLICAS

@@ -20,11 +20,18 @@ from tests.sim.world import now_ms
 from tests.support.logs import make_batch
 
 
+async def connect(world, machine):
+    return Connection(await world.internet.attach("client").connect(Address(machine.name, 9092)))
+
+
+async def call(connection, api, request):
+    await connection.send(api.encode_request(request, api.versions[-1], 1, "test"))
+    return api.decode_response(await connection.receive(), api.versions[-1])
+
+
 async def ask(world, machine, api, request):
-    socket = await world.internet.attach("client").connect(Address(machine.name, 9092))
-    with Connection(socket) as connection:
-        await connection.send(api.encode_request(request, api.versions[-1], 1, "test"))
-        return api.decode_response(await connection.receive(), api.versions[-1])
+    with await connect(world, machine) as connection:
+        return await call(connection, api, request)
 
 
 async def ask_latest_offset(world, machine):

@@ -46,14 +46,27 @@ class _WaitingProduce(PendingReply):
         self._wakeup = Wakeup()
 
     def await_acks(
-        self, partition: Partition, offset: int, acks: int, result: PartitionProduceResponse
+        self,
+        partition: Partition,
+        header: BatchHeader,
+        offset: int,
+        acks: int,
+        result: PartitionProduceResponse,
     ) -> None:
         self._waiting += 1
         result.error_code = ErrorCode.REQUEST_TIMED_OUT  # unless the partition says otherwise
         when = partition.when_committed if acks == _ACKS_ALL else partition.when_stored
-        when(offset, partial(self._acknowledged, result))
+        when(offset, partial(self._acknowledged, partition.key, header, result))
 
-    def _acknowledged(self, result: PartitionProduceResponse, code: ErrorCode) -> None:
+    def _acknowledged(
+        self,
+        key: PartitionKey,
+        header: BatchHeader,
+        result: PartitionProduceResponse,
+        code: ErrorCode,
+    ) -> None:
+        if code:  # the batch may yet be truncated
+            _remember(self._context, key, header)
         result.error_code = code
         self._waiting -= 1
         if not self._waiting:
@@ -93,8 +106,8 @@ async def produce(context: Context, request: ProduceRequest) -> PendingReply | N
             key, result = (topic.name, data.index), PartitionProduceResponse(data.index)
             batch = data.records if isinstance(data.records, memoryview) else memoryview(b"")
             try:
-                partition, offset = await _append(context, request, key, batch, result)
-                reply.await_acks(partition, offset, request.acks, result)
+                partition, header, offset = await _append(context, request, key, batch, result)
+                reply.await_acks(partition, header, offset, request.acks, result)
             except ApiError as error:
                 result.error_code, result.error_message = error.code, error.message
                 refusal = str(error)  # the error itself would keep the request in a cycle
@@ -113,8 +126,8 @@ async def _append(
     key: PartitionKey,
     batch: memoryview,
     result: PartitionProduceResponse,
-) -> tuple[Partition, int]:
-    """Returns the partition, and the offset that must be reached for the batch to count."""
+) -> tuple[Partition, BatchHeader, int]:
+    """Also returns the offset that must be reached for the batch to count."""
     if request.acks not in (0, 1, _ACKS_ALL):
         raise ApiError(ErrorCode.INVALID_REQUIRED_ACKS)
     if key[0] in INTERNAL_TOPICS:
@@ -142,31 +155,33 @@ async def _append(
     result.log_start_offset = partition.log.start_offset
     if header.has_log_append_time:
         result.log_append_time_ms = timestamp
-    return partition, next_offset
+    return partition, header, next_offset
 
 
 def remember_refusal(context: Context, key: PartitionKey, batch: memoryview) -> None:
-    if len(batch) < HEADER_SIZE or len(context.refused_batches) >= _MAX_REFUSALS_KEPT:
-        return
-    if len(key[0]) > _MAX_NAME_KEPT:
-        return
-    header = read_header(batch)
-    if header.magic == MAGIC and header.producer_id >= 0:
-        sender = header.producer_id, header.producer_epoch
-        if context.refused_batches.get(key, ())[:2] != sender:
-            context.refused_batches[key] = (*sender, header.base_sequence)
+    if len(batch) >= HEADER_SIZE and len(key[0]) <= _MAX_NAME_KEPT:
+        _remember(context, key, read_header(batch))
+
+
+def _remember(context: Context, key: PartitionKey, header: BatchHeader) -> None:
+    refused, sender = context.refused_batches, (header.producer_id, header.producer_epoch)
+    is_first = refused.get(key, ())[:2] != sender and len(refused) < _MAX_REFUSALS_KEPT
+    if is_first and header.magic == MAGIC and header.producer_id >= 0:
+        refused[key] = (*sender, header.base_sequence)
 
 
 def _check_not_overtaking(context: Context, partition: Partition, header: BatchHeader) -> None:
-    """A producer that the log does not know may start at any sequence. So if its first batch was
-    turned away, the ones pipelined behind it would get in first, and it would be refused for good.
+    """Batches that were pipelined behind one that failed are to be retried with it.
+
+    Told that they are out of order, librdkafka starts a new producer epoch and sends again what
+    other partitions already hold. And if the log does not know the producer, they would get in.
     """
     refused = context.refused_batches.get(partition.key)
     if (
         refused
         and refused[:2] == (header.producer_id, header.producer_epoch)
         and refused[2] < header.base_sequence
-        and header.producer_id not in partition.log.producers
+        and partition.log.producers.would_skip(header)
     ):
         raise ApiError(ErrorCode.NOT_ENOUGH_REPLICAS, "An earlier batch must be sent again first.")
     context.refused_batches.pop(partition.key, None)
