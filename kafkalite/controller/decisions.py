@@ -78,7 +78,8 @@ class Decisions:
                     changes[replica.key] = relieved
                 elif (
                     replica.is_unreadable
-                    and settings[table.UNCLEAN_LEADER_ELECTION]
+                    # A suspect may have lost records, but an unreadable log serves none.
+                    and (state.suspects or settings[table.UNCLEAN_LEADER_ELECTION])
                     and state.leader == damaged
                     and any(broker in active and broker != damaged for broker in state.replicas)
                 ):

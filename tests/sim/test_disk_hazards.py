@@ -394,3 +394,19 @@ async def test_a_restart_does_not_turn_a_failed_sync_into_a_success(world, a):
     await world.settle()
     assert await send(world, a, idempotent(b"retried")) == ErrorCode.NONE
     assert b"retried" in a.disk.open(SEGMENT).synced
+
+
+@scenario(brokers=4, log_flush_interval_messages=1)
+async def test_an_unreadable_last_replica_gives_way_to_those_that_lost_power(world, a, b, c, d):
+    await write(world, *VALUES)
+    world.partition_off(a, [b, c])
+    for machine in (b, c):
+        await machine.lose_power()
+    await restart_in_order(b, c)
+    await eventually(lambda: world.state("t").isr == (1,), "only broker 1 is trusted")
+    await a.kill()
+    damage(a)
+    world.heal()
+    a.start()
+    await world.settle()
+    assert await read(world) == VALUES
