@@ -48,6 +48,8 @@ def _random_value(rng, kind, version, name):
     # kio reads these into an enum, a datetime and a timedelta, which hold less than the wire can.
     if name.endswith("error_code"):
         return rng.randint(-1, 127)
+    if name == "transaction_start_time_ms":
+        return rng.randrange(2**31) * 1000
     if name == "log_append_time_ms":
         return rng.choice([-1, rng.randrange(2**31) * 1000])
     bits = 32 if name == "retention_time_ms" else 8 * struct.calcsize(">" + kind.format)

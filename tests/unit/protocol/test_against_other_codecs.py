@@ -6,6 +6,7 @@ import importlib
 import io
 import pkgutil
 import random
+import re
 import typing
 import uuid
 
@@ -45,8 +46,9 @@ def to_kio(message, schema, version):
     ours = {field.name: field for field in fields_at(type(message), version) if field.present}
     values = {}
     for theirs in dataclasses.fields(schema):
-        # kio drops the unit from the names of times.
-        field = ours.pop(theirs.name, None) or ours.pop(theirs.name + "_ms")
+        # kio drops the unit from the names of times, and we the versions from those of fields.
+        name = re.sub("v3_and_below_|_by_topic_v3_and_below", "", theirs.name)
+        field = ours.pop(name, None) or ours.pop(name + "_ms")
         kafka_type = theirs.metadata.get("kafka_type")
         assert field.tag == theirs.metadata.get("tag"), field.name
         if kafka_type not in ("uuid", "datetime_i64"):  # where kio's None is zero and -1

@@ -1,0 +1,61 @@
+"""WriteTxnMarkers: end a transaction in some partitions. Operators abort a hanging one with it."""
+
+from kafkalite.protocol.api import Api
+from kafkalite.protocol.fields import (
+    INT32,
+    array,
+    boolean,
+    int16,
+    int32,
+    int64,
+    message,
+    string,
+)
+
+
+@message
+class WritableTxnMarkerTopic:
+    name: str = string()
+    partition_indexes: list[int] = array(INT32)
+
+
+@message
+class WritableTxnMarker:
+    producer_id: int = int64()
+    producer_epoch: int = int16()
+    transaction_result: bool = boolean()  # true: commit
+    topics: list[WritableTxnMarkerTopic] = array(WritableTxnMarkerTopic)
+    coordinator_epoch: int = int32()
+
+
+@message
+class WriteTxnMarkersRequest:
+    markers: list[WritableTxnMarker] = array(WritableTxnMarker)
+
+
+@message
+class WritableTxnMarkerPartitionResult:
+    partition_index: int = int32()
+    error_code: int = int16()
+
+
+@message
+class WritableTxnMarkerTopicResult:
+    name: str = string()
+    partitions: list[WritableTxnMarkerPartitionResult] = array(WritableTxnMarkerPartitionResult)
+
+
+@message
+class WritableTxnMarkerResult:
+    producer_id: int = int64()
+    topics: list[WritableTxnMarkerTopicResult] = array(WritableTxnMarkerTopicResult)
+
+
+@message
+class WriteTxnMarkersResponse:
+    markers: list[WritableTxnMarkerResult] = array(WritableTxnMarkerResult)
+
+
+WRITE_TXN_MARKERS = Api(
+    27, WriteTxnMarkersRequest, WriteTxnMarkersResponse, versions=range(1, 2), flexible_since=1
+)
