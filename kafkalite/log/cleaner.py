@@ -3,6 +3,11 @@
 A pass first maps each key in the dirty part of the log to its latest offset, then rewrites the
 segments without the records that the map supersedes. Offsets never change; they only gain gaps.
 
+An aborted transaction's records supersede nothing, and go at the first pass. A marker goes in
+steps, each durable before the next: its transaction's last batch, then its entry among the log's
+aborts, and `delete.retention.ms` later the marker itself. In any other order, readers would take
+aborted records for committed ones, or the reverse.
+
 This is Python work for every record. A thread would slow the loop more, so it runs on the loop and
 gives way after each small slice.
 """
@@ -20,7 +25,15 @@ import trio
 from kafkalite.log.log import Log
 from kafkalite.log.segment import Batch, DamagedSegment, Segment
 from kafkalite.log.swap import CLEANED_SUFFIX, swap_in
-from kafkalite.protocol.batch import BatchHeader, read_header, set_max_timestamp
+from kafkalite.protocol.batch import (
+    LOG_APPEND_TIME,
+    NO_PRODUCER_EPOCH,
+    NO_PRODUCER_ID,
+    NO_SEQUENCE,
+    BatchHeader,
+    read_header,
+    set_max_timestamp,
+)
 from kafkalite.protocol.compression import Compression
 from kafkalite.protocol.parts import Buffer
 from kafkalite.protocol.records import Record, build_batch, read_records
@@ -41,6 +54,7 @@ class CompactionPolicy:
     min_dirty_ratio: float
     delete_retention_ms: int
     buffer_bytes: int
+    has_lagging_replica: bool = False  # which may hold a transaction's records, but not its marker
 
 
 class _Overtaken(Exception):
@@ -60,8 +74,8 @@ def cleanable_end(log: Log, policy: CompactionPolicy) -> int | None:
     for segment, following in zip(log.segments, log.segments[1:], strict=False):
         if following.base_offset <= log.compaction.cleaned_offset:
             clean_bytes += segment.size
-        elif following.base_offset > log.high_watermark:
-            break  # a record that may yet be truncated must not supersede a committed one
+        elif following.base_offset > log.stable_offset:
+            break  # a record that may yet be truncated or aborted must not supersede another
         elif policy.min_lag_ms and now_ms - segment.newest_time_ms() < policy.min_lag_ms:
             break
         else:
@@ -79,7 +93,7 @@ def cleanable_end(log: Log, policy: CompactionPolicy) -> int | None:
 
 
 async def compact(log: Log, policy: CompactionPolicy, end_offset: int) -> None:
-    """One pass. The log must be checkpointed up to `end_offset`, so recovery never replays it."""
+    """One pass. The log must just have been checkpointed, so that recovery never replays it."""
     try:
         await _Pass(log, policy).run(end_offset)
     except _Overtaken:
@@ -98,6 +112,8 @@ class _Pass:
         self._mapped_to = max(log.compaction.cleaned_offset, log.start_offset)
         self._next_horizon_ms = math.inf
         self._work = 0
+        self._in_transaction: set[int] = set()  # producers with a batch since their last marker
+        self._spent_aborts: set[int] = set()  # by their markers' offsets
 
     async def run(self, end_offset: int) -> None:
         log = self._log
@@ -107,6 +123,7 @@ class _Pass:
             [s for s in log.segments if s.base_offset < limit], log.config.segment_bytes
         ):
             await self._rewrite(group)
+        log.producers.aborts.forget(self._spent_aborts)
         log.compaction.cleaned_offset = limit
         horizon = self._next_horizon_ms
         log.compaction.tombstones_due_ms = None if horizon == math.inf else int(horizon)
@@ -116,9 +133,10 @@ class _Pass:
         room = self._policy.buffer_bytes // _BYTES_PER_KEY
         async with aclosing(self._batches(segments, self._mapped_to)) as batches:
             async for header, batch in batches:
-                for record in await _run(header, partial(read_records, batch)):
-                    if record.key is not None:
-                        self._latest[_fingerprint(record.key)] = record.offset
+                if not (header.is_control or self._log.producers.aborts.cover(header)):
+                    for record in await _run(header, partial(read_records, batch)):
+                        if record.key is not None:
+                            self._latest[_fingerprint(record.key)] = record.offset
                 self._mapped_to = header.next_offset
                 if len(self._latest) >= room:
                     return
@@ -133,14 +151,13 @@ class _Pass:
         try:
             async with aclosing(self._batches(group, 0)) as batches:
                 async for header, batch in batches:
-                    # These leave at least an empty batch, from which a new replica learns
-                    # where the segment ends, where an epoch starts, or a producer's sequence.
-                    is_needed = (
+                    kept = await self._clean(header, batch)
+                    # From an empty batch, a new replica learns where a segment or epoch ends.
+                    if not kept and (
                         header.next_offset == end_offset
                         or log.epochs.at(header.base_offset - 1) != header.leader_epoch
-                        or log.producers.wrote_last(header)
-                    )
-                    kept = await _run(header, partial(self._filter, header, batch, is_needed))
+                    ):
+                        kept = _placeholder(header)
                     self._check_current(group[0])
                     if kept:
                         cleaned.append([(read_header(kept), kept)])
@@ -153,14 +170,47 @@ class _Pass:
             raise
         log.replace_segments(group, cleaned)
 
-    def _filter(self, header: BatchHeader, batch: Buffer, is_needed: bool) -> Buffer | None:
+    async def _clean(self, header: BatchHeader, batch: Buffer) -> Buffer | None:
         if header.base_offset >= self._mapped_to:
             return batch
-        # A tombstone is stamped at its first cleaning, and goes once readers have had time to see
-        # it (KIP-534). File times would be reset by every rewrite, and by a new replica.
-        horizon = self._now_ms + self._policy.delete_retention_ms
+        if header.is_control:
+            return self._clean_marker(header, batch)
+        producers, kept = self._log.producers, None
+        if header.is_transactional:
+            self._in_transaction.add(header.producer_id)
+        if not producers.aborts.cover(header):
+            kept = await _run(header, partial(self._filter, header, batch))
+        if not kept and producers.wrote_last(header):  # a new replica needs its sequence
+            return _rebuild(header, [], None)
+        return kept
+
+    def _clean_marker(self, header: BatchHeader, batch: Buffer) -> Buffer | None:
+        producers = self._log.producers
+        if header.producer_id in self._in_transaction:
+            self._in_transaction.remove(header.producer_id)
+            return batch
+        if is_listed := producers.aborts.cover(header):
+            self._spent_aborts.add(header.base_offset)
+        if producers.wrote_last(header) or self._policy.has_lagging_replica:
+            return batch
+        horizon = self._horizon(header)
+        if header.has_delete_horizon and horizon <= self._now_ms and not is_listed:
+            return None
+        self._next_horizon_ms = min(self._next_horizon_ms, horizon)
+        return (
+            batch if header.has_delete_horizon else _rebuild(header, read_records(batch), horizon)
+        )
+
+    def _horizon(self, header: BatchHeader) -> int:
+        """A tombstone or marker is stamped once, and goes when readers have had time to see it
+        (KIP-534). File times would be reset by every rewrite, and by a new replica.
+        """
         if header.has_delete_horizon:
-            horizon = header.base_timestamp
+            return header.base_timestamp
+        return min(self._now_ms + self._policy.delete_retention_ms, _MAX_TIME_MS)
+
+    def _filter(self, header: BatchHeader, batch: Buffer) -> Buffer | None:
+        horizon = self._horizon(header)
         keep_tombstones = not header.has_delete_horizon or self._now_ms < horizon
         kept = [
             record
@@ -172,11 +222,11 @@ class _Pass:
         has_tombstones = any(record.value is None for record in kept)
         if has_tombstones:
             self._next_horizon_ms = min(self._next_horizon_ms, horizon)
-        if not (kept or is_needed):
+        if not kept:
             return None
         if len(kept) == header.record_count and has_tombstones == header.has_delete_horizon:
             return batch
-        return _rebuild(header, kept, min(horizon, _MAX_TIME_MS) if has_tombstones else None)
+        return _rebuild(header, kept, horizon if has_tombstones else None)
 
     async def _batches(self, segments: list[Segment], offset: int) -> AsyncGenerator[Batch, None]:
         for segment in segments:
@@ -222,6 +272,17 @@ def _groups(segments: list[Segment], max_bytes: int) -> Iterator[list[Segment]]:
         yield group
 
 
+def _placeholder(header: BatchHeader) -> bytearray:
+    """It names no producer, so that it opens no transaction whose marker would have to stay."""
+    nobody = header._replace(
+        attributes=header.attributes & LOG_APPEND_TIME,
+        producer_id=NO_PRODUCER_ID,
+        producer_epoch=NO_PRODUCER_EPOCH,
+        base_sequence=NO_SEQUENCE,
+    )
+    return _rebuild(nobody, [], None)
+
+
 def _rebuild(header: BatchHeader, records: list[Record], delete_horizon: int | None) -> bytearray:
     if any(abs(record.timestamp) > _MAX_TIME_MS for record in records):
         records = [
@@ -234,6 +295,8 @@ def _rebuild(header: BatchHeader, records: list[Record], delete_horizon: int | N
         producer_id=header.producer_id,
         producer_epoch=header.producer_epoch,
         base_sequence=header.base_sequence,
+        is_transactional=header.is_transactional,
+        is_control=header.is_control,
         leader_epoch=header.leader_epoch,
         base_offset=header.base_offset,
         last_offset=header.last_offset,

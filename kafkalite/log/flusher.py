@@ -36,7 +36,8 @@ class Flusher:
             if log.is_closed or log.generation != generation:
                 return
             try:
-                await self._write_checkpoint(log)
+                if log.checkpointed != (log.start_offset, log.high_watermark):
+                    await self._write_checkpoint(log)
             except OSError as error:
                 can_free = _starts_with_segment_before(log, log.start_offset)
                 if self._failure or not (is_out_of_space(error) and can_free):
@@ -47,10 +48,13 @@ class Flusher:
                 await self._write_checkpoint(log)
             _delete_segments_before(log, log.checkpointed[0])
 
-    async def _write_checkpoint(self, log: Log) -> None:
+    async def rewrite_checkpoint(self, log: Log) -> bool:
+        """For what compaction has changed, which moves no offset. Returns whether it was done."""
+        async with self._turn(log):
+            return not log.is_closed and await self._write_checkpoint(log)
+
+    async def _write_checkpoint(self, log: Log) -> bool:
         start, end = log.start_offset, log.high_watermark
-        if log.checkpointed == (start, end):
-            return
         if start == log.end_offset:
             log.roll()  # the empty segment's name keeps the offsets from starting over
         disk, path = log.storage.disk, f"{log.directory}/{CHECKPOINT_FILE}"
@@ -61,6 +65,8 @@ class Flusher:
                 segment.save_index(end)
             if await self._sync(log, log.directory):
                 log.checkpointed = start, end
+                return True
+        return False
 
     async def _sync_segments(self, log: Log, *others: str) -> bool:
         end_offset = log.end_offset

@@ -63,6 +63,11 @@ class Index:
     def boundary_before(self, position: int) -> int:
         return self._positions[bisect_right(self._positions, position) - 1]
 
+    def offset_after(self, position: int) -> int:
+        """An offset that no batch before `position` reaches."""
+        number = bisect_left(self._positions, position)
+        return self._offsets[number] if number < len(self._offsets) else self.next_offset
+
     def saved_up_to(self, offset: int) -> SavedIndex:
         kept = self._count_up_to(offset)
         columns = (self._offsets, self._positions, self._timestamps)

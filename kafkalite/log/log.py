@@ -1,8 +1,9 @@
 """One replica of one partition: an append-only sequence of record batches, in segments.
 
-    start_offset <= high_watermark <= end_offset
+    start_offset <= stable_offset <= high_watermark <= end_offset
 
-Everything below the high watermark is committed. What lies above it may yet be truncated.
+Everything below the high watermark is committed. What lies above it may yet be truncated. Below the
+stable offset, every transaction has also been decided.
 """
 
 import logging
@@ -11,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from kafkalite.log import state_file
+from kafkalite.log.aborts import Abort
 from kafkalite.log.config import LogConfig, Storage
 from kafkalite.log.epochs import LeaderEpochs
 from kafkalite.log.producers import Producers
@@ -18,9 +20,17 @@ from kafkalite.log.recovery import CHECKPOINT_FILE, Checkpoint, Recovered, recov
 from kafkalite.log.segment import Batch, DamagedSegment, Segment
 from kafkalite.log.swap import CLEANED_SUFFIX
 from kafkalite.log.tail import Tail, read_tail
-from kafkalite.protocol.batch import NO_LEADER_EPOCH, NO_TIMESTAMP, BatchHeader, read_header, stamp
+from kafkalite.net.network import FileRegion
+from kafkalite.protocol.batch import (
+    NO_LEADER_EPOCH,
+    NO_TIMESTAMP,
+    BatchHeader,
+    read_header,
+    split_batches,
+    stamp,
+)
 from kafkalite.protocol.errors import ApiError, ErrorCode
-from kafkalite.protocol.parts import Part
+from kafkalite.protocol.parts import Deferred, Part
 from kafkalite.protocol.records import Record, read_records
 
 logger = logging.getLogger(__name__)
@@ -60,6 +70,11 @@ class Log:
     def last_epoch(self) -> int:
         """The leader epoch of the last batch."""
         return self.epochs.at(self.end_offset - 1) if self.end_offset else NO_LEADER_EPOCH
+
+    @property
+    def stable_offset(self) -> int:
+        """Kafka's "last stable offset", which is the first that is not."""
+        return max(self.producers.stable_offset(self.high_watermark), self.start_offset)
 
     # Writing
 
@@ -103,11 +118,11 @@ class Log:
             health.write_failed(error)
             raise
         # Derived state changes only after the write has succeeded.
-        for header, _ in batches:
+        for header, batch in batches:
             self.end_offset = header.next_offset
             self.epochs.begin(header.leader_epoch, header.base_offset)
             if header.producer_id >= 0:
-                self.producers.record(header, self.storage.now_ms())
+                self.producers.record(header, batch, self.storage.now_ms())
 
     def _should_roll(self, header: BatchHeader) -> bool:
         active = self.segments[-1]
@@ -201,8 +216,11 @@ class Log:
     def encode_checkpoint(self) -> bytes:
         start, end = self.start_offset, self.high_watermark
         epochs = self.epochs.between(start, end)
-        producers = self.producers.committed()
-        return state_file.encode(Checkpoint(start, end, epochs, producers, self.compaction))
+        producers, aborts = self.producers.committed(), self.producers.aborts
+        aborts.forget_before(self.segments[0].base_offset)
+        return state_file.encode(
+            Checkpoint(start, end, epochs, producers, self.compaction, aborts.before(end))
+        )
 
     # Reading
 
@@ -235,6 +253,18 @@ class Log:
             if zero_copy and is_safe and region.size >= _MIN_SENDFILE_BYTES:
                 return [region]
             return [segment.read_verified(region, self.epochs)]
+
+    def aborts_in(self, offset: int, last: Part) -> list[Abort]:
+        """The aborted transactions in what was read from `offset`, given its last part."""
+        aborts = self.producers.aborts
+        if not aborts.has_any_from(offset):
+            return []
+        if isinstance(last, FileRegion):
+            end = self.segments_from(offset)[0].index.offset_after(last.position + last.size)
+        else:
+            assert not isinstance(last, Deferred)
+            end = max((header.next_offset for header, _ in split_batches(last)), default=offset)
+        return list(aborts.overlapping(offset, end))
 
     def batches(self, offset: int) -> Iterator[Batch]:
         """Each batch from the one that holds `offset`. The log must not be truncated meanwhile."""

@@ -15,16 +15,16 @@ from itertools import chain, pairwise
 import msgspec
 
 from kafkalite.log import state_file
+from kafkalite.log.aborts import Abort
 from kafkalite.log.config import Storage
 from kafkalite.log.epochs import EpochStart, LeaderEpochs
 from kafkalite.log.producers import Producers, ProducerState
-from kafkalite.log.segment import LOG_SUFFIX, DamagedSegment, Segment
+from kafkalite.log.segment import LOG_SUFFIX, Batch, DamagedSegment, Segment
 from kafkalite.log.swap import finish_swaps
 from kafkalite.protocol.batch import (
     HEADER_SIZE,
     LOG_OVERHEAD,
     MAGIC_POSITION,
-    BatchHeader,
     is_intact,
     read_header,
 )
@@ -49,6 +49,7 @@ class Checkpoint(msgspec.Struct, frozen=True):
     epochs: list[EpochStart] = []
     producers: dict[int, ProducerState] = {}
     compaction: Compaction = msgspec.field(default_factory=Compaction)
+    aborts: list[Abort] = []
 
 
 @dataclass(slots=True)
@@ -79,7 +80,8 @@ def recover(storage: Storage, directory: str, *, after_power_loss: bool = False)
     if checkpoint is None or damage:
         checkpoint = Checkpoint(base_offset, base_offset)
 
-    epochs, producers = LeaderEpochs(checkpoint.epochs), Producers(checkpoint.producers)
+    epochs = LeaderEpochs(checkpoint.epochs)
+    producers = Producers(checkpoint.producers, checkpoint.aborts)
     recovered = Recovered(checkpoint, segments, epochs, producers, not found, damage)
     first = bisect_right(segments, checkpoint.offset, key=lambda s: s.base_offset) - 1
     for segment in segments[first:] if after_power_loss else ():
@@ -133,8 +135,9 @@ def _replay(segment: Segment, recovered: Recovered, end_offset: int | None, now_
     """
     checkpoint, epochs = recovered.checkpoint, recovered.epochs
     index = segment.index_for_recovery(checkpoint.offset)
-    for header, following in pairwise(chain(_intact_batches(segment, index.size), [None])):
-        assert header
+    for current, following in pairwise(chain(_intact_batches(segment, index.size), [None])):
+        assert current
+        header, batch = current
         # Compaction leaves gaps, but so does a flipped bit. What comes next tells them apart.
         is_confirmed = following or header.next_offset in (checkpoint.offset, end_offset)
         if header.base_offset < index.next_offset or (
@@ -146,14 +149,13 @@ def _replay(segment: Segment, recovered: Recovered, end_offset: int | None, now_
                 return
             epochs.begin(header.leader_epoch, header.base_offset)
             if header.producer_id >= 0:
-                recovered.producers.record(header, now_ms)
+                recovered.producers.record(header, batch, now_ms)
         index.add(header)
 
 
-def _intact_batches(segment: Segment, start: int) -> Iterator[BatchHeader]:
+def _intact_batches(segment: Segment, start: int) -> Iterator[Batch]:
     with contextlib.suppress(DamagedSegment):
-        for header, _ in segment.batches(start):
-            yield header
+        yield from segment.batches(start)
 
 
 def _has_intact_batch_after_damage(segment: Segment) -> bool:

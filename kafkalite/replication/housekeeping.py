@@ -111,11 +111,14 @@ class Housekeeping:
             min_dirty_ratio=settings[table.MIN_CLEANABLE_RATIO],
             delete_retention_ms=settings[table.DELETE_RETENTION_MS],
             buffer_bytes=settings[table.CLEANER_BUFFER_BYTES],
+            has_lagging_replica=len(partition.state.isr) < len(partition.state.replicas),
         )
         if log.is_closed or (end_offset := cleanable_end(log, policy)) is None:
             return
-        await self._directory.flusher.checkpoint(log)
-        if log.checkpointed[1] >= end_offset:
+        if (
+            await self._directory.flusher.rewrite_checkpoint(log)
+            and log.stable_offset >= end_offset
+        ):
             await compact(log, policy, end_offset)
 
     async def _scrub_daily(self) -> None:
