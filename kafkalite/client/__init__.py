@@ -17,10 +17,12 @@ _EXPORTS = {
         "GroupInfo",
         "MemberInfo",
         "PartitionInfo",
+        "ProducerInfo",
         "TopicInfo",
+        "TransactionInfo",
     ],
     "consumer.consumer": ["Consumer"],
-    "errors": ["BadRecordError", "BrokerError", "KafkaError", "UnavailableError"],
+    "errors": ["AbortedError", "BadRecordError", "BrokerError", "KafkaError", "UnavailableError"],
     "model": ["Receipt", "Record", "TopicPartition"],
     "producer.delivery": ["Delivery"],
     "producer.producer": ["Producer"],
@@ -36,8 +38,11 @@ if TYPE_CHECKING:
     from kafkalite.client.admin.results import GroupInfo as GroupInfo
     from kafkalite.client.admin.results import MemberInfo as MemberInfo
     from kafkalite.client.admin.results import PartitionInfo as PartitionInfo
+    from kafkalite.client.admin.results import ProducerInfo as ProducerInfo
     from kafkalite.client.admin.results import TopicInfo as TopicInfo
+    from kafkalite.client.admin.results import TransactionInfo as TransactionInfo
     from kafkalite.client.consumer.consumer import Consumer as Consumer
+    from kafkalite.client.errors import AbortedError as AbortedError
     from kafkalite.client.errors import BadRecordError as BadRecordError
     from kafkalite.client.errors import BrokerError as BrokerError
     from kafkalite.client.errors import KafkaError as KafkaError

@@ -1,18 +1,21 @@
 """`Producer`, `Consumer` and `Admin` for plain scripts: the same, without `async` and `await`."""
 
+import contextlib
 import functools
 import math
 import re
 import time
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from typing import Any, Concatenate, Generic, Literal, ParamSpec, Self, TypedDict, TypeVar, Unpack
 
 from kafkalite.client.admin import admin
 from kafkalite.client.consumer import consumer, rebalance
 from kafkalite.client.lifetime import Client
 from kafkalite.client.model import K, Receipt, Record, TopicPartition, V
+from kafkalite.client.options import require_type
 from kafkalite.client.portal import Portal
 from kafkalite.client.producer import delivery, producer
+from kafkalite.client.producer.transaction import Transaction
 from kafkalite.client.serializers import Serializer
 
 __all__ = ["Admin", "Consumer", "Delivery", "Producer"]
@@ -37,6 +40,8 @@ class _ProducerOptions(_Options, total=False):
     batch_size: int
     buffer_size: int
     delivery_timeout: float
+    transactional_id: str | None
+    transaction_timeout: float
 
 
 class _ConsumerOptions(_Options, total=False):
@@ -73,6 +78,12 @@ class _Blocking:
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         self._portal.close(block_failed=kind is not None)
 
+    def _on_loop(self, action: Callable[[], T]) -> T:
+        async def work() -> T:
+            return action()
+
+        return self._portal.call(work)
+
 
 def _blocking(
     method: Callable[Concatenate[Any, P], Awaitable[T]],
@@ -107,6 +118,10 @@ class Admin(_Blocking):
     list_group_offsets = _blocking(admin.Admin.list_group_offsets)
     alter_group_offsets = _blocking(admin.Admin.alter_group_offsets)
     delete_group_offsets = _blocking(admin.Admin.delete_group_offsets)
+    list_transactions = _blocking(admin.Admin.list_transactions)
+    describe_transaction = _blocking(admin.Admin.describe_transaction)
+    describe_producers = _blocking(admin.Admin.describe_producers)
+    abort_transaction = _blocking(admin.Admin.abort_transaction)
 
 
 class Delivery:
@@ -174,6 +189,23 @@ class Producer(_Blocking, Generic[K, V]):
         return Delivery(pending, portal)
 
     flush = _blocking(producer.Producer.flush)
+
+    @contextlib.contextmanager
+    def transaction(self, consumer: "Consumer[Any, Any] | None" = None) -> Iterator[None]:
+        # The steps of the trio form, but each on the thread of the client that it concerns.
+        require_type(Consumer, or_none=True, consumer=consumer)
+        reading = consumer._consumer._reading() if consumer else None
+        portal, transaction = self._portal, Transaction()
+        with contextlib.ExitStack() as stack:
+            with portal.lock:
+                transactions = stack.enter_context(self._producer._one_at_a_time())
+            if consumer and reading:
+                stack.callback(consumer._on_loop, lambda: reading.settle(transaction.is_committed))
+            stack.callback(self._on_loop, transactions.give_up)
+            portal.call(lambda: transactions.begin(transaction))
+            yield
+            progress = consumer._on_loop(reading.take) if consumer and reading else None
+            portal.call(lambda: transactions.commit(transaction, progress))
 
 
 class Consumer(_Blocking, Generic[K, V]):

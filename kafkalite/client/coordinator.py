@@ -1,7 +1,7 @@
-"""A group's coordinator: the broker that keeps its members and its committed offsets."""
+"""The broker that keeps a group's members and offsets, or a transactional id's state."""
 
 from collections.abc import Iterable, Mapping
-from typing import TypeVar
+from typing import ClassVar, TypeVar
 
 from kafkalite.client.cluster import Cluster
 from kafkalite.client.errors import UnavailableError, check
@@ -38,20 +38,26 @@ _MOVED = (
 class Coordinator:
     """Each method makes one attempt; after a failure, the next looks for the coordinator anew."""
 
-    def __init__(self, cluster: Cluster, group: str) -> None:
-        require_text("group", group)
-        if not group:
-            raise ValueError("a group's name cannot be empty")
-        self.group = group
+    _KEY_TYPE: ClassVar[int]
+    _NOUN: ClassVar[str]
+
+    def __init__(self, cluster: Cluster, key: str) -> None:
+        require_text(f"a {self._NOUN}", key)
+        if not key:
+            raise ValueError(f"a {self._NOUN}'s name cannot be empty")
+        self.key = key
         self._cluster = cluster
         self._found: tuple[int, Address] | None = None
+
+    def __str__(self) -> str:
+        return f"{self._NOUN} {self.key!r}"
 
     async def find(self) -> tuple[int, Address]:
         """The coordinator's broker id and address."""
         if not self._found:
-            request = FindCoordinatorRequest(self.group)
+            request = FindCoordinatorRequest(self.key, self._KEY_TYPE)
             found = await self._cluster.ask_any(FIND_COORDINATOR, request)
-            check(found.error_code, f"find the coordinator of group {self.group!r}")
+            check(found.error_code, f"find the coordinator of {self}")
             self._found = found.node_id, Address(found.host, found.port)
         return self._found
 
@@ -62,20 +68,32 @@ class Coordinator:
             self._found = None
 
     async def call(
-        self, api: Api[Request, Response], request: Request, *, wait: float = 0
+        self, api: Api[Request, Response], request: Request, *, wait: float = 0, oldest: int = 0
     ) -> Response:
         _, address = await self.find()
         try:
-            return await self._cluster.pool.call(address, api, request, wait=wait)
+            return await self._cluster.pool.call(address, api, request, wait=wait, oldest=oldest)
         except UnavailableError:
             self._found = None
             raise
 
     def check(self, code: int, action: str, detail: str | None = None) -> None:
-        """`action` is completed with the group's name."""
+        """`action` is completed with the name of the group or transactional id."""
         if code in _MOVED:
             self._found = None
-        check(code, f"{action} group {self.group!r}", detail)
+        check(code, f"{action} {self}", detail)
+
+
+class TransactionCoordinator(Coordinator):
+    _KEY_TYPE, _NOUN = 1, "transactional id"
+
+
+class GroupCoordinator(Coordinator):
+    _KEY_TYPE, _NOUN = 0, "group"
+
+    @property
+    def group(self) -> str:
+        return self.key
 
     async def fetch_offsets(
         self, partitions: Iterable[TopicPartition] | None, *, stable: bool = False

@@ -30,6 +30,12 @@ class BrokerError(KafkaError):
         return str(self.args[0])
 
 
+class AbortedError(KafkaError):
+    """A transaction will never commit, for a reason that need not stop the next one."""
+
+    retriable = True
+
+
 class BadRecordError(KafkaError):
     """A record is damaged, or its serializer cannot read it. Seek to `next_offset` to skip it."""
 
@@ -51,6 +57,7 @@ _REMEDIES = {
     ErrorCode.INCONSISTENT_GROUP_PROTOCOL: "Choose an assignor that the other members have.",
     ErrorCode.INVALID_SESSION_TIMEOUT: "Keep it within group.min/max.session.timeout.ms.",
     ErrorCode.FENCED_INSTANCE_ID: "Give each consumer an instance id of its own.",
+    ErrorCode.INVALID_TRANSACTION_TIMEOUT: "Keep it within transaction.max.timeout.ms.",
 }
 
 
@@ -79,6 +86,12 @@ def _why_invalid(topic: str) -> str:
     if topic in (".", ".."):
         return "That name is reserved. Choose another"
     return "It collides with another topic, as '.' and '_' count as the same. Choose another name"
+
+
+def is_rebalance(error: KafkaError) -> bool:
+    """Whether the error says that the group is moving on, or has done so without us."""
+    codes = "REBALANCE_IN_PROGRESS", "ILLEGAL_GENERATION", "UNKNOWN_MEMBER_ID"
+    return isinstance(error, BrokerError) and error.code in codes
 
 
 def check(number: int, action: str, detail: str | None = None) -> None:

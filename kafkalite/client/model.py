@@ -1,10 +1,12 @@
 """The values that producers and consumers deal in."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Generic, Literal, NamedTuple, TypeVar
 
 if TYPE_CHECKING:
     import typing_extensions
+
+    from kafkalite.client.errors import KafkaError
 
     # Keys and values are bytes unless a serializer says otherwise. Python 3.11 cannot say so.
     K = typing_extensions.TypeVar("K", default=bytes)
@@ -45,6 +47,23 @@ class Receipt(NamedTuple):
     topic: str
     partition: int
     offset: int
+
+
+class Member(NamedTuple):
+    """Who commits for a group. The defaults stand for a consumer that is assigned by hand."""
+
+    generation: int = -1
+    id: str = ""
+    instance_id: str | None = None
+
+
+class Progress(NamedTuple):
+    """How far a consumer has read, for a transaction to commit; or why that must not commit."""
+
+    group: str
+    member: Member
+    offsets: Mapping[TopicPartition, int]
+    error: "KafkaError | None" = None
 
 
 def by_topic(partitions: Iterable[TopicPartition]) -> list[tuple[str, list[int]]]:

@@ -17,7 +17,9 @@ from kafkalite.client.admin.results import (
     ElectionResult,
     GroupInfo,
     PartitionInfo,
+    ProducerInfo,
     TopicInfo,
+    TransactionInfo,
 )
 from kafkalite.client.cluster import Cluster
 from kafkalite.client.errors import refusal, topic_refusal
@@ -29,6 +31,7 @@ from kafkalite.client.options import (
     names,
     require_choice,
     require_int,
+    require_seconds,
     require_type,
 )
 from kafkalite.protocol.errors import ErrorCode
@@ -36,7 +39,7 @@ from kafkalite.protocol.ids import format_id
 from kafkalite.protocol.metadata import MetadataResponse, MetadataResponseTopic
 
 if TYPE_CHECKING:
-    from kafkalite.client.coordinator import Coordinator
+    from kafkalite.client.coordinator import GroupCoordinator
 
 
 class Admin(Client):
@@ -128,17 +131,22 @@ class Admin(Client):
         partitions: Iterable[TopicPartition],
         *,
         at: Literal["earliest", "latest", "max-timestamp"] | int = "latest",
+        read_committed: bool = False,
     ) -> dict[TopicPartition, int]:
-        """With a timestamp, the first offset at or after it. Partitions with none are left out."""
+        """With a timestamp, the first offset at or after it. Partitions with none are left out.
+
+        With `read_committed`, a partition ends where its oldest open transaction begins.
+        """
         from kafkalite.client.offsets import NAMED_TIMES, list_offsets
 
         self._require_open()
+        require_type(bool, read_committed=read_committed)
         if isinstance(at, str):
             require_choice("at", at, NAMED_TIMES)
         else:
             require_int("at", at, -(2**63))
         time = NAMED_TIMES[at] if isinstance(at, str) else max(at, 0)
-        found = await list_offsets(self._cluster, partitions, time, read_committed=False)
+        found = await list_offsets(self._cluster, partitions, time, read_committed)
         return {partition: offset for partition, offset in found.items() if offset is not None}
 
     async def delete_records(
@@ -207,6 +215,57 @@ class Admin(Client):
         wanted = await self._existing(partitions)
         await self._cluster.retry(lambda: delete_offsets(coordinator, wanted))
 
+    async def list_transactions(self, *, longer_than: float | None = None) -> list[TransactionInfo]:
+        """Every transactional id, or those whose latest transaction began over so long ago."""
+        from kafkalite.client.admin.transactions import list_all
+
+        self._require_open()
+        if longer_than is not None:
+            require_seconds("longer_than", longer_than)
+        return await self._cluster.retry(lambda: list_all(self._cluster, longer_than))
+
+    async def describe_transaction(self, transactional_id: str) -> TransactionInfo:
+        from kafkalite.client.admin.transactions import describe
+        from kafkalite.client.coordinator import TransactionCoordinator
+
+        self._require_open()
+        coordinator = TransactionCoordinator(self._cluster, transactional_id)
+        return await self._cluster.retry(lambda: describe(coordinator))
+
+    async def describe_producers(
+        self, partitions: Iterable[TopicPartition], *, broker: int | None = None
+    ) -> dict[TopicPartition, list[ProducerInfo]]:
+        """The idempotent and transactional producers known to the leaders, or to one broker."""
+        from kafkalite.client.admin.transactions import describe_producers
+
+        if broker is not None:
+            require_int("broker", broker)
+        wanted = await self._existing(partitions)
+        return await self._cluster.retry(lambda: describe_producers(self._cluster, wanted, broker))
+
+    async def abort_transaction(
+        self,
+        partition: TopicPartition,
+        *,
+        producer_id: int,
+        producer_epoch: int,
+        coordinator_epoch: int,
+    ) -> None:
+        """Write an abort marker to one partition, for a transaction that no coordinator will end.
+
+        Done to a live transaction, this tears it: the other partitions can still commit.
+        """
+        from kafkalite.client.admin.transactions import abort
+
+        require_int("producer_id", producer_id)
+        require_int("producer_epoch", producer_epoch, 0, 2**15 - 1)
+        require_int("coordinator_epoch", coordinator_epoch, -(2**31), 2**31 - 1)
+        (partition,) = await self._existing([partition])
+        producer = producer_id, producer_epoch
+        await self._cluster.retry(
+            lambda: abort(self._cluster, partition, producer, coordinator_epoch)
+        )
+
     async def _metadata(self, topics: list[str] | None) -> MetadataResponse:
         self._require_open()
         return await self._cluster.retry(lambda: self._cluster.metadata(topics))
@@ -217,11 +276,11 @@ class Admin(Client):
         await self._cluster.require(wanted)
         return wanted
 
-    def _coordinator(self, group: str) -> "Coordinator":
-        from kafkalite.client.coordinator import Coordinator
+    def _coordinator(self, group: str) -> "GroupCoordinator":
+        from kafkalite.client.coordinator import GroupCoordinator
 
         self._require_open()
-        return Coordinator(self._cluster, group)
+        return GroupCoordinator(self._cluster, group)
 
 
 def _topic_info(topic: MetadataResponseTopic) -> TopicInfo:

@@ -2,7 +2,7 @@
 
 from kafkalite.client.admin.results import BrokerInfo, GroupInfo, MemberInfo
 from kafkalite.client.cluster import Cluster
-from kafkalite.client.coordinator import Coordinator
+from kafkalite.client.coordinator import GroupCoordinator
 from kafkalite.client.errors import check
 from kafkalite.client.model import TopicPartition, by_topic
 from kafkalite.protocol.consumer_protocol import PROTOCOL_TYPE, decode_assignment
@@ -33,7 +33,7 @@ async def list_all(cluster: Cluster) -> dict[str, str]:
     return dict(sorted(states.items()))
 
 
-async def describe(cluster: Cluster, coordinator: Coordinator) -> GroupInfo:
+async def describe(cluster: Cluster, coordinator: GroupCoordinator) -> GroupInfo:
     broker_id, (host, port) = await coordinator.find()
     response = await coordinator.call(DESCRIBE_GROUPS, DescribeGroupsRequest([coordinator.group]))
     group = response.groups[0]
@@ -65,12 +65,12 @@ def _assigned(member: DescribedGroupMember) -> list[TopicPartition]:
     return sorted(TopicPartition(t.topic, index) for t in topics for index in t.partitions)
 
 
-async def delete(coordinator: Coordinator) -> None:
+async def delete(coordinator: GroupCoordinator) -> None:
     response = await coordinator.call(DELETE_GROUPS, DeleteGroupsRequest([coordinator.group]))
     coordinator.check(response.results[0].error_code, "delete")
 
 
-async def delete_offsets(coordinator: Coordinator, partitions: list[TopicPartition]) -> None:
+async def delete_offsets(coordinator: GroupCoordinator, partitions: list[TopicPartition]) -> None:
     topics = [
         OffsetDeleteRequestTopic(topic, [OffsetDeleteRequestPartition(i) for i in indexes])
         for topic, indexes in by_topic(partitions)

@@ -72,3 +72,27 @@ class ElectionResult(NamedTuple):
     elected: list[TopicPartition]
     not_needed: list[TopicPartition]
     failed: dict[TopicPartition, BrokerError]
+
+
+class TransactionInfo(NamedTuple):
+    """A transactional id and its latest transaction. `state` is Kafka's, such as "Ongoing"."""
+
+    id: str
+    state: str
+    coordinator: int
+    producer_id: int
+    producer_epoch: int
+    timeout: float
+    started_at: int | None
+    partitions: list[TopicPartition]  # those that still lack a marker
+
+
+class ProducerInfo(NamedTuple):
+    """What a partition remembers of a producer. `open_from` is where its transaction begins."""
+
+    id: int
+    epoch: int
+    coordinator_epoch: int
+    last_sequence: int
+    last_timestamp: int
+    open_from: int | None

@@ -30,6 +30,7 @@ class Assignment:
         self.unfinished: Sequence[Record[Any, Any]] = ()
         # Those whose `on_assign` has not succeeded, and so may not be where they should start.
         self.unprepared: Sequence[TopicPartition] = ()
+        self.has_lost_records = False  # Some went with their partition, in no transaction yet.
         self.is_polling = False
         self.polled_at = 0.0
         self._fetcher = fetcher
@@ -51,12 +52,19 @@ class Assignment:
         for partition in partitions:
             if cursor := self.cursors.pop(partition, None):
                 cursor.records.clear()
+                self.has_lost_records |= cursor.handed_from is not None
         self._fetcher.changed.set()
 
     def seek(self, cursor: Cursor, offset: int) -> None:
         cursor.seek(offset)
         self._fetcher.changed.set()
         self._on_news()
+
+    def seek_by_outcome(self, cursor: Cursor, start: int, end: int) -> None:
+        """Go to `end` if a commit of it turns out to have succeeded, and otherwise to `start`."""
+        cursor.seek(None)
+        cursor.may_resume, cursor.in_doubt = True, (start, end)
+        self._fetcher.needs_offsets.set()
 
     def set_paused(self, cursors: Iterable[Cursor], is_paused: bool) -> None:
         for cursor in cursors:

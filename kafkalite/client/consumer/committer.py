@@ -7,17 +7,11 @@ import trio
 
 from kafkalite.client.cluster import Cluster
 from kafkalite.client.consumer.assignment import Assignment
-from kafkalite.client.coordinator import Coordinator
-from kafkalite.client.errors import BrokerError, KafkaError
+from kafkalite.client.coordinator import GroupCoordinator
+from kafkalite.client.errors import KafkaError
 from kafkalite.client.model import TopicPartition
 
 Offsets = Mapping[TopicPartition, int]
-
-
-def is_rebalance(error: KafkaError) -> bool:
-    """Whether the error says that the group is moving on, or has done so without us."""
-    codes = "REBALANCE_IN_PROGRESS", "ILLEGAL_GENERATION", "UNKNOWN_MEMBER_ID"
-    return isinstance(error, BrokerError) and error.code in codes
 
 
 class Committer:
@@ -26,7 +20,7 @@ class Committer:
     def __init__(
         self,
         cluster: Cluster,
-        coordinator: Coordinator | None,
+        coordinator: GroupCoordinator | None,
         assignment: Assignment,
         interval: float | None,
     ) -> None:

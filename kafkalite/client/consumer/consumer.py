@@ -12,17 +12,18 @@ from kafkalite.client._environment import Environment
 from kafkalite.client.cluster import Cluster
 from kafkalite.client.consumer.assignment import Assignment
 from kafkalite.client.consumer.assignors import ASSIGNORS
-from kafkalite.client.consumer.committer import Committer, is_rebalance
+from kafkalite.client.consumer.committer import Committer
 from kafkalite.client.consumer.cursor import Cursor
 from kafkalite.client.consumer.fetcher import Fetcher
 from kafkalite.client.consumer.membership import GroupOptions, Membership
+from kafkalite.client.consumer.reading import Reading
 from kafkalite.client.consumer.rebalance import Callback, Handover, require_callbacks
 from kafkalite.client.consumer.starting import Starter
 from kafkalite.client.consumer.subscription import Subscription
-from kafkalite.client.coordinator import Coordinator
-from kafkalite.client.errors import KafkaError, UnavailableError
+from kafkalite.client.coordinator import GroupCoordinator
+from kafkalite.client.errors import KafkaError, UnavailableError, is_rebalance
 from kafkalite.client.lifetime import Client
-from kafkalite.client.model import K, Record, TopicPartition, V
+from kafkalite.client.model import K, Member, Record, TopicPartition, V
 from kafkalite.client.offsets import NAMED_TIMES, list_offsets
 from kafkalite.client.options import (
     as_offsets,
@@ -102,8 +103,9 @@ class Consumer(Client, Generic[K, V]):
         cluster = Cluster(bootstrap, client_id, timeout, _environment)
         super().__init__(cluster)
         self._read_committed = read_committed
+        self._auto_commit = auto_commit
         self._auto_create_topics = auto_create_topics
-        self._coordinator = None if group is None else Coordinator(cluster, group)
+        self._coordinator = None if group is None else GroupCoordinator(cluster, group)
         self._group_options = GroupOptions(
             [ASSIGNORS[name] for name in names(assignors)],
             instance_id,
@@ -267,6 +269,8 @@ class Consumer(Client, Generic[K, V]):
         while cursor:
             buffered = cursor.records
             firsts.append(buffered[0])
+            if cursor.handed_from is None:
+                cursor.handed_from = buffered[0].offset
             if len(buffered) > (room := max_records - len(records)):
                 records += [buffered.popleft() for _ in range(room)]
             else:
@@ -292,6 +296,8 @@ class Consumer(Client, Generic[K, V]):
     def _next_decoded(self) -> Record[K, V] | None:
         if (cursor := self._current) and (records := cursor.records) and not cursor.is_paused:
             self._assignment.unfinished = (records[0],)
+            if cursor.handed_from is None:
+                cursor.handed_from = records[0].offset
             return records.popleft()
         return None
 
@@ -299,6 +305,17 @@ class Consumer(Client, Generic[K, V]):
         """Store where the group is to resume: by default, past every record handed over."""
         self._require_open()
         await self._committer.commit(None if offsets is None else as_offsets(offsets))
+
+    def _reading(self) -> Reading:
+        self._require_open()
+        if not self._coordinator or self._auto_commit:
+            raise ValueError("a transaction's consumer needs group= and auto_commit=False")
+        return Reading(self._assignment, self._coordinator.group, self._member)
+
+    def _member(self) -> Member | None:
+        if not self._membership:
+            return Member()
+        return self._membership.identity() if self._membership.is_member else None
 
     async def _wait_for_records(self, deadline: float) -> Cursor | None:
         self._require_open()

@@ -34,6 +34,8 @@ class Cursor:
         self.fetch_offset: int | None = None  # None until it has been looked up
         self.may_resume = True  # whether a committed offset is still worth looking for
         self.committed: int | None = None
+        self.handed_from: int | None = None  # the first record that no transaction accounts for
+        self.in_doubt: tuple[int, int] | None = None  # offsets spanned by an unconfirmed commit
         self.records: deque[Record[Any, Any]] = deque()
         self.buffered_bytes = 0
         self.error: KafkaError | None = None  # to be raised after what is buffered
@@ -55,7 +57,16 @@ class Cursor:
         self.buffered_bytes = 0
         self.error = None
         self.may_resume = False
+        self.in_doubt = None
         self.fetch_offset = offset
+
+    def resume_at(self, committed: int | None) -> None:
+        """Start from what the group's coordinator has stored."""
+        self.may_resume = False
+        self.fetch_offset = self.committed = committed
+        if self.in_doubt:
+            (start, end), self.in_doubt = self.in_doubt, None
+            self.fetch_offset = end if committed == end else start
 
     def follow(self, topic_id: bytes) -> bool:
         """Start afresh, and say so, if the topic has been deleted and created again."""
@@ -64,7 +75,7 @@ class Cursor:
         if is_replaced:
             # Commits name topics, so one of ours for the old may have been stored for the new.
             self.seek(None)
-            self.committed = None
+            self.committed = self.handed_from = None
         return is_replaced
 
     def add(self, data: Buffer, aborted: Sequence[AbortedTransaction]) -> None:

@@ -16,12 +16,11 @@ from kafkalite.client.cluster import Cluster, backoff
 from kafkalite.client.consumer import group_protocol
 from kafkalite.client.consumer.assignment import Step
 from kafkalite.client.consumer.assignors import Assignor
-from kafkalite.client.consumer.committer import is_rebalance
 from kafkalite.client.consumer.rebalance import Handover
 from kafkalite.client.consumer.subscription import Subscription
-from kafkalite.client.coordinator import NO_GENERATION, Coordinator
-from kafkalite.client.errors import BrokerError, KafkaError, UnavailableError
-from kafkalite.client.model import TopicPartition
+from kafkalite.client.coordinator import NO_GENERATION, GroupCoordinator
+from kafkalite.client.errors import BrokerError, KafkaError, UnavailableError, is_rebalance
+from kafkalite.client.model import Member, TopicPartition
 from kafkalite.client.options import milliseconds
 from kafkalite.net.wakeup import Wakeup
 from kafkalite.protocol.consumer_protocol import PROTOCOL_TYPE
@@ -52,7 +51,11 @@ class Membership:
     """`run` goes on until there is an error that joining again cannot cure, and returns it."""
 
     def __init__(
-        self, cluster: Cluster, coordinator: Coordinator, options: GroupOptions, handover: Handover
+        self,
+        cluster: Cluster,
+        coordinator: GroupCoordinator,
+        options: GroupOptions,
+        handover: Handover,
     ) -> None:
         self._cluster = cluster
         self._coordinator = coordinator
@@ -97,7 +100,7 @@ class Membership:
         if not self.is_member:
             detail = "This consumer is no longer a member; poll to join again"
             self._coordinator.check(ErrorCode.ILLEGAL_GENERATION, "commit for", detail)
-        identity = self._identity()
+        identity = self.identity()
         try:
             await self._coordinator.commit_offsets(offsets, *identity)
         except BrokerError as error:
@@ -119,12 +122,12 @@ class Membership:
             with contextlib.suppress(KafkaError):
                 await self._coordinator.call(LEAVE_GROUP, request)
 
-    def _identity(self) -> tuple[int, str, str | None]:
-        return self._generation, self._member_id, self._options.instance_id
+    def identity(self) -> Member:
+        return Member(self._generation, self._member_id, self._options.instance_id)
 
-    def _is_current(self, identity: tuple[int, str, str | None]) -> bool:
+    def _is_current(self, identity: Member) -> bool:
         """Whether the answer to a request made as `identity` still says anything about us."""
-        return identity == self._identity() and not self._is_joining
+        return identity == self.identity() and not self._is_joining
 
     def _heed(self, error: KafkaError) -> bool:
         """Act on what an error says of our standing. Returns whether it is one that will pass."""
@@ -224,7 +227,7 @@ class Membership:
         self._shared_out = [], []
         plan = await self._share_out(joined) if joined.leader == joined.member_id else []
         request = SyncGroupRequest(
-            self._coordinator.group, *self._identity(), PROTOCOL_TYPE, joined.protocol_name, plan
+            self._coordinator.group, *self.identity(), PROTOCOL_TYPE, joined.protocol_name, plan
         )
         wait = self._options.session_timeout
         synced = await self._coordinator.call(SYNC_GROUP, request, wait=wait)
@@ -301,7 +304,7 @@ class Membership:
             self._must_join.set()
 
     async def _heartbeat(self) -> None:
-        identity, sent_at = self._identity(), trio.current_time()
+        identity, sent_at = self.identity(), trio.current_time()
         try:
             request = HeartbeatRequest(self._coordinator.group, *identity)
             response = await self._coordinator.call(HEARTBEAT, request)

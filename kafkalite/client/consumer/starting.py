@@ -7,7 +7,7 @@ import trio
 from kafkalite.client.cluster import Cluster, backoff
 from kafkalite.client.consumer.cursor import Cursor
 from kafkalite.client.consumer.fetcher import Fetcher
-from kafkalite.client.coordinator import Coordinator
+from kafkalite.client.coordinator import GroupCoordinator
 from kafkalite.client.errors import KafkaError, refusal
 from kafkalite.client.offsets import NAMED_TIMES, ask_leaders
 from kafkalite.protocol.errors import ErrorCode
@@ -18,7 +18,7 @@ class Starter:
         self,
         cluster: Cluster,
         fetcher: Fetcher,
-        coordinator: Coordinator | None,
+        coordinator: GroupCoordinator | None,
         offset_reset: str,
         read_committed: bool,
         on_news: Callable[[], None],
@@ -60,8 +60,7 @@ class Starter:
                 return
         for cursor in cursors:
             if cursor.may_resume:  # The application may have sought in the meantime.
-                cursor.may_resume = False
-                cursor.fetch_offset = cursor.committed = committed.get(cursor.partition)
+                cursor.resume_at(committed.get(cursor.partition))
 
     async def _reset(self, cursors: list[Cursor]) -> None:
         if self._offset_reset == "error":

@@ -31,6 +31,7 @@ class Accumulator:
         # All that adding a record needs from trio, so that the blocking form can do it elsewhere.
         self.clock: Callable[[], float] = trio.current_time
         self.wake_sender: Callable[[], None] = self.changed.set
+        self.on_settled: Callable[[Batch, KafkaError | None], None] = lambda batch, error: None
         self._compression = compression
         self._batch_size = batch_size
         self._linger = linger
@@ -76,11 +77,11 @@ class Accumulator:
     async def wait_for_room(self) -> None:
         """This ends within the delivery timeout, since batches that expire make room too."""
         while self.room <= 0:
-            self._stop_lingering()
+            self.stop_lingering()
             await self._waiting_for_room.park()
 
     async def flush(self) -> None:
-        self._stop_lingering()
+        self.stop_lingering()
         outcomes = [batch.outcome for queue in self.busy.values() for batch in queue.batches]
         await trio.lowlevel.checkpoint()
         for outcome in outcomes:
@@ -92,11 +93,14 @@ class Accumulator:
             if unseen and unseen.count and unseen.error:
                 raise unseen.error.with_traceback(None)
 
+    def forget_failures(self) -> None:
+        self._unseen = UnseenFailures()
+
     def abort(self, error: KafkaError) -> None:
         for queue in list(self.busy.values()):
             queue.abort(error)
 
-    def _stop_lingering(self) -> None:
+    def stop_lingering(self) -> None:
         for queue in self.busy.values():
             queue.stop_lingering()
         self.wake_sender()
@@ -112,3 +116,4 @@ class Accumulator:
             del self.busy[outcome.partition]
         self.room += batch.builder.size
         self._waiting_for_room.unpark_all()
+        self.on_settled(batch, error)

@@ -32,11 +32,19 @@ class Shipment(NamedTuple):
 class Link:
     """Lasts until its connection fails. `progress` is set whenever a request has ended."""
 
-    def __init__(self, cluster: Cluster, leader: Address, acks: int, progress: Wakeup) -> None:
+    def __init__(
+        self,
+        cluster: Cluster,
+        leader: Address,
+        acks: int,
+        transactional_id: str | None,
+        progress: Wakeup,
+    ) -> None:
         self.is_broken = False
         self._cluster = cluster
         self._leader = leader
         self._acks = acks
+        self._transactional_id = transactional_id
         self._progress = progress
         self._unsent: deque[list[Shipment]] = deque()
         self._sent: deque[list[Shipment]] = deque()
@@ -108,7 +116,8 @@ class Link:
             topic, index = queue.partition
             topics.setdefault(topic, []).append(PartitionProduceData(index, encoded))
         data = [TopicProduceData(*topic) for topic in topics.items()]
-        return ProduceRequest(None, self._acks, milliseconds(self._cluster.timeout), data)
+        timeout_ms = milliseconds(self._cluster.timeout)
+        return ProduceRequest(self._transactional_id, self._acks, timeout_ms, data)
 
     def _settle(self, shipments: list[Shipment], response: ProduceResponse) -> None:
         now = trio.current_time()

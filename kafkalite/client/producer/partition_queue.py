@@ -4,7 +4,8 @@ An idempotent producer numbers its records. The leader takes a batch only if it 
 and recognises a repeat of the latest five, so a batch may be sent again and again as long as it
 keeps its number. When a batch fails for good, the numbers after it can never follow. Numbering then
 starts over in a new producer epoch, which also makes the leader refuse stragglers from the old one
-(KIP-360).
+(KIP-360). A transactional producer's epochs are its coordinator's to give, so there a failed batch
+fails the transaction, and numbering starts over in the next.
 
 There is no I/O here, and the time is passed in.
 """
@@ -52,6 +53,7 @@ class PartitionQueue:
         self.batches: deque[Batch] = deque()
         self.open: Batch | None = None  # the last batch, for as long as records may be added
         self.spent_producer_id: int | None = None  # one whose epochs have run out
+        self.last_error: KafkaError | None = None  # what to blame if a batch expires
         self._on_settled = on_settled
         self._producer_id = NO_PRODUCER_ID
         self._epoch = 0
@@ -60,7 +62,6 @@ class PartitionQueue:
         self._overlap_until = -math.inf
         self._retry_at = -math.inf
         self._failures = 0
-        self._last_error: KafkaError | None = None
         self._has_gap = False
         self._sequence_error: BrokerError | None = None
 
@@ -90,18 +91,33 @@ class PartitionQueue:
         """Encode the batch that is ready. None means that there is no longer one to send."""
         if producer_id != NO_PRODUCER_ID and not self._prepare_numbering(producer_id):
             return None
+        return self._take(is_transactional=False)
+
+    def take_transactional(self, producer_id: int, epoch: int) -> tuple[Batch, bytearray] | None:
+        if (producer_id, epoch) != (self._producer_id, self._epoch):
+            self._producer_id, self._epoch, self._next_sequence = producer_id, epoch, 0
+            self._has_gap, self._sequence_error, self._overlap_until = False, None, -math.inf
+        if self._sequence_error:
+            self.abort(self._sequence_error)
+            return None
+        return self._take(is_transactional=True)
+
+    def _take(self, *, is_transactional: bool) -> tuple[Batch, bytearray]:
         batch = self.batches[self._in_flight]
         if batch is self.open:
             self.close_batch()
         batch.in_flight = True
         self._in_flight += 1
-        if producer_id == NO_PRODUCER_ID:
+        if self._producer_id == NO_PRODUCER_ID:
             return batch, batch.builder.build()
         if batch.sequence == NO_SEQUENCE:
             batch.sequence = self._next_sequence
             self._next_sequence = (batch.sequence + batch.builder.record_count) % 2**31
         return batch, batch.builder.build(
-            producer_id=self._producer_id, producer_epoch=self._epoch, base_sequence=batch.sequence
+            producer_id=self._producer_id,
+            producer_epoch=self._epoch,
+            base_sequence=batch.sequence,
+            is_transactional=is_transactional,
         )
 
     def _prepare_numbering(self, producer_id: int) -> bool:
@@ -139,7 +155,7 @@ class PartitionQueue:
             # Behind a batch that is to be sent again, this is only to be expected.
             if batch is self.batches[0]:
                 self._sequence_error = error
-            self._retry(now, self._last_error or error)
+            self._retry(now, self.last_error or error)
         elif error.retriable:
             # Even "not the leader" can come after the append, from a leader since deposed.
             batch.in_doubt |= code != ErrorCode.NOT_ENOUGH_REPLICAS
@@ -159,7 +175,7 @@ class PartitionQueue:
 
     def expire(self, now: float) -> None:
         while self.batches and (batch := self.batches[0]).expires_at <= now:
-            cause = self._last_error or (
+            cause = self.last_error or (
                 "its leader did not answer" if batch.in_flight else "it has no leader"
             )
             doubt = "may or may not have been" if batch.in_doubt or batch.in_flight else "were not"
@@ -169,6 +185,11 @@ class PartitionQueue:
     def abort(self, error: KafkaError) -> None:
         while self.batches:
             self._settle(self.batches[0], error)
+
+    def abort_unsent(self, error: KafkaError) -> None:
+        """Those that have no number yet leave no gap."""
+        while self.batches and self.batches[-1].sequence == NO_SEQUENCE:
+            self._settle(self.batches[-1], error)
 
     def _land(self, batch: Batch) -> bool:
         """Returns False for a batch that expired on the way."""
@@ -182,7 +203,7 @@ class PartitionQueue:
         batch.outcome.base_offset = base_offset
         self._settle(batch, None)
         self._failures = 0
-        self._last_error = None
+        self.last_error = None
         # After trouble, batches go one at a time until none is in doubt. Otherwise newer ones could
         # push a doubtful one out of the five that the leader remembers.
         is_troubled = self._has_gap or (self.batches and self.batches[0].in_doubt)
@@ -192,7 +213,7 @@ class PartitionQueue:
 
     def _retry(self, now: float, error: KafkaError) -> None:
         self._overlap_until = -math.inf
-        self._last_error = error
+        self.last_error = error
         if self._retry_at <= now:
             self._retry_at = now + backoff(self._failures)
             self._failures += 1

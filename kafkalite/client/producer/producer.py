@@ -1,8 +1,8 @@
 """`Producer`, the face of this package."""
 
-from collections.abc import AsyncIterator, Iterable, Sequence
-from contextlib import asynccontextmanager, suppress
-from typing import Any, Generic, Literal
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
+from typing import TYPE_CHECKING, Any, Generic, Literal
 
 import trio
 
@@ -24,9 +24,14 @@ from kafkalite.client.producer.delivery import Delivery
 from kafkalite.client.producer.partition_queue import PartitionQueue
 from kafkalite.client.producer.partitioner import partition_for_key
 from kafkalite.client.producer.sender import Sender
+from kafkalite.client.producer.transaction import Transaction
+from kafkalite.client.producer.transactions import Transactions
 from kafkalite.client.serializers import Serializer
 from kafkalite.protocol.compression import Compression
 from kafkalite.protocol.records import Header
+
+if TYPE_CHECKING:
+    from kafkalite.client.consumer.consumer import Consumer
 
 _ACKS: dict[object, int] = {0: 0, 1: 1, "all": -1}
 _CODECS = {codec.name.lower(): codec for codec in Compression}
@@ -50,6 +55,8 @@ class Producer(Client, Generic[K, V]):
         batch_size: int = 64 * 1024,
         buffer_size: int = 32 * 1024 * 1024,
         delivery_timeout: float = 120.0,
+        transactional_id: str | None = None,
+        transaction_timeout: float = 60.0,
         client_id: str = "kafkalite",
         timeout: float = 30.0,
         _environment: Environment | None = None,
@@ -66,12 +73,14 @@ class Producer(Client, Generic[K, V]):
         require_type(bool, or_none=True, idempotent=idempotent)
         require_int("batch_size", batch_size, 1)
         require_int("buffer_size", buffer_size, 1)
-        require_positive(delivery_timeout=delivery_timeout)
+        require_positive(delivery_timeout=delivery_timeout, transaction_timeout=transaction_timeout)
         require_seconds("linger", linger)
         if not 0 <= linger < delivery_timeout:
             raise ValueError(f"linger must be from 0 to below delivery_timeout, not {linger!r}")
         if idempotent and acks != "all":
             raise ValueError("an idempotent producer needs acks='all'")
+        if transactional_id is not None and (acks != "all" or idempotent is False):
+            raise ValueError("a transactional producer is idempotent, and needs acks='all'")
         super().__init__(Cluster(bootstrap, client_id, timeout, _environment))
         self._key_serializer = key_serializer
         self._value_serializer = value_serializer
@@ -85,29 +94,50 @@ class Producer(Client, Generic[K, V]):
             linger=linger,
             delivery_timeout=delivery_timeout,
         )
+        self._transactions: Transactions | None = None
+        if transactional_id is not None:
+            self._transactions = Transactions(
+                self._cluster, self._accumulator, transactional_id, transaction_timeout
+            )
+        self._is_in_transaction = False
         self._wall_clock = self._cluster.environment.wall_clock
         self._keyless_queues: dict[str, PartitionQueue] = {}
         self._yielded_at_ms = -1
 
     @asynccontextmanager
     async def _running(self, nursery: trio.Nursery) -> AsyncIterator[None]:
-        sender = Sender(self._cluster, self._accumulator, self._acks, nursery)
-        if self._is_idempotent:
+        sender = Sender(self._cluster, self._accumulator, self._acks, self._transactions, nursery)
+        if self._transactions:
+            await self._transactions.start()
+            nursery.start_soon(self._transactions.run)
+        elif self._is_idempotent:
             await sender.obtain_producer_id()
         nursery.start_soon(sender.run)
         try:
             yield
-            await self.flush()
+            await self._finish()
         except (Exception, SystemExit, KeyboardInterrupt, BaseExceptionGroup):
             # The exception must come out as it is, so neither a failure nor a cancellation may
             # replace it. The sender ends at the surrounding deadline, and so does the wait.
             limit = min(trio.current_time() + _GOODBYE_TIMEOUT, trio.current_effective_deadline())
             with trio.move_on_at(limit, shield=True), suppress(KafkaError):
-                await self.flush()
+                await self._finish()
             raise
         finally:
             self._is_open = False
-            self._accumulator.abort(KafkaError("The producer closed before an acknowledgement."))
+            error = KafkaError("The producer closed before an acknowledgement.")
+            if self._transactions:
+                self._transactions.stop(error)
+            self._accumulator.abort(error)
+
+    async def _finish(self) -> None:
+        if not self._transactions:
+            await self.flush()
+            return
+        # Nothing is lost by leaving sooner: the coordinator ends the transaction when it times out.
+        self._transactions.give_up()
+        with trio.move_on_after(_GOODBYE_TIMEOUT):
+            await self._transactions.wait_until_idle()
 
     async def send(
         self,
@@ -142,6 +172,44 @@ class Producer(Client, Generic[K, V]):
         self._require_open()
         await self._accumulator.flush()
 
+    @asynccontextmanager
+    async def transaction(
+        self, consumer: "Consumer[Any, Any] | None" = None
+    ) -> AsyncIterator[None]:
+        """Commit what is sent in the block, all or nothing. An exception aborts it.
+
+        The commit includes `consumer`'s offsets, past every record that it has handed over. If it
+        fails, the consumer goes back to hand those records over again.
+        """
+        if consumer is not None:
+            from kafkalite.client.consumer.consumer import Consumer
+
+            require_type(Consumer, consumer=consumer)
+        reading = consumer._reading() if consumer else None
+        transaction = Transaction()
+        with self._one_at_a_time() as transactions:
+            try:
+                await transactions.begin(transaction)
+                yield
+                await transactions.commit(transaction, reading.take() if reading else None)
+            finally:
+                transactions.give_up()
+                if reading:
+                    reading.settle(transaction.is_committed)
+
+    @contextmanager
+    def _one_at_a_time(self) -> Iterator[Transactions]:
+        self._require_open()
+        if not self._transactions:
+            raise RuntimeError("transactions need a producer with a transactional_id")
+        if self._is_in_transaction:
+            raise RuntimeError("this producer is in a transaction already")
+        self._is_in_transaction = True
+        try:
+            yield self._transactions
+        finally:
+            self._is_in_transaction = False
+
     def _encode(
         self, value: V | None, key: K | None, headers: Sequence[Header], timestamp: int
     ) -> NewRecord:
@@ -161,6 +229,8 @@ class Producer(Client, Generic[K, V]):
         while not (delivery := self._buffer(topic, partition, record)):
             await self._accumulator.wait_for_room()
             self._require_open()
+            if self._transactions:
+                self._transactions.require_open()
             await self._cluster.require([TopicPartition(topic, partition or 0)], create=True)
         return delivery
 
@@ -171,6 +241,8 @@ class Producer(Client, Generic[K, V]):
         accumulator = self._accumulator
         known = self._cluster.topics.get(topic)
         if known is None or accumulator.room <= 0 or not self._is_open:
+            return None
+        if self._transactions and not self._transactions.is_open:
             return None
         count = len(known.partitions)
         if partition is not None:

@@ -8,7 +8,8 @@ from kafkalite.client.cluster import Cluster
 from kafkalite.client.errors import KafkaError, check
 from kafkalite.client.producer.accumulator import Accumulator
 from kafkalite.client.producer.link import Link, Shipment
-from kafkalite.client.producer.partition_queue import PartitionQueue
+from kafkalite.client.producer.partition_queue import Batch, PartitionQueue
+from kafkalite.client.producer.transactions import Transactions
 from kafkalite.net.network import Address
 from kafkalite.protocol.batch import NO_PRODUCER_ID
 from kafkalite.protocol.init_producer_id import INIT_PRODUCER_ID, InitProducerIdRequest
@@ -18,11 +19,17 @@ _MAX_REQUEST_BYTES = 8 * 1024 * 1024  # far below what a broker allows in a fram
 
 class Sender:
     def __init__(
-        self, cluster: Cluster, accumulator: Accumulator, acks: int, nursery: trio.Nursery
+        self,
+        cluster: Cluster,
+        accumulator: Accumulator,
+        acks: int,
+        transactions: Transactions | None,
+        nursery: trio.Nursery,
     ) -> None:
         self._cluster = cluster
         self._accumulator = accumulator
         self._acks = acks
+        self._transactions = transactions
         self._nursery = nursery
         self._links: dict[Address, Link] = {}
         self._producer_id = NO_PRODUCER_ID
@@ -49,6 +56,8 @@ class Sender:
             queue.expire(now)
         by_leader: dict[Address, list[PartitionQueue]] = {}
         for partition, queue in self._accumulator.busy.items():
+            if self._transactions and not self._transactions.admits(partition):
+                continue
             if leader := self._cluster.leader(partition):
                 by_leader.setdefault(leader, []).append(queue)
             else:
@@ -73,7 +82,7 @@ class Sender:
             queues.sort(key=lambda queue: queue.batches[0].expires_at)
             shipments, size = [], 0
             for queue in queues:
-                if taken := queue.take(self._producer_id):
+                if taken := self._take(queue):
                     shipments.append(Shipment(queue, *taken))
                     size += len(taken[1])
                     if size >= _MAX_REQUEST_BYTES:
@@ -85,10 +94,16 @@ class Sender:
                 return
             link.submit(shipments)
 
+    def _take(self, queue: PartitionQueue) -> tuple[Batch, bytearray] | None:
+        if self._transactions:
+            return queue.take_transactional(*self._transactions.producer)
+        return queue.take(self._producer_id)
+
     def _link(self, leader: Address) -> Link:
         link = self._links.get(leader)
         if link is None or link.is_broken:
-            link = Link(self._cluster, leader, self._acks, self._accumulator.changed)
+            name = self._transactions.id if self._transactions else None
+            link = Link(self._cluster, leader, self._acks, name, self._accumulator.changed)
             self._links[leader] = link
             self._nursery.start_soon(link.run)
         return link

@@ -18,6 +18,8 @@ from kafkalite.client import BYTES, JSON, MSGPACK, TEXT, Admin, Consumer, Produc
         (lambda: Producer("h:1", acks=1, idempotent=True), "needs acks='all'"),
         (lambda: Producer("h:1", compression="zip"), "compression must be one of"),
         (lambda: Producer("h:1", linger=500), "below delivery_timeout"),
+        (lambda: Producer("h:1", transactional_id=""), "cannot be empty"),
+        (lambda: Producer("h:1", transactional_id="a", acks=1), "needs acks='all'"),
         (lambda: Consumer("h:1", offset_reset="smallest"), "offset_reset must be one of"),
         (lambda: Consumer("h:1", assignors="sticky"), "assignors must be one of"),
         (lambda: Consumer("h:1", assignors=[]), "assignors must be one of"),
