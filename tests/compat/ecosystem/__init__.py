@@ -1,0 +1,1 @@
+"""Tools that people build on Kafka, run unmodified against kafkalite."""
