@@ -24,8 +24,9 @@ from kafkalite.controller.election import Election
 from kafkalite.controller.eviction import watch_peers
 from kafkalite.groups.coordinator import GroupCoordinator
 from kafkalite.log.config import Storage
-from kafkalite.log.directory import LastStart, LogDirectory, open_directory
+from kafkalite.log.directory import LogDirectory, open_directory
 from kafkalite.log.health import Health
+from kafkalite.log.trust import LastStart
 from kafkalite.metadata import table
 from kafkalite.metadata.cache import MetadataCache
 from kafkalite.metadata.control import WITHDRAW, Withdrawal
@@ -36,6 +37,9 @@ from kafkalite.replication.controller_link import ControllerLink
 from kafkalite.replication.disk_faults import report_disk_faults
 from kafkalite.replication.housekeeping import Housekeeping
 from kafkalite.replication.manager import ReplicaManager
+from kafkalite.transactions.coordinator import TransactionCoordinator
+from kafkalite.transactions.markers import Markers
+from kafkalite.transactions.verification import Verifier
 from kafkalite_zk.store import SessionExpired, Store, Unreachable
 
 logger = logging.getLogger(__name__)
@@ -151,6 +155,13 @@ def _assemble(
     groups = GroupCoordinator(cache, host.rng, host.now_ms, nursery)
     replicas.role_listeners.append(groups.role_changed)
     nursery.start_soon(groups.run)
+    producer_ids = ProducerIds(controller)
+    markers = Markers(cache, replicas, groups.append_marker, dialer, host.now_ms, nursery)
+    transactions = TransactionCoordinator(
+        cache, markers.deliver, producer_ids.allocate, host.now_ms, nursery
+    )
+    replicas.role_listeners.append(transactions.shards.role_changed)
+    nursery.start_soon(transactions.run)
     connections = Connections(cache.settings, host.max_descriptors)
     nursery.start_soon(connections.sweep)
     return Services(
@@ -161,7 +172,10 @@ def _assemble(
         controller=controller,
         election=Election(cache, dialer, host.rng, host.now_ms),
         groups=groups,
-        producer_ids=ProducerIds(controller),
+        transactions=transactions,
+        markers=markers,
+        verifier=Verifier(cache, transactions, dialer, nursery),
+        producer_ids=producer_ids,
         now_ms=host.now_ms,
         connections=connections,
     )

@@ -30,7 +30,13 @@ async def accept_connections(listener: Listener, listener_name: str, services: S
 async def _serve(visitor: Visitor, listener_name: str, services: Services) -> None:
     """Whatever goes wrong on a connection ends that connection, and nothing else."""
     connections, address = services.connections, visitor.socket.peer
-    context = Context(services, listener_name, address, pacer=visitor.pipeline.pacer)
+    context = Context(
+        services,
+        listener_name,
+        address,
+        pacer=visitor.pipeline.pacer,
+        has_hung_up=visitor.socket.has_hung_up,
+    )
     try:
         with visitor.scope, visitor.connection:
             await visitor.pipeline.run(lambda frame: _dispatch(frame, context, visitor))

@@ -25,7 +25,7 @@ from kafkalite.metadata.control import (
     Withdrawal,
 )
 from kafkalite.metadata.settings import Settings
-from kafkalite.metadata.topic_names import OFFSETS_TOPIC
+from kafkalite.metadata.topic_names import INTERNAL_TOPICS
 from kafkalite.net.peer import Dialer, Empty
 from kafkalite.net.wakeup import Wakeup
 from kafkalite.protocol.errors import ApiError, ErrorCode
@@ -61,8 +61,9 @@ class Controller:
         job: Job = self._mirror.load
         while True:
             await job()
-            if grown := self._decisions.offsets_topic_growth():
-                await self._mirror.reassign(self._decisions.cluster.topics[OFFSETS_TOPIC], grown)
+            for name in INTERNAL_TOPICS:
+                if grown := self._decisions.internal_topic_growth(name):
+                    await self._mirror.reassign(self._decisions.cluster.topics[name], grown)
             self._mirror.publish(self._publisher)
             while not self._jobs:
                 await self._has_jobs.wait()

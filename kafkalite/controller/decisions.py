@@ -13,9 +13,9 @@ from kafkalite.controller import leaders, placement
 from kafkalite.metadata import table
 from kafkalite.metadata.cache import settings_of
 from kafkalite.metadata.control import AlterPartitions, DamageReport, Identity, LogEnd, Withdrawal
+from kafkalite.metadata.internal_topics import layout_of
 from kafkalite.metadata.model import NO_LEADER, BrokerInfo, Cluster, PartitionKey, PartitionState
 from kafkalite.metadata.settings import Settings
-from kafkalite.metadata.topic_names import OFFSETS_TOPIC
 from kafkalite.protocol.errors import ApiError, ErrorCode
 
 Changes = dict[PartitionKey, PartitionState]
@@ -199,14 +199,14 @@ class Decisions:
             if leaders.can_elect_preferred(state, due)
         }
 
-    def offsets_topic_growth(self) -> dict[int, PartitionState] | None:
-        """The offsets topic's partitions with the replicas they should have, if that is news.
+    def internal_topic_growth(self, name: str) -> dict[int, PartitionState] | None:
+        """An internal topic's partitions with the replicas they should have, if that is news.
 
         It is created on whichever brokers are up at the time, and must not stay that fragile.
         """
-        if not (topic := self.cluster.topics.get(OFFSETS_TOPIC)):
+        if not (topic := self.cluster.topics.get(name)):
             return None
-        wanted = self.settings[table.OFFSETS_TOPIC_REPLICATION]
+        wanted = layout_of(name, self.settings).replication_factor
         holds = Counter(broker for state in topic.partitions.values() for broker in state.replicas)
         grown = {}
         for index, state in topic.partitions.items():

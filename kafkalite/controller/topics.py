@@ -63,7 +63,7 @@ def plan_growth(
     if request.name in INTERNAL_TOPICS:
         raise ApiError(
             ErrorCode.INVALID_REQUEST,
-            f"{request.name} cannot grow: its count decides where each group's offsets are.",
+            f"{request.name} cannot grow: its count decides where each id's state is kept.",
         )
     added = request.partitions - len(current)
     if added <= 0:

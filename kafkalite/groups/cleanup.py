@@ -53,6 +53,7 @@ def expire(step: Step, group: Group) -> None:
         key
         for key, entry in group.offsets.items()
         if key not in group.unsettled
+        and key not in group.provisional
         and entry.value
         and (is_orphan(step, entry) or _has_expired(step, group, key, entry.value))
     ]
@@ -87,7 +88,8 @@ def _require_existing(group: Group) -> None:
 
 def _latest(group: Group) -> dict[PartitionKey, OffsetEntry]:
     """The offsets as they will be once the whole log is committed, tombstones included."""
-    return group.offsets | group.unsettled
+    provisional = {key: entry for _, key, entry in group.provisional.live()}
+    return group.offsets | group.unsettled | provisional
 
 
 def _bury(

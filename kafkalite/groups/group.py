@@ -12,6 +12,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from kafkalite.coordination.provisional import Provisional
 from kafkalite.groups.records import (
     Entry,
     GroupEntry,
@@ -95,12 +96,14 @@ class Group:
     offsets: dict[PartitionKey, OffsetEntry] = field(default_factory=dict)  # the committed ones
     # The last entry for each partition that is in the log above the high watermark.
     unsettled: dict[PartitionKey, OffsetEntry] = field(default_factory=dict)
+    # Those that were sent to transactions which are still open.
+    provisional: Provisional[PartitionKey, OffsetEntry] = field(default_factory=Provisional)
 
     @property
     def is_blank(self) -> bool:
         """Whether there is nothing to tell it from a group that does not exist."""
         return self.state is State.EMPTY and not (
-            self.generation or self.pending or self.offsets or self.unsettled
+            self.generation or self.pending or self.offsets or self.unsettled or self.provisional
         )
 
     def become(self, step: Step, state: State) -> None:
@@ -234,8 +237,15 @@ class Group:
     def appended(self, step: Step, entry: Entry) -> None:
         if isinstance(entry, OffsetEntry):
             self.unsettled[entry.key] = entry
+            self.provisional.supersede(entry.key)
         elif entry.value is None:
             self.become(step, State.DEAD)
+
+    def transaction_ended(self, producer_id: int, is_commit: bool) -> list[OffsetEntry]:
+        """Returns the entries that count once the marker is committed."""
+        winners = self.provisional.end(producer_id, is_commit)
+        self.unsettled.update(winners)
+        return [entry for _, entry in winners]
 
     def committed(self, entry: OffsetEntry) -> None:
         """Nothing else changes `offsets`, so they are always what a replay would find."""

@@ -3,17 +3,19 @@
 import logging
 import math
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from kafkalite.coordination.shards import as_coordinator_error
 from kafkalite.groups import records
 from kafkalite.groups.group import Group
-from kafkalite.groups.records import Entry
+from kafkalite.groups.records import Entry, OffsetEntry
 from kafkalite.groups.step import Step, Write
 from kafkalite.metadata import table
 from kafkalite.net.wakeup import Wakeup
-from kafkalite.protocol.batch import read_header
+from kafkalite.protocol.batch import NO_PRODUCER_EPOCH, NO_PRODUCER_ID, read_header
 from kafkalite.protocol.errors import ApiError, ErrorCode
+from kafkalite.protocol.markers import Marker
 from kafkalite.protocol.records import BatchBuilder
 from kafkalite.replication.partition import Partition
 
@@ -33,12 +35,16 @@ class Journal:
     reported when the high watermark passes it, however late that is.
     """
 
-    def __init__(self, partition: Partition, wakeup: Wakeup) -> None:
+    def __init__(self, partition: Partition, groups: Iterable[Group], wakeup: Wakeup) -> None:
         self._partition = partition
         self._leadership = partition.leadership
         self._wakeup = wakeup
         self._uncommitted: deque[tuple[int, Group, Sequence[Entry]]] = deque()
         self._waits: deque[_Wait] = deque()
+        self._in_transaction: dict[int, dict[Group, None]] = {}  # by producer id
+        for group in groups:
+            for producer_id, _, _ in group.provisional.live():
+                self._in_transaction.setdefault(producer_id, {})[group] = None
 
     @property
     def next_deadline(self) -> float:
@@ -54,19 +60,35 @@ class Journal:
         try:
             for batch, entries in self._batches(write, step.now_ms):
                 partition.append(batch, read_header(batch), needs_isr=True, now=step.now)
+                if write.producer:
+                    self._hold(write.producer[0], group, entries)
+                    continue
                 self._uncommitted.append((partition.log.end_offset, group, entries))
                 for entry in entries:
                     group.appended(step, entry)
         except ApiError as error:
             if error.code == ErrorCode.MESSAGE_TOO_LARGE:
                 logger.error("Cannot store a record of group %r: %s", group.id, error)
-            return _translate(error.code)
+            return as_coordinator_error(error.code)
         except OSError as error:
             logger.error("Cannot write to %s: %s", partition, error)
             return ErrorCode.NOT_COORDINATOR
         if write.then:
             self._await(step, group, write)
         return None
+
+    def _hold(self, producer_id: int, group: Group, entries: Sequence[Entry]) -> None:
+        self._in_transaction.setdefault(producer_id, {})[group] = None
+        for entry in entries:
+            assert isinstance(entry, OffsetEntry)
+            group.provisional.add(producer_id, entry.key, entry)
+
+    def append_marker(self, step: Step, marker: Marker) -> None:
+        """Raises as the partition does."""
+        self._partition.append_marker(marker, step.now_ms, step.now)
+        for group in self._in_transaction.pop(marker.producer_id, ()):
+            entries = group.transaction_ended(marker.producer_id, marker.is_commit)
+            self._uncommitted.append((self._partition.log.end_offset, group, entries))
 
     def _batches(self, write: Write, now_ms: int) -> Iterator[tuple[memoryview, Sequence[Entry]]]:
         settings = self._partition.settings
@@ -82,7 +104,11 @@ class Journal:
                     f"It needs a batch of over {limit} bytes. Raise max.message.bytes or "
                     f"segment.bytes of {self._partition.key[0]}.",
                 )
-            yield memoryview(builder.build()), entries[start:end]
+            producer_id, epoch = write.producer or (NO_PRODUCER_ID, NO_PRODUCER_EPOCH)
+            batch = builder.build(
+                producer_id=producer_id, producer_epoch=epoch, is_transactional=bool(write.producer)
+            )
+            yield memoryview(batch), entries[start:end]
             start = end
 
     def _await(self, step: Step, group: Group, write: Write) -> None:
@@ -91,7 +117,7 @@ class Journal:
 
         def note(error: ErrorCode) -> None:
             # This runs inside the partition's own methods, where nothing may be appended.
-            wait.outcome = _translate(error)
+            wait.outcome = as_coordinator_error(error)
             self._wakeup.set()
 
         self._partition.when_committed(self._partition.log.end_offset, note)
@@ -113,10 +139,3 @@ class Journal:
             return None
         wait = self._waits.popleft()
         return wait.group, wait.write, outcome
-
-
-def _translate(error: ErrorCode) -> ErrorCode:
-    """Clients know nothing of the partition, so they hear of its troubles as the coordinator's."""
-    if error in (ErrorCode.NOT_ENOUGH_REPLICAS, ErrorCode.NOT_ENOUGH_REPLICAS_AFTER_APPEND):
-        return ErrorCode.COORDINATOR_NOT_AVAILABLE
-    return ErrorCode.NOT_COORDINATOR if error == ErrorCode.NOT_LEADER_OR_FOLLOWER else error

@@ -23,6 +23,7 @@ Outcomes = dict[PartitionKey, ErrorCode]
 class Commit(NamedTuple):
     request: OffsetCommitRequest
     offsets: dict[PartitionKey, OffsetCommitRequestPartition]  # of the partitions that exist
+    producer: tuple[int, int] | None = None  # the id and epoch, for TxnOffsetCommit
 
 
 class Fetch(NamedTuple):
@@ -31,7 +32,7 @@ class Fetch(NamedTuple):
 
 
 def commit(step: Step, group: Group, call: Commit, waiter: Waiter[Outcomes]) -> None:
-    _check_committer(step, group, call.request)
+    _check_committer(step, group, call.request, is_transactional=bool(call.producer))
     entries, refused = [], {}
     for key, offset in call.offsets.items():
         value = _value(step, offset, call.request.retention_time_ms)
@@ -47,13 +48,21 @@ def commit(step: Step, group: Group, call: Commit, waiter: Waiter[Outcomes]) -> 
             error = ErrorCode.INVALID_COMMIT_OFFSET_SIZE
         step.reply(waiter, dict.fromkeys(call.offsets, error) | refused)
 
-    step.writes.append(Write(entries, answer))
+    step.writes.append(Write(entries, answer, producer=call.producer))
 
 
-def _check_committer(step: Step, group: Group, request: OffsetCommitRequest) -> None:
+def _check_committer(
+    step: Step, group: Group, request: OffsetCommitRequest, is_transactional: bool
+) -> None:
     """Anyone may commit for an empty group. Otherwise only a member of this generation may."""
     generation = request.generation_id_or_member_epoch
     if group.state is State.EMPTY and generation < 0:
+        return
+    if is_transactional:
+        group.require_alive()
+        # Before KIP-447 a producer could not name its consumer, and relied on being fenced itself.
+        if generation >= 0 or request.member_id or request.group_instance_id is not None:
+            group.require_member(request.member_id, request.group_instance_id, generation)
         return
     if group.is_blank:
         raise ApiError(ErrorCode.ILLEGAL_GENERATION)
@@ -91,7 +100,7 @@ def fetch(step: Step, group: Group, call: Fetch) -> list[OffsetFetchResponseTopi
     for key in dict.fromkeys(keys):
         result = OffsetFetchResponsePartition(key[1])
         entry = group.offsets.get(key)
-        if call.require_stable and key in group.unsettled:
+        if call.require_stable and (key in group.unsettled or key in group.provisional):
             result.error_code = ErrorCode.UNSTABLE_OFFSET_COMMIT
         elif entry and entry.value and not is_orphan(step, entry):
             result.committed_offset = entry.value.offset

@@ -5,15 +5,13 @@ it is. The topic is compacted, so the last record of a key counts, and a null va
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from kafkalite.metadata.model import PartitionKey
 from kafkalite.protocol.codec import Codec
 from kafkalite.protocol.fields import array, blob, int32, int64, message, string
 from kafkalite.protocol.ids import NO_ID
 from kafkalite.protocol.records import Header, Record
-
-Message = TypeVar("Message")
 
 NO_TIME = -1
 
@@ -89,23 +87,27 @@ Entry = OffsetEntry | GroupEntry
 def encode(entry: Entry) -> tuple[bytes, bytes | None, Sequence[Header]]:
     """A record's key, value and headers, in the versions that Kafka 3.9 writes."""
     if isinstance(entry, GroupEntry):
-        key = _encode(_GROUP_KEY, GroupMetadataKey(entry.group_id), 2)
-        return key, _encode(_GROUP_VALUE, entry.value, 3) if entry.value else None, ()
-    key = _encode(_OFFSET_KEY, OffsetCommitKey(entry.group_id, *entry.key), 1)
+        key = _GROUP_KEY.encode_versioned(GroupMetadataKey(entry.group_id), 2)
+        return key, _GROUP_VALUE.encode_versioned(entry.value, 3) if entry.value else None, ()
+    key = _OFFSET_KEY.encode_versioned(OffsetCommitKey(entry.group_id, *entry.key), 1)
     if entry.value is None:
         return key, None, ()
     version = 3 if entry.value.expire_timestamp == NO_TIME else 1
-    return key, _encode(_OFFSET_VALUE, entry.value, version), ((_TOPIC_ID_HEADER, entry.topic_id),)
+    return (
+        key,
+        _OFFSET_VALUE.encode_versioned(entry.value, version),
+        ((_TOPIC_ID_HEADER, entry.topic_id),),
+    )
 
 
 def decode(record: Record) -> Entry:
     """Raises `MalformedMessage` for a version that Kafka 3.9 does not read."""
     key, value = record.key or b"", record.value
     if _version(key) in _GROUP_KEY.versions:
-        group_id = _decode(_GROUP_KEY, key).group
+        group_id = _GROUP_KEY.decode_versioned(key).group
         return GroupEntry(group_id, None if value is None else _decode_group(value))
-    name = _decode(_OFFSET_KEY, key)
-    offset = None if value is None else _decode(_OFFSET_VALUE, value)
+    name = _OFFSET_KEY.decode_versioned(key)
+    offset = None if value is None else _OFFSET_VALUE.decode_versioned(value)
     topic_id = dict(record.headers).get(_TOPIC_ID_HEADER) or NO_ID
     return OffsetEntry(name.group, (name.topic, name.partition), offset, topic_id)
 
@@ -116,18 +118,10 @@ def canonical_key(key: bytes) -> bytes:
 
 
 def _decode_group(data: bytes) -> GroupMetadataValue:
-    value = _decode(_GROUP_VALUE, data)
+    value = _GROUP_VALUE.decode_versioned(data)
     for member in value.members if _version(data) == 0 else ():
         member.rebalance_timeout = member.session_timeout
     return value
-
-
-def _encode(codec: Codec[Message], value: Message, version: int) -> bytes:
-    return version.to_bytes(2) + codec.encode(value, version)
-
-
-def _decode(codec: Codec[Message], data: bytes) -> Message:
-    return codec.decode(data, _version(data), 2)
 
 
 def _version(data: bytes) -> int:

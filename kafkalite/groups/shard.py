@@ -9,19 +9,25 @@ import math
 from collections.abc import Callable
 from typing import TypeVar
 
-from kafkalite.groups import sessions
+import trio
+
+from kafkalite.coordination.replay import SLICE_RECORDS
+from kafkalite.groups import cleanup, sessions
 from kafkalite.groups.group import Group
 from kafkalite.groups.journal import Journal
 from kafkalite.groups.records import NO_TIME, OffsetEntry
 from kafkalite.groups.step import Step, Write
 from kafkalite.net.wakeup import Wakeup
 from kafkalite.protocol.errors import ErrorCode
+from kafkalite.protocol.markers import Marker
 from kafkalite.replication.partition import Partition
 
 logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 Event = Callable[[Step, Group], T]
+
+_GROUP_COST = 5  # a visit to a group takes about as long as this many records
 
 
 class Shard:
@@ -35,13 +41,17 @@ class Shard:
         wakeup: Wakeup,
     ) -> None:
         self.groups = groups
-        self._partition = partition
+        self.partition = partition
         self._new_step = new_step
         self._wakeup = wakeup
-        self._journal = Journal(partition, wakeup)
+        self._journal = Journal(partition, groups.values(), wakeup)
         # A heap. An alarm that a group no longer has is skipped when its time comes.
         self._alarms: list[tuple[float, str]] = []
-        partition.readers[wakeup] = None
+        self._is_closed = False
+
+    async def run(self) -> None:
+        self.partition.readers[self._wakeup] = None
+        await self.visit(_resume)
 
     @property
     def next_deadline(self) -> float:
@@ -57,6 +67,22 @@ class Shard:
         finally:
             self._settle()
 
+    async def visit(self, event: Event[None]) -> None:
+        """Apply an event to every group, without holding the broker up."""
+        work = 0
+        for group_id, group in list(self.groups.items()):
+            if self._is_closed:
+                return
+            self.apply(group_id, event)
+            work += _GROUP_COST + len(group.offsets) + len(group.members)
+            if work >= SLICE_RECORDS:
+                work = 0
+                await trio.lowlevel.checkpoint()
+
+    def append_marker(self, marker: Marker) -> None:
+        self._journal.append_marker(self._new_step(), marker)
+        self._settle()
+
     def poll(self, now: float) -> None:
         self._journal.time_out(now)
         self._settle()
@@ -71,7 +97,8 @@ class Shard:
         for group in list(self.groups.values()):
             if group.joining or group.syncing:
                 self._run(group, sessions.abandon)
-        del self._partition.readers[self._wakeup]
+        del self.partition.readers[self._wakeup]
+        self._is_closed = True
 
     def _run(self, group: Group, event: Event[T]) -> T:
         step, alarm = self._new_step(), group.alarm
@@ -113,3 +140,8 @@ class Shard:
     def _forget(self, group: Group) -> None:
         if self.groups.get(group.id) is group:
             del self.groups[group.id]
+
+
+def _resume(step: Step, group: Group) -> None:
+    sessions.resume(step, group)
+    cleanup.drop_orphans(step, group)

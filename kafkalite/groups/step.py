@@ -26,6 +26,7 @@ class Write(NamedTuple):
     # an error they may still be committed.
     then: Callable[["Step", ErrorCode], None] | None = None
     is_atomic: bool = True  # if not, it may take several batches
+    producer: tuple[int, int] | None = None  # the id and epoch, if it is part of a transaction
 
 
 @dataclass(slots=True)

@@ -254,16 +254,16 @@ class Log:
                 return [region]
             return [segment.read_verified(region, self.epochs)]
 
-    def aborts_in(self, offset: int, last: Part) -> list[Abort]:
-        """The aborted transactions in what was read from `offset`, given its last part."""
+    def aborts_in(self, offset: int, part: Part) -> list[Abort]:
+        """The aborted transactions in what has just been read from `offset`."""
         aborts = self.producers.aborts
         if not aborts.has_any_from(offset):
             return []
-        if isinstance(last, FileRegion):
-            end = self.segments_from(offset)[0].index.offset_after(last.position + last.size)
+        if isinstance(part, FileRegion):
+            end = self.segments_from(offset)[0].index.offset_after(part.position + part.size)
         else:
-            assert not isinstance(last, Deferred)
-            end = max((header.next_offset for header, _ in split_batches(last)), default=offset)
+            assert not isinstance(part, Deferred)
+            end = max((header.next_offset for header, _ in split_batches(part)), default=offset)
         return list(aborts.overlapping(offset, end))
 
     def batches(self, offset: int) -> Iterator[Batch]:

@@ -139,6 +139,26 @@ GROUP_INITIAL_DELAY_MS = _broker("group.initial.rebalance.delay.ms", integer(0),
 GROUP_MAX_SIZE = _broker("group.max.size", integer(1), 10_000,
     "The most members that a group may have.")
 
+TRANSACTIONS_TOPIC_PARTITIONS = _broker("transaction.state.log.num.partitions", integer(1), 8,
+    "For `__transaction_state`, when it is created.")
+TRANSACTIONS_TOPIC_REPLICATION = _broker("transaction.state.log.replication.factor", short(1), 3,
+    "`__transaction_state` starts on the live brokers, and grows to this as more join.")
+TRANSACTIONS_TOPIC_MIN_ISR = _broker("transaction.state.log.min.isr", integer(1), 2,
+    "Its `min.insync.replicas`, when it is created.")
+TRANSACTIONS_TOPIC_SEGMENT_BYTES = _broker(
+    "transaction.state.log.segment.bytes", integer(14), 2 * 1024**2,
+    "Its `segment.bytes`, when it is created.")
+TRANSACTION_MAX_TIMEOUT_MS = _broker("transaction.max.timeout.ms", integer(1), 15 * _MINUTE,
+    "The longest transaction timeout that a producer may ask for.")
+TRANSACTION_TIMEOUT_CHECK_MS = _broker(
+    "transaction.abort.timed.out.transaction.cleanup.interval.ms", integer(1), 10_000,
+    "How often transactions that have outlived their timeout are aborted.")
+TRANSACTIONAL_ID_EXPIRATION_MS = _broker("transactional.id.expiration.ms", integer(1), 7 * _DAY,
+    "How long an unused transactional id is remembered.")
+TRANSACTIONAL_ID_CHECK_MS = _broker(
+    "transaction.remove.expired.transaction.cleanup.interval.ms", integer(1), _HOUR,
+    "How often transactional ids are expired.")
+
 MIN_INSYNC_REPLICAS = _topic("min.insync.replicas min.insync.replicas", integer(1), 1,
     "With fewer replicas in sync, `acks=all` writes are refused. No fewer can commit a record.")
 UNCLEAN_LEADER_ELECTION = _topic(
@@ -217,8 +237,6 @@ _broker("num.replica.fetchers", integer(1), 1)
 _broker("replica.fetch.max.bytes", integer(0), 1024**2)
 _broker("socket.receive.buffer.bytes", integer(-1), 102_400)
 _broker("socket.send.buffer.bytes", integer(-1), 102_400)
-_broker("transaction.state.log.min.isr", integer(1), 2)
-_broker("transaction.state.log.replication.factor", short(1), 3)
 
 # fmt: on
 

@@ -35,6 +35,13 @@ class Codec(Generic[Message]):
     def is_flexible(self, version: int) -> bool:
         return self.flexible_since is not None and version >= self.flexible_since
 
+    def encode_versioned(self, message: Message, version: int) -> bytes:
+        """With the version in front, as in the records of the internal topics."""
+        return version.to_bytes(2) + self.encode(message, version)
+
+    def decode_versioned(self, data: bytes) -> Message:
+        return self.decode(data, int.from_bytes(data[:2], signed=True), 2)
+
     def decode(self, data: Buffer, version: int, position: int = 0) -> Message:
         return self.decode_within(data, version, position, _ANY_NUMBER)[0]
 

@@ -5,6 +5,9 @@ from kafkalite.protocol.fields import frozen_message, int32, message, string
 # In an authorized-operations field: the client did not ask.
 OPERATIONS_OMITTED = -(2**31)
 
+# An isolation level. The other one, 0, also shows open and aborted transactions.
+READ_COMMITTED = 1
+
 
 @frozen_message
 class LeaderIdAndEpoch:

@@ -33,7 +33,7 @@ class TransactionState:
     transaction_start_time_ms: int = int64()
     producer_id: int = int64()
     producer_epoch: int = int16()
-    topics: list[TopicData] = array(TopicData)  # those that still lack a marker
+    topics: list[TopicData] = array(TopicData)
 
 
 @message

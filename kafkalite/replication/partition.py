@@ -11,8 +11,9 @@ from kafkalite.metadata.cache import MetadataCache
 from kafkalite.metadata.model import PartitionKey, PartitionState
 from kafkalite.metadata.settings import Settings
 from kafkalite.net.wakeup import Wakeup
-from kafkalite.protocol.batch import BatchHeader
+from kafkalite.protocol.batch import BatchHeader, read_header
 from kafkalite.protocol.errors import ApiError, ErrorCode
+from kafkalite.protocol.markers import Marker, build_marker
 from kafkalite.replication.leadership import Leadership
 
 Callback = Callable[[ErrorCode], None]
@@ -117,6 +118,11 @@ class Partition:
             self._effects.sync(self)
         self._advance_high_watermark(leadership, now)
         return header.base_offset, header.next_offset, header.max_timestamp
+
+    def append_marker(self, marker: Marker, now_ms: int, now: float) -> None:
+        self.log.producers.check_marker(marker)
+        batch = memoryview(build_marker(marker, now_ms))
+        self.append(batch, read_header(batch), needs_isr=True, now=now)
 
     def is_sync_due(self) -> bool:
         log, settings = self.log, self.settings

@@ -1,20 +1,22 @@
 """Records and groups, through kafkalite's own client. Faults on requests pass this client by."""
 
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping
+from contextlib import closing, suppress
 from typing import Any
 
 from kafkalite.client import BrokerError, KafkaError, Record, TopicPartition
 from kafkalite.client.blocking import Admin, Consumer, Producer
 from kafkalite.cluster.readiness import CLIENT_ID
-from kafkalite.groups.placement import java_hash
-from kafkalite.metadata.topic_names import OFFSETS_TOPIC
+from kafkalite.coordination.placement import java_hash
+from kafkalite.metadata.topic_names import OFFSETS_TOPIC, TRANSACTIONS_TOPIC
 from kafkalite.testing._view import TIMEOUT_S, wait
 
 Data = bytes | str | None
 Records = Iterable[Data | tuple[Data, Data]] | Mapping[Any, Data]
 
 _MIN_ATTEMPT_S = 1.0  # Even a wait's last look needs time for an answer.
+_POLL_S = 0.05
 
 
 def open_admin(bootstrap: str, timeout_s: float = TIMEOUT_S) -> Admin:
@@ -52,17 +54,34 @@ def write(bootstrap: str, topic: str, records: Records, partition: int | None) -
             producer.send(topic, value, key=key, partition=partition)
 
 
-def read(bootstrap: str, topic: str) -> list[Record[bytes, bytes]]:
+def read(bootstrap: str, topic: str, read_committed: bool) -> list[Record[bytes, bytes]]:
     with open_admin(bootstrap) as admin:
-        ends = admin.list_offsets(_partitions(admin, topic))
-    found: list[Record[bytes, bytes]] = []
-    with Consumer(bootstrap, client_id=CLIENT_ID, offset_reset="earliest") as consumer:
-        consumer.assign(list(ends))
-        while any(consumer.position(partition) < end for partition, end in ends.items()):
-            if not (batch := consumer.poll(timeout=TIMEOUT_S)):
-                raise TimeoutError(f"After {TIMEOUT_S:g} s, the rest of {topic!r} had not come.")
-            found += batch
+        ends = admin.list_offsets(_partitions(admin, topic), read_committed=read_committed)
+    found = _records_between(bootstrap, {}, ends, read_committed)
     return sorted(found, key=lambda record: (record.partition, record.offset))
+
+
+def _records_between(
+    bootstrap: str,
+    starts: Mapping[TopicPartition, int],
+    ends: Mapping[TopicPartition, int],
+    read_committed: bool,
+) -> Generator[Record[bytes, bytes], None, None]:
+    with Consumer(
+        bootstrap, client_id=CLIENT_ID, offset_reset="earliest", read_committed=read_committed
+    ) as consumer:
+        consumer.assign(list(ends))
+        for partition, start in starts.items():
+            consumer.seek(partition, start)
+        deadline = time.monotonic() + TIMEOUT_S
+        while behind := [p for p, end in ends.items() if consumer.position(p) < end]:
+            # Markers and aborted records move the position without ending a poll.
+            if batch := consumer.poll(timeout=_POLL_S):
+                deadline = time.monotonic() + TIMEOUT_S
+                yield from batch
+            elif time.monotonic() > deadline:
+                topic = behind[0].topic
+                raise TimeoutError(f"After {TIMEOUT_S:g} s, the rest of {topic!r} had not come.")
 
 
 def committed(admin: Admin, group: str, topic: str) -> dict[int, int]:
@@ -70,16 +89,28 @@ def committed(admin: Admin, group: str, topic: str) -> dict[int, int]:
     return {index: offset for (name, index), offset in sorted(offsets.items()) if name == topic}
 
 
-def find_lag(admin: Admin, group: str, topic: str) -> str | None:
-    if topic not in admin.list_topics(include_internal=True):
+def find_lag(bootstrap: str, admin: Admin, group: str, topic: str) -> str | None:
+    if topic not in (topics := admin.list_topics(include_internal=True)):
         return f"there was no topic {topic!r}"
     partitions = _partitions(admin, topic)
     starts, ends = admin.list_offsets(partitions, at="earliest"), admin.list_offsets(partitions)
     offsets = committed(admin, group, topic)
     for partition, end in ends.items():
-        if (offset := max(offsets.get(partition.partition, 0), starts[partition])) < end:
+        if (offset := max(offsets.get(partition.partition, 0), starts[partition])) >= end:
+            continue
+        if TRANSACTIONS_TOPIC not in topics or _has_more(bootstrap, admin, partition, offset, end):
             return f"group {group!r} had committed {offset} of {end} in {partition}"
     return None
+
+
+def _has_more(
+    bootstrap: str, admin: Admin, partition: TopicPartition, start: int, end: int
+) -> bool:
+    """Many clients commit just past their last record, short of markers and aborted records."""
+    if admin.list_offsets([partition], read_committed=True)[partition] < end:
+        return True
+    with closing(_records_between(bootstrap, {partition: start}, {partition: end}, True)) as rest:
+        return any(rest)
 
 
 def find_instability(admin: Admin, group: str, members: int | None) -> str | None:
@@ -104,9 +135,24 @@ def find_home(bootstrap: str, group: str) -> TopicPartition:
     return partitions[java_hash(group) % len(partitions)]
 
 
-def delete_everything(bootstrap: str) -> bool:
-    """Returns False if a consumer that was left open keeps its group alive."""
+def find_transaction_home(bootstrap: str, transactional_id: str) -> TopicPartition:
     with open_admin(bootstrap) as admin:
+        if TRANSACTIONS_TOPIC not in admin.list_topics(include_internal=True):
+            with suppress(BrokerError):  # The id is unknown, but asking creates the topic.
+                admin.describe_transaction(transactional_id)
+        partitions = _partitions(admin, TRANSACTIONS_TOPIC)
+    return partitions[java_hash(transactional_id) % len(partitions)]
+
+
+def delete_everything(bootstrap: str) -> bool:
+    """Returns False if a consumer that was left open keeps its group alive.
+
+    Likewise if a transaction is open, whose markers would land in later topics of the same names.
+    """
+    with open_admin(bootstrap) as admin:
+        has_transactions = TRANSACTIONS_TOPIC in admin.list_topics(include_internal=True)
+        if has_transactions and any(each.partitions for each in admin.list_transactions()):
+            return False
         for group in admin.list_groups():
             try:
                 admin.delete_group(group)

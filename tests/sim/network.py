@@ -162,6 +162,9 @@ class SimSocket(Socket):
             self._wakeup.set()
             self._transmit(b"")
 
+    def has_hung_up(self):
+        return self._is_reset or b"" in self._inbox
+
     def arrive(self, data):
         if data is RESET:
             self._is_reset = True

@@ -19,6 +19,9 @@ from kafkalite.net.peer import Dialer
 from kafkalite.protocol.api import RequestHeader
 from kafkalite.replication.controller_link import ControllerLink
 from kafkalite.replication.manager import ReplicaManager
+from kafkalite.transactions.coordinator import TransactionCoordinator
+from kafkalite.transactions.markers import Markers
+from kafkalite.transactions.verification import Verifier
 
 
 class Disconnect(Exception):
@@ -41,6 +44,9 @@ class Services:
     controller: ControllerLink
     election: Election
     groups: GroupCoordinator
+    transactions: TransactionCoordinator
+    markers: Markers
+    verifier: Verifier
     producer_ids: ProducerIds
     now_ms: Callable[[], int]
     connections: Connections
@@ -68,6 +74,7 @@ class Context:
     # The producer, epoch and sequence of the first batch that each partition turned away.
     refused_batches: dict[PartitionKey, tuple[int, int, int]] = field(default_factory=dict)
     pacer: Pacer = field(default_factory=Pacer)
+    has_hung_up: Callable[[], bool] = bool
 
     @property
     def version(self) -> int:

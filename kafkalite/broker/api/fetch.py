@@ -8,8 +8,10 @@ from kafkalite.broker.api.context import Context
 from kafkalite.broker.api.leader_hint import leader_hint
 from kafkalite.metadata import table
 from kafkalite.net.wakeup import Wakeup
+from kafkalite.protocol.common import READ_COMMITTED
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.fetch import (
+    AbortedTransaction,
     EpochEndOffset,
     FetchableTopicResponse,
     FetchPartition,
@@ -23,7 +25,6 @@ from kafkalite.replication.partition import Partition
 
 logger = logging.getLogger(__name__)
 
-_READ_COMMITTED = 1
 _MAX_PINNED_FILES = 16  # each holds a descriptor until the response has been sent
 _MIN_ROOM = 1024 * 1024
 
@@ -117,10 +118,11 @@ class _Reading:
     def _read(self, partition: Partition, wanted: FetchPartition) -> PartitionData:
         log, offset = partition.log, wanted.fetch_offset
         answer = PartitionData(
-            wanted.partition, 0, log.high_watermark, log.high_watermark, log.start_offset
+            wanted.partition, 0, log.high_watermark, log.stable_offset, log.start_offset
         )
-        if self._request.isolation_level != _READ_COMMITTED:
-            answer.aborted_transactions = None
+        end = answer.last_stable_offset
+        if self._request.isolation_level != READ_COMMITTED:
+            end, answer.aborted_transactions = log.high_watermark, None
         if wanted.last_fetched_epoch >= 0 and offset >= log.start_offset:
             epoch, end_offset = log.epochs.end_of(wanted.last_fetched_epoch, log.end_offset)
             if epoch < 0:
@@ -132,21 +134,26 @@ class _Reading:
         if not log.start_offset <= offset <= log.end_offset:
             raise ApiError(ErrorCode.OFFSET_OUT_OF_RANGE)
         self.partitions.append(partition)
-        if offset < log.high_watermark:
-            answer.records = self._records(partition, wanted)
+        if offset < end:
+            answer.records = self._records(partition, wanted, end)
+            if answer.aborted_transactions is not None and len(answer.records):
+                answer.aborted_transactions = [
+                    AbortedTransaction(abort.producer_id, abort.first_offset)
+                    for abort in log.aborts_in(offset, answer.records)
+                ]
             self.size += len(answer.records)
             # What is in later segments cannot join this response, so waiting would not help.
             self._must_answer |= offset < log.segments[-1].base_offset
         return answer
 
-    def _records(self, partition: Partition, wanted: FetchPartition) -> Part:
+    def _records(self, partition: Partition, wanted: FetchPartition, end: int) -> Part:
         log = partition.log
         knows_zstd = self._context.version >= 10
         if not knows_zstd and partition.settings[table.COMPRESSION_TYPE] == "zstd":
             raise ApiError(ErrorCode.UNSUPPORTED_COMPRESSION_TYPE)
         parts = log.read(
             wanted.fetch_offset,
-            log.high_watermark,
+            end,
             min(wanted.partition_max_bytes, self._max_bytes - self.size),
             at_least_one=not self.size,  # so that no batch is too large to ever be read (KIP-74)
             zero_copy=self._spare_files > 0,

@@ -1,10 +1,10 @@
-"""FindCoordinator: a group's coordinator is the leader of its partition of `__consumer_offsets`."""
+"""FindCoordinator: an id's coordinator is the leader of its partition of an internal topic."""
 
-from kafkalite.broker.api.context import Context
+from kafkalite.broker.api.context import Context, Services
 from kafkalite.broker.api.forwarding import administer
 from kafkalite.broker.api.topics import with_defaults
-from kafkalite.groups.placement import home_of
-from kafkalite.metadata.topic_names import OFFSETS_TOPIC
+from kafkalite.coordination.placement import coordinator_of
+from kafkalite.metadata.topic_names import OFFSETS_TOPIC, TRANSACTIONS_TOPIC
 from kafkalite.protocol.errors import ErrorCode
 from kafkalite.protocol.find_coordinator import (
     Coordinator,
@@ -12,16 +12,16 @@ from kafkalite.protocol.find_coordinator import (
     FindCoordinatorResponse,
 )
 
-_GROUP, _TRANSACTION, _SHARE = 0, 1, 2
+_TOPICS = {0: OFFSETS_TOPIC, 1: TRANSACTIONS_TOPIC}  # by the type of key
+_SHARE = 2
 
 
 async def find_coordinator(
     context: Context, request: FindCoordinatorRequest
 ) -> FindCoordinatorResponse:
-    services = context.services
     keys = request.coordinator_keys if context.version >= 4 else [request.key]
-    if keys and request.key_type == _GROUP and OFFSETS_TOPIC not in services.cache.topics:
-        await administer(services, [with_defaults(services, OFFSETS_TOPIC)], 0)
+    if keys and request.key_type in _TOPICS:
+        await ensure_topic(context.services, _TOPICS[request.key_type])
     found = [_find(context, request.key_type, key) for key in keys]
     if context.version >= 4:
         return FindCoordinatorResponse(coordinators=found)
@@ -30,13 +30,16 @@ async def find_coordinator(
     return FindCoordinatorResponse(0, only.error_code, message, only.node_id, only.host, only.port)
 
 
+async def ensure_topic(services: Services, name: str) -> None:
+    if name not in services.cache.topics:
+        await administer(services, [with_defaults(services, name)], 0)
+
+
 def _find(context: Context, key_type: int, key: str) -> Coordinator:
-    cache = context.services.cache
-    if key_type == _GROUP:
-        home = home_of(cache, key)
-        state = cache.partition(home) if home else None
-        if state and (address := context.address_of(state.leader)):
-            return Coordinator(key, state.leader, *address)
-    elif key_type != _TRANSACTION and (key_type != _SHARE or context.version < 6):
+    if key_type in _TOPICS:
+        broker_id = coordinator_of(context.services.cache, _TOPICS[key_type], key)
+        if address := context.address_of(broker_id):
+            return Coordinator(key, broker_id, *address)
+    elif key_type != _SHARE or context.version < 6:
         return Coordinator(key, -1, "", -1, ErrorCode.INVALID_REQUEST)
     return Coordinator(key, -1, "", -1, ErrorCode.COORDINATOR_NOT_AVAILABLE)

@@ -1,11 +1,14 @@
-"""OffsetCommit, OffsetFetch and OffsetDelete."""
+"""OffsetCommit, TxnOffsetCommit, OffsetFetch and OffsetDelete."""
 
 from kafkalite.broker.api.context import Context
 from kafkalite.broker.api.group_membership import named
 from kafkalite.groups import cleanup, offsets
+from kafkalite.protocol import txn_offset_commit as txn
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.offset_commit import (
     OffsetCommitRequest,
+    OffsetCommitRequestPartition,
+    OffsetCommitRequestTopic,
     OffsetCommitResponse,
     OffsetCommitResponsePartition,
     OffsetCommitResponseTopic,
@@ -23,11 +26,51 @@ from kafkalite.protocol.offset_fetch import (
     OffsetFetchResponsePartition,
     OffsetFetchResponseTopic,
 )
+from kafkalite.transactions.transaction import Producer
 
 _UNKNOWN = ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
 
 
 async def offset_commit(context: Context, request: OffsetCommitRequest) -> OffsetCommitResponse:
+    outcomes = await _commit(context, request)
+    return OffsetCommitResponse(
+        topics=[
+            OffsetCommitResponseTopic(name, [OffsetCommitResponsePartition(*r) for r in results])
+            for name, results in outcomes
+        ]
+    )
+
+
+async def txn_offset_commit(
+    context: Context, request: txn.TxnOffsetCommitRequest
+) -> txn.TxnOffsetCommitResponse:
+    plain = OffsetCommitRequest(
+        request.group_id, request.generation_id, request.member_id, request.group_instance_id
+    )
+    for topic in request.topics:
+        partitions = [
+            OffsetCommitRequestPartition(
+                p.partition_index,
+                p.committed_offset,
+                p.committed_leader_epoch,
+                committed_metadata=p.committed_metadata,
+            )
+            for p in topic.partitions
+        ]
+        plain.topics.append(OffsetCommitRequestTopic(topic.name, partitions))
+    response = txn.TxnOffsetCommitResponse()
+    for name, results in await _commit(context, plain, request):
+        answers = [txn.TxnOffsetCommitResponsePartition(*result) for result in results]
+        response.topics.append(txn.TxnOffsetCommitResponseTopic(name, answers))
+    return response
+
+
+async def _commit(
+    context: Context,
+    request: OffsetCommitRequest,
+    transactional: txn.TxnOffsetCommitRequest | None = None,
+) -> list[tuple[str, list[tuple[int, ErrorCode]]]]:
+    """Each topic's name, with the outcome for each of its partitions."""
     services = context.services
     known = {
         key: partition
@@ -38,18 +81,49 @@ async def offset_commit(context: Context, request: OffsetCommitRequest) -> Offse
     outcomes: offsets.Outcomes = {}
     if known:
         try:
-            call = offsets.Commit(request, known)
+            producer = await _verify(context, transactional) if transactional else None
+            # Another await in between would void the verification, and a topic may have gone.
+            known = {key: p for key, p in known.items() if services.cache.partition(key)}
+            call = offsets.Commit(request, known, producer)
             outcomes = await services.groups.ask(request.group_id, offsets.commit, call)
         except ApiError as error:
             outcomes = dict.fromkeys(known, error.code)
-    response = OffsetCommitResponse()
-    for topic in request.topics:
-        results = [
-            OffsetCommitResponsePartition(index, outcomes.get((topic.name, index), _UNKNOWN))
-            for index in dict.fromkeys(p.partition_index for p in topic.partitions)
-        ]
-        response.topics.append(OffsetCommitResponseTopic(topic.name, results))
-    return response
+    return [
+        (
+            topic.name,
+            [
+                (index, outcomes.get((topic.name, index), _UNKNOWN))
+                for index in dict.fromkeys(p.partition_index for p in topic.partitions)
+            ],
+        )
+        for topic in request.topics
+    ]
+
+
+async def _verify(context: Context, request: txn.TxnOffsetCommitRequest) -> Producer:
+    services, producer = context.services, Producer(request.producer_id, request.producer_epoch)
+    try:
+        partition = services.groups.partition_of(request.group_id)
+        permits = await services.verifier.verify(request.transactional_id, producer, [partition])
+        if services.groups.partition_of(request.group_id) is not partition:
+            raise ApiError(ErrorCode.NOT_COORDINATOR)
+    except ApiError as error:
+        raise _for_version(error, context) from None
+    try:
+        permits[partition].check(partition, knows_abortable=context.version >= 4)
+    except ApiError as error:
+        if not error.code.retriable:
+            raise
+        # The trouble is the other coordinator's, so the client should just ask this one again.
+        raise _for_version(ApiError(ErrorCode.COORDINATOR_LOAD_IN_PROGRESS), context) from None
+    return producer
+
+
+def _for_version(error: ApiError, context: Context) -> ApiError:
+    """Clients that old give up on COORDINATOR_LOAD_IN_PROGRESS (KAFKA-7296)."""
+    if context.version < 2 and error.code == ErrorCode.COORDINATOR_LOAD_IN_PROGRESS:
+        return ApiError(ErrorCode.COORDINATOR_NOT_AVAILABLE)
+    return error
 
 
 async def offset_fetch(context: Context, request: OffsetFetchRequest) -> OffsetFetchResponse:

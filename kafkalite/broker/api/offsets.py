@@ -12,6 +12,7 @@ from kafkalite.net.wakeup import Wakeup
 from kafkalite.protocol import delete_records as deletion
 from kafkalite.protocol import list_offsets as listing
 from kafkalite.protocol import offset_for_leader_epoch as epochs
+from kafkalite.protocol.common import READ_COMMITTED
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.replication.partition import Partition
 
@@ -28,6 +29,7 @@ async def list_offsets(
     context: Context, request: listing.ListOffsetsRequest
 ) -> listing.ListOffsetsResponse:
     twice = repeated((t.name, p.partition_index) for t in request.topics for p in t.partitions)
+    is_committed_only = request.isolation_level == READ_COMMITTED
     response = listing.ListOffsetsResponse()
     for topic in request.topics:
         results = []
@@ -39,9 +41,11 @@ async def list_offsets(
                 if key in twice:
                     raise ApiError(ErrorCode.INVALID_REQUEST)
                 partition = context.services.replicas.leader(key, wanted.current_leader_epoch)
-                if found := _find_offset(partition, wanted.timestamp, context.version):
+                log = partition.log
+                end = log.stable_offset if is_committed_only else log.high_watermark
+                if found := _find_offset(partition, wanted.timestamp, end, context.version):
                     result.timestamp, result.offset = found
-                    result.leader_epoch = partition.log.epochs.at(result.offset)
+                    result.leader_epoch = log.epochs.at(result.offset)
                     if wanted.timestamp == listing.LATEST_TIMESTAMP:
                         result.leader_epoch = partition.state.leader_epoch
                     result.old_style_offsets = [result.offset][: wanted.max_num_offsets]
@@ -55,7 +59,9 @@ async def list_offsets(
     return response
 
 
-def _find_offset(partition: Partition, timestamp: int, version: int) -> tuple[int, int] | None:
+def _find_offset(
+    partition: Partition, timestamp: int, end: int, version: int
+) -> tuple[int, int] | None:
     """The timestamp and offset that answer the question, if any do."""
     log = partition.log
     if timestamp < listing.EARLIEST_TIMESTAMP and version < _FIRST_VERSION_WITH.get(timestamp, 99):
@@ -67,14 +73,14 @@ def _find_offset(partition: Partition, timestamp: int, version: int) -> tuple[in
     if timestamp != listing.LATEST_TIMESTAMP:
         is_max = timestamp == listing.MAX_TIMESTAMP
         record = log.find_by_time(log.max_timestamp() if is_max else timestamp)
-        if record and record.offset < log.high_watermark:
+        if record and record.offset < end:
             return record.timestamp, record.offset
     # A new leader's high watermark may be behind what its predecessor reported (KIP-207).
     if log.high_watermark < partition.require_leader().start_offset:
         raise ApiError(
             ErrorCode.OFFSET_NOT_AVAILABLE if version >= 5 else ErrorCode.LEADER_NOT_AVAILABLE
         )
-    return (-1, log.high_watermark) if timestamp == listing.LATEST_TIMESTAMP else None
+    return (-1, end) if timestamp == listing.LATEST_TIMESTAMP else None
 
 
 async def offset_for_leader_epoch(

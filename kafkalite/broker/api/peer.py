@@ -16,6 +16,8 @@ from kafkalite.net.pipeline import Reply
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.replication.messages import REPLICA_FETCH
 from kafkalite.replication.report import REPORT_REPLICAS, report_replicas
+from kafkalite.transactions.markers import WRITE_MARKERS
+from kafkalite.transactions.verification import VERIFY
 
 
 async def handle(context: Context, request: PeerRequest) -> Reply:
@@ -40,6 +42,10 @@ async def _answer(context: Context, request: PeerRequest) -> object:
             return services.replicas.apply(check_update(request.arguments(UPDATE_CLUSTER)))
         case REPORT_REPLICAS.name:
             return report_replicas(services.replicas.partitions.values())
+        case VERIFY.name:
+            return services.verifier.answer(request.arguments(VERIFY))
+        case WRITE_MARKERS.name:
+            return await services.markers.answer(request.arguments(WRITE_MARKERS))
         case ALTER_PARTITIONS.name:
             return await election.controller.alter_partitions(request.arguments(ALTER_PARTITIONS))
         case ADMINISTER.name:

@@ -1,6 +1,8 @@
-"""Produce, and InitProducerId, which makes a producer idempotent."""
+"""Produce: append each batch as it comes, and answer when the replicas have it."""
 
+import contextlib
 import logging
+from collections.abc import Mapping
 from functools import partial
 
 import trio
@@ -14,7 +16,6 @@ from kafkalite.net.wakeup import Wakeup
 from kafkalite.protocol.batch import HEADER_SIZE, MAGIC, BatchHeader, read_header
 from kafkalite.protocol.compression import Compression
 from kafkalite.protocol.errors import ApiError, ErrorCode
-from kafkalite.protocol.init_producer_id import InitProducerIdRequest, InitProducerIdResponse
 from kafkalite.protocol.parts import Part
 from kafkalite.protocol.produce import (
     PRODUCE,
@@ -25,6 +26,8 @@ from kafkalite.protocol.produce import (
 )
 from kafkalite.replication.admission import admit
 from kafkalite.replication.partition import Partition
+from kafkalite.transactions.transaction import Producer
+from kafkalite.transactions.verification import Permit
 
 logger = logging.getLogger(__name__)
 
@@ -97,6 +100,7 @@ class _WaitingProduce(PendingReply):
 async def produce(context: Context, request: ProduceRequest) -> PendingReply | None:
     reply = _WaitingProduce(context, request.timeout_ms)
     refusal = None
+    permits = {} if request.transactional_id is None else await _verify(context, request)
     for topic in request.topic_data:
         results: list[PartitionProduceResponse] = []
         reply.size += len(topic.name) + (1 + len(topic.partition_data)) * _RESULT_BYTES
@@ -106,7 +110,9 @@ async def produce(context: Context, request: ProduceRequest) -> PendingReply | N
             key, result = (topic.name, data.index), PartitionProduceResponse(data.index)
             batch = data.records if isinstance(data.records, memoryview) else memoryview(b"")
             try:
-                partition, header, offset = await _append(context, request, key, batch, result)
+                partition, header, offset = await _append(
+                    context, request, key, batch, result, permits
+                )
                 reply.await_acks(partition, header, offset, request.acks, result)
             except ApiError as error:
                 result.error_code, result.error_message = error.code, error.message
@@ -126,6 +132,7 @@ async def _append(
     key: PartitionKey,
     batch: memoryview,
     result: PartitionProduceResponse,
+    permits: Mapping[Partition, Permit],
 ) -> tuple[Partition, BatchHeader, int]:
     """Also returns the offset that must be reached for the batch to count."""
     if request.acks not in (0, 1, _ACKS_ALL):
@@ -138,7 +145,7 @@ async def _append(
         batch, partition.settings, services.now_ms(), services.large_expansions
     )
     if header.is_transactional:
-        raise ApiError(ErrorCode.INVALID_TXN_STATE, "kafkalite does not offer transactions.")
+        _check_permit(context, request, partition, header, permits.get(partition))
     if context.version < 7 and header.compression == Compression.ZSTD:
         raise ApiError(ErrorCode.UNSUPPORTED_COMPRESSION_TYPE, "zstd needs Produce version 7.")
     if context.refused_batches:
@@ -156,6 +163,50 @@ async def _append(
     if header.has_log_append_time:
         result.log_append_time_ms = timestamp
     return partition, header, next_offset
+
+
+async def _verify(context: Context, request: ProduceRequest) -> dict[Partition, Permit]:
+    """One question to the coordinator covers the request, which has only one producer."""
+    services, producer, partitions = context.services, None, []
+    for topic in request.topic_data:
+        for data in topic.partition_data:
+            with contextlib.suppress(ApiError):  # which the append will meet again
+                partition = services.replicas.leader((topic.name, data.index))
+                header = read_header(data.records if isinstance(data.records, memoryview) else b"")
+                if header.is_transactional:
+                    producer = producer or Producer(header.producer_id, header.producer_epoch)
+                    partitions.append(partition)
+    if producer is None:
+        return {}
+    return await services.verifier.verify(request.transactional_id or "", producer, partitions)
+
+
+def _check_permit(
+    context: Context,
+    request: ProduceRequest,
+    partition: Partition,
+    header: BatchHeader,
+    permit: Permit | None,
+) -> None:
+    if request.transactional_id is None:
+        raise ApiError(
+            ErrorCode.TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
+            "A transactional batch needs a transactional id.",
+        )
+    if permit is None:
+        raise ApiError(ErrorCode.NOT_LEADER_OR_FOLLOWER)  # as it was when the request came
+    if permit.producer != (header.producer_id, header.producer_epoch):
+        raise ApiError(
+            ErrorCode.INVALID_PRODUCER_ID_MAPPING, "A request may have only one producer's batches."
+        )
+    try:
+        permit.check(partition, knows_abortable=context.version >= 11)
+    except ApiError as error:
+        if not error.code.retriable:
+            raise
+        # Every client retries this one, and without asking for metadata first.
+        message = f"Cannot confirm the transaction with its coordinator. {error}"
+        raise ApiError(ErrorCode.NOT_ENOUGH_REPLICAS, message) from None
 
 
 def remember_refusal(context: Context, key: PartitionKey, batch: memoryview) -> None:
@@ -185,17 +236,3 @@ def _check_not_overtaking(context: Context, partition: Partition, header: BatchH
     ):
         raise ApiError(ErrorCode.NOT_ENOUGH_REPLICAS, "An earlier batch must be sent again first.")
     context.refused_batches.pop(partition.key, None)
-
-
-async def init_producer_id(
-    context: Context, request: InitProducerIdRequest
-) -> InitProducerIdResponse:
-    try:
-        has_half_an_id = (request.producer_id == -1) != (request.producer_epoch == -1)
-        if has_half_an_id or request.transactional_id == "":
-            raise ApiError(ErrorCode.INVALID_REQUEST)
-        if request.transactional_id is not None:
-            raise ApiError(ErrorCode.TRANSACTIONAL_ID_AUTHORIZATION_FAILED)
-        return InitProducerIdResponse(producer_id=await context.services.producer_ids.allocate())
-    except ApiError as error:
-        return InitProducerIdResponse(error_code=error.code, producer_epoch=-1)

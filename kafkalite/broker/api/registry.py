@@ -16,9 +16,13 @@ from kafkalite.broker.api import (
     offsets,
     produce,
     topics,
+    transaction_admin,
+    transactions,
 )
 from kafkalite.broker.api.context import Context
 from kafkalite.net.pipeline import PendingReply
+from kafkalite.protocol.add_offsets_to_txn import ADD_OFFSETS_TO_TXN
+from kafkalite.protocol.add_partitions_to_txn import ADD_PARTITIONS_TO_TXN
 from kafkalite.protocol.alter_configs import ALTER_CONFIGS
 from kafkalite.protocol.api import Api
 from kafkalite.protocol.api_versions import (
@@ -35,7 +39,10 @@ from kafkalite.protocol.delete_topics import DELETE_TOPICS
 from kafkalite.protocol.describe_cluster import DESCRIBE_CLUSTER
 from kafkalite.protocol.describe_configs import DESCRIBE_CONFIGS
 from kafkalite.protocol.describe_groups import DESCRIBE_GROUPS
+from kafkalite.protocol.describe_producers import DESCRIBE_PRODUCERS
+from kafkalite.protocol.describe_transactions import DESCRIBE_TRANSACTIONS
 from kafkalite.protocol.elect_leaders import ELECT_LEADERS
+from kafkalite.protocol.end_txn import END_TXN
 from kafkalite.protocol.fetch import FETCH
 from kafkalite.protocol.find_coordinator import FIND_COORDINATOR
 from kafkalite.protocol.heartbeat import HEARTBEAT
@@ -45,6 +52,7 @@ from kafkalite.protocol.join_group import JOIN_GROUP
 from kafkalite.protocol.leave_group import LEAVE_GROUP
 from kafkalite.protocol.list_groups import LIST_GROUPS
 from kafkalite.protocol.list_offsets import LIST_OFFSETS
+from kafkalite.protocol.list_transactions import LIST_TRANSACTIONS
 from kafkalite.protocol.metadata import METADATA
 from kafkalite.protocol.offset_commit import OFFSET_COMMIT
 from kafkalite.protocol.offset_delete import OFFSET_DELETE
@@ -52,6 +60,8 @@ from kafkalite.protocol.offset_fetch import OFFSET_FETCH
 from kafkalite.protocol.offset_for_leader_epoch import OFFSET_FOR_LEADER_EPOCH
 from kafkalite.protocol.produce import PRODUCE
 from kafkalite.protocol.sync_group import SYNC_GROUP
+from kafkalite.protocol.txn_offset_commit import TXN_OFFSET_COMMIT
+from kafkalite.protocol.write_txn_markers import WRITE_TXN_MARKERS
 
 Request = TypeVar("Request")
 Response = TypeVar("Response")
@@ -78,7 +88,6 @@ _ALL: list[Handler[Any, Any]] = [
     Handler(API_VERSIONS, _api_versions),
     Handler(METADATA, metadata.metadata),
     Handler(PRODUCE, produce.produce),
-    Handler(INIT_PRODUCER_ID, produce.init_producer_id),
     Handler(FETCH, fetch.fetch),
     Handler(LIST_OFFSETS, offsets.list_offsets),
     Handler(OFFSET_FOR_LEADER_EPOCH, offsets.offset_for_leader_epoch),
@@ -99,6 +108,15 @@ _ALL: list[Handler[Any, Any]] = [
     Handler(LIST_GROUPS, group_admin.list_groups),
     Handler(DESCRIBE_GROUPS, group_admin.describe_groups),
     Handler(DELETE_GROUPS, group_admin.delete_groups),
+    Handler(INIT_PRODUCER_ID, transactions.init_producer_id),
+    Handler(ADD_PARTITIONS_TO_TXN, transactions.add_partitions_to_txn),
+    Handler(ADD_OFFSETS_TO_TXN, transactions.add_offsets_to_txn),
+    Handler(TXN_OFFSET_COMMIT, group_offsets.txn_offset_commit),
+    Handler(END_TXN, transactions.end_txn),
+    Handler(WRITE_TXN_MARKERS, transaction_admin.write_txn_markers),
+    Handler(LIST_TRANSACTIONS, transaction_admin.list_transactions),
+    Handler(DESCRIBE_TRANSACTIONS, transaction_admin.describe_transactions),
+    Handler(DESCRIBE_PRODUCERS, transaction_admin.describe_producers),
     Handler(DESCRIBE_CONFIGS, configs.describe_configs),
     Handler(ALTER_CONFIGS, configs.alter_configs),
     Handler(INCREMENTAL_ALTER_CONFIGS, configs.incremental_alter_configs),

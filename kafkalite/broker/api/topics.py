@@ -5,7 +5,8 @@ from kafkalite.broker.api.context import Context, Services
 from kafkalite.broker.api.forwarding import administer, duplicate_error, repeated
 from kafkalite.metadata import table
 from kafkalite.metadata.control import CreateTopic, DeleteTopic, GrowTopic, Operation
-from kafkalite.metadata.topic_names import OFFSETS_TOPIC
+from kafkalite.metadata.internal_topics import layout_of
+from kafkalite.metadata.topic_names import INTERNAL_TOPICS
 from kafkalite.protocol.create_partitions import (
     CreatePartitionsRequest,
     CreatePartitionsResponse,
@@ -30,19 +31,12 @@ from kafkalite.protocol.ids import NO_ID
 def with_defaults(services: Services, name: str) -> CreateTopic:
     """A topic as it is created when nobody says how."""
     cache, settings = services.cache, services.cache.settings
-    if name != OFFSETS_TOPIC:
+    if name not in INTERNAL_TOPICS:
         counts = settings[table.NUM_PARTITIONS], settings[table.DEFAULT_REPLICATION_FACTOR]
         return CreateTopic(name, *counts)
     active = sum(map(cache.is_active, cache.brokers))
-    config = {
-        "cleanup.policy": "compact",
-        "compression.type": "producer",
-        "segment.bytes": str(settings[table.OFFSETS_TOPIC_SEGMENT_BYTES]),
-    }
-    replication_factor = min(settings[table.OFFSETS_TOPIC_REPLICATION], active)
-    return CreateTopic(
-        name, settings[table.OFFSETS_TOPIC_PARTITIONS], replication_factor, {}, config
-    )
+    partitions, replication_factor, config = layout_of(name, settings)
+    return CreateTopic(name, partitions, min(replication_factor, active), {}, config)
 
 
 async def create_topics(context: Context, request: CreateTopicsRequest) -> CreateTopicsResponse:

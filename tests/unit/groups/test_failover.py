@@ -5,9 +5,9 @@ import random
 import pytest
 import trio
 
+from kafkalite.coordination.replay import SLICE_RECORDS
 from kafkalite.groups import records
 from kafkalite.groups.records import OffsetCommitValue, OffsetEntry
-from kafkalite.groups.replay import SLICE_RECORDS
 from kafkalite.log.cleaner import CompactionPolicy, compact
 from kafkalite.metadata.model import PartitionState
 from kafkalite.metadata.topic_names import OFFSETS_TOPIC
@@ -38,8 +38,8 @@ async def test_groups_are_hashed_by_the_topic_s_own_partition_count(make_rig, cl
     assert await rig.commit({T0: 1}, group="d") == E.NOT_COORDINATOR
 
 
-async def test_only_groups_have_coordinators(rig, clock):
-    assert await find(rig, "id", key_type=1) == E.COORDINATOR_NOT_AVAILABLE
+async def test_share_groups_and_unknown_kinds_have_no_coordinator(rig, clock):
+    assert await find(rig, "id", key_type=2) == E.COORDINATOR_NOT_AVAILABLE
     assert await find(rig, "id", key_type=9) == E.INVALID_REQUEST
 
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
+from kafkalite.coordination.placement import java_hash
 from kafkalite.groups import records
-from kafkalite.groups.placement import java_hash
 from kafkalite.groups.records import (
     GroupEntry,
     GroupMetadataValue,
