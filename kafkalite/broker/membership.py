@@ -5,7 +5,8 @@ import logging
 import trio
 
 from kafkalite.broker.host import BrokerError, Host
-from kafkalite.log.directory import LastStart, LogDirectory
+from kafkalite.log.directory import LogDirectory
+from kafkalite.log.trust import LastStart
 from kafkalite.metadata import table, znodes
 from kafkalite.metadata.cache import MetadataCache
 from kafkalite.metadata.control import IDENTIFY, Identity
@@ -21,19 +22,24 @@ _PROBE_TIMEOUT = 1.0
 _EXPIRY_MARGIN = 4.0  # a session may outlast its timeout by one of ZooKeeper's ticks
 
 
-async def join_cluster(store: Store, directory: LogDirectory, host: Host) -> str:
-    """Return the cluster's id, founding the cluster if this ZooKeeper has none."""
-    if directory.cluster_id is None:
-        founding = znodes.ClusterIdZnode(id=format_id(random_id(host.rng)))
-        await store.ensure(znodes.CLUSTER_ID, znodes.encode(founding))
+async def check_cluster_id(store: Store, directory: LogDirectory) -> str | None:
+    """Return the id of the cluster in ZooKeeper, unless the directory belongs to another."""
     node = await store.get(znodes.CLUSTER_ID)
     found = znodes.decode(znodes.CLUSTER_ID, node, znodes.ClusterIdZnode).id if node else None
-    if found is None or directory.cluster_id not in (None, found):
+    if directory.cluster_id not in (None, found):
         raise BrokerError(
             f"The data directory {directory.path} is from cluster {directory.cluster_id}, but "
             f"this ZooKeeper holds {f'cluster {found}' if found else 'no cluster'}. Check "
             "zookeeper.connect and ZooKeeper's dataDir, or use an empty log.dirs."
         )
+    return found
+
+
+async def join_cluster(store: Store, directory: LogDirectory, host: Host) -> str:
+    """Return the cluster's id, founding the cluster if this ZooKeeper has none."""
+    while (found := await check_cluster_id(store, directory)) is None:
+        founding = znodes.ClusterIdZnode(id=format_id(random_id(host.rng)))
+        await store.ensure(znodes.CLUSTER_ID, znodes.encode(founding))
     directory.cluster_id = found
     paths = znodes.PERSISTENT_PATHS
     for path, node in zip(paths, await store.get_many(paths), strict=True):
@@ -55,7 +61,7 @@ async def generate_broker_id(store: Store, reserved_max: int) -> int:
 
 
 async def read_last_start(store: Store, broker_id: int) -> LastStart | None:
-    path = f"{znodes.REGISTRATIONS}/{broker_id}"
+    path = znodes.registration_path(broker_id)
     if not (node := await store.get(path)):
         return None
     record = znodes.decode(path, node, znodes.RegistrationZnode)
@@ -77,7 +83,7 @@ class Registration:
         self._dialer = dialer
         self._now_ms = host.now_ms
         self._path = znodes.broker_path(cache.broker_id)
-        self._record_path = f"{znodes.REGISTRATIONS}/{cache.broker_id}"
+        self._record_path = znodes.registration_path(cache.broker_id)
         # This process holds the directory's lock, so whoever else registered from it is dead.
         self._owner = directory.directory_id, f"{host.name}:{directory.path}"
         self._evicted_alive = False
@@ -139,7 +145,7 @@ class Registration:
             znodes.RegistrationZnode(
                 directory_id=self._owner[0],
                 directory_place=self._owner[1],
-                start_count=self._directory.start_count,
+                start_count=self._directory.trust.start_count,
                 evicted_alive=self._evicted_alive,
             )
         )

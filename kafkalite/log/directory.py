@@ -1,4 +1,4 @@
-"""A broker's data directory: whose it is, the logs in it, and whether they can be trusted."""
+"""A broker's data directory: whose it is, and the logs in it."""
 
 import logging
 import random
@@ -7,25 +7,26 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
-import msgspec
 import trio
 
 from kafkalite.log import state_file
 from kafkalite.log.config import Storage
+from kafkalite.log.disk import Disk
 from kafkalite.log.flusher import PARTITION_METADATA_FILE, Flusher
 from kafkalite.log.health import is_out_of_space
 from kafkalite.log.log import Log
 from kafkalite.log.segment import DamagedSegment
 from kafkalite.log.state_file import UnusableData
+from kafkalite.log.trust import UNREADABLE, LastStart, Trust
 from kafkalite.net.wakeup import Wakeup
 from kafkalite.protocol.ids import format_id, parse_id, random_id
 
 logger = logging.getLogger(__name__)
 
+DELETED_SUFFIX = "-delete"
+STRAY_SUFFIX = "-stray"
+
 _IDENTITY_FILE = "meta.properties"
-_STATE_FILE = "broker.checkpoint"
-_DELETED_SUFFIX = "-delete"
-_STRAY_SUFFIX = "-stray"
 _LOG_NAME = re.compile(r"(?P<topic>[\w.-]+)-(?P<partition>\d+)(\+[\w-]{22})?", re.ASCII)
 _TOPIC_ID = re.compile(rb"^topic_id: ([\w-]{22})\s*$", re.MULTILINE)
 
@@ -38,21 +39,19 @@ class StoredLog:
     log: Log
 
 
-@dataclass(frozen=True, slots=True)
-class LastStart:
-    """What the cluster remembers of the last directory to run under this broker's id."""
-
-    directory_id: str
-    count: int
+def log_key(name: str) -> LogKey | None:
+    """The partition whose log a directory of this name holds, if it holds one."""
+    match = _LOG_NAME.fullmatch(name)
+    return (match["topic"], int(match["partition"])) if match else None
 
 
-class _BrokerState(msgspec.Struct):
-    start_count: int
-    # Without a clean stop, the logs are whole only if the machine has stayed up since.
-    stopped_cleanly: bool
-    boot_id: str | None
-    # Of every log: its topic id, partition and offset, which is -1 if it could not be read.
-    high_watermarks: list[tuple[bytes, int, int]]
+def read_topic_id(disk: Disk, path: str) -> bytes | None:
+    found = _TOPIC_ID.search(disk.read(f"{path}/{PARTITION_METADATA_FILE}") or b"")
+    return parse_id(found[1].decode()) if found else None
+
+
+def partition_metadata(topic_id: bytes) -> bytes:
+    return f"version: 0\ntopic_id: {format_id(topic_id)}".encode()
 
 
 @contextmanager
@@ -93,15 +92,11 @@ class LogDirectory:
         self.flusher = Flusher(self._distrust)
         self.failure: OSError | None = None
         self.failed = trio.Event()
-        # Whether this broker may hold less than it once told its leaders that it had.
-        self.may_have_lost_data = True
-        self.start_count = 0
+        self.trust = Trust(storage, path)
         self._storage = storage
         self._disk = storage.disk
         self._rng = rng
         self._folded_paths: set[str] = set()
-        self._saved_state: _BrokerState | None = None
-        self._saving = trio.Lock()  # two saves would share one temporary file
         self._to_remove: list[str] = []
 
         text = (self._disk.read(f"{path}/{_IDENTITY_FILE}") or b"").decode(errors="replace")
@@ -116,57 +111,34 @@ class LogDirectory:
         self.directory_id: str = identity.get("directory.id") or format_id(random_id(rng))
         self._has_identity = {"broker.id", "cluster.id", "directory.id"} <= identity.keys()
 
+    @property
+    def may_have_lost_data(self) -> bool:
+        return self.trust.may_have_lost_data
+
     def load(self, last_start: LastStart | None = None) -> None:
-        state = state_file.load(self._disk, f"{self.path}/{_STATE_FILE}", _BrokerState)
-        boot_id = self._disk.boot_id
-        whole = bool(state and (state.stopped_cleanly or (boot_id and boot_id == state.boot_id)))
-        after_power_loss = not whole
-        for name in self._disk.names(self.path):
-            if name.endswith(_DELETED_SUFFIX):
-                self._to_remove.append(f"{self.path}/{name}")
-            elif not name.endswith(_STRAY_SUFFIX) and (match := _LOG_NAME.fullmatch(name)):
-                key = match["topic"], int(match["partition"])
-                whole &= self._load_log(key, name, after_power_loss)
-        if state:
-            whole &= self._restore_high_watermarks(state)
-            self.start_count = state.start_count
-        # Another directory has stood in for this one, or this is a backup of it.
-        if last_start and (
-            last_start.directory_id != self.directory_id or last_start.count > self.start_count
-        ):
-            whole, self.start_count = False, last_start.count
-        self.start_count += 1
-        self.may_have_lost_data = not whole
-        if not whole:
-            self._forget_state()  # so that another restart before registering finds the same
-
-    def _restore_high_watermarks(self, state: _BrokerState) -> bool:
-        """Returns whether every log is still there, and as long as it was."""
-        logs = {(stored.topic_id, key[1]): stored.log for key, stored in self.logs.items()}
-        unreadable = {(topic_id, key[1]) for key, (topic_id, _) in self.unreadable.items()}
-        deleted = {self._topic_id_in(path) for path in self._to_remove}
+        self.trust.load()
         whole = True
-        for topic_id, partition, offset in state.high_watermarks:
-            if log := logs.get((topic_id, partition)):
-                log.advance_high_watermark(offset)
-                whole &= 0 <= offset <= log.end_offset
-            else:
-                whole &= topic_id in deleted or (topic_id, partition) in unreadable
-        return whole
+        for name in self._disk.names(self.path):
+            if name.endswith(DELETED_SUFFIX):
+                self._to_remove.append(f"{self.path}/{name}")
+            elif key := log_key(name):
+                whole &= self._load_log(key, name)
+        whole &= self.trust.restore_high_watermarks(
+            {(stored.topic_id, key[1]): stored.log for key, stored in self.logs.items()},
+            {(topic_id, key[1]) for key, (topic_id, _) in self.unreadable.items()},
+            {id_ for path in self._to_remove if (id_ := read_topic_id(self._disk, path))},
+        )
+        self.trust.judge(whole, self.directory_id, last_start)
 
-    def _topic_id_in(self, path: str) -> bytes | None:
-        found = _TOPIC_ID.search(self._disk.read(f"{path}/{PARTITION_METADATA_FILE}") or b"")
-        return parse_id(found[1].decode()) if found else None
-
-    def _load_log(self, key: LogKey, name: str, after_power_loss: bool) -> bool:
+    def _load_log(self, key: LogKey, name: str) -> bool:
         """Returns whether the log is whole."""
         path = f"{self.path}/{name}"
-        if not (topic_id := self._topic_id_in(path)) or key in self.logs:
+        if not (topic_id := read_topic_id(self._disk, path)) or key in self.logs:
             logger.warning("Cannot tell which topic %s belongs to", path)
             self._set_aside(path)
             return True  # if it was a log of ours, the saved state will miss it
         try:
-            log = Log(self._storage, path, after_power_loss=after_power_loss)
+            log = Log(self._storage, path, after_power_loss=self.trust.after_power_loss)
         except DamagedSegment as error:
             logger.error("%s", error.advice)
             self.unreadable[key] = topic_id, path
@@ -189,9 +161,9 @@ class LogDirectory:
             await self.save_state()
         except OSError as error:  # a full disk must not keep its logs from being read
             self.health.write_failed(error)
-            self._forget_state()
+            self.trust.forget()
             await self._disk.sync(self.path)
-        self.may_have_lost_data = False
+        self.trust.may_have_lost_data = False
 
     def topic_ids(self) -> dict[LogKey, bytes]:
         readable = {key: stored.topic_id for key, stored in self.logs.items()}
@@ -220,14 +192,13 @@ class LogDirectory:
         if path.lower() in self._folded_paths:
             path = f"{self.path}/{key[0]}-{key[1]}+{format_id(topic_id)}"
         self._disk.make_directory(path)
-        metadata = f"version: 0\ntopic_id: {format_id(topic_id)}"
-        self._disk.create(f"{path}/{PARTITION_METADATA_FILE}", metadata.encode())
+        self._disk.create(f"{path}/{PARTITION_METADATA_FILE}", partition_metadata(topic_id))
         log = Log(self._storage, path)
         self._add(key, StoredLog(topic_id, log))
         return log
 
     def delete_log(self, key: LogKey) -> None:
-        self._to_remove.append(self._rename(self._remove(key), _DELETED_SUFFIX))
+        self._to_remove.append(self.retire(self._remove(key), DELETED_SUFFIX))
 
     async def remove_deleted(self) -> None:
         """First record which logs there are, so that a restart misses only those that are lost."""
@@ -239,26 +210,11 @@ class LogDirectory:
             await self._disk.remove_directory(path)
 
     async def save_state(self, *, stopped_cleanly: bool = False) -> None:
-        async with self._saving:
-            high_watermarks = [
-                (topic_id, key[1], self.logs[key].log.high_watermark if key in self.logs else -1)
-                for key, topic_id in self.topic_ids().items()
-            ]
-            state = _BrokerState(
-                self.start_count, stopped_cleanly, self._disk.boot_id, high_watermarks
-            )
-            if state != self._saved_state and not self.failure:
-                path, data = f"{self.path}/{_STATE_FILE}", state_file.encode(state)
-                try:
-                    await state_file.replace(self._disk, path, data)
-                except OSError as error:
-                    if not is_out_of_space(error) or self._disk.read(path) is None:
-                        raise
-                    self.health.write_failed(error)
-                    await state_file.overwrite(self._disk, path, data)
-                self._saved_state = state
-        if self.failure:
-            self._forget_state()
+        high_watermarks = {
+            (id_, key[1]): self.logs[key].log.high_watermark if key in self.logs else UNREADABLE
+            for key, id_ in self.topic_ids().items()
+        }
+        await self.trust.save(high_watermarks, stopped_cleanly=stopped_cleanly)
 
     async def close(self) -> None:
         """Sync everything and say so, which spares the next start any doubt."""
@@ -273,10 +229,7 @@ class LogDirectory:
     def _distrust(self, error: OSError) -> None:
         self.failure = error
         self.failed.set()
-        self._forget_state()
-
-    def _forget_state(self) -> None:
-        self._disk.remove(f"{self.path}/{_STATE_FILE}")
+        self.trust.revoke()
 
     def _add(self, key: LogKey, stored: StoredLog) -> None:
         self.logs[key] = stored
@@ -292,9 +245,10 @@ class LogDirectory:
         return path
 
     def _set_aside(self, path: str) -> None:
-        logger.warning("Moved %s to %s", path, self._rename(path, _STRAY_SUFFIX))
+        logger.warning("Moved %s to %s", path, self.retire(path, STRAY_SUFFIX))
 
-    def _rename(self, path: str, suffix: str) -> str:
+    def retire(self, path: str, suffix: str) -> str:
+        """Give a directory a name under which it is no partition's log, and return that."""
         name = path.rpartition("/")[2][:200]  # a file name has at most 255 bytes
         target = f"{self.path}/{name}.{self._rng.randbytes(16).hex()}{suffix}"
         self._disk.rename(path, target)

@@ -165,10 +165,18 @@ class OsDisk(Disk):
     def lock(self, path: str) -> Iterator[None]:
         # Both kinds of fcntl lock conflict with Kafka's own. Only the first also keeps apart two
         # brokers in one process.
+        existed = os.path.exists(path)
         with open(path, "ab") as file:
             if sys.platform == "linux":
                 whole_file = struct.pack("hhqqi4x", fcntl.F_WRLCK, os.SEEK_SET, 0, 0, 0)
                 fcntl.fcntl(file, fcntl.F_OFD_SETLK, whole_file)
             else:
                 fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            yield
+            if not os.fstat(file.fileno()).st_nlink:
+                raise BlockingIOError  # its holder removed it just now, so it keeps nobody out
+            try:
+                yield
+            finally:
+                if not existed:  # a start that is refused leaves the directory as it found it
+                    with contextlib.suppress(OSError):
+                        os.unlink(path)

@@ -70,7 +70,7 @@ def recover(storage: Storage, directory: str, *, after_power_loss: bool = False)
     """
     disk, checkpoint_path = storage.disk, f"{directory}/{CHECKPOINT_FILE}"
     finish_swaps(disk, directory)
-    found = _list_segments(storage, directory)
+    found = list_segments(storage, directory)
     segments = found or [Segment.create(disk, directory, 0)]
     base_offset = segments[0].base_offset
     checkpoint = state_file.load(disk, checkpoint_path, Checkpoint)
@@ -119,7 +119,7 @@ def _replay_all(
         segment = later.pop(0)
 
 
-def _list_segments(storage: Storage, directory: str) -> list[Segment]:
+def list_segments(storage: Storage, directory: str) -> list[Segment]:
     disk = storage.disk
     return [
         Segment(disk, directory, int(stem), disk.size(f"{directory}/{name}"))
@@ -139,7 +139,11 @@ def _replay(segment: Segment, recovered: Recovered, end_offset: int | None, now_
         assert current
         header, batch = current
         # Compaction leaves gaps, but so does a flipped bit. What comes next tells them apart.
-        is_confirmed = following or header.next_offset in (checkpoint.offset, end_offset)
+        is_confirmed = (
+            following
+            or header.next_offset in (checkpoint.offset, end_offset)
+            or header.base_offset == checkpoint.offset
+        )
         if header.base_offset < index.next_offset or (
             header.base_offset > index.next_offset and not is_confirmed
         ):

@@ -65,6 +65,10 @@ def broker_path(broker_id: int) -> str:
     return f"{BROKER_IDS}/{broker_id}"
 
 
+def registration_path(broker_id: int | str) -> str:
+    return f"{REGISTRATIONS}/{broker_id}"
+
+
 def topic_path(name: str) -> str:
     return f"{TOPICS}/{name}"
 
