@@ -51,12 +51,12 @@ def offsets_table(summary: Summary) -> str | None:
     return table(columns, rows) if rows else None
 
 
-def members_table(summary: Summary, *, with_assignment: bool) -> str | None:
+def members_table(summary: Summary, *, with_assignment: bool) -> str:
     members = summary["members"]
     cells = {
         "GROUP": [summary["group"]] * len(members),
         "CONSUMER-ID": [member["id"] for member in members],
-        "GROUP-INSTANCE-ID": [member["instance_id"] for member in members],
+        "GROUP-INSTANCE-ID": [member["instance_id"] or "" for member in members],
         "HOST": [member["host"] for member in members],
         "CLIENT-ID": [member["client_id"] for member in members],
         "#PARTITIONS": [len(member["partitions"]) for member in members],
@@ -67,12 +67,12 @@ def members_table(summary: Summary, *, with_assignment: bool) -> str | None:
     if not with_assignment:
         del cells["ASSIGNMENT"]
     rows = list(zip(*cells.values(), strict=True))
-    return table(dict.fromkeys(cells, _WIDTH), rows) if rows else None
+    return table(dict.fromkeys(cells, _WIDTH), rows)
 
 
 def state_table(summary: Summary) -> str:
     coordinator = "{host}:{port}  ({id})".format_map(summary["coordinator"])
-    assignor = summary["assignor"] or None
+    assignor = summary["assignor"] or ""
     return table(
         {
             "GROUP": 25,

@@ -21,6 +21,7 @@ from kafkalite_cli.shared.resetting import Target, new_offsets, within_log
 T = TypeVar("T")
 
 _STATES = ("Empty", "PreparingRebalance", "CompletingRebalance", "Stable", "Dead")
+_NEW_PROTOCOL_STATES = ("Assigning", "Reconciling")  # only in Apache Kafka
 _TYPES = ("Classic", "Consumer")
 
 
@@ -61,7 +62,7 @@ class Request:
 
 
 async def _list(admin: Admin, request: Request) -> None:
-    states = _kept("--state", request.state, _STATES)
+    states = _kept("--state", request.state, _STATES + _NEW_PROTOCOL_STATES)
     types = _kept("--type", request.type, _TYPES)
     listed = {
         name: state
@@ -102,6 +103,7 @@ def _print_group(summary: groups.Summary, request: Request) -> None:
         click.echo(f"\nConsumer group '{summary['group']}' has no active members.", err=True)
     elif summary["state"] != "Stable":
         click.echo(f"\nWarning: Consumer group '{summary['group']}' is rebalancing.", err=True)
+    text: str | None
     if request.members:
         text = groups.members_table(summary, with_assignment=request.verbose)
     elif request.state is not None:
@@ -115,8 +117,8 @@ def _print_group(summary: groups.Summary, request: Request) -> None:
 async def _delete(admin: Admin, request: Request) -> None:
     deleted, problems = await _for_each_group(admin, request, admin.delete_group)
     if deleted:
-        names = ", ".join(f"'{name}'" for name in deleted)
-        click.echo(f"Deletion of requested consumer groups ({names}) was successful.")
+        names = ", ".join(deleted)
+        click.echo(f"Deletion of requested consumer groups ('{names}') was successful.")
     fail_if_any(problems)
 
 

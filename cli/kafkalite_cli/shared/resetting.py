@@ -37,7 +37,10 @@ async def new_offsets(
     # The end is read first, so that a record which arrives meanwhile is not passed over.
     ends = await admin.list_offsets(partitions, at="latest")
     if target.kind == "time":
-        return ends | await admin.list_offsets(partitions, at=target.amount)
+        found = await admin.list_offsets(partitions, at=target.amount)
+        for partition in sorted(ends.keys() - found.keys()):
+            warn(f"{partition} has no record from that time on. Using its end.")
+        return ends | found
     if target.kind == "current":
         return {partition: committed.get(partition, end) for partition, end in ends.items()}
     return ends

@@ -30,7 +30,7 @@ def test_an_idle_group_is_listed_described_and_deleted(shell, filled, group):
     assert group in shell.lines("kl-consumer-groups --list")
     listed = shell.lines("kl-consumer-groups --list --state empty")
     assert [group, "Empty"] in [line.split() for line in listed]
-    assert group not in shell.run("kl-consumer-groups --list --state Stable").stdout
+    assert group not in shell.run("kl-consumer-groups --list --state Stable,Assigning").stdout
 
     result = shell.run(f"kl-consumer-groups --describe --group {group}")
     assert result.stderr == f"\nConsumer group '{group}' has no active members.\n"
@@ -39,9 +39,17 @@ def test_an_idle_group_is_listed_described_and_deleted(shell, filled, group):
     shell.run(f"kl-consumer-groups --delete-offsets --group {group} --topic {filled}:0,2")
     assert offsets(shell, group) == [2]
 
-    result = shell.attempt(f"kl-consumer-groups --delete --group {group}-not --group {group}")
+    other = f"{group}-2"
+    shell.run(
+        f"kl-consumer-groups --reset-offsets --group {other} --topic {filled} --to-latest --execute"
+    )
+    result = shell.attempt(
+        f"kl-consumer-groups --delete --group {group}-not --group {group} --group {other}"
+    )
     assert result.exit_code == 1
-    assert result.stdout == f"Deletion of requested consumer groups ('{group}') was successful.\n"
+    assert result.stdout == (
+        f"Deletion of requested consumer groups ('{group}, {other}') was successful.\n"
+    )
     assert "no such group" in shell.refusal(f"kl-consumer-groups --describe --group {group}")
 
 
@@ -62,6 +70,8 @@ def test_each_target_of_a_reset(shell, group):
         )
         assert [entry["offset"] for entry in plan] == [offset] * 3, target
     assert offsets(shell, group) == [2, 2, 2]  # None had --execute.
+    late = shell.run(f"kl-consumer-groups --reset-offsets --group {group} --all-topics {target}")
+    assert late.stderr.count("has no record from that time on") == 3
 
 
 def test_an_exported_plan_can_be_executed(shell, filled, group, tmp_path):

@@ -68,6 +68,14 @@ def test_a_group_with_gaps_in_what_is_known():
     assert cells(groups.members_table(summary, with_assignment=True)) == [
         "GROUP CONSUMER-ID GROUP-INSTANCE-ID HOST CLIENT-ID #PARTITIONS ASSIGNMENT",
         "g busy static /h app 2 t(0,1)",
-        "g idle - /h app 0 -",
+        "g idle /h app 0 -",
     ]
     assert cells(groups.state_table(summary))[1] == "g h:9 (1) range Stable 2"
+
+
+def test_a_group_without_members_or_offsets():
+    group = GroupInfo("g", "Empty", "consumer", "", BrokerInfo(1, "h", 9, None), [])
+    summary = groups.summarise(group, {}, {})
+    assert groups.offsets_table(summary) is None
+    assert groups.members_table(summary, with_assignment=False).split()[-1] == "#PARTITIONS"
+    assert groups.state_table(summary).splitlines()[1].split() == ["g", "h:9", "(1)", "Empty", "0"]
