@@ -7,8 +7,9 @@ import click
 
 from kafkalite_cli.command import command
 from kafkalite_cli.formats.lines import LineParser
-from kafkalite_cli.shared import client_keys, connecting, entries, flags
+from kafkalite_cli.shared import connecting, entries, flags
 from kafkalite_cli.shared.connecting import FILE
+from kafkalite_cli.shared.producer_settings import producer_arguments
 
 _DEFAULTS: dict[str, Any] = {
     "client_id": "console-producer",
@@ -100,18 +101,9 @@ def main(
             "--max-block-ms": ("max.block.ms", max_block_ms),
         }
     )
-    arguments = _DEFAULTS | connecting.client_arguments(bootstrap, settings, client_keys.PRODUCER)
-    if sync:
-        arguments.setdefault("linger", 0)  # No other record is coming to join a batch.
-    if arguments.get("idempotent") and arguments.get("acks", "all") != "all":
-        raise settings["enable.idempotence"].error("needs acks=all.")
-    if arguments.get("linger", 0.005) >= arguments["delivery_timeout"]:
-        raise click.UsageError("delivery.timeout.ms must be above linger.ms (--timeout).")
-    partitioner = arguments.pop("partitioner", None)
-    if partitioner == "sticky":
-        arguments["keyless"] = "sticky"
-    elif partitioner and parser.has_key:
-        raise settings["partitioner.class"].error("cannot spread keyed records. Remove it.")
+    # With --sync, no other record is coming to join a batch.
+    defaults = _DEFAULTS | {"linger": 0 if sync else 0.005}
+    arguments = producer_arguments(bootstrap, settings, defaults, has_keys=parser.has_key)
 
     name = topic or flags.ask_for("--topic")
     connecting.run_until_signalled(lambda: produce(Producer(**arguments), name, parser, sync))

@@ -47,9 +47,7 @@ class Printer:
             if not records:
                 return
             await self._print(records)
-        # Only asking for more marks the last list as finished. What this returns is not committed.
-        with suppress(KafkaError):
-            await consumer.poll(timeout=0, max_records=1)
+        await finish_last_records(consumer)
 
     async def _print(self, records: list[Record]) -> None:
         lines = []
@@ -95,6 +93,12 @@ async def consume(
             _report(printer)
             raise
     _report(printer)
+
+
+async def finish_last_records(consumer: Consumer) -> None:
+    """Only asking for more marks the last list as finished. What this gets is not committed."""
+    with suppress(KafkaError):
+        await consumer.poll(timeout=0, max_records=1)
 
 
 async def _warn_if_missing(consumer: Consumer, topic: str) -> None:

@@ -1,0 +1,1 @@
+"""What the two perf tests do and print."""

@@ -1,0 +1,55 @@
+"""A bar on stderr while a perf test runs, if a person is watching."""
+
+import sys
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+
+import trio
+
+_REFRESH_INTERVAL = 0.25
+
+Say = Callable[[str], None]
+
+
+@asynccontextmanager
+async def showing_progress(total: int, count: Callable[[], int]) -> AsyncIterator[Say]:
+    """Gives the function that prints a line to stdout without disturbing the bar."""
+    if not sys.stderr.isatty():
+        yield _print
+        return
+
+    from rich import progress
+    from rich.console import Console
+
+    bar = progress.Progress(
+        progress.BarColumn(),
+        progress.TextColumn("{task.completed:,} of {task.total:,} records"),
+        progress.TextColumn("{task.fields[rate]:,.0f}/s"),
+        progress.TimeRemainingColumn(),
+        console=Console(stderr=True),
+        auto_refresh=False,  # Its thread would take turns from the test at random moments.
+        redirect_stdout=False,
+        transient=True,
+    )
+    task = bar.add_task("", total=total, rate=0)
+
+    def say(line: str) -> None:
+        bar.stop()
+        _print(line)
+        bar.start()
+
+    async def refresh() -> None:
+        while True:
+            await trio.sleep(_REFRESH_INTERVAL)
+            bar.update(task, completed=count())
+            bar.update(task, rate=bar.tasks[0].speed or 0, refresh=True)
+
+    with bar:
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(refresh)
+            yield say
+            nursery.cancel_scope.cancel()
+
+
+def _print(line: str) -> None:
+    print(line, flush=True)
