@@ -9,7 +9,8 @@ from tests.support.ports import free_port
 def test_a_topic_is_created_described_grown_and_deleted(shell, topic):
     named = f"kl-topics --topic {topic}"
     created = shell.lines(
-        f"{named} --create --replica-assignment 2:1 --config retention.ms=7200000"
+        f"{named} --create --replica-assignment 2:1 --config retention.ms=7200000 "
+        "--config min.insync.replicas=2"
     )
     assert created == [f"Created topic {topic}."]
     assert topic in shell.lines("kl-topics --list")

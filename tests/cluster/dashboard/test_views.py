@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 
+import pytest
 import trio
 from kazoo.client import KazooClient
 
@@ -20,6 +21,7 @@ def write(bootstrap, topic, count):
             producer.send(topic, b"x" * 100)
 
 
+@pytest.mark.usefixtures("shared_cluster")  # Only kafkalite reports followers and bytes.
 def test_positions_and_throughput_follow_writes(dashboard, bootstrap, topic, make_topic):
     def row():
         return dashboard.get("partitions", name=topic)["rows"][0]

@@ -1,0 +1,13 @@
+# ruff: noqa: F401
+from tests.cluster.client import (
+    test_admin,
+    test_admin_changes,
+    test_blocking,
+    test_connecting,
+    test_consumer,
+    test_groups,
+    test_mixed_groups,
+    test_producer,
+    test_topic_names,
+)
+from tests.cluster.client.conftest import name, partitions, topic

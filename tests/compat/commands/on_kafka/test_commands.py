@@ -1,0 +1,13 @@
+# ruff: noqa: F401
+from tests.cluster.commands import (
+    test_alter_configs,
+    test_configs,
+    test_console,
+    test_delete_records,
+    test_get_offsets,
+    test_groups,
+    test_leader_election,
+    test_perf_tests,
+    test_topics,
+)
+from tests.cluster.commands.conftest import filled, shell
