@@ -14,6 +14,7 @@ from kafkalite.broker.connections import Connections
 from kafkalite.broker.host import BrokerError, Host
 from kafkalite.broker.membership import (
     Registration,
+    check_cluster_id,
     generate_broker_id,
     join_cluster,
     read_last_start,
@@ -37,6 +38,7 @@ from kafkalite.replication.controller_link import ControllerLink
 from kafkalite.replication.disk_faults import report_disk_faults
 from kafkalite.replication.housekeeping import Housekeeping
 from kafkalite.replication.manager import ReplicaManager
+from kafkalite.takeover import plan as takeover
 from kafkalite.transactions.coordinator import TransactionCoordinator
 from kafkalite.transactions.markers import Markers
 from kafkalite.transactions.verification import Verifier
@@ -77,7 +79,7 @@ async def run_broker(
             name: Address(address.host, address.port or listeners[name][0].port)
             for name, address in config.advertised.items()
         }
-        cache, last_start = await _identify(config, host, directory)
+        cache, last_start = await _identify(config, host, storage, directory)
         directory.load(last_start)
         if not directory.may_have_lost_data:
             # This start is counted on disk first, so that a kill cannot leave ZooKeeper ahead.
@@ -128,11 +130,17 @@ async def _listen(host: Host, address: Address, stack: contextlib.ExitStack) -> 
 
 
 async def _identify(
-    config: BrokerConfig, host: Host, directory: LogDirectory
+    config: BrokerConfig, host: Host, storage: Storage, directory: LogDirectory
 ) -> tuple[MetadataCache, LastStart | None]:
-    """Settle which broker of which cluster this is, before anything on disk is touched."""
+    """Settle which broker of which cluster this is, before anything on disk is touched.
+
+    If Apache Kafka was here last, take over from it.
+    """
     broker_id = directory.broker_id if config.broker_id is None else config.broker_id
     async with host.connect_store() as store:
+        await check_cluster_id(store, directory)
+        plan = await takeover.inspect(store, storage, directory, config.settings)
+        await takeover.carry_out(plan, store, storage, directory, host.rng)
         cluster_id = await join_cluster(store, directory, host)
         if broker_id is None:
             reserved = config.settings[table.RESERVED_BROKER_MAX_ID]

@@ -11,6 +11,7 @@ from kafkalite.metadata import table
 from kafkalite.metadata.settings import Setting, Settings
 from kafkalite.metadata.validation import suggestion, value_problem
 from kafkalite.net.network import Address
+from kafkalite.takeover import unsupported
 from kafkalite_zk.connect_string import parse_connect_string
 from kafkalite_zk.properties import read_properties
 from kafkalite_zk.store import Unreachable
@@ -18,26 +19,6 @@ from kafkalite_zk.store import Unreachable
 logger = logging.getLogger(__name__)
 
 _HOST = re.compile(r"[\w.%-]*|[\w.%-]*(:[\w.%-]*){2,}")  # a name, or an IPv6 address
-
-_KRAFT = (
-    "kafkalite runs Kafka's ZooKeeper mode, not KRaft. Remove it, set broker.id and "
-    "zookeeper.connect, and start ZooKeeper with kl-zookeeper-start."
-)
-_INSECURE = "kafkalite does not offer that protection, and will not run as if it did. Remove it."
-
-# Settings that must not be passed over in silence, unless empty or false.
-_REFUSED = {
-    "process.roles": _KRAFT,
-    "controller.quorum.voters": _KRAFT,
-    "controller.quorum.bootstrap.servers": _KRAFT,
-    "zookeeper.metadata.migration.enable": _KRAFT,
-    "authorizer.class.name": _INSECURE,
-    "create.topic.policy.class.name": _INSECURE,
-    "alter.config.policy.class.name": _INSECURE,
-    "zookeeper.set.acl": _INSECURE,
-    "zookeeper.ssl.client.enable": _INSECURE,
-    "remote.log.storage.system.enable": "kafkalite has no tiered storage. Remove it.",
-}
 
 
 class ConfigError(Exception):
@@ -83,8 +64,8 @@ class _Checker:
 
     def _check_value(self, name: str, text: str) -> None:
         place = self._places.get(name, self._source)
-        if name in _REFUSED and text.lower() not in ("", "false"):
-            raise ConfigError(f"{place}: {name} is set, but {_REFUSED[name]}")
+        if name in unsupported.SETTINGS and text.lower() not in ("", "false"):
+            raise ConfigError(f"{place}: {name} is set, but {unsupported.SETTINGS[name]}")
         if setting := table.BY_BROKER_NAME.get(name):
             if problem := value_problem(setting, name, text):
                 raise ConfigError(f"{place}: {problem}")
@@ -102,7 +83,7 @@ class _Checker:
         settings = self._settings
         self._check_zookeeper()
         directories = settings[table.LOG_DIRS]
-        if len(directories) != 1:
+        if not 0 < len(directories) <= unsupported.MAX_LOG_DIRS:
             raise self._error(table.LOG_DIRS, "must name exactly one directory.")
         if directories[0][0] in "\"'" or not directories[0].isprintable():
             raise self._error(table.LOG_DIRS, "must be a plain path, with no quotes and with /.")
@@ -184,7 +165,7 @@ class _Checker:
                 raise self._error(
                     setting, f"must look like PLAINTEXT://localhost:9092, not {text!r}."
                 ) from None
-            if protocols.get(name) != "PLAINTEXT":
+            if protocols.get(name) not in unsupported.SECURITY_PROTOCOLS:
                 raise self._error(
                     setting,
                     f"names {name}, but only plaintext is served. Use PLAINTEXT://, or add "

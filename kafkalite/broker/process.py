@@ -41,6 +41,8 @@ _STUCK_AFTER = 120.0
 
 # Started in a nursery, with the file and overrides from the command line and the request to stop.
 Service = Callable[[str, Sequence[str], trio.Event], Awaitable[None]]
+# Given the same file and overrides, says what a start would find. It changes nothing.
+Check = Callable[[str, Sequence[str]], Awaitable[str]]
 
 
 class _Process:
@@ -118,13 +120,17 @@ def explain(error: BaseException) -> str:
     return str(error)
 
 
-def run_process(serve: Service) -> int:
+def run_process(serve: Service, check: Check | None = None) -> int:
     parser = argparse.ArgumentParser(prog="python -m kafkalite.broker")
     parser.add_argument("file")
     parser.add_argument("--override", action="append", default=[], metavar="NAME=VALUE")
     parser.add_argument("--ready-fd", type=int, help="gets 'ready', or why the start failed")
     parser.add_argument("--lifeline-fd", type=int, help="the broker stops when this closes")
     parser.add_argument("--gate-fd", type=int, help="the broker starts once this closes")
+    if check:
+        parser.add_argument(
+            "--check", action="store_true", help="only see whether Kafka's data can be taken over"
+        )
     arguments = parser.parse_args()
     if arguments.gate_fd is not None:
         with open(arguments.gate_fd, "rb") as gate:
@@ -136,7 +142,10 @@ def run_process(serve: Service) -> int:
     process = _Process(arguments.ready_fd, arguments.lifeline_fd)
     status = 0
     try:
-        trio.run(process.run, partial(serve, arguments.file, arguments.override))
+        if check and arguments.check:
+            print(trio.run(check, arguments.file, arguments.override))
+        else:
+            trio.run(process.run, partial(serve, arguments.file, arguments.override))
     except* EXPECTED_ERRORS as group:
         message = explain(group)
         print(f"Error: {message}", file=sys.stderr)

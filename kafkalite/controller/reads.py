@@ -44,9 +44,29 @@ async def read_all(
     return {name: value for name, value in decoded.items() if value}
 
 
+async def read_registered(
+    store: Store, watch: Watcher | None = None
+) -> tuple[dict[str, Node], list[str]]:
+    """The znodes of kafkalite's live brokers, by id, and the ids of Apache Kafka's."""
+    names = await store.children(znodes.BROKER_IDS, watch)
+    paths = [f"{znodes.BROKER_IDS}/{name}" for name in names]
+    nodes = await store.get_many([*paths, *map(znodes.registration_path, names)])
+    ours, kafkas = {}, []
+    for name, node, record in zip(names, nodes, nodes[len(names) :], strict=False):
+        # The two look alike, but ours also writes its record, in the same multi.
+        if node and node.ephemeral_owner and (not record or record.mzxid < node.czxid):
+            kafkas.append(name)
+        elif node:
+            ours[name] = node
+    return ours, kafkas
+
+
 async def read_brokers(store: Store, watch: Watcher) -> list[BrokerInfo]:
+    ours, kafkas = await read_registered(store, watch)
+    for name in kafkas:
+        logger.error("Ignoring broker %s, which is Apache Kafka and cannot take part", name)
     brokers = []
-    for name, node in (await read_children(store, znodes.BROKER_IDS, watch)).items():
+    for name, node in ours.items():
         path = f"{znodes.BROKER_IDS}/{name}"
         try:
             brokers.append(
@@ -74,7 +94,7 @@ async def read_configs(store: Store, entity_type: str, names: Sequence[str]) -> 
 
 
 async def read_topics(
-    store: Store, names: Sequence[str], watch: Callable[[str], Watcher]
+    store: Store, names: Sequence[str], watch: Callable[[str], Watcher] | None = None
 ) -> list[Topic]:
     """Topics with their settings and replicas, but not yet their partitions' states."""
     nodes = await store.get_many([znodes.topic_path(name) for name in names], watch)

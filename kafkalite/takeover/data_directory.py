@@ -1,0 +1,171 @@
+"""Taking over a data directory.
+
+It is Kafka's for as long as it has Kafka's file of recovery points. Until that is renamed, nothing
+that Kafka needs is removed, and after a kill the takeover starts again. From then on, all that is
+left to do is to remove Kafka's files.
+"""
+
+import logging
+from dataclasses import dataclass, field
+
+from kafkalite.log.config import Storage
+from kafkalite.log.directory import (
+    DELETED_SUFFIX,
+    STRAY_SUFFIX,
+    LogDirectory,
+    LogKey,
+    log_key,
+    read_topic_id,
+)
+from kafkalite.log.disk import Disk
+from kafkalite.log.state_file import TEMPORARY_SUFFIX, UnusableData
+from kafkalite.log.trust import UNREADABLE, Trust
+from kafkalite.protocol.ids import NO_ID, format_id
+from kafkalite.takeover import kafka_files, unsupported
+from kafkalite.takeover.log_conversion import convert_log
+from kafkalite.takeover.log_inspection import InspectedLog, KafkaOffsets, inspect_log
+from kafkalite.takeover.zookeeper import Survey
+
+logger = logging.getLogger(__name__)
+
+_CLEARING_UP = "takeover.unfinished"
+_CHECKPOINTS = (  # in the order of the fields of `KafkaOffsets`
+    kafka_files.START_OFFSETS,
+    kafka_files.CLEANED_OFFSETS,
+    kafka_files.HIGH_WATERMARKS,
+    kafka_files.RECOVERY_POINTS,
+)
+
+
+@dataclass
+class InspectedDirectory:
+    logs: dict[LogKey, InspectedLog] = field(default_factory=dict)
+    # The logs that are no replica of this broker's, by path, with the suffix that each is to get.
+    retired: dict[str, str] = field(default_factory=dict)
+    missing: list[LogKey] = field(default_factory=list)  # though the cluster counts on them
+
+
+def is_kafkas(disk: Disk, path: str) -> bool:
+    return disk.read(f"{path}/{kafka_files.RECOVERY_POINTS}") is not None
+
+
+async def inspect_directory(
+    storage: Storage, directory: LogDirectory, survey: Survey
+) -> InspectedDirectory:
+    disk, path, broker_id = storage.disk, directory.path, directory.broker_id
+    names = disk.names(path)
+    unsupported.check_directory(path, names)
+    if broker_id is None or directory.cluster_id is None:
+        raise UnusableData(
+            f"{path}/meta.properties does not say which broker of which cluster this is. "
+            "Start Kafka on this data directory to have it written, and stop it cleanly."
+        )
+    if kafka_files.CLEAN_SHUTDOWN not in names:
+        raise UnusableData(
+            f"Kafka did not stop cleanly on {path}, so its logs and checkpoints may disagree. "
+            "Start Kafka on it to have them recovered, and stop it cleanly."
+        )
+    checkpoints = [_read_offsets(disk, f"{path}/{name}") for name in _CHECKPOINTS]
+    inspected = InspectedDirectory()
+    for name in names:
+        if not (key := log_key(name)):
+            continue
+        log_path = f"{path}/{name}"
+        if suffix := _retirement(survey, broker_id, key, log_path, read_topic_id(disk, log_path)):
+            inspected.retired[log_path] = suffix
+            continue
+        offsets = KafkaOffsets(*(checkpoint.get(key, 0) for checkpoint in checkpoints))
+        inspected.logs[key] = await inspect_log(storage, log_path, offsets)
+        _check_epoch(survey, key, inspected.logs[key])
+    inspected.missing = [
+        key
+        for key, state in survey.cluster.partitions()
+        if broker_id in state.isr + state.eligible
+        and key not in inspected.logs
+        and key[0] not in survey.being_deleted
+    ]
+    return inspected
+
+
+def _read_offsets(disk: Disk, path: str) -> dict[LogKey, int]:
+    try:
+        return kafka_files.read_offsets(disk, path)
+    except ValueError:
+        raise UnusableData(
+            f"{path} is damaged. Restore it from a backup or, to do without it, empty it."
+        ) from None
+
+
+def _retirement(
+    survey: Survey, broker_id: int, key: LogKey, path: str, topic_id: bytes | None
+) -> str | None:
+    """The suffix for a log that is not to be served."""
+    # Brokers that were taken over earlier may have deleted its topic, and even made another.
+    for deleted_id, deleted in survey.deleted.items():
+        is_meant = topic_id == deleted_id if topic_id else key[0] == deleted.name
+        if is_meant and broker_id in deleted.brokers:
+            return DELETED_SUFFIX
+    state = survey.cluster.partition(key)
+    if state is None or broker_id not in state.replicas:
+        return STRAY_SUFFIX
+    expected = survey.cluster.topics[key[0]].id
+    if topic_id not in (None, expected):
+        raise UnusableData(
+            f"{path} is of the topic with id {format_id(topic_id)}, but in ZooKeeper {key[0]} has "
+            f"{'no id' if expected == NO_ID else f'id {format_id(expected)}'}. If they are one "
+            "topic, remove the log's partition.metadata. If not, move it out of log.dirs."
+        )
+    return None
+
+
+def _check_epoch(survey: Survey, key: LogKey, log: InspectedLog) -> None:
+    state = survey.cluster.partition(key)
+    if state and log.last_epoch > state.leader_epoch:
+        raise UnusableData(
+            f"{log.directory} has records of leader epoch {log.last_epoch}, but ZooKeeper has "
+            f"only reached {state.leader_epoch}. Use the ZooKeeper data that Kafka last ran with."
+        )
+
+
+async def convert_directory(
+    storage: Storage,
+    directory: LogDirectory,
+    inspected: InspectedDirectory,
+    topic_ids: dict[str, bytes],
+) -> None:
+    disk, path = storage.disk, directory.path
+    for log_path, suffix in inspected.retired.items():
+        renamed = directory.retire(log_path, suffix)
+        logger.warning("%s is no replica of this broker's, and is now %s", log_path, renamed)
+    high_watermarks = {}
+    for (name, index), log in inspected.logs.items():
+        await convert_log(disk, log, topic_ids[name])
+        high_watermarks[topic_ids[name], index] = log.checkpoint.offset
+    for name, index in inspected.missing:
+        # Listed all the same, so that the broker finds it gone, and tells the controller.
+        logger.warning("The log of %s-%d is missing, so this broker must catch up", name, index)
+        high_watermarks[topic_ids[name], index] = UNREADABLE
+    trust = Trust(storage, path)
+    trust.load()  # a directory that kafkalite has used before goes on counting its starts
+    await trust.save(high_watermarks, stopped_cleanly=True)
+    disk.rename(f"{path}/{kafka_files.RECOVERY_POINTS}", f"{path}/{_CLEARING_UP}")
+    await disk.sync(path)
+
+
+async def clear_up(disk: Disk, path: str) -> None:
+    """Remove Kafka's files. If it came back, it would trust them, however stale they were."""
+    if disk.read(f"{path}/{_CLEARING_UP}") is None:
+        return
+    disk.remove(f"{path}/{kafka_files.CLEAN_SHUTDOWN}")  # first, so that Kafka would rebuild
+    await disk.sync(path)
+    for name in disk.names(path):
+        if name.endswith(DELETED_SUFFIX):
+            await disk.remove_directory(f"{path}/{name}")
+        elif log_key(name):
+            for file in filter(kafka_files.is_side_file, disk.names(f"{path}/{name}")):
+                disk.remove(f"{path}/{name}/{file}")
+            await disk.sync(f"{path}/{name}")
+        elif name.removesuffix(TEMPORARY_SUFFIX) in _CHECKPOINTS:
+            disk.remove(f"{path}/{name}")
+    await disk.sync(path)
+    disk.remove(f"{path}/{_CLEARING_UP}")

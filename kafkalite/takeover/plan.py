@@ -1,0 +1,73 @@
+"""The takeover in two halves: `inspect` reads everything, and only then `carry_out` writes."""
+
+import logging
+import random
+from dataclasses import dataclass
+
+from kafkalite.log.config import Storage
+from kafkalite.log.directory import LogDirectory
+from kafkalite.log.state_file import UnusableData
+from kafkalite.metadata import table
+from kafkalite.metadata.settings import Settings
+from kafkalite.takeover import data_directory, unsupported, zookeeper
+from kafkalite.takeover.data_directory import InspectedDirectory
+from kafkalite_zk.store import Store
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Plan:
+    znodes_are_kafkas: bool  # only for the first broker to be taken over
+    directory: InspectedDirectory | None  # if it is Kafka's
+    must_wait: str | None = None  # for another broker to start, and why
+
+
+async def inspect(
+    store: Store, storage: Storage, directory: LogDirectory, settings: Settings
+) -> Plan:
+    """Raises `UnusableData` if the broker must not start. ZooKeeper must be the directory's own."""
+    await zookeeper.check_kafka_has_stopped(store)
+    znodes_are_kafkas = await zookeeper.is_kafkas(store)
+    directory_is_kafkas = data_directory.is_kafkas(storage.disk, directory.path)
+    if not (znodes_are_kafkas or directory_is_kafkas):
+        return Plan(False, None)
+    if znodes_are_kafkas:
+        await _check_znodes(store)
+    survey = await zookeeper.survey_cluster(store, settings)
+    broker_id = settings[table.BROKER_ID] if directory.broker_id is None else directory.broker_id
+    must_wait = zookeeper.risk_of_stale_leader(survey, broker_id, settings)
+    if not directory_is_kafkas:
+        return Plan(True, None, must_wait)
+    if not settings.is_set(table.LISTENERS):
+        logger.warning(
+            "With no listeners set, Kafka listened on every interface, and kafkalite listens only "
+            "on loopback. For other machines to connect, set listeners=PLAINTEXT://:9092"
+        )
+    logger.info("Inspecting the logs that Kafka has left in %s", directory.path)
+    inspected = await data_directory.inspect_directory(storage, directory, survey)
+    await zookeeper.check_kafka_has_stopped(store)  # that may have taken minutes
+    return Plan(znodes_are_kafkas, inspected, must_wait)
+
+
+async def _check_znodes(store: Store) -> None:
+    problems = [problem async for problem in unsupported.problems_in_zookeeper(store)]
+    # Another broker may have been quicker, and then what was read is no longer Kafka's doing.
+    if problems and await zookeeper.is_kafkas(store):
+        for problem in problems[1:]:  # so that one more run of Kafka can put them all right
+            logger.error("%s", problem)
+        raise UnusableData(problems[0])
+
+
+async def carry_out(
+    plan: Plan, store: Store, storage: Storage, directory: LogDirectory, rng: random.Random
+) -> None:
+    if plan.must_wait:
+        raise UnusableData(plan.must_wait)
+    if plan.znodes_are_kafkas or plan.directory:
+        topic_ids = await zookeeper.give_topics_ids(store, rng)
+        await zookeeper.remove_messages(store)
+        if plan.directory:
+            await data_directory.convert_directory(storage, directory, plan.directory, topic_ids)
+            logger.info("Took over %d logs from Kafka", len(plan.directory.logs))
+    await data_directory.clear_up(storage.disk, directory.path)  # also after a kill interrupted it
