@@ -27,6 +27,9 @@ if TYPE_CHECKING:
 @click.option("--print-data-log", is_flag=True, help="Print each record with its key and value.")
 @click.option("--skip-record-metadata", is_flag=True, help="Print only keys and values of records.")
 @click.option("--offsets-decoder", is_flag=True, help="Decode the records of __consumer_offsets.")
+@click.option(
+    "--transaction-log-decoder", is_flag=True, help="Decode the records of __transaction_state."
+)
 @click.option("--max-bytes", type=Number(0, INT64), help="Read only this much of each file.")
 @flags.refused(
     "--index-sanity-check",
@@ -37,7 +40,6 @@ if TYPE_CHECKING:
 @flags.refused(
     "--key-decoder-class", "--value-decoder-class", because="Java classes cannot be loaded."
 )
-@flags.refused("--transaction-log-decoder", because="there is no transaction log.")
 @flags.refused("--cluster-metadata-decoder", because="metadata is in ZooKeeper, not in a log.")
 @flags.refused("--remote-log-metadata-decoder", because="there is no tiered storage.")
 def main(
@@ -47,16 +49,22 @@ def main(
     print_data_log: bool,
     skip_record_metadata: bool,
     offsets_decoder: bool,
+    transaction_log_decoder: bool,
     max_bytes: int | None,
 ) -> None:
     """Print the record batches in log segments, kafkalite's or Kafka's. Exits 1 on damage."""
     from kafkalite_cli.formats.segments import Decoder, RecordLayout
 
     decoder: Decoder | None = (lambda r: (r.key, r.value)) if print_data_log else None
+    flags.at_most_one("--offsets-decoder", "--transaction-log-decoder")
     if offsets_decoder:
-        from kafkalite_cli.formats.group_records import dumped
+        from kafkalite_cli.formats import group_records
 
-        decoder = dumped
+        decoder = group_records.dumped
+    elif transaction_log_decoder:
+        from kafkalite_cli.formats import transaction_records
+
+        decoder = transaction_records.dumped
     layout = None
     if deep_iteration or decoder:
         layout = RecordLayout(not skip_record_metadata, decoder)

@@ -3,6 +3,8 @@ import pytest
 from kafkalite.protocol.batch import read_header
 from kafkalite.protocol.compression import Compression
 from kafkalite.protocol.records import Record, build_batch
+from kafkalite.transactions import records
+from kafkalite.transactions.transaction import Producer, State, Transaction
 from tests.support.in_process import Shell
 
 shell = Shell()
@@ -42,6 +44,20 @@ def test_batches_and_records_are_printed_as_kafka_prints_them(segment):
     ]
     assert f"isControl: true deleteHorizonMs: OptionalLong.empty position: {len(DATA)} " in lines[5]
     assert lines[6].endswith("sequence: -1 headerKeys: [] endTxnMarker: COMMIT coordinatorEpoch: 4")
+
+
+def test_the_transaction_log_is_decoded_as_kafka_decodes_it(segment):
+    ongoing = Transaction(Producer(7, 2), 60_000, 1234, State.ONGOING, (("a", 0), ("b", 1)), 1000)
+    stored = [records.encode("pay", ongoing), records.encode("pay", None), (b"\0\7", None)]
+    segment.write_bytes(build_batch([Record(n, 0, *each) for n, each in enumerate(stored)]))
+    flags = "--transaction-log-decoder --skip-record-metadata"
+    *decoded, unknown = shell.lines(f"kl-dump-log --files {segment} {flags}")[3:]
+    assert decoded == [
+        "| key: transaction_metadata::transactionalId=pay payload: producerId:7,producerEpoch:2,"
+        "state=Ongoing,partitions=[a-0,b-1],txnLastUpdateTimestamp=1234,txnTimeoutMs=60000",
+        "| key: transaction_metadata::transactionalId=pay payload: <DELETE>",
+    ]
+    assert "Error at offset 2, skipping" in unknown
 
 
 @pytest.mark.parametrize(
