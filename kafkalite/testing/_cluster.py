@@ -152,6 +152,10 @@ class Cluster:
         """The broker that coordinates a group, which need not exist yet."""
         return self.leader(*_records.find_home(self._reachable, group))
 
+    def transaction_coordinator(self, transactional_id: str) -> int:
+        """The broker that coordinates a transactional id, which need not be in use yet."""
+        return self.leader(*_records.find_transaction_home(self._reachable, transactional_id))
+
     def events(self) -> list[str]:
         """What was done to the cluster and what its brokers logged, oldest first."""
         self._check_running()
@@ -180,9 +184,12 @@ class Cluster:
         """Write values, `(key, value)` pairs or a mapping, as UTF-8. Creates a missing topic."""
         _records.write(self._reachable, topic, records, partition)
 
-    def read(self, topic: str) -> list[Record[bytes, bytes]]:
-        """Every record that the topic now holds, by partition and then by offset."""
-        return _records.read(self._reachable, topic)
+    def read(self, topic: str, *, read_committed: bool = True) -> list[Record[bytes, bytes]]:
+        """Every record that the topic now holds, by partition and then by offset.
+
+        With `read_committed`, but for aborted ones and those from an open transaction onwards.
+        """
+        return _records.read(self._reachable, topic, read_committed)
 
     def committed(self, group: str, topic: str) -> dict[int, int]:
         """The group's committed offset for each partition that has one."""
@@ -199,8 +206,9 @@ class Cluster:
 
     def wait_until_caught_up(self, group: str, topic: str, *, timeout: float = TIMEOUT_S) -> None:
         """Wait until the group has committed the end of every partition of the topic."""
+        bootstrap = self._reachable
         _records.wait_with_admin(
-            self._reachable, lambda admin: _records.find_lag(admin, group, topic), timeout
+            bootstrap, lambda admin: _records.find_lag(bootstrap, admin, group, topic), timeout
         )
 
     # Faults of brokers.

@@ -9,17 +9,21 @@ from kafkalite.broker.api.produce import remember_refusal
 from kafkalite.broker.api.registry import HANDLERS
 from kafkalite.net.pipeline import PendingReply
 from kafkalite.protocol import (
+    add_partitions_to_txn,
     alter_configs,
     create_partitions,
     create_topics,
     delete_groups,
     delete_records,
     delete_topics,
+    describe_producers,
     fetch,
     list_offsets,
     offset_commit,
     offset_for_leader_epoch,
     produce,
+    txn_offset_commit,
+    write_txn_markers,
 )
 from kafkalite.protocol.errors import ErrorCode
 from kafkalite.testing._faults import Rule
@@ -105,6 +109,45 @@ class _PerPartition(Shape):
         return _topic_name(context, topic, self.name)
 
 
+class _AddPartitions(Shape):
+    """A transaction gains all the partitions of a request, or none."""
+
+    selects_by = ("topic", "partition")
+
+    def matches(self, rule: Rule, context: Context, request: Any) -> bool:
+        return any(rule.covers(t.name, index) for t in request.topics for index in t.partitions)
+
+    async def refuse(self, rule: Rule, handle: Handle, context: Context, request: Any) -> Any:
+        def answer(topic: str, index: int) -> Any:
+            is_struck = rule.covers(topic, index)
+            code = rule.error_code if is_struck else ErrorCode.OPERATION_NOT_ATTEMPTED
+            return add_partitions_to_txn.AddPartitionsToTxnPartitionResult(index, code)
+
+        results = [
+            add_partitions_to_txn.AddPartitionsToTxnTopicResult(
+                topic.name, [answer(topic.name, index) for index in topic.partitions]
+            )
+            for topic in request.topics
+        ]
+        return add_partitions_to_txn.AddPartitionsToTxnResponse(results=results)
+
+
+class _Markers(Shape):
+    async def refuse(self, rule: Rule, handle: Handle, context: Context, request: Any) -> Any:
+        def answer(topic: Any) -> Any:
+            partitions = [
+                write_txn_markers.WritableTxnMarkerPartitionResult(index, rule.error_code)
+                for index in topic.partition_indexes
+            ]
+            return write_txn_markers.WritableTxnMarkerTopicResult(topic.name, partitions)
+
+        results = [
+            write_txn_markers.WritableTxnMarkerResult(each.producer_id, [*map(answer, each.topics)])
+            for each in request.markers
+        ]
+        return write_txn_markers.WriteTxnMarkersResponse(results)
+
+
 @dataclass
 class _PerItem(Shape):
     """A list of things to change, and a list of results."""
@@ -185,6 +228,10 @@ def _committed_offsets(response: Any) -> list[Any]:
     return [response, *response.groups, *partitions]
 
 
+def _described_partitions(response: describe_producers.DescribeProducersResponse) -> list[Any]:
+    return [each for topic in response.topics for each in topic.partitions]
+
+
 _WHOLE = Shape()
 
 # By the name of the API. One that is missing here can be delayed or dropped, but not failed.
@@ -213,6 +260,12 @@ SHAPES: dict[str, Shape] = {
         lambda topic: offset_commit.OffsetCommitResponseTopic(topic.name),
         offset_commit.OffsetCommitResponsePartition,
     ),
+    "TxnOffsetCommit": _PerPartition(
+        lambda topic: txn_offset_commit.TxnOffsetCommitResponseTopic(topic.name),
+        txn_offset_commit.TxnOffsetCommitResponsePartition,
+    ),
+    "AddPartitionsToTxn": _AddPartitions(),
+    "WriteTxnMarkers": _Markers(),
     "DeleteRecords": _PerPartition(
         lambda topic: delete_records.DeleteRecordsTopicResult(topic.name),
         lambda index, code: delete_records.DeleteRecordsPartitionResult(index, -1, code),
@@ -245,9 +298,12 @@ SHAPES: dict[str, Shape] = {
     ),
     "OffsetFetch": _Lookup(_committed_offsets, {"committed_offset": -1}),
     "DescribeGroups": _Lookup(lambda response: response.groups, {"members": []}),
+    "DescribeTransactions": _Lookup(lambda response: response.transaction_states, {"topics": []}),
+    "DescribeProducers": _Lookup(_described_partitions, {"active_producers": []}),
     "DescribeConfigs": _Lookup(lambda response: response.results, {"configs": []}),
     **dict.fromkeys(["JoinGroup", "SyncGroup", "Heartbeat", "LeaveGroup", "ListGroups"], _WHOLE),
     **dict.fromkeys(["ApiVersions", "DescribeCluster", "ElectLeaders"], _WHOLE),
+    **dict.fromkeys(["AddOffsetsToTxn", "EndTxn", "ListTransactions"], _WHOLE),
     **dict.fromkeys(["InitProducerId", "OffsetDelete"], _WHOLE),
 }
 

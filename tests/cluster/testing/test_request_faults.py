@@ -111,6 +111,12 @@ CALLS = {
     "CreatePartitions": lambda admin, _, p: admin.grow_topic(p.topic, partitions=3),
     "DeleteTopics": lambda admin, _, p: admin.delete_topic(p.topic),
     "DescribeConfigs": lambda admin, _, p: admin.describe_configs("topic", p.topic),
+    "ListTransactions": lambda admin, _, p: admin.list_transactions(),
+    "DescribeTransactions": lambda admin, _, p: admin.describe_transaction("id"),
+    "DescribeProducers": lambda admin, _, p: admin.describe_producers([p]),
+    "WriteTxnMarkers": lambda admin, _, p: admin.abort_transaction(
+        p, producer_id=1, producer_epoch=0, coordinator_epoch=0
+    ),
     "IncrementalAlterConfigs": lambda admin, _, p: admin.alter_configs(
         "topic", p.topic, {"retention.ms": "1"}
     ),
