@@ -30,11 +30,12 @@ def scratch(tmp_path):
 
 @pytest.fixture(scope="module")
 def installed(tmp_path_factory):
-    """The bin directory of a new environment that holds the wheel."""
+    """The bin directory of a new environment that holds the wheel, built with no compiler."""
     tmp_path = tmp_path_factory.mktemp("wheel")
     pip = [sys.executable, "-m", "pip", "--disable-pip-version-check"]
-    call(*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT)
-    [wheel] = tmp_path.glob("kafkalite-*.whl")
+    no_compiler = "env", "KL_COMPILE=", "CC=missing-cc"
+    call(*no_compiler, *pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT)
+    [wheel] = tmp_path.glob("kafkalite-*-py3-none-any.whl")
     call(sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv")
     python = tmp_path / "venv/bin/python"
     pins = ROOT / "constraints.txt"
