@@ -5,9 +5,13 @@ from typing import Any, TypeVar
 from kafkalite.metadata.settings import Setting
 from kafkalite.metadata.value_kinds import (
     BOOLEAN,
-    LIST,
+    GZIP_LEVEL,
+    KAFKA_VERSION,
+    LIST_AS_TEXT,
     MAX_LONG,
+    OFF,
     RATIO,
+    REPLICAS,
     TEXT,
     Kind,
     integer,
@@ -51,15 +55,15 @@ RESERVED_BROKER_MAX_ID = _broker("reserved.broker.max.id", integer(0), 1000,
     "Generated broker ids start above this.")
 BROKER_RACK = _broker("broker.rack", TEXT, "",
     "A partition's replicas are spread over racks.")
-LISTENERS = _broker("listeners", LIST, "PLAINTEXT://localhost:9092",
+LISTENERS = _broker("listeners", LIST_AS_TEXT, "PLAINTEXT://localhost:9092",
     "NAME://host:port to listen on. An empty host is every interface, and port 0 is a free port.")
-ADVERTISED_LISTENERS = _broker("advertised.listeners", LIST, "",
+ADVERTISED_LISTENERS = _broker("advertised.listeners", LIST_AS_TEXT, "",
     "The addresses given to clients and other brokers, if not those in `listeners`.")
-LISTENER_PROTOCOLS = _broker("listener.security.protocol.map", LIST, "PLAINTEXT:PLAINTEXT",
+LISTENER_PROTOCOLS = _broker("listener.security.protocol.map", LIST_AS_TEXT, "PLAINTEXT:PLAINTEXT",
     "NAME:PROTOCOL for each listener. The only protocol is PLAINTEXT.")
 INTER_BROKER_LISTENER = _broker("inter.broker.listener.name", TEXT, "PLAINTEXT",
     "The listener on which brokers reach each other.", ("security.inter.broker.protocol", 1))
-LOG_DIRS = _broker("log.dirs", LIST, "/tmp/kafka-logs",
+LOG_DIRS = _broker("log.dirs", LIST_AS_TEXT, "/tmp/kafka-logs",
     "The data directory. There can be only one.", ("log.dir", 1))
 ZOOKEEPER_CONNECT = _broker("zookeeper.connect", TEXT, "",
     "host:port,host:port/chroot. Required.")
@@ -210,21 +214,21 @@ MIN_CLEANABLE_RATIO = _topic(
 
 # Accepted so that Kafka's files and tools work. None of these bears on safety.
 
-_topic("compression.gzip.level compression.gzip.level", integer(-1, 9), -1)
+_topic("compression.gzip.level compression.gzip.level", GZIP_LEVEL, -1)
 _topic("compression.lz4.level compression.lz4.level", integer(1, 17), 9)
 _topic("compression.zstd.level compression.zstd.level", integer(-131072, 22), 3)
 _topic("file.delete.delay.ms log.segment.delete.delay.ms", long(0), _MINUTE)
-_topic("follower.replication.throttled.replicas", LIST, "")
-_topic("leader.replication.throttled.replicas", LIST, "")
+_topic("follower.replication.throttled.replicas", REPLICAS, "")
+_topic("leader.replication.throttled.replicas", REPLICAS, "")
 _topic("index.interval.bytes log.index.interval.bytes", integer(0), 4096)
 _topic("local.retention.bytes log.local.retention.bytes", long(-2), -2)
 _topic("local.retention.ms log.local.retention.ms", long(-2), -2)
 _topic("message.downconversion.enable log.message.downconversion.enable", BOOLEAN, "false")
-_topic("message.format.version log.message.format.version", TEXT, "3.0-IV1")
+_topic("message.format.version log.message.format.version", KAFKA_VERSION, "3.0-IV1")
 _topic("preallocate log.preallocate", BOOLEAN, "false")
 _topic("remote.log.copy.disable", BOOLEAN, "false")
 _topic("remote.log.delete.on.disable", BOOLEAN, "false")
-_topic("remote.storage.enable", one_of("false"), "false")
+_topic("remote.storage.enable", OFF, "false")
 _topic("segment.index.bytes log.index.size.max.bytes", integer(4), 10 * 1024**2)
 _topic("segment.jitter.ms log.roll.jitter.ms", long(0), 0, "", ("log.roll.jitter.hours", _HOUR))
 _broker("background.threads", integer(1), 10)

@@ -30,6 +30,17 @@ class Kind(Generic[T_co]):
     allowed: str  # completes "it must be ..."
     parse: Callable[[str], T_co]  # raises ValueError
 
+    def spell(self, text: str) -> str:
+        """A valid value as Kafka would print it, however it was written."""
+        match value := self.parse(text.strip()):
+            case bool():
+                return str(value).lower()
+            case tuple() if self.type == ConfigType.LIST:
+                return ",".join(value)
+            case int() | float():
+                return str(value)
+        return text.strip()
+
 
 def _whole_number(config_type: ConfigType, minimum: int, maximum: int) -> Kind[int]:
     def parse(text: str) -> int:
@@ -77,9 +88,39 @@ def _parse_ratio(text: str) -> float:
     return float(text)
 
 
+def _matching(pattern: str, config_type: ConfigType, allowed: str) -> Kind[str]:
+    def parse(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError
+        return text
+
+    return Kind(config_type, allowed, parse)
+
+
+def _parse_replicas(text: str) -> tuple[str, ...]:
+    items = split_list(text)
+    if items != ("*",) and not all(re.fullmatch("[0-9]+:[0-9]+", item) for item in items):
+        raise ValueError
+    return items
+
+
+def _parse_gzip_level(text: str) -> int:
+    if not (level := integer(-1, 9).parse(text)):
+        raise ValueError
+    return level
+
+
 BOOLEAN = Kind(
     ConfigType.BOOLEAN, "true or false", lambda text: bool(("false", "true").index(text.lower()))
 )
 RATIO = Kind(ConfigType.DOUBLE, "a number from 0 to 1", _parse_ratio)
 TEXT = Kind(ConfigType.STRING, "text", str)
-LIST = Kind(ConfigType.LIST, "a list", split_list)
+LIST_AS_TEXT = Kind(ConfigType.STRING, "a list", split_list)  # as Kafka declares its listeners
+REPLICAS = Kind(ConfigType.LIST, "*, or a list of partition:broker", _parse_replicas)
+GZIP_LEVEL = Kind(ConfigType.INT, "-1, or a whole number from 1 to 9", _parse_gzip_level)
+OFF = Kind(ConfigType.BOOLEAN, "false", lambda text: bool(("false",).index(text.lower())))
+KAFKA_VERSION = _matching(
+    r"(0\.(8|9|10|11)|[1-4])\.[0-9](-IV[0-9]|(\.[0-9]+)*)",
+    ConfigType.STRING,
+    "a version of Kafka, such as 3.0 or 3.0-IV1",
+)

@@ -34,8 +34,8 @@ def test_a_topic_may_have_only_so_many_partitions(wire, partitions):
 
 def test_what_would_not_fit_in_a_znode_is_refused(wire, topic):
     assert wire.create(topic, 1, 1).error_code == 0
-    for number in range(10):  # JSON takes six bytes for each of these characters
-        result = wire.alter(topic, {LONG_SETTING: f"{number}" + "\1" * 30_000 + "x"}, operation=2)
+    for number in range(40):
+        result = wire.alter(topic, {LONG_SETTING: f"{number}:" + "1" * 32_000}, operation=2)
         if result.error_code:
             break
     assert "1 MB znode" in result.error_message

@@ -18,6 +18,7 @@ from kafkalite.broker.api import (
     topics,
     transaction_admin,
     transactions,
+    versions,
 )
 from kafkalite.broker.api.context import Context
 from kafkalite.net.pipeline import PendingReply
@@ -27,7 +28,6 @@ from kafkalite.protocol.alter_configs import ALTER_CONFIGS
 from kafkalite.protocol.api import Api
 from kafkalite.protocol.api_versions import (
     API_VERSIONS,
-    ApiVersion,
     ApiVersionsRequest,
     ApiVersionsResponse,
 )
@@ -78,10 +78,8 @@ class Handler(Generic[Request, Response]):
         return self.api.versions
 
 
-async def _api_versions(_context: Context, _request: ApiVersionsRequest) -> ApiVersionsResponse:
-    return ApiVersionsResponse(
-        api_keys=[ApiVersion(key, h.versions[0], h.versions[-1]) for key, h in HANDLERS.items()]
-    )
+async def _api_versions(context: Context, request: ApiVersionsRequest) -> ApiVersionsResponse:
+    return versions.api_versions(context, request, {k: h.versions for k, h in HANDLERS.items()})
 
 
 _ALL: list[Handler[Any, Any]] = [
