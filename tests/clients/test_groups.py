@@ -87,6 +87,7 @@ def flatten(batches, assignment):
 def kafka_python(bootstrap, topic):
     consumer = kafka.KafkaConsumer(topic, **python_settings(bootstrap, topic))
     with contextlib.closing(consumer):
+        consumer.partitions_for_topic(topic)  # or it can hang: see python/with_kafka_python.py
         yield lambda: flatten(consumer.poll(timeout_ms=200), consumer.assignment())
 
 
