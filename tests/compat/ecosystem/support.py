@@ -2,6 +2,8 @@
 
 import contextlib
 import os
+import re
+import time
 from pathlib import Path
 
 import confluent_kafka
@@ -13,6 +15,9 @@ from tests.support.wait import wait_until
 PATIENCE_S = 120
 LIBRDKAFKA = {"enable.metrics.push": False, "log_level": 0}
 
+_POLL_INTERVAL_S = 0.2  # A look can be costly: Connect opens a new client to answer some.
+_LISTED_SETTING = re.compile(r"^\t\S+ = .*\n", re.MULTILINE)  # Each Java client logs dozens.
+
 
 def java_command(class_path, main_class, *arguments):
     log4j = Path(jvm.__file__).with_name("server-log4j.properties").as_uri()
@@ -22,9 +27,13 @@ def java_command(class_path, main_class, *arguments):
 
 def wait_on(child, condition, what):
     """Wait for something that a tool must bring about, and show the end of its log if not."""
-    if not child.wait_until(condition, PATIENCE_S):
-        fate = "still runs" if child.exit_code() is None else f"exited {child.exit_code()}"
-        raise AssertionError(f"Waited for {what}. The tool {fate}:\n{child.output()[-6000:]}")
+    deadline = time.monotonic() + PATIENCE_S
+    while not condition():
+        if child.exit_code() is not None or time.monotonic() >= deadline:
+            fate = "still runs" if child.exit_code() is None else f"exited {child.exit_code()}"
+            log = _LISTED_SETTING.sub("", child.output())[-6000:]
+            raise AssertionError(f"Waited for {what}. The tool {fate}:\n{log}")
+        time.sleep(_POLL_INTERVAL_S)
 
 
 def create_topics(bootstrap, *topics, partitions=3, configs=None):
