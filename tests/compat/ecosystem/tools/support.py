@@ -1,0 +1,48 @@
+"""Running Kafka's tools, and giving them transactions to look at."""
+
+import subprocess
+
+import confluent_kafka
+
+from tests.compat.ecosystem.support import LIBRDKAFKA, PATIENCE_S
+from tests.support.apache_kafka.jvm import tool_command
+
+
+def run_tool(main_class, *arguments):
+    """Return what it printed. Several of them exit with 0 after a failure, so check that too."""
+    result = subprocess.run(
+        tool_command(main_class, *arguments),
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        timeout=PATIENCE_S,
+    )
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert "Exception" not in result.stderr, result.stderr
+    return result.stdout
+
+
+def table(output):
+    """The rows of a table with no empty cells, as dictionaries."""
+    heading, *rows = (line.split() for line in output.splitlines() if line.strip())
+    return [dict(zip(heading, row, strict=True)) for row in rows]
+
+
+def transactional_producer(bootstrap, transactional_id):
+    producer = confluent_kafka.Producer(
+        {
+            **LIBRDKAFKA,
+            "bootstrap.servers": bootstrap,
+            "transactional.id": transactional_id,
+            "transaction.timeout.ms": 600_000,
+        }
+    )
+    producer.init_transactions(PATIENCE_S)
+    return producer
+
+
+def begin_and_write(producer, topic, *values):
+    producer.begin_transaction()
+    for value in values:
+        producer.produce(topic, value, partition=0)
+    assert producer.flush(PATIENCE_S) == 0
