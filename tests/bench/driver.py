@@ -1,0 +1,55 @@
+"""The franz-go program in load/. `python -m tests.bench.driver` builds it and prints its path."""
+
+import contextlib
+import functools
+import json
+import subprocess
+from pathlib import Path
+
+from tests.support import go
+from tests.support.history import Violation
+
+
+@functools.cache
+def program():
+    return go.programs("bench-load", Path(__file__).with_name("load")) / "load"
+
+
+class Running:
+    def __init__(self, process):
+        self._process = process
+
+    def tell(self, line):
+        print(line, file=self._process.stdin, flush=True)
+
+    def report(self):
+        """The next JSON line that it prints."""
+        if line := self._process.stdout.readline():
+            return json.loads(line)
+        command = " ".join(map(str, self._process.args))
+        raise Violation(f"{command} failed: {self._process.stderr.read().strip()}")
+
+
+@contextlib.contextmanager
+def running(command):
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with subprocess.Popen(command, text=True, **pipes) as process:
+        try:
+            yield Running(process)
+        finally:
+            process.kill()
+
+
+def start(command, bootstrap, topic, **flags):
+    flags = {"bootstrap": bootstrap, "topic": topic, **flags}
+    words = [f"-{name.replace('_', '-')}={value}" for name, value in flags.items()]
+    return running([program(), command, *words])
+
+
+def run(command, bootstrap, topic, **flags):
+    with start(command, bootstrap, topic, **flags) as started:
+        return started.report()
+
+
+if __name__ == "__main__":
+    print(program())
