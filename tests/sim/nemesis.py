@@ -47,7 +47,7 @@ class Nemesis:
         self._faults = {f: weight for f, weight in faults.items() if self._rng.random() < 0.7}
         self._faults = self._faults or faults
 
-    async def run(self, count, stir):
+    async def run(self, count, stir, busy_for):
         """`stir` makes the clients busy, so that each fault catches requests in flight."""
         world, rng = self._world, self._rng
         async with trio.open_nursery() as nursery:
@@ -57,7 +57,7 @@ class Nemesis:
                 if self._lossy and world.is_healthy() and not self._has_fault_pending():
                     self._lossy = None
                 stir()
-                await trio.sleep(rng.uniform(0, 0.008))
+                await trio.sleep(rng.uniform(0, busy_for))
                 (fault,) = rng.choices(list(self._faults), list(self._faults.values()))
                 machine = machine or rng.choice(list(world.machines.values()))
                 logger.info("FAULT %s on %s", fault.__name__, machine)

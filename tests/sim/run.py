@@ -8,7 +8,7 @@ from functools import partial
 import trio
 
 from kafkalite.client import KafkaError, TopicPartition
-from tests.sim import workload
+from tests.sim import copying, workload
 from tests.sim.invariants import Invariants
 from tests.sim.nemesis import Nemesis
 from tests.sim.world import eventually, simulate
@@ -34,6 +34,9 @@ def choose_settings(rng):
         "log.segment.bytes": rng.choice([400, 1500]),
         "offsets.topic.segment.bytes": 1500,
         "offsets.topic.num.partitions": 1,
+        "transaction.state.log.num.partitions": 1,
+        "transaction.state.log.segment.bytes": 1500,
+        "transaction.abort.timed.out.transaction.cleanup.interval.ms": 2000,
         "log.flush.offset.checkpoint.interval.ms": rng.choice([3000, 60_000]),
         "log.retention.check.interval.ms": 4000,
         "log.cleaner.backoff.ms": 5000,
@@ -48,12 +51,15 @@ def choose_settings(rng):
 
 
 def run_seed(seed):
-    """Raises if any promise was broken. Returns counts of what happened, and the run's digest."""
+    """Raises if any promise was broken. Returns counts of what happened, and the run's digest.
+
+    A run has one consumer group, which for odd seeds copies what it reads in transactions.
+    """
     rng, invariants = random.Random(seed), Invariants()
     settings = choose_settings(rng)
     return simulate(
         seed,
-        lambda world: Run(world, invariants).run(),
+        lambda world: Run(world, invariants, is_transactional=seed % 2 == 1).run(),
         brokers=rng.choice([3, 3, 3, 4]),
         settings=settings,
         on_start=invariants.watch,
@@ -61,11 +67,12 @@ def run_seed(seed):
 
 
 class Run:
-    def __init__(self, world, invariants):
+    def __init__(self, world, invariants, *, is_transactional):
         self._world = world
         self._invariants = invariants
         self._history = History()
         self._pace = workload.Pace(world.fork_rng(), pause=3)
+        self._copying = copying.Copying(world, "events", self._pace) if is_transactional else None
         self._consumed = set()  # the places that the group has been through
         self._commits = {}  # by group, each of which commits once
         self._scratch_values = []  # all that were acknowledged, in any life of the topic
@@ -78,27 +85,46 @@ class Run:
                 await admin.create_topic(topic, partitions=count, configs=configs)
             # It starts with all its replicas, as it would have in a cluster that has been up.
             await admin.alter_group_offsets("first", {TopicPartition("events", 0): 0})
+            if self._copying:
+                await self._copying.prepare(admin)
         nemesis = Nemesis(world, syncs_every_write="log.flush.interval.messages" in world.settings)
         places = [TopicPartition(t, i) for t, (count, _) in TOPICS.items() for i in range(count)]
         async with trio.open_nursery() as readers:
             readers.start_soon(self._invariants.run, world)
-            readers.start_soon(workload.follow, world, history, places)
-            readers.start_soon(self._be_a_member, False)
+            if self._copying:
+                readers.start_soon(self._copying.run)
+                everywhere = places + copying.PARTITIONS
+                readers.start_soon(
+                    partial(workload.follow, read_committed=True), world, self, everywhere
+                )
+            else:
+                readers.start_soon(workload.follow, world, history, places)
+                readers.start_soon(self._be_a_member, False)
+                readers.start_soon(self._be_a_member, True)
             async with trio.open_nursery() as writers:
                 writers.start_soon(
                     partial(workload.write, world, history, places, self._pace, key_of)
                 )
                 writers.start_soon(self._commit_offsets)
                 writers.start_soon(self._delete_and_recreate)
-                readers.start_soon(self._be_a_member, True)
                 await trio.sleep(0.1)  # a client that finds no broker at all does not start
-                await nemesis.run(FAULTS_PER_RUN, self._pace.stir)
+                busy_for = copying.DURATION if self._copying else workload.DURATION
+                await nemesis.run(FAULTS_PER_RUN, self._pace.stir, busy_for)
                 await self._heal()
                 self._pace.stop()
             await self._check(places)
             readers.cancel_scope.cancel()
         counts = Counter(faults=nemesis.count, acknowledged=len(history.acknowledged))
-        return counts + Counter(commits=len(self._commits)), world.internet.trace.hexdigest()
+        counts += Counter(commits=len(self._commits))
+        if self._copying:
+            counts += self._copying.copies.tally()
+        return counts, world.internet.trace.hexdigest()
+
+    def read(self, value, place):
+        if place[0] == copying.TOPIC:
+            self._copying.copies.read(value, place[1:])
+        else:
+            self._history.read(value, place)
 
     async def _heal(self):
         def is_whole():
@@ -173,7 +199,10 @@ class Run:
                 if (found := await admin.list_group_offsets(group)) != {("events", 0): offset}:
                     raise Violation(f"{group} committed offset {offset}, and now has {found}")
         events = {place for place in records if place[0] == "events"}
-        await eventually(lambda: events <= self._consumed, "the group has read every record")
+        if self._copying:
+            await self._copying.check(Counter(TopicPartition(*at[:2]) for at in sorted(events)))
+        else:
+            await eventually(lambda: events <= self._consumed, "the group has read every record")
         await eventually(self._replicas_are_level, "every replica has reached its leader's end")
         self._invariants.check_everything_again(world)
         self._check_deleted_records_are_gone()

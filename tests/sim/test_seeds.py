@@ -1,16 +1,23 @@
 """The quick, fixed set of seeds, and proof that the checks behind them can fail."""
 
+import itertools
+
 import pytest
 from msgspec.structs import replace
 
 from kafkalite.controller import leaders
 from kafkalite.controller.writes import Writer
 from kafkalite.groups import coordinator
+from kafkalite.log.log import Log
 from kafkalite.log.producers import Producers
+from kafkalite.metadata.topic_names import OFFSETS_TOPIC
 from kafkalite.replication.leadership import Leadership
 from kafkalite.replication.partition import Partition
+from kafkalite.transactions.markers import Markers
+from kafkalite.transactions.transaction import Transaction
 from tests.sim import test_controller_hazards
 from tests.sim.run import run_seed
+from tests.support.copies import Copies
 from tests.support.history import History, Violation
 
 
@@ -75,6 +82,58 @@ def test_a_broken_broker_is_caught(sabotage, complaint, monkeypatch):
         run_many()
 
 
+def serve_open_transactions(patch):
+    patch.setattr(Producers, "stable_offset", lambda self, limit: limit)
+
+
+def list_no_aborts(patch):
+    patch.setattr(Log, "aborts_in", lambda self, offset, part: [])
+
+
+def never_time_out(patch):
+    patch.setattr(Transaction, "has_timed_out", lambda self, now_ms: False)
+
+
+def abort_wrongly(patch, is_victim):
+    append = Markers._append
+
+    def append_wrongly(self, marker, key, leader_epoch):
+        wrong = marker._replace(is_commit=False) if is_victim(key) else marker
+        return append(self, wrong, key, leader_epoch)
+
+    patch.setattr(Markers, "_append", append_wrongly)
+
+
+def abort_in_one_partition(patch):
+    abort_wrongly(patch, lambda key: key[1] == 1)
+
+
+def abort_some_offsets(patch):
+    turns = itertools.count()
+    abort_wrongly(patch, lambda key: key[0] == OFFSETS_TOPIC and next(turns) % 2 == 0)
+
+
+@pytest.mark.parametrize(
+    ("sabotage", "complaint"),
+    [
+        (serve_open_transactions, "open or aborted"),
+        (list_no_aborts, "open or aborted"),
+        (never_time_out, "stuck"),
+        (abort_in_one_partition, "torn"),
+        (abort_some_offsets, "exactly once|copiers have committed"),
+    ],
+)
+def test_broken_transactions_are_caught(sabotage, complaint, monkeypatch):
+    sabotage(monkeypatch)
+
+    def run_many():
+        for seed in range(1, 100, 2):
+            run_seed(seed)
+
+    with pytest.raises(Violation, match=complaint):
+        run_many()
+
+
 def test_a_controller_that_skips_the_epoch_check_is_caught(monkeypatch):
     monkeypatch.setattr(Writer, "write", lambda self, *ops: self._store.write(*ops))
     with pytest.raises(Violation, match=r"controller 1 wrote .* in epoch 2"):
@@ -108,3 +167,33 @@ class TestHistory:
             history.check_final(
                 {("t", 0, n): v for n, v in enumerate([self.first, third, self.second])}
             )
+
+
+class TestCopies:
+    @pytest.fixture
+    def copies(self):
+        return Copies(2)
+
+    def copy(self, copies):
+        """A committed transaction's records, by place."""
+        attempt = copies.begin("commit")
+        copies.may_commit.add(attempt)
+        copies.committed.add(attempt)
+        return {(index, attempt): value for index, value in copies.make(attempt, (0, 0))}
+
+    def test_a_lost_transaction(self, copies):
+        self.copy(copies)
+        with pytest.raises(Violation, match="is lost"):
+            copies.check_final({}, {0: 0})
+
+    def test_a_withdrawn_copy(self, copies):
+        copies.read(self.copy(copies)[0, 0], (0, 0))
+        with pytest.raises(Violation, match="withdrawn"):
+            copies.check_final({}, {0: 0})
+
+    @pytest.mark.parametrize("offset", [0, 2])
+    def test_an_offset_that_is_not_where_the_copies_end(self, copies, offset):
+        contents = self.copy(copies)
+        copies.check_final(contents, {0: 1})
+        with pytest.raises(Violation, match="exactly once"):
+            copies.check_final(contents, {0: offset})

@@ -4,6 +4,8 @@ import trio
 
 from kafkalite.client import KafkaError
 
+DURATION = 0.008  # roughly, of a burst of writes
+
 
 class Pace:
     """Tells clients when to act: now and then, and at once when stirred."""
@@ -51,9 +53,9 @@ async def write(world, history, partitions, pace, key_of=lambda value: None):
                 await trio.sleep(rng.choice([0, 0.002]))
 
 
-async def follow(world, history, partitions):
+async def follow(world, history, partitions, **options):
     """Read from the start, for ever."""
-    async with world.consumer() as consumer:
+    async with world.consumer(**options) as consumer:
         await consumer.assign(partitions)
         while True:
             try:
@@ -64,11 +66,11 @@ async def follow(world, history, partitions):
                     raise
 
 
-async def read_all(world, partitions):
+async def read_all(world, partitions, *, read_committed=False):
     """What a new reader finds: the records by place, and each partition's first offset."""
     records = {}
-    async with world.consumer() as consumer, world.admin() as admin:
-        ends = await admin.list_offsets(partitions, at="latest")
+    async with world.consumer(read_committed=read_committed) as consumer, world.admin() as admin:
+        ends = await admin.list_offsets(partitions, read_committed=read_committed)
         await consumer.assign(partitions)
         with trio.fail_after(60):
             while any([await consumer.position(p) < ends[p] for p in partitions]):
