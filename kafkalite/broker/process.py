@@ -16,6 +16,7 @@ from functools import partial
 
 import trio
 
+from kafkalite.broker.allocator import keep_freed_memory
 from kafkalite.broker.config import ConfigError
 from kafkalite.broker.host import BrokerError, Host
 from kafkalite.broker.watchdog import watch_loop
@@ -138,6 +139,7 @@ def run_process(serve: Service, check: Check | None = None) -> int:
     logging.basicConfig(format=LOG_FORMAT)
     logging.getLogger("kafkalite").setLevel(log_level())
     raise_descriptor_limit()
+    keep_freed_memory()
 
     process = _Process(arguments.ready_fd, arguments.lifeline_fd)
     status = 0

@@ -1,13 +1,15 @@
 """Kafka's framing: each message is a 4-byte length followed by that many bytes."""
 
+import struct
 from collections import deque
 from collections.abc import Callable, Iterable
 from typing import Self
 
 from kafkalite.net.network import Buffer, FileRegion, Socket
-from kafkalite.protocol.parts import Deferred, Part
+from kafkalite.protocol.parts import Part
 
 MAX_FRAME_BYTES = 2**31 - 1
+_LENGTH = struct.Struct(">I")
 _FRAME_OVERHEAD = 96  # roughly what Python spends on holding one frame
 
 
@@ -59,7 +61,7 @@ class Connection:
         return self._frames.popleft()
 
     def _split(self, data: memoryview) -> None:
-        position = 0
+        position = self._take_whole_frames(data) if self._reading_length else 0
         while position + self._missing <= len(data):
             piece = self._partial
             piece += data[position : position + self._missing]
@@ -77,20 +79,33 @@ class Connection:
                 self._frames.append(piece)
                 self._missing = 4
             self._reading_length = not self._reading_length
-        self._partial += data[position:]
-        self._missing -= len(data) - position
+        if position < len(data):
+            self._partial += data[position:]
+            self._missing -= len(data) - position
+
+    def _take_whole_frames(self, data: memoryview) -> int:
+        """The common case, which needs no state. Returns how far it got."""
+        position, size = 0, 0 if self._partial else len(data)
+        while position + 4 <= size:
+            (length,) = _LENGTH.unpack_from(data, position)
+            end = position + 4 + length
+            if end > size or length > self._max_frame_bytes:
+                break
+            self._frames.append(bytearray(data[position + 4 : end]))
+            position = end
+        return position
 
     async def send(self, parts: Iterable[Part]) -> None:
         """Send encoded frames. If this is cancelled, the connection must be closed."""
         buffers: list[Buffer] = []
         for part in parts:
-            if isinstance(part, FileRegion):
+            if isinstance(part, (bytes, bytearray, memoryview)):
+                buffers.append(part)
+            else:
+                assert isinstance(part, FileRegion)
                 await self._socket.send(buffers)
                 await self._socket.send_file(part)
                 buffers = []
-            else:
-                assert not isinstance(part, Deferred)
-                buffers.append(part)
         await self._socket.send(buffers)
 
     def close(self) -> None:

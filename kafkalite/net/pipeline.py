@@ -4,7 +4,7 @@ Kafka reads one request at a time, so each `acks=all` produce waits out a replic
 the next is read. Here a request may leave a `PendingReply` behind and let the next one start.
 """
 
-from abc import ABC, abstractmethod
+import math
 from collections import deque
 from collections.abc import Awaitable, Callable
 
@@ -21,15 +21,31 @@ _MAX_QUEUED_REPLIES = 256
 _MAX_QUEUED_BYTES = 4 * 1024 * 1024
 
 
-class PendingReply(ABC):
-    size = 1024  # roughly the memory that it holds while it waits
+class PendingReply:
+    """It is sent once it is ready or its deadline has passed. It has no task or timer of its own,
+    since either would cost about as much as the append that it waits for.
+    """
 
-    @abstractmethod
-    def is_ready(self) -> bool:
-        """Whether `finish` can return without waiting."""
+    def __init__(self, deadline: float) -> None:
+        self.deadline = deadline
+        self.size = 1024  # roughly the memory that it holds while it waits
+        self.is_ready = False
+        self.waiter: Wakeup | None = None
 
-    @abstractmethod
-    async def finish(self) -> list[Part]: ...
+    def set_ready(self) -> None:
+        self.is_ready = True
+        if self.waiter:
+            self.waiter.set()
+
+    def encode(self) -> list[Part]:
+        raise NotImplementedError
+
+    async def finish(self) -> list[Part]:
+        """For a reply that no pipeline has been given."""
+        self.waiter = Wakeup()
+        if not self.is_ready:
+            await self.waiter.wait(self.deadline)
+        return self.encode()
 
 
 Reply = list[Part] | PendingReply
@@ -48,7 +64,9 @@ class Pipeline:
         self._unsent_replies = 0
         self._unsent_bytes = 0
         self._is_handling = False
-        self._queued = Wakeup()
+        self._due = Wakeup()
+        self._alarm_at = math.inf
+        self._alarm_moved = Wakeup()
         self._sent = Wakeup()
 
     @property
@@ -61,6 +79,7 @@ class Pipeline:
         try:
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(self._send_replies)
+                nursery.start_soon(self._keep_time)
                 while True:
                     await self._handle_next(handle)
                     while (
@@ -87,11 +106,17 @@ class Pipeline:
         reply = await handle(frame)
         self._is_handling, self.has_progressed = False, True
         self._account.release(frame_cost(frame))
-        if reply is not None:
-            self._unsent_replies += 1
-            size = self._charge(reply)
-            self._replies.append((reply, size))
-            self._queued.set()
+        if reply is None:
+            return
+        if isinstance(reply, PendingReply):
+            reply.waiter = self._due
+        self._unsent_replies += 1
+        self._replies.append((reply, self._charge(reply)))
+        if self._unsent_replies == 1 and self._is_due():
+            if self._connection.has_frame:
+                self._due.set()  # so that it shares a send with the replies to those
+            else:
+                await self._send_due()
 
     def _charge(self, reply: Reply) -> int:
         size = 0
@@ -107,26 +132,44 @@ class Pipeline:
         self._account.charge(size)
         return size
 
+    def _is_due(self) -> bool:
+        """Whether the oldest reply can go. If not, `_due` will be set when that may have changed."""
+        if not self._replies:
+            return False
+        reply = self._replies[0][0]
+        if isinstance(reply, list) or reply.is_ready:
+            return True
+        if reply.deadline < self._alarm_at:
+            if reply.deadline <= trio.current_time():
+                return True
+            self._alarm_at = reply.deadline
+            self._alarm_moved.set()
+        return False
+
+    async def _keep_time(self) -> None:
+        """Deadlines mostly rise and are seldom reached, so the alarm is left where it was."""
+        while True:
+            if not await self._alarm_moved.wait(self._alarm_at):
+                self._alarm_at = math.inf
+                self._due.set()
+
     async def _send_replies(self) -> None:
         while True:
-            while not self._replies:
-                await self._queued.wait()
-            await self._send_next()
-            self._sent.set()
+            await self._due.wait()
+            while self._is_due():
+                await self._send_due()
+                self._sent.set()
 
-    async def _send_next(self) -> None:
-        """Wait for the oldest reply, then send it together with those that are ready behind it."""
+    async def _send_due(self) -> None:
+        """Send the oldest reply, together with those that are ready behind it."""
         replies, account = self._replies, self._account
         parts: list[Part] = []
         count = total = 0
-        while replies and total < _MAX_QUEUED_BYTES:
-            reply, size = replies[0]
+        while total < _MAX_QUEUED_BYTES and (not count or self._is_due()):
+            reply, size = replies.popleft()
             if not isinstance(reply, list):
-                if parts and not reply.is_ready():
-                    break
-                reply = await reply.finish()
+                reply = reply.encode()
                 size += self._charge(reply)
-            replies.popleft()
             parts += reply
             count += 1
             total += size

@@ -10,7 +10,6 @@ from kafkalite.metadata.control import Identity
 from kafkalite.metadata.model import PartitionKey
 from kafkalite.net.peer import PeerRequest
 from kafkalite.net.pipeline import PendingReply
-from kafkalite.net.wakeup import Wakeup
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.parts import Part
 from kafkalite.replication.messages import Position, Progress, ReplicaFetch, ReplicaFetchResult
@@ -57,7 +56,6 @@ class Feed:
         self._positions: dict[PartitionKey, Position] = {}
         self._with_news: dict[PartitionKey, None] = {}
         self._is_urgent = False
-        self._wakeup = Wakeup()
         self._latest: _WaitingFetch | None = None
 
     def fetch(self, request: PeerRequest, fetch: ReplicaFetch) -> PendingReply:
@@ -67,8 +65,10 @@ class Feed:
         for position in fetch.positions:
             self._positions[position.key] = position
             self.consider(position.key, now)
+        if self._latest:
+            self._latest.set_ready()
         self._latest = _WaitingFetch(self, request, now + fetch.max_wait_ms / 1000)
-        self._wakeup.set()
+        self._latest.is_ready = self._is_urgent
         return self._latest
 
     def consider(self, key: PartitionKey, now: float) -> None:
@@ -89,17 +89,13 @@ class Feed:
             self._with_news[key] = None
             if urgent and not self._is_urgent:
                 self._is_urgent = True
-                self._wakeup.set()
+                if self._latest:
+                    self._latest.set_ready()
 
     def close(self) -> None:
         self._positions.clear()
 
-    def is_due(self, fetch: "_WaitingFetch") -> bool:
-        return self._is_urgent or fetch is not self._latest
-
-    async def answer(self, fetch: "_WaitingFetch") -> list[Part]:
-        while not self.is_due(fetch) and await self._wakeup.wait(fetch.deadline):
-            pass
+    def answer(self, fetch: "_WaitingFetch") -> list[Part]:
         answers: list[Progress] = []
         attached: list[Part] = []
         room = _MAX_REPLY_BYTES
@@ -114,6 +110,10 @@ class Feed:
                 attached += batches
                 room -= progress.size
         self._is_urgent = bool(self._with_news)
+        if self._latest is fetch:
+            self._latest = None
+        elif self._latest:
+            self._latest.is_ready = self._is_urgent
         return fetch.request.reply(ReplicaFetchResult(answers), attached)
 
     def _read(self, partition: Partition, position: Position) -> tuple[Progress, Sequence[Part]]:
@@ -159,12 +159,9 @@ def _disagreement(partition: Partition, position: Position) -> Progress | None:
 
 class _WaitingFetch(PendingReply):
     def __init__(self, feed: Feed, request: PeerRequest, deadline: float) -> None:
+        super().__init__(deadline)
         self._feed = feed
         self.request = request
-        self.deadline = deadline
 
-    def is_ready(self) -> bool:
-        return self._feed.is_due(self)
-
-    async def finish(self) -> list[Part]:
-        return await self._feed.answer(self)
+    def encode(self) -> list[Part]:
+        return self._feed.answer(self)

@@ -12,7 +12,6 @@ from kafkalite.broker.api.leader_hint import leader_hint
 from kafkalite.metadata.model import PartitionKey
 from kafkalite.metadata.topic_names import INTERNAL_TOPICS
 from kafkalite.net.pipeline import PendingReply
-from kafkalite.net.wakeup import Wakeup
 from kafkalite.protocol.batch import HEADER_SIZE, MAGIC, BatchHeader, read_header
 from kafkalite.protocol.compression import Compression
 from kafkalite.protocol.errors import ApiError, ErrorCode
@@ -41,12 +40,11 @@ class _WaitingProduce(PendingReply):
     """The response to one request, complete once every partition has its acknowledgement."""
 
     def __init__(self, context: Context, timeout_ms: int) -> None:
+        super().__init__(trio.current_time() + timeout_ms / 1000)
         self.response = ProduceResponse()
         self._context = context
         self._header = context.header
-        self._deadline = trio.current_time() + timeout_ms / 1000
-        self._waiting = 0
-        self._wakeup = Wakeup()
+        self._waiting = 1  # for the request itself, until all of it has been appended
 
     def await_acks(
         self,
@@ -71,16 +69,14 @@ class _WaitingProduce(PendingReply):
         if code:  # the batch may yet be truncated
             _remember(self._context, key, header)
         result.error_code = code
+        self.count_down()
+
+    def count_down(self) -> None:
         self._waiting -= 1
         if not self._waiting:
-            self._wakeup.set()
+            self.set_ready()
 
-    def is_ready(self) -> bool:
-        return not self._waiting
-
-    async def finish(self) -> list[Part]:
-        while self._waiting and await self._wakeup.wait(self._deadline):
-            pass
+    def encode(self) -> list[Part]:
         version = self._header.api_version
         for topic in self.response.responses:
             for result in topic.partition_responses:
@@ -123,6 +119,7 @@ async def produce(context: Context, request: ProduceRequest) -> PendingReply | N
         reply.response.responses.append(TopicProduceResponse(topic.name, results))
     if request.acks == 0 and refusal:
         raise Disconnect(f"a produce with acks=0 failed: {refusal}")
+    reply.count_down()
     return reply if request.acks else None
 
 
@@ -141,6 +138,8 @@ async def _append(
         raise ApiError(ErrorCode.INVALID_TOPIC_EXCEPTION, f"Only brokers may write to {key[0]}.")
     services = context.services
     partition = services.replicas.leader(key)
+    # Also with a refusal: it tells a producer whether its earlier batches have been deleted.
+    result.log_start_offset = partition.log.start_offset
     batch, header = await admit(
         batch, partition.settings, services.now_ms(), services.large_expansions
     )
@@ -159,7 +158,6 @@ async def _append(
         raise ApiError(
             ErrorCode.KAFKA_STORAGE_ERROR, f"The disk failed: {error.strerror}."
         ) from None
-    result.log_start_offset = partition.log.start_offset
     if header.has_log_append_time:
         result.log_append_time_ms = timestamp
     return partition, header, next_offset

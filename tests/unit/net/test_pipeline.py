@@ -1,3 +1,4 @@
+import math
 from types import SimpleNamespace
 
 import trio
@@ -13,14 +14,11 @@ MB = 1024**2
 
 
 class Later(PendingReply):
-    def __init__(self, data):
-        self.data, self.done = data, trio.Event()
+    def __init__(self, data, deadline=math.inf):
+        super().__init__(deadline)
+        self.data = data
 
-    def is_ready(self):
-        return self.done.is_set()
-
-    async def finish(self):
-        await self.done.wait()
+    def encode(self):
         return [self.data]
 
 
@@ -45,10 +43,19 @@ async def test_replies_keep_their_order_and_those_that_are_ready_share_a_send(nu
     served = await serve(nursery, [first, None, [b"2"], last])
     assert (served.unused, served.socket.sends, served.pipeline.is_working) == ([], [], True)
     for reply in first, last:
-        reply.done.set()
+        reply.set_ready()
         await wait_all_tasks_blocked()
     assert served.socket.sends == [b"12", b"3"]
     assert (served.budget.used, served.pipeline.is_working) == (0, False)
+
+
+async def test_each_reply_goes_at_its_own_deadline(nursery, autojump_clock):
+    ready = Later(b"0", 3)
+    served = await serve(nursery, [ready, Later(b"1", 5), Later(b"2", 2), Later(b"3", 9)])
+    ready.set_ready()
+    for time, sends in (4.9, [b"0"]), (5.1, [b"0", b"12"]), (9.1, [b"0", b"12", b"3"]):
+        await trio.sleep_until(time)
+        assert served.socket.sends == sends
 
 
 async def test_a_client_that_does_not_read_is_not_read_from(nursery):
