@@ -8,7 +8,8 @@ def test_what_kafka_lets_pass_is_refused(filled):
         f"{RESET} --topic NAME --to-offset -1": "from 0 to",
         f"{RESET} --all-topics --to-latest": "no offsets to reset",
         "kl-consumer-groups --describe --group NAME --verbose": "needs --members",
-        "kl-topics --list --exclude": "--exclude",
+        "kl-producer-perf-test --producer-props bootstrap.servers=ADDRESS --topic NAME "
+        "--throughput -1 --record-size 1 --num 1": "--num",
         "kl-get-offsets --topic NAME --time earliest-local": "give earliest, latest",
         "kl-console-producer --topic NAME --property parse.key=yes": "true, false",
         "kl-console-consumer --topic NAME --partition 7 --timeout-ms 100": "no partition 7",

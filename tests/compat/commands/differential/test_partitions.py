@@ -1,6 +1,7 @@
 """The tools that work on partitions: offsets, deleting records, elections and segments."""
 
 import json
+import shutil
 
 from kafkalite.client.blocking import Producer
 from tests.compat.commands.differential.comparison import Comparison, replacing, unordered
@@ -77,3 +78,14 @@ def test_dump_log(shared_cluster, kafka_tools, topic):
         assert "baseOffset: 0" in tools.same(f"{dump} {flags}")
     barred = replacing(r"\n payload:", "\n| payload:")
     tools.same(f"{dump} --print-data-log --skip-record-metadata", barred)
+
+
+def test_dump_log_decodes_commits_and_groups(shared_cluster, kafka_tools, topic, tmp_path):
+    tools = Comparison(kafka_tools, shared_cluster.bootstrap, topic)
+    tools.prepare("kl-console-producer --topic NAME", b"a\n")
+    tools.prepare("kl-console-consumer --topic NAME --group NAME --from-beginning --max-messages 1")
+    tools.prepare("kl-consumer-groups --delete --group NAME")
+    segments = shared_cluster.directory.glob("**/__consumer_offsets-*/*.log")
+    segment = max(segments, key=lambda path: path.read_bytes().count(topic.encode()))
+    copy = shutil.copy(segment, tmp_path)  # The original may grow between the two dumps.
+    assert topic in tools.same(f"kl-dump-log --offsets-decoder --files {copy}")

@@ -9,5 +9,6 @@ from tests.cluster.client import (
     test_mixed_groups,
     test_producer,
     test_topic_names,
+    test_transactions,
 )
 from tests.cluster.client.conftest import name, partitions, topic

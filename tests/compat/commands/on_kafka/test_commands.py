@@ -9,5 +9,6 @@ from tests.cluster.commands import (
     test_leader_election,
     test_perf_tests,
     test_topics,
+    test_transactions,
 )
 from tests.cluster.commands.conftest import filled, shell
