@@ -4,6 +4,7 @@ import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -24,8 +25,16 @@ if TYPE_CHECKING:
 )
 @click.argument("address", metavar="HOST:PORT[/CHROOT]")
 @click.argument("words", nargs=-1, metavar="[COMMAND]")
+@click.option(
+    "-zk-tls-config-file",
+    "--zk-tls-config-file",
+    "config",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="TLS settings and the login, as in a broker's file. Default: $KL_ZOOKEEPER_CONFIG.",
+)
 @flags.json_option
-def main(address: str, words: tuple[str, ...], as_json: bool) -> None:
+def main(address: str, words: tuple[str, ...], config: Path | None, as_json: bool) -> None:
     """Look at znodes. Without COMMAND, read commands from standard input.
 
     \b
@@ -33,11 +42,10 @@ def main(address: str, words: tuple[str, ...], as_json: bool) -> None:
     get [-s] PATH      the data
     stat PATH          versions, times and the owning session
     """
+    from kafkalite.metadata.zookeeper_access import read_access
     from kafkalite_cli.shared.znodes import open_browser
 
-    if "-zk-tls-config-file" in words:
-        raise click.UsageError("-zk-tls-config-file is not supported: there is no TLS.")
-    with open_browser(address, as_json) as browser:
+    with open_browser(address, as_json, read_access(config)) as browser:
         if words:
             browser.run(words)
         elif not _converse(browser) and not sys.stdin.isatty():

@@ -1,6 +1,5 @@
 """Reads a real ZooKeeper's tree with blocking calls, so the caller may have a loop running."""
 
-import logging
 import posixpath
 
 from kazoo.client import KazooClient
@@ -8,21 +7,22 @@ from kazoo.exceptions import KazooException, NoAuthError, NoNodeError
 from kazoo.handlers.threading import KazooTimeoutError
 
 from kafkalite.cluster.errors import ClusterError
+from kafkalite_zk.access import ANONYMOUS, Access
+from kafkalite_zk.kazoo_client import open_client
+from kafkalite_zk.store import Unreachable
 
 _TIMEOUT_S = 5.0
-_muted = logging.Logger("kazoo", level=logging.CRITICAL + 1)  # It logs every failed attempt.
 
 
-def read_znodes(connect: str, root: str) -> dict[str, bytes]:
-    client = KazooClient(connect.replace(" ", ""), logger=_muted)
+def read_znodes(connect: str, root: str, access: Access = ANONYMOUS) -> dict[str, bytes]:
+    """What an ACL keeps from this client is left out."""
     try:
-        client.start(timeout=_TIMEOUT_S)
-        return dict(sorted(_walk(client, root).items()))
+        with open_client(connect, access, _TIMEOUT_S) as client:
+            return dict(sorted(_walk(client, root).items()))
+    except Unreachable as error:
+        raise ClusterError(str(error)) from None
     except (KazooException, KazooTimeoutError):
         raise ClusterError(f"No ZooKeeper answers at {connect}.") from None
-    finally:
-        client.stop()
-        client.close()
 
 
 def _walk(client: KazooClient, root: str) -> dict[str, bytes]:

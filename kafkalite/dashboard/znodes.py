@@ -13,12 +13,15 @@ from kafkalite.client import Admin, KafkaError
 from kafkalite.dashboard.errors import DashboardError
 from kafkalite.dashboard.monitor import CLIENT_ID, Monitor
 from kafkalite.dashboard.redaction import redact
+from kafkalite.metadata.zookeeper_access import read_access
+from kafkalite_zk.access import Access
 from kafkalite_zk.kazoo_store import open_kazoo_store
-from kafkalite_zk.store import Store, StoreError
+from kafkalite_zk.store import Denied, Store, StoreError
 
 _MAX_CHILDREN = 200
 _TIMEOUT = 3.0
 _IDLE_SESSION = 30.0
+_FORBIDDEN = b'"An ACL forbids reading this znode."'
 
 
 class Znode(NamedTuple):
@@ -85,7 +88,10 @@ class Snapshots:
 class BrokersZooKeeper:
     """Reads the ZooKeeper that the brokers name, with a session only while somebody is looking."""
 
-    def __init__(self, monitor: Monitor, nursery: trio.Nursery) -> None:
+    def __init__(
+        self, monitor: Monitor, nursery: trio.Nursery, access: Access | None = None
+    ) -> None:
+        self._access = access or read_access()
         self._monitor = monitor
         self._nursery = nursery
         self._connect: str | None = None
@@ -105,6 +111,8 @@ class BrokersZooKeeper:
                     return None
                 children = await store.children(path)
                 return Znode(node.data, children, node.version, node.ephemeral_owner)
+        except Denied:
+            return Znode(_FORBIDDEN, [])
         except (KafkaError, StoreError, ValueError, trio.TooSlowError) as error:
             cause = str(error).removesuffix(".") or "it did not answer"
             raise DashboardError(f"Cannot read ZooKeeper: {cause}.") from None
@@ -112,7 +120,7 @@ class BrokersZooKeeper:
     async def _hold_session(self, task_status: trio.TaskStatus[Store]) -> None:
         self._connect = self._connect or await self._ask_a_broker()
         async with open_kazoo_store(
-            self._connect, session_timeout=10, connection_timeout=_TIMEOUT
+            self._connect, session_timeout=10, connection_timeout=_TIMEOUT, access=self._access
         ) as store:
             with trio.move_on_after(_IDLE_SESSION) as self._session:
                 self._store = store

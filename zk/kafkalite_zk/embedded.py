@@ -12,7 +12,7 @@ from functools import partial
 
 import trio
 
-from kafkalite_zk.session import Read, Reply, Request, Session, View, Write
+from kafkalite_zk.session import AclRequest, Read, Reply, Request, Session, View, Write
 from kafkalite_zk.store import Store, StoreError, Unreachable
 from kafkalite_zk.timers import Timers
 from kafkalite_zk.tree import Changes, Tree
@@ -222,6 +222,7 @@ class EmbeddedClient:
         connection.to_client.send(partial(lease.owner.on_connected, lease.id, lease.timeout, send))
 
     def _serve(self, lease: _Lease, connection: _Connection, request: Request) -> None:
+        assert not isinstance(request, AclRequest)  # nobody else can reach this tree
         if isinstance(request, Read):
             reply = self._server._read(connection, request)
         elif not self._lost_replies:

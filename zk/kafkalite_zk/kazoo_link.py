@@ -23,10 +23,9 @@ from kazoo.handlers.threading import SequentialThreadingHandler
 from kazoo.protocol.connection import CLOSE_RESPONSE, ConnectionHandler
 from kazoo.protocol.serialization import CloseInstance, Connect
 
+from kafkalite_zk.access import Access
+from kafkalite_zk.kazoo_client import MUTED
 from kafkalite_zk.kazoo_sockets import BufferedSocket, Doorbell
-
-# kazoo logs a warning for every failed attempt, and a session's password when debugging.
-_muted = logging.Logger("kazoo", level=logging.CRITICAL + 1)
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +43,12 @@ class Grant:
 
 class Link:
     def __init__(
-        self, sock: socket.socket, timeout: float, resume: Grant | None, seen_zxid: int
+        self,
+        sock: socket.socket,
+        access: Access,
+        timeout: float,
+        resume: Grant | None,
+        seen_zxid: int,
     ) -> None:
         """Start the handshake. A server that has not yet reached `seen_zxid` hangs up."""
         self.grant: Grant | None = None
@@ -58,17 +62,23 @@ class Link:
         self._token = trio.lowlevel.current_trio_token()
         self._reports: deque[Callable[[], None]] = deque()
         doorbell = Doorbell(lambda: len(self._client._queue))
-        self._handler = _Handler(self, BufferedSocket(sock), doorbell)
+        self._buffered = BufferedSocket(sock)
+        self._handler = _Handler(self, self._buffered, doorbell)
         self._client = KazooClient(
             timeout=timeout,
             client_id=resume and (resume.session_id, resume.password),
             handler=self._handler,
             connection_retry={"max_tries": 1},
-            logger=_muted,
+            auth_data=access.auth_data,
+            logger=MUTED,
         )
         self._client.last_zxid = seen_zxid
         self._client._connection = _Connection(self, self._client)
         self._client.start_async()
+
+    @property
+    def error(self) -> OSError | None:
+        return self._buffered.error
 
     def send(self, request: Any, on_result: Callable[[Any], None]) -> None:
         """Queue one of kazoo's requests. Its result, or its exception, comes on the trio loop."""
@@ -81,7 +91,8 @@ class Link:
     def abort(self) -> None:
         """Hang up, which leaves the session open."""
         with contextlib.suppress(OSError):
-            self._socket.shutdown(socket.SHUT_RDWR)
+            # An SSLSocket's own method would first turn encryption off, under the thread's feet.
+            socket.socket.shutdown(self._socket, socket.SHUT_RDWR)
 
     async def aclose(self) -> None:
         self.abort()
@@ -175,7 +186,7 @@ class _Connection(ConnectionHandler):  # type: ignore[misc]
     """Tells the link what kazoo keeps to itself: the granted timeout, and each sign of life."""
 
     def __init__(self, link: Link, client: Any) -> None:
-        super().__init__(client, client._conn_retry.copy(), logger=_muted)
+        super().__init__(client, client._conn_retry.copy(), logger=MUTED)
         self._link = link
 
     def _expand_client_hosts(self) -> list[tuple[str, str, int]]:

@@ -6,13 +6,15 @@ from typing import Any
 from kazoo import exceptions
 from kazoo.protocol import serialization as wire
 from kazoo.protocol.states import EventType
-from kazoo.security import OPEN_ACL_UNSAFE
+from kazoo.security import ACL, Id
 
-from kafkalite_zk.session import Change, Reply, Request, View, Write
+from kafkalite_zk.session import Acl, AclRequest, Change, Permit, Reply, Request, View, Write
 from kafkalite_zk.store import (
+    ANY_VERSION,
     BadVersion,
     Create,
     Delete,
+    Denied,
     Node,
     NodeExists,
     NoNode,
@@ -41,6 +43,7 @@ _REJECTIONS: dict[type, type[Rejected]] = {
 }
 _REASONS = {
     exceptions.NoAuthError: "its ACL does not allow this client",
+    exceptions.InvalidACLError: "an ACL needs an owner, and it does not know who this client is",
     exceptions.NoChildrenForEphemeralsError: "an ephemeral node cannot have children",
     exceptions.QuotaExceededError: "its quota is used up",
     exceptions.ThrottledOpError: "the server is overloaded",
@@ -62,9 +65,14 @@ class Unanswered(Exception):
     """The result is no answer to the request, and the connection is of no more use."""
 
 
-def encode(request: Request, chroot: str, on_event: Callable[[Any], None]) -> Any:
+def encode(
+    request: Request, chroot: str, acl_for: Callable[[str], Acl], on_event: Callable[[Any], None]
+) -> Any:
     if isinstance(request, Write):
-        return wire.Transaction([_encode_op(op, chroot) for op in request.ops])
+        return wire.Transaction([_encode_op(op, chroot, acl_for) for op in request.ops])
+    if isinstance(request, AclRequest):
+        path, acl = _absolute(request.path, chroot), request.replacement
+        return wire.SetACL(path, _encode_acl(acl), ANY_VERSION) if acl else wire.GetACL(path)
     watcher = on_event if request.watch else None
     return _READS[request.view](_absolute(request.path, chroot), watcher)
 
@@ -76,6 +84,10 @@ def decode(request: Request, result: Any) -> Reply:
         return None
     if isinstance(result, Exception):
         return _refusal(request.path, result)
+    if isinstance(request, AclRequest):
+        if request.replacement:
+            return True
+        return frozenset(Permit(entry.perms, entry.id.scheme, entry.id.id) for entry in result[0])
     if request.view is View.DATA:
         data, stat = result
         return Node(data or b"", stat.version, stat.czxid, stat.mzxid, stat.ephemeralOwner)
@@ -86,12 +98,16 @@ def _absolute(path: str, chroot: str) -> str:
     return chroot if chroot and path == "/" else chroot + path
 
 
-def _encode_op(op: Op, chroot: str) -> Any:
+def _encode_acl(acl: Acl) -> list[Any]:
+    return [ACL(permit.permissions, Id(permit.scheme, permit.id)) for permit in sorted(acl)]
+
+
+def _encode_op(op: Op, chroot: str, acl_for: Callable[[str], Acl]) -> Any:
     if isinstance(op, Create):
         # A sequential path is only the start of a name, so "/" there does not mean the root.
         path = chroot + op.path if op.sequential else _absolute(op.path, chroot)
         flags = _EPHEMERAL * op.ephemeral | _SEQUENTIAL * op.sequential
-        return wire.Create(path, op.data, OPEN_ACL_UNSAFE, flags)
+        return wire.Create(path, op.data, _encode_acl(acl_for(op.path)), flags)
     path = _absolute(op.path, chroot)
     if isinstance(op, Set):
         return wire.SetData(path, op.data, op.version)
@@ -113,4 +129,5 @@ def _refusal(path: str, error: Exception) -> StoreError:
     if isinstance(error, _CONNECTION_ERRORS) or not isinstance(error, exceptions.ZookeeperError):
         raise Unanswered from error
     reason = _REASONS.get(type(error), type(error).__name__)
-    return StoreError(f"ZooKeeper refused {path}: {reason}")
+    is_denial = isinstance(error, exceptions.NoAuthError | exceptions.InvalidACLError)
+    return (Denied if is_denial else StoreError)(f"ZooKeeper refused {path}: {reason}")

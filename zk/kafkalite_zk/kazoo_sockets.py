@@ -16,6 +16,7 @@ class BufferedSocket:
 
     def __init__(self, sock: socket.socket) -> None:
         sock.setblocking(True)
+        self.error: OSError | None = None  # kazoo does not say why it has hung up
         self._socket = sock
         self._received = bytearray()
         self._unsent = bytearray()
@@ -28,7 +29,12 @@ class BufferedSocket:
 
     def recv(self, size: int) -> bytes:
         if not self._received:
-            self._received += self._socket.recv(_READ_BYTES)
+            try:
+                # This is more than a TLS record holds, so nothing decrypted is left behind.
+                self._received += self._socket.recv(_READ_BYTES)
+            except OSError as error:
+                self.error = error
+                raise
         data = bytes(self._received[:size])
         del self._received[:size]
         return data

@@ -4,9 +4,10 @@ import logging
 import os
 import random
 import socket
+import ssl
 import time
 from collections.abc import AsyncIterator
-from contextlib import aclosing, asynccontextmanager
+from contextlib import ExitStack, aclosing, asynccontextmanager
 from functools import partial
 from typing import Any
 
@@ -14,10 +15,12 @@ import trio
 from kazoo.protocol.serialization import Sync
 
 from kafkalite_zk import kazoo_messages
+from kafkalite_zk.access import ANONYMOUS, Access, explain_tls_failure, refuses_certificate
 from kafkalite_zk.connect_string import ConnectString, parse_connect_string
 from kafkalite_zk.kazoo_link import Grant, Link
-from kafkalite_zk.session import Request, Session
-from kafkalite_zk.store import Store, StoreError, Unreachable
+from kafkalite_zk.protection import OPEN, Protection
+from kafkalite_zk.session import Acl, Request, Session
+from kafkalite_zk.store import Denied, Store, StoreError, Unreachable, Untrusted
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +31,7 @@ _MAX_RETRY_DELAY = 0.25
 # A server that is starting may accept a connection and never answer, so the first wait for a
 # handshake is short. It doubles after each timeout, for the sake of servers that are only slow.
 _FIRST_PATIENCE = 0.25
+_TLS_PATIENCE = 2.0  # more, for a JVM's first TLS handshake is slow
 
 # kazoo pings an idle server up to 0.4 s apart, however short the session timeout.
 _MIN_SILENCE = 0.6
@@ -38,12 +42,17 @@ _CLOSE_TIMEOUT = 1.0
 
 @asynccontextmanager
 async def open_kazoo_store(
-    connect: str, *, session_timeout: float, connection_timeout: float
+    connect: str,
+    *,
+    session_timeout: float,
+    connection_timeout: float,
+    access: Access = ANONYMOUS,
+    protection: Protection | None = None,
 ) -> AsyncIterator[Store]:
     """Open a session. `connect` is `host:port[,host:port...][/chroot]`; the chroot is created."""
     target = parse_connect_string(connect)
-    session = Session()
-    keeper = _Keeper(session, target, session_timeout)
+    session = _KazooSession(protection)
+    keeper = _Keeper(session, target, access, session_timeout)
     # A nursery would wrap every exception from the caller's block in an ExceptionGroup.
     trio.lowlevel.spawn_system_task(keeper.run, name=f"ZooKeeper session on {connect}")
     try:
@@ -53,24 +62,46 @@ async def open_kazoo_store(
                 if target.chroot:
                     await session.ensure(target.chroot)
         except trio.TooSlowError:
-            raise Unreachable(
+            raise (Untrusted if keeper.distrust else Unreachable)(
                 f"cannot reach ZooKeeper at {connect.strip()} within {connection_timeout:g} s: "
                 + ("; ".join(dict.fromkeys(keeper.failures.values())) or "no answer")
             ) from None
         except StoreError as error:
-            raise Unreachable(f"cannot use ZooKeeper at {connect.strip()}: {error}") from None
+            kind = Untrusted if isinstance(error, Denied) else Unreachable
+            raise kind(f"cannot use ZooKeeper at {connect.strip()}: {error}") from None
         session.chroot = target.chroot
         yield session
     finally:
         await keeper.close()
 
 
+class _KazooSession(Session):
+    def __init__(self, protection: Protection | None) -> None:
+        super().__init__()
+        self._protection = protection
+
+    def acl_for(self, path: str) -> Acl:
+        return self._protection.acl(path) if self._protection else OPEN
+
+    async def protect(self) -> None:
+        if self._protection:
+            await self._protection.apply(self)
+
+
+class _Distrust(OSError):
+    """One side did not accept the other's credentials."""
+
+
 class _Keeper:
     """Carries a session over one connection after another."""
 
-    def __init__(self, session: Session, target: ConnectString, timeout: float) -> None:
+    def __init__(
+        self, session: _KazooSession, target: ConnectString, access: Access, timeout: float
+    ) -> None:
         self.failures: dict[tuple[str, int], str] = {}  # the latest, for each server
+        self.distrust: set[tuple[str, int]] = set()  # those whose failure was over credentials
         self._session = session
+        self._access = access
         self._servers = random.sample(target.servers, len(target.servers))  # to spread the load
         self._timeout = timeout
         self._grant: Grant | None = None
@@ -118,25 +149,42 @@ class _Keeper:
                 cause = os.strerror(error.errno).lower() if error.errno else str(error)
                 self.failures[server] = cause
                 self._patience[server] = _FIRST_PATIENCE
+                if isinstance(error, _Distrust):
+                    if self._grant and server not in self.distrust:
+                        log.warning("Cannot return to ZooKeeper at %s:%d: %s", *server, cause)
+                    self.distrust.add(server)
+                    await trio.sleep(_MAX_RETRY_DELAY)  # handshakes cost the server too
 
     async def _connect(self, server: tuple[str, int], family: int, address: Any) -> None:
         deadline = trio.current_time() + self._patience[server]
         # A server refuses, without a word, a client that has seen more than it has. That keeps
         # reads from going back in time, but a server that lost its data would refuse for ever.
         overdue = trio.current_time() - self._last_connected > self._timeout
-        with socket.socket(family) as sock:
+        with ExitStack() as stack:
+            sock = stack.enter_context(socket.socket(family))
             sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             with trio.fail_at(deadline), trio.socket.from_stdlib_socket(sock.dup()) as dialler:
                 await dialler.connect(address)
             if sock.getsockname() == sock.getpeername():
                 # Dialling a closed local port often enough ends in a socket connected to itself.
                 raise OSError("connection refused")
-            link = Link(sock, self._timeout, self._grant, 0 if overdue else self._seen_zxid)
+            if self._access.tls:
+                deadline += _TLS_PATIENCE
+                with trio.fail_at(deadline):
+                    sock = stack.enter_context(await _start_tls(sock, self._access.tls, server[0]))
+            seen_zxid = 0 if overdue else self._seen_zxid
+            link = Link(sock, self._access, self._timeout, self._grant, seen_zxid)
             async with aclosing(link):
                 with trio.fail_at(deadline):
                     await link.greeted.wait()
+                # In TLS 1.3 a server refuses a certificate only after the client has finished.
+                if isinstance(link.error, ssl.SSLError) and refuses_certificate(link.error):
+                    raise _Distrust(explain_tls_failure(link.error))
                 if link.grant is None or (link.grant.expired and self._grant is None):
-                    raise OSError("the server hung up (not ZooKeeper, no quorum, or at its limit)")
+                    hint = "it distrusts this client" if self._access.tls else "it expects TLS"
+                    raise OSError(
+                        f"the server hung up (not ZooKeeper, no quorum, at its limit, or {hint})"
+                    )
                 if link.grant.expired:
                     self._expire()
                     return
@@ -144,7 +192,10 @@ class _Keeper:
                 self.failures.pop(server, None)
                 await self._carry(link, link.grant)
         if self._link:
+            self.distrust.discard(server)
             self._on_disconnected(server)
+        else:
+            self.failures[server] = "the server dropped the session (it may want another login)"
 
     async def _carry(self, link: Link, grant: Grant) -> None:
         # A write that lost its reply may have reached another member of the ensemble. After a
@@ -190,16 +241,39 @@ class _Keeper:
         self._session.on_expired()
 
 
+async def _start_tls(plain: socket.socket, context: ssl.SSLContext, host: str) -> ssl.SSLSocket:
+    """Shake hands on the loop, where it can be cancelled. The result takes `plain` over."""
+    plain.setblocking(False)
+    with ExitStack() as on_failure:
+        sock = context.wrap_socket(plain, server_hostname=host, do_handshake_on_connect=False)
+        on_failure.enter_context(sock)
+        while True:
+            try:
+                sock.do_handshake()
+            except ssl.SSLWantReadError:
+                await trio.lowlevel.wait_readable(sock)
+            except ssl.SSLWantWriteError:
+                await trio.lowlevel.wait_writable(sock)
+            except (ssl.SSLEOFError, ConnectionError):
+                raise OSError("the server hung up on TLS (is that its secureClientPort?)") from None
+            except ssl.SSLError as error:
+                raise _Distrust(explain_tls_failure(error)) from None
+            else:
+                on_failure.pop_all()
+                return sock
+
+
 class _Carrier:
     """Passes a session's requests to one link, and the link's replies and events back."""
 
-    def __init__(self, session: Session, link: Link) -> None:
+    def __init__(self, session: _KazooSession, link: Link) -> None:
         self._session = session
         self._link = link
         self._failed = False
 
     def send(self, request: Request) -> None:
-        message = kazoo_messages.encode(request, self._session.chroot, self._on_event)
+        session = self._session
+        message = kazoo_messages.encode(request, session.chroot, session.acl_for, self._on_event)
         self._link.send(message, partial(self._on_result, request))
 
     def _on_result(self, request: Request, result: Any) -> None:

@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import cast
+from typing import NamedTuple, cast
 
 import trio
 
@@ -60,10 +60,27 @@ class Write:
     ops: tuple[Op, ...]
 
 
-Request = Read | Write
+class Permit(NamedTuple):
+    permissions: int
+    scheme: str
+    id: str
+
+
+Acl = frozenset[Permit]
+
+
+@dataclass(frozen=True, slots=True)
+class AclRequest:
+    """Reads a node's ACL, or replaces it. Like a read, it can safely be sent again."""
+
+    path: str
+    replacement: Acl | None = None
+
+
+Request = Read | Write | AclRequest
 
 # None answers a read of a missing node; True, a write that applied or an EXISTS that found one.
-Reply = Node | list[str] | bool | StoreError | None
+Reply = Node | list[str] | Acl | bool | StoreError | None
 
 
 @dataclass(slots=True)
@@ -127,6 +144,13 @@ class Session(Store):
     async def write(self, *ops: Op) -> None:
         check_write(ops, self.chroot)
         await self._perform([_Call(Write(ops))] if ops else [])
+
+    async def ask(self, requests: Sequence[Request]) -> list[Reply]:
+        """Pipeline requests that set no watch."""
+        replies: list[Reply] = []
+        for start in range(0, len(requests), _READ_BATCH):
+            replies += await self._perform(list(map(_Call, requests[start : start + _READ_BATCH])))
+        return replies
 
     async def wait_expired(self) -> None:
         await self._ended.wait()

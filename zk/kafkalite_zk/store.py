@@ -66,6 +66,14 @@ class Unreachable(StoreError):
     """No session could be opened in time."""
 
 
+class Untrusted(Unreachable):
+    """A server answered, but it or this client did not accept the other's credentials."""
+
+
+class Denied(StoreError):
+    """A znode's ACL does not allow this client."""
+
+
 class SessionExpired(StoreError):
     """The session is over and its ephemeral nodes are gone. A write in flight may have applied."""
 
@@ -135,6 +143,9 @@ class Store(ABC):
     @abstractmethod
     async def wait_expired(self) -> None:
         """Return once the session is known to be over."""
+
+    async def protect(self) -> None:  # noqa: B027
+        """If this store gives ACLs to the nodes that it creates, give them to older ones too."""
 
     async def ensure(self, path: str, data: bytes = b"") -> None:
         """Create a persistent node, and its parents, unless it exists."""

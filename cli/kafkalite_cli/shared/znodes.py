@@ -3,7 +3,6 @@
 They use kazoo's own client: a `Store` holds only part of a stat, and creates its chroot.
 """
 
-import logging
 import posixpath
 import time
 from collections.abc import Iterator, Sequence
@@ -16,7 +15,8 @@ from kazoo.exceptions import KazooException, NoAuthError, NoNodeError
 from kazoo.handlers.threading import KazooTimeoutError
 
 from kafkalite_cli.formats.output import print_json
-from kafkalite_zk.connect_string import parse_connect_string
+from kafkalite_zk.access import ANONYMOUS, Access
+from kafkalite_zk.kazoo_client import open_client
 
 _TIMEOUT = 5.0
 _OPTIONS = {"ls": {"-s", "-R"}, "get": {"-s"}, "stat": set()}
@@ -39,21 +39,9 @@ _STAT_FIELDS = {
 
 
 @contextmanager
-def open_browser(address: str, as_json: bool) -> Iterator["Browser"]:
-    parse_connect_string(address)
-    logging.getLogger("kazoo").addHandler(logging.NullHandler())  # It logs every failed attempt.
-    client = KazooClient(address.replace(" ", ""), read_only=True)
-    try:
-        client.start(timeout=_TIMEOUT)
-    except KazooTimeoutError:
-        raise click.ClickException(
-            f"No ZooKeeper answers at {address}. Check the address, and that it is running."
-        ) from None
-    try:
+def open_browser(address: str, as_json: bool, access: Access = ANONYMOUS) -> Iterator["Browser"]:
+    with open_client(address, access, _TIMEOUT) as client:
         yield Browser(client, as_json)
-    finally:
-        client.stop()
-        client.close()
 
 
 class Browser:
@@ -78,7 +66,10 @@ class Browser:
         except NoNodeError:
             raise click.ClickException(f"Node does not exist: {path}") from None
         except NoAuthError:
-            raise click.ClickException(f"An ACL forbids reading {path}.") from None
+            raise click.ClickException(
+                f"An ACL forbids reading {path}. Give the brokers' credentials with "
+                "-zk-tls-config-file."
+            ) from None
         except (KazooException, KazooTimeoutError) as error:
             cause = type(error).__name__
             raise click.ClickException(f"ZooKeeper did not read {path} ({cause}).") from None
@@ -117,7 +108,7 @@ class Browser:
         return [posixpath.join(path, name) for name in sorted(names)]
 
     def _descendants(self, path: str) -> Iterator[str]:
-        with suppress(NoNodeError):  # It was deleted during the walk.
+        with suppress(NoNodeError, NoAuthError):  # It was deleted during the walk, or is secret.
             children = self._children(path)
             yield from children
             for child in children:

@@ -2,11 +2,13 @@
 
 import ipaddress
 import re
+import ssl
 from dataclasses import dataclass
 from pathlib import Path
 
 from kafkalite_zk.processes import StartError
 from kafkalite_zk.properties import read_properties
+from kafkalite_zk.server import tls
 
 _DEFAULTS = {
     "admin.enableServer": "false",  # It would take port 8080, and needs Jetty.
@@ -15,6 +17,7 @@ _DEFAULTS = {
 }
 _WHOLE_NUMBERS = {
     "clientPort": range(1, 2**16),
+    "secureClientPort": range(1, 2**16),
     "tickTime": range(1, 2**31),
     "initLimit": range(1, 2**31),
     "syncLimit": range(1, 2**31),
@@ -24,6 +27,7 @@ _WHOLE_NUMBERS = {
     "autopurge.snapRetainCount": range(2**31),
     "autopurge.purgeInterval": range(2**31),
 }
+_CLIENT_PORTS = ("clientPort", "secureClientPort")
 _HOST = r"\[[^\]]+\]|[^\s:;]+"
 _MEMBER = re.compile(
     rf"(?P<peer>(?P<host>{_HOST}):(?P<quorum>\d+):(?P<election>\d+)(:(?P<role>participant|observer))?)"
@@ -47,10 +51,19 @@ class ServerConfig:
     path: Path
     data_dir: Path
     bind_host: str
-    port: int
+    port: int  # The secure one, if there is one.
     members: dict[int, Member]  # Empty for a server that runs alone.
     my_id: int | None
     settings: dict[str, str]
+    tls: ssl.SSLContext | None  # What a probe of `port` needs.
+
+    @property
+    def client_ports(self) -> dict[str, tuple[str, int]]:
+        return {
+            key: (self.settings[f"{key}Address"].strip("[]"), int(self.settings[key]))
+            for key in _CLIENT_PORTS
+            if key in self.settings
+        }
 
     @property
     def host(self) -> str:
@@ -86,9 +99,26 @@ def read_config(path: Path) -> ServerConfig:
         members, my_id = {}, None
 
     across_hosts = not all(_is_loopback(member.host) for member in members.values())
-    host = settings.setdefault("clientPortAddress", "0.0.0.0" if across_hosts else "127.0.0.1")
-    port = int(settings.setdefault("clientPort", "2181"))
-    return ServerConfig(path, data_dir, host.strip("[]"), port, members, my_id, settings)
+    try:
+        tls.complete(settings)
+    except tls.Unusable as error:
+        raise file.bad(error.key, error.remedy) from None
+    key = _complete_client_ports(settings, "0.0.0.0" if across_hosts else "127.0.0.1")
+    host, port = settings[f"{key}Address"].strip("[]"), int(settings[key])
+    context = tls.probe_context(settings) if key == "secureClientPort" else None
+    return ServerConfig(path, data_dir, host, port, members, my_id, settings, context)
+
+
+def _complete_client_ports(settings: dict[str, str], default_host: str) -> str:
+    """Return the key of the port to report. Beside a secure one, a plain one is never assumed."""
+    host = settings.setdefault("clientPortAddress", default_host)
+    if "secureClientPort" not in settings:
+        settings.setdefault("clientPort", "2181")
+        return "clientPort"
+    settings.setdefault("secureClientPortAddress", host)
+    if "clientPort" not in settings:
+        del settings["clientPortAddress"]  # ZooKeeper refuses an address without its port.
+    return "secureClientPort"
 
 
 class _File:
@@ -107,12 +137,12 @@ class _File:
         for key, value in self.values.items():
             allowed = _WHOLE_NUMBERS.get(key)
             if allowed and not (re.fullmatch("-?[0-9]{1,10}", value) and int(value) in allowed):
-                raise self._bad(key, f"Use a whole number from {allowed[0]} to {allowed[-1]}.")
+                raise self.bad(key, f"Use a whole number from {allowed[0]} to {allowed[-1]}.")
             if key in ("dataDir", "dataLogDir") and value.startswith(('"', "'")):
-                raise self._bad(key, "Remove the quotes: they would become part of the path.")
+                raise self.bad(key, "Remove the quotes: they would become part of the path.")
             # ZooKeeper records such changes by rewriting its file, and it only gets a copy.
             if key == "dynamicConfigFile" or (key, value.lower()) == ("reconfigEnabled", "true"):
-                raise self._bad(key, "Remove it, and list the members here as server.N lines.")
+                raise self.bad(key, "Remove it, and list the members here as server.N lines.")
 
     def member_lines(self) -> dict[int, re.Match[str]]:
         lines = {}
@@ -125,11 +155,11 @@ class _File:
                     and re.fullmatch(r"server\.(0|[1-9][0-9]*)", key)
                     and all(0 < int(port) < 2**16 for port in ports if port)
                 ):
-                    raise self._bad(key, "Write it like server.1=host:2888:3888")
+                    raise self.bad(key, "Write it like server.1=host:2888:3888")
                 lines[int(key.removeprefix("server."))] = line
         return lines
 
-    def _bad(self, key: str, remedy: str) -> StartError:
+    def bad(self, key: str, remedy: str) -> StartError:
         entry = self._entries[key]
         return StartError(
             f"{self._path}, line {entry.line}: {key} cannot be {entry.value!r}. {remedy}"

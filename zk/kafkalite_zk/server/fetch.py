@@ -83,25 +83,40 @@ JARS = [
     ),
 ]
 
+_NETTY = {
+    "buffer": "32226218d854c2e51d4935a7ebe4663b72ecb9af4da881b86bf518e61aed48d3",
+    "codec": "c497934a057444b126a86e06f2b509188e48ca6c5a5e14c182a02f1e8c8d5fdb",
+    "common": "991a69b1594dcad9926e268e7e94530cfdaa89feef42af26922a302d3e2e9212",
+    "handler": "9b49be98e36bb79a2025ffb5159aec87da2720cfa545f56de39c3bc108587b1b",
+    "resolver": "3b6c9f9f6f360747213d154971dec1fc8852820dc1a98d055ff09d09676f8836",
+    "transport": "c0921ea0e79c3b936daabe08a26e926642a4ad24951d6115fb43362c21dfeb10",
+    "transport-classes-epoll": ("38edbceb4d0f3c1c87bc8db9f812d317342c9c8e95a4a052fb796a2f78ad098e"),
+    "transport-native-unix-common": (
+        "8ae5618f69326e6d17b77b0140f9d277118dbd23906ca07638bc01365728c650"
+    ),
+}
+TLS_JARS = [Jar("io.netty", f"netty-{part}", "4.1.119.Final", sha) for part, sha in _NETTY.items()]
 
-def fetch_jars() -> list[Path]:
+
+def fetch_jars(tls: bool = False) -> list[Path]:
+    jars = JARS + TLS_JARS if tls else JARS
     cache = Path(os.environ.get("KL_CACHE_DIR") or platformdirs.user_cache_dir("kafkalite"))
     directory = cache.absolute() / f"zookeeper-{VERSION}"
-    if not _is_complete(directory):
+    if not _is_complete(directory, jars):
         directory.mkdir(parents=True, exist_ok=True)
         # Two Mavens that fill one local repository at once trip over each other's files.
         with (directory / "fetch.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            if not _is_complete(directory):
-                _fetch_into(directory)
-    return [directory / jar.file_name for jar in JARS]
+            if not _is_complete(directory, jars):
+                _fetch_into(directory, jars)
+    return [directory / jar.file_name for jar in jars]
 
 
-def _is_complete(directory: Path) -> bool:
-    return all(jar.is_intact_in(directory) for jar in JARS)
+def _is_complete(directory: Path, jars: list[Jar]) -> bool:
+    return all(jar.is_intact_in(directory) for jar in jars)
 
 
-def _fetch_into(directory: Path) -> None:
+def _fetch_into(directory: Path, jars: list[Jar]) -> None:
     maven = shutil.which("mvn")
     if maven is None:
         raise StartError(
@@ -112,7 +127,7 @@ def _fetch_into(directory: Path) -> None:
     log = directory / "fetch.log"
     with tempfile.TemporaryDirectory(dir=directory) as name, log.open("wb") as output:
         scratch = Path(name)
-        (scratch / "pom.xml").write_text(_pom())
+        (scratch / "pom.xml").write_text(_pom(jars))
         command = [maven, "--batch-mode", _COPY_GOAL, "-DoutputDirectory=."]
         if subprocess.call(
             command, cwd=scratch, stdin=subprocess.DEVNULL, stdout=output, stderr=output
@@ -121,7 +136,7 @@ def _fetch_into(directory: Path) -> None:
                 f"Maven could not fetch ZooKeeper (see {log}). "
                 "Check the network, or set KL_ZOOKEEPER_HOME to an unpacked ZooKeeper."
             )
-        for jar in JARS:
+        for jar in jars:
             if not jar.is_intact_in(scratch):
                 raise StartError(
                     f"The {jar.file_name} from Maven has the wrong SHA-256. "
@@ -130,12 +145,12 @@ def _fetch_into(directory: Path) -> None:
             (scratch / jar.file_name).replace(directory / jar.file_name)
 
 
-def _pom() -> str:
+def _pom(jars: list[Jar]) -> str:
     """A project that lists the jars, so that one run of Maven copies them all."""
     items = "".join(
         f"<artifactItem><groupId>{jar.group}</groupId><artifactId>{jar.artifact}</artifactId>"
         f"<version>{jar.version}</version></artifactItem>"
-        for jar in JARS
+        for jar in jars
     )
     return f"""<project>
       <modelVersion>4.0.0</modelVersion>

@@ -30,7 +30,7 @@ def find_java() -> str:
     raise StartError(f"ZooKeeper needs Java, and {cause}. {_INSTALL_JAVA}")
 
 
-def find_jars() -> list[Path]:
+def find_jars(tls: bool = False) -> list[Path]:
     """The ZooKeeper that the user named, else an installed one, else the pinned one."""
     if named := os.environ.get("KL_ZOOKEEPER_HOME"):
         if jars := _jars_in(Path(named)):
@@ -42,7 +42,7 @@ def find_jars() -> list[Path]:
     for directory in [Path(home), *_INSTALLED] if home else _INSTALLED:
         if jars := _jars_in(directory):
             return jars
-    return fetch_jars()
+    return fetch_jars(tls)
 
 
 def _works(java: str | Path) -> bool:

@@ -14,7 +14,7 @@ from typing import NoReturn
 
 from kafkalite_zk.processes import Child, Process, StartError, spawn
 from kafkalite_zk.properties import format_properties
-from kafkalite_zk.server import probe
+from kafkalite_zk.server import probe, tls
 from kafkalite_zk.server.config import ServerConfig
 from kafkalite_zk.server.installation import find_jars, find_java
 
@@ -53,7 +53,7 @@ def start_server(
     try:
         if not child.wait_until(lambda: _is_ready(config, child.process), timeout_s):
             raise StartError(_explain(child, config, timeout_s))
-        serving = not config.members or probe.grants_session(config.host, config.port)
+        serving = not config.members or probe.grants_session(config.host, config.port, config.tls)
     except BaseException:
         child.kill()
         raise
@@ -70,7 +70,7 @@ def exec_server(config: ServerConfig) -> NoReturn:
 @contextlib.contextmanager
 def _prepared(config: ServerConfig) -> Iterator[tuple[list[str], int]]:
     """Yield the command, and a descriptor that keeps the data directory locked while it is open."""
-    java, jars = find_java(), find_jars()
+    java, jars = find_java(), find_jars(tls.uses_tls(config.settings))
     with _lock(config) as lock_fd:
         for host, port, setting in _endpoints(config):
             _check_free(host, port, f"{setting} in {config.path}")
@@ -112,7 +112,8 @@ def _tidy_my_id(config: ServerConfig) -> None:
 
 
 def _endpoints(config: ServerConfig) -> Iterator[tuple[str, int, str]]:
-    yield config.bind_host, config.port, "clientPort or clientPortAddress"
+    for key, (host, port) in config.client_ports.items():
+        yield host, port, f"{key} or {key}Address"
     if config.my_id is not None:
         me = config.members[config.my_id]
         everywhere = config.settings.get("quorumListenOnAllIPs", "").lower() == "true"
@@ -139,20 +140,22 @@ def _environment() -> dict[str, str]:
 
 
 def _is_ready(config: ServerConfig, process: Process) -> bool:
-    if not probe.status(config.host, config.port):  # much cheaper than listing its sockets
+    server = config.host, config.port, config.tls
+    is_answering = bool(probe.status(*server))  # much cheaper than listing its sockets
+    if not (is_answering or (config.tls and probe.turns_us_away(*server[:2], config.tls))):
         return False
     # Another server may have taken the port since we checked, and would answer just as well.
     ports = process.listening_ports()
-    if config.port not in ports:
+    if any(port not in ports for _, port in config.client_ports.values()):
         return False
     if config.my_id is None:
-        return probe.grants_session(config.host, config.port)
+        return not is_answering or probe.grants_session(*server)
     if config.members[config.my_id].election_port not in ports:
         return False
-    if probe.grants_session(config.host, config.port):
+    if not is_answering or probe.grants_session(*server):
         return True
     # Waiting for a quorum here would keep the user from starting the members that make one.
-    return bool(probe.status(config.host, config.port)) and not probe.quorum_is_possible(config)
+    return bool(probe.status(*server)) and not probe.quorum_is_possible(config)
 
 
 def _explain(child: Child, config: ServerConfig, timeout_s: float) -> str:

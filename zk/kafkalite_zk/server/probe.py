@@ -5,11 +5,14 @@ then. So each probe is a real exchange with a short timeout, and the caller trie
 """
 
 import socket
+import ssl
 import struct
 
+from kafkalite_zk.access import refuses_certificate
 from kafkalite_zk.server.config import ServerConfig
 
 _TIMEOUT_S = 0.25
+_TLS_TIMEOUT_S = 3.0  # A JVM's first handshake is slow.
 # Length, protocol version, last zxid seen, session timeout, session id, password, read-only flag.
 _CONNECT_REQUEST = struct.pack(">iiqiqi16x?", 45, 0, 0, 5000, 0, 16, False)
 # Length, protocol version, granted timeout, session id.
@@ -17,11 +20,11 @@ _CONNECT_RESPONSE = struct.Struct(">iiiq")
 _CLOSE_REQUEST = struct.pack(">iii", 8, 1, -11)
 
 
-def grants_session(host: str, port: int) -> bool:
-    if "Mode: " not in status(host, port):
+def grants_session(host: str, port: int, tls: ssl.SSLContext | None = None) -> bool:
+    if "Mode: " not in status(host, port, tls):
         return False  # A handshake that comes too early leaves a stack trace in the server's log.
     try:
-        with socket.create_connection((host, port), _TIMEOUT_S) as connection:
+        with _connect(host, port, tls) as connection:
             connection.sendall(_CONNECT_REQUEST)
             # Granting a session takes an fsync, and a busy disk makes that slow.
             connection.settimeout(4 * _TIMEOUT_S)
@@ -34,15 +37,33 @@ def grants_session(host: str, port: int) -> bool:
         return False
 
 
-def status(host: str, port: int) -> str:
+def status(host: str, port: int, tls: ssl.SSLContext | None = None) -> str:
     """The reply to `srvr`, which is always enabled and needs no quorum. Empty if there is none."""
     try:
-        with socket.create_connection((host, port), _TIMEOUT_S) as connection:
-            connection.sendall(b"srvr")
-            with connection.makefile("rb") as reply:
-                return reply.read(4096).decode(errors="replace")
+        return _ask_status(host, port, tls)
     except OSError:
         return ""
+
+
+def turns_us_away(host: str, port: int, tls: ssl.SSLContext) -> bool:
+    """Whether the server is up, but does not take its own certificate from a client."""
+    try:
+        _ask_status(host, port, tls)
+    except OSError as error:
+        return refuses_certificate(error)
+    return False
+
+
+def _ask_status(host: str, port: int, tls: ssl.SSLContext | None) -> str:
+    with _connect(host, port, tls) as connection:
+        connection.sendall(b"srvr")
+        with connection.makefile("rb") as reply:
+            return reply.read(4096).decode(errors="replace")
+
+
+def _connect(host: str, port: int, tls: ssl.SSLContext | None) -> socket.socket:
+    connection = socket.create_connection((host, port), _TLS_TIMEOUT_S if tls else _TIMEOUT_S)
+    return tls.wrap_socket(connection) if tls else connection
 
 
 def quorum_is_possible(config: ServerConfig) -> bool:

@@ -1,0 +1,97 @@
+"""Checks a server's security settings. ZooKeeper opens its key files only once a client comes."""
+
+import re
+import ssl
+from collections.abc import Mapping
+from pathlib import Path
+
+from kafkalite_zk.access import ONLY_PEM, AccessError, client_context, load_keystore, read_pem
+
+_NETTY = "org.apache.zookeeper.server.NettyServerCnxnFactory"
+_PKCS8 = b"-----BEGIN PRIVATE KEY-----"
+_SASL = re.compile(r"kerberos\..*|sessionRequireClientSASLAuth|requireClientAuthScheme")
+
+
+class Unusable(Exception):
+    def __init__(self, key: str, remedy: str) -> None:
+        self.key = key
+        self.remedy = remedy
+
+
+def uses_tls(settings: Mapping[str, str]) -> bool:
+    return bool(_serves_clients(settings) or _serves_members(settings))
+
+
+def complete(settings: dict[str, str]) -> None:
+    """Add what TLS needs and a file may leave out."""
+    for key, value in settings.items():
+        if _SASL.fullmatch(key) and value.lower() != "false":
+            raise Unusable(
+                key,
+                "kafkalite cannot log in to ZooKeeper with SASL or Kerberos. Remove it, and "
+                "require client certificates with secureClientPort.",
+            )
+    if asked_by := _serves_clients(settings):
+        _complete_stores(settings, "ssl", asked_by)
+        if settings.setdefault("serverCnxnFactory", _NETTY) != _NETTY:
+            raise Unusable("serverCnxnFactory", "Remove it: only Netty serves TLS.")
+    elif "ssl.keyStore.location" in settings:
+        raise Unusable("ssl.keyStore.location", "It has no effect without secureClientPort.")
+    if asked_by := _serves_members(settings):
+        _complete_stores(settings, "ssl.quorum", asked_by)
+        settings.setdefault("fips-mode", "false")  # With it, members' host names go unchecked.
+
+
+def probe_context(settings: Mapping[str, str]) -> ssl.SSLContext:
+    """For asking our own server whether it is ready, with its own certificate.
+
+    The caller knows the server by the process that holds the port, and tells it nothing.
+    """
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    load_keystore(context, Path(settings["ssl.keyStore.location"]))
+    return context
+
+
+def _serves_clients(settings: Mapping[str, str]) -> str | None:
+    """The setting that asks for it, if any."""
+    if "secureClientPort" in settings:
+        return "secureClientPort"
+    return _first_true(settings, "client.portUnification")
+
+
+def _serves_members(settings: Mapping[str, str]) -> str | None:
+    return _first_true(settings, "sslQuorum", "portUnification")
+
+
+def _first_true(settings: Mapping[str, str], *keys: str) -> str | None:
+    return next((key for key in keys if settings.get(key, "").lower() == "true"), None)
+
+
+def _complete_stores(settings: dict[str, str], prefix: str, asked_by: str) -> None:
+    client_auth = settings.get(f"{prefix}.clientAuth", "need").lower()
+    if client_auth not in ("need", "want", "none"):
+        raise Unusable(f"{prefix}.clientAuth", "Use need, want or none.")
+    for store, check in (("keyStore", _check_keystore), ("trustStore", client_context)):
+        location, kind = f"{prefix}.{store}.location", f"{prefix}.{store}.type"
+        if location not in settings:
+            if (prefix, store, client_auth) == ("ssl", "trustStore", "none"):
+                continue
+            # Without a truststore, Java would let in whoever has a public authority's certificate.
+            raise Unusable(asked_by, f"Add {location}, the path of a PEM file.")
+        if settings.setdefault(kind, "PEM").upper() != "PEM":
+            raise Unusable(kind, ONLY_PEM)
+        path = Path(settings[location]).expanduser().absolute()
+        settings[location] = str(path)
+        try:
+            check(path)
+        except AccessError as error:
+            raise Unusable(location, str(error)) from None
+
+
+def _check_keystore(path: Path) -> None:
+    if b"PRIVATE KEY-----" in (pem := read_pem(path)) and _PKCS8 not in pem:
+        raise AccessError(
+            "Its key must be unencrypted PKCS #8, as `openssl pkcs8 -topk8 -nocrypt` writes it."
+        )
+    load_keystore(ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), path)
