@@ -27,30 +27,38 @@ def existing_topic(cluster: Cluster, name: str) -> Topic:
 def plan_creation(
     cluster: Cluster, brokers: Sequence[BrokerInfo], request: CreateTopic
 ) -> list[Replicas]:
-    check_topic_name(request.name)
+    """Of several faults, the one reported is the one that Kafka finds first."""
     if request.name in cluster.topics:
         raise ApiError(ErrorCode.TOPIC_ALREADY_EXISTS, f"Topic '{request.name}' already exists.")
-    folded = collision_key(request.name)
-    if twin := next((name for name in cluster.topics if collision_key(name) == folded), None):
+    if not request.assignment:
+        _check_counts(brokers, request.partitions, request.replication_factor)
+    _check_new_name(cluster, request.name)
+    assignment = [replicas for _, replicas in sorted(request.assignment.items())]
+    if sorted(request.assignment) != list(range(len(assignment))):
+        raise _bad_assignment("Partitions must be numbered from 0, without gaps.")
+    if assignment:
+        _check_assignment(cluster, assignment, len(assignment[0]), 0)
+    check_config("topics", request.config)
+    return assignment or _place(
+        cluster, brokers, request.partitions, request.replication_factor, []
+    )
+
+
+def _check_new_name(cluster: Cluster, name: str) -> None:
+    check_topic_name(name)
+    folded = collision_key(name)
+    if twin := next((other for other in cluster.topics if collision_key(other) == folded), None):
         raise ApiError(
             ErrorCode.INVALID_TOPIC_EXCEPTION,
-            f"Topic '{request.name}' collides with '{twin}': '.' and '_' count as the same.",
+            f"Topic '{name}' collides with '{twin}': '.' and '_' count as the same.",
         )
-    if len(request.name) > _MAX_CASE_TWIN_LENGTH and any(
-        name.lower() == request.name.lower() for name in cluster.topics
+    if len(name) > _MAX_CASE_TWIN_LENGTH and any(
+        other.lower() == name.lower() for other in cluster.topics
     ):
         raise ApiError(
             ErrorCode.INVALID_TOPIC_EXCEPTION,
             f"Names that differ only in case may have {_MAX_CASE_TWIN_LENGTH} characters.",
         )
-    check_config("topics", request.config)
-    if not request.assignment:
-        return _place(cluster, brokers, request.partitions, request.replication_factor, [])
-    if sorted(request.assignment) != list(range(len(request.assignment))):
-        raise _bad_assignment("Partitions must be numbered from 0, without gaps.")
-    assignment = [replicas for _, replicas in sorted(request.assignment.items())]
-    _check_assignment(cluster, assignment, len(assignment[0]), 0)
-    return assignment
 
 
 def plan_growth(
@@ -91,6 +99,13 @@ def _place(
     replication_factor: int,
     current: list[Replicas],
 ) -> list[Replicas]:
+    _check_counts(brokers, count, replication_factor)
+    _check_room(cluster, count, len(current))
+    everyone = (state.replicas for _, state in cluster.partitions())
+    return place(brokers, count, replication_factor, current, everyone)
+
+
+def _check_counts(brokers: Sequence[BrokerInfo], count: int, replication_factor: int) -> None:
     if count <= 0:
         raise ApiError(ErrorCode.INVALID_PARTITIONS, "A topic needs at least one partition.")
     if replication_factor <= 0:
@@ -101,9 +116,6 @@ def _place(
             f"Replication factor: {replication_factor} larger than available brokers: "
             f"{len(brokers)}. Start more brokers, or ask for fewer replicas.",
         )
-    _check_room(cluster, count, len(current))
-    everyone = (state.replicas for _, state in cluster.partitions())
-    return place(brokers, count, replication_factor, current, everyone)
 
 
 def _check_assignment(

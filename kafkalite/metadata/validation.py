@@ -65,12 +65,13 @@ def check_config(entity_type: str, config: Mapping[str, str]) -> None:
 def edit_config(entity_type: str, config: Config, edits: Iterable[ConfigEdit]) -> Config:
     edited = dict(config)
     for edit in edits:
-        setting = dynamic_setting(entity_type, edit.name)
-        if edit.operation == DELETE:
+        if edit.operation == DELETE:  # what is not there is gone already, whatever its name
             edited.pop(edit.name, None)
-        elif edit.value is None:
+            continue
+        if edit.value is None:
             raise ApiError(ErrorCode.INVALID_REQUEST, f"Null value not supported for: {edit.name}")
-        elif edit.operation == SET:
+        setting = dynamic_setting(entity_type, edit.name)
+        if edit.operation == SET:
             edited[edit.name] = edit.value
         elif edit.operation not in (APPEND, SUBTRACT):
             raise ApiError(ErrorCode.INVALID_REQUEST, f"There is no operation {edit.operation}.")

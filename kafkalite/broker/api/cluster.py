@@ -24,14 +24,18 @@ CLUSTER_OPERATIONS = sum(1 << operation for operation in (5, 7, 8, 9, 10, 11, 12
 TOPIC_OPERATIONS = sum(1 << operation for operation in (3, 4, 5, 6, 7, 8, 10, 11))
 
 _PREFERRED, _UNCLEAN = 0, 1
+_CONTROLLER_ENDPOINTS = 2
 
 
 async def describe_cluster(
     context: Context, request: DescribeClusterRequest
 ) -> DescribeClusterResponse:
     if request.endpoint_type != BROKER_ENDPOINTS:
+        is_known = request.endpoint_type == _CONTROLLER_ENDPOINTS
         return DescribeClusterResponse(
-            error_code=ErrorCode.MISMATCHED_ENDPOINT_TYPE,
+            error_code=ErrorCode.MISMATCHED_ENDPOINT_TYPE
+            if is_known
+            else ErrorCode.UNSUPPORTED_ENDPOINT_TYPE,
             error_message="This is a broker, and the cluster has no KRaft controllers.",
         )
     cache = context.services.cache

@@ -1,6 +1,8 @@
 """DescribeConfigs, AlterConfigs and IncrementalAlterConfigs."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import dropwhile
 from typing import Any
 
 from kafkalite.broker.api.context import Context
@@ -11,6 +13,7 @@ from kafkalite.metadata.model import ALL_BROKERS
 from kafkalite.metadata.settings import Origin, Setting, Settings
 from kafkalite.metadata.topic_names import check_topic_name
 from kafkalite.metadata.validation import SET
+from kafkalite.metadata.value_kinds import ConfigType
 from kafkalite.protocol import alter_configs as whole
 from kafkalite.protocol import incremental_alter_configs as incremental
 from kafkalite.protocol.describe_configs import (
@@ -28,6 +31,13 @@ from kafkalite.protocol.errors import ApiError, ErrorCode
 Entry = DescribeConfigsResourceResult
 
 _MAX_DESCRIBED = 10_000  # a resource takes a few bytes to ask for, and kilobytes to describe
+_UNSET_BY_DEFAULT = (
+    table.BROKER_RACK,
+    table.ADVERTISED_LISTENERS,
+    table.ZOOKEEPER_CONNECT,
+    table.CONNECTION_TIMEOUT_MS,
+    table.FLUSH_MS,
+)
 
 
 async def describe_configs(
@@ -70,23 +80,37 @@ def _describe(context: Context, resource: DescribeConfigsResource) -> list[Entry
 
 
 def describe_topic(settings: Settings) -> list[Entry]:
-    return [
-        _entry(setting, name, settings.text(setting), list(settings.origins(setting)))
-        for name, setting in sorted(table.BY_TOPIC_NAME.items())
-    ]
+    entries = []
+    for name, setting in sorted(table.BY_TOPIC_NAME.items()):
+        text = setting.kind.spell(settings.text(setting))
+        origins = _synonyms(settings, setting, setting.name) if setting.name else []
+        if next(settings.origins(setting)).source == ConfigSource.DYNAMIC_TOPIC_CONFIG:
+            origins.insert(0, Origin(ConfigSource.DYNAMIC_TOPIC_CONFIG, name, text))
+        entries.append(_entry(setting, name, text, origins))
+    return entries
 
 
 def _broker_entry(settings: Settings, name: str, setting: Setting[Any]) -> Entry:
-    origins = list(settings.origins(setting))
-    if name == setting.name:
-        return _entry(setting, name, settings.text(setting), origins)
-    # An older name for the same setting shows only what was set under that name.
-    origins = [origin for origin in origins if origin.name == name]
-    oldest, factor = setting.aliases[-1]
-    if name == oldest:  # which is where Kafka has the default, and where tools look for it
-        default = setting.default if factor == 1 else str(int(setting.default) // factor)
-        origins.append(Origin(ConfigSource.DEFAULT_CONFIG, name, default))
-    return _entry(setting, name, origins[0].text if origins else None, origins)
+    origins = _synonyms(settings, setting, name)
+    entry = _entry(setting, name, setting.kind.spell(origins[0].text) if origins else None, origins)
+    if dict(setting.broker_names)[name] > 1:  # minutes and hours
+        entry.config_type = ConfigType.INT
+    return entry
+
+
+def _synonyms(settings: Settings, setting: Setting[Any], name: str) -> list[Origin]:
+    """A broker's values for a setting, from the first that was given under this name."""
+    *given, default = settings.origins(setting)
+    origins = [origin for origin in given if origin.source != ConfigSource.DYNAMIC_TOPIC_CONFIG]
+    if setting is table.BROKER_ID:
+        origins += [replace(default, name=name)]
+    elif setting.aliases:  # Kafka has the default under the oldest name, where tools look for it
+        oldest, factor = setting.aliases[-1]
+        text = default.text if factor == 1 else str(int(default.text) // factor)
+        origins.append(Origin(default.source, oldest, text))
+    elif setting not in _UNSET_BY_DEFAULT:
+        origins.append(default)
+    return list(dropwhile(lambda origin: origin.name != name, origins))
 
 
 def _entry(setting: Setting[Any], name: str, text: str | None, origins: list[Origin]) -> Entry:
@@ -164,6 +188,8 @@ async def _alter(
         try:
             if (kind, name) in twice or repeated(edit.name for edit in edits):
                 raise duplicate_error()
+            if kind == ResourceType.TOPIC and not name:
+                raise ApiError(ErrorCode.INVALID_REQUEST, "Defaults for topics are set on brokers.")
             operations.append(AlterConfig(*_entity(context, kind, name), edits, replace_all))
         except ApiError as error:
             operations.append(error)

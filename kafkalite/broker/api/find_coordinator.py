@@ -23,11 +23,14 @@ async def find_coordinator(
     if keys and request.key_type in _TOPICS:
         await ensure_topic(context.services, _TOPICS[request.key_type])
     found = [_find(context, request.key_type, key) for key in keys]
+    for entry in found:
+        entry.error_message = ErrorCode(entry.error_code).description if entry.error_code else None
     if context.version >= 4:
         return FindCoordinatorResponse(coordinators=found)
     (only,) = found
-    message = ErrorCode(only.error_code).description if only.error_code else None
-    return FindCoordinatorResponse(0, only.error_code, message, only.node_id, only.host, only.port)
+    return FindCoordinatorResponse(
+        0, only.error_code, only.error_message, only.node_id, only.host, only.port
+    )
 
 
 async def ensure_topic(services: Services, name: str) -> None:

@@ -27,6 +27,13 @@ _PASSING = (
 
 async def metadata(context: Context, request: MetadataRequest) -> MetadataResponse:
     cache = context.services.cache
+    wanted = request.topics or []
+    if context.version < 12 and any(t.name is None or t.topic_id != NO_ID for t in wanted):
+        # Versions 10 and 11 have the field, but no way to answer for an id that is unknown.
+        code = ErrorCode.INVALID_REQUEST
+        return MetadataResponse(
+            topics=[MetadataResponseTopic(code, t.name or "", t.topic_id) for t in wanted]
+        )
     if request.topics is None or (context.version == 0 and not request.topics):
         topics = [_describe(context, topic) for topic in cache.topics.values()]
     elif ids := [topic.topic_id for topic in request.topics if topic.topic_id != NO_ID]:
@@ -80,8 +87,7 @@ def _describe_by_id(context: Context, topic_id: bytes) -> MetadataResponseTopic:
     cache = context.services.cache
     if name := cache.topic_names.get(topic_id):
         return _describe(context, cache.topics[name])
-    no_name = None if context.version >= 12 else ""
-    return MetadataResponseTopic(ErrorCode.UNKNOWN_TOPIC_ID, no_name, topic_id)
+    return MetadataResponseTopic(ErrorCode.UNKNOWN_TOPIC_ID, None, topic_id)
 
 
 def _describe(context: Context, topic: Topic) -> MetadataResponseTopic:

@@ -38,8 +38,9 @@ async def list_offsets(
             key = topic.name, wanted.partition_index
             result = listing.ListOffsetsPartitionResponse(wanted.partition_index)
             try:
-                if key in twice:
+                if key in twice and context.version:
                     raise ApiError(ErrorCode.INVALID_REQUEST)
+                _check_question(wanted.timestamp, context.version)
                 partition = context.services.replicas.leader(key, wanted.current_leader_epoch)
                 log = partition.log
                 end = log.stable_offset if is_committed_only else log.high_watermark
@@ -59,13 +60,16 @@ async def list_offsets(
     return response
 
 
+def _check_question(timestamp: int, version: int) -> None:
+    if timestamp < listing.EARLIEST_TIMESTAMP and version < _FIRST_VERSION_WITH.get(timestamp, 99):
+        raise ApiError(ErrorCode.UNSUPPORTED_VERSION)
+
+
 def _find_offset(
     partition: Partition, timestamp: int, end: int, version: int
 ) -> tuple[int, int] | None:
     """The timestamp and offset that answer the question, if any do."""
     log = partition.log
-    if timestamp < listing.EARLIEST_TIMESTAMP and version < _FIRST_VERSION_WITH.get(timestamp, 99):
-        raise ApiError(ErrorCode.UNSUPPORTED_VERSION)
     if timestamp in (listing.EARLIEST_TIMESTAMP, listing.EARLIEST_LOCAL_TIMESTAMP):
         return -1, log.start_offset
     if timestamp == listing.LATEST_TIERED_TIMESTAMP:

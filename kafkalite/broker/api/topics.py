@@ -49,9 +49,9 @@ async def create_topics(context: Context, request: CreateTopicsRequest) -> Creat
     outcomes = await administer(
         services, list(operations.values()), request.timeout_ms, request.validate_only
     )
-    results = []
+    results = {}
     for (name, operation), outcome in zip(operations.items(), outcomes, strict=True):
-        result = CreatableTopicResult(
+        results[name] = result = CreatableTopicResult(
             name, outcome.topic_id, outcome.error_code, outcome.error_message
         )
         if outcome.ok and isinstance(operation, CreateTopic):
@@ -61,8 +61,7 @@ async def create_topics(context: Context, request: CreateTopicsRequest) -> Creat
                 CreatableTopicConfigs(entry.name, entry.value, False, entry.config_source)
                 for entry in describe_topic(services.cache.settings.for_topic(operation.config))
             ]
-        results.append(result)
-    return CreateTopicsResponse(topics=results)
+    return CreateTopicsResponse(topics=[results[topic.name] for topic in request.topics])
 
 
 def _creation(services: Services, topic: CreatableTopic) -> CreateTopic | ApiError:
@@ -105,8 +104,9 @@ async def create_partitions(
 
 
 async def delete_topics(context: Context, request: DeleteTopicsRequest) -> DeleteTopicsResponse:
-    wanted = [(topic.name, topic.topic_id) for topic in request.topics]
-    wanted = list(dict.fromkeys(wanted + [(name, NO_ID) for name in request.topic_names]))
+    asked = [(topic.name, topic.topic_id) for topic in request.topics]
+    asked += [(name, NO_ID) for name in request.topic_names]
+    wanted = list(dict.fromkeys(asked))
     names = [name or context.services.cache.topic_names.get(id_, name) for name, id_ in wanted]
     both = ApiError(ErrorCode.INVALID_REQUEST, "Name a topic by its name or its id, not both.")
     operations: list[Operation | ApiError] = [
@@ -114,10 +114,10 @@ async def delete_topics(context: Context, request: DeleteTopicsRequest) -> Delet
         for name, topic_id in wanted
     ]
     outcomes = await administer(context.services, operations, request.timeout_ms)
-    results = []
-    for name, (_, topic_id), outcome in zip(names, wanted, outcomes, strict=True):
+    results = {}
+    for name, key, outcome in zip(names, wanted, outcomes, strict=True):
         code = outcome.error_code
         if code == ErrorCode.TOPIC_DELETION_DISABLED and context.version < 3:
             code = ErrorCode.INVALID_REQUEST
-        results.append(DeletableTopicResult(name, topic_id, code, outcome.error_message))
-    return DeleteTopicsResponse(responses=results)
+        results[key] = DeletableTopicResult(name, key[1], code, outcome.error_message)
+    return DeleteTopicsResponse(responses=[results[key] for key in asked])

@@ -51,7 +51,7 @@ def _describe(context: Context, id_: str) -> describing.TransactionState:
         return describing.TransactionState(error.code, id_)
     if txn is None:
         return describing.TransactionState(ErrorCode.TRANSACTIONAL_ID_NOT_FOUND, id_)
-    topics = [describing.TopicData(*item) for item in by_topic(txn.partitions).items()]
+    topics = [describing.TopicData(*item) for item in by_topic(sorted(txn.partitions)).items()]
     return describing.TransactionState(
         0, id_, txn.state, txn.timeout_ms, txn.started_ms, *txn.producer, topics
     )
