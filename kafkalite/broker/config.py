@@ -7,11 +7,12 @@ import socket
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from kafkalite.metadata import table
+from kafkalite.metadata import table, zookeeper_access
 from kafkalite.metadata.settings import Setting, Settings
 from kafkalite.metadata.validation import suggestion, value_problem
 from kafkalite.net.network import Address
 from kafkalite.takeover import unsupported
+from kafkalite_zk.access import Access
 from kafkalite_zk.connect_string import parse_connect_string
 from kafkalite_zk.properties import read_properties
 from kafkalite_zk.store import Unreachable
@@ -33,6 +34,7 @@ class BrokerConfig:
     advertised: dict[str, Address]  # port 0 stands for the port that was bound
     inter_broker_listener: str
     log_dir: str
+    zookeeper_access: Access
 
 
 def read_config(path: str, overrides: Sequence[str] = ()) -> BrokerConfig:
@@ -43,6 +45,8 @@ def read_config(path: str, overrides: Sequence[str] = ()) -> BrokerConfig:
         name, equals, value = (part.strip() for part in override.partition("="))
         if not (name and equals):
             raise ConfigError(f"--override takes name=value, not {override!r}.")
+        if name == zookeeper_access.KEYSTORE_PASSWORD:
+            raise ConfigError(f"Put {name} in the file: every user can see a command line.")
         values[name], places[name] = value, "--override"
     return make_config(values, places, path)
 
@@ -59,8 +63,13 @@ class _Checker:
         self._places = places
         self._source = source
         self._settings = Settings.static(values)
+        try:
+            self._zookeeper_access = zookeeper_access.make_access(values)
+        except zookeeper_access.BadSetting as error:
+            raise ConfigError(f"{places.get(error.name, source)}: {error}") from None
         for name, text in values.items():
-            self._check_value(name, text)
+            if not zookeeper_access.is_access_setting(name):
+                self._check_value(name, text)
 
     def _check_value(self, name: str, text: str) -> None:
         place = self._places.get(name, self._source)
@@ -103,6 +112,7 @@ class _Checker:
             advertised,
             inter_broker,
             os.path.abspath(os.path.expanduser(directories[0])).replace("//", "/"),
+            self._zookeeper_access,
         )
 
     def _check_zookeeper(self) -> None:

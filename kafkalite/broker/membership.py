@@ -41,6 +41,7 @@ async def join_cluster(store: Store, directory: LogDirectory, host: Host) -> str
         founding = znodes.ClusterIdZnode(id=format_id(random_id(host.rng)))
         await store.ensure(znodes.CLUSTER_ID, znodes.encode(founding))
     directory.cluster_id = found
+    await store.protect()  # not sooner, or a wrong address could lock another cluster out
     paths = znodes.PERSISTENT_PATHS
     for path, node in zip(paths, await store.get_many(paths), strict=True):
         if node is None:

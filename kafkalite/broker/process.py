@@ -25,7 +25,7 @@ from kafkalite.log.state_file import UnusableData
 from kafkalite.metadata.znodes import MalformedZnode
 from kafkalite.net.tcp import TcpNetwork
 from kafkalite_zk.properties import PropertiesError
-from kafkalite_zk.store import Connector, StoreError, Unreachable
+from kafkalite_zk.store import Connector, Denied, StoreError, Unreachable, Untrusted
 
 LOG_FORMAT = "[%(asctime)s] %(levelname)s %(message)s"
 EXPECTED_ERRORS = (
@@ -116,6 +116,8 @@ def log_level() -> str:
 def explain(error: BaseException) -> str:
     if isinstance(error, BaseExceptionGroup):
         return explain(error.exceptions[0])
+    if isinstance(error, Denied | Untrusted):
+        return f"{error}. Check zookeeper.digest.file and the zookeeper.ssl.* settings."
     if isinstance(error, Unreachable):  # the store knows nothing of our commands and settings
         return f"{error}. Start it with kl-zookeeper-start, or correct zookeeper.connect."
     return str(error)

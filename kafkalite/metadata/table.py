@@ -71,6 +71,10 @@ SESSION_TIMEOUT_MS = _broker("zookeeper.session.timeout.ms", integer(1), 6000,
     "How long a silent broker keeps its place.")
 CONNECTION_TIMEOUT_MS = _broker("zookeeper.connection.timeout.ms", integer(1), 6000,
     "How long a starting broker waits for ZooKeeper.")
+ZOOKEEPER_SET_ACL = _broker("zookeeper.set.acl", BOOLEAN, "false",
+    "Let only the brokers change znodes. See [Securing ZooKeeper](zookeeper-security.md).")
+_broker("zookeeper.ssl.client.enable", BOOLEAN, "false",
+    "Reach ZooKeeper over TLS. That page has the other `zookeeper.ssl.*` settings, and the login.")
 SOCKET_REQUEST_MAX_BYTES = _broker("socket.request.max.bytes", integer(1), 100 * 1024**2,
     "A larger request closes its connection.")
 QUEUED_MAX_REQUEST_BYTES = _broker("queued.max.request.bytes", long(-1), 256 * 1024**2,

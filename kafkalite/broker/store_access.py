@@ -1,0 +1,43 @@
+"""How a broker reaches a real ZooKeeper, and which znodes it keeps from others."""
+
+from functools import partial
+
+from kafkalite.broker.config import BrokerConfig
+from kafkalite.metadata import table
+from kafkalite_zk.kazoo_store import open_kazoo_store
+from kafkalite_zk.protection import Protection
+from kafkalite_zk.store import Connector
+
+# Everything that kafkalite or Kafka keeps at the top of the tree.
+SUBTREES = (
+    "/admin",
+    "/brokers",
+    "/cluster",
+    "/config",
+    "/consumers",
+    "/controller",
+    "/controller_epoch",
+    "/delegation_token",
+    "/feature",
+    "/isr_change_notification",
+    "/kafka-acl",
+    "/kafka-acl-changes",
+    "/kafka-acl-extended",
+    "/kafka-acl-extended-changes",
+    "/kafkalite",
+    "/latest_producer_id_block",
+    "/log_dir_event_notification",
+)
+_SECRET = ("/config/users", "/config/brokers", "/delegation_token/tokens")  # as in Kafka
+
+
+def zookeeper_connector(config: BrokerConfig) -> Connector:
+    protection = Protection(SUBTREES, lambda path: path.startswith(_SECRET))
+    return partial(
+        open_kazoo_store,
+        config.settings[table.ZOOKEEPER_CONNECT],
+        session_timeout=config.settings[table.SESSION_TIMEOUT_MS] / 1000,
+        connection_timeout=config.settings[table.CONNECTION_TIMEOUT_MS] / 1000,
+        access=config.zookeeper_access,
+        protection=protection if config.settings[table.ZOOKEEPER_SET_ACL] else None,
+    )
