@@ -133,7 +133,7 @@ class Pipeline:
         return size
 
     def _is_due(self) -> bool:
-        """Whether the oldest reply can go. If not, `_due` will be set when that may have changed."""
+        """Whether the oldest reply can go. If not, `_due` is set when that may have changed."""
         if not self._replies:
             return False
         reply = self._replies[0][0]
