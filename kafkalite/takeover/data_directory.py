@@ -39,6 +39,7 @@ _CHECKPOINTS = (  # in the order of the fields of `KafkaOffsets`
 
 @dataclass
 class InspectedDirectory:
+    topic_ids: dict[str, bytes]  # as they were at the inspection, so perhaps NO_ID
     logs: dict[LogKey, InspectedLog] = field(default_factory=dict)
     # The logs that are no replica of this broker's, by path, with the suffix that each is to get.
     retired: dict[str, str] = field(default_factory=dict)
@@ -66,7 +67,7 @@ async def inspect_directory(
             "Start Kafka on it to have them recovered, and stop it cleanly."
         )
     checkpoints = [_read_offsets(disk, f"{path}/{name}") for name in _CHECKPOINTS]
-    inspected = InspectedDirectory()
+    inspected = InspectedDirectory({t.name: t.id for t in survey.cluster.topics.values()})
     for name in names:
         if not (key := log_key(name)):
             continue
@@ -131,9 +132,13 @@ async def convert_directory(
     storage: Storage,
     directory: LogDirectory,
     inspected: InspectedDirectory,
-    topic_ids: dict[str, bytes],
+    given_ids: dict[str, bytes],
 ) -> None:
     disk, path = storage.disk, directory.path
+    topic_ids = given_ids | {name: id_ for name, id_ in inspected.topic_ids.items() if id_ != NO_ID}
+    for name, _ in [*inspected.logs, *inspected.missing]:
+        if name not in topic_ids:
+            raise UnusableData(f"Topic {name} was deleted during the takeover. Start again.")
     for log_path, suffix in inspected.retired.items():
         renamed = directory.retire(log_path, suffix)
         logger.warning("%s is no replica of this broker's, and is now %s", log_path, renamed)

@@ -87,7 +87,10 @@ def risk_of_stale_leader(survey: Survey, broker_id: int, static: Settings) -> st
 
 
 async def give_topics_ids(store: Store, rng: random.Random) -> dict[str, bytes]:
-    """Kafka leaves them out if inter.broker.protocol.version is below 2.8. Returns every id."""
+    """Kafka leaves them out if inter.broker.protocol.version is below 2.8.
+
+    Returns the ids of the topics that surely are the ones that Kafka had under their names.
+    """
     ids: dict[str, bytes] = {}
     while True:
         nodes = await reads.read_children(store, znodes.TOPICS)
@@ -103,7 +106,10 @@ async def give_topics_ids(store: Store, rng: random.Random) -> dict[str, bytes]:
             with contextlib.suppress(Rejected, ConnectionLost):  # another broker may be first
                 await store.write(Set(path, znodes.encode(topic), node.version))
         if nodes.keys() <= ids.keys():
-            return ids
+            break
+    deleted = await reads.read_all(store, znodes.DELETED_TOPICS, znodes.DeletedTopicZnode)
+    reused = {znode.name for znode in deleted.values()}
+    return {name: id_ for name, id_ in ids.items() if name not in reused}
 
 
 async def remove_messages(store: Store) -> None:

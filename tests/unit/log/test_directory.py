@@ -98,3 +98,12 @@ async def test_a_directory_has_one_user_and_one_owner(tmp_path):
         opened(OsDisk(), str(tmp_path), 2),
     ):
         pass
+
+
+@pytest.mark.parametrize("names", [[], [".lock"]])
+def test_the_lock_file_is_left_as_it_was_found(tmp_path, names):
+    for name in names:
+        (tmp_path / name).touch()
+    with opened(OsDisk(), str(tmp_path)):
+        assert (tmp_path / ".lock").exists()
+    assert [path.name for path in tmp_path.iterdir()] == names

@@ -100,7 +100,7 @@ class Stopped:
     async def set_config(self, entity, config):
         await self.set_znode(f"/config/{entity}", {"version": 1, "config": config})
 
-    async def take_over(self):
+    async def take_over(self, after_inspection=None):
         """Returns the directory, loaded."""
         storage, rng = Storage(self.disk, lambda: 0, Health(self.disk, "/data")), self.disk.rng
         with open_directory(storage, "/data", 1, rng) as directory:
@@ -108,6 +108,8 @@ class Stopped:
                 found = await plan.inspect(
                     store, storage, directory, Settings.static(self.settings)
                 )
+                if after_inspection:
+                    await after_inspection()
                 await plan.carry_out(found, store, storage, directory, rng)
             directory.load()
             return directory

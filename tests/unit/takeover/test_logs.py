@@ -4,7 +4,10 @@ import itertools
 
 import pytest
 
+from kafkalite.log.cleaner import CompactionPolicy, compact
+from kafkalite.log.log import Log
 from kafkalite.log.scrub import Scrubber
+from kafkalite.log.state_file import UnusableData
 from kafkalite.protocol.batch import read_header, split_batches
 from kafkalite.protocol.errors import ApiError
 from kafkalite.protocol.ids import format_id
@@ -49,6 +52,16 @@ async def test_a_compacted_log_is_read_across_its_gaps(committed):
     assert consume(log) == [(13, b"a"), (15, b"b"), (31, b"c")]
     assert (log.start_offset, log.high_watermark, log.end_offset, log.damage) == (0, 40, 40, None)
     assert log.epochs.end_of(0, 40) == (0, 14)
+
+
+async def test_compaction_goes_on_where_kafka_left_off():
+    segments = {0: [at(3, b"old", key=b"k")], 10: [], 20: [at(20, b"new", key=b"k")], 21: []}
+    kafka = await Stopped.with_log(segments)
+    kafka.put("cleaner-offset-checkpoint", table("t 0 20"))
+    log = await kafka.log()
+    assert log.compaction.cleaned_offset == 20
+    await compact(log, CompactionPolicy(0, 2**62, 0, 0, 2**20), 21)
+    assert consume(log) == consume(Log(log.storage, LOG)) == [(20, b"new")]
 
 
 async def test_an_uncommitted_batch_after_a_gap_is_kept():
@@ -149,16 +162,30 @@ async def test_a_log_that_zookeeper_does_not_know_is_set_aside_unread():
     assert kafka.disk.read(f"/data/{stray}/{0:020d}.log") == b"anything"
 
 
+async def delete_and_create_again(kafka):
+    """As brokers may that have been taken over already."""
+    deletion = f"/kafkalite/deleted_topics/{format_id(TOPIC_ID)}"
+    await kafka.set_znode(deletion, {"name": "t", "brokers": [1]})
+    await kafka.set_topic(topic_id=format_id(b"n" * 16))
+
+
 @pytest.mark.parametrize("has_id", [True, False])
 async def test_a_log_does_not_pass_for_that_of_a_topic_made_since(has_id):
     kafka = await Stopped.with_log({0: [at(0, b"a")]}, isr=(2,))
     if not has_id:
         kafka.disk.remove(f"{LOG}/partition.metadata")
-    deletion = f"/kafkalite/deleted_topics/{format_id(TOPIC_ID)}"
-    await kafka.set_znode(deletion, {"name": "t", "brokers": [1]})
-    await kafka.set_topic(topic_id=format_id(b"n" * 16))
+    await delete_and_create_again(kafka)
     assert not (await kafka.take_over()).logs
     assert kafka.disk.names("/data") == ["broker.checkpoint", "meta.properties"]
+
+
+async def test_nor_for_that_of_a_topic_made_during_the_inspection():
+    kafka = await Stopped.with_log({0: [at(0, b"a")]}, isr=(2,))
+    kafka.disk.remove(f"{LOG}/partition.metadata")
+    await kafka.set_topic()
+    with pytest.raises(UnusableData, match="Start again"):
+        await kafka.take_over(after_inspection=lambda: delete_and_create_again(kafka))
+    assert not (await kafka.take_over()).logs
 
 
 @pytest.mark.parametrize(("isr", "is_suspect"), [((1, 2), True), ((2,), False)])
