@@ -1,11 +1,14 @@
 """Kafka brokers as processes, behind the same few methods as `LocalCluster`."""
 
+import re
+
 from kafkalite_zk.processes import spawn
 from kafkalite_zk.properties import format_properties
 from tests.support.apache_kafka import jvm
 from tests.support.ports import free_port
 
 START_TIMEOUT_S = 180
+_STARTED = re.compile(r"\[KafkaServer id=\d+\] started")
 
 # kafkalite's defaults where they differ, so that both answer alike and no test waits 18 s.
 LIKE_KAFKALITE = {
@@ -62,6 +65,10 @@ class KafkaCluster:
     def bootstrap(self):
         return ",".join(map(self.address, self.broker_ids))
 
+    @property
+    def running(self):
+        return sorted(self._children)
+
     def address(self, broker_id):
         return f"127.0.0.1:{self._ports[broker_id]}"
 
@@ -88,8 +95,8 @@ class KafkaCluster:
         self._children.pop(broker_id).kill()
 
     def _wait_started(self, broker_id):
-        child, line = self._children[broker_id], f"[KafkaServer id={broker_id}] started"
-        if not child.wait_until(lambda: line in child.output(), START_TIMEOUT_S):
+        child = self._children[broker_id]
+        if not child.wait_until(lambda: _STARTED.search(child.output()), START_TIMEOUT_S):
             raise AssertionError(
                 f"Kafka broker {broker_id} did not start:\n{child.output()[-3000:]}"
             )
