@@ -1,0 +1,96 @@
+"""Where the two clusters take turns: it starts them, warms them up, and alternates their rounds."""
+
+import contextlib
+import os
+from dataclasses import dataclass
+
+from tests.bench import results, usage
+from tests.bench.clusters import Kafka, Kafkalite
+
+
+@dataclass(frozen=True)
+class Effort:
+    quick: bool
+    rounds: int
+    slow_rounds: int  # for rows in which Kafka starts, or waits out a session
+    seconds: float  # of load in a round
+    disk_bytes: float  # a round's most, replicas included: too little to start write-back
+    warm_up_s: float
+    partitions: int
+    growth: float  # the share of its full sizes at which growth is measured
+
+
+FULL = Effort(False, 3, 3, 2.5, 1.8e9, 20, 1000, 1)
+QUICK = Effort(True, 3, 1, 0.5, 0.5e9, 8, 100, 0.1)
+
+# The share of the warm-up, and the load. Small requests make the JVM compile soonest.
+_WARM_UP = [
+    (0.5, {"size": 100, "unbatched": True, "connections": 20}),
+    (0.3, {"size": 100, "batch": 16384}),
+    (0.2, {"size": 100, "batch": 16384, "codec": "lz4"}),
+]
+
+
+class Arena:
+    def __init__(self, directory, effort, *, alone=False):
+        self.directory = directory
+        self.effort = effort
+        self.kinds = [Kafkalite] if alone else [Kafkalite, Kafka]
+        self._running = {}
+        self._stack = contextlib.ExitStack()
+
+    def close(self):
+        self._running.clear()
+        self._stack.close()
+
+    def clusters(self, brokers=3):
+        """Warm clusters, ours first. They are kept for the next scenario that wants the same."""
+        return [self.cluster(kind, brokers) for kind in self.kinds]
+
+    def cluster(self, kind, brokers=3):
+        if any(len(each.broker_ids) != brokers for each in self._running.values()):
+            self.close()
+        if kind not in self._running:
+            self._running[kind] = self._stack.enter_context(kind(self.directory, brokers))
+            if kind is Kafka:
+                self._warm_up(self._running[kind])
+        return self._running[kind]
+
+    def alternate(self, sides, play, rounds=None):
+        """For each side, what its rounds of `play(side)` returned. They take turns to go first."""
+        played = {side: [] for side in sides}
+        for number in range(rounds or self.effort.rounds):
+            for side in sides[:: -1 if number % 2 else 1]:
+                played[side].append(self._play(side, play))
+        return played
+
+    def compare(self, play, *, brokers=3, rounds=None, rehearse=True):
+        """`play(cluster)` on each warm cluster, after a round that is thrown away."""
+        clusters = self.clusters(brokers)
+        for cluster in clusters if rehearse else []:
+            play(cluster)
+        return self.alternate(clusters, play, rounds)
+
+    def _play(self, side, play):
+        os.sync()
+        running = self._running.values()
+        usage.wait_quiet([process for cluster in running for process in cluster.processes()])
+        waiting = [each for each in running if each is not side] if side in running else []
+        meter = usage.Meter([process for cluster in waiting for process in cluster.processes()])
+        outcome = play(side)
+        if waiting:
+            outcome.setdefault("beside", {})["idle_rival_cores"] = meter.cores()
+        return outcome
+
+    def _warm_up(self, cluster):
+        for share, load in _WARM_UP:
+            with cluster.topic() as topic:
+                seconds = share * self.effort.warm_up_s
+                most = int(self.effort.disk_bytes / cluster.replicas / load["size"])
+                cluster.drive("produce", topic, duration=f"{seconds}s", count=most, **load)
+                cluster.drive("consume", topic)
+
+
+def against_kafka(name, unit, played, key, **target):
+    ours, *theirs = (results.summary(side.label, rounds, key) for side, rounds in played.items())
+    return results.ratio(name, unit, ours, theirs[0] if theirs else None, **target)

@@ -1,0 +1,256 @@
+"""kafkalite and Apache Kafka, each with a ZooKeeper of its own, behind one interface."""
+
+import contextlib
+import itertools
+import os
+import shutil
+import signal
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from kafkalite.client.blocking import Admin
+from kafkalite.cluster.broker_process import BROKER_MODULE
+from kafkalite.cluster.local import LocalCluster
+from kafkalite.cluster.member import Member
+from kafkalite.cluster.readiness import ask_broker, find_obstacle
+from kafkalite_zk.processes import spawn
+from kafkalite_zk.properties import format_properties
+from tests.bench import driver, usage
+from tests.support.apache_kafka import jvm
+from tests.support.apache_kafka.cluster import KafkaCluster
+from tests.support.history import Violation
+from tests.support.ports import free_port
+
+PARTITIONS = 6
+PATIENCE_S = 180
+
+# What Kafka's scripts pass, less JMX and the collector's log, which would only cost it more.
+_STOCK_JVM = [
+    "-server",
+    "-XX:+UseG1GC",
+    "-XX:MaxGCPauseMillis=20",
+    "-XX:InitiatingHeapOccupancyPercent=35",
+    "-XX:+ExplicitGCInvokesConcurrent",
+    "-XX:MaxInlineLevel=15",
+    "-Djava.awt.headless=true",
+]
+
+
+class _Cluster:
+    """As a context manager, it is started on entry. On exit it is killed, and leaves only logs."""
+
+    def __init__(self, parent, brokers=3):
+        self.directory = Path(tempfile.mkdtemp(prefix=f"{self.label}-", dir=parent))
+        self.broker_ids = range(1, brokers + 1)
+        self.replicas = min(brokers, 3)
+        self._topic_numbers = itertools.count()
+        self._stack = contextlib.ExitStack()
+        self._settings = {
+            "min.insync.replicas": str(min(brokers, 2)),
+            "leader.imbalance.check.interval.seconds": "300",  # the default, but for kl-cluster
+            "log.cleaner.backoff.ms": "500",  # or compaction would sleep through a round
+        }
+
+    def __enter__(self):
+        with contextlib.ExitStack() as stack:
+            stack.callback(self._remove_data)
+            self._servers = self._launch(stack)
+            self.bootstrap = self._servers.bootstrap
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *exc_info):
+        self._stack.close()
+
+    def brokers(self):
+        return usage.family(self._servers.process(id_).pid for id_ in self.broker_ids)
+
+    def processes(self):
+        return [*self.brokers(), *usage.family([self._zookeeper_pid()])]
+
+    def drive(self, command, topic, **flags):
+        return driver.run(command, self.bootstrap, topic, replicas=self.replicas, **flags)
+
+    def driving(self, command, topic, **flags):
+        return driver.start(command, self.bootstrap, topic, **flags)
+
+    def new_name(self):
+        return f"bench{next(self._topic_numbers)}"
+
+    def create(self, partitions=PARTITIONS, configs=None):
+        name = self.new_name()
+        with self._admin() as admin:
+            admin.create_topic(
+                name, partitions=partitions, replication_factor=self.replicas, configs=configs or {}
+            )
+        self.settle(name)
+        return name
+
+    def delete(self, name):
+        """Return once the files are gone, and with them any pages still to be written back."""
+        with self._admin() as admin:
+            admin.delete_topic(name)
+
+        def remains():
+            files = (file for data in self._data() for file in os.listdir(data))
+            left = next((file for file in files if file.startswith(f"{name}-")), None)
+            return left and f"{left} is not deleted"
+
+        self._outwait(remains)
+
+    @contextlib.contextmanager
+    def topic(self, partitions=PARTITIONS, configs=None):
+        name = self.create(partitions, configs)
+        yield name
+        self.delete(name)
+
+    def controller(self):
+        return self._view(1).controller_id
+
+    def settle(self, topic=None):
+        """Wait until all brokers know of `topic`, and agree that every replica is in sync."""
+
+        def unsettled():
+            views = {id_: self._view(id_) for id_ in self.broker_ids}
+            if obstacle := find_obstacle(views):
+                return obstacle
+            known = [{each.name for each in view.topics} for view in views.values()]
+            return topic and not all(topic in names for names in known) and f"{topic} is unknown"
+
+        self._outwait(unsettled)
+
+    def fail_over(self, topic, victim):
+        """Seconds from a SIGKILL until a connected client has written to every partition."""
+        with self.driving("first-write", topic, wait=True) as writer:
+            writer.report()
+            usage.wait_quiet(self.processes())
+            process, instant = self._servers.process(victim), time.time()
+            process.send_signal(signal.SIGKILL)
+            writer.tell(instant)
+            seconds = writer.report()["seconds"]
+        self._reap(victim)
+        return seconds
+
+    def revive(self, broker_id):
+        """Seconds until the broker is back in sync. It is then given its partitions again."""
+        began = time.monotonic()
+        self._servers.start(broker_id)
+        self.settle()
+        seconds = time.monotonic() - began
+
+        def misplaced():
+            view = self._view(broker_id)
+            partitions = (
+                [each for topic in view.topics for each in topic.partitions] if view else []
+            )
+            if view and all(each.leader_id == each.replica_nodes[0] for each in partitions):
+                return None
+            with self._admin() as admin:
+                admin.elect_leaders()
+            return "leadership has not returned"
+
+        self._outwait(misplaced)
+        self.settle()
+        return seconds
+
+    @property
+    def zookeeper(self):
+        return self._servers.zookeeper
+
+    def _admin(self):
+        return Admin(self.bootstrap, timeout=PATIENCE_S)
+
+    def _view(self, broker_id):
+        return ask_broker(int(self._servers.address(broker_id).rpartition(":")[2]))
+
+    def _data(self):
+        return self.directory.glob("broker-*/data")
+
+    def _remove_data(self):
+        for data in self._data():
+            shutil.rmtree(data)
+
+    def _outwait(self, find):
+        deadline = time.monotonic() + PATIENCE_S
+        while True:
+            began = time.monotonic()
+            if not (obstacle := find()):
+                return
+            if began > deadline:
+                raise Violation(f"{self.label}, after {PATIENCE_S} s: {obstacle}")
+            # Asking about thousands of partitions is itself a load, so rest for as long.
+            time.sleep(max(0.02, min(time.monotonic() - began, 1)))
+
+
+class Kafkalite(_Cluster):
+    """As kl-cluster runs it."""
+
+    label = "kafkalite"
+
+    def __init__(self, parent, brokers=3, module=BROKER_MODULE):
+        super().__init__(parent, brokers)
+        self._module = module
+
+    def topics_command(self, *arguments):
+        return [Path(sys.executable).with_name("kl-topics"), *arguments]
+
+    def _launch(self, stack):
+        cluster = stack.enter_context(LocalCluster(self.directory, broker_module=self._module))
+        cluster.up(brokers=len(self.broker_ids), port=0, embedded=False, settings=self._settings)
+        stack.callback(cluster.down, abruptly=True)
+        return cluster
+
+    def _zookeeper_pid(self):
+        return Member(self.directory / "zookeeper", "zookeeper.properties").process.pid
+
+    def _reap(self, broker_id):
+        self._servers.broker(broker_id).kill()
+
+
+class Kafka(_Cluster):
+    """As its own scripts and sample files run it."""
+
+    label = "Kafka"
+
+    def __init__(self, parent, brokers=3, heap="1G"):
+        super().__init__(parent, brokers)
+        self._heap = heap
+        jvm.kafka_jars()  # Fetching them is no part of starting.
+
+    def topics_command(self, *arguments):
+        options = ["-Xmx256M", *_STOCK_JVM]
+        return jvm.tool_command("org.apache.kafka.tools.TopicCommand", *arguments, options=options)
+
+    def _launch(self, stack):
+        address = self._spawn_zookeeper(stack)  # It is up before a broker has loaded its classes.
+        # Kafka would keep a deleted topic's files for a minute, well into the next rounds.
+        prompt = {"log.segment.delete.delay.ms": 200, "log.initial.task.delay.ms": 1000}
+        options = [f"-Xmx{self._heap}", f"-Xms{self._heap}", *_STOCK_JVM]
+        brokers, settings = len(self.broker_ids), self._settings | prompt
+        return stack.enter_context(
+            KafkaCluster(self.directory, address, brokers, settings, options)
+        )
+
+    def _spawn_zookeeper(self, stack):
+        port, config = free_port(), self.directory / "zookeeper.properties"
+        values = {
+            "dataDir": str(self.directory / "zookeeper"),
+            "clientPortAddress": "127.0.0.1",
+            "clientPort": str(port),
+            "maxClientCnxns": "0",
+            "admin.enableServer": "false",
+        }
+        config.write_text(format_properties(values))
+        main = "org.apache.zookeeper.server.quorum.QuorumPeerMain"
+        command = jvm.tool_command(main, config, options=["-Xmx512M", "-Xms512M", *_STOCK_JVM])
+        self._zookeeper = spawn(command, log=config.with_suffix(".log"))
+        stack.callback(self._zookeeper.kill)
+        return f"127.0.0.1:{port}"
+
+    def _zookeeper_pid(self):
+        return self._zookeeper.process.pid
+
+    def _reap(self, broker_id):
+        self._servers.kill(broker_id)

@@ -1,0 +1,80 @@
+"""A ratio of two sets of samples, judged against its target. A result is a dict, ready for JSON."""
+
+import json
+import statistics
+
+MET, TIED, MISSED, FAILED, UNJUDGED = "met", "tied", "MISSED", "FAILED", "not judged"
+
+
+def summary(label, rounds, key):
+    """One side of a ratio. Each round is a dict, and its "beside" holds figures that explain it."""
+    samples = [each[key] for each in rounds]
+    beside = [each.get("beside", {}) for each in rounds]
+    return {
+        "label": label,
+        "median": statistics.median(samples),
+        "low": min(samples),
+        "high": max(samples),
+        "samples": samples,
+        "beside": {name: statistics.median(each[name] for each in beside) for name in beside[0]},
+    }
+
+
+def ratio(name, unit, ours, base, *, note="", **target):
+    """`target` is at_least or at_most. With no `base`, there is only our own figure to show."""
+    value = ours["median"] / base["median"] if base else None
+    verdict = _verdict(value, **target)
+    # Only the other side's spread counts, so that noise of our own cannot earn a tie.
+    if verdict == MISSED and 1 in target.values() and base["low"] <= ours["median"] <= base["high"]:
+        verdict = TIED
+    sides = {"unit": unit, "ours": ours, "base": base}
+    return {"name": name, "ratio": value, **target, "verdict": verdict, **sides, "note": note}
+
+
+def limited(name, unit, ours, limit, *, note=""):
+    """A figure with a fixed limit, as a share of that limit. A limit of 0 has no shares."""
+    value = ours and ours["median"] / (limit or 1)
+    at_most = 1 if limit else 0
+    return {
+        **ratio(name, unit, ours, None, note=note, at_most=at_most),
+        "ratio": value,
+        "verdict": _verdict(value, at_most=at_most),
+        "limit": limit,
+    }
+
+
+def from_row(row):
+    if row.value is None:
+        return limited(row.name, row.unit, None, row.at_most, note=row.note)
+    ours = summary("kafkalite", [{"value": row.value}], "value") | {"samples": row.samples}
+    return limited(row.name, row.unit, ours, row.at_most, note=row.note)
+
+
+def failure(name, reason):
+    return {**ratio(name, "", None, None, note=reason, at_most=1), "verdict": FAILED}
+
+
+def is_bad(result):
+    return result["verdict"] in (MISSED, FAILED)
+
+
+def merge(*runs):
+    """A later run of a scenario replaces an earlier one on the same form of the broker."""
+    merged = {}
+    for run in runs:
+        scenarios = {}
+        for result in run:
+            scenarios.setdefault((result["scenario"], result["form"]), []).append(result)
+        merged |= scenarios
+    return [result for results in merged.values() for result in results]
+
+
+def save(path, results):
+    earlier = json.loads(path.read_text()) if path.exists() else []
+    path.write_text(json.dumps(merge(earlier, results), indent=2) + "\n")
+
+
+def _verdict(value, at_least=None, at_most=None):
+    if value is None:
+        return UNJUDGED
+    return MET if (value <= at_most if at_least is None else value >= at_least) else MISSED
