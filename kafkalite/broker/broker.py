@@ -221,6 +221,7 @@ async def _keep_session(
             try:
                 async with host.connect_store() as store:
                     await join_cluster(store, services.directory, host)
+                    await services.entities.load(store)
                     await registration.register(store)
                     if not has_started:
                         task_status.started(session)
@@ -235,6 +236,7 @@ async def _keep_session(
 async def _take_part(store: Store, registration: Registration, services: Services) -> None:
     async with trio.open_nursery() as nursery:
         nursery.start_soon(registration.keep, store)
+        nursery.start_soon(services.entities.follow, store)
         nursery.start_soon(services.election.run, store)
         nursery.start_soon(watch_peers, store, services.cache, services.dialer)
         await store.wait_expired()

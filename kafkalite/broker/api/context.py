@@ -12,6 +12,7 @@ from kafkalite.controller.election import Election
 from kafkalite.groups.coordinator import GroupCoordinator
 from kafkalite.log.directory import LogDirectory
 from kafkalite.metadata.cache import MetadataCache
+from kafkalite.metadata.entities import EntityConfigs
 from kafkalite.metadata.model import PartitionKey
 from kafkalite.net.network import Address
 from kafkalite.net.pacer import Pacer
@@ -22,6 +23,8 @@ from kafkalite.replication.manager import ReplicaManager
 from kafkalite.transactions.coordinator import TransactionCoordinator
 from kafkalite.transactions.markers import Markers
 from kafkalite.transactions.verification import Verifier
+
+ANONYMOUS = "User:ANONYMOUS"
 
 
 class Disconnect(Exception):
@@ -50,6 +53,7 @@ class Services:
     producer_ids: ProducerIds
     now_ms: Callable[[], int]
     connections: Connections
+    entities: EntityConfigs = field(default_factory=EntityConfigs)
     large_expansions: trio.Semaphore = field(default_factory=lambda: trio.Semaphore(1))
     # Each request that is passed on to the controller takes one of its connections for brokers.
     forwarding: trio.Semaphore = field(default_factory=lambda: trio.Semaphore(16))
@@ -70,6 +74,7 @@ class Context:
     services: Services
     listener_name: str
     peer: Address
+    principal: str = ANONYMOUS  # settled before any handler but those of the login runs
     header: RequestHeader = field(default=RequestHeader(-1, -1, -1, None))
     # The producer, epoch and sequence of the first batch that each partition turned away.
     refused_batches: dict[PartitionKey, tuple[int, int, int]] = field(default_factory=dict)
