@@ -10,6 +10,7 @@ import time
 
 from tests.chaos import evidence
 from tests.chaos.clients import TOPIC
+from tests.chaos.copier import COPIES
 from tests.chaos.faults import SESSION_S
 from tests.chaos.schedule import Schedule
 from tests.chaos.testbed import PATIENCE_S, Testbed
@@ -28,6 +29,10 @@ BROKER_SETTINGS = {
     "replica.lag.time.max.ms": 2000,
     "leader.imbalance.check.interval.seconds": 3,
     "log.flush.offset.checkpoint.interval.ms": 7000,
+    "transaction.abort.timed.out.transaction.cleanup.interval.ms": 1000,
+    # Replicas are compared batch by batch, and each would compact at a time of its own.
+    "transaction.state.log.segment.bytes": 1024**3,
+    "offsets.topic.segment.bytes": 1024**3,
 }
 TOPIC_SETTINGS = {"segment.bytes": str(64 * 1024)}
 
@@ -55,7 +60,7 @@ def main():
         _show_progress()
         logger.info("seed %d, in %s", seed, directory)
         _run(directory, seed, faults, seconds)
-    print("Nothing was lost, repeated, reordered or withdrawn.")
+    print("Nothing was lost, repeated, reordered or withdrawn, and no transaction was torn.")
 
 
 def _run(directory, seed, faults, seconds):
@@ -66,6 +71,7 @@ def _run(directory, seed, faults, seconds):
         brokers = list(bed.brokers.values())
         bed.up()
         bed.create_topic(TOPIC, TOPIC_SETTINGS)
+        bed.create_topic(COPIES, TOPIC_SETTINGS)
         schedule = Schedule(bed, seed)
 
         def recover():
@@ -94,7 +100,9 @@ def _report(seed, schedule, workload, seconds):
     if times := schedule.recoveries:
         print(f"  recovery: median {statistics.median(times):.1f} s, worst {max(times):.1f} s")
     print(f"  {len(history.acknowledged)} of {len(history.sent)} records acknowledged")
-    print(f"  {workload.member.commits} offset commits", flush=True)
+    print(f"  {workload.member.commits} offset commits")
+    tally = workload.copies.tally()
+    print("  " + ", ".join(f"{count} {kind}" for kind, count in tally.items()), flush=True)
 
 
 def _show_progress():

@@ -14,7 +14,7 @@ TOPIC = "chaos"
 
 _TIMEOUT_S = 3
 # Quick to give up on a silent broker, so that new leaders get work while a fault still lasts.
-_IMPATIENT = {
+IMPATIENT = {
     "socket.timeout.ms": _TIMEOUT_S * 1000,
     "socket.connection.setup.timeout.ms": 1000,
     "topic.metadata.refresh.interval.ms": 500,
@@ -23,8 +23,8 @@ _IMPATIENT = {
 # Stays with a deposed leader all through a fault. The default would also wait a minute on a
 # connection that a partition has left half open.
 _PATIENT = {"socket.timeout.ms": 6000}
-_READING = {
-    **_IMPATIENT,
+READING = {
+    **IMPATIENT,
     "enable.auto.commit": False,
     "check.crcs": True,
     "fetch.wait.max.ms": 100,
@@ -91,7 +91,7 @@ class Writer(Client):
         super().__init__(name, bed, history)
         # librdkafka has no offset for a batch that it knows to be stored only because the next is.
         self.acknowledged_without_offset = {}  # value -> partition
-        self._settings |= {**_IMPATIENT, "request.timeout.ms": 2000} if impatient else _PATIENT
+        self._settings |= {**IMPATIENT, "request.timeout.ms": 2000} if impatient else _PATIENT
         self._settings |= {"enable.idempotence": True, "acks": "all", "message.timeout.ms": 0}
 
     def _work(self):
@@ -124,11 +124,11 @@ class Reader(Client):
         self.contents = {}
 
     def _work(self):
-        settings = {**self._settings, **_READING, "group.id": "none", "auto.offset.reset": "error"}
+        settings = {**self._settings, **READING, "group.id": "none", "auto.offset.reset": "error"}
         with contextlib.closing(Consumer(settings)) as consumer:
             consumer.assign([TopicPartition(TOPIC, index, 0) for index in PARTITIONS])
             while not self._stopping.is_set():
-                for message in _poll(consumer):
+                for message in poll(consumer):
                     place, due = _place(message), self.reached[message.partition()]
                     self._history.read(message.value(), place)
                     if message.offset() != due:
@@ -150,7 +150,7 @@ class Member(Client):
     def _work(self):
         settings = {
             **self._settings,
-            **_READING,
+            **READING,
             "group.id": "chaos",
             "auto.offset.reset": "earliest",
             "session.timeout.ms": 4000,
@@ -159,7 +159,7 @@ class Member(Client):
         with contextlib.closing(Consumer(settings)) as consumer:
             consumer.subscribe([TOPIC])
             while not self._stopping.is_set():
-                for message in _poll(consumer):
+                for message in poll(consumer):
                     self._read(message)
                 if self._read_to != self.reached and self._check_committed(consumer):
                     self._commit(consumer)
@@ -207,7 +207,7 @@ class Member(Client):
         self.commits += bool(accepted)
 
 
-def _poll(consumer):
+def poll(consumer):
     for message in consumer.consume(10_000, 0.05):
         if message.error():
             _tolerate(message.error())

@@ -2,8 +2,13 @@
 
 import time
 
+from kafkalite.client import TopicPartition
+from kafkalite.client.blocking import Admin
+from kafkalite.metadata.topic_names import OFFSETS_TOPIC
 from tests.chaos.clients import Member, Reader, Writer
+from tests.chaos.copier import COPIES, GROUP, Copier, CopyReader
 from tests.chaos.testbed import PARTITIONS
+from tests.support.copies import Copies
 from tests.support.history import History, Violation
 
 
@@ -11,7 +16,10 @@ class Workload:
     def __init__(self, bed):
         self.history = history = History()
         self.member = Member("member", bed, history)
+        self.copies = Copies(len(PARTITIONS))
         self._bed = bed
+        self._copier = Copier("copier", bed, self.copies)
+        self._copy_tail = CopyReader("copy-tail", bed, self.copies)
         self._tail = Reader("tail", bed, history)
         self._writers = [
             Writer("patient", bed, history, impatient=False),
@@ -20,7 +28,7 @@ class Workload:
         self._started = []
 
     def __enter__(self):
-        self._start(*self._writers, self._tail, self.member)
+        self._start(*self._writers, self._tail, self.member, self._copier, self._copy_tail)
         return self
 
     def __exit__(self, *exc_info):
@@ -45,6 +53,25 @@ class Workload:
         self._stop(*readers)
         self._place_the_rest(fresh.contents)
         self.history.check_final(fresh.contents)
+        self._finish_copying()
+
+    def _finish_copying(self):
+        self._copier.behaves = True
+        with Admin(self._bed.client_settings()["bootstrap.servers"]) as admin:
+            self._bed.wait_out(lambda: self._find_copying_lag(admin), interval_s=0.2)
+            self._stop(self._copier)
+            self._bed.wait_out(lambda: _find_open_transaction(admin), interval_s=0.2)
+            ends = _by_index(admin.list_offsets(TopicPartition(COPIES, i) for i in PARTITIONS))
+            offsets = _by_index(admin.list_group_offsets(GROUP))
+        fresh = CopyReader("copy-final", self._bed, self.copies)
+        self._start(fresh)
+        self._wait_for([self._copy_tail, fresh], ends)
+        self._stop(self._copy_tail, fresh)
+        self.copies.check_final(fresh.contents, offsets)
+
+    def _find_copying_lag(self, admin):
+        offsets, ends = _by_index(admin.list_group_offsets(GROUP)), self._tail.reached
+        return None if offsets == ends else f"the copiers have committed {offsets} of {ends}"
 
     def _place_the_rest(self, contents):
         places = {(value, place[1]): place for place, value in contents.items()}
@@ -73,3 +100,18 @@ class Workload:
             lambda: next((f"{c.name} has not finished" for c in clients if c.is_alive()), None)
         )
         self._bed.check()
+
+
+def _find_open_transaction(admin):
+    latest = admin.list_offsets(
+        TopicPartition(topic.name, each.partition)
+        for topic in admin.describe_topics([COPIES, OFFSETS_TOPIC])
+        for each in topic.partitions
+    )
+    stable = admin.list_offsets(latest, read_committed=True)
+    stuck = [str(partition) for partition in latest if stable[partition] < latest[partition]]
+    return f"{stuck} are stuck behind an open transaction" if stuck else None
+
+
+def _by_index(offsets):
+    return {partition.partition: offset for partition, offset in offsets.items()}
