@@ -9,7 +9,7 @@ in line: a function call costs as much as the rest of a field.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from kafkalite.protocol.batch import (
     COMPRESSION_MASK,
@@ -48,6 +48,16 @@ class Record(NamedTuple):
     headers: Sequence[Header] = ()
 
 
+class Source(NamedTuple):
+    """A consumer's records also say where they are from. Making each twice would cost as much as
+    decoding it, so they are made here: a topic, a partition, `Record`'s fields, a kind of time.
+    """
+
+    record_type: type[tuple[Any, ...]]
+    topic: str
+    partition: int
+
+
 # A varint's first byte, as the low six bits of a length. A negative length becomes one that no
 # batch could hold, so that a single bounds check catches both faults.
 LENGTH_BITS = tuple(2**40 if byte & 1 else (byte & 0x7F) >> 1 for byte in range(256))
@@ -71,23 +81,30 @@ def read_length(data: bytes, position: int) -> tuple[int, int]:
 
 def read_records(batch: Buffer) -> list[Record]:
     """Decode one whole batch, or raise ApiError. The CRC is left to `is_intact`."""
+    return read_records_from(batch, None)
+
+
+def read_records_from(batch: Buffer, source: Source | None) -> list[Any]:
     header = read_header(batch)
     if header.magic != MAGIC:
         raise ApiError(ErrorCode.UNSUPPORTED_FOR_MESSAGE_FORMAT)
     try:
-        records = _read_records(expand_records(batch, header), header)
+        return _read_records(expand_records(batch, header), header, source)
     except (IndexError, ValueError) as error:
         raise ApiError(ErrorCode.INVALID_RECORD, "A record in the batch is malformed.") from error
-    if header.has_log_append_time:
-        time = header.max_timestamp
-        return [Record(r.offset, time, r.key, r.value, r.headers) for r in records]
-    return records
 
 
-def _read_records(data: bytes, header: BatchHeader) -> list[Record]:
-    records: list[Record] = []
+def _read_records(data: bytes, header: BatchHeader, source: Source | None) -> list[Any]:
+    records: list[Any] = []
     new, length_bits = tuple.__new__, LENGTH_BITS
+    record_type, topic, partition = source or (Record, "", -1)
     base_offset, base_timestamp = header.base_offset, header.base_timestamp
+    is_append_time = header.has_log_append_time
+    time_kind = "LogAppendTime" if is_append_time else "CreateTime"
+    # As an object, it is shared by the records of one millisecond even in the compiled form.
+    timestamp: object = header.max_timestamp
+    previous_delta = 2**64
+    row: tuple[Any, ...]
     key: bytes | None
     value: bytes | None
     at = 0
@@ -111,7 +128,8 @@ def _read_records(data: bytes, header: BatchHeader) -> list[Record]:
             delta = ((byte >> 1) - 64 + high * 64) ^ -(byte & 1)
         else:
             delta, at = read_signed(data, at, 64)
-        timestamp = base_timestamp + delta
+        if delta != previous_delta and not is_append_time:
+            timestamp, previous_delta = base_timestamp + delta, delta
 
         if (byte := data[at]) < 128:
             at += 1
@@ -154,7 +172,11 @@ def _read_records(data: bytes, header: BatchHeader) -> list[Record]:
 
         if at != end or delta >= 2**31:
             raise ValueError("a record's length or offset is wrong")
-        records.append(new(Record, (base_offset + delta, timestamp, key, value, headers)))
+        if source is None:
+            row = base_offset + delta, timestamp, key, value, headers
+        else:
+            row = topic, partition, base_offset + delta, timestamp, key, value, headers, time_kind
+        records.append(new(record_type, row))
     if at != len(data):
         raise ValueError("the records do not end where the batch does")
     return records

@@ -6,7 +6,6 @@ Batches stay as they came until the application wants them. There is no I/O here
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import repeat
 from typing import Any
 
 from kafkalite.client.errors import BadRecordError, KafkaError
@@ -15,8 +14,7 @@ from kafkalite.protocol.batch import MAGIC, BatchHeader, is_intact, split_batche
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.fetch import AbortedTransaction
 from kafkalite.protocol.parts import Buffer
-from kafkalite.protocol.records import Record as StoredRecord
-from kafkalite.protocol.records import read_records
+from kafkalite.protocol.records import Source, read_records_from
 
 Decode = Callable[[bytes], Any]
 
@@ -106,36 +104,33 @@ class Cursor:
     def _decode(self, header: BatchHeader, batch: memoryview) -> None:
         start = max(self._decoded_to, header.base_offset)
         try:
-            stored = read_records(batch)
+            stored = read_records_from(batch, Source(Record, *self.partition))
         except ApiError as error:
             raise self._bad(start, header.next_offset, error.message) from None
         if start > header.base_offset:  # A fetch returns the whole batch around its offset.
             stored = [record for record in stored if record.offset >= start]
         end = header.next_offset
-        rows: Sequence[tuple[Any, ...]] = stored
         if self._decode_key or self._decode_value:
-            rows = self._deserialize(stored)
-            if len(rows) < len(stored):
-                end = stored[len(rows)].offset
-        if rows:
-            # Built by columns, which keeps the loop over the records out of the interpreter.
-            topic, index = self.partition
-            kind = "LogAppendTime" if header.has_log_append_time else "CreateTime"
-            columns = repeat(topic), repeat(index), *zip(*rows, strict=True), repeat(kind)
-            self.records += map(_new_record, zip(*columns, strict=False))
+            decoded = self._deserialize(stored)
+            if len(decoded) < len(stored):
+                end = stored[len(decoded)].offset
+            stored = decoded
+        self.records += stored
         self._decoded_to = end
 
-    def _deserialize(self, stored: list[StoredRecord]) -> list[tuple[Any, ...]]:
+    def _deserialize(self, stored: list[Record[Any, Any]]) -> list[Any]:
         """Stops at a bad record, and raises only if there are none to hand over before it."""
         decode_key, decode_value = self._decode_key, self._decode_value
         rows: list[tuple[Any, ...]] = []
         try:
-            for offset, timestamp, key, value, headers in stored:
+            for topic, index, offset, timestamp, key, value, headers, kind in stored:
                 if decode_key and key is not None:
                     key = decode_key(key)
                 if decode_value and value is not None:
                     value = decode_value(value)
-                rows.append((offset, timestamp, key, value, headers))
+                rows.append(
+                    _new_record((topic, index, offset, timestamp, key, value, headers, kind))
+                )
         except Exception as error:
             if not rows:
                 raise self._bad(offset, offset + 1, f"{type(error).__name__}: {error}") from error
