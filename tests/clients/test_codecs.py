@@ -74,7 +74,7 @@ def read_confluent(bootstrap, topic, count):
     try:
         consumer.assign([confluent_kafka.TopicPartition(topic, 0, 0)])
         messages = consumer.consume(count, 30)
-        return [(m.key(), m.value(), m.headers(), m.timestamp()[1]) for m in messages]
+        return [(m.offset(), m.key(), m.value(), m.headers(), m.timestamp()[1]) for m in messages]
     finally:
         consumer.close()
 
@@ -89,7 +89,7 @@ def read_kafka_python(bootstrap, topic, count):
     try:
         consumer.assign([kafka.TopicPartition(topic, 0)])
         messages = [next(consumer) for _ in range(count)]
-        return [(m.key, m.value, m.headers, m.timestamp) for m in messages]
+        return [(m.offset, m.key, m.value, m.headers, m.timestamp) for m in messages]
     finally:
         consumer.close()
 
@@ -101,9 +101,10 @@ def read_kcat(bootstrap, topic, count):
     output = kcat(bootstrap, topic, "-C", "-J", "-o0", f"-c{count}", "-Xfetch.wait.max.ms=10")
     messages = []
     for message in map(json.loads, output.splitlines()):
-        flat = message["headers"]
+        flat = message.get("headers", [])
         headers = list(zip(flat[::2], map(raw, flat[1::2]), strict=True))
-        messages.append((raw(message["key"]), raw(message["payload"]), headers, message["ts"]))
+        key, value = raw(message["key"]), raw(message["payload"])
+        messages.append((message["offset"], key, value, headers, message["ts"]))
     return messages
 
 
@@ -124,8 +125,8 @@ def test_every_client_reads_every_codec(shared_cluster, bootstrap, topic, write)
     expected = [(key, value, HEADERS) for key, value in PAIRS] * len(CODECS)
     for read in READERS:
         messages = read(bootstrap, topic, len(expected))
-        assert [message[:3] for message in messages] == expected, read.__name__
-        times = [message[3] for message in messages]
+        assert [message[1:4] for message in messages] == expected, read.__name__
+        times = [message[4] for message in messages]
         if write is write_kcat:  # it has no flag for a timestamp
             assert began <= min(times) <= max(times) <= now_ms()
         else:
@@ -135,7 +136,7 @@ def test_every_client_reads_every_codec(shared_cluster, bootstrap, topic, write)
 @pytest.mark.parametrize("write", WRITERS)
 def test_writing_creates_the_topic(shared_cluster, bootstrap, topic, write):
     write(bootstrap, topic, "none")
-    assert [message[:2] for message in read_kcat(bootstrap, topic, len(PAIRS))] == PAIRS
+    assert [message[1:3] for message in read_kcat(bootstrap, topic, len(PAIRS))] == PAIRS
     with Wire(shared_cluster.address(1)) as wire:
         [partition] = wait_until(lambda: wire.describe(topic).partitions)
     assert sorted(partition.replica_nodes) == [1, 2, 3]

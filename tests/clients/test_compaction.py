@@ -3,11 +3,10 @@
 import contextlib
 
 import confluent_kafka
-import kafka
 
 from kafkalite.protocol.heartbeat import HEARTBEAT, HeartbeatRequest
 from kafkalite.protocol.records import Record, build_batch
-from tests.clients.test_codecs import kcat
+from tests.clients.test_codecs import READERS, read_kafka_python
 from tests.support.wait import wait_until
 from tests.support.wire import Wire, batch_of, create_topic, now_ms, records_in, segment_files
 
@@ -36,23 +35,8 @@ def confluent_consumer(bootstrap, **settings):
     return contextlib.closing(confluent_kafka.Consumer(settings | {"check.crcs": True}))
 
 
-def read_confluent(bootstrap, topic, count):
-    with confluent_consumer(bootstrap) as consumer:
-        consumer.assign([confluent_kafka.TopicPartition(topic, 0, 0)])
-        return [(m.offset(), m.key(), m.value()) for m in consumer.consume(count, 30)]
-
-
-def read_kafka_python(bootstrap, topic, count):
-    options = {"auto_offset_reset": "earliest", "consumer_timeout_ms": 30_000}
-    with contextlib.closing(kafka.KafkaConsumer(bootstrap_servers=bootstrap, **options)) as reader:
-        reader.assign([kafka.TopicPartition(topic, 0)])
-        return [(m.offset, m.key, m.value) for m in (next(reader) for _ in range(count))]
-
-
-def read_kcat(bootstrap, topic, count):
-    output = kcat(bootstrap, topic, "-C", "-o0", f"-c{count}", "-Z", "-f", "%o %k %s\n")
-    rows = map(bytes.split, output.splitlines())
-    return [(int(at), key, None if value == b"NULL" else value) for at, key, value in rows]
+def read_with(read, bootstrap, topic, count):
+    return [message[:3] for message in read(bootstrap, topic, count)]
 
 
 def test_every_client_reads_a_compacted_topic_with_tombstones(make_cluster):
@@ -77,8 +61,8 @@ def test_every_client_reads_a_compacted_topic_with_tombstones(make_cluster):
         for pairs in batches:
             wire.write("t", build_batch([Record(i, now_ms(), *p) for i, p in enumerate(pairs)]))
         wait_until(lambda: stored(wire, "t") == expected, "the topic to be compacted")
-    for read in read_confluent, read_kafka_python, read_kcat:
-        assert read(cluster.bootstrap, "t", len(expected)) == expected, read.__name__
+    for read in READERS:
+        assert read_with(read, cluster.bootstrap, "t", len(expected)) == expected, read.__name__
 
 
 def test_compact_and_delete_together_do_both(make_cluster):
@@ -92,7 +76,7 @@ def test_compact_and_delete_together_do_both(make_cluster):
             wire.write("t", batch_of(PADDING, key=key))
         expected = [(2, b"twice", PADDING), (3, b"last", PADDING)]
         wait_until(lambda: stored(wire, "t") == expected, "both policies to be applied")
-    assert read_kafka_python(cluster.bootstrap, "t", 2) == expected
+    assert read_with(read_kafka_python, cluster.bootstrap, "t", 2) == expected
 
 
 def test_produces_and_heartbeats_are_answered_in_the_middle_of_a_pass(make_cluster):

@@ -243,7 +243,7 @@ def scene(make_scene, bootstrap):
     return make_scene(bootstrap)
 
 
-@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize("client", [librdkafka, ours])  # tests/compat/clients has the others
 def test_two_members_share_a_topic_and_one_takes_over_from_the_other(scene, client):
     first, second = scene.join(client), scene.join(client)
     scene.wait_until_shared(first, second)

@@ -1,4 +1,12 @@
+import contextlib
 import functools
+import sys
+
+# The copy of six inside 2.0.2 does not load from Python 3.12 on, so there it gets the real one.
+with contextlib.suppress(ImportError):
+    import six
+
+    sys.modules["kafka.vendor.six.moves"] = six.moves
 
 import kafka
 from contract import HEADERS, batch_words, serve, split

@@ -44,7 +44,8 @@ class Run:
 
 class Client:
     def __init__(self, bootstrap):
-        self._kcat = ["kcat", "-b", bootstrap]
+        # -m also limits a commit, and its default of 5 s is too short for a failover.
+        self._kcat = ["kcat", "-b", bootstrap, "-m", "50"]
         self._options = self._transaction = self._consumer = None
         self._is_transactional = False
 

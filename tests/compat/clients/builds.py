@@ -1,13 +1,10 @@
 """The command line of each program in tests/clients, which is built on first use."""
 
-import os
 import shutil
-import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
-from tests.support import maven
+from tests.support import go, maven
 from tests.support.apache_kafka import jvm
 
 SOURCES = Path(__file__).parents[2] / "clients"
@@ -25,24 +22,8 @@ def java(major):
     return [jvm.java(), *jvm.QUICK, logging, "-cp", f"{classes}:{jars}/*", "Client"]
 
 
-def go(package):
-    module = SOURCES / "go"
-
-    def build(directory):
-        with tempfile.TemporaryDirectory() as config:
-            maven.run_build(["go", "build", "-o", directory, "./..."], module, _quiet_go(config))
-
-    inputs = sorted(path for path in module.rglob("*") if path.is_file())
-    return [maven.cached("go-clients", inputs, build) / package]
-
-
-def _quiet_go(config):
-    """An environment with Go's telemetry off, which only a file among the user's settings does."""
-    mode = Path(config, "go", "telemetry", "mode")
-    mode.parent.mkdir(parents=True)
-    mode.write_text("off")
-    settings = subprocess.check_output(["go", "env", "GOENV"], text=True).strip()
-    return os.environ | {"XDG_CONFIG_HOME": config, "GOENV": settings}
+def golang(package):
+    return [go.programs("go-clients", SOURCES / "go") / package]
 
 
 def node():
@@ -57,8 +38,10 @@ def node():
     return ["env", f"NODE_PATH={modules}", "node", SOURCES / "node" / "client.js"]
 
 
-def python(library):
-    return [sys.executable, SOURCES / "python" / f"with_{library}.py"]
+def python(library, *packages):
+    # The script's own directory is named because PYTHONSAFEPATH may be set.
+    path = ":".join(map(str, [SOURCES / "python", *packages]))
+    return ["env", f"PYTHONPATH={path}", sys.executable, SOURCES / "python" / f"with_{library}.py"]
 
 
 def old_kafka_python():
@@ -69,5 +52,5 @@ def old_kafka_python():
         options = ["--disable-pip-version-check", "--target", ".", "--requirement", requirements]
         maven.run_build([sys.executable, "-m", "pip", "install", *options], directory)
 
-    packages = maven.cached("old-kafka-python", [requirements], install)
-    return ["env", f"PYTHONPATH={packages}", *python("kafka_python")]
+    name = f"old-kafka-python-{sys.implementation.cache_tag}"
+    return python("kafka_python", maven.cached(name, [requirements], install))

@@ -73,7 +73,8 @@ def programs(servers, tmp_path_factory):
 
 
 @pytest.fixture
-def program(case, programs):
+def program(case, programs, topic):
+    """It is closed before the topic is deleted, or kcat hangs on its way out, on Kafka too."""
     yield programs(case.client, 0)
     programs.reset()
 

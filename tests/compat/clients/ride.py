@@ -78,19 +78,21 @@ class Transactional(Ride):
     def __init__(self, client, programs, cluster, witness):
         super().__init__(f"ride-transaction-{client.id}", cluster, witness)
         self._program = lambda: programs(client, 2)
+        self._keeps_coordinator = client.why_not("changing transaction coordinator")
 
     def prepare(self, replicas):
         create_topic(self._cluster, self.topic, [replicas])
-        name = self._witness.name_coordinated_by(replicas[0], TRANSACTION, self.topic)
-        self.writer = self._program()
-        self.writer("producer", "none", name)
-        self.writer("begin")
-        self.writer.send(self.topic, 0, BEFORE)
+        coordinator = replicas[1] if self._keeps_coordinator else replicas[0]
+        self.id = self._witness.name_coordinated_by(coordinator, TRANSACTION, self.topic)
+        self._writer = self._program()
+        self._writer("producer", "none", self.id)
+        self._writer("begin")
+        self._writer.send(self.topic, 0, BEFORE)
         self._witness.wait_until_stored(self.topic, 0, BEFORE)
 
     def finish(self):
-        self.writer.send(self.topic, 0, AFTER)
-        self.writer("commit")
+        self._writer.send(self.topic, 0, AFTER)
+        self._writer("commit")
 
 
 def kill_under(rides, cluster):

@@ -1,4 +1,4 @@
-"""The clients, and what each has no API for."""
+"""The clients, and what each does not offer."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -42,7 +42,17 @@ CLIENTS = [
             ("deleting records",): NO_CALL,
         },
     ),
-    Client("kafka_python3", "kafka-python", partial(builds.python, "kafka_python")),
+    Client(
+        "kafka_python3",
+        "kafka-python",
+        partial(builds.python, "kafka_python"),
+        {
+            ("changing transaction coordinator",): (
+                "It drops the request that finds its coordinator dead, so a commit hangs. It does"
+                " the same on Apache Kafka"
+            )
+        },
+    ),
     Client(
         "aiokafka",
         "aiokafka",
@@ -58,8 +68,8 @@ CLIENTS = [
             ("offsets in a transaction",): "A run either produces or consumes",
         },
     ),
-    Client("franz", "franz-go", partial(builds.go, "franz")),
-    Client("sarama", "sarama", partial(builds.go, "sarama")),
+    Client("franz", "franz-go", partial(builds.golang, "franz")),
+    Client("sarama", "sarama", partial(builds.golang, "sarama")),
     Client(
         "kafkajs",
         "KafkaJS",

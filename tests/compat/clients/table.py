@@ -7,7 +7,7 @@ from tests.compat.clients.roster import CLIENTS, Client
 from tests.generated_docs import DOCS, markdown
 
 PAGE = DOCS / "compatibility.md"
-BLOCK = re.compile(r"(?<=<!-- results: clients -->\n).*?(?=<!-- end -->)", re.DOTALL)
+BLOCK = re.compile(r"(<!-- results: clients -->\n).*?(<!-- end -->)", re.DOTALL)
 COLUMNS = CODEC, GROUPS, ADMIN, TRANSACTIONS, KILL = (
     "Codecs",
     "Groups",
@@ -56,6 +56,6 @@ def tables(cases, versions):
 
 
 def page_with(text):
-    page, count = BLOCK.subn(lambda _: text, PAGE.read_text())
+    page, count = BLOCK.subn(lambda match: match[1] + text + match[2], PAGE.read_text())
     assert count == 1, f"{PAGE} has no place for the client table"
     return page

@@ -257,10 +257,12 @@ def transactional(case, rides):
 
 
 @each_client(KILL)
-def test_a_kill_loses_nothing(plain, witness):
+def test_a_kill_loses_nothing(case, plain, witness):
     plain.check()
     sent = ride.BEFORE + ride.DURING + ride.AFTER
     assert list(dict.fromkeys(pairs_of(plain.stored))) == sent
+    if case.client.why_not("idempotence"):
+        assert len(plain.stored) > len(sent), "the kill should have forced a retry"
     assert set(plain.read) == set(plain.stored)
     assert pairs_of(plain.stored[offset] for offset in plain.offsets) == sent
     wait_until(lambda: witness.committed(plain.group) == {0: len(plain.stored)}, "the commit")
@@ -277,6 +279,12 @@ def test_a_transaction_outlives_a_kill(transactional, witness):
     transactional.check()
     expected = ride.BEFORE + ride.AFTER
     wait_until(lambda: witness.committed_pairs(transactional.topic) == expected, "the commit")
+
+
+@each_client(KILL, "transactions", "changing transaction coordinator")
+def test_a_new_coordinator_completes_the_commit(transactional, witness):
+    transactional.check()
+    wait_until(lambda: witness.transaction_state(transactional.id) == "CompleteCommit", "the end")
 
 
 def test_the_table_in_the_docs(request):

@@ -76,6 +76,9 @@ class Witness:
     def committed(self, group):
         return {key.partition: at for key, at in self.admin.list_group_offsets(group).items()}
 
+    def transaction_state(self, transactional_id):
+        return self.admin.describe_transaction(transactional_id).state
+
     def shares(self, group):
         """The partitions of each member, once the group is stable."""
         if self.admin.list_groups().get(group) != "Stable":
