@@ -56,6 +56,9 @@ const commands = {
     consumer = kafka.consumer({
       groupId,
       readUncommitted: isolation === 'read_uncommitted',
+      // When its coordinator dies, it uses up its retries, starts anew, and waits out its old self.
+      retry: { maxRetryTime: 1000 },
+      sessionTimeout: 10000,
       heartbeatInterval: 200,
       maxWaitTimeInMs: 100,
     })

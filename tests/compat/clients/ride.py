@@ -1,9 +1,10 @@
 """All the clients ride through one kill, which takes their leader, both of their coordinators and
 the controller at once."""
 
+import contextlib
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.compat.clients.program import Reader
+from tests.compat.clients.program import Reader, RefusedError
 from tests.compat.clients.witness import GROUP, TRANSACTION, pairs
 from tests.support.wait import wait_until
 from tests.support.wire import create_topic, stored_headers
@@ -14,10 +15,10 @@ BEFORE, DURING, AFTER = (pairs(label, 20) for label in ("before", "during", "aft
 class Ride:
     """One client's part. What goes wrong is kept for its own test, and the others go on."""
 
-    def __init__(self, name, cluster, witness):
-        self.topic = name
+    def __init__(self, client, cluster, witness):
+        self.topic = f"ride-{type(self).__name__.lower()}-{client.id}"
         self.error = None
-        self._cluster, self._witness = cluster, witness
+        self._client, self._cluster, self._witness = client, cluster, witness
 
     def attempt(self, step, *arguments):
         try:
@@ -37,23 +38,20 @@ class Ride:
 class Plain(Ride):
     """A producer with a batch in flight, and a member of a group."""
 
-    def __init__(self, client, programs, cluster, witness):
-        super().__init__(f"ride-{client.id}", cluster, witness)
-        self._programs = lambda: (programs(client, 0), programs(client, 1))
-        self._background = ThreadPoolExecutor(1)
+    def start(self, programs):
+        self._writer, self._reading = programs(self._client, 0), programs(self._client, 1)
 
     def prepare(self, replicas):
         create_topic(self._cluster, self.topic, [replicas])
         self.group = self._witness.name_coordinated_by(replicas[0], GROUP, self.topic)
-        self._writer, reading = self._programs()
         self._writer("producer", "none")
         self.offsets = self._writer.send(self.topic, 0, BEFORE)
-        self._reader = Reader(reading, self.topic, self.group)
+        self._reader = Reader(self._reading, self.topic, self.group)
         wait_until(lambda: self._reader.records, "the consumer to read")
 
     def hold(self, replicas):
         # The next leader gets the batch, so it has to know the retry for what it is.
-        self._unanswered = self._background.submit(self._writer.send, self.topic, 0, DURING)
+        self._unanswered = ThreadPoolExecutor(1).submit(self._writer.send, self.topic, 0, DURING)
         wait_until(
             lambda: (
                 stored_headers(self._cluster, replicas[1], self.topic)[-1].last_offset
@@ -69,22 +67,28 @@ class Plain(Ride):
         self.stored = self._witness.records(self.topic)
         wait_until(lambda: self.stored[-1] in self._reader.records, "the consumer to catch up", 60)
         self.read = self._reader.stop()
-        self._reader.program("commit-offset", self.topic, 0, len(self.stored))
+        wait_until(self._commit, "the consumer's commit")
+
+    def _commit(self):
+        # Some clients join their group anew after a kill, and cannot commit meanwhile.
+        self._reading.poll()
+        with contextlib.suppress(RefusedError):
+            self._reading("commit-offset", self.topic, 0, len(self.stored))
+        return self._witness.committed(self.group) == {0: len(self.stored)}
 
 
 class Transactional(Ride):
     """A transaction that is open."""
 
-    def __init__(self, client, programs, cluster, witness):
-        super().__init__(f"ride-transaction-{client.id}", cluster, witness)
-        self._program = lambda: programs(client, 2)
-        self._keeps_coordinator = client.why_not("changing transaction coordinator")
+    def start(self, programs):
+        self._writer = programs(self._client, 2)
+        self._writer("version")  # A transaction would time out while slower programs start.
 
     def prepare(self, replicas):
         create_topic(self._cluster, self.topic, [replicas])
-        coordinator = replicas[1] if self._keeps_coordinator else replicas[0]
+        must_spare = self._client.why_not("changing transaction coordinator")
+        coordinator = replicas[1] if must_spare else replicas[0]
         self.id = self._witness.name_coordinated_by(coordinator, TRANSACTION, self.topic)
-        self._writer = self._program()
         self._writer("producer", "none", self.id)
         self._writer("begin")
         self._writer.send(self.topic, 0, BEFORE)
@@ -95,7 +99,7 @@ class Transactional(Ride):
         self._writer("commit")
 
 
-def kill_under(rides, cluster):
+def kill_under(rides, programs, cluster):
     victim = cluster.controller()
     replicas = [victim, *(id_ for id_ in cluster.broker_ids if id_ != victim)]
 
@@ -104,6 +108,7 @@ def kill_under(rides, cluster):
             for ride in rides:
                 pool.submit(ride.attempt, step, *arguments)
 
+    everyone("start", programs)
     everyone("prepare", replicas)
     cluster.pause(replicas[2])  # which holds back the acknowledgements
     everyone("hold", replicas)

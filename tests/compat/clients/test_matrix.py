@@ -240,8 +240,8 @@ def rides(request, programs, cluster, witness):
         if item.path == request.path and name in item.fixturenames
         if item.callspec.params["case"].is_offered
     }
-    rides = {(kind, client): kind(client, programs, cluster, witness) for kind, client in wanted}
-    ride.kill_under(rides.values(), cluster)
+    rides = {(kind, client): kind(client, cluster, witness) for kind, client in wanted}
+    ride.kill_under(rides.values(), programs, cluster)
     programs.reset()
     return rides
 
@@ -257,7 +257,7 @@ def transactional(case, rides):
 
 
 @each_client(KILL)
-def test_a_kill_loses_nothing(case, plain, witness):
+def test_a_kill_loses_nothing(case, plain):
     plain.check()
     sent = ride.BEFORE + ride.DURING + ride.AFTER
     assert list(dict.fromkeys(pairs_of(plain.stored))) == sent
@@ -265,7 +265,6 @@ def test_a_kill_loses_nothing(case, plain, witness):
         assert len(plain.stored) > len(sent), "the kill should have forced a retry"
     assert set(plain.read) == set(plain.stored)
     assert pairs_of(plain.stored[offset] for offset in plain.offsets) == sent
-    wait_until(lambda: witness.committed(plain.group) == {0: len(plain.stored)}, "the commit")
 
 
 @each_client(KILL, "idempotence")
