@@ -57,14 +57,17 @@ async def open_kazoo_store(
     trio.lowlevel.spawn_system_task(keeper.run, name=f"ZooKeeper session on {connect}")
     try:
         try:
-            with trio.fail_after(connection_timeout):
+            with trio.fail_after(connection_timeout) as keeper.opening:
                 await session.wait_opened()
                 if target.chroot:
                     await session.ensure(target.chroot)
         except trio.TooSlowError:
-            raise (Untrusted if keeper.distrust else Unreachable)(
+            causes = "; ".join(dict.fromkeys(keeper.failures.values())) or "no answer"
+            if keeper.distrust:
+                raise Untrusted(f"cannot use ZooKeeper at {connect.strip()}: {causes}") from None
+            raise Unreachable(
                 f"cannot reach ZooKeeper at {connect.strip()} within {connection_timeout:g} s: "
-                + ("; ".join(dict.fromkeys(keeper.failures.values())) or "no answer")
+                + causes
             ) from None
         except StoreError as error:
             kind = Untrusted if isinstance(error, Denied) else Unreachable
@@ -100,6 +103,7 @@ class _Keeper:
     ) -> None:
         self.failures: dict[tuple[str, int], str] = {}  # the latest, for each server
         self.distrust: set[tuple[str, int]] = set()  # those whose failure was over credentials
+        self.opening = trio.CancelScope()  # the owner's wait for the first connection
         self._session = session
         self._access = access
         self._servers = random.sample(target.servers, len(target.servers))  # to spread the load
@@ -153,6 +157,8 @@ class _Keeper:
                     if self._grant and server not in self.distrust:
                         log.warning("Cannot return to ZooKeeper at %s:%d: %s", *server, cause)
                     self.distrust.add(server)
+                    if len(self.distrust) == len(self._patience):
+                        self.opening.cancel()  # waiting longer would not change their minds
                     await trio.sleep(_MAX_RETRY_DELAY)  # handshakes cost the server too
 
     async def _connect(self, server: tuple[str, int], family: int, address: Any) -> None:

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 from kafkalite_zk.processes import StartError
-from kafkalite_zk.server.fetch import fetch_jars
+from kafkalite_zk.server.fetch import TLS_JARS, fetch_jars
 
 _HOMEBREW = [Path("/opt/homebrew/opt"), Path("/usr/local/opt")]
 _INSTALLED = [Path("/usr/share/java"), *(prefix / "zookeeper" for prefix in _HOMEBREW)]
@@ -56,8 +56,10 @@ def _works(java: str | Path) -> bool:
 def _jars_in(home: Path) -> list[Path]:
     home = home.absolute()
     if (home / "zookeeper.jar").exists():
-        # Debian shares one directory among all Java packages. This jar's manifest names the rest.
-        return [home / "slf4j-simple.jar", home / "zookeeper.jar"]
+        # Debian shares one directory among all Java packages. This jar's manifest names the rest,
+        # but only part of Netty.
+        netty = filter(Path.exists, (home / f"{jar.artifact}.jar" for jar in TLS_JARS))
+        return [home / "slf4j-simple.jar", home / "zookeeper.jar", *netty]
     for directory in (home / "lib", home / "libexec", home):  # Apache's, Homebrew's, plain.
         if any(directory.glob("zookeeper-[0-9]*.jar")):
             return sorted(directory.glob("*.jar"))

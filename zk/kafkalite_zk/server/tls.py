@@ -40,6 +40,8 @@ def complete(settings: dict[str, str]) -> None:
     if asked_by := _serves_members(settings):
         _complete_stores(settings, "ssl.quorum", asked_by)
         settings.setdefault("fips-mode", "false")  # With it, members' host names go unchecked.
+    elif "ssl.quorum.keyStore.location" in settings:
+        raise Unusable("ssl.quorum.keyStore.location", "It has no effect without sslQuorum=true.")
 
 
 def probe_context(settings: Mapping[str, str]) -> ssl.SSLContext:
