@@ -1,0 +1,32 @@
+# From the repository's root:
+#     docker build --file docker/Dockerfile --tag kafkalite .
+
+# This image has a C compiler, for the few modules that are compiled.
+FROM python:3.11-bookworm AS build
+COPY README.md constraints.txt hatch_build.py pyproject.toml /src/
+COPY cli /src/cli
+COPY kafkalite /src/kafkalite
+COPY zk /src/zk
+RUN python -m venv --without-pip /opt/kafkalite \
+    && KL_COMPILE=1 python -m pip --python /opt/kafkalite/bin/python install \
+        --no-cache-dir --constraint /src/constraints.txt /src
+
+FROM python:3.11-slim-bookworm
+COPY --from=build /opt/kafkalite /opt/kafkalite
+COPY docker/entrypoint.py docker/healthcheck.py /opt/kafkalite/docker/
+ENV KAFKA_HOME=/opt/bitnami/kafka \
+    KL_STATE_DIR=/tmp/kafkalite \
+    PATH=/opt/bitnami/kafka/bin:/opt/kafkalite/bin:$PATH
+# Tutorials look for Kafka's scripts under Bitnami's path or Apache's, and Confluent's have no .sh.
+RUN kl-init /opt/bitnami/kafka \
+    && ln -s bitnami/kafka /opt/kafka \
+    && cd /opt/bitnami/kafka/bin \
+    && for script in kafka-*.sh zookeeper-*.sh; do ln -s "$script" "${script%.sh}"; done \
+    && install -d -m 0770 /bitnami/kafka /bitnami/kafka/data /var/lib/kafka/data
+
+# Those directories belong to group 0, so any other user id works as well.
+USER 1001:0
+EXPOSE 9092
+HEALTHCHECK --interval=5s --timeout=5s --start-period=60s \
+    CMD ["python", "-P", "/opt/kafkalite/docker/healthcheck.py"]
+ENTRYPOINT ["python", "-P", "/opt/kafkalite/docker/entrypoint.py"]

@@ -1,0 +1,127 @@
+"""Starts a broker from the variables of Bitnami's and Confluent's images, or runs a given command.
+
+The settings go into a private file: on a command line, anyone could read their passwords.
+"""
+
+import os
+import re
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+from kafkalite_zk.processes.records import state_directory
+from kafkalite_zk.properties import PropertiesError, format_properties, read_properties
+
+MOUNTED_FILE = "/bitnami/kafka/config/server.properties"
+BITNAMI_DATA, CONFLUENT_DATA = "/bitnami/kafka/data", "/var/lib/kafka/data"
+
+# For a JVM or another image's scripts, or put there by Kubernetes for a service named kafka.
+_NO_SETTING = re.compile(
+    r"KAFKA_(HOME|VERSION|DEBUG|ENABLE_KRAFT|(\w+_)?OPTS|(JMX|LOG4J|TOOLS)_\w+"
+    r"|(\w+_)?(PORT(_\d+_(TCP|UDP)\w*)?|SERVICE_(HOST|PORT\w*)))"
+)
+# From these, the other images build JAAS files and Java keystores.
+_SECURITY_RECIPE = re.compile(
+    r"KAFKA_((CLIENT|INTER_BROKER|BROKER|CONTROLLER|ZOOKEEPER)_(USER|PASSWORD)S?|CERTIFICATE_PASSWORD"
+    r"|(ZOOKEEPER_)?TLS_\w+|ZOOKEEPER_PROTOCOL|SSL_\w+_(FILENAME|CREDENTIALS))"
+)
+_SEPARATORS = {"_": ".", "__": "_", "___": "-"}
+_MIXED_CASE = {"zookeeper.client.cnxn.socket": "zookeeper.clientCnxnSocket"}
+_YES = ("yes", "true", "1")
+
+
+class Refusal(Exception):
+    pass
+
+
+def settings_from(environment: Mapping[str, str], mounted: Mapping[str, str]) -> dict[str, str]:
+    """KAFKA_CFG_* comes before KAFKA_*, that before a mounted file, and that before defaults."""
+    settings = dict(mounted)
+    for variable in sorted(environment, key=lambda name: name.startswith("KAFKA_CFG_")):
+        if variable.startswith("KAFKA_"):
+            _check(variable, environment[variable])
+            if name := _setting_name(variable):
+                settings[name] = environment[variable].strip()
+    if not settings.get("zookeeper.connect"):
+        raise Refusal(
+            "Set KAFKA_CFG_ZOOKEEPER_CONNECT, for example to zookeeper:2181. "
+            "kafkalite runs Kafka's ZooKeeper mode, not KRaft."
+        )
+    defaults = {
+        "listeners": _on_every_interface(settings.get("advertised.listeners", "")),
+        "log.dirs": settings.get("log.dir") or _data_directory(),
+        "metrics.listener": "127.0.0.1:9404",  # for the health check
+        "zookeeper.connection.timeout.ms": "60000",  # its container may be starting too
+    }
+    settings |= {name: value for name, value in defaults.items() if not settings.get(name)}
+    _check_plaintext(settings, environment.get("ALLOW_PLAINTEXT_LISTENER", ""))
+    return settings
+
+
+def _setting_name(variable: str) -> str | None:
+    if not variable.startswith("KAFKA_CFG_") and (
+        _NO_SETTING.fullmatch(variable) or _SECURITY_RECIPE.fullmatch(variable)
+    ):
+        return None
+    words = variable.removeprefix("KAFKA_").removeprefix("CFG_").lower()
+    name = re.sub("_{1,3}", lambda match: _SEPARATORS[match[0]], words)
+    return _MIXED_CASE.get(name, name)
+
+
+def _check(variable: str, value: str) -> None:
+    if variable == "KAFKA_ENABLE_KRAFT" and value.lower() in _YES:
+        raise Refusal(f"kafkalite runs Kafka's ZooKeeper mode, not KRaft. Remove {variable}.")
+    asks_for_security = _SECURITY_RECIPE.fullmatch(variable) and value not in ("", "PLAINTEXT")
+    if asks_for_security or (variable.endswith("_OPTS") and "java.security" in value):
+        raise Refusal(
+            f"{variable} asks for security that would not be set up. Remove it, and give the "
+            "broker's own settings, such as KAFKA_CFG_SSL_KEYSTORE_LOCATION."
+        )
+
+
+def _on_every_interface(advertised: str) -> str:
+    return re.sub(r"://[^,]*:", "://:", advertised) or "PLAINTEXT://:9092"
+
+
+def _data_directory() -> str:
+    """Wherever a volume has been mounted."""
+    is_mounted = any(map(os.path.ismount, (CONFLUENT_DATA, os.path.dirname(CONFLUENT_DATA))))
+    return CONFLUENT_DATA if is_mounted else BITNAMI_DATA
+
+
+def _check_plaintext(settings: Mapping[str, str], allowed: str) -> None:
+    pairs = re.findall(
+        r"([^\s,:]+)\s*:\s*([^\s,]+)", settings.get("listener.security.protocol.map", "").upper()
+    )
+    names = re.findall(r"([^\s,:]+)://", settings["listeners"].upper())
+    plain = [name for name in names if dict(pairs).get(name, name) == "PLAINTEXT"]
+    if not plain or allowed.lower() in _YES:
+        return
+    problem = f"The listener {plain[0]} lets anyone in, unencrypted."
+    if allowed:
+        raise Refusal(f"{problem} Secure it, or set ALLOW_PLAINTEXT_LISTENER=yes.")
+    print(f"Warning: {problem} ALLOW_PLAINTEXT_LISTENER=yes accepts that.", file=sys.stderr)
+
+
+def _write_settings() -> Path:
+    mounted = read_properties(MOUNTED_FILE) if os.path.exists(MOUNTED_FILE) else {}
+    settings = settings_from(os.environ, {name: entry.value for name, entry in mounted.items()})
+    path = state_directory() / "server.properties"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.touch(mode=0o600)
+    path.write_text(format_properties(settings))
+    return path
+
+
+def main(command: list[str]) -> None:
+    try:
+        command = command or ["kl-server-start", str(_write_settings())]
+        os.execvp(command[0], command)  # so that `docker stop` signals the broker itself
+    except (Refusal, PropertiesError) as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        sys.exit(f"Error: {command[0] if command else error.filename}: {error.strerror}")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

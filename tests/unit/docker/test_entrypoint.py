@@ -1,0 +1,95 @@
+import runpy
+from pathlib import Path
+
+import pytest
+
+from kafkalite.broker.config import make_config
+
+# Not imported, since `docker` is the name of Docker's own library.
+entrypoint = runpy.run_path(Path(__file__).parents[3] / "docker/entrypoint.py")
+Refusal = entrypoint["Refusal"]
+
+
+def settings(mounted=None, **variables):
+    environment = {"KAFKA_ZOOKEEPER_CONNECT": "zookeeper:2181", **variables}
+    return entrypoint["settings_from"](environment, mounted or {})
+
+
+def test_bitnamis_variables(capsys):
+    config = make_config(
+        settings(
+            KAFKA_BROKER_ID="1",
+            KAFKA_CFG_LISTENERS="PLAINTEXT://:9092",
+            KAFKA_CFG_ADVERTISED_LISTENERS="PLAINTEXT://127.0.0.1:9092",
+            KAFKA_CFG_ZOOKEEPER_CONNECT="zk:2181",
+            KAFKA_ENABLE_KRAFT="no",
+            ALLOW_PLAINTEXT_LISTENER="yes",
+        )
+    )
+    assert (config.broker_id, config.log_dir) == (1, "/bitnami/kafka/data")
+    assert config.advertised == {"PLAINTEXT": ("127.0.0.1", 9092)}
+    assert capsys.readouterr().err == ""
+
+
+def test_confluents_variables_listen_on_what_they_advertise(capsys):
+    config = make_config(
+        settings(
+            KAFKA_ADVERTISED_LISTENERS="PLAINTEXT://broker:29092,PLAINTEXT_HOST://[::1]:9092",
+            KAFKA_LISTENER_SECURITY_PROTOCOL_MAP="PLAINTEXT:PLAINTEXT,PLAINTEXT_HOST:PLAINTEXT",
+        )
+    )
+    assert config.listeners == {"PLAINTEXT": ("", 29092), "PLAINTEXT_HOST": ("", 9092)}
+    assert "Warning: The listener PLAINTEXT lets anyone in" in capsys.readouterr().err
+
+
+def test_names_and_precedence():
+    found = settings(
+        {"a": "file", "b": "file", "c": "file", "log.dir": "/data"},
+        KAFKA_CFG_A="cfg",
+        KAFKA_A="plain",
+        KAFKA_B="plain",
+        KAFKA_LISTENER_NAME_MY__OWN_SCRAM___SHA___256_X="1",
+    )
+    assert [found[name] for name in ("a", "b", "c", "log.dirs")] == [
+        "cfg",
+        "plain",
+        "file",
+        "/data",
+    ]
+    assert found["listener.name.my_own.scram-sha-256.x"] == "1"
+
+
+def test_what_is_no_setting_is_left_out():
+    names = "HOME HEAP_OPTS OPTS JMX_PORT LOG4J_LOGGERS PORT PORT_9092_TCP_ADDR SERVICE_HOST"
+    assert settings(**{f"KAFKA_{name}": "x" for name in names.split()}) == settings()
+
+
+def test_data_goes_where_a_volume_is(monkeypatch):
+    monkeypatch.setattr("os.path.ismount", lambda path: path == "/var/lib/kafka/data")
+    assert settings()["log.dirs"] == "/var/lib/kafka/data"
+
+
+@pytest.mark.parametrize(
+    ("variable", "value", "remedy"),
+    [
+        ("KAFKA_ZOOKEEPER_CONNECT", "", "Set KAFKA_CFG_ZOOKEEPER_CONNECT"),
+        ("KAFKA_ENABLE_KRAFT", "yes", "not KRaft"),
+        ("ALLOW_PLAINTEXT_LISTENER", "no", "Secure it"),
+        ("KAFKA_CLIENT_PASSWORDS", "hunter2", "would not be set up"),
+        ("KAFKA_ZOOKEEPER_PROTOCOL", "SASL", "would not be set up"),
+        ("KAFKA_SSL_KEYSTORE_FILENAME", "kafka.jks", "would not be set up"),
+        ("KAFKA_OPTS", "-Djava.security.auth.login.config=/jaas", "would not be set up"),
+    ],
+)
+def test_refusals(variable, value, remedy):
+    with pytest.raises(Refusal, match=remedy) as caught:
+        settings(**{variable: value})
+    assert "hunter2" not in str(caught.value)
+
+
+def test_a_secured_listener_needs_no_consent():
+    assert settings(
+        ALLOW_PLAINTEXT_LISTENER="no",
+        KAFKA_CFG_LISTENERS="clients://:9093",
+        KAFKA_CFG_LISTENER_SECURITY_PROTOCOL_MAP="CLIENTS:SASL_SSL",
+    )["metrics.listener"]
