@@ -141,4 +141,7 @@ def _transactions(wire):
     states = wire.call(DESCRIBE_TRANSACTIONS, request).transaction_states
     for state in states:
         state.topics.sort(key=lambda topic: topic.topic)
+        # Kafka stores -1 here, but tells the last transaction's time until its next failover.
+        if state.transaction_state == "Empty":
+            state.transaction_start_time_ms = -1
     return {state.transactional_id: state for state in states}
