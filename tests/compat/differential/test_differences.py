@@ -1,0 +1,297 @@
+"""The documented differences that sequences keep clear of. Each must be just as described."""
+
+import pytest
+
+from kafkalite.metadata import table
+from kafkalite.metadata.topic_names import OFFSETS_TOPIC
+from kafkalite.protocol import add_partitions_to_txn as adding
+from kafkalite.protocol import create_partitions as growth
+from kafkalite.protocol import create_topics as creation
+from kafkalite.protocol import delete_records as trimming
+from kafkalite.protocol import describe_configs as reading
+from kafkalite.protocol import elect_leaders as election
+from kafkalite.protocol import incremental_alter_configs as altering
+from kafkalite.protocol import list_offsets as listing
+from kafkalite.protocol.compression import Compression
+from kafkalite.protocol.delete_topics import DELETE_TOPICS, DeleteTopicsRequest, DeleteTopicState
+from kafkalite.protocol.describe_groups import DESCRIBE_GROUPS, DescribeGroupsRequest
+from kafkalite.protocol.end_txn import END_TXN, EndTxnRequest
+from kafkalite.protocol.errors import ErrorCode as Code
+from kafkalite.protocol.fetch import FETCH
+from kafkalite.protocol.init_producer_id import INIT_PRODUCER_ID, InitProducerIdRequest
+from kafkalite.protocol.join_group import JOIN_GROUP, JoinGroupRequest
+from kafkalite.protocol.metadata import METADATA, MetadataRequest, MetadataRequestTopic
+from kafkalite.protocol.produce import PRODUCE
+from kafkalite.protocol.records import Record
+from tests.compat.differential.batches import Batch
+from tests.compat.differential.comparison import MISSING
+from tests.compat.differential.rows import shows
+from tests.compat.differential.sequences.base import TIMEOUT_MS, UNKNOWN_ID, Sequence
+from tests.compat.differential.side import TRANSACTION, AnyBut, Coordinator, controller
+from tests.support.wire import fetch_request, now_ms, produce_request
+
+TOPIC, BROKER, LOGGER = reading.ResourceType
+
+
+@pytest.fixture
+def script(pair):
+    with pair:
+        yield Sequence(pair)
+
+
+@pytest.fixture
+def log(script):
+    """Two partitions that broker 1 leads and broker 2 follows."""
+    return script.create_topic([[1, 2], [1, 2]]).name
+
+
+def differs(script, api, request, to=1, version=None):
+    script.call(api, request, to, api.versions[-1] if version is None else version)
+    return script.pair.take_differences()
+
+
+def codes(kafkas, ours):
+    return [("error_code", kafkas, ours)]
+
+
+def one_record(time=None, **options):
+    return Batch([Record(0, time or now_ms(), None, b"value")], **options)
+
+
+def produce(script, log, batch):
+    return differs(script, PRODUCE, produce_request(log, batch))
+
+
+def list_offset(log, time, epoch=-1):
+    wanted = [listing.ListOffsetsPartition(0, epoch, time)]
+    return listing.ListOffsetsRequest(topics=[listing.ListOffsetsTopic(log, wanted)])
+
+
+def alteration(kind, name, setting, operation=0):
+    edits = [altering.AlterableConfig(setting, operation, "1")]
+    resources = [altering.AlterConfigsResource(kind, name, edits)]
+    return altering.IncrementalAlterConfigsRequest(resources, validate_only=True)
+
+
+@shows("Changing topics, or an election, at any broker")
+def test_any_broker_passes_requests_on(script, log):
+    elections = [election.TopicPartitions(log, [0])]
+    grown = [growth.CreatePartitionsTopic(log, 3)]
+    for api, request, ours in [
+        (
+            creation.CREATE_TOPICS,
+            creation.CreateTopicsRequest([creation.CreatableTopic(log)]),
+            Code.TOPIC_ALREADY_EXISTS,
+        ),
+        (growth.CREATE_PARTITIONS, growth.CreatePartitionsRequest(grown, TIMEOUT_MS, True), 0),
+        (
+            election.ELECT_LEADERS,
+            election.ElectLeadersRequest(0, elections),
+            Code.ELECTION_NOT_NEEDED,
+        ),
+        (DELETE_TOPICS, DeleteTopicsRequest([], [log], TIMEOUT_MS), 0),
+    ]:
+        found = differs(script, api, request, AnyBut(controller), 2)
+        assert found == codes(Code.NOT_CONTROLLER, ours)
+
+
+@shows("Changing topics with a timeout of 0")
+def test_no_timeout(script, log):
+    for api, request in [
+        (
+            creation.CREATE_TOPICS,
+            creation.CreateTopicsRequest([creation.CreatableTopic(script.name())], 0),
+        ),
+        (
+            growth.CREATE_PARTITIONS,
+            growth.CreatePartitionsRequest([growth.CreatePartitionsTopic(log, 3)], 0),
+        ),
+        (DELETE_TOPICS, DeleteTopicsRequest([], [log], 0)),
+    ]:
+        assert differs(script, api, request, controller, 2) == codes(Code.REQUEST_TIMED_OUT, 0)
+
+
+@shows("Automatic topic creation")
+def test_automatic_creation(script):
+    request = MetadataRequest([MetadataRequestTopic(name=(name := script.name()))])
+    assert differs(script, METADATA, request) == codes(Code.LEADER_NOT_AVAILABLE, 0)
+    script.wait_for_topic(name)
+    script.pair.placed_freely.add((name, 0))
+    assert differs(script, METADATA, request) == []
+
+
+@shows("Adding partitions to an internal topic")
+def test_growing_an_internal_topic(script):
+    script.neighbours(1)
+    wanted = [growth.CreatePartitionsTopic(OFFSETS_TOPIC, 100)]
+    request = growth.CreatePartitionsRequest(wanted, TIMEOUT_MS, validate_only=True)
+    found = differs(script, growth.CREATE_PARTITIONS, request, controller)
+    assert found == codes(0, Code.INVALID_REQUEST)
+
+
+@shows("Fetch sessions")
+def test_fetch_sessions(script, log):
+    [(field, kafkas, ours)] = differs(
+        script, FETCH, fetch_request(log, {0: 0}, session_epoch=0), 1, 12
+    )
+    assert (field, kafkas != 0, ours) == ("session_id", True, 0)
+
+
+@shows("A consumer fetches from a follower")
+def test_fetching_from_a_follower(script, log):
+    script.pair.settle(
+        lambda side: (
+            side.wire(2).list_offset(log, -1, epoch=9).error_code == Code.UNKNOWN_LEADER_EPOCH
+        ),
+        "the follower",
+    )
+    request = fetch_request(log, {0: 0})
+    assert differs(script, FETCH, request, 2, 10) == []
+    assert differs(script, FETCH, request, 2, 11) == codes(0, Code.NOT_LEADER_OR_FOLLOWER)
+
+
+@shows("A leader epoch below -1")
+def test_a_negative_leader_epoch(script, log):
+    found = differs(script, listing.LIST_OFFSETS, list_offset(log, -1, epoch=-2))
+    assert found == codes(Code.FENCED_LEADER_EPOCH, 0)
+
+
+@shows("The greatest timestamp, after DeleteRecords")
+def test_the_greatest_timestamp_of_what_is_left(script, log):
+    now = script.epoch_ms
+    assert produce(script, log, one_record(now)) == produce(script, log, one_record(now - 1)) == []
+    wanted = [trimming.DeleteRecordsTopic(log, [trimming.DeleteRecordsPartition(0, 1)])]
+    assert not differs(
+        script, trimming.DELETE_RECORDS, trimming.DeleteRecordsRequest(wanted, TIMEOUT_MS)
+    )
+    found = differs(script, listing.LIST_OFFSETS, list_offset(log, listing.MAX_TIMESTAMP))
+    assert found == [("timestamp", now, now - 1), ("offset", 0, 1)]
+
+
+@shows("Wrong offset deltas, several gzip members, record attributes above 127")
+@pytest.mark.parametrize(
+    ("flaw", "codec"),
+    [
+        ("wrong offset deltas", Compression.NONE),
+        ("record attributes", Compression.NONE),
+        ("two gzip members", Compression.GZIP),
+    ],
+)
+def test_batches_that_some_consumers_would_misread(script, log, flaw, codec):
+    assert produce(script, log, one_record(codec=codec, flaw=flaw)) == codes(0, Code.INVALID_RECORD)
+
+
+@shows("Bad input that Kafka does not expect")
+def test_what_makes_kafka_throw(script, log):
+    def crashes(ours):
+        return codes(Code.UNKNOWN_SERVER_ERROR, ours)
+
+    batch = one_record(flaw="not compressed as it says")
+    assert produce(script, log, batch) == crashes(Code.INVALID_RECORD)
+    request = alteration(TOPIC, log, "no.such", altering.ConfigOperation.APPEND)
+    assert differs(script, altering.INCREMENTAL_ALTER_CONFIGS, request) == crashes(
+        Code.INVALID_CONFIG
+    )
+    request = election.ElectLeadersRequest(2, [election.TopicPartitions(log, [0])])
+    assert differs(script, election.ELECT_LEADERS, request, controller) == crashes(
+        Code.INVALID_REQUEST
+    )
+    request = growth.CreatePartitionsRequest([growth.CreatePartitionsTopic(".", 2)], TIMEOUT_MS)
+    found = differs(script, growth.CREATE_PARTITIONS, request, controller)
+    assert found == crashes(Code.UNKNOWN_TOPIC_OR_PARTITION)
+    topic = creation.CreatableTopic(
+        script.name(), assignments=[creation.CreatableReplicaAssignment(-1, [1])]
+    )
+    request = creation.CreateTopicsRequest([topic], validate_only=True)
+    found = differs(script, creation.CREATE_TOPICS, request, controller)
+    assert found == crashes(Code.INVALID_REPLICA_ASSIGNMENT)
+
+
+@shows("One entry of a request is malformed")
+def test_the_other_entries_are_served(script, log):
+    entries = [DeleteTopicState(script.name()), DeleteTopicState(log, UNKNOWN_ID)]
+    found = differs(script, DELETE_TOPICS, DeleteTopicsRequest(entries), controller)
+    assert found == codes(Code.INVALID_REQUEST, Code.UNKNOWN_TOPIC_OR_PARTITION)
+    wanted = [reading.DescribeConfigsResource(kind, log) for kind in (TOPIC, 0)]
+    found = differs(script, reading.DESCRIBE_CONFIGS, reading.DescribeConfigsRequest(wanted))
+    assert found == codes(Code.INVALID_REQUEST, 0)
+
+
+@shows("An idempotent batch pipelined behind one that failed")
+def test_a_batch_behind_one_that_failed(script, log):
+    def batch(sequence, **options):
+        return one_record(producer_id=2**40, producer_epoch=0, base_sequence=sequence, **options)
+
+    assert (
+        produce(script, log, batch(0)) == produce(script, log, batch(1, flaw="a wrong CRC")) == []
+    )
+    found = produce(script, log, batch(2))
+    assert found == codes(Code.OUT_OF_ORDER_SEQUENCE_NUMBER, Code.NOT_ENOUGH_REPLICAS)
+
+
+@shows("A producer id with epoch -1")
+def test_a_producer_without_an_epoch(script, log):
+    assert produce(script, log, one_record(producer_id=2**40, base_sequence=0)) == []
+    found = produce(script, log, one_record(producer_id=2**40, base_sequence=5))
+    assert found == codes(0, Code.OUT_OF_ORDER_SEQUENCE_NUMBER)
+
+
+@shows("InitProducerId while a transaction is open")
+def test_a_new_producer_waits_for_the_abort(script, log):
+    (name,) = script.neighbours(1, TRANSACTION)
+    to, init = Coordinator(name, TRANSACTION), InitProducerIdRequest(name, 60_000)
+    producer = script.call(INIT_PRODUCER_ID, init, to)
+    topics = [adding.AddPartitionsToTxnTopic(log, [0])]
+    request = adding.AddPartitionsToTxnRequest(name, producer.producer_id, 0, topics)
+    assert differs(script, adding.ADD_PARTITIONS_TO_TXN, request, to) == []
+    assert differs(script, INIT_PRODUCER_ID, init, to) == codes(Code.CONCURRENT_TRANSACTIONS, 0)
+    script.pair.settle(lambda side: not side.transaction(name).topics, "the abort")
+
+
+@shows("A transaction's first batch skips one that was refused")
+def test_skipping_a_batch_that_came_too_soon(script, log):
+    (name,) = script.neighbours(1, TRANSACTION)
+    to = Coordinator(name, TRANSACTION)
+    producer_id = script.call(INIT_PRODUCER_ID, InitProducerIdRequest(name, 60_000), to).producer_id
+
+    def send(sequence):
+        batch = one_record(
+            producer_id=producer_id, producer_epoch=0, base_sequence=sequence, is_transactional=True
+        )
+        request = produce_request(log, batch)
+        request.transactional_id = name
+        return differs(script, PRODUCE, request)
+
+    assert send(0) == []
+    request = adding.AddPartitionsToTxnRequest(
+        name, producer_id, 0, [adding.AddPartitionsToTxnTopic(log, [0])]
+    )
+    assert differs(script, adding.ADD_PARTITIONS_TO_TXN, request, to) == []
+    assert send(1) == codes(Code.OUT_OF_ORDER_SEQUENCE_NUMBER, 0)
+    assert differs(script, END_TXN, EndTxnRequest(name, producer_id, 0, False), to) == []
+
+
+@shows("A refused join or commit for a new group")
+def test_a_refused_join_leaves_no_group(script):
+    (name,) = script.neighbours(1)
+    assert differs(script, JOIN_GROUP, JoinGroupRequest(name, 10_000), Coordinator(name)) == []
+    found = differs(script, DESCRIBE_GROUPS, DescribeGroupsRequest([name]), Coordinator(name))
+    assert found == [("group_state", "Empty", "Dead")]
+
+
+@shows("An unknown dynamic broker setting")
+def test_an_unknown_broker_setting(script):
+    found = differs(script, altering.INCREMENTAL_ALTER_CONFIGS, alteration(BROKER, "1", "no.such"))
+    assert found == codes(0, Code.INVALID_CONFIG)
+
+
+@shows("Describing a broker")
+def test_a_broker_describes_only_what_it_has(script):
+    def describe(kind):
+        request = reading.DescribeConfigsRequest([reading.DescribeConfigsResource(kind, "1")])
+        return differs(script, reading.DESCRIBE_CONFIGS, request)
+
+    entries = [(kafkas, ours) for field, kafkas, ours in describe(BROKER) if field == "configs"]
+    assert {ours for _, ours in entries} == {MISSING}
+    assert not {kafkas["name"] for kafkas, _ in entries} & table.BY_BROKER_NAME.keys()
+    assert describe(LOGGER) == codes(0, Code.INVALID_REQUEST)

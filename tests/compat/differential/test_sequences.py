@@ -1,0 +1,57 @@
+"""KL_SEEDS=10-50 runs those seeds in place of the usual ones."""
+
+import itertools
+import os
+
+import pytest
+
+from kafkalite.broker.api.registry import HANDLERS
+from tests.compat.differential.allowances import ALLOWANCES
+from tests.compat.differential.pair import Pair
+from tests.compat.differential.sequences.configs import Configs
+from tests.compat.differential.sequences.groups import Groups
+from tests.compat.differential.sequences.idempotence import Idempotence
+from tests.compat.differential.sequences.records import Records
+from tests.compat.differential.sequences.topics import Topics
+from tests.compat.differential.sequences.transactions import Transactions
+
+USUAL_SEEDS = "0-1"
+SEQUENCES = [Topics, Configs, Records, Idempotence, Groups, Transactions]
+
+
+def seeds(span):
+    first, _, last = span.partition("-")
+    return range(int(first), int(last or first) + 1)
+
+
+@pytest.fixture(scope="module")
+def allowances_used():
+    """By each sequence and seed that has been run."""
+    return {}
+
+
+def run(sides, sequence, seed):
+    with Pair(*sides) as pair:
+        sequence(pair, seed).run()
+    return set(pair.allowed)
+
+
+@pytest.mark.parametrize("seed", seeds(os.environ.get("KL_SEEDS", USUAL_SEEDS)))
+@pytest.mark.parametrize("sequence", SEQUENCES)
+def test_both_answer_alike(sides, sequence, seed, allowances_used):
+    allowances_used[sequence, seed] = run(sides, sequence, seed)
+
+
+@pytest.mark.timeout(1800)  # on its own, it runs every sequence
+def test_every_allowance_is_needed(sides, allowances_used):
+    for key in itertools.product(SEQUENCES, seeds(USUAL_SEEDS)):
+        if key not in allowances_used:
+            allowances_used[key] = run(sides, *key)
+    assert set(ALLOWANCES).difference(*allowances_used.values()) == set()
+
+
+def test_every_advertised_version_is_in_a_sequence():
+    """A sequence fails unless Kafka both served and refused each version of each of its APIs."""
+    advertised = {(h.api.name, version) for h in HANDLERS.values() for version in h.versions}
+    drawn = {(api.name, v) for sequence in SEQUENCES for api in sequence.apis for v in api.versions}
+    assert advertised - drawn == set()
