@@ -51,7 +51,7 @@ def _describe(context: Context, id_: str) -> describing.TransactionState:
         return describing.TransactionState(error.code, id_)
     if txn is None:
         return describing.TransactionState(ErrorCode.TRANSACTIONAL_ID_NOT_FOUND, id_)
-    topics = [describing.TopicData(*item) for item in by_topic(sorted(txn.partitions)).items()]
+    topics = [describing.TopicData(*item) for item in by_topic(txn.partitions).items()]
     return describing.TransactionState(
         0, id_, txn.state, txn.timeout_ms, txn.started_ms, *txn.producer, topics
     )
@@ -72,7 +72,8 @@ async def describe_producers(
 def _producers_of(context: Context, key: PartitionKey) -> producers.PartitionResponse:
     try:
         check_topic_name(key[0])
-        states = context.services.replicas.leader(key).log.producers.states
+        replicas = context.services.replicas  # a follower answers too
+        states = (replicas.partitions.get(key) or replicas.leader(key)).log.producers.states
     except ApiError as error:
         return producers.PartitionResponse(key[1], error.code, error.message)
     active = [
