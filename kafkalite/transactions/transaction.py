@@ -93,7 +93,8 @@ def init(
         raise ApiError(ErrorCode.CONCURRENT_TRANSACTIONS)  # the last epoch went a moment ago
     else:
         producer = Producer(new_id, 0)
-    return Transaction(producer, timeout_ms, now_ms, previous=claimed)
+    started_ms = current.started_ms if current else -1  # Kafka goes on reporting the last start
+    return Transaction(producer, timeout_ms, now_ms, started_ms=started_ms, previous=claimed)
 
 
 def add_partitions(

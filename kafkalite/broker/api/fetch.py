@@ -116,6 +116,9 @@ class _Reading:
         return answer
 
     def _read(self, partition: Partition, wanted: FetchPartition) -> PartitionData:
+        knows_zstd = self._context.version >= 10
+        if not knows_zstd and partition.settings[table.COMPRESSION_TYPE] == "zstd":
+            raise ApiError(ErrorCode.UNSUPPORTED_COMPRESSION_TYPE)
         log, offset = partition.log, wanted.fetch_offset
         answer = PartitionData(
             wanted.partition, 0, log.high_watermark, log.stable_offset, log.start_offset
@@ -148,9 +151,6 @@ class _Reading:
 
     def _records(self, partition: Partition, wanted: FetchPartition, end: int) -> Part:
         log = partition.log
-        knows_zstd = self._context.version >= 10
-        if not knows_zstd and partition.settings[table.COMPRESSION_TYPE] == "zstd":
-            raise ApiError(ErrorCode.UNSUPPORTED_COMPRESSION_TYPE)
         parts = log.read(
             wanted.fetch_offset,
             end,

@@ -52,7 +52,8 @@ async def metadata(context: Context, request: MetadataRequest) -> MetadataRespon
     if request.include_cluster_authorized_operations:
         response.cluster_authorized_operations = CLUSTER_OPERATIONS
     for topic in topics if request.include_topic_authorized_operations else ():
-        topic.topic_authorized_operations = TOPIC_OPERATIONS
+        if topic.name is not None:
+            topic.topic_authorized_operations = TOPIC_OPERATIONS
     return response
 
 

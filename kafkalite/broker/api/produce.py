@@ -12,7 +12,7 @@ from kafkalite.broker.api.leader_hint import leader_hint
 from kafkalite.metadata.model import PartitionKey
 from kafkalite.metadata.topic_names import INTERNAL_TOPICS
 from kafkalite.net.pipeline import PendingReply
-from kafkalite.protocol.batch import HEADER_SIZE, MAGIC, BatchHeader, read_header
+from kafkalite.protocol.batch import COMPRESSION_MASK, HEADER_SIZE, MAGIC, BatchHeader, read_header
 from kafkalite.protocol.compression import Compression
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.parts import Part
@@ -140,13 +140,14 @@ async def _append(
     partition = services.replicas.leader(key)
     # Also with a refusal: it tells a producer whether its earlier batches have been deleted.
     result.log_start_offset = partition.log.start_offset
+    # As it was sent: the topic's own codec is no concern of the producer's.
+    if context.version < 7 and _is_zstd(batch):
+        raise ApiError(ErrorCode.UNSUPPORTED_COMPRESSION_TYPE, "zstd needs Produce version 7.")
     batch, header = await admit(
         batch, partition.settings, services.now_ms(), services.large_expansions
     )
     if header.is_transactional:
         _check_permit(context, request, partition, header, permits.get(partition))
-    if context.version < 7 and header.compression == Compression.ZSTD:
-        raise ApiError(ErrorCode.UNSUPPORTED_COMPRESSION_TYPE, "zstd needs Produce version 7.")
     if context.refused_batches:
         _check_not_overtaking(context, partition, header)
     try:
@@ -161,6 +162,13 @@ async def _append(
     if header.has_log_append_time:
         result.log_append_time_ms = timestamp
     return partition, header, next_offset
+
+
+def _is_zstd(batch: memoryview) -> bool:
+    if len(batch) < HEADER_SIZE:
+        return False
+    header = read_header(batch)
+    return header.magic == MAGIC and header.attributes & COMPRESSION_MASK == Compression.ZSTD
 
 
 async def _verify(context: Context, request: ProduceRequest) -> dict[Partition, Permit]:

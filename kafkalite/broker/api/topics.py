@@ -106,18 +106,22 @@ async def create_partitions(
 async def delete_topics(context: Context, request: DeleteTopicsRequest) -> DeleteTopicsResponse:
     asked = [(topic.name, topic.topic_id) for topic in request.topics]
     asked += [(name, NO_ID) for name in request.topic_names]
-    wanted = list(dict.fromkeys(asked))
-    names = [name or context.services.cache.topic_names.get(id_, name) for name, id_ in wanted]
+    known = context.services.cache.topic_names
     both = ApiError(ErrorCode.INVALID_REQUEST, "Name a topic by its name or its id, not both.")
-    operations: list[Operation | ApiError] = [
-        both if name is not None and topic_id != NO_ID else DeleteTopic(name, topic_id)
-        for name, topic_id in wanted
-    ]
-    outcomes = await administer(context.services, operations, request.timeout_ms)
-    results = {}
-    for name, key, outcome in zip(names, wanted, outcomes, strict=True):
-        code = outcome.error_code
-        if code == ErrorCode.TOPIC_DELETION_DISABLED and context.version < 3:
-            code = ErrorCode.INVALID_REQUEST
-        results[key] = DeletableTopicResult(name, key[1], code, outcome.error_message)
-    return DeleteTopicsResponse(responses=[results[key] for key in asked])
+    # One for each topic, however often and in whichever way it is named.
+    operations: dict[object, Operation | ApiError] = {}
+    keys: list[object] = []
+    for name, topic_id in asked:
+        is_ambiguous = name is not None and topic_id != NO_ID
+        keys.append(
+            both if is_ambiguous else known.get(topic_id, topic_id) if name is None else name
+        )
+        operations.setdefault(keys[-1], both if is_ambiguous else DeleteTopic(name, topic_id))
+    results = [DeletableTopicResult(name or known.get(id_, name), id_) for name, id_ in asked]
+    outcomes = await administer(context.services, list(operations.values()), request.timeout_ms)
+    by_key = dict(zip(operations, outcomes, strict=True))
+    for result, key in zip(results, keys, strict=True):
+        result.error_code, result.error_message = by_key[key].error_code, by_key[key].error_message
+        if result.error_code == ErrorCode.TOPIC_DELETION_DISABLED and context.version < 3:
+            result.error_code = ErrorCode.INVALID_REQUEST
+    return DeleteTopicsResponse(responses=results)

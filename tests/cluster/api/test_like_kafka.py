@@ -4,7 +4,9 @@ import pytest
 
 from kafkalite.protocol import create_topics as creation
 from kafkalite.protocol.api_versions import API_VERSIONS, ApiVersionsRequest
-from kafkalite.protocol.delete_topics import DELETE_TOPICS, DeleteTopicsRequest
+from kafkalite.protocol.common import OPERATIONS_OMITTED
+from kafkalite.protocol.compression import Compression
+from kafkalite.protocol.delete_topics import DELETE_TOPICS, DeleteTopicsRequest, DeleteTopicState
 from kafkalite.protocol.describe_cluster import DESCRIBE_CLUSTER, DescribeClusterRequest
 from kafkalite.protocol.describe_configs import ResourceType
 from kafkalite.protocol.errors import ErrorCode
@@ -12,7 +14,9 @@ from kafkalite.protocol.find_coordinator import FIND_COORDINATOR, FindCoordinato
 from kafkalite.protocol.incremental_alter_configs import ConfigOperation
 from kafkalite.protocol.list_offsets import MAX_TIMESTAMP
 from kafkalite.protocol.metadata import METADATA, MetadataRequest, MetadataRequestTopic
-from tests.support.wire import batch_of
+from kafkalite.transactions import transaction
+from kafkalite.transactions.transaction import Producer, State
+from tests.support.wire import batch_of, create_topic
 
 
 @pytest.mark.parametrize("name", ["", "a b", "-a", "a."])
@@ -30,6 +34,8 @@ def test_metadata_takes_ids_only_from_version_12(wire):
     request = MetadataRequest([MetadataRequestTopic(b"x" * 16, None)])
     codes = [wire.call(METADATA, request, version).topics[0].error_code for version in (11, 12)]
     assert codes == [ErrorCode.INVALID_REQUEST, ErrorCode.UNKNOWN_TOPIC_ID]
+    request.include_topic_authorized_operations = True
+    assert wire.call(METADATA, request).topics[0].topic_authorized_operations == OPERATIONS_OMITTED
 
 
 def test_a_topic_that_is_named_twice_is_answered_twice(wire, topic):
@@ -82,6 +88,7 @@ def test_settings_without_effect_are_checked_all_the_same(wire, log):
         ("leader.replication.throttled.replicas", "1"),
         ("message.format.version", "-3"),
         ("compression.gzip.level", "0"),
+        ("remote.log.copy.disable", "true"),
     ]:
         assert wire.alter(log, {name: value}).error_code == ErrorCode.INVALID_CONFIG
 
@@ -89,3 +96,26 @@ def test_settings_without_effect_are_checked_all_the_same(wire, log):
 def test_an_unknown_setting_may_be_deleted_but_no_topic_is_the_default(wire, log):
     assert wire.alter(log, {"no.such": None}, operation=ConfigOperation.DELETE).error_code == 0
     assert wire.alter("", {"retention.ms": "1"}).error_code == ErrorCode.INVALID_REQUEST
+
+
+def test_a_topic_may_be_deleted_by_its_name_and_its_id_at_once(wire, log):
+    twice = [DeleteTopicState(log), DeleteTopicState(None, wire.describe(log).topic_id)]
+    results = wire.call(DELETE_TOPICS, DeleteTopicsRequest(twice)).responses
+    assert [(result.name, result.error_code) for result in results] == [(log, 0)] * 2
+
+
+def test_old_producers_are_judged_by_their_own_codec_and_old_consumers_by_the_topics(
+    shared_cluster, wire, topic
+):
+    unsupported = ErrorCode.UNSUPPORTED_COMPRESSION_TYPE
+    create_topic(shared_cluster, topic, [[1]], {"compression.type": "zstd"})
+    assert wire.fetch(topic, version=9).error_code == unsupported
+    assert wire.produce(topic, batch_of(b"a"), version=6).error_code == 0
+    assert wire.alter(topic, {"compression.type": "uncompressed"}).error_code == 0
+    batch = batch_of(b"b", codec=Compression.ZSTD)
+    assert wire.produce(topic, batch, version=6).error_code == unsupported
+
+
+def test_a_new_epoch_keeps_the_start_of_the_last_transaction():
+    last = transaction.Transaction(Producer(1, 0), 1000, 9, State.COMPLETE_COMMIT, started_ms=5)
+    assert transaction.init(last, None, 1000, None, 20).started_ms == 5
