@@ -124,6 +124,9 @@ ALLOWANCES = [
     Allowance("A request with several faults", "Produce", "error_code",
         lambda e, d: e.request.acks not in (-1, 0, 1)
         and d.codes == (Code.UNKNOWN_TOPIC_OR_PARTITION, Code.INVALID_REQUIRED_ACKS)),
+    Allowance("A request with several faults", "Produce", "node_endpoints",
+        lambda e, d: d.kafkas == MISSING and any(
+            p.records.flaw in MALFORMED for t in e.request.topic_data for p in t.partition_data)),
     Allowance("A request with several faults", "CreateTopics", "error_code",
         lambda e, d: d.kafkas == Code.TOPIC_ALREADY_EXISTS
         and d.ours in (Code.INVALID_CONFIG, Code.INVALID_REQUEST)

@@ -77,15 +77,10 @@ FLAWS = {
     "a wrong max timestamp": _edit(max_timestamp=lambda _: -1),
     "a leader epoch": _edit(leader_epoch=lambda _: 9),
 }
-# Kafka refuses these before it looks at where they are going.
-MALFORMED = (
-    "cut off",
-    "no bytes",
-    "two batches",
-    "a tiny length",
-    "a future format",
-    "an unknown codec",
-)
+# For these, Kafka refuses every batch in the request.
+UNREADABLE = "a tiny length", "a future format", "an unknown codec"
+# It refuses these before it looks at where they are going.
+MALFORMED = "cut off", "no bytes", "two batches", *UNREADABLE
 # After some of these the logs are no longer alike, so the sequences leave them out.
 RARE_FLAWS = {
     "not compressed as it says": _edit(attributes=lambda bits: bits | Compression.GZIP),

@@ -15,13 +15,12 @@ from kafkalite.protocol import list_offsets as listing
 from kafkalite.protocol.compression import Compression
 from kafkalite.protocol.delete_topics import DELETE_TOPICS, DeleteTopicsRequest, DeleteTopicState
 from kafkalite.protocol.describe_groups import DESCRIBE_GROUPS, DescribeGroupsRequest
-from kafkalite.protocol.end_txn import END_TXN, EndTxnRequest
 from kafkalite.protocol.errors import ErrorCode as Code
 from kafkalite.protocol.fetch import FETCH
 from kafkalite.protocol.init_producer_id import INIT_PRODUCER_ID, InitProducerIdRequest
 from kafkalite.protocol.join_group import JOIN_GROUP, JoinGroupRequest
 from kafkalite.protocol.metadata import METADATA, MetadataRequest, MetadataRequestTopic
-from kafkalite.protocol.produce import PRODUCE
+from kafkalite.protocol.produce import PRODUCE, PartitionProduceData
 from kafkalite.protocol.records import Record
 from tests.compat.differential.batches import Batch
 from tests.compat.differential.comparison import MISSING
@@ -212,6 +211,9 @@ def test_the_other_entries_are_served(script, log):
     entries = [DeleteTopicState(script.name()), DeleteTopicState(log, UNKNOWN_ID)]
     found = differs(script, DELETE_TOPICS, DeleteTopicsRequest(entries), controller)
     assert found == codes(Code.INVALID_REQUEST, Code.UNKNOWN_TOPIC_OR_PARTITION)
+    request = produce_request(log, one_record(flaw="a tiny length"))
+    request.topic_data[0].partition_data.append(PartitionProduceData(1, one_record()))
+    assert differs(script, PRODUCE, request) == codes(Code.CORRUPT_MESSAGE, 0)
     wanted = [reading.DescribeConfigsResource(kind, log) for kind in (TOPIC, 0)]
     found = differs(script, reading.DESCRIBE_CONFIGS, reading.DescribeConfigsRequest(wanted))
     assert found == codes(Code.INVALID_REQUEST, 0)
@@ -236,39 +238,56 @@ def test_a_producer_without_an_epoch(script, log):
     assert found == codes(0, Code.OUT_OF_ORDER_SEQUENCE_NUMBER)
 
 
+class Transactor:
+    """One producer, on both sides. Each method returns the differences."""
+
+    def __init__(self, script, log):
+        self._script, self._log = script, log
+        (self.name,) = script.neighbours(1, TRANSACTION)
+        self._coordinator = Coordinator(self.name, TRANSACTION)
+        self._init = InitProducerIdRequest(self.name, 60_000)
+        self._id = script.call(INIT_PRODUCER_ID, self._init, self._coordinator).producer_id
+
+    def restart(self):
+        found = differs(self._script, INIT_PRODUCER_ID, self._init, self._coordinator)
+        self._script.pair.settle(lambda side: not side.transaction(self.name).topics, "the abort")
+        return found
+
+    def begin(self):
+        topics = [adding.AddPartitionsToTxnTopic(self._log, [0])]
+        request = adding.AddPartitionsToTxnRequest(self.name, self._id, 0, topics)
+        return differs(self._script, adding.ADD_PARTITIONS_TO_TXN, request, self._coordinator)
+
+    def send(self, sequence, epoch=0):
+        producer = {"producer_id": self._id, "producer_epoch": epoch, "base_sequence": sequence}
+        request = produce_request(self._log, one_record(is_transactional=True, **producer))
+        request.transactional_id = self.name
+        return differs(self._script, PRODUCE, request)
+
+
+@pytest.fixture
+def transactor(script, log):
+    transactor = Transactor(script, log)
+    yield transactor
+    transactor.restart()
+
+
 @shows("InitProducerId while a transaction is open")
-def test_a_new_producer_waits_for_the_abort(script, log):
-    (name,) = script.neighbours(1, TRANSACTION)
-    to, init = Coordinator(name, TRANSACTION), InitProducerIdRequest(name, 60_000)
-    producer = script.call(INIT_PRODUCER_ID, init, to)
-    topics = [adding.AddPartitionsToTxnTopic(log, [0])]
-    request = adding.AddPartitionsToTxnRequest(name, producer.producer_id, 0, topics)
-    assert differs(script, adding.ADD_PARTITIONS_TO_TXN, request, to) == []
-    assert differs(script, INIT_PRODUCER_ID, init, to) == codes(Code.CONCURRENT_TRANSACTIONS, 0)
-    script.pair.settle(lambda side: not side.transaction(name).topics, "the abort")
+def test_a_new_producer_waits_for_the_abort(transactor):
+    assert transactor.begin() == []
+    assert transactor.restart() == codes(Code.CONCURRENT_TRANSACTIONS, 0)
 
 
 @shows("A transaction's first batch skips one that was refused")
-def test_skipping_a_batch_that_came_too_soon(script, log):
-    (name,) = script.neighbours(1, TRANSACTION)
-    to = Coordinator(name, TRANSACTION)
-    producer_id = script.call(INIT_PRODUCER_ID, InitProducerIdRequest(name, 60_000), to).producer_id
+def test_skipping_a_batch_that_came_too_soon(transactor):
+    assert transactor.send(0) == transactor.begin() == []
+    assert transactor.send(1) == codes(Code.OUT_OF_ORDER_SEQUENCE_NUMBER, 0)
 
-    def send(sequence):
-        batch = one_record(
-            producer_id=producer_id, producer_epoch=0, base_sequence=sequence, is_transactional=True
-        )
-        request = produce_request(log, batch)
-        request.transactional_id = name
-        return differs(script, PRODUCE, request)
 
-    assert send(0) == []
-    request = adding.AddPartitionsToTxnRequest(
-        name, producer_id, 0, [adding.AddPartitionsToTxnTopic(log, [0])]
-    )
-    assert differs(script, adding.ADD_PARTITIONS_TO_TXN, request, to) == []
-    assert send(1) == codes(Code.OUT_OF_ORDER_SEQUENCE_NUMBER, 0)
-    assert differs(script, END_TXN, EndTxnRequest(name, producer_id, 0, False), to) == []
+@shows("A write to an open transaction, at an epoch that was never given out")
+def test_an_invented_epoch(transactor):
+    assert transactor.begin() == transactor.send(0) == []
+    assert transactor.send(0, epoch=1) == codes(0, Code.INVALID_PRODUCER_EPOCH)
 
 
 @shows("A refused join or commit for a new group")

@@ -6,7 +6,7 @@ from kafkalite.protocol import list_offsets as listing
 from kafkalite.protocol import offset_for_leader_epoch as epochs
 from kafkalite.protocol import produce as producing
 from kafkalite.protocol.compression import Compression
-from tests.compat.differential.batches import FLAWS, Batch
+from tests.compat.differential.batches import FLAWS, UNREADABLE, Batch
 from tests.compat.differential.pair import CLOSED, SILENT
 from tests.compat.differential.sequences.base import (
     BROKERS,
@@ -80,7 +80,7 @@ class Records(Sequence):
         (broker, keys), version = self.partitions(), self.version(producing.PRODUCE)
         batches = {key: self.batch(key[0], version) for key in keys}
         for key, batch in batches.items():
-            if batch.flaw == "an unknown codec":  # Kafka would fail the others with it
+            if batch.flaw in UNREADABLE:
                 batches = {key: batch}
         data = by_topic((k[0], producing.PartitionProduceData(k[1], b)) for k, b in batches.items())
         topics = [producing.TopicProduceData(*item) for item in data]

@@ -137,6 +137,8 @@ class Transactions(Sequence):
             return commit.TxnOffsetCommitRequestPartition(index, self.rng.randrange(99), 2, note)
 
         group, (name, *producer) = self.group, self.claim()
+        if name in self.producers:  # Kafka would take a later epoch on trust
+            producer[1] = min(producer[1], self.producers[name].epoch)
         (member,) = group.members
         who = self.mostly(
             self.pick((group.generation, member.id, member.instance_id), (-1, "", None)),
