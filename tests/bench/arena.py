@@ -16,12 +16,15 @@ class Effort:
     seconds: float  # of load in a round
     disk_bytes: float  # a round's most, replicas included: too little to start write-back
     warm_up_s: float
+    rehearsals: int  # the most, for each row
     partitions: int
     growth: float  # the share of its full sizes at which growth is measured
 
 
-FULL = Effort(False, 3, 3, 2.5, 1.8e9, 20, 1000, 1)
-QUICK = Effort(True, 3, 1, 0.5, 0.5e9, 8, 100, 0.1)
+FULL = Effort(False, 3, 3, 2.5, 1.8e9, 20, 6, 1000, 1)
+QUICK = Effort(True, 3, 1, 0.5, 0.5e9, 8, 1, 100, 0.1)
+
+WARM_JIT_CORES = 0.15
 
 # The share of the warm-up, and the load. Small requests make the JVM compile soonest.
 _WARM_UP = [
@@ -65,11 +68,24 @@ class Arena:
         return played
 
     def compare(self, play, *, brokers=3, rounds=None, rehearse=True):
-        """`play(cluster)` on each warm cluster, after a round that is thrown away."""
+        """`play(cluster)` on each. Rounds are first thrown away until the JVMs stop compiling."""
         clusters = self.clusters(brokers)
-        for cluster in clusters if rehearse else []:
-            play(cluster)
-        return self.alternate(clusters, play, rounds)
+        if not rehearse:
+            return self.alternate(clusters, play, rounds)
+
+        def watched(cluster):
+            if not isinstance(cluster, Kafka):
+                return play(cluster)
+            meter = usage.CompilerMeter(cluster.brokers())
+            outcome = play(cluster)
+            outcome.setdefault("beside", {})["jit_cores"] = meter.cores()
+            return outcome
+
+        for cluster in clusters:
+            for _ in range(self.effort.rehearsals):
+                if watched(cluster).get("beside", {}).get("jit_cores", 0) < WARM_JIT_CORES:
+                    break
+        return self.alternate(clusters, watched, rounds)
 
     def _play(self, side, play):
         os.sync()

@@ -10,6 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from kafkalite.client import UnavailableError
 from kafkalite.client.blocking import Admin
 from kafkalite.cluster.broker_process import BROKER_MODULE
 from kafkalite.cluster.local import LocalCluster
@@ -25,6 +26,8 @@ from tests.support.ports import free_port
 
 PARTITIONS = 6
 PATIENCE_S = 180
+# Each retry asks for all of a topic's metadata, which for a large topic would be a load in itself.
+GENTLY = {"backoff": "50ms"}
 
 # What Kafka's scripts pass, less JMX and the collector's log, which would only cost it more.
 _STOCK_JVM = [
@@ -121,9 +124,9 @@ class _Cluster:
 
         self._outwait(unsettled)
 
-    def fail_over(self, topic, victim):
+    def fail_over(self, topic, victim, **flags):
         """Seconds from a SIGKILL until a connected client has written to every partition."""
-        with self.driving("first-write", topic, wait=True) as writer:
+        with self.driving("first-write", topic, wait=True, **flags) as writer:
             writer.report()
             usage.wait_quiet(self.processes())
             process, instant = self._servers.process(victim), time.time()
@@ -147,7 +150,8 @@ class _Cluster:
             )
             if view and all(each.leader_id == each.replica_nodes[0] for each in partitions):
                 return None
-            with self._admin() as admin:
+            # Kafka has been seen to hold the election and never reply, so only the outcome counts.
+            with contextlib.suppress(UnavailableError), self._admin(timeout_s=3) as admin:
                 admin.elect_leaders()
             return "leadership has not returned"
 
@@ -159,8 +163,8 @@ class _Cluster:
     def zookeeper(self):
         return self._servers.zookeeper
 
-    def _admin(self):
-        return Admin(self.bootstrap, timeout=PATIENCE_S)
+    def _admin(self, timeout_s=PATIENCE_S):
+        return Admin(self.bootstrap, timeout=timeout_s)
 
     def _view(self, broker_id):
         return ask_broker(int(self._servers.address(broker_id).rpartition(":")[2]))

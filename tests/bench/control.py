@@ -8,6 +8,7 @@ from kazoo.client import KazooClient
 
 from tests.bench import usage
 from tests.bench.arena import against_kafka
+from tests.bench.clusters import GENTLY
 from tests.support.history import Violation
 
 
@@ -31,7 +32,7 @@ def many_partitions(arena):
 
     def play(cluster):
         topic, probe = cluster.new_name(), cluster.new_name()
-        created = cluster.drive("first-write", topic, create=count)
+        created = cluster.drive("first-write", topic, create=count, **GENTLY)
         cluster.settle(topic)
         usage.wait_quiet(cluster.processes())
         # No session has to expire, so this times only the new controller's own work.
@@ -62,18 +63,18 @@ def kill_leader(arena):
 
 def kill_controller(arena):
     count = arena.effort.partitions
-    played = _kills(arena, lambda cluster: cluster.controller(), count)
+    played = _kills(arena, lambda cluster: cluster.controller(), count, **GENTLY)
     name = f"SIGKILL of the controller of {count:,} partitions, to a write on each"
     yield against_kafka(name, "s", played, "seconds", at_most=1 / 2)
     arena.close()  # quicker than deleting them
 
 
-def _kills(arena, choose, *partitions):
+def _kills(arena, choose, *partitions, **flags):
     topics = {cluster: cluster.create(*partitions) for cluster in arena.clusters()}
 
     def play(cluster):
         victim = choose(cluster)
-        seconds = cluster.fail_over(topics[cluster], victim)
+        seconds = cluster.fail_over(topics[cluster], victim, **flags)
         return {"seconds": seconds, "beside": {"restart_s": cluster.revive(victim)}}
 
     return arena.compare(play, rounds=arena.effort.slow_rounds, rehearse=False)

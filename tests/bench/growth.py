@@ -7,7 +7,7 @@ from pathlib import Path
 from unittest import mock
 
 from tests.bench import few_descriptors, latency, results, throughput, usage
-from tests.bench.clusters import Kafkalite
+from tests.bench.clusters import GENTLY, Kafkalite
 
 _COSTS = [("Memory", "MB", "mb"), ("Failover", "s", "failover_s"), ("Restart", "s", "restart_s")]
 # Independence would be 1. These allow for the noise between two runs of the same thing.
@@ -22,7 +22,7 @@ def partitions(arena):
         alone = _busy_partition(arena, cluster)
         topic = cluster.create(few)
         _fill(cluster, topic)
-        small = _costs(arena, cluster, topic)
+        small = _costs(arena, cluster, topic, **GENTLY)
     with _confined(arena) as cluster:
         brokers = cluster.brokers()
         topic = cluster.create(many)
@@ -45,7 +45,8 @@ def partitions(arena):
             name = f"{what} latency on one partition, beside {many:,} idle ones"
             sides = results.summary("with", crowded, key), results.summary("without", alone, key)
             yield results.ratio(name, "ms", *sides, at_most=bound)
-        yield from _rows("partitions", few, small, many, _costs(arena, cluster, topic))
+        large = _costs(arena, cluster, topic, **GENTLY)
+    yield from _rows("partitions", few, small, many, large)
 
 
 def connections(arena):
@@ -129,13 +130,13 @@ def _busy_partition(arena, cluster):
     return arena.alternate([cluster], play)[cluster]
 
 
-def _costs(arena, cluster, topic):
+def _costs(arena, cluster, topic, **flags):
     """Rounds of killing the controller and restarting it. Memory is from before the first."""
     megabytes = usage.resident_mb(cluster.processes())
 
     def play(_):
         victim = cluster.controller()
-        failover_s = cluster.fail_over(topic, victim)
+        failover_s = cluster.fail_over(topic, victim, **flags)
         return {"mb": megabytes, "failover_s": failover_s, "restart_s": cluster.revive(victim)}
 
     return arena.alternate([cluster], play, arena.effort.slow_rounds)[cluster]

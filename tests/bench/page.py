@@ -3,6 +3,7 @@
 import re
 
 from tests.bench import chart, results, text
+from tests.bench.arena import WARM_JIT_CORES
 from tests.bench.scenarios import SCENARIOS
 from tests.generated_docs import DOCS, markdown
 
@@ -56,6 +57,8 @@ def _row(result, sides):
     if base and _CPU in ours["beside"]:
         costs = (text.number(side["beside"][_CPU]) for side in (ours, base))
         notes.insert(0, f"{text.BESIDE[_CPU]}: {' against '.join(costs)}")
+    if base and (compiling := base["beside"].get("jit_cores", 0)) >= WARM_JIT_CORES:
+        notes.append(f"Kafka's compilers still used {text.number(compiling)} cores")
     verdict = result["verdict"].lower()
     return [
         result["name"],

@@ -11,6 +11,7 @@ BESIDE = {
     "max_ms": "worst ms",
     "share_compacted": "share compacted",
     "restart_s": "restart s",
+    "jit_cores": "JIT cores",
     "idle_rival_cores": "idle rival's cores",
 }
 

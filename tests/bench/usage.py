@@ -3,6 +3,7 @@
 import contextlib
 import threading
 import time
+from pathlib import Path
 
 import psutil
 
@@ -37,6 +38,26 @@ class Meter:
 
     def _used(self):
         return sum(sum(process.cpu_times()[:2]) for process in self._processes)
+
+
+class CompilerMeter(Meter):
+    """The same for only their JVMs' compiler threads. It finds none where there is no /proc."""
+
+    def _used(self):
+        return sum(
+            thread.user_time + thread.system_time
+            for process in self._processes
+            if Path("/proc/self/task").exists()
+            for thread in process.threads()
+            if "Compiler" in _thread_name(process.pid, thread.id)
+        )
+
+
+def _thread_name(pid, thread_id):
+    try:
+        return Path(f"/proc/{pid}/task/{thread_id}/comm").read_text()
+    except OSError:  # It has ended.
+        return ""
 
 
 @contextlib.contextmanager

@@ -64,10 +64,14 @@ func produce() func() report {
 		}
 		watch := startStopwatch()
 		inParallel(*connections, func(i int) {
+			began := watch.began
+			if *rate > 0 { // Evenly spaced, or they would all send at the same instants.
+				began = began.Add(time.Duration(float64(i) / *rate * 1e9))
+			}
 			if *unbatched {
-				writers[i].oneByOne(watch.began)
+				writers[i].oneByOne(began)
 			} else {
-				writers[i].inBatches(watch.began)
+				writers[i].inBatches(began)
 			}
 		})
 		written := total(writers)
