@@ -11,7 +11,7 @@ from tests.compat.differential.pair import Pair
 from tests.compat.differential.sequences.configs import Configs
 from tests.compat.differential.sequences.groups import Groups
 from tests.compat.differential.sequences.idempotence import Idempotence
-from tests.compat.differential.sequences.records import Records
+from tests.compat.differential.sequences.records import RareRecords, Records
 from tests.compat.differential.sequences.topics import Topics
 from tests.compat.differential.sequences.transactions import Transactions
 
@@ -44,7 +44,7 @@ def test_both_answer_alike(sides, sequence, seed, allowances_used):
 
 @pytest.mark.timeout(1800)  # on its own, it runs every sequence
 def test_every_allowance_is_needed(sides, allowances_used):
-    for key in itertools.product(SEQUENCES, seeds(USUAL_SEEDS)):
+    for key in [*itertools.product(SEQUENCES, seeds(USUAL_SEEDS)), (RareRecords, 0)]:
         if key not in allowances_used:
             allowances_used[key] = run(sides, *key)
     assert set(ALLOWANCES).difference(*allowances_used.values()) == set()

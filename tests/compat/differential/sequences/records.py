@@ -6,6 +6,7 @@ from kafkalite.protocol import list_offsets as listing
 from kafkalite.protocol import offset_for_leader_epoch as epochs
 from kafkalite.protocol import produce as producing
 from kafkalite.protocol.compression import Compression
+from kafkalite.protocol.records import Record
 from tests.compat.differential.batches import FLAWS, UNREADABLE, Batch
 from tests.compat.differential.pair import CLOSED, SILENT
 from tests.compat.differential.sequences.base import (
@@ -16,7 +17,7 @@ from tests.compat.differential.sequences.base import (
     by_topic,
     step,
 )
-from tests.support.wire import MB
+from tests.support.wire import MB, fetch_request, produce_request
 
 _CONFIGS = (
     {"cleanup.policy": "compact"},
@@ -185,3 +186,19 @@ class Records(Sequence):
         )
         self.without_sure_maximum.update(keys)
         self.call(deletion.DELETE_RECORDS, request, broker)
+
+
+class RareRecords(Sequence):
+    """Not drawn: what `Records` meets only with some seeds, and has allowances for."""
+
+    def run(self):
+        name = self.create_topic([[1], [1]]).name
+        batch = Batch([Record(0, self.epoch_ms, None, b"x" * 100)])
+        for index in 0, 0, 1:
+            self.call(producing.PRODUCE, produce_request(name, batch, index), 1, 11)
+        # Room for two batches, of which Kafka gives half of one to the first partition.
+        size = len(batch.build())
+        request = fetch_request(name, {0: 0, 1: 0}, size * 3 // 2, max_bytes=size * 2)
+        self.call(fetching.FETCH, request, 1, 12)
+        batch.flaw = "cut off"
+        self.call(producing.PRODUCE, produce_request(name, batch), 2, 11)

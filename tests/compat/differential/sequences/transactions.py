@@ -58,8 +58,11 @@ class Transactions(Sequence):
     def broker(self):
         return self.coordinator if self.chance(0.95) else AnyBut(self.coordinator)
 
-    def claim(self):
-        """A transactional id, producer id and epoch, of which one may be wrong."""
+    def claim(self, ahead=1):
+        """A transactional id, producer id and epoch, of which one may be wrong.
+
+        Partitions take a later epoch on trust, so what goes to one is never `ahead`.
+        """
         name, producer = self.pick(*self.producers.items())
         claim = name, producer.id, producer.epoch
         return self.mostly(
@@ -67,7 +70,7 @@ class Transactions(Sequence):
             (self.pick("", self.unused), *claim[1:]),
             (name, _UNKNOWN_PRODUCER, producer.epoch),
             (name, producer.id, max(producer.epoch - 1, 0)),
-            (name, producer.id, producer.epoch + 1),
+            (name, producer.id, producer.epoch + ahead),
         )
 
     def partitions(self, indexes=(0, 1)):
@@ -136,9 +139,7 @@ class Transactions(Sequence):
             note = self.mostly("note", None, "x" * 4097)
             return commit.TxnOffsetCommitRequestPartition(index, self.rng.randrange(99), 2, note)
 
-        group, (name, *producer) = self.group, self.claim()
-        if name in self.producers:  # Kafka would take a later epoch on trust
-            producer[1] = min(producer[1], self.producers[name].epoch)
+        group, (name, *producer) = self.group, self.claim(ahead=0)
         (member,) = group.members
         who = self.mostly(
             self.pick((group.generation, member.id, member.instance_id), (-1, "", None)),
@@ -162,7 +163,7 @@ class Transactions(Sequence):
     @step(0.3)
     def write_markers(self):
         """As an administrator aborts a transaction that hangs."""
-        _, producer_id, epoch = self.claim()
+        _, producer_id, epoch = self.claim(ahead=0)
         topics = [marking.WritableTxnMarkerTopic(*item) for item in by_topic(self.partitions())]
         marker = marking.WritableTxnMarker(producer_id, epoch, False, topics, self.mostly(0, -1))
         request = marking.WriteTxnMarkersRequest([marker])
