@@ -9,7 +9,7 @@ import click
 
 from kafkalite_cli.command import command
 from kafkalite_cli.formats.output import print_json
-from kafkalite_cli.shared import connecting, entries, flags
+from kafkalite_cli.shared import connecting, entries, flags, users
 from kafkalite_cli.shared.connecting import FILE
 from kafkalite_cli.shared.entries import Entry
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 Kind = Literal["topic", "broker"]
 
 _DEFAULTS = ""  # the name under which all brokers' defaults are kept
-_ONLY_TWO_KINDS = "only topics and brokers have settings; there are no users, quotas or loggers."
+_ONLY_THREE_KINDS = "only topics, brokers and users have settings; there are no quotas or loggers."
 _CHANGES = ("--add-config", "--add-config-file", "--delete-config")
 
 
@@ -27,16 +27,18 @@ _CHANGES = ("--add-config", "--add-config-file", "--delete-config")
     example="""
     kl-configs --alter --topic first_topic --add-config retention.ms=3600000
     kl-configs --describe --entity-type topics --entity-name first_topic
+    kl-configs --alter --user alice --add-config SCRAM-SHA-512
     """
 )
 @connecting.bootstrap_option()
 @flags.switch("--describe", "Print the settings that have been changed.")
 @flags.switch("--alter", "Change settings, while the cluster runs.")
-@click.option("--entity-type", metavar="topics|brokers", help="What the settings belong to.")
-@click.option("--entity-name", metavar="NAME", help="A topic's name or a broker's id.")
+@click.option("--entity-type", metavar="topics|brokers|users", help="What the settings belong to.")
+@click.option("--entity-name", metavar="NAME", help="A topic's or a user's name, or a broker's id.")
 @flags.switch("--entity-default", "The defaults of all brokers.")
 @click.option("--topic", metavar="NAME", help="Short for --entity-type topics --entity-name.")
 @click.option("--broker", metavar="ID", help="Short for --entity-type brokers --entity-name.")
+@click.option("--user", metavar="NAME", help="Short for --entity-type users --entity-name.")
 @flags.switch("--broker-defaults", "Short for --entity-type brokers --entity-default.")
 @click.option("--all", "everything", is_flag=True, help="Describe unchanged settings too.")
 @click.option("--add-config", multiple=True, metavar="K=V,K=[A,B]", help="Settings to set.")
@@ -44,13 +46,19 @@ _CHANGES = ("--add-config", "--add-config-file", "--delete-config")
 @click.option("--delete-config", multiple=True, metavar="K,K", help="Settings to unset.")
 @flags.json_option
 @connecting.config_option("--command-config")
+@click.option("--zookeeper", metavar="HOST:PORT", help="For users, when no broker runs yet.")
+@click.option(
+    "--zk-tls-config-file",
+    "zookeeper_file",
+    type=FILE,
+    help="ZooKeeper's TLS settings and login, as in a broker's file. Default: $KL_ZOOKEEPER_CONFIG.",
+)
 @flags.refused(
-    *("--user", "--user-defaults", "--client", "--client-defaults", "--ip", "--ip-defaults"),
+    *("--user-defaults", "--client", "--client-defaults", "--ip", "--ip-defaults"),
     "--broker-logger",
-    because=_ONLY_TWO_KINDS,
+    because=_ONLY_THREE_KINDS,
 )
 @flags.refused("--bootstrap-controller", because="there is no KRaft. Use --bootstrap-server.")
-@flags.refused("--zk-tls-config-file", because="this command talks only to brokers.")
 @flags.refused("--force", because="nothing asks for confirmation. Leave the flag out.")
 def main(
     bootstrap: str | None,
@@ -58,15 +66,37 @@ def main(
     entity_name: str | None,
     topic: str | None,
     broker: str | None,
+    user: str | None,
     everything: bool,
     add_config: tuple[str, ...],
     add_config_file: Path | None,
     delete_config: tuple[str, ...],
     as_json: bool,
     config_file: Path | None,
+    zookeeper: str | None,
+    zookeeper_file: Path | None,
 ) -> None:
-    """Describe and change the settings of topics and brokers."""
+    """Describe and change the settings of topics and brokers, and the passwords of users.
+
+    A password is SCRAM-SHA-256 or SCRAM-SHA-512=[iterations=N,password=TEXT]. Leave the password
+    out, and it is asked for or read from standard input, where other users cannot see it.
+    """
     action = flags.choose({"--describe": ("--all", "--json"), "--alter": _CHANGES})
+    flags.needs("--zk-tls-config-file", "--zookeeper")
+    deleted = [key.strip() for text in delete_config for key in text.split(",") if key.strip()]
+    flags.exactly_one("--entity-type", "--topic", "--broker", "--broker-defaults", "--user")
+    if user is not None or entity_type == "users":
+        place = users.Place(bootstrap, config_file, zookeeper, zookeeper_file)
+        name = users.name_from(entity_name, user)
+        if action == "--describe":
+            users.describe(place, name, as_json)
+        else:
+            users.alter(place, name, add_config, add_config_file, deleted)
+        return
+    if zookeeper is not None:
+        raise click.UsageError(
+            "--zookeeper is only for users. Use --bootstrap-server localhost:9092."
+        )
     kind, name = _entity(entity_type, entity_name, topic, broker)
     if action == "--describe":
         connecting.with_admin(
@@ -75,7 +105,6 @@ def main(
         return
 
     added = entries.from_file(add_config_file) | parse_additions(add_config)
-    deleted = [key.strip() for text in delete_config for key in text.split(",") if key.strip()]
     if not (added or deleted):
         raise click.UsageError(f"There is nothing to change. Give {flags.either(_CHANGES)}.")
     if both := added.keys() & deleted:
@@ -104,21 +133,22 @@ def _entity(
     entity_type: str | None, entity_name: str | None, topic: str | None, broker: str | None
 ) -> tuple[Kind, str | None]:
     """The name is None for every entity of the kind."""
-    flag = flags.exactly_one("--entity-type", "--topic", "--broker", "--broker-defaults")
     naming = flags.at_most_one(
         "--entity-name", "--entity-default", "--topic", "--broker", "--broker-defaults"
     )
     name = _DEFAULTS if naming in ("--entity-default", "--broker-defaults") else None
     if naming and name is None and not (name := entity_name or topic or broker):
         raise click.UsageError(f"{naming} must not be empty.")
-    if flag == "--topic" or entity_type == "topics":
+    if naming == "--topic" or entity_type == "topics":
         if name == _DEFAULTS:
             raise click.UsageError(
                 "Topics take their defaults from brokers: see --broker-defaults."
             )
         return "topic", name
     if entity_type not in (None, "brokers"):
-        raise click.UsageError(f"--entity-type must be topics or brokers: {_ONLY_TWO_KINDS}")
+        raise click.UsageError(
+            f"--entity-type must be topics, brokers or users: {_ONLY_THREE_KINDS}"
+        )
     return "broker", name
 
 

@@ -21,11 +21,14 @@ from kafkalite_cli.command import command
 def main(daemon: bool, overrides: tuple[str, ...], file: Path) -> None:
     """Start a broker from FILE, a Kafka server.properties."""
     from kafkalite.cluster.broker_process import exec_broker, spawn_broker
+    from kafkalite.net.security_settings import is_secret
     from kafkalite_zk.processes import Process, records
 
     for override in overrides:
         if "=" not in override:
             raise click.UsageError(f"--override takes KEY=VALUE, with no spaces, not {override!r}.")
+        if is_secret(key := override.partition("=")[0]):
+            raise click.ClickException(f"Put {key} in the file: every user can see a command line.")
     if not daemon:
         # The broker takes over this pid, so signals and `kill -9` reach it with nothing between.
         records.remember("broker", file, Process.of(os.getpid()))

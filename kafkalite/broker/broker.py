@@ -20,6 +20,7 @@ from kafkalite.broker.membership import (
     read_last_start,
 )
 from kafkalite.broker.producer_ids import ProducerIds
+from kafkalite.broker.reachability import check_loopback, check_own_login
 from kafkalite.broker.server import accept_connections
 from kafkalite.controller.election import Election
 from kafkalite.controller.eviction import watch_peers
@@ -95,7 +96,8 @@ async def run_broker(
             nursery.start_soon(Housekeeping(partitions, cache, directory, storage).run)
             for name, sockets in listeners.items():
                 for listener in sockets:
-                    nursery.start_soon(accept_connections, listener, name, services)
+                    gate = config.gates.get(name)
+                    nursery.start_soon(accept_connections, listener, name, gate, services)
             await services.wait_until_joined()
             logger.info("[KafkaServer id=%d] started", cache.broker_id)
             task_status.started(broker)
@@ -156,7 +158,9 @@ def _assemble(
     cache: MetadataCache,
     nursery: trio.Nursery,
 ) -> Services:
-    dialer = Dialer(host.network, cache.cluster_id, config.inter_broker_listener)
+    dialer = Dialer(
+        host.network, cache.cluster_id, config.inter_broker_listener, config.peer_credentials
+    )
     controller = ControllerLink(cache, dialer)
     replicas = ReplicaManager(cache, directory, dialer, controller, nursery)
     nursery.start_soon(replicas.run)
@@ -170,7 +174,7 @@ def _assemble(
     )
     replicas.role_listeners.append(transactions.shards.role_changed)
     nursery.start_soon(transactions.run)
-    connections = Connections(cache.settings, host.max_descriptors)
+    connections = Connections(cache.settings, host.max_descriptors, bool(config.gates))
     nursery.start_soon(connections.sweep)
     return Services(
         cache=cache,
@@ -222,6 +226,8 @@ async def _keep_session(
                 async with host.connect_store() as store:
                     await join_cluster(store, services.directory, host)
                     await services.entities.load(store)
+                    if not has_started:
+                        await _check_reachability(store, broker, host)
                     await registration.register(store)
                     if not has_started:
                         task_status.started(session)
@@ -231,6 +237,13 @@ async def _keep_session(
                 logger.warning("No ZooKeeper session: %s", group.exceptions[0])
             await trio.sleep(_RETRY_DELAY)
     session.ended.set()
+
+
+async def _check_reachability(store: Store, broker: Broker, host: Host) -> None:
+    services, dialer = broker.services, broker.services.dialer
+    await check_own_login(dialer, services.entities)
+    own = broker.endpoints[dialer.listener_name]
+    await check_loopback(store, host, dialer, services.cache.broker_id, own)
 
 
 async def _take_part(store: Store, registration: Registration, services: Services) -> None:

@@ -6,19 +6,27 @@ import re
 import socket
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from kafkalite.metadata import table, zookeeper_access
 from kafkalite.metadata.settings import Setting, Settings
 from kafkalite.metadata.validation import suggestion, value_problem
+from kafkalite.net import security_settings
 from kafkalite.net.network import Address
+from kafkalite.net.security_settings import PROTOCOLS, BadSetting, is_security_setting
 from kafkalite.takeover import unsupported
 from kafkalite_zk.access import Access
 from kafkalite_zk.connect_string import parse_connect_string
 from kafkalite_zk.properties import read_properties
 from kafkalite_zk.store import Unreachable
 
+if TYPE_CHECKING:
+    from kafkalite.net.credentials import Credentials
+    from kafkalite.security.listeners import Gate
+
 logger = logging.getLogger(__name__)
 
+_INTER_BROKER_PROTOCOL = "security.inter.broker.protocol"
 _HOST = re.compile(r"[\w.%-]*|[\w.%-]*(:[\w.%-]*){2,}")  # a name, or an IPv6 address
 
 
@@ -35,6 +43,9 @@ class BrokerConfig:
     inter_broker_listener: str
     log_dir: str
     zookeeper_access: Access
+    protocols: dict[str, str]  # by listener
+    gates: "dict[str, Gate]"  # of the listeners that are not PLAINTEXT
+    peer_credentials: "Credentials | None"
 
 
 def read_config(path: str, overrides: Sequence[str] = ()) -> BrokerConfig:
@@ -45,7 +56,7 @@ def read_config(path: str, overrides: Sequence[str] = ()) -> BrokerConfig:
         name, equals, value = (part.strip() for part in override.partition("="))
         if not (name and equals):
             raise ConfigError(f"--override takes name=value, not {override!r}.")
-        if name == zookeeper_access.KEYSTORE_PASSWORD:
+        if security_settings.is_secret(name):
             raise ConfigError(f"Put {name} in the file: every user can see a command line.")
         values[name], places[name] = value, "--override"
     return make_config(values, places, path)
@@ -55,11 +66,15 @@ def make_config(
     values: Mapping[str, str], places: Mapping[str, str] | None = None, source: str = "settings"
 ) -> BrokerConfig:
     """`places` says where each value was written, for error messages."""
-    return _Checker(values, places or {}, source).config()
+    try:
+        return _Checker(values, places or {}, source).config()
+    except BadSetting as error:
+        raise ConfigError(f"{(places or {}).get(error.name, source)}: {error}") from None
 
 
 class _Checker:
     def __init__(self, values: Mapping[str, str], places: Mapping[str, str], source: str) -> None:
+        self._values = values
         self._places = places
         self._source = source
         self._settings = Settings.static(values)
@@ -75,12 +90,15 @@ class _Checker:
         place = self._places.get(name, self._source)
         if name in unsupported.SETTINGS and text.lower() not in ("", "false"):
             raise ConfigError(f"{place}: {name} is set, but {unsupported.SETTINGS[name]}")
+        if name.endswith(security_settings.KEY) and text:
+            # At once, or a key that has lost a backslash would be logged as unknown settings.
+            security_settings.inline_pem(name, text)
         if setting := table.BY_BROKER_NAME.get(name):
             if problem := value_problem(setting, name, text):
                 raise ConfigError(f"{place}: {problem}")
         elif (meant := table.BY_TOPIC_NAME.get(name)) and meant.name:
             logger.warning("%s: %s is a topic's setting. Did you mean %s?", place, name, meant.name)
-        else:
+        elif not is_security_setting(name):  # which is refused later
             hint = suggestion(name, table.BY_BROKER_NAME)
             logger.warning("%s: the setting %r has no effect here.%s", place, name, hint)
 
@@ -105,6 +123,13 @@ class _Checker:
             raise self._error(
                 table.INTER_BROKER_LISTENER, f"must be one of {', '.join(advertised)}."
             )
+        protocols = {name: self._protocols()[name] for name in listeners}
+        wanted = self._values.get(_INTER_BROKER_PROTOCOL, "").upper()
+        if wanted not in ("", protocols[inter_broker]):
+            raise BadSetting(
+                _INTER_BROKER_PROTOCOL,
+                f"Brokers use the listener {inter_broker}, which is {protocols[inter_broker]}.",
+            )
         return BrokerConfig(
             settings,
             self._broker_id(),
@@ -113,7 +138,23 @@ class _Checker:
             inter_broker,
             os.path.abspath(os.path.expanduser(directories[0])).replace("//", "/"),
             self._zookeeper_access,
+            protocols,
+            *self._security(protocols, inter_broker, advertised[inter_broker].host),
         )
+
+    def _security(
+        self, protocols: dict[str, str], inter_broker: str, own_host: str
+    ) -> "tuple[dict[str, Gate], Credentials | None]":
+        is_plain = set(protocols.values()) == {"PLAINTEXT"}
+        if is_plain and not any(map(is_security_setting, self._values)):
+            return {}, None
+        from kafkalite.security.listeners import SecuritySettings
+
+        security = SecuritySettings(self._values, protocols)
+        gates = {name: gate for name in protocols if (gate := security.gate(name))}
+        if inter_broker not in gates:
+            return gates, None
+        return gates, security.peer_credentials(inter_broker, gates[inter_broker], own_host)
 
     def _check_zookeeper(self) -> None:
         if not (text := self._settings[table.ZOOKEEPER_CONNECT]):
@@ -159,9 +200,12 @@ class _Checker:
             advertised[name] = Address(host or socket.getfqdn(), port)
         return advertised
 
-    def _endpoints(self, setting: Setting[tuple[str, ...]]) -> dict[str, Address]:
+    def _protocols(self) -> dict[str, str]:
         pairs = (pair.upper().partition(":") for pair in self._settings[table.LISTENER_PROTOCOLS])
-        protocols = {"PLAINTEXT": "PLAINTEXT"} | {n.strip(): p.strip() for n, _, p in pairs}
+        return {p: p for p in PROTOCOLS} | {n.strip(): p.strip() for n, _, p in pairs}
+
+    def _endpoints(self, setting: Setting[tuple[str, ...]]) -> dict[str, Address]:
+        protocols = self._protocols()
         endpoints: dict[str, Address] = {}
         for text in self._settings[setting]:
             name, _, rest = text.partition("://")
@@ -175,11 +219,11 @@ class _Checker:
                 raise self._error(
                     setting, f"must look like PLAINTEXT://localhost:9092, not {text!r}."
                 ) from None
-            if protocols.get(name) not in unsupported.SECURITY_PROTOCOLS:
+            if protocols.get(name) not in PROTOCOLS:
                 raise self._error(
                     setting,
-                    f"names {name}, but only plaintext is served. Use PLAINTEXT://, or add "
-                    f"{name}:PLAINTEXT to listener.security.protocol.map.",
+                    f"names {name}, which has no protocol. Add {name}:PROTOCOL to "
+                    f"listener.security.protocol.map, with one of {', '.join(PROTOCOLS)}.",
                 )
             if name in endpoints:
                 raise self._error(setting, f"names {name} twice. Give each listener its own name.")

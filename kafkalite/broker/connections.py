@@ -2,6 +2,9 @@
 
 Brokers share the clients' listener, and are known only by their first request. From then on they
 have places and memory of their own, so that clients cannot crowd out replication.
+
+On a secured listener, a connection is a stranger until it has logged in. Strangers too have places
+and memory of their own, and little of either.
 """
 
 import logging
@@ -21,9 +24,11 @@ from kafkalite.net.pipeline import Pipeline
 logger = logging.getLogger(__name__)
 
 _BROKER_BUDGET_BYTES = 512 * 1024**2
+_STRANGER_BUDGET_BYTES = 16 * 1024**2
 _FILE_DESCRIPTORS = 192  # for open segments, syncs, listeners and ZooKeeper
 _HALF_SENT_TIMEOUT = 120.0
 _PROBATION_TIMEOUT = 5.0
+_LOGIN_TIMEOUT = 10.0
 _SWEEP_INTERVAL = 1.0
 
 
@@ -41,17 +46,22 @@ class Visitor:
 
 
 class Connections:
-    def __init__(self, settings: Settings, max_descriptors: int) -> None:
-        # A share each for brokers' connections in and out, for probation, and for sendfile.
+    def __init__(self, settings: Settings, max_descriptors: int, has_logins: bool = False) -> None:
+        # A share each for brokers' connections in and out, for probation, for sendfile, and for
+        # strangers.
+        shares = 5 if has_logins else 4
         spare = max(max_descriptors - _FILE_DESCRIPTORS, 64)
         self._share = min(spare // 8, 512)
-        self._max_clients = min(settings[table.MAX_CONNECTIONS], spare - 4 * self._share)
+        self._max_clients = min(settings[table.MAX_CONNECTIONS], spare - shares * self._share)
         self._max_per_host = settings[table.MAX_CONNECTIONS_PER_IP]
         self._descriptors_decide = self._max_clients < settings[table.MAX_CONNECTIONS]
         self._max_idle = _or_endless(settings[table.CONNECTIONS_MAX_IDLE_MS]) / 1000
         self.max_frame_bytes = settings[table.SOCKET_REQUEST_MAX_BYTES]
         self.client_budget = Budget(_or_endless(settings[table.QUEUED_MAX_REQUEST_BYTES]))
         self._broker_budget = Budget(max(_BROKER_BUDGET_BYTES, 4 * self.max_frame_bytes))
+        self._stranger_budget = Budget(_STRANGER_BUDGET_BYTES)
+        self._max_login_bytes = settings[table.SASL_MAX_RECEIVE_BYTES]
+        self._strangers: dict[Visitor, None] = {}
         self._clients: dict[Visitor, None] = {}
         self._brokers: dict[Visitor, None] = {}
         self._on_probation: dict[Visitor, None] = {}  # unwelcome, unless they prove to be brokers
@@ -66,13 +76,39 @@ class Connections:
 
     def accept(self, socket: Socket) -> Visitor:
         visitor = Visitor(socket, self)
+        self._receive(visitor)
+        return visitor
+
+    def accept_stranger(self, socket: Socket) -> Visitor:
+        if len(self._strangers) >= self._share:
+            # The address with the most gives way, so that it cannot keep the others out.
+            [(host, _)] = Counter(each.socket.peer.host for each in self._strangers).most_common(1)
+            oldest = next(each for each in self._strangers if each.socket.peer.host == host)
+            self.close(oldest, f"{self._share} connections are waiting to log in")
+        visitor = Visitor(socket, self)
+        visitor.account.move_to(self._stranger_budget)
+        visitor.connection.max_frame_bytes = self._max_login_bytes
+        self._strangers[visitor] = None
+        return visitor
+
+    def admit(self, visitor: Visitor) -> bool:
+        """For a stranger that has logged in. Returns False if it was closed meanwhile."""
+        if visitor.scope.cancel_called:
+            return False
+        del self._strangers[visitor]
+        visitor.account.move_to(self.client_budget)
+        visitor.connection.max_frame_bytes = self.max_frame_bytes
+        visitor.quiet_for = 0.0
+        self._receive(visitor)
+        return True
+
+    def _receive(self, visitor: Visitor) -> None:
         if not self._refusal(visitor):
             self.place_client(visitor)
-            return visitor
+            return
         if len(self._on_probation) >= self._share:
             self._turn_away(next(iter(self._on_probation)))
         self._on_probation[visitor] = None
-        return visitor
 
     def place_client(self, visitor: Visitor) -> bool:
         """Closes the connection if there is no room for it."""
@@ -98,6 +134,8 @@ class Connections:
 
     def evict(self, visitor: Visitor) -> None:
         limit = "the brokers' budget" if visitor in self._brokers else "queued.max.request.bytes"
+        if visitor in self._strangers:
+            limit = "the budget for logging in"
         self.close(visitor, f"it holds {visitor.account.held} bytes, and {limit} is used up")
 
     def close(self, visitor: Visitor, reason: object = None) -> None:
@@ -108,6 +146,7 @@ class Connections:
 
     def remove(self, visitor: Visitor) -> None:
         visitor.account.move_to(None)
+        self._strangers.pop(visitor, None)
         self._brokers.pop(visitor, None)
         self._on_probation.pop(visitor, None)
         if visitor in self._clients:
@@ -135,6 +174,10 @@ class Connections:
             await trio.sleep(interval)
             for visitor in [*self._on_probation, *self._clients, *self._brokers]:
                 self._inspect(visitor, interval)
+            for visitor in [*self._strangers]:
+                visitor.quiet_for += interval  # whatever it sends
+                if visitor.quiet_for > _LOGIN_TIMEOUT:
+                    self.close(visitor, f"it has not logged in after {_LOGIN_TIMEOUT:g} s")
 
     def _inspect(self, visitor: Visitor, interval: float) -> None:
         pipeline, account = visitor.pipeline, visitor.account

@@ -1,5 +1,7 @@
 """Accepting connections, and passing each request on them to its handler."""
 
+from typing import TYPE_CHECKING
+
 import trio
 
 from kafkalite.broker.api import peer
@@ -15,19 +17,32 @@ from kafkalite.protocol.api_versions import API_VERSIONS
 from kafkalite.protocol.errors import MalformedMessage
 from kafkalite.protocol.produce import PRODUCE
 
+if TYPE_CHECKING:
+    from kafkalite.security.listeners import Gate
+
 # Only records need more, and the other requests' strings are copied and often echoed.
 MAX_OTHER_REQUEST_BYTES = 16 * 1024 * 1024
 _ELEMENT_BYTES = 300  # roughly the memory for one element of a request, and for its answer
 
 
-async def accept_connections(listener: Listener, listener_name: str, services: Services) -> None:
+async def accept_connections(
+    listener: Listener, listener_name: str, gate: "Gate | None", services: Services
+) -> None:
+    connections = services.connections
     async with trio.open_nursery() as nursery:
         while True:
-            visitor = services.connections.accept(await listener.accept())
-            nursery.start_soon(_serve, visitor, listener_name, services)
+            socket = await listener.accept()
+            visitor = (
+                connections.accept_stranger(gate.wrap(socket))
+                if gate
+                else connections.accept(socket)
+            )
+            nursery.start_soon(_serve, visitor, listener_name, gate, services)
 
 
-async def _serve(visitor: Visitor, listener_name: str, services: Services) -> None:
+async def _serve(
+    visitor: Visitor, listener_name: str, gate: "Gate | None", services: Services
+) -> None:
     """Whatever goes wrong on a connection ends that connection, and nothing else."""
     connections, address = services.connections, visitor.socket.peer
     context = Context(
@@ -39,6 +54,12 @@ async def _serve(visitor: Visitor, listener_name: str, services: Services) -> No
     )
     try:
         with visitor.scope, visitor.connection:
+            if gate:
+                from kafkalite.broker.login import log_in
+
+                context.principal = await log_in(visitor, gate, context)
+                if not connections.admit(visitor):
+                    return
             await visitor.pipeline.run(lambda frame: _dispatch(frame, context, visitor))
     except* (BadFrame, MalformedMessage, Disconnect) as group:
         connections.close(visitor, str(group.exceptions[0]))
@@ -56,6 +77,8 @@ async def _dispatch(frame: bytearray, context: Context, visitor: Visitor) -> Rep
     header = read_request_header(frame)
     key, version = header.api_key, header.api_version
     if key == PEER_API_KEY:
+        if context.listener_name != services.dialer.listener_name:
+            raise Disconnect("brokers' calls are served only on the inter-broker listener")
         call = PeerRequest.read(frame)
         if call.cluster_id == services.cache.cluster_id:
             services.connections.place_broker(visitor)

@@ -29,15 +29,15 @@ SUBTREES = (
     "/log_dir_event_notification",
 )
 _SECRET = ("/config/users", "/config/brokers", "/delegation_token/tokens")  # as in Kafka
+PROTECTION = Protection(SUBTREES, lambda path: path.startswith(_SECRET))
 
 
 def zookeeper_connector(config: BrokerConfig) -> Connector:
-    protection = Protection(SUBTREES, lambda path: path.startswith(_SECRET))
     return partial(
         open_kazoo_store,
         config.settings[table.ZOOKEEPER_CONNECT],
         session_timeout=config.settings[table.SESSION_TIMEOUT_MS] / 1000,
         connection_timeout=config.settings[table.CONNECTION_TIMEOUT_MS] / 1000,
         access=config.zookeeper_access,
-        protection=protection if config.settings[table.ZOOKEEPER_SET_ACL] else None,
+        protection=PROTECTION if config.settings[table.ZOOKEEPER_SET_ACL] else None,
     )

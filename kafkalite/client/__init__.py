@@ -22,10 +22,18 @@ _EXPORTS = {
         "TransactionInfo",
     ],
     "consumer.consumer": ["Consumer"],
-    "errors": ["AbortedError", "BadRecordError", "BrokerError", "KafkaError", "UnavailableError"],
+    "errors": [
+        "AbortedError",
+        "AuthenticationError",
+        "BadRecordError",
+        "BrokerError",
+        "KafkaError",
+        "UnavailableError",
+    ],
     "model": ["Receipt", "Record", "TopicPartition"],
     "producer.delivery": ["Delivery"],
     "producer.producer": ["Producer"],
+    "security": ["Security"],
     "serializers": ["BYTES", "JSON", "MSGPACK", "TEXT", "Serializer"],
 }
 
@@ -43,6 +51,7 @@ if TYPE_CHECKING:
     from kafkalite.client.admin.results import TransactionInfo as TransactionInfo
     from kafkalite.client.consumer.consumer import Consumer as Consumer
     from kafkalite.client.errors import AbortedError as AbortedError
+    from kafkalite.client.errors import AuthenticationError as AuthenticationError
     from kafkalite.client.errors import BadRecordError as BadRecordError
     from kafkalite.client.errors import BrokerError as BrokerError
     from kafkalite.client.errors import KafkaError as KafkaError
@@ -52,6 +61,7 @@ if TYPE_CHECKING:
     from kafkalite.client.model import TopicPartition as TopicPartition
     from kafkalite.client.producer.delivery import Delivery as Delivery
     from kafkalite.client.producer.producer import Producer as Producer
+    from kafkalite.client.security import Security as Security
     from kafkalite.client.serializers import BYTES as BYTES
     from kafkalite.client.serializers import JSON as JSON
     from kafkalite.client.serializers import MSGPACK as MSGPACK

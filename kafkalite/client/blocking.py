@@ -16,6 +16,7 @@ from kafkalite.client.options import require_type
 from kafkalite.client.portal import Portal
 from kafkalite.client.producer import delivery, producer
 from kafkalite.client.producer.transaction import Transaction
+from kafkalite.client.security import Security
 from kafkalite.client.serializers import Serializer
 
 __all__ = ["Admin", "Consumer", "Delivery", "Producer"]
@@ -27,6 +28,7 @@ _Callback = Callable[[list[TopicPartition]], object]
 
 
 class _Options(TypedDict, total=False):
+    security: Security | None
     client_id: str
     timeout: float
 
@@ -118,6 +120,9 @@ class Admin(_Blocking):
     list_group_offsets = _blocking(admin.Admin.list_group_offsets)
     alter_group_offsets = _blocking(admin.Admin.alter_group_offsets)
     delete_group_offsets = _blocking(admin.Admin.delete_group_offsets)
+    describe_users = _blocking(admin.Admin.describe_users)
+    set_password = _blocking(admin.Admin.set_password)
+    delete_password = _blocking(admin.Admin.delete_password)
     list_transactions = _blocking(admin.Admin.list_transactions)
     describe_transaction = _blocking(admin.Admin.describe_transaction)
     describe_producers = _blocking(admin.Admin.describe_producers)

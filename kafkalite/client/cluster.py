@@ -15,6 +15,7 @@ from kafkalite.client.errors import KafkaError, UnavailableError, refusal, topic
 from kafkalite.client.model import TopicPartition
 from kafkalite.client.options import parse_bootstrap, require_positive, require_text
 from kafkalite.client.pool import Pool
+from kafkalite.client.security import Security
 from kafkalite.net.network import Address
 from kafkalite.net.wakeup import Wakeup
 from kafkalite.protocol.api import Api
@@ -57,12 +58,15 @@ class Cluster:
         client_id: str,
         timeout: float,
         environment: Environment | None,
+        security: Security | None = None,
     ) -> None:
         require_positive(timeout=timeout)
         require_text("client_id", client_id)
+        if not isinstance(security, Security | None):  # what it is instead may hold a password
+            raise TypeError(f"security must be a Security, not a {type(security).__name__}")
         self.timeout = timeout
         self.environment = environment or Environment()
-        self.pool = Pool(self.environment.network, client_id)
+        self.pool = Pool(self.environment.network, client_id, security)
         self.brokers: dict[int, Address] = {}
         self.controller_id = -1
         self.topics: dict[str, MetadataResponseTopic] = {}  # each one's partitions are in order

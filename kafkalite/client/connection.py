@@ -3,15 +3,23 @@
 import math
 import os
 import socket
+import ssl
 from collections import deque
 from typing import NamedTuple, TypeVar
 
 import trio
 
 from kafkalite import __version__
-from kafkalite.client.errors import UnavailableError, check, refusal
+from kafkalite.client.errors import (
+    AuthenticationError,
+    KafkaError,
+    UnavailableError,
+    check,
+    refusal,
+)
+from kafkalite.client.security import Security
 from kafkalite.net.connection import BadFrame, Connection
-from kafkalite.net.network import Address, Network
+from kafkalite.net.network import Address, Network, Socket
 from kafkalite.protocol.api import Api, read_correlation_id
 from kafkalite.protocol.api_versions import API_VERSIONS, ApiVersionsRequest
 from kafkalite.protocol.errors import ErrorCode, MalformedMessage
@@ -20,6 +28,7 @@ Request = TypeVar("Request")
 Response = TypeVar("Response")
 
 _CONNECT_TIMEOUT = 5.0
+_LOGIN_TIMEOUT = 10.0
 # Text read as a length is above this, so a web server on the port is found out at once.
 _MAX_RESPONSE_BYTES = 2**30
 
@@ -50,14 +59,16 @@ class _Unanswered(NamedTuple):
 class BrokerConnection:
     """Requests may be pipelined. After a failure or a cancellation, close the connection."""
 
-    def __init__(self, address: Address, client_id: str) -> None:
+    def __init__(self, address: Address, client_id: str, security: Security | None) -> None:
         self.address = address
         self._client_id = client_id
+        self._credentials = security._credentials if security else None
         self._connection: Connection | None = None
         self._versions = {API_VERSIONS.key: API_VERSIONS.versions}
         self._unanswered: deque[_Unanswered] = deque()
         self._sent = 0
         self._is_new = True
+        self._has_served = False
         self._abandoned = False
 
     @property
@@ -71,7 +82,7 @@ class BrokerConnection:
                 stream = await network.connect(self.address)
         except (OSError, UnicodeError, trio.TooSlowError) as error:
             raise UnavailableError(f"{self.address} {_why_unreachable(error)}") from None
-        self._connection = Connection(stream, _MAX_RESPONSE_BYTES)
+        self._connection = await self._enter(stream)
         # A broker that finds the first request too new replies with the versions to try instead.
         for _ in range(2):
             response = await self.call(API_VERSIONS, ApiVersionsRequest("kafkalite", __version__))
@@ -81,6 +92,21 @@ class BrokerConnection:
                 break
         self._is_new = False
         check(response.error_code, f"agree on versions with {self.address}")
+
+    async def _enter(self, stream: Socket) -> Connection:
+        if not self._credentials:
+            return Connection(stream, _MAX_RESPONSE_BYTES)
+        from kafkalite.net.login import LoginRefused
+
+        try:
+            with trio.fail_after(_LOGIN_TIMEOUT):
+                return await self._credentials.present(stream, _MAX_RESPONSE_BYTES)
+        except LoginRefused as error:
+            raise AuthenticationError(f"Cannot log in to {self.address}: {error}.") from None
+        except trio.TooSlowError:
+            raise UnavailableError(f"{self.address} did not answer") from None
+        except OSError as error:
+            raise self._broken(error) from None
 
     async def call(
         self, api: Api[Request, Response], request: Request, *, wait: float = 0, oldest: int = 0
@@ -118,6 +144,7 @@ class BrokerConnection:
             asked = self._unanswered.popleft() if self._unanswered else None
             if not asked or asked.correlation_id != read_correlation_id(frame):
                 raise BadFrame("the response answers no request")
+            self._has_served |= api is not API_VERSIONS
             return api.decode_response(frame, asked.version)
         except (OSError, MalformedMessage) as error:
             raise self._broken(error) from None
@@ -142,13 +169,27 @@ class BrokerConnection:
             )
         return version
 
-    def _broken(self, error: Exception) -> UnavailableError:
+    def _broken(self, error: Exception) -> KafkaError:
         if self._abandoned:
             return UnavailableError(f"{self.address} stopped answering")
+        if isinstance(error, ssl.SSLError) and self._is_new:
+            from kafkalite_zk.access import explain_tls_failure
+
+            return AuthenticationError(f"Cannot use {self.address}: {explain_tls_failure(error)}.")
         if isinstance(error, BadFrame | MalformedMessage):
             return UnavailableError(f"{self.address} does not speak Kafka's protocol")
-        hint = " at once (it may be ZooKeeper's port, not a broker's)" if self._is_new else ""
-        return UnavailableError(f"{self.address} closed the connection{hint}")
+        return UnavailableError(f"{self.address} closed the connection{self._hint()}")
+
+    def _hint(self) -> str:
+        """A broker that is spoken to in the wrong way can only hang up."""
+        credentials = self._credentials
+        if self._is_new and credentials and credentials.tls:
+            return " at once (it may not use TLS, or may want a client certificate)"
+        if self._is_new:
+            return " at once (it may use TLS, or it may be ZooKeeper's port, not a broker's)"
+        if self._has_served or (credentials and credentials.login):
+            return ""
+        return " (it may want a SASL login)"
 
 
 def _why_unreachable(error: Exception) -> str:

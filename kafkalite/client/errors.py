@@ -18,6 +18,10 @@ class UnavailableError(KafkaError):
     retriable = True
 
 
+class AuthenticationError(KafkaError):
+    """A broker and this client did not accept each other's certificates, or the login failed."""
+
+
 class BrokerError(KafkaError):
     """The cluster refused. `code` is Kafka's name for why, such as "TOPIC_ALREADY_EXISTS"."""
 

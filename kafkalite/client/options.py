@@ -1,17 +1,18 @@
 """Checks of the arguments that users pass, so that a slip fails where it was made."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping
 
 from kafkalite.client.model import TopicPartition
 from kafkalite.net.network import Address
 
+_SCHEME = re.compile(r"^(SASL_)?(PLAINTEXT|SSL)://")  # which says nothing: `security` does
+
 
 def parse_bootstrap(bootstrap: str | Iterable[str]) -> list[Address]:
     entries = bootstrap.split(",") if isinstance(bootstrap, str) else names(bootstrap)
     addresses = [
-        Address.parse(entry.strip().removeprefix("PLAINTEXT://"))
-        for entry in entries
-        if entry.strip()
+        Address.parse(_SCHEME.sub("", entry.strip())) for entry in entries if entry.strip()
     ]
     if not addresses:
         raise ValueError("the bootstrap address is empty; give one such as localhost:9092")

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from kafkalite.client.connection import BrokerConnection
 from kafkalite.client.errors import UnavailableError
+from kafkalite.client.security import Security
 from kafkalite.net.network import Address, Network
 from kafkalite.protocol.api import Api
 
@@ -18,9 +19,10 @@ _MAX_IDLE_PER_BROKER = 4
 
 
 class Pool:
-    def __init__(self, network: Network, client_id: str) -> None:
+    def __init__(self, network: Network, client_id: str, security: Security | None) -> None:
         self._network = network
         self._client_id = client_id
+        self._security = security
         self._open: list[BrokerConnection] = []
         self._idle: dict[Address, list[BrokerConnection]] = {}
 
@@ -51,7 +53,7 @@ class Pool:
 
     async def connect(self, address: Address) -> BrokerConnection:
         """A new connection, which the caller must `discard`."""
-        connection = BrokerConnection(address, self._client_id)
+        connection = BrokerConnection(address, self._client_id, self._security)
         self._open.append(connection)
         try:
             await connection.open(self._network)

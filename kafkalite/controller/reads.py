@@ -61,7 +61,7 @@ async def read_registered(
     return ours, kafkas
 
 
-async def read_brokers(store: Store, watch: Watcher) -> list[BrokerInfo]:
+async def read_brokers(store: Store, watch: Watcher | None) -> list[BrokerInfo]:
     ours, kafkas = await read_registered(store, watch)
     for name in kafkas:
         logger.error("Ignoring broker %s, which is Apache Kafka and cannot take part", name)

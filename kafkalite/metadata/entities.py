@@ -114,7 +114,7 @@ class EntityConfigs:
             await self._catch_up(store)
 
     async def edit(self, entity: Entity, edit: Edit) -> None:
-        """Raises `ApiError`. The change is in force here on return, and elsewhere a moment later."""
+        """Raises `ApiError`. The change is in force here on return, and elsewhere soon."""
         with trio.move_on_after(_EDIT_TIMEOUT):
             try:
                 if store := self._store:

@@ -7,11 +7,13 @@ from kafkalite.metadata.value_kinds import (
     BOOLEAN,
     GZIP_LEVEL,
     KAFKA_VERSION,
+    LIST,
     LIST_AS_TEXT,
     MAX_LONG,
     OFF,
     RATIO,
     REPLICAS,
+    SECRET,
     TEXT,
     Kind,
     integer,
@@ -60,7 +62,7 @@ LISTENERS = _broker("listeners", LIST_AS_TEXT, "PLAINTEXT://localhost:9092",
 ADVERTISED_LISTENERS = _broker("advertised.listeners", LIST_AS_TEXT, "",
     "The addresses given to clients and other brokers, if not those in `listeners`.")
 LISTENER_PROTOCOLS = _broker("listener.security.protocol.map", LIST_AS_TEXT, "PLAINTEXT:PLAINTEXT",
-    "NAME:PROTOCOL for each listener. The only protocol is PLAINTEXT.")
+    "NAME:PROTOCOL for each listener not named PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL.")
 INTER_BROKER_LISTENER = _broker("inter.broker.listener.name", TEXT, "PLAINTEXT",
     "The listener on which brokers reach each other.", ("security.inter.broker.protocol", 1))
 LOG_DIRS = _broker("log.dirs", LIST_AS_TEXT, "/tmp/kafka-logs",
@@ -87,6 +89,36 @@ CONNECTIONS_MAX_IDLE_MS = _broker("connections.max.idle.ms", long(-1), 10 * _MIN
     "Close a client's connection that has been idle this long. -1 is never.")
 FETCH_MAX_BYTES = _broker("fetch.max.bytes", integer(1024), 55 * 1024**2,
     "The most that one Fetch returns, unless a single batch is larger.")
+
+# security/listeners.py reads the rest of these, since each listener may have its own.
+SASL_MAX_RECEIVE_BYTES = _broker("sasl.server.max.receive.size", integer(1024, 1024**2), 16 * 1024,
+    "The largest request from a client that has yet to log in.")
+FAILED_LOGIN_DELAY_MS = _broker("connection.failed.authentication.delay.ms", integer(0, 5000), 100,
+    "How long a client waits to hear that it was refused.")
+_broker("sasl.enabled.mechanisms", LIST, "",
+    "Some of PLAIN, SCRAM-SHA-256 and SCRAM-SHA-512. [Security](security.md) explains all these.")
+_broker("sasl.mechanism.inter.broker.protocol", TEXT, "",
+    "The one that brokers log in to each other with.")
+_broker("sasl.jaas.config", SECRET, "",
+    "PLAIN's users, and the broker's own login. It needs `listener.name.NAME.MECHANISM.` in front.")
+_broker("ssl.keystore.location", TEXT, "",
+    "A PEM file with the broker's key and certificate chain. It is read again when it changes.")
+_broker("ssl.keystore.key", SECRET, "", "The key itself, instead of that file.")
+_broker("ssl.keystore.certificate.chain", SECRET, "", "The chain that goes with it.")
+_broker("ssl.key.password", SECRET, "", "For an encrypted key.")
+_broker("ssl.truststore.location", TEXT, "",
+    "A PEM file of trusted certificates. It is read again when it changes.")
+_broker("ssl.truststore.certificates", SECRET, "", "The certificates themselves, instead.")
+_broker("ssl.keystore.type", TEXT, "PEM", "There is no other.")
+_broker("ssl.truststore.type", TEXT, "PEM", "There is no other.")
+_broker("ssl.client.auth", TEXT, "none",
+    "Whether a client's certificate is `required` or `requested`.")
+_broker("ssl.principal.mapping.rules", TEXT, "DEFAULT",
+    "How the subject of a client's certificate becomes a user's name.")
+_broker("ssl.endpoint.identification.algorithm", TEXT, "https",
+    "If empty, brokers do not check the host names in each other's certificates.")
+_broker("ssl.enabled.protocols", LIST, "TLSv1.2,TLSv1.3", "Older versions are never offered.")
+_broker("ssl.cipher.suites", LIST, "", "By their Java names. If empty, Python's own choice.")
 
 NUM_PARTITIONS = _broker("num.partitions", integer(1), 1,
     "For topics created without a count.")

@@ -22,6 +22,7 @@ class ConfigType(IntEnum):
     LONG = 5
     DOUBLE = 6
     LIST = 7
+    PASSWORD = 9
 
 
 @dataclass(frozen=True)
@@ -115,6 +116,8 @@ BOOLEAN = Kind(
 )
 RATIO = Kind(ConfigType.DOUBLE, "a number from 0 to 1", _parse_ratio)
 TEXT = Kind(ConfigType.STRING, "text", str)
+SECRET = Kind(ConfigType.PASSWORD, "text", str)  # which is never described
+LIST = Kind(ConfigType.LIST, "a list", split_list)
 LIST_AS_TEXT = Kind(ConfigType.STRING, "a list", split_list)  # as Kafka declares its listeners
 REPLICAS = Kind(ConfigType.LIST, "*, or a list of partition:broker", _parse_replicas)
 GZIP_LEVEL = Kind(ConfigType.INT, "-1, or a whole number from 1 to 9", _parse_gzip_level)

@@ -35,7 +35,7 @@ class Connection:
         self._charge = charge
         self.peer = socket.peer
         self._socket = socket
-        self._max_frame_bytes = max_frame_bytes
+        self.max_frame_bytes = max_frame_bytes
         self._frames: deque[bytearray] = deque()
         # Grows as bytes arrive, so that a declared length allocates nothing by itself.
         self._partial = bytearray()
@@ -69,10 +69,10 @@ class Connection:
             self._partial = bytearray()
             if self._reading_length:
                 self._missing = int.from_bytes(piece)
-                if self._missing > self._max_frame_bytes:
+                if self._missing > self.max_frame_bytes:
                     self._fault = BadFrame(
                         f"a frame of {self._missing} bytes is above the limit "
-                        f"of {self._max_frame_bytes}"
+                        f"of {self.max_frame_bytes}"
                     )
                     return
             else:
@@ -89,7 +89,7 @@ class Connection:
         while position + 4 <= size:
             (length,) = _LENGTH.unpack_from(data, position)
             end = position + 4 + length
-            if end > size or length > self._max_frame_bytes:
+            if end > size or length > self.max_frame_bytes:
                 break
             self._frames.append(bytearray(data[position + 4 : end]))
             position = end

@@ -1,4 +1,4 @@
-"""Calls between brokers: msgpack under one private API key, on the ordinary listener.
+"""Calls between brokers: msgpack under one private API key, on the inter-broker listener.
 
 A request is Kafka's header, with the cluster id as its client id, then `[name, arguments]`.
 A reply is the correlation id, an error code and a length, then the result, then any record
@@ -9,7 +9,7 @@ fields that have defaults without a new version.
 import struct
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Generic, Self, TypeVar
 
 import msgspec
 import trio
@@ -18,6 +18,9 @@ from kafkalite.net.connection import BadFrame, Connection
 from kafkalite.net.network import Address, Buffer, Network
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.parts import Part
+
+if TYPE_CHECKING:
+    from kafkalite.net.credentials import Credentials
 
 PEER_API_KEY = 0x4B4C  # "KL", far above the keys that Kafka assigns
 PEER_API_VERSION = 0
@@ -148,12 +151,17 @@ class Dialer:
     network: Network
     cluster_id: str
     listener_name: str
+    credentials: "Credentials | None" = None
 
     async def dial(self, endpoints: Mapping[str, Address]) -> Peer:
+        """A failed handshake is never a `ConnectionRefusedError`, which is taken for death."""
         if not (address := endpoints.get(self.listener_name)):
             raise ConnectionError(f"it has no listener named {self.listener_name}")
         with trio.move_on_after(_CONNECT_TIMEOUT):
-            return Peer(Connection(await self.network.connect(address)), self.cluster_id)
+            socket = await self.network.connect(address)
+            if self.credentials:
+                return Peer(await self.credentials.present(socket), self.cluster_id)
+            return Peer(Connection(socket), self.cluster_id)
         raise TimeoutError(f"{address} did not answer")
 
 

@@ -16,7 +16,6 @@ from kafkalite_zk.store import Store
 # In a broker's file.
 
 MAX_LOG_DIRS = 1
-SECURITY_PROTOCOLS = ("PLAINTEXT",)
 
 _KRAFT = (
     "kafkalite runs Kafka's ZooKeeper mode, not KRaft. Remove it, set broker.id and "

@@ -11,6 +11,7 @@ from kafkalite.net.pipeline import PendingReply
 from kafkalite.protocol import (
     add_partitions_to_txn,
     alter_configs,
+    alter_user_scram_credentials,
     create_partitions,
     create_topics,
     delete_groups,
@@ -234,7 +235,17 @@ def _described_partitions(response: describe_producers.DescribeProducersResponse
 
 _WHOLE = Shape()
 
+
 # By the name of the API. One that is missing here can be delayed or dropped, but not failed.
+class _Users(Shape):
+    async def refuse(self, rule: Rule, handle: Handle, context: Context, request: Any) -> Any:
+        names = dict.fromkeys(each.name for each in (*request.deletions, *request.upsertions))
+        result = alter_user_scram_credentials.AlterUserScramCredentialsResult
+        return alter_user_scram_credentials.AlterUserScramCredentialsResponse(
+            results=[result(name, rule.error_code) for name in names]
+        )
+
+
 SHAPES: dict[str, Shape] = {
     "Produce": _PerPartition(
         lambda topic: produce.TopicProduceResponse(topic.name),
@@ -305,6 +316,8 @@ SHAPES: dict[str, Shape] = {
     **dict.fromkeys(["ApiVersions", "DescribeCluster", "ElectLeaders"], _WHOLE),
     **dict.fromkeys(["AddOffsetsToTxn", "EndTxn", "ListTransactions"], _WHOLE),
     **dict.fromkeys(["InitProducerId", "OffsetDelete"], _WHOLE),
+    **dict.fromkeys(["SaslHandshake", "SaslAuthenticate", "DescribeUserScramCredentials"], _WHOLE),
+    "AlterUserScramCredentials": _Users(),
 }
 
 

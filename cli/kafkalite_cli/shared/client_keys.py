@@ -3,6 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
+import click
+
+from kafkalite_cli.command import warn
 from kafkalite_cli.shared.entries import (
     Entry,
     Kind,
@@ -108,14 +111,29 @@ GROUP_KEYS = (
 
 def client_arguments(entries: Mapping[str, Entry], keys: Keys) -> dict[str, Any]:
     """Other keys get a warning, unless going on without them would break a promise."""
-    entries = dict(entries)
-    protocol = entries.pop("security.protocol", None)
-    if protocol and protocol.value.strip().upper() != "PLAINTEXT":
-        raise protocol.error(f"must be PLAINTEXT, not {protocol.value!r}: there is no TLS or SASL.")
-    for key, entry in entries.items():
-        if key.startswith(("ssl.", "sasl.", "security.")):
-            raise entry.error("is not supported: there is no TLS or SASL. Remove it.")
-        if key == "transactional.id":
-            raise entry.error("is not supported: this command uses no transactions. Remove it.")
+    from kafkalite.net.security_settings import is_security_setting
+
+    security = _security({key: e for key, e in entries.items() if is_security_setting(key)})
+    entries = {key: entry for key, entry in entries.items() if not is_security_setting(key)}
+    if entry := entries.get("transactional.id"):
+        raise entry.error("is not supported: this command uses no transactions. Remove it.")
     values = read_all(entries, {key: kind for key, (_, kind) in keys.items()})
-    return {argument: values[key] for key, (argument, _) in keys.items() if key in values}
+    return {name: values[key] for key, (name, _) in keys.items() if key in values} | security
+
+
+def _security(entries: Mapping[str, Entry]) -> dict[str, Any]:
+    values = {key: entry.value for key, entry in entries.items()}
+    if all((k, v.strip().upper()) == ("security.protocol", "PLAINTEXT") for k, v in values.items()):
+        return {}
+    from kafkalite.client import Security
+    from kafkalite.net.security_settings import BadSetting, is_secret
+
+    try:
+        security = Security.from_properties(values)
+    except BadSetting as error:
+        entry = entries.get(error.name) or entries["security.protocol"]  # which calls for it
+        raise click.ClickException(f"{entry.origin}: {error}") from None
+    for key, entry in entries.items():
+        if is_secret(key) and entry.origin.startswith("--"):
+            warn(f"Every user of this machine can see {key} on a command line. Put it in a file.")
+    return {"security": security}

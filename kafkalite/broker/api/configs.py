@@ -37,6 +37,7 @@ _UNSET_BY_DEFAULT = (
     table.ZOOKEEPER_CONNECT,
     table.CONNECTION_TIMEOUT_MS,
     table.FLUSH_MS,
+    *(s for s in table.SETTINGS if not s.default and str(s.name).startswith(("ssl.", "sasl."))),
 )
 
 
@@ -115,13 +116,17 @@ def _synonyms(settings: Settings, setting: Setting[Any], name: str) -> list[Orig
 
 def _entry(setting: Setting[Any], name: str, text: str | None, origins: list[Origin]) -> Entry:
     source = origins[0].source if origins else ConfigSource.DEFAULT_CONFIG
+    is_secret = setting.kind.type == ConfigType.PASSWORD
     return Entry(
         name=name,
-        value=text,
+        value=None if is_secret else text,
+        is_sensitive=is_secret,
         read_only=not setting.live,
         is_default=source == ConfigSource.DEFAULT_CONFIG,
         config_source=source,
-        synonyms=[DescribeConfigsSynonym(o.name, o.text, o.source) for o in origins],
+        synonyms=[
+            DescribeConfigsSynonym(o.name, None if is_secret else o.text, o.source) for o in origins
+        ],
         config_type=setting.kind.type,
         documentation=setting.doc or "Accepted, and has no effect in kafkalite.",
     )

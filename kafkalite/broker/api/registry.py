@@ -18,6 +18,7 @@ from kafkalite.broker.api import (
     topics,
     transaction_admin,
     transactions,
+    users,
     versions,
 )
 from kafkalite.broker.api.context import Context
@@ -25,6 +26,7 @@ from kafkalite.net.pipeline import PendingReply
 from kafkalite.protocol.add_offsets_to_txn import ADD_OFFSETS_TO_TXN
 from kafkalite.protocol.add_partitions_to_txn import ADD_PARTITIONS_TO_TXN
 from kafkalite.protocol.alter_configs import ALTER_CONFIGS
+from kafkalite.protocol.alter_user_scram_credentials import ALTER_USER_SCRAM_CREDENTIALS
 from kafkalite.protocol.api import Api
 from kafkalite.protocol.api_versions import (
     API_VERSIONS,
@@ -41,6 +43,7 @@ from kafkalite.protocol.describe_configs import DESCRIBE_CONFIGS
 from kafkalite.protocol.describe_groups import DESCRIBE_GROUPS
 from kafkalite.protocol.describe_producers import DESCRIBE_PRODUCERS
 from kafkalite.protocol.describe_transactions import DESCRIBE_TRANSACTIONS
+from kafkalite.protocol.describe_user_scram_credentials import DESCRIBE_USER_SCRAM_CREDENTIALS
 from kafkalite.protocol.elect_leaders import ELECT_LEADERS
 from kafkalite.protocol.end_txn import END_TXN
 from kafkalite.protocol.fetch import FETCH
@@ -59,6 +62,8 @@ from kafkalite.protocol.offset_delete import OFFSET_DELETE
 from kafkalite.protocol.offset_fetch import OFFSET_FETCH
 from kafkalite.protocol.offset_for_leader_epoch import OFFSET_FOR_LEADER_EPOCH
 from kafkalite.protocol.produce import PRODUCE
+from kafkalite.protocol.sasl_authenticate import SASL_AUTHENTICATE
+from kafkalite.protocol.sasl_handshake import SASL_HANDSHAKE
 from kafkalite.protocol.sync_group import SYNC_GROUP
 from kafkalite.protocol.txn_offset_commit import TXN_OFFSET_COMMIT
 from kafkalite.protocol.write_txn_markers import WRITE_TXN_MARKERS
@@ -118,6 +123,10 @@ _ALL: list[Handler[Any, Any]] = [
     Handler(DESCRIBE_CONFIGS, configs.describe_configs),
     Handler(ALTER_CONFIGS, configs.alter_configs),
     Handler(INCREMENTAL_ALTER_CONFIGS, configs.incremental_alter_configs),
+    Handler(SASL_HANDSHAKE, users.sasl_handshake),
+    Handler(SASL_AUTHENTICATE, users.sasl_authenticate),
+    Handler(DESCRIBE_USER_SCRAM_CREDENTIALS, users.describe_user_scram_credentials),
+    Handler(ALTER_USER_SCRAM_CREDENTIALS, users.alter_user_scram_credentials),
 ]
 
 HANDLERS = {handler.api.key: handler for handler in sorted(_ALL, key=lambda h: h.api.key)}

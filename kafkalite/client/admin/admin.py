@@ -34,6 +34,7 @@ from kafkalite.client.options import (
     require_seconds,
     require_type,
 )
+from kafkalite.client.security import Security
 from kafkalite.protocol.errors import ErrorCode
 from kafkalite.protocol.ids import format_id
 from kafkalite.protocol.metadata import MetadataResponse, MetadataResponseTopic
@@ -49,11 +50,12 @@ class Admin(Client):
         self,
         bootstrap: str | Iterable[str],
         *,
+        security: Security | None = None,
         client_id: str = "kafkalite",
         timeout: float = 30.0,
         _environment: Environment | None = None,
     ) -> None:
-        super().__init__(Cluster(bootstrap, client_id, timeout, _environment))
+        super().__init__(Cluster(bootstrap, client_id, timeout, _environment, security))
 
     def _running(self, nursery: trio.Nursery) -> AbstractAsyncContextManager[None]:
         return nullcontext()
@@ -214,6 +216,31 @@ class Admin(Client):
         coordinator = self._coordinator(group)
         wanted = await self._existing(partitions)
         await self._cluster.retry(lambda: delete_offsets(coordinator, wanted))
+
+    async def describe_users(
+        self, users: str | Iterable[str] | None = None
+    ) -> dict[str, dict[str, int]]:
+        """For each SCRAM user, or for those named, the iterations of each of its mechanisms."""
+        from kafkalite.client.admin.users import describe
+
+        self._require_open()
+        return await describe(self._cluster, None if users is None else names(users))
+
+    async def set_password(
+        self, user: str, password: str, *, mechanism: str = "SCRAM-SHA-512", iterations: int = 4096
+    ) -> None:
+        """Add a SCRAM user, or change its password. The password is salted before it is sent."""
+        from kafkalite.client.admin.users import set_password
+
+        self._require_open()
+        await set_password(self._cluster, user, password, mechanism, iterations)
+
+    async def delete_password(self, user: str, *, mechanism: str = "SCRAM-SHA-512") -> None:
+        """Connections that have already logged in with it stay open."""
+        from kafkalite.client.admin.users import delete_password
+
+        self._require_open()
+        await delete_password(self._cluster, user, mechanism)
 
     async def list_transactions(self, *, longer_than: float | None = None) -> list[TransactionInfo]:
         """Every transactional id, or those whose latest transaction began over so long ago."""

@@ -58,7 +58,7 @@ async def create(
         result = (await cluster.pool.call(controller, CREATE_TOPICS, request)).topics[0]
         return result.error_code, result.error_message
 
-    await _change(cluster, f"create topic {name!r}", ask)
+    await change(cluster, f"create topic {name!r}", ask)
     await _wait_for_brokers(cluster, name, lambda count: count >= (partitions or 1))
 
 
@@ -75,7 +75,7 @@ async def grow(
         result = (await cluster.pool.call(controller, CREATE_PARTITIONS, request)).results[0]
         return result.error_code, result.error_message
 
-    await _change(cluster, f"grow topic {name!r}", ask)
+    await change(cluster, f"grow topic {name!r}", ask)
     await _wait_for_brokers(cluster, name, lambda count: count >= partitions)
 
 
@@ -87,7 +87,7 @@ async def delete(cluster: Cluster, name: str) -> None:
         result = (await cluster.pool.call(controller, DELETE_TOPICS, request)).responses[0]
         return result.error_code, result.error_message
 
-    await _change(cluster, f"delete topic {name!r}", ask)
+    await change(cluster, f"delete topic {name!r}", ask)
     await _wait_for_brokers(cluster, name, lambda count: count == 0)
 
 
@@ -103,7 +103,7 @@ def _allowance(cluster: Cluster) -> int:
     return milliseconds(cluster.timeout * 0.9)
 
 
-async def _change(
+async def change(
     cluster: Cluster, action: str, ask: Callable[[Address], Awaitable[tuple[int, str | None]]]
 ) -> None:
     async def attempt() -> None:

@@ -37,6 +37,7 @@ from kafkalite.client.options import (
     require_text,
     require_type,
 )
+from kafkalite.client.security import Security
 from kafkalite.client.serializers import Serializer
 
 AssignorName = Literal["range", "round-robin", "cooperative-sticky"]
@@ -71,6 +72,7 @@ class Consumer(Client, Generic[K, V]):
         max_poll_interval: float = 300.0,
         auto_create_topics: bool = False,
         fetch_size: int = 2 * 1024 * 1024,
+        security: Security | None = None,
         client_id: str = "kafkalite",
         timeout: float = 30.0,
         _environment: Environment | None = None,
@@ -100,7 +102,7 @@ class Consumer(Client, Generic[K, V]):
             require_text("instance_id", instance_id)
         if instance_id is not None and group is None:
             raise ValueError("instance_id names a member of a group, so it needs group= too")
-        cluster = Cluster(bootstrap, client_id, timeout, _environment)
+        cluster = Cluster(bootstrap, client_id, timeout, _environment, security)
         super().__init__(cluster)
         self._read_committed = read_committed
         self._auto_commit = auto_commit

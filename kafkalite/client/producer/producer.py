@@ -26,6 +26,7 @@ from kafkalite.client.producer.partitioner import partition_for_key
 from kafkalite.client.producer.sender import Sender
 from kafkalite.client.producer.transaction import Transaction
 from kafkalite.client.producer.transactions import Transactions
+from kafkalite.client.security import Security
 from kafkalite.client.serializers import Serializer
 from kafkalite.protocol.compression import Compression
 from kafkalite.protocol.records import Header
@@ -57,6 +58,7 @@ class Producer(Client, Generic[K, V]):
         delivery_timeout: float = 120.0,
         transactional_id: str | None = None,
         transaction_timeout: float = 60.0,
+        security: Security | None = None,
         client_id: str = "kafkalite",
         timeout: float = 30.0,
         _environment: Environment | None = None,
@@ -81,7 +83,7 @@ class Producer(Client, Generic[K, V]):
             raise ValueError("an idempotent producer needs acks='all'")
         if transactional_id is not None and (acks != "all" or idempotent is False):
             raise ValueError("a transactional producer is idempotent, and needs acks='all'")
-        super().__init__(Cluster(bootstrap, client_id, timeout, _environment))
+        super().__init__(Cluster(bootstrap, client_id, timeout, _environment, security))
         self._key_serializer = key_serializer
         self._value_serializer = value_serializer
         self._acks = _ACKS[acks]

@@ -54,7 +54,7 @@ def test_ways_to_give_an_id(read, text, broker_id):
         ("log.dirs=/a,/b", "log.dirs must name exactly one"),
         ('log.dirs="/a"', "log.dirs must be a plain path"),
         ("listeners=localhost:9092", "listeners must look like"),
-        ("listeners=SSL://localhost:9092", "only plaintext is served"),
+        ("listeners=OUTSIDE://localhost:9092", "which has no protocol"),
         ("listeners=PLAINTEXT://0.0.0.0:9092", "Set advertised.listeners"),
         ("advertised.listeners=PLAINTEXT://http://host:9092", "listeners must look like"),
         ("advertised.listeners=PLAINTEXT://host:9092:9092", "listeners must look like"),

@@ -1,0 +1,102 @@
+"""Checks, before a broker first registers, that it and its peers can get through to each other.
+
+Without them it would start, and then wait for ever for a controller that cannot reach it.
+"""
+
+import contextlib
+import ipaddress
+
+import trio
+
+from kafkalite.broker.host import BrokerError, Host
+from kafkalite.controller import reads
+from kafkalite.metadata import znodes
+from kafkalite.metadata.control import IDENTIFY
+from kafkalite.metadata.entities import EntityConfigs
+from kafkalite.metadata.model import BrokerInfo
+from kafkalite.net.network import Address
+from kafkalite.net.peer import PEER_FAILURES, Dialer, Empty
+from kafkalite.protocol.scram import SCRAMS
+from kafkalite.security.users import credentials_of
+from kafkalite_zk.store import Store
+
+_PROBE_TIMEOUT = 2.0
+
+
+async def check_own_login(dialer: Dialer, entities: EntityConfigs) -> None:
+    login = dialer.credentials.login if dialer.credentials else None
+    if not login or login.mechanism not in SCRAMS:
+        return
+    stored = credentials_of(entities.configs, login.username).get(login.mechanism)
+    if stored:
+        salted = await login.salted_password(stored.salt, stored.iterations)
+        if SCRAMS[login.mechanism].credential(salted, stored.salt, stored.iterations) == stored:
+            return
+    raise BrokerError(
+        f"Brokers log in to each other as {login.username}, for whom ZooKeeper holds "
+        f"{'another' if stored else 'no'} {login.mechanism} password. Correct sasl.jaas.config, or "
+        f"run: kl-configs --zookeeper ADDRESS --alter --user {login.username} "
+        f"--add-config {login.mechanism}"
+    )
+
+
+async def check_loopback(
+    store: Store, host: Host, dialer: Dialer, broker_id: int, own: Address
+) -> None:
+    """A loopback address will do between brokers only while they are all on one machine."""
+    for peer in await reads.read_brokers(store, None):
+        theirs = peer.endpoints.get(dialer.listener_name)
+        if peer.id == broker_id or not theirs:
+            continue
+        if _is_loopback(theirs):
+            is_remote = await _is_named_otherwise(store, host, peer) and not await _answers(
+                dialer, peer
+            )
+        else:
+            is_remote = _is_loopback(own) and not await _is_of_this_machine(host, theirs)
+        if is_remote and _is_loopback(own):
+            raise BrokerError(
+                f"Broker {peer.id} is on another machine, and could not reach this one at {own}. "
+                "Set listeners and advertised.listeners to an address that it can reach."
+            )
+        if is_remote:
+            raise BrokerError(
+                f"Broker {peer.id} is on another machine, and cannot be reached at {theirs}, which "
+                "it advertises. Correct its listeners and advertised.listeners, and restart it."
+            )
+
+
+def _is_loopback(address: Address) -> bool:
+    try:
+        return ipaddress.ip_address(address.host).is_loopback
+    except ValueError:
+        return address.host.lower().removesuffix(".").rpartition(".")[2] == "localhost"
+
+
+async def _is_named_otherwise(store: Store, host: Host, peer: BrokerInfo) -> bool:
+    """Only a hint: a laptop changes its name with its network."""
+    path = znodes.registration_path(peer.id)
+    if not (node := await store.get(path)):
+        return False
+    place = znodes.decode(path, node, znodes.RegistrationZnode).directory_place
+    return not place.startswith(f"{host.name}:")
+
+
+async def _answers(dialer: Dialer, broker: BrokerInfo) -> bool:
+    with (
+        trio.move_on_after(_PROBE_TIMEOUT),
+        contextlib.suppress(*PEER_FAILURES),
+        await dialer.dial(broker.endpoints) as peer,
+    ):
+        return (await peer.call(IDENTIFY, Empty())).broker_id == broker.id
+    return False
+
+
+async def _is_of_this_machine(host: Host, address: Address) -> bool:
+    """A machine can listen only on its own addresses."""
+    try:
+        for listener in await host.network.listen(Address(address.host, 0)):
+            listener.close()
+    except (OSError, ValueError):
+        return False
+    return True

@@ -1,0 +1,122 @@
+"""TLS over any other socket.
+
+OpenSSL works between two buffers in memory, so that one system call carries many of its 16 KB
+records. On a descriptor of its own it would make two calls to read each.
+"""
+
+import contextlib
+import ssl
+from collections.abc import Sequence
+
+import trio
+
+from kafkalite.net.network import Buffer, FileRegion, Socket
+
+_RECORD_BYTES = 16 * 1024
+# OpenSSL's buffers never shrink, so an idle connection keeps this much in each direction.
+_SLICE_BYTES = 4 * _RECORD_BYTES
+_SEND_BYTES = 256 * 1024  # the most that is encrypted, or read from a file, ahead of the peer
+
+# Shared by the sockets of one loop, since what `receive` returns lasts only until an `await`.
+_plaintext = trio.lowlevel.RunVar("plaintext", default=memoryview(b""))
+
+
+class TlsSocket(Socket):
+    """Call `handshake` first. Without a `server_name`, this is the server's end."""
+
+    def __init__(
+        self, inner: Socket, context: ssl.SSLContext, server_name: str | None = None
+    ) -> None:
+        self.peer = inner.peer
+        self._inner = inner
+        self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
+        self._tls = context.wrap_bio(self._incoming, self._outgoing, not server_name, server_name)
+        self._has_ended = False
+
+    @property
+    def peer_certificate(self) -> bytes | None:
+        return self._tls.getpeercert(binary_form=True)
+
+    async def handshake(self) -> None:
+        while True:
+            try:
+                self._tls.do_handshake()
+                break
+            except ssl.SSLWantReadError:
+                await self._flush()
+            except ssl.SSLError:
+                with contextlib.suppress(OSError):
+                    await self._flush()  # the alert that tells the peer why
+                raise
+            if not (data := await self._inner.receive()):
+                raise ConnectionResetError("the peer closed the connection in the TLS handshake")
+            self._incoming.write(data)
+        await self._flush()
+
+    async def _flush(self) -> None:
+        if self._outgoing.pending:
+            await self._inner.send([self._outgoing.read()])
+
+    async def receive(self) -> Buffer:
+        while not self._has_ended:
+            data: Buffer = b""
+            if not self._incoming.pending and not (data := await self._inner.receive()):
+                break
+            if plaintext := self._decrypt(memoryview(data)):
+                return plaintext
+        return b""
+
+    def _decrypt(self, data: memoryview) -> memoryview:
+        incoming, read = self._incoming, self._tls.read
+        plaintext = _plaintext.get()
+        # One record may have been begun earlier, and each read needs room for a whole one.
+        if len(plaintext) < (room := len(data) + incoming.pending + 2 * _RECORD_BYTES):
+            _plaintext.set(plaintext := memoryview(bytearray(room + _SLICE_BYTES)))
+        size = 0
+        for start in range(0, len(data) or 1, _SLICE_BYTES):
+            incoming.write(data[start : start + _SLICE_BYTES])
+            try:
+                while incoming.pending:
+                    count: int = read(_RECORD_BYTES, plaintext[size:])  # type: ignore[assignment]
+                    if not count:
+                        self._has_ended = True
+                        return plaintext[:size]
+                    size += count
+            except ssl.SSLWantReadError:
+                pass
+        return plaintext[:size]
+
+    async def send(self, buffers: Sequence[Buffer]) -> None:
+        if len(buffers) > 1 and sum(map(len, buffers)) <= _SLICE_BYTES:
+            buffers = [b"".join(buffers)]  # copying them is cheaper than a record for each
+        encrypted: list[Buffer] = []
+        size = 0
+        for buffer in buffers:
+            rest = memoryview(buffer)
+            while rest:
+                count = self._tls.write(rest[:_SLICE_BYTES])
+                rest, size = rest[count:], size + count
+                encrypted.append(self._outgoing.read())
+                if size >= _SEND_BYTES:
+                    await self._inner.send(encrypted)
+                    encrypted, size = [], 0
+        await self._inner.send(encrypted)
+
+    async def send_file(self, region: FileRegion) -> None:
+        """The kernel cannot encrypt for us, so the file passes through here, a piece at a time."""
+        end = region.position + region.size
+        await region.file.prefetch(region.position, region.size)
+        for position in range(region.position, end, _SEND_BYTES):
+            size = min(_SEND_BYTES, end - position)
+            if len(piece := region.file.read(position, size)) < size:
+                raise ConnectionAbortedError("the file was truncated while it was being sent")
+            await self.send([piece])
+            if position + size < end:
+                await trio.lowlevel.checkpoint()  # a fast reader would otherwise keep the loop
+
+    def has_hung_up(self) -> bool:
+        return self._has_ended or self._inner.has_hung_up()
+
+    def close(self) -> None:
+        """With no goodbye: frames carry their lengths, so one that is cut short shows anyway."""
+        self._inner.close()
