@@ -12,7 +12,7 @@ from functools import partial
 
 import trio
 
-from kafkalite_zk.session import AclRequest, Read, Reply, Request, Session, View, Write
+from kafkalite_zk.session import AclRequest, Read, ReadMany, Reply, Request, Session, View, Write
 from kafkalite_zk.store import Store, StoreError, Unreachable
 from kafkalite_zk.timers import Timers
 from kafkalite_zk.tree import Changes, Tree
@@ -86,6 +86,9 @@ class EmbeddedZooKeeper:
         if node is None or read.view is View.DATA:
             return node
         return self._tree.children(read.path) if read.view is View.CHILDREN else True
+
+    def _read_many(self, read: ReadMany) -> Reply:
+        return [self._tree.get(path) for path in read.paths]
 
     def _write(self, lease: _Lease, write: Write) -> Reply:
         try:
@@ -225,6 +228,8 @@ class EmbeddedClient:
         assert not isinstance(request, AclRequest)  # nobody else can reach this tree
         if isinstance(request, Read):
             reply = self._server._read(connection, request)
+        elif isinstance(request, ReadMany):
+            reply = self._server._read_many(request)
         elif not self._lost_replies:
             reply = self._server._write(lease, request)
         else:

@@ -1,6 +1,6 @@
 """Translates between a session's requests and replies, and kazoo's."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from kazoo import exceptions
@@ -8,7 +8,18 @@ from kazoo.protocol import serialization as wire
 from kazoo.protocol.states import EventType
 from kazoo.security import ACL, Id
 
-from kafkalite_zk.session import Acl, AclRequest, Change, Permit, Reply, Request, View, Write
+from kafkalite_zk.kazoo_multi_read import MultiRead
+from kafkalite_zk.session import (
+    Acl,
+    AclRequest,
+    Change,
+    Permit,
+    ReadMany,
+    Reply,
+    Request,
+    View,
+    Write,
+)
 from kafkalite_zk.store import (
     ANY_VERSION,
     BadVersion,
@@ -46,6 +57,7 @@ _REASONS = {
     exceptions.InvalidACLError: "an ACL needs an owner, and it does not know who this client is",
     exceptions.NoChildrenForEphemeralsError: "an ephemeral node cannot have children",
     exceptions.QuotaExceededError: "its quota is used up",
+    exceptions.UnimplementedError: "it is too old, and 3.6 or later is needed",
     exceptions.ThrottledOpError: "the server is overloaded",
 }
 
@@ -73,6 +85,8 @@ def encode(
     if isinstance(request, AclRequest):
         path, acl = _absolute(request.path, chroot), request.replacement
         return wire.SetACL(path, _encode_acl(acl), ANY_VERSION) if acl else wire.GetACL(path)
+    if isinstance(request, ReadMany):
+        return MultiRead([_absolute(path, chroot) for path in request.paths])
     watcher = on_event if request.watch else None
     return _READS[request.view](_absolute(request.path, chroot), watcher)
 
@@ -80,6 +94,8 @@ def encode(
 def decode(request: Request, result: Any) -> Reply:
     if isinstance(request, Write):
         return _decode_write(request.ops, result)
+    if isinstance(request, ReadMany):
+        return _decode_reads(request.paths, result)
     if result is None or isinstance(result, exceptions.NoNodeError):
         return None
     if isinstance(result, Exception):
@@ -112,6 +128,15 @@ def _encode_op(op: Op, chroot: str, acl_for: Callable[[str], Acl]) -> Any:
     if isinstance(op, Set):
         return wire.SetData(path, op.data, op.version)
     return (wire.Delete if isinstance(op, Delete) else wire.CheckVersion)(path, op.version)
+
+
+def _decode_reads(paths: Sequence[str], results: Any) -> Reply:
+    if isinstance(results, Exception):
+        return _refusal(paths[0], results)
+    for path, result in zip(paths, results, strict=True):
+        if isinstance(result, Exception):
+            return _refusal(path, result)
+    return list(results)
 
 
 def _decode_write(ops: tuple[Op, ...], results: Any) -> Reply:

@@ -19,7 +19,7 @@ from kafkalite_zk.store import ConnectionLost, Node, Op, SessionExpired, Store, 
 # Enough to fill a pipeline. Calls beyond it wait here, where a broken connection cannot lose them.
 MAX_IN_FLIGHT = 128
 
-# `get_many` queues this many reads at a time, so that other calls get their turn in between.
+# This many reads go in one request, or are queued at a time. Other calls get their turn in between.
 _READ_BATCH = 256
 
 
@@ -56,6 +56,13 @@ class Read:
 
 
 @dataclass(frozen=True, slots=True)
+class ReadMany:
+    """The data of several nodes in one round trip. ZooKeeper sets no watch for this."""
+
+    paths: Sequence[str]
+
+
+@dataclass(frozen=True, slots=True)
 class Write:
     ops: tuple[Op, ...]
 
@@ -77,10 +84,10 @@ class AclRequest:
     replacement: Acl | None = None
 
 
-Request = Read | Write | AclRequest
+Request = Read | ReadMany | Write | AclRequest
 
 # None answers a read of a missing node; True, a write that applied or an EXISTS that found one.
-Reply = Node | list[str] | Acl | bool | StoreError | None
+Reply = Node | list[Node | None] | list[str] | Acl | bool | StoreError | None
 
 
 @dataclass(slots=True)
@@ -129,12 +136,22 @@ class Session(Store):
     async def get_many(
         self, paths: Sequence[str], watch: Callable[[str], Watcher] | None = None
     ) -> list[Node | None]:
-        nodes: list[Reply] = []
-        for start in range(0, len(paths) or 1, _READ_BATCH):
-            batch = paths[start : start + _READ_BATCH]
-            nodes += await self._perform(
-                [_read(View.DATA, path, None if watch is None else watch(path)) for path in batch]
-            )
+        if not paths:
+            await self._perform([])
+        nodes: list[Node | None] = []
+        for start in range(0, len(paths), _READ_BATCH):
+            nodes += await self._get_batch(paths[start : start + _READ_BATCH], watch)
+        return nodes
+
+    async def _get_batch(
+        self, paths: Sequence[str], watch: Callable[[str], Watcher] | None
+    ) -> list[Node | None]:
+        if watch is not None:
+            calls = [_read(View.DATA, path, watch(path)) for path in paths]
+            return cast(list[Node | None], await self._perform(calls))
+        for path in paths:
+            check_path(path)
+        [nodes] = await self._perform([_Call(ReadMany(paths))])
         return cast(list[Node | None], nodes)
 
     async def children(self, path: str, watch: Watcher | None = None) -> list[str]:
