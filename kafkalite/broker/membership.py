@@ -1,5 +1,6 @@
 """A broker's place in the cluster: its id, the cluster's id, and its ephemeral registration."""
 
+import contextlib
 import logging
 
 import trio
@@ -14,7 +15,18 @@ from kafkalite.net.network import Address
 from kafkalite.net.peer import PEER_FAILURES, Dialer, Empty
 from kafkalite.net.wakeup import Wakeup
 from kafkalite.protocol.ids import format_id, random_id
-from kafkalite_zk.store import Check, ConnectionLost, Create, Delete, Node, Op, Rejected, Set, Store
+from kafkalite_zk.store import (
+    Check,
+    ConnectionLost,
+    Create,
+    Delete,
+    Node,
+    NodeExists,
+    Op,
+    Rejected,
+    Set,
+    Store,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -42,11 +54,19 @@ async def join_cluster(store: Store, directory: LogDirectory, host: Host) -> str
         await store.ensure(znodes.CLUSTER_ID, znodes.encode(founding))
     directory.cluster_id = found
     await store.protect()  # not sooner, or a wrong address could lock another cluster out
-    paths = znodes.PERSISTENT_PATHS
-    for path, node in zip(paths, await store.get_many(paths), strict=True):
-        if node is None:
-            await store.ensure(path)
+    await _lay_out(store)
     return found
+
+
+async def _lay_out(store: Store) -> None:
+    """In one multi, since each write waits for ZooKeeper's disk."""
+    parents = {path.rpartition("/")[0] for path in znodes.PERSISTENT_PATHS} - {""}
+    paths = sorted(parents.union(znodes.PERSISTENT_PATHS))
+    while True:
+        nodes = await store.get_many(paths)
+        missing = [path for path, node in zip(paths, nodes, strict=True) if node is None]
+        with contextlib.suppress(NodeExists, ConnectionLost):  # another broker may be first
+            return await store.write(*map(Create, missing))
 
 
 async def generate_broker_id(store: Store, reserved_max: int) -> int:

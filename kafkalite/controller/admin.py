@@ -9,7 +9,7 @@ import random
 from kafkalite.controller import topics
 from kafkalite.controller.decisions import Changes, Decisions
 from kafkalite.controller.mirror import Mirror
-from kafkalite.controller.writes import Writer
+from kafkalite.controller.writes import Writer, check_fits
 from kafkalite.metadata import table, znodes
 from kafkalite.metadata.control import (
     AdminRequest,
@@ -36,21 +36,27 @@ class Administrator:
         self._decisions = decisions
         self._cluster = decisions.cluster
         self._mirror = mirror
+        self._census = mirror.census
         self._writer = writer
         self._rng = rng
 
     async def carry_out(self, request: AdminRequest) -> AdminResult:
         outcomes = []
         elected: Changes = {}
+        planned: list[Topic] = []
+        self._census.refresh()
         pacer = Pacer()
         pacer.start_turn()
         for operation in request.operations:
             await pacer.share()  # operations that are refused, or only validated, never wait
             outcome = Outcome()
+            if not isinstance(operation, CreateTopic):
+                await self._create(planned)
+                self._census.refresh()
             try:
                 match operation:
                     case CreateTopic():
-                        outcome = await self._create(operation, request.validate_only)
+                        outcome = self._plan(operation, request.validate_only, planned)
                     case GrowTopic():
                         await self._grow(operation, request.validate_only)
                     case DeleteTopic():
@@ -64,25 +70,33 @@ class Administrator:
             except RequestTooLarge:
                 outcome = Outcome(ErrorCode.INVALID_REQUEST, "That does not fit in a 1 MB znode.")
             outcomes.append(outcome)
+        await self._create(planned)
         await self._mirror.apply(elected)
         return AdminResult(outcomes)
 
-    async def _create(self, request: CreateTopic, validate_only: bool) -> Outcome:
-        assignment = topics.plan_creation(self._cluster, self._decisions.active_brokers, request)
-        topics.check_size(self._cluster, request.name, request.config, assignment)
+    def _plan(self, request: CreateTopic, validate_only: bool, planned: list[Topic]) -> Outcome:
+        assignment = topics.plan_creation(self._census, self._decisions.active_brokers, request)
+        topics.check_size(self._census, request.name, request.config, assignment)
         outcome = Outcome(partitions=len(assignment), replication_factor=len(assignment[0]))
         if not validate_only:
             outcome.topic_id = random_id(self._rng)
             partitions = dict(enumerate(map(PartitionState, assignment)))
-            await self._writer.create_topic(
-                Topic(request.name, outcome.topic_id, request.config, partitions)
-            )
-            await self._mirror.follow_topics([request.name])
+            topic = Topic(request.name, outcome.topic_id, request.config, partitions)
+            check_fits(topic)
+            self._census.expect(topic)
+            planned.append(topic)
         return outcome
 
+    async def _create(self, planned: list[Topic]) -> None:
+        """A request's topics are made together, in as many round trips as one would take."""
+        if planned:
+            await self._writer.create_topics(planned)
+            await self._mirror.follow_topics([topic.name for topic in planned])
+            planned.clear()
+
     async def _grow(self, request: GrowTopic, validate_only: bool) -> None:
-        assignment = topics.plan_growth(self._cluster, self._decisions.active_brokers, request)
-        topics.check_size(self._cluster, "", {}, assignment)
+        assignment = topics.plan_growth(self._census, self._decisions.active_brokers, request)
+        topics.check_size(self._census, "", {}, assignment)
         if not validate_only:
             topic = self._cluster.topics[request.name]
             added = dict(enumerate(map(PartitionState, assignment), len(topic.partitions)))
@@ -113,7 +127,7 @@ class Administrator:
             request.entity_type, {} if request.replace_all else current, request.edits
         )
         if added := dict(config.items() - current.items()):
-            topics.check_size(self._cluster, request.name, added, [])
+            topics.check_size(self._census, request.name, added, [])
         if not validate_only:
             await self._writer.store_config(request.entity_type, request.name, config)
             await self._mirror.follow_configs()

@@ -14,7 +14,14 @@ from kafkalite.metadata import table
 from kafkalite.metadata.cache import settings_of
 from kafkalite.metadata.control import AlterPartitions, DamageReport, Identity, LogEnd, Withdrawal
 from kafkalite.metadata.internal_topics import layout_of
-from kafkalite.metadata.model import NO_LEADER, BrokerInfo, Cluster, PartitionKey, PartitionState
+from kafkalite.metadata.model import (
+    NO_LEADER,
+    BrokerInfo,
+    Cluster,
+    Config,
+    PartitionKey,
+    PartitionState,
+)
 from kafkalite.metadata.settings import Settings
 from kafkalite.protocol.errors import ApiError, ErrorCode
 
@@ -30,11 +37,16 @@ class Decisions:
         self.cluster = Cluster()
         self._broker_id = broker_id
         self._static_settings = static_settings
+        self._settings = static_settings
+        self._settings_source: dict[str, Config] = {}
         self._log_ends: dict[PartitionKey, dict[Identity, LogEnd]] = {}
 
     @property
     def settings(self) -> Settings:
-        return settings_of(self._broker_id, self._static_settings, self.cluster.broker_configs)
+        if (configs := self.cluster.broker_configs) is not self._settings_source:
+            self._settings = settings_of(self._broker_id, self._static_settings, configs)
+            self._settings_source = configs
+        return self._settings
 
     @property
     def active_brokers(self) -> list[BrokerInfo]:
@@ -207,6 +219,8 @@ class Decisions:
         if not (topic := self.cluster.topics.get(name)):
             return None
         wanted = layout_of(name, self.settings).replication_factor
+        if all(len(s.replicas) >= wanted and not s.adding for s in topic.partitions.values()):
+            return None
         holds = Counter(broker for state in topic.partitions.values() for broker in state.replicas)
         grown = {}
         for index, state in topic.partitions.items():

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from kafkalite.controller import reads
+from kafkalite.controller.census import Census
 from kafkalite.controller.decisions import Changes, Decisions
 from kafkalite.controller.publisher import Publisher
 from kafkalite.controller.writes import Writer
@@ -60,6 +61,7 @@ class Mirror:
         self._writer = writer
         self._decisions = decisions
         self._cluster = decisions.cluster
+        self.census = Census(self._cluster)
         self._rng = rng
         self._enqueue = enqueue
         # The brokers that have yet to remove each deleted topic's logs.
@@ -70,6 +72,10 @@ class Mirror:
 
     def _watch(self, job: Job) -> _Watch:
         return _Watch(self._enqueue, job)
+
+    def _topic_changed(self, name: str) -> None:
+        self._unpublished_topics[name] = None
+        self.census.note_change(name)
 
     async def load(self) -> None:
         """Read everything. A new controller remembers nothing from an earlier term."""
@@ -82,7 +88,8 @@ class Mirror:
         topics = await self._read_topics(names)
         await reads.read_states(self._store, topics)
         self._cluster.topics = {topic.name: topic for topic in topics}
-        self._unpublished_topics = dict.fromkeys(self._cluster.topics)
+        for topic in topics:
+            self._topic_changed(topic.name)
         await self.follow_deletions()
         await self.follow_brokers()
 
@@ -118,13 +125,16 @@ class Mirror:
         await self.follow_topics(sorted(self._cluster.topics.keys() ^ names))
 
     async def follow_topics(self, names: list[str]) -> None:
+        if not names:
+            return
         found = {topic.name: topic for topic in await self._read_topics(names)}
+        await self._read_states_of_new(list(found.values()))
         for name in names:
             known, topic = self._cluster.topics.get(name), found.get(name)
             if topic is None:
                 if self._cluster.topics.pop(name, None):
                     logger.warning("Topic %s is gone from ZooKeeper; its logs are kept", name)
-                    self._unpublished_topics[name] = None
+                    self._topic_changed(name)
                 continue
             if known and known.id == topic.id:
                 for index, state in known.partitions.items():
@@ -132,12 +142,18 @@ class Mirror:
                     topic.partitions[index] = replace(
                         state, replicas=wanted.replicas, adding=wanted.adding
                     )
-            elif await self._store.children(znodes.partitions_path(name)):
-                await reads.read_states(self._store, [topic])
             if topic != known:
                 self._cluster.topics[name] = topic
-                self._unpublished_topics[name] = None
+                self._topic_changed(name)
         await self.apply(self._decisions.review(names))
+
+    async def _read_states_of_new(self, topics: list[Topic]) -> None:
+        """A new topic has none, unless its znode was unreadable for a while, or was restored."""
+        known = self._cluster.topics
+        new = [t for t in topics if t.name not in known or known[t.name].id != t.id]
+        nodes = await self._store.get_many([znodes.partitions_path(topic.name) for topic in new])
+        if begun := [topic for topic, node in zip(new, nodes, strict=True) if node]:
+            await reads.read_states(self._store, begun)
 
     async def _read_topics(self, names: list[str]) -> list[Topic]:
         def watch(path: str) -> _Watch:
@@ -188,16 +204,18 @@ class Mirror:
             await self._writer.erase_topic(name, topic.id if topic else NO_ID)
             logger.info("Deleted topic %s", name)
             self._cluster.topics.pop(name, None)
-            self._unpublished_topics[name] = None
+            self._topic_changed(name)
 
     async def note_logs_removed(self, broker_id: int, topic_ids: Iterable[bytes]) -> None:
+        done = []
         for topic_id in topic_ids:
             if topic_id not in self._deleted:
                 continue
             self._deleted[topic_id] = tuple(b for b in self._deleted[topic_id] if b != broker_id)
             if not self._deleted[topic_id]:
-                await self._writer.write(Delete(f"{znodes.DELETED_TOPICS}/{format_id(topic_id)}"))
+                done.append(f"{znodes.DELETED_TOPICS}/{format_id(topic_id)}")
                 del self._deleted[topic_id]
+        await self._writer.write_groups([Delete(path)] for path in done)
 
 
 def _log_changes(changes: Changes) -> None:

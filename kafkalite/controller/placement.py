@@ -1,11 +1,26 @@
 """Choosing the brokers for new replicas: evenly, and across racks."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from kafkalite.metadata.model import BrokerInfo
 
 Replicas = tuple[int, ...]
+
+
+class Load(NamedTuple):
+    """How many partitions each broker is the preferred leader of, and how many it holds."""
+
+    leads: Counter[int]
+    holds: Counter[int]
+
+    @classmethod
+    def of(cls, assignment: Sequence[Replicas]) -> "Load":
+        return cls(
+            Counter(replicas[0] for replicas in assignment),
+            Counter(broker for replicas in assignment for broker in replicas),
+        )
 
 
 def place(
@@ -13,13 +28,11 @@ def place(
     count: int,
     replication_factor: int,
     in_topic: Sequence[Replicas] = (),
-    in_cluster: Iterable[Replicas] = (),
+    in_cluster: Load | None = None,
 ) -> list[Replicas]:
     """Replicas for `count` more partitions, given where the topic's and everyone's are now."""
-    everyone = list(in_cluster)
-    leads_overall = Counter(replicas[0] for replicas in everyone)
-    holds_overall = Counter(broker for replicas in everyone for broker in replicas)
-    leads = Counter(replicas[0] for replicas in in_topic)
+    leads_overall, holds_overall = in_cluster or Load.of([])
+    leads, holds = Load.of(in_topic)
     # Brokers with the least to do come first, so that small topics spread out too.
     ring = sorted(
         (broker.id for broker in brokers),
@@ -30,7 +43,7 @@ def place(
         leaders.append(min(ring, key=leads.__getitem__))
         leads[leaders[-1]] += 1
 
-    holds = Counter(broker for replicas in in_topic for broker in replicas) + Counter(leaders)
+    holds.update(leaders)
     placed = [add_replicas((leader,), replication_factor, brokers, holds) for leader in leaders]
     _even_out(placed, brokers, holds)
     return _spread_successors(placed)

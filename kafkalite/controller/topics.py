@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from kafkalite.controller.census import Census, message_size
 from kafkalite.controller.placement import Replicas, place
 from kafkalite.metadata.control import CreateTopic, GrowTopic
 from kafkalite.metadata.model import BrokerInfo, Cluster, Config, Topic
@@ -25,36 +26,31 @@ def existing_topic(cluster: Cluster, name: str) -> Topic:
 
 
 def plan_creation(
-    cluster: Cluster, brokers: Sequence[BrokerInfo], request: CreateTopic
+    census: Census, brokers: Sequence[BrokerInfo], request: CreateTopic
 ) -> list[Replicas]:
     """Of several faults, the one reported is the one that Kafka finds first."""
-    if request.name in cluster.topics:
+    if request.name in census:
         raise ApiError(ErrorCode.TOPIC_ALREADY_EXISTS, f"Topic '{request.name}' already exists.")
     if not request.assignment:
         _check_counts(brokers, request.partitions, request.replication_factor)
-    _check_new_name(cluster, request.name)
+    _check_new_name(census, request.name)
     assignment = [replicas for _, replicas in sorted(request.assignment.items())]
     if sorted(request.assignment) != list(range(len(assignment))):
         raise _bad_assignment("Partitions must be numbered from 0, without gaps.")
     if assignment:
-        _check_assignment(cluster, assignment, len(assignment[0]), 0)
+        _check_assignment(census, assignment, len(assignment[0]), 0)
     check_config("topics", request.config)
-    return assignment or _place(
-        cluster, brokers, request.partitions, request.replication_factor, []
-    )
+    return assignment or _place(census, brokers, request.partitions, request.replication_factor, [])
 
 
-def _check_new_name(cluster: Cluster, name: str) -> None:
+def _check_new_name(census: Census, name: str) -> None:
     check_topic_name(name)
-    folded = collision_key(name)
-    if twin := next((other for other in cluster.topics if collision_key(other) == folded), None):
+    if twin := census.by_collision_key.get(collision_key(name)):
         raise ApiError(
             ErrorCode.INVALID_TOPIC_EXCEPTION,
             f"Topic '{name}' collides with '{twin}': '.' and '_' count as the same.",
         )
-    if len(name) > _MAX_CASE_TWIN_LENGTH and any(
-        other.lower() == name.lower() for other in cluster.topics
-    ):
+    if len(name) > _MAX_CASE_TWIN_LENGTH and name.lower() in census.by_lower_case:
         raise ApiError(
             ErrorCode.INVALID_TOPIC_EXCEPTION,
             f"Names that differ only in case may have {_MAX_CASE_TWIN_LENGTH} characters.",
@@ -62,11 +58,11 @@ def _check_new_name(cluster: Cluster, name: str) -> None:
 
 
 def plan_growth(
-    cluster: Cluster, brokers: Sequence[BrokerInfo], request: GrowTopic
+    census: Census, brokers: Sequence[BrokerInfo], request: GrowTopic
 ) -> list[Replicas]:
     """The replicas of the added partitions."""
     current = [
-        state.replicas for state in existing_topic(cluster, request.name).partitions.values()
+        state.replicas for state in existing_topic(census.cluster, request.name).partitions.values()
     ]
     if request.name in INTERNAL_TOPICS:
         raise ApiError(
@@ -81,28 +77,29 @@ def plan_growth(
             + (f" It cannot shrink to {request.partitions}." if added else ""),
         )
     if request.assignment is None:
-        return _place(cluster, brokers, added, len(current[0]), current)
+        return _place(census, brokers, added, len(current[0]), current)
     if len(request.assignment) != added:
         raise _bad_assignment(
             f"{added} partitions are to be added, but {len(request.assignment)} are assigned."
         )
-    if unknown := sorted({b for r in request.assignment for b in r} - cluster.brokers.keys()):
+    if unknown := sorted(
+        {b for r in request.assignment for b in r} - census.cluster.brokers.keys()
+    ):
         raise _bad_assignment(f"No live broker has the id {unknown[0]}.")
-    _check_assignment(cluster, request.assignment, len(current[0]), len(current))
+    _check_assignment(census, request.assignment, len(current[0]), len(current))
     return request.assignment
 
 
 def _place(
-    cluster: Cluster,
+    census: Census,
     brokers: Sequence[BrokerInfo],
     count: int,
     replication_factor: int,
     current: list[Replicas],
 ) -> list[Replicas]:
     _check_counts(brokers, count, replication_factor)
-    _check_room(cluster, count, len(current))
-    everyone = (state.replicas for _, state in cluster.partitions())
-    return place(brokers, count, replication_factor, current, everyone)
+    _check_room(census, count, len(current))
+    return place(brokers, count, replication_factor, current, census.load)
 
 
 def _check_counts(brokers: Sequence[BrokerInfo], count: int, replication_factor: int) -> None:
@@ -119,9 +116,9 @@ def _check_counts(brokers: Sequence[BrokerInfo], count: int, replication_factor:
 
 
 def _check_assignment(
-    cluster: Cluster, assignment: list[Replicas], replication_factor: int, existing: int
+    census: Census, assignment: list[Replicas], replication_factor: int, existing: int
 ) -> None:
-    _check_room(cluster, len(assignment), existing)
+    _check_room(census, len(assignment), existing)
     for replicas in assignment:
         if not replicas or len(replicas) != replication_factor:
             raise _bad_assignment("Every partition needs the same number of replicas, at least 1.")
@@ -129,8 +126,8 @@ def _check_assignment(
             raise _bad_assignment("A partition's replicas must be different, valid broker ids.")
 
 
-def _check_room(cluster: Cluster, added: int, existing: int) -> None:
-    total = sum(len(topic.partitions) for topic in cluster.topics.values())
+def _check_room(census: Census, added: int, existing: int) -> None:
+    total = census.partitions
     if existing + added > MAX_PARTITIONS_PER_TOPIC or total + added > MAX_PARTITIONS_PER_CLUSTER:
         raise ApiError(
             ErrorCode.INVALID_PARTITIONS,
@@ -139,18 +136,10 @@ def _check_room(cluster: Cluster, added: int, existing: int) -> None:
         )
 
 
-def check_size(cluster: Cluster, name: str, config: Config, assignment: list[Replicas]) -> None:
+def check_size(census: Census, name: str, config: Config, assignment: list[Replicas]) -> None:
     """A starting broker is told of the whole cluster in one message, which must take this too."""
-
-    def size(name: str, config: Config, partitions: int, replicas: int) -> int:
-        settings = sum(len(key) + len(value.encode()) + 8 for key, value in config.items())
-        return 64 + len(name) + settings + partitions * (70 + 10 * replicas)
-
-    total = size(name, config, len(assignment), len(assignment[0]) if assignment else 0)
-    total += sum(size(name, config, 0, 0) for name, config in cluster.broker_configs.items())
-    for topic in cluster.topics.values():
-        replicas = len(topic.partitions[0].replicas)
-        total += size(topic.name, topic.config, len(topic.partitions), replicas)
+    total = census.size + message_size(name, config, len(assignment), sum(map(len, assignment)))
+    total += sum(message_size(*entry) for entry in census.cluster.broker_configs.items())
     if total > (limit := MAX_ARGUMENT_BYTES * 3 // 4):
         raise ApiError(
             ErrorCode.POLICY_VIOLATION,

@@ -1,13 +1,23 @@
 """How the controller writes to ZooKeeper: in multis that check that it is still in charge."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from kafkalite.controller.decisions import Changes
 from kafkalite.metadata import znodes
-from kafkalite.metadata.model import Cluster, Config, PartitionState, Topic
+from kafkalite.metadata.model import Cluster, Config, PartitionState, Topic, by_topic
 from kafkalite.protocol.ids import format_id
-from kafkalite_zk.store import MAX_REQUEST_BYTES, Check, Create, Delete, Op, Set, Store
+from kafkalite_zk.store import (
+    MAX_REQUEST_BYTES,
+    Check,
+    Create,
+    Delete,
+    Node,
+    Op,
+    RequestTooLarge,
+    Set,
+    Store,
+)
 
 _PRODUCER_IDS_PER_BLOCK = 1000
 _OP_OVERHEAD = 100  # bytes of framing, the ACL and a chroot, generously
@@ -40,7 +50,7 @@ class Writer:
         batch: list[Op] = []
         size = 0
         for group in groups:
-            cost = sum(len(op.path) + len(getattr(op, "data", b"")) + _OP_OVERHEAD for op in group)
+            cost = _cost(group)
             if batch and size + cost > MAX_REQUEST_BYTES // 2:
                 await self.write(*batch)
                 batch, size = [], 0
@@ -50,19 +60,24 @@ class Writer:
             await self.write(*batch)
 
     async def store_states(self, cluster: Cluster, changes: Changes) -> None:
-        new = [key for key, state in changes.items() if state.partition_epoch < 0]
-        parents: list[str] = []
-        for name in dict.fromkeys(name for name, _ in new):
-            existing = set(await self._store.children(znodes.partitions_path(name)))
-            if not existing and not await self._store.get(znodes.partitions_path(name)):
-                parents.append(znodes.partitions_path(name))
-            parents += (
-                znodes.partition_path(key)
-                for key in new
-                if key[0] == name and str(key[1]) not in existing
-            )
-        creations: list[list[Op]] = [[Create(path)] for path in parents]
+        new = by_topic(key for key, state in changes.items() if state.partition_epoch < 0)
+        creations: list[list[Op]] = [[Create(path)] for path in await self._missing_parents(new)]
         await self.write_groups([*creations, *self._state_ops(cluster, changes)])
+
+    async def _missing_parents(self, new: dict[str, list[int]]) -> list[str]:
+        """Of the new partitions' states. An earlier controller may have made some."""
+        if not new:
+            return []
+        missing, unsure = [], []
+        nodes = await self._store.get_many([znodes.partitions_path(name) for name in new])
+        for (name, indexes), node in zip(new.items(), nodes, strict=True):
+            paths = [znodes.partition_path((name, index)) for index in indexes]
+            if node:
+                unsure += paths
+            else:
+                missing += [znodes.partitions_path(name), *paths]
+        nodes = await self._store.get_many(unsure)
+        return missing + [path for path, node in zip(unsure, nodes, strict=True) if not node]
 
     def _state_ops(self, cluster: Cluster, changes: Changes) -> Iterator[list[Op]]:
         for key, state in changes.items():
@@ -85,9 +100,9 @@ class Writer:
                 self._eligible_paths.remove(path)
             yield ops
 
-    async def create_topic(self, topic: Topic) -> None:
-        assignment = Create(znodes.topic_path(topic.name), _assignment(topic.id, topic.partitions))
-        await self.write(await self._config_op("topics", topic.name, topic.config), assignment)
+    async def create_topics(self, topics: Sequence[Topic]) -> None:
+        paths = [znodes.config_path("topics", topic.name) for topic in topics]
+        await self.write_groups(map(_creation, topics, await self._store.get_many(paths)))
 
     async def store_assignment(
         self, topic: Topic, partitions: Mapping[int, PartitionState]
@@ -96,15 +111,11 @@ class Writer:
 
     async def store_config(self, entity_type: str, name: str, config: Config) -> None:
         notice = znodes.encode(znodes.ConfigChangeZnode(entity_path=f"{entity_type}/{name}"))
+        path = znodes.config_path(entity_type, name)
         await self.write(
-            await self._config_op(entity_type, name, config),
+            _config_op(path, await self._store.get(path), config),
             Create(znodes.CONFIG_CHANGE_PREFIX, notice, sequential=True),
         )
-
-    async def _config_op(self, entity_type: str, name: str, config: Config) -> Op:
-        path = znodes.config_path(entity_type, name)
-        data = znodes.encode(znodes.ConfigZnode(config=config))
-        return Set(path, data) if await self._store.get(path) else Create(path, data)
 
     async def record_deletion(self, topic: Topic) -> tuple[int, ...]:
         """Note which brokers must remove the topic's logs, and return them."""
@@ -145,6 +156,28 @@ class Writer:
         )
         await self.write(Set(path, data, node.version) if node else Create(path, data))
         return block
+
+
+def check_fits(topic: Topic) -> None:
+    """Refuse a topic now, rather than let it fail a write that it shares with others."""
+    if _cost(_creation(topic, None)) + _OP_OVERHEAD > MAX_REQUEST_BYTES:
+        raise RequestTooLarge(topic.name)
+
+
+def _cost(ops: list[Op]) -> int:
+    return sum(len(op.path) + len(getattr(op, "data", b"")) + _OP_OVERHEAD for op in ops)
+
+
+def _creation(topic: Topic, old_config: Node | None) -> list[Op]:
+    return [
+        _config_op(znodes.config_path("topics", topic.name), old_config, topic.config),
+        Create(znodes.topic_path(topic.name), _assignment(topic.id, topic.partitions)),
+    ]
+
+
+def _config_op(path: str, node: Node | None, config: Config) -> Op:
+    data = znodes.encode(znodes.ConfigZnode(config=config))
+    return Set(path, data) if node else Create(path, data)
 
 
 def _assignment(topic_id: bytes, partitions: Mapping[int, PartitionState]) -> bytes:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from kafkalite.controller.census import Census
 from kafkalite.controller.topics import check_size
 from kafkalite.metadata import control
 from kafkalite.metadata.model import Cluster, PartitionState, Topic
@@ -73,7 +74,10 @@ def test_the_broker_answers_and_lives_on(name):
 def test_a_cluster_cannot_outgrow_the_message_that_describes_it():
     config = {"leader.replication.throttled.replicas": "x" * 900_000}
     cluster = Cluster(topics={str(n): Topic(str(n), ID, config, LED) for n in range(27)})
-    check_size(cluster, "small", {}, [(1, 2, 3)])
+    census = Census(cluster)
+    for topic in cluster.topics.values():
+        census.expect(topic)
+    check_size(census, "small", {}, [(1, 2, 3)])
     with pytest.raises(ApiError, match="to describe"):
-        check_size(cluster, "large", config, [(1, 2, 3)])
-    check_size(Cluster(), "the most partitions", {}, [(1, 2, 3)] * 200_000)
+        check_size(census, "large", config, [(1, 2, 3)])
+    check_size(Census(Cluster()), "the most partitions", {}, [(1, 2, 3)] * 200_000)

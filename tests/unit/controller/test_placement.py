@@ -2,7 +2,7 @@ from collections import Counter
 
 import pytest
 
-from kafkalite.controller.placement import place
+from kafkalite.controller.placement import Load, place
 from kafkalite.metadata.model import BrokerInfo
 
 
@@ -36,7 +36,7 @@ def test_replicas_take_as_many_racks_as_they_can(racks):
 def test_small_topics_and_growth_spread_over_the_cluster():
     cluster, placed = brokers(None, None, None), []
     for _ in range(6):
-        placed += place(cluster, 1, 1, in_cluster=placed)
+        placed += place(cluster, 1, 1, in_cluster=Load.of(placed))
     assert Counter(placed) == {(1,): 2, (2,): 2, (3,): 2}
     assert place(cluster, 1, 1, in_topic=[(1,), (3,)]) == [(2,)]
 
