@@ -202,3 +202,5 @@ class RareRecords(Sequence):
         self.call(fetching.FETCH, request, 1, 12)
         batch.flaw = "cut off"
         self.call(producing.PRODUCE, produce_request(name, batch), 2, 11)
+        name = self.create_topic([[1]], {"compression.type": "zstd"}).name
+        self.call(fetching.FETCH, fetch_request(name, {0: 0}, epoch=1), 1, 9)
