@@ -5,7 +5,7 @@ import pytest
 from kafkalite_zk.processes import records
 from tests.support.zookeeper import container_zookeeper, docker_answers, local_zookeeper
 
-pytest_plugins = ["tests.support.clusters"]
+pytest_plugins = ["tests.support.clusters", "tests.support.security"]
 
 
 @pytest.fixture(scope="session")

@@ -51,7 +51,7 @@ _CHANGES = ("--add-config", "--add-config-file", "--delete-config")
     "--zk-tls-config-file",
     "zookeeper_file",
     type=FILE,
-    help="ZooKeeper's TLS settings and login, as in a broker's file. Default: $KL_ZOOKEEPER_CONFIG.",
+    help="ZooKeeper's TLS and login, as in a broker's file. Default: $KL_ZOOKEEPER_CONFIG.",
 )
 @flags.refused(
     *("--user-defaults", "--client", "--client-defaults", "--ip", "--ip-defaults"),

@@ -29,7 +29,7 @@ _USAGE = (
 
 
 class Place(NamedTuple):
-    """A broker, or ZooKeeper itself: brokers that log in with SCRAM need a user before they start."""
+    """A broker, or ZooKeeper itself: brokers that use SCRAM need a user before they start."""
 
     bootstrap: str | None
     config_file: Path | None
