@@ -52,11 +52,11 @@ class Project:
                 "KL_STATE_DIR": str(directory / name),
                 "KAFKA_CFG_LOG_DIRS": str(directory / name / "data"),
                 "KAFKA_CFG_METRICS_LISTENER": f"127.0.0.1:{free_port()}",
-                **(extra or {}),
             }
             for variable, value in service["environment"].items():
                 value = re.sub(r"[\w.-]*:\d+", lambda match, own=own: own[match[0]], value)
                 environments[name][variable] = value
+            environments[name] |= extra or {}
         plan = {
             "environments": environments,
             "published": list(published.values()),

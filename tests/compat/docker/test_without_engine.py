@@ -12,6 +12,7 @@ from tests.compat.docker.stand_in import Project
 from tests.support.maven import cached, run_build
 from tests.support.wait import wait_until
 from tests.support.wire import Wire
+from tests.support.zookeeper_tls import Authority
 
 pytestmark = pytest.mark.timeout(900)
 
@@ -85,6 +86,23 @@ def test_one_broker(project, tmp_path):
     project.process("kafka").stop()
     assert "shut down completed" in (tmp_path / "kafka.log").read_text()
     wait_until(lambda: not project.is_healthy("kafka"), "the health check to fail")
+
+
+def test_a_secured_broker_is_seen_to_be_healthy(tmp_path, image, zookeeper):
+    authority = Authority(tmp_path)
+    secured = {
+        "ALLOW_PLAINTEXT_LISTENER": "no",
+        "KAFKA_CFG_LISTENER_SECURITY_PROTOCOL_MAP": "INTERNAL:SSL,HOST:SSL",
+        "KAFKA_CFG_SSL_KEYSTORE_LOCATION": str(authority.keystore("127.0.0.1")),
+        "KAFKA_CFG_SSL_TRUSTSTORE_LOCATION": str(authority.truststore),
+        "KAFKA_CFG_SSL_CLIENT_AUTH": "required",
+    }
+    project = Project.create(tmp_path, DOCKER / "compose.yaml", image, zookeeper, secured)
+    try:
+        project.up()
+        assert project.is_healthy("kafka")
+    finally:
+        project.down()
 
 
 @pytest.mark.parametrize("project", ["compose-cluster.yaml"], indirect=True)
