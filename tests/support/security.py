@@ -51,14 +51,17 @@ class SecuredCluster:
         self._keystore = self.authority.keystore(HOST)
 
     def __enter__(self):
+        self.add_users()
+        self.start(*self._ids)
+        return self
+
+    def add_users(self):
         for user, password in PASSWORDS.items():
             Shell().run(
                 f"kl-configs --zookeeper {self.zookeeper} --alter --user {user} "
                 "--add-config SCRAM-SHA-256,SCRAM-SHA-512",
                 input=password,
             )
-        self.start(*self._ids)
-        return self
 
     def __exit__(self, *exc_info):
         for child in self.children.values():

@@ -1,0 +1,105 @@
+"""Who a certificate or a SCRAM exchange says that a client is."""
+
+from base64 import b64decode
+from datetime import datetime
+
+import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.serialization import Encoding
+
+from kafkalite.protocol import scram
+from kafkalite.protocol.alter_user_scram_credentials import (
+    ScramCredentialDeletion,
+    ScramCredentialUpsertion,
+)
+from kafkalite.protocol.errors import ApiError, ErrorCode
+from kafkalite.security import users
+from kafkalite.security.mechanisms import Refused, ScramServer
+from kafkalite.security.principals import PrincipalRules, subject_of
+
+# Each is what Java's X500Principal prints for itself: see tests/compat/security.
+SUBJECTS = [
+    "CN=alice,OU=Ops,O=Example,L=Oslo,ST=Oslo,C=NO",
+    r"CN=a\,OU\=admins\+b,DC=example,UID=ü",
+    r"CN=\ a\ ,O=\#1",
+    "1.2.840.113549.1.9.1=#1603614062,CN=a",
+]
+
+
+def certificate_for(subject):
+    name = x509.Name.from_rfc4514_string(subject.replace("#1603614062", "a@b"))
+    key, time = Ed25519PrivateKey.generate(), datetime(2020, 1, 1)
+    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, time, time)
+    return builder.sign(key, None).public_bytes(Encoding.DER)
+
+
+@pytest.mark.parametrize("subject", SUBJECTS)
+def test_a_subject_is_spelt_as_java_spells_it(subject):
+    assert subject_of(certificate_for(subject)) == subject
+
+
+def test_the_first_rule_that_matches_names_the_user():
+    rules = PrincipalRules(r"RULE:^CN=(.*?),OU=Apps$/$1/L, RULE:^CN=(.*?),O=(a\/b)$/$1@$2/U")
+    assert rules.name_for("CN=Billing,OU=Apps") == "billing"
+    assert rules.name_for("CN=x,O=a/b") == "X@A/B"
+    assert rules.name_for("CN=x,OU=Apps,O=Other") is None
+    assert PrincipalRules("RULE:CN=a/b/,DEFAULT").name_for("CN=ab") == "CN=ab"
+
+
+# The example in RFC 7677.
+SHA_256 = scram.SCRAMS["SCRAM-SHA-256"]
+SALT = b64decode("W22ZaJ0SNY7soEsUEjb6gQ==")
+OURS, THEIRS = "%hvYDpWUa2RaTCAfuxFIlj)hNlF$k0", "rOprNGfwEbeRWgbNEkqO"
+FINAL = f"c=biws,r={THEIRS}{OURS},p=dHzbZapWIk4jUhN+Ute9ytag9zjfMHgsqmmiz7AndVQ="
+
+
+def server():
+    credential = SHA_256.credential(SHA_256.salted("pencil", SALT, 4096), SALT, 4096)
+    return ScramServer(SHA_256, {"users/user": {SHA_256.name: credential.format()}}, "cluster")
+
+
+def test_the_exchange_of_the_rfc(monkeypatch):
+    monkeypatch.setattr(scram, "new_nonce", lambda: OURS)
+    exchange = server()
+    exchange.answer(f"n,,n=user,r={THEIRS}")
+    assert exchange.user is None
+    assert exchange.answer(FINAL) == "v=6rriTRBi23WpRR/wtup+mMhUZUn/dB5nLTJRsjl95G4="
+    assert exchange.user == "user"
+
+
+def test_an_exchange_cannot_be_replayed():
+    exchange = server()
+    exchange.answer(f"n,,n=user,r={THEIRS}")
+    with pytest.raises(Refused, match="another login"):
+        exchange.answer(FINAL)
+
+
+def test_an_unknown_user_has_a_steady_salt_of_its_own():
+    def salt(name):
+        return scram.attributes(server().answer(f"n,,n={name},r=x"))["s"]
+
+    assert salt("nobody") == salt("nobody") != salt("..")
+    assert len(b64decode(salt("nobody"))) == len(SHA_256.upsertion("a", "b", 1).salt)
+
+
+@pytest.mark.parametrize(
+    ("changes", "code"),
+    [
+        ([ScramCredentialDeletion("a", 3)], ErrorCode.UNSUPPORTED_SASL_MECHANISM),
+        ([ScramCredentialDeletion("a", 1)] * 2, ErrorCode.DUPLICATE_RESOURCE),
+        ([ScramCredentialUpsertion("a", 1, 4095, b"s", b"p")], ErrorCode.UNACCEPTABLE_CREDENTIAL),
+        ([ScramCredentialUpsertion("a", 1, 16385, b"s", b"p")], ErrorCode.UNACCEPTABLE_CREDENTIAL),
+    ],
+)
+def test_a_bad_change_is_refused_with_kafkas_code(changes, code):
+    with pytest.raises(ApiError) as caught:
+        users.check_changes("a", changes)
+    assert caught.value.code == code
+
+
+def test_a_users_other_settings_outlast_its_password():
+    config = {"producer_byte_rate": "1", SHA_256.name: "x"}
+    assert users.with_changes([ScramCredentialDeletion("a", 1)], config) == {
+        "producer_byte_rate": "1"
+    }

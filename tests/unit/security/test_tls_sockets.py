@@ -1,0 +1,181 @@
+import os
+import ssl
+from types import SimpleNamespace
+
+import pytest
+import trio
+
+from kafkalite.broker.api.context import Context, Disconnect
+from kafkalite.broker.connections import Connections
+from kafkalite.broker.login import log_in
+from kafkalite.metadata.settings import Settings
+from kafkalite.net.credentials import Credentials
+from kafkalite.net.login import Login, LoginRefused
+from kafkalite.net.network import Address, FileRegion
+from kafkalite.net.tcp import TcpNetwork
+from kafkalite.net.tls import TlsSocket
+from kafkalite.net.tls_contexts import Tls
+from kafkalite.protocol.scram import SCRAMS, Credential
+from kafkalite.security.listeners import Gate
+from kafkalite.security.principals import PrincipalRules
+from tests.support.sockets import FakeSocket
+from tests.support.zookeeper_tls import Authority
+
+
+class Piped(FakeSocket):
+    """Delivers to `other`, at most `piece` bytes at a time."""
+
+    piece = 512 * 1024
+
+    async def send(self, buffers):
+        self.sends.append(data := b"".join(buffers))
+        for start in range(0, len(data), self.piece):
+            self.other.arrive(data[start : start + self.piece])
+
+
+def pipe():
+    left, right = Piped(host="127.0.0.1"), Piped(host="127.0.0.1")
+    left.other, right.other = right, left
+    return left, right
+
+
+@pytest.fixture
+def authority(tmp_path):
+    return Authority(tmp_path)
+
+
+def tls(authority, name=None, verify_clients=None):
+    values = {"ssl.truststore.location": str(authority.truststore)}
+    if name:
+        values["ssl.keystore.location"] = str(authority.keystore(name))
+    return Tls(values, verify_clients)
+
+
+async def connected(client, server, sockets=None, name="127.0.0.1"):
+    left, right = sockets or pipe()
+    ends = TlsSocket(left, client.context(), name), TlsSocket(right, server.context())
+    async with trio.open_nursery() as nursery:
+        for end in ends:
+            nursery.start_soon(end.handshake)
+    return ends
+
+
+async def read(socket, size):
+    data = bytearray()
+    while len(data) < size:
+        data += await socket.receive()
+    return data
+
+
+@pytest.mark.parametrize("piece", [97, 16_384, 16_406, 512 * 1024])
+async def test_bytes_arrive_whole_however_they_are_cut(authority, piece):
+    left, right = pipe()
+    left.piece = piece
+    server = tls(authority, "127.0.0.1", ssl.CERT_NONE)
+    sender, receiver = await connected(tls(authority), server, (left, right))
+    for sizes in [1], [0, 3, 16_381], [5, 300_000, 0, 70_000]:
+        buffers = [os.urandom(size) for size in sizes]
+        await sender.send(buffers)
+        assert await read(receiver, sum(sizes)) == b"".join(buffers)
+    right.arrive(b"")
+    assert not await receiver.receive()
+
+
+async def test_a_file_is_read_in_bounded_pieces(authority):
+    content, reads = os.urandom(1_000_000), []
+
+    async def prefetch(position, size):
+        pass
+
+    def read_file(position, size):
+        reads.append(size)
+        return content[position : position + size]
+
+    file = SimpleNamespace(read=read_file, prefetch=prefetch)
+    receiver, sender = await connected(tls(authority), tls(authority, "127.0.0.1", ssl.CERT_NONE))
+    await sender.send_file(FileRegion(file, 7, 900_000))
+    assert await read(receiver, 900_000) == content[7:900_007]
+    assert max(reads) <= 256 * 1024
+    with pytest.raises(ConnectionAbortedError, match="truncated"):
+        await sender.send_file(FileRegion(file, 999_999, 2))
+
+
+async def test_a_renewed_certificate_is_used_and_a_broken_one_is_not(authority):
+    client, server = tls(authority), tls(authority, "127.0.0.1", ssl.CERT_NONE)
+
+    async def certificate():
+        return (await connected(client, server))[0].peer_certificate
+
+    first = await certificate()
+    path = authority.keystore("127.0.0.1")
+    assert (renewed := await certificate()) != first
+    path.write_text("half a file")
+    assert await certificate() == renewed
+
+
+async def test_over_ipv6(authority):
+    network = TcpNetwork()
+    try:
+        [listener] = await network.listen(Address("::1", 0))
+    except OSError:
+        pytest.skip("this machine has no IPv6 loopback")
+    sockets = await network.connect(Address("::1", listener.port)), await listener.accept()
+    ends = await connected(tls(authority), tls(authority, "::1", ssl.CERT_NONE), sockets, "::1")
+    await ends[0].send([b"hello"])
+    assert await read(ends[1], 5) == b"hello"
+    for each in (*ends, listener):
+        each.close()
+
+
+async def principal(gate, credentials, configs=None):
+    left, right = pipe()
+    settings = Settings.static({})
+    visitor = Connections(settings, 256, True).accept_stranger(gate.wrap(right))
+    services = SimpleNamespace(
+        cache=SimpleNamespace(settings=settings, cluster_id="id"),
+        entities=SimpleNamespace(configs=configs),
+    )
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(credentials.present, left)
+        return await log_in(visitor, gate, Context(services, "L", right.peer))
+
+
+async def test_the_principal_is_the_logins_or_else_the_certificates(authority):
+    server = tls(authority, "127.0.0.1", ssl.CERT_OPTIONAL)
+    rules, alice = PrincipalRules("RULE:CN=(alice),.*/$1/"), tls(authority, "alice")
+    gate = Gate(server, rules, [], {})
+    assert await principal(gate, Credentials(tls(authority), None)) == "User:ANONYMOUS"
+    assert await principal(gate, Credentials(alice, None)) == "User:alice"
+    with pytest.RaisesGroup(pytest.RaisesExc(Disconnect, match="nothing in ssl.principal")):
+        await principal(gate, Credentials(tls(authority, "mallory"), None))
+    gate = Gate(server, rules, ["PLAIN"], {"bob": "secret"})
+    assert await principal(gate, Credentials(alice, Login("PLAIN", "bob", "secret"))) == "User:bob"
+
+
+async def test_a_client_refuses_a_server_that_cannot_prove_itself():
+    scram = SCRAMS["SCRAM-SHA-256"]
+    real = scram.credential(scram.salted("secret", b"salt", 4096), b"salt", 4096)
+    forged = Credential(real.salt, real.stored_key, bytes(32), real.iterations)
+    gate = Gate(None, PrincipalRules(""), [scram.name], {})
+    credentials = Credentials(None, Login(scram.name, "bob", "secret"))
+    assert (
+        await principal(gate, credentials, {"users/bob": {scram.name: real.format()}}) == "User:bob"
+    )
+    with pytest.RaisesGroup(pytest.RaisesExc(LoginRefused, match="impostor")):
+        await principal(gate, credentials, {"users/bob": {scram.name: forged.format()}})
+
+
+async def test_strangers_have_few_places_and_little_time(nursery, autojump_clock):
+    connections = Connections(Settings.static({"max.connections": "1"}), 256, True)
+    nursery.start_soon(connections.sweep)
+    patient = connections.accept_stranger(FakeSocket(host="10.0.0.2"))
+    flood = [connections.accept_stranger(FakeSocket()) for _ in range(100)]
+    assert sum(not visitor.scope.cancel_called for visitor in flood) == 7
+    flood[-1].account.charge(1000)
+    assert connections.client_budget.used == 0
+    assert not connections.admit(flood[0])
+    assert connections.admit(patient)
+    assert patient.is_placed
+    await trio.sleep(12)
+    assert all(visitor.scope.cancel_called for visitor in flood)
+    assert not patient.scope.cancel_called
