@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-import gc
 import logging
 import os
 import random
@@ -17,6 +16,7 @@ from functools import partial
 import trio
 
 from kafkalite.broker.allocator import keep_freed_memory
+from kafkalite.broker.collector import freeze_survivors
 from kafkalite.broker.config import ConfigError
 from kafkalite.broker.host import BrokerError, Host
 from kafkalite.broker.watchdog import watch_loop
@@ -62,7 +62,7 @@ class _Process:
                 with starting:
                     await nursery.start(serve, self._stop_requested)
                     helpers.start_soon(watch_loop, _STUCK_AFTER)
-                    gc.freeze()  # what is loaded by now stays, so collections can pass it over
+                    freeze_survivors()
                     self.report("ready")
             helpers.cancel_scope.cancel()
 

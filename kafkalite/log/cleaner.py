@@ -9,7 +9,8 @@ aborts, and `delete.retention.ms` later the marker itself. In any other order, r
 aborted records for committed ones, or the reverse.
 
 This is Python work for every record. A thread would slow the loop more, so it runs on the loop and
-gives way after each small slice.
+gives way after each small slice. While it is keeping up it also rests then, since every replica
+compacts at about the same time, and they may be sharing their cores.
 """
 
 import hashlib
@@ -41,8 +42,10 @@ from kafkalite.protocol.records import Record, build_batch, read_records
 T = TypeVar("T")
 
 _BYTES_PER_KEY = 140  # in a dict, with its offset
-_SLICE_RECORDS = 400  # about a millisecond's work
+_SLICE_RECORDS = 100  # a request may wait for a slice at each of its steps, on each broker
+_REST = 0.001
 _BYTES_PER_RECORD = 1024  # reading this much costs as much as decoding one record
+_RECORDS_PER_BATCH = 8  # and handling a batch as much as decoding this many
 _HUGE_BATCH_RECORDS = 10_000
 _MAX_TIME_MS = 2**62 - 1  # the difference between any two times in a batch must fit in 64 bits
 
@@ -55,6 +58,7 @@ class CompactionPolicy:
     delete_retention_ms: int
     buffer_bytes: int
     has_lagging_replica: bool = False  # which may hold a transaction's records, but not its marker
+    hurry_at: float = -math.inf  # by trio's clock: from then on, no rests
 
 
 class _Overtaken(Exception):
@@ -235,10 +239,12 @@ class _Pass:
                 segment.index.position_before_offset(offset), offset
             ):
                 yield header, batch
-                self._work += 1 + header.record_count + header.size // _BYTES_PER_RECORD
+                self._work += (
+                    _RECORDS_PER_BATCH + header.record_count + header.size // _BYTES_PER_RECORD
+                )
                 if self._work >= _SLICE_RECORDS:
                     self._work = 0
-                    await trio.lowlevel.checkpoint()
+                    await trio.sleep(_REST if trio.current_time() < self._policy.hurry_at else 0)
                 self._check_current(segment)
 
     def _check_current(self, segment: Segment) -> None:

@@ -16,6 +16,7 @@ from kafkalite.log.flusher import PARTITION_METADATA_FILE, Flusher
 from kafkalite.log.health import is_out_of_space
 from kafkalite.log.log import Log
 from kafkalite.log.segment import DamagedSegment
+from kafkalite.log.slices import visit
 from kafkalite.log.state_file import UnusableData
 from kafkalite.log.trust import UNREADABLE, LastStart, Trust
 from kafkalite.net.wakeup import Wakeup
@@ -26,6 +27,7 @@ logger = logging.getLogger(__name__)
 DELETED_SUFFIX = "-delete"
 STRAY_SUFFIX = "-stray"
 
+_SYNCS_AT_ONCE = 16  # at a stop: they share the file system's commits
 _IDENTITY_FILE = "meta.properties"
 _LOG_NAME = re.compile(r"(?P<topic>[\w.-]+)-(?P<partition>\d+)(\+[\w-]{22})?", re.ASCII)
 _TOPIC_ID = re.compile(rb"^topic_id: ([\w-]{22})\s*$", re.MULTILINE)
@@ -33,10 +35,12 @@ _TOPIC_ID = re.compile(rb"^topic_id: ([\w-]{22})\s*$", re.MULTILINE)
 LogKey = tuple[str, int]  # a topic's name, and a partition
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class StoredLog:
     topic_id: bytes
+    partition: int
     log: Log
+    noted_offset: int | None = None  # the high watermark that `Trust` has
 
 
 def log_key(name: str) -> LogKey | None:
@@ -142,9 +146,10 @@ class LogDirectory:
         except DamagedSegment as error:
             logger.error("%s", error.advice)
             self.unreadable[key] = topic_id, path
+            self.trust.note((topic_id, key[1]), UNREADABLE)
             self._folded_paths.add(path.lower())
             return True  # the controller hears of this one replica; the rest can be trusted
-        self._add(key, StoredLog(topic_id, log))
+        self._add(key, topic_id, log)
         return not log.lost_data
 
     async def claim(self, broker_id: int, cluster_id: str) -> None:
@@ -194,7 +199,7 @@ class LogDirectory:
         self._disk.make_directory(path)
         self._disk.create(f"{path}/{PARTITION_METADATA_FILE}", partition_metadata(topic_id))
         log = Log(self._storage, path)
-        self._add(key, StoredLog(topic_id, log))
+        self._add(key, topic_id, log)
         return log
 
     def delete_log(self, key: LogKey) -> None:
@@ -210,19 +215,31 @@ class LogDirectory:
             await self._disk.remove_directory(path)
 
     async def save_state(self, *, stopped_cleanly: bool = False) -> None:
-        high_watermarks = {
-            (id_, key[1]): self.logs[key].log.high_watermark if key in self.logs else UNREADABLE
-            for key, id_ in self.topic_ids().items()
-        }
-        await self.trust.save(high_watermarks, stopped_cleanly=stopped_cleanly)
+        await visit(self.logs.values(), self._note_high_watermark)
+        await self.trust.save(stopped_cleanly=stopped_cleanly)
+
+    def _note_high_watermark(self, stored: StoredLog) -> None:
+        log = stored.log
+        if log.high_watermark != stored.noted_offset and not log.is_closed:
+            stored.noted_offset = log.high_watermark
+            self.trust.note((stored.topic_id, stored.partition), log.high_watermark)
 
     async def close(self) -> None:
         """Sync everything and say so, which spares the next start any doubt."""
         await self.remove_deleted()
-        for stored in list(self.logs.values()):
-            with _unless_full():
-                await self.flusher.checkpoint(stored.log)
-            await self.flusher.sync(stored.log, stored.log.end_offset)
+        remaining = iter([stored.log for stored in self.logs.values()])
+
+        async def sync_remaining() -> None:
+            for log in remaining:
+                if not log.is_checkpointed or log.checkpointed[0] > log.segments[0].base_offset:
+                    with _unless_full():
+                        await self.flusher.checkpoint(log)
+                if log.synced_offset < log.end_offset:
+                    await self.flusher.sync(log, log.end_offset)
+
+        async with trio.open_nursery() as nursery:
+            for _ in range(_SYNCS_AT_ONCE):
+                nursery.start_soon(sync_remaining)
         with _unless_full():
             await self.save_state(stopped_cleanly=True)
 
@@ -231,15 +248,19 @@ class LogDirectory:
         self.failed.set()
         self.trust.revoke()
 
-    def _add(self, key: LogKey, stored: StoredLog) -> None:
-        self.logs[key] = stored
+    def _add(self, key: LogKey, topic_id: bytes, log: Log) -> None:
+        stored = self.logs[key] = StoredLog(topic_id, key[1], log)
+        self._note_high_watermark(stored)
         self.logs_changed.set()
         self._folded_paths.add(stored.log.directory.lower())
 
     def _remove(self, key: LogKey) -> str:
         if stored := self.logs.pop(key, None):
             stored.log.close()
-        path = stored.log.directory if stored else self.unreadable.pop(key)[1]
+        topic_id, path = (
+            (stored.topic_id, stored.log.directory) if stored else self.unreadable.pop(key)
+        )
+        self.trust.drop((topic_id, key[1]))
         self.logs_changed.set()
         self._folded_paths.discard(path.lower())
         return path

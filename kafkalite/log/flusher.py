@@ -36,7 +36,7 @@ class Flusher:
             if log.is_closed or log.generation != generation:
                 return
             try:
-                if log.checkpointed != (log.start_offset, log.high_watermark):
+                if not log.is_checkpointed:
                     await self._write_checkpoint(log)
             except OSError as error:
                 can_free = _starts_with_segment_before(log, log.start_offset)

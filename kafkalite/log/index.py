@@ -1,5 +1,6 @@
 """A sparse index of one segment, by offset and by time. It is only a cache of the segment."""
 
+import sys
 from array import array
 from bisect import bisect_left, bisect_right
 
@@ -12,9 +13,15 @@ INTERVAL_BYTES = 16 * 1024
 
 
 class SavedIndex(msgspec.Struct):
-    offsets: list[int]
-    positions: list[int]
-    timestamps: list[int]
+    """The arrays as they are in memory, since a full segment's have 65,000 entries each."""
+
+    offsets: bytes
+    positions: bytes
+    timestamps: bytes
+    byte_order: str
+
+    def fits(self, segment_size: int) -> bool:
+        return self.byte_order == sys.byteorder and array("q", self.positions)[-1] <= segment_size
 
 
 class Index:
@@ -27,10 +34,9 @@ class Index:
     max_timestamp: int
 
     def __init__(self, base_offset: int, saved: SavedIndex | None = None) -> None:
-        saved = saved or SavedIndex([base_offset], [0], [NO_TIMESTAMP])
-        self._offsets = array("q", saved.offsets)
-        self._positions = array("q", saved.positions)
-        self._timestamps = array("q", saved.timestamps)
+        self._offsets = array("q", saved.offsets if saved else [base_offset])
+        self._positions = array("q", saved.positions if saved else [0])
+        self._timestamps = array("q", saved.timestamps if saved else [NO_TIMESTAMP])
         self._resume_from_last_entry()
 
     def add(self, header: BatchHeader) -> None:
@@ -71,7 +77,8 @@ class Index:
     def saved_up_to(self, offset: int) -> SavedIndex:
         kept = self._count_up_to(offset)
         columns = (self._offsets, self._positions, self._timestamps)
-        return SavedIndex(*(column[:kept].tolist() for column in columns))
+        offsets, positions, timestamps = (column[:kept].tobytes() for column in columns)
+        return SavedIndex(offsets, positions, timestamps, sys.byteorder)
 
     def _count_up_to(self, offset: int) -> int:
         return max(bisect_right(self._offsets, offset), 1)

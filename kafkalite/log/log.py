@@ -76,6 +76,10 @@ class Log:
         """Kafka's "last stable offset", which is the first that is not."""
         return max(self.producers.stable_offset(self.high_watermark), self.start_offset)
 
+    @property
+    def is_checkpointed(self) -> bool:
+        return self.checkpointed == (self.start_offset, self.high_watermark)
+
     # Writing
 
     def append_as_leader(self, batch: memoryview, leader_epoch: int) -> BatchHeader:

@@ -21,7 +21,7 @@ from kafkalite.protocol.parts import Buffer
 _MAX_OPEN_FILES = 128
 _MAX_BUFFERS_PER_WRITE = 1024  # IOV_MAX
 _PREFETCH_BYTES = 1024 * 1024
-_SLOW_UNLINK_BYTES = 1024 * 1024
+_SLOW_UNLINK_BYTES = 64 * 1024
 
 
 class _OsFile:
@@ -100,12 +100,16 @@ class OsDisk(Disk):
             file.used = False
 
     def create(self, path: str, data: bytes = b"") -> None:
-        with open(path, "wb") as file:
-            file.write(data)
+        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o666)
+        try:
+            while data:
+                data = data[os.write(descriptor, data) :]
+        finally:
+            os.close(descriptor)
 
     def read(self, path: str) -> bytes | None:
         try:
-            with open(path, "rb") as file:
+            with open(path, "rb", buffering=0) as file:
                 return file.read()
         except (FileNotFoundError, NotADirectoryError):
             return None

@@ -183,6 +183,7 @@ class Producers:
         return states
 
     def expire(self, written_before_ms: int) -> None:
+        self._undo = self._undo or None  # even an empty one takes 760 bytes
         self._states = {
             producer_id: state
             for producer_id, state in self._states.items()

@@ -5,10 +5,11 @@ import trio
 from kafkalite.log.log import Log
 from kafkalite.log.segment import DamagedSegment, Segment
 
-# Together these hold a scrub to 5 MB/s and under 1% of a core.
-_SLICE_BYTES = 512 * 1024
-_BYTES_PER_BATCH = 3 * 1024  # checking this much costs as much as handling one batch
-_PAUSE = 0.1
+# Together these hold a scrub to 5 MB/s and well under 1% of a core.
+_SLICE_BYTES = 1024 * 1024
+_BYTES_PER_BATCH = 12 * 1024  # checking this much costs as much as handling one batch
+_BYTES_PER_SEGMENT = 48 * 1024  # or as opening one segment
+_PAUSE = 0.2
 
 
 class Scrubber:
@@ -19,6 +20,8 @@ class Scrubber:
         try:
             for segment in list(log.segments):
                 await self._scrub_segment(log, segment)
+                self._work += _BYTES_PER_SEGMENT if segment.size else _BYTES_PER_BATCH
+                await self._pause_if_due()
         except DamagedSegment as error:
             log.note_damage(error)
 
@@ -28,6 +31,8 @@ class Scrubber:
         def is_current() -> bool:
             return not log.is_closed and log.generation == generation and segment in log.segments
 
+        if size and is_current():
+            await segment.prefetch(0, _SLICE_BYTES)
         if not is_current():
             return
         position, end_offset = 0, segment.base_offset
@@ -40,10 +45,16 @@ class Scrubber:
             segment.note_verified(0, position)  # this batch's offset is checked by the next
             position, end_offset = position + header.size, header.next_offset
             self._work += header.size + _BYTES_PER_BATCH
-            if self._work >= _SLICE_BYTES:
-                slices, self._work = divmod(self._work, _SLICE_BYTES)
-                await trio.sleep(slices * _PAUSE)
+            if await self._pause_if_due():
+                if is_current():
+                    await segment.prefetch(position, _SLICE_BYTES)
                 if not is_current():
                     return
         log.check_joins_next(segment, end_offset)
         segment.note_verified(0, position)
+
+    async def _pause_if_due(self) -> bool:
+        slices, self._work = divmod(self._work, _SLICE_BYTES)
+        if slices:
+            await trio.sleep(slices * _PAUSE)
+        return bool(slices)

@@ -107,6 +107,10 @@ class Segment:
     def read(self, position: int, size: int) -> bytes:
         return self._disk.open(self.path).read(position, size)
 
+    async def prefetch(self, position: int, size: int) -> None:
+        if position < self.size:
+            await self._disk.open(self.path).prefetch(position, min(size, self.size - position))
+
     def read_verified(self, region: FileRegion, epochs: LeaderEpochs) -> memoryview:
         """The region's whole batches, as far as they are intact. The first must be."""
         # The CRC leaves a batch's offset out, so each is checked against the one after it.
@@ -201,6 +205,7 @@ class Segment:
     def save_index(self, synced_offset: int) -> None:
         if self._index and not self._index_is_saved and self.size >= INTERVAL_BYTES:
             saved = self._index.saved_up_to(synced_offset)
+            self._disk.remove(self._index_path)  # ext4 would write an overwritten file out at once
             self._disk.create(self._index_path, state_file.encode(saved))
             self._index_is_saved = synced_offset >= self._index.next_offset
 
@@ -216,6 +221,6 @@ class Segment:
         saved = None
         if self.size >= INTERVAL_BYTES:
             saved = state_file.load(self._disk, self._index_path, SavedIndex)
-        if saved and saved.positions[-1] > self.size:
+        if saved and not saved.fits(self.size):
             saved = None
         return Index(self.base_offset, saved)

@@ -44,7 +44,9 @@ class Trust:
         self._health = storage.health
         self._path = f"{directory}/{_STATE_FILE}"
         self._found: _BrokerState | None = None
-        self._saved: _BrokerState | None = None
+        self._entries: dict[LogId, tuple[bytes, int, int]] = {}
+        self._changes = 0
+        self._saved: tuple[int, bool] | None = None
         self._saving = trio.Lock()  # two saves would share one temporary file
         self._is_revoked = False
 
@@ -85,11 +87,21 @@ class Trust:
         if not whole:
             self.forget()  # so that another restart before registering finds the same
 
-    async def save(self, high_watermarks: Mapping[LogId, int], *, stopped_cleanly: bool) -> None:
-        listed = [(*log_id, offset) for log_id, offset in high_watermarks.items()]
-        state = _BrokerState(self.start_count, stopped_cleanly, self._disk.boot_id, listed)
+    def note(self, log_id: LogId, high_watermark: int) -> None:
+        """For the next `save`."""
+        self._entries[log_id] = (*log_id, high_watermark)
+        self._changes += 1
+
+    def drop(self, log_id: LogId) -> None:
+        self._entries.pop(log_id, None)
+        self._changes += 1
+
+    async def save(self, *, stopped_cleanly: bool) -> None:
         async with self._saving:
-            if state != self._saved and not self._is_revoked:
+            version = self._changes, stopped_cleanly
+            if version != self._saved and not self._is_revoked:
+                entries = list(self._entries.values())
+                state = _BrokerState(self.start_count, stopped_cleanly, self._disk.boot_id, entries)
                 data = state_file.encode(state)
                 try:
                     await state_file.replace(self._disk, self._path, data)
@@ -98,7 +110,7 @@ class Trust:
                         raise
                     self._health.write_failed(error)
                     await state_file.overwrite(self._disk, self._path, data)
-                self._saved = state
+                self._saved = version
         if self._is_revoked:
             self.forget()
 

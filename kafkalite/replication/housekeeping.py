@@ -1,6 +1,7 @@
 """The broker's regular work on its logs. A few timers serve all partitions."""
 
 import logging
+import math
 from collections.abc import Awaitable, Callable, Mapping
 
 import trio
@@ -9,8 +10,10 @@ from kafkalite.log.cleaner import CompactionPolicy, cleanable_end, compact
 from kafkalite.log.config import Storage
 from kafkalite.log.directory import LogDirectory
 from kafkalite.log.health import is_out_of_space
+from kafkalite.log.log import Log
 from kafkalite.log.retention import expired_offset
 from kafkalite.log.scrub import Scrubber
+from kafkalite.log.slices import visit
 from kafkalite.metadata import table
 from kafkalite.metadata.cache import MetadataCache
 from kafkalite.metadata.model import PartitionKey
@@ -23,6 +26,7 @@ logger = logging.getLogger(__name__)
 
 _SCRUB_INTERVAL = 24 * 3600
 _MIN_INTERVAL = 0.01
+_UNHURRIED_COMPACTION = 30.0  # a round that takes longer may be losing ground to the producers
 
 
 class Housekeeping:
@@ -67,27 +71,29 @@ class Housekeeping:
         self._storage.disk.close_idle()
         await self._attempt(self._directory.save_state())
         # A start offset must not wait long to become durable, nor a segment to be deleted.
-        for partition in list(self._partitions.values()):
-            if partition.log.start_offset > partition.log.checkpointed[0]:
-                await self._attempt(self._directory.flusher.checkpoint(partition.log))
+        for partition in await visit(self._partitions.values(), _has_new_start):
+            await self._attempt(self._directory.flusher.checkpoint(partition.log))
 
     async def _checkpoint_all(self) -> None:
         expiration_ms = self._cache.settings[table.PRODUCER_ID_EXPIRATION_MS]
-        for partition in list(self._partitions.values()):
-            log = partition.log
-            log.producers.expire(self._storage.now_ms() - expiration_ms)
-            if log.checkpointed != (log.start_offset, log.high_watermark):
-                await self._attempt(self._directory.flusher.checkpoint(log))
+        written_before_ms = self._storage.now_ms() - expiration_ms
+
+        def tidy_up(partition: Partition) -> bool:
+            partition.log.producers.expire(written_before_ms)
+            partition.release_queues()
+            return not partition.log.is_checkpointed
+
+        for partition in await visit(self._partitions.values(), tidy_up):
+            await self._attempt(self._directory.flusher.checkpoint(partition.log))
 
     async def _apply_retention(self) -> None:
-        for partition in list(self._partitions.values()):
-            # Followers take their start offset from the leader, so replicas stay alike.
-            if partition.leadership and "delete" in partition.settings[table.CLEANUP_POLICY]:
-                await self._attempt(self._expire(partition))
+        for partition in await visit(self._partitions.values(), _may_expire):
+            await self._attempt(self._expire(partition))
+            await trio.lowlevel.checkpoint()
 
     async def _expire(self, partition: Partition) -> None:
         log, settings = partition.log, partition.settings
-        if log.is_closed:
+        if not _may_expire(partition):
             return
         limits = settings[table.RETENTION_MS], settings[table.RETENTION_BYTES]
         if (offset := expired_offset(log, *limits)) > log.start_offset:
@@ -95,15 +101,16 @@ class Housekeeping:
             await self._directory.flusher.checkpoint(log)
 
     async def _compact_all(self) -> None:
-        for partition in list(self._partitions.values()):
-            if "compact" in partition.settings[table.CLEANUP_POLICY]:
-                try:
-                    await self._attempt(self._compact(partition))
-                except Exception:
-                    # Every replica holds the same records, so a crash would take them all.
-                    logger.exception("Cannot compact %s", partition)
+        hurry_at = trio.current_time() + _UNHURRIED_COMPACTION
+        for partition in await visit(self._partitions.values(), _may_compact):
+            try:
+                await self._attempt(self._compact(partition, hurry_at))
+            except Exception:
+                # Every replica holds the same records, so a crash would take them all.
+                logger.exception("Cannot compact %s", partition)
+            await trio.lowlevel.checkpoint()
 
-    async def _compact(self, partition: Partition) -> None:
+    async def _compact(self, partition: Partition, hurry_at: float) -> None:
         log, settings = partition.log, partition.settings
         policy = CompactionPolicy(
             min_lag_ms=settings[table.MIN_COMPACTION_LAG_MS],
@@ -112,8 +119,9 @@ class Housekeeping:
             delete_retention_ms=settings[table.DELETE_RETENTION_MS],
             buffer_bytes=settings[table.CLEANER_BUFFER_BYTES],
             has_lagging_replica=len(partition.state.isr) < len(partition.state.replicas),
+            hurry_at=hurry_at,
         )
-        if log.is_closed or (end_offset := cleanable_end(log, policy)) is None:
+        if not _may_compact(partition) or (end_offset := cleanable_end(log, policy)) is None:
             return
         if (
             await self._directory.flusher.rewrite_checkpoint(log)
@@ -129,19 +137,18 @@ class Housekeeping:
             await trio.sleep(_SCRUB_INTERVAL)
 
     async def _flush_on_time(self) -> None:
-        due_at: dict[Partition, float] = {}
+        due_at: dict[int, float] = {}  # partitions with the same `flush.ms` share a timer
         while True:
-            timed = [p for p in self._partitions.values() if p.settings[table.FLUSH_MS] < MAX_LONG]
-            due_at = {partition: due_at.get(partition, 0.0) for partition in timed}
-            next_due = min(due_at.values(), default=float("inf"))
-            while not await self._flush_settings_changed.wait(next_due):
-                for partition, at in due_at.items():
+            timed: dict[int, list[Log]] = {}
+            for partition in await visit(self._partitions.values(), _has_flush_time):
+                timed.setdefault(partition.settings[table.FLUSH_MS], []).append(partition.log)
+            due_at = {flush_ms: due_at.get(flush_ms, 0.0) for flush_ms in timed}
+            while not await self._flush_settings_changed.wait(min([math.inf, *due_at.values()])):
+                for flush_ms, at in due_at.items():
                     if at <= (now := trio.current_time()):
-                        interval = partition.settings[table.FLUSH_MS] / 1000
-                        due_at[partition] = now + max(interval, _MIN_INTERVAL)
-                        log = partition.log
-                        await self._attempt(self._directory.flusher.sync(log, log.end_offset))
-                next_due = min(due_at.values())
+                        due_at[flush_ms] = now + max(flush_ms / 1000, _MIN_INTERVAL)
+                        for log in await visit(timed[flush_ms], _is_unsynced):
+                            await self._attempt(self._directory.flusher.sync(log, log.end_offset))
 
     async def _repeat(self, interval: float, chore: Callable[[], Awaitable[None]]) -> None:
         while True:
@@ -157,3 +164,33 @@ class Housekeeping:
                 self._directory.health.write_failed(error)
             else:
                 logger.error("Housekeeping failed: %s", error)
+
+
+def _has_new_start(partition: Partition) -> bool:
+    return partition.log.start_offset > partition.log.checkpointed[0]
+
+
+def _may_expire(partition: Partition) -> bool:
+    """Followers take their start offset from the leader, so replicas stay alike."""
+    return (
+        partition.leadership is not None
+        and partition.log.start_offset < partition.log.high_watermark
+        and "delete" in partition.settings[table.CLEANUP_POLICY]
+    )
+
+
+def _may_compact(partition: Partition) -> bool:
+    log, compaction = partition.log, partition.log.compaction
+    return (
+        "compact" in partition.settings[table.CLEANUP_POLICY]
+        and not log.is_closed
+        and (compaction.cleaned_offset < log.end_offset or compaction.tombstones_due_ms is not None)
+    )
+
+
+def _has_flush_time(partition: Partition) -> bool:
+    return partition.settings[table.FLUSH_MS] < MAX_LONG
+
+
+def _is_unsynced(log: Log) -> bool:
+    return log.synced_offset < log.end_offset

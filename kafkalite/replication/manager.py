@@ -8,6 +8,7 @@ import trio
 
 from kafkalite.log.directory import LogDirectory
 from kafkalite.log.health import is_out_of_space
+from kafkalite.log.slices import visit
 from kafkalite.metadata import table
 from kafkalite.metadata.cache import MetadataCache
 from kafkalite.metadata.control import ClusterUpdate, Identity, LogEnd, UpdateApplied
@@ -50,9 +51,7 @@ class ReplicaManager:
         self._nursery.start_soon(self._proposer.run)
         while True:
             await trio.sleep(self._cache.settings[table.REPLICA_LAG_TIME_MAX_MS] / 2000)
-            now = trio.current_time()
-            for partition in list(self.partitions.values()):
-                partition.drop_lagging_followers(now)
+            await visit(self.partitions.values(), _drop_lagging_followers)
 
     def leader(self, key: PartitionKey, leader_epoch: int = -1) -> Partition:
         """The partition, if this broker leads it. Otherwise raises what the client should hear."""
@@ -207,6 +206,11 @@ class ReplicaManager:
                 await trio.sleep(1)
             partition.review(trio.current_time())
         self._syncing.remove(partition)
+
+
+def _drop_lagging_followers(partition: Partition) -> None:
+    if partition.leadership:
+        partition.drop_lagging_followers(trio.current_time())
 
 
 def _log_end(topic: Topic, index: int, partition: Partition | None) -> LogEnd:

@@ -142,17 +142,16 @@ async def convert_directory(
     for log_path, suffix in inspected.retired.items():
         renamed = directory.retire(log_path, suffix)
         logger.warning("%s is no replica of this broker's, and is now %s", log_path, renamed)
-    high_watermarks = {}
+    trust = Trust(storage, path)
+    trust.load()  # a directory that kafkalite has used before goes on counting its starts
     for (name, index), log in inspected.logs.items():
         await convert_log(disk, log, topic_ids[name])
-        high_watermarks[topic_ids[name], index] = log.checkpoint.offset
+        trust.note((topic_ids[name], index), log.checkpoint.offset)
     for name, index in inspected.missing:
         # Listed all the same, so that the broker finds it gone, and tells the controller.
         logger.warning("The log of %s-%d is missing, so this broker must catch up", name, index)
-        high_watermarks[topic_ids[name], index] = UNREADABLE
-    trust = Trust(storage, path)
-    trust.load()  # a directory that kafkalite has used before goes on counting its starts
-    await trust.save(high_watermarks, stopped_cleanly=True)
+        trust.note((topic_ids[name], index), UNREADABLE)
+    await trust.save(stopped_cleanly=True)
     disk.rename(f"{path}/{kafka_files.RECOVERY_POINTS}", f"{path}/{_CLEARING_UP}")
     await disk.sync(path)
 
