@@ -37,7 +37,8 @@ _UNSET_BY_DEFAULT = (
     table.ZOOKEEPER_CONNECT,
     table.CONNECTION_TIMEOUT_MS,
     table.FLUSH_MS,
-    *(s for s in table.SETTINGS if not s.default and str(s.name).startswith(("ssl.", "sasl."))),
+    *(s for s in table.SETTINGS if s.kind.type == ConfigType.PASSWORD),
+    *(table.BY_BROKER_NAME[f"ssl.{kind}store.location"] for kind in ("key", "trust")),
 )
 
 

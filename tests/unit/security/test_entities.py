@@ -17,7 +17,7 @@ async def test_it_follows_every_kind_of_change_and_a_new_session(autojump_clock)
             for name in names:
                 await edit_entity(tool, name, lambda config: config | {"k": "1"})
             await trio.sleep(1)
-            assert entities.configs == dict.fromkeys(names, {"k": "1"})
+            assert entities.configs == {name: {"k": "1"} for name in names}
             await tool.write(Delete("/config/users/b"), Set("/config/clients/x", b"{malformed"))
             await trio.sleep(1)
             assert entities.configs.keys() == {"users/a/clients/x", "users/a"}
