@@ -234,7 +234,7 @@ CLEANUP_POLICY = _topic("cleanup.policy log.cleanup.policy", some_of("compact", 
 RETENTION_MS = _topic("retention.ms log.retention.ms", long(-1), 7 * _DAY,
     "Delete a segment when its newest record is this old. -1 is never.",
     ("log.retention.minutes", _MINUTE), ("log.retention.hours", _HOUR))
-RETENTION_BYTES = _topic("retention.bytes log.retention.bytes", long(-1), -1,
+RETENTION_BYTES = _topic("retention.bytes log.retention.bytes", long(-MAX_LONG), -1,
     "Delete old segments as long as this much of the partition remains. -1 is never.")
 DELETE_RETENTION_MS = _topic("delete.retention.ms log.cleaner.delete.retention.ms", long(0), _DAY,
     "How long a tombstone outlasts its first compaction.")

@@ -93,6 +93,10 @@ def test_settings_without_effect_are_checked_all_the_same(wire, log):
         assert wire.alter(log, {name: value}).error_code == ErrorCode.INVALID_CONFIG
 
 
+def test_any_negative_retention_size_means_no_limit(wire, log):
+    assert wire.alter(log, {"retention.bytes": "-3"}).error_code == 0
+
+
 def test_an_unknown_setting_may_be_deleted_but_no_topic_is_the_default(wire, log):
     assert wire.alter(log, {"no.such": None}, operation=ConfigOperation.DELETE).error_code == 0
     assert wire.alter("", {"retention.ms": "1"}).error_code == ErrorCode.INVALID_REQUEST

@@ -129,7 +129,7 @@ class Comparison:
             return bool(ours) == is_said or (bool(ours) and any(at.codes))
         if name == "partitions":  # a transaction's, which are a set
             return sorted(kafkas) == sorted(ours)
-        if name in ID_KINDS:
+        if name in ID_KINDS and not (any(at.codes) and kafkas == ours == 0):  # left unset
             return self._counterparts.match(ID_KINDS[name], kafkas, ours)
         if name in _PLACEMENT and at.keys in self._placed_freely:
             kafkas, ours = ([x] if isinstance(x, int) else x for x in (kafkas, ours))

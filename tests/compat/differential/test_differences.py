@@ -253,6 +253,10 @@ class Transactor:
         self._script.pair.settle(lambda side: not side.transaction(self.name).topics, "the abort")
         return found
 
+    def claim(self, epoch):
+        request = InitProducerIdRequest(self.name, 60_000, self._id, epoch)
+        return differs(self._script, INIT_PRODUCER_ID, request, self._coordinator)
+
     def begin(self):
         topics = [adding.AddPartitionsToTxnTopic(self._log, [0])]
         request = adding.AddPartitionsToTxnRequest(self.name, self._id, 0, topics)
@@ -276,6 +280,14 @@ def transactor(script, log):
 def test_a_new_producer_waits_for_the_abort(transactor):
     assert transactor.begin() == []
     assert transactor.restart() == codes(Code.CONCURRENT_TRANSACTIONS, 0)
+
+
+@shows("The same, claiming a wrong epoch")
+def test_a_fenced_producer_cannot_abort_the_open_transaction(script, transactor):
+    assert transactor.begin() == []
+    assert transactor.claim(5) == codes(Code.CONCURRENT_TRANSACTIONS, Code.PRODUCER_FENCED)
+    kafkas, ours = (side.transaction(transactor.name) for side in script.pair.sides)
+    assert (kafkas.producer_epoch, ours.producer_epoch, ours.transaction_state) == (1, 0, "Ongoing")
 
 
 @shows("A transaction's first batch skips one that was refused")

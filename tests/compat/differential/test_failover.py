@@ -5,7 +5,6 @@ import uuid
 
 import pytest
 
-from kafkalite.metadata import table
 from kafkalite.protocol import create_topics as creation
 from kafkalite.protocol import describe_configs as reading
 from kafkalite.protocol import elect_leaders as election
@@ -22,7 +21,7 @@ from tests.compat.differential.batches import Batch
 from tests.compat.differential.pair import Pair
 from tests.compat.differential.rows import shows
 from tests.compat.differential.sequences.base import TIMEOUT_MS, Sequence
-from tests.compat.differential.sequences.configs import names_in_files
+from tests.compat.differential.sequences.configs import comparable_names
 from tests.compat.differential.side import Side, controller
 from tests.compat.differential.test_differences import BROKER, codes, differs, list_offset
 from tests.compat.differential.twin import TwinCluster
@@ -65,7 +64,7 @@ def describe_broker(name, keys):
     "`log.cleaner.dedupe.buffer.size`",
 )
 def test_the_defaults_that_the_shared_clusters_override(script):
-    names = table.BY_BROKER_NAME.keys() - names_in_files(script.pair, 1)
+    names = comparable_names(script.pair)
     script.call(reading.DESCRIBE_CONFIGS, describe_broker("1", names), 1, 4)
     found = {(d.keys[1], d.kafkas, d.ours) for _, d in script.pair.unexplained}
     script.pair.take_differences()

@@ -30,7 +30,13 @@ def draw_setting(sequence):
     return sequence.pick("no.such", *sorted(table.BY_TOPIC_NAME)), sequence.pick(*_ODD_VALUES)
 
 
-def names_in_files(pair, broker):
+def comparable_names(pair):
+    """Those of TLS and SASL need a pair of clusters that use them."""
+    names = table.BY_BROKER_NAME.keys() - _names_in_files(pair, 1)
+    return sorted(name for name in names if not name.startswith(("ssl.", "sasl.")))
+
+
+def _names_in_files(pair, broker):
     """The broker settings that either side was started with, under any of their names."""
     return {
         name
@@ -48,7 +54,7 @@ class Configs(Sequence):
 
     def set_up(self):
         self.topics = [self.create_topic([self.replicas()]).name for _ in range(2)]
-        self.broker_names = sorted(table.BY_BROKER_NAME.keys() - names_in_files(self.pair, 1))
+        self.broker_names = comparable_names(self.pair)
 
     def resources(self):
         def resource():

@@ -104,6 +104,9 @@ class Transactions(Sequence):
     def restart(self):
         name, *former = self.claim()
         timeout = self.mostly(_TIMEOUT_MS, 0, -1, 900_001)
+        state = self.pair.kafka.transaction(name)
+        if state.transaction_state == "Ongoing":  # which Kafka would abort even for a wrong epoch
+            former[1] = state.producer_epoch
         if name != self.unused:
             request = InitProducerIdRequest(name, timeout, *self.pick(former, (-1, -1)))
             self.initialize(request, self.broker())
