@@ -5,6 +5,7 @@ import errno
 import logging
 import os
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import trio
 
@@ -44,6 +45,9 @@ from kafkalite.transactions.coordinator import TransactionCoordinator
 from kafkalite.transactions.markers import Markers
 from kafkalite.transactions.verification import Verifier
 from kafkalite_zk.store import SessionExpired, Store, Unreachable
+
+if TYPE_CHECKING:
+    from kafkalite.security.acl_store import AclStore
 
 logger = logging.getLogger(__name__)
 
@@ -190,7 +194,17 @@ def _assemble(
         producer_ids=producer_ids,
         now_ms=host.now_ms,
         connections=connections,
+        acls=_acl_store(config),
     )
+
+
+def _acl_store(config: BrokerConfig) -> "AclStore | None":
+    if not config.settings[table.AUTHORIZER]:
+        return None
+    from kafkalite.security.acl_store import AclStore
+    from kafkalite.security.authorizer import Authorizer
+
+    return AclStore(Authorizer(config.super_users, config.settings[table.ALLOW_WITHOUT_ACLS]))
 
 
 async def _stop_on_disk_failure(directory: LogDirectory) -> None:
@@ -226,6 +240,8 @@ async def _keep_session(
                 async with host.connect_store() as store:
                     await join_cluster(store, services.directory, host)
                     await services.entities.load(store)
+                    if services.acls:
+                        await services.acls.load(store)
                     if not has_started:
                         await _check_reachability(store, broker, host)
                     await registration.register(store)
@@ -250,6 +266,8 @@ async def _take_part(store: Store, registration: Registration, services: Service
     async with trio.open_nursery() as nursery:
         nursery.start_soon(registration.keep, store)
         nursery.start_soon(services.entities.follow, store)
+        if services.acls:
+            nursery.start_soon(services.acls.follow, store)
         nursery.start_soon(services.election.run, store)
         nursery.start_soon(watch_peers, store, services.cache, services.dialer)
         await store.wait_expired()

@@ -46,6 +46,7 @@ class BrokerConfig:
     protocols: dict[str, str]  # by listener
     gates: "dict[str, Gate]"  # of the listeners that are not PLAINTEXT
     peer_credentials: "Credentials | None"
+    super_users: tuple[str, ...]
 
 
 def read_config(path: str, overrides: Sequence[str] = ()) -> BrokerConfig:
@@ -140,6 +141,7 @@ class _Checker:
             self._zookeeper_access,
             protocols,
             *self._security(protocols, inter_broker, advertised[inter_broker].host),
+            self._super_users(),
         )
 
     def _security(
@@ -155,6 +157,16 @@ class _Checker:
         if inter_broker not in gates:
             return gates, None
         return gates, security.peer_credentials(inter_broker, gates[inter_broker], own_host)
+
+    def _super_users(self) -> tuple[str, ...]:
+        settings = self._settings
+        users = tuple(filter(None, map(str.strip, settings[table.SUPER_USERS].split(";"))))
+        # A certificate's subject has commas too, but no second principal after one.
+        if any(":" not in user or re.search(r",\s*User:", user) for user in users):
+            raise self._error(table.SUPER_USERS, "must look like User:admin;User:broker.")
+        if users and not settings[table.AUTHORIZER]:
+            logger.warning("super.users is set, but with no authorizer everyone may do everything.")
+        return users
 
     def _check_zookeeper(self) -> None:
         if not (text := self._settings[table.ZOOKEEPER_CONNECT]):

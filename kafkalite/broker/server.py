@@ -8,13 +8,15 @@ from kafkalite.broker.api import peer
 from kafkalite.broker.api.context import Context, Disconnect, Services
 from kafkalite.broker.api.registry import HANDLERS
 from kafkalite.broker.connections import Visitor
+from kafkalite.broker.guards.call import Caller
 from kafkalite.net.connection import BadFrame
 from kafkalite.net.network import Listener
 from kafkalite.net.peer import PEER_API_KEY, PeerRequest
 from kafkalite.net.pipeline import PendingReply, Reply
+from kafkalite.protocol.acls import Operation, Resource
 from kafkalite.protocol.api import read_request_header
 from kafkalite.protocol.api_versions import API_VERSIONS
-from kafkalite.protocol.errors import MalformedMessage
+from kafkalite.protocol.errors import ApiError, MalformedMessage
 from kafkalite.protocol.produce import PRODUCE
 
 if TYPE_CHECKING:
@@ -80,6 +82,8 @@ async def _dispatch(frame: bytearray, context: Context, visitor: Visitor) -> Rep
         if context.listener_name != services.dialer.listener_name:
             raise Disconnect("brokers' calls are served only on the inter-broker listener")
         call = PeerRequest.read(frame)
+        if services.acls and (refusal := _unless_a_broker(call, context, visitor)):
+            return refusal
         if call.cluster_id == services.cache.cluster_id:
             services.connections.place_broker(visitor)
         return await peer.handle(context, call)
@@ -99,10 +103,11 @@ async def _dispatch(frame: bytearray, context: Context, visitor: Visitor) -> Rep
     try:
         request, elements = handler.api.decode_and_count(frame, header)
         visitor.account.charge(elements * _ELEMENT_BYTES)
+        handle = handler.guarded if services.acls else handler.handle
         if intercept := services.interceptor:
-            response = await intercept(handler.handle, context, request)
+            response = await intercept(handle, context, request)
         else:
-            response = await handler.handle(context, request)
+            response = await handle(context, request)
     except (Disconnect, MalformedMessage):
         await pipeline.drain()  # or the client would send again what has already been stored
         raise
@@ -110,3 +115,13 @@ async def _dispatch(frame: bytearray, context: Context, visitor: Visitor) -> Rep
     if response is None or isinstance(response, PendingReply):
         return response
     return handler.api.encode_response(response, version, header.correlation_id)
+
+
+def _unless_a_broker(call: PeerRequest, context: Context, visitor: Visitor) -> Reply | None:
+    """Whoever lacks ClusterAction stays a client, within the limits on clients."""
+    code = Caller(context, "a broker's call").denial(Operation.CLUSTER_ACTION, Resource.CLUSTER)
+    if not code:
+        return None
+    if not (visitor.is_placed or context.services.connections.place_client(visitor)):
+        raise Disconnect("there is no room for it")
+    return call.refuse(ApiError(code, "Brokers' calls need ClusterAction on the cluster."))

@@ -27,6 +27,7 @@ T = TypeVar("T")
 
 SETTINGS: list[Setting[Any]] = []
 
+_ACL_AUTHORIZER = "kafka.security.authorizer.AclAuthorizer"
 _NEVER = str(MAX_LONG)
 _MINUTE, _HOUR, _DAY = 60_000, 3_600_000, 86_400_000
 
@@ -77,6 +78,13 @@ ZOOKEEPER_SET_ACL = _broker("zookeeper.set.acl", BOOLEAN, "false",
     "Let only the brokers change znodes. See [Securing ZooKeeper](zookeeper-security.md).")
 _broker("zookeeper.ssl.client.enable", BOOLEAN, "false",
     "Reach ZooKeeper over TLS. That page has the other `zookeeper.ssl.*` settings, and the login.")
+AUTHORIZER = _broker("authorizer.class.name",
+    Kind(TEXT.type, f"{_ACL_AUTHORIZER}, the only one", one_of("", _ACL_AUTHORIZER).parse), "",
+    f"`{_ACL_AUTHORIZER}` denies whatever no [ACL](acls.md) allows.")
+SUPER_USERS = _broker("super.users", TEXT, "",
+    "Principals whom no ACL binds, as in `User:admin;User:broker`.")
+ALLOW_WITHOUT_ACLS = _broker("allow.everyone.if.no.acl.found", BOOLEAN, "false",
+    "Leave open to everyone a resource that no ACL covers.")
 SOCKET_REQUEST_MAX_BYTES = _broker("socket.request.max.bytes", integer(1), 100 * 1024**2,
     "A larger request closes its connection.")
 QUEUED_MAX_REQUEST_BYTES = _broker("queued.max.request.bytes", long(-1), 256 * 1024**2,

@@ -33,7 +33,7 @@ async def inspect(
     if not (znodes_are_kafkas or directory_is_kafkas):
         return Plan(False, None)
     if znodes_are_kafkas:
-        await _check_znodes(store)
+        await _check_znodes(store, settings)
     survey = await zookeeper.survey_cluster(store, settings)
     broker_id = settings[table.BROKER_ID] if directory.broker_id is None else directory.broker_id
     must_wait = zookeeper.risk_of_stale_leader(survey, broker_id, settings)
@@ -50,8 +50,8 @@ async def inspect(
     return Plan(znodes_are_kafkas, inspected, must_wait)
 
 
-async def _check_znodes(store: Store) -> None:
-    problems = [problem async for problem in unsupported.problems_in_zookeeper(store)]
+async def _check_znodes(store: Store, settings: Settings) -> None:
+    problems = [problem async for problem in unsupported.problems_in_zookeeper(store, settings)]
     # Another broker may have been quicker, and then what was read is no longer Kafka's doing.
     if problems and await zookeeper.is_kafkas(store):
         for problem in problems[1:]:  # so that one more run of Kafka can put them all right

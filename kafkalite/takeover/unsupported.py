@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Sequence
 from kafkalite.controller import reads
 from kafkalite.log.state_file import UnusableData
 from kafkalite.metadata import table, znodes
+from kafkalite.metadata.settings import Settings
 from kafkalite.metadata.validation import check_config
 from kafkalite.protocol.errors import ApiError
 from kafkalite.takeover.kafka_files import FUTURE_SUFFIX
@@ -29,7 +30,7 @@ SETTINGS = {
     "controller.quorum.voters": _KRAFT,
     "controller.quorum.bootstrap.servers": _KRAFT,
     "zookeeper.metadata.migration.enable": _KRAFT,
-    "authorizer.class.name": _INSECURE,
+    "authorizer.zookeeper.url": "ACLs are read only from zookeeper.connect. Move them there.",
     "create.topic.policy.class.name": _INSECURE,
     "alter.config.policy.class.name": _INSECURE,
     "zookeeper.set.acl": _INSECURE,
@@ -61,10 +62,13 @@ _REASSIGNMENT = "/admin/reassign_partitions"
 _ACLS = ("/kafka-acl", "/kafka-acl-extended/prefixed")
 
 
-async def problems_in_zookeeper(store: Store) -> AsyncIterator[str]:
+async def problems_in_zookeeper(store: Store, settings: Settings) -> AsyncIterator[str]:
     if await store.get(_MIGRATION):
         yield f"The znode {_MIGRATION} shows a migration to KRaft, {_MIGRATING}"
-    for find in (_acls, _reassignments, _settings, _quotas):
+    if not settings[table.AUTHORIZER]:
+        async for problem in _acls(store):
+            yield problem
+    for find in (_reassignments, _settings, _quotas):
         async for problem in find(store):
             yield problem
 
@@ -74,8 +78,8 @@ async def _acls(store: Store) -> AsyncIterator[str]:
         for kind in await store.children(root):
             if names := await store.children(f"{root}/{kind}"):
                 yield (
-                    f"ZooKeeper holds ACLs, such as {root}/{kind}/{names[0]}, which kafkalite "
-                    "would not enforce. If they are not needed, remove them with kafka-acls.sh."
+                    f"ZooKeeper holds ACLs, such as {root}/{kind}/{names[0]}, which would not "
+                    "be enforced. Set authorizer.class.name, or remove them with kafka-acls.sh."
                 )
 
 

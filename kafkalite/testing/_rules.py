@@ -9,7 +9,7 @@ from typing import Literal, Self
 from kafkalite.broker.api.registry import HANDLERS
 from kafkalite.protocol.errors import ErrorCode
 from kafkalite.testing._faults import FaultBoard, Rule
-from kafkalite.testing._refusals import SHAPES, shape_of
+from kafkalite.testing._refusals import shape_of
 from kafkalite.testing._view import TIMEOUT_S, wait
 
 _ids = itertools.count()
@@ -69,8 +69,6 @@ def make_rule(
     keys = {handler.api.name: key for key, handler in HANDLERS.items()}
     if api not in keys:
         raise ValueError(f"The brokers serve no API named {api!r}.{_hint(api, keys)}")
-    if action == "fail" and api not in SHAPES:
-        raise ValueError(f"{api} requests can be delayed or dropped, but not failed.")
     for name, value in ("topic", topic), ("partition", partition):
         if value is not None and name not in shape_of(keys[api]).selects_by:
             raise ValueError(f"{api} requests cannot be selected by {name}.")

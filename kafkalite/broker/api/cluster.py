@@ -5,6 +5,7 @@ from itertools import groupby
 from kafkalite.broker.api.context import Context
 from kafkalite.broker.api.forwarding import administer
 from kafkalite.metadata.control import ElectLeader
+from kafkalite.protocol.acls import OPERATIONS, Resource, as_bits
 from kafkalite.protocol.describe_cluster import (
     BROKER_ENDPOINTS,
     DescribeClusterBroker,
@@ -19,9 +20,9 @@ from kafkalite.protocol.elect_leaders import (
 )
 from kafkalite.protocol.errors import ErrorCode
 
-# With no authorizer everything is allowed. Each bit is one of Kafka's ACL operations.
-CLUSTER_OPERATIONS = sum(1 << operation for operation in (5, 7, 8, 9, 10, 11, 12))
-TOPIC_OPERATIONS = sum(1 << operation for operation in (3, 4, 5, 6, 7, 8, 10, 11))
+# Everything is allowed, unless a guard says otherwise.
+CLUSTER_OPERATIONS = as_bits(OPERATIONS[Resource.CLUSTER])
+TOPIC_OPERATIONS = as_bits(OPERATIONS[Resource.TOPIC])
 
 _PREFERRED, _UNCLEAN = 0, 1
 _CONTROLLER_ENDPOINTS = 2

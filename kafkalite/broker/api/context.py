@@ -1,12 +1,14 @@
 """What a handler has to work with."""
 
+import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import trio
 
 from kafkalite.broker.connections import Connections
+from kafkalite.broker.log_throttle import LogThrottle
 from kafkalite.broker.producer_ids import ProducerIds
 from kafkalite.controller.election import Election
 from kafkalite.groups.coordinator import GroupCoordinator
@@ -23,6 +25,9 @@ from kafkalite.replication.manager import ReplicaManager
 from kafkalite.transactions.coordinator import TransactionCoordinator
 from kafkalite.transactions.markers import Markers
 from kafkalite.transactions.verification import Verifier
+
+if TYPE_CHECKING:
+    from kafkalite.security.acl_store import AclStore
 
 ANONYMOUS = "User:ANONYMOUS"
 
@@ -57,6 +62,10 @@ class Services:
     large_expansions: trio.Semaphore = field(default_factory=lambda: trio.Semaphore(1))
     # Each request that is passed on to the controller takes one of its connections for brokers.
     forwarding: trio.Semaphore = field(default_factory=lambda: trio.Semaphore(16))
+    acls: "AclStore | None" = None  # with no authorizer, everyone may do everything
+    denials: LogThrottle = field(
+        default_factory=lambda: LogThrottle(logging.getLogger("kafkalite.authorizer"), logging.INFO)
+    )
     interceptor: Interceptor | None = None
     has_joined: bool = False
 

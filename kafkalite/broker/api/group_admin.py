@@ -6,6 +6,7 @@ from kafkalite.broker.api.context import Context
 from kafkalite.groups import cleanup
 from kafkalite.groups.group import Group, State
 from kafkalite.groups.step import Step
+from kafkalite.protocol.acls import OPERATIONS, Resource, as_bits
 from kafkalite.protocol.delete_groups import (
     DeletableGroupResult,
     DeleteGroupsRequest,
@@ -20,8 +21,7 @@ from kafkalite.protocol.describe_groups import (
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.list_groups import ListedGroup, ListGroupsRequest, ListGroupsResponse
 
-# With no authorizer everything is allowed: the ACL operations Read, Delete and Describe.
-_GROUP_OPERATIONS = sum(1 << operation for operation in (3, 6, 8))
+_GROUP_OPERATIONS = as_bits(OPERATIONS[Resource.GROUP])  # unless a guard says otherwise
 _GROUP_TYPE = "classic"
 _MAX_CONCURRENT_DELETIONS = 100
 

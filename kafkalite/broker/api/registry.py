@@ -4,7 +4,9 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
+from kafkalite.broker import guards
 from kafkalite.broker.api import (
+    acls,
     cluster,
     configs,
     fetch,
@@ -23,6 +25,7 @@ from kafkalite.broker.api import (
 )
 from kafkalite.broker.api.context import Context
 from kafkalite.net.pipeline import PendingReply
+from kafkalite.protocol.acls import Operation
 from kafkalite.protocol.add_offsets_to_txn import ADD_OFFSETS_TO_TXN
 from kafkalite.protocol.add_partitions_to_txn import ADD_PARTITIONS_TO_TXN
 from kafkalite.protocol.alter_configs import ALTER_CONFIGS
@@ -33,11 +36,14 @@ from kafkalite.protocol.api_versions import (
     ApiVersionsRequest,
     ApiVersionsResponse,
 )
+from kafkalite.protocol.create_acls import CREATE_ACLS
 from kafkalite.protocol.create_partitions import CREATE_PARTITIONS
 from kafkalite.protocol.create_topics import CREATE_TOPICS
+from kafkalite.protocol.delete_acls import DELETE_ACLS
 from kafkalite.protocol.delete_groups import DELETE_GROUPS
 from kafkalite.protocol.delete_records import DELETE_RECORDS
 from kafkalite.protocol.delete_topics import DELETE_TOPICS
+from kafkalite.protocol.describe_acls import DESCRIBE_ACLS
 from kafkalite.protocol.describe_cluster import DESCRIBE_CLUSTER
 from kafkalite.protocol.describe_configs import DESCRIBE_CONFIGS
 from kafkalite.protocol.describe_groups import DESCRIBE_GROUPS
@@ -76,11 +82,16 @@ Response = TypeVar("Response")
 class Handler(Generic[Request, Response]):
     api: Api[Request, Response]
     handle: Callable[[Context, Request], Awaitable[Response | PendingReply | None]]
+    guard: guards.Guard = guards.on_cluster(Operation.CLUSTER_ACTION)
 
     @property
     def versions(self) -> range:
         """Always from 0: librdkafka turns features off when it misses their oldest version."""
         return self.api.versions
+
+    def guarded(self, context: Context, request: Request) -> Awaitable[Any]:
+        """What stands in for `handle` when there is an authorizer."""
+        return self.guard(guards.Call(self.api, self.handle, context), request)
 
 
 async def _api_versions(context: Context, request: ApiVersionsRequest) -> ApiVersionsResponse:
@@ -88,45 +99,88 @@ async def _api_versions(context: Context, request: ApiVersionsRequest) -> ApiVer
 
 
 _ALL: list[Handler[Any, Any]] = [
-    Handler(API_VERSIONS, _api_versions),
-    Handler(METADATA, metadata.metadata),
-    Handler(PRODUCE, produce.produce),
-    Handler(FETCH, fetch.fetch),
-    Handler(LIST_OFFSETS, offsets.list_offsets),
-    Handler(OFFSET_FOR_LEADER_EPOCH, offsets.offset_for_leader_epoch),
-    Handler(DELETE_RECORDS, offsets.delete_records),
-    Handler(CREATE_TOPICS, topics.create_topics),
-    Handler(DELETE_TOPICS, topics.delete_topics),
-    Handler(CREATE_PARTITIONS, topics.create_partitions),
-    Handler(DESCRIBE_CLUSTER, cluster.describe_cluster),
-    Handler(ELECT_LEADERS, cluster.elect_leaders),
-    Handler(FIND_COORDINATOR, find_coordinator.find_coordinator),
-    Handler(JOIN_GROUP, group_membership.join_group),
-    Handler(SYNC_GROUP, group_membership.sync_group),
-    Handler(HEARTBEAT, group_membership.heartbeat),
-    Handler(LEAVE_GROUP, group_membership.leave_group),
-    Handler(OFFSET_COMMIT, group_offsets.offset_commit),
-    Handler(OFFSET_FETCH, group_offsets.offset_fetch),
-    Handler(OFFSET_DELETE, group_offsets.offset_delete),
-    Handler(LIST_GROUPS, group_admin.list_groups),
-    Handler(DESCRIBE_GROUPS, group_admin.describe_groups),
-    Handler(DELETE_GROUPS, group_admin.delete_groups),
-    Handler(INIT_PRODUCER_ID, transactions.init_producer_id),
-    Handler(ADD_PARTITIONS_TO_TXN, transactions.add_partitions_to_txn),
-    Handler(ADD_OFFSETS_TO_TXN, transactions.add_offsets_to_txn),
-    Handler(TXN_OFFSET_COMMIT, group_offsets.txn_offset_commit),
-    Handler(END_TXN, transactions.end_txn),
-    Handler(WRITE_TXN_MARKERS, transaction_admin.write_txn_markers),
-    Handler(LIST_TRANSACTIONS, transaction_admin.list_transactions),
-    Handler(DESCRIBE_TRANSACTIONS, transaction_admin.describe_transactions),
-    Handler(DESCRIBE_PRODUCERS, transaction_admin.describe_producers),
-    Handler(DESCRIBE_CONFIGS, configs.describe_configs),
-    Handler(ALTER_CONFIGS, configs.alter_configs),
-    Handler(INCREMENTAL_ALTER_CONFIGS, configs.incremental_alter_configs),
-    Handler(SASL_HANDSHAKE, users.sasl_handshake),
-    Handler(SASL_AUTHENTICATE, users.sasl_authenticate),
-    Handler(DESCRIBE_USER_SCRAM_CREDENTIALS, users.describe_user_scram_credentials),
-    Handler(ALTER_USER_SCRAM_CREDENTIALS, users.alter_user_scram_credentials),
+    Handler(API_VERSIONS, _api_versions, guards.anyone),
+    Handler(METADATA, metadata.metadata, guards.metadata.metadata),
+    Handler(PRODUCE, produce.produce, guards.records.produce),
+    Handler(FETCH, fetch.fetch, guards.records.fetch),
+    Handler(LIST_OFFSETS, offsets.list_offsets, guards.on_topics(Operation.DESCRIBE)),
+    Handler(
+        OFFSET_FOR_LEADER_EPOCH,
+        offsets.offset_for_leader_epoch,
+        guards.records.offset_for_leader_epoch,
+    ),
+    Handler(DELETE_RECORDS, offsets.delete_records, guards.on_topics(Operation.DELETE)),
+    Handler(CREATE_TOPICS, topics.create_topics, guards.topics.create_topics),
+    Handler(DELETE_TOPICS, topics.delete_topics, guards.topics.delete_topics),
+    Handler(CREATE_PARTITIONS, topics.create_partitions, guards.topics.create_partitions),
+    Handler(DESCRIBE_CLUSTER, cluster.describe_cluster, guards.metadata.describe_cluster),
+    Handler(ELECT_LEADERS, cluster.elect_leaders, guards.on_cluster(Operation.ALTER)),
+    Handler(FIND_COORDINATOR, find_coordinator.find_coordinator, guards.groups.find_coordinator),
+    Handler(JOIN_GROUP, group_membership.join_group, guards.on_group(Operation.READ)),
+    Handler(SYNC_GROUP, group_membership.sync_group, guards.on_group(Operation.READ)),
+    Handler(HEARTBEAT, group_membership.heartbeat, guards.on_group(Operation.READ)),
+    Handler(LEAVE_GROUP, group_membership.leave_group, guards.on_group(Operation.READ)),
+    Handler(OFFSET_COMMIT, group_offsets.offset_commit, guards.groups.offset_commit),
+    Handler(OFFSET_FETCH, group_offsets.offset_fetch, guards.groups.offset_fetch),
+    Handler(OFFSET_DELETE, group_offsets.offset_delete, guards.groups.offset_delete),
+    Handler(LIST_GROUPS, group_admin.list_groups, guards.groups.list_groups),
+    Handler(DESCRIBE_GROUPS, group_admin.describe_groups, guards.groups.describe_groups),
+    Handler(DELETE_GROUPS, group_admin.delete_groups, guards.groups.delete_groups),
+    Handler(INIT_PRODUCER_ID, transactions.init_producer_id, guards.transactions.init_producer_id),
+    Handler(
+        ADD_PARTITIONS_TO_TXN,
+        transactions.add_partitions_to_txn,
+        guards.transactions.add_partitions_to_txn,
+    ),
+    Handler(
+        ADD_OFFSETS_TO_TXN, transactions.add_offsets_to_txn, guards.transactions.add_offsets_to_txn
+    ),
+    Handler(
+        TXN_OFFSET_COMMIT, group_offsets.txn_offset_commit, guards.transactions.txn_offset_commit
+    ),
+    Handler(END_TXN, transactions.end_txn, guards.transactions.end_txn),
+    Handler(
+        WRITE_TXN_MARKERS,
+        transaction_admin.write_txn_markers,
+        guards.transactions.write_txn_markers,
+    ),
+    Handler(
+        LIST_TRANSACTIONS,
+        transaction_admin.list_transactions,
+        guards.transactions.list_transactions,
+    ),
+    Handler(
+        DESCRIBE_TRANSACTIONS,
+        transaction_admin.describe_transactions,
+        guards.transactions.describe_transactions,
+    ),
+    Handler(
+        DESCRIBE_PRODUCERS, transaction_admin.describe_producers, guards.on_topics(Operation.READ)
+    ),
+    Handler(
+        DESCRIBE_CONFIGS, configs.describe_configs, guards.on_configs(Operation.DESCRIBE_CONFIGS)
+    ),
+    Handler(ALTER_CONFIGS, configs.alter_configs, guards.on_configs(Operation.ALTER_CONFIGS)),
+    Handler(
+        INCREMENTAL_ALTER_CONFIGS,
+        configs.incremental_alter_configs,
+        guards.on_configs(Operation.ALTER_CONFIGS),
+    ),
+    Handler(SASL_HANDSHAKE, users.sasl_handshake, guards.anyone),
+    Handler(SASL_AUTHENTICATE, users.sasl_authenticate, guards.anyone),
+    Handler(
+        DESCRIBE_USER_SCRAM_CREDENTIALS,
+        users.describe_user_scram_credentials,
+        guards.on_cluster(Operation.DESCRIBE),
+    ),
+    Handler(
+        ALTER_USER_SCRAM_CREDENTIALS,
+        users.alter_user_scram_credentials,
+        guards.on_cluster(Operation.ALTER),
+    ),
+    Handler(DESCRIBE_ACLS, acls.describe_acls, guards.on_cluster(Operation.DESCRIBE)),
+    Handler(CREATE_ACLS, acls.create_acls, guards.on_cluster(Operation.ALTER)),
+    Handler(DELETE_ACLS, acls.delete_acls, guards.on_cluster(Operation.ALTER)),
 ]
 
 HANDLERS = {handler.api.key: handler for handler in sorted(_ALL, key=lambda h: h.api.key)}

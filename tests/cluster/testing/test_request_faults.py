@@ -5,10 +5,8 @@ import time
 import confluent_kafka
 import pytest
 
-from kafkalite.broker.api.registry import HANDLERS
 from kafkalite.client import BrokerError, TopicPartition
 from kafkalite.client.blocking import Admin, Consumer, Producer
-from kafkalite.testing._refusals import SHAPES
 
 DENIED = "TOPIC_AUTHORIZATION_FAILED"
 
@@ -124,7 +122,6 @@ CALLS = {
 
 
 def test_every_api_carries_the_error_and_changes_nothing(cluster, topic):
-    assert SHAPES.keys() == {handler.api.name for handler in HANDLERS.values()}
     with Admin(cluster.bootstrap_servers) as admin:
         for api, call in CALLS.items():
             with cluster.fail_requests(api, DENIED, times=None), pytest.raises(BrokerError) as info:

@@ -64,7 +64,10 @@ def test_ways_to_give_an_id(read, text, broker_id):
             "listeners names a port twice",
         ),
         ("process.roles=broker", "not KRaft"),
-        ("authorizer.class.name=kafka.security.authorizer.AclAuthorizer", "protection"),
+        ("authorizer.class.name=kafka.security.auth.SimpleAclAuthorizer", "the only one"),
+        ("super.users=User:a,User:b", "User:admin;User:broker"),
+        ("super.users=admin", "User:admin;User:broker"),
+        ("authorizer.zookeeper.url=other:2181", "only from zookeeper.connect"),
     ],
 )
 def test_a_bad_value_names_its_line_and_what_is_allowed(read, text, expected):

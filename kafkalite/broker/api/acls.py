@@ -1,0 +1,113 @@
+"""DescribeAcls, CreateAcls and DeleteAcls. Any broker carries these out, without the controller."""
+
+from collections import defaultdict
+from functools import partial
+from typing import TYPE_CHECKING
+
+from kafkalite.broker.api.context import Context
+from kafkalite.protocol.create_acls import AclCreationResult, CreateAclsRequest, CreateAclsResponse
+from kafkalite.protocol.delete_acls import (
+    DeleteAclsFilterResult,
+    DeleteAclsMatchingAcl,
+    DeleteAclsRequest,
+    DeleteAclsResponse,
+)
+from kafkalite.protocol.describe_acls import (
+    AclDescription,
+    DescribeAclsRequest,
+    DescribeAclsResource,
+    DescribeAclsResponse,
+)
+from kafkalite.protocol.errors import ApiError, ErrorCode
+from kafkalite.security.acl_znodes import Edit, check_name
+from kafkalite.security.acls import Entries, Entry, Filter, Pattern, read_creation
+
+if TYPE_CHECKING:
+    from kafkalite.security.acl_store import AclStore
+
+
+def _store(context: Context) -> "AclStore":
+    if context.services.acls is None:
+        message = "The broker has no authorizer. Set authorizer.class.name on every broker."
+        raise ApiError(ErrorCode.SECURITY_DISABLED, message)
+    return context.services.acls
+
+
+async def describe_acls(context: Context, request: DescribeAclsRequest) -> DescribeAclsResponse:
+    try:
+        acls, wanted = _store(context).authorizer.acls, Filter.read(request)
+    except ApiError as error:
+        return DescribeAclsResponse(0, error.code, error.message)
+    response = DescribeAclsResponse()
+    for pattern in sorted(filter(wanted.matches_pattern, acls)):
+        if found := [AclDescription(*e) for e in sorted(acls[pattern]) if wanted.matches_entry(e)]:
+            response.resources.append(DescribeAclsResource(*pattern, found))
+    return response
+
+
+async def create_acls(context: Context, request: CreateAclsRequest) -> CreateAclsResponse:
+    results = [AclCreationResult() for _ in request.creations]
+    added: defaultdict[Pattern, set[Entry]] = defaultdict(set)
+    pending = []
+    for creation, result in zip(request.creations, results, strict=True):
+        try:
+            _store(context)
+            pattern, entry = read_creation(creation)
+            check_name(pattern)
+            added[pattern].add(entry)
+            pending.append((pattern, result))
+        except ApiError as error:
+            result.error_code, result.error_message = error.code, error.message
+    edits: dict[Pattern, Edit] = {p: frozenset(entries).union for p, entries in added.items()}
+    failures = await _store(context).edit(edits) if edits else {}
+    for pattern, result in pending:
+        if failure := failures.get(pattern):
+            result.error_code, result.error_message = failure.code, failure.message
+    return CreateAclsResponse(results=results)
+
+
+async def delete_acls(context: Context, request: DeleteAclsRequest) -> DeleteAclsResponse:
+    results = [DeleteAclsFilterResult() for _ in request.filters]
+    filters = []
+    try:
+        store = _store(context)
+        await store.refresh()
+    except ApiError as error:
+        refusal = DeleteAclsFilterResult(error.code, error.message)
+        return DeleteAclsResponse(filter_results=[refusal] * len(results))
+    for wanted, result in zip(request.filters, results, strict=True):
+        try:
+            filters.append((Filter.read(wanted), result))
+        except ApiError as error:
+            result.error_code, result.error_message = error.code, error.message
+    await _delete(context, store, filters)
+    return DeleteAclsResponse(filter_results=results)
+
+
+async def _delete(
+    context: Context, store: "AclStore", filters: list[tuple[Filter, DeleteAclsFilterResult]]
+) -> None:
+    """Each ACL is reported under the first filter that matches it."""
+    removed: dict[tuple[Pattern, Entry], DeleteAclsFilterResult] = {}
+
+    def without_matches(pattern: Pattern, entries: Entries) -> Entries:
+        for wanted, result in filters:
+            if wanted.matches_pattern(pattern):
+                matches = set(filter(wanted.matches_entry, entries))
+                removed.update({(pattern, entry): result for entry in sorted(matches)})
+                entries -= matches
+        return entries
+
+    edits: dict[Pattern, Edit] = {}
+    for pattern in list(store.authorizer.acls):
+        await context.pacer.share()
+        if any(wanted.matches_pattern(pattern) for wanted, _ in filters):
+            edits[pattern] = partial(without_matches, pattern)
+    failures = await store.edit(edits)
+    for (pattern, entry), result in removed.items():
+        if pattern not in failures:
+            result.matching_acls.append(DeleteAclsMatchingAcl(0, None, *pattern, *entry))
+    for pattern, failure in failures.items():
+        for wanted, result in filters:
+            if wanted.matches_pattern(pattern):
+                result.error_code, result.error_message = failure.code, failure.message

@@ -1,0 +1,131 @@
+"""Keeps one broker's authorizer in step with ZooKeeper. Without a session it stays as it was."""
+
+import contextlib
+import logging
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+import trio
+
+from kafkalite.metadata.znodes import MalformedZnode
+from kafkalite.net.wakeup import Wakeup
+from kafkalite.protocol.errors import ApiError, ErrorCode
+from kafkalite.security import acl_znodes
+from kafkalite.security.acl_znodes import PARENTS, Edit
+from kafkalite.security.acls import Entries, Pattern
+from kafkalite.security.authorizer import Authorizer
+from kafkalite_zk.store import Node, SessionExpired, Store
+
+logger = logging.getLogger(__name__)
+
+_TIMEOUT = 20.0
+_MAX_ROUNDS = 10
+
+
+class _Watch(NamedTuple):
+    owner: "AclStore"
+    subject: Pattern | str  # or the path of one of the `PARENTS`
+
+    def __call__(self) -> None:
+        self.owner.note_changes([self.subject])
+
+
+class AclStore:
+    def __init__(self, authorizer: Authorizer) -> None:
+        self.authorizer = authorizer
+        self._store: Store | None = None
+        self._watched: set[Pattern] = set()
+        self._stale: dict[Pattern | str, None] = {}
+        self._changed = Wakeup()
+        self._next_update = trio.Event()  # set once all that is stale now has been applied
+
+    async def load(self, store: Store) -> None:
+        """At the start of each session, before `follow`."""
+        # All are made now, or a stranger could make one first and so own it.
+        paths = acl_znodes.PERSISTENT_PATHS
+        for path, node in zip(paths, await store.get_many(paths), strict=True):
+            if node is None:
+                await store.ensure(path)
+        self._store, self._watched = store, set(self.authorizer.acls)
+        self._stale = dict.fromkeys([*PARENTS, *self._watched])
+        await self._catch_up(store)
+
+    async def follow(self, store: Store) -> None:
+        while True:
+            await self._changed.wait()
+            await self._catch_up(store)
+
+    def note_changes(self, subjects: Iterable[Pattern | str]) -> None:
+        self._stale.update(dict.fromkeys(subjects))
+        self._changed.set()
+
+    async def refresh(self) -> None:
+        """Learn of patterns that were just added through other brokers. Raises `ApiError`."""
+        with trio.move_on_after(_TIMEOUT):
+            return await self._apply(PARENTS)
+        raise _no_answer()
+
+    async def edit(self, edits: Mapping[Pattern, Edit]) -> dict[Pattern, ApiError]:
+        """Returns the failures. The rest is in force here on return, and elsewhere soon."""
+        failures = dict.fromkeys(edits, _no_answer())
+        assert self._store, "no request is served before the first load"
+        with trio.move_on_after(_TIMEOUT), contextlib.suppress(SessionExpired):
+            done = []
+            for pattern, edit in edits.items():
+                try:
+                    await acl_znodes.edit_acls(self._store, pattern, edit)
+                    done.append(pattern)
+                    del failures[pattern]
+                except ApiError as error:
+                    failures[pattern] = error
+            await self._apply(done)
+            await acl_znodes.drop_old_notices(self._store)
+        return failures
+
+    async def _apply(self, subjects: Iterable[Pattern | str]) -> None:
+        self.note_changes(subjects)
+        await self._next_update.wait()
+
+    async def _catch_up(self, store: Store) -> None:
+        """Apply in one step, once nothing is stale: never an allowance without an earlier denial.
+
+        But a stream of changes must not hold a denial back for ever.
+        """
+        applied, self._next_update = self._next_update, trio.Event()
+        changes: dict[Pattern, Entries] = {}
+        for _ in range(_MAX_ROUNDS):
+            stale, self._stale = self._stale, {}
+            patterns = [each for each in stale if isinstance(each, Pattern)]
+            self._watched.update(patterns)
+            for parent in stale:
+                if isinstance(parent, str):
+                    patterns += await self._list_new(store, parent)
+            changes |= await self._read(store, patterns)
+            if not self._stale:
+                break
+        self.authorizer.update(changes)
+        applied.set()
+
+    async def _list_new(self, store: Store, parent: str) -> list[Pattern]:
+        resource, type_ = PARENTS[parent]
+        names = await store.children(parent, _Watch(self, parent))
+        new = [p for name in names if (p := Pattern(resource, name, type_)) not in self._watched]
+        self._watched.update(new)
+        return new
+
+    async def _read(self, store: Store, patterns: list[Pattern]) -> dict[Pattern, Entries]:
+        by_path = {acl_znodes.path_of(pattern): pattern for pattern in patterns}
+        nodes = await store.get_many(list(by_path), lambda path: _Watch(self, by_path[path]))
+        return {p: _in_force(p, node) for p, node in zip(by_path.values(), nodes, strict=True)}
+
+
+def _in_force(pattern: Pattern, node: Node | None) -> Entries:
+    try:
+        return acl_znodes.entries_in(pattern, node)
+    except MalformedZnode as error:
+        logger.error("Denying all but super users what one znode covers: %r", str(error))
+        return acl_znodes.LOCKED
+
+
+def _no_answer() -> ApiError:
+    return ApiError(ErrorCode.REQUEST_TIMED_OUT, "ZooKeeper did not answer.")
