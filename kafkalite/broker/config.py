@@ -84,7 +84,8 @@ class _Checker:
         except zookeeper_access.BadSetting as error:
             raise ConfigError(f"{places.get(error.name, source)}: {error}") from None
         for name, text in values.items():
-            if not zookeeper_access.is_access_setting(name):
+            is_blank = name in table.BY_BROKER_NAME and not text  # which `make_access` passes over
+            if is_blank or not zookeeper_access.is_access_setting(name):
                 self._check_value(name, text)
 
     def _check_value(self, name: str, text: str) -> None:

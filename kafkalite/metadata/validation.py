@@ -69,7 +69,9 @@ def edit_config(entity_type: str, config: Config, edits: Iterable[ConfigEdit]) -
             edited.pop(edit.name, None)
             continue
         if edit.value is None:
-            raise ApiError(ErrorCode.INVALID_REQUEST, f"Null value not supported for: {edit.name}")
+            raise ApiError(
+                ErrorCode.INVALID_REQUEST, f"Null value not supported for: {edit.name[:100]}"
+            )
         setting = dynamic_setting(entity_type, edit.name)
         if edit.operation == SET:
             edited[edit.name] = edit.value
