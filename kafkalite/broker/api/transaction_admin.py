@@ -109,6 +109,10 @@ async def write_txn_markers(
         delivery = Delivery(marker, [(key, -1) for key in allowed])
         (codes,) = await context.services.markers.write([delivery])
         outcomes = dict(zip(allowed, codes, strict=True))
+        for key, code in outcomes.items():  # Kafka goes by the logs that it has
+            is_elsewhere = key not in context.services.replicas.partitions
+            if is_elsewhere and code == ErrorCode.NOT_LEADER_OR_FOLLOWER:
+                outcomes[key] = ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
         result = writing.WritableTxnMarkerResult(marker.producer_id)
         for name, indexes in by_topic(keys).items():
             partitions = [

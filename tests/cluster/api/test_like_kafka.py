@@ -3,6 +3,7 @@
 import pytest
 
 from kafkalite.protocol import create_topics as creation
+from kafkalite.protocol import write_txn_markers as marking
 from kafkalite.protocol.api_versions import API_VERSIONS, ApiVersionsRequest
 from kafkalite.protocol.common import OPERATIONS_OMITTED
 from kafkalite.protocol.compression import Compression
@@ -123,3 +124,11 @@ def test_old_producers_are_judged_by_their_own_codec_and_old_consumers_by_the_to
 def test_a_new_epoch_keeps_the_start_of_the_last_transaction():
     last = transaction.Transaction(Producer(1, 0), 1000, 9, State.COMPLETE_COMMIT, started_ms=5)
     assert transaction.init(last, None, 1000, None, 20).started_ms == 5
+
+
+def test_a_broker_without_a_replica_knows_no_partition_to_mark(shared_cluster, wire, topic):
+    create_topic(shared_cluster, topic, [[2]])
+    marker = marking.WritableTxnMarker(topics=[marking.WritableTxnMarkerTopic(topic, [0])])
+    reply = wire.call(marking.WRITE_TXN_MARKERS, marking.WriteTxnMarkersRequest([marker]))
+    [result] = reply.markers[0].topics[0].partitions
+    assert result.error_code == ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
