@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 _EXPORTS = {
     "admin.admin": ["Admin"],
     "admin.results": [
+        "Acl",
         "BrokerInfo",
         "ClusterInfo",
         "ConfigInfo",
@@ -39,6 +40,7 @@ _EXPORTS = {
 
 if TYPE_CHECKING:
     from kafkalite.client.admin.admin import Admin as Admin
+    from kafkalite.client.admin.results import Acl as Acl
     from kafkalite.client.admin.results import BrokerInfo as BrokerInfo
     from kafkalite.client.admin.results import ClusterInfo as ClusterInfo
     from kafkalite.client.admin.results import ConfigInfo as ConfigInfo

@@ -127,6 +127,9 @@ class Admin(_Blocking):
     describe_transaction = _blocking(admin.Admin.describe_transaction)
     describe_producers = _blocking(admin.Admin.describe_producers)
     abort_transaction = _blocking(admin.Admin.abort_transaction)
+    create_acls = _blocking(admin.Admin.create_acls)
+    describe_acls = _blocking(admin.Admin.describe_acls)
+    delete_acls = _blocking(admin.Admin.delete_acls)
 
 
 class Delivery:

@@ -31,6 +31,7 @@ from kafkalite.protocol.errors import ApiError, ErrorCode
 Entry = DescribeConfigsResourceResult
 
 _MAX_DESCRIBED = 10_000  # a resource takes a few bytes to ask for, and kilobytes to describe
+_THE_AUTHORIZERS = (table.SUPER_USERS, table.ALLOW_WITHOUT_ACLS)  # Kafka does not tell these
 _UNSET_BY_DEFAULT = (
     table.BROKER_RACK,
     table.ADVERTISED_LISTENERS,
@@ -78,7 +79,11 @@ def _describe(context: Context, resource: DescribeConfigsResource) -> list[Entry
             _entry(table.BY_BROKER_NAME[key], key, text, [Origin(source, key, text)])
             for key, text in cache.broker_configs.get(ALL_BROKERS, {}).items()
         ]
-    return [_broker_entry(cache.settings, *item) for item in sorted(table.BY_BROKER_NAME.items())]
+    return [
+        _broker_entry(cache.settings, name, setting)
+        for name, setting in sorted(table.BY_BROKER_NAME.items())
+        if setting not in _THE_AUTHORIZERS
+    ]
 
 
 def describe_topic(settings: Settings) -> list[Entry]:

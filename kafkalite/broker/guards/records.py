@@ -13,9 +13,12 @@ from kafkalite.protocol.produce import ProduceRequest
 
 async def produce(call: Call, request: ProduceRequest) -> Any:
     # The handler refuses a transactional batch that comes with no id.
-    if (id_ := request.transactional_id) is not None and _is_transactional(request):
-        if denial := call.denial(Operation.WRITE, Resource.TRANSACTIONAL_ID, id_):
-            return await call.refuse(request, denial)
+    if (
+        (id_ := request.transactional_id) is not None
+        and _is_transactional(request)
+        and (denial := call.denial(Operation.WRITE, Resource.TRANSACTIONAL_ID, id_))
+    ):
+        return await call.refuse(request, denial)
     return await call.per_topic(request, Operation.WRITE)
 
 

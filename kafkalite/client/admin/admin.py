@@ -11,6 +11,7 @@ import trio
 
 from kafkalite.client._environment import Environment
 from kafkalite.client.admin.results import (
+    Acl,
     BrokerInfo,
     ClusterInfo,
     ConfigInfo,
@@ -292,6 +293,53 @@ class Admin(Client):
         await self._cluster.retry(
             lambda: abort(self._cluster, partition, producer, coordinator_epoch)
         )
+
+    async def create_acls(self, acls: Acl | Iterable[Acl]) -> None:
+        """One that is already there counts as added. If one is refused, others may still be added."""
+        from kafkalite.client.admin.acls import create
+
+        self._require_open()
+        await create(self._cluster, acls)
+
+    async def describe_acls(
+        self,
+        resource_type: str | None = None,
+        name: str | None = None,
+        *,
+        principal: str | None = None,
+        operation: str | None = None,
+        permission: str | None = None,
+        host: str | None = None,
+        pattern_type: str | None = None,
+    ) -> list[Acl]:
+        """Those with the fields given. `pattern_type="match"` finds all that bear on the name."""
+        from kafkalite.client.admin.acls import describe, filter_fields
+
+        self._require_open()
+        fields = filter_fields(
+            resource_type, name, pattern_type, principal, host, operation, permission
+        )
+        return await describe(self._cluster, fields)
+
+    async def delete_acls(
+        self,
+        resource_type: str,
+        name: str | None = None,
+        *,
+        principal: str | None = None,
+        operation: str | None = None,
+        permission: str | None = None,
+        host: str | None = None,
+        pattern_type: str | None = None,
+    ) -> list[Acl]:
+        """Remove what `describe_acls` would find, and return it. The type can be "any"."""
+        from kafkalite.client.admin.acls import delete, filter_fields
+
+        self._require_open()
+        fields = filter_fields(
+            resource_type, name, pattern_type, principal, host, operation, permission
+        )
+        return await delete(self._cluster, fields)
 
     async def _metadata(self, topics: list[str] | None) -> MetadataResponse:
         self._require_open()

@@ -96,3 +96,15 @@ class ProducerInfo(NamedTuple):
     last_sequence: int
     last_timestamp: int
     open_from: int | None
+
+
+class Acl(NamedTuple):
+    """Who may, or may not, do what. Kinds are Kafka's names in lower case: "transactional_id"."""
+
+    resource_type: str
+    name: str  # "*" is every name, and the cluster's is "kafka-cluster"
+    principal: str
+    operation: str
+    permission: str = "allow"
+    host: str = "*"
+    pattern_type: str = "literal"

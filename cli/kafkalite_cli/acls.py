@@ -1,0 +1,155 @@
+"""kl-acls, the counterpart of kafka-acls.sh."""
+
+import json
+import sys
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from kafkalite_cli.command import command
+from kafkalite_cli.shared import connecting, flags
+from kafkalite_cli.shared.flags import F
+
+if TYPE_CHECKING:
+    from kafkalite.client import Acl, Admin
+    from kafkalite_cli.shared.acl_flags import Entry, Pattern
+
+_CHANGING = (
+    *("--allow-principal", "--allow-host", "--deny-principal", "--deny-host", "--operation"),
+    *("--producer", "--consumer", "--idempotent", "--force"),
+)
+_ACTIONS = {"--add": _CHANGING, "--remove": _CHANGING, "--list": ("--principal", "--json")}
+
+
+def _many(*names: str, metavar: str, help: str, **settings: Any) -> Callable[[F], F]:
+    return click.option(*names, multiple=True, metavar=metavar, help=help, **settings)
+
+
+@command(
+    example="""
+    kl-acls --add --allow-principal User:alice --producer --topic orders
+    kl-acls --add --allow-principal User:bob --consumer --topic orders --group billing
+    kl-acls --list --topic orders --resource-pattern-type match
+    """
+)
+@connecting.bootstrap_option()
+@flags.switch("--add", "Add ACLs.")
+@flags.switch("--remove", "Remove these ACLs, or with no principal, all of the resource's.")
+@flags.switch("--list", "List the ACLs of the resources named, or all.")
+@_many("--topic", metavar="NAME", help="A topic. '*' is all of them.")
+@_many("--group", metavar="NAME", help="A consumer group.")
+@_many("--transactional-id", metavar="ID", help="A transactional id.")
+@flags.switch("--cluster", "The cluster itself.")
+@_many("--delegation-token", metavar="ID", help="Such ACLs are kept, and guard nothing here.")
+@_many("--user-principal", "user", metavar="NAME", help="Likewise.")
+@click.option(
+    "--resource-pattern-type",
+    type=click.Choice(["literal", "prefixed", "any", "match"], case_sensitive=False),
+    default="literal",
+    help="prefixed covers every name that starts so. For --list and --remove, any is both kinds, "
+    "and match is every ACL that bears on the name.",
+)
+@_many("--allow-principal", metavar="User:NAME", help="Whom to allow. 'User:*' is everyone.")
+@_many("--allow-host", metavar="IP", help="From where. Default: anywhere.")
+@_many("--deny-principal", metavar="User:NAME", help="Whom to deny, whatever else allows them.")
+@_many("--deny-host", metavar="IP", help="From where. Default: anywhere.")
+@_many(
+    "--operation",
+    metavar="NAME",
+    default=["All"],
+    help="Read, Write, Create, Delete, Alter, Describe, ClusterAction, DescribeConfigs, "
+    "AlterConfigs, IdempotentWrite, or the default, All.",
+)
+@flags.switch("--producer", "Write, Describe and Create on --topic; the first two on an id.")
+@flags.switch("--idempotent", "With --producer, IdempotentWrite on the cluster too.")
+@flags.switch("--consumer", "Read and Describe on --topic, and Read on --group.")
+@_many("--principal", metavar="User:NAME", help="List only this principal's.")
+@flags.switch("--force", "Remove without asking.")
+@flags.json_option
+@connecting.config_option("--command-config")
+@flags.refused(
+    "--authorizer",
+    "--authorizer-properties",
+    "--zk-tls-config-file",
+    because="use --bootstrap-server, and for the first ACLs, log in as one of super.users.",
+)
+def main(bootstrap: str | None, config_file: Path | None, as_json: bool, **options: Any) -> None:
+    """Say who may do what. Each resource, principal, host and operation can be repeated."""
+    from kafkalite_cli.shared import acl_flags
+
+    run = partial(connecting.with_admin, bootstrap, config_file)
+    action = flags.choose(_ACTIONS)
+    if action == "--list":
+        principals = acl_flags.principals(options["principal"])
+        found = run(partial(_find, acl_flags.patterns(options)))
+        _print(found, principals, as_json)
+        return
+    changes = acl_flags.changes(options)
+    if action == "--remove":
+        confirmed = {p: entries for p, entries in changes.items() if _is_confirmed(p, entries)}
+        run(partial(_remove, confirmed))
+    elif options["resource_pattern_type"] not in ("literal", "prefixed"):
+        raise click.UsageError("With --add, --resource-pattern-type is literal or prefixed.")
+    elif not all(changes.values()):
+        raise click.UsageError("--add needs --allow-principal or --deny-principal.")
+    else:
+        run(partial(_add, changes))
+
+
+def _listing(entries: Iterable["Entry"]) -> str:
+    lines = "\n".join(f"\t{entry}" for entry in entries)
+    return f"\n {lines} \n"
+
+
+async def _add(changes: dict["Pattern", list["Entry"]], admin: "Admin") -> None:
+    from kafkalite.client import Acl
+
+    for pattern, entries in changes.items():
+        click.echo(f"Adding ACLs for resource {pattern}: {_listing(entries)}")
+        await admin.create_acls(Acl(**pattern._asdict(), **entry._asdict()) for entry in entries)
+
+
+def _is_confirmed(pattern: "Pattern", entries: list["Entry"]) -> bool:
+    if flags.given("--force"):
+        return True
+    what = f"remove ACLs: {_listing(entries)} from" if entries else "delete all ACLs for"
+    click.echo(f"Are you sure you want to {what} resource filter {pattern}? (y/n)")
+    if not (answer := sys.stdin.readline()):
+        raise click.ClickException("Nobody answered, so nothing was removed. Add --force.")
+    return answer.strip().lower() == "y"
+
+
+async def _remove(changes: dict["Pattern", list["Entry"]], admin: "Admin") -> None:
+    for pattern, entries in changes.items():
+        for narrower in [entry._asdict() for entry in entries] or [{}]:
+            await admin.delete_acls(**pattern._asdict(), **narrower)
+
+
+async def _find(patterns: list["Pattern"], admin: "Admin") -> list["Acl"]:
+    found: set[Acl] = set()
+    for wanted in [pattern._asdict() for pattern in patterns] or [{}]:
+        found.update(await admin.describe_acls(**wanted))
+    return sorted(found)
+
+
+def _print(acls: list["Acl"], principals: list[str], as_json: bool) -> None:
+    from kafkalite_cli.shared.acl_flags import Entry, Pattern
+
+    if as_json:
+        wanted = [acl._asdict() for acl in acls if not principals or acl.principal in principals]
+        click.echo(json.dumps(wanted, indent=2))
+        return
+    for principal in principals or [""]:
+        if principal:
+            click.echo(f"ACLs for principal `{principal}`")
+        by_pattern: dict[Pattern, list[Entry]] = {}
+        for acl in acls:
+            if principal in ("", acl.principal):
+                entry = Entry(acl.principal, acl.host, acl.operation, acl.permission)
+                pattern = Pattern(acl.resource_type, acl.name, acl.pattern_type)
+                by_pattern.setdefault(pattern, []).append(entry)
+        for pattern, entries in by_pattern.items():
+            click.echo(f"Current ACLs for resource {pattern}: {_listing(sorted(entries))}")

@@ -1,0 +1,126 @@
+"""Listing, adding and removing ACLs. All go to the controller, so that a change shows at once."""
+
+from collections.abc import Iterable
+from enum import IntEnum
+
+from kafkalite.client.admin.results import Acl
+from kafkalite.client.cluster import Cluster
+from kafkalite.client.errors import check
+from kafkalite.client.options import require_choice, require_text, require_type
+from kafkalite.protocol.acls import Operation, PatternType, Permission, Resource
+from kafkalite.protocol.create_acls import CREATE_ACLS, AclCreation, CreateAclsRequest
+from kafkalite.protocol.delete_acls import DELETE_ACLS, DeleteAclsFilter, DeleteAclsRequest
+from kafkalite.protocol.describe_acls import DESCRIBE_ACLS, DescribeAclsRequest
+
+# In the order in which every ACL message has them.
+Fields = tuple[int, str | None, int, str | None, str | None, int, int]
+
+_ONLY_IN_FILTERS = ("ANY", "MATCH")
+
+
+def filter_fields(
+    resource_type: str | None,
+    name: str | None,
+    pattern_type: str | None,
+    principal: str | None,
+    host: str | None,
+    operation: str | None,
+    permission: str | None,
+) -> Fields:
+    for field, text in ("name", name), ("principal", principal), ("host", host):
+        if text is not None:
+            require_text(field, text)
+    return (
+        _number("resource_type", Resource, resource_type),
+        name,
+        _number("pattern_type", PatternType, pattern_type),
+        principal,
+        host,
+        _number("operation", Operation, operation),
+        _number("permission", Permission, permission),
+    )
+
+
+def _number(field: str, kind: type[IntEnum], text: str | None, is_filter: bool = True) -> int:
+    numbers = {m.name.lower(): m.value for m in kind if is_filter or m.name not in _ONLY_IN_FILTERS}
+    text = "any" if is_filter and text is None else text
+    require_choice(field, text, numbers)
+    return numbers[text or ""]
+
+
+def _word(kind: type[IntEnum], number: int) -> str:
+    return next((member.name.lower() for member in kind if member == number), "unknown")
+
+
+def _acl(
+    resource: int, name: str, type_: int, principal: str, host: str, operation: int, permission: int
+) -> Acl:
+    words = _word(Operation, operation), _word(Permission, permission)
+    return Acl(_word(Resource, resource), name, principal, *words, host, _word(PatternType, type_))
+
+
+def _creation(acl: Acl) -> AclCreation:
+    require_type(Acl, acl=acl)
+    for field in ("name", "principal", "host"):
+        require_text(field, getattr(acl, field))
+    return AclCreation(
+        _number("resource_type", Resource, acl.resource_type, False),
+        acl.name,
+        _number("pattern_type", PatternType, acl.pattern_type, False),
+        acl.principal,
+        acl.host,
+        _number("operation", Operation, acl.operation, False),
+        _number("permission", Permission, acl.permission, False),
+    )
+
+
+async def create(cluster: Cluster, acls: Acl | Iterable[Acl]) -> None:
+    request = CreateAclsRequest([*map(_creation, [acls] if isinstance(acls, Acl) else acls)])
+
+    async def attempt() -> None:
+        response = await cluster.pool.call(cluster.controller(), CREATE_ACLS, request)
+        for wanted, result in zip(request.creations, response.results, strict=True):
+            action = f"add an ACL for {wanted.resource_name!r}"
+            check(result.error_code, action, result.error_message)
+
+    await cluster.retry(attempt)
+
+
+async def describe(cluster: Cluster, fields: Fields) -> list[Acl]:
+    request = DescribeAclsRequest(*fields)
+
+    async def attempt() -> list[Acl]:
+        response = await cluster.pool.call(cluster.controller(), DESCRIBE_ACLS, request)
+        check(response.error_code, "list ACLs", response.error_message)
+        return sorted(
+            _acl(
+                *(found.resource_type, found.resource_name, found.pattern_type),
+                *(each.principal, each.host, each.operation, each.permission_type),
+            )
+            for found in response.resources
+            for each in found.acls
+        )
+
+    return await cluster.retry(attempt)
+
+
+async def delete(cluster: Cluster, fields: Fields) -> list[Acl]:
+    request = DeleteAclsRequest([DeleteAclsFilter(*fields)])
+    removed: set[Acl] = set()  # by any attempt
+
+    async def attempt() -> None:
+        response = await cluster.pool.call(cluster.controller(), DELETE_ACLS, request)
+        (result,) = response.filter_results
+        removed.update(
+            _acl(
+                *(each.resource_type, each.resource_name, each.pattern_type),
+                *(each.principal, each.host, each.operation, each.permission_type),
+            )
+            for each in result.matching_acls
+            if not each.error_code
+        )
+        for outcome in result, *result.matching_acls:
+            check(outcome.error_code, "remove ACLs", outcome.error_message)
+
+    await cluster.retry(attempt)
+    return sorted(removed)
