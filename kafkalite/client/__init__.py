@@ -19,6 +19,7 @@ _EXPORTS = {
         "MemberInfo",
         "PartitionInfo",
         "ProducerInfo",
+        "ReplicaAssignment",
         "TopicInfo",
         "TransactionInfo",
     ],
@@ -49,6 +50,7 @@ if TYPE_CHECKING:
     from kafkalite.client.admin.results import MemberInfo as MemberInfo
     from kafkalite.client.admin.results import PartitionInfo as PartitionInfo
     from kafkalite.client.admin.results import ProducerInfo as ProducerInfo
+    from kafkalite.client.admin.results import ReplicaAssignment as ReplicaAssignment
     from kafkalite.client.admin.results import TopicInfo as TopicInfo
     from kafkalite.client.admin.results import TransactionInfo as TransactionInfo
     from kafkalite.client.consumer.consumer import Consumer as Consumer

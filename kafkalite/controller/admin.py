@@ -9,7 +9,7 @@ import random
 from kafkalite.controller import topics
 from kafkalite.controller.decisions import Changes, Decisions
 from kafkalite.controller.mirror import Mirror
-from kafkalite.controller.writes import Writer, check_fits
+from kafkalite.controller.writes import Writer, check_fits, has_room_for_moves
 from kafkalite.metadata import table, znodes
 from kafkalite.metadata.control import (
     AdminRequest,
@@ -19,9 +19,10 @@ from kafkalite.metadata.control import (
     DeleteTopic,
     ElectLeader,
     GrowTopic,
+    MovePartition,
     Outcome,
 )
-from kafkalite.metadata.model import PartitionState, Topic
+from kafkalite.metadata.model import PartitionState, Topic, by_topic
 from kafkalite.metadata.validation import edit_config
 from kafkalite.net.pacer import Pacer
 from kafkalite.protocol.errors import ApiError, ErrorCode
@@ -42,7 +43,7 @@ class Administrator:
 
     async def carry_out(self, request: AdminRequest) -> AdminResult:
         outcomes = []
-        elected: Changes = {}
+        changes: Changes = {}
         planned: list[Topic] = []
         self._census.refresh()
         pacer = Pacer()
@@ -64,15 +65,36 @@ class Administrator:
                     case AlterConfig():
                         await self._alter_config(operation, request.validate_only)
                     case ElectLeader(key, unclean):
-                        elected[key] = self._decisions.elect(key, unclean)
+                        changes[key] = self._decisions.elect(key, unclean)
+                    case MovePartition(key, replicas):
+                        changes[key] = self._decisions.move(key, replicas)
             except ApiError as error:
                 outcome = Outcome.of(error)
             except RequestTooLarge:
                 outcome = Outcome(ErrorCode.INVALID_REQUEST, "That does not fit in a 1 MB znode.")
             outcomes.append(outcome)
         await self._create(planned)
-        await self._mirror.apply(elected)
+        self._refuse_oversized_moves(request, outcomes, changes)
+        await self._mirror.apply(changes)
         return AdminResult(outcomes)
+
+    def _refuse_oversized_moves(
+        self, request: AdminRequest, outcomes: list[Outcome], changes: Changes
+    ) -> None:
+        oversized = {
+            name
+            for name, indexes in by_topic(changes).items()
+            if not has_room_for_moves(
+                self._cluster.topics[name], {index: changes[name, index] for index in indexes}
+            )
+        }
+        for number, operation in enumerate(request.operations):
+            if isinstance(operation, MovePartition) and operation.key[0] in oversized:
+                changes.pop(operation.key, None)
+                outcomes[number] = Outcome(
+                    ErrorCode.POLICY_VIOLATION,
+                    "The topic's znode has no room for so many moves. Make fewer at a time.",
+                )
 
     def _plan(self, request: CreateTopic, validate_only: bool, planned: list[Topic]) -> Outcome:
         assignment = topics.plan_creation(self._census, self._decisions.active_brokers, request)
@@ -100,7 +122,7 @@ class Administrator:
         if not validate_only:
             topic = self._cluster.topics[request.name]
             added = dict(enumerate(map(PartitionState, assignment), len(topic.partitions)))
-            await self._mirror.reassign(topic, topic.partitions | added)
+            await self._mirror.add_partitions(topic, topic.partitions | added)
 
     async def _delete(self, request: DeleteTopic) -> Outcome:
         if not self._decisions.settings[table.DELETE_TOPIC_ENABLE]:

@@ -63,7 +63,7 @@ class Controller:
             await job()
             for name in INTERNAL_TOPICS:
                 if grown := self._decisions.internal_topic_growth(name):
-                    await self._mirror.reassign(self._decisions.cluster.topics[name], grown)
+                    await self._mirror.apply(grown)
             self._mirror.publish(self._publisher)
             while not self._jobs:
                 await self._has_jobs.wait()
@@ -136,6 +136,10 @@ class Controller:
     ) -> None:
         if removed := update.deleted_topic_ids:
             self._enqueue(partial(self._mirror.note_logs_removed, broker.broker_id, removed))
+        if logs := applied.removed:
+            self._enqueue(
+                lambda: self._mirror.apply(self._decisions.logs_removed(broker.broker_id, logs))
+            )
         if log_ends := applied.log_ends:
             self._enqueue(
                 lambda: self._mirror.apply(self._decisions.log_ends_reported(broker, log_ends))

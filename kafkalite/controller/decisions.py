@@ -9,10 +9,17 @@ from collections.abc import Collection, Iterable
 
 from msgspec.structs import replace
 
-from kafkalite.controller import leaders, placement
+from kafkalite.controller import leaders, moves, placement
 from kafkalite.metadata import table
 from kafkalite.metadata.cache import settings_of
-from kafkalite.metadata.control import AlterPartitions, DamageReport, Identity, LogEnd, Withdrawal
+from kafkalite.metadata.control import (
+    AlterPartitions,
+    DamageReport,
+    Identity,
+    LogEnd,
+    RemovedLog,
+    Withdrawal,
+)
 from kafkalite.metadata.internal_topics import layout_of
 from kafkalite.metadata.model import (
     NO_LEADER,
@@ -23,6 +30,7 @@ from kafkalite.metadata.model import (
     PartitionState,
 )
 from kafkalite.metadata.settings import Settings
+from kafkalite.metadata.topic_names import INTERNAL_TOPICS
 from kafkalite.protocol.errors import ApiError, ErrorCode
 
 Changes = dict[PartitionKey, PartitionState]
@@ -127,6 +135,8 @@ class Decisions:
                 state = leaders.follow_liveness(state, live, active, min_isr)
                 if state.leader == NO_LEADER:
                     state = self._compare_logs(key, state, settings[table.UNCLEAN_LEADER_ELECTION])
+                if state.is_moving:
+                    state = self._advance_move(key, state)
                 if state != before:
                     changes[key] = state
         return changes
@@ -174,6 +184,8 @@ class Decisions:
                 state = leaders.with_isr(state, proposal.isr, min_isr)
                 # A leader that has withdrawn may now have someone to hand over to.
                 state = leaders.follow_liveness(state, self.cluster.brokers, active, min_isr)
+                if state.is_moving:
+                    state = self._advance_move(proposal.key, state)
             changes[proposal.key] = state
         return changes
 
@@ -208,27 +220,60 @@ class Decisions:
         return {
             key: leaders.with_leader(state, state.replicas[0])
             for key, state in misled.items()
-            if leaders.can_elect_preferred(state, due)
+            if leaders.can_elect_preferred(state, due) and not state.is_moving
         }
 
-    def internal_topic_growth(self, name: str) -> dict[int, PartitionState] | None:
-        """An internal topic's partitions with the replicas they should have, if that is news.
+    def move(self, key: PartitionKey, target: tuple[int, ...] | None) -> PartitionState:
+        """A move that an operator asked for, or with no target the cancelling of one."""
+        state = self.cluster.partition(key)
+        if target is not None:
+            moves.check_target(state or PartitionState(()), target, self.cluster.brokers)
+        elif not (state and state.is_moving):
+            raise ApiError(ErrorCode.NO_REASSIGNMENT_IN_PROGRESS)
+        if state is None:
+            raise ApiError(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, "The partition does not exist.")
+        if target and key[0] in INTERNAL_TOPICS:
+            wanted = layout_of(key[0], self.settings).replication_factor
+            if len(target) < min(wanted, len(self.active_brokers)):
+                raise ApiError(
+                    ErrorCode.INVALID_REPLICA_ASSIGNMENT,
+                    f"{key[0]} would grow again, as the brokers' settings give it a replication "
+                    f"factor of {wanted}.",
+                )
+        return self._advance_move(key, moves.begin(state, target or state.origin))
 
-        It is created on whichever brokers are up at the time, and must not stay that fragile.
-        """
+    def _advance_move(self, key: PartitionKey, state: PartitionState) -> PartitionState:
+        if key[0] in INTERNAL_TOPICS and not state.removing:
+            # Each added replica counts toward the minimum ISR as soon as it is in sync.
+            return replace(state, adding=tuple(b for b in state.adding if b not in state.isr))
+        return moves.advance(state, self.cluster.topics[key[0]].partitions[key[1]].leader_epoch)
+
+    def logs_removed(self, broker_id: int, logs: list[RemovedLog]) -> Changes:
+        changes: Changes = {}
+        for log in logs:
+            state = self._state(log.key, log.topic_id)
+            if state and state.leader_epoch == log.leader_epoch and broker_id in state.removed:
+                others = tuple(broker for broker in state.removed if broker != broker_id)
+                changes[log.key] = replace(state, removed=others)
+        return changes
+
+    def internal_topic_growth(self, name: str) -> Changes:
+        """It is created on whichever brokers are up at the time, and must not stay that fragile."""
         if not (topic := self.cluster.topics.get(name)):
-            return None
-        wanted = layout_of(name, self.settings).replication_factor
-        if all(len(s.replicas) >= wanted and not s.adding for s in topic.partitions.values()):
-            return None
-        holds = Counter(broker for state in topic.partitions.values() for broker in state.replicas)
-        grown = {}
-        for index, state in topic.partitions.items():
+            return {}
+        wanted, states = layout_of(name, self.settings).replication_factor, topic.partitions
+        if not (
+            short := [i for i, s in states.items() if len(s.replicas) < wanted and not s.removing]
+        ):
+            return {}
+        holds = Counter(broker for state in states.values() for broker in state.replicas)
+        changes: Changes = {}
+        for index in short:
+            state = states[index]
             replicas = placement.add_replicas(state.replicas, wanted, self.active_brokers, holds)
-            adding = state.adding + replicas[len(state.replicas) :]
-            adding = tuple(broker for broker in adding if broker not in state.isr)
-            grown[index] = replace(state, replicas=replicas, adding=adding)
-        return grown if grown != topic.partitions else None
+            if replicas != state.replicas:
+                changes[name, index] = moves.begin(state, replicas)
+        return changes
 
     def _state(self, key: PartitionKey, topic_id: bytes) -> PartitionState | None:
         state = self.cluster.partition(key)

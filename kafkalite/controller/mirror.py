@@ -103,6 +103,16 @@ class Mirror:
 
     async def apply(self, changes: Changes, *, brokers_changed: bool = False) -> None:
         await self._writer.store_states(self._cluster, changes)
+        for (name, index), state in changes.items():
+            if (before := self._cluster.topics[name].partitions[index]).replicas != state.replicas:
+                logger.info(
+                    "%s-%d: replicas %s, were %s",
+                    name,
+                    index,
+                    list(state.replicas),
+                    list(before.replicas),
+                )
+                self.census.note_change(name)
         self._decisions.commit(changes)
         _log_changes(changes)
         self._unpublished_partitions.update(dict.fromkeys(changes))
@@ -140,7 +150,10 @@ class Mirror:
                 for index, state in known.partitions.items():
                     wanted = topic.partitions.get(index, state)
                     topic.partitions[index] = replace(
-                        state, replicas=wanted.replicas, adding=wanted.adding
+                        state,
+                        replicas=wanted.replicas,
+                        adding=wanted.adding,
+                        removing=wanted.removing,
                     )
             if topic != known:
                 self._cluster.topics[name] = topic
@@ -167,7 +180,7 @@ class Mirror:
                 await self._writer.store_assignment(topic, topic.partitions)
         return topics
 
-    async def reassign(self, topic: Topic, partitions: dict[int, PartitionState]) -> None:
+    async def add_partitions(self, topic: Topic, partitions: dict[int, PartitionState]) -> None:
         await self._writer.store_assignment(topic, partitions)
         await self.follow_topics([topic.name])
 

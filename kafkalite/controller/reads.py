@@ -119,10 +119,14 @@ def _topic(name: str, znode: znodes.TopicZnode, config: Config) -> Topic:
         raise ValueError("its partitions must count from 0, each with distinct replicas")
     if not all(0 <= broker < 2**31 for _, replicas in assignment for broker in replicas):
         raise ValueError("its replicas must be broker ids")
-    partitions = {
-        index: PartitionState(replicas, adding=znode.adding_replicas.get(index, ()))
-        for index, replicas in assignment
-    }
+    partitions = {index: PartitionState(replicas) for index, replicas in assignment}
+    for index in partitions.keys() & {*znode.adding_replicas, *znode.removing_replicas}:
+        replicas = partitions[index].replicas
+        adding = tuple(b for b in replicas if b in znode.adding_replicas.get(index, ()))
+        removing = tuple(b for b in replicas if b in znode.removing_replicas.get(index, ()))
+        if replicas in (adding, removing):
+            raise ValueError("a move must start from some replicas, and end with some")
+        partitions[index] = PartitionState(replicas, adding=adding, removing=removing)
     return Topic(name, parse_id(znode.topic_id) if znode.topic_id else NO_ID, config, partitions)
 
 
@@ -132,6 +136,7 @@ async def read_states(store: Store, topics: Sequence[Topic]) -> None:
     paths = [znodes.state_path((topic.name, index)) for topic, index in places]
     nodes = await store.get_many(paths)
     eligibles = await read_all(store, znodes.ELIGIBLE_LEADERS, znodes.EligibleZnode)
+    removals = await read_all(store, znodes.REMOVED_REPLICAS, znodes.RemovedZnode)
     for (topic, index), path, node in zip(places, paths, nodes, strict=True):
         if node is None:
             continue
@@ -144,7 +149,10 @@ async def read_states(store: Store, topics: Sequence[Topic]) -> None:
             # With no ISR the replicas' logs will decide. One write moves the leader epoch by at
             # most three, so this is above any that they have seen.
             state = replace(state, leader_epoch=3 * (node.version + 1))
-        eligible = eligibles.get(znodes.eligible_path(topic.id, index).rpartition("/")[2])
+        name = znodes.eligible_path(topic.id, index).rpartition("/")[2]
+        if removal := removals.get(name):
+            state = replace(state, removed=removal.brokers)
+        eligible = eligibles.get(name)
         if eligible and eligible.partition_epoch == node.version:
             state = replace(state, eligible=eligible.replicas, suspects=eligible.suspects)
         topic.partitions[index] = state

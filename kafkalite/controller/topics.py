@@ -69,6 +69,11 @@ def plan_growth(
             ErrorCode.INVALID_REQUEST,
             f"{request.name} cannot grow: its count decides where each id's state is kept.",
         )
+    if any(state.is_moving for state in census.cluster.topics[request.name].partitions.values()):
+        raise ApiError(
+            ErrorCode.REASSIGNMENT_IN_PROGRESS,
+            f"Topic '{request.name}' cannot grow while its partitions are being moved.",
+        )
     added = request.partitions - len(current)
     if added <= 0:
         raise ApiError(

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from msgspec import Struct
+
 from kafkalite.controller.decisions import Changes
 from kafkalite.metadata import znodes
 from kafkalite.metadata.model import Cluster, Config, PartitionState, Topic, by_topic
@@ -20,6 +22,9 @@ from kafkalite_zk.store import (
 )
 
 _PRODUCER_IDS_PER_BLOCK = 1000
+# A topic's znode shares a multi with the states of the partitions whose replicas it changes.
+_MOVES_PER_WRITE = 200
+_MAX_MOVING_TOPIC_BYTES = 700_000
 _OP_OVERHEAD = 100  # bytes of framing, the ACL and a chroot, generously
 
 
@@ -36,11 +41,11 @@ class Writer:
     def __init__(self, store: Store, term: Term) -> None:
         self._store = store
         self._term = term
-        self._eligible_paths: set[str] = set()
+        self._notes: set[str] = set()  # the paths of our own znodes about single partitions
 
     async def load(self) -> None:
-        names = await self._store.children(znodes.ELIGIBLE_LEADERS)
-        self._eligible_paths = {f"{znodes.ELIGIBLE_LEADERS}/{name}" for name in names}
+        for parent in (znodes.ELIGIBLE_LEADERS, znodes.REMOVED_REPLICAS):
+            self._notes.update(f"{parent}/{name}" for name in await self._store.children(parent))
 
     async def write(self, *ops: Op) -> None:
         await self._store.write(Check(znodes.CONTROLLER_EPOCH, self._term.epoch_version), *ops)
@@ -62,7 +67,7 @@ class Writer:
     async def store_states(self, cluster: Cluster, changes: Changes) -> None:
         new = by_topic(key for key, state in changes.items() if state.partition_epoch < 0)
         creations: list[list[Op]] = [[Create(path)] for path in await self._missing_parents(new)]
-        await self.write_groups([*creations, *self._state_ops(cluster, changes)])
+        await self.write_groups([*creations, *self._change_groups(cluster, changes)])
 
     async def _missing_parents(self, new: dict[str, list[int]]) -> list[str]:
         """Of the new partitions' states. An earlier controller may have made some."""
@@ -79,26 +84,49 @@ class Writer:
         nodes = await self._store.get_many(unsure)
         return missing + [path for path, node in zip(unsure, nodes, strict=True) if not node]
 
-    def _state_ops(self, cluster: Cluster, changes: Changes) -> Iterator[list[Op]]:
+    def _change_groups(self, cluster: Cluster, changes: Changes) -> Iterator[list[Op]]:
+        """A step of a move is one multi, so a new controller never finds half of one."""
+        moved = []
         for key, state in changes.items():
-            path, version = znodes.state_path(key), state.partition_epoch
-            data = znodes.encode(znodes.StateZnode.of(state, self._term.epoch))
-            ops: list[Op] = [Create(path, data) if version < 0 else Set(path, data, version)]
-            path = znodes.eligible_path(cluster.topics[key[0]].id, key[1])
-            if state.eligible or state.suspects:
-                data = znodes.encode(
-                    znodes.EligibleZnode(
-                        partition_epoch=version + 1,
-                        replicas=state.eligible,
-                        suspects=state.suspects,
-                    )
-                )
-                ops.append(Set(path, data) if path in self._eligible_paths else Create(path, data))
-                self._eligible_paths.add(path)
-            elif path in self._eligible_paths:
-                ops.append(Delete(path))
-                self._eligible_paths.remove(path)
-            yield ops
+            topic = cluster.topics[key[0]]
+            old = topic.partitions[key[1]]
+            if old.assignment == state.assignment:
+                yield self._state_ops(topic, key[1], state)
+            else:
+                moved.append(key)
+        for name, indexes in by_topic(moved).items():
+            topic = cluster.topics[name]
+            partitions = dict(topic.partitions)
+            for start in range(0, len(indexes), _MOVES_PER_WRITE):
+                ops = []
+                for index in indexes[start : start + _MOVES_PER_WRITE]:
+                    partitions[index] = changes[name, index]
+                    ops += self._state_ops(topic, index, partitions[index])
+                yield [Set(znodes.topic_path(name), _assignment(topic.id, partitions)), *ops]
+
+    def _state_ops(self, topic: Topic, index: int, state: PartitionState) -> list[Op]:
+        path, version = znodes.state_path((topic.name, index)), state.partition_epoch
+        data = znodes.encode(znodes.StateZnode.of(state, self._term.epoch))
+        ops: list[Op] = [Create(path, data) if version < 0 else Set(path, data, version)]
+        eligible = removed = None
+        if state.eligible or state.suspects:
+            eligible = znodes.EligibleZnode(
+                partition_epoch=version + 1, replicas=state.eligible, suspects=state.suspects
+            )
+        if state.removed:
+            removed = znodes.RemovedZnode(brokers=state.removed)
+        if eligible or removed or self._notes:
+            ops += self._note_ops(znodes.eligible_path(topic.id, index), eligible)
+            ops += self._note_ops(znodes.removed_path(topic.id, index), removed)
+        return ops
+
+    def _note_ops(self, path: str, note: Struct | None) -> list[Op]:
+        exists = path in self._notes
+        if note is None:
+            self._notes.discard(path)
+            return [Delete(path)] if exists else []
+        self._notes.add(path)
+        return [Set(path, znodes.encode(note)) if exists else Create(path, znodes.encode(note))]
 
     async def create_topics(self, topics: Sequence[Topic]) -> None:
         paths = [znodes.config_path("topics", topic.name) for topic in topics]
@@ -119,7 +147,8 @@ class Writer:
 
     async def record_deletion(self, topic: Topic) -> tuple[int, ...]:
         """Note which brokers must remove the topic's logs, and return them."""
-        brokers = tuple(sorted({b for state in topic.partitions.values() for b in state.replicas}))
+        states = topic.partitions.values()
+        brokers = tuple(sorted({b for state in states for b in state.replicas + state.removed}))
         data = znodes.encode(znodes.DeletedTopicZnode(name=topic.name, brokers=brokers))
         await self.write(Create(f"{znodes.DELETED_TOPICS}/{format_id(topic.id)}", data))
         return brokers
@@ -136,10 +165,9 @@ class Writer:
         ]
         nodes = await self._store.get_many(inner + last)
         absent = {path for path, node in zip(inner + last, nodes, strict=True) if node is None}
-        prefix = znodes.eligible_path(topic_id, 0).removesuffix("0")
-        eligible = sorted(path for path in self._eligible_paths if path.startswith(prefix))
-        self._eligible_paths.difference_update(eligible)
-        groups = [*([path] for path in eligible + inner[:-1] + parents + inner[-1:]), last]
+        notes = sorted(path for path in self._notes if f"/{format_id(topic_id)}." in path)
+        self._notes.difference_update(notes)
+        groups = [*([path] for path in notes + inner[:-1] + parents + inner[-1:]), last]
         await self.write_groups([Delete(p) for p in group if p not in absent] for group in groups)
 
     async def allocate_producer_ids(self) -> range:
@@ -164,6 +192,10 @@ def check_fits(topic: Topic) -> None:
         raise RequestTooLarge(topic.name)
 
 
+def has_room_for_moves(topic: Topic, moved: Mapping[int, PartitionState]) -> bool:
+    return len(_assignment(topic.id, {**topic.partitions, **moved})) <= _MAX_MOVING_TOPIC_BYTES
+
+
 def _cost(ops: list[Op]) -> int:
     return sum(len(op.path) + len(getattr(op, "data", b"")) + _OP_OVERHEAD for op in ops)
 
@@ -186,5 +218,6 @@ def _assignment(topic_id: bytes, partitions: Mapping[int, PartitionState]) -> by
             topic_id=format_id(topic_id),
             partitions={index: state.replicas for index, state in partitions.items()},
             adding_replicas={index: s.adding for index, s in partitions.items() if s.adding},
+            removing_replicas={i: s.removing for i, s in partitions.items() if s.removing},
         )
     )

@@ -174,6 +174,11 @@ class LogDirectory:
         readable = {key: stored.topic_id for key, stored in self.logs.items()}
         return readable | {key: topic_id for key, (topic_id, _) in self.unreadable.items()}
 
+    def topic_id_of(self, key: LogKey) -> bytes | None:
+        if key in self.unreadable:
+            return self.unreadable[key][0]
+        return self.logs[key].topic_id if key in self.logs else None
+
     def damaged(self) -> dict[LogKey, bytes]:
         return {key: id_ for key, id_ in self.topic_ids().items() if self.is_damaged(key)}
 

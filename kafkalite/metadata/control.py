@@ -22,7 +22,7 @@ class ClusterUpdate(Struct):
     brokers: list[BrokerInfo]
     broker_configs: dict[str, Config]
     topics: list[Topic]
-    # Only these may be removed from disk. A topic that is merely absent is kept.
+    # Only these, and `removed` replicas, may go from disk. A topic that is merely absent is kept.
     deleted_topic_ids: list[bytes]
 
 
@@ -40,9 +40,18 @@ class LogEnd(Struct, frozen=True):
         return self.epochs[-1][0] if self.epochs else -1
 
 
+class RemovedLog(Struct, frozen=True):
+    """A log that a move has taken off this broker is gone from its disk."""
+
+    key: PartitionKey
+    topic_id: bytes
+    leader_epoch: int  # of the state that this answers
+
+
 class UpdateApplied(Struct):
     log_ends: list[LogEnd]
     failure: str | None = None  # a log could not be created, so the update should come again
+    removed: list[RemovedLog] = []
 
 
 UPDATE_CLUSTER = Call("UpdateCluster", ClusterUpdate, UpdateApplied)
@@ -150,7 +159,12 @@ class ElectLeader(Struct, tag=True):
     unclean: bool
 
 
-Operation = CreateTopic | GrowTopic | DeleteTopic | AlterConfig | ElectLeader
+class MovePartition(Struct, tag=True):
+    key: PartitionKey
+    replicas: tuple[int, ...] | None  # None cancels the move under way
+
+
+Operation = CreateTopic | GrowTopic | DeleteTopic | AlterConfig | ElectLeader | MovePartition
 
 
 class AdminRequest(Struct):

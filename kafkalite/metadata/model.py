@@ -41,8 +41,28 @@ class PartitionState(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     eligible: tuple[int, ...] = ()
     # Replicas that were in `isr` or `eligible` until they restarted, perhaps with less data.
     suspects: tuple[int, ...] = ()
-    # Replicas that were added later and have never been in sync.
+    # The replicas that a move under way brings in, and those that will go at its end (KIP-455).
     adding: tuple[int, ...] = ()
+    removing: tuple[int, ...] = ()
+    # Brokers that a move has taken off the partition, until they have deleted their logs of it.
+    removed: tuple[int, ...] = ()
+
+    @property
+    def assignment(self) -> tuple[tuple[int, ...], ...]:
+        """The part that is stored in the topic's znode."""
+        return self.replicas, self.adding, self.removing
+
+    @property
+    def is_moving(self) -> bool:
+        return bool(self.adding or self.removing)
+
+    @property
+    def origin(self) -> tuple[int, ...]:
+        return tuple(broker for broker in self.replicas if broker not in self.adding)
+
+    @property
+    def target(self) -> tuple[int, ...]:
+        return tuple(broker for broker in self.replicas if broker not in self.removing)
 
     def required_isr(self, min_insync_replicas: int) -> int:
         return min(min_insync_replicas, len(self.replicas) - len(self.adding))

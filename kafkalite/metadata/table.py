@@ -48,6 +48,11 @@ def _topic(
     return SETTINGS[-1]
 
 
+def _rate(name: str, doc: str) -> Setting[int]:
+    SETTINGS.append(Setting(name, long(0), _NEVER, doc, live=True))
+    return SETTINGS[-1]
+
+
 # fmt: off
 
 BROKER_ID = _broker("broker.id", integer(-1), -1,
@@ -255,6 +260,15 @@ MAX_COMPACTION_LAG_MS = _topic(
 MIN_CLEANABLE_RATIO = _topic(
     "min.cleanable.dirty.ratio log.cleaner.min.cleanable.ratio", RATIO, 0.5,
     "Compact when this share of the closed segments has not been compacted yet.")
+LEADER_THROTTLED_REPLICAS = _topic("leader.replication.throttled.replicas", REPLICAS, "",
+    "The replicas that `leader.replication.throttled.rate` applies to, when they lead.")
+FOLLOWER_THROTTLED_REPLICAS = _topic("follower.replication.throttled.replicas", REPLICAS, "",
+    "The replicas that `follower.replication.throttled.rate` applies to.")
+
+LEADER_THROTTLED_RATE = _rate("leader.replication.throttled.rate",
+    "Bytes a second that a broker's throttled replicas send to followers that are catching up.")
+FOLLOWER_THROTTLED_RATE = _rate("follower.replication.throttled.rate",
+    "Bytes a second that a broker's throttled replicas receive while they are catching up.")
 
 # Accepted so that Kafka's files and tools work. None of these bears on safety.
 
@@ -262,8 +276,6 @@ _topic("compression.gzip.level compression.gzip.level", GZIP_LEVEL, -1)
 _topic("compression.lz4.level compression.lz4.level", integer(1, 17), 9)
 _topic("compression.zstd.level compression.zstd.level", integer(-131072, 22), 3)
 _topic("file.delete.delay.ms log.segment.delete.delay.ms", long(0), _MINUTE)
-_topic("follower.replication.throttled.replicas", REPLICAS, "")
-_topic("leader.replication.throttled.replicas", REPLICAS, "")
 _topic("index.interval.bytes log.index.interval.bytes", integer(0), 4096)
 _topic("local.retention.bytes log.local.retention.bytes", long(-2), -2)
 _topic("local.retention.ms log.local.retention.ms", long(-2), -2)

@@ -27,6 +27,7 @@ PRODUCER_ID_BLOCK = "/latest_producer_id_block"
 REGISTRATIONS = "/kafkalite/registrations"
 UNCLEAN_RESTARTS = "/kafkalite/unclean_restarts"
 ELIGIBLE_LEADERS = "/kafkalite/eligible_leaders"
+REMOVED_REPLICAS = "/kafkalite/removed_replicas"
 DELETED_TOPICS = "/kafkalite/deleted_topics"
 
 PERSISTENT_PATHS = (
@@ -40,6 +41,7 @@ PERSISTENT_PATHS = (
     REGISTRATIONS,
     UNCLEAN_RESTARTS,
     ELIGIBLE_LEADERS,
+    REMOVED_REPLICAS,
     DELETED_TOPICS,
 )
 
@@ -87,6 +89,10 @@ def state_path(key: PartitionKey) -> str:
 
 def eligible_path(topic_id: bytes, index: int) -> str:
     return f"{ELIGIBLE_LEADERS}/{format_id(topic_id)}.{index}"
+
+
+def removed_path(topic_id: bytes, index: int) -> str:
+    return f"{REMOVED_REPLICAS}/{format_id(topic_id)}.{index}"
 
 
 def config_path(entity_type: str, name: str) -> str:
@@ -184,6 +190,13 @@ class EligibleZnode(Struct, kw_only=True):
     partition_epoch: int  # of the state that it belongs to
     replicas: tuple[int, ...]
     suspects: tuple[int, ...]
+
+
+class RemovedZnode(Struct, kw_only=True):
+    """Stands until each of these brokers has removed its log of a partition that has moved."""
+
+    version: int = 1
+    brokers: tuple[int, ...]
 
 
 class DeletedTopicZnode(Struct, kw_only=True):

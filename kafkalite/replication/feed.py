@@ -14,6 +14,7 @@ from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.parts import Part
 from kafkalite.replication.messages import Position, Progress, ReplicaFetch, ReplicaFetchResult
 from kafkalite.replication.partition import Partition
+from kafkalite.replication.throttle import Bucket, Throttles
 
 logger = logging.getLogger(__name__)
 
@@ -24,8 +25,9 @@ _MAX_PARTITION_BYTES = 2 * 1024 * 1024
 class Feeds:
     """Each follower's latest connection. What was delayed on an earlier one must not count."""
 
-    def __init__(self, partitions: Mapping[PartitionKey, Partition]) -> None:
+    def __init__(self, partitions: Mapping[PartitionKey, Partition], throttles: Throttles) -> None:
         self._partitions = partitions
+        self._throttles = throttles
         self._latest: dict[int, tuple[tuple[int, int], Feed]] = {}
 
     def fetch(self, request: PeerRequest, fetch: ReplicaFetch) -> PendingReply:
@@ -37,7 +39,8 @@ class Feeds:
         if not known or connection > known[0]:
             if known:
                 known[1].close()
-            known = self._latest[follower.broker_id] = connection, Feed(self._partitions, follower)
+            feed = Feed(self._partitions, self._throttles, follower)
+            known = self._latest[follower.broker_id] = connection, feed
         return known[1].fetch(request, fetch)
 
     def reconsider(self, key: PartitionKey, now: float) -> None:
@@ -50,12 +53,18 @@ class Feed:
     about to hear from the controller, and then the position is sent or looked at again.
     """
 
-    def __init__(self, partitions: Mapping[PartitionKey, Partition], follower: Identity) -> None:
+    def __init__(
+        self, partitions: Mapping[PartitionKey, Partition], throttles: Throttles, follower: Identity
+    ) -> None:
         self._partitions = partitions
+        self._throttles = throttles
         self._follower = follower
         self._positions: dict[PartitionKey, Position] = {}
         self._with_news: dict[PartitionKey, None] = {}
         self._is_urgent = False
+        self._held: dict[PartitionKey, None] = {}  # by a throttle, until `_release_at`
+        self._release_at = 0.0
+        self._follower_bucket: Bucket | None = None
         self._latest: _WaitingFetch | None = None
 
     def fetch(self, request: PeerRequest, fetch: ReplicaFetch) -> PendingReply:
@@ -67,7 +76,11 @@ class Feed:
             self.consider(position.key, now)
         if self._latest:
             self._latest.set_ready()
-        self._latest = _WaitingFetch(self, request, now + fetch.max_wait_ms / 1000)
+        allowed, deadline = fetch.allowance, now + fetch.max_wait_ms / 1000
+        self._follower_bucket = Bucket(allowed.rate, allowed.balance, now) if allowed else None
+        if self._held:
+            deadline = min(deadline, self._release_at)
+        self._latest = _WaitingFetch(self, request, deadline)
         self._latest.is_ready = self._is_urgent
         return self._latest
 
@@ -99,6 +112,8 @@ class Feed:
         answers: list[Progress] = []
         attached: list[Part] = []
         room = _MAX_REPLY_BYTES
+        if self._held and trio.current_time() >= self._release_at:
+            self._with_news, self._held = self._held | self._with_news, {}
         # What does not fit stays at the front, so no partition is starved.
         for key in list(self._with_news):
             if room <= 0:
@@ -119,11 +134,15 @@ class Feed:
     def _read(self, partition: Partition, position: Position) -> tuple[Progress, Sequence[Part]]:
         log = partition.log
         batches: Sequence[Part] = ()
+        is_throttled = False
         if progress := _disagreement(partition, position):
             del self._positions[position.key]
             return progress, ()
         try:
-            batches = log.read(position.end_offset, log.end_offset, _MAX_PARTITION_BYTES)
+            if self._follower.broker_id in partition.state.isr:
+                batches = log.read(position.end_offset, log.end_offset, _MAX_PARTITION_BYTES)
+            else:
+                batches, is_throttled = self._read_to_catch_up(partition, position)
         except DamagedSegment:
             pass  # the log has reported it
         except OSError as error:
@@ -131,7 +150,26 @@ class Feed:
         if batches:
             del self._positions[position.key]  # spent: the follower will send the next
         size = sum(map(len, batches))
-        return Progress(position, log.start_offset, log.high_watermark, size), batches
+        progress = Progress(position, log.start_offset, log.high_watermark, size)
+        progress.is_throttled = is_throttled
+        return progress, batches
+
+    def _read_to_catch_up(
+        self, partition: Partition, position: Position
+    ) -> tuple[Sequence[Part], bool]:
+        """As much as the throttles allow, and whether the follower's is among them."""
+        log, now, its_bucket = partition.log, trio.current_time(), self._follower_bucket
+        buckets = self._throttles.limiting(partition, self._follower.broker_id, its_bucket, now)
+        if pauses := [bucket.pause() for bucket in buckets if bucket.balance <= 0]:
+            if not self._held:
+                self._release_at = now + max(pauses)
+            self._held[position.key] = None
+            return (), False
+        limit = min([_MAX_PARTITION_BYTES, *(bucket.burst for bucket in buckets)])
+        batches = log.read(position.end_offset, log.end_offset, limit)
+        for bucket in buckets:
+            bucket.balance -= sum(map(len, batches))
+        return batches, its_bucket in buckets
 
     def _led(self, position: Position) -> Partition | None:
         partition = self._partitions.get(position.key)

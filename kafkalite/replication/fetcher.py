@@ -16,6 +16,7 @@ from kafkalite.protocol.errors import ApiError
 from kafkalite.replication import follower
 from kafkalite.replication.messages import REPLICA_FETCH, ReplicaFetch, ReplicaFetchResult
 from kafkalite.replication.partition import Partition
+from kafkalite.replication.throttle import Throttles
 
 logger = logging.getLogger(__name__)
 
@@ -34,6 +35,7 @@ class Fetcher:
         cache: MetadataCache,
         dialer: Dialer,
         flusher: Flusher,
+        throttles: Throttles,
         connection_numbers: Iterator[int],
     ) -> None:
         self.leader = leader
@@ -41,6 +43,7 @@ class Fetcher:
         self.partitions: dict[PartitionKey, Partition] = {}
         self._dialer = dialer
         self._flusher = flusher
+        self._throttles = throttles
         self._connection_numbers = connection_numbers
         self._connection_number = -1
         self._max_wait_ms = cache.settings[table.REPLICA_FETCH_WAIT_MAX_MS]
@@ -109,18 +112,28 @@ class Fetcher:
         positions = [follower.position_of(partition) for partition in partitions]
         forgotten = [key for key in moved if key not in self.partitions]
         # A position acknowledges the records before it, so `flush.messages` holds it back.
-        if due := [partition.log for partition in partitions if partition.is_sync_due()]:
+        if due := [
+            p.log for p in partitions if p.is_sync_due() or (p.state.adding and self._is_new(p))
+        ]:
             async with trio.open_nursery() as nursery:
                 for log in due:
                     nursery.start_soon(self._flusher.sync, log, log.end_offset)
+        number, allowance = self._connection_number, self._throttles.allowance()
         return ReplicaFetch(
-            self.identity, self._connection_number, self._max_wait_ms, positions, forgotten
+            self.identity, number, self._max_wait_ms, positions, forgotten, allowance
         )
+
+    def _is_new(self, partition: Partition) -> bool:
+        """A move deletes copies that have long been on disk, so this one must get there first."""
+        state, log, me = partition.state, partition.log, self.identity.broker_id
+        return me in state.adding and me not in state.isr and log.synced_offset < log.end_offset
 
     def _apply(self, result: ReplicaFetchResult, records: memoryview) -> None:
         now, start = trio.current_time(), 0
         for progress in result.partitions:
             key, end = progress.position.key, start + progress.size
+            if progress.is_throttled:
+                self._throttles.received(progress.size)
             try:
                 partition = self.partitions.get(key)
                 if partition and follower.follow(partition, progress, records[start:end]):

@@ -92,20 +92,26 @@ class Leadership:
 
     def replicated_offset(self, own_offset: int, now: float) -> int:
         """The offset that everyone whom the controller might elect has reached."""
-        joining = self.proposed.joining if self.proposed else ()
         for broker, follower in self.followers.items():
             if follower.end_offset < own_offset and (
-                broker in self.state.isr
-                or broker in self.state.eligible
-                or broker in joining
-                # Wait for one that is nearly there, or under load it would never get in.
-                or (
-                    now - follower.caught_up_at <= self._max_lag
-                    and self._is_active(broker, follower.broker_epoch)
-                )
+                broker in self.state.isr or self.waits_for(broker, now)
             ):
                 own_offset = follower.end_offset
         return own_offset
+
+    def waits_for(self, broker: int, now: float) -> bool:
+        """Whether nothing more is committed until this follower has it."""
+        follower = self.followers[broker]
+        return (
+            broker in self.state.isr
+            or broker in self.state.eligible
+            or (self.proposed is not None and broker in self.proposed.joining)
+            # Wait for one that is nearly there, or under load it would never get in.
+            or (
+                now - follower.caught_up_at <= self._max_lag
+                and self._is_active(broker, follower.broker_epoch)
+            )
+        )
 
     def propose_growth(self, high_watermark: int, now: float) -> IsrChange | None:
         if self.proposed or len(self.state.isr) == len(self.state.replicas):

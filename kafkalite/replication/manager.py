@@ -11,7 +11,7 @@ from kafkalite.log.health import is_out_of_space
 from kafkalite.log.slices import visit
 from kafkalite.metadata import table
 from kafkalite.metadata.cache import MetadataCache
-from kafkalite.metadata.control import ClusterUpdate, Identity, LogEnd, UpdateApplied
+from kafkalite.metadata.control import ClusterUpdate, Identity, LogEnd, RemovedLog, UpdateApplied
 from kafkalite.metadata.model import NO_LEADER, PartitionKey, PartitionState, Topic
 from kafkalite.metadata.settings import Settings
 from kafkalite.net.peer import Dialer
@@ -21,6 +21,7 @@ from kafkalite.replication.feed import Feeds
 from kafkalite.replication.fetcher import Fetcher
 from kafkalite.replication.isr_proposer import IsrProposer
 from kafkalite.replication.partition import Partition
+from kafkalite.replication.throttle import Throttles
 
 logger = logging.getLogger(__name__)
 
@@ -43,7 +44,8 @@ class ReplicaManager:
         self._nursery = nursery
         self._proposer = IsrProposer(cache, controller)
         self._fetchers: dict[int, Fetcher] = {}
-        self.feeds = Feeds(self.partitions)
+        self._throttles = Throttles(cache)
+        self.feeds = Feeds(self.partitions, self._throttles)
         self._connection_numbers = itertools.count()
         self._syncing: set[Partition] = set()
 
@@ -81,7 +83,7 @@ class ReplicaManager:
             self._drop_departed(set(update.deleted_topic_ids))
         self._stop_outdated_fetchers()
 
-        log_ends, failure = [], None
+        log_ends, removed, failure = [], [], None
         for changed in cache.topics.values() if everything else update.topics:
             topic = cache.topics[changed.name]
             settings = cache.settings.for_topic(topic.config)
@@ -91,6 +93,8 @@ class ReplicaManager:
             for index, state in states.items():
                 try:
                     partition = self._update(topic, index, state, settings, now)
+                    if cache.broker_id in state.removed:
+                        removed.append(self._remove_log(topic, index))
                 except OSError as error:
                     partition, failure = None, error
                 if state.leader == NO_LEADER and cache.broker_id in state.replicas:
@@ -99,14 +103,33 @@ class ReplicaManager:
             self._fetchers.pop(leader).stop()
         if failure and is_out_of_space(failure):
             self._directory.health.write_failed(failure)
-        return UpdateApplied(log_ends, f"Cannot create a log: {failure}" if failure else None)
+        problem = f"Cannot create a log: {failure}" if failure else None
+        return UpdateApplied(log_ends, problem, removed)
+
+    async def confirm_removals(self, applied: UpdateApplied) -> UpdateApplied:
+        """The controller forgets a removal once it is reported, so it must outlast a power cut."""
+        if applied.removed:
+            try:
+                await self._directory.save_state()
+            except OSError as error:
+                return UpdateApplied(applied.log_ends, f"Cannot record a log's removal: {error}")
+        return applied
+
+    def _remove_log(self, topic: Topic, index: int) -> RemovedLog:
+        key = topic.name, index
+        if self._directory.topic_id_of(key) == topic.id:
+            logger.info("Deleting the log of %s-%d, which has moved to other brokers", *key)
+            self._directory.delete_log(key)
+        return RemovedLog(key, topic.id, topic.partitions[index].leader_epoch)
 
     def _update(
         self, topic: Topic, index: int, state: PartitionState, settings: Settings, now: float
     ) -> Partition | None:
         key = topic.name, index
         partition = self.partitions.get(key)
-        is_replica = self._cache.broker_id in state.replicas
+        me = self._cache.broker_id
+        # One that is added again starts from nothing, once its removal has been confirmed.
+        is_replica = me in state.replicas and me not in state.removed
         is_replaced = is_replica and self._can_replace_damaged(key, state, partition)
         if partition and (partition.topic_id != topic.id or not is_replica or is_replaced):
             self._drop(partition)
@@ -152,7 +175,7 @@ class ReplicaManager:
                 self._directory.delete_log(key)
 
     def _drop(self, partition: Partition) -> None:
-        """Stop serving a replica. Its log stays unless the topic's deletion is on record."""
+        """Stop serving a replica. Its log stays unless a deletion or a move is on record."""
         was_leading = partition.leadership
         self._stop_following(partition)
         partition.resign()
@@ -168,7 +191,13 @@ class ReplicaManager:
         if not (fetcher := self._fetchers.get(leader.id)):
             identity, flusher = Identity(me.id, me.epoch), self._directory.flusher
             fetcher = Fetcher(
-                leader, identity, self._cache, self._dialer, flusher, self._connection_numbers
+                leader,
+                identity,
+                self._cache,
+                self._dialer,
+                flusher,
+                self._throttles,
+                self._connection_numbers,
             )
             self._fetchers[leader.id] = fetcher
             self._nursery.start_soon(fetcher.run)

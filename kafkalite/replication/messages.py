@@ -20,6 +20,13 @@ class Position(Struct, frozen=True, array_like=True, gc=False):
     last_epoch: int
 
 
+class Allowance(Struct, array_like=True, gc=False):
+    """What a follower's throttle has room for."""
+
+    rate: int
+    balance: float  # in bytes
+
+
 class ReplicaFetch(Struct):
     """It also ends the wait of the fetch before it, so a follower can add partitions at once."""
 
@@ -28,6 +35,7 @@ class ReplicaFetch(Struct):
     max_wait_ms: int
     positions: list[Position]
     forgotten: list[PartitionKey]
+    allowance: Allowance | None = None
 
 
 class Progress(Struct, array_like=True, gc=False):
@@ -41,6 +49,7 @@ class Progress(Struct, array_like=True, gc=False):
     diverges: tuple[int, int] | None = None
     # The follower's log does not reach into the leader's, so it must start again.
     is_out_of_range: bool = False
+    is_throttled: bool = False  # whether it was taken out of the follower's allowance
 
 
 class ReplicaFetchResult(Struct):

@@ -130,7 +130,7 @@ class Store(ABC):
     async def get_many(
         self, paths: Sequence[str], watch: Callable[[str], Watcher] | None = None
     ) -> list[Node | None]:
-        """Many `get`s in few round trips. `watch` gives the watcher for each path. This is no snapshot."""
+        """Many `get`s in few round trips, but no snapshot. `watch` gives each path's watcher."""
 
     @abstractmethod
     async def children(self, path: str, watch: Watcher | None = None) -> list[str]:

@@ -39,7 +39,8 @@ async def _answer(context: Context, request: PeerRequest) -> object:
         case IDENTIFY.name:
             return services.cache.identity
         case UPDATE_CLUSTER.name:
-            return services.replicas.apply(check_update(request.arguments(UPDATE_CLUSTER)))
+            update = check_update(request.arguments(UPDATE_CLUSTER))
+            return await services.replicas.confirm_removals(services.replicas.apply(update))
         case REPORT_REPLICAS.name:
             return report_replicas(services.replicas.partitions.values())
         case VERIFY.name:

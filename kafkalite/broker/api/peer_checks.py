@@ -9,6 +9,7 @@ from kafkalite.metadata.control import (
     CreateTopic,
     ElectLeader,
     GrowTopic,
+    MovePartition,
 )
 from kafkalite.metadata.model import ALL_BROKERS, Config
 from kafkalite.metadata.topic_names import check_topic_name
@@ -49,9 +50,9 @@ def _check_values(config: Config, entity_type: str) -> None:
 
 
 def check_administration(request: AdminRequest) -> AdminRequest:
-    changes = [op for op in request.operations if not isinstance(op, ElectLeader)]
+    changes = [op for op in request.operations if not isinstance(op, ElectLeader | MovePartition)]
     if 0 < len(changes) < len(request.operations):
-        raise _invalid("Elections cannot be mixed with other changes.")
+        raise _invalid("Elections and moves cannot be mixed with other changes.")
     partitions = sum(
         op.partitions
         for op in changes

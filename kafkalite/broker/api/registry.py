@@ -17,6 +17,7 @@ from kafkalite.broker.api import (
     metadata,
     offsets,
     produce,
+    reassignments,
     topics,
     transaction_admin,
     transactions,
@@ -29,6 +30,7 @@ from kafkalite.protocol.acls import Operation
 from kafkalite.protocol.add_offsets_to_txn import ADD_OFFSETS_TO_TXN
 from kafkalite.protocol.add_partitions_to_txn import ADD_PARTITIONS_TO_TXN
 from kafkalite.protocol.alter_configs import ALTER_CONFIGS
+from kafkalite.protocol.alter_partition_reassignments import ALTER_PARTITION_REASSIGNMENTS
 from kafkalite.protocol.alter_user_scram_credentials import ALTER_USER_SCRAM_CREDENTIALS
 from kafkalite.protocol.api import Api
 from kafkalite.protocol.api_versions import (
@@ -61,6 +63,7 @@ from kafkalite.protocol.join_group import JOIN_GROUP
 from kafkalite.protocol.leave_group import LEAVE_GROUP
 from kafkalite.protocol.list_groups import LIST_GROUPS
 from kafkalite.protocol.list_offsets import LIST_OFFSETS
+from kafkalite.protocol.list_partition_reassignments import LIST_PARTITION_REASSIGNMENTS
 from kafkalite.protocol.list_transactions import LIST_TRANSACTIONS
 from kafkalite.protocol.metadata import METADATA
 from kafkalite.protocol.offset_commit import OFFSET_COMMIT
@@ -115,6 +118,16 @@ _ALL: list[Handler[Any, Any]] = [
     Handler(CREATE_PARTITIONS, topics.create_partitions, guards.topics.create_partitions),
     Handler(DESCRIBE_CLUSTER, cluster.describe_cluster, guards.metadata.describe_cluster),
     Handler(ELECT_LEADERS, cluster.elect_leaders, guards.on_cluster(Operation.ALTER)),
+    Handler(
+        ALTER_PARTITION_REASSIGNMENTS,
+        reassignments.alter_partition_reassignments,
+        guards.on_cluster(Operation.ALTER),
+    ),
+    Handler(
+        LIST_PARTITION_REASSIGNMENTS,
+        reassignments.list_partition_reassignments,
+        guards.on_cluster(Operation.DESCRIBE),
+    ),
     Handler(FIND_COORDINATOR, find_coordinator.find_coordinator, guards.groups.find_coordinator),
     Handler(JOIN_GROUP, group_membership.join_group, guards.on_group(Operation.READ)),
     Handler(SYNC_GROUP, group_membership.sync_group, guards.on_group(Operation.READ)),

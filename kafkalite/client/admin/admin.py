@@ -19,11 +19,12 @@ from kafkalite.client.admin.results import (
     GroupInfo,
     PartitionInfo,
     ProducerInfo,
+    ReplicaAssignment,
     TopicInfo,
     TransactionInfo,
 )
 from kafkalite.client.cluster import Cluster
-from kafkalite.client.errors import refusal, topic_refusal
+from kafkalite.client.errors import BrokerError, refusal, topic_refusal
 from kafkalite.client.lifetime import Client
 from kafkalite.client.model import TopicPartition
 from kafkalite.client.options import (
@@ -177,6 +178,32 @@ class Admin(Client):
         require_type(bool, unclean=unclean)
         wanted = None if partitions is None else as_partitions(partitions)
         return await self._cluster.retry(lambda: elect_leaders(self._cluster, wanted, unclean))
+
+    async def reassign_partitions(
+        self, targets: Mapping[TopicPartition, Sequence[int] | None]
+    ) -> dict[TopicPartition, BrokerError]:
+        """Start moving each partition to those replicas, or with None cancel its move.
+
+        Returns those that were refused. The others go ahead.
+        """
+        from kafkalite.client.admin.reassignments import alter
+
+        self._require_open()
+        return await alter(self._cluster, targets)
+
+    async def list_reassignments(self) -> dict[TopicPartition, ReplicaAssignment]:
+        """The partitions that are being moved."""
+        from kafkalite.client.admin.reassignments import list_moving
+
+        self._require_open()
+        return await self._cluster.retry(lambda: list_moving(self._cluster))
+
+    async def list_assignments(self) -> dict[TopicPartition, ReplicaAssignment]:
+        """Every partition's replicas, whether it is being moved or not."""
+        from kafkalite.client.admin.reassignments import list_all
+
+        self._require_open()
+        return await self._cluster.retry(lambda: list_all(self._cluster))
 
     async def list_groups(self) -> dict[str, str]:
         """Each group's state, by its name."""

@@ -108,3 +108,16 @@ class Acl(NamedTuple):
     permission: str = "allow"
     host: str = "*"
     pattern_type: str = "literal"
+
+
+class ReplicaAssignment(NamedTuple):
+    """While a partition moves, `replicas` holds both the old brokers and the new."""
+
+    replicas: list[int]
+    adding: list[int]
+    removing: list[int]
+
+    @property
+    def target(self) -> list[int]:
+        """The replicas once the move is over."""
+        return [broker for broker in self.replicas if broker not in self.removing]

@@ -101,7 +101,7 @@ async def test_a_reassignment(kafka, change):
         ("topics/t", "a.plugins.setting", "cannot be honoured"),
         ("topics/t", "retention.ms", "cannot be honoured"),
         ("brokers/<default>", "max.connections", "only from the broker's file"),
-        ("brokers/2", "leader.replication.throttled.rate", "cannot be honoured"),
+        ("brokers/2", "replica.alter.log.dirs.io.max.bytes.per.second", "cannot be honoured"),
         ("clients/<default>", "producer_byte_rate", "quota"),
         ("users/u/clients/c", "request_percentage", "quota"),
     ],
