@@ -83,9 +83,12 @@ def test_the_changelog_folds_to_the_table(make_cluster, postgres, tmp_path):
         postgres.sql("delete from stock where id % 5 = 0")
         check_mirror(c=300, u=400, d=160, tombstone=160)
 
-        cluster.kill(cluster.controller())
+        cluster.kill(victim := cluster.controller())
         postgres.sql(insert(5, 5))  # after its tombstone
         postgres.sql("update stock set name = null where id <= 5")
         postgres.sql("update stock set id = 1000 where id = 1")  # a new key: a delete and an insert
+        # Connect 4.1's admin client waits for a leader that it has cached until that broker is back
+        # (KAFKA-20673). Debezium reads its offsets through that client, and stalls with it.
+        cluster.start(victim)
         check_mirror(c=2, u=5, d=1, tombstone=1)
         assert worker.task_states("stock") == ["RUNNING"]

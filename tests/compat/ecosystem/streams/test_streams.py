@@ -39,7 +39,7 @@ def test_the_result_is_exact_despite_kills(make_cluster, tmp_path):
                 shop.wait_for_progress()
                 cluster.start(broker_id)
 
-            # With its directory it keeps its transactional id, and fences the open transaction.
+            # With its directory it keeps its transactional id, and can fence the open transaction.
             # Without, it gets a new one, and the coordinator has to time the transaction out.
             for loses_directory in False, True:
                 shop.kill_in_a_transaction()
