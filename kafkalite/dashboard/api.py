@@ -14,8 +14,8 @@ from kafkalite.client import KafkaError
 from kafkalite.dashboard import changes, records, views, znodes
 from kafkalite.dashboard.errors import DashboardError
 from kafkalite.dashboard.guard import Guard
-from kafkalite.dashboard.http import Request, Response
 from kafkalite.dashboard.monitor import Monitor
+from kafkalite.net.http import Request, Response
 
 logger = logging.getLogger(__name__)
 

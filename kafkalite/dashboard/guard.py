@@ -11,7 +11,7 @@ from typing import Literal
 from urllib.parse import urlsplit
 
 from kafkalite.dashboard.errors import DashboardError
-from kafkalite.dashboard.http import Request
+from kafkalite.net.http import Request
 
 LOOPBACK = frozenset({"127.0.0.1", "::1", "localhost"})
 

@@ -3,17 +3,16 @@
 import errno
 import os
 import socket
-from functools import partial
 
 import trio
 
 from kafkalite.dashboard.api import Api
 from kafkalite.dashboard.errors import DashboardError
 from kafkalite.dashboard.guard import Guard
-from kafkalite.dashboard.http import converse
 from kafkalite.dashboard.model import Processes
 from kafkalite.dashboard.monitor import Monitor
 from kafkalite.dashboard.znodes import BrokersZooKeeper, ZnodeSource
+from kafkalite.net.http import converse
 
 
 async def serve(
@@ -34,7 +33,7 @@ async def serve(
         nursery.start_soon(monitor.run)
         api = Api(monitor, guard, read_znode or BrokersZooKeeper(monitor, nursery).read)
         await trio.serve_listeners(
-            partial(converse, answer=api.answer),
+            lambda stream: converse(stream, api.answer, stream.socket.getsockname()[0]),
             [trio.SocketListener(trio.socket.from_stdlib_socket(listener))],
         )
 

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from http import HTTPStatus
+from typing import Protocol
 from urllib.parse import parse_qsl
 
 import h11
@@ -43,13 +44,19 @@ class Response:
     status: int = HTTPStatus.OK
 
 
+class Stream(Protocol):
+    async def receive_some(self) -> bytes | bytearray: ...
+
+    async def send_all(self, data: bytes) -> None: ...
+
+
 async def converse(
-    stream: trio.SocketStream, answer: Callable[[Request], Awaitable[Response]]
+    stream: Stream, answer: Callable[[Request], Awaitable[Response]], local_address: str = ""
 ) -> None:
     connection = h11.Connection(h11.SERVER)
     with contextlib.suppress(trio.BrokenResourceError, trio.TooSlowError, OSError):
         try:
-            while request := await _receive(stream, connection):
+            while request := await _receive(stream, connection, local_address):
                 await _send(stream, connection, await answer(request), request.method != "HEAD")
                 if connection.our_state is not h11.DONE:
                     return
@@ -60,10 +67,13 @@ async def converse(
                 await _send(stream, connection, refusal, True)
 
 
-async def _receive(stream: trio.SocketStream, connection: h11.Connection) -> Request | None:
+async def _receive(
+    stream: Stream, connection: h11.Connection, local_address: str
+) -> Request | None:
     head, body = None, bytearray()
     with trio.fail_after(_PEER_TIMEOUT):
         while not isinstance(event := connection.next_event(), h11.EndOfMessage):
+            await trio.lowlevel.checkpoint()  # one read may hold thousands of requests, or chunks
             if event is h11.NEED_DATA:
                 connection.receive_data(await stream.receive_some())
             elif isinstance(event, h11.Request):
@@ -82,12 +92,12 @@ async def _receive(stream: trio.SocketStream, connection: h11.Connection) -> Req
         dict(parse_qsl(query)),
         {name.decode(): value.decode("latin-1") for name, value in head.headers},
         bytes(body),
-        stream.socket.getsockname()[0],
+        local_address,
     )
 
 
 async def _send(
-    stream: trio.SocketStream, connection: h11.Connection, response: Response, with_body: bool
+    stream: Stream, connection: h11.Connection, response: Response, with_body: bool
 ) -> None:
     headers = [
         ("content-type", response.content_type),
