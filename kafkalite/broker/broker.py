@@ -84,6 +84,10 @@ async def run_broker(
             name: Address(address.host, address.port or listeners[name][0].port)
             for name, address in config.advertised.items()
         }
+        http: list[Listener] = []
+        if config.metrics_listener:
+            http = await _listen(host, config.metrics_listener, stack, "metrics.listener")
+            logger.info("Metrics are at %s", config.metrics_listener._replace(port=http[0].port))
         cache, last_start = await _identify(config, host, storage, directory)
         directory.load(last_start)
         if not directory.may_have_lost_data:
@@ -93,6 +97,10 @@ async def run_broker(
             services = _assemble(config, host, directory, cache, nursery)
             broker = Broker(services, endpoints, stop_requested)
             nursery.start_soon(_stop_on_disk_failure, directory)
+            if http:
+                from kafkalite.broker.metrics.endpoints import Endpoints
+
+                nursery.start_soon(Endpoints(services, stop_requested).serve, http)
             session = await nursery.start(_keep_session, broker, host)
             await directory.claim(cache.broker_id, cache.cluster_id)
             # Not sooner: it saves the state that vouches for the logs.
@@ -119,17 +127,19 @@ async def run_broker(
     logger.info("[KafkaServer id=%d] shut down completed", cache.broker_id)
 
 
-async def _listen(host: Host, address: Address, stack: contextlib.ExitStack) -> list[Listener]:
+async def _listen(
+    host: Host, address: Address, stack: contextlib.ExitStack, setting: str = "listeners"
+) -> list[Listener]:
     try:
         listeners = await host.network.listen(address)
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
             raise BrokerError(
                 f"Port {address.port} is already in use. Stop what is using it, or set "
-                "listeners to another port."
+                f"{setting} to another port."
             ) from None
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
-        raise BrokerError(f"Cannot listen on {address}: {cause}. Check listeners.") from None
+        raise BrokerError(f"Cannot listen on {address}: {cause}. Check {setting}.") from None
     for listener in listeners:
         stack.callback(listener.close)
     return listeners
@@ -245,6 +255,7 @@ async def _keep_session(
                     if not has_started:
                         await _check_reachability(store, broker, host)
                     await registration.register(store)
+                    services.store = store
                     if not has_started:
                         task_status.started(session)
                         has_started = True

@@ -41,6 +41,7 @@ class BrokerConfig:
     listeners: dict[str, Address]
     advertised: dict[str, Address]  # port 0 stands for the port that was bound
     inter_broker_listener: str
+    metrics_listener: Address | None
     log_dir: str
     zookeeper_access: Access
     protocols: dict[str, str]  # by listener
@@ -71,6 +72,15 @@ def make_config(
         return _Checker(values, places or {}, source).config()
     except BadSetting as error:
         raise ConfigError(f"{(places or {}).get(error.name, source)}: {error}") from None
+
+
+def _parse_address(text: str) -> Address:
+    """Raises `ValueError`."""
+    address = Address.parse(text)
+    if not _HOST.fullmatch(address.host):
+        raise ValueError(address.host)
+    address.host.encode("idna")
+    return address
 
 
 class _Checker:
@@ -138,6 +148,7 @@ class _Checker:
             listeners,
             advertised,
             inter_broker,
+            self._metrics_listener(),
             os.path.abspath(os.path.expanduser(directories[0])).replace("//", "/"),
             self._zookeeper_access,
             protocols,
@@ -176,6 +187,14 @@ class _Checker:
             parse_connect_string(text)
         except Unreachable as error:
             raise self._error(table.ZOOKEEPER_CONNECT, f"is a {error}.") from None
+
+    def _metrics_listener(self) -> Address | None:
+        text = self._settings[table.METRICS_LISTENER]
+        try:
+            return _parse_address(text) if text else None
+        except ValueError:
+            problem = f"must look like localhost:9404, not {text!r}."
+            raise self._error(table.METRICS_LISTENER, problem) from None
 
     def _broker_id(self) -> int | None:
         settings, setting = self._settings, table.BROKER_ID
@@ -224,10 +243,7 @@ class _Checker:
             name, _, rest = text.partition("://")
             name = name.upper()
             try:
-                address = Address.parse(rest)
-                if not _HOST.fullmatch(address.host):
-                    raise ValueError(address.host)
-                address.host.encode("idna")
+                address = _parse_address(rest)
             except ValueError:
                 raise self._error(
                     setting, f"must look like PLAINTEXT://localhost:9092, not {text!r}."

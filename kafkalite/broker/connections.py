@@ -68,11 +68,16 @@ class Connections:
         self._clients_by_host: Counter[str] = Counter()
         self._closings = LogThrottle(logger, logging.WARNING)
         self.failures = LogThrottle(logger, logging.ERROR)
+        self.cut = 0  # connections that were closed for a reason worth logging
 
     @property
     def spare_files(self) -> int:
         """How many more segments unsent replies may keep open."""
         return self._share - self.client_budget.open_files
+
+    def census(self) -> dict[str, int]:
+        unplaced = len(self._strangers) + len(self._on_probation)
+        return {"client": len(self._clients), "broker": len(self._brokers), "new": unplaced}
 
     def accept(self, socket: Socket) -> Visitor:
         visitor = Visitor(socket, self)
@@ -140,6 +145,7 @@ class Connections:
 
     def close(self, visitor: Visitor, reason: object = None) -> None:
         if reason and not visitor.scope.cancel_called:
+            self.cut += 1
             self._closings.log("Closing the connection from %s: %s", visitor.socket.peer, reason)
         self.remove(visitor)
         visitor.scope.cancel()

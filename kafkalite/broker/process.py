@@ -2,13 +2,10 @@
 
 import argparse
 import contextlib
-import logging
-import os
 import random
 import resource
 import signal
 import socket
-import sys
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
@@ -19,6 +16,7 @@ from kafkalite.broker.allocator import keep_freed_memory
 from kafkalite.broker.collector import freeze_survivors
 from kafkalite.broker.config import ConfigError
 from kafkalite.broker.host import BrokerError, Host
+from kafkalite.broker.log_format import log_last_words, log_to_stderr, printable
 from kafkalite.broker.watchdog import watch_loop
 from kafkalite.log.os_disk import OsDisk
 from kafkalite.log.state_file import UnusableData
@@ -27,7 +25,6 @@ from kafkalite.net.tcp import TcpNetwork
 from kafkalite_zk.properties import PropertiesError
 from kafkalite_zk.store import Connector, Denied, StoreError, Unreachable, Untrusted
 
-LOG_FORMAT = "[%(asctime)s] %(levelname)s %(message)s"
 EXPECTED_ERRORS = (
     BrokerError,
     ConfigError,
@@ -109,10 +106,6 @@ def raise_descriptor_limit() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 10_240)), hard))
 
 
-def log_level() -> str:
-    return os.environ.get("KL_LOG_LEVEL", "INFO")
-
-
 def explain(error: BaseException) -> str:
     if isinstance(error, BaseExceptionGroup):
         return explain(error.exceptions[0])
@@ -138,21 +131,20 @@ def run_process(serve: Service, check: Check | None = None) -> int:
     if arguments.gate_fd is not None:
         with open(arguments.gate_fd, "rb") as gate:
             gate.read()
-    logging.basicConfig(format=LOG_FORMAT)
-    logging.getLogger("kafkalite").setLevel(log_level())
     raise_descriptor_limit()
     keep_freed_memory()
 
     process = _Process(arguments.ready_fd, arguments.lifeline_fd)
     status = 0
     try:
+        log_to_stderr()
         if check and arguments.check:
             print(trio.run(check, arguments.file, arguments.override))
         else:
             trio.run(process.run, partial(serve, arguments.file, arguments.override))
     except* EXPECTED_ERRORS as group:
         message = explain(group)
-        print(f"Error: {message}", file=sys.stderr)
-        process.report(message)
+        log_last_words(message)
+        process.report(printable(message))
         status = 1
     return status

@@ -99,7 +99,8 @@ async def _dispatch(frame: bytearray, context: Context, visitor: Visitor) -> Rep
         if len(frame) > MAX_OTHER_REQUEST_BYTES:
             raise Disconnect(f"only Produce may have over {MAX_OTHER_REQUEST_BYTES} bytes")
 
-    context.header = header
+    context.header, meter = header, services.meter
+    began = trio.current_time() if meter else 0.0
     try:
         request, elements = handler.api.decode_and_count(frame, header)
         visitor.account.charge(elements * _ELEMENT_BYTES)
@@ -112,9 +113,14 @@ async def _dispatch(frame: bytearray, context: Context, visitor: Visitor) -> Rep
         await pipeline.drain()  # or the client would send again what has already been stored
         raise
     visitor.account.release(elements * _ELEMENT_BYTES)
-    if response is None or isinstance(response, PendingReply):
-        return response
-    return handler.api.encode_response(response, version, header.correlation_id)
+    reply = (
+        response
+        if response is None or isinstance(response, PendingReply)
+        else handler.api.encode_response(response, version, header.correlation_id)
+    )
+    if meter:
+        meter.record(handler.api.name, len(frame), began, response, reply)
+    return reply
 
 
 def _unless_a_broker(call: PeerRequest, context: Context, visitor: Visitor) -> Reply | None:

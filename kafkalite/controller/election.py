@@ -33,6 +33,10 @@ class Election:
         self._changed = Wakeup()
 
     @property
+    def is_won(self) -> bool:
+        return self._controller is not None
+
+    @property
     def controller(self) -> Controller:
         """This broker's controller. Raises NOT_CONTROLLER if another broker has the role."""
         if self._controller is None:

@@ -71,6 +71,8 @@ LISTENER_PROTOCOLS = _broker("listener.security.protocol.map", LIST_AS_TEXT, "PL
     "NAME:PROTOCOL for each listener not named PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL.")
 INTER_BROKER_LISTENER = _broker("inter.broker.listener.name", TEXT, "PLAINTEXT",
     "The listener on which brokers reach each other.", ("security.inter.broker.protocol", 1))
+METRICS_LISTENER = _broker("metrics.listener", TEXT, "",
+    "host:port for [metrics and health checks](monitoring.md) over HTTP. Off if empty.")
 LOG_DIRS = _broker("log.dirs", LIST_AS_TEXT, "/tmp/kafka-logs",
     "The data directory. There can be only one.", ("log.dir", 1))
 ZOOKEEPER_CONNECT = _broker("zookeeper.connect", TEXT, "",

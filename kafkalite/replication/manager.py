@@ -38,6 +38,7 @@ class ReplicaManager:
         self.partitions: dict[PartitionKey, Partition] = {}
         # Called when a replica starts or stops leading, or leads in a new epoch.
         self.role_listeners: list[Callable[[Partition], None]] = []
+        self.isr_shrinks = self.isr_expands = 0  # replicas that left and joined the ISRs led here
         self._cache = cache
         self._directory = directory
         self._dialer = dialer
@@ -150,6 +151,9 @@ class ReplicaManager:
             self._follow(partition)
         elif partition.leadership is not was_leading or state.replicas != previous.replicas:
             self.feeds.reconsider(key, now)  # followers may have heard of the election first
+        if partition.leadership and previous.isr and state.isr != previous.isr:
+            self.isr_shrinks += len({*previous.isr} - {*state.isr})
+            self.isr_expands += len({*state.isr} - {*previous.isr})
         if partition.leadership is not was_leading:
             for listener in self.role_listeners:
                 listener(partition)

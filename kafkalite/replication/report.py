@@ -1,9 +1,9 @@
-"""The read-only call by which the dashboard learns how far each of a broker's replicas has got.
+"""Read-only calls, by which the dashboard and the metrics learn how far replicas have got.
 
-Nothing is counted for it while records flow. Whoever asks works out rates from two reports.
+Nothing is counted for them while records flow. Whoever asks works out rates from two reports.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
@@ -24,7 +24,21 @@ class ReplicaReports(Struct):
     replicas: list[ReplicaReport]
 
 
+class EndsWanted(Struct):
+    keys: list[PartitionKey]
+
+
+class Ends(Struct):
+    high_watermarks: list[int]  # -1 for a partition that is not led here
+
+
 REPORT_REPLICAS = Call("ReportReplicas", Empty, ReplicaReports)
+REPORT_ENDS = Call("ReportEnds", EndsWanted, Ends)
+
+
+def report_ends(partitions: Mapping[PartitionKey, Partition], wanted: EndsWanted) -> Ends:
+    found = map(partitions.get, wanted.keys)
+    return Ends([each.log.high_watermark if each and each.leadership else -1 for each in found])
 
 
 def report_replicas(partitions: Iterable[Partition]) -> ReplicaReports:

@@ -25,8 +25,10 @@ from kafkalite.replication.manager import ReplicaManager
 from kafkalite.transactions.coordinator import TransactionCoordinator
 from kafkalite.transactions.markers import Markers
 from kafkalite.transactions.verification import Verifier
+from kafkalite_zk.store import Store
 
 if TYPE_CHECKING:
+    from kafkalite.broker.metrics.requests import RequestMeter
     from kafkalite.security.acl_store import AclStore
 
 ANONYMOUS = "User:ANONYMOUS"
@@ -67,6 +69,8 @@ class Services:
         default_factory=lambda: LogThrottle(logging.getLogger("kafkalite.authorizer"), logging.INFO)
     )
     interceptor: Interceptor | None = None
+    meter: "RequestMeter | None" = None  # with metrics.listener
+    store: Store | None = None  # the session that it last registered in
     has_joined: bool = False
 
     async def wait_until_joined(self) -> None:

@@ -15,7 +15,7 @@ from kafkalite.net.peer import Empty, PeerRequest
 from kafkalite.net.pipeline import Reply
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.replication.messages import REPLICA_FETCH
-from kafkalite.replication.report import REPORT_REPLICAS, report_replicas
+from kafkalite.replication.report import REPORT_ENDS, REPORT_REPLICAS, report_ends, report_replicas
 from kafkalite.transactions.markers import WRITE_MARKERS
 from kafkalite.transactions.verification import VERIFY
 
@@ -43,6 +43,8 @@ async def _answer(context: Context, request: PeerRequest) -> object:
             return await services.replicas.confirm_removals(services.replicas.apply(update))
         case REPORT_REPLICAS.name:
             return report_replicas(services.replicas.partitions.values())
+        case REPORT_ENDS.name:
+            return report_ends(services.replicas.partitions, request.arguments(REPORT_ENDS))
         case VERIFY.name:
             return services.verifier.answer(request.arguments(VERIFY))
         case WRITE_MARKERS.name:

@@ -2,7 +2,7 @@
 
 import contextlib
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 
 import trio
@@ -36,8 +36,10 @@ _MAX_NAME_KEPT = 249  # no topic will ever have a longer one
 _RESULT_BYTES = 500  # roughly the memory for one entry of a response
 
 
-class _WaitingProduce(PendingReply):
+class WaitingProduce(PendingReply):
     """The response to one request, complete once every partition has its acknowledgement."""
+
+    on_answer: Callable[[ProduceResponse, list[Part]], None] | None = None
 
     def __init__(self, context: Context, timeout_ms: int) -> None:
         super().__init__(trio.current_time() + timeout_ms / 1000)
@@ -82,7 +84,10 @@ class _WaitingProduce(PendingReply):
             for result in topic.partition_responses:
                 if result.error_code:
                     self._explain(topic.name, result, version)
-        return PRODUCE.encode_response(self.response, version, self._header.correlation_id)
+        parts = PRODUCE.encode_response(self.response, version, self._header.correlation_id)
+        if self.on_answer:
+            self.on_answer(self.response, parts)
+        return parts
 
     def _explain(self, topic: str, result: PartitionProduceResponse, version: int) -> None:
         result.base_offset = result.log_append_time_ms = -1  # so that it cannot pass for a write
@@ -94,7 +99,7 @@ class _WaitingProduce(PendingReply):
 
 
 async def produce(context: Context, request: ProduceRequest) -> PendingReply | None:
-    reply = _WaitingProduce(context, request.timeout_ms)
+    reply = WaitingProduce(context, request.timeout_ms)
     refusal = None
     permits = {} if request.transactional_id is None else await _verify(context, request)
     for topic in request.topic_data:

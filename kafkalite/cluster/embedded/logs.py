@@ -6,11 +6,14 @@ import threading
 from collections.abc import Iterator
 from pathlib import Path
 
-from kafkalite.broker.process import LOG_FORMAT, log_level
+from kafkalite.broker.log_format import log_formatter, log_level
 
 _PACKAGES = tuple(
     f"kafkalite.{name}"
-    for name in ("broker", "cluster.embedded", "controller", "groups", "log", "replication")
+    for name in (
+        *("broker", "cluster.embedded", "controller", "coordination", "groups", "log"),
+        *("metadata", "replication", "security", "takeover", "transactions"),
+    )
 )
 _lock = threading.Lock()
 _handlers: dict[int, logging.Handler] = {}  # by thread
@@ -19,7 +22,7 @@ _handlers: dict[int, logging.Handler] = {}  # by thread
 @contextlib.contextmanager
 def thread_log(path: Path) -> Iterator[None]:
     with contextlib.closing(logging.FileHandler(path, encoding="utf-8")) as handler:
-        handler.setFormatter(logging.Formatter(LOG_FORMAT))
+        handler.setFormatter(log_formatter())
         with _lock:
             _handlers[threading.get_ident()] = handler
             _configure_loggers()

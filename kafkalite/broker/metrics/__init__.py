@@ -1,0 +1,1 @@
+"""What `metrics.listener` serves. A broker without that setting never imports this package."""
