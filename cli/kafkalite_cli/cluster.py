@@ -172,6 +172,20 @@ def start(broker_id: int, directory: Path | None) -> None:
     click.echo(f"Broker {broker_id} has rejoined, on {cluster.address(broker_id)}.")
 
 
+@main.command(example="kl-cluster add")
+@_directory
+def add(directory: Path | None) -> None:
+    """Start one more broker."""
+    treat_termination_as_ctrl_c()
+    with _open(directory, detach=True) as cluster:
+        broker_id = cluster.add_broker()
+    address = cluster.address(broker_id)
+    click.echo(
+        f"Broker {broker_id} has joined, on {address}. To give it a share of the partitions:"
+    )
+    click.echo(f"kl-reassign-partitions --bootstrap-server {address} --rebalance")
+
+
 @main.command(example="kl-cluster pause 1")
 @_broker_id
 @_directory

@@ -217,6 +217,20 @@ class LocalCluster:
             if in_sync:
                 self.wait_ready(timeout_s)
 
+    def add_broker(self) -> int:
+        """Start one more broker, with no replicas yet, and return its id."""
+        with self._locked():
+            old = self._plan()
+            if not self._run_file.exists():
+                raise ClusterError(f"The cluster in {self.directory} is down. Bring it up first.")
+            plan = old.with_another_broker(self._port_claims)
+            plan.save(self._plan_file)
+            broker_id = plan.broker_ids[-1]
+            broker = self.broker(broker_id)
+            broker.configure(plan.broker_settings(broker_id, broker.data))
+        self.start(broker_id)
+        return broker_id
+
     def pause(self, broker_id: int) -> None:
         """The broker goes silent, and keeps its place until its session expires."""
         if (broker := self._live(broker_id)).state == "paused":

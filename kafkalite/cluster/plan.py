@@ -3,7 +3,7 @@
 import contextlib
 import json
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -17,6 +17,7 @@ EMBEDDED = "embedded"  # in place of a ZooKeeper's address
 
 _KAFKA_PORT = 9092
 _ZOOKEEPER_PORT = 2181
+_REPLICATED = {"default.replication.factor": "3", "min.insync.replicas": "2"}
 
 # Each broker's own, with what to do in place of setting it.
 _RESERVED = {
@@ -55,8 +56,15 @@ class Plan:
     def broker_ids(self) -> range:
         return range(1, len(self.ports) + 1)
 
+    def with_another_broker(self, claims: contextlib.ExitStack) -> Self:
+        port = self.ports[-1] + 1
+        if port >= 2**16 or port == self.zookeeper_port or not is_free(port):
+            (port,) = claim_ports(1, claims)
+        # A third broker must not bring defaults that the running ones lack.
+        kept = dict.fromkeys(_REPLICATED, "1") if len(self.ports) < 3 else {}
+        return replace(self, ports=[*self.ports, port], settings=kept | self.settings)
+
     def broker_settings(self, broker_id: int, data: Path) -> dict[str, str]:
-        replicated = {"default.replication.factor": "3", "min.insync.replicas": "2"}
         return {
             "broker.id": str(broker_id),
             "listeners": f"PLAINTEXT://{HOST}:{self.ports[broker_id - 1]}",
@@ -64,7 +72,7 @@ class Plan:
             "zookeeper.connect": self.zookeeper,
             # Nobody watching would wait five minutes to see leadership return.
             "leader.imbalance.check.interval.seconds": "5",
-            **(replicated if len(self.ports) >= 3 else {}),
+            **(_REPLICATED if len(self.ports) >= 3 else {}),
             **self.settings,
         }
 

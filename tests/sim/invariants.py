@@ -16,6 +16,7 @@ class Invariants:
         self._leaders = {}  # (topic id, partition, leader epoch) -> broker
         self._committed = {}  # (topic id, partition, offset) -> (leader epoch, key, value)
         self._checked_to = {}  # log -> offset
+        self._states = {}  # (topic id, partition) -> the newest state that any broker has had
         self._violation = None
 
     def watch(self, machine):
@@ -24,6 +25,30 @@ class Invariants:
         replicas.role_listeners.append(lambda partition: self._note_role(machine, partition))
         for partition in replicas.partitions.values():
             self._note_role(machine, partition)
+        apply = replicas.apply
+
+        def check_and_apply(update):
+            for topic in update.topics:
+                for index, state in topic.partitions.items():
+                    self._note_state(topic, index, state)
+            return apply(update)
+
+        replicas.apply = check_and_apply
+
+    def _note_state(self, topic, index, state):
+        """A step that drops a complete replica must leave enough others, in a new leader epoch."""
+        before = self._states.get((topic.id, index), state)
+        if state.partition_epoch < before.partition_epoch:
+            return
+        self._states[topic.id, index] = state
+        complete = set(before.isr + before.eligible)
+        dropped = set(before.replicas) - set(state.replicas)
+        is_next = state.partition_epoch == before.partition_epoch + 1
+        # In the same step it may have died, and left an ISR that is large enough without it.
+        if is_next and dropped & complete and len(state.isr) < state.required_isr(2):
+            self._violation = Violation(f"{topic.name}-{index} went from {before} to {state}")
+        if dropped and state.leader_epoch == before.leader_epoch:
+            self._violation = Violation(f"{topic.name}-{index} dropped {dropped} within an epoch")
 
     def _note_role(self, machine, partition):
         term = partition.topic_id, partition.key[1], partition.state.leader_epoch

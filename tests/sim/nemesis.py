@@ -5,11 +5,14 @@ import logging
 
 import trio
 
+from kafkalite.client import KafkaError
 from kafkalite.metadata import znodes
 from kafkalite_zk.store import Delete, NoNode
 from tests.sim.world import DATA_DIRECTORY
 
 logger = logging.getLogger("kafkalite.sim")
+
+_RATE, _THROTTLED = "leader.replication.throttled.rate", "leader.replication.throttled.replicas"
 
 
 class Nemesis:
@@ -42,6 +45,7 @@ class Nemesis:
             self.depose_controller: 1,
             self.expire_session: 2,
             self.lose_store_reply: 3,
+            self.reassign: 7,
         }
         # Leaving some kinds out of each run lets the others go deeper.
         self._faults = {f: weight for f, weight in faults.items() if self._rng.random() < 0.7}
@@ -202,3 +206,23 @@ class Nemesis:
     async def lose_store_reply(self, machine):
         machine.store.lose_next_reply(applied=self._rng.random() < 0.7)
         await self.kill(self._rng.choice(self._some_others(machine)))  # so that there is a write
+
+    async def reassign(self, _):
+        """No fault itself, but others strike while it lasts. Some moves are slow, some taken back."""
+        world, rng = self._world, self._rng
+        with contextlib.suppress(KafkaError), trio.move_on_after(20):
+            async with world.admin(timeout=5) as admin:
+                known = list(await admin.list_assignments())
+                chosen = rng.sample(known, min(len(known), rng.randint(1, 5)))
+                if rng.random() < 0.5:
+                    await admin.alter_configs("broker", "", {_RATE: rng.choice([200, 2000])})
+                    for topic in sorted({partition.topic for partition in chosen}):
+                        await admin.alter_configs("topic", topic, {_THROTTLED: "*"})
+                # Two replicas are as many as min.insync.replicas, so the budget stays the same.
+                for _ in range(rng.randint(1, 3)):
+                    ids = list(world.machines)
+                    await admin.reassign_partitions(
+                        {p: rng.sample(ids, rng.choice([2, 3, 3])) for p in chosen}
+                    )
+                    await trio.sleep(rng.choice([0, 0.02, 0.3, 3]))
+                    await admin.reassign_partitions({p: None for p in chosen if rng.random() < 0.3})

@@ -206,6 +206,7 @@ class Run:
         await eventually(self._replicas_are_level, "every replica has reached its leader's end")
         self._invariants.check_everything_again(world)
         self._check_deleted_records_are_gone()
+        await eventually(world.has_finished_moves, "every move is over, and its old logs are gone")
 
     def _replicas_are_level(self):
         ends = {}

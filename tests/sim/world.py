@@ -118,6 +118,15 @@ class World:
             for cache in caches
         )
 
+    def has_finished_moves(self):
+        for machine in self.machines.values():
+            services = machine.broker.services
+            for key, state in services.cache.partitions():
+                has_log = services.directory.topic_id_of(key) == services.cache.topics[key[0]].id
+                if state.is_moving or state.removed or has_log != (machine.id in state.replicas):
+                    return False
+        return True
+
     def up(self):
         return [m for m in self.machines.values() if m.broker and not m.is_paused]
 

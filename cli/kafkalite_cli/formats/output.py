@@ -1,6 +1,6 @@
 """JSON, and tables padded as Kafka's tools pad them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Sized
 
 import click
 
@@ -23,3 +23,7 @@ def table(columns: Mapping[str, int], rows: Iterable[Sequence[object]]) -> str:
 
 def commas(items: Iterable[object]) -> str:
     return ",".join(map(str, items))
+
+
+def plural(items: Sized) -> str:
+    return "" if len(items) == 1 else "s"

@@ -37,6 +37,38 @@ def read_offsets(path: Path) -> dict[TopicPartition, int]:
     }
 
 
+def read_assignment(path: Path) -> dict[TopicPartition, list[int]]:
+    assignment = {}
+    entries = _read_entries(path, '{"topic": "T", "partition": 0, "replicas": [1, 2]}')
+    for partition, entry in entries.items():
+        place, listed = f"{path}, {partition}", entry.get("replicas")
+        if not (listed and isinstance(listed, list)):
+            raise click.ClickException(f"{place}: replicas must list brokers, {_instead(listed)}.")
+        assignment[partition] = [_number(place, "a replica", each, 0, INT32) for each in listed]
+        _refuse_repeats(path, (f"broker {each} of {partition}" for each in assignment[partition]))
+        if entry.get("log_dirs") not in (None, ["any"] * len(listed)):
+            raise click.ClickException(
+                f'{place}: log_dirs must say "any" for each replica, or be left out. A broker '
+                "chooses the directory itself."
+            )
+    return assignment
+
+
+def format_assignment(assignment: Mapping[TopicPartition, list[int]]) -> str:
+    entries = [
+        {"topic": topic, "partition": index, "replicas": ids, "log_dirs": ["any"] * len(ids)}
+        for (topic, index), ids in sorted(assignment.items())
+    ]
+    return json.dumps({"version": 1, "partitions": entries}, separators=(",", ":"))
+
+
+def read_topics(path: Path) -> list[str]:
+    entries = enumerate(_read_list(path, "topics", '{"topic": "T"}'), start=1)
+    topics = [_partition(f"{path}, entry {n}", entry.get("topic"), 0).topic for n, entry in entries]
+    _refuse_repeats(path, topics)
+    return topics
+
+
 def read_plan(path: Path) -> OffsetPlan:
     text = _read_text(path)
     delimiter = found[1] if (found := _LAST_DELIMITER.search(text)) else ","
@@ -77,20 +109,25 @@ def format_plan(plan: Mapping[str, Mapping[TopicPartition, int]], *, with_groups
     return text.getvalue()
 
 
-def _read_entries(path: Path, sample: str) -> dict[TopicPartition, dict[str, Any]]:
+def _read_list(path: Path, what: str, sample: str) -> list[dict[str, Any]]:
     def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         _refuse_repeats(path, (f'"{key}"' for key, _ in pairs))
         return dict(pairs)
 
-    shape = f'Write it as {{"partitions": [{sample}]}}'
+    shape = f'Write it as {{"{what}": [{sample}]}}'
     try:
         document = json.loads(_read_text(path), object_pairs_hook=without_repeats)
     except (ValueError, RecursionError) as error:
         raise click.ClickException(f"{path} is not JSON: {error}. {shape}") from None
-    listed = document.get("partitions") if isinstance(document, dict) else None
+    listed = document.get(what) if isinstance(document, dict) else None
     if not (listed and isinstance(listed, list) and all(isinstance(e, dict) for e in listed)):
-        raise click.ClickException(f"{path} lists no partitions. {shape}")
+        raise click.ClickException(f"{path} lists no {what}. {shape}")
     _number(str(path), "version", document.get("version", 1), 1, 1)
+    return listed
+
+
+def _read_entries(path: Path, sample: str) -> dict[TopicPartition, dict[str, Any]]:
+    listed = _read_list(path, "partitions", sample)
     partitions = [
         _partition(f"{path}, entry {number}", entry.get("topic"), entry.get("partition"))
         for number, entry in enumerate(listed, start=1)

@@ -1,0 +1,1 @@
+"""The parts of kl-reassign-partitions."""

@@ -1,0 +1,96 @@
+"""--rebalance and --retire: plan, move, wait and tidy up.
+
+The cluster holds all the state, so the same command picks up after an interruption.
+"""
+
+from collections import Counter
+from collections.abc import Collection
+
+import click
+import trio
+
+from kafkalite.client import Admin
+from kafkalite_cli.command import warn
+from kafkalite_cli.formats.output import commas, plural
+from kafkalite_cli.reassign import steps, throttles
+from kafkalite_cli.reassign.planning import Assignment
+
+_POLL_INTERVAL = 0.25
+
+
+async def rebalance(
+    admin: Admin, retiring: Collection[int], throttle: int | None, by_rack: bool, dry_run: bool
+) -> None:
+    is_first = True
+    while True:  # again for topics that were created on a retiring broker meanwhile
+        found = await admin.list_assignments()
+        current = {partition: now.target for partition, now in found.items()}
+        if not is_first and not any(b in retiring for ids in current.values() for b in ids):
+            break
+        racks = await _staying(admin, current, retiring)
+        plan = steps.plan_for(current, racks, by_rack)
+        changes = {p: replicas for p, replicas in plan.items() if replicas != current[p]}
+        if dry_run:
+            steps.show_plan({partition: current[partition] for partition in changes}, changes)
+            return
+        copies = [b for p, replicas in changes.items() for b in replicas if b not in current[p]]
+        click.echo(
+            f"Reassigning {len(changes)} of {len(plan)} partitions, which copies "
+            f"{len(copies)} replica{plural(copies)}."
+        )
+        if throttle is not None:
+            await throttles.set_throttles(admin, found, changes, throttle)
+        await steps.submit(admin, changes)
+        await _wait(admin)
+        is_first = False
+
+    if throttled := await throttles.throttled_topics(admin):
+        await throttles.clear_throttles(admin, throttled)
+    for error in (await admin.elect_leaders()).failed.values():
+        warn(str(error))
+    _report(current, racks, retiring)
+
+
+async def _staying(
+    admin: Admin, current: Assignment, retiring: Collection[int]
+) -> dict[int, str | None]:
+    racks = await steps.live_racks(admin)
+    holders = {broker for replicas in current.values() for broker in replicas}
+    if down := sorted(holders.difference(racks, retiring)):
+        raise click.ClickException(
+            f"Broker {down[0]} holds replicas, and is down. Start it, or if it is gone for good, "
+            f"give --retire {commas(sorted([*retiring, *down]))}."
+        )
+    return {broker: rack for broker, rack in racks.items() if broker not in retiring}
+
+
+async def _wait(admin: Admin) -> None:
+    total, shown = 0, ""
+    while moving := await admin.list_reassignments():
+        total = max(total, len(moving))
+        line = f"{total - len(moving)} of {total} partitions have moved."
+        live = await steps.live_racks(admin)
+        for partition, move in moving.items():
+            down = [broker for broker in move.target if broker not in live]
+            if not down and all(b in move.adding or b not in live for b in move.replicas):
+                down = [broker for broker in move.replicas if broker not in live]
+            if down:
+                line += f" {partition} waits for broker {down[0]}, which is down."
+                break
+        if line != shown:
+            click.echo(shown := line)
+        await trio.sleep(_POLL_INTERVAL)
+    if total:
+        click.echo(f"{total} of {total} partitions have moved.")
+
+
+def _report(assignment: Assignment, brokers: Collection[int], retired: Collection[int]) -> None:
+    holds = Counter(broker for replicas in assignment.values() for broker in replicas)
+    leads = Counter(replicas[0] for replicas in assignment.values())
+    click.echo("BROKER  REPLICAS  PREFERRED LEADERS")
+    for broker in brokers:
+        click.echo(f"{broker:<8}{holds[broker]:<10}{leads[broker]}")
+    for broker in retired:
+        click.echo(
+            f"Broker {broker} holds no replicas. Stop it, before a new topic is placed on it."
+        )

@@ -1,0 +1,106 @@
+import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from kafkalite.client import TopicPartition
+from kafkalite.client.blocking import Admin, Consumer, Producer
+from tests.support.in_process import Shell
+from tests.support.wait import wait_until
+
+REASSIGN = "kl-reassign-partitions"
+
+
+def plan_file(tmp_path, topic, **entry):
+    path = tmp_path / "plan.json"
+    path.write_text(json.dumps({"partitions": [{"topic": topic, "partition": 0} | entry]}))
+    return f"--reassignment-json-file {path}"
+
+
+def test_generate_execute_list_cancel_and_verify(shell, topic, tmp_path):
+    shell.run(f"kl-topics --create --topic {topic} --replica-assignment 1")
+    shell.run(f"kl-console-producer --topic {topic}", "a\n")
+    (tmp_path / "topics.json").write_text(json.dumps({"topics": [{"topic": topic}]}))
+    generate = f"--generate --topics-to-move-json-file {tmp_path}/topics.json --broker-list"
+    assert "Unknown broker id 9" in shell.refusal(f"{REASSIGN} {generate} 2,9")
+    (tmp_path / "plan.json").write_text(shell.lines(f"{REASSIGN} {generate} 2")[-1])
+    plan = f"--reassignment-json-file {tmp_path}/plan.json"
+
+    assert shell.lines(f"{REASSIGN} --execute {plan} --throttle 0")[-2:] == [
+        "The inter-broker throttle limit was set to 0 B/s",
+        f"Successfully started partition reassignment for {topic}-0",
+    ]
+    assert f"{topic}-0: replicas: 2,1. adding: 2. removing: 1." in shell.lines(f"{REASSIGN} --list")
+    assert shell.lines(f"{REASSIGN} --verify {plan}")[-1].endswith("is still in progress.")
+    assert "--additional" in shell.refusal(f"{REASSIGN} --execute {plan}")
+    assert "Successfully cancelled" in shell.lines(f"{REASSIGN} --cancel {plan}")[0]
+    assert shell.lines(f"{REASSIGN} --verify {plan}")[1].endswith("is 1 rather than 2.")
+
+    shell.run(f"{REASSIGN} --execute {plan}")
+    wait_until(lambda: "completed" in shell.lines(f"{REASSIGN} --verify {plan}")[1], "the move")
+    assert shell.lines(f"{REASSIGN} --list") == ["No partition reassignments found."]
+    read = f"kl-console-consumer --topic {topic} --partition 0 --offset earliest --max-messages 1"
+    assert shell.lines(read) == ["a"]
+
+
+@pytest.mark.parametrize(
+    ("entry", "problem"),
+    [
+        ({}, "replicas must list brokers"),
+        ({"replicas": [1, 1]}, "broker 1 of t-0 is listed twice"),
+        ({"replicas": ["one"]}, "must be a whole number"),
+        ({"replicas": [1], "log_dirs": ["/data"]}, 'must say "any"'),
+    ],
+)
+def test_a_bad_plan_is_refused_before_connecting(tmp_path, entry, problem):
+    assert problem in Shell().refusal(f"{REASSIGN} --execute {plan_file(tmp_path, 't', **entry)}")
+
+
+def test_a_broker_is_added_and_the_controller_retired_under_load(make_cluster):
+    cluster = make_cluster(3)
+    shell, stop, acknowledged = Shell(cluster.bootstrap), threading.Event(), []
+    shell.run("kl-topics --create --topic t --partitions 8")
+
+    def write():
+        with Producer(cluster.bootstrap) as producer:
+            while not stop.is_set():
+                values = [b"%0200d" % (len(acknowledged) + n) for n in range(16)]
+                for delivery in [producer.send("t", v, partition=int(v) % 8) for v in values]:
+                    delivery.wait()
+                acknowledged.extend(values)
+
+    with Admin(cluster.bootstrap) as admin, ThreadPoolExecutor() as pool:
+        admin.alter_group_offsets("g", {TopicPartition("t", 0): 3})
+        writing = pool.submit(write)
+        try:
+            wait_until(lambda: len(acknowledged) > 500, "some records")
+            assert "only 2 brokers" in shell.refusal(f"{REASSIGN} --retire 1")
+            assert cluster.add_broker() == 4
+            lines = shell.lines(f"{REASSIGN} --rebalance --throttle 5000000")
+            assert "which copies 12 replicas" in lines[0]
+            assert [line.split()[1:] for line in lines[-4:]] == [["12", "4"]] * 4
+            assert "Reassigning 0 of 16" in shell.lines(f"{REASSIGN} --rebalance")[0]
+
+            retired = cluster.controller()
+            assert "holds no replicas" in shell.lines(f"{REASSIGN} --retire {retired}")[-1]
+            data = cluster.broker(retired).data
+            wait_until(lambda: not list(data.glob("*/*.log")), "its logs are gone")
+            cluster.kill(retired)
+        finally:
+            stop.set()
+        writing.result()
+        assert admin.list_group_offsets("g") == {("t", 0): 3}
+        configs = admin.describe_configs("topic", "t")["t"]
+        assert configs["leader.replication.throttled.replicas"].source == "DEFAULT_CONFIG"
+
+    with Consumer(cluster.bootstrap, offset_reset="earliest") as consumer:
+        consumer.assign([TopicPartition("t", index) for index in range(8)])
+        read = []
+
+        def has_read_all():
+            read.extend(record.value for record in consumer.poll(timeout=1))
+            return len(read) >= len(acknowledged)
+
+        wait_until(has_read_all, "every record")
+    assert sorted(read) == acknowledged
