@@ -208,7 +208,7 @@ class Nemesis:
         await self.kill(self._rng.choice(self._some_others(machine)))  # so that there is a write
 
     async def reassign(self, _):
-        """No fault itself, but others strike while it lasts. Some moves are slow, some taken back."""
+        """Faults strike while these last. Some moves are slow, and some are taken back."""
         world, rng = self._world, self._rng
         with contextlib.suppress(KafkaError), trio.move_on_after(20):
             async with world.admin(timeout=5) as admin:

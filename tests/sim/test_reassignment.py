@@ -87,7 +87,7 @@ async def test_a_move_is_stored_as_kafka_stores_it(world, *machines):
 
 
 @scenario(brokers=4, replicas=(1,), seeds=ONCE)
-async def test_a_cancellation_keeps_the_only_complete_replica(world, old, new, slow, _):
+async def test_a_cancellation_keeps_the_only_complete_replica(world, old, new, slow, controller):
     await write(world, *RECORDS)
     await throttle(world, "follower", 0, "0:3")
     await move(world, [2, 3])
@@ -131,7 +131,7 @@ async def test_a_topic_deleted_in_mid_move_leaves_no_log(world, gone, *others):
 
 
 @scenario(replicas=(1,), seeds=range(4))
-async def test_a_power_cut_after_a_move_loses_nothing_old(world, old, new, _):
+async def test_a_power_cut_after_a_move_loses_nothing_old(world, old, new, controller):
     await write(world, *RECORDS)
     await move(world, [2])
     await until_on(world, 2)

@@ -11,12 +11,13 @@ from tests.compat.differential.pair import Pair
 from tests.compat.differential.sequences.configs import Configs
 from tests.compat.differential.sequences.groups import Groups
 from tests.compat.differential.sequences.idempotence import Idempotence
+from tests.compat.differential.sequences.reassignments import Reassignments
 from tests.compat.differential.sequences.records import RareRecords, Records
 from tests.compat.differential.sequences.topics import Topics
 from tests.compat.differential.sequences.transactions import Transactions
 
 USUAL_SEEDS = "0-1"
-SEQUENCES = [Topics, Configs, Records, Idempotence, Groups, Transactions]
+SEQUENCES = [Topics, Reassignments, Configs, Records, Idempotence, Groups, Transactions]
 
 
 def seeds(span):
