@@ -43,13 +43,14 @@ _REMEDIES = {  # by a part of the name
     "store.password": f"A PEM store has no password. For an encrypted key, set {KEY_PASSWORD}.",
 }
 
+# Not compiled here, since a broker without security would pay for that at each start.
 _WORD = r"""(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[^\s="';]+)"""
-_OPTION = re.compile(rf"({_WORD})\s*=\s*({_WORD})")
-_LOGIN_MODULE = re.compile(
+_OPTION = rf"({_WORD})\s*=\s*({_WORD})"
+_LOGIN_MODULE = (
     r"\s*(?:[\w.]+\.)?(\w+)\s+(?i:required|requisite|sufficient|optional)"
     rf"((?:\s*{_WORD}\s*=\s*{_WORD})*+)\s*;\s*"
 )
-_PEM_BLOCK = re.compile(r"-----BEGIN ([A-Z ]+)-----([\w\s+/=]+)-----END \1-----")
+_PEM_BLOCK = r"-----BEGIN ([A-Z ]+)-----([\w\s+/=]+)-----END \1-----"
 
 
 class BadSetting(ValueError):
@@ -106,7 +107,7 @@ def split(text: str) -> list[str]:
 
 def inline_pem(name: str, text: str) -> str:
     """Put back the line breaks that a properties file has taken out."""
-    blocks = _PEM_BLOCK.findall(text)
+    blocks = re.findall(_PEM_BLOCK, text)
     if not blocks or len(blocks) != text.count("-----BEGIN"):
         raise BadSetting(name, "It must be PEM, with a backslash after each line but the last.")
     return "".join(
@@ -120,7 +121,7 @@ def inline_pem(name: str, text: str) -> str:
 
 def jaas_options(text: str, mechanism: str | None = None) -> dict[str, str]:
     """The options of the one login module in `sasl.jaas.config`."""
-    if not (match := _LOGIN_MODULE.fullmatch(text)):
+    if not (match := re.fullmatch(_LOGIN_MODULE, text)):
         raise BadSetting(
             JAAS, 'It must look like: ScramLoginModule required username="NAME" password="...";'
         )
@@ -129,7 +130,7 @@ def jaas_options(text: str, mechanism: str | None = None) -> dict[str, str]:
         modules = [modules[mechanism != "PLAIN"]]
     if match[1] not in modules:
         raise BadSetting(JAAS, f"Its module must be Kafka's {' or '.join(modules)}.")
-    options = {_unquote(key): _unquote(value) for key, value in _OPTION.findall(match[2])}
+    options = {_unquote(key): _unquote(value) for key, value in re.findall(_OPTION, match[2])}
     # Kafka's own examples give serviceName, which means something only to Kerberos.
     known = "username", "password", "serviceName"
     if not all(key in known or key.startswith("user_") for key in options):

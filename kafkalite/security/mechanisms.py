@@ -97,7 +97,7 @@ class ScramServer:
         """Like a real user's, its salt is the same each time and at every broker."""
         name = self._scram.name
         salt = hmac.digest(self._cluster_id.encode(), f"{name} {self._claimed}".encode(), "sha256")
-        real = (credentials_in(config).get(name) for config in self._configs.values())
+        real = (credentials_in(c).get(name) for c in self._configs.values() if name in c)
         iterations = next((each.iterations for each in real if each), scram.MIN_ITERATIONS)
         return self._scram.credential(os.urandom(32), scram.as_salt(salt), iterations)
 

@@ -73,6 +73,16 @@ def test_kl_configs_manages_users(secured, shell, through):
         assert "hunter2" not in shell.refusal(f"{command} --alter --add-config {slip}")
 
 
+def test_a_user_written_to_a_secured_zookeeper_is_hidden_from_others(zookeeper_connect, tmp_path):
+    (tmp_path / "login").write_text("kafka:hunter2")
+    settings = {"zookeeper.digest.file": tmp_path / "login", "zookeeper.set.acl": "true"}
+    command = f"kl-configs --zookeeper {zookeeper_connect} --user alice"
+    owner = f"{command} --zk-tls-config-file {write_properties(tmp_path / 'file', settings)}"
+    Shell().run(f"{owner} --alter --add-config SCRAM-SHA-512", input="secret")
+    assert "SCRAM-SHA-512=iterations=4096" in Shell().run(f"{owner} --describe").stdout
+    assert "/config/users" in Shell().refusal(f"{command} --describe")
+
+
 def test_the_commands_take_a_clients_file(secured, shell, topic):
     file = secured.client_file()
     shell.run(f"kl-topics --command-config {file} --create --topic {topic}")
