@@ -17,7 +17,7 @@ ONCE = range(1)
 async def move(world, replicas, partition=T0):
     async with world.admin() as admin:
         refused = await admin.reassign_partitions({partition: replicas})
-    return refused[partition].code if refused else None
+    return ErrorCode[refused[partition].code] if refused else None
 
 
 async def throttle(world, side, rate, replicas="*"):

@@ -3,6 +3,7 @@
 Planning again from a plan's result changes nothing.
 """
 
+import heapq
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
@@ -70,16 +71,23 @@ class _Plan:
 
     def _offers(self, source: int, sink: int) -> Iterator[TopicPartition]:
         """First those that are to be copied anyway, then those that even their topic out most."""
-        taken: Counter[str] = Counter()
-        ranked = []
+        groups: defaultdict[tuple[bool, str], list[TopicPartition]] = defaultdict(list)
         for partition in self.replicas:
             if self._may_move(partition, source, sink):
-                topic = partition.topic
-                surplus = self._of_topic[topic, source] - self._of_topic[topic, sink]
-                was_there = source in self._current[partition]
-                ranked.append((was_there, 2 * taken[topic] - surplus, partition))
-                taken[topic] += 1
-        return (p for *_, p in sorted(ranked) if self._may_move(p, source, sink))
+                groups[source in self._current[partition], partition.topic].append(partition)
+
+        def rank(was_there: bool, topic: str) -> tuple[bool, int, str]:
+            return was_there, self._of_topic[topic, sink] - self._of_topic[topic, source], topic
+
+        heap = sorted(rank(*group) for group in groups)
+        while heap:
+            was_there, _, topic = heap[0]
+            if not (group := groups[was_there, topic]):
+                heapq.heappop(heap)
+            elif heap[0] != rank(was_there, topic):  # moves have been made since
+                heapq.heapreplace(heap, rank(was_there, topic))
+            elif self._may_move(partition := group.pop(), source, sink):
+                yield partition
 
     def _may_move(self, partition: TopicPartition, source: int, sink: int) -> bool:
         replicas = self.replicas[partition]
