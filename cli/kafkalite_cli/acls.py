@@ -1,6 +1,5 @@
 """kl-acls, the counterpart of kafka-acls.sh."""
 
-import json
 import sys
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from kafkalite_cli.command import command
+from kafkalite_cli.formats.output import print_json
 from kafkalite_cli.shared import connecting, flags
 from kafkalite_cli.shared.flags import F
 
@@ -140,7 +140,7 @@ def _print(acls: list["Acl"], principals: list[str], as_json: bool) -> None:
 
     if as_json:
         wanted = [acl._asdict() for acl in acls if not principals or acl.principal in principals]
-        click.echo(json.dumps(wanted, indent=2))
+        print_json(wanted)
         return
     for principal in principals or [""]:
         if principal:

@@ -322,7 +322,7 @@ class Admin(Client):
         )
 
     async def create_acls(self, acls: Acl | Iterable[Acl]) -> None:
-        """One that is already there counts as added. If one is refused, others may still be added."""
+        """One that is there already counts as added. One that is refused stops no others."""
         from kafkalite.client.admin.acls import create
 
         self._require_open()
