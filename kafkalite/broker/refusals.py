@@ -14,6 +14,7 @@ from kafkalite.net.pipeline import PendingReply
 from kafkalite.protocol import (
     add_partitions_to_txn,
     alter_configs,
+    alter_partition_reassignments,
     alter_user_scram_credentials,
     create_acls,
     create_partitions,
@@ -33,6 +34,7 @@ from kafkalite.protocol import (
     init_producer_id,
     join_group,
     list_offsets,
+    list_partition_reassignments,
     offset_commit,
     offset_delete,
     offset_fetch,
@@ -323,6 +325,28 @@ def _elections(request: Any, code: int) -> Any:
     return elect_leaders.ElectLeadersResponse(0, code, results)
 
 
+def _reassignments(request: Any, code: int) -> Any:
+    api = alter_partition_reassignments
+    response = _explained(api.AlterPartitionReassignmentsResponse(error_code=code))
+    for topic in request.topics:
+        results = [
+            api.ReassignablePartitionResponse(p.partition_index, code) for p in topic.partitions
+        ]
+        response.responses.append(
+            api.ReassignableTopicResponse(topic.name, [*map(_explained, results)])
+        )
+    return response
+
+
+def _listed_reassignments(request: Any, code: int) -> Any:
+    api = list_partition_reassignments
+    response = _explained(api.ListPartitionReassignmentsResponse(error_code=code))
+    for topic in request.topics or ():
+        results = [*map(api.OngoingPartitionReassignment, topic.partition_indexes)]
+        response.topics.append(api.OngoingTopicReassignment(topic.name, results))
+    return response
+
+
 def _described_users(request: Any, code: int) -> Any:
     result = describe_user_scram_credentials.DescribeUserScramCredentialsResult
     results = [_explained(result(error_code=code)) for _ in request.users or ()]
@@ -342,6 +366,8 @@ def _whole(request: Any, version: int, code: int) -> Any:
     match request:
         case add_partitions_to_txn.AddPartitionsToTxnRequest():
             return refuse_additions(request, lambda *_: code)
+        case alter_partition_reassignments.AlterPartitionReassignmentsRequest():
+            return _reassignments(request, code)
         case alter_user_scram_credentials.AlterUserScramCredentialsRequest():
             return _altered_users(request, code)
         case describe_user_scram_credentials.DescribeUserScramCredentialsRequest():
@@ -354,6 +380,8 @@ def _whole(request: Any, version: int, code: int) -> Any:
             return init_producer_id.InitProducerIdResponse(0, code, -1, -1)
         case join_group.JoinGroupRequest() if version >= 7:
             return join_group.JoinGroupResponse(error_code=code, protocol_name=None)
+        case list_partition_reassignments.ListPartitionReassignmentsRequest():
+            return _listed_reassignments(request, code)
         case offset_delete.OffsetDeleteRequest():
             return offset_delete.OffsetDeleteResponse(code)
         case offset_fetch.OffsetFetchRequest() if version < 8:

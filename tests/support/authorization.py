@@ -7,6 +7,7 @@ from kafkalite.protocol import (
     add_offsets_to_txn,
     add_partitions_to_txn,
     alter_configs,
+    alter_partition_reassignments,
     alter_user_scram_credentials,
     api_versions,
     create_acls,
@@ -34,6 +35,7 @@ from kafkalite.protocol import (
     leave_group,
     list_groups,
     list_offsets,
+    list_partition_reassignments,
     list_transactions,
     metadata,
     offset_commit,
@@ -220,6 +222,21 @@ def _(n):
 def _(n):
     topics = [elect_leaders.TopicPartitions(name, [0]) for name in n.topics]
     return elect_leaders.ElectLeadersRequest(0, topics)
+
+
+@_case(alter_partition_reassignments.ALTER_PARTITION_REASSIGNMENTS, "cluster alter")
+def _(n):
+    cancel = [alter_partition_reassignments.ReassignablePartition(0)]
+    topics = [alter_partition_reassignments.ReassignableTopic(name, cancel) for name in n.topics]
+    return alter_partition_reassignments.AlterPartitionReassignmentsRequest(_TIMEOUT_MS, topics)
+
+
+@_case(list_partition_reassignments.LIST_PARTITION_REASSIGNMENTS, "cluster describe")
+def _(n):
+    topics = [
+        list_partition_reassignments.ListPartitionReassignmentsTopics(t, [0]) for t in n.topics
+    ]
+    return list_partition_reassignments.ListPartitionReassignmentsRequest(_TIMEOUT_MS, topics)
 
 
 @_case(join_group.JOIN_GROUP, *_READ_GROUP)

@@ -85,7 +85,7 @@ Response = TypeVar("Response")
 class Handler(Generic[Request, Response]):
     api: Api[Request, Response]
     handle: Callable[[Context, Request], Awaitable[Response | PendingReply | None]]
-    guard: guards.Guard = guards.on_cluster(Operation.CLUSTER_ACTION)
+    guard: guards.Guard  # with no default, so that no API is served without a rule
 
     @property
     def versions(self) -> range:

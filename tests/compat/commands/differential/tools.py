@@ -12,6 +12,7 @@ from tests.support.apache_kafka import jvm
 from tests.support.in_process import Shell
 
 MAIN_CLASSES = {
+    "kl-acls": "kafka.admin.AclCommand",
     "kl-configs": "kafka.admin.ConfigCommand",
     "kl-console-consumer": "org.apache.kafka.tools.consumer.ConsoleConsumer",
     "kl-console-producer": "kafka.tools.ConsoleProducer",
