@@ -23,6 +23,12 @@ def spread(
         plan.spread_over_racks(partition)
     while plan.even_out_replicas():
         pass
+    topics: defaultdict[str, Assignment] = defaultdict(dict)
+    for partition, replicas in plan.replicas.items():
+        topics[partition.topic][partition] = replicas
+    for topic in topics.values():
+        if any(replicas != current[partition] for partition, replicas in topic.items()):
+            _even_out_leaders(topic, list(racks))
     _even_out_leaders(plan.replicas, list(racks))
     return plan.replicas
 
@@ -121,7 +127,7 @@ class _Plan:
 
 
 def _even_out_leaders(assignment: Assignment, brokers: list[int]) -> None:
-    """Only the order of replicas changes, so nothing is copied."""
+    """Reorders the lists of replicas in place, which copies nothing."""
     leads = Counter(replicas[0] for replicas in assignment.values())
     of_topic = Counter((p.topic, replicas[0]) for p, replicas in assignment.items())
     # The partitions that one broker could hand to another.
