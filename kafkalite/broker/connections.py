@@ -189,7 +189,9 @@ class Connections:
         pipeline, account = visitor.pipeline, visitor.account
         visitor.quiet_for = 0.0 if pipeline.has_progressed else visitor.quiet_for + interval
         pipeline.has_progressed = False
-        if account.held:
+        # What a throttled client has sent waits for us, so it is only idle.
+        is_holding = account.held and (pipeline.is_sending or not pipeline.muted_until)
+        if is_holding:
             account.stalled_for += interval
         if not visitor.is_placed:
             if visitor.quiet_for > _PROBATION_TIMEOUT:
@@ -201,7 +203,7 @@ class Connections:
         elif pipeline.is_sending:
             if account.stalled_for > self._max_idle:
                 self.close(visitor, "it left a reply unread for connections.max.idle.ms")
-        elif account.held:
+        elif is_holding:
             if account.stalled_for > (timeout := min(_HALF_SENT_TIMEOUT, self._max_idle)):
                 self.close(visitor, f"its request is still incomplete after {timeout:g} s")
         elif visitor.quiet_for > self._max_idle and visitor in self._clients:

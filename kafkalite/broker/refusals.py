@@ -13,6 +13,7 @@ from kafkalite.broker.api.produce import remember_refusal
 from kafkalite.net.pipeline import PendingReply
 from kafkalite.protocol import (
     add_partitions_to_txn,
+    alter_client_quotas,
     alter_configs,
     alter_partition_reassignments,
     alter_user_scram_credentials,
@@ -268,6 +269,11 @@ PER_ITEM = {
         "transactional_ids",
         "transaction_states",
         lambda id_, code: describe_transactions.TransactionState(code, id_),
+    ),
+    "AlterClientQuotas": PerItem(
+        "entries",
+        "entries",
+        lambda entry, code: alter_client_quotas.QuotaResult(code, None, entry.entity),
     ),
     "CreateAcls": PerItem(
         "creations", "results", lambda _, code: create_acls.AclCreationResult(code)

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 import trio
 
 from kafkalite.broker.api import peer
-from kafkalite.broker.api.context import Context, Disconnect, Services
+from kafkalite.broker.api.context import Context, Disconnect, Handle, Services
 from kafkalite.broker.api.registry import HANDLERS
+from kafkalite.broker.api.throttling import throttled
 from kafkalite.broker.connections import Visitor
 from kafkalite.broker.guards.call import Caller
 from kafkalite.net.connection import BadFrame
@@ -104,7 +105,9 @@ async def _dispatch(frame: bytearray, context: Context, visitor: Visitor) -> Rep
     try:
         request, elements = handler.api.decode_and_count(frame, header)
         visitor.account.charge(elements * _ELEMENT_BYTES)
-        handle = handler.guarded if services.acls else handler.handle
+        handle: Handle = handler.guarded if services.acls else handler.handle
+        if services.quotas.are_set:
+            handle = throttled(handle, context, pipeline)
         if intercept := services.interceptor:
             response = await intercept(handle, context, request)
         else:

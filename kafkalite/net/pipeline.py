@@ -58,6 +58,7 @@ class Pipeline:
         self.pacer = Pacer()
         self.has_progressed = False  # set by each request handled and each reply sent
         self.is_sending = False
+        self.muted_until = 0.0  # a handler may set this, and no request is read until then
         self._connection = connection
         self._account = account
         self._replies: deque[tuple[Reply, int]] = deque()
@@ -82,6 +83,9 @@ class Pipeline:
                 nursery.start_soon(self._keep_time)
                 while True:
                     await self._handle_next(handle)
+                    if self.muted_until:
+                        await trio.sleep_until(self.muted_until)
+                        self.muted_until = 0.0
                     while (
                         self._unsent_replies >= _MAX_QUEUED_REPLIES
                         or self._unsent_bytes >= _MAX_QUEUED_BYTES

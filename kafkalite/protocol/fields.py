@@ -38,6 +38,7 @@ INT8: Primitive[int] = Primitive("int8", "b")
 INT16: Primitive[int] = Primitive("int16", "h")
 INT32: Primitive[int] = Primitive("int32", "i")
 INT64: Primitive[int] = Primitive("int64", "q")
+FLOAT64: Primitive[float] = Primitive("float64", "d")
 UUID: Primitive[bytes] = Primitive("uuid", "16s")
 STRING: Primitive[str] = Primitive("string")
 BYTES: Primitive[bytes] = Primitive("bytes")
@@ -126,6 +127,10 @@ def int32(default: int = 0, **options: Unpack[Options]) -> int:
 
 def int64(default: int = 0, **options: Unpack[Options]) -> int:
     return _declare(INT64, default, options)
+
+
+def float64(default: float = 0.0, **options: Unpack[Options]) -> float:
+    return _declare(FLOAT64, default, options)
 
 
 def uuid(**options: Unpack[Options]) -> bytes:

@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Sequence
 from kafkalite.controller import reads
 from kafkalite.log.state_file import UnusableData
 from kafkalite.metadata import table, znodes
+from kafkalite.metadata.quotas import is_quota, quota_problem
 from kafkalite.metadata.settings import Settings
 from kafkalite.metadata.validation import check_config
 from kafkalite.protocol.errors import ApiError
@@ -129,8 +130,7 @@ async def _quotas(store: Store) -> AsyncIterator[str]:
     parents = [f"/config/{kind}" for kind in ("clients", "ips", "users")]
     for parent in [*parents, *(f"/config/users/{user}/clients" for user in users)]:
         for entity, config in (await _configs(store, parent)).items():
-            # A user's credentials are kept here too, and serve only on a SASL listener.
-            if quotas := [name for name in config if not name.startswith("SCRAM-")]:
+            if quotas := [k for k, v in config.items() if is_quota(k) and quota_problem(k, v)]:
                 yield (
                     f"{parent}/{entity} sets the quota {quotas[0]}, which kafkalite would not "
                     "enforce. If it is not needed, delete it with kafka-configs.sh."

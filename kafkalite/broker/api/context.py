@@ -10,6 +10,7 @@ import trio
 from kafkalite.broker.connections import Connections
 from kafkalite.broker.log_throttle import LogThrottle
 from kafkalite.broker.producer_ids import ProducerIds
+from kafkalite.broker.quotas import Quotas
 from kafkalite.controller.election import Election
 from kafkalite.groups.coordinator import GroupCoordinator
 from kafkalite.log.directory import LogDirectory
@@ -72,6 +73,10 @@ class Services:
     meter: "RequestMeter | None" = None  # with metrics.listener
     store: Store | None = None  # the session that it last registered in
     has_joined: bool = False
+    quotas: Quotas = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.quotas = Quotas(self.entities)
 
     async def wait_until_joined(self) -> None:
         """Until the controller's first update, this broker would tell clients of no cluster."""
@@ -93,6 +98,7 @@ class Context:
     refused_batches: dict[PartitionKey, tuple[int, int, int]] = field(default_factory=dict)
     pacer: Pacer = field(default_factory=Pacer)
     has_hung_up: Callable[[], bool] = bool
+    was_throttled: bool = False  # after its last produce or fetch
 
     @property
     def version(self) -> int:

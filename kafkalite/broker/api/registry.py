@@ -17,6 +17,7 @@ from kafkalite.broker.api import (
     metadata,
     offsets,
     produce,
+    quotas,
     reassignments,
     topics,
     transaction_admin,
@@ -29,6 +30,7 @@ from kafkalite.net.pipeline import PendingReply
 from kafkalite.protocol.acls import Operation
 from kafkalite.protocol.add_offsets_to_txn import ADD_OFFSETS_TO_TXN
 from kafkalite.protocol.add_partitions_to_txn import ADD_PARTITIONS_TO_TXN
+from kafkalite.protocol.alter_client_quotas import ALTER_CLIENT_QUOTAS
 from kafkalite.protocol.alter_configs import ALTER_CONFIGS
 from kafkalite.protocol.alter_partition_reassignments import ALTER_PARTITION_REASSIGNMENTS
 from kafkalite.protocol.alter_user_scram_credentials import ALTER_USER_SCRAM_CREDENTIALS
@@ -46,6 +48,7 @@ from kafkalite.protocol.delete_groups import DELETE_GROUPS
 from kafkalite.protocol.delete_records import DELETE_RECORDS
 from kafkalite.protocol.delete_topics import DELETE_TOPICS
 from kafkalite.protocol.describe_acls import DESCRIBE_ACLS
+from kafkalite.protocol.describe_client_quotas import DESCRIBE_CLIENT_QUOTAS
 from kafkalite.protocol.describe_cluster import DESCRIBE_CLUSTER
 from kafkalite.protocol.describe_configs import DESCRIBE_CONFIGS
 from kafkalite.protocol.describe_groups import DESCRIBE_GROUPS
@@ -178,6 +181,14 @@ _ALL: list[Handler[Any, Any]] = [
         INCREMENTAL_ALTER_CONFIGS,
         configs.incremental_alter_configs,
         guards.on_configs(Operation.ALTER_CONFIGS),
+    ),
+    Handler(
+        DESCRIBE_CLIENT_QUOTAS,
+        quotas.describe_client_quotas,
+        guards.on_cluster(Operation.DESCRIBE_CONFIGS),
+    ),
+    Handler(
+        ALTER_CLIENT_QUOTAS, quotas.alter_client_quotas, guards.on_cluster(Operation.ALTER_CONFIGS)
     ),
     Handler(SASL_HANDSHAKE, users.sasl_handshake, guards.anyone),
     Handler(SASL_AUTHENTICATE, users.sasl_authenticate, guards.anyone),

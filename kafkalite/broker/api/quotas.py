@@ -1,0 +1,113 @@
+"""DescribeClientQuotas and AlterClientQuotas."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from kafkalite.broker.api.context import Context
+from kafkalite.broker.api.forwarding import repeated
+from kafkalite.metadata.model import Config
+from kafkalite.metadata.quotas import is_quota, path_of, quota_problem
+from kafkalite.metadata.value_kinds import MAX_LONG
+from kafkalite.protocol.alter_client_quotas import (
+    AlterClientQuotasRequest,
+    AlterClientQuotasResponse,
+    OpData,
+    QuotaAlteration,
+    QuotaResult,
+)
+from kafkalite.protocol.client_quotas import CLIENT_ID, DEFAULT, IP, USER, QuotaEntity
+from kafkalite.protocol.describe_client_quotas import (
+    ComponentData,
+    DescribeClientQuotasRequest,
+    DescribeClientQuotasResponse,
+    EntryData,
+    MatchType,
+    ValueData,
+)
+from kafkalite.protocol.errors import ApiError, ErrorCode
+
+_invalid = partial(ApiError, ErrorCode.INVALID_REQUEST)
+
+
+async def describe_client_quotas(
+    context: Context, request: DescribeClientQuotasRequest
+) -> DescribeClientQuotasResponse:
+    """Only what is enforced is described."""
+    try:
+        wanted = _components(request)
+    except ApiError as error:
+        return DescribeClientQuotasResponse(0, error.code, error.message)
+    found: dict[QuotaEntity, list[ValueData]] = {}
+    for key, ledger in context.services.quotas.ledgers.items() if IP not in wanted else ():
+        for entity, rate in ledger.rates.items():
+            parts = (wanted.get(USER), entity.user), (wanted.get(CLIENT_ID), entity.client_id)
+            if all(_matches(component, name, request.strict) for component, name in parts):
+                found.setdefault(entity, []).append(ValueData(key, rate))
+    entries = [EntryData(entity.to_wire(), values) for entity, values in found.items()]
+    return DescribeClientQuotasResponse(entries=entries)
+
+
+def _components(request: DescribeClientQuotasRequest) -> dict[str, ComponentData]:
+    wanted: dict[str, ComponentData] = {}
+    for each in request.components:
+        kind = each.entity_type
+        if kind not in (USER, CLIENT_ID, IP):
+            code = ErrorCode.UNSUPPORTED_VERSION if kind else ErrorCode.INVALID_REQUEST
+            raise ApiError(code, f"No entity is of the type {kind[:50]!r}.")
+        if kind in wanted:
+            raise _invalid(f"The filter names the type {kind} twice.")
+        if each.match_type not in [*MatchType]:
+            raise _invalid(f"There is no match type {each.match_type}.")
+        if each.match_type == MatchType.EXACT and each.match is None:
+            raise _invalid("An exact match needs a name.")
+        wanted[kind] = each
+    if IP in wanted and len(wanted) > 1:
+        raise _invalid("An address cannot be combined with a user or a client id.")
+    return wanted
+
+
+def _matches(component: ComponentData | None, name: str | None, is_strict: bool) -> bool:
+    if component is None:
+        return name is None or not is_strict
+    if component.match_type == MatchType.EXACT:
+        return name == component.match != DEFAULT
+    return name == DEFAULT if component.match_type == MatchType.DEFAULT else name is not None
+
+
+async def alter_client_quotas(
+    context: Context, request: AlterClientQuotasRequest
+) -> AlterClientQuotasResponse:
+    response = AlterClientQuotasResponse()
+    for entry in request.entries:
+        await context.pacer.share()
+        result = QuotaResult(entity=entry.entity)
+        try:
+            path = path_of(_checked_entity(entry))
+            for op in entry.ops:
+                if not op.remove and (problem := quota_problem(op.key, op.value)):
+                    raise _invalid(problem)
+            if not request.validate_only:
+                await context.services.entities.edit(path, partial(_altered, entry.ops))
+        except ApiError as error:
+            result.error_code, result.error_message = error.code, error.message
+        response.entries.append(result)
+    return response
+
+
+def _checked_entity(entry: QuotaAlteration) -> QuotaEntity:
+    kinds = [part.entity_type for part in entry.entity]
+    if not kinds or repeated(kinds) or not {*kinds} <= {USER, CLIENT_ID}:
+        raise _invalid("A quota is for a user, a client id, or one of each. Nothing else has any.")
+    if any(part.entity_name == "" for part in entry.entity):
+        raise _invalid("A name must not be empty.")
+    return QuotaEntity.from_wire(entry.entity)
+
+
+def _altered(ops: Sequence[OpData], config: Config) -> Config:
+    config = dict(config)
+    for op in ops:
+        if not op.remove:
+            config[op.key] = str(min(int(op.value), MAX_LONG))
+        elif is_quota(op.key):  # the right to set quotas is no right to remove passwords
+            config.pop(op.key, None)
+    return config

@@ -1,0 +1,83 @@
+"""Who may move how many bytes a second through this broker, and how long those must wait who
+have moved more. There is no I/O here, and time is an argument.
+"""
+
+import logging
+from collections import OrderedDict
+from typing import NamedTuple
+
+from kafkalite.metadata.entities import EntityConfigs
+from kafkalite.metadata.quotas import (
+    CONSUMER_BYTE_RATE,
+    PRODUCER_BYTE_RATE,
+    quota_problem,
+    stored_quotas,
+)
+from kafkalite.protocol.client_quotas import DEFAULT, QuotaEntity
+
+logger = logging.getLogger(__name__)
+
+BURST_SECONDS = 10  # as Kafka's default window allows
+MAX_BALANCES = 10_000
+
+
+class Share(NamedTuple):
+    rate: float
+    holder: int  # a hash of those who share it, since a client id can be 32 KB long
+
+
+class Ledger:
+    """One direction's quotas. Each holder earns credit at its rate, and may overdraw it."""
+
+    def __init__(self) -> None:
+        self.rates: dict[QuotaEntity, float] = {}
+        self.balances: OrderedDict[int, tuple[float, float]] = OrderedDict()  # bytes, and when
+
+    def share_of(self, user: str, client_id: str) -> Share | None:
+        """The most specific quota. A default is not shared: each name gets one of its own."""
+        for user_part in (user, DEFAULT, None):
+            for client_part in (client_id, DEFAULT, None):
+                if rate := self.rates.get(QuotaEntity(user_part, client_part)):
+                    holder = (
+                        None if user_part is None else user,
+                        None if client_part is None else client_id,
+                    )
+                    return Share(rate, hash(holder))
+        return None
+
+    def credit(self, share: Share, now: float) -> float:
+        most = share.rate * BURST_SECONDS
+        balance, then = self.balances.get(share.holder, (most, now))
+        return min(balance + (now - then) * share.rate, most)
+
+    def charge(self, share: Share, size: int, now: float) -> float:
+        """Returns the seconds until the debt, if there is one, has been worked off."""
+        balance = self.credit(share, now) - size
+        self.balances[share.holder] = balance, now
+        self.balances.move_to_end(share.holder)
+        if len(self.balances) > MAX_BALANCES:
+            self.balances.popitem(last=False)
+        return max(-balance / share.rate, 0.0)
+
+
+class Quotas:
+    def __init__(self, entities: EntityConfigs) -> None:
+        self.ledgers = {PRODUCER_BYTE_RATE: Ledger(), CONSUMER_BYTE_RATE: Ledger()}
+        self.are_set = False
+        self._entities = entities
+        self._problems: set[tuple[QuotaEntity, str]] = set()
+        entities.listeners.append(self._reload)
+
+    def _reload(self) -> None:
+        problems = set()
+        for ledger in self.ledgers.values():
+            ledger.rates = {}
+        for entity, key, value in stored_quotas(self._entities.configs):
+            if problem := quota_problem(key, value):  # written to ZooKeeper by some other tool
+                problems.add((entity, problem))
+            else:
+                self.ledgers[key].rates[entity] = float(value)
+        for entity, problem in problems - self._problems:
+            logger.warning("A setting of %s has no effect. %s", entity, problem)
+        self._problems = problems
+        self.are_set = any(ledger.rates for ledger in self.ledgers.values())
