@@ -101,7 +101,7 @@ async def run_broker(
                 from kafkalite.broker.metrics.endpoints import Endpoints
 
                 nursery.start_soon(Endpoints(services, stop_requested).serve, http)
-            session = await nursery.start(_keep_session, broker, host)
+            session = await nursery.start(_keep_session, broker, config, host)
             await directory.claim(cache.broker_id, cache.cluster_id)
             # Not sooner: it saves the state that vouches for the logs.
             partitions = services.replicas.partitions
@@ -237,12 +237,17 @@ class _Session:
 
 
 async def _keep_session(
-    broker: Broker, host: Host, *, task_status: trio.TaskStatus[_Session]
+    broker: Broker, config: BrokerConfig, host: Host, *, task_status: trio.TaskStatus[_Session]
 ) -> None:
     """While there is no session the broker goes on serving, in the roles that it last had."""
     services, session, has_started = broker.services, _Session(), False
     registration = Registration(
-        services.cache, services.directory, broker.endpoints, services.dialer, host
+        services.cache,
+        services.directory,
+        broker.endpoints,
+        config.protocols,
+        services.dialer,
+        host,
     )
     with session.scope:
         while True:

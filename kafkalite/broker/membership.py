@@ -95,12 +95,14 @@ class Registration:
         cache: MetadataCache,
         directory: LogDirectory,
         endpoints: dict[str, Address],
+        protocols: dict[str, str],
         dialer: Dialer,
         host: Host,
     ) -> None:
         self._cache = cache
         self._directory = directory
         self._endpoints = endpoints
+        self._protocols = {name: protocols[name] for name in endpoints}
         self._dialer = dialer
         self._now_ms = host.now_ms
         self._path = znodes.broker_path(cache.broker_id)
@@ -184,12 +186,13 @@ class Registration:
         return ops
 
     def _describe(self) -> bytes:
-        first = next(iter(self._endpoints.values()))
+        plain = (self._endpoints[name] for name, p in self._protocols.items() if p == "PLAINTEXT")
+        host, port = next(plain, (None, -1))  # for old tools, which know of nothing else
         znode = znodes.BrokerZnode(
-            listener_security_protocol_map=dict.fromkeys(self._endpoints, "PLAINTEXT"),
+            listener_security_protocol_map=self._protocols,
             endpoints=[f"{name}://{address}" for name, address in self._endpoints.items()],
-            host=first.host,
-            port=first.port,
+            host=host,
+            port=port,
             timestamp=str(self._now_ms()),
         )
         if rack := self._cache.settings[table.BROKER_RACK]:
