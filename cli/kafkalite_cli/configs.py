@@ -9,7 +9,7 @@ import click
 
 from kafkalite_cli.command import command
 from kafkalite_cli.formats.output import print_json
-from kafkalite_cli.shared import connecting, entries, flags, users
+from kafkalite_cli.shared import connecting, entries, flags, quotas, users
 from kafkalite_cli.shared.connecting import FILE
 from kafkalite_cli.shared.entries import Entry
 
@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 Kind = Literal["topic", "broker"]
 
 _DEFAULTS = ""  # the name under which all brokers' defaults are kept
-_ONLY_THREE_KINDS = "only topics, brokers and users have settings; there are no quotas or loggers."
+_ONLY_FOUR_KINDS = "only topics, brokers, users and clients have settings."
+_QUOTAS = re.compile(r"(\s*\w+_(rate|percentage)\s*(=[^,]*)?(,|$))+")
 _CHANGES = ("--add-config", "--add-config-file", "--delete-config")
 
 
@@ -28,17 +29,29 @@ _CHANGES = ("--add-config", "--add-config-file", "--delete-config")
     kl-configs --alter --topic first_topic --add-config retention.ms=3600000
     kl-configs --describe --entity-type topics --entity-name first_topic
     kl-configs --alter --user alice --add-config SCRAM-SHA-512
+    kl-configs --alter --client importer --add-config producer_byte_rate=1048576
     """
 )
 @connecting.bootstrap_option()
 @flags.switch("--describe", "Print the settings that have been changed.")
 @flags.switch("--alter", "Change settings, while the cluster runs.")
-@click.option("--entity-type", metavar="topics|brokers|users", help="What the settings belong to.")
-@click.option("--entity-name", metavar="NAME", help="A topic's or a user's name, or a broker's id.")
-@flags.switch("--entity-default", "The defaults of all brokers.")
+@click.option(
+    "--entity-type",
+    "entity_types",
+    multiple=True,
+    metavar="TYPE",
+    help="One of topics, brokers, users and clients, or the last two.",
+)
+@click.option(
+    "--entity-name", "entity_names", multiple=True, metavar="NAME", help="Or a broker's id."
+)
+@click.option("--entity-default", "entity_defaults", count=True, help="The defaults of the type.")
 @click.option("--topic", metavar="NAME", help="Short for --entity-type topics --entity-name.")
 @click.option("--broker", metavar="ID", help="Short for --entity-type brokers --entity-name.")
 @click.option("--user", metavar="NAME", help="Short for --entity-type users --entity-name.")
+@click.option("--client", metavar="ID", help="Short for --entity-type clients --entity-name.")
+@flags.switch("--user-defaults", "Short for --entity-type users --entity-default.")
+@flags.switch("--client-defaults", "Short for --entity-type clients --entity-default.")
 @flags.switch("--broker-defaults", "Short for --entity-type brokers --entity-default.")
 @click.option("--all", "everything", is_flag=True, help="Describe unchanged settings too.")
 @click.option("--add-config", multiple=True, metavar="K=V,K=[A,B]", help="Settings to set.")
@@ -53,20 +66,18 @@ _CHANGES = ("--add-config", "--add-config-file", "--delete-config")
     type=FILE,
     help="ZooKeeper's TLS and login, as in a broker's file. Default: $KL_ZOOKEEPER_CONFIG.",
 )
-@flags.refused(
-    *("--user-defaults", "--client", "--client-defaults", "--ip", "--ip-defaults"),
-    "--broker-logger",
-    because=_ONLY_THREE_KINDS,
-)
+@flags.refused("--ip", "--ip-defaults", "--broker-logger", because=_ONLY_FOUR_KINDS)
 @flags.refused("--bootstrap-controller", because="there is no KRaft. Use --bootstrap-server.")
 @flags.refused("--force", because="nothing asks for confirmation. Leave the flag out.")
 def main(
     bootstrap: str | None,
-    entity_type: str | None,
-    entity_name: str | None,
+    entity_types: tuple[str, ...],
+    entity_names: tuple[str, ...],
+    entity_defaults: int,
     topic: str | None,
     broker: str | None,
     user: str | None,
+    client: str | None,
     everything: bool,
     add_config: tuple[str, ...],
     add_config_file: Path | None,
@@ -76,18 +87,21 @@ def main(
     zookeeper: str | None,
     zookeeper_file: Path | None,
 ) -> None:
-    """Describe and change the settings of topics and brokers, and the passwords of users.
+    """Describe and change the settings of topics and brokers, users' passwords, and quotas.
 
     A password is SCRAM-SHA-256 or SCRAM-SHA-512=[iterations=N,password=TEXT]. Leave the password
     out, and it is asked for or read from standard input, where other users cannot see it.
+
+    A quota is producer_byte_rate or consumer_byte_rate, for a user, a client id, or both.
     """
     action = flags.choose({"--describe": ("--all", "--json"), "--alter": _CHANGES})
     flags.needs("--zk-tls-config-file", "--zookeeper")
     deleted = [key.strip() for text in delete_config for key in text.split(",") if key.strip()]
-    flags.exactly_one("--entity-type", "--topic", "--broker", "--broker-defaults", "--user")
-    if user is not None or entity_type == "users":
-        place = users.Place(bootstrap, config_file, zookeeper, zookeeper_file)
-        name = users.name_from(entity_name, user)
+    owner = quotas.target_from(entity_types, entity_names, entity_defaults, user, client)
+    place = users.Place(bootstrap, config_file, zookeeper, zookeeper_file)
+    keys = [*entries.from_file(add_config_file), *add_config, *deleted]
+    if owner and [*owner] == ["users"] and _is_about_passwords(keys, owner, zookeeper):
+        name = users.name_from(owner["users"], None)
         if action == "--describe":
             users.describe(place, name, as_json)
         else:
@@ -95,24 +109,45 @@ def main(
         return
     if zookeeper is not None:
         raise click.UsageError(
-            "--zookeeper is only for users. Use --bootstrap-server localhost:9092."
+            "--zookeeper is only for users' passwords. Use --bootstrap-server localhost:9092."
         )
-    kind, name = _entity(entity_type, entity_name, topic, broker)
+    if owner and action == "--describe":
+        quotas.describe(place, owner, as_json)
+        return
+    if owner:
+        if any("SCRAM" in key.upper() or "password" in key for key in keys):
+            raise click.UsageError("Only a user, named alone, has a password.")
+        added = _additions(add_config, add_config_file, deleted)
+        quotas.alter(place, owner, {key: entry.value for key, entry in added.items()}, deleted)
+        return
+    kind, name = _entity(entity_types, entity_names, topic, broker)
     if action == "--describe":
         connecting.with_admin(
             bootstrap, config_file, lambda admin: _describe(admin, kind, name, everything, as_json)
         )
         return
 
-    added = entries.from_file(add_config_file) | parse_additions(add_config)
-    if not (added or deleted):
-        raise click.UsageError(f"There is nothing to change. Give {flags.either(_CHANGES)}.")
-    if both := added.keys() & deleted:
-        raise click.UsageError(f"{min(both)} is both added and deleted. Keep one.")
+    added = _additions(add_config, add_config_file, deleted)
     target = flags.ask_for("--entity-name") if name is None else name
     connecting.with_admin(
         bootstrap, config_file, lambda admin: _alter(admin, kind, target, added, deleted)
     )
+
+
+def _is_about_passwords(keys: list[str], owner: quotas.Target, zookeeper: str | None) -> bool:
+    """What might hold a password is never parsed as a quota, whose errors would repeat it."""
+    if keys and all(_QUOTAS.fullmatch(key) for key in keys):
+        return False
+    return bool(keys) or (zookeeper is not None and quotas.may_have_passwords(owner))
+
+
+def _additions(texts: Iterable[str], file: Path | None, deleted: list[str]) -> dict[str, Entry]:
+    added = entries.from_file(file) | parse_additions(texts)
+    if not (added or deleted):
+        raise click.UsageError(f"There is nothing to change. Give {flags.either(_CHANGES)}.")
+    if both := added.keys() & deleted:
+        raise click.UsageError(f"{min(both)} is both added and deleted. Keep one.")
+    return added
 
 
 def parse_additions(texts: Iterable[str]) -> dict[str, Entry]:
@@ -130,9 +165,14 @@ def parse_additions(texts: Iterable[str]) -> dict[str, Entry]:
 
 
 def _entity(
-    entity_type: str | None, entity_name: str | None, topic: str | None, broker: str | None
+    types: tuple[str, ...], names: tuple[str, ...], topic: str | None, broker: str | None
 ) -> tuple[Kind, str | None]:
     """The name is None for every entity of the kind."""
+    if not flags.at_most_one("--entity-type", "--topic", "--broker", "--broker-defaults"):
+        raise click.UsageError("Give one of --entity-type, --topic, --broker, --user or --client.")
+    if len(types) > 1 or len(names) > 1:
+        raise click.UsageError("Give one --entity-type, with at most one --entity-name.")
+    entity_type, entity_name = next(iter(types), None), next(iter(names), None)
     naming = flags.at_most_one(
         "--entity-name", "--entity-default", "--topic", "--broker", "--broker-defaults"
     )
@@ -146,9 +186,7 @@ def _entity(
             )
         return "topic", name
     if entity_type not in (None, "brokers"):
-        raise click.UsageError(
-            f"--entity-type must be topics, brokers or users: {_ONLY_THREE_KINDS}"
-        )
+        raise click.UsageError("--entity-type must be topics, brokers, users or clients.")
     return "broker", name
 
 

@@ -126,6 +126,8 @@ class Admin(_Blocking):
     describe_users = _blocking(admin.Admin.describe_users)
     set_password = _blocking(admin.Admin.set_password)
     delete_password = _blocking(admin.Admin.delete_password)
+    describe_quotas = _blocking(admin.Admin.describe_quotas)
+    alter_quotas = _blocking(admin.Admin.alter_quotas)
     list_transactions = _blocking(admin.Admin.list_transactions)
     describe_transaction = _blocking(admin.Admin.describe_transaction)
     describe_producers = _blocking(admin.Admin.describe_producers)

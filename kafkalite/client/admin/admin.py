@@ -270,6 +270,26 @@ class Admin(Client):
         self._require_open()
         await delete_password(self._cluster, user, mechanism)
 
+    async def describe_quotas(self) -> dict[tuple[str | None, str | None], dict[str, float]]:
+        """By user and client id. Each is a name, "" for the default, or None if it is no part."""
+        from kafkalite.client.admin.quotas import describe
+
+        self._require_open()
+        return await describe(self._cluster)
+
+    async def alter_quotas(
+        self,
+        changes: Mapping[str, float | None],
+        *,
+        user: str | None = None,
+        client_id: str | None = None,
+    ) -> None:
+        """Set rates, or remove them with None. The name "" is the default."""
+        from kafkalite.client.admin.quotas import alter
+
+        self._require_open()
+        await alter(self._cluster, changes, user, client_id)
+
     async def list_transactions(self, *, longer_than: float | None = None) -> list[TransactionInfo]:
         """Every transactional id, or those whose latest transaction began over so long ago."""
         from kafkalite.client.admin.transactions import list_all
