@@ -15,7 +15,7 @@ _PLACEMENT = ("leader_id", "replica_nodes", "isr_nodes")
 # What an entry of a list is known by: the first of these that it has.
 _KEYS = (
     *("api_key", "resource_name", "group_id", "transactional_id", "key", "name", "topic"),
-    "topic_id",
+    *("topic_id", "user"),
     *("member_id", "partition_index", "partition_id", "partition", "index", "node_id"),
     *("broker_id", "batch_index", "first_offset", "producer_id"),
 )

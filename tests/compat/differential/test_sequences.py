@@ -15,9 +15,10 @@ from tests.compat.differential.sequences.reassignments import Reassignments
 from tests.compat.differential.sequences.records import RareRecords, Records
 from tests.compat.differential.sequences.topics import Topics
 from tests.compat.differential.sequences.transactions import Transactions
+from tests.compat.differential.sequences.users import Users
 
 USUAL_SEEDS = "0-1"
-SEQUENCES = [Topics, Reassignments, Configs, Records, Idempotence, Groups, Transactions]
+SEQUENCES = [Topics, Reassignments, Configs, Records, Idempotence, Groups, Transactions, Users]
 
 
 def seeds(span):
