@@ -57,5 +57,5 @@ class WriteTxnMarkersResponse:
 
 
 WRITE_TXN_MARKERS = Api(
-    27, WriteTxnMarkersRequest, WriteTxnMarkersResponse, versions=range(1, 2), flexible_since=1
+    27, WriteTxnMarkersRequest, WriteTxnMarkersResponse, versions=range(2), flexible_since=1
 )

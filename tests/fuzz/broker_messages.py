@@ -9,10 +9,17 @@ from kafkalite.metadata import control
 from kafkalite.metadata.model import Topic
 from kafkalite.net.peer import PEER_API_KEY, PEER_API_VERSION, Call
 from kafkalite.replication.messages import REPLICA_FETCH
+from kafkalite.transactions.markers import WRITE_MARKERS
+from kafkalite.transactions.verification import VERIFY
 from tests.fuzz import stage
 from tests.fuzz.choices import Choices
 
-CALLS = [REPLICA_FETCH, *(call for call in vars(control).values() if isinstance(call, Call))]
+CALLS = [
+    REPLICA_FETCH,
+    VERIFY,
+    WRITE_MARKERS,
+    *(call for call in vars(control).values() if isinstance(call, Call)),
+]
 _LIKELY_CALLS = CALLS + [control.UPDATE_CLUSTER, control.ADMINISTER] * 3
 SHAPES = {call.name: inspect.type_info(call.arguments) for call in CALLS}
 
@@ -52,6 +59,8 @@ def _value(choices, shape, name, cache):
             return choices.blob() if choices.one_in(8) else stage.topic_id(choices, cache)
         case inspect.IntType():
             return 2**64 - 1 if choices.one_in(30) else choices.integer(choices.pick([32, 64]))
+        case inspect.FloatType():
+            return choices.pick([1024.0, 0.0, -1.0, 0.5, 1e308, float("inf"), float("nan")])
         case inspect.BoolType():
             return choices.one_in(3)
     assert isinstance(shape, inspect.NoneType), shape

@@ -180,7 +180,8 @@ def to_kafka_python(value, schema, version):
         pytest.param(api, version, id=f"{api.name}-v{version}")
         for api in APIS
         for version in api.versions
-        if version not in kio_versions(api)
+        # Neither library has that one. The differential tests send it to Kafka.
+        if version not in kio_versions(api) and api.name != "WriteTxnMarkers"
     ],
 )
 def test_versions_that_kio_lacks_match_kafka_python(api, version):
