@@ -23,6 +23,7 @@ class Nemesis:
         self._syncs_every_write = syncs_every_write
         # The one broker that may be short of acknowledged data: min.insync.replicas - 1.
         self._lossy = None
+        self._has_throttled = False
         faults = {
             self.kill: 5,
             self.kill_all: 1,
@@ -67,6 +68,14 @@ class Nemesis:
                 logger.info("FAULT %s on %s", fault.__name__, machine)
                 nursery.start_soon(fault, machine)
         world.heal()
+        while self._has_throttled:  # the rate may be below that of the writes
+            for machine in world.machines.values():
+                machine.start()
+            with contextlib.suppress(KafkaError):
+                async with world.admin(timeout=5) as admin:
+                    await admin.alter_configs("broker", "", {_RATE: 10_000})
+                self._has_throttled = False
+            await trio.sleep(0.1)
 
     def _has_fault_pending(self):
         machine = self._lossy
@@ -215,6 +224,7 @@ class Nemesis:
                 known = list(await admin.list_assignments())
                 chosen = rng.sample(known, min(len(known), rng.randint(1, 5)))
                 if rng.random() < 0.5:
+                    self._has_throttled = True
                     await admin.alter_configs("broker", "", {_RATE: rng.choice([200, 2000])})
                     for topic in sorted({partition.topic for partition in chosen}):
                         await admin.alter_configs("topic", topic, {_THROTTLED: "*"})
