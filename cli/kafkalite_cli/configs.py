@@ -45,7 +45,13 @@ _CHANGES = ("--add-config", "--add-config-file", "--delete-config")
 @click.option(
     "--entity-name", "entity_names", multiple=True, metavar="NAME", help="Or a broker's id."
 )
-@click.option("--entity-default", "entity_defaults", count=True, help="The defaults of the type.")
+@click.option(
+    "--entity-default",
+    "entity_defaults",
+    is_flag=True,
+    multiple=True,
+    help="The defaults of the type.",
+)
 @click.option("--topic", metavar="NAME", help="Short for --entity-type topics --entity-name.")
 @click.option("--broker", metavar="ID", help="Short for --entity-type brokers --entity-name.")
 @click.option("--user", metavar="NAME", help="Short for --entity-type users --entity-name.")
@@ -73,7 +79,7 @@ def main(
     bootstrap: str | None,
     entity_types: tuple[str, ...],
     entity_names: tuple[str, ...],
-    entity_defaults: int,
+    entity_defaults: tuple[bool, ...],
     topic: str | None,
     broker: str | None,
     user: str | None,
@@ -97,7 +103,7 @@ def main(
     action = flags.choose({"--describe": ("--all", "--json"), "--alter": _CHANGES})
     flags.needs("--zk-tls-config-file", "--zookeeper")
     deleted = [key.strip() for text in delete_config for key in text.split(",") if key.strip()]
-    owner = quotas.target_from(entity_types, entity_names, entity_defaults, user, client)
+    owner = quotas.target_from(entity_types, entity_names, len(entity_defaults), user, client)
     place = users.Place(bootstrap, config_file, zookeeper, zookeeper_file)
     keys = [*entries.from_file(add_config_file), *add_config, *deleted]
     if owner and [*owner] == ["users"] and _is_about_passwords(keys, owner, zookeeper):
