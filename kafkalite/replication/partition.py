@@ -87,7 +87,7 @@ class Partition:
 
     def require_leader(self, leader_epoch: int = -1) -> Leadership:
         """`leader_epoch` is the one that the client believes in, if it says (KIP-320)."""
-        if 0 <= leader_epoch < self.state.leader_epoch:
+        if leader_epoch != -1 and leader_epoch < self.state.leader_epoch:
             raise ApiError(ErrorCode.FENCED_LEADER_EPOCH)
         if leader_epoch > self.state.leader_epoch:
             raise ApiError(ErrorCode.UNKNOWN_LEADER_EPOCH)

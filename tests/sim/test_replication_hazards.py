@@ -67,7 +67,8 @@ async def test_a_deposed_leaders_records_are_truncated_and_never_read(world, a, 
     world.heal()
     await world.settle()
     assert await read(world) == [b"before", b"after"]
-    for epoch, code in [(0, ErrorCode.FENCED_LEADER_EPOCH), (9, ErrorCode.UNKNOWN_LEADER_EPOCH)]:
+    fenced, unknown = ErrorCode.FENCED_LEADER_EPOCH, ErrorCode.UNKNOWN_LEADER_EPOCH
+    for epoch, code in [(-2, fenced), (0, fenced), (9, unknown)]:
         with pytest.raises(ApiError) as refusal:
             world.leader("t").partition("t").require_leader(epoch)
         assert refusal.value.code == code

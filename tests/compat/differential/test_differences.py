@@ -149,12 +149,6 @@ def test_fetching_from_a_follower(script, log):
     assert differs(script, FETCH, request, 2, 11) == codes(0, Code.NOT_LEADER_OR_FOLLOWER)
 
 
-@shows("A leader epoch below -1")
-def test_a_negative_leader_epoch(script, log):
-    found = differs(script, listing.LIST_OFFSETS, list_offset(log, -1, epoch=-2))
-    assert found == codes(Code.FENCED_LEADER_EPOCH, 0)
-
-
 @shows("The greatest timestamp, after DeleteRecords")
 def test_the_greatest_timestamp_of_what_is_left(script, log):
     now = script.epoch_ms
