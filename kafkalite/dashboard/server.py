@@ -32,8 +32,12 @@ async def serve(
     async with trio.open_nursery() as nursery:
         nursery.start_soon(monitor.run)
         api = Api(monitor, guard, read_znode or BrokersZooKeeper(monitor, nursery).read)
+
+        async def serve_one(stream: trio.SocketStream) -> None:
+            await converse(stream, api.answer, stream.socket.getsockname()[0])
+
         await trio.serve_listeners(
-            lambda stream: converse(stream, api.answer, stream.socket.getsockname()[0]),
+            serve_one,
             [trio.SocketListener(trio.socket.from_stdlib_socket(listener))],
         )
 

@@ -75,7 +75,7 @@ async def _receive(
         while not isinstance(event := connection.next_event(), h11.EndOfMessage):
             await trio.lowlevel.checkpoint()  # one read may hold thousands of requests, or chunks
             if event is h11.NEED_DATA:
-                connection.receive_data(await stream.receive_some())
+                connection.receive_data(bytes(await stream.receive_some()))
             elif isinstance(event, h11.Request):
                 head = event
             elif isinstance(event, h11.Data):

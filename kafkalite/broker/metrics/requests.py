@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache, partial
 from typing import Any
 
@@ -46,13 +46,14 @@ class RequestMeter:
 
     def families(self) -> Iterator[Metric]:
         apis: dict[tuple[str, ...], _Traffic] = {(a,): t for a, t in sorted(self._traffic.items())}
-        for name, doc, read in (
-            ("requests", "Requests handled.", lambda t: t.requests),
-            ("request_bytes", "Bytes in from clients.", lambda t: t.bytes_in),
-            ("response_bytes", "Bytes out to clients.", lambda t: t.bytes_out),
-            ("throttle_seconds", "Waits imposed by quotas.", lambda t: t.throttled_ms / 1000),
-        ):
-            yield counter(name, doc, {api: read(each) for api, each in apis.items()}, ["api"])
+
+        def by_api(name: str, doc: str, read: Callable[[_Traffic], float]) -> Metric:
+            return counter(name, doc, {api: read(each) for api, each in apis.items()}, ["api"])
+
+        yield by_api("requests", "Requests handled.", lambda t: t.requests)
+        yield by_api("request_bytes", "Bytes in from clients.", lambda t: t.bytes_in)
+        yield by_api("response_bytes", "Bytes out to clients.", lambda t: t.bytes_out)
+        yield by_api("throttle_seconds", "Waits for quotas.", lambda t: t.throttled_ms / 1000)
         yield histogram(
             "request_duration_seconds",
             "From taking up a request until its reply is ready to send.",
