@@ -6,10 +6,12 @@ from typing import NamedTuple
 from kafkalite.protocol import (
     add_offsets_to_txn,
     add_partitions_to_txn,
+    alter_client_quotas,
     alter_configs,
     alter_partition_reassignments,
     alter_user_scram_credentials,
     api_versions,
+    client_quotas,
     create_acls,
     create_partitions,
     create_topics,
@@ -18,6 +20,7 @@ from kafkalite.protocol import (
     delete_records,
     delete_topics,
     describe_acls,
+    describe_client_quotas,
     describe_cluster,
     describe_configs,
     describe_groups,
@@ -216,6 +219,18 @@ def _(n):
 def _(n):
     resources = [incremental_alter_configs.AlterConfigsResource(2, name, []) for name in n.topics]
     return incremental_alter_configs.IncrementalAlterConfigsRequest(resources, True)
+
+
+@_case(describe_client_quotas.DESCRIBE_CLIENT_QUOTAS, "cluster describe_configs")
+def _(n):
+    wanted = describe_client_quotas.ComponentData("user", 0, n.group)
+    return describe_client_quotas.DescribeClientQuotasRequest([wanted])
+
+
+@_case(alter_client_quotas.ALTER_CLIENT_QUOTAS, "cluster alter_configs")
+def _(n):
+    entry = alter_client_quotas.QuotaAlteration([client_quotas.EntityData("user", n.group)])
+    return alter_client_quotas.AlterClientQuotasRequest([entry], True)
 
 
 @_case(elect_leaders.ELECT_LEADERS, "cluster alter")

@@ -11,6 +11,7 @@ from tests.compat.differential.pair import Pair
 from tests.compat.differential.sequences.configs import Configs
 from tests.compat.differential.sequences.groups import Groups
 from tests.compat.differential.sequences.idempotence import Idempotence
+from tests.compat.differential.sequences.quotas import Quotas
 from tests.compat.differential.sequences.reassignments import Reassignments
 from tests.compat.differential.sequences.records import RareRecords, Records
 from tests.compat.differential.sequences.topics import Topics
@@ -18,7 +19,17 @@ from tests.compat.differential.sequences.transactions import Transactions
 from tests.compat.differential.sequences.users import Users
 
 USUAL_SEEDS = "0-1"
-SEQUENCES = [Topics, Reassignments, Configs, Records, Idempotence, Groups, Transactions, Users]
+SEQUENCES = [
+    Topics,
+    Reassignments,
+    Configs,
+    Records,
+    Idempotence,
+    Groups,
+    Transactions,
+    Users,
+    Quotas,
+]
 
 
 def seeds(span):

@@ -6,7 +6,16 @@ import struct
 
 import kafkalite.protocol
 from kafkalite.protocol.api import Api, read_request_header
-from kafkalite.protocol.fields import BOOLEAN, BYTES, RECORDS, STRING, UUID, Array, fields_at
+from kafkalite.protocol.fields import (
+    BOOLEAN,
+    BYTES,
+    FLOAT64,
+    RECORDS,
+    STRING,
+    UUID,
+    Array,
+    fields_at,
+)
 
 APIS = [
     value
@@ -43,6 +52,8 @@ def _random_value(rng, kind, version, name):
         return rng.randbytes(rng.choice([*SIZES, 5000, 20_000]))
     if kind is UUID:
         return rng.randbytes(16)
+    if kind is FLOAT64:
+        return rng.choice([0.0, 1024.0, rng.uniform(-1e20, 1e20)])
     if kind is BOOLEAN:
         return rng.random() < 0.5
     # kio reads these into an enum, a datetime and a timedelta, which hold less than the wire can.
