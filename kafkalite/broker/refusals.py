@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from kafkalite.broker.api.context import Context, Disconnect, Handle
-from kafkalite.broker.api.produce import remember_refusal
+from kafkalite.broker.api.produce_order import remember_refusal
 from kafkalite.net.pipeline import PendingReply
 from kafkalite.protocol import (
     add_partitions_to_txn,

@@ -1,6 +1,5 @@
 """Produce: append each batch as it comes, and answer when the replicas have it."""
 
-import contextlib
 import logging
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -9,6 +8,12 @@ import trio
 
 from kafkalite.broker.api.context import Context, Disconnect
 from kafkalite.broker.api.leader_hint import leader_hint
+from kafkalite.broker.api.produce_order import (
+    check_not_overtaking,
+    remember_failure,
+    remember_refusal,
+)
+from kafkalite.broker.api.produce_permits import check_permit, obtain_permits
 from kafkalite.metadata.model import PartitionKey
 from kafkalite.metadata.topic_names import INTERNAL_TOPICS
 from kafkalite.net.pipeline import PendingReply
@@ -25,14 +30,11 @@ from kafkalite.protocol.produce import (
 )
 from kafkalite.replication.admission import admit
 from kafkalite.replication.partition import Partition
-from kafkalite.transactions.transaction import Producer
 from kafkalite.transactions.verification import Permit
 
 logger = logging.getLogger(__name__)
 
 _ACKS_ALL = -1
-_MAX_REFUSALS_KEPT = 1000
-_MAX_NAME_KEPT = 249  # no topic will ever have a longer one
 _RESULT_BYTES = 500  # roughly the memory for one entry of a response
 
 
@@ -69,7 +71,7 @@ class WaitingProduce(PendingReply):
         code: ErrorCode,
     ) -> None:
         if code:  # the batch may yet be truncated
-            _remember(self._context, key, header)
+            remember_failure(self._context, key, header)
         result.error_code = code
         self.count_down()
 
@@ -101,7 +103,7 @@ class WaitingProduce(PendingReply):
 async def produce(context: Context, request: ProduceRequest) -> PendingReply | None:
     reply = WaitingProduce(context, request.timeout_ms)
     refusal = None
-    permits = {} if request.transactional_id is None else await _verify(context, request)
+    permits = {} if request.transactional_id is None else await obtain_permits(context, request)
     for topic in request.topic_data:
         results: list[PartitionProduceResponse] = []
         reply.size += len(topic.name) + (1 + len(topic.partition_data)) * _RESULT_BYTES
@@ -152,9 +154,9 @@ async def _append(
         batch, partition.settings, services.now_ms(), services.large_expansions
     )
     if header.is_transactional:
-        _check_permit(context, request, partition, header, permits.get(partition))
+        check_permit(context, request, partition, header, permits.get(partition))
     if context.refused_batches:
-        _check_not_overtaking(context, partition, header)
+        check_not_overtaking(context, partition, header)
     try:
         result.base_offset, next_offset, timestamp = partition.append(
             batch, header, needs_isr=request.acks == _ACKS_ALL, now=trio.current_time()
@@ -174,76 +176,3 @@ def _is_zstd(batch: memoryview) -> bool:
         return False
     header = read_header(batch)
     return header.magic == MAGIC and header.attributes & COMPRESSION_MASK == Compression.ZSTD
-
-
-async def _verify(context: Context, request: ProduceRequest) -> dict[Partition, Permit]:
-    """One question to the coordinator covers the request, which has only one producer."""
-    services, producer, partitions = context.services, None, []
-    for topic in request.topic_data:
-        for data in topic.partition_data:
-            with contextlib.suppress(ApiError):  # which the append will meet again
-                partition = services.replicas.leader((topic.name, data.index))
-                header = read_header(data.records if isinstance(data.records, memoryview) else b"")
-                if header.is_transactional:
-                    producer = producer or Producer(header.producer_id, header.producer_epoch)
-                    partitions.append(partition)
-    if producer is None:
-        return {}
-    return await services.verifier.verify(request.transactional_id or "", producer, partitions)
-
-
-def _check_permit(
-    context: Context,
-    request: ProduceRequest,
-    partition: Partition,
-    header: BatchHeader,
-    permit: Permit | None,
-) -> None:
-    if request.transactional_id is None:
-        raise ApiError(
-            ErrorCode.TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
-            "A transactional batch needs a transactional id.",
-        )
-    if permit is None:
-        raise ApiError(ErrorCode.NOT_LEADER_OR_FOLLOWER)  # as it was when the request came
-    if permit.producer != (header.producer_id, header.producer_epoch):
-        raise ApiError(
-            ErrorCode.INVALID_PRODUCER_ID_MAPPING, "A request may have only one producer's batches."
-        )
-    try:
-        permit.check(partition, knows_abortable=context.version >= 11)
-    except ApiError as error:
-        if not error.code.retriable:
-            raise
-        # Every client retries this one, and without asking for metadata first.
-        message = f"Cannot confirm the transaction with its coordinator. {error}"
-        raise ApiError(ErrorCode.NOT_ENOUGH_REPLICAS, message) from None
-
-
-def remember_refusal(context: Context, key: PartitionKey, batch: memoryview) -> None:
-    if len(batch) >= HEADER_SIZE and len(key[0]) <= _MAX_NAME_KEPT:
-        _remember(context, key, read_header(batch))
-
-
-def _remember(context: Context, key: PartitionKey, header: BatchHeader) -> None:
-    refused, sender = context.refused_batches, (header.producer_id, header.producer_epoch)
-    is_first = refused.get(key, ())[:2] != sender and len(refused) < _MAX_REFUSALS_KEPT
-    if is_first and header.magic == MAGIC and header.producer_id >= 0:
-        refused[key] = (*sender, header.base_sequence)
-
-
-def _check_not_overtaking(context: Context, partition: Partition, header: BatchHeader) -> None:
-    """Batches that were pipelined behind one that failed are to be retried with it.
-
-    Told that they are out of order, librdkafka starts a new producer epoch and sends again what
-    other partitions already hold. And if the log does not know the producer, they would get in.
-    """
-    refused = context.refused_batches.get(partition.key)
-    if (
-        refused
-        and refused[:2] == (header.producer_id, header.producer_epoch)
-        and refused[2] < header.base_sequence
-        and partition.log.producers.would_skip(header)
-    ):
-        raise ApiError(ErrorCode.NOT_ENOUGH_REPLICAS, "An earlier batch must be sent again first.")
-    context.refused_batches.pop(partition.key, None)
