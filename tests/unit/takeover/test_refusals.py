@@ -119,6 +119,12 @@ async def test_what_has_no_bearing_is_no_cause(kafka):
     assert (await kafka.log()).end_offset == 3
 
 
+async def test_byte_rate_quotas_carry_over(kafka):
+    await kafka.set_config("clients/<default>", {"producer_byte_rate": "1024"})
+    await kafka.set_config("users/u/clients/c", {"consumer_byte_rate": "2048"})
+    assert (await kafka.log()).end_offset == 3
+
+
 async def test_a_zookeeper_that_is_older_than_the_logs(kafka):
     await kafka.set_state(leader_epoch=3)
     await assert_refused(kafka, "only reached 3")
