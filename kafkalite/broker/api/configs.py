@@ -32,6 +32,7 @@ Entry = DescribeConfigsResourceResult
 
 _MAX_DESCRIBED = 10_000  # a resource takes a few bytes to ask for, and kilobytes to describe
 _THE_AUTHORIZERS = (table.SUPER_USERS, table.ALLOW_WITHOUT_ACLS)  # Kafka does not tell these
+_TOLD_ONLY_IF_SET = (table.LEADER_THROTTLED_RATE, table.FOLLOWER_THROTTLED_RATE)
 _UNSET_BY_DEFAULT = (
     table.BROKER_RACK,
     table.ADVERTISED_LISTENERS,
@@ -83,6 +84,7 @@ def _describe(context: Context, resource: DescribeConfigsResource) -> list[Entry
         _broker_entry(cache.settings, name, setting)
         for name, setting in sorted(table.BY_BROKER_NAME.items())
         if setting not in _THE_AUTHORIZERS
+        and (setting not in _TOLD_ONLY_IF_SET or cache.settings.is_set(setting))
     ]
 
 

@@ -1,5 +1,7 @@
 """CreateTopics, CreatePartitions and DeleteTopics."""
 
+import functools
+
 from kafkalite.broker.api.configs import describe_topic
 from kafkalite.broker.api.context import Context, Services
 from kafkalite.broker.api.forwarding import administer, duplicate_error, repeated
@@ -49,6 +51,14 @@ async def create_topics(context: Context, request: CreateTopicsRequest) -> Creat
     outcomes = await administer(
         services, list(operations.values()), request.timeout_ms, request.validate_only
     )
+
+    @functools.cache  # the topics of one request mostly have the same settings
+    def describe(config: frozenset[tuple[str, str]]) -> list[CreatableTopicConfigs]:
+        return [
+            CreatableTopicConfigs(entry.name, entry.value, False, entry.config_source)
+            for entry in describe_topic(services.cache.settings.for_topic(dict(config)))
+        ]
+
     results = {}
     for (name, operation), outcome in zip(operations.items(), outcomes, strict=True):
         results[name] = result = CreatableTopicResult(
@@ -57,10 +67,7 @@ async def create_topics(context: Context, request: CreateTopicsRequest) -> Creat
         if outcome.ok and isinstance(operation, CreateTopic):
             result.num_partitions = outcome.partitions
             result.replication_factor = outcome.replication_factor
-            result.configs = [
-                CreatableTopicConfigs(entry.name, entry.value, False, entry.config_source)
-                for entry in describe_topic(services.cache.settings.for_topic(operation.config))
-            ]
+            result.configs = list(describe(frozenset(operation.config.items())))
     return CreateTopicsResponse(topics=[results[topic.name] for topic in request.topics])
 
 

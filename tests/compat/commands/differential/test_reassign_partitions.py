@@ -2,7 +2,7 @@
 
 import json
 
-from tests.compat.commands.differential.comparison import Comparison
+from tests.compat.commands.differential.comparison import Comparison, ended
 from tests.support.wait import wait_until
 
 REASSIGN = "kl-reassign-partitions"
@@ -15,7 +15,7 @@ def test_kafkas_tool_moves_a_partition(make_cluster, kafka_tools, tmp_path):
     tools.prepare("kl-console-producer --topic NAME", b"a\n")
 
     def kafkas(flags):
-        outcome = kafka_tools(f"{REASSIGN} --bootstrap-server {cluster.bootstrap} {flags}", b"")
+        outcome = tools.kafkas(f"{REASSIGN} {flags}")
         assert outcome.status == 0, outcome
         return outcome.stdout
 
@@ -26,7 +26,7 @@ def test_kafkas_tool_moves_a_partition(make_cluster, kafka_tools, tmp_path):
 
     assert "Successfully started" in kafkas(f"--execute {plan} --throttle 0")
     assert "adding: 3. removing: 1." in tools.same(f"{REASSIGN} --list")
-    assert "still in progress" in tools.same(f"{REASSIGN} --verify {plan}")
+    assert "still in progress" in tools.same(f"{REASSIGN} --verify {plan}", ended)
     tools.same(f"{REASSIGN} --execute {plan} --additional --throttle 0")
     assert "Successfully cancelled" in kafkas(f"--cancel {plan}")
     assert "no active reassignment" in tools.same(f"{REASSIGN} --verify {plan}")
