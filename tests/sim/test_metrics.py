@@ -68,7 +68,7 @@ async def readiness(world, machine):
 
 
 @scenario(**ON)
-async def test_requests_are_counted_with_their_bytes_and_errors(world, one, two, _):
+async def test_requests_are_counted_with_their_bytes_and_errors(world, one, two, *_):
     await world.settle()
     for acks in (1, -1):
         assert await wire.produce_once(world, one, b"x" * 5000, acks) == ErrorCode.NONE
@@ -84,7 +84,7 @@ async def test_requests_are_counted_with_their_bytes_and_errors(world, one, two,
 
 
 @scenario(**ON)
-async def test_the_latency_of_a_produce_includes_its_wait_for_the_replicas(world, one, two, _):
+async def test_the_latency_of_a_produce_includes_its_wait_for_the_replicas(world, one, two, *_):
     await write(world, b"first")
     two.pause()
     assert await wire.produce_once(world, one, b"x") == ErrorCode.REQUEST_TIMED_OUT
@@ -166,7 +166,7 @@ async def test_a_restarted_broker_is_ready_only_once_it_has_caught_up(world, one
 
 
 @scenario(replicas=(1, 2), min_insync_replicas=1, **ON)
-async def test_a_partition_that_waits_for_another_broker_does_not_count(world, one, two, _):
+async def test_a_partition_that_waits_for_another_broker_does_not_count(world, one, two, *_):
     await two.stop()
     await until_isr(world, one)
     await one.stop()
