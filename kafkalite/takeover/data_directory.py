@@ -47,7 +47,13 @@ class InspectedDirectory:
 
 
 def is_kafkas(disk: Disk, path: str) -> bool:
-    return disk.read(f"{path}/{kafka_files.RECOVERY_POINTS}") is not None
+    def has(name: str) -> bool:
+        return disk.read(f"{path}/{name}") is not None
+
+    # Someone may have removed the recovery points. Opened as ours, such logs could be cut at a gap.
+    return has(kafka_files.RECOVERY_POINTS) or (
+        not has(_CLEARING_UP) and any(map(has, (kafka_files.CLEAN_SHUTDOWN, *_CHECKPOINTS)))
+    )
 
 
 async def inspect_directory(
@@ -61,7 +67,7 @@ async def inspect_directory(
             f"{path}/meta.properties does not say which broker of which cluster this is. "
             "Start Kafka on this data directory to have it written, and stop it cleanly."
         )
-    if kafka_files.CLEAN_SHUTDOWN not in names:
+    if not {kafka_files.CLEAN_SHUTDOWN, kafka_files.RECOVERY_POINTS} <= set(names):
         raise UnusableData(
             f"Kafka did not stop cleanly on {path}, so its logs and checkpoints may disagree. "
             "Start Kafka on it to have them recovered, and stop it cleanly."

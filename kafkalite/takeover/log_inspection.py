@@ -3,6 +3,7 @@
 Nothing here writes.
 """
 
+import logging
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -26,6 +27,8 @@ from kafkalite.protocol.batch import (
 from kafkalite.protocol.parts import Buffer
 from kafkalite.takeover import kafka_files
 from kafkalite.takeover.producer_state import committed_producers
+
+logger = logging.getLogger(__name__)
 
 _SLICE_BYTES = 1024 * 1024  # between chances to notice a request to stop
 
@@ -78,6 +81,15 @@ async def inspect_log(storage: Storage, directory: str, offsets: KafkaOffsets) -
         raise UnusableData(
             f"{directory} ends at offset {scan.end_offset}, but Kafka left it ending at "
             f"{max(offsets.recovery_point, offsets.start)}. {_IF_DAMAGED}"
+        )
+    # No refusal, as a follower also gets gaps from a leader that has compacted further.
+    if gap := next((gap for gap in scan.gaps if gap.end > offsets.cleaned), None):
+        logger.warning(
+            "%s has no segment for offsets %d to %d. Unless compaction took them, one is lost. %s",
+            directory,
+            gap.start,
+            gap.end - 1,
+            _IF_DAMAGED,
         )
     return InspectedLog(directory, segments, scan.gaps, scan.last_epoch, scan.checkpoint())
 

@@ -34,8 +34,6 @@ SETTINGS = {
     "authorizer.zookeeper.url": "ACLs are read only from zookeeper.connect. Move them there.",
     "create.topic.policy.class.name": _INSECURE,
     "alter.config.policy.class.name": _INSECURE,
-    "zookeeper.set.acl": _INSECURE,
-    "zookeeper.ssl.client.enable": _INSECURE,
     "remote.log.storage.system.enable": "kafkalite has no tiered storage. Remove it.",
 }
 

@@ -64,6 +64,14 @@ async def test_compaction_goes_on_where_kafka_left_off():
     assert consume(log) == consume(Log(log.storage, LOG)) == [(20, b"new")]
 
 
+@pytest.mark.parametrize("cleaned", [0, 2])
+async def test_a_gap_that_the_cleaner_does_not_explain_is_pointed_out(cleaned, caplog):
+    kafka = await Stopped.with_log({0: [at(0, b"a")], 2: [at(2, b"c")]})
+    kafka.put("cleaner-offset-checkpoint", table(f"t 0 {cleaned}"))
+    await kafka.log()
+    assert ("no segment for offsets 1 to 1" in caplog.text) == (cleaned == 0)
+
+
 async def test_an_uncommitted_batch_after_a_gap_is_kept():
     kafka = await Stopped.with_log({0: [at(0, b"a"), at(5, b"b")]}, committed=5)
     log = await kafka.log()

@@ -55,8 +55,9 @@ async def test_files(kafka, name, data, cause):
     await assert_refused(kafka, cause)
 
 
-async def test_an_unclean_stop(kafka):
-    kafka.disk.remove("/data/.kafka_cleanshutdown")
+@pytest.mark.parametrize("name", [".kafka_cleanshutdown", "recovery-point-offset-checkpoint"])
+async def test_an_unclean_stop(kafka, name):
+    kafka.disk.remove(f"/data/{name}")
     await assert_refused(kafka, "did not stop cleanly")
 
 
