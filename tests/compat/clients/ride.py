@@ -5,7 +5,8 @@ import contextlib
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.compat.clients.program import Reader, RefusedError
-from tests.compat.clients.witness import GROUP, TRANSACTION, pairs
+from tests.compat.clients.witness import pairs
+from tests.compat.differential.side import GROUP, TRANSACTION
 from tests.support.wait import wait_until
 from tests.support.wire import create_topic, stored_headers
 

@@ -15,6 +15,7 @@ class Client:
     name: str
     command: Callable[[], list]
     lacks: dict[tuple[str, ...], str] = field(default_factory=dict)  # features, and the reason
+    is_pinned: bool = True  # or else its version is whichever the system has
 
     def why_not(self, *features):
         reasons = (why for lacked, why in self.lacks.items() if set(lacked) & set(features))
@@ -67,6 +68,7 @@ CLIENTS = [
             ("administration",): "It lists topics and brokers, and has no other admin command",
             ("offsets in a transaction",): "A run either produces or consumes",
         },
+        is_pinned=False,
     ),
     Client("franz", "franz-go", partial(builds.golang, "franz")),
     Client("sarama", "sarama", partial(builds.golang, "sarama")),

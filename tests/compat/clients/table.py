@@ -55,6 +55,10 @@ def tables(cases, versions):
     )
 
 
+def documented_version(client):
+    return re.search(rf"^\| {client.name} \| (.+?) \|", BLOCK.search(PAGE.read_text())[0], re.M)[1]
+
+
 def page_with(text):
     page, count = BLOCK.subn(lambda match: match[1] + text + match[2], PAGE.read_text())
     assert count == 1, f"{PAGE} has no place for the client table"

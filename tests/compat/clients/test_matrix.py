@@ -294,6 +294,8 @@ def test_the_table_in_the_docs(request):
         (pytest.fail if is_strict else pytest.skip)(f"{pending} of the table's tests have not run")
     programs = request.getfixturevalue("programs")
     versions = {client: " ".join(programs(client, 0)("version")) for client in CLIENTS}
+    if is_strict:  # The table is not stale for having been made on another system.
+        versions |= {c: table.documented_version(c) for c in CLIENTS if not c.is_pinned}
     page = table.page_with(table.tables(CASES, versions))
     if is_strict:
         assert table.PAGE.read_text() == page, "run: ./run compat tests/compat/clients"

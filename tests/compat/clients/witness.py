@@ -7,8 +7,6 @@ from kafkalite.protocol.records import read_records
 from tests.support.wait import wait_until
 from tests.support.wire import Wire
 
-GROUP, TRANSACTION = 0, 1
-
 
 class Witness:
     def __init__(self, admin):
