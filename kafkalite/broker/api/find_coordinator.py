@@ -22,8 +22,10 @@ async def find_coordinator(
     keys = request.coordinator_keys if context.version >= 4 else [request.key]
     if keys and request.key_type in _TOPICS:
         await ensure_topic(context.services, _TOPICS[request.key_type])
-    found = [_find(context, request.key_type, key) for key in keys]
-    for entry in found:
+    found = []
+    for key in keys:
+        await context.pacer.share()
+        found.append(entry := _find(context, request.key_type, key))
         entry.error_message = ErrorCode(entry.error_code).description if entry.error_code else None
     if context.version >= 4:
         return FindCoordinatorResponse(coordinators=found)

@@ -45,6 +45,7 @@ async def describe_groups(
 ) -> DescribeGroupsResponse:
     response = DescribeGroupsResponse()
     for group_id in dict.fromkeys(request.groups):
+        await context.pacer.share()
         try:
             response.groups.append(context.services.groups.decide(group_id, _describe, request))
         except ApiError as error:

@@ -128,12 +128,12 @@ def _for_version(error: ApiError, context: Context) -> ApiError:
 
 async def offset_fetch(context: Context, request: OffsetFetchRequest) -> OffsetFetchResponse:
     if context.version >= 8:
-        return OffsetFetchResponse(
-            groups=[
-                _fetch(context, group.group_id, offsets.Fetch(group.topics, request.require_stable))
-                for group in {group.group_id: group for group in request.groups}.values()
-            ]
-        )
+        response = OffsetFetchResponse()
+        for group_id, topics in {group.group_id: group.topics for group in request.groups}.items():
+            await context.pacer.share()
+            call = offsets.Fetch(topics, request.require_stable)
+            response.groups.append(_fetch(context, group_id, call))
+        return response
     found = _fetch(context, request.group_id, offsets.Fetch(request.topics, request.require_stable))
     if found.error_code and context.version < 2:
         # These versions have no error for the group, and would take silence for "no offset".

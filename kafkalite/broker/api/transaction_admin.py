@@ -40,8 +40,11 @@ async def list_transactions(
 async def describe_transactions(
     context: Context, request: describing.DescribeTransactionsRequest
 ) -> describing.DescribeTransactionsResponse:
-    found = [_describe(context, id_) for id_ in dict.fromkeys(request.transactional_ids)]
-    return describing.DescribeTransactionsResponse(transaction_states=found)
+    response = describing.DescribeTransactionsResponse()
+    for id_ in dict.fromkeys(request.transactional_ids):
+        await context.pacer.share()
+        response.transaction_states.append(_describe(context, id_))
+    return response
 
 
 def _describe(context: Context, id_: str) -> describing.TransactionState:
@@ -95,6 +98,7 @@ async def write_txn_markers(
 ) -> writing.WriteTxnMarkersResponse:
     response = writing.WriteTxnMarkersResponse()
     for wanted in request.markers:
+        await context.pacer.share()
         marker = Marker(
             wanted.producer_id,
             wanted.producer_epoch,
