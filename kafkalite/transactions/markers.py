@@ -5,7 +5,9 @@ transaction. Each is therefore good for one leader epoch, and only until its sen
 """
 
 import logging
+import math
 from collections.abc import Callable, Sequence
+from itertools import islice
 
 import trio
 from msgspec import Struct
@@ -26,8 +28,11 @@ logger = logging.getLogger(__name__)
 
 _REPLICATION_TIMEOUT = 10.0
 _FIRST_RETRY_DELAY, _LONGEST_RETRY_DELAY = 0.02, 0.5
+_WARN_AFTER = 30.0  # longer than a failover takes
 # With the second, the partition has seen a later epoch, so nothing of this one is open there.
 _DELIVERED = (ErrorCode.NONE, ErrorCode.INVALID_PRODUCER_EPOCH)
+
+_Missing = dict[PartitionKey, int | None]  # with the leader's last answer, if it gave one
 
 
 class Delivery(Struct, array_like=True):
@@ -71,7 +76,8 @@ class Markers:
 
     async def deliver(self, marker: Marker, keys: Sequence[PartitionKey]) -> None:
         """Return once each partition has committed the marker, or has been deleted."""
-        missing, delay = dict.fromkeys(keys), _FIRST_RETRY_DELAY
+        missing: _Missing = dict.fromkeys(keys)
+        delay, warn_at = _FIRST_RETRY_DELAY, trio.current_time() + _WARN_AFTER
         while True:
             by_leader: dict[int, Delivery] = {}
             for key in list(missing):
@@ -85,21 +91,23 @@ class Markers:
                     nursery.start_soon(self._send, leader, delivery, missing)
             if not missing:
                 return
+            if trio.current_time() >= warn_at:
+                warn_at = math.inf
+                _warn(marker, missing)
             with trio.move_on_after(delay):
                 await self._cache.wait_for_change()
             delay = min(2 * delay, _LONGEST_RETRY_DELAY)
 
-    async def _send(
-        self, leader: int, delivery: Delivery, missing: dict[PartitionKey, None]
-    ) -> None:
+    async def _send(self, leader: int, delivery: Delivery, missing: _Missing) -> None:
         await trio.lowlevel.checkpoint_if_cancelled()
         codes: Sequence[int]
         if leader == self._cache.broker_id:
             (codes,) = await self.write([delivery])
         else:
             codes = await self._channel.ask(leader, delivery) or ()
-        for (key, _), code in zip(delivery.partitions, codes, strict=False):
-            if code in _DELIVERED:
+        for place, (key, _) in enumerate(delivery.partitions):
+            missing[key] = codes[place] if place < len(codes) else None
+            if missing[key] in _DELIVERED:
                 del missing[key]
 
     async def _call(self, peer: Peer, number: int, deliveries: list[Delivery]) -> list[list[int]]:
@@ -146,6 +154,19 @@ class Markers:
             logger.error("Cannot write to %s: %s", partition, error)
             raise ApiError(ErrorCode.KAFKA_STORAGE_ERROR) from None
         return partition
+
+
+def _warn(marker: Marker, missing: _Missing) -> None:
+    causes = [
+        f"{topic}-{index} ({'no answer' if code is None else ErrorCode.from_wire(code).name})"
+        for (topic, index), code in islice(missing.items(), 5)
+    ]
+    logger.warning(
+        "The transaction of producer %d cannot end yet. Its marker has not reached %s%s",
+        marker.producer_id,
+        ", ".join(causes),
+        f" and {len(missing) - len(causes)} more" if len(missing) > len(causes) else "",
+    )
 
 
 class _Wait:

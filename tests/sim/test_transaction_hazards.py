@@ -228,6 +228,26 @@ async def test_markers_are_retried_until_the_partition_returns_or_is_deleted(wor
         await producer.until(State.COMPLETE_COMMIT)
 
 
+def test_a_marker_that_keeps_being_refused_is_logged_once(caplog):
+    """Its producer hears only CONCURRENT_TRANSACTIONS, and readers hear nothing."""
+
+    @transactional(seeds=[0])
+    async def script(world, *_):
+        producer = await begin(world)
+        id_, epoch = producer.producer
+        await producer.write(b"value")
+        async with world.admin() as admin:
+            await admin.abort_transaction(
+                TopicPartition("t", 0), producer_id=id_, producer_epoch=epoch, coordinator_epoch=99
+            )
+        assert not await producer.end(False)
+        await trio.sleep(70)
+
+    script()
+    (line,) = [message for message in caplog.messages if "marker" in message]
+    assert "t-0 (TRANSACTION_COORDINATOR_FENCED)" in line
+
+
 @transactional()
 async def test_a_delayed_marker_does_not_end_the_next_transaction(world, a, b, c):
     """T6 (KAFKA-9144): a copy from an old coordinator, call or leader epoch."""
