@@ -17,8 +17,9 @@ from kafkalite_cli.command import command
     metavar="KEY=VALUE",
     help="Use this setting instead of the file's. May be repeated.",
 )
+@click.option("--check", is_flag=True, help="Only see whether Kafka's data can be taken over.")
 @click.argument("file", type=click.Path(path_type=Path))
-def main(daemon: bool, overrides: tuple[str, ...], file: Path) -> None:
+def main(daemon: bool, overrides: tuple[str, ...], check: bool, file: Path) -> None:
     """Start a broker from FILE, a Kafka server.properties."""
     from kafkalite.cluster.broker_process import exec_broker, spawn_broker
     from kafkalite.net.security_settings import is_secret
@@ -29,6 +30,10 @@ def main(daemon: bool, overrides: tuple[str, ...], file: Path) -> None:
             raise click.UsageError(f"--override takes KEY=VALUE, with no spaces, not {override!r}.")
         if is_secret(key := override.partition("=")[0]):
             raise click.ClickException(f"Put {key} in the file: every user can see a command line.")
+    if check:
+        if daemon:
+            raise click.UsageError("--check starts nothing, so it does not go with -daemon.")
+        exec_broker(file, overrides, "--check")
     if not daemon:
         # The broker takes over this pid, so signals and `kill -9` reach it with nothing between.
         records.remember("broker", file, Process.of(os.getpid()))

@@ -11,9 +11,7 @@ from kafkalite.broker.host import BrokerError
 from kafkalite.broker.membership import check_cluster_id
 from kafkalite.broker.process import real_host, run_process
 from kafkalite.broker.store_access import zookeeper_connector
-from kafkalite.log.config import Storage
-from kafkalite.log.directory import open_directory
-from kafkalite.log.health import Health
+from kafkalite.log.directories import open_directories
 from kafkalite.takeover.data_directory import is_kafkas
 from kafkalite.takeover.plan import inspect
 
@@ -31,15 +29,16 @@ async def _serve(
 
 async def _check(file: str, overrides: Sequence[str]) -> str:
     config = read_config(file, overrides)
-    host, path = real_host(zookeeper_connector(config)), config.log_dir
-    if not is_kafkas(host.disk, path):
-        raise BrokerError(f"Kafka has left nothing to take over in {path}. Check log.dirs.")
-    storage = Storage(host.disk, host.now_ms, Health(host.disk, path))
-    with open_directory(storage, path, config.broker_id, host.rng) as directory:
+    host, paths = real_host(zookeeper_connector(config)), config.log_dirs
+    if not any(is_kafkas(host.disk, path) for path in paths):
+        raise BrokerError(
+            f"Kafka has left nothing to take over in {','.join(paths)}. Check log.dirs."
+        )
+    with open_directories(host.disk, host.now_ms, paths, config.broker_id, host.rng) as directories:
         async with host.connect_store() as store:
-            await check_cluster_id(store, directory)
-            plan = await inspect(store, storage, directory, config.settings)
-    return f"{path} can be taken over.{f' {plan.must_wait}' if plan.must_wait else ''}"
+            await check_cluster_id(store, directories)
+            plan = await inspect(store, directories, config.settings)
+    return f"{directories} can be taken over.{f' {plan.must_wait}' if plan.must_wait else ''}"
 
 
 if __name__ == "__main__":

@@ -26,9 +26,7 @@ from kafkalite.broker.server import accept_connections
 from kafkalite.controller.election import Election
 from kafkalite.controller.eviction import watch_peers
 from kafkalite.groups.coordinator import GroupCoordinator
-from kafkalite.log.config import Storage
-from kafkalite.log.directory import LogDirectory, open_directory
-from kafkalite.log.health import Health
+from kafkalite.log.directories import LogDirectories, open_directories
 from kafkalite.log.trust import LastStart
 from kafkalite.metadata import table
 from kafkalite.metadata.cache import MetadataCache
@@ -38,7 +36,7 @@ from kafkalite.net.peer import Dialer
 from kafkalite.protocol.errors import ApiError
 from kafkalite.replication.controller_link import ControllerLink
 from kafkalite.replication.disk_faults import report_disk_faults
-from kafkalite.replication.housekeeping import Housekeeping
+from kafkalite.replication.housekeeping import keep_house
 from kafkalite.replication.manager import ReplicaManager
 from kafkalite.takeover import plan as takeover
 from kafkalite.transactions.coordinator import TransactionCoordinator
@@ -72,10 +70,9 @@ async def run_broker(
     task_status: trio.TaskStatus[Broker] = trio.TASK_STATUS_IGNORED,
 ) -> None:
     """Run until a stop is requested. Cancelling is a crash: nothing is handed over or synced."""
-    storage = Storage(host.disk, host.now_ms, Health(host.disk, config.log_dir))
     with contextlib.ExitStack() as stack:
-        directory = stack.enter_context(
-            open_directory(storage, config.log_dir, config.broker_id, host.rng)
+        directories = stack.enter_context(
+            open_directories(host.disk, host.now_ms, config.log_dirs, config.broker_id, host.rng)
         )
         listeners = {
             name: await _listen(host, address, stack) for name, address in config.listeners.items()
@@ -88,24 +85,22 @@ async def run_broker(
         if config.metrics_listener:
             http = await _listen(host, config.metrics_listener, stack, "metrics.listener")
             logger.info("Metrics are at %s", config.metrics_listener._replace(port=http[0].port))
-        cache, last_start = await _identify(config, host, storage, directory)
-        directory.load(last_start)
-        if not directory.may_have_lost_data:
-            # This start is counted on disk first, so that a kill cannot leave ZooKeeper ahead.
-            await directory.claim(cache.broker_id, cache.cluster_id)
+        cache, last_start = await _identify(config, host, directories)
+        directories.load(last_start)
+        await directories.count_start(cache.broker_id, cache.cluster_id)
         async with trio.open_nursery() as nursery:
-            services = _assemble(config, host, directory, cache, nursery)
+            services = _assemble(config, host, directories, cache, nursery)
             broker = Broker(services, endpoints, stop_requested)
-            nursery.start_soon(_stop_on_disk_failure, directory)
+            nursery.start_soon(directories.stop_when_none_is_left)
             if http:
                 from kafkalite.broker.metrics.endpoints import Endpoints
 
                 nursery.start_soon(Endpoints(services, stop_requested).serve, http)
             session = await nursery.start(_keep_session, broker, config, host)
-            await directory.claim(cache.broker_id, cache.cluster_id)
+            await directories.claim(cache.broker_id, cache.cluster_id)
             # Not sooner: it saves the state that vouches for the logs.
             partitions = services.replicas.partitions
-            nursery.start_soon(Housekeeping(partitions, cache, directory, storage).run)
+            nursery.start_soon(keep_house, partitions, cache, directories)
             for name, sockets in listeners.items():
                 for listener in sockets:
                     gate = config.gates.get(name)
@@ -115,7 +110,7 @@ async def run_broker(
             task_status.started(broker)
 
             async with trio.open_nursery() as serving:
-                serving.start_soon(report_disk_faults, cache, directory, services.controller)
+                serving.start_soon(report_disk_faults, cache, directories, services.controller)
                 await broker.stop_requested.wait()
                 serving.cancel_scope.cancel()
             await _hand_over(services)
@@ -123,7 +118,7 @@ async def run_broker(
             nursery.cancel_scope.cancel()
         for listener in (listener for sockets in listeners.values() for listener in sockets):
             listener.close()
-        await directory.close()
+        await directories.close()
     logger.info("[KafkaServer id=%d] shut down completed", cache.broker_id)
 
 
@@ -146,29 +141,31 @@ async def _listen(
 
 
 async def _identify(
-    config: BrokerConfig, host: Host, storage: Storage, directory: LogDirectory
+    config: BrokerConfig, host: Host, directories: LogDirectories
 ) -> tuple[MetadataCache, LastStart | None]:
     """Settle which broker of which cluster this is, before anything on disk is touched.
 
     If Apache Kafka was here last, take over from it.
     """
-    broker_id = directory.broker_id if config.broker_id is None else config.broker_id
+    broker_id = directories.broker_id if config.broker_id is None else config.broker_id
     async with host.connect_store() as store:
-        await check_cluster_id(store, directory)
-        plan = await takeover.inspect(store, storage, directory, config.settings)
-        await takeover.carry_out(plan, store, storage, directory, host.rng)
-        cluster_id = await join_cluster(store, directory, host)
+        await check_cluster_id(store, directories)
+        known = None if broker_id is None else await read_last_start(store, broker_id)
+        directories.look_for_absent(known)
+        plan = await takeover.inspect(store, directories, config.settings)
+        await takeover.carry_out(plan, store, directories, host.rng)
+        cluster_id = await join_cluster(store, directories, host)
         if broker_id is None:
             reserved = config.settings[table.RESERVED_BROKER_MAX_ID]
             broker_id = await generate_broker_id(store, reserved)
-        last_start = await read_last_start(store, broker_id)
+        last_start = known or await read_last_start(store, broker_id)
     return MetadataCache(cluster_id, broker_id, config.settings), last_start
 
 
 def _assemble(
     config: BrokerConfig,
     host: Host,
-    directory: LogDirectory,
+    directories: LogDirectories,
     cache: MetadataCache,
     nursery: trio.Nursery,
 ) -> Services:
@@ -176,7 +173,7 @@ def _assemble(
         host.network, cache.cluster_id, config.inter_broker_listener, config.peer_credentials
     )
     controller = ControllerLink(cache, dialer)
-    replicas = ReplicaManager(cache, directory, dialer, controller, nursery)
+    replicas = ReplicaManager(cache, directories, dialer, controller, nursery)
     nursery.start_soon(replicas.run)
     groups = GroupCoordinator(cache, host.rng, host.now_ms, nursery)
     replicas.role_listeners.append(groups.role_changed)
@@ -192,7 +189,7 @@ def _assemble(
     nursery.start_soon(connections.sweep)
     return Services(
         cache=cache,
-        directory=directory,
+        directories=directories,
         replicas=replicas,
         dialer=dialer,
         controller=controller,
@@ -217,14 +214,6 @@ def _acl_store(config: BrokerConfig) -> "AclStore | None":
     return AclStore(Authorizer(config.super_users, config.settings[table.ALLOW_WITHOUT_ACLS]))
 
 
-async def _stop_on_disk_failure(directory: LogDirectory) -> None:
-    await directory.failed.wait()
-    raise BrokerError(
-        f"Syncing {directory.path} failed ({directory.failure}), so what it holds is in doubt. "
-        "Check the disk, then start the broker again."
-    )
-
-
 class _Session:
     def __init__(self) -> None:
         self.scope = trio.CancelScope()
@@ -243,7 +232,7 @@ async def _keep_session(
     services, session, has_started = broker.services, _Session(), False
     registration = Registration(
         services.cache,
-        services.directory,
+        services.directories,
         broker.endpoints,
         config.protocols,
         services.dialer,
@@ -253,7 +242,7 @@ async def _keep_session(
         while True:
             try:
                 async with host.connect_store() as store:
-                    await join_cluster(store, services.directory, host)
+                    await join_cluster(store, services.directories, host)
                     await services.entities.load(store)
                     if services.acls:
                         await services.acls.load(store)

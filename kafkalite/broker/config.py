@@ -1,5 +1,6 @@
 """A broker's `server.properties`, checked and turned into what the broker needs to start."""
 
+import itertools
 import logging
 import os
 import re
@@ -42,7 +43,7 @@ class BrokerConfig:
     advertised: dict[str, Address]  # port 0 stands for the port that was bound
     inter_broker_listener: str
     metrics_listener: Address | None
-    log_dir: str
+    log_dirs: tuple[str, ...]
     zookeeper_access: Access
     protocols: dict[str, str]  # by listener
     gates: "dict[str, Gate]"  # of the listeners that are not PLAINTEXT
@@ -121,11 +122,7 @@ class _Checker:
     def config(self) -> BrokerConfig:
         settings = self._settings
         self._check_zookeeper()
-        directories = settings[table.LOG_DIRS]
-        if not 0 < len(directories) <= unsupported.MAX_LOG_DIRS:
-            raise self._error(table.LOG_DIRS, "must name exactly one directory.")
-        if directories[0][0] in "\"'" or not directories[0].isprintable():
-            raise self._error(table.LOG_DIRS, "must be a plain path, with no quotes and with /.")
+        log_dirs = self._log_dirs()
         listeners = self._endpoints(table.LISTENERS)
         if len(set(fixed := [a for a in listeners.values() if a.port])) < len(fixed):
             raise self._error(table.LISTENERS, "names a port twice. Give each listener its own.")
@@ -149,7 +146,7 @@ class _Checker:
             advertised,
             inter_broker,
             self._metrics_listener(),
-            os.path.abspath(os.path.expanduser(directories[0])).replace("//", "/"),
+            log_dirs,
             self._zookeeper_access,
             protocols,
             *self._security(protocols, inter_broker, advertised[inter_broker].host),
@@ -179,6 +176,19 @@ class _Checker:
         if users and not settings[table.AUTHORIZER]:
             logger.warning("super.users is set, but with no authorizer everyone may do everything.")
         return users
+
+    def _log_dirs(self) -> tuple[str, ...]:
+        given = self._settings[table.LOG_DIRS]
+        if not given:
+            raise self._error(table.LOG_DIRS, "must name a directory.")
+        if not all(text and text[0] not in "\"'" and text.isprintable() for text in given):
+            raise self._error(table.LOG_DIRS, "must be a plain path, with no quotes and with /.")
+        paths = tuple(os.path.abspath(os.path.expanduser(p)).replace("//", "/") for p in given)
+        for outer, inner in itertools.permutations(map(os.path.realpath, paths), 2):
+            if f"{inner}/".startswith(f"{outer}/"):
+                problem = f"{inner} twice" if inner == outer else f"{inner}, which is in {outer}"
+                raise self._error(table.LOG_DIRS, f"names {problem}. Remove one of them.")
+        return paths
 
     def _check_zookeeper(self) -> None:
         if not (text := self._settings[table.ZOOKEEPER_CONNECT]):

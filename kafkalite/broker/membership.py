@@ -6,11 +6,12 @@ import logging
 import trio
 
 from kafkalite.broker.host import BrokerError, Host
-from kafkalite.log.directory import LogDirectory
+from kafkalite.log.directories import LogDirectories
 from kafkalite.log.trust import LastStart
 from kafkalite.metadata import table, znodes
 from kafkalite.metadata.cache import MetadataCache
 from kafkalite.metadata.control import IDENTIFY, Identity
+from kafkalite.metadata.unclean_restarts import decode_intact, encode_intact
 from kafkalite.net.network import Address
 from kafkalite.net.peer import PEER_FAILURES, Dialer, Empty
 from kafkalite.net.wakeup import Wakeup
@@ -34,25 +35,25 @@ _PROBE_TIMEOUT = 1.0
 _EXPIRY_MARGIN = 4.0  # a session may outlast its timeout by one of ZooKeeper's ticks
 
 
-async def check_cluster_id(store: Store, directory: LogDirectory) -> str | None:
+async def check_cluster_id(store: Store, directories: LogDirectories) -> str | None:
     """Return the id of the cluster in ZooKeeper, unless the directory belongs to another."""
     node = await store.get(znodes.CLUSTER_ID)
     found = znodes.decode(znodes.CLUSTER_ID, node, znodes.ClusterIdZnode).id if node else None
-    if directory.cluster_id not in (None, found):
+    if directories.cluster_id not in (None, found):
         raise BrokerError(
-            f"The data directory {directory.path} is from cluster {directory.cluster_id}, but "
+            f"The data directory {directories} is from cluster {directories.cluster_id}, but "
             f"this ZooKeeper holds {f'cluster {found}' if found else 'no cluster'}. Check "
             "zookeeper.connect and ZooKeeper's dataDir, or use an empty log.dirs."
         )
     return found
 
 
-async def join_cluster(store: Store, directory: LogDirectory, host: Host) -> str:
+async def join_cluster(store: Store, directories: LogDirectories, host: Host) -> str:
     """Return the cluster's id, founding the cluster if this ZooKeeper has none."""
-    while (found := await check_cluster_id(store, directory)) is None:
+    while (found := await check_cluster_id(store, directories)) is None:
         founding = znodes.ClusterIdZnode(id=format_id(random_id(host.rng)))
         await store.ensure(znodes.CLUSTER_ID, znodes.encode(founding))
-    directory.cluster_id = found
+    directories.cluster_id = found
     await store.protect()  # not sooner, or a wrong address could lock another cluster out
     await _lay_out(store)
     return found
@@ -86,29 +87,28 @@ async def read_last_start(store: Store, broker_id: int) -> LastStart | None:
     if not (node := await store.get(path)):
         return None
     record = znodes.decode(path, node, znodes.RegistrationZnode)
-    return LastStart(record.directory_id, record.start_count)
+    return LastStart(record.directories, record.start_count)
 
 
 class Registration:
     def __init__(
         self,
         cache: MetadataCache,
-        directory: LogDirectory,
+        directories: LogDirectories,
         endpoints: dict[str, Address],
         protocols: dict[str, str],
         dialer: Dialer,
         host: Host,
     ) -> None:
         self._cache = cache
-        self._directory = directory
+        self._directories = directories
         self._endpoints = endpoints
         self._protocols = {name: protocols[name] for name in endpoints}
         self._dialer = dialer
         self._now_ms = host.now_ms
         self._path = znodes.broker_path(cache.broker_id)
         self._record_path = znodes.registration_path(cache.broker_id)
-        # This process holds the directory's lock, so whoever else registered from it is dead.
-        self._owner = directory.directory_id, f"{host.name}:{directory.path}"
+        self._host_name = host.name
         self._evicted_alive = False
         self._changed = Wakeup()
 
@@ -147,7 +147,11 @@ class Registration:
         if record is None:
             return False
         last = znodes.decode(self._record_path, record, znodes.RegistrationZnode)
-        return (last.directory_id, last.directory_place) == self._owner
+        # This process holds these directories' locks, so whoever else registered from one is dead.
+        return last.host == self._host_name and any(
+            last.directories.get(held.path) == held.directory_id
+            for held in self._directories.online
+        )
 
     async def _is_alive(self, node: Node) -> bool:
         """An answer settles it at once. Without one, the other's session has to run out."""
@@ -166,9 +170,9 @@ class Registration:
     ) -> list[Op]:
         data = znodes.encode(
             znodes.RegistrationZnode(
-                directory_id=self._owner[0],
-                directory_place=self._owner[1],
-                start_count=self._directory.trust.start_count,
+                host=self._host_name,
+                directories=dict(self._directories.this_start.directories),
+                start_count=self._directories.this_start.count,
                 evicted_alive=self._evicted_alive,
             )
         )
@@ -180,9 +184,14 @@ class Registration:
             if epoch and holder and holder.ephemeral_owner == predecessor.ephemeral_owner:
                 ops += Check(znodes.CONTROLLER_EPOCH, epoch.version), Delete(znodes.CONTROLLER)
         ops.append(Create(self._path, self._describe(), ephemeral=True))
-        if self._directory.may_have_lost_data:
+        if (intact := self._directories.intact) is not None:
             marker = f"{znodes.UNCLEAN_RESTARTS}/{self._cache.broker_id}"
-            ops.append(Set(marker, b"") if await store.get(marker) else Create(marker))
+            if earlier := await store.get(marker):  # which no controller has acted on yet
+                ops.append(
+                    Set(marker, encode_intact(intact & decode_intact(earlier)), earlier.version)
+                )
+            else:
+                ops.append(Create(marker, encode_intact(intact)))
         return ops
 
     def _describe(self) -> bytes:

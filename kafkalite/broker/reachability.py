@@ -78,8 +78,7 @@ async def _is_named_otherwise(store: Store, host: Host, peer: BrokerInfo) -> boo
     path = znodes.registration_path(peer.id)
     if not (node := await store.get(path)):
         return False
-    place = znodes.decode(path, node, znodes.RegistrationZnode).directory_place
-    return not place.startswith(f"{host.name}:")
+    return znodes.decode(path, node, znodes.RegistrationZnode).host != host.name
 
 
 async def _answers(dialer: Dialer, broker: BrokerInfo) -> bool:

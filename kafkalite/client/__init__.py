@@ -18,7 +18,9 @@ _EXPORTS = {
         "GroupInfo",
         "MemberInfo",
         "PartitionInfo",
+        "LogDirInfo",
         "ProducerInfo",
+        "ReplicaInfo",
         "ReplicaAssignment",
         "TopicInfo",
         "TransactionInfo",
@@ -47,10 +49,12 @@ if TYPE_CHECKING:
     from kafkalite.client.admin.results import ConfigInfo as ConfigInfo
     from kafkalite.client.admin.results import ElectionResult as ElectionResult
     from kafkalite.client.admin.results import GroupInfo as GroupInfo
+    from kafkalite.client.admin.results import LogDirInfo as LogDirInfo
     from kafkalite.client.admin.results import MemberInfo as MemberInfo
     from kafkalite.client.admin.results import PartitionInfo as PartitionInfo
     from kafkalite.client.admin.results import ProducerInfo as ProducerInfo
     from kafkalite.client.admin.results import ReplicaAssignment as ReplicaAssignment
+    from kafkalite.client.admin.results import ReplicaInfo as ReplicaInfo
     from kafkalite.client.admin.results import TopicInfo as TopicInfo
     from kafkalite.client.admin.results import TransactionInfo as TransactionInfo
     from kafkalite.client.consumer.consumer import Consumer as Consumer

@@ -130,6 +130,7 @@ class Admin(_Blocking):
     alter_quotas = _blocking(admin.Admin.alter_quotas)
     list_transactions = _blocking(admin.Admin.list_transactions)
     describe_transaction = _blocking(admin.Admin.describe_transaction)
+    describe_log_dirs = _blocking(admin.Admin.describe_log_dirs)
     describe_producers = _blocking(admin.Admin.describe_producers)
     abort_transaction = _blocking(admin.Admin.abort_transaction)
     create_acls = _blocking(admin.Admin.create_acls)

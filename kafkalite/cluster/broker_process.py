@@ -84,9 +84,9 @@ def start_broker(
         return starting.wait_ready()
 
 
-def exec_broker(config: Path, overrides: Sequence[str] = ()) -> NoReturn:
+def exec_broker(config: Path, overrides: Sequence[str] = (), *flags: str) -> NoReturn:
     """Turn this process into a broker."""
-    os.execv(sys.executable, _command(config, overrides))
+    os.execv(sys.executable, [*_command(config, overrides), *flags])
 
 
 def _command(config: Path, overrides: Sequence[str], module: str = BROKER_MODULE) -> list[str]:

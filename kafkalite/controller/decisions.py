@@ -5,7 +5,7 @@ Nothing here waits or writes. The driver stores each `Changes` in ZooKeeper, and
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 
 from msgspec.structs import replace
 
@@ -28,12 +28,15 @@ from kafkalite.metadata.model import (
     Config,
     PartitionKey,
     PartitionState,
+    Standing,
 )
 from kafkalite.metadata.settings import Settings
 from kafkalite.metadata.topic_names import INTERNAL_TOPICS
+from kafkalite.metadata.unclean_restarts import LogId
 from kafkalite.protocol.errors import ApiError, ErrorCode
 
 Changes = dict[PartitionKey, PartitionState]
+Unclean = Mapping[int, Collection[LogId]]  # brokers that may have lost data, but not of these logs
 
 
 class Deposed(Exception):
@@ -67,9 +70,7 @@ class Decisions:
             if state.leader != NO_LEADER:
                 self._log_ends.pop(key, None)
 
-    def brokers_changed(
-        self, registered: Iterable[BrokerInfo], unclean: Collection[int]
-    ) -> Changes:
+    def brokers_changed(self, registered: Iterable[BrokerInfo], unclean: Unclean) -> Changes:
         known, brokers, restarted = self.cluster.brokers, {}, set(unclean)
         for broker in registered:
             before = known.get(broker.id)
@@ -104,6 +105,16 @@ class Decisions:
                     and any(broker in active and broker != damaged for broker in state.replicas)
                 ):
                     changes[replica.key] = leaders.distrust(state, [damaged])
+        for news in report.standings:
+            if state := self._state(news.key, news.topic_id):
+                state, settings = changes.get(news.key, state), self._settings_of(news.key)
+                state = leaders.with_standing(state, report.broker.broker_id, news.standing)
+                min_isr = settings[table.MIN_INSYNC_REPLICAS]
+                state = leaders.follow_liveness(state, self.cluster.brokers, active, min_isr)
+                if state.leader == NO_LEADER:
+                    unclean = settings[table.UNCLEAN_LEADER_ELECTION]
+                    state = self._compare_logs(news.key, state, unclean)
+                changes[news.key] = state
         return changes
 
     def log_ends_reported(self, broker: Identity, log_ends: list[LogEnd]) -> Changes:
@@ -112,7 +123,7 @@ class Decisions:
         return self.review(dict.fromkeys(log_end.key[0] for log_end in log_ends))
 
     def review(
-        self, topics: Iterable[str], restarted: Collection[int] = (), unclean: Collection[int] = ()
+        self, topics: Iterable[str], restarted: Collection[int] = (), unclean: Unclean | None = None
     ) -> Changes:
         """Bring these topics' partitions in line with the brokers that are live."""
         live = set(self.cluster.brokers)
@@ -129,7 +140,10 @@ class Decisions:
                     changes[key] = leaders.initial(state, active)
                     continue
                 if unclean:
-                    state = leaders.distrust(state, unclean)
+                    doubted = [
+                        b for b, intact in unclean.items() if (topic.id, index) not in intact
+                    ]
+                    state = leaders.distrust(state, doubted)
                 if restarted:  # a death and then a birth, however close together
                     state = leaders.follow_liveness(state, stayed, stayed_active, min_isr)
                 state = leaders.follow_liveness(state, live, active, min_isr)
@@ -149,7 +163,7 @@ class Decisions:
         log_ends = {}
         candidates = leaders.candidates_to_compare(state, brokers, unclean)
         for broker in sorted(
-            candidates, key=lambda b: brokers[b].withdrawn
+            candidates, key=lambda b: brokers[b].withdrawn or b in state.withdrawn
         ):  # the first wins a tie
             report = self._log_ends.get(key, {}).get(Identity(broker, brokers[broker].epoch))
             if not report or (report.topic_id, report.leader_epoch) != current:
@@ -173,6 +187,7 @@ class Decisions:
                 continue
             acceptable = state.leader in proposal.isr and all(
                 broker in state.replicas
+                and state.standing_of(broker) is Standing.FIT
                 and self.cluster.is_active(broker, proposal.joining.get(broker, -1))
                 for broker in proposal.isr
                 if broker not in state.isr

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from kafkalite.log.epochs import LeaderEpochs
 from kafkalite.metadata.control import LogEnd
-from kafkalite.metadata.model import NO_LEADER, PartitionState
+from kafkalite.metadata.model import NO_LEADER, PartitionState, Standing
 from kafkalite.protocol.batch import NO_LEADER_EPOCH
 
 
@@ -53,6 +53,15 @@ def distrust(state: PartitionState, brokers: Collection[int]) -> PartitionState:
     return with_leader(state, NO_LEADER) if state.leader in brokers else state
 
 
+def with_standing(state: PartitionState, broker: int, standing: Standing) -> PartitionState:
+    offline, withdrawn = _without(state.offline, [broker]), _without(state.withdrawn, [broker])
+    if standing is Standing.OFFLINE:  # there is no knowing what a failed disk has kept
+        state, offline = distrust(state, [broker]), (*offline, broker)
+    elif standing is Standing.WITHDRAWN:
+        withdrawn = (*withdrawn, broker)
+    return replace(state, offline=offline, withdrawn=withdrawn)
+
+
 def follow_liveness(
     state: PartitionState, live: Collection[int], active: Collection[int], min_isr: int
 ) -> PartitionState:
@@ -60,7 +69,7 @@ def follow_liveness(
 
     `active` are the live brokers that have not withdrawn. The others are a last resort.
     """
-    usable = [broker for broker in state.replicas if broker in active]
+    usable = [b for b in state.replicas if b in active and b not in state.withdrawn]
     if isr := [broker for broker in state.isr if broker in usable]:
         leader = state.leader if state.leader in isr else next(b for b in usable if b in isr)
         return with_leader(with_isr(state, isr, min_isr), leader)
@@ -84,7 +93,7 @@ def relieve(
 
 def candidates_to_compare(state: PartitionState, live: Collection[int], unclean: bool) -> list[int]:
     """The replicas of a leaderless partition whose logs decide its leader. None means wait."""
-    usable = [broker for broker in state.replicas if broker in live]
+    usable = [broker for broker in state.replicas if broker in live and broker not in state.offline]
     # With no replica known to be complete, any of them may be the only one to hold a record.
     all_heard = not (state.isr or state.eligible) and len(usable) == len(state.replicas)
     return usable if unclean or all_heard else []

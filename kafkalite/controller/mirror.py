@@ -18,6 +18,7 @@ from kafkalite.controller.publisher import Publisher
 from kafkalite.controller.writes import Writer
 from kafkalite.metadata import table, znodes
 from kafkalite.metadata.model import PartitionKey, PartitionState, Topic
+from kafkalite.metadata.unclean_restarts import decode_intact
 from kafkalite.protocol.ids import NO_ID, format_id, parse_id, random_id
 from kafkalite_zk.store import Delete, Store
 
@@ -122,7 +123,7 @@ class Mirror:
         brokers = await reads.read_brokers(self._store, self._watch(self.follow_brokers))
         # Read second: a marker is created in the same multi as its registration.
         markers = await reads.read_children(self._store, znodes.UNCLEAN_RESTARTS)
-        unclean = [int(name) for name in markers if name.isdecimal()]
+        unclean = {int(n): decode_intact(node) for n, node in markers.items() if n.isdecimal()}
         logger.info("Live brokers: %s", [broker.id for broker in brokers])
         await self.apply(self._decisions.brokers_changed(brokers, unclean), brokers_changed=True)
         await self._writer.write_groups(

@@ -1,4 +1,4 @@
-"""A broker's data directory: whose it is, and the logs in it."""
+"""One of a broker's data directories: whose it is, and the logs in it."""
 
 import logging
 import random
@@ -58,62 +58,62 @@ def partition_metadata(topic_id: bytes) -> bytes:
     return f"version: 0\ntopic_id: {format_id(topic_id)}".encode()
 
 
-@contextmanager
-def open_directory(
-    storage: Storage, path: str, broker_id: int | None, rng: random.Random
-) -> Iterator["LogDirectory"]:
-    """Lock the directory and check its owner. Nothing in it changes until `load`."""
-    with ExitStack() as stack:
-        try:
-            storage.disk.make_directory(path)
-            stack.enter_context(storage.disk.lock(f"{path}/.lock"))
-        except BlockingIOError:
-            raise UnusableData(
-                f"The data directory {path} is in use by another broker. "
-                "Stop that one, or give this one its own log.dirs."
-            ) from None
-        except OSError as error:
-            raise UnusableData(
-                f"Cannot use {path} as a data directory: {error.strerror}. Check log.dirs."
-            ) from None
-        directory = LogDirectory(storage, path, rng)
-        if None not in (broker_id, directory.broker_id) and broker_id != directory.broker_id:
-            raise UnusableData(
-                f"The data directory {path} belongs to broker {directory.broker_id}, not "
-                f"{broker_id}. Set broker.id={directory.broker_id}, or use another log.dirs."
-            )
-        yield directory
-
-
 class LogDirectory:
-    def __init__(self, storage: Storage, path: str, rng: random.Random) -> None:
+    def __init__(self, storage: Storage, path: str, flusher: Flusher, rng: random.Random) -> None:
         self.path = path
+        self.broker_id: int | None = None
+        self.cluster_id: str | None = None
+        self.directory_id = format_id(random_id(rng))  # unless it turns out to have one
         self.logs: dict[LogKey, StoredLog] = {}
         # Those too damaged to open: their topic's id, and their path.
         self.unreadable: dict[LogKey, tuple[bytes, str]] = {}
         self.logs_changed = Wakeup()  # time for `remove_deleted`
+        self.storage = storage
         self.health = storage.health
-        self.flusher = Flusher(self._distrust)
-        self.failure: OSError | None = None
-        self.failed = trio.Event()
+        self.flusher = flusher
         self.trust = Trust(storage, path)
-        self._storage = storage
         self._disk = storage.disk
         self._rng = rng
+        self._has_identity = False
         self._folded_paths: set[str] = set()
         self._to_remove: list[str] = []
 
-        text = (self._disk.read(f"{path}/{_IDENTITY_FILE}") or b"").decode(errors="replace")
-        identity = dict(re.findall(r"^([\w.]+)=(\S+)", text, re.MULTILINE))
+    def open(self, locks: ExitStack) -> None:
+        """Lock the directory, and read whose it is."""
+        self._disk.make_directory(self.path)
+        try:
+            locks.enter_context(self._disk.lock(f"{self.path}/.lock"))
+        except BlockingIOError:
+            raise UnusableData(
+                f"The data directory {self.path} is in use by another broker. "
+                "Stop that one, or give this one its own log.dirs."
+            ) from None
+        identity = self._read_identity()
         if "node.id" in identity:
             raise UnusableData(
-                f"The data directory {path} belongs to a KRaft node. Use another log.dirs."
+                f"The data directory {self.path} belongs to a KRaft node. Use another log.dirs."
             )
         stored_id = identity.get("broker.id", "")
         self.broker_id = int(stored_id) if stored_id.isdecimal() else None
-        self.cluster_id: str | None = identity.get("cluster.id")
-        self.directory_id: str = identity.get("directory.id") or format_id(random_id(rng))
+        self.cluster_id = identity.get("cluster.id")
+        self.directory_id = identity.get("directory.id", self.directory_id)
         self._has_identity = {"broker.id", "cluster.id", "directory.id"} <= identity.keys()
+
+    def _read_identity(self) -> dict[str, str]:
+        text = (self._disk.read(f"{self.path}/{_IDENTITY_FILE}") or b"").decode(errors="replace")
+        return dict(re.findall(r"^([\w.]+)=(\S+)", text, re.MULTILINE))
+
+    def check_presence(self) -> None:
+        """Files that are open go on taking writes after they have been removed or unmounted."""
+        try:
+            if (
+                self._has_identity
+                and self._read_identity().get("directory.id") != self.directory_id
+            ):
+                raise FileNotFoundError("it has been removed, unmounted or replaced")
+        except (FileNotFoundError, PermissionError) as error:
+            self.health.fail(error)
+            raise
 
     @property
     def may_have_lost_data(self) -> bool:
@@ -139,10 +139,10 @@ class LogDirectory:
         path = f"{self.path}/{name}"
         if not (topic_id := read_topic_id(self._disk, path)) or key in self.logs:
             logger.warning("Cannot tell which topic %s belongs to", path)
-            self._set_aside(path)
+            self.set_aside_path(path)
             return True  # if it was a log of ours, the saved state will miss it
         try:
-            log = Log(self._storage, path, after_power_loss=self.trust.after_power_loss)
+            log = Log(self.storage, path, after_power_loss=self.trust.after_power_loss)
         except DamagedSegment as error:
             logger.error("%s", error.advice)
             self.unreadable[key] = topic_id, path
@@ -166,49 +166,51 @@ class LogDirectory:
             await self.save_state()
         except OSError as error:  # a full disk must not keep its logs from being read
             self.health.write_failed(error)
+            if self.health.failure:
+                raise
             self.trust.forget()
             await self._disk.sync(self.path)
         self.trust.may_have_lost_data = False
+
+    def topic_id_of(self, key: LogKey) -> bytes | None:
+        if stored := self.logs.get(key):
+            return stored.topic_id
+        return self.unreadable[key][0] if key in self.unreadable else None
 
     def topic_ids(self) -> dict[LogKey, bytes]:
         readable = {key: stored.topic_id for key, stored in self.logs.items()}
         return readable | {key: topic_id for key, (topic_id, _) in self.unreadable.items()}
 
-    def topic_id_of(self, key: LogKey) -> bytes | None:
-        if key in self.unreadable:
-            return self.unreadable[key][0]
-        return self.logs[key].topic_id if key in self.logs else None
-
     def damaged(self) -> dict[LogKey, bytes]:
-        return {key: id_ for key, id_ in self.topic_ids().items() if self.is_damaged(key)}
+        readable = {key: stored.topic_id for key, stored in self.logs.items() if stored.log.damage}
+        return readable | {key: topic_id for key, (topic_id, _) in self.unreadable.items()}
 
     def is_damaged(self, key: LogKey) -> bool:
         return key in self.unreadable or (key in self.logs and bool(self.logs[key].log.damage))
 
     def set_aside(self, key: LogKey) -> None:
         """Keep a log that cannot be used under another name, for its owner to look at."""
-        self._set_aside(self._remove(key))
+        with self.health.watching():
+            self.set_aside_path(self._remove(key))
 
     def open_log(self, key: LogKey, topic_id: bytes) -> Log | None:
         """The partition's log, new if need be, unless it is unreadable."""
-        if key in self.logs or key in self.unreadable:
-            stored = self.logs.get(key)
-            if topic_id == (stored.topic_id if stored else self.unreadable[key][0]):
-                return stored.log if stored else None
-            logger.warning("The log of %s-%d belongs to another topic of the same name", *key)
-            self.set_aside(key)
+        if self.topic_id_of(key):
+            return self.logs[key].log if key in self.logs else None
         path = f"{self.path}/{key[0]}-{key[1]}"
         # Many file systems would give `Orders` and `orders` the same directory.
         if path.lower() in self._folded_paths:
             path = f"{self.path}/{key[0]}-{key[1]}+{format_id(topic_id)}"
-        self._disk.make_directory(path)
-        self._disk.create(f"{path}/{PARTITION_METADATA_FILE}", partition_metadata(topic_id))
-        log = Log(self._storage, path)
+        with self.health.watching():
+            self._disk.make_directory(path)
+            self._disk.create(f"{path}/{PARTITION_METADATA_FILE}", partition_metadata(topic_id))
+            log = Log(self.storage, path)
         self._add(key, topic_id, log)
         return log
 
     def delete_log(self, key: LogKey) -> None:
-        self._to_remove.append(self.retire(self._remove(key), DELETED_SUFFIX))
+        with self.health.watching():
+            self._to_remove.append(self.retire(self._remove(key), DELETED_SUFFIX))
 
     async def remove_deleted(self) -> None:
         """First record which logs there are, so that a restart misses only those that are lost."""
@@ -220,6 +222,7 @@ class LogDirectory:
             await self._disk.remove_directory(path)
 
     async def save_state(self, *, stopped_cleanly: bool = False) -> None:
+        self.check_presence()
         await visit(self.logs.values(), self._note_high_watermark)
         await self.trust.save(stopped_cleanly=stopped_cleanly)
 
@@ -235,12 +238,11 @@ class LogDirectory:
         remaining = iter([stored.log for stored in self.logs.values()])
 
         async def sync_remaining() -> None:
-            for log in remaining:
-                if not log.is_checkpointed or log.checkpointed[0] > log.segments[0].base_offset:
-                    with _unless_full():
-                        await self.flusher.checkpoint(log)
-                if log.synced_offset < log.end_offset:
-                    await self.flusher.sync(log, log.end_offset)
+            try:
+                for log in remaining:
+                    await self._sync_for_stop(log)
+            except OSError as error:
+                self.health.fail(error)
 
         async with trio.open_nursery() as nursery:
             for _ in range(_SYNCS_AT_ONCE):
@@ -248,10 +250,12 @@ class LogDirectory:
         with _unless_full():
             await self.save_state(stopped_cleanly=True)
 
-    def _distrust(self, error: OSError) -> None:
-        self.failure = error
-        self.failed.set()
-        self.trust.revoke()
+    async def _sync_for_stop(self, log: Log) -> None:
+        if not log.is_checkpointed or log.checkpointed[0] > log.segments[0].base_offset:
+            with _unless_full():
+                await self.flusher.checkpoint(log)
+        if log.synced_offset < log.end_offset:
+            await self.flusher.sync(log, log.end_offset)
 
     def _add(self, key: LogKey, topic_id: bytes, log: Log) -> None:
         stored = self.logs[key] = StoredLog(topic_id, key[1], log)
@@ -270,7 +274,7 @@ class LogDirectory:
         self._folded_paths.discard(path.lower())
         return path
 
-    def _set_aside(self, path: str) -> None:
+    def set_aside_path(self, path: str) -> None:
         logger.warning("Moved %s to %s", path, self.retire(path, STRAY_SUFFIX))
 
     def retire(self, path: str, suffix: str) -> str:

@@ -3,10 +3,17 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from kafkalite.net.network import PinnedFile
 from kafkalite.protocol.parts import Buffer
+
+
+class Space(NamedTuple):
+    """A file system's, in bytes."""
+
+    total: int
+    free: int
 
 
 class File(PinnedFile, Protocol):
@@ -49,7 +56,10 @@ class Disk(ABC):
     def modified_ms(self, path: str) -> int: ...
 
     @abstractmethod
-    def free_bytes(self, path: str) -> int: ...
+    def space(self, path: str) -> Space: ...
+
+    @abstractmethod
+    def exists(self, path: str) -> bool: ...
 
     @abstractmethod
     def names(self, directory: str) -> list[str]:

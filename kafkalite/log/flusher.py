@@ -1,7 +1,7 @@
 """Making logs durable, off the loop, while appends and truncations go on."""
 
 import posixpath
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 import trio
@@ -17,9 +17,7 @@ PARTITION_METADATA_FILE = "partition.metadata"
 class Flusher:
     """Runs one sync at a time for each log, so that those who wait behind it share the next."""
 
-    def __init__(self, on_failure: Callable[[OSError], None]) -> None:
-        self._on_failure = on_failure
-        self._failure: OSError | None = None
+    def __init__(self) -> None:
         self._busy: dict[Log, trio.Event] = {}
 
     async def sync(self, log: Log, offset: int) -> None:
@@ -28,6 +26,7 @@ class Flusher:
         async with self._turn(log):
             if log.synced_offset < offset and log.generation == generation and not log.is_closed:
                 await self._sync_segments(log)
+        _check_online(log)
 
     async def checkpoint(self, log: Log) -> None:
         """Record the log's committed state, then delete the segments that are before its start."""
@@ -40,7 +39,7 @@ class Flusher:
                     await self._write_checkpoint(log)
             except OSError as error:
                 can_free = _starts_with_segment_before(log, log.start_offset)
-                if self._failure or not (is_out_of_space(error) and can_free):
+                if log.storage.health.failure or not (is_out_of_space(error) and can_free):
                     raise
                 # Room has to be made first. A crash in between has the log read in full.
                 log.storage.disk.remove(f"{log.directory}/{CHECKPOINT_FILE}")
@@ -84,9 +83,7 @@ class Flusher:
 
     async def _sync(self, log: Log, *paths: str) -> bool:
         """Returns False if the log was truncated or closed meanwhile."""
-        # The kernel reports a lost write only once, so a later success proves nothing.
-        if self._failure:
-            raise self._failure
+        _check_online(log)
         generation = log.generation
         try:
             await log.storage.disk.sync(*paths)
@@ -94,9 +91,9 @@ class Flusher:
             if isinstance(error, FileNotFoundError) and log.generation != generation:
                 return False
             if error.filename is None:  # else it could not even be opened, and nothing is lost
-                self._failure = error
-                self._on_failure(error)
+                log.storage.health.fail(error)
             raise
+        _check_online(log)
         return log.generation == generation
 
     @asynccontextmanager
@@ -105,9 +102,16 @@ class Flusher:
             await self._busy[log].wait()
         self._busy[log] = trio.Event()
         try:
-            yield
+            with log.storage.health.watching():
+                yield
         finally:
             self._busy.pop(log).set()
+
+
+def _check_online(log: Log) -> None:
+    """The kernel reports a lost write only once, so a later success proves nothing."""
+    if failure := log.storage.health.failure:
+        raise OSError(*failure.args)
 
 
 def _starts_with_segment_before(log: Log, offset: int) -> bool:

@@ -77,6 +77,10 @@ class Log:
         return max(self.producers.stable_offset(self.high_watermark), self.start_offset)
 
     @property
+    def size(self) -> int:
+        return sum(segment.size for segment in self.segments)
+
+    @property
     def is_checkpointed(self) -> bool:
         return self.checkpointed == (self.start_offset, self.high_watermark)
 
@@ -334,4 +338,7 @@ class Log:
             yield
         except DamagedSegment as error:
             self.note_damage(error)
+            raise
+        except OSError as error:
+            self.storage.health.note(error)
             raise

@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 
 import trio
 
-from kafkalite.log.disk import Disk, File
+from kafkalite.log.disk import Disk, File, Space
 from kafkalite.net.tcp import skip_bytes
 from kafkalite.protocol.parts import Buffer
 
@@ -120,8 +120,12 @@ class OsDisk(Disk):
     def modified_ms(self, path: str) -> int:
         return os.stat(path).st_mtime_ns // 1_000_000
 
-    def free_bytes(self, path: str) -> int:
-        return shutil.disk_usage(path).free
+    def space(self, path: str) -> Space:
+        usage = shutil.disk_usage(path)
+        return Space(usage.total, usage.free)
+
+    def exists(self, path: str) -> bool:
+        return os.path.exists(path)
 
     def names(self, directory: str) -> list[str]:
         return sorted(os.listdir(directory))

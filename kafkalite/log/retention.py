@@ -6,7 +6,7 @@ from kafkalite.log.log import Log
 def expired_offset(log: Log, retention_ms: int, retention_bytes: int) -> int:
     """The offset before which everything may go. Either limit is off if negative."""
     now_ms = log.storage.now_ms()
-    remaining = sum(segment.size for segment in log.segments)
+    remaining = log.size
     offset = log.start_offset
     for segment in log.segments:
         end_offset = segment.index.next_offset

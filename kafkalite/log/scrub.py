@@ -1,5 +1,7 @@
 """Reading a whole log, slowly, to find damage while other replicas can still make up for it."""
 
+import errno
+
 import trio
 
 from kafkalite.log.log import Log
@@ -19,7 +21,13 @@ class Scrubber:
     async def scrub(self, log: Log) -> None:
         try:
             for segment in list(log.segments):
-                await self._scrub_segment(log, segment)
+                try:
+                    await self._scrub_segment(log, segment)
+                except OSError as error:
+                    if error.errno != errno.EIO:
+                        raise
+                    # One bad sector must not take the directory offline after every start.
+                    raise DamagedSegment(segment.path, segment.verified_size) from error
                 self._work += _BYTES_PER_SEGMENT if segment.size else _BYTES_PER_BATCH
                 await self._pause_if_due()
         except DamagedSegment as error:

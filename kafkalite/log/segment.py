@@ -135,6 +135,10 @@ class Segment:
         if position <= self._unverified.start < position + size:
             self._unverified = range(position + size, self._unverified.stop)
 
+    @property
+    def verified_size(self) -> int:
+        return self._unverified.start
+
     def is_verified(self, region: FileRegion) -> bool:
         unverified = self._unverified
         return max(unverified.start, region.position) >= min(

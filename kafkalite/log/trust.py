@@ -1,4 +1,4 @@
-"""Whether a broker's logs still hold all that it has told its leaders they hold."""
+"""Whether a data directory's logs still hold all that the broker has told its leaders they hold."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -20,9 +20,9 @@ LogId = tuple[bytes, int]  # a topic's id, and a partition
 
 @dataclass(frozen=True, slots=True)
 class LastStart:
-    """What the cluster remembers of the last directory to run under this broker's id."""
+    """What the cluster remembers of the last broker to run under this one's id."""
 
-    directory_id: str
+    directories: Mapping[str, str | None]  # each path's directory id, or None if it was offline
     count: int
 
 
@@ -63,24 +63,29 @@ class Trust:
     def restore_high_watermarks(
         self, logs: Mapping[LogId, Log], unreadable: Collection[LogId], deleted: Collection[bytes]
     ) -> bool:
-        """Returns whether every log is still there, and as long as it was."""
-        whole = True
-        for topic_id, partition, offset in self._found.high_watermarks if self._found else ():
-            if log := logs.get((topic_id, partition)):
+        """Returns whether every log is still there, and as long as it was, and none was put in."""
+        if self._found is None:
+            return False
+        whole, unlisted = True, dict(logs)
+        for topic_id, partition, offset in self._found.high_watermarks:
+            if log := unlisted.pop((topic_id, partition), None):
                 log.advance_high_watermark(offset)
                 whole &= 0 <= offset <= log.end_offset
             else:
                 whole &= topic_id in deleted or (topic_id, partition) in unreadable
-        return whole
+        # One that was created just before a kill is not listed yet, but has no checkpoint either.
+        was_killed = not self._found.stopped_cleanly
+        return whole and all(was_killed and not log.synced_offset for log in unlisted.values())
 
     def judge(self, logs_are_whole: bool, directory_id: str, last_start: LastStart | None) -> None:
         """Count this start, and settle `may_have_lost_data`."""
         whole = logs_are_whole and not self.after_power_loss
-        # Another directory has stood in for this one, or this is a backup of it.
+        # The broker has run without this directory, or this is a backup of it.
         if last_start and (
-            last_start.directory_id != directory_id or last_start.count > self.start_count
+            directory_id not in last_start.directories.values()
+            or last_start.count > self.start_count
         ):
-            whole, self.start_count = False, last_start.count
+            whole, self.start_count = False, max(last_start.count, self.start_count)
         self.start_count += 1
         self.may_have_lost_data = not whole
         self._found = None
@@ -115,7 +120,7 @@ class Trust:
             self.forget()
 
     def revoke(self) -> None:
-        """After a failed sync, nothing that this process could say of its logs would be sure."""
+        """After a failure, nothing that this process could say of its logs would be sure."""
         self._is_revoked = True
         self.forget()
 

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from kafkalite.metadata.model import BrokerInfo, Config, PartitionKey, Topic
+from kafkalite.metadata.model import BrokerInfo, Config, PartitionKey, Standing, Topic
 from kafkalite.net.peer import Call, Empty
 from kafkalite.protocol.errors import ApiError, ErrorCode
 
@@ -101,9 +101,16 @@ class DamagedReplica(Struct, frozen=True):
     is_unreadable: bool = False  # if not, all but the damaged part can still be served
 
 
+class ReplicaStanding(Struct, frozen=True):
+    key: PartitionKey
+    topic_id: bytes
+    standing: Standing
+
+
 class DamageReport(Struct):
     broker: Identity
     replicas: list[DamagedReplica]
+    standings: list[ReplicaStanding] = []
 
 
 class Outcome(Struct, omit_defaults=True):

@@ -1,5 +1,6 @@
 """What a cluster is made of. The controller decides it, and every broker holds a copy."""
 
+import enum
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
@@ -30,6 +31,14 @@ class BrokerInfo(msgspec.Struct, frozen=True):
     withdrawn: bool = False  # shutting down, or out of disk: it leads only what no other can
 
 
+class Standing(enum.Enum):
+    """What a replica's data directory allows it to do."""
+
+    FIT = "fit"
+    WITHDRAWN = "withdrawn"  # it takes no writes, so the replica leads only if no other can
+    OFFLINE = "offline"  # it has failed
+
+
 class PartitionState(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     replicas: tuple[int, ...]  # the first is the preferred leader
     leader: int = NO_LEADER
@@ -46,6 +55,9 @@ class PartitionState(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     removing: tuple[int, ...] = ()
     # Brokers that a move has taken off the partition, until they have deleted their logs of it.
     removed: tuple[int, ...] = ()
+    # By `Standing`. These are not stored: their brokers tell each new controller again.
+    offline: tuple[int, ...] = ()
+    withdrawn: tuple[int, ...] = ()
 
     @property
     def assignment(self) -> tuple[tuple[int, ...], ...]:
@@ -63,6 +75,11 @@ class PartitionState(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     @property
     def target(self) -> tuple[int, ...]:
         return tuple(broker for broker in self.replicas if broker not in self.removing)
+
+    def standing_of(self, broker: int) -> Standing:
+        if broker in self.offline:
+            return Standing.OFFLINE
+        return Standing.WITHDRAWN if broker in self.withdrawn else Standing.FIT
 
     def required_isr(self, min_insync_replicas: int) -> int:
         return min(min_insync_replicas, len(self.replicas) - len(self.adding))

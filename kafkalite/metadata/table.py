@@ -74,7 +74,7 @@ INTER_BROKER_LISTENER = _broker("inter.broker.listener.name", TEXT, "PLAINTEXT",
 METRICS_LISTENER = _broker("metrics.listener", TEXT, "",
     "host:port for [metrics and health checks](monitoring.md) over HTTP. Off if empty.")
 LOG_DIRS = _broker("log.dirs", LIST_AS_TEXT, "/tmp/kafka-logs",
-    "The data directory. There can be only one.", ("log.dir", 1))
+    "The data directories, one for each disk.", ("log.dir", 1))
 ZOOKEEPER_CONNECT = _broker("zookeeper.connect", TEXT, "",
     "host:port,host:port/chroot. Required.")
 SESSION_TIMEOUT_MS = _broker("zookeeper.session.timeout.ms", integer(1), 6000,

@@ -179,10 +179,17 @@ class RegistrationZnode(Struct, kw_only=True):
     """Outlives the broker. Each registration raises its version, which every eviction checks."""
 
     version: int = 1
-    directory_id: str  # of the data directory that last registered under this id
-    directory_place: str  # its host and path, since a copy of it would have the same id
+    host: str  # since a copy of a directory would have the same id
+    directories: dict[str, str | None]  # each path's directory id, or None if it was offline
     start_count: int  # a directory that counts fewer is an old copy
     evicted_alive: bool  # peers have taken this process for dead once, so they may not again
+
+
+class UncleanRestartZnode(Struct, kw_only=True):
+    """Any of the broker's logs may have lost data, but for these."""
+
+    version: int = 1
+    intact: dict[str, list[int]]  # partitions, by their topic's id
 
 
 class EligibleZnode(Struct, kw_only=True):

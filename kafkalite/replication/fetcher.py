@@ -139,7 +139,10 @@ class Fetcher:
                 if partition and follower.follow(partition, progress, records[start:end]):
                     self._moved[key] = None
             except (OSError, ApiError) as error:
-                if not self.partitions[key].log.storage.health.write_error:  # reported already
+                health = self.partitions[key].log.storage.health
+                if isinstance(error, OSError):
+                    health.note(error)
+                if not health.write_error:  # reported already
                     logger.error("Cannot follow %s-%d: %s", *key, error)
                 self._retry_at[key] = now + _FAILURE_BACKOFF
             start = end

@@ -7,9 +7,8 @@ from collections.abc import Awaitable, Callable, Mapping
 import trio
 
 from kafkalite.log.cleaner import CompactionPolicy, cleanable_end, compact
-from kafkalite.log.config import Storage
+from kafkalite.log.directories import LogDirectories
 from kafkalite.log.directory import LogDirectory
-from kafkalite.log.health import is_out_of_space
 from kafkalite.log.log import Log
 from kafkalite.log.retention import expired_offset
 from kafkalite.log.scrub import Scrubber
@@ -25,22 +24,34 @@ from kafkalite.replication.partition import Partition
 logger = logging.getLogger(__name__)
 
 _SCRUB_INTERVAL = 24 * 3600
+_IDLE_FILE_INTERVAL = 5.0
 _MIN_INTERVAL = 0.01
 _UNHURRIED_COMPACTION = 30.0  # a round that takes longer may be losing ground to the producers
 
 
+async def keep_house(
+    partitions: Mapping[PartitionKey, Partition], cache: MetadataCache, directories: LogDirectories
+) -> None:
+    async with trio.open_nursery() as nursery:
+        for directory in directories.online:
+            nursery.start_soon(Housekeeping(partitions, cache, directory).run)
+        while True:
+            await trio.sleep(_IDLE_FILE_INTERVAL)
+            directories.disk.close_idle()
+
+
 class Housekeeping:
+    """For one directory, so that a slow disk holds up only its own chores."""
+
     def __init__(
         self,
         partitions: Mapping[PartitionKey, Partition],
         cache: MetadataCache,
         directory: LogDirectory,
-        storage: Storage,
     ) -> None:
         self._partitions = partitions
         self._cache = cache
         self._directory = directory
-        self._storage = storage
         self._flush_settings_changed = Wakeup()
 
     async def run(self) -> None:
@@ -58,9 +69,20 @@ class Housekeeping:
             nursery.start_soon(self._flush_on_time)
             nursery.start_soon(self._scrub_daily)
             nursery.start_soon(self._remove_deleted)
-            while True:
-                await self._cache.wait_for_change()
-                self._flush_settings_changed.set()
+            nursery.start_soon(self._follow_settings)
+            await self._directory.health.failed.wait()
+            nursery.cancel_scope.cancel()
+
+    async def _follow_settings(self) -> None:
+        while True:
+            await self._cache.wait_for_change()
+            self._flush_settings_changed.set()
+
+    async def _visit(self, glance: Callable[[Partition], bool]) -> list[Partition]:
+        storage = self._directory.storage
+        return await visit(
+            self._partitions.values(), lambda p: p.log.storage is storage and glance(p)
+        )
 
     async def _remove_deleted(self) -> None:
         while True:
@@ -68,26 +90,25 @@ class Housekeeping:
             await self._directory.logs_changed.wait()
 
     async def _save_state(self) -> None:
-        self._storage.disk.close_idle()
         await self._attempt(self._directory.save_state())
         # A start offset must not wait long to become durable, nor a segment to be deleted.
-        for partition in await visit(self._partitions.values(), _has_new_start):
+        for partition in await self._visit(_has_new_start):
             await self._attempt(self._directory.flusher.checkpoint(partition.log))
 
     async def _checkpoint_all(self) -> None:
         expiration_ms = self._cache.settings[table.PRODUCER_ID_EXPIRATION_MS]
-        written_before_ms = self._storage.now_ms() - expiration_ms
+        written_before_ms = self._directory.storage.now_ms() - expiration_ms
 
         def tidy_up(partition: Partition) -> bool:
             partition.log.producers.expire(written_before_ms)
             partition.release_queues()
             return not partition.log.is_checkpointed
 
-        for partition in await visit(self._partitions.values(), tidy_up):
+        for partition in await self._visit(tidy_up):
             await self._attempt(self._directory.flusher.checkpoint(partition.log))
 
     async def _apply_retention(self) -> None:
-        for partition in await visit(self._partitions.values(), _may_expire):
+        for partition in await self._visit(_may_expire):
             await self._attempt(self._expire(partition))
             await trio.lowlevel.checkpoint()
 
@@ -102,7 +123,7 @@ class Housekeeping:
 
     async def _compact_all(self) -> None:
         hurry_at = trio.current_time() + _UNHURRIED_COMPACTION
-        for partition in await visit(self._partitions.values(), _may_compact):
+        for partition in await self._visit(_may_compact):
             try:
                 await self._attempt(self._compact(partition, hurry_at))
             except Exception:
@@ -140,7 +161,7 @@ class Housekeeping:
         due_at: dict[int, float] = {}  # partitions with the same `flush.ms` share a timer
         while True:
             timed: dict[int, list[Log]] = {}
-            for partition in await visit(self._partitions.values(), _has_flush_time):
+            for partition in await self._visit(_has_flush_time):
                 timed.setdefault(partition.settings[table.FLUSH_MS], []).append(partition.log)
             due_at = {flush_ms: due_at.get(flush_ms, 0.0) for flush_ms in timed}
             while not await self._flush_settings_changed.wait(min([math.inf, *due_at.values()])):
@@ -156,13 +177,11 @@ class Housekeeping:
             await self._attempt(chore())
 
     async def _attempt(self, work: Awaitable[None]) -> None:
-        """A chore that fails comes round again. A failed sync also stops the broker."""
+        """A chore that fails comes round again, unless its directory has failed."""
         try:
             await work
         except (OSError, ApiError) as error:
-            if isinstance(error, OSError) and is_out_of_space(error):
-                self._directory.health.write_failed(error)
-            else:
+            if not (isinstance(error, OSError) and self._directory.health.note(error)):
                 logger.error("Housekeeping failed: %s", error)
 
 

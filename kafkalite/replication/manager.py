@@ -6,17 +6,18 @@ from collections.abc import Callable
 
 import trio
 
+from kafkalite.log.directories import LogDirectories
 from kafkalite.log.directory import LogDirectory
-from kafkalite.log.health import is_out_of_space
 from kafkalite.log.slices import visit
 from kafkalite.metadata import table
 from kafkalite.metadata.cache import MetadataCache
 from kafkalite.metadata.control import ClusterUpdate, Identity, LogEnd, RemovedLog, UpdateApplied
-from kafkalite.metadata.model import NO_LEADER, PartitionKey, PartitionState, Topic
+from kafkalite.metadata.model import NO_LEADER, PartitionKey, PartitionState, Standing, Topic
 from kafkalite.metadata.settings import Settings
 from kafkalite.net.peer import Dialer
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.replication.controller_link import ControllerLink
+from kafkalite.replication.disk_faults import standing_of
 from kafkalite.replication.feed import Feeds
 from kafkalite.replication.fetcher import Fetcher
 from kafkalite.replication.isr_proposer import IsrProposer
@@ -30,7 +31,7 @@ class ReplicaManager:
     def __init__(
         self,
         cache: MetadataCache,
-        directory: LogDirectory,
+        directories: LogDirectories,
         dialer: Dialer,
         controller: ControllerLink,
         nursery: trio.Nursery,
@@ -40,7 +41,7 @@ class ReplicaManager:
         self.role_listeners: list[Callable[[Partition], None]] = []
         self.isr_shrinks = self.isr_expands = 0  # replicas that left and joined the ISRs led here
         self._cache = cache
-        self._directory = directory
+        self._directories = directories
         self._dialer = dialer
         self._nursery = nursery
         self._proposer = IsrProposer(cache, controller)
@@ -49,12 +50,23 @@ class ReplicaManager:
         self.feeds = Feeds(self.partitions, self._throttles)
         self._connection_numbers = itertools.count()
         self._syncing: set[Partition] = set()
+        self._has_been_updated = False
 
     async def run(self) -> None:
         self._nursery.start_soon(self._proposer.run)
+        for directory in self._directories.online:
+            self._nursery.start_soon(self._drop_on_failure, directory)
         while True:
             await trio.sleep(self._cache.settings[table.REPLICA_LAG_TIME_MAX_MS] / 2000)
             await visit(self.partitions.values(), _drop_lagging_followers)
+
+    async def _drop_on_failure(self, directory: LogDirectory) -> None:
+        await directory.health.failed.wait()
+        if self._directories.online:  # else the broker is stopping
+            for key, stored in directory.logs.items():
+                if (partition := self.partitions.get(key)) and partition.log is stored.log:
+                    self._drop(partition)
+                stored.log.close()
 
     def leader(self, key: PartitionKey, leader_epoch: int = -1) -> Partition:
         """The partition, if this broker leads it. Otherwise raises what the client should hear."""
@@ -63,11 +75,12 @@ class ReplicaManager:
             return partition
         if self._cache.partition(key) is None:
             raise ApiError(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
-        if key in self._directory.unreadable:
+        is_offline = self._directories.is_offline(key, self._cache.topics[key[0]].id)
+        if is_offline or any(key in directory.unreadable for directory in self._directories.all):
             raise ApiError(
                 ErrorCode.KAFKA_STORAGE_ERROR,
-                f"The log of {key[0]}-{key[1]} is damaged on broker {self._cache.broker_id}. "
-                "That broker's own log says what to do.",
+                f"The log of {key[0]}-{key[1]} is {'offline' if is_offline else 'damaged'} on "
+                f"broker {self._cache.broker_id}. That broker's own log says what to do.",
             )
         raise ApiError(ErrorCode.NOT_LEADER_OR_FOLLOWER)
 
@@ -79,6 +92,11 @@ class ReplicaManager:
             t.name: cache.topics[t.name].config for t in update.topics if t.name in cache.topics
         }
         cache.apply(update)
+        if not self._has_been_updated:
+            self._has_been_updated = True
+            for key, state in cache.partitions():
+                if cache.broker_id in state.replicas + state.removed:
+                    self._directories.note_first_assignment(key, cache.topics[key[0]].id)
         everything = update.is_complete or before != (cache.brokers, cache.settings)
         if everything or update.deleted_topic_ids:
             self._drop_departed(set(update.deleted_topic_ids))
@@ -95,15 +113,19 @@ class ReplicaManager:
                 try:
                     partition = self._update(topic, index, state, settings, now)
                     if cache.broker_id in state.removed:
-                        removed.append(self._remove_log(topic, index))
+                        removed += self._remove_log(topic, index)
                 except OSError as error:
                     partition, failure = None, error
-                if state.leader == NO_LEADER and cache.broker_id in state.replicas:
+                if cache.broker_id not in state.replicas:
+                    continue
+                standing = standing_of(self._directories, (topic.name, index), topic.id)
+                if standing is not state.standing_of(cache.broker_id):
+                    self._directories.health_changed.set()
+                # An offline log may be the fullest, so the others must wait for it.
+                if state.leader == NO_LEADER and standing is not Standing.OFFLINE:
                     log_ends.append(_log_end(topic, index, partition))
         for leader in [leader for leader, f in self._fetchers.items() if not f.partitions]:
             self._fetchers.pop(leader).stop()
-        if failure and is_out_of_space(failure):
-            self._directory.health.write_failed(failure)
         problem = f"Cannot create a log: {failure}" if failure else None
         return UpdateApplied(log_ends, problem, removed)
 
@@ -111,17 +133,19 @@ class ReplicaManager:
         """The controller forgets a removal once it is reported, so it must outlast a power cut."""
         if applied.removed:
             try:
-                await self._directory.save_state()
+                await self._directories.save_state()
             except OSError as error:
                 return UpdateApplied(applied.log_ends, f"Cannot record a log's removal: {error}")
         return applied
 
-    def _remove_log(self, topic: Topic, index: int) -> RemovedLog:
+    def _remove_log(self, topic: Topic, index: int) -> list[RemovedLog]:
         key = topic.name, index
-        if self._directory.topic_id_of(key) == topic.id:
+        if self._directories.is_offline(key, topic.id):
+            return []  # the removal stays on record, for when its directory is back
+        if holder := self._directories.holder(key, topic.id):
             logger.info("Deleting the log of %s-%d, which has moved to other brokers", *key)
-            self._directory.delete_log(key)
-        return RemovedLog(key, topic.id, topic.partitions[index].leader_epoch)
+            holder.delete_log(key)
+        return [RemovedLog(key, topic.id, topic.partitions[index].leader_epoch)]
 
     def _update(
         self, topic: Topic, index: int, state: PartitionState, settings: Settings, now: float
@@ -131,16 +155,18 @@ class ReplicaManager:
         me = self._cache.broker_id
         # One that is added again starts from nothing, once its removal has been confirmed.
         is_replica = me in state.replicas and me not in state.removed
-        is_replaced = is_replica and self._can_replace_damaged(key, state, partition)
-        if partition and (partition.topic_id != topic.id or not is_replica or is_replaced):
+        is_served = is_replica and not self._directories.is_offline(key, topic.id)
+        holder = self._directories.holder(key, topic.id) if is_served else None
+        is_replaced = holder and holder.is_damaged(key) and self._can_replace(state, partition)
+        if partition and (partition.topic_id != topic.id or not is_served or is_replaced):
             self._drop(partition)
             partition = None
-        if not is_replica:
+        if not is_served:
             return None
-        if is_replaced:
-            self._directory.set_aside(key)
+        if holder and is_replaced:
+            holder.set_aside(key)
         if partition is None:
-            if not (log := self._directory.open_log(key, topic.id)):
+            if not (log := self._directories.open_log(key, topic.id)):
                 return None
             partition = self.partitions[key] = Partition(key, topic.id, log, self._cache, self)
         previous, was_leading = partition.state, partition.leadership
@@ -159,13 +185,10 @@ class ReplicaManager:
                 listener(partition)
         return partition
 
-    def _can_replace_damaged(
-        self, key: PartitionKey, state: PartitionState, partition: Partition | None
-    ) -> bool:
+    def _can_replace(self, state: PartitionState, partition: Partition | None) -> bool:
         """Only as a leader epoch begins: within one, the leader remembers what this replica had."""
         return (
-            self._directory.is_damaged(key)
-            and state.leader != NO_LEADER
+            state.leader != NO_LEADER
             and self._cache.broker_id not in state.isr + state.eligible
             and (partition is None or partition.state.leader_epoch != state.leader_epoch)
         )
@@ -174,9 +197,7 @@ class ReplicaManager:
         for key, partition in list(self.partitions.items()):
             if self._cache.topic_names.get(partition.topic_id) != key[0]:
                 self._drop(partition)
-        for key, topic_id in self._directory.topic_ids().items():
-            if topic_id in deleted_topic_ids:
-                self._directory.delete_log(key)
+        self._directories.delete_topics(deleted_topic_ids)
 
     def _drop(self, partition: Partition) -> None:
         """Stop serving a replica. Its log stays unless a deletion or a move is on record."""
@@ -193,7 +214,7 @@ class ReplicaManager:
         if not (leader and me):
             return
         if not (fetcher := self._fetchers.get(leader.id)):
-            identity, flusher = Identity(me.id, me.epoch), self._directory.flusher
+            identity, flusher = Identity(me.id, me.epoch), self._directories.flusher
             fetcher = Fetcher(
                 leader,
                 identity,
@@ -233,7 +254,7 @@ class ReplicaManager:
     async def _sync(self, partition: Partition) -> None:
         while partition.leadership and partition.is_sync_due():
             try:
-                await self._directory.flusher.sync(partition.log, partition.log.end_offset)
+                await self._directories.flusher.sync(partition.log, partition.log.end_offset)
             except OSError as error:
                 logger.error("Cannot sync %s: %s", partition, error)
                 await trio.sleep(1)

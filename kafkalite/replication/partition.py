@@ -8,7 +8,7 @@ from kafkalite.log.config import LogConfig
 from kafkalite.log.log import Log
 from kafkalite.metadata import table
 from kafkalite.metadata.cache import MetadataCache
-from kafkalite.metadata.model import PartitionKey, PartitionState
+from kafkalite.metadata.model import PartitionKey, PartitionState, Standing
 from kafkalite.metadata.settings import Settings
 from kafkalite.net.wakeup import Wakeup
 from kafkalite.protocol.batch import BatchHeader, read_header
@@ -71,12 +71,14 @@ class Partition:
         elif state.leader == self._cache.broker_id:
             self.log.epochs.begin(state.leader_epoch, self.log.end_offset)
             max_lag = settings[table.REPLICA_LAG_TIME_MAX_MS] / 1000
-            self.leadership = Leadership(
-                state, self.log.end_offset, max_lag, self._cache.is_active, now
-            )
+            self.leadership = Leadership(state, self.log.end_offset, max_lag, self._is_fit, now)
         if self.leadership and self.is_sync_due():  # for what it wrote in an earlier role or life
             self._effects.sync(self)
         self.review(now)
+
+    def _is_fit(self, broker: int, broker_epoch: int) -> bool:
+        is_fit = self.state.standing_of(broker) is Standing.FIT
+        return is_fit and self._cache.is_active(broker, broker_epoch)
 
     def resign(self) -> None:
         self.leadership = None

@@ -45,8 +45,9 @@ def report_replicas(partitions: Iterable[Partition]) -> ReplicaReports:
     reports = []
     for partition in partitions:
         log = partition.log
-        size = sum(segment.size for segment in log.segments)
         reports.append(
-            ReplicaReport(partition.key, log.start_offset, log.high_watermark, log.end_offset, size)
+            ReplicaReport(
+                partition.key, log.start_offset, log.high_watermark, log.end_offset, log.size
+            )
         )
     return ReplicaReports(reports)

@@ -8,7 +8,7 @@ left to do is to remove Kafka's files.
 import logging
 from dataclasses import dataclass, field
 
-from kafkalite.log.config import Storage
+from kafkalite.log.directories import LogDirectories
 from kafkalite.log.directory import (
     DELETED_SUFFIX,
     STRAY_SUFFIX,
@@ -39,6 +39,7 @@ _CHECKPOINTS = (  # in the order of the fields of `KafkaOffsets`
 
 @dataclass
 class InspectedDirectory:
+    directory: LogDirectory
     topic_ids: dict[str, bytes]  # as they were at the inspection, so perhaps NO_ID
     logs: dict[LogKey, InspectedLog] = field(default_factory=dict)
     # The logs that are no replica of this broker's, by path, with the suffix that each is to get.
@@ -56,9 +57,8 @@ def is_kafkas(disk: Disk, path: str) -> bool:
     )
 
 
-async def inspect_directory(
-    storage: Storage, directory: LogDirectory, survey: Survey
-) -> InspectedDirectory:
+async def inspect_directory(directory: LogDirectory, survey: Survey) -> InspectedDirectory:
+    storage = directory.storage
     disk, path, broker_id = storage.disk, directory.path, directory.broker_id
     names = disk.names(path)
     unsupported.check_directory(path, names)
@@ -73,7 +73,9 @@ async def inspect_directory(
             "Start Kafka on it to have them recovered, and stop it cleanly."
         )
     checkpoints = [_read_offsets(disk, f"{path}/{name}") for name in _CHECKPOINTS]
-    inspected = InspectedDirectory({t.name: t.id for t in survey.cluster.topics.values()})
+    inspected = InspectedDirectory(
+        directory, {t.name: t.id for t in survey.cluster.topics.values()}
+    )
     for name in names:
         if not (key := log_key(name)):
             continue
@@ -84,14 +86,23 @@ async def inspect_directory(
         offsets = KafkaOffsets(*(checkpoint.get(key, 0) for checkpoint in checkpoints))
         inspected.logs[key] = await inspect_log(storage, log_path, offsets)
         _check_epoch(survey, key, inspected.logs[key])
-    inspected.missing = [
+    return inspected
+
+
+def find_missing(
+    directories: LogDirectories, inspected: list[InspectedDirectory], survey: Survey
+) -> list[LogKey]:
+    found: set[LogKey | None] = {key for each in inspected for key in each.logs}
+    for directory in directories.online:
+        if not is_kafkas(directories.disk, directory.path):  # a kill may have come between two
+            found.update(map(log_key, directories.disk.names(directory.path)))
+    return [
         key
         for key, state in survey.cluster.partitions()
-        if broker_id in state.isr + state.eligible
-        and key not in inspected.logs
+        if directories.broker_id in state.isr + state.eligible
+        and key not in found
         and key[0] not in survey.being_deleted
     ]
-    return inspected
 
 
 def _read_offsets(disk: Disk, path: str) -> dict[LogKey, int]:
@@ -134,13 +145,9 @@ def _check_epoch(survey: Survey, key: LogKey, log: InspectedLog) -> None:
         )
 
 
-async def convert_directory(
-    storage: Storage,
-    directory: LogDirectory,
-    inspected: InspectedDirectory,
-    given_ids: dict[str, bytes],
-) -> None:
-    disk, path = storage.disk, directory.path
+async def convert_directory(inspected: InspectedDirectory, given_ids: dict[str, bytes]) -> None:
+    directory = inspected.directory
+    disk, path = directory.storage.disk, directory.path
     topic_ids = given_ids | {name: id_ for name, id_ in inspected.topic_ids.items() if id_ != NO_ID}
     for name, _ in [*inspected.logs, *inspected.missing]:
         if name not in topic_ids:
@@ -148,7 +155,7 @@ async def convert_directory(
     for log_path, suffix in inspected.retired.items():
         renamed = directory.retire(log_path, suffix)
         logger.warning("%s is no replica of this broker's, and is now %s", log_path, renamed)
-    trust = Trust(storage, path)
+    trust = Trust(directory.storage, path)
     trust.load()  # a directory that kafkalite has used before goes on counting its starts
     for (name, index), log in inspected.logs.items():
         await convert_log(disk, log, topic_ids[name])

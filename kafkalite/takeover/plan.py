@@ -4,8 +4,7 @@ import logging
 import random
 from dataclasses import dataclass
 
-from kafkalite.log.config import Storage
-from kafkalite.log.directory import LogDirectory
+from kafkalite.log.directories import LogDirectories
 from kafkalite.log.state_file import UnusableData
 from kafkalite.metadata import table
 from kafkalite.metadata.settings import Settings
@@ -19,33 +18,40 @@ logger = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Plan:
     znodes_are_kafkas: bool  # only for the first broker to be taken over
-    directory: InspectedDirectory | None  # if it is Kafka's
+    directories: list[InspectedDirectory]  # those that are Kafka's
     must_wait: str | None = None  # for another broker to start, and why
 
 
-async def inspect(
-    store: Store, storage: Storage, directory: LogDirectory, settings: Settings
-) -> Plan:
-    """Raises `UnusableData` if the broker must not start. ZooKeeper must be the directory's own."""
+async def inspect(store: Store, directories: LogDirectories, settings: Settings) -> Plan:
+    """Raises `UnusableData` if the broker must not start. ZooKeeper must be the broker's own."""
     await zookeeper.check_kafka_has_stopped(store)
     znodes_are_kafkas = await zookeeper.is_kafkas(store)
-    directory_is_kafkas = data_directory.is_kafkas(storage.disk, directory.path)
-    if not (znodes_are_kafkas or directory_is_kafkas):
-        return Plan(False, None)
+    kafkas = [d for d in directories.online if data_directory.is_kafkas(directories.disk, d.path)]
+    if not (znodes_are_kafkas or kafkas):
+        return Plan(False, [])
     if znodes_are_kafkas:
         await _check_znodes(store, settings)
     survey = await zookeeper.survey_cluster(store, settings)
-    broker_id = settings[table.BROKER_ID] if directory.broker_id is None else directory.broker_id
+    broker_id = (
+        settings[table.BROKER_ID] if directories.broker_id is None else directories.broker_id
+    )
     must_wait = zookeeper.risk_of_stale_leader(survey, broker_id, settings)
-    if not directory_is_kafkas:
-        return Plan(True, None, must_wait)
+    if not kafkas:
+        return Plan(True, [], must_wait)
+    for directory in directories.all:
+        if error := directory.health.failure:
+            raise UnusableData(
+                f"Cannot take over {directory.path}: {error.strerror or error}. "
+                "Repair it, or take it out of log.dirs."
+            )
     if not settings.is_set(table.LISTENERS):
         logger.warning(
             "With no listeners set, Kafka listened on every interface, and kafkalite listens only "
             "on loopback. For other machines to connect, set listeners=PLAINTEXT://:9092"
         )
-    logger.info("Inspecting the logs that Kafka has left in %s", directory.path)
-    inspected = await data_directory.inspect_directory(storage, directory, survey)
+    logger.info("Inspecting the logs that Kafka has left in %s", directories)
+    inspected = [await data_directory.inspect_directory(d, survey) for d in kafkas]
+    inspected[0].missing = data_directory.find_missing(directories, inspected, survey)
     await zookeeper.check_kafka_has_stopped(store)  # that may have taken minutes
     return Plan(znodes_are_kafkas, inspected, must_wait)
 
@@ -60,14 +66,15 @@ async def _check_znodes(store: Store, settings: Settings) -> None:
 
 
 async def carry_out(
-    plan: Plan, store: Store, storage: Storage, directory: LogDirectory, rng: random.Random
+    plan: Plan, store: Store, directories: LogDirectories, rng: random.Random
 ) -> None:
     if plan.must_wait:
         raise UnusableData(plan.must_wait)
-    if plan.znodes_are_kafkas or plan.directory:
+    if plan.znodes_are_kafkas or plan.directories:
         topic_ids = await zookeeper.give_topics_ids(store, rng)
         await zookeeper.remove_messages(store)
-        if plan.directory:
-            await data_directory.convert_directory(storage, directory, plan.directory, topic_ids)
-            logger.info("Took over %d logs from Kafka", len(plan.directory.logs))
-    await data_directory.clear_up(storage.disk, directory.path)  # also after a kill interrupted it
+        for inspected in plan.directories:
+            await data_directory.convert_directory(inspected, topic_ids)
+            logger.info("Took over %d logs from Kafka", len(inspected.logs))
+    for directory in directories.online:  # also after a kill interrupted it
+        await data_directory.clear_up(directories.disk, directory.path)

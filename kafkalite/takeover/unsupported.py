@@ -17,8 +17,6 @@ from kafkalite_zk.store import Store
 
 # In a broker's file.
 
-MAX_LOG_DIRS = 1
-
 _KRAFT = (
     "kafkalite runs Kafka's ZooKeeper mode, not KRaft. Remove it, set broker.id and "
     "zookeeper.connect, and start ZooKeeper with kl-zookeeper-start."

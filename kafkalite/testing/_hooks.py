@@ -40,7 +40,7 @@ async def run_with_hooks(
     set_store_cut: Callable[[bool], None],
     task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED,
 ) -> None:
-    broker_id, directory = config.broker_id, Path(config.log_dir).parents[1]
+    broker_id, directory = config.broker_id, Path(config.log_dirs[0]).parents[1]
     assert broker_id is not None
     store = _StoreHook(host.connect_store, set_store_cut)
     with (

@@ -1,11 +1,15 @@
-"""Real brokers on real files that are torn, damaged, or cannot grow."""
+"""Real brokers on real files that are torn, damaged, gone, or cannot grow."""
 
+import json
 import resource
 import sys
 
 import pytest
 
 from kafkalite.protocol.errors import ErrorCode
+from tests.cluster.test_server_commands import connect, start
+from tests.support.commands import refusal, run
+from tests.support.in_process import Shell
 from tests.support.wait import wait_until
 from tests.support.wire import (
     Wire,
@@ -87,3 +91,34 @@ def test_a_leader_that_cannot_write_hands_over_and_catches_up_later(make_cluster
         wait_until(lambda: stored_bytes(cluster, 1, "t") == stored_bytes(cluster, 2, "t"))
         wait_until(lambda: len(wire.describe("t").partitions[0].isr_nodes) == 3)
     assert values_in(stored_bytes(cluster, 1, "t")) == [*VALUES, b"stored"]
+
+
+def test_a_directory_that_goes_away_takes_only_its_own_logs(tmp_path, zookeeper_connect):
+    config, first, second = tmp_path / "server.properties", tmp_path / "a", tmp_path / "b"
+    config.write_text(
+        f"broker.id=1\nlisteners=PLAINTEXT://127.0.0.1:0\nzookeeper.connect={zookeeper_connect}\n"
+        f"log.dirs={first},{second}\nreplica.high.watermark.checkpoint.interval.ms=100\n"
+    )
+    assert "nothing to take over" in refusal("kl-server-start", config, "--check")
+    process, _ = start(config)
+    with connect(process) as wire:
+        for topic in "tu":
+            assert wire.create(topic).error_code == 0
+            wait_until(lambda topic=topic: wire.bounds(topic) == (0, 0), "the topic")
+            wire.write(topic, batch_of(b"kept"))
+        first.rename(tmp_path / "unmounted")
+        wait_until(lambda: wire.describe("t").partitions[0].offline_replicas == [1])
+        assert wire.produce("t", batch_of(b"no")).error_code == ErrorCode.KAFKA_STORAGE_ERROR
+        assert wire.write("u", batch_of(b"more")) == 1
+    address = f"127.0.0.1:{min(process.listening_ports())}"
+    printed = Shell().attempt(f"kl-log-dirs --bootstrap-server {address} --describe").stdout
+    offline, online = json.loads(printed.splitlines()[-1])["brokers"][0]["logDirs"]
+    assert (offline["logDir"], offline["partitions"]) == (str(first), [])
+    assert offline["error"].endswith("KafkaStorageException")
+    size = (second / "u-0" / f"{0:020d}.log").stat().st_size
+    assert [(p["partition"], p["size"]) for p in online["partitions"]] == [("u-0", size)]
+
+    run("kl-server-stop", config)
+    (tmp_path / "unmounted").rename(first)
+    with connect(start(config)[0]) as wire:
+        assert values_in(wait_until(lambda: wire.fetch("t").records, "the record")) == [b"kept"]

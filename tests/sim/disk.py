@@ -12,12 +12,17 @@ import posixpath
 
 import trio
 
-from kafkalite.log.disk import Disk
+from kafkalite.log.disk import Disk, Space
+
+
+def _is_in(path, directory):
+    return directory is not None and f"{path}/".startswith(f"{directory}/")
 
 
 class SimFile:
-    def __init__(self, disk):
+    def __init__(self, disk, path):
         self.disk = disk
+        self.path = path  # at its creation
         self.data = bytearray()
         self.synced = b""
         self.has_failed = False  # what a sync has failed on stays readable, and is never written
@@ -35,7 +40,9 @@ class SimFile:
     def write(self, position, buffers):
         data = b"".join(buffers)
         self.disk.step()
-        if self.disk.is_full and data and (position or not self.data):  # it needs a new block
+        if (
+            self.disk.is_full_at(self.path) and data and (position or not self.data)
+        ):  # it needs a new block
             self.data[position:] = data[: self.disk.rng.randrange(len(data))]
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         self.data[position : position + len(data)] = data
@@ -105,6 +112,8 @@ class SimDisk(Disk):
         self.rng = rng
         self.now_ms = now_ms
         self.is_full = False
+        self.full_directory = None  # with a file system of its own
+        self.failed_directory = None  # everything in it gives an I/O error
         self.fail_next_sync = False
         self.steps_until_killed = None
         self.sync_count = 0
@@ -117,6 +126,18 @@ class SimDisk(Disk):
     def lose_power(self):
         self._root.lose_power(self.rng)
         self._boots += 1
+
+    def is_full_at(self, path):
+        return self.is_full or _is_in(path, self.full_directory)
+
+    def repair_directory(self, *, loses_unsynced=False, wipe=False):
+        """With no reboot."""
+        path, self.failed_directory = self.failed_directory, None
+        if wipe or not self._exists(path):
+            self._root.change({posixpath.basename(path): SimDirectory()})
+            self.sync_now("/")
+        elif loses_unsynced:
+            self._find(path).lose_power(self.rng)
 
     def wipe(self):
         self._root = SimDirectory()
@@ -138,13 +159,15 @@ class SimDisk(Disk):
     def has_damage(self):
         """Whether the damaged bytes are still part of a log."""
         directory, file, start = self._damaged
+        if _is_in(directory, self.failed_directory):
+            return bool(file)
         return bool(file) and file.data.startswith(start) and file in self._segments(directory)
 
     def _segments(self, directory):
         return [
             file
             for name, log in (
-                self._find(directory).entries if self._exists(directory) else {}
+                self._find(directory).entries if self.exists(directory) else {}
             ).items()
             if name.startswith("events-") and name[-1].isdigit()
             for file_name, file in log.entries.items()
@@ -159,6 +182,8 @@ class SimDisk(Disk):
             self.steps_until_killed -= 1
 
     def _find(self, path):
+        if _is_in(path, self.failed_directory):
+            raise OSError(errno.EIO, os.strerror(errno.EIO), path)
         node = self._root
         for name in filter(None, path.split("/")):
             if name not in getattr(node, "entries", ()):
@@ -168,9 +193,12 @@ class SimDisk(Disk):
 
     def _link(self, path, node):
         self.step()
-        if node and self.is_full:
+        if node and self.is_full_at(path):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), path)
         self._find(posixpath.dirname(path)).change({posixpath.basename(path): node})
+
+    def exists(self, path):
+        return not _is_in(path, self.failed_directory) and self._exists(path)
 
     def _exists(self, path):
         with contextlib.suppress(FileNotFoundError):
@@ -189,7 +217,7 @@ class SimDisk(Disk):
 
     def create(self, path, data=b""):
         if not self._exists(path):
-            self._link(path, SimFile(self))
+            self._link(path, SimFile(self, path))
         self._find(path).truncate(0)
         self._find(path).write(0, [data])
 
@@ -202,8 +230,8 @@ class SimDisk(Disk):
     def modified_ms(self, path):
         return self._find(path).modified_ms
 
-    def free_bytes(self, path):
-        return 0 if self.is_full else 2**40
+    def space(self, path):
+        return Space(2**40, 0 if self.is_full_at(path) else 2**40)
 
     def names(self, directory):
         return sorted(self._find(directory).entries)

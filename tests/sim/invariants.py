@@ -89,7 +89,7 @@ class Invariants:
             raise self._violation
         for machine in world.machines.values():
             # A flipped offset would pass for a disagreement. Readers check what it serves.
-            if machine.disk.has_damage():
+            if machine.disk.has_damage() or machine.disk.failed_directory:
                 continue
             if machine.broker and world.settings.get("unclean.leader.election.enable") != "true":
                 for partition in machine.broker.services.replicas.partitions.values():

@@ -8,7 +8,7 @@ import trio
 from kafkalite.client import KafkaError
 from kafkalite.metadata import znodes
 from kafkalite_zk.store import Delete, NoNode
-from tests.sim.world import DATA_DIRECTORY
+from tests.sim.world import DATA_DIRECTORY, SECOND_DIRECTORY
 
 logger = logging.getLogger("kafkalite.sim")
 
@@ -48,6 +48,8 @@ class Nemesis:
             self.lose_store_reply: 3,
             self.reassign: 7,
         }
+        if "log.dirs" in world.settings:
+            faults |= {self.fail_directory: 8, self.fill_directory: 3}
         # Leaving some kinds out of each run lets the others go deeper.
         self._faults = {f: weight for f, weight in faults.items() if self._rng.random() < 0.7}
         self._faults = self._faults or faults
@@ -78,8 +80,8 @@ class Nemesis:
             await trio.sleep(0.1)
 
     def _has_fault_pending(self):
-        machine = self._lossy
-        return machine.disk.fail_next_sync or machine.disk.has_damage()
+        disk = self._lossy.disk
+        return disk.fail_next_sync or disk.failed_directory or disk.has_damage()
 
     def _may_lose_data(self, machine):
         self._lossy = self._lossy or machine
@@ -150,7 +152,32 @@ class Nemesis:
             machine.disk.fail_next_sync = True
             await self._a_while()
             machine.disk.fail_next_sync = False
+            if machine.has_offline_directory:
+                await machine.kill()
             machine.start()
+
+    async def fill_directory(self, machine):
+        machine.disk.full_directory = self._rng.choice([DATA_DIRECTORY, SECOND_DIRECTORY])
+        await self._a_while()
+        machine.disk.full_directory = None
+
+    async def fail_directory(self, machine):
+        """Then it comes back, or is replaced by an empty one."""
+        disk, rng = machine.disk, self._rng
+        if disk.failed_directory or not self._may_lose_data(machine):
+            return
+        failed, other = rng.sample([DATA_DIRECTORY, SECOND_DIRECTORY], 2)
+        disk.failed_directory = failed
+        await self._a_while()
+        if rng.random() < 0.4:
+            await rng.choice([self.stop, self.kill])(machine)
+            await self._a_while()
+        while machine.is_running:
+            await machine.kill()
+        # A loss that no running broker has had a sign of cannot be told from none.
+        was_seen = disk.exists(other) and any(n.endswith(".failed") for n in disk.names(other))
+        disk.repair_directory(loses_unsynced=was_seen, wipe=rng.random() < 0.3)
+        await self._restart_later(machine)
 
     async def pause(self, machine):
         machine.pause()

@@ -11,7 +11,7 @@ from kafkalite.client import KafkaError, TopicPartition
 from tests.sim import copying, workload
 from tests.sim.invariants import Invariants
 from tests.sim.nemesis import Nemesis
-from tests.sim.world import eventually, simulate
+from tests.sim.world import TWO_DIRECTORIES, eventually, simulate
 from tests.support.history import History, Violation
 from tests.support.logs import records_in
 
@@ -54,9 +54,12 @@ def run_seed(seed):
     """Raises if any promise was broken. Returns counts of what happened, and the run's digest.
 
     A run has one consumer group, which for odd seeds copies what it reads in transactions.
+    In every third, each broker has two data directories.
     """
     rng, invariants = random.Random(seed), Invariants()
     settings = choose_settings(rng)
+    if seed % 3 == 2:
+        settings["log.dirs"] = TWO_DIRECTORIES
     return simulate(
         seed,
         lambda world: Run(world, invariants, is_transactional=seed % 2 == 1).run(),

@@ -69,3 +69,16 @@ async def until_led_by(world, *machines, within=30):
 async def until_isr(world, *machines, within=60):
     ids = {machine.id for machine in machines}
     await eventually(lambda: set(world.state("t").isr) == ids, f"the ISR is {ids}", within)
+
+
+async def end_in_order(*machines, how="kill"):
+    """Each leaves the ISR before the next goes."""
+    for machine in machines:
+        await getattr(machine, how)()
+        await trio.sleep(0.5)
+
+
+async def restart_in_order(*machines):
+    for machine in machines:
+        machine.start()
+        await trio.sleep(1)

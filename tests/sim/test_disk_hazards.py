@@ -7,7 +7,16 @@ import trio
 
 from kafkalite.protocol.errors import ErrorCode
 from tests.sim.disk import SimDisk
-from tests.sim.scenes import is_acknowledged, read, scenario, until_isr, until_led_by, write
+from tests.sim.scenes import (
+    end_in_order,
+    is_acknowledged,
+    read,
+    restart_in_order,
+    scenario,
+    until_isr,
+    until_led_by,
+    write,
+)
 from tests.sim.wire import ask_latest_offset, idempotent, produce_once, send
 from tests.sim.world import DATA_DIRECTORY, eventually, now_ms, simulate
 
@@ -131,13 +140,9 @@ def test_a_damaged_log_is_set_aside_and_fetched_again(how, everyone):
     async def script(world, a, b, c):
         await write(world, *VALUES)
         await trio.sleep(1)
-        for machine in (c, b, a) if everyone else (a,):
-            await getattr(machine, how)()
-            await trio.sleep(0.5)
+        await end_in_order(*(c, b, a) if everyone else (a,), how=how)
         damaged = damage(a)
-        for machine in (a, b, c):
-            machine.start()
-            await trio.sleep(1)
+        await restart_in_order(a, b, c)
         await eventually(lambda: a.disk.read(SEGMENT) == b.disk.read(SEGMENT), "it is whole again")
         await world.settle()
         assert await read(world) == VALUES
@@ -189,12 +194,9 @@ async def test_an_older_directory_under_the_same_id_is_not_trusted(world, a, b, 
     a.start()
     await world.settle()
     await write(world, b"new")
-    for machine in (c, b, a):
-        await machine.stop()
+    await end_in_order(c, b, a, how="stop")
     a.disk = old
-    for machine in (a, b, c):
-        machine.start()
-        await trio.sleep(1)
+    await restart_in_order(a, b, c)
     await world.settle()
     assert await read(world) == [b"old", b"new"]
 
@@ -245,13 +247,9 @@ async def test_a_kill_just_after_a_topic_deletion_loses_no_trust(world, a, b, c,
 @scenario(brokers=4)
 async def test_a_log_that_vanished_soon_after_its_creation_is_missed(world, a, b, c, d):
     await write(world, *VALUES)
-    for machine in (c, b, a):
-        await machine.kill()
-        await trio.sleep(0.3)
+    await end_in_order(c, b, a)
     a.disk.remove("/data/t-0")
-    for machine in (a, b, c):
-        machine.start()
-        await trio.sleep(1)
+    await restart_in_order(a, b, c)
     await world.settle()
     assert await read(world) == VALUES
 
@@ -259,13 +257,9 @@ async def test_a_log_that_vanished_soon_after_its_creation_is_missed(world, a, b
 @scenario(brokers=4, min_insync_replicas=1, unclean_leader_election_enable="true")
 async def test_an_unreadable_last_replica_gives_way_to_an_unclean_election(world, a, b, c, d):
     await write(world, *VALUES)
-    for machine in (c, b, a):
-        await machine.kill()
-        await trio.sleep(0.5)
+    await end_in_order(c, b, a)
     damage(a)
-    for machine in (a, b, c):
-        machine.start()
-        await trio.sleep(1)
+    await restart_in_order(a, b, c)
     await trio.sleep(30)
     assert await is_acknowledged(world, b"w", within=60), world.state("t")
 
@@ -273,9 +267,7 @@ async def test_an_unreadable_last_replica_gives_way_to_an_unclean_election(world
 @scenario(brokers=4, min_insync_replicas=1)
 async def test_moving_an_unreadable_last_replica_away_lets_the_others_lead(world, a, b, c, d):
     await write(world, *VALUES)
-    for machine in (c, b, a):
-        await machine.kill()
-        await trio.sleep(0.5)
+    await end_in_order(c, b, a)
     damage(a)
     for machine in (a, b, c):
         machine.start()
@@ -295,20 +287,11 @@ async def test_a_restored_backup_is_not_trusted(world, a, b, c):
     a.start()
     await world.settle()
     await write(world, b"new")
-    for machine in (c, b, a):
-        await machine.stop()
+    await end_in_order(c, b, a, how="stop")
     a.disk = backup
-    for machine in (a, b, c):
-        machine.start()
-        await trio.sleep(1)
+    await restart_in_order(a, b, c)
     await world.settle()
     assert await read(world) == [b"old", b"new"]
-
-
-async def restart_in_order(*machines):
-    for machine in machines:
-        machine.start()
-        await trio.sleep(1)
 
 
 @pytest.mark.parametrize("how", ["stop", "kill"])
@@ -320,9 +303,7 @@ def test_a_flip_outside_the_crc_is_not_passed_on(how, batch, byte):
         async with world.admin() as admin:
             await admin.create_topic("t", assignment=[(1, 2, 3)])
         await write(world, *VALUES)
-        for machine in (c, b, a):
-            await getattr(machine, how)()
-            await trio.sleep(0.3)
+        await end_in_order(c, b, a, how=how)
         data = a.disk.open(SEGMENT).data
         data[len(data) // 5 * batch + byte] ^= 8
         await restart_in_order(a, b, c)
@@ -337,9 +318,7 @@ def test_a_flip_outside_the_crc_is_not_passed_on(how, batch, byte):
 @scenario(brokers=4)
 async def test_a_removed_segment_is_missed_at_once(world, a, b, c, d):
     await write(world, *VALUES)
-    for machine in (c, b, a):
-        await machine.kill()
-        await trio.sleep(0.3)
+    await end_in_order(c, b, a)
     a.disk.remove(SEGMENT)
     await restart_in_order(a, b, c)
     await world.settle()

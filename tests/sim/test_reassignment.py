@@ -35,7 +35,7 @@ async def until_on(world, *replicas):
 
 
 def has_log(machine):
-    return T0 in machine.broker.services.directory.topic_ids()
+    return any(each.topic_id_of(T0) for each in machine.broker.services.directories.all)
 
 
 @pytest.mark.parametrize("applied", [False, True])

@@ -22,6 +22,8 @@ logger = logging.getLogger("kafkalite.sim")
 
 EPOCH_MS = 1_700_000_000_000
 DATA_DIRECTORY = "/data"
+SECOND_DIRECTORY = "/second"
+TWO_DIRECTORIES = f"{DATA_DIRECTORY},{SECOND_DIRECTORY}"
 SETTINGS = {"default.replication.factor": 3, "min.insync.replicas": 2}
 
 
@@ -122,7 +124,7 @@ class World:
         for machine in self.machines.values():
             services = machine.broker.services
             for key, state in services.cache.partitions():
-                has_log = services.directory.topic_id_of(key) == services.cache.topics[key[0]].id
+                has_log = bool(services.directories.holder(key, services.cache.topics[key[0]].id))
                 if state.is_moving or state.removed or has_log != (machine.id in state.replicas):
                     return False
         return True
@@ -156,6 +158,7 @@ class World:
         self.internet.heal()
         for machine in self.machines.values():
             machine.disk.is_full = machine.disk.fail_next_sync = False
+            machine.disk.full_directory = None
             machine.store_delay = 0
             machine.resume()
             machine.heal_store()
@@ -179,6 +182,7 @@ class Machine:
         self.id = broker_id
         self.name = f"broker-{broker_id}"
         self.disk = SimDisk(world.fork_rng(), now_ms)
+        self.settings = {}  # its own, from its next start
         self.broker = None  # once it has started
         self.store = None
         self.store_delay = 0
@@ -189,6 +193,11 @@ class Machine:
 
     def __repr__(self):
         return self.name
+
+    @property
+    def has_offline_directory(self):
+        directories = self.broker and self.broker.services.directories
+        return bool(directories) and directories.online != directories.all
 
     def partition(self, topic, index=0):
         return self.broker.services.replicas.partitions[topic, index]
@@ -212,10 +221,10 @@ class Machine:
     async def _run(self):
         scheduler.current_process.set(self)
         world = self._world
-        values = world.settings | {
+        values = {"log.dirs": DATA_DIRECTORY} | world.settings | self.settings
+        values |= {
             "broker.id": self.id,
             "listeners": f"PLAINTEXT://{self.name}:9092",
-            "log.dirs": DATA_DIRECTORY,
             "zookeeper.connect": "embedded",
         }
         config = make_config({name: str(value) for name, value in values.items()})

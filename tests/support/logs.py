@@ -31,8 +31,7 @@ class Bench:
         self.root = str(root)
         self.directory = f"{root}/t-0"
         self.config = LogConfig(segment_bytes)
-        self.sync_failures = []
-        self.flusher = Flusher(self.sync_failures.append)
+        self.flusher = Flusher()
         self.disk.make_directory(self.directory)
         self.disk.create(f"{self.directory}/{PARTITION_METADATA_FILE}")
         self.disk.sync_now("/")

@@ -13,7 +13,7 @@ from kafkalite.broker.producer_ids import ProducerIds
 from kafkalite.broker.quotas import Quotas
 from kafkalite.controller.election import Election
 from kafkalite.groups.coordinator import GroupCoordinator
-from kafkalite.log.directory import LogDirectory
+from kafkalite.log.directories import LogDirectories
 from kafkalite.metadata.cache import MetadataCache
 from kafkalite.metadata.entities import EntityConfigs
 from kafkalite.metadata.model import PartitionKey
@@ -49,7 +49,7 @@ class Services:
     """The parts of one broker."""
 
     cache: MetadataCache
-    directory: LogDirectory
+    directories: LogDirectories
     replicas: ReplicaManager
     dialer: Dialer
     controller: ControllerLink

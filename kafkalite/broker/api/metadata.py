@@ -98,11 +98,12 @@ def _describe(context: Context, topic: Topic) -> MetadataResponseTopic:
 
 def _partition(context: Context, index: int, state: PartitionState) -> MetadataResponsePartition:
     live = context.services.cache.brokers
-    offline = [broker for broker in state.replicas if broker not in live]
+    offline = [broker for broker in state.replicas if broker not in live or broker in state.offline]
     result = MetadataResponsePartition(
         0, index, state.leader, state.leader_epoch, list(state.replicas), list(state.isr), offline
     )
-    if context.version == 0 and offline:  # its clients look every replica up among the brokers
+    if context.version == 0 and any(broker not in live for broker in offline):
+        # Its clients look every replica up among the brokers
         result.error_code = ErrorCode.REPLICA_NOT_AVAILABLE
         result.replica_nodes = [broker for broker in state.replicas if broker in live]
         result.isr_nodes = [broker for broker in state.isr if broker in live]

@@ -158,12 +158,14 @@ def _advance_start(partition: Partition, offset: int) -> None:
 async def _wait_for_replicas(context: Context, partition: Partition, deadline: float) -> int:
     """Wait until no live replica would serve the deleted records, were it elected."""
     offset, live = partition.log.start_offset, context.services.cache.is_active
-    await context.services.directory.flusher.checkpoint(partition.log)
+    await context.services.directories.flusher.checkpoint(partition.log)
     wakeup = Wakeup()
     partition.readers[wakeup] = None
     try:
         while any(
-            follower.start_offset < offset and live(broker)
+            follower.start_offset < offset
+            and live(broker)
+            and broker not in partition.state.offline
             for broker, follower in partition.require_leader().followers.items()
         ):
             if not await wakeup.wait(deadline):

@@ -14,6 +14,7 @@ from kafkalite.broker.api import (
     group_admin,
     group_membership,
     group_offsets,
+    log_dirs,
     metadata,
     offsets,
     produce,
@@ -52,6 +53,7 @@ from kafkalite.protocol.describe_client_quotas import DESCRIBE_CLIENT_QUOTAS
 from kafkalite.protocol.describe_cluster import DESCRIBE_CLUSTER
 from kafkalite.protocol.describe_configs import DESCRIBE_CONFIGS
 from kafkalite.protocol.describe_groups import DESCRIBE_GROUPS
+from kafkalite.protocol.describe_log_dirs import DESCRIBE_LOG_DIRS
 from kafkalite.protocol.describe_producers import DESCRIBE_PRODUCERS
 from kafkalite.protocol.describe_transactions import DESCRIBE_TRANSACTIONS
 from kafkalite.protocol.describe_user_scram_credentials import DESCRIBE_USER_SCRAM_CREDENTIALS
@@ -202,6 +204,7 @@ _ALL: list[Handler[Any, Any]] = [
         users.alter_user_scram_credentials,
         guards.on_cluster(Operation.ALTER),
     ),
+    Handler(DESCRIBE_LOG_DIRS, log_dirs.describe_log_dirs, guards.on_cluster(Operation.DESCRIBE)),
     Handler(DESCRIBE_ACLS, acls.describe_acls, guards.on_cluster(Operation.DESCRIBE)),
     Handler(CREATE_ACLS, acls.create_acls, guards.on_cluster(Operation.ALTER)),
     Handler(DELETE_ACLS, acls.delete_acls, guards.on_cluster(Operation.ALTER)),

@@ -19,7 +19,7 @@ _ZOOKEEPER_TIMEOUT = 2.0
 
 async def obstacles(services: Services, stop_requested: trio.Event) -> list[str]:
     """Why the broker is not ready. Anyone may ask, so no topic is named."""
-    cache, directory = services.cache, services.directory
+    cache, directories = services.cache, services.directories
     if stop_requested.is_set():
         return ["It is shutting down."]
     if problem := await _registration_problem(services):
@@ -34,7 +34,9 @@ async def obstacles(services: Services, stop_requested: trio.Event) -> list[str]
         return state.leader != NO_LEADER and cache.broker_id not in state.isr + state.adding
 
     found = []
-    if error := directory.health.write_error:
+    if offline := len(directories.all) - len(directories.online):
+        found.append(f"Data directories that are offline: {offline}.")
+    if error := next(filter(None, (d.health.write_error for d in directories.online)), None):
         found.append(f"Its disk refuses writes: {error.strerror}.")
     elif known.withdrawn:
         found.append("The controller has not put it back to work yet.")

@@ -14,7 +14,9 @@ from kafkalite.replication.partition import Partition
 
 
 def broker_families(services: Services) -> list[Metric]:
-    cache, connections, directory = services.cache, services.connections, services.directory
+    cache, connections = services.cache, services.connections
+    online = services.directories.online
+    offline_count = len(services.directories.all) - len(online)
     identity = str(cache.broker_id), cache.cluster_id, __version__
     kinds: dict[tuple[str, ...], float] = {(k,): n for k, n in connections.census().items()}
     return [
@@ -24,20 +26,23 @@ def broker_families(services: Services) -> list[Metric]:
         gauge("connections", "Open connections to this broker.", kinds, ["kind"]),
         counter("connections_cut", "Connections closed for a fault or a limit.", connections.cut),
         gauge("queued_bytes", "Clients' requests and replies.", connections.client_budget.used),
-        gauge("disk_refusing_writes", "1 while it does.", bool(directory.health.write_error)),
+        gauge(
+            "disk_refusing_writes", "1 while one does.", any(d.health.write_error for d in online)
+        ),
+        gauge("offline_log_directories", "Data directories that have failed.", offline_count),
     ]
 
 
 async def count_damaged(services: Services) -> int:
     damaged = await visit(services.replicas.partitions.values(), lambda each: each.log.damage)
-    return len(damaged) + len(services.directory.unreadable)
+    return len(damaged) + sum(len(each.unreadable) for each in services.directories.online)
 
 
 async def partition_families(services: Services) -> list[Metric]:
     replicas, tally = services.replicas, Counter[str]()
 
     def glance(partition: Partition) -> None:
-        tally["bytes"] += sum(segment.size for segment in partition.log.segments)
+        tally["bytes"] += partition.log.size
         if leadership := partition.leadership:
             state, min_isr = partition.state, partition.settings[table.MIN_INSYNC_REPLICAS]
             tally["led"] += 1

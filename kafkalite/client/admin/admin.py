@@ -17,6 +17,7 @@ from kafkalite.client.admin.results import (
     ConfigInfo,
     ElectionResult,
     GroupInfo,
+    LogDirInfo,
     PartitionInfo,
     ProducerInfo,
     ReplicaAssignment,
@@ -289,6 +290,15 @@ class Admin(Client):
 
         self._require_open()
         await alter(self._cluster, changes, user, client_id)
+
+    async def describe_log_dirs(
+        self, brokers: Iterable[int] | None = None
+    ) -> dict[int, list[LogDirInfo]]:
+        """The data directories of every live broker, or of those given, and what is in them."""
+        from kafkalite.client.admin.log_dirs import describe
+
+        self._require_open()
+        return await describe(self._cluster, None if brokers is None else list(brokers))
 
     async def list_transactions(self, *, longer_than: float | None = None) -> list[TransactionInfo]:
         """Every transactional id, or those whose latest transaction began over so long ago."""

@@ -87,6 +87,24 @@ class TransactionInfo(NamedTuple):
     partitions: list[TopicPartition]  # those that still lack a marker
 
 
+class LogDirInfo(NamedTuple):
+    """One of a broker's data directories. Sizes are in bytes, and unknown if it is offline."""
+
+    path: str
+    is_offline: bool
+    total_bytes: int | None
+    usable_bytes: int | None
+    replicas: dict[TopicPartition, "ReplicaInfo"]
+
+
+class ReplicaInfo(NamedTuple):
+    """Only Apache Kafka has future replicas, which are on their way from another directory."""
+
+    size: int
+    offset_lag: int
+    is_future: bool
+
+
 class ProducerInfo(NamedTuple):
     """What a partition remembers of a producer. `open_from` is where its transaction begins."""
 

@@ -11,6 +11,7 @@ from tests.compat.differential.counterparts import CLOCKS, ID_KINDS
 MISSING = "(missing)"
 ERROR_CODES = ("error_code", "partition_error_code")
 _PROSE = ("error_message", "batch_index_error_message", "documentation")
+_OF_THE_MACHINE = ("log_dir", "total_bytes", "usable_bytes")  # each side need only know its own
 _PLACEMENT = ("leader_id", "replica_nodes", "isr_nodes")
 # What an entry of a list is known by: the first of these that it has.
 _KEYS = (
@@ -127,6 +128,8 @@ class Comparison:
         if name in _PROSE:  # the wording is free, but we must not say less, nor warn of nothing
             is_said = kafkas not in (None, "", "NONE")
             return bool(ours) == is_said or (bool(ours) and any(at.codes))
+        if name in _OF_THE_MACHINE:
+            return kafkas == ours or not {kafkas, ours} & {"", -1, 0}
         if name == "partitions":  # a transaction's, which are a set
             return sorted(kafkas) == sorted(ours)
         if name in ID_KINDS and not (any(at.codes) and kafkas == ours == 0):  # left unset

@@ -23,7 +23,7 @@ def test_a_file_as_people_type_it(read):
         "listeners=plaintext://[::1]:9093",
         base="",
     )
-    assert (config.broker_id, config.log_dir) == (2, "/veri/günlük")
+    assert (config.broker_id, config.log_dirs) == (2, ("/veri/günlük",))
     assert config.listeners == {"PLAINTEXT": Address("::1", 9093)}
     assert config.settings[table.ZOOKEEPER_CONNECT] == "a:1,b:2"
     assert config.settings[table.AUTO_CREATE_TOPICS] is False
@@ -51,7 +51,8 @@ def test_ways_to_give_an_id(read, text, broker_id):
         ("broker.id=1\nnode.id=2", "broker.id differs from node.id"),
         ("broker.id=-1\nbroker.id.generation.enable=false", "broker.id must be set"),
         ("zookeeper.connect=localhost:2181 # ours", "zookeeper.connect is a malformed"),
-        ("log.dirs=/a,/b", "log.dirs must name exactly one"),
+        ("log.dirs=/a,/b,/a/", "log.dirs names /a twice"),
+        ("log.dirs=/a/b,/a", "log.dirs names /a/b, which is in /a"),
         ('log.dirs="/a"', "log.dirs must be a plain path"),
         ("listeners=localhost:9092", "listeners must look like"),
         ("listeners=OUTSIDE://localhost:9092", "which has no protocol"),

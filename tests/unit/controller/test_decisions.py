@@ -43,7 +43,7 @@ class Script:
         for broker in (*restarted, *unclean):
             self.epochs[broker] += 1
         brokers = [BrokerInfo(broker, self.epochs[broker], {}) for broker in ids]
-        return self.then(self.decisions.brokers_changed(brokers, unclean))
+        return self.then(self.decisions.brokers_changed(brokers, dict.fromkeys(unclean, ())))
 
     def proposal(self, *isr, ahead=0):
         joining = {broker: self.epochs[broker] for broker in isr if broker not in self.state.isr}

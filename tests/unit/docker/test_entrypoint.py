@@ -26,7 +26,7 @@ def test_bitnamis_variables(capsys):
             ALLOW_PLAINTEXT_LISTENER="yes",
         )
     )
-    assert (config.broker_id, config.log_dir) == (1, "/bitnami/kafka/data")
+    assert (config.broker_id, config.log_dirs) == (1, ("/bitnami/kafka/data",))
     assert config.advertised == {"PLAINTEXT": ("127.0.0.1", 9092)}
     assert capsys.readouterr().err == ""
 

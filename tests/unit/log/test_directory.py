@@ -5,9 +5,8 @@ import random
 
 import pytest
 
-from kafkalite.log.config import Storage
-from kafkalite.log.directory import open_directory
-from kafkalite.log.health import Health
+from kafkalite.log.directories import open_directories
+from kafkalite.log.directory import partition_metadata
 from kafkalite.log.os_disk import OsDisk
 from kafkalite.log.state_file import UnusableData
 from tests.sim.disk import SimDisk
@@ -18,10 +17,9 @@ ID, OTHER_ID = b"a" * 16, b"b" * 16
 
 @contextlib.contextmanager
 def opened(disk, path="/data", broker_id=1):
-    storage = Storage(disk, lambda: 0, Health(disk, path))
-    with open_directory(storage, path, broker_id, random.Random()) as directory:
-        directory.load()
-        yield directory
+    with open_directories(disk, lambda: 0, [path], broker_id, random.Random()) as directories:
+        directories.load()
+        yield directories.all[0]
 
 
 async def used_disk(*, stop_cleanly):
@@ -69,9 +67,10 @@ async def test_a_missing_partition_stays_suspect_until_the_cluster_has_been_told
 
 async def test_another_topics_log_is_set_aside_and_never_deleted():
     disk = await used_disk(stop_cleanly=True)
-    with opened(disk) as directory:
-        assert directory.open_log(("t", 0), OTHER_ID).end_offset == 0
-        await directory.close()
+    with open_directories(disk, lambda: 0, ["/data"], 1, random.Random()) as directories:
+        directories.load()
+        assert directories.open_log(("t", 0), OTHER_ID).end_offset == 0
+        await directories.close()
     (stray,) = [name for name in disk.names("/data") if name.endswith("-stray")]
     assert disk.size(f"/data/{stray}/{0:020d}.log") > 0
 
@@ -107,3 +106,42 @@ def test_the_lock_file_is_left_as_it_was_found(tmp_path, names):
     with opened(OsDisk(), str(tmp_path)):
         assert (tmp_path / ".lock").exists()
     assert [path.name for path in tmp_path.iterdir()] == names
+
+
+async def test_a_log_that_was_put_in_while_the_broker_was_stopped_is_suspect():
+    disk = await used_disk(stop_cleanly=True)
+    disk.make_directory("/data/u-0")
+    disk.create("/data/u-0/partition.metadata", partition_metadata(OTHER_ID))
+    disk.create(f"/data/u-0/{0:020d}.log")
+    with opened(disk) as directory:
+        assert directory.may_have_lost_data
+
+
+@pytest.mark.parametrize(
+    ("edit", "complaint"),
+    [
+        ((b"", b""), "one is a copy of the other"),
+        ((b"broker.id=1", b"broker.id=2"), "belongs to broker 2, not 1"),
+        ((b"=cluster", b"=another"), "is from cluster another"),
+    ],
+)
+async def test_directories_must_be_different_ones_of_one_broker(edit, complaint):
+    disk = await used_disk(stop_cleanly=True)
+    disk.make_directory("/more")
+    disk.create("/more/meta.properties", disk.read("/data/meta.properties").replace(*edit))
+    with (
+        pytest.raises(UnusableData, match=complaint),
+        open_directories(disk, lambda: 0, ["/data", "/more"], None, random.Random()),
+    ):
+        pass
+
+
+@pytest.mark.parametrize("paths", [["/data", "/more"], ["/more", "/data"]])
+async def test_a_half_made_log_gives_way_to_its_twin(paths):
+    disk = await used_disk(stop_cleanly=True)
+    disk.make_directory("/more/t-0")
+    disk.create("/more/t-0/partition.metadata", partition_metadata(ID))
+    with open_directories(disk, lambda: 0, paths, 1, random.Random()) as directories:
+        directories.load()
+        assert directories.open_log(("t", 0), ID).end_offset == 1
+        assert directories.intact == {(ID, 0)}

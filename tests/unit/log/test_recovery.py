@@ -199,4 +199,4 @@ async def test_a_failed_sync_is_never_retried_into_a_success(autojump_clock):
         with pytest.raises(OSError, match="Input/output"):
             await bench.flusher.sync(bench.log, 6)
     assert bench.log.synced_offset == 0
-    assert len(bench.sync_failures) == 1
+    assert bench.log.storage.health.failure

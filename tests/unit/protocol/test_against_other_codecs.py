@@ -158,6 +158,11 @@ OLD_SCHEMAS = {
     for name, value in vars(importlib.import_module(module.name)).items()
     if "_v" in name and hasattr(value, "SCHEMA")
 }
+# It has one partition here, where Kafka has a list. The differential tests send ours to Kafka.
+OLD_SCHEMAS["DescribeLogDirsRequest_v0"].fields[0].array_of.fields = (
+    old_types.String("utf-8"),
+    old_types.Array(old_types.Int32),
+)
 
 
 def to_kafka_python(value, schema, version):

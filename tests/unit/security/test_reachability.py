@@ -54,8 +54,8 @@ async def test_loopback_is_for_one_machine(own, theirs, their_machine, answers, 
         timestamp="",
     )
     record = znodes.RegistrationZnode(
-        directory_id="",
-        directory_place=f"{their_machine}:/data",
+        host=their_machine,
+        directories={},
         start_count=1,
         evicted_alive=False,
     )

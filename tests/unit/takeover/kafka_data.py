@@ -6,9 +6,8 @@ import struct
 
 import google_crc32c
 
-from kafkalite.log.config import Storage
-from kafkalite.log.directory import open_directory, partition_metadata
-from kafkalite.log.health import Health
+from kafkalite.log.directories import open_directories
+from kafkalite.log.directory import partition_metadata
 from kafkalite.metadata.settings import Settings
 from kafkalite.protocol.batch import read_header, stamp
 from kafkalite.protocol.ids import format_id
@@ -100,19 +99,17 @@ class Stopped:
     async def set_config(self, entity, config):
         await self.set_znode(f"/config/{entity}", {"version": 1, "config": config})
 
-    async def take_over(self, after_inspection=None):
-        """Returns the directory, loaded."""
-        storage, rng = Storage(self.disk, lambda: 0, Health(self.disk, "/data")), self.disk.rng
-        with open_directory(storage, "/data", 1, rng) as directory:
+    async def take_over(self, after_inspection=None, paths=("/data",)):
+        """Returns the first directory, loaded."""
+        with open_directories(self.disk, lambda: 0, paths, 1, self.disk.rng) as directories:
+            directories.look_for_absent(None)
             async with self.zookeeper.client().connect() as store:
-                found = await plan.inspect(
-                    store, storage, directory, Settings.static(self.settings)
-                )
+                found = await plan.inspect(store, directories, Settings.static(self.settings))
                 if after_inspection:
                     await after_inspection()
-                await plan.carry_out(found, store, storage, directory, rng)
-            directory.load()
-            return directory
+                await plan.carry_out(found, store, directories, self.disk.rng)
+            directories.load()
+            return directories.all[0]
 
     async def log(self):
         directory = await self.take_over()

@@ -239,3 +239,26 @@ async def test_a_kill_at_any_step_changes_nothing_in_the_end(power_cut, autojump
             format_id(stored.topic_id).encode() in (await kafka.znodes())["/brokers/topics/t"].data
         )
     assert steps > 30
+
+
+async def test_several_directories_are_taken_over_whenever_a_kill_comes(autojump_clock):
+    paths = "/more", "/data"
+    for steps in itertools.count():
+        kafka = await Stopped.with_log({0: [at(0, b"a")]})
+        kafka.disk.make_directory("/more")
+        for name in "meta.properties", ".kafka_cleanshutdown", "recovery-point-offset-checkpoint":
+            kafka.disk.create(f"/more/{name}", kafka.disk.read(f"/data/{name}"))
+        kafka.disk.steps_until_killed, was_killed = steps, False
+        try:
+            await kafka.take_over(paths=paths[::-1])
+        except Killed:
+            was_killed = True
+        kafka.disk.steps_until_killed = None
+        for order in paths, paths[::-1]:  # neither misses the log that the other has
+            directory = await kafka.take_over(paths=order)
+            assert not directory.may_have_lost_data
+            assert kafka.disk.read(f"{order[0]}/recovery-point-offset-checkpoint") is None
+        assert directory.logs["t", 0].log.high_watermark == 1
+        if not was_killed:
+            break
+    assert steps > 15

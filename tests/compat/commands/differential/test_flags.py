@@ -62,6 +62,7 @@ MISUSES = {
         "--election-type preferred --topic t",
     ],
     "kl-delete-records": ["--nope"],
+    "kl-log-dirs": ["--topic-list t"],
 }
 
 

@@ -1,6 +1,7 @@
 """The tools that work on partitions: offsets, deleting records, elections and segments."""
 
 import json
+import re
 import shutil
 
 from kafkalite.client.blocking import Producer
@@ -33,6 +34,14 @@ def test_delete_records(filled, tmp_path):
     filled.fail(line, "OffsetOutOfRange", "outside the log", kafkas_status=0)
     (tmp_path / "file").write_text("{")
     filled.fail(line, "JSON")
+
+
+def test_log_dirs(filled):
+    line = "kl-log-dirs --describe --topic-list NAME --broker-list"
+    # Kafka lists partitions in the order of a hash table.
+    printed = filled.same(f"{line} 1,2", lambda text: sorted(re.split(r"[][{}]", text)))
+    assert f'"partition":"{filled.name}-' in printed
+    filled.fail(f"{line} 1,77", "77")
 
 
 def test_an_election_that_is_not_needed(filled, tmp_path):

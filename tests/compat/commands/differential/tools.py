@@ -22,6 +22,7 @@ MAIN_CLASSES = {
     "kl-dump-log": "kafka.tools.DumpLogSegments",
     "kl-get-offsets": "org.apache.kafka.tools.GetOffsetShell",
     "kl-leader-election": "org.apache.kafka.tools.LeaderElectionCommand",
+    "kl-log-dirs": "org.apache.kafka.tools.LogDirsCommand",
     "kl-producer-perf-test": "org.apache.kafka.tools.ProducerPerformance",
     "kl-reassign-partitions": "org.apache.kafka.tools.reassign.ReassignPartitionsCommand",
     "kl-topics": "org.apache.kafka.tools.TopicCommand",

@@ -3,12 +3,13 @@
 from kafkalite.protocol import create_partitions as growth
 from kafkalite.protocol import create_topics as creation
 from kafkalite.protocol import delete_topics as deletion
+from kafkalite.protocol import describe_log_dirs as log_dirs
 from kafkalite.protocol import elect_leaders as election
 from kafkalite.protocol.api_versions import API_VERSIONS, ApiVersionsRequest
 from kafkalite.protocol.describe_cluster import DESCRIBE_CLUSTER, DescribeClusterRequest
 from kafkalite.protocol.ids import NO_ID
 from kafkalite.protocol.metadata import METADATA, MetadataRequest, MetadataRequestTopic
-from tests.compat.differential.sequences.base import TIMEOUT_MS, UNKNOWN_ID, Sequence, step
+from tests.compat.differential.sequences.base import BROKERS, TIMEOUT_MS, UNKNOWN_ID, Sequence, step
 from tests.compat.differential.sequences.configs import draw_setting
 from tests.compat.differential.side import controller
 
@@ -20,6 +21,7 @@ class Topics(Sequence):
     apis = (
         *(creation.CREATE_TOPICS, growth.CREATE_PARTITIONS, deletion.DELETE_TOPICS),
         *(METADATA, election.ELECT_LEADERS, DESCRIBE_CLUSTER, API_VERSIONS),
+        log_dirs.DESCRIBE_LOG_DIRS,
     )
 
     def set_up(self):
@@ -29,6 +31,8 @@ class Topics(Sequence):
     def possible_outcomes(self, api, version):
         if (api is API_VERSIONS and version < 3) or (api is DESCRIBE_CLUSTER and version < 1):
             return {"served"}  # nothing in these requests can be wrong
+        if api is log_dirs.DESCRIBE_LOG_DIRS:
+            return {"served"}  # what a broker does not have is left out
         return super().possible_outcomes(api, version)
 
     def known_name(self):
@@ -141,6 +145,17 @@ class Topics(Sequence):
     @step(1)
     def describe_cluster(self):
         self.call(DESCRIBE_CLUSTER, DescribeClusterRequest(self.chance(0.5), self.pick(1, 1, 2, 0)))
+
+    @step(1)
+    def describe_log_dirs(self):
+        """Only leaders are sure to have made their logs by now."""
+        broker, unknown = self.pick(*BROKERS), log_dirs.DescribableLogDirTopic(self.name(), [0])
+        wanted = self.pick([], [unknown])
+        for name, topic in self.topics.items():
+            led = [p.partition_index for p in topic.partitions if p.leader_id == broker]
+            placed = [index for index in led if (name, index) not in self.pair.placed_freely]
+            wanted.append(log_dirs.DescribableLogDirTopic(name, [*placed, 50]))
+        self.call(log_dirs.DESCRIBE_LOG_DIRS, log_dirs.DescribeLogDirsRequest(wanted), broker)
 
     @step(1)
     def ask_versions(self):

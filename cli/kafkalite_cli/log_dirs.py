@@ -1,0 +1,78 @@
+"""kl-log-dirs, the counterpart of kafka-log-dirs.sh."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from kafkalite_cli.command import command
+from kafkalite_cli.shared import connecting
+
+if TYPE_CHECKING:
+    from kafkalite.client import Admin, LogDirInfo
+
+# Scripts that read Kafka's output look for this name.
+_OFFLINE = "org.apache.kafka.common.errors.KafkaStorageException"
+
+
+@command(example="kl-log-dirs --describe --broker-list 0,1 --topic-list first_topic")
+@connecting.bootstrap_option()
+@click.option("--describe", is_flag=True, help="List the data directories, and the logs in each.")
+@click.option("--broker-list", default="", metavar="IDS", help="Only these brokers, as in 0,1,2.")
+@click.option("--topic-list", default="", metavar="TOPICS", help="Only these topics, as in a,b.")
+@connecting.config_option("--command-config")
+def main(
+    bootstrap: str | None,
+    describe: bool,
+    broker_list: str,
+    topic_list: str,
+    config_file: Path | None,
+) -> None:
+    """Show the brokers' data directories, and the size of each log."""
+    if not describe:
+        raise click.UsageError("Give --describe.")
+    try:
+        asked = {int(text) for text in broker_list.split(",") if text}
+    except ValueError:
+        raise click.UsageError(
+            f"--broker-list takes ids, as in 0,1, not {broker_list!r}."
+        ) from None
+    topics = set(filter(None, topic_list.split(",")))
+
+    async def show(admin: "Admin") -> None:
+        live = {broker.id for broker in (await admin.describe_cluster()).brokers}
+        if absent := asked - live:
+            raise click.ClickException(
+                f"No live broker has the id {_listed(absent)}. The live ones are {_listed(live)}."
+            )
+        click.echo("Querying brokers for log directories information")
+        found = await admin.describe_log_dirs(asked or live)
+        click.echo(f"Received log directory information from brokers {_listed(asked or live)}")
+        brokers = [
+            {"broker": broker, "logDirs": [_as_json(each, topics) for each in directories]}
+            for broker, directories in found.items()
+        ]
+        report = {"brokers": brokers, "version": 1}
+        click.echo(json.dumps(report, separators=(",", ":"), ensure_ascii=False))
+
+    connecting.with_admin(bootstrap, config_file, show)
+
+
+def _listed(brokers: set[int]) -> str:
+    return ",".join(map(str, sorted(brokers)))
+
+
+def _as_json(directory: "LogDirInfo", topics: set[str]) -> dict[str, object]:
+    partitions = [
+        {
+            "partition": str(partition),
+            "size": replica.size,
+            "offsetLag": replica.offset_lag,
+            "isFuture": replica.is_future,
+        }
+        for partition, replica in directory.replicas.items()
+        if not topics or partition.topic in topics
+    ]
+    error = _OFFLINE if directory.is_offline else None
+    return {"partitions": partitions, "error": error, "logDir": directory.path}

@@ -1,0 +1,303 @@
+"""All of a broker's `log.dirs`: which of them holds a log, and what is left when one fails."""
+
+import contextlib
+import logging
+import posixpath
+import random
+from collections.abc import Awaitable, Callable, Collection, Iterator, Sequence
+from functools import partial
+
+import trio
+
+from kafkalite.log.config import Storage
+from kafkalite.log.directory import LogDirectory, LogKey, log_key, read_topic_id
+from kafkalite.log.disk import Disk
+from kafkalite.log.flusher import Flusher
+from kafkalite.log.health import Health
+from kafkalite.log.log import Log
+from kafkalite.log.recovery import list_segments
+from kafkalite.log.state_file import UnusableData
+from kafkalite.log.tail import TailCache
+from kafkalite.log.trust import LastStart, LogId
+from kafkalite.net.wakeup import Wakeup
+
+logger = logging.getLogger(__name__)
+
+# After a directory's id, in each of the others: one that has failed cannot record that itself.
+_FAILED_SUFFIX = ".failed"
+
+
+@contextlib.contextmanager
+def open_directories(
+    disk: Disk,
+    now_ms: Callable[[], int],
+    paths: Sequence[str],
+    broker_id: int | None,
+    rng: random.Random,
+) -> Iterator["LogDirectories"]:
+    """Lock the directories and check their owner. Nothing in them changes until `load`."""
+    with contextlib.ExitStack() as locks:
+        directories = LogDirectories(disk, now_ms, paths, rng, locks)
+        directories.open(broker_id)
+        yield directories
+
+
+class LogDirectories:
+    def __init__(
+        self,
+        disk: Disk,
+        now_ms: Callable[[], int],
+        paths: Sequence[str],
+        rng: random.Random,
+        locks: contextlib.ExitStack,
+    ) -> None:
+        self.disk = disk
+        self.flusher = Flusher()
+        self.health_changed = Wakeup()
+        tail_cache = TailCache()
+        self.all = [
+            LogDirectory(
+                Storage(disk, now_ms, Health(disk, path, self.health_changed), tail_cache),
+                path,
+                self.flusher,
+                rng,
+            )
+            for path in paths
+        ]
+        self.broker_id: int | None = None
+        self.cluster_id: str | None = None
+        self.this_start = LastStart({}, 0)
+        # Until the cluster has been told that some logs may have lost data: those that have not.
+        self.intact: set[LogId] | None = None
+        self._locks = locks
+        self._absent: list[LogDirectory] = []
+        self._empty_twins: list[tuple[LogDirectory, str]] = []
+        self._unseen: dict[LogKey, bytes] = {}
+
+    def __str__(self) -> str:
+        return ",".join(directory.path for directory in self.all)
+
+    @property
+    def online(self) -> list[LogDirectory]:
+        return [d for d in self.all if not d.health.failure and d not in self._absent]
+
+    # Starting
+
+    def open(self, broker_id: int | None) -> None:
+        for directory in self.all:
+            with self._failing(directory):
+                if self.disk.exists(directory.path):
+                    directory.open(self._locks)
+                else:
+                    self._absent.append(directory)
+        if all(directory.broker_id is None for directory in self.online):
+            self._create_absent()
+        self.require_one()
+        self._check_owners(broker_id)
+        self._check_no_log_is_there_twice()
+
+    def _create_absent(self) -> None:
+        while self._absent:
+            with self._failing(directory := self._absent.pop()):
+                directory.open(self._locks)
+                if len(self.all) > 1:  # or a power cut would have it taken for missing
+                    self.disk.sync_now(posixpath.dirname(directory.path))
+
+    def _check_owners(self, broker_id: int | None) -> None:
+        paths: dict[str, str] = {}
+        for directory in self.online:
+            path, owner = directory.path, directory.broker_id
+            if None not in (broker_id, owner) and broker_id != owner:
+                raise UnusableData(
+                    f"The data directory {path} belongs to broker {owner}, not {broker_id}. "
+                    f"Set broker.id={owner}, or use another log.dirs."
+                )
+            if self.cluster_id and directory.cluster_id not in (None, self.cluster_id):
+                raise UnusableData(
+                    f"The data directory {path} is from cluster {directory.cluster_id}, and the "
+                    f"others are from {self.cluster_id}. Take it out of log.dirs."
+                )
+            if (first := paths.setdefault(directory.directory_id, path)) != path:
+                raise UnusableData(
+                    f"The data directories {first} and {path} have the same directory.id, so one "
+                    "is a copy of the other. Take it out of log.dirs."
+                )
+            if owner is not None:
+                self.broker_id = broker_id = owner
+            self.cluster_id = self.cluster_id or directory.cluster_id
+
+    def _check_no_log_is_there_twice(self) -> None:
+        """Logs of one name but of different topics are told apart when the controller speaks."""
+        found: dict[tuple[LogKey, bytes | None], tuple[LogDirectory, str]] = {}
+        for directory in self.online if len(self.online) > 1 else ():
+            with self._failing(directory):
+                for name in self.disk.names(directory.path):
+                    if key := log_key(name):
+                        place = directory, f"{directory.path}/{name}"
+                        log = key, read_topic_id(self.disk, place[1])
+                        other = found.setdefault(log, place)
+                        if other[0] is not directory:
+                            found[log] = self._choose(other, place)
+
+    def _choose(self, *twins: tuple[LogDirectory, str]) -> tuple[LogDirectory, str]:
+        """One that was never written to is left over from an attempt to create the log."""
+        for (directory, path), other in (twins[::-1], twins):
+            if not any(s.size or s.base_offset for s in list_segments(directory.storage, path)):
+                self._empty_twins.append((directory, path))
+                return other
+        raise UnusableData(
+            f"{twins[0][1]} and {twins[1][1]} are logs of the same partition. "
+            "Move the one that is out of date out of log.dirs."
+        )
+
+    def look_for_absent(self, last_start: LastStart | None) -> None:
+        """A path that is new to `log.dirs` is created. Any other should have been there."""
+        known = last_start.directories if last_start else {}
+        found = {directory.directory_id for directory in self.online}
+        for directory in list(self._absent):
+            if directory.path in known and known[directory.path] not in found:
+                self._absent.remove(directory)
+                directory.health.fail(
+                    OSError("it is missing. Mount it, create it empty, or take it out of log.dirs")
+                )
+        self._create_absent()
+
+    def load(self, last_start: LastStart | None = None) -> None:
+        for directory, path in self._empty_twins:
+            with self._failing(directory):
+                directory.set_aside_path(path)
+        failed = {name for _, name in self._failure_notes()}
+        for directory in self.online:
+            with self._failing(directory):
+                if directory.directory_id + _FAILED_SUFFIX in failed:
+                    directory.trust.forget()
+                directory.load(last_start)
+                directory.health.on_failure = partial(self._record_failure, directory)
+        self.require_one()
+        online = self.online
+        count = max(directory.trust.start_count for directory in online)
+        for directory in online:
+            directory.trust.start_count = count
+        ids = {d.path: d.directory_id if d in online else None for d in self.all}
+        self.this_start = LastStart(ids, count)
+        trusted = [directory for directory in online if not directory.may_have_lost_data]
+        gone = set(last_start.directories.values() if last_start else ()) - set(ids.values())
+        if gone or len(trusted) < len(self.all):
+            self.intact = {(id_, key[1]) for d in trusted for key, id_ in d.topic_ids().items()}
+
+    async def count_start(self, broker_id: int, cluster_id: str) -> None:
+        """On disk before it is in ZooKeeper, so that a kill cannot leave ZooKeeper ahead."""
+        trusted = [directory for directory in self.online if not directory.may_have_lost_data]
+        await self._for_each(trusted, lambda directory: directory.claim(broker_id, cluster_id))
+
+    async def claim(self, broker_id: int, cluster_id: str) -> None:
+        """The cluster has accepted the broker, and has heard which logs are intact."""
+        self.intact = None
+        back = {directory.directory_id + _FAILED_SUFFIX for directory in self.online}
+        for directory, name in self._failure_notes():
+            if name in back or self.online == self.all:
+                with self._failing(directory):
+                    self.disk.remove(f"{directory.path}/{name}")
+        await self._for_each(self.online, lambda directory: directory.claim(broker_id, cluster_id))
+
+    # Failing
+
+    def require_one(self) -> None:
+        if not self.online:
+            causes = (
+                f"Cannot use {d.path} as a data directory: {error.strerror or error}."
+                for d in self.all
+                if (error := d.health.failure)
+            )
+            raise UnusableData(f"{' '.join(causes)} Check the disk and log.dirs, then start again.")
+
+    async def stop_when_none_is_left(self) -> None:
+        for directory in self.all:
+            await directory.health.failed.wait()
+        self.require_one()
+
+    def _record_failure(self, failed: LogDirectory) -> None:
+        """What it had not synced may be lost, though it should work again with no reboot."""
+        with contextlib.suppress(OSError):
+            failed.trust.revoke()
+        for directory in self.online:
+            with contextlib.suppress(OSError):
+                self.disk.create(f"{directory.path}/{failed.directory_id}{_FAILED_SUFFIX}")
+
+    def _failure_notes(self) -> list[tuple[LogDirectory, str]]:
+        notes = []
+        for directory in self.online:
+            with self._failing(directory):
+                names = self.disk.names(directory.path)
+                notes += [(directory, name) for name in names if name.endswith(_FAILED_SUFFIX)]
+        return notes
+
+    @contextlib.contextmanager
+    def _failing(self, directory: LogDirectory) -> Iterator[None]:
+        """For work that a directory is of no use without."""
+        try:
+            yield
+        except OSError as error:
+            directory.health.fail(error)
+
+    async def _for_each(
+        self, directories: list[LogDirectory], work: Callable[[LogDirectory], Awaitable[None]]
+    ) -> None:
+        async def attempt(directory: LogDirectory) -> None:
+            with self._failing(directory):
+                await work(directory)
+
+        async with trio.open_nursery() as nursery:
+            for directory in directories:
+                nursery.start_soon(attempt, directory)
+        self.require_one()
+
+    # Serving
+
+    def holder(self, key: LogKey, topic_id: bytes) -> LogDirectory | None:
+        for directory in self.all:
+            if directory.topic_id_of(key) == topic_id:
+                return directory
+        return None
+
+    def note_first_assignment(self, key: LogKey, topic_id: bytes) -> None:
+        """A log that is not found may be in a directory that could not be read.
+
+        A new, empty one must not take its place, as it may be the only copy.
+        """
+        if None in self.this_start.directories.values() and not self.holder(key, topic_id):
+            self._unseen[key] = topic_id
+
+    def is_offline(self, key: LogKey, topic_id: bytes) -> bool:
+        if directory := self.holder(key, topic_id):
+            return directory.health.failure is not None
+        return self._unseen.get(key) == topic_id
+
+    def open_log(self, key: LogKey, topic_id: bytes) -> Log | None:
+        """The partition's log, unless it is unreadable. A new one goes where there are fewest."""
+        for directory in self.online:
+            if directory.topic_id_of(key) not in (None, topic_id):
+                logger.warning("The log of %s-%d belongs to another topic of the same name", *key)
+                directory.set_aside(key)
+        chosen = self.holder(key, topic_id) or min(
+            self.online or self.all, key=lambda d: (d.health.write_error is not None, len(d.logs))
+        )
+        if chosen.health.failure:
+            raise OSError(*chosen.health.failure.args)
+        return chosen.open_log(key, topic_id)
+
+    def delete_topics(self, topic_ids: Collection[bytes]) -> None:
+        """What is offline stays on its disk."""
+        for directory in self.online:
+            for key, topic_id in directory.topic_ids().items():
+                if topic_id in topic_ids and not directory.health.failure:
+                    with self._failing(directory):
+                        directory.delete_log(key)
+
+    async def save_state(self) -> None:
+        for directory in self.online:
+            with directory.health.watching():
+                await directory.save_state()
+
+    async def close(self) -> None:
+        await self._for_each(self.online, LogDirectory.close)
