@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from tests.bench import results, usage
 from tests.bench.clusters import Kafka, Kafkalite
+from tests.bench.tls import Certificates
 
 
 @dataclass(frozen=True)
@@ -15,16 +16,20 @@ class Effort:
     slow_rounds: int  # for rows in which Kafka starts, or waits out a session
     seconds: float  # of load in a round
     disk_bytes: float  # a round's most, replicas included: too little to start write-back
-    warm_up_s: float
+    warm_up_s: float  # of each pass
     rehearsals: int  # the most, for each row
     partitions: int
     growth: float  # the share of its full sizes at which growth is measured
+    warm_ups: int = 1  # the most passes
 
 
-FULL = Effort(False, 3, 3, 2.5, 1.8e9, 20, 6, 1000, 1)
+FULL = Effort(False, 3, 3, 2.5, 1.8e9, 20, 4, 1000, 1, warm_ups=6)
 QUICK = Effort(True, 3, 1, 0.5, 0.5e9, 8, 1, 100, 0.1)
 
 WARM_JIT_CORES = 0.15
+
+_USUAL_LAYOUT = 3, False  # brokers, and whether they use TLS
+_OTHER_WARM_UPS = 2  # Such a cluster plays one row, of large batches, which run little Java.
 
 # The share of the warm-up, and the load. Small requests make the JVM compile soonest.
 _WARM_UP = [
@@ -39,22 +44,26 @@ class Arena:
         self.directory = directory
         self.effort = effort
         self.kinds = [Kafkalite] if alone else [Kafkalite, Kafka]
+        self._certificates = Certificates(directory)
         self._running = {}
+        self._layout = None
         self._stack = contextlib.ExitStack()
 
     def close(self):
         self._running.clear()
         self._stack.close()
 
-    def clusters(self, brokers=3):
+    def clusters(self, brokers=3, tls=False):
         """Warm clusters, ours first. They are kept for the next scenario that wants the same."""
-        return [self.cluster(kind, brokers) for kind in self.kinds]
+        return [self.cluster(kind, brokers, tls) for kind in self.kinds]
 
-    def cluster(self, kind, brokers=3):
-        if any(len(each.broker_ids) != brokers for each in self._running.values()):
+    def cluster(self, kind, brokers=3, tls=False):
+        if self._layout != (brokers, tls):
             self.close()
+            self._layout = brokers, tls
         if kind not in self._running:
-            self._running[kind] = self._stack.enter_context(kind(self.directory, brokers))
+            cluster = kind(self.directory, brokers, self._certificates if tls else None)
+            self._running[kind] = self._stack.enter_context(cluster)
             if kind is Kafka:
                 self._warm_up(self._running[kind])
         return self._running[kind]
@@ -67,9 +76,9 @@ class Arena:
                 played[side].append(self._play(side, play))
         return played
 
-    def compare(self, play, *, brokers=3, rounds=None, rehearse=True):
+    def compare(self, play, *, brokers=3, tls=False, rounds=None, rehearse=True):
         """`play(cluster)` on each. Rounds are first thrown away until the JVMs stop compiling."""
-        clusters = self.clusters(brokers)
+        clusters = self.clusters(brokers, tls)
         if not rehearse:
             return self.alternate(clusters, play, rounds)
 
@@ -99,6 +108,15 @@ class Arena:
         return outcome
 
     def _warm_up(self, cluster):
+        """A JVM compiles a method only after thousands of calls, and three share these cores."""
+        passes = self.effort.warm_ups
+        for _ in range(passes if self._layout == _USUAL_LAYOUT else min(passes, _OTHER_WARM_UPS)):
+            compilers = usage.CompilerMeter(cluster.brokers())
+            self._mixed_load(cluster)
+            if compilers.cores() < WARM_JIT_CORES:
+                return
+
+    def _mixed_load(self, cluster):
         for share, load in _WARM_UP:
             with cluster.topic() as topic:
                 seconds = share * self.effort.warm_up_s

@@ -19,6 +19,7 @@ from kafkalite.cluster.readiness import ask_broker, find_obstacle
 from kafkalite_zk.processes import spawn
 from kafkalite_zk.properties import format_properties
 from tests.bench import driver, usage
+from tests.bench.tls import TlsListeners
 from tests.support.apache_kafka import jvm
 from tests.support.apache_kafka.cluster import KafkaCluster
 from tests.support.history import Violation
@@ -42,12 +43,16 @@ _STOCK_JVM = [
 
 
 class _Cluster:
-    """As a context manager, it is started on entry. On exit it is killed, and leaves only logs."""
+    """As a context manager, it is started on entry. On exit it is killed, and leaves only logs.
 
-    def __init__(self, parent, brokers=3):
+    With `certificates`, the driver and the brokers themselves use TLS.
+    """
+
+    def __init__(self, parent, brokers=3, certificates=None):
         self.directory = Path(tempfile.mkdtemp(prefix=f"{self.label}-", dir=parent))
         self.broker_ids = range(1, brokers + 1)
         self.replicas = min(brokers, 3)
+        self._tls = certificates and TlsListeners(certificates)
         self._topic_numbers = itertools.count()
         self._stack = contextlib.ExitStack()
         self._settings = {
@@ -74,9 +79,12 @@ class _Cluster:
         return [*self.brokers(), *usage.family([self._zookeeper_pid()])]
 
     def drive(self, command, topic, **flags):
-        return driver.run(command, self.bootstrap, topic, replicas=self.replicas, **flags)
+        with self.driving(command, topic, replicas=self.replicas, **flags) as started:
+            return started.report()
 
     def driving(self, command, topic, **flags):
+        if tls := self._tls:
+            return driver.start(command, tls.bootstrap, topic, truststore=tls.truststore, **flags)
         return driver.start(command, self.bootstrap, topic, **flags)
 
     def new_name(self):
@@ -193,8 +201,8 @@ class Kafkalite(_Cluster):
 
     label = "kafkalite"
 
-    def __init__(self, parent, brokers=3, module=BROKER_MODULE):
-        super().__init__(parent, brokers)
+    def __init__(self, parent, brokers=3, certificates=None, *, module=BROKER_MODULE):
+        super().__init__(parent, brokers, certificates)
         self._module = module
 
     def topics_command(self, *arguments):
@@ -204,6 +212,12 @@ class Kafkalite(_Cluster):
         cluster = stack.enter_context(LocalCluster(self.directory, broker_module=self._module))
         cluster.up(brokers=len(self.broker_ids), port=0, embedded=False, settings=self._settings)
         stack.callback(cluster.down, abruptly=True)
+        if self._tls:  # kl-cluster sets the listeners itself
+            for id_ in self.broker_ids:
+                cluster.stop(id_)
+            for id_ in self.broker_ids:
+                self._tls.add_to(cluster.broker(id_).config)
+                cluster.start(id_)
         return cluster
 
     def _zookeeper_pid(self):
@@ -218,8 +232,8 @@ class Kafka(_Cluster):
 
     label = "Kafka"
 
-    def __init__(self, parent, brokers=3, heap="1G"):
-        super().__init__(parent, brokers)
+    def __init__(self, parent, brokers=3, certificates=None, *, heap="1G"):
+        super().__init__(parent, brokers, certificates)
         self._heap = heap
         jvm.kafka_jars()  # Fetching them is no part of starting.
 
@@ -233,9 +247,10 @@ class Kafka(_Cluster):
         prompt = {"log.segment.delete.delay.ms": 200, "log.initial.task.delay.ms": 1000}
         options = [f"-Xmx{self._heap}", f"-Xms{self._heap}", *_STOCK_JVM]
         brokers, settings = len(self.broker_ids), self._settings | prompt
-        return stack.enter_context(
-            KafkaCluster(self.directory, address, brokers, settings, options)
-        )
+        cluster = KafkaCluster(self.directory, address, brokers, settings, options)
+        for id_ in self.broker_ids if self._tls else ():
+            self._tls.add_to(cluster.properties(id_))
+        return stack.enter_context(cluster)
 
     def _spawn_zookeeper(self, stack):
         port, config = free_port(), self.directory / "zookeeper.properties"

@@ -46,10 +46,5 @@ def start(command, bootstrap, topic, **flags):
     return running([program(), command, *words])
 
 
-def run(command, bootstrap, topic, **flags):
-    with start(command, bootstrap, topic, **flags) as started:
-        return started.report()
-
-
 if __name__ == "__main__":
     print(program())

@@ -32,6 +32,7 @@ SCENARIOS = {
     "compare/produce-one-broker": produce(
         "Produce 1 KB records, one broker, acks=1", LARGE | {"acks": 1}, brokers=1
     ),
+    "compare/produce-tls": produce("Produce 1 KB records, 1 MB batches, TLS", LARGE, tls=True),
     "compare/produce-100b-plain": produce("Produce 100 B records, 16 KB batches", SMALL),
     "compare/produce-100b-lz4": produce(
         "Produce 100 B records, 16 KB batches, lz4", SMALL | {"codec": "lz4"}

@@ -6,6 +6,7 @@ BESIDE = {
     "broker_cpu_s_per_gb": "broker CPU s/GB",
     "driver_cores": "driver cores",
     "mean_batch_bytes": "batch bytes",
+    "batches_per_request": "batches a request",
     "compression": "compression",
     "p50_ms": "p50 ms",
     "max_ms": "worst ms",

@@ -9,12 +9,12 @@ SMALL = {"size": 100, "batch": 16384}
 UNBATCHED = {"size": 100, "unbatched": True, "connections": 50}
 
 
-def produce(name, load, *, brokers=3, at_least=1):
+def produce(name, load, *, brokers=3, tls=False, at_least=1):
     unit, key = ("records/s", "records_per_s") if load is UNBATCHED else ("MB/s", "mb_per_s")
 
     def scenario(arena):
         played = arena.compare(
-            lambda cluster: write_and_read(cluster, arena.effort, load)[0], brokers=brokers
+            lambda cluster: write_and_read(cluster, arena.effort, load)[0], brokers=brokers, tls=tls
         )
         yield against_kafka(name, unit, played, key, at_least=at_least)
 
@@ -41,5 +41,5 @@ def _metered(cluster, command, topic, seconds, **flags):
     meter = usage.Meter(cluster.brokers())
     report = cluster.drive(command, topic, duration=f"{seconds}s", **flags)
     beside = {"broker_cpu_s_per_gb": meter.seconds() / (report["bytes"] / 1e9)}
-    shown = "driver_cores", "mean_batch_bytes", "compression"
+    shown = "driver_cores", "mean_batch_bytes", "batches_per_request", "compression"
     return report | {"beside": beside | {name: report[name] for name in shown if name in report}}

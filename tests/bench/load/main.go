@@ -3,6 +3,8 @@ package main
 
 import (
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/json"
 	"flag"
 	"fmt"
@@ -28,6 +30,7 @@ var (
 	create    = flag.Int("create", 0, "first create the topic, with this many partitions")
 	replicas  = flag.Int("replicas", 3, "the replication factor for -create")
 	timeout   = flag.Duration("timeout", 5*time.Minute, "fail after this long")
+	authority = flag.String("truststore", "", "use TLS, and trust the certificates in this PEM file")
 	// Short, so that a wait measures the cluster and not the client's timers.
 	backoff = flag.Duration("backoff", 10*time.Millisecond, "between retries, at least 10ms")
 
@@ -76,6 +79,13 @@ func must[T any](value T, err error) T {
 }
 
 func connect(options ...kgo.Opt) *kgo.Client {
+	if *authority != "" {
+		trusted := x509.NewCertPool()
+		if !trusted.AppendCertsFromPEM(must(os.ReadFile(*authority))) {
+			fail("%s holds no certificate", *authority)
+		}
+		options = append(options, kgo.DialTLSConfig(&tls.Config{RootCAs: trusted}))
+	}
 	return must(kgo.NewClient(append([]kgo.Opt{
 		kgo.SeedBrokers(strings.Split(*bootstrap, ",")...),
 		kgo.DisableClientMetrics(),

@@ -14,6 +14,7 @@ import (
 const (
 	recordOverhead = 10 // about what a record's length, attributes and deltas take
 	batchOverhead  = 100
+	produceKey     = 0
 )
 
 var stopping atomic.Bool
@@ -79,6 +80,8 @@ func produce() func() report {
 		result := watch.rates(timed, timed*int64(*size))
 		result["records"], result["ledger"] = written.records, written.String()
 		result["mean_batch_bytes"] = sizes.plain.Load() / max(sizes.batches.Load(), 1)
+		result["requests"] = sizes.requests.Load()
+		result["batches_per_request"] = float64(sizes.batches.Load()) / float64(max(sizes.requests.Load(), 1))
 		result["compression"] = float64(sizes.plain.Load()) / float64(max(sizes.sent.Load(), 1))
 		return result
 	}
@@ -204,7 +207,13 @@ func newRun(length int, acknowledged *ledger, free chan<- *run) *run {
 }
 
 // batchSizes shows whether the batches that left were what was asked for.
-type batchSizes struct{ batches, plain, sent atomic.Int64 }
+type batchSizes struct{ requests, batches, plain, sent atomic.Int64 }
+
+func (b *batchSizes) OnBrokerE2E(_ kgo.BrokerMetadata, key int16, _ kgo.BrokerE2E) {
+	if key == produceKey {
+		b.requests.Add(1)
+	}
+}
 
 func (b *batchSizes) OnProduceBatchWritten(_ kgo.BrokerMetadata, _ string, _ int32, m kgo.ProduceBatchMetrics) {
 	b.batches.Add(1)
@@ -213,6 +222,7 @@ func (b *batchSizes) OnProduceBatchWritten(_ kgo.BrokerMetadata, _ string, _ int
 }
 
 func (b *batchSizes) reset() {
+	b.requests.Store(0)
 	b.batches.Store(0)
 	b.plain.Store(0)
 	b.sent.Store(0)
