@@ -8,6 +8,7 @@ import pytest
 from kafkalite.broker.api.registry import HANDLERS
 from tests.compat.differential.allowances import ALLOWANCES
 from tests.compat.differential.pair import Pair
+from tests.compat.differential.sequences.authorization import Authorization
 from tests.compat.differential.sequences.configs import Configs
 from tests.compat.differential.sequences.groups import Groups
 from tests.compat.differential.sequences.idempotence import Idempotence
@@ -66,5 +67,6 @@ def test_every_allowance_is_needed(sides, allowances_used):
 def test_every_advertised_version_is_in_a_sequence():
     """A sequence fails unless Kafka both served and refused each version of each of its APIs."""
     advertised = {(h.api.name, version) for h in HANDLERS.values() for version in h.versions}
-    drawn = {(api.name, v) for sequence in SEQUENCES for api in sequence.apis for v in api.versions}
+    sequences = [*SEQUENCES, Authorization]  # which needs clusters of its own
+    drawn = {(api.name, v) for sequence in sequences for api in sequence.apis for v in api.versions}
     assert advertised - drawn == set()

@@ -89,6 +89,13 @@ async def test_a_broker_with_a_new_directory_checks_zookeeper_too(kafka):
     await assert_refused(kafka, "holds ACLs")
 
 
+async def test_acls_are_kept_for_a_broker_with_the_authorizer(kafka):
+    await kafka.set_znode("/kafka-acl/Topic/t", {"version": 1, "acls": []})
+    kafka.settings["authorizer.class.name"] = "kafka.security.authorizer.AclAuthorizer"
+    assert (await kafka.log()).end_offset == 3
+    assert "/kafka-acl/Topic/t" in str(await kafka.znodes())
+
+
 @pytest.mark.parametrize("change", ["adding_replicas", "removing_replicas"])
 async def test_a_reassignment(kafka, change):
     await kafka.set_topic(topic_id=format_id(TOPIC_ID), **{change: {"0": [2]}})

@@ -1,0 +1,94 @@
+"""One broker on each side, with the authorizer on. KL_SEEDS chooses the seeds here too."""
+
+import contextlib
+import os
+import uuid
+
+import pytest
+
+from kafkalite.protocol.acls import Operation, PatternType, Permission, Resource
+from kafkalite.protocol.create_acls import CREATE_ACLS, AclCreation, CreateAclsRequest
+from kafkalite.protocol.errors import ErrorCode as Code
+from kafkalite.protocol.fetch import FETCH
+from tests.compat.differential.comparison import values_of
+from tests.compat.differential.pair import Pair
+from tests.compat.differential.sequences.authorization import Authorization
+from tests.compat.differential.sequences.base import Sequence
+from tests.compat.differential.side import Side
+from tests.compat.differential.test_sequences import seeds
+from tests.compat.differential.twin import TwinCluster
+from tests.support.apache_kafka.cluster import LIKE_KAFKALITE, KafkaCluster
+from tests.support.authorization import AUTHORIZER, log_in
+from tests.support.security import jaas
+from tests.support.wire import fetch_request
+
+PASSWORD = "secret"
+SETTINGS = {
+    **LIKE_KAFKALITE,
+    **AUTHORIZER,
+    "super.users": "User:admin",
+    "listener.security.protocol.map": "PLAINTEXT:SASL_PLAINTEXT",
+    "inter.broker.listener.name": "PLAINTEXT",
+    "sasl.enabled.mechanisms": "PLAIN",
+    "sasl.mechanism.inter.broker.protocol": "PLAIN",
+    "listener.name.plaintext.plain.sasl.jaas.config": jaas(
+        "PLAIN", username="admin", password=PASSWORD, user_admin=PASSWORD, user_alice=PASSWORD
+    ),
+}
+
+
+class SideWithUsers(Side):
+    """A line is named after its user. The usual one is a super user's."""
+
+    def wire(self, to, line=None):
+        self._connect = lambda address: log_in(address, line or "admin", PASSWORD)
+        return super().wire(to, line)
+
+
+class PairWithAcls(Pair):
+    """ACLs come in no order, and no one field tells them apart."""
+
+    def judge(self, exchange, kafkas, ours):
+        for name in "acls", "resources", "matching_acls":
+            for found in values_of([kafkas, ours], name):
+                found.sort(key=repr)
+        super().judge(exchange, kafkas, ours)
+
+
+@pytest.fixture(scope="module")
+def bootstraps(zookeeper, tmp_path_factory):
+    with contextlib.ExitStack() as stack:
+
+        def start(kind):
+            directory, connect = tmp_path_factory.mktemp("acls"), f"{zookeeper}/{uuid.uuid4().hex}"
+            return stack.enter_context(kind(directory, connect, 1, SETTINGS)).bootstrap
+
+        yield start(KafkaCluster), start(TwinCluster)
+
+
+@pytest.fixture
+def pair(bootstraps):
+    return PairWithAcls(*map(SideWithUsers, bootstraps))
+
+
+@pytest.mark.parametrize("seed", seeds(os.environ.get("KL_SEEDS", "0")))
+def test_both_allow_and_deny_alike(pair, seed):
+    with pair:
+        Authorization(pair, seed).run()
+
+
+def test_a_client_cannot_fetch_as_a_follower(pair):
+    with pair:
+        request = fetch_request(Sequence(pair).create_topic([[1]]).name, {0: 0}, replica_id=2)
+        (topic,) = pair.call(FETCH, request, 12, line="alice").responses
+        assert topic.partitions[0].error_code == Code.TOPIC_AUTHORIZATION_FAILED
+
+
+@pytest.mark.parametrize(("principal", "operation"), [("alice", 3), ("User:alice", Operation.ANY)])
+def test_an_acl_that_makes_no_sense_is_an_invalid_request(pair, principal, operation):
+    kind = Resource.TOPIC, "t", PatternType.LITERAL
+    acl = AclCreation(*kind, principal, "*", operation, Permission.ALLOW)
+    with pair:
+        pair.call(CREATE_ACLS, CreateAclsRequest([acl]), 3)
+        expected = "error_code", Code.UNKNOWN_SERVER_ERROR, Code.INVALID_REQUEST
+        assert pair.take_differences() == [expected]
