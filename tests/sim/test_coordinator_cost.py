@@ -52,7 +52,7 @@ async def longest_stall(world, api, request, owner, name):
 
 
 @scenario(brokers=1, replicas=[1], seeds=[0], offsets_topic_num_partitions=1)
-async def test_a_request_for_many_ids_or_markers_gives_way(world, _):
+async def test_a_request_for_many_ids_or_markers_gives_way(world, *_):
     assert not await Transactor(world).init()
     hashing = placement, "java_hash"
     marker = writing.WritableTxnMarker(9, 0, False, [writing.WritableTxnMarkerTopic("t", [0])], 0)

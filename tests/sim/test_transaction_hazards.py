@@ -144,6 +144,18 @@ async def test_a_leader_that_cannot_reach_the_coordinator_has_the_write_retried(
     assert await read_committed(world, "u") == [b"value"]
 
 
+@transactional(seeds=[0])
+async def test_a_deposed_coordinator_cannot_let_a_write_in(world, a, b, c):
+    """T3: it has the transaction as open, but its successor's marker is in the partition."""
+    producer = await begin(world)
+    assert not await producer.add("t")
+    successor = world.state(*producer.home()).leader_epoch + 1
+    abort = Delivery(Marker(*producer.producer, False, successor), [(("t", 0), -1)])
+    assert await a.broker.services.markers.write([abort]) == [[ErrorCode.NONE]]
+    assert await producer.send_once(b"late") == ErrorCode.NOT_ENOUGH_REPLICAS
+    assert await read_committed(world) == []
+
+
 @transactional()
 async def test_an_end_that_was_queued_on_a_closed_connection_is_dropped(world, a, b, c):
     """T4: it would commit the first half of the next transaction."""
@@ -294,6 +306,20 @@ async def test_a_partition_is_added_only_once_that_is_replicated(world, a, b, c)
     await producer.write(b"value")
     assert not await producer.end(True)
     assert await read_committed(world) == [b"value"]
+
+
+@transactional(seeds=[0])
+async def test_a_transaction_that_is_too_large_to_grow_can_still_end(world, a, b, c):
+    producer = await begin(world)
+    await producer.write(b"value")
+    async with world.admin() as admin:
+        await admin.create_topic("u")
+        await admin.alter_configs("topic", producer.home()[0], {"max.message.bytes": 100})
+    await world.settle()
+    assert await producer.add("u") == ErrorCode.UNKNOWN_SERVER_ERROR
+    assert not await producer.end(True)
+    assert await read_committed(world) == [b"value"]
+    await producer.until(State.COMPLETE_COMMIT)
 
 
 @transactional()
