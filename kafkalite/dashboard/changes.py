@@ -44,7 +44,7 @@ class BrokerAction(Struct):
 
 
 async def create_topic(monitor: Monitor, topic: NewTopic) -> str:
-    async with Admin(_addresses(monitor), client_id=CLIENT_ID, timeout=_TIMEOUT) as admin:
+    async with _admin(monitor) as admin:
         await admin.create_topic(
             topic.name, partitions=topic.partitions, replication_factor=topic.replication_factor
         )
@@ -56,7 +56,11 @@ async def send_record(monitor: Monitor, record: NewRecord) -> str:
     if record.topic not in monitor.cluster.topics:  # or the broker would create it
         raise DashboardError(f"There is no topic {record.topic!r}.")
     async with Producer(
-        _addresses(monitor), client_id=CLIENT_ID, timeout=_TIMEOUT, delivery_timeout=_TIMEOUT
+        _addresses(monitor),
+        client_id=CLIENT_ID,
+        security=monitor.security,
+        timeout=_TIMEOUT,
+        delivery_timeout=_TIMEOUT,
     ) as producer:
         delivery = await producer.send(
             record.topic,
@@ -72,7 +76,7 @@ async def send_record(monitor: Monitor, record: NewRecord) -> str:
 async def reset_offsets(monitor: Monitor, reset: Reset) -> str:
     if not (partitions := monitor.cluster.partitions([reset.topic])):
         raise DashboardError(f"There is no topic {reset.topic!r}.")
-    async with Admin(_addresses(monitor), client_id=CLIENT_ID, timeout=_TIMEOUT) as admin:
+    async with _admin(monitor) as admin:
         # The end is read first, so that a record which arrives meanwhile is not passed over.
         ends = await admin.list_offsets(partitions)
         starts = await admin.list_offsets(partitions, at="earliest")
@@ -96,6 +100,12 @@ async def act_on_broker(monitor: Monitor, order: BrokerAction) -> str:
     )
     done = {"kill": "Killed", "pause": "Paused", "resume": "Resumed", "start": "Restarted"}
     return f"{done[order.action]} broker {order.broker}."
+
+
+def _admin(monitor: Monitor) -> Admin:
+    return Admin(
+        _addresses(monitor), client_id=CLIENT_ID, security=monitor.security, timeout=_TIMEOUT
+    )
 
 
 def _addresses(monitor: Monitor) -> list[str]:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import trio
 
-from kafkalite.client import KafkaError
+from kafkalite.client import KafkaError, Security
 from kafkalite.client.cluster import Cluster
 from kafkalite.dashboard.groups import read_groups
 from kafkalite.dashboard.model import Group, Layout, Processes, read_layout
@@ -44,10 +44,10 @@ class Event(NamedTuple):
 class Broker:
     """One that is in the cluster, or has been."""
 
-    def __init__(self, cluster: Cluster, broker_id: int, address: Address) -> None:
+    def __init__(self, broker_id: int, address: Address, positions: Positions) -> None:
         self.id = broker_id
         self.address = address
-        self.positions = Positions(cluster, broker_id)
+        self.positions = positions
         self.has_listed_groups = False
         self.silent_at = math.inf
 
@@ -57,9 +57,12 @@ class Broker:
 
 
 class Monitor:
-    def __init__(self, bootstrap: str, processes: Processes | None = None) -> None:
+    def __init__(
+        self, bootstrap: str, processes: Processes | None = None, security: Security | None = None
+    ) -> None:
         self.bootstrap = bootstrap
         self.processes = processes
+        self.security = security
         self.layout = Layout()
         self.problem: str | None = None  # why the cluster cannot be reached
         self.seen_at: float | None = None
@@ -68,7 +71,7 @@ class Monitor:
         self.groups: dict[str, Group] = {}
         self.events: deque[Event] = deque(maxlen=_MAX_EVENTS)
         self.history: deque[tuple[float, Rate]] = deque(maxlen=int(HISTORY_SECONDS / _INTERVAL))
-        self.cluster = Cluster(bootstrap, CLIENT_ID, _TIMEOUT, None)
+        self.cluster = Cluster(bootstrap, CLIENT_ID, _TIMEOUT, None, security)
         # A group that moves to another coordinator vanishes for a moment. That is no rebalance.
         self._departed: deque[Group] = deque(maxlen=_MAX_EVENTS)
         self._looking_at_processes = trio.Lock()
@@ -161,7 +164,8 @@ class Monitor:
             topic.partitions.sort(key=lambda partition: partition.partition_index)
         for broker_id, address in layout.brokers.items():
             if broker_id not in self.brokers:
-                self.brokers[broker_id] = Broker(self.cluster, broker_id, address)
+                positions = Positions(self.cluster, broker_id, self.security)
+                self.brokers[broker_id] = Broker(broker_id, address, positions)
                 nursery.start_soon(self._follow_replicas, self.brokers[broker_id])
                 nursery.start_soon(self._follow_groups, self.brokers[broker_id])
             self.brokers[broker_id].address = address

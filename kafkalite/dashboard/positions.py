@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import trio
 
-from kafkalite.client import TopicPartition, UnavailableError
+from kafkalite.client import Security, TopicPartition, UnavailableError
 from kafkalite.client.cluster import Cluster, metadata_request
 from kafkalite.client.offsets import NAMED_TIMES, ask_leaders
 from kafkalite.dashboard.model import Layout
@@ -14,7 +14,7 @@ from kafkalite.metadata.model import PartitionKey
 from kafkalite.net.connection import Connection
 from kafkalite.net.network import Address
 from kafkalite.net.peer import Empty, Peer
-from kafkalite.protocol.errors import ApiError
+from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.metadata import METADATA
 from kafkalite.replication.report import REPORT_REPLICAS, ReplicaReport
 
@@ -23,6 +23,9 @@ UNKNOWN_SIZE = -1
 _RATE_SAMPLES = 5
 _RATE_MAX_AGE = 10.0
 _MAX_RETRY_DELAY = 600.0
+_LEFT_OUT = "Followers' positions and byte counts are left out"
+_DENIED = f"{_LEFT_OUT}: the dashboard's user lacks ClusterAction on the cluster."
+_NOT_SERVED = f"{_LEFT_OUT}: only kafkalite's inter-broker listener gives them."
 
 
 class Rate(NamedTuple):
@@ -31,15 +34,17 @@ class Rate(NamedTuple):
 
 
 class Positions:
-    def __init__(self, cluster: Cluster, broker_id: int) -> None:
+    def __init__(self, cluster: Cluster, broker_id: int, security: Security | None) -> None:
         self.reports: dict[PartitionKey, ReplicaReport] = {}  # the last, however old
+        self.refusal: str | None = None  # why a secured broker gives only the public figures
         self._cluster = cluster
+        self._credentials = security._credentials if security else None
         self._broker_id = broker_id
         self._samples: deque[tuple[float, dict[PartitionKey, ReplicaReport]]] = deque(
             maxlen=_RATE_SAMPLES
         )
         self._connection: Connection | None = None
-        # Apache Kafka hangs up on the private call and logs an error, so it is tried ever less.
+        # A broker logs each private call that it denies or does not know, so it is tried ever less.
         self._retry_at = -math.inf
         self._retry_delay = 1.0
 
@@ -71,6 +76,8 @@ class Positions:
             try:
                 reports = await self._ask_publicly(address, layout)
             except UnavailableError:
+                if is_due:
+                    self.refusal = None  # It is only down.
                 self._samples.clear()  # or its catching up would count as traffic
                 raise
             if is_due:
@@ -85,16 +92,21 @@ class Positions:
     async def _ask_privately(self, address: Address, cluster_id: str) -> list[ReplicaReport] | None:
         try:
             if not self._connection:
-                network = self._cluster.environment.network
-                self._connection = Connection(await network.connect(address))
+                socket = await self._cluster.environment.network.connect(address)
+                login = self._credentials
+                self._connection = await login.present(socket) if login else Connection(socket)
             result = await Peer(self._connection, cluster_id).call(REPORT_REPLICAS, Empty())
-        except (OSError, UnicodeError, ApiError):
+        except (OSError, UnicodeError, ApiError) as error:
+            if isinstance(error, ApiError) and error.code == ErrorCode.CLUSTER_AUTHORIZATION_FAILED:
+                self.refusal = _DENIED
+            elif self._credentials:
+                self.refusal = _NOT_SERVED
             self.close()
             return None
         except BaseException:
             self.close()
             raise
-        self._retry_delay = 1.0
+        self.refusal, self._retry_delay = None, 1.0
         return result.replicas
 
     async def _ask_publicly(self, address: Address, layout: Layout) -> list[ReplicaReport]:

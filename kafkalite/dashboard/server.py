@@ -6,6 +6,7 @@ import socket
 
 import trio
 
+from kafkalite.client import Security
 from kafkalite.dashboard.api import Api
 from kafkalite.dashboard.errors import DashboardError
 from kafkalite.dashboard.guard import Guard
@@ -20,6 +21,7 @@ async def serve(
     listener: socket.socket,
     guard: Guard,
     *,
+    security: Security | None = None,
     processes: Processes | None = None,
     read_znode: ZnodeSource | None = None,
 ) -> None:
@@ -28,7 +30,7 @@ async def serve(
     `processes` adds the kill, pause and restart buttons. Without `read_znode`, the tree comes from
     the ZooKeeper that the brokers name.
     """
-    monitor = Monitor(bootstrap, processes)
+    monitor = Monitor(bootstrap, processes, security)
     async with trio.open_nursery() as nursery:
         nursery.start_soon(monitor.run)
         api = Api(monitor, guard, read_znode or BrokersZooKeeper(monitor, nursery).read)

@@ -9,6 +9,7 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
+from kafkalite.client import Security
 from kafkalite.dashboard import views
 from kafkalite.dashboard.model import Processes
 from kafkalite.dashboard.monitor import Monitor
@@ -24,7 +25,9 @@ _STYLES = {
 }
 
 
-def watch(bootstrap: str, processes: Processes | None = None) -> None:
+def watch(
+    bootstrap: str, processes: Processes | None = None, security: Security | None = None
+) -> None:
     """Keep the overview on the screen, and return on Ctrl-C.
 
     For a local cluster: `watch(cluster.bootstrap, LocalProcesses(cluster))`. Into a pipe or a
@@ -32,7 +35,7 @@ def watch(bootstrap: str, processes: Processes | None = None) -> None:
     """
     with contextlib.suppress(KeyboardInterrupt):
         try:
-            trio.run(_watch, Monitor(bootstrap, processes), Console(highlight=False))
+            trio.run(_watch, Monitor(bootstrap, processes, security), Console(highlight=False))
         except* KeyboardInterrupt:
             pass
         except* BrokenPipeError as group:
@@ -64,7 +67,8 @@ def overview(monitor: Monitor, height: int) -> RenderableType:
     page = views.partitions(monitor, views.Selection(size=room))
     if page.total > room and (summary.under_replicated or summary.leaderless):
         page = views.partitions(monitor, views.Selection(size=room, troubled=True))
-    parts: list[RenderableType] = [_headline(summary), "", _brokers(summary), ""]
+    gap = Text(summary.limitation or "", "yellow", no_wrap=True, overflow="ellipsis")
+    parts: list[RenderableType] = [_headline(summary), gap, _brokers(summary), ""]
     if page.rows:
         parts.append(_partitions(page.rows))
     if more := page.total - len(page.rows):

@@ -66,6 +66,7 @@ class PartitionView(Struct):
 class Summary(Struct):
     bootstrap: str
     problem: str | None
+    limitation: str | None
     seen_at: float | None
     brokers: list[BrokerView]
     topics: int
@@ -99,10 +100,13 @@ def summary(monitor: Monitor) -> Summary:
     ]
     now, rate = history[-1] if history else (0.0, Rate())
     reports = (next(iter(b.positions.reports.values()), None) for b in monitor.brokers.values())
-    has_sizes = all(report.size != UNKNOWN_SIZE for report in reports if report)
+    answering = (b for id_, b in monitor.brokers.items() if monitor.is_answering(id_))
+    refusal = next(filter(None, (b.positions.refusal for b in answering)), None)
+    has_sizes = not refusal and all(report.size != UNKNOWN_SIZE for report in reports if report)
     return Summary(
         monitor.bootstrap,
         monitor.problem,
+        refusal,
         monitor.seen_at,
         brokers,
         len({topic for topic, _ in layout.partitions}),

@@ -133,7 +133,9 @@ class BrokersZooKeeper:
         monitor = self._monitor
         for broker in monitor.brokers.values():
             if monitor.is_answering(broker.id):
-                async with Admin(str(broker.address), client_id=CLIENT_ID) as admin:
+                async with Admin(
+                    str(broker.address), client_id=CLIENT_ID, security=monitor.security
+                ) as admin:
                     (settings,) = (await admin.describe_configs("broker", str(broker.id))).values()
                 if (setting := settings.get("zookeeper.connect")) and setting.value:
                     return setting.value

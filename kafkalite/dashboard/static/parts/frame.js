@@ -31,7 +31,9 @@ export function header({ summary, failure, section }) {
 }
 
 export function banner({ summary, failure }) {
-  if (!failure && !summary?.problem) return null;
+  if (!failure && !summary?.problem) {
+    return summary?.limitation ? h(".banner.mild", h("p", summary.limitation)) : null;
+  }
   const seen = summary?.seen_at && `What follows is how it looked at ${clock(summary.seen_at)}. `;
   return h(
     ".banner",
