@@ -53,6 +53,7 @@ def main() -> None:
 )
 @click.option("--zookeeper", metavar="HOST:PORT", help="Use this ZooKeeper; do not start one.")
 @click.option("--embedded", is_flag=True, help="Run it all in one process, with no Java.")
+@click.option("--secure", is_flag=True, help="Turn on TLS, logins and ACLs, and make a user.")
 @click.option(
     "--set",
     "assignments",
@@ -67,16 +68,21 @@ def up(
     port: int | None,
     zookeeper: str | None,
     embedded: bool,
+    secure: bool,
     assignments: tuple[str, ...],
     detach: bool,
     directory: Path | None,
 ) -> None:
     """Start a cluster, or bring back the one in the directory."""
+    from kafkalite.net.security_settings import is_secret
+
     settings = {}
     for assignment in assignments:
         name, equals, value = assignment.partition("=")
         if not (name.strip() and equals):
             raise click.UsageError(f"--set takes KEY=VALUE, not {assignment!r}.")
+        if is_secret(name):
+            _note(f"Every user of this machine can see {name.strip()} on a command line.")
         settings[name.strip()] = value.strip()
 
     treat_termination_as_ctrl_c()
@@ -87,6 +93,7 @@ def up(
             port=port,
             zookeeper=zookeeper,
             embedded=embedded or None,
+            secure=secure,
             settings=settings,
             notify=_note,
         )
@@ -97,6 +104,8 @@ def up(
             cluster.disown()  # before any output, which a closed pipe would cut short
         click.secho(f"The cluster is ready, after {time.monotonic() - began:.1f} s.\n", bold=True)
         _show(cluster)
+        if cluster.is_secure:
+            _show_the_way_in(cluster)
         if detach:
             click.echo(f"\nTo stop it: {_command_line('down', directory)}")
             return
@@ -121,7 +130,7 @@ def status(as_json: bool, watch: bool, directory: Path | None) -> None:
         from kafkalite.dashboard import terminal
 
         treat_termination_as_ctrl_c()
-        terminal.watch(cluster.bootstrap, LocalProcesses(cluster))
+        terminal.watch(cluster.bootstrap, LocalProcesses(cluster), cluster.security)
         return
     if as_json:
         click.echo(json.dumps(dataclasses.asdict(cluster.status())))
@@ -183,7 +192,7 @@ def add(directory: Path | None) -> None:
     click.echo(
         f"Broker {broker_id} has joined, on {address}. To give it a share of the partitions:"
     )
-    click.echo(f"kl-reassign-partitions --bootstrap-server {address} --rebalance")
+    click.echo(f"kl-reassign-partitions {_client_flags(cluster, broker_id)} --rebalance")
 
 
 @main.command(example="kl-cluster pause 1")
@@ -217,6 +226,19 @@ def _command_line(arguments: str, directory: Path | None) -> str:
     return f"kl-cluster {arguments}{where}"
 
 
+def _client_flags(cluster: "LocalCluster", broker_id: int) -> str:
+    login = ["--command-config", str(cluster.keyring.java_file)] if cluster.is_secure else []
+    return shlex.join(["--bootstrap-server", cluster.address(broker_id), *login])
+
+
+def _show_the_way_in(cluster: "LocalCluster") -> None:
+    click.echo(f"\nClients must log in. To do so as the super user {cluster.keyring.admin.name}:")
+    click.echo(f"  kl-topics {_client_flags(cluster, 1)} --list")
+    click.echo("Kafka's Java tools take the same file. The same for librdkafka is in:")
+    click.echo(f"  {cluster.keyring.librdkafka_file}")
+    click.echo("The dashboard asks for no login, so every user of this machine can use it.")
+
+
 def _note(message: str) -> None:
     click.echo(f"Note: {message}", err=True)
 
@@ -230,6 +252,8 @@ def _show(cluster: "LocalCluster") -> None:
     lost = click.style("  not running", fg="red") if cluster.has_lost_zookeeper() else ""
     click.echo(f"Bootstrap  {click.style(status.bootstrap, bold=True)}")
     click.echo(f"ZooKeeper  {status.zookeeper}{lost}")
+    if cluster.is_secure:
+        click.echo(f"Login      {cluster.keyring.java_file}")
     if url := cluster.dashboard.url:
         click.echo(f"Dashboard  {url}")
     click.echo(f"Directory  {cluster.directory}\n")

@@ -36,6 +36,7 @@ async def _run(directory: str, listener_fd: int, lifeline_fd: int | None) -> Non
             cluster.bootstrap,
             listener,
             Guard(HOST),
+            security=cluster.security,
             processes=LocalProcesses(cluster),
             read_znode=Snapshots(read_embedded_store).read if cluster.is_embedded else None,
         )

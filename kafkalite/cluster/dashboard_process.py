@@ -7,7 +7,7 @@
 
 For `kl-cluster status --watch`:
 
-    kafkalite.dashboard.terminal.watch(cluster.bootstrap, LocalProcesses(cluster))
+    kafkalite.dashboard.terminal.watch(cluster.bootstrap, LocalProcesses(cluster), cluster.security)
 """
 
 import contextlib

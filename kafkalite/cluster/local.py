@@ -9,13 +9,14 @@ import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from kafkalite.cluster.broker_process import BROKER_MODULE, READY_TIMEOUT_S, spawn_broker
 from kafkalite.cluster.control import send_command
 from kafkalite.cluster.dashboard_process import DashboardProcess
 from kafkalite.cluster.errors import ClusterError
 from kafkalite.cluster.interrupts import interrupts_deferred
+from kafkalite.cluster.keyring import Keyring
 from kafkalite.cluster.member import EmbeddedMember, Member, broker_files, embedded_files
 from kafkalite.cluster.plan import Plan, make_plan
 from kafkalite.cluster.ports import HOST
@@ -25,6 +26,9 @@ from kafkalite.protocol.metadata import MetadataResponse
 from kafkalite_zk.processes import Process, StartError
 from kafkalite_zk.server import read_config, start_server
 from kafkalite_zk.server.installation import find_jars
+
+if TYPE_CHECKING:
+    from kafkalite.client import Security
 
 
 class LocalCluster:
@@ -43,6 +47,7 @@ class LocalCluster:
     ) -> None:
         self.directory = Path(directory).expanduser().absolute()
         self.dashboard = DashboardProcess(self.directory)  # `down` ends it, if it was started
+        self.keyring = Keyring(self.directory)  # Only a secured cluster's holds anything.
         self._detach = detach
         self._broker_module = broker_module
         self._plan_file = self.directory / "cluster.json"
@@ -78,6 +83,15 @@ class LocalCluster:
     def is_embedded(self) -> bool:
         return self._plan().embedded
 
+    @property
+    def is_secure(self) -> bool:
+        return self._plan().secure
+
+    @property
+    def security(self) -> "Security | None":
+        """A login that may do anything, if the cluster needs one."""
+        return self.keyring.broker.security if self.is_secure else None
+
     def znodes(self, root: str = "/") -> dict[str, bytes]:
         """The data of `root` and of every znode under it, in order of path."""
         if self.has_lost_zookeeper():
@@ -86,8 +100,11 @@ class LocalCluster:
             found = send_command(self._embedded.control, "znodes", root)
             return {path: base64.b64decode(data) for path, data in found.items()}
         from kafkalite.cluster.znode_reader import read_znodes  # slow to import
+        from kafkalite_zk.access import Access, read_digest
 
-        return read_znodes(self.zookeeper, root)
+        login = self.keyring.zookeeper_login
+        access = Access(read_digest(login) if login.exists() else None)
+        return read_znodes(self.zookeeper, root, access)
 
     def address(self, broker_id: int) -> str:
         return f"{HOST}:{self._plan().ports[self.broker_ids.index(broker_id)]}"
@@ -129,6 +146,7 @@ class LocalCluster:
         port: int | None = None,
         zookeeper: str | None = None,
         embedded: bool | None = None,
+        secure: bool = False,
         settings: Mapping[str, str] | None = None,
         notify: Callable[[str], None] = lambda _: None,
     ) -> None:
@@ -136,7 +154,7 @@ class LocalCluster:
 
         A new one has three brokers from port 9092 and its own ZooKeeper, unless told otherwise.
         Where no ZooKeeper can be had it is embedded, unless `embedded` is False. Port 0 picks
-        free ports. If this fails, nothing is left running.
+        free ports. One that was made `secure` stays so. If this fails, nothing is left running.
         """
         self.directory.mkdir(parents=True, exist_ok=True)
         with self._locked():
@@ -148,7 +166,15 @@ class LocalCluster:
                 )
             claims = self._port_claims
             plan = make_plan(
-                old, brokers, port, zookeeper, embedded, settings or {}, claims, notify
+                old,
+                brokers,
+                port,
+                zookeeper,
+                embedded,
+                settings or {},
+                claims,
+                notify,
+                secure=secure,
             )
             plan.save(self._plan_file)
             try:
@@ -226,8 +252,7 @@ class LocalCluster:
             plan = old.with_another_broker(self._port_claims)
             plan.save(self._plan_file)
             broker_id = plan.broker_ids[-1]
-            broker = self.broker(broker_id)
-            broker.configure(plan.broker_settings(broker_id, broker.data))
+            plan.configure(self.directory, [broker_id])
         self.start(broker_id)
         return broker_id
 
@@ -265,9 +290,8 @@ class LocalCluster:
     def _launch(self, plan: Plan) -> None:
         self._run_id = uuid.uuid4().hex
         self._run_file.write_text(self._run_id)
-        for broker_id in plan.broker_ids:
-            broker = self.broker(broker_id)
-            broker.configure(plan.broker_settings(broker_id, broker.data))
+        plan.configure(self.directory, plan.broker_ids)
+        self.keyring = Keyring(self.directory)  # Its passwords may be new.
         if plan.embedded:
             self._start_embedded()
             self._start_threads(plan.broker_ids, READY_TIMEOUT_S)
@@ -277,6 +301,8 @@ class LocalCluster:
             self._start_processes(plan.broker_ids, meanwhile=lambda: self._start_zookeeper(plan))
         else:
             self._start_processes(plan.broker_ids)
+        if plan.secure:
+            self.keyring.enrol(self.keyring.admin, plan.ports)
 
     def _start_zookeeper(self, plan: Plan) -> None:
         zookeeper = self._zookeeper
@@ -365,7 +391,7 @@ class LocalCluster:
 
     def _views(self) -> dict[int, MetadataResponse | None]:
         return {
-            broker_id: ask_broker(port)
+            broker_id: ask_broker(port, self.security)
             for broker_id, port in enumerate(self._plan().ports, start=1)
             if self.broker(broker_id).state == "running"
         }

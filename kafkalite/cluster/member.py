@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from kafkalite.cluster.control import NoAnswer, send_command
+from kafkalite.cluster.private_files import write_private
 from kafkalite_zk.processes import Child, Process
 from kafkalite_zk.properties import format_properties
 
@@ -26,7 +27,7 @@ class Member:
 
     def configure(self, settings: Mapping[str, str]) -> None:
         self.config.parent.mkdir(exist_ok=True)
-        self.config.write_text(format_properties(settings))
+        write_private(self.config, format_properties(settings))
 
     def adopt(self, child: Child) -> None:
         self.reap()

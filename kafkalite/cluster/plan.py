@@ -2,19 +2,26 @@
 
 import contextlib
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Self
 
+from kafkalite.cluster.certificates import find_openssl
 from kafkalite.cluster.errors import ClusterError
+from kafkalite.cluster.keyring import OWN_SETTINGS, Keyring
+from kafkalite.cluster.member import broker_files
 from kafkalite.cluster.ports import HOST, claim_ports, is_free
+from kafkalite.cluster.private_files import write_private
+from kafkalite.cluster.user import PROTOCOL
+from kafkalite.net.security_settings import is_secret, is_security_setting
 from kafkalite_zk.connect_string import parse_connect_string
 from kafkalite_zk.processes import StartError
 from kafkalite_zk.server.installation import find_jars, find_java
 
 EMBEDDED = "embedded"  # in place of a ZooKeeper's address
 
+_VERSION = 1  # of cluster.json, which stands for the whole directory
 _KAFKA_PORT = 9092
 _ZOOKEEPER_PORT = 2181
 _REPLICATED = {"default.replication.factor": "3", "min.insync.replicas": "2"}
@@ -37,20 +44,25 @@ class Plan:
     zookeeper_port: int | None  # None if the server is not the cluster's own
     settings: dict[str, str]
     embedded: bool = False
+    secure: bool = False
 
     @classmethod
     def load(cls, path: Path) -> Self | None:
         try:
-            return cls(**json.loads(path.read_text()))
+            fields = json.loads(path.read_text())
+            if (version := fields.pop("version", _VERSION)) > _VERSION:
+                raise ClusterError(
+                    f"{path} has format version {version}, from a newer kafkalite. "
+                    "Upgrade, or use another --dir."
+                )
+            return cls(**fields)
         except (FileNotFoundError, NotADirectoryError):
             return None
-        except (ValueError, TypeError):
+        except (ValueError, TypeError, AttributeError):
             raise ClusterError(f"{path} does not describe a cluster. Use another --dir.") from None
 
     def save(self, path: Path) -> None:
-        draft = path.with_suffix(".tmp")
-        draft.write_text(json.dumps(asdict(self), indent=2) + "\n")
-        draft.replace(path)
+        write_private(path, json.dumps({"version": _VERSION, **asdict(self)}, indent=2) + "\n")
 
     @property
     def broker_ids(self) -> range:
@@ -64,10 +76,23 @@ class Plan:
         kept = dict.fromkeys(_REPLICATED, "1") if len(self.ports) < 3 else {}
         return replace(self, ports=[*self.ports, port], settings=kept | self.settings)
 
+    def configure(self, directory: Path, broker_ids: Iterable[int]) -> None:
+        """Write these brokers' files, and those that they name."""
+        security = {}
+        if self.secure:
+            keyring, is_own = Keyring(directory), self.zookeeper_port is not None
+            keyring.fill(owns_zookeeper=is_own)
+            super_users = self.settings.get("super.users", "")
+            security = keyring.broker_settings(super_users, owns_zookeeper=is_own)
+        for broker_id in broker_ids:
+            files = broker_files(directory, broker_id)
+            files.configure(self.broker_settings(broker_id, files.data) | security)
+
     def broker_settings(self, broker_id: int, data: Path) -> dict[str, str]:
+        protocol = PROTOCOL if self.secure else "PLAINTEXT"
         return {
             "broker.id": str(broker_id),
-            "listeners": f"PLAINTEXT://{HOST}:{self.ports[broker_id - 1]}",
+            "listeners": f"{protocol}://{HOST}:{self.ports[broker_id - 1]}",
             "log.dirs": str(data),
             "zookeeper.connect": self.zookeeper,
             # Nobody watching would wait five minutes to see leadership return.
@@ -95,15 +120,20 @@ def make_plan(
     settings: Mapping[str, str],
     claims: contextlib.ExitStack,
     notify: Callable[[str], None],
+    *,
+    secure: bool = False,
 ) -> Plan:
     """What is None stays as it was. Ports and settings may change; what the data rests on, not."""
-    _check_settings(settings, notify)
+    _check_settings(settings, secure or bool(old and old.secure), notify)
     if zookeeper is not None:
         parse_connect_string(zookeeper)
         if embedded:
             raise ClusterError("An embedded cluster uses no ZooKeeper. Leave out one of the flags.")
     if old:
-        _check_agreement(old, brokers, zookeeper, embedded)
+        _check_agreement(old, brokers, zookeeper, embedded, secure)
+        secure = old.secure
+    elif secure:
+        find_openssl()
     count = len(old.ports) if old else 3 if brokers is None else brokers
     if count < 1:
         raise ClusterError(f"A cluster cannot have {count} brokers. Give 1 or more.")
@@ -133,7 +163,8 @@ def make_plan(
         own_port = next(each for each in choices if each and each not in ports and is_free(each))
         zookeeper = f"{HOST}:{own_port}"
 
-    plan = Plan(ports, zookeeper, own_port, {**(old.settings if old else {}), **settings}, embedded)
+    settings = {**(old.settings if old else {}), **settings}
+    plan = Plan(ports, zookeeper, own_port, settings, embedded, secure)
     if old:
         _report_changes(old, plan, notify)
     return plan
@@ -149,7 +180,9 @@ def _can_run_zookeeper(notify: Callable[[str], None]) -> bool:
     return True
 
 
-def _check_settings(settings: Mapping[str, str], notify: Callable[[str], None]) -> None:
+def _check_settings(
+    settings: Mapping[str, str], secure: bool, notify: Callable[[str], None]
+) -> None:
     if not settings:
         return
     from kafkalite.metadata.table import BY_BROKER_NAME  # slow to import
@@ -158,6 +191,10 @@ def _check_settings(settings: Mapping[str, str], notify: Callable[[str], None]) 
     for name, value in settings.items():
         if name in _RESERVED:
             raise ClusterError(f"The cluster sets {name} itself. {_RESERVED[name]}")
+        if secure and name in OWN_SETTINGS:
+            raise ClusterError(f"A secured cluster sets {name} itself. Leave it out.")
+        if is_security_setting(name) or is_secret(name):
+            continue  # The brokers check these, in words that repeat no value.
         if name not in BY_BROKER_NAME:
             notify(f"The brokers have no setting {name}.{suggestion(name, BY_BROKER_NAME)}")
         elif problem := value_problem(BY_BROKER_NAME[name], name, value):
@@ -165,10 +202,12 @@ def _check_settings(settings: Mapping[str, str], notify: Callable[[str], None]) 
 
 
 def _check_agreement(
-    old: Plan, brokers: int | None, zookeeper: str | None, embedded: bool | None
+    old: Plan, brokers: int | None, zookeeper: str | None, embedded: bool | None, secure: bool
 ) -> None:
     if brokers not in (None, len(old.ports)):
         flag, fact = "--brokers", f"--brokers {len(old.ports)}"
+    elif secure and not old.secure:
+        flag, fact = "--secure", "no security"
     elif embedded and not old.embedded:
         flag, fact = "--embedded", "a real ZooKeeper"
     elif old.embedded and (zookeeper is not None or embedded is False):
@@ -200,5 +239,9 @@ def _report_changes(old: Plan, new: Plan, notify: Callable[[str], None]) -> None
     if new.ports != old.ports:
         notify(f"The brokers' ports now start at {new.ports[0]}, not {old.ports[0]}.")
     for name, value in new.settings.items():
-        if value != old.settings.get(name):
+        if value == old.settings.get(name):
+            continue
+        if is_secret(name):
+            notify(f"{name} has changed.")
+        else:
             notify(f"{name} is now {value}, not {old.settings.get(name, 'the default')}.")

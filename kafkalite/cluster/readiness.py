@@ -1,15 +1,24 @@
 """Asks each broker what it believes, and judges whether writes would succeed.
 
 A client settles for the first broker that answers. Here every one must agree, since the user's
-client may pick any. The socket is a blocking one, so that callers may have an event loop running.
+client may pick any. The calls block, so that callers may have an event loop running.
 """
 
 import socket
 import time
 from collections.abc import Callable, Mapping
+from contextlib import closing, suppress
+from typing import TYPE_CHECKING, TypeVar
 
 from kafkalite.cluster.ports import HOST
+from kafkalite.protocol.api import Api
 from kafkalite.protocol.metadata import METADATA, MetadataRequest, MetadataResponse
+
+if TYPE_CHECKING:
+    from kafkalite.client import Security
+
+Request = TypeVar("Request")
+Response = TypeVar("Response")
 
 CLIENT_ID = "kl-cluster"
 
@@ -19,7 +28,9 @@ _MAX_POLL_INTERVAL_S = 0.1
 _TIMEOUT_S = 2.0
 
 
-def ask_broker(port: int) -> MetadataResponse | None:
+def ask_broker(port: int, security: "Security | None" = None) -> MetadataResponse | None:
+    if security:
+        return ask_logged_in(port, security, METADATA, MetadataRequest(None))
     parts = METADATA.encode_request(MetadataRequest(None), _VERSION, 0, CLIENT_ID)
     try:
         with socket.create_connection((HOST, port), _TIMEOUT_S) as connection:
@@ -30,6 +41,30 @@ def ask_broker(port: int) -> MetadataResponse | None:
     except OSError:
         return None
     return METADATA.decode_response(frame, _VERSION) if 0 < size == len(frame) else None
+
+
+def ask_logged_in(
+    port: int, security: "Security", api: Api[Request, Response], request: Request
+) -> Response | None:
+    """None if the broker does not answer, or refuses the login."""
+    from concurrent.futures import ThreadPoolExecutor  # These are slow to import.
+
+    import trio
+
+    from kafkalite.client import KafkaError
+    from kafkalite.client.connection import BrokerConnection
+    from kafkalite.net.network import Address
+    from kafkalite.net.tcp import TcpNetwork
+
+    async def ask() -> Response | None:
+        connection = BrokerConnection(Address(HOST, port), CLIENT_ID, security)
+        with trio.move_on_after(_TIMEOUT_S), closing(connection), suppress(KafkaError):
+            await connection.open(TcpNetwork())
+            return await connection.call(api, request)
+        return None
+
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(lambda: trio.run(ask)).result()
 
 
 def outwait(find: Callable[[], str | None], timeout_s: float) -> str | None:

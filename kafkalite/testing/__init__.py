@@ -6,10 +6,10 @@ pytest imports this package in every run, for the plugin, so each name is loaded
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__all__ = ["Cluster", "ClusterError", "Fault"]
+__all__ = ["Cluster", "ClusterError", "Fault", "User"]
 
 if TYPE_CHECKING:
-    from kafkalite.testing._cluster import Cluster, ClusterError, Fault
+    from kafkalite.testing._cluster import Cluster, ClusterError, Fault, User
 else:
 
     def __getattr__(name):

@@ -8,6 +8,7 @@ import trio
 
 from kafkalite.broker.config import read_config
 from kafkalite.broker.process import real_host, run_process
+from kafkalite.broker.store_access import PROTECTION
 from kafkalite.metadata import table
 from kafkalite.net.network import Address
 from kafkalite.testing._hooks import run_with_hooks
@@ -29,6 +30,8 @@ async def _serve(
             str(await nursery.start(relay.run)),
             session_timeout=config.settings[table.SESSION_TIMEOUT_MS] / 1000,
             connection_timeout=config.settings[table.CONNECTION_TIMEOUT_MS] / 1000,
+            access=config.zookeeper_access,
+            protection=PROTECTION if config.settings[table.ZOOKEEPER_SET_ACL] else None,
         )
         host = real_host(connect_store)
         await run_with_hooks(config, host, stop_requested, relay.set_cut, task_status)

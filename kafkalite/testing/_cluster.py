@@ -13,11 +13,12 @@ from kafkalite.cluster.errors import ClusterError
 from kafkalite.cluster.member import State, broker_files
 from kafkalite.cluster.ports import HOST
 from kafkalite.cluster.readiness import find_obstacle, outwait
+from kafkalite.cluster.user import User
 from kafkalite.metadata import znodes
-from kafkalite.testing import _records
+from kafkalite.testing import _records, _users
 from kafkalite.testing._events import Timeline
 from kafkalite.testing._faults import FaultBoard, Faults, Rule
-from kafkalite.testing._records import Records, open_admin
+from kafkalite.testing._records import Door, Records, open_admin
 from kafkalite.testing._rules import Fault, make_rule
 from kafkalite.testing._scratch import scratch_directory
 from kafkalite.testing._servers import Processes, Servers, Threads
@@ -30,7 +31,7 @@ from kafkalite.testing._view import (
     wait,
 )
 
-__all__ = ["Cluster", "ClusterError", "Fault"]
+__all__ = ["Cluster", "ClusterError", "Fault", "User"]
 
 # Kafka's own default. Leaders must not move back by themselves in the middle of a test.
 _SETTINGS = {"leader.imbalance.check.interval.seconds": "300"}
@@ -41,7 +42,7 @@ class Cluster:
     """Brokers on free ports, for the length of a `with` block. Every method blocks until done.
 
     They run on threads of this process, or with `processes` as processes on a real ZooKeeper.
-    `settings` are for every broker, by Kafka's names.
+    `settings` are for every broker, by Kafka's names. `secure` turns on TLS, logins and ACLs.
     """
 
     def __init__(
@@ -49,10 +50,12 @@ class Cluster:
         brokers: int = 3,
         *,
         processes: bool = False,
+        secure: bool = False,
         settings: Mapping[str, str | int | float | bool] | None = None,
     ) -> None:
         self._count = brokers
         self._kind = Processes if processes else Threads
+        self._secure = secure
         self._settings = _SETTINGS | _as_text(settings)
         self._running: Servers | None = None
 
@@ -67,7 +70,7 @@ class Cluster:
             self._delays: list[Rule] = []  # cancelled ones too
             self._cut_from_store: set[int] = set()
             self._timeline = Timeline(self._directory)
-            servers = self._kind(self._directory, self._count, self._settings, stack)
+            servers = self._kind(self._directory, self._count, self._settings, self._secure, stack)
             wait(lambda: find_obstacle(views(servers)))
             self._running, self._stack = servers, stack.pop_all()
         return self
@@ -206,10 +209,24 @@ class Cluster:
 
     def wait_until_caught_up(self, group: str, topic: str, *, timeout: float = TIMEOUT_S) -> None:
         """Wait until the group has committed the end of every partition of the topic."""
-        bootstrap = self._reachable
+        door = self._reachable
         _records.wait_with_admin(
-            bootstrap, lambda admin: _records.find_lag(bootstrap, admin, group, topic), timeout
+            door, lambda admin: _records.find_lag(door, admin, group, topic), timeout
         )
+
+    # Users of a secured cluster.
+
+    @property
+    def super_user(self) -> User:
+        """`admin`, whom no ACL binds."""
+        return _users.keyring_of(self._servers).admin
+
+    def add_user(self, name: str, *rights: tuple[str, str, str]) -> User:
+        """Make a user with only these rights, each like `("topic", "orders", "write")`.
+
+        Returns once every running broker knows of them.
+        """
+        return _users.add(self._servers, self._reachable, name, rights)
 
     # Faults of brokers.
 
@@ -405,6 +422,8 @@ class Cluster:
         if any(map(self._board.hits, self._delays)):  # A held request would land in the next test.
             return False
         self._delays.clear()
+        if self._secure and not _users.are_as_new(self._servers, self._reachable):
+            return False
         is_clean = _records.delete_everything(self._reachable)
         self._timeline.forget()
         return is_clean
@@ -419,11 +438,11 @@ class Cluster:
         return self._running
 
     @property
-    def _reachable(self) -> str:
+    def _reachable(self) -> Door:
         running = [each for each in self.broker_ids if self._servers.state(each) == "running"]
         if not running:
             raise ClusterError("No broker is running.")
-        return ",".join(map(self.address, running))
+        return Door(",".join(map(self.address, running)), self._servers.security)
 
     def _require(self, broker_id: int, *states: State) -> None:
         if broker_id not in self._servers.ports:

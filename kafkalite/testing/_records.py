@@ -3,9 +3,9 @@
 import time
 from collections.abc import Callable, Generator, Iterable, Mapping
 from contextlib import closing, suppress
-from typing import Any
+from typing import Any, NamedTuple
 
-from kafkalite.client import BrokerError, KafkaError, Record, TopicPartition
+from kafkalite.client import BrokerError, KafkaError, Record, Security, TopicPartition
 from kafkalite.client.blocking import Admin, Consumer, Producer
 from kafkalite.cluster.readiness import CLIENT_ID
 from kafkalite.coordination.placement import java_hash
@@ -19,18 +19,25 @@ _MIN_ATTEMPT_S = 1.0  # Even a wait's last look needs time for an answer.
 _POLL_S = 0.05
 
 
-def open_admin(bootstrap: str, timeout_s: float = TIMEOUT_S) -> Admin:
-    return Admin(bootstrap, client_id=CLIENT_ID, timeout=timeout_s)
+class Door(NamedTuple):
+    """Where the running brokers are, and what gets a client in."""
+
+    bootstrap: str
+    security: Security | None
 
 
-def wait_with_admin(bootstrap: str, find: Callable[[Admin], str | None], timeout_s: float) -> None:
+def open_admin(door: Door, timeout_s: float = TIMEOUT_S) -> Admin:
+    return Admin(door.bootstrap, security=door.security, client_id=CLIENT_ID, timeout=timeout_s)
+
+
+def wait_with_admin(door: Door, find: Callable[[Admin], str | None], timeout_s: float) -> None:
     """An outage is one more obstacle. Each look has its own client, with the time that is left."""
     deadline = time.monotonic() + timeout_s
 
     def look() -> str | None:
         left_s = min(max(deadline - time.monotonic(), _MIN_ATTEMPT_S), TIMEOUT_S)
         try:
-            with open_admin(bootstrap, left_s) as admin:
+            with open_admin(door, left_s) as admin:
                 return find(admin)
         except KafkaError as error:
             if not error.retriable:
@@ -40,35 +47,43 @@ def wait_with_admin(bootstrap: str, find: Callable[[Admin], str | None], timeout
     wait(look, timeout_s)
 
 
-def write(bootstrap: str, topic: str, records: Records, partition: int | None) -> None:
+def write(door: Door, topic: str, records: Records, partition: int | None) -> None:
     if isinstance(records, bytes | str):
         raise TypeError("Give a list of records, even if there is only one.")
     pairs = list(map(_as_pair, records.items() if isinstance(records, Mapping) else records))
     if not pairs:
-        _create_if_missing(bootstrap, topic)
+        _create_if_missing(door, topic)
         return
     with Producer(
-        bootstrap, client_id=CLIENT_ID, keyless="round-robin", delivery_timeout=TIMEOUT_S
+        door.bootstrap,
+        security=door.security,
+        client_id=CLIENT_ID,
+        keyless="round-robin",
+        delivery_timeout=TIMEOUT_S,
     ) as producer:
         for key, value in pairs:
             producer.send(topic, value, key=key, partition=partition)
 
 
-def read(bootstrap: str, topic: str, read_committed: bool) -> list[Record[bytes, bytes]]:
-    with open_admin(bootstrap) as admin:
+def read(door: Door, topic: str, read_committed: bool) -> list[Record[bytes, bytes]]:
+    with open_admin(door) as admin:
         ends = admin.list_offsets(_partitions(admin, topic), read_committed=read_committed)
-    found = _records_between(bootstrap, {}, ends, read_committed)
+    found = _records_between(door, {}, ends, read_committed)
     return sorted(found, key=lambda record: (record.partition, record.offset))
 
 
 def _records_between(
-    bootstrap: str,
+    door: Door,
     starts: Mapping[TopicPartition, int],
     ends: Mapping[TopicPartition, int],
     read_committed: bool,
 ) -> Generator[Record[bytes, bytes], None, None]:
     with Consumer(
-        bootstrap, client_id=CLIENT_ID, offset_reset="earliest", read_committed=read_committed
+        door.bootstrap,
+        security=door.security,
+        client_id=CLIENT_ID,
+        offset_reset="earliest",
+        read_committed=read_committed,
     ) as consumer:
         consumer.assign(list(ends))
         for partition, start in starts.items():
@@ -89,7 +104,7 @@ def committed(admin: Admin, group: str, topic: str) -> dict[int, int]:
     return {index: offset for (name, index), offset in sorted(offsets.items()) if name == topic}
 
 
-def find_lag(bootstrap: str, admin: Admin, group: str, topic: str) -> str | None:
+def find_lag(door: Door, admin: Admin, group: str, topic: str) -> str | None:
     if topic not in (topics := admin.list_topics(include_internal=True)):
         return f"there was no topic {topic!r}"
     partitions = _partitions(admin, topic)
@@ -98,18 +113,16 @@ def find_lag(bootstrap: str, admin: Admin, group: str, topic: str) -> str | None
     for partition, end in ends.items():
         if (offset := max(offsets.get(partition.partition, 0), starts[partition])) >= end:
             continue
-        if TRANSACTIONS_TOPIC not in topics or _has_more(bootstrap, admin, partition, offset, end):
+        if TRANSACTIONS_TOPIC not in topics or _has_more(door, admin, partition, offset, end):
             return f"group {group!r} had committed {offset} of {end} in {partition}"
     return None
 
 
-def _has_more(
-    bootstrap: str, admin: Admin, partition: TopicPartition, start: int, end: int
-) -> bool:
+def _has_more(door: Door, admin: Admin, partition: TopicPartition, start: int, end: int) -> bool:
     """Many clients commit just past their last record, short of markers and aborted records."""
     if admin.list_offsets([partition], read_committed=True)[partition] < end:
         return True
-    with closing(_records_between(bootstrap, {partition: start}, {partition: end}, True)) as rest:
+    with closing(_records_between(door, {partition: start}, {partition: end}, True)) as rest:
         return any(rest)
 
 
@@ -126,17 +139,17 @@ def find_instability(admin: Admin, group: str, members: int | None) -> str | Non
     return f"group {group!r} was {found.state}, with {count} members"
 
 
-def find_home(bootstrap: str, group: str) -> TopicPartition:
+def find_home(door: Door, group: str) -> TopicPartition:
     """The partition whose leader coordinates the group."""
-    with open_admin(bootstrap) as admin:
+    with open_admin(door) as admin:
         if OFFSETS_TOPIC not in admin.list_topics(include_internal=True):
             admin.list_group_offsets(group)  # Looking for a coordinator creates the topic.
         partitions = _partitions(admin, OFFSETS_TOPIC)
     return partitions[java_hash(group) % len(partitions)]
 
 
-def find_transaction_home(bootstrap: str, transactional_id: str) -> TopicPartition:
-    with open_admin(bootstrap) as admin:
+def find_transaction_home(door: Door, transactional_id: str) -> TopicPartition:
+    with open_admin(door) as admin:
         if TRANSACTIONS_TOPIC not in admin.list_topics(include_internal=True):
             with suppress(BrokerError):  # The id is unknown, but asking creates the topic.
                 admin.describe_transaction(transactional_id)
@@ -144,12 +157,12 @@ def find_transaction_home(bootstrap: str, transactional_id: str) -> TopicPartiti
     return partitions[java_hash(transactional_id) % len(partitions)]
 
 
-def delete_everything(bootstrap: str) -> bool:
+def delete_everything(door: Door) -> bool:
     """Returns False if a consumer that was left open keeps its group alive.
 
     Likewise if a transaction is open, whose markers would land in later topics of the same names.
     """
-    with open_admin(bootstrap) as admin:
+    with open_admin(door) as admin:
         has_transactions = TRANSACTIONS_TOPIC in admin.list_topics(include_internal=True)
         if has_transactions and any(each.partitions for each in admin.list_transactions()):
             return False
@@ -172,8 +185,8 @@ def _partitions(admin: Admin, topic: str) -> list[TopicPartition]:
     return [TopicPartition(topic, each.partition) for each in described.partitions]
 
 
-def _create_if_missing(bootstrap: str, topic: str) -> None:
-    with open_admin(bootstrap) as admin:
+def _create_if_missing(door: Door, topic: str) -> None:
+    with open_admin(door) as admin:
         if topic not in admin.list_topics(include_internal=True):
             admin.create_topic(topic)
 

@@ -10,10 +10,12 @@ import trio
 from kafkalite.broker.config import BrokerConfig
 from kafkalite.broker.host import Host
 from kafkalite.broker.process import raise_descriptor_limit
+from kafkalite.client import Security
 from kafkalite.cluster.embedded.brokers import EmbeddedBrokers
 from kafkalite.cluster.errors import ClusterError
+from kafkalite.cluster.keyring import Keyring
 from kafkalite.cluster.local import LocalCluster
-from kafkalite.cluster.member import State, broker_files
+from kafkalite.cluster.member import State
 from kafkalite.cluster.plan import make_plan
 from kafkalite.metadata import table
 from kafkalite.metadata.settings import Settings
@@ -28,6 +30,11 @@ _START_TIMEOUT_S = 60
 
 class Servers(Protocol):
     ports: dict[int, int]
+    keyring: Keyring | None  # if the cluster is secured
+
+    @property
+    def security(self) -> Security | None:
+        return self.keyring.broker.security if self.keyring else None
 
     def state(self, broker_id: int) -> State: ...
 
@@ -51,17 +58,23 @@ class Threads(Servers):
     """Embedded in the test's own process, since a new one would take too long to import it all."""
 
     def __init__(
-        self, directory: Path, count: int, settings: Mapping[str, str], stack: contextlib.ExitStack
+        self,
+        directory: Path,
+        count: int,
+        settings: Mapping[str, str],
+        secure: bool,
+        stack: contextlib.ExitStack,
     ) -> None:
-        plan = make_plan(None, count, 0, None, True, settings, stack, _refuse)
+        plan = make_plan(None, count, 0, None, True, settings, stack, _refuse, secure=secure)
         self.ports = dict(zip(plan.broker_ids, plan.ports, strict=True))
-        for broker_id in plan.broker_ids:
-            files = broker_files(directory, broker_id)
-            files.configure(plan.broker_settings(broker_id, files.data))
+        self.keyring = Keyring(directory) if secure else None
+        plan.configure(directory, plan.broker_ids)
         raise_descriptor_limit()
         self._brokers = EmbeddedBrokers(directory, Tree(), _run_embedded)
         stack.callback(self._brokers.close, abruptly=True)
         self._brokers.start(plan.broker_ids, _START_TIMEOUT_S)
+        if self.keyring:
+            self.keyring.enrol(self.keyring.admin, plan.ports)
 
     def state(self, broker_id: int) -> State:
         return self._brokers.state(broker_id)
@@ -90,16 +103,29 @@ class Threads(Servers):
 
 class Processes(Servers):
     def __init__(
-        self, directory: Path, count: int, settings: Mapping[str, str], stack: contextlib.ExitStack
+        self,
+        directory: Path,
+        count: int,
+        settings: Mapping[str, str],
+        secure: bool,
+        stack: contextlib.ExitStack,
     ) -> None:
         self._session_timeout_s = Settings.static(settings)[table.SESSION_TIMEOUT_MS] / 1000
         cluster = LocalCluster(directory, broker_module="kafkalite.testing._broker")
         self._cluster = stack.enter_context(cluster)
         try:
-            cluster.up(brokers=count, port=0, embedded=False, settings=settings, notify=_refuse)
+            cluster.up(
+                brokers=count,
+                port=0,
+                embedded=False,
+                secure=secure,
+                settings=settings,
+                notify=_refuse,
+            )
         except StartError as error:
             raise ClusterError(str(error)) from None
         stack.callback(cluster.down, abruptly=True)
+        self.keyring = cluster.keyring if secure else None
         self.ports = {id_: Address.parse(cluster.address(id_)).port for id_ in cluster.broker_ids}
 
     def state(self, broker_id: int) -> State:

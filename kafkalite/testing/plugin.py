@@ -32,7 +32,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
-        "kafka(brokers=, processes=, settings=): configure the kafka and kafka_cluster fixtures",
+        "kafka(brokers=, processes=, secure=, settings=): configure the Kafka fixtures' cluster",
     )
 
 
@@ -102,7 +102,9 @@ def _options(request: pytest.FixtureRequest, *, brokers: int) -> dict[str, Any]:
     settings: dict[str, Any] = {}
     for marker in reversed(list(request.node.iter_markers("kafka"))):
         if marker.args:
-            raise TypeError("The kafka marker takes only keywords: brokers, processes, settings.")
+            raise TypeError(
+                "The kafka marker takes only keywords: brokers, processes, secure, settings."
+            )
         options |= marker.kwargs
         settings |= marker.kwargs.get("settings") or {}
     return options | {"settings": settings}

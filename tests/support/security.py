@@ -8,22 +8,16 @@ import pytest
 
 from kafkalite.client import Security
 from kafkalite.cluster.broker_process import spawn_broker
+from kafkalite.cluster.ports import HOST
+from kafkalite.cluster.user import jaas
+from kafkalite.net.security_settings import MECHANISMS
 from kafkalite_zk.properties import format_properties
 from tests.support.in_process import Shell
 from tests.support.ports import free_port
 from tests.support.zookeeper_tls import Authority
 
-HOST = "127.0.0.1"
 PROTOCOLS = {"BROKERS": "SASL_SSL"} | {name: name for name in ("SASL_SSL", "SASL_PLAINTEXT", "SSL")}
-MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
 PASSWORDS = {"broker": "broker-hunter2", "alice": "alice-hunter2"}  # a leak shows as hunter2
-
-
-def jaas(mechanism, **options):
-    kind = "Plain" if mechanism == "PLAIN" else "Scram"
-    module = f"org.apache.kafka.common.security.{kind.lower()}.{kind}LoginModule"
-    pairs = " ".join(f'{name}="{value}"' for name, value in options.items())
-    return f"{module} required {pairs};"
 
 
 def write_properties(path, values):
