@@ -67,6 +67,7 @@ class BrokerConnection:
         self._versions = {API_VERSIONS.key: API_VERSIONS.versions}
         self._unanswered: deque[_Unanswered] = deque()
         self._sent = 0
+        self._muted_until = 0.0  # a broker that throttles us reads nothing until then (KIP-219)
         self._is_new = True
         self._has_served = False
         self._abandoned = False
@@ -74,7 +75,7 @@ class BrokerConnection:
     @property
     def due_at(self) -> float:
         """When a healthy broker would have answered the oldest request."""
-        return self._unanswered[0].due_at if self._unanswered else math.inf
+        return max(self._unanswered[0].due_at, self._muted_until) if self._unanswered else math.inf
 
     async def open(self, network: Network) -> None:
         try:
@@ -145,7 +146,10 @@ class BrokerConnection:
             if not asked or asked.correlation_id != read_correlation_id(frame):
                 raise BadFrame("the response answers no request")
             self._has_served |= api is not API_VERSIONS
-            return api.decode_response(frame, asked.version)
+            response = api.decode_response(frame, asked.version)
+            if throttle_ms := getattr(response, "throttle_time_ms", 0):
+                self._muted_until = trio.current_time() + throttle_ms / 1000
+            return response
         except (OSError, MalformedMessage) as error:
             raise self._broken(error) from None
 

@@ -112,7 +112,7 @@ async def test_our_own_clients_are_slowed_and_get_everything_through_once(world,
     async with world.producer(delivery_timeout=600) as producer:
         for value in values:
             await producer.send(T0.topic, value)
-    assert trio.current_time() - began > 80
+    assert 80 < trio.current_time() - began < 115  # nothing was sent twice
     began = trio.current_time()
     async with world.consumer() as consumer:
         await consumer.assign([T0])
