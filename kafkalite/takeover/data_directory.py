@@ -122,7 +122,9 @@ def _retirement(
     for deleted_id, deleted in survey.deleted.items():
         is_meant = topic_id == deleted_id if topic_id else key[0] == deleted.name
         if is_meant and broker_id in deleted.brokers:
-            return DELETED_SUFFIX
+            # With no id, it could as well be a log of the topic that has the name now.
+            is_certain = topic_id or key[0] not in survey.cluster.topics
+            return DELETED_SUFFIX if is_certain or key[0] in survey.being_deleted else STRAY_SUFFIX
     state = survey.cluster.partition(key)
     if state is None or broker_id not in state.replicas:
         return STRAY_SUFFIX

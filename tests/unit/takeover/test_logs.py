@@ -184,7 +184,8 @@ async def test_a_log_does_not_pass_for_that_of_a_topic_made_since(has_id):
         kafka.disk.remove(f"{LOG}/partition.metadata")
     await delete_and_create_again(kafka)
     assert not (await kafka.take_over()).logs
-    assert kafka.disk.names("/data") == ["broker.checkpoint", "meta.properties"]
+    left = set(kafka.disk.names("/data")) - {"broker.checkpoint", "meta.properties"}
+    assert [name.endswith("-stray") for name in left] == ([] if has_id else [True])
 
 
 async def test_nor_for_that_of_a_topic_made_during_the_inspection():
