@@ -24,6 +24,7 @@ from kafkalite.protocol import (
     describe_cluster,
     describe_configs,
     describe_groups,
+    describe_log_dirs,
     describe_producers,
     describe_transactions,
     describe_user_scram_credentials,
@@ -72,6 +73,8 @@ def log_in(address, user, password):
 
 def denials_in(value):
     """The authorization errors anywhere in a response."""
+    if isinstance(value, describe_log_dirs.DescribeLogDirsResponse) and not value.results:
+        return {ErrorCode.CLUSTER_AUTHORIZATION_FAILED}  # all that its older versions can say
     if isinstance(value, list):
         return set().union(*map(denials_in, value))
     if not dataclasses.is_dataclass(value):
@@ -136,6 +139,7 @@ _simple(
     ("transactional_id describe",),
     lambda n: ([n.transactional_id],),
 )
+_simple(describe_log_dirs.DESCRIBE_LOG_DIRS, ("cluster describe",))
 _simple(describe_acls.DESCRIBE_ACLS, ("cluster describe",), lambda n: (2, "-", 3, None, None, 1, 1))
 
 

@@ -1,6 +1,5 @@
 """Two brokers with the authorizer on. The user `broker` is a super user, and alice is not."""
 
-import itertools
 import re
 import uuid
 
@@ -82,10 +81,11 @@ def names(root, home):
         root.create_topic(topic, assignment=[[home, 3 - home]])
         root.list_offsets([TopicPartition(topic, 0)])
     # Another group's errors would be only that this broker is not its coordinator.
-    for group in (f"x{number}" for number in itertools.count()):
+    for group in (f"x{number}" for number in range(100)):
         root.alter_group_offsets(group, {TopicPartition("x", 0): 0})
         if root.describe_group(group).coordinator.id == home:
-            return Names({"x": parse_id(root.describe_topics("x")[0].id)}, group, "x")
+            break
+    return Names({"x": parse_id(root.describe_topics("x")[0].id)}, group, "x")
 
 
 def test_no_handler_can_be_registered_without_a_guard():
@@ -191,9 +191,11 @@ def test_a_producer_and_a_consumer_get_by_on_their_roles(cluster, root, grant):
         with log_in(cluster.address("SASL_PLAINTEXT", broker_id), "alice", PASSWORDS["alice"]) as w:
             request = CASES[INIT_PRODUCER_ID].request(Names({}, "", "till"))
             wait_until(lambda r=request: not denials_in(w.call(INIT_PRODUCER_ID, r)), "the ACLs")
-    with Producer(cluster.address(), transactional_id="till", **client) as sender:
-        with sender.transaction():
-            sender.send("orders", b"yes")
+    with (
+        Producer(cluster.address(), transactional_id="till", **client) as sender,
+        sender.transaction(),
+    ):
+        sender.send("orders", b"yes")
     with Consumer(cluster.address(), group="billing", offset_reset="earliest", **client) as reader:
         reader.subscribe("orders")
         assert next(reader).value == b"yes"
@@ -238,12 +240,18 @@ def test_brokers_calls_need_cluster_action(cluster, root, home, grant):
 
 
 def test_denials_are_logged_within_bounds_and_on_one_line(cluster, home):
-    other = 3 - home  # whose allowance of lines the other tests have not used up
+    other = 3 - home  # whose allowance of lines the other tests have hardly touched
     with log_in(cluster.address("SASL_PLAINTEXT", other), "alice", PASSWORDS["alice"]) as wire:
         groups = [f"g'\n\u2028[forged] {number}{'!' * 5000}" for number in range(100)]
-        wire.call(DESCRIBE_GROUPS, DescribeGroupsRequest(groups))
-    lines = [line for line in cluster.log(other).read_text().splitlines() if "forged" in line]
-    assert 0 < len(lines) <= 20
+
+        def logged():
+            wire.call(DESCRIBE_GROUPS, DescribeGroupsRequest(groups))
+            return [
+                line for line in cluster.log(other).read_text().splitlines() if "forged" in line
+            ]
+
+        lines = wait_until(logged, "a denial to be logged")
+    assert len(lines) <= 20
     for line in lines:
         assert "Denied Describe on Group \"g'\\n\\u2028[forged] " in line
         assert line.endswith("to 'User:alice' at 127.0.0.1, for DescribeGroups")

@@ -8,6 +8,7 @@ import pytest
 
 from kafkalite.protocol.acls import Operation, PatternType, Permission, Resource
 from kafkalite.protocol.create_acls import CREATE_ACLS, AclCreation, CreateAclsRequest
+from kafkalite.protocol.describe_log_dirs import DESCRIBE_LOG_DIRS
 from kafkalite.protocol.errors import ErrorCode as Code
 from kafkalite.protocol.fetch import FETCH
 from tests.compat.differential.comparison import values_of
@@ -52,6 +53,9 @@ class PairWithAcls(Pair):
         for name in "acls", "resources", "matching_acls":
             for found in values_of([kafkas, ours], name):
                 found.sort(key=repr)
+        if exchange.api is DESCRIBE_LOG_DIRS:  # whose paths and sizes are each side's own
+            for tree in kafkas, ours:
+                tree["results"] = len(tree["results"])
         super().judge(exchange, kafkas, ours)
 
 
