@@ -3,7 +3,7 @@
 import contextlib
 import logging
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import trio
 
@@ -22,7 +22,8 @@ _TIMEOUT = 20.0
 _MAX_ROUNDS = 10
 
 
-class _Watch(NamedTuple):
+@dataclass(frozen=True)
+class _Watch:
     owner: "AclStore"
     subject: Pattern | str  # or the path of one of the `PARENTS`
 

@@ -1,7 +1,7 @@
 """From the flags of kl-acls to the patterns and entries that they stand for."""
 
 from collections.abc import Iterable, Mapping
-from itertools import product
+from itertools import product, starmap
 from typing import Any, NamedTuple
 
 import click
@@ -107,11 +107,11 @@ def _operation(pattern: Pattern, text: str) -> str:
 
 
 def _entries(options: Mapping[str, Any], operations: list[str]) -> list[Entry]:
-    entries = set()
+    entries: set[Entry] = set()
     for permission in ("allow", "deny"):
         # Without this, `--remove --allow-host H` would remove all of the resource's ACLs.
         flags.needs(f"--{permission}-host", f"--{permission}-principal")
         hosts = [host.strip() for host in options[f"{permission}_host"]] or ["*"]
         who = principals(options[f"{permission}_principal"])
-        entries |= {Entry(*each, permission) for each in product(who, hosts, operations)}
+        entries |= set(starmap(Entry, product(who, hosts, operations, [permission])))
     return sorted(entries)

@@ -106,7 +106,8 @@ async def _delete(
     failures = await store.edit(edits)
     for (pattern, entry), result in removed.items():
         if pattern not in failures:
-            result.matching_acls.append(DeleteAclsMatchingAcl(0, None, *pattern, *entry))
+            fields = *pattern, *entry
+            result.matching_acls.append(DeleteAclsMatchingAcl(0, None, *fields))
     for pattern, failure in failures.items():
         for wanted, result in filters:
             if wanted.matches_pattern(pattern):

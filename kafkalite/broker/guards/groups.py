@@ -77,11 +77,10 @@ async def offset_delete(call: Call, request: OffsetDeleteRequest) -> Any:
     return response
 
 
-async def offset_fetch(call: Call, request: OffsetFetchRequest) -> OffsetFetchResponse:
+async def offset_fetch(call: Call, request: OffsetFetchRequest) -> Any:
     def verdict(group: Any) -> int:
         return call.denial(Operation.DESCRIBE, Resource.GROUP, group.group_id)
 
-    response: OffsetFetchResponse
     if call.context.version < 8:
         response = await call.unless(request, verdict(request))
         _hide_offsets(call, response, were_named=request.topics is not None)

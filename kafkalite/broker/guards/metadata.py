@@ -1,5 +1,7 @@
 """Guards for Metadata and DescribeCluster. Anyone who has logged in may learn of the brokers."""
 
+from typing import Any
+
 from kafkalite.broker.guards.call import Call
 from kafkalite.metadata import table
 from kafkalite.metadata.topic_names import INTERNAL_TOPICS
@@ -10,7 +12,7 @@ from kafkalite.protocol.ids import NO_ID
 from kafkalite.protocol.metadata import MetadataRequest, MetadataResponse, MetadataResponseTopic
 
 
-async def metadata(call: Call, request: MetadataRequest) -> MetadataResponse:
+async def metadata(call: Call, request: MetadataRequest) -> Any:
     response: MetadataResponse
     refused: list[MetadataResponseTopic] = []
     if request.topics is None or (call.context.version == 0 and not request.topics):

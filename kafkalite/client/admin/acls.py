@@ -9,8 +9,18 @@ from kafkalite.client.errors import check
 from kafkalite.client.options import require_choice, require_text, require_type
 from kafkalite.protocol.acls import Operation, PatternType, Permission, Resource
 from kafkalite.protocol.create_acls import CREATE_ACLS, AclCreation, CreateAclsRequest
-from kafkalite.protocol.delete_acls import DELETE_ACLS, DeleteAclsFilter, DeleteAclsRequest
-from kafkalite.protocol.describe_acls import DESCRIBE_ACLS, DescribeAclsRequest
+from kafkalite.protocol.delete_acls import (
+    DELETE_ACLS,
+    DeleteAclsFilter,
+    DeleteAclsMatchingAcl,
+    DeleteAclsRequest,
+)
+from kafkalite.protocol.describe_acls import (
+    DESCRIBE_ACLS,
+    AclDescription,
+    DescribeAclsRequest,
+    DescribeAclsResource,
+)
 
 # In the order in which every ACL message has them.
 Fields = tuple[int, str | None, int, str | None, str | None, int, int]
@@ -53,10 +63,18 @@ def _word(kind: type[IntEnum], number: int) -> str:
 
 
 def _acl(
-    resource: int, name: str, type_: int, principal: str, host: str, operation: int, permission: int
+    pattern: DescribeAclsResource | DeleteAclsMatchingAcl,
+    entry: AclDescription | DeleteAclsMatchingAcl,
 ) -> Acl:
-    words = _word(Operation, operation), _word(Permission, permission)
-    return Acl(_word(Resource, resource), name, principal, *words, host, _word(PatternType, type_))
+    return Acl(
+        _word(Resource, pattern.resource_type),
+        pattern.resource_name,
+        entry.principal,
+        _word(Operation, entry.operation),
+        _word(Permission, entry.permission_type),
+        entry.host,
+        _word(PatternType, pattern.pattern_type),
+    )
 
 
 def _creation(acl: Acl) -> AclCreation:
@@ -92,14 +110,7 @@ async def describe(cluster: Cluster, fields: Fields) -> list[Acl]:
     async def attempt() -> list[Acl]:
         response = await cluster.pool.call(cluster.controller(), DESCRIBE_ACLS, request)
         check(response.error_code, "list ACLs", response.error_message)
-        return sorted(
-            _acl(
-                *(found.resource_type, found.resource_name, found.pattern_type),
-                *(each.principal, each.host, each.operation, each.permission_type),
-            )
-            for found in response.resources
-            for each in found.acls
-        )
+        return sorted(_acl(found, each) for found in response.resources for each in found.acls)
 
     return await cluster.retry(attempt)
 
@@ -111,16 +122,10 @@ async def delete(cluster: Cluster, fields: Fields) -> list[Acl]:
     async def attempt() -> None:
         response = await cluster.pool.call(cluster.controller(), DELETE_ACLS, request)
         (result,) = response.filter_results
-        removed.update(
-            _acl(
-                *(each.resource_type, each.resource_name, each.pattern_type),
-                *(each.principal, each.host, each.operation, each.permission_type),
-            )
-            for each in result.matching_acls
-            if not each.error_code
-        )
-        for outcome in result, *result.matching_acls:
-            check(outcome.error_code, "remove ACLs", outcome.error_message)
+        removed.update(_acl(each, each) for each in result.matching_acls if not each.error_code)
+        check(result.error_code, "remove ACLs", result.error_message)
+        for each in result.matching_acls:
+            check(each.error_code, f"remove an ACL of {each.resource_name!r}", each.error_message)
 
     await cluster.retry(attempt)
     return sorted(removed)
