@@ -294,6 +294,11 @@ class LogDirectories:
                     with self._failing(directory):
                         directory.delete_log(key)
 
+    async def make_deletions_last(self) -> None:
+        for directory in self.online:
+            with directory.health.watching():
+                await directory.make_deletions_last()
+
     async def save_state(self) -> None:
         for directory in self.online:
             with directory.health.watching():

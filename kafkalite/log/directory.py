@@ -212,6 +212,10 @@ class LogDirectory:
         with self.health.watching():
             self._to_remove.append(self.retire(self._remove(key), DELETED_SUFFIX))
 
+    async def make_deletions_last(self) -> None:
+        await self.save_state()
+        await self._disk.sync(self.path)  # which that does not do on a full disk
+
     async def remove_deleted(self) -> None:
         """First record which logs there are, so that a restart misses only those that are lost."""
         paths = list(self._to_remove)

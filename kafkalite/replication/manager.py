@@ -133,7 +133,7 @@ class ReplicaManager:
         """The controller forgets a removal once it is reported, so it must outlast a power cut."""
         if applied.removed:
             try:
-                await self._directories.save_state()
+                await self._directories.make_deletions_last()
             except OSError as error:
                 return UpdateApplied(applied.log_ends, f"Cannot record a log's removal: {error}")
         return applied

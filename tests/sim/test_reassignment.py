@@ -142,6 +142,16 @@ async def test_a_power_cut_after_a_move_loses_nothing_old(world, old, new, contr
 
 
 @scenario(replicas=(1, 2), seeds=ONCE)
+async def test_a_log_removed_from_a_full_disk_stays_removed(world, full, kept, controller):
+    await write(world, *RECORDS)
+    full.disk.is_full = True
+    await move(world, [2])
+    await eventually(world.has_finished_moves, "the removal is confirmed", within=1)
+    after_power_cut = full.disk._find("/data").history  # any of these
+    assert not any("t-0" in names for names in after_power_cut)
+
+
+@scenario(replicas=(1, 2), seeds=ONCE)
 async def test_a_replica_added_again_before_it_has_heard_starts_from_nothing(
     world, one, two, three
 ):
