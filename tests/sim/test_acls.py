@@ -83,10 +83,12 @@ async def test_acls_outlast_a_session_and_changes_made_meanwhile_follow(world, o
 async def test_an_allowance_never_overtakes_an_earlier_denial(world, one, *_):
     await write_znodes(world, Create("/kafka-acl/Topic/*", znode(operation="Create")))
     await trio.sleep(1)
-    one.store_delay = 0.05
+    one.store_delay = 0.1
+    await write_znodes(world, Set("/kafka-acl/Topic/*", znode(operation="Alter")))
+    await trio.sleep(0.11)  # it has heard of that, and its read is on the way
     await write_znodes(world, Create("/kafka-acl/Topic/t", znode(permissionType="Deny")))
     await write_znodes(world, Set("/kafka-acl/Topic/*", znode()))
-    await eventually(lambda: may_read(one, "other"), "it is allowed", 1)
+    await eventually(lambda: may_read(one, "other"), "it is allowed", 2)
     assert not may_read(one)
 
 

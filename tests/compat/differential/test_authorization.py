@@ -1,6 +1,7 @@
 """One broker on each side, with the authorizer on. KL_SEEDS chooses the seeds here too."""
 
 import contextlib
+import json
 import os
 import uuid
 
@@ -18,6 +19,7 @@ from tests.compat.differential.sequences.base import Sequence
 from tests.compat.differential.side import Side
 from tests.compat.differential.test_sequences import seeds
 from tests.compat.differential.twin import TwinCluster
+from tests.compat.takeover.remains import zookeeper_client
 from tests.support.apache_kafka.cluster import LIKE_KAFKALITE, KafkaCluster
 from tests.support.authorization import AUTHORIZER, log_in
 from tests.support.security import jaas
@@ -60,19 +62,19 @@ class PairWithAcls(Pair):
 
 
 @pytest.fixture(scope="module")
-def bootstraps(zookeeper, tmp_path_factory):
+def clusters(zookeeper, tmp_path_factory):
     with contextlib.ExitStack() as stack:
 
         def start(kind):
             directory, connect = tmp_path_factory.mktemp("acls"), f"{zookeeper}/{uuid.uuid4().hex}"
-            return stack.enter_context(kind(directory, connect, 1, SETTINGS)).bootstrap
+            return stack.enter_context(kind(directory, connect, 1, SETTINGS))
 
         yield start(KafkaCluster), start(TwinCluster)
 
 
 @pytest.fixture
-def pair(bootstraps):
-    return PairWithAcls(*map(SideWithUsers, bootstraps))
+def pair(clusters):
+    return PairWithAcls(*(SideWithUsers(cluster.bootstrap) for cluster in clusters))
 
 
 @pytest.mark.parametrize("seed", seeds(os.environ.get("KL_SEEDS", "0")))
@@ -96,3 +98,29 @@ def test_an_acl_that_makes_no_sense_is_an_invalid_request(pair, principal, opera
         pair.call(CREATE_ACLS, CreateAclsRequest([acl]), 3)
         expected = "error_code", Code.UNKNOWN_SERVER_ERROR, Code.INVALID_REQUEST
         assert pair.take_differences() == [expected]
+
+
+def test_both_write_the_same_znodes(pair, clusters):
+    """So each can read the other's, after a takeover or on the way back."""
+    acls = [
+        AclCreation(Resource.TRANSACTIONAL_ID, "é x", type_, "User:CN=a,O=b", "*", 4, 2)
+        for type_ in (PatternType.LITERAL, PatternType.PREFIXED)
+    ]
+
+    def stored(cluster):
+        with zookeeper_client(cluster.zookeeper) as client:
+
+            def last_notice(parent):
+                return client.get(f"{parent}/{max(client.get_children(parent))}")[0]
+
+            return (
+                json.loads(client.get("/kafka-acl/TransactionalId/é x")[0]),
+                json.loads(client.get("/kafka-acl-extended/prefixed/TransactionalId/é x")[0]),
+                last_notice("/kafka-acl-changes"),
+                json.loads(last_notice("/kafka-acl-extended-changes")),
+            )
+
+    with pair:
+        pair.call(CREATE_ACLS, CreateAclsRequest(acls), 3)
+        kafkas, ours = map(stored, clusters)
+        assert ours == kafkas
