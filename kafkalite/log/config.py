@@ -2,10 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from kafkalite.log.disk import Disk
 from kafkalite.log.health import Health
 from kafkalite.log.tail import TailCache
+
+if TYPE_CHECKING:
+    from kafkalite.log.log import Log
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,3 +24,5 @@ class Storage:
     now_ms: Callable[[], int]
     health: Health
     tail_cache: TailCache = field(default_factory=TailCache)
+    # The logs whose start offset has moved, until a checkpoint has made that durable.
+    trimmed: dict["Log", None] = field(default_factory=dict)

@@ -156,7 +156,9 @@ class Log:
 
     def advance_start_offset(self, offset: int) -> None:
         """Hide the records before `offset`. Their segments go after the next checkpoint."""
-        self.start_offset = max(self.start_offset, min(offset, self.high_watermark))
+        if offset > self.start_offset < self.high_watermark:
+            self.start_offset = min(offset, self.high_watermark)
+            self.storage.trimmed[self] = None
 
     def replace_segments(self, replaced: list[Segment], cleaned: Segment) -> None:
         first = self.segments.index(replaced[0])

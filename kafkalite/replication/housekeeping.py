@@ -92,8 +92,12 @@ class Housekeeping:
     async def _save_state(self) -> None:
         await self._attempt(self._directory.save_state())
         # A start offset must not wait long to become durable, nor a segment to be deleted.
-        for partition in await self._visit(_has_new_start):
-            await self._attempt(self._directory.flusher.checkpoint(partition.log))
+        trimmed = self._directory.storage.trimmed
+        for log in list(trimmed):
+            if _has_new_start(log):
+                await self._attempt(self._directory.flusher.checkpoint(log))
+            if not _has_new_start(log):
+                del trimmed[log]
 
     async def _checkpoint_all(self) -> None:
         expiration_ms = self._cache.settings[table.PRODUCER_ID_EXPIRATION_MS]
@@ -185,8 +189,8 @@ class Housekeeping:
                 logger.error("Housekeeping failed: %s", error)
 
 
-def _has_new_start(partition: Partition) -> bool:
-    return partition.log.start_offset > partition.log.checkpointed[0]
+def _has_new_start(log: Log) -> bool:
+    return log.start_offset > log.checkpointed[0] and not log.is_closed
 
 
 def _may_expire(partition: Partition) -> bool:

@@ -179,7 +179,9 @@ class Partition:
         if self.leadership:
             if self.leadership.propose_shrink(self.log.end_offset, now):
                 self._effects.propose_isr(self)
-            self.review(now)
+            log, state = self.log, self.state
+            if log.high_watermark < log.end_offset or len(state.isr) < len(state.replicas):
+                self.review(now)
 
     def review(self, now: float) -> None:
         """Draw the conclusions from whatever has changed."""
