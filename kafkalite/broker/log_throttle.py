@@ -18,7 +18,9 @@ class LogThrottle:
     def log(self, message: str, *arguments: object, exc_info: bool = False) -> None:
         if (now := trio.current_time()) >= self._period_ends:
             if (omitted := self._count - _LINES_PER_PERIOD) > 0:
-                self._logger.log(self._level, "%d lines about connections were left out", omitted)
+                self._logger.log(
+                    self._level, "%d lines that clients provoked were left out", omitted
+                )
             self._period_ends, self._count = now + _PERIOD, 0
         self._count += 1
         if self._count <= _LINES_PER_PERIOD:
