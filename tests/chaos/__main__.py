@@ -5,7 +5,6 @@ import logging
 import math
 import random
 import statistics
-import sys
 import time
 
 from tests.chaos import evidence
@@ -15,7 +14,7 @@ from tests.chaos.faults import SESSION_S
 from tests.chaos.schedule import Schedule
 from tests.chaos.testbed import PATIENCE_S, Testbed
 from tests.chaos.workload import Workload
-from tests.chaos.workspace import workspace
+from tests.chaos.workspace import show_progress, workspace
 
 DEFAULT_FAULTS = 60
 MAX_S_PER_FAULT = 20
@@ -57,7 +56,7 @@ def main():
 
     limit_s = min(seconds, faults * MAX_S_PER_FAULT) + 5 * PATIENCE_S
     with workspace("chaos", limit_s) as directory:
-        _show_progress()
+        show_progress(logger)
         logger.info("seed %d, in %s", seed, directory)
         _run(directory, seed, faults, seconds)
     print("Nothing was lost, repeated, reordered or withdrawn, and no transaction was torn.")
@@ -93,23 +92,13 @@ def _run(directory, seed, faults, seconds):
 
 
 def _report(seed, schedule, workload, seconds):
-    counts, history = schedule.counts, workload.history
+    counts = schedule.counts
     print(f"Seed {seed}: {counts.total()} faults in {seconds:.0f} s")
     print("  " + ", ".join(f"{kind} {count}" for kind, count in counts.most_common()))
     print(f"  {schedule.overlapping} began during another")
     if times := schedule.recoveries:
         print(f"  recovery: median {statistics.median(times):.1f} s, worst {max(times):.1f} s")
-    print(f"  {len(history.acknowledged)} of {len(history.sent)} records acknowledged")
-    print(f"  {workload.member.commits} offset commits")
-    tally = workload.copies.tally()
-    print("  " + ", ".join(f"{count} {kind}" for kind, count in tally.items()), flush=True)
-
-
-def _show_progress():
-    console = logging.StreamHandler(sys.stdout)
-    console.setLevel(logging.INFO)
-    console.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%H:%M:%S"))
-    logger.addHandler(console)
+    print(workload.summary(), flush=True)
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from tests.chaos.testbed import PARTITIONS, PATIENCE_S
 from tests.support.history import Violation
 
 TOPIC = "chaos"
+MEMBER_GROUP = "chaos"
 
 _TIMEOUT_S = 3
 # Quick to give up on a silent broker, so that new leaders get work while a fault still lasts.
@@ -30,6 +31,7 @@ READING = {
     "fetch.wait.max.ms": 100,
     "fetch.error.backoff.ms": 100,
 }
+MEMBERSHIP = {"session.timeout.ms": 4000, "heartbeat.interval.ms": 500}  # unless the bed says
 # librdkafka reconnects or rejoins after these. Any other means that a broker said something wrong.
 _PASSING = {
     KafkaError._TRANSPORT,
@@ -149,12 +151,11 @@ class Member(Client):
 
     def _work(self):
         settings = {
+            **MEMBERSHIP,
             **self._settings,
             **READING,
-            "group.id": "chaos",
+            "group.id": MEMBER_GROUP,
             "auto.offset.reset": "earliest",
-            "session.timeout.ms": 4000,
-            "heartbeat.interval.ms": 500,
         }
         with contextlib.closing(Consumer(settings)) as consumer:
             consumer.subscribe([TOPIC])

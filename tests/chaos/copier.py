@@ -8,11 +8,12 @@ import threading
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
 
-from tests.chaos.clients import IMPATIENT, READING, TOPIC, Client, poll
+from tests.chaos.clients import IMPATIENT, MEMBERSHIP, READING, TOPIC, Client, poll
 from tests.chaos.testbed import PARTITIONS
 
 COPIES = "copies"
 GROUP = "copiers"
+TRANSACTIONAL_IDS = ("this", "that")
 
 _PLANS = {"commit": 16, "abort": 2, "abandon": 1, "zombie": 1}
 _TIMEOUT_S = 6  # for a transaction, and for each call
@@ -34,7 +35,7 @@ class Copier(Client):
     def _work(self):
         while not self._stopping.is_set():
             # The same transactional id fences the last incarnation. Otherwise only the group can.
-            life = _Incarnation(self._settings, self._rng.choice(["this", "that"]), self._history)
+            life = _Incarnation(self._settings, self._rng.choice(TRANSACTIONAL_IDS), self._history)
             with _tolerating_failure():
                 life.start()
                 while not self._stopping.is_set() and self._copy_some(life):
@@ -75,13 +76,12 @@ class _Incarnation:
         self._copies = copies
         self._consumer = Consumer(
             {
+                **MEMBERSHIP,
                 **settings,
                 **READING,
                 "group.id": GROUP,
                 "group.instance.id": "copier",  # so that a successor need not wait for a rebalance
                 "auto.offset.reset": "earliest",
-                "session.timeout.ms": 4000,
-                "heartbeat.interval.ms": 500,
             }
         )
         self._producer = Producer(

@@ -16,6 +16,7 @@ from tests.support.ports import free_port
 
 CLIENTS = "clients"  # the host that this process is
 
+_CLONE_NEWNS = 0x20000
 _CLONE_NEWNET = 0x40000000
 _SUBNET = "192.0.2"  # reserved for examples
 
@@ -103,6 +104,24 @@ class Namespaces:
             yield
         finally:
             _libc("setns", self._handles[CLIENTS], _CLONE_NEWNET)
+
+    def publish_names(self, path, domain):
+        """Have HOST.`domain` resolve for this process and its children. Call before any thread."""
+        lines = [f"{address} {host}.{domain} {host}\n" for host, address in self._addresses.items()]
+        path.write_text("".join(["127.0.0.1 localhost\n", *lines]))
+        _libc("unshare", _CLONE_NEWNS)
+        subprocess.run(["mount", "--make-rprivate", "/"], check=True)
+        subprocess.run(["mount", "--bind", path, "/etc/hosts"], check=True)
+
+    def unplug(self, host):
+        """Its peers hear nothing more, not even of the connections that close."""
+        _ip(f"link set {self._plug(host)} nomaster")
+
+    def plug_in(self, host):
+        _ip(f"link set {self._plug(host)} master hub")
+
+    def _plug(self, host):
+        return f"port{list(self._addresses).index(host) - 1}"
 
     def cut(self, cuts):
         self._cuts += cuts

@@ -20,22 +20,17 @@ exec_server(read_config(pathlib.Path(sys.argv[1])))
 """
 
 
-class Server:
+class Supervised:
     """Each action does nothing if it does not apply, since faults overlap."""
 
-    def __init__(self, name, directory, network):
+    def __init__(self, name, log):
         self.name = name
-        self.port = network.new_port()
-        self.address = f"{network.address(name)}:{self.port}"
-        self.config = directory / name / "server.properties"
-        self.data = directory / name / "data"
-        self.log = directory / name / "server.log"
+        self.log = log
         self.started_at = 0.0
-        self._network = network
+        self._clean_exits = {0, -signal.SIGTERM}  # One that is still loading has no handler yet.
         self._child = None
         self._paused = False
         self._stop_by = None
-        self.data.mkdir(parents=True)
 
     def __str__(self):
         return self.name
@@ -44,12 +39,9 @@ class Server:
     def is_up(self):
         return self._child is not None and not self._paused and self._stop_by is None
 
-    def configure(self, settings):
-        self.config.write_text(format_properties({k: str(v) for k, v in settings.items()}))
-
     def start(self):
         if self._child is None:
-            with interrupts_deferred(), self._network.inside(self.name):
+            with interrupts_deferred():
                 self._child = self._spawn()
             self.started_at = time.monotonic()
 
@@ -83,12 +75,30 @@ class Server:
         if self._stop_by is None:
             if status is not None:
                 raise Violation(f"{self} exited by itself, with status {status}")
-        elif status in (0, -signal.SIGTERM):  # One that is still loading has no handler yet.
+        elif status in self._clean_exits:
             self.kill()
         elif status is not None:
             raise Violation(f"{self} exited with status {status} after SIGTERM")
         elif time.monotonic() > self._stop_by:
             raise Violation(f"{self} still runs {_STOP_TIMEOUT_S} s after SIGTERM")
+
+
+class Server(Supervised):
+    def __init__(self, name, directory, network):
+        super().__init__(name, directory / name / "server.log")
+        self.port = network.new_port()
+        self.address = f"{network.address(name)}:{self.port}"
+        self.config = directory / name / "server.properties"
+        self.data = directory / name / "data"
+        self._network = network
+        self.data.mkdir(parents=True)
+
+    def configure(self, settings):
+        self.config.write_text(format_properties({k: str(v) for k, v in settings.items()}))
+
+    def start(self):
+        with self._network.inside(self.name):
+            super().start()
 
 
 class Broker(Server):

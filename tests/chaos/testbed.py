@@ -7,6 +7,7 @@ import time
 
 from confluent_kafka.admin import AdminClient, NewTopic
 
+from kafkalite.client.blocking import Admin
 from kafkalite.cluster.interrupts import interrupts_deferred
 from kafkalite.cluster.readiness import find_obstacle
 from tests.chaos.network import open_network
@@ -22,7 +23,34 @@ PATIENCE_S = 60
 logger = logging.getLogger(__name__)
 
 
-class Testbed:
+class Watch:
+    """Waits that end as soon as a server or a client fails."""
+
+    def __init__(self, watched=()):
+        self.watched = list(watched)  # anything with a `check` method
+
+    def wait_out(self, find_obstacle, interval_s=0.05):
+        """`find_obstacle` says what is still wrong, or returns None."""
+        start, logged = time.monotonic(), 0
+        while obstacle := find_obstacle():
+            self.check()
+            if (waited := int(time.monotonic() - start)) >= PATIENCE_S:
+                raise Violation(f"after {PATIENCE_S} s, {obstacle}")
+            if waited > logged:
+                logger.debug("after %d s, %s", logged := waited, obstacle)
+            time.sleep(interval_s)
+
+    def check(self):
+        for each in self.watched:
+            each.check()
+
+    def stop(self, *servers):
+        for server in servers:
+            server.terminate()
+        self.wait_out(lambda: next((f"{s} still runs" for s in servers if s.is_stopping), None))
+
+
+class Testbed(Watch):
     def __init__(self, directory, *, zookeepers, broker_settings, tick_ms):
         broker_names = {id_: f"broker-{id_}" for id_ in BROKER_IDS}
         zookeeper_names = [f"zookeeper-{number + 1}" for number in range(zookeepers)]
@@ -30,7 +58,7 @@ class Testbed:
         self.brokers = {id_: Broker(name, directory, network) for id_, name in broker_names.items()}
         self.zookeepers = [ZooKeeper(name, directory, network) for name in zookeeper_names]
         self.servers = [*self.brokers.values(), *self.zookeepers]
-        self.watched = list(self.servers)  # anything with a `check` method
+        super().__init__(self.servers)
         self._configure_zookeepers(tick_ms)
         self._configure_brokers(broker_settings)
 
@@ -43,12 +71,10 @@ class Testbed:
                 server.kill()
 
     def client_settings(self, brokers=None):
-        addresses = (broker.address for broker in brokers or self.brokers.values())
-        settings = {"bootstrap.servers": ",".join(addresses), "enable.metrics.push": False}
-        if contexts := os.environ.get("KL_LIBRDKAFKA_DEBUG"):  # such as broker,metadata,eos
-            # To stderr, with true times. A logger gets each line only at the client's next poll.
-            return {**settings, "debug": contexts}
-        return {**settings, "logger": logging.getLogger("librdkafka")}
+        return confluent_settings(broker.address for broker in brokers or self.brokers.values())
+
+    def own_admin(self):
+        return Admin([broker.address for broker in self.brokers.values()])
 
     def admin(self):
         return AdminClient(self.client_settings())
@@ -67,11 +93,6 @@ class Testbed:
         admin.create_topics([topic])[name].result(PATIENCE_S)
         self.converge()
 
-    def stop(self, *brokers):
-        for broker in brokers:
-            broker.terminate()
-        self.wait_out(lambda: next((f"{b} still runs" for b in brokers if b.is_stopping), None))
-
     def view(self):
         """The metadata of the longest-running broker that answers, or None."""
         brokers = sorted(self.brokers.values(), key=lambda broker: broker.started_at)
@@ -80,21 +101,6 @@ class Testbed:
     def converge(self):
         """Wait until every server is back and every replica is in sync."""
         self.wait_out(lambda: self._zookeeper_obstacle() or self._broker_obstacle())
-
-    def wait_out(self, find_obstacle, interval_s=0.05):
-        """`find_obstacle` says what is still wrong, or returns None."""
-        start, logged = time.monotonic(), 0
-        while obstacle := find_obstacle():
-            self.check()
-            if (waited := int(time.monotonic() - start)) >= PATIENCE_S:
-                raise Violation(f"after {PATIENCE_S} s, {obstacle}")
-            if waited > logged:
-                logger.debug("after %d s, %s", logged := waited, obstacle)
-            time.sleep(interval_s)
-
-    def check(self):
-        for each in self.watched:
-            each.check()
 
     def _zookeeper_obstacle(self):
         return next((f"{each} does not serve" for each in self.zookeepers if not each.mode()), None)
@@ -141,6 +147,14 @@ class Testbed:
                     **settings,
                 }
             )
+
+
+def confluent_settings(addresses):
+    settings = {"bootstrap.servers": ",".join(addresses), "enable.metrics.push": False}
+    if contexts := os.environ.get("KL_LIBRDKAFKA_DEBUG"):  # such as broker,metadata,eos
+        # To stderr, with true times. A logger gets each line only at the client's next poll.
+        return {**settings, "debug": contexts}
+    return {**settings, "logger": logging.getLogger("librdkafka")}
 
 
 def partitions_of(view, topic):

@@ -3,7 +3,6 @@
 import time
 
 from kafkalite.client import TopicPartition
-from kafkalite.client.blocking import Admin
 from kafkalite.metadata.topic_names import OFFSETS_TOPIC
 from tests.chaos.clients import Member, Reader, Writer
 from tests.chaos.copier import COPIES, GROUP, Copier, CopyReader
@@ -55,9 +54,25 @@ class Workload:
         self.history.check_final(fresh.contents)
         self._finish_copying()
 
+    def read_again(self):
+        """After `finish`: check that a new reader still finds every record."""
+        again = Reader("again", self._bed, self.history)
+        self._start(again)
+        self._wait_for([again], self._ends())
+        self._stop(again)
+        self.history.check_final(again.contents)
+
+    def summary(self):
+        history, tally = self.history, self.copies.tally()
+        return (
+            f"  {len(history.acknowledged)} of {len(history.sent)} records acknowledged\n"
+            f"  {self.member.commits} offset commits\n"
+            f"  {', '.join(f'{count} {kind}' for kind, count in tally.items())}"
+        )
+
     def _finish_copying(self):
         self._copier.behaves = True
-        with Admin(self._bed.client_settings()["bootstrap.servers"]) as admin:
+        with self._bed.own_admin() as admin:
             self._bed.wait_out(lambda: self._find_copying_lag(admin), interval_s=0.2)
             self._stop(self._copier)
             self._bed.wait_out(lambda: _find_open_transaction(admin), interval_s=0.2)

@@ -42,3 +42,10 @@ def workspace(name, limit_s):
         shutil.rmtree(directory)
     finally:
         signal.alarm(0)
+
+
+def show_progress(logger):
+    console = logging.StreamHandler(sys.stdout)
+    console.setLevel(logging.INFO)
+    console.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%H:%M:%S"))
+    logger.addHandler(console)
