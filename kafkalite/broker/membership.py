@@ -37,7 +37,9 @@ _EXPIRY_MARGIN = 4.0  # a session may outlast its timeout by one of ZooKeeper's 
 
 async def check_cluster_id(store: Store, directories: LogDirectories) -> str | None:
     """Return the id of the cluster in ZooKeeper, unless the directory belongs to another."""
-    node = await store.get(znodes.CLUSTER_ID)
+    layout, node = await store.get_many([znodes.LAYOUT, znodes.CLUSTER_ID])
+    if layout and layout.data:
+        znodes.decode(znodes.LAYOUT, layout, znodes.LayoutZnode)  # which refuses a newer one
     found = znodes.decode(znodes.CLUSTER_ID, node, znodes.ClusterIdZnode).id if node else None
     if directories.cluster_id not in (None, found):
         raise BrokerError(

@@ -20,7 +20,7 @@ from kafkalite.broker.log_format import log_last_words, log_to_stderr, printable
 from kafkalite.broker.watchdog import watch_loop
 from kafkalite.log.os_disk import OsDisk
 from kafkalite.log.state_file import UnusableData
-from kafkalite.metadata.znodes import MalformedZnode
+from kafkalite.metadata.znodes import MalformedZnode, NewerZnode
 from kafkalite.net.tcp import TcpNetwork
 from kafkalite_zk.properties import PropertiesError
 from kafkalite_zk.store import Connector, Denied, StoreError, Unreachable, Untrusted
@@ -29,6 +29,7 @@ EXPECTED_ERRORS = (
     BrokerError,
     ConfigError,
     MalformedZnode,
+    NewerZnode,
     OSError,
     PropertiesError,
     StoreError,

@@ -8,8 +8,9 @@ from typing import TypeVar
 import trio
 
 from kafkalite.coordination.provisional import Provisional
+from kafkalite.coordination.versions import NewerRecord
 from kafkalite.log.log import Log
-from kafkalite.protocol.errors import MalformedMessage
+from kafkalite.protocol.errors import ApiError, ErrorCode, MalformedMessage
 from kafkalite.protocol.markers import read_marker
 from kafkalite.protocol.records import Record, read_records
 
@@ -68,11 +69,16 @@ def _read_slice(log: Log, offset: int, table: Table, canonical: Callable[[bytes]
 
 
 async def restore_each(log: Log, items: Iterable[T], restore: Callable[[T], None]) -> None:
-    """`restore` raises `MalformedMessage` for a record that some later Kafka wrote."""
+    """`restore` raises `MalformedMessage` for a kind of record that some later Kafka wrote.
+
+    Those are skipped, as in Kafka. To skip a newer value would lose an offset or a transaction.
+    """
     unreadable = 0
     for count, item in enumerate(items, 1):
         try:
             restore(item)
+        except NewerRecord as error:
+            raise ApiError(ErrorCode.UNSUPPORTED_VERSION, f"{error}. Upgrade kafkalite.") from None
         except MalformedMessage:
             unreadable += 1
         if not count % SLICE_RECORDS:

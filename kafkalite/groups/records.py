@@ -7,6 +7,7 @@ it is. The topic is compacted, so the last record of a key counts, and a null va
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from kafkalite.coordination.versions import check_value_version
 from kafkalite.metadata.model import PartitionKey
 from kafkalite.protocol.codec import Codec
 from kafkalite.protocol.fields import array, blob, int32, int64, message, string
@@ -105,8 +106,10 @@ def decode(record: Record) -> Entry:
     key, value = record.key or b"", record.value
     if _version(key) in _GROUP_KEY.versions:
         group_id = _GROUP_KEY.decode_versioned(key).group
+        check_value_version(value, _GROUP_VALUE)
         return GroupEntry(group_id, None if value is None else _decode_group(value))
     name = _OFFSET_KEY.decode_versioned(key)
+    check_value_version(value, _OFFSET_VALUE)
     offset = None if value is None else _OFFSET_VALUE.decode_versioned(value)
     topic_id = dict(record.headers).get(_TOPIC_ID_HEADER) or NO_ID
     return OffsetEntry(name.group, (name.topic, name.partition), offset, topic_id)

@@ -30,6 +30,7 @@ STRAY_SUFFIX = "-stray"
 _SYNCS_AT_ONCE = 16  # at a stop: they share the file system's commits
 _IDENTITY_FILE = "meta.properties"
 _LOG_NAME = re.compile(r"(?P<topic>[\w.-]+)-(?P<partition>\d+)(\+[\w-]{22})?", re.ASCII)
+_METADATA_VERSION = re.compile(rb"version: (\d{1,9})")
 _TOPIC_ID = re.compile(rb"^topic_id: ([\w-]{22})\s*$", re.MULTILINE)
 
 LogKey = tuple[str, int]  # a topic's name, and a partition
@@ -50,7 +51,10 @@ def log_key(name: str) -> LogKey | None:
 
 
 def read_topic_id(disk: Disk, path: str) -> bytes | None:
-    found = _TOPIC_ID.search(disk.read(f"{path}/{PARTITION_METADATA_FILE}") or b"")
+    data = disk.read(file := f"{path}/{PARTITION_METADATA_FILE}") or b""
+    if version := _METADATA_VERSION.match(data):
+        state_file.check_version(file, int(version[1]), 0)
+    found = _TOPIC_ID.search(data)
     return parse_id(found[1].decode()) if found else None
 
 
@@ -93,6 +97,9 @@ class LogDirectory:
             raise UnusableData(
                 f"The data directory {self.path} belongs to a KRaft node. Use another log.dirs."
             )
+        if (version := identity.get("version", "")).isdecimal():
+            state_file.check_version(f"{self.path}/{_IDENTITY_FILE}", int(version[:9]), 0)
+        self.trust.load()  # Its version speaks for every file, so a newer one is refused at once.
         stored_id = identity.get("broker.id", "")
         self.broker_id = int(stored_id) if stored_id.isdecimal() else None
         self.cluster_id = identity.get("cluster.id")

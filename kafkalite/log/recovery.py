@@ -69,11 +69,11 @@ def recover(storage: Storage, directory: str, *, after_power_loss: bool = False)
     Only a power cut excuses those, and only in the part that was not synced.
     """
     disk, checkpoint_path = storage.disk, f"{directory}/{CHECKPOINT_FILE}"
+    checkpoint = state_file.load(disk, checkpoint_path, Checkpoint)  # It may forbid any change.
     finish_swaps(disk, directory)
     found = list_segments(storage, directory)
     segments = found or [Segment.create(disk, directory, 0)]
     base_offset = segments[0].base_offset
-    checkpoint = state_file.load(disk, checkpoint_path, Checkpoint)
     damage = None
     if checkpoint and checkpoint.start_offset < base_offset:
         damage = DamagedSegment(Segment(disk, directory, checkpoint.start_offset).path, 0)

@@ -22,6 +22,14 @@ class UnusableData(Exception):
     """The broker must not start on what is on disk. The message has the cause and the remedy."""
 
 
+def check_version(path: str, version: int, newest: int) -> None:
+    if version > newest:
+        raise UnusableData(
+            f"{path} is in format {version}, and this release reads up to {newest}. "
+            "Upgrade kafkalite."
+        )
+
+
 def encode(state: msgspec.Struct) -> bytes:
     body = msgspec.msgpack.encode(state)
     return _HEADER.pack(_MAGIC, FORMAT_VERSION, zlib.crc32(body)) + body
@@ -36,11 +44,7 @@ def load(disk: Disk, path: str, kind: type[T]) -> T | None:
     body = data[_HEADER.size :]
     if magic != _MAGIC or crc != zlib.crc32(body):
         return None
-    if version > FORMAT_VERSION:
-        raise UnusableData(
-            f"{path} is in format {version}, and this release reads up to {FORMAT_VERSION}. "
-            "Upgrade kafkalite."
-        )
+    check_version(path, version, FORMAT_VERSION)
     try:
         return msgspec.msgpack.decode(body, type=kind)
     except msgspec.DecodeError:

@@ -3,6 +3,8 @@
 All is as in Kafka, but for what is under /kafkalite.
 """
 
+import contextlib
+from functools import cache
 from typing import Annotated, Any, TypeVar
 
 import msgspec
@@ -24,6 +26,7 @@ CONFIG_CHANGE_PREFIX = f"{CONFIG_CHANGES}/config_change_"
 DELETE_TOPICS = "/admin/delete_topics"
 PRODUCER_ID_BLOCK = "/latest_producer_id_block"
 
+LAYOUT = "/kafkalite"
 REGISTRATIONS = "/kafkalite/registrations"
 UNCLEAN_RESTARTS = "/kafkalite/unclean_restarts"
 ELIGIBLE_LEADERS = "/kafkalite/eligible_leaders"
@@ -47,9 +50,19 @@ PERSISTENT_PATHS = (
 
 T = TypeVar("T")
 
+_UNREADABLE = ValueError, msgspec.DecodeError, RecursionError
+
 
 class MalformedZnode(Exception):
     pass
+
+
+class NewerZnode(Exception):
+    """Unlike a malformed one it is never passed over, since it would then be overwritten."""
+
+
+class _Versioned(Struct):
+    version: int | str
 
 
 def encode(value: Struct) -> bytes:
@@ -58,9 +71,29 @@ def encode(value: Struct) -> bytes:
 
 def decode(path: str, node: Node, kind: type[T]) -> T:
     try:
-        return msgspec.json.decode(node.data, type=kind)
-    except (ValueError, msgspec.DecodeError, RecursionError) as error:
+        value = msgspec.json.decode(node.data, type=kind)
+    except _UNREADABLE as error:
+        with contextlib.suppress(*_UNREADABLE):
+            _check_version(path, msgspec.json.decode(node.data, type=_Versioned), kind)
         raise MalformedZnode(f"The znode {path} is malformed: {error}") from None
+    _check_version(path, value, kind)
+    return value
+
+
+def _check_version(path: str, value: object, kind: type) -> None:
+    version = str(getattr(value, "version", ""))[:9]
+    if version.isdecimal() and int(version) > (known := _newest_version(kind)):
+        raise NewerZnode(
+            f"The znode {path} is in format {version}, and this release reads up to {known}. "
+            "Upgrade kafkalite."
+        )
+
+
+@cache
+def _newest_version(kind: type) -> int:
+    """The one that is written, which is the field's default."""
+    fields = msgspec.structs.fields(kind) if issubclass(kind, Struct) else ()
+    return next((int(f.default) for f in fields if f.name == "version" and not f.required), 1)
 
 
 def broker_path(broker_id: int) -> str:
@@ -173,6 +206,12 @@ class ProducerIdBlockZnode(Struct, kw_only=True):
     broker: int
     block_start: str
     block_end: str  # inclusive
+
+
+class LayoutZnode(Struct, kw_only=True):
+    """Empty so far. A release that changes any znode's format raises this, to keep others out."""
+
+    version: int = 1
 
 
 class RegistrationZnode(Struct, kw_only=True):

@@ -6,6 +6,7 @@ Each starts with an int16 version. The last record of an id counts, and a null v
 import struct
 from collections.abc import Sequence
 
+from kafkalite.coordination.versions import check_value_version
 from kafkalite.metadata.model import by_topic
 from kafkalite.protocol.codec import Codec
 from kafkalite.protocol.errors import MalformedMessage
@@ -70,6 +71,7 @@ def decode(record: Record) -> tuple[str, Transaction | None]:
     id_ = _KEY.decode_versioned(record.key or b"").transactional_id
     if record.value is None:
         return id_, None
+    check_value_version(record.value, _VALUE)
     value = _VALUE.decode_versioned(record.value)
     if value.status not in range(len(_STATES)):
         raise MalformedMessage(f"no stored transaction has the state {value.status}")
