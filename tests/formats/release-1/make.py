@@ -1,0 +1,99 @@
+"""Wrote the files beside this one. They are never made again: a new format gets a new directory.
+
+python -m tests.formats.release-1.make DIRECTORY
+"""
+
+import json
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from kafkalite.client import Acl, TopicPartition
+from kafkalite.client.blocking import Admin, Consumer, Producer
+from kafkalite.cluster.plan import EMBEDDED, Plan
+from kafkalite.metadata import znodes
+from kafkalite.testing._records import Door, read
+from kafkalite_zk.durable_tree import DurableTree
+from kafkalite_zk.store import Set
+from tests.formats.kept import ALICE, DATA, DUMP, STORE, KeptBroker
+from tests.support.wait import wait_until
+from tests.support.wire import now_ms
+
+
+def write_settings(admin):
+    admin.create_topic("orders", partitions=2, configs={"retention.ms": -1})
+    compacted = {"cleanup.policy": "compact", "segment.bytes": 100, "min.cleanable.dirty.ratio": 0}
+    admin.create_topic("prices", configs=compacted)
+    admin.create_topic("payments")
+    admin.alter_configs("broker", "1", {"message.max.bytes": 500_000})
+    admin.set_password(ALICE["username"], ALICE["password"])
+    admin.create_acls(Acl("topic", "ord", "User:alice", "read", pattern_type="prefixed"))
+    admin.create_acls(Acl("topic", "prices", "User:alice", "all", "deny"))
+    admin.alter_quotas({"producer_byte_rate": 1_000_000}, user="alice")
+    admin.alter_quotas({"consumer_byte_rate": 2_000_000}, client_id="reports")
+
+
+def write_records(broker, admin):
+    with Producer(broker.address) as producer:
+        for number in range(20):  # enough bytes for an index
+            value, headers = b"%04d" % number * 250, [("number", b"%d" % number)]
+            producer.send("orders", value, key=b"k", headers=headers, partition=0).wait()
+        for key, value in (b"tea", b"1"), (b"jam", b"2"), (b"tea", b"3"), (b"oil", b"4"):
+            producer.send("prices", value, key=key).wait()
+    with Producer(broker.address, compression="gzip") as producer:
+        producer.send("orders", b"packed" * 100, partition=1)
+    admin.delete_records(TopicPartition("orders", 0), before=5)
+    wait_until(lambda: len(read(Door(broker.address, None), "prices", True)) == 3, "compaction")
+    with Consumer(broker.address, group="billing", offset_reset="earliest") as consumer:
+        consumer.subscribe(["orders"])
+        wait_until(lambda: consumer.poll(timeout=1), "a record")
+    admin.alter_group_offsets(
+        "billing", {TopicPartition("orders", i): 1 + 6 * (i == 0) for i in (0, 1)}
+    )
+
+
+def write_ended_transactions(producer):
+    with producer.transaction():
+        producer.send("payments", b"committed")
+    try:
+        with producer.transaction():
+            producer.send("payments", b"aborted").wait()
+            raise InterruptedError
+    except InterruptedError:
+        pass
+
+
+def keep(scratch, target):
+    shutil.copytree(scratch / DATA, target / DATA)
+    (target / STORE).parent.mkdir(parents=True)
+    shutil.copy(scratch / STORE, target / STORE)
+    tree, path = DurableTree(target / STORE), znodes.registration_path(1)
+    elsewhere = tree.get(path).data.replace(bytes(scratch / DATA), b"/var/lib/kafkalite")
+    tree.apply((Set(path, elsewhere),), 1)
+    tree = DurableTree(target / STORE)  # Opening it drops its history.
+    nodes = {
+        p: {"version": tree.get(p).version, "data": d.decode()} for p, d in tree.walk("/").items()
+    }
+    (target / DUMP).write_text(json.dumps({"time_ms": now_ms(), "znodes": nodes}, indent=1) + "\n")
+    Plan([9092], EMBEDDED, None, {"num.partitions": "2"}, True).save(target / "cluster.json")
+
+
+def main(target):
+    with tempfile.TemporaryDirectory() as name, KeptBroker(Path(name), now_ms()) as broker:
+        with Admin(broker.address) as admin:
+            write_settings(admin)
+            write_records(broker, admin)
+        with Producer(broker.address, transactional_id="till", transaction_timeout=900) as producer:
+            write_ended_transactions(producer)
+            with producer.transaction():
+                producer.send("payments", b"open").wait()
+                with Producer(broker.address) as another:
+                    another.send("payments", b"behind it")
+                broker.stop()
+                keep(Path(name), target)
+                broker.start()  # only so that the producer can finish
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
