@@ -94,7 +94,7 @@ async def test_an_allowance_never_overtakes_an_earlier_denial(world, one, *_):
 
 @scenario(seeds=[0], **SECURED, **{"allow.everyone.if.no.acl.found": "true"})
 async def test_a_malformed_znode_denies_everyone_until_it_is_removed(world, one, *_):
-    spoilt = [b"", b"{", znode(2), znode(permissionType="Dney"), znode(principal="alice")]
+    spoilt = [b"", b"{", znode(0), znode(permissionType="Dney"), znode(principal="alice")]
     names = [f"t{number}" for number in range(len(spoilt))]
     await one.kill()
     await write_znodes(world, *map(Create, [f"/kafka-acl/Topic/{n}" for n in names], spoilt))
