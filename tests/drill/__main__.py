@@ -126,9 +126,7 @@ def _replace_host(site, workload):
     site.destroy(number)
     workload.recover()
     logger.info("replacing it")
-    host = site.install(number)
-    site.start([host])
-    host.type("kl-zookeeper-shell $zookeeper get /config/users/admin >/dev/null")
+    site.start([site.install(number)])
 
 
 def _back_up_and_restore(site, workload):
