@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from kafkalite.metadata import table, zookeeper_access
 from kafkalite.metadata.settings import Setting, Settings
-from kafkalite.metadata.validation import suggestion, value_problem
+from kafkalite.metadata.validation import nearest_name, suggestion, value_problem
 from kafkalite.net import security_settings
 from kafkalite.net.network import Address
 from kafkalite.net.security_settings import PROTOCOLS, BadSetting, is_security_setting
@@ -29,6 +29,8 @@ logger = logging.getLogger(__name__)
 
 _INTER_BROKER_PROTOCOL = "security.inter.broker.protocol"
 _HOST = re.compile(r"[\w.%-]*|[\w.%-]*(:[\w.%-]*){2,}")  # a name, or an IPv6 address
+
+_PROTECTION = r"(?i)authori[sz]er|client.?auth$|^(ssl|sasl|zookeeper\.ssl|zookeeper\.set)\."
 
 
 class ConfigError(Exception):
@@ -84,16 +86,25 @@ def _parse_address(text: str) -> Address:
     return address
 
 
+def _check_unknown(place: str, name: str, text: str) -> None:
+    """A misspelt protection must not leave the broker open, so that is more than a warning."""
+    hint = suggestion(name, table.BY_BROKER_NAME)
+    meant = nearest_name(name, table.BY_BROKER_NAME) or name
+    if text and any(re.search(_PROTECTION, each) for each in (name, meant)):
+        raise BadSetting(name, f"{security_settings.NO_SUCH_SETTING}{hint}")
+    # Any other line may be a piece of a key or a password that has lost its backslash.
+    is_name = hint or re.fullmatch(r"[\w-]+(\.[\w-]+)+", name)
+    what = f"the setting {name!r}" if is_name else "this entry"
+    logger.warning("%s: %s has no effect here.%s", place, what, hint)
+
+
 class _Checker:
     def __init__(self, values: Mapping[str, str], places: Mapping[str, str], source: str) -> None:
         self._values = values
         self._places = places
         self._source = source
         self._settings = Settings.static(values)
-        try:
-            self._zookeeper_access = zookeeper_access.make_access(values)
-        except zookeeper_access.BadSetting as error:
-            raise ConfigError(f"{places.get(error.name, source)}: {error}") from None
+        self._zookeeper_access = zookeeper_access.make_access(values)
         for name, text in values.items():
             is_blank = name in table.BY_BROKER_NAME and not text  # which `make_access` passes over
             if is_blank or not zookeeper_access.is_access_setting(name):
@@ -103,17 +114,13 @@ class _Checker:
         place = self._places.get(name, self._source)
         if name in unsupported.SETTINGS and text.lower() not in ("", "false"):
             raise ConfigError(f"{place}: {name} is set, but {unsupported.SETTINGS[name]}")
-        if name.endswith(security_settings.KEY) and text:
-            # At once, or a key that has lost a backslash would be logged as unknown settings.
-            security_settings.inline_pem(name, text)
         if setting := table.BY_BROKER_NAME.get(name):
             if problem := value_problem(setting, name, text):
                 raise ConfigError(f"{place}: {problem}")
         elif (meant := table.BY_TOPIC_NAME.get(name)) and meant.name:
             logger.warning("%s: %s is a topic's setting. Did you mean %s?", place, name, meant.name)
         elif not is_security_setting(name):  # which is refused later
-            hint = suggestion(name, table.BY_BROKER_NAME)
-            logger.warning("%s: the setting %r has no effect here.%s", place, name, hint)
+            _check_unknown(place, name, text)
 
     def _error(self, setting: Setting[object], problem: str) -> ConfigError:
         name = next(self._settings.origins(setting)).name
@@ -173,8 +180,9 @@ class _Checker:
         # A certificate's subject has commas too, but no second principal after one.
         if any(":" not in user or re.search(r",\s*User:", user) for user in users):
             raise self._error(table.SUPER_USERS, "must look like User:admin;User:broker.")
-        if users and not settings[table.AUTHORIZER]:
-            logger.warning("super.users is set, but with no authorizer everyone may do everything.")
+        if not settings[table.AUTHORIZER] and (users or settings.is_set(table.ALLOW_WITHOUT_ACLS)):
+            name = (table.SUPER_USERS if users else table.ALLOW_WITHOUT_ACLS).name
+            logger.warning("%s is set, but with no authorizer everyone may do everything.", name)
         return users
 
     def _log_dirs(self) -> tuple[str, ...]:

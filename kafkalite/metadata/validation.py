@@ -24,11 +24,15 @@ def value_problem(setting: Setting[Any], name: str, text: str) -> str | None:
     return None
 
 
-def suggestion(name: str, known: Iterable[str]) -> str:
+def nearest_name(name: str, known: Iterable[str]) -> str | None:
     import difflib  # slow to import, and seldom needed
 
-    nearest = difflib.get_close_matches(name[:100].lower(), known, n=1, cutoff=0.8)
-    return f" Did you mean {nearest[0]}?" if nearest else ""
+    return next(iter(difflib.get_close_matches(name[:100].lower(), known, n=1, cutoff=0.8)), None)
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    nearest = nearest_name(name, known)
+    return f" Did you mean {nearest}?" if nearest else ""
 
 
 def dynamic_setting(entity_type: str, name: str) -> Setting[Any]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+from kafkalite.net.security_settings import BadSetting
 from kafkalite_zk.access import (
     ANONYMOUS,
     ONLY_PEM,
@@ -52,12 +53,6 @@ _CHOICES = {
 }
 _KNOWN = {*_CHOICES, DIGEST_FILE, KEYSTORE_PASSWORD, _KEYSTORE, _TRUSTSTORE, _PROTOCOLS}
 _NO_SASL = f"SASL and Kerberos are not spoken to ZooKeeper. Use {DIGEST_FILE} or {_KEYSTORE}."
-
-
-class BadSetting(AccessError):
-    def __init__(self, name: str, problem: str) -> None:
-        super().__init__(f"{name} cannot be used. {problem}")
-        self.name = name
 
 
 def is_access_setting(name: str) -> bool:

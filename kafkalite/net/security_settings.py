@@ -33,6 +33,7 @@ _SECURITY = re.compile(
 )
 _SECRET = re.compile(r"(password|secret|\.key|jaas\.config)$", re.IGNORECASE)
 
+NO_SUCH_SETTING = "kafkalite has no such setting. Correct or remove it."
 _USE_MECHANISM = f"Use {', '.join(MECHANISMS[:-1])} or {MECHANISMS[-1]}."
 _REMEDIES = {  # by a part of the name
     "kerberos": f"Kerberos is not spoken. {_USE_MECHANISM}",
@@ -82,9 +83,7 @@ def check_setting(name: str, text: str, also_known: Collection[str]) -> None:
         return
     if name not in _SHARED and name not in also_known:
         remedies = (remedy for part, remedy in _REMEDIES.items() if part in name)
-        raise BadSetting(
-            name, next(remedies, "kafkalite has no such setting. Correct or remove it.")
-        )
+        raise BadSetting(name, next(remedies, NO_SUCH_SETTING))
     if name in _STORE_TYPES and text.upper() != "PEM":
         from kafkalite_zk.access import ONLY_PEM
 

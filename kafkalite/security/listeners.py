@@ -63,7 +63,11 @@ class SecuritySettings:
             listener, mechanism, setting = match.groups("") if match else ("", "", name)
             key = listener.upper(), mechanism.upper(), setting
             self._written[key] = name
-            if text := values[name]:
+            text = values[name]
+            # Even an empty one, or it would turn off for a listener what is required of all.
+            if setting == _CLIENT_AUTH and text.lower() not in _VERIFY:
+                raise BadSetting(name, "Use none, requested or required.")
+            if text:
                 try:
                     self._check(*key, text)
                 except BadSetting as error:
@@ -84,8 +88,6 @@ class SecuritySettings:
             raise BadSetting(setting, f"Write it as {prefix}{setting}.")
         if setting == JAAS:
             names.jaas_options(text, mechanism)
-        if setting == _CLIENT_AUTH and text.lower() not in _VERIFY:
-            raise BadSetting(setting, "Use none, requested or required.")
         kind, uses = ("TLS", names.uses_tls) if setting[:4] == "ssl." else ("SASL", names.uses_sasl)
         if not any(uses(p) for name, p in self._protocols.items() if listener in ("", name)):
             who = f"The listener {listener} does not use" if listener else "No listener uses"
@@ -124,7 +126,7 @@ class SecuritySettings:
         return Gate(tls, rules, mechanisms, passwords)
 
     def _verify(self, listener: str, values: Mapping[str, str]) -> ssl.VerifyMode:
-        verify = _VERIFY[values.get(_CLIENT_AUTH, "").lower() or "none"]
+        verify = _VERIFY[values.get(_CLIENT_AUTH, "none").lower()]
         is_own = (listener, "", _CLIENT_AUTH) in self._written
         if verify and not is_own and names.uses_sasl(self._protocols[listener]):
             own = f"listener.name.{listener.lower()}.{_CLIENT_AUTH}"

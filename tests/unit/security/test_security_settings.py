@@ -43,6 +43,14 @@ def configure(cluster, changes):
         ("ssl.truststore.location", None, "ssl.client.auth needs it"),
         ("ssl.client.auht", "required", "no such setting"),
         ("SSL.client.auth", "required", "no such setting"),
+        ("sll.client.auth", "required", "Did you mean ssl.client.auth?"),
+        ("sll.truststore.location", "ca.pem", "Did you mean ssl.truststore.location?"),
+        ("listener.name.ssl.client.auth", "required", "no such setting"),
+        ("listeners.name.ssl.ssl.client.auth", "required", "no such setting"),
+        ("authorizer.class", "AclAuthorizer", "Did you mean authorizer.class.name?"),
+        ("listener.name.ssl.authorizer.class.name", "AclAuthorizer", "no such setting"),
+        ("zookeeper.set.acls", "true", "Did you mean zookeeper.set.acl?"),
+        ("listener.name.ssl.ssl.client.auth", "", "none, requested or required"),
         ("listener.name.sssl.ssl.client.auth", "required", "no listener named SSSL"),
         ("listener.name.ssl.ssl.client.auth", "yes", "none, requested or required"),
         ("listener.name.sasl_plaintext.ssl.client.auth", "required", "does not use TLS"),
@@ -81,6 +89,27 @@ def test_what_cannot_be_honoured_stops_the_start(cluster, caplog, name, text, re
 def test_a_setting_that_no_listener_uses_is_not_passed_over():
     with pytest.raises(ConfigError, match="No listener uses TLS"):
         make_config({"zookeeper.connect": "localhost:2181", "ssl.client.auth": "required"})
+
+
+@pytest.mark.parametrize(
+    "setting", [{"super.users": "User:a"}, {"allow.everyone.if.no.acl.found": "false"}]
+)
+def test_an_authorizers_setting_without_one_gets_a_warning(caplog, setting):
+    make_config({"zookeeper.connect": "localhost:2181"} | setting)
+    assert "everyone may do everything" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "start", ["ssl.keystore.key=", "ssl.keystore.key=\n", "ssl.keystore.location="]
+)
+def test_a_key_that_is_pasted_without_backslashes_is_not_logged(cluster, tmp_path, caplog, start):
+    pem = cluster.broker_settings(1)["ssl.keystore.location"].read_text()
+    head = "zookeeper.connect=localhost:2181\nlisteners=SSL://:0\ninter.broker.listener.name=SSL\n"
+    (tmp_path / "file").write_text(f"{head}log.retension.ms=1\n{start}{pem}")
+    with pytest.raises(ConfigError) as caught:
+        read_config(str(tmp_path / "file"))
+    assert "'log.retension.ms' has no effect here. Did you mean log.retention.ms?" in caplog.text
+    assert pem.splitlines()[1] not in f"{caught.value}{caplog.text}"
 
 
 def test_a_broker_that_its_peers_would_not_trust_does_not_start(cluster, tmp_path):
