@@ -16,6 +16,9 @@ from kafkalite.protocol.acls import (
 )
 from kafkalite.security.acls import Entries, Entry, Pattern
 
+Operations = frozenset[Operation]
+
+_EVERYTHING = frozenset(Operation)
 # Allowing any of these allows the key too. Denying them does not deny it.
 _IMPLIED_BY = {
     Operation.DESCRIBE: (Operation.READ, Operation.WRITE, Operation.DELETE, Operation.ALTER),
@@ -31,7 +34,9 @@ class Authorizer:
         self._super_users = frozenset(super_users)
         self._allow_without_acls = allow_without_acls
         self._prefix_lengths: Counter[int] = Counter()
-        self._remembered = lru_cache(_MAX_REMEMBERED)(self._decide)
+        self._by_name = lru_cache(_MAX_REMEMBERED)(self._decide)
+        # A request can have more names than are remembered, but they share a few patterns.
+        self._by_patterns = lru_cache(_MAX_REMEMBERED)(self._weigh)
 
     def update(self, changes: Mapping[Pattern, Entries]) -> None:
         for pattern, entries in changes.items():
@@ -41,15 +46,20 @@ class Authorizer:
             if pattern.type is PatternType.PREFIXED:
                 self._prefix_lengths[len(pattern.name)] += bool(entries) - was_known
         self._prefix_lengths = +self._prefix_lengths
-        self._remembered.cache_clear()
+        self._by_name.cache_clear()
+        self._by_patterns.cache_clear()
 
     def allows(
         self, principal: str, host: str, operation: Operation, resource: Resource, name: str
     ) -> bool:
+        return operation in self.operations(principal, host, resource, name)
+
+    def operations(self, principal: str, host: str, resource: Resource, name: str) -> Operations:
+        """All that the caller may do to one resource."""
         if principal in self._super_users:
-            return True
-        decide = self._remembered if len(name) <= _MAX_NAME_REMEMBERED else self._decide
-        return decide(principal, host, operation, resource, name)
+            return _EVERYTHING
+        decide = self._by_name if len(name) <= _MAX_NAME_REMEMBERED else self._decide
+        return decide(principal, host, resource, name)
 
     def allows_some(
         self, principal: str, host: str, operation: Operation, resource: Resource
@@ -73,19 +83,25 @@ class Authorizer:
             for pattern in found[Permission.ALLOW]
         )
 
-    def _decide(
-        self, principal: str, host: str, operation: Operation, resource: Resource, name: str
-    ) -> bool:
-        literals = (Pattern(resource, each, PatternType.LITERAL) for each in (name, WILDCARD))
-        patterns = (*literals, *self._prefixes(resource, name))
-        entries = [entry for pattern in patterns for entry in self.acls.get(pattern, ())]
-        if not entries:
-            return self._allow_without_acls
+    def _decide(self, principal: str, host: str, resource: Resource, name: str) -> Operations:
+        literal = PatternType.LITERAL
+        literals = Pattern(resource, name, literal), Pattern(resource, WILDCARD, literal)
+        covering = filter(self.acls.__contains__, (*literals, *self._prefixes(resource, name)))
+        return self._by_patterns(principal, host, tuple(covering))
+
+    def _weigh(self, principal: str, host: str, patterns: tuple[Pattern, ...]) -> Operations:
+        if not patterns:
+            return _EVERYTHING if self._allow_without_acls else frozenset()
+        entries = (entry for pattern in patterns for entry in self.acls[pattern])
         said = {(e.permission, e.operation) for e in _for_caller(entries, principal, host)}
-        if any((Permission.DENY, each) in said for each in (operation, Operation.ALL)):
-            return False
-        enough = (operation, Operation.ALL, *_IMPLIED_BY.get(operation, ()))
-        return any((Permission.ALLOW, each) in said for each in enough)
+
+        def is_allowed(operation: Operation) -> bool:
+            if any((Permission.DENY, each) in said for each in (operation, Operation.ALL)):
+                return False
+            enough = (operation, Operation.ALL, *_IMPLIED_BY.get(operation, ()))
+            return any((Permission.ALLOW, each) in said for each in enough)
+
+        return frozenset(filter(is_allowed, Operation))
 
     def _prefixes(self, resource: Resource, name: str) -> Iterator[Pattern]:
         """The prefixed patterns that cover a name and might have ACLs."""

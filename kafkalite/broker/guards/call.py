@@ -59,7 +59,8 @@ class Caller:
 
     def operations(self, resource: Resource, name: str = CLUSTER_NAME) -> int:
         """For an authorized-operations field."""
-        return as_bits(each for each in OPERATIONS[resource] if self.may(each, resource, name))
+        allowed = self._authorizer.operations(*self._who, resource, name)
+        return as_bits(allowed.intersection(OPERATIONS[resource]))
 
 
 class Call(Caller):

@@ -87,6 +87,20 @@ def test_a_decision_does_not_outlive_its_acl(name):
     assert allowed(authorizer, "theirs") == {"create"}
 
 
+def test_a_patterns_entries_are_gone_through_once_for_any_number_of_names():
+    passes = []
+
+    class Counted(frozenset):
+        def __iter__(self):
+            passes.append(self)
+            return super().__iter__()
+
+    authorizer = authorizer_with()
+    authorizer.update({p: Counted(entries) for p, entries in acls("allow create *").items()})
+    assert all(allowed(authorizer, f"t{number}") == {"create"} for number in range(10))
+    assert len(passes) == 1
+
+
 @pytest.mark.parametrize(
     ("lines", "expected"),
     [
