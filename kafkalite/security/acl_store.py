@@ -97,7 +97,8 @@ class AclStore:
         for _ in range(_MAX_ROUNDS):
             stale, self._stale = self._stale, {}
             patterns = [each for each in stale if isinstance(each, Pattern)]
-            self._watched.update(patterns)
+            changes |= dict.fromkeys(patterns, frozenset())
+            patterns = await self._forget_deleted(store, patterns)
             for parent in stale:
                 if isinstance(parent, str):
                     patterns += await self._list_new(store, parent)
@@ -106,6 +107,17 @@ class AclStore:
                 break
         self.authorizer.update(changes)
         applied.set()
+
+    async def _forget_deleted(self, store: Store, patterns: list[Pattern]) -> list[Pattern]:
+        """Returns the rest. A watch on a missing znode would last as long as the session.
+
+        If one comes back, the watch on its parent tells of it.
+        """
+        nodes = await store.get_many([acl_znodes.path_of(pattern) for pattern in patterns])
+        rest = [pattern for pattern, node in zip(patterns, nodes, strict=True) if node]
+        self._watched.difference_update(patterns)
+        self._watched.update(rest)
+        return rest
 
     async def _list_new(self, store: Store, parent: str) -> list[Pattern]:
         resource, type_ = PARENTS[parent]

@@ -79,6 +79,27 @@ async def test_acls_outlast_a_session_and_changes_made_meanwhile_follow(world, o
     await eventually(lambda: not may_read(one, "c"), "the new session watches too", 1)
 
 
+@scenario(seeds=range(3), **SECURED)
+async def test_a_deleted_acl_is_forgotten_until_it_comes_back(world, *machines):
+    async with world.admin() as admin:
+        await admin.create_acls(READ._replace(name=name) for name in "abt")
+        await trio.sleep(1)
+        await admin.delete_acls("any")
+    await trio.sleep(1)
+    assert not any(machine.broker.services.acls._watched for machine in machines)
+    for pause in range(12):  # so that it comes back at each step of a broker's reading
+        machines[0].store_delay = 0.02
+        await write_znodes(world, Create("/kafka-acl/Topic/t", znode()))
+        await eventually(lambda: all(map(may_read, machines)), "every broker allows it", 1)
+        await write_znodes(world, Delete("/kafka-acl/Topic/t"))
+        await trio.sleep(pause / 100)
+        await write_znodes(world, Create("/kafka-acl/Topic/t", znode()))
+        await trio.sleep(0.5)
+        assert all(map(may_read, machines))
+        await write_znodes(world, Delete("/kafka-acl/Topic/t"))
+        await eventually(lambda: not any(map(may_read, machines)), "every broker denies it", 1)
+
+
 @scenario(seeds=range(5), **SECURED)
 async def test_an_allowance_never_overtakes_an_earlier_denial(world, one, *_):
     await write_znodes(world, Create("/kafka-acl/Topic/*", znode(operation="Create")))
