@@ -73,6 +73,8 @@ def load_keystore(context: ssl.SSLContext, path: Path, password: str | None = No
         if error.reason == "KEY_VALUES_MISMATCH":
             raise AccessError(f"The key in {path} is not that of its first certificate.") from None
         raise AccessError(f"Cannot load {path}: it is damaged, or the password is wrong.") from None
+    except OSError as error:  # it is being renewed, and was there a moment ago
+        raise _unreadable(path, error) from None
 
 
 def explain_tls_failure(error: ssl.SSLError) -> str:
@@ -93,4 +95,8 @@ def _read(path: Path) -> bytes:
     try:
         return path.read_bytes()
     except OSError as error:
-        raise AccessError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+        raise _unreadable(path, error) from None
+
+
+def _unreadable(path: Path, error: OSError) -> AccessError:
+    return AccessError(f"Cannot read {path}: {error.strerror}. Check the path.")

@@ -113,6 +113,19 @@ async def test_a_renewed_certificate_is_used_and_a_broken_one_is_not(authority):
     assert await certificate() == renewed
 
 
+def test_a_keystore_that_goes_while_it_is_being_loaded_leaves_the_earlier(authority, monkeypatch):
+    def read_and_remove(path):
+        data = path.read_bytes()
+        path.unlink()
+        return data
+
+    server = tls(authority, "127.0.0.1", ssl.CERT_NONE)
+    earlier = server.context()
+    authority.keystore("127.0.0.1")
+    monkeypatch.setattr("kafkalite_zk.access.read_pem", read_and_remove)
+    assert server.context() is earlier  # an error here would end the task that accepts
+
+
 async def test_over_ipv6(authority):
     network = TcpNetwork()
     try:
