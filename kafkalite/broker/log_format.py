@@ -79,7 +79,8 @@ def log_to_stderr() -> None:
     """For a process of our own. Warnings and uncaught errors go the same way as all else."""
     handler, logger = logging.StreamHandler(), logging.getLogger("kafkalite")
     handler.setFormatter(log_formatter())
-    logger.setLevel(log_level())
+    for ours in (logger, logging.getLogger("kafkalite_zk")):
+        ours.setLevel(log_level())
     logging.basicConfig(handlers=[handler])
     logging.captureWarnings(True)
     sys.excepthook = lambda _, error, __: logger.critical("Unexpected error", exc_info=error)

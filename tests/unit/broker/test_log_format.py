@@ -56,6 +56,17 @@ def test_warnings_and_uncaught_errors_are_json_too():
     assert [entry["level"] for entry in entries] == ["WARNING", "CRITICAL"]
 
 
+@pytest.mark.parametrize(("level", "expected"), [("info", ["INFO", "WARNING"]), ("error", [])])
+def test_the_level_is_for_zookeepers_lines_too(level, expected):
+    program = (
+        "from kafkalite.broker.log_format import *; log_to_stderr();"
+        "log = logging.getLogger('kafkalite_zk.kazoo_store'); log.info('a'); log.warning('b');"
+        "exit(1)"
+    )
+    entries = map(json.loads, stderr_of("-c", program, KL_LOG_FORMAT="json", KL_LOG_LEVEL=level))
+    assert [entry["level"] for entry in entries] == expected
+
+
 def test_an_unknown_format_stops_the_start():
     assert stderr_of("-m", "kafkalite.broker", "unread", KL_LOG_FORMAT="xml") == [
         "Error: KL_LOG_FORMAT must be one of text, json, not 'xml'."
