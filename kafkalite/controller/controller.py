@@ -134,7 +134,7 @@ class Controller:
     def _update_applied(
         self, broker: Identity, update: ClusterUpdate, applied: UpdateApplied
     ) -> None:
-        if removed := update.deleted_topic_ids:
+        if not applied.failure and (removed := update.deleted_topic_ids):
             self._enqueue(partial(self._mirror.note_logs_removed, broker.broker_id, removed))
         if logs := applied.removed:
             self._enqueue(

@@ -115,7 +115,7 @@ class Decisions:
                     unclean = settings[table.UNCLEAN_LEADER_ELECTION]
                     state = self._compare_logs(news.key, state, unclean)
                 changes[news.key] = state
-        return changes
+        return {key: self._advance_move(key, state) for key, state in changes.items()}
 
     def log_ends_reported(self, broker: Identity, log_ends: list[LogEnd]) -> Changes:
         for log_end in log_ends:
@@ -149,8 +149,7 @@ class Decisions:
                 state = leaders.follow_liveness(state, live, active, min_isr)
                 if state.leader == NO_LEADER:
                     state = self._compare_logs(key, state, settings[table.UNCLEAN_LEADER_ELECTION])
-                if state.is_moving:
-                    state = self._advance_move(key, state)
+                state = self._advance_move(key, state)
                 if state != before:
                     changes[key] = state
         return changes
@@ -199,8 +198,7 @@ class Decisions:
                 state = leaders.with_isr(state, proposal.isr, min_isr)
                 # A leader that has withdrawn may now have someone to hand over to.
                 state = leaders.follow_liveness(state, self.cluster.brokers, active, min_isr)
-                if state.is_moving:
-                    state = self._advance_move(proposal.key, state)
+                state = self._advance_move(proposal.key, state)
             changes[proposal.key] = state
         return changes
 
@@ -214,7 +212,7 @@ class Decisions:
         if unclean:
             if (elected := self._compare_logs(key, state, unclean=True)) == state:
                 raise ApiError(ErrorCode.ELIGIBLE_LEADERS_NOT_AVAILABLE, "No replica is alive.")
-            return elected
+            return self._advance_move(key, elected)
         if not leaders.can_elect_preferred(state, [broker.id for broker in self.active_brokers]):
             raise ApiError(
                 ErrorCode.PREFERRED_LEADER_NOT_AVAILABLE,
@@ -258,6 +256,9 @@ class Decisions:
         return self._advance_move(key, moves.begin(state, target or state.origin))
 
     def _advance_move(self, key: PartitionKey, state: PartitionState) -> PartitionState:
+        """For whatever changes an ISR, since no later event need come to finish the move."""
+        if not state.is_moving:
+            return state
         if key[0] in INTERNAL_TOPICS and not state.removing:
             # Each added replica counts toward the minimum ISR as soon as it is in sync.
             return replace(state, adding=tuple(b for b in state.adding if b not in state.isr))

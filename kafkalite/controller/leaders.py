@@ -56,6 +56,9 @@ def distrust(state: PartitionState, brokers: Collection[int]) -> PartitionState:
 def with_standing(state: PartitionState, broker: int, standing: Standing) -> PartitionState:
     offline, withdrawn = _without(state.offline, [broker]), _without(state.withdrawn, [broker])
     if standing is Standing.OFFLINE:  # there is no knowing what a failed disk has kept
+        if state.leader not in (broker, NO_LEADER) and broker not in state.offline:
+            # The leader must forget what it had, or would offer it to a controller not yet told.
+            state = replace(state, leader_epoch=state.leader_epoch + 1)
         state, offline = distrust(state, [broker]), (*offline, broker)
     elif standing is Standing.WITHDRAWN:
         withdrawn = (*withdrawn, broker)

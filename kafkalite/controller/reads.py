@@ -151,7 +151,8 @@ async def read_states(store: Store, topics: Sequence[Topic]) -> None:
             state = replace(state, leader_epoch=3 * (node.version + 1))
         name = znodes.eligible_path(topic.id, index).rpartition("/")[2]
         if removal := removals.get(name):
-            state = replace(state, removed=removal.brokers)
+            # Kafka knows nothing of this record, and may have moved the replica back since.
+            state = replace(state, removed=tuple(b for b in removal.brokers if b not in state.isr))
         eligible = eligibles.get(name)
         if eligible and eligible.partition_epoch == node.version:
             state = replace(state, eligible=eligible.replicas, suspects=eligible.suspects)

@@ -13,7 +13,7 @@ from kafkalite.log.config import Storage
 from kafkalite.log.directory import LogDirectory, LogKey, log_key, read_topic_id
 from kafkalite.log.disk import Disk
 from kafkalite.log.flusher import Flusher
-from kafkalite.log.health import Health
+from kafkalite.log.health import Health, is_out_of_space
 from kafkalite.log.log import Log
 from kafkalite.log.recovery import list_segments
 from kafkalite.log.state_file import UnusableData
@@ -90,7 +90,7 @@ class LogDirectories:
                     directory.open(self._locks)
                 else:
                     self._absent.append(directory)
-        if all(directory.broker_id is None for directory in self.online):
+        if all(d.broker_id is None and not d.health.failure for d in self.all):  # a new host
             self._create_absent()
         self.require_one()
         self._check_owners(broker_id)
@@ -154,8 +154,10 @@ class LogDirectories:
         """A path that is new to `log.dirs` is created. Any other should have been there."""
         known = last_start.directories if last_start else {}
         found = {directory.directory_id for directory in self.online}
+        # Whichever path it had, since the disks may be mounted at each other's.
+        one_is_missing = not found.issuperset(known.values())
         for directory in list(self._absent):
-            if directory.path in known and known[directory.path] not in found:
+            if directory.path in known and one_is_missing:
                 self._absent.remove(directory)
                 directory.health.fail(
                     OSError("it is missing. Mount it, create it empty, or take it out of log.dirs")
@@ -286,13 +288,20 @@ class LogDirectories:
             raise OSError(*chosen.health.failure.args)
         return chosen.open_log(key, topic_id)
 
-    def delete_topics(self, topic_ids: Collection[bytes]) -> None:
-        """What is offline stays on its disk."""
+    def delete_topics(self, topic_ids: Collection[bytes]) -> OSError | None:
+        """What is offline stays on its disk. Returns an error if it is worth trying again."""
+        lack_of_room = None
         for directory in self.online:
             for key, topic_id in directory.topic_ids().items():
                 if topic_id in topic_ids and not directory.health.failure:
-                    with self._failing(directory):
+                    try:
                         directory.delete_log(key)
+                    except OSError as error:
+                        if is_out_of_space(error):
+                            lack_of_room = error
+                        else:
+                            directory.health.fail(error)
+        return lack_of_room
 
     async def make_deletions_last(self) -> None:
         for directory in self.online:

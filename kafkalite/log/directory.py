@@ -198,7 +198,8 @@ class LogDirectory:
     def set_aside(self, key: LogKey) -> None:
         """Keep a log that cannot be used under another name, for its owner to look at."""
         with self.health.watching():
-            self.set_aside_path(self._remove(key))
+            self.set_aside_path(self._path_of(key))
+        self._forget(key)
 
     def open_log(self, key: LogKey, topic_id: bytes) -> Log | None:
         """The partition's log, new if need be, unless it is unreadable."""
@@ -217,7 +218,8 @@ class LogDirectory:
 
     def delete_log(self, key: LogKey) -> None:
         with self.health.watching():
-            self._to_remove.append(self.retire(self._remove(key), DELETED_SUFFIX))
+            self._to_remove.append(self.retire(self._path_of(key), DELETED_SUFFIX))
+        self._forget(key)  # not sooner, or another attempt would find nothing to delete
 
     async def make_deletions_last(self) -> None:
         await self.save_state()
@@ -274,16 +276,16 @@ class LogDirectory:
         self.logs_changed.set()
         self._folded_paths.add(stored.log.directory.lower())
 
-    def _remove(self, key: LogKey) -> str:
+    def _path_of(self, key: LogKey) -> str:
+        return self.logs[key].log.directory if key in self.logs else self.unreadable[key][1]
+
+    def _forget(self, key: LogKey) -> None:
+        self._folded_paths.discard(self._path_of(key).lower())
         if stored := self.logs.pop(key, None):
             stored.log.close()
-        topic_id, path = (
-            (stored.topic_id, stored.log.directory) if stored else self.unreadable.pop(key)
-        )
+        topic_id = stored.topic_id if stored else self.unreadable.pop(key)[0]
         self.trust.drop((topic_id, key[1]))
         self.logs_changed.set()
-        self._folded_paths.discard(path.lower())
-        return path
 
     def set_aside_path(self, path: str) -> None:
         logger.warning("Moved %s to %s", path, self.retire(path, STRAY_SUFFIX))

@@ -50,7 +50,7 @@ class RemovedLog(Struct, frozen=True):
 
 class UpdateApplied(Struct):
     log_ends: list[LogEnd]
-    failure: str | None = None  # a log could not be created, so the update should come again
+    failure: str | None = None  # a log was not created or deleted, so the update must come again
     removed: list[RemovedLog] = []
 
 

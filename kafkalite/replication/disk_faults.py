@@ -90,4 +90,5 @@ def _damaged(cache: MetadataCache, directories: LogDirectories) -> list[DamagedR
         for directory in directories.online
         for key, topic_id in directory.damaged().items()
         if (state := cache.partition(key)) and len(state.replicas) > 1
+        if cache.broker_id in state.replicas  # or nothing would ever replace it
     ]

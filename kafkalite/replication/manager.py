@@ -98,11 +98,12 @@ class ReplicaManager:
                 if cache.broker_id in state.replicas + state.removed:
                     self._directories.note_first_assignment(key, cache.topics[key[0]].id)
         everything = update.is_complete or before != (cache.brokers, cache.settings)
+        log_ends, removed, failure = [], [], None
         if everything or update.deleted_topic_ids:
-            self._drop_departed(set(update.deleted_topic_ids))
+            self._drop_departed()
+            failure = self._directories.delete_topics(set(update.deleted_topic_ids))
         self._stop_outdated_fetchers()
 
-        log_ends, removed, failure = [], [], None
         for changed in cache.topics.values() if everything else update.topics:
             topic = cache.topics[changed.name]
             settings = cache.settings.for_topic(topic.config)
@@ -126,7 +127,7 @@ class ReplicaManager:
                     log_ends.append(_log_end(topic, index, partition))
         for leader in [leader for leader, f in self._fetchers.items() if not f.partitions]:
             self._fetchers.pop(leader).stop()
-        problem = f"Cannot create a log: {failure}" if failure else None
+        problem = f"Cannot create or delete a log: {failure}" if failure else None
         return UpdateApplied(log_ends, problem, removed)
 
     async def confirm_removals(self, applied: UpdateApplied) -> UpdateApplied:
@@ -142,7 +143,10 @@ class ReplicaManager:
         key = topic.name, index
         if self._directories.is_offline(key, topic.id):
             return []  # the removal stays on record, for when its directory is back
-        if holder := self._directories.holder(key, topic.id):
+        holder = self._directories.holder(key, topic.id)
+        if holder and holder.is_damaged(key):  # the others may have been elected for want of it
+            holder.set_aside(key)
+        elif holder:
             logger.info("Deleting the log of %s-%d, which has moved to other brokers", *key)
             holder.delete_log(key)
         return [RemovedLog(key, topic.id, topic.partitions[index].leader_epoch)]
@@ -193,11 +197,10 @@ class ReplicaManager:
             and (partition is None or partition.state.leader_epoch != state.leader_epoch)
         )
 
-    def _drop_departed(self, deleted_topic_ids: set[bytes]) -> None:
+    def _drop_departed(self) -> None:
         for key, partition in list(self.partitions.items()):
             if self._cache.topic_names.get(partition.topic_id) != key[0]:
                 self._drop(partition)
-        self._directories.delete_topics(deleted_topic_ids)
 
     def _drop(self, partition: Partition) -> None:
         """Stop serving a replica. Its log stays unless a deletion or a move is on record."""

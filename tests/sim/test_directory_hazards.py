@@ -1,5 +1,9 @@
 """Brokers with two data directories. Topic `t` is in the first of them, and `u` in the second."""
 
+import errno
+import os
+from unittest import mock
+
 import pytest
 import trio
 
@@ -45,6 +49,15 @@ def move(machine, name, source, target):
     disk = machine.disk
     disk.open(target).change({name: disk.open(f"{source}/{name}")})
     disk.remove(f"{source}/{name}")
+
+
+def fail_in(directory, operation, code=errno.EACCES):
+    def attempt(path, *rest):
+        if path.startswith(directory):
+            raise OSError(code, os.strerror(code), path)
+        return operation(path, *rest)
+
+    return attempt
 
 
 def is_trusted(world, machine, topic):
@@ -229,3 +242,34 @@ async def test_a_topic_that_was_made_again_while_its_directory_was_away(world, a
     a.start()
     await world.settle()
     assert await read(world) == [b"new"]
+
+
+@on_two_directories(replicas=(1,), seeds=[0])
+async def test_a_disk_is_missed_though_another_is_mounted_in_its_place(world, a):
+    await a.stop()
+    a.disk.rename(DATA_DIRECTORY, "/unmounted")
+    a.disk.rename(SECOND_DIRECTORY, DATA_DIRECTORY)
+    await restart_in_order(a)
+    assert await layout(world, a) == {DATA_DIRECTORY: ["u"], SECOND_DIRECTORY: None}
+    assert world.leader("t") is None
+
+
+@on_two_directories(replicas=(1,), seeds=[0])
+async def test_a_disk_is_missed_though_no_other_can_be_read(world, a):
+    await a.stop()
+    a.disk.rename(DATA_DIRECTORY, "/unmounted")
+    with mock.patch.object(a.disk, "lock", fail_in(SECOND_DIRECTORY, a.disk.lock)):
+        await restart_in_order(a)
+    assert "Cannot use /second" in str(a.refusal)
+    assert not a.disk.exists(DATA_DIRECTORY)
+
+
+@on_two_directories(replicas=(1,), seeds=[0])
+async def test_a_deletion_waits_for_room_to_rename_the_log(world, a):
+    with mock.patch.object(a.disk, "rename", fail_in(DATA_DIRECTORY, a.disk.rename, errno.ENOSPC)):
+        async with world.admin() as admin:
+            await admin.delete_topic("t")
+        await trio.sleep(1)
+    await trio.sleep(1)
+    assert await layout(world, a) == {DATA_DIRECTORY: [], SECOND_DIRECTORY: ["u"]}
+    assert not any(name.startswith("t-0") for name in a.disk.names(DATA_DIRECTORY))

@@ -25,7 +25,7 @@ async def rebalance(
     while True:  # again for topics that were created on a retiring broker meanwhile
         found = await admin.list_assignments()
         current = {partition: now.target for partition, now in found.items()}
-        if not is_first and not any(b in retiring for ids in current.values() for b in ids):
+        if not is_first and not any(b in retiring for now in found.values() for b in now.replicas):
             break
         racks = await _staying(admin, current, retiring)
         plan = steps.plan_for(current, racks, by_rack)
@@ -48,6 +48,7 @@ async def rebalance(
         await throttles.clear_throttles(admin, throttled)
     for error in (await admin.elect_leaders()).failed.values():
         warn(str(error))
+    await _require_no_other_logs(admin, retiring, current)
     _report(current, racks, retiring)
 
 
@@ -82,6 +83,17 @@ async def _wait(admin: Admin) -> None:
         await trio.sleep(_POLL_INTERVAL)
     if total:
         click.echo(f"{total} of {total} partitions have moved.")
+
+
+async def _require_no_other_logs(admin: Admin, retired: Collection[int], known: Assignment) -> None:
+    """Metadata silently leaves out the topics that the user may not describe."""
+    live = (await steps.live_racks(admin)).keys() & retired
+    for broker, directories in (await admin.describe_log_dirs(live)).items():
+        if others := [p for each in directories for p in each.replicas if p not in known]:
+            raise click.ClickException(
+                f"Broker {broker} still has a log of {others[0]}, which was not in the plan. If "
+                "that topic exists, run this again as a user who may describe every topic."
+            )
 
 
 def _report(assignment: Assignment, brokers: Collection[int], retired: Collection[int]) -> None:
