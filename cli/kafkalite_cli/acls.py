@@ -15,7 +15,7 @@ from kafkalite_cli.shared.flags import F
 
 if TYPE_CHECKING:
     from kafkalite.client import Acl, Admin
-    from kafkalite_cli.shared.acl_flags import Entry, Pattern
+    from kafkalite_cli.actions.acl_flags import Entry, Pattern
 
 _CHANGING = (
     *("--allow-principal", "--allow-host", "--deny-principal", "--deny-host", "--operation"),
@@ -78,7 +78,7 @@ def _many(*names: str, metavar: str, help: str, **settings: Any) -> Callable[[F]
 )
 def main(bootstrap: str | None, config_file: Path | None, as_json: bool, **options: Any) -> None:
     """Say who may do what. Each resource, principal, host and operation can be repeated."""
-    from kafkalite_cli.shared import acl_flags
+    from kafkalite_cli.actions import acl_flags
 
     run = partial(connecting.with_admin, bootstrap, config_file)
     action = flags.choose(_ACTIONS)
@@ -136,7 +136,7 @@ async def _find(patterns: list["Pattern"], admin: "Admin") -> list["Acl"]:
 
 
 def _print(acls: list["Acl"], principals: list[str], as_json: bool) -> None:
-    from kafkalite_cli.shared.acl_flags import Entry, Pattern
+    from kafkalite_cli.actions.acl_flags import Entry, Pattern
 
     if as_json:
         wanted = [acl._asdict() for acl in acls if not principals or acl.principal in principals]

@@ -9,6 +9,8 @@ kafkalite defines: its message is printed as one line. Anything else is a bug, a
 traceback. Import heavy modules inside the function, so that --help and completion stay quick.
 """
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -59,6 +61,8 @@ class Command(click.Command):
             ctx.exit(_report(error))  # Left to click, these would never reach main() as they are.
 
     def main(self, *args: Any, **kwargs: Any) -> NoReturn:
+        if not (args or kwargs):  # it is the program, and not called from another
+            _spare_the_collector()
         try:
             try:
                 # In this mode click returns the code of ctx.exit(), and raises everything else.
@@ -94,6 +98,12 @@ def fail_if_any(problems: Sequence[str]) -> None:
         click.echo(f"Error: {problem}", err=True)
     if problems:
         raise click.exceptions.Exit(1)
+
+
+def _spare_the_collector() -> None:
+    """A command mostly imports and exits, and neither leaves garbage worth looking for."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 def _report(error: BaseException) -> int:

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Literal
 
 import click
 
+from kafkalite_cli.actions import quotas, users
 from kafkalite_cli.command import command
 from kafkalite_cli.formats.output import print_json
-from kafkalite_cli.shared import connecting, entries, flags, quotas, users
+from kafkalite_cli.shared import connecting, entries, flags
 from kafkalite_cli.shared.connecting import FILE
 from kafkalite_cli.shared.entries import Entry
 

@@ -83,7 +83,7 @@ def main(
 ) -> None:
     """Write each line of standard input to a topic, as one record."""
     from kafkalite.client import Producer
-    from kafkalite_cli.shared.producing import produce
+    from kafkalite_cli.actions.producing import produce
 
     parser = LineParser(
         entries.from_layout_file(reader_config) | entries.from_flag("--property", properties)

@@ -85,7 +85,7 @@ def main(
     bootstrap: str | None, config_file: Path | None, timeout: int | None, **options: Any
 ) -> None:
     """List, describe and delete consumer groups, and move their offsets."""
-    from kafkalite_cli.shared.group_actions import ACTIONS, Request
+    from kafkalite_cli.actions.group_actions import ACTIONS, Request
 
     action = flags.choose(_ACTIONS)
     request = Request(**options)

@@ -158,8 +158,8 @@ def find_hanging(
     max_transaction_timeout: int,
 ) -> None:
     """Find transactions that are open in a partition, but that no coordinator will end."""
+    from kafkalite_cli.actions.hanging import find, partitions_to_search
     from kafkalite_cli.formats.transactions import hanging
-    from kafkalite_cli.shared.hanging import find, partitions_to_search
 
     flags.needs("--partition", "--topic")
     if topic is None and broker_id is None:

@@ -13,7 +13,7 @@ from kafkalite_cli.command import command
 from kafkalite_cli.shared import flags
 
 if TYPE_CHECKING:
-    from kafkalite_cli.shared.znodes import Browser
+    from kafkalite_cli.actions.znodes import Browser
 
 
 @command(
@@ -43,7 +43,7 @@ def main(address: str, words: tuple[str, ...], config: Path | None, as_json: boo
     stat PATH          versions, times and the owning session
     """
     from kafkalite.metadata.zookeeper_access import read_access
-    from kafkalite_cli.shared.znodes import open_browser
+    from kafkalite_cli.actions.znodes import open_browser
 
     with open_browser(address, as_json, read_access(config)) as browser:
         if words:

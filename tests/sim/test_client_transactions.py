@@ -8,7 +8,7 @@ from kafkalite.metadata.topic_names import TRANSACTIONS_TOPIC
 from kafkalite.protocol.batch import read_header
 from kafkalite.protocol.end_txn import END_TXN
 from kafkalite.protocol.records import Record, build_batch
-from kafkalite_cli.shared import hanging
+from kafkalite_cli.actions import hanging
 from tests.sim import workload
 from tests.sim.scenes import T0, scenario, write
 from tests.sim.world import now_ms

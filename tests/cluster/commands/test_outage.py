@@ -1,6 +1,6 @@
 """The commands while a broker is down."""
 
-from kafkalite_cli.shared import producing
+from kafkalite_cli.actions import producing
 from tests.support.in_process import Shell
 from tests.support.wait import wait_until
 

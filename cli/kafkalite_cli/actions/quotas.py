@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 import click
 
+from kafkalite_cli.actions import users
 from kafkalite_cli.formats.output import print_json
-from kafkalite_cli.shared import connecting, flags, users
+from kafkalite_cli.shared import connecting, flags
 
 if TYPE_CHECKING:
     from kafkalite.client import Admin

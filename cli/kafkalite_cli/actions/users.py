@@ -153,6 +153,7 @@ def _with_store(address: str, file: Path | None, work: Callable[["Store"], Await
                 access=access,
                 protection=PROTECTION if protects else None,
             ) as store:
+                await store.join_protection()
                 return await work(store)
         raise click.ClickException(f"ZooKeeper at {address} stopped answering.")
 

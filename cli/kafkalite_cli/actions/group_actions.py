@@ -9,6 +9,7 @@ from typing import TypeVar
 import click
 
 from kafkalite.client import Admin, BrokerError, TopicPartition
+from kafkalite_cli.actions.resetting import Target, new_offsets, within_log
 from kafkalite_cli.command import fail_if_any, warn
 from kafkalite_cli.formats import groups, times
 from kafkalite_cli.formats.output import print_json, table
@@ -16,7 +17,6 @@ from kafkalite_cli.formats.partition_files import OffsetPlan, format_plan, read_
 from kafkalite_cli.shared import flags
 from kafkalite_cli.shared.entries import Entry, one_of
 from kafkalite_cli.shared.partitions import end_offsets, leaders
-from kafkalite_cli.shared.resetting import Target, new_offsets, within_log
 
 T = TypeVar("T")
 
