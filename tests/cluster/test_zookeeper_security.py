@@ -197,9 +197,13 @@ async def test_a_login_beside_a_certificate_owns_them_alone(secure, authority):
         async with connect(f"{secure}/shared", Access(OWNER.digest, tls), protect=True) as store:
             await store.protect()
             await store.ensure("/a")
+    async with connect(f"{secure}/shared", Access(OWNER.digest, first), protect=True) as tool:
+        await tool.join_protection()
+        await tool.ensure("/a/made-by-a-tool")
     async with connect(f"{secure}/shared", Access(None, first)) as store:
-        with pytest.raises(Denied):
-            await store.write(Set("/a", b""))
+        for path in "/a", "/a/made-by-a-tool":
+            with pytest.raises(Denied):
+                await store.write(Set(path, b""))
 
 
 async def test_host_names_are_checked_unless_that_is_turned_off(secure, authority, monkeypatch):

@@ -90,6 +90,10 @@ class _KazooSession(Session):
         if self._protection:
             await self._protection.apply(self)
 
+    async def join_protection(self) -> None:
+        if self._protection:
+            await self._protection.join(self)
+
 
 class _Distrust(OSError):
     """One side did not accept the other's credentials."""

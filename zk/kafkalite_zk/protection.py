@@ -52,6 +52,13 @@ class Protection:
         if changed:
             log.warning("Replaced the ACLs of %d znodes", changed)
 
+    async def join(self, session: Session) -> None:
+        """Give new znodes to the root's owner, if it has one. Nothing that exists is changed."""
+        (root,) = await session.ask([AclRequest("/")])
+        permits = cast(Acl | None, root) or frozenset()
+        if owner := frozenset(p for p in permits if p.scheme != _READERS.scheme):
+            self._owner = owner
+
     async def _claim_root(self, session: Session) -> None:
         """A server takes any digest login, so it is this write that shows a wrong password."""
         claim = AclRequest("/", frozenset({_CREATOR, _READERS}))

@@ -147,6 +147,9 @@ class Store(ABC):
     async def protect(self) -> None:  # noqa: B027
         """If this store gives ACLs to the nodes that it creates, give them to older ones too."""
 
+    async def join_protection(self) -> None:  # noqa: B027
+        """For a guest in a tree that another has protected: create nodes as that one would."""
+
     async def ensure(self, path: str, data: bytes = b"") -> None:
         """Create a persistent node, and its parents, unless it exists."""
         while await self.get(path) is None:
