@@ -63,14 +63,14 @@ async def problems_in_zookeeper(store: Store, settings: Settings) -> AsyncIterat
     if await store.get(_MIGRATION):
         yield f"The znode {_MIGRATION} shows a migration to KRaft, {_MIGRATING}"
     if not settings[table.AUTHORIZER]:
-        async for problem in _acls(store):
+        async for problem in unenforced_acls(store):
             yield problem
     for find in (_reassignments, _settings, _quotas):
         async for problem in find(store):
             yield problem
 
 
-async def _acls(store: Store) -> AsyncIterator[str]:
+async def unenforced_acls(store: Store) -> AsyncIterator[str]:
     for root in _ACLS:
         for kind in await store.children(root):
             if names := await store.children(f"{root}/{kind}"):

@@ -162,3 +162,17 @@ async def test_without_an_authorizer_there_are_no_acls(world, *_):
         for call in admin.create_acls(READ), admin.describe_acls(), admin.delete_acls("any"):
             with pytest.raises(BrokerError, match=r"Set authorizer\.class\.name"):
                 await call
+
+
+def test_a_broker_without_the_authorizer_warns_of_the_acls_that_it_ignores(caplog):
+    @scenario(seeds=[0], **SECURED)
+    async def play(world, machine, *_):
+        async with world.admin() as admin:
+            await admin.create_acls([READ])
+        await machine.stop()
+        assert "would not be enforced" not in caplog.text
+        world.settings = {k: v for k, v in world.settings.items() if k not in SECURED}
+        machine.start()
+        await eventually(lambda: "/kafka-acl/Topic/t, which would not" in caplog.text, "it warns")
+
+    play()
