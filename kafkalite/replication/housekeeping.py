@@ -53,6 +53,9 @@ class Housekeeping:
         self._cache = cache
         self._directory = directory
         self._flush_settings_changed = Wakeup()
+        # The cleaner may come round many times a second, so it does not look at the others.
+        self._compacted: list[Partition] = []
+        self._is_compacted_stale = True
 
     async def run(self) -> None:
         settings = self._cache.settings
@@ -77,6 +80,7 @@ class Housekeeping:
         while True:
             await self._cache.wait_for_change()
             self._flush_settings_changed.set()
+            self._is_compacted_stale = True
 
     async def _visit(self, glance: Callable[[Partition], bool]) -> list[Partition]:
         storage = self._directory.storage
@@ -127,7 +131,10 @@ class Housekeeping:
 
     async def _compact_all(self) -> None:
         hurry_at = trio.current_time() + _UNHURRIED_COMPACTION
-        for partition in await self._visit(_may_compact):
+        if self._is_compacted_stale:
+            self._is_compacted_stale = False
+            self._compacted = await self._visit(_is_compacted)
+        for partition in await visit(self._compacted, _may_compact):
             try:
                 await self._attempt(self._compact(partition, hurry_at))
             except Exception:
@@ -202,10 +209,14 @@ def _may_expire(partition: Partition) -> bool:
     )
 
 
+def _is_compacted(partition: Partition) -> bool:
+    return "compact" in partition.settings[table.CLEANUP_POLICY]
+
+
 def _may_compact(partition: Partition) -> bool:
     log, compaction = partition.log, partition.log.compaction
     return (
-        "compact" in partition.settings[table.CLEANUP_POLICY]
+        _is_compacted(partition)
         and not log.is_closed
         and (compaction.cleaned_offset < log.end_offset or compaction.tombstones_due_ms is not None)
     )
