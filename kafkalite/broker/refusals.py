@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from kafkalite.broker.api.context import Context, Disconnect, Handle
+from kafkalite.broker.api.produce import RESULT_BYTES
 from kafkalite.broker.api.produce_order import remember_refusal
 from kafkalite.net.pipeline import PendingReply
 from kafkalite.protocol import (
@@ -50,8 +51,6 @@ from kafkalite.protocol.errors import ErrorCode
 # Each gives the error code for one part of a request, or 0 to let it through.
 PartitionVerdict = Callable[[str | None, int], int]  # no name is an unknown topic id
 ItemVerdict = Callable[[Any], int]
-
-_RESULT_BYTES = 500  # roughly the memory for one entry of a response
 
 
 def topic_name(context: Context, topic: Any, attribute: str = "name") -> str | None:
@@ -139,7 +138,7 @@ async def _handle_rest(
     if not request.acks:
         raise Disconnect(f"a produce with acks=0 failed with {ErrorCode(refused[0][2]).name}")
     if isinstance(reply, PendingReply):
-        reply.size += len(refused) * _RESULT_BYTES
+        reply.size += len(refused) * RESULT_BYTES
     return reply
 
 

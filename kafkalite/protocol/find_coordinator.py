@@ -11,11 +11,14 @@ from kafkalite.protocol.fields import (
     string,
 )
 
+# The types of key. Share groups are Kafka 4's, and are known from version 6.
+GROUP_KEY, TRANSACTION_KEY, SHARE_KEY = range(3)
+
 
 @message
 class FindCoordinatorRequest:
     key: str = string(until=3)
-    key_type: int = int8(since=1)  # 0: a group id; 1: a transactional id
+    key_type: int = int8(since=1)
     coordinator_keys: list[str] = array(STRING, since=4)
 
 

@@ -7,13 +7,15 @@ from kafkalite.coordination.placement import coordinator_of
 from kafkalite.metadata.topic_names import OFFSETS_TOPIC, TRANSACTIONS_TOPIC
 from kafkalite.protocol.errors import ErrorCode
 from kafkalite.protocol.find_coordinator import (
+    GROUP_KEY,
+    SHARE_KEY,
+    TRANSACTION_KEY,
     Coordinator,
     FindCoordinatorRequest,
     FindCoordinatorResponse,
 )
 
-_TOPICS = {0: OFFSETS_TOPIC, 1: TRANSACTIONS_TOPIC}  # by the type of key
-_SHARE = 2
+_TOPICS = {GROUP_KEY: OFFSETS_TOPIC, TRANSACTION_KEY: TRANSACTIONS_TOPIC}
 
 
 async def find_coordinator(
@@ -45,6 +47,6 @@ def _find(context: Context, key_type: int, key: str) -> Coordinator:
         broker_id = coordinator_of(context.services.cache, _TOPICS[key_type], key)
         if address := context.address_of(broker_id):
             return Coordinator(key, broker_id, *address)
-    elif key_type != _SHARE or context.version < 6:
+    elif key_type != SHARE_KEY or context.version < 6:
         return Coordinator(key, -1, "", -1, ErrorCode.INVALID_REQUEST)
     return Coordinator(key, -1, "", -1, ErrorCode.COORDINATOR_NOT_AVAILABLE)

@@ -35,7 +35,7 @@ from kafkalite.transactions.verification import Permit
 logger = logging.getLogger(__name__)
 
 _ACKS_ALL = -1
-_RESULT_BYTES = 500  # roughly the memory for one entry of a response
+RESULT_BYTES = 500  # roughly the memory for one entry of a response
 
 
 class WaitingProduce(PendingReply):
@@ -106,7 +106,7 @@ async def produce(context: Context, request: ProduceRequest) -> PendingReply | N
     permits = {} if request.transactional_id is None else await obtain_permits(context, request)
     for topic in request.topic_data:
         results: list[PartitionProduceResponse] = []
-        reply.size += len(topic.name) + (1 + len(topic.partition_data)) * _RESULT_BYTES
+        reply.size += len(topic.name) + (1 + len(topic.partition_data)) * RESULT_BYTES
         for data in topic.partition_data:
             if results or reply.response.responses:
                 await context.pacer.share()

@@ -8,7 +8,12 @@ from kafkalite.protocol.acls import Operation, Resource
 from kafkalite.protocol.common import OPERATIONS_OMITTED
 from kafkalite.protocol.delete_groups import DeleteGroupsRequest
 from kafkalite.protocol.describe_groups import DescribeGroupsRequest, DescribeGroupsResponse
-from kafkalite.protocol.find_coordinator import FindCoordinatorRequest
+from kafkalite.protocol.find_coordinator import (
+    GROUP_KEY,
+    SHARE_KEY,
+    TRANSACTION_KEY,
+    FindCoordinatorRequest,
+)
 from kafkalite.protocol.list_groups import ListGroupsRequest, ListGroupsResponse
 from kafkalite.protocol.offset_commit import OffsetCommitRequest
 from kafkalite.protocol.offset_delete import OffsetDeleteRequest
@@ -19,15 +24,14 @@ from kafkalite.protocol.offset_fetch import (
 )
 from kafkalite.protocol.txn_offset_commit import TxnOffsetCommitRequest
 
-_COORDINATED = {0: Resource.GROUP, 1: Resource.TRANSACTIONAL_ID}  # by the type of key
-_SHARE = 2
+_COORDINATED = {GROUP_KEY: Resource.GROUP, TRANSACTION_KEY: Resource.TRANSACTIONAL_ID}
 
 
 async def find_coordinator(call: Call, request: FindCoordinatorRequest) -> Any:
     def verdict(key: str) -> int:
         if resource := _COORDINATED.get(request.key_type):
             return call.denial(Operation.DESCRIBE, resource, key)
-        if request.key_type == _SHARE and call.context.version >= 6:
+        if request.key_type == SHARE_KEY and call.context.version >= 6:
             return call.denial(Operation.CLUSTER_ACTION, Resource.CLUSTER)
         return 0  # the handler refuses any other type
 
