@@ -59,6 +59,8 @@ def _value(choices, shape, name, cache):
             return choices.blob() if choices.one_in(8) else stage.topic_id(choices, cache)
         case inspect.IntType():
             return 2**64 - 1 if choices.one_in(30) else choices.integer(choices.pick([32, 64]))
+        case inspect.EnumType():
+            return choices.pick(list(shape.cls))
         case inspect.FloatType():
             return choices.pick([1024.0, 0.0, -1.0, 0.5, 1e308, float("inf"), float("nan")])
         case inspect.BoolType():

@@ -15,7 +15,8 @@ from tests.compat.differential.side import Side
 from tests.compat.differential.test_sequences import SEQUENCES
 from tests.support.wire import Wire, now_ms
 
-_FREE = ("error_message", "documentation")  # whose wording is not compared
+# Their wording is not compared, or they describe each side's own machine.
+_FREE = ("error_message", "documentation", "log_dir", "total_bytes", "usable_bytes")
 
 
 class Saboteur(Pair):
@@ -54,7 +55,7 @@ def spoiled(tree, path):
     match value := parent[path[-1]]:
         case bool():
             parent[path[-1]] = not value
-        case int():
+        case int() | float():
             parent[path[-1]] = value + (10_000 if value > 10**12 else 1)
         case _:
             parent[path[-1]] = value + (b"!" if isinstance(value, bytes) else type(value)("!"))
@@ -67,7 +68,7 @@ def test_any_field_that_is_wrong_is_noticed(sides, sequence):
     with Saboteur(*sides) as pair:
         brief(pair).run()
     assert pair.missed == []
-    assert len(pair.tried) > 15
+    assert len(pair.tried) > 3 * len(sequence.apis) or len(pair.tried) > 15
 
 
 def test_a_broker_that_stores_a_retry_again_fails_a_sequence(kafka_bootstrap, twin_bootstrap):

@@ -26,6 +26,7 @@ from tests.compat.differential.batches import Batch
 from tests.compat.differential.comparison import MISSING
 from tests.compat.differential.rows import shows
 from tests.compat.differential.sequences.base import TIMEOUT_MS, UNKNOWN_ID, Sequence
+from tests.compat.differential.sequences.configs import OUR_OWN
 from tests.compat.differential.side import TRANSACTION, AnyBut, Coordinator, controller
 from tests.support.wire import fetch_request, now_ms, produce_request
 
@@ -317,6 +318,8 @@ def test_a_broker_describes_only_what_it_has(script):
         return differs(script, reading.DESCRIBE_CONFIGS, request)
 
     entries = [(kafkas, ours) for field, kafkas, ours in describe(BROKER) if field == "configs"]
-    assert {ours for _, ours in entries} == {MISSING}
-    assert not {kafkas["name"] for kafkas, _ in entries} & table.BY_BROKER_NAME.keys()
+    assert {ours["name"] for kafkas, ours in entries if kafkas == MISSING} == OUR_OWN
+    lacking = {kafkas["name"] for kafkas, ours in entries if ours == MISSING}
+    assert len(lacking) == len(entries) - len(OUR_OWN)
+    assert not lacking & table.BY_BROKER_NAME.keys()
     assert describe(LOGGER) == codes(0, Code.INVALID_REQUEST)

@@ -21,10 +21,6 @@ def kafka_jars():
     return maven.jars("apache-kafka", _HERE / "pom.xml")
 
 
-def kafka_version():
-    return next(kafka_jars().glob("kafka-clients-*.jar")).stem.rpartition("-")[2]
-
-
 def broker_command(properties, options=QUICK):
     return _command("kafka.Kafka", "server", options, [properties])
 

@@ -20,6 +20,7 @@ _USUAL = {
     "unclean.leader.election.enable": ("true", "False"),
     "leader.replication.throttled.replicas": ("0:1", "0:1,1:2", "*"),
 }
+OUR_OWN = {"metrics.listener"}  # which Kafka does not have
 _SECURITY = "ssl.", "sasl.", "super.users", "allow.everyone."
 _BROKER_SETTINGS = ("log.retention.ms", "log.cleanup.policy", "message.max.bytes", "log.dirs")
 
@@ -33,7 +34,7 @@ def draw_setting(sequence):
 
 def comparable_names(pair):
     """Those of security need a pair of clusters that use them."""
-    names = table.BY_BROKER_NAME.keys() - _names_in_files(pair, 1)
+    names = table.BY_BROKER_NAME.keys() - _names_in_files(pair, 1) - OUR_OWN
     return sorted(name for name in names if not name.startswith(_SECURITY))
 
 
