@@ -9,7 +9,7 @@ import click
 from kafkalite_cli.command import command
 from kafkalite_cli.formats.output import print_json
 from kafkalite_cli.formats.topics import PARTITION_FILTERS, heading, partition_lines, summarise
-from kafkalite_cli.shared import connecting, entries, flags
+from kafkalite_cli.shared import client_keys, connecting, entries, flags
 from kafkalite_cli.shared.flags import Number
 
 if TYPE_CHECKING:
@@ -110,6 +110,8 @@ def main(bootstrap: str | None, config_file: Path | None, **options: Any) -> Non
     action = _check_flags()
     if not request.topic and action not in ("--list", "--describe"):
         request.topic = flags.ask_for("--topic")
+    if action == "--list" and config_file is None and _list_at_a_glance(bootstrap, request):
+        return
     work = {
         "--create": _create,
         "--list": _list,
@@ -159,8 +161,21 @@ async def _create(admin: "Admin", request: _Request) -> None:
         click.echo(f"Created topic {request.topic}.")
 
 
+def _list_at_a_glance(bootstrap: str | None, request: _Request) -> bool:
+    from kafkalite_cli.actions.glance import topic_names
+
+    address = connecting.client_arguments(bootstrap, {}, client_keys.ADMIN)["bootstrap"]
+    names = topic_names(address, include_internal=not request.exclude_internal)
+    if names is not None:
+        _print_names(names, request)
+    return names is not None
+
+
 async def _list(admin: "Admin", request: _Request) -> None:
-    names = await admin.list_topics(include_internal=not request.exclude_internal)
+    _print_names(await admin.list_topics(include_internal=not request.exclude_internal), request)
+
+
+def _print_names(names: list[str], request: _Request) -> None:
     if request.topic:
         names = list(filter(flags.topic_pattern(request.topic).fullmatch, names))
     if request.as_json:

@@ -1,9 +1,13 @@
 import re
+import subprocess
+import sys
 
 import pytest
 
+from tests.support.commands import run
 from tests.support.in_process import Shell
 from tests.support.ports import free_port
+from tests.support.wait import wait_until
 
 
 def test_a_topic_is_created_described_grown_and_deleted(shell, topic):
@@ -83,3 +87,15 @@ def test_a_topic_that_cannot_be_is_refused(shell, flags, cause):
 def test_no_broker_at_the_address(line):
     address = f"127.0.0.1:{free_port()}"
     assert address in Shell(address).refusal(line)
+
+
+def test_listing_loads_no_event_loop_unless_the_first_broker_fails(bootstrap, topic):
+    def list_at(addresses):
+        command = [sys.executable, "-X", "importtime", "-m", "kafkalite_cli", "kl-topics", "--list"]
+        ran = subprocess.run([*command, "--bootstrap-server", addresses], capture_output=True)
+        assert ran.returncode == 0, ran.stderr[-500:]
+        return topic.encode() in ran.stdout.split(), b" trio\n" in ran.stderr
+
+    run("kl-topics", "--bootstrap-server", bootstrap, "--create", "--topic", topic)
+    wait_until(lambda: list_at(bootstrap) == (True, False), "a listing without trio")
+    assert list_at(f"127.0.0.1:{free_port()},{bootstrap}") == (True, True)
