@@ -20,7 +20,6 @@ def publish(measured, docs=DOCS):
     blocks = {
         "compare": _tables(compared, "kafkalite", "Against"),
         "growth": _tables(_part(measured, "growth"), "Larger", "Smaller"),
-        "limits": _tables(_part(measured, "limits"), "kafkalite"),
         "hardware": "".join(f"- {each}\n" for each in sorted({m["machine"] for m in measured})),
     }
     if ratios := [each for each in compared if each["base"]]:
