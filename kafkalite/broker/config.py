@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from kafkalite.metadata import table, zookeeper_access
+from kafkalite.metadata.refused import REFUSED
 from kafkalite.metadata.settings import Setting, Settings
 from kafkalite.metadata.validation import nearest_name, suggestion, value_problem
 from kafkalite.net import security_settings
 from kafkalite.net.network import Address
 from kafkalite.net.security_settings import PROTOCOLS, BadSetting, is_security_setting
-from kafkalite.takeover import unsupported
 from kafkalite_zk.access import Access
 from kafkalite_zk.connect_string import parse_connect_string
 from kafkalite_zk.properties import read_properties
@@ -112,8 +112,8 @@ class _Checker:
 
     def _check_value(self, name: str, text: str) -> None:
         place = self._places.get(name, self._source)
-        if name in unsupported.SETTINGS and text.lower() not in ("", "false"):
-            raise ConfigError(f"{place}: {name} is set, but {unsupported.SETTINGS[name]}")
+        if name in REFUSED and text.lower() not in ("", "false"):
+            raise ConfigError(f"{place}: {name} is set, but {REFUSED[name]}")
         if setting := table.BY_BROKER_NAME.get(name):
             if problem := value_problem(setting, name, text):
                 raise ConfigError(f"{place}: {problem}")

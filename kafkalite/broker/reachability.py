@@ -4,7 +4,6 @@ Without them it would start, and then wait for ever for a controller that cannot
 """
 
 import contextlib
-import ipaddress
 
 import trio
 
@@ -18,6 +17,7 @@ from kafkalite.net.network import Address
 from kafkalite.net.peer import PEER_FAILURES, Dialer, Empty
 from kafkalite.protocol.scram import SCRAMS
 from kafkalite.security.users import credentials_of
+from kafkalite_zk.connect_string import is_loopback
 from kafkalite_zk.store import Store
 
 _PROBE_TIMEOUT = 2.0
@@ -48,13 +48,13 @@ async def check_loopback(
         theirs = peer.endpoints.get(dialer.listener_name)
         if peer.id == broker_id or not theirs:
             continue
-        if _is_loopback(theirs):
+        if is_loopback(theirs.host):
             is_remote = await _is_named_otherwise(store, host, peer) and not await _answers(
                 dialer, peer
             )
         else:
-            is_remote = _is_loopback(own) and not await _is_of_this_machine(host, theirs)
-        if is_remote and _is_loopback(own):
+            is_remote = is_loopback(own.host) and not await _is_of_this_machine(host, theirs)
+        if is_remote and is_loopback(own.host):
             raise BrokerError(
                 f"Broker {peer.id} is on another machine, and could not reach this one at {own}. "
                 "Set listeners and advertised.listeners to an address that it can reach."
@@ -64,13 +64,6 @@ async def check_loopback(
                 f"Broker {peer.id} is on another machine, and cannot be reached at {theirs}, which "
                 "it advertises. Correct its listeners and advertised.listeners, and restart it."
             )
-
-
-def _is_loopback(address: Address) -> bool:
-    try:
-        return ipaddress.ip_address(address.host).is_loopback
-    except ValueError:
-        return address.host.lower().removesuffix(".").rpartition(".")[2] == "localhost"
 
 
 async def _is_named_otherwise(store: Store, host: Host, peer: BrokerInfo) -> bool:

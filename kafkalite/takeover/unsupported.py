@@ -15,26 +15,6 @@ from kafkalite.protocol.errors import ApiError
 from kafkalite.takeover.kafka_files import FUTURE_SUFFIX
 from kafkalite_zk.store import Store
 
-# In a broker's file.
-
-_KRAFT = (
-    "kafkalite runs Kafka's ZooKeeper mode, not KRaft. Remove it, set broker.id and "
-    "zookeeper.connect, and start ZooKeeper with kl-zookeeper-start."
-)
-_INSECURE = "kafkalite does not offer that protection, and will not run as if it did. Remove it."
-
-# Refused unless empty or false.
-SETTINGS = {
-    "process.roles": _KRAFT,
-    "controller.quorum.voters": _KRAFT,
-    "controller.quorum.bootstrap.servers": _KRAFT,
-    "zookeeper.metadata.migration.enable": _KRAFT,
-    "authorizer.zookeeper.url": "ACLs are read only from zookeeper.connect. Move them there.",
-    "create.topic.policy.class.name": _INSECURE,
-    "alter.config.policy.class.name": _INSECURE,
-    "remote.log.storage.system.enable": "kafkalite has no tiered storage. Remove it.",
-}
-
 # In a data directory.
 
 _METADATA_LOG = "__cluster_metadata-0"

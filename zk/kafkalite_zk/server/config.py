@@ -1,11 +1,11 @@
 """Checks a zookeeper.properties file, and works out the settings that ZooKeeper is handed."""
 
-import ipaddress
 import re
 import ssl
 from dataclasses import dataclass
 from pathlib import Path
 
+from kafkalite_zk.connect_string import is_loopback
 from kafkalite_zk.processes import StartError
 from kafkalite_zk.properties import read_properties
 from kafkalite_zk.server import tls
@@ -98,7 +98,7 @@ def read_config(path: Path) -> ServerConfig:
         del settings[f"server.{my_id}"]
         members, my_id = {}, None
 
-    across_hosts = not all(_is_loopback(member.host) for member in members.values())
+    across_hosts = not all(is_loopback(member.host) for member in members.values())
     try:
         tls.complete(settings)
     except tls.Unusable as error:
@@ -184,10 +184,3 @@ def _read_my_id(data_dir: Path, members: dict[int, Member], config: Path) -> int
     if text not in map(str, members):
         raise StartError(f"{path} holds {text[:20]!r}. {remedy}")
     return int(text)
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
