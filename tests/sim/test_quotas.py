@@ -64,7 +64,7 @@ async def test_a_producer_is_told_to_wait_and_made_to_until_its_quota_goes(world
     await set_quota(world, {WRITE: RATE}, client_id="test")
     seconds, told = await produce(world, one, 26)
     assert told[:5] == [0] * 5  # ten seconds' worth
-    assert all(1500 < each <= 2000 for each in told[5:])
+    assert all(1500 < each <= 2001 for each in told[5:])  # it is rounded up
     assert seconds == pytest.approx(40, abs=0.5)
     await set_quota(world, {WRITE: None}, client_id="test")
     seconds, told = await produce(world, one, 26)
