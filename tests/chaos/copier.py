@@ -5,6 +5,7 @@ import logging
 import queue
 import random
 import threading
+import time
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
 
@@ -47,7 +48,7 @@ class Copier(Client):
     def _copy_some(self, life):
         """Returns whether the incarnation goes on."""
         if not life.read() or life.has_lost_partitions:  # What was read may span the rebalance.
-            return not life.has_lost_partitions
+            return not (life.has_lost_partitions or life.is_starved)
         self._wake_zombie()  # now that what it read has been read again
         (plan,) = ["commit"] if self.behaves else self._rng.choices([*_PLANS], [*_PLANS.values()])
         life.write(plan)
@@ -95,6 +96,14 @@ class _Incarnation:
         )
         self._member = self._attempt = None
         self._sources = []
+        self._read_at = time.monotonic()
+
+    @property
+    def is_starved(self):
+        """If librdkafka gives up on a request for its offsets, which it repeats for as long as they
+        are unstable, it reads nothing until the next assignment. A stuck broker starves them all.
+        """
+        return time.monotonic() - self._read_at > 3 * _TIMEOUT_S
 
     def start(self):
         def on_assign(consumer, _partitions):
@@ -115,6 +124,8 @@ class _Incarnation:
     def read(self):
         self._producer.poll(0)
         self._sources = [(each.partition(), each.offset()) for each in poll(self._consumer)]
+        if self._sources:
+            self._read_at = time.monotonic()
         return bool(self._sources)
 
     def write(self, plan):
