@@ -15,7 +15,7 @@ from kafkalite.log.disk import Disk
 from kafkalite.log.flusher import PARTITION_METADATA_FILE, Flusher
 from kafkalite.log.health import is_out_of_space
 from kafkalite.log.log import Log
-from kafkalite.log.segment import DamagedSegment
+from kafkalite.log.segment import LOG_SUFFIX, DamagedSegment
 from kafkalite.log.slices import visit
 from kafkalite.log.state_file import UnusableData
 from kafkalite.log.trust import UNREADABLE, LastStart, Trust
@@ -156,6 +156,13 @@ class LogDirectory:
             self.trust.note((topic_id, key[1]), UNREADABLE)
             self._folded_paths.add(path.lower())
             return True  # the controller hears of this one replica; the rest can be trusted
+        except OSError as error:
+            has_segments = any(name.endswith(LOG_SUFFIX) for name in self._disk.names(path))
+            if has_segments or not is_out_of_space(error):
+                raise
+            # There is no room for an empty segment, which is no reason to go offline for good.
+            self.set_aside_path(path)
+            return False
         self._add(key, topic_id, log)
         return not log.lost_data
 

@@ -122,6 +122,17 @@ async def test_a_full_directory_withdraws_only_its_own_replicas(world, a, b, c):
     await until_isr(world, a, b, c, within=5)
 
 
+@on_two_directories()
+async def test_a_full_directory_stays_online_although_a_log_has_no_segment(world, a, b, c):
+    await a.kill()
+    a.disk.remove(f"{DATA_DIRECTORY}/t-0/{0:020d}.log")
+    a.disk.full_directory = DATA_DIRECTORY
+    await restart_in_order(a)
+    a.disk.full_directory = None
+    await until_isr(world, a, b, c)
+    assert await read(world) == VALUES
+
+
 @on_two_directories(replicas=(1,))
 async def test_no_empty_log_stands_in_for_one_in_a_missing_directory(world, a):
     await a.stop()
