@@ -1,5 +1,6 @@
 """Records are written, read, searched for and deleted, in topics of every kind."""
 
+from kafkalite.protocol import create_topics as creation
 from kafkalite.protocol import delete_records as deletion
 from kafkalite.protocol import fetch as fetching
 from kafkalite.protocol import list_offsets as listing
@@ -17,6 +18,7 @@ from tests.compat.differential.sequences.base import (
     by_topic,
     step,
 )
+from tests.compat.differential.side import controller
 from tests.support.wire import MB, fetch_request, produce_request
 
 _CONFIGS = (
@@ -189,7 +191,7 @@ class Records(Sequence):
 
 
 class RareRecords(Sequence):
-    """Not drawn: what `Records` meets only with some seeds, and has allowances for."""
+    """Not drawn: what the sequences meet only with some seeds, and have allowances for."""
 
     def run(self):
         name = self.create_topic([[1], [1]]).name
@@ -204,3 +206,6 @@ class RareRecords(Sequence):
         self.call(producing.PRODUCE, produce_request(name, batch), 2, 11)
         name = self.create_topic([[1]], {"compression.type": "zstd"}).name
         self.call(fetching.FETCH, fetch_request(name, {0: 0}, epoch=1), 1, 9)
+        unset = creation.CreatableTopicConfig("retention.ms", None)
+        again = creation.CreateTopicsRequest([creation.CreatableTopic(name, 1, 1, [], [unset])])
+        self.call(creation.CREATE_TOPICS, again, controller, 7)
