@@ -102,4 +102,9 @@ def test_produces_and_heartbeats_are_answered_in_the_middle_of_a_pass(make_clust
             wire.write(topic, batch_of(b"meanwhile", key=b"key"), acks=1)
             assert wire.call(HEARTBEAT, heartbeat).error_code == 0
         assert segment.stat().st_size == size
-        wait_until(lambda: segment.stat().st_size < size, "the pass to end")
+
+        def has_shrunk():
+            with contextlib.suppress(FileNotFoundError):  # a swap deletes before it renames
+                return segment.stat().st_size < size
+
+        wait_until(has_shrunk, "the pass to end")
