@@ -7,8 +7,10 @@ from typing import NamedTuple
 from kafkalite.protocol.api import Api, read_correlation_id
 from kafkalite.protocol.api_versions import API_VERSIONS, ApiVersionsRequest
 from kafkalite.protocol.delete_topics import DELETE_TOPICS, DeleteTopicsRequest
+from kafkalite.protocol.errors import ErrorCode
 from kafkalite.protocol.fetch import FETCH
 from kafkalite.protocol.find_coordinator import FIND_COORDINATOR
+from kafkalite.protocol.init_producer_id import INIT_PRODUCER_ID
 from kafkalite.protocol.metadata import METADATA, MetadataRequest
 from kafkalite.protocol.produce import PRODUCE
 from tests.compat.differential.allowances import ALLOWANCES
@@ -69,7 +71,9 @@ class Pair:
         `only` names a list that has other tests' entries too, and the field to tell ours by.
         Kafka, and only Kafka, is asked again for as long as it answers with the code `retry_on`.
         """
-        exchange = Exchange(api, version, request, to)
+        exchange, passing = Exchange(api, version, request, to), {retry_on}
+        if api is INIT_PRODUCER_ID:  # until that broker has fetched its first block of ids
+            passing.add(ErrorCode.COORDINATOR_LOAD_IN_PROGRESS)
         wires = [side.wire(to, line) for side in self.sides]
         self._counterparts.tick()
         requests = render(request), render(request, self._counterparts.ours)
@@ -79,12 +83,12 @@ class Pair:
             replies = list(map(_receive, self.sides, wires, sent, [exchange] * 2))
 
             def is_final():
-                if retry_on not in values_of(plain(replies[0], version), *ERROR_CODES):
+                if passing.isdisjoint(values_of(plain(replies[0], version), *ERROR_CODES)):
                     return True
                 replies[0] = wires[0].call(api, requests[0], version)
                 return False
 
-            wait_until(is_final, f"Kafka to stop answering {retry_on!r}")
+            wait_until(is_final, f"Kafka to stop answering {passing}")
             trees = [plain(reply, version) for reply in replies]
             for side, tree in zip(self.sides, trees, strict=True):
                 if isinstance(tree, dict):
