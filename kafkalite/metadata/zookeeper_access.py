@@ -59,11 +59,15 @@ def is_access_setting(name: str) -> bool:
     return name in _KNOWN or name.startswith(("zookeeper.ssl.", "zookeeper.sasl."))
 
 
+def access_file(given: Path | None) -> Path | None:
+    named = os.environ.get("KL_ZOOKEEPER_CONFIG")
+    return given or (Path(named) if named else None)
+
+
 def read_access(path: Path | None = None) -> Access:
     """For a tool: from a broker's own file, or one with only these settings."""
-    if path is None:
-        named = os.environ.get("KL_ZOOKEEPER_CONFIG")
-        return read_access(Path(named)) if named else ANONYMOUS
+    if not (path := access_file(path)):
+        return ANONYMOUS
     properties = read_properties(path)
     try:
         return make_access({name: entry.value for name, entry in properties.items()})

@@ -1,6 +1,5 @@
 """The part of kl-configs that manages users' SCRAM passwords. No message repeats a password."""
 
-import os
 import re
 import sys
 from collections.abc import Awaitable, Callable, Iterable
@@ -134,11 +133,10 @@ def _with_store(address: str, file: Path | None, work: Callable[["Store"], Await
     import trio
 
     from kafkalite.broker.store_access import PROTECTION
-    from kafkalite.metadata.zookeeper_access import SET_ACL, is_on, read_access
+    from kafkalite.metadata.zookeeper_access import SET_ACL, access_file, is_on, read_access
     from kafkalite_zk.kazoo_store import open_kazoo_store
 
-    if file is None and (named := os.environ.get("KL_ZOOKEEPER_CONFIG")):
-        file = Path(named)
+    file = access_file(file)
     access = read_access(file)
     protects = is_on({key: entry.value for key, entry in entries.from_file(file).items()}, SET_ACL)
     if file and not protects and flags.given("--alter"):
