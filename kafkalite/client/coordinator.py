@@ -5,10 +5,11 @@ from typing import ClassVar, TypeVar
 
 from kafkalite.client.cluster import Cluster
 from kafkalite.client.errors import UnavailableError, check
-from kafkalite.client.model import TopicPartition, by_topic
+from kafkalite.client.model import TopicPartition
 from kafkalite.client.options import require_text
 from kafkalite.net.network import Address
 from kafkalite.protocol.api import Api
+from kafkalite.protocol.common import by_topic
 from kafkalite.protocol.errors import ErrorCode
 from kafkalite.protocol.find_coordinator import FIND_COORDINATOR, FindCoordinatorRequest
 from kafkalite.protocol.offset_commit import (
@@ -101,7 +102,7 @@ class GroupCoordinator(Coordinator):
         """With `stable`, an offset that an open transaction may yet replace is an error."""
         topics = None
         if partitions is not None:
-            topics = [OffsetFetchRequestTopic(*topic) for topic in by_topic(partitions)]
+            topics = [OffsetFetchRequestTopic(*topic) for topic in by_topic(partitions).items()]
         request = OffsetFetchRequest(self.group, topics, require_stable=stable)
         response = await self.call(OFFSET_FETCH, request)
         self.check(response.error_code, "read the offsets of")
@@ -126,7 +127,7 @@ class GroupCoordinator(Coordinator):
                 topic,
                 [OffsetCommitRequestPartition(i, offsets[TopicPartition(topic, i)]) for i in each],
             )
-            for topic, each in by_topic(offsets)
+            for topic, each in by_topic(offsets).items()
         ]
         request = OffsetCommitRequest(self.group, generation, member_id, instance_id, topics=topics)
         response = await self.call(OFFSET_COMMIT, request)

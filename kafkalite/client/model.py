@@ -1,6 +1,6 @@
 """The values that producers and consumers deal in."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Generic, Literal, NamedTuple, TypeVar
 
 if TYPE_CHECKING:
@@ -64,11 +64,3 @@ class Progress(NamedTuple):
     member: Member
     offsets: Mapping[TopicPartition, int]
     error: "KafkaError | None" = None
-
-
-def by_topic(partitions: Iterable[TopicPartition]) -> list[tuple[str, list[int]]]:
-    """Nest partitions under their topics, as every request does."""
-    topics: dict[str, list[int]] = {}
-    for topic, partition in partitions:
-        topics.setdefault(topic, []).append(partition)
-    return list(topics.items())

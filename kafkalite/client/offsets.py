@@ -6,9 +6,10 @@ import trio
 
 from kafkalite.client.cluster import Cluster
 from kafkalite.client.errors import KafkaError, refusal
-from kafkalite.client.model import TopicPartition, by_topic
+from kafkalite.client.model import TopicPartition
 from kafkalite.client.options import as_partitions
 from kafkalite.net.network import Address
+from kafkalite.protocol.common import by_topic
 from kafkalite.protocol.errors import ErrorCode
 from kafkalite.protocol.list_offsets import (
     EARLIEST_TIMESTAMP,
@@ -59,7 +60,7 @@ async def ask_leaders(
     async def ask(leader: Address, led: list[TopicPartition]) -> None:
         topics = [
             ListOffsetsTopic(topic, [question(topic, index) for index in indexes])
-            for topic, indexes in by_topic(led)
+            for topic, indexes in by_topic(led).items()
         ]
         request = ListOffsetsRequest(isolation_level=int(read_committed), topics=topics)
         oldest = 7 if time == MAX_TIMESTAMP else 0

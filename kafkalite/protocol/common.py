@@ -1,4 +1,6 @@
-"""Structs and values that several APIs share."""
+"""What several APIs share."""
+
+from collections.abc import Iterable
 
 from kafkalite.protocol.fields import frozen_message, int32, message, string
 
@@ -23,3 +25,11 @@ class NodeEndpoint:
     host: str = string()
     port: int = int32()
     rack: str | None = string(None)
+
+
+def by_topic(partitions: Iterable[tuple[str, int]]) -> dict[str, list[int]]:
+    """Nest partitions' indexes under their topics, as messages do."""
+    topics: dict[str, list[int]] = {}
+    for topic, index in partitions:
+        topics.setdefault(topic, []).append(index)
+    return topics

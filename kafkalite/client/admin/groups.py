@@ -4,7 +4,8 @@ from kafkalite.client.admin.results import BrokerInfo, GroupInfo, MemberInfo
 from kafkalite.client.cluster import Cluster
 from kafkalite.client.coordinator import GroupCoordinator
 from kafkalite.client.errors import check
-from kafkalite.client.model import TopicPartition, by_topic
+from kafkalite.client.model import TopicPartition
+from kafkalite.protocol.common import by_topic
 from kafkalite.protocol.consumer_protocol import PROTOCOL_TYPE, decode_assignment
 from kafkalite.protocol.delete_groups import DELETE_GROUPS, DeleteGroupsRequest
 from kafkalite.protocol.describe_groups import (
@@ -73,7 +74,7 @@ async def delete(coordinator: GroupCoordinator) -> None:
 async def delete_offsets(coordinator: GroupCoordinator, partitions: list[TopicPartition]) -> None:
     topics = [
         OffsetDeleteRequestTopic(topic, [OffsetDeleteRequestPartition(i) for i in indexes])
-        for topic, indexes in by_topic(partitions)
+        for topic, indexes in by_topic(partitions).items()
     ]
     response = await coordinator.call(OFFSET_DELETE, OffsetDeleteRequest(coordinator.group, topics))
     coordinator.check(response.error_code, "delete offsets of")

@@ -3,8 +3,9 @@
 from kafkalite.client.admin.results import ElectionResult
 from kafkalite.client.cluster import Cluster
 from kafkalite.client.errors import check, refusal
-from kafkalite.client.model import TopicPartition, by_topic
+from kafkalite.client.model import TopicPartition
 from kafkalite.client.options import milliseconds
+from kafkalite.protocol.common import by_topic
 from kafkalite.protocol.delete_records import (
     DELETE_RECORDS,
     DeleteRecordsPartition,
@@ -30,7 +31,9 @@ async def delete_records(cluster: Cluster, partition: TopicPartition, before: in
 async def elect_leaders(
     cluster: Cluster, partitions: list[TopicPartition] | None, unclean: bool
 ) -> ElectionResult:
-    topics = None if partitions is None else [TopicPartitions(*t) for t in by_topic(partitions)]
+    topics = (
+        None if partitions is None else [TopicPartitions(*t) for t in by_topic(partitions).items()]
+    )
     request = ElectLeadersRequest(int(unclean), topics, milliseconds(cluster.timeout))
     response = await cluster.pool.call(cluster.controller(), ELECT_LEADERS, request)
     check(response.error_code, "elect leaders")

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from kafkalite.client.admin.results import ReplicaAssignment
 from kafkalite.client.cluster import Cluster
 from kafkalite.client.errors import BrokerError, check, refusal
-from kafkalite.client.model import TopicPartition, by_topic
+from kafkalite.client.model import TopicPartition
 from kafkalite.client.options import as_partitions, milliseconds, require_int
 from kafkalite.protocol.alter_partition_reassignments import (
     ALTER_PARTITION_REASSIGNMENTS,
@@ -13,6 +13,7 @@ from kafkalite.protocol.alter_partition_reassignments import (
     ReassignablePartition,
     ReassignableTopic,
 )
+from kafkalite.protocol.common import by_topic
 from kafkalite.protocol.list_partition_reassignments import (
     LIST_PARTITION_REASSIGNMENTS,
     ListPartitionReassignmentsRequest,
@@ -31,7 +32,7 @@ async def alter(
             require_int("a broker id", broker, 0, 2**31 - 1)
     topics = [
         ReassignableTopic(name, [ReassignablePartition(i, wanted[name, i]) for i in indexes])
-        for name, indexes in by_topic(as_partitions(targets))
+        for name, indexes in by_topic(as_partitions(targets)).items()
     ]
     request = AlterPartitionReassignmentsRequest(milliseconds(cluster.timeout), topics)
 

@@ -4,8 +4,9 @@ from kafkalite.client.admin.results import ProducerInfo, TransactionInfo
 from kafkalite.client.cluster import Cluster
 from kafkalite.client.coordinator import TransactionCoordinator
 from kafkalite.client.errors import check, refusal
-from kafkalite.client.model import TopicPartition, by_topic
+from kafkalite.client.model import TopicPartition
 from kafkalite.net.network import Address
+from kafkalite.protocol.common import by_topic
 from kafkalite.protocol.describe_producers import (
     DESCRIBE_PRODUCERS,
     DescribeProducersRequest,
@@ -79,7 +80,9 @@ async def describe_producers(
         by_broker.setdefault(address, []).append(partition)
     found = {}
     for address, held in by_broker.items():
-        request = DescribeProducersRequest([TopicRequest(*topic) for topic in by_topic(held)])
+        request = DescribeProducersRequest(
+            [TopicRequest(*topic) for topic in by_topic(held).items()]
+        )
         for topic in (await cluster.pool.call(address, DESCRIBE_PRODUCERS, request)).topics:
             for answer in topic.partitions:
                 partition = TopicPartition(topic.name, answer.partition_index)

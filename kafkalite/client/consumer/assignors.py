@@ -6,7 +6,8 @@ Members agree on one by name, so any client's implementation of that name may be
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from kafkalite.client.model import TopicPartition, by_topic
+from kafkalite.client.model import TopicPartition
+from kafkalite.protocol.common import by_topic
 
 
 class Member(NamedTuple):
@@ -29,7 +30,7 @@ def _in_order(members: Sequence[Member]) -> list[Member]:
 def assign_range(members: Sequence[Member], partitions: Sequence[TopicPartition]) -> Plan:
     """Cut each topic into runs, so that topics with equal counts are split in the same way."""
     plan: Plan = {member.id: [] for member in members}
-    for topic, indexes in by_topic(sorted(partitions)):
+    for topic, indexes in by_topic(sorted(partitions)).items():
         readers = [member for member in _in_order(members) if topic in member.topics]
         start = 0
         for place, member in enumerate(readers):
@@ -67,7 +68,7 @@ def assign_cooperative_sticky(
     owners = _owners(members)
     readers = {
         topic: [member.id for member in members if topic in member.topics]
-        for topic, _ in by_topic(partitions)
+        for topic in by_topic(partitions)
     }
     plan: Plan = {member.id: [] for member in members}
     free = []

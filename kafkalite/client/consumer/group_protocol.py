@@ -4,8 +4,9 @@ import contextlib
 from collections.abc import Iterable
 
 from kafkalite.client.consumer.assignors import Member
-from kafkalite.client.model import TopicPartition, by_topic
+from kafkalite.client.model import TopicPartition
 from kafkalite.protocol import consumer_protocol as wire
+from kafkalite.protocol.common import by_topic
 from kafkalite.protocol.describe_groups import DescribedGroupMember
 from kafkalite.protocol.errors import MalformedMessage
 from kafkalite.protocol.join_group import JoinGroupResponseMember
@@ -48,7 +49,7 @@ def read_assigned(members: Iterable[DescribedGroupMember]) -> set[TopicPartition
 
 
 def _nest(partitions: Iterable[TopicPartition]) -> list[wire.TopicPartition]:
-    return [wire.TopicPartition(*topic) for topic in by_topic(partitions)]
+    return [wire.TopicPartition(*topic) for topic in by_topic(partitions).items()]
 
 
 def _flatten(topics: Iterable[wire.TopicPartition]) -> list[TopicPartition]:

@@ -18,7 +18,7 @@ import trio
 from kafkalite.client.cluster import Cluster, backoff
 from kafkalite.client.coordinator import Coordinator, GroupCoordinator, TransactionCoordinator
 from kafkalite.client.errors import KafkaError, UnavailableError, refusal
-from kafkalite.client.model import Progress, TopicPartition, by_topic
+from kafkalite.client.model import Progress, TopicPartition
 from kafkalite.client.options import milliseconds
 from kafkalite.client.producer.accumulator import Accumulator
 from kafkalite.client.producer.partition_queue import Batch
@@ -32,6 +32,7 @@ from kafkalite.protocol.add_partitions_to_txn import (
 )
 from kafkalite.protocol.api import Api
 from kafkalite.protocol.batch import NO_PRODUCER_EPOCH, NO_PRODUCER_ID, NO_SEQUENCE
+from kafkalite.protocol.common import by_topic
 from kafkalite.protocol.end_txn import END_TXN, EndTxnRequest
 from kafkalite.protocol.errors import ErrorCode
 from kafkalite.protocol.init_producer_id import INIT_PRODUCER_ID, InitProducerIdRequest
@@ -256,7 +257,7 @@ class Transactions:
         self._needs_epoch = False
 
     async def _add_partitions(self, partitions: list[TopicPartition]) -> None:
-        topics = [AddPartitionsToTxnTopic(*topic) for topic in by_topic(partitions)]
+        topics = [AddPartitionsToTxnTopic(*topic) for topic in by_topic(partitions).items()]
         request = AddPartitionsToTxnRequest(self.id, *self.producer, topics)
         response = await self._call(self._coordinator, ADD_PARTITIONS_TO_TXN, request)
         answers = [
@@ -286,7 +287,7 @@ class Transactions:
                     for i in each
                 ],
             )
-            for topic, each in by_topic(offsets)
+            for topic, each in by_topic(offsets).items()
         ]
         producer_id, epoch = self.producer
         request = TxnOffsetCommitRequest(self.id, group, producer_id, epoch, *member, topics)
