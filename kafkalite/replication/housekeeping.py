@@ -109,7 +109,6 @@ class Housekeeping:
 
         def tidy_up(partition: Partition) -> bool:
             partition.log.producers.expire(written_before_ms)
-            partition.release_queues()
             return not partition.log.is_checkpointed
 
         for partition in await self._visit(tidy_up):

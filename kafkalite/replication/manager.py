@@ -50,6 +50,7 @@ class ReplicaManager:
         self.feeds = Feeds(self.partitions, self._throttles)
         self._connection_numbers = itertools.count()
         self._syncing: set[Partition] = set()
+        self._watched: dict[Partition, None] = {}
         self._has_been_updated = False
 
     async def run(self) -> None:
@@ -58,7 +59,11 @@ class ReplicaManager:
             self._nursery.start_soon(self._drop_on_failure, directory)
         while True:
             await trio.sleep(self._cache.settings[table.REPLICA_LAG_TIME_MAX_MS] / 2000)
-            await visit(self.partitions.values(), _drop_lagging_followers)
+            await visit(self._watched, self._check_progress)
+
+    def _check_progress(self, partition: Partition) -> None:
+        if not partition.check_progress(trio.current_time()):
+            self._watched.pop(partition, None)
 
     async def _drop_on_failure(self, directory: LogDirectory) -> None:
         await directory.health.failed.wait()
@@ -208,6 +213,7 @@ class ReplicaManager:
         self._stop_following(partition)
         partition.resign()
         del self.partitions[partition.key]
+        self._watched.pop(partition, None)
         for listener in self.role_listeners if was_leading else ():
             listener(partition)
 
@@ -246,6 +252,9 @@ class ReplicaManager:
 
     # The effects that partitions ask for.
 
+    def watch(self, partition: Partition) -> None:
+        self._watched[partition] = None
+
     def propose_isr(self, partition: Partition) -> None:
         self._proposer.add(partition)
 
@@ -263,11 +272,6 @@ class ReplicaManager:
                 await trio.sleep(1)
             partition.review(trio.current_time())
         self._syncing.remove(partition)
-
-
-def _drop_lagging_followers(partition: Partition) -> None:
-    if partition.leadership:
-        partition.drop_lagging_followers(trio.current_time())
 
 
 def _log_end(topic: Topic, index: int, partition: Partition | None) -> LogEnd:

@@ -1,5 +1,6 @@
 """One local replica: its log, its role, and those who wait on it. Nothing in here awaits."""
 
+import math
 from collections import deque
 from collections.abc import Callable
 from typing import Protocol
@@ -17,10 +18,14 @@ from kafkalite.protocol.markers import Marker, build_marker
 from kafkalite.replication.leadership import Leadership
 
 Callback = Callable[[ErrorCode], None]
+_Queue = deque[tuple[int, Callback, float]]  # the offset awaited, and until when
 
 
 class Effects(Protocol):
     """The slow work that a partition asks for."""
+
+    def watch(self, partition: "Partition") -> None:
+        """Call its `check_progress` now and then, until that finds all settled."""
 
     def propose_isr(self, partition: "Partition") -> None: ...
 
@@ -52,16 +57,17 @@ class Partition:
         self.sync_due_at = 0  # nothing before this offset is acknowledged until it is on disk
         self._cache = cache
         self._effects = effects
-        self._awaiting_commit: deque[tuple[int, Callback]] | None = None
-        self._awaiting_sync: deque[tuple[int, Callback]] | None = None
+        self._awaiting_commit: _Queue | None = None
+        self._awaiting_sync: _Queue | None = None
 
     def __str__(self) -> str:
         return f"{self.key[0]}-{self.key[1]}"
 
     def update(self, state: PartitionState, settings: Settings, now: float) -> None:
         """Take the role that the controller has given this replica."""
-        self.settings = settings
-        self.log.config = LogConfig(settings[table.SEGMENT_BYTES], settings[table.SEGMENT_MS])
+        if settings is not self.settings or not self.state.replicas:
+            self.settings = settings
+            self.log.config = LogConfig(settings[table.SEGMENT_BYTES], settings[table.SEGMENT_MS])
         if state.leader_epoch != self.state.leader_epoch:
             self.resign()
             self.log.check_no_epoch_after(state.leader_epoch)
@@ -114,6 +120,7 @@ class Partition:
             return original.base_offset, original.next_offset, original.max_timestamp
         leadership.appending_at(log.end_offset, now)
         header = log.append_as_leader(batch, self.state.leader_epoch)
+        self._effects.watch(self)
         for feed in self.feeds.values():
             feed.offer(self.key, urgent=True)
         if self.is_sync_due():
@@ -134,28 +141,23 @@ class Partition:
         self.sync_due_at = min(self.sync_due_at, log.end_offset)
         return self.sync_due_at > log.synced_offset
 
-    def when_committed(self, offset: int, callback: Callback) -> None:
+    def when_committed(self, offset: int, callback: Callback, deadline: float = math.inf) -> None:
         """Call back when everything before `offset` is committed, or may never be."""
         if offset <= self.log.high_watermark:
             callback(ErrorCode.NONE)
         elif self._awaiting_commit is None:
-            self._awaiting_commit = deque([(offset, callback)])
+            self._awaiting_commit = deque([(offset, callback, deadline)])
         else:
-            self._awaiting_commit.append((offset, callback))
+            self._awaiting_commit.append((offset, callback, deadline))
 
-    def when_stored(self, offset: int, callback: Callback) -> None:
+    def when_stored(self, offset: int, callback: Callback, deadline: float = math.inf) -> None:
         """Call back when everything before `offset` is as safe here as `flush.messages` asks."""
         if offset <= self._stored_offset():
             callback(ErrorCode.NONE)
         elif self._awaiting_sync is None:
-            self._awaiting_sync = deque([(offset, callback)])
+            self._awaiting_sync = deque([(offset, callback, deadline)])
         else:
-            self._awaiting_sync.append((offset, callback))
-
-    def release_queues(self) -> None:
-        """Even empty, each takes 760 bytes, which an idle partition need not keep."""
-        self._awaiting_commit = self._awaiting_commit or None
-        self._awaiting_sync = self._awaiting_sync or None
+            self._awaiting_sync.append((offset, callback, deadline))
 
     def advance_start_offset(self, offset: int) -> None:
         self.log.advance_start_offset(offset)
@@ -175,18 +177,26 @@ class Partition:
         if start_moved:
             self._wake_readers()
 
-    def drop_lagging_followers(self, now: float) -> None:
-        if self.leadership:
-            if self.leadership.propose_shrink(self.log.end_offset, now):
-                self._effects.propose_isr(self)
-            log, state = self.log, self.state
-            if log.high_watermark < log.end_offset or len(state.isr) < len(state.replicas):
-                self.review(now)
+    def check_progress(self, now: float) -> bool:
+        """Give up on followers and callers that have waited too long. False once all is settled."""
+        if not (leadership := self.leadership):
+            return False
+        # With no controller to shrink the ISR, nothing else would empty these.
+        self._awaiting_commit = _without_overdue(self._awaiting_commit, now)
+        self._awaiting_sync = _without_overdue(self._awaiting_sync, now)
+        log, state = self.log, self.state
+        if leadership.propose_shrink(log.end_offset, now):
+            self._effects.propose_isr(self)
+        if log.high_watermark < log.end_offset or len(state.isr) < len(state.replicas):
+            self.review(now)
+            return True
+        return any(each.end_offset < log.end_offset for each in leadership.followers.values())
 
     def review(self, now: float) -> None:
         """Draw the conclusions from whatever has changed."""
         if not (leadership := self.leadership):
             return
+        self._effects.watch(self)
         if leadership.propose_growth(self.log.high_watermark, now):
             self._effects.propose_isr(self)
         _complete(self._awaiting_sync, self._stored_offset())
@@ -213,11 +223,19 @@ class Partition:
             reader.set()
 
 
-def _complete(waiting: deque[tuple[int, Callback]] | None, offset: int) -> None:
+def _complete(waiting: _Queue | None, offset: int) -> None:
     while waiting and waiting[0][0] <= offset:
         waiting.popleft()[1](ErrorCode.NONE)
 
 
-def _fail(waiting: deque[tuple[int, Callback]] | None, error: ErrorCode) -> None:
+def _fail(waiting: _Queue | None, error: ErrorCode) -> None:
     while waiting:
         waiting.popleft()[1](error)
+
+
+def _without_overdue(waiting: _Queue | None, now: float) -> _Queue | None:
+    """Even empty, a queue takes 760 bytes, which an idle partition need not keep."""
+    if not waiting:
+        return None
+    _fail(deque(entry for entry in waiting if entry[2] < now), ErrorCode.REQUEST_TIMED_OUT)
+    return deque(entry for entry in waiting if entry[2] >= now)

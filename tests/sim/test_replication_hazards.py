@@ -269,3 +269,25 @@ async def test_a_batch_behind_a_truncated_one_is_not_called_out_of_order(world, 
         await world.settle()
         assert a.partition("t").log.end_offset == 1
         assert await produce_on(connection, 2) == ErrorCode.NOT_ENOUGH_REPLICAS
+
+
+@scenario()
+async def test_produces_that_timed_out_are_forgotten_though_the_isr_cannot_shrink(world, a, b, c):
+    await write(world, b"before")
+    world.partition_off(a)
+    for machine in a, b, c:
+        machine.cut_store()
+    for _ in range(5):
+        assert await produce_once(world, a, b"unconfirmed") == ErrorCode.REQUEST_TIMED_OUT
+    await eventually(lambda: not a.partition("t")._awaiting_commit, "nobody waits", within=40)
+    assert len(a.partition("t").state.isr) == 3
+
+
+@scenario()
+async def test_only_a_partition_with_writes_in_flight_is_checked_for_lag(world, a, b, c):
+    watched = a.broker.services.replicas._watched
+    await write(world, b"first")
+    await eventually(lambda: not watched, "the idle partition is left alone", within=40)
+    world.partition_off(a, [b])
+    await write(world, b"second", acks=1)
+    await until_isr(world, a, c)

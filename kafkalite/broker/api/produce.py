@@ -61,7 +61,7 @@ class WaitingProduce(PendingReply):
         self._waiting += 1
         result.error_code = ErrorCode.REQUEST_TIMED_OUT  # unless the partition says otherwise
         when = partition.when_committed if acks == _ACKS_ALL else partition.when_stored
-        when(offset, partial(self._acknowledged, partition.key, header, result))
+        when(offset, partial(self._acknowledged, partition.key, header, result), self.deadline)
 
     def _acknowledged(
         self,
