@@ -68,7 +68,7 @@ async def _wait_for_death(broker: BrokerInfo, dialer: Dialer) -> None:
 
 async def _evict(store: Store, broker: BrokerInfo) -> None:
     """The controller evicts a dead broker. Anyone evicts a dead controller."""
-    record_path = f"{znodes.REGISTRATIONS}/{broker.id}"
+    record_path = znodes.registration_path(broker.id)
     role_changed = Wakeup()
     while True:
         # The first two are read first, so that their versions fence what is read after them.

@@ -10,7 +10,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from kafkalite.metadata import znodes
-from kafkalite.metadata.model import BrokerInfo, Config, PartitionState, Topic
+from kafkalite.metadata.model import NO_LEADER, BrokerInfo, Config, PartitionState, Topic
 from kafkalite.metadata.topic_names import check_topic_name
 from kafkalite.metadata.validation import check_config
 from kafkalite.protocol.errors import ApiError
@@ -140,20 +140,33 @@ async def read_states(store: Store, topics: Sequence[Topic]) -> None:
     for (topic, index), path, node in zip(places, paths, nodes, strict=True):
         if node is None:
             continue
-        state = replace(topic.partitions[index], partition_epoch=node.version)
         if znode := _decode(path, node, znodes.StateZnode):
-            state = replace(
-                state, leader=znode.leader, leader_epoch=znode.leader_epoch, isr=znode.isr
-            )
+            leader, leader_epoch, isr = znode.leader, znode.leader_epoch, znode.isr
         else:
             # With no ISR the replicas' logs will decide. One write moves the leader epoch by at
             # most three, so this is above any that they have seen.
-            state = replace(state, leader_epoch=3 * (node.version + 1))
-        name = znodes.eligible_path(topic.id, index).rpartition("/")[2]
-        if removal := removals.get(name):
-            # Kafka knows nothing of this record, and may have moved the replica back since.
-            state = replace(state, removed=tuple(b for b in removal.brokers if b not in state.isr))
-        eligible = eligibles.get(name)
-        if eligible and eligible.partition_epoch == node.version:
-            state = replace(state, eligible=eligible.replicas, suspects=eligible.suspects)
+            leader, leader_epoch, isr = NO_LEADER, 3 * (node.version + 1), ()
+        state = replace(
+            topic.partitions[index],
+            leader=leader,
+            leader_epoch=leader_epoch,
+            partition_epoch=node.version,
+            isr=isr,
+        )
+        if eligibles or removals:
+            name = znodes.note_name(topic.id, index)
+            state = _with_notes(state, eligibles.get(name), removals.get(name))
         topic.partitions[index] = state
+
+
+def _with_notes(
+    state: PartitionState,
+    eligible: znodes.EligibleZnode | None,
+    removal: znodes.RemovedZnode | None,
+) -> PartitionState:
+    if removal:
+        # Kafka knows nothing of this record, and may have moved the replica back since.
+        state = replace(state, removed=tuple(b for b in removal.brokers if b not in state.isr))
+    if eligible and eligible.partition_epoch == state.partition_epoch:
+        state = replace(state, eligible=eligible.replicas, suspects=eligible.suspects)
+    return state

@@ -6,7 +6,12 @@ from kafkalite.controller.census import Census, message_size
 from kafkalite.controller.placement import Replicas, place
 from kafkalite.metadata.control import CreateTopic, GrowTopic
 from kafkalite.metadata.model import BrokerInfo, Cluster, Config, Topic
-from kafkalite.metadata.topic_names import INTERNAL_TOPICS, check_topic_name, collision_key
+from kafkalite.metadata.topic_names import (
+    INTERNAL_TOPICS,
+    MAX_NAME_LENGTH,
+    check_topic_name,
+    collision_key,
+)
 from kafkalite.metadata.validation import check_config
 from kafkalite.net.peer import MAX_ARGUMENT_BYTES
 from kafkalite.protocol.errors import ApiError, ErrorCode
@@ -20,7 +25,8 @@ _MAX_CASE_TWIN_LENGTH = 226  # its directories' names also hold its id, in 255 b
 def existing_topic(cluster: Cluster, name: str) -> Topic:
     if name not in cluster.topics:
         raise ApiError(
-            ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, f"The topic '{name[:249]}' does not exist."
+            ErrorCode.UNKNOWN_TOPIC_OR_PARTITION,
+            f"The topic '{name[:MAX_NAME_LENGTH]}' does not exist.",
         )
     return cluster.topics[name]
 

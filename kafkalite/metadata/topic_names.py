@@ -8,7 +8,7 @@ OFFSETS_TOPIC = "__consumer_offsets"
 TRANSACTIONS_TOPIC = "__transaction_state"
 INTERNAL_TOPICS = (OFFSETS_TOPIC, TRANSACTIONS_TOPIC)
 
-_MAX_LENGTH = 249
+MAX_NAME_LENGTH = 249
 _LEGAL = re.compile(r"[a-zA-Z0-9._-]+")
 
 
@@ -17,8 +17,8 @@ def check_topic_name(name: str) -> None:
         problem = "it is empty"
     elif name in (".", ".."):
         problem = f"'{name}' is not allowed"
-    elif len(name) > _MAX_LENGTH:
-        problem = f"it has {len(name)} characters, and the limit is {_MAX_LENGTH}"
+    elif len(name) > MAX_NAME_LENGTH:
+        problem = f"it has {len(name)} characters, and the limit is {MAX_NAME_LENGTH}"
     elif not _LEGAL.fullmatch(name):
         problem = f"{name!r} may hold only ASCII letters, digits, '.', '_' and '-'"
     else:

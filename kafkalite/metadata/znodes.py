@@ -120,12 +120,17 @@ def state_path(key: PartitionKey) -> str:
     return f"{partition_path(key)}/state"
 
 
+def note_name(topic_id: bytes, index: int) -> str:
+    """Of our own znodes about a single partition."""
+    return f"{format_id(topic_id)}.{index}"
+
+
 def eligible_path(topic_id: bytes, index: int) -> str:
-    return f"{ELIGIBLE_LEADERS}/{format_id(topic_id)}.{index}"
+    return f"{ELIGIBLE_LEADERS}/{note_name(topic_id, index)}"
 
 
 def removed_path(topic_id: bytes, index: int) -> str:
-    return f"{REMOVED_REPLICAS}/{format_id(topic_id)}.{index}"
+    return f"{REMOVED_REPLICAS}/{note_name(topic_id, index)}"
 
 
 def config_path(entity_type: str, name: str) -> str:

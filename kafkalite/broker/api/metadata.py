@@ -92,7 +92,25 @@ def _describe_by_id(context: Context, topic_id: bytes) -> MetadataResponseTopic:
 
 
 def _describe(context: Context, topic: Topic) -> MetadataResponseTopic:
-    partitions = [_partition(context, *item) for item in sorted(topic.partitions.items())]
+    # Clients ask again and again during a failover, and most partitions are like some other.
+    samples: dict[object, MetadataResponsePartition] = {}
+    partitions = []
+    for index in sorted(topic.partitions):
+        state = topic.partitions[index]
+        layout = state.leader, state.replicas, state.isr, state.offline
+        if (sample := samples.get(layout)) is None:
+            sample = samples[layout] = _partition(context, index, state)
+        partitions.append(
+            MetadataResponsePartition(
+                sample.error_code,
+                index,
+                sample.leader_id,
+                state.leader_epoch,
+                sample.replica_nodes,
+                sample.isr_nodes,
+                sample.offline_replicas,
+            )
+        )
     return MetadataResponseTopic(0, topic.name, topic.id, topic.name in INTERNAL_TOPICS, partitions)
 
 

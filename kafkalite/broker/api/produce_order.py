@@ -2,16 +2,16 @@
 
 from kafkalite.broker.api.context import Context
 from kafkalite.metadata.model import PartitionKey
+from kafkalite.metadata.topic_names import MAX_NAME_LENGTH
 from kafkalite.protocol.batch import HEADER_SIZE, MAGIC, BatchHeader, read_header
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.replication.partition import Partition
 
 _MAX_REFUSALS_KEPT = 1000
-_MAX_NAME_KEPT = 249  # no topic will ever have a longer one
 
 
 def remember_refusal(context: Context, key: PartitionKey, batch: memoryview) -> None:
-    if len(batch) >= HEADER_SIZE and len(key[0]) <= _MAX_NAME_KEPT:
+    if len(batch) >= HEADER_SIZE and len(key[0]) <= MAX_NAME_LENGTH:
         remember_failure(context, key, read_header(batch))
 
 
