@@ -1,14 +1,21 @@
 """kl-topics, the counterpart of kafka-topics.sh."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from kafkalite_cli.command import command
+from kafkalite_cli.command import command, warn
 from kafkalite_cli.formats.output import print_json
-from kafkalite_cli.formats.topics import PARTITION_FILTERS, heading, partition_lines, summarise
+from kafkalite_cli.formats.topics import (
+    PARTITION_FILTERS,
+    Moves,
+    heading,
+    partition_lines,
+    summarise,
+)
 from kafkalite_cli.shared import client_keys, connecting, entries, flags
 from kafkalite_cli.shared.flags import Number
 
@@ -35,6 +42,7 @@ _ACTIONS = {
     "--alter": ("--partitions", "--replica-assignment", "--if-exists"),
     "--delete": ("--if-exists",),
 }
+_CONTROLLER_PATIENCE = 5.0  # seconds
 
 
 @dataclass
@@ -187,8 +195,8 @@ def _print_names(names: list[str], request: _Request) -> None:
 async def _describe(admin: "Admin", request: _Request) -> None:
     topics = await _matching(admin, request)
     configs = await admin.describe_configs("topic", [topic.name for topic in topics])
-    filters = flags.given(*PARTITION_FILTERS)
-    summaries = [summarise(topic, configs[topic.name], filters) for topic in topics]
+    moves, filters = await _moves(admin, topics), flags.given(*PARTITION_FILTERS)
+    summaries = [summarise(topic, configs[topic.name], moves, filters) for topic in topics]
     if filters:
         summaries = [summary for summary in summaries if summary["partitions"]]
     if request.topics_with_overrides:
@@ -201,6 +209,25 @@ async def _describe(admin: "Admin", request: _Request) -> None:
             click.echo(heading(summary))
         if not request.topics_with_overrides:
             click.echo("\n".join(partition_lines(summary)))
+
+
+async def _moves(admin: "Admin", topics: list["TopicInfo"]) -> Moves:
+    """Only the controller knows them, and a description is wanted most when that is in trouble."""
+    import trio
+
+    from kafkalite.client import BrokerError, KafkaError
+
+    if all(len(p.isr) == len(p.replicas) for topic in topics for p in topic.partitions):
+        return {}  # A move ends once its replicas are in sync.
+    with trio.move_on_after(_CONTROLLER_PATIENCE), suppress(KafkaError):
+        try:
+            return await admin.list_reassignments()
+        except BrokerError as error:
+            if error.code != "CLUSTER_AUTHORIZATION_FAILED":
+                raise
+            return {}  # The right to describe a topic is enough for the rest.
+    warn("The controller did not say which partitions are being moved.")
+    return {}
 
 
 async def _alter(admin: "Admin", request: _Request) -> None:

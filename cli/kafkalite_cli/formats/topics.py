@@ -6,35 +6,62 @@ from typing import TYPE_CHECKING, Any
 from kafkalite_cli.formats.output import commas
 
 if TYPE_CHECKING:
-    from kafkalite.client import ConfigInfo, PartitionInfo, TopicInfo
+    from kafkalite.client import (
+        ConfigInfo,
+        PartitionInfo,
+        ReplicaAssignment,
+        TopicInfo,
+        TopicPartition,
+    )
+
+Moves = Mapping["TopicPartition", "ReplicaAssignment"]
+Row = dict[str, Any]  # a partition, as --json prints it
 
 # Each is given a partition and its topic's min.insync.replicas.
-PARTITION_FILTERS: dict[str, Callable[["PartitionInfo", int], bool]] = {
-    "--under-replicated-partitions": lambda p, minimum: len(p.isr) < len(p.replicas),
-    "--unavailable-partitions": lambda p, minimum: p.leader is None,
-    "--under-min-isr-partitions": lambda p, minimum: p.leader is None or len(p.isr) < minimum,
-    "--at-min-isr-partitions": lambda p, minimum: len(p.isr) == minimum,
+PARTITION_FILTERS: dict[str, Callable[[Row, int], bool]] = {
+    "--under-replicated-partitions": lambda p, minimum: len(p["isr"]) < _replication_factor(p),
+    "--unavailable-partitions": lambda p, minimum: p["leader"] is None,
+    "--under-min-isr-partitions": lambda p, minimum: p["leader"] is None or len(p["isr"]) < minimum,
+    "--at-min-isr-partitions": lambda p, minimum: len(p["isr"]) == minimum,
 }
 
 
 def summarise(
-    topic: "TopicInfo", configs: Mapping[str, "ConfigInfo"], filters: Sequence[str]
+    topic: "TopicInfo", configs: Mapping[str, "ConfigInfo"], moves: Moves, filters: Sequence[str]
 ) -> dict[str, Any]:
     """The topic as --json prints it, with the partitions that pass any of the filters."""
+    from kafkalite.client import TopicPartition
+
     minimum = int(configs["min.insync.replicas"].value or 1)
+    rows = [_row(p, moves.get(TopicPartition(topic.name, p.partition))) for p in topic.partitions]
     return {
         "topic": topic.name,
         "id": topic.id,
         "internal": topic.is_internal,
         "partition_count": len(topic.partitions),
-        "replication_factor": len(topic.partitions[0].replicas) if topic.partitions else 0,
+        "replication_factor": _replication_factor(rows[0]) if rows else 0,
         "configs": {key: c.value for key, c in configs.items() if c.source != "DEFAULT_CONFIG"},
         "partitions": [
-            {"partition": p.partition, "leader": p.leader, "replicas": p.replicas, "isr": p.isr}
-            for p in topic.partitions
-            if not filters or any(PARTITION_FILTERS[name](p, minimum) for name in filters)
+            row
+            for row in rows
+            if not filters or any(PARTITION_FILTERS[name](row, minimum) for name in filters)
         ],
     }
+
+
+def _row(partition: "PartitionInfo", move: "ReplicaAssignment | None") -> Row:
+    return {
+        "partition": partition.partition,
+        "leader": partition.leader,
+        "replicas": partition.replicas,
+        "isr": partition.isr,
+        "adding": move.adding if move else [],
+        "removing": move.removing if move else [],
+    }
+
+
+def _replication_factor(row: Row) -> int:
+    return sum(broker not in row["adding"] for broker in row["replicas"])
 
 
 def heading(summary: Mapping[str, Any]) -> str:
@@ -49,8 +76,10 @@ def heading(summary: Mapping[str, Any]) -> str:
 def partition_lines(summary: Mapping[str, Any]) -> Iterator[str]:
     for partition in summary["partitions"]:
         leader = "none" if partition["leader"] is None else partition["leader"]
+        adding, removing = commas(partition["adding"]), commas(partition["removing"])
+        move = f"\tAdding Replicas: {adding}\tRemoving Replicas: {removing}"
         yield (
             f"\tTopic: {summary['topic']}\tPartition: {partition['partition']}\tLeader: {leader}"
             f"\tReplicas: {commas(partition['replicas'])}\tIsr: {commas(partition['isr'])}"
-            "\tElr: N/A\tLastKnownElr: N/A"
+            f"{move if adding or removing else ''}\tElr: N/A\tLastKnownElr: N/A"
         )

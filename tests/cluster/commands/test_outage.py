@@ -1,5 +1,9 @@
 """The commands while a broker is down."""
 
+import trio
+
+from kafkalite.client import Admin
+from kafkalite_cli import topics
 from kafkalite_cli.actions import producing
 from tests.support.in_process import Shell
 from tests.support.wait import wait_until
@@ -20,6 +24,13 @@ def test_what_is_out_of_reach_is_reported_and_the_rest_is_served(make_cluster, m
     wait_until(lambda: len(short_of_replicas()) == 2, "the controller to notice")
     [line] = shell.lines("kl-topics --describe --unavailable-partitions")
     assert line.startswith("\tTopic: split\tPartition: 1\tLeader: none\t")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(topics, "_CONTROLLER_PATIENCE", 0.01)
+        patch.setattr(Admin, "list_reassignments", lambda _: trio.sleep_forever())
+        result = shell.run("kl-topics --describe --unavailable-partitions")
+    assert result.stdout == f"{line}\n"
+    assert "The controller did not say" in result.stderr
 
     result = shell.attempt("kl-get-offsets --topic split")
     assert (result.exit_code, result.stdout) == (1, "split:0:0\n")

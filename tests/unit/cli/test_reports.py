@@ -8,6 +8,7 @@ from kafkalite.client import (
     GroupInfo,
     MemberInfo,
     PartitionInfo,
+    ReplicaAssignment,
     TopicInfo,
     TopicPartition,
 )
@@ -36,14 +37,25 @@ TOPIC = TopicInfo(
     ],
 )
 def test_partition_filters(filters, kept):
-    assert [p["partition"] for p in topics.summarise(TOPIC, CONFIGS, filters)["partitions"]] == kept
+    summary = topics.summarise(TOPIC, CONFIGS, {}, filters)
+    assert [p["partition"] for p in summary["partitions"]] == kept
 
 
 def test_a_partition_without_a_leader():
-    summary = topics.summarise(TOPIC, CONFIGS, ["--unavailable-partitions"])
+    summary = topics.summarise(TOPIC, CONFIGS, {}, ["--unavailable-partitions"])
     assert list(topics.partition_lines(summary)) == [
         "\tTopic: t\tPartition: 3\tLeader: none\tReplicas: 0,1,2\tIsr: 1"
         "\tElr: N/A\tLastKnownElr: N/A"
+    ]
+
+
+def test_replicas_that_are_being_added_do_not_count():
+    moves = {("t", index): ReplicaAssignment([0, 1, 2], [2], [1]) for index in range(3)}
+    summary = topics.summarise(TOPIC, CONFIGS, moves, ["--under-replicated-partitions"])
+    assert summary["replication_factor"] == 2
+    assert [line.partition("Isr: ")[2] for line in topics.partition_lines(summary)] == [
+        "0\tAdding Replicas: 2\tRemoving Replicas: 1\tElr: N/A\tLastKnownElr: N/A",
+        "1\tElr: N/A\tLastKnownElr: N/A",
     ]
 
 
