@@ -9,7 +9,7 @@ from collections.abc import Collection
 import click
 import trio
 
-from kafkalite.client import Admin
+from kafkalite.client import Admin, TopicPartition
 from kafkalite_cli.command import warn
 from kafkalite_cli.formats.output import commas, plural
 from kafkalite_cli.reassign import steps, throttles
@@ -33,15 +33,19 @@ async def rebalance(
         if dry_run:
             steps.show_plan({partition: current[partition] for partition in changes}, changes)
             return
-        copies = [b for p, replicas in changes.items() for b in replicas if b not in current[p]]
+        # With those that an interrupted run has started.
+        moves = {p for p, now in found.items() if p in changes or now.adding or now.removing}
+        copies = [
+            b for p in moves for b in plan[p] if b in found[p].adding or b not in found[p].replicas
+        ]
         click.echo(
-            f"Reassigning {len(changes)} of {len(plan)} partitions, which copies "
+            f"Reassigning {len(moves)} of {len(plan)} partitions, which copies "
             f"{len(copies)} replica{plural(copies)}."
         )
         if throttle is not None:
             await throttles.set_throttles(admin, found, changes, throttle)
         await steps.submit(admin, changes)
-        await _wait(admin)
+        await _wait(admin, moves)
         is_first = False
 
     if throttled := await throttles.throttled_topics(admin):
@@ -65,11 +69,12 @@ async def _staying(
     return {broker: rack for broker, rack in racks.items() if broker not in retiring}
 
 
-async def _wait(admin: Admin) -> None:
-    total, shown = 0, ""
+async def _wait(admin: Admin, moves: set[TopicPartition]) -> None:
+    """Some end at once, and are never listed. Others may start meanwhile, and are awaited too."""
+    shown = ""
     while moving := await admin.list_reassignments():
-        total = max(total, len(moving))
-        line = f"{total - len(moving)} of {total} partitions have moved."
+        moves = moves.union(moving)
+        line = f"{len(moves) - len(moving)} of {len(moves)} partitions have moved."
         live = await steps.live_racks(admin)
         for partition, move in moving.items():
             down = [broker for broker in move.target if broker not in live]
@@ -81,8 +86,8 @@ async def _wait(admin: Admin) -> None:
         if line != shown:
             click.echo(shown := line)
         await trio.sleep(_POLL_INTERVAL)
-    if total:
-        click.echo(f"{total} of {total} partitions have moved.")
+    if moves:
+        click.echo(f"{len(moves)} of {len(moves)} partitions have moved.")
 
 
 async def _require_no_other_logs(admin: Admin, retired: Collection[int], known: Assignment) -> None:

@@ -32,6 +32,10 @@ def test_generate_execute_list_cancel_and_verify(shell, topic, tmp_path):
         f"Successfully started partition reassignment for {topic}-0",
     ]
     assert f"{topic}-0: replicas: 2,1. adding: 2. removing: 1." in shell.lines(f"{REASSIGN} --list")
+    describe = f"kl-topics --describe --topic {topic}"
+    moving = "\tIsr: 1\tAdding Replicas: 2\tRemoving Replicas: 1\t"
+    wait_until(lambda: moving in shell.run(describe).stdout, "the move to be described")
+    assert shell.lines(f"{describe} --under-replicated-partitions") == []
     assert shell.lines(f"{REASSIGN} --verify {plan}")[-1].endswith("is still in progress.")
     assert "--additional" in shell.refusal(f"{REASSIGN} --execute {plan}")
     assert "Successfully cancelled" in shell.lines(f"{REASSIGN} --cancel {plan}")[0]
@@ -79,6 +83,10 @@ def test_a_broker_is_added_and_the_controller_retired_under_load(make_cluster):
             assert cluster.add_broker() == 4
             lines = shell.lines(f"{REASSIGN} --rebalance --throttle 5000000")
             assert "which copies 12 replicas" in lines[0]
+            total = lines[0].split()[1]
+            progress = [line for line in lines if "have moved" in line]
+            assert {line.split()[2] for line in progress} == {total}
+            assert progress[-1].startswith(f"{total} of ")
             assert [line.split()[1:] for line in lines[-4:]] == [["12", "4"]] * 4
             assert "Reassigning 0 of 16" in shell.lines(f"{REASSIGN} --rebalance")[0]
 
