@@ -30,6 +30,41 @@ async def test_an_automatic_commit_does_not_undo_an_explicit_one(world, *_):
 
 
 @scenario(seeds=[0])
+async def test_closing_leaves_a_commit_that_came_before_the_position_was_known(world, *_):
+    await write(world, *TEN)
+    for offset in 7, 2:
+        async with world.consumer(group="g", auto_commit_interval=1) as consumer:
+            await consumer.assign([T0])
+            await trio.sleep(0.0001)  # The old offset has been asked for.
+            await consumer.commit({T0: offset})
+            await consumer.position(T0)
+        assert await committed(world) == {T0: offset}
+
+
+@scenario(seeds=[0])
+async def test_an_explicit_commit_stands_until_a_seek_or_a_record_beyond_it(world, *_):
+    async def stored():
+        await trio.sleep(2)
+        return (await committed(world))[T0]
+
+    await write(world, *TEN)
+    async with world.consumer(group="g", auto_commit_interval=1) as consumer:
+        await consumer.subscribe("t")
+        await anext(consumer)
+        await consumer.commit({T0: 3})
+        assert [await stored() for _ in range(2) if await anext(consumer)] == [3, 3]
+        assert [(await anext(consumer)).offset for _ in range(3)] == [3, 4, 5]
+        assert await stored() == 5
+        await consumer.poll()
+        await consumer.poll(timeout=0)
+        await consumer.commit({T0: 1})
+        await consumer.poll(timeout=0)
+        assert await stored() == 1
+        await consumer.seek(T0, 8)
+    assert await committed(world) == {T0: 8}
+
+
+@scenario(seeds=[0])
 async def test_closing_commits_a_record_from_the_loop_but_not_the_last_polled_list(world, *_):
     await write(world, *TEN)
     async with world.consumer(group="g") as consumer:
@@ -77,6 +112,23 @@ async def test_a_producer_flushes_on_the_way_out_of_an_exception(world, *_):
                 await producer.send("t", ending.__name__.encode())
                 raise ending
     assert await read(world) == [b"SystemExit", b"KeyboardInterrupt", b"KeyError"]
+
+
+@scenario(seeds=[0])
+async def test_a_closing_producer_takes_no_record_that_it_would_not_write(world, *_):
+    taken = []
+
+    async def keep_sending(producer):
+        with suppress(RuntimeError):
+            while True:
+                await producer.send("t", b"x")
+                taken.append(b"x")
+                await trio.sleep(0.001)
+
+    async with trio.open_nursery() as nursery, world.producer() as producer:
+        nursery.start_soon(keep_sending, producer)
+        await trio.sleep(0.1)
+    assert await read(world) == taken != []
 
 
 @scenario(seeds=[0])

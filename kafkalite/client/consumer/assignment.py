@@ -72,11 +72,23 @@ class Assignment:
         self._fetcher.changed.set()
         self._on_news()
 
-    def finish_below(self, offsets: Mapping[TopicPartition, int]) -> None:
+    def heed_commit(self, offsets: Mapping[TopicPartition, int]) -> None:
+        """The application's own commit stands until it seeks, or finishes a record beyond it."""
         self.unfinished = [
             record._replace(offset=max(record.offset, offsets.get(record.topic_partition, 0)))
             for record in self.unfinished
         ]
+        for partition, offset in offsets.items():
+            if cursor := self.cursors.get(partition):
+                cursor.chosen = None if offset == cursor.position else offset
+
+    def finish(self) -> None:
+        """The application is done with the records that it was last handed."""
+        for record in self.unfinished:
+            cursor = self.cursors.get(record.topic_partition)
+            if cursor and cursor.chosen is not None and (cursor.position or 0) >= cursor.chosen:
+                cursor.chosen = None
+        self.unfinished = ()
 
     def positions(self) -> dict[TopicPartition, int]:
         """Past every record that has been handed over."""
@@ -90,7 +102,7 @@ class Assignment:
         for record in self.unfinished:
             if (partition := record.topic_partition) in offsets:
                 offsets[partition] = min(offsets[partition], record.offset)
-        return offsets
+        return offsets | {p: c.chosen for p, c in self.cursors.items() if c.chosen is not None}
 
     def next_ready(self, *, quietly: bool = False) -> Cursor | None:
         """A cursor with decoded records. Partitions take turns, so that none starves.

@@ -52,8 +52,7 @@ class Committer:
         # While this waits its turn, another task may be handed more, or give partitions up.
         held = dict(self._assignment.cursors)
         wanted = self._assignment.positions() if offsets is None else offsets
-        # Otherwise the next automatic commit would take this one back.
-        self._assignment.finish_below(wanted)
+        self._assignment.heed_commit(wanted)
         for partition in wanted:
             self._owed.pop(partition, None)
 

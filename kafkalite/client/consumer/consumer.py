@@ -148,7 +148,7 @@ class Consumer(Client, Generic[K, V]):
         try:
             yield
             if self._current:
-                self._assignment.unfinished = ()
+                self._assignment.finish()
             if self._membership and not self._membership.is_member:
                 await self._handover.lose(self._assignment.partitions)
             else:
@@ -297,6 +297,8 @@ class Consumer(Client, Generic[K, V]):
 
     def _next_decoded(self) -> Record[K, V] | None:
         if (cursor := self._current) and (records := cursor.records) and not cursor.is_paused:
+            if cursor.chosen is not None:  # Otherwise the next line is all that it takes.
+                self._assignment.finish()
             self._assignment.unfinished = (records[0],)
             if cursor.handed_from is None:
                 cursor.handed_from = records[0].offset
@@ -324,7 +326,8 @@ class Consumer(Client, Generic[K, V]):
         assignment = self._assignment
         if assignment.is_polling:
             raise RuntimeError("another task, or a callback's caller, is polling this consumer")
-        assignment.unfinished = assignment.unprepared = ()
+        assignment.finish()
+        assignment.unprepared = ()
         assignment.is_polling = True
         try:
             await trio.lowlevel.checkpoint()

@@ -32,6 +32,7 @@ class Cursor:
         self.fetch_offset: int | None = None  # None until it has been looked up
         self.may_resume = True  # whether a committed offset is still worth looking for
         self.committed: int | None = None
+        self.chosen: int | None = None  # what the application has committed in place of `position`
         self.handed_from: int | None = None  # the first record that no transaction accounts for
         self.in_doubt: tuple[int, int] | None = None  # offsets spanned by an unconfirmed commit
         self.records: deque[Record[Any, Any]] = deque()
@@ -55,7 +56,7 @@ class Cursor:
         self.buffered_bytes = 0
         self.error = None
         self.may_resume = False
-        self.in_doubt = None
+        self.in_doubt = self.chosen = None
         self.fetch_offset = offset
 
     def resume_at(self, committed: int | None) -> None:

@@ -101,6 +101,7 @@ class Producer(Client, Generic[K, V]):
             self._transactions = Transactions(
                 self._cluster, self._accumulator, transactional_id, transaction_timeout
             )
+        self._takes_records = False
         self._is_in_transaction = False
         self._wall_clock = self._cluster.environment.wall_clock
         self._keyless_queues: dict[str, PartitionQueue] = {}
@@ -115,6 +116,7 @@ class Producer(Client, Generic[K, V]):
         elif self._is_idempotent:
             await sender.obtain_producer_id()
         nursery.start_soon(sender.run)
+        self._takes_records = True
         try:
             yield
             await self._finish()
@@ -126,13 +128,14 @@ class Producer(Client, Generic[K, V]):
                 await self._finish()
             raise
         finally:
-            self._is_open = False
+            self._is_open = self._takes_records = False
             error = KafkaError("The producer closed before an acknowledgement.")
             if self._transactions:
                 self._transactions.stop(error)
             self._accumulator.abort(error)
 
     async def _finish(self) -> None:
+        self._takes_records = False  # One from another task or thread would miss the last flush.
         if not self._transactions:
             await self.flush()
             return
@@ -231,6 +234,8 @@ class Producer(Client, Generic[K, V]):
         while not (delivery := self._buffer(topic, partition, record)):
             await self._accumulator.wait_for_room()
             self._require_open()
+            if not self._takes_records:
+                raise RuntimeError("this Producer is closing, and takes no more records")
             if self._transactions:
                 self._transactions.require_open()
             await self._cluster.require([TopicPartition(topic, partition or 0)], create=True)
@@ -242,7 +247,7 @@ class Producer(Client, Generic[K, V]):
             raise TypeError(f"partition must be an int, not {partition!r}")
         accumulator = self._accumulator
         known = self._cluster.topics.get(topic)
-        if known is None or accumulator.room <= 0 or not self._is_open:
+        if known is None or accumulator.room <= 0 or not self._takes_records:
             return None
         if self._transactions and not self._transactions.is_open:
             return None
@@ -280,14 +285,14 @@ class Producer(Client, Generic[K, V]):
 
 
 def _checked(headers: Sequence[Header]) -> Sequence[Header]:
-    headers = tuple(headers)  # An iterator would be used up by the check.
+    pairs: list[Header] = []  # tuples, which are all that the compiled encoder takes
     for header in headers:
         match header:
-            case (str(), bytes() | None):
-                pass
+            case (str() as name, bytes() | None as value):
+                pairs.append((name, value))
             case _:
                 raise TypeError(f"a header must be a pair of a str and bytes, not {header!r}")
-    return headers
+    return pairs
 
 
 def _serialize(item: Any, serializer: Serializer[Any] | None, role: str) -> bytes:
