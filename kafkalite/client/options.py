@@ -88,7 +88,7 @@ def require_seconds(name: str, value: object) -> None:
 
 
 def require_choice(name: str, value: object, choices: Collection[object]) -> None:
-    if value not in choices:
+    if isinstance(value, bool) or value not in list(choices):  # True would pass for 1
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
 
 

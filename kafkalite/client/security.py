@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from typing import Literal, Self
 
+from kafkalite.client.options import require_type
 from kafkalite.net import security_settings as keys
 
 File = str | os.PathLike[str]
@@ -38,6 +39,7 @@ class Security:
         from kafkalite.net.login import Login
         from kafkalite.net.tls_contexts import Tls
 
+        require_type(bool, tls=tls, check_hostname=check_hostname)  # None must not turn one off
         login = None
         if username is not None or password is not None:
             if not (

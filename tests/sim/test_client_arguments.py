@@ -33,7 +33,7 @@ async def test_a_consumer_refuses_bad_arguments(world, *_):
 async def test_a_refused_record_leaves_its_batch_sound(world, *_):
     unchanged = Serializer(lambda value: value, bytes)
     async with world.producer(value_serializer=unchanged, linger=1) as producer:
-        await producer.send("t", b"one", headers=iter([("name", b"value")]))
+        await producer.send("t", b"one", headers=iter([["name", b"value"]]))
         for call in (
             producer.send("t", "text"),
             producer.send("t", b"", partition=0.0),
@@ -64,6 +64,8 @@ async def test_an_admin_takes_numbers_and_bools_as_settings_and_refuses_the_rest
             (TypeError, admin.alter_configs("topic", "u", {"cleanup.policy": ["compact"]})),
             (TypeError, admin.list_offsets(T0)),
             (TypeError, admin.list_offsets([T0], at=1e12)),
+            (TypeError, admin.delete_acls(None)),
+            (TypeError, admin.alter_quotas([("producer_byte_rate", 1)], user="u")),
             (ValueError, admin.delete_records(T0, before=-1)),
             (ValueError, admin.alter_group_offsets("g", {T0: -5})),
         ):

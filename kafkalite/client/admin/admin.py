@@ -35,6 +35,7 @@ from kafkalite.client.options import (
     require_choice,
     require_int,
     require_seconds,
+    require_text,
     require_type,
 )
 from kafkalite.client.security import Security
@@ -393,6 +394,7 @@ class Admin(Client):
         from kafkalite.client.admin.acls import delete, filter_fields
 
         self._require_open()
+        require_text("resource_type", resource_type)  # None would match every ACL
         fields = filter_fields(
             resource_type, name, pattern_type, principal, host, operation, permission
         )

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from kafkalite.client.admin.topics import change
 from kafkalite.client.cluster import Cluster
 from kafkalite.client.errors import check
-from kafkalite.client.options import require_text
+from kafkalite.client.options import require_text, require_type
 from kafkalite.net.network import Address
 from kafkalite.protocol.alter_client_quotas import (
     ALTER_CLIENT_QUOTAS,
@@ -13,7 +13,7 @@ from kafkalite.protocol.alter_client_quotas import (
     OpData,
     QuotaAlteration,
 )
-from kafkalite.protocol.client_quotas import DEFAULT, QuotaEntity
+from kafkalite.protocol.client_quotas import QuotaEntity
 from kafkalite.protocol.describe_client_quotas import (
     DESCRIBE_CLIENT_QUOTAS,
     DescribeClientQuotasRequest,
@@ -42,10 +42,11 @@ async def alter(
     cluster: Cluster, changes: Mapping[str, float | None], user: str | None, client_id: str | None
 ) -> None:
     if user is None and client_id is None:
-        raise ValueError("Give user, client_id or both")
+        raise ValueError("give user, client_id or both")
     for option, name in ("user", user), ("client_id", client_id):
-        if name is not None and name != DEFAULT:
+        if name is not None:
             require_text(option, name)
+    require_type(Mapping, changes=changes)
     ops = []
     for key, value in changes.items():
         require_text("a quota's name", key)

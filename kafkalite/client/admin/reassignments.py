@@ -6,7 +6,7 @@ from kafkalite.client.admin.results import ReplicaAssignment
 from kafkalite.client.cluster import Cluster
 from kafkalite.client.errors import BrokerError, check, refusal
 from kafkalite.client.model import TopicPartition
-from kafkalite.client.options import as_partitions, milliseconds, require_int
+from kafkalite.client.options import as_partitions, milliseconds, require_int, require_type
 from kafkalite.protocol.alter_partition_reassignments import (
     ALTER_PARTITION_REASSIGNMENTS,
     AlterPartitionReassignmentsRequest,
@@ -24,6 +24,7 @@ from kafkalite.protocol.metadata import METADATA, MetadataRequest
 async def alter(
     cluster: Cluster, targets: Mapping[TopicPartition, Sequence[int] | None]
 ) -> dict[TopicPartition, BrokerError]:
+    require_type(Mapping, targets=targets)
     wanted: dict[tuple[str, int], list[int] | None] = {}
     for partition in as_partitions(targets):
         replicas = targets[partition]
@@ -32,7 +33,7 @@ async def alter(
             require_int("a broker id", broker, 0, 2**31 - 1)
     topics = [
         ReassignableTopic(name, [ReassignablePartition(i, wanted[name, i]) for i in indexes])
-        for name, indexes in by_topic(as_partitions(targets)).items()
+        for name, indexes in by_topic(wanted).items()
     ]
     request = AlterPartitionReassignmentsRequest(milliseconds(cluster.timeout), topics)
 

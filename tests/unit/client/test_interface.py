@@ -15,6 +15,8 @@ from kafkalite.client import BYTES, JSON, MSGPACK, TEXT, Admin, Consumer, Produc
         (lambda: Admin(" "), "bootstrap address is empty"),
         (lambda: Admin("h:1", timeout=0), "timeout must be above 0"),
         (lambda: Producer("h:1", acks=2), "acks must be one of 0, 1, 'all'"),
+        (lambda: Producer("h:1", acks=True), "acks must be one of"),
+        (lambda: Producer("h:1", compression=["lz4"]), "compression must be one of"),
         (lambda: Producer("h:1", acks=1, idempotent=True), "needs acks='all'"),
         (lambda: Producer("h:1", compression="zip"), "compression must be one of"),
         (lambda: Producer("h:1", linger=500), "below delivery_timeout"),
@@ -41,6 +43,8 @@ def test_a_bad_option_is_refused_at_once(make, message):
         lambda: Producer("h:1", batch_size=1e6),
         lambda: Consumer("h:1", group=b"g"),
         lambda: Consumer("h:1", auto_commit="false"),
+        lambda: client.Security(tls=None),
+        lambda: client.Security(check_hostname=None),
     ],
 )
 def test_an_option_of_the_wrong_type_is_refused_at_once(make):
