@@ -28,9 +28,6 @@ QUICK = Effort(True, 3, 1, 0.5, 0.5e9, 8, 1, 100, 0.1)
 
 WARM_JIT_CORES = 0.15
 
-_USUAL_LAYOUT = 3, False  # brokers, and whether they use TLS
-_OTHER_WARM_UPS = 2  # Such a cluster plays one row, of large batches, which run little Java.
-
 # The share of the warm-up, and the load. Small requests make the JVM compile soonest.
 _WARM_UP = [
     (0.5, {"size": 100, "unbatched": True, "connections": 20}),
@@ -109,8 +106,7 @@ class Arena:
 
     def _warm_up(self, cluster):
         """A JVM compiles a method only after thousands of calls, and three share these cores."""
-        passes = self.effort.warm_ups
-        for _ in range(passes if self._layout == _USUAL_LAYOUT else min(passes, _OTHER_WARM_UPS)):
+        for _ in range(self.effort.warm_ups):
             compilers = usage.CompilerMeter(cluster.brokers())
             self._mixed_load(cluster)
             if compilers.cores() < WARM_JIT_CORES:

@@ -71,14 +71,14 @@ def log(arena):
     def costs(gigabytes):
         with Kafkalite(arena.directory) as cluster:
             topic = cluster.create()
-            count = int(gigabytes * 1e9 / cluster.replicas / throughput.LARGE["size"])
+            count = int(gigabytes * 1e9 / throughput.LARGE["size"])
             written = cluster.drive("produce", topic, count=count, **throughput.LARGE)
             cluster.drive("consume", topic, expect=written["ledger"])
             return _costs(arena, cluster, topic)
 
     arena.close()
     few, many = arena.effort.growth, 10 * arena.effort.growth
-    yield from _rows("GB of log", few, costs(few), many, costs(many))
+    yield from _rows("GB of log on each broker", few, costs(few), many, costs(many))
 
 
 def brokers(arena):
