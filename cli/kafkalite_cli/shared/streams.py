@@ -1,8 +1,10 @@
 """Standard input and output for trio: waiting on them must not hold up heartbeats or sends.
 
 The threads go around Python's buffers, whose locks an abandoned thread would hold at exit.
+Either stream may have been left non-blocking by another program that shares it.
 """
 
+import select
 import sys
 from collections.abc import AsyncGenerator, Callable
 from contextlib import suppress
@@ -20,7 +22,7 @@ async def read_lines(before_waiting: Callable[[], None]) -> AsyncGenerator[list[
     pieces: list[bytes] = []
     while True:
         before_waiting()
-        chunk = await trio.to_thread.run_sync(source.read, _CHUNK_BYTES, abandon_on_cancel=True)
+        chunk = await trio.to_thread.run_sync(_read_some, source, abandon_on_cancel=True)
         if not chunk:
             break
         pieces.append(chunk)
@@ -42,7 +44,10 @@ async def write(data: bytes) -> None:
         rest = memoryview(data)
         try:
             while rest:
-                rest = rest[target.write(rest) :]
+                if count := target.write(rest):
+                    rest = rest[count:]
+                else:
+                    select.select([], [target], [])
         except OSError as error:
             errors.append(error)
 
@@ -58,6 +63,12 @@ async def write(data: bytes) -> None:
         await trio.lowlevel.checkpoint()
     if errors:
         raise errors[0]
+
+
+def _read_some(source: BinaryIO) -> bytes:
+    while (chunk := source.read(_CHUNK_BYTES)) is None:
+        select.select([source], [], [])
+    return chunk
 
 
 def _unbuffered(stream: TextIO) -> BinaryIO:

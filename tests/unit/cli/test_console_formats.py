@@ -1,10 +1,13 @@
 """The console tools' lines, in and out."""
 
 import io
+import os
 import struct
+from itertools import pairwise
 
 import click
 import pytest
+import trio
 
 from kafkalite.client import Record
 from kafkalite_cli.formats.deserializers import deserializer
@@ -81,6 +84,40 @@ async def test_line_endings_are_found_however_the_input_arrives(monkeypatch, chu
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"ab\r\n\nc\rd\r\r\n\xfflast")))
     lines = [line async for chunk in streams.read_lines(lambda: None) for line in chunk]
     assert lines == [b"ab", b"", b"c\rd\r", b"\xfflast"]
+
+
+async def test_a_pause_in_non_blocking_input_is_not_its_end(monkeypatch):
+    class Pipe(io.FileIO):
+        def read(self, size):
+            if (data := super().read(size)) is None:
+                os.write(writing, b"late\n")
+                os.close(writing)
+            return data
+
+    reading, writing = os.pipe()
+    os.set_blocking(reading, False)
+    with io.TextIOWrapper(Pipe(reading)) as source:
+        monkeypatch.setattr("sys.stdin", source)
+        assert [chunk async for chunk in streams.read_lines(lambda: None)] == [[b"late"]]
+
+
+async def test_a_full_non_blocking_output_is_waited_for(monkeypatch):
+    class Pipe(io.FileIO):
+        def write(self, data):
+            counts.append(super().write(data))
+            return counts[-1]
+
+    counts, data = [], os.urandom(1_000_000)
+    reading, writing = os.pipe()
+    os.set_blocking(writing, False)
+    with io.TextIOWrapper(Pipe(writing, "w")) as target, open(reading, "rb") as reader:
+        monkeypatch.setattr("sys.stdout", target)
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(streams.write, data)
+            while None not in counts:
+                await trio.sleep(0.01)
+            assert await trio.to_thread.run_sync(reader.read, len(data)) == data
+    assert (None, None) not in pairwise(counts)
 
 
 @pytest.mark.parametrize(
