@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import click
 
 from kafkalite_cli.command import group
+from kafkalite_cli.shared import entries
 from kafkalite_cli.signals import treat_termination_as_ctrl_c
 
 if TYPE_CHECKING:
@@ -76,14 +77,10 @@ def up(
     """Start a cluster, or bring back the one in the directory."""
     from kafkalite.net.security_settings import is_secret
 
-    settings = {}
-    for assignment in assignments:
-        name, equals, value = assignment.partition("=")
-        if not (name.strip() and equals):
-            raise click.UsageError(f"--set takes KEY=VALUE, not {assignment!r}.")
-        if is_secret(name):
-            _note(f"Every user of this machine can see {name.strip()} on a command line.")
-        settings[name.strip()] = value.strip()
+    given = entries.from_flag("--set", assignments)
+    settings = {name: entry.value.strip() for name, entry in given.items()}
+    for name in filter(is_secret, settings):
+        _note(f"Every user of this machine can see {name} on a command line.")
 
     treat_termination_as_ctrl_c()
     began = time.monotonic()

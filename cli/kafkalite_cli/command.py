@@ -4,9 +4,10 @@
     @click.option("--name", required=True)
     def main(name: str) -> None: ...
 
-To fail, raise `click.ClickException`, or let through an `OSError` or any exception class that
-kafkalite defines: its message is printed as one line. Anything else is a bug, and keeps its
-traceback. Import heavy modules inside the function, so that --help and completion stay quick.
+To fail, raise `click.ClickException`, or let through an `OSError`, any exception class that
+kafkalite defines, or the `ValueError` with which the client refuses an argument: its message is
+printed as one line. Anything else is a bug, and keeps its traceback. Import heavy modules inside
+the function, so that --help and completion stay quick.
 """
 
 import atexit
@@ -26,6 +27,7 @@ from kafkalite_cli.slips import explain_silent_slip, explain_slip
 TYPED_ARGUMENTS = "kafkalite.typed_arguments"  # the key of the command line in `Context.meta`
 
 _OUR_PACKAGES = {"kafkalite", "kafkalite_cli", "kafkalite_zk"}
+_ARGUMENT_CHECKERS = ("kafkalite.client.", "kafkalite.protocol.codec")
 
 
 class Command(click.Command):
@@ -143,7 +145,17 @@ def _is_expected(error: BaseException) -> bool:
     return (
         isinstance(error, click.ClickException | click.exceptions.Exit | SystemExit | OSError)
         or type(error).__module__.partition(".")[0] in _OUR_PACKAGES
+        or isinstance(error, UnicodeEncodeError)
+        or (isinstance(error, ValueError) and _raiser(error).startswith(_ARGUMENT_CHECKERS))
     )
+
+
+def _raiser(error: BaseException) -> str:
+    """The module that raised it."""
+    from traceback import walk_tb
+
+    modules = [frame.f_globals.get("__name__", "") for frame, _ in walk_tb(error.__traceback__)]
+    return modules[-1] if modules else ""
 
 
 def _describe(error: BaseException) -> str:
@@ -153,4 +165,6 @@ def _describe(error: BaseException) -> str:
         return error.format_message()
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}"
+    if isinstance(error, UnicodeEncodeError):  # The text is not shown, since it may be a password.
+        return f"A name or value is not text in {error.encoding.upper()}."
     return str(error) or type(error).__name__

@@ -103,12 +103,16 @@ def main(
     """
     action = flags.choose({"--describe": ("--all", "--json"), "--alter": _CHANGES})
     flags.needs("--zk-tls-config-file", "--zookeeper")
+    flags.at_most_one("--zookeeper", "--bootstrap-server")
+    flags.at_most_one("--zookeeper", "--command-config")
     deleted = [key.strip() for text in delete_config for key in text.split(",") if key.strip()]
     owner = quotas.target_from(entity_types, entity_names, len(entity_defaults), user, client)
     place = users.Place(bootstrap, config_file, zookeeper, zookeeper_file)
     keys = [*entries.from_file(add_config_file), *add_config, *deleted]
     if owner and [*owner] == ["users"] and _is_about_passwords(keys, owner, zookeeper):
-        name = users.name_from(owner["users"], None)
+        if not quotas.may_have_passwords(owner):
+            raise click.UsageError("There is no default password. Name a user.")
+        name = owner["users"]
         if action == "--describe":
             users.describe(place, name, as_json)
         else:

@@ -73,6 +73,8 @@ def main(
 
     names = [files] if os.path.exists(files) else [name.strip() for name in files.split(",")]
     paths = [path for name in [*names, *more_files] if name for path in _segments(Path(name))]
+    if not paths:
+        raise click.UsageError("--files names no file.")
     damaged = [str(path) for path in paths if not _dump(path, layout, max_bytes)]
     if damaged:
         raise click.ClickException(f"Found damage in {', '.join(damaged)}.")

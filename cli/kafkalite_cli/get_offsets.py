@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 _ALL_PARTITIONS = range(flags.INT32)
 _NUMBERED_TIMES = {"-1": "latest", "-2": "earliest", "-3": "max-timestamp"}
-_RULE = re.compile(r"([^:]*)(?::(?:([0-9]+)|([0-9]*)-([0-9]*))?)?")
+_RULE = re.compile(r"([^:]*)(?::(?:([0-9]{1,10})|([0-9]{0,10})-([0-9]{0,10}))?)?")
 
 
 class Rule(NamedTuple):

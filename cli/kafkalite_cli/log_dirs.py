@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 import click
 
 from kafkalite_cli.command import command
-from kafkalite_cli.shared import connecting
+from kafkalite_cli.formats.output import commas
+from kafkalite_cli.shared import connecting, flags
 
 if TYPE_CHECKING:
     from kafkalite.client import Admin, LogDirInfo
@@ -32,12 +33,7 @@ def main(
     """Show the brokers' data directories, and the size of each log."""
     if not describe:
         raise click.UsageError("Give --describe.")
-    try:
-        asked = {int(text) for text in broker_list.split(",") if text}
-    except ValueError:
-        raise click.UsageError(
-            f"--broker-list takes ids, as in 0,1, not {broker_list!r}."
-        ) from None
+    asked = set(flags.numbers("--broker-list", broker_list) if broker_list else ())
     topics = set(filter(None, topic_list.split(",")))
 
     async def show(admin: "Admin") -> None:
@@ -60,7 +56,7 @@ def main(
 
 
 def _listed(brokers: set[int]) -> str:
-    return ",".join(map(str, sorted(brokers)))
+    return commas(sorted(brokers))
 
 
 def _as_json(directory: "LogDirInfo", topics: set[str]) -> dict[str, object]:

@@ -46,7 +46,11 @@ def _rate(ctx: click.Context, param: click.Parameter, rate: float) -> float:
     metavar="N",
     help="The most records a second, or -1 for no limit.",
 )
-@click.option("--record-size", type=Number(), help="Values are this many random capital letters.")
+@click.option(
+    "--record-size",
+    type=Number(0, payloads.MAX_SIZE),
+    help="Values are this many random capital letters.",
+)
 @click.option("--payload-file", type=FILE, help="Values are lines of this file, drawn at random.")
 @click.option("--payload-delimiter", metavar="REGEX", help="What parts them, if not a newline.")
 @flags.switch("--payload-monotonic", "Values are 0, 1, 2 and so on.")

@@ -71,9 +71,6 @@ def describe(run: Run, transactional_id: str) -> None:
     """Show a transactional id's latest transaction."""
     from kafkalite_cli.formats.transactions import description
 
-    if not 0 < len(transactional_id.encode(errors="replace")) < 2**15:
-        raise click.UsageError("--transactional-id must have from 1 to 32767 bytes.")
-
     async def work(admin: "Admin") -> str:
         return description(await admin.describe_transaction(transactional_id), _now_ms())
 

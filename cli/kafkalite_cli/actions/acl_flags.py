@@ -80,6 +80,10 @@ def changes(options: Mapping[str, Any]) -> dict[Pattern, list[Entry]]:
         operations = [op for role in roles for op in _ROLES[role].get(pattern.resource_type, ())]
         if operations or not roles:
             wanted[pattern] = operations or [_operation(pattern, op) for op in options["operation"]]
+    # With no principal, --remove would pass over these, and take all of the resource's ACLs.
+    narrowing = flags.given("--operation", *roles)
+    if narrowing and not flags.given("--allow-principal", "--deny-principal"):
+        raise click.UsageError(f"{narrowing[0]} needs --allow-principal or --deny-principal.")
     if flags.given("--idempotent"):
         wanted[_CLUSTER] = ["idempotent_write"]
     return {pattern: _entries(options, operations) for pattern, operations in wanted.items()}

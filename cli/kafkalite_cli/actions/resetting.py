@@ -37,7 +37,8 @@ async def new_offsets(
     # The end is read first, so that a record which arrives meanwhile is not passed over.
     ends = await admin.list_offsets(partitions, at="latest")
     if target.kind == "time":
-        found = await admin.list_offsets(partitions, at=target.amount)
+        # In a request, times before 1970 stand for the start, the end and the like.
+        found = await admin.list_offsets(partitions, at=max(target.amount, 0))
         for partition in sorted(ends.keys() - found.keys()):
             warn(f"{partition} has no record from that time on. Using its end.")
         return ends | found

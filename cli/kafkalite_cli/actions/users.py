@@ -42,17 +42,6 @@ class _Password:
     iterations: int
 
 
-def name_from(entity_name: str | None, user: str | None) -> str | None:
-    naming = flags.at_most_one("--entity-name", "--entity-default", "--user")
-    if naming == "--entity-default":
-        raise click.UsageError("There is no default password. Name a user.")
-    if naming and not (entity_name or user):
-        raise click.UsageError(f"{naming} must not be empty.")
-    flags.at_most_one("--zookeeper", "--bootstrap-server")
-    flags.at_most_one("--zookeeper", "--command-config")
-    return entity_name or user
-
-
 def describe(place: Place, name: str | None, as_json: bool) -> None:
     if place.zookeeper is None:
         users = connecting.with_admin(*place[:2], lambda admin: admin.describe_users(name))

@@ -35,7 +35,7 @@ def instant_ms(text: str) -> int:
 
 def duration_ms(text: str) -> int:
     found = _DURATION.fullmatch(text)
-    if not found:
+    if not found or len(text) > 100:  # which would overflow a float
         raise ValueError("a duration such as PT15M or P1DT2H30M")
     return round(sum(float(n) * unit for n, unit in zip(found.groups("0"), _UNITS_MS, strict=True)))
 

@@ -10,6 +10,8 @@ import click
 
 from kafkalite_cli.shared.entries import raw_bytes
 
+MAX_SIZE = 2**28 - 1  # the most that `randbytes` makes at once
+
 _TO_LETTERS = bytes(ord("A") + byte % 26 for byte in range(256))
 _POOL_BYTES = 8 * 1024 * 1024  # several batches, so that no codec finds a repeat
 _POOL_VALUES = 200_000
@@ -36,9 +38,9 @@ def read_choices(path: Path, delimiter: str | None) -> list[bytes]:
         raise click.UsageError("--payload-delimiter must not be empty.")
     try:
         pattern = re.compile(raw_bytes(delimiter or "\n"))
-    except re.error as error:
+    except (re.error, OverflowError) as error:
         raise click.UsageError(
-            f"--payload-delimiter is a regular expression, and {delimiter!r} is not: {error.msg}."
+            f"--payload-delimiter is a regular expression, and {delimiter!r} is not: {error}."
         ) from None
     choices = pattern.split(path.read_bytes())[:: pattern.groups + 1]
     while choices and not choices[-1]:

@@ -107,11 +107,15 @@ def needs(flag: str, other: str) -> None:
 
 def ask_for(flag: str) -> str:
     """Ask a person for the value of a missing flag. A script gets the corrected command."""
+    from kafkalite.net.security_settings import is_secret
+
     if sys.stdin.isatty() and sys.stderr.isatty():
         answer: str = click.prompt(flag.lstrip("-").capitalize(), err=True)
         return answer.strip()
     ctx = click.get_current_context()
     corrected = shlex.join([ctx.command_path, *ctx.meta[TYPED_ARGUMENTS], flag, "NAME"])
+    if any(map(is_secret, corrected.split("=")[:-1])):  # A script's errors end up in logs.
+        raise click.UsageError(f"{flag} is missing.")
     raise _Incomplete(f"{flag} is missing. Run: {corrected}")
 
 
@@ -129,10 +133,9 @@ def topic_pattern(text: str) -> re.Pattern[str]:
     parts = [re.escape(part) if re.fullmatch(r"[\w.-]+", part) else part for part in parts]
     try:
         return re.compile("|".join(parts))
-    except re.error as error:
+    except (re.error, OverflowError) as error:
         raise click.UsageError(
-            f"{text!r} is neither a topic nor a regular expression: {error.msg}. "
-            "Write .* for any text."
+            f"{text!r} is neither a topic nor a regular expression: {error}. Write .* for any text."
         ) from None
 
 

@@ -51,6 +51,7 @@ def test_an_idle_group_is_listed_described_and_deleted(shell, filled, group):
         f"Deletion of requested consumer groups ('{group}, {other}') was successful.\n"
     )
     assert "no such group" in shell.refusal(f"kl-consumer-groups --describe --group {group}")
+    assert "cannot be empty" in shell.refusal("kl-consumer-groups --describe --group ''")
 
 
 def test_each_target_of_a_reset(shell, group):
@@ -62,6 +63,8 @@ def test_each_target_of_a_reset(shell, group):
         "--shift-by -1": 1,
         "--shift-by -9": 0,
         "--by-duration PT1H": 0,
+        f"--by-duration P{'9' * 18}D": 0,
+        "--to-datetime 1969-12-31T23:59:59.999": 0,  # In a request, -1 stands for the end.
         "--to-datetime 2999-01-01T00:00:00.000": 4,
     }
     for target, offset in targets.items():

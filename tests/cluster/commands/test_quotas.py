@@ -1,15 +1,9 @@
 import pytest
 from confluent_kafka import Producer
 
-from tests.support.in_process import Shell
 from tests.support.wait import wait_until
 
 RATE = "--add-config producer_byte_rate=1024"
-
-
-@pytest.fixture
-def shell(bootstrap):
-    return Shell(bootstrap)
 
 
 @pytest.mark.parametrize(

@@ -71,7 +71,7 @@ def test_the_console_consumer_reads_at_either_isolation_level(shell, topic, prod
     ("line", "complaint"),
     [
         ("describe --transactional-id never-used", "no such transactional id"),
-        ("describe --transactional-id ''", "from 1 to 32767 bytes"),
+        ("describe --transactional-id ''", "cannot be empty"),
         ("abort --topic t --partition 0", "--start-offset"),
         ("abort --topic t --partition 0 --producer-id 1", "needs --producer-epoch"),
         ("find-hanging", "--topic or --broker-id"),

@@ -11,7 +11,6 @@ from click.testing import CliRunner
 from kafkalite import __version__
 from kafkalite_cli.command import command, group
 from kafkalite_zk.processes import StartError
-from tests.support.commands import run
 
 
 @command(example="topics --create --topic first")
@@ -44,26 +43,9 @@ def raising(error, in_task):
     return fail
 
 
-@pytest.mark.parametrize(
-    "name", ["kl-server-start", "kl-server-stop", "kl-zookeeper-start", "kl-zookeeper-stop"]
-)
-def test_help_has_an_example_and_needs_no_heavy_import(name):
-    result = run(name, "--help", env={"PYTHONPROFILEIMPORTTIME": "1"})
-    assert f"Example:\n  {name} " in result.stdout
-    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
-    assert "click" in imported
-    assert not imported & {"trio", "kazoo", "psutil", "rich"}
-
-
 def test_version():
     result = invoke(topics, "--version")
     assert (result.exit_code, result.stdout) == (0, f"kafkalite {__version__}\n")
-
-
-def test_shell_completion():
-    words = {"COMP_WORDS": "kl-server-start --ov", "COMP_CWORD": "1"}
-    result = run("kl-server-start", env={"_KL_SERVER_START_COMPLETE": "bash_complete", **words})
-    assert result.stdout == "plain,--override\n"
 
 
 @pytest.mark.parametrize(
@@ -108,8 +90,9 @@ def test_an_expected_failure_has_no_traceback(error, status, stderr, in_task):
     assert (result.exit_code, result.stderr) == (status, stderr)
 
 
-def test_a_bug_is_not_hidden_behind_an_expected_failure():
-    error = ExceptionGroup("", [StartError("Port taken."), ZeroDivisionError()])
+@pytest.mark.parametrize("bug", [ZeroDivisionError(), ValueError()])
+def test_a_bug_is_not_hidden_behind_an_expected_failure(bug):
+    error = ExceptionGroup("", [StartError("Port taken."), bug])
     with pytest.raises(ExceptionGroup):
         invoke(raising(error, in_task=False))
 

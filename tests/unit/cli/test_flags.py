@@ -28,7 +28,7 @@ def test_help_is_quick_and_has_an_example(name):
     assert "Example:\n  " in result.stdout
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "click" in imported
-    assert not imported & {"trio", "kazoo", "rich", "msgspec"}
+    assert not imported & {"trio", "kazoo", "rich", "msgspec", "psutil"}
 
 
 def test_completion_offers_only_what_works():
@@ -81,6 +81,15 @@ def test_completion_offers_only_what_works():
         ("kl-configs --describe --ip ::1", "--ip is not supported"),
         ("kl-configs --describe --topic a --zookeeper localhost:2181", "only for users"),
         ("kl-configs --describe --entity-type topics --entity-default", "--broker-defaults"),
+        ("kl-configs --alter --user-defaults --add-config SCRAM-SHA-512", "no default password"),
+        ("kl-acls --remove --force --topic t --operation Read", "--operation needs --allow-pr"),
+        ("kl-acls --remove --force --topic t --producer", "--producer needs --allow-principal"),
+        ("kl-get-offsets --topic a{99999999999999999999}", "nor a regular expression"),
+        (f"kl-get-offsets --topic-partitions a:{'9' * 20}", "a list like a:1,b:0-3"),
+        ("kl-log-dirs --describe --broker-list 1,x", "numbers as in 0,1,2"),
+        ("kl-dump-log --files ,", "--files names no file"),
+        (f"{PRODUCE} --batch-size {'9' * 19}", "batch_size must be at most"),
+        (f"{CONSUME} --group \udcff", "not text in UTF-8"),
         ("kl-get-offsets --time yesterday", "milliseconds since 1970"),
         ("kl-get-offsets --topic-partitions a:b", "a list like a:1,b:0-3"),
         ("kl-leader-election --election-type PREFERRED --topic t", "--topic needs --partition"),
@@ -102,6 +111,19 @@ def test_bad_usage_gets_one_line_that_names_the_fix(line, message):
 )
 def test_a_script_without_a_topic_gets_the_corrected_command(line):
     assert shell.refusal(line).endswith(f"Run: {line} --topic NAME")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "kl-configs --alter --entity-type users --add-config SCRAM-SHA-512=[password=hush]",
+        "kl-topics --create --config ssl.keystore.key=hush",
+    ],
+)
+def test_a_command_with_a_secret_is_not_repeated(line):
+    message = shell.refusal(line)
+    assert "is missing" in message
+    assert "hush" not in message
 
 
 def test_a_person_is_asked_for_the_topic():

@@ -64,6 +64,7 @@ def test_payload_files(tmp_path):
         (f"{BARE} --throughput nan --record-size 1", "or -1 for no limit"),
         (f"{BARE} --throughput 1 --payload-file /dev/null", "holds no payloads"),
         (f"{BARE} --throughput 1 --payload-file f --payload-delimiter (", "regular expression"),
+        (f"{BARE} --throughput 1 --record-size 2000000000", "a whole number from 0 to"),
         (f"{PRODUCE} acks=1", "Put --producer-props first"),
         (f"{PRODUCE} --producer-props acks=1 linger.ms", "takes KEY=VALUE, not 'linger.ms'"),
         (f"{PRODUCE} --producer-props transactional.id=a", "is set by --transactional-id"),
