@@ -18,7 +18,9 @@ ENV KAFKA_HOME=/opt/bitnami/kafka \
     KL_STATE_DIR=/tmp/kafkalite \
     PATH=/opt/bitnami/kafka/bin:/opt/kafkalite/bin:$PATH
 # Tutorials look for Kafka's scripts under Bitnami's path or Apache's, and Confluent's have no .sh.
-RUN kl-init /opt/bitnami/kafka \
+# COPY keeps the checkout's modes, which may shut other users out.
+RUN chmod -R a+rX /opt/kafkalite/docker \
+    && kl-init /opt/bitnami/kafka \
     && ln -s bitnami/kafka /opt/kafka \
     && cd /opt/bitnami/kafka/bin \
     && for script in kafka-*.sh zookeeper-*.sh; do ln -s "$script" "${script%.sh}"; done \

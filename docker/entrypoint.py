@@ -5,6 +5,7 @@ The settings go into a private file: on a command line, anyone could read their 
 
 import os
 import re
+import signal
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -17,14 +18,15 @@ BITNAMI_DATA, CONFLUENT_DATA = "/bitnami/kafka/data", "/var/lib/kafka/data"
 
 # For a JVM or another image's scripts, or put there by Kubernetes for a service named kafka.
 _NO_SETTING = re.compile(
-    r"KAFKA_(HOME|VERSION|DEBUG|ENABLE_KRAFT|(\w+_)?OPTS|(JMX|LOG4J|TOOLS)_\w+"
+    r"KAFKA_(?!CFG_)(HOME|VERSION|DEBUG|ENABLE_KRAFT|(\w+_)?OPTS|(JMX|LOG4J|TOOLS)_\w+"
     r"|(\w+_)?(PORT(_\d+_(TCP|UDP)\w*)?|SERVICE_(HOST|PORT\w*)))"
 )
 # From these, the other images build JAAS files and Java keystores.
 _SECURITY_RECIPE = re.compile(
     r"KAFKA_((CLIENT|INTER_BROKER|BROKER|CONTROLLER|ZOOKEEPER)_(USER|PASSWORD)S?|CERTIFICATE_PASSWORD"
-    r"|(ZOOKEEPER_)?TLS_\w+|ZOOKEEPER_PROTOCOL|SSL_\w+_(FILENAME|CREDENTIALS))"
+    r"|(CFG_|ZOOKEEPER_)?TLS_\w+|ZOOKEEPER_PROTOCOL|SSL_\w+_(FILENAME|CREDENTIALS))(_FILE)?"
 )
+_JAVA_LOGIN = re.compile(r"java\.security\.(auth|krb5)\.")
 _SEPARATORS = {"_": ".", "__": "_", "___": "-"}
 _MIXED_CASE = {"zookeeper.client.cnxn.socket": "zookeeper.clientCnxnSocket"}
 _YES = ("yes", "true", "1")
@@ -48,7 +50,8 @@ def settings_from(environment: Mapping[str, str], mounted: Mapping[str, str]) ->
             "kafkalite runs Kafka's ZooKeeper mode, not KRaft."
         )
     defaults = {
-        "listeners": _on_every_interface(settings.get("advertised.listeners", "")),
+        # Only Confluent's image listens on what it advertises. Bitnami's may be behind any port.
+        "listeners": _on_every_interface(environment.get("KAFKA_ADVERTISED_LISTENERS", "")),
         "log.dirs": settings.get("log.dir") or _data_directory(),
         "metrics.listener": "127.0.0.1:9404",  # for the health check
         "zookeeper.connection.timeout.ms": "60000",  # its container may be starting too
@@ -59,9 +62,7 @@ def settings_from(environment: Mapping[str, str], mounted: Mapping[str, str]) ->
 
 
 def _setting_name(variable: str) -> str | None:
-    if not variable.startswith("KAFKA_CFG_") and (
-        _NO_SETTING.fullmatch(variable) or _SECURITY_RECIPE.fullmatch(variable)
-    ):
+    if _NO_SETTING.fullmatch(variable) or _SECURITY_RECIPE.fullmatch(variable):
         return None
     words = variable.removeprefix("KAFKA_").removeprefix("CFG_").lower()
     name = re.sub("_{1,3}", lambda match: _SEPARATORS[match[0]], words)
@@ -71,8 +72,11 @@ def _setting_name(variable: str) -> str | None:
 def _check(variable: str, value: str) -> None:
     if variable == "KAFKA_ENABLE_KRAFT" and value.lower() in _YES:
         raise Refusal(f"kafkalite runs Kafka's ZooKeeper mode, not KRaft. Remove {variable}.")
-    asks_for_security = _SECURITY_RECIPE.fullmatch(variable) and value not in ("", "PLAINTEXT")
-    if asks_for_security or (variable.endswith("_OPTS") and "java.security" in value):
+    if _NO_SETTING.fullmatch(variable):
+        asks_for_security = _JAVA_LOGIN.search(value)
+    else:
+        asks_for_security = _SECURITY_RECIPE.fullmatch(variable) and value not in ("", "PLAINTEXT")
+    if asks_for_security:
         raise Refusal(
             f"{variable} asks for security that would not be set up. Remove it, and give the "
             "broker's own settings, such as KAFKA_CFG_SSL_KEYSTORE_LOCATION."
@@ -114,6 +118,8 @@ def _write_settings() -> Path:
 
 
 def main(command: list[str]) -> None:
+    # Python ignores this signal, and a shell would inherit that and complain of every closed pipe.
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     try:
         command = command or ["kl-server-start", str(_write_settings())]
         os.execvp(command[0], command)  # so that `docker stop` signals the broker itself

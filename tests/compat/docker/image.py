@@ -54,7 +54,7 @@ def build(directory):
             case "RUN":
                 # The base images have pip, which a system's own Python may not.
                 text = text.replace("python -m pip", f"{shlex.quote(sys.executable)} -m pip")
-                run_build(["sh", "-c", text], root, os.environ | image.environment)
+                run_build(["sh", "-c", f"umask 022; {text}"], root, os.environ | image.environment)
             case "ENTRYPOINT":
                 image.entrypoint = json.loads(text)
             case "HEALTHCHECK":
@@ -71,6 +71,7 @@ def _instructions():
 
 def _copy(words, root):
     *sources, target = words
+    ignore = None
     if sources[0] == "--from=build":
         paths = [root.with_name("build") / Path(each).relative_to(root) for each in sources[1:]]
     else:
@@ -78,10 +79,10 @@ def _copy(words, root):
         context = {path for pattern in allowed for path in REPOSITORY.glob(pattern)}
         paths = [REPOSITORY / each for each in sources]
         assert set(paths) <= context, ".dockerignore hides something that is copied"
+        ignore = shutil.ignore_patterns("__pycache__")
     for path in paths:
         if path.is_dir():
-            ignore = None if len(words) > 2 else shutil.ignore_patterns("__pycache__")
             shutil.copytree(path, target, symlinks=True, ignore=ignore)
         else:
             Path(target).mkdir(parents=True, exist_ok=True)
-            shutil.copy(path, target)
+            os.chmod(shutil.copy(path, target), 0o600)  # as from a checkout with umask 077

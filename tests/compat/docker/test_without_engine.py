@@ -68,6 +68,10 @@ def test_the_installation_is_compiled_and_has_every_name(image):
         assert image.run(*image.entrypoint, name, "--version").stdout.startswith("kafkalite ")
 
 
+def test_any_user_can_read_the_installation(image):
+    assert [path for path in image.root.glob("opt/**/*") if not path.stat().st_mode & 0o004] == []
+
+
 def test_a_start_without_settings_says_what_to_set(image):
     result = image.run(*image.entrypoint)
     assert result.returncode == 1

@@ -1,4 +1,7 @@
 import runpy
+import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -6,7 +9,8 @@ import pytest
 from kafkalite.broker.config import make_config
 
 # Not imported, since `docker` is the name of Docker's own library.
-entrypoint = runpy.run_path(Path(__file__).parents[3] / "docker/entrypoint.py")
+PATH = Path(__file__).parents[3] / "docker/entrypoint.py"
+entrypoint = runpy.run_path(PATH)
 Refusal = entrypoint["Refusal"]
 
 
@@ -29,6 +33,11 @@ def test_bitnamis_variables(capsys):
     assert (config.broker_id, config.log_dirs) == (1, ("/bitnami/kafka/data",))
     assert config.advertised == {"PLAINTEXT": ("127.0.0.1", 9092)}
     assert capsys.readouterr().err == ""
+
+
+def test_bitnamis_variables_listen_on_9092_whatever_port_is_published():
+    found = settings(KAFKA_CFG_ADVERTISED_LISTENERS="PLAINTEXT://example.com:19092")
+    assert found["listeners"] == "PLAINTEXT://:9092"
 
 
 def test_confluents_variables_listen_on_what_they_advertise(capsys):
@@ -62,6 +71,8 @@ def test_names_and_precedence():
 def test_what_is_no_setting_is_left_out():
     names = "HOME HEAP_OPTS OPTS JMX_PORT LOG4J_LOGGERS PORT PORT_9092_TCP_ADDR SERVICE_HOST"
     assert settings(**{f"KAFKA_{name}": "x" for name in names.split()}) == settings()
+    assert settings(KAFKA_TLS_SERVICE_HOST="x") == settings()
+    assert settings(KAFKA_OPTS="-Djava.security.egd=file:/dev/urandom") == settings()
 
 
 def test_data_goes_where_a_volume_is(monkeypatch):
@@ -76,6 +87,8 @@ def test_data_goes_where_a_volume_is(monkeypatch):
         ("KAFKA_ENABLE_KRAFT", "yes", "not KRaft"),
         ("ALLOW_PLAINTEXT_LISTENER", "no", "Secure it"),
         ("KAFKA_CLIENT_PASSWORDS", "hunter2", "would not be set up"),
+        ("KAFKA_ZOOKEEPER_PASSWORD_FILE", "/run/secrets/zookeeper", "would not be set up"),
+        ("KAFKA_CFG_TLS_TYPE", "JKS", "would not be set up"),
         ("KAFKA_ZOOKEEPER_PROTOCOL", "SASL", "would not be set up"),
         ("KAFKA_SSL_KEYSTORE_FILENAME", "kafka.jks", "would not be set up"),
         ("KAFKA_OPTS", "-Djava.security.auth.login.config=/jaas", "would not be set up"),
@@ -93,3 +106,8 @@ def test_a_secured_listener_needs_no_consent():
         KAFKA_CFG_LISTENERS="clients://:9093",
         KAFKA_CFG_LISTENER_SECURITY_PROTOCOL_MAP="CLIENTS:SASL_SSL",
     )["metrics.listener"]
+
+
+def test_a_given_command_is_ended_by_a_closed_pipe():
+    result = subprocess.run([sys.executable, PATH, "sh", "-c", "kill -PIPE $$"])
+    assert result.returncode == -signal.SIGPIPE
