@@ -38,6 +38,7 @@ class Cursor:
         self.records: deque[Record[Any, Any]] = deque()
         self.buffered_bytes = 0
         self.error: KafkaError | None = None  # to be raised after what is buffered
+        self._source = Source(Record, *partition)
         self._decode_key = decode_key
         self._decode_value = decode_value
         self._batches: deque[tuple[BatchHeader, memoryview]] = deque()
@@ -105,7 +106,7 @@ class Cursor:
     def _decode(self, header: BatchHeader, batch: memoryview) -> None:
         start = max(self._decoded_to, header.base_offset)
         try:
-            stored = read_records_from(batch, Source(Record, *self.partition))
+            stored = read_records_from(batch, self._source)
         except ApiError as error:
             raise self._bad(start, header.next_offset, error.message) from None
         if start > header.base_offset:  # A fetch returns the whole batch around its offset.
