@@ -1,11 +1,11 @@
-"""Go programs, built on first use and kept in the user's cache."""
+"""Go programs, built on first use."""
 
 import os
 import subprocess
 import tempfile
 from pathlib import Path
 
-from tests.support import maven
+from tests.support.builds import cached, run_build
 
 
 def programs(name, module):
@@ -14,10 +14,10 @@ def programs(name, module):
     def build(directory):
         with tempfile.TemporaryDirectory() as config:
             command = ["go", "build", "-buildvcs=false", "-o", directory, "./..."]
-            maven.run_build(command, module, _quiet(config))
+            run_build(command, module, _quiet(config))
 
     sources = sorted(path for path in module.rglob("*") if path.is_file())
-    return maven.cached(name, sources, build)
+    return cached(name, sources, build)
 
 
 def _quiet(config):

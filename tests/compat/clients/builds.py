@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tests.support import go, maven
 from tests.support.apache_kafka import jvm
+from tests.support.builds import cached, run_build
 
 SOURCES = Path(__file__).parents[2] / "clients"
 
@@ -15,9 +16,9 @@ def java(major):
     source = SOURCES / "java" / "Client.java"
 
     def compile_(directory):
-        maven.run_build(["javac", "-cp", f"{jars}/*", "-d", ".", source], directory)
+        run_build(["javac", "-cp", f"{jars}/*", "-d", ".", source], directory)
 
-    classes = maven.cached(f"java-program-{major}", [source, jars / "pom.xml"], compile_)
+    classes = cached(f"java-program-{major}", [source, jars / "pom.xml"], compile_)
     logging = "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"
     return [jvm.java(), *jvm.QUICK, logging, "-cp", f"{classes}:{jars}/*", "Client"]
 
@@ -32,9 +33,9 @@ def node():
     def install(directory):
         shutil.copy(manifest, directory)
         quietly = ["--no-audit", "--no-fund", "--no-update-notifier", "--ignore-scripts"]
-        maven.run_build(["npm", "install", *quietly], directory)
+        run_build(["npm", "install", *quietly], directory)
 
-    modules = maven.cached("kafkajs", [manifest], install) / "node_modules"
+    modules = cached("kafkajs", [manifest], install) / "node_modules"
     return ["env", f"NODE_PATH={modules}", "node", SOURCES / "node" / "client.js"]
 
 
@@ -50,7 +51,7 @@ def old_kafka_python():
 
     def install(directory):
         options = ["--disable-pip-version-check", "--target", ".", "--requirement", requirements]
-        maven.run_build([sys.executable, "-m", "pip", "install", *options], directory)
+        run_build([sys.executable, "-m", "pip", "install", *options], directory)
 
     name = f"old-kafka-python-{sys.implementation.cache_tag}"
-    return python("kafka_python", maven.cached(name, [requirements], install))
+    return python("kafka_python", cached(name, [requirements], install))

@@ -4,9 +4,9 @@ the controller at once."""
 import contextlib
 from concurrent.futures import ThreadPoolExecutor
 
+from kafkalite.protocol.find_coordinator import GROUP_KEY, TRANSACTION_KEY
 from tests.compat.clients.program import Reader, RefusedError
 from tests.compat.clients.witness import pairs
-from tests.compat.differential.side import GROUP, TRANSACTION
 from tests.support.wait import wait_until
 from tests.support.wire import create_topic, stored_headers
 
@@ -44,7 +44,7 @@ class Plain(Ride):
 
     def prepare(self, replicas):
         create_topic(self._cluster, self.topic, [replicas])
-        self.group = self._witness.name_coordinated_by(replicas[0], GROUP, self.topic)
+        self.group = self._witness.name_coordinated_by(replicas[0], GROUP_KEY, self.topic)
         self._writer("producer", "none")
         self.offsets = self._writer.send(self.topic, 0, BEFORE)
         self._reader = Reader(self._reading, self.topic, self.group)
@@ -89,7 +89,7 @@ class Transactional(Ride):
         create_topic(self._cluster, self.topic, [replicas])
         must_spare = self._client.why_not("changing transaction coordinator")
         coordinator = replicas[1] if must_spare else replicas[0]
-        self.id = self._witness.name_coordinated_by(coordinator, TRANSACTION, self.topic)
+        self.id = self._witness.name_coordinated_by(coordinator, TRANSACTION_KEY, self.topic)
         self._writer("producer", "none", self.id)
         self._writer("begin")
         self._writer.send(self.topic, 0, BEFORE)

@@ -1,15 +1,12 @@
-"""What these tests share: starting a tool, waiting on it, and seeing what it wrote."""
+"""What these tests share: waiting on a tool, and seeing what it wrote."""
 
 import contextlib
-import os
 import re
 import time
-from pathlib import Path
 
 import confluent_kafka
 
 from kafkalite.client.blocking import Admin
-from tests.support.apache_kafka import jvm
 from tests.support.wait import wait_until
 
 PATIENCE_S = 120
@@ -17,12 +14,6 @@ LIBRDKAFKA = {"enable.metrics.push": False, "log_level": 0}
 
 _POLL_INTERVAL_S = 0.2  # A look can be costly: Connect opens a new client to answer some.
 _LISTED_SETTING = re.compile(r"^\t\S+ = .*\n", re.MULTILINE)  # Each Java client logs dozens.
-
-
-def java_command(class_path, main_class, *arguments):
-    log4j = Path(jvm.__file__).with_name("server-log4j.properties").as_uri()
-    options = [f"-Dlog4j.configuration={log4j}", "-cp", os.pathsep.join(map(str, class_path))]
-    return [jvm.java(), *jvm.QUICK, *options, main_class, *map(str, arguments)]
 
 
 def wait_on(child, condition, what):

@@ -4,18 +4,13 @@ import subprocess
 
 import pytest
 
-from kafkalite.client import AuthenticationError, UnavailableError
+from kafkalite.client import AuthenticationError
 from kafkalite.client.blocking import Admin, Consumer, Producer
+from tests.compat.security.secured_kafka import kafka_like, wait_until_serving
 from tests.support.apache_kafka import jvm
-from tests.support.apache_kafka.cluster import KafkaCluster
-from tests.support.security import MECHANISMS, SecuredCluster, jaas
+from tests.support.security import MECHANISMS, SecuredCluster
 from tests.support.wait import wait_until
 from tests.unit.security.test_identities import SUBJECTS, certificate_for
-
-
-def tool(main_class, *arguments, input=""):
-    command = jvm.tool_command(main_class, *arguments)
-    return subprocess.run(command, input=input, capture_output=True, text=True, timeout=120)
 
 
 @pytest.mark.parametrize(
@@ -24,9 +19,11 @@ def tool(main_class, *arguments, input=""):
 def test_the_java_client_writes_and_reads(secured, topic, listener, mechanism):
     where = "--bootstrap-server", secured.address(listener), "--topic", topic
     file, lines = secured.client_file(listener, mechanism), f"small\n{'x' * 500_000}\n"
-    written = tool("kafka.tools.ConsoleProducer", *where, "--producer.config", file, input=lines)
+    written = jvm.run_tool(
+        "kafka.tools.ConsoleProducer", *where, "--producer.config", file, input=lines
+    )
     assert written.returncode == 0, written.stderr
-    read = tool(
+    read = jvm.run_tool(
         "org.apache.kafka.tools.consumer.ConsoleConsumer",
         *(*where, "--consumer.config", file, "--from-beginning", "--max-messages", 2),
     )
@@ -36,7 +33,7 @@ def test_the_java_client_writes_and_reads(secured, topic, listener, mechanism):
 def test_kafka_configs_manages_users_and_hears_of_a_wrong_password(secured):
     def configs(file, *arguments):
         where = "--bootstrap-server", secured.address(), "--command-config", file
-        return tool("kafka.admin.ConfigCommand", *where, "--user", "carol", *arguments)
+        return jvm.run_tool("kafka.admin.ConfigCommand", *where, "--user", "carol", *arguments)
 
     change = "--alter", "--add-config", "SCRAM-SHA-512=[iterations=8192,password=c]"
     assert configs(secured.client_file(), *change).returncode == 0
@@ -50,7 +47,7 @@ def test_kafka_configs_manages_users_and_hears_of_a_wrong_password(secured):
 def test_a_user_that_kafka_wrote_to_zookeeper_can_log_in(secured):
     user, change = "d ~*é", "SCRAM-SHA-256=[password=d]"
     where = "--zookeeper", secured.zookeeper, "--entity-type", "users", "--entity-name", user
-    result = tool("kafka.admin.ConfigCommand", *where, "--alter", "--add-config", change)
+    result = jvm.run_tool("kafka.admin.ConfigCommand", *where, "--alter", "--add-config", change)
     assert result.returncode == 0, result.stderr
     with Admin(secured.address(), security=secured.security()) as admin:
         wait_until(lambda: user in admin.describe_users())
@@ -60,24 +57,10 @@ def test_a_user_that_kafka_wrote_to_zookeeper_can_log_in(secured):
         pass
 
 
-def is_serving(cluster):
-    try:
-        with Admin(cluster.address(), security=cluster.security()):
-            return True
-    except UnavailableError:
-        return False
-
-
 def test_kafka_starts_from_the_same_settings_and_users(zookeeper_connect, tmp_path, topic):
     ours = SecuredCluster(tmp_path, zookeeper_connect, brokers=1)
-    ours.add_users()
-    settings = ours.broker_settings(1) | {"ssl.keystore.type": "PEM", "ssl.truststore.type": "PEM"}
-    del settings["ssl.key.password"]
-    for listener in "sasl_ssl", "sasl_plaintext":  # which Kafka needs, though they say nothing
-        for scram in MECHANISMS[1:]:
-            settings[f"listener.name.{listener}.{scram.lower()}.sasl.jaas.config"] = jaas(scram)
-    with KafkaCluster(tmp_path / "kafka", zookeeper_connect, 1, settings):
-        wait_until(lambda: is_serving(ours), "Kafka's controller to log in to its broker")
+    with kafka_like(ours):
+        wait_until_serving(ours)
         ways = [("SSL", None), *(("SASL_SSL", mechanism) for mechanism in MECHANISMS)]
         for listener, mechanism in ways:
             with Producer(ours.address(listener), security=ours.security(listener, mechanism)) as p:

@@ -1,13 +1,13 @@
 """Kafka's Java tools take the file that `kl-cluster up --secure` writes."""
 
 from kafkalite.cluster.local import LocalCluster
-from tests.compat.security.test_kafkas_tools import tool
+from tests.support.apache_kafka import jvm
 
 
 def test_kafka_topics_logs_in_with_it(tmp_path):
     with LocalCluster(tmp_path) as cluster:
         cluster.up(brokers=1, port=0, embedded=True, secure=True)
-        result = tool(
+        result = jvm.run_tool(
             "org.apache.kafka.tools.TopicCommand",
             *("--bootstrap-server", cluster.bootstrap, "--create", "--topic", "orders"),
             *("--command-config", cluster.keyring.java_file),

@@ -88,8 +88,10 @@ class KafkaCluster:
         for id_ in broker_ids:
             self._wait_started(id_)
 
-    def stop(self, broker_id):
-        self._children.pop(broker_id).stop()
+    def stop(self, *broker_ids):
+        """One after another."""
+        for id_ in broker_ids:
+            self._children.pop(id_).stop()
 
     def kill(self, broker_id):
         self._children.pop(broker_id).kill()

@@ -1,6 +1,8 @@
-"""Command lines for Kafka's broker and tools."""
+"""Command lines for Kafka's broker, its tools, and programs that are built on its jars."""
 
 import functools
+import os
+import subprocess
 from pathlib import Path
 
 from kafkalite_zk.server.installation import find_java
@@ -22,13 +24,20 @@ def kafka_jars():
 
 
 def broker_command(properties, options=QUICK):
-    return _command("kafka.Kafka", "server", options, [properties])
+    return command([f"{kafka_jars()}/*"], "kafka.Kafka", properties, options=options)
 
 
 def tool_command(main_class, *arguments, options=QUICK):
-    return _command(main_class, "tool", options, arguments)
+    return command([f"{kafka_jars()}/*"], main_class, *arguments, options=options, logging="tool")
 
 
-def _command(main_class, logging, options, arguments):
+def run_tool(main_class, *arguments, input=""):
+    """Several of them exit with 0 after a failure, so the caller judges the outcome."""
+    words = tool_command(main_class, *arguments)
+    return subprocess.run(words, input=input, capture_output=True, text=True, timeout=120)
+
+
+def command(class_path, main_class, *arguments, options=QUICK, logging="server"):
     log4j = f"-Dlog4j.configuration={(_HERE / f'{logging}-log4j.properties').as_uri()}"
-    return [java(), *options, log4j, "-cp", f"{kafka_jars()}/*", main_class, *map(str, arguments)]
+    paths = os.pathsep.join(map(str, class_path))
+    return [java(), *options, log4j, "-cp", paths, main_class, *map(str, arguments)]

@@ -7,8 +7,9 @@ import httpx
 
 from kafkalite_zk.processes import spawn
 from kafkalite_zk.properties import format_properties
-from tests.compat.ecosystem.support import java_command, wait_on
+from tests.compat.ecosystem.support import wait_on
 from tests.support import maven
+from tests.support.apache_kafka import jvm
 from tests.support.ports import free_port
 
 _MAIN = "org.apache.kafka.connect.cli.ConnectDistributed"
@@ -50,7 +51,7 @@ class Worker(contextlib.AbstractContextManager):
         self._http.close()
 
     def start(self):
-        command = java_command([f"{self._jars}/*"], _MAIN, self._properties)
+        command = jvm.command([f"{self._jars}/*"], _MAIN, self._properties)
         self.child = spawn(command, log=self._properties.with_name("worker.log"))
 
     def add_connector(self, name, config):

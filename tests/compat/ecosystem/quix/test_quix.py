@@ -14,7 +14,7 @@ from kafkalite.client import JSON, TEXT
 from kafkalite.client.blocking import Admin, Producer
 from kafkalite_zk.processes import spawn
 from tests.compat.ecosystem.support import create_topics, read_topic, wait_on
-from tests.support import maven
+from tests.support.builds import cached, run_build
 
 pytestmark = pytest.mark.timeout(600)
 
@@ -28,12 +28,12 @@ def python():
     requirements = HERE / "requirements.txt"
 
     def install(directory):
-        maven.run_build([sys.executable, "-m", "venv", "."], directory)
+        run_build([sys.executable, "-m", "venv", "."], directory)
         pip = [directory / "bin/python", "-m", "pip", "--disable-pip-version-check"]
-        maven.run_build([*pip, "install", "--requirement", requirements], directory)
+        run_build([*pip, "install", "--requirement", requirements], directory)
 
     name = f"quix-{sys.implementation.cache_tag}"
-    return maven.cached(name, [requirements], install) / "bin/python"
+    return cached(name, [requirements], install) / "bin/python"
 
 
 @pytest.mark.parametrize("guarantee", ["at-least-once", "exactly-once"])

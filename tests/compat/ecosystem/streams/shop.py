@@ -8,9 +8,10 @@ from pathlib import Path
 
 from kafkalite.protocol import list_offsets as listing
 from kafkalite_zk.processes import spawn
-from tests.compat.ecosystem.support import PATIENCE_S, Tail, java_command, wait_on
+from tests.compat.ecosystem.support import PATIENCE_S, Tail, wait_on
 from tests.support import maven
 from tests.support.apache_kafka import jvm
+from tests.support.builds import cached, run_build
 from tests.support.wait import wait_until
 from tests.support.wire import Wire
 
@@ -22,7 +23,7 @@ class Shop(contextlib.AbstractContextManager):
     def __init__(self, bootstrap, directory):
         self.state = directory / "state"
         self._log = directory / "shop.log"
-        self._command = java_command(_build(), "Shop", bootstrap, self.state)
+        self._command = jvm.command(_build(), "Shop", bootstrap, self.state)
         self._brokers = bootstrap.split(",")
         self._counts = Tail(bootstrap, "order-counts")
 
@@ -91,4 +92,4 @@ def _build():
     pom, source = _HERE / "pom.xml", _HERE / "Shop.java"
     jars = f"{maven.jars('streams', pom)}/*"
     javac = [Path(jvm.java()).resolve().with_name("javac"), "-cp", jars, "-d", ".", source]
-    return [jars, maven.cached("shop", [pom, source], lambda here: maven.run_build(javac, here))]
+    return [jars, cached("shop", [pom, source], lambda here: run_build(javac, here))]

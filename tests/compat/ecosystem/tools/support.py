@@ -1,22 +1,14 @@
 """Running Kafka's tools, and giving them transactions to look at."""
 
-import subprocess
-
 import confluent_kafka
 
 from tests.compat.ecosystem.support import LIBRDKAFKA, PATIENCE_S
-from tests.support.apache_kafka.jvm import tool_command
+from tests.support.apache_kafka import jvm
 
 
 def run_tool(main_class, *arguments):
-    """Return what it printed. Several of them exit with 0 after a failure, so check that too."""
-    result = subprocess.run(
-        tool_command(main_class, *arguments),
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        timeout=PATIENCE_S,
-    )
+    """It must succeed. Return what it printed."""
+    result = jvm.run_tool(main_class, *arguments)
     assert result.returncode == 0, result.stdout + result.stderr
     assert "Exception" not in result.stderr, result.stderr
     return result.stdout
