@@ -4,7 +4,7 @@ import pytest
 
 from tests.compat.differential.pair import Pair
 from tests.compat.differential.side import Side
-from tests.compat.differential.twin import TwinCluster
+from tests.compat.twin import TwinCluster
 
 
 @pytest.fixture(scope="package")

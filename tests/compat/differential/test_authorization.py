@@ -18,8 +18,8 @@ from tests.compat.differential.sequences.authorization import Authorization
 from tests.compat.differential.sequences.base import Sequence
 from tests.compat.differential.side import Side
 from tests.compat.differential.test_sequences import seeds
-from tests.compat.differential.twin import TwinCluster
 from tests.compat.takeover.remains import zookeeper_client
+from tests.compat.twin import TwinCluster
 from tests.support.apache_kafka.cluster import LIKE_KAFKALITE, KafkaCluster
 from tests.support.authorization import AUTHORIZER, log_in
 from tests.support.security import jaas

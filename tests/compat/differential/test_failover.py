@@ -24,7 +24,7 @@ from tests.compat.differential.sequences.base import TIMEOUT_MS, Sequence
 from tests.compat.differential.sequences.configs import comparable_names
 from tests.compat.differential.side import Side, controller
 from tests.compat.differential.test_differences import BROKER, codes, differs, list_offset
-from tests.compat.differential.twin import TwinCluster
+from tests.compat.twin import TwinCluster
 from tests.support.apache_kafka.cluster import KafkaCluster
 from tests.support.wire import fetch_request, produce_request
 

@@ -6,9 +6,11 @@ import os
 import pytest
 
 from kafkalite.broker.api.registry import HANDLERS
+from kafkalite.protocol.create_acls import CREATE_ACLS
+from kafkalite.protocol.delete_acls import DELETE_ACLS
+from kafkalite.protocol.describe_acls import DESCRIBE_ACLS
 from tests.compat.differential.allowances import ALLOWANCES
 from tests.compat.differential.pair import Pair
-from tests.compat.differential.sequences.authorization import Authorization
 from tests.compat.differential.sequences.configs import Configs
 from tests.compat.differential.sequences.groups import Groups
 from tests.compat.differential.sequences.idempotence import Idempotence
@@ -67,6 +69,7 @@ def test_every_allowance_is_needed(sides, allowances_used):
 def test_every_advertised_version_is_in_a_sequence():
     """A sequence fails unless Kafka both served and refused each version of each of its APIs."""
     advertised = {(h.api.name, version) for h in HANDLERS.values() for version in h.versions}
-    sequences = [*SEQUENCES, Authorization]  # which needs clusters of its own
-    drawn = {(api.name, v) for sequence in sequences for api in sequence.apis for v in api.versions}
+    # `Authorization` asks for every API, but only to see it denied. These three are its own.
+    apis = [CREATE_ACLS, DELETE_ACLS, DESCRIBE_ACLS, *(a for each in SEQUENCES for a in each.apis)]
+    drawn = {(api.name, version) for api in apis for version in api.versions}
     assert advertised - drawn == set()

@@ -9,8 +9,9 @@ from kafkalite.protocol.compression import Compression
 from kafkalite.protocol.delete_topics import DELETE_TOPICS, DeleteTopicsRequest
 from kafkalite.protocol.describe_configs import ResourceType
 from kafkalite.protocol.errors import ErrorCode
+from kafkalite.protocol.find_coordinator import GROUP_KEY
 from tests.compat.takeover.answers import ask_everything, settled
-from tests.compat.takeover.producer import GROUP, BareProducer, ask_coordinator, first_error
+from tests.compat.takeover.producer import BareProducer, ask_coordinator, first_error
 from tests.support.apache_kafka.cluster import KafkaCluster
 from tests.support.wait import wait_until
 from tests.support.wire import Wire, batch_of, now_ms, wait_for_leader
@@ -160,17 +161,17 @@ def _form_groups(address):
         offsets = [api.OffsetCommitRequestPartition(p, offset + p, 0, -1, "note") for p in (0, 1)]
         request = api.OffsetCommitRequest(group_id, generation, member_id)
         request.topics = [api.OffsetCommitRequestTopic("events", offsets)]
-        ask_coordinator(address, GROUP, group_id, api.OFFSET_COMMIT, request, first_error)
+        ask_coordinator(address, GROUP_KEY, group_id, api.OFFSET_COMMIT, request, first_error)
 
     for number in range(12):
         commit(f"simple-{number % 6}", number)
     protocols = [join_group.JoinGroupRequestProtocol("range", b"subscription")]
     request = join_group.JoinGroupRequest("live", 1_800_000, 60_000, "", "static", "own", protocols)
-    joined = ask_coordinator(address, GROUP, "live", join_group.JOIN_GROUP, request)
+    joined = ask_coordinator(address, GROUP_KEY, "live", join_group.JOIN_GROUP, request)
     request = sync_group.SyncGroupRequest("live", joined.generation_id, joined.member_id, "static")
     request.protocol_type, request.protocol_name = "own", "range"
     request.assignments = [sync_group.SyncGroupRequestAssignment(joined.member_id, b"assignment")]
-    ask_coordinator(address, GROUP, "live", sync_group.SYNC_GROUP, request)
+    ask_coordinator(address, GROUP_KEY, "live", sync_group.SYNC_GROUP, request)
     commit("live", 30, joined.generation_id, joined.member_id)
 
 

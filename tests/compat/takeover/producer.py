@@ -4,13 +4,16 @@ from collections import Counter
 
 from kafkalite.protocol import add_offsets_to_txn, add_partitions_to_txn, txn_offset_commit
 from kafkalite.protocol.end_txn import END_TXN, EndTxnRequest
-from kafkalite.protocol.find_coordinator import FIND_COORDINATOR, FindCoordinatorRequest
+from kafkalite.protocol.find_coordinator import (
+    FIND_COORDINATOR,
+    GROUP_KEY,
+    TRANSACTION_KEY,
+    FindCoordinatorRequest,
+)
 from kafkalite.protocol.init_producer_id import INIT_PRODUCER_ID, InitProducerIdRequest
 from kafkalite.protocol.produce import PRODUCE
 from tests.compat.takeover.answers import settled
 from tests.support.wire import Wire, batch_of, produce_request
-
-GROUP, TRANSACTION = 0, 1
 
 
 def ask_coordinator(address, kind, key, api, request, error=lambda answer: answer.error_code):
@@ -76,13 +79,15 @@ class BareProducer:
         offsets = [api.TxnOffsetCommitRequestPartition(0, offset)]
         request = api.TxnOffsetCommitRequest(self.transactional_id, group_id, self.id, self.epoch)
         request.topics = [api.TxnOffsetCommitRequestTopic(topic, offsets)]
-        ask_coordinator(self.address, GROUP, group_id, api.TXN_OFFSET_COMMIT, request, first_error)
+        ask_coordinator(
+            self.address, GROUP_KEY, group_id, api.TXN_OFFSET_COMMIT, request, first_error
+        )
 
     def end(self, *, commit):
         self._coordinate(END_TXN, EndTxnRequest(self.transactional_id, self.id, self.epoch, commit))
 
     def _coordinate(self, *call):
-        return ask_coordinator(self.address, TRANSACTION, self.transactional_id, *call)
+        return ask_coordinator(self.address, TRANSACTION_KEY, self.transactional_id, *call)
 
 
 def first_error(answer):

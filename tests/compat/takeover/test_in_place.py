@@ -11,7 +11,7 @@ from tests.compat.takeover import history
 from tests.compat.takeover.answers import ask_everything, committed_offsets, read
 from tests.compat.takeover.history import LAST, TOPICS
 from tests.compat.takeover.producer import BareProducer
-from tests.compat.takeover.successor import Successor
+from tests.compat.twin import Successor
 from tests.support.wait import wait_until
 from tests.support.wire import Wire, batch_of
 
@@ -175,8 +175,7 @@ def test_going_back_to_kafka_and_forward_again(past, successor, last_answers):
     kafka, (_, ours) = past.kafka, last_answers
     with kafka:
         wait_until_in_sync(kafka, 1)
-        kafka.stop(3)
-        kafka.stop(2)
+        kafka.stop(3, 2)
         theirs = ask(kafka, 1)
         with Wire(kafka.address(1)) as wire:
             wire.write("events", batch_of(b"on Kafka again"))

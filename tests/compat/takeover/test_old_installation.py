@@ -8,7 +8,7 @@ from kafkalite_zk.properties import format_properties, read_properties
 from tests.compat.takeover import history
 from tests.compat.takeover.answers import read
 from tests.compat.takeover.remains import assert_refused, zookeeper_client
-from tests.compat.takeover.successor import Successor
+from tests.compat.twin import Successor
 from tests.support.apache_kafka.cluster import KafkaCluster
 from tests.support.wait import wait_until
 from tests.support.wire import Wire, batch_of, wait_for_leader

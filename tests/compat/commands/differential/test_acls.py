@@ -4,7 +4,7 @@ import uuid
 import pytest
 
 from tests.compat.commands.differential.comparison import Comparison
-from tests.compat.differential.twin import TwinCluster
+from tests.compat.twin import TwinCluster
 from tests.support.apache_kafka.cluster import LIKE_KAFKALITE, KafkaCluster
 from tests.support.authorization import AUTHORIZER
 

@@ -12,6 +12,10 @@ from kafkalite.protocol.create_acls import CREATE_ACLS, AclCreation, CreateAclsR
 from kafkalite.protocol.delete_acls import DELETE_ACLS, DeleteAclsFilter, DeleteAclsRequest
 from kafkalite.protocol.delete_topics import DELETE_TOPICS, DeleteTopicsRequest, DeleteTopicState
 from kafkalite.protocol.describe_acls import DESCRIBE_ACLS, DescribeAclsRequest
+from kafkalite.protocol.describe_transactions import (
+    DESCRIBE_TRANSACTIONS,
+    DescribeTransactionsRequest,
+)
 from kafkalite.protocol.fetch import FETCH
 from kafkalite.protocol.find_coordinator import FIND_COORDINATOR, FindCoordinatorRequest
 from kafkalite.protocol.init_producer_id import INIT_PRODUCER_ID, InitProducerIdRequest
@@ -46,12 +50,8 @@ class Authorization(Sequence):
         for group, id_ in zip(self.groups, self.ids, strict=True):
             names = Names({topic.name: topic.topic_id for topic in topics}, group, id_)
             self.call(OFFSET_COMMIT, CASES[OFFSET_COMMIT].request(names), version=8)
-            begun = self.call(
-                INIT_PRODUCER_ID,
-                InitProducerIdRequest(f"{id_}-open", 600_000),
-                version=4,
-                retry_on=14,
-            )
+            beginning = InitProducerIdRequest(f"{id_}-open", 600_000)
+            begun = self.call(INIT_PRODUCER_ID, beginning, version=4)
             adding = CASES[ADD_PARTITIONS_TO_TXN].request(names)
             adding.transactional_id, adding.producer_id = f"{id_}-open", begun.producer_id
             self.call(ADD_PARTITIONS_TO_TXN, adding, version=3)
@@ -65,7 +65,9 @@ class Authorization(Sequence):
         self.clear(None)
 
     def clear(self, host):
-        everything = DeleteAclsFilter(Resource.ANY, None, Type.ANY, None, host, 1, 1)
+        everything = DeleteAclsFilter(
+            Resource.ANY, None, Type.ANY, None, host, Operation.ANY, Permission.ANY
+        )
         self.call(DELETE_ACLS, DeleteAclsRequest([everything]), version=3)
 
     def _unseen(self, api):
@@ -200,8 +202,8 @@ class Authorization(Sequence):
 
     @step(1)
     def open_transactions(self):
-        api = next(api for api in self.apis if api.name == "DescribeTransactions")
-        self.ask(api, api.request_type([f"{id_}-open" for id_ in self.ids]))
+        request = DescribeTransactionsRequest([f"{id_}-open" for id_ in self.ids])
+        self.ask(DESCRIBE_TRANSACTIONS, request)
 
     @step(1)
     def find_coordinators(self):
