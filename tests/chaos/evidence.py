@@ -31,6 +31,8 @@ def check_replicas(brokers):
             if not is_intact(batch, header):
                 raise Violation(f"in {name}, the batch at {header.base_offset} is damaged")
             count += 1
+    if not count:
+        raise Violation(f"there is nothing to compare in {brokers[0].data}")
     return count
 
 

@@ -43,6 +43,12 @@ class Workload:
         beyond = {index: end + 1 for index, end in self._ends().items()}
         self._wait_for([*self._writers, self._tail, self.member], beyond)
 
+    def wait_for_a_transaction(self):
+        """Copiers put up with errors, so they could otherwise sit out the run, and copy last."""
+        committed = self.copies.committed
+        before = len(committed)
+        self._bed.wait_out(lambda: None if len(committed) > before else "no transaction commits")
+
     def finish(self):
         self._stop(*self._writers)
         fresh = Reader("final", self._bed, self.history)

@@ -45,9 +45,11 @@ def _run(site):
     check_kept_out(site)
     with Workload(site) as workload:
         workload.recover()
+        workload.wait_for_a_transaction()
         for step in (_add_broker, _retire_broker, _restart_in_turn, _replace_host):
             step(site, workload)
             workload.recover()
+            workload.wait_for_a_transaction()
             evidence.check_logs(site.brokers)
         workload.finish()
         print(workload.summary(), flush=True)
@@ -107,7 +109,7 @@ def _retire_broker(site, _workload):
     evidence.check_logs([host.service(BROKER)])
     site.destroy(EXTRA)
     with site.own_admin() as admin:
-        for topic in admin.describe_topics(admin.list_topics()):
+        for topic in admin.describe_topics():  # the internal ones too
             if any(sorted(each.replicas) != list(MEMBERS) for each in topic.partitions):
                 raise Violation(f"{topic.name} is not back on the three hosts: {topic}")
 

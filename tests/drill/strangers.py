@@ -5,6 +5,8 @@ import ssl
 
 from kafkalite.client import AuthenticationError
 from kafkalite.protocol.metadata import METADATA, MetadataRequest
+from tests.chaos.clients import TOPIC
+from tests.chaos.copier import COPIES
 from tests.drill.site import USER
 from tests.support.history import Violation
 
@@ -49,8 +51,8 @@ def _check_logins(site):
     with site.own_admin() as admin, site.log_in(USER, site.password) as user:
         admin.create_topic("private")
         site.wait_out(lambda: None if "private" in admin.list_topics() else "a topic is missing")
-        if "private" in user.list_topics():
-            raise Violation(f"{USER} sees a topic that no ACL allows")
+        if (seen := user.list_topics()) != sorted([TOPIC, COPIES]):
+            raise Violation(f"{USER} sees {seen}, and not just the topics that its ACLs allow")
 
 
 def _is_served(site, name, port, keystore, request):
