@@ -113,6 +113,19 @@ async def test_partitions_and_the_controller_are_followed_through_an_outage(worl
     assert await gauges(three, "offline_partitions") == [1]
 
 
+@scenario(replicas=(1, 2), **ON)
+async def test_a_replica_that_is_being_added_is_not_missed(world, one, two, three):
+    await write(world, b"x")
+    async with world.admin() as admin:
+        await admin.alter_configs("topic", "t", {"leader.replication.throttled.replicas": "*"})
+        await admin.alter_configs("broker", "", {"leader.replication.throttled.rate": 0})
+        await admin.reassign_partitions({T0: [1, 2, 3]})
+    assert (await scrape(world, one))["under_replicated_partitions"] == 0
+    assert (world.state("t").isr, world.state("t").adding) == ((1, 2), (3,))
+    await two.kill()
+    assert (await scrape(world, one))["under_replicated_partitions"] == 1
+
+
 @scenario(**ON)
 async def test_lag_is_reported_by_the_coordinator_wherever_the_leader_is(world, one, *others):
     await write(world, *[b"x"] * 10)

@@ -46,7 +46,8 @@ async def partition_families(services: Services) -> list[Metric]:
         if leadership := partition.leadership:
             state, min_isr = partition.state, partition.settings[table.MIN_INSYNC_REPLICAS]
             tally["led"] += 1
-            tally["short"] += len(state.isr) < len(state.replicas)
+            # As in Kafka, a move does not make a partition under-replicated.
+            tally["short"] += len(state.isr) < len(state.replicas) - len(state.adding)
             tally["frozen"] += leadership.is_frozen(min_isr)
 
     await visit(replicas.partitions.values(), glance)
