@@ -10,6 +10,7 @@ import trio
 
 from kafkalite.cluster.errors import ClusterError
 from kafkalite.cluster.ports import HOST
+from kafkalite.cluster.private_files import write_private
 
 _MAX_COMMAND_BYTES = 64 * 1024
 _PATIENCE_S = 10
@@ -36,10 +37,7 @@ async def serve_control(
 
     listeners = await trio.open_tcp_listeners(0, host=HOST)
     with listeners[0].socket as listening:
-        draft = control_file.with_suffix(".draft")
-        draft.touch(mode=0o600)
-        draft.write_text(json.dumps([listening.getsockname()[1], secret]))
-        draft.replace(control_file)
+        write_private(control_file, json.dumps([listening.getsockname()[1], secret]))
         task_status.started()
         await trio.serve_listeners(answer, listeners)
 

@@ -35,7 +35,7 @@ async def _run(directory: str, listener_fd: int, lifeline_fd: int | None) -> Non
         await serve(
             cluster.bootstrap,
             listener,
-            Guard(HOST),
+            Guard(HOST, cluster.dashboard.read_token(), is_private=cluster.is_secure),
             security=cluster.security,
             processes=LocalProcesses(cluster),
             read_znode=Snapshots(read_embedded_store).read if cluster.is_embedded else None,

@@ -1,14 +1,4 @@
-"""The dashboard of a local cluster, as a process of its own.
-
-    dashboard = DashboardProcess(cluster.directory)
-    print(dashboard.start(detach=detach))   # after `up`
-    dashboard.url                           # from any process; None unless it runs
-    dashboard.stop()                        # before `down`, from any process
-
-For `kl-cluster status --watch`:
-
-    kafkalite.dashboard.terminal.watch(cluster.bootstrap, LocalProcesses(cluster), cluster.security)
-"""
+"""The dashboard of a local cluster, as a process of its own, which any command can find."""
 
 import contextlib
 import socket
@@ -18,14 +8,20 @@ from typing import TYPE_CHECKING
 
 from kafkalite.cluster.errors import ClusterError
 from kafkalite.cluster.interrupts import interrupts_deferred
+from kafkalite.cluster.keyring import new_password
 from kafkalite.cluster.member import Member
+from kafkalite.cluster.plan import Plan, plan_file
 from kafkalite.cluster.ports import HOST
+from kafkalite.cluster.private_files import write_private
 from kafkalite.dashboard.errors import DashboardError
 from kafkalite_zk.processes import StartError, spawn
 
 if TYPE_CHECKING:
     from kafkalite.cluster.local import LocalCluster
     from kafkalite.dashboard.model import Action
+
+# A browser sends no fragment. The page takes the token out of it, and gives it with each call.
+_BEFORE_TOKEN = "/#token="
 
 
 class DashboardProcess:
@@ -35,7 +31,12 @@ class DashboardProcess:
 
     @property
     def url(self) -> str | None:
+        """None unless it runs. For a secured cluster, it ends in the token."""
         return self._member.config.read_text() if self._member.process else None
+
+    def read_token(self) -> str:
+        """For the process itself, whose arguments every user can see."""
+        return self._member.config.read_text().partition(_BEFORE_TOKEN)[2]
 
     def start(self, *, port: int = 0, detach: bool = False) -> str:
         """Return its address at once: connections wait while the process loads.
@@ -46,8 +47,10 @@ class DashboardProcess:
         self.stop()
         with _listen(port) as listener, interrupts_deferred():
             url = f"http://{HOST}:{listener.getsockname()[1]}"
-            self._member.config.parent.mkdir(exist_ok=True)
-            self._member.config.write_text(url)
+            if (plan := Plan.load(plan_file(self._cluster_directory))) and plan.secure:
+                url += _BEFORE_TOKEN + new_password()
+            self._member.directory.mkdir(exist_ok=True)
+            write_private(self._member.config, url)
             command = [sys.executable, "-P", "-m", "kafkalite.cluster.dashboard_main"]
             command += [str(self._cluster_directory), "--listener-fd", str(listener.fileno())]
             child = spawn(

@@ -6,21 +6,23 @@ users can lock them out.
 """
 
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 
 from kafkalite.cluster.certificates import make_certificates
 from kafkalite.cluster.errors import ClusterError
+from kafkalite.cluster.member import zookeeper_files
 from kafkalite.cluster.ports import HOST
-from kafkalite.cluster.private_files import write_private
+from kafkalite.cluster.private_files import make_private_directory, write_private
 from kafkalite.cluster.readiness import CLIENT_ID, ask_broker, outwait
 from kafkalite.cluster.user import PROTOCOL, User, jaas
 from kafkalite_zk.properties import format_properties
 
 _TIMEOUT_S = 30.0
 _BROKER, _ADMIN = "broker", "admin"
-_PEER_LOGIN = f"listener.name.{PROTOCOL.lower()}.plain.sasl.jaas.config"
+_LISTENER = f"listener.name.{PROTOCOL.lower()}."
+_PEER_LOGIN = f"{_LISTENER}plain.sasl.jaas.config"
 _KEYSTORE, _TRUSTSTORE = "ssl.keystore.location", "ssl.truststore.location"
 _DIGEST_FILE, _SET_ACL = "zookeeper.digest.file", "zookeeper.set.acl"
 _FIXED = {
@@ -29,7 +31,6 @@ _FIXED = {
     "sasl.mechanism.inter.broker.protocol": "PLAIN",
     "authorizer.class.name": "kafka.security.authorizer.AclAuthorizer",
 }
-OWN_SETTINGS = {*_FIXED, _PEER_LOGIN, _KEYSTORE, _TRUSTSTORE}
 
 
 class Keyring:
@@ -39,7 +40,7 @@ class Keyring:
         self.java_file = self.directory / "client.properties"
         self.librdkafka_file = self.directory / "librdkafka.properties"
         # Beside the znodes that it owns, so that all else can be deleted and made anew.
-        self.zookeeper_login = cluster_directory / "zookeeper" / "login"
+        self.zookeeper_login = zookeeper_files(cluster_directory).directory / "login"
         self._keystore = self.directory / "broker.pem"
 
     @cached_property
@@ -52,7 +53,7 @@ class Keyring:
 
     def fill(self, *, owns_zookeeper: bool) -> None:
         """Make what is missing. The clients' files are rewritten, since the directory may move."""
-        self.directory.mkdir(mode=0o700, exist_ok=True)
+        make_private_directory(self.directory)
         if not (self.ca_file.exists() and self._keystore.exists()):
             self._keystore.unlink(missing_ok=True)  # or an interruption could leave a mismatch
             certificates = make_certificates()
@@ -61,7 +62,7 @@ class Keyring:
         for name in _BROKER, _ADMIN:
             _make_password(self._password_file(name))
         if owns_zookeeper:
-            self.zookeeper_login.parent.mkdir(exist_ok=True)
+            make_private_directory(self.zookeeper_login.parent)
             _make_password(self.zookeeper_login, prefix=f"{_BROKER}:")
         write_private(self.java_file, format_properties(self.admin.java_settings))
         # These clients' files know no escapes.
@@ -109,6 +110,18 @@ class Keyring:
             return file.read_text().strip()
         except FileNotFoundError:
             raise ClusterError(f"{file} is gone. Take the cluster down, then up again.") from None
+
+
+def check_secured_settings(settings: Mapping[str, str], *, owns_zookeeper: bool) -> None:
+    """Refuse what `broker_settings` would overrule, and what would keep our own logins out."""
+    own = {*_FIXED, _PEER_LOGIN, _KEYSTORE, _TRUSTSTORE}
+    if owns_zookeeper:
+        own |= {_DIGEST_FILE, _SET_ACL}
+    for name, value in settings.items():
+        if name in own or name.removeprefix(_LISTENER) in own:
+            raise ClusterError(f"A secured cluster sets {name} itself. Leave it out.")
+        if name == f"{_LISTENER}ssl.client.auth" and value.lower() == "required":
+            raise ClusterError(f"A secured cluster's users have no certificates. Leave out {name}.")
 
 
 def new_password() -> str:

@@ -8,6 +8,7 @@ import signal
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -17,8 +18,14 @@ from kafkalite.cluster.dashboard_process import DashboardProcess
 from kafkalite.cluster.errors import ClusterError
 from kafkalite.cluster.interrupts import interrupts_deferred
 from kafkalite.cluster.keyring import Keyring
-from kafkalite.cluster.member import EmbeddedMember, Member, broker_files, embedded_files
-from kafkalite.cluster.plan import Plan, make_plan
+from kafkalite.cluster.member import (
+    EmbeddedMember,
+    Member,
+    broker_files,
+    embedded_files,
+    zookeeper_files,
+)
+from kafkalite.cluster.plan import Plan, make_plan, plan_file
 from kafkalite.cluster.ports import HOST
 from kafkalite.cluster.readiness import ask_broker, find_obstacle, outwait
 from kafkalite.cluster.status import BrokerStatus, ClusterStatus
@@ -50,10 +57,10 @@ class LocalCluster:
         self.keyring = Keyring(self.directory)  # Only a secured cluster's holds anything.
         self._detach = detach
         self._broker_module = broker_module
-        self._plan_file = self.directory / "cluster.json"
+        self._plan_file = plan_file(self.directory)
         self._run_file = self.directory / "up"  # From `up` to `down`, it holds the id of that run.
         self._run_id: str | None = None
-        self._zookeeper = Member(self.directory / "zookeeper", "zookeeper.properties")
+        self._zookeeper = zookeeper_files(self.directory)
         self._embedded = embedded_files(self.directory)
         self._brokers: dict[int, Member] = {}
         self._port_claims = contextlib.ExitStack()
@@ -137,7 +144,7 @@ class LocalCluster:
     def has_lost_zookeeper(self) -> bool:
         if self.is_embedded:
             return not self._embedded.process
-        return self._plan().zookeeper_port is not None and not self._zookeeper.process
+        return self._plan().owns_zookeeper and not self._zookeeper.process
 
     def up(
         self,
@@ -185,6 +192,8 @@ class LocalCluster:
                     # Flags that did not work must not bind the next attempt.
                     if old:
                         old.save(self._plan_file)
+                    elif self._is_bound_to(plan):
+                        replace(plan, settings={}).save(self._plan_file)
                     else:
                         self._plan_file.unlink()
                 raise
@@ -230,30 +239,24 @@ class LocalCluster:
             if broker.state != "stopped":
                 hint = " Resume it." if broker.state == "paused" else ""
                 raise ClusterError(f"Broker {broker_id} is already {broker.state}.{hint}")
-            if not self._run_file.exists():
-                raise ClusterError(f"The cluster in {self.directory} is down. Bring it up first.")
-            if self.has_lost_zookeeper():
-                raise ClusterError(
-                    "The cluster's ZooKeeper is not running. Take the cluster down, then up again."
-                )
-            if not self.is_embedded:
-                self._start_processes([broker_id], timeout_s, in_sync=in_sync)
-                return
-            self._start_threads([broker_id], timeout_s)
-            if in_sync:
-                self.wait_ready(timeout_s)
+            self._check_is_up()
+            self._start_broker(broker_id, timeout_s, in_sync=in_sync)
 
     def add_broker(self) -> int:
         """Start one more broker, with no replicas yet, and return its id."""
         with self._locked():
             old = self._plan()
-            if not self._run_file.exists():
-                raise ClusterError(f"The cluster in {self.directory} is down. Bring it up first.")
+            self._check_is_up()
             plan = old.with_another_broker(self._port_claims)
-            plan.save(self._plan_file)
             broker_id = plan.broker_ids[-1]
-            plan.configure(self.directory, [broker_id])
-        self.start(broker_id)
+            plan.configure_broker(self.directory, broker_id)
+            plan.save(self._plan_file)
+            try:
+                self._start_broker(broker_id, READY_TIMEOUT_S, in_sync=True)
+            except ClusterError:
+                if self.broker(broker_id).state == "stopped":  # It would fail every later `up`.
+                    old.save(self._plan_file)
+                raise
         return broker_id
 
     def pause(self, broker_id: int) -> None:
@@ -287,16 +290,30 @@ class LocalCluster:
             raise _not_running(broker_id)
         return broker
 
+    def _check_is_up(self) -> None:
+        if not self._run_file.exists():
+            raise ClusterError(f"The cluster in {self.directory} is down. Bring it up first.")
+        if self.has_lost_zookeeper():
+            raise ClusterError(
+                "The cluster's ZooKeeper is not running. Take the cluster down, then up again."
+            )
+
+    def _is_bound_to(self, plan: Plan) -> bool:
+        """Whether a failed start has left what another kind of cluster could not open."""
+        may_have_acls = plan.secure and self._zookeeper.data.exists()
+        has_cluster_id = any(self.directory.glob("broker-*/data/meta.properties"))
+        return may_have_acls or has_cluster_id
+
     def _launch(self, plan: Plan) -> None:
         self._run_id = uuid.uuid4().hex
         self._run_file.write_text(self._run_id)
-        plan.configure(self.directory, plan.broker_ids)
+        plan.configure(self.directory)
         self.keyring = Keyring(self.directory)  # Its passwords may be new.
         if plan.embedded:
             self._start_embedded()
             self._start_threads(plan.broker_ids, READY_TIMEOUT_S)
             self.wait_ready()
-        elif plan.zookeeper_port:
+        elif plan.owns_zookeeper:
             find_jars()  # This may download them, and Ctrl-C should not have to wait for that.
             self._start_processes(plan.broker_ids, meanwhile=lambda: self._start_zookeeper(plan))
         else:
@@ -314,13 +331,21 @@ class LocalCluster:
     def _start_embedded(self) -> None:
         host = self._embedded
         spawning = spawn_broker(
-            host.log.parent, log=host.log, detach=self._detach, module="kafkalite.cluster.embedded"
+            host.directory, log=host.log, detach=self._detach, module="kafkalite.cluster.embedded"
         )
         with contextlib.ExitStack() as killed_on_failure:
             with interrupts_deferred():
                 starting = killed_on_failure.enter_context(spawning)
                 host.adopt(starting.child)
             starting.wait_ready()
+
+    def _start_broker(self, broker_id: int, timeout_s: float, *, in_sync: bool) -> None:
+        if not self.is_embedded:
+            self._start_processes([broker_id], timeout_s, in_sync=in_sync)
+            return
+        self._start_threads([broker_id], timeout_s)
+        if in_sync:
+            self.wait_ready(timeout_s)
 
     def _start_threads(self, broker_ids: Iterable[int], timeout_s: float) -> None:
         command = "start", list(broker_ids), timeout_s

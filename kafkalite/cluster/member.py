@@ -18,6 +18,7 @@ State = Literal["running", "paused", "stopped"]
 
 class Member:
     def __init__(self, directory: Path, config_name: str) -> None:
+        self.directory = directory
         self.config = directory / config_name
         self.data = directory / "data"
         self.log = directory / "server.log"
@@ -26,15 +27,13 @@ class Member:
         self._child: Child | None = None  # set if this process spawned it
 
     def configure(self, settings: Mapping[str, str]) -> None:
-        self.config.parent.mkdir(exist_ok=True)
+        self.directory.mkdir(exist_ok=True)
         write_private(self.config, format_properties(settings))
 
     def adopt(self, child: Child) -> None:
         self.reap()
         self._child = child
-        draft = self._record.with_suffix(".tmp")
-        draft.write_text(json.dumps(asdict(child.process)))
-        draft.replace(self._record)
+        write_private(self._record, json.dumps(asdict(child.process)))
 
     @property
     def process(self) -> Process | None:
@@ -85,7 +84,7 @@ class EmbeddedMember(Member):
 
     def __init__(self, host: Member, cluster_directory: Path, broker_id: int) -> None:
         files = broker_files(cluster_directory, broker_id)
-        super().__init__(files.config.parent, files.config.name)
+        super().__init__(files.directory, files.config.name)
         self._host = host
         self._id = broker_id
 
@@ -121,6 +120,10 @@ class EmbeddedMember(Member):
 
 def broker_files(cluster_directory: Path, broker_id: int) -> Member:
     return Member(cluster_directory / f"broker-{broker_id}", "server.properties")
+
+
+def zookeeper_files(cluster_directory: Path) -> Member:
+    return Member(cluster_directory / "zookeeper", "zookeeper.properties")
 
 
 def embedded_files(cluster_directory: Path) -> Member:

@@ -2,17 +2,17 @@
 
 import contextlib
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Self
 
 from kafkalite.cluster.certificates import find_openssl
 from kafkalite.cluster.errors import ClusterError
-from kafkalite.cluster.keyring import OWN_SETTINGS, Keyring
-from kafkalite.cluster.member import broker_files
+from kafkalite.cluster.keyring import Keyring, check_secured_settings
+from kafkalite.cluster.member import broker_files, embedded_files
 from kafkalite.cluster.ports import HOST, claim_ports, is_free
-from kafkalite.cluster.private_files import write_private
+from kafkalite.cluster.private_files import make_private_directory, write_private
 from kafkalite.cluster.user import PROTOCOL
 from kafkalite.net.security_settings import is_secret, is_security_setting
 from kafkalite_zk.connect_string import parse_connect_string
@@ -68,6 +68,10 @@ class Plan:
     def broker_ids(self) -> range:
         return range(1, len(self.ports) + 1)
 
+    @property
+    def owns_zookeeper(self) -> bool:
+        return self.zookeeper_port is not None
+
     def with_another_broker(self, claims: contextlib.ExitStack) -> Self:
         port = self.ports[-1] + 1
         if port >= 2**16 or port == self.zookeeper_port or not is_free(port):
@@ -76,17 +80,29 @@ class Plan:
         kept = dict.fromkeys(_REPLICATED, "1") if len(self.ports) < 3 else {}
         return replace(self, ports=[*self.ports, port], settings=kept | self.settings)
 
-    def configure(self, directory: Path, broker_ids: Iterable[int]) -> None:
-        """Write these brokers' files, and those that they name."""
-        security = {}
+    def configure(self, directory: Path) -> None:
+        """Write every broker's file, and those that they name."""
+        if "," in str(directory):
+            raise ClusterError(
+                f"The brokers' log.dirs would split {directory} at its comma. "
+                "Use another directory."
+            )
         if self.secure:
-            keyring, is_own = Keyring(directory), self.zookeeper_port is not None
-            keyring.fill(owns_zookeeper=is_own)
-            super_users = self.settings.get("super.users", "")
-            security = keyring.broker_settings(super_users, owns_zookeeper=is_own)
-        for broker_id in broker_ids:
-            files = broker_files(directory, broker_id)
-            files.configure(self.broker_settings(broker_id, files.data) | security)
+            Keyring(directory).fill(owns_zookeeper=self.owns_zookeeper)
+            if self.embedded:
+                make_private_directory(embedded_files(directory).directory)
+        for broker_id in self.broker_ids:
+            self.configure_broker(directory, broker_id)
+
+    def configure_broker(self, directory: Path, broker_id: int) -> None:
+        files = broker_files(directory, broker_id)
+        settings = self.broker_settings(broker_id, files.data)
+        if self.secure:
+            settings |= Keyring(directory).broker_settings(
+                self.settings.get("super.users", ""), owns_zookeeper=self.owns_zookeeper
+            )
+            make_private_directory(files.directory)  # or its segments would be a way past the ACLs
+        files.configure(settings)
 
     def broker_settings(self, broker_id: int, data: Path) -> dict[str, str]:
         protocol = PROTOCOL if self.secure else "PLAINTEXT"
@@ -111,6 +127,10 @@ class Plan:
         }
 
 
+def plan_file(cluster_directory: Path) -> Path:
+    return cluster_directory / "cluster.json"
+
+
 def make_plan(
     old: Plan | None,
     brokers: int | None,
@@ -124,7 +144,7 @@ def make_plan(
     secure: bool = False,
 ) -> Plan:
     """What is None stays as it was. Ports and settings may change; what the data rests on, not."""
-    _check_settings(settings, secure or bool(old and old.secure), notify)
+    _check_settings(settings, notify)
     if zookeeper is not None:
         parse_connect_string(zookeeper)
         if embedded:
@@ -153,7 +173,7 @@ def make_plan(
         embedded = zookeeper is None and not _can_run_zookeeper(notify)
     if embedded:
         zookeeper = EMBEDDED
-    elif old and old.zookeeper_port is None:
+    elif old and not old.owns_zookeeper:
         zookeeper = old.zookeeper
     own_port = None
     if zookeeper is None:
@@ -165,6 +185,8 @@ def make_plan(
 
     settings = {**(old.settings if old else {}), **settings}
     plan = Plan(ports, zookeeper, own_port, settings, embedded, secure)
+    if secure:
+        check_secured_settings(settings, owns_zookeeper=plan.owns_zookeeper)
     if old:
         _report_changes(old, plan, notify)
     return plan
@@ -180,9 +202,7 @@ def _can_run_zookeeper(notify: Callable[[str], None]) -> bool:
     return True
 
 
-def _check_settings(
-    settings: Mapping[str, str], secure: bool, notify: Callable[[str], None]
-) -> None:
+def _check_settings(settings: Mapping[str, str], notify: Callable[[str], None]) -> None:
     if not settings:
         return
     from kafkalite.metadata.table import BY_BROKER_NAME  # slow to import
@@ -191,8 +211,6 @@ def _check_settings(
     for name, value in settings.items():
         if name in _RESERVED:
             raise ClusterError(f"The cluster sets {name} itself. {_RESERVED[name]}")
-        if secure and name in OWN_SETTINGS:
-            raise ClusterError(f"A secured cluster sets {name} itself. Leave it out.")
         if is_security_setting(name) or is_secret(name):
             continue  # The brokers check these, in words that repeat no value.
         if name not in BY_BROKER_NAME:
@@ -212,7 +230,7 @@ def _check_agreement(
         flag, fact = "--embedded", "a real ZooKeeper"
     elif old.embedded and (zookeeper is not None or embedded is False):
         flag, fact = "--zookeeper", "the embedded store"
-    elif zookeeper is not None and old.zookeeper_port:
+    elif zookeeper is not None and old.owns_zookeeper:
         flag, fact = "--zookeeper", "a ZooKeeper of its own"
     elif zookeeper not in (None, old.zookeeper):
         flag, fact = "--zookeeper", f"--zookeeper {old.zookeeper}"

@@ -67,6 +67,7 @@ class Api:
             if request.method in ("GET", "HEAD") and request.path in self._files:
                 return self._files[request.path]
             self._guard.check_site(request)
+            self._guard.check_viewer(request)
             return _json(await self._call(request))
         except DashboardError as error:
             return _json({"error": str(error)}, error.status)

@@ -19,8 +19,18 @@ Access = Literal["write", "locked", "read-only"]
 
 
 class Guard:
-    def __init__(self, host: str, token: str | None = None, names: Iterable[str] = ()) -> None:
+    """Changes need the `token`, if there is one. With `is_private`, so does looking."""
+
+    def __init__(
+        self,
+        host: str,
+        token: str | None = None,
+        names: Iterable[str] = (),
+        *,
+        is_private: bool = False,
+    ) -> None:
         self.is_local = host in LOOPBACK
+        self._is_private = is_private
         self._token = token
         self._names = {name.lower().strip("[]") for name in (*LOOPBACK, host, *names)}
 
@@ -54,6 +64,13 @@ class Guard:
             return "write" if self.is_local else "read-only"
         given = request.headers.get("authorization", "").encode()
         return "write" if hmac.compare_digest(given, f"Bearer {self._token}".encode()) else "locked"
+
+    def check_viewer(self, request: Request) -> None:
+        if self._is_private and not (self._token and self.access(request) == "write"):
+            raise DashboardError(
+                "This cluster is secured. Open the whole address that kl-cluster status prints.",
+                HTTPStatus.UNAUTHORIZED,
+            )
 
     def check_change(self, request: Request) -> None:
         match self.access(request):

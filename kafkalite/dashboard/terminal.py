@@ -30,8 +30,7 @@ def watch(
 ) -> None:
     """Keep the overview on the screen, and return on Ctrl-C.
 
-    For a local cluster: `watch(cluster.bootstrap, LocalProcesses(cluster))`. Into a pipe or a
-    file, it prints the overview again whenever that has changed.
+    Into a pipe or a file, it prints the overview again whenever that has changed.
     """
     with contextlib.suppress(KeyboardInterrupt):
         try:

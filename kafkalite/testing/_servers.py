@@ -68,7 +68,7 @@ class Threads(Servers):
         plan = make_plan(None, count, 0, None, True, settings, stack, _refuse, secure=secure)
         self.ports = dict(zip(plan.broker_ids, plan.ports, strict=True))
         self.keyring = Keyring(directory) if secure else None
-        plan.configure(directory, plan.broker_ids)
+        plan.configure(directory)
         raise_descriptor_limit()
         self._brokers = EmbeddedBrokers(directory, Tree(), _run_embedded)
         stack.callback(self._brokers.close, abruptly=True)

@@ -2,7 +2,6 @@ import pytest
 from playwright.sync_api import expect
 
 from kafkalite.client.blocking import Admin, Producer
-from kafkalite.cluster.dashboard_process import DashboardProcess
 from tests.support.dashboard import kl_ui
 
 
@@ -11,10 +10,8 @@ def cluster(make_cluster, page):
     """Three brokers and one partition, on the screen."""
     cluster = make_cluster(settings={"auto.leader.rebalance.enable": "false"})
     write(cluster, 5)
-    process = DashboardProcess(cluster.directory)
-    page.goto(process.start())
-    yield cluster
-    process.stop()
+    page.goto(cluster.dashboard.start())
+    return cluster
 
 
 def write(cluster, count):

@@ -2,6 +2,7 @@ from playwright.sync_api import expect
 
 from kafkalite.client import TopicPartition
 from kafkalite.client.blocking import Admin, Consumer, Producer
+from kafkalite.cluster.local import LocalCluster
 from tests.support.dashboard import kl_ui
 
 MARKUP = '<img src=x class=planted onerror="throw 1"></pre><b class=planted>&amp;</b>'
@@ -82,3 +83,19 @@ def test_the_znode_tree_opens(page, dashboard, shared_cluster):
     page.get_by_role("button", name="2", exact=True).click()
     expect(page.locator("pre")).to_contain_text(shared_cluster.address(2))
     expect(page.get_by_text("Ephemeral")).to_be_visible()
+
+
+def test_a_secured_cluster_opens_only_with_its_token(page, tmp_path):
+    with LocalCluster(tmp_path) as cluster:
+        cluster.up(brokers=1, port=0, embedded=True, secure=True)
+        url = cluster.dashboard.start()
+        address = url.partition("#")[0]
+        page.goto(address)
+        expect(page.locator("#banner")).to_contain_text("kl-cluster status")
+        expect(page.locator("#page")).to_be_empty()
+
+        page.goto(url)
+        expect(page.get_by_role("article", name="Broker 1")).to_contain_text("Up")
+        expect(page).to_have_url(f"{address}#/")
+        page.reload()
+        expect(page.get_by_role("button", name="New topic")).to_be_visible()

@@ -9,6 +9,7 @@ from kafkalite.client.blocking import Admin
 from kafkalite.cluster.errors import ClusterError
 from kafkalite.cluster.local import LocalCluster
 from tests.support.clusters import processes_in
+from tests.support.ports import free_port
 from tests.support.wait import wait_until
 
 
@@ -70,6 +71,27 @@ def test_a_start_that_fails_leaves_nothing_running(tmp_path):
         with pytest.raises(ClusterError, match="Broker 2 did not start"):
             cluster.up(brokers=2, port=0)
         assert processes_in(tmp_path) == []
+
+
+def test_a_first_start_that_fails_late_leaves_a_cluster_that_can_be_started(tmp_path, monkeypatch):
+    with LocalCluster(tmp_path) as cluster:
+        with monkeypatch.context() as patch:
+            patch.setattr("kafkalite.cluster.keyring.Keyring.enrol", lambda *_: 1 / 0)
+            with pytest.raises(ZeroDivisionError):
+                cluster.up(brokers=1, port=0, secure=True, settings={"num.partitions": "7"})
+        cluster.up(port=0)  # Its znodes have ACLs by now.
+        assert cluster.is_secure
+        assert "num.partitions" not in cluster.broker(1).config.read_text()
+        assert (tmp_path / "zookeeper").stat().st_mode & 0o077 == 0
+
+
+def test_a_broker_that_cannot_be_added_is_forgotten(tmp_path):
+    settings = {"metrics.listener": f"127.0.0.1:{free_port()}"}
+    with LocalCluster(tmp_path) as cluster:
+        cluster.up(brokers=1, port=0, embedded=True, settings=settings)
+        with pytest.raises(ClusterError, match="Broker 2 did not start"):
+            cluster.add_broker()
+        assert list(cluster.broker_ids) == [1]
 
 
 def test_an_abrupt_down_does_not_wait_for_a_start_that_is_stuck(make_cluster):

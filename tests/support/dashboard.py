@@ -18,13 +18,14 @@ def kl_ui(bootstrap, *flags):
 
 class Dashboard:
     def __init__(self, url):
-        self.url = url
+        self.url, _, token = url.partition("/#token=")
+        self._login = {"Authorization": f"Bearer {token}"} if token else {}
 
     def request(self, method, path, body=None, headers=None):
         """The response, with its body read into `data`."""
         connection = http.client.HTTPConnection(urlsplit(self.url).netloc, timeout=60)
         with contextlib.closing(connection):
-            connection.request(method, path, body, headers or {})
+            connection.request(method, path, body, self._login | (headers or {}))
             response = connection.getresponse()
             response.data = response.read()
             return response

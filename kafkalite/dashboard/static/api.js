@@ -27,6 +27,6 @@ async function call(path, options) {
   } catch {
     throw new Error("The dashboard’s server is not answering.");
   }
-  if (!response.ok) throw new Error(answer.error);
+  if (!response.ok) throw Object.assign(new Error(answer.error), { status: response.status });
   return answer;
 }

@@ -3,7 +3,7 @@
 // A page is made by a function of (app, name). It has load(), which fetches what it shows, and
 // view(), which describes it.
 
-import { get } from "./api.js";
+import { get, setToken } from "./api.js";
 import { h, render } from "./dom.js";
 import { clusterPage } from "./pages/cluster.js";
 import { groupPage } from "./pages/group.js";
@@ -14,6 +14,7 @@ import { znodesPage } from "./pages/znodes.js";
 import { banner, header } from "./parts/frame.js";
 
 const INTERVAL_MS = 500;
+const TOKEN_PREFIX = "#token=";
 const PAGES = new Map([
   ["topic", topicPage],
   ["groups", groupsPage],
@@ -54,6 +55,10 @@ async function refresh() {
 }
 
 function navigate() {
+  if (location.hash.startsWith(TOKEN_PREFIX)) {
+    setToken(location.hash.slice(TOKEN_PREFIX.length));
+    history.replaceState(null, "", "#/"); // off the screen, and out of links that are copied
+  }
   const [, section = "", name = ""] = location.hash.split("/");
   app.section = PAGES.has(section) ? section : "";
   current = { page: (PAGES.get(section) ?? clusterPage)(app, decode(name)) };
@@ -75,7 +80,7 @@ async function poll() {
     try {
       [app.summary, app.failure] = [await get("summary"), null];
     } catch (error) {
-      app.failure = error.message;
+      app.failure = error;
     }
   }
   setTimeout(poll, INTERVAL_MS);

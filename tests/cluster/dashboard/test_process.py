@@ -2,6 +2,7 @@ import json
 import socket
 from urllib.parse import urlsplit
 
+import psutil
 import pytest
 
 from kafkalite.cluster.dashboard_process import DashboardProcess
@@ -34,3 +35,20 @@ def test_it_serves_an_embedded_cluster_until_stopped_from_elsewhere(tmp_path):
         assert elsewhere.url is None
         with pytest.raises(ConnectionRefusedError):
             socket.create_connection(("127.0.0.1", urlsplit(dashboard.url).port))
+
+
+def test_a_secured_cluster_shows_other_users_of_the_machine_nothing(tmp_path):
+    with LocalCluster(tmp_path) as cluster:
+        cluster.up(brokers=1, port=0, embedded=True, secure=True)
+        earlier, url = cluster.dashboard.start(), cluster.dashboard.start()
+        address, _, token = url.partition("/#token=")
+        for stranger in Dashboard(address), Dashboard(f"{address}/#{urlsplit(earlier).fragment}"):
+            assert stranger.request("GET", "/").status == 200
+            assert stranger.request("GET", "/api/summary").status == 401
+            for call in "records", "znodes", "broker":
+                assert stranger.attempt(call, {})[0] == 401
+        assert Dashboard(url).get("summary")["access"] == "write"
+
+        assert token not in str([each.cmdline() for each in psutil.Process().children()])
+        for name in "dashboard/url", "broker-1", "embedded", "security":
+            assert (tmp_path / name).stat().st_mode & 0o077 == 0, name

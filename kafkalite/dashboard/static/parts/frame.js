@@ -12,11 +12,14 @@ const SECTIONS = [
   ["ZooKeeper", "zookeeper"],
 ];
 
+const isLockedOut = (failure) => failure?.status === 401;
+
 export function header({ summary, failure, section }) {
   const tab = ([title, ...own]) =>
     h("a", { href: `#/${own[0]}`, "aria-current": own.includes(section) && "page" }, title);
   let [tone, state] = summary?.seen_at ? ["good", "Live"] : ["warn", "Connecting"];
   if (failure || summary?.problem) [tone, state] = ["bad", "Unreachable"];
+  if (isLockedOut(failure)) [tone, state] = ["warn", "Locked"];
   return [
     h("a.brand", { href: "#/" }, h("img", { src: "icon.svg", alt: "" }), "kafkalite"),
     h("nav", SECTIONS.map(tab)),
@@ -31,13 +34,14 @@ export function header({ summary, failure, section }) {
 }
 
 export function banner({ summary, failure }) {
+  if (isLockedOut(failure)) return h(".banner.mild", h("p", failure.message));
   if (!failure && !summary?.problem) {
     return summary?.limitation ? h(".banner.mild", h("p", summary.limitation)) : null;
   }
   const seen = summary?.seen_at && `What follows is how it looked at ${clock(summary.seen_at)}. `;
   return h(
     ".banner",
-    h("h2", failure ?? "The cluster is unreachable"),
+    h("h2", failure?.message ?? "The cluster is unreachable"),
     h("p", failure ? "Check that kl-ui or kl-cluster is still running." : summary.problem),
     h("p", seen, "This page keeps trying."),
   );
