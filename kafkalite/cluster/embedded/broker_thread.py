@@ -115,6 +115,8 @@ class BrokerThread(trio.abc.Instrument):
                 except* Exception as group:
                     self._failure = f"{explain(group)}. See {log}"
                     logger.exception("The broker has failed: %s", explain(group))
+        except EXPECTED_ERRORS as error:  # It has no log to say this in.
+            self._failure = explain(error)
         finally:
             with self._wishes:
                 self._has_ended = True

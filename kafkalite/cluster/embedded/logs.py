@@ -4,15 +4,17 @@ import contextlib
 import logging
 import threading
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
+import kafkalite
 from kafkalite.broker.log_format import log_formatter, log_level
 
 _PACKAGES = tuple(
     f"kafkalite.{name}"
     for name in (
-        *("broker", "cluster.embedded", "controller", "coordination", "groups", "log"),
-        *("metadata", "replication", "security", "takeover", "transactions"),
+        *("authorizer", "broker", "cluster.embedded", "controller", "coordination", "groups"),
+        *("log", "metadata", "net", "replication", "security", "takeover", "transactions"),
     )
 )
 _lock = threading.Lock()
@@ -23,8 +25,10 @@ _handlers: dict[int, logging.Handler] = {}  # by thread
 def thread_log(path: Path) -> Iterator[None]:
     with contextlib.closing(logging.FileHandler(path, encoding="utf-8")) as handler:
         handler.setFormatter(log_formatter())
+        handler.setLevel(log_level())
         with _lock:
             _handlers[threading.get_ident()] = handler
+            _make_loggers()
             _configure_loggers()
         try:
             yield
@@ -41,9 +45,19 @@ def restore_loggers() -> None:
             _configure_loggers()
 
 
-def _configure_loggers() -> None:
+@cache
+def _make_loggers() -> None:
+    """Each needs its filter now, though a broker imports some modules only when it needs them."""
+    root = Path(kafkalite.__file__).parents[1]
     for package in _PACKAGES:
-        logging.getLogger(package).setLevel(log_level() if _handlers else logging.NOTSET)
+        for file in root.joinpath(*package.split(".")).rglob("*.py"):
+            logging.getLogger(".".join(file.relative_to(root).with_suffix("").parts))
+
+
+def _configure_loggers() -> None:
+    level = min((handler.level for handler in _handlers.values()), default=logging.NOTSET)
+    for package in _PACKAGES:
+        logging.getLogger(package).setLevel(level)
     # Filters, since pytest adds its handlers even to loggers that do not propagate.
     for name, logger in list(logging.root.manager.loggerDict.items()):
         if name.startswith(_PACKAGES) and isinstance(logger, logging.Logger):

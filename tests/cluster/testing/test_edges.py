@@ -26,6 +26,12 @@ def test_a_broker_that_fails_says_why(kafka, monkeypatch):
     assert "The broker has failed: division by zero" in "".join(kafka.events())
 
 
+def test_a_mistaken_log_level_is_named(monkeypatch):
+    monkeypatch.setenv("KL_LOG_LEVEL", "trace")
+    with pytest.raises(ClusterError, match="KL_LOG_LEVEL must be"), Cluster(brokers=1):
+        pass
+
+
 def test_a_broker_cut_off_from_the_controller_is_not_started():
     with Cluster(brokers=2) as cluster:
         with pytest.raises(ClusterError, match="itself"):
@@ -72,13 +78,12 @@ def test_seeding_with_nothing_a_mapping_and_a_wrong_type(kafka):
     assert [(record.key, record.value) for record in kafka.read("t")] == [(b"k", b"v")]
 
 
-def test_an_ordinary_broker_has_no_fault_hook(tmp_path):
+def test_an_ordinary_embedded_broker_has_no_fault_hook_and_keeps_its_log(tmp_path):
     source = """
-import sys, trio
+import logging, sys, trio
 from pathlib import Path
 from kafkalite.broker.broker import run_broker
 from kafkalite.cluster.embedded.brokers import EmbeddedBrokers
-from kafkalite.cluster.member import broker_files
 from kafkalite.cluster.plan import make_plan
 from kafkalite_zk.tree import Tree
 from contextlib import ExitStack
@@ -91,13 +96,14 @@ async def run(*arguments, task_status):
         task_status.started()
 
 with ExitStack() as stack:
-    plan = make_plan(None, 1, 0, None, True, {}, stack, print)
-    files = broker_files(Path.cwd(), 1)
-    files.configure(plan.broker_settings(1, files.data))
+    make_plan(None, 1, 0, None, True, {}, stack, print).configure(Path.cwd())
     brokers = EmbeddedBrokers(Path.cwd(), Tree(), run)
     stack.callback(brokers.close, abruptly=True)
     brokers.start([1], 60)
     assert started[0].services.interceptor is None
     assert "kafkalite.testing" not in sys.modules
+    assert "kafkalite.security.acl_store" not in sys.modules
+    # A module that is imported only now must log to its broker's file too.
+    assert logging.getLogger("kafkalite.security.acl_store").filters
 """
     subprocess.run([sys.executable, "-c", source], cwd=tmp_path, check=True)

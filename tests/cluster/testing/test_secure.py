@@ -24,6 +24,7 @@ def test_faults_and_users_work_together(processes):
             with pytest.raises(BrokerError, match="denied"):
                 producer.send("salaries", b"more").wait()
         assert fault.hits == 1
+        assert [event for event in cluster.events() if "denied" in event.lower()]
         cluster.start(leader)
         cluster.cut(leader)
         cluster.heal()
