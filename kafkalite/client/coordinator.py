@@ -5,13 +5,18 @@ from typing import ClassVar, TypeVar
 
 from kafkalite.client.cluster import Cluster
 from kafkalite.client.errors import UnavailableError, check
-from kafkalite.client.model import TopicPartition
+from kafkalite.client.model import NO_GENERATION, TopicPartition
 from kafkalite.client.options import require_text
 from kafkalite.net.network import Address
 from kafkalite.protocol.api import Api
 from kafkalite.protocol.common import by_topic
 from kafkalite.protocol.errors import ErrorCode
-from kafkalite.protocol.find_coordinator import FIND_COORDINATOR, FindCoordinatorRequest
+from kafkalite.protocol.find_coordinator import (
+    FIND_COORDINATOR,
+    GROUP_KEY,
+    TRANSACTION_KEY,
+    FindCoordinatorRequest,
+)
 from kafkalite.protocol.offset_commit import (
     OFFSET_COMMIT,
     OffsetCommitRequest,
@@ -26,8 +31,6 @@ from kafkalite.protocol.offset_fetch import (
 
 Request = TypeVar("Request")
 Response = TypeVar("Response")
-
-NO_GENERATION = -1
 
 _MOVED = (
     ErrorCode.NOT_COORDINATOR,
@@ -86,11 +89,11 @@ class Coordinator:
 
 
 class TransactionCoordinator(Coordinator):
-    _KEY_TYPE, _NOUN = 1, "transactional id"
+    _KEY_TYPE, _NOUN = TRANSACTION_KEY, "transactional id"
 
 
 class GroupCoordinator(Coordinator):
-    _KEY_TYPE, _NOUN = 0, "group"
+    _KEY_TYPE, _NOUN = GROUP_KEY, "group"
 
     @property
     def group(self) -> str:

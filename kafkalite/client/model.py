@@ -16,6 +16,9 @@ else:
     V = TypeVar("V")
 
 
+NO_GENERATION = -1
+
+
 class TopicPartition(NamedTuple):
     topic: str
     partition: int
@@ -52,7 +55,7 @@ class Receipt(NamedTuple):
 class Member(NamedTuple):
     """Who commits for a group. The defaults stand for a consumer that is assigned by hand."""
 
-    generation: int = -1
+    generation: int = NO_GENERATION
     id: str = ""
     instance_id: str | None = None
 

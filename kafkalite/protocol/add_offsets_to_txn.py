@@ -1,13 +1,7 @@
 """AddOffsetsToTxn: make a group's partition of `__consumer_offsets` part of a transaction."""
 
 from kafkalite.protocol.api import Api
-from kafkalite.protocol.fields import (
-    int16,
-    int32,
-    int64,
-    message,
-    string,
-)
+from kafkalite.protocol.fields import int16, int32, int64, message, string
 
 
 @message

@@ -4,15 +4,7 @@ Versions 4 and 5 are what Kafka's brokers send each other. No client uses them.
 """
 
 from kafkalite.protocol.api import Api
-from kafkalite.protocol.fields import (
-    INT32,
-    array,
-    int16,
-    int32,
-    int64,
-    message,
-    string,
-)
+from kafkalite.protocol.fields import INT32, array, int16, int32, int64, message, string
 
 
 @message

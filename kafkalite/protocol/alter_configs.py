@@ -1,15 +1,7 @@
 """AlterConfigs: replace all of a topic's or broker's dynamic settings at once."""
 
 from kafkalite.protocol.api import Api
-from kafkalite.protocol.fields import (
-    array,
-    boolean,
-    int8,
-    int16,
-    int32,
-    message,
-    string,
-)
+from kafkalite.protocol.fields import array, boolean, int8, int16, int32, message, string
 
 
 @message

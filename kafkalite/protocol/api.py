@@ -12,8 +12,6 @@ from kafkalite.protocol.errors import MalformedMessage
 from kafkalite.protocol.parts import Buffer, Part
 from kafkalite.protocol.reader import READ_ERRORS, TooManyElements, skip_tagged_fields
 
-__all__ = ["Api", "MalformedMessage", "RequestHeader", "read_correlation_id", "read_request_header"]
-
 Request = TypeVar("Request")
 Response = TypeVar("Response")
 

@@ -2,15 +2,7 @@
 
 from kafkalite.protocol.api import Api, RequestHeader
 from kafkalite.protocol.errors import ErrorCode
-from kafkalite.protocol.fields import (
-    array,
-    boolean,
-    int16,
-    int32,
-    int64,
-    message,
-    string,
-)
+from kafkalite.protocol.fields import array, boolean, int16, int32, int64, message, string
 from kafkalite.protocol.parts import Buffer, Part
 
 

@@ -9,8 +9,6 @@ from kafkalite.protocol.parts import Buffer, Part
 from kafkalite.protocol.reader import READ_ERRORS, TooManyElements, compile_reader
 from kafkalite.protocol.writer import compile_writer
 
-__all__ = ["Codec", "MalformedMessage"]
-
 Message = TypeVar("Message")
 
 _ANY_NUMBER = 2**30 - 1

@@ -41,7 +41,7 @@ ASSIGNMENT = Codec(ConsumerProtocolAssignment, range(LATEST_VERSION + 1))
 def encode_subscription(
     subscription: ConsumerProtocolSubscription, version: int = LATEST_VERSION
 ) -> bytes:
-    return version.to_bytes(2) + SUBSCRIPTION.encode(subscription, version)
+    return SUBSCRIPTION.encode_versioned(subscription, version)
 
 
 def decode_subscription(data: Buffer) -> ConsumerProtocolSubscription:
@@ -51,7 +51,7 @@ def decode_subscription(data: Buffer) -> ConsumerProtocolSubscription:
 def encode_assignment(
     assignment: ConsumerProtocolAssignment, version: int = LATEST_VERSION
 ) -> bytes:
-    return version.to_bytes(2) + ASSIGNMENT.encode(assignment, version)
+    return ASSIGNMENT.encode_versioned(assignment, version)
 
 
 def decode_assignment(data: Buffer) -> ConsumerProtocolAssignment:

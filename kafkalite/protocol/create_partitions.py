@@ -1,15 +1,7 @@
 """CreatePartitions: grow topics to a greater number of partitions."""
 
 from kafkalite.protocol.api import Api
-from kafkalite.protocol.fields import (
-    INT32,
-    array,
-    boolean,
-    int16,
-    int32,
-    message,
-    string,
-)
+from kafkalite.protocol.fields import INT32, array, boolean, int16, int32, message, string
 
 
 @message

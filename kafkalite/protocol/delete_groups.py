@@ -1,14 +1,7 @@
 """DeleteGroups: remove empty groups, and their offsets with them."""
 
 from kafkalite.protocol.api import Api
-from kafkalite.protocol.fields import (
-    STRING,
-    array,
-    int16,
-    int32,
-    message,
-    string,
-)
+from kafkalite.protocol.fields import STRING, array, int16, int32, message, string
 
 
 @message

@@ -1,14 +1,7 @@
 """DeleteRecords: move a partition's log start offset forward."""
 
 from kafkalite.protocol.api import Api
-from kafkalite.protocol.fields import (
-    array,
-    int16,
-    int32,
-    int64,
-    message,
-    string,
-)
+from kafkalite.protocol.fields import array, int16, int32, int64, message, string
 
 
 @message

@@ -1,15 +1,7 @@
 """DeleteTopics: remove topics by name or, from version 6, by id."""
 
 from kafkalite.protocol.api import Api
-from kafkalite.protocol.fields import (
-    STRING,
-    array,
-    int16,
-    int32,
-    message,
-    string,
-    uuid,
-)
+from kafkalite.protocol.fields import STRING, array, int16, int32, message, string, uuid
 
 
 @message

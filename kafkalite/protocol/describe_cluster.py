@@ -2,15 +2,7 @@
 
 from kafkalite.protocol.api import Api
 from kafkalite.protocol.common import OPERATIONS_OMITTED
-from kafkalite.protocol.fields import (
-    array,
-    boolean,
-    int8,
-    int16,
-    int32,
-    message,
-    string,
-)
+from kafkalite.protocol.fields import array, boolean, int8, int16, int32, message, string
 
 BROKER_ENDPOINTS = 1  # the other endpoint type, 2, is KRaft's controllers
 

@@ -3,16 +3,7 @@
 from enum import IntEnum
 
 from kafkalite.protocol.api import Api
-from kafkalite.protocol.fields import (
-    STRING,
-    array,
-    boolean,
-    int8,
-    int16,
-    int32,
-    message,
-    string,
-)
+from kafkalite.protocol.fields import STRING, array, boolean, int8, int16, int32, message, string
 
 
 class ResourceType(IntEnum):

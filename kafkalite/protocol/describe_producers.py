@@ -1,15 +1,7 @@
 """DescribeProducers: the idempotent and transactional producers that a partition remembers."""
 
 from kafkalite.protocol.api import Api
-from kafkalite.protocol.fields import (
-    INT32,
-    array,
-    int16,
-    int32,
-    int64,
-    message,
-    string,
-)
+from kafkalite.protocol.fields import INT32, array, int16, int32, int64, message, string
 
 
 @message

@@ -1,16 +1,7 @@
 """DescribeTransactions: what the coordinator knows of some transactional ids."""
 
 from kafkalite.protocol.api import Api
-from kafkalite.protocol.fields import (
-    INT32,
-    STRING,
-    array,
-    int16,
-    int32,
-    int64,
-    message,
-    string,
-)
+from kafkalite.protocol.fields import INT32, STRING, array, int16, int32, int64, message, string
 
 
 @message

@@ -1,15 +1,7 @@
 """ElectLeaders: ask the controller for a preferred or an unclean leader election."""
 
 from kafkalite.protocol.api import Api
-from kafkalite.protocol.fields import (
-    INT32,
-    array,
-    int8,
-    int16,
-    int32,
-    message,
-    string,
-)
+from kafkalite.protocol.fields import INT32, array, int8, int16, int32, message, string
 
 
 @message

@@ -1,14 +1,7 @@
 """EndTxn: commit or abort a producer's open transaction."""
 
 from kafkalite.protocol.api import Api
-from kafkalite.protocol.fields import (
-    boolean,
-    int16,
-    int32,
-    int64,
-    message,
-    string,
-)
+from kafkalite.protocol.fields import boolean, int16, int32, int64, message, string
 
 
 @message

@@ -1,15 +1,7 @@
 """FindCoordinator: the broker in charge of a group or transactional id; of many, from version 4."""
 
 from kafkalite.protocol.api import Api
-from kafkalite.protocol.fields import (
-    STRING,
-    array,
-    int8,
-    int16,
-    int32,
-    message,
-    string,
-)
+from kafkalite.protocol.fields import STRING, array, int8, int16, int32, message, string
 
 # The types of key. Share groups are Kafka 4's, and are known from version 6.
 GROUP_KEY, TRANSACTION_KEY, SHARE_KEY = range(3)

@@ -1,12 +1,7 @@
 """Heartbeat: keeps a member in its group, and tells it when a rebalance has begun."""
 
 from kafkalite.protocol.api import Api
-from kafkalite.protocol.fields import (
-    int16,
-    int32,
-    message,
-    string,
-)
+from kafkalite.protocol.fields import int16, int32, message, string
 
 
 @message

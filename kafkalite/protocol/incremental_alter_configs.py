@@ -4,14 +4,7 @@ from enum import IntEnum
 
 from kafkalite.protocol.alter_configs import AlterConfigsResourceResponse
 from kafkalite.protocol.api import Api
-from kafkalite.protocol.fields import (
-    array,
-    boolean,
-    int8,
-    int32,
-    message,
-    string,
-)
+from kafkalite.protocol.fields import array, boolean, int8, int32, message, string
 
 
 class ConfigOperation(IntEnum):

@@ -1,13 +1,7 @@
 """InitProducerId: the id and epoch under which an idempotent producer numbers its batches."""
 
 from kafkalite.protocol.api import Api
-from kafkalite.protocol.fields import (
-    int16,
-    int32,
-    int64,
-    message,
-    string,
-)
+from kafkalite.protocol.fields import int16, int32, int64, message, string
 
 
 @message

@@ -1,15 +1,7 @@
 """JoinGroup: enter a group's next generation. Its leader is told of every member."""
 
 from kafkalite.protocol.api import Api
-from kafkalite.protocol.fields import (
-    array,
-    blob,
-    boolean,
-    int16,
-    int32,
-    message,
-    string,
-)
+from kafkalite.protocol.fields import array, blob, boolean, int16, int32, message, string
 
 
 @message

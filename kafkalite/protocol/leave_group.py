@@ -1,13 +1,7 @@
 """LeaveGroup: take members out of a group without waiting for their sessions to expire."""
 
 from kafkalite.protocol.api import Api
-from kafkalite.protocol.fields import (
-    array,
-    int16,
-    int32,
-    message,
-    string,
-)
+from kafkalite.protocol.fields import array, int16, int32, message, string
 
 
 @message

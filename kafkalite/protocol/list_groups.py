@@ -1,14 +1,7 @@
 """ListGroups: the groups that one broker coordinates."""
 
 from kafkalite.protocol.api import Api
-from kafkalite.protocol.fields import (
-    STRING,
-    array,
-    int16,
-    int32,
-    message,
-    string,
-)
+from kafkalite.protocol.fields import STRING, array, int16, int32, message, string
 
 
 @message

@@ -1,16 +1,7 @@
 """ListOffsets: find a partition's first offset, its end, or the offset for a time."""
 
 from kafkalite.protocol.api import Api
-from kafkalite.protocol.fields import (
-    INT64,
-    array,
-    int8,
-    int16,
-    int32,
-    int64,
-    message,
-    string,
-)
+from kafkalite.protocol.fields import INT64, array, int8, int16, int32, int64, message, string
 
 # What a request's timestamp may be instead of a time.
 LATEST_TIMESTAMP = -1

@@ -1,16 +1,7 @@
 """ListTransactions: the transactional ids that one broker coordinates."""
 
 from kafkalite.protocol.api import Api
-from kafkalite.protocol.fields import (
-    INT64,
-    STRING,
-    array,
-    int16,
-    int32,
-    int64,
-    message,
-    string,
-)
+from kafkalite.protocol.fields import INT64, STRING, array, int16, int32, int64, message, string
 
 
 @message

@@ -2,16 +2,7 @@
 
 from kafkalite.protocol.api import Api
 from kafkalite.protocol.common import OPERATIONS_OMITTED
-from kafkalite.protocol.fields import (
-    INT32,
-    array,
-    boolean,
-    int16,
-    int32,
-    message,
-    string,
-    uuid,
-)
+from kafkalite.protocol.fields import INT32, array, boolean, int16, int32, message, string, uuid
 
 
 @message

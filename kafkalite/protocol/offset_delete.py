@@ -1,13 +1,7 @@
 """OffsetDelete: forget a group's offsets in partitions that it no longer reads."""
 
 from kafkalite.protocol.api import Api
-from kafkalite.protocol.fields import (
-    array,
-    int16,
-    int32,
-    message,
-    string,
-)
+from kafkalite.protocol.fields import array, int16, int32, message, string
 
 
 @message

@@ -4,16 +4,7 @@ Topics and partitions are laid out alike in both forms, so one set of classes se
 """
 
 from kafkalite.protocol.api import Api
-from kafkalite.protocol.fields import (
-    INT32,
-    array,
-    boolean,
-    int16,
-    int32,
-    int64,
-    message,
-    string,
-)
+from kafkalite.protocol.fields import INT32, array, boolean, int16, int32, int64, message, string
 
 
 @message

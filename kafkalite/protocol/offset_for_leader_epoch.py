@@ -1,14 +1,7 @@
 """OffsetForLeaderEpoch: where an epoch ended, which tells a reader if the log was truncated."""
 
 from kafkalite.protocol.api import Api
-from kafkalite.protocol.fields import (
-    array,
-    int16,
-    int32,
-    int64,
-    message,
-    string,
-)
+from kafkalite.protocol.fields import array, int16, int32, int64, message, string
 
 
 @message

@@ -2,16 +2,7 @@
 
 from kafkalite.protocol.api import Api
 from kafkalite.protocol.common import LeaderIdAndEpoch, NodeEndpoint
-from kafkalite.protocol.fields import (
-    array,
-    batches,
-    int16,
-    int32,
-    int64,
-    message,
-    nested,
-    string,
-)
+from kafkalite.protocol.fields import array, batches, int16, int32, int64, message, nested, string
 from kafkalite.protocol.parts import Part
 
 

@@ -1,14 +1,7 @@
 """SyncGroup: the group's leader hands in the assignments, and each member collects its own."""
 
 from kafkalite.protocol.api import Api
-from kafkalite.protocol.fields import (
-    array,
-    blob,
-    int16,
-    int32,
-    message,
-    string,
-)
+from kafkalite.protocol.fields import array, blob, int16, int32, message, string
 
 
 @message

@@ -1,14 +1,7 @@
 """TxnOffsetCommit: offsets that count only if the producer's transaction commits."""
 
 from kafkalite.protocol.api import Api
-from kafkalite.protocol.fields import (
-    array,
-    int16,
-    int32,
-    int64,
-    message,
-    string,
-)
+from kafkalite.protocol.fields import array, int16, int32, int64, message, string
 
 
 @message

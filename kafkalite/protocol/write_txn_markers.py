@@ -1,16 +1,7 @@
 """WriteTxnMarkers: end a transaction in some partitions. Operators abort a hanging one with it."""
 
 from kafkalite.protocol.api import Api
-from kafkalite.protocol.fields import (
-    INT32,
-    array,
-    boolean,
-    int16,
-    int32,
-    int64,
-    message,
-    string,
-)
+from kafkalite.protocol.fields import INT32, array, boolean, int16, int32, int64, message, string
 
 
 @message

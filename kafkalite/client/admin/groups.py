@@ -2,18 +2,15 @@
 
 from kafkalite.client.admin.results import BrokerInfo, GroupInfo, MemberInfo
 from kafkalite.client.cluster import Cluster
+from kafkalite.client.consumer.group_protocol import read_assigned
 from kafkalite.client.coordinator import GroupCoordinator
 from kafkalite.client.errors import check
 from kafkalite.client.model import TopicPartition
 from kafkalite.protocol.common import by_topic
-from kafkalite.protocol.consumer_protocol import PROTOCOL_TYPE, decode_assignment
+from kafkalite.protocol.consumer_protocol import PROTOCOL_TYPE
 from kafkalite.protocol.delete_groups import DELETE_GROUPS, DeleteGroupsRequest
-from kafkalite.protocol.describe_groups import (
-    DESCRIBE_GROUPS,
-    DescribedGroupMember,
-    DescribeGroupsRequest,
-)
-from kafkalite.protocol.errors import ErrorCode, MalformedMessage
+from kafkalite.protocol.describe_groups import DESCRIBE_GROUPS, DescribeGroupsRequest
+from kafkalite.protocol.errors import ErrorCode
 from kafkalite.protocol.list_groups import LIST_GROUPS, ListGroupsRequest
 from kafkalite.protocol.offset_delete import (
     OFFSET_DELETE,
@@ -48,7 +45,7 @@ async def describe(cluster: Cluster, coordinator: GroupCoordinator) -> GroupInfo
             member.group_instance_id,
             member.client_id,
             member.client_host,
-            _assigned(member) if group.protocol_type == PROTOCOL_TYPE else [],
+            sorted(read_assigned([member])) if group.protocol_type == PROTOCOL_TYPE else [],
         )
         for member in sorted(group.members, key=lambda member: member.member_id)
     ]
@@ -56,14 +53,6 @@ async def describe(cluster: Cluster, coordinator: GroupCoordinator) -> GroupInfo
     return GroupInfo(
         group.group_id, group.group_state, group.protocol_type, group.protocol_data, broker, members
     )
-
-
-def _assigned(member: DescribedGroupMember) -> list[TopicPartition]:
-    try:
-        topics = decode_assignment(member.member_assignment).assigned_partitions
-    except MalformedMessage:  # The coordinator passes on whatever the group's leader wrote.
-        return []
-    return sorted(TopicPartition(t.topic, index) for t in topics for index in t.partitions)
 
 
 async def delete(coordinator: GroupCoordinator) -> None:

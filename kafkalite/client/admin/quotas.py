@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from kafkalite.client.admin.topics import change
+from kafkalite.client.admin.controller import change
 from kafkalite.client.cluster import Cluster
 from kafkalite.client.errors import check
 from kafkalite.client.options import require_text, require_type

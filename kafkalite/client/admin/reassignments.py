@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from kafkalite.client.admin.results import ReplicaAssignment
-from kafkalite.client.cluster import Cluster
+from kafkalite.client.cluster import Cluster, metadata_request
 from kafkalite.client.errors import BrokerError, check, refusal
 from kafkalite.client.model import TopicPartition
 from kafkalite.client.options import as_partitions, milliseconds, require_int, require_type
@@ -18,7 +18,7 @@ from kafkalite.protocol.list_partition_reassignments import (
     LIST_PARTITION_REASSIGNMENTS,
     ListPartitionReassignmentsRequest,
 )
-from kafkalite.protocol.metadata import METADATA, MetadataRequest
+from kafkalite.protocol.metadata import METADATA
 
 
 async def alter(
@@ -71,7 +71,7 @@ async def list_all(cluster: Cluster) -> dict[TopicPartition, ReplicaAssignment]:
     everything, and about moves both before and after, or that list could pass for a settled one.
     """
     before = await list_moving(cluster)
-    request = MetadataRequest(None, allow_auto_topic_creation=False)
+    request = metadata_request(None)
     response = await cluster.pool.call(cluster.controller(), METADATA, request)
     moving = before | await list_moving(cluster)
     found = {}

@@ -1,12 +1,13 @@
 """Creating, growing and deleting topics, which is the controller's work."""
 
 import contextlib
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import trio
 
+from kafkalite.client.admin.controller import change
 from kafkalite.client.cluster import Cluster, backoff, metadata_request
-from kafkalite.client.errors import UnavailableError, check, refusal
+from kafkalite.client.errors import KafkaError
 from kafkalite.client.options import as_configs, milliseconds, require_int, require_text
 from kafkalite.net.network import Address
 from kafkalite.protocol.create_partitions import (
@@ -23,7 +24,6 @@ from kafkalite.protocol.create_topics import (
     CreateTopicsRequest,
 )
 from kafkalite.protocol.delete_topics import DELETE_TOPICS, DeleteTopicsRequest
-from kafkalite.protocol.errors import ErrorCode
 from kafkalite.protocol.metadata import METADATA
 
 _SPREAD_TIMEOUT = 2.0
@@ -103,27 +103,13 @@ def _allowance(cluster: Cluster) -> int:
     return milliseconds(cluster.timeout * 0.9)
 
 
-async def change(
-    cluster: Cluster, action: str, ask: Callable[[Address], Awaitable[tuple[int, str | None]]]
-) -> None:
-    async def attempt() -> None:
-        code, detail = await ask(cluster.controller())
-        # The controller knows every topic. And work that timed out goes on without us, so asking
-        # again would only be refused.
-        if code in (ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, ErrorCode.REQUEST_TIMED_OUT):
-            raise refusal(code, action, detail, final=True)
-        check(code, action, detail)
-
-    await cluster.retry(attempt)
-
-
 async def _wait_for_brokers(cluster: Cluster, name: str, is_done: Callable[[int], bool]) -> None:
     """Let a change in the partition count reach each broker, since the next call may ask any."""
     cluster.topics.pop(name, None)
 
     async def wait_for(broker: Address) -> None:
         tries = 0
-        with contextlib.suppress(UnavailableError):
+        with contextlib.suppress(KafkaError):  # The change itself has been made.
             while True:
                 response = await cluster.pool.call(broker, METADATA, metadata_request([name]))
                 if is_done(sum(len(topic.partitions) for topic in response.topics)):

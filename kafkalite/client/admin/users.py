@@ -2,7 +2,7 @@
 
 import trio
 
-from kafkalite.client.admin.topics import change
+from kafkalite.client.admin.controller import change
 from kafkalite.client.cluster import Cluster
 from kafkalite.client.errors import check
 from kafkalite.client.options import require_choice, require_int, require_text

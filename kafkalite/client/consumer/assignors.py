@@ -6,7 +6,7 @@ Members agree on one by name, so any client's implementation of that name may be
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from kafkalite.client.model import TopicPartition
+from kafkalite.client.model import NO_GENERATION, TopicPartition
 from kafkalite.protocol.common import by_topic
 
 
@@ -15,7 +15,7 @@ class Member(NamedTuple):
     topics: Collection[str]
     instance_id: str | None = None
     owned: Sequence[TopicPartition] = ()
-    generation: int = -1  # the one in which it was given `owned`
+    generation: int = NO_GENERATION  # the one in which it was given `owned`
 
 
 Plan = dict[str, list[TopicPartition]]

@@ -43,7 +43,7 @@ def read_assignment(data: bytes) -> list[TopicPartition]:
 def read_assigned(members: Iterable[DescribedGroupMember]) -> set[TopicPartition]:
     assigned: set[TopicPartition] = set()
     for member in members:
-        with contextlib.suppress(MalformedMessage):
+        with contextlib.suppress(MalformedMessage):  # It is whatever the group's leader wrote.
             assigned.update(read_assignment(member.member_assignment))
     return assigned
 

@@ -18,9 +18,9 @@ from kafkalite.client.consumer.assignment import Step
 from kafkalite.client.consumer.assignors import Assignor
 from kafkalite.client.consumer.rebalance import Handover
 from kafkalite.client.consumer.subscription import Subscription
-from kafkalite.client.coordinator import NO_GENERATION, GroupCoordinator
+from kafkalite.client.coordinator import GroupCoordinator
 from kafkalite.client.errors import BrokerError, KafkaError, UnavailableError, is_rebalance
-from kafkalite.client.model import Member, TopicPartition
+from kafkalite.client.model import NO_GENERATION, Member, TopicPartition
 from kafkalite.client.options import milliseconds
 from kafkalite.net.wakeup import Wakeup
 from kafkalite.protocol.consumer_protocol import PROTOCOL_TYPE

@@ -12,7 +12,8 @@ from kafkalite.net.wakeup import Wakeup
 from kafkalite.protocol.compression import Compression
 from kafkalite.protocol.records import BatchBuilder, Header
 
-NewRecord = tuple[int, bytes | None, bytes | None, Sequence[Header]]  # timestamp, key, value
+# A timestamp, a key, a value and headers.
+NewRecord = tuple[int, bytes | None, bytes | None, Sequence[Header]]
 
 
 class Accumulator:

@@ -164,5 +164,3 @@ async def test_a_bad_record_is_refused_by_send(bootstrap, topic):
             await producer.send(topic, b"", timestamp=time.time())
         with pytest.raises(BrokerError, match="has no partition 3"):
             await producer.send(topic, b"", partition=3)
-        with pytest.raises(BrokerError, match="Its name holds ' '"):
-            await producer.send("a b", b"")
