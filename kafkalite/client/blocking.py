@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import inspect
 import math
 import re
 import time
@@ -291,4 +292,6 @@ class Consumer(_Blocking, Generic[K, V]):
         if callback is None:
             return None
         rebalance.require_callbacks(callback)
+        if inspect.iscoroutinefunction(callback):  # Calling it would run none of it.
+            raise TypeError("a blocking consumer's callback must be a plain function, not async")
         return lambda partitions: self._portal.call_back(lambda: callback(partitions))

@@ -64,6 +64,14 @@ def test_callbacks_run_on_the_polling_thread_and_may_call_the_consumer(bootstrap
     assert threads == [threading.current_thread()] * 2
 
 
+def test_an_async_callback_is_refused(bootstrap, topic):
+    async def on_revoke(partitions):
+        pass
+
+    with Consumer(bootstrap) as consumer, pytest.raises(TypeError, match="plain function"):
+        consumer.subscribe(topic, on_revoke=on_revoke)
+
+
 def test_sys_exit_flushes_and_a_client_can_outlive_a_block(bootstrap, topic):
     with suppress(SystemExit), Producer(bootstrap, linger=60) as producer:
         producer.send(topic, b"first", partition=0)
