@@ -9,7 +9,6 @@ in line: a function call costs as much as the rest of a field.
 """
 
 from collections.abc import Sequence
-from itertools import repeat
 from typing import Any, NamedTuple, TypeAlias
 
 from kafkalite.protocol.batch import (
@@ -96,8 +95,8 @@ def read_records_from(batch: Buffer, source: Source | None) -> list[Any]:
 
 
 def _read_records(data: bytes, header: BatchHeader, source: Source | None) -> list[Any]:
-    rows: list[tuple[Any, ...]] = []
-    length_bits = LENGTH_BITS
+    records: list[Any] = []
+    new, length_bits = tuple.__new__, LENGTH_BITS
     record_type, topic, partition = source or (Record, "", -1)
     base_offset, base_timestamp = header.base_offset, header.base_timestamp
     is_append_time = header.has_log_append_time
@@ -177,11 +176,10 @@ def _read_records(data: bytes, header: BatchHeader, source: Source | None) -> li
             row = base_offset + delta, timestamp, key, value, headers
         else:
             row = topic, partition, base_offset + delta, timestamp, key, value, headers, time_kind
-        rows.append(row)
+        records.append(new(record_type, row))
     if at != len(data):
         raise ValueError("the records do not end where the batch does")
-    # All in C, whereas a named tuple's own constructor is Python.
-    return list(map(tuple.__new__, repeat(record_type), rows))
+    return records
 
 
 def _read_bytes(data: bytes, position: int) -> tuple[bytes | None, int]:
