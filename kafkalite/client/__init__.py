@@ -34,7 +34,8 @@ _EXPORTS = {
         "KafkaError",
         "UnavailableError",
     ],
-    "model": ["Receipt", "Record", "TopicPartition"],
+    "consumer.record": ["Record"],
+    "model": ["Receipt", "TopicPartition"],
     "producer.delivery": ["Delivery"],
     "producer.producer": ["Producer"],
     "security": ["Security"],
@@ -58,6 +59,7 @@ if TYPE_CHECKING:
     from kafkalite.client.admin.results import TopicInfo as TopicInfo
     from kafkalite.client.admin.results import TransactionInfo as TransactionInfo
     from kafkalite.client.consumer.consumer import Consumer as Consumer
+    from kafkalite.client.consumer.record import Record as Record
     from kafkalite.client.errors import AbortedError as AbortedError
     from kafkalite.client.errors import AuthenticationError as AuthenticationError
     from kafkalite.client.errors import BadRecordError as BadRecordError
@@ -65,7 +67,6 @@ if TYPE_CHECKING:
     from kafkalite.client.errors import KafkaError as KafkaError
     from kafkalite.client.errors import UnavailableError as UnavailableError
     from kafkalite.client.model import Receipt as Receipt
-    from kafkalite.client.model import Record as Record
     from kafkalite.client.model import TopicPartition as TopicPartition
     from kafkalite.client.producer.delivery import Delivery as Delivery
     from kafkalite.client.producer.producer import Producer as Producer

@@ -11,8 +11,9 @@ from typing import Any, Concatenate, Generic, Literal, ParamSpec, Self, TypedDic
 
 from kafkalite.client.admin import admin
 from kafkalite.client.consumer import consumer, rebalance
+from kafkalite.client.consumer.record import Record
 from kafkalite.client.lifetime import Client
-from kafkalite.client.model import K, Receipt, Record, TopicPartition, V
+from kafkalite.client.model import K, Receipt, TopicPartition, V
 from kafkalite.client.options import require_type
 from kafkalite.client.portal import Portal
 from kafkalite.client.producer import delivery, producer

@@ -1,7 +1,7 @@
 """The values that producers and consumers deal in."""
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Generic, Literal, NamedTuple, TypeVar
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 if TYPE_CHECKING:
     import typing_extensions
@@ -25,23 +25,6 @@ class TopicPartition(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.topic}-{self.partition}"
-
-
-class Record(NamedTuple, Generic[K, V]):
-    """A record as a consumer reads it. `timestamp` is in milliseconds since 1970."""
-
-    topic: str
-    partition: int
-    offset: int
-    timestamp: int
-    key: K | None
-    value: V | None
-    headers: Sequence[tuple[str, bytes | None]]
-    timestamp_type: Literal["CreateTime", "LogAppendTime"]
-
-    @property
-    def topic_partition(self) -> TopicPartition:
-        return TopicPartition(self.topic, self.partition)
 
 
 class Receipt(NamedTuple):

@@ -13,6 +13,7 @@ from typing import Annotated, NamedTuple
 
 import trio
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from kafkalite.client import BadRecordError, KafkaError, Record, TopicPartition, UnavailableError
 from kafkalite.client.cluster import Cluster
@@ -249,7 +250,8 @@ def _patiently() -> Iterator[None]:
 
 def _cut(record: Record) -> _Match:
     key, value, headers = record.key, record.value, record.headers[:_MAX_HEADERS]
-    short = record._replace(
+    short = replace(
+        record,
         key=key and key[:KEPT_BYTES],
         value=value and value[:KEPT_BYTES],
         headers=[(name[:_HEADER_BYTES], data and data[:_HEADER_BYTES]) for name, data in headers],

@@ -8,7 +8,7 @@ These loops run once for every record a client handles, so they deal with one- a
 in line: a function call costs as much as the rest of a field.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from kafkalite.protocol.batch import (
@@ -53,7 +53,7 @@ class Source(NamedTuple):
     decoding it, so they are made here: a topic, a partition, `Record`'s fields, a kind of time.
     """
 
-    record_type: type[tuple[Any, ...]]
+    record_type: Callable[..., object]
     topic: str
     partition: int
 
@@ -97,14 +97,13 @@ def read_records_from(batch: Buffer, source: Source | None) -> list[Any]:
 def _read_records(data: bytes, header: BatchHeader, source: Source | None) -> list[Any]:
     records: list[Any] = []
     new, length_bits = tuple.__new__, LENGTH_BITS
-    record_type, topic, partition = source or (Record, "", -1)
+    make, topic, partition = source or Source(Record, "", -1)
     base_offset, base_timestamp = header.base_offset, header.base_timestamp
     is_append_time = header.has_log_append_time
     time_kind = "LogAppendTime" if is_append_time else "CreateTime"
     # As an object, it is shared by the records of one millisecond even in the compiled form.
     timestamp: object = header.max_timestamp
     previous_delta = 2**64
-    row: tuple[Any, ...]
     key: bytes | None
     value: bytes | None
     at = 0
@@ -172,11 +171,12 @@ def _read_records(data: bytes, header: BatchHeader, source: Source | None) -> li
 
         if at != end or delta >= 2**31:
             raise ValueError("a record's length or offset is wrong")
-        if source is None:
-            row = base_offset + delta, timestamp, key, value, headers
+        offset = base_offset + delta
+        if source is None:  # a named tuple's own constructor is Python, and doubles the cost
+            record: object = new(Record, (offset, timestamp, key, value, headers))
         else:
-            row = topic, partition, base_offset + delta, timestamp, key, value, headers, time_kind
-        records.append(new(record_type, row))
+            record = make(topic, partition, offset, timestamp, key, value, headers, time_kind)
+        records.append(record)
     if at != len(data):
         raise ValueError("the records do not end where the batch does")
     return records

@@ -71,7 +71,8 @@ class Copying:
         copies, rng = self.copies, self._rng
         (plan,) = rng.choices(list(_PLANS), list(_PLANS.values()))
         attempt = copies.begin(plan := "commit" if self._pace.is_stopped else plan)
-        *most, last = [each for record in records for each in copies.make(attempt, record[1:3])]
+        places = [(record.partition, record.offset) for record in records]
+        *most, last = [each for place in places for each in copies.make(attempt, place)]
         if plan == "abandon":  # at any step, up to and including the commit
             life.deadline = min(life.deadline, trio.current_time() + rng.uniform(0, DURATION))
         try:

@@ -149,8 +149,8 @@ class Run:
                     await consumer.subscribe("events")
                     while trio.current_time() < leave_at:
                         for record in await consumer.poll(timeout=3):
-                            self._history.read(record.value, record[:3])
-                            self._consumed.add(record[:3])
+                            self._history.read(record.value, workload.place_of(record))
+                            self._consumed.add(workload.place_of(record))
 
     async def _commit_offsets(self):
         rng = self._world.fork_rng()

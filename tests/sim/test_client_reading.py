@@ -46,4 +46,4 @@ async def test_a_paused_partition_waits_and_holds_up_no_other(world, *_):
             assert (await anext(consumer)).topic_partition == U0
         assert await consumer.poll(timeout=2) == []
         await consumer.resume([T0])
-        assert [record[:3] for record in await consumer.poll(timeout=None)] == [("t", 0, 1)]
+        assert [record.offset for record in await consumer.poll(timeout=None)] == [1]

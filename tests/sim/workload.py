@@ -60,7 +60,7 @@ async def follow(world, history, partitions, **options):
         while True:
             try:
                 for record in await consumer.poll():
-                    history.read(record.value, record[:3])
+                    history.read(record.value, place_of(record))
             except KafkaError as error:
                 if not error.retriable:
                     raise
@@ -75,5 +75,9 @@ async def read_all(world, partitions, *, read_committed=False):
         with trio.fail_after(60):
             while any([await consumer.position(p) < ends[p] for p in partitions]):
                 for record in await consumer.poll(timeout=0.1):
-                    records[record[:3]] = record
+                    records[place_of(record)] = record
         return records, await admin.list_offsets(partitions, at="earliest")
+
+
+def place_of(record):
+    return record.topic, record.partition, record.offset

@@ -8,11 +8,13 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import trio
+from msgspec.structs import replace
 
 from kafkalite.client.consumer.cursor import Cursor, Decode
 from kafkalite.client.consumer.fetcher import Fetcher
+from kafkalite.client.consumer.record import Record
 from kafkalite.client.errors import BadRecordError
-from kafkalite.client.model import Record, TopicPartition
+from kafkalite.client.model import TopicPartition
 
 Step = Callable[[], Awaitable[None]]
 
@@ -75,7 +77,7 @@ class Assignment:
     def heed_commit(self, offsets: Mapping[TopicPartition, int]) -> None:
         """The application's own commit stands until it seeks, or finishes a record beyond it."""
         self.unfinished = [
-            record._replace(offset=max(record.offset, offsets.get(record.topic_partition, 0)))
+            replace(record, offset=max(record.offset, offsets.get(record.topic_partition, 0)))
             for record in self.unfinished
         ]
         for partition, offset in offsets.items():

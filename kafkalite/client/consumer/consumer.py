@@ -18,12 +18,13 @@ from kafkalite.client.consumer.fetcher import Fetcher
 from kafkalite.client.consumer.membership import GroupOptions, Membership
 from kafkalite.client.consumer.reading import Reading
 from kafkalite.client.consumer.rebalance import Callback, Handover, require_callbacks
+from kafkalite.client.consumer.record import Record
 from kafkalite.client.consumer.starting import Starter
 from kafkalite.client.consumer.subscription import Subscription
 from kafkalite.client.coordinator import GroupCoordinator
 from kafkalite.client.errors import KafkaError, UnavailableError, is_rebalance
 from kafkalite.client.lifetime import Client
-from kafkalite.client.model import K, Member, Record, TopicPartition, V
+from kafkalite.client.model import K, Member, TopicPartition, V
 from kafkalite.client.offsets import NAMED_TIMES, list_offsets
 from kafkalite.client.options import (
     as_offsets,

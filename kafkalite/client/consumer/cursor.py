@@ -5,11 +5,13 @@ Batches stay as they came until the application wants them. There is no I/O here
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from typing import Any
 
+from msgspec.structs import replace
+
+from kafkalite.client.consumer.record import Record
 from kafkalite.client.errors import BadRecordError, KafkaError
-from kafkalite.client.model import Record, TopicPartition
+from kafkalite.client.model import TopicPartition
 from kafkalite.protocol.batch import MAGIC, BatchHeader, is_intact, split_batches
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.fetch import AbortedTransaction
@@ -17,9 +19,6 @@ from kafkalite.protocol.parts import Buffer
 from kafkalite.protocol.records import Source, read_records_from
 
 Decode = Callable[[bytes], Any]
-
-# A named tuple's own constructor is Python, and doubles the cost.
-_new_record = partial(tuple.__new__, Record)
 
 
 class Cursor:
@@ -123,20 +122,20 @@ class Cursor:
     def _deserialize(self, stored: list[Record[Any, Any]]) -> list[Any]:
         """Stops at a bad record, and raises only if there are none to hand over before it."""
         decode_key, decode_value = self._decode_key, self._decode_value
-        rows: list[tuple[Any, ...]] = []
+        decoded = []
         try:
-            for topic, index, offset, timestamp, key, value, headers, kind in stored:
+            for record in stored:
+                key, value = record.key, record.value
                 if decode_key and key is not None:
                     key = decode_key(key)
                 if decode_value and value is not None:
                     value = decode_value(value)
-                rows.append(
-                    _new_record((topic, index, offset, timestamp, key, value, headers, kind))
-                )
+                decoded.append(replace(record, key=key, value=value))
         except Exception as error:
-            if not rows:
-                raise self._bad(offset, offset + 1, f"{type(error).__name__}: {error}") from error
-        return rows
+            if not decoded:
+                cause = f"{type(error).__name__}: {error}"
+                raise self._bad(record.offset, record.offset + 1, cause) from error
+        return decoded
 
     def _bad(self, offset: int, next_offset: int, cause: str) -> BadRecordError:
         cause = " ".join(cause.split()).removesuffix(".")
