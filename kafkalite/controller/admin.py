@@ -22,9 +22,10 @@ from kafkalite.metadata.control import (
     MovePartition,
     Outcome,
 )
-from kafkalite.metadata.model import PartitionState, Topic, by_topic
+from kafkalite.metadata.model import PartitionState, Topic
 from kafkalite.metadata.validation import edit_config
 from kafkalite.net.pacer import Pacer
+from kafkalite.protocol.common import by_topic
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.ids import random_id
 from kafkalite_zk.store import Create, RequestTooLarge

@@ -7,7 +7,8 @@ from msgspec import Struct
 
 from kafkalite.controller.decisions import Changes
 from kafkalite.metadata import znodes
-from kafkalite.metadata.model import Cluster, Config, PartitionState, Topic, by_topic
+from kafkalite.metadata.model import Cluster, Config, PartitionState, Topic
+from kafkalite.protocol.common import by_topic
 from kafkalite.protocol.ids import format_id
 from kafkalite_zk.store import (
     MAX_REQUEST_BYTES,

@@ -3,13 +3,13 @@
 from kafkalite.broker.api.context import Context
 from kafkalite.broker.api.forwarding import administer
 from kafkalite.metadata.control import MovePartition
-from kafkalite.metadata.model import by_topic
 from kafkalite.protocol.alter_partition_reassignments import (
     AlterPartitionReassignmentsRequest,
     AlterPartitionReassignmentsResponse,
     ReassignablePartitionResponse,
     ReassignableTopicResponse,
 )
+from kafkalite.protocol.common import by_topic
 from kafkalite.protocol.errors import ErrorCode
 from kafkalite.protocol.list_partition_reassignments import (
     ListPartitionReassignmentsRequest,
