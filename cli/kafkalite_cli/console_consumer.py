@@ -78,7 +78,7 @@ def main(
 ) -> None:
     """Print a topic's records as they arrive."""
     from kafkalite.client import Consumer, TopicPartition
-    from kafkalite_cli.shared.consuming import Printer, Source, consume
+    from kafkalite_cli.actions.consuming import Printer, Source, consume
 
     flags.at_most_one("--topic", "--include")
     flags.at_most_one("--include", "--partition")

@@ -9,7 +9,7 @@ from kafkalite.client import Consumer, TopicPartition
 from kafkalite_cli.command import warn
 from kafkalite_cli.perf.progress import Say, showing_progress
 from kafkalite_cli.perf.rates import Report, Totals
-from kafkalite_cli.shared.consuming import finish_last_records
+from kafkalite_cli.shared.committing import finish_last_records
 
 _RECORDS_PER_POLL = 2000
 

@@ -1,7 +1,6 @@
 """Prints records from a consumer. A group commits only what has reached standard output."""
 
 import re
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
@@ -12,7 +11,6 @@ from kafkalite.client import (
     BadRecordError,
     BrokerError,
     Consumer,
-    KafkaError,
     Record,
     TopicPartition,
 )
@@ -20,6 +18,7 @@ from kafkalite_cli.command import warn
 from kafkalite_cli.formats.deserializers import Undecodable
 from kafkalite_cli.formats.records import Formatter
 from kafkalite_cli.shared import streams
+from kafkalite_cli.shared.committing import finish_last_records
 
 Source = str | re.Pattern[str] | TopicPartition
 
@@ -93,12 +92,6 @@ async def consume(
             _report(printer)
             raise
     _report(printer)
-
-
-async def finish_last_records(consumer: Consumer) -> None:
-    """Only asking for more marks the last list as finished. What this gets is not committed."""
-    with suppress(KafkaError):
-        await consumer.poll(timeout=0, max_records=1)
 
 
 async def _warn_if_missing(consumer: Consumer, topic: str) -> None:
