@@ -2,7 +2,7 @@ import uuid
 
 import pytest
 
-from kafkalite.client import TopicPartition, blocking
+from kafkalite.client import Admin, TopicPartition, blocking
 
 
 @pytest.fixture
@@ -22,3 +22,9 @@ def topic(bootstrap, name):
 @pytest.fixture
 def partitions(topic):
     return [TopicPartition(topic, index) for index in range(3)]
+
+
+@pytest.fixture
+async def admin(bootstrap):
+    async with Admin(bootstrap) as admin:
+        yield admin

@@ -1,12 +1,6 @@
 import pytest
 
-from kafkalite.client import Admin, BrokerError, Producer, TopicPartition
-
-
-@pytest.fixture
-async def admin(bootstrap):
-    async with Admin(bootstrap) as admin:
-        yield admin
+from kafkalite.client import BrokerError, Producer, TopicPartition
 
 
 async def test_describe_cluster(admin, bootstrap):

@@ -1,14 +1,8 @@
 import pytest
 import trio
 
-from kafkalite.client import Admin, BrokerError, Consumer
+from kafkalite.client import BrokerError, Consumer
 from tests.support.client import PATIENCE, numbers, read, write
-
-
-@pytest.fixture
-async def admin(bootstrap):
-    async with Admin(bootstrap) as admin:
-        yield admin
 
 
 async def test_alter_configs_touches_only_what_it_names(admin, name):

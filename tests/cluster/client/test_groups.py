@@ -4,17 +4,11 @@ import re
 import pytest
 import trio
 
-from kafkalite.client import Admin, BrokerError, Consumer, Producer, blocking
+from kafkalite.client import BrokerError, Consumer, Producer, blocking
 from kafkalite.protocol.join_group import JOIN_GROUP
 from kafkalite.protocol.offset_commit import OFFSET_COMMIT
 from kafkalite.protocol.sync_group import SYNC_GROUP
 from tests.support.client import PATIENCE, FaultyNetwork, numbers, read, until, write
-
-
-@pytest.fixture
-async def admin(bootstrap):
-    async with Admin(bootstrap) as admin:
-        yield admin
 
 
 @pytest.fixture

@@ -11,4 +11,4 @@ from tests.cluster.client import (
     test_topic_names,
     test_transactions,
 )
-from tests.cluster.client.conftest import name, partitions, topic
+from tests.cluster.client.conftest import admin, name, partitions, topic
