@@ -233,7 +233,7 @@ def _show_the_way_in(cluster: "LocalCluster") -> None:
     click.echo(f"  kl-topics {_client_flags(cluster, 1)} --list")
     click.echo("Kafka's Java tools take the same file. The same for librdkafka is in:")
     click.echo(f"  {cluster.keyring.librdkafka_file}")
-    click.echo("The dashboard asks for no login, so every user of this machine can use it.")
+    click.echo("The dashboard's address holds a token with every right. Keep it to yourself.")
 
 
 def _note(message: str) -> None:
