@@ -96,8 +96,8 @@ class _Login:
     def _mechanism(self, name: str) -> Mechanism:
         if name == "PLAIN":
             return PlainServer(self._gate.plain_passwords)
-        services = self._context.services
-        return ScramServer(SCRAMS[name], services.entities.configs, services.cache.cluster_id)
+        entities = self._context.services.entities
+        return ScramServer(SCRAMS[name], entities.configs, entities.decoy_secret)
 
     async def _round(self, mechanism: Mechanism) -> None:
         frame = await self._receive()

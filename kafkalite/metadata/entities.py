@@ -4,7 +4,9 @@ Every broker reads these from ZooKeeper itself, and not from the controller, whi
 nothing before it had the credentials to let the controller in.
 """
 
+import contextlib
 import logging
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from urllib.parse import quote, unquote_plus
@@ -18,7 +20,9 @@ from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite_zk.store import (
     ConnectionLost,
     Create,
+    Delete,
     Node,
+    Op,
     Rejected,
     RequestTooLarge,
     SessionExpired,
@@ -32,6 +36,10 @@ logger = logging.getLogger(__name__)
 Entity = str
 Edit = Callable[[Config], Config]  # may raise `ApiError`, and may be called more than once
 
+_USERS = "users"
+_ROOTS = (_USERS, "clients")
+_DECOY_SECRET = "decoy.secret"  # in /config/users itself, which ACLs hide as they do credentials
+_EMPTY = znodes.encode(znodes.ConfigZnode(config={}))
 _MAX_NAME_BYTES = 1024
 _EDIT_TIMEOUT = 30.0
 
@@ -64,29 +72,49 @@ async def edit_entity(store: Store, entity: Entity, edit: Edit) -> None:
     written = None
     while True:
         node = await store.get(path)
-        if node and node.data == written:  # only the reply was lost
+        if (node.data if node else _EMPTY) == written:  # only the reply was lost
             return
         written = znodes.encode(znodes.ConfigZnode(config=edit(config_in(entity, node))))
-        await store.ensure(path.rpartition("/")[0])
+        ops: list[Op]
+        if node:
+            ops = await _deletions(store, entity, node) if written == _EMPTY else []
+            ops = ops or [Set(path, written, node.version)]
+        elif written == _EMPTY:
+            return
+        else:
+            await store.ensure(path.rpartition("/")[0])
+            ops = [Create(path, written)]
         await store.ensure(znodes.CONFIG_CHANGES)
-        try:
-            await store.write(
-                Set(path, written, node.version) if node else Create(path, written),
-                Create(znodes.CONFIG_CHANGE_PREFIX, notice, sequential=True),
-            )
-        except (Rejected, ConnectionLost):
-            continue
-        return
+        with contextlib.suppress(Rejected, ConnectionLost):
+            await store.write(*ops, Create(znodes.CONFIG_CHANGE_PREFIX, notice, sequential=True))
+            return
+
+
+async def _deletions(store: Store, entity: Entity, node: Node) -> list[Op]:
+    """As in Kafka, an emptied znode goes, with the parents that were there only to hold it."""
+    ops: list[Op] = []
+    going: list[str] = []
+    while entity not in _ROOTS and await store.children(f"/config/{entity}") == going:
+        ops.append(Delete(f"/config/{entity}", node.version))
+        entity, _, name = entity.rpartition("/")
+        parent = await store.get(f"/config/{entity}")
+        if not parent or parent.data not in (b"", _EMPTY):
+            break
+        node, going = parent, [name]
+    return ops
+
+
+def _may_have_children(path: str) -> bool:
+    return path == "clients" or (path.startswith(_USERS) and path.count("/") < 3)
 
 
 @dataclass(frozen=True)
 class _Watch:
     owner: "EntityConfigs"
     path: str  # under /config
-    is_listing: bool = False
 
     def __call__(self) -> None:
-        self.owner.note_change(self)
+        self.owner.note_change(self.path)
 
 
 class EntityConfigs:
@@ -95,21 +123,24 @@ class EntityConfigs:
     def __init__(self) -> None:
         self.configs: dict[Entity, Config] = {}  # none is empty
         self.listeners: list[Callable[[], None]] = []  # called after `configs` has changed
+        # Unknown users' salts are made from it. All brokers have the same once there is a user.
+        self.decoy_secret = os.urandom(32).hex()
         self._store: Store | None = None
-        self._watched: set[Entity] = set()
-        self._stale: dict[_Watch, None] = {}
+        self._watched: set[str] = set()
+        self._stale: dict[str, None] = {}
         self._changed = Wakeup()
         self._reading = trio.Lock()  # so that an older read cannot land after a newer one
+        self._empty_users: Node | None = None  # /config/users, while it lacks the secret
 
     async def load(self, store: Store) -> None:
         """At the start of each session, before `follow`."""
-        self._store, self._watched = store, set()
-        self._stale = dict.fromkeys(_Watch(self, entity) for entity in self.configs)
-        self._stale.update(dict.fromkeys(_Watch(self, kind, True) for kind in ("users", "clients")))
+        self._store, self._watched = store, set(self.configs)
+        self._stale = dict.fromkeys([*_ROOTS, *self.configs])
         await self._catch_up(store)
 
     async def follow(self, store: Store) -> None:
         while True:
+            await self._offer_secret(store)
             await self._changed.wait()
             await self._catch_up(store)
 
@@ -120,7 +151,8 @@ class EntityConfigs:
                 if store := self._store:
                     await edit_entity(store, entity, edit)
                     async with self._reading:
-                        await self._read(store, [entity])
+                        self._keep({entity: await store.get(f"/config/{entity}")})
+                        self.note_change(entity)  # or it could be gone before it is watched
                     return
             except SessionExpired:
                 pass
@@ -130,38 +162,55 @@ class EntityConfigs:
                 raise ApiError(ErrorCode.UNKNOWN_SERVER_ERROR, str(error)) from None
         raise ApiError(ErrorCode.REQUEST_TIMED_OUT, "ZooKeeper did not answer.")
 
-    def note_change(self, watch: _Watch) -> None:
-        self._stale[watch] = None
+    def note_change(self, path: str) -> None:
+        self._stale[path] = None
         self._changed.set()
+
+    async def _offer_secret(self, store: Store) -> None:
+        """Whoever writes first has chosen it, and the watch tells the others."""
+        if (node := self._empty_users) and any(e.startswith(_USERS) for e in self.configs):
+            data = znodes.encode(znodes.ConfigZnode(config={_DECOY_SECRET: self.decoy_secret}))
+            with contextlib.suppress(Rejected, ConnectionLost):
+                await store.write(Set(f"/config/{_USERS}", data, node.version))
 
     async def _catch_up(self, store: Store) -> None:
         async with self._reading:
             while self._stale:
-                stale, self._stale = self._stale, {}
-                entities = [watch.path for watch in stale if not watch.is_listing]
-                for watch in stale:
-                    if watch.is_listing:
-                        entities += await self._list_new(store, watch)
-                if entities:
-                    await self._read(store, entities)
+                stale, self._stale = list(self._stale), {}
+                paths = await self._forget_deleted(store, stale)
+                nodes = await store.get_many(
+                    [f"/config/{path}" for path in paths],
+                    lambda path: _Watch(self, path.removeprefix("/config/")),
+                )
+                self._keep(dict.fromkeys(stale) | dict(zip(paths, nodes, strict=True)))
+                for path in filter(_may_have_children, paths):
+                    names = await store.children(f"/config/{path}", _Watch(self, path))
+                    children = (f"{path}/{name}" for name in names)
+                    self._stale |= {each: None for each in children if each not in self._watched}
 
-    async def _list_new(self, store: Store, parent: _Watch) -> list[Entity]:
-        names = await store.children(f"/config/{parent.path}", parent)
-        new = [entity for name in names if (entity := f"{parent.path}/{name}") not in self._watched]
-        self._watched.update(new)
-        if parent.path == "users":
-            self._stale.update(dict.fromkeys(_Watch(self, f"{user}/clients", True) for user in new))
-        return new
+    async def _forget_deleted(self, store: Store, paths: list[str]) -> list[str]:
+        """Returns the rest. A watch on a missing znode would last as long as the session.
 
-    async def _read(self, store: Store, entities: list[Entity]) -> None:
-        paths = [f"/config/{entity}" for entity in entities]
-        nodes = await store.get_many(paths, lambda p: _Watch(self, p.removeprefix("/config/")))
-        for entity, node in zip(entities, nodes, strict=True):
-            self.configs.pop(entity, None)
+        If one comes back, the watch on its parent tells of it.
+        """
+        nodes = await store.get_many([f"/config/{path}" for path in paths])
+        rest = [path for path, node in zip(paths, nodes, strict=True) if node or path in _ROOTS]
+        self._watched.difference_update(paths)
+        self._watched.update(rest)
+        return rest
+
+    def _keep(self, nodes: dict[str, Node | None]) -> None:
+        for path, node in nodes.items():
+            self.configs.pop(path, None)
             try:
-                if config := config_in(entity, node):
-                    self.configs[entity] = config
+                config = config_in(path, node)
             except znodes.MalformedZnode as error:
                 logger.error("%s", error)
+                continue
+            if path == _USERS:
+                self.decoy_secret = config.get(_DECOY_SECRET, self.decoy_secret)
+                self._empty_users = node if node and not node.data else None
+            elif config and path.count("/") % 2:  # the others only hold entities
+                self.configs[path] = config
         for listener in self.listeners:
             listener()

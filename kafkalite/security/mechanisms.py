@@ -55,11 +55,11 @@ class PlainServer:
 
 
 class ScramServer:
-    def __init__(self, mechanism: Scram, configs: Mapping[Entity, Config], cluster_id: str) -> None:
+    def __init__(self, mechanism: Scram, configs: Mapping[Entity, Config], secret: str) -> None:
         self.user: str | None = None
         self._scram = mechanism
         self._configs = configs
-        self._cluster_id = cluster_id
+        self._secret = secret
         self._credential: Credential | None = None
         self._claimed = self._header = self._nonce = self._transcript = ""
 
@@ -96,7 +96,7 @@ class ScramServer:
     def _decoy(self) -> Credential:
         """Like a real user's, its salt is the same each time and at every broker."""
         name = self._scram.name
-        salt = hmac.digest(self._cluster_id.encode(), f"{name} {self._claimed}".encode(), "sha256")
+        salt = hmac.digest(self._secret.encode(), f"{name} {self._claimed}".encode(), "sha256")
         real = (credentials_in(c).get(name) for c in self._configs.values() if name in c)
         iterations = next((each.iterations for each in real if each), scram.MIN_ITERATIONS)
         return self._scram.credential(os.urandom(32), scram.as_salt(salt), iterations)

@@ -54,9 +54,9 @@ OURS, THEIRS = "%hvYDpWUa2RaTCAfuxFIlj)hNlF$k0", "rOprNGfwEbeRWgbNEkqO"
 FINAL = f"c=biws,r={THEIRS}{OURS},p=dHzbZapWIk4jUhN+Ute9ytag9zjfMHgsqmmiz7AndVQ="
 
 
-def server():
+def server(secret="secret"):
     credential = SHA_256.credential(SHA_256.salted("pencil", SALT, 4096), SALT, 4096)
-    return ScramServer(SHA_256, {"users/user": {SHA_256.name: credential.format()}}, "cluster")
+    return ScramServer(SHA_256, {"users/user": {SHA_256.name: credential.format()}}, secret)
 
 
 def test_the_exchange_of_the_rfc(monkeypatch):
@@ -76,10 +76,11 @@ def test_an_exchange_cannot_be_replayed():
 
 
 def test_an_unknown_user_has_a_steady_salt_of_its_own():
-    def salt(name):
-        return scram.attributes(server().answer(f"n,,n={name},r=x"))["s"]
+    def salt(name, *secret):
+        return scram.attributes(server(*secret).answer(f"n,,n={name},r=x"))["s"]
 
     assert salt("nobody") == salt("nobody") != salt("..")
+    assert salt("nobody") != salt("nobody", "another cluster's")
     assert len(b64decode(salt("nobody"))) == len(SHA_256.upsertion("a", "b", 1).salt)
 
 
