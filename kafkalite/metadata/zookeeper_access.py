@@ -3,27 +3,19 @@
 import logging
 import os
 import ssl
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 
+from kafkalite.net import security_settings as names
 from kafkalite.net.security_settings import BadSetting
-from kafkalite_zk.access import (
-    ANONYMOUS,
-    ONLY_PEM,
-    Access,
-    AccessError,
-    client_context,
-    load_keystore,
-    read_digest,
-)
+from kafkalite_zk.access import ANONYMOUS, ONLY_PEM, Access, AccessError, read_digest
 from kafkalite_zk.properties import read_properties
 
 logger = logging.getLogger(__name__)
 
 SET_ACL = "zookeeper.set.acl"
 DIGEST_FILE = "zookeeper.digest.file"
-KEYSTORE_PASSWORD = "zookeeper.ssl.keystore.password"
+_KEYSTORE_PASSWORD = "zookeeper.ssl.keystore.password"
 _ENABLE = "zookeeper.ssl.client.enable"
 _KEYSTORE = "zookeeper.ssl.keystore.location"
 _TRUSTSTORE = "zookeeper.ssl.truststore.location"
@@ -31,7 +23,14 @@ _IDENTIFICATION = "zookeeper.ssl.endpoint.identification.algorithm"
 _PROTOCOL = "zookeeper.ssl.protocol"
 _PROTOCOLS = "zookeeper.ssl.enabled.protocols"
 
-_VERSIONS = {"TLSv1.2": ssl.TLSVersion.TLSv1_2, "TLSv1.3": ssl.TLSVersion.TLSv1_3}
+# The settings of a broker's client, and those that mean the same for ZooKeeper's.
+_COUNTERPARTS = {
+    names.KEYSTORE: _KEYSTORE,
+    names.KEY_PASSWORD: _KEYSTORE_PASSWORD,
+    names.TRUSTSTORE: _TRUSTSTORE,
+    names.IDENTIFICATION: _IDENTIFICATION,
+    names.TLS_VERSIONS: _PROTOCOLS,
+}
 _FLAG = ("true", "false"), "Use true or false."
 _NO_REVOCATION = ("false",), "Revocation is not checked. Remove it, and use short-lived keys."
 # For each setting with few values: those that can be honoured, and the remedy for any other.
@@ -51,7 +50,7 @@ _CHOICES = {
         "No Java class can be loaded. Remove it.",
     ),
 }
-_KNOWN = {*_CHOICES, DIGEST_FILE, KEYSTORE_PASSWORD, _KEYSTORE, _TRUSTSTORE, _PROTOCOLS}
+_KNOWN = {*_CHOICES, DIGEST_FILE, *_COUNTERPARTS.values()}
 _NO_SASL = f"SASL and Kerberos are not spoken to ZooKeeper. Use {DIGEST_FILE} or {_KEYSTORE}."
 
 
@@ -86,12 +85,7 @@ def make_access(values: Mapping[str, str]) -> Access:
                 raise BadSetting(name, f"It needs {_ENABLE}=true.")
     if is_on(given, SET_ACL) and not (DIGEST_FILE in given or (uses_tls and _KEYSTORE in given)):
         raise BadSetting(SET_ACL, f"Nobody could own the znodes. {_NO_SASL}")
-    digest = None
-    if DIGEST_FILE in given:
-        with _file(given, DIGEST_FILE) as path:
-            digest = read_digest(path)
-            if os.stat(path).st_mode & 0o004:
-                logger.warning("Every user of this machine can read the password in %s", path)
+    digest = _digest(given[DIGEST_FILE]) if DIGEST_FILE in given else None
     return Access(digest, _tls(values) if uses_tls else None)
 
 
@@ -110,32 +104,28 @@ def _check(name: str, text: str) -> None:
         raise BadSetting(name, _CHOICES[name][1])
 
 
+def _digest(location: str) -> str:
+    from kafkalite.net.tls_contexts import file_in
+
+    with file_in(DIGEST_FILE, location) as path:
+        if ":" in location and not os.path.exists(path):
+            raise BadSetting(
+                DIGEST_FILE, "Give the path of a file that holds the login, not the login."
+            )
+        digest = read_digest(path)
+    if os.stat(path).st_mode & 0o004:
+        logger.warning("Every user of this machine can read the password in %s", path)
+    return digest
+
+
 def _tls(values: Mapping[str, str]) -> ssl.SSLContext:
-    if values.get(_TRUSTSTORE):
-        with _file(values, _TRUSTSTORE) as path:
-            context = client_context(path)
-    else:
-        context = client_context(None)
-    if values.get(_KEYSTORE):
-        with _file(values, _KEYSTORE) as path:
-            load_keystore(context, path, values.get(KEYSTORE_PASSWORD))
-    context.check_hostname = values.get(_IDENTIFICATION) != ""
-    if values.get(_PROTOCOLS):
-        names = [name.strip() for name in values[_PROTOCOLS].split(",")]
-        if not (versions := [_VERSIONS[name] for name in names if name in _VERSIONS]):
-            raise BadSetting(_PROTOCOLS, "List TLSv1.2, TLSv1.3 or both.")
-        context.minimum_version, context.maximum_version = min(versions), max(versions)
-    elif values.get(_PROTOCOL, "").lower() == "tlsv1.3":
-        context.minimum_version = ssl.TLSVersion.TLSv1_3
-    return context
+    from kafkalite.net.tls_contexts import Tls
 
-
-@contextmanager
-def _file(values: Mapping[str, str], name: str) -> Iterator[Path]:
-    path = Path(values[name]).expanduser()
-    if name == DIGEST_FILE and ":" in values[name] and not os.path.exists(path):
-        raise BadSetting(name, "Give the path of a file that holds the login, not the login.")
+    plain = {name: values[own] for name, own in _COUNTERPARTS.items() if own in values}
+    if not plain.get(names.TLS_VERSIONS) and values.get(_PROTOCOL, "").lower() == "tlsv1.3":
+        plain[names.TLS_VERSIONS] = "TLSv1.3"
     try:
-        yield path
-    except AccessError as error:
-        raise BadSetting(name, str(error)) from None
+        return Tls(plain).context()
+    except BadSetting as error:
+        problem = error.problem.replace(names.KEY_PASSWORD, _KEYSTORE_PASSWORD)
+        raise BadSetting(_COUNTERPARTS[error.name], problem) from None

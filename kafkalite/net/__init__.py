@@ -1,1 +1,1 @@
-"""Sockets, framing and broker-to-broker calls."""
+"""Sockets, framing, TLS, a client's login, broker-to-broker calls and a small HTTP server."""

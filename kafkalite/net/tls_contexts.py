@@ -1,20 +1,23 @@
 """From the `ssl.*` settings to an `SSLContext`, which is made anew when its files change."""
 
 import logging
+import math
 import os
 import re
 import ssl
 import tempfile
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 from kafkalite.net import security_settings as names
 from kafkalite.net.security_settings import BadSetting, inline_pem, split
-from kafkalite_zk.access import AccessError, load_keystore, read_pem
+from kafkalite_zk.access import AccessError, load_keystore, load_truststore
 
 logger = logging.getLogger(__name__)
 
+_RETRY_INTERVAL = 5.0
 _VERSIONS = {"TLSv1.2": ssl.TLSVersion.TLSv1_2, "TLSv1.3": ssl.TLSVersion.TLSv1_3}
 _SUITES_1_3 = ("TLS_AES_128_GCM_SHA256", "TLS_AES_256_GCM_SHA384", "TLS_CHACHA20_POLY1305_SHA256")
 _SUITE_1_2 = re.compile(
@@ -32,17 +35,22 @@ class Tls:
         self._values = values
         self._verify_clients = verify_clients
         self._stamp = self._file_stamp()
+        self._retry_at = math.inf
         self._context = self._make()
 
     def context(self) -> ssl.SSLContext:
         """For a new connection. Looking at two files costs little beside its handshake."""
-        if (stamp := self._file_stamp()) != self._stamp:
-            self._stamp = stamp
+        stamp = self._file_stamp()
+        if stamp != self._stamp or time.monotonic() >= self._retry_at:
             try:
-                self._context = self._make()
+                self._context, self._retry_at = self._make(), math.inf
                 logger.info("Loaded the changed TLS files")
             except BadSetting as error:
-                logger.warning("Keeping the earlier certificates, since %s", error)
+                # The fault may pass with no change to the files, as a lack of descriptors does.
+                self._retry_at = time.monotonic() + _RETRY_INTERVAL
+                if stamp != self._stamp:
+                    logger.warning("Keeping the earlier certificates, since %s", error)
+            self._stamp = stamp
         return self._context
 
     def _file_stamp(self) -> list[object]:
@@ -89,40 +97,42 @@ def _load_key(context: ssl.SSLContext, values: Mapping[str, str]) -> bool:
     if values.get(names.KEYSTORE):
         if inline:
             raise BadSetting(inline[0], f"Give either it or {names.KEYSTORE}.")
-        with _file(names.KEYSTORE, values[names.KEYSTORE]) as path:
+        with file_in(names.KEYSTORE, values[names.KEYSTORE]) as path:
             load_keystore(context, path, password)
         return True
     if len(inline) == 1:
         raise BadSetting(inline[0], f"Give both {names.KEY} and {names.CHAIN}.")
     if inline:
         # Python loads keys only from files. No other user can read this one.
-        with tempfile.NamedTemporaryFile("w") as file:
-            file.write("".join(inline_pem(name, values[name]) for name in inline))
-            file.flush()
-            with _file(names.KEY, file.name, called="this setting") as path:
-                load_keystore(context, path, password)
+        try:
+            with tempfile.NamedTemporaryFile("w") as file:
+                file.write("".join(inline_pem(name, values[name]) for name in inline))
+                file.flush()
+                with file_in(names.KEY, file.name, called="this setting") as path:
+                    load_keystore(context, path, password)
+        except OSError as error:
+            raise BadSetting(names.KEY, f"It needs a temporary file: {error.strerror}.") from None
     return bool(inline)
 
 
 def _load_trust(context: ssl.SSLContext, values: Mapping[str, str]) -> bool:
-    given = [name for name in (names.TRUSTED, names.TRUSTSTORE) if values.get(name)]
-    if len(given) > 1:
+    location, inline = values.get(names.TRUSTSTORE), values.get(names.TRUSTED)
+    if location and inline:
         raise BadSetting(names.TRUSTED, f"Give either it or {names.TRUSTSTORE}.")
-    for name in given:
+    if location:
+        with file_in(names.TRUSTSTORE, location) as path:
+            load_truststore(context, path)
+    elif inline:
         try:
-            if name == names.TRUSTED:
-                context.load_verify_locations(cadata=inline_pem(name, values[name]))
-                continue
-            with _file(name, values[name]) as path:
-                read_pem(path)
-                context.load_verify_locations(path)
-        except (OSError, TypeError):
-            raise BadSetting(name, "It holds a damaged certificate. Replace it.") from None
-    return bool(given)
+            context.load_verify_locations(cadata=inline_pem(names.TRUSTED, inline))
+        except (ssl.SSLError, TypeError):
+            raise BadSetting(names.TRUSTED, "It holds a damaged certificate. Replace it.") from None
+    return bool(location or inline)
 
 
 @contextmanager
-def _file(name: str, text: str, called: str | None = None) -> Iterator[Path]:
+def file_in(name: str, text: str, called: str | None = None) -> Iterator[Path]:
+    """The file that a setting names. A fault in reading it becomes that setting's."""
     if "-----BEGIN" in text or not text.isprintable():
         raise BadSetting(name, "Give the path of a file, not what is in it.")
     try:

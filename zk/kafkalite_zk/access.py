@@ -1,4 +1,7 @@
-"""What a client needs to be let into a secured ZooKeeper: a digest login, TLS, or both."""
+"""What a client needs to be let into a secured ZooKeeper: a digest login, TLS, or both.
+
+Brokers and their clients read their own PEM files with these functions too.
+"""
 
 import re
 import ssl
@@ -45,18 +48,14 @@ def read_pem(path: Path) -> bytes:
     return data
 
 
-def client_context(truststore: Path | None) -> ssl.SSLContext:
-    """Checks host names, and trusts the system's authorities only if it is given no others."""
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    if truststore is None:
-        context.load_default_certs()
-        return context
-    read_pem(truststore)
+def load_truststore(context: ssl.SSLContext, path: Path) -> None:
+    read_pem(path)
     try:
-        context.load_verify_locations(truststore)
+        context.load_verify_locations(path)
     except ssl.SSLError:
-        raise AccessError(f"{truststore} holds a damaged certificate. Replace it.") from None
-    return context
+        raise AccessError(f"{path} holds a damaged certificate. Replace it.") from None
+    except OSError as error:  # it is being renewed, and was there a moment ago
+        raise _unreadable(path, error) from None
 
 
 def load_keystore(context: ssl.SSLContext, path: Path, password: str | None = None) -> None:
@@ -73,7 +72,7 @@ def load_keystore(context: ssl.SSLContext, path: Path, password: str | None = No
         if error.reason == "KEY_VALUES_MISMATCH":
             raise AccessError(f"The key in {path} is not that of its first certificate.") from None
         raise AccessError(f"Cannot load {path}: it is damaged, or the password is wrong.") from None
-    except OSError as error:  # it is being renewed, and was there a moment ago
+    except OSError as error:
         raise _unreadable(path, error) from None
 
 

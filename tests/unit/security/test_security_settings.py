@@ -158,7 +158,9 @@ def test_an_encrypted_key_may_be_inline_and_on_one_line(cluster):
             configure(cluster, changes | {"ssl.key.password": password})
 
 
-@pytest.mark.parametrize("name", ["ssl.key.password", "ssl.keystore.key", OWN_LOGIN])
+@pytest.mark.parametrize(
+    "name", ["ssl.key.password", "ssl.keystore.key", OWN_LOGIN, "zookeeper.ssl.keystore.password"]
+)
 def test_a_secret_may_not_be_an_argument(tmp_path, name):
     (tmp_path / "file").write_text("")
     with pytest.raises(ConfigError, match=f"^Put {name} in the file: [a-z ]+.$"):

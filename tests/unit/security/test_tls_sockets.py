@@ -1,3 +1,4 @@
+import errno
 import os
 import ssl
 from types import SimpleNamespace
@@ -126,6 +127,29 @@ def test_a_keystore_that_goes_while_it_is_being_loaded_leaves_the_earlier(author
     assert server.context() is earlier  # an error here would end the task that accepts
 
 
+@pytest.mark.parametrize("is_inline", [False, True])
+def test_a_renewal_that_meets_a_passing_fault_is_tried_again(
+    authority, monkeypatch, caplog, is_inline
+):
+    def fail(*_):
+        raise OSError(errno.EMFILE, "Too many open files")
+
+    path = authority.keystore("127.0.0.1")
+    key, mark, chain = path.read_text().partition("-----BEGIN CERT")
+    inline = {"ssl.keystore.key": key, "ssl.keystore.certificate.chain": mark + chain}
+    values = inline if is_inline else {"ssl.keystore.location": str(path)}
+    server = Tls(values | {"ssl.truststore.location": str(authority.truststore)}, ssl.CERT_NONE)
+    earlier = server.context()
+    authority.truststore.write_text(authority.truststore.read_text() + "\n")
+    monkeypatch.setattr("kafkalite.net.tls_contexts._RETRY_INTERVAL", 0)
+    with monkeypatch.context() as fault:
+        fault.setattr("pathlib.Path.read_bytes", fail)
+        fault.setattr("tempfile.NamedTemporaryFile", fail)
+        assert server.context() is server.context() is earlier
+    assert caplog.text.count("Too many open files") == 1
+    assert earlier is not server.context() is server.context()
+
+
 async def test_over_ipv6(authority):
     network = TcpNetwork()
     try:
@@ -145,8 +169,8 @@ async def principal(gate, credentials, configs=None):
     settings = Settings.static({})
     visitor = Connections(settings, 256, True).accept_stranger(gate.wrap(right))
     services = SimpleNamespace(
-        cache=SimpleNamespace(settings=settings, cluster_id="id"),
-        entities=SimpleNamespace(configs=configs),
+        cache=SimpleNamespace(settings=settings),
+        entities=SimpleNamespace(configs=configs, decoy_secret="secret"),
     )
     async with trio.open_nursery() as nursery:
         nursery.start_soon(credentials.present, left)

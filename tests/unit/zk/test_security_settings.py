@@ -7,7 +7,6 @@ import trustme
 from cryptography.hazmat.primitives import serialization
 
 from kafkalite.broker.config import ConfigError, make_config
-from kafkalite.broker.config import read_config as read_broker_config
 from kafkalite.broker.store_access import SUBTREES
 from kafkalite.metadata import znodes
 from kafkalite_zk.processes import StartError
@@ -60,8 +59,12 @@ TLS = "ssl.client.enable=true ssl.truststore.location=ca.pem"
         (f"{TLS} ssl.truststore.password={SECRET}", "keytool"),
         (f"{TLS} ssl.keyStore.location=host.pem", "no such setting"),
         (f"{TLS} ssl.keystore.location=ca.pem", "no private key"),
-        (f"{TLS} ssl.keystore.location=encrypted.pem", "Give the keystore's password"),
+        (f"{TLS} ssl.keystore.location=encrypted.pem", "Give zookeeper.ssl.keystore.password"),
         (f"{TLS} ssl.keystore.location=encrypted.pem ssl.keystore.password={SECRET}x", "is wrong"),
+        (f"{TLS} ssl.keystore.location=-----BEGIN{SECRET}", "path of a file"),
+        (f"{TLS} ssl.keystore.location=~nobody-here/a", "zookeeper.ssl.keystore.location cannot"),
+        ("digest.file=~nobody-here/a", "Cannot read"),
+        ("digest.file=a\0", "path of a file"),
         (f"{TLS} ssl.ocsp.enable=true", "Revocation"),
         (f"{TLS} ssl.enabled.protocols=TLSv1", "TLSv1.2"),
     ],
@@ -84,12 +87,6 @@ def test_what_a_broker_accepts(caplog):
     assert len(found.tls.get_ca_certs()) == 1  # and none of the system's
     assert SECRET not in repr(found) + caplog.text
     assert "no effect" not in caplog.text
-
-
-def test_a_password_is_not_taken_from_the_command_line(tmp_path):
-    (tmp_path / "server.properties").write_text("zookeeper.connect=zk")
-    with pytest.raises(ConfigError, match="in the file"):
-        read_broker_config("server.properties", [f"zookeeper.ssl.keystore.password={SECRET}"])
 
 
 def test_every_znode_is_in_a_protected_subtree():
@@ -119,6 +116,7 @@ def test_a_secure_port_opens_no_plain_one(tmp_path):
     [
         ("ssl.keyStore.location", "store.jks", "keytool"),
         ("ssl.keyStore.location", "traditional.pem", "openssl pkcs8"),
+        ("ssl.keyStore.location", "~nobody-here/a", "Cannot read"),
         ("ssl.trustStore.type", "JKS", "keytool"),
         ("ssl.trustStore.location", "", "Add ssl.trustStore.location"),
         ("ssl.clientAuth", "required", "need, want or none"),

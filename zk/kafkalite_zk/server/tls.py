@@ -1,11 +1,12 @@
 """Checks a server's security settings. ZooKeeper opens its key files only once a client comes."""
 
+import os
 import re
 import ssl
 from collections.abc import Mapping
 from pathlib import Path
 
-from kafkalite_zk.access import ONLY_PEM, AccessError, client_context, load_keystore, read_pem
+from kafkalite_zk.access import ONLY_PEM, AccessError, load_keystore, load_truststore, read_pem
 
 _NETTY = "org.apache.zookeeper.server.NettyServerCnxnFactory"
 _PKCS8 = b"-----BEGIN PRIVATE KEY-----"
@@ -74,7 +75,7 @@ def _complete_stores(settings: dict[str, str], prefix: str, asked_by: str) -> No
     client_auth = settings.get(f"{prefix}.clientAuth", "need").lower()
     if client_auth not in ("need", "want", "none"):
         raise Unusable(f"{prefix}.clientAuth", "Use need, want or none.")
-    for store, check in (("keyStore", _check_keystore), ("trustStore", client_context)):
+    for store, load in (("keyStore", _load_pkcs8), ("trustStore", load_truststore)):
         location, kind = f"{prefix}.{store}.location", f"{prefix}.{store}.type"
         if location not in settings:
             if (prefix, store, client_auth) == ("ssl", "trustStore", "none"):
@@ -83,17 +84,17 @@ def _complete_stores(settings: dict[str, str], prefix: str, asked_by: str) -> No
             raise Unusable(asked_by, f"Add {location}, the path of a PEM file.")
         if settings.setdefault(kind, "PEM").upper() != "PEM":
             raise Unusable(kind, ONLY_PEM)
-        path = Path(settings[location]).expanduser().absolute()
+        path = Path(os.path.expanduser(settings[location])).absolute()
         settings[location] = str(path)
         try:
-            check(path)
+            load(ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), path)
         except AccessError as error:
             raise Unusable(location, str(error)) from None
 
 
-def _check_keystore(path: Path) -> None:
+def _load_pkcs8(context: ssl.SSLContext, path: Path) -> None:
     if b"PRIVATE KEY-----" in (pem := read_pem(path)) and _PKCS8 not in pem:
         raise AccessError(
             "Its key must be unencrypted PKCS #8, as `openssl pkcs8 -topk8 -nocrypt` writes it."
         )
-    load_keystore(ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), path)
+    load_keystore(context, path)
