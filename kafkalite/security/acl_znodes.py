@@ -141,11 +141,13 @@ async def edit_acls(store: Store, pattern: Pattern, edit: Edit) -> None:
                 raise ApiError(ErrorCode.UNKNOWN_SERVER_ERROR, message) from None
         if after == before:
             return
-        change: Op = Create(path, _encode(after))
-        if node:
-            change = (
-                Set(path, _encode(after), node.version) if after else Delete(path, node.version)
-            )
+        change: Op
+        if not node:
+            change = Create(path, _encode(after))
+        elif after or await store.children(path):  # Kafka makes children of names with a slash
+            change = Set(path, _encode(after), node.version)
+        else:
+            change = Delete(path, node.version)
         try:
             await store.write(change, _notice(pattern))
             return

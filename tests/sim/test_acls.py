@@ -119,16 +119,17 @@ async def test_a_malformed_znode_denies_everyone_until_it_is_removed(world, one,
     names = [f"t{number}" for number in range(len(spoilt))]
     await one.kill()
     await write_znodes(world, *map(Create, [f"/kafka-acl/Topic/{n}" for n in names], spoilt))
+    await write_znodes(world, Create("/kafka-acl/Topic/t0/a", znode()))  # Kafka's for "t0/a"
     one.start()
     await eventually(lambda: one.broker, "it has started")
     assert [name for name in ["t", *names] if may_read(one, name)] == ["t"]
     async with world.admin() as admin:
         with pytest.raises(BrokerError, match="/kafka-acl/Topic/t1 is malformed"):
             await admin.create_acls(READ._replace(name="t1"))
-        assert await admin.delete_acls("topic", "t1") == [
-            Acl("topic", "t1", "User:*", "all", "deny")
-        ]
-    await eventually(lambda: may_read(one, "t1"), "it is open again", 1)
+        for name in "t0", "t1":
+            locked = Acl("topic", name, "User:*", "all", "deny")
+            assert await admin.delete_acls("topic", name) == [locked]
+            await eventually(lambda name=name: may_read(one, name), "it is open again", 1)
 
 
 @scenario(seeds=range(3), **SECURED)
