@@ -18,13 +18,13 @@ from kafkalite.metadata.zookeeper_access import make_access
 from kafkalite_zk.access import ANONYMOUS, Access
 from kafkalite_zk.kazoo_client import open_client
 from kafkalite_zk.kazoo_store import open_kazoo_store
-from kafkalite_zk.properties import format_properties
 from kafkalite_zk.protection import Protection
 from kafkalite_zk.store import Create, Denied, Set, Unreachable, Untrusted
 from tests.support.commands import refusal, run
 from tests.support.in_process import Shell
 from tests.support.ports import free_port
 from tests.support.proxy import open_proxy
+from tests.support.security import write_properties
 from tests.support.wire import Wire
 from tests.support.zookeeper_tls import Authority, start_secure
 
@@ -41,11 +41,6 @@ def connect(address, access, *, protect=False, timeout=60):
         access=access,
         protection=protection if protect else None,
     )
-
-
-def write_settings(path, settings):
-    path.write_text(format_properties({name: str(value) for name, value in settings.items()}))
-    return path
 
 
 # Logins and ACLs
@@ -65,13 +60,14 @@ async def test_a_login_outlasts_its_connection(zookeeper, zookeeper_connect):
         assert (await store.get("/a/secret")).data == b"kept"
 
 
-async def test_older_znodes_are_taken_over_and_other_programs_left_alone(zookeeper_connect):
+async def test_older_znodes_are_taken_over_and_other_programs_left_alone(zookeeper_connect, caplog):
     async with connect(zookeeper_connect, ANONYMOUS) as store:
         await store.write(*map(Create, ["/a", "/other", *(f"/a/{n}" for n in range(300))]))
     with open_client(zookeeper_connect, ANONYMOUS, 30) as client:
         client.set_acls("/a/7", [*OPEN_ACL_UNSAFE, make_digest_acl("former", "x", all=True)])
     async with connect(zookeeper_connect, OWNER, protect=True) as store:
         await store.protect()
+    assert "Replaced the ACLs of 301 znodes" in caplog.text
     async with connect(zookeeper_connect, Access("former:x"), protect=True) as store:
         await store.write(Set("/other", b"theirs"))
         for path in ("/", "/a/7", "/a/299"):
@@ -90,7 +86,7 @@ def test_a_cluster_that_turns_acls_on(zookeeper_connect, tmp_path):
         "zookeeper.connect": zookeeper_connect,
         "zookeeper.digest.file": login,
     }
-    config = write_settings(tmp_path / "server.properties", settings)
+    config = write_properties(tmp_path / "server.properties", settings)
 
     def create(topic):
         with Wire(address) as wire:
@@ -101,7 +97,7 @@ def test_a_cluster_that_turns_acls_on(zookeeper_connect, tmp_path):
     run("kl-server-stop")
     with open_client(zookeeper_connect, ANONYMOUS, 30) as stranger:
         stranger.create("/config/users/ada", b'{"version":1,"config":{}}')
-        write_settings(config, settings | {"zookeeper.set.acl": "true"})
+        write_properties(config, settings | {"zookeeper.set.acl": "true"})
         printed = run("kl-server-start", "-daemon", config).stdout
         create("new")
 
@@ -191,12 +187,13 @@ async def test_a_certificate_can_own_znodes(secure, authority):
             await store.write(Set("/a", b""))
 
 
-async def test_a_login_beside_a_certificate_owns_them_alone(secure, authority):
+async def test_a_login_beside_a_certificate_owns_them_alone(secure, authority, caplog):
     first, second = (make_access(authority.client_settings(name)).tls for name in ("b1", "b2"))
     for tls in (first, second):
         async with connect(f"{secure}/shared", Access(OWNER.digest, tls), protect=True) as store:
+            await store.ensure("/a")  # as a new cluster's id is, before the owner is known
             await store.protect()
-            await store.ensure("/a")
+    assert "Replaced" not in caplog.text
     async with connect(f"{secure}/shared", Access(OWNER.digest, first), protect=True) as tool:
         await tool.join_protection()
         await tool.ensure("/a/made-by-a-tool")
@@ -251,7 +248,7 @@ def test_a_broker_and_the_shell_over_tls(secure, authority, tmp_path, monkeypatc
         "zookeeper.connection.timeout.ms": 60_000,
         "zookeeper.set.acl": "true",
     }
-    config = write_settings(tmp_path / "server.properties", settings)
+    config = write_properties(tmp_path / "server.properties", settings)
     run("kl-server-start", "-daemon", config)
     monkeypatch.setenv("KL_ZOOKEEPER_CONFIG", str(config))
     assert Shell().lines(f"kl-zookeeper-shell {secure}/kafka ls /brokers/ids") == ["[4]"]

@@ -72,11 +72,16 @@ class Protection:
         await self._correct(session, ["/"])
 
     async def _correct(self, session: Session, paths: list[str]) -> int:
+        """Returns how many of them were not ours."""
         acls = await session.ask([AclRequest(path) for path in paths])
-        changes = [
-            AclRequest(path, self.acl(path))
+        wrong = {
+            path: cast(Acl, acl)
             for path, acl in zip(paths, acls, strict=True)
             if acl not in (None, self.acl(path))
-        ]
-        await session.ask(changes)
-        return len(changes)
+        }
+        await session.ask([AclRequest(path, self.acl(path)) for path in wrong])
+        # A znode made before the owner was known has its maker's certificate beside the login.
+        return sum(
+            any(permit.scheme != "x509" for permit in acl ^ self.acl(path))
+            for path, acl in wrong.items()
+        )

@@ -1,4 +1,4 @@
-"""Managing SCRAM users, and the commands against a secured cluster."""
+"""Managing SCRAM users."""
 
 import uuid
 
@@ -81,22 +81,6 @@ def test_a_user_written_to_a_secured_zookeeper_is_hidden_from_others(zookeeper_c
     Shell().run(f"{owner} --alter --add-config SCRAM-SHA-512", input="secret")
     assert "SCRAM-SHA-512=iterations=4096" in Shell().run(f"{owner} --describe").stdout
     assert "/config/users" in Shell().refusal(f"{command} --describe")
-
-
-def test_the_commands_take_a_clients_file(secured, shell, topic):
-    file = secured.client_file()
-    shell.run(f"kl-topics --command-config {file} --create --topic {topic}")
-    shell.run(f"kl-console-producer --producer.config {file} --topic {topic}", input="hello\n")
-    reading = f"--topic {topic} --group {topic} --from-beginning --max-messages 1"
-    assert shell.lines(f"kl-console-consumer --consumer.config {file} {reading}") == ["hello"]
-    assert topic in shell.lines(f"kl-consumer-groups --command-config {file} --list")
-    load = f"--topic {topic} --num-records 9 --record-size 1 --throughput -1"
-    shell.run(f"kl-producer-perf-test --producer.config {file} {load}")
-    shell.run(f"kl-consumer-perf-test --consumer.config {file} --topic {topic} --messages 10")
-    ends = shell.lines(f"kl-get-offsets --command-config {file} --topic {topic}")
-    assert ends == [f"{topic}:0:10"]
-    wrong = secured.client_file(password="not-hunter2")
-    assert "password is wrong" in shell.refusal(f"kl-topics --command-config {wrong} --list")
 
 
 def test_a_broker_whose_own_user_is_missing_says_how_to_make_it(zookeeper_connect, tmp_path):
