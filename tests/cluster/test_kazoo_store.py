@@ -11,10 +11,11 @@ import psutil
 import pytest
 import trio
 import trio.testing
-from kazoo.client import KazooClient
 from kazoo.security import make_digest_acl
 
+from kafkalite_zk.access import ANONYMOUS
 from kafkalite_zk.connect_string import ConnectString, parse_connect_string
+from kafkalite_zk.kazoo_client import open_client
 from kafkalite_zk.kazoo_store import open_kazoo_store
 from kafkalite_zk.server import read_config, start_server
 from kafkalite_zk.store import ConnectionLost, Create, SessionExpired, Set, StoreError, Unreachable
@@ -145,6 +146,14 @@ async def test_a_deep_chroot_is_created(zookeeper, chroot):
         assert (await outer.get(f"{chroot}/a/b/c")).data == b"inside"
 
 
+async def test_the_blocking_client_reads_an_address_as_the_store_does(zookeeper, chroot):
+    address = f" {zookeeper} ,{chroot}/a b"
+    async with connect(address) as store:
+        await store.write(Create("/c"))
+    with open_client(address, ANONYMOUS, 30) as client:
+        assert client.get_children("/") == ["c"]
+
+
 # The server's say
 
 
@@ -154,14 +163,9 @@ async def test_the_session_timeout_is_the_one_granted(zookeeper):
 
 
 async def test_nodes_of_other_clients_may_be_locked_or_hold_null(zookeeper, chroot):
-    owner = KazooClient(zookeeper)
-    owner.start()
-    try:
+    with open_client(zookeeper, ANONYMOUS, 30) as owner:
         owner.create(f"{chroot}/null", None, makepath=True)
         owner.create(f"{chroot}/locked", acl=[make_digest_acl("user", "secret", all=True)])
-    finally:
-        owner.stop()
-        owner.close()
     async with connect(zookeeper + chroot) as store:
         assert (await store.get("/null")).data == b""
         for call in (store.get("/locked", lambda: None), store.write(Set("/locked", b""))):

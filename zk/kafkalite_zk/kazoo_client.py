@@ -20,10 +20,13 @@ MUTED = logging.Logger("kazoo", level=logging.CRITICAL + 1)
 
 @contextmanager
 def open_client(connect: str, access: Access, timeout: float) -> Iterator[KazooClient]:
-    parse_connect_string(connect)
+    target = parse_connect_string(connect)
+    hosts = (
+        f"[{host}]:{port}" if ":" in host else f"{host}:{port}" for host, port in target.servers
+    )
     handler = _TlsHandler(access.tls) if access.tls else None
     client = KazooClient(
-        connect.replace(" ", ""),
+        ",".join(hosts) + target.chroot,
         handler=handler,
         auth_data=access.auth_data,
         read_only=True,

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from kafkalite_zk.processes import StartError
-from kafkalite_zk.server import fetch, installation
+from kafkalite_zk.server import fetch, installation, launch
 
 
 @pytest.fixture(autouse=True)
@@ -57,6 +57,12 @@ def test_java_home_is_not_passed_over(program, monkeypatch, tmp_path):
     monkeypatch.setenv("JAVA_HOME", str(tmp_path / "gone"))
     with pytest.raises(StartError, match=r"JAVA_HOME is .*gone"):
         installation.find_java()
+
+
+def test_java_options_with_an_open_quote(monkeypatch):
+    monkeypatch.setenv("KL_ZOOKEEPER_JAVA_OPTS", "-Da='b")
+    with pytest.raises(StartError, match="KL_ZOOKEEPER_JAVA_OPTS cannot be read: No closing"):
+        launch._java_options()
 
 
 def test_named_comes_before_zookeeper_home_and_that_before_installed(tmp_path, monkeypatch):

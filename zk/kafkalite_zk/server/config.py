@@ -1,5 +1,6 @@
 """Checks a zookeeper.properties file, and works out the settings that ZooKeeper is handed."""
 
+import os
 import re
 import ssl
 from dataclasses import dataclass
@@ -28,7 +29,7 @@ _WHOLE_NUMBERS = {
     "autopurge.purgeInterval": range(2**31),
 }
 _CLIENT_PORTS = ("clientPort", "secureClientPort")
-_HOST = r"\[[^\]]+\]|[^\s:;]+"
+_HOST = r"\[[\w:.%-]+\]|(?:[\w-]{1,63}\.)*[\w-]{1,63}\.?"
 _MEMBER = re.compile(
     rf"(?P<peer>(?P<host>{_HOST}):(?P<quorum>\d+):(?P<election>\d+)(:(?P<role>participant|observer))?)"
     rf"(;((?P<client_host>{_HOST}):)?(?P<client_port>\d+))?",
@@ -81,7 +82,7 @@ def read_config(path: Path) -> ServerConfig:
     settings = _DEFAULTS | file.values
     for key in ("dataDir", "dataLogDir"):
         if key in settings:
-            settings[key] = str(Path(settings[key]).expanduser().absolute())
+            settings[key] = file.directory(key)
     data_dir = Path(settings["dataDir"])
 
     lines = file.member_lines()
@@ -138,11 +139,19 @@ class _File:
             allowed = _WHOLE_NUMBERS.get(key)
             if allowed and not (re.fullmatch("-?[0-9]{1,10}", value) and int(value) in allowed):
                 raise self.bad(key, f"Use a whole number from {allowed[0]} to {allowed[-1]}.")
-            if key in ("dataDir", "dataLogDir") and value.startswith(('"', "'")):
-                raise self.bad(key, "Remove the quotes: they would become part of the path.")
             # ZooKeeper records such changes by rewriting its file, and it only gets a copy.
             if key == "dynamicConfigFile" or (key, value.lower()) == ("reconfigEnabled", "true"):
                 raise self.bad(key, "Remove it, and list the members here as server.N lines.")
+
+    def directory(self, key: str) -> str:
+        path = os.path.expanduser(self.values[key])
+        if path.startswith(('"', "'")):
+            raise self.bad(key, "Remove the quotes: they would become part of the path.")
+        if path.startswith("~"):
+            raise self.bad(key, "There is no such user. Give the whole path.")
+        if re.search("[\0-\x1f]", path):
+            raise self.bad(key, "A backslash starts an escape, so write / for it.")
+        return str(Path(path).absolute())
 
     def member_lines(self) -> dict[int, re.Match[str]]:
         lines = {}

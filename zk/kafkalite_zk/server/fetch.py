@@ -90,7 +90,7 @@ _NETTY = {
     "handler": "9b49be98e36bb79a2025ffb5159aec87da2720cfa545f56de39c3bc108587b1b",
     "resolver": "3b6c9f9f6f360747213d154971dec1fc8852820dc1a98d055ff09d09676f8836",
     "transport": "c0921ea0e79c3b936daabe08a26e926642a4ad24951d6115fb43362c21dfeb10",
-    "transport-classes-epoll": ("38edbceb4d0f3c1c87bc8db9f812d317342c9c8e95a4a052fb796a2f78ad098e"),
+    "transport-classes-epoll": "38edbceb4d0f3c1c87bc8db9f812d317342c9c8e95a4a052fb796a2f78ad098e",
     "transport-native-unix-common": (
         "8ae5618f69326e6d17b77b0140f9d277118dbd23906ca07638bc01365728c650"
     ),

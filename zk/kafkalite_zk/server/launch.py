@@ -79,9 +79,15 @@ def _prepared(config: ServerConfig) -> Iterator[tuple[list[str], int]]:
         copy.write_text(format_properties(config.settings))
         if config.members:
             _tidy_my_id(config)
-        options = [*_JAVA_OPTIONS, *shlex.split(os.environ.get("KL_ZOOKEEPER_JAVA_OPTS", ""))]
         class_path = os.pathsep.join(map(str, jars))
-        yield [java, *options, "-cp", class_path, _MAIN_CLASS, str(copy)], lock_fd
+        yield [java, *_java_options(), "-cp", class_path, _MAIN_CLASS, str(copy)], lock_fd
+
+
+def _java_options() -> list[str]:
+    try:
+        return [*_JAVA_OPTIONS, *shlex.split(os.environ.get("KL_ZOOKEEPER_JAVA_OPTS", ""))]
+    except ValueError as error:
+        raise StartError(f"KL_ZOOKEEPER_JAVA_OPTS cannot be read: {error}. Correct it.") from None
 
 
 @contextlib.contextmanager
