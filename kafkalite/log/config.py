@@ -26,3 +26,5 @@ class Storage:
     tail_cache: TailCache = field(default_factory=TailCache)
     # The logs whose start offset has moved, until a checkpoint has made that durable.
     trimmed: dict["Log", None] = field(default_factory=dict)
+    # The logs whose high watermark has moved since it was saved. The idle ones then cost nothing.
+    moved: dict["Log", None] = field(default_factory=dict)

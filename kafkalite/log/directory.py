@@ -16,9 +16,8 @@ from kafkalite.log.flusher import PARTITION_METADATA_FILE, Flusher
 from kafkalite.log.health import is_out_of_space
 from kafkalite.log.log import Log
 from kafkalite.log.segment import LOG_SUFFIX, DamagedSegment
-from kafkalite.log.slices import visit
 from kafkalite.log.state_file import UnusableData
-from kafkalite.log.trust import UNREADABLE, LastStart, Trust
+from kafkalite.log.trust import UNREADABLE, LastStart, LogId, Trust
 from kafkalite.net.wakeup import Wakeup
 from kafkalite.protocol.ids import format_id, parse_id, random_id
 
@@ -39,9 +38,7 @@ LogKey = tuple[str, int]  # a topic's name, and a partition
 @dataclass(slots=True)
 class StoredLog:
     topic_id: bytes
-    partition: int
     log: Log
-    noted_offset: int | None = None  # the high watermark that `Trust` has
 
 
 def log_key(name: str) -> LogKey | None:
@@ -79,6 +76,7 @@ class LogDirectory:
         self._disk = storage.disk
         self._rng = rng
         self._has_identity = False
+        self._ids: dict[Log, LogId] = {}
         self._folded_paths: set[str] = set()
         self._to_remove: list[str] = []
 
@@ -135,11 +133,18 @@ class LogDirectory:
             elif key := log_key(name):
                 whole &= self._load_log(key, name)
         whole &= self.trust.restore_high_watermarks(
-            {(stored.topic_id, key[1]): stored.log for key, stored in self.logs.items()},
-            {(topic_id, key[1]) for key, (topic_id, _) in self.unreadable.items()},
-            {id_ for path in self._to_remove if (id_ := read_topic_id(self._disk, path))},
+            {log_id: log for log, log_id in self._ids.items()}, set(self._excused())
         )
         self.trust.judge(whole, self.directory_id, last_start)
+
+    def _excused(self) -> Iterator[LogId]:
+        """The logs that are not open, and yet have not gone missing."""
+        for (_, partition), (topic_id, _) in self.unreadable.items():
+            yield topic_id, partition
+        for path in self._to_remove:
+            key = log_key(path.rpartition("/")[2].rpartition(".")[0])
+            if key and (deleted_id := read_topic_id(self._disk, path)):
+                yield deleted_id, key[1]
 
     def _load_log(self, key: LogKey, name: str) -> bool:
         """Returns whether the log is whole."""
@@ -243,14 +248,11 @@ class LogDirectory:
 
     async def save_state(self, *, stopped_cleanly: bool = False) -> None:
         self.check_presence()
-        await visit(self.logs.values(), self._note_high_watermark)
+        for log in self.storage.moved:
+            if log_id := self._ids.get(log):
+                self.trust.note(log_id, log.high_watermark)
+        self.storage.moved.clear()
         await self.trust.save(stopped_cleanly=stopped_cleanly)
-
-    def _note_high_watermark(self, stored: StoredLog) -> None:
-        log = stored.log
-        if log.high_watermark != stored.noted_offset and not log.is_closed:
-            stored.noted_offset = log.high_watermark
-            self.trust.note((stored.topic_id, stored.partition), log.high_watermark)
 
     async def close(self) -> None:
         """Sync everything and say so, which spares the next start any doubt."""
@@ -278,10 +280,11 @@ class LogDirectory:
             await self.flusher.sync(log, log.end_offset)
 
     def _add(self, key: LogKey, topic_id: bytes, log: Log) -> None:
-        stored = self.logs[key] = StoredLog(topic_id, key[1], log)
-        self._note_high_watermark(stored)
+        self.logs[key] = StoredLog(topic_id, log)
+        self._ids[log] = log_id = topic_id, key[1]
+        self.trust.note(log_id, log.high_watermark)
         self.logs_changed.set()
-        self._folded_paths.add(stored.log.directory.lower())
+        self._folded_paths.add(log.directory.lower())
 
     def _path_of(self, key: LogKey) -> str:
         return self.logs[key].log.directory if key in self.logs else self.unreadable[key][1]
@@ -290,6 +293,7 @@ class LogDirectory:
         self._folded_paths.discard(self._path_of(key).lower())
         if stored := self.logs.pop(key, None):
             stored.log.close()
+            del self._ids[stored.log]
         topic_id = stored.topic_id if stored else self.unreadable.pop(key)[0]
         self.trust.drop((topic_id, key[1]))
         self.logs_changed.set()
@@ -299,7 +303,9 @@ class LogDirectory:
 
     def retire(self, path: str, suffix: str) -> str:
         """Give a directory a name under which it is no partition's log, and return that."""
-        name = path.rpartition("/")[2][:200]  # a file name has at most 255 bytes
+        name = path.rpartition("/")[2]
+        # A file name has at most 255 bytes, and the partition at its end must stay.
+        name = name[:160] + name[160:][-40:]
         target = f"{self.path}/{name}.{self._rng.randbytes(16).hex()}{suffix}"
         self._disk.rename(path, target)
         return target

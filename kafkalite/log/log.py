@@ -65,6 +65,7 @@ class Log:
         self.end_offset = self.segments[-1].index.next_offset
         self.checkpointed = checkpoint.start_offset, checkpoint.offset
         self._active_since_ms: int | None = None
+        self.storage.moved[self] = None
 
     @property
     def last_epoch(self) -> int:
@@ -153,6 +154,7 @@ class Log:
         if offset > self.high_watermark:
             self.high_watermark = offset
             self.producers.commit(offset)
+            self.storage.moved[self] = None
 
     def advance_start_offset(self, offset: int) -> None:
         """Hide the records before `offset`. Their segments go after the next checkpoint."""

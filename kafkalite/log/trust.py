@@ -61,7 +61,7 @@ class Trust:
         return not (state and (state.stopped_cleanly or (boot_id and boot_id == state.boot_id)))
 
     def restore_high_watermarks(
-        self, logs: Mapping[LogId, Log], unreadable: Collection[LogId], deleted: Collection[bytes]
+        self, logs: Mapping[LogId, Log], excused: Collection[LogId]
     ) -> bool:
         """Returns whether every log is still there, and as long as it was, and none was put in."""
         if self._found is None:
@@ -72,7 +72,7 @@ class Trust:
                 log.advance_high_watermark(offset)
                 whole &= 0 <= offset <= log.end_offset
             else:
-                whole &= topic_id in deleted or (topic_id, partition) in unreadable
+                whole &= (topic_id, partition) in excused
         # One that was created just before a kill is not listed yet, but has no checkpoint either.
         was_killed = not self._found.stopped_cleanly
         return whole and all(was_killed and not log.synced_offset for log in unlisted.values())
@@ -94,8 +94,9 @@ class Trust:
 
     def note(self, log_id: LogId, high_watermark: int) -> None:
         """For the next `save`."""
-        self._entries[log_id] = (*log_id, high_watermark)
-        self._changes += 1
+        if (entry := (*log_id, high_watermark)) != self._entries.get(log_id):
+            self._entries[log_id] = entry
+            self._changes += 1
 
     def drop(self, log_id: LogId) -> None:
         self._entries.pop(log_id, None)

@@ -145,3 +145,30 @@ async def test_a_half_made_log_gives_way_to_its_twin(paths):
         directories.load()
         assert directories.open_log(("t", 0), ID).end_offset == 1
         assert directories.intact == {(ID, 0)}
+
+
+@pytest.mark.parametrize("topic", ["t", "t" * 240])
+@pytest.mark.parametrize("lose_the_other", [False, True])
+async def test_an_unfinished_deletion_excuses_its_own_log_and_no_other(topic, lose_the_other):
+    disk = SimDisk(random.Random(0))
+    with opened(disk) as directory:
+        await directory.claim(1, "cluster")
+        for partition in 0, 1:
+            directory.open_log((topic, partition), ID)
+        await directory.save_state()
+        directory.delete_log((topic, 1))
+    if lose_the_other:
+        await disk.remove_directory(f"/data/{topic}-0")
+    with opened(disk) as directory:
+        assert directory.may_have_lost_data == lose_the_other
+
+
+@pytest.mark.parametrize("take_back", [lambda log: log.truncate(0), lambda log: log.reset(0)])
+async def test_a_high_watermark_that_went_back_is_saved_too(take_back):
+    disk = await used_disk(stop_cleanly=True)
+    with opened(disk) as directory:
+        await directory.claim(1, "cluster")
+        take_back(directory.logs["t", 0].log)
+        await directory.save_state()
+    with opened(disk) as directory:
+        assert not directory.may_have_lost_data
