@@ -1,7 +1,7 @@
 """What a cluster is made of. The controller decides it, and every broker holds a copy."""
 
 import enum
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import msgspec
@@ -14,13 +14,6 @@ ALL_BROKERS = "<default>"  # the name under which settings apply to every broker
 
 PartitionKey = tuple[str, int]  # a topic's name, and a partition's index
 Config = dict[str, str]
-
-
-def by_topic(keys: Iterable[PartitionKey]) -> dict[str, list[int]]:
-    topics: dict[str, list[int]] = {}
-    for name, index in keys:
-        topics.setdefault(name, []).append(index)
-    return topics
 
 
 class BrokerInfo(msgspec.Struct, frozen=True):

@@ -7,8 +7,8 @@ import struct
 from collections.abc import Sequence
 
 from kafkalite.coordination.versions import check_value_version
-from kafkalite.metadata.model import by_topic
 from kafkalite.protocol.codec import Codec
+from kafkalite.protocol.common import by_topic
 from kafkalite.protocol.errors import MalformedMessage
 from kafkalite.protocol.fields import INT32, array, int8, int16, int32, int64, message, string
 from kafkalite.protocol.records import Header, Record

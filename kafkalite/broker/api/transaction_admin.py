@@ -1,12 +1,13 @@
 """Looking into transactions and producers, and ending a transaction by hand."""
 
 from kafkalite.broker.api.context import Context
-from kafkalite.metadata.model import PartitionKey, by_topic
+from kafkalite.metadata.model import PartitionKey
 from kafkalite.metadata.topic_names import TRANSACTIONS_TOPIC, check_topic_name
 from kafkalite.protocol import describe_producers as producers
 from kafkalite.protocol import describe_transactions as describing
 from kafkalite.protocol import list_transactions as listing
 from kafkalite.protocol import write_txn_markers as writing
+from kafkalite.protocol.common import by_topic
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.markers import Marker
 from kafkalite.transactions.markers import Delivery

@@ -3,7 +3,7 @@
 from kafkalite.broker.api.context import Context, Disconnect
 from kafkalite.broker.api.find_coordinator import ensure_topic
 from kafkalite.coordination.placement import home_of
-from kafkalite.metadata.model import PartitionKey, by_topic
+from kafkalite.metadata.model import PartitionKey
 from kafkalite.metadata.topic_names import INTERNAL_TOPICS, OFFSETS_TOPIC
 from kafkalite.protocol.add_offsets_to_txn import AddOffsetsToTxnRequest, AddOffsetsToTxnResponse
 from kafkalite.protocol.add_partitions_to_txn import (
@@ -12,6 +12,7 @@ from kafkalite.protocol.add_partitions_to_txn import (
     AddPartitionsToTxnResponse,
     AddPartitionsToTxnTopicResult,
 )
+from kafkalite.protocol.common import by_topic
 from kafkalite.protocol.end_txn import EndTxnRequest, EndTxnResponse
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.init_producer_id import InitProducerIdRequest, InitProducerIdResponse
