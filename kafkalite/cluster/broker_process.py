@@ -76,14 +76,6 @@ def spawn_broker(
             raise
 
 
-def start_broker(
-    config: Path, overrides: Sequence[str] = (), *, log: Path, detach: bool = False
-) -> Child:
-    """Start one broker, and return once it is ready."""
-    with spawn_broker(config, overrides, log=log, detach=detach) as starting:
-        return starting.wait_ready()
-
-
 def exec_broker(config: Path, overrides: Sequence[str] = (), *flags: str) -> NoReturn:
     """Turn this process into a broker."""
     os.execv(sys.executable, [*_command(config, overrides), *flags])

@@ -6,7 +6,7 @@ import pytest
 
 from kafkalite.client import AuthenticationError, BrokerError, Security
 from kafkalite.client.blocking import Admin
-from kafkalite.cluster.broker_process import start_broker
+from kafkalite.cluster.broker_process import spawn_broker
 from kafkalite_zk.processes import StartError
 from tests.support.in_process import Shell
 from tests.support.security import SecuredCluster, write_properties
@@ -85,5 +85,9 @@ def test_a_user_written_to_a_secured_zookeeper_is_hidden_from_others(zookeeper_c
 
 def test_a_broker_whose_own_user_is_missing_says_how_to_make_it(zookeeper_connect, tmp_path):
     settings = SecuredCluster(tmp_path, zookeeper_connect).broker_settings(1)
-    with pytest.raises(StartError, match=r"no SCRAM-SHA-512 password.*kl-configs --zookeeper"):
-        start_broker(write_properties(tmp_path / "1.properties", settings), log=tmp_path / "log")
+    config = write_properties(tmp_path / "1.properties", settings)
+    with (
+        pytest.raises(StartError, match=r"no SCRAM-SHA-512 password.*kl-configs --zookeeper"),
+        spawn_broker(config, log=tmp_path / "log") as starting,
+    ):
+        starting.wait_ready()
