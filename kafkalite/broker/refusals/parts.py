@@ -1,7 +1,6 @@
-"""Where each API's response carries an error, for refusing a request or only parts of one.
+"""Refusing some partitions or items of a request, and carrying out the rest.
 
-What is refused is taken out of the request, so that the handler never sees it. The guards use
-this, and so do the faults of `kafkalite.testing`.
+What is refused is taken out of the request, so that the handler never sees it.
 """
 
 from collections.abc import Callable
@@ -13,11 +12,8 @@ from kafkalite.broker.api.produce import RESULT_BYTES
 from kafkalite.broker.api.produce_order import remember_refusal
 from kafkalite.net.pipeline import PendingReply
 from kafkalite.protocol import (
-    add_partitions_to_txn,
     alter_client_quotas,
     alter_configs,
-    alter_partition_reassignments,
-    alter_user_scram_credentials,
     create_acls,
     create_partitions,
     create_topics,
@@ -29,23 +25,16 @@ from kafkalite.protocol import (
     describe_groups,
     describe_producers,
     describe_transactions,
-    describe_user_scram_credentials,
-    elect_leaders,
     fetch,
     find_coordinator,
-    init_producer_id,
-    join_group,
     list_offsets,
-    list_partition_reassignments,
     offset_commit,
     offset_delete,
     offset_fetch,
     offset_for_leader_epoch,
     produce,
     txn_offset_commit,
-    write_txn_markers,
 )
-from kafkalite.protocol.api import Api
 from kafkalite.protocol.errors import ErrorCode
 
 # Each gives the error code for one part of a request, or 0 to let it through.
@@ -62,7 +51,8 @@ def topic_name(context: Context, topic: Any, attribute: str = "name") -> str | N
     return context.services.cache.topic_names.get(topic.topic_id) if is_by_id else name
 
 
-def _explained(result: Any) -> Any:
+def explained(result: Any) -> Any:
+    """Give a result the usual text of its error, if it has a place for one."""
     if hasattr(result, "error_message"):
         result.error_message = ErrorCode(result.error_code).description
     return result
@@ -111,7 +101,7 @@ class PerPartition:
             if (key := self._identity(topic)) not in by_topic:
                 by_topic[key] = self.topic_result(topic)
                 results.append(by_topic[key])
-            answer = _explained(self.partition_result(self._index(each), code))
+            answer = explained(self.partition_result(self._index(each), code))
             getattr(by_topic[key], self.partition_results).append(answer)
         return reply
 
@@ -162,7 +152,7 @@ class PerItem:
         judged = [(item, verdict(item)) for item in items]
         items[:] = [item for item, code in judged if not code]
         response = await handle(context, request)
-        refusals = (_explained(self.result(item, code)) for item, code in judged if code)
+        refusals = (explained(self.result(item, code)) for item, code in judged if code)
         getattr(response, self.results).extend(refusals)
         return response
 
@@ -283,129 +273,6 @@ PER_ITEM = {
 }
 
 
-def refuse_additions(request: Any, verdict: PartitionVerdict) -> Any:
-    """A transaction gains all the partitions of a request, or none."""
-
-    def answer(topic: str, index: int) -> Any:
-        code = verdict(topic, index) or ErrorCode.OPERATION_NOT_ATTEMPTED
-        return add_partitions_to_txn.AddPartitionsToTxnPartitionResult(index, code)
-
-    results = [
-        add_partitions_to_txn.AddPartitionsToTxnTopicResult(
-            topic.name, [answer(topic.name, index) for index in topic.partitions]
-        )
-        for topic in request.topics
-    ]
-    return add_partitions_to_txn.AddPartitionsToTxnResponse(results=results)
-
-
 def refuse_offsets(topic: str, indexes: list[int], code: int) -> Any:
     partitions = [offset_fetch.OffsetFetchResponsePartition(i, error_code=code) for i in indexes]
     return offset_fetch.OffsetFetchResponseTopic(topic, partitions)
-
-
-def _markers(request: Any, code: int) -> Any:
-    def answer(topic: Any) -> Any:
-        partitions = [
-            write_txn_markers.WritableTxnMarkerPartitionResult(index, code)
-            for index in topic.partition_indexes
-        ]
-        return write_txn_markers.WritableTxnMarkerTopicResult(topic.name, partitions)
-
-    results = [
-        write_txn_markers.WritableTxnMarkerResult(each.producer_id, [*map(answer, each.topics)])
-        for each in request.markers
-    ]
-    return write_txn_markers.WriteTxnMarkersResponse(results)
-
-
-def _elections(request: Any, code: int) -> Any:
-    results = [
-        elect_leaders.ReplicaElectionResult(
-            topic.topic,
-            [_explained(elect_leaders.PartitionResult(index, code)) for index in topic.partitions],
-        )
-        for topic in request.topic_partitions or ()
-    ]
-    return elect_leaders.ElectLeadersResponse(0, code, results)
-
-
-def _reassignments(request: Any, code: int) -> Any:
-    api = alter_partition_reassignments
-    response = _explained(api.AlterPartitionReassignmentsResponse(error_code=code))
-    for topic in request.topics:
-        results = [
-            api.ReassignablePartitionResponse(p.partition_index, code) for p in topic.partitions
-        ]
-        response.responses.append(
-            api.ReassignableTopicResponse(topic.name, [*map(_explained, results)])
-        )
-    return response
-
-
-def _listed_reassignments(request: Any, code: int) -> Any:
-    api = list_partition_reassignments
-    response = _explained(api.ListPartitionReassignmentsResponse(error_code=code))
-    for topic in request.topics or ():
-        results = [*map(api.OngoingPartitionReassignment, topic.partition_indexes)]
-        response.topics.append(api.OngoingTopicReassignment(topic.name, results))
-    return response
-
-
-def _described_users(request: Any, code: int) -> Any:
-    result = describe_user_scram_credentials.DescribeUserScramCredentialsResult
-    results = [_explained(result(error_code=code)) for _ in request.users or ()]
-    response = describe_user_scram_credentials.DescribeUserScramCredentialsResponse
-    return _explained(response(error_code=code, results=results))
-
-
-def _altered_users(request: Any, code: int) -> Any:
-    names = dict.fromkeys(each.name for each in (*request.deletions, *request.upsertions))
-    result = alter_user_scram_credentials.AlterUserScramCredentialsResult
-    results = [_explained(result(name, code)) for name in names]
-    return alter_user_scram_credentials.AlterUserScramCredentialsResponse(results=results)
-
-
-def _whole(request: Any, version: int, code: int) -> Any:
-    """The refusals that take more than an error code, and that the tables do not give."""
-    match request:
-        case add_partitions_to_txn.AddPartitionsToTxnRequest():
-            return refuse_additions(request, lambda *_: code)
-        case alter_partition_reassignments.AlterPartitionReassignmentsRequest():
-            return _reassignments(request, code)
-        case alter_user_scram_credentials.AlterUserScramCredentialsRequest():
-            return _altered_users(request, code)
-        case describe_user_scram_credentials.DescribeUserScramCredentialsRequest():
-            return _described_users(request, code)
-        case elect_leaders.ElectLeadersRequest():
-            return _elections(request, code)
-        case find_coordinator.FindCoordinatorRequest() if version < 4:
-            return _explained(find_coordinator.FindCoordinatorResponse(0, code, None, -1, "", -1))
-        case init_producer_id.InitProducerIdRequest():
-            return init_producer_id.InitProducerIdResponse(0, code, -1, -1)
-        case join_group.JoinGroupRequest() if version >= 7:
-            return join_group.JoinGroupResponse(error_code=code, protocol_name=None)
-        case list_partition_reassignments.ListPartitionReassignmentsRequest():
-            return _listed_reassignments(request, code)
-        case offset_delete.OffsetDeleteRequest():
-            return offset_delete.OffsetDeleteResponse(code)
-        case offset_fetch.OffsetFetchRequest() if version < 8:
-            asked = request.topics or () if version < 2 else ()  # they have no code for the group
-            topics = [refuse_offsets(topic.name, topic.partition_indexes, code) for topic in asked]
-            return offset_fetch.OffsetFetchResponse(0, topics, code)
-        case write_txn_markers.WriteTxnMarkersRequest():
-            return _markers(request, code)
-    return None
-
-
-async def refuse_all(api: Api[Any, Any], code: int, context: Context, request: Any) -> Any:
-    """The response to a request of which nothing is carried out."""
-
-    async def do_nothing(_context: Context, _request: Any) -> Any:
-        return api.response_type()
-
-    if response := _whole(request, context.version, code):
-        return response
-    if shape := PER_PARTITION.get(api.name) or PER_ITEM.get(api.name):
-        return await shape.refuse(lambda *_: code, do_nothing, context, request)
-    return _explained(api.response_type(error_code=code))
