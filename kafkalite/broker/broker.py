@@ -38,8 +38,8 @@ from kafkalite.replication.controller_link import ControllerLink
 from kafkalite.replication.disk_faults import report_disk_faults
 from kafkalite.replication.housekeeping import keep_house
 from kafkalite.replication.manager import ReplicaManager
+from kafkalite.security.unenforced_acls import unenforced_acls
 from kafkalite.takeover import plan as takeover
-from kafkalite.takeover.unsupported import unenforced_acls
 from kafkalite.transactions.coordinator import TransactionCoordinator
 from kafkalite.transactions.markers import Markers
 from kafkalite.transactions.verification import Verifier
@@ -161,9 +161,8 @@ async def _identify(
             broker_id = await generate_broker_id(store, reserved)
         last_start = known or await read_last_start(store, broker_id)
         # Not a refusal: taking the authorizer away is how an operator turns ACLs off.
-        if not config.settings[table.AUTHORIZER]:
-            async for problem in unenforced_acls(store):
-                logger.warning("%s", problem)
+        if not config.settings[table.AUTHORIZER] and (acls := await unenforced_acls(store)):
+            logger.warning("%s", acls)
     return MetadataCache(cluster_id, broker_id, config.settings), last_start
 
 

@@ -12,6 +12,7 @@ from kafkalite.metadata.quotas import is_quota, quota_problem
 from kafkalite.metadata.settings import Settings
 from kafkalite.metadata.validation import check_config
 from kafkalite.protocol.errors import ApiError
+from kafkalite.security.unenforced_acls import unenforced_acls
 from kafkalite.takeover.kafka_files import FUTURE_SUFFIX
 from kafkalite_zk.store import Store
 
@@ -36,28 +37,16 @@ def check_directory(path: str, names: Sequence[str]) -> None:
 
 _MIGRATION = "/migration"
 _REASSIGNMENT = "/admin/reassign_partitions"
-_ACLS = ("/kafka-acl", "/kafka-acl-extended/prefixed")
 
 
 async def problems_in_zookeeper(store: Store, settings: Settings) -> AsyncIterator[str]:
     if await store.get(_MIGRATION):
         yield f"The znode {_MIGRATION} shows a migration to KRaft, {_MIGRATING}"
-    if not settings[table.AUTHORIZER]:
-        async for problem in unenforced_acls(store):
-            yield problem
+    if not settings[table.AUTHORIZER] and (acls := await unenforced_acls(store)):
+        yield acls
     for find in (_reassignments, _settings, _quotas):
         async for problem in find(store):
             yield problem
-
-
-async def unenforced_acls(store: Store) -> AsyncIterator[str]:
-    for root in _ACLS:
-        for kind in await store.children(root):
-            if names := await store.children(f"{root}/{kind}"):
-                yield (
-                    f"ZooKeeper holds ACLs, such as {root}/{kind}/{names[0]}, which would not "
-                    "be enforced. Set authorizer.class.name, or remove them with kafka-acls.sh."
-                )
 
 
 async def _reassignments(store: Store) -> AsyncIterator[str]:
