@@ -89,6 +89,7 @@ class Shard:
         while self._alarms and self._alarms[0][0] <= now:
             alarm, group_id = heapq.heappop(self._alarms)
             if (group := self.groups.get(group_id)) and group.alarm == alarm:
+                group.alarm = math.inf  # so that the next is set, even if it is for the same time
                 self.apply(group_id, sessions.check_deadlines)
 
     def close(self) -> None:

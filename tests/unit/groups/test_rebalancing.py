@@ -263,6 +263,16 @@ async def test_the_initial_delay_grows_while_members_keep_coming(
     assert (joining.answered_at, len(joining.response.members)) == (pytest.approx(expected), 2)
 
 
+async def test_a_deadline_that_is_set_for_the_very_moment_of_an_alarm_is_kept(make_rig, clock):
+    """The initial delay ends, and at the same reading of the clock so does the time to sync."""
+    rig = await make_rig({"group.initial.rebalance.delay.ms": 3000})
+    member = rig.client()
+    member.rebalance_ms = 0
+    assert (await member.join()).generation_id == 1
+    await rig.wait(1)
+    assert await rig.state() == "Empty"
+
+
 async def test_a_full_group_takes_restarts_but_no_newcomers(make_rig, clock):
     rig = await make_rig({"group.max.size": 2})
     await rig.stable(rig.client(), rig.client(instance="a"))
