@@ -24,7 +24,7 @@ logger = logging.getLogger(__name__)
 # A producer's next transaction comes on the heels of its last. Waiting for that one's markers is
 # quicker than the client's back-off after CONCURRENT_TRANSACTIONS.
 _PATIENCE = 0.5
-_MAX_ID_BYTES = 2**15 - 1  # what the log's key can hold
+_MAX_ID_BYTES = 2**15 - 1  # as in a request. A broker's call could hold far more to hash
 
 
 class TransactionCoordinator:
@@ -55,14 +55,16 @@ class TransactionCoordinator:
         return self.shards.holding(id_)
 
     async def init(self, id_: str, claimed: Producer | None, timeout_ms: int) -> Producer:
+        # As in Kafka, an empty id is refused before a bad timeout, and that before a wrong broker.
         if id_ and not 0 < timeout_ms <= self._cache.settings[table.TRANSACTION_MAX_TIMEOUT_MS]:
             raise ApiError(ErrorCode.INVALID_TRANSACTION_TIMEOUT)
         while True:
             shard, new_id = await self._quiet_shard(id_), None
             if transaction.needs_producer_id(shard.settled(id_)):
                 new_id = await self._allocate_producer_id()
-            txn = transaction.init(shard.settled(id_), claimed, timeout_ms, new_id, self._now_ms())
-            was_aborted = txn.is_prepared and txn is not shard.settled(id_)
+            current = shard.settled(id_)  # it may have changed during the allocation
+            txn = transaction.init(current, claimed, timeout_ms, new_id, self._now_ms())
+            was_aborted = txn.is_prepared and txn is not current
             await shard.store(id_, txn)
             if not was_aborted:
                 return txn.producer

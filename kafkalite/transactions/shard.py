@@ -98,7 +98,7 @@ class Shard:
 
     def append(self, id_: str, txn: Transaction | None) -> trio.Event:
         partition = self._partition
-        self.settled(id_)
+        self.settled(id_)  # raises unless the id may be changed now
         builder = BatchBuilder()
         builder.append(self._now_ms(), *records.encode(id_, txn))
         # Only adding partitions is refused for size, so what has begun can always end.

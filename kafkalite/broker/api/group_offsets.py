@@ -2,6 +2,7 @@
 
 from kafkalite.broker.api.context import Context
 from kafkalite.broker.api.group_membership import named
+from kafkalite.broker.refusals import refuse_offsets
 from kafkalite.groups import cleanup, offsets
 from kafkalite.protocol import txn_offset_commit as txn
 from kafkalite.protocol.errors import ApiError, ErrorCode
@@ -23,8 +24,6 @@ from kafkalite.protocol.offset_fetch import (
     OffsetFetchRequest,
     OffsetFetchResponse,
     OffsetFetchResponseGroup,
-    OffsetFetchResponsePartition,
-    OffsetFetchResponseTopic,
 )
 from kafkalite.transactions.transaction import Producer
 
@@ -137,12 +136,10 @@ async def offset_fetch(context: Context, request: OffsetFetchRequest) -> OffsetF
     found = _fetch(context, request.group_id, offsets.Fetch(request.topics, request.require_stable))
     if found.error_code and context.version < 2:
         # These versions have no error for the group, and would take silence for "no offset".
-        for topic in request.topics or ():
-            results = [
-                OffsetFetchResponsePartition(index, error_code=found.error_code)
-                for index in topic.partition_indexes
-            ]
-            found.topics.append(OffsetFetchResponseTopic(topic.name, results))
+        found.topics = [
+            refuse_offsets(topic.name, topic.partition_indexes, found.error_code)
+            for topic in request.topics or ()
+        ]
     return OffsetFetchResponse(topics=found.topics, error_code=found.error_code)
 
 
