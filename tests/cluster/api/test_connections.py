@@ -9,6 +9,7 @@ from kafkalite.protocol.api_versions import API_VERSIONS, ApiVersionsRequest
 from kafkalite.protocol.errors import ErrorCode
 from kafkalite.protocol.fetch import FETCH
 from kafkalite.protocol.produce import PRODUCE
+from tests.support.sockets import framed
 from tests.support.wait import wait_until
 from tests.support.wire import (
     LAST_FETCH_BY_NAME,
@@ -20,10 +21,6 @@ from tests.support.wire import (
 )
 
 HELLO = ApiVersionsRequest("tests", "1.0")
-
-
-def framed(body):
-    return len(body).to_bytes(4) + body
 
 
 def header(key, version):

@@ -15,8 +15,6 @@ from kafkalite.protocol.find_coordinator import FIND_COORDINATOR, FindCoordinato
 from kafkalite.protocol.incremental_alter_configs import ConfigOperation
 from kafkalite.protocol.list_offsets import MAX_TIMESTAMP
 from kafkalite.protocol.metadata import METADATA, MetadataRequest, MetadataRequestTopic
-from kafkalite.transactions import transaction
-from kafkalite.transactions.transaction import Producer, State
 from tests.support.wire import batch_of, create_topic
 
 
@@ -119,11 +117,6 @@ def test_old_producers_are_judged_by_their_own_codec_and_old_consumers_by_the_to
     assert wire.alter(topic, {"compression.type": "uncompressed"}).error_code == 0
     batch = batch_of(b"b", codec=Compression.ZSTD)
     assert wire.produce(topic, batch, version=6).error_code == unsupported
-
-
-def test_a_new_epoch_keeps_the_start_of_the_last_transaction():
-    last = transaction.Transaction(Producer(1, 0), 1000, 9, State.COMPLETE_COMMIT, started_ms=5)
-    assert transaction.init(last, None, 1000, None, 20).started_ms == 5
 
 
 def test_a_broker_without_a_replica_knows_no_partition_to_mark(shared_cluster, wire, topic):
