@@ -31,6 +31,7 @@ from kafkalite.log.trust import LastStart
 from kafkalite.metadata import table
 from kafkalite.metadata.cache import MetadataCache
 from kafkalite.metadata.control import WITHDRAW, Withdrawal
+from kafkalite.metadata.entities import EntityConfigs
 from kafkalite.net.network import Address, Listener
 from kafkalite.net.peer import Dialer
 from kafkalite.protocol.errors import ApiError
@@ -86,7 +87,7 @@ async def run_broker(
         if config.metrics_listener:
             http = await _listen(host, config.metrics_listener, stack, "metrics.listener")
             logger.info("Metrics are at %s", config.metrics_listener._replace(port=http[0].port))
-        cache, last_start = await _identify(config, host, directories)
+        cache, last_start = await _identify(config, host, directories, endpoints)
         directories.load(last_start)
         await directories.count_start(cache.broker_id, cache.cluster_id)
         async with trio.open_nursery() as nursery:
@@ -142,18 +143,23 @@ async def _listen(
 
 
 async def _identify(
-    config: BrokerConfig, host: Host, directories: LogDirectories
+    config: BrokerConfig, host: Host, directories: LogDirectories, endpoints: dict[str, Address]
 ) -> tuple[MetadataCache, LastStart | None]:
-    """Settle which broker of which cluster this is, before anything on disk is touched.
+    """Settle which broker of which cluster this is, before any log is touched.
 
     If Apache Kafka was here last, take over from it.
     """
     broker_id = directories.broker_id if config.broker_id is None else config.broker_id
     async with host.connect_store() as store:
-        await check_cluster_id(store, directories)
+        cluster_id = await check_cluster_id(store, directories)
         known = None if broker_id is None else await read_last_start(store, broker_id)
         directories.look_for_absent(known)
         plan = await takeover.inspect(store, directories, config.settings)
+        if plan.has_work and cluster_id and broker_id is not None:
+            # Also now, so that a start which is refused leaves Kafka's data as it was.
+            await (entities := EntityConfigs()).load(store)
+            dialer = _dialer(config, host, cluster_id)
+            await _check_reachability(store, host, dialer, entities, broker_id, endpoints)
         await takeover.carry_out(plan, store, directories, host.rng)
         cluster_id = await join_cluster(store, directories, host)
         if broker_id is None:
@@ -166,6 +172,10 @@ async def _identify(
     return MetadataCache(cluster_id, broker_id, config.settings), last_start
 
 
+def _dialer(config: BrokerConfig, host: Host, cluster_id: str) -> Dialer:
+    return Dialer(host.network, cluster_id, config.inter_broker_listener, config.peer_credentials)
+
+
 def _assemble(
     config: BrokerConfig,
     host: Host,
@@ -173,9 +183,7 @@ def _assemble(
     cache: MetadataCache,
     nursery: trio.Nursery,
 ) -> Services:
-    dialer = Dialer(
-        host.network, cache.cluster_id, config.inter_broker_listener, config.peer_credentials
-    )
+    dialer = _dialer(config, host, cache.cluster_id)
     controller = ControllerLink(cache, dialer)
     replicas = ReplicaManager(cache, directories, dialer, controller, nursery)
     nursery.start_soon(replicas.run)
@@ -234,13 +242,9 @@ async def _keep_session(
 ) -> None:
     """While there is no session the broker goes on serving, in the roles that it last had."""
     services, session, has_started = broker.services, _Session(), False
+    dialer, broker_id = services.dialer, services.cache.broker_id
     registration = Registration(
-        services.cache,
-        services.directories,
-        broker.endpoints,
-        config.protocols,
-        services.dialer,
-        host,
+        services.cache, services.directories, broker.endpoints, config.protocols, dialer, host
     )
     with session.scope:
         while True:
@@ -251,7 +255,9 @@ async def _keep_session(
                     if services.acls:
                         await services.acls.load(store)
                     if not has_started:
-                        await _check_reachability(store, broker, host)
+                        await _check_reachability(
+                            store, host, dialer, services.entities, broker_id, broker.endpoints
+                        )
                     await registration.register(store)
                     services.store = store
                     if not has_started:
@@ -264,11 +270,16 @@ async def _keep_session(
     session.ended.set()
 
 
-async def _check_reachability(store: Store, broker: Broker, host: Host) -> None:
-    services, dialer = broker.services, broker.services.dialer
-    await check_own_login(dialer, services.entities)
-    own = broker.endpoints[dialer.listener_name]
-    await check_loopback(store, host, dialer, services.cache.broker_id, own)
+async def _check_reachability(
+    store: Store,
+    host: Host,
+    dialer: Dialer,
+    entities: EntityConfigs,
+    broker_id: int,
+    endpoints: dict[str, Address],
+) -> None:
+    await check_own_login(dialer, entities)
+    await check_loopback(store, host, dialer, broker_id, endpoints[dialer.listener_name])
 
 
 async def _take_part(store: Store, registration: Registration, services: Services) -> None:

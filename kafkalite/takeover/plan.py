@@ -21,6 +21,10 @@ class Plan:
     directories: list[InspectedDirectory]  # those that are Kafka's
     must_wait: str | None = None  # for another broker to start, and why
 
+    @property
+    def has_work(self) -> bool:
+        return self.znodes_are_kafkas or bool(self.directories)
+
 
 async def inspect(store: Store, directories: LogDirectories, settings: Settings) -> Plan:
     """Raises `UnusableData` if the broker must not start. ZooKeeper must be the broker's own."""
@@ -70,11 +74,12 @@ async def carry_out(
 ) -> None:
     if plan.must_wait:
         raise UnusableData(plan.must_wait)
-    if plan.znodes_are_kafkas or plan.directories:
+    if plan.has_work:
         topic_ids = await zookeeper.give_topics_ids(store, rng)
         await zookeeper.remove_messages(store)
         for inspected in plan.directories:
             await data_directory.convert_directory(inspected, topic_ids)
-            logger.info("Took over %d logs from Kafka", len(inspected.logs))
+            path = inspected.directory.path
+            logger.info("Took over %d logs from Kafka in %s", len(inspected.logs), path)
     for directory in directories.online:  # also after a kill interrupted it
         await data_directory.clear_up(directories.disk, directory.path)

@@ -51,6 +51,13 @@ def snapshot(*producers):
     return struct.pack(">hI", 1, google_crc32c.value(body)) + body
 
 
+def files_on(disk, path="/data"):
+    if not isinstance(disk.open(path), SimDirectory):
+        return {path: disk.read(path)}
+    below = (files_on(disk, f"{path}/{name}") for name in disk.names(path))
+    return {path: None} | {name: data for files in below for name, data in files.items()}
+
+
 class Stopped:
     """Broker 1, with the one partition t-0."""
 
@@ -116,11 +123,8 @@ class Stopped:
         assert not directory.may_have_lost_data
         return directory.logs["t", 0].log
 
-    def files(self, path="/data"):
-        if not isinstance(self.disk.open(path), SimDirectory):
-            return {path: self.disk.read(path)}
-        below = (self.files(f"{path}/{name}") for name in self.disk.names(path))
-        return {path: None} | {name: data for files in below for name, data in files.items()}
+    def files(self):
+        return files_on(self.disk)
 
     async def znodes(self):
         async def under(path):

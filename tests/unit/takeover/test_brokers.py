@@ -1,13 +1,17 @@
 """Whole brokers, in the simulation, starting on what Kafka might have left."""
 
+import errno
+
+import pytest
 import trio
 
 from kafkalite.metadata import znodes
 from kafkalite.metadata.model import NO_LEADER
 from kafkalite_zk.store import Create, Delete
+from tests.sim.network import Interface
 from tests.sim.scenes import read, scenario, until_isr, write
 from tests.sim.world import eventually
-from tests.unit.takeover.kafka_data import table
+from tests.unit.takeover.kafka_data import files_on, table
 
 
 async def stop_as_kafka(world, *machines):
@@ -55,3 +59,47 @@ async def test_a_kafka_broker_that_comes_back_is_given_no_part(world, a, b, c):
         await store.write(Create(znodes.broker_path(a.id), registration.data, ephemeral=True))
         await trio.sleep(1)
         assert list(c.broker.services.cache.brokers) == [b.id, c.id]
+
+
+LOGIN = {
+    "listener.security.protocol.map": "PLAINTEXT:SASL_PLAINTEXT",
+    "sasl.enabled.mechanisms": "SCRAM-SHA-512",
+    "sasl.mechanism.inter.broker.protocol": "SCRAM-SHA-512",
+    "listener.name.plaintext.scram-sha-512.sasl.jaas.config": (
+        "org.apache.kafka.common.security.scram.ScramLoginModule required "
+        'username="broker" password="unknown";'
+    ),
+    "inter.broker.listener.name": "PLAINTEXT",
+}
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"advertised.listeners": "PLAINTEXT://localhost:9092"}, "could not reach this one"),
+        (LOGIN, "holds no SCRAM-SHA-512 password"),
+    ],
+    ids=["loopback", "login"],
+)
+def test_a_broker_that_its_peers_could_not_work_with_takes_nothing_over(
+    settings, cause, monkeypatch
+):
+    async def listen_on_own_address(network, address, listen=Interface.listen):
+        if address.host != network.host:
+            raise OSError(errno.EADDRNOTAVAIL, "Cannot assign requested address")
+        return await listen(network, address)
+
+    monkeypatch.setattr(Interface, "listen", listen_on_own_address)
+
+    @scenario(seeds=[0], min_insync_replicas=1)
+    async def script(world, a, b, c):
+        await stop_as_kafka(world, a, b, c)
+        c.start()
+        await eventually(lambda: c.broker, "it is up")
+        before, a.settings = files_on(a.disk), settings
+        a.start()
+        await eventually(lambda: a.refusal, "it is refused")
+        assert cause in str(a.refusal)
+        assert files_on(a.disk) == before
+
+    script()
