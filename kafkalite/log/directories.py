@@ -174,6 +174,8 @@ class LogDirectories:
                 if directory.directory_id + _FAILED_SUFFIX in failed:
                     directory.trust.forget()
                 directory.load(last_start)
+                if directory.may_have_lost_data:
+                    _doubt_syncs(directory)
                 directory.health.on_failure = partial(self._record_failure, directory)
         self.require_one()
         online = self.online
@@ -315,3 +317,9 @@ class LogDirectories:
 
     async def close(self) -> None:
         await self._for_each(self.online, LogDirectory.close)
+
+
+def _doubt_syncs(directory: LogDirectory) -> None:
+    """Its logs may be fresh copies, which nobody has synced. So each one's next sync is whole."""
+    for stored in directory.logs.values():
+        stored.log.synced_offset = stored.log.segments[0].base_offset

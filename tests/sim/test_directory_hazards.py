@@ -45,12 +45,6 @@ async def layout(world, machine):
     return {d.path: None if d.is_offline else [p.topic for p in d.replicas] for d in found}
 
 
-def move(machine, name, source, target):
-    disk = machine.disk
-    disk.open(target).change({name: disk.open(f"{source}/{name}")})
-    disk.remove(f"{source}/{name}")
-
-
 def fail_in(directory, operation, code=errno.EACCES):
     def attempt(path, *rest):
         if path.startswith(directory):
@@ -173,7 +167,12 @@ def swap_them(machine):
 
 
 def move_the_log(machine):
-    move(machine, "t-0", DATA_DIRECTORY, SECOND_DIRECTORY)
+    """As `mv` does between two disks, where it copies and syncs nothing."""
+    disk, source, target = machine.disk, f"{DATA_DIRECTORY}/t-0", f"{SECOND_DIRECTORY}/t-0"
+    disk.make_directory(target)
+    for name in disk.names(source):
+        disk.create(f"{target}/{name}", disk.read(f"{source}/{name}"))
+    disk.remove(source)
 
 
 @pytest.mark.parametrize(
@@ -202,6 +201,29 @@ def test_each_directory_is_judged_by_itself(change, trusted):
             a.start()
         await world.settle()
         assert await read(world) == VALUES
+
+    script()
+
+
+@pytest.mark.parametrize("old", [[], VALUES], ids=["empty", "written"])
+def test_a_moved_log_is_synced_whole_with_its_next_record(old):
+    @scenario(
+        brokers=1,
+        replicas=(1,),
+        log_dirs=TWO_DIRECTORIES,
+        log_flush_interval_messages=1,
+        log_segment_bytes=100,
+    )
+    async def script(world, a):
+        for value in old:
+            await write(world, value)
+        await a.stop()
+        move_the_log(a)
+        await restart_in_order(a)
+        await write(world, b"new")
+        await a.lose_power()
+        await restart_in_order(a)
+        assert await read(world) == [*old, b"new"]
 
     script()
 
