@@ -45,9 +45,7 @@ class Segment:
         self._disk = disk
         self._index: Index | None = None
         self._index_is_saved = True
-        self._unverified = range(
-            size
-        )  # the bytes that this process has neither written nor checked
+        self._unverified = range(size)  # what this process has neither written nor checked
 
     @classmethod
     def create(

@@ -42,9 +42,11 @@ def load(disk: Disk, path: str, kind: type[T]) -> T | None:
         return None
     magic, version, crc = _HEADER.unpack_from(data)
     body = data[_HEADER.size :]
-    if magic != _MAGIC or crc != zlib.crc32(body):
+    if magic != _MAGIC:
         return None
-    check_version(path, version, FORMAT_VERSION)
+    check_version(path, version, FORMAT_VERSION)  # first, as a newer file may be checked otherwise
+    if crc != zlib.crc32(body):
+        return None
     try:
         return msgspec.msgpack.decode(body, type=kind)
     except msgspec.DecodeError:
