@@ -16,9 +16,9 @@ class Release:
         self.directory = shutil.copytree(original, directory)
         self.dump = json.loads((directory / DUMP).read_text())
 
-    def tree_from_dump(self):
+    def tree_from_dump(self, name=DUMP):
         tree = Tree()
-        for path, node in self.dump["znodes"].items():
+        for path, node in json.loads((self.directory / name).read_text())["znodes"].items():
             if path != "/":
                 data = node["data"].encode()
                 tree.apply((Create(path, data), *[Set(path, data)] * node["version"]), 1)

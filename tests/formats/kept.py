@@ -13,6 +13,7 @@ from kafkalite_zk.durable_tree import DurableTree
 from tests.support.ports import free_port
 
 DATA, STORE, DUMP = "broker-1/data", "embedded/data/znodes", "znodes.json"
+PASSING = "passing-znodes.json"  # those that a lone, stopped broker does not leave
 ALICE = {"username": "alice", "password": "not-a-secret"}
 
 

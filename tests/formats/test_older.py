@@ -1,12 +1,27 @@
 """Whatever a release has written, every later one must open. Never change the files to suit."""
 
+import json
+
+import msgspec
 import pytest
 
 from kafkalite.client import Acl, BrokerError, TopicPartition
 from kafkalite.client.blocking import Admin, Producer
 from kafkalite.cluster.plan import EMBEDDED, Plan
+from kafkalite.controller import reads
+from kafkalite.log import state_file
+from kafkalite.log.index import SavedIndex
+from kafkalite.log.os_disk import OsDisk
+from kafkalite.log.recovery import Checkpoint
+from kafkalite.log.trust import _BrokerState
+from kafkalite.metadata import znodes
+from kafkalite.metadata.entities import EntityConfigs
+from kafkalite.metadata.unclean_restarts import decode_intact
 from kafkalite.protocol.batch import split_batches
+from kafkalite.protocol.init_producer_id import INIT_PRODUCER_ID, InitProducerIdRequest
 from kafkalite.testing._records import Door, read
+from kafkalite_zk.embedded import EmbeddedZooKeeper
+from tests.formats.kept import DATA, PASSING
 from tests.support.wait import wait_until
 from tests.support.wire import Wire
 
@@ -23,6 +38,7 @@ def check_records(broker, admin):
     assert packed.value == b"packed" * 100
     prices = [(r.offset, r.key, r.value) for r in read(door, "prices", True)]
     assert prices == [(1, b"jam", b"2"), (2, b"tea", b"3"), (3, b"oil", b"4")]
+    assert [r.value for r in read(door, "Payments", True)] == [b"capital"]
     assert admin.list_group_offsets("billing") == dict(zip(ORDERS, [7, 1], strict=True))
     group = admin.describe_group("billing")
     assert (group.state, group.members) == ("Empty", [])
@@ -33,6 +49,9 @@ def check_producers(broker, admin):
         [(_, last)] = split_batches(wire.fetch("orders", 19).records)
         assert wire.write("orders", bytes(8) + last[8:]) == 19, "a retry was taken for a new batch"
         assert wire.bounds("orders") == (5, 20)
+        id_ = admin.describe_transaction("drawer").producer_id
+        retried = wire.call(INIT_PRODUCER_ID, InitProducerIdRequest("drawer", 60_000, id_, 0))
+        assert (retried.error_code, retried.producer_epoch) == (0, 1)
 
     def payments(read_committed):
         return [r.value for r in read(Door(broker.address, None), "payments", read_committed)]
@@ -67,15 +86,60 @@ def check_settings(broker, admin):
         read(as_alice, "prices", True)
 
 
-@pytest.mark.parametrize("znodes", ["the dump", "the embedded store"])
-def test_it_opens_whole(release, znodes):
-    tree = release.tree_from_dump() if znodes == "the dump" else None
+@pytest.mark.parametrize("source", ["the dump", "the embedded store"])
+def test_it_opens_whole(release, source):
+    tree = release.tree_from_dump() if source == "the dump" else None
     with release.broker(tree) as broker, Admin(broker.address) as admin:
         assert "WARNING" not in broker.log
         check_records(broker, admin)
         check_settings(broker, admin)
         check_producers(broker, admin)
     assert "ERROR" not in broker.log
+
+
+@pytest.mark.parametrize(
+    ("pattern", "kind"),
+    [
+        ("broker.checkpoint", _BrokerState),
+        ("*/partition.checkpoint", Checkpoint),
+        ("*/*.idx", SavedIndex),
+    ],
+)
+def test_no_field_of_a_file_is_passed_over(release, pattern, kind):
+    """A broker would not show that: it takes a default, or rebuilds what it cannot read."""
+    paths = list((release.directory / DATA).glob(pattern))
+    assert paths
+    for path in paths:
+        understood = state_file.encode(state_file.load(OsDisk(), str(path), kind))
+        old, new = (msgspec.msgpack.decode(data[8:]) for data in (path.read_bytes(), understood))
+        assert old.items() <= new.items()
+
+
+async def test_the_decoy_secret_is_kept(release):
+    stored = json.loads(release.dump["znodes"]["/config/users"]["data"])["config"]
+    async with EmbeddedZooKeeper(tree=release.tree_from_dump()).client().connect() as store:
+        await (entities := EntityConfigs()).load(store)
+    assert [entities.decoy_secret] == list(stored.values())
+
+
+async def test_unfinished_business_is_understood(release):
+    """The controller passes over a znode that it cannot read, and that could lose records."""
+    async with EmbeddedZooKeeper(tree=release.tree_from_dump(PASSING)).client().connect() as store:
+        topics = await reads.read_topics(store, ["t", "moved", "moving"])
+        await reads.read_states(store, topics)
+        brokers = await reads.read_brokers(store, None)
+        deleted = await reads.read_all(store, znodes.DELETED_TOPICS, znodes.DeletedTopicZnode)
+        intact = decode_intact(await store.get(f"{znodes.UNCLEAN_RESTARTS}/1"))
+    t, moved, moving = (topic.partitions[0] for topic in topics)
+    assert (t.isr, t.eligible, t.suspects) == ((1,), (2,), ())
+    assert (moved.replicas, moved.removed) == ((1, 4), (3,))
+    assert (moving.adding, moving.removing) == ((4,), (1,))
+    assert [str(broker.endpoints["PLAINTEXT"]) for broker in brokers] == [
+        "broker-1:9092",
+        "broker-4:9092",
+    ]
+    assert [(each.name, each.brokers) for each in deleted.values()] == [("gone", (3,))]
+    assert intact == {(topic.id, 0) for topic in topics if topic.name != "moved"}
 
 
 def test_the_local_clusters_plan_opens(release):
