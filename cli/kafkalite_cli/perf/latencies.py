@@ -17,7 +17,7 @@ class Tally:
         self.start = start
         self.count = 0
         self._size = 0
-        self._total_ms = 0.0
+        self._total_ms = self._max_ms = 0.0
         # How many took each whole number of milliseconds, which stays small however long the run.
         self._latencies: Counter[int] = Counter()
 
@@ -26,6 +26,7 @@ class Tally:
         self._size += size
         latencies = [(now - then) * 1000 for then in sent_at]
         self._total_ms += sum(latencies)
+        self._max_ms = max([self._max_ms, *latencies])
         self._latencies.update(map(round, latencies))
 
     def window_line(self, now: float) -> str:
@@ -46,5 +47,5 @@ class Tally:
             f"{self.count} records sent, {self.count / elapsed:.{rate_digits}f} records/sec "
             f"({self._size / MB / elapsed:.2f} MB/sec), "
             f"{self._total_ms / self.count:.{latency_digits}f} ms avg latency, "
-            f"{max(self._latencies):.{latency_digits}f} ms max latency"
+            f"{self._max_ms:.{latency_digits}f} ms max latency"
         )

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 import trio
 
 _REFRESH_INTERVAL = 0.25
+_RATE_WINDOW = 5.0
 
 Say = Callable[[str], None]
 
@@ -30,6 +31,8 @@ async def showing_progress(total: int, count: Callable[[], int]) -> AsyncIterato
         auto_refresh=False,  # Its thread would take turns from the test at random moments.
         redirect_stdout=False,
         transient=True,
+        speed_estimate_period=_RATE_WINDOW,
+        get_time=trio.current_time,
     )
     task = bar.add_task("", total=total, rate=0)
 
@@ -41,7 +44,8 @@ async def showing_progress(total: int, count: Callable[[], int]) -> AsyncIterato
     async def refresh() -> None:
         while True:
             await trio.sleep(_REFRESH_INTERVAL)
-            bar.update(task, completed=count())
+            # Unlike `update`, this notes no progress too, so that the rate falls in a stall.
+            bar.advance(task, count() - bar.tasks[0].completed)
             bar.update(task, rate=bar.tasks[0].speed or 0, refresh=True)
 
     with bar:
