@@ -20,8 +20,8 @@ func consume() func() report {
 		for again := true; again; again = time.Since(watch.began) < *duration {
 			read = readTo(ends, &bytes)
 			records += read.records
-			if *expect != "" && read.String() != *expect {
-				fail("%s was acknowledged, but %s was read (records:digest)", *expect, read)
+			if *expect != "" {
+				mustMatch(*expect, read)
 			}
 		}
 		result := watch.rates(records, bytes)

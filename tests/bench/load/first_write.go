@@ -3,7 +3,10 @@ package main
 import (
 	"flag"
 	"fmt"
+	"slices"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 )
 
 func firstWrite() func() report {
@@ -15,15 +18,34 @@ func firstWrite() func() report {
 		if *since == 0 {
 			*since = now()
 		}
-		client, partitions, value := connect(), upTo(openTopic()), []byte("first")
+		client, partitions := connect(), upTo(openTopic())
+		value := fmt.Append(nil, *since) // unlike any earlier run's
+		var written []*kgo.Record
 		if *wait {
-			writeToEach(client, partitions, nil, value)
+			written = writeToEach(client, partitions, nil, value)
 			emit(report{"ready": true})
 			must(fmt.Scan(since))
 		}
-		writeToEach(client, partitions, nil, value)
-		return report{"seconds": now() - *since, "partitions": len(partitions)}
+		written = append(written, writeToEach(client, partitions, nil, value)...)
+		seconds := now() - *since
+		readBack(written)
+		return report{"seconds": seconds, "partitions": len(partitions)}
 	}
+}
+
+// readBack fails unless these records, given in order, are the next from where they were written.
+func readBack(records []*kgo.Record) {
+	var written, read ledger
+	starts := map[int32]kgo.Offset{}
+	for _, record := range slices.Backward(records) {
+		written.add(record)
+		starts[record.Partition] = kgo.NewOffset().At(record.Offset)
+	}
+	reader := connectReaderAt(starts)
+	for read.records < written.records {
+		poll(reader, read.add)
+	}
+	mustMatch(written.String(), read)
 }
 
 func now() float64 {

@@ -65,9 +65,7 @@ func latency() func() report {
 			})
 		}
 		check(<-flushed)
-		if read != written {
-			fail("%s was acknowledged, but %s was read (records:digest)", written, read)
-		}
+		mustMatch(written.String(), read)
 		slices.Sort(delays)
 		at := func(share float64) float64 { return delays[int(math.Ceil(share*float64(measured)))-1] }
 		return report{

@@ -22,7 +22,7 @@ const usage = `Usage: load COMMAND [FLAG]...   (load COMMAND -h lists the flags)
   produce      Write as fast as possible, or at a rate
   consume      Read a topic to its end, and compare that with what produce reported
   latency      Write at a fixed rate, and time each record from when it was due until it is read
-  first-write  Time from an instant until every partition has acknowledged a write`
+  first-write  Time from an instant until every partition has acknowledged a write, and read it back`
 
 var (
 	bootstrap = flag.String("bootstrap", "localhost:9092", "brokers, joined by commas")

@@ -27,6 +27,12 @@ func (l ledger) String() string {
 	return fmt.Sprintf("%d:%016x", l.records, l.digest)
 }
 
+func mustMatch(acknowledged string, read ledger) {
+	if read.String() != acknowledged {
+		fail("%s was acknowledged, but %s was read (records:digest)", acknowledged, read)
+	}
+}
+
 // values cuts record values from a text of JSON events, which compresses as such logs do.
 // The text is longer than any batch, so that no batch repeats itself.
 type values struct {

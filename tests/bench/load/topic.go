@@ -63,6 +63,10 @@ func connectReader(partitions int) *kgo.Client {
 	for _, partition := range upTo(partitions) {
 		offsets[partition] = kgo.NewOffset().At(0)
 	}
+	return connectReaderAt(offsets)
+}
+
+func connectReaderAt(offsets map[int32]kgo.Offset) *kgo.Client {
 	return connect(
 		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{*topic: offsets}),
 		kgo.FetchMaxWait(500*time.Millisecond), // Java's default
