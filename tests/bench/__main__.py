@@ -6,6 +6,7 @@ import dataclasses
 import json
 import logging
 import re
+import signal
 import sys
 import time
 from pathlib import Path
@@ -16,7 +17,7 @@ from tests.bench.scenarios import SCENARIOS
 from tests.chaos.workspace import workspace
 from tests.support.history import Violation
 
-_LIMIT_S = 90 * 60
+_LIMIT_S = 45 * 60  # for each scenario
 
 logger = logging.getLogger(__name__)
 
@@ -53,6 +54,7 @@ def main():
 
 def _run(name, arena):
     """One scenario's failure does not cost the run its others."""
+    signal.alarm(_LIMIT_S)  # The workspace's alarm rings only once, and is caught below.
     try:
         yield from SCENARIOS[name](arena)
     except Exception as error:

@@ -13,18 +13,40 @@ from tests.bench.tls import Certificates
 class Effort:
     quick: bool
     rounds: int
-    slow_rounds: int  # for rows in which Kafka starts, or waits out a session
+    slow_rounds: int  # for rows that start or kill brokers, or create many partitions
     seconds: float  # of load in a round
     disk_bytes: float  # a round's most, replicas included: too little to start write-back
     warm_up_s: float  # of each pass
+    warm_ups: int  # the most passes
     rehearsals: int  # the most, for each row
     partitions: int
     growth: float  # the share of its full sizes at which growth is measured
-    warm_ups: int = 1  # the most passes
 
 
-FULL = Effort(False, 3, 3, 2.5, 1.8e9, 20, 4, 1000, 1, warm_ups=6)
-QUICK = Effort(True, 3, 1, 0.5, 0.5e9, 8, 1, 100, 0.1)
+FULL = Effort(
+    quick=False,
+    rounds=3,
+    slow_rounds=3,
+    seconds=2.5,
+    disk_bytes=1.8e9,
+    warm_up_s=20,
+    warm_ups=6,
+    rehearsals=4,
+    partitions=1000,
+    growth=1,
+)
+QUICK = Effort(
+    quick=True,
+    rounds=3,
+    slow_rounds=1,
+    seconds=0.5,
+    disk_bytes=0.5e9,
+    warm_up_s=8,
+    warm_ups=1,
+    rehearsals=1,
+    partitions=100,
+    growth=0.1,
+)
 
 WARM_JIT_CORES = 0.15
 

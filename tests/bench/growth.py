@@ -2,17 +2,21 @@
 
 import contextlib
 import os
+import shutil
 import time
 from pathlib import Path
 from unittest import mock
 
 from tests.bench import few_descriptors, latency, results, throughput, usage
 from tests.bench.clusters import GENTLY, Kafkalite
+from tests.support.history import Violation
 
 _COSTS = [("Memory", "MB", "mb"), ("Failover", "s", "failover_s"), ("Restart", "s", "restart_s")]
 # Independence would be 1. These allow for the noise between two runs of the same thing.
 _LATENCY_BOUNDS = [("Median", "p50_ms", 1.25), ("p99", "p99_ms", 1.5)]
 _IDLE_PERCENT = 1
+_DISK_PER_GB = 3.2  # three replicas, with their records' framing and their indexes
+_AT_DISK_SPEED = {"timeout": "20m"}  # More is written than the page cache holds.
 
 
 def partitions(arena):
@@ -72,12 +76,19 @@ def log(arena):
         with Kafkalite(arena.directory) as cluster:
             topic = cluster.create()
             count = int(gigabytes * 1e9 / throughput.LARGE["size"])
-            written = cluster.drive("produce", topic, count=count, **throughput.LARGE)
-            cluster.drive("consume", topic, expect=written["ledger"])
+            load = throughput.LARGE | _AT_DISK_SPEED
+            written = cluster.drive("produce", topic, count=count, **load)
+            cluster.drive("consume", topic, expect=written["ledger"], **_AT_DISK_SPEED)
             return _costs(arena, cluster, topic)
 
     arena.close()
     few, many = arena.effort.growth, 10 * arena.effort.growth
+    needed, free = many * _DISK_PER_GB, shutil.disk_usage(arena.directory).free / 1e9
+    if free < needed:
+        raise Violation(
+            f"this needs {needed:g} GB of disk, and {arena.directory} has {free:.1f}. "
+            "Set TMPDIR to somewhere larger."
+        )
     yield from _rows("GB of log on each broker", few, costs(few), many, costs(many))
 
 
