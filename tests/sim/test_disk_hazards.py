@@ -21,13 +21,26 @@ from tests.sim.wire import ask_latest_offset, idempotent, produce_once, send
 from tests.sim.world import DATA_DIRECTORY, eventually, now_ms, simulate
 
 VALUES = [b"value %d" % number for number in range(5)]
-SEGMENT = f"{DATA_DIRECTORY}/t-0/{0:020d}.log"
+LOG = f"{DATA_DIRECTORY}/t-0"
+SEGMENT = f"{LOG}/{0:020d}.log"
 
 
 def damage(machine):
     data = machine.disk.open(SEGMENT).data
     data[len(data) // 2] ^= 1
     return bytes(data)
+
+
+async def lose_power_together(*machines):
+    async with trio.open_nursery() as nursery:
+        for machine in machines:
+            nursery.start_soon(machine.lose_power)
+
+
+async def start_and_settle(world, *machines):
+    for machine in machines:
+        machine.start()
+    await world.settle()
 
 
 @pytest.mark.parametrize("acks", [1, "all"])
@@ -41,12 +54,8 @@ def test_with_a_sync_for_every_write_all_machines_may_lose_power(acks, setting):
         for machine in machines[: 1 if acks == 1 else 3]:
             file = machine.disk.open(SEGMENT)
             assert file.synced == file.data
-        async with trio.open_nursery() as nursery:
-            for machine in machines:
-                nursery.start_soon(machine.lose_power)
-        for machine in machines:
-            machine.start()
-        await world.settle()
+        await lose_power_together(*machines)
+        await start_and_settle(world, *machines)
         assert await read(world) == VALUES
 
     script()
@@ -96,8 +105,7 @@ async def test_a_lone_broker_with_a_full_disk_serves_reads_even_after_a_restart(
     assert not await is_acknowledged(world, b"refused")
     assert await read(world) == VALUES
     await a.kill()
-    a.start()
-    await world.settle()
+    await start_and_settle(world, a)
     assert await read(world) == VALUES
     a.disk.is_full = False
     assert await write(world, b"stored") == len(VALUES)
@@ -113,8 +121,7 @@ async def test_retention_frees_a_disk_that_has_no_room_even_for_a_checkpoint(wor
     await eventually(lambda: a.disk.read(SEGMENT) is None, "old segments are gone", within=2)
     await a.stop()
     assert a.refusal is None
-    a.start()
-    await world.settle()
+    await start_and_settle(world, a)
     assert a.partition("t").log.damage is None
 
 
@@ -127,8 +134,7 @@ async def test_a_failed_sync_acknowledges_nothing_and_stops_the_broker(world, a,
     await eventually(lambda: not a.is_running, "it has stopped")
     assert "Check the disk" in str(a.refusal)
     assert a.disk.read(f"{DATA_DIRECTORY}/broker.checkpoint") is None
-    a.start()
-    await world.settle()
+    await start_and_settle(world, a)
 
 
 @pytest.mark.parametrize("how", ["stop", "kill"])
@@ -156,13 +162,9 @@ def test_a_damaged_log_is_set_aside_and_fetched_again(how, everyone):
 async def test_an_unreadable_log_does_not_hold_up_the_election_after_a_power_cut(world, a, b, c):
     await write(world, *VALUES)
     await trio.sleep(3)
-    async with trio.open_nursery() as nursery:
-        for machine in (a, b, c):
-            nursery.start_soon(machine.lose_power)
+    await lose_power_together(a, b, c)
     damage(a)
-    for machine in (a, b, c):
-        machine.start()
-    await world.settle()
+    await start_and_settle(world, a, b, c)
     assert await read(world) == VALUES
 
 
@@ -173,8 +175,7 @@ def test_with_no_other_replica_a_damaged_log_is_refused_and_left_as_it_is(how, c
         await write(world, *VALUES)
         await getattr(a, how)()
         damaged = damage(a)
-        a.start()
-        await world.settle()
+        await start_and_settle(world, a)
         with trio.move_on_after(20):
             async with world.consumer() as consumer:
                 await consumer.subscribe("t")
@@ -186,19 +187,24 @@ def test_with_no_other_replica_a_damaged_log_is_refused_and_left_as_it_is(how, c
     assert f"{SEGMENT} has no valid record batch at byte" in caplog.text
 
 
-@scenario()
-async def test_an_older_directory_under_the_same_id_is_not_trusted(world, a, b, c):
-    await write(world, b"old")
-    await a.stop()
-    old, a.disk = a.disk, SimDisk(world.fork_rng(), now_ms)  # the volume was not mounted
-    a.start()
-    await world.settle()
-    await write(world, b"new")
-    await end_in_order(c, b, a, how="stop")
-    a.disk = old
-    await restart_in_order(a, b, c)
-    await world.settle()
-    assert await read(world) == [b"old", b"new"]
+@pytest.mark.parametrize("meanwhile", ["the volume was not mounted", "it was only a backup"])
+def test_an_older_directory_is_not_trusted(meanwhile):
+    @scenario()
+    async def script(world, a, b, c):
+        await write(world, b"old")
+        await a.stop()
+        older = copy.deepcopy(a.disk)
+        if meanwhile == "the volume was not mounted":
+            a.disk = SimDisk(world.fork_rng(), now_ms)
+        await start_and_settle(world, a)
+        await write(world, b"new")
+        await end_in_order(c, b, a, how="stop")
+        a.disk = older
+        await restart_in_order(a, b, c)
+        await world.settle()
+        assert await read(world) == [b"old", b"new"]
+
+    script()
 
 
 @scenario(brokers=1, replicas=(1,), log_flush_interval_messages=1)
@@ -207,8 +213,7 @@ async def test_a_retry_after_a_kill_is_acknowledged_only_once_synced(world, a):
     assert await send(world, a, idempotent(b"X")) == ErrorCode.REQUEST_TIMED_OUT
     await a.kill()
     a.disk.sync_delay = 0
-    a.start()
-    await world.settle()
+    await start_and_settle(world, a)
     assert await send(world, a, idempotent(b"X")) == ErrorCode.NONE
     file = a.disk.open(SEGMENT)
     assert file.synced == file.data
@@ -244,14 +249,18 @@ async def test_a_kill_just_after_a_topic_deletion_loses_no_trust(world, a, b, c,
     assert await is_acknowledged(world, b"w", within=60), world.state("t")
 
 
-@scenario(brokers=4)
-async def test_a_log_that_vanished_soon_after_its_creation_is_missed(world, a, b, c, d):
-    await write(world, *VALUES)
-    await end_in_order(c, b, a)
-    a.disk.remove("/data/t-0")
-    await restart_in_order(a, b, c)
-    await world.settle()
-    assert await read(world) == VALUES
+@pytest.mark.parametrize("path", [LOG, SEGMENT])
+def test_what_vanished_soon_after_its_creation_is_missed(path):
+    @scenario(brokers=4)
+    async def script(world, a, b, c, d):
+        await write(world, *VALUES)
+        await end_in_order(c, b, a)
+        a.disk.remove(path)
+        await restart_in_order(a, b, c)
+        await world.settle()
+        assert await read(world) == VALUES
+
+    script()
 
 
 @scenario(brokers=4, min_insync_replicas=1, unclean_leader_election_enable="true")
@@ -273,25 +282,9 @@ async def test_moving_an_unreadable_last_replica_away_lets_the_others_lead(world
         machine.start()
     assert not await is_acknowledged(world, b"refused", within=20)
     await a.stop()
-    a.disk.remove(f"{DATA_DIRECTORY}/t-0")
-    a.start()
-    await world.settle()
+    a.disk.remove(LOG)
+    await start_and_settle(world, a)
     assert await read(world) == VALUES
-
-
-@scenario()
-async def test_a_restored_backup_is_not_trusted(world, a, b, c):
-    await write(world, b"old")
-    await a.stop()
-    backup = copy.deepcopy(a.disk)
-    a.start()
-    await world.settle()
-    await write(world, b"new")
-    await end_in_order(c, b, a, how="stop")
-    a.disk = backup
-    await restart_in_order(a, b, c)
-    await world.settle()
-    assert await read(world) == [b"old", b"new"]
 
 
 @pytest.mark.parametrize("how", ["stop", "kill"])
@@ -315,16 +308,6 @@ def test_a_flip_outside_the_crc_is_not_passed_on(how, batch, byte):
     simulate(0, script, brokers=4, first=4)
 
 
-@scenario(brokers=4)
-async def test_a_removed_segment_is_missed_at_once(world, a, b, c, d):
-    await write(world, *VALUES)
-    await end_in_order(c, b, a)
-    a.disk.remove(SEGMENT)
-    await restart_in_order(a, b, c)
-    await world.settle()
-    assert await read(world) == VALUES
-
-
 @scenario()
 async def test_restarts_on_full_disks_cost_no_trust(world, a, b, c):
     await write(world, *VALUES)
@@ -344,9 +327,7 @@ async def test_a_full_disk_does_not_hold_up_the_election_after_a_power_cut(world
     a.disk.is_full = True
     async with world.admin() as admin:
         await admin.create_topic("no-room-for-its-log", assignment=[(1,)])
-    async with trio.open_nursery() as nursery:
-        for machine in (a, b, c):
-            nursery.start_soon(machine.lose_power)
+    await lose_power_together(a, b, c)
     await restart_in_order(a, b, c)
     assert await is_acknowledged(world, b"next", within=30)
     assert await read(world) == [*VALUES, b"next"]
@@ -369,8 +350,7 @@ async def test_a_restart_does_not_turn_a_failed_sync_into_a_success(world, a):
     with pytest.raises(ConnectionError):
         await send(world, a, idempotent(b"retried"))
     await eventually(lambda: not a.is_running, "it has stopped")
-    a.start()
-    await world.settle()
+    await start_and_settle(world, a)
     assert await send(world, a, idempotent(b"retried")) == ErrorCode.NONE
     assert b"retried" in a.disk.open(SEGMENT).synced
 
@@ -386,6 +366,5 @@ async def test_an_unreadable_last_replica_gives_way_to_those_that_lost_power(wor
     await a.kill()
     damage(a)
     world.heal()
-    a.start()
-    await world.settle()
+    await start_and_settle(world, a)
     assert await read(world) == VALUES

@@ -142,9 +142,7 @@ async def test_a_crash_at_any_step_loses_nothing(power_cut, autojump_clock):
     while True:
         bench, latest = await table(seed=steps % 3, keys=3, batches=10, segment_bytes=300)
         before = bench.records()
-        bench.log.config = dataclasses.replace(
-            bench.config, segment_bytes=700
-        )  # so that some merge
+        bench.log.config = dataclasses.replace(bench.config, segment_bytes=700)  # so some merge
         bench.disk.steps_until_killed = steps
         try:
             await clean(bench)
