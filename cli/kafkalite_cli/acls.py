@@ -69,7 +69,7 @@ def _many(*names: str, metavar: str, help: str, **settings: Any) -> Callable[[F]
 @_many("--principal", metavar="User:NAME", help="List only this principal's.")
 @flags.switch("--force", "Remove without asking.")
 @flags.json_option
-@connecting.config_option("--command-config")
+@connecting.config_option()
 @flags.refused(
     "--authorizer",
     "--authorizer-properties",

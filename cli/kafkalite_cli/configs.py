@@ -65,7 +65,7 @@ _CHANGES = ("--add-config", "--add-config-file", "--delete-config")
 @click.option("--add-config-file", type=FILE, help="A properties file of settings to set.")
 @click.option("--delete-config", multiple=True, metavar="K,K", help="Settings to unset.")
 @flags.json_option
-@connecting.config_option("--command-config")
+@connecting.config_option()
 @click.option("--zookeeper", metavar="HOST:PORT", help="For users, when no broker runs yet.")
 @click.option(
     "--zk-tls-config-file",

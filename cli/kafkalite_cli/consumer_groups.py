@@ -80,7 +80,7 @@ _ACTIONS = {
 @click.option("--export", is_flag=True, help="Print the new offsets as CSV.")
 @flags.json_option
 @click.option("--timeout", type=Number(1), help="How many milliseconds to wait for the cluster.")
-@connecting.config_option("--command-config")
+@connecting.config_option()
 def main(
     bootstrap: str | None, config_file: Path | None, timeout: int | None, **options: Any
 ) -> None:

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     type=FILE,
     help="The first offset to keep in each partition. -1 keeps nothing.",
 )
-@connecting.config_option("--command-config")
+@connecting.config_option()
 def main(bootstrap: str | None, offset_json_file: Path, config_file: Path | None) -> None:
     """Delete the oldest records of partitions."""
     from kafkalite.client import KafkaError

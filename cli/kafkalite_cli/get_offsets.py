@@ -66,7 +66,7 @@ def _time(ctx: click.Context, param: click.Parameter, text: str) -> str | int:
     help="latest (-1, the default), earliest (-2), max-timestamp (-3), or milliseconds since 1970.",
 )
 @flags.json_option
-@connecting.config_option("--command-config")
+@connecting.config_option()
 def main(
     bootstrap: str | None,
     topic: str | None,

@@ -26,7 +26,7 @@ from kafkalite_cli.shared.connecting import FILE
     type=FILE,
     help='The partitions in a file like {"partitions": [{"topic": "T", "partition": 0}]}.',
 )
-@connecting.config_option("--admin.config", "--command-config")
+@connecting.config_option("--admin.config")
 def main(
     bootstrap: str | None,
     election_type: str,

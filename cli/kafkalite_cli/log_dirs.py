@@ -22,7 +22,7 @@ _OFFLINE = "org.apache.kafka.common.errors.KafkaStorageException"
 @click.option("--describe", is_flag=True, help="List the data directories, and the logs in each.")
 @click.option("--broker-list", default="", metavar="IDS", help="Only these brokers, as in 0,1,2.")
 @click.option("--topic-list", default="", metavar="TOPICS", help="Only these topics, as in a,b.")
-@connecting.config_option("--command-config")
+@connecting.config_option()
 def main(
     bootstrap: str | None,
     describe: bool,

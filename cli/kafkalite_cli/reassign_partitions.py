@@ -64,7 +64,7 @@ _ACTIONS = {
 @flags.refused(
     "--replica-alter-log-dirs-throttle", because="replicas do not move between directories."
 )
-@connecting.config_option("--command-config")
+@connecting.config_option()
 def main(
     bootstrap: str | None,
     retire: str | None,

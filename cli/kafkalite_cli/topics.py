@@ -105,7 +105,7 @@ def _assignment(
 @flags.switch("--under-min-isr-partitions", "Only partitions below min.insync.replicas.")
 @flags.switch("--at-min-isr-partitions", "Only partitions at exactly min.insync.replicas.")
 @flags.json_option
-@connecting.config_option("--command-config")
+@connecting.config_option()
 @flags.refused(
     "--delete-config", because="use kl-configs --alter --topic NAME --delete-config KEY."
 )

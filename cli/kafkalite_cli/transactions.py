@@ -29,7 +29,7 @@ _partition = click.option("--partition", required=True, type=Number(), help="Its
     """
 )
 @connecting.bootstrap_option()
-@connecting.config_option("--command-config")
+@connecting.config_option()
 @click.pass_context
 def main(ctx: click.Context, bootstrap: str | None, config_file: Path | None) -> None:
     """Look at transactions and their producers, and abort those that hang."""

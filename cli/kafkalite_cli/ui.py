@@ -39,7 +39,7 @@ _KEYS = {"bootstrap.servers": client_keys.ADMIN["bootstrap.servers"]}
     metavar="NAME",
     help="Another name by which browsers reach the dashboard. May be repeated.",
 )
-@connecting.config_option("--command-config")
+@connecting.config_option()
 def main(
     bootstrap: str | None,
     config_file: Path | None,

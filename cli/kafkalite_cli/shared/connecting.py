@@ -33,7 +33,9 @@ def bootstrap_option(*older_names: str) -> Callable[[F], F]:
     )
 
 
-def config_option(*names: str) -> Callable[[F], F]:
+def config_option(*other_names: str) -> Callable[[F], F]:
+    """Kafka calls it otherwise in a few tools. Here one set of flags serves every command."""
+    names = *other_names, "--command-config"
     return click.option(*names, "config_file", type=FILE, help="Client settings, as Java's keys.")
 
 

@@ -62,6 +62,12 @@ def takes_a_broker(name):
 
 
 @pytest.mark.parametrize("name", list(filter(takes_a_broker, SCRIPTS)))
+def test_it_takes_command_config(name):
+    main = import_module(SCRIPTS[name].partition(":")[0]).main
+    assert [flag.name for flag in main.params if "--command-config" in flag.opts] == ["config_file"]
+
+
+@pytest.mark.parametrize("name", list(filter(takes_a_broker, SCRIPTS)))
 def test_it_works_with_the_login_and_not_with_a_wrong_one(name, tried, topic, tmp_path):
     keyring = tried.keyring
     wrong = {
