@@ -1,6 +1,7 @@
 """kl-dump-log, the counterpart of kafka-dump-log.sh."""
 
 import os
+import stat
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -81,7 +82,7 @@ def main(
 
 
 def _segments(path: Path) -> list[Path]:
-    if path.is_dir():
+    if stat.S_ISDIR(path.stat().st_mode):  # Unlike is_dir, this reports a path that is missing.
         if found := [file for file in sorted(path.glob("*.log")) if file.stem.isdecimal()]:
             return found
         raise click.ClickException(f"{path} holds no segments. Give a directory like TOPIC-0.")

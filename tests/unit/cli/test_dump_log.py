@@ -93,5 +93,7 @@ def test_damage_is_shown_and_fails_the_command(segment, content, sign):
 
 def test_what_is_not_a_segment_is_explained(tmp_path):
     assert "holds no segments" in shell.refusal(f"kl-dump-log --files {tmp_path}")
+    (tmp_path / "0.idx").touch()
     assert "ends in .log" in shell.refusal(f"kl-dump-log --files {tmp_path}/0.idx")
     assert "No such file" in shell.refusal(f"kl-dump-log --files {tmp_path}/0.log")
+    assert "No such file" in shell.refusal(f"kl-dump-log --files {tmp_path}/orders-1")
