@@ -1,11 +1,17 @@
 """kl-server-start, the counterpart of kafka-server-start.sh."""
 
+import contextlib
 import os
+import sys
+import threading
+from collections.abc import Iterator
 from pathlib import Path
 
 import click
 
 from kafkalite_cli.command import command
+
+_SLOW_S = 5
 
 
 @command(example="kl-server-start -daemon config/server.properties --override num.partitions=3")
@@ -42,6 +48,19 @@ def main(daemon: bool, overrides: tuple[str, ...], check: bool, file: Path) -> N
     log = records.log_path("broker", file, *overrides)
     with spawn_broker(file, overrides, log=log, detach=True) as starting:
         records.remember("broker", file, starting.child.process)
-        broker = starting.wait_ready()
+        with _saying_if_slow(f"The broker is still starting. See {log}"):
+            broker = starting.wait_ready()
     click.echo(f"The broker is ready (pid {broker.process.pid}).")
     click.echo(f"Log: {log}")
+
+
+@contextlib.contextmanager
+def _saying_if_slow(message: str) -> Iterator[None]:
+    """Only on a terminal, so that a script still gets one line for a failure."""
+    timer = threading.Timer(_SLOW_S, click.echo, [message], {"err": True})
+    if sys.stderr.isatty():
+        timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()

@@ -1,3 +1,5 @@
+import os
+import pty
 import re
 import shutil
 import signal
@@ -7,6 +9,7 @@ from pathlib import Path
 import pytest
 from kazoo.client import KazooClient
 
+from kafkalite.client.blocking import Admin, Consumer, Producer
 from kafkalite.protocol.describe_configs import ResourceType
 from kafkalite.protocol.metadata import METADATA, MetadataRequest
 from kafkalite_zk.processes import Process
@@ -167,6 +170,41 @@ def test_a_bad_value_is_placed_in_its_file(write_config):
     config = write_config(1)
     config.write_text(config.read_text() + "num.partitions=three\n")
     assert f"{config}, line 5: Invalid value 'three'" in refusal("kl-server-start", config)
+
+
+def test_a_slow_start_names_its_log_on_a_terminal(write_config):
+    screen, terminal = pty.openpty()
+    with socket.create_server(("127.0.0.1", 0)) as silent, open(screen, "rb", 0) as shown:
+        settings = {
+            "zookeeper.connect": f"127.0.0.1:{silent.getsockname()[1]}",
+            "zookeeper.connection.timeout.ms": 60_000,
+        }
+        arguments = "-daemon", write_config(1), *overrides(settings)
+        with running("kl-server-start", *arguments, stderr=terminal) as command:
+            os.close(terminal)
+            line = shown.readline().decode().strip()
+            command.send_signal(signal.SIGINT)
+            assert command.wait() == 130
+    assert Path(line.removeprefix("The broker is still starting. See ")).is_file()
+
+
+def test_brokers_and_clients_meet_over_ipv6(write_config):
+    try:
+        socket.create_server(("::1", 0), family=socket.AF_INET6).close()
+    except OSError:
+        pytest.skip("this machine has no IPv6 loopback")
+    ipv6 = overrides({"listeners": "PLAINTEXT://[::1]:0"})
+    first, _ = (start(write_config(number), *ipv6)[0] for number in (1, 2))
+    [port] = first.listening_ports()
+    address = f"[::1]:{port}"
+    with Admin(address) as admin:
+        wait_until(lambda: [b.host for b in admin.describe_cluster().brokers] == ["::1"] * 2)
+        admin.create_topic("t", assignment=[[2, 1]], configs={"min.insync.replicas": 2})
+    with Producer(address) as producer:
+        producer.send("t", b"copied")
+    with Consumer(address, group="g", offset_reset="earliest") as consumer:
+        consumer.subscribe("t")
+        assert next(consumer).value == b"copied"
 
 
 def test_the_settings_that_kafka_ships_start_a_broker(tmp_path, zookeeper_connect):
