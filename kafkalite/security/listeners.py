@@ -122,6 +122,11 @@ class SecuritySettings:
                 if not mechanisms:
                     choices = ", ".join(names.MECHANISMS)
                     raise BadSetting(_ENABLED, f"The listener {listener} needs some of {choices}.")
+        for (where, mechanism, _), name in self._written.items():
+            if where == listener and mechanism not in ("", *mechanisms) and self._values[name]:
+                raise BadSetting(
+                    name, f"{listener} does not enable {mechanism}. Add it to {_ENABLED}."
+                )
         passwords = self._plain_passwords(listener) if "PLAIN" in mechanisms else {}
         return Gate(tls, rules, mechanisms, passwords)
 

@@ -73,6 +73,11 @@ def configure(cluster, changes):
         (OWN_LOGIN, None, "username="),
         (OWN_LOGIN, jaas("PLAIN", username="a", password="hunter2"), "ScramLoginModule"),
         (PLAIN_USERS, None, "user_NAME"),
+        (
+            "listener.name.brokers.plain.sasl.jaas.config",
+            jaas("PLAIN", user_a="hunter2"),
+            "BROKERS does not enable PLAIN",
+        ),
         (PLAIN_USERS, 'PlainLoginModule required user_a="hunter2"', "must look like"),
         (PLAIN_USERS, jaas("PLAIN", hunter2="x"), "only options"),
     ],
