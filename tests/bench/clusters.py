@@ -40,6 +40,16 @@ _STOCK_JVM = [
     "-XX:MaxInlineLevel=15",
     "-Djava.awt.headless=true",
 ]
+# Where Kafka's defaults would handicap it against kafkalite, which has no such settings.
+_LIKE_OURS = {
+    # It would keep a deleted topic's files for a minute, well into the next rounds.
+    "log.segment.delete.delay.ms": 200,
+    "log.initial.task.delay.ms": 1000,
+    # Sized by the kernel, instead of fixed at 100 and 64 KB.
+    "socket.send.buffer.bytes": -1,
+    "socket.receive.buffer.bytes": -1,
+    "replica.socket.receive.buffer.bytes": -1,
+}
 
 
 class _Cluster:
@@ -243,10 +253,8 @@ class Kafka(_Cluster):
 
     def _launch(self, stack):
         address = self._spawn_zookeeper(stack)  # It is up before a broker has loaded its classes.
-        # Kafka would keep a deleted topic's files for a minute, well into the next rounds.
-        prompt = {"log.segment.delete.delay.ms": 200, "log.initial.task.delay.ms": 1000}
         options = [f"-Xmx{self._heap}", f"-Xms{self._heap}", *_STOCK_JVM]
-        brokers, settings = len(self.broker_ids), self._settings | prompt
+        brokers, settings = len(self.broker_ids), self._settings | _LIKE_OURS
         cluster = KafkaCluster(self.directory, address, brokers, settings, options)
         for id_ in self.broker_ids if self._tls else ():
             self._tls.add_to(cluster.properties(id_))
