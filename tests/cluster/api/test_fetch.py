@@ -137,12 +137,17 @@ def test_readers_that_hang_up_leave_no_descriptors_behind(shared_cluster, wire, 
     for _ in range(10):
         wire.write(log, batch_of(os.urandom(900_000)))
     broker = psutil.Process(shared_cluster.process(1).pid)
-    before = broker.num_fds()
+
+    def count():
+        """Other logs' files come and go with the shared broker's housekeeping."""
+        return broker.num_fds() - sum(log not in file.path for file in broker.open_files())
+
+    before = count()
     for _ in range(30):
         with Wire(shared_cluster.address(1)) as reader:
             reader.send(FETCH, fetch_request(log, {0: 0}, limit=10 * MB), LAST_FETCH_BY_NAME)
             reader.socket.recv(1)
-    wait_until(lambda: broker.num_fds() < before + 5, "descriptors to be closed", timeout_s=4)
+    wait_until(lambda: count() < before + 5, "descriptors to be closed")
 
 
 def test_readers_see_nothing_that_a_follower_lacks(make_cluster, connect):
