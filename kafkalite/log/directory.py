@@ -255,7 +255,10 @@ class LogDirectory:
         await self.trust.save(stopped_cleanly=stopped_cleanly)
 
     async def close(self) -> None:
-        """Sync everything and say so, which spares the next start any doubt."""
+        """Sync every record and say so, which spares the next start any doubt.
+
+        Logs that were never written to are not synced, since thousands would hold up the stop.
+        """
         await self.remove_deleted()
         remaining = iter([stored.log for stored in self.logs.values()])
 
