@@ -157,9 +157,12 @@ class Nemesis:
             machine.start()
 
     async def fill_directory(self, machine):
-        machine.disk.full_directory = self._rng.choice([DATA_DIRECTORY, SECOND_DIRECTORY])
+        machine.disk.full_directory = full = self._rng.choice([DATA_DIRECTORY, SECOND_DIRECTORY])
         await self._a_while()
         machine.disk.full_directory = None
+        # A new directory that had no room to be claimed is offline until a restart.
+        if not machine.disk.exists(f"{full}/meta.properties"):
+            await self.kill(machine)
 
     async def fail_directory(self, machine):
         """Then it comes back, or is replaced by an empty one."""
