@@ -53,7 +53,7 @@ class _Login:
                 await socket.handshake()
             except ssl.SSLError as error:
                 # Closing at once could also reset the connection before the alert is read.
-                async with self._failing(explain_tls_failure(error)):
+                async with self._failing(explain_tls_failure(error, as_server=True)):
                     pass
             certificate = socket.peer_certificate
         if self._gate.mechanisms:

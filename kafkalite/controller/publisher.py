@@ -126,7 +126,8 @@ class Publisher:
                         await self._send_updates(link, peer)
                 except PEER_FAILURES as error:
                     if not link.is_failing:
-                        logger.info("Cannot update broker %d: %s", link.broker.id, error)
+                        log = logger.warning if _needs_operator(error) else logger.info
+                        log("Cannot update broker %d: %s", link.broker.id, error)
                     link.is_failing = link.needs_everything = True
                     self._note_progress()
                 await trio.sleep(_RETRY_DELAY)
@@ -172,3 +173,7 @@ class Publisher:
     def _note_progress(self) -> None:
         self._progress.set()
         self._progress = trio.Event()
+
+
+def _needs_operator(error: Exception) -> bool:
+    return isinstance(error, ApiError) and error.code == ErrorCode.CLUSTER_AUTHORIZATION_FAILED

@@ -1,6 +1,7 @@
 """How ACLs get from ZooKeeper to every broker. The brokers and the client are super users here."""
 
 import json
+from logging import WARNING
 
 import pytest
 import trio
@@ -9,7 +10,7 @@ from kafkalite.client import Acl, BrokerError
 from kafkalite.protocol.acls import Operation, Resource
 from kafkalite.protocol.create_acls import CREATE_ACLS, AclCreation, CreateAclsRequest
 from kafkalite_zk.store import Create, Delete, Set
-from tests.sim.scenes import scenario
+from tests.sim.scenes import scenario, write
 from tests.sim.wire import ask
 from tests.sim.world import eventually
 from tests.support.authorization import AUTHORIZER
@@ -175,5 +176,29 @@ def test_a_broker_without_the_authorizer_warns_of_the_acls_that_it_ignores(caplo
         world.settings = {k: v for k, v in world.settings.items() if k not in SECURED}
         machine.start()
         await eventually(lambda: "/kafka-acl/Topic/t, which would not" in caplog.text, "it warns")
+
+    play()
+
+
+def test_a_user_without_rights_is_told_which_one_it_lacks(caplog):
+    @scenario(seeds=[0], brokers=1, replicas=[1], **SECURED)
+    async def play(world, machine):
+        async with world.admin() as admin:
+            await admin.create_acls(Acl("cluster", "kafka-cluster", "User:*", "cluster_action"))
+        await machine.stop()
+        machine.settings["super.users"] = "User:admin"
+        machine.start()
+        await world.settle()
+        with pytest.raises(BrokerError, match="needs Write on some topic"):
+            await write(world, b"v")
+
+        await write_znodes(world, Delete("/kafka-acl/Cluster/kafka-cluster"))
+        await machine.stop()
+        machine.start()
+
+        def warnings():
+            return [record.getMessage() for record in caplog.records if record.levelno == WARNING]
+
+        await eventually(lambda: "need ClusterAction" in str(warnings()), "the broker warns")
 
     play()

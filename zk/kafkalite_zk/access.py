@@ -76,10 +76,13 @@ def load_keystore(context: ssl.SSLContext, path: Path, password: str | None = No
         raise _unreadable(path, error) from None
 
 
-def explain_tls_failure(error: ssl.SSLError) -> str:
+def explain_tls_failure(error: ssl.SSLError, *, as_server: bool = False) -> str:
+    """In these words, "it" is the other side."""
     if isinstance(error, ssl.SSLCertVerificationError):
         return f"its certificate is not accepted ({error.verify_message.rstrip('.')})"
     reason = (error.reason or "no reason given").lower().replace("_", " ")
+    if refuses_certificate(error) and as_server:
+        return f"it does not accept this server's certificate ({reason})"
     if refuses_certificate(error):
         return f"it wants a client certificate that it trusts ({reason})"
     return f"the TLS handshake failed ({reason})"

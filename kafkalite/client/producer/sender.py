@@ -12,6 +12,7 @@ from kafkalite.client.producer.partition_queue import Batch, PartitionQueue
 from kafkalite.client.producer.transactions import Transactions
 from kafkalite.net.network import Address
 from kafkalite.protocol.batch import NO_PRODUCER_ID
+from kafkalite.protocol.errors import ErrorCode
 from kafkalite.protocol.init_producer_id import INIT_PRODUCER_ID, InitProducerIdRequest
 
 _MAX_REQUEST_BYTES = 8 * 1024 * 1024  # far below what a broker allows in a frame
@@ -41,7 +42,9 @@ class Sender:
 
         async def attempt() -> int:
             response = await self._cluster.ask_any(INIT_PRODUCER_ID, InitProducerIdRequest())
-            check(response.error_code, "obtain a producer id")
+            is_denied = response.error_code == ErrorCode.CLUSTER_AUTHORIZATION_FAILED
+            detail = "An idempotent producer needs Write on some topic" if is_denied else None
+            check(response.error_code, "obtain a producer id", detail)
             return response.producer_id
 
         self._producer_id = await self._cluster.retry(attempt)

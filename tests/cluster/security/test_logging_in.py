@@ -101,6 +101,7 @@ def test_each_mistake_is_named(secured, tmp_path):
     ours, other = secured.authority.truststore, Authority(tmp_path)
     ssl, login = secured.address("SSL"), {"username": "alice", "password": PASSWORDS["alice"]}
     assert "certificate is not accepted" in refusal(ssl, Security(truststore=other.truststore))
+    wait_until(lambda: "does not accept this server's certificate" in secured.log(1).read_text())
     assert "mismatch" in refusal(ssl.replace("127.0.0.1", "localhost"), Security(truststore=ours))
     for keystore in (None, other.keystore("alice")):
         assert "wants a client certificate" in refusal(
