@@ -8,7 +8,7 @@ import trio
 from kafkalite.client import KafkaError
 from kafkalite.metadata import znodes
 from kafkalite_zk.store import Delete, NoNode
-from tests.sim.world import DATA_DIRECTORY, SECOND_DIRECTORY
+from tests.sim.world import DATA_DIRECTORY, SECOND_DIRECTORY, eventually
 
 logger = logging.getLogger("kafkalite.sim")
 
@@ -152,7 +152,7 @@ class Nemesis:
             machine.disk.fail_next_sync = True
             await self._a_while()
             machine.disk.fail_next_sync = False
-            if machine.has_offline_directory:
+            if machine.has_offline_directory or not machine.broker:  # it may fail while starting
                 await machine.kill()
             machine.start()
 
@@ -160,8 +160,9 @@ class Nemesis:
         machine.disk.full_directory = full = self._rng.choice([DATA_DIRECTORY, SECOND_DIRECTORY])
         await self._a_while()
         machine.disk.full_directory = None
-        # A new directory that had no room to be claimed is offline until a restart.
+        # A new directory that had no room to be claimed is offline, and needs its operator.
         if not machine.disk.exists(f"{full}/meta.properties"):
+            await eventually(lambda: _can_make(machine.disk, full), "there is room")
             await self.kill(machine)
 
     async def fail_directory(self, machine):
@@ -266,3 +267,11 @@ class Nemesis:
                     )
                     await trio.sleep(rng.choice([0, 0.02, 0.3, 3]))
                     await admin.reassign_partitions({p: None for p in chosen if rng.random() < 0.3})
+
+
+def _can_make(disk, directory):
+    with contextlib.suppress(OSError):
+        disk.make_directory(directory)
+        disk.sync_now("/")
+        return True
+    return False
