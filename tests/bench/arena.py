@@ -121,9 +121,11 @@ class Arena:
         usage.wait_quiet([process for cluster in running for process in cluster.processes()])
         waiting = [each for each in running if each is not side] if side in running else []
         meter = usage.Meter([process for cluster in waiting for process in cluster.processes()])
+        theft = usage.TheftMeter()
         outcome = play(side)
+        outcome.setdefault("beside", {}).setdefault("stolen_cores", theft.cores())
         if waiting:
-            outcome.setdefault("beside", {})["idle_rival_cores"] = meter.cores()
+            outcome["beside"]["idle_rival_cores"] = meter.cores()
         return outcome
 
     def _warm_up(self, cluster):

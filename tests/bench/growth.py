@@ -133,6 +133,7 @@ def _open_files(process):
 
 
 def _busy_partition(arena, cluster):
+    @latency.calmly
     def play(_):
         with cluster.topic(1) as topic:
             usage.wait_quiet(cluster.processes())

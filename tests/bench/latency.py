@@ -1,9 +1,16 @@
 """End-to-end latency at a fixed rate, on a quiet cluster and on one that is compacting."""
 
-from tests.bench import results
+import time
+
+from tests.bench import results, usage
 from tests.bench.arena import against_kafka
 from tests.support.history import Violation
 
+# A virtual machine's host may take its cores away for milliseconds at a time. From this much on,
+# that decides a p99 by itself.
+STOLEN_CORES = 0.03
+
+_REPLAY_WITHIN_S = 40
 _LIMIT_MS = 10
 _COMPACTED = {
     "cleanup.policy": "compact",
@@ -13,7 +20,24 @@ _COMPACTED = {
 _UPDATES = {"size": 100, "batch": 16384, "rate": 10_000, "keys": 1000}
 
 
+def calmly(play):
+    """Play a round again, for a while, if the host disturbed it. Its result has no say."""
+
+    def replaying(cluster):
+        deadline, attempts = time.monotonic() + _REPLAY_WITHIN_S, []
+        while True:
+            theft = usage.TheftMeter()
+            attempts.append(play(cluster))
+            attempts[-1]["beside"]["stolen_cores"] = theft.cores()
+            calmest = min(attempts, key=lambda outcome: outcome["beside"]["stolen_cores"])
+            if calmest["beside"]["stolen_cores"] < STOLEN_CORES or time.monotonic() > deadline:
+                return calmest
+
+    return replaying
+
+
 def quiet(arena):
+    @calmly
     def play(cluster):
         with cluster.topic() as topic:
             return measure(cluster, topic, 2 * arena.effort.seconds)
@@ -25,6 +49,7 @@ def quiet(arena):
 
 
 def compacting(arena):
+    @calmly
     def play(cluster):
         with (
             cluster.topic(configs={"segment.ms": 1000}) as topic,

@@ -4,6 +4,7 @@ import re
 
 from tests.bench import chart, results, text
 from tests.bench.arena import WARM_JIT_CORES
+from tests.bench.latency import STOLEN_CORES
 from tests.bench.scenarios import SCENARIOS
 from tests.generated_docs import DOCS, markdown
 
@@ -58,6 +59,9 @@ def _row(result, sides):
         notes.insert(0, f"{text.BESIDE[_CPU]}: {' against '.join(costs)}")
     if base and (compiling := base["beside"].get("jit_cores", 0)) >= WARM_JIT_CORES:
         notes.append(f"Kafka's compilers still used {text.number(compiling)} cores")
+    stolen = [side["beside"].get("stolen_cores", 0) for side in (ours, base) if side]
+    if unit == "ms" and max(stolen, default=0) >= STOLEN_CORES:
+        notes.append(f"the host took {' against '.join(map(text.number, stolen))} cores")
     verdict = result["verdict"].lower()
     return [
         result["name"],

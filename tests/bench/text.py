@@ -13,6 +13,7 @@ BESIDE = {
     "share_compacted": "share compacted",
     "restart_s": "restart s",
     "jit_cores": "JIT cores",
+    "stolen_cores": "stolen cores",
     "idle_rival_cores": "idle rival's cores",
 }
 

@@ -53,6 +53,16 @@ class CompilerMeter(Meter):
         )
 
 
+class TheftMeter(Meter):
+    """The time that a virtual machine's host kept its cores waiting. Only Linux tells."""
+
+    def __init__(self):
+        super().__init__([])
+
+    def _used(self):
+        return getattr(psutil.cpu_times(), "steal", 0)
+
+
 def _thread_name(pid, thread_id):
     try:
         return Path(f"/proc/{pid}/task/{thread_id}/comm").read_text()

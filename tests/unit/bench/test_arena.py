@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from tests.bench import __main__ as bench
-from tests.bench import growth, results
+from tests.bench import growth, latency, results
 from tests.bench.arena import FULL, Arena
 from tests.support.history import Violation
 
@@ -22,9 +22,28 @@ def test_the_sides_take_turns_to_go_first(arena):
 
     def play(side):
         order.append(side)
-        return len(order)
+        return {"turn": len(order)}
 
-    assert arena.alternate(["ours", "theirs"], play) == {"ours": [1, 4, 5], "theirs": [2, 3, 6]}
+    played = arena.alternate(["ours", "theirs"], play)
+    turns = {side: [each["turn"] for each in rounds] for side, rounds in played.items()}
+    assert turns == {"ours": [1, 4, 5], "theirs": [2, 3, 6]}
+
+
+@pytest.mark.parametrize(
+    ("stolen", "kept"), [([0, 0], 0), ([0.2, 0.01, 0], 1), ([0.2, 0.1, 0.3, 0], 1)]
+)
+def test_a_disturbed_round_is_played_again_for_a_while(monkeypatch, stolen, kept):
+    attempts = []
+
+    def play(_):
+        attempts.append({"attempt": len(attempts), "beside": {}})
+        return attempts[-1]
+
+    clock = SimpleNamespace(monotonic=lambda: 15 * len(attempts))
+    monkeypatch.setattr("tests.bench.latency.time", clock)
+    monkeypatch.setattr("tests.bench.usage.TheftMeter.cores", lambda _: stolen[len(attempts) - 1])
+    outcome = latency.calmly(play)("ours")
+    assert (outcome["attempt"], len(attempts)) == (kept, len(stolen) - 1)
 
 
 def test_a_scenario_that_fails_keeps_its_rows_and_the_next_has_a_time_limit(arena, monkeypatch):
