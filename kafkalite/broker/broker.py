@@ -289,7 +289,7 @@ async def _take_part(store: Store, registration: Registration, services: Service
         if services.acls:
             nursery.start_soon(services.acls.follow, store)
         nursery.start_soon(services.election.run, store)
-        nursery.start_soon(watch_peers, store, services.cache, services.dialer)
+        nursery.start_soon(watch_peers, store, services.cache, services.dialer, services.lost_peers)
         await store.wait_expired()
         raise SessionExpired("it has expired")
 

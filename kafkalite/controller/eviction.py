@@ -14,6 +14,7 @@ import trio
 from kafkalite.metadata import znodes
 from kafkalite.metadata.cache import MetadataCache
 from kafkalite.metadata.control import IDENTIFY, Identity
+from kafkalite.metadata.lost_peers import LostPeers
 from kafkalite.metadata.model import BrokerInfo
 from kafkalite.net.peer import PEER_FAILURES, Dialer, Empty
 from kafkalite.net.wakeup import Wakeup
@@ -25,14 +26,18 @@ _FIRST_RETRY_DELAY = 0.005
 _MAX_RETRY_DELAY = 0.5
 
 
-async def watch_peers(store: Store, cache: MetadataCache, dialer: Dialer) -> None:
+async def watch_peers(store: Store, cache: MetadataCache, dialer: Dialer, lost: LostPeers) -> None:
     """Every broker watches every other, so that a new controller already knows who has died."""
     watchers: dict[Identity, trio.CancelScope] = {}
 
     async def watch(broker: BrokerInfo, scope: trio.CancelScope) -> None:
-        with scope:
-            await _wait_for_death(broker, dialer)
-            await _evict(store, broker)
+        try:
+            with scope:
+                await _wait_for_death(broker, dialer, lost)
+                await _evict(store, broker)
+                await trio.sleep_forever()  # until the controller's word has reached the cache
+        finally:
+            lost.discard(Identity(broker.id, broker.epoch))
 
     async with trio.open_nursery() as nursery:
         while True:
@@ -50,18 +55,23 @@ async def watch_peers(store: Store, cache: MetadataCache, dialer: Dialer) -> Non
             await cache.wait_for_change()
 
 
-async def _wait_for_death(broker: BrokerInfo, dialer: Dialer) -> None:
+async def _wait_for_death(broker: BrokerInfo, dialer: Dialer, lost: LostPeers) -> None:
+    identity = Identity(broker.id, broker.epoch)
     was_reached = False
     delay = _FIRST_RETRY_DELAY
     while True:
+        is_reached = False
         try:
             with await dialer.dial(broker.endpoints) as peer:
-                if (await peer.call(IDENTIFY, Empty())).broker_id == broker.id:
+                if is_reached := (await peer.call(IDENTIFY, Empty())).broker_id == broker.id:
                     was_reached, delay = True, _FIRST_RETRY_DELAY
+                    lost.discard(identity)
                 await peer.wait_closed()
         except PEER_FAILURES as error:
             if was_reached and isinstance(error, ConnectionRefusedError):
                 return
+        if is_reached:
+            lost.add(identity)
         await trio.sleep(delay)
         delay = min(delay * 2, _MAX_RETRY_DELAY)
 

@@ -16,6 +16,7 @@ from kafkalite.groups.coordinator import GroupCoordinator
 from kafkalite.log.directories import LogDirectories
 from kafkalite.metadata.cache import MetadataCache
 from kafkalite.metadata.entities import EntityConfigs
+from kafkalite.metadata.lost_peers import LostPeers
 from kafkalite.metadata.model import PartitionKey
 from kafkalite.net.network import Address
 from kafkalite.net.pacer import Pacer
@@ -62,6 +63,7 @@ class Services:
     now_ms: Callable[[], int]
     connections: Connections
     entities: EntityConfigs = field(default_factory=EntityConfigs)
+    lost_peers: LostPeers = field(default_factory=LostPeers)
     large_expansions: trio.Semaphore = field(default_factory=lambda: trio.Semaphore(1))
     # Each request that is passed on to the controller takes one of its connections for brokers.
     forwarding: trio.Semaphore = field(default_factory=lambda: trio.Semaphore(16))

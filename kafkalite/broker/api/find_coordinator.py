@@ -21,6 +21,7 @@ _TOPICS = {GROUP_KEY: OFFSETS_TOPIC, TRANSACTION_KEY: TRANSACTIONS_TOPIC}
 async def find_coordinator(
     context: Context, request: FindCoordinatorRequest
 ) -> FindCoordinatorResponse:
+    await context.services.lost_peers.wait_for_news()
     keys = request.coordinator_keys if context.version >= 4 else [request.key]
     if keys and request.key_type in _TOPICS:
         await ensure_topic(context.services, _TOPICS[request.key_type])

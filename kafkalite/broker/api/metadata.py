@@ -26,6 +26,7 @@ _PASSING = (
 
 
 async def metadata(context: Context, request: MetadataRequest) -> MetadataResponse:
+    await context.services.lost_peers.wait_for_news()
     cache = context.services.cache
     wanted = request.topics or []
     if context.version < 12 and any(t.name is None or t.topic_id != NO_ID for t in wanted):
