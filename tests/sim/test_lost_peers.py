@@ -2,13 +2,12 @@
 
 import trio
 
-from kafkalite.metadata.topic_names import OFFSETS_TOPIC
 from kafkalite.protocol.find_coordinator import FIND_COORDINATOR, FindCoordinatorRequest
 from kafkalite.protocol.metadata import METADATA, MetadataRequest, MetadataRequestTopic
 from tests.sim.scenes import scenario
 from tests.sim.wire import ask
 
-SLOW_STORE = 0.02  # so that the question comes well before the failover's end
+SLOW_STORE = 0.005  # the question comes before the failover's end, and that within the wait
 NOTICED = 0.01
 
 
@@ -45,7 +44,7 @@ async def test_the_first_answer_after_a_death_names_the_new_leader(world, a, b, 
 async def test_and_the_new_coordinator(world, *machines):
     await ask_coordinator(world, machines[0])
     await world.settle()
-    victim = world.machines[world.state(OFFSETS_TOPIC).leader]
+    victim = world.machines[await ask_coordinator(world, machines[0])]
     survivor, _ = others = [machine for machine in machines if machine is not victim]
     await kill_slowly(world, victim)
     assert await ask_coordinator(world, survivor) in [machine.id for machine in others]
