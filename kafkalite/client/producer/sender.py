@@ -42,8 +42,9 @@ class Sender:
 
         async def attempt() -> int:
             response = await self._cluster.ask_any(INIT_PRODUCER_ID, InitProducerIdRequest())
-            is_denied = response.error_code == ErrorCode.CLUSTER_AUTHORIZATION_FAILED
-            detail = "An idempotent producer needs Write on some topic" if is_denied else None
+            detail = None
+            if response.error_code == ErrorCode.CLUSTER_AUTHORIZATION_FAILED:
+                detail = "Permission is denied. An idempotent producer needs Write on some topic"
             check(response.error_code, "obtain a producer id", detail)
             return response.producer_id
 
