@@ -33,7 +33,7 @@ async def watch_peers(store: Store, cache: MetadataCache, dialer: Dialer, lost: 
     async def watch(broker: BrokerInfo, scope: trio.CancelScope) -> None:
         try:
             with scope:
-                await _wait_for_death(broker, dialer, lost)
+                await _wait_for_death(broker, cache, dialer, lost)
                 await _evict(store, broker)
                 await trio.sleep_forever()  # until the controller's word has reached the cache
         finally:
@@ -55,7 +55,9 @@ async def watch_peers(store: Store, cache: MetadataCache, dialer: Dialer, lost: 
             await cache.wait_for_change()
 
 
-async def _wait_for_death(broker: BrokerInfo, dialer: Dialer, lost: LostPeers) -> None:
+async def _wait_for_death(
+    broker: BrokerInfo, cache: MetadataCache, dialer: Dialer, lost: LostPeers
+) -> None:
     identity = Identity(broker.id, broker.epoch)
     was_reached = False
     delay = _FIRST_RETRY_DELAY
@@ -70,7 +72,8 @@ async def _wait_for_death(broker: BrokerInfo, dialer: Dialer, lost: LostPeers) -
         except PEER_FAILURES as error:
             if was_reached and isinstance(error, ConnectionRefusedError):
                 return
-        if is_reached:
+        # One that stops cleanly has handed its partitions over, so there is no news to wait for.
+        if is_reached and any(state.leader == broker.id for _, state in cache.partitions()):
             lost.add(identity)
         await trio.sleep(delay)
         delay = min(delay * 2, _MAX_RETRY_DELAY)

@@ -27,7 +27,8 @@ class LostPeers:
 
     async def wait_for_news(self) -> None:
         """Until the fate of each is known, but not for long."""
-        if self._deadlines:
-            with trio.move_on_at(max(self._deadlines.values())):
-                while self._deadlines:
+        # A peer that is cut off stays lost past its deadline, and is not waited for again.
+        for peer, deadline in list(self._deadlines.items()):
+            while peer in self._deadlines and trio.current_time() < deadline:
+                with trio.move_on_at(deadline):
                     await self._fewer.wait()

@@ -24,10 +24,14 @@ async def ask_coordinator(world, machine):
     return (await ask(world, machine, FIND_COORDINATOR, request)).coordinators[0].node_id
 
 
-async def kill_slowly(world, victim):
+async def slow_the_store(world):
     await trio.sleep(1)
     for machine in world.machines.values():
         machine.store_delay = SLOW_STORE
+
+
+async def kill_slowly(world, victim):
+    await slow_the_store(world)
     await victim.kill()
     await trio.sleep(NOTICED)
 
@@ -67,3 +71,24 @@ async def test_without_a_failover_the_wait_is_short_and_happens_once(world, a, b
     (first, waited), (second, took) = [await ask_leader(world, b) for _ in range(2)]
     assert first == second == a.id
     assert took < 0.1 < waited < 0.6
+
+
+@scenario(brokers=4, controller=3)
+async def test_a_peer_that_was_cut_off_long_ago_does_not_lengthen_the_wait(world, a, b, c, d):
+    async with world.admin() as admin:
+        await admin.create_topic("u", assignment=[[d.id]])
+    await trio.sleep(1)
+    world.internet.reset(b.name, d.name)
+    world.partition_off(d, [b])
+    await kill_slowly(world, a)
+    leader, took = await ask_leader(world, b)
+    assert (leader, took < 0.4) == (b.id, True)
+
+
+@scenario(controller=1)
+async def test_a_clean_stop_is_not_waited_for(world, a, b, c):
+    await slow_the_store(world)
+    await a.stop()
+    await trio.sleep(NOTICED)
+    leader, took = await ask_leader(world, b)
+    assert (leader, took < 0.1) == (b.id, True)

@@ -20,6 +20,7 @@ from kafkalite.log.health import Health
 from kafkalite.log.log import Log
 from kafkalite.metadata.cache import MetadataCache
 from kafkalite.metadata.control import ClusterUpdate
+from kafkalite.metadata.lost_peers import LostPeers
 from kafkalite.metadata.model import BrokerInfo, PartitionState, Topic
 from kafkalite.metadata.settings import Settings
 from kafkalite.metadata.topic_names import OFFSETS_TOPIC
@@ -127,7 +128,7 @@ class Rig:
         version = api.versions[-1] if version is None else version
         frame = b"".join(api.encode_request(request, version, 1, "client"))[4:]
         header = read_request_header(frame)
-        services = SimpleNamespace(cache=self.cache, groups=self.groups)
+        services = SimpleNamespace(cache=self.cache, groups=self.groups, lost_peers=LostPeers())
         context = Context(services, "PLAINTEXT", Address("10.0.0.7", 5000), header=header)
         with trio.fail_after(3600):
             response = await HANDLERS[api.key].handle(context, api.decode_request(frame, header))
