@@ -11,6 +11,8 @@ from kafkalite.protocol.parts import Part
 MAX_FRAME_BYTES = 2**31 - 1
 _LENGTH = struct.Struct(">I")
 _FRAME_OVERHEAD = 96  # roughly what Python spends on holding one frame
+_MIN_RESERVED_BYTES = 64 * 1024
+_MAX_RESERVED_RATIO = 32  # to what has arrived, so that a declared length alone allocates nothing
 
 
 class BadFrame(ConnectionError):
@@ -37,10 +39,10 @@ class Connection:
         self._socket = socket
         self.max_frame_bytes = max_frame_bytes
         self._frames: deque[bytearray] = deque()
-        # Grows as bytes arrive, so that a declared length allocates nothing by itself.
-        self._partial = bytearray()
+        self._partial = bytearray()  # a length, or a frame, that has not all arrived
         self._missing = 4
         self._reading_length = True
+        self._is_reserved = False  # whether `_partial` already has room for what is missing
         self._fault: BadFrame | None = None
 
     @property
@@ -52,15 +54,39 @@ class Connection:
         while not self._frames:
             if self._fault:
                 raise self._fault
-            data = await self._socket.receive()
-            if not data:
+            if self._is_reserved:
+                # Released at once, or a traceback would keep the whole frame in memory.
+                with memoryview(self._partial)[-self._missing :] as space:
+                    is_open = self._take(await self._socket.receive_into(space))
+            else:
+                is_open = self._take(await self._socket.receive())
+            if not is_open:
                 raise ConnectionResetError("the peer closed the connection")
-            self._split(memoryview(data))
-            if self._charge:
-                self._charge(len(data) + len(self._frames) * _FRAME_OVERHEAD)
         return self._frames.popleft()
 
-    def _split(self, data: memoryview) -> None:
+    def _take(self, data: Buffer) -> bool:
+        if not data:
+            return False
+        rest = self._fill(memoryview(data)) if self._is_reserved else memoryview(data)
+        reserved = self._split(rest)
+        if self._charge:
+            self._charge(len(rest) + reserved + len(self._frames) * _FRAME_OVERHEAD)
+        return True
+
+    def _fill(self, data: memoryview) -> memoryview:
+        """Go on with the reserved frame. Returns what lies beyond it."""
+        frame, count = self._partial, min(len(data), self._missing)
+        if data.obj is not frame:
+            memoryview(frame)[-self._missing :][:count] = data[:count]
+        self._missing -= count
+        if not self._missing:
+            self._frames.append(frame)
+            self._partial, self._missing = bytearray(), 4
+            self._reading_length, self._is_reserved = True, False
+        return data[count:]
+
+    def _split(self, data: memoryview) -> int:
+        """Returns how much room it has reserved for bytes that are still to come."""
         position = self._take_whole_frames(data) if self._reading_length else 0
         while position + self._missing <= len(data):
             piece = self._partial
@@ -74,14 +100,24 @@ class Connection:
                         f"a frame of {self._missing} bytes is above the limit "
                         f"of {self.max_frame_bytes}"
                     )
-                    return
+                    return 0
             else:
                 self._frames.append(piece)
                 self._missing = 4
             self._reading_length = not self._reading_length
-        if position < len(data):
-            self._partial += data[position:]
-            self._missing -= len(data) - position
+        return self._keep(data[position:]) if position < len(data) else 0
+
+    def _keep(self, data: memoryview) -> int:
+        """Growing a large frame would copy it again and again, so it gets all its room at once."""
+        begun, arrived = self._partial, len(self._partial) + len(data)
+        self._missing -= len(data)
+        if not _MIN_RESERVED_BYTES <= self._missing <= arrived * _MAX_RESERVED_RATIO:
+            begun += data
+            return 0
+        self._partial, self._is_reserved = bytearray(arrived + self._missing), True
+        frame = memoryview(self._partial)
+        frame[: len(begun)], frame[len(begun) : arrived] = begun, data
+        return self._missing
 
     def _take_whole_frames(self, data: memoryview) -> int:
         """The common case, which needs no state. Returns how far it got."""

@@ -57,6 +57,10 @@ class Socket(ABC):
     async def receive(self) -> Buffer:
         """Wait for bytes; none means the peer closed. They are valid until the next `await`."""
 
+    async def receive_into(self, space: memoryview) -> Buffer:
+        """The same, but a socket may read straight into `space`, and return the start of that."""
+        return await self.receive()
+
     @abstractmethod
     async def send(self, buffers: Sequence[Buffer]) -> None:
         """Send everything, waiting only if the peer is not keeping up. One sender at a time."""

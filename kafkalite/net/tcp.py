@@ -3,6 +3,7 @@
 trio's streams cost a scheduler pass per call, which halves a broker's throughput on small batches.
 """
 
+import contextlib
 import errno
 import logging
 import os
@@ -136,6 +137,12 @@ class _TcpSocket(_Descriptor, Socket):
                 return self._scratch[: self._raw.recv_into(self._scratch)]
             except BlockingIOError:
                 continue
+
+    async def receive_into(self, space: memoryview) -> Buffer:
+        while True:
+            await self._wait()
+            with contextlib.suppress(BlockingIOError):
+                return space[: self._raw.recv_into(space)]
 
     def has_hung_up(self) -> bool:
         if self._raw.fileno() < 0:

@@ -1,3 +1,4 @@
+import random
 import tracemalloc
 
 import pytest
@@ -10,6 +11,16 @@ from tests.support.sockets import FakeSocket, framed
 
 FRAMES = [b"first", b"", b"x" * 300, b"last"]
 STREAM = b"".join(map(framed, FRAMES))
+LARGE_FRAMES = [random.Random(size).randbytes(size) for size in (300_000, 5, 3_000_000, 70_000, 0)]
+
+
+async def connected():
+    network = TcpNetwork()
+    (listener,) = await network.listen(Address("127.0.0.1", 0))
+    client = await network.connect(Address("127.0.0.1", listener.port))
+    server = await listener.accept()
+    listener.close()
+    return client, server
 
 
 @pytest.mark.parametrize("step", [1, 2, 3, 4, 5, 9, 13, 300, 1000])
@@ -19,6 +30,53 @@ async def test_frames_and_their_cost_do_not_depend_on_how_the_bytes_arrive(step)
     connection = Connection(socket, charge=charges.append)
     assert [await connection.receive() for _ in FRAMES] == FRAMES
     assert sum(charges) == sum(map(frame_cost, FRAMES))
+
+
+@pytest.mark.parametrize("step", [4099, 2**16, 300_006, 2**20])
+async def test_nor_do_those_of_large_frames(step):
+    charges, stream = [], b"".join(map(framed, LARGE_FRAMES))
+    socket = FakeSocket(*(stream[at : at + step] for at in range(0, len(stream), step)))
+    connection = Connection(socket, charge=charges.append)
+    assert [await connection.receive() for _ in LARGE_FRAMES] == LARGE_FRAMES
+    assert sum(charges) == sum(map(frame_cost, LARGE_FRAMES))
+
+
+async def test_large_frames_are_read_whole_from_a_real_socket(nursery):
+    client, server = await connected()
+    charges = []
+    with Connection(client) as sender, Connection(server, charge=charges.append) as receiver:
+        nursery.start_soon(sender.send, [framed(frame) for frame in LARGE_FRAMES])
+        assert [await receiver.receive() for _ in LARGE_FRAMES] == LARGE_FRAMES
+    assert sum(charges) == sum(map(frame_cost, LARGE_FRAMES))
+
+
+@pytest.mark.parametrize(("arrived", "charged"), [(30_000, 30_004), (40_000, 1_000_004)])
+async def test_a_frame_is_charged_in_full_once_it_gets_all_its_room(arrived, charged):
+    charges = []
+    socket = FakeSocket((1_000_000).to_bytes(4) + bytes(arrived), b"")
+    with pytest.raises(ConnectionResetError):
+        await Connection(socket, charge=charges.append).receive()
+    assert sum(charges) == charged
+
+
+async def test_the_error_of_a_frame_cut_short_does_not_keep_it_in_memory(nursery):
+    client, server = await connected()
+
+    async def send_a_part():
+        await client.send([(2**23).to_bytes(4), part])
+        client.close()
+
+    part = bytes(2**20)
+    nursery.start_soon(send_a_part)
+    tracemalloc.start()
+    try:
+        with pytest.raises(ConnectionResetError) as raised, Connection(server) as connection:
+            await connection.receive()
+        held, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert raised.tb
+    assert held < 2**20 < 2**23 < peak
 
 
 async def test_frames_before_an_oversized_one_are_delivered():
@@ -40,11 +98,7 @@ async def test_a_declared_length_allocates_nothing():
 
 
 async def test_a_hang_up_is_seen_behind_unread_bytes():
-    network = TcpNetwork()
-    (listener,) = await network.listen(Address("127.0.0.1", 0))
-    client = await network.connect(Address("127.0.0.1", listener.port))
-    server = await listener.accept()
-    listener.close()
+    client, server = await connected()
     await client.send([b"unread"])
     assert not server.has_hung_up()
     client.close()
