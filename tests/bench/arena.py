@@ -21,6 +21,7 @@ class Effort:
     rehearsals: int  # the most, for each row
     partitions: int
     growth: float  # the share of its full sizes at which growth is measured
+    idle_s: float  # in full, the interval between checkpoints, so that each chore has its turn
 
 
 FULL = Effort(
@@ -34,6 +35,7 @@ FULL = Effort(
     rehearsals=4,
     partitions=1000,
     growth=1,
+    idle_s=60,
 )
 QUICK = Effort(
     quick=True,
@@ -46,6 +48,7 @@ QUICK = Effort(
     rehearsals=1,
     partitions=100,
     growth=0.1,
+    idle_s=2,
 )
 
 WARM_JIT_CORES = 0.15

@@ -26,6 +26,7 @@ def partitions(arena):
         alone = _busy_partition(arena, cluster)
         topic = cluster.create(few)
         _fill(cluster, topic)
+        _settle(arena, cluster)
         small = _costs(arena, cluster, topic, **GENTLY)
     with _confined(arena) as cluster:
         brokers = cluster.brokers()
@@ -36,13 +37,13 @@ def partitions(arena):
         note = "each written and read back, with that as the brokers' hard limit"
         yield _peak(name, "files", open_files, few_descriptors.LIMIT, note)
 
-        os.sync()
-        usage.wait_quiet(brokers)
+        settling_s = _settle(arena, cluster)
         meters = [usage.Meter([broker]) for broker in brokers]
-        time.sleep(4 * arena.effort.seconds)
+        time.sleep(arena.effort.idle_s)
         percents = [100 * meter.cores() for meter in meters]
         name = f"CPU of an idle broker with {many:,} partitions"
-        yield _peak(name, "% of a core", percents, _IDLE_PERCENT, "the busiest of three")
+        note = f"the busiest of three; settling before that took up to {settling_s:.0f} s of CPU"
+        yield _peak(name, "% of a core", percents, _IDLE_PERCENT, note)
 
         crowded = _busy_partition(arena, cluster)
         for what, key, bound in _LATENCY_BOUNDS:
@@ -126,6 +127,15 @@ def _fill(cluster, topic):
     """The driver always begins with a record for every partition."""
     written = cluster.drive("produce", topic, size=100, batch=1024, count=1)
     cluster.drive("consume", topic, expect=written["ledger"])
+
+
+def _settle(arena, cluster):
+    """Wait out the syncs that the writes left for later. Returns a broker's most CPU seconds."""
+    meters = [usage.Meter([broker]) for broker in cluster.brokers()]
+    os.sync()
+    time.sleep(arena.effort.idle_s)
+    usage.wait_quiet(cluster.brokers(), timeout_s=3 * arena.effort.idle_s, window_s=1)
+    return max(meter.seconds() for meter in meters)
 
 
 def _open_files(process):

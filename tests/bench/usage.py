@@ -89,11 +89,11 @@ def sampling(measure):
     samples.append(measure())
 
 
-def wait_quiet(processes):
+def wait_quiet(processes, timeout_s=_QUIET_TIMEOUT_S, window_s=_QUIET_WINDOW_S):
     """Give compilers, collectors and deletions a moment to finish."""
-    deadline = time.monotonic() + _QUIET_TIMEOUT_S
+    deadline = time.monotonic() + timeout_s
     while time.monotonic() < deadline:
         meter = Meter(processes)
-        time.sleep(_QUIET_WINDOW_S)
+        time.sleep(window_s)
         if meter.cores() < _QUIET_CORES:
             return
