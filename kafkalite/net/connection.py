@@ -12,6 +12,7 @@ MAX_FRAME_BYTES = 2**31 - 1
 _LENGTH = struct.Struct(">I")
 _FRAME_OVERHEAD = 96  # roughly what Python spends on holding one frame
 _MIN_RESERVED_BYTES = 64 * 1024
+_MAX_RESERVED_BYTES = 8 * 1024 * 1024  # since a budget hears of the room only once it is taken
 _MAX_RESERVED_RATIO = 32  # to what has arrived, so that a declared length alone allocates nothing
 
 
@@ -111,7 +112,8 @@ class Connection:
         """Growing a large frame would copy it again and again, so it gets all its room at once."""
         begun, arrived = self._partial, len(self._partial) + len(data)
         self._missing -= len(data)
-        if not _MIN_RESERVED_BYTES <= self._missing <= arrived * _MAX_RESERVED_RATIO:
+        allowed = min(arrived * _MAX_RESERVED_RATIO, _MAX_RESERVED_BYTES - arrived)
+        if not _MIN_RESERVED_BYTES <= self._missing <= allowed:
             begun += data
             return 0
         self._partial, self._is_reserved = bytearray(arrived + self._missing), True

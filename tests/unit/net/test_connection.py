@@ -50,10 +50,13 @@ async def test_large_frames_are_read_whole_from_a_real_socket(nursery):
     assert sum(charges) == sum(map(frame_cost, LARGE_FRAMES))
 
 
-@pytest.mark.parametrize(("arrived", "charged"), [(30_000, 30_004), (40_000, 1_000_004)])
-async def test_a_frame_is_charged_in_full_once_it_gets_all_its_room(arrived, charged):
+@pytest.mark.parametrize(
+    ("length", "arrived", "charged"),
+    [(10**6, 30_000, 30_004), (10**6, 40_000, 1_000_004), (2**23 + 1, 8_000_000, 8_000_004)],
+)
+async def test_a_frame_is_charged_in_full_once_it_gets_all_its_room(length, arrived, charged):
     charges = []
-    socket = FakeSocket((1_000_000).to_bytes(4) + bytes(arrived), b"")
+    socket = FakeSocket(length.to_bytes(4) + bytes(arrived), b"")
     with pytest.raises(ConnectionResetError):
         await Connection(socket, charge=charges.append).receive()
     assert sum(charges) == charged
