@@ -39,7 +39,7 @@ class Visitor:
         self.socket = socket
         self.scope = trio.CancelScope()
         self.account = Account(owner.client_budget, lambda: owner.evict(self))
-        self.connection = Connection(socket, owner.max_frame_bytes, self.account.charge)
+        self.connection = Connection(socket, owner.max_frame_bytes, self.account)
         self.pipeline = Pipeline(self.connection, self.account)
         self.is_placed = False  # as a client or as a broker
         self.quiet_for = 0.0  # seconds with no request or reply completed
@@ -142,6 +142,8 @@ class Connections:
         if visitor in self._strangers:
             limit = "the budget for logging in"
         self.close(visitor, f"it holds {visitor.account.held} bytes, and {limit} is used up")
+        # Its task ends only after every other readable connection has had its read.
+        visitor.connection.discard()
 
     def close(self, visitor: Visitor, reason: object = None) -> None:
         if reason and not visitor.scope.cancel_called:

@@ -37,6 +37,11 @@ class Account:
         self._budget: Budget | None = None
         self.move_to(budget)
 
+    @property
+    def spare(self) -> int:
+        """What it may take ahead of need: only of the first half, so that nobody is evicted."""
+        return self._budget.limit // 2 - self._budget.used if self._budget else 0
+
     def charge(self, size: int) -> None:
         self.held += size
         if budget := self._budget:

@@ -2,9 +2,10 @@
 
 import struct
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Self
 
+from kafkalite.net.budget import Account
 from kafkalite.net.network import Buffer, FileRegion, Socket
 from kafkalite.protocol.parts import Part
 
@@ -12,7 +13,7 @@ MAX_FRAME_BYTES = 2**31 - 1
 _LENGTH = struct.Struct(">I")
 _FRAME_OVERHEAD = 96  # roughly what Python spends on holding one frame
 _MIN_RESERVED_BYTES = 64 * 1024
-_MAX_RESERVED_BYTES = 8 * 1024 * 1024  # since a budget hears of the room only once it is taken
+_MAX_RESERVED_BYTES = 8 * 1024 * 1024  # so that no one frame takes all that a budget can spare
 _MAX_RESERVED_RATIO = 32  # to what has arrived, so that a declared length alone allocates nothing
 
 
@@ -21,7 +22,7 @@ class BadFrame(ConnectionError):
 
 
 def frame_cost(frame: bytearray) -> int:
-    """How much of what `charge` was told is due to this frame."""
+    """How much of what the account was charged is due to this frame."""
     return 4 + len(frame) + _FRAME_OVERHEAD
 
 
@@ -29,13 +30,10 @@ class Connection:
     """Frames over a socket. One task may receive while another sends."""
 
     def __init__(
-        self,
-        socket: Socket,
-        max_frame_bytes: int = MAX_FRAME_BYTES,
-        charge: Callable[[int], None] | None = None,
+        self, socket: Socket, max_frame_bytes: int = MAX_FRAME_BYTES, account: Account | None = None
     ) -> None:
-        """`charge` is told how much memory each read from the socket takes up."""
-        self._charge = charge
+        """`account` is charged the memory that each read from the socket takes up."""
+        self._account = account
         self.peer = socket.peer
         self._socket = socket
         self.max_frame_bytes = max_frame_bytes
@@ -44,7 +42,7 @@ class Connection:
         self._missing = 4
         self._reading_length = True
         self._is_reserved = False  # whether `_partial` already has room for what is missing
-        self._fault: BadFrame | None = None
+        self._fault: ConnectionError | None = None
 
     @property
     def has_frame(self) -> bool:
@@ -68,10 +66,12 @@ class Connection:
     def _take(self, data: Buffer) -> bool:
         if not data:
             return False
+        if self._fault:  # discarded while this read was under way
+            return True
         rest = self._fill(memoryview(data)) if self._is_reserved else memoryview(data)
         reserved = self._split(rest)
-        if self._charge:
-            self._charge(len(rest) + reserved + len(self._frames) * _FRAME_OVERHEAD)
+        if self._account:
+            self._account.charge(len(rest) + reserved + len(self._frames) * _FRAME_OVERHEAD)
         return True
 
     def _fill(self, data: memoryview) -> memoryview:
@@ -113,6 +113,8 @@ class Connection:
         begun, arrived = self._partial, len(self._partial) + len(data)
         self._missing -= len(data)
         allowed = min(arrived * _MAX_RESERVED_RATIO, _MAX_RESERVED_BYTES - arrived)
+        if self._account:
+            allowed = min(allowed, self._account.spare - len(data))
         if not _MIN_RESERVED_BYTES <= self._missing <= allowed:
             begun += data
             return 0
@@ -146,6 +148,12 @@ class Connection:
                 buffers = []
         await self._socket.send(buffers)
 
+    def discard(self) -> None:
+        """Free what has arrived, and receive no more."""
+        self._frames.clear()
+        self._partial = bytearray()
+        self._fault = ConnectionAbortedError("the connection was closed")
+
     def close(self) -> None:
         self._socket.close()
 
@@ -154,6 +162,4 @@ class Connection:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
-        # A traceback may refer to this object until the next garbage collection.
-        self._frames.clear()
-        self._partial = bytearray()
+        self.discard()  # a traceback may refer to this object until the next garbage collection

@@ -1,8 +1,11 @@
 """Clients that try to fill a broker's memory, while another is served."""
 
 import contextlib
+import os
 import re
 import resource
+import signal
+import socket
 import struct
 import sys
 from pathlib import Path
@@ -19,7 +22,7 @@ from kafkalite.protocol.describe_configs import (
 )
 from kafkalite.protocol.errors import ErrorCode
 from kafkalite.protocol.fetch import FETCH
-from kafkalite.protocol.metadata import METADATA
+from kafkalite.protocol.metadata import METADATA, MetadataRequest
 from kafkalite.protocol.produce import PRODUCE
 from kafkalite.protocol.varint import encode_unsigned
 from tests.support.clusters import _throwaway
@@ -99,6 +102,26 @@ def test_half_sent_requests_share_one_budget(cluster, connect, growing_less_than
         for _ in range(40):
             send(connect(), (100 * MB).to_bytes(4) + bytes(10 * MB))
     assert "queued.max.request.bytes is used up" in cluster.broker(1).log.read_text()
+
+
+@pytest.mark.parametrize(("length", "arrived"), [(MB, 40_000), (100 * MB, 500_000)])
+def test_requests_begun_at_the_same_moment_stay_within_it(
+    cluster, connect, growing_less_than, length, arrived
+):
+    wires, pid = [connect() for _ in range(300)], cluster.process(1).pid
+    for wire in wires:
+        wire.call(METADATA, MetadataRequest(topics=[]), 1)  # so that it has been accepted
+    with growing_less_than(2 * BUDGET):
+        os.kill(pid, signal.SIGSTOP)  # then it finds them all readable at once
+        try:
+            for wire in wires:
+                send(wire, length.to_bytes(4) + bytes(arrived))
+        finally:
+            os.kill(pid, signal.SIGCONT)
+        for wire in wires:
+            with contextlib.suppress(OSError):
+                wire.socket.shutdown(socket.SHUT_WR)
+            assert wire.frame() is None
 
 
 def test_replies_that_nobody_reads_share_it_too(cluster, connect, growing_less_than, topic):

@@ -28,7 +28,7 @@ async def serve(nursery, replies, *, is_read=True):
     if not is_read:
         socket.is_read = trio.Event()
     account = Account(budget, lambda: None)
-    pipeline = Pipeline(Connection(socket, charge=account.charge), account)
+    pipeline = Pipeline(Connection(socket, account=account), account)
 
     async def handle(_frame):
         return unused.pop(0)
