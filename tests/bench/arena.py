@@ -21,7 +21,8 @@ class Effort:
     rehearsals: int  # the most, for each row
     partitions: int
     growth: float  # the share of its full sizes at which growth is measured
-    idle_s: float  # in full, the interval between checkpoints, so that each chore has its turn
+    settle_s: float  # in full, the interval between checkpoints
+    idle_s: float  # in full, the interval between checks of retention, which visit every partition
 
 
 FULL = Effort(
@@ -35,7 +36,8 @@ FULL = Effort(
     rehearsals=4,
     partitions=1000,
     growth=1,
-    idle_s=60,
+    settle_s=60,
+    idle_s=300,
 )
 QUICK = Effort(
     quick=True,
@@ -48,6 +50,7 @@ QUICK = Effort(
     rehearsals=1,
     partitions=100,
     growth=0.1,
+    settle_s=2,
     idle_s=2,
 )
 

@@ -133,8 +133,8 @@ def _settle(arena, cluster):
     """Wait out the syncs that the writes left for later. Returns a broker's most CPU seconds."""
     meters = [usage.Meter([broker]) for broker in cluster.brokers()]
     os.sync()
-    time.sleep(arena.effort.idle_s)
-    usage.wait_quiet(cluster.brokers(), timeout_s=3 * arena.effort.idle_s, window_s=1)
+    time.sleep(arena.effort.settle_s)
+    usage.wait_quiet(cluster.brokers(), timeout_s=3 * arena.effort.settle_s, window_s=1)
     return max(meter.seconds() for meter in meters)
 
 
