@@ -289,7 +289,8 @@ async def _take_part(store: Store, registration: Registration, services: Service
         if services.acls:
             nursery.start_soon(services.acls.follow, store)
         nursery.start_soon(services.election.run, store)
-        nursery.start_soon(watch_peers, store, services.cache, services.dialer, services.lost_peers)
+        reached, lost = services.reached_peers, services.lost_peers
+        nursery.start_soon(watch_peers, store, services.cache, services.dialer, reached, lost)
         await store.wait_expired()
         raise SessionExpired("it has expired")
 

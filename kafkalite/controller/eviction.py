@@ -26,18 +26,22 @@ _FIRST_RETRY_DELAY = 0.005
 _MAX_RETRY_DELAY = 0.5
 
 
-async def watch_peers(store: Store, cache: MetadataCache, dialer: Dialer, lost: LostPeers) -> None:
+async def watch_peers(
+    store: Store, cache: MetadataCache, dialer: Dialer, reached: set[Identity], lost: LostPeers
+) -> None:
     """Every broker watches every other, so that a new controller already knows who has died."""
     watchers: dict[Identity, trio.CancelScope] = {}
 
     async def watch(broker: BrokerInfo, scope: trio.CancelScope) -> None:
+        identity = Identity(broker.id, broker.epoch)
         try:
             with scope:
-                await _wait_for_death(broker, cache, dialer, lost)
+                await _wait_for_death(broker, cache, dialer, reached, lost)
                 await _evict(store, broker)
                 await trio.sleep_forever()  # until the controller's word has reached the cache
         finally:
-            lost.discard(Identity(broker.id, broker.epoch))
+            reached.discard(identity)
+            lost.discard(identity)
 
     async with trio.open_nursery() as nursery:
         while True:
@@ -56,21 +60,26 @@ async def watch_peers(store: Store, cache: MetadataCache, dialer: Dialer, lost: 
 
 
 async def _wait_for_death(
-    broker: BrokerInfo, cache: MetadataCache, dialer: Dialer, lost: LostPeers
+    broker: BrokerInfo,
+    cache: MetadataCache,
+    dialer: Dialer,
+    reached: set[Identity],
+    lost: LostPeers,
 ) -> None:
     identity = Identity(broker.id, broker.epoch)
-    was_reached = False
     delay = _FIRST_RETRY_DELAY
     while True:
         is_reached = False
         try:
             with await dialer.dial(broker.endpoints) as peer:
                 if is_reached := (await peer.call(IDENTIFY, Empty())).broker_id == broker.id:
-                    was_reached, delay = True, _FIRST_RETRY_DELAY
+                    delay = _FIRST_RETRY_DELAY
+                    reached.add(identity)
                     lost.discard(identity)
                 await peer.wait_closed()
         except PEER_FAILURES as error:
-            if was_reached and isinstance(error, ConnectionRefusedError):
+            # An address that has never answered may simply be wrong.
+            if identity in reached and isinstance(error, ConnectionRefusedError):
                 return
         # One that stops cleanly has handed its partitions over, so there is no news to wait for.
         if is_reached and any(state.leader == broker.id for _, state in cache.partitions()):

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from typing import Self
 
 from kafkalite.client import Record, TopicPartition
-from kafkalite.cluster.control import send_command
+from kafkalite.cluster.control import NoAnswer, send_command
 from kafkalite.cluster.errors import ClusterError
 from kafkalite.cluster.member import State, broker_files
 from kafkalite.cluster.ports import HOST
@@ -240,6 +240,7 @@ class Cluster:
             raise ValueError("detect_after must be a number of seconds, 0 or more.")
         servers, port = self._servers, self._servers.ports[broker_id]
         servers.check_can_hold(detect_after)
+        self._await_watchers(broker_id)
         held = f", to be noticed after {detect_after:g} s" if detect_after else ""
         with self._changing(f"kill broker {broker_id}{held}") as faults:
             faults.silent_until[port] = sys.float_info.max if detect_after else 0
@@ -277,6 +278,7 @@ class Cluster:
     def pause(self, broker_id: int) -> None:
         """Freeze a broker. It keeps its roles until its session expires."""
         self._require(broker_id, "running")
+        self._await_watchers(broker_id)  # It may be killed while it is frozen.
         self._timeline.note(f"pause broker {broker_id}")
         self._servers.pause(broker_id)
 
@@ -455,13 +457,20 @@ class Cluster:
         """A broker is not ready until the controller has told it of the cluster."""
         if not self._faults.cuts:
             return
-        if holder := self._servers.znodes(znodes.CONTROLLER).get(znodes.CONTROLLER):
-            controller = int(json.loads(holder)["brokerid"])
-            is_cut = (controller, self._servers.ports[broker_id]) in self._faults.cuts
-            if is_cut and self._servers.state(controller) == "running":
+        servers = self._servers
+        running = [each for each in servers.ports if servers.state(each) == "running"]
+        holder = servers.znodes(znodes.CONTROLLER).get(znodes.CONTROLLER)
+        controller = int(json.loads(holder)["brokerid"]) if holder else None
+        if controller in running:
+            needed = {controller: f"the controller, broker {controller}"}
+        else:
+            electable = (each for each in running if each not in self._cut_from_store)
+            needed = {each: f"broker {each}, which may become the controller" for each in electable}
+        for peer, name in needed.items():
+            if (peer, servers.ports[broker_id]) in self._faults.cuts:
                 raise ClusterError(
-                    f"Broker {broker_id} cannot start while it is cut off from the controller, "
-                    f"broker {controller}. Call heal() first."
+                    f"Broker {broker_id} cannot start while it is cut off from {name}. "
+                    "Call heal() first."
                 )
 
     @contextlib.contextmanager
@@ -476,6 +485,24 @@ class Cluster:
         self._require(broker_id, "running")
         control = broker_files(self._directory, broker_id).control
         send_command(control, *command, timeout_s=TIMEOUT_S)
+
+    def _await_watchers(self, broker_id: int) -> None:
+        """Peers notice a death only if they have reached the broker since it last registered."""
+        servers = self._servers
+        if servers.state(broker_id) != "running" or broker_id in self._cut_from_store:
+            return
+
+        def find_stranger() -> str | None:
+            for peer in set(servers.ports) - {broker_id} - self._cut_from_store:
+                is_cut = self._faults.blocks(peer, servers.ports[broker_id])
+                if servers.state(peer) == "running" and not is_cut:
+                    control = broker_files(self._directory, peer).control
+                    if broker_id not in send_command(control, "reached", timeout_s=_FAILOVER_S):
+                        return f"broker {peer} has not reached it"
+            return None
+
+        with contextlib.suppress(NoAnswer):
+            outwait(find_stranger, _FAILOVER_S)
 
     def _await_departure(self, broker_id: int) -> None:
         def find_believer() -> str | None:

@@ -43,6 +43,14 @@ async def run_with_hooks(
     broker_id, directory = config.broker_id, Path(config.log_dirs[0]).parents[1]
     assert broker_id is not None
     store = _StoreHook(host.connect_store, set_store_cut)
+    broker: Broker | None = None
+
+    async def carry_out(*command: object) -> object:
+        if command == ("reached",):
+            return [peer.broker_id for peer in broker.services.reached_peers] if broker else []
+        await store.carry_out(*command)
+        return None
+
     with (
         contextlib.closing(FaultBoard(directory)) as board,
         contextlib.closing(_ScratchDisk()) as disk,
@@ -51,9 +59,10 @@ async def run_with_hooks(
         host = replace(host, network=network, disk=disk, connect_store=store.connect)
         async with trio.open_nursery() as controlling:
             control = broker_files(directory, broker_id).control
-            await controlling.start(serve_control, control, store.carry_out)
+            await controlling.start(serve_control, control, carry_out)
             async with trio.open_nursery() as nursery:
-                broker: Broker = await nursery.start(run_broker, config, host, stop_requested)
+                broker = await nursery.start(run_broker, config, host, stop_requested)
+                assert broker
                 broker.services.interceptor = partial(_intercept, board)
                 task_status.started()
             controlling.cancel_scope.cancel()

@@ -15,6 +15,7 @@ from kafkalite.controller.election import Election
 from kafkalite.groups.coordinator import GroupCoordinator
 from kafkalite.log.directories import LogDirectories
 from kafkalite.metadata.cache import MetadataCache
+from kafkalite.metadata.control import Identity
 from kafkalite.metadata.entities import EntityConfigs
 from kafkalite.metadata.lost_peers import LostPeers
 from kafkalite.metadata.model import PartitionKey
@@ -63,6 +64,7 @@ class Services:
     now_ms: Callable[[], int]
     connections: Connections
     entities: EntityConfigs = field(default_factory=EntityConfigs)
+    reached_peers: set[Identity] = field(default_factory=set)  # whose death would be noticed
     lost_peers: LostPeers = field(default_factory=LostPeers)
     large_expansions: trio.Semaphore = field(default_factory=lambda: trio.Semaphore(1))
     # Each request that is passed on to the controller takes one of its connections for brokers.

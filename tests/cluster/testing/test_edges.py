@@ -5,9 +5,11 @@ import sys
 import time
 
 import pytest
+import trio
 
 from kafkalite.client import BrokerError
 from kafkalite.client.blocking import Admin
+from kafkalite.controller import eviction
 from kafkalite.testing import Cluster, ClusterError
 
 
@@ -40,6 +42,32 @@ def test_a_broker_cut_off_from_the_controller_is_not_started():
         cluster.cut(2)
         with pytest.raises(ClusterError, match="cut off from the controller, broker 1"):
             cluster.start(2)
+
+
+def test_a_broker_cut_off_from_the_next_controller_is_not_started():
+    with Cluster(brokers=2) as cluster:
+        dead = cluster.controller()
+        cluster.kill(dead, detect_after=60)
+        cluster.cut(dead)
+        with pytest.raises(ClusterError, match=f"broker {3 - dead}, which may become"):
+            cluster.start(dead)
+
+
+@pytest.mark.parametrize("paused_first", [False, True])
+def test_a_kill_fails_over_even_if_the_peers_were_slow_to_connect(monkeypatch, paused_first):
+    watch = eviction._wait_for_death
+
+    async def watch_late(*arguments):
+        await trio.sleep(0.5)
+        await watch(*arguments)
+
+    monkeypatch.setattr(eviction, "_wait_for_death", watch_late)
+    with Cluster(brokers=2, settings={"zookeeper.session.timeout.ms": 40_000}) as cluster:
+        dead = cluster.controller()
+        if paused_first:
+            cluster.pause(dead)
+        cluster.kill(dead)
+        assert cluster.controller() == 3 - dead
 
 
 def test_waits_keep_to_their_timeout_in_an_outage():
