@@ -1,7 +1,6 @@
 """`Cluster`, the face of this package."""
 
 import contextlib
-import json
 import sys
 import time
 from collections.abc import Iterator, Mapping
@@ -142,14 +141,16 @@ class Cluster:
 
     def controller(self) -> int:
         """The controller, even a dead or paused one that has yet to be replaced. Waits if none."""
-        holder: dict[str, bytes] = {}
+        controller: int | None = None
 
         def find_vacancy() -> str | None:
-            holder.update(self._servers.znodes(znodes.CONTROLLER))
-            return None if holder else "there was no controller"
+            nonlocal controller
+            controller = self._servers.controller()
+            return "there was no controller" if controller is None else None
 
         wait(find_vacancy)
-        return int(json.loads(holder[znodes.CONTROLLER])["brokerid"])
+        assert controller is not None
+        return controller
 
     def coordinator(self, group: str) -> int:
         """The broker that coordinates a group, which need not exist yet."""
@@ -441,7 +442,7 @@ class Cluster:
 
     @property
     def _reachable(self) -> Door:
-        running = [each for each in self.broker_ids if self._servers.state(each) == "running"]
+        running = self._servers.running()
         if not running:
             raise ClusterError("No broker is running.")
         return Door(",".join(map(self.address, running)), self._servers.security)
@@ -458,9 +459,7 @@ class Cluster:
         if not self._faults.cuts:
             return
         servers = self._servers
-        running = [each for each in servers.ports if servers.state(each) == "running"]
-        holder = servers.znodes(znodes.CONTROLLER).get(znodes.CONTROLLER)
-        controller = int(json.loads(holder)["brokerid"]) if holder else None
+        running, controller = servers.running(), servers.controller()
         if controller in running:
             needed = {controller: f"the controller, broker {controller}"}
         else:
@@ -493,9 +492,8 @@ class Cluster:
             return
 
         def find_stranger() -> str | None:
-            for peer in set(servers.ports) - {broker_id} - self._cut_from_store:
-                is_cut = self._faults.blocks(peer, servers.ports[broker_id])
-                if servers.state(peer) == "running" and not is_cut:
+            for peer in set(servers.running()) - {broker_id} - self._cut_from_store:
+                if not self._faults.blocks(peer, servers.ports[broker_id]):
                     control = broker_files(self._directory, peer).control
                     if broker_id not in send_command(control, "reached", timeout_s=_FAILOVER_S):
                         return f"broker {peer} has not reached it"

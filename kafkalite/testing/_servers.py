@@ -1,6 +1,7 @@
 """The two ways to run a test's brokers, behind one interface. Callers check the brokers' states."""
 
 import contextlib
+import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Protocol
@@ -17,7 +18,7 @@ from kafkalite.cluster.keyring import Keyring
 from kafkalite.cluster.local import LocalCluster
 from kafkalite.cluster.member import State
 from kafkalite.cluster.plan import make_plan
-from kafkalite.metadata import table
+from kafkalite.metadata import table, znodes
 from kafkalite.metadata.settings import Settings
 from kafkalite.net.network import Address
 from kafkalite.testing._hooks import run_with_hooks
@@ -35,6 +36,14 @@ class Servers(Protocol):
     @property
     def security(self) -> Security | None:
         return self.keyring.broker.security if self.keyring else None
+
+    def running(self) -> list[int]:
+        return [broker_id for broker_id in self.ports if self.state(broker_id) == "running"]
+
+    def controller(self) -> int | None:
+        """Whoever holds the znode, running or not."""
+        holder = self.znodes(znodes.CONTROLLER).get(znodes.CONTROLLER)
+        return int(json.loads(holder)["brokerid"]) if holder else None
 
     def state(self, broker_id: int) -> State: ...
 

@@ -29,7 +29,7 @@ def add(servers: Servers, door: Door, name: str, rights: Sequence[tuple[str, str
             raise ClusterError(f"There is already a user {name!r}.")
         if acls := [Acl(kind, what, principal, operation) for kind, what, operation in rights]:
             admin.create_acls(acls)
-    ports = [port for id_, port in servers.ports.items() if servers.state(id_) == "running"]
+    ports = [servers.ports[each] for each in servers.running()]
     user = User(name, new_password(), str(keyring.ca_file))
     keyring.enrol(user, ports)
 

@@ -20,11 +20,7 @@ def wait(find_obstacle: Callable[[], str | None], timeout_s: float = TIMEOUT_S) 
 
 
 def views(servers: Servers) -> dict[int, MetadataResponse | None]:
-    return {
-        broker_id: ask_broker(port, servers.security)
-        for broker_id, port in servers.ports.items()
-        if servers.state(broker_id) == "running"
-    }
+    return {each: ask_broker(servers.ports[each], servers.security) for each in servers.running()}
 
 
 def partition_views(
