@@ -43,6 +43,7 @@ class Settings:
     def __init__(self, layers: Mapping[ConfigSource, Mapping[str, str]]) -> None:
         self._layers = dict(sorted(layers.items()))  # Kafka numbers them by precedence
         self._values: dict[Setting[Any], Any] = {}
+        self._given: dict[Setting[Any], Any] = {}
 
     @classmethod
     def static(cls, values: Mapping[str, str]) -> "Settings":
@@ -75,6 +76,13 @@ class Settings:
 
     def is_set(self, setting: Setting[Any]) -> bool:
         return next(self.origins(setting)).source != ConfigSource.DEFAULT_CONFIG
+
+    def given(self, setting: Setting[T]) -> T | None:
+        """The value if someone has set it, for a setting whose default depends on the cluster."""
+        if setting not in self._given:
+            self._given[setting] = self[setting] if self.is_set(setting) else None
+        value: T | None = self._given[setting]
+        return value
 
     def text(self, setting: Setting[Any]) -> str:
         origin = next(self.origins(setting))
