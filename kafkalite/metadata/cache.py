@@ -1,11 +1,15 @@
 """A broker's copy of the cluster, as the controller last described it."""
 
+from collections import OrderedDict
+
 import trio
 
 from kafkalite.metadata.control import ClusterUpdate, Identity
 from kafkalite.metadata.model import ALL_BROKERS, NO_CONTROLLER, Cluster, Config, Topic
 from kafkalite.metadata.settings import Settings
 from kafkalite.protocol.errors import ApiError, ErrorCode
+
+_DELETIONS_KEPT = 20_000  # twice as many as one request may make
 
 
 def settings_of(broker_id: int, static: Settings, broker_configs: dict[str, Config]) -> Settings:
@@ -23,6 +27,8 @@ class MetadataCache(Cluster):
         self.controller_id = NO_CONTROLLER
         self.settings = self.static_settings = settings
         self.topic_names: dict[bytes, str] = {}
+        # The latest deletions, with the name if it was known. A topic may be absent without one.
+        self.deleted_topics: OrderedDict[bytes, str | None] = OrderedDict()
         self._version = (-1, -1)  # controller epoch, sequence
         self._changed = trio.Event()
 
@@ -53,6 +59,10 @@ class MetadataCache(Cluster):
         if update.broker_configs != self.broker_configs:
             self.broker_configs = update.broker_configs
             self.settings = settings_of(self.broker_id, self.static_settings, self.broker_configs)
+        for topic_id in update.deleted_topic_ids:
+            self.deleted_topics.setdefault(topic_id, self.topic_names.get(topic_id))
+            if len(self.deleted_topics) > _DELETIONS_KEPT:
+                self.deleted_topics.popitem(last=False)
         if update.is_complete:
             self.topics, self.topic_names = {}, {}
         for topic_id in update.deleted_topic_ids:

@@ -9,6 +9,7 @@ from kafkalite.metadata.value_kinds import (
     KAFKA_VERSION,
     LIST,
     LIST_AS_TEXT,
+    MAX_INT,
     MAX_LONG,
     OFF,
     RATIO,
@@ -170,6 +171,8 @@ CLEANER_BUFFER_BYTES = _broker("log.cleaner.dedupe.buffer.size", long(1024), 16 
     "Memory for the keys of one compaction pass. More keys take more passes.")
 PRODUCER_ID_EXPIRATION_MS = _broker("producer.id.expiration.ms", integer(1), _DAY,
     "How long an idle idempotent producer is remembered.")
+MAX_PRODUCER_IDS = _broker("max.producer.ids", integer(1), 1_000_000,
+    "The most producers that this broker remembers, each counted once for each partition.")
 
 OFFSETS_TOPIC_PARTITIONS = _broker("offsets.topic.num.partitions", integer(1), 8,
     "For `__consumer_offsets`, when it is created.")
@@ -177,8 +180,8 @@ OFFSETS_TOPIC_REPLICATION = _broker("offsets.topic.replication.factor", short(1)
     "`__consumer_offsets` starts on the live brokers, and grows to this as more join.")
 OFFSETS_TOPIC_SEGMENT_BYTES = _broker("offsets.topic.segment.bytes", integer(14), 2 * 1024**2,
     "For `__consumer_offsets`, when it is created. Small segments keep failover quick.")
-OFFSETS_RETENTION_MINUTES = _broker("offsets.retention.minutes", integer(1), 7 * 24 * 60,
-    "How long the offsets of a group without members are kept.")
+OFFSETS_RETENTION_MINUTES = _broker("offsets.retention.minutes", integer(1), MAX_INT,
+    "How long the offsets of a group without members are kept. By default, for good.")
 OFFSETS_RETENTION_CHECK_MS = _broker("offsets.retention.check.interval.ms", long(1), 10 * _MINUTE,
     "How often offsets are expired.")
 OFFSETS_COMMIT_TIMEOUT_MS = _broker("offsets.commit.timeout.ms", integer(1), 5000,
@@ -193,6 +196,8 @@ GROUP_INITIAL_DELAY_MS = _broker("group.initial.rebalance.delay.ms", integer(0),
     "How long an empty group waits for more members after the first.")
 GROUP_MAX_SIZE = _broker("group.max.size", integer(1), 10_000,
     "The most members that a group may have.")
+MAX_GROUPS = _broker("max.groups", integer(1), 100_000,
+    "The most groups that this broker coordinates.")
 
 TRANSACTIONS_TOPIC_PARTITIONS = _broker("transaction.state.log.num.partitions", integer(1), 8,
     "For `__transaction_state`, when it is created.")
@@ -213,6 +218,8 @@ TRANSACTIONAL_ID_EXPIRATION_MS = _broker("transactional.id.expiration.ms", integ
 TRANSACTIONAL_ID_CHECK_MS = _broker(
     "transaction.remove.expired.transaction.cleanup.interval.ms", integer(1), _HOUR,
     "How often transactional ids are expired.")
+MAX_TRANSACTIONAL_IDS = _broker("max.transactional.ids", integer(1), 1_000_000,
+    "The most transactional ids that this broker coordinates.")
 
 MIN_INSYNC_REPLICAS = _topic("min.insync.replicas min.insync.replicas", integer(1), 1,
     "With fewer replicas in sync, `acks=all` writes are refused. No fewer can commit a record.")

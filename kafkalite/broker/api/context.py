@@ -102,6 +102,7 @@ class Context:
     refused_batches: dict[PartitionKey, tuple[int, int, int]] = field(default_factory=dict)
     pacer: Pacer = field(default_factory=Pacer)
     has_hung_up: Callable[[], bool] = bool
+    opened_at: float = 0.0  # by the loop's clock
     was_throttled: bool = False  # after its last produce or fetch
 
     @property
