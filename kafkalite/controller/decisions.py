@@ -94,7 +94,7 @@ class Decisions:
             state = self._state(replica.key, replica.topic_id)
             if state and state.leader_epoch == replica.leader_epoch:
                 settings, damaged = self._settings_of(replica.key), report.broker.broker_id
-                min_isr = settings[table.MIN_INSYNC_REPLICAS]
+                min_isr = settings.given(table.MIN_INSYNC_REPLICAS)
                 if relieved := leaders.relieve(state, damaged, active, min_isr):
                     changes[replica.key] = relieved
                 elif (
@@ -109,7 +109,7 @@ class Decisions:
             if state := self._state(news.key, news.topic_id):
                 state, settings = changes.get(news.key, state), self._settings_of(news.key)
                 state = leaders.with_standing(state, report.broker.broker_id, news.standing)
-                min_isr = settings[table.MIN_INSYNC_REPLICAS]
+                min_isr = settings.given(table.MIN_INSYNC_REPLICAS)
                 state = leaders.follow_liveness(state, self.cluster.brokers, active, min_isr)
                 if state.leader == NO_LEADER:
                     unclean = settings[table.UNCLEAN_LEADER_ELECTION]
@@ -133,7 +133,7 @@ class Decisions:
         changes: Changes = {}
         for topic in filter(None, map(self.cluster.topics.get, topics)):
             settings = defaults.for_topic(topic.config)
-            min_isr = settings[table.MIN_INSYNC_REPLICAS]
+            min_isr = settings.given(table.MIN_INSYNC_REPLICAS)
             for index, before in topic.partitions.items():
                 key, state = (topic.name, index), before
                 if state.partition_epoch < 0:
@@ -191,7 +191,7 @@ class Decisions:
                 for broker in proposal.isr
                 if broker not in state.isr
             )
-            min_isr = self._settings_of(proposal.key)[table.MIN_INSYNC_REPLICAS]
+            min_isr = self._settings_of(proposal.key).given(table.MIN_INSYNC_REPLICAS)
             # A refusal stores the same state again. The new partition epoch tells the leader so,
             # and keeps a delayed copy of the proposal from being accepted later.
             if acceptable:

@@ -20,7 +20,7 @@ def initial(state: PartitionState, active: Collection[int]) -> PartitionState:
     return replace(state, leader=leader, leader_epoch=0, isr=isr or state.replicas)
 
 
-def with_isr(state: PartitionState, isr: Iterable[int], min_isr: int) -> PartitionState:
+def with_isr(state: PartitionState, isr: Iterable[int], min_isr: int | None) -> PartitionState:
     isr = tuple(isr)
     if len(isr) >= state.required_isr(min_isr):  # so records are committed without the others
         return replace(state, isr=isr, eligible=(), suspects=())
@@ -66,7 +66,7 @@ def with_standing(state: PartitionState, broker: int, standing: Standing) -> Par
 
 
 def follow_liveness(
-    state: PartitionState, live: Collection[int], active: Collection[int], min_isr: int
+    state: PartitionState, live: Collection[int], active: Collection[int], min_isr: int | None
 ) -> PartitionState:
     """Drop those who have gone from the ISR, and replace the leader if it is one of them.
 
@@ -83,7 +83,7 @@ def follow_liveness(
 
 
 def relieve(
-    state: PartitionState, damaged: int, active: Collection[int], min_isr: int
+    state: PartitionState, damaged: int, active: Collection[int], min_isr: int | None
 ) -> PartitionState | None:
     """Stop counting on a damaged replica, provided that another can lead."""
     others = [broker for broker in active if broker != damaged]

@@ -16,6 +16,11 @@ PartitionKey = tuple[str, int]  # a topic's name, and a partition's index
 Config = dict[str, str]
 
 
+def default_min_isr(replicas: int) -> int:
+    """Two copies of every record, wherever that still leaves room for a broker to fail."""
+    return 2 if replicas >= 3 else 1
+
+
 class BrokerInfo(msgspec.Struct, frozen=True):
     id: int
     epoch: int  # of its registration: higher each time it registers (KIP-380)
@@ -74,8 +79,10 @@ class PartitionState(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
             return Standing.OFFLINE
         return Standing.WITHDRAWN if broker in self.withdrawn else Standing.FIT
 
-    def required_isr(self, min_insync_replicas: int) -> int:
-        return min(min_insync_replicas, len(self.replicas) - len(self.adding))
+    def required_isr(self, min_insync_replicas: int | None) -> int:
+        """The fewest replicas that can commit a record. With None, nobody has set a minimum."""
+        replicas = len(self.replicas) - len(self.adding)
+        return min(min_insync_replicas or default_min_isr(replicas), replicas)
 
 
 class Topic(msgspec.Struct):

@@ -77,14 +77,14 @@ class Leadership:
             follower.caught_up_at = max(follower.caught_up_at, follower.fetched_at)
         follower.fetched_at, follower.leader_end_at_fetch = now, leader_end
 
-    def is_frozen(self, min_insync_replicas: int) -> bool:
+    def is_frozen(self, min_insync_replicas: int | None) -> bool:
         """Whether too few replicas are in sync to take on `acks=all` writes."""
         state = self.state
         return bool(state.eligible or state.suspects) or len(state.isr) < state.required_isr(
             min_insync_replicas
         )
 
-    def may_commit(self, min_insync_replicas: int) -> bool:
+    def may_commit(self, min_insync_replicas: int | None) -> bool:
         """Eligible replicas count too, so a new leader can show what its predecessor committed."""
         state = self.state
         holders = len(state.isr) + len(state.eligible)

@@ -110,7 +110,7 @@ class Partition:
     ) -> tuple[int, int, int]:
         """Store a validated batch. Returns its base offset, next offset and timestamp."""
         leadership, log = self.require_leader(), self.log
-        if needs_isr and leadership.is_frozen(self.settings[table.MIN_INSYNC_REPLICAS]):
+        if needs_isr and leadership.is_frozen(self.settings.given(table.MIN_INSYNC_REPLICAS)):
             raise ApiError(
                 ErrorCode.NOT_ENOUGH_REPLICAS,
                 f"Too few replicas of {self} are in sync for min.insync.replicas: "
@@ -203,7 +203,7 @@ class Partition:
         self._advance_high_watermark(leadership, now)
 
     def _advance_high_watermark(self, leadership: Leadership, now: float) -> None:
-        min_isr = self.settings[table.MIN_INSYNC_REPLICAS]
+        min_isr = self.settings.given(table.MIN_INSYNC_REPLICAS)
         offset = leadership.replicated_offset(self._stored_offset(), now)
         if offset > self.log.high_watermark and leadership.may_commit(min_isr):
             self.log.advance_high_watermark(offset)
