@@ -27,6 +27,12 @@ class BrokerInfo(msgspec.Struct, frozen=True):
     endpoints: dict[str, Address]  # by listener name
     rack: str | None = None
     withdrawn: bool = False  # shutting down, or out of disk: it leads only what no other can
+    # The kernel's, so it is the same for all brokers on one machine, in containers or not.
+    boot_id: str | None = None
+
+    def is_apart_from(self, other: "BrokerInfo") -> bool:
+        """Whether the two are known to be on different machines."""
+        return bool(self.boot_id and other.boot_id and self.boot_id != other.boot_id)
 
 
 class Standing(enum.Enum):

@@ -150,10 +150,10 @@ class BrokerZnode(Struct, kw_only=True):
     port: int
     version: int = 5
 
-    def info(self, broker_id: int, epoch: int) -> BrokerInfo:
+    def info(self, broker_id: int, epoch: int, boot_id: str | None = None) -> BrokerInfo:
         pairs = (endpoint.partition("://") for endpoint in self.endpoints)
         endpoints = {name: Address.parse(address) for name, _, address in pairs}
-        return BrokerInfo(broker_id, epoch, endpoints, self.rack or None)
+        return BrokerInfo(broker_id, epoch, endpoints, self.rack or None, boot_id=boot_id)
 
 
 class ControllerZnode(Struct, kw_only=True, rename="camel"):
@@ -229,6 +229,7 @@ class RegistrationZnode(Struct, kw_only=True):
     directories: dict[str, str | None]  # each path's directory id, or None if it was offline
     start_count: int  # a directory that counts fewer is an old copy
     evicted_alive: bool  # peers have taken this process for dead once, so they may not again
+    boot_id: str | None = None  # brokers with the same one would lose power together
 
 
 class UncleanRestartZnode(Struct, kw_only=True):
