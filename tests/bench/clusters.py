@@ -69,6 +69,8 @@ class _Cluster:
             "min.insync.replicas": str(min(brokers, 2)),
             "leader.imbalance.check.interval.seconds": "300",  # the default, but for kl-cluster
             "log.cleaner.backoff.ms": "500",  # or compaction would sleep through a round
+            # Kafka's default. Left unset, kafkalite's brokers would sync, as they share a machine.
+            "log.flush.interval.messages": str(2**63 - 1),
         }
 
     def __enter__(self):

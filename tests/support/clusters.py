@@ -10,6 +10,8 @@ import pytest
 from kafkalite.cluster.local import LocalCluster
 
 LOG_TAIL_LINES = 40
+# As in `kafkalite.testing`, no write waits for the disk. A test sets it to None for the default.
+_NO_SYNCS = {"log.flush.interval.messages": 2**63 - 1}
 
 
 def processes_in(directory):
@@ -27,12 +29,13 @@ def processes_in(directory):
 
 @contextlib.contextmanager
 def _throwaway(directory, zookeeper, brokers=3, settings=None):
+    settings = _NO_SYNCS | (settings or {})
     with LocalCluster(directory) as cluster:
         cluster.up(
             brokers=brokers,
             port=0,
             zookeeper=f"{zookeeper}/test-{uuid.uuid4().hex}",
-            settings={name: str(value) for name, value in (settings or {}).items()},
+            settings={name: str(value) for name, value in settings.items() if value is not None},
         )
         try:
             yield cluster

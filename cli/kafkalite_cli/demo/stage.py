@@ -17,6 +17,8 @@ from kafkalite_cli.demo.screen import Screen
 T = TypeVar("T")
 
 _PATIENCE_S = 60
+# The records are thrown away at the end, so no write need wait for the disk.
+_NO_SYNCS = {"log.flush.interval.messages": str(2**63 - 1)}
 
 
 def perform(
@@ -26,7 +28,7 @@ def perform(
     embedded: bool,
 ) -> None:
     """Run `play` on a new cluster. Its directory is kept only to explain a failure."""
-    screen = Screen()
+    screen, settings = Screen(), {**_NO_SYNCS, **settings}
     directory = Path(tempfile.mkdtemp(prefix="kl-demo-"))
     keep_logs = False
     try:
