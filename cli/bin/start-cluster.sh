@@ -4,9 +4,15 @@
 set -euo pipefail
 
 bin=$(dirname "$0")
-dir=${KL_DIR:-${TMPDIR:-/tmp}/kafkalite-example}
+dir=${KL_DIR:-$HOME/.kafkalite/example}
 zookeeper_port=${KL_ZOOKEEPER_PORT:-2181}
 first_port=${KL_PORT:-9092}
+
+old=${TMPDIR:-/tmp}/kafkalite-example
+if [ -z "${KL_DIR:-}" ] && [ -O "$old/zookeeper" ] && [ ! -e "$dir" ]; then
+    echo "Error: $old holds an earlier cluster. Move it to $dir, or name it in KL_DIR." >&2
+    exit 1
+fi
 
 mkdir -p "$dir"
 dir=$(cd "$dir" && pwd)
@@ -33,8 +39,6 @@ broker.id=$id
 listeners=PLAINTEXT://127.0.0.1:$((first_port + id - 1))
 log.dirs=$dir/broker-$id
 zookeeper.connect=127.0.0.1:$zookeeper_port
-default.replication.factor=3
-min.insync.replicas=2
 END
     "$bin/kafka-server-start.sh" -daemon "$dir/server-$id.properties"
 done

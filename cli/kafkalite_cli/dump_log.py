@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from kafkalite_cli.formats.segments import RecordLayout
 
 
-@command(example="kl-dump-log --print-data-log --files /tmp/kafka-logs/first_topic-0/*.log")
+@command(example="kl-dump-log --print-data-log --files ~/.kafkalite/kafka-logs/first_topic-0/*.log")
 @click.option(
     "--files",
     required=True,

@@ -18,6 +18,7 @@ from kafkalite.net.network import Address
 from kafkalite.net.security_settings import PROTOCOLS, BadSetting, is_security_setting
 from kafkalite_zk.access import Access
 from kafkalite_zk.connect_string import parse_connect_string
+from kafkalite_zk.data_directories import BROKER_DATA
 from kafkalite_zk.properties import read_properties
 from kafkalite_zk.store import Unreachable
 
@@ -88,7 +89,7 @@ def _parse_address(text: str) -> Address:
 
 def _check_unknown(place: str, name: str, text: str) -> None:
     """A misspelt protection must not leave the broker open, so that is more than a warning."""
-    hint = suggestion(name, table.BY_BROKER_NAME)
+    hint = suggestion(name)
     meant = nearest_name(name, table.BY_BROKER_NAME) or name
     if text and any(re.search(_PROTECTION, each) for each in (name, meant)):
         raise BadSetting(name, f"{security_settings.NO_SUCH_SETTING}{hint}")
@@ -109,6 +110,8 @@ class _Checker:
             is_blank = name in table.BY_BROKER_NAME and not text  # which `make_access` passes over
             if is_blank or not zookeeper_access.is_access_setting(name):
                 self._check_value(name, text)
+        if inert := [n for n in values if (s := table.BY_BROKER_NAME.get(n)) and not s.doc]:
+            logger.warning("%s: these settings have no effect here: %s.", source, ", ".join(inert))
 
     def _check_value(self, name: str, text: str) -> None:
         place = self._places.get(name, self._source)
@@ -196,6 +199,9 @@ class _Checker:
             if f"{inner}/".startswith(f"{outer}/"):
                 problem = f"{inner} twice" if inner == outer else f"{inner}, which is in {outer}"
                 raise self._error(table.LOG_DIRS, f"names {problem}. Remove one of them.")
+        for path in paths:
+            if refusal := BROKER_DATA.left_behind(path):
+                raise ConfigError(f"{self._source}: {refusal}")
         return paths
 
     def _check_zookeeper(self) -> None:

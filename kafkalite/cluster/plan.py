@@ -24,7 +24,6 @@ EMBEDDED = "embedded"  # in place of a ZooKeeper's address
 _VERSION = 1  # of cluster.json, which stands for the whole directory
 _KAFKA_PORT = 9092
 _ZOOKEEPER_PORT = 2181
-_REPLICATED = {"default.replication.factor": "3", "min.insync.replicas": "2"}
 
 # Each broker's own, with what to do in place of setting it.
 _RESERVED = {
@@ -76,9 +75,7 @@ class Plan:
         port = self.ports[-1] + 1
         if port >= 2**16 or port == self.zookeeper_port or not is_free(port):
             (port,) = claim_ports(1, claims)
-        # A third broker must not bring defaults that the running ones lack.
-        kept = dict.fromkeys(_REPLICATED, "1") if len(self.ports) < 3 else {}
-        return replace(self, ports=[*self.ports, port], settings=kept | self.settings)
+        return replace(self, ports=[*self.ports, port])
 
     def configure(self, directory: Path) -> None:
         """Write every broker's file, and those that they name."""
@@ -113,7 +110,6 @@ class Plan:
             "zookeeper.connect": self.zookeeper,
             # Nobody watching would wait five minutes to see leadership return.
             "leader.imbalance.check.interval.seconds": "5",
-            **(_REPLICATED if len(self.ports) >= 3 else {}),
             **self.settings,
         }
 
@@ -214,9 +210,11 @@ def _check_settings(settings: Mapping[str, str], notify: Callable[[str], None]) 
         if is_security_setting(name) or is_secret(name):
             continue  # The brokers check these, in words that repeat no value.
         if name not in BY_BROKER_NAME:
-            notify(f"The brokers have no setting {name}.{suggestion(name, BY_BROKER_NAME)}")
+            notify(f"The brokers have no setting {name}.{suggestion(name)}")
         elif problem := value_problem(BY_BROKER_NAME[name], name, value):
             raise ClusterError(problem)
+        elif not BY_BROKER_NAME[name].doc:
+            notify(f"{name} is a setting of Kafka's that has no effect here.")
 
 
 def _check_agreement(

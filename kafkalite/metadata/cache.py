@@ -4,6 +4,7 @@ from collections import OrderedDict
 
 import trio
 
+from kafkalite.metadata import table
 from kafkalite.metadata.control import ClusterUpdate, Identity
 from kafkalite.metadata.model import ALL_BROKERS, NO_CONTROLLER, Cluster, Config, Topic
 from kafkalite.metadata.settings import Settings
@@ -35,6 +36,15 @@ class MetadataCache(Cluster):
     @property
     def identity(self) -> Identity:
         return Identity(self.broker_id, self.broker_epoch)
+
+    @property
+    def default_replication_factor(self) -> int:
+        given = self.settings.given(table.DEFAULT_REPLICATION_FACTOR)
+        return given or self.fit_replicas(self.settings[table.DEFAULT_REPLICATION_FACTOR])
+
+    def fit_replicas(self, wanted: int) -> int:
+        """As many of these as there are brokers to take them."""
+        return max(1, min(wanted, sum(map(self.is_active, self.brokers))))
 
     async def wait_for_change(self) -> None:
         await self._changed.wait()

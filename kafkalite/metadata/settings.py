@@ -61,6 +61,11 @@ class Settings:
             return self
         return Settings(self._layers | {ConfigSource.DYNAMIC_TOPIC_CONFIG: config})
 
+    def with_defaults(self, defaults: Mapping[Setting[Any], object]) -> "Settings":
+        """For describing the defaults that depend on the cluster or the topic."""
+        values = {setting.name or "": str(value) for setting, value in defaults.items()}
+        return Settings(self._layers | {ConfigSource.DEFAULT_CONFIG: values})
+
     def origins(self, setting: Setting[Any]) -> Iterator[Origin]:
         """Every value that the setting has been given, starting with the one in force."""
         for source, values in self._layers.items():
@@ -71,6 +76,8 @@ class Settings:
             for name, factor in setting.broker_names:
                 if name in values:
                     yield Origin(source, name, values[name], factor)
+                    if source == ConfigSource.DEFAULT_CONFIG:
+                        return
         name = setting.name or setting.topic_name or ""
         yield Origin(ConfigSource.DEFAULT_CONFIG, name, setting.default)
 

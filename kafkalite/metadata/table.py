@@ -1,5 +1,6 @@
 """Every setting, under Kafka's name. Validation, DescribeConfigs and the docs all read this."""
 
+import sys
 from typing import Any, TypeVar
 
 from kafkalite.metadata.settings import Setting
@@ -11,6 +12,7 @@ from kafkalite.metadata.value_kinds import (
     LIST_AS_TEXT,
     MAX_INT,
     MAX_LONG,
+    NUMBER,
     OFF,
     RATIO,
     REPLICAS,
@@ -23,6 +25,7 @@ from kafkalite.metadata.value_kinds import (
     short,
     some_of,
 )
+from kafkalite_zk.data_directories import BROKER_DATA
 
 T = TypeVar("T")
 
@@ -47,6 +50,11 @@ def _topic(
     topic_name, _, name = names.partition(" ")
     SETTINGS.append(Setting(name or None, kind, str(default), doc, topic_name, True, aliases))
     return SETTINGS[-1]
+
+
+def _tuning(name: str, kind: Kind[T], default: object) -> None:
+    """A setting without effect that Kafka's tools may change while a broker runs."""
+    SETTINGS.append(Setting(name, kind, str(default), "", live=True))
 
 
 def _rate(name: str, doc: str) -> Setting[int]:
@@ -74,7 +82,7 @@ INTER_BROKER_LISTENER = _broker("inter.broker.listener.name", TEXT, "PLAINTEXT",
     "The listener on which brokers reach each other.", ("security.inter.broker.protocol", 1))
 METRICS_LISTENER = _broker("metrics.listener", TEXT, "",
     "host:port for [metrics and health checks](monitoring.md) over HTTP. Off if empty.")
-LOG_DIRS = _broker("log.dirs", LIST_AS_TEXT, "/tmp/kafka-logs",
+LOG_DIRS = _broker("log.dirs", LIST_AS_TEXT, BROKER_DATA.default,
     "The data directories, one for each disk.", ("log.dir", 1))
 ZOOKEEPER_CONNECT = _broker("zookeeper.connect", TEXT, "",
     "host:port,host:port/chroot. Required.")
@@ -138,8 +146,8 @@ _broker("ssl.cipher.suites", LIST, "", "By their Java names. If empty, Python's 
 
 NUM_PARTITIONS = _broker("num.partitions", integer(1), 1,
     "For topics created without a count.")
-DEFAULT_REPLICATION_FACTOR = _broker("default.replication.factor", integer(1, 32767), 1,
-    "For topics created without one.")
+DEFAULT_REPLICATION_FACTOR = _broker("default.replication.factor", integer(1, 32767), 3,
+    "For topics created without one. Unless it is set, no more than there are live brokers.")
 AUTO_CREATE_TOPICS = _broker("auto.create.topics.enable", BOOLEAN, "true",
     "Create a topic when a client asks for it.")
 DELETE_TOPIC_ENABLE = _broker("delete.topic.enable", BOOLEAN, "true",
@@ -221,8 +229,9 @@ TRANSACTIONAL_ID_CHECK_MS = _broker(
 MAX_TRANSACTIONAL_IDS = _broker("max.transactional.ids", integer(1), 1_000_000,
     "The most transactional ids that this broker coordinates.")
 
-MIN_INSYNC_REPLICAS = _topic("min.insync.replicas min.insync.replicas", integer(1), 1,
-    "With fewer replicas in sync, `acks=all` writes are refused. No fewer can commit a record.")
+MIN_INSYNC_REPLICAS = _topic("min.insync.replicas min.insync.replicas", integer(1), 2,
+    "With fewer replicas in sync, `acks=all` writes are refused, and no record is committed. "
+    "Unless it is set, a topic with one or two replicas has 1.")
 UNCLEAN_LEADER_ELECTION = _topic(
     "unclean.leader.election.enable unclean.leader.election.enable", BOOLEAN, "false",
     "With no complete replica alive, elect the fullest live one. This can lose records.")
@@ -279,7 +288,7 @@ LEADER_THROTTLED_RATE = _rate("leader.replication.throttled.rate",
 FOLLOWER_THROTTLED_RATE = _rate("follower.replication.throttled.rate",
     "Bytes a second that a broker's throttled replicas receive while they are catching up.")
 
-# Accepted so that Kafka's files and tools work. None of these bears on safety.
+# Accepted, with a warning, so that Kafka's files and tools work. None can lose or expose a record.
 
 _topic("compression.gzip.level compression.gzip.level", GZIP_LEVEL, -1)
 _topic("compression.lz4.level compression.lz4.level", integer(1, 17), 9)
@@ -296,13 +305,25 @@ _topic("remote.log.delete.on.disable", OFF, "false")
 _topic("remote.storage.enable", OFF, "false")
 _topic("segment.index.bytes log.index.size.max.bytes", integer(4), 10 * 1024**2)
 _topic("segment.jitter.ms log.roll.jitter.ms", long(0), 0, "", ("log.roll.jitter.hours", _HOUR))
-_broker("background.threads", integer(1), 10)
+_tuning("background.threads", integer(1), 10)
+_tuning("log.cleaner.io.buffer.load.factor", RATIO, 0.9)
+_tuning("log.cleaner.io.buffer.size", integer(0), 512 * 1024)
+_tuning("log.cleaner.io.max.bytes.per.second", NUMBER, sys.float_info.max)
+_tuning("log.cleaner.threads", integer(0), 1)
+_tuning("max.connection.creation.rate", integer(0), MAX_INT)
+_tuning("max.connections.per.ip.overrides", TEXT, "")
+_tuning("metric.reporters", LIST, "")
+_tuning("num.io.threads", integer(1), 8)
+_tuning("num.network.threads", integer(1), 3)
+_tuning("num.recovery.threads.per.data.dir", integer(1), 1)
+_tuning("num.replica.fetchers", integer(1), 1)
+_tuning("remote.fetch.max.wait.ms", integer(1), 500)
+_tuning("remote.log.index.file.cache.total.size.bytes", long(1), 1024**3)
+_tuning("remote.log.manager.copy.max.bytes.per.second", long(1), _NEVER)
+_tuning("remote.log.manager.fetch.max.bytes.per.second", long(1), _NEVER)
+_tuning("transaction.partition.verification.enable", BOOLEAN, "true")
+ALTER_LOG_DIRS_RATE = _rate("replica.alter.log.dirs.io.max.bytes.per.second", "")
 _broker("inter.broker.protocol.version", TEXT, "3.9-IV0")
-_broker("log.cleaner.threads", integer(0), 1)
-_broker("num.io.threads", integer(1), 8)
-_broker("num.network.threads", integer(1), 3)
-_broker("num.recovery.threads.per.data.dir", integer(1), 1)
-_broker("num.replica.fetchers", integer(1), 1)
 _broker("replica.fetch.max.bytes", integer(0), 1024**2)
 _broker("socket.receive.buffer.bytes", integer(-1), 102_400)
 _broker("socket.send.buffer.bytes", integer(-1), 102_400)

@@ -30,9 +30,20 @@ def nearest_name(name: str, known: Iterable[str]) -> str | None:
     return next(iter(difflib.get_close_matches(name[:100].lower(), known, n=1, cutoff=0.8)), None)
 
 
-def suggestion(name: str, known: Iterable[str]) -> str:
-    nearest = nearest_name(name, known)
-    return f" Did you mean {nearest}?" if nearest else ""
+def suggestion(name: str, entity_type: str = "brokers") -> str:
+    """Many settings have one name on a topic and another on a broker, and people mix them up.
+
+    One that has no effect is never suggested: following the hint would seem to work.
+    """
+    effective = [setting for setting in table.SETTINGS if setting.doc]
+    on_topic = {s.topic_name: s.topic_name for s in effective if s.topic_name}
+    on_broker = {each: each for s in effective for each, _ in s.broker_names}
+    if entity_type == "topics":
+        right_names = {n: s.topic_name for s in effective for n, _ in s.broker_names} | on_topic
+    else:
+        right_names = {s.topic_name or "": s.name for s in effective} | on_broker
+    nearest = nearest_name(name, right_names)
+    return f" Did you mean {meant}?" if nearest and (meant := right_names[nearest]) else ""
 
 
 def dynamic_setting(entity_type: str, name: str) -> Setting[Any]:
@@ -41,7 +52,8 @@ def dynamic_setting(entity_type: str, name: str) -> Setting[Any]:
     if name not in known:
         raise ApiError(
             ErrorCode.INVALID_CONFIG,
-            f"Unknown {entity_type[:-1]} config name: {name[:100]}.{suggestion(name, known)}",
+            f"Unknown {entity_type[:-1]} config name: {name[:100]}."
+            + suggestion(name, entity_type),
         )
     if not known[name].live:
         raise ApiError(

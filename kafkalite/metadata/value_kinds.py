@@ -115,6 +115,7 @@ BOOLEAN = Kind(
     ConfigType.BOOLEAN, "true or false", lambda text: bool(("false", "true").index(text.lower()))
 )
 RATIO = Kind(ConfigType.DOUBLE, "a number from 0 to 1", _parse_ratio)
+NUMBER = Kind(ConfigType.DOUBLE, "a number", float)
 TEXT = Kind(ConfigType.STRING, "text", str)
 SECRET = Kind(ConfigType.PASSWORD, "text", str)  # which is never described
 LIST = Kind(ConfigType.LIST, "a list", split_list)

@@ -5,6 +5,9 @@ from enum import IntEnum
 from kafkalite.protocol.api import Api
 from kafkalite.protocol.fields import STRING, array, boolean, int8, int16, int32, message, string
 
+# What our brokers give as the documentation of a setting that only Apache Kafka acts on.
+NO_EFFECT = "Accepted, and has no effect in kafkalite."
+
 
 class ResourceType(IntEnum):
     TOPIC = 2

@@ -60,3 +60,13 @@ def test_failover(directory, first_port):
     assert "Killed broker" in output
     assert output.endswith("All 2000 records came back, in order.\n")
     assert processes_in(directory) == list(directory.iterdir()) == []
+
+
+def test_start_cluster_does_not_pass_over_a_cluster_in_the_temporary_directory(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    (tmp_path / "kafkalite-example/zookeeper").mkdir(parents=True)
+    assert "holds an earlier cluster" in script("start-cluster.sh", expected_status=1).stderr
+    assert not (tmp_path / "home").exists()

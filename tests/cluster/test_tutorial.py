@@ -93,7 +93,7 @@ class Tutorial:
         reader = self.reader
         reader.do("--create")
         reader.run(alter := reader.take("--partitions 5"))
-        assert [len(replicas) for _, replicas, _ in partitions(reader.do("--describe"))] == [1] * 5
+        assert [len(replicas) for _, replicas, _ in partitions(reader.do("--describe"))] == [3] * 5
         assert "5 partitions" in reader.run(alter.replace("ons 5", "ons 4"), fails=True)
         reader.do("--delete")
         reader.sees(reader.do("--list"))

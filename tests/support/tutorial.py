@@ -72,7 +72,6 @@ class Reader:
         text = re.sub(
             rf"\b({'|'.join(map(str, PORTS))})\b", lambda port: str(self.ports[int(port[0])]), text
         )
-        text = text.replace("/tmp/tutorial", f"{self.directory}/data")
         return text.replace("~/kafka", f"{self.directory}/kafka")
 
     def install(self):

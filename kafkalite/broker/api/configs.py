@@ -9,7 +9,7 @@ from kafkalite.broker.api.context import Context
 from kafkalite.broker.api.forwarding import administer, duplicate_error, repeated
 from kafkalite.metadata import table
 from kafkalite.metadata.control import AlterConfig, ConfigEdit, Operation, Outcome
-from kafkalite.metadata.model import ALL_BROKERS
+from kafkalite.metadata.model import ALL_BROKERS, default_min_isr
 from kafkalite.metadata.settings import Origin, Setting, Settings
 from kafkalite.metadata.topic_names import check_topic_name
 from kafkalite.metadata.validation import SET
@@ -17,6 +17,7 @@ from kafkalite.metadata.value_kinds import ConfigType
 from kafkalite.protocol import alter_configs as whole
 from kafkalite.protocol import incremental_alter_configs as incremental
 from kafkalite.protocol.describe_configs import (
+    NO_EFFECT,
     ConfigSource,
     DescribeConfigsRequest,
     DescribeConfigsResource,
@@ -32,7 +33,11 @@ Entry = DescribeConfigsResourceResult
 
 _MAX_DESCRIBED = 10_000  # a resource takes a few bytes to ask for, and kilobytes to describe
 _THE_AUTHORIZERS = (table.SUPER_USERS, table.ALLOW_WITHOUT_ACLS)  # Kafka does not tell these
-_TOLD_ONLY_IF_SET = (table.LEADER_THROTTLED_RATE, table.FOLLOWER_THROTTLED_RATE)
+_TOLD_ONLY_IF_SET = (
+    table.LEADER_THROTTLED_RATE,
+    table.FOLLOWER_THROTTLED_RATE,
+    table.ALTER_LOG_DIRS_RATE,
+)
 _UNSET_BY_DEFAULT = (
     table.BROKER_RACK,
     table.ADVERTISED_LISTENERS,
@@ -73,22 +78,32 @@ def _describe(context: Context, resource: DescribeConfigsResource) -> list[Entry
         check_topic_name(name)
         if name not in cache.topics:
             raise ApiError(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
-        return describe_topic(cache.settings.for_topic(cache.topics[name].config))
+        topic = cache.topics[name]
+        replicas = len(topic.partitions[0].origin) if 0 in topic.partitions else 1
+        return describe_topic(cache.settings.for_topic(topic.config), replicas)
     if name == ALL_BROKERS:
         source = ConfigSource.DYNAMIC_DEFAULT_BROKER_CONFIG
         return [
             _entry(table.BY_BROKER_NAME[key], key, text, [Origin(source, key, text)])
             for key, text in cache.broker_configs.get(ALL_BROKERS, {}).items()
         ]
+    replicas = cache.default_replication_factor
+    settings = cache.settings.with_defaults(
+        {
+            table.DEFAULT_REPLICATION_FACTOR: replicas,
+            table.MIN_INSYNC_REPLICAS: default_min_isr(replicas),
+        }
+    )
     return [
-        _broker_entry(cache.settings, name, setting)
+        _broker_entry(settings, name, setting)
         for name, setting in sorted(table.BY_BROKER_NAME.items())
         if setting not in _THE_AUTHORIZERS
         and (setting not in _TOLD_ONLY_IF_SET or cache.settings.is_set(setting))
     ]
 
 
-def describe_topic(settings: Settings) -> list[Entry]:
+def describe_topic(settings: Settings, replicas: int) -> list[Entry]:
+    settings = settings.with_defaults({table.MIN_INSYNC_REPLICAS: default_min_isr(replicas)})
     entries = []
     for name, setting in sorted(table.BY_TOPIC_NAME.items()):
         text = setting.kind.spell(settings.text(setting))
@@ -136,7 +151,7 @@ def _entry(setting: Setting[Any], name: str, text: str | None, origins: list[Ori
             DescribeConfigsSynonym(o.name, None if is_secret else o.text, o.source) for o in origins
         ],
         config_type=setting.kind.type,
-        documentation=setting.doc or "Accepted, and has no effect in kafkalite.",
+        documentation=setting.doc or NO_EFFECT,
     )
 
 

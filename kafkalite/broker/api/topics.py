@@ -34,11 +34,9 @@ def with_defaults(services: Services, name: str) -> CreateTopic:
     """A topic as it is created when nobody says how."""
     cache, settings = services.cache, services.cache.settings
     if name not in INTERNAL_TOPICS:
-        counts = settings[table.NUM_PARTITIONS], settings[table.DEFAULT_REPLICATION_FACTOR]
-        return CreateTopic(name, *counts)
-    active = sum(map(cache.is_active, cache.brokers))
+        return CreateTopic(name, settings[table.NUM_PARTITIONS], cache.default_replication_factor)
     partitions, replication_factor, config = layout_of(name, settings)
-    return CreateTopic(name, partitions, min(replication_factor, active), {}, config)
+    return CreateTopic(name, partitions, cache.fit_replicas(replication_factor), {}, config)
 
 
 async def create_topics(context: Context, request: CreateTopicsRequest) -> CreateTopicsResponse:
@@ -53,10 +51,10 @@ async def create_topics(context: Context, request: CreateTopicsRequest) -> Creat
     )
 
     @functools.cache  # the topics of one request mostly have the same settings
-    def describe(config: frozenset[tuple[str, str]]) -> list[CreatableTopicConfigs]:
+    def describe(config: frozenset[tuple[str, str]], replicas: int) -> list[CreatableTopicConfigs]:
         return [
             CreatableTopicConfigs(entry.name, entry.value, False, entry.config_source)
-            for entry in describe_topic(services.cache.settings.for_topic(dict(config)))
+            for entry in describe_topic(services.cache.settings.for_topic(dict(config)), replicas)
         ]
 
     results = {}
@@ -67,7 +65,8 @@ async def create_topics(context: Context, request: CreateTopicsRequest) -> Creat
         if outcome.ok and isinstance(operation, CreateTopic):
             result.num_partitions = outcome.partitions
             result.replication_factor = outcome.replication_factor
-            result.configs = list(describe(frozenset(operation.config.items())))
+            config = frozenset(operation.config.items())
+            result.configs = list(describe(config, outcome.replication_factor))
     return CreateTopicsResponse(topics=[results[topic.name] for topic in request.topics])
 
 

@@ -35,7 +35,7 @@ def test_every_version_says_where_a_value_comes_from(shared_cluster, wire, topic
     for version in DESCRIBE_CONFIGS.versions:
         settings = wire.settings(topic, version=version, include_synonyms=True)
         entries = [settings[n] for n in ("max.message.bytes", "min.insync.replicas", "segment.ms")]
-        assert [entry.value for entry in entries] == ["5000", "2", "604800000"]
+        assert [entry.value for entry in entries] == ["5000", "1", "604800000"]
         if version == 0:
             assert [entry.is_default for entry in entries] == [False, False, True]
             continue

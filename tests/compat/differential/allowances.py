@@ -78,9 +78,7 @@ def _was_cut_short(exchange):
 
 
 _NEEDS_A_RESTART = {
-    *("background.threads", "num.io.threads", "num.network.threads", "num.replica.fetchers"),
-    *("num.recovery.threads.per.data.dir", "log.cleaner.threads", "log.cleaner.backoff.ms"),
-    "log.cleaner.dedupe.buffer.size",
+    *("log.cleaner.backoff.ms", "log.cleaner.dedupe.buffer.size"),
     *("max.connections", "max.connections.per.ip", "producer.id.expiration.ms"),
     *("advertised.listeners", "listener.security.protocol.map"),
 }
@@ -97,6 +95,7 @@ _CHECKED_BEFORE_PARSING = (
 ALLOWANCES = [
     default("`message.downconversion.enable`", r"(log\.)?message\.downconversion\.enable",
         "true", "false"),
+    default("`min.insync.replicas`", "min.insync.replicas", "1", "2"),
     default("`group.max.size`", "group.max.size", "2147483647", "10000"),
     default("`queued.max.request.bytes`", "queued.max.request.bytes", "-1", "268435456"),
     default("Segments of the internal topics",

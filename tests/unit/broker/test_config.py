@@ -80,3 +80,9 @@ def test_a_misspelt_setting_is_given_the_nearest_name(read, caplog):
     read("min.insync.replica=2\nretention.ms=5")
     assert "Did you mean min.insync.replicas?" in caplog.text
     assert "Did you mean log.retention.ms?" in caplog.text
+
+
+def test_settings_without_effect_are_named_once(read, caplog):
+    read("num.io.threads=8\nlog.local.retention.ms=5\nnum.partitions=2")
+    [warning] = caplog.messages
+    assert warning.endswith("have no effect here: num.io.threads, log.local.retention.ms.")

@@ -109,7 +109,7 @@ async def test_a_reassignment(kafka, change):
         ("topics/t", "a.plugins.setting", "cannot be honoured"),
         ("topics/t", "retention.ms", "cannot be honoured"),
         ("brokers/<default>", "max.connections", "only from the broker's file"),
-        ("brokers/2", "replica.alter.log.dirs.io.max.bytes.per.second", "cannot be honoured"),
+        ("brokers/2", "a.plugins.setting", "cannot be honoured"),
         ("clients/<default>", "producer_byte_rate", "quota"),
         ("users/u/clients/c", "request_percentage", "quota"),
     ],
@@ -121,6 +121,7 @@ async def test_settings(kafka, entity, name, cause):
 
 async def test_what_has_no_bearing_is_no_cause(kafka):
     await kafka.set_config("brokers/1", {"num.io.threads": "4", "log.retention.ms": "1000"})
+    await kafka.set_config("brokers/2", {"replica.alter.log.dirs.io.max.bytes.per.second": "1"})
     await kafka.set_config("users/u", {"SCRAM-SHA-256": "salt=..."})
     await kafka.set_config("clients/c", {})
     await kafka.set_znode("/kafka-acl/Topic", {})
