@@ -3,7 +3,7 @@
 import contextlib
 import json
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
@@ -21,7 +21,7 @@ from kafkalite_zk.server.installation import find_jars, find_java
 
 EMBEDDED = "embedded"  # in place of a ZooKeeper's address
 
-_VERSION = 1  # of cluster.json, which stands for the whole directory
+_VERSION = 2  # of cluster.json, which stands for the whole directory
 _KAFKA_PORT = 9092
 _ZOOKEEPER_PORT = 2181
 
@@ -44,6 +44,7 @@ class Plan:
     settings: dict[str, str]
     embedded: bool = False
     secure: bool = False
+    removed: list[int] = field(default_factory=list)  # Their ids are not used again.
 
     @classmethod
     def load(cls, path: Path) -> Self | None:
@@ -64,8 +65,12 @@ class Plan:
         write_private(path, json.dumps({"version": _VERSION, **asdict(self)}, indent=2) + "\n")
 
     @property
-    def broker_ids(self) -> range:
-        return range(1, len(self.ports) + 1)
+    def broker_ids(self) -> list[int]:
+        return list(self.broker_ports)
+
+    @property
+    def broker_ports(self) -> dict[int, int]:
+        return {id_: port for id_, port in enumerate(self.ports, 1) if id_ not in self.removed}
 
     @property
     def owns_zookeeper(self) -> bool:
@@ -155,13 +160,14 @@ def make_plan(
         raise ClusterError(f"A cluster cannot have {count} brokers. Give 1 or more.")
 
     claimed = claim_ports(count + 1, claims)
-    if old and (port is None or (port == 0 and all(map(is_free, old.ports)))):
+    if old and (port is None or (port == 0 and all(map(is_free, old.broker_ports.values())))):
         ports = old.ports
     elif port == 0:
         ports = claimed[1:]
     else:
         ports = [(port or _KAFKA_PORT) + index for index in range(count)]
-    _check_ports(ports)
+    removed = old.removed if old else []
+    _check_ports([each for id_, each in enumerate(ports, 1) if id_ not in removed])
 
     if old:
         embedded = old.embedded
@@ -180,7 +186,7 @@ def make_plan(
         zookeeper = f"{HOST}:{own_port}"
 
     settings = {**(old.settings if old else {}), **settings}
-    plan = Plan(ports, zookeeper, own_port, settings, embedded, secure)
+    plan = Plan(ports, zookeeper, own_port, settings, embedded, secure, removed)
     if secure:
         check_secured_settings(settings, owns_zookeeper=plan.owns_zookeeper)
     if old:
@@ -220,8 +226,8 @@ def _check_settings(settings: Mapping[str, str], notify: Callable[[str], None]) 
 def _check_agreement(
     old: Plan, brokers: int | None, zookeeper: str | None, embedded: bool | None, secure: bool
 ) -> None:
-    if brokers not in (None, len(old.ports)):
-        flag, fact = "--brokers", f"--brokers {len(old.ports)}"
+    if brokers not in (None, len(old.broker_ids)):
+        flag, fact = "--brokers", f"--brokers {len(old.broker_ids)}"
     elif secure and not old.secure:
         flag, fact = "--secure", "no security"
     elif embedded and not old.embedded:
