@@ -46,8 +46,8 @@ async def read_all(
 
 async def read_registered(
     store: Store, watch: Watcher | None = None
-) -> tuple[dict[str, Node], list[str]]:
-    """The znodes of kafkalite's live brokers, by id, and the ids of Apache Kafka's."""
+) -> tuple[dict[str, tuple[Node, Node | None]], list[str]]:
+    """The znodes and records of kafkalite's live brokers, by id, and the ids of Apache Kafka's."""
     names = await store.children(znodes.BROKER_IDS, watch)
     paths = [f"{znodes.BROKER_IDS}/{name}" for name in names]
     nodes = await store.get_many([*paths, *map(znodes.registration_path, names)])
@@ -57,7 +57,7 @@ async def read_registered(
         if node and node.ephemeral_owner and (not record or record.mzxid < node.czxid):
             kafkas.append(name)
         elif node:
-            ours[name] = node
+            ours[name] = node, record
     return ours, kafkas
 
 
@@ -66,12 +66,13 @@ async def read_brokers(store: Store, watch: Watcher | None) -> list[BrokerInfo]:
     for name in kafkas:
         logger.error("Ignoring broker %s, which is Apache Kafka and cannot take part", name)
     brokers = []
-    for name, node in ours.items():
+    for name, (node, record) in ours.items():
         path = f"{znodes.BROKER_IDS}/{name}"
+        registration = _decode(znodes.registration_path(name), record, znodes.RegistrationZnode)
+        boot_id = registration.boot_id if registration else None
         try:
-            brokers.append(
-                znodes.decode(path, node, znodes.BrokerZnode).info(int(name), node.czxid)
-            )
+            znode = znodes.decode(path, node, znodes.BrokerZnode)
+            brokers.append(znode.info(int(name), node.czxid, boot_id))
         except (znodes.MalformedZnode, ValueError) as error:
             logger.error("Ignoring the broker at %s: %s", path, error)
     return sorted(brokers, key=lambda broker: broker.id)
