@@ -21,6 +21,8 @@ MAX_IN_FLIGHT = 128
 
 # This many reads go in one request, or are queued at a time. Other calls get their turn in between.
 _READ_BATCH = 256
+# The same for reads that take a request each. A failover's calls may be waiting behind them.
+_PIPELINE_DEPTH = 32
 
 
 class View(Enum):
@@ -114,6 +116,8 @@ class Session(Store):
         self._in_flight: deque[_Call] = deque()
         self._watchers: dict[str, list[tuple[View, Watcher]]] = {}
         self._opened = trio.Event()
+        self._connected = trio.Event()  # each of these two is replaced when the other is set
+        self._disconnected = trio.Event()
         self._ended = trio.Event()
         self._end_reason = ""
 
@@ -129,6 +133,16 @@ class Session(Store):
     def ended(self) -> bool:
         return self._ended.is_set()
 
+    @property
+    def is_connected(self) -> bool:
+        return self._send is not None
+
+    async def wait_connected(self) -> None:
+        await self._connected.wait()
+
+    async def wait_disconnected(self) -> None:
+        await self._disconnected.wait()
+
     async def get(self, path: str, watch: Watcher | None = None) -> Node | None:
         [node] = await self._perform([_read(View.DATA, path, watch)])
         return cast(Node | None, node)
@@ -138,25 +152,34 @@ class Session(Store):
     ) -> list[Node | None]:
         if not paths:
             await self._perform([])
-        nodes: list[Node | None] = []
-        for start in range(0, len(paths), _READ_BATCH):
-            nodes += await self._get_batch(paths[start : start + _READ_BATCH], watch)
-        return nodes
-
-    async def _get_batch(
-        self, paths: Sequence[str], watch: Callable[[str], Watcher] | None
-    ) -> list[Node | None]:
         if watch is not None:
-            calls = [_read(View.DATA, path, watch(path)) for path in paths]
-            return cast(list[Node | None], await self._perform(calls))
+            return cast(list[Node | None], await self._read_each(View.DATA, paths, watch))
         for path in paths:
             check_path(path)
-        [nodes] = await self._perform([_Call(ReadMany(paths))])
-        return cast(list[Node | None], nodes)
+        nodes: list[Node | None] = []
+        for start in range(0, len(paths), _READ_BATCH):
+            [batch] = await self._perform([_Call(ReadMany(paths[start : start + _READ_BATCH]))])
+            nodes += cast(list[Node | None], batch)
+        return nodes
 
     async def children(self, path: str, watch: Watcher | None = None) -> list[str]:
         [names] = await self._perform([_read(View.CHILDREN, path, watch)])
         return sorted(cast(list[str] | None, names) or [])
+
+    async def children_of_many(
+        self, paths: Sequence[str], watch: Callable[[str], Watcher] | None = None
+    ) -> list[list[str]]:
+        replies = await self._read_each(View.CHILDREN, paths, watch)
+        return [sorted(cast(list[str] | None, names) or []) for names in replies]
+
+    async def _read_each(
+        self, view: View, paths: Sequence[str], watch: Callable[[str], Watcher] | None
+    ) -> list[Reply]:
+        replies: list[Reply] = []
+        for start in range(0, len(paths), _PIPELINE_DEPTH):
+            batch = paths[start : start + _PIPELINE_DEPTH]
+            replies += await self._perform([_read(view, p, watch and watch(p)) for p in batch])
+        return replies
 
     async def write(self, *ops: Op) -> None:
         check_write(ops, self.chroot)
@@ -211,7 +234,10 @@ class Session(Store):
     ) -> None:
         if self.ended:
             return
+        if not self.is_connected and self._opened.is_set():
+            self._disconnected = trio.Event()
         self._id, self._timeout, self._send = session_id, timeout, send
+        self._connected.set()
         self._opened.set()
         self._pump()
 
@@ -247,7 +273,7 @@ class Session(Store):
 
     def on_disconnected(self) -> None:
         """The connection broke. The transport reports nothing more from it."""
-        self._send = None
+        self._lose_connection()
         while self._in_flight:
             call = self._in_flight.pop()
             if isinstance(call.request, Write):
@@ -271,10 +297,15 @@ class Session(Store):
             return
         self._end_reason = f"ZooKeeper session {self._id:#x} {how}"
         self._ended.set()
-        self._send = None
+        self._lose_connection()
         for queue in (self._in_flight, self._unsent):
             while queue:
                 queue.popleft().finish(SessionExpired(self._end_reason))
+
+    def _lose_connection(self) -> None:
+        if self.is_connected:
+            self._send, self._connected = None, trio.Event()
+            self._disconnected.set()
 
     def _fire_all(self) -> None:
         for path in list(self._watchers):

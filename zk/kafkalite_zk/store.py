@@ -122,6 +122,17 @@ class Store(ABC):
     def session_timeout(self) -> float:
         """Seconds, as granted by the server, which may clamp what was asked for."""
 
+    @property
+    @abstractmethod
+    def is_connected(self) -> bool: ...
+
+    @abstractmethod
+    async def wait_connected(self) -> None: ...
+
+    @abstractmethod
+    async def wait_disconnected(self) -> None:
+        """Return once the connection breaks, even if it is back by then, or if it is down now."""
+
     @abstractmethod
     async def get(self, path: str, watch: Watcher | None = None) -> Node | None:
         """Read a node. The watch covers its creation, its data and its deletion."""
@@ -135,6 +146,12 @@ class Store(ABC):
     @abstractmethod
     async def children(self, path: str, watch: Watcher | None = None) -> list[str]:
         """List a node's children, sorted. A missing node has none, and can be watched too."""
+
+    @abstractmethod
+    async def children_of_many(
+        self, paths: Sequence[str], watch: Callable[[str], Watcher] | None = None
+    ) -> list[list[str]]:
+        """Many `children`, without waiting for each reply before the next request."""
 
     @abstractmethod
     async def write(self, *ops: Op) -> None:

@@ -17,11 +17,13 @@ def broker_families(services: Services) -> list[Metric]:
     cache, connections = services.cache, services.connections
     online = services.directories.online
     offline_count = len(services.directories.all) - len(online)
+    is_connected = bool(services.store and services.store.is_connected)
     identity = str(cache.broker_id), cache.cluster_id, __version__
     kinds: dict[tuple[str, ...], float] = {(k,): n for k, n in connections.census().items()}
     return [
         gauge("broker_info", "Always 1.", {identity: 1}, ["broker_id", "cluster_id", "version"]),
         gauge("controller", "1 on the controller.", services.election.is_won),
+        gauge("zookeeper_connected", "1 while it has a session, and a connection.", is_connected),
         gauge("live_brokers", "Brokers in the cluster.", len(cache.brokers)),
         gauge("connections", "Open connections to this broker.", kinds, ["kind"]),
         counter("connections_cut", "Connections closed for a fault or a limit.", connections.cut),
