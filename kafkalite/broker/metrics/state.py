@@ -46,7 +46,7 @@ async def partition_families(services: Services) -> list[Metric]:
     def glance(partition: Partition) -> None:
         tally["bytes"] += partition.log.size
         if leadership := partition.leadership:
-            state, min_isr = partition.state, partition.settings[table.MIN_INSYNC_REPLICAS]
+            state, min_isr = partition.state, partition.settings.given(table.MIN_INSYNC_REPLICAS)
             tally["led"] += 1
             # As in Kafka, a move does not make a partition under-replicated.
             tally["short"] += len(state.isr) < len(state.replicas) - len(state.adding)
