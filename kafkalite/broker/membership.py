@@ -176,6 +176,7 @@ class Registration:
                 directories=dict(self._directories.this_start.directories),
                 start_count=self._directories.this_start.count,
                 evicted_alive=self._evicted_alive,
+                has_authorizer=bool(self._cache.settings[table.AUTHORIZER]),
                 boot_id=self._directories.disk.boot_id,
             )
         )
