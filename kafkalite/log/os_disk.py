@@ -131,7 +131,7 @@ class OsDisk(Disk):
         return sorted(os.listdir(directory))
 
     def make_directory(self, path: str) -> None:
-        os.makedirs(path, exist_ok=True)
+        os.makedirs(path, 0o700, exist_ok=True)  # or any user could read records, past the ACLs
 
     def rename(self, source: str, target: str) -> None:
         os.replace(source, target)
