@@ -51,6 +51,9 @@ class Decisions:
         self._settings = static_settings
         self._settings_source: dict[str, Config] = {}
         self._log_ends: dict[PartitionKey, dict[Identity, LogEnd]] = {}
+        # The ids and epochs of brokers that an operator's move left out of an internal partition.
+        # It does not grow onto them until they restart, or none of them could be retired.
+        self._left_out: dict[PartitionKey, set[tuple[int, int]]] = {}
 
     @property
     def settings(self) -> Settings:
@@ -246,13 +249,9 @@ class Decisions:
         if state is None:
             raise ApiError(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, "The partition does not exist.")
         if target and key[0] in INTERNAL_TOPICS:
-            wanted = layout_of(key[0], self.settings).replication_factor
-            if len(target) < min(wanted, len(self.active_brokers)):
-                raise ApiError(
-                    ErrorCode.INVALID_REPLICA_ASSIGNMENT,
-                    f"{key[0]} would grow again, as the brokers' settings give it a replication "
-                    f"factor of {wanted}.",
-                )
+            self._left_out[key] = {
+                (b.id, b.epoch) for b in self.active_brokers if b.id not in target
+            }
         return self._advance_move(key, moves.begin(state, target or state.origin))
 
     def _advance_move(self, key: PartitionKey, state: PartitionState) -> PartitionState:
@@ -285,8 +284,9 @@ class Decisions:
         holds = Counter(broker for state in states.values() for broker in state.replicas)
         changes: Changes = {}
         for index in short:
-            state = states[index]
-            replicas = placement.add_replicas(state.replicas, wanted, self.active_brokers, holds)
+            state, left_out = states[index], self._left_out.get((name, index), ())
+            brokers = [b for b in self.active_brokers if (b.id, b.epoch) not in left_out]
+            replicas = placement.add_replicas(state.replicas, wanted, brokers, holds)
             if replicas != state.replicas:
                 changes[name, index] = moves.begin(state, replicas)
         return changes
