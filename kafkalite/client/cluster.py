@@ -5,6 +5,7 @@ short pause and a fresh look at the metadata.
 """
 
 import contextlib
+import math
 from collections.abc import Awaitable, Callable, Iterable
 from typing import TypeVar
 
@@ -12,6 +13,7 @@ import trio
 
 from kafkalite.client._environment import Environment
 from kafkalite.client.errors import KafkaError, UnavailableError, refusal, topic_refusal
+from kafkalite.client.log import Warnings, logger
 from kafkalite.client.model import TopicPartition
 from kafkalite.client.options import parse_bootstrap, require_positive, require_text
 from kafkalite.client.pool import Pool
@@ -40,6 +42,7 @@ _ASK_ANY_TIMEOUT = 10.0
 _METADATA_MAX_AGE = 5.0  # how long new partitions and topics can go unnoticed
 _PATIENCE = 0.5  # how long a broker may be silent before the others are asked
 _NEWS_DELAY = 1.0  # how long word of a new topic may take to reach every broker
+_UNKNOWN = ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
 
 
 def backoff(failures: int) -> float:
@@ -72,10 +75,16 @@ class Cluster:
         self.topics: dict[str, MetadataResponseTopic] = {}  # each one's partitions are in order
         self.tracks_all_topics = False
         self.on_refresh: Callable[[], None] = lambda: None
+        # Whether to go on asking about a tracked topic that turns out not to exist.
+        self.is_awaited: Callable[[str], bool] = lambda topic: True
+        self.warnings = Warnings()
         self._bootstrap = parse_bootstrap(bootstrap)
         self._tracked: dict[str, None] = {}
         self._shunned_until: dict[Address, float] = {}
         self._missing_since: dict[str, float] = {}
+        self._may_be_creating = False
+        self._asked_of_creating_at = -math.inf
+        self._is_unreachable = False
         self._refreshed_at = 0.0
         self._refresh_wanted = Wakeup()
 
@@ -87,6 +96,10 @@ class Cluster:
         if topic and 0 <= partition.partition < len(topic.partitions):
             return topic.partitions[partition.partition]
         return None
+
+    def is_missing(self, partition: TopicPartition) -> bool:
+        """Whether the last broker to be asked did not know of the partition."""
+        return partition.topic in self._missing_since or not self.partition(partition)
 
     def leader(self, partition: TopicPartition) -> Address | None:
         known = self.partition(partition)
@@ -111,7 +124,7 @@ class Cluster:
         return self.brokers[self.controller_id]
 
     def track(self, topics: Iterable[str]) -> None:
-        """Include topics in every refresh from now on."""
+        """Include topics in every refresh, for as long as they exist or are awaited."""
         self._tracked.update(dict.fromkeys(topics))
 
     async def require(self, partitions: Iterable[TopicPartition], *, create: bool = False) -> None:
@@ -120,13 +133,18 @@ class Cluster:
         if not missing:
             return
         topics = list(dict.fromkeys(partition.topic for partition in missing))
-        believe_at = trio.current_time() + min(_NEWS_DELAY, self.timeout / 2)
+        since = trio.current_time()
 
         async def attempt() -> None:
-            errors = await self.look_up(topics, create=create)
+            if create:
+                codes = await self.create_missing(topics)
+            else:
+                codes = await self.look_up(topics, create=False)
             for partition in missing:
                 if not self.partition(partition):
-                    raise self._absence(partition, errors.get(partition.topic, 0), believe_at)
+                    raise await self.absence(
+                        partition, codes.get(partition.topic, 0), since, create
+                    )
 
         await self.retry(attempt)
 
@@ -137,13 +155,37 @@ class Cluster:
         self.track(name for name in topics if name in self.topics)
         return {topic.name or "": topic.error_code for topic in response.topics}
 
-    def _absence(self, partition: TopicPartition, code: int, believe_at: float) -> KafkaError:
-        unknown = ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
-        if code and code != unknown:
+    async def create_missing(self, topics: list[str]) -> dict[str, int]:
+        """Like `look_up`, but warns of each topic to be created, as its name may be a slip."""
+        codes = await self.look_up(topics, create=False)
+        if not (unknown := [name for name, code in codes.items() if code == _UNKNOWN]):
+            return codes
+        for name in unknown:
+            message = "Topic %r does not exist. Asking the broker to create it."
+            self.warnings.give(("create", name), message, name)
+        return codes | await self.look_up(unknown, create=True)
+
+    async def absence(
+        self, partition: TopicPartition, code: int, since: float, asked_to_create: bool
+    ) -> KafkaError:
+        """Why a look-up did not find a partition. It is retriable while that may still change."""
+        if code and code != _UNKNOWN:
             return topic_refusal(code, "use", partition.topic)
-        action = f"use topic {partition.topic!r}"
+        waited = trio.current_time() - since
+        is_final = waited >= min(_NEWS_DELAY, self.timeout / 2)
         detail = "It does not exist" if code else f"It has no partition {partition.partition}"
-        return refusal(unknown, action, detail, final=trio.current_time() >= believe_at)
+        if is_final and code and asked_to_create and await self._creation_may_be_slow():
+            is_final, detail = waited >= self.timeout, "The broker has not created it"
+        return refusal(_UNKNOWN, f"use topic {partition.topic!r}", detail, final=is_final)
+
+    async def _creation_may_be_slow(self) -> bool:
+        from kafkalite.client.creation import may_be_creating
+
+        if trio.current_time() > self._asked_of_creating_at + _METADATA_MAX_AGE:
+            broker = self.environment.random.choice(list(self.brokers.items()))
+            self._may_be_creating = await may_be_creating(self.pool, *broker)
+            self._asked_of_creating_at = trio.current_time()
+        return self._may_be_creating
 
     async def retry(self, attempt: Callable[[], Awaitable[T]]) -> T:
         """Repeat `attempt` until it succeeds, fails for good, or the client's timeout passes."""
@@ -173,8 +215,8 @@ class Cluster:
             response = await self.metadata(wanted)
             if wanted is None:
                 listed = {topic.name for topic in response.topics}
-                for name in [name for name in self.topics if name not in listed]:
-                    self._doubt(name)
+                for name in [name for name in self.topics | self._tracked if name not in listed]:
+                    self._doubt(name, _UNKNOWN)
             self._learn_topics(response)
         finally:
             self.on_refresh()
@@ -183,7 +225,7 @@ class Cluster:
         for topic in response.topics:
             name = topic.name or ""
             if topic.error_code or not topic.partitions:
-                self._doubt(name)
+                self._doubt(name, topic.error_code)
                 continue
             self._missing_since.pop(name, None)
             topic.partitions.sort(key=lambda partition: partition.partition_index)
@@ -198,11 +240,22 @@ class Cluster:
                         topic.partitions[index] = partition
             self.topics[name] = topic
 
-    def _doubt(self, topic: str) -> None:
+    def _doubt(self, topic: str, code: int) -> None:
         """One broker's word is not enough to forget a topic: it may not have heard of it yet."""
         now = trio.current_time()
-        if topic in self.topics and now >= self._missing_since.setdefault(topic, now) + _NEWS_DELAY:
-            del self.topics[topic], self._missing_since[topic]
+        if topic not in self.topics and topic not in self._tracked:
+            return
+        if now < self._missing_since.setdefault(topic, now) + _NEWS_DELAY:
+            return
+        self.topics.pop(topic, None)
+        if topic not in self._tracked or not self.is_awaited(topic):
+            self._tracked.pop(topic, None)
+            del self._missing_since[topic]
+        elif code == _UNKNOWN:
+            message = "Topic %r does not exist. Waiting for it to be created."
+            self.warnings.give(("missing", topic), message, topic)
+        elif code:
+            self.warnings.give(("missing", topic), "%s", topic_refusal(code, "use", topic))
 
     async def metadata(
         self, topics: Iterable[str] | None, *, create: bool = False
@@ -277,11 +330,22 @@ class Cluster:
             overdue = self.pool.due_before(now - _PATIENCE)
             has_topics = self._tracked or self.tracks_all_topics
             if wanted or overdue or (has_topics and now > self._refreshed_at + _METADATA_MAX_AGE):
-                with contextlib.suppress(KafkaError):
-                    await self.refresh()
+                if await self._refresh_or_warn():
                     # A paused broker breaks no connection, but the cluster soon drops it.
                     for connection in self.pool.due_before(now - _PATIENCE):
                         if connection.address not in self.brokers.values():
                             connection.abandon()
                 await trio.sleep(backoff(streak))
             streak = streak + 1 if wanted else 0
+
+    async def _refresh_or_warn(self) -> bool:
+        try:
+            await self.refresh()
+        except KafkaError as error:
+            self._is_unreachable = True
+            self.warnings.give("unreachable", "%s Still trying.", error)
+            return False
+        if self._is_unreachable:
+            self._is_unreachable = False
+            logger.info("The cluster can be reached again.")
+        return True

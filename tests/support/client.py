@@ -1,5 +1,8 @@
 """Helpers for tests of `kafkalite.client`."""
 
+import contextlib
+import logging
+
 import trio
 
 from kafkalite.client import Producer
@@ -32,6 +35,19 @@ async def until(condition):
 
 def numbers(count, start=0):
     return [b"%d" % number for number in range(start, start + count)]
+
+
+@contextlib.contextmanager
+def logged_warnings():
+    """The messages of the client's warnings, for tests that can take no `caplog`."""
+    messages = []
+    handler, logger = logging.Handler(logging.WARNING), logging.getLogger("kafkalite.client")
+    handler.emit = lambda record: messages.append(record.getMessage())
+    logger.addHandler(handler)
+    try:
+        yield messages
+    finally:
+        logger.removeHandler(handler)
 
 
 class FaultyNetwork(TcpNetwork):

@@ -31,6 +31,7 @@ MAX_EPOCH = 2**15 - 1
 _REMEMBERED_FOR = 60.0
 
 _OUT_OF_SEQUENCE = (ErrorCode.OUT_OF_ORDER_SEQUENCE_NUMBER, ErrorCode.UNKNOWN_PRODUCER_ID)
+_NOT_IN_THE_LOG = (ErrorCode.NOT_ENOUGH_REPLICAS, ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
 
 
 @dataclass(eq=False, slots=True)
@@ -158,7 +159,7 @@ class PartitionQueue:
             self._retry(now, self.last_error or error)
         elif error.retriable:
             # Even "not the leader" can come after the append, from a leader since deposed.
-            batch.in_doubt |= code != ErrorCode.NOT_ENOUGH_REPLICAS
+            batch.in_doubt |= code not in _NOT_IN_THE_LOG
             self._retry(now, error)
         else:
             self._settle(batch, error)

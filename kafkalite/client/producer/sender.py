@@ -8,6 +8,7 @@ from kafkalite.client.cluster import Cluster
 from kafkalite.client.errors import KafkaError, check
 from kafkalite.client.producer.accumulator import Accumulator
 from kafkalite.client.producer.link import Link, Shipment
+from kafkalite.client.producer.missing_topics import MissingTopics
 from kafkalite.client.producer.partition_queue import Batch, PartitionQueue
 from kafkalite.client.producer.transactions import Transactions
 from kafkalite.net.network import Address
@@ -35,6 +36,8 @@ class Sender:
         self._links: dict[Address, Link] = {}
         self._producer_id = NO_PRODUCER_ID
         self._is_renewing = False
+        self._missing_topics = MissingTopics(cluster, accumulator)
+        cluster.is_awaited = lambda topic: False  # The next `send` looks it up again.
         cluster.on_refresh = accumulator.changed.set
 
     async def obtain_producer_id(self) -> None:
@@ -51,6 +54,7 @@ class Sender:
         self._producer_id = await self._cluster.retry(attempt)
 
     async def run(self) -> None:
+        self._nursery.start_soon(self._missing_topics.run)
         while True:
             await self._accumulator.changed.wait(self._dispatch(trio.current_time()))
 
@@ -60,6 +64,8 @@ class Sender:
             queue.expire(now)
         by_leader: dict[Address, list[PartitionQueue]] = {}
         for partition, queue in self._accumulator.busy.items():
+            if self._cluster.is_missing(partition):
+                self._missing_topics.suspected.set()
             if self._transactions and not self._transactions.admits(partition):
                 continue
             if leader := self._cluster.leader(partition):

@@ -198,6 +198,7 @@ class Transactions:
                     raise
                 for partition in busy.keys() & wanted:  # This goes on until their batches expire.
                     busy[partition].last_error = error
+                self._cluster.refresh_soon()  # A topic may have been deleted.
                 await trio.sleep(backoff(failures))
                 failures += 1
             else:

@@ -1,0 +1,32 @@
+"""What becomes of the warnings that `kafkalite.client` logs while a command runs."""
+
+import contextlib
+import logging
+from collections.abc import Iterator
+
+import click
+
+
+class _Shown(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        click.echo(f"Warning: {record.getMessage()}", err=True)
+
+
+def hidden() -> contextlib.AbstractContextManager[None]:
+    """Most commands end with the same trouble as an error, or draw it on their own screen."""
+    return _handled_by(logging.NullHandler())
+
+
+def shown() -> contextlib.AbstractContextManager[None]:
+    """For a command that goes on reading or writing, and would otherwise just seem idle."""
+    return _handled_by(_Shown(logging.WARNING))
+
+
+@contextlib.contextmanager
+def _handled_by(handler: logging.Handler) -> Iterator[None]:
+    logger = logging.getLogger("kafkalite.client")
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)

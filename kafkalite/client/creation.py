@@ -1,0 +1,31 @@
+"""Whether a topic that a broker was asked to create, and calls unknown, may yet appear.
+
+With ZooKeeper, a broker that is creating a topic says that it has no leader. With KRaft, it says
+that the topic is unknown, just as it does when automatic creation is turned off.
+"""
+
+from kafkalite import __version__
+from kafkalite.client.pool import Pool
+from kafkalite.net.network import Address
+from kafkalite.protocol.api_versions import API_VERSIONS, ApiVersionsRequest
+from kafkalite.protocol.describe_configs import (
+    DESCRIBE_CONFIGS,
+    DescribeConfigsRequest,
+    DescribeConfigsResource,
+    ResourceType,
+)
+
+_SETTING = "auto.create.topics.enable"
+_DESCRIBE_QUORUM = 55  # the key of an API that only a KRaft cluster serves
+
+
+async def may_be_creating(pool: Pool, broker_id: int, address: Address) -> bool:
+    resource = DescribeConfigsResource(ResourceType.BROKER, str(broker_id), [_SETTING])
+    described = await pool.call(address, DESCRIBE_CONFIGS, DescribeConfigsRequest([resource]))
+    for result in described.results:
+        for config in result.configs:
+            if config.name == _SETTING:
+                return config.value != "false"
+    # This user may not read the broker's settings.
+    versions = await pool.call(address, API_VERSIONS, ApiVersionsRequest("kafkalite", __version__))
+    return any(api.api_key == _DESCRIBE_QUORUM for api in versions.api_keys)
