@@ -92,6 +92,16 @@ class Assignment:
                 cursor.chosen = None
         self.unfinished = ()
 
+    def hand_back(self) -> None:
+        """The records that were last handed over are to count as unread."""
+        for record in self.unfinished:
+            cursor = self.cursors.get(record.topic_partition)
+            if cursor and record.offset < (cursor.position or 0):
+                chosen = cursor.chosen
+                self.seek(cursor, record.offset)
+                cursor.chosen = chosen
+        self.unfinished = ()
+
     def positions(self) -> dict[TopicPartition, int]:
         """Past every record that has been handed over."""
         return {p: at for p, cursor in self.cursors.items() if (at := cursor.position) is not None}

@@ -311,6 +311,11 @@ class Consumer(Client, Generic[K, V]):
         self._require_open()
         await self._committer.commit(None if offsets is None else as_offsets(offsets))
 
+    def _hand_back(self) -> None:
+        """For the blocking form, when the script may not have dealt with its last records."""
+        self._current = None
+        self._assignment.hand_back()
+
     def _reading(self) -> Reading:
         self._require_open()
         if not self._coordinator or self._auto_commit:
