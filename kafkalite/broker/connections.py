@@ -79,6 +79,9 @@ class Connections:
         unplaced = len(self._strangers) + len(self._on_probation)
         return {"client": len(self._clients), "broker": len(self._brokers), "new": unplaced}
 
+    def is_broker(self, visitor: Visitor) -> bool:
+        return visitor in self._brokers
+
     def accept(self, socket: Socket) -> Visitor:
         visitor = Visitor(socket, self)
         self._receive(visitor)
