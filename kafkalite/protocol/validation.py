@@ -4,6 +4,7 @@ Whatever passes is stored as it came and served to every consumer. A batch that 
 parse would stop them all at its offset for good, so each record is walked here.
 """
 
+from kafkalite.protocol.bad_records import MAX_NAMED, BadRecords
 from kafkalite.protocol.batch import (
     HEADER_SIZE,
     LOG_OVERHEAD,
@@ -31,6 +32,8 @@ from kafkalite.protocol.varint import read_signed, read_unsigned
 MAX_RECORDS = 1_000_000  # the most that librdkafka can be set to put in a batch
 MAX_HEADERS = 1_000_000
 
+_NEEDS_KEY = "Every record in a compacted topic needs a key."
+
 # The bytes taken up by a key or value whose length fits in one byte, that byte included.
 _SHORT_FIELD_SIZE = tuple(
     1 if byte == NULL_LENGTH else 1 + LENGTH_BITS[byte] for byte in range(128)
@@ -51,12 +54,7 @@ def validate_batch(
     _check_header(header)
 
     data = expand_records(batch, header, expand_limit)
-    try:
-        max_delta = _walk_records(data, header.record_count, require_keys)
-    except IndexError:
-        raise _invalid("A record has a negative length, or runs past the batch's end.") from None
-    except ValueError as error:
-        raise _invalid(f"A record is malformed: {error}.") from None
+    max_delta = _walk_records(data, header.record_count, require_keys)
 
     max_timestamp = max(header.base_timestamp + max_delta, NO_TIMESTAMP)
     if max_timestamp >= 2**63:
@@ -123,68 +121,81 @@ def _walk_records(data: bytes, count: int, require_keys: bool) -> int:
     previous_time = -1
     header_allowance = MAX_HEADERS
     at = 0
-    for expected_offset in range(0, 2 * count, 2):  # zigzagged
-        if (byte := data[at]) < 128:
-            last_byte = at + length_bits[byte]
-            at += 2  # here and below, past the attributes too
-        elif (high := data[at + 1]) < 128:
-            last_byte = at + (1 + length_bits[byte] + high * 64)
-            at += 3
-        else:
-            length, at = read_length(data, at)
-            last_byte = at + length - 1
+    keyless = 0
+    faults: list[tuple[int, str]] = []
+    try:
+        for expected_offset in range(0, 2 * count, 2):  # zigzagged
+            if (byte := data[at]) < 128:
+                last_byte = at + length_bits[byte]
+                at += 2  # here and below, past the attributes too
+            elif (high := data[at + 1]) < 128:
+                last_byte = at + (1 + length_bits[byte] + high * 64)
+                at += 3
+            else:
+                length, at = read_length(data, at)
+                last_byte = at + length - 1
+                at += 1
+            if data[at - 1] > 127:
+                # The attributes are unused, but the Python clients read them as a varint.
+                raise ValueError("its attributes have the top bit set")
+
+            if (time := data[at]) < 128:
+                at += 1
+            elif (high := data[at + 1]) < 128:
+                time += high * 128 - 128
+                at += 2
+            else:
+                time, at = read_unsigned(data, at, 64)
+            if time != previous_time:  # neighbours mostly share a millisecond
+                previous_time = time
+                if (delta := (time >> 1) ^ -(time & 1)) > max_delta:
+                    max_delta = delta
+
+            if (offset := data[at]) < 128:
+                at += 1
+            elif (high := data[at + 1]) < 128:
+                offset += high * 128 - 128
+                at += 2
+            else:
+                offset, at = read_unsigned(data, at)
+            if offset != expected_offset:
+                raise ValueError("the offsets do not count up from 0")
+
+            if (byte := data[at]) < 128:
+                if require_keys and byte == NULL_LENGTH:
+                    keyless += 1
+                    if keyless <= MAX_NAMED:
+                        faults.append((expected_offset // 2, _NEEDS_KEY))
+                at += short_field_size[byte]
+            else:
+                at = _skip_field(data, at)
+
+            if (byte := data[at]) < 128:
+                at += short_field_size[byte]
+            elif (high := data[at + 1]) < 128:
+                at += 2 + length_bits[byte] + high * 64
+            else:
+                at = _skip_field(data, at)
+
+            if data[at]:
+                headers, at = read_signed(data, at)
+                if not 0 <= headers <= header_allowance:
+                    raise ValueError(f"a batch may have 0 to {MAX_HEADERS} headers in all")
+                header_allowance -= headers
+                at = _skip_headers(data, at, headers) - 1
+            if at != last_byte:
+                raise ValueError("its fields do not add up to its length")
             at += 1
-        if data[at - 1] > 127:
-            # The attributes are unused, but the Python clients read them as a varint.
-            raise ValueError("its attributes have the top bit set")
-
-        if (time := data[at]) < 128:
-            at += 1
-        elif (high := data[at + 1]) < 128:
-            time += high * 128 - 128
-            at += 2
-        else:
-            time, at = read_unsigned(data, at, 64)
-        if time != previous_time:  # neighbours mostly share a millisecond
-            previous_time = time
-            if (delta := (time >> 1) ^ -(time & 1)) > max_delta:
-                max_delta = delta
-
-        if (offset := data[at]) < 128:
-            at += 1
-        elif (high := data[at + 1]) < 128:
-            offset += high * 128 - 128
-            at += 2
-        else:
-            offset, at = read_unsigned(data, at)
-        if offset != expected_offset:
-            raise ValueError("the offsets do not count up from 0")
-
-        if (byte := data[at]) < 128:
-            if require_keys and byte == NULL_LENGTH:
-                raise _invalid("Every record in a compacted topic needs a key.")
-            at += short_field_size[byte]
-        else:
-            at = _skip_field(data, at)
-
-        if (byte := data[at]) < 128:
-            at += short_field_size[byte]
-        elif (high := data[at + 1]) < 128:
-            at += 2 + length_bits[byte] + high * 64
-        else:
-            at = _skip_field(data, at)
-
-        if data[at]:
-            headers, at = read_signed(data, at)
-            if not 0 <= headers <= header_allowance:
-                raise ValueError(f"a batch may have 0 to {MAX_HEADERS} headers in all")
-            header_allowance -= headers
-            at = _skip_headers(data, at, headers) - 1
-        if at != last_byte:
-            raise ValueError("its fields do not add up to its length")
-        at += 1
+    except IndexError:
+        fault = "A record has a negative length, or runs past the batch's end."
+        raise BadRecords(ErrorCode.INVALID_RECORD, [(expected_offset // 2, fault)]) from None
+    except ValueError as error:
+        fault = f"A record is malformed: {error}."
+        raise BadRecords(ErrorCode.INVALID_RECORD, [(expected_offset // 2, fault)]) from None
     if at != len(data):
-        raise ValueError("the last one does not end where the batch does")
+        raise _invalid("The last record does not end where the batch does.")
+    if keyless:
+        raise BadRecords(ErrorCode.INVALID_RECORD, faults, keyless)
     return max_delta
 
 

@@ -1,12 +1,14 @@
 """What a topic's settings ask of a client's batch before it is stored."""
 
 from functools import partial
+from itertools import islice
 
 import trio
 
 from kafkalite.metadata import table
 from kafkalite.metadata.settings import Settings
 from kafkalite.metadata.value_kinds import MAX_LONG
+from kafkalite.protocol.bad_records import MAX_NAMED, BadRecords
 from kafkalite.protocol.batch import NO_TIMESTAMP, BatchHeader, read_header, set_max_timestamp
 from kafkalite.protocol.compression import Compression
 from kafkalite.protocol.errors import ApiError, ErrorCode
@@ -76,10 +78,13 @@ def _check_timestamps(batch: memoryview, settings: Settings, now_ms: int) -> Non
         return
     earliest = now_ms - (either if before == MAX_LONG else before)
     latest = now_ms + (either if after == MAX_LONG else after)
-    for record in read_records(batch):
-        if record.timestamp != NO_TIMESTAMP and not earliest <= record.timestamp <= latest:
-            raise ApiError(
-                ErrorCode.INVALID_TIMESTAMP,
-                f"The timestamp {record.timestamp} is outside the topic's range, "
-                f"{max(earliest, 0)} to {latest}.",
-            )
+    outside = (
+        (index, record.timestamp)
+        for index, record in enumerate(read_records(batch))
+        if record.timestamp != NO_TIMESTAMP and not earliest <= record.timestamp <= latest
+    )
+    if faults := [
+        (index, f"The timestamp {at} is outside the topic's range, {max(earliest, 0)} to {latest}.")
+        for index, at in islice(outside, MAX_NAMED)
+    ]:
+        raise BadRecords(ErrorCode.INVALID_TIMESTAMP, faults, len(faults) + sum(1 for _ in outside))

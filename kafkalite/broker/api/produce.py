@@ -17,12 +17,14 @@ from kafkalite.broker.api.produce_permits import check_permit, obtain_permits
 from kafkalite.metadata.model import PartitionKey
 from kafkalite.metadata.topic_names import INTERNAL_TOPICS
 from kafkalite.net.pipeline import PendingReply
+from kafkalite.protocol.bad_records import MAX_NAMED, BadRecords
 from kafkalite.protocol.batch import COMPRESSION_MASK, HEADER_SIZE, MAGIC, BatchHeader, read_header
 from kafkalite.protocol.compression import Compression
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.parts import Part
 from kafkalite.protocol.produce import (
     PRODUCE,
+    BatchIndexAndErrorMessage,
     PartitionProduceResponse,
     ProduceRequest,
     ProduceResponse,
@@ -42,6 +44,7 @@ class WaitingProduce(PendingReply):
     """The response to one request, complete once every partition has its acknowledgement."""
 
     on_answer: Callable[[ProduceResponse, list[Part]], None] | None = None
+    _named = 0  # bad records
 
     def __init__(self, context: Context, timeout_ms: int) -> None:
         super().__init__(trio.current_time() + timeout_ms / 1000)
@@ -74,6 +77,13 @@ class WaitingProduce(PendingReply):
             remember_failure(self._context, key, header)
         result.error_code = code
         self.count_down()
+
+    def name_bad_records(self, result: PartitionProduceResponse, error: BadRecords) -> None:
+        """The cap is for the whole reply, but each batch has at least its first one named."""
+        faults = error.faults[: max(MAX_NAMED - self._named, 1)]
+        result.record_errors = [BatchIndexAndErrorMessage(*fault) for fault in faults]
+        self._named += len(faults)
+        self.size += len(faults) * RESULT_BYTES
 
     def count_down(self) -> None:
         self._waiting -= 1
@@ -120,6 +130,8 @@ async def produce(context: Context, request: ProduceRequest) -> PendingReply | N
             except ApiError as error:
                 result.error_code, result.error_message = error.code, error.message
                 refusal = str(error)  # the error itself would keep the request in a cycle
+                if isinstance(error, BadRecords):
+                    reply.name_bad_records(result, error)
                 if error.code.retriable:
                     remember_refusal(context, key, batch)
             results.append(result)
