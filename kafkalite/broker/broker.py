@@ -23,6 +23,7 @@ from kafkalite.broker.membership import (
 from kafkalite.broker.producer_ids import ProducerIds
 from kafkalite.broker.reachability import check_loopback, check_own_login
 from kafkalite.broker.server import accept_connections
+from kafkalite.broker.zookeeper_outage import warn_of_outages
 from kafkalite.controller.election import Election
 from kafkalite.controller.eviction import watch_peers
 from kafkalite.groups.coordinator import GroupCoordinator
@@ -285,6 +286,7 @@ async def _check_reachability(
 async def _take_part(store: Store, registration: Registration, services: Services) -> None:
     async with trio.open_nursery() as nursery:
         nursery.start_soon(registration.keep, store)
+        nursery.start_soon(warn_of_outages, store)
         nursery.start_soon(services.entities.follow, store)
         if services.acls:
             nursery.start_soon(services.acls.follow, store)

@@ -7,6 +7,7 @@ import trio
 from kafkalite.metadata import table
 from kafkalite.metadata.control import ClusterUpdate, Identity
 from kafkalite.metadata.model import ALL_BROKERS, NO_CONTROLLER, Cluster, Config, Topic
+from kafkalite.metadata.setting_changes import log_changes
 from kafkalite.metadata.settings import Settings
 from kafkalite.protocol.errors import ApiError, ErrorCode
 
@@ -64,6 +65,8 @@ class MetadataCache(Cluster):
         if update.broker_id != self.broker_id or update.broker_epoch < self.broker_epoch:
             raise ApiError(ErrorCode.STALE_BROKER_EPOCH)
         self._version = update.controller_epoch, update.sequence
+        if self.controller_id != NO_CONTROLLER:  # the first update changes nothing, it only tells
+            self._log_settings(update)
         self.controller_id = update.controller_id
         self.brokers = {broker.id: broker for broker in update.brokers}
         if update.broker_configs != self.broker_configs:
@@ -81,6 +84,16 @@ class MetadataCache(Cluster):
         for changed in update.topics:
             self._merge(changed)
         self._notify()
+
+    def _log_settings(self, update: ClusterUpdate) -> None:
+        before, after = self.broker_configs, update.broker_configs
+        for name in sorted(before.keys() | after.keys()):
+            subject = "all brokers" if name == ALL_BROKERS else f"broker {name}"
+            log_changes(subject, before.get(name, {}), after.get(name, {}))
+        for topic in update.topics:
+            known = self.topics.get(topic.name)
+            config = known.config if known and known.id == topic.id else {}
+            log_changes(f"topic {topic.name}", config, topic.config)
 
     def _merge(self, changed: Topic) -> None:
         topic = self.topics.get(changed.name)
