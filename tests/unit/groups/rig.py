@@ -64,6 +64,7 @@ class Rig:
     def __init__(self, nursery, settings=None):
         self.nursery = nursery
         values = {name: str(value) for name, value in (settings or {}).items()}
+        values["log.flush.interval.messages"] = str(2**63 - 1)  # nothing here would sync the log
         self.cache = MetadataCache("cluster", 1, Settings.static(values))
         self.disk = SimDisk(random.Random(0), now_ms)
         self.disk.make_directory("/log")
