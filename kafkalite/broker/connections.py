@@ -12,6 +12,7 @@ from collections import Counter
 
 import trio
 
+from kafkalite.broker.latest_connections import LatestConnections
 from kafkalite.broker.log_throttle import LogThrottle
 from kafkalite.metadata import table
 from kafkalite.metadata.settings import Settings
@@ -68,6 +69,7 @@ class Connections:
         self._clients_by_host: Counter[str] = Counter()
         self._closings = LogThrottle(logger, logging.WARNING)
         self.failures = LogThrottle(logger, logging.ERROR)
+        self.latest = LatestConnections()  # of transactional producers
         self.cut = 0  # connections that were closed for a reason worth logging
 
     @property

@@ -54,6 +54,7 @@ async def _serve(
         address,
         pacer=visitor.pipeline.pacer,
         has_hung_up=visitor.socket.has_hung_up,
+        opened_at=trio.current_time(),
     )
     try:
         with visitor.scope, visitor.connection:

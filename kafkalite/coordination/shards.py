@@ -1,6 +1,7 @@
 """A coordinator's shards: one for each partition of its topic that this broker leads."""
 
 import logging
+import math
 from collections.abc import Awaitable, Callable
 from typing import Generic, Protocol, TypeVar
 
@@ -44,6 +45,8 @@ class Shards(Generic[S]):
         self._nursery = nursery
         self._load = load
         self._terms: dict[PartitionKey, trio.CancelScope] = {}
+        self._epochs: dict[PartitionKey, int] = {}  # of the latest terms
+        self._resigned_at: dict[PartitionKey | None, float] = {}
 
     @property
     def is_loading(self) -> bool:
@@ -51,6 +54,10 @@ class Shards(Generic[S]):
 
     def holding(self, id_: str) -> S:
         return self.at(home_of(self._cache, self._topic, id_))
+
+    def resigned_at(self, id_: str) -> float:
+        """When this broker last stopped being the id's coordinator, if it ever has."""
+        return self._resigned_at.get(home_of(self._cache, self._topic, id_), -math.inf)
 
     def at(self, key: PartitionKey | None) -> S:
         if key in self.loaded:
@@ -64,11 +71,16 @@ class Shards(Generic[S]):
         """Nothing outlives its leader epoch, so loads cannot finish out of order (KAFKA-10614)."""
         if partition.key[0] != self._topic:
             return
+        epoch = partition.state.leader_epoch
         if term := self._terms.pop(partition.key, None):
             term.cancel()
+            # Another broker may have led in an epoch that this one never heard of.
+            if not partition.leadership or epoch > self._epochs[partition.key] + 1:
+                self._resigned_at[partition.key] = trio.current_time()
         if shard := self.loaded.pop(partition.key, None):
             shard.close()
         if partition.leadership:
+            self._epochs[partition.key] = epoch
             self._terms[partition.key] = trio.CancelScope()
             self._nursery.start_soon(self._serve, partition, self._terms[partition.key])
 

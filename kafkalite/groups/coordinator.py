@@ -36,7 +36,7 @@ class GroupCoordinator:
         self._rng = rng
         self._now_ms = now_ms
         self._nursery = nursery
-        self._shards = Shards(OFFSETS_TOPIC, cache, nursery, self._load)
+        self.shards = Shards(OFFSETS_TOPIC, cache, nursery, self._load)
         self._wakeup = Wakeup()
 
     async def run(self) -> None:
@@ -44,9 +44,9 @@ class GroupCoordinator:
         self._nursery.start_soon(self._expire_offsets)
         self._nursery.start_soon(self._follow_topic_deletions)
         while True:
-            for shard in self._shards.loaded.values():
+            for shard in self.shards.loaded.values():
                 shard.poll(trio.current_time())
-            deadlines = (shard.next_deadline for shard in self._shards.loaded.values())
+            deadlines = (shard.next_deadline for shard in self.shards.loaded.values())
             await self._wakeup.wait(min(deadlines, default=math.inf))
 
     # Requests. A refusal is an `ApiError`.
@@ -54,7 +54,7 @@ class GroupCoordinator:
     def decide(
         self, group_id: str, event: Callable[[Step, Group, Request], Response], request: Request
     ) -> Response:
-        return self._shards.holding(group_id).apply(group_id, lambda s, g: event(s, g, request))
+        return self.shards.holding(group_id).apply(group_id, lambda s, g: event(s, g, request))
 
     async def ask(
         self,
@@ -70,21 +70,21 @@ class GroupCoordinator:
             responses.append(response)
             answered.set()
 
-        self._shards.holding(group_id).apply(group_id, lambda s, g: event(s, g, request, waiter))
+        self.shards.holding(group_id).apply(group_id, lambda s, g: event(s, g, request, waiter))
         if not responses:
             await answered.wait()
         return responses[0]
 
     @property
     def is_loading(self) -> bool:
-        return self._shards.is_loading
+        return self.shards.is_loading
 
     def groups(self) -> Iterator[Group]:
-        for shard in self._shards.loaded.values():
+        for shard in self.shards.loaded.values():
             yield from shard.groups.values()
 
     def partition_of(self, group_id: str) -> Partition:
-        return self._shards.holding(group_id).partition
+        return self.shards.holding(group_id).partition
 
     def _new_step(self) -> Step:
         cache = self._cache
@@ -92,12 +92,12 @@ class GroupCoordinator:
 
     def append_marker(self, partition: Partition, marker: Marker) -> None:
         """Refused during a load, which might miss it. The sender tries again."""
-        self._shards.at(partition.key).append_marker(marker)
+        self.shards.at(partition.key).append_marker(marker)
 
     # Leadership
 
     def role_changed(self, partition: Partition) -> None:
-        self._shards.role_changed(partition)
+        self.shards.role_changed(partition)
 
     async def _load(self, partition: Partition) -> Shard:
         groups = await replay(partition.log, self._cache)
@@ -120,5 +120,5 @@ class GroupCoordinator:
                 await self._visit_all(cleanup.drop_orphans)
 
     async def _visit_all(self, event: Event[None]) -> None:
-        for shard in list(self._shards.loaded.values()):
+        for shard in list(self.shards.loaded.values()):
             await shard.visit(event)

@@ -1,6 +1,7 @@
 """OffsetCommit, TxnOffsetCommit, OffsetFetch and OffsetDelete."""
 
 from kafkalite.broker.api.context import Context
+from kafkalite.broker.api.delayed import Role, drop_if_delayed
 from kafkalite.broker.api.group_membership import named
 from kafkalite.broker.refusals import refuse_offsets
 from kafkalite.groups import cleanup, offsets
@@ -101,6 +102,10 @@ async def _commit(
 
 async def _verify(context: Context, request: txn.TxnOffsetCommitRequest) -> Producer:
     services, producer = context.services, Producer(request.producer_id, request.producer_epoch)
+    resigned_at = services.groups.shards.resigned_at(request.group_id)
+    drop_if_delayed(
+        context, Role.GROUP_COORDINATOR, request.transactional_id, producer, resigned_at
+    )
     try:
         partition = services.groups.partition_of(request.group_id)
         permits = await services.verifier.verify(request.transactional_id, producer, [partition])

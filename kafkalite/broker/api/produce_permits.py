@@ -3,6 +3,7 @@
 import contextlib
 
 from kafkalite.broker.api.context import Context
+from kafkalite.broker.api.delayed import Role, drop_if_delayed
 from kafkalite.protocol.batch import BatchHeader, read_header
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.produce import ProduceRequest
@@ -24,7 +25,10 @@ async def obtain_permits(context: Context, request: ProduceRequest) -> dict[Part
                     partitions.append(partition)
     if producer is None:
         return {}
-    return await services.verifier.verify(request.transactional_id or "", producer, partitions)
+    id_ = request.transactional_id or ""
+    # Sequence numbers are not enough: after an abort, some clients use them again.
+    drop_if_delayed(context, Role.LEADER, id_, producer)
+    return await services.verifier.verify(id_, producer, partitions)
 
 
 def check_permit(

@@ -1,6 +1,7 @@
 """What a transactional producer asks of its coordinator, and InitProducerId for any producer."""
 
-from kafkalite.broker.api.context import Context, Disconnect
+from kafkalite.broker.api.context import Context
+from kafkalite.broker.api.delayed import Role, drop_if_abandoned, drop_if_delayed
 from kafkalite.broker.api.find_coordinator import ensure_topic
 from kafkalite.coordination.placement import home_of
 from kafkalite.metadata.model import PartitionKey
@@ -29,6 +30,7 @@ async def init_producer_id(
         if request.transactional_id is None:
             producer = Producer(await services.producer_ids.allocate(), 0)
         else:
+            drop_if_abandoned(context)  # it would fence the epoch that its retry was given
             producer = await services.transactions.init(
                 request.transactional_id,
                 None if claimed.id == -1 else claimed,
@@ -43,6 +45,7 @@ async def add_partitions_to_txn(
     context: Context, request: AddPartitionsToTxnRequest
 ) -> AddPartitionsToTxnResponse:
     services, producer = context.services, Producer(request.producer_id, request.producer_epoch)
+    _drop_if_delayed(context, request.transactional_id, producer)
     keys = dict.fromkeys((t.name, index) for t in request.topics for index in t.partitions)
     refused: dict[PartitionKey, ErrorCode] = {}
     for key in keys:
@@ -71,6 +74,7 @@ async def add_offsets_to_txn(
 ) -> AddOffsetsToTxnResponse:
     services, producer = context.services, Producer(request.producer_id, request.producer_epoch)
     await ensure_topic(services, OFFSETS_TOPIC)  # whose size decides the group's partition
+    _drop_if_delayed(context, request.transactional_id, producer)
     try:
         if not (home := home_of(services.cache, OFFSETS_TOPIC, request.group_id)):
             raise ApiError(ErrorCode.COORDINATOR_NOT_AVAILABLE)
@@ -81,11 +85,8 @@ async def add_offsets_to_txn(
 
 
 async def end_txn(context: Context, request: EndTxnRequest) -> EndTxnResponse:
-    # Nothing in it says which transaction it means. A client that has given up on this connection
-    # may have ended that one on another, and begun the next.
-    if context.has_hung_up():
-        raise Disconnect("it was closed with an EndTxn still queued")
     producer = Producer(request.producer_id, request.producer_epoch)
+    _drop_if_delayed(context, request.transactional_id, producer)
     try:
         await context.services.transactions.end(
             request.transactional_id, producer, request.committed
@@ -93,6 +94,11 @@ async def end_txn(context: Context, request: EndTxnRequest) -> EndTxnResponse:
     except ApiError as error:
         return EndTxnResponse(error_code=_code(error, context.version >= 2))
     return EndTxnResponse()
+
+
+def _drop_if_delayed(context: Context, id_: str, producer: Producer) -> None:
+    resigned_at = context.services.transactions.shards.resigned_at(id_)
+    drop_if_delayed(context, Role.TRANSACTION_COORDINATOR, id_, producer, resigned_at)
 
 
 def _code(error: ApiError, knows_fenced: bool) -> ErrorCode:

@@ -1,0 +1,39 @@
+"""Keeping a delayed request out of its producer's next transaction.
+
+Nothing in a request says which transaction it belongs to. But one connection keeps its order, and a
+client that gives up on a request gives up on its connection too. So a request is dropped if its
+connection may have been left behind. That connection is closed rather than answered: a client that
+does still use it then sends the request again, on a new one.
+"""
+
+import math
+from enum import Enum, auto
+
+from kafkalite.broker.api.context import Context, Disconnect
+from kafkalite.transactions.transaction import Producer
+
+
+class Role(Enum):
+    """What a broker is to a producer, which may keep a connection for each."""
+
+    TRANSACTION_COORDINATOR = auto()
+    GROUP_COORDINATOR = auto()
+    LEADER = auto()
+
+
+def drop_if_abandoned(context: Context) -> None:
+    if context.has_hung_up():
+        raise Disconnect("it was closed with a transactional request still queued")
+
+
+def drop_if_delayed(
+    context: Context, role: Role, id_: str, producer: Producer, resigned_at: float = -math.inf
+) -> None:
+    """`resigned_at` is when this broker last lost the role. What the producer then did at another
+    broker is not known here, so any connection from before may have been replaced.
+    """
+    drop_if_abandoned(context)
+    if context.opened_at < resigned_at:
+        raise Disconnect(f"another broker has coordinated for {id_!r} since it was opened")
+    if not context.services.connections.latest.use((role, id_, producer), context.opened_at):
+        raise Disconnect(f"the producer of {id_!r} has replaced it with a newer one")
