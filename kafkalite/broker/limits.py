@@ -1,0 +1,68 @@
+"""How many groups, transactional ids and producers a broker takes on.
+
+Only a new one is refused. None is forgotten to make room, which would lose its offsets or let its
+retries be stored twice, and all that a failover brings are taken.
+"""
+
+import logging
+import math
+from collections.abc import Mapping
+
+import trio
+
+from kafkalite.broker.log_throttle import LogThrottle
+from kafkalite.groups.coordinator import GroupCoordinator
+from kafkalite.metadata import table
+from kafkalite.metadata.cache import MetadataCache
+from kafkalite.metadata.model import PartitionKey
+from kafkalite.metadata.settings import Setting
+from kafkalite.protocol.errors import ApiError, ErrorCode
+from kafkalite.replication.partition import Partition
+from kafkalite.transactions.coordinator import TransactionCoordinator
+
+logger = logging.getLogger(__name__)
+
+_RECOUNT_INTERVAL = 1.0  # counting producers takes a look at every partition
+
+
+class Limits:
+    """A refusal is an `ApiError`. It is logged too, since most replies have no room for a cause."""
+
+    def __init__(self, cache: MetadataCache) -> None:
+        self._cache = cache
+        self._refusals = LogThrottle(logger, logging.ERROR)
+        self._producers = 0
+        self._recount_at = -math.inf
+
+    def admit_group(self, groups: GroupCoordinator, group_id: str) -> None:
+        if group_id not in groups.shards.holding(group_id).groups:
+            count = sum(len(shard.groups) for shard in groups.shards.loaded.values())
+            remedy = "delete unused groups, or set offsets.retention.minutes"
+            self._check(table.MAX_GROUPS, count, f"group {group_id!r}", remedy)
+
+    def admit_transactional_id(self, transactions: TransactionCoordinator, id_: str) -> None:
+        if id_ not in transactions.shard_of(id_).transactions:
+            count = sum(len(shard.transactions) for shard in transactions.shards.loaded.values())
+            remedy = "reuse ids, or lower transactional.id.expiration.ms"
+            self._check(table.MAX_TRANSACTIONAL_IDS, count, f"transactional id {id_!r}", remedy)
+
+    def admit_producer(
+        self, partitions: Mapping[PartitionKey, Partition], partition: Partition, producer_id: int
+    ) -> None:
+        if producer_id in partition.log.producers.states:
+            return
+        if (now := trio.current_time()) >= self._recount_at:
+            self._recount_at = now + _RECOUNT_INTERVAL
+            self._producers = sum(len(each.log.producers.states) for each in partitions.values())
+        remedy = "reuse producers, or lower producer.id.expiration.ms"
+        self._check(table.MAX_PRODUCER_IDS, self._producers, f"producer to {partition}", remedy)
+        self._producers += 1
+
+    def _check(self, setting: Setting[int], count: int, newcomer: str, remedy: str) -> None:
+        if count >= (limit := self._cache.settings[setting]):
+            message = (
+                f"Broker {self._cache.broker_id} refuses a new {newcomer}, since it has the "
+                f"{limit} that {setting.name} allows. Raise that, {remedy}."
+            )
+            self._refusals.log("%s", message)
+            raise ApiError(ErrorCode.POLICY_VIOLATION, message)
