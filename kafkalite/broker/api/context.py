@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import trio
 
 from kafkalite.broker.connections import Connections
+from kafkalite.broker.limits import Limits
 from kafkalite.broker.log_throttle import LogThrottle
 from kafkalite.broker.producer_ids import ProducerIds
 from kafkalite.broker.quotas import Quotas
@@ -78,9 +79,11 @@ class Services:
     store: Store | None = None  # the session that it last registered in
     has_joined: bool = False
     quotas: Quotas = field(init=False)
+    limits: Limits = field(init=False)
 
     def __post_init__(self) -> None:
         self.quotas = Quotas(self.entities)
+        self.limits = Limits(self.cache)
 
     async def wait_until_joined(self) -> None:
         """Until the controller's first update, this broker would tell clients of no cluster."""
