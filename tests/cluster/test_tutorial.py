@@ -66,12 +66,12 @@ class Tutorial:
         wait_until(lambda: grants_session("127.0.0.1", reader.ports[2181]), "ZooKeeper", 90)
         self.first_broker = self.start_broker("server.properties")
         self.wait_for_brokers(1)
-        assert (reader.directory / "data/zookeeper/version-2").is_dir()
+        assert (reader.directory / "kafka/data/zookeeper/version-2").is_dir()
 
     def create_a_topic(self):
         reader = self.reader
         reader.sees(reader.do("--replication-factor 1"))
-        wait_until((reader.directory / "data/broker-0/first_topic-2").is_dir, "the partition")
+        wait_until((reader.directory / "kafka/data/broker-0/first_topic-2").is_dir, "the partition")
         error = reader.run(reader.take("--replication-factor 3"), fails=True)
         assert re.search(r"(?i)replication factor.* 3 .* 1\b", error)
 
@@ -222,7 +222,7 @@ class Tutorial:
         reader.do("zookeeper-server-stop.sh")
         assert None not in [server.process.poll() for server in self.servers]
         reader.do("rm -r")
-        assert not (reader.directory / "data").exists()
+        assert not (reader.directory / "kafka/data").exists()
 
     def admin(self):
         return blocking.Admin(self.reader.localise("localhost:9092,localhost:9093"))

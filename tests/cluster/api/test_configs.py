@@ -30,12 +30,13 @@ def replace_all(wire, name, config, kind=TOPIC, version=None, **options):
     return wire.call(whole.ALTER_CONFIGS, request, version).responses[0]
 
 
-def test_every_version_says_where_a_value_comes_from(shared_cluster, wire, topic):
-    create_topic(shared_cluster, topic, [[1]], {"max.message.bytes": "5000"})
+def test_every_version_says_where_a_value_comes_from(make_cluster, connect, topic):
+    wire = connect(cluster := make_cluster(1, {"min.insync.replicas": 2}))
+    create_topic(cluster, topic, [[1]], {"max.message.bytes": "5000"})
     for version in DESCRIBE_CONFIGS.versions:
         settings = wire.settings(topic, version=version, include_synonyms=True)
         entries = [settings[n] for n in ("max.message.bytes", "min.insync.replicas", "segment.ms")]
-        assert [entry.value for entry in entries] == ["5000", "1", "604800000"]
+        assert [entry.value for entry in entries] == ["5000", "2", "604800000"]
         if version == 0:
             assert [entry.is_default for entry in entries] == [False, False, True]
             continue
