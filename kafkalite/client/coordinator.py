@@ -28,6 +28,10 @@ from kafkalite.protocol.offset_fetch import (
     OffsetFetchRequest,
     OffsetFetchRequestTopic,
 )
+from kafkalite.protocol.txn_offset_commit import (
+    TxnOffsetCommitRequestPartition,
+    TxnOffsetCommitRequestTopic,
+)
 
 Request = TypeVar("Request")
 Response = TypeVar("Response")
@@ -141,3 +145,17 @@ class GroupCoordinator(Coordinator):
                     detail = "It has active members. Stop them first"
                 action = f"commit {topic.name}-{answer.partition_index} for"
                 self.check(answer.error_code, action, detail)
+
+    async def for_transaction(
+        self, offsets: Mapping[TopicPartition, int]
+    ) -> list[TxnOffsetCommitRequestTopic]:
+        return [
+            TxnOffsetCommitRequestTopic(
+                topic,
+                [
+                    TxnOffsetCommitRequestPartition(i, offsets[TopicPartition(topic, i)])
+                    for i in each
+                ],
+            )
+            for topic, each in by_topic(offsets).items()
+        ]

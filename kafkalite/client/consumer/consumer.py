@@ -288,6 +288,9 @@ class Consumer(Client, Generic[K, V]):
         return self
 
     async def __anext__(self) -> Record[K, V]:
+        return await self._next_record()
+
+    async def _next_record(self) -> Record[K, V]:
         # A pass of the scheduler costs as much as dozens of records.
         if trio.current_time() >= self._slice_ends_at or not (record := self._next_decoded()):
             self._current = await self._wait_for_records(math.inf)
