@@ -5,6 +5,7 @@ import os
 import socket
 import ssl
 from collections import deque
+from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 import trio
@@ -29,6 +30,7 @@ Response = TypeVar("Response")
 
 _CONNECT_TIMEOUT = 5.0
 _LOGIN_TIMEOUT = 10.0
+_RENEW_LOGIN_AFTER = 0.8  # of its lifetime
 # Text read as a length is above this, so a web server on the port is found out at once.
 _MAX_RESPONSE_BYTES = 2**30
 
@@ -67,6 +69,7 @@ class BrokerConnection:
         self._versions = {API_VERSIONS.key: API_VERSIONS.versions}
         self._unanswered: deque[_Unanswered] = deque()
         self._sent = 0
+        self._renew_login_at = math.inf
         self._muted_until = 0.0  # a broker that throttles us reads nothing until then (KIP-219)
         self._is_new = True
         self._has_served = False
@@ -77,13 +80,20 @@ class BrokerConnection:
         """When a healthy broker would have answered the oldest request."""
         return max(self._unanswered[0].due_at, self._muted_until) if self._unanswered else math.inf
 
+    @property
+    def must_renew_login(self) -> bool:
+        """A broker hangs up on the first request after a login's lifetime."""
+        return self._renew_login_at < math.inf and trio.current_time() >= self._renew_login_at
+
     async def open(self, network: Network) -> None:
         try:
             with trio.fail_after(_CONNECT_TIMEOUT):
                 stream = await network.connect(self.address)
         except (OSError, UnicodeError, trio.TooSlowError) as error:
             raise UnavailableError(f"{self.address} {_why_unreachable(error)}") from None
-        self._connection = await self._enter(stream)
+        except Exception as error:  # such as from a test library that forbids sockets
+            raise KafkaError(f"Cannot connect to {self.address}: {error!r}.") from error
+        await self._enter(stream)
         # A broker that finds the first request too new replies with the versions to try instead.
         for _ in range(2):
             response = await self.call(API_VERSIONS, ApiVersionsRequest("kafkalite", __version__))
@@ -94,14 +104,17 @@ class BrokerConnection:
         self._is_new = False
         check(response.error_code, f"agree on versions with {self.address}")
 
-    async def _enter(self, stream: Socket) -> Connection:
+    async def _enter(self, stream: Socket) -> None:
         if not self._credentials:
-            return Connection(stream, _MAX_RESPONSE_BYTES)
+            self._connection = Connection(stream, _MAX_RESPONSE_BYTES)
+            return
         from kafkalite.net.login import LoginRefused
 
         try:
             with trio.fail_after(_LOGIN_TIMEOUT):
-                return await self._credentials.present(stream, _MAX_RESPONSE_BYTES)
+                tls_only = replace(self._credentials, login=None)
+                self._connection = await tls_only.present(stream, _MAX_RESPONSE_BYTES)
+                await self._log_in()
         except LoginRefused as error:
             raise AuthenticationError(f"Cannot log in to {self.address}: {error}.") from None
         except trio.TooSlowError:
@@ -109,11 +122,33 @@ class BrokerConnection:
         except OSError as error:
             raise self._broken(error) from None
 
+    async def _log_in(self) -> None:
+        if self._connection and self._credentials and (login := self._credentials.login):
+            began_at = trio.current_time()
+            self._renew_login_at = began_at + await login.run(self._connection) * _RENEW_LOGIN_AFTER
+
+    async def renew_login(self) -> None:
+        """No request may be under way."""
+        try:
+            with trio.fail_after(_LOGIN_TIMEOUT):
+                await self._log_in()
+        except (OSError, trio.TooSlowError):
+            # If the password is no longer good, the next connection will say so.
+            raise UnavailableError(f"{self.address} did not renew the login") from None
+
     async def call(
-        self, api: Api[Request, Response], request: Request, *, wait: float = 0, oldest: int = 0
+        self,
+        api: Api[Request, Response],
+        request: Request,
+        *,
+        wait: float = 0,
+        oldest: int = 0,
+        newest: int | None = None,
     ) -> Response:
         """`wait` is how long the request allows the broker to hold it."""
-        await self.send(api, request, wait=wait, oldest=oldest)
+        if self.must_renew_login:
+            await self.renew_login()
+        await self.send(api, request, wait=wait, oldest=oldest, newest=newest)
         return await self.receive(api)
 
     async def send(
@@ -123,10 +158,11 @@ class BrokerConnection:
         *,
         wait: float = 0,
         oldest: int = 0,
+        newest: int | None = None,
         is_answered: bool = True,
     ) -> None:
         assert self._connection
-        version = self._choose_version(api, oldest)
+        version = self._choose_version(api, oldest, newest)
         self._sent = (self._sent + 1) % 2**31
         parts = api.encode_request(request, version, self._sent, self._client_id)
         self._unanswered.append(_Unanswered(self._sent, version, trio.current_time() + wait))
@@ -162,9 +198,11 @@ class BrokerConnection:
         if self._connection:
             self._connection.close()
 
-    def _choose_version(self, api: Api[Request, Response], oldest: int) -> int:
+    def _choose_version(self, api: Api[Request, Response], oldest: int, newest: int | None) -> int:
         theirs = self._versions.get(api.key, range(0))
         version = min(theirs.stop - 1, _NEWEST.get(api.name, api.versions[-1]))
+        if newest is not None:
+            version = min(version, newest)
         if version < max(theirs.start, oldest, _OLDEST.get(api.name, 0)):
             raise refusal(
                 ErrorCode.UNSUPPORTED_VERSION,

@@ -54,7 +54,7 @@ class BadRecordError(KafkaError):
 
 _REMEDIES = {
     ErrorCode.UNKNOWN_TOPIC_OR_PARTITION: "Check the name, or create the topic.",
-    ErrorCode.MESSAGE_TOO_LARGE: "Raise the topic's max.message.bytes, or send less in a batch.",
+    ErrorCode.MESSAGE_TOO_LARGE: "Raise the topic's max.message.bytes, or send smaller records.",
     ErrorCode.NOT_ENOUGH_REPLICAS: "Start the brokers that are down, or lower min.insync.replicas.",
     ErrorCode.NON_EMPTY_GROUP: "Stop its consumers first.",
     ErrorCode.GROUP_SUBSCRIBED_TO_TOPIC: "Stop its consumers first.",

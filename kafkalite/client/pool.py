@@ -34,21 +34,23 @@ class Pool:
         *,
         wait: float = 0,
         oldest: int = 0,
+        newest: int | None = None,
     ) -> Response:
         idle = self._idle.setdefault(address, [])
         connection = idle.pop() if idle else await self.connect(address)
         try:
-            response = await connection.call(api, request, wait=wait, oldest=oldest)
+            response = await connection.call(api, request, wait=wait, oldest=oldest, newest=newest)
         except BaseException as error:
             self.discard(connection)
             # The others most likely broke with it, and each would cost an attempt to find out.
             if isinstance(error, UnavailableError):
                 self.discard_idle(address)
             raise
-        if len(idle) < _MAX_IDLE_PER_BROKER:
-            idle.append(connection)
-        else:
-            self.discard(connection)
+        # The newest goes first: a coordinator takes a request on an older one for a delayed copy.
+        idle.append(connection)
+        idle.sort(key=self._open.index)
+        if len(idle) > _MAX_IDLE_PER_BROKER:
+            self.discard(idle.pop(0))
         return response
 
     async def connect(self, address: Address) -> BrokerConnection:

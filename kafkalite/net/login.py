@@ -1,12 +1,13 @@
 """The client's side of SASL. Brokers log in to each other the same way."""
 
 import hmac
+import math
 from base64 import b64decode
+from functools import partial
 from typing import TypeVar
 
-import trio
-
 from kafkalite.net.connection import BadFrame, Connection
+from kafkalite.net.threads import in_thread_if_possible
 from kafkalite.protocol import scram
 from kafkalite.protocol.api import Api
 from kafkalite.protocol.errors import ErrorCode, MalformedMessage
@@ -31,7 +32,8 @@ class Login:
         self._password = password
         self._salted = (b"", 0), b""  # kept, so that only the first connection is slow
 
-    async def run(self, connection: Connection) -> None:
+    async def run(self, connection: Connection) -> float:
+        """Returns how many seconds the login lasts. Running it again renews it (KIP-368)."""
         offer = await _call(connection, SASL_HANDSHAKE, SaslHandshakeRequest(self.mechanism))
         if offer.error_code == ErrorCode.UNSUPPORTED_SASL_MECHANISM:
             offered = _one_line(", ".join(offer.mechanisms))
@@ -39,10 +41,10 @@ class Login:
         if offer.error_code:
             raise LoginRefused("that listener takes no SASL login")
         if self.mechanism == "PLAIN":
-            await _exchange(connection, f"\0{self.username}\0{self._password}")
-            return
+            _, lifetime = await _exchange(connection, f"\0{self.username}\0{self._password}")
+            return lifetime
         try:
-            await self._scram(connection, scram.SCRAMS[self.mechanism])
+            return await self._scram(connection, scram.SCRAMS[self.mechanism])
         except (KeyError, ValueError):
             raise LoginRefused("its SCRAM message is malformed") from None
 
@@ -50,14 +52,14 @@ class Login:
         key, salted = self._salted
         if key != (salt, iterations):
             work = scram.SCRAMS[self.mechanism].salted
-            salted = await trio.to_thread.run_sync(work, self._password, salt, iterations)
+            salted = await in_thread_if_possible(partial(work, self._password, salt, iterations))
             self._salted = (salt, iterations), salted
         return salted
 
-    async def _scram(self, connection: Connection, mechanism: scram.Scram) -> None:
+    async def _scram(self, connection: Connection, mechanism: scram.Scram) -> float:
         nonce = scram.new_nonce()
         first = f"n={scram.escape_name(self.username)},r={nonce}"
-        challenge = await _exchange(connection, f"n,,{first}")
+        challenge, _ = await _exchange(connection, f"n,,{first}")
         fields = scram.attributes(challenge)
         salt, iterations = b64decode(fields["s"]), int(fields["i"])
         if not fields["r"].startswith(nonce):
@@ -68,19 +70,24 @@ class Login:
         final = f"c={scram.base64(b'n,,')},r={fields['r']}"
         transcript = f"{first},{challenge},{final}"
         proof = scram.base64(mechanism.client_proof(salted, transcript))
-        verdict = scram.attributes(await _exchange(connection, f"{final},p={proof}"))
+        answer, lifetime = await _exchange(connection, f"{final},p={proof}")
+        verdict = scram.attributes(answer)
         credential = mechanism.credential(salted, salt, iterations)
         expected = mechanism.server_proof(credential, transcript)
         if not hmac.compare_digest(b64decode(verdict["v"]), expected):
             raise LoginRefused("it does not know this user's password, so it may be an impostor")
+        return lifetime
 
 
-async def _exchange(connection: Connection, token: str) -> str:
+async def _exchange(connection: Connection, token: str) -> tuple[str, float]:
+    """The broker's token, and with its last, the lifetime of the login."""
     response = await _call(connection, SASL_AUTHENTICATE, SaslAuthenticateRequest(token.encode()))
     if response.error_code:
         why = response.error_message or ErrorCode.from_wire(response.error_code).description
         raise LoginRefused(_one_line(why).removesuffix("."))
-    return response.auth_bytes.decode(errors="replace")
+    return response.auth_bytes.decode(
+        errors="replace"
+    ), response.session_lifetime_ms / 1000 or math.inf
 
 
 async def _call(connection: Connection, api: Api[Request, Response], request: Request) -> Response:

@@ -29,6 +29,8 @@ class Accumulator:
         self.busy: dict[TopicPartition, PartitionQueue] = {}  # the queues that hold batches
         self.room = buffer_size  # in bytes before compression; one record may overdraw it
         self.changed = Wakeup()
+        self.failed = Wakeup()
+        self.unseen = UnseenFailures()  # since the last flush
         # All that adding a record needs from trio, so that the blocking form can do it elsewhere.
         self.clock: Callable[[], float] = trio.current_time
         self.wake_sender: Callable[[], None] = self.changed.set
@@ -39,7 +41,6 @@ class Accumulator:
         self._delivery_timeout = delivery_timeout
         self._queues: dict[tuple[str, int], PartitionQueue] = {}
         self._waiting_for_room = trio.lowlevel.ParkingLot()
-        self._unseen = UnseenFailures()
 
     def queue(self, topic: str, index: int) -> PartitionQueue:
         queue = self._queues.get((topic, index))
@@ -63,12 +64,13 @@ class Accumulator:
         return Delivery(batch.outcome, builder.record_count - 1)
 
     def start_batch(self, queue: PartitionQueue, record: NewRecord) -> Delivery:
-        builder = BatchBuilder(self._compression, self._batch_size)
+        size_limit = min(self._batch_size, queue.size_limit)
+        builder = BatchBuilder(self._compression, size_limit)
         builder.append(*record)
         now = self.clock()
         outcome = Outcome(queue.partition)
         queue.add(Batch(builder, outcome, now + self._linger, now + self._delivery_timeout))
-        if builder.size >= self._batch_size:
+        if builder.size >= size_limit:
             queue.close_batch()
         self.room -= builder.size
         self.busy[queue.partition] = queue
@@ -88,14 +90,14 @@ class Accumulator:
         for outcome in outcomes:
             if not outcome.settled.is_set():
                 await outcome.settled.wait()
-        latest, self._unseen = self._unseen, UnseenFailures()
+        latest, self.unseen = self.unseen, UnseenFailures()
         # A flush that ran alongside may have taken the failures of the records we waited for.
-        for unseen in latest, *(outcome.unseen for outcome in outcomes):
-            if unseen and unseen.count and unseen.error:
+        for unseen in latest, *(each for outcome in outcomes for each in outcome.failures()):
+            if unseen.count and unseen.error:
                 raise unseen.error.with_traceback(None)
 
     def forget_failures(self) -> None:
-        self._unseen = UnseenFailures()
+        self.unseen = UnseenFailures()
 
     def abort(self, error: KafkaError) -> None:
         for queue in list(self.busy.values()):
@@ -109,12 +111,13 @@ class Accumulator:
     def _on_settled(self, batch: Batch, error: KafkaError | None) -> None:
         outcome = batch.outcome
         if error:
-            if not self._unseen.count:
-                self._unseen.error = error
-            self._unseen.count += batch.builder.record_count
-            outcome.unseen = self._unseen
+            if not self.unseen.count:
+                self.unseen.error = error
+            self.unseen.count += batch.builder.record_count
+            outcome.unseen = self.unseen
+            self.failed.set()
         if not self.busy[outcome.partition].batches:
             del self.busy[outcome.partition]
-        self.room += batch.builder.size
+        self.room += batch.builder.size + batch.room
         self._waiting_for_room.unpark_all()
         self.on_settled(batch, error)

@@ -1,5 +1,7 @@
 """How the fate of a batch reaches the application."""
 
+from bisect import bisect_right
+
 import trio
 
 from kafkalite.client.errors import KafkaError
@@ -15,9 +17,19 @@ class UnseenFailures:
 
 
 class Outcome:
-    """Shared by the records of one batch."""
+    """Shared by the records of one batch. If that is split, it settles when all its parts have."""
 
-    __slots__ = ("base_offset", "error", "partition", "settled", "unseen")
+    __slots__ = (
+        "_pending",
+        "_start",
+        "_whole",
+        "base_offset",
+        "error",
+        "partition",
+        "parts",
+        "settled",
+        "unseen",
+    )
 
     def __init__(self, partition: TopicPartition) -> None:
         self.partition = partition
@@ -25,6 +37,36 @@ class Outcome:
         self.base_offset = -1
         self.error: KafkaError | None = None
         self.unseen: UnseenFailures | None = None
+        self.parts: tuple[Outcome, ...] = ()
+        self._pending = 0  # how many parts have yet to settle
+        self._whole: Outcome | None = None
+        self._start = 0  # the index in the whole of this part's first record
+
+    def split(self, starts: list[int]) -> tuple["Outcome", ...]:
+        self.parts = tuple(Outcome(self.partition) for _ in starts)
+        self._pending = len(starts)
+        for part, start in zip(self.parts, starts, strict=True):
+            part._whole, part._start = self, start
+        return self.parts
+
+    def settle(self, error: KafkaError | None) -> None:
+        self.error = error
+        self.settled.set()
+        if whole := self._whole:
+            whole._pending -= 1
+            if not whole._pending:
+                whole.settle(None)
+
+    def locate(self, index: int) -> tuple["Outcome", int]:
+        """The part that a record ended up in, and its index there."""
+        if not self.parts:
+            return self, index
+        part = self.parts[bisect_right(self.parts, index, key=lambda part: part._start) - 1]
+        return part.locate(index - part._start)
+
+    def failures(self) -> list[UnseenFailures]:
+        own = [self.unseen] if self.unseen else []
+        return own + [unseen for part in self.parts for unseen in part.failures()]
 
 
 class Delivery:
@@ -49,11 +91,13 @@ class Delivery:
         return self._result()
 
     def _result(self) -> Receipt:
-        outcome = self._outcome
+        outcome, index = self._outcome, self._index
+        if outcome.parts:
+            outcome, index = outcome.locate(index)
         if outcome.error:
             if outcome.unseen and not self._was_seen:
                 self._was_seen = True
                 outcome.unseen.count -= 1
             raise outcome.error.with_traceback(None)
-        offset = outcome.base_offset + self._index if outcome.base_offset >= 0 else -1
+        offset = outcome.base_offset + index if outcome.base_offset >= 0 else -1
         return Receipt(*outcome.partition, offset)

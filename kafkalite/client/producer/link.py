@@ -48,7 +48,7 @@ class Link:
         self._progress = progress
         self._unsent: deque[list[Shipment]] = deque()
         self._sent: deque[list[Shipment]] = deque()
-        self._submitted = Wakeup()
+        self._changed = Wakeup()
         self._error: KafkaError | None = None
 
     @property
@@ -58,7 +58,7 @@ class Link:
     def submit(self, shipments: list[Shipment]) -> None:
         """Queue one request, which may hold one batch for each partition."""
         self._unsent.append(shipments)
-        self._submitted.set()
+        self._changed.set()
 
     async def run(self) -> None:
         try:
@@ -67,9 +67,7 @@ class Link:
             self._error = error
         else:
             try:
-                async with trio.open_nursery() as nursery:
-                    nursery.start_soon(self._send, connection, nursery.cancel_scope)
-                    nursery.start_soon(self._receive, connection, nursery.cancel_scope)
+                await self._use(connection)
             finally:
                 self._cluster.pool.discard(connection)
         assert self._error
@@ -82,11 +80,28 @@ class Link:
         self._cluster.refresh_soon()
         self._progress.set()
 
+    async def _use(self, connection: BrokerConnection) -> None:
+        while not self._error:
+            try:
+                if connection.must_renew_login:
+                    await connection.renew_login()
+            except KafkaError as error:
+                self._error = error
+                return
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(self._send, connection, nursery.cancel_scope)
+                nursery.start_soon(self._receive, connection, nursery.cancel_scope)
+
     async def _send(self, connection: BrokerConnection, both: trio.CancelScope) -> None:
+        """Goes on until the connection fails, or has fallen quiet for its login to be renewed."""
         try:
             while True:
                 while not self._unsent:
-                    await self._submitted.wait()
+                    await self._changed.wait()
+                if connection.must_renew_login:
+                    while self._sent:
+                        await self._changed.wait()
+                    break
                 shipments = self._unsent.popleft()
                 self._sent.append(shipments)
                 request = self._request(shipments)
@@ -97,7 +112,7 @@ class Link:
                     self._progress.set()
         except KafkaError as error:
             self._error = error
-            both.cancel()
+        both.cancel()
 
     async def _receive(self, connection: BrokerConnection, both: trio.CancelScope) -> None:
         """Also runs while nothing is due, to notice at once that the leader has gone."""
@@ -106,6 +121,8 @@ class Link:
                 response = await connection.receive(PRODUCE)
                 self._settle(self._sent.popleft(), response)
                 self._progress.set()
+                if self._unsent:
+                    self._changed.set()
         except KafkaError as error:
             self._error = error
             both.cancel()
@@ -129,7 +146,8 @@ class Link:
         for queue, batch, _ in shipments:
             if answer := answers.get(queue.partition):
                 code = answer.error_code
-                queue.answered(batch, now, code, answer.base_offset, answer.error_message)
+                faults = {e.batch_index: e.batch_index_error_message for e in answer.record_errors}
+                queue.answered(batch, now, code, answer.base_offset, answer.error_message, faults)
                 if code:
                     self._cluster.refresh_soon()
             else:

@@ -7,22 +7,26 @@ starts over in a new producer epoch, which also makes the leader refuse straggle
 (KIP-360). A transactional producer's epochs are its coordinator's to give, so there a failed batch
 fails the transaction, and numbering starts over in the next.
 
+A batch that is too large, or has invalid records, is split. Its parts share out its numbers, so the
+batches behind it keep theirs.
+
 There is no I/O here, and the time is passed in.
 """
 
 import math
 from collections import deque
-from collections.abc import Callable
-from dataclasses import dataclass
-from itertools import takewhile
+from collections.abc import Callable, Container, Mapping
+from dataclasses import dataclass, replace
+from itertools import accumulate, takewhile
 
 from kafkalite.client.cluster import backoff
 from kafkalite.client.errors import BrokerError, KafkaError, UnavailableError, refusal
 from kafkalite.client.model import TopicPartition
 from kafkalite.client.producer.delivery import Outcome
+from kafkalite.client.producer.splitting import describe, split
 from kafkalite.protocol.batch import NO_PRODUCER_ID, NO_SEQUENCE
 from kafkalite.protocol.errors import ErrorCode
-from kafkalite.protocol.records import BatchBuilder
+from kafkalite.protocol.records import MAX_EXPANDED_SIZE, BatchBuilder
 
 MAX_IN_FLIGHT = 5  # as many batches as a leader remembers
 MAX_EPOCH = 2**15 - 1
@@ -31,6 +35,7 @@ MAX_EPOCH = 2**15 - 1
 _REMEMBERED_FOR = 60.0
 
 _OUT_OF_SEQUENCE = (ErrorCode.OUT_OF_ORDER_SEQUENCE_NUMBER, ErrorCode.UNKNOWN_PRODUCER_ID)
+_TOO_LARGE = (ErrorCode.MESSAGE_TOO_LARGE, ErrorCode.RECORD_LIST_TOO_LARGE)
 _NOT_IN_THE_LOG = (ErrorCode.NOT_ENOUGH_REPLICAS, ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
 
 
@@ -44,6 +49,7 @@ class Batch:
     in_flight: bool = False
     # It may be in the log, so under a new number it could be there twice, or behind a later one.
     in_doubt: bool = False
+    room: int = 0  # what it took from the buffer, less its size, which differ after a split
 
 
 class PartitionQueue:
@@ -55,6 +61,7 @@ class PartitionQueue:
         self.open: Batch | None = None  # the last batch, for as long as records may be added
         self.spent_producer_id: int | None = None  # one whose epochs have run out
         self.last_error: KafkaError | None = None  # what to blame if a batch expires
+        self.size_limit = 2**31 - 1  # lowered when the topic finds a batch too large
         self._on_settled = on_settled
         self._producer_id = NO_PRODUCER_ID
         self._epoch = 0
@@ -143,9 +150,15 @@ class PartitionQueue:
         return self._producer_id != NO_PRODUCER_ID
 
     def answered(
-        self, batch: Batch, now: float, code: int, base_offset: int, detail: str | None = None
+        self,
+        batch: Batch,
+        now: float,
+        code: int,
+        base_offset: int,
+        detail: str | None = None,
+        faults: Mapping[int, str | None] | None = None,
     ) -> None:
-        """The leader has responded to a batch in flight."""
+        """The leader has responded to a batch in flight. `faults` names bad records by index."""
         if not self._land(batch):
             return
         if code in (ErrorCode.NONE, ErrorCode.DUPLICATE_SEQUENCE_NUMBER):
@@ -161,8 +174,47 @@ class PartitionQueue:
             # Even "not the leader" can come after the append, from a leader since deposed.
             batch.in_doubt |= code not in _NOT_IN_THE_LOG
             self._retry(now, error)
+        elif (faults or code in _TOO_LARGE) and batch.builder.size <= MAX_EXPANDED_SIZE:
+            self._fail_in_part(batch, error, code, faults or {})
         else:
             self._settle(batch, error)
+
+    def _fail_in_part(
+        self, batch: Batch, error: BrokerError, code: int, faults: Mapping[int, str | None]
+    ) -> None:
+        """Fail the records that are at fault, and have the others sent again."""
+        count = batch.builder.record_count
+        faults = {index: why for index, why in faults.items() if 0 <= index < count}
+        if code in _TOO_LARGE and count > 1:
+            self.size_limit = min(self.size_limit, batch.builder.size // 2)
+        elif not faults:
+            self._settle(batch, error)
+            return
+        for start, part in self._split(batch, faults).items():
+            if start in faults:
+                action = f"write {describe(part.builder)} to {self.partition}"
+                self._settle(part, refusal(code, action, faults[start]))
+
+    def _split(self, batch: Batch, alone: Container[int]) -> dict[int, Batch]:
+        """Put parts in its place, and return them by the index of their first records."""
+        builders = split(batch.builder, self.size_limit, alone)
+        starts = [0, *accumulate(builder.record_count for builder in builders[:-1])]
+        parts = {}
+        for start, builder, outcome in zip(
+            starts, builders, batch.outcome.split(starts), strict=True
+        ):
+            part = parts[start] = replace(batch, builder=builder, outcome=outcome, room=0)
+            if batch.sequence != NO_SEQUENCE:
+                part.sequence = (batch.sequence + start) % 2**31
+        # Between them they give back just what the whole took.
+        part.room = batch.room + batch.builder.size - sum(builder.size for builder in builders)
+        place = self.batches.index(batch)
+        self.batches.rotate(-place)
+        self.batches.popleft()
+        self.batches.extendleft(reversed(parts.values()))
+        self.batches.rotate(place)
+        self._overlap_until = -math.inf
+        return parts
 
     def unanswered(self, batch: Batch, now: float, error: KafkaError, *, was_sent: bool) -> None:
         """The connection failed under a batch in flight."""
@@ -226,6 +278,5 @@ class PartitionQueue:
         if error:
             self._overlap_until = -math.inf
             self._has_gap |= batch.sequence != NO_SEQUENCE
-        batch.outcome.error = error
-        batch.outcome.settled.set()
+        batch.outcome.settle(error)
         self._on_settled(batch, error)
