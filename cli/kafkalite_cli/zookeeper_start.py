@@ -17,6 +17,8 @@ def main(daemon: bool, file: Path) -> None:
     from kafkalite_zk.server import exec_server, read_config, start_server
 
     config = read_config(file)
+    for warning in config.warnings:
+        click.echo(f"Warning: {warning}", err=True)
     if not daemon:
         # The server takes over this pid, so signals and `kill -9` reach it with nothing between.
         records.remember("zookeeper", file, Process.of(os.getpid()))

@@ -125,6 +125,7 @@ class Testbed(Watch):
                     "dataDir": zookeeper.data,
                     "clientPort": zookeeper.port,
                     "clientPortAddress": network.bind_address(zookeeper.name),
+                    "sslQuorum": "false",  # Nobody else is on this network.
                     "tickTime": tick_ms,
                     "initLimit": 15,
                     "maxClientCnxns": 0,

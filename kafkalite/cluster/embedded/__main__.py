@@ -25,7 +25,7 @@ async def _serve(
 ) -> None:
     directory = Path(own_directory).parent
     files = embedded_files(directory)
-    files.data.mkdir(exist_ok=True)
+    files.data.mkdir(mode=0o700, exist_ok=True)  # It holds users' credentials.
     brokers = EmbeddedBrokers(directory, DurableTree(files.data / "znodes"))
 
     async def handle(command: str, *arguments: object) -> object:

@@ -6,10 +6,10 @@ import ssl
 from dataclasses import dataclass
 from pathlib import Path
 
-from kafkalite_zk.connect_string import is_loopback
+from kafkalite_zk.data_directories import ZOOKEEPER_DATA
 from kafkalite_zk.processes import StartError
 from kafkalite_zk.properties import read_properties
-from kafkalite_zk.server import tls
+from kafkalite_zk.server import exposure, tls
 
 _DEFAULTS = {
     "admin.enableServer": "false",  # It would take port 8080, and needs Jetty.
@@ -28,7 +28,6 @@ _WHOLE_NUMBERS = {
     "autopurge.snapRetainCount": range(2**31),
     "autopurge.purgeInterval": range(2**31),
 }
-_CLIENT_PORTS = ("clientPort", "secureClientPort")
 _HOST = r"\[[\w:.%-]+\]|(?:[\w-]{1,63}\.)*[\w-]{1,63}\.?"
 _MEMBER = re.compile(
     rf"(?P<peer>(?P<host>{_HOST}):(?P<quorum>\d+):(?P<election>\d+)(:(?P<role>participant|observer))?)"
@@ -57,12 +56,13 @@ class ServerConfig:
     my_id: int | None
     settings: dict[str, str]
     tls: ssl.SSLContext | None  # What a probe of `port` needs.
+    warnings: list[str]  # Of the ports that strangers could use.
 
     @property
     def client_ports(self) -> dict[str, tuple[str, int]]:
         return {
             key: (self.settings[f"{key}Address"].strip("[]"), int(self.settings[key]))
-            for key in _CLIENT_PORTS
+            for key in exposure.CLIENT_PORTS
             if key in self.settings
         }
 
@@ -83,6 +83,8 @@ def read_config(path: Path) -> ServerConfig:
     for key in ("dataDir", "dataLogDir"):
         if key in settings:
             settings[key] = file.directory(key)
+    if problem := ZOOKEEPER_DATA.left_behind(settings["dataDir"]):
+        raise StartError(f"{path}: {problem}")
     data_dir = Path(settings["dataDir"])
 
     lines = file.member_lines()
@@ -99,27 +101,16 @@ def read_config(path: Path) -> ServerConfig:
         del settings[f"server.{my_id}"]
         members, my_id = {}, None
 
-    across_hosts = not all(is_loopback(member.host) for member in members.values())
     try:
         tls.complete(settings)
+        hosts = {f"server.{number}": member.host for number, member in members.items()}
+        warnings = exposure.complete(settings, hosts)
     except tls.Unusable as error:
         raise file.bad(error.key, error.remedy) from None
-    key = _complete_client_ports(settings, "0.0.0.0" if across_hosts else "127.0.0.1")
+    key = "secureClientPort" if "secureClientPort" in settings else "clientPort"
     host, port = settings[f"{key}Address"].strip("[]"), int(settings[key])
     context = tls.probe_context(settings) if key == "secureClientPort" else None
-    return ServerConfig(path, data_dir, host, port, members, my_id, settings, context)
-
-
-def _complete_client_ports(settings: dict[str, str], default_host: str) -> str:
-    """Return the key of the port to report. Beside a secure one, a plain one is never assumed."""
-    host = settings.setdefault("clientPortAddress", default_host)
-    if "secureClientPort" not in settings:
-        settings.setdefault("clientPort", "2181")
-        return "clientPort"
-    settings.setdefault("secureClientPortAddress", host)
-    if "clientPort" not in settings:
-        del settings["clientPortAddress"]  # ZooKeeper refuses an address without its port.
-    return "secureClientPort"
+    return ServerConfig(path, data_dir, host, port, members, my_id, settings, context, warnings)
 
 
 class _File:
@@ -134,7 +125,9 @@ class _File:
         if "dataDir" not in self.values:
             if "zookeeper.connect" in self.values or "log.dirs" in self.values:
                 raise StartError(f"{self._path} is a broker's file. Give zookeeper.properties.")
-            raise StartError(f"{self._path} has no dataDir. Add a line like dataDir=/tmp/zookeeper")
+            raise StartError(
+                f"{self._path} has no dataDir. Add a line like dataDir={ZOOKEEPER_DATA.default}"
+            )
         for key, value in self.values.items():
             allowed = _WHOLE_NUMBERS.get(key)
             if allowed and not (re.fullmatch("-?[0-9]{1,10}", value) and int(value) in allowed):

@@ -77,6 +77,7 @@ def _prepared(config: ServerConfig) -> Iterator[tuple[list[str], int]]:
         copy = config.data_dir / "effective.properties"
         copy.touch(mode=0o600)  # It may hold keystore passwords.
         copy.write_text(format_properties(config.settings))
+        _hide_znodes(config)
         if config.members:
             _tidy_my_id(config)
         class_path = os.pathsep.join(map(str, jars))
@@ -108,6 +109,21 @@ def _lock(config: ServerConfig) -> Iterator[int]:
                 f"Cannot write to {config.data_dir}: {error.strerror}. Correct that, or {remedy}"
             ) from None
         yield file.fileno()
+
+
+def _hide_znodes(config: ServerConfig) -> None:
+    """Snapshots and transaction logs hold every znode, whatever its ACL."""
+    for parent in {config.data_dir, Path(config.settings.get("dataLogDir", config.data_dir))}:
+        directory = parent / "version-2"  # as ZooKeeper names it
+        try:
+            directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if directory.stat().st_mode & 0o007:  # A group's access alone was given on purpose.
+                directory.chmod(0o700)
+        except OSError as error:
+            raise StartError(
+                f"Cannot make {directory} a private directory: {error.strerror}. Correct that, or "
+                f"name another in {config.path}."
+            ) from None
 
 
 def _tidy_my_id(config: ServerConfig) -> None:

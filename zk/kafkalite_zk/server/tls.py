@@ -38,6 +38,8 @@ def complete(settings: dict[str, str]) -> None:
             raise Unusable("serverCnxnFactory", "Remove it: only Netty serves TLS.")
     elif "ssl.keyStore.location" in settings:
         raise Unusable("ssl.keyStore.location", "It has no effect without secureClientPort.")
+    if settings.get("sslQuorum", "false").lower() not in ("true", "false"):
+        raise Unusable("sslQuorum", "Use true or false.")
     if asked_by := _serves_members(settings):
         _complete_stores(settings, "ssl.quorum", asked_by)
         settings.setdefault("fips-mode", "false")  # With it, members' host names go unchecked.
@@ -56,6 +58,10 @@ def probe_context(settings: Mapping[str, str]) -> ssl.SSLContext:
     return context
 
 
+def is_true(settings: Mapping[str, str], key: str) -> bool:
+    return settings.get(key, "").lower() == "true"
+
+
 def _serves_clients(settings: Mapping[str, str]) -> str | None:
     """The setting that asks for it, if any."""
     if "secureClientPort" in settings:
@@ -68,7 +74,7 @@ def _serves_members(settings: Mapping[str, str]) -> str | None:
 
 
 def _first_true(settings: Mapping[str, str], *keys: str) -> str | None:
-    return next((key for key in keys if settings.get(key, "").lower() == "true"), None)
+    return next((key for key in keys if is_true(settings, key)), None)
 
 
 def _complete_stores(settings: dict[str, str], prefix: str, asked_by: str) -> None:
