@@ -1,5 +1,6 @@
 import contextlib
 import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -10,6 +11,7 @@ import pytest
 from kazoo.client import KazooClient
 
 from kafkalite_zk.processes import Process, StartError
+from kafkalite_zk.properties import read_properties
 from kafkalite_zk.server import launch, read_config, start_server
 from kafkalite_zk.server.probe import grants_session, status
 from tests.support.commands import refusal, run, running
@@ -39,11 +41,10 @@ def connected(config):
         client.close()
 
 
-def write_ensemble(directory):
+def write_ensemble(directory, **settings):
     members = {f"server.{n}": "127.0.0.1:{}:{}".format(*free_ports(2)) for n in (1, 2, 3)}
-    configs = [
-        write_config(directory / str(n), initLimit=100, syncLimit=50, **members) for n in (1, 2, 3)
-    ]
+    settings |= {"initLimit": 100, "syncLimit": 50, **members}
+    configs = [write_config(directory / str(n), **settings) for n in (1, 2, 3)]
     for n, config in enumerate(configs, start=1):
         (config.parent / "data").mkdir()
         (config.parent / "data/myid").write_text(f"\ufeff{n} \r\n")  # As Notepad may leave it.
@@ -120,6 +121,44 @@ def test_an_ensemble_starts_one_by_one_and_survives_its_leader(tmp_path):
             client.sync("/")
             assert client.get("/replicated")[0] == b"yes"
     assert "is ready" in start(leader)[1]
+
+
+def test_with_the_samples_setting_an_empty_member_elects_none_that_is_behind(tmp_path):
+    sample = read_properties(Path(__file__).parents[2] / "deploy/zookeeper.properties")
+    configs = write_ensemble(tmp_path, **{"db.autocreate": sample["db.autocreate"].value})
+    for config in configs:
+        (config.parent / "data/initialize").touch()
+    replaced, behind, complete = configs
+    processes = {config: start(config)[0] for config in configs}
+    processes.pop(behind).kill()
+    with connected(complete) as client:
+        client.create("/latest", b"yes")
+    for process in processes.values():
+        process.kill()
+    shutil.rmtree(replaced.parent / "data/version-2")
+
+    start(behind)
+    log = tmp_path / "replaced.log"
+    with log.open("w") as output, running("kl-zookeeper-start", replaced, stderr=output):
+        # An election that hears from a majority ends within its first round, of 200 ms.
+        wait_until(
+            lambda: serves(behind) or "Notification time out: 1600" in log.read_text(),
+            "an election to succeed, or to fail three times",
+        )
+        assert not serves(behind)
+        start(complete)
+        wait_until(lambda: serves(replaced), "the empty member to copy the tree", timeout_s=60)
+        with connected(replaced) as client:
+            assert client.get("/latest")[0] == b"yes"
+
+
+def test_other_users_cannot_read_its_znodes_from_the_disk(tmp_path):
+    (tmp_path / "data/version-2").mkdir(parents=True)
+    (tmp_path / "data/version-2").chmod(0o755)
+    start(write_config(tmp_path, dataLogDir=tmp_path / "transactions"))
+    for name in "data", "transactions":
+        assert any((tmp_path / name / "version-2").iterdir())
+        assert (tmp_path / name / "version-2").stat().st_mode & 0o777 == 0o700
 
 
 def test_a_member_without_myid_is_refused(tmp_path):

@@ -67,6 +67,8 @@ def _set_up(site):
         first.type('test -z "$(systemd-analyze verify /etc/systemd/system/kafkalite-* 2>&1)"')
     else:
         logger.info("there is no systemd-analyze to verify the units")
+    for host in site.members:
+        host.type(site.manual.block("initialize"))
     site.start(site.members)
     first.type(site.manual.block("--user admin"))
     block = site.manual.block("kl-acls").replace("--group shop", f"--group {MEMBER_GROUP}")

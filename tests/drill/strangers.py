@@ -14,23 +14,31 @@ STRANGER = "stranger"
 
 _TIMEOUT_S = 20
 _METADATA = b"".join(METADATA.encode_request(MetadataRequest(None), 9, 0, STRANGER))
-# The election port answers nothing, so there the handshake is the test.
+# The election and quorum ports answer nothing, so there the handshake is the test.
 _CERTIFICATE_PORTS = {9094: _METADATA, 2281: b"srvr", 3888: None}
+_QUORUM_PORT = 2888  # Only the ensemble's leader listens on it.
 
 
 def check_kept_out(site):
     # The same names as a real host's, from another authority.
     site.at_home("deploy/prepare-host other 1 kafka1.example.com")
     forged, real = (site.directory / name / "host1/host.pem" for name in ("other", "cluster"))
+
+    def check_needs_certificate(name, port, request):
+        with site.network.inside("kafka1"):
+            if not _is_served(site, name, port, real, request):
+                raise Violation(f"{name}:{port} refuses a real host, so proves nothing")
+        with site.network.inside(STRANGER):
+            if any(_is_served(site, name, port, each, request) for each in (None, forged)):
+                raise Violation(f"{name}:{port} serves a stranger")
+
+    with site.network.inside(STRANGER):
+        [leader] = [h.full_name for h in site.members if _is_open(h.full_name, _QUORUM_PORT)]
+    check_needs_certificate(leader, _QUORUM_PORT, None)
     for host in site.members[1:]:
         name = host.full_name
         for port, request in _CERTIFICATE_PORTS.items():
-            with site.network.inside("kafka1"):
-                if not _is_served(site, name, port, real, request):
-                    raise Violation(f"{name}:{port} refuses a real host, so proves nothing")
-            with site.network.inside(STRANGER):
-                if any(_is_served(site, name, port, each, request) for each in (None, forged)):
-                    raise Violation(f"{name}:{port} serves a stranger")
+            check_needs_certificate(name, port, request)
         with site.network.inside(STRANGER):
             if _is_served(site, name, 9093, None, _METADATA):
                 raise Violation(f"{name}:9093 serves a client that has not logged in")
