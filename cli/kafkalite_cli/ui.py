@@ -3,8 +3,10 @@
 from pathlib import Path
 
 import click
+from click.core import ParameterSource
 
 from kafkalite_cli.command import command
+from kafkalite_cli.private_output import make_output_private
 from kafkalite_cli.shared import client_keys, connecting, entries
 
 # The dashboard has a client id and timeouts of its own.
@@ -17,7 +19,7 @@ _KEYS = {"bootstrap.servers": client_keys.ADMIN["bootstrap.servers"]}
     "--host",
     default="127.0.0.1",
     metavar="ADDRESS",
-    help="Where to listen. Default: 127.0.0.1. Elsewhere it is read-only without --token.",
+    help="Where to listen. Default: 127.0.0.1. Elsewhere it is read-only without a token.",
 )
 @click.option(
     "--port",
@@ -30,7 +32,13 @@ _KEYS = {"bootstrap.servers": client_keys.ADMIN["bootstrap.servers"]}
     "--token",
     envvar="KL_UI_TOKEN",
     metavar="SECRET",
-    help="Allow changes to those who give this. Default: $KL_UI_TOKEN.",
+    help="Allow changes to those who give this. Default: $KL_UI_TOKEN, the only way with a login.",
+)
+@click.option(
+    "--public",
+    "is_public",
+    is_flag=True,
+    help="With a login, let anyone look with its rights. Changes still need the token.",
 )
 @click.option(
     "--allow-host",
@@ -46,24 +54,52 @@ def main(
     host: str,
     port: int,
     token: str | None,
+    is_public: bool,
     names: tuple[str, ...],
 ) -> None:
-    """Serve a live dashboard of a cluster, until Ctrl-C."""
+    """Serve a live dashboard of a cluster, until Ctrl-C.
+
+    With a login, the page needs a token: $KL_UI_TOKEN, or else a new one in the printed address.
+    """
     from kafkalite.dashboard.guard import Guard
     from kafkalite.dashboard.server import listen, serve, url
+    from kafkalite.dashboard.tokens import BEFORE_TOKEN, new_token
+    from kafkalite.metadata.zookeeper_access import access_file
 
-    if token is not None and not (token and all("!" <= each <= "~" for each in token)):
-        raise click.UsageError("--token must be printable ASCII, without spaces.")
     client = connecting.client_arguments(bootstrap, entries.from_file(config_file), _KEYS)
     security = client.get("security")
-    guard = Guard(host, token, names)
+    has_login = bool(security or access_file(None))
+    _check_flags(token, is_public, has_login)
+    fragment = ""
+    if has_login and not token:
+        make_output_private()
+        token = new_token()
+        fragment = BEFORE_TOKEN + token
+    is_private = has_login and not is_public
+    guard = Guard(host, token, names, is_private=is_private)
     with listen(host, port) as listener:
-        click.echo(f"The dashboard is at {url(listener)}")
-        if not guard.is_local:
-            changes = "Changes need the token." if token else "Without --token it is read-only."
-            click.echo(f"Anyone who can reach it can read every record. {changes}")
-        if security:
-            click.echo("Whoever reaches it needs no login, and has the rights of this one.")
+        click.echo(f"The dashboard is at {url(listener)}{fragment}")
+        if has_login:
+            which = "The token in that address" if fragment else "The token in KL_UI_TOKEN"
+            click.echo(f"{which} has the rights of this login. Keep it to yourself.")
+        if is_private and not guard.is_local:
+            click.echo("It crosses the network unencrypted, unless a proxy or a tunnel adds TLS.")
+        elif is_public or not guard.is_local:
+            changes = "Changes need the token." if token else "Without a token it is read-only."
+            click.echo(f"Anyone who can reach the dashboard can read every record. {changes}")
         connecting.run_until_signalled(
             lambda: serve(client["bootstrap"], listener, guard, security=security)
         )
+
+
+def _check_flags(token: str | None, is_public: bool, has_login: bool) -> None:
+    if token is not None and not (token and all("!" <= each <= "~" for each in token)):
+        raise click.UsageError("The token must be printable ASCII, without spaces.")
+    source = click.get_current_context().get_parameter_source("token")
+    if has_login and source is ParameterSource.COMMANDLINE:
+        raise click.UsageError(
+            "Every user can see a command line, and this token has the rights of a login. "
+            "Leave out --token, and one is made, or put it in KL_UI_TOKEN."
+        )
+    if is_public and not has_login:
+        raise click.UsageError("Without a login, looking needs no token. Leave out --public.")

@@ -8,20 +8,17 @@ from typing import TYPE_CHECKING
 
 from kafkalite.cluster.errors import ClusterError
 from kafkalite.cluster.interrupts import interrupts_deferred
-from kafkalite.cluster.keyring import new_password
 from kafkalite.cluster.member import Member
 from kafkalite.cluster.plan import Plan, plan_file
 from kafkalite.cluster.ports import HOST
 from kafkalite.cluster.private_files import write_private
 from kafkalite.dashboard.errors import DashboardError
+from kafkalite.dashboard.tokens import BEFORE_TOKEN, new_token
 from kafkalite_zk.processes import StartError, spawn
 
 if TYPE_CHECKING:
     from kafkalite.cluster.local import LocalCluster
     from kafkalite.dashboard.model import Action
-
-# A browser sends no fragment. The page takes the token out of it, and gives it with each call.
-_BEFORE_TOKEN = "/#token="
 
 
 class DashboardProcess:
@@ -36,7 +33,7 @@ class DashboardProcess:
 
     def read_token(self) -> str:
         """For the process itself, whose arguments every user can see."""
-        return self._member.config.read_text().partition(_BEFORE_TOKEN)[2]
+        return self._member.config.read_text().partition(BEFORE_TOKEN)[2]
 
     def start(self, *, port: int = 0, detach: bool = False) -> str:
         """Return its address at once: connections wait while the process loads.
@@ -48,7 +45,7 @@ class DashboardProcess:
         with _listen(port) as listener, interrupts_deferred():
             url = f"http://{HOST}:{listener.getsockname()[1]}"
             if (plan := Plan.load(plan_file(self._cluster_directory))) and plan.secure:
-                url += _BEFORE_TOKEN + new_password()
+                url += BEFORE_TOKEN + new_token()
             self._member.directory.mkdir(exist_ok=True)
             write_private(self._member.config, url)
             command = [sys.executable, "-P", "-m", "kafkalite.cluster.dashboard_main"]

@@ -68,7 +68,8 @@ class Guard:
     def check_viewer(self, request: Request) -> None:
         if self._is_private and not (self._token and self.access(request) == "write"):
             raise DashboardError(
-                "This cluster is secured. Open the whole address that kl-cluster status prints.",
+                "This page needs its token. Open the whole address that kl-ui or "
+                "kl-cluster status prints.",
                 HTTPStatus.UNAUTHORIZED,
             )
 
@@ -78,6 +79,6 @@ class Guard:
                 raise DashboardError("Changes need the dashboard's token.", HTTPStatus.UNAUTHORIZED)
             case "read-only":
                 raise DashboardError(
-                    "On this address the dashboard is read-only. Start kl-ui with --token.",
+                    "On this address the dashboard is read-only. Start kl-ui with KL_UI_TOKEN set.",
                     HTTPStatus.FORBIDDEN,
                 )

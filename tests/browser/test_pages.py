@@ -99,3 +99,7 @@ def test_a_secured_cluster_opens_only_with_its_token(page, tmp_path):
         expect(page).to_have_url(f"{address}#/")
         page.reload()
         expect(page.get_by_role("button", name="New topic")).to_be_visible()
+
+        page.evaluate("sessionStorage.clear()")
+        submit(page, "Enter the token", "Unlock", token=url.partition("#token=")[2])
+        expect(page.locator("#banner")).to_be_empty()

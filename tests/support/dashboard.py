@@ -3,6 +3,7 @@
 import contextlib
 import http.client
 import json
+import os
 import subprocess
 from urllib.parse import urlencode, urlsplit
 
@@ -10,16 +11,19 @@ from tests.support.commands import running
 
 
 @contextlib.contextmanager
-def kl_ui(bootstrap, *flags):
+def kl_ui(bootstrap, *flags, env=None):
     arguments = "--bootstrap-server", bootstrap, "--port", 0, *flags
-    with running("kl-ui", *arguments, stdout=subprocess.PIPE, text=True) as process:
+    environment = os.environ | (env or {})
+    with running(
+        "kl-ui", *arguments, stdout=subprocess.PIPE, text=True, env=environment
+    ) as process:
         yield Dashboard(process.stdout.readline().split()[-1])
 
 
 class Dashboard:
     def __init__(self, url):
-        self.url, _, token = url.partition("/#token=")
-        self._login = {"Authorization": f"Bearer {token}"} if token else {}
+        self.url, _, self.token = url.partition("/#token=")
+        self._login = {"Authorization": f"Bearer {self.token}"} if self.token else {}
 
     def request(self, method, path, body=None, headers=None):
         """The response, with its body read into `data`."""

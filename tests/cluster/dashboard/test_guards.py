@@ -77,7 +77,7 @@ def test_on_another_address_it_is_read_only(bootstrap, other_address):
         assert dashboard.request("GET", "/", headers={"Host": "class.test:80"}).status == 200
         for call in CHANGES:
             status, answer = dashboard.attempt(call, {}, {"Authorization": "Bearer None"})
-            assert (status, "--token" in answer["error"]) == (403, True)
+            assert (status, "KL_UI_TOKEN" in answer["error"]) == (403, True)
 
 
 def test_a_token_allows_changes(bootstrap, topic, other_address):

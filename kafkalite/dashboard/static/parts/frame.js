@@ -27,7 +27,10 @@ export function header({ summary, failure, section }) {
       ".connection",
       h("span.address.mono", { title: summary?.bootstrap }, summary?.bootstrap),
       summary?.access === "read-only" && h("span.pill", "Read-only"),
-      summary?.access === "locked" && h("button", { onclick: unlock }, "Unlock changes"),
+      isLockedOut(failure)
+        ? h("button", { onclick: () => unlock("Enter the token") }, "Enter the token")
+        : summary?.access === "locked" &&
+          h("button", { onclick: () => unlock("Unlock changes") }, "Unlock changes"),
       h("span.pill.dot", { class: tone }, state),
     ),
   ];
@@ -47,11 +50,11 @@ export function banner({ summary, failure }) {
   );
 }
 
-function unlock() {
+function unlock(title) {
   const input = h("input", { name: "token", type: "password", required: true });
-  ask("Unlock changes", "Unlock", field("The token given to kl-ui", input), async ({ token }) => {
+  ask(title, "Unlock", field("The dashboard’s token", input), async ({ token }) => {
     setToken(token);
     if ((await get("summary")).access !== "write") throw new Error("That is not the token.");
-    return "Changes are unlocked in this tab.";
+    return "This tab is unlocked.";
   });
 }
