@@ -18,6 +18,7 @@ from kafkalite.metadata.control import (
     Identity,
     LogEnd,
     RemovedLog,
+    SyncedLog,
     Withdrawal,
 )
 from kafkalite.metadata.internal_topics import layout_of
@@ -51,6 +52,7 @@ class Decisions:
         self._settings = static_settings
         self._settings_source: dict[str, Config] = {}
         self._log_ends: dict[PartitionKey, dict[Identity, LogEnd]] = {}
+        self._synced: dict[PartitionKey, set[int]] = {}  # since the state last changed
         # The ids and epochs of brokers that an operator's move left out of an internal partition.
         # It does not grow onto them until they restart, or none of them could be retired.
         self._left_out: dict[PartitionKey, set[tuple[int, int]]] = {}
@@ -70,6 +72,7 @@ class Decisions:
         for key, state in changes.items():
             stored = replace(state, partition_epoch=state.partition_epoch + 1)
             self.cluster.topics[key[0]].partitions[key[1]] = stored
+            self._synced.pop(key, None)
             if state.leader != NO_LEADER:
                 self._log_ends.pop(key, None)
 
@@ -118,7 +121,19 @@ class Decisions:
                     unclean = settings[table.UNCLEAN_LEADER_ELECTION]
                     state = self._compare_logs(news.key, state, unclean)
                 changes[news.key] = state
-        return {key: self._advance_move(key, state) for key, state in changes.items()}
+        advanced = {key: self._advance_move(key, state) for key, state in changes.items()}
+        return self._logs_synced(report.broker.broker_id, report.synced) | advanced
+
+    def _logs_synced(self, broker_id: int, logs: list[SyncedLog]) -> Changes:
+        changes: Changes = {}
+        for log in logs:
+            state = self._state(log.key, log.topic_id)
+            if state and state.partition_epoch == log.partition_epoch and state.is_ending_move:
+                synced = self._synced.setdefault(log.key, set())
+                synced.add(broker_id)
+                if synced.issuperset(state.target) and state.leader != NO_LEADER:
+                    changes[log.key] = moves.finish(state)
+        return changes
 
     def log_ends_reported(self, broker: Identity, log_ends: list[LogEnd]) -> Changes:
         for log_end in log_ends:

@@ -1,7 +1,8 @@
 """Moving a partition's replicas to other brokers. Each function maps a state to the next one.
 
 During a move `replicas` holds both the old brokers and the new. The new ones copy the log as any
-follower does. A replica that may hold committed records goes only when all who stay are in sync.
+follower does. A replica that may hold committed records goes only when all who stay are in sync,
+and have reported that their logs are on disk.
 """
 
 from collections.abc import Collection
@@ -39,17 +40,20 @@ def begin(state: PartitionState, target: tuple[int, ...]) -> PartitionState:
 
 
 def advance(state: PartitionState, stored_leader_epoch: int) -> PartitionState:
-    """Take a move as far as is safe now."""
+    """Take a move as far as it can go without dropping a replica that is counted on."""
     if state.leader == NO_LEADER:
         return state
-    if set(state.target) <= set(state.isr):
-        state = replace(state, adding=(), eligible=(), suspects=())
-        return _remove(state, state.removing, stored_leader_epoch)
-    if state.suspects:  # then any replica may be the only one to hold a record
-        return state
-    complete = state.isr + state.eligible
-    unwanted = [b for b in state.removing if b in state.adding and b not in complete]
-    return _remove(state, unwanted, stored_leader_epoch)
+    if not state.suspects:  # else any replica may be the only one to hold a record
+        complete = state.isr + state.eligible
+        unwanted = [b for b in state.removing if b in state.adding and b not in complete]
+        state = _remove(state, unwanted, stored_leader_epoch)
+    only_adds = not state.removing
+    return finish(state) if only_adds and set(state.replicas) <= set(state.isr) else state
+
+
+def finish(state: PartitionState) -> PartitionState:
+    state = replace(state, adding=(), eligible=(), suspects=())
+    return _remove(state, state.removing, state.leader_epoch)
 
 
 def _remove(

@@ -3,7 +3,7 @@
 import logging
 import random
 import re
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 DELETED_SUFFIX = "-delete"
 STRAY_SUFFIX = "-stray"
 
-_SYNCS_AT_ONCE = 16  # at a stop: they share the file system's commits
+_SYNCS_AT_ONCE = 16  # they share the file system's commits
 _IDENTITY_FILE = "meta.properties"
 _LOG_NAME = re.compile(r"(?P<topic>[\w.-]+)-(?P<partition>\d+)(\+[\w-]{22})?", re.ASCII)
 _METADATA_VERSION = re.compile(rb"version: (\d{1,9})")
@@ -260,20 +260,36 @@ class LogDirectory:
         Logs that were never written to are not synced, since thousands would hold up the stop.
         """
         await self.remove_deleted()
-        remaining = iter([stored.log for stored in self.logs.values()])
+        await self._for_each([stored.log for stored in self.logs.values()], self._sync_for_stop)
+        with _unless_full():
+            await self.save_state(stopped_cleanly=True)
+
+    async def sync_logs(self, logs: Iterable[Log]) -> None:
+        await self._for_each(logs, lambda log: self.flusher.sync(log, log.end_offset))
+
+    async def probe(self) -> None:
+        """Raises unless the disk is there and works. An idle one can fail with nobody noticing."""
+        with self.health.watching():
+            self.check_presence()
+            await self._disk.sync(f"{self.path}/{_IDENTITY_FILE}")
+        if self.health.failure:
+            raise OSError(*self.health.failure.args)
+
+    async def _for_each(self, logs: Iterable[Log], sync: Callable[[Log], Awaitable[None]]) -> None:
+        remaining, errors = iter(logs), []
 
         async def sync_remaining() -> None:
             try:
                 for log in remaining:
-                    await self._sync_for_stop(log)
+                    await sync(log)
             except OSError as error:
-                self.health.fail(error)
+                errors.append(error)
 
         async with trio.open_nursery() as nursery:
             for _ in range(_SYNCS_AT_ONCE):
                 nursery.start_soon(sync_remaining)
-        with _unless_full():
-            await self.save_state(stopped_cleanly=True)
+        if errors:
+            raise errors[0]
 
     async def _sync_for_stop(self, log: Log) -> None:
         if not log.is_checkpointed or log.checkpointed[0] > log.segments[0].base_offset:

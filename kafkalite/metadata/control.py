@@ -107,10 +107,21 @@ class ReplicaStanding(Struct, frozen=True):
     standing: Standing
 
 
+class SyncedLog(Struct, frozen=True):
+    """A log that is to stay after a move is on a disk that works."""
+
+    key: PartitionKey
+    topic_id: bytes
+    partition_epoch: int  # of the state that this answers
+
+
 class DamageReport(Struct):
+    """How a broker's disks are doing: what has gone wrong, and what a move waits to hear."""
+
     broker: Identity
     replicas: list[DamagedReplica]
     standings: list[ReplicaStanding] = []
+    synced: list[SyncedLog] = []
 
 
 class Outcome(Struct, omit_defaults=True):

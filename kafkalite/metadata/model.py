@@ -73,6 +73,18 @@ class PartitionState(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
         return bool(self.adding or self.removing)
 
     @property
+    def is_ending_move(self) -> bool:
+        """Whether a move only waits for the replicas that stay to sync, before the others go."""
+        return bool(self.removing) and set(self.target) <= set(self.isr)
+
+    @property
+    def is_handing_over(self) -> bool:
+        """Whether a move may delete a complete copy at any moment, so that all must be on disk."""
+        return bool(self.removing) and (
+            self.is_ending_move or any(broker in self.isr for broker in self.adding)
+        )
+
+    @property
     def origin(self) -> tuple[int, ...]:
         return tuple(broker for broker in self.replicas if broker not in self.adding)
 

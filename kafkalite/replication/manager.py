@@ -21,6 +21,7 @@ from kafkalite.replication.disk_faults import standing_of
 from kafkalite.replication.feed import Feeds
 from kafkalite.replication.fetcher import Fetcher
 from kafkalite.replication.isr_proposer import IsrProposer
+from kafkalite.replication.move_syncer import MoveSyncer
 from kafkalite.replication.partition import Partition
 from kafkalite.replication.throttle import Throttles
 
@@ -45,6 +46,7 @@ class ReplicaManager:
         self._dialer = dialer
         self._nursery = nursery
         self._proposer = IsrProposer(cache, controller)
+        self._move_syncer = MoveSyncer(cache, directories, controller)
         self._fetchers: dict[int, Fetcher] = {}
         self._throttles = Throttles(cache)
         self.feeds = Feeds(self.partitions, self._throttles)
@@ -55,6 +57,7 @@ class ReplicaManager:
 
     async def run(self) -> None:
         self._nursery.start_soon(self._proposer.run)
+        self._nursery.start_soon(self._move_syncer.run)
         for directory in self._directories.online:
             self._nursery.start_soon(self._drop_on_failure, directory)
         while True:
@@ -182,6 +185,7 @@ class ReplicaManager:
         if state.leader_epoch != previous.leader_epoch:
             self._stop_following(partition)
         partition.update(state, settings, now)
+        self._move_syncer.review(partition)
         if partition.leadership is None:
             self._follow(partition)
         elif partition.leadership is not was_leading or state.replicas != previous.replicas:

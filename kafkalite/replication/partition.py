@@ -55,6 +55,8 @@ class Partition:
         self.feeds: dict[int, FollowerFeed] = {}
         self.readers: dict[Wakeup, None] = {}  # woken by new offsets, and by a change of role
         self.sync_due_at = 0  # nothing before this offset is acknowledged until it is on disk
+        self._commits_after_sync = False  # as the leader of an ISR that is all on one machine
+        self._syncs_every_write = False
         self._cache = cache
         self._effects = effects
         self._awaiting_commit: _Queue | None = None
@@ -78,9 +80,24 @@ class Partition:
             self.log.epochs.begin(state.leader_epoch, self.log.end_offset)
             max_lag = settings[table.REPLICA_LAG_TIME_MAX_MS] / 1000
             self.leadership = Leadership(state, self.log.end_offset, max_lag, self._is_fit, now)
-        if self.leadership and self.is_sync_due():  # for what it wrote in an earlier role or life
+        self._syncs_every_write = state.is_handing_over or not settings[table.FLUSH_MS]
+        self._commits_after_sync = (
+            self.leadership is not None
+            and settings.given(table.FLUSH_MESSAGES) is None
+            and not self._has_copy_on_another_machine()
+        )
+        # For what it wrote in an earlier role or life, or while another machine had it too.
+        if self.leadership and self.is_sync_due():
             self._effects.sync(self)
         self.review(now)
+
+    def _has_copy_on_another_machine(self) -> bool:
+        """If not, one power cut could take a record from the whole ISR, unless it is on disk."""
+        brokers = self._cache.brokers
+        me = brokers.get(self._cache.broker_id)
+        return me is not None and any(
+            brokers[other].is_apart_from(me) for other in self.state.isr if other in brokers
+        )
 
     def _is_fit(self, broker: int, broker_epoch: int) -> bool:
         is_fit = self.state.standing_of(broker) is Standing.FIT
@@ -88,6 +105,7 @@ class Partition:
 
     def resign(self) -> None:
         self.leadership = None
+        self._commits_after_sync = False
         self.feeds = {}
         _fail(self._awaiting_commit, ErrorCode.NOT_LEADER_OR_FOLLOWER)
         _fail(self._awaiting_sync, ErrorCode.NOT_LEADER_OR_FOLLOWER)
@@ -134,12 +152,13 @@ class Partition:
         self.append(batch, read_header(batch), needs_isr=True, now=now)
 
     def is_sync_due(self) -> bool:
-        log, settings = self.log, self.settings
+        log = self.log
         unsynced = log.end_offset - max(log.synced_offset, self.sync_due_at)
-        if unsynced >= settings[table.FLUSH_MESSAGES] or not settings[table.FLUSH_MS]:
+        if unsynced >= self.settings[table.FLUSH_MESSAGES] or self._syncs_every_write:
             self.sync_due_at = log.end_offset
         self.sync_due_at = min(self.sync_due_at, log.end_offset)
-        return self.sync_due_at > log.synced_offset
+        due_at = log.end_offset if self._commits_after_sync else self.sync_due_at
+        return due_at > log.synced_offset
 
     def when_committed(self, offset: int, callback: Callback, deadline: float = math.inf) -> None:
         """Call back when everything before `offset` is committed, or may never be."""
@@ -204,7 +223,8 @@ class Partition:
 
     def _advance_high_watermark(self, leadership: Leadership, now: float) -> None:
         min_isr = self.settings.given(table.MIN_INSYNC_REPLICAS)
-        offset = leadership.replicated_offset(self._stored_offset(), now)
+        own_offset = self.log.synced_offset if self._commits_after_sync else self._stored_offset()
+        offset = leadership.replicated_offset(own_offset, now)
         if offset > self.log.high_watermark and leadership.may_commit(min_isr):
             self.log.advance_high_watermark(offset)
             _complete(self._awaiting_commit, offset)

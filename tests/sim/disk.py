@@ -107,9 +107,18 @@ class Killed(BaseException):
     """The process died in the middle of its work on the disk."""
 
 
+class Kernel:
+    """Disks that have the same one are in one machine, and lose power together."""
+
+    def __init__(self, name="machine"):
+        self.name = name
+        self.boots = 0
+
+
 class SimDisk(Disk):
-    def __init__(self, rng, now_ms=lambda: 0):
+    def __init__(self, rng, now_ms=lambda: 0, kernel=None):
         self.rng = rng
+        self.kernel = kernel or Kernel()
         self.now_ms = now_ms
         self.is_full = False
         self.full_directory = None  # with a file system of its own
@@ -119,13 +128,12 @@ class SimDisk(Disk):
         self.sync_count = 0
         self.sync_delay = 0
         self._root = SimDirectory()
-        self._boots = 0
         self._damaged = None, None, b""
         self._locks = set()
 
     def lose_power(self):
         self._root.lose_power(self.rng)
-        self._boots += 1
+        self.kernel.boots += 1
 
     def is_full_at(self, path):
         return self.is_full or _is_in(path, self.full_directory)
@@ -207,7 +215,7 @@ class SimDisk(Disk):
 
     @property
     def boot_id(self):
-        return f"boot-{self._boots}"
+        return f"{self.kernel.name}-boot-{self.kernel.boots}"
 
     def open(self, path):
         return self._find(path)

@@ -22,7 +22,8 @@ class Nemesis:
         self._rng = world.fork_rng()
         self._syncs_every_write = syncs_every_write
         # The one broker that may be short of acknowledged data: min.insync.replicas - 1.
-        self._lossy = None
+        # Or else all the brokers of one machine, through a power cut and nothing else.
+        self._lossy = []
         self._has_throttled = False
         faults = {
             self.kill: 5,
@@ -50,6 +51,8 @@ class Nemesis:
         }
         if "log.dirs" in world.settings:
             faults |= {self.fail_directory: 8, self.fill_directory: 3}
+        if any(len(machine.neighbours) > 1 for machine in world.machines.values()):
+            faults[self.cut_power] = 10
         # Leaving some kinds out of each run lets the others go deeper.
         self._faults = {f: weight for f, weight in faults.items() if self._rng.random() < 0.7}
         self._faults = self._faults or faults
@@ -62,7 +65,7 @@ class Nemesis:
                 await trio.sleep(rng.choice([0.005, 0.05, 0.5, 2, 5]) * rng.random())
                 machine = rng.choice([*world.machines.values(), await world.controller()])
                 if self._lossy and world.is_healthy() and not self._has_fault_pending():
-                    self._lossy = None
+                    self._lossy = []
                 stir()
                 await trio.sleep(rng.uniform(0, busy_for))
                 (fault,) = rng.choices(list(self._faults), list(self._faults.values()))
@@ -80,12 +83,16 @@ class Nemesis:
             await trio.sleep(0.1)
 
     def _has_fault_pending(self):
-        disk = self._lossy.disk
-        return disk.fail_next_sync or disk.failed_directory or disk.has_damage()
+        return any(
+            machine.disk.fail_next_sync
+            or machine.disk.failed_directory
+            or machine.disk.has_damage()
+            for machine in self._lossy
+        )
 
-    def _may_lose_data(self, machine):
-        self._lossy = self._lossy or machine
-        return self._lossy is machine
+    def _may_lose_data(self, *machines):
+        self._lossy = self._lossy or list(machines)
+        return self._lossy == list(machines)
 
     async def _a_while(self):
         """From an instant to longer than a session, or than a follower may lag."""
@@ -121,9 +128,12 @@ class Nemesis:
         await self._restart_later(machine)
 
     async def cut_power(self, machine):
-        if self._syncs_every_write or self._may_lose_data(machine):
+        """To the whole machine, whichever brokers are on it."""
+        if self._syncs_every_write or self._may_lose_data(*machine.neighbours):
             await machine.lose_power()
-            await self._restart_later(machine)
+            async with trio.open_nursery() as nursery:
+                for neighbour in machine.neighbours:
+                    nursery.start_soon(self._restart_later, neighbour)
 
     async def cut_all_power(self, _):
         async with trio.open_nursery() as nursery:
@@ -132,7 +142,11 @@ class Nemesis:
 
     async def replace_disk(self, machine):
         if self._may_lose_data(machine):
-            await machine.lose_power(wipe=True)
+            if machine.neighbours == [machine]:
+                await machine.lose_power()
+            while machine.is_running:
+                await machine.kill()
+            machine.disk.wipe()
             await self._restart_later(machine)
 
     async def damage_log(self, machine):

@@ -12,13 +12,15 @@ from tests.sim.world import eventually, simulate
 T0 = TopicPartition("t", 0)
 
 
-def scenario(*, brokers=3, replicas=(1, 2, 3), controller=None, seeds=range(3), **settings):
+def scenario(
+    *, brokers=3, replicas=(1, 2, 3), controller=None, seeds=range(3), together=(), **settings
+):
     """Make a test of `async def test(world, *machines)`. Settings are spelt with `_` for `.`."""
 
     def decorate(script):
         def test():
             for seed in seeds:
-                play(script, seed, brokers, replicas, controller or brokers, settings)
+                play(script, seed, brokers, replicas, controller or brokers, settings, together)
 
         test.__doc__ = script.__doc__
         return test
@@ -26,7 +28,7 @@ def scenario(*, brokers=3, replicas=(1, 2, 3), controller=None, seeds=range(3), 
     return decorate
 
 
-def play(script, seed, brokers, replicas, controller, settings):
+def play(script, seed, brokers, replicas, controller, settings, together=()):
     invariants = Invariants()
 
     async def main(world):
@@ -38,7 +40,13 @@ def play(script, seed, brokers, replicas, controller, settings):
 
     settings = {name.replace("_", "."): value for name, value in settings.items()}
     simulate(
-        seed, main, brokers=brokers, first=controller, settings=settings, on_start=invariants.watch
+        seed,
+        main,
+        brokers=brokers,
+        first=controller,
+        settings=settings,
+        on_start=invariants.watch,
+        together=together,
     )
 
 

@@ -15,7 +15,7 @@ from kafkalite.metadata import znodes
 from kafkalite_zk.embedded import EmbeddedZooKeeper
 from kafkalite_zk.store import SessionExpired, Unreachable
 from tests.sim import scheduler
-from tests.sim.disk import SimDisk
+from tests.sim.disk import Kernel, SimDisk
 from tests.sim.network import Internet
 
 logger = logging.getLogger("kafkalite.sim")
@@ -31,12 +31,17 @@ def now_ms():
     return EPOCH_MS + int(trio.current_time() * 1000)
 
 
-def simulate(seed, scenario, *, brokers=3, first=1, settings=None, on_start=None):
-    """Run `scenario(world)` on a cluster that is up, with broker `first` as its controller."""
+def simulate(seed, scenario, *, brokers=3, first=1, settings=None, on_start=None, together=()):
+    """Run `scenario(world)` on a cluster that is up, with broker `first` as its controller.
+
+    The brokers whose ids are in `together` share a kernel, as containers on one host do.
+    """
 
     async def main(freezer):
         async with trio.open_nursery() as nursery:
             world = World(seed, nursery, freezer, brokers, SETTINGS | (settings or {}), on_start)
+            for number in together:
+                world.machines[number].disk.kernel = world.machines[together[0]].disk.kernel
             try:
                 await world.start_all(world.machines[first])
                 return await scenario(world)
@@ -181,7 +186,7 @@ class Machine:
     def __init__(self, world, broker_id):
         self.id = broker_id
         self.name = f"broker-{broker_id}"
-        self.disk = SimDisk(world.fork_rng(), now_ms)
+        self.disk = SimDisk(world.fork_rng(), now_ms, Kernel(self.name))
         self.settings = {}  # its own, from its next start
         self.broker = None  # once it has started
         self.store = None
@@ -247,12 +252,15 @@ class Machine:
 
     async def kill(self):
         if self.is_running:
-            self.broker = None
-            self._network.die()
-            self.store.crash()
-            self._scope.cancel()
-            self.resume()
+            self._die()
             await self._ended.wait()
+
+    def _die(self):
+        self.broker = None
+        self._network.die()
+        self.store.crash()
+        self._scope.cancel()
+        self.resume()
 
     async def stop(self):
         if self.is_running:
@@ -260,11 +268,22 @@ class Machine:
             self._stop.set()
             await (self._ended.wait() if self.broker else self.kill())
 
+    @property
+    def neighbours(self):
+        """All that share its kernel, itself included."""
+        return [m for m in self._world.machines.values() if m.disk.kernel is self.disk.kernel]
+
     async def lose_power(self, *, wipe=False):
-        while self.is_running:  # another fault may start it again at the very moment that it ends
-            self._world.internet.powered_off.add(self.name)
-            await self.kill()
-        self.disk.lose_power()
+        """So do its neighbours, but only its own disk is wiped."""
+        # Another fault may start one again at the very moment that it ends.
+        while running := [machine for machine in self.neighbours if machine.is_running]:
+            self._world.internet.powered_off.update(machine.name for machine in running)
+            for machine in running:
+                machine._die()
+            for machine in running:
+                await machine.kill()
+        for machine in self.neighbours:
+            machine.disk.lose_power()
         if wipe:
             self.disk.wipe()
 
