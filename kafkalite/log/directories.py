@@ -290,20 +290,20 @@ class LogDirectories:
             raise OSError(*chosen.health.failure.args)
         return chosen.open_log(key, topic_id)
 
-    def delete_topics(self, topic_ids: Collection[bytes]) -> OSError | None:
+    def logs_of(self, topic_ids: Collection[bytes]) -> list[tuple[LogKey, bytes]]:
+        return [log for d in self.online for log in d.topic_ids().items() if log[1] in topic_ids]
+
+    def delete_log(self, key: LogKey, topic_id: bytes) -> OSError | None:
         """What is offline stays on its disk. Returns an error if it is worth trying again."""
-        lack_of_room = None
-        for directory in self.online:
-            for key, topic_id in directory.topic_ids().items():
-                if topic_id in topic_ids and not directory.health.failure:
-                    try:
-                        directory.delete_log(key)
-                    except OSError as error:
-                        if is_out_of_space(error):
-                            lack_of_room = error
-                        else:
-                            directory.health.fail(error)
-        return lack_of_room
+        directory = self.holder(key, topic_id)
+        if directory and not directory.health.failure:
+            try:
+                directory.delete_log(key)
+            except OSError as error:
+                if is_out_of_space(error):
+                    return error
+                directory.health.fail(error)
+        return None
 
     async def make_deletions_last(self) -> None:
         for directory in self.online:

@@ -24,6 +24,7 @@ class ClusterUpdate(Struct):
     topics: list[Topic]
     # Only these, and `removed` replicas, may go from disk. A topic that is merely absent is kept.
     deleted_topic_ids: list[bytes]
+    max_logs: int | None = None  # to create or delete before answering. The rest is a backlog
 
 
 class LogEnd(Struct, frozen=True):
@@ -52,6 +53,7 @@ class UpdateApplied(Struct):
     log_ends: list[LogEnd]
     failure: str | None = None  # a log was not created or deleted, so the update must come again
     removed: list[RemovedLog] = []
+    has_backlog: bool = False  # logs remain to be created or deleted, so another update must come
 
 
 UPDATE_CLUSTER = Call("UpdateCluster", ClusterUpdate, UpdateApplied)

@@ -2,9 +2,10 @@
 
 import itertools
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import trio
+from msgspec.structs import replace
 
 from kafkalite.log.directories import LogDirectories
 from kafkalite.log.directory import LogDirectory
@@ -16,6 +17,7 @@ from kafkalite.metadata.model import NO_LEADER, PartitionKey, PartitionState, St
 from kafkalite.metadata.settings import Settings
 from kafkalite.net.peer import Dialer
 from kafkalite.protocol.errors import ApiError, ErrorCode
+from kafkalite.replication.backlog import Backlog
 from kafkalite.replication.controller_link import ControllerLink
 from kafkalite.replication.disk_faults import standing_of
 from kafkalite.replication.feed import Feeds
@@ -53,6 +55,7 @@ class ReplicaManager:
         self._connection_numbers = itertools.count()
         self._syncing: set[Partition] = set()
         self._watched: dict[Partition, None] = {}
+        self._backlog = Backlog(directories)
         self._has_been_updated = False
 
     async def run(self) -> None:
@@ -99,32 +102,40 @@ class ReplicaManager:
         configs = {
             t.name: cache.topics[t.name].config for t in update.topics if t.name in cache.topics
         }
+        deleted = {
+            topic_id: cache.topics.get(cache.topic_names.get(topic_id, ""))
+            for topic_id in update.deleted_topic_ids
+        }
         cache.apply(update)
+        # A starting broker opens all of its logs before it serves anyone.
+        resumed = self._backlog.start_turn(update.max_logs if self._has_been_updated else None)
         if not self._has_been_updated:
             self._has_been_updated = True
             for key, state in cache.partitions():
                 if cache.broker_id in state.replicas + state.removed:
                     self._directories.note_first_assignment(key, cache.topics[key[0]].id)
         everything = update.is_complete or before != (cache.brokers, cache.settings)
-        log_ends, removed, failure = [], [], None
-        if everything or update.deleted_topic_ids:
-            self._drop_departed()
-            failure = self._directories.delete_topics(set(update.deleted_topic_ids))
+        log_ends, removed = [], []
+        if everything:
+            self._drop_departed(self.partitions)
+        failure = self._delete_topics(deleted)
         self._stop_outdated_fetchers()
 
-        for changed in cache.topics.values() if everything else update.topics:
+        due = cache.topics.values() if everything else [*update.topics, *self._parts(resumed)]
+        for changed in due:
             topic = cache.topics[changed.name]
             settings = cache.settings.for_topic(topic.config)
-            states = (
-                changed.partitions if configs.get(topic.name) == topic.config else topic.partitions
-            )
-            for index, state in states.items():
+            is_reconfigured = configs.get(topic.name, topic.config) != topic.config
+            for index, state in (topic if is_reconfigured else changed).partitions.items():
+                if self._lacks_log(topic, index) and not self._backlog.admit((topic.name, index)):
+                    continue
                 try:
                     partition = self._update(topic, index, state, settings, now)
                     if cache.broker_id in state.removed:
                         removed += self._remove_log(topic, index)
                 except OSError as error:
                     partition, failure = None, error
+                    self._backlog.note_failure()
                 if cache.broker_id not in state.replicas:
                     continue
                 standing = standing_of(self._directories, (topic.name, index), topic.id)
@@ -136,7 +147,34 @@ class ReplicaManager:
         for leader in [leader for leader, f in self._fetchers.items() if not f.partitions]:
             self._fetchers.pop(leader).stop()
         problem = f"Cannot create or delete a log: {failure}" if failure else None
-        return UpdateApplied(log_ends, problem, removed)
+        return UpdateApplied(log_ends, problem, removed, has_backlog=bool(self._backlog))
+
+    def _parts(self, keys: list[PartitionKey]) -> list[Topic]:
+        """Those of these partitions that still exist, in the form that an update gives them."""
+        return [
+            replace(self._cache.topics[key[0]], partitions={key[1]: state})
+            for key in keys
+            if (state := self._cache.partition(key))
+        ]
+
+    def _lacks_log(self, topic: Topic, index: int) -> bool:
+        key, state, me = (topic.name, index), topic.partitions[index], self._cache.broker_id
+        return (
+            key not in self.partitions
+            and me in state.replicas
+            and me not in state.removed
+            and not self._directories.holder(key, topic.id)
+            and not self._directories.is_offline(key, topic.id)
+        )
+
+    def _delete_topics(self, deleted: dict[bytes, Topic | None]) -> OSError | None:
+        """The logs of a topic that this broker has not heard of have to be searched for."""
+        logs = [((t.name, i), t.id) for t in deleted.values() if t for i in t.partitions]
+        self._drop_departed(key for key, _ in logs)
+        logs = [log for log in logs if self._directories.holder(*log)]
+        if unknown := {topic_id for topic_id, topic in deleted.items() if not topic}:
+            logs += self._directories.logs_of(unknown)
+        return self._backlog.delete(logs)
 
     async def confirm_removals(self, applied: UpdateApplied) -> UpdateApplied:
         """The controller forgets a removal once it is reported, so it must outlast a power cut."""
@@ -152,6 +190,8 @@ class ReplicaManager:
         if self._directories.is_offline(key, topic.id):
             return []  # the removal stays on record, for when its directory is back
         holder = self._directories.holder(key, topic.id)
+        if holder and not self._backlog.admit(key):
+            return []
         if holder and holder.is_damaged(key):  # the others may have been elected for want of it
             holder.set_aside(key)
         elif holder:
@@ -206,9 +246,10 @@ class ReplicaManager:
             and (partition is None or partition.state.leader_epoch != state.leader_epoch)
         )
 
-    def _drop_departed(self) -> None:
-        for key, partition in list(self.partitions.items()):
-            if self._cache.topic_names.get(partition.topic_id) != key[0]:
+    def _drop_departed(self, keys: Iterable[PartitionKey]) -> None:
+        for key in list(keys):
+            partition = self.partitions.get(key)
+            if partition and self._cache.topic_names.get(partition.topic_id) != key[0]:
                 self._drop(partition)
 
     def _drop(self, partition: Partition) -> None:
