@@ -58,7 +58,8 @@ def expire(step: Step, group: Group) -> None:
         and (is_orphan(step, entry) or _has_expired(step, group, key, entry.value))
     ]
     if keys:
-        step.notes.append(f"is dropping {len(keys)} expired offsets")
+        topics = ", ".join(sorted({name for name, _ in keys}))
+        step.notes.append(f"is dropping {len(keys)} expired offsets, of {topics}")
     _bury(step, group, keys)
 
 
@@ -68,10 +69,8 @@ def _has_expired(step: Step, group: Group, key: PartitionKey, value: OffsetCommi
         return False
     if value.expire_timestamp != NO_TIME:
         return step.now_ms >= value.expire_timestamp
-    had_members = group.state is State.EMPTY and group.protocol_type
-    unused_since = group.state_since_ms if had_members else NO_TIME
-    if unused_since == NO_TIME:
-        unused_since = value.commit_timestamp
+    # A member may have read it until the last rebalance, and anyone may have committed it since.
+    unused_since = max(group.state_since_ms, value.commit_timestamp)
     return step.now_ms - unused_since >= step.settings[table.OFFSETS_RETENTION_MINUTES] * 60_000
 
 

@@ -87,8 +87,8 @@ class GroupCoordinator:
         return self.shards.holding(group_id).partition
 
     def _new_step(self) -> Step:
-        cache = self._cache
-        return Step(cache.settings, cache.topics, self._rng, trio.current_time(), self._now_ms())
+        cache, times = self._cache, (trio.current_time(), self._now_ms())
+        return Step(cache.settings, cache.topics, cache.deleted_topics, self._rng, *times)
 
     def append_marker(self, partition: Partition, marker: Marker) -> None:
         """Refused during a load, which might miss it. The sender tries again."""

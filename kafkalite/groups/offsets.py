@@ -10,6 +10,7 @@ from kafkalite.metadata import table
 from kafkalite.metadata.model import PartitionKey
 from kafkalite.metadata.value_kinds import MAX_LONG
 from kafkalite.protocol.errors import ApiError, ErrorCode
+from kafkalite.protocol.ids import NO_ID
 from kafkalite.protocol.offset_commit import OffsetCommitRequest, OffsetCommitRequestPartition
 from kafkalite.protocol.offset_fetch import (
     OffsetFetchRequestTopic,
@@ -86,14 +87,24 @@ def _value(
 
 
 def is_orphan(step: Step, entry: OffsetEntry) -> bool:
-    """Whether its topic has been deleted, even if another has taken the name."""
-    topic = step.topics.get(entry.key[0])
-    return topic is None or topic.id != entry.topic_id
+    """Whether its topic has been deleted, or another has taken the name.
+
+    A topic that is merely absent keeps its logs and may return, as when its znode is restored.
+    """
+    name = entry.key[0]
+    if entry.topic_id == NO_ID:  # Kafka wrote it, and the topic was absent when it was loaded
+        return name in step.deleted_topics.values()
+    topic = step.topics.get(name)
+    return topic.id != entry.topic_id if topic else entry.topic_id in step.deleted_topics
 
 
 def fetch(step: Step, group: Group, call: Fetch) -> list[OffsetFetchResponseTopic]:
     if call.topics is None:
-        keys = sorted(key for key, entry in group.offsets.items() if not is_orphan(step, entry))
+        keys = sorted(
+            key
+            for key, entry in group.offsets.items()
+            if key[0] in step.topics and not is_orphan(step, entry)
+        )
     else:
         keys = [(topic.name, index) for topic in call.topics for index in topic.partition_indexes]
     topics: dict[str, list[OffsetFetchResponsePartition]] = {}

@@ -33,6 +33,7 @@ class Write(NamedTuple):
 class Step:
     settings: Settings
     topics: Mapping[str, Topic]
+    deleted_topics: Mapping[bytes, str | None]  # their names, by id
     rng: random.Random
     now: float  # for deadlines
     now_ms: int  # the wall clock, for what is stored

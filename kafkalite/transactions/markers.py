@@ -86,6 +86,8 @@ class Markers:
                     delivery.partitions.append((key, state.leader_epoch))
                 else:
                     del missing[key]
+                    if key[0] not in self._cache.deleted_topics.values():
+                        logger.warning("%s-%d is gone, and does not get %s", *key, marker)
             async with trio.open_nursery() as nursery:
                 for leader, delivery in by_leader.items():
                     nursery.start_soon(self._send, leader, delivery, missing)

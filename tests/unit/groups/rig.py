@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from kafkalite.broker.api.context import Context
 from kafkalite.broker.api.registry import HANDLERS
+from kafkalite.broker.limits import Limits
 from kafkalite.groups import records
 from kafkalite.groups.coordinator import GroupCoordinator
 from kafkalite.log.config import Storage
@@ -86,9 +87,15 @@ class Rig:
     def delete_topic(self, name):
         self._publish([], [self.cache.topics[name].id])
 
-    def _publish(self, topics, deleted):
+    def mislay_topic(self, name):
+        """It goes with no deletion, as when its znode is unreadable. Returns what restores it."""
+        topic = self.cache.topics[name]
+        self._publish([t for t in self.cache.topics.values() if t is not topic], [], True)
+        return lambda: self._publish([topic], [])
+
+    def _publish(self, topics, deleted, is_complete=False):
         me = BrokerInfo(1, 1, {"PLAINTEXT": Address("broker-1", 9092)})
-        self.cache.apply(ClusterUpdate(1, 1, 1, 1, 1, False, [me], {}, topics, deleted))
+        self.cache.apply(ClusterUpdate(1, 1, 1, 1, 1, is_complete, [me], {}, topics, deleted))
 
     def elect(self, leader=1):
         """Returns before the load has begun."""
@@ -129,7 +136,9 @@ class Rig:
         version = api.versions[-1] if version is None else version
         frame = b"".join(api.encode_request(request, version, 1, "client"))[4:]
         header = read_request_header(frame)
-        services = SimpleNamespace(cache=self.cache, groups=self.groups, lost_peers=LostPeers())
+        services = SimpleNamespace(
+            cache=self.cache, groups=self.groups, lost_peers=LostPeers(), limits=Limits(self.cache)
+        )
         context = Context(services, "PLAINTEXT", Address("10.0.0.7", 5000), header=header)
         with trio.fail_after(3600):
             response = await HANDLERS[api.key].handle(context, api.decode_request(frame, header))

@@ -4,7 +4,7 @@ import pytest
 
 from kafkalite.groups.records import GroupEntry, OffsetEntry
 from kafkalite.protocol.errors import ErrorCode as E
-from tests.unit.groups.rig import NO_OFFSET, idle, now_ms
+from tests.unit.groups.rig import NO_OFFSET, idle, now_ms, subscription
 
 T0, T1, U0 = ("t", 0), ("t", 1), ("u", 0)
 RETENTION = 120
@@ -149,8 +149,38 @@ async def test_nothing_expires_during_a_rebalance(rig, clock):
     await rig.wait(20, member)
     assert (await rig.state(), await rig.offsets()) == ("CompletingRebalance", {U0: 1})
     await member.sync()
-    await rig.wait(2)
+    await rig.wait(RETENTION + 2, member)
     assert await rig.offsets() == {}
+
+
+async def test_a_quiet_topics_offset_outlasts_a_restart_of_its_only_reader(rig, clock):
+    reader = rig.client(protocols={"range": subscription("u")})
+    other, _ = await rig.stable(rig.client(), reader)
+    await reader.commit({U0: 2})
+    await rig.wait(2 * RETENTION, other, reader)
+    await reader.leave()
+    await rig.stable(other)
+    await rig.wait(10, other)
+    assert await rig.offsets() == {U0: 2}
+
+
+async def test_a_commit_to_a_group_that_has_long_been_empty_gets_the_whole_retention(rig, clock):
+    """As after a reset of offsets, or from a consumer that has turned to `assign`."""
+    await abandoned(rig, {T0: 1, T1: 1})
+    await rig.wait(RETENTION - 5)
+    await rig.commit({T0: 2})
+    await rig.wait(RETENTION - 5)
+    assert await rig.offsets() == {T0: 2}
+
+
+async def test_offsets_do_not_expire_by_default(make_rig, clock):
+    """The consumer would start again at the end, and skip all that had come meanwhile."""
+    day = 24 * 3600
+    rig = await make_rig({"offsets.retention.check.interval.ms": 30 * day * 1000})
+    await abandoned(rig, {T0: 1})
+    await rig.commit({U0: 2}, group="assigned")
+    await rig.wait(400 * day)
+    assert (await rig.offsets(), await rig.offsets("assigned")) == ({T0: 1}, {U0: 2})
 
 
 async def test_expiry_does_not_bury_a_commit_in_flight(rig, clock):
@@ -172,6 +202,28 @@ async def test_offsets_go_with_their_topic(rig, clock):
     await rig.flow()
     assert rig.entries()[-2:] == [OffsetEntry("g", T0, None), OffsetEntry("g", T1, None)]
     assert await rig.offsets() == {U0: 2}
+
+
+@pytest.mark.parametrize("fails_over", [False, True])
+async def test_offsets_outlast_their_topics_absence(rig, clock, fails_over):
+    await rig.commit({T0: 1})
+    restore = rig.mislay_topic("t")
+    if fails_over:
+        await rig.fail_over()
+    await rig.wait(5)
+    # Other brokers may have the topic back already, and their consumers must not start afresh.
+    assert (await rig.fetch([T0]))[T0].committed_offset == 1
+    restore()
+    await rig.fail_over()
+    assert await rig.offsets() == {T0: 1}
+
+
+async def test_a_topic_that_takes_an_absent_ones_name_starts_without_offsets(rig, clock):
+    await rig.commit({T0: 1})
+    rig.mislay_topic("t")
+    await idle()
+    rig.create_topic("t")
+    assert (await rig.fetch([T0]))[T0].committed_offset == NO_OFFSET
 
 
 @pytest.mark.parametrize("when", ["down", "loading", "frozen", "serving"])
