@@ -35,14 +35,15 @@ class Limits:
         self._recount_at = -math.inf
 
     def admit_group(self, groups: GroupCoordinator, group_id: str) -> None:
-        if group_id not in groups.shards.holding(group_id).groups:
-            count = sum(len(shard.groups) for shard in groups.shards.loaded.values())
+        if (shard := groups.shards.find(group_id)) and group_id not in shard.groups:
+            count = sum(len(each.groups) for each in groups.shards.loaded.values())
             remedy = "delete unused groups, or set offsets.retention.minutes"
             self._check(table.MAX_GROUPS, count, f"group {group_id!r}", remedy)
 
     def admit_transactional_id(self, transactions: TransactionCoordinator, id_: str) -> None:
-        if id_ not in transactions.shard_of(id_).transactions:
-            count = sum(len(shard.transactions) for shard in transactions.shards.loaded.values())
+        shards = transactions.shards
+        if (shard := shards.find(id_)) and id_ not in shard.transactions:
+            count = sum(len(each.transactions) for each in shards.loaded.values())
             remedy = "reuse ids, or lower transactional.id.expiration.ms"
             self._check(table.MAX_TRANSACTIONAL_IDS, count, f"transactional id {id_!r}", remedy)
 

@@ -55,6 +55,10 @@ class Shards(Generic[S]):
     def holding(self, id_: str) -> S:
         return self.at(home_of(self._cache, self._topic, id_))
 
+    def find(self, id_: str) -> S | None:
+        home = home_of(self._cache, self._topic, id_)
+        return self.loaded.get(home) if home else None
+
     def resigned_at(self, id_: str) -> float:
         """When this broker last stopped being the id's coordinator, if it ever has."""
         return self._resigned_at.get(home_of(self._cache, self._topic, id_), -math.inf)

@@ -20,8 +20,10 @@ async def join_group(context: Context, request: JoinGroupRequest) -> JoinGroupRe
     # Tools expect a host as Java prints one, with a slash between its name and its address.
     client = context.header.client_id or "", f"/{context.peer.host}"
     call = joining.Join(request, context.version, *client)
+    services = context.services
     try:
-        response = await context.services.groups.ask(named(request.group_id), joining.join, call)
+        services.limits.admit_group(services.groups, named(request.group_id))
+        response = await services.groups.ask(request.group_id, joining.join, call)
     except ApiError as error:
         member_id = "" if error.code == ErrorCode.GROUP_MAX_SIZE_REACHED else request.member_id
         response = JoinGroupResponse(error_code=error.code, member_id=member_id)

@@ -84,6 +84,7 @@ async def _commit(
             producer = await _verify(context, transactional) if transactional else None
             # Another await in between would void the verification, and a topic may have gone.
             known = {key: p for key, p in known.items() if services.cache.partition(key)}
+            services.limits.admit_group(services.groups, request.group_id)
             call = offsets.Commit(request, known, producer)
             outcomes = await services.groups.ask(request.group_id, offsets.commit, call)
         except ApiError as error:

@@ -169,6 +169,8 @@ async def _append(
         check_permit(context, request, partition, header, permits.get(partition))
     if context.refused_batches:
         check_not_overtaking(context, partition, header)
+    if header.producer_id >= 0:
+        services.limits.admit_producer(services.replicas.partitions, partition, header.producer_id)
     try:
         result.base_offset, next_offset, timestamp = partition.append(
             batch, header, needs_isr=request.acks == _ACKS_ALL, now=trio.current_time()

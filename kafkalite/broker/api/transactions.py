@@ -31,6 +31,7 @@ async def init_producer_id(
             producer = Producer(await services.producer_ids.allocate(), 0)
         else:
             drop_if_abandoned(context)  # it would fence the epoch that its retry was given
+            services.limits.admit_transactional_id(services.transactions, request.transactional_id)
             producer = await services.transactions.init(
                 request.transactional_id,
                 None if claimed.id == -1 else claimed,
