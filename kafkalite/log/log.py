@@ -87,6 +87,11 @@ class Log:
 
     # Writing
 
+    def begin_epoch(self, leader_epoch: int) -> None:
+        """For a new leader. After an unclean election, it may reuse offsets that were settled."""
+        self.epochs.begin(leader_epoch, self.end_offset)
+        self.compaction.settled_offset = min(self.compaction.settled_offset, self.end_offset)
+
     def append_as_leader(self, batch: memoryview, leader_epoch: int) -> BatchHeader:
         """Give a validated batch the next offsets, in place, and store it."""
         stamp(batch, self.end_offset, leader_epoch)

@@ -41,6 +41,10 @@ _BATCH_START = re.compile(rb"(?=\0\0.{6}[\0-\x07].{3}\0.{3}\x02)", re.DOTALL)
 class Compaction(msgspec.Struct):
     cleaned_offset: int = 0  # no two records before it share a key
     tombstones_due_ms: int | None = None  # when the first of the tombstones there may go
+    # Every replica has been compacted up to here, so none holds a value that an earlier tombstone
+    # deletes. Only before it may tombstones and markers go (`replication/tombstones.py`).
+    settled_offset: int = 0
+    waiting_offset: int | None = None  # of the first tombstone or marker that waits for that
 
 
 class Checkpoint(msgspec.Struct, frozen=True):
