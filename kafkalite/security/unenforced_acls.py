@@ -1,7 +1,18 @@
-"""ACLs that are in ZooKeeper, as a broker without an authorizer sees them."""
+"""ACLs and a broker without an authorizer never meet, since it would serve what they deny.
 
+Such a broker does not register while there are ACLs, and none is added while it is registered.
+"""
+
+import contextlib
+
+import trio
+
+from kafkalite.metadata import znodes
+from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.security.acl_znodes import PARENTS
-from kafkalite_zk.store import Store
+from kafkalite_zk.store import SessionExpired, Store
+
+_TIMEOUT = 20.0
 
 
 async def unenforced_acls(store: Store) -> str | None:
@@ -13,3 +24,26 @@ async def unenforced_acls(store: Store) -> str | None:
                 "Set authorizer.class.name. To be rid of them, use kl-acls while it is set."
             )
     return None
+
+
+async def why_no_new_acls(store: Store | None) -> ApiError | None:
+    with trio.move_on_after(_TIMEOUT), contextlib.suppress(SessionExpired):
+        if store:
+            if not (ids := await _brokers_without_authorizer(store)):
+                return None
+            return ApiError(
+                ErrorCode.SECURITY_DISABLED,
+                f"Broker {ids[0]} has no authorizer, and would not enforce ACLs. First restart "
+                "every broker with authorizer.class.name.",
+            )
+    return ApiError(ErrorCode.REQUEST_TIMED_OUT, "ZooKeeper did not answer.")
+
+
+async def _brokers_without_authorizer(store: Store) -> list[int]:
+    ids = [int(name) for name in await store.children(znodes.BROKER_IDS) if name.isdecimal()]
+    paths = [znodes.registration_path(each) for each in ids]
+    return [
+        each
+        for each, path, node in zip(ids, paths, await store.get_many(paths), strict=True)
+        if node and not znodes.decode(path, node, znodes.RegistrationZnode).has_authorizer
+    ]
