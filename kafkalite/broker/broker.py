@@ -167,9 +167,6 @@ async def _identify(
             reserved = config.settings[table.RESERVED_BROKER_MAX_ID]
             broker_id = await generate_broker_id(store, reserved)
         last_start = known or await read_last_start(store, broker_id)
-        # Not a refusal: taking the authorizer away is how an operator turns ACLs off.
-        if not config.settings[table.AUTHORIZER] and (acls := await unenforced_acls(store)):
-            logger.warning("%s", acls)
     return MetadataCache(cluster_id, broker_id, config.settings), last_start
 
 
@@ -215,6 +212,7 @@ def _assemble(
         now_ms=host.now_ms,
         connections=connections,
         acls=_acl_store(config),
+        has_sasl=any(gate.mechanisms for gate in config.gates.values()),
     )
 
 
@@ -255,6 +253,8 @@ async def _keep_session(
                     await services.entities.load(store)
                     if services.acls:
                         await services.acls.load(store)
+                    elif problem := await unenforced_acls(store):
+                        raise BrokerError(problem)
                     if not has_started:
                         await _check_reachability(
                             store, host, dialer, services.entities, broker_id, broker.endpoints

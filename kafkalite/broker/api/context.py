@@ -12,6 +12,7 @@ from kafkalite.broker.limits import Limits
 from kafkalite.broker.log_throttle import LogThrottle
 from kafkalite.broker.producer_ids import ProducerIds
 from kafkalite.broker.quotas import Quotas
+from kafkalite.broker.scram_logins import ScramLogin, ScramLogins
 from kafkalite.controller.election import Election
 from kafkalite.groups.coordinator import GroupCoordinator
 from kafkalite.log.directories import LogDirectories
@@ -78,11 +79,14 @@ class Services:
     meter: "RequestMeter | None" = None  # with metrics.listener
     store: Store | None = None  # the session that it last registered in
     has_joined: bool = False
+    has_sasl: bool = False  # on any listener
     quotas: Quotas = field(init=False)
+    logins: ScramLogins = field(init=False)
     limits: Limits = field(init=False)
 
     def __post_init__(self) -> None:
         self.quotas = Quotas(self.entities)
+        self.logins = ScramLogins(self.entities, self.connections, self.dialer)
         self.limits = Limits(self.cache)
 
     async def wait_until_joined(self) -> None:
@@ -100,6 +104,7 @@ class Context:
     listener_name: str
     peer: Address
     principal: str = ANONYMOUS  # settled before any handler but those of the login runs
+    login: ScramLogin | None = None
     header: RequestHeader = field(default=RequestHeader(-1, -1, -1, None))
     # The producer, epoch and sequence of the first batch that each partition turned away.
     refused_batches: dict[PartitionKey, tuple[int, int, int]] = field(default_factory=dict)
