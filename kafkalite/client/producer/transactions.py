@@ -36,12 +36,7 @@ from kafkalite.protocol.common import by_topic
 from kafkalite.protocol.end_txn import END_TXN, EndTxnRequest
 from kafkalite.protocol.errors import ErrorCode
 from kafkalite.protocol.init_producer_id import INIT_PRODUCER_ID, InitProducerIdRequest
-from kafkalite.protocol.txn_offset_commit import (
-    TXN_OFFSET_COMMIT,
-    TxnOffsetCommitRequest,
-    TxnOffsetCommitRequestPartition,
-    TxnOffsetCommitRequestTopic,
-)
+from kafkalite.protocol.txn_offset_commit import TXN_OFFSET_COMMIT, TxnOffsetCommitRequest
 
 Request = TypeVar("Request")
 Response = TypeVar("Response")
@@ -280,16 +275,8 @@ class Transactions:
         """The member's generation shuts out one whose partitions have moved on (KIP-447)."""
         group, member, offsets, _ = progress
         coordinator = self._groups.setdefault(group, GroupCoordinator(self._cluster, group))
-        topics = [
-            TxnOffsetCommitRequestTopic(
-                topic,
-                [
-                    TxnOffsetCommitRequestPartition(i, offsets[TopicPartition(topic, i)])
-                    for i in each
-                ],
-            )
-            for topic, each in by_topic(offsets).items()
-        ]
+        if not (topics := await coordinator.for_transaction(offsets)):
+            return
         producer_id, epoch = self.producer
         request = TxnOffsetCommitRequest(self.id, group, producer_id, epoch, *member, topics)
         response = await self._call(coordinator, TXN_OFFSET_COMMIT, request, oldest=3)
