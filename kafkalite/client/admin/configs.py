@@ -1,17 +1,22 @@
 """Reading and changing the settings of topics and brokers."""
 
+import contextlib
+import logging
 from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import TypeVar
 
+import trio
+
 from kafkalite.client.admin.results import ConfigInfo
 from kafkalite.client.cluster import Cluster
-from kafkalite.client.errors import check, refusal
+from kafkalite.client.errors import KafkaError, check, refusal
 from kafkalite.client.model import TopicPartition
 from kafkalite.client.options import as_configs, names, require_choice
 from kafkalite.protocol.api import Api
 from kafkalite.protocol.describe_configs import (
     DESCRIBE_CONFIGS,
+    NO_EFFECT,
     ConfigSource,
     DescribeConfigsRequest,
     DescribeConfigsResource,
@@ -30,6 +35,9 @@ from kafkalite.protocol.incremental_alter_configs import (
 Request = TypeVar("Request")
 Response = TypeVar("Response")
 
+logger = logging.getLogger("kafkalite.client.settings")
+
+_WARNING_TIMEOUT = 2.0
 _KINDS = {"topic": ResourceType.TOPIC, "broker": ResourceType.BROKER}
 _SOURCES = {source.value: source.name for source in ConfigSource}
 
@@ -75,6 +83,22 @@ async def alter(
             check(result.error_code, f"alter {kind} {name!r}", result.error_message)
 
     await cluster.retry(attempt)
+    keys = [config.name for config in configs if config.value is not None]
+    await warn_if_without_effect(cluster, kind, name, keys)
+
+
+async def warn_if_without_effect(cluster: Cluster, kind: str, name: str, keys: list[str]) -> None:
+    """No reply of Kafka's has room for a warning, so this reads the settings' documentation."""
+    if not keys:
+        return
+    wanted = [DescribeConfigsResource(_KINDS[kind], name, keys)]
+    request = DescribeConfigsRequest(wanted, include_documentation=True)
+    # The change has been made, and must not seem to have failed.
+    with contextlib.suppress(KafkaError), trio.move_on_after(_WARNING_TIMEOUT):
+        response = await _ask(cluster, kind, name, DESCRIBE_CONFIGS, request)
+        for config in (config for result in response.results for config in result.configs):
+            if config.documentation == NO_EFFECT:
+                logger.warning("%s is set, but has no effect in kafkalite.", config.name)
 
 
 async def _require(cluster: Cluster, kind: str, resources: Iterable[str | int]) -> list[str]:

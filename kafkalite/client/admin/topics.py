@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import trio
 
+from kafkalite.client.admin.configs import warn_if_without_effect
 from kafkalite.client.admin.controller import change
 from kafkalite.client.cluster import Cluster, backoff, metadata_request
 from kafkalite.client.errors import KafkaError
@@ -60,6 +61,7 @@ async def create(
 
     await change(cluster, f"create topic {name!r}", ask)
     await _wait_for_brokers(cluster, name, lambda count: count >= (partitions or 1))
+    await warn_if_without_effect(cluster, "topic", name, list(configs))
 
 
 async def grow(
