@@ -21,6 +21,7 @@ from kafkalite.protocol.describe_acls import (
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.security.acl_znodes import Edit, check_name
 from kafkalite.security.acls import Entries, Entry, Filter, Pattern, read_creation
+from kafkalite.security.unenforced_acls import why_no_new_acls
 
 if TYPE_CHECKING:
     from kafkalite.security.acl_store import AclStore
@@ -59,7 +60,10 @@ async def create_acls(context: Context, request: CreateAclsRequest) -> CreateAcl
         except ApiError as error:
             result.error_code, result.error_message = error.code, error.message
     edits: dict[Pattern, Edit] = {p: frozenset(entries).union for p, entries in added.items()}
-    failures = await _store(context).edit(edits) if edits else {}
+    if edits and (refusal := await why_no_new_acls(context.services.store)):
+        failures = dict.fromkeys(edits, refusal)
+    else:
+        failures = await _store(context).edit(edits) if edits else {}
     for pattern, result in pending:
         if failure := failures.get(pattern):
             result.error_code, result.error_message = failure.code, failure.message
