@@ -79,6 +79,11 @@ class _Login:
         mechanism = self._mechanism(name)
         while mechanism.user is None:
             await (self._round if header.api_version else self._bare_round)(mechanism)
+        if isinstance(mechanism, ScramServer):
+            if mechanism.is_outdated():
+                raise Disconnect("its password was changed or deleted while it logged in")
+            logins = self._context.services.logins
+            self._context.login = logins.add(self._visitor, mechanism.user, name)
         return mechanism.user
 
     async def _greet(self) -> tuple[RequestHeader, str]:
@@ -96,8 +101,8 @@ class _Login:
     def _mechanism(self, name: str) -> Mechanism:
         if name == "PLAIN":
             return PlainServer(self._gate.plain_passwords)
-        entities = self._context.services.entities
-        return ScramServer(SCRAMS[name], entities.configs, entities.decoy_secret)
+        services = self._context.services
+        return ScramServer(SCRAMS[name], services.entities.configs, services.logins.decoys)
 
     async def _round(self, mechanism: Mechanism) -> None:
         frame = await self._receive()

@@ -5,7 +5,6 @@ An unknown user gets the same answers as one with a wrong password, after the sa
 
 import hashlib
 import hmac
-import os
 import re
 from base64 import b64decode
 from collections.abc import Mapping
@@ -15,7 +14,8 @@ from kafkalite.metadata.entities import Entity
 from kafkalite.metadata.model import Config
 from kafkalite.protocol import scram
 from kafkalite.protocol.scram import Credential, Scram
-from kafkalite.security.users import credentials_in, credentials_of
+from kafkalite.security.decoys import Decoys
+from kafkalite.security.users import credentials_of
 
 _CLIENT_FIRST = re.compile(r"([ny],(?:a=([^,]+))?,)(n=([^,]+),r=([!-+\--~]+)(?:,.*)?)")
 _CLIENT_FINAL = re.compile(r"(c=([^,]+),r=([^,]+)(?:,.*)?),p=([A-Za-z0-9+/=]+)")
@@ -55,11 +55,11 @@ class PlainServer:
 
 
 class ScramServer:
-    def __init__(self, mechanism: Scram, configs: Mapping[Entity, Config], secret: str) -> None:
+    def __init__(self, mechanism: Scram, configs: Mapping[Entity, Config], decoys: Decoys) -> None:
         self.user: str | None = None
         self._scram = mechanism
         self._configs = configs
-        self._secret = secret
+        self._decoys = decoys
         self._credential: Credential | None = None
         self._claimed = self._header = self._nonce = self._transcript = ""
 
@@ -72,7 +72,7 @@ class ScramServer:
         self._header, acting_as, first, name, nonce = match.groups("")
         self._claimed = scram.unescape_name(name)
         _check_acting_as(scram.unescape_name(acting_as), self._claimed)
-        decoy = self._decoy()
+        decoy = self._decoys.credential(self._scram, self._claimed)
         credential = credentials_of(self._configs, self._claimed).get(self._scram.name, decoy)
         self._credential, self._nonce = credential, nonce + scram.new_nonce()
         challenge = f"r={self._nonce},s={scram.base64(credential.salt)},i={credential.iterations}"
@@ -93,13 +93,10 @@ class ScramServer:
         self.user = self._claimed
         return f"v={scram.base64(self._scram.server_proof(credential, transcript))}"
 
-    def _decoy(self) -> Credential:
-        """Like a real user's, its salt is the same each time and at every broker."""
-        name = self._scram.name
-        salt = hmac.digest(self._secret.encode(), f"{name} {self._claimed}".encode(), "sha256")
-        real = (credentials_in(c).get(name) for c in self._configs.values() if name in c)
-        iterations = next((each.iterations for each in real if each), scram.MIN_ITERATIONS)
-        return self._scram.credential(os.urandom(32), scram.as_salt(salt), iterations)
+    def is_outdated(self) -> bool:
+        """Whether the password has been changed or deleted since the exchange began."""
+        present = credentials_of(self._configs, self._claimed).get(self._scram.name)
+        return present != self._credential
 
 
 def _check_acting_as(acting_as: str, user: str) -> None:

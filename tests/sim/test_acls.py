@@ -166,18 +166,44 @@ async def test_without_an_authorizer_there_are_no_acls(world, *_):
                 await call
 
 
-def test_a_broker_without_the_authorizer_warns_of_the_acls_that_it_ignores(caplog):
-    @scenario(seeds=[0], **SECURED)
-    async def play(world, machine, *_):
-        async with world.admin() as admin:
-            await admin.create_acls([READ])
-        await machine.stop()
-        assert "would not be enforced" not in caplog.text
-        world.settings = {k: v for k, v in world.settings.items() if k not in SECURED}
-        machine.start()
-        await eventually(lambda: "/kafka-acl/Topic/t, which would not" in caplog.text, "it warns")
+async def restart(machine, settings):
+    await machine.stop()
+    machine.settings = settings
+    machine.start()
+    await eventually(lambda: machine.broker or machine.refusal, "it has started, or refused to")
 
-    play()
+
+@scenario(seeds=[0], **SECURED)
+async def test_a_broker_without_the_authorizer_starts_only_once_there_are_no_acls(world, *machines):
+    async with world.admin() as admin:
+        await admin.create_acls([READ])
+        await restart(machines[2], {"authorizer.class.name": ""})
+        assert "/kafka-acl/Topic/t, which would not be enforced" in str(machines[2].refusal)
+        await admin.delete_acls("any")
+        await restart(machines[2], {"authorizer.class.name": ""})
+        await world.settle()
+
+
+@scenario(seeds=[0], **SECURED)
+async def test_no_acl_is_added_while_a_broker_would_ignore_it(world, *machines):
+    await restart(machines[2], {"authorizer.class.name": ""})
+    async with world.admin() as admin:
+        with pytest.raises(BrokerError, match="Broker 3 has no authorizer"):
+            await admin.create_acls([READ])
+        assert await admin.describe_acls() == []
+        await restart(machines[2], {})
+        await admin.create_acls([READ])
+
+
+@scenario(seeds=[0])
+async def test_one_that_finds_acls_in_a_new_session_ends(world, *machines):
+    machines[2].cut_store()
+    await trio.sleep(10)
+    async with world.zookeeper.client().connect() as store:
+        await store.ensure("/kafka-acl/Topic")
+        await store.write(Create("/kafka-acl/Topic/t", znode()))
+    machines[2].heal_store()
+    await eventually(lambda: "would not be enforced" in str(machines[2].refusal), "it ends")
 
 
 def test_a_user_without_rights_is_told_which_one_it_lacks(caplog):

@@ -12,6 +12,7 @@ from kafkalite.cluster.ports import HOST
 from kafkalite.cluster.user import jaas
 from kafkalite.net.security_settings import MECHANISMS
 from kafkalite_zk.properties import format_properties
+from tests.support.authorization import AUTHORIZER
 from tests.support.in_process import Shell
 from tests.support.ports import free_port
 from tests.support.zookeeper_tls import Authority
@@ -126,7 +127,8 @@ class SecuredCluster:
 
 @pytest.fixture(scope="session")
 def secured(zookeeper, tmp_path_factory):
-    """For tests that break nothing."""
+    """For tests that break nothing. alice may do everything."""
     connect = f"{zookeeper}/test-{uuid.uuid4().hex}"
-    with SecuredCluster(tmp_path_factory.mktemp("secured"), connect) as cluster:
+    settings = AUTHORIZER | {"super.users": "User:broker;User:alice"}
+    with SecuredCluster(tmp_path_factory.mktemp("secured"), connect, settings=settings) as cluster:
         yield cluster

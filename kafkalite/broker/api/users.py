@@ -1,15 +1,19 @@
 """The APIs that manage SCRAM credentials, and those of a login when they come out of turn."""
 
+import hmac
 from collections import defaultdict
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 
 from kafkalite.broker.api.context import Context
 from kafkalite.broker.api.forwarding import repeated
 from kafkalite.metadata.entities import user_entity
+from kafkalite.net.login import Login
 from kafkalite.protocol.alter_user_scram_credentials import (
     AlterUserScramCredentialsRequest,
     AlterUserScramCredentialsResponse,
     AlterUserScramCredentialsResult,
+    ScramCredentialUpsertion,
 )
 from kafkalite.protocol.describe_user_scram_credentials import (
     CredentialInfo,
@@ -20,7 +24,7 @@ from kafkalite.protocol.describe_user_scram_credentials import (
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.sasl_authenticate import SaslAuthenticateRequest, SaslAuthenticateResponse
 from kafkalite.protocol.sasl_handshake import SaslHandshakeRequest, SaslHandshakeResponse
-from kafkalite.protocol.scram import SCRAMS
+from kafkalite.protocol.scram import SCRAMS, SCRAMS_BY_NUMBER
 from kafkalite.security import users
 
 
@@ -72,14 +76,50 @@ async def alter_user_scram_credentials(
     for upsertion in request.upsertions:
         by_user[upsertion.name].append(upsertion)
     response = AlterUserScramCredentialsResponse()
-    for name, changes in by_user.items():
+    caller = context.login.user if context.login else None
+    # The caller's own come last, since they may end its login.
+    for name in sorted(by_user, key=lambda name: name == caller):
         await context.pacer.share()
         result = AlterUserScramCredentialsResult(name)
         try:
-            users.check_changes(name, changes)
-            edit = partial(users.with_changes, changes)
-            await context.services.entities.edit(user_entity(name), edit)
+            await _alter_user(context, name, by_user[name])
         except ApiError as error:
             result.error_code, result.error_message = error.code, error.message
         response.results.append(result)
     return response
+
+
+async def _alter_user(context: Context, name: str, changes: list[users.Change]) -> None:
+    services, login = context.services, context.login
+    if services.has_sasl and not services.acls:
+        raise ApiError(
+            ErrorCode.CLUSTER_AUTHORIZATION_FAILED,
+            "The broker has logins but no authorizer, so it cannot tell who may change passwords. "
+            "Use kl-configs --zookeeper, or set authorizer.class.name and super.users.",
+        )
+    users.check_changes(name, changes)
+    if (own := services.logins.own) and own.username == name:
+        await _check_brokers_can_log_in(own, changes)
+    sparing: AbstractContextManager[None] = nullcontext()
+    if login and login.user == name:
+        upsertions = [each for each in changes if isinstance(each, ScramCredentialUpsertion)]
+        chosen = users.with_changes(upsertions, {}).get(login.password.mechanism)
+        sparing = services.logins.changing(login, chosen)
+    with sparing:
+        await services.entities.edit(user_entity(name), partial(users.with_changes, changes))
+
+
+async def _check_brokers_can_log_in(own: Login, changes: list[users.Change]) -> None:
+    """Their own password may be set again, but only to what it is."""
+    for change in changes:
+        if SCRAMS_BY_NUMBER[change.mechanism].name != own.mechanism:
+            continue
+        if isinstance(change, ScramCredentialUpsertion):
+            salted = await own.salted_password(change.salt, change.iterations)
+            if hmac.compare_digest(salted, change.salted_password):
+                continue
+        raise ApiError(
+            ErrorCode.UNACCEPTABLE_CREDENTIAL,
+            "Brokers log in to each other with this password, and would be locked out. Make a "
+            "second user, restart each broker with it, and then change or delete this one.",
+        )

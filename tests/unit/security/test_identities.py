@@ -8,6 +8,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.serialization import Encoding
 
+from kafkalite.metadata.entities import EntityConfigs
 from kafkalite.protocol import scram
 from kafkalite.protocol.alter_user_scram_credentials import (
     ScramCredentialDeletion,
@@ -15,6 +16,7 @@ from kafkalite.protocol.alter_user_scram_credentials import (
 )
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.security import users
+from kafkalite.security.decoys import Decoys
 from kafkalite.security.mechanisms import Refused, ScramServer
 from kafkalite.security.principals import PrincipalRules, subject_of
 
@@ -54,9 +56,18 @@ OURS, THEIRS = "%hvYDpWUa2RaTCAfuxFIlj)hNlF$k0", "rOprNGfwEbeRWgbNEkqO"
 FINAL = f"c=biws,r={THEIRS}{OURS},p=dHzbZapWIk4jUhN+Ute9ytag9zjfMHgsqmmiz7AndVQ="
 
 
+def entities_with(credentials, secret="secret"):
+    entities = EntityConfigs()
+    entities.decoy_secret = secret
+    for index, credential in enumerate(credentials):
+        entities.configs[f"users/user{index or ''}"] = {SHA_256.name: credential.format()}
+    return entities
+
+
 def server(secret="secret"):
     credential = SHA_256.credential(SHA_256.salted("pencil", SALT, 4096), SALT, 4096)
-    return ScramServer(SHA_256, {"users/user": {SHA_256.name: credential.format()}}, secret)
+    entities = entities_with([credential], secret)
+    return ScramServer(SHA_256, entities.configs, Decoys(entities))
 
 
 def test_the_exchange_of_the_rfc(monkeypatch):
@@ -81,7 +92,24 @@ def test_an_unknown_user_has_a_steady_salt_of_its_own():
 
     assert salt("nobody") == salt("nobody") != salt("..")
     assert salt("nobody") != salt("nobody", "another cluster's")
-    assert len(b64decode(salt("nobody"))) == len(SHA_256.upsertion("a", "b", 1).salt)
+    assert len(b64decode(salt("nobody"))) == len(SALT)
+
+
+def test_no_tools_users_stand_out_from_unknown_ones():
+    def decoys(credentials):
+        made = Decoys(entities_with(credentials))
+        return [made.credential(SHA_256, f"nobody{n}") for n in range(100)]
+
+    ours, javas = SHA_256.upsertion("a", "b", 1).salt, b"1x9zq08k3m5v7c2b4n6h8j0d1f"
+    real = [SHA_256.credential(b"p", *each) for each in ((ours, 4096), (javas, 8192), (SALT, 5000))]
+    salts = {each.iterations: [] for each in real}
+    for decoy in decoys(real):
+        salts[decoy.iterations].append(decoy.salt)
+    assert set(b"".join(salts[4096])) == set(b"abcdefghijklmnopqrstuvwxyz234567")
+    assert set(b"".join(salts[8192])) == set(b"abcdefghijklmnopqrstuvwxyz0123456789")
+    assert {len(salt) for salt in salts[5000]} == {len(SALT)}
+    # Brokers learn of users in any order.
+    assert [each.salt for each in decoys(real)] == [each.salt for each in decoys(real[::-1])]
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,8 @@ import trio
 from kafkalite.broker.api.context import Context, Disconnect
 from kafkalite.broker.connections import Connections
 from kafkalite.broker.login import log_in
+from kafkalite.broker.scram_logins import ScramLogins
+from kafkalite.metadata.entities import EntityConfigs
 from kafkalite.metadata.settings import Settings
 from kafkalite.net.credentials import Credentials
 from kafkalite.net.login import Login, LoginRefused
@@ -167,10 +169,13 @@ async def test_over_ipv6(authority):
 async def principal(gate, credentials, configs=None):
     left, right = pipe()
     settings = Settings.static({})
-    visitor = Connections(settings, 256, True).accept_stranger(gate.wrap(right))
+    connections, entities = Connections(settings, 256, True), EntityConfigs()
+    visitor = connections.accept_stranger(gate.wrap(right))
+    entities.configs |= configs or {}
     services = SimpleNamespace(
         cache=SimpleNamespace(settings=settings),
-        entities=SimpleNamespace(configs=configs, decoy_secret="secret"),
+        entities=entities,
+        logins=ScramLogins(entities, connections, SimpleNamespace(credentials=None)),
     )
     async with trio.open_nursery() as nursery:
         nursery.start_soon(credentials.present, left)
