@@ -74,6 +74,8 @@ async def _serve(
         connections.failures.log(message, address, exc_info=True)
     finally:
         connections.remove(visitor)
+        if context.login:
+            services.logins.remove(context.login)
 
 
 async def _dispatch(frame: bytearray, context: Context, visitor: Visitor) -> Reply | None:
