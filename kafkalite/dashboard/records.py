@@ -47,6 +47,7 @@ class Search(Struct, frozen=True):
     since: Number | None = None
     until: Number | None = None
     oldest_first: bool = False
+    read_committed: bool = True  # or else aborted and open transactions' records are included
     left: dict[int, Span] | None = None  # from the last answer, for its next page
     after: dict[int, Number] | None = None  # the last answer's `ends`, for what has come since
 
@@ -150,8 +151,9 @@ class _Scan:
     async def _offsets(
         self, partitions: list[TopicPartition], time: int
     ) -> dict[TopicPartition, int | None]:
+        read_committed = self._query.read_committed
         with _patiently():
-            offsets, errors = await ask_leaders(self._cluster, partitions, time, False)
+            offsets, errors = await ask_leaders(self._cluster, partitions, time, read_committed)
         self.problems += [text for e in errors.values() if (text := str(e)) not in self.problems]
         return offsets
 
@@ -200,15 +202,16 @@ class _Scan:
         topics = [
             FetchTopic(partition.topic, self._cluster.topics[partition.topic].topic_id, [wanted])
         ]
+        request = FetchRequest(topics=topics, isolation_level=int(self._query.read_committed))
         with _patiently():
-            response = await self._cluster.pool.call(leader, FETCH, FetchRequest(topics=topics))
+            response = await self._cluster.pool.call(leader, FETCH, request)
         check(response.error_code, f"read {partition}")
         answer = response.responses[0].partitions[0]
         check(answer.error_code, f"read {partition}")
         cursor = Cursor(partition, None, None)
         cursor.seek(start)
         if isinstance(answer.records, bytes | bytearray | memoryview):
-            cursor.add(answer.records, ())
+            cursor.add(answer.records, answer.aborted_transactions or ())
         reached = cursor.fetch_offset or 0
         if cursor.error and reached <= start:
             raise cursor.error

@@ -61,3 +61,20 @@ def test_a_large_record_is_searched_whole_and_shown_in_part(dashboard, topic, ma
         "size": 500_006,
         "is_cut": True,
     }
+
+
+def test_only_committed_records_are_shown_unless_all_are_asked_for(
+    dashboard, bootstrap, topic, make_topic
+):
+    make_topic()
+    with Producer(bootstrap, transactional_id=topic) as producer:
+        with pytest.raises(InterruptedError), producer.transaction():
+            producer.send(topic, b"1").wait()
+            raise InterruptedError
+        with producer.transaction():
+            producer.send(topic, b"2")
+        with producer.transaction():
+            producer.send(topic, b"3").wait()
+            assert values(dashboard.post("records", topic=topic)) == [2]
+            everything = dashboard.post("records", topic=topic, read_committed=False)
+            assert values(everything) == [3, 2, 1]

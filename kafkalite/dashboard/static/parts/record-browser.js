@@ -64,7 +64,7 @@ export function recordBrowser(app, topic) {
 
   function onsubmit(event) {
     event.preventDefault();
-    const { partition, since, until, order, ...texts } = Object.fromEntries(
+    const { partition, since, until, order, transactions, ...texts } = Object.fromEntries(
       new FormData(event.target),
     );
     isTailing &&= order === "newest";
@@ -74,6 +74,7 @@ export function recordBrowser(app, topic) {
       since: timeOrNull(since),
       until: until ? timeOrNull(until) + 999 : null,
       oldest_first: order === "oldest",
+      read_committed: transactions === "committed",
     });
   }
 
@@ -150,6 +151,13 @@ function searchForm(onsubmit) {
       select({ name: "order" }, [
         ["newest", "Newest first"],
         ["oldest", "Oldest first"],
+      ]),
+    ),
+    field(
+      "Transactions",
+      select({ name: "transactions" }, [
+        ["committed", "Committed"],
+        ["all", "Aborted and open too"],
       ]),
     ),
     h("button", "Search"),
