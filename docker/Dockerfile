@@ -25,6 +25,9 @@ RUN chmod -R a+rX /opt/kafkalite/docker \
     && cd /opt/bitnami/kafka/bin \
     && for script in kafka-*.sh zookeeper-*.sh; do ln -s "$script" "${script%.sh}"; done \
     && install -d -m 0770 /bitnami/kafka /bitnami/kafka/data /var/lib/kafka/data
+# With no volume of the user's, records would go when the container is replaced. One declared deeper
+# would hide a volume that is mounted here, as some tutorials do.
+VOLUME /bitnami
 
 # Those directories belong to group 0, so any other user id works as well.
 USER 1001:0

@@ -3,11 +3,19 @@
 # They are localhost:9092, 9093 and 9094 from this machine, and kafka-N:29092 from other containers.
 name: kafkalite-cluster
 
+# Docker would otherwise keep all of a container's log, until the disk is full.
+x-logging: &logging
+  driver: json-file
+  options:
+    max-size: 16m
+    max-file: "5"
+
 x-broker: &broker
   build:
     context: ..
     dockerfile: docker/Dockerfile
   restart: unless-stopped
+  logging: *logging
   stop_grace_period: 1m
   depends_on:
     zookeeper:
@@ -27,6 +35,7 @@ services:
   zookeeper:
     image: zookeeper:3.9.4
     restart: unless-stopped
+    logging: *logging
     environment:
       ZOO_TICK_TIME: "500"
       ZOO_CFG_EXTRA: maxSessionTimeout=60000

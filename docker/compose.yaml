@@ -3,10 +3,18 @@
 # It is localhost:9092 from this machine, and kafka:29092 from other containers.
 name: kafkalite
 
+# Docker would otherwise keep all of a container's log, until the disk is full.
+x-logging: &logging
+  driver: json-file
+  options:
+    max-size: 16m
+    max-file: "5"
+
 services:
   zookeeper:
     image: zookeeper:3.9.4
     restart: unless-stopped
+    logging: *logging
     environment:
       ZOO_TICK_TIME: "500"
       ZOO_CFG_EXTRA: maxSessionTimeout=60000
@@ -25,6 +33,7 @@ services:
       context: ..
       dockerfile: docker/Dockerfile
     restart: unless-stopped
+    logging: *logging
     stop_grace_period: 1m
     depends_on:
       zookeeper:

@@ -24,6 +24,7 @@ class Image:
     environment: dict = field(default_factory=dict)
     entrypoint: list = field(default_factory=list)
     healthcheck: list = field(default_factory=list)
+    volumes: list = field(default_factory=list)
 
     def run(self, *command, **environment):
         environment = os.environ | self.environment | environment
@@ -59,6 +60,8 @@ def build(directory):
                 image.entrypoint = json.loads(text)
             case "HEALTHCHECK":
                 image.healthcheck = json.loads(text.partition("CMD")[2])
+            case "VOLUME":
+                image.volumes += map(Path, text.split())
             case _:
                 assert instruction in ("USER", "EXPOSE"), f"{instruction} would not be tested"
     return image

@@ -72,6 +72,11 @@ def test_any_user_can_read_the_installation(image):
     assert [path for path in image.root.glob("opt/**/*") if not path.stat().st_mode & 0o004] == []
 
 
+def test_the_images_data_directory_is_in_a_volume(image):
+    [volume] = image.volumes
+    assert image.root / "bitnami/kafka/data" in volume.rglob("*")
+
+
 def test_a_start_without_settings_says_what_to_set(image):
     result = image.run(*image.entrypoint)
     assert result.returncode == 1
