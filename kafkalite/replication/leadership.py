@@ -15,6 +15,7 @@ class Follower:
     broker_epoch: int = -1
     start_offset: int = -1
     end_offset: int = -1
+    cleaned_offset: int = 0  # how far it has compacted its log
     caught_up_at: float = -math.inf
     fetched_at: float = -math.inf
     leader_end_at_fetch: int = 0

@@ -77,7 +77,7 @@ class Partition:
         if self.leadership:
             self.leadership.state_changed(state, now)
         elif state.leader == self._cache.broker_id:
-            self.log.epochs.begin(state.leader_epoch, self.log.end_offset)
+            self.log.begin_epoch(state.leader_epoch)
             max_lag = settings[table.REPLICA_LAG_TIME_MAX_MS] / 1000
             self.leadership = Leadership(state, self.log.end_offset, max_lag, self._is_fit, now)
         self._syncs_every_write = state.is_handing_over or not settings[table.FLUSH_MS]
