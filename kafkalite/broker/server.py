@@ -74,6 +74,7 @@ async def _serve(
         connections.failures.log(message, address, exc_info=True)
     finally:
         connections.remove(visitor)
+        visitor.account.close()
         if context.login:
             services.logins.remove(context.login)
 

@@ -60,6 +60,11 @@ class Account:
         if self._budget:
             self._budget.open_files += change
 
+    def close(self) -> None:
+        """`evict` leads back to the account's owner, and a cycle would keep both in memory."""
+        self.move_to(None)
+        del self.evict
+
     def move_to(self, budget: Budget | None) -> None:
         if old := self._budget:
             old.used -= self.held

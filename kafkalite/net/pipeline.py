@@ -4,6 +4,7 @@ Kafka reads one request at a time, so each `acks=all` produce waits out a replic
 the next is read. Here a request may leave a `PendingReply` behind and let the next one start.
 """
 
+import contextlib
 import math
 from collections import deque
 from collections.abc import Awaitable, Callable
@@ -76,23 +77,29 @@ class Pipeline:
         return (self._is_handling or bool(self._replies)) and not self.is_sending
 
     async def run(self, handle: Callable[[bytearray], Awaitable[Reply | None]]) -> None:
-        """Hand each frame to `handle`, one at a time, until the connection fails."""
+        """Hand each frame to `handle`, one at a time, until the connection ends or fails."""
         try:
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(self._send_replies)
                 nursery.start_soon(self._keep_time)
-                while True:
-                    await self._handle_next(handle)
-                    if self.muted_until:
-                        await trio.sleep_until(self.muted_until)
-                        self.muted_until = 0.0
-                    while (
-                        self._unsent_replies >= _MAX_QUEUED_REPLIES
-                        or self._unsent_bytes >= _MAX_QUEUED_BYTES
-                    ):
-                        await self._sent.wait()
+                # An error that leaves a nursery ends up in a cycle, with all that its frames hold.
+                with contextlib.suppress(ConnectionResetError):
+                    await self._handle_all(handle)
+                nursery.cancel_scope.cancel()
         finally:
             self._replies.clear()
+
+    async def _handle_all(self, handle: Callable[[bytearray], Awaitable[Reply | None]]) -> None:
+        while True:
+            await self._handle_next(handle)
+            if self.muted_until:
+                await trio.sleep_until(self.muted_until)
+                self.muted_until = 0.0
+            while (
+                self._unsent_replies >= _MAX_QUEUED_REPLIES
+                or self._unsent_bytes >= _MAX_QUEUED_BYTES
+            ):
+                await self._sent.wait()
 
     async def drain(self) -> None:
         """Wait until every earlier request has been answered."""
