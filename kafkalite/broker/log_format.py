@@ -9,8 +9,10 @@ import os
 import sys
 import threading
 from datetime import UTC, datetime
+from typing import TextIO
 
 from kafkalite.broker.host import BrokerError
+from kafkalite_zk.log_files import own_log, rotate_if_full
 
 _MAX_LENGTH = 8192
 _LEVELS = ("DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL")
@@ -59,6 +61,19 @@ class JsonFormatter(_Formatter):
         return json.dumps(entry)
 
 
+class _StderrHandler(logging.StreamHandler[TextIO]):
+    """Where stderr is a file that a start command chose, that is rotated."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._path = own_log()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if self._path:
+            rotate_if_full(self._path)
+        super().emit(record)
+
+
 def log_formatter() -> logging.Formatter:
     is_json = _choice("KL_LOG_FORMAT", ("TEXT", "JSON"), "TEXT") == "JSON"
     return JsonFormatter() if is_json else TextFormatter()
@@ -77,7 +92,7 @@ def _choice(variable: str, choices: tuple[str, ...], default: str) -> str:
 
 def log_to_stderr() -> None:
     """For a process of our own. Warnings and uncaught errors go the same way as all else."""
-    handler, logger = logging.StreamHandler(), logging.getLogger("kafkalite")
+    handler, logger = _StderrHandler(), logging.getLogger("kafkalite")
     handler.setFormatter(log_formatter())
     for ours in (logger, logging.getLogger("kafkalite_zk")):
         ours.setLevel(log_level())

@@ -5,6 +5,7 @@ import socket
 
 import trio
 
+from kafkalite.broker.log_format import log_to_stderr
 from kafkalite.cluster.dashboard_process import LocalProcesses
 from kafkalite.cluster.errors import ClusterError
 from kafkalite.cluster.local import LocalCluster
@@ -48,4 +49,5 @@ if __name__ == "__main__":
     parser.add_argument("--listener-fd", type=int, required=True)
     parser.add_argument("--lifeline-fd", type=int, help="the dashboard ends when this closes")
     arguments = parser.parse_args()
+    log_to_stderr()
     trio.run(_run, arguments.directory, arguments.listener_fd, arguments.lifeline_fd)

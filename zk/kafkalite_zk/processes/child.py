@@ -3,11 +3,13 @@
 import contextlib
 import os
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Self
+from typing import IO, Self
 
+from kafkalite_zk import log_files
 from kafkalite_zk.processes.process import POLL_INTERVAL_S, Process
 
 # Waits for end-of-file, then signals its own process group, which a reused pid cannot be in.
@@ -22,21 +24,30 @@ class Child:
     """A process that this one spawned. As a context manager, it is stopped on exit."""
 
     def __init__(
-        self, popen: subprocess.Popen[bytes], log: Path, log_start: int, ties: contextlib.ExitStack
+        self,
+        popen: subprocess.Popen[bytes],
+        log: Path,
+        log_before: os.stat_result,
+        relay: subprocess.Popen[bytes] | None,
+        ties: contextlib.ExitStack,
     ) -> None:
         self.process = Process.of(popen.pid)
         self.log = log
         self._popen = popen
-        self._log_start = log_start
+        self._log_before = log_before
+        self._relay = relay
         self._ties = ties
 
     def exit_code(self) -> int | None:
         return self._popen.poll()
 
     def output(self) -> str:
-        """What this run has logged, without the runs before it."""
+        """What this run has logged since the last rotation, without the runs before it."""
+        if self._relay and self.exit_code() is not None:
+            self._relay.wait()  # for the last words
         with self.log.open("rb") as file:
-            file.seek(self._log_start)
+            if os.path.samestat(os.fstat(file.fileno()), self._log_before):
+                file.seek(self._log_before.st_size)
             return file.read().decode(errors="replace")
 
     def wait_until(self, is_ready: Callable[[], bool], timeout_s: float) -> bool:
@@ -75,8 +86,11 @@ def spawn(
     lifeline_flag: str | None = None,
     pass_fds: Sequence[int] = (),
     env: Mapping[str, str] | None = None,
+    relay_log: bool = False,
 ) -> Child:
     """Start `command`, with its output appended to `log`.
+
+    Our own servers rotate that file. For any other, `relay_log` adds a small process to do so.
 
     Unless detached, the child ends with this process, even after SIGKILL: we hold the only writing
     end of a pipe, the lifeline, and the kernel closes it. A program that can watch the other end
@@ -87,7 +101,8 @@ def spawn(
     """
     log.parent.mkdir(parents=True, exist_ok=True)
     with log.open("ab") as output, contextlib.ExitStack() as ties:
-        log_start = output.tell()
+        log_before, log_name = os.fstat(output.fileno()), str(log.absolute())
+        relay = _start_relay(log_name, output, ties) if relay_log else None
         group = None
         if not detach and lifeline_flag:
             theirs, ours = os.pipe()
@@ -100,17 +115,34 @@ def spawn(
             )
         elif not detach:
             guard = subprocess.Popen(
-                _GUARD, stdin=subprocess.PIPE, stdout=output, stderr=output, process_group=0
+                _GUARD,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                process_group=0,
             )
             group = ties.enter_context(guard).pid
-        popen = subprocess.Popen(
-            command,
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
-            pass_fds=pass_fds,
-            env=env,
-            start_new_session=detach,
-            process_group=group,
+        with relay.stdin if relay and relay.stdin else output as destination:
+            popen = subprocess.Popen(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=destination,
+                stderr=destination,
+                pass_fds=pass_fds,
+                env={**(os.environ if env is None else env), log_files.PATH_VARIABLE: log_name},
+                start_new_session=detach,
+                process_group=group,
+            )
+        return Child(popen, log, log_before, relay, ties.pop_all())
+
+
+def _start_relay(
+    log: str, output: IO[bytes], ties: contextlib.ExitStack
+) -> subprocess.Popen[bytes]:
+    """In a session of its own, so that no signal for the server or for us ends it first."""
+    command = [sys.executable, "-I", "-S", log_files.__file__, log]
+    return ties.enter_context(
+        subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=output, stderr=output, start_new_session=True
         )
-        return Child(popen, log, log_start, ties.pop_all())
+    )
