@@ -146,6 +146,7 @@ def test_with_the_samples_setting_an_empty_member_elects_none_that_is_behind(tmp
             "an election to succeed, or to fail three times",
         )
         assert not serves(behind)
+        assert "This member has no data, so it waits" in log.read_text()
         start(complete)
         wait_until(lambda: serves(replaced), "the empty member to copy the tree", timeout_s=60)
         with connected(replaced) as client:

@@ -33,6 +33,7 @@ def read(tmp_path, monkeypatch):
     Authority(tmp_path).keystore("host")
     (tmp_path / "data").mkdir()
     (tmp_path / "data/myid").write_text("1")
+    (tmp_path / "data/initialize").touch()
     return lambda settings: read_config(write_config(tmp_path, **settings))
 
 

@@ -56,7 +56,7 @@ class ServerConfig:
     my_id: int | None
     settings: dict[str, str]
     tls: ssl.SSLContext | None  # What a probe of `port` needs.
-    warnings: list[str]  # Of the ports that strangers could use.
+    warnings: list[str]
 
     @property
     def client_ports(self) -> dict[str, tuple[str, int]]:
@@ -107,10 +107,22 @@ def read_config(path: Path) -> ServerConfig:
         warnings = exposure.complete(settings, hosts)
     except tls.Unusable as error:
         raise file.bad(error.key, error.remedy) from None
+    marker = Path(settings.get("dataLogDir", data_dir)) / "initialize"
+    if members and _needs_marker(settings, data_dir) and not marker.exists():
+        warnings.append(
+            "This member has no data, so it waits for the others to elect a leader. Only if the "
+            f"whole ensemble is new, create {marker} on each member, and restart them."
+        )
     key = "secureClientPort" if "secureClientPort" in settings else "clientPort"
     host, port = settings[f"{key}Address"].strip("[]"), int(settings[key])
     context = tls.probe_context(settings) if key == "secureClientPort" else None
     return ServerConfig(path, data_dir, host, port, members, my_id, settings, context, warnings)
+
+
+def _needs_marker(settings: dict[str, str], data_dir: Path) -> bool:
+    """Whether the member could vote only with the file that marks a new ensemble."""
+    may_start_empty = settings.get("db.autocreate", "true").lower() == "true"
+    return not (may_start_empty or any(data_dir.glob("version-2/snapshot.*")))
 
 
 class _File:
