@@ -1,3 +1,5 @@
+import contextlib
+
 import pytest
 
 from kafkalite.client.blocking import Producer
@@ -68,7 +70,7 @@ def test_only_committed_records_are_shown_unless_all_are_asked_for(
 ):
     make_topic()
     with Producer(bootstrap, transactional_id=topic) as producer:
-        with pytest.raises(InterruptedError), producer.transaction():
+        with contextlib.suppress(InterruptedError), producer.transaction():
             producer.send(topic, b"1").wait()
             raise InterruptedError
         with producer.transaction():

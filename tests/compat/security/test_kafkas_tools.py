@@ -37,7 +37,9 @@ def test_kafka_configs_manages_users_and_hears_of_a_wrong_password(secured):
 
     change = "--alter", "--add-config", "SCRAM-SHA-512=[iterations=8192,password=c]"
     assert configs(secured.client_file(), *change).returncode == 0
-    with Admin(secured.address(), security=secured.security(user="carol", password="c")) as admin:
+    with Admin(secured.address(), security=secured.security(user="carol", password="c")):
+        pass
+    with Admin(secured.address(), security=secured.security()) as admin:
         assert admin.describe_users("carol") == {"carol": {"SCRAM-SHA-512": 8192}}
     assert (
         "SaslAuthenticationException" in configs(secured.client_file(password="x"), *change).stderr
