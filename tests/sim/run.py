@@ -50,11 +50,16 @@ def choose_settings(rng):
     return settings
 
 
+def shares_a_machine(seed):
+    return seed % 5 == 4
+
+
 def run_seed(seed):
     """Raises if any promise was broken. Returns counts of what happened, and the run's digest.
 
     A run has one consumer group, which for odd seeds copies what it reads in transactions.
-    In every third, each broker has two data directories.
+    In every third, each broker has two data directories. In every fifth, two or three of the brokers
+    are on one machine.
     """
     rng, invariants = random.Random(seed), Invariants()
     settings = choose_settings(rng)
@@ -66,6 +71,7 @@ def run_seed(seed):
         brokers=rng.choice([3, 3, 3, 4]),
         settings=settings,
         on_start=invariants.watch,
+        together=rng.choice([(1, 2), (1, 2, 3), (1, 2, 3)]) if shares_a_machine(seed) else (),
     )
 
 
