@@ -20,6 +20,7 @@ logger = logging.getLogger(__name__)
 
 _MAX_REPLY_BYTES = 8 * 1024 * 1024
 _MAX_PARTITION_BYTES = 2 * 1024 * 1024
+_FORGET_AFTER = 600.0  # a follower that has been silent so long comes back on a new connection
 
 
 class Feeds:
@@ -39,9 +40,16 @@ class Feeds:
         if not known or connection > known[0]:
             if known:
                 known[1].close()
+            self._forget_silent()
             feed = Feed(self._partitions, self._throttles, follower)
             known = self._latest[follower.broker_id] = connection, feed
         return known[1].fetch(request, fetch)
+
+    def _forget_silent(self) -> None:
+        for broker_id, (_, feed) in list(self._latest.items()):
+            if trio.current_time() - feed.fetched_at > _FORGET_AFTER:
+                feed.close()
+                del self._latest[broker_id]
 
     def reconsider(self, key: PartitionKey, now: float) -> None:
         for _, feed in self._latest.values():
@@ -66,11 +74,12 @@ class Feed:
         self._release_at = 0.0
         self._follower_bucket: Bucket | None = None
         self._latest: _WaitingFetch | None = None
+        self.fetched_at = 0.0
 
     def fetch(self, request: PeerRequest, fetch: ReplicaFetch) -> PendingReply:
         for key in fetch.forgotten:
             self._positions.pop(key, None)
-        now = trio.current_time()
+        now = self.fetched_at = trio.current_time()
         for position in fetch.positions:
             self._positions[position.key] = position
             self.consider(position.key, now)
@@ -107,6 +116,7 @@ class Feed:
 
     def close(self) -> None:
         self._positions.clear()
+        self._latest = None  # which refers back to this feed
 
     def answer(self, fetch: "_WaitingFetch") -> list[Part]:
         answers: list[Progress] = []
