@@ -58,8 +58,8 @@ def run_seed(seed):
     """Raises if any promise was broken. Returns counts of what happened, and the run's digest.
 
     A run has one consumer group, which for odd seeds copies what it reads in transactions.
-    In every third, each broker has two data directories. In every fifth, two or three of the brokers
-    are on one machine.
+    In every third, each broker has two data directories. In every fifth, two or three of the
+    brokers are on one machine.
     """
     rng, invariants = random.Random(seed), Invariants()
     settings = choose_settings(rng)
