@@ -19,6 +19,7 @@ class SavedIndex(msgspec.Struct):
     positions: bytes
     timestamps: bytes
     byte_order: str
+    has_empty_batches: bool = True  # or may have, if the file does not say
 
     def fits(self, segment_size: int) -> bool:
         return self.byte_order == sys.byteorder and array("q", self.positions)[-1] <= segment_size
@@ -27,7 +28,15 @@ class SavedIndex(msgspec.Struct):
 class Index:
     """Each entry is what `next_offset`, `size` and `max_timestamp` were at one batch boundary."""
 
-    __slots__ = ("_offsets", "_positions", "_timestamps", "max_timestamp", "next_offset", "size")
+    __slots__ = (
+        "_offsets",
+        "_positions",
+        "_timestamps",
+        "has_empty_batches",
+        "max_timestamp",
+        "next_offset",
+        "size",
+    )
 
     next_offset: int
     size: int
@@ -37,9 +46,12 @@ class Index:
         self._offsets = array("q", saved.offsets if saved else [base_offset])
         self._positions = array("q", saved.positions if saved else [0])
         self._timestamps = array("q", saved.timestamps if saved else [NO_TIMESTAMP])
+        self.has_empty_batches = saved.has_empty_batches if saved else False
         self._resume_from_last_entry()
 
     def add(self, header: BatchHeader) -> None:
+        if not header.record_count:
+            self.has_empty_batches = True
         self.size += header.size
         self.next_offset = header.next_offset
         if header.max_timestamp > self.max_timestamp:
@@ -78,7 +90,7 @@ class Index:
         kept = self._count_up_to(offset)
         columns = (self._offsets, self._positions, self._timestamps)
         offsets, positions, timestamps = (column[:kept].tobytes() for column in columns)
-        return SavedIndex(offsets, positions, timestamps, sys.byteorder)
+        return SavedIndex(offsets, positions, timestamps, sys.byteorder, self.has_empty_batches)
 
     def _count_up_to(self, offset: int) -> int:
         return max(bisect_right(self._offsets, offset), 1)

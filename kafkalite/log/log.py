@@ -15,6 +15,7 @@ from kafkalite.log import state_file
 from kafkalite.log.aborts import Abort
 from kafkalite.log.config import LogConfig, Storage
 from kafkalite.log.epochs import LeaderEpochs
+from kafkalite.log.gaps import with_gaps_confirmed
 from kafkalite.log.producers import Producers
 from kafkalite.log.recovery import CHECKPOINT_FILE, Checkpoint, Recovered, recover
 from kafkalite.log.segment import Batch, DamagedSegment, Segment
@@ -109,7 +110,7 @@ class Log:
             self.reset(first.base_offset)
         run: list[Batch] = []
         room = self.config.segment_bytes - self.segments[-1].size
-        for batch in batches:
+        for batch in with_gaps_confirmed(batches, self.end_offset, self.last_epoch):
             if run and batch[0].size > room:
                 self._append(run)
                 run, room = [], self.config.segment_bytes
@@ -271,6 +272,20 @@ class Log:
                 return [region]
             return [segment.read_verified(region, self.epochs)]
 
+    def may_have_empty_batches_at(self, offset: int) -> bool:
+        """Whether `read` may return some. Producers cannot write them, so the tail has none."""
+        if offset in self._tail:
+            return False
+        with self._watching_for_damage():
+            return self.segments_from(offset)[0].index.has_empty_batches
+
+    def size_between(self, offset: int, end_offset: int) -> int:
+        """The bytes from the batch that holds `offset` up to `end_offset`."""
+        with self._watching_for_damage():
+            segments = [s for s in self.segments_from(offset) if s.base_offset < end_offset]
+            size = sum(s.size for s in segments[:-1]) + segments[-1].position_of(end_offset)
+            return size - segments[0].position_of(offset)
+
     def aborts_in(self, offset: int, part: Part) -> list[Abort]:
         """The aborted transactions in what has just been read from `offset`."""
         aborts = self.producers.aborts
@@ -288,6 +303,14 @@ class Log:
         with self._watching_for_damage():
             for segment in self.segments_from(offset):
                 yield from segment.batches(segment.index.position_before_offset(offset), offset)
+
+    def headers(self, offset: int) -> Iterator[BatchHeader]:
+        """As `batches`, but it neither reads nor checks their records."""
+        with self._watching_for_damage():
+            for segment in self.segments_from(offset):
+                for _, header in segment.headers(*segment.index.entry_before(offset)):
+                    if header.last_offset >= offset:
+                        yield header
 
     def find_by_time(self, timestamp: int) -> Record | None:
         """The first record with this timestamp or a later one."""

@@ -10,7 +10,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, pairwise
+from itertools import chain, islice, pairwise
 
 import msgspec
 
@@ -142,7 +142,8 @@ def _replay(segment: Segment, recovered: Recovered, end_offset: int | None, now_
     for current, following in pairwise(chain(_intact_batches(segment, index.size), [None])):
         assert current
         header, batch = current
-        # Compaction leaves gaps, but so does a flipped bit. What comes next tells them apart.
+        # Compaction leaves gaps, but so does a flipped bit. What comes next tells them apart, and
+        # a follower sees to it that something does (`gaps.py`).
         is_confirmed = (
             following
             or header.next_offset in (checkpoint.offset, end_offset)
@@ -182,11 +183,14 @@ def _has_intact_batch_after_damage(segment: Segment) -> bool:
 
 
 def _ends_in_torn_write(segment: Segment) -> bool:
-    position, size = segment.index.size, segment.size - segment.index.size
-    if size < HEADER_SIZE:
+    position, offset = segment.index.size, segment.index.next_offset
+    for header, _ in islice(_intact_batches(segment, position), 1):
+        if not header.record_count:  # a placeholder, written together with the batch after it
+            position, offset = position + header.size, header.next_offset
+    if (size := segment.size - position) < HEADER_SIZE:
         return True
     header = read_header(segment.read(position, HEADER_SIZE))
-    if header.base_offset != segment.index.next_offset or header.size <= size:
+    if header.base_offset != offset or header.size <= size:
         return False
     # Unless the batch is whole after all, and only its length is wrong.
     return not is_intact(segment.read(position, size), header._replace(length=size - LOG_OVERHEAD))

@@ -151,6 +151,10 @@ class Segment:
                     return position, header
         return None
 
+    def position_of(self, offset: int) -> int:
+        found = self.find(offset)
+        return found[0] if found else self.size
+
     def region(
         self, offset: int, end_offset: int, max_bytes: int, at_least_one: bool
     ) -> FileRegion | None:

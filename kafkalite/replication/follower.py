@@ -2,6 +2,7 @@
 
 import logging
 
+from kafkalite.log.retention import report_deletion
 from kafkalite.protocol.batch import is_intact, split_batches
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.replication.messages import Position, Progress
@@ -31,7 +32,7 @@ def follow(partition: Partition, progress: Progress, records: memoryview) -> boo
         log.end_offset,
     ):
         return True  # the answer was overtaken by a change of role
-    log.advance_start_offset(progress.start_offset)  # first, as it may free a full disk
+    _follow_start(partition, progress.start_offset)  # first, as it may free a full disk
     if progress.is_out_of_range:
         logger.info("Starting %s again at offset %d", partition, progress.start_offset)
         log.reset(progress.start_offset)
@@ -45,8 +46,15 @@ def follow(partition: Partition, progress: Progress, records: memoryview) -> boo
             raise ApiError(ErrorCode.CORRUPT_MESSAGE, "the leader sent a damaged batch")
         log.append_as_follower(batches)
     log.advance_high_watermark(progress.high_watermark)
-    log.advance_start_offset(progress.start_offset)
+    _follow_start(partition, progress.start_offset)
     return bool(records) or log.start_offset != asked.start_offset
+
+
+def _follow_start(partition: Partition, offset: int) -> None:
+    log = partition.log
+    if offset > (before := log.start_offset):
+        log.advance_start_offset(offset)
+        report_deletion(partition, before, log.start_offset, "its leader has deleted them")
 
 
 def truncate(partition: Partition, leader_epoch: int, leader_end_offset: int) -> None:

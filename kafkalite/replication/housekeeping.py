@@ -10,7 +10,7 @@ from kafkalite.log.cleaner import CompactionPolicy, cleanable_end, compact
 from kafkalite.log.directories import LogDirectories
 from kafkalite.log.directory import LogDirectory
 from kafkalite.log.log import Log
-from kafkalite.log.retention import expired_offset
+from kafkalite.log.retention import expired_offset, report_deletion
 from kafkalite.log.scrub import Scrubber
 from kafkalite.log.slices import visit
 from kafkalite.metadata import table
@@ -124,7 +124,9 @@ class Housekeeping:
         if not _may_expire(partition):
             return
         limits = settings[table.RETENTION_MS], settings[table.RETENTION_BYTES]
-        if (offset := expired_offset(log, *limits)) > log.start_offset:
+        offset, reason = expired_offset(log, *limits)
+        if offset > log.start_offset:
+            report_deletion(partition, log.start_offset, offset, reason)
             partition.advance_start_offset(offset)
             await self._directory.flusher.checkpoint(log)
 

@@ -1,12 +1,15 @@
 """Fetch, for consumers. They see only committed records; followers have a call of their own."""
 
 import logging
+from typing import NamedTuple
 
 import trio
 
 from kafkalite.broker.api.context import Context
 from kafkalite.broker.api.leader_hint import leader_hint
+from kafkalite.log.reading import has_records, read_for_consumer
 from kafkalite.metadata import table
+from kafkalite.metadata.model import PartitionKey
 from kafkalite.net.wakeup import Wakeup
 from kafkalite.protocol.common import READ_COMMITTED
 from kafkalite.protocol.errors import ApiError, ErrorCode
@@ -20,13 +23,16 @@ from kafkalite.protocol.fetch import (
     FetchTopic,
     PartitionData,
 )
-from kafkalite.protocol.parts import Deferred, Part
+from kafkalite.protocol.parts import Deferred
 from kafkalite.replication.partition import Partition
 
 logger = logging.getLogger(__name__)
 
 _MAX_PINNED_FILES = 16  # each holds a descriptor until the response has been sent
 _MIN_ROOM = 1024 * 1024
+# kafka-go passes over a lone empty batch safely only if it comes after the time that it allowed
+# for the wait, which it rounds down to a millisecond.
+_EMPTY_BATCH_DELAY = 0.005
 
 
 async def fetch(context: Context, request: FetchRequest) -> FetchResponse:
@@ -36,53 +42,94 @@ async def fetch(context: Context, request: FetchRequest) -> FetchResponse:
     deadline = trio.current_time() + request.max_wait_ms / 1000
     reading = _Reading(context, request)
     if reading.is_enough or request.max_wait_ms <= 0:
-        return reading.response
+        return reading.finish()
     wakeup, watched = Wakeup(), dict.fromkeys(reading.partitions)
-    if len(watched) < len(reading.partitions):  # each append would mean reading every repeat again
-        return reading.response
+    if len(watched) < len(reading.partitions):  # each append would mean judging every repeat again
+        return reading.finish()
+    if reading.has_only_empty_batches:
+        deadline += _EMPTY_BATCH_DELAY
     for partition in watched:
         partition.readers[wakeup] = None
     try:
         while not reading.is_enough and trio.current_time() < deadline:
-            had_records = reading.size > 0
-            if had_records:
-                del reading  # no budget covers them while they wait
-            if await wakeup.wait(deadline) or had_records:
+            if await wakeup.wait(deadline) or reading.unread:
                 reading = _Reading(context, request)
     finally:
         for partition in watched:
             partition.readers.pop(wakeup, None)
-    return reading.response
+    return reading.finish()
+
+
+class _Unread(NamedTuple):
+    partition: Partition
+    wanted: FetchPartition
+    end_offset: int
+    answer: PartitionData
 
 
 class _Reading:
-    """One pass over the partitions that a request asks for."""
+    """One look at the partitions that a request asks for. No record is read until `finish`."""
 
     def __init__(self, context: Context, request: FetchRequest) -> None:
         self.partitions: list[Partition] = []
-        self.response = FetchResponse()
+        self.unread: list[_Unread] = []
+        self._response = FetchResponse()
         self._context = context
         self._request = request
-        connections = context.services.connections
-        budget = connections.client_budget
-        self._max_bytes = min(
-            request.max_bytes,
-            context.services.cache.settings[table.FETCH_MAX_BYTES],
-            # Responses shrink as memory fills, so that slow consumers need not be cut off.
-            max((budget.limit - budget.used) // 4, _MIN_ROOM),
-        )
-        self._spare_files = min(_MAX_PINNED_FILES, connections.spare_files)
-        self.size = 0
+        # The bytes that are there, counted until they are enough. A response may hold fewer.
+        self._backlog = 0
         self._must_answer = False
         for topic in request.topics:
             answers = [self._answer(topic, wanted) for wanted in topic.partitions]
-            self.response.responses.append(
+            self._response.responses.append(
                 FetchableTopicResponse(topic.topic, topic.topic_id, answers)
             )
 
     @property
     def is_enough(self) -> bool:
-        return self._must_answer or not self.partitions or self.size >= self._request.min_bytes
+        return self._must_answer or not self.partitions or self._backlog >= self._request.min_bytes
+
+    @property
+    def has_only_empty_batches(self) -> bool:
+        return bool(self.unread) and not self._backlog
+
+    def finish(self) -> FetchResponse:
+        """Put in the records. Nothing may have been awaited since they were found."""
+        if not self.unread:
+            return self._response
+        services = self._context.services
+        budget = services.connections.client_budget
+        room = max_bytes = min(
+            self._request.max_bytes,
+            services.cache.settings[table.FETCH_MAX_BYTES],
+            # Responses shrink as memory fills, so that slow consumers need not be cut off.
+            max((budget.limit - budget.used) // 4, _MIN_ROOM),
+        )
+        spare_files = min(_MAX_PINNED_FILES, services.connections.spare_files)
+        for partition, wanted, end_offset, answer in self.unread:
+            log, offset = partition.log, wanted.fetch_offset
+            try:
+                answer.records = records = read_for_consumer(
+                    log,
+                    offset,
+                    end_offset,
+                    min(wanted.partition_max_bytes, room),
+                    at_least_one=room == max_bytes,  # so that no batch is too large (KIP-74)
+                    zero_copy=spare_files > 0,
+                )
+            except OSError as error:
+                answer.error_code = self._storage_error(partition.key, error)
+                answer.high_watermark = answer.last_stable_offset = answer.log_start_offset = -1
+                answer.aborted_transactions = None
+                continue
+            room -= len(records)
+            spare_files -= isinstance(records, Deferred)
+            if answer.aborted_transactions is not None and len(records):
+                answer.aborted_transactions = [
+                    AbortedTransaction(abort.producer_id, abort.first_offset)
+                    for abort in log.aborts_in(offset, records)
+                ]
+        return self._response
 
     def _answer(self, topic: FetchTopic, wanted: FetchPartition) -> PartitionData:
         context = self._context
@@ -97,25 +144,26 @@ class _Reading:
                 raise ApiError(ErrorCode.UNKNOWN_TOPIC_ID)
             if context.version < 4:  # would need the batches converted to an older format
                 raise ApiError(ErrorCode.UNSUPPORTED_FOR_MESSAGE_FORMAT)
-            return self._read(
+            return self._look_at(
                 context.services.replicas.leader(key, wanted.current_leader_epoch), wanted
             )
         except ApiError as error:
             code = error.code
         except OSError as error:
-            logger.error("Cannot read %s-%d: %s", *key, error)
-            code = (
-                ErrorCode.KAFKA_STORAGE_ERROR
-                if context.version > 5
-                else ErrorCode.NOT_LEADER_OR_FOLLOWER
-            )
+            code = self._storage_error(key, error)
         self._must_answer = True
         answer = PartitionData(wanted.partition, code, high_watermark=-1, aborted_transactions=None)
         if context.version >= 16:
-            answer.current_leader = leader_hint(context, key, code, self.response.node_endpoints)
+            answer.current_leader = leader_hint(context, key, code, self._response.node_endpoints)
         return answer
 
-    def _read(self, partition: Partition, wanted: FetchPartition) -> PartitionData:
+    def _storage_error(self, key: PartitionKey, error: OSError) -> ErrorCode:
+        logger.error("Cannot read %s-%d: %s", *key, error)
+        if self._context.version > 5:
+            return ErrorCode.KAFKA_STORAGE_ERROR
+        return ErrorCode.NOT_LEADER_OR_FOLLOWER
+
+    def _look_at(self, partition: Partition, wanted: FetchPartition) -> PartitionData:
         knows_zstd = self._context.version >= 10
         if not knows_zstd and partition.settings[table.COMPRESSION_TYPE] == "zstd":
             raise ApiError(ErrorCode.UNSUPPORTED_COMPRESSION_TYPE)
@@ -138,27 +186,9 @@ class _Reading:
             raise ApiError(ErrorCode.OFFSET_OUT_OF_RANGE)
         self.partitions.append(partition)
         if offset < end:
-            answer.records = self._records(partition, wanted, end)
-            if answer.aborted_transactions is not None and len(answer.records):
-                answer.aborted_transactions = [
-                    AbortedTransaction(abort.producer_id, abort.first_offset)
-                    for abort in log.aborts_in(offset, answer.records)
-                ]
-            self.size += len(answer.records)
-            # What is in later segments cannot join this response, so waiting would not help.
-            self._must_answer |= offset < log.segments[-1].base_offset
+            if not self.is_enough and has_records(log, offset, end):
+                self._backlog += log.size_between(offset, end) if self._request.min_bytes > 1 else 1
+                # What is in later segments cannot join this response, so waiting would not help.
+                self._must_answer = offset < log.segments[-1].base_offset
+            self.unread.append(_Unread(partition, wanted, end, answer))
         return answer
-
-    def _records(self, partition: Partition, wanted: FetchPartition, end: int) -> Part:
-        log = partition.log
-        parts = log.read(
-            wanted.fetch_offset,
-            end,
-            min(wanted.partition_max_bytes, self._max_bytes - self.size),
-            at_least_one=not self.size,  # so that no batch is too large to ever be read (KIP-74)
-            zero_copy=self._spare_files > 0,
-        )
-        if len(parts) == 1:
-            self._spare_files -= isinstance(parts[0], Deferred)
-            return parts[0]
-        return b"".join(part for part in parts if not isinstance(part, Deferred))

@@ -6,6 +6,7 @@ import trio
 
 from kafkalite.broker.api.context import Context
 from kafkalite.broker.api.forwarding import repeated
+from kafkalite.log.retention import report_deletion
 from kafkalite.metadata import table
 from kafkalite.metadata.topic_names import INTERNAL_TOPICS
 from kafkalite.net.wakeup import Wakeup
@@ -122,7 +123,7 @@ async def delete_records(
             result = deletion.DeleteRecordsPartitionResult(wanted.partition_index, low_watermark=-1)
             try:
                 partition = context.services.replicas.leader((topic.name, wanted.partition_index))
-                _advance_start(partition, wanted.offset)
+                _advance_start(context, partition, wanted.offset)
                 begun.append((partition, result))
             except ApiError as error:
                 result.error_code = error.code
@@ -139,7 +140,7 @@ async def delete_records(
     return response
 
 
-def _advance_start(partition: Partition, offset: int) -> None:
+def _advance_start(context: Context, partition: Partition, offset: int) -> None:
     if partition.key[0] in INTERNAL_TOPICS:
         raise ApiError(ErrorCode.INVALID_TOPIC_EXCEPTION)
     if "delete" not in partition.settings[table.CLEANUP_POLICY]:
@@ -152,7 +153,10 @@ def _advance_start(partition: Partition, offset: int) -> None:
         raise ApiError(ErrorCode.LEADER_NOT_AVAILABLE)
     if not -1 <= offset <= high_watermark:
         raise ApiError(ErrorCode.OFFSET_OUT_OF_RANGE)
-    partition.advance_start_offset(high_watermark if offset == -1 else offset)
+    offset = high_watermark if offset == -1 else offset
+    reason = f"DeleteRecords from {context.principal} at {context.peer.host}"
+    report_deletion(partition, partition.log.start_offset, offset, reason)
+    partition.advance_start_offset(offset)
 
 
 async def _wait_for_replicas(context: Context, partition: Partition, deadline: float) -> int:

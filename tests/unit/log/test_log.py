@@ -160,12 +160,12 @@ async def test_retention_stops_at_the_high_watermark_and_offsets_go_on():
         bench.append(bytes([value]), producer_id=7, producer_epoch=0, base_sequence=value - 97)
     bench.now_ms = 10**6
     bench.log.advance_high_watermark(2)
-    assert expired_offset(bench.log, -1, -1) == 0
-    assert expired_offset(bench.log, 1000, -1) == 2
+    assert expired_offset(bench.log, -1, -1) == (0, "")
+    assert expired_offset(bench.log, 1000, -1)[0] == 2
     bench.log.advance_high_watermark(4)
-    assert expired_offset(bench.log, -1, bench.log.segments[0].size) == 3
+    assert expired_offset(bench.log, -1, bench.log.segments[0].size)[0] == 3
 
-    bench.log.advance_start_offset(expired_offset(bench.log, 1000, -1))
+    bench.log.advance_start_offset(expired_offset(bench.log, 1000, -1)[0])
     await bench.commit()
     log = bench.reopen()
     assert [name for name in bench.names() if name.endswith(".log")] == [f"{4:020d}.log"]

@@ -10,6 +10,7 @@ from kafkalite.log.recovery import CHECKPOINT_FILE
 from kafkalite.log.scrub import Scrubber
 from kafkalite.log.segment import DamagedSegment
 from kafkalite.log.state_file import UnusableData
+from kafkalite.protocol.batch import HEADER_SIZE
 from tests.sim.disk import Killed, SimFile
 from tests.support.logs import Bench, records_in
 
@@ -200,3 +201,40 @@ async def test_a_failed_sync_is_never_retried_into_a_success(autojump_clock):
             await bench.flusher.sync(bench.log, 6)
     assert bench.log.synced_offset == 0
     assert bench.log.storage.health.failure
+
+
+def copied_with_gaps():
+    """A replica that has copied offsets 0, 2 and 6 of a compacted log, and has no checkpoint."""
+    leader, replica = Bench(), Bench()
+    for number in range(7):
+        leader.append(b"%d" % number)
+    batches = list(leader.log.batches(0))
+    replica.log.append_as_follower([batches[0], batches[2]])
+    before_last = replica.log.size
+    replica.log.append_as_follower([batches[6]])
+    return replica, replica.log.segments[0].path, before_last
+
+
+def test_a_last_batch_after_a_gap_survives_a_kill():
+    replica, _, _ = copied_with_gaps()
+    assert not replica.reopen().lost_data
+    assert replica.values() == [b"0", b"2", b"6"]
+    replica.log.truncate(3)
+    assert not replica.reopen().lost_data
+    assert replica.values() == [b"0", b"2"]
+
+
+def test_a_write_after_a_gap_that_is_torn_at_any_byte_costs_only_itself():
+    whole, _, before_last = copied_with_gaps()
+    for size in range(before_last, whole.log.size):
+        replica, path, _ = copied_with_gaps()
+        replica.disk.open(path).truncate(size)
+        assert not replica.reopen().lost_data
+        assert (replica.values(), replica.log.end_offset) == ([b"0", b"2"], 3)
+
+
+def test_a_flipped_bit_in_the_last_offset_does_not_pass_for_a_gap():
+    replica, path, before_last = copied_with_gaps()
+    replica.edit(path, flip(before_last + HEADER_SIZE + 7))
+    assert replica.reopen().lost_data
+    assert replica.values() == [b"0", b"2"]
