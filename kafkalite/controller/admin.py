@@ -5,35 +5,73 @@ its watch would a moment later. So there is one way for a topic to come, change 
 """
 
 import random
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import groupby
 
-from kafkalite.controller import topics
+from msgspec.structs import replace
+
+from kafkalite.controller import topics, writes
 from kafkalite.controller.decisions import Changes, Decisions
+from kafkalite.controller.jobs import TOPIC_WEIGHT, Jobs, in_steps
 from kafkalite.controller.mirror import Mirror
-from kafkalite.controller.writes import Writer, check_fits, has_room_for_moves
-from kafkalite.metadata import table, znodes
+from kafkalite.metadata import table
 from kafkalite.metadata.control import (
     AdminRequest,
-    AdminResult,
     AlterConfig,
     CreateTopic,
     DeleteTopic,
     ElectLeader,
     GrowTopic,
     MovePartition,
+    Operation,
     Outcome,
 )
-from kafkalite.metadata.model import PartitionState, Topic
+from kafkalite.metadata.model import Config, PartitionState, Topic
 from kafkalite.metadata.validation import edit_config
 from kafkalite.net.pacer import Pacer
 from kafkalite.protocol.common import by_topic
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.ids import random_id
-from kafkalite_zk.store import Create, RequestTooLarge
+
+
+def split(request: AdminRequest) -> Iterator[AdminRequest]:
+    """The steps of a request. Each has operations of one kind, which share their writes."""
+    for _, operations in groupby(request.operations, type):
+        for step in in_steps(operations, _weigh):
+            yield AdminRequest(step, request.validate_only)
+
+
+def _weigh(operation: Operation) -> int:
+    match operation:
+        case ElectLeader() | MovePartition():
+            return 1
+        case CreateTopic():
+            return TOPIC_WEIGHT + (len(operation.assignment) or max(operation.partitions, 0))
+        case GrowTopic():
+            return TOPIC_WEIGHT + max(operation.partitions, 0)
+    return TOPIC_WEIGHT
+
+
+@dataclass
+class _Plan:
+    """What a step has accepted, and is about to store."""
+
+    created: list[Topic] = field(default_factory=list)
+    grown: dict[str, Topic] = field(default_factory=dict)
+    deleted: dict[str, None] = field(default_factory=dict)
+    configs: dict[tuple[str, str], Config] = field(default_factory=dict)
+    changes: Changes = field(default_factory=dict)
 
 
 class Administrator:
     def __init__(
-        self, decisions: Decisions, mirror: Mirror, writer: Writer, rng: random.Random
+        self,
+        decisions: Decisions,
+        mirror: Mirror,
+        writer: writes.Writer,
+        rng: random.Random,
+        jobs: Jobs,
     ) -> None:
         self._decisions = decisions
         self._cluster = decisions.cluster
@@ -41,43 +79,57 @@ class Administrator:
         self._census = mirror.census
         self._writer = writer
         self._rng = rng
+        self._jobs = jobs
 
-    async def carry_out(self, request: AdminRequest) -> AdminResult:
-        outcomes = []
-        changes: Changes = {}
-        planned: list[Topic] = []
-        self._census.refresh()
-        pacer = Pacer()
+    async def carry_out(self, step: AdminRequest) -> list[Outcome]:
+        if not isinstance(step.operations[0], ElectLeader | MovePartition):
+            while not self._census.refresh():
+                await self._jobs.give_way()
+        outcomes, plan, pacer = [], _Plan(), Pacer()
         pacer.start_turn()
-        for operation in request.operations:
-            await pacer.share()  # operations that are refused, or only validated, never wait
-            outcome = Outcome()
-            if not isinstance(operation, CreateTopic):
-                await self._create(planned)
-                self._census.refresh()
+        for operation in step.operations:
+            await pacer.share()
             try:
-                match operation:
-                    case CreateTopic():
-                        outcome = self._plan(operation, request.validate_only, planned)
-                    case GrowTopic():
-                        await self._grow(operation, request.validate_only)
-                    case DeleteTopic():
-                        outcome = await self._delete(operation)
-                    case AlterConfig():
-                        await self._alter_config(operation, request.validate_only)
-                    case ElectLeader(key, unclean):
-                        changes[key] = self._decisions.elect(key, unclean)
-                    case MovePartition(key, replicas):
-                        changes[key] = self._decisions.move(key, replicas)
+                # What is only validated is left out of the plan, and so out of the next verdict.
+                outcomes.append(await self._judge(operation, None if step.validate_only else plan))
             except ApiError as error:
-                outcome = Outcome.of(error)
-            except RequestTooLarge:
-                outcome = Outcome(ErrorCode.INVALID_REQUEST, "That does not fit in a 1 MB znode.")
-            outcomes.append(outcome)
-        await self._create(planned)
-        self._refuse_oversized_moves(request, outcomes, changes)
-        await self._mirror.apply(changes)
-        return AdminResult(outcomes)
+                outcomes.append(Outcome.of(error))
+        self._refuse_oversized_moves(step, outcomes, plan.changes)
+        await self._store(plan)
+        return outcomes
+
+    async def _judge(self, operation: Operation, plan: _Plan | None) -> Outcome:
+        match operation:
+            case CreateTopic():
+                return await self._create(operation, plan)
+            case GrowTopic():
+                await self._grow(operation, plan)
+            case AlterConfig():
+                self._alter_config(operation, plan)
+            case DeleteTopic() if plan:
+                return self._delete(operation, plan)
+            case ElectLeader(key, unclean) if plan:
+                plan.changes[key] = self._decisions.elect(key, unclean)
+            case MovePartition(key, replicas) if plan:
+                plan.changes[key] = self._decisions.move(key, replicas)
+        return Outcome()
+
+    async def _store(self, plan: _Plan) -> None:
+        if plan.changes:
+            await self._mirror.apply(plan.changes)
+        if plan.created:
+            await self._writer.create_topics(plan.created)
+            await self._jobs.give_way()
+            await self._mirror.follow_topics([topic.name for topic in plan.created])
+        if plan.grown:
+            await self._writer.store_assignments(plan.grown.values())
+            await self._mirror.follow_topics(list(plan.grown))
+        if plan.configs:
+            await self._writer.store_configs(plan.configs)
+            await self._mirror.follow_configs()
+        if plan.deleted:
+            await self._writer.request_deletions(plan.deleted)
+            await self._mirror.follow_deletions()
 
     def _refuse_oversized_moves(
         self, request: AdminRequest, outcomes: list[Outcome], changes: Changes
@@ -85,7 +137,7 @@ class Administrator:
         oversized = {
             name
             for name, indexes in by_topic(changes).items()
-            if not has_room_for_moves(
+            if not writes.has_room_for_moves(
                 self._cluster.topics[name], {index: changes[name, index] for index in indexes}
             )
         }
@@ -97,60 +149,60 @@ class Administrator:
                     "The topic's znode has no room for so many moves. Make fewer at a time.",
                 )
 
-    def _plan(self, request: CreateTopic, validate_only: bool, planned: list[Topic]) -> Outcome:
-        assignment = topics.plan_creation(self._census, self._decisions.active_brokers, request)
+    async def _create(self, request: CreateTopic, plan: _Plan | None) -> Outcome:
+        brokers, give_way = self._decisions.active_brokers, self._jobs.give_way
+        assignment = await topics.plan_creation(self._census, brokers, request, give_way)
         topics.check_size(self._census, request.name, request.config, assignment)
         outcome = Outcome(partitions=len(assignment), replication_factor=len(assignment[0]))
-        if not validate_only:
+        if plan:
             outcome.topic_id = random_id(self._rng)
             partitions = dict(enumerate(map(PartitionState, assignment)))
             topic = Topic(request.name, outcome.topic_id, request.config, partitions)
-            check_fits(topic)
+            writes.check_fits(topic)
             self._census.expect(topic)
-            planned.append(topic)
+            plan.created.append(topic)
         return outcome
 
-    async def _create(self, planned: list[Topic]) -> None:
-        """A request's topics are made together, in as many round trips as one would take."""
-        if planned:
-            await self._writer.create_topics(planned)
-            await self._mirror.follow_topics([topic.name for topic in planned])
-            planned.clear()
-
-    async def _grow(self, request: GrowTopic, validate_only: bool) -> None:
-        assignment = topics.plan_growth(self._census, self._decisions.active_brokers, request)
+    async def _grow(self, request: GrowTopic, plan: _Plan | None) -> None:
+        if plan and request.name in plan.grown:
+            raise ApiError(ErrorCode.INVALID_REQUEST, "The request names this more than once.")
+        brokers, give_way = self._decisions.active_brokers, self._jobs.give_way
+        assignment = await topics.plan_growth(self._census, brokers, request, give_way)
         topics.check_size(self._census, "", {}, assignment)
-        if not validate_only:
+        if plan:
             topic = self._cluster.topics[request.name]
             added = dict(enumerate(map(PartitionState, assignment), len(topic.partitions)))
-            await self._mirror.add_partitions(topic, topic.partitions | added)
+            grown = replace(topic, partitions=topic.partitions | added)
+            writes.check_growth_fits(grown)
+            self._census.expect(grown)
+            plan.grown[topic.name] = grown
 
-    async def _delete(self, request: DeleteTopic) -> Outcome:
+    def _delete(self, request: DeleteTopic, plan: _Plan) -> Outcome:
         if not self._decisions.settings[table.DELETE_TOPIC_ENABLE]:
             raise ApiError(
                 ErrorCode.TOPIC_DELETION_DISABLED,
                 "Topics cannot be deleted while delete.topic.enable is false.",
             )
-        if request.name is not None:
-            topic = topics.existing_topic(self._cluster, request.name)
-        elif found := [t for t in self._cluster.topics.values() if t.id == request.topic_id]:
-            topic = found[0]
-        else:
+        name = self._census.by_id.get(request.topic_id) if request.name is None else request.name
+        if name is None:
             raise ApiError(ErrorCode.UNKNOWN_TOPIC_ID)
-        await self._writer.write(Create(f"{znodes.DELETE_TOPICS}/{topic.name}"))
-        await self._mirror.follow_deletions()
+        topic = topics.existing_topic(self._cluster, name)
+        plan.deleted[name] = None
         return Outcome(topic_id=topic.id)
 
-    async def _alter_config(self, request: AlterConfig, validate_only: bool) -> None:
+    def _alter_config(self, request: AlterConfig, plan: _Plan | None) -> None:
+        entity, topic = (request.entity_type, request.name), None
         if request.entity_type == "topics":
-            current = topics.existing_topic(self._cluster, request.name).config
-        else:
-            current = self._cluster.broker_configs.get(request.name, {})
+            topic = topics.existing_topic(self._cluster, request.name)
+        current = topic.config if topic else self._cluster.broker_configs.get(request.name, {})
+        current = plan.configs.get(entity, current) if plan else current
         config = edit_config(
             request.entity_type, {} if request.replace_all else current, request.edits
         )
         if added := dict(config.items() - current.items()):
             topics.check_size(self._census, request.name, added, [])
-        if not validate_only:
-            await self._writer.store_config(request.entity_type, request.name, config)
-            await self._mirror.follow_configs()
+        if plan:
+            writes.check_config_fits(entity, config)
+            if topic:
+                self._census.expect(replace(topic, config=config))
+            plan.configs[entity] = config

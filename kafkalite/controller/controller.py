@@ -1,15 +1,18 @@
 """One term as controller: a queue of jobs, run one at a time, with the news sent after each."""
 
+import contextlib
 import random
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import TypeVar
 
 import trio
+from msgspec.structs import replace
 
-from kafkalite.controller.admin import Administrator
-from kafkalite.controller.decisions import Decisions
-from kafkalite.controller.mirror import Job, Mirror
+from kafkalite.controller.admin import Administrator, split
+from kafkalite.controller.decisions import Changes, Decisions
+from kafkalite.controller.jobs import Jobs, Priority, in_steps
+from kafkalite.controller.mirror import Mirror
 from kafkalite.controller.publisher import Publisher
 from kafkalite.controller.writes import Term, Writer
 from kafkalite.metadata import table
@@ -17,9 +20,9 @@ from kafkalite.metadata.control import (
     AdminRequest,
     AdminResult,
     AlterPartitions,
-    ClusterUpdate,
     DamageReport,
     Identity,
+    IsrProposal,
     ProducerIdBlock,
     UpdateApplied,
     Withdrawal,
@@ -27,7 +30,6 @@ from kafkalite.metadata.control import (
 from kafkalite.metadata.settings import Settings
 from kafkalite.metadata.topic_names import INTERNAL_TOPICS
 from kafkalite.net.peer import Dialer, Empty
-from kafkalite.net.wakeup import Wakeup
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite_zk.store import Store
 
@@ -45,30 +47,28 @@ class Controller:
         nursery: trio.Nursery,
     ) -> None:
         self._nursery = nursery
-        self._jobs: dict[Job, None] = {}  # in order; a job that is already waiting is not added
-        self._has_jobs = Wakeup()
+        self._jobs = Jobs(self._publish)
         self._callers: dict[trio.CancelScope, None] = {}
         self._writer = Writer(store, term)
         self._decisions = Decisions(term.broker_id, settings)
-        self._mirror = Mirror(store, self._writer, self._decisions, rng, self._enqueue)
-        self._admin = Administrator(self._decisions, self._mirror, self._writer, rng)
-        self._publisher = Publisher(term, dialer, nursery, self._update_applied)
+        self._mirror = Mirror(store, self._writer, self._decisions, rng, self._jobs)
+        self._admin = Administrator(self._decisions, self._mirror, self._writer, rng, self._jobs)
+        self._publisher = Publisher(term, dialer, nursery, self._jobs, self._update_applied)
 
     async def run(self) -> None:
         """Raises as soon as a write fails or is in doubt. The next term reads everything anew."""
         if self._decisions.settings[table.AUTO_LEADER_REBALANCE]:
             self._nursery.start_soon(self._rebalance_regularly)
-        job: Job = self._mirror.load
+        await self._mirror.load()
         while True:
-            await job()
             for name in INTERNAL_TOPICS:
                 if grown := self._decisions.internal_topic_growth(name):
                     await self._mirror.apply(grown)
-            self._mirror.publish(self._publisher)
-            while not self._jobs:
-                await self._has_jobs.wait()
-            job = next(iter(self._jobs))
-            del self._jobs[job]
+            self._publish()
+            await self._jobs.run_next()
+
+    def expect_failover(self) -> None:
+        self._jobs.rest()
 
     def resign(self) -> None:
         for caller in self._callers:
@@ -77,75 +77,106 @@ class Controller:
     # Requests from brokers.
 
     async def alter_partitions(self, request: AlterPartitions) -> Empty:
-        await self._call(lambda: self._mirror.apply(self._decisions.isr_proposed(request)))
+        async def decide(proposals: list[IsrProposal]) -> None:
+            step = AlterPartitions(request.leader, proposals)
+            await self._mirror.apply(self._decisions.isr_proposed(step))
+
+        steps = [partial(decide, step) for step in in_steps(request.proposals)]
+        await self._call(Priority.REPLICATION, *steps)
         return Empty()
 
     async def administer(self, request: AdminRequest) -> AdminResult:
-        result = await self._call(lambda: self._admin.carry_out(request))
-        await self._publisher.wait_until_delivered()
-        return result
+        steps = [partial(self._admin.carry_out, step) for step in split(request)]
+        results = await self._call(Priority.BULK, *steps)
+        await self._publisher.wait_until_delivered(with_logs=True)
+        return AdminResult([outcome for outcomes in results for outcome in outcomes])
 
     async def report_damage(self, report: DamageReport) -> Empty:
-        await self._call(lambda: self._mirror.apply(self._decisions.damage_reported(report)))
+        async def decide(part: DamageReport) -> None:
+            await self._mirror.apply(self._decisions.damage_reported(part))
+
+        await self._call(Priority.FAILOVER, partial(decide, replace(report, synced=[])))
+        # Logs that have been synced end moves, which may be thousands.
+        parts = [DamageReport(report.broker, [], synced=step) for step in in_steps(report.synced)]
+        await self._call(Priority.REPLICATION, *(partial(decide, part) for part in parts))
         return Empty()
 
     async def withdraw(self, request: Withdrawal) -> Empty:
-        await self._call(
-            lambda: self._mirror.apply(
-                self._decisions.broker_withdrew(request), brokers_changed=True
-            )
-        )
-        await self._publisher.wait_until_delivered()
+        async def decide() -> None:
+            await self._mirror.apply(self._decisions.broker_withdrew(request), brokers_changed=True)
+
+        await self._call(Priority.FAILOVER, decide)
+        await self._publisher.wait_until_delivered(with_logs=False)
         return Empty()
 
     async def allocate_producer_ids(self, _request: Empty) -> ProducerIdBlock:
-        block = await self._call(self._writer.allocate_producer_ids)
+        (block,) = await self._call(Priority.REPLICATION, self._writer.allocate_producer_ids)
         return ProducerIdBlock(block.start, block.stop)
 
-    async def _call(self, work: Callable[[], Awaitable[T]]) -> T:
-        """Run `work` as a job, and wait for its result."""
+    async def _call(self, priority: Priority, *steps: Callable[[], Awaitable[T]]) -> list[T]:
+        """Run the steps and return their results. After each, other requests have their turn."""
         done = trio.Event()
-        outcome: list[T | ApiError] = []
+        results: list[T] = []
+        error = ApiError(ErrorCode.NOT_CONTROLLER)
 
         async def job() -> None:
+            nonlocal error
             try:
-                outcome.append(await work())
-            except ApiError as error:
-                outcome.append(error)
-            self._mirror.publish(self._publisher)
+                results.append(await steps[len(results)]())
+            except ApiError as refusal:
+                error = refusal
+            else:
+                if len(results) < len(steps):
+                    self._jobs.add(job, priority)
+                    return
+            self._publish()
             done.set()
 
-        self._enqueue(job)
+        if not steps:
+            return []
+        self._jobs.add(job, priority)
         with trio.CancelScope() as scope:
             self._callers[scope] = None
             try:
                 await done.wait()
             finally:
                 del self._callers[scope]
-        result = outcome[0] if outcome else ApiError(ErrorCode.NOT_CONTROLLER)
-        if isinstance(result, ApiError):
-            raise result
-        return result
+        if len(results) < len(steps):
+            raise error
+        return results
 
-    def _enqueue(self, job: Job) -> None:
-        self._jobs[job] = None
-        self._has_jobs.set()
+    def _publish(self) -> None:
+        self._mirror.publish(self._publisher)
 
     def _update_applied(
-        self, broker: Identity, update: ClusterUpdate, applied: UpdateApplied
+        self, broker: Identity, applied: UpdateApplied, deleted_topic_ids: list[bytes]
     ) -> None:
-        if not applied.failure and (removed := update.deleted_topic_ids):
-            self._enqueue(partial(self._mirror.note_logs_removed, broker.broker_id, removed))
+        mirror, decisions = self._mirror, self._decisions
+        if deleted_topic_ids:
+            self._jobs.add(
+                partial(mirror.deletions.note_logs_removed, broker.broker_id, deleted_topic_ids)
+            )
         if logs := applied.removed:
-            self._enqueue(
-                lambda: self._mirror.apply(self._decisions.logs_removed(broker.broker_id, logs))
+            self._jobs.add(
+                lambda: mirror.apply(decisions.logs_removed(broker.broker_id, logs)),
+                Priority.REPLICATION,
             )
         if log_ends := applied.log_ends:
-            self._enqueue(
-                lambda: self._mirror.apply(self._decisions.log_ends_reported(broker, log_ends))
+            self._jobs.add(
+                lambda: mirror.apply(decisions.log_ends_reported(broker, log_ends)),
+                Priority.FAILOVER,
             )
 
     async def _rebalance_regularly(self) -> None:
         while True:
             await trio.sleep(self._decisions.settings[table.IMBALANCE_CHECK_SECONDS])
-            self._enqueue(lambda: self._mirror.apply(self._decisions.rebalance_leaders()))
+            self._jobs.add(self._rebalance)
+
+    async def _rebalance(self) -> None:
+        for keys in in_steps(self._decisions.rebalance_leaders()):
+            changes: Changes = {}
+            for key in keys:  # each is judged again, since a failover may have come between
+                with contextlib.suppress(ApiError):
+                    changes[key] = self._decisions.elect(key, unclean=False)
+            await self._mirror.apply(changes)
+            await self._jobs.give_way()

@@ -43,6 +43,11 @@ class Election:
             raise ApiError(ErrorCode.NOT_CONTROLLER)
         return self._controller
 
+    def expect_failover(self) -> None:
+        """A leader's connection has broken. Its eviction should not queue behind bulk writes."""
+        if self._controller:
+            self._controller.expect_failover()
+
     async def run(self, store: Store) -> None:
         while True:
             # The epoch is read first, so that its version fences what is read after it.

@@ -22,17 +22,21 @@ class Load(NamedTuple):
             Counter(broker for replicas in assignment for broker in replicas),
         )
 
+    def plus(self, assignment: Sequence[Replicas]) -> "Load":
+        more = Load.of(assignment)
+        return Load(self.leads + more.leads, self.holds + more.holds)
+
 
 def place(
     brokers: Sequence[BrokerInfo],
     count: int,
     replication_factor: int,
-    in_topic: Sequence[Replicas] = (),
+    in_topic: Load | None = None,
     in_cluster: Load | None = None,
 ) -> list[Replicas]:
     """Replicas for `count` more partitions, given where the topic's and everyone's are now."""
     leads_overall, holds_overall = in_cluster or Load.of([])
-    leads, holds = Load.of(in_topic)
+    leads, holds = map(Counter, in_topic or Load.of([]))
     # Brokers with the least to do come first, so that small topics spread out too.
     ring = sorted(
         (broker.id for broker in brokers),

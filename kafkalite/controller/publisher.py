@@ -5,11 +5,12 @@ broker gets one merged update and never a growing queue. A new connection starts
 """
 
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 
 import trio
 
+from kafkalite.controller.jobs import Jobs
 from kafkalite.controller.writes import Term
 from kafkalite.metadata.control import UPDATE_CLUSTER, ClusterUpdate, Identity, UpdateApplied
 from kafkalite.metadata.model import BrokerInfo, Cluster, PartitionKey, PartitionState, Topic
@@ -22,6 +23,8 @@ logger = logging.getLogger(__name__)
 _UPDATE_TIMEOUT = 30.0
 _RETRY_DELAY = 0.1
 _DELIVERY_PATIENCE = 2.0
+# A broker creates or deletes this many logs in a few milliseconds, and then takes the next update.
+MAX_LOGS_PER_UPDATE = 16
 
 
 @dataclass
@@ -32,7 +35,9 @@ class _Link:
     needs_everything: bool = True
     untold: dict[str, dict[int, None]] = field(default_factory=dict)
     deleted: list[bytes] = field(default_factory=list)
+    being_deleted: list[bytes] = field(default_factory=list)  # told, and in the broker's backlog
     applied_sequence: int = -1
+    finished_sequence: int = -1  # applied, with no backlog left
     is_failing: bool = False
 
 
@@ -44,14 +49,16 @@ class Publisher:
         term: Term,
         dialer: Dialer,
         nursery: trio.Nursery,
-        on_applied: Callable[[Identity, ClusterUpdate, UpdateApplied], None],
+        jobs: Jobs,
+        on_applied: Callable[[Identity, UpdateApplied, list[bytes]], None],
     ) -> None:
         self._term = term
         self._dialer = dialer
         self._nursery = nursery
+        self._jobs = jobs
         self._on_applied = on_applied
         self._published = Cluster()
-        self._deleted_topic_ids: list[bytes] = []
+        self._deleted_topic_ids: Collection[bytes] = ()
         self._links: dict[int, _Link] = {}
         self._sequence = 0
         self._progress = trio.Event()
@@ -61,13 +68,13 @@ class Publisher:
         cluster: Cluster,
         topics: Iterable[str],
         partitions: Iterable[PartitionKey],
-        deleted_topic_ids: Iterable[bytes],
+        deleted_topic_ids: Collection[bytes],
     ) -> None:
         """`topics` changed as a whole, or have gone. The brokers' list is always sent."""
         self._sequence += 1
         self._published.brokers = dict(cluster.brokers)
         self._published.broker_configs = dict(cluster.broker_configs)
-        self._deleted_topic_ids = list(deleted_topic_ids)
+        self._deleted_topic_ids = deleted_topic_ids  # a copy would cost each step all deletions
         self._match_links_to_brokers()
         for name in topics:
             self._replace_topic(name, cluster.topics.get(name))
@@ -77,12 +84,16 @@ class Publisher:
         for link in self._links.values():
             link.news.set()
 
-    async def wait_until_delivered(self) -> None:
-        """Give every reachable broker a moment to apply what has been published."""
+    async def wait_until_delivered(self, *, with_logs: bool) -> None:
+        """Give every reachable broker a moment to apply what has been published.
+
+        `with_logs` also waits for them to create and delete the logs that it calls for.
+        """
         sequence = self._sequence
         with trio.move_on_after(_DELIVERY_PATIENCE):
             while any(
-                link.applied_sequence < sequence and not link.is_failing
+                (link.finished_sequence if with_logs else link.applied_sequence) < sequence
+                and not link.is_failing
                 for link in self._links.values()
             ):
                 await self._progress.wait()
@@ -137,18 +148,29 @@ class Publisher:
             update = self._next_update(link)
             with trio.fail_after(_UPDATE_TIMEOUT):
                 applied = await peer.call(UPDATE_CLUSTER, update)
-            self._on_applied(Identity(link.broker.id, link.broker.epoch), update, applied)
+            link.being_deleted += update.deleted_topic_ids
+            gone: list[bytes] = []
+            if not (applied.failure or applied.has_backlog):
+                gone, link.being_deleted = link.being_deleted, []
+                link.finished_sequence = update.sequence
+            self._on_applied(Identity(link.broker.id, link.broker.epoch), applied, gone)
             if applied.failure:
                 raise ApiError(ErrorCode.KAFKA_STORAGE_ERROR, applied.failure)
             link.applied_sequence, link.is_failing = update.sequence, False
             self._note_progress()
             while link.applied_sequence == self._sequence:
-                await link.news.wait()
+                if not applied.has_backlog:
+                    await link.news.wait()
+                elif self._jobs.is_resting:
+                    await link.news.wait(self._jobs.resting_until)
+                else:
+                    break
 
     def _next_update(self, link: _Link) -> ClusterUpdate:
         cluster = self._published
         if link.needs_everything:
-            topics, deleted = list(cluster.topics.values()), self._deleted_topic_ids
+            topics, deleted = list(cluster.topics.values()), list(self._deleted_topic_ids)
+            link.being_deleted = []
         else:
             topics, deleted = [], link.deleted
             for name, indexes in link.untold.items():
@@ -166,6 +188,7 @@ class Publisher:
             broker_configs=cluster.broker_configs,
             topics=topics,
             deleted_topic_ids=deleted,
+            max_logs=MAX_LOGS_PER_UPDATE,
         )
         link.needs_everything, link.untold, link.deleted = False, {}, []
         return update

@@ -30,18 +30,21 @@ def _decode(path: str, node: Node | None, kind: type[T]) -> T | None:
         return None
 
 
-async def read_children(store: Store, parent: str, watch: Watcher | None = None) -> dict[str, Node]:
-    names = await store.children(parent, watch)
+async def read_children(store: Store, parent: str) -> dict[str, Node]:
+    names = await store.children(parent)
     nodes = await store.get_many([f"{parent}/{name}" for name in names])
     return {name: node for name, node in zip(names, nodes, strict=True) if node}
 
 
-async def read_all(
-    store: Store, parent: str, kind: type[T], watch: Watcher | None = None
-) -> dict[str, T]:
-    nodes = await read_children(store, parent, watch)
-    decoded = {name: _decode(f"{parent}/{name}", node, kind) for name, node in nodes.items()}
-    return {name: value for name, value in decoded.items() if value}
+async def read_all(store: Store, parent: str, kind: type[T]) -> dict[str, T]:
+    return await read_named(store, parent, await store.children(parent), kind)
+
+
+async def read_named(store: Store, parent: str, names: list[str], kind: type[T]) -> dict[str, T]:
+    paths = [f"{parent}/{name}" for name in names]
+    nodes = await store.get_many(paths)
+    values = (_decode(path, node, kind) for path, node in zip(paths, nodes, strict=True))
+    return {name: value for name, value in zip(names, values, strict=True) if value}
 
 
 async def read_registered(

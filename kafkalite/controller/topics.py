@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from kafkalite.controller.census import Census, message_size
-from kafkalite.controller.placement import Replicas, place
+from kafkalite.controller.jobs import STEP, Job
+from kafkalite.controller.placement import Load, Replicas, place
 from kafkalite.metadata.control import CreateTopic, GrowTopic
 from kafkalite.metadata.model import BrokerInfo, Cluster, Config, Topic
 from kafkalite.metadata.topic_names import (
@@ -31,8 +32,8 @@ def existing_topic(cluster: Cluster, name: str) -> Topic:
     return cluster.topics[name]
 
 
-def plan_creation(
-    census: Census, brokers: Sequence[BrokerInfo], request: CreateTopic
+async def plan_creation(
+    census: Census, brokers: Sequence[BrokerInfo], request: CreateTopic, give_way: Job
 ) -> list[Replicas]:
     """Of several faults, the one reported is the one that Kafka finds first."""
     if request.name in census:
@@ -46,7 +47,8 @@ def plan_creation(
     if assignment:
         _check_assignment(census, assignment, len(assignment[0]), 0)
     check_config("topics", request.config)
-    return assignment or _place(census, brokers, request.partitions, request.replication_factor, [])
+    count, factor = request.partitions, request.replication_factor
+    return assignment or await _place(census, brokers, count, factor, [], give_way)
 
 
 def _check_new_name(census: Census, name: str) -> None:
@@ -63,8 +65,8 @@ def _check_new_name(census: Census, name: str) -> None:
         )
 
 
-def plan_growth(
-    census: Census, brokers: Sequence[BrokerInfo], request: GrowTopic
+async def plan_growth(
+    census: Census, brokers: Sequence[BrokerInfo], request: GrowTopic, give_way: Job
 ) -> list[Replicas]:
     """The replicas of the added partitions."""
     current = [
@@ -88,7 +90,7 @@ def plan_growth(
             + (f" It cannot shrink to {request.partitions}." if added else ""),
         )
     if request.assignment is None:
-        return _place(census, brokers, added, len(current[0]), current)
+        return await _place(census, brokers, added, len(current[0]), current, give_way)
     if len(request.assignment) != added:
         raise _bad_assignment(
             f"{added} partitions are to be added, but {len(request.assignment)} are assigned."
@@ -101,16 +103,26 @@ def plan_growth(
     return request.assignment
 
 
-def _place(
+async def _place(
     census: Census,
     brokers: Sequence[BrokerInfo],
     count: int,
     replication_factor: int,
     current: list[Replicas],
+    give_way: Job,
 ) -> list[Replicas]:
     _check_counts(brokers, count, replication_factor)
     _check_room(census, count, len(current))
-    return place(brokers, count, replication_factor, current, census.load)
+    placed: list[Replicas] = []
+    load = Load.of(current)
+    per_step = max(STEP // len(brokers), 1) * len(brokers)  # so that each comes out even
+    while left := count - len(placed):
+        if placed:
+            await give_way()
+        more = place(brokers, min(left, per_step), replication_factor, load, census.load)
+        load = load.plus(more)
+        placed += more
+    return placed
 
 
 def _check_counts(brokers: Sequence[BrokerInfo], count: int, replication_factor: int) -> None:

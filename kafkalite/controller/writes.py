@@ -9,6 +9,7 @@ from kafkalite.controller.decisions import Changes
 from kafkalite.metadata import znodes
 from kafkalite.metadata.model import Cluster, Config, PartitionState, Topic
 from kafkalite.protocol.common import by_topic
+from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.ids import format_id
 from kafkalite_zk.store import (
     MAX_REQUEST_BYTES,
@@ -17,7 +18,6 @@ from kafkalite_zk.store import (
     Delete,
     Node,
     Op,
-    RequestTooLarge,
     Set,
     Store,
 )
@@ -133,43 +133,63 @@ class Writer:
         paths = [znodes.config_path("topics", topic.name) for topic in topics]
         await self.write_groups(map(_creation, topics, await self._store.get_many(paths)))
 
-    async def store_assignment(
-        self, topic: Topic, partitions: Mapping[int, PartitionState]
-    ) -> None:
-        await self.write(Set(znodes.topic_path(topic.name), _assignment(topic.id, partitions)))
-
-    async def store_config(self, entity_type: str, name: str, config: Config) -> None:
-        notice = znodes.encode(znodes.ConfigChangeZnode(entity_path=f"{entity_type}/{name}"))
-        path = znodes.config_path(entity_type, name)
-        await self.write(
-            _config_op(path, await self._store.get(path), config),
-            Create(znodes.CONFIG_CHANGE_PREFIX, notice, sequential=True),
+    async def store_assignments(self, topics: Iterable[Topic]) -> None:
+        await self.write_groups(
+            [Set(znodes.topic_path(topic.name), _assignment(topic.id, topic.partitions))]
+            for topic in topics
         )
 
-    async def record_deletion(self, topic: Topic) -> tuple[int, ...]:
-        """Note which brokers must remove the topic's logs, and return them."""
-        states = topic.partitions.values()
-        brokers = tuple(sorted({b for state in states for b in state.replicas + state.removed}))
-        data = znodes.encode(znodes.DeletedTopicZnode(name=topic.name, brokers=brokers))
-        await self.write(Create(f"{znodes.DELETED_TOPICS}/{format_id(topic.id)}", data))
-        return brokers
+    async def store_configs(self, configs: Mapping[tuple[str, str], Config]) -> None:
+        """By the type and the name of whatever has them."""
+        nodes = await self._store.get_many([znodes.config_path(*entity) for entity in configs])
+        await self.write_groups(map(_config_change, configs, nodes, configs.values()))
 
-    async def erase_topic(self, name: str, topic_id: bytes) -> None:
-        """Remove a topic's znodes. The request goes last, so that a successor would finish."""
-        indexes = await self._store.children(znodes.partitions_path(name))
-        parents = [f"{znodes.partitions_path(name)}/{index}" for index in indexes]
-        inner = [*(f"{parent}/state" for parent in parents), znodes.partitions_path(name)]
-        last = [
-            znodes.topic_path(name),
-            znodes.config_path("topics", name),
-            f"{znodes.DELETE_TOPICS}/{name}",
-        ]
-        nodes = await self._store.get_many(inner + last)
-        absent = {path for path, node in zip(inner + last, nodes, strict=True) if node is None}
-        notes = sorted(path for path in self._notes if f"/{format_id(topic_id)}." in path)
-        self._notes.difference_update(notes)
-        groups = [*([path] for path in notes + inner[:-1] + parents + inner[-1:]), last]
-        await self.write_groups([Delete(p) for p in group if p not in absent] for group in groups)
+    async def request_deletions(self, names: Iterable[str]) -> None:
+        paths = [f"{znodes.DELETE_TOPICS}/{name}" for name in names]
+        nodes = await self._store.get_many(paths)
+        await self.write_groups(
+            [Create(path)] for path, node in zip(paths, nodes, strict=True) if not node
+        )
+
+    async def record_deletions(self, topics: Iterable[Topic]) -> dict[bytes, tuple[int, ...]]:
+        """Note which brokers must remove each topic's logs, and return them by its id."""
+        holders, groups = {}, list[list[Op]]()
+        for topic in topics:
+            states = topic.partitions.values()
+            brokers = tuple(sorted({b for state in states for b in state.replicas + state.removed}))
+            data = znodes.encode(znodes.DeletedTopicZnode(name=topic.name, brokers=brokers))
+            groups.append([Create(f"{znodes.DELETED_TOPICS}/{format_id(topic.id)}", data)])
+            holders[topic.id] = brokers
+        await self.write_groups(groups)
+        return holders
+
+    async def plan_erasure(self, topic_ids: Mapping[str, bytes]) -> list[list[str]]:
+        """The topics' znodes, in groups. A request goes last, so that a successor would finish."""
+        parents = [znodes.partitions_path(name) for name in topic_ids]
+        listings = await self._store.children_of_many(parents)
+        groups = []
+        for (name, topic_id), parent, indexes in zip(
+            topic_ids.items(), parents, listings, strict=True
+        ):
+            for index in indexes:
+                notes = self._notes_on(topic_id, int(index)) if index.isdecimal() else []
+                groups.append([*notes, f"{parent}/{index}/state", f"{parent}/{index}"])
+            own = znodes.topic_path(name), znodes.config_path("topics", name)
+            groups.append([parent, *own, f"{znodes.DELETE_TOPICS}/{name}"])
+        return groups
+
+    def _notes_on(self, topic_id: bytes, index: int) -> list[str]:
+        if not self._notes:
+            return []
+        paths = znodes.eligible_path(topic_id, index), znodes.removed_path(topic_id, index)
+        return [path for path in paths if path in self._notes]
+
+    async def erase(self, groups: list[list[str]]) -> None:
+        """Delete those of these znodes that exist."""
+        paths = [path for group in groups for path in group]
+        nodes = dict(zip(paths, await self._store.get_many(paths), strict=True))
+        self._notes.difference_update(paths)
+        await self.write_groups([Delete(path) for path in group if nodes[path]] for group in groups)
 
     async def allocate_producer_ids(self) -> range:
         path = znodes.PRODUCER_ID_BLOCK
@@ -189,8 +209,20 @@ class Writer:
 
 def check_fits(topic: Topic) -> None:
     """Refuse a topic now, rather than let it fail a write that it shares with others."""
-    if _cost(_creation(topic, None)) + _OP_OVERHEAD > MAX_REQUEST_BYTES:
-        raise RequestTooLarge(topic.name)
+    _check_cost(_creation(topic, None))
+
+
+def check_growth_fits(topic: Topic) -> None:
+    _check_cost([Set(znodes.topic_path(topic.name), _assignment(topic.id, topic.partitions))])
+
+
+def check_config_fits(entity: tuple[str, str], config: Config) -> None:
+    _check_cost(_config_change(entity, None, config))
+
+
+def _check_cost(ops: list[Op]) -> None:
+    if _cost(ops) + _OP_OVERHEAD > MAX_REQUEST_BYTES:
+        raise ApiError(ErrorCode.INVALID_REQUEST, "That does not fit in a 1 MB znode.")
 
 
 def has_room_for_moves(topic: Topic, moved: Mapping[int, PartitionState]) -> bool:
@@ -205,6 +237,14 @@ def _creation(topic: Topic, old_config: Node | None) -> list[Op]:
     return [
         _config_op(znodes.config_path("topics", topic.name), old_config, topic.config),
         Create(znodes.topic_path(topic.name), _assignment(topic.id, topic.partitions)),
+    ]
+
+
+def _config_change(entity: tuple[str, str], node: Node | None, config: Config) -> list[Op]:
+    notice = znodes.encode(znodes.ConfigChangeZnode(entity_path="/".join(entity)))
+    return [
+        _config_op(znodes.config_path(*entity), node, config),
+        Create(znodes.CONFIG_CHANGE_PREFIX, notice, sequential=True),
     ]
 
 

@@ -18,7 +18,7 @@ from kafkalite.metadata.value_kinds import MAX_INT
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.ids import NO_ID
 
-# The controller does one job at a time, so a failover would wait behind a long one.
+# The controller answers only at the end, and more would outlast a client's timeout.
 MAX_OPERATIONS = 10_000
 
 

@@ -38,7 +38,7 @@ def test_small_topics_and_growth_spread_over_the_cluster():
     for _ in range(6):
         placed += place(cluster, 1, 1, in_cluster=Load.of(placed))
     assert Counter(placed) == {(1,): 2, (2,): 2, (3,): 2}
-    assert place(cluster, 1, 1, in_topic=[(1,), (3,)]) == [(2,)]
+    assert place(cluster, 1, 1, in_topic=Load.of([(1,), (3,)])) == [(2,)]
 
 
 def test_a_brokers_partitions_fail_over_to_different_brokers():
