@@ -292,7 +292,8 @@ async def _take_part(store: Store, registration: Registration, services: Service
             nursery.start_soon(services.acls.follow, store)
         nursery.start_soon(services.election.run, store)
         reached, lost = services.reached_peers, services.lost_peers
-        nursery.start_soon(watch_peers, store, services.cache, services.dialer, reached, lost)
+        cache, on_loss = services.cache, services.election.expect_failover
+        nursery.start_soon(watch_peers, store, cache, services.dialer, reached, lost, on_loss)
         await store.wait_expired()
         raise SessionExpired("it has expired")
 
