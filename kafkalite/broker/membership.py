@@ -89,7 +89,7 @@ async def read_last_start(store: Store, broker_id: int) -> LastStart | None:
     if not (node := await store.get(path)):
         return None
     record = znodes.decode(path, node, znodes.RegistrationZnode)
-    return LastStart(record.directories, record.start_count)
+    return LastStart(record.directories, record.start_count, record.departed)
 
 
 class Registration:
@@ -175,6 +175,7 @@ class Registration:
                 host=self._host_name,
                 directories=dict(self._directories.this_start.directories),
                 start_count=self._directories.this_start.count,
+                departed=dict(self._directories.this_start.departed),
                 evicted_alive=self._evicted_alive,
                 has_authorizer=bool(self._cache.settings[table.AUTHORIZER]),
                 boot_id=self._directories.disk.boot_id,

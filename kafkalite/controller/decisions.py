@@ -4,12 +4,14 @@ Nothing here waits or writes. The driver stores each `Changes` in ZooKeeper, and
 `commit` and tells the brokers.
 """
 
+import logging
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 
 from msgspec.structs import replace
 
 from kafkalite.controller import leaders, moves, placement
+from kafkalite.controller.election_risks import risk_of_election
 from kafkalite.metadata import table
 from kafkalite.metadata.cache import settings_of
 from kafkalite.metadata.control import (
@@ -22,6 +24,7 @@ from kafkalite.metadata.control import (
     Withdrawal,
 )
 from kafkalite.metadata.internal_topics import layout_of
+from kafkalite.metadata.lost_replicas import explain_loss
 from kafkalite.metadata.model import (
     NO_LEADER,
     BrokerInfo,
@@ -35,6 +38,8 @@ from kafkalite.metadata.settings import Settings
 from kafkalite.metadata.topic_names import INTERNAL_TOPICS
 from kafkalite.metadata.unclean_restarts import LogId
 from kafkalite.protocol.errors import ApiError, ErrorCode
+
+logger = logging.getLogger(__name__)
 
 Changes = dict[PartitionKey, PartitionState]
 Unclean = Mapping[int, Collection[LogId]]  # brokers that may have lost data, but not of these logs
@@ -52,6 +57,7 @@ class Decisions:
         self._settings = static_settings
         self._settings_source: dict[str, Config] = {}
         self._log_ends: dict[PartitionKey, dict[Identity, LogEnd]] = {}
+        self._risks: dict[PartitionKey, str] = {}  # of elections that are yet to be stored
         self._synced: dict[PartitionKey, set[int]] = {}  # since the state last changed
         # The ids and epochs of brokers that an operator's move left out of an internal partition.
         # It does not grow onto them until they restart, or none of them could be retired.
@@ -70,6 +76,10 @@ class Decisions:
 
     def commit(self, changes: Changes) -> None:
         for key, state in changes.items():
+            if (risk := self._risks.pop(key, None)) and state.leader != NO_LEADER:
+                logger.warning("%s-%d may have lost records. %s", *key, risk)
+            if state.lost and state.lost != self.cluster.topics[key[0]].partitions[key[1]].lost:
+                logger.error("%s", explain_loss(key, state.lost))
             stored = replace(state, partition_epoch=state.partition_epoch + 1)
             self.cluster.topics[key[0]].partitions[key[1]] = stored
             self._synced.pop(key, None)
@@ -175,7 +185,7 @@ class Decisions:
     def _compare_logs(
         self, key: PartitionKey, state: PartitionState, unclean: bool
     ) -> PartitionState:
-        brokers = self.cluster.brokers
+        brokers, state = self.cluster.brokers, replace(state, lost=())
         current = self.cluster.topics[key[0]].id, state.leader_epoch
         log_ends = {}
         candidates = leaders.candidates_to_compare(state, brokers, unclean)
@@ -186,7 +196,19 @@ class Decisions:
             if not report or (report.topic_id, report.leader_epoch) != current:
                 return state
             log_ends[broker] = report
-        return leaders.elect_fullest(state, log_ends) if log_ends else state
+        if not log_ends:
+            return state
+        settings = self._settings_of(key)
+        syncs_every_write = settings[table.FLUSH_MESSAGES] == 1 or settings[table.FLUSH_MS] == 0
+        lost = leaders.lost_replicas(state, log_ends, syncs_every_write)
+        if lost and not unclean:
+            return replace(state, lost=lost)
+        is_unclean = bool(lost) or not leaders.can_compare_all(state, brokers)
+        elected = leaders.elect_fullest(state, log_ends, settings.given(table.MIN_INSYNC_REPLICAS))
+        if risk := risk_of_election(state, elected, log_ends, is_unclean, syncs_every_write):
+            self._risks[key] = risk
+        # What the others had may be truncated from now on.
+        return replace(elected, suspects=()) if is_unclean else elected
 
     def isr_proposed(self, request: AlterPartitions) -> Changes:
         self._check_epoch(request.leader)
@@ -228,7 +250,7 @@ class Decisions:
         if state.leader != NO_LEADER and (unclean or state.leader == state.replicas[0]):
             raise ApiError(ErrorCode.ELECTION_NOT_NEEDED)
         if unclean:
-            if (elected := self._compare_logs(key, state, unclean=True)) == state:
+            if (elected := self._compare_logs(key, state, unclean=True)).leader == NO_LEADER:
                 raise ApiError(ErrorCode.ELIGIBLE_LEADERS_NOT_AVAILABLE, "No replica is alive.")
             return self._advance_move(key, elected)
         if not leaders.can_elect_preferred(state, [broker.id for broker in self.active_brokers]):

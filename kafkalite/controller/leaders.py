@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Mapping
 from msgspec.structs import replace
 
 from kafkalite.log.epochs import LeaderEpochs
-from kafkalite.metadata.control import LogEnd
+from kafkalite.metadata.control import LogEnd, Loss
 from kafkalite.metadata.model import NO_LEADER, PartitionState, Standing
 from kafkalite.protocol.batch import NO_LEADER_EPOCH
 
@@ -94,15 +94,37 @@ def relieve(
     return replace(relieved, leader_epoch=state.leader_epoch + 1)
 
 
+def can_compare_all(state: PartitionState, live: Collection[int]) -> bool:
+    """With no replica known to be complete, any of them may be the only one to hold a record."""
+    return not (state.isr or state.eligible or state.offline) and all(
+        broker in live for broker in state.replicas
+    )
+
+
 def candidates_to_compare(state: PartitionState, live: Collection[int], unclean: bool) -> list[int]:
     """The replicas of a leaderless partition whose logs decide its leader. None means wait."""
     usable = [broker for broker in state.replicas if broker in live and broker not in state.offline]
-    # With no replica known to be complete, any of them may be the only one to hold a record.
-    all_heard = not (state.isr or state.eligible) and len(usable) == len(state.replicas)
-    return usable if unclean or all_heard else []
+    return usable if unclean or can_compare_all(state, live) else []
 
 
-def elect_fullest(state: PartitionState, logs: Mapping[int, LogEnd]) -> PartitionState:
+def lost_replicas(
+    state: PartitionState, logs: Mapping[int, LogEnd], syncs_every_write: bool
+) -> tuple[int, ...]:
+    """The suspects that are back without records that perhaps no other replica has.
+
+    A suspect had all that was committed. So if one has lost nothing, the others do not matter.
+    """
+    losses = {broker: logs[broker].loss for broker in state.suspects if broker in logs}
+    harmless = (Loss.NOTHING, Loss.UNSYNCED) if syncs_every_write else (Loss.NOTHING,)
+    has_never_been_led = state.leader_epoch == 0
+    if has_never_been_led or any(loss in harmless for loss in losses.values()):
+        return ()
+    return tuple(broker for broker, loss in losses.items() if loss is Loss.ANYTHING)
+
+
+def elect_fullest(
+    state: PartitionState, logs: Mapping[int, LogEnd], min_isr: int | None
+) -> PartitionState:
     """Elect the candidate with the latest leader epoch, and then the longest log.
 
     But a later epoch may have committed nothing, while what it lacks was committed after it (Raft's
@@ -117,7 +139,9 @@ def elect_fullest(state: PartitionState, logs: Mapping[int, LogEnd]) -> Partitio
         best = logs[max(suspects, key=fullness)]
         candidates = [broker for broker in candidates if _continues(logs[broker], best)]
     leader = max(candidates, key=fullness)
-    return with_leader(replace(state, isr=(leader,), eligible=(), suspects=()), leader)
+    # Until records can be committed again, the other suspects have as much as they had.
+    state = with_isr(replace(state, isr=(), eligible=(), lost=()), [leader], min_isr)
+    return with_leader(state, leader)
 
 
 def _continues(log: LogEnd, other: LogEnd) -> bool:

@@ -4,17 +4,20 @@ import contextlib
 import logging
 import posixpath
 import random
+import re
 from collections.abc import Awaitable, Callable, Collection, Iterator, Sequence
 from functools import partial
 
 import trio
 
 from kafkalite.log.config import Storage
-from kafkalite.log.directory import LogDirectory, LogKey, log_key, read_topic_id
+from kafkalite.log.directory import LogDirectory
 from kafkalite.log.disk import Disk
 from kafkalite.log.flusher import Flusher
 from kafkalite.log.health import Health, is_out_of_space
+from kafkalite.log.judgement import judge
 from kafkalite.log.log import Log
+from kafkalite.log.ownership import FoundLog, KnownTopics, LogKey, find_logs, own_logs
 from kafkalite.log.recovery import list_segments
 from kafkalite.log.state_file import UnusableData
 from kafkalite.log.tail import TailCache
@@ -25,6 +28,9 @@ logger = logging.getLogger(__name__)
 
 # After a directory's id, in each of the others: one that has failed cannot record that itself.
 _FAILED_SUFFIX = ".failed"
+_FAILURE_NOTE = re.compile(r"[\w-]{22}\.failed", re.ASCII)
+
+_OwnLogs = dict[LogDirectory, list[tuple[FoundLog, bytes]]]
 
 
 @contextlib.contextmanager
@@ -69,9 +75,10 @@ class LogDirectories:
         self.this_start = LastStart({}, 0)
         # Until the cluster has been told that some logs may have lost data: those that have not.
         self.intact: set[LogId] | None = None
+        self.known_topics = KnownTopics()  # to be filled in before `load`
         self._locks = locks
         self._absent: list[LogDirectory] = []
-        self._empty_twins: list[tuple[LogDirectory, str]] = []
+        self._found: dict[LogDirectory, list[FoundLog]] = {}
         self._unseen: dict[LogKey, bytes] = {}
 
     def __str__(self) -> str:
@@ -94,7 +101,6 @@ class LogDirectories:
             self._create_absent()
         self.require_one()
         self._check_owners(broker_id)
-        self._check_no_log_is_there_twice()
 
     def _create_absent(self) -> None:
         while self._absent:
@@ -126,30 +132,6 @@ class LogDirectories:
                 self.broker_id = broker_id = owner
             self.cluster_id = self.cluster_id or directory.cluster_id
 
-    def _check_no_log_is_there_twice(self) -> None:
-        """Logs of one name but of different topics are told apart when the controller speaks."""
-        found: dict[tuple[LogKey, bytes | None], tuple[LogDirectory, str]] = {}
-        for directory in self.online if len(self.online) > 1 else ():
-            with self._failing(directory):
-                for name in self.disk.names(directory.path):
-                    if key := log_key(name):
-                        place = directory, f"{directory.path}/{name}"
-                        log = key, read_topic_id(self.disk, place[1])
-                        other = found.setdefault(log, place)
-                        if other[0] is not directory:
-                            found[log] = self._choose(other, place)
-
-    def _choose(self, *twins: tuple[LogDirectory, str]) -> tuple[LogDirectory, str]:
-        """One that was never written to is left over from an attempt to create the log."""
-        for (directory, path), other in (twins[::-1], twins):
-            if not any(s.size or s.base_offset for s in list_segments(directory.storage, path)):
-                self._empty_twins.append((directory, path))
-                return other
-        raise UnusableData(
-            f"{twins[0][1]} and {twins[1][1]} are logs of the same partition. "
-            "Move the one that is out of date out of log.dirs."
-        )
-
     def look_for_absent(self, last_start: LastStart | None) -> None:
         """A path that is new to `log.dirs` is created. Any other should have been there."""
         known = last_start.directories if last_start else {}
@@ -164,35 +146,76 @@ class LogDirectories:
                 )
         self._create_absent()
 
-    def load(self, last_start: LastStart | None = None) -> None:
-        for directory, path in self._empty_twins:
+    def find_unlisted_topics(self) -> set[str]:
+        """The topics that seem to have logs here, though no checkpoint lists those."""
+        for directory in self.online:
+            if directory not in self._found:
+                with self._failing(directory):
+                    directory.trust.load()
+                    self._found[directory] = find_logs(self.disk, directory.path, directory.trust)
+        return {log.key[0] for found in self._found.values() for log in found if not log.is_listed}
+
+    def _own_logs(self) -> _OwnLogs:
+        self.find_unlisted_topics()
+        own = {
+            d: own_logs(d.path, self._found.pop(d), d.trust, self.known_topics) for d in self.online
+        }
+        # Logs of one name but of different topics are told apart when the controller speaks.
+        places: dict[tuple[LogKey, bytes], tuple[LogDirectory, FoundLog]] = {}
+        empty_twins = []
+        for directory, logs in own.items() if len(own) > 1 else ():
             with self._failing(directory):
-                directory.set_aside_path(path)
-        failed = {name for _, name in self._failure_notes()}
+                for log, topic_id in logs:
+                    first = places.setdefault((log.key, topic_id), (directory, log))
+                    if first[0] is not directory:
+                        places[log.key, topic_id], twin = _choose(first, (directory, log))
+                        empty_twins.append((*twin, topic_id))
+        for directory, log, topic_id in empty_twins:  # only once nothing refuses the start
+            own[directory].remove((log, topic_id))
+            with self._failing(directory):
+                directory.set_aside_path(f"{directory.path}/{log.name}")
+        return own
+
+    def load(self, last_start: LastStart | None = None) -> None:
+        own, failed = self._own_logs(), {name for _, name in self._failure_notes()}
         for directory in self.online:
             with self._failing(directory):
                 if directory.directory_id + _FAILED_SUFFIX in failed:
-                    directory.trust.forget()
-                directory.load(last_start)
-                if directory.may_have_lost_data:
-                    _doubt_syncs(directory)
+                    directory.trust.doubt()
+                    directory.trust.was_doubted = True
+                directory.load(own[directory])
                 directory.health.on_failure = partial(self._record_failure, directory)
+        lacks_logs = judge(self.online, last_start)
+        for directory in self.online:
+            with self._failing(directory):
+                directory.trust.found, directory.trust.found_logs = None, {}
+                if directory.may_have_lost_data:
+                    directory.trust.doubt()  # so that another restart finds the same
         self.require_one()
         online = self.online
         count = max(directory.trust.start_count for directory in online)
         for directory in online:
             directory.trust.start_count = count
         ids = {d.path: d.directory_id if d in online else None for d in self.all}
-        self.this_start = LastStart(ids, count)
+        self.this_start = LastStart(
+            ids, count, last_start.departed_after(ids.values()) if last_start else {}
+        )
         trusted = [directory for directory in online if not directory.may_have_lost_data]
         gone = set(last_start.directories.values() if last_start else ()) - set(ids.values())
         if gone or len(trusted) < len(self.all):
-            self.intact = {(id_, key[1]) for d in trusted for key, id_ in d.topic_ids().items()}
+            self.intact = {log_id for directory in trusted for log_id in directory.log_ids()}
+        if lacks_logs or gone or online != self.all:
+            self.note_lost_log()
 
     async def count_start(self, broker_id: int, cluster_id: str) -> None:
         """On disk before it is in ZooKeeper, so that a kill cannot leave ZooKeeper ahead."""
-        trusted = [directory for directory in self.online if not directory.may_have_lost_data]
-        await self._for_each(trusted, lambda directory: directory.claim(broker_id, cluster_id))
+
+        async def count(directory: LogDirectory) -> None:
+            await directory.count_start()
+            if not directory.may_have_lost_data:  # Kafka's may have no id yet
+                await directory.claim(broker_id, cluster_id)
+
+        await self._for_each(self.online, count)
 
     async def claim(self, broker_id: int, cluster_id: str) -> None:
         """The cluster has accepted the broker, and has heard which logs are intact."""
@@ -233,7 +256,7 @@ class LogDirectories:
         for directory in self.online:
             with self._failing(directory):
                 names = self.disk.names(directory.path)
-                notes += [(directory, name) for name in names if name.endswith(_FAILED_SUFFIX)]
+                notes += [(directory, name) for name in names if _FAILURE_NOTE.fullmatch(name)]
         return notes
 
     @contextlib.contextmanager
@@ -255,6 +278,21 @@ class LogDirectories:
             for directory in directories:
                 nursery.start_soon(attempt, directory)
         self.require_one()
+
+    # Lost logs
+
+    @property
+    def lacks_logs(self) -> bool:
+        """If so, a log that is not there may have held records, and a new one is a stand-in."""
+        return any(directory.lacks_logs for directory in self.all)
+
+    def note_lost_log(self) -> None:
+        for directory in self.all:
+            directory.lacks_logs = True
+
+    def give_up_lost_logs(self) -> None:
+        for directory in self.all:
+            directory.give_up_lost_logs()
 
     # Serving
 
@@ -319,7 +357,14 @@ class LogDirectories:
         await self._for_each(self.online, LogDirectory.close)
 
 
-def _doubt_syncs(directory: LogDirectory) -> None:
-    """Its logs may be fresh copies, which nobody has synced. So each one's next sync is whole."""
-    for stored in directory.logs.values():
-        stored.log.synced_offset = stored.log.segments[0].base_offset
+def _choose(*twins: tuple[LogDirectory, FoundLog]) -> list[tuple[LogDirectory, FoundLog]]:
+    """The one to use, then one that is only left over from an attempt to create the log."""
+    paths = [f"{directory.path}/{log.name}" for directory, log in twins]
+    for index in 1, 0:
+        segments = list_segments(twins[index][0].storage, paths[index])
+        if not any(segment.size or segment.base_offset for segment in segments):
+            return [twins[1 - index], twins[index]]
+    raise UnusableData(
+        f"{paths[0]} and {paths[1]} are logs of the same partition. "
+        "Move the one that is out of date out of log.dirs."
+    )

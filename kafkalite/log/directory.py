@@ -1,62 +1,57 @@
 """One of a broker's data directories: whose it is, and the logs in it."""
 
 import logging
+import posixpath
 import random
 import re
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from typing import TypeVar
 
+import msgspec
 import trio
+from msgspec.structs import replace
 
 from kafkalite.log import state_file
 from kafkalite.log.config import Storage
-from kafkalite.log.disk import Disk
 from kafkalite.log.flusher import PARTITION_METADATA_FILE, Flusher
 from kafkalite.log.health import is_out_of_space
 from kafkalite.log.log import Log
-from kafkalite.log.segment import LOG_SUFFIX, DamagedSegment
+from kafkalite.log.ownership import (
+    DELETED_SUFFIX,
+    STRAY_SUFFIX,
+    FoundLog,
+    deleted_log_key,
+    has_segments,
+    is_vacant,
+    partition_metadata,
+    read_topic_id,
+)
+from kafkalite.log.ownership import LogKey as LogKey
+from kafkalite.log.segment import DamagedSegment
 from kafkalite.log.state_file import UnusableData
-from kafkalite.log.trust import UNREADABLE, LastStart, LogId, Trust
+from kafkalite.log.trust import UNREADABLE, History, LogId, Trust
 from kafkalite.net.wakeup import Wakeup
-from kafkalite.protocol.ids import format_id, parse_id, random_id
+from kafkalite.protocol.ids import format_id, random_id
 
 logger = logging.getLogger(__name__)
 
-DELETED_SUFFIX = "-delete"
-STRAY_SUFFIX = "-stray"
+T = TypeVar("T")
 
 _SYNCS_AT_ONCE = 16  # they share the file system's commits
 _IDENTITY_FILE = "meta.properties"
-_LOG_NAME = re.compile(r"(?P<topic>[\w.-]+)-(?P<partition>\d+)(\+[\w-]{22})?", re.ASCII)
-_METADATA_VERSION = re.compile(rb"version: (\d{1,9})")
-_TOPIC_ID = re.compile(rb"^topic_id: ([\w-]{22})\s*$", re.MULTILINE)
+_ORIGIN_FILE = "meta.origin"
 
-LogKey = tuple[str, int]  # a topic's name, and a partition
+
+class _Origin(msgspec.Struct):
+    changed_ns: int  # of the identity file. No copy can keep that time
 
 
 @dataclass(slots=True)
 class StoredLog:
     topic_id: bytes
     log: Log
-
-
-def log_key(name: str) -> LogKey | None:
-    """The partition whose log a directory of this name holds, if it holds one."""
-    match = _LOG_NAME.fullmatch(name)
-    return (match["topic"], int(match["partition"])) if match else None
-
-
-def read_topic_id(disk: Disk, path: str) -> bytes | None:
-    data = disk.read(file := f"{path}/{PARTITION_METADATA_FILE}") or b""
-    if version := _METADATA_VERSION.match(data):
-        state_file.check_version(file, int(version[1]), 0)
-    found = _TOPIC_ID.search(data)
-    return parse_id(found[1].decode()) if found else None
-
-
-def partition_metadata(topic_id: bytes) -> bytes:
-    return f"version: 0\ntopic_id: {format_id(topic_id)}".encode()
 
 
 class LogDirectory:
@@ -68,7 +63,13 @@ class LogDirectory:
         self.logs: dict[LogKey, StoredLog] = {}
         # Those too damaged to open: their topic's id, and their path.
         self.unreadable: dict[LogKey, tuple[bytes, str]] = {}
+        self.readable: dict[Log, LogId] = {}
         self.logs_changed = Wakeup()  # time for `remove_deleted`
+        self.lacks_logs = False  # the broker has lost some, and has not yet replaced them all
+        # What `load` has found, for the judgement.
+        self.is_original: bool | None = None  # and not a copy; None if nothing says
+        self.excused: set[LogId] = set()  # not there, and yet not lost
+        self.has_unsynced_copies = False
         self.storage = storage
         self.health = storage.health
         self.flusher = flusher
@@ -76,7 +77,6 @@ class LogDirectory:
         self._disk = storage.disk
         self._rng = rng
         self._has_identity = False
-        self._ids: dict[Log, LogId] = {}
         self._folded_paths: set[str] = set()
         self._to_remove: list[str] = []
 
@@ -124,52 +124,70 @@ class LogDirectory:
     def may_have_lost_data(self) -> bool:
         return self.trust.may_have_lost_data
 
-    def load(self, last_start: LastStart | None = None) -> None:
-        self.trust.load()
-        whole = True
+    def load(self, own: Iterable[tuple[FoundLog, bytes]]) -> None:
+        """Open these logs, which are the broker's own."""
+        trust = self.trust
+        if origin := state_file.load(self._disk, f"{self.path}/{_ORIGIN_FILE}", _Origin):
+            self.is_original = origin == self._origin() if self._has_identity else None
+        may_be_put_back = trust.found is None or trust.found.lacks_logs
+        self.has_unsynced_copies = not self.is_original or trust.was_doubted or may_be_put_back
+        # One whose deletion is on record is no excuse: the partition has had a new log since.
+        on_record = set(trust.found.deleting if trust.found else ())
         for name in self._disk.names(self.path):
-            if name.endswith(DELETED_SUFFIX):
-                self._to_remove.append(f"{self.path}/{name}")
-            elif key := log_key(name):
-                whole &= self._load_log(key, name)
-        whole &= self.trust.restore_high_watermarks(
-            {log_id: log for log, log_id in self._ids.items()}, set(self._excused())
-        )
-        self.trust.judge(whole, self.directory_id, last_start)
+            if key := deleted_log_key(name):
+                self._to_remove.append(path := f"{self.path}/{name}")
+                if name not in on_record and (topic_id := read_topic_id(self._disk, path)):
+                    self.excused.add((topic_id, key[1]))
+        for found, topic_id in own:
+            self._load_log(found, topic_id)
 
-    def _excused(self) -> Iterator[LogId]:
-        """The logs that are not open, and yet have not gone missing."""
-        for (_, partition), (topic_id, _) in self.unreadable.items():
-            yield topic_id, partition
-        for path in self._to_remove:
-            key = log_key(path.rpartition("/")[2].rpartition(".")[0])
-            if key and (deleted_id := read_topic_id(self._disk, path)):
-                yield deleted_id, key[1]
+    def _origin(self) -> _Origin:
+        return _Origin(self._disk.changed_ns(f"{self.path}/{_IDENTITY_FILE}"))
 
-    def _load_log(self, key: LogKey, name: str) -> bool:
-        """Returns whether the log is whole."""
-        path = f"{self.path}/{name}"
-        if not (topic_id := read_topic_id(self._disk, path)) or key in self.logs:
-            logger.warning("Cannot tell which topic %s belongs to", path)
-            self.set_aside_path(path)
-            return True  # if it was a log of ours, the saved state will miss it
+    def _load_log(self, found: FoundLog, topic_id: bytes) -> None:
+        disk, key, path = self._disk, found.key, f"{self.path}/{found.name}"
+        after_power_loss = self.trust.after_power_loss
+        if not found.has_metadata:
+            logger.warning("Writing %s/%s again", path, PARTITION_METADATA_FILE)
+            self.has_unsynced_copies = True
+            with _unless_full():
+                disk.create(f"{path}/{PARTITION_METADATA_FILE}", partition_metadata(topic_id))
         try:
-            log = Log(self.storage, path, after_power_loss=self.trust.after_power_loss)
+            log = Log(self.storage, path, after_power_loss=after_power_loss)
         except DamagedSegment as error:
             logger.error("%s", error.advice)
             self.unreadable[key] = topic_id, path
-            self.trust.note((topic_id, key[1]), UNREADABLE)
-            self._folded_paths.add(path.lower())
-            return True  # the controller hears of this one replica; the rest can be trusted
+            self._list(key, topic_id, path, UNREADABLE, may_be_stale=True)
         except OSError as error:
-            has_segments = any(name.endswith(LOG_SUFFIX) for name in self._disk.names(path))
-            if has_segments or not is_out_of_space(error):
+            # No room for an empty segment is no reason to go offline for good.
+            if has_segments(disk, path) or not is_out_of_space(error):
                 raise
-            # There is no room for an empty segment, which is no reason to go offline for good.
-            self.set_aside_path(path)
-            return False
-        self._add(key, topic_id, log)
-        return not log.lost_data
+            if after_power_loss:
+                self.excused.add((topic_id, key[1]))
+        else:
+            self._add(key, topic_id, log)
+
+    async def count_start(self) -> None:
+        """Store what `load` has found, and make sure that the logs it speaks of are on disk."""
+        if self._has_identity and self.may_have_lost_data:
+            await self._save_if_room()
+        if self.has_unsynced_copies:
+            await self._sync_everything()
+        if self._has_identity:
+            await self._mark_as_original()
+            await self._save_if_room()
+
+    async def _sync_everything(self) -> None:
+        """`mv` and `cp` sync nothing, whatever the checkpoints that they copy may say."""
+
+        async def sync_files(path: str) -> None:
+            await self._disk.sync(*(f"{path}/{name}" for name in self._disk.names(path)), path)
+
+        if self.logs:
+            await _for_each([log.directory for log in self.readable], sync_files)
+        if self._has_identity:
+            identity, parent = f"{self.path}/{_IDENTITY_FILE}", posixpath.dirname(self.path)
+            await self._disk.sync(identity, self.path, parent)
 
     async def claim(self, broker_id: int, cluster_id: str) -> None:
         """Mark the directory as in use by a broker that the cluster has accepted."""
@@ -179,17 +197,50 @@ class LogDirectory:
                 f"directory.id={self.directory_id}\n"
             )
             await state_file.replace(self._disk, f"{self.path}/{_IDENTITY_FILE}", text.encode())
-            await self._disk.sync(self.path.rpartition("/")[0] or "/")
+            await self._disk.sync(posixpath.dirname(self.path))
             self._has_identity = True
+        if await self._save_if_room() and self.may_have_lost_data:
+            with _unless_full():
+                self.trust.vouch()
+            await self._disk.sync(self.path)
+        await self._mark_as_original()
+
+    async def _mark_as_original(self) -> None:
+        if not self.is_original:
+            self._disk.remove(path := f"{self.path}/{_ORIGIN_FILE}")
+            with _unless_full():
+                await state_file.replace(self._disk, path, state_file.encode(self._origin()))
+                self.is_original = True
+
+    async def _save_if_room(self) -> bool:
         try:
             await self.save_state()
         except OSError as error:  # a full disk must not keep its logs from being read
             self.health.write_failed(error)
             if self.health.failure:
                 raise
-            self.trust.forget()
+            self.trust.doubt()
             await self._disk.sync(self.path)
-        self.trust.may_have_lost_data = False
+            return False
+        return True
+
+    def log_ids(self) -> set[LogId]:
+        return {(topic_id, key[1]) for key, topic_id in self.topic_ids().items()}
+
+    def note_in_sync(self, log_id: LogId, led_epoch: int | None) -> None:
+        """The log is in its ISR, and so has all that was committed. With an epoch, it leads."""
+        before = self.trust.histories[log_id]
+        epoch = before.led_epoch if led_epoch is None else led_epoch
+        history = History(before.name, epoch, synced_offset=before.synced_offset)
+        if history != before:
+            self.trust.note_history(log_id, history)
+            self.logs_changed.set()
+
+    def give_up_lost_logs(self) -> None:
+        for log_id in self.trust.histories.keys() - self.log_ids():
+            self.trust.drop(log_id)
+        self.lacks_logs = False
+        self.logs_changed.set()
 
     def topic_id_of(self, key: LogKey) -> bytes | None:
         if stored := self.logs.get(key):
@@ -218,14 +269,17 @@ class LogDirectory:
         if self.topic_id_of(key):
             return self.logs[key].log if key in self.logs else None
         path = f"{self.path}/{key[0]}-{key[1]}"
-        # Many file systems would give `Orders` and `orders` the same directory.
-        if path.lower() in self._folded_paths:
-            path = f"{self.path}/{key[0]}-{key[1]}+{format_id(topic_id)}"
+        # Many file systems would give `Orders` and `orders` the same directory. Or something that
+        # is no log of this broker's may have the name.
         with self.health.watching():
+            if path.lower() in self._folded_paths or not is_vacant(self._disk, path):
+                path = f"{path}+{format_id(topic_id)}"
+                if not is_vacant(self._disk, path):
+                    raise FileExistsError(f"{path} is in the way. Move it out of log.dirs")
             self._disk.make_directory(path)
             self._disk.create(f"{path}/{PARTITION_METADATA_FILE}", partition_metadata(topic_id))
             log = Log(self.storage, path)
-        self._add(key, topic_id, log)
+        self._add(key, topic_id, log, may_be_stale=self.lacks_logs)
         return log
 
     def delete_log(self, key: LogKey) -> None:
@@ -249,10 +303,18 @@ class LogDirectory:
     async def save_state(self, *, stopped_cleanly: bool = False) -> None:
         self.check_presence()
         for log in self.storage.moved:
-            if log_id := self._ids.get(log):
+            if log_id := self.readable.get(log):
                 self.trust.note(log_id, log.high_watermark)
+                history, synced = (
+                    self.trust.histories[log_id],
+                    min(log.synced_offset, log.high_watermark),
+                )
+                self.trust.note_history(log_id, replace(history, synced_offset=synced))
         self.storage.moved.clear()
-        await self.trust.save(stopped_cleanly=stopped_cleanly)
+        deleting = tuple(map(posixpath.basename, self._to_remove))
+        await self.trust.save(
+            stopped_cleanly=stopped_cleanly, lacks_logs=self.lacks_logs, deleting=deleting
+        )
 
     async def close(self) -> None:
         """Sync every record and say so, which spares the next start any doubt.
@@ -260,12 +322,12 @@ class LogDirectory:
         Logs that were never written to are not synced, since thousands would hold up the stop.
         """
         await self.remove_deleted()
-        await self._for_each([stored.log for stored in self.logs.values()], self._sync_for_stop)
+        await _for_each([stored.log for stored in self.logs.values()], self._sync_for_stop)
         with _unless_full():
             await self.save_state(stopped_cleanly=True)
 
     async def sync_logs(self, logs: Iterable[Log]) -> None:
-        await self._for_each(logs, lambda log: self.flusher.sync(log, log.end_offset))
+        await _for_each(logs, lambda log: self.flusher.sync(log, log.end_offset))
 
     async def probe(self) -> None:
         """Raises unless the disk is there and works. An idle one can fail with nobody noticing."""
@@ -275,22 +337,6 @@ class LogDirectory:
         if self.health.failure:
             raise OSError(*self.health.failure.args)
 
-    async def _for_each(self, logs: Iterable[Log], sync: Callable[[Log], Awaitable[None]]) -> None:
-        remaining, errors = iter(logs), []
-
-        async def sync_remaining() -> None:
-            try:
-                for log in remaining:
-                    await sync(log)
-            except OSError as error:
-                errors.append(error)
-
-        async with trio.open_nursery() as nursery:
-            for _ in range(_SYNCS_AT_ONCE):
-                nursery.start_soon(sync_remaining)
-        if errors:
-            raise errors[0]
-
     async def _sync_for_stop(self, log: Log) -> None:
         if not log.is_checkpointed or log.checkpointed[0] > log.segments[0].base_offset:
             with _unless_full():
@@ -298,12 +344,19 @@ class LogDirectory:
         if log.synced_offset < log.end_offset:
             await self.flusher.sync(log, log.end_offset)
 
-    def _add(self, key: LogKey, topic_id: bytes, log: Log) -> None:
+    def _add(self, key: LogKey, topic_id: bytes, log: Log, *, may_be_stale: bool = False) -> None:
         self.logs[key] = StoredLog(topic_id, log)
-        self._ids[log] = log_id = topic_id, key[1]
-        self.trust.note(log_id, log.high_watermark)
+        self.readable[log] = topic_id, key[1]
+        self._list(key, topic_id, log.directory, log.high_watermark, may_be_stale=may_be_stale)
+
+    def _list(
+        self, key: LogKey, topic_id: bytes, path: str, high_watermark: int, *, may_be_stale: bool
+    ) -> None:
+        log_id, name = (topic_id, key[1]), posixpath.basename(path)
+        self.trust.note(log_id, high_watermark)
+        self.trust.note_history(log_id, History(name, may_be_stale=may_be_stale))
         self.logs_changed.set()
-        self._folded_paths.add(log.directory.lower())
+        self._folded_paths.add(path.lower())
 
     def _path_of(self, key: LogKey) -> str:
         return self.logs[key].log.directory if key in self.logs else self.unreadable[key][1]
@@ -312,7 +365,7 @@ class LogDirectory:
         self._folded_paths.discard(self._path_of(key).lower())
         if stored := self.logs.pop(key, None):
             stored.log.close()
-            del self._ids[stored.log]
+            del self.readable[stored.log]
         topic_id = stored.topic_id if stored else self.unreadable.pop(key)[0]
         self.trust.drop((topic_id, key[1]))
         self.logs_changed.set()
@@ -328,6 +381,23 @@ class LogDirectory:
         target = f"{self.path}/{name}.{self._rng.randbytes(16).hex()}{suffix}"
         self._disk.rename(path, target)
         return target
+
+
+async def _for_each(items: Iterable[T], sync: Callable[[T], Awaitable[None]]) -> None:
+    remaining, errors = iter(items), []
+
+    async def sync_remaining() -> None:
+        try:
+            for item in remaining:
+                await sync(item)
+        except OSError as error:
+            errors.append(error)
+
+    async with trio.open_nursery() as nursery:
+        for _ in range(_SYNCS_AT_ONCE):
+            nursery.start_soon(sync_remaining)
+    if errors:
+        raise errors[0]
 
 
 @contextmanager

@@ -56,6 +56,10 @@ class Disk(ABC):
     def modified_ms(self, path: str) -> int: ...
 
     @abstractmethod
+    def changed_ns(self, path: str) -> int:
+        """When the file, its name or its owner last changed. Unlike the other, it cannot be set."""
+
+    @abstractmethod
     def space(self, path: str) -> Space: ...
 
     @abstractmethod

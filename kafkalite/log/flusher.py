@@ -75,10 +75,12 @@ class Flusher:
         if segments[-1].base_offset >= log.synced_offset:
             paths.append(log.directory)
         if log.synced_offset <= log.segments[0].base_offset:
-            paths += f"{log.directory}/{PARTITION_METADATA_FILE}", posixpath.dirname(log.directory)
+            metadata = f"{log.directory}/{PARTITION_METADATA_FILE}"
+            paths += filter(log.storage.disk.exists, [metadata, posixpath.dirname(log.directory)])
         if not await self._sync(log, *paths):
             return False
         log.synced_offset = end_offset
+        log.storage.moved[log] = None
         return True
 
     async def _sync(self, log: Log, *paths: str) -> bool:

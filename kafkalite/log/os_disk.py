@@ -120,6 +120,9 @@ class OsDisk(Disk):
     def modified_ms(self, path: str) -> int:
         return os.stat(path).st_mtime_ns // 1_000_000
 
+    def changed_ns(self, path: str) -> int:
+        return os.stat(path).st_ctime_ns
+
     def space(self, path: str) -> Space:
         usage = shutil.disk_usage(path)
         return Space(usage.total, usage.free)

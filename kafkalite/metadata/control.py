@@ -1,5 +1,7 @@
 """The calls between the controller and the other brokers."""
 
+import enum
+
 from msgspec import Struct
 
 from kafkalite.metadata.model import BrokerInfo, Config, PartitionKey, Standing, Topic
@@ -27,6 +29,14 @@ class ClusterUpdate(Struct):
     max_logs: int | None = None  # to create or delete before answering. The rest is a backlog
 
 
+class Loss(enum.Enum):
+    """What a replica's log may have lost since it was last in sync."""
+
+    NOTHING = "nothing"
+    UNSYNCED = "unsynced"  # as after a power cut
+    ANYTHING = "anything"  # it is missing, unreadable, cut short or an older copy
+
+
 class LogEnd(Struct, frozen=True):
     """How far one replica of a partition without a leader has got."""
 
@@ -35,6 +45,7 @@ class LogEnd(Struct, frozen=True):
     leader_epoch: int  # of the leaderless state that this answers
     epochs: list[tuple[int, int]]  # each leader epoch that has records here, and its first offset
     end_offset: int
+    loss: Loss = Loss.UNSYNCED
 
     @property
     def last_epoch(self) -> int:

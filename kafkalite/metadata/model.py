@@ -62,6 +62,9 @@ class PartitionState(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     # By `Standing`. These are not stored: their brokers tell each new controller again.
     offline: tuple[int, ...] = ()
     withdrawn: tuple[int, ...] = ()
+    # Suspects that came back without their records, while that keeps the partition from having a
+    # leader. Not stored either: each controller works it out from the replicas' logs.
+    lost: tuple[int, ...] = ()
 
     @property
     def assignment(self) -> tuple[tuple[int, ...], ...]:

@@ -228,6 +228,7 @@ class RegistrationZnode(Struct, kw_only=True):
     host: str  # since a copy of a directory would have the same id
     directories: dict[str, str | None]  # each path's directory id, or None if it was offline
     start_count: int  # a directory that counts fewer is an old copy
+    departed: dict[str, int] = {}  # the ids of earlier directories, and their last start counts
     evicted_alive: bool  # peers have taken this process for dead once, so they may not again
     has_authorizer: bool = True  # a record without this field must not keep ACLs from being added
     boot_id: str | None = None  # brokers with the same one would lose power together

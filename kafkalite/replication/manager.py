@@ -12,7 +12,8 @@ from kafkalite.log.directory import LogDirectory
 from kafkalite.log.slices import visit
 from kafkalite.metadata import table
 from kafkalite.metadata.cache import MetadataCache
-from kafkalite.metadata.control import ClusterUpdate, Identity, LogEnd, RemovedLog, UpdateApplied
+from kafkalite.metadata.control import ClusterUpdate, Identity, RemovedLog, UpdateApplied
+from kafkalite.metadata.lost_replicas import explain_loss
 from kafkalite.metadata.model import NO_LEADER, PartitionKey, PartitionState, Standing, Topic
 from kafkalite.metadata.settings import Settings
 from kafkalite.net.peer import Dialer
@@ -23,6 +24,7 @@ from kafkalite.replication.disk_faults import standing_of
 from kafkalite.replication.feed import Feeds
 from kafkalite.replication.fetcher import Fetcher
 from kafkalite.replication.isr_proposer import IsrProposer
+from kafkalite.replication.lost_logs import LostLogs
 from kafkalite.replication.move_syncer import MoveSyncer
 from kafkalite.replication.partition import Partition
 from kafkalite.replication.throttle import Throttles
@@ -56,6 +58,7 @@ class ReplicaManager:
         self._syncing: set[Partition] = set()
         self._watched: dict[Partition, None] = {}
         self._backlog = Backlog(directories)
+        self._lost_logs = LostLogs(cache, directories)
         self._has_been_updated = False
 
     async def run(self) -> None:
@@ -84,8 +87,10 @@ class ReplicaManager:
         if partition := self.partitions.get(key):
             partition.require_leader(leader_epoch)
             return partition
-        if self._cache.partition(key) is None:
+        if (state := self._cache.partition(key)) is None:
             raise ApiError(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
+        if state.lost:
+            raise ApiError(ErrorCode.NOT_LEADER_OR_FOLLOWER, explain_loss(key, state.lost))
         is_offline = self._directories.is_offline(key, self._cache.topics[key[0]].id)
         if is_offline or any(key in directory.unreadable for directory in self._directories.all):
             raise ApiError(
@@ -143,9 +148,10 @@ class ReplicaManager:
                     self._directories.health_changed.set()
                 # An offline log may be the fullest, so the others must wait for it.
                 if state.leader == NO_LEADER and standing is not Standing.OFFLINE:
-                    log_ends.append(_log_end(topic, index, partition))
+                    log_ends.append(self._lost_logs.log_end(topic, index, partition))
         for leader in [leader for leader, f in self._fetchers.items() if not f.partitions]:
             self._fetchers.pop(leader).stop()
+        self._lost_logs.settle()
         problem = f"Cannot create or delete a log: {failure}" if failure else None
         return UpdateApplied(log_ends, problem, removed, has_backlog=bool(self._backlog))
 
@@ -165,6 +171,7 @@ class ReplicaManager:
             and me not in state.removed
             and not self._directories.holder(key, topic.id)
             and not self._directories.is_offline(key, topic.id)
+            and not self._lost_logs.awaits(topic, index)
         )
 
     def _delete_topics(self, deleted: dict[bytes, Topic | None]) -> OSError | None:
@@ -207,7 +214,9 @@ class ReplicaManager:
         me = self._cache.broker_id
         # One that is added again starts from nothing, once its removal has been confirmed.
         is_replica = me in state.replicas and me not in state.removed
-        is_served = is_replica and not self._directories.is_offline(key, topic.id)
+        is_served = is_replica and not (
+            self._directories.is_offline(key, topic.id) or self._lost_logs.awaits(topic, index)
+        )
         holder = self._directories.holder(key, topic.id) if is_served else None
         is_replaced = holder and holder.is_damaged(key) and self._can_replace(state, partition)
         if partition and (partition.topic_id != topic.id or not is_served or is_replaced):
@@ -216,6 +225,7 @@ class ReplicaManager:
         if not is_served:
             return None
         if holder and is_replaced:
+            self._directories.note_lost_log()
             holder.set_aside(key)
         if partition is None:
             if not (log := self._directories.open_log(key, topic.id)):
@@ -226,6 +236,7 @@ class ReplicaManager:
             self._stop_following(partition)
         partition.update(state, settings, now)
         self._move_syncer.review(partition)
+        self._lost_logs.note_state(partition)
         if partition.leadership is None:
             self._follow(partition)
         elif partition.leadership is not was_leading or state.replicas != previous.replicas:
@@ -317,13 +328,3 @@ class ReplicaManager:
                 await trio.sleep(1)
             partition.review(trio.current_time())
         self._syncing.remove(partition)
-
-
-def _log_end(topic: Topic, index: int, partition: Partition | None) -> LogEnd:
-    """An unreadable log answers as an empty one, or the other replicas would wait for it."""
-    key, leader_epoch = (topic.name, index), topic.partitions[index].leader_epoch
-    if partition is None:
-        return LogEnd(key, topic.id, leader_epoch, [], -1)
-    log = partition.log
-    epochs = log.epochs.between(log.start_offset, log.end_offset)
-    return LogEnd(key, topic.id, leader_epoch, epochs, log.end_offset)

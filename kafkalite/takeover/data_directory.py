@@ -6,20 +6,23 @@ left to do is to remove Kafka's files.
 """
 
 import logging
+import posixpath
 from dataclasses import dataclass, field
 
 from kafkalite.log.directories import LogDirectories
-from kafkalite.log.directory import (
+from kafkalite.log.directory import LogDirectory
+from kafkalite.log.disk import Disk
+from kafkalite.log.ownership import (
     DELETED_SUFFIX,
     STRAY_SUFFIX,
-    LogDirectory,
     LogKey,
+    deleted_log_key,
+    has_segments,
     log_key,
     read_topic_id,
 )
-from kafkalite.log.disk import Disk
 from kafkalite.log.state_file import TEMPORARY_SUFFIX, UnusableData
-from kafkalite.log.trust import UNREADABLE, Trust
+from kafkalite.log.trust import UNREADABLE, History, Trust
 from kafkalite.protocol.ids import NO_ID, format_id
 from kafkalite.takeover import kafka_files, unsupported
 from kafkalite.takeover.log_conversion import convert_log
@@ -77,9 +80,9 @@ async def inspect_directory(directory: LogDirectory, survey: Survey) -> Inspecte
         directory, {t.name: t.id for t in survey.cluster.topics.values()}
     )
     for name in names:
-        if not (key := log_key(name)):
-            continue
         log_path = f"{path}/{name}"
+        if not ((key := log_key(name)) and _is_log(disk, log_path)):
+            continue
         if suffix := _retirement(survey, broker_id, key, log_path, read_topic_id(disk, log_path)):
             inspected.retired[log_path] = suffix
             continue
@@ -87,6 +90,10 @@ async def inspect_directory(directory: LogDirectory, survey: Survey) -> Inspecte
         inspected.logs[key] = await inspect_log(storage, log_path, offsets)
         _check_epoch(survey, key, inspected.logs[key])
     return inspected
+
+
+def _is_log(disk: Disk, path: str) -> bool:
+    return has_segments(disk, path) or read_topic_id(disk, path) is not None
 
 
 def find_missing(
@@ -162,10 +169,13 @@ async def convert_directory(inspected: InspectedDirectory, given_ids: dict[str, 
     for (name, index), log in inspected.logs.items():
         await convert_log(disk, log, topic_ids[name])
         trust.note((topic_ids[name], index), log.checkpoint.offset)
+        trust.note_history((topic_ids[name], index), History(posixpath.basename(log.directory)))
     for name, index in inspected.missing:
         # Listed all the same, so that the broker finds it gone, and tells the controller.
         logger.warning("The log of %s-%d is missing, so this broker must catch up", name, index)
         trust.note((topic_ids[name], index), UNREADABLE)
+        trust.note_history((topic_ids[name], index), History(f"{name}-{index}"))
+    trust.may_have_lost_data = False
     await trust.save(stopped_cleanly=True)
     disk.rename(f"{path}/{kafka_files.RECOVERY_POINTS}", f"{path}/{_CLEARING_UP}")
     await disk.sync(path)
@@ -178,9 +188,9 @@ async def clear_up(disk: Disk, path: str) -> None:
     disk.remove(f"{path}/{kafka_files.CLEAN_SHUTDOWN}")  # first, so that Kafka would rebuild
     await disk.sync(path)
     for name in disk.names(path):
-        if name.endswith(DELETED_SUFFIX):
+        if deleted_log_key(name):
             await disk.remove_directory(f"{path}/{name}")
-        elif log_key(name):
+        elif log_key(name) and _is_log(disk, f"{path}/{name}"):
             for file in filter(kafka_files.is_side_file, disk.names(f"{path}/{name}")):
                 disk.remove(f"{path}/{name}/{file}")
             await disk.sync(f"{path}/{name}")

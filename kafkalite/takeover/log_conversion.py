@@ -4,10 +4,10 @@ Each step can be repeated, and leaves a log that Kafka could still open.
 """
 
 from kafkalite.log import state_file
-from kafkalite.log.directory import partition_metadata, read_topic_id
 from kafkalite.log.disk import Disk
 from kafkalite.log.epochs import LeaderEpochs
 from kafkalite.log.flusher import PARTITION_METADATA_FILE
+from kafkalite.log.ownership import partition_metadata, read_topic_id
 from kafkalite.log.recovery import CHECKPOINT_FILE
 from kafkalite.log.segment import INDEX_SUFFIX, Segment
 from kafkalite.log.swap import CLEANED_SUFFIX

@@ -27,6 +27,7 @@ class SimFile:
         self.synced = b""
         self.has_failed = False  # what a sync has failed on stays readable, and is never written
         self.modified_ms = disk.now_ms()
+        self.changed_ns = disk.files_made = disk.files_made + 1
 
     def fileno(self):
         raise OSError("a simulated file has no descriptor")
@@ -125,7 +126,7 @@ class SimDisk(Disk):
         self.failed_directory = None  # everything in it gives an I/O error
         self.fail_next_sync = False
         self.steps_until_killed = None
-        self.sync_count = 0
+        self.sync_count = self.files_made = 0
         self.sync_delay = 0
         self._root = SimDirectory()
         self._damaged = None, None, b""
@@ -238,11 +239,16 @@ class SimDisk(Disk):
     def modified_ms(self, path):
         return self._find(path).modified_ms
 
+    def changed_ns(self, path):
+        return self._find(path).changed_ns
+
     def space(self, path):
         return Space(2**40, 0 if self.is_full_at(path) else 2**40)
 
     def names(self, directory):
-        return sorted(self._find(directory).entries)
+        if isinstance(node := self._find(directory), SimFile):
+            raise NotADirectoryError(errno.ENOTDIR, os.strerror(errno.ENOTDIR), directory)
+        return sorted(node.entries)
 
     def make_directory(self, path):
         if not self._exists(path):

@@ -6,6 +6,8 @@ import logging
 import trio
 
 from kafkalite.client import KafkaError
+from kafkalite.log import state_file
+from kafkalite.log.trust import _BrokerState
 from kafkalite.metadata import znodes
 from kafkalite_zk.store import Delete, NoNode
 from tests.sim.world import DATA_DIRECTORY, SECOND_DIRECTORY, eventually
@@ -87,6 +89,7 @@ class Nemesis:
             machine.disk.fail_next_sync
             or machine.disk.failed_directory
             or machine.disk.has_damage()
+            or _is_still_doubted(machine.disk)
             for machine in self._lossy
         )
 
@@ -281,6 +284,13 @@ class Nemesis:
                     )
                     await trio.sleep(rng.choice([0, 0.02, 0.3, 3]))
                     await admin.reassign_partitions({p: None for p in chosen if rng.random() < 0.3})
+
+
+def _is_still_doubted(disk):
+    """A broker that has caught up takes a moment to write that down."""
+    paths = (f"{directory}/broker.checkpoint" for directory in (DATA_DIRECTORY, SECOND_DIRECTORY))
+    states = filter(None, (state_file.load(disk, path, _BrokerState) for path in paths))
+    return any(history.may_be_stale for state in states for history in state.histories)
 
 
 def _can_make(disk, directory):

@@ -79,6 +79,19 @@ async def until_isr(world, *machines, within=60):
     await eventually(lambda: set(world.state("t").isr) == ids, f"the ISR is {ids}", within)
 
 
+async def until_lost(world, *machines):
+    ids = {machine.id for machine in machines}
+    await eventually(lambda: (s := world.state("t")) and set(s.lost) == ids, f"{ids} are lost")
+    assert not await is_acknowledged(world, b"refused")
+
+
+async def accept_the_loss(world, *machines):
+    """Once the partition is offline for want of these machines' logs."""
+    await until_lost(world, *machines)
+    async with world.admin() as admin:
+        assert (await admin.elect_leaders([T0], unclean=True)).elected
+
+
 async def end_in_order(*machines, how="kill"):
     """Each leaves the ISR before the next goes."""
     for machine in machines:

@@ -10,7 +10,7 @@ from kafkalite.metadata import znodes
 from kafkalite.metadata.control import AdminRequest, ClusterUpdate, ElectLeader
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite_zk.store import Delete
-from tests.sim.scenes import read, scenario, until_isr, until_led_by, write
+from tests.sim.scenes import accept_the_loss, read, scenario, until_isr, until_led_by, write
 from tests.sim.world import DATA_DIRECTORY, eventually
 
 
@@ -90,6 +90,7 @@ async def test_another_directory_must_wait_for_the_old_session_to_expire(world, 
     a.start()
     await trio.sleep(5)
     assert a.broker is None
+    await accept_the_loss(world, a)
     await world.settle()
 
 

@@ -9,6 +9,7 @@ import trio
 
 from kafkalite.protocol.errors import ErrorCode
 from tests.sim.scenes import (
+    accept_the_loss,
     end_in_order,
     is_acknowledged,
     read,
@@ -199,6 +200,8 @@ def test_each_directory_is_judged_by_itself(change, trusted):
             await a.kill()
             a.disk.repair_directory()
             a.start()
+        elif change in (replace_it_empty, take_it_out_of_the_setting):
+            await accept_the_loss(world, a)
         await world.settle()
         assert await read(world) == VALUES
 
@@ -206,24 +209,20 @@ def test_each_directory_is_judged_by_itself(change, trusted):
 
 
 @pytest.mark.parametrize("old", [[], VALUES], ids=["empty", "written"])
-def test_a_moved_log_is_synced_whole_with_its_next_record(old):
-    @scenario(
-        brokers=1,
-        replicas=(1,),
-        log_dirs=TWO_DIRECTORIES,
-        log_flush_interval_messages=1,
-        log_segment_bytes=100,
-    )
+@pytest.mark.parametrize("new", [[], [b"new"]], ids=["idle", "written to"])
+def test_a_log_that_was_moved_by_hand_is_synced_at_the_start(old, new):
+    @scenario(brokers=1, replicas=(1,), log_dirs=TWO_DIRECTORIES, log_segment_bytes=100)
     async def script(world, a):
         for value in old:
             await write(world, value)
         await a.stop()
         move_the_log(a)
         await restart_in_order(a)
-        await write(world, b"new")
+        for value in new:
+            await write(world, value)
         await a.lose_power()
         await restart_in_order(a)
-        assert await read(world) == [*old, b"new"]
+        assert await read(world) == [*old, *new]
 
     script()
 
@@ -241,6 +240,7 @@ async def test_a_directory_that_was_left_out_is_refused_and_then_doubted(world, 
     assert "/data/t-0 and /second/t-0 are logs of the same partition" in str(a.refusal)
     a.disk.remove(f"{SECOND_DIRECTORY}/t-0")  # the wrong one
     await restart_in_order(a, b, c)
+    await accept_the_loss(world, a)
     await world.settle()
     assert await read(world) == [*VALUES, b"new"]
 

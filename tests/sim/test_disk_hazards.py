@@ -8,6 +8,7 @@ import trio
 from kafkalite.protocol.errors import ErrorCode
 from tests.sim.disk import SimDisk
 from tests.sim.scenes import (
+    accept_the_loss,
     end_in_order,
     is_acknowledged,
     read,
@@ -274,7 +275,7 @@ async def test_an_unreadable_last_replica_gives_way_to_an_unclean_election(world
 
 
 @scenario(brokers=4, min_insync_replicas=1)
-async def test_moving_an_unreadable_last_replica_away_lets_the_others_lead(world, a, b, c, d):
+async def test_moving_an_unreadable_last_replica_away_lets_the_others_be_elected(world, a, b, c, d):
     await write(world, *VALUES)
     await end_in_order(c, b, a)
     damage(a)
@@ -283,7 +284,9 @@ async def test_moving_an_unreadable_last_replica_away_lets_the_others_lead(world
     assert not await is_acknowledged(world, b"refused", within=20)
     await a.stop()
     a.disk.remove(LOG)
-    await start_and_settle(world, a)
+    a.start()
+    await accept_the_loss(world, a)
+    await world.settle()
     assert await read(world) == VALUES
 
 

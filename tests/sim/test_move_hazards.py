@@ -1,5 +1,8 @@
 """Moves that meet failed directories, damaged logs and brokers that are gone for good."""
 
+import errno
+from unittest import mock
+
 import click
 import pytest
 import trio
@@ -7,9 +10,9 @@ import trio
 from kafkalite.metadata import znodes
 from kafkalite_cli.reassign.rebalancing import rebalance
 from kafkalite_zk.store import Create
-from tests.sim.scenes import T0, read, scenario, until_isr, write
-from tests.sim.test_directory_hazards import VALUES, on_two_directories
-from tests.sim.test_disk_hazards import damage
+from tests.sim.scenes import T0, accept_the_loss, read, scenario, until_isr, write
+from tests.sim.test_directory_hazards import VALUES, fail_in, on_two_directories
+from tests.sim.test_disk_hazards import SEGMENT, damage
 from tests.sim.test_reassignment import ONCE, move, throttle, until_on
 from tests.sim.world import DATA_DIRECTORY, eventually
 
@@ -62,6 +65,7 @@ async def test_a_move_does_not_delete_a_log_that_it_could_not_copy(world, old, *
     await old.lose_power()
     damaged = damage(old)
     old.start()
+    await accept_the_loss(world, old)
     await until_on(world, 2)
     (name,) = (name for name in old.disk.names(DATA_DIRECTORY) if name.endswith("-stray"))
     assert old.disk.read(f"{DATA_DIRECTORY}/{name}/{0:020d}.log") == damaged
@@ -103,3 +107,44 @@ async def test_a_broker_is_not_called_retired_for_topics_hidden_from_the_user(wo
         admin.list_assignments = no_topic_may_be_described
         with pytest.raises(click.ClickException, match="Broker 1 still has a log of t-0"):
             await rebalance(admin, [1], throttle=None, by_rack=True, dry_run=False)
+
+
+@pytest.mark.parametrize("replicas", [(1,), (1, 2)], ids=["a new copy", "one that was there"])
+def test_the_copy_that_stays_is_synced_before_the_old_one_goes(replicas):
+    @scenario(replicas=replicas, min_insync_replicas=1, log_flush_interval_messages=10**9)
+    async def script(world, old, kept, _):
+        await write(world, *VALUES)
+        kept.disk.sync_delay = 0.5
+        await move(world, [2])
+        values = list(VALUES)
+        while old.disk.exists(SEGMENT):
+            values.append(b"%d" % len(values))
+            await write(world, values[-1])
+            await trio.sleep(3)
+        await kept.lose_power()
+        kept.start()
+        await world.settle()
+        assert await read(world) == values
+
+    script()
+
+
+@pytest.mark.parametrize("how", ["fails", "is unmounted", "fails its syncs"])
+def test_a_move_does_not_end_on_a_disk_that_has_failed_unnoticed(how):
+    @on_two_directories(replicas=(1, 2), min_insync_replicas=1, seeds=ONCE)
+    async def script(world, old, kept):
+        sync = kept.disk.sync
+        if how == "fails":
+            kept.disk.failed_directory = DATA_DIRECTORY
+        elif how == "is unmounted":
+            kept.disk.remove(f"{DATA_DIRECTORY}/meta.properties")  # its open files still work
+        else:
+            sync = fail_in(DATA_DIRECTORY, sync, errno.EIO)
+        with mock.patch.object(kept.disk, "sync", sync):
+            await move(world, [2])
+            await trio.sleep(20)
+        state = world.state("t")
+        assert (state.replicas, state.leader, state.offline) == ((2, 1), 1, (2,))
+        assert await read(world) == VALUES
+
+    script()

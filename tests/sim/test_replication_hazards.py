@@ -12,7 +12,16 @@ from kafkalite.protocol.produce import (
 )
 from kafkalite.replication.follower import follow, position_of
 from kafkalite.replication.messages import Position, Progress, ReplicaFetch
-from tests.sim.scenes import T0, is_acknowledged, read, scenario, until_isr, until_led_by, write
+from tests.sim.scenes import (
+    T0,
+    accept_the_loss,
+    is_acknowledged,
+    read,
+    scenario,
+    until_isr,
+    until_led_by,
+    write,
+)
 from tests.sim.wire import ask_latest_offset, call, connect, idempotent, produce_once, send
 from tests.sim.world import eventually
 from tests.support.logs import make_batch
@@ -118,6 +127,8 @@ def test_the_last_replica_in_sync_comes_back_with_less(min_isr, wipe):
             await eventually(lambda machine=machine: machine.broker, "it is back")
             assert not await is_acknowledged(world, b"too soon", idempotent=False)
         b.start()
+        if wipe and min_isr == 1:  # for all that anyone knows, it went on alone
+            await accept_the_loss(world, a)
         await world.settle()
         assert await read(world) == [b"1", b"2", b"3", b"4"]
 

@@ -98,7 +98,7 @@ def _describe(context: Context, topic: Topic) -> MetadataResponseTopic:
     partitions = []
     for index in sorted(topic.partitions):
         state = topic.partitions[index]
-        layout = state.leader, state.replicas, state.isr, state.offline
+        layout = state.leader, state.replicas, state.isr, state.offline, state.lost
         if (sample := samples.get(layout)) is None:
             sample = samples[layout] = _partition(context, index, state)
         partitions.append(
@@ -117,7 +117,8 @@ def _describe(context: Context, topic: Topic) -> MetadataResponseTopic:
 
 def _partition(context: Context, index: int, state: PartitionState) -> MetadataResponsePartition:
     live = context.services.cache.brokers
-    offline = [broker for broker in state.replicas if broker not in live or broker in state.offline]
+    unusable = state.offline + state.lost
+    offline = [broker for broker in state.replicas if broker not in live or broker in unusable]
     result = MetadataResponsePartition(
         0, index, state.leader, state.leader_epoch, list(state.replicas), list(state.isr), offline
     )

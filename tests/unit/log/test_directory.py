@@ -6,8 +6,8 @@ import random
 import pytest
 
 from kafkalite.log.directories import open_directories
-from kafkalite.log.directory import partition_metadata
 from kafkalite.log.os_disk import OsDisk
+from kafkalite.log.ownership import partition_metadata
 from kafkalite.log.state_file import UnusableData
 from tests.sim.disk import SimDisk
 from tests.support.logs import make_batch
@@ -16,8 +16,9 @@ ID, OTHER_ID = b"a" * 16, b"b" * 16
 
 
 @contextlib.contextmanager
-def opened(disk, path="/data", broker_id=1):
+def opened(disk, path="/data", broker_id=1, in_zookeeper=()):
     with open_directories(disk, lambda: 0, [path], broker_id, random.Random()) as directories:
+        directories.known_topics.ids.update(in_zookeeper)
         directories.load()
         yield directories.all[0]
 
@@ -83,8 +84,9 @@ async def test_names_that_differ_only_in_case_get_directories_that_differ_in_mor
             for key, id_ in [(("T", 0), ID), (("t", 0), OTHER_ID)]
         ]
         assert paths[0].lower() != paths[1].lower()
-    with opened(disk) as directory:
-        assert directory.topic_ids() == {("T", 0): ID, ("t", 0): OTHER_ID}
+    both = {("T", 0): ID, ("t", 0): OTHER_ID}
+    with opened(disk, in_zookeeper=both) as directory:
+        assert directory.topic_ids() == both
 
 
 async def test_a_directory_has_one_user_and_one_owner(tmp_path):
@@ -113,7 +115,7 @@ async def test_a_log_that_was_put_in_while_the_broker_was_stopped_is_suspect():
     disk.make_directory("/data/u-0")
     disk.create("/data/u-0/partition.metadata", partition_metadata(OTHER_ID))
     disk.create(f"/data/u-0/{0:020d}.log")
-    with opened(disk) as directory:
+    with opened(disk, in_zookeeper={("u", 0): OTHER_ID}) as directory:
         assert directory.may_have_lost_data
 
 
@@ -142,8 +144,10 @@ async def test_a_half_made_log_gives_way_to_its_twin(paths):
     disk.make_directory("/more/t-0")
     disk.create("/more/t-0/partition.metadata", partition_metadata(ID))
     with open_directories(disk, lambda: 0, paths, 1, random.Random()) as directories:
+        directories.known_topics.ids["t", 0] = ID
         directories.load()
         assert directories.open_log(("t", 0), ID).end_offset == 1
+        assert not disk.exists("/more/t-0")
         assert directories.intact == {(ID, 0)}
 
 
@@ -172,3 +176,15 @@ async def test_a_high_watermark_that_went_back_is_saved_too(take_back):
         await directory.save_state()
     with opened(disk) as directory:
         assert not directory.may_have_lost_data
+
+
+async def test_an_unfinished_deletion_does_not_excuse_a_later_log_of_its_partition():
+    disk = await used_disk(stop_cleanly=True)
+    with opened(disk) as directory:
+        await directory.claim(1, "cluster")
+        directory.delete_log(("t", 0))  # it has moved away, and then back
+        directory.open_log(("t", 0), ID)
+        await directory.save_state()
+    await disk.remove_directory("/data/t-0")
+    with opened(disk) as directory:
+        assert directory.may_have_lost_data

@@ -7,7 +7,7 @@ import struct
 import google_crc32c
 
 from kafkalite.log.directories import open_directories
-from kafkalite.log.directory import partition_metadata
+from kafkalite.log.ownership import partition_metadata
 from kafkalite.metadata.settings import Settings
 from kafkalite.protocol.batch import read_header, stamp
 from kafkalite.protocol.ids import format_id

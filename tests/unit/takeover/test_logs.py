@@ -148,14 +148,19 @@ async def test_kafkas_own_files_go_and_other_peoples_stay():
     suffixes = ("timeindex", "txnindex", "snapshot", "log.deleted", "index.cleaned", "idx")
     for name in [*(f"t-0/{7:020d}.{suffix}" for suffix in suffixes), "t-0/notes", "lost+found/x"]:
         kafka.put(name, b"")
-    kafka.put("old-0.0123-delete/x", b"")
+    for name in f"old-0.{'01' * 16}-delete/x", "photos-2024/x.index", "to-delete/x", "notes-1":
+        kafka.put(name, b"")
     await kafka.log()
     assert kafka.disk.names("/data") == [
         "broker.checkpoint",
         "lost+found",
         "meta.properties",
+        "notes-1",
+        "photos-2024",
         "t-0",
+        "to-delete",
     ]
+    assert kafka.disk.names("/data/photos-2024") == ["x.index"]
     ours = [f"{0:020d}.log", "notes", "partition.checkpoint", "partition.metadata"]
     assert kafka.disk.names(LOG) == ours
     assert "/isr_change_notification" not in await kafka.znodes()

@@ -1,0 +1,23 @@
+"""Asking ZooKeeper about the logs that a starting broker cannot tell to be its own."""
+
+from kafkalite.controller import reads
+from kafkalite.log.directories import LogDirectories
+from kafkalite.metadata import znodes
+from kafkalite.protocol.ids import parse_id
+from kafkalite_zk.store import Store
+
+
+async def look_up_unlisted_logs(store: Store, directories: LogDirectories, broker_id: int) -> None:
+    if not (names := directories.find_unlisted_topics()):
+        return
+    known, existing = directories.known_topics, await store.children(znodes.TOPICS)
+    for topic in await reads.read_topics(store, sorted(names.intersection(existing))):
+        for index, state in topic.partitions.items():
+            known.ids[topic.name, index] = topic.id
+            if broker_id in state.replicas:
+                known.assigned.add((topic.name, index))
+    # Read after the topics, as a deletion is recorded before its topic goes.
+    deleted = await reads.read_all(store, znodes.DELETED_TOPICS, znodes.DeletedTopicZnode)
+    for topic_id, record in deleted.items():
+        if broker_id in record.brokers:
+            known.deleted[parse_id(topic_id)] = record.name
