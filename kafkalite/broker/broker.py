@@ -13,6 +13,7 @@ from kafkalite.broker.api.context import Services
 from kafkalite.broker.config import BrokerConfig
 from kafkalite.broker.connections import Connections
 from kafkalite.broker.host import BrokerError, Host
+from kafkalite.broker.log_lookup import look_up_unlisted_logs
 from kafkalite.broker.membership import (
     Registration,
     check_cluster_id,
@@ -167,6 +168,7 @@ async def _identify(
             reserved = config.settings[table.RESERVED_BROKER_MAX_ID]
             broker_id = await generate_broker_id(store, reserved)
         last_start = known or await read_last_start(store, broker_id)
+        await look_up_unlisted_logs(store, directories, broker_id)
     return MetadataCache(cluster_id, broker_id, config.settings), last_start
 
 
