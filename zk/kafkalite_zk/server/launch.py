@@ -49,7 +49,9 @@ def start_server(
 ) -> Server:
     """Return once the server grants sessions, or needs only more members to do so."""
     with _prepared(config) as (command, lock_fd):
-        child = spawn(command, log=log, detach=detach, pass_fds=[lock_fd], env=_environment())
+        child = spawn(
+            command, log=log, detach=detach, pass_fds=[lock_fd], env=_environment(), relay_log=True
+        )
     try:
         if not child.wait_until(lambda: _is_ready(config, child.process), timeout_s):
             raise StartError(_explain(child, config, timeout_s))
