@@ -20,7 +20,8 @@ _USUAL = {
     "unclean.leader.election.enable": ("true", "False"),
     "leader.replication.throttled.replicas": ("0:1", "0:1,1:2", "*"),
 }
-OUR_OWN = {"metrics.listener"}  # which Kafka does not have
+# Kafka does not have these.
+OUR_OWN = {"metrics.listener", "max.groups", "max.producer.ids", "max.transactional.ids"}
 _SECURITY = "ssl.", "sasl.", "super.users", "allow.everyone."
 _BROKER_SETTINGS = ("log.retention.ms", "log.cleanup.policy", "message.max.bytes", "log.dirs")
 
