@@ -73,6 +73,10 @@ def _may_be_bad_edit(edit):
     return edit.value is None or getattr(edit, "config_operation", 0) >= 2
 
 
+def _is_malformed(record_error):
+    return record_error["batch_index_error_message"].startswith("A record ")
+
+
 def _was_cut_short(exchange):
     return any(values_of(exchange.reply, "bytes_of_next_batch"))
 
@@ -97,6 +101,7 @@ ALLOWANCES = [
         "true", "false"),
     default("`min.insync.replicas`", "min.insync.replicas", "1", "2"),
     default("`group.max.size`", "group.max.size", "2147483647", "10000"),
+    default("`offsets.retention.minutes`", "offsets.retention.minutes", "10080", "2147483647"),
     default("`queued.max.request.bytes`", "queued.max.request.bytes", "-1", "268435456"),
     default("Segments of the internal topics",
         "(offsets.topic|transaction.state.log).segment.bytes", "104857600", "2097152"),
@@ -147,7 +152,7 @@ ALLOWANCES = [
             d.codes[0] in (Code.MESSAGE_TOO_LARGE, Code.CORRUPT_MESSAGE)
             or _is_unparsed(e, d) or batch_of(e, d).is_transactional)),
     Allowance("A batch with bad records", "Produce", "record_errors",
-        lambda _, d: d.ours == MISSING
+        lambda _, d: (d.ours == MISSING or (d.kafkas == MISSING and _is_malformed(d.ours)))
         and d.codes[1] in (Code.INVALID_RECORD, Code.INVALID_TIMESTAMP)),
     Allowance("The answer to a batch that was already written", "Produce", "log_append_time_ms",
         lambda e, d: d.ours == -1 and batch_of(e, d).producer_id >= 0),
