@@ -37,6 +37,11 @@ class FollowerFeed(Protocol):
         """There is something new for the follower: records if urgent, else only offsets."""
 
 
+class LeaderFetcher(Protocol):
+    def report(self, key: PartitionKey) -> None:
+        """The leader should hear this follower's position again."""
+
+
 class Partition:
     def __init__(
         self,
@@ -53,6 +58,7 @@ class Partition:
         self.settings = cache.settings
         self.leadership: Leadership | None = None
         self.feeds: dict[int, FollowerFeed] = {}
+        self.fetcher: LeaderFetcher | None = None  # while it follows
         self.readers: dict[Wakeup, None] = {}  # woken by new offsets, and by a change of role
         self.sync_due_at = 0  # nothing before this offset is acknowledged until it is on disk
         self._commits_after_sync = False  # as the leader of an ISR that is all on one machine
