@@ -23,12 +23,15 @@ from kafkalite.log.state_file import UnusableData
 from kafkalite.log.tail import TailCache
 from kafkalite.log.trust import LastStart, LogId
 from kafkalite.net.wakeup import Wakeup
+from kafkalite.protocol.ids import format_id, parse_id
 
 logger = logging.getLogger(__name__)
 
 # After a directory's id, in each of the others: one that has failed cannot record that itself.
 _FAILED_SUFFIX = ".failed"
-_FAILURE_NOTE = re.compile(r"[\w-]{22}\.failed", re.ASCII)
+# After the id of a topic that was deleted while a directory was offline, for when it is back.
+_DELETED_SUFFIX = ".deleted"
+_ID = re.compile(r"[\w-]{22}", re.ASCII)
 
 _OwnLogs = dict[LogDirectory, list[tuple[FoundLog, bytes]]]
 
@@ -145,6 +148,13 @@ class LogDirectories:
                     OSError("it is missing. Mount it, create it empty, or take it out of log.dirs")
                 )
         self._create_absent()
+        for directory in self.online:
+            if directory.broker_id is None and known.get(directory.path):
+                logger.warning(
+                    "%s is not the data directory that this broker last had there, so it is taken "
+                    "for a new disk. If the old one is only not mounted, stop the broker",
+                    directory.path,
+                )
 
     def find_unlisted_topics(self) -> set[str]:
         """The topics that seem to have logs here, though no checkpoint lists those."""
@@ -177,7 +187,7 @@ class LogDirectories:
         return own
 
     def load(self, last_start: LastStart | None = None) -> None:
-        own, failed = self._own_logs(), {name for _, name in self._failure_notes()}
+        own, failed = self._own_logs(), {name for _, name in self._notes(_FAILED_SUFFIX)}
         for directory in self.online:
             with self._failing(directory):
                 if directory.directory_id + _FAILED_SUFFIX in failed:
@@ -191,6 +201,7 @@ class LogDirectories:
                 directory.trust.found, directory.trust.found_logs = None, {}
                 if directory.may_have_lost_data:
                     directory.trust.doubt()  # so that another restart finds the same
+        self._catch_up_on_deletions()
         self.require_one()
         online = self.online
         count = max(directory.trust.start_count for directory in online)
@@ -221,7 +232,7 @@ class LogDirectories:
         """The cluster has accepted the broker, and has heard which logs are intact."""
         self.intact = None
         back = {directory.directory_id + _FAILED_SUFFIX for directory in self.online}
-        for directory, name in self._failure_notes():
+        for directory, name in [*self._notes(_FAILED_SUFFIX), *self._notes(_DELETED_SUFFIX)]:
             if name in back or self.online == self.all:
                 with self._failing(directory):
                     self.disk.remove(f"{directory.path}/{name}")
@@ -251,13 +262,26 @@ class LogDirectories:
             with contextlib.suppress(OSError):
                 self.disk.create(f"{directory.path}/{failed.directory_id}{_FAILED_SUFFIX}")
 
-    def _failure_notes(self) -> list[tuple[LogDirectory, str]]:
+    def _notes(self, suffix: str) -> list[tuple[LogDirectory, str]]:
+        """Where there is one, and its name."""
         notes = []
         for directory in self.online:
             with self._failing(directory):
-                names = self.disk.names(directory.path)
-                notes += [(directory, name) for name in names if _FAILURE_NOTE.fullmatch(name)]
+                names = [name for name in self.disk.names(directory.path) if name.endswith(suffix)]
+                notes += [(directory, n) for n in names if _ID.fullmatch(n.removesuffix(suffix))]
         return notes
+
+    def note_deletions(self, topic_ids: Collection[bytes]) -> None:
+        """The controller forgets a deletion once it is answered, offline directories or not."""
+        for directory in self.online if self.online != self.all else ():
+            for topic_id in topic_ids:
+                with contextlib.suppress(OSError):
+                    self.disk.create(f"{directory.path}/{format_id(topic_id)}{_DELETED_SUFFIX}")
+
+    def _catch_up_on_deletions(self) -> None:
+        names = (name.removesuffix(_DELETED_SUFFIX) for _, name in self._notes(_DELETED_SUFFIX))
+        for log in self.logs_of(set(map(parse_id, names))):
+            self.delete_log(*log)
 
     @contextlib.contextmanager
     def _failing(self, directory: LogDirectory) -> Iterator[None]:
@@ -332,7 +356,7 @@ class LogDirectories:
         return [log for d in self.online for log in d.topic_ids().items() if log[1] in topic_ids]
 
     def delete_log(self, key: LogKey, topic_id: bytes) -> OSError | None:
-        """What is offline stays on its disk. Returns an error if it is worth trying again."""
+        """What is offline goes when it is back. Returns an error if it is worth trying again."""
         directory = self.holder(key, topic_id)
         if directory and not directory.health.failure:
             try:

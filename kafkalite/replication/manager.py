@@ -176,6 +176,7 @@ class ReplicaManager:
 
     def _delete_topics(self, deleted: dict[bytes, Topic | None]) -> OSError | None:
         """The logs of a topic that this broker has not heard of have to be searched for."""
+        self._directories.note_deletions(deleted)
         logs = [((t.name, i), t.id) for t in deleted.values() if t for i in t.partitions]
         self._drop_departed(key for key, _ in logs)
         logs = [log for log in logs if self._directories.holder(*log)]

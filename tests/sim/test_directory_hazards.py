@@ -275,6 +275,9 @@ async def test_a_topic_that_was_made_again_while_its_directory_was_away(world, a
     a.start()
     await world.settle()
     assert await read(world) == [b"new"]
+    await trio.sleep(1)
+    assert not any(name.startswith("t-0") for name in a.disk.names(DATA_DIRECTORY))
+    assert not any(name.endswith(".deleted") for name in a.disk.names(SECOND_DIRECTORY))
 
 
 @on_two_directories(replicas=(1,), seeds=[0])
