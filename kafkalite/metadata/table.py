@@ -253,7 +253,8 @@ TIMESTAMP_AFTER_MAX_MS = _topic(
     "message.timestamp.after.max.ms log.message.timestamp.after.max.ms", long(0), _NEVER,
     "Refuse a CreateTime further than this ahead of it.")
 FLUSH_MESSAGES = _topic("flush.messages log.flush.interval.messages", long(1), _NEVER,
-    "Each replica syncs after this many records. With 1, nothing is acknowledged before fsync.")
+    "Each replica syncs after this many records. With 1, nothing is acknowledged before fsync. "
+    "Unless it is set, a leader syncs before it commits if its whole ISR is on one machine.")
 FLUSH_MS = _topic("flush.ms log.flush.interval.ms", long(0), _NEVER,
     "Each replica syncs within this long of a write. 0 is the same as `flush.messages=1`.")
 SEGMENT_BYTES = _topic("segment.bytes log.segment.bytes", integer(14), 1024**3,
