@@ -63,7 +63,10 @@ def test_the_console_consumer_reads_at_either_isolation_level(shell, topic, prod
     with producer.transaction():
         producer.send(topic, b"committed", partition=0)
     consume = f"kl-console-consumer --topic {topic} --from-beginning --max-messages"
-    assert shell.lines(f"{consume} 2") == ["aborted", "committed"]
+    assert shell.lines(f"{consume} 2 --isolation-level read_uncommitted") == [
+        "aborted",
+        "committed",
+    ]
     assert shell.lines(f"{consume} 1 --isolation-level read_committed") == ["committed"]
 
 
