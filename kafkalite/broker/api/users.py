@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 
 from kafkalite.broker.api.context import Context
-from kafkalite.broker.api.forwarding import repeated
+from kafkalite.broker.api.forwarding import for_each, repeated
 from kafkalite.metadata.entities import user_entity
 from kafkalite.net.login import Login
 from kafkalite.protocol.alter_user_scram_credentials import (
@@ -75,18 +75,19 @@ async def alter_user_scram_credentials(
         by_user[deletion.name].append(deletion)
     for upsertion in request.upsertions:
         by_user[upsertion.name].append(upsertion)
-    response = AlterUserScramCredentialsResponse()
-    caller = context.login.user if context.login else None
-    # The caller's own come last, since they may end its login.
-    for name in sorted(by_user, key=lambda name: name == caller):
-        await context.pacer.share()
-        result = AlterUserScramCredentialsResult(name)
+    results = {name: AlterUserScramCredentialsResult(name) for name in by_user}
+
+    async def alter(name: str) -> None:
         try:
             await _alter_user(context, name, by_user[name])
         except ApiError as error:
-            result.error_code, result.error_message = error.code, error.message
-        response.results.append(result)
-    return response
+            results[name].error_code, results[name].error_message = error.code, error.message
+
+    caller = context.login.user if context.login else None
+    await for_each([name for name in by_user if name != caller], alter)
+    if caller is not None and caller in by_user:  # last, since that may end its login
+        await alter(caller)
+    return AlterUserScramCredentialsResponse(results=list(results.values()))
 
 
 async def _alter_user(context: Context, name: str, changes: list[users.Change]) -> None:
