@@ -1,11 +1,14 @@
 """The broker that keeps a group's members and offsets, or a transactional id's state."""
 
+import contextlib
 from collections.abc import Iterable, Mapping
 from typing import ClassVar, TypeVar
 
-from kafkalite.client.cluster import Cluster
-from kafkalite.client.errors import UnavailableError, check
-from kafkalite.client.model import NO_GENERATION, TopicPartition
+import trio
+
+from kafkalite.client.cluster import Cluster, metadata_request
+from kafkalite.client.errors import KafkaError, UnavailableError, check
+from kafkalite.client.model import NO_GENERATION, Commit, TopicPartition, are_namesakes
 from kafkalite.client.options import require_text
 from kafkalite.net.network import Address
 from kafkalite.protocol.api import Api
@@ -17,6 +20,8 @@ from kafkalite.protocol.find_coordinator import (
     TRANSACTION_KEY,
     FindCoordinatorRequest,
 )
+from kafkalite.protocol.ids import NO_ID, format_id, parse_id
+from kafkalite.protocol.metadata import METADATA, MetadataResponse
 from kafkalite.protocol.offset_commit import (
     OFFSET_COMMIT,
     OffsetCommitRequest,
@@ -36,6 +41,10 @@ from kafkalite.protocol.txn_offset_commit import (
 Request = TypeVar("Request")
 Response = TypeVar("Response")
 
+Topic = tuple[str, bytes]  # a name and an id
+
+_TOPIC_ID = "topic-id="  # what the metadata of our commits begins with
+_SECOND_OPINION_TIMEOUT = 1.0
 _MOVED = (
     ErrorCode.NOT_COORDINATOR,
     ErrorCode.COORDINATOR_NOT_AVAILABLE,
@@ -104,8 +113,13 @@ class GroupCoordinator(Coordinator):
         return self.key
 
     async def fetch_offsets(
-        self, partitions: Iterable[TopicPartition] | None, *, stable: bool = False
+        self, partitions: Iterable[TopicPartition] | None
     ) -> dict[TopicPartition, int]:
+        return {p: commit.offset for p, commit in (await self.fetch_commits(partitions)).items()}
+
+    async def fetch_commits(
+        self, partitions: Iterable[TopicPartition] | None, *, stable: bool = False
+    ) -> dict[TopicPartition, Commit]:
         """With `stable`, an offset that an open transaction may yet replace is an error."""
         topics = None
         if partitions is not None:
@@ -113,18 +127,25 @@ class GroupCoordinator(Coordinator):
         request = OffsetFetchRequest(self.group, topics, require_stable=stable)
         response = await self.call(OFFSET_FETCH, request)
         self.check(response.error_code, "read the offsets of")
-        offsets = {}
+        commits = {}
         for topic in response.topics:
             for answer in topic.partitions:
                 partition = TopicPartition(topic.name, answer.partition_index)
                 self.check(answer.error_code, f"read the offset of {partition} for")
                 if answer.committed_offset >= 0:
-                    offsets[partition] = answer.committed_offset
-        return dict(sorted(offsets.items()))
+                    commits[partition] = Commit(
+                        answer.committed_offset,
+                        answer.committed_leader_epoch,
+                        _read_topic_id(answer.metadata or ""),
+                    )
+        return dict(sorted(commits.items()))
 
-    async def commit_offsets(
+    async def commit_offsets(self, offsets: Mapping[TopicPartition, int]) -> None:
+        await self.commit({partition: Commit(offset) for partition, offset in offsets.items()})
+
+    async def commit(
         self,
-        offsets: Mapping[TopicPartition, int],
+        commits: Mapping[TopicPartition, Commit],
         generation: int = NO_GENERATION,
         member_id: str = "",
         instance_id: str | None = None,
@@ -132,9 +153,12 @@ class GroupCoordinator(Coordinator):
         topics = [
             OffsetCommitRequestTopic(
                 topic,
-                [OffsetCommitRequestPartition(i, offsets[TopicPartition(topic, i)]) for i in each],
+                [
+                    OffsetCommitRequestPartition(index, offset, epoch, committed_metadata=metadata)
+                    for index, offset, epoch, metadata in rows
+                ],
             )
-            for topic, each in by_topic(offsets).items()
+            for topic, rows in _lay_out(commits).items()
         ]
         request = OffsetCommitRequest(self.group, generation, member_id, instance_id, topics=topics)
         response = await self.call(OFFSET_COMMIT, request)
@@ -147,15 +171,65 @@ class GroupCoordinator(Coordinator):
                 self.check(answer.error_code, action, detail)
 
     async def for_transaction(
-        self, offsets: Mapping[TopicPartition, int]
+        self, commits: Mapping[TopicPartition, Commit]
     ) -> list[TxnOffsetCommitRequestTopic]:
+        deleted = await self.find_deleted(commits)
+        live = {p: c for p, c in commits.items() if (p.topic, c.topic_id) not in deleted}
         return [
-            TxnOffsetCommitRequestTopic(
-                topic,
-                [
-                    TxnOffsetCommitRequestPartition(i, offsets[TopicPartition(topic, i)])
-                    for i in each
-                ],
-            )
-            for topic, each in by_topic(offsets).items()
+            TxnOffsetCommitRequestTopic(topic, [TxnOffsetCommitRequestPartition(*r) for r in rows])
+            for topic, rows in _lay_out(live).items()
         ]
+
+    async def find_deleted(self, commits: Mapping[TopicPartition, Commit]) -> set[Topic]:
+        """Those of their topics that are gone, whether or not another has taken the name.
+
+        A commit carries only the name, so the coordinator would store it for the new topic. It also
+        refuses a deleted topic with the same error as one that it has yet to hear of.
+        """
+        topics = {(partition.topic, commit.topic_id) for partition, commit in commits.items()}
+        if not topics:
+            return topics
+        request = metadata_request(sorted({name for name, _ in topics}))
+        deleted = _absent(topics, await self.call(METADATA, request))
+        disputed: set[Topic] = set()
+
+        async def ask(broker: Address) -> None:
+            with contextlib.suppress(KafkaError):
+                response = await self._cluster.pool.call(broker, METADATA, request)
+                disputed.update(deleted - _absent(deleted, response))
+
+        if deleted:
+            with trio.move_on_after(_SECOND_OPINION_TIMEOUT):
+                async with trio.open_nursery() as nursery:
+                    for broker in self._cluster.brokers.values():
+                        nursery.start_soon(ask, broker)
+        if disputed:
+            name, _ = min(disputed)
+            raise UnavailableError(f"The brokers disagree on whether topic {name!r} exists.")
+        return deleted
+
+
+def _absent(topics: set[Topic], response: MetadataResponse) -> set[Topic]:
+    unknown = ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
+    ids = {topic.name: topic.topic_id for topic in response.topics if topic.error_code != unknown}
+    return {(name, id_) for name, id_ in topics if name not in ids or are_namesakes(id_, ids[name])}
+
+
+def _lay_out(
+    commits: Mapping[TopicPartition, Commit],
+) -> dict[str, list[tuple[int, int, int, str]]]:
+    """For each topic: partition, offset, leader epoch and metadata.
+
+    The metadata has the topic's id, since a topic can be replaced while a commit is on its way.
+    """
+    return by_topic(
+        (topic, (index, offset, epoch, "" if id_ == NO_ID else _TOPIC_ID + format_id(id_)))
+        for (topic, index), (offset, epoch, id_) in commits.items()
+    )
+
+
+def _read_topic_id(metadata: str) -> bytes:
+    if metadata.startswith(_TOPIC_ID):
+        with contextlib.suppress(ValueError):  # Other clients write what they like there.
+            return parse_id(metadata.removeprefix(_TOPIC_ID))
+    return NO_ID

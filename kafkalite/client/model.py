@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
+from kafkalite.protocol.ids import NO_ID
+
 if TYPE_CHECKING:
     import typing_extensions
 
@@ -43,10 +45,23 @@ class Member(NamedTuple):
     instance_id: str | None = None
 
 
+class Commit(NamedTuple):
+    """Where a group is to resume, with what shows later whether that place is still the same."""
+
+    offset: int
+    leader_epoch: int = -1  # of the record before it
+    topic_id: bytes = NO_ID
+
+
+def are_namesakes(topic_id: bytes, other: bytes) -> bool:
+    """Whether two ids that were seen under one name are known to be of different topics."""
+    return topic_id != other and NO_ID not in (topic_id, other)
+
+
 class Progress(NamedTuple):
     """How far a consumer has read, for a transaction to commit; or why that must not commit."""
 
     group: str
     member: Member
-    offsets: Mapping[TopicPartition, int]
+    offsets: Mapping[TopicPartition, Commit]
     error: "KafkaError | None" = None

@@ -2,6 +2,8 @@
 
 Partitions change hands only while the application is inside `poll`. It has then finished with every
 record that it was handed, so the positions are safe to commit, and callbacks run in its own task.
+A position is reset only there too, so that the application never commits the offsets of records in
+hand for a log in which they mean something else.
 """
 
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
@@ -10,11 +12,12 @@ from typing import Any
 import trio
 from msgspec.structs import replace
 
-from kafkalite.client.consumer.cursor import Cursor, Decode
+from kafkalite.client.consumer.cursor import Cursor, Decode, Recreated
 from kafkalite.client.consumer.fetcher import Fetcher
 from kafkalite.client.consumer.record import Record
-from kafkalite.client.errors import BadRecordError
+from kafkalite.client.errors import BadRecordError, KafkaError
 from kafkalite.client.model import TopicPartition
+from kafkalite.protocol.ids import NO_ID
 
 Step = Callable[[], Awaitable[None]]
 
@@ -57,20 +60,36 @@ class Assignment:
                 self.has_lost_records |= cursor.handed_from is not None
         self._fetcher.changed.set()
 
+    def await_on_assign(self, partitions: Sequence[TopicPartition]) -> None:
+        """These partitions, and no others, may yet be moved by `on_assign`."""
+        for each, is_deferred in (self.unprepared, False), (partitions, True):
+            for partition in each:
+                if cursor := self.cursors.get(partition):
+                    cursor.is_deferred = is_deferred
+        self.unprepared = partitions
+        self._fetcher.needs_offsets.set()
+
     def seek(self, cursor: Cursor, offset: int) -> None:
+        if cursor.next_id != NO_ID:
+            cursor = self._replace(cursor)
         cursor.seek(offset)
         self._fetcher.changed.set()
         self._on_news()
 
-    def seek_by_outcome(self, cursor: Cursor, start: int, end: int) -> None:
+    def go_back(self, cursor: Cursor, offset: int) -> None:
+        cursor.move(offset)
+        self._fetcher.changed.set()
+        self._on_news()
+
+    def go_back_by_outcome(self, cursor: Cursor, start: int, end: int) -> None:
         """Go to `end` if a commit of it turns out to have succeeded, and otherwise to `start`."""
-        cursor.seek(None)
+        cursor.move(None)
         cursor.may_resume, cursor.in_doubt = True, (start, end)
         self._fetcher.needs_offsets.set()
 
     def set_paused(self, cursors: Iterable[Cursor], is_paused: bool) -> None:
         for cursor in cursors:
-            cursor.is_paused = is_paused
+            cursor.is_paused, cursor.stalled_since = is_paused, None
         self._fetcher.changed.set()
         self._on_news()
 
@@ -97,9 +116,7 @@ class Assignment:
         for record in self.unfinished:
             cursor = self.cursors.get(record.topic_partition)
             if cursor and record.offset < (cursor.position or 0):
-                chosen = cursor.chosen
-                self.seek(cursor, record.offset)
-                cursor.chosen = chosen
+                self.go_back(cursor, record.offset)
         self.unfinished = ()
 
     def positions(self) -> dict[TopicPartition, int]:
@@ -124,25 +141,47 @@ class Assignment:
         for partition, cursor in self.cursors.items():
             if cursor.is_paused:
                 continue
-            had_bytes = cursor.buffered_bytes
+            if cursor.next_id != NO_ID:
+                if not quietly:
+                    self._replace(cursor)
+                continue
+            had_bytes, error = cursor.buffered_bytes, cursor.error
             try:
-                is_ready = cursor.fill()
-            except BadRecordError:
-                if quietly:
-                    return None
-                raise
+                cursor.fill()
+            except BadRecordError as bad:
+                error = bad
             if had_bytes != cursor.buffered_bytes:
                 self._fetcher.on_drained()
-            if is_ready:
+            if cursor.records:
                 self.cursors[partition] = self.cursors.pop(partition)
                 return cursor
-            if (error := cursor.error) and not quietly:
-                if not isinstance(error, BadRecordError):  # The next poll tries again.
-                    cursor.error = None
-                    self._fetcher.changed.set()
-                    self._fetcher.needs_offsets.set()
-                raise error.with_traceback(None)
+            if quietly:
+                continue
+            if error:
+                self._raise(cursor, error)
+            elif cursor.reset and cursor.fetch_offset is not None:
+                cursor.fetch_offset = None
+                self._fetcher.needs_offsets.set()
         return None
+
+    def _raise(self, cursor: Cursor, error: KafkaError) -> None:
+        self._fetcher.changed.set()
+        if not isinstance(error, BadRecordError):  # The next poll tries again.
+            cursor.error = None
+            self._fetcher.needs_offsets.set()
+        elif not cursor.meet(error):
+            return
+        raise error.with_traceback(None)
+
+    def _replace(self, old: Cursor) -> Cursor:
+        """Start afresh on the topic that has taken the name."""
+        old.records.clear()
+        new = self.cursors[old.partition] = Cursor(old.partition, *self._decoders)
+        new.topic_id, new.former_id = old.next_id, old.topic_id
+        new.is_paused, new.reset = old.is_paused, Recreated()
+        self.unfinished = [r for r in self.unfinished if r.topic_partition != old.partition]
+        self._fetcher.needs_offsets.set()
+        return new
 
     async def in_poll(self, step: Step) -> None:
         """Have the application's next poll run `step`, and wait until it has."""

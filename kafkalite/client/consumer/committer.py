@@ -1,21 +1,21 @@
 """Storing a consumer's progress with its group's coordinator, on request or at intervals."""
 
-import contextlib
 from collections.abc import Awaitable, Callable, Mapping
 
 import trio
 
 from kafkalite.client.cluster import Cluster
 from kafkalite.client.consumer.assignment import Assignment
+from kafkalite.client.consumer.cursor import Cursor
 from kafkalite.client.coordinator import GroupCoordinator
-from kafkalite.client.errors import KafkaError
-from kafkalite.client.model import TopicPartition
+from kafkalite.client.errors import KafkaError, is_rebalance
+from kafkalite.client.model import Commit, TopicPartition
 
-Offsets = Mapping[TopicPartition, int]
+Commits = Mapping[TopicPartition, Commit]
 
 
 class Committer:
-    """With no `interval`, nothing is committed unless the application asks."""
+    """With no `interval`, progress is committed only when the application asks."""
 
     def __init__(
         self,
@@ -24,49 +24,62 @@ class Committer:
         assignment: Assignment,
         interval: float | None,
     ) -> None:
-        self._send: Callable[[Offsets], Awaitable[None]] | None = None
+        self._send: Callable[[Commits], Awaitable[None]] | None = None
         if coordinator:
-            self._send = coordinator.commit_offsets
+            self._send = coordinator.commit
         self.turn = trio.StrictFIFOLock()  # so that an older commit never lands on a newer
+        self.is_member = False
         self._cluster = cluster
+        self._coordinator = coordinator
         self._assignment = assignment
         self._interval = interval if coordinator else None
-        self._is_member = False
-        self._owed: dict[TopicPartition, int] = {}  # for partitions that have been given up
+        self._owed: dict[TopicPartition, Commit] = {}  # for partitions that have been given up
+        self._lost: dict[TopicPartition, tuple[int | None, Commit]] = {}  # committed, finished
 
-    def commit_as_member(self, send: Callable[[Offsets], Awaitable[None]]) -> None:
-        self._send, self._is_member = send, True
+    def commit_as_member(self, send: Callable[[Commits], Awaitable[None]]) -> None:
+        self._send, self.is_member = send, True
 
     async def run(self) -> None:
         while self._interval:
             await trio.sleep(self._interval)
-            if not self._is_member:  # A group with no members keeps only offsets that are renewed.
+            if not self.is_member:  # A group with no members keeps only offsets that are renewed.
                 for cursor in self._assignment.cursors.values():
                     cursor.committed = None
-            with contextlib.suppress(KafkaError):  # The next commit covers these records too.
-                await self.commit_finished()
+            await self.try_to_commit_finished()  # If not, the next commit covers these records.
 
-    async def commit(self, offsets: Offsets | None) -> None:
+    async def commit(self, offsets: Mapping[TopicPartition, int] | None) -> None:
         if not self._send:
             raise RuntimeError("offsets belong to a group; give the consumer one with group=")
         # While this waits its turn, another task may be handed more, or give partitions up.
         held = dict(self._assignment.cursors)
         wanted = self._assignment.positions() if offsets is None else offsets
+        commits = {
+            p: held[p].commit_at(at) if p in held else Commit(at) for p, at in wanted.items()
+        }
         self._assignment.heed_commit(wanted)
         for partition in wanted:
             self._owed.pop(partition, None)
 
-        def read_offsets() -> Offsets:
+        def read_commits() -> Commits:
             if offsets is not None:
-                return offsets
-            return {p: at for p, at in wanted.items() if self._assignment.cursors.get(p) is held[p]}
+                return commits
+            return {p: c for p, c in commits.items() if self._assignment.cursors.get(p) is held[p]}
 
-        await self._cluster.retry(lambda: self._attempt(read_offsets))
+        # A misspelt topic must not pass for one that was read and then deleted.
+        await self._cluster.require(partition for partition in wanted if partition not in held)
+        await self._cluster.retry(lambda: self.attempt(read_commits))
 
     async def commit_finished(self) -> None:
         """The automatic commit, if it is turned on."""
         if self._interval and self._uncommitted():
-            await self._cluster.retry(lambda: self._attempt(self._uncommitted))
+            await self._cluster.retry(lambda: self.attempt(self._uncommitted))
+
+    async def try_to_commit_finished(self) -> None:
+        try:
+            await self.commit_finished()
+        except KafkaError as error:
+            if not (self.is_member and is_rebalance(error)):
+                self._cluster.warnings.give("commit", "An automatic commit failed. %s", error)
 
     def owe(self, partitions: list[TopicPartition]) -> None:
         """Keep the progress in partitions that are about to go, for `settle` or for closing."""
@@ -76,21 +89,45 @@ class Committer:
     async def settle(self) -> None:
         """A rebalance must go on. After a failure, the next owner reads a few records again."""
         if self._owed:
-            with contextlib.suppress(KafkaError):
-                await self.commit_finished()
+            await self.try_to_commit_finished()
             self._owed.clear()
 
-    def _uncommitted(self) -> Offsets:
-        cursors = self._assignment.cursors
-        finished = self._assignment.finished()
-        return self._owed | {p: at for p, at in finished.items() if at != cursors[p].committed}
+    def remember_lost(self, partitions: list[TopicPartition]) -> None:
+        """Keep the progress that it is too late to commit, in case the partitions come back.
 
-    async def _attempt(self, read_offsets: Callable[[], Offsets]) -> None:
+        Otherwise a record that outlasts `max_poll_interval` would be handed over for ever.
+        """
+        uncommitted = self._uncommitted() if self._interval else {}
+        for partition in partitions:
+            if partition in uncommitted:
+                committed = self._assignment.cursors[partition].committed
+                self._lost[partition] = committed, uncommitted[partition]
+
+    def progress_when_lost(self, cursor: Cursor, stored: Commit | None) -> Commit | None:
+        """What `remember_lost` kept, unless someone else has committed since."""
+        if cursor.partition not in self._lost:
+            return None
+        committed, finished = self._lost.pop(cursor.partition)
+        is_unchanged = committed == (stored.offset if stored else None)
+        return finished if is_unchanged and finished.topic_id == cursor.topic_id else None
+
+    def _uncommitted(self) -> Commits:
+        cursors = self._assignment.cursors
+        return self._owed | {
+            partition: cursors[partition].commit_at(offset)
+            for partition, offset in self._assignment.finished().items()
+            if offset != cursors[partition].committed
+        }
+
+    async def attempt(self, read_commits: Callable[[], Commits]) -> None:
         assert self._send
+        assert self._coordinator
         async with self.turn:
-            if offsets := read_offsets():
-                cursors = [c for p, c in self._assignment.cursors.items() if p in offsets]
-                await self._send(offsets)
-                for cursor in cursors:
-                    cursor.committed = offsets[cursor.partition]
-                self._owed = {p: at for p, at in self._owed.items() if offsets.get(p) != at}
+            deleted = await self._coordinator.find_deleted(read_commits())
+            commits = read_commits()  # Partitions may have changed hands during that.
+            cursors = [c for p, c in self._assignment.cursors.items() if p in commits]
+            if live := {p: c for p, c in commits.items() if (p.topic, c.topic_id) not in deleted}:
+                await self._send(live)
+            for cursor in cursors:
+                cursor.committed = commits[cursor.partition].offset
+            self._owed = {p: c for p, c in self._owed.items() if commits.get(p) != c}

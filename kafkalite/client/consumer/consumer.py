@@ -4,6 +4,7 @@ import contextlib
 import math
 import re
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from types import TracebackType
 from typing import Generic, Literal, Self
 
 import trio
@@ -15,6 +16,7 @@ from kafkalite.client.consumer.assignors import ASSIGNORS
 from kafkalite.client.consumer.committer import Committer
 from kafkalite.client.consumer.cursor import Cursor
 from kafkalite.client.consumer.fetcher import Fetcher
+from kafkalite.client.consumer.latest import Latest
 from kafkalite.client.consumer.membership import GroupOptions, Membership
 from kafkalite.client.consumer.reading import Reading
 from kafkalite.client.consumer.rebalance import Callback, Handover, require_callbacks
@@ -52,8 +54,8 @@ class Consumer(Client, Generic[K, V]):
     """Reads records, from partitions that it is assigned or from topics that it subscribes to.
 
     Asking for more records tells the consumer that the application has finished with the last ones.
-    Leaving its `async with` block says so only of a record from `async for`, and not after an
-    exception. A list from `poll` may have been left half way.
+    Leaving its `async with` block says so only of a record that the same task had from `async for`,
+    and not after an exception. A list from `poll` may have been left half way.
     """
 
     def __init__(
@@ -63,7 +65,7 @@ class Consumer(Client, Generic[K, V]):
         key_serializer: Serializer[K] | None = None,
         value_serializer: Serializer[V] | None = None,
         offset_reset: Literal["earliest", "latest", "error"] = "latest",
-        read_committed: bool = False,
+        read_committed: bool = True,
         group: str | None = None,
         auto_commit: bool = True,
         auto_commit_interval: float = 5.0,
@@ -117,9 +119,6 @@ class Consumer(Client, Generic[K, V]):
         )
         self._news = trio.lowlevel.ParkingLot()
         self._fetcher = Fetcher(cluster, min(fetch_size, 2**29), read_committed, self._announce)
-        self._starter = Starter(
-            cluster, self._fetcher, self._coordinator, offset_reset, read_committed, self._announce
-        )
         self._assignment = Assignment(
             self._fetcher,
             key_serializer.decode if key_serializer else None,
@@ -132,22 +131,56 @@ class Consumer(Client, Generic[K, V]):
             self._assignment,
             auto_commit_interval if auto_commit else None,
         )
+        self._latest = Latest(
+            cluster, self._fetcher, self._coordinator, self._committer, read_committed
+        )
+        self._starts_at_latest = offset_reset == "latest"
+        self._starter = Starter(
+            cluster,
+            self._fetcher,
+            self._coordinator,
+            self._committer,
+            self._latest,
+            offset_reset,
+            read_committed,
+            self._announce,
+        )
         self._handover = Handover(self._assignment, self._committer)
         self._subscription: Subscription | None = None
         self._membership: Membership | None = None
-        self._failure: KafkaError | None = None
+        self._failure: Exception | None = None
         self._current: Cursor | None = None  # where iteration is, unless `poll` came since
         self._slice_ends_at = 0.0
+        self._reader: trio.lowlevel.Task | None = None  # the task that last iterated
+        self._reader_deadline = math.inf
         cluster.on_refresh = self._fetcher.changed.set
+        cluster.is_awaited = self._is_awaited
+
+    async def __aexit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> bool | None:
+        # Work on the last record may go on in another task, or a timeout may have cut it short.
+        is_elsewhere = self._reader not in (None, trio.lowlevel.current_task())
+        if self._current and (is_elsewhere or trio.current_time() >= self._reader_deadline):
+            self._hand_back()
+        return await super().__aexit__(kind, error, traceback)
 
     @contextlib.asynccontextmanager
     async def _running(self, nursery: trio.Nursery) -> AsyncIterator[None]:
         self._nursery = nursery
         nursery.start_soon(self._fetcher.run)
         nursery.start_soon(self._starter.run)
+        nursery.start_soon(self._latest.run)
         nursery.start_soon(self._committer.run)
         try:
-            yield
+            try:
+                yield
+            finally:
+                self._failure = RuntimeError("the consumer closed while it was being read")
+                self._announce()
             if self._current:
                 self._assignment.finish()
             if self._membership and not self._membership.is_member:
@@ -162,8 +195,7 @@ class Consumer(Client, Generic[K, V]):
         finally:
             nursery.cancel_scope.cancel()
             with trio.move_on_after(_GOODBYE_TIMEOUT, shield=True):
-                with contextlib.suppress(KafkaError):
-                    await self._committer.commit_finished()
+                await self._committer.try_to_commit_finished()
                 if self._membership:
                     await self._membership.leave()
 
@@ -186,6 +218,8 @@ class Consumer(Client, Generic[K, V]):
             raise RuntimeError("this consumer has been assigned partitions, so it cannot subscribe")
         subscription = Subscription(self._cluster, topics)
         await subscription.start(create=self._auto_create_topics)
+        if self._starts_at_latest:
+            await self._latest.mark(self._cluster.partitions(subscription.topics))
         handover = self._handover
         handover.on_assign, handover.on_revoke, handover.on_lose = on_assign, on_revoke, on_lose
         if not self._subscription:
@@ -203,6 +237,9 @@ class Consumer(Client, Generic[K, V]):
         await self._cluster.require(wanted, create=self._auto_create_topics)
         await self._handover.revoke(self._handover.surplus(wanted))
         await self._committer.settle()
+        if self._starts_at_latest:  # A group starts in all of a topic at once, whoever reads it.
+            whole = self._cluster.partitions(dict.fromkeys(topic for topic, _ in wanted))
+            await self._latest.mark(whole if self._coordinator else wanted)
         self._assignment.add(wanted)
 
     @property
@@ -218,12 +255,15 @@ class Consumer(Client, Generic[K, V]):
         return self._cluster.partitions([topic])
 
     async def position(self, partition: TopicPartition) -> int:
-        """The offset that reading will go on from. This also settles where "latest" is."""
+        """The offset that reading will go on from."""
         with trio.move_on_after(self._cluster.timeout):
             await trio.lowlevel.checkpoint()
             while (position := (cursor := self._cursor(partition)).position) is None:
                 if cursor.error:
                     raise cursor.error.with_traceback(None)
+                if cursor.is_deferred:
+                    cursor.is_deferred = False
+                    self._fetcher.needs_offsets.set()
                 await self._news.park()
             return position
         raise UnavailableError(
@@ -288,15 +328,18 @@ class Consumer(Client, Generic[K, V]):
         return self
 
     async def __anext__(self) -> Record[K, V]:
+        # A pass of the scheduler costs as much as dozens of records.
+        if trio.current_time() < self._slice_ends_at and (record := self._next_decoded()):
+            return record
+        self._reader = trio.lowlevel.current_task()
+        self._reader_deadline = trio.current_effective_deadline()
         return await self._next_record()
 
     async def _next_record(self) -> Record[K, V]:
-        # A pass of the scheduler costs as much as dozens of records.
-        if trio.current_time() >= self._slice_ends_at or not (record := self._next_decoded()):
-            self._current = await self._wait_for_records(math.inf)
-            self._slice_ends_at = trio.current_time() + ITERATION_SLICE
-            record = self._next_decoded()
-            assert record
+        self._current = await self._wait_for_records(math.inf)
+        self._slice_ends_at = trio.current_time() + ITERATION_SLICE
+        record = self._next_decoded()
+        assert record
         return record
 
     def _next_decoded(self) -> Record[K, V] | None:
@@ -336,7 +379,8 @@ class Consumer(Client, Generic[K, V]):
         if assignment.is_polling:
             raise RuntimeError("another task, or a callback's caller, is polling this consumer")
         assignment.finish()
-        assignment.unprepared = ()
+        if assignment.unprepared:
+            assignment.await_on_assign(())
         assignment.is_polling = True
         try:
             await trio.lowlevel.checkpoint()
@@ -352,6 +396,13 @@ class Consumer(Client, Generic[K, V]):
         finally:
             assignment.is_polling = False
             assignment.polled_at = trio.current_time()
+
+    def _is_awaited(self, topic: str) -> bool:
+        return (
+            (self._subscription is not None and self._subscription.asks_for(topic))
+            or (self._membership is not None and topic in self._membership.shared_topics)
+            or any(partition.topic == topic for partition in self._assignment.cursors)
+        )
 
     def _announce(self) -> None:
         self._news.unpark_all()

@@ -5,20 +5,40 @@ Batches stay as they came until the application wants them. There is no I/O here
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from msgspec.structs import replace
 
+from kafkalite.client.consumer.epochs import Epochs
 from kafkalite.client.consumer.record import Record
 from kafkalite.client.errors import BadRecordError, KafkaError
-from kafkalite.client.model import TopicPartition
-from kafkalite.protocol.batch import MAGIC, BatchHeader, is_intact, split_batches
+from kafkalite.client.model import Commit, TopicPartition
+from kafkalite.protocol.batch import MAGIC, NO_LEADER_EPOCH, BatchHeader, is_intact, split_batches
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.fetch import AbortedTransaction
+from kafkalite.protocol.ids import NO_ID
 from kafkalite.protocol.parts import Buffer
 from kafkalite.protocol.records import Source, read_records_from
 
 Decode = Callable[[bytes], Any]
+
+
+@dataclass(frozen=True)
+class OutOfRange:
+    offset: int
+
+
+@dataclass(frozen=True)
+class Truncated:
+    offset: int
+    divergence: int
+    epoch: int  # the last that the leader's log may have in common with what was fetched
+
+
+@dataclass(frozen=True)
+class Recreated:
+    pass
 
 
 class Cursor:
@@ -26,14 +46,23 @@ class Cursor:
         self, partition: TopicPartition, decode_key: Decode | None, decode_value: Decode | None
     ) -> None:
         self.partition = partition
-        self.topic_id: bytes | None = None
+        self.topic_id = NO_ID  # until it is known, and for good on a broker that has none
+        self.former_id = NO_ID  # of a deleted topic, which a broker that is behind may still name
+        self.next_id = NO_ID  # of a new topic that has taken the name
         self.is_paused = False
         self.fetch_offset: int | None = None  # None until it has been looked up
+        self.reset: OutOfRange | Truncated | Recreated | None = None  # why its place is gone
+        self.is_deferred = False  # No offset is looked up while `on_assign` may yet seek.
+        self.is_sought = False  # The application chose `fetch_offset`, and no leader has seen it.
+        self.stalled_since: float | None = None
         self.may_resume = True  # whether a committed offset is still worth looking for
         self.committed: int | None = None
         self.chosen: int | None = None  # what the application has committed in place of `position`
         self.handed_from: int | None = None  # the first record that no transaction accounts for
         self.in_doubt: tuple[int, int] | None = None  # offsets spanned by an unconfirmed commit
+        self.skipped: set[int] = (
+            set()
+        )  # the `next_offset` of bad records that are to be passed over
         self.records: deque[Record[Any, Any]] = deque()
         self.buffered_bytes = 0
         self.error: KafkaError | None = None  # to be raised after what is buffered
@@ -42,6 +71,8 @@ class Cursor:
         self._decode_value = decode_value
         self._batches: deque[tuple[BatchHeader, memoryview]] = deque()
         self._decoded_to = 0
+        self._epochs = Epochs()
+        self._last_bad: tuple[int, int] | None = None  # the position and `next_offset`, when raised
 
     @property
     def position(self) -> int | None:
@@ -50,41 +81,125 @@ class Cursor:
             return self.records[0].offset
         return self._decoded_to if self._batches else self.fetch_offset
 
-    def seek(self, offset: int | None) -> None:
+    @property
+    def is_waiting(self) -> bool:
+        """Whether an offset is to be looked up for it."""
+        return self.fetch_offset is None and not (self.error or self.is_deferred)
+
+    @property
+    def is_placed(self) -> bool:
+        return self.fetch_offset is not None or self.chosen is not None
+
+    def epoch_before(self, offset: int) -> int:
+        is_fetched = self.fetch_offset is not None and offset <= self.fetch_offset
+        return self._epochs.before(offset) if is_fetched else NO_LEADER_EPOCH
+
+    def commit_at(self, offset: int) -> Commit:
+        return Commit(offset, self.epoch_before(offset), self.topic_id)
+
+    def seek(self, offset: int) -> None:
+        """The application's own move."""
+        if self._is_short_of_bad_record(offset):
+            # A failed transaction has put good records in front of the bad one again.
+            self.skipped.add(offset)
+            return
+        self.move(offset)
+        self._epochs = Epochs(offset)
+        self.is_sought = True
+        self.chosen = self._last_bad = None
+        self.skipped.clear()
+
+    def _is_short_of_bad_record(self, offset: int) -> bool:
+        if not self._last_bad:
+            return False
+        (raised_at, next_offset), position = self._last_bad, self.position
+        return offset == next_offset and (position is None or position < raised_at)
+
+    def meet(self, bad: BadRecordError) -> bool:
+        """Returns whether to raise it. If not, the application has skipped it already."""
+        if bad.next_offset in self.skipped:
+            self.move(bad.next_offset)
+            return False
+        self._last_bad = self.position or 0, bad.next_offset
+        return True
+
+    def move(self, offset: int | None) -> None:
+        """Drop what has been fetched, and go on from `offset`."""
         self.records.clear()
         self._batches.clear()
         self.buffered_bytes = 0
-        self.error = None
-        self.may_resume = False
-        self.in_doubt = self.chosen = None
+        self.error = self.in_doubt = self.reset = None
+        self.may_resume = self.is_sought = False
         self.fetch_offset = offset
+        if offset is not None:
+            self._epochs.truncate(offset)
+            if self.handed_from is not None:
+                self.handed_from = min(self.handed_from, offset)
 
-    def resume_at(self, committed: int | None) -> None:
-        """Start from what the group's coordinator has stored."""
-        self.may_resume = False
-        self.fetch_offset = self.committed = committed
-        if self.in_doubt:
-            (start, end), self.in_doubt = self.in_doubt, None
-            self.fetch_offset = end if committed == end else start
+    def resume_at(self, stored: Commit | None, finished: Commit | None = None) -> None:
+        """Start from what the group's coordinator has stored, unless we know better."""
+        in_doubt, self.may_resume = self.in_doubt, False
+        self.committed = stored.offset if stored else None
+        if in_doubt:
+            start, end = in_doubt
+            self.move(end if self.committed == end else start)
+        elif self.chosen is not None:  # The answer may be from before that commit.
+            self.start_at(self.chosen)
+        elif commit := finished or stored:
+            self.start_at(commit.offset, commit.leader_epoch)
 
-    def follow(self, topic_id: bytes) -> bool:
-        """Start afresh, and say so, if the topic has been deleted and created again."""
-        is_replaced = self.topic_id not in (None, topic_id)
-        self.topic_id = topic_id
-        if is_replaced:
-            # Commits name topics, so one of ours for the old may have been stored for the new.
-            self.seek(None)
-            self.committed = self.handed_from = None
-        return is_replaced
+    def may_start_at(self, end: Commit) -> bool:
+        return not self.reset and end.topic_id == self.topic_id
+
+    def start_at(self, offset: int, epoch: int = NO_LEADER_EPOCH) -> None:
+        if self.reset:
+            self._forget_offsets_after(offset)
+        self.move(offset)
+        self._epochs = Epochs(offset, epoch)
+
+    def adopt(self, topic_id: bytes) -> None:
+        if self.topic_id == NO_ID:
+            self.topic_id = topic_id
+
+    def confirm(self, leader_epoch: int) -> None:
+        """A leader has found `fetch_offset` in its log."""
+        assert self.fetch_offset is not None
+        self.is_sought = False
+        if self._epochs.before(self.fetch_offset) == NO_LEADER_EPOCH:
+            self._epochs = Epochs(self.fetch_offset, leader_epoch)
+
+    def diverge(self, epoch: int, end_offset: int) -> None:
+        """The leader's log has `epoch` up to `end_offset`, and none of our later epochs."""
+        assert self.fetch_offset is not None
+        divergence = self._epochs.divergence(epoch, end_offset)
+        if divergence < self.fetch_offset:
+            self.reset = Truncated(self.fetch_offset, divergence, epoch)
+        else:  # Those epochs wrote nothing that we have read.
+            self._epochs.truncate(self.fetch_offset, epoch)
+
+    def go_back_to_divergence(self, truncated: Truncated) -> None:
+        self._forget_offsets_after(truncated.divergence)
+        self.move(truncated.divergence)
+        self._epochs.truncate(truncated.divergence, truncated.epoch)
+
+    def _forget_offsets_after(self, offset: int) -> None:
+        """Other records may have them now."""
+        self._last_bad = None
+        self.skipped.clear()
+        if self.chosen is not None and self.chosen > offset:
+            self.chosen = None
 
     def add(self, data: Buffer, aborted: Sequence[AbortedTransaction]) -> None:
         """Take in the batches that a fetch from `fetch_offset` returned."""
         assert self.fetch_offset is not None
         if not self._batches:
             self._decoded_to = self.fetch_offset
+        epoch = None
         try:
             for header, batch, is_wanted in _sift(data, aborted):
                 if header.next_offset > self.fetch_offset:
+                    if header.leader_epoch != epoch:
+                        self._epochs.add(epoch := header.leader_epoch, self.fetch_offset)
                     self.fetch_offset = header.next_offset
                     if is_wanted:
                         self._batches.append((header, batch))

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import trio
 
 from kafkalite.client.cluster import Cluster, backoff
-from kafkalite.client.consumer.cursor import Cursor
+from kafkalite.client.consumer.cursor import Cursor, OutOfRange
 from kafkalite.client.errors import KafkaError, check, refusal
-from kafkalite.client.model import TopicPartition
+from kafkalite.client.model import TopicPartition, are_namesakes
 from kafkalite.client.options import milliseconds
 from kafkalite.net.network import Address
 from kafkalite.net.wakeup import Wakeup
@@ -26,6 +26,9 @@ from kafkalite.protocol.ids import NO_ID
 from kafkalite.protocol.parts import Deferred
 
 _MAX_WAIT = 0.5  # how long a leader with nothing new holds a fetch
+_LAST_BY_NAME = 12  # the last version of Fetch that needs no topic ids
+_STALL_WARNING_AFTER = 10.0  # longer than a failover takes
+_FAILURES_BEFORE_BELIEF = 50  # about as long
 
 
 class _Fetch(NamedTuple):
@@ -55,6 +58,19 @@ class Fetcher:
         if self._lacks_room:
             self.changed.set()
 
+    def note_stall(self, cursor: Cursor, cause: str) -> None:
+        """To the application, a partition that cannot be read looks like an idle one."""
+        now = trio.current_time()
+        if cursor.stalled_since is None:
+            cursor.stalled_since = now
+        elif now >= cursor.stalled_since + _STALL_WARNING_AFTER:
+            cursor.stalled_since = now
+            message = "Reading %s has been held up for %g s or more. %s"
+            subject = "stalled", cursor.partition.topic
+            self._cluster.warnings.give(
+                subject, message, cursor.partition, _STALL_WARNING_AFTER, cause
+            )
+
     async def run(self) -> None:
         async with trio.open_nursery() as nursery:
             while True:
@@ -66,10 +82,12 @@ class Fetcher:
         self._lacks_room = False
         by_leader: dict[Address, dict[Cursor, int]] = {}
         for partition, cursor in self.cursors.items():
-            topic = self._cluster.topics.get(partition.topic)
-            if topic and topic.topic_id != NO_ID and cursor.follow(topic.topic_id):
-                self.needs_offsets.set()
-            if cursor.fetch_offset is None or cursor.error or cursor.is_paused:
+            if topic := self._cluster.topics.get(partition.topic):
+                self._follow(cursor, topic.topic_id)
+            if cursor.next_id != NO_ID:
+                self._on_news()
+                continue
+            if cursor.fetch_offset is None or cursor.reset or cursor.error or cursor.is_paused:
                 continue
             _, retry_at = self._setbacks.get(partition, (0, now))
             if retry_at > now:
@@ -77,6 +95,8 @@ class Fetcher:
             elif leader := self._cluster.leader(partition):
                 by_leader.setdefault(leader, {})[cursor] = cursor.fetch_offset
             else:
+                if topic:
+                    self.note_stall(cursor, "It has no leader.")
                 self._cluster.refresh_soon()
         for leader, offsets in by_leader.items():
             if running := self._fetches.get(leader):
@@ -90,11 +110,30 @@ class Fetcher:
                 self._lacks_room = True
         return wake_at
 
+    def _follow(self, cursor: Cursor, topic_id: bytes) -> None:
+        """Notice if the topic has been deleted and created again."""
+        cursor.adopt(topic_id)
+        is_old_news = topic_id == cursor.former_id and self._may_be_stale(cursor)
+        if are_namesakes(cursor.topic_id, topic_id) and not is_old_news:
+            cursor.next_id = topic_id
+
+    def _may_be_stale(self, cursor: Cursor) -> bool:
+        """Metadata that contradicts a cursor is believed only once fetches have failed for long."""
+        failures, _ = self._setbacks.get(cursor.partition, (0, 0.0))
+        return failures < _FAILURES_BEFORE_BELIEF
+
     async def _fetch(self, leader: Address, fetch: _Fetch) -> None:
         with fetch.scope:
             try:
                 request = self._request(leader, fetch.offsets)
-                response = await self._cluster.pool.call(leader, FETCH, request, wait=_MAX_WAIT)
+                has_ids = all(topic.topic_id != NO_ID for topic in request.topics)
+                response = await self._cluster.pool.call(
+                    leader,
+                    FETCH,
+                    request,
+                    wait=_MAX_WAIT,
+                    newest=None if has_ids else _LAST_BY_NAME,
+                )
                 check(response.error_code, f"fetch from {leader}")
             except KafkaError as error:
                 self._failed(fetch.offsets, error)
@@ -113,10 +152,16 @@ class Fetcher:
         for cursor, offset in wanted[turn:] + wanted[:turn]:
             topic, index = cursor.partition
             if not topics or topics[-1].topic != topic:
-                topics.append(FetchTopic(topic, cursor.topic_id or NO_ID))
+                topics.append(FetchTopic(topic, cursor.topic_id))
             epoch = self._cluster.leader_epoch(cursor.partition)
             topics[-1].partitions.append(
-                FetchPartition(index, epoch, offset, partition_max_bytes=self._fetch_size)
+                FetchPartition(
+                    index,
+                    epoch,
+                    offset,
+                    cursor.epoch_before(offset),
+                    partition_max_bytes=self._fetch_size,
+                )
             )
         return FetchRequest(
             max_wait_ms=milliseconds(_MAX_WAIT),
@@ -138,25 +183,42 @@ class Fetcher:
                     self._deliver_to(cursor, answer)
 
     def _deliver_to(self, cursor: Cursor, answer: PartitionData) -> None:
-        if answer.error_code == ErrorCode.OFFSET_OUT_OF_RANGE:
-            if cursor.position == cursor.fetch_offset:
-                cursor.fetch_offset = None
-                self.needs_offsets.set()
-            else:  # What was fetched before the log moved on is handed over first.
-                self._back_off(cursor.partition)
+        """A reset waits until what was fetched before the log changed has been handed over."""
+        offset, partition = cursor.fetch_offset, cursor.partition
+        assert offset is not None
+        if answer.error_code == ErrorCode.OFFSET_OUT_OF_RANGE and not self._may_be_deposed(cursor):
+            self._setbacks.pop(partition, None)
+            cursor.reset = OutOfRange(offset)
+        elif answer.error_code == ErrorCode.OFFSET_OUT_OF_RANGE:
+            self._back_off(partition)
+            self._cluster.refresh_soon()
         elif answer.error_code:
-            self._failed([cursor], refusal(answer.error_code, f"read {cursor.partition}"))
+            self._failed([cursor], refusal(answer.error_code, f"read {partition}"))
+        elif (diverging := answer.diverging_epoch).epoch >= 0:
+            cursor.diverge(diverging.epoch, diverging.end_offset)
         else:
-            self._setbacks.pop(cursor.partition, None)
+            self._setbacks.pop(partition, None)
+            cursor.confirm(self._cluster.leader_epoch(partition))
             if answer.records:
                 assert not isinstance(answer.records, Deferred)
                 aborted = answer.aborted_transactions if self._read_committed else None
                 cursor.add(answer.records, aborted or ())
+            if self._read_committed and offset == answer.last_stable_offset < answer.high_watermark:
+                self.note_stall(cursor, f"A transaction has been open from offset {offset}.")
+            else:
+                cursor.stalled_since = None
+
+    def _may_be_deposed(self, cursor: Cursor) -> bool:
+        """A commit can be from a later epoch than the one whose leader we have asked."""
+        known = self._cluster.leader_epoch(cursor.partition)
+        return cursor.epoch_before(cursor.fetch_offset or 0) > known and self._may_be_stale(cursor)
 
     def _failed(self, cursors: Iterable[Cursor], error: KafkaError) -> None:
         for cursor in cursors:
             self._back_off(cursor.partition)
-            if not error.retriable:
+            if error.retriable:
+                self.note_stall(cursor, str(error))
+            else:
                 cursor.error = error
         self._cluster.refresh_soon()
 

@@ -20,7 +20,8 @@ from kafkalite.client.consumer.rebalance import Handover
 from kafkalite.client.consumer.subscription import Subscription
 from kafkalite.client.coordinator import GroupCoordinator
 from kafkalite.client.errors import BrokerError, KafkaError, UnavailableError, is_rebalance
-from kafkalite.client.model import NO_GENERATION, Member, TopicPartition
+from kafkalite.client.log import logger
+from kafkalite.client.model import NO_GENERATION, Commit, Member, TopicPartition
 from kafkalite.client.options import milliseconds
 from kafkalite.net.wakeup import Wakeup
 from kafkalite.protocol.consumer_protocol import PROTOCOL_TYPE
@@ -37,6 +38,7 @@ from kafkalite.protocol.leave_group import LEAVE_GROUP, LeaveGroupRequest, Membe
 from kafkalite.protocol.sync_group import SYNC_GROUP, SyncGroupRequest, SyncGroupRequestAssignment
 
 _HEARTBEAT_INTERVAL = 0.5  # also how long a rebalance can go unnoticed
+_JOINS_BEFORE_WARNING = 50  # about 10 s of them, which is longer than a failover takes
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,11 @@ class Membership:
     def is_member(self) -> bool:
         return self._generation != NO_GENERATION
 
+    @property
+    def shared_topics(self) -> list[str]:
+        """As the group's leader, those that any member wants."""
+        return self._shared_out[0]
+
     async def run(self, subscription: Callable[[], Subscription]) -> KafkaError:
         errors: list[KafkaError] = []
 
@@ -95,14 +102,14 @@ class Membership:
         self._generation = NO_GENERATION
         return errors[0]
 
-    async def commit(self, offsets: Mapping[TopicPartition, int]) -> None:
+    async def commit(self, commits: Mapping[TopicPartition, Commit]) -> None:
         """The generation lets the coordinator refuse a member whose partitions have moved on."""
         if not self.is_member:
             detail = "This consumer is no longer a member; poll to join again"
             self._coordinator.check(ErrorCode.ILLEGAL_GENERATION, "commit for", detail)
         identity = self.identity()
         try:
-            await self._coordinator.commit_offsets(offsets, *identity)
+            await self._coordinator.commit(commits, *identity)
         except BrokerError as error:
             if self._is_current(identity):
                 self._heed(error)
@@ -134,6 +141,8 @@ class Membership:
         if not (isinstance(error, BrokerError) and is_rebalance(error)):
             return error.retriable
         if error.code != "REBALANCE_IN_PROGRESS":
+            if self.is_member and self._assignment.cursors:
+                logger.warning("%s Records since the last commit may be read again.", error)
             self._generation = NO_GENERATION
         if error.code == "UNKNOWN_MEMBER_ID":
             self._member_id = ""
@@ -192,6 +201,8 @@ class Membership:
             except KafkaError as error:
                 if not self._heed(error):
                     raise
+                if failures >= _JOINS_BEFORE_WARNING:
+                    self._cluster.warnings.give("join", "%s Still trying.", error)
             await trio.sleep(backoff(failures))
             failures += 1
         return None
@@ -277,15 +288,19 @@ class Membership:
                 continue
             if not self._is_joining:
                 if self._is_stuck():
-                    async with self._handover.committer.turn:
-                        self._must_join.set()
-                        await self.leave()
+                    await self._step_aside()
                     continue
                 self._look_for_changes(subscription())
             with trio.move_on_at(self._heard_at + self._options.session_timeout):
                 await self._heartbeat()
             if trio.current_time() >= self._heard_at + self._options.session_timeout:
                 # The coordinator may have given our partitions away, and cannot tell us.
+                logger.warning(
+                    "Giving up the partitions of %s: no heartbeat has got through for %g s "
+                    "(session_timeout). Records since the last commit may be read again.",
+                    self._coordinator,
+                    self._options.session_timeout,
+                )
                 self._generation = NO_GENERATION
                 self._coordinator.forget()
                 self._join_scope.cancel()
@@ -295,6 +310,27 @@ class Membership:
         """The process lives but the application has stopped polling, so others should take over."""
         idle_for = trio.current_time() - self._assignment.polled_at
         return not self._assignment.is_polling and idle_for > self._options.max_poll_interval
+
+    async def _step_aside(self) -> None:
+        committer = self._handover.committer
+        with trio.move_on_after(self._options.session_timeout / 3):
+            await committer.try_to_commit_finished()
+        async with committer.turn:
+            if not self._is_stuck():
+                return
+            records = self._assignment.unfinished
+            logger.warning(
+                "Leaving %s until the next poll: the application has not asked for records for "
+                "%g s (max_poll_interval).%s Raise the interval, or poll for fewer records.",
+                self._coordinator,
+                self._options.max_poll_interval,
+                f" It was handed {records[0].topic_partition} from offset {records[0].offset}, "
+                "which may be read again."
+                if records
+                else "",
+            )
+            self._must_join.set()
+            await self.leave()
 
     def _look_for_changes(self, subscription: Subscription) -> None:
         subscription.look_for_missing()

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from kafkalite.client.consumer.assignment import Assignment
-from kafkalite.client.consumer.cursor import Cursor
+from kafkalite.client.consumer.cursor import Cursor, OutOfRange
 from kafkalite.client.errors import refusal
 from kafkalite.client.model import Member, Progress
 from kafkalite.protocol.errors import ErrorCode
@@ -36,10 +36,12 @@ class Reading:
             return Progress(self._group, Member(), {}, error)
         for cursor in assignment.cursors.values() if member else ():
             position = cursor.position
+            if position is None and isinstance(cursor.reset, OutOfRange):
+                position = cursor.reset.offset
             if position is not None and (position, None) != (cursor.committed, cursor.handed_from):
                 self._taken[cursor] = cursor.handed_from, position
                 cursor.handed_from = None
-        offsets = {cursor.partition: end for cursor, (_, end) in self._taken.items()}
+        offsets = {c.partition: c.commit_at(end) for c, (_, end) in self._taken.items()}
         return Progress(self._group, member or Member(), offsets)
 
     def settle(self, is_committed: bool | None) -> None:
@@ -48,12 +50,13 @@ class Reading:
         if is_committed:
             for cursor, (_, end) in self._taken.items():
                 cursor.committed = end
+                cursor.skipped = {offset for offset in cursor.skipped if offset > end}
             return
         assignment.has_lost_records = False
         for cursor in assignment.cursors.values():
             start, end = self._taken.get(cursor, (None, 0))
             if start is not None and is_committed is None:
-                assignment.seek_by_outcome(cursor, start, end)
+                assignment.go_back_by_outcome(cursor, start, end)
             elif (offset := cursor.handed_from if start is None else start) is not None:
-                assignment.seek(cursor, offset)
+                assignment.go_back(cursor, offset)
             cursor.handed_from = None

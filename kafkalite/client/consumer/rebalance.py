@@ -35,9 +35,9 @@ class Handover:
     async def give(self, partitions: list[TopicPartition]) -> None:
         self.assignment.add(partitions)
         if partitions and self.on_assign:
-            self.assignment.unprepared = partitions
+            self.assignment.await_on_assign(partitions)
             await self.on_assign(list(partitions))
-            self.assignment.unprepared = ()
+            self.assignment.await_on_assign(())
 
     async def revoke(self, partitions: list[TopicPartition]) -> None:
         """The partitions are still ours during the callback, so it may commit.
@@ -54,6 +54,8 @@ class Handover:
 
     async def lose(self, partitions: list[TopicPartition]) -> None:
         """Another member may be reading the partitions already, so nothing is committed."""
+        if not self.on_lose:  # which may discard the work that was done
+            self.committer.remember_lost(partitions)
         self.assignment.remove(partitions)
         if partitions and (callback := self.on_lose or self.on_revoke):
             await callback(list(partitions))

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from kafkalite.client.cluster import Cluster
 from kafkalite.client.errors import topic_refusal
+from kafkalite.client.log import logger
 from kafkalite.client.options import names
 from kafkalite.protocol.errors import ErrorCode
 
@@ -28,6 +29,9 @@ class Subscription:
             if not topic.is_internal and self._wanted.fullmatch(name)
         )
 
+    def asks_for(self, topic: str) -> bool:
+        return isinstance(self._wanted, list) and topic in self._wanted
+
     async def start(self, *, create: bool) -> None:
         """Have the cluster follow the topics, which need not exist yet."""
         if isinstance(self._wanted, list):
@@ -36,6 +40,8 @@ class Subscription:
         else:
             self._cluster.tracks_all_topics = True
             await self._cluster.retry(self._cluster.refresh)
+            if not self.topics:
+                logger.warning("No topic matches %r. Waiting for one.", self._wanted.pattern)
 
     async def _look_up(self, create: bool) -> None:
         for name, code in (await self._cluster.look_up(self.topics, create=create)).items():
