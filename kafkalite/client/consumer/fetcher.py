@@ -31,6 +31,13 @@ _STALL_WARNING_AFTER = 10.0  # longer than a failover takes
 _FAILURES_BEFORE_BELIEF = 50  # about as long
 
 
+async def send_fetch(cluster: Cluster, leader: Address, request: FetchRequest) -> FetchResponse:
+    """A Kafka whose topics have no ids still offers the versions that name topics only by id."""
+    newest = _LAST_BY_NAME if any(topic.topic_id == NO_ID for topic in request.topics) else None
+    wait = request.max_wait_ms / 1000
+    return await cluster.pool.call(leader, FETCH, request, wait=wait, newest=newest)
+
+
 class _Fetch(NamedTuple):
     offsets: dict[Cursor, int]
     scope: trio.CancelScope
@@ -126,14 +133,7 @@ class Fetcher:
         with fetch.scope:
             try:
                 request = self._request(leader, fetch.offsets)
-                has_ids = all(topic.topic_id != NO_ID for topic in request.topics)
-                response = await self._cluster.pool.call(
-                    leader,
-                    FETCH,
-                    request,
-                    wait=_MAX_WAIT,
-                    newest=None if has_ids else _LAST_BY_NAME,
-                )
+                response = await send_fetch(self._cluster, leader, request)
                 check(response.error_code, f"fetch from {leader}")
             except KafkaError as error:
                 self._failed(fetch.offsets, error)
