@@ -8,7 +8,7 @@ import click
 
 from kafkalite_cli.command import command
 from kafkalite_cli.perf import payloads
-from kafkalite_cli.shared import connecting, entries, flags
+from kafkalite_cli.shared import client_keys, connecting, entries, flags
 from kafkalite_cli.shared.connecting import FILE
 from kafkalite_cli.shared.flags import INT64, Number
 from kafkalite_cli.shared.producer_settings import producer_arguments
@@ -101,11 +101,14 @@ def main(
     settings |= entries.from_flag("--producer-props", [*producer_props, *more_props])
     defaults = dict(_DEFAULTS)
     if transaction_duration_ms:
-        defaults["transactional_id"] = transactional_id or _TRANSACTIONAL_ID
+        in_file = settings.pop("transactional.id", None)
+        defaults["transactional_id"] = (
+            transactional_id or (in_file and in_file.value.strip()) or _TRANSACTIONAL_ID
+        )
         if timeout := settings.pop("transaction.timeout.ms", None):
             defaults["transaction_timeout"] = timeout.read(entries.whole_number(1)) / 1000
-    if misplaced := settings.get("transactional.id"):
-        raise misplaced.error("is set by --transactional-id, with --transaction-duration-ms.")
+    if misplaced := client_keys.without_blanks(settings).get("transactional.id"):
+        raise misplaced.error("needs --transaction-duration-ms.")
     arguments = producer_arguments(bootstrap, settings, defaults)
     name = topic or flags.ask_for("--topic")
 

@@ -166,6 +166,10 @@ def _limit_versions(context: ssl.SSLContext, values: Mapping[str, str], *, is_cl
     context.maximum_version = _VERSIONS[max(versions)]
 
 
+def is_offered(suite: str) -> bool:
+    return suite in _SUITES_1_3 or bool(_SUITE_1_2.fullmatch(suite))
+
+
 def _openssl_name(suite: str) -> str:
     if not (match := _SUITE_1_2.fullmatch(suite)):
         raise BadSetting(

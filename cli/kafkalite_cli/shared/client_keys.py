@@ -3,9 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-import click
-
 from kafkalite_cli.command import warn
+from kafkalite_cli.shared.config_providers import resolve_variables
 from kafkalite_cli.shared.entries import (
     Entry,
     Kind,
@@ -21,7 +20,18 @@ Keys = Mapping[str, tuple[str, Kind[Any]]]
 
 
 def _seconds(least_ms: int) -> Kind[float]:
-    return lambda text: whole_number(least_ms)(text) / 1000
+    """Java takes 0 for any of them, where the client may need a moment."""
+    return lambda text: max(whole_number(0)(text), least_ms) / 1000
+
+
+def _size(text: str) -> int:
+    """0 asks for one record at a time, and so does 1: the first always fits."""
+    return whole_number(0)(text) or 1
+
+
+def _patience(text: str) -> float:
+    """In Java, 0 leaves a request its own time. Here one timeout covers both."""
+    return _seconds(0)(text) or 1.0
 
 
 def _name(text: str) -> str:
@@ -46,7 +56,11 @@ def _assignors(text: str) -> list[str]:
         "RoundRobinAssignor": "round-robin",
         "CooperativeStickyAssignor": "cooperative-sticky",
     }
-    return [java_class(names)(part) for part in text.split(",")]
+    parts = [part.strip() for part in text.split(",") if part.strip()]
+    known = [part for part in parts if part.rpartition(".")[2] != "StickyAssignor"]
+    if len(known) < len(parts):
+        warn("StickyAssignor is not offered. The other strategies are, or else the default ones.")
+    return [java_class(names)(part) for part in known] or ["range", "round-robin"]
 
 
 _COMMON: Keys = {
@@ -59,7 +73,7 @@ ADMIN: Keys = {**_COMMON, "default.api.timeout.ms": ("timeout", _seconds(1))}
 
 PRODUCER: Keys = {
     **_COMMON,
-    "max.block.ms": ("timeout", _seconds(1)),
+    "max.block.ms": ("timeout", _patience),
     "acks": ("acks", one_of({"0": 0, "1": 1, "all": "all", "-1": "all"})),
     "enable.idempotence": ("idempotent", boolean),
     "compression.type": (
@@ -67,13 +81,18 @@ PRODUCER: Keys = {
         one_of({codec: codec for codec in ("none", "gzip", "snappy", "lz4", "zstd")}),
     ),
     "linger.ms": ("linger", _seconds(0)),
-    # 0 turns batching off, and so does 1: the first record of a batch always fits.
-    "batch.size": ("batch_size", lambda text: whole_number(0)(text) or 1),
+    "batch.size": ("batch_size", _size),
     "buffer.memory": ("buffer_size", whole_number(1)),
     "delivery.timeout.ms": ("delivery_timeout", _seconds(1)),
     "partitioner.class": (
         "partitioner",
-        java_class({"DefaultPartitioner": "sticky", "RoundRobinPartitioner": "round-robin"}),
+        java_class(
+            {
+                "DefaultPartitioner": "sticky",
+                "UniformStickyPartitioner": "sticky",
+                "RoundRobinPartitioner": "round-robin",
+            }
+        ),
     ),
 }
 
@@ -95,7 +114,7 @@ CONSUMER: Keys = {
     "session.timeout.ms": ("session_timeout", _seconds(1)),
     "max.poll.interval.ms": ("max_poll_interval", _seconds(1)),
     "allow.auto.create.topics": ("auto_create_topics", boolean),
-    "fetch.max.bytes": ("fetch_size", whole_number(1)),
+    "fetch.max.bytes": ("fetch_size", _size),
 }
 
 # The consumer's keys that mean something only to a member of a group.
@@ -109,31 +128,28 @@ GROUP_KEYS = (
 )
 
 
+def without_blanks(entries: Mapping[str, Entry]) -> dict[str, Entry]:
+    """Templates leave these keys empty, and Kafka's tools go on as if they were not set."""
+    optional = "group.id", "client.id", "partitioner.class", "transactional.id"
+    return {key: e for key, e in entries.items() if e.value.strip() or key not in optional}
+
+
 def client_arguments(entries: Mapping[str, Entry], keys: Keys) -> dict[str, Any]:
     """Other keys get a warning, unless going on without them would break a promise."""
     from kafkalite.net.security_settings import is_security_setting
 
+    entries = without_blanks(resolve_variables(entries))
     security = _security({key: e for key, e in entries.items() if is_security_setting(key)})
     entries = {key: entry for key, entry in entries.items() if not is_security_setting(key)}
-    if entry := entries.get("transactional.id"):
+    if keys is PRODUCER and (entry := entries.get("transactional.id")):
         raise entry.error("is not supported: this command uses no transactions. Remove it.")
     values = read_all(entries, {key: kind for key, (_, kind) in keys.items()})
     return {name: values[key] for key, (name, _) in keys.items() if key in values} | security
 
 
 def _security(entries: Mapping[str, Entry]) -> dict[str, Any]:
-    values = {key: entry.value for key, entry in entries.items()}
-    if all((k, v.strip().upper()) == ("security.protocol", "PLAINTEXT") for k, v in values.items()):
+    if not entries:
         return {}
-    from kafkalite.client import Security
-    from kafkalite.net.security_settings import BadSetting, is_secret
+    from kafkalite_cli.shared.client_security import security_from  # slow to import
 
-    try:
-        security = Security.from_properties(values)
-    except BadSetting as error:
-        entry = entries.get(error.name) or entries["security.protocol"]  # which calls for it
-        raise click.ClickException(f"{entry.origin}: {error}") from None
-    for key, entry in entries.items():
-        if is_secret(key) and entry.origin.startswith("--"):
-            warn(f"Every user of this machine can see {key} on a command line. Put it in a file.")
-    return {"security": security}
+    return {"security": security} if (security := security_from(entries)) else {}

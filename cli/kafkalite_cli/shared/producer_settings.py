@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from kafkalite_cli.command import warn
 from kafkalite_cli.shared import client_keys, connecting
 from kafkalite_cli.shared.entries import Entry
 
@@ -27,10 +28,13 @@ def producer_arguments(
             raise settings["acks"].error("must be all for transactions.")
     if "transactional_id" in arguments and arguments.get("idempotent") is False:
         raise settings["enable.idempotence"].error("must be true for transactions.")
+    if "delivery.timeout.ms" not in settings and "linger.ms" in settings:
+        arguments["delivery_timeout"] += arguments["linger"]
     if arguments["linger"] >= arguments["delivery_timeout"]:
         raise click.UsageError("delivery.timeout.ms must be above linger.ms.")
     if partitioner := arguments.pop("partitioner", None):
-        if partitioner == "round-robin" and has_keys:
-            raise settings["partitioner.class"].error("cannot spread keyed records. Remove it.")
+        entry = settings["partitioner.class"]
+        if has_keys and not entry.value.strip().endswith("DefaultPartitioner"):
+            warn(f"{entry.origin}: {entry.key} places only records without a key.")
         arguments["keyless"] = partitioner
     return arguments

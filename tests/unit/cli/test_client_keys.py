@@ -52,18 +52,55 @@ def test_a_key_without_effect_gets_a_warning(capsys):
 
 
 @pytest.mark.parametrize(
-    "pair",
+    "pairs",
     [
-        "security.protocol=SASL_SSL",
-        "sasl.jaas.config=hunter2",
-        "ssl.key.password=hunter2",
+        "sasl.mechanism=GSSAPI security.protocol=SASL_SSL",
+        "security.protocol=TLS ssl.key.password=hunter2",
+        "security.protocl=SSL",
+        "ssl.truststore.locaton=ca.pem security.protocol=SSL",
+        "sasl.jaas.config=hunter2 security.protocol=SASL_SSL sasl.mechanism=PLAIN",
+        "ssl.engine.factory.class=com.example.Pinning security.protocol=SSL",
+        "ssl.keystore.type=PKCS11 security.protocol=SSL",
+        "ssl.cipher.suites=TLS_RSA_WITH_NULL_SHA security.protocol=SSL",
         "transactional.id=x",
     ],
 )
-def test_a_promise_that_cannot_be_kept_is_refused_without_showing_secrets(pair):
-    with pytest.raises(click.ClickException, match=pair.partition("=")[0]) as refusal:
-        arguments(client_keys.PRODUCER, pair)
+def test_a_promise_that_cannot_be_kept_is_refused_without_showing_secrets(pairs):
+    with pytest.raises(click.ClickException, match=pairs.partition("=")[0]) as refusal:
+        arguments(client_keys.PRODUCER, *pairs.split())
     assert "hunter2" not in refusal.value.message
+
+
+@pytest.mark.parametrize(
+    ("pairs", "is_secured", "warning"),
+    [
+        ("ssl.truststore.location=gone.jks", False, "The connection is not encrypted"),
+        ("sasl.jaas.config=hunter2 security.protocol=SSL", True, "There is no login"),
+        ("ssl.keymanager.algorithm=SunX509 security.protocol=SSL", True, "no effect on this"),
+        ("ssl.client.auth=required security.protocol=SSL", True, "no effect on this"),
+        ("transactional.id=x", False, "no effect on this"),
+    ],
+)
+def test_what_kafkas_client_passes_over_gets_a_warning(pairs, is_secured, warning, capsys):
+    assert ("security" in arguments(client_keys.ADMIN, *pairs.split())) == is_secured
+    printed = capsys.readouterr().err
+    assert warning in printed
+    assert "hunter2" not in printed
+
+
+def test_variables_come_from_files_and_the_environment(tmp_path, monkeypatch):
+    (tmp_path / "secrets").write_text("who=ada\n")
+    (tmp_path / "where").write_text("london")
+    monkeypatch.setenv("WHEN", "1843")
+    classes = {"f": "File", "d": "Directory", "e": "EnvVar"}
+    providers = [f"config.providers.{n}.class=a.b.{c}ConfigProvider" for n, c in classes.items()]
+    providers.append("config.providers=f, d,e")
+    value = f"${{f:{tmp_path}/secrets:who}}-${{d:{tmp_path}:where}}-${{e:WHEN}}-${{other:x}}"
+    assert arguments(client_keys.ADMIN, *providers, f"client.id={value}") == {
+        "client_id": "ada-london-1843-${other:x}"
+    }
+    with pytest.raises(click.ClickException, match="which is not set"):
+        arguments(client_keys.ADMIN, *providers, "client.id=${e:NO_SUCH_VARIABLE}")
 
 
 def test_a_bad_value_names_its_file_and_line(tmp_path):

@@ -1,0 +1,48 @@
+"""Kafka's `${provider:path:key}` variables, which keep secrets out of a file of client settings."""
+
+import os
+import re
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from kafkalite_cli.shared import entries
+from kafkalite_cli.shared.entries import Entry
+
+_PROVIDERS = "config.providers"
+_VARIABLE = re.compile(r"\$\{([^}]*?):(?:([^}]*?):)?([^}]*?)\}")
+
+
+def _from_file(path: str, key: str) -> str | None:
+    found = entries.from_file(Path(path), trim=False).get(key)
+    return found.value if found else None
+
+
+_CLASSES: dict[str, Callable[[str, str], str | None]] = {
+    "FileConfigProvider": _from_file,
+    "DirectoryConfigProvider": lambda path, key: Path(path, key).read_text("utf-8", "replace"),
+    "EnvVarConfigProvider": lambda path, key: os.environ.get(key),
+}
+
+
+def resolve_variables(settings: Mapping[str, Entry]) -> dict[str, Entry]:
+    if _PROVIDERS not in settings:
+        return dict(settings)
+    rest = dict(settings)
+    declared = {name.strip() for name in rest.pop(_PROVIDERS).value.split(",")}
+    classes = {name: rest.pop(f"{_PROVIDERS}.{name}.class", None) for name in declared}
+
+    def resolve(entry: Entry) -> Entry:
+        def look_up(variable: re.Match[str]) -> str:
+            if not (provider := classes.get(variable[1])):
+                return variable[0]
+            for key, limit in rest.items():
+                if key.startswith(f"{_PROVIDERS}.{variable[1]}.param."):
+                    raise limit.error("cannot be enforced. Remove it.")
+            value = provider.read(entries.java_class(_CLASSES))(variable[2] or "", variable[3])
+            if value is None:
+                raise entry.error(f"needs {variable[0]}, which is not set.")
+            return value
+
+        return entry._replace(value=_VARIABLE.sub(look_up, entry.value))
+
+    return {key: resolve(entry) for key, entry in rest.items()}
