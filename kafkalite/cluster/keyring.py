@@ -96,7 +96,8 @@ class Keyring:
             raise ClusterError(str(error)) from None
 
         def find_refuser() -> str | None:
-            return next((a for p, a in addresses.items() if not ask_broker(p, user.security)), None)
+            refusers = (a for p, a in addresses.items() if not ask_broker(p, user.security, ()))
+            return next(refusers, None)
 
         if address := outwait(find_refuser, _TIMEOUT_S):
             raise ClusterError(f"After {_TIMEOUT_S:g} s, {address} did not let {user.name} in.")

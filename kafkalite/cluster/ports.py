@@ -3,6 +3,7 @@
 import contextlib
 import random
 import socket
+import time
 
 from kafkalite.cluster.errors import ClusterError
 
@@ -11,6 +12,8 @@ HOST = "127.0.0.1"
 # Below the range that Linux and macOS give to outgoing connections and to bind(0).
 _POOL = range(10_000, 12_000)
 _BLOCK_SIZE = 10
+
+_claimed_at: dict[range, float] = {}  # by this process
 
 
 def is_free(port: int) -> bool:
@@ -29,12 +32,15 @@ def claim_ports(count: int, claims: contextlib.ExitStack) -> list[int]:
     """
     blocks = [_POOL[start : start + _BLOCK_SIZE] for start in range(0, len(_POOL), _BLOCK_SIZE)]
     random.SystemRandom().shuffle(blocks)  # Parallel tests may all have seeded `random` alike.
+    # A client that an earlier test left open is still trying its old cluster's ports.
+    blocks.sort(key=lambda block: _claimed_at.get(block, 0))
     ports: list[int] = []
     for block in blocks:
         with contextlib.ExitStack() as attempt, contextlib.suppress(OSError):
             attempt.enter_context(socket.socket(type=socket.SOCK_DGRAM)).bind((HOST, block[0]))
             if all(map(is_free, block)):
                 claims.push(attempt.pop_all())
+                _claimed_at[block] = time.monotonic()
                 ports += block
         if len(ports) >= count:
             return ports[:count]

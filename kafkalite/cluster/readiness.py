@@ -6,13 +6,20 @@ client may pick any. The calls block, so that callers may have an event loop run
 
 import socket
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing, suppress
 from typing import TYPE_CHECKING, TypeVar
 
 from kafkalite.cluster.ports import HOST
+from kafkalite.metadata.lost_replicas import explain_loss
 from kafkalite.protocol.api import Api
-from kafkalite.protocol.metadata import METADATA, MetadataRequest, MetadataResponse
+from kafkalite.protocol.metadata import (
+    METADATA,
+    MetadataRequest,
+    MetadataRequestTopic,
+    MetadataResponse,
+    MetadataResponsePartition,
+)
 
 if TYPE_CHECKING:
     from kafkalite.client import Security
@@ -28,10 +35,15 @@ _MAX_POLL_INTERVAL_S = 0.1
 _TIMEOUT_S = 2.0
 
 
-def ask_broker(port: int, security: "Security | None" = None) -> MetadataResponse | None:
+def ask_broker(
+    port: int, security: "Security | None" = None, topics: Iterable[str] | None = None
+) -> MetadataResponse | None:
+    """By default about every topic, which costs as much as the cluster is large."""
+    named = None if topics is None else [MetadataRequestTopic(name=name) for name in topics]
+    request = MetadataRequest(named, allow_auto_topic_creation=False)
     if security:
-        return ask_logged_in(port, security, METADATA, MetadataRequest(None))
-    parts = METADATA.encode_request(MetadataRequest(None), _VERSION, 0, CLIENT_ID)
+        return ask_logged_in(port, security, METADATA, request)
+    parts = METADATA.encode_request(request, _VERSION, 0, CLIENT_ID)
     try:
         with socket.create_connection((HOST, port), _TIMEOUT_S) as connection:
             connection.sendall(b"".join(parts))  # type: ignore[arg-type]
@@ -100,7 +112,24 @@ def _unsettled_partition(view: MetadataResponse, running: set[int]) -> str | Non
             if partition.leader_id in running:
                 if behind := replicas & running - isr:
                     return f"broker {min(behind)} has not caught up on {name}"
-            # Otherwise it may be waiting for a broker that is down, and no patience would help.
-            elif replicas <= running or isr & running:
+            # Otherwise it needs a broker that is down or a lost log, and no patience would help.
+            elif (replicas <= running or isr & running) and not _lost_on(partition, running):
                 return f"{name} has no running leader"
     return None
+
+
+def find_losses(views: Mapping[int, MetadataResponse | None]) -> list[str]:
+    """For each partition that is offline for want of a log: why, and what to do."""
+    view = next(filter(None, views.values()), None)
+    return [
+        explain_loss((topic.name or "", partition.partition_index), lost)
+        for topic in (view.topics if view else ())
+        for partition in topic.partitions
+        if (lost := _lost_on(partition, set(views)))
+    ]
+
+
+def _lost_on(partition: MetadataResponsePartition, running: set[int]) -> list[int]:
+    is_waiting = partition.leader_id < 0 and not partition.isr_nodes
+    is_all_heard = running.issuperset(partition.replica_nodes)
+    return partition.offline_replicas if is_waiting and is_all_heard else []

@@ -32,8 +32,12 @@ from kafkalite.testing._view import (
 
 __all__ = ["Cluster", "ClusterError", "Fault", "User"]
 
-# Kafka's own default. Leaders must not move back by themselves in the middle of a test.
-_SETTINGS = {"leader.imbalance.check.interval.seconds": "300"}
+_SETTINGS = {
+    # Kafka's own default. Leaders must not move back by themselves in the middle of a test.
+    "leader.imbalance.check.interval.seconds": "300",
+    # Kafka's too. A test's records need not outlast a power cut, so no write waits for the disk.
+    "log.flush.interval.messages": str(2**63 - 1),
+}
 _FAILOVER_S = 2.0  # Only other faults make one take longer, and then it is for the test to wait.
 
 
@@ -66,7 +70,6 @@ class Cluster:
             self._board = stack.enter_context(contextlib.closing(FaultBoard(self._directory)))
             stack.callback(self._board.keep_tallies)
             self._faults = Faults()
-            self._delays: list[Rule] = []  # cancelled ones too
             self._cut_from_store: set[int] = set()
             self._timeline = Timeline(self._directory)
             servers = self._kind(self._directory, self._count, self._settings, self._secure, stack)
@@ -175,7 +178,7 @@ class Cluster:
         replication_factor: int | None = None,
         configs: Mapping[str, str | int | float | bool] | None = None,
     ) -> None:
-        """By default one partition, on three brokers if the cluster has that many, else on one."""
+        """By default one partition, with a replica on each live broker, up to three."""
         with open_admin(self._reachable) as admin:
             admin.create_topic(
                 name,
@@ -411,25 +414,7 @@ class Cluster:
             self._require(rule.broker_id)
         with self._changing(action) as faults:
             faults.rules.append(rule)
-        if rule.action == "delay":
-            self._delays.append(rule)
         return Fault(rule, self._board, cancel)
-
-    def _reset(self) -> bool:
-        """Make ready for the next test. Returns False if only a new cluster would be clean."""
-        is_broken = any(self._servers.state(each) != "running" for each in self.broker_ids)
-        if is_broken or self._faults.cuts or self._cut_from_store:
-            return False
-        with self._changing() as faults:
-            faults.rules.clear()
-        if any(map(self._board.hits, self._delays)):  # A held request would land in the next test.
-            return False
-        self._delays.clear()
-        if self._secure and not _users.are_as_new(self._servers, self._reachable):
-            return False
-        is_clean = _records.delete_everything(self._reachable)
-        self._timeline.forget()
-        return is_clean
 
     @property
     def _servers(self) -> Servers:
@@ -504,7 +489,7 @@ class Cluster:
 
     def _await_departure(self, broker_id: int) -> None:
         def find_believer() -> str | None:
-            for viewer, view in views(self._servers).items():
+            for viewer, view in views(self._servers, ()).items():
                 if (
                     viewer != broker_id
                     and view

@@ -12,19 +12,14 @@ class Timeline:
     def __init__(self, cluster_directory: Path) -> None:
         self._directory = cluster_directory
         self._actions: list[tuple[str, str, str]] = []
-        self._skipped: dict[Path, int] = {}
 
     def note(self, action: str) -> None:
         self._actions.append((f"{datetime.now():%Y-%m-%d %H:%M:%S,%f}"[:-3], "test", action))
 
-    def forget(self) -> None:
-        self._actions.clear()
-        self._skipped = {log: log.stat().st_size for log in self._logs()}
-
     def lines(self) -> list[str]:
         events = list(self._actions)
         for log in self._logs():
-            text = log.read_bytes()[self._skipped.get(log, 0) :].decode(errors="replace")
+            text = log.read_bytes().decode(errors="replace")
             source = log.parent.name.replace("-", " ")
             events += [(time, source, message) for time, message in _LOG_LINE.findall(text)]
         events.sort(key=lambda event: event[0])

@@ -51,9 +51,7 @@ def write(door: Door, topic: str, records: Records, partition: int | None) -> No
     if isinstance(records, bytes | str):
         raise TypeError("Give a list of records, even if there is only one.")
     pairs = list(map(_as_pair, records.items() if isinstance(records, Mapping) else records))
-    if not pairs:
-        _create_if_missing(door, topic)
-        return
+    _create_if_missing(door, topic)
     with Producer(
         door.bootstrap,
         security=door.security,
@@ -89,9 +87,12 @@ def _records_between(
         for partition, start in starts.items():
             consumer.seek(partition, start)
         deadline = time.monotonic() + TIMEOUT_S
-        while behind := [p for p, end in ends.items() if consumer.position(p) < end]:
+        behind = list(ends)
+        while behind:
+            if consumer.position(behind[-1]) >= ends[behind[-1]]:
+                behind.pop()
             # Markers and aborted records move the position without ending a poll.
-            if batch := consumer.poll(timeout=_POLL_S):
+            elif batch := consumer.poll(timeout=_POLL_S):
                 deadline = time.monotonic() + TIMEOUT_S
                 yield from batch
             elif time.monotonic() > deadline:
@@ -105,25 +106,31 @@ def committed(admin: Admin, group: str, topic: str) -> dict[int, int]:
 
 
 def find_lag(door: Door, admin: Admin, group: str, topic: str) -> str | None:
-    if topic not in (topics := admin.list_topics(include_internal=True)):
+    if not _exists(admin, topic):
         return f"there was no topic {topic!r}"
     partitions = _partitions(admin, topic)
     starts, ends = admin.list_offsets(partitions, at="earliest"), admin.list_offsets(partitions)
     offsets = committed(admin, group, topic)
-    for partition, end in ends.items():
-        if (offset := max(offsets.get(partition.partition, 0), starts[partition])) >= end:
-            continue
-        if TRANSACTIONS_TOPIC not in topics or _has_more(door, admin, partition, offset, end):
-            return f"group {group!r} had committed {offset} of {end} in {partition}"
-    return None
+    resumes = {p: max(offsets.get(p.partition, 0), starts[p]) for p in partitions}
+    behind = {partition: end for partition, end in ends.items() if resumes[partition] < end}
+    if behind and _exists(admin, TRANSACTIONS_TOPIC):
+        lagging = _first_with_more(door, admin, resumes, behind)
+    else:
+        lagging = next(iter(behind), None)
+    if lagging is None:
+        return None
+    return f"group {group!r} had committed {resumes[lagging]} of {ends[lagging]} in {lagging}"
 
 
-def _has_more(door: Door, admin: Admin, partition: TopicPartition, start: int, end: int) -> bool:
+def _first_with_more(
+    door: Door, admin: Admin, starts: Mapping[TopicPartition, int], ends: dict[TopicPartition, int]
+) -> TopicPartition | None:
     """Many clients commit just past their last record, short of markers and aborted records."""
-    if admin.list_offsets([partition], read_committed=True)[partition] < end:
-        return True
-    with closing(_records_between(door, {partition: start}, {partition: end}, True)) as rest:
-        return any(rest)
+    for partition, stable in admin.list_offsets(ends, read_committed=True).items():
+        if stable < ends[partition]:
+            return partition
+    with closing(_records_between(door, {p: starts[p] for p in ends}, ends, True)) as rest:
+        return next((TopicPartition(each.topic, each.partition) for each in rest), None)
 
 
 def find_instability(admin: Admin, group: str, members: int | None) -> str | None:
@@ -142,7 +149,7 @@ def find_instability(admin: Admin, group: str, members: int | None) -> str | Non
 def find_home(door: Door, group: str) -> TopicPartition:
     """The partition whose leader coordinates the group."""
     with open_admin(door) as admin:
-        if OFFSETS_TOPIC not in admin.list_topics(include_internal=True):
+        if not _exists(admin, OFFSETS_TOPIC):
             admin.list_group_offsets(group)  # Looking for a coordinator creates the topic.
         partitions = _partitions(admin, OFFSETS_TOPIC)
     return partitions[java_hash(group) % len(partitions)]
@@ -150,33 +157,20 @@ def find_home(door: Door, group: str) -> TopicPartition:
 
 def find_transaction_home(door: Door, transactional_id: str) -> TopicPartition:
     with open_admin(door) as admin:
-        if TRANSACTIONS_TOPIC not in admin.list_topics(include_internal=True):
+        if not _exists(admin, TRANSACTIONS_TOPIC):
             with suppress(BrokerError):  # The id is unknown, but asking creates the topic.
                 admin.describe_transaction(transactional_id)
         partitions = _partitions(admin, TRANSACTIONS_TOPIC)
     return partitions[java_hash(transactional_id) % len(partitions)]
 
 
-def delete_everything(door: Door) -> bool:
-    """Returns False if a consumer that was left open keeps its group alive.
-
-    Likewise if a transaction is open, whose markers would land in later topics of the same names.
-    """
-    with open_admin(door) as admin:
-        has_transactions = TRANSACTIONS_TOPIC in admin.list_topics(include_internal=True)
-        if has_transactions and any(each.partitions for each in admin.list_transactions()):
-            return False
-        for group in admin.list_groups():
-            try:
-                admin.delete_group(group)
-            except BrokerError as error:
-                if error.code != "GROUP_ID_NOT_FOUND":
-                    return False
-        for topic in admin.list_topics():
-            try:
-                admin.delete_topic(topic)
-            except BrokerError:  # such as with delete.topic.enable=false
-                return False
+def _exists(admin: Admin, topic: str) -> bool:
+    try:
+        admin.describe_topics(topic)
+    except BrokerError as error:
+        if error.code != "UNKNOWN_TOPIC_OR_PARTITION":
+            raise
+        return False
     return True
 
 
@@ -187,8 +181,12 @@ def _partitions(admin: Admin, topic: str) -> list[TopicPartition]:
 
 def _create_if_missing(door: Door, topic: str) -> None:
     with open_admin(door) as admin:
-        if topic not in admin.list_topics(include_internal=True):
-            admin.create_topic(topic)
+        try:
+            if not _exists(admin, topic):
+                admin.create_topic(topic)
+        except BrokerError as error:
+            if error.code != "TOPIC_ALREADY_EXISTS":  # The application was quicker.
+                raise
 
 
 def _as_pair(record: object) -> tuple[bytes | None, bytes | None]:

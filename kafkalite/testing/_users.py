@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from kafkalite.client import Acl
 from kafkalite.cluster.errors import ClusterError
 from kafkalite.cluster.keyring import Keyring, new_password
-from kafkalite.cluster.readiness import ask_broker, ask_logged_in
+from kafkalite.cluster.readiness import ask_logged_in
 from kafkalite.cluster.user import User
 from kafkalite.protocol.acls import Operation, PatternType, Permission, Resource
 from kafkalite.protocol.describe_acls import DESCRIBE_ACLS, DescribeAclsRequest
@@ -46,11 +46,3 @@ def add(servers: Servers, door: Door, name: str, rights: Sequence[tuple[str, str
 
     wait(find_laggard)
     return user
-
-
-def are_as_new(servers: Servers, door: Door) -> bool:
-    super_user = keyring_of(servers).admin
-    with open_admin(door) as admin:
-        if admin.describe_acls() or list(admin.describe_users()) != [super_user.name]:
-            return False
-    return all(ask_broker(port, super_user.security) for port in servers.ports.values())

@@ -1,6 +1,6 @@
 """What the running brokers say of the cluster, and waiting for them to say something else."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from kafkalite.cluster.errors import ClusterError
 from kafkalite.cluster.readiness import ask_broker, outwait
@@ -19,15 +19,18 @@ def wait(find_obstacle: Callable[[], str | None], timeout_s: float = TIMEOUT_S) 
         raise TimeoutError(f"After {timeout_s:g} s, {obstacle}.")
 
 
-def views(servers: Servers) -> dict[int, MetadataResponse | None]:
-    return {each: ask_broker(servers.ports[each], servers.security) for each in servers.running()}
+def views(
+    servers: Servers, topics: Sequence[str] | None = None
+) -> dict[int, MetadataResponse | None]:
+    security = servers.security
+    return {each: ask_broker(servers.ports[each], security, topics) for each in servers.running()}
 
 
 def partition_views(
     servers: Servers, topic: str, index: int
 ) -> dict[int, MetadataResponsePartition]:
     """By broker, for those that know of the partition. One that is cut off may be out of date."""
-    answers = {broker_id: view for broker_id, view in views(servers).items() if view}
+    answers = {broker_id: view for broker_id, view in views(servers, [topic]).items() if view}
     found = {
         broker_id: partition
         for broker_id, view in answers.items()

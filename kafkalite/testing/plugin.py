@@ -17,9 +17,6 @@ if TYPE_CHECKING:
 # An attribute of a test's item: for each fixture's name, a way to get its recent events.
 _REPORTERS = "_kafkalite_reporters"
 
-# By their configuration: a cluster, and the way to end it.
-_Shared = dict[str, tuple["Cluster", contextlib.ExitStack]]
-
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.getgroup("kafkalite").addoption(
@@ -37,22 +34,12 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 @pytest.fixture
-def kafka(request: pytest.FixtureRequest, _kafkalite_shared: _Shared) -> Iterator[Cluster]:
-    """One broker that tests share. Each starts with no topics, groups or faults."""
+def kafka(request: pytest.FixtureRequest) -> Iterator[Cluster]:
+    """One broker that is this test's own. A new one is as quick as cleaning a used one."""
     from kafkalite.testing import Cluster
 
-    options = _options(request, brokers=1)
-    key = repr(sorted(options.items()))
-    with contextlib.ExitStack() as ending:
-        if key in _kafkalite_shared:
-            cluster, its_ending = _kafkalite_shared.pop(key)
-            ending.push(its_ending)
-        else:
-            cluster = ending.enter_context(Cluster(**options))
-        with _reported(request, cluster):
-            yield cluster
-        if cluster._reset():
-            _kafkalite_shared[key] = cluster, ending.pop_all()
+    with Cluster(**_options(request, brokers=1)) as cluster, _reported(request, cluster):
+        yield cluster
 
 
 @pytest.fixture
@@ -62,14 +49,6 @@ def kafka_cluster(request: pytest.FixtureRequest) -> Iterator[Cluster]:
 
     with Cluster(**_options(request, brokers=3)) as cluster, _reported(request, cluster):
         yield cluster
-
-
-@pytest.fixture(scope="session")
-def _kafkalite_shared() -> Iterator[_Shared]:
-    idle: _Shared = {}
-    yield idle
-    for _, ending in idle.values():
-        ending.close()
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -118,6 +97,6 @@ def _reported(request: pytest.FixtureRequest, cluster: Cluster) -> Iterator[None
     try:
         yield
     finally:
-        # A failed teardown is reported only after the cluster has been reset or removed.
+        # A failed teardown is reported only after the cluster has been removed.
         events = cluster._timeline.report()
         reporters[request.fixturename] = lambda: events

@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 PAGE = Path(__file__).parents[3] / "docs/testing.md"
 
 
@@ -38,32 +40,44 @@ def test_imports():
     assert "1 passed" in output, output
 
 
-def test_the_shared_broker_is_clean_for_each_test_and_failures_show_events(tmp_path):
+def test_nothing_reaches_the_next_test_and_failures_show_events(tmp_path):
     source = """
-import pytest
+import confluent_kafka, pytest
 from kafkalite.client.blocking import Admin, Consumer, Producer
 
 pytestmark = pytest.mark.kafka(settings={"num.partitions": 2})
-seen = []
+left_open = []
 
 @pytest.fixture(autouse=True)
 def starts_clean(kafka):
-    seen.append(kafka)
     with Admin(kafka.bootstrap_servers) as admin:
-        assert (admin.list_topics(), admin.list_groups()) == ([], {})
-    with Producer(kafka.bootstrap_servers) as producer:
-        producer.send("t", b"x", partition=1)
+        assert admin.list_topics(include_internal=True) == []
+        assert (admin.list_groups(), admin.list_transactions()) == ({}, [])
+        assert admin.describe_quotas() == {}
+        for configs in admin.describe_configs("broker", [1, ""]).values():
+            assert not [each for each in configs.values() if "DYNAMIC" in each.source]
+    kafka.seed("t", ["x"], partition=1)
+    assert [record.value for record in kafka.read("t")] == [b"x"]
 
 def test_leaves_a_mess(kafka):
     with Admin(kafka.bootstrap_servers) as admin:
         admin.alter_group_offsets("g", {("t", 0): 0})
+        admin.alter_configs("broker", "", {"message.max.bytes": 10})
+        admin.alter_configs("broker", 1, {"log.retention.ms": 1})
+        admin.alter_quotas({"producer_byte_rate": 1}, client_id="")
+    with Producer(kafka.bootstrap_servers, transactional_id="x") as producer:
+        with producer.transaction():
+            pass
     kafka.fail_requests("Produce", "INVALID_RECORD")
 
-def test_leaves_a_member(kafka):
-    assert seen[0] is kafka
+def test_leaves_clients(kafka):
     consumer = Consumer(kafka.bootstrap_servers, group="g", offset_reset="earliest").__enter__()
     consumer.subscribe("t")
     consumer.poll()
+    fault = kafka.fail_requests("Produce", "NOT_ENOUGH_REPLICAS", times=None)
+    left_open.append(confluent_kafka.Producer({"bootstrap.servers": kafka.bootstrap_servers}))
+    left_open[0].produce("t", b"retried for ever")
+    fault.wait()
 
 def test_fails(kafka):
     kafka.kill(1)
@@ -143,3 +157,13 @@ def test_next(kafka, app):
     output = run_pytest(tmp_path, source)
     assert re.search(r"2 passed, (\d+ warnings?, )?1 error", output), output
     assert re.search(r"broker 1 .*orders", output.partition("Recent events")[2]), output
+
+
+def test_a_real_setting_without_effect_is_only_warned_of():
+    from kafkalite.testing import Cluster
+
+    with (
+        pytest.warns(UserWarning, match="num.io.threads"),
+        Cluster(1, settings={"num.io.threads": 4}) as cluster,
+    ):
+        assert cluster.controller() == 1

@@ -45,10 +45,3 @@ def test_users_that_cannot_be(kafka):
         guess = Security(username="admin", password="x", truststore=cluster.super_user.ca_file)
         with pytest.raises(AuthenticationError), Admin(cluster.address(1), security=guess) as admin:
             admin.list_topics()
-
-
-def test_a_shared_cluster_is_replaced_once_its_users_have_changed():
-    with Cluster(1, secure=True) as cluster:
-        assert cluster._reset()
-        cluster.add_user("alice")
-        assert not cluster._reset()
