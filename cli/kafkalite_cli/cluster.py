@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import click
 
 from kafkalite_cli.command import group
+from kafkalite_cli.private_output import make_output_private
 from kafkalite_cli.shared import entries
 from kafkalite_cli.signals import treat_termination_as_ctrl_c
 
@@ -95,19 +96,28 @@ def up(
             notify=_note,
         )
         # A cluster on other ports is likely to be one of several, so it leaves the usual one free.
-        is_usual = cluster.address(1).endswith(f":{_KAFKA_PORT}")
+        is_usual = cluster.first_port == _KAFKA_PORT
         cluster.dashboard.start(port=_DASHBOARD_PORT if is_usual else 0, detach=detach)
         if detach:
             cluster.disown()  # before any output, which a closed pipe would cut short
-        click.secho(f"The cluster is ready, after {time.monotonic() - began:.1f} s.\n", bold=True)
+        if losses := cluster.losses():  # It stays up, or they could not be accepted.
+            for loss in losses:
+                _note(loss)
+            click.secho(
+                f"The cluster is up, but partitions are offline: {len(losses)}.\n", bold=True
+            )
+        else:
+            took = time.monotonic() - began
+            click.secho(f"The cluster is ready, after {took:.1f} s.\n", bold=True)
         _show(cluster)
         if cluster.is_secure:
             _show_the_way_in(cluster)
         if detach:
             click.echo(f"\nTo stop it: {_command_line('down', directory)}")
-            return
+            raise click.exceptions.Exit(1 if losses else 0)
         with contextlib.suppress(KeyboardInterrupt):
-            click.echo(f"\nIn another terminal, try: {_command_line('kill 1', directory)}")
+            kill = _command_line(f"kill {cluster.broker_ids[0]}", directory)
+            click.echo(f"\nIn another terminal, try: {kill}")
             click.echo("Ctrl-C stops the cluster, and keeps its data.")
             cluster.wait_down()
     _report_down(cluster)
@@ -192,6 +202,27 @@ def add(directory: Path | None) -> None:
     click.echo(f"kl-reassign-partitions {_client_flags(cluster, broker_id)} --rebalance")
 
 
+@main.command(example="kl-cluster remove 4")
+@_broker_id
+@_directory
+def remove(broker_id: int, directory: Path | None) -> None:
+    """Stop a retired broker, and leave it out of the cluster for good."""
+    from kafkalite.cluster.errors import NotRetiredError
+
+    treat_termination_as_ctrl_c()
+    cluster = _open(directory)
+    files = cluster.broker(broker_id).directory
+    try:
+        cluster.remove_broker(broker_id)
+    except NotRetiredError as error:
+        running = [each.id for each in cluster.status().brokers if each.state == "running"]
+        flags = _client_flags(cluster, min(set(running) - {broker_id}))
+        raise click.ClickException(
+            f"{error} Retire it first: kl-reassign-partitions {flags} --retire {broker_id}"
+        ) from None
+    click.echo(f"Removed broker {broker_id}. You may delete {files}")
+
+
 @main.command(example="kl-cluster pause 1")
 @_broker_id
 @_directory
@@ -230,7 +261,7 @@ def _client_flags(cluster: "LocalCluster", broker_id: int) -> str:
 
 def _show_the_way_in(cluster: "LocalCluster") -> None:
     click.echo(f"\nClients must log in. To do so as the super user {cluster.keyring.admin.name}:")
-    click.echo(f"  kl-topics {_client_flags(cluster, 1)} --list")
+    click.echo(f"  kl-topics {_client_flags(cluster, cluster.broker_ids[0])} --list")
     click.echo("Kafka's Java tools take the same file. The same for librdkafka is in:")
     click.echo(f"  {cluster.keyring.librdkafka_file}")
     click.echo("The dashboard's address holds a token with every right. Keep it to yourself.")
@@ -252,6 +283,8 @@ def _show(cluster: "LocalCluster") -> None:
     if cluster.is_secure:
         click.echo(f"Login      {cluster.keyring.java_file}")
     if url := cluster.dashboard.url:
+        if cluster.is_secure:
+            make_output_private()  # The address holds the dashboard's token.
         click.echo(f"Dashboard  {url}")
     click.echo(f"Directory  {cluster.directory}\n")
     click.secho("BROKER  PORT   PID      STATE", dim=True)

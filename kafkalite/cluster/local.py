@@ -7,7 +7,7 @@ import os
 import signal
 import time
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Self
 from kafkalite.cluster.broker_process import BROKER_MODULE, READY_TIMEOUT_S, spawn_broker
 from kafkalite.cluster.control import send_command
 from kafkalite.cluster.dashboard_process import DashboardProcess
-from kafkalite.cluster.errors import ClusterError
+from kafkalite.cluster.errors import ClusterError, NotRetiredError
 from kafkalite.cluster.interrupts import interrupts_deferred
 from kafkalite.cluster.keyring import Keyring
 from kafkalite.cluster.member import (
@@ -27,7 +27,7 @@ from kafkalite.cluster.member import (
 )
 from kafkalite.cluster.plan import Plan, make_plan, plan_file
 from kafkalite.cluster.ports import HOST
-from kafkalite.cluster.readiness import ask_broker, find_obstacle, outwait
+from kafkalite.cluster.readiness import ask_broker, find_losses, find_obstacle, outwait
 from kafkalite.cluster.status import BrokerStatus, ClusterStatus
 from kafkalite.protocol.metadata import MetadataResponse
 from kafkalite_zk.processes import Process, StartError
@@ -74,8 +74,13 @@ class LocalCluster:
                 self.down()
 
     @property
-    def broker_ids(self) -> range:
+    def broker_ids(self) -> list[int]:
         return self._plan().broker_ids
+
+    @property
+    def first_port(self) -> int:
+        """Broker 1's, even if that has been removed."""
+        return self._plan().ports[0]
 
     @property
     def bootstrap(self) -> str:
@@ -114,7 +119,7 @@ class LocalCluster:
         return read_znodes(self.zookeeper, root, access)
 
     def address(self, broker_id: int) -> str:
-        return f"{HOST}:{self._plan().ports[self.broker_ids.index(broker_id)]}"
+        return f"{HOST}:{self._plan().broker_ports[broker_id]}"
 
     def broker(self, broker_id: int) -> Member:
         if broker_id not in (ids := self.broker_ids):
@@ -126,11 +131,12 @@ class LocalCluster:
 
     def controller(self) -> int | None:
         """The controller, if it is running and says so itself."""
-        return next((id_ for id_, v in self._views().items() if v and v.controller_id == id_), None)
+        views = self._views(topics=())
+        return next((id_ for id_, v in views.items() if v and v.controller_id == id_), None)
 
     def status(self) -> ClusterStatus:
         brokers = []
-        for broker_id, port in enumerate(self._plan().ports, start=1):
+        for broker_id, port in self._plan().broker_ports.items():
             broker = self.broker(broker_id)
             process = broker.process
             brokers.append(
@@ -228,7 +234,8 @@ class LocalCluster:
 
     def stop(self, broker_id: int) -> None:
         """The broker hands over its leadership first."""
-        self._live(broker_id).stop()
+        if not self._live(broker_id).stop():
+            raise ClusterError(f"Broker {broker_id} did not stop in time, and was killed.")
 
     def start(
         self, broker_id: int, timeout_s: float = READY_TIMEOUT_S, *, in_sync: bool = True
@@ -259,6 +266,30 @@ class LocalCluster:
                 raise
         return broker_id
 
+    def remove_broker(self, broker_id: int) -> None:
+        """Stop a broker that holds no replicas, and leave it out from now on. Its files stay."""
+        broker = self.broker(broker_id)
+        with self._locked():
+            self._check_is_up()
+            self._check_is_empty(broker_id)
+            if broker.state != "stopped":
+                broker.stop()
+                self._check_is_empty(broker_id)  # It could be given new topics until it stopped.
+            plan = self._plan()
+            replace(plan, removed=[*plan.removed, broker_id]).save(self._plan_file)
+
+    def _check_is_empty(self, broker_id: int) -> None:
+        views = [view for id_, view in self._views().items() if id_ != broker_id]
+        if not (answers := [view for view in views if view and view.brokers]):
+            raise ClusterError(f"Broker {broker_id} can be removed only while another is running.")
+        for topic in (topic for view in answers for topic in view.topics):
+            for partition in topic.partitions:
+                if broker_id in partition.replica_nodes:
+                    raise NotRetiredError(
+                        f"Broker {broker_id} holds a replica of "
+                        f"{topic.name}-{partition.partition_index}."
+                    )
+
     def pause(self, broker_id: int) -> None:
         """The broker goes silent, and keeps its place until its session expires."""
         if (broker := self._live(broker_id)).state == "paused":
@@ -284,6 +315,10 @@ class LocalCluster:
                 f"The cluster was not ready after {timeout_s:g} s: {obstacle}. "
                 f"See the logs in {self.directory}"
             )
+
+    def losses(self) -> list[str]:
+        """For each partition that is offline for want of a log: why, and what to do."""
+        return find_losses(self._views())
 
     def _live(self, broker_id: int) -> Member:
         if (broker := self.broker(broker_id)).state == "stopped":
@@ -319,7 +354,7 @@ class LocalCluster:
         else:
             self._start_processes(plan.broker_ids)
         if plan.secure:
-            self.keyring.enrol(self.keyring.admin, plan.ports)
+            self.keyring.enrol(self.keyring.admin, plan.broker_ports.values())
 
     def _start_zookeeper(self, plan: Plan) -> None:
         zookeeper = self._zookeeper
@@ -414,10 +449,10 @@ class LocalCluster:
             return [self._embedded]
         return [*map(self.broker, self.broker_ids), self._zookeeper]
 
-    def _views(self) -> dict[int, MetadataResponse | None]:
+    def _views(self, topics: Sequence[str] | None = None) -> dict[int, MetadataResponse | None]:
         return {
-            broker_id: ask_broker(port, self.security)
-            for broker_id, port in enumerate(self._plan().ports, start=1)
+            broker_id: ask_broker(port, self.security, topics)
+            for broker_id, port in self._plan().broker_ports.items()
             if self.broker(broker_id).state == "running"
         }
 

@@ -58,10 +58,12 @@ class Member:
             process.kill()
         self.reap()
 
-    def stop(self) -> None:
-        if process := self.process:
-            process.stop()
+    def stop(self) -> bool:
+        """Returns False if it had to be killed."""
+        process = self.process
+        ended_itself = process.stop() if process else True
         self.reap()
+        return ended_itself
 
     def pause(self) -> None:
         if process := self.process:
@@ -105,8 +107,9 @@ class EmbeddedMember(Member):
     def kill(self) -> None:
         self._command("kill")
 
-    def stop(self) -> None:
+    def stop(self) -> bool:
         self._command("stop")
+        return True
 
     def pause(self) -> None:
         self._command("pause")
