@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 _PLAN = "--reassignment-json-file"
 _ACTIONS = {
     "--rebalance": ["--throttle", "--disable-rack-aware", "--dry-run"],
-    "--retire": ["--throttle", "--disable-rack-aware", "--dry-run"],
+    "--retire": ["--throttle", "--reduce-replicas", "--disable-rack-aware", "--dry-run"],
     "--generate": ["--topics-to-move-json-file", "--broker-list", "--disable-rack-aware"],
     "--execute": [_PLAN, "--throttle", "--additional"],
     "--verify": [_PLAN, "--preserve-throttles"],
@@ -59,6 +59,11 @@ _ACTIONS = {
 @click.option("--additional", is_flag=True, help="Execute although other moves are under way.")
 @click.option("--preserve-throttles", is_flag=True, help="Do not clear the throttles.")
 @click.option("--disable-rack-aware", is_flag=True, help="Plan as if no broker had a rack.")
+@click.option(
+    "--reduce-replicas",
+    is_flag=True,
+    help="With --retire, let topics lose the replicas that the other brokers cannot take.",
+)
 @click.option("--dry-run", is_flag=True, help="Only print the plan.")
 @click.option("--timeout", type=flags.Number(1), help="Milliseconds to wait for each answer.")
 @flags.refused(
@@ -75,6 +80,7 @@ def main(
     additional: bool,
     preserve_throttles: bool,
     disable_rack_aware: bool,
+    reduce_replicas: bool,
     dry_run: bool,
     timeout: int | None,
     config_file: Path | None,
@@ -108,6 +114,13 @@ def main(
             case "--list":
                 await steps.list_moves(admin)
             case _:
-                await rebalancing.rebalance(admin, retiring, rate, not disable_rack_aware, dry_run)
+                await rebalancing.rebalance(
+                    admin,
+                    retiring,
+                    rate,
+                    by_rack=not disable_rack_aware,
+                    reduce_replicas=reduce_replicas,
+                    dry_run=dry_run,
+                )
 
     connecting.with_admin(bootstrap, config_file, work, timeout_ms=timeout)

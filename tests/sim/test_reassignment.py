@@ -174,10 +174,24 @@ async def test_a_groups_offsets_move_with_their_partition(world, *machines):
         await admin.alter_group_offsets("g", {T0: 7})
         leader = world.state(OFFSETS_TOPIC).leader
         others = [machine.id for machine in machines if machine.id != leader]
-        assert await move(world, others[:2], partition) == ErrorCode.INVALID_REPLICA_ASSIGNMENT
         await move(world, others, partition)
         await eventually(lambda: world.state(OFFSETS_TOPIC).leader != leader, "it has moved")
         assert await admin.list_group_offsets("g") == {T0: 7}
+
+
+@scenario(brokers=2, seeds=ONCE, offsets_topic_num_partitions=1)
+async def test_an_internal_topic_stays_off_a_retired_broker_until_that_restarts(world, *machines):
+    kept = await world.controller()
+    [retired] = [machine for machine in machines if machine is not kept]
+    async with world.admin() as admin:
+        await admin.alter_group_offsets("g", {T0: 7})
+        assert await move(world, [kept.id], TopicPartition(OFFSETS_TOPIC, 0)) is None
+        await trio.sleep(60)
+        assert world.state(OFFSETS_TOPIC).replicas == (kept.id,)
+        assert await admin.list_group_offsets("g") == {T0: 7}
+    await retired.stop()
+    retired.start()
+    await eventually(lambda: len(world.state(OFFSETS_TOPIC).isr) == 2, "it has grown again")
 
 
 @pytest.mark.parametrize("side", ["leader", "follower"])

@@ -130,25 +130,46 @@ def _even_out_leaders(assignment: Assignment, brokers: list[int]) -> None:
     """Reorders the lists of replicas in place, which copies nothing."""
     leads = Counter(replicas[0] for replicas in assignment.values())
     of_topic = Counter((p.topic, replicas[0]) for p, replicas in assignment.items())
-    # The partitions that one broker could hand to another.
-    between: defaultdict[tuple[int, int], dict[TopicPartition, None]] = defaultdict(dict)
-    for partition, replicas in assignment.items():
-        for follower in replicas[1:]:
-            between[replicas[0], follower][partition] = None
+    # The partitions that one broker could hand to another, by topic.
+    between: defaultdict[tuple[int, int], dict[str, dict[TopicPartition, None]]] = defaultdict(dict)
+    # For each such pair, a heap of those topics. A topic's rank is put right when it is on top.
+    ranked: defaultdict[tuple[int, int], list[tuple[int, str]]] = defaultdict(list)
+
+    def rank(giver: int, taker: int, topic: str) -> tuple[int, str]:
+        return of_topic[topic, taker] - of_topic[topic, giver], topic
+
+    def offer(partition: TopicPartition) -> None:
+        leader, *followers = assignment[partition]
+        for follower in followers:
+            if partition.topic not in (topics := between[leader, follower]):
+                heapq.heappush(ranked[leader, follower], rank(leader, follower, partition.topic))
+            topics.setdefault(partition.topic, {})[partition] = None
+
+    def best(giver: int, taker: int) -> TopicPartition:
+        """One of the topic that the handover evens out most."""
+        heap, topics = ranked[giver, taker], between[giver, taker]
+        while True:
+            _, topic = heap[0]
+            if topic not in topics:
+                heapq.heappop(heap)
+            elif heap[0] != rank(giver, taker, topic):
+                heapq.heapreplace(heap, rank(giver, taker, topic))
+            else:
+                return next(reversed(topics[topic]))
 
     def hand_over(giver: int, taker: int) -> None:
-        partition = max(
-            between[giver, taker], key=lambda p: of_topic[p.topic, giver] - of_topic[p.topic, taker]
-        )
+        partition = best(giver, taker)
         replicas = assignment[partition]
         for follower in replicas[1:]:
-            del between[giver, follower][partition]
+            topics = between[giver, follower]
+            del topics[partition.topic][partition]
+            if not topics[partition.topic]:
+                del topics[partition.topic]
         replicas.insert(0, replicas.pop(replicas.index(taker)))
-        for follower in replicas[1:]:
-            between[taker, follower][partition] = None
         for broker, change in ((giver, -1), (taker, 1)):
             leads[broker] += change
             of_topic[partition.topic, broker] += change
+        offer(partition)
 
     def find_chain() -> list[int]:
         """A busy broker may share no partition with an idle one, and need others in between."""
@@ -163,6 +184,8 @@ def _even_out_leaders(assignment: Assignment, brokers: list[int]) -> None:
                     chains.append([*chain, broker])
         return []
 
+    for partition in assignment:
+        offer(partition)
     while chain := find_chain():
         for giver, taker in pairwise(chain):
             hand_over(giver, taker)

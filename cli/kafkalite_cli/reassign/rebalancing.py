@@ -1,34 +1,48 @@
 """--rebalance and --retire: plan, move, wait and tidy up.
 
-The cluster holds all the state, so the same command picks up after an interruption.
+The cluster knows what is moving, so the same command picks up after an interruption.
 """
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 import click
 import trio
 
-from kafkalite.client import Admin, TopicPartition
-from kafkalite_cli.command import warn
+from kafkalite.client import Admin, ReplicaAssignment, TopicPartition
+from kafkalite.metadata.topic_names import INTERNAL_TOPICS
+from kafkalite_cli.command import fail_if_any, warn
 from kafkalite_cli.formats.output import commas, plural
 from kafkalite_cli.reassign import steps, throttles
+from kafkalite_cli.reassign.own_throttles import OwnThrottles
 from kafkalite_cli.reassign.planning import Assignment
 
 _POLL_INTERVAL = 0.25
 
 
 async def rebalance(
-    admin: Admin, retiring: Collection[int], throttle: int | None, by_rack: bool, dry_run: bool
+    admin: Admin,
+    retiring: Collection[int],
+    throttle: int | None,
+    *,
+    by_rack: bool,
+    reduce_replicas: bool,
+    dry_run: bool,
 ) -> None:
+    own_throttles = OwnThrottles(admin, (await admin.describe_cluster()).id)
+    asked: Assignment = {}
     is_first = True
     while True:  # again for topics that were created on a retiring broker meanwhile
         found = await admin.list_assignments()
         current = {partition: now.target for partition, now in found.items()}
         if not is_first and not any(b in retiring for now in found.values() for b in now.replicas):
             break
+        if is_first:
+            await _require_known(admin, retiring, found)
         racks = await _staying(admin, current, retiring)
-        plan = steps.plan_for(current, racks, by_rack)
+        fitted = _fit(current, racks, reduce_replicas)
+        plan = steps.plan_for(fitted, racks, by_rack, "add --reduce-replicas to keep fewer")
+        _warn_of_fewer_replicas(current, plan)
         changes = {p: replicas for p, replicas in plan.items() if replicas != current[p]}
         if dry_run:
             steps.show_plan({partition: current[partition] for partition in changes}, changes)
@@ -43,17 +57,60 @@ async def rebalance(
             f"{len(copies)} replica{plural(copies)}."
         )
         if throttle is not None:
-            await throttles.set_throttles(admin, found, changes, throttle)
+            edits = await throttles.plan_throttles(admin, found, changes, throttle)
+            await own_throttles.set(edits, throttle)
         await steps.submit(admin, changes)
         await _wait(admin, moves)
+        asked |= changes
         is_first = False
 
-    if throttled := await throttles.throttled_topics(admin):
-        await throttles.clear_throttles(admin, throttled)
-    for error in (await admin.elect_leaders()).failed.values():
-        warn(str(error))
+    problems = await own_throttles.take_back()
+    problems += map(str, (await admin.elect_leaders()).failed.values())
+    problems += (
+        f"{p} is on brokers {commas(current[p])}, not {commas(replicas)}: its move was cancelled "
+        "or replaced. Run this again."
+        for p, replicas in asked.items()
+        if not set(replicas).issubset(current.get(p, replicas))
+    )
     await _require_no_other_logs(admin, retiring, current)
     _report(current, racks, retiring)
+    fail_if_any(problems)
+
+
+async def _require_known(
+    admin: Admin, retiring: Collection[int], found: Mapping[TopicPartition, ReplicaAssignment]
+) -> None:
+    live = await steps.live_racks(admin)
+    holders = {broker for now in found.values() for broker in now.replicas}
+    if unknown := sorted(set(retiring).difference(live, holders)):
+        raise click.ClickException(
+            f"Broker {unknown[0]} is not running and holds no replicas, so there is nothing to "
+            f"retire. The live brokers are {commas(live)}. If an interrupted run has emptied it, "
+            "finish with --rebalance."
+        )
+    if live.keys() <= set(retiring):
+        raise click.ClickException("No broker would remain. Start another first.")
+
+
+def _fit(current: Assignment, brokers: Collection[int], reduce_replicas: bool) -> Assignment:
+    """Drop the replicas that the remaining brokers cannot take, where that is allowed.
+
+    The internal topics gained replicas unasked as brokers joined, and lose them in the same way.
+    """
+    fitted = {}
+    for partition, replicas in current.items():
+        surplus = max(len(replicas) - len(brokers), 0)
+        may_shrink = reduce_replicas or partition.topic in INTERNAL_TOPICS
+        dropped = [b for b in replicas if b not in brokers][: surplus if may_shrink else 0]
+        fitted[partition] = [broker for broker in replicas if broker not in dropped]
+    return fitted
+
+
+def _warn_of_fewer_replicas(current: Assignment, plan: Assignment) -> None:
+    for topic, kept in {
+        p.topic: ids for p, ids in plan.items() if len(ids) < len(current[p])
+    }.items():
+        warn(f"Topic {topic} goes down to {len(kept)} replica{plural(kept)}.")
 
 
 async def _staying(

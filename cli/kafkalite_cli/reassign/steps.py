@@ -5,16 +5,17 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 import click
 
 from kafkalite.client import Admin, TopicPartition
-from kafkalite_cli.command import fail_if_any
+from kafkalite_cli.command import fail_if_any, warn
 from kafkalite_cli.formats.output import commas, plural
 from kafkalite_cli.formats.partition_files import format_assignment
 from kafkalite_cli.reassign.planning import Assignment, spread
-from kafkalite_cli.reassign.throttles import clear_throttles, set_throttles
+from kafkalite_cli.reassign.throttles import clear_throttles, plan_throttles, set_throttles
 
 
 async def generate(admin: Admin, topics: list[str], brokers: list[int], by_rack: bool) -> None:
     await admin.describe_topics(topics)  # which refuses one that does not exist
-    current = {p: a.target for p, a in (await admin.list_assignments()).items() if p[0] in topics}
+    named = set(topics)
+    current = {p: a.target for p, a in (await admin.list_assignments()).items() if p[0] in named}
     live = await live_racks(admin)
     _require_live(brokers, live)
     show_plan(current, plan_for(current, {broker: live[broker] for broker in brokers}, by_rack))
@@ -27,8 +28,7 @@ async def execute(admin: Admin, plan: Assignment, throttle: int | None, addition
             "A reassignment is under way. Give --additional to start this one beside it, or to "
             "change the throttle."
         )
-    if missing := sorted(plan.keys() - current.keys()):
-        raise click.ClickException(f"Unable to find partition: {', '.join(map(str, missing))}")
+    _require_partitions(plan, current)
     new = {broker for p in plan for broker in plan[p] if broker not in current[p].replicas}
     _require_live(new, await live_racks(admin))
     click.echo("Current partition replica assignment\n")
@@ -39,7 +39,12 @@ async def execute(admin: Admin, plan: Assignment, throttle: int | None, addition
             "Warning: You must run --verify periodically, until the reassignment completes, to "
             "ensure the throttle is removed."
         )
-        await set_throttles(admin, current, plan, throttle)
+        edits = await plan_throttles(admin, current, plan, throttle)
+        for edit in edits:
+            rates = set(edit.before.values()) - {None, str(throttle)}
+            if edit.kind == "broker" and rates and not additional:
+                warn(f"This replaces the throttle of {rates.pop()} B/s on broker {edit.name}.")
+        await set_throttles(admin, edits, throttle)
     await submit(admin, plan)
     started = commas(sorted(plan))
     click.echo(f"Successfully started partition reassignment{plural(plan)} for {started}")
@@ -49,6 +54,7 @@ async def verify(admin: Admin, plan: Assignment, preserve_throttles: bool) -> No
     current = await admin.list_assignments()
     moving = {partition for partition, now in current.items() if now.adding or now.removing}
     click.echo("Status of partition reassignment:")
+    astray = 0
     for partition, wanted in sorted(plan.items()):
         replicas = current[partition].replicas if partition in current else []
         if partition in moving:
@@ -56,13 +62,19 @@ async def verify(admin: Admin, plan: Assignment, preserve_throttles: bool) -> No
         elif replicas == wanted:
             click.echo(f"Reassignment of partition {partition} is completed.")
         else:
+            astray += 1
             click.echo(
                 f"There is no active reassignment of partition {partition}, but replica set is "
                 f"{commas(replicas)} rather than {commas(wanted)}."
             )
     if not (moving or preserve_throttles):
         click.echo()
-        await clear_throttles(admin, (partition.topic for partition in plan))
+        await clear_throttles(admin, plan)
+    if astray:
+        raise click.ClickException(
+            f"{astray} of the plan's {len(plan)} partitions will not reach their replicas. "
+            "Start the moves with --execute."
+        )
 
 
 async def cancel(admin: Admin, plan: Assignment, preserve_throttles: bool) -> None:
@@ -74,7 +86,8 @@ async def cancel(admin: Admin, plan: Assignment, preserve_throttles: bool) -> No
     else:
         click.echo("None of the specified partition reassignments are active.")
     if not preserve_throttles:
-        await clear_throttles(admin, (partition.topic for partition in plan))
+        await clear_throttles(admin, plan)
+    _require_partitions(plan, await admin.list_assignments())
 
 
 async def list_moves(admin: Admin) -> None:
@@ -97,7 +110,12 @@ async def live_racks(admin: Admin) -> dict[int, str | None]:
     return {broker.id: broker.rack for broker in (await admin.describe_cluster()).brokers}
 
 
-def plan_for(current: Assignment, racks: dict[int, str | None], by_rack: bool) -> Assignment:
+def plan_for(
+    current: Assignment,
+    racks: dict[int, str | None],
+    by_rack: bool,
+    how_to_shrink: str = "give it fewer replicas with --execute",
+) -> Assignment:
     if by_rack and None in racks.values() and any(racks.values()):
         raise click.ClickException(
             "Only some of the brokers have a broker.rack. Give --disable-rack-aware to plan "
@@ -107,8 +125,7 @@ def plan_for(current: Assignment, racks: dict[int, str | None], by_rack: bool) -
         if len(replicas) > len(racks):
             raise click.ClickException(
                 f"{partition} has {len(replicas)} replica{plural(replicas)}, and there would be "
-                f"only {len(racks)} broker{plural(racks)}. Start another, or give it fewer "
-                "replicas with --execute."
+                f"only {len(racks)} broker{plural(racks)}. Start another, or {how_to_shrink}."
             )
     return spread(current, racks if by_rack else dict.fromkeys(racks))
 
@@ -116,6 +133,11 @@ def plan_for(current: Assignment, racks: dict[int, str | None], by_rack: bool) -
 def show_plan(current: Assignment, plan: Assignment) -> None:
     click.echo(f"Current partition replica assignment\n{format_assignment(current)}\n")
     click.echo(f"Proposed partition reassignment configuration\n{format_assignment(plan)}")
+
+
+def _require_partitions(plan: Assignment, existing: Collection[TopicPartition]) -> None:
+    if missing := sorted(partition for partition in plan if partition not in existing):
+        raise click.ClickException(f"Unable to find partition: {', '.join(map(str, missing))}")
 
 
 def _require_live(brokers: Iterable[int], live: Collection[int]) -> None:

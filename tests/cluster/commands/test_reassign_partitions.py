@@ -6,6 +6,8 @@ import pytest
 
 from kafkalite.client import TopicPartition
 from kafkalite.client.blocking import Admin, Consumer, Producer
+from kafkalite.cluster.local import LocalCluster
+from tests.support.commands import running
 from tests.support.in_process import Shell
 from tests.support.wait import wait_until
 
@@ -39,13 +41,17 @@ def test_generate_execute_list_cancel_and_verify(shell, topic, tmp_path):
     assert shell.lines(f"{REASSIGN} --verify {plan}")[-1].endswith("is still in progress.")
     assert "--additional" in shell.refusal(f"{REASSIGN} --execute {plan}")
     assert "Successfully cancelled" in shell.lines(f"{REASSIGN} --cancel {plan}")[0]
-    assert shell.lines(f"{REASSIGN} --verify {plan}")[1].endswith("is 1 rather than 2.")
+    astray = shell.attempt(f"{REASSIGN} --verify {plan}")
+    assert astray.stdout.splitlines()[1].endswith("is 1 rather than 2.")
+    assert astray.exit_code == 1
 
     shell.run(f"{REASSIGN} --execute {plan}")
     wait_until(lambda: "completed" in shell.lines(f"{REASSIGN} --verify {plan}")[1], "the move")
     assert shell.lines(f"{REASSIGN} --list") == ["No partition reassignments found."]
     read = f"kl-console-consumer --topic {topic} --partition 0 --offset earliest --max-messages 1"
     assert shell.lines(read) == ["a"]
+    misspelt = plan_file(tmp_path, f"{topic}x", replicas=[1])
+    assert "Unable to find partition" in shell.refusal(f"{REASSIGN} --cancel {misspelt}")
 
 
 @pytest.mark.parametrize(
@@ -112,3 +118,77 @@ def test_a_broker_is_added_and_the_controller_retired_under_load(make_cluster):
 
         wait_until(has_read_all, "every record")
     assert sorted(read) == acknowledged
+
+
+def throttles(admin):
+    found = admin.describe_configs("topic", admin.list_topics())
+    found |= admin.describe_configs("broker", [1, 2])
+    return {
+        (name, key.partition(".")[0]): config.value
+        for name, configs in found.items()
+        for key, config in configs.items()
+        if "throttled" in key and config.source.startswith("DYNAMIC")
+    }
+
+
+def test_other_peoples_throttles_outlast_moves_even_interrupted_ones(make_cluster, tmp_path):
+    cluster = make_cluster(2)
+    shell = Shell(cluster.bootstrap)
+    for name in "ab":
+        shell.run(f"kl-topics --create --topic {name} --replica-assignment 1,1")
+        shell.run(f"kl-console-producer --topic {name}", "x\ny\n")
+    with Admin(cluster.bootstrap) as admin:
+
+        def expect(wanted):
+            wait_until(lambda: throttles(admin) == wanted, f"the throttles to be {wanted}")
+
+        admin.alter_configs("topic", "a", {"leader.replication.throttled.replicas": "*"})
+        admin.alter_configs("topic", "b", {"follower.replication.throttled.replicas": "7:2"})
+        admin.alter_configs("broker", 1, {"leader.replication.throttled.rate": 9_000_000})
+        theirs = {("a", "leader"): "*", ("b", "follower"): "7:2", ("1", "leader"): "9000000"}
+        expect(theirs)
+
+        with running(
+            REASSIGN, "--bootstrap-server", shell.bootstrap, "--rebalance", "--throttle", 0
+        ):
+            wait_until(admin.list_reassignments, "the moves to start")
+        assert throttles(admin)["1", "leader"] == "0"
+        assert (
+            "throttles of topic a and 1 more stay"
+            in shell.run(f"{REASSIGN} --rebalance --throttle 5000000").stderr
+        )
+        expect(theirs)
+        shell.run(f"{REASSIGN} --rebalance")
+        expect(theirs)
+
+        plan = plan_file(tmp_path, "b", replicas=[1, 2])
+        shell.run(f"{REASSIGN} --execute {plan} --throttle 9000000")
+        wait_until(lambda: not admin.list_reassignments(), "the move")
+        shell.run(f"{REASSIGN} --verify {plan}")
+        expect(theirs | {(b, side): "9000000" for b in "12" for side in ("leader", "follower")})
+
+
+def test_the_second_of_two_brokers_is_retired_and_removed(tmp_path):
+    where = f"--dir {tmp_path}"
+    with LocalCluster(tmp_path) as cluster:
+        cluster.up(brokers=2, port=0, embedded=True)
+        shell = Shell(cluster.bootstrap)
+        shell.run("kl-console-producer --topic t", "a\nb\n")
+        consume = "kl-console-consumer --topic t --group g --from-beginning --max-messages 1"
+        assert shell.lines(consume) == ["a"]
+        assert "nothing to retire" in shell.refusal(f"{REASSIGN} --retire 9")
+        assert "No broker would remain" in shell.refusal(f"{REASSIGN} --retire 1,2")
+        assert "--retire 1" in shell.refusal(f"kl-cluster remove 1 {where}")
+        assert "--reduce-replicas" in shell.refusal(f"{REASSIGN} --retire 1")
+        warnings = shell.run(f"{REASSIGN} --retire 1 --reduce-replicas").stderr
+        assert "Topic __consumer_offsets goes down to 1 replica." in warnings
+        assert "Topic t goes down to 1 replica." in warnings
+
+        shell.run(f"kl-cluster remove 1 {where}")
+        assert "only while another is running" in shell.refusal(f"kl-cluster remove 2 {where}")
+        assert "There is no broker 1" in shell.refusal(f"kl-cluster start 1 {where}")
+        cluster.down()
+        cluster.up(brokers=1)
+        assert [(each.id, each.state) for each in cluster.status().brokers] == [(2, "running")]
+        assert shell.lines(consume) == ["b"]
+        assert cluster.add_broker() == 3

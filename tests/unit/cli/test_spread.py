@@ -1,5 +1,6 @@
 """The plans of kl-reassign-partitions."""
 
+import cProfile
 import random
 from collections import Counter
 
@@ -63,3 +64,14 @@ def test_any_assignment_becomes_even_and_then_stays(racks):
         if len(set(racks)) == 1:
             assert gap(Counter(ids[0] for ids in after.values()), brokers) <= 1
         assert spread(after, brokers) == after
+
+
+@pytest.mark.parametrize("per_topic", [2, 10_000])
+def test_planning_costs_no_more_than_the_partitions_do(per_topic):
+    def calls(count):
+        before = {TopicPartition(f"t{i // per_topic}", i): [0, 1, 2] for i in range(count)}
+        with cProfile.Profile() as profile:
+            spread(before, dict.fromkeys(range(3)))
+        return sum(entry.callcount for entry in profile.getstats())
+
+    assert calls(3000) < 15 * calls(300)
