@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from kafkalite_cli.command import command
+from kafkalite_cli.command import command, fail_if_any
 from kafkalite_cli.formats.output import print_json
 from kafkalite_cli.shared import connecting, flags
 from kafkalite_cli.shared.flags import F
@@ -90,7 +90,7 @@ def main(bootstrap: str | None, config_file: Path | None, as_json: bool, **optio
     changes = acl_flags.changes(options)
     if action == "--remove":
         confirmed = {p: entries for p, entries in changes.items() if _is_confirmed(p, entries)}
-        run(partial(_remove, confirmed))
+        fail_if_any(run(partial(_remove, confirmed)))
     elif options["resource_pattern_type"] not in ("literal", "prefixed"):
         raise click.UsageError("With --add, --resource-pattern-type is literal or prefixed.")
     elif not all(changes.values()):
@@ -119,13 +119,22 @@ def _is_confirmed(pattern: "Pattern", entries: list["Entry"]) -> bool:
     click.echo(f"Are you sure you want to {what} resource filter {pattern}? (y/n)")
     if not (answer := sys.stdin.readline()):
         raise click.ClickException("Nobody answered, so nothing was removed. Add --force.")
-    return answer.strip().lower() == "y"
+    if (answer := answer.strip().lower()) not in ("y", "yes", "n", "no"):
+        raise click.ClickException("The answer was neither y nor n, so nothing was removed.")
+    return answer.startswith("y")
 
 
-async def _remove(changes: dict["Pattern", list["Entry"]], admin: "Admin") -> None:
+async def _remove(changes: dict["Pattern", list["Entry"]], admin: "Admin") -> list[str]:
+    """Returns what matched no ACL: after a slip in a name, the right is still in force."""
+    problems = []
     for pattern, entries in changes.items():
+        removed: list[Acl] = []
         for narrower in [entry._asdict() for entry in entries] or [{}]:
-            await admin.delete_acls(**pattern._asdict(), **narrower)
+            removed += await admin.delete_acls(**pattern._asdict(), **narrower)
+        spared = {entry.principal for entry in entries} - {acl.principal for acl in removed}
+        for whose in [f" of {each}" for each in sorted(spared)] or ([] if removed else [""]):
+            problems.append(f"No such ACL{whose} is on {pattern}. See kl-acls --list.")
+    return problems
 
 
 async def _find(patterns: list["Pattern"], admin: "Admin") -> list["Acl"]:

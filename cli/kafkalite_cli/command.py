@@ -57,8 +57,11 @@ class Command(click.Command):
         return rest
 
     def invoke(self, ctx: click.Context) -> Any:
+        from kafkalite_cli import client_warnings
+
         try:
-            return super().invoke(ctx)
+            with client_warnings.hidden():
+                return super().invoke(ctx)
         except (KeyboardInterrupt, BrokenPipeError) as error:
             ctx.exit(_report(error))  # Left to click, these would never reach main() as they are.
 
@@ -97,9 +100,13 @@ def warn(message: str) -> None:
 def fail_if_any(problems: Sequence[str]) -> None:
     """For a command that goes on after a failure: print a line for each, and exit 1."""
     for problem in problems:
-        click.echo(f"Error: {problem}", err=True)
+        _print_error(problem)
     if problems:
         raise click.exceptions.Exit(1)
+
+
+def _print_error(message: str) -> None:
+    click.echo(message if message.startswith("Error") else f"Error: {message}", err=True)
 
 
 def _spare_the_collector() -> None:
@@ -128,7 +135,7 @@ def _report(error: BaseException) -> int:
             cause.show()
         case _:
             message = " ".join(line.strip() for line in _describe(cause).splitlines())
-            click.echo(message if message.startswith("Error") else f"Error: {message}", err=True)
+            _print_error(message)
     return cause.exit_code if isinstance(cause, click.ClickException) else 1
 
 

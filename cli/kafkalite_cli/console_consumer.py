@@ -13,7 +13,7 @@ from kafkalite_cli.shared.connecting import FILE
 from kafkalite_cli.shared.entries import Entry
 from kafkalite_cli.shared.flags import INT64, Number
 
-_DEFAULTS = {"client_id": "console-consumer", "auto_create_topics": True}
+_DEFAULTS = {"client_id": "console-consumer", "read_committed": True}
 
 
 @command(
@@ -31,7 +31,9 @@ _DEFAULTS = {"client_id": "console-consumer", "auto_create_topics": True}
 @click.option("--offset", help="Where in --partition to start: earliest, latest or a number.")
 @click.option("--max-messages", type=Number(-1, INT64), help="Stop after this many records.")
 @click.option("--timeout-ms", type=Number(-1, INT64), help="Stop after this long without one.")
-@click.option("--isolation-level", metavar="LEVEL", help="read_uncommitted or read_committed.")
+@click.option(
+    "--isolation-level", metavar="LEVEL", help="read_committed (the default) or read_uncommitted."
+)
 @click.option(
     "--property",
     "properties",
@@ -77,8 +79,9 @@ def main(
     config_file: Path | None,
 ) -> None:
     """Print a topic's records as they arrive."""
-    from kafkalite.client import Consumer, TopicPartition
-    from kafkalite_cli.actions.consuming import Printer, Source, consume
+    from kafkalite.client import TopicPartition
+    from kafkalite_cli.actions.catching_up import Source
+    from kafkalite_cli.actions.consuming import Printer, consume
 
     flags.at_most_one("--topic", "--include")
     flags.at_most_one("--include", "--partition")
@@ -114,7 +117,7 @@ def main(
 
     source: Source
     if include is not None:
-        source = flags.topic_pattern(include)
+        source = flags.TopicFilter(include)
     elif partition is None:
         source = topic or flags.ask_for("--topic")
     elif "group" in arguments:
@@ -122,15 +125,18 @@ def main(
     else:
         source = TopicPartition(topic or flags.ask_for("--topic"), partition)
     start = None if offset is None else Entry("the offset", offset, "--offset").read(_offset)
-    connecting.run_until_signalled(lambda: consume(Consumer(**arguments), source, start, printer))
+    connecting.run_until_signalled(lambda: consume(arguments, source, start, printer))
 
 
 def _consumer_arguments(
     bootstrap: str | None, settings: dict[str, Entry], shorthands: dict[str, Entry]
 ) -> dict[str, Any]:
-    for key, flag in shorthands.items():
-        if key in settings and settings[key].value.strip() != flag.value:
-            raise settings[key].error(f"is {settings[key].value!r}, against {flag.origin}.")
+    settings = client_keys.without_blanks(settings)
+    for key in "group.id", "auto.offset.reset":  # Kafka's tool, too, lets neither one win.
+        if key in settings and (flag := shorthands.get(key)):
+            _, kind = client_keys.CONSUMER[key]
+            if settings[key].read(kind) != flag.read(kind):
+                raise settings[key].error(f"is {settings[key].value!r}, against {flag.origin}.")
     settings = settings | shorthands
     if "group.id" not in settings:
         for key in client_keys.GROUP_KEYS:

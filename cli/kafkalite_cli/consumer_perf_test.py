@@ -25,7 +25,7 @@ _DEFAULTS = {"client_id": "perf-consumer-client", "offset_reset": "earliest"}
     "--timeout",
     type=Number(1),
     default=10_000,
-    help="Stop after this many milliseconds without a record. Default: 10000.",
+    help="Fail after this many milliseconds without a record. Default: 10000.",
 )
 @click.option("--show-detailed-stats", is_flag=True, help="Print a row per interval, not a total.")
 @click.option(

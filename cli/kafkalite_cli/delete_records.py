@@ -8,6 +8,7 @@ import click
 from kafkalite_cli.command import command, fail_if_any
 from kafkalite_cli.shared import connecting
 from kafkalite_cli.shared.connecting import FILE
+from kafkalite_cli.shared.partitions import leaders, no_leader
 
 if TYPE_CHECKING:
     from kafkalite.client import Admin
@@ -38,13 +39,21 @@ def main(bootstrap: str | None, offset_json_file: Path, config_file: Path | None
         click.echo("Executing records delete operation")
         # Results wait, because a closed pipe must not leave the work half done.
         results, failed = ["Records delete operation completed:"], []
+        # Asked once, or each partition that is out of reach would take its own timeout.
+        known = leaders(await admin.describe_topics())
         for partition, offset in offsets.items():
             try:
+                if partition not in known:
+                    raise click.ClickException(
+                        f"{partition} does not exist, or you may not describe it."
+                    )
+                if known[partition] is None:
+                    raise click.ClickException(no_leader(partition))
                 first = await admin.delete_records(
                     partition, before="latest" if offset == -1 else offset
                 )
                 results.append(f"partition: {partition}\tlow_watermark: {first}")
-            except KafkaError as error:
+            except (KafkaError, click.ClickException) as error:
                 results.append(f"partition: {partition}\terror: {error}")
                 failed.append(str(error))
         click.echo("\n".join(results))

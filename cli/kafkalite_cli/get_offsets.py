@@ -1,7 +1,7 @@
 """kl-get-offsets, the counterpart of kafka-get-offsets.sh."""
 
 import re
-from collections.abc import Container
+from collections.abc import Collection, Container
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -10,7 +10,7 @@ import click
 from kafkalite_cli.command import command, fail_if_any
 from kafkalite_cli.formats.output import print_json
 from kafkalite_cli.shared import connecting, flags
-from kafkalite_cli.shared.partitions import leaders
+from kafkalite_cli.shared.partitions import leaders, no_leader, no_topic
 
 if TYPE_CHECKING:
     from kafkalite.client import Admin, TopicPartition
@@ -21,12 +21,12 @@ _RULE = re.compile(r"([^:]*)(?::(?:([0-9]{1,10})|([0-9]{0,10})-([0-9]{0,10}))?)?
 
 
 class Rule(NamedTuple):
-    topics: re.Pattern[str]
-    partitions: Container[int]
+    topics: flags.TopicFilter
+    partitions: Container[int]  # A range may run past a topic's end, but those in a set must exist.
 
     def matches(self, partition: "TopicPartition") -> bool:
         topic, index = partition
-        return bool(self.topics.fullmatch(topic)) and index in self.partitions
+        return self.topics.matches(topic) and index in self.partitions
 
 
 def parse_rule(text: str) -> Rule:
@@ -34,8 +34,29 @@ def parse_rule(text: str) -> Rule:
     if not found:
         raise click.UsageError(f"--topic-partitions takes a list like a:1,b:0-3, not {text!r}.")
     topic, only, start, end = found.groups()
-    partitions = [int(only)] if only else range(int(start or 0), int(end or flags.INT32))
-    return Rule(flags.topic_pattern(topic or ".*"), partitions)
+    partitions = {int(only)} if only else range(int(start or 0), int(end or flags.INT32))
+    return Rule(flags.TopicFilter(topic or ".*"), partitions)
+
+
+def _select(
+    rules: list[Rule], known: Collection["TopicPartition"]
+) -> tuple[set["TopicPartition"], list[str]]:
+    """The partitions that any rule matches, and what the rules name that is not there."""
+    by_topic: dict[str, list[TopicPartition]] = {}
+    for partition in known:
+        by_topic.setdefault(partition.topic, []).append(partition)
+    selected = set()
+    problems: list[str] = []
+    for rule in rules:
+        problems += (no_topic(name) for name in rule.topics.names if name not in by_topic)
+        topics = rule.topics.select(by_topic)
+        found = [p for topic in topics for p in by_topic[topic] if rule.matches(p)]
+        selected.update(found)
+        if topics and isinstance(rule.partitions, set):
+            absent = sorted(rule.partitions - {partition.partition for partition in found})
+            which = f"Topic {topics[0]!r} has" if len(topics) == 1 else "Those topics have"
+            problems += (f"{which} no partition {index}." for index in absent)
+    return selected, problems
 
 
 def _time(ctx: click.Context, param: click.Parameter, text: str) -> str | int:
@@ -83,14 +104,14 @@ def main(
     if topic_partitions:
         rules = [parse_rule(text) for text in topic_partitions.split(",") if text.strip()]
     else:
-        indexes = flags.numbers("--partitions", partitions) if partitions else _ALL_PARTITIONS
-        rules = [Rule(flags.topic_pattern(topic or ".*"), indexes)]
+        indexes = {*flags.numbers("--partitions", partitions)} if partitions else _ALL_PARTITIONS
+        rules = [Rule(flags.TopicFilter(topic or ".*"), indexes)]
 
     async def report(admin: "Admin") -> None:
         topics = await admin.describe_topics()
         known = leaders(t for t in topics if not (t.is_internal and exclude_internal_topics))
-        wanted = [p for p in known if any(rule.matches(p) for rule in rules)]
-        if not wanted:
+        selected, problems = _select(rules, known)
+        if not (wanted := sorted(selected)):
             raise click.ClickException("No partition matches. See kl-topics --describe.")
         offsets = await admin.list_offsets([p for p in wanted if known[p] is not None], at=time)
         if as_json:
@@ -98,6 +119,6 @@ def main(
         else:
             for (name, index), offset in offsets.items():
                 click.echo(f"{name}:{index}:{offset}")
-        fail_if_any([f"{p} has no leader. Start its brokers." for p in wanted if known[p] is None])
+        fail_if_any(problems + [no_leader(p) for p in wanted if known[p] is None])
 
     connecting.with_admin(bootstrap, config_file, report)

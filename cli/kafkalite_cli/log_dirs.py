@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from kafkalite_cli.command import command
+from kafkalite_cli.command import command, fail_if_any
 from kafkalite_cli.formats.output import commas
 from kafkalite_cli.shared import connecting, flags
+from kafkalite_cli.shared.partitions import no_topic
 
 if TYPE_CHECKING:
     from kafkalite.client import Admin, LogDirInfo
@@ -51,6 +52,19 @@ def main(
         ]
         report = {"brokers": brokers, "version": 1}
         click.echo(json.dumps(report, separators=(",", ":"), ensure_ascii=False))
+
+        existing = await admin.describe_topics()
+        logged = {p.topic for each in found.values() for one in each for p in one.replicas}
+        unknown = topics - logged - {topic.name for topic in existing}
+        shown = [topic for topic in existing if not topics or topic.name in topics]
+        holders = {broker for topic in shown for p in topic.partitions for broker in p.replicas}
+        fail_if_any(
+            [no_topic(name) for name in sorted(unknown)]
+            + [
+                f"Broker {broker} holds replicas, and is down. Leave it out with --broker-list."
+                for broker in sorted(() if asked else holders - live)
+            ]
+        )
 
     connecting.with_admin(bootstrap, config_file, show)
 

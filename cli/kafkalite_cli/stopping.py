@@ -4,6 +4,8 @@ from pathlib import Path
 
 import click
 
+from kafkalite_cli.command import fail_if_any
+
 
 def stop_recorded(kind: str, noun: str, file: Path | None) -> None:
     """Stop the servers that were started from `file`, or all of them, and wait until they end."""
@@ -20,6 +22,11 @@ def stop_recorded(kind: str, noun: str, file: Path | None) -> None:
     # One at a time, so that each has a peer left to hand over to. The oldest is most likely the
     # controller, and goes last. Reports wait, because a closed pipe must not cut the work short.
     outcomes = [(record, record.process.stop()) for record in reversed(chosen)]
+    killed = []
     for record, ended_itself in outcomes:
-        verb = "Stopped" if ended_itself else "Gave up waiting and killed"
-        click.echo(f"{verb} the {noun} from {record.config} (pid {record.process.pid}).")
+        server = f"the {noun} from {record.config} (pid {record.process.pid})"
+        if ended_itself:
+            click.echo(f"Stopped {server}.")
+        else:
+            killed.append(f"Gave up waiting and killed {server}.")
+    fail_if_any(killed)

@@ -1,5 +1,6 @@
 """kl-topics, the counterpart of kafka-topics.sh."""
 
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from kafkalite_cli.command import command, warn
+from kafkalite_cli.command import command, fail_if_any, warn
 from kafkalite_cli.formats.output import print_json
 from kafkalite_cli.formats.topics import (
     PARTITION_FILTERS,
@@ -18,6 +19,7 @@ from kafkalite_cli.formats.topics import (
 )
 from kafkalite_cli.shared import client_keys, connecting, entries, flags
 from kafkalite_cli.shared.flags import Number
+from kafkalite_cli.shared.partitions import no_topic
 
 if TYPE_CHECKING:
     from kafkalite.client import Admin, TopicInfo
@@ -185,7 +187,7 @@ async def _list(admin: "Admin", request: _Request) -> None:
 
 def _print_names(names: list[str], request: _Request) -> None:
     if request.topic:
-        names = list(filter(flags.topic_pattern(request.topic).fullmatch, names))
+        names = list(filter(flags.TopicFilter(request.topic).matches, names))
     if request.as_json:
         print_json(names)
     elif names:
@@ -235,28 +237,67 @@ async def _alter(admin: "Admin", request: _Request) -> None:
     placement = request.replica_assignment
     if placement and len(placement) != request.partitions:
         raise click.UsageError("--replica-assignment must list every partition, old and new.")
-    for topic in await _matching(admin, request):
+    topics = await _matching(admin, request)
+    compacted = await _compacted(admin, topics)
+
+    async def grow(topic: "TopicInfo") -> None:
+        assert request.partitions
         added = placement and placement[len(topic.partitions) :]
         await admin.grow_topic(topic.name, partitions=request.partitions, assignment=added)
+        if topic.name in compacted:
+            warn(
+                f"Topic {topic.name!r} is compacted, and many of its keys now map to other "
+                "partitions. Their old values stay where they are, and no later record or "
+                "tombstone will replace them. To avoid that, copy the records to a new topic."
+            )
+
+    await _for_each(topics, grow)
+
+
+async def _compacted(admin: "Admin", topics: list["TopicInfo"]) -> set[str]:
+    from kafkalite.client import BrokerError
+
+    try:
+        configs = await admin.describe_configs("topic", [topic.name for topic in topics])
+    except BrokerError as error:
+        if error.code != "TOPIC_AUTHORIZATION_FAILED":
+            raise
+        warn("You may not read the topic's settings. If it is compacted, its keys will move.")
+        return set()
+    return {name for name, c in configs.items() if "compact" in (c["cleanup.policy"].value or "")}
 
 
 async def _delete(admin: "Admin", request: _Request) -> None:
-    for topic in await _matching(admin, request):
-        await admin.delete_topic(topic.name)
+    await _for_each(await _matching(admin, request), lambda topic: admin.delete_topic(topic.name))
+
+
+async def _for_each(
+    topics: list["TopicInfo"], change: Callable[["TopicInfo"], Awaitable[None]]
+) -> None:
+    """One topic's refusal does not stop the others."""
+    from kafkalite.client import BrokerError
+
+    problems = []
+    for topic in topics:
+        try:
+            await change(topic)
+        except BrokerError as error:
+            problems.append(_failure(str(error)).message)
+    fail_if_any(problems)
 
 
 async def _matching(admin: "Admin", request: _Request) -> list["TopicInfo"]:
     topics = await admin.describe_topics()
+    wanted = flags.TopicFilter(request.topic or ".*")
+    if (missing := wanted.missing(topic.name for topic in topics)) and not request.if_exists:
+        raise _failure(no_topic(missing[0]))
     if request.exclude_internal:
         topics = [topic for topic in topics if not topic.is_internal]
     if request.topic_id:
         topics = [topic for topic in topics if topic.id == request.topic_id]
-    elif request.topic:
-        pattern = flags.topic_pattern(request.topic)
-        topics = [topic for topic in topics if pattern.fullmatch(topic.name)]
-    wanted = request.topic_id or request.topic
-    if wanted and not topics and not request.if_exists:
-        raise _failure(f"Topic {wanted!r} does not exist. See kl-topics --list.")
+    topics = [topic for topic in topics if wanted.matches(topic.name)]
+    if not (topics or request.if_exists) and (named := request.topic_id or request.topic):
+        raise _failure(no_topic(named))
     return topics
 
 

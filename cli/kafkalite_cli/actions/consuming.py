@@ -1,26 +1,23 @@
 """Prints records from a consumer. A group commits only what has reached standard output."""
 
-import re
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import click
 import trio
 
 from kafkalite.client import (
     BadRecordError,
-    BrokerError,
     Consumer,
     Record,
     TopicPartition,
 )
+from kafkalite_cli.actions.catching_up import EndCheck, Source
 from kafkalite_cli.command import warn
 from kafkalite_cli.formats.deserializers import Undecodable
 from kafkalite_cli.formats.records import Formatter
 from kafkalite_cli.shared import streams
 from kafkalite_cli.shared.committing import finish_last_records
-
-Source = str | re.Pattern[str] | TopicPartition
 
 _RECORDS_PER_WRITE = 2000
 _HOW_TO_SKIP = "Add --skip-message-on-error to go past it."
@@ -34,11 +31,12 @@ class Printer:
     skips_errors: bool
     count: int = 0
 
-    async def run(self, consumer: Consumer) -> None:
+    async def run(self, consumer: Consumer, end: EndCheck) -> None:
         while self.count < self.limit:
             wanted = int(min(self.limit - self.count, _RECORDS_PER_WRITE))
             try:
                 records = await consumer.poll(timeout=self.timeout, max_records=wanted)
+                records = records or await end.overdue_records(consumer, wanted)
             except BadRecordError as error:
                 self._skip_or_fail(str(error))
                 await consumer.seek(error.partition, error.next_offset)
@@ -72,35 +70,25 @@ class Printer:
 
 
 async def consume(
-    consumer: Consumer,
+    arguments: dict[str, Any],
     source: Source,
     start: int | Literal["earliest", "latest"] | None,
     printer: Printer,
 ) -> None:
+    consumer: Consumer = Consumer(**arguments)
     async with consumer:
         if isinstance(source, TopicPartition):
             await consumer.assign([source])
             if start is not None:
                 await consumer.seek(source, start)
         else:
-            await consumer.subscribe(source)
-            if isinstance(source, str):
-                await _warn_if_missing(consumer, source)
+            await consumer.subscribe(source if isinstance(source, str) else source.pattern())
         try:
-            await printer.run(consumer)
+            await printer.run(consumer, EndCheck(source, arguments))
         except trio.Cancelled:
             _report(printer)
             raise
     _report(printer)
-
-
-async def _warn_if_missing(consumer: Consumer, topic: str) -> None:
-    try:
-        await consumer.partitions(topic)
-    except BrokerError as error:
-        if error.code != "UNKNOWN_TOPIC_OR_PARTITION":
-            raise
-        warn(f"Topic {topic!r} does not exist. Waiting for it to be created.")
 
 
 def _report(printer: Printer) -> None:

@@ -1,14 +1,17 @@
 """What each action of kl-consumer-groups does. One group's failure does not stop the others."""
 
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from pathlib import Path
 from typing import TypeVar
 
 import click
 
-from kafkalite.client import Admin, BrokerError, TopicPartition
+from kafkalite.client import Admin, BrokerError, GroupInfo, KafkaError, TopicPartition
+from kafkalite.metadata.topic_names import OFFSETS_TOPIC
 from kafkalite_cli.actions.resetting import Target, new_offsets, within_log
 from kafkalite_cli.command import fail_if_any, warn
 from kafkalite_cli.formats import groups, times
@@ -16,13 +19,14 @@ from kafkalite_cli.formats.output import print_json, table
 from kafkalite_cli.formats.partition_files import OffsetPlan, format_plan, read_plan
 from kafkalite_cli.shared import flags
 from kafkalite_cli.shared.entries import Entry, one_of
-from kafkalite_cli.shared.partitions import end_offsets, leaders
+from kafkalite_cli.shared.partitions import leaderless, leaders, no_leader
 
 T = TypeVar("T")
 
 _STATES = ("Empty", "PreparingRebalance", "CompletingRebalance", "Stable", "Dead")
 _NEW_PROTOCOL_STATES = ("Assigning", "Reconciling")  # only in Apache Kafka
 _TYPES = ("Classic", "Consumer")
+_HINTS = 10  # Each takes a search through all the groups.
 
 
 @dataclass
@@ -80,16 +84,30 @@ async def _list(admin: Admin, request: Request) -> None:
         click.echo(table({"GROUP": width} | dict.fromkeys(extras, 20), rows))
     elif listed:
         click.echo("\n".join(listed))
+    fail_if_any(await _unlisted(admin))
+
+
+async def _unlisted(admin: Admin) -> list[str]:
+    """No broker lists the groups of a partition that has no leader."""
+    return [
+        f"The groups kept in {partition} are left out. {no_leader(partition)}"
+        for partition in await leaderless(admin, OFFSETS_TOPIC)
+    ]
 
 
 async def _describe(admin: Admin, request: Request) -> None:
-    async def summarise(name: str) -> groups.Summary:
-        group = await admin.describe_group(name)
-        committed = await admin.list_group_offsets(name)
-        owned = [partition for member in group.members for partition in member.partitions]
-        return groups.summarise(group, committed, await end_offsets(admin, {*committed, *owned}))
+    async def look_up(name: str) -> tuple[GroupInfo, dict[TopicPartition, int]]:
+        return await admin.describe_group(name), await admin.list_group_offsets(name)
 
-    summaries, problems = await _for_each_group(admin, request, summarise)
+    found, problems = await _for_each_group(admin, request.groups, look_up)
+    ends = {}
+    if found and (request.as_json or not (request.members or request.state is not None)):
+        used = {p for _, committed in found.values() for p in committed}
+        used.update(p for group, _ in found.values() for m in group.members for p in m.partitions)
+        known = {p: id_ for p, id_ in leaders(await admin.describe_topics()).items() if p in used}
+        ends = await admin.list_offsets(p for p, leader in known.items() if leader is not None)
+        problems += (f"The lag is not known: {no_leader(p)}" for p in known if known[p] is None)
+    summaries = {name: groups.summarise(*each, ends) for name, each in found.items()}
     if request.as_json:
         print_json(list(summaries.values()))
     else:
@@ -115,7 +133,7 @@ def _print_group(summary: groups.Summary, request: Request) -> None:
 
 
 async def _delete(admin: Admin, request: Request) -> None:
-    deleted, problems = await _for_each_group(admin, request, admin.delete_group)
+    deleted, problems = await _for_each_group(admin, request.groups, admin.delete_group)
     if deleted:
         names = ", ".join(deleted)
         click.echo(f"Deletion of requested consumer groups ('{names}') was successful.")
@@ -125,7 +143,7 @@ async def _delete(admin: Admin, request: Request) -> None:
 async def _delete_offsets(admin: Admin, request: Request) -> None:
     partitions = await _named_partitions(admin, request.topics)
     done, problems = await _for_each_group(
-        admin, request, lambda name: admin.delete_group_offsets(name, partitions)
+        admin, request.groups, lambda name: admin.delete_group_offsets(name, partitions)
     )
     topics = ", ".join(request.topics)
     for name in done:
@@ -137,27 +155,35 @@ async def _delete_offsets(admin: Admin, request: Request) -> None:
 
 async def _reset_offsets(admin: Admin, request: Request) -> None:
     named = await _named_partitions(admin, request.topics)
-    target = request.target
-    if isinstance(target, dict) and None in target and len(request.groups) != 1:
-        raise click.UsageError(f"{request.from_file} names no groups, so give exactly one --group.")
+    target, names = request.target, request.groups
+    if isinstance(target, dict):
+        target = await _chosen_rows(admin, request, target, set(named))
+        names = names or [name for name in target if name is not None]
 
     async def reset(name: str) -> dict[TopicPartition, int]:
-        await _require_idle(admin, name)
+        exists = await _require_idle(admin, name)
         if isinstance(target, Target):
             committed = await admin.list_group_offsets(name)
             offsets = await new_offsets(admin, named or sorted(committed), committed, target)
         else:
-            listed = target.get(None) or target.get(name, {})
-            wanted = {p: offset for p, offset in listed.items() if not named or p in named}
-            offsets = await within_log(admin, wanted)
+            offsets = await within_log(admin, target.get(name, {}))
+        if not (offsets or exists or request.from_file):
+            raise click.ClickException(
+                f"Group {name!r} does not exist.{await _hint(admin, name)} "
+                "To create it, give --topic."
+            )
         if not offsets:
             source = f"in {request.from_file}" if request.from_file else "yet. Give --topic"
             raise click.ClickException(f"Group {name!r} has no offsets to reset {source}.")
         if request.execute:
             await admin.alter_group_offsets(name, offsets)
+        if not exists:
+            outcome = "has created" if request.execute else "would create"
+            hint = await _hint(admin, name) if len(names) <= _HINTS else ""
+            warn(f"Group {name!r} is new: this reset {outcome} it.{hint}")
         return offsets
 
-    plan, problems = await _for_each_group(admin, request, reset)
+    plan, problems = await _for_each_group(admin, names, reset)
     if request.as_json:
         print_json(
             [
@@ -175,28 +201,81 @@ async def _reset_offsets(admin: Admin, request: Request) -> None:
     fail_if_any(problems)
 
 
-async def _require_idle(admin: Admin, name: str) -> None:
+async def _chosen_rows(
+    admin: Admin, request: Request, plan: OffsetPlan, named: Collection[TopicPartition]
+) -> OffsetPlan:
+    """The rows that --group and --topic choose. A slip in any row stops the whole reset."""
+    path = request.from_file
+    if None in plan:
+        if len(request.groups) != 1:
+            raise click.UsageError(f"{path} names no groups, so give exactly one --group.")
+        plan = {request.groups[0]: plan[None]}
+    problems: list[str] = []
+    if others := plan.keys() - set(request.groups):
+        existing = await admin.list_groups()
+        problems += (
+            f"{path}: group {name!r} does not exist."
+            f"{_nearest(name, [*existing, *request.groups]) if number < _HINTS else ''} "
+            "To create it, name it with --group."
+            for number, name in enumerate(sorted(map(str, others - existing.keys())))
+        )
+    known = leaders(await admin.describe_topics())
+    absent = {p for offsets in plan.values() for p in offsets if p not in known}
+    problems += (f"{path}: {p} does not exist, or you may not describe it." for p in sorted(absent))
+    fail_if_any(problems)
+
+    chosen: OffsetPlan = {
+        name: {p: offset for p, offset in offsets.items() if not named or p in named}
+        for name, offsets in plan.items()
+        if not (request.groups and name in others)
+    }
+    total = sum(map(len, plan.values()))
+    if left_out := total - sum(map(len, chosen.values())):
+        warn(f"--group and --topic leave out {left_out} of the {total} rows of {path}.")
+    return chosen
+
+
+async def _hint(admin: Admin, name: str) -> str:
+    with suppress(KafkaError):
+        return _nearest(name, (await admin.list_groups()).keys() - {name})
+    return ""
+
+
+def _nearest(name: str, names: Iterable[str]) -> str:
+    nearest = get_close_matches(name, names, n=1, cutoff=0.75)
+    return f" Did you mean {nearest[0]!r}?" if nearest else ""
+
+
+async def _require_idle(admin: Admin, name: str) -> bool:
+    """Returns whether the group exists."""
     try:
         state = (await admin.describe_group(name)).state
     except BrokerError as error:
         if error.code == "GROUP_ID_NOT_FOUND":  # Its first members will start at these offsets.
-            return
+            return False
         raise
     if state != "Empty":
         raise click.ClickException(
             f"Group {name!r} must be inactive for a reset, but is {state}. Stop its consumers."
         )
+    return True
 
 
 async def _for_each_group(
-    admin: Admin, request: Request, work: Callable[[str], Awaitable[T]]
+    admin: Admin, names: Sequence[str], work: Callable[[str], Awaitable[T]]
 ) -> tuple[dict[str, T], list[str]]:
-    results, problems = {}, []
-    for name in dict.fromkeys(request.groups or await admin.list_groups()):
+    """No names stand for all."""
+    results, problems = {}, [] if names else await _unlisted(admin)
+    wanted = list(dict.fromkeys(names or await admin.list_groups()))
+    for tried, name in enumerate(wanted, start=1):
         try:
             results[name] = await work(name)
         except (BrokerError, click.ClickException) as error:
             problems.append(str(error))
+        except KafkaError as error:  # An outage, which each of the rest would wait out in turn.
+            rest = f" The groups after {name!r} were not tried." if tried < len(wanted) else ""
+            problems.append(f"{error}{rest}")
+            break
     return results, problems
 
 

@@ -1,5 +1,6 @@
 """Sends standard input to a topic, and stops at the first line that does not get there."""
 
+import codecs
 import sys
 from contextlib import aclosing, suppress
 
@@ -15,9 +16,11 @@ _PATIENCE = 3.0  # seconds of silence before saying that a line is held up
 _GOODBYE_TIMEOUT = 2.0  # the most that Ctrl-C waits for lines already read
 _CHUNKS_IN_FLIGHT = 64
 
+_Sent = dict[int, Delivery]  # by the number of the line
+
 
 async def produce(producer: Producer, topic: str, parser: LineParser, sync: bool) -> None:
-    sent, to_confirm = trio.open_memory_channel[list[Delivery]](_CHUNKS_IN_FLIGHT)
+    sent, to_confirm = trio.open_memory_channel[_Sent](_CHUNKS_IN_FLIGHT)
     async with producer:
         try:
             async with trio.open_nursery() as nursery:
@@ -40,32 +43,34 @@ async def _send(
     topic: str,
     parser: LineParser,
     sync: bool,
-    sent: trio.MemorySendChannel[list[Delivery]],
+    sent: trio.MemorySendChannel[_Sent],
 ) -> str | None:
     """Returns what is wrong with a line, so that those before it are still confirmed."""
     number = 0
     async with aclosing(read_lines(_prompt)) as chunks:
         async for lines in chunks:
-            deliveries: list[Delivery] = []
+            deliveries: _Sent = {}
             for line in lines:
                 number += 1
+                if number == 1 and line.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+                    return "The input is in UTF-16, whose lines would be cut wrongly. Use UTF-8."
+                if parser.is_blank(line):
+                    continue
                 try:
                     headers, key, value = parser.parse(line)
                 except BadLine as problem:
                     await sent.send(deliveries)
                     return f"Line {number} {problem}"
-                deliveries.append(await producer.send(topic, value, key=key, headers=headers))
+                deliveries[number] = await producer.send(topic, value, key=key, headers=headers)
                 if sync:
-                    await _wait(deliveries[-1], number)
+                    await _wait(deliveries[number], number)
             await sent.send(deliveries)
     return None
 
 
-async def _confirm(sent: trio.MemoryReceiveChannel[list[Delivery]]) -> None:
-    number = 0
+async def _confirm(sent: trio.MemoryReceiveChannel[_Sent]) -> None:
     async for deliveries in sent:
-        for delivery in deliveries:
-            number += 1
+        for number, delivery in deliveries.items():
             await _wait(delivery, number)
 
 

@@ -66,10 +66,7 @@ class Browser:
         except NoNodeError:
             raise click.ClickException(f"Node does not exist: {path}") from None
         except NoAuthError:
-            raise click.ClickException(
-                f"An ACL forbids reading {path}. Give the brokers' credentials with "
-                "-zk-tls-config-file."
-            ) from None
+            raise _forbidden(path) from None
         except (KazooException, KazooTimeoutError) as error:
             cause = type(error).__name__
             raise click.ClickException(f"ZooKeeper did not read {path} ({cause}).") from None
@@ -85,11 +82,12 @@ class Browser:
         data, stat = self._client.get_async(path).get(timeout=_TIMEOUT)
         found: dict[str, Any] = {"path": path}
         lines: list[bytes | str] = []
+        forbidden: list[str] = []
         if name == "get":
             found["data"] = None if data is None else data.decode(errors="replace")
             lines = ["null" if data is None else data]
         elif "-R" in options:
-            found["descendants"] = list(self._descendants(path))
+            found["descendants"] = list(self._descendants(path, forbidden))
             lines = [path, *found["descendants"]]
         elif name == "ls":
             found["children"] = [posixpath.basename(child) for child in self._children(path)]
@@ -102,17 +100,31 @@ class Browser:
         else:
             for line in lines:
                 click.echo(line)
+        if forbidden:
+            others = f" and {len(forbidden) - 1} more" if forbidden[1:] else ""
+            raise _forbidden(f"what is under {forbidden[0]}{others}")
 
     def _children(self, path: str) -> list[str]:
         names = self._client.get_children_async(path).get(timeout=_TIMEOUT)
         return [posixpath.join(path, name) for name in sorted(names)]
 
-    def _descendants(self, path: str) -> Iterator[str]:
-        with suppress(NoNodeError, NoAuthError):  # It was deleted during the walk, or is secret.
+    def _descendants(self, path: str, forbidden: list[str]) -> Iterator[str]:
+        try:
             children = self._children(path)
-            yield from children
-            for child in children:
-                yield from self._descendants(child)
+        except NoNodeError:  # It was deleted during the walk.
+            return
+        except NoAuthError:
+            forbidden.append(path)
+            return
+        yield from children
+        for child in children:
+            yield from self._descendants(child, forbidden)
+
+
+def _forbidden(what: str) -> click.ClickException:
+    return click.ClickException(
+        f"An ACL forbids reading {what}. Give the brokers' credentials with -zk-tls-config-file."
+    )
 
 
 def _stat_value(label: str, number: int) -> str:

@@ -55,6 +55,13 @@ class LineParser:
         self._is_lenient = values.get("ignore.error", False)
         self._null = values.get("null.marker")
 
+    def is_blank(self, line: bytes) -> bool:
+        """A line that should have a key or headers, and has nothing, is no record."""
+        if not (self.has_key or self._has_headers) or line.strip():
+            return False
+        first = "headers.delimiter" if self._has_headers else "key.separator"
+        return self._separators[first] not in line
+
     def parse(self, line: bytes) -> tuple[Headers, bytes | None, bytes | None]:
         headers: Headers = []
         key = None

@@ -6,7 +6,6 @@ import click
 import trio
 
 from kafkalite.client import Consumer, TopicPartition
-from kafkalite_cli.command import warn
 from kafkalite_cli.perf.progress import Say, showing_progress
 from kafkalite_cli.perf.rates import Report, Totals
 from kafkalite_cli.shared.committing import finish_last_records
@@ -42,7 +41,7 @@ class Reading:
                     self._print_row(say)
             await finish_last_records(consumer)
         if self._records < self._count:
-            warn(
+            raise click.ClickException(
                 f"Read {self._records} of {self._count} records, then none for "
                 f"{self._timeout * 1000:.0f} ms (--timeout). The rates include that wait."
             )

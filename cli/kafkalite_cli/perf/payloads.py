@@ -1,5 +1,6 @@
 """Endless supplies of values for the producer's perf test."""
 
+import codecs
 import itertools
 import random
 import re
@@ -37,12 +38,12 @@ def read_choices(path: Path, delimiter: str | None) -> list[bytes]:
     if delimiter == "":
         raise click.UsageError("--payload-delimiter must not be empty.")
     try:
-        pattern = re.compile(raw_bytes(delimiter or "\n"))
+        pattern = re.compile(raw_bytes(delimiter or r"\r?\n"))
     except (re.error, OverflowError) as error:
         raise click.UsageError(
             f"--payload-delimiter is a regular expression, and {delimiter!r} is not: {error}."
         ) from None
-    choices = pattern.split(path.read_bytes())[:: pattern.groups + 1]
+    choices = pattern.split(path.read_bytes().removeprefix(codecs.BOM_UTF8))[:: pattern.groups + 1]
     while choices and not choices[-1]:
         choices.pop()
     if not choices:

@@ -75,6 +75,8 @@ def run_until_signalled(work: Callable[[], Awaitable[None]]) -> None:
     """Ctrl-C, `kill` and a closed terminal all cancel the work, so that it can say goodbye."""
     import trio
 
+    from kafkalite_cli import client_warnings
+
     endings = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]
     endings = [ending for ending in endings if signal.getsignal(ending) != signal.SIG_IGN]
     received: list[int] = []
@@ -90,6 +92,7 @@ def run_until_signalled(work: Callable[[], Awaitable[None]]) -> None:
                 await work()
                 nursery.cancel_scope.cancel()
 
-    trio.run(run)
+    with client_warnings.shown():
+        trio.run(run)
     if received:
         raise click.exceptions.Exit(128 + received[0])

@@ -3,7 +3,7 @@
 import re
 import shlex
 import sys
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, TypeVar
 
 import click
@@ -126,17 +126,42 @@ def numbers(flag: str, text: str) -> list[int]:
         raise click.UsageError(f"{flag} takes numbers as in 0,1,2, not {text!r}.") from None
 
 
-def topic_pattern(text: str) -> re.Pattern[str]:
+class TopicFilter:
     """As in Kafka, commas part alternatives, and spaces and enclosing quotes do not count."""
-    parts = text.replace(" ", "").strip("\"'").split(",")
-    # The dot in a plain name is no wildcard: deleting a.b must not delete a-b too.
-    parts = [re.escape(part) if re.fullmatch(r"[\w.-]+", part) else part for part in parts]
-    try:
-        return re.compile("|".join(parts))
-    except (re.error, OverflowError) as error:
-        raise click.UsageError(
-            f"{text!r} is neither a topic nor a regular expression: {error}. Write .* for any text."
-        ) from None
+
+    def __init__(self, text: str) -> None:
+        parts = text.replace(" ", "").strip("\"'").split(",")
+        # The dot in a plain name is no wildcard: deleting a.b must not delete a-b too.
+        self.names = dict.fromkeys(part for part in parts if re.fullmatch(r"[\w.-]+", part))
+        others = [part for part in parts if part not in self.names]
+        if re.search(r"[({\[][^)}\]]*,", text):  # The comma is inside a group, as in (a,b,c).
+            others = [re.escape(part) if part in self.names else part for part in parts]
+            self.names = {}
+        try:
+            self._others = re.compile("|".join(others)) if others else None
+        except (re.error, OverflowError) as error:
+            raise click.UsageError(
+                f"{text!r} is neither a topic nor a regular expression: {error}. "
+                "Write .* for any text."
+            ) from None
+
+    def matches(self, topic: str) -> bool:
+        return topic in self.names or bool(self._others and self._others.fullmatch(topic))
+
+    def select(self, topics: Collection[str]) -> list[str]:
+        return [
+            name
+            for name in (topics if self._others else self.names)
+            if name in topics and self.matches(name)
+        ]
+
+    def missing(self, topics: Iterable[str]) -> list[str]:
+        """The plain names that are not among the topics."""
+        return sorted(self.names.keys() - topics)
+
+    def pattern(self) -> re.Pattern[str]:
+        others = [self._others.pattern] if self._others else []
+        return re.compile("|".join([*others, *map(re.escape, self.names)]))
 
 
 def either(flags: Collection[str]) -> str:

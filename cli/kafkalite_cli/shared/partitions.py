@@ -17,9 +17,22 @@ def leaders(topics: Iterable["TopicInfo"]) -> dict["TopicPartition", int | None]
     }
 
 
-async def end_offsets(
-    admin: "Admin", partitions: Iterable["TopicPartition"]
-) -> dict["TopicPartition", int]:
-    """Leaves out partitions that are gone or have no leader."""
-    known = leaders(await admin.describe_topics())
-    return await admin.list_offsets(p for p in partitions if known.get(p) is not None)
+async def leaderless(admin: "Admin", topic: str) -> list["TopicPartition"]:
+    """None if the topic does not exist, or the user may not describe it."""
+    from kafkalite.client import BrokerError
+
+    try:
+        known = leaders(await admin.describe_topics(topic))
+    except BrokerError as error:
+        if error.code not in ("UNKNOWN_TOPIC_OR_PARTITION", "TOPIC_AUTHORIZATION_FAILED"):
+            raise
+        return []
+    return [partition for partition, leader in known.items() if leader is None]
+
+
+def no_leader(partition: "TopicPartition") -> str:
+    return f"{partition} has no leader. Start its brokers."
+
+
+def no_topic(name: str) -> str:
+    return f"Topic {name!r} does not exist. See kl-topics --list."

@@ -4,6 +4,7 @@ The threads go around Python's buffers, whose locks an abandoned thread would ho
 Either stream may have been left non-blocking by another program that shares it.
 """
 
+import codecs
 import select
 import sys
 from collections.abc import AsyncGenerator, Callable
@@ -20,6 +21,7 @@ async def read_lines(before_waiting: Callable[[], None]) -> AsyncGenerator[list[
     """Yield the lines that have arrived, without their LF or CRLF. The last may lack one."""
     source = _unbuffered(sys.stdin)
     pieces: list[bytes] = []
+    mark = codecs.BOM_UTF8  # Editors on Windows put it before the first line.
     while True:
         before_waiting()
         chunk = await trio.to_thread.run_sync(_read_some, source, abandon_on_cancel=True)
@@ -27,10 +29,10 @@ async def read_lines(before_waiting: Callable[[], None]) -> AsyncGenerator[list[
             break
         pieces.append(chunk)
         if b"\n" in chunk:
-            *lines, rest = b"".join(pieces).replace(b"\r\n", b"\n").split(b"\n")
-            pieces = [rest]
+            *lines, rest = b"".join(pieces).removeprefix(mark).replace(b"\r\n", b"\n").split(b"\n")
+            pieces, mark = [rest], b""
             yield lines
-    if rest := b"".join(pieces):
+    if rest := b"".join(pieces).removeprefix(mark):
         yield [rest]
 
 

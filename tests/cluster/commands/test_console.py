@@ -6,6 +6,7 @@ from subprocess import PIPE
 
 import pytest
 
+from kafkalite.client.blocking import Producer
 from tests.support.commands import running
 
 
@@ -56,17 +57,72 @@ def test_reading_from_an_offset_a_pattern_or_the_end(shell, single):
     assert "no partition 1" in shell.refusal(f"{consume} --topic {single} --partition 1")
 
 
-def test_a_missing_topic_is_created_or_else_awaited(shell, topic):
-    consume = f"kl-console-consumer --topic {topic} --timeout-ms 1"
-    waited = shell.run(f"{consume} --consumer-property allow.auto.create.topics=false")
-    assert "does not exist. Waiting" in waited.stderr
-    assert shell.run(consume).stderr == "Processed a total of 0 messages\n"
+def test_a_missing_topic_is_awaited_and_not_created(shell, topic):
+    consume = "kl-console-consumer --timeout-ms 1"
+    for source in f"--topic {topic}", f"--topic {topic} --group {topic}", f"--include {topic}":
+        result = shell.attempt(f"{consume} {source}")
+        assert result.exit_code == 1
+        assert "does not exist" in result.stderr.splitlines()[-1]
+    assert "No topic matches" in shell.attempt(f"{consume} --include {topic}.+").stderr
+    assert shell.lines(f"kl-topics --list --topic {topic}") == []
+    shell.run(f"{consume} --topic {topic} --consumer-property allow.auto.create.topics=true")
     assert shell.lines(f"kl-topics --list --topic {topic}") == [topic]
+
+
+@pytest.mark.parametrize("in_group", [False, True])
+def test_a_timeout_does_not_cut_off_records_that_are_there(shell, filled, in_group):
+    consume = f"kl-console-consumer --topic {filled} --from-beginning --timeout-ms 0"
+    lines = shell.lines(consume + f" --group {filled}" * in_group)
+    assert sorted(map(int, lines)) == list(range(12))
+
+
+def test_an_open_transaction_that_hides_records_is_named(shell, bootstrap, single):
+    with Producer(bootstrap, transactional_id=single) as producer, producer.transaction():
+        producer.send(single, b"open").wait()
+        result = shell.run(f"kl-console-consumer --topic {single} --from-beginning --timeout-ms 0")
+    assert result.stdout == ""
+    assert f"An open transaction holds back {single}-0 from offset 0 on." in result.stderr
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        b"\xef\xbb\xbfa\t1\n\xef\xbb\xbfb\t2",
+        b"a\t1\n\xef\xbb\xbfb\t2\n\n",
+        b"\xef\xbb\xbf\r\na\t1\r\n \r\n\xef\xbb\xbfb\t2\r\n\r\n",
+    ],
+)
+def test_a_byte_order_mark_and_blank_lines_are_no_part_of_keyed_records(shell, single, text):
+    shell.run(f"kl-console-producer --topic {single} --property parse.key=true", text)
+    line = f"kl-console-consumer --topic {single} --from-beginning --timeout-ms 0"
+    printed = shell.run(f"{line} --property print.key=true").stdout_bytes
+    assert printed == b"a\t1\n\xef\xbb\xbfb\t2\n"
+
+
+def test_utf16_is_refused(shell, single):
+    assert "UTF-16" in shell.refusal(
+        f"kl-console-producer --topic {single}", "a\n".encode("utf-16")
+    )
+    assert shell.lines(f"kl-get-offsets --topic {single}") == [f"{single}:0:0"]
+
+
+def test_settings_that_kafkas_tools_take_are_taken(shell, single, tmp_path):
+    (tmp_path / "client").write_text(
+        "client.id=\ngroup.id=\npartitioner.class=\nmax.block.ms=9223372036854775807\n"
+        "delivery.timeout.ms=2147483647\nfetch.max.bytes=0\nauto.commit.interval.ms=0\n"
+        "max.poll.interval.ms=2147483647\nisolation.level=read_uncommitted\n"
+        "auto.offset.reset=Earliest\nssl.truststore.location=/gone.jks\n"
+        "partition.assignment.strategy=org.apache.kafka.clients.consumer.StickyAssignor\n"
+    )
+    both = f"--topic {single} --command-config {tmp_path}/client"
+    shell.run(f"kl-console-producer {both}", "a\n")
+    flags = f"--from-beginning --max-messages 1 --group {single} --isolation-level read_committed"
+    assert shell.lines(f"kl-console-consumer {both} {flags}") == ["a"]
 
 
 def test_a_bad_line_stops_the_producer_after_those_before_it(shell, single):
     produce = f"kl-console-producer --topic {single} --property parse.key=true"
-    assert "Line 2 has no key.separator" in shell.refusal(produce, "k\tv\nbad\nk\tw\n")
+    assert "Line 3 has no key.separator" in shell.refusal(produce, "k\tv\n\nbad\nk\tw\n")
     assert shell.lines(f"kl-get-offsets --topic {single}") == [f"{single}:0:1"]
 
 

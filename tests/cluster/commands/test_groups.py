@@ -88,6 +88,36 @@ def test_an_exported_plan_can_be_executed(shell, filled, group, tmp_path):
     assert offsets(shell, group) == [2, 4, 2]
 
 
+def test_a_slip_in_any_row_stops_a_reset(shell, filled, group, tmp_path):
+    plan, typo = tmp_path / "plan.csv", group[:-1]
+    reset = f"kl-consumer-groups --reset-offsets --from-file {plan} --execute"
+    plan.write_text(f"{group},{filled},0,4\n{typo},{filled},1,4\n")
+    for groups in f"--group {group}", "--all-groups":
+        message = shell.refusal(f"{reset} {groups}")
+        assert f"group {typo!r} does not exist. Did you mean {group!r}?" in message
+    plan.write_text(f"{filled},0,4\n{filled}x,1,4\n")
+    assert f"{filled}x-1 does not exist" in shell.refusal(
+        f"{reset} --group {group} --topic {filled}"
+    )
+    assert offsets(shell, group) == [2, 2, 2]
+
+    plan.write_text(f"{group},{filled},0,4\n{group},{filled},1,4\n")
+    assert (
+        "leave out 1 of the 2 rows" in shell.run(f"{reset} --all-groups --topic {filled}:1").stderr
+    )
+    assert offsets(shell, group) == [2, 4, 2]
+
+
+def test_a_reset_says_when_its_group_is_new(shell, filled, group):
+    reset = f"kl-consumer-groups --reset-offsets --to-earliest --group {group[:-1]}"
+    hint = f"Did you mean {group!r}?"
+    assert f"does not exist. {hint}" in shell.refusal(f"{reset} --all-topics")
+    reset += f" --topic {filled}"
+    assert f"is new: this reset would create it. {hint}" in shell.run(reset).stderr
+    assert f"is new: this reset has created it. {hint}" in shell.run(f"{reset} --execute").stderr
+    assert shell.run(f"{reset} --execute").stderr == ""
+
+
 def test_a_live_group_is_protected_and_commits_when_terminated(shell, filled, group):
     args = "--bootstrap-server", shell.bootstrap, "--topic", filled, "--group", group
     named = f"kl-consumer-groups --group {group}"

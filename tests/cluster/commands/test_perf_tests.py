@@ -40,7 +40,7 @@ def test_what_is_counted_was_written_and_is_read_back(shell, topic, produce):
     # The group goes on after exactly what was counted.
     detailed = "--show-detailed-stats --reporting-interval 1 --hide-header"
     assert shell.lines(f"{consume} --messages 952 {detailed}")[-1].split(", ")[4] == "952"
-    assert "Read 0 of 1 records" in shell.run(f"{consume} --messages 1 --timeout 200").stderr
+    assert "Read 0 of 1 records" in shell.refusal(f"{consume} --messages 1 --timeout 200")
 
 
 def test_the_throughput_is_a_limit(shell, produce, monkeypatch):

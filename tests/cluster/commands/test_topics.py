@@ -99,3 +99,33 @@ def test_listing_loads_no_event_loop_unless_the_first_broker_fails(bootstrap, to
     run("kl-topics", "--bootstrap-server", bootstrap, "--create", "--topic", topic)
     wait_until(lambda: list_at(bootstrap) == (True, False), "a listing without trio")
     assert list_at(f"127.0.0.1:{free_port()},{bootstrap}") == (True, True)
+
+
+def test_growing_a_compacted_topic_warns_that_keys_move(shell, topic):
+    shell.run(f"kl-topics --create --topic {topic}-plain")
+    shell.run(f"kl-topics --create --topic {topic} --config cleanup.policy=compact,delete")
+    [warning] = shell.run(f"kl-topics --alter --topic {topic}.* --partitions 9").stderr.splitlines()
+    assert f"Topic {topic!r} is compacted, and many of its keys now map to other" in warning
+
+
+def test_one_topics_refusal_does_not_stop_the_others(shell, topic):
+    for name, count in ("a", 3), ("b", 1):
+        shell.run(f"kl-topics --create --topic {topic}-{name} --partitions {count}")
+    assert f"{topic}-a" in shell.refusal(f"kl-topics --alter --topic {topic}-[ab] --partitions 2")
+    described = shell.json(f"kl-topics --describe --topic {topic}-[ab]")
+    assert [each["partition_count"] for each in described] == [3, 2]
+
+
+def test_a_misspelt_name_in_a_list_is_not_passed_over(shell, filled):
+    missing = f"Topic '{filled}x' does not exist"
+    for line in (
+        "kl-topics --delete --topic",
+        "kl-topics --describe --topic",
+        "kl-get-offsets --topic",
+        "kl-get-offsets --topic-partitions",
+        "kl-log-dirs --describe --topic-list",
+    ):
+        assert missing in shell.refusal(f"{line} {filled},{filled}x"), line
+    assert "no partition 3" in shell.refusal(f"kl-get-offsets --topic {filled} --partitions 0,3")
+    shell.run(f"kl-topics --delete --if-exists --topic {filled},{filled}x")
+    assert shell.lines(f"kl-topics --list --topic {filled}") == []

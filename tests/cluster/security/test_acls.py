@@ -214,6 +214,10 @@ def test_a_producer_and_a_consumer_get_by_on_their_roles(cluster, root, grant):
     ]
     assert "--force" in shell.refusal(f"{acls} --remove --topic orders")
     shell.run(f"{acls} --remove --topic orders", "n\n")
+    assert "neither y nor n" in shell.refusal(f"{acls} --remove --topic orders", "ok\n")
+    misspelt = f"{acls} --remove --force --producer --topic orders --allow-principal User:alcie"
+    assert "No such ACL of User:alcie" in shell.refusal(misspelt)
+    assert "No such ACL is on" in shell.refusal(f"{acls} --remove --force --topic odrers")
     shell.run(
         f"{acls} --remove --topic orders --consumer --group billing --allow-principal {ALICE}",
         "y\nn\n",

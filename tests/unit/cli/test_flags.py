@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from kafkalite_cli.get_offsets import parse_rule
-from kafkalite_cli.shared.flags import topic_pattern
+from kafkalite_cli.shared.flags import TopicFilter
 from tests.support.commands import run
 from tests.support.in_process import Shell
 
@@ -58,7 +58,10 @@ def test_completion_offers_only_what_works():
         (f"{PRODUCE} --message-send-max-retries 5", "not supported: sends are retried until"),
         (f"{PRODUCE} --request-required-acks 2", "acks must be one of 0, 1, all, -1, not '2'"),
         (f"{PRODUCE} --property parse.key", "--property takes KEY=VALUE"),
-        (f"{PRODUCE} --timeout 60000", "delivery.timeout.ms must be above"),
+        (
+            f"{PRODUCE} --timeout 60000 --producer-property delivery.timeout.ms=9",
+            "delivery.timeout.ms must be above",
+        ),
         (
             f"{PRODUCE} --producer-property acks=1 --producer-property enable.idempotence=true",
             "needs acks=all",
@@ -144,7 +147,9 @@ def test_a_person_is_asked_for_the_topic():
     [("a.b", ["a.b"]), ("a.*", ["a", "a.b", "a-b"]), ("a, b", ["a", "b"]), ("'a|b'", ["a", "b"])],
 )
 def test_topic_patterns(text, matches):
-    assert list(filter(topic_pattern(text).fullmatch, ["a", "a.b", "a-b", "b"])) == matches
+    wanted, topics = TopicFilter(text), ["a", "a.b", "a-b", "b"]
+    assert list(filter(wanted.matches, topics)) == matches
+    assert list(filter(wanted.pattern().fullmatch, topics)) == matches
 
 
 @pytest.mark.parametrize(

@@ -54,6 +54,8 @@ def test_payload_files(tmp_path):
     (tmp_path / "file").write_bytes(b"a;b\n\n\xff\n\n")
     assert payloads.read_choices(tmp_path / "file", None) == [b"a;b", b"", b"\xff"]
     assert payloads.read_choices(tmp_path / "file", r"(;|\n)+") == [b"a", b"b", b"\xff"]
+    (tmp_path / "file").write_bytes(b"\xef\xbb\xbfa\r\nb\r\n\r\n")
+    assert payloads.read_choices(tmp_path / "file", None) == [b"a", b"b"]
 
 
 @pytest.mark.parametrize(
@@ -67,14 +69,14 @@ def test_payload_files(tmp_path):
         (f"{BARE} --throughput 1 --record-size 2000000000", "a whole number from 0 to"),
         (f"{PRODUCE} acks=1", "Put --producer-props first"),
         (f"{PRODUCE} --producer-props acks=1 linger.ms", "takes KEY=VALUE, not 'linger.ms'"),
-        (f"{PRODUCE} --producer-props transactional.id=a", "is set by --transactional-id"),
+        (f"{PRODUCE} --producer-props transactional.id=a", "needs --transaction-duration-ms"),
         (f"{PRODUCE} --transactional-id a", "--transaction-duration-ms above 0"),
         (f"{TRANSACT} --producer-props acks=1", "acks must be all for transactions"),
         (f"{TRANSACT} --producer-props enable.idempotence=false", "must be true for transactions"),
         (f"{CONSUME} --threads 2", "Run several tests"),
         (f"{CONSUME} --reporting-interval 5", "needs --show-detailed-stats"),
         (f"{CONSUME} --date-format EEE", "must be made of yyyy"),
-        (f"{CONSUME} --fetch-size 0", "--fetch-size: fetch.max.bytes must be"),
+        (f"{CONSUME} --fetch-size -1", "--fetch-size: fetch.max.bytes must be"),
     ],
 )
 def test_refusals(line, message):
