@@ -42,6 +42,8 @@ async def obstacles(services: Services, stop_requested: trio.Event) -> list[str]
         found.append("The controller has not put it back to work yet.")
     if damaged := await count_damaged(services):
         found.append(f"Damaged logs: {damaged}. The broker's own log says what to do.")
+    if lost := sum(cache.broker_id in state.lost for _, state in cache.partitions()):
+        found.append(f"Logs that it has lost: {lost}. The broker's own log says what to do.")
     replicas = services.replicas.partitions
     if behind := await visit(replicas.values(), is_behind):
         found.append(f"Replicas that are not in sync: {len(behind)} of {len(replicas)}.")
