@@ -40,7 +40,7 @@ async def watch_peers(
     dialer: Dialer,
     reached: set[Identity],
     lost: LostPeers,
-    on_loss: Callable[[], None] = lambda: None,
+    on_loss: Callable[[], None],
 ) -> None:
     """Every broker watches every other, so that a new controller already knows who has died."""
     watches: dict[Identity, _PeerWatch] = {}

@@ -11,8 +11,8 @@ from kafkalite.metadata.model import Cluster, Config, PartitionState, Topic
 from kafkalite.protocol.common import by_topic
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.ids import format_id
+from kafkalite_zk.multis import fits, pack
 from kafkalite_zk.store import (
-    MAX_REQUEST_BYTES,
     Check,
     Create,
     Delete,
@@ -26,7 +26,6 @@ _PRODUCER_IDS_PER_BLOCK = 1000
 # A topic's znode shares a multi with the states of the partitions whose replicas it changes.
 _MOVES_PER_WRITE = 200
 _MAX_MOVING_TOPIC_BYTES = 700_000
-_OP_OVERHEAD = 100  # bytes of framing, the ACL and a chroot, generously
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,17 +52,8 @@ class Writer:
 
     async def write_groups(self, groups: Iterable[list[Op]]) -> None:
         """Write in order, in as few multis as fit. No group is split."""
-        batch: list[Op] = []
-        size = 0
-        for group in groups:
-            cost = _cost(group)
-            if batch and size + cost > MAX_REQUEST_BYTES // 2:
-                await self.write(*batch)
-                batch, size = [], 0
-            batch += group
-            size += cost
-        if batch:
-            await self.write(*batch)
+        for ops in pack(groups):
+            await self.write(*ops)
 
     async def store_states(self, cluster: Cluster, changes: Changes) -> None:
         new = by_topic(key for key, state in changes.items() if state.partition_epoch < 0)
@@ -221,16 +211,12 @@ def check_config_fits(entity: tuple[str, str], config: Config) -> None:
 
 
 def _check_cost(ops: list[Op]) -> None:
-    if _cost(ops) + _OP_OVERHEAD > MAX_REQUEST_BYTES:
+    if not fits(ops):
         raise ApiError(ErrorCode.INVALID_REQUEST, "That does not fit in a 1 MB znode.")
 
 
 def has_room_for_moves(topic: Topic, moved: Mapping[int, PartitionState]) -> bool:
     return len(_assignment(topic.id, {**topic.partitions, **moved})) <= _MAX_MOVING_TOPIC_BYTES
-
-
-def _cost(ops: list[Op]) -> int:
-    return sum(len(op.path) + len(getattr(op, "data", b"")) + _OP_OVERHEAD for op in ops)
 
 
 def _creation(topic: Topic, old_config: Node | None) -> list[Op]:

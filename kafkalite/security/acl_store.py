@@ -19,6 +19,8 @@ from kafkalite_zk.store import Node, SessionExpired, Store
 logger = logging.getLogger(__name__)
 
 _TIMEOUT = 20.0
+_TIMEOUT_PER_READ = 0.001
+_EDITS_PER_WRITE = 200  # a failover's writes may be waiting behind one
 _MAX_ROUNDS = 10
 
 
@@ -38,18 +40,17 @@ class AclStore:
         self._watched: set[Pattern] = set()
         self._stale: dict[Pattern | str, None] = {}
         self._changed = Wakeup()
+        self._is_loaded = False
         self._next_update = trio.Event()  # set once all that is stale now has been applied
 
     async def load(self, store: Store) -> None:
         """At the start of each session, before `follow`."""
         # All are made now, or a stranger could make one first and so own it.
-        paths = acl_znodes.PERSISTENT_PATHS
-        for path, node in zip(paths, await store.get_many(paths), strict=True):
-            if node is None:
-                await store.ensure(path)
+        await acl_znodes.ensure_parents(store)
         self._store, self._watched = store, set(self.authorizer.acls)
         self._stale = dict.fromkeys([*PARENTS, *self._watched])
         await self._catch_up(store)
+        self._is_loaded = True
 
     async def follow(self, store: Store) -> None:
         while True:
@@ -70,17 +71,20 @@ class AclStore:
         """Returns the failures. The rest is in force here on return, and elsewhere soon."""
         failures = dict.fromkeys(edits, _no_answer())
         assert self._store, "no request is served before the first load"
-        with trio.move_on_after(_TIMEOUT), contextlib.suppress(SessionExpired):
-            done = []
-            for pattern, edit in edits.items():
-                try:
-                    await acl_znodes.edit_acls(self._store, pattern, edit)
-                    done.append(pattern)
+        patterns, done = list(edits), list[Pattern]()
+        # The limit is on ZooKeeper's silence, and not on the length of the request.
+        with trio.CancelScope() as patience, contextlib.suppress(SessionExpired):
+            for start in range(0, len(patterns), _EDITS_PER_WRITE):
+                patience.relative_deadline = _TIMEOUT
+                batch = {p: edits[p] for p in patterns[start : start + _EDITS_PER_WRITE]}
+                refused = await acl_znodes.edit_acls(self._store, batch)
+                for pattern in batch.keys() - refused.keys():
                     del failures[pattern]
-                except ApiError as error:
-                    failures[pattern] = error
+                done += (pattern for pattern in batch if pattern not in refused)
+                failures |= refused
+                await acl_znodes.drop_old_notices(self._store)
+            patience.relative_deadline = _TIMEOUT + len(done) * _TIMEOUT_PER_READ
             await self._apply(done)
-            await acl_znodes.drop_old_notices(self._store)
         return failures
 
     async def _apply(self, subjects: Iterable[Pattern | str]) -> None:
@@ -105,6 +109,8 @@ class AclStore:
             changes |= await self._read(store, patterns)
             if not self._stale:
                 break
+        for pattern, entries in changes.items() if self._is_loaded else ():
+            _log_change(pattern, self.authorizer.acls.get(pattern, frozenset()), entries)
         self.authorizer.update(changes)
         applied.set()
 
@@ -138,6 +144,16 @@ def _in_force(pattern: Pattern, node: Node | None) -> Entries:
     except MalformedZnode as error:
         logger.error("Denying all but super users what one znode covers: %r", str(error))
         return acl_znodes.LOCKED
+
+
+def _log_change(pattern: Pattern, before: Entries, after: Entries) -> None:
+    for entry in sorted(before ^ after):
+        logger.info(
+            "ACL %s: %s %s to %r from %r, on %s %r (%s)",
+            "added" if entry in after else "removed",
+            *(entry.permission.name, entry.operation.name, entry.principal, entry.host),
+            *(pattern.resource.name, pattern.name, pattern.type.name),
+        )
 
 
 def _no_answer() -> ApiError:

@@ -1,7 +1,7 @@
 """Where ACLs are in ZooKeeper, and what they look like there. All is as in Kafka."""
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from enum import IntEnum
 from typing import Literal, TypeVar
 
@@ -20,14 +20,15 @@ from kafkalite.protocol.acls import (
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.security.acls import Entries, Entry, Pattern
 from kafkalite_zk.checks import check_path
+from kafkalite_zk.multis import fits, pack
 from kafkalite_zk.store import (
     ConnectionLost,
     Create,
     Delete,
     Node,
+    NoNode,
     Op,
     Rejected,
-    RequestTooLarge,
     Set,
     Store,
     StoreError,
@@ -47,7 +48,7 @@ PARENTS = {
     for type_, root in _ROOTS.items()
     for resource in OPERATIONS
 }
-PERSISTENT_PATHS = (*PARENTS, *_NOTICES.values())
+_PERSISTENT_PATHS = (*PARENTS, *_NOTICES.values())
 
 # What a malformed znode counts as, since any denial at all may have been meant.
 LOCKED = frozenset({Entry(EVERYONE, WILDCARD, Operation.ALL, Permission.DENY)})
@@ -126,37 +127,69 @@ def _encode(entries: Entries) -> bytes:
     return znodes.encode(_AclZnode(1, stored))
 
 
-async def edit_acls(store: Store, pattern: Pattern, edit: Edit) -> None:
-    """Read, edit and write, or raise `ApiError`. The version keeps writers from undoing others."""
-    path = path_of(pattern)
+async def edit_acls(store: Store, edits: Mapping[Pattern, Edit]) -> dict[Pattern, ApiError]:
+    """Read, edit and write, in order, and return the failures.
+
+    The znodes' versions keep writers from undoing each other.
+    """
+    failures: dict[Pattern, ApiError] = {}
     while True:
-        node = await store.get(path)
+        patterns = [pattern for pattern in edits if pattern not in failures]
+        nodes = await store.get_many([path_of(pattern) for pattern in patterns])
+        changed: dict[Pattern, tuple[Node | None, Entries]] = {}
+        for pattern, node in zip(patterns, nodes, strict=True):
+            try:
+                if (after := _edited(pattern, node, edits[pattern])) is not None:
+                    changed[pattern] = node, after
+            except ApiError as error:
+                failures[pattern] = error
+        # Kafka makes children of names with a slash, and a parent cannot be deleted.
+        emptied = [pattern for pattern, (_, after) in changed.items() if not after]
+        listings = await store.children_of_many([path_of(pattern) for pattern in emptied])
+        parents = {pattern for pattern, names in zip(emptied, listings, strict=True) if names}
+        groups = []
+        for pattern, (node, after) in changed.items():
+            ops = [_change(pattern, node, after, is_parent=pattern in parents), _notice(pattern)]
+            if fits(ops):
+                groups.append(ops)
+            else:
+                message = "The resource's ACLs would not fit in a znode."
+                failures[pattern] = ApiError(ErrorCode.INVALID_REQUEST, message)
         try:
-            before = entries_in(pattern, node)
-            after = edit(before)
-        except znodes.MalformedZnode as error:
-            # Taking the denial away discards the znode. Nothing else may write over it.
-            if (after := edit(before := LOCKED)) - LOCKED:
-                message = f"{error}. Repair it, or first remove all of this resource's ACLs."
-                raise ApiError(ErrorCode.UNKNOWN_SERVER_ERROR, message) from None
-        if after == before:
-            return
-        change: Op
-        if not node:
-            change = Create(path, _encode(after))
-        elif after or await store.children(path):  # Kafka makes children of names with a slash
-            change = Set(path, _encode(after), node.version)
-        else:
-            change = Delete(path, node.version)
-        try:
-            await store.write(change, _notice(pattern))
-            return
-        except RequestTooLarge:
-            message = "The resource's ACLs would not fit in a znode."
-            raise ApiError(ErrorCode.INVALID_REQUEST, message) from None
+            for ops in pack(groups):
+                await store.write(*ops)
+            return failures
+        except NoNode:
+            await ensure_parents(store)
         except (Rejected, ConnectionLost):
-            await store.ensure(path.rpartition("/")[0])
-            await store.ensure(_NOTICES[pattern.type])
+            continue
+
+
+def _edited(pattern: Pattern, node: Node | None, edit: Edit) -> Entries | None:
+    """None if nothing changes."""
+    try:
+        before = entries_in(pattern, node)
+        after = edit(before)
+    except znodes.MalformedZnode as error:
+        # Taking the denial away discards the znode. Nothing else may write over it.
+        if (after := edit(before := LOCKED)) - LOCKED:
+            message = f"{error}. Repair it, or first remove all of this resource's ACLs."
+            raise ApiError(ErrorCode.UNKNOWN_SERVER_ERROR, message) from None
+    return None if after == before else after
+
+
+def _change(pattern: Pattern, node: Node | None, after: Entries, *, is_parent: bool) -> Op:
+    if not node:
+        return Create(path_of(pattern), _encode(after))
+    if after or is_parent:
+        return Set(path_of(pattern), _encode(after), node.version)
+    return Delete(path_of(pattern), node.version)
+
+
+async def ensure_parents(store: Store) -> None:
+    for path, node in zip(_PERSISTENT_PATHS, await store.get_many(_PERSISTENT_PATHS), strict=True):
+        if node is None:
+            await store.ensure(path)
 
 
 def _notice(pattern: Pattern) -> Create:

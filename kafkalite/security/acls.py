@@ -1,5 +1,7 @@
 """An ACL is a pattern, which says what it covers, and an entry, which says who may do what."""
 
+from collections.abc import Iterable, Sequence
+from itertools import product
 from typing import NamedTuple, Self
 
 from kafkalite.protocol.acls import (
@@ -89,6 +91,32 @@ class Filter(NamedTuple):
             and self.operation in (Operation.ANY, entry.operation)
             and self.permission in (Permission.ANY, entry.permission)
         )
+
+
+class FilterIndex:
+    """Finds the first filter that matches an ACL, without trying each of thousands."""
+
+    def __init__(self, filters: Sequence[Filter], patterns: Iterable[Pattern]) -> None:
+        lengths = {len(p.name) for p in patterns if p.type is PatternType.PREFIXED}
+        # By a pattern's name, a principal and a host. Each filter has the first position it had.
+        self._by_names: dict[tuple[str | None, ...], dict[Filter, int]] = {}
+        for position, wanted in enumerate(filters):
+            names = {wanted.name}
+            if wanted.type is PatternType.MATCH and wanted.name is not None:
+                names |= {WILDCARD, *(wanted.name[:length] for length in lengths)}
+            for name in names:
+                key = name, wanted.principal, wanted.host
+                self._by_names.setdefault(key, {}).setdefault(wanted, position)
+
+    def first_match(self, pattern: Pattern, entry: Entry) -> int | None:
+        """The filter's position."""
+        found = []
+        for key in product((pattern.name, None), (entry.principal, None), (entry.host, None)):
+            for wanted, position in self._by_names.get(key, {}).items():
+                if wanted.matches_pattern(pattern) and wanted.matches_entry(entry):
+                    found.append(position)
+                    break
+        return min(found, default=None)
 
 
 def _members(

@@ -37,6 +37,8 @@ class Authorizer:
         self._by_name = lru_cache(_MAX_REMEMBERED)(self._decide)
         # A request can have more names than are remembered, but they share a few patterns.
         self._by_patterns = lru_cache(_MAX_REMEMBERED)(self._weigh)
+        # Each new producer asks this, and the answer takes a look at every ACL.
+        self.allows_some = lru_cache(_MAX_REMEMBERED)(self._allows_some)
 
     def update(self, changes: Mapping[Pattern, Entries]) -> None:
         for pattern, entries in changes.items():
@@ -48,6 +50,7 @@ class Authorizer:
         self._prefix_lengths = +self._prefix_lengths
         self._by_name.cache_clear()
         self._by_patterns.cache_clear()
+        self.allows_some.cache_clear()
 
     def allows(
         self, principal: str, host: str, operation: Operation, resource: Resource, name: str
@@ -61,7 +64,7 @@ class Authorizer:
         decide = self._by_name if len(name) <= _MAX_NAME_REMEMBERED else self._decide
         return decide(principal, host, resource, name)
 
-    def allows_some(
+    def _allows_some(
         self, principal: str, host: str, operation: Operation, resource: Resource
     ) -> bool:
         """Whether the operation is allowed on at least one name."""

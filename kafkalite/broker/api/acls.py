@@ -20,7 +20,7 @@ from kafkalite.protocol.describe_acls import (
 )
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.security.acl_znodes import Edit, check_name
-from kafkalite.security.acls import Entries, Entry, Filter, Pattern, read_creation
+from kafkalite.security.acls import Entries, Entry, Filter, FilterIndex, Pattern, read_creation
 from kafkalite.security.unenforced_acls import why_no_new_acls
 
 if TYPE_CHECKING:
@@ -92,27 +92,26 @@ async def _delete(
     context: Context, store: "AclStore", filters: list[tuple[Filter, DeleteAclsFilterResult]]
 ) -> None:
     """Each ACL is reported under the first filter that matches it."""
-    removed: dict[tuple[Pattern, Entry], DeleteAclsFilterResult] = {}
+    acls = dict(store.authorizer.acls)
+    index = FilterIndex([wanted for wanted, _ in filters], acls)
+    matches: defaultdict[Pattern, dict[Entry, DeleteAclsFilterResult]] = defaultdict(dict)
 
     def without_matches(pattern: Pattern, entries: Entries) -> Entries:
-        for wanted, result in filters:
-            if wanted.matches_pattern(pattern):
-                matches = set(filter(wanted.matches_entry, entries))
-                removed.update({(pattern, entry): result for entry in sorted(matches)})
-                entries -= matches
-        return entries
+        for entry in sorted(entries):
+            if (position := index.first_match(pattern, entry)) is not None:
+                matches[pattern][entry] = filters[position][1]
+        return entries.difference(matches.get(pattern, ()))
 
     edits: dict[Pattern, Edit] = {}
-    for pattern in list(store.authorizer.acls):
+    for pattern, entries in acls.items():
         await context.pacer.share()
-        if any(wanted.matches_pattern(pattern) for wanted, _ in filters):
+        if without_matches(pattern, entries) != entries:
             edits[pattern] = partial(without_matches, pattern)
     failures = await store.edit(edits)
-    for (pattern, entry), result in removed.items():
-        if pattern not in failures:
-            fields = *pattern, *entry
-            result.matching_acls.append(DeleteAclsMatchingAcl(0, None, *fields))
-    for pattern, failure in failures.items():
-        for wanted, result in filters:
-            if wanted.matches_pattern(pattern):
+    for pattern, results in matches.items():
+        for entry, result in results.items():
+            if failure := failures.get(pattern):
                 result.error_code, result.error_message = failure.code, failure.message
+            else:
+                fields = *pattern, *entry
+                result.matching_acls.append(DeleteAclsMatchingAcl(0, None, *fields))
