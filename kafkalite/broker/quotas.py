@@ -6,12 +6,13 @@ import logging
 from collections import OrderedDict
 from typing import NamedTuple
 
-from kafkalite.metadata.entities import EntityConfigs
+from kafkalite.metadata.entities import Entity, EntityConfigs
 from kafkalite.metadata.quotas import (
     CONSUMER_BYTE_RATE,
     PRODUCER_BYTE_RATE,
+    entity_at,
+    is_quota,
     quota_problem,
-    stored_quotas,
 )
 from kafkalite.protocol.client_quotas import DEFAULT, QuotaEntity
 
@@ -65,19 +66,17 @@ class Quotas:
         self.ledgers = {PRODUCER_BYTE_RATE: Ledger(), CONSUMER_BYTE_RATE: Ledger()}
         self.are_set = False
         self._entities = entities
-        self._problems: set[tuple[QuotaEntity, str]] = set()
-        entities.listeners.append(self._reload)
+        entities.entity_listeners.append(self._reload)
 
-    def _reload(self) -> None:
-        problems = set()
+    def _reload(self, path: Entity) -> None:
+        entity = entity_at(path)
         for ledger in self.ledgers.values():
-            ledger.rates = {}
-        for entity, key, value in stored_quotas(self._entities.configs):
+            ledger.rates.pop(entity, None)
+        for key, value in self._entities.configs.get(path, {}).items():
+            if not is_quota(key):
+                continue
             if problem := quota_problem(key, value):  # written to ZooKeeper by some other tool
-                problems.add((entity, problem))
+                logger.warning("A setting of %s has no effect. %s", entity, problem)
             else:
                 self.ledgers[key].rates[entity] = float(value)
-        for entity, problem in problems - self._problems:
-            logger.warning("A setting of %s has no effect. %s", entity, problem)
-        self._problems = problems
         self.are_set = any(ledger.rates for ledger in self.ledgers.values())

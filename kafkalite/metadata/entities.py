@@ -15,6 +15,7 @@ import trio
 
 from kafkalite.metadata import znodes
 from kafkalite.metadata.model import Config
+from kafkalite.metadata.setting_changes import log_changes
 from kafkalite.net.wakeup import Wakeup
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite_zk.store import (
@@ -22,6 +23,7 @@ from kafkalite_zk.store import (
     Create,
     Delete,
     Node,
+    NoNode,
     Op,
     Rejected,
     RequestTooLarge,
@@ -82,12 +84,15 @@ async def edit_entity(store: Store, entity: Entity, edit: Edit) -> None:
         elif written == _EMPTY:
             return
         else:
-            await store.ensure(path.rpartition("/")[0])
             ops = [Create(path, written)]
-        await store.ensure(znodes.CONFIG_CHANGES)
-        with contextlib.suppress(Rejected, ConnectionLost):
+        try:
             await store.write(*ops, Create(znodes.CONFIG_CHANGE_PREFIX, notice, sequential=True))
             return
+        except NoNode as error:
+            if isinstance(error.op, Create):
+                await store.ensure(error.op.path.rpartition("/")[0])
+        except (Rejected, ConnectionLost):
+            continue
 
 
 async def _deletions(store: Store, entity: Entity, node: Node) -> list[Op]:
@@ -123,13 +128,15 @@ class EntityConfigs:
     def __init__(self) -> None:
         self.configs: dict[Entity, Config] = {}  # none is empty
         self.listeners: list[Callable[[], None]] = []  # called after `configs` has changed
+        self.entity_listeners: list[Callable[[Entity], None]] = []  # first, for each that has
         # Unknown users' salts are made from it. All brokers have the same once there is a user.
         self.decoy_secret = os.urandom(32).hex()
         self._store: Store | None = None
         self._watched: set[str] = set()
         self._stale: dict[str, None] = {}
         self._changed = Wakeup()
-        self._reading = trio.Lock()  # so that an older read cannot land after a newer one
+        self._next_update = trio.Event()  # set once all that is stale now has been read
+        self._is_loaded = False
         self._empty_users: Node | None = None  # /config/users, while it lacks the secret
 
     async def load(self, store: Store) -> None:
@@ -137,6 +144,7 @@ class EntityConfigs:
         self._store, self._watched = store, set(self.configs)
         self._stale = dict.fromkeys([*_ROOTS, *self.configs])
         await self._catch_up(store)
+        self._is_loaded = True
 
     async def follow(self, store: Store) -> None:
         while True:
@@ -150,9 +158,8 @@ class EntityConfigs:
             try:
                 if store := self._store:
                     await edit_entity(store, entity, edit)
-                    async with self._reading:
-                        self._keep({entity: await store.get(f"/config/{entity}")})
-                        self.note_change(entity)  # or it could be gone before it is watched
+                    self.note_change(entity)
+                    await self._next_update.wait()
                     return
             except SessionExpired:
                 pass
@@ -174,19 +181,21 @@ class EntityConfigs:
                 await store.write(Set(f"/config/{_USERS}", data, node.version))
 
     async def _catch_up(self, store: Store) -> None:
-        async with self._reading:
-            while self._stale:
-                stale, self._stale = list(self._stale), {}
-                paths = await self._forget_deleted(store, stale)
-                nodes = await store.get_many(
-                    [f"/config/{path}" for path in paths],
-                    lambda path: _Watch(self, path.removeprefix("/config/")),
-                )
-                self._keep(dict.fromkeys(stale) | dict(zip(paths, nodes, strict=True)))
-                for path in filter(_may_have_children, paths):
-                    names = await store.children(f"/config/{path}", _Watch(self, path))
-                    children = (f"{path}/{name}" for name in names)
-                    self._stale |= {each: None for each in children if each not in self._watched}
+        while self._stale:
+            stale, self._stale = list(self._stale), {}
+            updated, self._next_update = self._next_update, trio.Event()
+            paths = await self._forget_deleted(store, stale)
+            nodes = await store.get_many([f"/config/{path}" for path in paths], self._watch)
+            self._keep(dict.fromkeys(stale) | dict(zip(paths, nodes, strict=True)))
+            updated.set()
+            parents = list(filter(_may_have_children, paths))
+            listings = await store.children_of_many([f"/config/{p}" for p in parents], self._watch)
+            for parent, names in zip(parents, listings, strict=True):
+                children = (f"{parent}/{name}" for name in names)
+                self._stale |= {each: None for each in children if each not in self._watched}
+
+    def _watch(self, path: str) -> _Watch:
+        return _Watch(self, path.removeprefix("/config/"))
 
     async def _forget_deleted(self, store: Store, paths: list[str]) -> list[str]:
         """Returns the rest. A watch on a missing znode would last as long as the session.
@@ -201,16 +210,21 @@ class EntityConfigs:
 
     def _keep(self, nodes: dict[str, Node | None]) -> None:
         for path, node in nodes.items():
-            self.configs.pop(path, None)
+            before = self.configs.pop(path, {})
             try:
                 config = config_in(path, node)
             except znodes.MalformedZnode as error:
                 logger.error("%s", error)
-                continue
+                config = {}
             if path == _USERS:
                 self.decoy_secret = config.get(_DECOY_SECRET, self.decoy_secret)
                 self._empty_users = node if node and not node.data else None
             elif config and path.count("/") % 2:  # the others only hold entities
                 self.configs[path] = config
+            if before != (after := self.configs.get(path, {})):
+                if self._is_loaded:
+                    log_changes(path, before, after)
+                for entity_listener in self.entity_listeners:
+                    entity_listener(path)
         for listener in self.listeners:
             listener()

@@ -1,9 +1,6 @@
 """Quotas as they are stored: which znode is whose, and which settings there can be enforced."""
 
-from collections.abc import Iterator, Mapping
-
 from kafkalite.metadata.entities import Entity, escape, unescape
-from kafkalite.metadata.model import Config
 from kafkalite.metadata.value_kinds import MAX_LONG
 from kafkalite.protocol.client_quotas import DEFAULT, QuotaEntity
 
@@ -21,7 +18,7 @@ def path_of(entity: QuotaEntity) -> Entity:
     )
 
 
-def _entity_at(path: Entity) -> QuotaEntity:
+def entity_at(path: Entity) -> QuotaEntity:
     steps = path.split("/")
     names = {
         kind: DEFAULT if name == _DEFAULT_ZNODE else unescape(name)
@@ -45,10 +42,3 @@ def quota_problem(key: str, value: str | float) -> str | None:
     if not (1 <= rate <= float(MAX_LONG) and rate.is_integer()):
         return f"{key} must be a whole number of bytes a second, from 1 to {MAX_LONG}."
     return None
-
-
-def stored_quotas(configs: Mapping[Entity, Config]) -> Iterator[tuple[QuotaEntity, str, str]]:
-    """Each entity, key and value, be it one that can be enforced or not."""
-    for path, config in configs.items():
-        for key in filter(is_quota, config):
-            yield _entity_at(path), key, config[key]

@@ -1,7 +1,7 @@
 """Only the controller changes the cluster, so any broker passes such requests on to it."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Sequence
 from typing import TypeVar
 
 import trio
@@ -14,6 +14,7 @@ Key = TypeVar("Key", bound=Hashable)
 
 # Some clients send a timeout of 0 to mean "do not wait for leaders", which takes no time here.
 _MIN_TIMEOUT = 5.0
+_AT_ONCE = 100
 
 
 async def administer(
@@ -36,6 +37,20 @@ async def administer(
                 outcomes = [Outcome.of(error)] * len(valid)
     answers = iter(outcomes)
     return [Outcome.of(op) if isinstance(op, ApiError) else next(answers) for op in operations]
+
+
+async def for_each(keys: Sequence[Key], work: Callable[[Key], Awaitable[None]]) -> None:
+    """For work that waits on a disk, which many can share."""
+    remaining = iter(keys)
+
+    async def work_on_remaining() -> None:
+        for key in remaining:
+            await work(key)
+            await trio.lowlevel.checkpoint()
+
+    async with trio.open_nursery() as nursery:
+        for _ in range(min(len(keys), _AT_ONCE)):
+            nursery.start_soon(work_on_remaining)
 
 
 def repeated(keys: Iterable[Key]) -> set[Key]:

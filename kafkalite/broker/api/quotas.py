@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from functools import partial
 
 from kafkalite.broker.api.context import Context
-from kafkalite.broker.api.forwarding import repeated
+from kafkalite.broker.api.forwarding import for_each, repeated
+from kafkalite.metadata.entities import Entity
 from kafkalite.metadata.model import Config
 from kafkalite.metadata.quotas import is_quota, path_of, quota_problem
 from kafkalite.metadata.value_kinds import MAX_LONG
@@ -77,21 +78,30 @@ def _matches(component: ComponentData | None, name: str | None, is_strict: bool)
 async def alter_client_quotas(
     context: Context, request: AlterClientQuotasRequest
 ) -> AlterClientQuotasResponse:
-    response = AlterClientQuotasResponse()
-    for entry in request.entries:
+    results = [QuotaResult(entity=entry.entity) for entry in request.entries]
+    wanted: dict[Entity, list[tuple[QuotaAlteration, QuotaResult]]] = {}
+    for entry, result in zip(request.entries, results, strict=True):
         await context.pacer.share()
-        result = QuotaResult(entity=entry.entity)
         try:
             path = path_of(_checked_entity(entry))
             for op in entry.ops:
                 if not op.remove and (problem := quota_problem(op.key, op.value)):
                     raise _invalid(problem)
-            if not request.validate_only:
-                await context.services.entities.edit(path, partial(_altered, entry.ops))
+            wanted.setdefault(path, []).append((entry, result))
         except ApiError as error:
             result.error_code, result.error_message = error.code, error.message
-        response.entries.append(result)
-    return response
+
+    async def alter(path: Entity) -> None:
+        ops = [op for entry, _ in wanted[path] for op in entry.ops]
+        try:
+            await context.services.entities.edit(path, partial(_altered, ops))
+        except ApiError as error:
+            for _, result in wanted[path]:
+                result.error_code, result.error_message = error.code, error.message
+
+    if not request.validate_only:
+        await for_each(list(wanted), alter)
+    return AlterClientQuotasResponse(entries=results)
 
 
 def _checked_entity(entry: QuotaAlteration) -> QuotaEntity:

@@ -41,9 +41,7 @@ async def test_it_follows_every_kind_of_change_and_a_new_session(autojump_clock)
 
 
 async def test_edits_at_the_same_time_all_land(autojump_clock):
-    entities = EntityConfigs()
-    async with EmbeddedZooKeeper().client(latency=lambda: 0.01).connect() as store:
-        await entities.load(store)
+    async with following(EmbeddedZooKeeper()) as entities:
         async with trio.open_nursery() as nursery:
             for key in "abc":
                 nursery.start_soon(entities.edit, "users/a", lambda config, k=key: config | {k: ""})
