@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable
 from enum import IntEnum
+from functools import cache, partial
 
+from kafkalite.client.admin.batches import in_batches
 from kafkalite.client.admin.results import Acl
 from kafkalite.client.cluster import Cluster
-from kafkalite.client.errors import check
+from kafkalite.client.errors import BrokerError, check
 from kafkalite.client.options import require_choice, require_text, require_type
 from kafkalite.protocol.acls import Operation, PatternType, Permission, Resource
 from kafkalite.protocol.create_acls import CREATE_ACLS, AclCreation, CreateAclsRequest
@@ -52,12 +54,18 @@ def filter_fields(
 
 
 def _number(field: str, kind: type[IntEnum], text: str | None, is_filter: bool = True) -> int:
-    numbers = {m.name.lower(): m.value for m in kind if is_filter or m.name not in _ONLY_IN_FILTERS}
+    numbers = _numbers(kind, is_filter)
     text = "any" if is_filter and text is None else text
     require_choice(field, text, numbers)
     return numbers[text or ""]
 
 
+@cache
+def _numbers(kind: type[IntEnum], is_filter: bool) -> dict[str, int]:
+    return {m.name.lower(): m.value for m in kind if is_filter or m.name not in _ONLY_IN_FILTERS}
+
+
+@cache
 def _word(kind: type[IntEnum], number: int) -> str:
     return next((member.name.lower() for member in kind if member == number), "unknown")
 
@@ -93,15 +101,25 @@ def _creation(acl: Acl) -> AclCreation:
 
 
 async def create(cluster: Cluster, acls: Acl | Iterable[Acl]) -> None:
-    request = CreateAclsRequest([*map(_creation, [acls] if isinstance(acls, Acl) else acls)])
+    creations = [*map(_creation, [acls] if isinstance(acls, Acl) else acls)]
+    refusals: list[BrokerError] = []
 
-    async def attempt() -> None:
+    async def attempt(batch: list[AclCreation]) -> None:
+        request = CreateAclsRequest(batch)
         response = await cluster.pool.call(cluster.controller(), CREATE_ACLS, request)
-        for wanted, result in zip(request.creations, response.results, strict=True):
-            action = f"add an ACL for {wanted.resource_name!r}"
-            check(result.error_code, action, result.error_message)
+        for wanted, result in zip(batch, response.results, strict=True):
+            try:
+                action = f"add an ACL for {wanted.resource_name!r}"
+                check(result.error_code, action, result.error_message)
+            except BrokerError as error:
+                if error.retriable:
+                    raise
+                refusals.append(error)
 
-    await cluster.retry(attempt)
+    for batch in in_batches(creations):
+        await cluster.retry(partial(attempt, batch))
+    if refusals:
+        raise refusals[0]
 
 
 async def describe(cluster: Cluster, fields: Fields) -> list[Acl]:

@@ -5,11 +5,13 @@ A command makes one or two calls and exits, so each method imports only the mess
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
+from functools import partial
 from typing import TYPE_CHECKING, Literal
 
 import trio
 
 from kafkalite.client._environment import Environment
+from kafkalite.client.admin.batches import in_batches
 from kafkalite.client.admin.results import (
     Acl,
     BrokerInfo,
@@ -46,6 +48,9 @@ from kafkalite.protocol.metadata import MetadataResponse, MetadataResponseTopic
 if TYPE_CHECKING:
     from kafkalite.client.coordinator import GroupCoordinator
 
+_OFFSETS_PER_REQUEST = 2000  # a coordinator stores them in one batch, of at most a megabyte
+_MAX_TOPICS_NAMED = 50_000
+
 
 class Admin(Client):
     """Manages a cluster. Each call rides out failovers for up to `timeout` seconds."""
@@ -60,6 +65,7 @@ class Admin(Client):
         _environment: Environment | None = None,
     ) -> None:
         super().__init__(Cluster(bootstrap, client_id, timeout, _environment, security))
+        self._cluster.is_awaited = lambda topic: False
 
     def _running(self, nursery: trio.Nursery) -> AbstractAsyncContextManager[None]:
         return nullcontext()
@@ -76,8 +82,11 @@ class Admin(Client):
 
     async def describe_topics(self, topics: str | Iterable[str] | None = None) -> list[TopicInfo]:
         """The named topics, or all of them with the internal ones, in order of name."""
-        response = await self._metadata(None if topics is None else names(topics))
-        return sorted(map(_topic_info, response.topics))
+        self._require_open()
+        found: list[TopicInfo] = []
+        for batch in [None] if topics is None else in_batches(names(topics)):
+            found += map(_topic_info, (await self._metadata(batch)).topics)
+        return sorted(found)
 
     async def create_topic(
         self,
@@ -152,7 +161,9 @@ class Admin(Client):
         else:
             require_int("at", at, -(2**63))
         time = NAMED_TIMES[at] if isinstance(at, str) else max(at, 0)
-        found = await list_offsets(self._cluster, partitions, time, read_committed)
+        found: dict[TopicPartition, int | None] = {}
+        for batch in in_batches(await self._existing(partitions)):
+            found |= await list_offsets(self._cluster, batch, time, read_committed)
         return {partition: offset for partition, offset in found.items() if offset is not None}
 
     async def delete_records(
@@ -178,8 +189,15 @@ class Admin(Client):
 
         self._require_open()
         require_type(bool, unclean=unclean)
-        wanted = None if partitions is None else as_partitions(partitions)
-        return await self._cluster.retry(lambda: elect_leaders(self._cluster, wanted, unclean))
+        result = ElectionResult([], [], {})
+        for batch in (
+            [None] if partitions is None else in_batches(sorted(as_partitions(partitions)))
+        ):
+            part = await self._cluster.retry(partial(elect_leaders, self._cluster, batch, unclean))
+            result.elected.extend(part.elected)
+            result.not_needed.extend(part.not_needed)
+            result.failed.update(part.failed)
+        return result
 
     async def reassign_partitions(
         self, targets: Mapping[TopicPartition, Sequence[int] | None]
@@ -237,15 +255,16 @@ class Admin(Client):
         coordinator = self._coordinator(group)
         offsets = as_offsets(offsets)
         await self._existing(offsets)
-        await self._cluster.retry(lambda: coordinator.commit_offsets(offsets))
+        for batch in in_batches(offsets.items(), _OFFSETS_PER_REQUEST):
+            await self._cluster.retry(partial(coordinator.commit_offsets, dict(batch)))
 
     async def delete_group_offsets(self, group: str, partitions: Iterable[TopicPartition]) -> None:
         """Forget a group's offsets in topics that none of its members subscribes to."""
         from kafkalite.client.admin.groups import delete_offsets
 
         coordinator = self._coordinator(group)
-        wanted = await self._existing(partitions)
-        await self._cluster.retry(lambda: delete_offsets(coordinator, wanted))
+        for batch in in_batches(await self._existing(partitions), _OFFSETS_PER_REQUEST):
+            await self._cluster.retry(partial(delete_offsets, coordinator, batch))
 
     async def describe_users(
         self, users: str | Iterable[str] | None = None
@@ -326,8 +345,11 @@ class Admin(Client):
 
         if broker is not None:
             require_int("broker", broker)
-        wanted = await self._existing(partitions)
-        return await self._cluster.retry(lambda: describe_producers(self._cluster, wanted, broker))
+        found: dict[TopicPartition, list[ProducerInfo]] = {}
+        for batch in in_batches(sorted(await self._existing(partitions))):
+            ask = partial(describe_producers, self._cluster, batch, broker)
+            found |= await self._cluster.retry(ask)
+        return found
 
     async def abort_transaction(
         self,
@@ -407,7 +429,10 @@ class Admin(Client):
     async def _existing(self, partitions: Iterable[TopicPartition]) -> list[TopicPartition]:
         self._require_open()
         wanted = as_partitions(partitions)
-        await self._cluster.require(wanted)
+        for batch in in_batches(wanted):
+            await self._cluster.require(batch)
+            # A refresh names every topic in use, and one request could not hold many more.
+            self._cluster.tracks_all_topics |= len(self._cluster.topics) > _MAX_TOPICS_NAMED
         return wanted
 
     def _coordinator(self, group: str) -> "GroupCoordinator":

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 import trio
 
+from kafkalite.client.admin.batches import in_batches
 from kafkalite.client.admin.results import ConfigInfo
 from kafkalite.client.cluster import Cluster
 from kafkalite.client.errors import KafkaError, check, refusal
@@ -38,6 +39,7 @@ Response = TypeVar("Response")
 logger = logging.getLogger("kafkalite.client.settings")
 
 _WARNING_TIMEOUT = 2.0
+_TOPICS_PER_REQUEST = 200  # each takes kilobytes to describe, and the broker's loop meanwhile
 _KINDS = {"topic": ResourceType.TOPIC, "broker": ResourceType.BROKER}
 _SOURCES = {source.value: source.name for source in ConfigSource}
 
@@ -45,22 +47,26 @@ _SOURCES = {source.value: source.name for source in ConfigSource}
 async def describe(
     cluster: Cluster, kind: str, resources: str | int | Iterable[str | int]
 ) -> dict[str, dict[str, ConfigInfo]]:
-    wanted = await _require(
-        cluster, kind, [resources] if isinstance(resources, str | int) else resources
-    )
+    wanted = _names(kind, [resources] if isinstance(resources, str | int) else resources)
+    if kind == "broker":
+        await _require(cluster, kind, wanted)
     described: dict[str, dict[str, ConfigInfo]] = {}
 
     async def attempt(together: list[str]) -> None:
         resources = [DescribeConfigsResource(_KINDS[kind], name) for name in together]
         request = DescribeConfigsRequest(resources, include_synonyms=True)
         response = await _ask(cluster, kind, together[0], DESCRIBE_CONFIGS, request)
+        if kind == "topic":  # a look-up says why, and tells a missing topic from a very new one
+            await _require(
+                cluster, kind, [r.resource_name for r in response.results if r.error_code]
+            )
         for result in response.results:
             name = result.resource_name
             check(result.error_code, f"describe {kind} {name!r}", result.error_message)
             configs = sorted(result.configs, key=lambda config: config.name)
             described[name] = {config.name: _info(config) for config in configs}
 
-    for together in [wanted] if kind == "topic" and wanted else [[name] for name in wanted]:
+    for together in in_batches(wanted, _TOPICS_PER_REQUEST if kind == "topic" else 1):
         await cluster.retry(partial(attempt, together))
     return {name: described[name] for name in wanted}
 
@@ -74,7 +80,8 @@ async def alter(
         )
         for key, value in as_configs(changes).items()
     ]
-    (name,) = await _require(cluster, kind, [resource])
+    (name,) = _names(kind, [resource])
+    await _require(cluster, kind, [name])
     request = IncrementalAlterConfigsRequest([AlterConfigsResource(_KINDS[kind], name, configs)])
 
     async def attempt() -> None:
@@ -101,14 +108,16 @@ async def warn_if_without_effect(cluster: Cluster, kind: str, name: str, keys: l
                 logger.warning("%s is set, but has no effect in kafkalite.", config.name)
 
 
-async def _require(cluster: Cluster, kind: str, resources: Iterable[str | int]) -> list[str]:
+def _names(kind: str, resources: Iterable[str | int]) -> list[str]:
     require_choice("kind", kind, _KINDS)
-    wanted = names(str(each) if isinstance(each, int) else each for each in resources)
+    return names(str(each) if isinstance(each, int) else each for each in resources)
+
+
+async def _require(cluster: Cluster, kind: str, wanted: list[str]) -> None:
     if kind == "topic":
         await cluster.require(TopicPartition(name, 0) for name in wanted)
     else:
-        await cluster.retry(cluster.refresh)
-    return wanted
+        await cluster.retry(partial(cluster.metadata, []))
 
 
 async def _ask(

@@ -22,7 +22,7 @@ from kafkalite.protocol.offset_delete import (
 
 async def list_all(cluster: Cluster) -> dict[str, str]:
     """Each broker knows only the groups that it coordinates."""
-    await cluster.refresh()
+    await cluster.metadata([])
     states: dict[str, str] = {}
     for address in list(cluster.brokers.values()):
         response = await cluster.pool.call(address, LIST_GROUPS, ListGroupsRequest())

@@ -18,7 +18,7 @@ from kafkalite.protocol.errors import ErrorCode
 async def describe(cluster: Cluster, brokers: list[int] | None) -> dict[int, list[LogDirInfo]]:
     for broker in brokers or ():
         require_int("broker", broker)
-    await cluster.retry(cluster.refresh)
+    await cluster.retry(partial(cluster.metadata, []))
     return {
         broker: await cluster.retry(partial(_ask, cluster, broker))
         for broker in sorted(cluster.brokers if brokers is None else set(brokers))

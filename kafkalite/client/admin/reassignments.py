@@ -1,7 +1,9 @@
 """Moving partitions to other brokers."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
+from kafkalite.client.admin.batches import in_batches
 from kafkalite.client.admin.results import ReplicaAssignment
 from kafkalite.client.cluster import Cluster, metadata_request
 from kafkalite.client.errors import BrokerError, check, refusal
@@ -20,6 +22,8 @@ from kafkalite.protocol.list_partition_reassignments import (
 )
 from kafkalite.protocol.metadata import METADATA
 
+_MOVES_PER_REQUEST = 2000  # each replica is an element of the request too
+
 
 async def alter(
     cluster: Cluster, targets: Mapping[TopicPartition, Sequence[int] | None]
@@ -31,13 +35,13 @@ async def alter(
         wanted[partition] = None if replicas is None else list(replicas)
         for broker in replicas or ():
             require_int("a broker id", broker, 0, 2**31 - 1)
-    topics = [
-        ReassignableTopic(name, [ReassignablePartition(i, wanted[name, i]) for i in indexes])
-        for name, indexes in by_topic(wanted).items()
-    ]
-    request = AlterPartitionReassignmentsRequest(milliseconds(cluster.timeout), topics)
 
-    async def attempt() -> dict[TopicPartition, BrokerError]:
+    async def attempt(batch: list[tuple[str, int]]) -> dict[TopicPartition, BrokerError]:
+        topics = [
+            ReassignableTopic(name, [ReassignablePartition(i, wanted[name, i]) for i in indexes])
+            for name, indexes in by_topic(batch).items()
+        ]
+        request = AlterPartitionReassignmentsRequest(milliseconds(cluster.timeout), topics)
         controller = cluster.controller()
         response = await cluster.pool.call(controller, ALTER_PARTITION_REASSIGNMENTS, request)
         check(response.error_code, "reassign partitions", response.error_message)
@@ -47,9 +51,12 @@ async def alter(
                 partition = TopicPartition(topic.name, result.partition_index)
                 action = f"reassign {partition}"
                 failed[partition] = refusal(result.error_code, action, result.error_message)
-        return dict(sorted(failed.items()))
+        return failed
 
-    return await cluster.retry(attempt)
+    refused: dict[TopicPartition, BrokerError] = {}
+    for batch in in_batches(wanted, _MOVES_PER_REQUEST):
+        refused |= await cluster.retry(partial(attempt, batch))
+    return dict(sorted(refused.items()))
 
 
 async def list_moving(cluster: Cluster) -> dict[TopicPartition, ReplicaAssignment]:

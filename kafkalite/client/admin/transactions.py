@@ -1,5 +1,6 @@
 """Looking at transactions and producers from outside, and ending a transaction that hangs."""
 
+from kafkalite.client.admin.batches import in_batches
 from kafkalite.client.admin.results import ProducerInfo, TransactionInfo
 from kafkalite.client.cluster import Cluster
 from kafkalite.client.coordinator import TransactionCoordinator
@@ -30,7 +31,7 @@ from kafkalite.protocol.write_txn_markers import (
 
 async def list_all(cluster: Cluster, longer_than: float | None) -> list[TransactionInfo]:
     """Each broker knows only the ids that it coordinates."""
-    await cluster.refresh()
+    await cluster.metadata([])
     request, oldest = ListTransactionsRequest(), 0
     if longer_than is not None:
         request.duration_filter, oldest = round(min(longer_than * 1000, 2**62)), 1
@@ -38,7 +39,7 @@ async def list_all(cluster: Cluster, longer_than: float | None) -> list[Transact
     for broker, address in list(cluster.brokers.items()):
         listed = await cluster.pool.call(address, LIST_TRANSACTIONS, request, oldest=oldest)
         check(listed.error_code, "list transactions")
-        if ids := [state.transactional_id for state in listed.transaction_states]:
+        for ids in in_batches(state.transactional_id for state in listed.transaction_states):
             question = DescribeTransactionsRequest(ids)
             described = await cluster.pool.call(address, DESCRIBE_TRANSACTIONS, question)
             for state in described.transaction_states:

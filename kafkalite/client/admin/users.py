@@ -1,7 +1,10 @@
 """Users' SCRAM passwords."""
 
+from functools import partial
+
 import trio
 
+from kafkalite.client.admin.batches import in_batches
 from kafkalite.client.admin.controller import change
 from kafkalite.client.cluster import Cluster
 from kafkalite.client.errors import check
@@ -21,11 +24,8 @@ from kafkalite.protocol.scram import MAX_ITERATIONS, MIN_ITERATIONS, SCRAMS, SCR
 
 
 async def describe(cluster: Cluster, users: list[str] | None) -> dict[str, dict[str, int]]:
-    if users == []:  # which the request would take for everybody
-        return {}
-    request = DescribeUserScramCredentialsRequest([UserName(name) for name in users or ()])
-
-    async def attempt() -> dict[str, dict[str, int]]:
+    async def attempt(batch: list[str]) -> dict[str, dict[str, int]]:
+        request = DescribeUserScramCredentialsRequest([UserName(name) for name in batch])
         # Changes go through the controller, so it is the first to know of them.
         response = await cluster.pool.call(
             cluster.controller(), DESCRIBE_USER_SCRAM_CREDENTIALS, request
@@ -42,7 +42,11 @@ async def describe(cluster: Cluster, users: list[str] | None) -> dict[str, dict[
             for result in response.results
         }
 
-    return await cluster.retry(attempt)
+    found: dict[str, dict[str, int]] = {}
+    everybody: list[str] = []
+    for batch in [everybody] if users is None else in_batches(users):
+        found |= await cluster.retry(partial(attempt, batch))
+    return found
 
 
 async def set_password(
