@@ -14,7 +14,9 @@ class _Shown(logging.Handler):
 
 def hidden() -> contextlib.AbstractContextManager[None]:
     """Most commands end with the same trouble as an error, or draw it on their own screen."""
-    return _handled_by(logging.NullHandler())
+    handler = _Shown(logging.WARNING)
+    handler.addFilter(logging.Filter("kafkalite.client.settings"))  # These end in no error.
+    return _handled_by(handler)
 
 
 def shown() -> contextlib.AbstractContextManager[None]:
