@@ -16,4 +16,5 @@ from kafkalite.net.tcp import TcpNetwork
 class Environment:
     network: Network = field(default_factory=TcpNetwork)
     random: Random = field(default_factory=Random)
-    wall_clock: Callable[[], float] = time.time  # seconds since 1970, for records' timestamps
+    # Seconds since 1970, for records' timestamps. A test library may replace `time.time` any time.
+    wall_clock: Callable[[], float] = field(default=lambda: time.time())

@@ -5,15 +5,21 @@ import functools
 import inspect
 import math
 import re
+import threading
 import time
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from typing import Any, Concatenate, Generic, Literal, ParamSpec, Self, TypedDict, TypeVar, Unpack
 
+import trio
+
+from kafkalite.client import at_exit
 from kafkalite.client.admin import admin
 from kafkalite.client.consumer import consumer, rebalance
+from kafkalite.client.consumer.reading import Reading
 from kafkalite.client.consumer.record import Record
-from kafkalite.client.lifetime import Client
-from kafkalite.client.model import K, Receipt, TopicPartition, V
+from kafkalite.client.errors import KafkaError
+from kafkalite.client.lifetime import Client, is_clean_exit
+from kafkalite.client.model import K, Progress, Receipt, TopicPartition, V
 from kafkalite.client.options import require_type
 from kafkalite.client.portal import Portal
 from kafkalite.client.producer import delivery, producer
@@ -68,25 +74,33 @@ class _Blocking:
         self._portal = Portal(client)
 
     def open(self) -> Self:
-        """Connect, for a client that outlives any one `with` block. It must be closed."""
+        """Connect, for a client that outlives any one `with` block."""
         self._portal.open()
         return self
 
     def close(self) -> None:
-        """The same as reaching the end of the `with` block. Closing again does nothing."""
-        self._portal.close(block_failed=False)
+        """Any thread or signal handler may call this. Closing again does nothing."""
+        self._close(None)
 
     def __enter__(self) -> Self:
         return self.open()
 
-    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        self._portal.close(block_failed=kind is not None)
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self._close(error)
+
+    def _close(self, error: BaseException | None) -> None:
+        self._portal.close(block_failed=error is not None)
 
     def _on_loop(self, action: Callable[[], T]) -> T:
         async def work() -> T:
             return action()
 
         return self._portal.call(work)
+
+    def _clean_up_on_loop(self, action: Callable[[], None]) -> None:
+        """If the client has closed there is no need, and the reason for that must come out."""
+        with contextlib.suppress(RuntimeError):
+            self._on_loop(action)
 
 
 def _blocking(
@@ -151,13 +165,18 @@ class Delivery:
 
     @property
     def done(self) -> bool:
+        self._portal.require_this_process()
         return self._delivery.done
 
     def wait(self) -> Receipt:
+        if not self.done:
+            try:
+                return self._portal.call(self._delivery.wait)
+            except RuntimeError:
+                if not self.done:  # Otherwise the producer has closed, and settled it.
+                    raise
         with self._portal.lock:
-            if self.done:
-                return self._delivery._result()
-        return self._portal.call(self._delivery.wait)
+            return self._delivery._result()
 
 
 class Producer(_Blocking, Generic[K, V]):
@@ -175,14 +194,34 @@ class Producer(_Blocking, Generic[K, V]):
             bootstrap, key_serializer=key_serializer, value_serializer=value_serializer, **options
         )
         super().__init__(self._producer)
+        accumulator = self._producer._accumulator
+        accumulator.clock = self._portal.clock.current_time
+        accumulator.wake_sender = functools.partial(self._portal.soon, accumulator.changed.set)
+        self._portal.before_loan = accumulator.close_batches
 
     def open(self) -> Self:
+        """Connect. If the program exits without closing the producer, it is flushed then."""
         super().open()
-        accumulator = self._producer._accumulator
-        with self._portal.lock:
-            accumulator.clock = self._portal.clock
-            accumulator.wake_sender = functools.partial(self._portal.soon, accumulator.changed.set)
+        at_exit.register(self._close_at_exit)
         return self
+
+    def _close(self, error: BaseException | None) -> None:
+        try:
+            self._portal.close(block_failed=not (error is None or is_clean_exit(error)))
+        finally:
+            if not self._portal.needs_closing:
+                at_exit.unregister(self._close_at_exit)
+
+    def _close_at_exit(self) -> str | None:
+        unseen = self._producer._accumulator.unseen
+        try:
+            self.close()
+        except BaseException as error:
+            if unseen.count:
+                return f"A producer was left open, and {unseen}"
+            if not is_clean_exit(error):
+                return f"A producer was left open, and could not be flushed: {error!r}"
+        return None
 
     def send(
         self,
@@ -198,11 +237,27 @@ class Producer(_Blocking, Generic[K, V]):
         if timestamp is None:
             timestamp = int(time.time() * 1000)
         record = inner._encode(value, key, headers, timestamp)
-        with portal.lock:
-            pending = inner._buffer(topic, partition, record)
+        pending, was_interrupted = None, False
+        if portal.may_take_lock():
+            with portal.lock:
+                loans = portal.loans
+                pending = inner._buffer(topic, partition, record)
+                was_interrupted = portal.loans != loans
         if not pending:
             pending = portal.call(lambda: inner._buffer_when_possible(topic, partition, record))
+        elif was_interrupted and not pending.done:
+            self._on_loop(self._resume_after_handler)
         return Delivery(pending, portal)
+
+    def _resume_after_handler(self) -> None:
+        """The loop ran in the middle of a `send`, which may have added its record too late."""
+        accumulator = self._producer._accumulator
+        accumulator.changed.set()
+        try:
+            self._producer._require_taking_records()
+        except KafkaError as error:  # Its transaction has failed, and the next must not get it.
+            accumulator.abort_unsent(error)
+            raise
 
     flush = _blocking(producer.Producer.flush)
 
@@ -216,11 +271,13 @@ class Producer(_Blocking, Generic[K, V]):
             with portal.lock:
                 transactions = stack.enter_context(self._producer._one_at_a_time())
             if consumer and reading:
-                stack.callback(consumer._on_loop, lambda: reading.settle(transaction.is_committed))
-            stack.callback(self._on_loop, transactions.give_up)
+                stack.callback(
+                    consumer._clean_up_on_loop, lambda: reading.settle(transaction.is_committed)
+                )
+            stack.callback(self._clean_up_on_loop, transactions.give_up)
             portal.call(lambda: transactions.begin(transaction))
             yield
-            progress = consumer._on_loop(reading.take) if consumer and reading else None
+            progress = consumer._progress(reading) if consumer and reading else None
             portal.call(lambda: transactions.commit(transaction, progress))
 
 
@@ -239,7 +296,62 @@ class Consumer(_Blocking, Generic[K, V]):
             bootstrap, key_serializer=key_serializer, value_serializer=value_serializer, **options
         )
         self._slice_ends_at = -math.inf
+        self._reader: int | None = None  # the thread that last asked for records
+        self._reads: set[trio.CancelScope] = set()
+        self._is_closed = False
+        self._is_interrupted = True  # until its block ends in order
         super().__init__(self._consumer)
+        self._portal.before_closing = self._stop_reading
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        """Only this shows that the last record is finished. `close` can come at any moment."""
+        if not (error or self._is_closed) and self._reader in (None, threading.get_ident()):
+            self._is_interrupted = False
+        self._close(error)
+
+    def _close(self, error: BaseException | None) -> None:
+        if self._portal.needs_closing:
+            self._is_closed = True
+        super()._close(error)
+
+    def _stop_reading(self) -> None:
+        for scope in self._reads:
+            scope.cancel()
+        if self._is_interrupted:
+            self._consumer._hand_back()
+
+    def _require_reading(self) -> None:
+        if self._is_closed:
+            raise RuntimeError("this Consumer is not open; it has been closed")
+
+    def _progress(self, reading: Reading) -> Progress:
+        def take() -> Progress:
+            self._require_reading()  # Closing has moved the positions back.
+            return reading.take()
+
+        return self._on_loop(take)
+
+    def _read(self, read: Callable[[], Awaitable[T]]) -> T | None:
+        """Returns None once the consumer is being closed, by a signal handler or another thread."""
+
+        async def read_until_closed() -> T | None:
+            with trio.CancelScope() as scope:
+                self._reads.add(scope)
+                try:
+                    return None if self._is_closed else await read()
+                finally:
+                    self._reads.discard(scope)
+            return None
+
+        self._portal.require_this_process()
+        self._reader, self._slice_ends_at = threading.get_ident(), -math.inf
+        try:
+            result = self._portal.call(read_until_closed, undo=self._consumer._hand_back)
+        except RuntimeError:
+            if not self._is_closed:
+                raise
+            return None
+        return None if self._is_closed else result
 
     def subscribe(
         self,
@@ -260,24 +372,32 @@ class Consumer(_Blocking, Generic[K, V]):
 
     @property
     def assignment(self) -> list[TopicPartition]:
+        self._portal.require_this_process()
         with self._portal.lock:
             return self._consumer.assignment
 
     def poll(self, *, timeout: float | None = None, max_records: int = 500) -> list[Record[K, V]]:
-        return self._portal.call(
-            lambda: self._consumer.poll(timeout=timeout, max_records=max_records)
-        )
+        self._require_reading()
+        poll = functools.partial(self._consumer.poll, timeout=timeout, max_records=max_records)
+        return self._read(poll) or []
 
     def __iter__(self) -> Self:
+        self._require_reading()
         return self
 
     def __next__(self) -> Record[K, V]:
-        if time.monotonic() < self._slice_ends_at:
-            with self._portal.lock:
-                if record := self._consumer._next_decoded():
-                    return record
-        record = self._portal.call(self._consumer.__anext__)
-        self._slice_ends_at = time.monotonic() + consumer.ITERATION_SLICE
+        portal = self._portal
+        if portal.clock.current_time() < self._slice_ends_at and portal.may_take_lock():
+            with portal.lock:
+                try:
+                    record = None if self._is_closed else self._consumer._next_decoded()
+                except IndexError:  # A signal handler has just sought or closed.
+                    record = None
+            if record and not self._is_closed:
+                return record
+        if not (record := self._read(self._consumer._next_record)):
+            raise StopIteration
+        self._slice_ends_at = portal.clock.current_time() + consumer.ITERATION_SLICE
         return record
 
     assign = _blocking(consumer.Consumer.assign)
@@ -295,4 +415,5 @@ class Consumer(_Blocking, Generic[K, V]):
         rebalance.require_callbacks(callback)
         if inspect.iscoroutinefunction(callback):  # Calling it would run none of it.
             raise TypeError("a blocking consumer's callback must be a plain function, not async")
+        self._portal.has_callbacks = True
         return lambda partitions: self._portal.call_back(lambda: callback(partitions))

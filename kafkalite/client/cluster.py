@@ -69,6 +69,7 @@ class Cluster:
             raise TypeError(f"security must be a Security, not a {type(security).__name__}")
         self.timeout = timeout
         self.environment = environment or Environment()
+        self.is_in_real_time = environment is None
         self.pool = Pool(self.environment.network, client_id, security)
         self.brokers: dict[int, Address] = {}
         self.controller_id = -1
@@ -136,10 +137,7 @@ class Cluster:
         since = trio.current_time()
 
         async def attempt() -> None:
-            if create:
-                codes = await self.create_missing(topics)
-            else:
-                codes = await self.look_up(topics, create=False)
+            codes = await self.look_up(topics, create=create)
             for partition in missing:
                 if not self.partition(partition):
                     raise await self.absence(
@@ -154,16 +152,6 @@ class Cluster:
         self._learn_topics(response)
         self.track(name for name in topics if name in self.topics)
         return {topic.name or "": topic.error_code for topic in response.topics}
-
-    async def create_missing(self, topics: list[str]) -> dict[str, int]:
-        """Like `look_up`, but warns of each topic to be created, as its name may be a slip."""
-        codes = await self.look_up(topics, create=False)
-        if not (unknown := [name for name, code in codes.items() if code == _UNKNOWN]):
-            return codes
-        for name in unknown:
-            message = "Topic %r does not exist. Asking the broker to create it."
-            self.warnings.give(("create", name), message, name)
-        return codes | await self.look_up(unknown, create=True)
 
     async def absence(
         self, partition: TopicPartition, code: int, since: float, asked_to_create: bool

@@ -1,5 +1,7 @@
 """What `async with` does for every client: connect, run background tasks, and clean up."""
 
+import os
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
@@ -9,6 +11,14 @@ from typing import Self
 import trio
 
 from kafkalite.client.cluster import Cluster
+from kafkalite.client.surroundings import require_running_clock
+
+
+def is_clean_exit(error: BaseException | None) -> bool:
+    """Whether it is `sys.exit(0)`, with which a program says that all went well."""
+    if isinstance(error, BaseExceptionGroup):
+        return all(map(is_clean_exit, error.exceptions))
+    return isinstance(error, SystemExit) and error.code in (0, None)
 
 
 @asynccontextmanager
@@ -33,6 +43,8 @@ class Client(ABC):
         self._cluster = cluster
         self._context: AbstractAsyncContextManager[None] | None = None
         self._is_open = False
+        self._is_blocking = False  # in which case its portal sees to threads and processes
+        self._home: tuple[int, int] | None = None  # the process and thread that opened it
 
     @abstractmethod
     def _running(self, nursery: trio.Nursery) -> AbstractAsyncContextManager[None]:
@@ -42,10 +54,23 @@ class Client(ABC):
         if not self._is_open:
             name = type(self).__name__
             raise RuntimeError(f"this {name} is not open; use it inside its `with` block")
+        if not self._is_blocking:
+            self._require_own_loop()
+
+    def _require_own_loop(self) -> None:
+        if self._home != (os.getpid(), threading.get_ident()) or not trio.lowlevel.in_trio_run():
+            raise RuntimeError(
+                f"this {type(self).__name__} works only under trio, in the thread and process that "
+                "opened it; kafkalite.client.blocking has one for other threads and for asyncio"
+            )
+        if self._cluster.is_in_real_time:
+            require_running_clock()
 
     async def __aenter__(self) -> Self:
         if self._context:
             raise RuntimeError(f"a {type(self).__name__} opens only once; make another")
+        self._home = os.getpid(), threading.get_ident()
+        self._require_own_loop()
         self._context = self._lifetime()
         await self._context.__aenter__()
         return self

@@ -278,6 +278,10 @@ class BatchBuilder:
             self._max_timestamp = timestamp
         return True
 
+    def seal(self) -> None:
+        """Take no more records, even one that a signal handler has caught inside `append`."""
+        self._size_limit = 0
+
     def build(
         self,
         *,

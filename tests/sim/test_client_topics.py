@@ -35,7 +35,7 @@ async def test_a_producer_has_a_deleted_topic_created_again(world, *_):
         with trio.fail_after(3), logged_warnings() as warnings:
             deliveries = [await producer.send("u", b"%d" % number) for number in range(3)]
             assert [(await delivery.wait()).offset for delivery in deliveries] == [0, 1, 2]
-        assert not warnings  # It was warned of moments ago, on the first send.
+        assert warnings == ["Topic 'u' no longer exists. Asking the broker to create it again."]
 
 
 @scenario(seeds=[0], transaction_state_log_num_partitions=1)
@@ -120,11 +120,6 @@ async def test_a_misspelt_topic_is_warned_of_and_an_idle_one_is_not(world, *_):
             await consumer.subscribe(["t", "typo"])
             await consumer.poll(timeout=100)
         assert warnings == ["Topic 'typo' does not exist. Waiting for it to be created."] * 2
-    with logged_warnings() as warnings:
-        async with world.producer() as producer:
-            for topic in "t", "typo", "typo":
-                await producer.send(topic, b"x")
-        assert warnings == ["Topic 'typo' does not exist. Asking the broker to create it."]
 
 
 @scenario(**ONE)

@@ -46,7 +46,7 @@ class Accumulator:
         queue = self._queues.get((topic, index))
         if queue is None:
             partition = TopicPartition(topic, index)
-            queue = self._queues[partition] = PartitionQueue(partition, self._on_settled)
+            queue = self._queues.setdefault(partition, PartitionQueue(partition, self._on_settled))
         return queue
 
     def join_batch(self, queue: PartitionQueue, record: NewRecord) -> Delivery | None:
@@ -69,12 +69,17 @@ class Accumulator:
         builder.append(*record)
         now = self.clock()
         outcome = Outcome(queue.partition)
-        queue.add(Batch(builder, outcome, now + self._linger, now + self._delivery_timeout))
-        if builder.size >= size_limit:
-            queue.close_batch()
+        batch = Batch(builder, outcome, now + self._linger, now + self._delivery_timeout)
+        queue.close_batch()
+        self.wake_sender()
+        # Python runs signal handlers, and raises Ctrl-C, only at calls and loops. These four lines
+        # have neither, so a batch is never left where a flush would not find it.
         self.room -= builder.size
         self.busy[queue.partition] = queue
-        self.wake_sender()
+        queue.batches += (batch,)
+        queue.open = batch
+        if builder.size >= size_limit:
+            queue.close_batch()
         return Delivery(outcome, 0)
 
     async def wait_for_room(self) -> None:
@@ -83,13 +88,18 @@ class Accumulator:
             self.stop_lingering()
             await self._waiting_for_room.park()
 
-    async def flush(self) -> None:
+    async def drain(self) -> list[Outcome]:
+        """Wait for the batches that are here now."""
         self.stop_lingering()
         outcomes = [batch.outcome for queue in self.busy.values() for batch in queue.batches]
         await trio.lowlevel.checkpoint()
         for outcome in outcomes:
             if not outcome.settled.is_set():
                 await outcome.settled.wait()
+        return outcomes
+
+    async def flush(self) -> None:
+        outcomes = await self.drain()
         latest, self.unseen = self.unseen, UnseenFailures()
         # A flush that ran alongside may have taken the failures of the records we waited for.
         for unseen in latest, *(each for outcome in outcomes for each in outcome.failures()):
@@ -102,6 +112,14 @@ class Accumulator:
     def abort(self, error: KafkaError) -> None:
         for queue in list(self.busy.values()):
             queue.abort(error)
+
+    def abort_unsent(self, error: KafkaError) -> None:
+        for queue in list(self.busy.values()):
+            queue.abort_unsent(error)
+
+    def close_batches(self) -> None:
+        for queue in self.busy.values():
+            queue.close_batch()
 
     def stop_lingering(self) -> None:
         for queue in self.busy.values():

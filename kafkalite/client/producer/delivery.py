@@ -15,6 +15,10 @@ class UnseenFailures:
         self.count = 0
         self.error: KafkaError | None = None
 
+    def __str__(self) -> str:
+        records = "1 record" if self.count == 1 else f"{self.count} records"
+        return f"{records} may not have been written. The first failure: {self.error}"
+
 
 class Outcome:
     """Shared by the records of one batch. If that is split, it settles when all its parts have."""

@@ -13,6 +13,7 @@ from kafkalite.client.errors import KafkaError
 from kafkalite.client.model import TopicPartition
 from kafkalite.client.producer.accumulator import Accumulator
 from kafkalite.net.wakeup import Wakeup
+from kafkalite.protocol.errors import ErrorCode
 
 
 class MissingTopics:
@@ -36,7 +37,12 @@ class MissingTopics:
 
     async def _look_for(self, missing_since: dict[TopicPartition, float]) -> None:
         cluster = self._cluster
-        codes = await cluster.create_missing(sorted({each.topic for each in missing_since}))
+        topics = sorted({partition.topic for partition in missing_since})
+        for topic, code in (await cluster.look_up(topics, create=False)).items():
+            if code == ErrorCode.UNKNOWN_TOPIC_OR_PARTITION:
+                message = "Topic %r no longer exists. Asking the broker to create it again."
+                cluster.warnings.give(("deleted", topic), message, topic)
+        codes = await cluster.look_up(topics, create=True)
         for partition, since in missing_since.items():
             if not cluster.is_missing(partition):
                 continue

@@ -73,19 +73,15 @@ class PartitionQueue:
         self._has_gap = False
         self._sequence_error: BrokerError | None = None
 
-    def add(self, batch: Batch) -> None:
-        self.close_batch()
-        self.batches.append(batch)
-        self.open = batch
-
     def stop_lingering(self) -> None:
         """The open batch may go at once, though records still join it until it does."""
         if self.open:
             self.open.send_at = -math.inf
 
     def close_batch(self) -> None:
-        self.stop_lingering()
-        self.open = None
+        if batch := self.open:
+            batch.builder.seal()
+            batch.send_at, self.open = -math.inf, None
 
     def ready_at(self, now: float) -> float:
         """When `take` will have a batch, unless a response or a new record comes first."""

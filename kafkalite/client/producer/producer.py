@@ -1,7 +1,7 @@
 """`Producer`, the face of this package."""
 
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager
 from typing import TYPE_CHECKING, Any, Generic, Literal
 
 import trio
@@ -9,7 +9,8 @@ import trio
 from kafkalite.client._environment import Environment
 from kafkalite.client.cluster import Cluster
 from kafkalite.client.errors import KafkaError
-from kafkalite.client.lifetime import Client
+from kafkalite.client.lifetime import Client, is_clean_exit
+from kafkalite.client.log import logger
 from kafkalite.client.model import K, TopicPartition, V
 from kafkalite.client.options import (
     require_choice,
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
 _ACKS: dict[object, int] = {0: 0, 1: 1, "all": -1}
 _CODECS = {codec.name.lower(): codec for codec in Compression}
 _GOODBYE_TIMEOUT = 5.0  # the most that an exception or Ctrl-C waits for acknowledgements
+_NOTICE_TIME = 1.0  # how long the application has to see a failure before it is logged
 
 
 class Producer(Client, Generic[K, V]):
@@ -116,28 +118,44 @@ class Producer(Client, Generic[K, V]):
         elif self._is_idempotent:
             await sender.obtain_producer_id()
         nursery.start_soon(sender.run)
+        if not self._transactions:  # whose block raises for any failure
+            nursery.start_soon(self._warn_of_failures)
         self._takes_records = True
         try:
             yield
             await self._finish()
-        except (Exception, SystemExit, KeyboardInterrupt, BaseExceptionGroup):
+        except (Exception, SystemExit, KeyboardInterrupt, BaseExceptionGroup) as error:
+            if is_clean_exit(error):
+                await self._finish()
+                raise
             # The exception must come out as it is, so neither a failure nor a cancellation may
             # replace it. The sender ends at the surrounding deadline, and so does the wait.
             limit = min(trio.current_time() + _GOODBYE_TIMEOUT, trio.current_effective_deadline())
-            with trio.move_on_at(limit, shield=True), suppress(KafkaError):
-                await self._finish()
+            with trio.move_on_at(limit, shield=True):
+                await self._finish(raises=False)
             raise
         finally:
             self._is_open = self._takes_records = False
-            error = KafkaError("The producer closed before an acknowledgement.")
+            closed = KafkaError("The producer closed before an acknowledgement.")
             if self._transactions:
-                self._transactions.stop(error)
-            self._accumulator.abort(error)
+                self._transactions.stop(closed)
+            self._accumulator.abort(closed)
+            if self._accumulator.unseen.count and not self._transactions:
+                logger.warning("A producer has closed, and %s", str(self._accumulator.unseen))
 
-    async def _finish(self) -> None:
+    async def _warn_of_failures(self) -> None:
+        """A program that only ever sends would otherwise learn of them when it exits."""
+        while True:
+            await self._accumulator.failed.wait()
+            unseen = self._accumulator.unseen
+            await trio.sleep(_NOTICE_TIME)
+            if unseen is self._accumulator.unseen and unseen.count:
+                self._cluster.warnings.give("failed", "Since the last flush, %s", str(unseen))
+
+    async def _finish(self, *, raises: bool = True) -> None:
         self._takes_records = False  # One from another task or thread would miss the last flush.
         if not self._transactions:
-            await self.flush()
+            await (self._accumulator.flush() if raises else self._accumulator.drain())
             return
         # Nothing is lost by leaving sooner: the coordinator ends the transaction when it times out.
         self._transactions.give_up()
@@ -164,6 +182,7 @@ class Producer(Client, Generic[K, V]):
         # once a millisecond, and after each new batch.
         if now_ms != self._yielded_at_ms:
             self._yielded_at_ms = now_ms
+            self._require_open()
             await trio.lowlevel.checkpoint()
         return self._buffer(topic, partition, record) or await self._buffer_when_possible(
             topic, partition, record
@@ -233,13 +252,16 @@ class Producer(Client, Generic[K, V]):
         require_text("topic", topic)
         while not (delivery := self._buffer(topic, partition, record)):
             await self._accumulator.wait_for_room()
-            self._require_open()
-            if not self._takes_records:
-                raise RuntimeError("this Producer is closing, and takes no more records")
-            if self._transactions:
-                self._transactions.require_open()
+            self._require_taking_records()
             await self._cluster.require([TopicPartition(topic, partition or 0)], create=True)
         return delivery
+
+    def _require_taking_records(self) -> None:
+        self._require_open()
+        if not self._takes_records:
+            raise RuntimeError("this Producer is closing, and takes no more records")
+        if self._transactions:
+            self._transactions.require_open()
 
     def _buffer(self, topic: str, partition: int | None, record: NewRecord) -> Delivery | None:
         """Returns None if the record must wait."""

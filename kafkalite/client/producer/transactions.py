@@ -202,8 +202,7 @@ class Transactions:
                 failures = 0
 
     async def _drop_batches(self, error: KafkaError) -> None:
-        for queue in list(self._accumulator.busy.values()):
-            queue.abort_unsent(error)
+        self._accumulator.abort_unsent(error)
         deadline = trio.current_time() + _ABORT_GRACE
         while self._accumulator.busy and trio.current_time() < deadline:
             await self._changed.wait(deadline)

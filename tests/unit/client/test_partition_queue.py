@@ -26,7 +26,7 @@ def add(queue, number, expires_at=1000):
     builder = BatchBuilder()
     builder.append(0, None, b"%d" % number)
     batch = Batch(builder, Outcome(PARTITION), 0, expires_at)
-    queue.add(batch)
+    queue.batches.append(batch)
     return batch
 
 

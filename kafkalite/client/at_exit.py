@@ -1,0 +1,110 @@
+"""Closes the producers that a program has left open, and fails the program if records are lost.
+
+This must come after all else that may still send: other threads, and every `atexit` handler.
+"""
+
+import atexit
+import contextlib
+import os
+import sys
+import threading
+from collections.abc import Callable
+from typing import Any
+
+# Python's own status when it cannot flush its buffers at exit, and the only one that can still be
+# chosen without skipping the rest of its clean-up, in which the program's open files are flushed.
+_FAILURE_STATUS = 120
+
+Close = Callable[[], str | None]  # returns what was lost, if anything
+
+_left_open: dict[Close, None] = {}
+_hooked_pid: int | None = None
+
+os.register_at_fork(after_in_child=_left_open.clear)
+
+
+def register(close: Close) -> None:
+    global _hooked_pid
+    _left_open[close] = None
+    if _hooked_pid != os.getpid():
+        _hooked_pid = os.getpid()
+        atexit.register(id, _AfterAllHandlers())
+        if "multiprocessing.util" in sys.modules:
+            from multiprocessing.util import register_after_fork
+
+            _hook_multiprocessing()
+            # A child drops its hooks after importing the main module, which may open a producer.
+            register_after_fork(_hook_multiprocessing, lambda hook: hook())
+
+
+def unregister(close: Close) -> None:
+    _left_open.pop(close, None)
+
+
+def _close_all() -> bool:
+    """Returns whether anything was lost."""
+    losses = []
+    while _left_open:
+        close, _ = _left_open.popitem()
+        if loss := close():
+            losses.append(loss)
+    with contextlib.suppress(OSError, ValueError):  # The status must tell even if this cannot.
+        for loss in losses:
+            print(f"kafkalite: {loss}", file=sys.stderr, flush=True)
+    return bool(losses)
+
+
+class _AfterAllHandlers:
+    """`atexit` runs the oldest handler last, and only then lets go of their arguments."""
+
+    def __del__(self) -> None:
+        if _close_all():
+            sys.stderr = _Unflushable(sys.stderr)
+
+
+class _Unflushable:
+    """Makes Python exit with `_FAILURE_STATUS`."""
+
+    closed = False
+
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def flush(self) -> None:
+        self._stream.flush()
+        raise OSError("a producer's records were lost")
+
+
+def _hook_multiprocessing() -> None:
+    """Its children may leave by `os._exit`, with no `atexit`."""
+    from multiprocessing.util import Finalize
+
+    Finalize(None, _end_child, exitpriority=-sys.maxsize)
+
+
+def _end_child() -> None:
+    from multiprocessing import parent_process
+
+    if not (parent_process() and _left_open):
+        return
+    if _other_threads():  # They end only after this returns, and the child waits for one more.
+        threading.Thread(target=_close_in_child, name="kafkalite-exit", daemon=False).start()
+    else:
+        _close_in_child()
+
+
+def _close_in_child() -> None:
+    while others := _other_threads():
+        others[0].join()
+    if _close_all():
+        with contextlib.suppress(OSError, ValueError, AttributeError):
+            sys.stdout.flush()
+        os._exit(_FAILURE_STATUS)
+
+
+def _other_threads() -> list[threading.Thread]:
+    ours = threading.current_thread(), threading.main_thread()
+    return [each for each in threading.enumerate() if not each.daemon and each not in ours]
