@@ -24,7 +24,7 @@ class DamagedSegment(OSError):
         self.advice = (
             f"{self}. The partition will be copied again from a healthy replica if there is one. "
             "Until then, what is damaged cannot be read. If other replicas exist but are behind, "
-            "move this partition's directory away to let the fullest of them lead. "
+            "move this partition's directory away and accept the loss with kl-leader-election. "
             "With no other replica, restore the file "
             f"from a backup, or give up everything from there on: stop the broker, cut the file to "
             f"{position} bytes and remove the later segments."
