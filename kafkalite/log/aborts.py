@@ -5,8 +5,6 @@ from collections.abc import Collection, Iterable, Iterator
 
 import msgspec
 
-from kafkalite.protocol.batch import BatchHeader
-
 
 class Abort(msgspec.Struct, frozen=True, array_like=True, gc=False):
     producer_id: int
@@ -37,13 +35,6 @@ class Aborts:
                 yield abort
             if abort.stable_offset >= end:
                 return
-
-    def cover(self, header: BatchHeader) -> bool:
-        """Whether the batch is a record or the marker of one of these transactions."""
-        return header.is_transactional and any(
-            abort.producer_id == header.producer_id
-            for abort in self.overlapping(header.base_offset, header.next_offset)
-        )
 
     def before(self, offset: int) -> list[Abort]:
         return self._aborts[: self._position(offset)]

@@ -7,9 +7,10 @@ from kafkalite.protocol.batch import NO_LEADER_EPOCH, read_header, set_max_times
 from kafkalite.protocol.records import build_batch
 
 
-def placeholder(offset: int, leader_epoch: int, timestamp: int) -> bytearray:
-    """An empty batch of one offset. It names no producer, so it opens no transaction."""
-    batch = build_batch([], base_offset=offset, last_offset=offset, leader_epoch=leader_epoch)
+def placeholder(offsets: range, leader_epoch: int, timestamp: int) -> bytearray:
+    """An empty batch. It names no producer, so it opens no transaction."""
+    first, last = offsets[0], offsets[-1]
+    batch = build_batch([], base_offset=first, last_offset=last, leader_epoch=leader_epoch)
     set_max_timestamp(batch, timestamp, log_append_time=False)
     return batch
 
@@ -25,7 +26,9 @@ def with_gaps_confirmed(
     for header, batch in batches:
         if header.base_offset > end_offset:
             epoch = header.leader_epoch if last_epoch == NO_LEADER_EPOCH else last_epoch
-            empty = placeholder(header.base_offset - 1, epoch, header.max_timestamp)
+            # Only the gap's last offset, since another replica's log may end inside the gap.
+            offsets = range(header.base_offset - 1, header.base_offset)
+            empty = placeholder(offsets, epoch, header.max_timestamp)
             yield read_header(empty), empty
         yield header, batch
         end_offset, last_epoch = header.next_offset, header.leader_epoch

@@ -10,6 +10,7 @@ import logging
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy
 
 from kafkalite.log import state_file
 from kafkalite.log.aborts import Abort
@@ -61,6 +62,8 @@ class Log:
         self.epochs: LeaderEpochs = recovered.epochs
         self.producers: Producers = recovered.producers
         self.compaction = checkpoint.compaction
+        self._saved_compaction = copy(self.compaction)
+        self.cleaning_wanted_to = 0  # by a leader whose tombstones wait for this replica
         self.start_offset = checkpoint.start_offset
         self.high_watermark = self.synced_offset = checkpoint.offset
         self.end_offset = self.segments[-1].index.next_offset
@@ -84,7 +87,10 @@ class Log:
 
     @property
     def is_checkpointed(self) -> bool:
-        return self.checkpointed == (self.start_offset, self.high_watermark)
+        return (
+            self.checkpointed == (self.start_offset, self.high_watermark)
+            and self._saved_compaction == self.compaction
+        )
 
     # Writing
 
@@ -235,6 +241,7 @@ class Log:
         start, end = self.start_offset, self.high_watermark
         epochs = self.epochs.between(start, end)
         producers, aborts = self.producers.committed(), self.producers.aborts
+        self._saved_compaction = copy(self.compaction)
         aborts.forget_before(self.segments[0].base_offset)
         return state_file.encode(
             Checkpoint(start, end, epochs, producers, self.compaction, aborts.before(end))

@@ -1,4 +1,4 @@
-"""Going through all of a broker's partitions without keeping the busy ones waiting."""
+"""Doing long work on the loop without keeping the busy partitions waiting."""
 
 from collections.abc import Callable, Iterable
 from typing import TypeVar
@@ -9,6 +9,11 @@ T = TypeVar("T")
 
 _SLICE = 128  # a glance at each takes about a microsecond
 
+# Work is counted in records read. A slice that was cut by the clock would not replay exactly.
+BYTES_PER_WORK = 1024  # reading or copying this much costs as much as one record
+_SLICE_WORK = 100  # a request may wait for a slice at each of its steps, on each broker
+_REST = 0.001
+
 
 async def visit(items: Iterable[T], glance: Callable[[T], object]) -> list[T]:
     """The items for which `glance` is true. Anything may change between two glances."""
@@ -18,3 +23,27 @@ async def visit(items: Iterable[T], glance: Callable[[T], object]) -> list[T]:
             await trio.lowlevel.checkpoint()
         chosen += filter(glance, listed[start : start + _SLICE])
     return chosen
+
+
+class Slices:
+    """For one long job. It rests after each slice until `hurry_at`, and then only gives way.
+
+    `check` is called whenever other tasks have run, and raises if they have made the job pointless.
+    """
+
+    def __init__(self, hurry_at: float, check: Callable[[], None]) -> None:
+        self._hurry_at = hurry_at
+        self._check = check
+        self._work = 0
+
+    async def spend(self, work: int) -> None:
+        self._work += work
+        if self._work >= _SLICE_WORK:
+            self._work = 0
+            await trio.sleep(_REST if trio.current_time() < self._hurry_at else 0)
+            self._check()
+
+    async def in_thread(self, work: Callable[[], T]) -> T:
+        result = await trio.to_thread.run_sync(work)
+        self._check()
+        return result

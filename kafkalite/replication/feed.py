@@ -12,6 +12,7 @@ from kafkalite.net.peer import PeerRequest
 from kafkalite.net.pipeline import PendingReply
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.parts import Part
+from kafkalite.replication import tombstones
 from kafkalite.replication.messages import Position, Progress, ReplicaFetch, ReplicaFetchResult
 from kafkalite.replication.partition import Partition
 from kafkalite.replication.throttle import Bucket, Throttles
@@ -104,6 +105,7 @@ class Feed:
         partition.feeds[follower.broker_id] = self
         offsets = position.start_offset, position.end_offset
         partition.follower_fetched(follower.broker_id, follower.broker_epoch, offsets, now)
+        tombstones.note_position(partition, follower.broker_id, position)
         self.offer(key, urgent=position.end_offset < log.end_offset)
 
     def offer(self, key: PartitionKey, *, urgent: bool) -> None:
@@ -162,6 +164,7 @@ class Feed:
         size = sum(map(len, batches))
         progress = Progress(position, log.start_offset, log.high_watermark, size)
         progress.is_throttled = is_throttled
+        progress.cleaning = tombstones.cleaning_for(partition, self._follower.broker_id)
         return progress, batches
 
     def _read_to_catch_up(
@@ -200,7 +203,8 @@ def _disagreement(partition: Partition, position: Position) -> Progress | None:
         epoch, end_offset = log.epochs.end_of(position.last_epoch, log.end_offset)
         if epoch >= 0 and (epoch < position.last_epoch or end_offset < position.end_offset):
             return Progress(position, log.start_offset, diverges=(epoch, end_offset))
-    if not log.start_offset <= position.end_offset <= log.end_offset:
+    is_in_range = log.start_offset <= position.end_offset <= log.end_offset
+    if not is_in_range or tombstones.may_miss_tombstones(position, log):
         return Progress(position, log.start_offset, is_out_of_range=True)
     return None
 

@@ -49,22 +49,28 @@ class Fetcher:
         self._max_wait_ms = cache.settings[table.REPLICA_FETCH_WAIT_MAX_MS]
         self._moved: dict[PartitionKey, None] = {}  # positions that the leader has not been sent
         self._retry_at: dict[PartitionKey, float] = {}
-        self._reassigned = Wakeup()
+        self._has_news = Wakeup()
         self._scope = trio.CancelScope()
         self._unanswered = 0
         self._is_sending = False
 
     def add(self, partition: Partition) -> None:
         self.partitions[partition.key] = partition
-        self._moved[partition.key] = None
-        self._reassigned.set()
+        partition.fetcher = self
+        self.report(partition.key)
 
     def remove(self, key: PartitionKey) -> None:
-        del self.partitions[key]
+        self.partitions.pop(key).fetcher = None
         self._moved[key] = None
+
+    def report(self, key: PartitionKey) -> None:
+        self._moved[key] = None
+        self._has_news.set()
 
     def stop(self) -> None:
         self._scope.cancel()
+        for partition in self.partitions.values():
+            partition.fetcher = None
 
     async def run(self) -> None:
         with self._scope:
@@ -81,7 +87,7 @@ class Fetcher:
         self._moved = dict.fromkeys(self.partitions)
         self._unanswered, self._is_sending = 0, False
         async with trio.open_nursery() as nursery:
-            nursery.start_soon(self._announce_new_partitions, peer)
+            nursery.start_soon(self._announce_news, peer)
             with trio.fail_at(float("inf")) as patience:
                 while True:
                     patience.relative_deadline = self._max_wait_ms / 1000 + _SILENCE_TIMEOUT
@@ -90,9 +96,9 @@ class Fetcher:
                     self._unanswered -= 1
                     self._apply(result, records)
 
-    async def _announce_new_partitions(self, peer: Peer) -> None:
+    async def _announce_news(self, peer: Peer) -> None:
         while True:
-            await self._reassigned.wait()
+            await self._has_news.wait()
             await self._send_if_due(peer)
 
     async def _send_if_due(self, peer: Peer) -> None:

@@ -3,8 +3,10 @@
 import logging
 
 from kafkalite.log.retention import report_deletion
+from kafkalite.metadata import table
 from kafkalite.protocol.batch import is_intact, split_batches
 from kafkalite.protocol.errors import ApiError, ErrorCode
+from kafkalite.replication import tombstones
 from kafkalite.replication.messages import Position, Progress
 from kafkalite.replication.partition import Partition
 
@@ -20,6 +22,8 @@ def position_of(partition: Partition) -> Position:
         log.start_offset,
         log.end_offset,
         log.last_epoch,
+        log.compaction.cleaned_offset,
+        log.compaction.settled_offset,
     )
 
 
@@ -34,12 +38,13 @@ def follow(partition: Partition, progress: Progress, records: memoryview) -> boo
         return True  # the answer was overtaken by a change of role
     _follow_start(partition, progress.start_offset)  # first, as it may free a full disk
     if progress.is_out_of_range:
-        logger.info("Starting %s again at offset %d", partition, progress.start_offset)
-        log.reset(progress.start_offset)
+        _start_again(partition, progress, "the leader no longer has all that it missed")
         return True
     if progress.diverges:
-        truncate(partition, *progress.diverges)
+        _truncate(partition, progress, *progress.diverges)
         return True
+    if cleaning := progress.cleaning:
+        tombstones.take_over(log, cleaning)
     if batches := list(split_batches(records)):
         # The leader has checked the records, so a CRC is enough here.
         if not all(is_intact(data, header) for header, data in batches):
@@ -47,6 +52,9 @@ def follow(partition: Partition, progress: Progress, records: memoryview) -> boo
         log.append_as_follower(batches)
     log.advance_high_watermark(progress.high_watermark)
     _follow_start(partition, progress.start_offset)
+    if cleaning and tombstones.has_missed_a_marker(log, cleaning, progress.high_watermark):
+        _start_again(partition, progress, "it has missed the end of a transaction")
+        return True
     return bool(records) or log.start_offset != asked.start_offset
 
 
@@ -57,7 +65,14 @@ def _follow_start(partition: Partition, offset: int) -> None:
         report_deletion(partition, before, log.start_offset, "its leader has deleted them")
 
 
-def truncate(partition: Partition, leader_epoch: int, leader_end_offset: int) -> None:
+def _start_again(partition: Partition, progress: Progress, reason: str) -> None:
+    logger.info("Starting %s again at offset %d: %s", partition, progress.start_offset, reason)
+    partition.log.reset(progress.start_offset)
+
+
+def _truncate(
+    partition: Partition, progress: Progress, leader_epoch: int, leader_end_offset: int
+) -> None:
     """Cut back to where the epoch ends in both logs.
 
     Never to the high watermark: ours lags the leader's, and committed records may lie above it.
@@ -65,5 +80,11 @@ def truncate(partition: Partition, leader_epoch: int, leader_end_offset: int) ->
     log = partition.log
     _, own_end_offset = log.epochs.end_of(leader_epoch, log.end_offset)
     offset = min(leader_end_offset, own_end_offset)
+    if offset < log.high_watermark and (
+        log.compaction.cleaned_offset or "compact" in partition.settings[table.CLEANUP_POLICY]
+    ):
+        # Only after an unclean election. What would be left lacks the values that these replaced.
+        _start_again(partition, progress, "it was compacted by records that the leader has lost")
+        return
     logger.info("Truncating %s from offset %d to %d", partition, log.end_offset, offset)
     log.truncate(offset)

@@ -19,6 +19,7 @@ from kafkalite.metadata.model import PartitionKey
 from kafkalite.metadata.value_kinds import MAX_LONG
 from kafkalite.net.wakeup import Wakeup
 from kafkalite.protocol.errors import ApiError
+from kafkalite.replication import tombstones
 from kafkalite.replication.partition import Partition
 
 logger = logging.getLogger(__name__)
@@ -144,13 +145,15 @@ class Housekeeping:
             await trio.lowlevel.checkpoint()
 
     async def _compact(self, partition: Partition, hurry_at: float) -> None:
-        log, settings = partition.log, partition.settings
+        log, settings, generation = partition.log, partition.settings, partition.log.generation
+        tombstones.settle(partition)  # for a leader that has no followers to hear from
         policy = CompactionPolicy(
             min_lag_ms=settings[table.MIN_COMPACTION_LAG_MS],
             max_lag_ms=settings[table.MAX_COMPACTION_LAG_MS],
             min_dirty_ratio=settings[table.MIN_CLEANABLE_RATIO],
             delete_retention_ms=settings[table.DELETE_RETENTION_MS],
             buffer_bytes=settings[table.CLEANER_BUFFER_BYTES],
+            settled_offset=log.compaction.settled_offset,
             has_lagging_replica=len(partition.state.isr) < len(partition.state.replicas),
             hurry_at=hurry_at,
         )
@@ -158,9 +161,11 @@ class Housekeeping:
             return
         if (
             await self._directory.flusher.rewrite_checkpoint(log)
+            and log.generation == generation
             and log.stable_offset >= end_offset
         ):
             await compact(log, policy, end_offset)
+            tombstones.report_compaction(partition)
 
     async def _scrub_daily(self) -> None:
         scrubber = Scrubber()
@@ -219,7 +224,11 @@ def _may_compact(partition: Partition) -> bool:
     return (
         _is_compacted(partition)
         and not log.is_closed
-        and (compaction.cleaned_offset < log.end_offset or compaction.tombstones_due_ms is not None)
+        and (
+            compaction.cleaned_offset < log.end_offset
+            or compaction.tombstones_due_ms is not None
+            or compaction.waiting_offset is not None
+        )
     )
 
 

@@ -18,6 +18,9 @@ class Position(Struct, frozen=True, array_like=True, gc=False):
     start_offset: int
     end_offset: int
     last_epoch: int
+    # These two, and `Cleaning`, are explained in `tombstones.py`.
+    cleaned_offset: int = 0
+    settled_offset: int | None = None
 
 
 class Allowance(Struct, array_like=True, gc=False):
@@ -38,6 +41,14 @@ class ReplicaFetch(Struct):
     allowance: Allowance | None = None
 
 
+class Cleaning(Struct, frozen=True, array_like=True, gc=False):
+    """How far compaction has got, according to the leader."""
+
+    settled_offset: int
+    wanted_offset: int  # tombstones wait for the follower to compact up to here
+    stable_offset: int  # the leader's, or 0 for a follower that is known to be complete
+
+
 class Progress(Struct, array_like=True, gc=False):
     """The leader's answer to one position."""
 
@@ -47,9 +58,10 @@ class Progress(Struct, array_like=True, gc=False):
     size: int = 0  # of its batches, which are attached to the reply in this order
     # Where the logs part ways: the leader's last epoch in common, and where it ends.
     diverges: tuple[int, int] | None = None
-    # The follower's log does not reach into the leader's, so it must start again.
+    # The follower's log does not reach into the leader's, or is too stale, so it must start again.
     is_out_of_range: bool = False
     is_throttled: bool = False  # whether it was taken out of the follower's allowance
+    cleaning: Cleaning | None = None
 
 
 class ReplicaFetchResult(Struct):

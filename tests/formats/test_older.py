@@ -112,7 +112,14 @@ def test_no_field_of_a_file_is_passed_over(release, pattern, kind):
     for path in paths:
         understood = state_file.encode(state_file.load(OsDisk(), str(path), kind))
         old, new = (msgspec.msgpack.decode(data[8:]) for data in (path.read_bytes(), understood))
-        assert old.items() <= new.items()
+        assert only_fields_of(old, new) == old
+
+
+def only_fields_of(old, new):
+    """A later release may add fields, at any depth."""
+    if not isinstance(old, dict):
+        return new
+    return {name: only_fields_of(value, new[name]) for name, value in old.items()}
 
 
 async def test_the_decoy_secret_is_kept(release):

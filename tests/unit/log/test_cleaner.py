@@ -1,6 +1,7 @@
 """Compaction."""
 
 import dataclasses
+import math
 import random
 
 import pytest
@@ -10,6 +11,7 @@ import trio.testing
 from kafkalite.log.cleaner import CompactionPolicy, cleanable_end, compact
 from kafkalite.protocol.batch import read_header
 from kafkalite.protocol.compression import Compression
+from kafkalite.protocol.records import Record, build_batch
 from tests.sim.disk import Killed
 from tests.support.logs import Bench, make_batch, records_in
 
@@ -57,10 +59,29 @@ async def test_only_the_latest_record_of_each_key_is_left(seed, autojump_clock):
             assert read_header(log.read(offset, end, 1)[0]).next_offset > offset
 
 
-async def test_more_keys_than_the_buffer_holds_take_more_passes(autojump_clock):
-    bench, latest = await table(keys=30, batches=80)
-    assert await clean(bench, buffer_bytes=1500) > 5
+@pytest.mark.parametrize("buffer_bytes", [0, 1500])
+async def test_more_keys_than_the_buffer_holds_take_one_pass(buffer_bytes, autojump_clock):
+    bench, latest = await table(keys=300, batches=300)
+    assert await clean(bench, buffer_bytes=buffer_bytes) == 1
     assert bench.records() == latest
+    assert not [name for name in bench.names() if name.endswith(".cleaned")]
+
+
+async def test_a_record_that_stays_is_unchanged(autojump_clock):
+    bench, headers = Bench(), (("name", b"value"), ("none", None))
+    records = [
+        Record(0, 5000, b"replaced", b"old"),
+        Record(1, 900, b"", b"", headers),
+        Record(2, 3000, b"k" * 300, None, headers),
+        Record(3, 4000, None, b"from before the topic was compacted"),
+    ]
+    bench.log.append_as_leader(memoryview(build_batch(records, Compression.GZIP)), 0)
+    bench.append((b"replaced", b"new"))
+    bench.log.roll()
+    await bench.commit()
+    await clean(bench)
+    assert bench.records()[:-1] == records[1:3]
+    assert bench.log.max_timestamp() == 3000
 
 
 async def test_shrunken_segments_are_merged(autojump_clock):
@@ -103,6 +124,54 @@ async def test_a_tombstone_stays_for_its_retention_and_then_goes(autojump_clock)
     bench.now_ms += 1
     await clean(bench)
     assert pairs(bench) == [(b"kept", b"2")]
+
+
+async def test_a_tombstones_retention_begins_when_every_replica_has_compacted_it(autojump_clock):
+    bench = Bench()
+    bench.append((b"gone", b"1"))
+    bench.append((b"gone", None))
+    bench.log.roll()
+    await bench.commit()
+    assert await clean(bench, settled_offset=0) == 1
+    bench.now_ms += 10_000
+    assert await clean(bench, settled_offset=1) == 0
+    assert await clean(bench, settled_offset=2) == 1
+    bench.now_ms += 499
+    await clean(bench, settled_offset=2)
+    assert pairs(bench) == [(b"gone", None)]
+    bench.now_ms += 1
+    await clean(bench, settled_offset=2)
+    assert pairs(bench) == []
+
+
+async def test_a_pass_for_tombstones_leaves_the_dirty_part_to_its_ratio(autojump_clock):
+    """Or on a topic with many deletions, every new segment would cost a pass over the whole log."""
+    bench = Bench()
+    bench.append((b"kept", bytes(1000)), (b"first", None))
+    bench.log.roll()
+    await bench.commit()
+    await clean(bench)
+    bench.append((b"second", None))
+    bench.log.roll()
+    await bench.commit()
+    bench.now_ms += 500
+    assert await clean(bench, min_dirty_ratio=0.5) == 1
+    assert [key for key, _ in pairs(bench)] == [b"kept", b"second"]
+    bench.now_ms += 500
+    assert await clean(bench, min_dirty_ratio=0.5) == 0
+
+
+async def test_retention_during_a_pass_does_not_undo_it(autojump_clock):
+    bench, _ = await table(batches=100)
+    resting, end = dataclasses.replace(POLICY, hurry_at=math.inf), bench.log.end_offset
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(compact, bench.log, resting, end)
+        await trio.sleep(0.005)
+        assert not any(name.endswith(".cleaned") for name in bench.names())
+        bench.log.segments.pop(0).delete()
+        bench.log.advance_start_offset(bench.log.segments[0].base_offset)
+    assert bench.log.compaction.cleaned_offset == end
+    assert len(pairs(bench)) == len(dict(pairs(bench)))
 
 
 async def test_the_lags_and_the_dirty_ratio_decide_when(autojump_clock):
