@@ -16,7 +16,7 @@ from kafkalite.cluster.local import LocalCluster
 from kafkalite.cluster.plan import EMBEDDED, Plan
 from kafkalite.cluster.user import User
 from kafkalite.cluster.znode_reader import read_znodes
-from tests.support.commands import run
+from tests.support.commands import run, running
 from tests.support.dashboard import Dashboard, kl_ui
 from tests.support.in_process import Shell
 from tests.support.security import write_properties
@@ -52,6 +52,23 @@ def test_secrets_are_only_in_private_files(tried):
     assert not [each for each in secrets if each in f"{tried.output} {status} {commands}"]
     assert "/config/users/admin" in tried.znodes("/config")
     assert "/config/users/admin" not in read_znodes(tried.zookeeper, "/config")
+
+
+def test_a_file_that_the_token_is_printed_to_becomes_private(tried, tmp_path):
+    log = tmp_path / "log"
+    with log.open("w") as output:
+        log.chmod(0o644)
+        with running("kl-cluster", "status", "--dir", tried.directory, stdout=output) as status:
+            assert status.wait(60) == 0
+    assert ("#token=" in log.read_text(), stat.S_IMODE(log.stat().st_mode)) == (True, 0o600)
+
+
+def test_a_broker_keeps_its_records_from_the_machines_other_users(secured, topic):
+    with Admin(secured.address(), security=secured.security()) as admin:
+        admin.create_topic(topic, assignment=[[1]])
+    partition = secured.directory / "data-1" / f"{topic}-0"
+    wait_until(partition.exists, "the partition's directory")
+    assert {stat.S_IMODE(path.stat().st_mode) for path in (partition, partition.parent)} == {0o700}
 
 
 def test_its_own_dashboard_sees_followers_makes_changes_and_shows_no_secret(tried, topic):
