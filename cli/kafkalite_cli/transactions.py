@@ -55,11 +55,12 @@ def _run(
 @click.pass_obj
 def list_(run: Run, duration_filter: int) -> None:
     """List the transactional ids."""
+    from kafkalite_cli.actions.hanging import all_transactions
     from kafkalite_cli.formats.transactions import listing
 
     async def work(admin: "Admin") -> str:
         longer_than = duration_filter / 1000 if duration_filter >= 0 else None
-        return listing(await admin.list_transactions(longer_than=longer_than))
+        return listing(await all_transactions(admin, longer_than))
 
     run(work)
 
@@ -111,29 +112,18 @@ def abort(
     producer_epoch: int,
     coordinator_epoch: int,
 ) -> None:
-    """Abort a hanging transaction in one partition. A live one would still commit in others."""
+    """Abort a hanging transaction in one partition. One that is live is refused."""
     from kafkalite.client import TopicPartition
+    from kafkalite_cli.actions import hanging
 
     flags.exactly_one("--start-offset", "--producer-id")
     for flag in "--producer-epoch", "--coordinator-epoch":
         flags.needs(flag, "--producer-id")
         flags.needs("--producer-id", flag)
 
-    async def work(admin: "Admin") -> None:
-        place = TopicPartition(topic, partition)
-        target = producer_id, producer_epoch, coordinator_epoch
-        if start_offset is not None:
-            known = (await admin.describe_producers([place]))[place]
-            if not (found := next((p for p in known if p.open_from == start_offset), None)):
-                raise click.ClickException(
-                    f"No open transaction begins at offset {start_offset} of {place}."
-                )
-            target = found.id, found.epoch, found.coordinator_epoch
-        await admin.abort_transaction(
-            place, producer_id=target[0], producer_epoch=target[1], coordinator_epoch=target[2]
-        )
-
-    run(work)
+    producer = producer_id, producer_epoch, coordinator_epoch
+    target = producer if start_offset is None else start_offset
+    run(lambda admin: hanging.abort(admin, TopicPartition(topic, partition), target))
 
 
 @main.command(example="kl-transactions find-hanging --broker-id 1")

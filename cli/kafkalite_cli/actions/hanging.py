@@ -1,4 +1,4 @@
-"""The search for hanging transactions (KIP-664).
+"""Finding and aborting hanging transactions (KIP-664).
 
 One is open in a partition although its coordinator does not list that partition, so no marker will
 ever come, and `read_committed` consumers wait behind it for good.
@@ -6,7 +6,9 @@ ever come, and `read_committed` consumers wait behind it for good.
 
 import click
 
-from kafkalite.client import Admin, ProducerInfo, TopicPartition
+from kafkalite.client import Admin, ProducerInfo, TopicPartition, TransactionInfo
+from kafkalite.metadata.topic_names import TRANSACTIONS_TOPIC
+from kafkalite_cli.shared.partitions import leaderless, no_leader
 
 _PARTITIONS_PER_REQUEST = 500
 
@@ -40,5 +42,50 @@ async def find(
         ]
     if not suspects:
         return []
-    live = {(p, txn.producer_id) for txn in await admin.list_transactions() for p in txn.partitions}
+    live = await _live(admin)
     return [(partition, each) for partition, each in suspects if (partition, each.id) not in live]
+
+
+async def abort(
+    admin: Admin, partition: TopicPartition, target: int | tuple[int, int, int]
+) -> None:
+    """`target` is the offset at which it begins, or its producer's id and the two epochs."""
+    known = (await admin.describe_producers([partition]))[partition]
+    if isinstance(target, int):
+        if not (found := next((each for each in known if each.open_from == target), None)):
+            raise click.ClickException(
+                f"No open transaction begins at offset {target} of {partition}."
+            )
+        target = found.id, found.epoch, found.coordinator_epoch
+    id_, epoch, coordinator_epoch = target
+    if not any(each.id == id_ and each.open_from is not None for each in known):
+        raise click.ClickException(f"Producer {id_} has no open transaction in {partition}.")
+    if txn := (await _live(admin)).get((partition, id_)):
+        remedy = (
+            f"To abort all of it, wait for its timeout of {txn.timeout:g} s, or start a producer "
+            "with its id."
+            if txn.state == "Ongoing"
+            else "It ends by itself once its partitions can be written to."
+        )
+        raise click.ClickException(
+            f"The transaction of {txn.id!r} does not hang: its coordinator has it as {txn.state}, "
+            f"and could commit it in other partitions. {remedy}"
+        )
+    await admin.abort_transaction(
+        partition, producer_id=id_, producer_epoch=epoch, coordinator_epoch=coordinator_epoch
+    )
+
+
+async def all_transactions(admin: Admin, longer_than: float | None = None) -> list[TransactionInfo]:
+    """Fails if some ids have no coordinator, and so would be left out."""
+    before = await leaderless(admin, TRANSACTIONS_TOPIC)
+    listed = await admin.list_transactions(longer_than=longer_than)
+    if lost := before or await leaderless(admin, TRANSACTIONS_TOPIC):
+        raise click.ClickException(f"Some transactions are out of reach: {no_leader(lost[0])}")
+    return listed
+
+
+async def _live(admin: Admin) -> dict[tuple[TopicPartition, int], TransactionInfo]:
+    """The transactions that a coordinator will end, by partition and producer id."""
+    listed = await all_transactions(admin)
+    return {(partition, txn.producer_id): txn for txn in listed for partition in txn.partitions}

@@ -18,7 +18,7 @@ def producer(bootstrap, shell, topic):
         yield producer
 
 
-def test_an_open_transaction_is_shown_and_can_be_aborted(shell, topic, producer):
+def test_an_open_transaction_is_shown_and_cannot_be_aborted(shell, topic, producer):
     where = f"--topic {topic} --partition 1"
     with producer.transaction():
         producer.send(topic, b"x", partition=1, timestamp=1000).wait()
@@ -51,9 +51,13 @@ def test_an_open_transaction_is_shown_and_can_be_aborted(shell, topic, producer)
         )
 
         assert "at offset 5" in shell.refusal(f"kl-transactions abort {where} --start-offset 5")
-        assert shell.lines(f"kl-transactions abort {where} --start-offset 0") == []
+        by_producer = "--producer-epoch 0 --coordinator-epoch -1 --producer-id"
+        for target in "--start-offset 0", f"{by_producer} {described['ProducerId']}":
+            assert "has it as Ongoing" in shell.refusal(f"kl-transactions abort {where} {target}")
+        refusal = shell.refusal(f"kl-transactions abort {where} {by_producer} 987654321")
+        assert "no open transaction" in refusal
         (state,) = rows(shell, f"describe-producers {where}")
-        assert state["CurrentTransactionStartOffset"] == "None"
+        assert state["CurrentTransactionStartOffset"] == "0"
 
 
 def test_the_console_consumer_reads_at_either_isolation_level(shell, topic, producer):
