@@ -151,7 +151,7 @@ class Registration:
         last = znodes.decode(self._record_path, record, znodes.RegistrationZnode)
         # This process holds these directories' locks, so whoever else registered from one is dead.
         return last.host == self._host_name and any(
-            last.directories.get(held.path) == held.directory_id
+            last.directories.get(held.path) == held.identity.directory_id
             for held in self._directories.online
         )
 

@@ -100,7 +100,9 @@ class LogDirectories:
                     directory.open(self._locks)
                 else:
                     self._absent.append(directory)
-        if all(d.broker_id is None and not d.health.failure for d in self.all):  # a new host
+        if all(
+            d.identity.broker_id is None and not d.health.failure for d in self.all
+        ):  # a new host
             self._create_absent()
         self.require_one()
         self._check_owners(broker_id)
@@ -115,30 +117,31 @@ class LogDirectories:
     def _check_owners(self, broker_id: int | None) -> None:
         paths: dict[str, str] = {}
         for directory in self.online:
-            path, owner = directory.path, directory.broker_id
+            path, owner = directory.path, directory.identity.broker_id
             if None not in (broker_id, owner) and broker_id != owner:
                 raise UnusableData(
                     f"The data directory {path} belongs to broker {owner}, not {broker_id}. "
                     f"Set broker.id={owner}, or use another log.dirs."
                 )
-            if self.cluster_id and directory.cluster_id not in (None, self.cluster_id):
+            cluster_id = directory.identity.cluster_id
+            if self.cluster_id and cluster_id not in (None, self.cluster_id):
                 raise UnusableData(
-                    f"The data directory {path} is from cluster {directory.cluster_id}, and the "
+                    f"The data directory {path} is from cluster {cluster_id}, and the "
                     f"others are from {self.cluster_id}. Take it out of log.dirs."
                 )
-            if (first := paths.setdefault(directory.directory_id, path)) != path:
+            if (first := paths.setdefault(directory.identity.directory_id, path)) != path:
                 raise UnusableData(
                     f"The data directories {first} and {path} have the same directory.id, so one "
                     "is a copy of the other. Take it out of log.dirs."
                 )
             if owner is not None:
                 self.broker_id = broker_id = owner
-            self.cluster_id = self.cluster_id or directory.cluster_id
+            self.cluster_id = self.cluster_id or cluster_id
 
     def look_for_absent(self, last_start: LastStart | None) -> None:
         """A path that is new to `log.dirs` is created. Any other should have been there."""
         known = last_start.directories if last_start else {}
-        found = {directory.directory_id for directory in self.online}
+        found = {directory.identity.directory_id for directory in self.online}
         # Whichever path it had, since the disks may be mounted at each other's.
         one_is_missing = not found.issuperset(known.values())
         for directory in list(self._absent):
@@ -149,7 +152,7 @@ class LogDirectories:
                 )
         self._create_absent()
         for directory in self.online:
-            if directory.broker_id is None and known.get(directory.path):
+            if directory.identity.broker_id is None and known.get(directory.path):
                 logger.warning(
                     "%s is not the data directory that this broker last had there, so it is taken "
                     "for a new disk. If the old one is only not mounted, stop the broker",
@@ -190,7 +193,7 @@ class LogDirectories:
         own, failed = self._own_logs(), {name for _, name in self._notes(_FAILED_SUFFIX)}
         for directory in self.online:
             with self._failing(directory):
-                if directory.directory_id + _FAILED_SUFFIX in failed:
+                if directory.identity.directory_id + _FAILED_SUFFIX in failed:
                     directory.trust.doubt()
                     directory.trust.was_doubted = True
                 directory.load(own[directory])
@@ -207,7 +210,7 @@ class LogDirectories:
         count = max(directory.trust.start_count for directory in online)
         for directory in online:
             directory.trust.start_count = count
-        ids = {d.path: d.directory_id if d in online else None for d in self.all}
+        ids = {d.path: d.identity.directory_id if d in online else None for d in self.all}
         self.this_start = LastStart(
             ids, count, last_start.departed_after(ids.values()) if last_start else {}
         )
@@ -231,7 +234,7 @@ class LogDirectories:
     async def claim(self, broker_id: int, cluster_id: str) -> None:
         """The cluster has accepted the broker, and has heard which logs are intact."""
         self.intact = None
-        back = {directory.directory_id + _FAILED_SUFFIX for directory in self.online}
+        back = {directory.identity.directory_id + _FAILED_SUFFIX for directory in self.online}
         for directory, name in [*self._notes(_FAILED_SUFFIX), *self._notes(_DELETED_SUFFIX)]:
             if name in back or self.online == self.all:
                 with self._failing(directory):
@@ -260,7 +263,7 @@ class LogDirectories:
             failed.trust.revoke()
         for directory in self.online:
             with contextlib.suppress(OSError):
-                self.disk.create(f"{directory.path}/{failed.directory_id}{_FAILED_SUFFIX}")
+                self.disk.create(f"{directory.path}/{failed.identity.directory_id}{_FAILED_SUFFIX}")
 
     def _notes(self, suffix: str) -> list[tuple[LogDirectory, str]]:
         """Where there is one, and its name."""

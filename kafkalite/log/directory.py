@@ -5,18 +5,17 @@ import posixpath
 import random
 import re
 from collections.abc import Awaitable, Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
-import msgspec
 import trio
 from msgspec.structs import replace
 
-from kafkalite.log import state_file
 from kafkalite.log.config import Storage
 from kafkalite.log.flusher import PARTITION_METADATA_FILE, Flusher
 from kafkalite.log.health import is_out_of_space
+from kafkalite.log.identity import DirectoryIdentity
 from kafkalite.log.log import Log
 from kafkalite.log.ownership import (
     DELETED_SUFFIX,
@@ -24,7 +23,7 @@ from kafkalite.log.ownership import (
     FoundLog,
     deleted_log_key,
     has_segments,
-    is_vacant,
+    is_free_for,
     partition_metadata,
     read_topic_id,
 )
@@ -40,12 +39,7 @@ logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _SYNCS_AT_ONCE = 16  # they share the file system's commits
-_IDENTITY_FILE = "meta.properties"
-_ORIGIN_FILE = "meta.origin"
-
-
-class _Origin(msgspec.Struct):
-    changed_ns: int  # of the identity file. No copy can keep that time
+_FILE_OF_LOG = re.compile(r"\d{20}[.-]|partition\.")
 
 
 @dataclass(slots=True)
@@ -57,9 +51,7 @@ class StoredLog:
 class LogDirectory:
     def __init__(self, storage: Storage, path: str, flusher: Flusher, rng: random.Random) -> None:
         self.path = path
-        self.broker_id: int | None = None
-        self.cluster_id: str | None = None
-        self.directory_id = format_id(random_id(rng))  # unless it turns out to have one
+        self.identity = DirectoryIdentity(storage.disk, path, format_id(random_id(rng)))
         self.logs: dict[LogKey, StoredLog] = {}
         # Those too damaged to open: their topic's id, and their path.
         self.unreadable: dict[LogKey, tuple[bytes, str]] = {}
@@ -67,7 +59,6 @@ class LogDirectory:
         self.logs_changed = Wakeup()  # time for `remove_deleted`
         self.lacks_logs = False  # the broker has lost some, and has not yet replaced them all
         # What `load` has found, for the judgement.
-        self.is_original: bool | None = None  # and not a copy; None if nothing says
         self.excused: set[LogId] = set()  # not there, and yet not lost
         self.has_unsynced_copies = False
         self.storage = storage
@@ -76,7 +67,6 @@ class LogDirectory:
         self.trust = Trust(storage, path)
         self._disk = storage.disk
         self._rng = rng
-        self._has_identity = False
         self._folded_paths: set[str] = set()
         self._to_remove: list[str] = []
 
@@ -90,31 +80,13 @@ class LogDirectory:
                 f"The data directory {self.path} is in use by another broker. "
                 "Stop that one, or give this one its own log.dirs."
             ) from None
-        identity = self._read_identity()
-        if "node.id" in identity:
-            raise UnusableData(
-                f"The data directory {self.path} belongs to a KRaft node. Use another log.dirs."
-            )
-        if (version := identity.get("version", "")).isdecimal():
-            state_file.check_version(f"{self.path}/{_IDENTITY_FILE}", int(version[:9]), 0)
+        self.identity.load()
         self.trust.load()  # Its version speaks for every file, so a newer one is refused at once.
-        stored_id = identity.get("broker.id", "")
-        self.broker_id = int(stored_id) if stored_id.isdecimal() else None
-        self.cluster_id = identity.get("cluster.id")
-        self.directory_id = identity.get("directory.id", self.directory_id)
-        self._has_identity = {"broker.id", "cluster.id", "directory.id"} <= identity.keys()
-
-    def _read_identity(self) -> dict[str, str]:
-        text = (self._disk.read(f"{self.path}/{_IDENTITY_FILE}") or b"").decode(errors="replace")
-        return dict(re.findall(r"^([\w.]+)=(\S+)", text, re.MULTILINE))
 
     def check_presence(self) -> None:
         """Files that are open go on taking writes after they have been removed or unmounted."""
         try:
-            if (
-                self._has_identity
-                and self._read_identity().get("directory.id") != self.directory_id
-            ):
+            if not self.identity.is_still_there():
                 raise FileNotFoundError("it has been removed, unmounted or replaced")
         except (FileNotFoundError, PermissionError) as error:
             self.health.fail(error)
@@ -127,10 +99,10 @@ class LogDirectory:
     def load(self, own: Iterable[tuple[FoundLog, bytes]]) -> None:
         """Open these logs, which are the broker's own."""
         trust = self.trust
-        if origin := state_file.load(self._disk, f"{self.path}/{_ORIGIN_FILE}", _Origin):
-            self.is_original = origin == self._origin() if self._has_identity else None
         may_be_put_back = trust.found is None or trust.found.lacks_logs
-        self.has_unsynced_copies = not self.is_original or trust.was_doubted or may_be_put_back
+        self.has_unsynced_copies = (
+            not self.identity.is_original or trust.was_doubted or may_be_put_back
+        )
         # One whose deletion is on record is no excuse: the partition has had a new log since.
         on_record = set(trust.found.deleting if trust.found else ())
         for name in self._disk.names(self.path):
@@ -140,9 +112,6 @@ class LogDirectory:
                     self.excused.add((topic_id, key[1]))
         for found, topic_id in own:
             self._load_log(found, topic_id)
-
-    def _origin(self) -> _Origin:
-        return _Origin(self._disk.changed_ns(f"{self.path}/{_IDENTITY_FILE}"))
 
     def _load_log(self, found: FoundLog, topic_id: bytes) -> None:
         disk, key, path = self._disk, found.key, f"{self.path}/{found.name}"
@@ -169,48 +138,37 @@ class LogDirectory:
 
     async def count_start(self) -> None:
         """Store what `load` has found, and make sure that the logs it speaks of are on disk."""
-        if self._has_identity and self.may_have_lost_data:
+        if self.identity.is_stored and self.may_have_lost_data:
             await self._save_if_room()
         if self.has_unsynced_copies:
             await self._sync_everything()
-        if self._has_identity:
-            await self._mark_as_original()
+        if self.identity.is_stored:
+            with _unless_full():
+                await self.identity.mark_as_original()
             await self._save_if_room()
 
     async def _sync_everything(self) -> None:
         """`mv` and `cp` sync nothing, whatever the checkpoints that they copy may say."""
 
         async def sync_files(path: str) -> None:
-            await self._disk.sync(*(f"{path}/{name}" for name in self._disk.names(path)), path)
+            names = filter(_FILE_OF_LOG.match, self._disk.names(path))
+            await self._disk.sync(*(f"{path}/{name}" for name in names), path)
 
-        if self.logs:
-            await _for_each([log.directory for log in self.readable], sync_files)
-        if self._has_identity:
-            identity, parent = f"{self.path}/{_IDENTITY_FILE}", posixpath.dirname(self.path)
-            await self._disk.sync(identity, self.path, parent)
+        await _for_each([log.directory for log in self.readable], sync_files)
+        if self.identity.is_stored:
+            await self._disk.sync(self.identity.path, self.path)
+            with suppress(PermissionError):
+                await self._disk.sync(posixpath.dirname(self.path))
 
     async def claim(self, broker_id: int, cluster_id: str) -> None:
         """Mark the directory as in use by a broker that the cluster has accepted."""
-        if not self._has_identity:
-            text = (
-                f"version=0\nbroker.id={broker_id}\ncluster.id={cluster_id}\n"
-                f"directory.id={self.directory_id}\n"
-            )
-            await state_file.replace(self._disk, f"{self.path}/{_IDENTITY_FILE}", text.encode())
-            await self._disk.sync(posixpath.dirname(self.path))
-            self._has_identity = True
+        await self.identity.store(broker_id, cluster_id)
         if await self._save_if_room() and self.may_have_lost_data:
             with _unless_full():
                 self.trust.vouch()
             await self._disk.sync(self.path)
-        await self._mark_as_original()
-
-    async def _mark_as_original(self) -> None:
-        if not self.is_original:
-            self._disk.remove(path := f"{self.path}/{_ORIGIN_FILE}")
-            with _unless_full():
-                await state_file.replace(self._disk, path, state_file.encode(self._origin()))
-                self.is_original = True
+        with _unless_full():
+            await self.identity.mark_as_original()
 
     async def _save_if_room(self) -> bool:
         try:
@@ -268,19 +226,24 @@ class LogDirectory:
         """The partition's log, new if need be, unless it is unreadable."""
         if self.topic_id_of(key):
             return self.logs[key].log if key in self.logs else None
-        path = f"{self.path}/{key[0]}-{key[1]}"
-        # Many file systems would give `Orders` and `orders` the same directory. Or something that
-        # is no log of this broker's may have the name.
         with self.health.watching():
-            if path.lower() in self._folded_paths or not is_vacant(self._disk, path):
-                path = f"{path}+{format_id(topic_id)}"
-                if not is_vacant(self._disk, path):
-                    raise FileExistsError(f"{path} is in the way. Move it out of log.dirs")
+            path = self._path_for_new(key, topic_id)
             self._disk.make_directory(path)
             self._disk.create(f"{path}/{PARTITION_METADATA_FILE}", partition_metadata(topic_id))
             log = Log(self.storage, path)
         self._add(key, topic_id, log, may_be_stale=self.lacks_logs)
         return log
+
+    def _path_for_new(self, key: LogKey, topic_id: bytes) -> str:
+        """Its usual name may be taken by something that is no log of this broker's.
+
+        Many file systems would also give `Orders` and `orders` the same directory.
+        """
+        usual = f"{self.path}/{key[0]}-{key[1]}"
+        for path in usual, f"{usual}+{format_id(topic_id)}":
+            if path.lower() not in self._folded_paths and is_free_for(self._disk, path, topic_id):
+                return path
+        raise FileExistsError(f"{path} is in the way. Move it out of log.dirs")
 
     def delete_log(self, key: LogKey) -> None:
         with self.health.watching():
@@ -297,18 +260,18 @@ class LogDirectory:
         with _unless_full():
             await self.save_state()
         for path in paths:
-            self._to_remove.remove(path)
-            await self._disk.remove_directory(path)
+            try:
+                await self._disk.remove_directory(path)
+            finally:
+                self._to_remove.remove(path)
 
     async def save_state(self, *, stopped_cleanly: bool = False) -> None:
         self.check_presence()
         for log in self.storage.moved:
             if log_id := self.readable.get(log):
                 self.trust.note(log_id, log.high_watermark)
-                history, synced = (
-                    self.trust.histories[log_id],
-                    min(log.synced_offset, log.high_watermark),
-                )
+                synced = min(log.synced_offset, log.high_watermark)
+                history = self.trust.histories[log_id]
                 self.trust.note_history(log_id, replace(history, synced_offset=synced))
         self.storage.moved.clear()
         deleting = tuple(map(posixpath.basename, self._to_remove))
@@ -330,10 +293,10 @@ class LogDirectory:
         await _for_each(logs, lambda log: self.flusher.sync(log, log.end_offset))
 
     async def probe(self) -> None:
-        """Raises unless the disk is there and works. An idle one can fail with nobody noticing."""
+        """Raises unless the disk is there and takes a write. An idle one can fail unnoticed."""
+        self.trust.mark_unsaved()
         with self.health.watching():
-            self.check_presence()
-            await self._disk.sync(f"{self.path}/{_IDENTITY_FILE}")
+            await self.save_state()
         if self.health.failure:
             raise OSError(*self.health.failure.args)
 

@@ -42,19 +42,19 @@ def judge(directories: Sequence[LogDirectory], last_start: LastStart | None) -> 
 def _is_current(directory: LogDirectory, last_start: LastStart | None) -> bool:
     """Whether this is the directory that the broker last ran on, as it was left."""
     trust = directory.trust
-    if last_start and directory.directory_id not in last_start.directories.values():
+    if last_start and directory.identity.directory_id not in last_start.directories.values():
         return False
     if trust.found is None:
-        return directory.is_original is True
+        return directory.identity.is_original is True
     return not _is_older_copy(directory, last_start)
 
 
 def _is_older_copy(directory: LogDirectory, last_start: LastStart | None) -> bool:
     trust = directory.trust
-    if last_start and last_start.last_count(directory.directory_id) > trust.start_count:
+    if last_start and last_start.last_count(directory.identity.directory_id) > trust.start_count:
         return True
     # After a copy was taken, the broker may have gone on writing for any length of time.
-    return directory.is_original is False and not trust.stopped_cleanly
+    return directory.identity.is_original is False and not trust.stopped_cleanly
 
 
 def _listing(directory: LogDirectory, last_start: LastStart | None) -> _Listing:
@@ -106,9 +106,7 @@ def _judge_log(
     is_explained = trust.after_power_loss and log.end_offset >= history.synced_offset
     if offset == UNREADABLE or (is_short and not (is_explained and (entry or is_new))):
         history = replace(history, led_epoch=NEVER_LED, may_be_stale=True)
-    name, lost_unsynced = (
-        trust.histories[log_id].name,
-        history.lost_unsynced or trust.after_power_loss,
-    )
+    name = trust.histories[log_id].name
+    lost_unsynced = history.lost_unsynced or trust.after_power_loss
     trust.note_history(log_id, replace(history, name=name, lost_unsynced=lost_unsynced))
     return not (is_short or log.lost_data) and (is_here or (is_new and entry is None))

@@ -62,10 +62,17 @@ def has_segments(disk: Disk, path: str) -> bool:
     return False
 
 
-def is_vacant(disk: Disk, path: str) -> bool:
+def _is_vacant(disk: Disk, path: str) -> bool:
     """Whether there is nothing, or only the start of an attempt to create a log."""
     with contextlib.suppress(NotADirectoryError, PermissionError):
         return not disk.exists(path) or set(disk.names(path)) <= {PARTITION_METADATA_FILE}
+    return False
+
+
+def is_free_for(disk: Disk, path: str, topic_id: bytes) -> bool:
+    """Whether a log of this topic can be opened there, and change nothing of anyone else's."""
+    with contextlib.suppress(PermissionError):
+        return _is_vacant(disk, path) or read_topic_id(disk, path) == topic_id
     return False
 
 
@@ -101,7 +108,7 @@ def find_logs(disk: Disk, directory: str, trust: Trust) -> list[FoundLog]:
             if listed_id:
                 raise
             continue
-        if topic_id or has_segments(disk, path) or (listed_id and is_vacant(disk, path)):
+        if topic_id or has_segments(disk, path) or (listed_id and _is_vacant(disk, path)):
             is_listed = listed_id is not None and topic_id in (None, listed_id)
             found.append(FoundLog(name, key, topic_id or listed_id, bool(topic_id), is_listed))
     return found

@@ -1,6 +1,7 @@
 """Whether a data directory's logs still hold all that the broker has told its leaders they hold."""
 
 import contextlib
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
@@ -71,7 +72,7 @@ class Trust:
     def __init__(self, storage: Storage, directory: str) -> None:
         self.start_count = 0
         self.may_have_lost_data = True  # until the cluster has been told
-        self.histories: dict[LogId, History] = {}
+        self.histories: dict[LogId, History] = defaultdict(History)
         # As the last process left it.
         self.found: _BrokerState | None = None
         self.found_logs: dict[LogId, tuple[int, History]] = {}
@@ -132,6 +133,9 @@ class Trust:
     def drop(self, log_id: LogId) -> None:
         self._high_watermarks.pop(log_id, None)
         self.histories.pop(log_id, None)
+        self._changes += 1
+
+    def mark_unsaved(self) -> None:
         self._changes += 1
 
     async def save(

@@ -62,10 +62,10 @@ def is_kafkas(disk: Disk, path: str) -> bool:
 
 async def inspect_directory(directory: LogDirectory, survey: Survey) -> InspectedDirectory:
     storage = directory.storage
-    disk, path, broker_id = storage.disk, directory.path, directory.broker_id
+    disk, path, broker_id = storage.disk, directory.path, directory.identity.broker_id
     names = disk.names(path)
     unsupported.check_directory(path, names)
-    if broker_id is None or directory.cluster_id is None:
+    if broker_id is None or directory.identity.cluster_id is None:
         raise UnusableData(
             f"{path}/meta.properties does not say which broker of which cluster this is. "
             "Start Kafka on this data directory to have it written, and stop it cleanly."

@@ -1,11 +1,14 @@
 """Real brokers on real files that are torn, damaged, gone, or cannot grow."""
 
 import json
+import re
 import resource
+import shutil
 import sys
 
 import pytest
 
+from kafkalite.cluster.local import LocalCluster
 from kafkalite.protocol.errors import ErrorCode
 from tests.cluster.test_server_commands import connect, start
 from tests.support.commands import refusal, run
@@ -42,7 +45,8 @@ def flip_a_bit_halfway(cluster):
 
 
 def test_a_torn_tail_is_cut_and_writing_goes_on(make_cluster):
-    cluster = filled(make_cluster, (1,))
+    # Once the record is noted as committed, its loss is no torn write.
+    cluster = filled(make_cluster, (1,), {"replica.high.watermark.checkpoint.interval.ms": 600_000})
     cluster.kill(1)
     (path,) = segment_files(cluster, 1, "t")
     path.write_bytes(path.read_bytes()[:-7])
@@ -122,3 +126,26 @@ def test_a_directory_that_goes_away_takes_only_its_own_logs(tmp_path, zookeeper_
     (tmp_path / "unmounted").rename(first)
     with connect(start(config)[0]) as wire:
         assert values_in(wait_until(lambda: wire.fetch("t").records, "the record")) == [b"kept"]
+
+
+def test_kl_cluster_says_which_partitions_are_offline_for_want_of_a_log(tmp_path):
+    up = "kl-cluster", "up", "--embedded", "--brokers", "1", "--port", "0", "--detach"
+    cluster, data = LocalCluster(tmp_path), tmp_path / "broker-1" / "data"
+    try:
+        run(*up, "--dir", tmp_path)
+        for topic in "tu":
+            create_topic(cluster, topic, on=[(1,)])
+            with Wire(cluster.address(1)) as wire:
+                wire.write(topic, batch_of(b"kept"))
+        cluster.down()
+        (data / "u-0" / "partition.metadata").unlink()
+        shutil.rmtree(data / "t-0")
+        result = run(*up, "--dir", tmp_path, check=False)
+        assert result.returncode == 1
+        assert "partitions are offline: 1" in result.stdout
+        remedy = re.search("t-0 stays offline.* accept the loss: (.*)", result.stderr)[1]
+        run(*remedy.split(), "--bootstrap-server", cluster.bootstrap)
+        with Wire(cluster.address(1)) as wire:
+            assert [wire.write(topic, batch_of(b"next")) for topic in "tu"] == [0, 1]
+    finally:
+        cluster.down()

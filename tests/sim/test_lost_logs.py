@@ -5,6 +5,7 @@ import copy
 import pytest
 import trio
 
+from kafkalite.broker.metrics.readiness import obstacles
 from kafkalite.log.ownership import partition_metadata
 from tests.sim.scenes import (
     accept_the_loss,
@@ -157,6 +158,8 @@ def test_the_only_copy_is_waited_for_until_it_is_back(brokers, lose, how, caplog
             await eventually(lambda: a.broker, "it is up")
             await until_lost(world, a)
             assert not a.disk.exists(LOG)
+            (obstacle,) = await obstacles(a.broker.services, trio.Event())
+            assert obstacle.startswith("Logs that it has lost: 1.")
             await getattr(a, how)()
         put_back()
         await start_and_settle(world, a)

@@ -106,7 +106,9 @@ async def test_a_broker_is_not_called_retired_for_topics_hidden_from_the_user(wo
     async with world.admin() as admin:
         admin.list_assignments = no_topic_may_be_described
         with pytest.raises(click.ClickException, match="Broker 1 still has a log of t-0"):
-            await rebalance(admin, [1], throttle=None, by_rack=True, dry_run=False)
+            await rebalance(
+                admin, [1], throttle=None, by_rack=True, dry_run=False, reduce_replicas=False
+            )
 
 
 @pytest.mark.parametrize("replicas", [(1,), (1, 2)], ids=["a new copy", "one that was there"])
