@@ -190,6 +190,9 @@ class GroupCoordinator(Coordinator):
         if not topics:
             return topics
         request = metadata_request(sorted({name for name, _ in topics}))
+        if not _absent(topics, await self.call(METADATA, request)):
+            return set()
+        await self.fetch_commits(commits)  # This fails if it has just started, and knows nothing.
         deleted = _absent(topics, await self.call(METADATA, request))
         disputed: set[Topic] = set()
 
@@ -198,11 +201,10 @@ class GroupCoordinator(Coordinator):
                 response = await self._cluster.pool.call(broker, METADATA, request)
                 disputed.update(deleted - _absent(deleted, response))
 
-        if deleted:
-            with trio.move_on_after(_SECOND_OPINION_TIMEOUT):
-                async with trio.open_nursery() as nursery:
-                    for broker in self._cluster.brokers.values():
-                        nursery.start_soon(ask, broker)
+        with trio.move_on_after(_SECOND_OPINION_TIMEOUT):
+            async with trio.open_nursery() as nursery:
+                for broker in self._cluster.brokers.values():
+                    nursery.start_soon(ask, broker)
         if disputed:
             name, _ = min(disputed)
             raise UnavailableError(f"The brokers disagree on whether topic {name!r} exists.")
@@ -222,10 +224,11 @@ def _lay_out(
 
     The metadata has the topic's id, since a topic can be replaced while a commit is on its way.
     """
-    return by_topic(
-        (topic, (index, offset, epoch, "" if id_ == NO_ID else _TOPIC_ID + format_id(id_)))
-        for (topic, index), (offset, epoch, id_) in commits.items()
-    )
+    rows: dict[str, list[tuple[int, int, int, str]]] = {}
+    for (topic, index), (offset, epoch, topic_id) in commits.items():
+        metadata = "" if topic_id == NO_ID else _TOPIC_ID + format_id(topic_id)
+        rows.setdefault(topic, []).append((index, offset, epoch, metadata))
+    return rows
 
 
 def _read_topic_id(metadata: str) -> bytes:

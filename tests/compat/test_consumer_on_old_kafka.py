@@ -16,10 +16,9 @@ SETTINGS = LIKE_KAFKALITE | {
 T0 = TopicPartition("t", 0)
 
 
-def write(bootstrap, *values):
-    with Producer(bootstrap) as producer:
-        for value in values:
-            producer.send("t", value)
+def write(producer, *values):
+    for value in values:
+        producer.send("t", value).wait()
 
 
 def values(consumer):
@@ -27,30 +26,27 @@ def values(consumer):
 
 
 def test_records_are_read_and_a_truncation_is_noticed(tmp_path, zookeeper_connect):
-    def wait_for_isr(*brokers):
-        wait_until(lambda: set(admin.describe_topics("t")[0].partitions[0].isr) == set(brokers))
-
     with (
         KafkaCluster(tmp_path, zookeeper_connect, 2, SETTINGS) as kafka,
         Admin(kafka.bootstrap) as admin,
+        Producer(kafka.bootstrap) as producer,
         Consumer(kafka.bootstrap) as consumer,
     ):
         admin.create_topic("t", assignment=[(1, 2)])
         with Consumer(kafka.bootstrap, group="g") as member:
             member.subscribe("t")
             consumer.assign([T0])
-            write(kafka.bootstrap, b"kept")
+            write(producer, b"kept")
             assert values(consumer) == [next(member).value] == [b"kept"]
         assert admin.list_group_offsets("g") == {T0: 1}
 
         kafka.stop(2)
-        wait_for_isr(1)
-        write(kafka.bootstrap, b"lost")
+        wait_until(lambda: list(admin.describe_topics("t")[0].partitions[0].isr) == [1])
+        write(producer, b"lost")
         assert values(consumer) == [b"lost"]
         consumer.pause([T0])
         kafka.stop(1)
         kafka.start(2)
-        wait_for_isr(2)
-        write(kafka.bootstrap, b"x", b"y")
+        write(producer, b"x", b"y")
         consumer.resume([T0])
         assert next(consumer).value == b"x"

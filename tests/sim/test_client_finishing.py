@@ -6,6 +6,9 @@ import pytest
 import trio
 
 from kafkalite.client import JSON, BadRecordError, BrokerError, TopicPartition
+from kafkalite.protocol.errors import ErrorCode
+from kafkalite.protocol.metadata import METADATA
+from kafkalite.protocol.offset_fetch import OFFSET_FETCH
 from tests.sim.scenes import T0, scenario, write
 from tests.sim.test_client_commits import committed
 from tests.sim.test_client_groups import U0, create_u, drain
@@ -84,6 +87,40 @@ async def test_a_commit_for_a_misspelt_topic_fails(world, *_):
     async with world.consumer(group="g") as consumer:
         with pytest.raises(BrokerError, match="does not exist"), trio.fail_after(5):
             await consumer.commit({TopicPartition("tt", 0): 1})
+
+
+async def commit_while_unheard_of(world, *, is_starting):
+    """For a second, the coordinator says that no topic exists."""
+    await write(world, b"x")
+    async with world.consumer(**WORKER) as consumer:
+        await consumer.assign([T0])
+        await anext(consumer)
+        _, coordinator = await consumer._coordinator.find()
+        pool, until = consumer._cluster.pool, trio.current_time() + 1
+        call = pool.call
+
+        async def call_in_ignorance(address, api, request, **options):
+            response = await call(address, api, request, **options)
+            if address == coordinator and trio.current_time() < until:
+                for topic in response.topics if api is METADATA else ():
+                    topic.error_code = ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
+                if is_starting and api is OFFSET_FETCH:
+                    response.error_code = ErrorCode.NOT_COORDINATOR
+            return response
+
+        pool.call = call_in_ignorance
+        await consumer.commit()
+    return await committed(world)
+
+
+@scenario(seeds=[0])
+async def test_a_coordinator_that_is_behind_does_not_cause_a_commit_to_be_dropped(world, *_):
+    assert await commit_while_unheard_of(world, is_starting=False) == {T0: 1}
+
+
+@scenario(**ONE)
+async def test_a_lone_broker_that_is_starting_does_not_cause_a_commit_to_be_dropped(world, *_):
+    assert await commit_while_unheard_of(world, is_starting=True) == {T0: 1}
 
 
 async def work_through_a_slow_record(world, **callbacks):
