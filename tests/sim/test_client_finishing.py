@@ -175,6 +175,16 @@ async def work_for_ever_on_the_second(consumer):
 
 
 @scenario(**ONE)
+async def test_closing_does_not_commit_a_record_that_another_task_was_working_on(world, *_):
+    await write(world, b"a", b"b")
+    async with world.consumer(group="g") as consumer, trio.open_nursery() as nursery:
+        nursery.start_soon(work_for_ever_on_the_second, consumer)
+        await trio.sleep(2)
+        nursery.cancel_scope.cancel()
+    assert await committed(world) == {T0: 1}
+
+
+@scenario(**ONE)
 async def test_closing_does_not_commit_a_record_that_a_timeout_cut_short(world, *_):
     await write(world, b"a", b"b")
     async with world.consumer(group="g") as consumer:

@@ -162,8 +162,9 @@ class Consumer(Client, Generic[K, V]):
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> bool | None:
-        # A timeout may have cut the work on the last record short.
-        if self._current and trio.current_time() >= self._reader_deadline:
+        # Work on the last record may go on in another task, or a timeout may have cut it short.
+        is_elsewhere = self._reader not in (None, trio.lowlevel.current_task())
+        if self._current and (is_elsewhere or trio.current_time() >= self._reader_deadline):
             self._hand_back()
         return await super().__aexit__(kind, error, traceback)
 
