@@ -22,7 +22,6 @@ from kafkalite.metadata.control import IDENTIFY, Identity
 from kafkalite.metadata.lost_peers import LostPeers
 from kafkalite.metadata.model import BrokerInfo
 from kafkalite.net.peer import PEER_FAILURES, Dialer, Empty, Peer
-from kafkalite.net.wakeup import Wakeup
 from kafkalite.protocol.errors import ApiError
 from kafkalite_zk.store import Check, ConnectionLost, Delete, Op, Rejected, Store
 
@@ -44,6 +43,7 @@ async def watch_peers(
 ) -> None:
     """Every broker watches every other, so that a new controller already knows who has died."""
     watches: dict[Identity, _PeerWatch] = {}
+    role = _ControllerRole()
     async with trio.open_nursery() as nursery:
         while True:
             peers = {
@@ -55,10 +55,21 @@ async def watch_peers(
                 watches.pop(gone).scope.cancel()
             for identity, broker in peers.items():
                 if identity not in watches:
-                    watch = _PeerWatch(broker, store, cache, dialer, reached, lost, on_loss)
+                    watch = _PeerWatch(broker, store, role, cache, dialer, reached, lost, on_loss)
                     watches[identity] = watch
                     nursery.start_soon(watch.run)
             await cache.wait_for_change()
+
+
+class _ControllerRole:
+    """One watcher for every eviction, since a session keeps each until the znode changes."""
+
+    def __init__(self) -> None:
+        self.changed = trio.Event()
+
+    def __call__(self) -> None:
+        self.changed.set()
+        self.changed = trio.Event()
 
 
 class _PeerWatch:
@@ -66,6 +77,7 @@ class _PeerWatch:
         self,
         broker: BrokerInfo,
         store: Store,
+        role: _ControllerRole,
         cache: MetadataCache,
         dialer: Dialer,
         reached: set[Identity],
@@ -76,6 +88,7 @@ class _PeerWatch:
         self._broker = broker
         self._identity = Identity(broker.id, broker.epoch)
         self._store = store
+        self._role = role
         self._cache = cache
         self._dialer = dialer
         self._reached = reached
@@ -90,7 +103,7 @@ class _PeerWatch:
                 async with trio.open_nursery() as nursery:
                     nursery.start_soon(self._check_after_reconnects)
                     await self._wait_for_death()
-                    await _evict(self._store, self._broker, "has died")
+                    await _evict(self._store, self._role, self._broker, "has died")
         finally:
             self._reached.discard(self._identity)
             self._lost.discard(self._identity)
@@ -160,13 +173,13 @@ class _PeerWatch:
                 await trio.sleep_forever()
             if self._heard_at < since and trio.current_time() >= overdue_at:
                 with trio.move_on_after(_PROBE_TIMEOUT):  # it may answer while we wait our turn
-                    await _evict(self._store, self._broker, "has been silent for a whole session")
+                    why = "has been silent for a whole session"
+                    await _evict(self._store, self._role, self._broker, why)
 
 
-async def _evict(store: Store, broker: BrokerInfo, why: str) -> None:
+async def _evict(store: Store, role: _ControllerRole, broker: BrokerInfo, why: str) -> None:
     """The controller evicts a dead broker. Anyone evicts a dead controller."""
     record_path = znodes.registration_path(broker.id)
-    role_changed = Wakeup()
     while True:
         # The first two are read first, so that their versions fence what is read after them.
         record, epoch, registration = await store.get_many(
@@ -176,7 +189,8 @@ async def _evict(store: Store, broker: BrokerInfo, why: str) -> None:
             return
         if znodes.decode(record_path, record, znodes.RegistrationZnode).evicted_alive:
             return
-        holder = await store.get(znodes.CONTROLLER, role_changed.set)
+        role_changed = role.changed
+        holder = await store.get(znodes.CONTROLLER, role)
         ops: list[Op] = [
             Check(record_path, record.version),
             Check(znodes.CONTROLLER_EPOCH, epoch.version),
