@@ -4,16 +4,19 @@ import contextlib
 import logging
 import random
 import time
+from pathlib import Path
 
 from confluent_kafka import ElectionType
 
 from kafkalite.metadata import table
+from kafkalite_zk.properties import read_properties
 from tests.bench.rows import Row, median_row, worst_row
 from tests.bench.traffic import TOPIC, Member, Writer, read_back
 from tests.chaos.network import CLIENTS, Cut
 from tests.chaos.testbed import ASSIGNMENT, PARTITIONS, PATIENCE_S, Testbed, partitions_of
 
 _SESSION_S = int(table.SESSION_TIMEOUT_MS.default) / 1000
+_SAMPLE = Path(__file__).parents[2] / "deploy" / "zookeeper.properties"
 
 logger = logging.getLogger(__name__)
 
@@ -46,6 +49,29 @@ def measure(directory, *, quick):
         yield _roll(bed, rolls)
 
 
+def measure_lost_host(directory, *, quick):
+    """Three ZooKeepers with the three-host sample's timing. Their leader goes with the broker."""
+    sample = read_properties(_SAMPLE)
+    timing = {name: sample[name].value for name in ("tickTime", "initLimit", "syncLimit")}
+    with Testbed(directory / "host", zookeepers=3, broker_settings={}, tick_ms=500) as bed:
+        name = "Lost host with ZooKeeper's leader to a write through its successor"
+        if not bed.network.can_cut:
+            yield Row(f"{name}, worst", None, "s", _SESSION_S + 2, bed.network.reason)
+            return
+        for zookeeper in bed.zookeepers:
+            amend(zookeeper, timing)
+        bed.up()
+        bed.create_topic(TOPIC, {"min.insync.replicas": "2"})
+        losses = range(2 if quick else 8)
+        samples = [_replace(bed, _lost_with_zookeeper, controller=n % 2 == 1) for n in losses]
+        yield worst_row(name, samples, _SESSION_S + 2)
+
+
+def amend(server, settings):
+    given = {name: each.value for name, each in read_properties(server.config).items()}
+    server.configure(given | settings)
+
+
 def _kill_rows(role, samples):
     name = f"SIGKILL of {role} to the next write"
     return median_row(name, samples, 1), worst_row(name, samples, 2)
@@ -55,21 +81,21 @@ def _kill(bed, *, controller):
     """The delay of the slowest partition that the victim led, and of the slowest it followed."""
     victim = _choose(bed, controller)
     with Writer(bed.client_settings()) as writer:
-        _warm_up(bed, writer)
-        delays = _delays(bed, writer, _sigkill(bed.brokers[victim]))
-    _restore(bed)
+        warm_up(bed, writer)
+        delays = delays_since(bed, writer, sigkill(bed.brokers[victim]))
+    restore(bed)
     led = _led_by(victim)
     return max(delays[i] for i in led), max(delays[i] for i in PARTITIONS if i not in led)
 
 
 def _kill_coordinator(bed):
     with Writer(bed.client_settings()), Member(bed.client_settings()) as member:
-        _warm_up(bed, member)
+        warm_up(bed, member)
         admin = bed.admin()
         group = admin.describe_consumer_groups([member.group])[member.group].result(PATIENCE_S)
         del admin
-        delays = _delays(bed, member, _sigkill(bed.brokers[group.coordinator.id]))
-    _restore(bed)
+        delays = delays_since(bed, member, sigkill(bed.brokers[group.coordinator.id]))
+    restore(bed)
     return max(delays.values())
 
 
@@ -89,8 +115,8 @@ def _replace(bed, silence, *, controller):
     with silence(bed, bed.brokers[victim]):
         bed.wait_out(still_leads)
         with Writer(bed.client_settings(others)) as writer:
-            delays = _delays(bed, writer, start)
-    _restore(bed)
+            delays = delays_since(bed, writer, start)
+    restore(bed)
     return max(delays.values())
 
 
@@ -110,19 +136,32 @@ def _cut_off(bed, broker):
     bed.network.mend(cuts)
 
 
+@contextlib.contextmanager
+def _lost_with_zookeeper(bed, broker):
+    lost = broker, next(each for each in bed.zookeepers if each.mode() == "leader")
+    for server in lost:
+        bed.network.unplug(server.name)
+    for server in lost:
+        server.kill()
+    yield
+    for server in lost:
+        bed.network.plug_in(server.name)
+    bed.up()
+
+
 def _roll(bed, rolls):
     with Writer(bed.client_settings()) as writer:
-        _warm_up(bed, writer)
+        warm_up(bed, writer)
         for broker in [*bed.brokers.values()] * rolls:
             logger.info("SIGTERM %s", broker)
             bed.stop(broker)
-            _restore(bed)
+            restore(bed)
     failed = writer.sent - (writer.acknowledged & read_back(bed))
     note = f"of {len(writer.sent)}; the slowest took {writer.longest_wait():.2f} s"
     return Row("Rolling restart, writes failed or lost", len(failed), "writes", 0, note)
 
 
-def _sigkill(broker):
+def sigkill(broker):
     logger.info("SIGKILL %s", broker)
     start = time.monotonic()
     broker.kill()
@@ -134,12 +173,12 @@ def _choose(bed, controller):
     return holder if controller else random.choice([id_ for id_ in bed.brokers if id_ != holder])
 
 
-def _warm_up(bed, traffic):
-    _delays(bed, traffic, time.monotonic())
+def warm_up(bed, traffic):
+    delays_since(bed, traffic, time.monotonic())
     time.sleep(random.uniform(1, 2))  # librdkafka has timers of a second, so vary the phase
 
 
-def _delays(bed, traffic, since):
+def delays_since(bed, traffic, since):
     def stalled():
         waiting = [index for index in PARTITIONS if traffic.delay(since, index) is None]
         return waiting and f"nothing has got through on partitions {waiting}"
@@ -148,7 +187,7 @@ def _delays(bed, traffic, since):
     return {index: traffic.delay(since, index) for index in PARTITIONS}
 
 
-def _restore(bed):
+def restore(bed):
     """Bring every broker back, in sync and leading its own partitions."""
     for broker in bed.brokers.values():
         broker.start()

@@ -3,6 +3,7 @@
 import contextlib
 
 from tests.bench import (
+    busy_failover,
     control,
     failover,
     footprint,
@@ -16,10 +17,10 @@ from tests.bench import (
 from tests.bench.throughput import LARGE, SMALL, UNBATCHED, produce
 
 
-def _with_fixed_limits(part):
+def _with_fixed_limits(measure):
     def scenario(arena):
         arena.close()
-        measuring = part.measure(arena.directory, quick=arena.effort.quick)
+        measuring = measure(arena.directory, quick=arena.effort.quick)
         with contextlib.closing(measuring):
             yield from map(results.from_row, measuring)
 
@@ -54,6 +55,8 @@ SCENARIOS = {
     "growth/connections": growth.connections,
     "growth/log": growth.log,
     "growth/brokers": growth.brokers,
-    "limits/startup": _with_fixed_limits(startup),
-    "limits/failover": _with_fixed_limits(failover),
+    "limits/startup": _with_fixed_limits(startup.measure),
+    "limits/failover": _with_fixed_limits(failover.measure),
+    "limits/busy-failover": _with_fixed_limits(busy_failover.measure),
+    "limits/lost-host": _with_fixed_limits(failover.measure_lost_host),
 }
