@@ -75,6 +75,17 @@ async def test_sessions_and_controllers_that_come_and_go(world, *_):
     assert await growing_tables(world, churn) == set()
 
 
+@scenario(seeds=[0], brokers=2, replicas=(1, 2), controller=1)
+async def test_a_peer_that_dies_and_returns(world, a, b):
+    async def churn(_):
+        await b.kill()
+        await trio.sleep(1)
+        b.start()
+        await world.settle()
+
+    assert await growing_tables(world, churn) == set()
+
+
 @scenario(seeds=[0], brokers=1, replicas=(1,))
 async def test_followers_that_come_and_go(world, a):
     async def churn(number):
