@@ -81,7 +81,7 @@ class PartitionQueue:
     def close_batch(self) -> None:
         if batch := self.open:
             batch.builder.seal()
-            batch.send_at, self.open = -math.inf, None
+            self.open = None
 
     def ready_at(self, now: float) -> float:
         """When `take` will have a batch, unless a response or a new record comes first."""
@@ -89,7 +89,8 @@ class PartitionQueue:
             return math.inf
         if self._in_flight and (self._in_flight >= MAX_IN_FLIGHT or now >= self._overlap_until):
             return math.inf
-        return max(self.batches[self._in_flight].send_at, self._retry_at)
+        batch = self.batches[self._in_flight]
+        return max(batch.send_at, self._retry_at) if batch is self.open else self._retry_at
 
     def take(self, producer_id: int) -> tuple[Batch, bytearray] | None:
         """Encode the batch that is ready. None means that there is no longer one to send."""
