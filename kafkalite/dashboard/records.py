@@ -18,12 +18,13 @@ from msgspec.structs import replace
 from kafkalite.client import BadRecordError, KafkaError, Record, TopicPartition, UnavailableError
 from kafkalite.client.cluster import Cluster
 from kafkalite.client.consumer.cursor import Cursor
+from kafkalite.client.consumer.fetcher import send_fetch
 from kafkalite.client.errors import check
 from kafkalite.client.offsets import NAMED_TIMES, ask_leaders
 from kafkalite.dashboard.errors import DashboardError
 from kafkalite.dashboard.monitor import Monitor
 from kafkalite.dashboard.payloads import KEPT_BYTES, Shown, show
-from kafkalite.protocol.fetch import FETCH, FetchPartition, FetchRequest, FetchTopic
+from kafkalite.protocol.fetch import FetchPartition, FetchRequest, FetchTopic
 
 PAGE_SIZE = 50
 
@@ -204,7 +205,7 @@ class _Scan:
         ]
         request = FetchRequest(topics=topics, isolation_level=int(self._query.read_committed))
         with _patiently():
-            response = await self._cluster.pool.call(leader, FETCH, request)
+            response = await send_fetch(self._cluster, leader, request)
         check(response.error_code, f"read {partition}")
         answer = response.responses[0].partitions[0]
         check(answer.error_code, f"read {partition}")
