@@ -5,6 +5,7 @@ import logging
 import trio
 
 from kafkalite.broker.api.context import Context
+from kafkalite.broker.api.forwarding import for_each
 from kafkalite.broker.api.forwarding import repeated
 from kafkalite.log.retention import report_deletion
 from kafkalite.metadata import table
@@ -129,14 +130,17 @@ async def delete_records(
                 result.error_code = error.code
             results.append(result)
         response.topics.append(deletion.DeleteRecordsTopicResult(topic.name, results))
-    for partition, result in begun:
-        await context.pacer.share()
+
+    async def finish(position: int) -> None:
+        partition, result = begun[position]
         try:
             result.low_watermark = await _wait_for_replicas(context, partition, deadline)
         except ApiError as error:
             result.error_code = error.code
         except OSError:
             result.error_code = ErrorCode.KAFKA_STORAGE_ERROR
+
+    await for_each(range(len(begun)), finish)
     return response
 
 
