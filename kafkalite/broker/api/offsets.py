@@ -5,8 +5,7 @@ import logging
 import trio
 
 from kafkalite.broker.api.context import Context
-from kafkalite.broker.api.forwarding import for_each
-from kafkalite.broker.api.forwarding import repeated
+from kafkalite.broker.api.forwarding import for_each, repeated
 from kafkalite.log.retention import report_deletion
 from kafkalite.metadata import table
 from kafkalite.metadata.topic_names import INTERNAL_TOPICS
