@@ -87,11 +87,8 @@ class Invariants:
     def check(self, world):
         if self._violation:
             raise self._violation
-        for machine in world.machines.values():
-            # A flipped offset would pass for a disagreement. Readers check what it serves.
-            if machine.disk.has_damage() or machine.disk.failed_directory:
-                continue
-            if machine.broker and world.settings.get("unclean.leader.election.enable") != "true":
+        for machine in filter(can_be_read, world.machines.values()):
+            if world.settings.get("unclean.leader.election.enable") != "true":
                 for partition in machine.broker.services.replicas.partitions.values():
                     self._check_agreement(machine, partition)
 
@@ -103,7 +100,7 @@ class Invariants:
         log = partition.log
         start = max(self._checked_to.get(log, 0), log.start_offset)
         self._checked_to[log] = log.high_watermark
-        for header, batch in _readable_batches(log, start) if start < log.high_watermark else ():
+        for header, batch in readable_batches(log, start) if start < log.high_watermark else ():
             if header.next_offset > log.high_watermark:
                 break
             for record in read_records(batch):
@@ -116,7 +113,12 @@ class Invariants:
                     )
 
 
-def _readable_batches(log, offset):
+def can_be_read(machine):
+    """A flipped offset would pass for a disagreement. Readers check what such a broker serves."""
+    return machine.broker and not (machine.disk.has_damage() or machine.disk.failed_directory)
+
+
+def readable_batches(log, offset):
     """Not `log.batches`, which would tell the broker of damage that it must find by itself."""
     for segment in log.segments_from(offset):
         with contextlib.suppress(DamagedSegment):

@@ -8,7 +8,7 @@ from functools import partial
 import trio
 
 from kafkalite.client import KafkaError, TopicPartition
-from tests.sim import copying, workload
+from tests.sim import copying, tables, workload
 from tests.sim.invariants import Invariants
 from tests.sim.nemesis import Nemesis
 from tests.sim.world import TWO_DIRECTORIES, eventually, simulate
@@ -16,6 +16,7 @@ from tests.support.history import History, Violation
 from tests.support.logs import records_in
 
 FAULTS_PER_RUN = 8
+ENDINGS = [tables.Tables.long_outage, tables.Tables.move_and_kill, None, None]
 
 TOPICS = {
     "events": (2, {}),
@@ -59,15 +60,18 @@ def run_seed(seed):
 
     A run has one consumer group, which for odd seeds copies what it reads in transactions.
     In every third, each broker has two data directories. In every fifth, two or three of the
-    brokers are on one machine.
+    brokers are on one machine. Of every eight, two end with a replica's long outage, and two with
+    a move and kills.
     """
     rng, invariants = random.Random(seed), Invariants()
     settings = choose_settings(rng)
     if seed % 3 == 2:
         settings["log.dirs"] = TWO_DIRECTORIES
+    if ending := ENDINGS[seed // 2 % len(ENDINGS)]:
+        settings["log.cleaner.backoff.ms"] = int(tables.CLEANER_BACKOFF * 1000)
     return simulate(
         seed,
-        lambda world: Run(world, invariants, is_transactional=seed % 2 == 1).run(),
+        lambda world: Run(world, invariants, ending, is_transactional=seed % 2 == 1).run(),
         brokers=rng.choice([3, 3, 3, 4]),
         settings=settings,
         on_start=invariants.watch,
@@ -76,12 +80,14 @@ def run_seed(seed):
 
 
 class Run:
-    def __init__(self, world, invariants, *, is_transactional):
+    def __init__(self, world, invariants, ending, *, is_transactional):
         self._world = world
         self._invariants = invariants
         self._history = History()
         self._pace = workload.Pace(world.fork_rng(), pause=3)
         self._copying = copying.Copying(world, "events", self._pace) if is_transactional else None
+        self._tables = tables.Tables(world, self._pace, is_transactional=is_transactional)
+        self._ending = ending
         self._consumed = set()  # the places that the group has been through
         self._commits = {}  # by group, each of which commits once
         self._scratch_values = []  # all that were acknowledged, in any life of the topic
@@ -92,6 +98,7 @@ class Run:
         async with world.admin() as admin:
             for topic, (count, configs) in TOPICS.items():
                 await admin.create_topic(topic, partitions=count, configs=configs)
+            await self._tables.prepare(admin)
             # It starts with all its replicas, as it would have in a cluster that has been up.
             await admin.alter_group_offsets("first", {TopicPartition("events", 0): 0})
             if self._copying:
@@ -100,6 +107,7 @@ class Run:
         places = [TopicPartition(t, i) for t, (count, _) in TOPICS.items() for i in range(count)]
         async with trio.open_nursery() as readers:
             readers.start_soon(self._invariants.run, world)
+            readers.start_soon(self._tables.watch)
             if self._copying:
                 readers.start_soon(self._copying.run)
                 everywhere = places + copying.PARTITIONS
@@ -114,6 +122,7 @@ class Run:
                 writers.start_soon(
                     partial(workload.write, world, history, places, self._pace, key_of)
                 )
+                writers.start_soon(self._tables.write)
                 writers.start_soon(self._commit_offsets)
                 writers.start_soon(self._delete_and_recreate)
                 await trio.sleep(0.1)  # a client that finds no broker at all does not start
@@ -121,6 +130,9 @@ class Run:
                 await nemesis.run(FAULTS_PER_RUN, self._pace.stir, busy_for)
                 await self._heal()
                 self._pace.stop()
+            if self._ending:
+                await self._heal()
+                await self._ending(self._tables)
             await self._check(places)
             readers.cancel_scope.cancel()
         counts = Counter(faults=nemesis.count, acknowledged=len(history.acknowledged))
@@ -214,6 +226,8 @@ class Run:
             await eventually(lambda: events <= self._consumed, "the group has read every record")
         await eventually(self._replicas_are_level, "every replica has reached its leader's end")
         self._invariants.check_everything_again(world)
+        await self._tables.check()
+        tables.check_tables_agree(world)
         self._check_deleted_records_are_gone()
         await eventually(world.has_finished_moves, "every move is over, and its old logs are gone")
 

@@ -1,6 +1,8 @@
 """The quick, fixed set of seeds, and proof that the checks behind them can fail."""
 
+import dataclasses
 import itertools
+import math
 
 import pytest
 from msgspec.structs import replace
@@ -8,6 +10,8 @@ from msgspec.structs import replace
 from kafkalite.controller import leaders
 from kafkalite.controller.writes import Writer
 from kafkalite.groups import coordinator
+from kafkalite.log import cleaner, log
+from kafkalite.log.cleaner import CompactionPolicy
 from kafkalite.log.log import Log
 from kafkalite.log.producers import Producers
 from kafkalite.metadata.topic_names import OFFSETS_TOPIC
@@ -16,7 +20,7 @@ from kafkalite.replication.partition import Partition
 from kafkalite.transactions.markers import Markers
 from kafkalite.transactions.transaction import Transaction
 from tests.sim import test_controller_hazards
-from tests.sim.run import run_seed
+from tests.sim.run import ENDINGS, run_seed
 from tests.support.copies import Copies
 from tests.support.history import History, Violation
 
@@ -128,6 +132,54 @@ def test_broken_transactions_are_caught(sabotage, complaint, monkeypatch):
 
     def run_many():
         for seed in range(1, 100, 2):
+            run_seed(seed)
+
+    with pytest.raises(Violation, match=complaint):
+        run_many()
+
+
+def drop_tombstones_that_a_replica_lacks(patch):
+    patch.setattr(CompactionPolicy, "is_settled", lambda self, offset: True)
+
+
+def drop_markers_that_a_replica_lacks(patch):
+    clean_marker = cleaner._Pass._clean_marker
+
+    async def clean_regardless(self, *arguments):
+        policy = self._policy
+        self._policy = dataclasses.replace(
+            policy, settled_offset=math.inf, has_lagging_replica=False
+        )
+        try:
+            return await clean_marker(self, *arguments)
+        finally:
+            self._policy = policy
+
+    patch.setattr(cleaner._Pass, "_clean_marker", clean_regardless)
+
+
+def leave_a_gap_before_the_last_batch(patch):
+    patch.setattr(log, "with_gaps_confirmed", lambda batches, end_offset, last_epoch: batches)
+
+
+def let_aborted_records_supersede(patch):
+    patch.setattr(cleaner._Pass, "_is_aborted", lambda self, header: False)
+
+
+@pytest.mark.parametrize(
+    ("sabotage", "first_seed", "complaint"),
+    [
+        (drop_tombstones_that_a_replica_lacks, 0, "deleted .* is back"),
+        (drop_markers_that_a_replica_lacks, 1, "has the aborted|stuck"),
+        (leave_a_gap_before_the_last_batch, 2, "was set to .* in broker"),
+        (let_aborted_records_supersede, 1, "was (set to|deleted) .* in broker"),
+    ],
+)
+def test_broken_compaction_is_caught(sabotage, first_seed, complaint, monkeypatch):
+    sabotage(monkeypatch)
+
+    def run_many():
+        for seed in range(first_seed, 200, 2 * len(ENDINGS)):  # those that end in the same way
             run_seed(seed)
 
     with pytest.raises(Violation, match=complaint):
