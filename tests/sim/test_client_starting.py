@@ -133,6 +133,16 @@ async def test_a_group_that_has_committed_nothing_itself_has_still_started(world
 
 
 @scenario(**ONE)
+async def test_a_group_whose_only_topic_is_new_does_not_look_new_itself(world, *_):
+    async with world.consumer(**LATEST, auto_commit=False) as consumer:
+        await consumer.subscribe("t")
+        await drain(consumer, 1)
+        await recreate(world, b"unfinished")
+        assert await values(consumer) == [b"unfinished"]
+    assert await run_once(world) == [b"unfinished"]
+
+
+@scenario(**ONE)
 async def test_a_first_start_covers_the_partitions_of_other_members(world, *_):
     await grow(world)
     await write_to(world, T1, b"before")

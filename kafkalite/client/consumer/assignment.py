@@ -169,7 +169,7 @@ class Assignment:
         if not isinstance(error, BadRecordError):  # The next poll tries again.
             cursor.error = None
             self._fetcher.needs_offsets.set()
-        elif not cursor.meet(error):
+        elif not cursor.should_raise(error):
             return
         raise error.with_traceback(None)
 

@@ -50,19 +50,25 @@ class Cursor:
         self.former_id = NO_ID  # of a deleted topic, which a broker that is behind may still name
         self.next_id = NO_ID  # of a new topic that has taken the name
         self.is_paused = False
+        self.stalled_since: float | None = None
+
+        # Finding its place.
         self.fetch_offset: int | None = None  # None until it has been looked up
-        self.reset: OutOfRange | Truncated | Recreated | None = None  # why its place is gone
+        self.may_resume = True  # whether a committed offset is still worth looking for
         self.is_deferred = False  # No offset is looked up while `on_assign` may yet seek.
         self.is_sought = False  # The application chose `fetch_offset`, and no leader has seen it.
-        self.stalled_since: float | None = None
-        self.may_resume = True  # whether a committed offset is still worth looking for
+        self.reset: OutOfRange | Truncated | Recreated | None = None  # why its place is gone
+        self._epochs = Epochs()
+
+        # Commits and transactions.
         self.committed: int | None = None
         self.chosen: int | None = None  # what the application has committed in place of `position`
         self.handed_from: int | None = None  # the first record that no transaction accounts for
         self.in_doubt: tuple[int, int] | None = None  # offsets spanned by an unconfirmed commit
-        self.skipped: set[int] = (
-            set()
-        )  # the `next_offset` of bad records that are to be passed over
+        self.skipped: set[int] = set()  # bad records to pass over, each by its `next_offset`
+        self._last_bad: tuple[int, int] | None = None  # the position and `next_offset`, when raised
+
+        # What has been fetched.
         self.records: deque[Record[Any, Any]] = deque()
         self.buffered_bytes = 0
         self.error: KafkaError | None = None  # to be raised after what is buffered
@@ -71,8 +77,6 @@ class Cursor:
         self._decode_value = decode_value
         self._batches: deque[tuple[BatchHeader, memoryview]] = deque()
         self._decoded_to = 0
-        self._epochs = Epochs()
-        self._last_bad: tuple[int, int] | None = None  # the position and `next_offset`, when raised
 
     @property
     def position(self) -> int | None:
@@ -88,6 +92,7 @@ class Cursor:
 
     @property
     def is_placed(self) -> bool:
+        """Whether it has an offset, or the application has committed one."""
         return self.fetch_offset is not None or self.chosen is not None
 
     def epoch_before(self, offset: int) -> int:
@@ -115,8 +120,8 @@ class Cursor:
         (raised_at, next_offset), position = self._last_bad, self.position
         return offset == next_offset and (position is None or position < raised_at)
 
-    def meet(self, bad: BadRecordError) -> bool:
-        """Returns whether to raise it. If not, the application has skipped it already."""
+    def should_raise(self, bad: BadRecordError) -> bool:
+        """If the application has skipped the record already, this moves past it instead."""
         if bad.next_offset in self.skipped:
             self.move(bad.next_offset)
             return False
@@ -147,9 +152,6 @@ class Cursor:
             self.start_at(self.chosen)
         elif commit := finished or stored:
             self.start_at(commit.offset, commit.leader_epoch)
-
-    def may_start_at(self, end: Commit) -> bool:
-        return not self.reset and end.topic_id == self.topic_id
 
     def start_at(self, offset: int, epoch: int = NO_LEADER_EPOCH) -> None:
         if self.reset:

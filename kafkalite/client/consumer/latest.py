@@ -7,12 +7,13 @@ A new group commits the ends of all its partitions before it reads from one. Oth
 would look like another first start, and other members would take their partitions for new ones.
 """
 
-from collections.abc import Container, Iterable
+from collections.abc import Iterable
 
 import trio
 
 from kafkalite.client.cluster import Cluster, backoff
 from kafkalite.client.consumer.committer import Committer
+from kafkalite.client.consumer.cursor import Cursor
 from kafkalite.client.consumer.fetcher import Fetcher
 from kafkalite.client.coordinator import GroupCoordinator
 from kafkalite.client.errors import KafkaError, is_rebalance
@@ -64,8 +65,10 @@ class Latest:
     def is_pending(self, partition: TopicPartition) -> bool:
         return partition in self._wanted or partition in self._found
 
-    def take(self, partition: TopicPartition) -> Commit | None:
-        return self._usable.pop(partition, None)
+    def take(self, cursor: Cursor) -> Commit | None:
+        """The partition's end, which serves once."""
+        end = self._usable.pop(cursor.partition, None)
+        return end if end and end.topic_id == cursor.topic_id and not cursor.reset else None
 
     async def run(self) -> None:
         while True:
@@ -100,41 +103,35 @@ class Latest:
         if stored and not self._has_group_started:
             self._wanted.clear()
             self._found.clear()
-        if ends := dict(self._found):
-            await self._commit(self._coordinator, ends, stored)
+        ends = {p: end for p, end in self._found.items() if p not in stored}
+        is_committed = await self.commit_starts(ends)
         self._has_group_started = True
+        self._found = {p: end for p, end in self._found.items() if not (p in ends or p in stored)}
+        ends = self._unplaced(ends)
+        held = self._fetcher.cursors
+        self._usable |= {p: end for p, end in ends.items() if p in held or not is_committed}
+        if topics := sorted({p.topic for p, end in ends.items() if end.offset}):
+            logger.warning(
+                "Group %r has no committed offsets, so it starts at the end of %s. "
+                "To read the records from before, a new group must start at the earliest offset.",
+                self._coordinator.group,
+                ", ".join(map(repr, topics)),
+            )
 
-    async def _commit(
-        self,
-        coordinator: GroupCoordinator,
-        ends: dict[TopicPartition, Commit],
-        stored: Container[TopicPartition],
-    ) -> None:
-        cursors = self._fetcher.cursors
-
-        def unplaced() -> dict[TopicPartition, Commit]:
-            """The application may have sought or committed meanwhile."""
-            return {
-                p: end
-                for p, end in ends.items()
-                if p not in stored and not (p in cursors and cursors[p].is_placed)
-            }
-
+    async def commit_starts(self, starts: dict[TopicPartition, Commit]) -> bool:
+        """Raises if another attempt may succeed. If none can, reading must go on without."""
+        if not (self._coordinator and starts):
+            return False
         try:
-            await self._committer.attempt(unplaced)
+            await self._committer.attempt(lambda: self._unplaced(starts))
         except KafkaError as error:
             if error.retriable or (is_rebalance(error) and self._committer.is_member):
                 raise
             logger.warning("%s A restart may pass over records until a commit succeeds.", error)
-            self._usable |= unplaced()
-        else:
-            self._usable |= {p: end for p, end in unplaced().items() if p in cursors}
-        for partition in ends:
-            self._found.pop(partition, None)
-        if topics := sorted({p.topic for p, end in unplaced().items() if end.offset}):
-            logger.warning(
-                "Group %r has no committed offsets, so it starts at the end of %s. "
-                "To read the records from before, a new group must start at the earliest offset.",
-                coordinator.group,
-                ", ".join(map(repr, topics)),
-            )
+            return False
+        return True
+
+    def _unplaced(self, starts: dict[TopicPartition, Commit]) -> dict[TopicPartition, Commit]:
+        """The application may have sought or committed meanwhile."""
+        held = self._fetcher.cursors
+        return {p: start for p, start in starts.items() if not (p in held and held[p].is_placed)}

@@ -24,6 +24,8 @@ from kafkalite.client.model import Commit, are_namesakes
 from kafkalite.client.offsets import NAMED_TIMES, ask_leaders
 from kafkalite.protocol.errors import ErrorCode
 
+_RECREATED = "Its topic was deleted and created again"
+
 
 class Starter:
     def __init__(
@@ -99,9 +101,9 @@ class Starter:
             commit = None  # It does not say which topic it is for.
         cursor.resume_at(commit, self._committer.progress_when_lost(cursor, commit))
         if not cursor.is_waiting:
-            self._latest.take(cursor.partition)
+            self._latest.take(cursor)
             if is_recreated:
-                self._report(cursor, "Its topic was deleted and created again")
+                self._report(cursor, _RECREATED)
 
     async def _reset(self, cursors: list[Cursor]) -> None:
         if self._offset_reset == "error":
@@ -118,7 +120,7 @@ class Starter:
                 self._report(cursor, cause)
             elif not reset and self._latest.is_pending(cursor.partition):
                 self._fetcher.note_stall(cursor, "No leader has said where it ends.")
-            elif (end := self._latest.take(cursor.partition)) and cursor.may_start_at(end):
+            elif end := self._latest.take(cursor):
                 cursor.start_at(end.offset, end.leader_epoch)
             else:
                 others.append(cursor)
@@ -127,16 +129,8 @@ class Starter:
     async def _go_to_earliest(self, cursors: list[Cursor]) -> None:
         starts = await self._ask(cursors, "earliest")
         is_latest = self._offset_reset == "latest"
-        # To seek beyond the end is to ask that all before it be passed over.
-        overshot = {
-            cursor: reset.offset
-            for cursor, start in starts.items()
-            if is_latest and cursor.is_sought and isinstance(reset := cursor.reset, OutOfRange)
-            if reset.offset >= start
-        }
-        ends = await self._ask(list(overshot), "latest")
-        starts = {cursor: start for cursor, start in starts.items() if cursor not in overshot}
-        starts |= {cursor: min(end, overshot[cursor]) for cursor, end in ends.items()}
+        if is_latest:
+            starts = await self._commit_starts(await self._heed_seeks(starts))
         new = []
         for cursor, offset in starts.items():
             if cursor.is_waiting and not cursor.may_resume:
@@ -154,6 +148,35 @@ class Starter:
                 min(new),
                 more,
             )
+
+    async def _heed_seeks(self, starts: dict[Cursor, int]) -> dict[Cursor, int]:
+        """To seek beyond the end is to ask that all before it be passed over."""
+        sought = {
+            cursor: reset.offset
+            for cursor, start in starts.items()
+            if cursor.is_sought and isinstance(reset := cursor.reset, OutOfRange)
+            if reset.offset >= start
+        }
+        ends = await self._ask(list(sought), "latest")
+        others = {cursor: start for cursor, start in starts.items() if cursor not in sought}
+        return others | {cursor: min(end, sought[cursor]) for cursor, end in ends.items()}
+
+    async def _commit_starts(self, starts: dict[Cursor, int]) -> dict[Cursor, int]:
+        """These may be the group's only partitions. With no commit, it would look new."""
+        held = self._fetcher.cursors
+        commits = {
+            cursor.partition: Commit(offset, topic_id=cursor.topic_id)
+            for cursor, offset in starts.items()
+            if cursor.committed is None and held.get(cursor.partition) is cursor
+            if not isinstance(cursor.reset, OutOfRange)
+        }
+        try:
+            await self._latest.commit_starts(commits)
+        except KafkaError as error:
+            for cursor in starts:
+                self._fetcher.note_stall(cursor, str(error))
+            return {}
+        return starts
 
     async def _ask(self, cursors: list[Cursor], time: str) -> dict[Cursor, int]:
         partitions = [cursor.partition for cursor in cursors]
@@ -174,7 +197,7 @@ class Starter:
 def _cause(cursor: Cursor, new_offset: int = 0) -> str:
     match cursor.reset:
         case Recreated():
-            return "Its topic was deleted and created again"
+            return _RECREATED
         case Truncated(offset, divergence):
             return f"Its log was truncated, and has lost offsets {divergence} to {offset - 1}"
         case OutOfRange(offset) if offset < new_offset:
