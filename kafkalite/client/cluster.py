@@ -77,7 +77,7 @@ class Cluster:
         self.tracks_all_topics = False
         self.on_refresh: Callable[[], None] = lambda: None
         # Whether to go on asking about a tracked topic that turns out not to exist.
-        self.is_awaited: Callable[[str], bool] = lambda topic: True
+        self.is_awaited: Callable[[str], bool] = lambda topic: False
         self.warnings = Warnings()
         self._bootstrap = parse_bootstrap(bootstrap)
         self._tracked: dict[str, None] = {}

@@ -92,7 +92,8 @@ class BrokerConnection:
         except (OSError, UnicodeError, trio.TooSlowError) as error:
             raise UnavailableError(f"{self.address} {_why_unreachable(error)}") from None
         except Exception as error:  # such as from a test library that forbids sockets
-            raise KafkaError(f"Cannot connect to {self.address}: {error!r}.") from error
+            cause = error.exceptions[0] if isinstance(error, ExceptionGroup) else error
+            raise KafkaError(f"Cannot connect to {self.address}: {cause!r}.") from error
         await self._enter(stream)
         # A broker that finds the first request too new replies with the versions to try instead.
         for _ in range(2):

@@ -60,6 +60,7 @@ class FaultyNetwork(TcpNetwork):
     def __init__(self, fault):
         super().__init__()
         self.fault = fault
+        self.hang_ups = 0  # by brokers
         self.environment = Environment(self)
 
     async def connect(self, address):
@@ -80,6 +81,7 @@ class _FaultySocket(Socket):
 
     async def receive(self):
         data = await self._socket.receive()
+        self._network.hang_ups += not data
         if self._fate == "lose-response":
             raise ConnectionResetError
         return data

@@ -181,8 +181,8 @@ class Producer(Client, Generic[K, V]):
         # A pass of the scheduler costs as much as dozens of records, so the sender gets a turn only
         # once a millisecond, and after each new batch.
         if now_ms != self._yielded_at_ms:
-            self._yielded_at_ms = now_ms
             self._require_open()
+            self._yielded_at_ms = now_ms
             await trio.lowlevel.checkpoint()
         return self._buffer(topic, partition, record) or await self._buffer_when_possible(
             topic, partition, record

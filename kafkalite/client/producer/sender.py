@@ -37,7 +37,6 @@ class Sender:
         self._producer_id = NO_PRODUCER_ID
         self._is_renewing = False
         self._missing_topics = MissingTopics(cluster, accumulator)
-        cluster.is_awaited = lambda topic: False  # The next `send` looks it up again.
         cluster.on_refresh = accumulator.changed.set
 
     async def obtain_producer_id(self) -> None:

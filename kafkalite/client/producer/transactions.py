@@ -247,6 +247,9 @@ class Transactions:
         """Naming the present epoch keeps a fenced producer from fencing its successor in turn."""
         request = InitProducerIdRequest(self.id, milliseconds(self._timeout), *self.producer)
         response = await self._coordinator.call(INIT_PRODUCER_ID, request, oldest=3)
+        if response.error_code == ErrorCode.POLICY_VIOLATION:
+            detail = "The broker takes no new ones. Reuse an id, or raise max.transactional.ids"
+            self._coordinator.check(response.error_code, "use", detail)
         self._check(response.error_code, "use")
         self.producer = response.producer_id, response.producer_epoch
         self._needs_epoch = False

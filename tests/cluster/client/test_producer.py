@@ -1,4 +1,5 @@
 import itertools
+import random
 import time
 
 import confluent_kafka
@@ -12,6 +13,7 @@ from kafkalite.client import (
     KafkaError,
     Producer,
     Receipt,
+    TopicPartition,
     UnavailableError,
 )
 from kafkalite.protocol.produce import PRODUCE
@@ -36,9 +38,9 @@ def read_with_librdkafka(bootstrap, topic, count):
         consumer.close()
 
 
-async def values_in(bootstrap, partition):
+async def values_in(bootstrap, partition, count=None):
     async with Admin(bootstrap) as admin:
-        end = (await admin.list_offsets([partition]))[partition]
+        end = count or (await admin.list_offsets([partition]))[partition]
     async with Consumer(bootstrap, offset_reset="earliest") as consumer:
         await consumer.assign([partition])
         return [record.value for record in await read(consumer, end)]
@@ -143,6 +145,49 @@ async def test_one_refused_record_fails_alone_and_is_not_overlooked(bootstrap, t
     with pytest.raises(BrokerError, match=r"max\.message\.bytes"):
         await send_all()
     assert await values_in(bootstrap, partitions[0]) == values[:2] + values[3:]
+
+
+@pytest.mark.parametrize("options", [{}, {"acks": 1}, {"compression": "lz4"}], ids=str)
+async def test_a_batch_that_is_too_large_is_split(bootstrap, admin, name, options):
+    await admin.create_topic(name, partitions=1, configs={"max.message.bytes": 2000})
+    values = [random.randbytes(5000 if number == 700 else 100) for number in range(1500)]
+    async with Producer(bootstrap, **options) as producer:
+        deliveries = [await producer.send(name, value) for value in values]
+        with pytest.raises(BrokerError, match=r"max\.message\.bytes"):
+            await deliveries.pop(700).wait()
+        del values[700]
+    assert [(await delivery.wait()).offset for delivery in deliveries] == list(range(1499))
+    assert await values_in(bootstrap, TopicPartition(name, 0), len(values)) == values
+
+
+async def test_a_transaction_survives_a_split(bootstrap, admin, name):
+    await admin.create_topic(name, partitions=1, configs={"max.message.bytes": 2000})
+    async with Producer(bootstrap, transactional_id=name) as producer, producer.transaction():
+        for value in numbers(1000):
+            await producer.send(name, value)
+    assert await values_in(bootstrap, TopicPartition(name, 0), 1000) == numbers(1000)
+
+
+async def test_invalid_records_are_named_and_the_rest_of_their_batch_is_written(
+    bootstrap, admin, name
+):
+    await admin.create_topic(name, partitions=1, configs={"cleanup.policy": "compact"})
+    keys = [None if value in (b"4", b"7") else value for value in numbers(10)]
+    async with Producer(bootstrap, linger=60) as producer:
+        for key, value in zip(keys, numbers(10), strict=True):
+            await producer.send(name, value, key=key, timestamp=1000 + int(value))
+        with pytest.raises(
+            BrokerError, match=r"no key, a value of 1 bytes and timestamp 1004.*key"
+        ):
+            await producer.flush()
+    assert await values_in(bootstrap, TopicPartition(name, 0)) == list(filter(None, keys))
+
+
+async def test_a_deleted_topic_is_created_again(bootstrap, admin, name):
+    async with Producer(bootstrap, delivery_timeout=PATIENCE) as producer:
+        await (await producer.send(name, b"old", partition=0)).wait()
+        await admin.delete_topic(name)
+        assert (await (await producer.send(name, b"new", partition=0)).wait()).offset == 0
 
 
 async def test_records_fail_when_the_block_is_cancelled(bootstrap, topic):
