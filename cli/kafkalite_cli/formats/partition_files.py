@@ -23,6 +23,7 @@ OffsetPlan = dict[str | None, dict[TopicPartition, int]]
 _COLUMNS = ["group", "topic", "partition", "offset"]
 # Spreadsheets in many locales save semicolons. Names may hold anything, so look between numbers.
 _LAST_DELIMITER = re.compile(r'[0-9]"? *([,;\t]) *"?[0-9]+"?[,;\t ]*(?:[\r\n]|$)')
+_HEADINGS_DELIMITER = re.compile(r'(?i)\b(?:topic|partition)"? *([,;\t]) *"?[a-z]')
 
 
 def read_partitions(path: Path) -> list[TopicPartition]:
@@ -70,19 +71,8 @@ def read_topics(path: Path) -> list[str]:
 
 
 def read_plan(path: Path) -> OffsetPlan:
-    text = _read_text(path)
-    delimiter = found[1] if (found := _LAST_DELIMITER.search(text)) else ","
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     plan: OffsetPlan = {}
-    try:
-        rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
-    except csv.Error as error:
-        raise click.ClickException(f"{path}, line {reader.line_num}: {error}.") from None
-    for line, cells in rows:
-        while cells and not cells[-1]:
-            cells.pop()
-        if not cells or [cell.lower() for cell in cells] in (_COLUMNS, _COLUMNS[1:]):
-            continue
+    for line, cells in _read_rows(path):
         place = f"{path}, line {line}"
         group = cells[0] if len(cells) == 4 else None
         if len(cells) not in (3, 4) or (plan and (group is None) != (None in plan)):
@@ -97,6 +87,38 @@ def read_plan(path: Path) -> OffsetPlan:
     if not plan:
         raise click.ClickException(f"{path} lists no partitions. Write TOPIC,PARTITION,OFFSET.")
     return plan
+
+
+def _read_rows(path: Path) -> list[tuple[int, list[str]]]:
+    """Each with its line number. Headings, if there are any, say where the columns are."""
+    text = re.sub(r"\Asep=.(?=[\r\n])", "", _read_text(path))  # a line that Excel goes by
+    found = _LAST_DELIMITER.search(text) or _HEADINGS_DELIMITER.search(text)
+    delimiter = found[1] if found else ","
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+    try:
+        rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
+    except csv.Error as error:
+        raise click.ClickException(f"{path}, line {reader.line_num}: {error}.") from None
+    rows = [(line, cells) for line, cells in rows if any(cells)]
+    filled = sorted({index for _, cells in rows for index, cell in enumerate(cells) if cell})
+    columns, width, data = None, 0, []
+    for line, cells in rows:
+        names = [cell.lower() for cell in cells]
+        if all(names.count(name) == 1 for name in _COLUMNS[1:]):
+            columns = [names.index(name) for name in _COLUMNS if name in names]
+            if "group" not in names and (others := set(names) - {*_COLUMNS, ""}):
+                raise click.ClickException(
+                    f"{path}: the column {min(others)!r} may hold groups. Call it group, or "
+                    "remove it."
+                )
+            width = len(names)
+        elif columns is None:
+            data.append((line, [cells[i] for i in filled if i < len(cells)]))
+        elif any(cells[width:]):
+            raise click.ClickException(f"{path}, line {line} has more cells than headings.")
+        else:
+            data.append((line, [cells[i] if i < len(cells) else "" for i in columns]))
+    return data
 
 
 def format_plan(plan: Mapping[str, Mapping[TopicPartition, int]], *, with_groups: bool) -> str:

@@ -70,6 +70,7 @@ async def verify(admin: Admin, plan: Assignment, preserve_throttles: bool) -> No
     if not (moving or preserve_throttles):
         click.echo()
         await clear_throttles(admin, plan)
+    _require_partitions(plan, current)
     if astray:
         raise click.ClickException(
             f"{astray} of the plan's {len(plan)} partitions will not reach their replicas. "

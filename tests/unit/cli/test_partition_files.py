@@ -64,7 +64,8 @@ def test_an_exported_plan_reads_back(file):
     [
         ("t,0,5\nt,1,1,000", "line 2: write every line as"),
         ("t,0,5\nt,0,6", "line 2: t-0 is listed twice"),
-        ("topic,offset,partition\nt,5,0", "line 1: partition must be"),
+        ("gruop,topic,offset,partition\ng,t,5,0", "'gruop' may hold groups"),
+        ("topic,partition,offset\nt,0,1,000", "line 2 has more cells than headings"),
         ("t,0,12.000", "line 1: offset must be"),
         ("t,0,1.2E+07", "line 1: offset must be"),
         ("\n", "lists no partitions"),
@@ -88,3 +89,17 @@ def test_times():
 def test_a_doubtful_time_is_refused(read, text):
     with pytest.raises(ValueError, match="such as"):
         read(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Offset;Partition;Group;Topic\n20;1;g;t\n",
+        "group,topic,partition,offset,note\ng,t,1,20,after the outage\n",
+        "sep=;\r\ng;t;1;20\r\n",
+        ",g,t,1,20,\n,,,,,\n",
+    ],
+)
+def test_a_spreadsheets_columns_may_be_moved_or_added_to(tmp_path, text):
+    (tmp_path / "plan.csv").write_text(text)
+    assert read_plan(tmp_path / "plan.csv") == {"g": {("t", 1): 20}}
