@@ -110,7 +110,7 @@ def test_nothing_of_kafkas_is_left_to_go_stale(past, wire):
         wait_until(lambda data=data: not list(data.glob("*deleted-0*")), "deletions to finish")
         files = {path.name.lstrip("0123456789") for path in data.rglob("*") if path.is_file()}
         assert {name for name in files if not name.endswith(".tmp")} - {".idx"} == {
-            *(".lock", "meta.properties", "broker.checkpoint"),
+            *(".lock", "meta.origin", "meta.properties", "broker.checkpoint"),
             *(".log", "partition.metadata", "partition.checkpoint"),
         }
     assert wire.describe("being-deleted").error_code == ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
