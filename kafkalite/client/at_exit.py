@@ -6,6 +6,7 @@ This must come after all else that may still send: other threads, and every `ate
 import atexit
 import contextlib
 import os
+import signal
 import sys
 import threading
 from collections.abc import Callable
@@ -45,9 +46,10 @@ def _close_all() -> bool:
     """Returns whether anything was lost."""
     losses = []
     while _left_open:
-        close, _ = _left_open.popitem()
+        close = next(iter(_left_open))  # It stays listed meanwhile, for `_on_terminate`.
         if loss := close():
             losses.append(loss)
+        unregister(close)
     with contextlib.suppress(OSError, ValueError):  # The status must tell even if this cannot.
         for loss in losses:
             print(f"kafkalite: {loss}", file=sys.stderr, flush=True)
@@ -80,9 +82,22 @@ class _Unflushable:
 
 def _hook_multiprocessing() -> None:
     """Its children may leave by `os._exit`, with no `atexit`."""
+    from multiprocessing import current_process
     from multiprocessing.util import Finalize
 
     Finalize(None, _end_child, exitpriority=-sys.maxsize)
+    if current_process().daemon and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+        with contextlib.suppress(ValueError):  # Only the main thread may.
+            signal.signal(signal.SIGTERM, _on_terminate)
+
+
+def _on_terminate(*_: object) -> None:
+    """This is how a daemon child ends when all has gone well, as after `with Pool()`."""
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    try:
+        _close_all()
+    finally:
+        signal.raise_signal(signal.SIGTERM)
 
 
 def _end_child() -> None:

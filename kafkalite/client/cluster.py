@@ -83,8 +83,8 @@ class Cluster:
         self._tracked: dict[str, None] = {}
         self._shunned_until: dict[Address, float] = {}
         self._missing_since: dict[str, float] = {}
-        self._may_be_creating = False
-        self._asked_of_creating_at = -math.inf
+        self._obstacles: dict[str, int] = {}  # to creating each topic, as error codes
+        self._obstacles_found_at = -math.inf
         self._is_unreachable = False
         self._refreshed_at = 0.0
         self._refresh_wanted = Wakeup()
@@ -157,23 +157,26 @@ class Cluster:
         self, partition: TopicPartition, code: int, since: float, asked_to_create: bool
     ) -> KafkaError:
         """Why a look-up did not find a partition. It is retriable while that may still change."""
-        if code and code != _UNKNOWN:
-            return topic_refusal(code, "use", partition.topic)
         waited = trio.current_time() - since
         is_final = waited >= min(_NEWS_DELAY, self.timeout / 2)
         detail = "It does not exist" if code else f"It has no partition {partition.partition}"
-        if is_final and code and asked_to_create and await self._creation_may_be_slow():
-            is_final, detail = waited >= self.timeout, "The broker has not created it"
+        if is_final and code == _UNKNOWN and asked_to_create:
+            code = await self._obstacle_to_creating(partition.topic)
+            if not code:
+                is_final, detail = waited >= self.timeout, "The broker has not created it"
+        if code and code != _UNKNOWN:
+            return topic_refusal(code, "use", partition.topic)
         return refusal(_UNKNOWN, f"use topic {partition.topic!r}", detail, final=is_final)
 
-    async def _creation_may_be_slow(self) -> bool:
-        from kafkalite.client.creation import may_be_creating
+    async def _obstacle_to_creating(self, topic: str) -> int:
+        from kafkalite.client.creation import find_obstacle
 
-        if trio.current_time() > self._asked_of_creating_at + _METADATA_MAX_AGE:
+        if trio.current_time() > self._obstacles_found_at + _METADATA_MAX_AGE:
+            self._obstacles, self._obstacles_found_at = {}, trio.current_time()
+        if (code := self._obstacles.get(topic)) is None:
             broker = self.environment.random.choice(list(self.brokers.items()))
-            self._may_be_creating = await may_be_creating(self.pool, *broker)
-            self._asked_of_creating_at = trio.current_time()
-        return self._may_be_creating
+            code = self._obstacles[topic] = await find_obstacle(self.pool, *broker, topic)
+        return code
 
     async def retry(self, attempt: Callable[[], Awaitable[T]]) -> T:
         """Repeat `attempt` until it succeeds, fails for good, or the client's timeout passes."""

@@ -1,25 +1,37 @@
 """Whether a topic that a broker was asked to create, and calls unknown, may yet appear.
 
 With ZooKeeper, a broker that is creating a topic says that it has no leader. With KRaft, it says
-that the topic is unknown, just as it does when automatic creation is turned off.
+that the topic is unknown, just as it does when automatic creation is turned off or has failed.
 """
 
 from kafkalite import __version__
 from kafkalite.client.pool import Pool
 from kafkalite.net.network import Address
 from kafkalite.protocol.api_versions import API_VERSIONS, ApiVersionsRequest
+from kafkalite.protocol.create_topics import CREATE_TOPICS, CreatableTopic, CreateTopicsRequest
 from kafkalite.protocol.describe_configs import (
     DESCRIBE_CONFIGS,
     DescribeConfigsRequest,
     DescribeConfigsResource,
     ResourceType,
 )
+from kafkalite.protocol.errors import ErrorCode
 
 _SETTING = "auto.create.topics.enable"
 _DESCRIBE_QUORUM = 55  # the key of an API that only a KRaft cluster serves
 
 
-async def may_be_creating(pool: Pool, broker_id: int, address: Address) -> bool:
+async def find_obstacle(pool: Pool, broker_id: int, address: Address, topic: str) -> int:
+    """The error code that says why the topic will not appear, or 0 if it may."""
+    if not await _may_create_topics(pool, broker_id, address):
+        return ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
+    trial = CreateTopicsRequest([CreatableTopic(topic, -1, -1)], validate_only=True)
+    codes = [each.error_code for each in (await pool.call(address, CREATE_TOPICS, trial)).topics]
+    # Other refusals may pass, or be due to defaults that automatic creation does not use.
+    return ErrorCode.INVALID_TOPIC_EXCEPTION if ErrorCode.INVALID_TOPIC_EXCEPTION in codes else 0
+
+
+async def _may_create_topics(pool: Pool, broker_id: int, address: Address) -> bool:
     resource = DescribeConfigsResource(ResourceType.BROKER, str(broker_id), [_SETTING])
     described = await pool.call(address, DESCRIBE_CONFIGS, DescribeConfigsRequest([resource]))
     for result in described.results:

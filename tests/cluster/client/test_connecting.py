@@ -1,7 +1,7 @@
 import pytest
 import trio
 
-from kafkalite.client import Admin, Consumer, Producer, UnavailableError, blocking
+from kafkalite.client import Admin, Consumer, Producer, UnavailableError, blocking, connection
 from kafkalite.net.network import Address
 from kafkalite.protocol.api_versions import API_VERSIONS
 from tests.support.client import FaultyNetwork
@@ -58,9 +58,14 @@ async def test_dead_and_silent_bootstrap_addresses_are_passed_over(bootstrap):
 
 
 async def test_a_client_newer_than_the_broker_falls_back(bootstrap, monkeypatch):
+    def stop_pretending(*_):  # The broker may know versions that we could not really speak.
+        monkeypatch.setitem(connection._NEWEST, API_VERSIONS.name, real_newest)
+
+    real_newest = API_VERSIONS.versions[-1]
     for holder in API_VERSIONS, API_VERSIONS._request:
         monkeypatch.setattr(holder, "versions", range(100))
-    async with Admin(bootstrap) as admin:
+    network = FaultyNetwork(stop_pretending)
+    async with Admin(bootstrap.split(",")[0], _environment=network.environment) as admin:
         assert len((await admin.describe_cluster()).brokers) == 3
 
 

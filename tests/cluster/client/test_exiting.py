@@ -1,6 +1,5 @@
 """Programs that end or fork with a producer open. Status 0 must mean that all was written."""
 
-import os
 import subprocess
 import sys
 import textwrap
@@ -9,9 +8,6 @@ import pytest
 
 from kafkalite.client import TopicPartition
 from kafkalite.client.blocking import Admin
-
-# Another interpreter that has the client's dependencies, since each release exits in its own way.
-PYTHON = os.environ.get("KL_PYTHON", sys.executable)
 
 PRELUDE = """
 import atexit, multiprocessing, os, signal, sys, threading
@@ -35,7 +31,14 @@ def run(bootstrap, topic, tmp_path):
 
     def run(program):
         (tmp_path / "program.py").write_text(PRELUDE + textwrap.dedent(program))
-        command = [PYTHON, "-W", "ignore::DeprecationWarning", "program.py", bootstrap, topic]
+        command = [
+            sys.executable,
+            "-W",
+            "ignore::DeprecationWarning",
+            "program.py",
+            bootstrap,
+            topic,
+        ]
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=60)
         with Admin(bootstrap) as admin:
             (end,) = admin.list_offsets([TopicPartition(topic, 0)]).values()
@@ -130,6 +133,21 @@ def test_a_multiprocessing_child_flushes_and_reports(run, method):
     """)
     assert (status, count) == (0, 1 if method == "fork" else 3), errors
     assert errors.count("1 record may not have been written") == 1
+
+
+def test_a_pools_workers_flush_when_it_terminates_them(run):
+    program = """
+        def prepare():
+            global producer
+            producer = start()
+
+        def work(value):
+            producer.send(topic, value, partition=0)
+
+        with multiprocessing.get_context("fork").Pool(2, prepare) as pool:
+            pool.map(work, [b"x"] * 10)
+    """
+    assert run(program) == (0, 10, "")
 
 
 def test_a_forked_child_is_refused_its_parents_clients_and_does_them_no_harm(run):
