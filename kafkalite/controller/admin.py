@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from kafkalite.controller import topics, writes
 from kafkalite.controller.decisions import Changes, Decisions
-from kafkalite.controller.jobs import TOPIC_WEIGHT, Jobs, in_steps
+from kafkalite.controller.jobs import TOPIC_WEIGHT, Jobs, in_steps, partitions_in_steps
 from kafkalite.controller.mirror import Mirror
 from kafkalite.metadata import table
 from kafkalite.metadata.control import (
@@ -37,15 +37,22 @@ from kafkalite.protocol.ids import random_id
 
 def split(request: AdminRequest) -> Iterator[AdminRequest]:
     """The steps of a request. Each has operations of one kind, which share their writes."""
-    for _, operations in groupby(request.operations, type):
-        for step in in_steps(operations, _weigh):
+    for kind, operations in groupby(request.operations, type):
+        if kind in (ElectLeader, MovePartition):
+            steps = partitions_in_steps(operations, _topic_of)
+        else:
+            steps = in_steps(operations, _weigh)
+        for step in steps:
             yield AdminRequest(step, request.validate_only)
+
+
+def _topic_of(operation: Operation) -> str:
+    assert isinstance(operation, ElectLeader | MovePartition)
+    return operation.key[0]
 
 
 def _weigh(operation: Operation) -> int:
     match operation:
-        case ElectLeader() | MovePartition():
-            return 1
         case CreateTopic():
             return TOPIC_WEIGHT + (len(operation.assignment) or max(operation.partitions, 0))
         case GrowTopic():

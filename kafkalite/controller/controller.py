@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from kafkalite.controller.admin import Administrator, split
 from kafkalite.controller.decisions import Changes, Decisions
-from kafkalite.controller.jobs import Jobs, Priority, in_steps
+from kafkalite.controller.jobs import Jobs, Priority, partitions_in_steps
 from kafkalite.controller.mirror import Mirror
 from kafkalite.controller.publisher import Publisher
 from kafkalite.controller.writes import Term, Writer
@@ -81,8 +81,8 @@ class Controller:
             step = AlterPartitions(request.leader, proposals)
             await self._mirror.apply(self._decisions.isr_proposed(step))
 
-        steps = [partial(decide, step) for step in in_steps(request.proposals)]
-        await self._call(Priority.REPLICATION, *steps)
+        steps = partitions_in_steps(request.proposals, lambda proposal: proposal.key[0])
+        await self._call(Priority.REPLICATION, *(partial(decide, step) for step in steps))
         return Empty()
 
     async def administer(self, request: AdminRequest) -> AdminResult:
@@ -97,7 +97,8 @@ class Controller:
 
         await self._call(Priority.FAILOVER, partial(decide, replace(report, synced=[])))
         # Logs that have been synced end moves, which may be thousands.
-        parts = [DamageReport(report.broker, [], synced=step) for step in in_steps(report.synced)]
+        steps = partitions_in_steps(report.synced, lambda log: log.key[0])
+        parts = [DamageReport(report.broker, [], synced=step) for step in steps]
         await self._call(Priority.REPLICATION, *(partial(decide, part) for part in parts))
         return Empty()
 
@@ -127,7 +128,7 @@ class Controller:
                 error = refusal
             else:
                 if len(results) < len(steps):
-                    self._jobs.add(job, priority)
+                    self._jobs.add(job, priority, delay=self._jobs.rest_left)
                     return
             self._publish()
             done.set()
@@ -173,7 +174,7 @@ class Controller:
             self._jobs.add(self._rebalance)
 
     async def _rebalance(self) -> None:
-        for keys in in_steps(self._decisions.rebalance_leaders()):
+        for keys in partitions_in_steps(self._decisions.rebalance_leaders(), lambda key: key[0]):
             changes: Changes = {}
             for key in keys:  # each is judged again, since a failover may have come between
                 with contextlib.suppress(ApiError):

@@ -45,6 +45,18 @@ def in_steps(items: Iterable[T], weigh: Callable[[T], int] = lambda _: 1) -> Ite
         yield step
 
 
+def partitions_in_steps(items: Iterable[T], topic_of: Callable[[T], str]) -> Iterator[list[T]]:
+    """For items about one partition each. The first of each topic bears the weight of the topic."""
+    last = None
+
+    def weigh(item: T) -> int:
+        nonlocal last
+        before, last = last, topic_of(item)
+        return 1 if before == last else TOPIC_WEIGHT
+
+    return in_steps(items, weigh)
+
+
 class Jobs:
     def __init__(self, publish: Callable[[], None]) -> None:
         self._publish = publish
@@ -55,8 +67,8 @@ class Jobs:
         self.resting_until = -math.inf
 
     @property
-    def is_resting(self) -> bool:
-        return trio.current_time() < self.resting_until
+    def rest_left(self) -> float:
+        return max(self.resting_until - trio.current_time(), 0.0)
 
     def rest(self) -> None:
         """A failover has begun, or may be about to."""
@@ -76,7 +88,7 @@ class Jobs:
                 if due <= trio.current_time():
                     del self._delayed[job]
                     self.add(job, priority)
-            is_resting = self.is_resting
+            is_resting = self.rest_left > 0
             if await self._run_one(before=Priority.BULK if is_resting else len(Priority)):
                 return
             next_due = min((due for due, _ in self._delayed.values()), default=math.inf)
@@ -89,7 +101,7 @@ class Jobs:
         while True:
             if await self._run_one(before=Priority.BULK):
                 continue
-            if not self.is_resting:
+            if not self.rest_left:
                 return
             await self._has_jobs.wait(self.resting_until)
 

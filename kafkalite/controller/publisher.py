@@ -161,7 +161,7 @@ class Publisher:
             while link.applied_sequence == self._sequence:
                 if not applied.has_backlog:
                     await link.news.wait()
-                elif self._jobs.is_resting:
+                elif self._jobs.rest_left:
                     await link.news.wait(self._jobs.resting_until)
                 else:
                     break
@@ -188,7 +188,7 @@ class Publisher:
             broker_configs=cluster.broker_configs,
             topics=topics,
             deleted_topic_ids=deleted,
-            max_logs=MAX_LOGS_PER_UPDATE,
+            max_logs=0 if self._jobs.rest_left else MAX_LOGS_PER_UPDATE,
         )
         link.needs_everything, link.untold, link.deleted = False, {}, []
         return update

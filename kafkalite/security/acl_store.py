@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import trio
 
 from kafkalite.metadata.znodes import MalformedZnode
+from kafkalite.net.pacer import Pacer
 from kafkalite.net.wakeup import Wakeup
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.security import acl_znodes
@@ -109,10 +110,13 @@ class AclStore:
             changes |= await self._read(store, patterns)
             if not self._stale:
                 break
-        for pattern, entries in changes.items() if self._is_loaded else ():
-            _log_change(pattern, self.authorizer.acls.get(pattern, frozenset()), entries)
+        before = {pattern: self.authorizer.acls.get(pattern, frozenset()) for pattern in changes}
         self.authorizer.update(changes)
         applied.set()
+        pacer = Pacer()
+        for pattern, entries in changes.items() if self._is_loaded else ():
+            _log_change(pattern, before[pattern], entries)
+            await pacer.share()
 
     async def _forget_deleted(self, store: Store, patterns: list[Pattern]) -> list[Pattern]:
         """Returns the rest. A watch on a missing znode would last as long as the session.
