@@ -19,11 +19,10 @@ _CLOCK_TICK = 0.001  # in which any clock that is running will move
 class RealClock(trio.abc.Clock):
     """Keeps a blocking client's timeouts and heartbeats going while a test stops or moves time."""
 
+    current_time = staticmethod(_real_seconds)  # which a script may call for every record
+
     def start_clock(self) -> None:
         pass
-
-    def current_time(self) -> float:
-        return _real_seconds()
 
     def deadline_to_sleep_time(self, deadline: float) -> float:
         return deadline - _real_seconds()

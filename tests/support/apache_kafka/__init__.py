@@ -1,1 +1,1 @@
-"""Apache Kafka itself, in ZooKeeper mode: the oracle for tests and the rival in benchmarks."""
+"""Apache Kafka itself: the oracle for tests and the rival in benchmarks."""

@@ -8,7 +8,7 @@ from tests.support.apache_kafka import jvm
 from tests.support.ports import free_port
 
 START_TIMEOUT_S = 180
-_STARTED = re.compile(r"\[KafkaServer id=\d+\] started")
+_STARTED = re.compile(r"\[KafkaServer id=\d+\] started|Kafka Server started")
 
 # kafkalite's defaults where they differ, so that both answer alike and no test waits 18 s.
 LIKE_KAFKALITE = {
@@ -35,10 +35,8 @@ class KafkaCluster:
         replicas = min(brokers, 3)
         for id_ in self.broker_ids:
             values = {
-                "broker.id": id_,
-                "listeners": f"PLAINTEXT://{self.address(id_)}",
+                **self._own_settings(id_),
                 "log.dirs": self.data(id_),
-                "zookeeper.connect": zookeeper,
                 "offsets.topic.replication.factor": replicas,
                 "transaction.state.log.replication.factor": replicas,
                 "transaction.state.log.min.isr": min(replicas, 2),
@@ -83,8 +81,8 @@ class KafkaCluster:
 
     def start(self, *broker_ids):
         for id_ in broker_ids:
-            command = jvm.broker_command(self.properties(id_), self._jvm_options)
-            self._children[id_] = spawn(command, log=self.properties(id_).with_name("server.log"))
+            log = self.properties(id_).with_name("server.log")
+            self._children[id_] = spawn(self._command(id_), log=log)
         for id_ in broker_ids:
             self._wait_started(id_)
 
@@ -95,6 +93,16 @@ class KafkaCluster:
 
     def kill(self, broker_id):
         self._children.pop(broker_id).kill()
+
+    def _own_settings(self, broker_id):
+        return {
+            "broker.id": broker_id,
+            "listeners": f"PLAINTEXT://{self.address(broker_id)}",
+            "zookeeper.connect": self.zookeeper,
+        }
+
+    def _command(self, broker_id):
+        return jvm.broker_command(self.properties(broker_id), self._jvm_options)
 
     def _wait_started(self, broker_id):
         child = self._children[broker_id]
