@@ -112,6 +112,11 @@ class GroupCoordinator(Coordinator):
     def group(self) -> str:
         return self.key
 
+    def check(self, code: int, action: str, detail: str | None = None) -> None:
+        if code == ErrorCode.POLICY_VIOLATION:
+            detail = "Its coordinator has as many groups as max.groups allows. Delete unused ones"
+        super().check(code, action, detail)
+
     async def fetch_offsets(
         self, partitions: Iterable[TopicPartition] | None
     ) -> dict[TopicPartition, int]:

@@ -142,6 +142,19 @@ async def test_a_group_whose_only_topic_is_new_does_not_look_new_itself(world, *
     assert await run_once(world) == [b"unfinished"]
 
 
+@scenario(**ONE, max_groups=1)
+async def test_a_group_that_its_coordinator_has_no_room_for_is_told_why(world, *_):
+    await run_once(world)
+    with pytest.raises(BrokerError, match=r"max\.groups"):
+        await run_once(world, group="another")
+    async with world.consumer(group="another", offset_reset="latest", auto_commit=False) as reader:
+        with warnings() as said:
+            await reader.assign([T0])
+            await write(world, b"x")
+            assert await values(reader, 1) == [b"x"]
+        assert ["A restart may pass over records" in line for line in said] == [True]
+
+
 @scenario(**ONE)
 async def test_a_first_start_covers_the_partitions_of_other_members(world, *_):
     await grow(world)
