@@ -32,6 +32,7 @@ from kafkalite.log.swap import CLEANED_SUFFIX, swap_in
 from kafkalite.protocol.batch import BatchHeader, read_header
 from kafkalite.protocol.parts import Buffer
 
+_SCRATCH_FILE = f"{0:020d}.keys{CLEANED_SUFFIX}"  # a name that Kafka too would clear away
 _WORK_PER_BATCH = 8
 _MAX_MERGED_SEGMENTS = 32  # they are deleted in one step
 
@@ -140,7 +141,7 @@ class _Pass:
 
     async def _judge_records(self, segments: list[Segment], *, has_dirty: bool) -> None:
         log = self._log
-        scratch = Scratch(log.storage.disk, f"{log.directory}/keys{CLEANED_SUFFIX}")
+        scratch = Scratch(log.storage.disk, f"{log.directory}/{_SCRATCH_FILE}")
         keys = KeyMap(self._supersede, self._policy.buffer_bytes, scratch, self._slices)
         try:
             for segment in filter(self._is_retained, segments):

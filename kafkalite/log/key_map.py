@@ -18,7 +18,7 @@ from kafkalite.log.slices import Slices
 
 _BYTES_PER_KEY = 140  # in a dict, with its number
 _KEYS_PER_STEP = 256
-_KEYS_PER_WORK = 8  # moving this many costs as much as reading one record
+_KEYS_PER_WORK = 4  # moving this many costs as much as reading one record
 
 _Entries = dict[bytes, int]  # a key's hash, and the number of its latest record
 _DECODER = msgspec.msgpack.Decoder(_Entries)
@@ -95,7 +95,7 @@ class KeyMap:
                 remaining = iter(self._scratch.read(place).items())
                 while entries := list(islice(remaining, _KEYS_PER_STEP)):
                     await part.add(entries)
-                    await self._slices.spend(1 + len(entries) // 4)
+                    await self._slices.spend(1 + len(entries) // _KEYS_PER_WORK)
             await part.finish()
 
     async def _empty(self, *, to_file: bool) -> None:

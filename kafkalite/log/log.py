@@ -336,6 +336,14 @@ class Log:
                             return record
         return None
 
+    def find_newest(self) -> Record | None:
+        """The first record with the greatest timestamp."""
+        if record := self.find_by_time(self.max_timestamp()):
+            return record
+        # That time was an empty batch's, whose records compaction has taken.
+        times = (h.max_timestamp for h in self.headers(self.start_offset) if h.record_count)
+        return self.find_by_time(max(times, default=NO_TIMESTAMP))
+
     def max_timestamp(self) -> int:
         with self._watching_for_damage():
             start = self.start_offset

@@ -77,7 +77,7 @@ def _find_offset(
         return None
     if timestamp != listing.LATEST_TIMESTAMP:
         is_max = timestamp == listing.MAX_TIMESTAMP
-        record = log.find_by_time(log.max_timestamp() if is_max else timestamp)
+        record = log.find_newest() if is_max else log.find_by_time(timestamp)
         if record and record.offset < end:
             return record.timestamp, record.offset
     # A new leader's high watermark may be behind what its predecessor reported (KIP-207).

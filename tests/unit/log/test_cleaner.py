@@ -126,6 +126,16 @@ async def test_a_tombstone_stays_for_its_retention_and_then_goes(autojump_clock)
     assert pairs(bench) == [(b"kept", b"2")]
 
 
+async def test_the_greatest_timestamp_is_that_of_a_record_that_is_left(autojump_clock):
+    bench = Bench()
+    bench.append((b"kept", b"1"), timestamp=1000)
+    bench.append((b"gone", None), timestamp=2000)
+    bench.log.roll()
+    await bench.commit()
+    await clean(bench, delete_retention_ms=0)
+    assert bench.log.find_newest().key == b"kept"
+
+
 async def test_a_tombstones_retention_begins_when_every_replica_has_compacted_it(autojump_clock):
     bench = Bench()
     bench.append((b"gone", b"1"))
