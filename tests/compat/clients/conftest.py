@@ -41,7 +41,7 @@ def cluster(request, tmp_path_factory):
     if request.config.getoption("--apache-kafka"):
         pytest.skip("the Apache Kafka of these tests is shared, and must not be killed")
     # The session has to outlast the pause in ride.py, however busy the machine.
-    settings = {"zookeeper.session.timeout.ms": 30_000}
+    settings = {"zookeeper.session.timeout.ms": 30_000, "log.cleaner.backoff.ms": 200}
     directory, zookeeper = tmp_path_factory.mktemp("clients"), request.getfixturevalue("zookeeper")
     with _throwaway(directory, zookeeper, settings=settings) as cluster:
         yield cluster

@@ -23,6 +23,7 @@ class Client:
 
 
 NO_CALL = "Its admin client has no such call"
+NO_IDEMPOTENCE = "It has no idempotent producer, so a retry can write a record twice"
 
 CLIENTS = [
     Client("java3", "Java", partial(builds.java, 3)),
@@ -39,7 +40,7 @@ CLIENTS = [
         builds.old_kafka_python,
         {
             ("transactions",): "It has no transactional producer and no `isolation_level`",
-            ("idempotence",): "It has no idempotent producer, so a retry can write a record twice",
+            ("idempotence",): NO_IDEMPOTENCE,
             ("deleting records",): NO_CALL,
         },
     ),
@@ -72,6 +73,19 @@ CLIENTS = [
     ),
     Client("franz", "franz-go", partial(builds.golang, "franz")),
     Client("sarama", "sarama", partial(builds.golang, "sarama")),
+    Client(
+        "kafkago",
+        "kafka-go",
+        partial(builds.golang, "kafkago"),
+        {
+            ("transactions",): (
+                "Its writer has none, and its reader returns markers and aborted records like any"
+                " others"
+            ),
+            ("idempotence",): NO_IDEMPOTENCE,
+            ("deleting records",): NO_CALL,
+        },
+    ),
     Client(
         "kafkajs",
         "KafkaJS",

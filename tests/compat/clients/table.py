@@ -8,11 +8,12 @@ from tests.generated_docs import DOCS, markdown
 
 PAGE = DOCS / "compatibility.md"
 BLOCK = re.compile(r"(<!-- results: clients -->\n).*?(<!-- end -->)", re.DOTALL)
-COLUMNS = CODEC, GROUPS, ADMIN, TRANSACTIONS, KILL = (
+COLUMNS = CODEC, GROUPS, ADMIN, TRANSACTIONS, COMPACTED, KILL = (
     "Codecs",
     "Groups",
     "Admin",
     "Transactions",
+    "Compacted topic",
     "Killed leader",
 )
 

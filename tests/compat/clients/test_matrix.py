@@ -7,9 +7,10 @@ import pytest
 from kafkalite.client import TopicPartition
 from kafkalite.protocol.compression import Compression
 from tests.compat.clients import ride, table
+from tests.compat.clients.compacted import CompactedTopic
 from tests.compat.clients.program import Reader, RefusedError
 from tests.compat.clients.roster import CLIENTS, CODECS
-from tests.compat.clients.table import ADMIN, CODEC, GROUPS, KILL, TRANSACTIONS, Case
+from tests.compat.clients.table import ADMIN, CODEC, COMPACTED, GROUPS, KILL, TRANSACTIONS, Case
 from tests.compat.clients.witness import pairs, pairs_of
 from tests.support.wait import wait_until
 
@@ -228,6 +229,26 @@ def test_describing_a_transaction(program, witness, topic):
     assert program("describe-transaction", topic) == ["Ongoing"]
     program("abort")
     wait_until(lambda: program("describe-transaction", topic) == ["CompleteAbort"], "the abort")
+
+
+@each_client(COMPACTED)
+def test_reading_a_compacted_topic(case, program, servers, witness, topic):
+    (compacted := CompactedTopic(servers, witness, topic)).fill()
+    sees_all = bool(case.client.why_not("transactions"))
+    program("consumer", topic, topic, "read_uncommitted" if sees_all else "read_committed")
+    records = []
+
+    def has_read_all():
+        records.extend(r for r in program.poll() if not (sees_all and r[2].startswith("\0")))
+        return set(records) >= set(compacted.records(with_aborted=sees_all))
+
+    wait_until(has_read_all, "every record", 60)
+    for _ in range(20):  # in which it fetches, and is sent the empty batch at partition 1's end
+        has_read_all()
+    compacted.add_a_record_to_each_partition()
+    wait_until(has_read_all, "the new records")
+    by_partition = sorted(records, key=lambda record: record[0])
+    assert by_partition == compacted.records(with_aborted=sees_all)
 
 
 @pytest.fixture(scope="module")

@@ -18,11 +18,12 @@ class Witness:
             self._fetch(topic, partition)  # which waits for the leader
 
     def batches(self, topic, partition=0):
-        """The header and records of each batch. A fetch returns them as they are stored."""
-        return [
-            (header, [] if header.is_control else list(read_records(batch)))
-            for header, batch in split_batches(self._fetch(topic, partition).records)
-        ]
+        """The header and records of each batch that fetches return."""
+        batches, offset = [], 0
+        while fetched := list(split_batches(self._fetch(topic, partition, offset).records)):
+            batches += fetched
+            offset = fetched[-1][0].next_offset
+        return [(h, [] if h.is_control else read_records(batch)) for h, batch in batches]
 
     def records(self, topic, partition=0):
         """As `Program.poll` gives them, with those of open and aborted transactions."""
@@ -95,12 +96,10 @@ class Witness:
 
             return wait_until(matching, f"broker {broker_id} to be a coordinator")[0]
 
-    def _fetch(self, topic, partition, **options):
-        """The whole partition: those of these tests fit in one fetch."""
-
+    def _fetch(self, topic, partition, offset=0, **options):
         def from_leader():
             with Wire(self._addresses()[self.leaders(topic)[partition]]) as wire:
-                fetched = wire.fetch(topic, 0, partition, **options)
+                fetched = wire.fetch(topic, offset, partition, **options)
             return fetched.error_code == 0 and fetched
 
         return wait_until(from_leader, f"the leader of {topic}-{partition}")
