@@ -176,7 +176,7 @@ CLEANER_ENABLE = _broker("log.cleaner.enable", BOOLEAN, "true",
 CLEANER_BACKOFF_MS = _broker("log.cleaner.backoff.ms", long(0), 15_000,
     "How long the cleaner rests when there is nothing to compact.")
 CLEANER_BUFFER_BYTES = _broker("log.cleaner.dedupe.buffer.size", long(1024), 16 * 1024**2,
-    "Memory for the keys of one compaction pass. More keys take more passes.")
+    "Memory for the keys of one compaction pass. More keys go to a scratch file.")
 PRODUCER_ID_EXPIRATION_MS = _broker("producer.id.expiration.ms", integer(1), _DAY,
     "How long an idle idempotent producer is remembered.")
 MAX_PRODUCER_IDS = _broker("max.producer.ids", integer(1), 1_000_000,
@@ -269,7 +269,7 @@ RETENTION_MS = _topic("retention.ms log.retention.ms", long(-1), 7 * _DAY,
 RETENTION_BYTES = _topic("retention.bytes log.retention.bytes", long(-MAX_LONG), -1,
     "Delete old segments as long as this much of the partition remains. -1 is never.")
 DELETE_RETENTION_MS = _topic("delete.retention.ms log.cleaner.delete.retention.ms", long(0), _DAY,
-    "How long a tombstone outlasts its first compaction.")
+    "How long a tombstone stays once every replica has compacted past it.")
 MIN_COMPACTION_LAG_MS = _topic(
     "min.compaction.lag.ms log.cleaner.min.compaction.lag.ms", long(0), 0,
     "Younger records are not compacted.")
