@@ -118,6 +118,7 @@ class Tables:
         world, rng = self._world, self._rng
         new, *others = rng.sample(list(world.machines), 3)
         await self._move(others)
+        await self._until_all_is_decided()
         key = rng.choice(_KEYS)
         await self._put(*[(key, next(self._values)) for _ in range(3)])
         await trio.sleep(3 * CLEANER_BACKOFF)
@@ -158,7 +159,12 @@ class Tables:
 
     async def check(self):
         """Call once all is healed, and nothing more is written."""
+        await self._until_all_is_decided()
+        self._check_replicas()
+        records, _ = await workload.read_all(self._world, [PLACE], read_committed=True)
+        self._history.check(records.values(), "what a consumer reads")
 
+    async def _until_all_is_decided(self):
         def behind():
             logs = {m: p.log for m in self._world.machines.values() if (p := _replica(m))}
             end_offset = max(log.end_offset for log in logs.values())
@@ -169,9 +175,6 @@ class Tables:
                 await trio.sleep(0.5)
         if behind():
             raise Violation(f"{TOPIC} is stuck behind an open transaction in {behind()}")
-        self._check_replicas()
-        records, _ = await workload.read_all(self._world, [PLACE], read_committed=True)
-        self._history.check(records.values(), "what a consumer reads")
 
 
 def check_tables_agree(world):

@@ -55,4 +55,7 @@ class TableHistory:
             else:
                 fault = f"it is back at {value}" if latest.value is None else f"it has {value}"
             done = "deleted" if latest.value is None else f"set to {latest.value}"
-            raise Violation(f"{key} was {done} at offset {latest.offset}, but in {holder} {fault}")
+            raise Violation(
+                f"{key} was {done} by what was committed at offset {latest.offset}, "
+                f"but in {holder} {fault}"
+            )
