@@ -133,17 +133,19 @@ async def describe(cluster: Cluster, fields: Fields) -> list[Acl]:
     return await cluster.retry(attempt)
 
 
-async def delete(cluster: Cluster, fields: Fields) -> list[Acl]:
-    request = DeleteAclsRequest([DeleteAclsFilter(*fields)])
+async def delete(cluster: Cluster, filters: Iterable[Fields]) -> list[Acl]:
     removed: set[Acl] = set()  # by any attempt
 
-    async def attempt() -> None:
+    async def attempt(batch: list[Fields]) -> None:
+        request = DeleteAclsRequest([DeleteAclsFilter(*fields) for fields in batch])
         response = await cluster.pool.call(cluster.controller(), DELETE_ACLS, request)
-        (result,) = response.filter_results
-        removed.update(_acl(each, each) for each in result.matching_acls if not each.error_code)
-        check(result.error_code, "remove ACLs", result.error_message)
-        for each in result.matching_acls:
+        matches = [each for result in response.filter_results for each in result.matching_acls]
+        removed.update(_acl(each, each) for each in matches if not each.error_code)
+        for result in response.filter_results:
+            check(result.error_code, "remove ACLs", result.error_message)
+        for each in matches:
             check(each.error_code, f"remove an ACL of {each.resource_name!r}", each.error_message)
 
-    await cluster.retry(attempt)
+    for batch in in_batches(filters):
+        await cluster.retry(partial(attempt, batch))
     return sorted(removed)

@@ -420,7 +420,15 @@ class Admin(Client):
         fields = filter_fields(
             resource_type, name, pattern_type, principal, host, operation, permission
         )
-        return await delete(self._cluster, fields)
+        return await delete(self._cluster, [fields])
+
+    async def _delete_acls_together(self, filters: Iterable[Mapping[str, str]]) -> list[Acl]:
+        """For kl-acls. Each has arguments of `delete_acls`, and the broker makes one search."""
+        from kafkalite.client.admin.acls import delete, filter_fields
+
+        self._require_open()
+        unset = dict.fromkeys(Acl._fields)
+        return await delete(self._cluster, [filter_fields(**{**unset, **f}) for f in filters])
 
     async def _metadata(self, topics: list[str] | None) -> MetadataResponse:
         self._require_open()
