@@ -1,7 +1,9 @@
 """Which records a consumer is handed."""
 
+import pytest
 import trio
 
+from kafkalite.client.consumer.cursor import Cursor
 from tests.sim.scenes import T0, scenario, write
 from tests.sim.test_client_groups import U0, create_u, drain
 
@@ -47,3 +49,20 @@ async def test_a_paused_partition_waits_and_holds_up_no_other(world, *_):
         assert await consumer.poll(timeout=2) == []
         await consumer.resume([T0])
         assert [record.offset for record in await consumer.poll(timeout=None)] == [1]
+
+
+@scenario(brokers=1, seeds=[0])
+async def test_idle_partitions_are_not_searched_again_for_each_of_the_others(world, *_):
+    count, looks = 300, []
+    await create_u(world, assignment=[(1,)] * count)
+    async with world.producer() as producer:
+        for partition in range(count // 2, count):
+            await producer.send("u", b"x", partition=partition)
+    with pytest.MonkeyPatch.context() as patch:
+        fill = Cursor.fill
+        patch.setattr(Cursor, "fill", lambda cursor: looks.append(None) or fill(cursor))
+        async with world.consumer() as consumer:
+            await consumer.subscribe("u")
+            for _ in range(count // 2):
+                await consumer.poll(max_records=1)
+    assert len(looks) < 20 * count

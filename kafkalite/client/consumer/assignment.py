@@ -6,7 +6,8 @@ A position is reset only there too, so that the application never commits the of
 hand for a log in which they mean something else.
 """
 
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections import OrderedDict
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import trio
@@ -38,6 +39,8 @@ class Assignment:
         self.has_lost_records = False  # Some went with their partition, in no transaction yet.
         self.is_polling = False
         self.polled_at = 0.0
+        self.has_news = False  # A cursor that was found empty may no longer be.
+        self._in_line: OrderedDict[TopicPartition, None] = OrderedDict()  # for their turns
         self._fetcher = fetcher
         self._decoders = decode_key, decode_value
         self._on_news = on_news
@@ -138,7 +141,7 @@ class Assignment:
 
         With `quietly`, an error is left for a later call, so that records in hand are not lost.
         """
-        for partition, cursor in self.cursors.items():
+        for cursor in self._turns():
             if cursor.is_paused:
                 continue
             if cursor.next_id != NO_ID:
@@ -153,9 +156,10 @@ class Assignment:
             if had_bytes != cursor.buffered_bytes:
                 self._fetcher.on_drained()
             if cursor.records:
-                self.cursors[partition] = self.cursors.pop(partition)
+                self._in_line.move_to_end(cursor.partition)
                 return cursor
             if quietly:
+                self.has_news |= bool(error or cursor.reset)
                 continue
             if error:
                 self._raise(cursor, error)
@@ -163,6 +167,22 @@ class Assignment:
                 cursor.fetch_offset = None
                 self._fetcher.needs_offsets.set()
         return None
+
+    def _turns(self) -> Iterator[Cursor]:
+        """A cursor that is passed over leaves the line, so that idle ones cost a poll nothing.
+
+        They come back when there is news, and once more before the caller is left to wait.
+        """
+        for is_last_round in self.has_news, True:
+            if is_last_round:
+                self._in_line.update(dict.fromkeys(self.cursors))
+                self.has_news = False
+            while self._in_line:
+                if cursor := self.cursors.get(partition := next(iter(self._in_line))):
+                    yield cursor
+                del self._in_line[partition]
+            if is_last_round:
+                return
 
     def _raise(self, cursor: Cursor, error: KafkaError) -> None:
         self._fetcher.changed.set()

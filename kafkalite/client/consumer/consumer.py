@@ -405,6 +405,7 @@ class Consumer(Client, Generic[K, V]):
         )
 
     def _announce(self) -> None:
+        self._assignment.has_news = True
         self._news.unpark_all()
 
     def _cursor(self, partition: TopicPartition) -> Cursor:

@@ -15,7 +15,9 @@ def test_the_examples_run(make_cluster, tmp_path):
     script = "".join(re.findall(r"```sh\n(.*?)```", PAGE.read_text(), re.DOTALL))
     # The broker's directory appears only once the script has created the topic.
     logs = f'"$(dirname "$(find {cluster.directory} -name orders-1 | head -n 1)")"'
-    script = script.replace("localhost:2181", cluster.zookeeper).replace("~/.kafkalite/kafka-logs", logs)
+    script = script.replace("localhost:2181", cluster.zookeeper).replace(
+        "~/.kafkalite/kafka-logs", logs
+    )
     path = os.pathsep.join([str(command_path("kl-topics").parent), os.defpath])
     result = subprocess.run(
         ["sh", "-exc", script],
