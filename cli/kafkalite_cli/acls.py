@@ -109,7 +109,11 @@ async def _add(changes: dict["Pattern", list["Entry"]], admin: "Admin") -> None:
 
     for pattern, entries in changes.items():
         click.echo(f"Adding ACLs for resource {pattern}: {_listing(entries)}")
-        await admin.create_acls(Acl(**pattern._asdict(), **entry._asdict()) for entry in entries)
+    await admin.create_acls(
+        Acl(**pattern._asdict(), **entry._asdict())
+        for pattern, entries in changes.items()
+        for entry in entries
+    )
 
 
 def _is_confirmed(pattern: "Pattern", entries: list["Entry"]) -> bool:
@@ -126,39 +130,56 @@ def _is_confirmed(pattern: "Pattern", entries: list["Entry"]) -> bool:
 
 async def _remove(changes: dict["Pattern", list["Entry"]], admin: "Admin") -> list[str]:
     """Returns what matched no ACL: after a slip in a name, the right is still in force."""
+    filters = [
+        pattern._asdict() | narrower
+        for pattern, entries in changes.items()
+        for narrower in [entry._asdict() for entry in entries] or [{}]
+    ]
+    removed = _by_pattern(await admin._delete_acls_together(filters))
     problems = []
     for pattern, entries in changes.items():
-        removed: list[Acl] = []
-        for narrower in [entry._asdict() for entry in entries] or [{}]:
-            removed += await admin.delete_acls(**pattern._asdict(), **narrower)
-        spared = {entry.principal for entry in entries} - {acl.principal for acl in removed}
-        for whose in [f" of {each}" for each in sorted(spared)] or ([] if removed else [""]):
+        owners = {entry.principal for each in pattern.matches() for entry in removed.get(each, ())}
+        spared = {entry.principal for entry in entries} - owners
+        for whose in [f" of {each}" for each in sorted(spared)] or ([] if owners else [""]):
             problems.append(f"No such ACL{whose} is on {pattern}. See kl-acls --list.")
     return problems
 
 
 async def _find(patterns: list["Pattern"], admin: "Admin") -> list["Acl"]:
-    found: set[Acl] = set()
-    for wanted in [pattern._asdict() for pattern in patterns] or [{}]:
-        found.update(await admin.describe_acls(**wanted))
-    return sorted(found)
+    if len(patterns) <= 1:
+        return await admin.describe_acls(**patterns[0]._asdict() if patterns else {})
+    # A request takes only one filter, and the broker goes through all its ACLs for each.
+    wanted = {each for pattern in patterns for each in pattern.matches()}
+    return [acl for acl in await admin.describe_acls() if _pattern_of(acl) in wanted]
+
+
+def _pattern_of(acl: "Acl") -> "Pattern":
+    from kafkalite_cli.actions.acl_flags import Pattern
+
+    return Pattern(acl.resource_type, acl.name, acl.pattern_type)
+
+
+def _by_pattern(acls: Iterable["Acl"]) -> dict["Pattern", list["Entry"]]:
+    from kafkalite_cli.actions.acl_flags import Entry
+
+    found: dict[Pattern, list[Entry]] = {}
+    for acl in acls:
+        entry = Entry(acl.principal, acl.host, acl.operation, acl.permission)
+        found.setdefault(_pattern_of(acl), []).append(entry)
+    return found
 
 
 def _print(acls: list["Acl"], principals: list[str], as_json: bool) -> None:
-    from kafkalite_cli.actions.acl_flags import Entry, Pattern
-
+    by_principal: dict[str, list[Acl]] = {principal: [] for principal in principals}
+    if principals:
+        acls = [acl for acl in acls if acl.principal in by_principal]
+        for acl in acls:
+            by_principal[acl.principal].append(acl)
     if as_json:
-        wanted = [acl._asdict() for acl in acls if not principals or acl.principal in principals]
-        print_json(wanted)
+        print_json([acl._asdict() for acl in acls])
         return
-    for principal in principals or [""]:
+    for principal, own in (by_principal or {"": acls}).items():
         if principal:
             click.echo(f"ACLs for principal `{principal}`")
-        by_pattern: dict[Pattern, list[Entry]] = {}
-        for acl in acls:
-            if principal in ("", acl.principal):
-                entry = Entry(acl.principal, acl.host, acl.operation, acl.permission)
-                pattern = Pattern(acl.resource_type, acl.name, acl.pattern_type)
-                by_pattern.setdefault(pattern, []).append(entry)
-        for pattern, entries in by_pattern.items():
+        for pattern, entries in _by_pattern(own).items():
             click.echo(f"Current ACLs for resource {pattern}: {_listing(sorted(entries))}")

@@ -25,6 +25,16 @@ class Pattern(NamedTuple):
     name: str
     pattern_type: str
 
+    def matches(self) -> list["Pattern"]:
+        """The patterns of the ACLs that this one finds when it is used as a filter."""
+        kind, name = self.resource_type, self.name
+        if self.pattern_type == "any":
+            return [Pattern(kind, name, "literal"), Pattern(kind, name, "prefixed")]
+        if self.pattern_type == "match":
+            prefixes = (Pattern(kind, name[: end + 1], "prefixed") for end in range(len(name)))
+            return [Pattern(kind, name, "literal"), Pattern(kind, "*", "literal"), *prefixes]
+        return [self]
+
     def __str__(self) -> str:
         return (
             f"`ResourcePattern(resourceType={self.resource_type.upper()}, name={self.name}, "

@@ -2,6 +2,7 @@
 
 import re
 import uuid
+from functools import partial
 
 import pytest
 import trio
@@ -224,6 +225,28 @@ def test_a_producer_and_a_consumer_get_by_on_their_roles(cluster, root, grant):
     )
     left = [(acl["name"], acl["operation"]) for acl in shell.json(f"{acls} --list")]
     assert left[:3] == [("billing", "read"), ("orders", "create"), ("orders", "write")]
+
+
+@pytest.mark.parametrize("kind", ["literal", "prefixed", "any", "match"])
+def test_several_resources_at_once_find_what_each_does_alone(cluster, root, kind):
+    shell = Shell(cluster.address())
+    acls = f"kl-acls --command-config {cluster.client_file('BROKERS', user='broker')}"
+    names = {"literal": ["zab", "zcd", "zc", "*"], "prefixed": ["zab", "za", "zabc", "zcd"]}
+    root.create_acls(
+        Acl("group", name, "User:zed", "read", pattern_type=each)
+        for each in names
+        for name in names[each]
+    )
+    try:
+        find = partial(root.describe_acls, "group", principal="User:zed", pattern_type=kind)
+        expected = sorted({*find("zab"), *find("zcd")})
+        chosen = f"--group zab --group zcd --resource-pattern-type {kind}"
+        listed = shell.json(f"{acls} --list {chosen} --principal User:zed")
+        assert [Acl(**each) for each in listed] == expected != []
+        shell.run(f"{acls} --remove --force {chosen} --allow-principal User:zed --operation Read")
+        assert len(root.describe_acls(principal="User:zed")) == 8 - len(expected)
+    finally:
+        root.delete_acls("any", principal="User:zed")
 
 
 def test_brokers_calls_need_cluster_action(cluster, root, home, grant):
