@@ -93,7 +93,7 @@ def test_each_target_of_a_reset(idle):
 
 def test_a_plan_is_exported_and_executed(idle, tmp_path):
     export = "--topic NAME:0,1 --to-latest --export --dry-run"
-    idle.same(f"{RESET} --group TWIN --group TWIN-2 {export}", rows)
+    idle.same(f"{RESET} --group TWIN --group TWIN-2 {export}", rows, stderr=False)  # ours: "is new"
     (tmp_path / "plan.csv").write_text(idle.same(f"{RESET} --group TWIN {export}", rows))
     execute = f"{RESET} --group TWIN --from-file {tmp_path}/plan.csv --execute"
     idle.same(execute, rows_on_one_line)

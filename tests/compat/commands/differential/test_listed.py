@@ -6,7 +6,9 @@ RESET = "kl-consumer-groups --reset-offsets --group NAME --dry-run"
 def test_what_kafka_lets_pass_is_refused(filled):
     for line, cause in {
         f"{RESET} --topic NAME --to-offset -1": "from 0 to",
-        f"{RESET} --all-topics --to-latest": "no offsets to reset",
+        f"{RESET} --all-topics --to-latest": "does not exist",
+        "kl-get-offsets --topic NAME --partitions 0,7": "no partition 7",
+        "kl-get-offsets --topic NAME,NAME-not": "does not exist",
         "kl-consumer-groups --describe --group NAME --verbose": "needs --members",
         "kl-producer-perf-test --producer-props bootstrap.servers=ADDRESS --topic NAME "
         "--throughput -1 --record-size 1 --num 1": "--num",

@@ -20,7 +20,7 @@ def partitions_file(path, topic, offsets):
 def test_get_offsets(filled):
     for time in ("latest", "earliest", "max-timestamp", -1, -2, -3, 0, 99999999999999):
         filled.same(f"kl-get-offsets --topic NAME --time {time}")
-    filled.same("kl-get-offsets --topic NAME.* --partitions 0,2,7 --exclude-internal-topics")
+    filled.same("kl-get-offsets --topic NAME.* --partitions 0,2 --exclude-internal-topics")
     for rules in ("NAME", "NAME:1", "NAME:1-", "NAME:-2", "NAME:0-1,NAME:2"):
         filled.same(f"kl-get-offsets --topic-partitions {rules}")
     filled.fail("kl-get-offsets --topic NAME-not", "match")

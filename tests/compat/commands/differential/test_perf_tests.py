@@ -61,7 +61,7 @@ def test_transactions(twins):
 def test_too_few_records(twins):
     kafkas, ours = twins.both(f"{CONSUME} --timeout 300")
     warning, row = kafkas.stdout.splitlines()[1:]
-    assert (kafkas.status, ours.status) == (0, 0)
+    assert (kafkas.status, ours.status) == (0, 1)
     assert "timeout" in warning
     assert "--timeout" in ours.stderr
     assert ours.stdout.splitlines()[1].split(", ")[2:6] == row.split(", ")[2:6]

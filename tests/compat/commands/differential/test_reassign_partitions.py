@@ -29,7 +29,9 @@ def test_kafkas_tool_moves_a_partition(make_cluster, kafka_tools, tmp_path):
     assert "still in progress" in tools.same(f"{REASSIGN} --verify {plan}", ended)
     tools.same(f"{REASSIGN} --execute {plan} --additional --throttle 0")
     assert "Successfully cancelled" in kafkas(f"--cancel {plan}")
-    assert "no active reassignment" in tools.same(f"{REASSIGN} --verify {plan}")
+    theirs, ours = tools.both(f"{REASSIGN} --verify {plan}")
+    assert "no active reassignment" in ours.stdout
+    assert (ours.stdout, ours.status, theirs.status) == (theirs.stdout, 1, 0)
 
     kafkas(f"--execute {plan} --throttle 1000")
     wait_until(lambda: kafkas("--list").startswith("No partition"), "the move")

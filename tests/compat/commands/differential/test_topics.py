@@ -28,7 +28,8 @@ def test_the_life_of_a_topic(tools):
     for sick in ("under-replicated", "unavailable", "under-min-isr"):
         tools.same(f"{named} --describe --{sick}-partitions")
 
-    tools.same(f"{named} --alter --partitions 3 --replica-assignment 1:2,2:3,3:1")
+    # The topic is compacted, so ours warns that keys will move.
+    tools.same(f"{named} --alter --partitions 3 --replica-assignment 1:2,2:3,3:1", stderr=False)
     tools.soon_same(f"{named} --describe", "Replicas: 3,1", any_id, sorted_configs)
     tools.same(f"{named} --delete")
     wait_until(lambda: {ended(each.stdout) for each in tools.both(f"{named} --list")} == {""})
