@@ -225,12 +225,13 @@ class Admin(Client):
         self._require_open()
         return await self._cluster.retry(lambda: list_all(self._cluster))
 
-    async def list_groups(self) -> dict[str, str]:
-        """Each group's state, by its name."""
+    async def list_groups(self, *, skip_offline: bool = False) -> dict[str, str]:
+        """Each group's state, by its name. Without `skip_offline`, all must have a coordinator."""
         from kafkalite.client.admin.groups import list_all
 
         self._require_open()
-        return await self._cluster.retry(lambda: list_all(self._cluster))
+        require_type(bool, skip_offline=skip_offline)
+        return await self._cluster.retry(lambda: list_all(self._cluster, skip_offline))
 
     async def describe_group(self, group: str) -> GroupInfo:
         from kafkalite.client.admin.groups import describe

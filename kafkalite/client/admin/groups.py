@@ -1,5 +1,6 @@
 """Looking at consumer groups from outside, and removing them or their offsets."""
 
+from kafkalite.client.admin.coordinators import find_all
 from kafkalite.client.admin.results import BrokerInfo, GroupInfo, MemberInfo
 from kafkalite.client.cluster import Cluster
 from kafkalite.client.consumer.group_protocol import read_assigned
@@ -20,9 +21,9 @@ from kafkalite.protocol.offset_delete import (
 )
 
 
-async def list_all(cluster: Cluster) -> dict[str, str]:
+async def list_all(cluster: Cluster, skip_offline: bool) -> dict[str, str]:
     """Each broker knows only the groups that it coordinates."""
-    await cluster.metadata([])
+    await find_all(cluster, None if skip_offline else "__consumer_offsets", "list groups")
     states: dict[str, str] = {}
     for address in list(cluster.brokers.values()):
         response = await cluster.pool.call(address, LIST_GROUPS, ListGroupsRequest())

@@ -1,6 +1,7 @@
 """Looking at transactions and producers from outside, and ending a transaction that hangs."""
 
 from kafkalite.client.admin.batches import in_batches
+from kafkalite.client.admin.coordinators import find_all
 from kafkalite.client.admin.results import ProducerInfo, TransactionInfo
 from kafkalite.client.cluster import Cluster
 from kafkalite.client.coordinator import TransactionCoordinator
@@ -31,7 +32,7 @@ from kafkalite.protocol.write_txn_markers import (
 
 async def list_all(cluster: Cluster, longer_than: float | None) -> list[TransactionInfo]:
     """Each broker knows only the ids that it coordinates."""
-    await cluster.metadata([])
+    await find_all(cluster, "__transaction_state", "list transactions")
     request, oldest = ListTransactionsRequest(), 0
     if longer_than is not None:
         request.duration_filter, oldest = round(min(longer_than * 1000, 2**62)), 1
