@@ -168,18 +168,15 @@ def test_a_failover_waits_for_only_a_step(case, work):
         await trio.sleep(3)
         work.clear()
         world.nursery.start_soon(bulk_work, world)
-        while work["znodes"] < 20:
-            await trio.sleep(0.001)
-        began, before = trio.current_time(), work["znodes"]
+        await eventually(lambda: work["znodes"] >= 20, "it has begun", within=0.05)
+        before = work["znodes"]
         await world.machines[1].kill()
-        while not world.machines[2].partition("t").leadership:
-            await trio.sleep(0.001)
-        waited_for, seconds = work["znodes"] - before, trio.current_time() - began
+        await eventually(lambda: world.machines[2].partition("t").leadership, "2 leads", within=0.1)
+        waited_for = work["znodes"] - before
         await eventually(lambda: is_done(world), "the work is done", within=5)
         await trio.sleep(3)
         assert waited_for <= MOST_ZNODES
         assert waited_for < work["znodes"] / 2
-        assert seconds < 0.1
         assert work["logs"] <= MAX_LOGS_PER_UPDATE
 
     simulate(0, script, first=3)
@@ -216,8 +213,9 @@ def test_the_next_controller_finishes_a_topic_that_is_half_stored(operation):
             _whatever_comes_of, controller.administer(AdminRequest([operation]))
         )
         async with world.zookeeper.client().connect() as store:
-            while not STEP < len(await store.children(znodes.partitions_path("wide"))) < WIDE:
-                await trio.sleep(0.001)
+            with trio.fail_after(1):
+                while not STEP < len(await store.children(znodes.partitions_path("wide"))) < WIDE:
+                    await trio.sleep(0.001)
             await store.write(Delete(znodes.CONTROLLER))
             await trio.sleep(3)
             assert logs_of(world) == (WIDE if is_creation else 0)
@@ -253,8 +251,7 @@ async def test_a_name_is_reused_while_its_old_logs_wait_to_be_deleted(world, a, 
 async def test_a_deletion_stays_on_record_until_the_last_log_has_gone(world, a, b, c):
     await ask(world, ONE)
     await as_a_tool(world, [Create(f"{znodes.DELETE_TOPICS}/wide")])
-    while logs_of(world) > WIDE - 3 * MAX_LOGS_PER_UPDATE:
-        await trio.sleep(0.001)
+    await eventually(lambda: 1 < logs_of(world) < WIDE, "some logs have gone", within=0.1)
     await b.kill()
     await trio.sleep(3)
     b.start()

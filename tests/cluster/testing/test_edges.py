@@ -55,13 +55,13 @@ def test_a_broker_cut_off_from_the_next_controller_is_not_started():
 
 @pytest.mark.parametrize("paused_first", [False, True])
 def test_a_kill_fails_over_even_if_the_peers_were_slow_to_connect(monkeypatch, paused_first):
-    watch = eviction._wait_for_death
+    watch = eviction._PeerWatch._wait_for_death
 
     async def watch_late(*arguments):
         await trio.sleep(0.5)
         await watch(*arguments)
 
-    monkeypatch.setattr(eviction, "_wait_for_death", watch_late)
+    monkeypatch.setattr(eviction._PeerWatch, "_wait_for_death", watch_late)
     with Cluster(brokers=2, settings={"zookeeper.session.timeout.ms": 40_000}) as cluster:
         dead = cluster.controller()
         if paused_first:
