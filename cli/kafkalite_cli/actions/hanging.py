@@ -77,12 +77,10 @@ async def abort(
 
 
 async def all_transactions(admin: Admin, longer_than: float | None = None) -> list[TransactionInfo]:
-    """Fails if some ids have no coordinator, and so would be left out."""
-    before = await leaderless(admin, TRANSACTIONS_TOPIC)
-    listed = await admin.list_transactions(longer_than=longer_than)
-    if lost := before or await leaderless(admin, TRANSACTIONS_TOPIC):
+    """Fails at once if some ids have no coordinator, and so would be left out."""
+    if lost := await leaderless(admin, TRANSACTIONS_TOPIC):
         raise click.ClickException(f"Some transactions are out of reach: {no_leader(lost[0])}")
-    return listed
+    return await admin.list_transactions(longer_than=longer_than)
 
 
 async def _live(admin: Admin) -> dict[tuple[TopicPartition, int], TransactionInfo]:
