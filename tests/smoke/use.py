@@ -49,8 +49,8 @@ def the_client_and_the_fixtures():
             read = [next(iter(consumer)).value for _ in range(len(values) + 1)]
         assert read == [*values, b"in a transaction"], read
 
-        #X run("python", "-I", "-c", NEVER_CLOSES, servers.replace(HOST, "localhost"))
-        #X         assert [record.value for record in cluster.read("unclosed")] == [b"kept"]
+        run("python", "-I", "-c", NEVER_CLOSES, servers.replace(HOST, "localhost"))
+        assert [record.value for record in cluster.read("unclosed")] == [b"kept"]
 
 
 def tls_and_logins():
