@@ -70,7 +70,7 @@ async def _list(admin: Admin, request: Request) -> None:
     types = _kept("--type", request.type, _TYPES)
     listed = {
         name: state
-        for name, state in (await admin.list_groups()).items()
+        for name, state in (await admin.list_groups(skip_offline=True)).items()
         if (not states or state in states) and (not types or "Classic" in types)
     }
     if request.as_json:
@@ -237,7 +237,7 @@ async def _chosen_rows(
 
 async def _hint(admin: Admin, name: str) -> str:
     with suppress(KafkaError):
-        return _nearest(name, (await admin.list_groups()).keys() - {name})
+        return _nearest(name, (await admin.list_groups(skip_offline=True)).keys() - {name})
     return ""
 
 
@@ -266,7 +266,7 @@ async def _for_each_group(
 ) -> tuple[dict[str, T], list[str]]:
     """No names stand for all."""
     results, problems = {}, [] if names else await _unlisted(admin)
-    wanted = list(dict.fromkeys(names or await admin.list_groups()))
+    wanted = list(dict.fromkeys(names or await admin.list_groups(skip_offline=True)))
     for tried, name in enumerate(wanted, start=1):
         try:
             results[name] = await work(name)
