@@ -69,6 +69,7 @@ class LogDirectory:
         self._rng = rng
         self._folded_paths: set[str] = set()
         self._to_remove: list[str] = []
+        self._with_bare_gaps: list[Log] = []
 
     def open(self, locks: ExitStack) -> None:
         """Lock the directory, and read whose it is."""
@@ -121,8 +122,10 @@ class LogDirectory:
             self.has_unsynced_copies = True
             with _unless_full():
                 disk.create(f"{path}/{PARTITION_METADATA_FILE}", partition_metadata(topic_id))
+        # The release that wrote no `meta.origin` wrote no placeholders either.
+        bare = self.identity.is_original is None
         try:
-            log = Log(self.storage, path, after_power_loss=after_power_loss)
+            log = Log(self.storage, path, after_power_loss=after_power_loss, has_bare_gaps=bare)
         except DamagedSegment as error:
             logger.error("%s", error.advice)
             self.unreadable[key] = topic_id, path
@@ -135,6 +138,8 @@ class LogDirectory:
                 self.excused.add((topic_id, key[1]))
         else:
             self._add(key, topic_id, log)
+            if not log.is_checkpointed:
+                self._with_bare_gaps.append(log)
 
     async def count_start(self) -> None:
         """Store what `load` has found, and make sure that the logs it speaks of are on disk."""
@@ -142,6 +147,10 @@ class LogDirectory:
             await self._save_if_room()
         if self.has_unsynced_copies:
             await self._sync_everything()
+        # From the next start on, only a checkpoint can tell their gaps from damage.
+        if self._with_bare_gaps and await self._save_if_room():
+            await _for_each(self._with_bare_gaps, self._sync_for_stop)
+        self._with_bare_gaps.clear()
         if self.identity.is_stored:
             with _unless_full():
                 await self.identity.mark_as_original()

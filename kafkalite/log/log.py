@@ -41,7 +41,14 @@ _MIN_SENDFILE_BYTES = 64 * 1024
 
 
 class Log:
-    def __init__(self, storage: Storage, directory: str, *, after_power_loss: bool = False) -> None:
+    def __init__(
+        self,
+        storage: Storage,
+        directory: str,
+        *,
+        after_power_loss: bool = False,
+        has_bare_gaps: bool = False,
+    ) -> None:
         self.storage = storage
         self.directory = directory
         self.config = LogConfig()
@@ -50,9 +57,12 @@ class Log:
         self.is_closed = False
         self._tail: Tail = {}
         self.damage: DamagedSegment | None = None
-        recovered = recover(storage, directory, after_power_loss=after_power_loss)
+        recovered = recover(
+            storage, directory, after_power_loss=after_power_loss, has_bare_gaps=has_bare_gaps
+        )
         self.lost_data = recovered.lost_data
         self._adopt(recovered)
+        self.advance_high_watermark(recovered.gap_end)
         if recovered.damage:
             self.note_damage(recovered.damage)
 

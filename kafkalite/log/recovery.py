@@ -65,9 +65,13 @@ class Recovered:
     # Whether more is missing than a last write that a kill interrupted, which nobody has seen.
     lost_data: bool = False
     damage: DamagedSegment | None = None  # that the log can be used in spite of
+    has_bare_gaps: bool = False  # its writer ended no gap with a placeholder (`gaps.py`)
+    gap_end: int = 0  # of the last of those. Only what is committed is compacted
 
 
-def recover(storage: Storage, directory: str, *, after_power_loss: bool = False) -> Recovered:
+def recover(
+    storage: Storage, directory: str, *, after_power_loss: bool = False, has_bare_gaps: bool = False
+) -> Recovered:
     """Cut off a torn tail. Raises `DamagedSegment` rather than drop good batches after bad ones.
 
     Only a power cut excuses those, and only in the part that was not synced.
@@ -86,7 +90,7 @@ def recover(storage: Storage, directory: str, *, after_power_loss: bool = False)
 
     epochs = LeaderEpochs(checkpoint.epochs)
     producers = Producers(checkpoint.producers, checkpoint.aborts)
-    recovered = Recovered(checkpoint, segments, epochs, producers, not found, damage)
+    recovered = Recovered(checkpoint, segments, epochs, producers, not found, damage, has_bare_gaps)
     first = bisect_right(segments, checkpoint.offset, key=lambda s: s.base_offset) - 1
     for segment in segments[first:] if after_power_loss else ():
         # After a failed sync, the kernel may still show pages that never reached the disk.
@@ -105,7 +109,7 @@ def recover(storage: Storage, directory: str, *, after_power_loss: bool = False)
     if is_synced_part:
         logger.error("%s has lost its records from offset %d on", directory, last.index.next_offset)
         disk.remove(checkpoint_path)  # it describes what is gone, so all must be read again
-        recovered = recover(storage, directory)
+        recovered = recover(storage, directory, has_bare_gaps=has_bare_gaps)
         recovered.lost_data = True
     return recovered
 
@@ -149,6 +153,12 @@ def _replay(segment: Segment, recovered: Recovered, end_offset: int | None, now_
             or header.next_offset in (checkpoint.offset, end_offset)
             or header.base_offset == checkpoint.offset
         )
+        if recovered.has_bare_gaps and header.base_offset > index.next_offset >= checkpoint.offset:
+            # Then all that shows a flipped bit is something after it that disagrees.
+            is_confirmed = is_confirmed or (
+                end_offset is None and not any(_intact_batches(segment, index.size + header.size))
+            )
+            recovered.gap_end = header.base_offset if is_confirmed else recovered.gap_end
         if header.base_offset < index.next_offset or (
             header.base_offset > index.next_offset and not is_confirmed
         ):

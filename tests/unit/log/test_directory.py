@@ -1,6 +1,7 @@
 """The data directory: its owner, and when its logs can be trusted."""
 
 import contextlib
+import itertools
 import random
 
 import pytest
@@ -9,7 +10,8 @@ from kafkalite.log.directories import open_directories
 from kafkalite.log.os_disk import OsDisk
 from kafkalite.log.ownership import partition_metadata
 from kafkalite.log.state_file import UnusableData
-from tests.sim.disk import SimDisk
+from kafkalite.protocol.batch import stamp
+from tests.sim.disk import Killed, SimDisk
 from tests.support.logs import make_batch
 
 ID, OTHER_ID = b"a" * 16, b"b" * 16
@@ -188,3 +190,54 @@ async def test_an_unfinished_deletion_does_not_excuse_a_later_log_of_its_partiti
     await disk.remove_directory("/data/t-0")
     with opened(disk) as directory:
         assert directory.may_have_lost_data
+
+
+async def copied_by_the_first_release(*offsets, torn=b""):
+    """It left gaps as they came, and was killed before any checkpoint of the log."""
+    disk = await used_disk(stop_cleanly=False)
+    disk.remove("/data/meta.origin")
+    batches = [make_batch(b"v") for _ in offsets]
+    for batch, offset in zip(batches, offsets, strict=True):
+        stamp(batch, offset, 0)
+    disk.create(f"/data/t-0/{0:020d}.log", b"".join([*batches, torn]))
+    return disk
+
+
+def offsets_in(directory):
+    return [header.base_offset for header in directory.logs["t", 0].log.headers(0)]
+
+
+@pytest.mark.parametrize("torn", [b"", bytes(20)])
+@pytest.mark.parametrize("offsets", [[2], [0, 2, 6]])
+async def test_the_first_releases_gaps_survive_a_kill_at_any_step_of_the_upgrade(offsets, torn):
+    for steps in itertools.count():
+        disk = await copied_by_the_first_release(*offsets, torn=torn)
+        disk.steps_until_killed = steps
+        is_done = True
+        try:
+            with opened(disk) as directory:
+                await directory.count_start()
+        except* Killed:
+            is_done = False
+        disk.steps_until_killed = None
+        with opened(disk) as directory:
+            assert offsets_in(directory) == offsets
+            assert not directory.logs["t", 0].log.lost_data
+        if is_done:
+            assert directory.identity.is_original
+            break
+        assert steps < 100
+
+
+async def test_the_first_releases_gap_survives_a_truncation_to_the_batch_after_it():
+    disk = await copied_by_the_first_release(0, 6, 7)
+    with opened(disk) as directory:
+        await directory.count_start()
+        directory.logs["t", 0].log.truncate(7)
+    with opened(disk) as directory:
+        assert offsets_in(directory) == [0, 6]
+
+
+async def test_an_offset_that_the_next_batch_contradicts_is_no_gap_of_the_first_releases():
+    with opened(await copied_by_the_first_release(0, 17, 2)) as directory:
+        assert directory.is_damaged(("t", 0))
