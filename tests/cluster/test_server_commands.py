@@ -218,7 +218,8 @@ def test_the_settings_that_kafka_ships_start_a_broker(tmp_path, zookeeper_connec
     with connect(process) as wire:
         assert wire.settings("0", ResourceType.BROKER)["num.io.threads"].value == "8"
         assert wire.settings("t")["retention.ms"].value == str(168 * 3_600_000)
-    assert "WARNING" not in log.read_text()
+    [warning] = [line for line in log.read_text().splitlines() if "WARNING" in line]
+    assert "these settings have no effect here: num.network.threads, num.io.threads" in warning
 
 
 def test_generated_ids_count_up_and_stay_with_the_directory(write_config):

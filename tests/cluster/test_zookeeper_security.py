@@ -118,7 +118,10 @@ def test_a_cluster_that_turns_acls_on(zookeeper_connect, tmp_path):
     get = f"kl-zookeeper-shell {zookeeper_connect} get /config/users/ada"
     assert "An ACL forbids" in Shell().refusal(get)
     assert Shell().lines(f"{get} -zk-tls-config-file {config}") == ['{"version":1,"config":{}}']
-    assert "/config/topics/old" in Shell().lines(f"kl-zookeeper-shell {zookeeper_connect} ls -R /")
+    partial = Shell().attempt(f"kl-zookeeper-shell {zookeeper_connect} ls -R /")
+    assert "/config/topics/old" in partial.stdout.splitlines()
+    assert partial.exit_code == 1
+    assert "An ACL forbids reading what is under /config/brokers" in partial.stderr
     assert "forbids" in trio.run(read_as_dashboard, address, ANONYMOUS)
     assert "version" in trio.run(read_as_dashboard, address, OWNER)
 
