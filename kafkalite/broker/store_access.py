@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from kafkalite.broker.config import BrokerConfig
+from kafkalite.broker.config import BrokerConfig, ConfigError
 from kafkalite.metadata import table
 from kafkalite_zk.kazoo_store import open_kazoo_store
 from kafkalite_zk.protection import Protection
@@ -33,6 +33,7 @@ PROTECTION = Protection(SUBTREES, lambda path: path.startswith(_SECRET))
 
 
 def zookeeper_connector(config: BrokerConfig) -> Connector:
+    _refuse_a_way_past_logins(config)
     return partial(
         open_kazoo_store,
         config.settings[table.ZOOKEEPER_CONNECT],
@@ -41,3 +42,15 @@ def zookeeper_connector(config: BrokerConfig) -> Connector:
         access=config.zookeeper_access,
         protection=PROTECTION if config.settings[table.ZOOKEEPER_SET_ACL] else None,
     )
+
+
+def _refuse_a_way_past_logins(config: BrokerConfig) -> None:
+    settings = config.settings
+    has_passwords = any(gate.mechanisms for gate in config.gates.values())
+    has_logins = has_passwords or (config.gates and settings[table.AUTHORIZER])
+    if has_logins and not settings.is_set(table.ZOOKEEPER_SET_ACL):
+        raise ConfigError(
+            "This broker has logins, but whoever reaches ZooKeeper could add users and ACLs there. "
+            "Set zookeeper.set.acl=true, and zookeeper.digest.file to a private file that holds "
+            "NAME:PASSWORD. To leave ZooKeeper open, set zookeeper.set.acl=false."
+        )

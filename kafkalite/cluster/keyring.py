@@ -17,6 +17,7 @@ from kafkalite.cluster.ports import HOST
 from kafkalite.cluster.private_files import make_private_directory, write_private
 from kafkalite.cluster.readiness import CLIENT_ID, ask_broker, outwait
 from kafkalite.cluster.user import PROTOCOL, User, jaas
+from kafkalite_zk.connect_string import parse_connect_string
 from kafkalite_zk.properties import format_properties
 
 _TIMEOUT_S = 30.0
@@ -51,7 +52,7 @@ class Keyring:
     def admin(self) -> User:
         return User(_ADMIN, self._password(_ADMIN), str(self.ca_file))
 
-    def fill(self, *, owns_zookeeper: bool) -> None:
+    def fill(self, *, has_zookeeper: bool) -> None:
         """Make what is missing. The clients' files are rewritten, since the directory may move."""
         make_private_directory(self.directory)
         if not (self.ca_file.exists() and self._keystore.exists()):
@@ -61,7 +62,7 @@ class Keyring:
             write_private(self._keystore, certificates.keystore)
         for name in _BROKER, _ADMIN:
             _make_password(self._password_file(name))
-        if owns_zookeeper:
+        if has_zookeeper:
             make_private_directory(self.zookeeper_login.parent)
             _make_password(self.zookeeper_login, prefix=f"{_BROKER}:")
         write_private(self.java_file, format_properties(self.admin.java_settings))
@@ -69,17 +70,17 @@ class Keyring:
         lines = (f"{name}={value}\n" for name, value in self.admin.librdkafka_settings.items())
         write_private(self.librdkafka_file, "".join(lines))
 
-    def broker_settings(self, super_users: str, *, owns_zookeeper: bool) -> dict[str, str]:
-        """Another's ZooKeeper is left open, since protecting it would take over its root."""
-        password = self.broker.password
+    def broker_settings(self, given: Mapping[str, str], *, has_zookeeper: bool) -> dict[str, str]:
+        password, super_users = self.broker.password, given.get("super.users", "")
         settings = _FIXED | {
             _PEER_LOGIN: jaas("PLAIN", username=_BROKER, password=password, user_broker=password),
             _KEYSTORE: str(self._keystore),
             _TRUSTSTORE: str(self.ca_file),
             "super.users": f"User:{_BROKER};User:{_ADMIN};{super_users}".rstrip(";"),
         }
-        if owns_zookeeper:
-            settings |= {_DIGEST_FILE: str(self.zookeeper_login), _SET_ACL: "true"}
+        if has_zookeeper:
+            settings[_DIGEST_FILE] = given.get(_DIGEST_FILE, str(self.zookeeper_login))
+            settings[_SET_ACL] = given.get(_SET_ACL, "true")
         return settings
 
     def enrol(self, user: User, ports: Iterable[int]) -> None:
@@ -123,6 +124,16 @@ def check_secured_settings(settings: Mapping[str, str], *, owns_zookeeper: bool)
             raise ClusterError(f"A secured cluster sets {name} itself. Leave it out.")
         if name == f"{_LISTENER}ssl.client.auth" and value.lower() == "required":
             raise ClusterError(f"A secured cluster's users have no certificates. Leave out {name}.")
+
+
+def check_shared_zookeeper(connect: str, settings: Mapping[str, str]) -> None:
+    """Protecting the znodes takes over their root, which other programs may need."""
+    if not (parse_connect_string(connect).chroot or _SET_ACL in settings):
+        raise ClusterError(
+            "A secured cluster locks its znodes' root. Give a new one a chroot, as in --zookeeper "
+            f"{connect.rstrip('/')}/secured. Or add --set {_SET_ACL}=true to lock all of this "
+            "ZooKeeper, or =false to leave the users and ACLs open to anyone."
+        )
 
 
 def new_password() -> str:

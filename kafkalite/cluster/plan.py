@@ -9,7 +9,7 @@ from typing import Self
 
 from kafkalite.cluster.certificates import find_openssl
 from kafkalite.cluster.errors import ClusterError
-from kafkalite.cluster.keyring import Keyring, check_secured_settings
+from kafkalite.cluster.keyring import Keyring, check_secured_settings, check_shared_zookeeper
 from kafkalite.cluster.member import broker_files, embedded_files
 from kafkalite.cluster.ports import HOST, claim_ports, is_free
 from kafkalite.cluster.private_files import make_private_directory, write_private
@@ -90,7 +90,7 @@ class Plan:
                 "Use another directory."
             )
         if self.secure:
-            Keyring(directory).fill(owns_zookeeper=self.owns_zookeeper)
+            Keyring(directory).fill(has_zookeeper=not self.embedded)
             if self.embedded:
                 make_private_directory(embedded_files(directory).directory)
         for broker_id in self.broker_ids:
@@ -101,7 +101,7 @@ class Plan:
         settings = self.broker_settings(broker_id, files.data)
         if self.secure:
             settings |= Keyring(directory).broker_settings(
-                self.settings.get("super.users", ""), owns_zookeeper=self.owns_zookeeper
+                self.settings, has_zookeeper=not self.embedded
             )
             make_private_directory(files.directory)  # or its segments would be a way past the ACLs
         files.configure(settings)
@@ -189,6 +189,8 @@ def make_plan(
     plan = Plan(ports, zookeeper, own_port, settings, embedded, secure, removed)
     if secure:
         check_secured_settings(settings, owns_zookeeper=plan.owns_zookeeper)
+        if not (embedded or plan.owns_zookeeper):
+            check_shared_zookeeper(zookeeper, settings)
     if old:
         _report_changes(old, plan, notify)
     return plan

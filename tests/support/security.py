@@ -85,6 +85,7 @@ class SecuredCluster:
             "broker.id": broker_id,
             "log.dirs": self.directory / f"data-{broker_id}",
             "zookeeper.connect": self.zookeeper,
+            "zookeeper.set.acl": "false",  # Kafka's brokers and tools have no login to share.
             "listeners": ",".join(f"{n}://{self.address(n, broker_id)}" for n in PROTOCOLS),
             "listener.security.protocol.map": ",".join(map(":".join, PROTOCOLS.items())),
             "inter.broker.listener.name": "BROKERS",

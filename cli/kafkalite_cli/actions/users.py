@@ -128,8 +128,6 @@ def _with_store(address: str, file: Path | None, work: Callable[["Store"], Await
     file = access_file(file)
     access = read_access(file)
     protects = is_on({key: entry.value for key, entry in entries.from_file(file).items()}, SET_ACL)
-    if file and not protects and flags.given("--alter"):
-        warn(f"{file} lacks {SET_ACL}=true, so a new user's znode will be open to all.")
 
     async def run() -> T:
         with trio.move_on_after(30):
@@ -144,7 +142,13 @@ def _with_store(address: str, file: Path | None, work: Callable[["Store"], Await
                 return await work(store)
         raise click.ClickException(f"ZooKeeper at {address} stopped answering.")
 
-    return trio.run(run)
+    result = trio.run(run)
+    if not protects and flags.given("--add-config", "--add-config-file"):
+        warn(
+            "Anyone who reaches ZooKeeper can read a new user's salted password. To hide it, "
+            f"give --zk-tls-config-file a broker's file that has {SET_ACL}=true."
+        )
+    return result
 
 
 async def _read(name: str | None, store: "Store") -> dict[str, dict[str, int]]:

@@ -54,6 +54,13 @@ def test_secrets_are_only_in_private_files(tried):
     assert "/config/users/admin" not in read_znodes(tried.zookeeper, "/config")
 
 
+def test_users_are_hidden_in_another_s_zookeeper_too(zookeeper_connect, tmp_path):
+    with LocalCluster(tmp_path) as cluster:
+        cluster.up(brokers=1, port=0, secure=True, zookeeper=zookeeper_connect)
+        assert "/config/users/admin" in cluster.znodes("/config")
+        assert "/config/users/admin" not in read_znodes(zookeeper_connect, "/config")
+
+
 def test_a_file_that_the_token_is_printed_to_becomes_private(tried, tmp_path):
     log = tmp_path / "log"
     with log.open("w") as output:

@@ -83,6 +83,17 @@ def test_a_user_written_to_a_secured_zookeeper_is_hidden_from_others(zookeeper_c
     assert "/config/users" in Shell().refusal(f"{command} --describe")
 
 
+def test_a_broker_with_logins_leaves_zookeeper_open_only_when_told_to(tmp_path):
+    settings = SecuredCluster(tmp_path, "127.0.0.1:1").broker_settings(1)
+    del settings["zookeeper.set.acl"]
+    config = write_properties(tmp_path / "1.properties", settings)
+    with (
+        pytest.raises(StartError, match=r"could add users.*zookeeper\.set\.acl=true"),
+        spawn_broker(config, log=tmp_path / "log") as starting,
+    ):
+        starting.wait_ready()
+
+
 def test_a_broker_whose_own_user_is_missing_says_how_to_make_it(zookeeper_connect, tmp_path):
     settings = SecuredCluster(tmp_path, zookeeper_connect).broker_settings(1)
     config = write_properties(tmp_path / "1.properties", settings)

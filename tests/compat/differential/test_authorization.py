@@ -30,6 +30,7 @@ SETTINGS = {
     **LIKE_KAFKALITE,
     **AUTHORIZER,
     "super.users": "User:admin",
+    "zookeeper.set.acl": "false",
     "listener.security.protocol.map": "PLAINTEXT:SASL_PLAINTEXT",
     "inter.broker.listener.name": "PLAINTEXT",
     "sasl.enabled.mechanisms": "PLAIN",

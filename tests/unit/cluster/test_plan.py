@@ -26,7 +26,13 @@ def test_a_secured_cluster_refuses_what_it_would_overrule_or_be_locked_out_by(na
 
 def test_the_way_into_another_s_zookeeper_is_the_user_s_to_set():
     settings = {"zookeeper.digest.file": "login"}
-    assert secured(settings, "127.0.0.1:1").settings == settings
+    assert secured(settings, "127.0.0.1:1/mine").settings == settings
+
+
+def test_the_root_of_another_s_zookeeper_is_neither_locked_nor_left_open_unasked():
+    with pytest.raises(ClusterError, match=r"--zookeeper 127\.0\.0\.1:1/secured"):
+        secured({}, "127.0.0.1:1")
+    assert secured({"zookeeper.set.acl": "true"}, "127.0.0.1:1").secure
 
 
 def test_a_directory_with_a_comma_is_not_taken_for_two(tmp_path):
