@@ -73,6 +73,10 @@ class Disk(ABC):
     def make_directory(self, path: str) -> None: ...
 
     @abstractmethod
+    def make_private(self, directory: str) -> None:
+        """Keep the machine's other users out of one that another program made."""
+
+    @abstractmethod
     def rename(self, source: str, target: str) -> None: ...
 
     @abstractmethod

@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import functools
+import logging
 import os
 import shutil
 import struct
@@ -16,6 +17,9 @@ import trio
 from kafkalite.log.disk import Disk, File, Space
 from kafkalite.net.tcp import skip_bytes
 from kafkalite.protocol.parts import Buffer
+from kafkalite_zk.data_directories import hide_from_others
+
+logger = logging.getLogger(__name__)
 
 # macOS gives a process 256 descriptors, and sockets need their share.
 _MAX_OPEN_FILES = 128
@@ -135,6 +139,12 @@ class OsDisk(Disk):
 
     def make_directory(self, path: str) -> None:
         os.makedirs(path, 0o700, exist_ok=True)  # or any user could read records, past the ACLs
+
+    def make_private(self, directory: str) -> None:
+        try:
+            hide_from_others(directory)
+        except PermissionError:
+            logger.warning("Any user can read %s. Have its owner run chmod o-rwx on it", directory)
 
     def rename(self, source: str, target: str) -> None:
         os.replace(source, target)

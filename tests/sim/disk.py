@@ -255,6 +255,9 @@ class SimDisk(Disk):
             self.make_directory(posixpath.dirname(path))
             self._link(path, SimDirectory())
 
+    def make_private(self, directory):
+        """A simulated machine has no other users."""
+
     def rename(self, source, target):
         self.step()
         changes = {posixpath.basename(source): None, posixpath.basename(target): self._find(source)}

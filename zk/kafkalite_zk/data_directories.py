@@ -30,6 +30,12 @@ class DataDirectory(NamedTuple):
         )
 
 
+def hide_from_others(directory: str | os.PathLike[str]) -> None:
+    """Whoever can read a server's files gets past its ACLs."""
+    if os.stat(directory).st_mode & 0o007:  # A group's access alone was given on purpose.
+        os.chmod(directory, 0o700)
+
+
 BROKER_DATA = DataDirectory(
     "log.dirs", "~/.kafkalite/kafka-logs", "/tmp/kafka-logs", "meta.properties"
 )

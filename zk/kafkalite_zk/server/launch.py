@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
 
+from kafkalite_zk.data_directories import hide_from_others
 from kafkalite_zk.processes import Child, Process, StartError, spawn
 from kafkalite_zk.properties import format_properties
 from kafkalite_zk.server import probe, tls
@@ -119,8 +120,7 @@ def _hide_znodes(config: ServerConfig) -> None:
         directory = parent / "version-2"  # as ZooKeeper names it
         try:
             directory.mkdir(mode=0o700, parents=True, exist_ok=True)
-            if directory.stat().st_mode & 0o007:  # A group's access alone was given on purpose.
-                directory.chmod(0o700)
+            hide_from_others(directory)
         except OSError as error:
             raise StartError(
                 f"Cannot make {directory} a private directory: {error.strerror}. Correct that, or "
