@@ -84,10 +84,6 @@ class Jobs:
     async def run_next(self) -> None:
         await trio.lowlevel.checkpoint()
         while True:
-            for job, (due, priority) in list(self._delayed.items()):
-                if due <= trio.current_time():
-                    del self._delayed[job]
-                    self.add(job, priority)
             is_resting = self.rest_left > 0
             if await self._run_one(before=Priority.BULK if is_resting else len(Priority)):
                 return
@@ -106,6 +102,10 @@ class Jobs:
             await self._has_jobs.wait(self.resting_until)
 
     async def _run_one(self, before: int) -> bool:
+        for job, (due, priority) in list(self._delayed.items()):
+            if due <= trio.current_time():
+                del self._delayed[job]
+                self.add(job, priority)
         for queue in self._queues[:before]:
             if queue:
                 del queue[job := next(iter(queue))]
