@@ -257,3 +257,18 @@ async def test_a_deletion_stays_on_record_until_the_last_log_has_gone(world, a, 
     b.start()
     await world.settle()
     await eventually(lambda: logs_of(world) == 1, "the rest have gone", within=3)
+
+
+@pytest.mark.parametrize("fault", ["kill", "stop", "lose_power"])
+def test_a_log_that_was_yet_to_be_created_does_not_count_as_lost(fault):
+    async def script(world):
+        controller = world.machines[3].broker.services.election.controller
+        world.nursery.start_soon(_whatever_comes_of, controller.administer(AdminRequest(ONE)))
+        await eventually(lambda: 1 < logs_of(world) < WIDE, "some logs are there", within=0.1)
+        await getattr(world.machines[2], fault)()
+        world.machines[2].start()
+        await world.settle()
+        assert logs_of(world) == WIDE
+        assert {state.leader for _, state in cache_of(world).partitions()} == {2}
+
+    simulate(0, script, first=3)
