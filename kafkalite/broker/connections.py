@@ -69,7 +69,7 @@ class Connections:
         self._clients_by_host: Counter[str] = Counter()
         self._closings = LogThrottle(logger, logging.WARNING)
         self.failures = LogThrottle(logger, logging.ERROR)
-        self.latest = LatestConnections()  # of transactional producers
+        self.latest = LatestConnections()
         self.cut = 0  # connections that were closed for a reason worth logging
 
     @property

@@ -1,4 +1,4 @@
-"""Which connection each transactional producer has most lately moved to."""
+"""Which connection each transactional producer or committing consumer has most lately moved to."""
 
 from collections import OrderedDict
 from collections.abc import Hashable

@@ -6,6 +6,7 @@ import trio
 
 from kafkalite.metadata.topic_names import OFFSETS_TOPIC, TRANSACTIONS_TOPIC
 from kafkalite.protocol import add_partitions_to_txn as adding
+from kafkalite.protocol import offset_commit as plain
 from kafkalite.protocol import txn_offset_commit as committing
 from kafkalite.protocol.add_offsets_to_txn import ADD_OFFSETS_TO_TXN, AddOffsetsToTxnRequest
 from kafkalite.protocol.end_txn import END_TXN
@@ -13,6 +14,7 @@ from kafkalite.protocol.errors import ErrorCode
 from kafkalite.protocol.init_producer_id import INIT_PRODUCER_ID, InitProducerIdRequest
 from kafkalite.protocol.produce import PRODUCE
 from kafkalite.transactions.transaction import State
+from tests.sim.scenes import T0
 from tests.sim.test_transaction_hazards import begin, read_committed, transactional
 from tests.sim.transacting import GROUP
 from tests.sim.wire import call, connect
@@ -178,3 +180,30 @@ async def test_an_init_that_was_queued_on_a_closed_connection_fences_nobody(worl
     coordinator.resume()
     await trio.sleep(0.5)
     assert not await producer.end(True)
+
+
+@transactional(seeds=[0])
+async def test_a_commit_is_dropped_only_if_it_was_given_up_and_overtaken(world, a, b, c):
+    def commit(offset):
+        partitions = [plain.OffsetCommitRequestPartition(0, offset)]
+        topics = [plain.OffsetCommitRequestTopic("t", partitions)]
+        return plain.OffsetCommitRequest(GROUP, topics=topics)
+
+    async def send_and_close(connection, offset):
+        coordinator.pause()
+        with connection:
+            await connection.send(plain.OFFSET_COMMIT.encode_request(commit(offset), 8, 1, "test"))
+        await trio.sleep(0.5)
+        coordinator.resume()
+        await trio.sleep(0.5)
+
+    async with world.admin() as admin:
+        await admin.alter_group_offsets(GROUP, {T0: 0})
+        await world.settle()
+        coordinator = world.leader(OFFSETS_TOPIC)
+        stalled, pooled, newest = [await open_connection(world, coordinator) for _ in range(3)]
+        await send_and_close(newest, 10)
+        assert await admin.list_group_offsets(GROUP) == {T0: 10}
+        await arrive(pooled, plain.OFFSET_COMMIT, commit(20))
+        await send_and_close(stalled, 90)
+        assert await admin.list_group_offsets(GROUP) == {T0: 20}

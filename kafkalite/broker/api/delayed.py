@@ -1,4 +1,4 @@
-"""Keeping a delayed request out of its producer's next transaction.
+"""Keeping a delayed request from spoiling a later transaction or commit.
 
 Nothing in a request says which transaction it belongs to. But one connection keeps its order, and a
 client that gives up on a request gives up on its connection too. So a request is dropped if its
@@ -37,3 +37,13 @@ def drop_if_delayed(
         raise Disconnect(f"another broker has coordinated for {id_!r} since it was opened")
     if not context.services.connections.latest.use((role, id_, producer), context.opened_at):
         raise Disconnect(f"the producer of {id_!r} has replaced it with a newer one")
+
+
+def drop_if_overtaken(context: Context, group_id: str, member_id: str) -> None:
+    """For a plain commit, neither sign is enough alone.
+
+    A consumer may commit over several connections, or close one without waiting for the answer.
+    """
+    is_latest = context.services.connections.latest.use((group_id, member_id), context.opened_at)
+    if not is_latest and context.has_hung_up():
+        raise Disconnect(f"it was closed, and {group_id!r} has since committed on a newer one")

@@ -1,7 +1,7 @@
 """OffsetCommit, TxnOffsetCommit, OffsetFetch and OffsetDelete."""
 
 from kafkalite.broker.api.context import Context
-from kafkalite.broker.api.delayed import Role, drop_if_delayed
+from kafkalite.broker.api.delayed import Role, drop_if_delayed, drop_if_overtaken
 from kafkalite.broker.api.group_membership import named
 from kafkalite.broker.refusals import refuse_offsets
 from kafkalite.groups import cleanup, offsets
@@ -32,6 +32,7 @@ _UNKNOWN = ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
 
 
 async def offset_commit(context: Context, request: OffsetCommitRequest) -> OffsetCommitResponse:
+    drop_if_overtaken(context, request.group_id, request.member_id)
     outcomes = await _commit(context, request)
     return OffsetCommitResponse(
         topics=[
