@@ -23,6 +23,7 @@ from kafkalite.transactions.coordinator import TransactionCoordinator
 logger = logging.getLogger(__name__)
 
 _RECOUNT_INTERVAL = 1.0  # counting producers takes a look at every partition
+_WARNING_SHARE = 0.8  # groups never expire by default, so nothing else stops their slow growth
 
 
 class Limits:
@@ -31,6 +32,7 @@ class Limits:
     def __init__(self, cache: MetadataCache) -> None:
         self._cache = cache
         self._refusals = LogThrottle(logger, logging.ERROR)
+        self._warnings = LogThrottle(logger, logging.WARNING)
         self._producers = 0
         self._recount_at = -math.inf
 
@@ -60,10 +62,11 @@ class Limits:
         self._producers += 1
 
     def _check(self, setting: Setting[int], count: int, newcomer: str, remedy: str) -> None:
-        if count >= (limit := self._cache.settings[setting]):
-            message = (
-                f"Broker {self._cache.broker_id} refuses a new {newcomer}, since it has the "
-                f"{limit} that {setting.name} allows. Raise that, {remedy}."
-            )
+        limit, me = self._cache.settings[setting], self._cache.broker_id
+        advice = f"the {limit} that {setting.name} allows. Raise that, {remedy}."
+        if count >= limit:
+            message = f"Broker {me} refuses a new {newcomer}, since it has {advice}"
             self._refusals.log("%s", message)
             raise ApiError(ErrorCode.POLICY_VIOLATION, message)
+        if count >= limit * _WARNING_SHARE:
+            self._warnings.log("Broker %d has %d of %s", me, count, advice)

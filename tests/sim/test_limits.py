@@ -35,6 +35,18 @@ def test_a_group_too_many_is_refused_until_one_is_deleted(caplog):
     assert "refuses a new group 'c', since it has the 2 that max.groups allows" in caplog.text
 
 
+def test_a_broker_warns_before_it_has_to_refuse(caplog):
+    @scenario(**ALONE, max_groups=5)
+    async def script(world, a):
+        async with world.admin() as admin:
+            for group in "abcde":
+                await admin.alter_group_offsets(group, {T0: 0})
+
+    script()
+    (line,) = [message for message in caplog.messages if "max.groups" in message]
+    assert "has 4 of the 5 that max.groups allows" in line
+
+
 @transactional(**ALONE, max_transactional_ids=2)
 async def test_a_transactional_id_too_many_is_refused_and_the_others_go_on(world, a):
     await begin(world, id_="one")
