@@ -4,6 +4,7 @@ import click
 import pytest
 import trio
 
+from kafkalite.client import KafkaError
 from kafkalite.protocol.batch import read_header
 from kafkalite_cli.actions import hanging
 from tests.sim.scenes import T0, write
@@ -42,7 +43,7 @@ async def test_a_transaction_whose_coordinator_is_down_does_not_count_as_hanging
     await trio.sleep(1)
     partition = T0._replace(topic="u")
     async with world.admin() as admin:
-        with pytest.raises(click.ClickException, match="__transaction_state-0 has no leader"):
+        with pytest.raises(KafkaError, match="__transaction_state-0, which has no leader"):
             await hanging.abort(admin, partition, 0)
         with pytest.raises(click.ClickException, match="__transaction_state-0 has no leader"):
             await hanging.find(admin, [partition], None, now_ms())

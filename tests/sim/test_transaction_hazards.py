@@ -8,6 +8,7 @@ import trio
 from kafkalite.client import TopicPartition
 from kafkalite.metadata.topic_names import OFFSETS_TOPIC
 from kafkalite.protocol import list_offsets as listing
+from kafkalite.protocol import write_txn_markers as marking
 from kafkalite.protocol.common import READ_COMMITTED
 from kafkalite.protocol.end_txn import END_TXN
 from kafkalite.protocol.errors import ApiError, ErrorCode
@@ -246,12 +247,11 @@ def test_a_marker_that_keeps_being_refused_is_logged_once(caplog):
     @transactional(seeds=[0])
     async def script(world, *_):
         producer = await begin(world)
-        id_, epoch = producer.producer
         await producer.write(b"value")
-        async with world.admin() as admin:
-            await admin.abort_transaction(
-                TopicPartition("t", 0), producer_id=id_, producer_epoch=epoch, coordinator_epoch=99
-            )
+        topics = [marking.WritableTxnMarkerTopic("t", [0])]
+        marker = marking.WritableTxnMarker(*producer.producer, False, topics, 99)
+        request = marking.WriteTxnMarkersRequest([marker])
+        await ask(world, world.leader("t"), marking.WRITE_TXN_MARKERS, request)
         assert not await producer.end(False)
         await trio.sleep(70)
 

@@ -42,7 +42,7 @@ async def find(
         ]
     if not suspects:
         return []
-    live = await _live(admin)
+    live = {(p, txn.producer_id) for txn in await all_transactions(admin) for p in txn.partitions}
     return [(partition, each) for partition, each in suspects if (partition, each.id) not in live]
 
 
@@ -60,17 +60,6 @@ async def abort(
     id_, epoch, coordinator_epoch = target
     if not any(each.id == id_ and each.open_from is not None for each in known):
         raise click.ClickException(f"Producer {id_} has no open transaction in {partition}.")
-    if txn := (await _live(admin)).get((partition, id_)):
-        remedy = (
-            f"To abort all of it, wait for its timeout of {txn.timeout:g} s, or start a producer "
-            "with its id."
-            if txn.state == "Ongoing"
-            else "It ends by itself once its partitions can be written to."
-        )
-        raise click.ClickException(
-            f"The transaction of {txn.id!r} does not hang: its coordinator has it as {txn.state}, "
-            f"and could commit it in other partitions. {remedy}"
-        )
     await admin.abort_transaction(
         partition, producer_id=id_, producer_epoch=epoch, coordinator_epoch=coordinator_epoch
     )
@@ -81,9 +70,3 @@ async def all_transactions(admin: Admin, longer_than: float | None = None) -> li
     if lost := await leaderless(admin, TRANSACTIONS_TOPIC):
         raise click.ClickException(f"Some transactions are out of reach: {no_leader(lost[0])}")
     return await admin.list_transactions(longer_than=longer_than)
-
-
-async def _live(admin: Admin) -> dict[tuple[TopicPartition, int], TransactionInfo]:
-    """The transactions that a coordinator will end, by partition and producer id."""
-    listed = await all_transactions(admin)
-    return {(partition, txn.producer_id): txn for txn in listed for partition in txn.partitions}

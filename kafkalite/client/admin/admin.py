@@ -362,14 +362,15 @@ class Admin(Client):
     ) -> None:
         """Write an abort marker to one partition, for a transaction that no coordinator will end.
 
-        Done to a live transaction, this tears it: the other partitions can still commit.
+        A live transaction is refused, since its other partitions could still commit.
         """
-        from kafkalite.client.admin.transactions import abort
+        from kafkalite.client.admin.transactions import abort, refuse_if_live
 
         require_int("producer_id", producer_id)
         require_int("producer_epoch", producer_epoch, 0, 2**15 - 1)
         require_int("coordinator_epoch", coordinator_epoch, -(2**31), 2**31 - 1)
         (partition,) = await self._existing([partition])
+        await self._cluster.retry(lambda: refuse_if_live(self._cluster, partition, producer_id))
         producer = producer_id, producer_epoch
         await self._cluster.retry(
             lambda: abort(self._cluster, partition, producer, coordinator_epoch)

@@ -105,6 +105,23 @@ def _producer_info(state: ProducerState) -> ProducerInfo:
     )
 
 
+async def refuse_if_live(cluster: Cluster, partition: TopicPartition, producer_id: int) -> None:
+    for txn in await list_all(cluster, None):
+        if txn.producer_id == producer_id and partition in txn.partitions:
+            remedy = (
+                f"To abort all of it, wait for its timeout of {txn.timeout:g} s, or start a "
+                "producer with its id"
+                if txn.state == "Ongoing"
+                else "It ends by itself once its partitions can be written to"
+            )
+            detail = (
+                f"It does not hang: its coordinator has it as {txn.state}, and could commit it in "
+                f"other partitions. {remedy}"
+            )
+            action = f"abort the transaction of {txn.id!r} in {partition}"
+            raise refusal(ErrorCode.INVALID_TXN_STATE, action, detail)
+
+
 async def abort(
     cluster: Cluster, partition: TopicPartition, producer: tuple[int, int], coordinator_epoch: int
 ) -> None:

@@ -147,7 +147,7 @@ def test_a_consumer_goes_back_after_an_abort_and_its_successor_goes_on(bootstrap
             pass
 
 
-async def test_admin_sees_an_open_transaction_and_aborts_it(bootstrap, topic, partitions):
+async def test_admin_sees_an_open_transaction_and_will_not_tear_it(bootstrap, topic, partitions):
     partition = partitions[0]
     async with Admin(bootstrap) as admin, Producer(bootstrap, transactional_id=topic) as producer:
         with pytest.raises(BrokerError, match="no such transactional id"):
@@ -161,10 +161,11 @@ async def test_admin_sees_an_open_transaction_and_aborts_it(bootstrap, topic, pa
 
             (state,) = (await admin.describe_producers(partitions))[partition]
             assert (state.id, state.last_sequence, state.open_from) == (info.producer_id, 0, 0)
-            await admin.abort_transaction(
-                partition,
-                producer_id=state.id,
-                producer_epoch=state.epoch,
-                coordinator_epoch=state.coordinator_epoch,
-            )
-            assert await committed_values(bootstrap, partition) == []
+            with pytest.raises(BrokerError, match="its coordinator has it as Ongoing"):
+                await admin.abort_transaction(
+                    partition,
+                    producer_id=state.id,
+                    producer_epoch=state.epoch,
+                    coordinator_epoch=state.coordinator_epoch,
+                )
+        assert await committed_values(bootstrap, partition) == [b"x"]
