@@ -4,6 +4,7 @@ import contextlib
 
 from tests.bench import (
     busy_failover,
+    compaction,
     control,
     failover,
     footprint,
@@ -59,4 +60,5 @@ SCENARIOS = {
     "limits/failover": _with_fixed_limits(failover.measure),
     "limits/busy-failover": _with_fixed_limits(busy_failover.measure),
     "limits/lost-host": _with_fixed_limits(failover.measure_lost_host),
+    "limits/compaction": _with_fixed_limits(compaction.measure),
 }

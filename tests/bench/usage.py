@@ -89,11 +89,11 @@ def sampling(measure):
     samples.append(measure())
 
 
-def wait_quiet(processes, timeout_s=_QUIET_TIMEOUT_S, window_s=_QUIET_WINDOW_S):
+def wait_quiet(processes, timeout_s=_QUIET_TIMEOUT_S, window_s=_QUIET_WINDOW_S, cores=_QUIET_CORES):
     """Give compilers, collectors and deletions a moment to finish."""
     deadline = time.monotonic() + timeout_s
     while time.monotonic() < deadline:
         meter = Meter(processes)
         time.sleep(window_s)
-        if meter.cores() < _QUIET_CORES:
+        if meter.cores() < cores:
             return
