@@ -117,6 +117,7 @@ class LogDirectory:
     def _load_log(self, found: FoundLog, topic_id: bytes) -> None:
         disk, key, path = self._disk, found.key, f"{self.path}/{found.name}"
         after_power_loss = self.trust.after_power_loss
+        disk.make_private(path)
         if not found.has_metadata:
             logger.warning("Writing %s/%s again", path, PARTITION_METADATA_FILE)
             self.has_unsynced_copies = True
