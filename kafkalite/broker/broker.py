@@ -288,6 +288,7 @@ async def _check_reachability(
 async def _take_part(store: Store, registration: Registration, services: Services) -> None:
     async with trio.open_nursery() as nursery:
         nursery.start_soon(registration.keep, store)
+        nursery.start_soon(registration.record_progress, store)
         nursery.start_soon(warn_of_outages, store)
         nursery.start_soon(services.entities.follow, store)
         if services.acls:

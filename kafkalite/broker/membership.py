@@ -112,6 +112,7 @@ class Registration:
         self._record_path = znodes.registration_path(cache.broker_id)
         self._host_name = host.name
         self._evicted_alive = False
+        self._recorded_progress = directories.progress()
         self._changed = Wakeup()
 
     async def keep(self, store: Store) -> None:
@@ -123,6 +124,19 @@ class Registration:
                 logger.warning("Evicted while alive. From now on only a session expiry can do that")
                 self._evicted_alive = True
                 await self.register(store)
+
+    async def record_progress(self, store: Store) -> None:
+        """Nothing on a disk can show that it was rolled back, so ZooKeeper is the witness."""
+        while True:
+            await trio.sleep(self._cache.settings[table.HIGH_WATERMARK_CHECKPOINT_MS] / 1000)
+            if (progress := self._directories.progress()) == self._recorded_progress:
+                continue
+            with contextlib.suppress(OSError, Rejected, ConnectionLost):  # it comes round again
+                await self._directories.count_again()
+                record, node = await store.get_many([self._record_path, self._path])
+                if record and node and node.ephemeral_owner == store.session_id:
+                    await store.write(Set(self._record_path, self._record(), record.version))
+                    self._recorded_progress = progress
 
     async def register(self, store: Store) -> None:
         give_up_at = trio.current_time() + store.session_timeout + _EXPIRY_MARGIN
@@ -170,18 +184,7 @@ class Registration:
     async def _registration_ops(
         self, store: Store, record: Node | None, predecessor: Node | None
     ) -> list[Op]:
-        data = znodes.encode(
-            znodes.RegistrationZnode(
-                host=self._host_name,
-                directories=dict(self._directories.this_start.directories),
-                start_count=self._directories.this_start.count,
-                departed=dict(self._directories.this_start.departed),
-                evicted_alive=self._evicted_alive,
-                has_authorizer=bool(self._cache.settings[table.AUTHORIZER]),
-                boot_id=self._directories.disk.boot_id,
-            )
-        )
-        path = self._record_path
+        path, data = self._record_path, self._record()
         ops: list[Op] = [Set(path, data, record.version) if record else Create(path, data)]
         if predecessor:
             ops.append(Delete(self._path))
@@ -198,6 +201,19 @@ class Registration:
             else:
                 ops.append(Create(marker, encode_intact(intact)))
         return ops
+
+    def _record(self) -> bytes:
+        return znodes.encode(
+            znodes.RegistrationZnode(
+                host=self._host_name,
+                directories=dict(self._directories.this_start.directories),
+                start_count=self._directories.this_start.count,
+                departed=dict(self._directories.this_start.departed),
+                evicted_alive=self._evicted_alive,
+                has_authorizer=bool(self._cache.settings[table.AUTHORIZER]),
+                boot_id=self._directories.disk.boot_id,
+            )
+        )
 
     def _describe(self) -> bytes:
         plain = (self._endpoints[name] for name, p in self._protocols.items() if p == "PLAINTEXT")

@@ -6,6 +6,7 @@ import posixpath
 import random
 import re
 from collections.abc import Awaitable, Callable, Collection, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 import trio
@@ -240,6 +241,21 @@ class LogDirectories:
                 with self._failing(directory):
                     self.disk.remove(f"{directory.path}/{name}")
         await self._for_each(self.online, lambda directory: directory.claim(broker_id, cluster_id))
+
+    def progress(self) -> int:
+        """Changes when records are written."""
+        return sum(log.end_offset for directory in self.online for log in directory.readable)
+
+    async def count_again(self) -> None:
+        """As at a start, so that every copy or snapshot from before now is an older one."""
+        counted = [d for d in self.all if self.this_start.directories[d.path]]
+        if counted != self.online:  # the one that has failed would seem such a copy on its return
+            return
+        count = max(directory.trust.start_count for directory in counted) + 1
+        for directory in counted:
+            directory.trust.start_count = count
+            await directory.probe()
+        self.this_start = replace(self.this_start, count=count)
 
     # Failing
 

@@ -244,6 +244,25 @@ def test_an_older_copy_does_not_lead(taken, starts_empty_first):
     script()
 
 
+@pytest.mark.parametrize("how", ["stop", "kill"])
+def test_a_rollback_to_a_snapshot_of_the_running_broker_does_not_lead(how):
+    @alone()
+    async def script(world, a):
+        await write(world, b"old")
+        await trio.sleep(6)
+        snapshot = copy.deepcopy(a.disk)
+        snapshot._locks.clear()
+        await write(world, b"new")
+        await trio.sleep(6)
+        await getattr(a, how)()
+        a.disk = snapshot
+        a.start()
+        await accept_the_loss(world, a)
+        assert await read(world) == [b"old"]
+
+    script()
+
+
 @pytest.mark.parametrize("how", ["stop", "kill", "lose_power"])
 @pytest.mark.parametrize("what", ["the log", "its last segment"])
 def test_a_log_that_is_shorter_than_it_was_does_not_lead(what, how):
