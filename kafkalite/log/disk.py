@@ -56,8 +56,11 @@ class Disk(ABC):
     def modified_ms(self, path: str) -> int: ...
 
     @abstractmethod
-    def changed_ns(self, path: str) -> int:
-        """When the file, its name or its owner last changed. Unlike the other, it cannot be set."""
+    def changed_ns(self, path: str) -> int: ...
+
+    @abstractmethod
+    def created_ns(self, path: str) -> int:
+        """A time that no copy keeps. Where the system has none, a `chown` changes it too."""
 
     @abstractmethod
     def space(self, path: str) -> Space: ...

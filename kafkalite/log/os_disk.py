@@ -1,6 +1,7 @@
 """The real file system."""
 
 import contextlib
+import ctypes
 import fcntl
 import functools
 import logging
@@ -26,6 +27,8 @@ _MAX_OPEN_FILES = 128
 _MAX_BUFFERS_PER_WRITE = 1024  # IOV_MAX
 _PREFETCH_BYTES = 1024 * 1024
 _SLOW_UNLINK_BYTES = 64 * 1024
+_AT_FDCWD, _STATX_BTIME = -100, 0x800
+_STATX = struct.Struct("=I76xqI")  # which of its fields are filled in, and the birth time
 
 
 class _OsFile:
@@ -125,6 +128,15 @@ class OsDisk(Disk):
         return os.stat(path).st_mtime_ns // 1_000_000
 
     def changed_ns(self, path: str) -> int:
+        return self.created_ns(path)
+
+    def created_ns(self, path: str) -> int:
+        # Python has no call for this. macOS has no statx, and lets a copy set its birth time.
+        statx, found = getattr(ctypes.CDLL(None), "statx", None), ctypes.create_string_buffer(256)
+        if statx and statx(_AT_FDCWD, os.fsencode(path), 0, _STATX_BTIME, found) == 0:
+            mask, seconds, nanoseconds = _STATX.unpack_from(found)
+            if mask & _STATX_BTIME and seconds:
+                return int(seconds * 1_000_000_000 + nanoseconds)
         return os.stat(path).st_ctime_ns
 
     def space(self, path: str) -> Space:

@@ -27,7 +27,7 @@ class SimFile:
         self.synced = b""
         self.has_failed = False  # what a sync has failed on stays readable, and is never written
         self.modified_ms = disk.now_ms()
-        self.changed_ns = disk.files_made = disk.files_made + 1
+        self.created_ns = disk.files_made = disk.files_made + 1
 
     def fileno(self):
         raise OSError("a simulated file has no descriptor")
@@ -240,7 +240,10 @@ class SimDisk(Disk):
         return self._find(path).modified_ms
 
     def changed_ns(self, path):
-        return self._find(path).changed_ns
+        return self.created_ns(path)
+
+    def created_ns(self, path):
+        return self._find(path).created_ns
 
     def space(self, path):
         return Space(2**40, 0 if self.is_full_at(path) else 2**40)
