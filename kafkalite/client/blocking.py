@@ -15,6 +15,7 @@ import trio
 from kafkalite.client import at_exit
 from kafkalite.client.admin import admin
 from kafkalite.client.consumer import consumer, rebalance
+from kafkalite.client.consumer.loop import Loop
 from kafkalite.client.consumer.reading import Reading
 from kafkalite.client.consumer.record import Record
 from kafkalite.client.errors import KafkaError
@@ -304,7 +305,7 @@ class Consumer(_Blocking, Generic[K, V]):
         self._portal.before_closing = self._stop_reading
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        """Only this shows that the last record is finished. `close` can come at any moment."""
+        """Only this can finish the last record, since `close` may come at any moment."""
         if not (error or self._is_closed) and self._reader in (None, threading.get_ident()):
             self._is_interrupted = False
         self._close(error)
@@ -381,9 +382,9 @@ class Consumer(_Blocking, Generic[K, V]):
         poll = functools.partial(self._consumer.poll, timeout=timeout, max_records=max_records)
         return self._read(poll) or []
 
-    def __iter__(self) -> Self:
+    def __iter__(self) -> Loop[Record[K, V]]:
         self._require_reading()
-        return self
+        return Loop(self.__next__, self._consumer._note_break)
 
     def __next__(self) -> Record[K, V]:
         portal = self._portal

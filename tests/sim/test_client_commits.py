@@ -76,7 +76,8 @@ async def test_closing_commits_a_record_from_the_loop_but_not_the_last_polled_li
     async with world.consumer(group="g") as consumer:
         await consumer.subscribe("t")
         await consumer.poll(max_records=2)
-        await anext(consumer)
+        async for _ in consumer:
+            break
     assert await committed(world) == {T0: 6}
 
 

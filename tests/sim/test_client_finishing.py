@@ -7,6 +7,7 @@ import trio
 
 from kafkalite.client import JSON, BadRecordError, BrokerError, TopicPartition
 from kafkalite.protocol.errors import ErrorCode
+from kafkalite.protocol.leave_group import LEAVE_GROUP, LeaveGroupRequest, MemberIdentity
 from kafkalite.protocol.metadata import METADATA
 from kafkalite.protocol.offset_fetch import OFFSET_FETCH
 from tests.sim.scenes import T0, scenario, write
@@ -194,6 +195,46 @@ async def test_closing_does_not_commit_a_record_that_a_timeout_cut_short(world, 
 
 
 @scenario(**ONE)
+async def test_closing_commits_the_record_of_a_break_but_not_of_a_caught_exception(world, *_):
+    await write(world, b"a", b"b", b"c")
+    for fails, expected in (True, 1), (False, 2):
+        async with world.consumer(group="g") as consumer:
+            await consumer.subscribe("t")
+            with suppress(KeyError):
+                async for record in consumer:
+                    if record.offset == 1:
+                        if fails:
+                            raise KeyError
+                        break
+        assert await committed(world) == {T0: expected}
+
+
+@scenario(**ONE)
+async def test_a_failed_automatic_commit_and_a_lost_place_are_warned_of(world, machine):
+    await write(world, b"a")
+    async with world.consumer(group="g", timeout=1, auto_commit_interval=1) as consumer:
+        await consumer.subscribe("t")
+        await anext(consumer)
+        await machine.kill()
+        with warnings() as said:
+            await drain(consumer, 12)
+    assert sum(line.startswith("An automatic commit failed.") for line in said) == 1
+    assert sum(line.startswith("Giving up the partitions of group 'g'") for line in said) == 1
+
+
+@scenario(**ONE)
+async def test_a_member_that_its_group_has_dropped_says_so(world, *_):
+    async with world.consumer(group="g") as consumer:
+        await consumer.subscribe("t")
+        await drain(consumer, 2)
+        member = MemberIdentity(consumer._member().id)
+        with warnings() as said:
+            await consumer._coordinator.call(LEAVE_GROUP, LeaveGroupRequest("g", members=[member]))
+            await drain(consumer, 2)
+    assert [line.endswith("since the last commit may be read again.") for line in said] == [True]
+
+
+@scenario(**ONE)
 async def test_closing_ends_the_poll_of_another_task(world, *_):
     async def poll():
         with pytest.raises(RuntimeError, match="closed"):
@@ -218,6 +259,8 @@ async def test_reading_starts_from_a_commit_that_came_before_the_position_was_kn
             if consumer._cursor(T0).position is not None:
                 break
             await consumer.commit({T0: 2})
-            assert (await anext(consumer)).offset == 2
+            async for record in consumer:
+                assert record.offset == 2
+                break
         assert await committed(world) == {T0: 3}
     assert step > 1

@@ -3,9 +3,9 @@
 import contextlib
 import math
 import re
-from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Iterable, Mapping, Sequence
 from types import TracebackType
-from typing import Generic, Literal, Self
+from typing import Generic, Literal
 
 import trio
 
@@ -17,6 +17,7 @@ from kafkalite.client.consumer.committer import Committer
 from kafkalite.client.consumer.cursor import Cursor
 from kafkalite.client.consumer.fetcher import Fetcher
 from kafkalite.client.consumer.latest import Latest
+from kafkalite.client.consumer.loop import Loop
 from kafkalite.client.consumer.membership import GroupOptions, Membership
 from kafkalite.client.consumer.reading import Reading
 from kafkalite.client.consumer.rebalance import Callback, Handover, require_callbacks
@@ -54,7 +55,7 @@ class Consumer(Client, Generic[K, V]):
     """Reads records, from partitions that it is assigned or from topics that it subscribes to.
 
     Asking for more records tells the consumer that the application has finished with the last ones.
-    Leaving its `async with` block says so only of a record that the same task had from `async for`,
+    Leaving its `async with` block says so only of a record at which `async for` met a `break`,
     and not after an exception. A list from `poll` may have been left half way.
     """
 
@@ -151,8 +152,7 @@ class Consumer(Client, Generic[K, V]):
         self._failure: Exception | None = None
         self._current: Cursor | None = None  # where iteration is, unless `poll` came since
         self._slice_ends_at = 0.0
-        self._reader: trio.lowlevel.Task | None = None  # the task that last iterated
-        self._reader_deadline = math.inf
+        self._has_met_break = False  # since the last record was handed over
         cluster.on_refresh = self._fetcher.changed.set
         cluster.is_awaited = self._is_awaited
 
@@ -162,9 +162,8 @@ class Consumer(Client, Generic[K, V]):
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> bool | None:
-        # Work on the last record may go on in another task, or a timeout may have cut it short.
-        is_elsewhere = self._reader not in (None, trio.lowlevel.current_task())
-        if self._current and (is_elsewhere or trio.current_time() >= self._reader_deadline):
+        # Work on the last record may go on in another task, or an exception may have cut it short.
+        if self._current and not self._has_met_break:
             self._hand_back()
         return await super().__aexit__(kind, error, traceback)
 
@@ -324,15 +323,16 @@ class Consumer(Client, Generic[K, V]):
             )
         return records
 
-    def __aiter__(self) -> Self:
-        return self
+    def __aiter__(self) -> Loop[Awaitable[Record[K, V]]]:
+        return Loop(self.__anext__, self._note_break)
+
+    def _note_break(self) -> None:
+        self._has_met_break = True
 
     async def __anext__(self) -> Record[K, V]:
         # A pass of the scheduler costs as much as dozens of records.
         if trio.current_time() < self._slice_ends_at and (record := self._next_decoded()):
             return record
-        self._reader = trio.lowlevel.current_task()
-        self._reader_deadline = trio.current_effective_deadline()
         return await self._next_record()
 
     async def _next_record(self) -> Record[K, V]:
@@ -346,6 +346,7 @@ class Consumer(Client, Generic[K, V]):
         if (cursor := self._current) and (records := cursor.records) and not cursor.is_paused:
             if cursor.chosen is not None:  # Otherwise the next line is all that it takes.
                 self._assignment.finish()
+            self._has_met_break = False
             self._assignment.unfinished = (records[0],)
             if cursor.handed_from is None:
                 cursor.handed_from = records[0].offset

@@ -60,7 +60,9 @@ def test_callbacks_run_on_the_polling_thread_and_may_call_the_consumer(bootstrap
             producer.send(topic, value, partition=0)
     with Consumer(bootstrap) as consumer:
         consumer.subscribe(topic, on_assign=on_assign, on_revoke=on_revoke)
-        assert next(consumer).value == b"read"
+        for record in consumer:
+            assert record.value == b"read"
+            break
     assert threads == [threading.current_thread()] * 2
 
 

@@ -117,7 +117,9 @@ async def test_automatic_commits_cover_only_finished_records(
     assert await committed() == 4
     async with member() as consumer:
         await consumer.subscribe(topic)
-        assert (await anext(consumer)).offset == 4
+        async for record in consumer:
+            assert record.offset == 4
+            break
     assert await committed() == 5
 
 

@@ -125,7 +125,7 @@ def test_close_in_the_middle_of_next_commits_no_record_that_the_script_lacks(
         if interruption.has_come:
             assert committed(bootstrap, group) in ([len(finished) - 1], [len(finished)])
         else:
-            assert committed(bootstrap, group) == [last.offset + 1]
+            assert committed(bootstrap, group) == [last.offset]
 
 
 @pytest.mark.parametrize("closer", ["signal", "thread"])
@@ -148,6 +148,17 @@ def test_close_ends_the_loop_and_leaves_the_record_in_hand_uncommitted(bootstrap
     finally:
         signal.signal(signal.SIGUSR1, previous)
     assert record.offset == 2
+    assert max(committed(bootstrap, topic)) == 2
+
+
+def test_ctrl_c_that_is_caught_in_the_block_leaves_its_record_uncommitted(bootstrap, topic):
+    fill(bootstrap, topic, 5)
+    with Consumer(bootstrap, group=topic, offset_reset="earliest") as consumer:
+        consumer.subscribe(topic)
+        with pytest.raises(KeyboardInterrupt):  # noqa: PT012
+            for record in consumer:
+                if record.offset == 2:
+                    raise KeyboardInterrupt
     assert max(committed(bootstrap, topic)) == 2
 
 

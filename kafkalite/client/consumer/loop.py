@@ -1,0 +1,44 @@
+"""Telling a `for` loop that was left by `break` from one that an exception cut short.
+
+After the first, the last record is finished, and after the second it is not. The consumer's `with`
+block cannot tell which it was if the exception has been caught. Python tells an iterator nothing
+either, but it drops it as the loop ends, and the instruction that does so shows why. Any doubt
+counts as an exception, which at worst has one record read again.
+"""
+
+import dis
+import sys
+from collections.abc import Callable
+from types import FrameType
+from typing import Generic, Self, TypeVar
+
+T = TypeVar("T")
+
+
+class Loop(Generic[T]):
+    """The iterator of one `for` or `async for` statement."""
+
+    def __init__(self, step: Callable[[], T], on_break: Callable[[], None]) -> None:
+        self._step = step
+        self._on_break = on_break
+
+    def __next__(self) -> T:
+        return self._step()
+
+    def __iter__(self) -> Self:
+        return self
+
+    __anext__, __aiter__ = __next__, __iter__
+
+    def __del__(self) -> None:
+        if (frame := sys._getframe().f_back) and _is_break(frame):
+            self._on_break()
+
+
+def _is_break(frame: FrameType) -> bool:
+    """Whether it is at a `break` or `return`, other than one that leaves an `except` clause."""
+    so_far = (dis.opname[code] for code in frame.f_code.co_code[frame.f_lasti :: -2])
+    if next(so_far) not in ("POP_TOP", "POP_ITER"):
+        return False
+    previous = next(name for name in so_far if name != "SWAP")
+    return not previous.startswith(("POP_EXCEPT", "DELETE_"))  # the end of `except ... as name`
