@@ -13,6 +13,7 @@ from kafkalite.client.options import require_text
 from kafkalite.net.network import Address
 from kafkalite.protocol.api import Api
 from kafkalite.protocol.common import by_topic
+from kafkalite.protocol.consumer_protocol import TOPIC_ID_PREFIX
 from kafkalite.protocol.errors import ErrorCode
 from kafkalite.protocol.find_coordinator import (
     FIND_COORDINATOR,
@@ -43,7 +44,6 @@ Response = TypeVar("Response")
 
 Topic = tuple[str, bytes]  # a name and an id
 
-_TOPIC_ID = "topic-id="  # what the metadata of our commits begins with
 _SECOND_OPINION_TIMEOUT = 1.0
 _MOVED = (
     ErrorCode.NOT_COORDINATOR,
@@ -126,6 +126,16 @@ class GroupCoordinator(Coordinator):
         self, partitions: Iterable[TopicPartition] | None, *, stable: bool = False
     ) -> dict[TopicPartition, Commit]:
         """With `stable`, an offset that an open transaction may yet replace is an error."""
+        answers = await self._fetch(partitions, stable)
+        return {p: commit for p, commit in answers.items() if commit.offset >= 0}
+
+    async def has_committed(self, partitions: Iterable[TopicPartition]) -> bool:
+        """Even in a deleted topic of the same name, whose id kafkalite's broker still gives."""
+        return any(c.topic_id != NO_ID for c in (await self._fetch(partitions, False)).values())
+
+    async def _fetch(
+        self, partitions: Iterable[TopicPartition] | None, stable: bool
+    ) -> dict[TopicPartition, Commit]:
         topics = None
         if partitions is not None:
             topics = [OffsetFetchRequestTopic(*topic) for topic in by_topic(partitions).items()]
@@ -137,12 +147,11 @@ class GroupCoordinator(Coordinator):
             for answer in topic.partitions:
                 partition = TopicPartition(topic.name, answer.partition_index)
                 self.check(answer.error_code, f"read the offset of {partition} for")
-                if answer.committed_offset >= 0:
-                    commits[partition] = Commit(
-                        answer.committed_offset,
-                        answer.committed_leader_epoch,
-                        _read_topic_id(answer.metadata or ""),
-                    )
+                commits[partition] = Commit(
+                    answer.committed_offset,
+                    answer.committed_leader_epoch,
+                    _read_topic_id(answer.metadata or ""),
+                )
         return dict(sorted(commits.items()))
 
     async def commit_offsets(self, offsets: Mapping[TopicPartition, int]) -> None:
@@ -231,13 +240,13 @@ def _lay_out(
     """
     rows: dict[str, list[tuple[int, int, int, str]]] = {}
     for (topic, index), (offset, epoch, topic_id) in commits.items():
-        metadata = "" if topic_id == NO_ID else _TOPIC_ID + format_id(topic_id)
+        metadata = "" if topic_id == NO_ID else TOPIC_ID_PREFIX + format_id(topic_id)
         rows.setdefault(topic, []).append((index, offset, epoch, metadata))
     return rows
 
 
 def _read_topic_id(metadata: str) -> bytes:
-    if metadata.startswith(_TOPIC_ID):
+    if metadata.startswith(TOPIC_ID_PREFIX):
         with contextlib.suppress(ValueError):  # Other clients write what they like there.
-            return parse_id(metadata.removeprefix(_TOPIC_ID))
+            return parse_id(metadata.removeprefix(TOPIC_ID_PREFIX))
     return NO_ID

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 
 from kafkalite.groups.group import Group, State
-from kafkalite.groups.offsets import Outcomes, is_orphan
+from kafkalite.groups.offsets import Outcomes, is_orphan, outlives_topic
 from kafkalite.groups.records import NO_TIME, Entry, GroupEntry, OffsetCommitValue, OffsetEntry
 from kafkalite.groups.step import Step, Waiter, Write
 from kafkalite.metadata import table
@@ -40,7 +40,7 @@ def delete_offsets(
 
 
 def drop_orphans(step: Step, group: Group) -> None:
-    if keys := [key for key, e in _latest(group).items() if e.value and is_orphan(step, e)]:
+    if keys := [key for key, e in _latest(group).items() if _goes_with_topic(step, e)]:
         step.notes.append(f"is dropping {len(keys)} offsets of deleted topics")
         _bury(step, group, keys)
 
@@ -49,18 +49,25 @@ def expire(step: Step, group: Group) -> None:
     """Drop the offsets that have been out of use for too long (KIP-211), and any orphans."""
     if group.state is State.DEAD:
         return
+    # One offset in a live topic is enough to show that the group is not new.
+    has_live = any(not is_orphan(step, entry) for entry in group.offsets.values())
+    is_unwanted = is_orphan if has_live else _goes_with_topic
     keys = [
         key
         for key, entry in group.offsets.items()
         if key not in group.unsettled
         and key not in group.provisional
         and entry.value
-        and (is_orphan(step, entry) or _has_expired(step, group, key, entry.value))
+        and (is_unwanted(step, entry) or _has_expired(step, group, key, entry.value))
     ]
     if keys:
         topics = ", ".join(sorted({name for name, _ in keys}))
         step.notes.append(f"is dropping {len(keys)} expired offsets, of {topics}")
     _bury(step, group, keys)
+
+
+def _goes_with_topic(step: Step, entry: OffsetEntry) -> bool:
+    return entry.value is not None and is_orphan(step, entry) and not outlives_topic(entry.value)
 
 
 def _has_expired(step: Step, group: Group, key: PartitionKey, value: OffsetCommitValue) -> bool:

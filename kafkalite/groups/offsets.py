@@ -9,6 +9,7 @@ from kafkalite.groups.step import Step, Waiter, Write
 from kafkalite.metadata import table
 from kafkalite.metadata.model import PartitionKey
 from kafkalite.metadata.value_kinds import MAX_LONG
+from kafkalite.protocol.consumer_protocol import TOPIC_ID_PREFIX
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.ids import NO_ID
 from kafkalite.protocol.offset_commit import OffsetCommitRequest, OffsetCommitRequestPartition
@@ -98,6 +99,14 @@ def is_orphan(step: Step, entry: OffsetEntry) -> bool:
     return topic.id != entry.topic_id if topic else entry.topic_id in step.deleted_topics
 
 
+def outlives_topic(value: OffsetCommitValue) -> bool:
+    """Its metadata is still given out, so that its consumer can tell that the group is not new.
+
+    A new group would start at the end of the next topic of that name, and skip what is there.
+    """
+    return value.metadata.startswith(TOPIC_ID_PREFIX)
+
+
 def fetch(step: Step, group: Group, call: Fetch) -> list[OffsetFetchResponseTopic]:
     if call.topics is None:
         keys = sorted(
@@ -116,6 +125,8 @@ def fetch(step: Step, group: Group, call: Fetch) -> list[OffsetFetchResponseTopi
         elif entry and entry.value and not is_orphan(step, entry):
             result.committed_offset = entry.value.offset
             result.committed_leader_epoch = entry.value.leader_epoch
+            result.metadata = entry.value.metadata
+        elif entry and entry.value and outlives_topic(entry.value):
             result.metadata = entry.value.metadata
         topics.setdefault(key[0], []).append(result)
     return [OffsetFetchResponseTopic(name, results) for name, results in topics.items()]

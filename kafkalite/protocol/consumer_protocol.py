@@ -10,6 +10,7 @@ from kafkalite.protocol.parts import Buffer
 Message = TypeVar("Message")
 
 PROTOCOL_TYPE = "consumer"
+TOPIC_ID_PREFIX = "topic-id="  # begins the metadata of what kafkalite's consumer commits
 LATEST_VERSION = 3
 
 

@@ -142,6 +142,24 @@ async def test_a_group_whose_only_topic_is_new_does_not_look_new_itself(world, *
     assert await run_once(world) == [b"unfinished"]
 
 
+@scenario(**ONE, offsets_retention_check_interval_ms=1000)
+async def test_nor_does_one_whose_only_topic_was_replaced_while_it_was_down(world, machine):
+    await write(world, b"before")
+    assert await run_once(world) == []
+    await recreate(world, b"a", b"b")
+    await machine.stop()
+    machine.start()
+    await trio.sleep(10)
+    assert await committed(world) == {}
+    assert await run_once(world) == [b"a", b"b"]
+    await write_to(world, U0, b"x")
+    assert await run_once(world, "u") == [b"x"]
+    async with world.admin() as admin:
+        await admin.delete_topic("t")
+    await trio.sleep(2)
+    assert [list(group.offsets) for group in machine.broker.services.groups.groups()] == [[U0]]
+
+
 @scenario(**ONE, max_groups=1)
 async def test_a_group_that_its_coordinator_has_no_room_for_is_told_why(world, *_):
     await run_once(world)

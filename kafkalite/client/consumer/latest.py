@@ -100,7 +100,9 @@ class Latest:
         if not self._coordinator or not (self._found or self._wanted):
             return
         stored = await self._coordinator.fetch_offsets(None)
-        if stored and not self._has_group_started:
+        if not self._has_group_started and (
+            stored or await self._coordinator.has_committed([*self._found, *self._wanted])
+        ):
             self._wanted.clear()
             self._found.clear()
         ends = {p: end for p, end in self._found.items() if p not in stored}
