@@ -135,9 +135,13 @@ class Cluster:
             return
         topics = list(dict.fromkeys(partition.topic for partition in missing))
         since = trio.current_time()
+        new: set[str] = set()
 
         async def attempt() -> None:
-            codes = await self.look_up(topics, create=create)
+            codes = await self.look_up(topics, create=False)
+            if create and any(codes.values()):
+                new.update(topic for topic, code in codes.items() if code == _UNKNOWN)
+                codes = await self.look_up(topics, create=True)
             for partition in missing:
                 if not self.partition(partition):
                     raise await self.absence(
@@ -145,6 +149,8 @@ class Cluster:
                     )
 
         await self.retry(attempt)
+        for topic in sorted(new):  # It may be misspelt.
+            self.warnings.give(("new", topic), "Topic %r did not exist, and was created.", topic)
 
     async def look_up(self, topics: list[str], *, create: bool) -> dict[str, int]:
         """Learn and track those of the topics that exist. Returns each one's error code."""

@@ -123,6 +123,15 @@ async def test_a_misspelt_topic_is_warned_of_and_an_idle_one_is_not(world, *_):
 
 
 @scenario(**ONE)
+async def test_a_producer_warns_of_a_topic_that_it_creates(world, *_):
+    with logged_warnings() as warnings:
+        async with world.producer() as producer:
+            for topic in "t", "typo", "typo":
+                await producer.send(topic, b"x")
+    assert warnings == ["Topic 'typo' did not exist, and was created."]
+
+
+@scenario(**ONE)
 async def test_many_missing_topics_do_not_flood_the_log(world, *_):
     with logged_warnings() as warnings:
         async with world.consumer() as consumer:

@@ -23,4 +23,5 @@ def test_an_example_prints_what_the_page_says(bootstrap, source, output):
         text=True,
         timeout=60,
     )
-    assert (result.stderr, result.stdout) == ("", output)
+    trouble = re.sub(r"Topic '\w+' did not exist, and was created\.\n", "", result.stderr)
+    assert (trouble, result.stdout) == ("", output)
