@@ -2,7 +2,10 @@
 
 import contextlib
 import itertools
+import os
 import random
+import subprocess
+import sys
 
 import pytest
 
@@ -101,6 +104,18 @@ async def test_a_directory_has_one_user_and_one_owner(tmp_path):
         opened(OsDisk(), str(tmp_path), 2),
     ):
         pass
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere a birth time can be copied")
+async def test_after_a_kill_a_new_owner_or_name_does_not_make_a_copy(tmp_path):
+    with opened(OsDisk(), str(tmp_path / "data")) as directory:
+        await directory.claim(1, "cluster")
+    subprocess.run(["chown", "-R", str(os.getuid()), "data"], cwd=tmp_path, check=True)
+    (tmp_path / "data").rename(tmp_path / "moved")
+    subprocess.run(["cp", "-a", "moved", "copied"], cwd=tmp_path, check=True)
+    for name in "moved", "copied":
+        with opened(OsDisk(), str(tmp_path / name)) as directory:
+            assert directory.may_have_lost_data == (name == "copied")
 
 
 @pytest.mark.parametrize("names", [[], [".lock"]])
