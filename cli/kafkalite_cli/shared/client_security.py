@@ -28,11 +28,13 @@ _HONOURED = (
 # Java classes that a client would load, and that may do anything.
 _PLUGINS = re.compile(r"(ssl\.engine\.factory|sasl\.(login|client)(\..+)?)\.class|.*\.providers?")
 _FILE_TYPES = ("JKS", "PKCS12")
+_OLD_PROTOCOLS = ("SSL", "SSLv3", "TLSv1", "TLSv1.1")
 
 
 def security_from(entries: Mapping[str, Entry]) -> Security | None:
     protocol = entries[PROTOCOL].value.strip().upper() if PROTOCOL in entries else "PLAINTEXT"
     try:
+        _refuse_misspellings(entries)
         values = {k: e.value.strip() for k, e in entries.items() if _is_in_use(e, protocol)}
         if protocol == "PLAINTEXT":
             return None
@@ -51,14 +53,22 @@ def security_from(entries: Mapping[str, Entry]) -> Security | None:
     return security
 
 
+def _refuse_misspellings(entries: Mapping[str, Entry]) -> None:
+    """Beside the right name it is no slip: librdkafka's `sasl.mechanisms` may share the file."""
+    for key in entries:
+        meant = get_close_matches(key.lower(), _HONOURED, 1, 0.92)
+        if meant and meant[0] not in entries:
+            raise BadSetting(key, f"Did you mean {meant[0]}?")
+
+
 def _is_in_use(entry: Entry, protocol: str) -> bool:
     key = entry.key
-    if key not in _HONOURED and (meant := get_close_matches(key.lower(), _HONOURED, 1, 0.92)):
-        raise BadSetting(key, f"Did you mean {meant[0]}?")
     if key.startswith("ssl.") and not names.uses_tls(protocol):
         reason = f"while {PROTOCOL} is {protocol}. The connection is not encrypted"
     elif key.startswith("sasl.") and not names.uses_sasl(protocol):
         reason = f"while {PROTOCOL} is {protocol}. There is no login"
+    elif key == names.TLS_PROTOCOL and entry.value.strip() in _OLD_PROTOCOLS:
+        reason = f"as {entry.value.strip()}. TLS 1.2 or 1.3 is used"
     elif key in _HONOURED or (_PLUGINS.fullmatch(key) and protocol != "PLAINTEXT"):
         return True
     else:

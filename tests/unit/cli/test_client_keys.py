@@ -78,6 +78,8 @@ def test_a_promise_that_cannot_be_kept_is_refused_without_showing_secrets(pairs)
         ("sasl.jaas.config=hunter2 security.protocol=SSL", True, "There is no login"),
         ("ssl.keymanager.algorithm=SunX509 security.protocol=SSL", True, "no effect on this"),
         ("ssl.client.auth=required security.protocol=SSL", True, "no effect on this"),
+        ("ssl.protocol=SSL security.protocol=SSL", True, "TLS 1.2 or 1.3 is used"),
+        ("sasl.mechanisms=PLAIN sasl.mechanism=PLAIN", False, "sasl.mechanisms has no effect"),
         ("transactional.id=x", False, "no effect on this"),
     ],
 )
