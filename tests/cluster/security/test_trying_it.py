@@ -4,6 +4,7 @@ import json
 import shlex
 import shutil
 import stat
+from pathlib import Path
 
 import confluent_kafka.admin
 import psutil
@@ -16,6 +17,7 @@ from kafkalite.cluster.local import LocalCluster
 from kafkalite.cluster.plan import EMBEDDED, Plan
 from kafkalite.cluster.user import User
 from kafkalite.cluster.znode_reader import read_znodes
+from kafkalite.testing import Cluster
 from tests.support.commands import run, running
 from tests.support.dashboard import Dashboard, kl_ui
 from tests.support.in_process import Shell
@@ -76,6 +78,16 @@ def test_a_broker_keeps_its_records_from_the_machines_other_users(secured, topic
     partition = secured.directory / "data-1" / f"{topic}-0"
     wait_until(partition.exists, "the partition's directory")
     assert {stat.S_IMODE(path.stat().st_mode) for path in (partition, partition.parent)} == {0o700}
+
+
+def test_a_log_that_anyone_could_read_is_private_after_a_start():
+    with Cluster(1) as cluster:
+        cluster.seed("salaries", ["1"])
+        with Admin(cluster.bootstrap_servers) as admin:
+            log = Path(admin.describe_log_dirs()[1][0].path, "salaries-0")
+        log.chmod(0o755)
+        cluster.restart(1)
+        assert stat.S_IMODE(log.stat().st_mode) == 0o700
 
 
 def test_its_own_dashboard_sees_followers_makes_changes_and_shows_no_secret(tried, topic):
