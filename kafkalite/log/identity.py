@@ -11,7 +11,7 @@ from kafkalite.log.state_file import UnusableData
 
 
 class _Origin(msgspec.Struct):
-    changed_ns: int  # of meta.properties. No copy can keep that time
+    created_ns: int  # of meta.properties. No copy can keep that time
 
 
 class DirectoryIdentity:
@@ -41,7 +41,7 @@ class DirectoryIdentity:
         self.directory_id = found.get("directory.id", self.directory_id)
         self.is_stored = {"broker.id", "cluster.id", "directory.id"} <= found.keys()
         if self.is_stored and (origin := state_file.load(self._disk, self._origin_path, _Origin)):
-            self.is_original = origin.changed_ns == self._disk.changed_ns(self.path)
+            self.is_original = origin.created_ns == self._disk.created_ns(self.path)
 
     def _read(self) -> dict[str, str]:
         text = (self._disk.read(self.path) or b"").decode(errors="replace")
@@ -64,6 +64,6 @@ class DirectoryIdentity:
         """From now on this is the one that the broker runs on, whatever it was copied from."""
         if not self.is_original:
             self._disk.remove(self._origin_path)  # in case there is no room for the new one
-            origin = _Origin(self._disk.changed_ns(self.path))
+            origin = _Origin(self._disk.created_ns(self.path))
             await state_file.replace(self._disk, self._origin_path, state_file.encode(origin))
             self.is_original = True
