@@ -1,7 +1,7 @@
 """Which leaders wrote the records that a consumer has fetched from one partition (KIP-320).
 
 An unclean election can cut a log short, and the new leader then gives the same offsets to other
-records. So each fetch names the leader epoch of the record before it, and a leader whose log is
+records. So a fetch in another epoch names that of the record before it, and a leader whose log is
 different there answers with where that epoch, or the last one before it, really ends.
 """
 

@@ -13,6 +13,7 @@ from kafkalite.client.model import TopicPartition, are_namesakes
 from kafkalite.client.options import milliseconds
 from kafkalite.net.network import Address
 from kafkalite.net.wakeup import Wakeup
+from kafkalite.protocol.batch import NO_LEADER_EPOCH
 from kafkalite.protocol.errors import ErrorCode
 from kafkalite.protocol.fetch import (
     FETCH,
@@ -154,13 +155,13 @@ class Fetcher:
             if not topics or topics[-1].topic != topic:
                 topics.append(FetchTopic(topic, cursor.topic_id))
             epoch = self._cluster.leader_epoch(cursor.partition)
+            # A log is not truncated within an epoch. And once Kafka has moved one to another disk,
+            # it calls any offset out of range that comes with a current epoch that has no records.
+            if (last_epoch := cursor.epoch_before(offset)) == epoch:
+                last_epoch = NO_LEADER_EPOCH
             topics[-1].partitions.append(
                 FetchPartition(
-                    index,
-                    epoch,
-                    offset,
-                    cursor.epoch_before(offset),
-                    partition_max_bytes=self._fetch_size,
+                    index, epoch, offset, last_epoch, partition_max_bytes=self._fetch_size
                 )
             )
         return FetchRequest(
