@@ -1,6 +1,5 @@
 """Every setting, under Kafka's name. Validation, DescribeConfigs and the docs all read this."""
 
-import sys
 from typing import Any, TypeVar
 
 from kafkalite.metadata.settings import Setting
@@ -309,7 +308,7 @@ _topic("segment.jitter.ms log.roll.jitter.ms", long(0), 0, "", ("log.roll.jitter
 _tuning("background.threads", integer(1), 10)
 _tuning("log.cleaner.io.buffer.load.factor", RATIO, 0.9)
 _tuning("log.cleaner.io.buffer.size", integer(0), 512 * 1024)
-_tuning("log.cleaner.io.max.bytes.per.second", NUMBER, sys.float_info.max)
+_tuning("log.cleaner.io.max.bytes.per.second", NUMBER, "1.7976931348623157E308")
 _tuning("log.cleaner.threads", integer(0), 1)
 _tuning("max.connection.creation.rate", integer(0), MAX_INT)
 _tuning("max.connections.per.ip.overrides", TEXT, "")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from decimal import Decimal
 from enum import IntEnum
 from typing import Generic, TypeVar
 
@@ -38,9 +39,18 @@ class Kind(Generic[T_co]):
                 return str(value).lower()
             case tuple() if self.type == ConfigType.LIST:
                 return ",".join(value)
-            case int() | float():
+            case int():
                 return str(value)
+            case float():
+                return _as_in_java(value)
         return text.strip()
+
+
+def _as_in_java(value: float) -> str:
+    if value == 0 or 1e-3 <= abs(value) < 1e7:
+        return str(value)
+    text = f"{Decimal(str(value)).normalize():E}".replace("+", "")
+    return text if "." in text else text.replace("E", ".0E")
 
 
 def _whole_number(config_type: ConfigType, minimum: int, maximum: int) -> Kind[int]:
