@@ -106,6 +106,7 @@ func openReader(topic, group string) {
 		MaxWait:           200 * time.Millisecond,
 		HeartbeatInterval: 200 * time.Millisecond,
 		JoinGroupBackoff:  200 * time.Millisecond,
+		MaxAttempts:       300,
 		ErrorLogger:       log.Default(),
 	})
 }
