@@ -152,8 +152,8 @@ ALLOWANCES = [
             d.codes[0] in (Code.MESSAGE_TOO_LARGE, Code.CORRUPT_MESSAGE)
             or _is_unparsed(e, d) or batch_of(e, d).is_transactional)),
     Allowance("A batch with bad records", "Produce", "record_errors",
-        lambda _, d: (d.ours == MISSING or (d.kafkas == MISSING and _is_malformed(d.ours)))
-        and d.codes[1] in (Code.INVALID_RECORD, Code.INVALID_TIMESTAMP)),
+        lambda e, d: batch_of(e, d).flaw and d.codes[1] == Code.INVALID_RECORD
+        and (d.ours == MISSING or (d.kafkas == MISSING and _is_malformed(d.ours)))),
     Allowance("The answer to a batch that was already written", "Produce", "log_append_time_ms",
         lambda e, d: d.ours == -1 and batch_of(e, d).producer_id >= 0),
 

@@ -16,7 +16,10 @@ from tests.compat.differential.test_sequences import SEQUENCES
 from tests.support.wire import Wire, now_ms
 
 # Their wording is not compared, or they describe each side's own machine.
-_FREE = ("error_message", "documentation", "log_dir", "total_bytes", "usable_bytes")
+_FREE = (
+    *("error_message", "batch_index_error_message", "documentation"),
+    *("log_dir", "total_bytes", "usable_bytes"),
+)
 
 
 class Saboteur(Pair):

@@ -58,6 +58,7 @@ def describe_broker(name, keys):
 
 
 @shows(
+    "`default.replication.factor`",
     "`zookeeper.session.timeout.ms`",
     "Partitions of the internal topics",
     "`group.initial.rebalance.delay.ms`",
@@ -69,6 +70,7 @@ def test_the_defaults_that_the_shared_clusters_override(script):
     found = {(d.keys[1], d.kafkas, d.ours) for _, d in script.pair.unexplained}
     script.pair.take_differences()
     assert found == {
+        ("default.replication.factor", "1", "2"),
         ("zookeeper.session.timeout.ms", "18000", "6000"),
         ("offsets.topic.num.partitions", "50", "8"),
         ("transaction.state.log.num.partitions", "50", "8"),

@@ -17,6 +17,8 @@ LIKE_KAFKALITE = {
     "offsets.topic.num.partitions": 8,
     "transaction.state.log.num.partitions": 8,
     "log.cleaner.dedupe.buffer.size": 16 * 1024**2,
+    # Kafka's default, as no value there means "the live brokers, up to 3".
+    "default.replication.factor": 1,
 }
 
 

@@ -66,8 +66,13 @@ def test_both_add_and_remove_the_same(tools, flags, count):
     tools.same(f"kl-acls --add {flags}", in_any_order)
     assert acls_of_twins(tools) == count
     tools.same("kl-acls --list", in_any_order)
-    tools.same(f"kl-acls --remove --force {flags}")
+    removal = f"kl-acls --remove --force {flags}"
+    assert tools.kafkas(removal) == (0, "", "")
+    # The twins share the cluster's ACLs, which Kafka's tool has just removed.
+    assert tools.ours(f"kl-acls --add {flags}").status == 0
+    assert tools.ours(removal) == (0, "", "")
     assert acls_of_twins(tools) == 0
+    assert [outcome.status for outcome in tools.both(removal)] == [0, 1]
 
 
 def test_patterns_as_filters(tools):
