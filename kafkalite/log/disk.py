@@ -56,9 +56,6 @@ class Disk(ABC):
     def modified_ms(self, path: str) -> int: ...
 
     @abstractmethod
-    def changed_ns(self, path: str) -> int: ...
-
-    @abstractmethod
     def created_ns(self, path: str) -> int:
         """A time that no copy keeps. Where the system has none, a `chown` changes it too."""
 

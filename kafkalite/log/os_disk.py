@@ -127,9 +127,6 @@ class OsDisk(Disk):
     def modified_ms(self, path: str) -> int:
         return os.stat(path).st_mtime_ns // 1_000_000
 
-    def changed_ns(self, path: str) -> int:
-        return self.created_ns(path)
-
     def created_ns(self, path: str) -> int:
         # Python has no call for this. macOS has no statx, and lets a copy set its birth time.
         statx, found = getattr(ctypes.CDLL(None), "statx", None), ctypes.create_string_buffer(256)

@@ -239,9 +239,6 @@ class SimDisk(Disk):
     def modified_ms(self, path):
         return self._find(path).modified_ms
 
-    def changed_ns(self, path):
-        return self.created_ns(path)
-
     def created_ns(self, path):
         return self._find(path).created_ns
 
