@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 
 from kafkalite.broker.api.registry import HANDLERS
-from kafkalite.metadata import table
-from kafkalite.metadata.value_kinds import MAX_LONG
+from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata.value_kinds import MAX_LONG
 
 DOCS = Path(__file__).parent.parent / "docs"
 BLOCK = re.compile(r"(<!-- generated: ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)

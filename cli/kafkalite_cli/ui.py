@@ -61,10 +61,10 @@ def main(
 
     With a login, the page needs a token: $KL_UI_TOKEN, or else a new one in the printed address.
     """
+    from kafkalite.broker.metadata.zookeeper_access import access_file
     from kafkalite.dashboard.guard import Guard
     from kafkalite.dashboard.server import listen, serve, url
     from kafkalite.dashboard.tokens import BEFORE_TOKEN, new_token
-    from kafkalite.metadata.zookeeper_access import access_file
 
     client = connecting.client_arguments(bootstrap, entries.from_file(config_file), _KEYS)
     security = client.get("security")

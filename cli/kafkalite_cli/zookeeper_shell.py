@@ -42,7 +42,7 @@ def main(address: str, words: tuple[str, ...], config: Path | None, as_json: boo
     get [-s] PATH      the data
     stat PATH          versions, times and the owning session
     """
-    from kafkalite.metadata.zookeeper_access import read_access
+    from kafkalite.broker.metadata.zookeeper_access import read_access
     from kafkalite_cli.actions.znodes import open_browser
 
     with open_browser(address, as_json, read_access(config)) as browser:

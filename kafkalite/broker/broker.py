@@ -12,7 +12,12 @@ import trio
 from kafkalite.broker.api.context import Services
 from kafkalite.broker.config import BrokerConfig
 from kafkalite.broker.connections import Connections
+from kafkalite.broker.controller.election import Election
+from kafkalite.broker.controller.eviction import watch_peers
+from kafkalite.broker.groups.coordinator import GroupCoordinator
 from kafkalite.broker.host import BrokerError, Host
+from kafkalite.broker.log.directories import LogDirectories, open_directories
+from kafkalite.broker.log.trust import LastStart
 from kafkalite.broker.log_lookup import look_up_unlisted_logs
 from kafkalite.broker.membership import (
     Registration,
@@ -21,35 +26,30 @@ from kafkalite.broker.membership import (
     join_cluster,
     read_last_start,
 )
-from kafkalite.broker.producer_ids import ProducerIds
+from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata.cache import MetadataCache
+from kafkalite.broker.metadata.control import WITHDRAW, Withdrawal
+from kafkalite.broker.metadata.entities import EntityConfigs
 from kafkalite.broker.reachability import check_loopback, check_own_login
+from kafkalite.broker.replication.controller_link import ControllerLink
+from kafkalite.broker.replication.disk_faults import report_disk_faults
+from kafkalite.broker.replication.housekeeping import keep_house
+from kafkalite.broker.replication.manager import ReplicaManager
+from kafkalite.broker.security.unenforced_acls import unenforced_acls
 from kafkalite.broker.server import accept_connections
+from kafkalite.broker.takeover import plan as takeover
+from kafkalite.broker.transactions.coordinator import TransactionCoordinator
+from kafkalite.broker.transactions.markers import Markers
+from kafkalite.broker.transactions.producer_ids import ProducerIds
+from kafkalite.broker.transactions.verification import Verifier
 from kafkalite.broker.zookeeper_outage import warn_of_outages
-from kafkalite.controller.election import Election
-from kafkalite.controller.eviction import watch_peers
-from kafkalite.groups.coordinator import GroupCoordinator
-from kafkalite.log.directories import LogDirectories, open_directories
-from kafkalite.log.trust import LastStart
-from kafkalite.metadata import table
-from kafkalite.metadata.cache import MetadataCache
-from kafkalite.metadata.control import WITHDRAW, Withdrawal
-from kafkalite.metadata.entities import EntityConfigs
 from kafkalite.net.network import Address, Listener
 from kafkalite.net.peer import Dialer
 from kafkalite.protocol.errors import ApiError
-from kafkalite.replication.controller_link import ControllerLink
-from kafkalite.replication.disk_faults import report_disk_faults
-from kafkalite.replication.housekeeping import keep_house
-from kafkalite.replication.manager import ReplicaManager
-from kafkalite.security.unenforced_acls import unenforced_acls
-from kafkalite.takeover import plan as takeover
-from kafkalite.transactions.coordinator import TransactionCoordinator
-from kafkalite.transactions.markers import Markers
-from kafkalite.transactions.verification import Verifier
 from kafkalite_zk.store import SessionExpired, Store, Unreachable
 
 if TYPE_CHECKING:
-    from kafkalite.security.acl_store import AclStore
+    from kafkalite.broker.security.acl_store import AclStore
 
 logger = logging.getLogger(__name__)
 
@@ -221,8 +221,8 @@ def _assemble(
 def _acl_store(config: BrokerConfig) -> "AclStore | None":
     if not config.settings[table.AUTHORIZER]:
         return None
-    from kafkalite.security.acl_store import AclStore
-    from kafkalite.security.authorizer import Authorizer
+    from kafkalite.broker.security.acl_store import AclStore
+    from kafkalite.broker.security.authorizer import Authorizer
 
     return AclStore(Authorizer(config.super_users, config.settings[table.ALLOW_WITHOUT_ACLS]))
 

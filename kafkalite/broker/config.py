@@ -9,10 +9,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from kafkalite.metadata import table, zookeeper_access
-from kafkalite.metadata.refused import REFUSED
-from kafkalite.metadata.settings import Setting, Settings
-from kafkalite.metadata.validation import nearest_name, suggestion, value_problem
+from kafkalite.broker.metadata import table, zookeeper_access
+from kafkalite.broker.metadata.refused import REFUSED
+from kafkalite.broker.metadata.settings import Setting, Settings
+from kafkalite.broker.metadata.validation import nearest_name, suggestion, value_problem
 from kafkalite.net import security_settings
 from kafkalite.net.network import Address
 from kafkalite.net.security_settings import PROTOCOLS, BadSetting, is_security_setting
@@ -23,8 +23,8 @@ from kafkalite_zk.properties import read_properties
 from kafkalite_zk.store import Unreachable
 
 if TYPE_CHECKING:
+    from kafkalite.broker.security.listeners import Gate
     from kafkalite.net.credentials import Credentials
-    from kafkalite.security.listeners import Gate
 
 logger = logging.getLogger(__name__)
 
@@ -169,7 +169,7 @@ class _Checker:
         is_plain = set(protocols.values()) == {"PLAINTEXT"}
         if is_plain and not any(map(is_security_setting, self._values)):
             return {}, None
-        from kafkalite.security.listeners import SecuritySettings
+        from kafkalite.broker.security.listeners import SecuritySettings
 
         security = SecuritySettings(self._values, protocols)
         gates = {name: gate for name in protocols if (gate := security.gate(name))}

@@ -12,11 +12,11 @@ from collections import Counter
 
 import trio
 
-from kafkalite.broker.latest_connections import LatestConnections
 from kafkalite.broker.log_throttle import LogThrottle
-from kafkalite.metadata import table
-from kafkalite.metadata.settings import Settings
-from kafkalite.metadata.value_kinds import MAX_LONG
+from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata.settings import Settings
+from kafkalite.broker.metadata.value_kinds import MAX_LONG
+from kafkalite.broker.transactions.latest_connections import LatestConnections
 from kafkalite.net.budget import Account, Budget
 from kafkalite.net.connection import Connection
 from kafkalite.net.network import Socket

@@ -4,7 +4,7 @@ import random
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from kafkalite.log.disk import Disk
+from kafkalite.broker.log.disk import Disk
 from kafkalite.net.network import Network
 from kafkalite_zk.store import Connector
 

@@ -10,15 +10,15 @@ from collections.abc import Mapping
 
 import trio
 
+from kafkalite.broker.groups.coordinator import GroupCoordinator
 from kafkalite.broker.log_throttle import LogThrottle
-from kafkalite.groups.coordinator import GroupCoordinator
-from kafkalite.metadata import table
-from kafkalite.metadata.cache import MetadataCache
-from kafkalite.metadata.model import PartitionKey
-from kafkalite.metadata.settings import Setting
+from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata.cache import MetadataCache
+from kafkalite.broker.metadata.model import PartitionKey
+from kafkalite.broker.metadata.settings import Setting
+from kafkalite.broker.replication.partition import Partition
+from kafkalite.broker.transactions.coordinator import TransactionCoordinator
 from kafkalite.protocol.errors import ApiError, ErrorCode
-from kafkalite.replication.partition import Partition
-from kafkalite.transactions.coordinator import TransactionCoordinator
 
 logger = logging.getLogger(__name__)
 

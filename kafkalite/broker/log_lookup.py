@@ -1,8 +1,8 @@
 """Asking ZooKeeper about the logs that a starting broker cannot tell to be its own."""
 
-from kafkalite.controller import reads
-from kafkalite.log.directories import LogDirectories
-from kafkalite.metadata import znodes
+from kafkalite.broker.controller import reads
+from kafkalite.broker.log.directories import LogDirectories
+from kafkalite.broker.metadata import znodes
 from kafkalite.protocol.ids import parse_id
 from kafkalite_zk.store import Store
 

@@ -13,7 +13,10 @@ import trio
 from kafkalite.broker.api.context import ANONYMOUS, Context, Disconnect
 from kafkalite.broker.api.registry import HANDLERS
 from kafkalite.broker.connections import Visitor
-from kafkalite.metadata import table
+from kafkalite.broker.metadata import table
+from kafkalite.broker.security.listeners import Gate
+from kafkalite.broker.security.mechanisms import Mechanism, PlainServer, Refused, ScramServer
+from kafkalite.broker.security.principals import MAPPING_RULES, subject_of
 from kafkalite.net.connection import frame_cost
 from kafkalite.net.tls import TlsSocket
 from kafkalite.protocol.api import Api, RequestHeader, read_request_header
@@ -22,9 +25,6 @@ from kafkalite.protocol.errors import ErrorCode
 from kafkalite.protocol.sasl_authenticate import SASL_AUTHENTICATE, SaslAuthenticateResponse
 from kafkalite.protocol.sasl_handshake import SASL_HANDSHAKE, SaslHandshakeResponse
 from kafkalite.protocol.scram import SCRAMS
-from kafkalite.security.listeners import Gate
-from kafkalite.security.mechanisms import Mechanism, PlainServer, Refused, ScramServer
-from kafkalite.security.principals import MAPPING_RULES, subject_of
 from kafkalite_zk.access import explain_tls_failure
 
 Request = TypeVar("Request")

@@ -6,12 +6,12 @@ import logging
 import trio
 
 from kafkalite.broker.host import BrokerError, Host
-from kafkalite.log.directories import LogDirectories
-from kafkalite.log.trust import LastStart
-from kafkalite.metadata import table, znodes
-from kafkalite.metadata.cache import MetadataCache
-from kafkalite.metadata.control import IDENTIFY, Identity
-from kafkalite.metadata.unclean_restarts import decode_intact, encode_intact
+from kafkalite.broker.log.directories import LogDirectories
+from kafkalite.broker.log.trust import LastStart
+from kafkalite.broker.metadata import table, znodes
+from kafkalite.broker.metadata.cache import MetadataCache
+from kafkalite.broker.metadata.control import IDENTIFY, Identity
+from kafkalite.broker.metadata.unclean_restarts import decode_intact, encode_intact
 from kafkalite.net.network import Address
 from kafkalite.net.peer import PEER_FAILURES, Dialer, Empty
 from kafkalite.net.wakeup import Wakeup

@@ -6,8 +6,8 @@ import logging
 from collections import OrderedDict
 from typing import NamedTuple
 
-from kafkalite.metadata.entities import Entity, EntityConfigs
-from kafkalite.metadata.quotas import (
+from kafkalite.broker.metadata.entities import Entity, EntityConfigs
+from kafkalite.broker.metadata.quotas import (
     CONSUMER_BYTE_RATE,
     PRODUCER_BYTE_RATE,
     entity_at,

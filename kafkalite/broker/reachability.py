@@ -7,16 +7,16 @@ import contextlib
 
 import trio
 
+from kafkalite.broker.controller import reads
 from kafkalite.broker.host import BrokerError, Host
-from kafkalite.controller import reads
-from kafkalite.metadata import znodes
-from kafkalite.metadata.control import IDENTIFY
-from kafkalite.metadata.entities import EntityConfigs
-from kafkalite.metadata.model import BrokerInfo
+from kafkalite.broker.metadata import znodes
+from kafkalite.broker.metadata.control import IDENTIFY
+from kafkalite.broker.metadata.entities import EntityConfigs
+from kafkalite.broker.metadata.model import BrokerInfo
+from kafkalite.broker.security.users import credentials_of
 from kafkalite.net.network import Address
 from kafkalite.net.peer import PEER_FAILURES, Dialer, Empty
 from kafkalite.protocol.scram import SCRAMS
-from kafkalite.security.users import credentials_of
 from kafkalite_zk.connect_string import is_loopback
 from kafkalite_zk.store import Store
 

@@ -21,7 +21,7 @@ from kafkalite.protocol.errors import ApiError, MalformedMessage
 from kafkalite.protocol.produce import PRODUCE
 
 if TYPE_CHECKING:
-    from kafkalite.security.listeners import Gate
+    from kafkalite.broker.security.listeners import Gate
 
 # Only records need more, and the other requests' strings are copied and often echoed.
 MAX_OTHER_REQUEST_BYTES = 16 * 1024 * 1024

@@ -3,7 +3,7 @@
 from functools import partial
 
 from kafkalite.broker.config import BrokerConfig, ConfigError
-from kafkalite.metadata import table
+from kafkalite.broker.metadata import table
 from kafkalite_zk.kazoo_store import open_kazoo_store
 from kafkalite_zk.protection import Protection
 from kafkalite_zk.store import Connector

@@ -5,7 +5,7 @@ import socket
 
 import trio
 
-from kafkalite.broker.log_format import log_to_stderr
+from kafkalite.broker.process.log_format import log_to_stderr
 from kafkalite.cluster.dashboard_process import LocalProcesses
 from kafkalite.cluster.errors import ClusterError
 from kafkalite.cluster.local import LocalCluster

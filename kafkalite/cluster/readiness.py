@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing, suppress
 from typing import TYPE_CHECKING, TypeVar
 
+from kafkalite.broker.metadata.lost_replicas import explain_loss
 from kafkalite.cluster.ports import HOST
-from kafkalite.metadata.lost_replicas import explain_loss
 from kafkalite.protocol.api import Api
 from kafkalite.protocol.metadata import (
     METADATA,

@@ -5,7 +5,7 @@ from typing import Literal, Protocol
 
 from msgspec import Struct
 
-from kafkalite.metadata.model import PartitionKey
+from kafkalite.broker.metadata.model import PartitionKey
 from kafkalite.net.network import Address
 from kafkalite.protocol.metadata import MetadataResponse
 

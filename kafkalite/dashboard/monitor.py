@@ -12,16 +12,16 @@ from typing import NamedTuple
 
 import trio
 
+from kafkalite.broker.metadata.model import PartitionKey
+from kafkalite.broker.replication.report import ReplicaReport
 from kafkalite.client import KafkaError, Security
 from kafkalite.client.cluster import Cluster
 from kafkalite.dashboard.groups import read_groups
 from kafkalite.dashboard.model import Group, Layout, Processes, read_layout
 from kafkalite.dashboard.positions import Positions, Rate
 from kafkalite.dashboard.timeline import Change, group_changes, layout_changes, process_changes
-from kafkalite.metadata.model import PartitionKey
 from kafkalite.net.network import Address
 from kafkalite.protocol.metadata import METADATA, MetadataRequest, MetadataResponse
-from kafkalite.replication.report import ReplicaReport
 
 CLIENT_ID = "kafkalite-dashboard"
 HISTORY_SECONDS = 60

@@ -6,17 +6,17 @@ from typing import NamedTuple
 
 import trio
 
+from kafkalite.broker.metadata.model import PartitionKey
+from kafkalite.broker.replication.report import REPORT_REPLICAS, ReplicaReport
 from kafkalite.client import Security, TopicPartition, UnavailableError
 from kafkalite.client.cluster import Cluster, metadata_request
 from kafkalite.client.offsets import NAMED_TIMES, ask_leaders
 from kafkalite.dashboard.model import Layout
-from kafkalite.metadata.model import PartitionKey
 from kafkalite.net.connection import Connection
 from kafkalite.net.network import Address
 from kafkalite.net.peer import Empty, Peer
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.metadata import METADATA
-from kafkalite.replication.report import REPORT_REPLICAS, ReplicaReport
 
 UNKNOWN_SIZE = -1
 

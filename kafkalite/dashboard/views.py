@@ -6,10 +6,10 @@ from typing import Annotated, Any, Generic, TypeVar
 
 from msgspec import Meta, Struct
 
+from kafkalite.broker.metadata.model import PartitionKey
 from kafkalite.dashboard.model import Group
 from kafkalite.dashboard.monitor import HISTORY_SECONDS, Monitor
 from kafkalite.dashboard.positions import UNKNOWN_SIZE, Rate
-from kafkalite.metadata.model import PartitionKey
 
 T = TypeVar("T")
 

@@ -9,11 +9,11 @@ from typing import Annotated, NamedTuple
 import trio
 from msgspec import Meta, Struct
 
+from kafkalite.broker.metadata.zookeeper_access import read_access
 from kafkalite.client import Admin, KafkaError
 from kafkalite.dashboard.errors import DashboardError
 from kafkalite.dashboard.monitor import CLIENT_ID, Monitor
 from kafkalite.dashboard.redaction import redact
-from kafkalite.metadata.zookeeper_access import read_access
 from kafkalite_zk.access import Access
 from kafkalite_zk.kazoo_store import open_kazoo_store
 from kafkalite_zk.store import Denied, Store, StoreError

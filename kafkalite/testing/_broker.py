@@ -7,9 +7,9 @@ from functools import partial
 import trio
 
 from kafkalite.broker.config import read_config
-from kafkalite.broker.process import real_host, run_process
+from kafkalite.broker.metadata import table
+from kafkalite.broker.process.main import real_host, run_process
 from kafkalite.broker.store_access import PROTECTION
-from kafkalite.metadata import table
 from kafkalite.net.network import Address
 from kafkalite.testing._hooks import run_with_hooks
 from kafkalite.testing._links import ZooKeeperRelay

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator, Mapping
 from typing import Self
 
+from kafkalite.broker.metadata import znodes
 from kafkalite.client import Record, TopicPartition
 from kafkalite.cluster.control import NoAnswer, send_command
 from kafkalite.cluster.errors import ClusterError
@@ -13,7 +14,6 @@ from kafkalite.cluster.member import State, broker_files
 from kafkalite.cluster.ports import HOST
 from kafkalite.cluster.readiness import find_obstacle, outwait
 from kafkalite.cluster.user import User
-from kafkalite.metadata import znodes
 from kafkalite.testing import _records, _users
 from kafkalite.testing._events import Timeline
 from kafkalite.testing._faults import FaultBoard, Faults, Rule

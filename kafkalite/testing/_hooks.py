@@ -16,12 +16,12 @@ from kafkalite.broker.api.registry import HANDLERS
 from kafkalite.broker.broker import Broker, run_broker
 from kafkalite.broker.config import BrokerConfig
 from kafkalite.broker.host import Host
+from kafkalite.broker.log.os_disk import OsDisk
+from kafkalite.broker.metadata import znodes
 from kafkalite.cluster.control_server import serve_control
 from kafkalite.cluster.errors import ClusterError
 from kafkalite.cluster.member import broker_files
 from kafkalite.cluster.readiness import CLIENT_ID
-from kafkalite.log.os_disk import OsDisk
-from kafkalite.metadata import znodes
 from kafkalite.net.pipeline import PendingReply
 from kafkalite.protocol.errors import ErrorCode
 from kafkalite.testing._faults import FaultBoard

@@ -5,11 +5,11 @@ from collections.abc import Callable, Generator, Iterable, Mapping
 from contextlib import closing, suppress
 from typing import Any, NamedTuple
 
+from kafkalite.broker.coordination.placement import java_hash
+from kafkalite.broker.metadata.topic_names import OFFSETS_TOPIC, TRANSACTIONS_TOPIC
 from kafkalite.client import BrokerError, KafkaError, Record, Security, TopicPartition
 from kafkalite.client.blocking import Admin, Consumer, Producer
 from kafkalite.cluster.readiness import CLIENT_ID
-from kafkalite.coordination.placement import java_hash
-from kafkalite.metadata.topic_names import OFFSETS_TOPIC, TRANSACTIONS_TOPIC
 from kafkalite.testing._view import TIMEOUT_S, wait
 
 Data = bytes | str | None

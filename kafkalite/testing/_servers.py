@@ -11,7 +11,9 @@ import trio
 
 from kafkalite.broker.config import BrokerConfig
 from kafkalite.broker.host import Host
-from kafkalite.broker.process import raise_descriptor_limit
+from kafkalite.broker.metadata import table, znodes
+from kafkalite.broker.metadata.settings import Settings
+from kafkalite.broker.process.main import raise_descriptor_limit
 from kafkalite.client import Security
 from kafkalite.cluster.embedded.brokers import EmbeddedBrokers
 from kafkalite.cluster.errors import ClusterError
@@ -19,8 +21,6 @@ from kafkalite.cluster.keyring import Keyring
 from kafkalite.cluster.local import LocalCluster
 from kafkalite.cluster.member import State
 from kafkalite.cluster.plan import make_plan
-from kafkalite.metadata import table, znodes
-from kafkalite.metadata.settings import Settings
 from kafkalite.net.network import Address
 from kafkalite.testing._hooks import run_with_hooks
 from kafkalite_zk.processes import StartError

@@ -2,8 +2,8 @@
 
 import time
 
+from kafkalite.broker.metadata.topic_names import OFFSETS_TOPIC
 from kafkalite.client import TopicPartition
-from kafkalite.metadata.topic_names import OFFSETS_TOPIC
 from tests.chaos.clients import Member, Reader, Writer
 from tests.chaos.copier import COPIES, GROUP, Copier, CopyReader
 from tests.chaos.testbed import PARTITIONS

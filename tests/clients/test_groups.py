@@ -8,8 +8,8 @@ import confluent_kafka
 import pytest
 from confluent_kafka.admin import AdminClient
 
+from kafkalite.broker.metadata.topic_names import OFFSETS_TOPIC
 from kafkalite.client import TopicPartition, blocking
-from kafkalite.metadata.topic_names import OFFSETS_TOPIC
 from kafkalite.protocol.offset_commit import (
     OFFSET_COMMIT,
     OffsetCommitRequest,

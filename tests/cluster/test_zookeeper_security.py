@@ -10,11 +10,11 @@ import trio
 from kazoo.exceptions import NoAuthError
 from kazoo.security import OPEN_ACL_UNSAFE, make_digest_acl
 
+from kafkalite.broker.metadata.zookeeper_access import make_access
 from kafkalite.client import Admin
 from kafkalite.cluster.errors import ClusterError
 from kafkalite.cluster.znode_reader import read_znodes
 from kafkalite.dashboard.znodes import BrokersZooKeeper
-from kafkalite.metadata.zookeeper_access import make_access
 from kafkalite_zk.access import ANONYMOUS, Access
 from kafkalite_zk.kazoo_client import open_client
 from kafkalite_zk.kazoo_store import open_kazoo_store

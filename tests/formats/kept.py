@@ -5,10 +5,10 @@ import time
 from dataclasses import replace
 
 from kafkalite.broker.broker import run_broker
+from kafkalite.broker.log.os_disk import OsDisk
 from kafkalite.client import Security
 from kafkalite.cluster.embedded.brokers import EmbeddedBrokers
 from kafkalite.cluster.member import broker_files
-from kafkalite.log.os_disk import OsDisk
 from kafkalite_zk.durable_tree import DurableTree
 from tests.support.ports import free_port
 

@@ -5,11 +5,11 @@ import re
 
 import pytest
 
+from kafkalite.broker.metadata import znodes
 from kafkalite.client import KafkaError
 from kafkalite.client.blocking import Producer
 from kafkalite.cluster.errors import ClusterError
 from kafkalite.cluster.local import LocalCluster
-from kafkalite.metadata import znodes
 from kafkalite.protocol.records import Record, build_batch
 from kafkalite_zk.store import Create, Set, StoreError
 from tests.formats.kept import DATA, STORE

@@ -5,18 +5,18 @@ import json
 import msgspec
 import pytest
 
+from kafkalite.broker.controller import reads
+from kafkalite.broker.log import state_file
+from kafkalite.broker.log.index import SavedIndex
+from kafkalite.broker.log.os_disk import OsDisk
+from kafkalite.broker.log.recovery import Checkpoint
+from kafkalite.broker.log.trust import _BrokerState
+from kafkalite.broker.metadata import znodes
+from kafkalite.broker.metadata.entities import EntityConfigs
+from kafkalite.broker.metadata.unclean_restarts import decode_intact
 from kafkalite.client import Acl, BrokerError, TopicPartition
 from kafkalite.client.blocking import Admin, Producer
 from kafkalite.cluster.plan import EMBEDDED, Plan
-from kafkalite.controller import reads
-from kafkalite.log import state_file
-from kafkalite.log.index import SavedIndex
-from kafkalite.log.os_disk import OsDisk
-from kafkalite.log.recovery import Checkpoint
-from kafkalite.log.trust import _BrokerState
-from kafkalite.metadata import znodes
-from kafkalite.metadata.entities import EntityConfigs
-from kafkalite.metadata.unclean_restarts import decode_intact
 from kafkalite.protocol.batch import split_batches
 from kafkalite.protocol.init_producer_id import INIT_PRODUCER_ID, InitProducerIdRequest
 from kafkalite.testing._records import Door, read

@@ -5,12 +5,12 @@ import struct
 import msgspec
 from msgspec import inspect
 
-from kafkalite.metadata import control
-from kafkalite.metadata.model import Topic
+from kafkalite.broker.metadata import control
+from kafkalite.broker.metadata.model import Topic
+from kafkalite.broker.replication.messages import REPLICA_FETCH
+from kafkalite.broker.transactions.markers import WRITE_MARKERS
+from kafkalite.broker.transactions.verification import VERIFY
 from kafkalite.net.peer import PEER_API_KEY, PEER_API_VERSION, Call
-from kafkalite.replication.messages import REPLICA_FETCH
-from kafkalite.transactions.markers import WRITE_MARKERS
-from kafkalite.transactions.verification import VERIFY
 from tests.fuzz import stage
 from tests.fuzz.choices import Choices
 

@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 from kafkalite.broker.config import ConfigError, read_config
-from kafkalite.metadata import table
+from kafkalite.broker.metadata import table
 from kafkalite_zk.properties import PropertiesError, format_properties, read_properties
 from tests.fuzz.choices import Choices
 

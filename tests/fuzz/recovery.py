@@ -3,8 +3,8 @@
 import trio
 from trio.testing import MockClock
 
-from kafkalite.log.segment import DamagedSegment
-from kafkalite.log.state_file import UnusableData
+from kafkalite.broker.log.segment import DamagedSegment
+from kafkalite.broker.log.state_file import UnusableData
 from tests.fuzz.choices import Choices
 from tests.support.logs import Bench
 

@@ -4,7 +4,7 @@ import contextlib
 
 import trio
 
-from kafkalite.metadata import table
+from kafkalite.broker.metadata import table
 from kafkalite.net.connection import Connection
 from kafkalite.net.network import Address
 from kafkalite.protocol import create_topics as creation

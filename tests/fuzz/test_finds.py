@@ -2,10 +2,10 @@
 
 import pytest
 
-from kafkalite.controller.census import Census
-from kafkalite.controller.topics import check_size
-from kafkalite.metadata import control
-from kafkalite.metadata.model import Cluster, PartitionState, Topic
+from kafkalite.broker.controller.census import Census
+from kafkalite.broker.controller.topics import check_size
+from kafkalite.broker.metadata import control
+from kafkalite.broker.metadata.model import Cluster, PartitionState, Topic
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from tests.fuzz import stage
 from tests.fuzz.broker_messages import frame_of

@@ -4,8 +4,8 @@ import contextlib
 
 import trio
 
+from kafkalite.broker.metadata.topic_names import OFFSETS_TOPIC
 from kafkalite.client import AbortedError, BrokerError, KafkaError, TopicPartition
-from kafkalite.metadata.topic_names import OFFSETS_TOPIC
 from tests.sim import workload
 from tests.support.copies import Copies
 from tests.support.history import Violation

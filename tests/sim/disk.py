@@ -12,7 +12,7 @@ import posixpath
 
 import trio
 
-from kafkalite.log.disk import Disk, Space
+from kafkalite.broker.log.disk import Disk, Space
 
 
 def _is_in(path, directory):

@@ -4,8 +4,8 @@ import contextlib
 
 import trio
 
-from kafkalite.log.segment import DamagedSegment
-from kafkalite.metadata import znodes
+from kafkalite.broker.log.segment import DamagedSegment
+from kafkalite.broker.metadata import znodes
 from kafkalite.net.wakeup import Wakeup
 from kafkalite.protocol.records import read_records
 from tests.support.history import Violation

@@ -5,10 +5,10 @@ import logging
 
 import trio
 
+from kafkalite.broker.log import state_file
+from kafkalite.broker.log.trust import _BrokerState
+from kafkalite.broker.metadata import znodes
 from kafkalite.client import KafkaError
-from kafkalite.log import state_file
-from kafkalite.log.trust import _BrokerState
-from kafkalite.metadata import znodes
 from kafkalite_zk.store import Delete, NoNode
 from tests.sim.world import DATA_DIRECTORY, SECOND_DIRECTORY, eventually
 

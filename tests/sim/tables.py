@@ -6,8 +6,8 @@ from collections import defaultdict
 
 import trio
 
+from kafkalite.broker.metadata.table import CLEANUP_POLICY
 from kafkalite.client import AbortedError, KafkaError, TopicPartition
-from kafkalite.metadata.table import CLEANUP_POLICY
 from kafkalite.protocol.markers import read_marker
 from kafkalite.protocol.records import read_records
 from tests.sim import workload

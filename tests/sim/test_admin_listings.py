@@ -2,8 +2,8 @@
 
 import pytest
 
+from kafkalite.broker.metadata.topic_names import OFFSETS_TOPIC, TRANSACTIONS_TOPIC
 from kafkalite.client import UnavailableError
-from kafkalite.metadata.topic_names import OFFSETS_TOPIC, TRANSACTIONS_TOPIC
 from tests.sim.scenes import T0, scenario
 from tests.sim.world import eventually
 

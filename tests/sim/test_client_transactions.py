@@ -3,8 +3,8 @@
 import pytest
 import trio
 
+from kafkalite.broker.metadata.topic_names import TRANSACTIONS_TOPIC
 from kafkalite.client import AbortedError, BrokerError, UnavailableError
-from kafkalite.metadata.topic_names import TRANSACTIONS_TOPIC
 from kafkalite.protocol.batch import read_header
 from kafkalite.protocol.end_txn import END_TXN
 from kafkalite.protocol.records import Record, build_batch

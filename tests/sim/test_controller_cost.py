@@ -5,8 +5,8 @@ from collections import Counter
 import pytest
 import trio
 
-from kafkalite.metadata import znodes
-from kafkalite.metadata.control import ADMINISTER, AdminRequest, CreateTopic
+from kafkalite.broker.metadata import znodes
+from kafkalite.broker.metadata.control import ADMINISTER, AdminRequest, CreateTopic
 from kafkalite.protocol.errors import ErrorCode
 from kafkalite_zk.embedded import EmbeddedClient
 from kafkalite_zk.session import Read, Write

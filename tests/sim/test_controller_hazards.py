@@ -6,8 +6,8 @@ import msgspec
 import pytest
 import trio
 
-from kafkalite.metadata import znodes
-from kafkalite.metadata.control import AdminRequest, ClusterUpdate, ElectLeader
+from kafkalite.broker.metadata import znodes
+from kafkalite.broker.metadata.control import AdminRequest, ClusterUpdate, ElectLeader
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite_zk.store import Delete
 from tests.sim.scenes import accept_the_loss, read, scenario, until_isr, until_led_by, write

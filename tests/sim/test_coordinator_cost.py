@@ -4,7 +4,8 @@ from unittest.mock import patch
 
 import trio
 
-from kafkalite.coordination import placement
+from kafkalite.broker.coordination import placement
+from kafkalite.broker.replication.partition import Partition
 from kafkalite.protocol import write_txn_markers as writing
 from kafkalite.protocol.describe_groups import DESCRIBE_GROUPS, DescribeGroupsRequest
 from kafkalite.protocol.describe_transactions import (
@@ -17,7 +18,6 @@ from kafkalite.protocol.offset_fetch import (
     OffsetFetchRequest,
     OffsetFetchRequestGroup,
 )
-from kafkalite.replication.partition import Partition
 from tests.sim.scenes import scenario
 from tests.sim.transacting import Transactor
 from tests.sim.wire import ask

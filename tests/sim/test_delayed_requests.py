@@ -4,7 +4,8 @@ import contextlib
 
 import trio
 
-from kafkalite.metadata.topic_names import OFFSETS_TOPIC, TRANSACTIONS_TOPIC
+from kafkalite.broker.metadata.topic_names import OFFSETS_TOPIC, TRANSACTIONS_TOPIC
+from kafkalite.broker.transactions.transaction import State
 from kafkalite.protocol import add_partitions_to_txn as adding
 from kafkalite.protocol import offset_commit as plain
 from kafkalite.protocol import txn_offset_commit as committing
@@ -13,7 +14,6 @@ from kafkalite.protocol.end_txn import END_TXN
 from kafkalite.protocol.errors import ErrorCode
 from kafkalite.protocol.init_producer_id import INIT_PRODUCER_ID, InitProducerIdRequest
 from kafkalite.protocol.produce import PRODUCE
-from kafkalite.transactions.transaction import State
 from tests.sim.scenes import T0
 from tests.sim.test_transaction_hazards import begin, read_committed, transactional
 from tests.sim.transacting import GROUP

@@ -9,10 +9,10 @@ from collections import Counter
 import pytest
 import trio
 
-from kafkalite.controller.jobs import STEP
-from kafkalite.controller.publisher import MAX_LOGS_PER_UPDATE
-from kafkalite.metadata import znodes
-from kafkalite.metadata.control import (
+from kafkalite.broker.controller.jobs import STEP
+from kafkalite.broker.controller.publisher import MAX_LOGS_PER_UPDATE
+from kafkalite.broker.metadata import znodes
+from kafkalite.broker.metadata.control import (
     ADMINISTER,
     AdminRequest,
     AlterConfig,
@@ -22,9 +22,9 @@ from kafkalite.metadata.control import (
     GrowTopic,
     MovePartition,
 )
+from kafkalite.broker.replication.manager import ReplicaManager
 from kafkalite.protocol.errors import ApiError
 from kafkalite.protocol.ids import NO_ID
-from kafkalite.replication.manager import ReplicaManager
 from kafkalite_zk.embedded import EmbeddedClient
 from kafkalite_zk.session import Write
 from kafkalite_zk.store import Create, Delete, Set

@@ -91,11 +91,11 @@ def test_every_deletion_is_logged_with_its_offsets_and_reason(caplog):
             await admin.alter_configs("topic", "t", {"retention.bytes": 100})
         await eventually(lambda: follower.start_offset == 5, "the log has shrunk")
 
-    caplog.set_level(logging.INFO, "kafkalite.log.retention")
+    caplog.set_level(logging.INFO, "kafkalite.broker.log.retention")
     play(
         script, 0, 2, (1, 2), 1, {"log_segment_bytes": 200, "log_retention_check_interval_ms": 900}
     )
-    lines = [r.getMessage() for r in caplog.records if r.name == "kafkalite.log.retention"]
+    lines = [r.getMessage() for r in caplog.records if r.name == "kafkalite.broker.log.retention"]
     assert lines == [
         "Deleted offsets 0 to 1 of t-0: their timestamps are older than retention.ms=604800000",
         "Deleted offsets 0 to 1 of t-0: its leader has deleted them",

@@ -6,9 +6,9 @@ from collections import Counter, deque
 
 import trio
 
-from kafkalite.metadata.control import Identity
+from kafkalite.broker.metadata.control import Identity
+from kafkalite.broker.replication.messages import ReplicaFetch
 from kafkalite.protocol.api_versions import API_VERSIONS, ApiVersionsRequest
-from kafkalite.replication.messages import ReplicaFetch
 from tests.sim.scenes import scenario, write
 from tests.sim.wire import ask_latest_offset, call, connect
 

@@ -6,8 +6,9 @@ import pytest
 import trio
 
 from kafkalite.broker.api import configs
+from kafkalite.broker.metadata.control import ADMINISTER, AdminRequest, CreateTopic, DeleteTopic
+from kafkalite.broker.security.acls import Entry, Filter, FilterIndex, Pattern
 from kafkalite.client import Acl, BrokerError, TopicPartition
-from kafkalite.metadata.control import ADMINISTER, AdminRequest, CreateTopic, DeleteTopic
 from kafkalite.protocol.acls import Operation, PatternType, Permission, Resource
 from kafkalite.protocol.alter_client_quotas import (
     ALTER_CLIENT_QUOTAS,
@@ -22,7 +23,6 @@ from kafkalite.protocol.alter_user_scram_credentials import (
 )
 from kafkalite.protocol.client_quotas import QuotaEntity
 from kafkalite.protocol.delete_acls import DELETE_ACLS, DeleteAclsFilter, DeleteAclsRequest
-from kafkalite.security.acls import Entry, Filter, FilterIndex, Pattern
 from tests.sim.scenes import scenario
 from tests.sim.wire import ask
 from tests.sim.world import eventually, simulate

@@ -5,8 +5,8 @@ import copy
 import pytest
 import trio
 
+from kafkalite.broker.log.ownership import partition_metadata
 from kafkalite.broker.metrics.readiness import obstacles
-from kafkalite.log.ownership import partition_metadata
 from tests.sim.scenes import (
     accept_the_loss,
     end_in_order,

@@ -7,7 +7,7 @@ import click
 import pytest
 import trio
 
-from kafkalite.metadata import znodes
+from kafkalite.broker.metadata import znodes
 from kafkalite_cli.reassign.rebalancing import rebalance
 from kafkalite_zk.store import Create
 from tests.sim.scenes import T0, accept_the_loss, read, scenario, until_isr, write

@@ -3,8 +3,8 @@
 import pytest
 import trio
 
+from kafkalite.broker.replication.partition import Partition
 from kafkalite.client import TopicPartition
-from kafkalite.replication.partition import Partition
 from tests.sim.run import run_seed, shares_a_machine
 from tests.sim.scenes import T0, is_acknowledged, read, scenario, until_isr, write
 from tests.sim.test_disk_hazards import SEGMENT, VALUES, start_and_settle

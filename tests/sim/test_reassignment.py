@@ -3,9 +3,9 @@
 import pytest
 import trio
 
+from kafkalite.broker.metadata import znodes
+from kafkalite.broker.metadata.topic_names import OFFSETS_TOPIC
 from kafkalite.client import BrokerError, TopicPartition
-from kafkalite.metadata import znodes
-from kafkalite.metadata.topic_names import OFFSETS_TOPIC
 from kafkalite.protocol.errors import ErrorCode
 from tests.sim.scenes import T0, is_acknowledged, play, read, scenario, until_isr, write
 from tests.sim.world import eventually

@@ -3,6 +3,8 @@
 import pytest
 import trio
 
+from kafkalite.broker.replication.follower import follow, position_of
+from kafkalite.broker.replication.messages import Position, Progress, ReplicaFetch
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.produce import (
     PRODUCE,
@@ -10,8 +12,6 @@ from kafkalite.protocol.produce import (
     ProduceRequest,
     TopicProduceData,
 )
-from kafkalite.replication.follower import follow, position_of
-from kafkalite.replication.messages import Position, Progress, ReplicaFetch
 from tests.sim.scenes import (
     T0,
     accept_the_loss,

@@ -7,18 +7,18 @@ import math
 import pytest
 from msgspec.structs import replace
 
-from kafkalite.controller import leaders
-from kafkalite.controller.writes import Writer
-from kafkalite.groups import coordinator
-from kafkalite.log import cleaner, log
-from kafkalite.log.cleaner import CompactionPolicy
-from kafkalite.log.log import Log
-from kafkalite.log.producers import Producers
-from kafkalite.metadata.topic_names import OFFSETS_TOPIC
-from kafkalite.replication.leadership import Leadership
-from kafkalite.replication.partition import Partition
-from kafkalite.transactions.markers import Markers
-from kafkalite.transactions.transaction import Transaction
+from kafkalite.broker.controller import leaders
+from kafkalite.broker.controller.writes import Writer
+from kafkalite.broker.groups import coordinator
+from kafkalite.broker.log import cleaner, log
+from kafkalite.broker.log.cleaner import CompactionPolicy
+from kafkalite.broker.log.log import Log
+from kafkalite.broker.log.producers import Producers
+from kafkalite.broker.metadata.topic_names import OFFSETS_TOPIC
+from kafkalite.broker.replication.leadership import Leadership
+from kafkalite.broker.replication.partition import Partition
+from kafkalite.broker.transactions.markers import Markers
+from kafkalite.broker.transactions.transaction import Transaction
 from tests.sim import test_controller_hazards
 from tests.sim.run import ENDINGS, run_seed
 from tests.support.copies import Copies

@@ -5,9 +5,9 @@ import logging
 import pytest
 import trio
 
+from kafkalite.broker.metadata import znodes
+from kafkalite.broker.metadata.entities import edit_entity
 from kafkalite.client import Acl
-from kafkalite.metadata import znodes
-from kafkalite.metadata.entities import edit_entity
 from kafkalite_zk.store import Create, Set
 from tests.sim.world import simulate
 from tests.support.authorization import AUTHORIZER

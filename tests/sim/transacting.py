@@ -4,8 +4,8 @@ from collections import Counter
 
 import trio
 
-from kafkalite.coordination.placement import home_of
-from kafkalite.metadata.topic_names import OFFSETS_TOPIC, TRANSACTIONS_TOPIC
+from kafkalite.broker.coordination.placement import home_of
+from kafkalite.broker.metadata.topic_names import OFFSETS_TOPIC, TRANSACTIONS_TOPIC
 from kafkalite.protocol import add_partitions_to_txn as adding
 from kafkalite.protocol import fetch as fetching
 from kafkalite.protocol import offset_fetch, txn_offset_commit

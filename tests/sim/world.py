@@ -8,10 +8,10 @@ import trio
 from kafkalite.broker.broker import run_broker
 from kafkalite.broker.config import make_config
 from kafkalite.broker.host import BrokerError, Host
+from kafkalite.broker.log.state_file import UnusableData
+from kafkalite.broker.metadata import znodes
 from kafkalite.client import Admin, Consumer, Producer
 from kafkalite.client._environment import Environment
-from kafkalite.log.state_file import UnusableData
-from kafkalite.metadata import znodes
 from kafkalite_zk.embedded import EmbeddedZooKeeper
 from kafkalite_zk.store import SessionExpired, Unreachable
 from tests.sim import scheduler

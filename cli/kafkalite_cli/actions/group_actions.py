@@ -10,8 +10,8 @@ from typing import TypeVar
 
 import click
 
+from kafkalite.broker.metadata.topic_names import OFFSETS_TOPIC
 from kafkalite.client import Admin, BrokerError, GroupInfo, KafkaError, TopicPartition
-from kafkalite.metadata.topic_names import OFFSETS_TOPIC
 from kafkalite_cli.actions.resetting import Target, new_offsets, within_log
 from kafkalite_cli.command import fail_if_any, warn
 from kafkalite_cli.formats import groups, times

@@ -6,8 +6,8 @@ ever come, and `read_committed` consumers wait behind it for good.
 
 import click
 
+from kafkalite.broker.metadata.topic_names import TRANSACTIONS_TOPIC
 from kafkalite.client import Admin, ProducerInfo, TopicPartition, TransactionInfo
-from kafkalite.metadata.topic_names import TRANSACTIONS_TOPIC
 from kafkalite_cli.shared.partitions import leaderless, no_leader
 
 _PARTITIONS_PER_REQUEST = 500

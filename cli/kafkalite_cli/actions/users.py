@@ -121,8 +121,8 @@ async def _alter_through_broker(
 def _with_store(address: str, file: Path | None, work: Callable[["Store"], Awaitable[T]]) -> T:
     import trio
 
+    from kafkalite.broker.metadata.zookeeper_access import SET_ACL, access_file, is_on, read_access
     from kafkalite.broker.store_access import PROTECTION
-    from kafkalite.metadata.zookeeper_access import SET_ACL, access_file, is_on, read_access
     from kafkalite_zk.kazoo_store import open_kazoo_store
 
     file = access_file(file)
@@ -152,8 +152,8 @@ def _with_store(address: str, file: Path | None, work: Callable[["Store"], Await
 
 
 async def _read(name: str | None, store: "Store") -> dict[str, dict[str, int]]:
-    from kafkalite.metadata.entities import EntityConfigs
-    from kafkalite.security.users import credentials_of, user_names
+    from kafkalite.broker.metadata.entities import EntityConfigs
+    from kafkalite.broker.security.users import credentials_of, user_names
 
     entities = EntityConfigs()
     await entities.load(store)
@@ -170,10 +170,10 @@ async def _read(name: str | None, store: "Store") -> dict[str, dict[str, int]]:
 async def _write(
     user: str, added: dict[str, _Password], deleted: list[str], store: "Store"
 ) -> None:
-    from kafkalite.metadata.entities import edit_entity, user_entity
+    from kafkalite.broker.metadata.entities import edit_entity, user_entity
+    from kafkalite.broker.security.users import Change, with_changes
     from kafkalite.protocol.alter_user_scram_credentials import ScramCredentialDeletion
     from kafkalite.protocol.scram import SCRAMS
-    from kafkalite.security.users import Change, with_changes
 
     changes: list[Change] = [ScramCredentialDeletion(user, SCRAMS[name].number) for name in deleted]
     changes += (

@@ -6,9 +6,9 @@ from functools import partial
 import click
 import trio
 
+from kafkalite.broker.metadata.znodes import state_path
 from kafkalite.client import Admin, PartitionInfo, TopicPartition
 from kafkalite.cluster.local import LocalCluster
-from kafkalite.metadata.znodes import state_path
 from kafkalite_cli.demo.ledger import Tally, outage, tally
 from kafkalite_cli.demo.screen import Screen
 from kafkalite_cli.demo.stage import in_thread, perform, until

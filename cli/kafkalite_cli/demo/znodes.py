@@ -7,8 +7,8 @@ from functools import partial
 import msgspec
 import trio
 
+from kafkalite.broker.metadata import znodes
 from kafkalite.cluster.local import LocalCluster
-from kafkalite.metadata import znodes
 from kafkalite.net.wakeup import Wakeup
 from kafkalite_zk.kazoo_store import open_kazoo_store
 from kafkalite_zk.store import Store

@@ -6,7 +6,7 @@ from base64 import b64encode
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from kafkalite.groups.records import NO_TIME, Entry, GroupEntry, OffsetEntry, decode
+from kafkalite.broker.groups.records import NO_TIME, Entry, GroupEntry, OffsetEntry, decode
 from kafkalite.protocol.consumer_protocol import (
     PROTOCOL_TYPE,
     decode_assignment,

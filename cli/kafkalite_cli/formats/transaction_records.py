@@ -1,8 +1,8 @@
 """The records of `__transaction_state`, as `kl-dump-log --transaction-log-decoder` prints them."""
 
+from kafkalite.broker.transactions.records import decode
 from kafkalite.protocol.errors import MalformedMessage
 from kafkalite.protocol.records import Record
-from kafkalite.transactions.records import decode
 from kafkalite_cli.formats.output import commas
 
 

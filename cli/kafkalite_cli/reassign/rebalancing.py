@@ -9,8 +9,8 @@ from collections.abc import Collection, Mapping
 import click
 import trio
 
+from kafkalite.broker.metadata.topic_names import INTERNAL_TOPICS
 from kafkalite.client import Admin, ReplicaAssignment, TopicPartition
-from kafkalite.metadata.topic_names import INTERNAL_TOPICS
 from kafkalite_cli.command import fail_if_any, warn
 from kafkalite_cli.formats.output import commas, plural
 from kafkalite_cli.reassign import steps, throttles

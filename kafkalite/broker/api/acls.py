@@ -5,6 +5,16 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from kafkalite.broker.api.context import Context
+from kafkalite.broker.security.acl_znodes import Edit, check_name
+from kafkalite.broker.security.acls import (
+    Entries,
+    Entry,
+    Filter,
+    FilterIndex,
+    Pattern,
+    read_creation,
+)
+from kafkalite.broker.security.unenforced_acls import why_no_new_acls
 from kafkalite.protocol.create_acls import AclCreationResult, CreateAclsRequest, CreateAclsResponse
 from kafkalite.protocol.delete_acls import (
     DeleteAclsFilterResult,
@@ -19,12 +29,9 @@ from kafkalite.protocol.describe_acls import (
     DescribeAclsResponse,
 )
 from kafkalite.protocol.errors import ApiError, ErrorCode
-from kafkalite.security.acl_znodes import Edit, check_name
-from kafkalite.security.acls import Entries, Entry, Filter, FilterIndex, Pattern, read_creation
-from kafkalite.security.unenforced_acls import why_no_new_acls
 
 if TYPE_CHECKING:
-    from kafkalite.security.acl_store import AclStore
+    from kafkalite.broker.security.acl_store import AclStore
 
 
 def _store(context: Context) -> "AclStore":

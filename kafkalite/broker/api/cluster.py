@@ -4,7 +4,7 @@ from itertools import groupby
 
 from kafkalite.broker.api.context import Context
 from kafkalite.broker.api.forwarding import administer
-from kafkalite.metadata.control import ElectLeader
+from kafkalite.broker.metadata.control import ElectLeader
 from kafkalite.protocol.acls import OPERATIONS, Resource, as_bits
 from kafkalite.protocol.describe_cluster import (
     BROKER_ENDPOINTS,

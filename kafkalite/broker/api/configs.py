@@ -7,13 +7,13 @@ from typing import Any
 
 from kafkalite.broker.api.context import Context
 from kafkalite.broker.api.forwarding import administer, duplicate_error, repeated
-from kafkalite.metadata import table
-from kafkalite.metadata.control import AlterConfig, ConfigEdit, Operation, Outcome
-from kafkalite.metadata.model import ALL_BROKERS, default_min_isr
-from kafkalite.metadata.settings import Origin, Setting, Settings
-from kafkalite.metadata.topic_names import check_topic_name
-from kafkalite.metadata.validation import SET
-from kafkalite.metadata.value_kinds import ConfigType
+from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata.control import AlterConfig, ConfigEdit, Operation, Outcome
+from kafkalite.broker.metadata.model import ALL_BROKERS, default_min_isr
+from kafkalite.broker.metadata.settings import Origin, Setting, Settings
+from kafkalite.broker.metadata.topic_names import check_topic_name
+from kafkalite.broker.metadata.validation import SET
+from kafkalite.broker.metadata.value_kinds import ConfigType
 from kafkalite.protocol import alter_configs as whole
 from kafkalite.protocol import incremental_alter_configs as incremental
 from kafkalite.protocol.describe_configs import (

@@ -8,33 +8,33 @@ from typing import TYPE_CHECKING, Any
 import trio
 
 from kafkalite.broker.connections import Connections
+from kafkalite.broker.controller.election import Election
+from kafkalite.broker.groups.coordinator import GroupCoordinator
 from kafkalite.broker.limits import Limits
+from kafkalite.broker.log.directories import LogDirectories
 from kafkalite.broker.log_throttle import LogThrottle
-from kafkalite.broker.producer_ids import ProducerIds
+from kafkalite.broker.metadata.cache import MetadataCache
+from kafkalite.broker.metadata.control import Identity
+from kafkalite.broker.metadata.entities import EntityConfigs
+from kafkalite.broker.metadata.lost_peers import LostPeers
+from kafkalite.broker.metadata.model import PartitionKey
 from kafkalite.broker.quotas import Quotas
-from kafkalite.broker.scram_logins import ScramLogin, ScramLogins
-from kafkalite.controller.election import Election
-from kafkalite.groups.coordinator import GroupCoordinator
-from kafkalite.log.directories import LogDirectories
-from kafkalite.metadata.cache import MetadataCache
-from kafkalite.metadata.control import Identity
-from kafkalite.metadata.entities import EntityConfigs
-from kafkalite.metadata.lost_peers import LostPeers
-from kafkalite.metadata.model import PartitionKey
+from kafkalite.broker.replication.controller_link import ControllerLink
+from kafkalite.broker.replication.manager import ReplicaManager
+from kafkalite.broker.security.scram_logins import ScramLogin, ScramLogins
+from kafkalite.broker.transactions.coordinator import TransactionCoordinator
+from kafkalite.broker.transactions.markers import Markers
+from kafkalite.broker.transactions.producer_ids import ProducerIds
+from kafkalite.broker.transactions.verification import Verifier
 from kafkalite.net.network import Address
 from kafkalite.net.pacer import Pacer
 from kafkalite.net.peer import Dialer
 from kafkalite.protocol.api import RequestHeader
-from kafkalite.replication.controller_link import ControllerLink
-from kafkalite.replication.manager import ReplicaManager
-from kafkalite.transactions.coordinator import TransactionCoordinator
-from kafkalite.transactions.markers import Markers
-from kafkalite.transactions.verification import Verifier
 from kafkalite_zk.store import Store
 
 if TYPE_CHECKING:
     from kafkalite.broker.metrics.requests import RequestMeter
-    from kafkalite.security.acl_store import AclStore
+    from kafkalite.broker.security.acl_store import AclStore
 
 ANONYMOUS = "User:ANONYMOUS"
 

@@ -10,7 +10,7 @@ import math
 from enum import Enum, auto
 
 from kafkalite.broker.api.context import Context, Disconnect
-from kafkalite.transactions.transaction import Producer
+from kafkalite.broker.transactions.transaction import Producer
 
 
 class Role(Enum):

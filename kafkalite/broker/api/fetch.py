@@ -7,9 +7,10 @@ import trio
 
 from kafkalite.broker.api.context import Context
 from kafkalite.broker.api.leader_hint import leader_hint
-from kafkalite.log.reading import has_records, read_for_consumer
-from kafkalite.metadata import table
-from kafkalite.metadata.model import PartitionKey
+from kafkalite.broker.log.reading import has_records, read_for_consumer
+from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata.model import PartitionKey
+from kafkalite.broker.replication.partition import Partition
 from kafkalite.net.wakeup import Wakeup
 from kafkalite.protocol.common import READ_COMMITTED
 from kafkalite.protocol.errors import ApiError, ErrorCode
@@ -24,7 +25,6 @@ from kafkalite.protocol.fetch import (
     PartitionData,
 )
 from kafkalite.protocol.parts import Deferred
-from kafkalite.replication.partition import Partition
 
 logger = logging.getLogger(__name__)
 

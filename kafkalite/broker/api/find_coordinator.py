@@ -3,8 +3,8 @@
 from kafkalite.broker.api.context import Context, Services
 from kafkalite.broker.api.forwarding import administer
 from kafkalite.broker.api.topics import with_defaults
-from kafkalite.coordination.placement import coordinator_of
-from kafkalite.metadata.topic_names import OFFSETS_TOPIC, TRANSACTIONS_TOPIC
+from kafkalite.broker.coordination.placement import coordinator_of
+from kafkalite.broker.metadata.topic_names import OFFSETS_TOPIC, TRANSACTIONS_TOPIC
 from kafkalite.protocol.errors import ErrorCode
 from kafkalite.protocol.find_coordinator import (
     GROUP_KEY,

@@ -7,7 +7,7 @@ from typing import TypeVar
 import trio
 
 from kafkalite.broker.api.context import Services
-from kafkalite.metadata.control import ADMINISTER, AdminRequest, Operation, Outcome
+from kafkalite.broker.metadata.control import ADMINISTER, AdminRequest, Operation, Outcome
 from kafkalite.protocol.errors import ApiError, ErrorCode
 
 Key = TypeVar("Key", bound=Hashable)

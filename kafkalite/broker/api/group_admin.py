@@ -3,9 +3,9 @@
 import trio
 
 from kafkalite.broker.api.context import Context
-from kafkalite.groups import cleanup
-from kafkalite.groups.group import Group, State
-from kafkalite.groups.step import Step
+from kafkalite.broker.groups import cleanup
+from kafkalite.broker.groups.group import Group, State
+from kafkalite.broker.groups.step import Step
 from kafkalite.protocol.acls import OPERATIONS, Resource, as_bits
 from kafkalite.protocol.delete_groups import (
     DeletableGroupResult,

@@ -1,7 +1,7 @@
 """JoinGroup, SyncGroup, Heartbeat and LeaveGroup."""
 
 from kafkalite.broker.api.context import Context
-from kafkalite.groups import joining, sessions, syncing
+from kafkalite.broker.groups import joining, sessions, syncing
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.heartbeat import HeartbeatRequest, HeartbeatResponse
 from kafkalite.protocol.join_group import JoinGroupRequest, JoinGroupResponse

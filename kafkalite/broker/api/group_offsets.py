@@ -3,8 +3,9 @@
 from kafkalite.broker.api.context import Context
 from kafkalite.broker.api.delayed import Role, drop_if_delayed, drop_if_overtaken
 from kafkalite.broker.api.group_membership import named
+from kafkalite.broker.groups import cleanup, offsets
 from kafkalite.broker.refusals import refuse_offsets
-from kafkalite.groups import cleanup, offsets
+from kafkalite.broker.transactions.transaction import Producer
 from kafkalite.protocol import txn_offset_commit as txn
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.offset_commit import (
@@ -26,7 +27,6 @@ from kafkalite.protocol.offset_fetch import (
     OffsetFetchResponse,
     OffsetFetchResponseGroup,
 )
-from kafkalite.transactions.transaction import Producer
 
 _UNKNOWN = ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
 

@@ -1,7 +1,7 @@
 """Naming the new leader along with a leadership error saves the client a round trip (KIP-951)."""
 
 from kafkalite.broker.api.context import Context
-from kafkalite.metadata.model import PartitionKey
+from kafkalite.broker.metadata.model import PartitionKey
 from kafkalite.protocol.common import LeaderIdAndEpoch, NodeEndpoint
 from kafkalite.protocol.errors import ErrorCode
 

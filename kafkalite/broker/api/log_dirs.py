@@ -3,8 +3,8 @@
 from collections.abc import Container
 
 from kafkalite.broker.api.context import Context
-from kafkalite.log.directory import LogDirectory, LogKey
-from kafkalite.log.slices import visit
+from kafkalite.broker.log.directory import LogDirectory, LogKey
+from kafkalite.broker.log.slices import visit
 from kafkalite.protocol.describe_log_dirs import (
     DescribeLogDirsPartition,
     DescribeLogDirsRequest,

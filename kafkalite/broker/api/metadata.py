@@ -4,9 +4,9 @@ from kafkalite.broker.api.cluster import CLUSTER_OPERATIONS, TOPIC_OPERATIONS
 from kafkalite.broker.api.context import Context
 from kafkalite.broker.api.forwarding import administer
 from kafkalite.broker.api.topics import with_defaults
-from kafkalite.metadata import table
-from kafkalite.metadata.model import NO_LEADER, PartitionState, Topic
-from kafkalite.metadata.topic_names import INTERNAL_TOPICS, check_topic_name
+from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata.model import NO_LEADER, PartitionState, Topic
+from kafkalite.broker.metadata.topic_names import INTERNAL_TOPICS, check_topic_name
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.ids import NO_ID
 from kafkalite.protocol.metadata import (

@@ -6,16 +6,16 @@ import trio
 
 from kafkalite.broker.api.context import Context
 from kafkalite.broker.api.forwarding import for_each, repeated
-from kafkalite.log.retention import report_deletion
-from kafkalite.metadata import table
-from kafkalite.metadata.topic_names import INTERNAL_TOPICS
+from kafkalite.broker.log.retention import report_deletion
+from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata.topic_names import INTERNAL_TOPICS
+from kafkalite.broker.replication.partition import Partition
 from kafkalite.net.wakeup import Wakeup
 from kafkalite.protocol import delete_records as deletion
 from kafkalite.protocol import list_offsets as listing
 from kafkalite.protocol import offset_for_leader_epoch as epochs
 from kafkalite.protocol.common import READ_COMMITTED
 from kafkalite.protocol.errors import ApiError, ErrorCode
-from kafkalite.replication.partition import Partition
 
 logger = logging.getLogger(__name__)
 

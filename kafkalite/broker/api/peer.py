@@ -2,7 +2,7 @@
 
 from kafkalite.broker.api.context import Context, Disconnect
 from kafkalite.broker.api.peer_checks import check_administration, check_update
-from kafkalite.metadata.control import (
+from kafkalite.broker.metadata.control import (
     ADMINISTER,
     ALLOCATE_PRODUCER_IDS,
     ALTER_PARTITIONS,
@@ -11,13 +11,18 @@ from kafkalite.metadata.control import (
     UPDATE_CLUSTER,
     WITHDRAW,
 )
+from kafkalite.broker.replication.messages import REPLICA_FETCH
+from kafkalite.broker.replication.report import (
+    REPORT_ENDS,
+    REPORT_REPLICAS,
+    report_ends,
+    report_replicas,
+)
+from kafkalite.broker.transactions.markers import WRITE_MARKERS
+from kafkalite.broker.transactions.verification import VERIFY
 from kafkalite.net.peer import Empty, PeerRequest
 from kafkalite.net.pipeline import Reply
 from kafkalite.protocol.errors import ApiError, ErrorCode
-from kafkalite.replication.messages import REPLICA_FETCH
-from kafkalite.replication.report import REPORT_ENDS, REPORT_REPLICAS, report_ends, report_replicas
-from kafkalite.transactions.markers import WRITE_MARKERS
-from kafkalite.transactions.verification import VERIFY
 
 
 async def handle(context: Context, request: PeerRequest) -> Reply:

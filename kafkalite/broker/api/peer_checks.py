@@ -1,8 +1,8 @@
 """Values in a broker's message that have the right types, but that nothing should act on."""
 
-from kafkalite.controller.topics import MAX_PARTITIONS_PER_CLUSTER, MAX_PARTITIONS_PER_TOPIC
-from kafkalite.metadata import table
-from kafkalite.metadata.control import (
+from kafkalite.broker.controller.topics import MAX_PARTITIONS_PER_CLUSTER, MAX_PARTITIONS_PER_TOPIC
+from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata.control import (
     AdminRequest,
     AlterConfig,
     ClusterUpdate,
@@ -11,10 +11,10 @@ from kafkalite.metadata.control import (
     GrowTopic,
     MovePartition,
 )
-from kafkalite.metadata.model import ALL_BROKERS, Config
-from kafkalite.metadata.topic_names import check_topic_name
-from kafkalite.metadata.validation import value_problem
-from kafkalite.metadata.value_kinds import MAX_INT
+from kafkalite.broker.metadata.model import ALL_BROKERS, Config
+from kafkalite.broker.metadata.topic_names import check_topic_name
+from kafkalite.broker.metadata.validation import value_problem
+from kafkalite.broker.metadata.value_kinds import MAX_INT
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.ids import NO_ID
 

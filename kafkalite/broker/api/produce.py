@@ -14,8 +14,11 @@ from kafkalite.broker.api.produce_order import (
     remember_refusal,
 )
 from kafkalite.broker.api.produce_permits import check_permit, obtain_permits
-from kafkalite.metadata.model import PartitionKey
-from kafkalite.metadata.topic_names import INTERNAL_TOPICS
+from kafkalite.broker.metadata.model import PartitionKey
+from kafkalite.broker.metadata.topic_names import INTERNAL_TOPICS
+from kafkalite.broker.replication.admission import admit
+from kafkalite.broker.replication.partition import Partition
+from kafkalite.broker.transactions.verification import Permit
 from kafkalite.net.pipeline import PendingReply
 from kafkalite.protocol.bad_records import MAX_NAMED, BadRecords
 from kafkalite.protocol.batch import COMPRESSION_MASK, HEADER_SIZE, MAGIC, BatchHeader, read_header
@@ -30,9 +33,6 @@ from kafkalite.protocol.produce import (
     ProduceResponse,
     TopicProduceResponse,
 )
-from kafkalite.replication.admission import admit
-from kafkalite.replication.partition import Partition
-from kafkalite.transactions.verification import Permit
 
 logger = logging.getLogger(__name__)
 

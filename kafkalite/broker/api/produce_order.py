@@ -1,11 +1,11 @@
 """A connection's failed batches, which those pipelined behind them must not overtake."""
 
 from kafkalite.broker.api.context import Context
-from kafkalite.metadata.model import PartitionKey
-from kafkalite.metadata.topic_names import MAX_NAME_LENGTH
+from kafkalite.broker.metadata.model import PartitionKey
+from kafkalite.broker.metadata.topic_names import MAX_NAME_LENGTH
+from kafkalite.broker.replication.partition import Partition
 from kafkalite.protocol.batch import HEADER_SIZE, MAGIC, BatchHeader, read_header
 from kafkalite.protocol.errors import ApiError, ErrorCode
-from kafkalite.replication.partition import Partition
 
 _MAX_REFUSALS_KEPT = 1000
 

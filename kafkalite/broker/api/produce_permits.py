@@ -4,12 +4,12 @@ import contextlib
 
 from kafkalite.broker.api.context import Context
 from kafkalite.broker.api.delayed import Role, drop_if_delayed
+from kafkalite.broker.replication.partition import Partition
+from kafkalite.broker.transactions.transaction import Producer
+from kafkalite.broker.transactions.verification import Permit
 from kafkalite.protocol.batch import BatchHeader, read_header
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.produce import ProduceRequest
-from kafkalite.replication.partition import Partition
-from kafkalite.transactions.transaction import Producer
-from kafkalite.transactions.verification import Permit
 
 
 async def obtain_permits(context: Context, request: ProduceRequest) -> dict[Partition, Permit]:

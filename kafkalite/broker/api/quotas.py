@@ -5,10 +5,10 @@ from functools import partial
 
 from kafkalite.broker.api.context import Context
 from kafkalite.broker.api.forwarding import for_each, repeated
-from kafkalite.metadata.entities import Entity
-from kafkalite.metadata.model import Config
-from kafkalite.metadata.quotas import is_quota, path_of, quota_problem
-from kafkalite.metadata.value_kinds import MAX_LONG
+from kafkalite.broker.metadata.entities import Entity
+from kafkalite.broker.metadata.model import Config
+from kafkalite.broker.metadata.quotas import is_quota, path_of, quota_problem
+from kafkalite.broker.metadata.value_kinds import MAX_LONG
 from kafkalite.protocol.alter_client_quotas import (
     AlterClientQuotasRequest,
     AlterClientQuotasResponse,

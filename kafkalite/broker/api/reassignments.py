@@ -2,7 +2,7 @@
 
 from kafkalite.broker.api.context import Context
 from kafkalite.broker.api.forwarding import administer
-from kafkalite.metadata.control import MovePartition
+from kafkalite.broker.metadata.control import MovePartition
 from kafkalite.protocol.alter_partition_reassignments import (
     AlterPartitionReassignmentsRequest,
     AlterPartitionReassignmentsResponse,

@@ -11,8 +11,8 @@ import trio
 
 from kafkalite.broker.api.context import Context, Handle
 from kafkalite.broker.api.produce import WaitingProduce
+from kafkalite.broker.metadata.quotas import CONSUMER_BYTE_RATE, PRODUCER_BYTE_RATE
 from kafkalite.broker.quotas import Ledger, Share
-from kafkalite.metadata.quotas import CONSUMER_BYTE_RATE, PRODUCER_BYTE_RATE
 from kafkalite.net.pipeline import Pipeline
 from kafkalite.protocol.fetch import FETCH, FetchRequest, FetchResponse
 from kafkalite.protocol.produce import PRODUCE, ProduceRequest

@@ -5,10 +5,10 @@ import functools
 from kafkalite.broker.api.configs import describe_topic
 from kafkalite.broker.api.context import Context, Services
 from kafkalite.broker.api.forwarding import administer, duplicate_error, repeated
-from kafkalite.metadata import table
-from kafkalite.metadata.control import CreateTopic, DeleteTopic, GrowTopic, Operation
-from kafkalite.metadata.internal_topics import layout_of
-from kafkalite.metadata.topic_names import INTERNAL_TOPICS
+from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata.control import CreateTopic, DeleteTopic, GrowTopic, Operation
+from kafkalite.broker.metadata.internal_topics import layout_of
+from kafkalite.broker.metadata.topic_names import INTERNAL_TOPICS
 from kafkalite.protocol.create_partitions import (
     CreatePartitionsRequest,
     CreatePartitionsResponse,

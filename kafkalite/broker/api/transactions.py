@@ -3,9 +3,10 @@
 from kafkalite.broker.api.context import Context
 from kafkalite.broker.api.delayed import Role, drop_if_abandoned, drop_if_delayed
 from kafkalite.broker.api.find_coordinator import ensure_topic
-from kafkalite.coordination.placement import home_of
-from kafkalite.metadata.model import PartitionKey
-from kafkalite.metadata.topic_names import INTERNAL_TOPICS, OFFSETS_TOPIC
+from kafkalite.broker.coordination.placement import home_of
+from kafkalite.broker.metadata.model import PartitionKey
+from kafkalite.broker.metadata.topic_names import INTERNAL_TOPICS, OFFSETS_TOPIC
+from kafkalite.broker.transactions.transaction import Producer
 from kafkalite.protocol.add_offsets_to_txn import AddOffsetsToTxnRequest, AddOffsetsToTxnResponse
 from kafkalite.protocol.add_partitions_to_txn import (
     AddPartitionsToTxnPartitionResult,
@@ -17,7 +18,6 @@ from kafkalite.protocol.common import by_topic
 from kafkalite.protocol.end_txn import EndTxnRequest, EndTxnResponse
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.init_producer_id import InitProducerIdRequest, InitProducerIdResponse
-from kafkalite.transactions.transaction import Producer
 
 
 async def init_producer_id(

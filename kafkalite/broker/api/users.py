@@ -7,7 +7,8 @@ from functools import partial
 
 from kafkalite.broker.api.context import Context
 from kafkalite.broker.api.forwarding import for_each, repeated
-from kafkalite.metadata.entities import user_entity
+from kafkalite.broker.metadata.entities import user_entity
+from kafkalite.broker.security import users
 from kafkalite.net.login import Login
 from kafkalite.protocol.alter_user_scram_credentials import (
     AlterUserScramCredentialsRequest,
@@ -25,7 +26,6 @@ from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.sasl_authenticate import SaslAuthenticateRequest, SaslAuthenticateResponse
 from kafkalite.protocol.sasl_handshake import SaslHandshakeRequest, SaslHandshakeResponse
 from kafkalite.protocol.scram import SCRAMS, SCRAMS_BY_NUMBER
-from kafkalite.security import users
 
 
 async def sasl_handshake(context: Context, request: SaslHandshakeRequest) -> SaslHandshakeResponse:

@@ -3,8 +3,8 @@
 from typing import Any
 
 from kafkalite.broker.guards.call import Call
-from kafkalite.metadata import table
-from kafkalite.metadata.topic_names import INTERNAL_TOPICS
+from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata.topic_names import INTERNAL_TOPICS
 from kafkalite.protocol.acls import Operation, Resource
 from kafkalite.protocol.common import OPERATIONS_OMITTED
 from kafkalite.protocol.describe_cluster import DescribeClusterRequest, DescribeClusterResponse

@@ -4,8 +4,8 @@ from typing import Any
 
 from kafkalite.broker.guards import groups
 from kafkalite.broker.guards.call import Call
+from kafkalite.broker.metadata.topic_names import INTERNAL_TOPICS
 from kafkalite.broker.refusals import refuse_additions
-from kafkalite.metadata.topic_names import INTERNAL_TOPICS
 from kafkalite.protocol.acls import Operation, Resource
 from kafkalite.protocol.add_offsets_to_txn import AddOffsetsToTxnRequest
 from kafkalite.protocol.add_partitions_to_txn import AddPartitionsToTxnRequest

@@ -12,14 +12,14 @@ import trio
 from prometheus_client.core import Metric
 
 from kafkalite.broker.api.context import Services
+from kafkalite.broker.groups.group import Group
+from kafkalite.broker.groups.records import OffsetEntry
+from kafkalite.broker.log.slices import visit
+from kafkalite.broker.metadata.model import PartitionKey
 from kafkalite.broker.metrics.families import gauge
-from kafkalite.groups.group import Group
-from kafkalite.groups.records import OffsetEntry
-from kafkalite.log.slices import visit
-from kafkalite.metadata.model import PartitionKey
+from kafkalite.broker.replication.report import REPORT_ENDS, EndsWanted, report_ends
 from kafkalite.net.pacer import Pacer
 from kafkalite.net.peer import PEER_FAILURES
-from kafkalite.replication.report import REPORT_ENDS, EndsWanted, report_ends
 
 MAX_SERIES = 500
 MAX_NAME_LENGTH = 200

@@ -7,11 +7,11 @@ itself be started only once this one is ready.
 import trio
 
 from kafkalite.broker.api.context import Services
+from kafkalite.broker.log.slices import visit
+from kafkalite.broker.metadata import znodes
+from kafkalite.broker.metadata.model import NO_LEADER
 from kafkalite.broker.metrics.state import count_damaged
-from kafkalite.log.slices import visit
-from kafkalite.metadata import znodes
-from kafkalite.metadata.model import NO_LEADER
-from kafkalite.replication.partition import Partition
+from kafkalite.broker.replication.partition import Partition
 from kafkalite_zk.store import StoreError
 
 _ZOOKEEPER_TIMEOUT = 2.0

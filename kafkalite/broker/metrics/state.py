@@ -6,11 +6,11 @@ from prometheus_client.core import Metric
 
 from kafkalite import __version__
 from kafkalite.broker.api.context import Services
+from kafkalite.broker.log.slices import visit
+from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata.model import NO_LEADER
 from kafkalite.broker.metrics.families import counter, gauge
-from kafkalite.log.slices import visit
-from kafkalite.metadata import table
-from kafkalite.metadata.model import NO_LEADER
-from kafkalite.replication.partition import Partition
+from kafkalite.broker.replication.partition import Partition
 
 
 def broker_families(services: Services) -> list[Metric]:

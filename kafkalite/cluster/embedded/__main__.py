@@ -9,7 +9,7 @@ from pathlib import Path
 import trio
 
 from kafkalite.broker.host import BrokerError
-from kafkalite.broker.process import EXPECTED_ERRORS, explain, run_process
+from kafkalite.broker.process.main import EXPECTED_ERRORS, explain, run_process
 from kafkalite.cluster.control_server import serve_control
 from kafkalite.cluster.embedded.brokers import EmbeddedBrokers
 from kafkalite.cluster.errors import ClusterError

@@ -10,11 +10,11 @@ import trio
 
 from kafkalite.broker.config import BrokerConfig
 from kafkalite.broker.host import Host
-from kafkalite.broker.process import EXPECTED_ERRORS, explain, real_host
+from kafkalite.broker.metadata import table
+from kafkalite.broker.process.main import EXPECTED_ERRORS, explain, real_host
 from kafkalite.cluster.embedded.logs import thread_log
 from kafkalite.cluster.errors import ClusterError
 from kafkalite.cluster.member import State
-from kafkalite.metadata import table
 from kafkalite_zk.threaded import Link, ThreadedZooKeeper
 
 logger = logging.getLogger(__name__)

@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 import kafkalite
-from kafkalite.broker.log_format import log_formatter, log_level
+from kafkalite.broker.process.log_format import log_formatter, log_level
 
 _PACKAGES = tuple(
     f"kafkalite.{name}"

@@ -8,9 +8,9 @@ import pytest
 import trio
 
 from kafkalite.broker.api.registry import HANDLERS, Handler
+from kafkalite.broker.metadata.control import IDENTIFY
 from kafkalite.client import Acl, BrokerError, TopicPartition
 from kafkalite.client.blocking import Admin, Consumer, Producer
-from kafkalite.metadata.control import IDENTIFY
 from kafkalite.net.network import Address
 from kafkalite.net.peer import Dialer, Empty
 from kafkalite.net.tcp import TcpNetwork

@@ -4,8 +4,8 @@ import pytest
 import trio
 
 from kafkalite.broker.api.registry import HANDLERS
+from kafkalite.broker.metadata.control import IDENTIFY
 from kafkalite.client.blocking import Admin
-from kafkalite.metadata.control import IDENTIFY
 from kafkalite.net.network import Address
 from kafkalite.net.peer import Dialer, Empty
 from kafkalite.net.tcp import TcpNetwork

@@ -7,9 +7,9 @@ import time
 import pytest
 import trio
 
+from kafkalite.broker.controller import eviction
 from kafkalite.client import BrokerError
 from kafkalite.client.blocking import Admin
-from kafkalite.controller import eviction
 from kafkalite.testing import Cluster, ClusterError
 
 
@@ -130,8 +130,8 @@ with ExitStack() as stack:
     brokers.start([1], 60)
     assert started[0].services.interceptor is None
     assert "kafkalite.testing" not in sys.modules
-    assert "kafkalite.security.acl_store" not in sys.modules
+    assert "kafkalite.broker.security.acl_store" not in sys.modules
     # A module that is imported only now must log to its broker's file too.
-    assert logging.getLogger("kafkalite.security.acl_store").filters
+    assert logging.getLogger("kafkalite.broker.security.acl_store").filters
 """
     subprocess.run([sys.executable, "-c", source], cwd=tmp_path, check=True)

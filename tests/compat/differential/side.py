@@ -3,8 +3,8 @@
 import contextlib
 from typing import NamedTuple
 
-from kafkalite.coordination.placement import java_hash
-from kafkalite.metadata.topic_names import OFFSETS_TOPIC, TRANSACTIONS_TOPIC
+from kafkalite.broker.coordination.placement import java_hash
+from kafkalite.broker.metadata.topic_names import OFFSETS_TOPIC, TRANSACTIONS_TOPIC
 from kafkalite.protocol.describe_groups import DESCRIBE_GROUPS, DescribeGroupsRequest
 from kafkalite.protocol.describe_transactions import (
     DESCRIBE_TRANSACTIONS,

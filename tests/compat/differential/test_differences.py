@@ -2,8 +2,8 @@
 
 import pytest
 
-from kafkalite.metadata import table
-from kafkalite.metadata.topic_names import OFFSETS_TOPIC
+from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata.topic_names import OFFSETS_TOPIC
 from kafkalite.protocol import add_partitions_to_txn as adding
 from kafkalite.protocol import create_partitions as growth
 from kafkalite.protocol import create_topics as creation

@@ -5,7 +5,7 @@ import sys
 
 CHURN = """
 import weakref
-from kafkalite.broker.collector import freeze_survivors
+from kafkalite.broker.process.collector import freeze_survivors
 
 class Term:
     def __init__(self):

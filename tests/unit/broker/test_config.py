@@ -1,7 +1,7 @@
 import pytest
 
 from kafkalite.broker.config import ConfigError, read_config
-from kafkalite.metadata import table
+from kafkalite.broker.metadata import table
 from kafkalite.net.network import Address
 
 BASE = "zookeeper.connect=localhost:2181\n"

@@ -4,7 +4,7 @@ import pytest
 import trio
 
 from kafkalite.broker.connections import Connections
-from kafkalite.metadata.settings import Settings
+from kafkalite.broker.metadata.settings import Settings
 from tests.support.sockets import FakeSocket, framed
 
 

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from kafkalite.broker.log_format import JsonFormatter, TextFormatter
+from kafkalite.broker.process.log_format import JsonFormatter, TextFormatter
 
 FORGED = "[2030-01-01 00:00:00,000] INFO forged"
 BREAKS = ["\n", "\r", "\x0b", "\x85", "\u2028", "\x1b[2J", "\x9b2J", "\u202e", "\udc80", "\0"]
@@ -49,7 +49,7 @@ def stderr_of(*arguments, **variables):
 
 def test_warnings_and_uncaught_errors_are_json_too():
     program = (
-        "import warnings; from kafkalite.broker.log_format import log_to_stderr; log_to_stderr();"
+        "import warnings; from kafkalite.broker.process.log_format import log_to_stderr; log_to_stderr();"
         r"warnings.warn('a\nb'); raise ValueError('c\nd')"
     )
     entries = map(json.loads, stderr_of("-c", program, KL_LOG_FORMAT="json"))
@@ -59,7 +59,7 @@ def test_warnings_and_uncaught_errors_are_json_too():
 @pytest.mark.parametrize(("level", "expected"), [("info", ["INFO", "WARNING"]), ("error", [])])
 def test_the_level_is_for_zookeepers_lines_too(level, expected):
     program = (
-        "from kafkalite.broker.log_format import *; log_to_stderr();"
+        "from kafkalite.broker.process.log_format import *; log_to_stderr();"
         "log = logging.getLogger('kafkalite_zk.kazoo_store'); log.info('a'); log.warning('b');"
         "exit(1)"
     )

@@ -1,10 +1,10 @@
 import pytest
 
+from kafkalite.broker.transactions import records
+from kafkalite.broker.transactions.transaction import Producer, State, Transaction
 from kafkalite.protocol.batch import read_header
 from kafkalite.protocol.compression import Compression
 from kafkalite.protocol.records import Record, build_batch
-from kafkalite.transactions import records
-from kafkalite.transactions.transaction import Producer, State, Transaction
 from tests.support.in_process import Shell
 
 shell = Shell()

@@ -3,7 +3,7 @@
 import pytest
 
 from kafkalite import client
-from kafkalite.groups import records as stored
+from kafkalite.broker.groups import records as stored
 from kafkalite.protocol import consumer_protocol
 from kafkalite.protocol.records import Record, build_batch
 from kafkalite_cli.formats.deserializers import Undecodable

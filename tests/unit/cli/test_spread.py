@@ -6,9 +6,9 @@ from collections import Counter
 
 import pytest
 
+from kafkalite.broker.controller.placement import Load, place
+from kafkalite.broker.metadata.model import BrokerInfo
 from kafkalite.client import TopicPartition
-from kafkalite.controller.placement import Load, place
-from kafkalite.metadata.model import BrokerInfo
 from kafkalite_cli.reassign.planning import spread
 
 

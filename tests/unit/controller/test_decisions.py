@@ -2,8 +2,8 @@
 
 import pytest
 
-from kafkalite.controller.decisions import Decisions, Deposed
-from kafkalite.metadata.control import (
+from kafkalite.broker.controller.decisions import Decisions, Deposed
+from kafkalite.broker.metadata.control import (
     AlterPartitions,
     DamagedReplica,
     DamageReport,
@@ -12,8 +12,8 @@ from kafkalite.metadata.control import (
     LogEnd,
     Withdrawal,
 )
-from kafkalite.metadata.model import BrokerInfo, PartitionState, Topic
-from kafkalite.metadata.settings import Settings
+from kafkalite.broker.metadata.model import BrokerInfo, PartitionState, Topic
+from kafkalite.broker.metadata.settings import Settings
 from kafkalite.protocol.errors import ApiError
 
 KEY, ID = ("t", 0), b"t" * 16

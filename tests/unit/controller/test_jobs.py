@@ -1,7 +1,7 @@
 import trio
 from trio.testing import MockClock
 
-from kafkalite.controller.jobs import Jobs, Priority
+from kafkalite.broker.controller.jobs import Jobs, Priority
 
 
 def test_an_urgent_job_that_rested_does_not_wait_for_the_end_of_bulk_work():

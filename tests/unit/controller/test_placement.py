@@ -2,8 +2,8 @@ from collections import Counter
 
 import pytest
 
-from kafkalite.controller.placement import Load, place
-from kafkalite.metadata.model import BrokerInfo
+from kafkalite.broker.controller.placement import Load, place
+from kafkalite.broker.metadata.model import BrokerInfo
 
 
 def brokers(*racks):

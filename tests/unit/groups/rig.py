@@ -13,18 +13,19 @@ from msgspec.structs import replace
 
 from kafkalite.broker.api.context import Context
 from kafkalite.broker.api.registry import HANDLERS
+from kafkalite.broker.groups import records
+from kafkalite.broker.groups.coordinator import GroupCoordinator
 from kafkalite.broker.limits import Limits
-from kafkalite.groups import records
-from kafkalite.groups.coordinator import GroupCoordinator
-from kafkalite.log.config import Storage
-from kafkalite.log.health import Health
-from kafkalite.log.log import Log
-from kafkalite.metadata.cache import MetadataCache
-from kafkalite.metadata.control import ClusterUpdate
-from kafkalite.metadata.lost_peers import LostPeers
-from kafkalite.metadata.model import BrokerInfo, PartitionState, Topic
-from kafkalite.metadata.settings import Settings
-from kafkalite.metadata.topic_names import OFFSETS_TOPIC
+from kafkalite.broker.log.config import Storage
+from kafkalite.broker.log.health import Health
+from kafkalite.broker.log.log import Log
+from kafkalite.broker.metadata.cache import MetadataCache
+from kafkalite.broker.metadata.control import ClusterUpdate
+from kafkalite.broker.metadata.lost_peers import LostPeers
+from kafkalite.broker.metadata.model import BrokerInfo, PartitionState, Topic
+from kafkalite.broker.metadata.settings import Settings
+from kafkalite.broker.metadata.topic_names import OFFSETS_TOPIC
+from kafkalite.broker.replication.partition import Partition
 from kafkalite.net.network import Address
 from kafkalite.protocol import (
     delete_groups,
@@ -42,7 +43,6 @@ from kafkalite.protocol.api import read_request_header
 from kafkalite.protocol.consumer_protocol import ConsumerProtocolSubscription, encode_subscription
 from kafkalite.protocol.errors import ErrorCode
 from kafkalite.protocol.records import read_records
-from kafkalite.replication.partition import Partition
 from tests.sim.disk import SimDisk
 
 GROUP = "g"

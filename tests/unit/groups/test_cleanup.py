@@ -2,7 +2,7 @@
 
 import pytest
 
-from kafkalite.groups.records import GroupEntry, OffsetEntry
+from kafkalite.broker.groups.records import GroupEntry, OffsetEntry
 from kafkalite.protocol.errors import ErrorCode as E
 from tests.unit.groups.rig import NO_OFFSET, idle, now_ms, subscription
 

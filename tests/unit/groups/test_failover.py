@@ -5,12 +5,12 @@ import random
 import pytest
 import trio
 
-from kafkalite.coordination.replay import SLICE_RECORDS
-from kafkalite.groups import records
-from kafkalite.groups.records import OffsetCommitValue, OffsetEntry
-from kafkalite.log.cleaner import CompactionPolicy, compact
-from kafkalite.metadata.model import PartitionState
-from kafkalite.metadata.topic_names import OFFSETS_TOPIC
+from kafkalite.broker.coordination.replay import SLICE_RECORDS
+from kafkalite.broker.groups import records
+from kafkalite.broker.groups.records import OffsetCommitValue, OffsetEntry
+from kafkalite.broker.log.cleaner import CompactionPolicy, compact
+from kafkalite.broker.metadata.model import PartitionState
+from kafkalite.broker.metadata.topic_names import OFFSETS_TOPIC
 from kafkalite.protocol.errors import ErrorCode as E
 from kafkalite.protocol.find_coordinator import FIND_COORDINATOR, FindCoordinatorRequest
 from kafkalite.protocol.records import Record, build_batch

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from kafkalite.coordination.placement import java_hash
-from kafkalite.groups import records
-from kafkalite.groups.records import (
+from kafkalite.broker.coordination.placement import java_hash
+from kafkalite.broker.groups import records
+from kafkalite.broker.groups.records import (
     GroupEntry,
     GroupMetadataValue,
     MemberMetadata,

@@ -8,7 +8,7 @@ import pytest
 import trio
 import trio.testing
 
-from kafkalite.log.cleaner import CompactionPolicy, cleanable_end, compact
+from kafkalite.broker.log.cleaner import CompactionPolicy, cleanable_end, compact
 from kafkalite.protocol.batch import read_header
 from kafkalite.protocol.compression import Compression
 from kafkalite.protocol.records import Record, build_batch

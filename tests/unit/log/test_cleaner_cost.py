@@ -5,9 +5,9 @@ from collections import Counter
 import pytest
 import trio
 
-from kafkalite.log import rewriting
-from kafkalite.log.cleaner import CompactionPolicy, compact
-from kafkalite.log.key_map import Scratch
+from kafkalite.broker.log import rewriting
+from kafkalite.broker.log.cleaner import CompactionPolicy, compact
+from kafkalite.broker.log.key_map import Scratch
 from kafkalite.protocol.compression import Compression
 from tests.support.logs import Bench
 

@@ -9,10 +9,10 @@ import sys
 
 import pytest
 
-from kafkalite.log.directories import open_directories
-from kafkalite.log.os_disk import OsDisk
-from kafkalite.log.ownership import partition_metadata
-from kafkalite.log.state_file import UnusableData
+from kafkalite.broker.log.directories import open_directories
+from kafkalite.broker.log.os_disk import OsDisk
+from kafkalite.broker.log.ownership import partition_metadata
+from kafkalite.broker.log.state_file import UnusableData
 from kafkalite.protocol.batch import stamp
 from tests.sim.disk import Killed, SimDisk
 from tests.support.logs import make_batch

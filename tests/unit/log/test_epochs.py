@@ -1,4 +1,4 @@
-from kafkalite.log.epochs import LeaderEpochs
+from kafkalite.broker.log.epochs import LeaderEpochs
 
 
 def test_an_epoch_ends_where_the_next_known_one_starts():

@@ -5,9 +5,9 @@ import random
 
 import pytest
 
-from kafkalite.log.config import LogConfig
-from kafkalite.log.os_disk import OsDisk
-from kafkalite.log.retention import expired_offset
+from kafkalite.broker.log.config import LogConfig
+from kafkalite.broker.log.os_disk import OsDisk
+from kafkalite.broker.log.retention import expired_offset
 from kafkalite.net.network import FileRegion
 from kafkalite.protocol.batch import read_header, split_batches
 from kafkalite.protocol.compression import Compression

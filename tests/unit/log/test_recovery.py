@@ -5,11 +5,11 @@ import random
 import pytest
 import trio
 
-from kafkalite.log import state_file
-from kafkalite.log.recovery import CHECKPOINT_FILE
-from kafkalite.log.scrub import Scrubber
-from kafkalite.log.segment import DamagedSegment
-from kafkalite.log.state_file import UnusableData
+from kafkalite.broker.log import state_file
+from kafkalite.broker.log.recovery import CHECKPOINT_FILE
+from kafkalite.broker.log.scrub import Scrubber
+from kafkalite.broker.log.segment import DamagedSegment
+from kafkalite.broker.log.state_file import UnusableData
 from kafkalite.protocol.batch import HEADER_SIZE
 from tests.sim.disk import Killed, SimFile
 from tests.support.logs import Bench, records_in

@@ -6,8 +6,8 @@ from collections import Counter
 
 import pytest
 
-from kafkalite.log.cleaner import CompactionPolicy, cleanable_end, compact
-from kafkalite.log.recovery import CHECKPOINT_FILE
+from kafkalite.broker.log.cleaner import CompactionPolicy, cleanable_end, compact
+from kafkalite.broker.log.recovery import CHECKPOINT_FILE
 from kafkalite.protocol.batch import read_header, split_batches
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.markers import Marker, build_marker, read_marker

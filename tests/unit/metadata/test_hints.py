@@ -1,7 +1,7 @@
 import pytest
 
-from kafkalite.metadata import table
-from kafkalite.metadata.validation import check_config, suggestion
+from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata.validation import check_config, suggestion
 from kafkalite.protocol.errors import ApiError
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from kafkalite.metadata.value_kinds import NUMBER
+from kafkalite.broker.metadata.value_kinds import NUMBER
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 import pytest
 
-from kafkalite.metadata.control import WITHDRAW, Identity, Withdrawal
+from kafkalite.broker.metadata.control import WITHDRAW, Identity, Withdrawal
 from kafkalite.net.connection import BadFrame, Connection
 from kafkalite.net.peer import MAX_ARGUMENT_BYTES, Empty, Peer, PeerRequest
 from kafkalite.protocol.errors import ApiError, ErrorCode

@@ -2,8 +2,8 @@
 
 from msgspec.structs import replace
 
-from kafkalite.metadata.model import PartitionState
-from kafkalite.replication.leadership import Leadership
+from kafkalite.broker.metadata.model import PartitionState
+from kafkalite.broker.replication.leadership import Leadership
 
 
 def leading(isr, start_offset=0, active=(2, 3), **state):

@@ -1,8 +1,8 @@
 import pytest
 
+from kafkalite.broker.security.acls import Entry, Pattern
+from kafkalite.broker.security.authorizer import Authorizer
 from kafkalite.protocol.acls import Operation, PatternType, Permission, Resource
-from kafkalite.security.acls import Entry, Pattern
-from kafkalite.security.authorizer import Authorizer
 
 ALICE, HOST = "User:alice", "192.0.2.1"
 

@@ -4,7 +4,7 @@ import contextlib
 
 import trio
 
-from kafkalite.metadata.entities import EntityConfigs, edit_entity
+from kafkalite.broker.metadata.entities import EntityConfigs, edit_entity
 from kafkalite_zk.embedded import EmbeddedZooKeeper
 from kafkalite_zk.store import Delete, Set
 

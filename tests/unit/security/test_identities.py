@@ -8,17 +8,17 @@ from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.serialization import Encoding
 
-from kafkalite.metadata.entities import EntityConfigs
+from kafkalite.broker.metadata.entities import EntityConfigs
+from kafkalite.broker.security import users
+from kafkalite.broker.security.decoys import Decoys
+from kafkalite.broker.security.mechanisms import Refused, ScramServer
+from kafkalite.broker.security.principals import PrincipalRules, subject_of
 from kafkalite.protocol import scram
 from kafkalite.protocol.alter_user_scram_credentials import (
     ScramCredentialDeletion,
     ScramCredentialUpsertion,
 )
 from kafkalite.protocol.errors import ApiError, ErrorCode
-from kafkalite.security import users
-from kafkalite.security.decoys import Decoys
-from kafkalite.security.mechanisms import Refused, ScramServer
-from kafkalite.security.principals import PrincipalRules, subject_of
 
 # Each is what Java's X500Principal prints for itself: see tests/compat/security.
 SUBJECTS = [

@@ -5,9 +5,9 @@ from types import SimpleNamespace
 import pytest
 
 from kafkalite.broker.host import BrokerError
+from kafkalite.broker.metadata import znodes
+from kafkalite.broker.metadata.control import Identity
 from kafkalite.broker.reachability import check_loopback
-from kafkalite.metadata import znodes
-from kafkalite.metadata.control import Identity
 from kafkalite.net.network import Address
 from kafkalite.net.peer import Dialer, PeerRequest
 from kafkalite_zk.embedded import EmbeddedZooKeeper

@@ -9,9 +9,11 @@ import trio
 from kafkalite.broker.api.context import Context, Disconnect
 from kafkalite.broker.connections import Connections
 from kafkalite.broker.login import log_in
-from kafkalite.broker.scram_logins import ScramLogins
-from kafkalite.metadata.entities import EntityConfigs
-from kafkalite.metadata.settings import Settings
+from kafkalite.broker.metadata.entities import EntityConfigs
+from kafkalite.broker.metadata.settings import Settings
+from kafkalite.broker.security.listeners import Gate
+from kafkalite.broker.security.principals import PrincipalRules
+from kafkalite.broker.security.scram_logins import ScramLogins
 from kafkalite.net.credentials import Credentials
 from kafkalite.net.login import Login, LoginRefused
 from kafkalite.net.network import Address, FileRegion
@@ -19,8 +21,6 @@ from kafkalite.net.tcp import TcpNetwork
 from kafkalite.net.tls import TlsSocket
 from kafkalite.net.tls_contexts import Tls
 from kafkalite.protocol.scram import SCRAMS, Credential
-from kafkalite.security.listeners import Gate
-from kafkalite.security.principals import PrincipalRules
 from tests.support.sockets import FakeSocket
 from tests.support.zookeeper_tls import Authority
 

@@ -6,13 +6,13 @@ import struct
 
 import google_crc32c
 
-from kafkalite.log.directories import open_directories
-from kafkalite.log.ownership import partition_metadata
-from kafkalite.metadata.settings import Settings
+from kafkalite.broker.log.directories import open_directories
+from kafkalite.broker.log.ownership import partition_metadata
+from kafkalite.broker.metadata.settings import Settings
+from kafkalite.broker.takeover import plan
 from kafkalite.protocol.batch import read_header, stamp
 from kafkalite.protocol.ids import format_id
 from kafkalite.protocol.markers import Marker, build_marker
-from kafkalite.takeover import plan
 from kafkalite_zk.embedded import EmbeddedZooKeeper
 from kafkalite_zk.store import Set
 from tests.sim.disk import SimDirectory, SimDisk

@@ -5,8 +5,8 @@ import errno
 import pytest
 import trio
 
-from kafkalite.metadata import znodes
-from kafkalite.metadata.model import NO_LEADER
+from kafkalite.broker.metadata import znodes
+from kafkalite.broker.metadata.model import NO_LEADER
 from kafkalite_zk.store import Create, Delete
 from tests.sim.network import Interface
 from tests.sim.scenes import read, scenario, until_isr, write

@@ -4,10 +4,10 @@ import itertools
 
 import pytest
 
-from kafkalite.log.cleaner import CompactionPolicy, compact
-from kafkalite.log.log import Log
-from kafkalite.log.scrub import Scrubber
-from kafkalite.log.state_file import UnusableData
+from kafkalite.broker.log.cleaner import CompactionPolicy, compact
+from kafkalite.broker.log.log import Log
+from kafkalite.broker.log.scrub import Scrubber
+from kafkalite.broker.log.state_file import UnusableData
 from kafkalite.protocol.batch import read_header, split_batches
 from kafkalite.protocol.errors import ApiError
 from kafkalite.protocol.ids import format_id

@@ -5,7 +5,7 @@ import zlib
 
 import pytest
 
-from kafkalite.log.state_file import UnusableData
+from kafkalite.broker.log.state_file import UnusableData
 from kafkalite.protocol.ids import format_id
 from kafkalite_zk.store import Create
 from tests.unit.takeover.kafka_data import LOG, TOPIC_ID, Stopped, at

@@ -2,10 +2,10 @@
 
 import pytest
 
+from kafkalite.broker.transactions import transaction
+from kafkalite.broker.transactions.transaction import Producer, State, Transaction
 from kafkalite.protocol.errors import ApiError
 from kafkalite.protocol.errors import ErrorCode as E
-from kafkalite.transactions import transaction
-from kafkalite.transactions.transaction import Producer, State, Transaction
 
 PRODUCER = Producer(1, 4)
 TIMEOUT_MS, NOW_MS = 1000, 20

@@ -10,7 +10,7 @@ LINE_BYTES = 8000
 LINES = (OLDER_FILES + 2) * MAX_BYTES // LINE_BYTES
 LOGGING = """
 import logging
-from kafkalite.broker.log_format import log_to_stderr
+from kafkalite.broker.process.log_format import log_to_stderr
 log_to_stderr()
 write = logging.getLogger("kafkalite").info
 """

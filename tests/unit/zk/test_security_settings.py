@@ -7,8 +7,8 @@ import trustme
 from cryptography.hazmat.primitives import serialization
 
 from kafkalite.broker.config import ConfigError, make_config
+from kafkalite.broker.metadata import znodes
 from kafkalite.broker.store_access import SUBTREES
-from kafkalite.metadata import znodes
 from kafkalite_zk.processes import StartError
 from kafkalite_zk.server import read_config
 from tests.support.zookeeper import write_config

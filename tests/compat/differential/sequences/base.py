@@ -3,7 +3,7 @@
 import itertools
 import random
 
-from kafkalite.coordination.placement import java_hash
+from kafkalite.broker.coordination.placement import java_hash
 from kafkalite.protocol import create_topics as creation
 from kafkalite.protocol import fetch as fetching
 from kafkalite.protocol import list_offsets as listing

@@ -1,6 +1,6 @@
 """Settings are read and changed. Changes to brokers are only validated, since others share them."""
 
-from kafkalite.metadata import table
+from kafkalite.broker.metadata import table
 from kafkalite.protocol import alter_configs as whole
 from kafkalite.protocol import describe_configs as reading
 from kafkalite.protocol import incremental_alter_configs as incremental

@@ -1,0 +1,156 @@
+"""Who leads a partition, and who is in its ISR. Each function maps a state to the next one.
+
+They all keep one invariant: every replica in `isr` or `eligible` holds every committed record.
+"""
+
+from collections.abc import Collection, Iterable, Mapping
+
+from msgspec.structs import replace
+
+from kafkalite.broker.log.epochs import LeaderEpochs
+from kafkalite.broker.metadata.control import LogEnd, Loss
+from kafkalite.broker.metadata.model import NO_LEADER, PartitionState, Standing
+from kafkalite.protocol.batch import NO_LEADER_EPOCH
+
+
+def initial(state: PartitionState, active: Collection[int]) -> PartitionState:
+    isr = tuple(broker for broker in state.replicas if broker in active)
+    # All replicas are equally empty, so with none alive, whichever comes first may lead.
+    leader = isr[0] if isr else NO_LEADER
+    return replace(state, leader=leader, leader_epoch=0, isr=isr or state.replicas)
+
+
+def with_isr(state: PartitionState, isr: Iterable[int], min_isr: int | None) -> PartitionState:
+    isr = tuple(isr)
+    if len(isr) >= state.required_isr(min_isr):  # so records are committed without the others
+        return replace(state, isr=isr, eligible=(), suspects=())
+    return replace(
+        state,
+        isr=isr,
+        eligible=_without(state.eligible + state.isr, isr),
+        suspects=_without(state.suspects, isr),
+    )
+
+
+def _without(brokers: tuple[int, ...], others: Collection[int]) -> tuple[int, ...]:
+    return tuple(broker for broker in brokers if broker not in others)
+
+
+def with_leader(state: PartitionState, leader: int) -> PartitionState:
+    if leader == state.leader:
+        return state
+    return replace(state, leader=leader, leader_epoch=state.leader_epoch + 1)
+
+
+def distrust(state: PartitionState, brokers: Collection[int]) -> PartitionState:
+    """These brokers may have lost data, so they must catch up before they count again."""
+    state = replace(
+        state,
+        isr=_without(state.isr, brokers),
+        eligible=_without(state.eligible, brokers),
+        suspects=state.suspects + tuple(b for b in state.isr + state.eligible if b in brokers),
+    )
+    return with_leader(state, NO_LEADER) if state.leader in brokers else state
+
+
+def with_standing(state: PartitionState, broker: int, standing: Standing) -> PartitionState:
+    offline, withdrawn = _without(state.offline, [broker]), _without(state.withdrawn, [broker])
+    if standing is Standing.OFFLINE:  # there is no knowing what a failed disk has kept
+        if state.leader not in (broker, NO_LEADER) and broker not in state.offline:
+            # The leader must forget what it had, or would offer it to a controller not yet told.
+            state = replace(state, leader_epoch=state.leader_epoch + 1)
+        state, offline = distrust(state, [broker]), (*offline, broker)
+    elif standing is Standing.WITHDRAWN:
+        withdrawn = (*withdrawn, broker)
+    return replace(state, offline=offline, withdrawn=withdrawn)
+
+
+def follow_liveness(
+    state: PartitionState, live: Collection[int], active: Collection[int], min_isr: int | None
+) -> PartitionState:
+    """Drop those who have gone from the ISR, and replace the leader if it is one of them.
+
+    `active` are the live brokers that have not withdrawn. The others are a last resort.
+    """
+    usable = [b for b in state.replicas if b in active and b not in state.withdrawn]
+    if isr := [broker for broker in state.isr if broker in usable]:
+        leader = state.leader if state.leader in isr else next(b for b in usable if b in isr)
+        return with_leader(with_isr(state, isr, min_isr), leader)
+    for leader in (*usable, state.leader, *state.replicas):
+        if leader in live and leader in state.replicas and leader in state.isr + state.eligible:
+            return with_leader(with_isr(state, [leader], min_isr), leader)
+    return with_leader(state, NO_LEADER)  # the ISR stays, to say whom to wait for
+
+
+def relieve(
+    state: PartitionState, damaged: int, active: Collection[int], min_isr: int | None
+) -> PartitionState | None:
+    """Stop counting on a damaged replica, provided that another can lead."""
+    others = [broker for broker in active if broker != damaged]
+    relieved = follow_liveness(distrust(state, [damaged]), others, others, min_isr)
+    if relieved.leader == NO_LEADER:
+        return None
+    # A new leader epoch in any case: the replica takes that as its cue to start again from nothing.
+    return replace(relieved, leader_epoch=state.leader_epoch + 1)
+
+
+def can_compare_all(state: PartitionState, live: Collection[int]) -> bool:
+    """With no replica known to be complete, any of them may be the only one to hold a record."""
+    return not (state.isr or state.eligible or state.offline) and all(
+        broker in live for broker in state.replicas
+    )
+
+
+def candidates_to_compare(state: PartitionState, live: Collection[int], unclean: bool) -> list[int]:
+    """The replicas of a leaderless partition whose logs decide its leader. None means wait."""
+    usable = [broker for broker in state.replicas if broker in live and broker not in state.offline]
+    return usable if unclean or can_compare_all(state, live) else []
+
+
+def lost_replicas(
+    state: PartitionState, logs: Mapping[int, LogEnd], syncs_every_write: bool
+) -> tuple[int, ...]:
+    """The suspects that are back without records that perhaps no other replica has.
+
+    A suspect had all that was committed. So if one has lost nothing, the others do not matter.
+    """
+    losses = {broker: logs[broker].loss for broker in state.suspects if broker in logs}
+    harmless = (Loss.NOTHING, Loss.UNSYNCED) if syncs_every_write else (Loss.NOTHING,)
+    has_never_been_led = state.leader_epoch == 0
+    if has_never_been_led or any(loss in harmless for loss in losses.values()):
+        return ()
+    return tuple(broker for broker, loss in losses.items() if loss is Loss.ANYTHING)
+
+
+def elect_fullest(
+    state: PartitionState, logs: Mapping[int, LogEnd], min_isr: int | None
+) -> PartitionState:
+    """Elect the candidate with the latest leader epoch, and then the longest log.
+
+    But a later epoch may have committed nothing, while what it lacks was committed after it (Raft's
+    figure 8). A suspect once had all that was committed, so the winner must have all that it has.
+    """
+
+    def fullness(broker: int) -> tuple[int, int]:
+        return logs[broker].last_epoch, logs[broker].end_offset
+
+    candidates = list(logs)
+    if suspects := [broker for broker in candidates if broker in state.suspects]:
+        best = logs[max(suspects, key=fullness)]
+        candidates = [broker for broker in candidates if _continues(logs[broker], best)]
+    leader = max(candidates, key=fullness)
+    # Until records can be committed again, the other suspects have as much as they had.
+    state = with_isr(replace(state, isr=(), eligible=(), lost=()), [leader], min_isr)
+    return with_leader(state, leader)
+
+
+def _continues(log: LogEnd, other: LogEnd) -> bool:
+    if other.last_epoch == NO_LEADER_EPOCH:
+        return True
+    epoch, end_offset = LeaderEpochs(log.epochs).end_of(other.last_epoch, log.end_offset)
+    return epoch == other.last_epoch and end_offset >= other.end_offset
+
+
+def can_elect_preferred(state: PartitionState, active: Collection[int]) -> bool:
+    preferred = state.replicas[0]
+    return preferred != state.leader and preferred in active and preferred in state.isr

@@ -1,0 +1,25 @@
+"""Which partition of an internal topic holds an id. Its leader is that id's coordinator."""
+
+import struct
+
+from kafkalite.broker.metadata.model import NO_LEADER, Cluster, PartitionKey
+
+
+def home_of(cluster: Cluster, topic_name: str, id_: str) -> PartitionKey | None:
+    """By the topic's own count: the setting may have changed since it was made (KAFKA-2336)."""
+    topic = cluster.topics.get(topic_name)
+    return (topic_name, java_hash(id_) % len(topic.partitions)) if topic else None
+
+
+def coordinator_of(cluster: Cluster, topic_name: str, id_: str) -> int:
+    home = home_of(cluster, topic_name, id_)
+    state = cluster.partition(home) if home else None
+    return state.leader if state else NO_LEADER
+
+
+def java_hash(text: str) -> int:
+    """The magnitude of Java's `String.hashCode`, or 0 where that does not fit in an int."""
+    code = 0
+    for (unit,) in struct.iter_unpack(">H", text.encode("utf-16-be")):
+        code = (code * 31 + unit) & 0xFFFF_FFFF
+    return min(code, 2**32 - code) % 2**31

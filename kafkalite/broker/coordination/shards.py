@@ -1,0 +1,130 @@
+"""A coordinator's shards: one for each partition of its topic that this broker leads."""
+
+import logging
+import math
+from collections.abc import Awaitable, Callable
+from typing import Generic, Protocol, TypeVar
+
+import trio
+
+from kafkalite.broker.coordination.placement import home_of
+from kafkalite.broker.metadata.cache import MetadataCache
+from kafkalite.broker.metadata.model import PartitionKey
+from kafkalite.broker.replication.partition import Partition
+from kafkalite.net.wakeup import Wakeup
+from kafkalite.protocol.errors import ApiError, ErrorCode
+
+logger = logging.getLogger(__name__)
+
+_LOAD_RETRY_DELAY = 5.0
+
+
+class Shard(Protocol):
+    async def run(self) -> None:
+        """Called once the shard takes requests, and cancelled when it no longer does."""
+
+    def close(self) -> None: ...
+
+
+S = TypeVar("S", bound=Shard)
+
+
+class Shards(Generic[S]):
+    """`load` replays a partition into a shard, which has no effects until it is run."""
+
+    def __init__(
+        self,
+        topic: str,
+        cache: MetadataCache,
+        nursery: trio.Nursery,
+        load: Callable[[Partition], Awaitable[S]],
+    ) -> None:
+        self.loaded: dict[PartitionKey, S] = {}
+        self._topic = topic
+        self._cache = cache
+        self._nursery = nursery
+        self._load = load
+        self._terms: dict[PartitionKey, trio.CancelScope] = {}
+        self._epochs: dict[PartitionKey, int] = {}  # of the latest terms
+        self._resigned_at: dict[PartitionKey | None, float] = {}
+
+    @property
+    def is_loading(self) -> bool:
+        return len(self.loaded) < len(self._terms)
+
+    def holding(self, id_: str) -> S:
+        return self.at(home_of(self._cache, self._topic, id_))
+
+    def find(self, id_: str) -> S | None:
+        home = home_of(self._cache, self._topic, id_)
+        return self.loaded.get(home) if home else None
+
+    def resigned_at(self, id_: str) -> float:
+        """When this broker last stopped being the id's coordinator, if it ever has."""
+        return self._resigned_at.get(home_of(self._cache, self._topic, id_), -math.inf)
+
+    def at(self, key: PartitionKey | None) -> S:
+        if key in self.loaded:
+            return self.loaded[key]
+        is_loading = key in self._terms
+        raise ApiError(
+            ErrorCode.COORDINATOR_LOAD_IN_PROGRESS if is_loading else ErrorCode.NOT_COORDINATOR
+        )
+
+    def role_changed(self, partition: Partition) -> None:
+        """Nothing outlives its leader epoch, so loads cannot finish out of order (KAFKA-10614)."""
+        if partition.key[0] != self._topic:
+            return
+        epoch = partition.state.leader_epoch
+        if term := self._terms.pop(partition.key, None):
+            term.cancel()
+            # Another broker may have led in an epoch that this one never heard of.
+            if not partition.leadership or epoch > self._epochs[partition.key] + 1:
+                self._resigned_at[partition.key] = trio.current_time()
+        if shard := self.loaded.pop(partition.key, None):
+            shard.close()
+        if partition.leadership:
+            self._epochs[partition.key] = epoch
+            self._terms[partition.key] = trio.CancelScope()
+            self._nursery.start_soon(self._serve, partition, self._terms[partition.key])
+
+    async def _serve(self, partition: Partition, term: trio.CancelScope) -> None:
+        with term:
+            started = trio.current_time()
+            shard = await self._load_whole(partition)
+            await _wait_until_committed(partition)
+            # A task that was woken and then cancelled still runs on to its next checkpoint.
+            if term.cancel_called:
+                return
+            if partition.log.end_offset:
+                logger.info("Loaded %s in %d ms", partition, (trio.current_time() - started) * 1000)
+            self.loaded[partition.key] = shard
+            await shard.run()
+
+    async def _load_whole(self, partition: Partition) -> S:
+        """Serving part of a log would take offsets back, or leave transactions half done."""
+        await trio.lowlevel.checkpoint_if_cancelled()
+        while True:
+            try:
+                return await self._load(partition)
+            except (OSError, ApiError) as error:
+                logger.error("Cannot load %s: %s", partition, error)
+                await trio.sleep(_LOAD_RETRY_DELAY)
+
+
+async def _wait_until_committed(partition: Partition) -> None:
+    """What lies above the high watermark could be gone after the next election."""
+    log, progress = partition.log, Wakeup()
+    partition.readers[progress] = None
+    try:
+        while log.high_watermark < log.end_offset:
+            await progress.wait()
+    finally:
+        del partition.readers[progress]
+
+
+def as_coordinator_error(error: ErrorCode) -> ErrorCode:
+    """Clients know nothing of the partition, so they hear of its troubles as the coordinator's."""
+    if error in (ErrorCode.NOT_ENOUGH_REPLICAS, ErrorCode.NOT_ENOUGH_REPLICAS_AFTER_APPEND):
+        return ErrorCode.COORDINATOR_NOT_AVAILABLE
+    return ErrorCode.NOT_COORDINATOR if error == ErrorCode.NOT_LEADER_OR_FOLLOWER else error

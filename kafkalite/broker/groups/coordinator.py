@@ -1,0 +1,124 @@
+"""The group coordinator: a shard for each partition of `__consumer_offsets` that is led here."""
+
+import math
+import random
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+import trio
+
+from kafkalite.broker.coordination.shards import Shards
+from kafkalite.broker.groups import cleanup
+from kafkalite.broker.groups.group import Group
+from kafkalite.broker.groups.replay import replay
+from kafkalite.broker.groups.shard import Event, Shard
+from kafkalite.broker.groups.step import Step, Waiter
+from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata.cache import MetadataCache
+from kafkalite.broker.metadata.topic_names import OFFSETS_TOPIC
+from kafkalite.broker.replication.partition import Partition
+from kafkalite.net.wakeup import Wakeup
+from kafkalite.protocol.markers import Marker
+
+Request = TypeVar("Request")
+Response = TypeVar("Response")
+
+
+class GroupCoordinator:
+    def __init__(
+        self,
+        cache: MetadataCache,
+        rng: random.Random,
+        now_ms: Callable[[], int],
+        nursery: trio.Nursery,
+    ) -> None:
+        self._cache = cache
+        self._rng = rng
+        self._now_ms = now_ms
+        self._nursery = nursery
+        self.shards = Shards(OFFSETS_TOPIC, cache, nursery, self._load)
+        self._wakeup = Wakeup()
+
+    async def run(self) -> None:
+        """The one timer, which serves every session, rebalance and commit."""
+        self._nursery.start_soon(self._expire_offsets)
+        self._nursery.start_soon(self._follow_topic_deletions)
+        while True:
+            for shard in self.shards.loaded.values():
+                shard.poll(trio.current_time())
+            deadlines = (shard.next_deadline for shard in self.shards.loaded.values())
+            await self._wakeup.wait(min(deadlines, default=math.inf))
+
+    # Requests. A refusal is an `ApiError`.
+
+    def decide(
+        self, group_id: str, event: Callable[[Step, Group, Request], Response], request: Request
+    ) -> Response:
+        return self.shards.holding(group_id).apply(group_id, lambda s, g: event(s, g, request))
+
+    async def ask(
+        self,
+        group_id: str,
+        event: Callable[[Step, Group, Request, Waiter[Response]], None],
+        request: Request,
+    ) -> Response:
+        """For a request whose answer may wait for other members, or for the log."""
+        responses: list[Response] = []
+        answered = trio.Event()
+
+        def waiter(response: Response) -> None:
+            responses.append(response)
+            answered.set()
+
+        self.shards.holding(group_id).apply(group_id, lambda s, g: event(s, g, request, waiter))
+        if not responses:
+            await answered.wait()
+        return responses[0]
+
+    @property
+    def is_loading(self) -> bool:
+        return self.shards.is_loading
+
+    def groups(self) -> Iterator[Group]:
+        for shard in self.shards.loaded.values():
+            yield from shard.groups.values()
+
+    def partition_of(self, group_id: str) -> Partition:
+        return self.shards.holding(group_id).partition
+
+    def _new_step(self) -> Step:
+        cache, times = self._cache, (trio.current_time(), self._now_ms())
+        return Step(cache.settings, cache.topics, cache.deleted_topics, self._rng, *times)
+
+    def append_marker(self, partition: Partition, marker: Marker) -> None:
+        """Refused during a load, which might miss it. The sender tries again."""
+        self.shards.at(partition.key).append_marker(marker)
+
+    # Leadership
+
+    def role_changed(self, partition: Partition) -> None:
+        self.shards.role_changed(partition)
+
+    async def _load(self, partition: Partition) -> Shard:
+        groups = await replay(partition.log, self._cache)
+        return Shard(partition, groups, self._new_step, self._wakeup)
+
+    # Chores
+
+    async def _expire_offsets(self) -> None:
+        while True:
+            await trio.sleep(self._cache.settings[table.OFFSETS_RETENTION_CHECK_MS] / 1000)
+            await self._visit_all(cleanup.expire)
+
+    async def _follow_topic_deletions(self) -> None:
+        known: set[bytes] = set()
+        while True:
+            before, known = known, set(self._cache.topic_names)
+            if before <= known:
+                await self._cache.wait_for_change()
+            else:
+                await self._visit_all(cleanup.drop_orphans)
+
+    async def _visit_all(self, event: Event[None]) -> None:
+        for shard in list(self.shards.loaded.values()):
+            await shard.visit(event)

@@ -1,0 +1,257 @@
+"""A group's state: its members, the requests that they have waiting, and its offsets.
+
+    Empty -> PreparingRebalance -> CompletingRebalance -> Stable
+
+A rebalance has two phases. In the first the group waits for every member's JoinGroup, and answers
+them all with a new generation. In the second it waits for the leader's SyncGroup, which says who
+gets what. The broker never chooses an assignment: members' metadata is opaque to it.
+"""
+
+import math
+from collections import Counter
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from kafkalite.broker.coordination.provisional import Provisional
+from kafkalite.broker.groups.records import (
+    Entry,
+    GroupEntry,
+    GroupMetadataValue,
+    MemberMetadata,
+    OffsetEntry,
+)
+from kafkalite.broker.groups.step import Step, Waiter
+from kafkalite.broker.metadata.model import PartitionKey
+from kafkalite.protocol.api import MAX_REQUEST_ELEMENTS
+from kafkalite.protocol.consumer_protocol import PROTOCOL_TYPE, SUBSCRIPTION
+from kafkalite.protocol.errors import ApiError, ErrorCode, MalformedMessage
+from kafkalite.protocol.join_group import JoinGroupResponse
+from kafkalite.protocol.sync_group import SyncGroupResponse
+
+
+class State(StrEnum):
+    EMPTY = "Empty"
+    PREPARING = "PreparingRebalance"
+    COMPLETING = "CompletingRebalance"
+    STABLE = "Stable"
+    DEAD = "Dead"  # its tombstone is written, and not yet committed
+
+
+TRANSITIONS = {
+    State.EMPTY: (State.PREPARING, State.DEAD),
+    State.PREPARING: (State.COMPLETING, State.EMPTY),
+    State.COMPLETING: (State.STABLE, State.PREPARING),
+    State.STABLE: (State.PREPARING,),
+    State.DEAD: (),
+}
+
+
+@dataclass(slots=True)
+class Member:
+    id: str
+    instance_id: str | None  # a static member's name, which outlasts its process (KIP-345)
+    client_id: str
+    client_host: str
+    session_timeout_ms: int
+    rebalance_timeout_ms: int
+    protocols: dict[str, bytes]  # its metadata for each, the preferred one first
+    assignment: bytes = b""
+    is_new: bool = False  # it has not yet been in a generation
+    expires_at: float = math.inf
+
+
+@dataclass(slots=True)
+class InitialDelay:
+    """The wait for more members, when an empty group gets its first (KIP-134)."""
+
+    limit: float
+    has_newcomer: bool = False
+
+
+@dataclass(slots=True, eq=False)
+class Group:
+    id: str
+    state_since_ms: int
+    state: State = State.EMPTY
+    generation: int = 0
+    protocol_type: str = ""  # empty if the group only stores offsets
+    protocol: str | None = None
+    leader: str | None = None
+    subscribed_topics: frozenset[str] | None = None  # if they are known
+
+    members: dict[str, Member] = field(default_factory=dict)
+    instances: dict[str, Member] = field(default_factory=dict)
+    supporters: Counter[str] = field(default_factory=Counter)  # of each protocol
+    # Ids that were handed out and have not been used yet, and when each lapses (KIP-394).
+    pending: dict[str, float] = field(default_factory=dict)
+
+    joining: dict[str, Waiter[JoinGroupResponse]] = field(default_factory=dict)
+    syncing: dict[str, Waiter[SyncGroupResponse]] = field(default_factory=dict)
+    unsynced: dict[str, None] = field(default_factory=dict)  # no SyncGroup in this generation yet
+    has_assignment: bool = False  # the leader has sent this generation's
+    initial_delay: InitialDelay | None = None
+    phase_deadline: float = math.inf  # for joining while PREPARING, and for syncing after that
+    alarm: float = math.inf  # no deadline of the group's is earlier
+
+    offsets: dict[PartitionKey, OffsetEntry] = field(default_factory=dict)  # the committed ones
+    # The last entry for each partition that is in the log above the high watermark.
+    unsettled: dict[PartitionKey, OffsetEntry] = field(default_factory=dict)
+    # Those that were sent to transactions which are still open.
+    provisional: Provisional[PartitionKey, OffsetEntry] = field(default_factory=Provisional)
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether there is nothing to tell it from a group that does not exist."""
+        return self.state is State.EMPTY and not (
+            self.generation or self.pending or self.offsets or self.unsettled or self.provisional
+        )
+
+    def become(self, step: Step, state: State) -> None:
+        assert state in TRANSITIONS[self.state], f"{self.state} cannot become {state}"
+        self.state, self.state_since_ms = state, step.now_ms
+
+    def require_alive(self) -> None:
+        if self.state is State.DEAD:
+            raise ApiError(ErrorCode.COORDINATOR_NOT_AVAILABLE)
+
+    # Members
+
+    def add(self, member: Member) -> None:
+        self.members[member.id] = member
+        self.supporters.update(member.protocols.keys())
+        if member.instance_id is not None:
+            self.instances[member.instance_id] = member
+        if self.leader is None:
+            self.leader = member.id
+
+    def remove(self, member: Member) -> None:
+        del self.members[member.id]
+        self.supporters -= Counter(member.protocols.keys())
+        self.unsynced.pop(member.id, None)
+        if member.instance_id is not None:
+            self.instances.pop(member.instance_id, None)
+        if self.leader == member.id:
+            self.leader = next(iter(self.members), None)
+
+    def rename(self, member: Member, member_id: str) -> None:
+        self.members[member_id] = self.members.pop(member.id)
+        if member.id in self.unsynced:
+            self.unsynced[member_id] = self.unsynced.pop(member.id)
+        if self.leader == member.id:
+            self.leader = member_id
+        member.id = member_id
+
+    def set_protocols(self, member: Member, protocols: dict[str, bytes]) -> None:
+        self.supporters -= Counter(member.protocols.keys())
+        self.supporters.update(protocols.keys())
+        member.protocols = protocols
+
+    def require_member(
+        self, member_id: str, instance_id: str | None, generation: int | None = None
+    ) -> Member:
+        self.require_alive()
+        member = (
+            self.members.get(member_id) if instance_id is None else self.instances.get(instance_id)
+        )
+        if member is None:
+            raise ApiError(ErrorCode.UNKNOWN_MEMBER_ID)
+        if member.id != member_id:
+            raise ApiError(ErrorCode.FENCED_INSTANCE_ID)
+        if generation not in (None, self.generation):
+            raise ApiError(ErrorCode.ILLEGAL_GENERATION)
+        return member
+
+    def is_shared(self, protocol: str) -> bool:
+        return self.supporters[protocol] == len(self.members)
+
+    def elect_protocol(self) -> str:
+        """Each member votes for its favourite among the protocols that all of them have."""
+        votes = Counter(next(filter(self.is_shared, m.protocols)) for m in self.members.values())
+        return votes.most_common(1)[0][0]
+
+    def metadata_of(self, member: Member) -> bytes:
+        assert self.protocol is not None
+        return member.protocols[self.protocol]
+
+    def read_subscriptions(self) -> None:
+        """The one look inside the metadata, so that offsets in use are not deleted or expired."""
+        self.subscribed_topics = None
+        if self.protocol_type == PROTOCOL_TYPE:
+            try:
+                # Every version starts with the fields of version 0.
+                self.subscribed_topics = frozenset(
+                    topic
+                    for member in self.members.values()
+                    for topic in SUBSCRIPTION.decode_within(
+                        self.metadata_of(member), 0, 2, MAX_REQUEST_ELEMENTS
+                    )[0].topics
+                )
+            except MalformedMessage:
+                return
+
+    # Deadlines
+
+    def wake_by(self, deadline: float) -> float:
+        self.alarm = min(self.alarm, deadline)
+        return deadline
+
+    def keep_alive(self, step: Step, member: Member) -> None:
+        """Restart a member's session. While it waits for a reply, it cannot send heartbeats."""
+        if member.is_new:
+            return
+        if member.id in self.joining or member.id in self.syncing:
+            member.expires_at = math.inf
+        else:
+            member.expires_at = self.wake_by(step.after(member.session_timeout_ms))
+
+    # The log
+
+    def snapshot(self) -> GroupEntry:
+        members = [
+            MemberMetadata(
+                *(m.id, m.instance_id, m.client_id, m.client_host),
+                *(m.rebalance_timeout_ms, m.session_timeout_ms, self.metadata_of(m), m.assignment),
+            )
+            for m in self.members.values()
+        ]
+        value = GroupMetadataValue(
+            *(self.protocol_type, self.generation, self.protocol, self.leader),
+            *(self.state_since_ms, members),
+        )
+        return GroupEntry(self.id, value)
+
+    def restore(self, value: GroupMetadataValue) -> None:
+        """Only finished rebalances are stored, so a group comes back stable or empty."""
+        self.state = State.STABLE if value.members else State.EMPTY
+        self.state_since_ms, self.generation = value.current_state_timestamp, value.generation
+        self.protocol_type, self.leader = value.protocol_type, value.leader
+        self.protocol = (value.protocol or "") if value.members else None
+        for m in value.members:
+            protocols = {value.protocol or "": m.subscription}
+            names = m.member_id, m.group_instance_id, m.client_id, m.client_host
+            self.add(
+                Member(*names, m.session_timeout, m.rebalance_timeout, protocols, m.assignment)
+            )
+        self.read_subscriptions()
+
+    def appended(self, step: Step, entry: Entry) -> None:
+        if isinstance(entry, OffsetEntry):
+            self.unsettled[entry.key] = entry
+            self.provisional.supersede(entry.key)
+        elif entry.value is None:
+            self.become(step, State.DEAD)
+
+    def transaction_ended(self, producer_id: int, is_commit: bool) -> list[OffsetEntry]:
+        """Returns the entries that count once the marker is committed."""
+        winners = self.provisional.end(producer_id, is_commit)
+        self.unsettled.update(winners)
+        return [entry for _, entry in winners]
+
+    def committed(self, entry: OffsetEntry) -> None:
+        """Nothing else changes `offsets`, so they are always what a replay would find."""
+        if self.unsettled.get(entry.key) is entry:
+            del self.unsettled[entry.key]
+        if entry.value is None:
+            self.offsets.pop(entry.key, None)
+        else:
+            self.offsets[entry.key] = entry

@@ -1,0 +1,77 @@
+"""How members stay in a group and how they go: heartbeats, LeaveGroup, and deadlines."""
+
+import math
+
+from kafkalite.broker.groups.group import Group, State
+from kafkalite.broker.groups.rebalance import end_join_phase, expel, rebalance, refuse_waiting
+from kafkalite.broker.groups.step import Step
+from kafkalite.broker.metadata import table
+from kafkalite.protocol.errors import ApiError, ErrorCode
+from kafkalite.protocol.heartbeat import HeartbeatRequest
+from kafkalite.protocol.leave_group import MemberIdentity, MemberResponse
+
+
+def heartbeat(step: Step, group: Group, request: HeartbeatRequest) -> ErrorCode:
+    member = group.require_member(
+        request.member_id, request.group_instance_id, request.generation_id
+    )
+    group.keep_alive(step, member)
+    return ErrorCode.REBALANCE_IN_PROGRESS if group.state is State.PREPARING else ErrorCode.NONE
+
+
+def leave(step: Step, group: Group, leavers: list[MemberIdentity]) -> list[MemberResponse]:
+    group.require_alive()
+    results = [MemberResponse(who.member_id, who.group_instance_id) for who in leavers]
+    for result in results:
+        try:
+            _leave(step, group, result.member_id, result.group_instance_id)
+        except ApiError as error:
+            result.error_code = error.code
+    return results
+
+
+def _leave(step: Step, group: Group, member_id: str, instance_id: str | None) -> None:
+    if member_id in group.pending:
+        _withdraw_ids(step, group, [member_id])
+    elif not member_id and instance_id in group.instances:
+        expel(step, group, [group.instances[instance_id]], "an administrator named")
+    else:
+        expel(step, group, [group.require_member(member_id, instance_id)], "left")
+
+
+def _withdraw_ids(step: Step, group: Group, member_ids: list[str]) -> None:
+    for member_id in member_ids:
+        del group.pending[member_id]
+    if group.state is State.PREPARING:
+        rebalance(step, group, "an id was not taken up")
+
+
+def check_deadlines(step: Step, group: Group) -> None:
+    """The group's alarm has gone off. Heartbeats do not move it, so there may be nothing to do."""
+    now = step.now
+    if silent := [member for member in group.members.values() if member.expires_at <= now]:
+        expel(step, group, silent, "sent no heartbeat in time")
+    if lapsed := [member_id for member_id, at in group.pending.items() if at <= now]:
+        _withdraw_ids(step, group, lapsed)
+    if group.phase_deadline <= now:
+        group.phase_deadline = math.inf
+        if group.state is State.PREPARING:
+            end_join_phase(step, group)
+        elif late := [group.members[member_id] for member_id in group.unsynced]:
+            expel(step, group, late, "sent no SyncGroup in time")
+    sessions = (member.expires_at for member in group.members.values())
+    group.alarm = min([group.phase_deadline, *group.pending.values(), *sessions])
+
+
+def resume(step: Step, group: Group) -> None:
+    """This broker has become the coordinator. Each member gets a whole session to find it."""
+    for member in group.members.values():
+        group.keep_alive(step, member)
+    if len(group.members) > step.settings[table.GROUP_MAX_SIZE]:
+        rebalance(step, group, "it is larger than group.max.size")
+
+
+def abandon(step: Step, group: Group) -> None:
+    """This broker is no longer the coordinator."""
+    for member in group.members.values():
+        refuse_waiting(step, group, member, ErrorCode.NOT_COORDINATOR)

@@ -1,0 +1,413 @@
+"""All of a broker's `log.dirs`: which of them holds a log, and what is left when one fails."""
+
+import contextlib
+import logging
+import posixpath
+import random
+import re
+from collections.abc import Awaitable, Callable, Collection, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+import trio
+
+from kafkalite.broker.log.config import Storage
+from kafkalite.broker.log.directory import LogDirectory
+from kafkalite.broker.log.disk import Disk
+from kafkalite.broker.log.flusher import Flusher
+from kafkalite.broker.log.health import Health, is_out_of_space
+from kafkalite.broker.log.judgement import judge
+from kafkalite.broker.log.log import Log
+from kafkalite.broker.log.ownership import FoundLog, KnownTopics, LogKey, find_logs, own_logs
+from kafkalite.broker.log.recovery import list_segments
+from kafkalite.broker.log.state_file import UnusableData
+from kafkalite.broker.log.tail import TailCache
+from kafkalite.broker.log.trust import LastStart, LogId
+from kafkalite.net.wakeup import Wakeup
+from kafkalite.protocol.ids import format_id, parse_id
+
+logger = logging.getLogger(__name__)
+
+# After a directory's id, in each of the others: one that has failed cannot record that itself.
+_FAILED_SUFFIX = ".failed"
+# After the id of a topic that was deleted while a directory was offline, for when it is back.
+_DELETED_SUFFIX = ".deleted"
+_ID = re.compile(r"[\w-]{22}", re.ASCII)
+
+_OwnLogs = dict[LogDirectory, list[tuple[FoundLog, bytes]]]
+
+
+@contextlib.contextmanager
+def open_directories(
+    disk: Disk,
+    now_ms: Callable[[], int],
+    paths: Sequence[str],
+    broker_id: int | None,
+    rng: random.Random,
+) -> Iterator["LogDirectories"]:
+    """Lock the directories and check their owner. Nothing in them changes until `load`."""
+    with contextlib.ExitStack() as locks:
+        directories = LogDirectories(disk, now_ms, paths, rng, locks)
+        directories.open(broker_id)
+        yield directories
+
+
+class LogDirectories:
+    def __init__(
+        self,
+        disk: Disk,
+        now_ms: Callable[[], int],
+        paths: Sequence[str],
+        rng: random.Random,
+        locks: contextlib.ExitStack,
+    ) -> None:
+        self.disk = disk
+        self.flusher = Flusher()
+        self.health_changed = Wakeup()
+        tail_cache = TailCache()
+        self.all = [
+            LogDirectory(
+                Storage(disk, now_ms, Health(disk, path, self.health_changed), tail_cache),
+                path,
+                self.flusher,
+                rng,
+            )
+            for path in paths
+        ]
+        self.broker_id: int | None = None
+        self.cluster_id: str | None = None
+        self.this_start = LastStart({}, 0)
+        # Until the cluster has been told that some logs may have lost data: those that have not.
+        self.intact: set[LogId] | None = None
+        self.known_topics = KnownTopics()  # to be filled in before `load`
+        self._locks = locks
+        self._absent: list[LogDirectory] = []
+        self._found: dict[LogDirectory, list[FoundLog]] = {}
+        self._unseen: dict[LogKey, bytes] = {}
+
+    def __str__(self) -> str:
+        return ",".join(directory.path for directory in self.all)
+
+    @property
+    def online(self) -> list[LogDirectory]:
+        return [d for d in self.all if not d.health.failure and d not in self._absent]
+
+    # Starting
+
+    def open(self, broker_id: int | None) -> None:
+        for directory in self.all:
+            with self._failing(directory):
+                if self.disk.exists(directory.path):
+                    directory.open(self._locks)
+                else:
+                    self._absent.append(directory)
+        if all(
+            d.identity.broker_id is None and not d.health.failure for d in self.all
+        ):  # a new host
+            self._create_absent()
+        self.require_one()
+        self._check_owners(broker_id)
+
+    def _create_absent(self) -> None:
+        while self._absent:
+            with self._failing(directory := self._absent.pop()):
+                directory.open(self._locks)
+                if len(self.all) > 1:  # or a power cut would have it taken for missing
+                    self.disk.sync_now(posixpath.dirname(directory.path))
+
+    def _check_owners(self, broker_id: int | None) -> None:
+        paths: dict[str, str] = {}
+        for directory in self.online:
+            path, owner = directory.path, directory.identity.broker_id
+            if None not in (broker_id, owner) and broker_id != owner:
+                raise UnusableData(
+                    f"The data directory {path} belongs to broker {owner}, not {broker_id}. "
+                    f"Set broker.id={owner}, or use another log.dirs."
+                )
+            cluster_id = directory.identity.cluster_id
+            if self.cluster_id and cluster_id not in (None, self.cluster_id):
+                raise UnusableData(
+                    f"The data directory {path} is from cluster {cluster_id}, and the "
+                    f"others are from {self.cluster_id}. Take it out of log.dirs."
+                )
+            if (first := paths.setdefault(directory.identity.directory_id, path)) != path:
+                raise UnusableData(
+                    f"The data directories {first} and {path} have the same directory.id, so one "
+                    "is a copy of the other. Take it out of log.dirs."
+                )
+            if owner is not None:
+                self.broker_id = broker_id = owner
+            self.cluster_id = self.cluster_id or cluster_id
+
+    def look_for_absent(self, last_start: LastStart | None) -> None:
+        """A path that is new to `log.dirs` is created. Any other should have been there."""
+        known = last_start.directories if last_start else {}
+        found = {directory.identity.directory_id for directory in self.online}
+        # Whichever path it had, since the disks may be mounted at each other's.
+        one_is_missing = not found.issuperset(known.values())
+        for directory in list(self._absent):
+            if directory.path in known and one_is_missing:
+                self._absent.remove(directory)
+                directory.health.fail(
+                    OSError("it is missing. Mount it, create it empty, or take it out of log.dirs")
+                )
+        self._create_absent()
+        for directory in self.online:
+            if directory.identity.broker_id is None and known.get(directory.path):
+                logger.warning(
+                    "%s is not the data directory that this broker last had there, so it is taken "
+                    "for a new disk. If the old one is only not mounted, stop the broker",
+                    directory.path,
+                )
+
+    def find_unlisted_topics(self) -> set[str]:
+        """The topics that seem to have logs here, though no checkpoint lists those."""
+        for directory in self.online:
+            if directory not in self._found:
+                with self._failing(directory):
+                    directory.trust.load()
+                    self._found[directory] = find_logs(self.disk, directory.path, directory.trust)
+        return {log.key[0] for found in self._found.values() for log in found if not log.is_listed}
+
+    def _own_logs(self) -> _OwnLogs:
+        self.find_unlisted_topics()
+        own = {
+            d: own_logs(d.path, self._found.pop(d), d.trust, self.known_topics) for d in self.online
+        }
+        # Logs of one name but of different topics are told apart when the controller speaks.
+        places: dict[tuple[LogKey, bytes], tuple[LogDirectory, FoundLog]] = {}
+        empty_twins = []
+        for directory, logs in own.items() if len(own) > 1 else ():
+            with self._failing(directory):
+                for log, topic_id in logs:
+                    first = places.setdefault((log.key, topic_id), (directory, log))
+                    if first[0] is not directory:
+                        places[log.key, topic_id], twin = _choose(first, (directory, log))
+                        empty_twins.append((*twin, topic_id))
+        for directory, log, topic_id in empty_twins:  # only once nothing refuses the start
+            own[directory].remove((log, topic_id))
+            with self._failing(directory):
+                directory.set_aside_path(f"{directory.path}/{log.name}")
+        return own
+
+    def load(self, last_start: LastStart | None = None) -> None:
+        own, failed = self._own_logs(), {name for _, name in self._notes(_FAILED_SUFFIX)}
+        for directory in self.online:
+            with self._failing(directory):
+                if directory.identity.directory_id + _FAILED_SUFFIX in failed:
+                    directory.trust.doubt()
+                    directory.trust.was_doubted = True
+                directory.load(own[directory])
+                directory.health.on_failure = partial(self._record_failure, directory)
+        lacks_logs = judge(self.online, last_start)
+        for directory in self.online:
+            with self._failing(directory):
+                directory.trust.found, directory.trust.found_logs = None, {}
+                if directory.may_have_lost_data:
+                    directory.trust.doubt()  # so that another restart finds the same
+        self._catch_up_on_deletions()
+        self.require_one()
+        online = self.online
+        count = max(directory.trust.start_count for directory in online)
+        for directory in online:
+            directory.trust.start_count = count
+        ids = {d.path: d.identity.directory_id if d in online else None for d in self.all}
+        self.this_start = LastStart(
+            ids, count, last_start.departed_after(ids.values()) if last_start else {}
+        )
+        trusted = [directory for directory in online if not directory.may_have_lost_data]
+        gone = set(last_start.directories.values() if last_start else ()) - set(ids.values())
+        if gone or len(trusted) < len(self.all):
+            self.intact = {log_id for directory in trusted for log_id in directory.log_ids()}
+        if lacks_logs or gone or online != self.all:
+            self.note_lost_log()
+
+    async def count_start(self, broker_id: int, cluster_id: str) -> None:
+        """On disk before it is in ZooKeeper, so that a kill cannot leave ZooKeeper ahead."""
+
+        async def count(directory: LogDirectory) -> None:
+            await directory.count_start()
+            if not directory.may_have_lost_data:  # Kafka's may have no id yet
+                await directory.claim(broker_id, cluster_id)
+
+        await self._for_each(self.online, count)
+
+    async def claim(self, broker_id: int, cluster_id: str) -> None:
+        """The cluster has accepted the broker, and has heard which logs are intact."""
+        self.intact = None
+        back = {directory.identity.directory_id + _FAILED_SUFFIX for directory in self.online}
+        for directory, name in [*self._notes(_FAILED_SUFFIX), *self._notes(_DELETED_SUFFIX)]:
+            if name in back or self.online == self.all:
+                with self._failing(directory):
+                    self.disk.remove(f"{directory.path}/{name}")
+        await self._for_each(self.online, lambda directory: directory.claim(broker_id, cluster_id))
+
+    def progress(self) -> int:
+        """Changes when records are written."""
+        return sum(log.end_offset for directory in self.online for log in directory.readable)
+
+    async def count_again(self) -> None:
+        """As at a start, so that every copy or snapshot from before now is an older one."""
+        counted = [d for d in self.all if self.this_start.directories[d.path]]
+        if counted != self.online:  # the one that has failed would seem such a copy on its return
+            return
+        count = max(directory.trust.start_count for directory in counted) + 1
+        for directory in counted:
+            directory.trust.start_count = count
+            await directory.probe()
+        self.this_start = replace(self.this_start, count=count)
+
+    # Failing
+
+    def require_one(self) -> None:
+        if not self.online:
+            causes = (
+                f"Cannot use {d.path} as a data directory: {error.strerror or error}."
+                for d in self.all
+                if (error := d.health.failure)
+            )
+            raise UnusableData(f"{' '.join(causes)} Check the disk and log.dirs, then start again.")
+
+    async def stop_when_none_is_left(self) -> None:
+        for directory in self.all:
+            await directory.health.failed.wait()
+        self.require_one()
+
+    def _record_failure(self, failed: LogDirectory) -> None:
+        """What it had not synced may be lost, though it should work again with no reboot."""
+        with contextlib.suppress(OSError):
+            failed.trust.revoke()
+        for directory in self.online:
+            with contextlib.suppress(OSError):
+                self.disk.create(f"{directory.path}/{failed.identity.directory_id}{_FAILED_SUFFIX}")
+
+    def _notes(self, suffix: str) -> list[tuple[LogDirectory, str]]:
+        """Where there is one, and its name."""
+        notes = []
+        for directory in self.online:
+            with self._failing(directory):
+                names = [name for name in self.disk.names(directory.path) if name.endswith(suffix)]
+                notes += [(directory, n) for n in names if _ID.fullmatch(n.removesuffix(suffix))]
+        return notes
+
+    def note_deletions(self, topic_ids: Collection[bytes]) -> None:
+        """The controller forgets a deletion once it is answered, offline directories or not."""
+        for directory in self.online if self.online != self.all else ():
+            for topic_id in topic_ids:
+                with contextlib.suppress(OSError):
+                    self.disk.create(f"{directory.path}/{format_id(topic_id)}{_DELETED_SUFFIX}")
+
+    def _catch_up_on_deletions(self) -> None:
+        names = (name.removesuffix(_DELETED_SUFFIX) for _, name in self._notes(_DELETED_SUFFIX))
+        for log in self.logs_of(set(map(parse_id, names))):
+            self.delete_log(*log)
+
+    @contextlib.contextmanager
+    def _failing(self, directory: LogDirectory) -> Iterator[None]:
+        """For work that a directory is of no use without."""
+        try:
+            yield
+        except OSError as error:
+            directory.health.fail(error)
+
+    async def _for_each(
+        self, directories: list[LogDirectory], work: Callable[[LogDirectory], Awaitable[None]]
+    ) -> None:
+        async def attempt(directory: LogDirectory) -> None:
+            with self._failing(directory):
+                await work(directory)
+
+        async with trio.open_nursery() as nursery:
+            for directory in directories:
+                nursery.start_soon(attempt, directory)
+        self.require_one()
+
+    # Lost logs
+
+    @property
+    def lacks_logs(self) -> bool:
+        """If so, a log that is not there may have held records, and a new one is a stand-in."""
+        return any(directory.lacks_logs for directory in self.all)
+
+    def note_lost_log(self) -> None:
+        for directory in self.all:
+            directory.lacks_logs = True
+
+    def give_up_lost_logs(self) -> None:
+        for directory in self.all:
+            directory.give_up_lost_logs()
+
+    # Serving
+
+    def holder(self, key: LogKey, topic_id: bytes) -> LogDirectory | None:
+        for directory in self.all:
+            if directory.topic_id_of(key) == topic_id:
+                return directory
+        return None
+
+    def note_first_assignment(self, key: LogKey, topic_id: bytes) -> None:
+        """A log that is not found may be in a directory that could not be read.
+
+        A new, empty one must not take its place, as it may be the only copy.
+        """
+        if None in self.this_start.directories.values() and not self.holder(key, topic_id):
+            self._unseen[key] = topic_id
+
+    def is_offline(self, key: LogKey, topic_id: bytes) -> bool:
+        if directory := self.holder(key, topic_id):
+            return directory.health.failure is not None
+        return self._unseen.get(key) == topic_id
+
+    def open_log(self, key: LogKey, topic_id: bytes) -> Log | None:
+        """The partition's log, unless it is unreadable. A new one goes where there are fewest."""
+        for directory in self.online:
+            if directory.topic_id_of(key) not in (None, topic_id):
+                logger.warning("The log of %s-%d belongs to another topic of the same name", *key)
+                directory.set_aside(key)
+        chosen = self.holder(key, topic_id) or min(
+            self.online or self.all, key=lambda d: (d.health.write_error is not None, len(d.logs))
+        )
+        if chosen.health.failure:
+            raise OSError(*chosen.health.failure.args)
+        return chosen.open_log(key, topic_id)
+
+    def logs_of(self, topic_ids: Collection[bytes]) -> list[tuple[LogKey, bytes]]:
+        return [log for d in self.online for log in d.topic_ids().items() if log[1] in topic_ids]
+
+    def delete_log(self, key: LogKey, topic_id: bytes) -> OSError | None:
+        """What is offline goes when it is back. Returns an error if it is worth trying again."""
+        directory = self.holder(key, topic_id)
+        if directory and not directory.health.failure:
+            try:
+                directory.delete_log(key)
+            except OSError as error:
+                if is_out_of_space(error):
+                    return error
+                directory.health.fail(error)
+        return None
+
+    async def make_deletions_last(self) -> None:
+        for directory in self.online:
+            with directory.health.watching():
+                await directory.make_deletions_last()
+
+    async def save_state(self) -> None:
+        for directory in self.online:
+            with directory.health.watching():
+                await directory.save_state()
+
+    async def close(self) -> None:
+        await self._for_each(self.online, LogDirectory.close)
+
+
+def _choose(*twins: tuple[LogDirectory, FoundLog]) -> list[tuple[LogDirectory, FoundLog]]:
+    """The one to use, then one that is only left over from an attempt to create the log."""
+    paths = [f"{directory.path}/{log.name}" for directory, log in twins]
+    for index in 1, 0:
+        segments = list_segments(twins[index][0].storage, paths[index])
+        if not any(segment.size or segment.base_offset for segment in segments):
+            return [twins[1 - index], twins[index]]
+    raise UnusableData(
+        f"{paths[0]} and {paths[1]} are logs of the same partition. "
+        "Move the one that is out of date out of log.dirs."
+    )

@@ -1,0 +1,69 @@
+"""Whose a data directory is, which one it is, and whether it is the original or a copy."""
+
+import posixpath
+import re
+
+import msgspec
+
+from kafkalite.broker.log import state_file
+from kafkalite.broker.log.disk import Disk
+from kafkalite.broker.log.state_file import UnusableData
+
+
+class _Origin(msgspec.Struct):
+    created_ns: int  # of meta.properties. No copy can keep that time
+
+
+class DirectoryIdentity:
+    def __init__(self, disk: Disk, directory: str, new_id: str) -> None:
+        self.path = f"{directory}/meta.properties"
+        self.broker_id: int | None = None
+        self.cluster_id: str | None = None
+        self.directory_id = new_id  # unless it turns out to have one
+        self.is_stored = False
+        self.is_original: bool | None = None  # None if nothing says
+        self._disk = disk
+        self._directory = directory
+        self._origin_path = f"{directory}/meta.origin"
+
+    def load(self) -> None:
+        found = self._read()
+        if "node.id" in found:
+            raise UnusableData(
+                f"The data directory {self._directory} belongs to a KRaft node. "
+                "Use another log.dirs."
+            )
+        if (version := found.get("version", "")).isdecimal():
+            state_file.check_version(self.path, int(version[:9]), 0)
+        stored_id = found.get("broker.id", "")
+        self.broker_id = int(stored_id) if stored_id.isdecimal() else None
+        self.cluster_id = found.get("cluster.id")
+        self.directory_id = found.get("directory.id", self.directory_id)
+        self.is_stored = {"broker.id", "cluster.id", "directory.id"} <= found.keys()
+        if self.is_stored and (origin := state_file.load(self._disk, self._origin_path, _Origin)):
+            self.is_original = origin.created_ns == self._disk.created_ns(self.path)
+
+    def _read(self) -> dict[str, str]:
+        text = (self._disk.read(self.path) or b"").decode(errors="replace")
+        return dict(re.findall(r"^([\w.]+)=(\S+)", text, re.MULTILINE))
+
+    def is_still_there(self) -> bool:
+        return not self.is_stored or self._read().get("directory.id") == self.directory_id
+
+    async def store(self, broker_id: int, cluster_id: str) -> None:
+        if not self.is_stored:
+            text = (
+                f"version=0\nbroker.id={broker_id}\ncluster.id={cluster_id}\n"
+                f"directory.id={self.directory_id}\n"
+            )
+            await state_file.replace(self._disk, self.path, text.encode())
+            await self._disk.sync(posixpath.dirname(self._directory))
+            self.is_stored = True
+
+    async def mark_as_original(self) -> None:
+        """From now on this is the one that the broker runs on, whatever it was copied from."""
+        if not self.is_original:
+            self._disk.remove(self._origin_path)  # in case there is no room for the new one
+            origin = _Origin(self._disk.created_ns(self.path))
+            await state_file.replace(self._disk, self._origin_path, state_file.encode(origin))
+            self.is_original = True

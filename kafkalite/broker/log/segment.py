@@ -1,0 +1,232 @@
+"""One `OFFSET.log` file: record batches, back to back, exactly as they travel on the wire."""
+
+from collections.abc import Iterator, Sequence
+
+from kafkalite.broker.log import state_file
+from kafkalite.broker.log.disk import Disk
+from kafkalite.broker.log.epochs import LeaderEpochs
+from kafkalite.broker.log.index import INTERVAL_BYTES, Index, SavedIndex
+from kafkalite.net.network import FileRegion
+from kafkalite.protocol.batch import HEADER_SIZE, MAGIC, BatchHeader, is_intact, read_header
+from kafkalite.protocol.parts import Buffer
+
+LOG_SUFFIX = ".log"
+INDEX_SUFFIX = ".idx"  # not Kafka's .index, whose format differs
+
+_OFFSET_SIZE = 8
+
+Batch = tuple[BatchHeader, Buffer]
+
+
+class DamagedSegment(OSError):
+    def __init__(self, path: str, position: int) -> None:
+        super().__init__(f"{path} has no valid record batch at byte {position}")
+        self.advice = (
+            f"{self}. The partition will be copied again from a healthy replica if there is one. "
+            "Until then, what is damaged cannot be read. If other replicas exist but are behind, "
+            "move this partition's directory away and accept the loss with kl-leader-election. "
+            "With no other replica, restore the file "
+            f"from a backup, or give up everything from there on: stop the broker, cut the file to "
+            f"{position} bytes and remove the later segments."
+        )
+
+
+class Segment:
+    """A segment's base offset is where the one before it ends, so a lost tail always shows."""
+
+    __slots__ = ("_disk", "_index", "_index_is_saved", "_unverified", "base_offset", "path", "size")
+
+    def __init__(
+        self, disk: Disk, directory: str, base_offset: int, size: int = 0, suffix: str = LOG_SUFFIX
+    ) -> None:
+        self.base_offset = base_offset
+        self.path = f"{directory}/{base_offset:020d}{suffix}"
+        self.size = size
+        self._disk = disk
+        self._index: Index | None = None
+        self._index_is_saved = True
+        self._unverified = range(size)  # what this process has neither written nor checked
+
+    @classmethod
+    def create(
+        cls, disk: Disk, directory: str, base_offset: int, suffix: str = LOG_SUFFIX
+    ) -> "Segment":
+        segment = cls(disk, directory, base_offset, suffix=suffix)
+        disk.create(segment.path)
+        return segment
+
+    @property
+    def index(self) -> Index:
+        """Loaded on first use, so that a restart does not grow with the log."""
+        if self._index is None:
+            index = self._load_index()
+            self._index_is_saved = self.size - index.size < INTERVAL_BYTES
+            for _, header in self.headers(index.size):
+                index.add(header)
+            self._index = index
+        return self._index
+
+    def oldest_time_ms(self) -> int:
+        return self._or_file_time(next(self.headers())[1].max_timestamp)
+
+    def newest_time_ms(self) -> int:
+        return self._or_file_time(self.index.max_timestamp)
+
+    def _or_file_time(self, timestamp: int) -> int:
+        """Records need not have timestamps."""
+        return timestamp if timestamp >= 0 else self._disk.modified_ms(self.path)
+
+    def headers(self, position: int = 0, offset: int = 0) -> Iterator[tuple[int, BatchHeader]]:
+        """Each batch's position and header, from the boundary at which `offset` is next."""
+        chunk, chunk_start, offset = b"", position, max(offset, self.base_offset)
+        while position < self.size:
+            if position + HEADER_SIZE > chunk_start + len(chunk):
+                chunk, chunk_start = self.read(position, INTERVAL_BYTES + HEADER_SIZE), position
+                if len(chunk) < HEADER_SIZE:
+                    raise DamagedSegment(self.path, position)
+            header = read_header(chunk, position - chunk_start)
+            if (
+                header.magic != MAGIC
+                or not HEADER_SIZE <= header.size <= self.size - position
+                or not offset <= header.base_offset <= header.last_offset
+            ):
+                raise DamagedSegment(self.path, position)
+            yield position, header
+            position, offset = position + header.size, header.next_offset
+
+    def batches(self, position: int, offset: int = 0) -> Iterator[Batch]:
+        """Each batch from a boundary on, checked, leaving out those that end before `offset`."""
+        for start, header in self.headers(position):
+            if header.last_offset >= offset:
+                if not is_intact(batch := self.read(start, header.size), header):
+                    raise DamagedSegment(self.path, start)
+                yield header, batch
+
+    def read(self, position: int, size: int) -> bytes:
+        return self._disk.open(self.path).read(position, size)
+
+    async def prefetch(self, position: int, size: int) -> None:
+        if position < self.size:
+            await self._disk.open(self.path).prefetch(position, min(size, self.size - position))
+
+    def read_verified(self, region: FileRegion, epochs: LeaderEpochs) -> memoryview:
+        """The region's whole batches, as far as they are intact. The first must be."""
+        # The CRC leaves a batch's offset out, so each is checked against the one after it.
+        data = memoryview(region.file.read(region.position, region.size + _OFFSET_SIZE))
+        size = 0
+        while size + HEADER_SIZE <= region.size:
+            header = read_header(data, size)
+            end = size + header.size
+            if end > region.size or not is_intact(data, header, size):
+                break
+            following = data[end : end + _OFFSET_SIZE]
+            limit = int.from_bytes(following) if following else self.index.next_offset
+            if header.next_offset > limit or not epochs.agree_with(header):
+                break
+            size = end
+        if not size:
+            raise DamagedSegment(self.path, region.position)
+        self.note_verified(region.position, size)
+        return data[:size]
+
+    def note_verified(self, position: int, size: int) -> None:
+        if position <= self._unverified.start < position + size:
+            self._unverified = range(position + size, self._unverified.stop)
+
+    @property
+    def verified_size(self) -> int:
+        return self._unverified.start
+
+    def is_verified(self, region: FileRegion) -> bool:
+        unverified = self._unverified
+        return max(unverified.start, region.position) >= min(
+            unverified.stop, region.position + region.size
+        )
+
+    def find(self, offset: int) -> tuple[int, BatchHeader] | None:
+        """The batch that holds `offset` or, where compaction has left a gap, the next one."""
+        if offset < self.index.next_offset:
+            for position, header in self.headers(*self.index.entry_before(offset)):
+                if header.last_offset >= offset:
+                    return position, header
+        return None
+
+    def position_of(self, offset: int) -> int:
+        found = self.find(offset)
+        return found[0] if found else self.size
+
+    def region(
+        self, offset: int, end_offset: int, max_bytes: int, at_least_one: bool
+    ) -> FileRegion | None:
+        """The batches from `offset` up to `end_offset`. The last one may be cut off."""
+        if not (found := self.find(offset)):
+            return None
+        start, first = found
+        if first.next_offset > end_offset or (first.size > max_bytes and not at_least_one):
+            return None
+        # Readers throw a cut-off batch away, so stop at a boundary where one is known.
+        end = start + max_bytes
+        if end < self.size:
+            end = max(self.index.boundary_before(end), start + first.size)
+            if max_bytes < 2 * INTERVAL_BYTES:
+                end = max(end, start + max_bytes)
+        if self.index.position_before_offset(end_offset) < end and (last := self.find(end_offset)):
+            end = min(end, last[0])
+        return FileRegion(self._disk.open(self.path), start, min(end, self.size) - start)
+
+    def append(self, batches: Sequence[Batch]) -> None:
+        index, file = self.index, self._disk.open(self.path)
+        try:
+            file.write(self.size, [data for _, data in batches])
+        except OSError:
+            file.truncate(self.size)
+            raise
+        for header, _ in batches:
+            index.add(header)
+        self.size = index.size
+        self._index_is_saved = False
+
+    def truncate(self, offset: int) -> None:
+        """Drop the batch that holds `offset`, and all after it."""
+        if found := self.find(offset):
+            self.index.rewind(offset)
+            self.cut_at(found[0])
+            for _, header in self.headers(self.index.size):
+                self.index.add(header)
+
+    def cut_at(self, position: int) -> None:
+        self._disk.remove(self._index_path)
+        self._index_is_saved = False
+        self._disk.open(self.path).truncate(position)
+        self.size = position
+
+    def index_for_recovery(self, offset: int) -> Index:
+        """The index as far as `offset`. Recovery adds each later batch once it has checked it."""
+        self._index = self._load_index()
+        self._index.rewind(offset)
+        self._unverified = range(self._index.size)
+        self._index_is_saved = False
+        return self._index
+
+    def save_index(self, synced_offset: int) -> None:
+        if self._index and not self._index_is_saved and self.size >= INTERVAL_BYTES:
+            saved = self._index.saved_up_to(synced_offset)
+            self._disk.remove(self._index_path)  # ext4 would write an overwritten file out at once
+            self._disk.create(self._index_path, state_file.encode(saved))
+            self._index_is_saved = synced_offset >= self._index.next_offset
+
+    def delete(self) -> None:
+        self._disk.remove(self._index_path)
+        self._disk.remove(self.path)
+
+    @property
+    def _index_path(self) -> str:
+        return self.path.removesuffix(LOG_SUFFIX) + INDEX_SUFFIX
+
+    def _load_index(self) -> Index:
+        saved = None
+        if self.size >= INTERVAL_BYTES:
+            saved = state_file.load(self._disk, self._index_path, SavedIndex)
+        if saved and not saved.fits(self.size):
+            saved = None
+        return Index(self.base_offset, saved)

@@ -1,0 +1,34 @@
+"""The brokers whose connections have just broken, and which may have died.
+
+Their clients have noticed too, and ask at once who leads now. Told that it is still the dead
+broker, librdkafka may not ask again for a second. The true answer is usually milliseconds away.
+"""
+
+import trio
+
+from kafkalite.broker.metadata.control import Identity
+
+_PATIENCE = 0.5
+
+
+class LostPeers:
+    def __init__(self) -> None:
+        self._deadlines: dict[Identity, float] = {}
+        self._fewer = trio.Event()
+
+    def add(self, peer: Identity) -> None:
+        self._deadlines[peer] = trio.current_time() + _PATIENCE
+
+    def discard(self, peer: Identity) -> None:
+        """It has answered again, or the controller has said that it is gone."""
+        if self._deadlines.pop(peer, None):
+            self._fewer.set()
+            self._fewer = trio.Event()
+
+    async def wait_for_news(self) -> None:
+        """Until the fate of each is known, but not for long."""
+        # A peer that is cut off stays lost past its deadline, and is not waited for again.
+        for peer, deadline in list(self._deadlines.items()):
+            while peer in self._deadlines and trio.current_time() < deadline:
+                with trio.move_on_at(deadline):
+                    await self._fewer.wait()

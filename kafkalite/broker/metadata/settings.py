@@ -1,0 +1,106 @@
+"""Looking a setting up through its layers: the topic, ZooKeeper, the broker's file, the default."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from kafkalite.broker.metadata.value_kinds import Kind
+from kafkalite.protocol.describe_configs import ConfigSource
+
+T = TypeVar("T")
+T_co = TypeVar("T_co", covariant=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Setting(Generic[T_co]):
+    name: str | None  # on a broker
+    kind: Kind[T_co]
+    default: str
+    doc: str  # empty for a setting of Kafka's that is accepted and has no effect here
+    topic_name: str | None = None
+    live: bool = False  # whether a broker's value can be changed without a restart
+    # Older broker names, in order of precedence, each with the factor that converts its unit.
+    aliases: tuple[tuple[str, int], ...] = ()
+
+    @property
+    def broker_names(self) -> tuple[tuple[str, int], ...]:
+        return ((self.name, 1), *self.aliases) if self.name else ()
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """One place that gives a setting a value."""
+
+    source: ConfigSource
+    name: str
+    text: str
+    factor: int = 1
+
+
+class Settings:
+    """Immutable. Every value has been validated on its way in."""
+
+    def __init__(self, layers: Mapping[ConfigSource, Mapping[str, str]]) -> None:
+        self._layers = dict(sorted(layers.items()))  # Kafka numbers them by precedence
+        self._values: dict[Setting[Any], Any] = {}
+        self._given: dict[Setting[Any], Any] = {}
+
+    @classmethod
+    def static(cls, values: Mapping[str, str]) -> "Settings":
+        return cls({ConfigSource.STATIC_BROKER_CONFIG: values})
+
+    def with_dynamic(self, own: Mapping[str, str], shared: Mapping[str, str]) -> "Settings":
+        dynamic = {
+            ConfigSource.DYNAMIC_BROKER_CONFIG: own,
+            ConfigSource.DYNAMIC_DEFAULT_BROKER_CONFIG: shared,
+        }
+        return Settings(self._layers | dynamic)
+
+    def for_topic(self, config: Mapping[str, str]) -> "Settings":
+        if not config:
+            return self
+        return Settings(self._layers | {ConfigSource.DYNAMIC_TOPIC_CONFIG: config})
+
+    def with_defaults(self, defaults: Mapping[Setting[Any], object]) -> "Settings":
+        """For describing the defaults that depend on the cluster or the topic."""
+        values = {setting.name or "": str(value) for setting, value in defaults.items()}
+        return Settings(self._layers | {ConfigSource.DEFAULT_CONFIG: values})
+
+    def origins(self, setting: Setting[Any]) -> Iterator[Origin]:
+        """Every value that the setting has been given, starting with the one in force."""
+        for source, values in self._layers.items():
+            if source == ConfigSource.DYNAMIC_TOPIC_CONFIG:
+                if setting.topic_name and setting.topic_name in values:
+                    yield Origin(source, setting.topic_name, values[setting.topic_name])
+                continue
+            for name, factor in setting.broker_names:
+                if name in values:
+                    yield Origin(source, name, values[name], factor)
+                    if source == ConfigSource.DEFAULT_CONFIG:
+                        return
+        name = setting.name or setting.topic_name or ""
+        yield Origin(ConfigSource.DEFAULT_CONFIG, name, setting.default)
+
+    def is_set(self, setting: Setting[Any]) -> bool:
+        return next(self.origins(setting)).source != ConfigSource.DEFAULT_CONFIG
+
+    def given(self, setting: Setting[T]) -> T | None:
+        """The value if someone has set it, for a setting whose default depends on the cluster."""
+        if setting not in self._given:
+            self._given[setting] = self[setting] if self.is_set(setting) else None
+        value: T | None = self._given[setting]
+        return value
+
+    def text(self, setting: Setting[Any]) -> str:
+        origin = next(self.origins(setting))
+        text = origin.text.strip()
+        # A negative time means "never" in any unit.
+        return (
+            text if origin.factor == 1 else str(min(max(int(text) * origin.factor, -1), 2**63 - 1))
+        )
+
+    def __getitem__(self, setting: Setting[T]) -> T:
+        if setting not in self._values:
+            self._values[setting] = setting.kind.parse(self.text(setting))
+        value: T = self._values[setting]
+        return value

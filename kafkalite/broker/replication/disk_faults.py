@@ -1,0 +1,94 @@
+"""Telling the controller what this broker's disks cannot do, so that other replicas take over."""
+
+import contextlib
+import math
+from functools import partial
+from typing import TypeVar
+
+import trio
+
+from kafkalite.broker.log.directories import LogDirectories
+from kafkalite.broker.log.slices import visit
+from kafkalite.broker.metadata.cache import MetadataCache
+from kafkalite.broker.metadata.control import (
+    REPORT_DAMAGE,
+    WITHDRAW,
+    DamagedReplica,
+    DamageReport,
+    ReplicaStanding,
+    Withdrawal,
+)
+from kafkalite.broker.metadata.model import PartitionKey, Standing, Topic
+from kafkalite.broker.replication.controller_link import ControllerLink
+from kafkalite.net.peer import Call, Empty
+from kafkalite.protocol.errors import ApiError
+
+Arguments = TypeVar("Arguments")
+
+_RECHECK_INTERVAL = 1.0
+_CALL_TIMEOUT = 5.0
+
+
+def standing_of(directories: LogDirectories, key: PartitionKey, topic_id: bytes) -> Standing:
+    if directories.is_offline(key, topic_id):
+        return Standing.OFFLINE
+    # With one directory, it is the whole broker that withdraws.
+    holder = directories.holder(key, topic_id) if len(directories.all) > 1 else None
+    return Standing.WITHDRAWN if holder and holder.health.write_error else Standing.FIT
+
+
+async def report_disk_faults(
+    cache: MetadataCache, directories: LogDirectories, controller: ControllerLink
+) -> None:
+    """It keeps on telling, since a new controller knows nothing of what the last one was told."""
+
+    async def tell(call: Call[Arguments, Empty], arguments: Arguments) -> bool:
+        with trio.move_on_after(_CALL_TIMEOUT), contextlib.suppress(ApiError):
+            await controller.call(call, arguments)
+            return True
+        return False
+
+    has_withdrawn, deadline = False, trio.current_time()
+    while True:
+        if not await directories.health_changed.wait(deadline):
+            for directory in directories.online:
+                directory.health.try_to_resume()
+        takes_writes = [not directory.health.write_error for directory in directories.online]
+        if not any(takes_writes):
+            has_withdrawn = True
+            if cache.is_active(cache.broker_id):
+                await tell(WITHDRAW, Withdrawal(cache.identity))
+        elif has_withdrawn:
+            has_withdrawn = not await tell(WITHDRAW, Withdrawal(cache.identity, withdrawn=False))
+        standings = await _misjudged(cache, directories)
+        if (damaged := _damaged(cache, directories)) or standings:
+            await tell(REPORT_DAMAGE, DamageReport(cache.identity, damaged, standings))
+        is_settled = all(takes_writes) and not (has_withdrawn or damaged or standings)
+        deadline = math.inf if is_settled else trio.current_time() + _RECHECK_INTERVAL
+
+
+async def _misjudged(cache: MetadataCache, directories: LogDirectories) -> list[ReplicaStanding]:
+    """The replicas whose standing is not what the controller has published."""
+    found = []
+
+    def compare(topic: Topic, index: int) -> None:
+        key, state = (topic.name, index), topic.partitions[index]
+        if cache.broker_id in state.replicas:
+            standing = standing_of(directories, key, topic.id)
+            if standing != state.standing_of(cache.broker_id):
+                found.append(ReplicaStanding(key, topic.id, standing))
+
+    for topic in list(cache.topics.values()):
+        await visit(topic.partitions, partial(compare, topic))
+        await trio.lowlevel.checkpoint()
+    return found
+
+
+def _damaged(cache: MetadataCache, directories: LogDirectories) -> list[DamagedReplica]:
+    return [
+        DamagedReplica(key, topic_id, state.leader_epoch, key in directory.unreadable)
+        for directory in directories.online
+        for key, topic_id in directory.damaged().items()
+        if (state := cache.partition(key)) and len(state.replicas) > 1
+        if cache.broker_id in state.replicas  # or nothing would ever replace it
+    ]

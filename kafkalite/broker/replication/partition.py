@@ -1,0 +1,267 @@
+"""One local replica: its log, its role, and those who wait on it. Nothing in here awaits."""
+
+import math
+from collections import deque
+from collections.abc import Callable
+from typing import Protocol
+
+from kafkalite.broker.log.config import LogConfig
+from kafkalite.broker.log.log import Log
+from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata.cache import MetadataCache
+from kafkalite.broker.metadata.model import PartitionKey, PartitionState, Standing
+from kafkalite.broker.metadata.settings import Settings
+from kafkalite.broker.replication.leadership import Leadership
+from kafkalite.net.wakeup import Wakeup
+from kafkalite.protocol.batch import BatchHeader, read_header
+from kafkalite.protocol.errors import ApiError, ErrorCode
+from kafkalite.protocol.markers import Marker, build_marker
+
+Callback = Callable[[ErrorCode], None]
+_Queue = deque[tuple[int, Callback, float]]  # the offset awaited, and until when
+
+
+class Effects(Protocol):
+    """The slow work that a partition asks for."""
+
+    def watch(self, partition: "Partition") -> None:
+        """Call its `check_progress` now and then, until that finds all settled."""
+
+    def propose_isr(self, partition: "Partition") -> None: ...
+
+    def sync(self, partition: "Partition") -> None: ...
+
+
+class FollowerFeed(Protocol):
+    def offer(self, key: PartitionKey, *, urgent: bool) -> None:
+        """There is something new for the follower: records if urgent, else only offsets."""
+
+
+class LeaderFetcher(Protocol):
+    def report(self, key: PartitionKey) -> None:
+        """The leader should hear this follower's position again."""
+
+
+class Partition:
+    def __init__(
+        self,
+        key: PartitionKey,
+        topic_id: bytes,
+        log: Log,
+        cache: MetadataCache,
+        effects: Effects,
+    ) -> None:
+        self.key = key
+        self.topic_id = topic_id
+        self.log = log
+        self.state = PartitionState(())
+        self.settings = cache.settings
+        self.leadership: Leadership | None = None
+        self.feeds: dict[int, FollowerFeed] = {}
+        self.fetcher: LeaderFetcher | None = None  # while it follows
+        self.readers: dict[Wakeup, None] = {}  # woken by new offsets, and by a change of role
+        self.sync_due_at = 0  # nothing before this offset is acknowledged until it is on disk
+        self._commits_after_sync = False  # as the leader of an ISR that is all on one machine
+        self._syncs_every_write = False
+        self._cache = cache
+        self._effects = effects
+        self._awaiting_commit: _Queue | None = None
+        self._awaiting_sync: _Queue | None = None
+
+    def __str__(self) -> str:
+        return f"{self.key[0]}-{self.key[1]}"
+
+    def update(self, state: PartitionState, settings: Settings, now: float) -> None:
+        """Take the role that the controller has given this replica."""
+        if settings is not self.settings or not self.state.replicas:
+            self.settings = settings
+            self.log.config = LogConfig(settings[table.SEGMENT_BYTES], settings[table.SEGMENT_MS])
+        if state.leader_epoch != self.state.leader_epoch:
+            self.resign()
+            self.log.check_no_epoch_after(state.leader_epoch)
+        self.state = state
+        if self.leadership:
+            self.leadership.state_changed(state, now)
+        elif state.leader == self._cache.broker_id:
+            self.log.begin_epoch(state.leader_epoch)
+            max_lag = settings[table.REPLICA_LAG_TIME_MAX_MS] / 1000
+            self.leadership = Leadership(state, self.log.end_offset, max_lag, self._is_fit, now)
+        self._syncs_every_write = state.is_handing_over or not settings[table.FLUSH_MS]
+        self._commits_after_sync = (
+            self.leadership is not None
+            and settings.given(table.FLUSH_MESSAGES) is None
+            and not self._has_copy_on_another_machine()
+        )
+        # For what it wrote in an earlier role or life, or while another machine had it too.
+        if self.leadership and self.is_sync_due():
+            self._effects.sync(self)
+        self.review(now)
+
+    def _has_copy_on_another_machine(self) -> bool:
+        """If not, one power cut could take a record from the whole ISR, unless it is on disk."""
+        brokers = self._cache.brokers
+        me = brokers.get(self._cache.broker_id)
+        return me is not None and any(
+            brokers[other].is_apart_from(me) for other in self.state.isr if other in brokers
+        )
+
+    def _is_fit(self, broker: int, broker_epoch: int) -> bool:
+        is_fit = self.state.standing_of(broker) is Standing.FIT
+        return is_fit and self._cache.is_active(broker, broker_epoch)
+
+    def resign(self) -> None:
+        self.leadership = None
+        self._commits_after_sync = False
+        self.feeds = {}
+        _fail(self._awaiting_commit, ErrorCode.NOT_LEADER_OR_FOLLOWER)
+        _fail(self._awaiting_sync, ErrorCode.NOT_LEADER_OR_FOLLOWER)
+        self._wake_readers()
+
+    def require_leader(self, leader_epoch: int = -1) -> Leadership:
+        """`leader_epoch` is the one that the client believes in, if it says (KIP-320)."""
+        if leader_epoch != -1 and leader_epoch < self.state.leader_epoch:
+            raise ApiError(ErrorCode.FENCED_LEADER_EPOCH)
+        if leader_epoch > self.state.leader_epoch:
+            raise ApiError(ErrorCode.UNKNOWN_LEADER_EPOCH)
+        if self.leadership is None:
+            raise ApiError(ErrorCode.NOT_LEADER_OR_FOLLOWER)
+        return self.leadership
+
+    # Writing, as leader
+
+    def append(
+        self, batch: memoryview, header: BatchHeader, *, needs_isr: bool, now: float
+    ) -> tuple[int, int, int]:
+        """Store a validated batch. Returns its base offset, next offset and timestamp."""
+        leadership, log = self.require_leader(), self.log
+        if needs_isr and leadership.is_frozen(self.settings.given(table.MIN_INSYNC_REPLICAS)):
+            raise ApiError(
+                ErrorCode.NOT_ENOUGH_REPLICAS,
+                f"Too few replicas of {self} are in sync for min.insync.replicas: "
+                f"only {list(self.state.isr)}.",
+            )
+        if header.producer_id >= 0 and (original := log.producers.check(header)):
+            return original.base_offset, original.next_offset, original.max_timestamp
+        leadership.appending_at(log.end_offset, now)
+        header = log.append_as_leader(batch, self.state.leader_epoch)
+        self._effects.watch(self)
+        for feed in self.feeds.values():
+            feed.offer(self.key, urgent=True)
+        if self.is_sync_due():
+            self._effects.sync(self)
+        self._advance_high_watermark(leadership, now)
+        return header.base_offset, header.next_offset, header.max_timestamp
+
+    def append_marker(self, marker: Marker, now_ms: int, now: float) -> None:
+        self.log.producers.check_marker(marker)
+        batch = memoryview(build_marker(marker, now_ms))
+        self.append(batch, read_header(batch), needs_isr=True, now=now)
+
+    def is_sync_due(self) -> bool:
+        log = self.log
+        unsynced = log.end_offset - max(log.synced_offset, self.sync_due_at)
+        if unsynced >= self.settings[table.FLUSH_MESSAGES] or self._syncs_every_write:
+            self.sync_due_at = log.end_offset
+        self.sync_due_at = min(self.sync_due_at, log.end_offset)
+        due_at = log.end_offset if self._commits_after_sync else self.sync_due_at
+        return due_at > log.synced_offset
+
+    def when_committed(self, offset: int, callback: Callback, deadline: float = math.inf) -> None:
+        """Call back when everything before `offset` is committed, or may never be."""
+        if offset <= self.log.high_watermark:
+            callback(ErrorCode.NONE)
+        elif self._awaiting_commit is None:
+            self._awaiting_commit = deque([(offset, callback, deadline)])
+        else:
+            self._awaiting_commit.append((offset, callback, deadline))
+
+    def when_stored(self, offset: int, callback: Callback, deadline: float = math.inf) -> None:
+        """Call back when everything before `offset` is as safe here as `flush.messages` asks."""
+        if offset <= self._stored_offset():
+            callback(ErrorCode.NONE)
+        elif self._awaiting_sync is None:
+            self._awaiting_sync = deque([(offset, callback, deadline)])
+        else:
+            self._awaiting_sync.append((offset, callback, deadline))
+
+    def advance_start_offset(self, offset: int) -> None:
+        self.log.advance_start_offset(offset)
+        for feed in self.feeds.values():
+            feed.offer(self.key, urgent=True)
+        self._wake_readers()
+
+    # Following the followers
+
+    def follower_fetched(
+        self, broker: int, broker_epoch: int, offsets: tuple[int, int], now: float
+    ) -> None:
+        leadership = self.require_leader()
+        start_moved = offsets[0] != leadership.followers[broker].start_offset
+        leadership.fetched(broker, broker_epoch, offsets, self.log.end_offset, now)
+        self.review(now)
+        if start_moved:
+            self._wake_readers()
+
+    def check_progress(self, now: float) -> bool:
+        """Give up on followers and callers that have waited too long. False once all is settled."""
+        if not (leadership := self.leadership):
+            return False
+        # With no controller to shrink the ISR, nothing else would empty these.
+        self._awaiting_commit = _without_overdue(self._awaiting_commit, now)
+        self._awaiting_sync = _without_overdue(self._awaiting_sync, now)
+        log, state = self.log, self.state
+        if leadership.propose_shrink(log.end_offset, now):
+            self._effects.propose_isr(self)
+        if log.high_watermark < log.end_offset or len(state.isr) < len(state.replicas):
+            self.review(now)
+            return True
+        return any(each.end_offset < log.end_offset for each in leadership.followers.values())
+
+    def review(self, now: float) -> None:
+        """Draw the conclusions from whatever has changed."""
+        if not (leadership := self.leadership):
+            return
+        self._effects.watch(self)
+        if leadership.propose_growth(self.log.high_watermark, now):
+            self._effects.propose_isr(self)
+        _complete(self._awaiting_sync, self._stored_offset())
+        self._advance_high_watermark(leadership, now)
+
+    def _advance_high_watermark(self, leadership: Leadership, now: float) -> None:
+        min_isr = self.settings.given(table.MIN_INSYNC_REPLICAS)
+        own_offset = self.log.synced_offset if self._commits_after_sync else self._stored_offset()
+        offset = leadership.replicated_offset(own_offset, now)
+        if offset > self.log.high_watermark and leadership.may_commit(min_isr):
+            self.log.advance_high_watermark(offset)
+            _complete(self._awaiting_commit, offset)
+            self._wake_readers()
+            for feed in self.feeds.values():
+                feed.offer(self.key, urgent=False)
+        if self._awaiting_commit and leadership.is_frozen(min_isr):
+            _fail(self._awaiting_commit, ErrorCode.NOT_ENOUGH_REPLICAS_AFTER_APPEND)
+
+    def _stored_offset(self) -> int:
+        log = self.log
+        return log.synced_offset if log.synced_offset < self.sync_due_at else log.end_offset
+
+    def _wake_readers(self) -> None:
+        for reader in self.readers:
+            reader.set()
+
+
+def _complete(waiting: _Queue | None, offset: int) -> None:
+    while waiting and waiting[0][0] <= offset:
+        waiting.popleft()[1](ErrorCode.NONE)
+
+
+def _fail(waiting: _Queue | None, error: ErrorCode) -> None:
+    while waiting:
+        waiting.popleft()[1](error)
+
+
+def _without_overdue(waiting: _Queue | None, now: float) -> _Queue | None:
+    """Even empty, a queue takes 760 bytes, which an idle partition need not keep."""
+    if not waiting:
+        return None
+    _fail(deque(entry for entry in waiting if entry[2] < now), ErrorCode.REQUEST_TIMED_OUT)
+    return deque(entry for entry in waiting if entry[2] >= now)

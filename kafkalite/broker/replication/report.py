@@ -1,0 +1,53 @@
+"""Read-only calls, by which the dashboard and the metrics learn how far replicas have got.
+
+Nothing is counted for them while records flow. Whoever asks works out rates from two reports.
+"""
+
+from collections.abc import Iterable, Mapping
+
+from msgspec import Struct
+
+from kafkalite.broker.metadata.model import PartitionKey
+from kafkalite.broker.replication.partition import Partition
+from kafkalite.net.peer import Call, Empty
+
+
+class ReplicaReport(Struct, array_like=True, gc=False):
+    key: PartitionKey
+    start_offset: int
+    high_watermark: int
+    end_offset: int
+    size: int  # bytes on disk
+
+
+class ReplicaReports(Struct):
+    replicas: list[ReplicaReport]
+
+
+class EndsWanted(Struct):
+    keys: list[PartitionKey]
+
+
+class Ends(Struct):
+    high_watermarks: list[int]  # -1 for a partition that is not led here
+
+
+REPORT_REPLICAS = Call("ReportReplicas", Empty, ReplicaReports)
+REPORT_ENDS = Call("ReportEnds", EndsWanted, Ends)
+
+
+def report_ends(partitions: Mapping[PartitionKey, Partition], wanted: EndsWanted) -> Ends:
+    found = map(partitions.get, wanted.keys)
+    return Ends([each.log.high_watermark if each and each.leadership else -1 for each in found])
+
+
+def report_replicas(partitions: Iterable[Partition]) -> ReplicaReports:
+    reports = []
+    for partition in partitions:
+        log = partition.log
+        reports.append(
+            ReplicaReport(
+                partition.key, log.start_offset, log.high_watermark, log.end_offset, log.size
+            )
+        )
+    return ReplicaReports(reports)

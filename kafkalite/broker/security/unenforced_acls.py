@@ -1,0 +1,49 @@
+"""ACLs and a broker without an authorizer never meet, since it would serve what they deny.
+
+Such a broker does not register while there are ACLs, and none is added while it is registered.
+"""
+
+import contextlib
+
+import trio
+
+from kafkalite.broker.metadata import znodes
+from kafkalite.broker.security.acl_znodes import PARENTS
+from kafkalite.protocol.errors import ApiError, ErrorCode
+from kafkalite_zk.store import SessionExpired, Store
+
+_TIMEOUT = 20.0
+
+
+async def unenforced_acls(store: Store) -> str | None:
+    """What to tell the operator, if there are any."""
+    for parent, node in zip(PARENTS, await store.get_many(list(PARENTS)), strict=True):
+        if node and (names := await store.children(parent)):
+            return (
+                f"ZooKeeper holds ACLs, such as {parent}/{names[0]}, which would not be enforced. "
+                "Set authorizer.class.name. To be rid of them, use kl-acls while it is set."
+            )
+    return None
+
+
+async def why_no_new_acls(store: Store | None) -> ApiError | None:
+    with trio.move_on_after(_TIMEOUT), contextlib.suppress(SessionExpired):
+        if store:
+            if not (ids := await _brokers_without_authorizer(store)):
+                return None
+            return ApiError(
+                ErrorCode.SECURITY_DISABLED,
+                f"Broker {ids[0]} has no authorizer, and would not enforce ACLs. First restart "
+                "every broker with authorizer.class.name.",
+            )
+    return ApiError(ErrorCode.REQUEST_TIMED_OUT, "ZooKeeper did not answer.")
+
+
+async def _brokers_without_authorizer(store: Store) -> list[int]:
+    ids = [int(name) for name in await store.children(znodes.BROKER_IDS) if name.isdecimal()]
+    paths = [znodes.registration_path(each) for each in ids]
+    return [
+        each
+        for each, path, node in zip(ids, paths, await store.get_many(paths), strict=True)
+        if node and not znodes.decode(path, node, znodes.RegistrationZnode).has_authorizer
+    ]

@@ -1,0 +1,131 @@
+"""The transaction coordinator: a shard for each partition of `__transaction_state` led here."""
+
+import contextlib
+import logging
+from collections.abc import Awaitable, Callable, Iterable
+
+import trio
+
+from kafkalite.broker.coordination.replay import SLICE_RECORDS, read_table, restore_each
+from kafkalite.broker.coordination.shards import Shards
+from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata.cache import MetadataCache
+from kafkalite.broker.metadata.model import PartitionKey
+from kafkalite.broker.metadata.topic_names import TRANSACTIONS_TOPIC
+from kafkalite.broker.replication.partition import Partition
+from kafkalite.broker.transactions import records, transaction
+from kafkalite.broker.transactions.shard import Deliver, Shard
+from kafkalite.broker.transactions.transaction import Producer, Transaction
+from kafkalite.protocol.errors import ApiError, ErrorCode
+from kafkalite.protocol.records import Record
+
+logger = logging.getLogger(__name__)
+
+# A producer's next transaction comes on the heels of its last. Waiting for that one's markers is
+# quicker than the client's back-off after CONCURRENT_TRANSACTIONS.
+_PATIENCE = 0.5
+_MAX_ID_BYTES = 2**15 - 1  # as in a request. A broker's call could hold far more to hash
+
+
+class TransactionCoordinator:
+    """A refusal is an `ApiError`."""
+
+    def __init__(
+        self,
+        cache: MetadataCache,
+        deliver: Deliver,
+        allocate_producer_id: Callable[[], Awaitable[int]],
+        now_ms: Callable[[], int],
+        nursery: trio.Nursery,
+    ) -> None:
+        self.shards = Shards(TRANSACTIONS_TOPIC, cache, nursery, self._load)
+        self._cache = cache
+        self._deliver = deliver
+        self._allocate_producer_id = allocate_producer_id
+        self._now_ms = now_ms
+
+    async def run(self) -> None:
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(self._abort_timed_out)
+            nursery.start_soon(self._forget_unused)
+
+    def shard_of(self, id_: str) -> Shard:
+        if not 0 < len(id_.encode()) <= _MAX_ID_BYTES:
+            raise ApiError(ErrorCode.INVALID_REQUEST)
+        return self.shards.holding(id_)
+
+    async def init(self, id_: str, claimed: Producer | None, timeout_ms: int) -> Producer:
+        # As in Kafka, an empty id is refused before a bad timeout, and that before a wrong broker.
+        if id_ and not 0 < timeout_ms <= self._cache.settings[table.TRANSACTION_MAX_TIMEOUT_MS]:
+            raise ApiError(ErrorCode.INVALID_TRANSACTION_TIMEOUT)
+        while True:
+            shard, new_id = await self._quiet_shard(id_), None
+            if transaction.needs_producer_id(shard.settled(id_)):
+                new_id = await self._allocate_producer_id()
+            current = shard.settled(id_)  # it may have changed during the allocation
+            txn = transaction.init(current, claimed, timeout_ms, new_id, self._now_ms())
+            was_aborted = txn.is_prepared and txn is not current
+            await shard.store(id_, txn)
+            if not was_aborted:
+                return txn.producer
+
+    async def add_partitions(
+        self, id_: str, producer: Producer, keys: Iterable[PartitionKey]
+    ) -> None:
+        shard = await self._quiet_shard(id_)
+        current = shard.settled(id_)
+        await shard.store(id_, transaction.add_partitions(current, producer, keys, self._now_ms()))
+
+    async def end(self, id_: str, producer: Producer, commit: bool) -> None:
+        """It never waits its turn, or it might end the transaction after the one it meant."""
+        shard = self.shard_of(id_)
+        await shard.store(
+            id_, transaction.end(shard.settled(id_), producer, commit, self._now_ms())
+        )
+
+    async def _quiet_shard(self, id_: str) -> Shard:
+        shard = self.shard_of(id_)
+        with trio.move_on_after(_PATIENCE):
+            await shard.wait_until_quiet(id_)
+        return shard
+
+    async def _load(self, partition: Partition) -> Shard:
+        transactions: dict[str, Transaction] = {}
+
+        def restore(record: Record) -> None:
+            id_, txn = records.decode(record)
+            if txn:
+                transactions[id_] = txn
+
+        log = partition.log
+        await restore_each(log, (await read_table(log)).latest.values(), restore)
+        return Shard(partition, transactions, self._deliver, self._now_ms)
+
+    # Chores. One that cannot write now is done the next time round.
+
+    async def _abort_timed_out(self) -> None:
+        while True:
+            await trio.sleep(self._cache.settings[table.TRANSACTION_TIMEOUT_CHECK_MS] / 1000)
+            now_ms = self._now_ms()
+            for shard in self.shards.loaded.values():
+                for id_, txn in shard.open.items():
+                    if txn.has_timed_out(now_ms):
+                        with contextlib.suppress(ApiError):
+                            shard.append(id_, transaction.fence(txn, now_ms))
+                            logger.info(
+                                "Aborting %r after its timeout of %d ms", id_, txn.timeout_ms
+                            )
+
+    async def _forget_unused(self) -> None:
+        while True:
+            settings = self._cache.settings
+            await trio.sleep(settings[table.TRANSACTIONAL_ID_CHECK_MS] / 1000)
+            limit_ms = self._now_ms() - settings[table.TRANSACTIONAL_ID_EXPIRATION_MS]
+            for shard in list(self.shards.loaded.values()):
+                for count, id_ in enumerate(list(shard.transactions), 1):
+                    with contextlib.suppress(ApiError):
+                        txn = shard.settled(id_)
+                        if txn and not txn.is_open and txn.updated_ms <= limit_ms:
+                            shard.append(id_, None)
+                    if not count % SLICE_RECORDS:
+                        await trio.lowlevel.checkpoint()

@@ -1,0 +1,190 @@
+"""Getting a marker into every partition of a transaction: the coordinator's side and the leader's.
+
+A marker ends whatever its producer has open, so a copy that was delayed must not land in the next
+transaction. Each is therefore good for one leader epoch, and only until its sender's next call.
+"""
+
+import logging
+import math
+from collections.abc import Callable, Sequence
+from itertools import islice
+
+import trio
+from msgspec import Struct
+
+from kafkalite.broker.metadata.cache import MetadataCache
+from kafkalite.broker.metadata.control import Identity
+from kafkalite.broker.metadata.model import PartitionKey
+from kafkalite.broker.metadata.topic_names import OFFSETS_TOPIC
+from kafkalite.broker.replication.manager import ReplicaManager
+from kafkalite.broker.replication.partition import Partition
+from kafkalite.broker.transactions.channel import Channel
+from kafkalite.net.peer import Call, Dialer, Peer
+from kafkalite.net.wakeup import Wakeup
+from kafkalite.protocol.errors import ApiError, ErrorCode
+from kafkalite.protocol.markers import Marker
+
+logger = logging.getLogger(__name__)
+
+_REPLICATION_TIMEOUT = 10.0
+_FIRST_RETRY_DELAY, _LONGEST_RETRY_DELAY = 0.02, 0.5
+_WARN_AFTER = 30.0  # longer than a failover takes
+# With the second, the partition has seen a later epoch, so nothing of this one is open there.
+_DELIVERED = (ErrorCode.NONE, ErrorCode.INVALID_PRODUCER_EPOCH)
+
+_Missing = dict[PartitionKey, int | None]  # with the leader's last answer, if it gave one
+
+
+class Delivery(Struct, array_like=True):
+    marker: Marker
+    partitions: list[tuple[PartitionKey, int]]  # each with its leader epoch
+
+
+class WriteMarkers(Struct):
+    sender: Identity
+    number: int
+    deliveries: list[Delivery]
+
+
+class MarkersWritten(Struct):
+    error_codes: list[list[int]]
+
+
+WRITE_MARKERS = Call("WriteMarkers", WriteMarkers, MarkersWritten)
+
+
+class Markers:
+    """`end_offsets` appends a marker to `__consumer_offsets`, which the groups must hear of."""
+
+    def __init__(
+        self,
+        cache: MetadataCache,
+        replicas: ReplicaManager,
+        end_offsets: Callable[[Partition, Marker], None],
+        dialer: Dialer,
+        now_ms: Callable[[], int],
+        nursery: trio.Nursery,
+    ) -> None:
+        self._cache = cache
+        self._replicas = replicas
+        self._end_offsets = end_offsets
+        self._now_ms = now_ms
+        self._channel = Channel(cache, dialer, nursery, self._call)
+        self._latest_calls: dict[int, tuple[int, int]] = {}  # by sender: broker epoch and number
+
+    # The coordinator's side
+
+    async def deliver(self, marker: Marker, keys: Sequence[PartitionKey]) -> None:
+        """Return once each partition has committed the marker, or has been deleted."""
+        missing: _Missing = dict.fromkeys(keys)
+        delay, warn_at = _FIRST_RETRY_DELAY, trio.current_time() + _WARN_AFTER
+        while True:
+            by_leader: dict[int, Delivery] = {}
+            for key in list(missing):
+                if state := self._cache.partition(key):
+                    delivery = by_leader.setdefault(state.leader, Delivery(marker, []))
+                    delivery.partitions.append((key, state.leader_epoch))
+                else:
+                    del missing[key]
+                    if key[0] not in self._cache.deleted_topics.values():
+                        logger.warning("%s-%d is gone, and does not get %s", *key, marker)
+            async with trio.open_nursery() as nursery:
+                for leader, delivery in by_leader.items():
+                    nursery.start_soon(self._send, leader, delivery, missing)
+            if not missing:
+                return
+            if trio.current_time() >= warn_at:
+                warn_at = math.inf
+                _warn(marker, missing)
+            with trio.move_on_after(delay):
+                await self._cache.wait_for_change()
+            delay = min(2 * delay, _LONGEST_RETRY_DELAY)
+
+    async def _send(self, leader: int, delivery: Delivery, missing: _Missing) -> None:
+        await trio.lowlevel.checkpoint_if_cancelled()
+        codes: Sequence[int]
+        if leader == self._cache.broker_id:
+            (codes,) = await self.write([delivery])
+        else:
+            codes = await self._channel.ask(leader, delivery) or ()
+        for place, (key, _) in enumerate(delivery.partitions):
+            missing[key] = codes[place] if place < len(codes) else None
+            if missing[key] in _DELIVERED:
+                del missing[key]
+
+    async def _call(self, peer: Peer, number: int, deliveries: list[Delivery]) -> list[list[int]]:
+        arguments = WriteMarkers(self._cache.identity, number, deliveries)
+        return (await peer.call(WRITE_MARKERS, arguments)).error_codes
+
+    # The leader's side
+
+    async def answer(self, request: WriteMarkers) -> MarkersWritten:
+        sender, call = request.sender.broker_id, (request.sender.broker_epoch, request.number)
+        if sender not in self._cache.brokers or call <= self._latest_calls.get(sender, (-1, -1)):
+            raise ApiError(ErrorCode.STALE_BROKER_EPOCH)
+        self._latest_calls[sender] = call
+        return MarkersWritten(await self.write(request.deliveries))
+
+    async def write(self, deliveries: Sequence[Delivery]) -> list[list[int]]:
+        """Append them all at once, and wait until they are committed."""
+        wait = _Wait()
+        codes = [[int(ErrorCode.REQUEST_TIMED_OUT)] * len(d.partitions) for d in deliveries]
+        for delivery, results in zip(deliveries, codes, strict=True):
+            for place, (key, leader_epoch) in enumerate(delivery.partitions):
+                try:
+                    partition = self._append(delivery.marker, key, leader_epoch)
+                    partition.when_committed(partition.log.end_offset, wait.add(results, place))
+                except ApiError as error:
+                    results[place] = error.code
+        await wait.finish(trio.current_time() + _REPLICATION_TIMEOUT)
+        return codes
+
+    def _append(self, marker: Marker, key: PartitionKey, leader_epoch: int) -> Partition:
+        if not (
+            0 <= marker.producer_id < 2**63
+            and 0 <= marker.producer_epoch < 2**15
+            and -1 <= marker.coordinator_epoch < 2**31
+        ):
+            raise ApiError(ErrorCode.INVALID_REQUEST)
+        partition = self._replicas.leader(key, leader_epoch)
+        try:
+            if key[0] == OFFSETS_TOPIC:
+                self._end_offsets(partition, marker)
+            else:
+                partition.append_marker(marker, self._now_ms(), trio.current_time())
+        except OSError as error:
+            logger.error("Cannot write to %s: %s", partition, error)
+            raise ApiError(ErrorCode.KAFKA_STORAGE_ERROR) from None
+        return partition
+
+
+def _warn(marker: Marker, missing: _Missing) -> None:
+    causes = [
+        f"{topic}-{index} ({'no answer' if code is None else ErrorCode.from_wire(code).name})"
+        for (topic, index), code in islice(missing.items(), 5)
+    ]
+    logger.warning(
+        "The transaction of producer %d cannot end yet. Its marker has not reached %s%s",
+        marker.producer_id,
+        ", ".join(causes),
+        f" and {len(missing) - len(causes)} more" if len(missing) > len(causes) else "",
+    )
+
+
+class _Wait:
+    def __init__(self) -> None:
+        self._count = 0
+        self._wakeup = Wakeup()
+
+    def add(self, results: list[int], place: int) -> Callable[[ErrorCode], None]:
+        def note(code: ErrorCode) -> None:
+            results[place] = code
+            self._count -= 1
+            self._wakeup.set()
+
+        self._count += 1
+        return note
+
+    async def finish(self, deadline: float) -> None:
+        while self._count and await self._wakeup.wait(deadline):
+            pass

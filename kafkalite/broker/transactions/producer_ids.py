@@ -1,0 +1,28 @@
+"""Producer ids, which the controller hands out in blocks so that no two producers share one."""
+
+import contextlib
+
+import trio
+
+from kafkalite.broker.metadata.control import ALLOCATE_PRODUCER_IDS
+from kafkalite.broker.replication.controller_link import ControllerLink
+from kafkalite.net.peer import Empty
+from kafkalite.protocol.errors import ApiError, ErrorCode
+
+_PATIENCE = 2.0
+
+
+class ProducerIds:
+    def __init__(self, controller: ControllerLink) -> None:
+        self._controller = controller
+        self._unused = range(0)
+
+    async def allocate(self) -> int:
+        if not self._unused:
+            with trio.move_on_after(_PATIENCE), contextlib.suppress(ApiError):
+                block = await self._controller.call(ALLOCATE_PRODUCER_IDS, Empty())
+                self._unused = range(block.start, block.end)
+        if not self._unused:
+            raise ApiError(ErrorCode.COORDINATOR_LOAD_IN_PROGRESS)  # which clients retry
+        producer_id, self._unused = self._unused[0], self._unused[1:]
+        return producer_id

@@ -1,0 +1,87 @@
+"""The records of `__transaction_state`, whose keys and values are Kafka's.
+
+Each starts with an int16 version. The last record of an id counts, and a null value deletes it.
+"""
+
+import struct
+from collections.abc import Sequence
+
+from kafkalite.broker.coordination.versions import check_value_version
+from kafkalite.broker.transactions.transaction import Producer, State, Transaction
+from kafkalite.protocol.codec import Codec
+from kafkalite.protocol.common import by_topic
+from kafkalite.protocol.errors import MalformedMessage
+from kafkalite.protocol.fields import INT32, array, int8, int16, int32, int64, message, string
+from kafkalite.protocol.records import Header, Record
+
+# Kafka keeps this in memory only, so it fences a producer whose retry meets a new coordinator.
+# It ignores the headers of these records.
+_PREVIOUS_HEADER = "previous.producer"
+_PREVIOUS = struct.Struct(">qh")
+
+_STATES = list(State)
+
+
+@message
+class TransactionLogKey:
+    transactional_id: str = string()
+
+
+@message
+class TopicPartitions:
+    topic: str = string()
+    partition_ids: list[int] = array(INT32)
+
+
+@message
+class TransactionLogValue:
+    producer_id: int = int64()
+    producer_epoch: int = int16()
+    timeout_ms: int = int32()
+    status: int = int8()
+    partitions: list[TopicPartitions] | None = array(TopicPartitions)
+    last_update_timestamp_ms: int = int64()
+    start_timestamp_ms: int = int64()
+
+
+_KEY = Codec(TransactionLogKey, range(1))
+_VALUE = Codec(TransactionLogValue, range(2), flexible_since=1)
+
+
+def encode(id_: str, txn: Transaction | None) -> tuple[bytes, bytes | None, Sequence[Header]]:
+    """A record's key, value and headers, in the versions that Kafka 3.9 writes."""
+    key = _KEY.encode_versioned(TransactionLogKey(id_), 0)
+    if txn is None:
+        return key, None, ()
+    topics = [TopicPartitions(*item) for item in by_topic(txn.partitions).items()]
+    value = TransactionLogValue(
+        *txn.producer,
+        txn.timeout_ms,
+        _STATES.index(txn.state),
+        None if txn.state is State.EMPTY else topics,
+        txn.updated_ms,
+        txn.started_ms,
+    )
+    headers = [(_PREVIOUS_HEADER, _PREVIOUS.pack(*txn.previous))] if txn.previous else []
+    return key, _VALUE.encode_versioned(value, 0), headers
+
+
+def decode(record: Record) -> tuple[str, Transaction | None]:
+    """Raises `MalformedMessage` for what Kafka 3.9 does not write."""
+    id_ = _KEY.decode_versioned(record.key or b"").transactional_id
+    if record.value is None:
+        return id_, None
+    check_value_version(record.value, _VALUE)
+    value = _VALUE.decode_versioned(record.value)
+    if value.status not in range(len(_STATES)):
+        raise MalformedMessage(f"no stored transaction has the state {value.status}")
+    previous = dict(record.headers).get(_PREVIOUS_HEADER) or b""
+    return id_, Transaction(
+        Producer(value.producer_id, value.producer_epoch),
+        value.timeout_ms,
+        value.last_update_timestamp_ms,
+        _STATES[value.status],
+        tuple((t.topic, index) for t in value.partitions or () for index in t.partition_ids),
+        value.start_timestamp_ms,
+        Producer(*_PREVIOUS.unpack(previous)) if len(previous) == _PREVIOUS.size else None,
+    )
