@@ -10,8 +10,8 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from kafkalite_zk.processes.records import state_directory
-from kafkalite_zk.properties import PropertiesError, format_properties, read_properties
+from kafkalite.system.processes.records import state_directory
+from kafkalite.system.properties import PropertiesError, format_properties, read_properties
 
 MOUNTED_FILE = "/bitnami/kafka/config/server.properties"
 BITNAMI_DATA, CONFLUENT_DATA = "/bitnami/kafka/data", "/var/lib/kafka/data"

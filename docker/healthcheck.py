@@ -4,7 +4,7 @@ import http.client
 import os
 import sys
 
-from kafkalite_zk.properties import PropertiesError, read_properties
+from kafkalite.system.properties import PropertiesError, read_properties
 
 _EVERYWHERE = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}
 

@@ -2,7 +2,7 @@ import uuid
 
 import pytest
 
-from kafkalite_zk.processes import records
+from kafkalite.system.processes import records
 from tests.support.zookeeper import container_zookeeper, docker_answers, local_zookeeper
 
 pytest_plugins = ["tests.support.clusters", "tests.support.security"]

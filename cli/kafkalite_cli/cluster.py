@@ -16,7 +16,7 @@ from kafkalite_cli.shared import entries
 from kafkalite_cli.signals import treat_termination_as_ctrl_c
 
 if TYPE_CHECKING:
-    from kafkalite.cluster.local import LocalCluster
+    from kafkalite.local.cluster import LocalCluster
 
 _KAFKA_PORT, _DASHBOARD_PORT = 9092, 8080
 _STATE_COLOURS = {"running": "green", "paused": "yellow", "stopped": "red"}
@@ -133,8 +133,8 @@ def status(as_json: bool, watch: bool, directory: Path | None) -> None:
         raise click.UsageError("Give --watch or --json, not both.")
     cluster = _open(directory)
     if watch:
-        from kafkalite.cluster.dashboard_process import LocalProcesses
         from kafkalite.dashboard import terminal
+        from kafkalite.local.dashboard_process import LocalProcesses
 
         treat_termination_as_ctrl_c()
         terminal.watch(cluster.bootstrap, LocalProcesses(cluster), cluster.security)
@@ -207,7 +207,7 @@ def add(directory: Path | None) -> None:
 @_directory
 def remove(broker_id: int, directory: Path | None) -> None:
     """Stop a retired broker, and leave it out of the cluster for good."""
-    from kafkalite.cluster.errors import NotRetiredError
+    from kafkalite.local.errors import NotRetiredError
 
     treat_termination_as_ctrl_c()
     cluster = _open(directory)
@@ -243,8 +243,8 @@ def resume(broker_id: int, directory: Path | None) -> None:
 
 
 def _open(directory: Path | None, *, detach: bool = False) -> "LocalCluster":
-    from kafkalite.cluster.local import LocalCluster
-    from kafkalite_zk.processes.records import state_directory
+    from kafkalite.local.cluster import LocalCluster
+    from kafkalite.system.processes.records import state_directory
 
     return LocalCluster(directory or state_directory() / "cluster", detach=detach)
 

@@ -27,9 +27,9 @@ _SLOW_S = 5
 @click.argument("file", type=click.Path(path_type=Path))
 def main(daemon: bool, overrides: tuple[str, ...], check: bool, file: Path) -> None:
     """Start a broker from FILE, a Kafka server.properties."""
-    from kafkalite.cluster.broker_process import exec_broker, spawn_broker
+    from kafkalite.local.broker_process import exec_broker, spawn_broker
     from kafkalite.net.security_settings import is_secret
-    from kafkalite_zk.processes import Process, records
+    from kafkalite.system.processes import Process, records
 
     for override in overrides:
         if "=" not in override:

@@ -9,7 +9,7 @@ from kafkalite_cli.command import fail_if_any
 
 def stop_recorded(kind: str, noun: str, file: Path | None) -> None:
     """Stop the servers that were started from `file`, or all of them, and wait until they end."""
-    from kafkalite_zk.processes import records
+    from kafkalite.system.processes import records
 
     running = records.running(kind)
     chosen = [record for record in running if file is None or record.config == file.resolve()]

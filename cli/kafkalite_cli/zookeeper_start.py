@@ -13,7 +13,7 @@ from kafkalite_cli.command import command
 @click.argument("file", type=click.Path(path_type=Path))
 def main(daemon: bool, file: Path) -> None:
     """Start a ZooKeeper server from FILE, alone or as a member of an ensemble."""
-    from kafkalite_zk.processes import Process, records
+    from kafkalite.system.processes import Process, records
     from kafkalite_zk.server import exec_server, read_config, start_server
 
     config = read_config(file)

@@ -46,7 +46,7 @@ from kafkalite.broker.zookeeper_outage import warn_of_outages
 from kafkalite.net.network import Address, Listener
 from kafkalite.net.peer import Dialer
 from kafkalite.protocol.errors import ApiError
-from kafkalite_zk.store import SessionExpired, Store, Unreachable
+from kafkalite.store.interface import SessionExpired, Store, Unreachable
 
 if TYPE_CHECKING:
     from kafkalite.broker.security.acl_store import AclStore

@@ -16,11 +16,11 @@ from kafkalite.broker.metadata.validation import nearest_name, suggestion, value
 from kafkalite.net import security_settings
 from kafkalite.net.network import Address
 from kafkalite.net.security_settings import PROTOCOLS, BadSetting, is_security_setting
+from kafkalite.store.interface import Unreachable
+from kafkalite.system.data_directories import BROKER_DATA
+from kafkalite.system.properties import read_properties
 from kafkalite_zk.access import Access
 from kafkalite_zk.connect_string import parse_connect_string
-from kafkalite_zk.data_directories import BROKER_DATA
-from kafkalite_zk.properties import read_properties
-from kafkalite_zk.store import Unreachable
 
 if TYPE_CHECKING:
     from kafkalite.broker.security.listeners import Gate

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from kafkalite.broker.log.disk import Disk
 from kafkalite.net.network import Network
-from kafkalite_zk.store import Connector
+from kafkalite.store.interface import Connector
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from kafkalite.broker.controller import reads
 from kafkalite.broker.log.directories import LogDirectories
 from kafkalite.broker.metadata import znodes
 from kafkalite.protocol.ids import parse_id
-from kafkalite_zk.store import Store
+from kafkalite.store.interface import Store
 
 
 async def look_up_unlisted_logs(store: Store, directories: LogDirectories, broker_id: int) -> None:

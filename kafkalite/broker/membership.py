@@ -16,7 +16,7 @@ from kafkalite.net.network import Address
 from kafkalite.net.peer import PEER_FAILURES, Dialer, Empty
 from kafkalite.net.wakeup import Wakeup
 from kafkalite.protocol.ids import format_id, random_id
-from kafkalite_zk.store import (
+from kafkalite.store.interface import (
     Check,
     ConnectionLost,
     Create,

@@ -17,8 +17,8 @@ from kafkalite.broker.security.users import credentials_of
 from kafkalite.net.network import Address
 from kafkalite.net.peer import PEER_FAILURES, Dialer, Empty
 from kafkalite.protocol.scram import SCRAMS
+from kafkalite.store.interface import Store
 from kafkalite_zk.connect_string import is_loopback
-from kafkalite_zk.store import Store
 
 _PROBE_TIMEOUT = 2.0
 

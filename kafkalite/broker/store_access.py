@@ -4,9 +4,9 @@ from functools import partial
 
 from kafkalite.broker.config import BrokerConfig, ConfigError
 from kafkalite.broker.metadata import table
-from kafkalite_zk.kazoo_store import open_kazoo_store
-from kafkalite_zk.protection import Protection
-from kafkalite_zk.store import Connector
+from kafkalite.store.interface import Connector
+from kafkalite_zk.client.protection import Protection
+from kafkalite_zk.client.store import open_kazoo_store
 
 # Everything that kafkalite or Kafka keeps at the top of the tree.
 SUBTREES = (

@@ -4,7 +4,7 @@ import logging
 
 import trio
 
-from kafkalite_zk.store import Store
+from kafkalite.store.interface import Store
 
 logger = logging.getLogger(__name__)
 

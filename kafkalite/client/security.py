@@ -69,7 +69,7 @@ class Security:
     def from_properties(cls, source: File | Mapping[str, str]) -> Self:
         """From a Java client's settings, or a file of them. Only those about security are read."""
         from kafkalite.net.credentials import client_credentials
-        from kafkalite_zk.properties import PropertiesError, read_properties
+        from kafkalite.system.properties import PropertiesError, read_properties
 
         if not isinstance(source, Mapping):
             try:

@@ -14,9 +14,9 @@ from kafkalite.client import Admin, KafkaError
 from kafkalite.dashboard.errors import DashboardError
 from kafkalite.dashboard.monitor import CLIENT_ID, Monitor
 from kafkalite.dashboard.redaction import redact
+from kafkalite.store.interface import Denied, Store, StoreError
 from kafkalite_zk.access import Access
-from kafkalite_zk.kazoo_store import open_kazoo_store
-from kafkalite_zk.store import Denied, Store, StoreError
+from kafkalite_zk.client.store import open_kazoo_store
 
 _MAX_CHILDREN = 200
 _TIMEOUT = 3.0

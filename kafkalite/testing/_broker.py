@@ -13,7 +13,7 @@ from kafkalite.broker.store_access import PROTECTION
 from kafkalite.net.network import Address
 from kafkalite.testing._hooks import run_with_hooks
 from kafkalite.testing._links import ZooKeeperRelay
-from kafkalite_zk.kazoo_store import open_kazoo_store
+from kafkalite_zk.client.store import open_kazoo_store
 
 
 async def _serve(

@@ -8,12 +8,12 @@ from typing import Self
 
 from kafkalite.broker.metadata import znodes
 from kafkalite.client import Record, TopicPartition
-from kafkalite.cluster.control import NoAnswer, send_command
-from kafkalite.cluster.errors import ClusterError
-from kafkalite.cluster.member import State, broker_files
-from kafkalite.cluster.ports import HOST
-from kafkalite.cluster.readiness import find_obstacle, outwait
-from kafkalite.cluster.user import User
+from kafkalite.local.control import NoAnswer, send_command
+from kafkalite.local.errors import ClusterError
+from kafkalite.local.member import State, broker_files
+from kafkalite.local.ports import HOST
+from kafkalite.local.readiness import find_obstacle, outwait
+from kafkalite.local.user import User
 from kafkalite.testing import _records, _users
 from kafkalite.testing._events import Timeline
 from kafkalite.testing._faults import FaultBoard, Faults, Rule

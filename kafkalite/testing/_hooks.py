@@ -18,17 +18,17 @@ from kafkalite.broker.config import BrokerConfig
 from kafkalite.broker.host import Host
 from kafkalite.broker.log.os_disk import OsDisk
 from kafkalite.broker.metadata import znodes
-from kafkalite.cluster.control_server import serve_control
-from kafkalite.cluster.errors import ClusterError
-from kafkalite.cluster.member import broker_files
-from kafkalite.cluster.readiness import CLIENT_ID
+from kafkalite.local.control_server import serve_control
+from kafkalite.local.errors import ClusterError
+from kafkalite.local.member import broker_files
+from kafkalite.local.readiness import CLIENT_ID
 from kafkalite.net.pipeline import PendingReply
 from kafkalite.protocol.errors import ErrorCode
+from kafkalite.store.interface import Connector, Set, Store, StoreError
+from kafkalite.store.session import Session
 from kafkalite.testing._faults import FaultBoard
 from kafkalite.testing._links import CuttableNetwork
 from kafkalite.testing._refusals import shape_of
-from kafkalite_zk.session import Session
-from kafkalite_zk.store import Connector, Set, Store, StoreError
 
 logger = logging.getLogger("kafkalite.broker.faults")
 

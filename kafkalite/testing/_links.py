@@ -6,7 +6,7 @@ from functools import partial
 
 import trio
 
-from kafkalite.cluster.ports import HOST
+from kafkalite.local.ports import HOST
 from kafkalite.net.network import Address, Buffer, FileRegion, Listener, Network, Socket
 
 _POLL_INTERVAL_S = 0.01

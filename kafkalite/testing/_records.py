@@ -9,7 +9,7 @@ from kafkalite.broker.coordination.placement import java_hash
 from kafkalite.broker.metadata.topic_names import OFFSETS_TOPIC, TRANSACTIONS_TOPIC
 from kafkalite.client import BrokerError, KafkaError, Record, Security, TopicPartition
 from kafkalite.client.blocking import Admin, Consumer, Producer
-from kafkalite.cluster.readiness import CLIENT_ID
+from kafkalite.local.readiness import CLIENT_ID
 from kafkalite.testing._view import TIMEOUT_S, wait
 
 Data = bytes | str | None

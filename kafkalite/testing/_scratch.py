@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from kafkalite.cluster.local import LocalCluster
+from kafkalite.local.cluster import LocalCluster
 
 # A shell costs next to nothing while it waits for its input to close, which only our death does.
 _JANITOR = ["/bin/sh", "-c", 'read -r _; exec "$@"', "janitor", sys.executable, "-P", "-m"]

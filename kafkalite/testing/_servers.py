@@ -15,17 +15,17 @@ from kafkalite.broker.metadata import table, znodes
 from kafkalite.broker.metadata.settings import Settings
 from kafkalite.broker.process.main import raise_descriptor_limit
 from kafkalite.client import Security
-from kafkalite.cluster.embedded.brokers import EmbeddedBrokers
-from kafkalite.cluster.errors import ClusterError
-from kafkalite.cluster.keyring import Keyring
-from kafkalite.cluster.local import LocalCluster
-from kafkalite.cluster.member import State
-from kafkalite.cluster.plan import make_plan
+from kafkalite.local.cluster import LocalCluster
+from kafkalite.local.embedded.brokers import EmbeddedBrokers
+from kafkalite.local.errors import ClusterError
+from kafkalite.local.keyring import Keyring
+from kafkalite.local.member import State
+from kafkalite.local.plan import make_plan
 from kafkalite.net.network import Address
+from kafkalite.store.threaded import Link
+from kafkalite.store.tree import Tree
+from kafkalite.system.processes import StartError
 from kafkalite.testing._hooks import run_with_hooks
-from kafkalite_zk.processes import StartError
-from kafkalite_zk.threaded import Link
-from kafkalite_zk.tree import Tree
 
 _START_TIMEOUT_S = 60
 

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from kafkalite.client import Acl
-from kafkalite.cluster.errors import ClusterError
-from kafkalite.cluster.keyring import Keyring, new_password
-from kafkalite.cluster.readiness import ask_logged_in
-from kafkalite.cluster.user import User
+from kafkalite.local.errors import ClusterError
+from kafkalite.local.keyring import Keyring, new_password
+from kafkalite.local.readiness import ask_logged_in
+from kafkalite.local.user import User
 from kafkalite.protocol.acls import Operation, PatternType, Permission, Resource
 from kafkalite.protocol.describe_acls import DESCRIBE_ACLS, DescribeAclsRequest
 from kafkalite.testing._records import Door, open_admin

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
-from kafkalite.cluster.errors import ClusterError
-from kafkalite.cluster.readiness import ask_broker, outwait
+from kafkalite.local.errors import ClusterError
+from kafkalite.local.readiness import ask_broker, outwait
 from kafkalite.protocol.metadata import MetadataResponse, MetadataResponsePartition
 from kafkalite.testing._servers import Servers
 

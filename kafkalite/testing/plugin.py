@@ -70,7 +70,7 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
 
 
 def _restore_loggers() -> None:
-    from kafkalite.cluster.embedded.logs import restore_loggers
+    from kafkalite.local.embedded.logs import restore_loggers
 
     restore_loggers()
 

@@ -12,12 +12,12 @@ from pathlib import Path
 
 from kafkalite.client import UnavailableError
 from kafkalite.client.blocking import Admin
-from kafkalite.cluster.broker_process import BROKER_MODULE
-from kafkalite.cluster.local import LocalCluster
-from kafkalite.cluster.member import Member
-from kafkalite.cluster.readiness import ask_broker, find_obstacle
-from kafkalite_zk.processes import spawn
-from kafkalite_zk.properties import format_properties
+from kafkalite.local.broker_process import BROKER_MODULE
+from kafkalite.local.cluster import LocalCluster
+from kafkalite.local.member import Member
+from kafkalite.local.readiness import ask_broker, find_obstacle
+from kafkalite.system.processes import spawn
+from kafkalite.system.properties import format_properties
 from tests.bench import driver, usage
 from tests.bench.tls import TlsListeners
 from tests.support.apache_kafka import jvm

@@ -9,7 +9,7 @@ from pathlib import Path
 from confluent_kafka import ElectionType
 
 from kafkalite.broker.metadata import table
-from kafkalite_zk.properties import read_properties
+from kafkalite.system.properties import read_properties
 from tests.bench.rows import Row, median_row, worst_row
 from tests.bench.traffic import TOPIC, Member, Writer, read_back
 from tests.chaos.network import CLIENTS, Cut

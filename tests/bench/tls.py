@@ -1,6 +1,6 @@
 """TLS for either system, from the same PEM files and under the same settings."""
 
-from kafkalite_zk.properties import read_properties
+from kafkalite.system.properties import read_properties
 from tests.support.ports import free_port
 from tests.support.security import HOST, write_properties
 from tests.support.zookeeper_tls import Authority

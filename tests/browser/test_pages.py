@@ -2,7 +2,7 @@ from playwright.sync_api import expect
 
 from kafkalite.client import TopicPartition
 from kafkalite.client.blocking import Admin, Consumer, Producer
-from kafkalite.cluster.local import LocalCluster
+from kafkalite.local.cluster import LocalCluster
 from tests.support.dashboard import kl_ui
 
 MARKUP = '<img src=x class=planted onerror="throw 1"></pre><b class=planted>&amp;</b>'

@@ -4,11 +4,11 @@ import signal
 import sys
 import time
 
-from kafkalite.cluster.broker_process import spawn_broker
-from kafkalite.cluster.interrupts import interrupts_deferred
-from kafkalite.cluster.readiness import ask_broker
-from kafkalite_zk.processes import spawn
-from kafkalite_zk.properties import format_properties
+from kafkalite.local.broker_process import spawn_broker
+from kafkalite.local.interrupts import interrupts_deferred
+from kafkalite.local.readiness import ask_broker
+from kafkalite.system.processes import spawn
+from kafkalite.system.properties import format_properties
 from kafkalite_zk.server import probe
 from tests.support.history import Violation
 

@@ -8,8 +8,8 @@ import time
 from confluent_kafka.admin import AdminClient, NewTopic
 
 from kafkalite.client.blocking import Admin
-from kafkalite.cluster.interrupts import interrupts_deferred
-from kafkalite.cluster.readiness import find_obstacle
+from kafkalite.local.interrupts import interrupts_deferred
+from kafkalite.local.readiness import find_obstacle
 from tests.chaos.network import open_network
 from tests.chaos.servers import Broker, ZooKeeper
 from tests.support.history import Violation

@@ -10,7 +10,7 @@ import pytest
 
 from kafkalite.client import TopicPartition
 from kafkalite.client.blocking import Admin, Producer
-from kafkalite.cluster.local import LocalCluster
+from kafkalite.local.cluster import LocalCluster
 from tests.support.clusters import processes_in
 from tests.support.commands import refusal, run, running
 from tests.support.ports import free_port

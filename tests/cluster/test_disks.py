@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from kafkalite.cluster.local import LocalCluster
+from kafkalite.local.cluster import LocalCluster
 from kafkalite.protocol.errors import ErrorCode
 from tests.cluster.test_server_commands import connect, start
 from tests.support.commands import refusal, run

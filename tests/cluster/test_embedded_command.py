@@ -12,8 +12,8 @@ import psutil
 import pytest
 
 from kafkalite.client.blocking import Admin, Consumer, Producer
-from kafkalite.cluster.errors import ClusterError
-from kafkalite.cluster.local import LocalCluster
+from kafkalite.local.cluster import LocalCluster
+from kafkalite.local.errors import ClusterError
 from tests.support.commands import refusal, run, running
 from tests.support.in_process import Shell
 

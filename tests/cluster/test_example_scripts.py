@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from kafkalite.client.blocking import Admin
-from kafkalite.cluster.ports import claim_ports
+from kafkalite.local.ports import claim_ports
 from tests.support.clusters import processes_in
 
 BIN = Path(__file__).parents[2] / "cli/bin"

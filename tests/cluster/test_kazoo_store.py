@@ -13,12 +13,19 @@ import trio
 import trio.testing
 from kazoo.security import make_digest_acl
 
+from kafkalite.store.interface import (
+    ConnectionLost,
+    Create,
+    SessionExpired,
+    Set,
+    StoreError,
+    Unreachable,
+)
 from kafkalite_zk.access import ANONYMOUS
+from kafkalite_zk.client.blocking import open_client
+from kafkalite_zk.client.store import open_kazoo_store
 from kafkalite_zk.connect_string import ConnectString, parse_connect_string
-from kafkalite_zk.kazoo_client import open_client
-from kafkalite_zk.kazoo_store import open_kazoo_store
 from kafkalite_zk.server import read_config, start_server
-from kafkalite_zk.store import ConnectionLost, Create, SessionExpired, Set, StoreError, Unreachable
 from tests.support.ports import free_port, free_ports
 from tests.support.proxy import open_proxy
 from tests.support.zookeeper import write_config

@@ -1,7 +1,7 @@
 import os
 
-from kafkalite.cluster.local import LocalCluster
-from kafkalite_zk.log_files import MAX_BYTES
+from kafkalite.local.cluster import LocalCluster
+from kafkalite.system.log_files import MAX_BYTES
 
 
 def test_the_servers_of_a_local_cluster_rotate_their_logs(tmp_path):

@@ -12,7 +12,7 @@ from kazoo.client import KazooClient
 from kafkalite.client.blocking import Admin, Consumer, Producer
 from kafkalite.protocol.describe_configs import ResourceType
 from kafkalite.protocol.metadata import METADATA, MetadataRequest
-from kafkalite_zk.processes import Process
+from kafkalite.system.processes import Process
 from tests.support.commands import refusal, run, running
 from tests.support.ports import free_port
 from tests.support.wait import wait_until

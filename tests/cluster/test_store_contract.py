@@ -8,9 +8,8 @@ import pytest
 import trio
 import trio.testing
 
-from kafkalite_zk.embedded import EmbeddedZooKeeper
-from kafkalite_zk.kazoo_store import open_kazoo_store
-from kafkalite_zk.store import (
+from kafkalite.store.embedded import EmbeddedZooKeeper
+from kafkalite.store.interface import (
     MAX_REQUEST_BYTES,
     BadVersion,
     Check,
@@ -27,6 +26,7 @@ from kafkalite_zk.store import (
     StoreError,
     Unreachable,
 )
+from kafkalite_zk.client.store import open_kazoo_store
 from tests.support.proxy import open_proxy
 
 LONG = 10.0  # a session that no test waits out

@@ -10,8 +10,8 @@ import psutil
 import pytest
 from kazoo.client import KazooClient
 
-from kafkalite_zk.processes import Process, StartError
-from kafkalite_zk.properties import read_properties
+from kafkalite.system.processes import Process, StartError
+from kafkalite.system.properties import read_properties
 from kafkalite_zk.server import launch, read_config, start_server
 from kafkalite_zk.server.probe import grants_session, status
 from tests.support.commands import refusal, run, running

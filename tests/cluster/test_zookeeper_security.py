@@ -12,14 +12,14 @@ from kazoo.security import OPEN_ACL_UNSAFE, make_digest_acl
 
 from kafkalite.broker.metadata.zookeeper_access import make_access
 from kafkalite.client import Admin
-from kafkalite.cluster.errors import ClusterError
-from kafkalite.cluster.znode_reader import read_znodes
 from kafkalite.dashboard.znodes import BrokersZooKeeper
+from kafkalite.local.errors import ClusterError
+from kafkalite.local.znode_reader import read_znodes
+from kafkalite.store.interface import Create, Denied, Set, Unreachable, Untrusted
 from kafkalite_zk.access import ANONYMOUS, Access
-from kafkalite_zk.kazoo_client import open_client
-from kafkalite_zk.kazoo_store import open_kazoo_store
-from kafkalite_zk.protection import Protection
-from kafkalite_zk.store import Create, Denied, Set, Unreachable, Untrusted
+from kafkalite_zk.client.blocking import open_client
+from kafkalite_zk.client.protection import Protection
+from kafkalite_zk.client.store import open_kazoo_store
 from tests.support.commands import refusal, run
 from tests.support.in_process import Shell
 from tests.support.ports import free_port
@@ -211,7 +211,7 @@ async def test_host_names_are_checked_unless_that_is_turned_off(secure, authorit
     with pytest.raises(Untrusted, match="not valid for 'localhost'"):
         async with connect(by_name, make_access(settings)):
             pass
-    monkeypatch.setattr("kafkalite.cluster.znode_reader._TIMEOUT_S", 1)
+    monkeypatch.setattr("kafkalite.local.znode_reader._TIMEOUT_S", 1)
     with pytest.raises(ClusterError, match="not valid for 'localhost'"):
         read_znodes(by_name, "/", make_access(settings))
     settings["zookeeper.ssl.endpoint.identification.algorithm"] = ""

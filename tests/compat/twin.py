@@ -2,7 +2,7 @@
 
 import contextlib
 
-from kafkalite.cluster.broker_process import spawn_broker
+from kafkalite.local.broker_process import spawn_broker
 from tests.support.apache_kafka.cluster import KafkaCluster
 
 

@@ -7,7 +7,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from kafkalite_zk.processes import spawn
+from kafkalite.system.processes import spawn
 from kafkalite_zk.server.installation import find_jars, find_java
 from tests.chaos.servers import Supervised
 from tests.drill.manual import ROOT

@@ -6,7 +6,7 @@ import subprocess
 
 from kafkalite.client import Security
 from kafkalite.client.blocking import Admin
-from kafkalite.cluster.interrupts import interrupts_deferred
+from kafkalite.local.interrupts import interrupts_deferred
 from tests.chaos.testbed import Watch, confluent_settings
 from tests.drill.host import Host
 from tests.drill.manual import ROOT, Manual

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from kafkalite_zk.store import Create, Set
-from kafkalite_zk.tree import Tree
+from kafkalite.store.interface import Create, Set
+from kafkalite.store.tree import Tree
 from tests.formats.kept import DUMP, KeptBroker
 
 

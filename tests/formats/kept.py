@@ -7,9 +7,9 @@ from dataclasses import replace
 from kafkalite.broker.broker import run_broker
 from kafkalite.broker.log.os_disk import OsDisk
 from kafkalite.client import Security
-from kafkalite.cluster.embedded.brokers import EmbeddedBrokers
-from kafkalite.cluster.member import broker_files
-from kafkalite_zk.durable_tree import DurableTree
+from kafkalite.local.embedded.brokers import EmbeddedBrokers
+from kafkalite.local.member import broker_files
+from kafkalite.store.durable_tree import DurableTree
 from tests.support.ports import free_port
 
 DATA, STORE, DUMP = "broker-1/data", "embedded/data/znodes", "znodes.json"

@@ -8,10 +8,10 @@ import pytest
 from kafkalite.broker.metadata import znodes
 from kafkalite.client import KafkaError
 from kafkalite.client.blocking import Producer
-from kafkalite.cluster.errors import ClusterError
-from kafkalite.cluster.local import LocalCluster
+from kafkalite.local.cluster import LocalCluster
+from kafkalite.local.errors import ClusterError
 from kafkalite.protocol.records import Record, build_batch
-from kafkalite_zk.store import Create, Set, StoreError
+from kafkalite.store.interface import Create, Set, StoreError
 from tests.formats.kept import DATA, STORE
 from tests.support.wait import wait_until
 from tests.support.wire import records_in

@@ -16,11 +16,11 @@ from kafkalite.broker.metadata.entities import EntityConfigs
 from kafkalite.broker.metadata.unclean_restarts import decode_intact
 from kafkalite.client import Acl, BrokerError, TopicPartition
 from kafkalite.client.blocking import Admin, Producer
-from kafkalite.cluster.plan import EMBEDDED, Plan
+from kafkalite.local.plan import EMBEDDED, Plan
 from kafkalite.protocol.batch import split_batches
 from kafkalite.protocol.init_producer_id import INIT_PRODUCER_ID, InitProducerIdRequest
+from kafkalite.store.embedded import EmbeddedZooKeeper
 from kafkalite.testing._records import Door, read
-from kafkalite_zk.embedded import EmbeddedZooKeeper
 from tests.formats.kept import DATA, PASSING
 from tests.support.wait import wait_until
 from tests.support.wire import Wire

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from kafkalite.broker.config import ConfigError, read_config
 from kafkalite.broker.metadata import table
-from kafkalite_zk.properties import PropertiesError, format_properties, read_properties
+from kafkalite.system.properties import PropertiesError, format_properties, read_properties
 from tests.fuzz.choices import Choices
 
 _NAMES = [name.encode() for name in table.BY_BROKER_NAME]

@@ -9,7 +9,7 @@ from kafkalite.broker.log import state_file
 from kafkalite.broker.log.trust import _BrokerState
 from kafkalite.broker.metadata import znodes
 from kafkalite.client import KafkaError
-from kafkalite_zk.store import Delete, NoNode
+from kafkalite.store.interface import Delete, NoNode
 from tests.sim.world import DATA_DIRECTORY, SECOND_DIRECTORY, eventually
 
 logger = logging.getLogger("kafkalite.sim")

@@ -9,7 +9,7 @@ import trio
 from kafkalite.client import Acl, BrokerError
 from kafkalite.protocol.acls import Operation, Resource
 from kafkalite.protocol.create_acls import CREATE_ACLS, AclCreation, CreateAclsRequest
-from kafkalite_zk.store import Create, Delete, Set
+from kafkalite.store.interface import Create, Delete, Set
 from tests.sim.scenes import scenario, write
 from tests.sim.wire import ask
 from tests.sim.world import eventually

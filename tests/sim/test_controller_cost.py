@@ -8,9 +8,9 @@ import trio
 from kafkalite.broker.metadata import znodes
 from kafkalite.broker.metadata.control import ADMINISTER, AdminRequest, CreateTopic
 from kafkalite.protocol.errors import ErrorCode
-from kafkalite_zk.embedded import EmbeddedClient
-from kafkalite_zk.session import Read, Write
-from kafkalite_zk.store import Delete
+from kafkalite.store.embedded import EmbeddedClient
+from kafkalite.store.interface import Delete
+from kafkalite.store.session import Read, Write
 from tests.sim.world import simulate
 
 

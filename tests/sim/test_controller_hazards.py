@@ -9,7 +9,7 @@ import trio
 from kafkalite.broker.metadata import znodes
 from kafkalite.broker.metadata.control import AdminRequest, ClusterUpdate, ElectLeader
 from kafkalite.protocol.errors import ApiError, ErrorCode
-from kafkalite_zk.store import Delete
+from kafkalite.store.interface import Delete
 from tests.sim.scenes import accept_the_loss, read, scenario, until_isr, until_led_by, write
 from tests.sim.world import DATA_DIRECTORY, eventually
 

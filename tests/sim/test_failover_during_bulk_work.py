@@ -25,9 +25,9 @@ from kafkalite.broker.metadata.control import (
 from kafkalite.broker.replication.manager import ReplicaManager
 from kafkalite.protocol.errors import ApiError
 from kafkalite.protocol.ids import NO_ID
-from kafkalite_zk.embedded import EmbeddedClient
-from kafkalite_zk.session import Write
-from kafkalite_zk.store import Create, Delete, Set
+from kafkalite.store.embedded import EmbeddedClient
+from kafkalite.store.interface import Create, Delete, Set
+from kafkalite.store.session import Write
 from tests.sim.scenes import read, scenario, write
 from tests.sim.world import DATA_DIRECTORY, eventually, simulate
 

@@ -8,7 +8,7 @@ import trio
 from kafkalite.broker.metadata import znodes
 from kafkalite.broker.metadata.entities import edit_entity
 from kafkalite.client import Acl
-from kafkalite_zk.store import Create, Set
+from kafkalite.store.interface import Create, Set
 from tests.sim.world import simulate
 from tests.support.authorization import AUTHORIZER
 

@@ -12,8 +12,8 @@ from kafkalite.broker.log.state_file import UnusableData
 from kafkalite.broker.metadata import znodes
 from kafkalite.client import Admin, Consumer, Producer
 from kafkalite.client._environment import Environment
-from kafkalite_zk.embedded import EmbeddedZooKeeper
-from kafkalite_zk.store import SessionExpired, Unreachable
+from kafkalite.store.embedded import EmbeddedZooKeeper
+from kafkalite.store.interface import SessionExpired, Unreachable
 from tests.sim import scheduler
 from tests.sim.disk import Kernel, SimDisk
 from tests.sim.network import Internet

@@ -10,7 +10,7 @@ import urllib.request
 from pathlib import Path
 
 from kafkalite.client.blocking import Consumer, Producer
-from kafkalite.cluster.ports import HOST
+from kafkalite.local.ports import HOST
 from kafkalite.testing import Cluster
 
 CODECS = "none", "gzip", "snappy", "lz4", "zstd"

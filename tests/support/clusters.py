@@ -7,7 +7,7 @@ import uuid
 import psutil
 import pytest
 
-from kafkalite.cluster.local import LocalCluster
+from kafkalite.local.cluster import LocalCluster
 
 LOG_TAIL_LINES = 40
 # As in `kafkalite.testing`, no write waits for the disk. A test sets it to None for the default.

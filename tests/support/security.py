@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import pytest
 
 from kafkalite.client import Security
-from kafkalite.cluster.broker_process import spawn_broker
-from kafkalite.cluster.ports import HOST
-from kafkalite.cluster.user import jaas
+from kafkalite.local.broker_process import spawn_broker
+from kafkalite.local.ports import HOST
+from kafkalite.local.user import jaas
 from kafkalite.net.security_settings import MECHANISMS
-from kafkalite_zk.properties import format_properties
+from kafkalite.system.properties import format_properties
 from tests.support.authorization import AUTHORIZER
 from tests.support.in_process import Shell
 from tests.support.ports import free_port

@@ -2,7 +2,7 @@
 
 import contextlib
 
-from kafkalite_zk.properties import format_properties
+from kafkalite.system.properties import format_properties
 from kafkalite_zk.server import read_config, start_server
 from kafkalite_zk.server.fetch import VERSION
 from kafkalite_zk.server.probe import grants_session

@@ -4,8 +4,8 @@ import ipaddress
 import re
 from dataclasses import dataclass
 
-from kafkalite_zk.checks import check_path
-from kafkalite_zk.store import StoreError, Unreachable
+from kafkalite.store.checks import check_path
+from kafkalite.store.interface import StoreError, Unreachable
 
 DEFAULT_PORT = 2181
 

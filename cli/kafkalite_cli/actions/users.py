@@ -16,7 +16,7 @@ from kafkalite_cli.shared import connecting, entries, flags
 
 if TYPE_CHECKING:
     from kafkalite.client import Admin
-    from kafkalite_zk.store import Store
+    from kafkalite.store.interface import Store
 
 T = TypeVar("T")
 
@@ -123,7 +123,7 @@ def _with_store(address: str, file: Path | None, work: Callable[["Store"], Await
 
     from kafkalite.broker.metadata.zookeeper_access import SET_ACL, access_file, is_on, read_access
     from kafkalite.broker.store_access import PROTECTION
-    from kafkalite_zk.kazoo_store import open_kazoo_store
+    from kafkalite_zk.client.store import open_kazoo_store
 
     file = access_file(file)
     access = read_access(file)

@@ -16,7 +16,7 @@ from kazoo.handlers.threading import KazooTimeoutError
 
 from kafkalite_cli.formats.output import print_json
 from kafkalite_zk.access import ANONYMOUS, Access
-from kafkalite_zk.kazoo_client import open_client
+from kafkalite_zk.client.blocking import open_client
 
 _TIMEOUT = 5.0
 _OPTIONS = {"ls": {"-s", "-R"}, "get": {"-s"}, "stat": set()}

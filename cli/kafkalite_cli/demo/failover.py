@@ -8,7 +8,7 @@ import trio
 
 from kafkalite.broker.metadata.znodes import state_path
 from kafkalite.client import Admin, PartitionInfo, TopicPartition
-from kafkalite.cluster.local import LocalCluster
+from kafkalite.local.cluster import LocalCluster
 from kafkalite_cli.demo.ledger import Tally, outage, tally
 from kafkalite_cli.demo.screen import Screen
 from kafkalite_cli.demo.stage import in_thread, perform, until

@@ -6,7 +6,7 @@ import click
 import trio
 
 from kafkalite.client import Admin, TopicPartition
-from kafkalite.cluster.local import LocalCluster
+from kafkalite.local.cluster import LocalCluster
 from kafkalite_cli.demo.ledger import Tally, tally
 from kafkalite_cli.demo.member import COMMIT_INTERVAL_S, SESSION_TIMEOUT_S, Member
 from kafkalite_cli.demo.screen import Screen

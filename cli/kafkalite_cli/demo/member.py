@@ -6,7 +6,7 @@ from pathlib import Path
 
 import trio
 
-from kafkalite.cluster.errors import ClusterError
+from kafkalite.local.errors import ClusterError
 
 SESSION_TIMEOUT_S = 6  # the least that a broker allows by default
 COMMIT_INTERVAL_S = 2

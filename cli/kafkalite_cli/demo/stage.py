@@ -10,8 +10,8 @@ from typing import TypeVar
 import click
 import trio
 
-from kafkalite.cluster.errors import ClusterError
-from kafkalite.cluster.local import LocalCluster
+from kafkalite.local.cluster import LocalCluster
+from kafkalite.local.errors import ClusterError
 from kafkalite_cli.demo.screen import Screen
 
 T = TypeVar("T")

@@ -8,10 +8,10 @@ import msgspec
 import trio
 
 from kafkalite.broker.metadata import znodes
-from kafkalite.cluster.local import LocalCluster
+from kafkalite.local.cluster import LocalCluster
 from kafkalite.net.wakeup import Wakeup
-from kafkalite_zk.kazoo_store import open_kazoo_store
-from kafkalite_zk.store import Store
+from kafkalite.store.interface import Store
+from kafkalite_zk.client.store import open_kazoo_store
 
 _POLL_INTERVAL_S = 0.02  # The embedded store keeps watches only within its own process.
 

@@ -10,11 +10,11 @@ import click
 import msgspec
 
 from kafkalite.client import Admin
-from kafkalite.cluster.private_files import write_private
+from kafkalite.system.private_files import write_private
+from kafkalite.system.processes.records import state_directory
 from kafkalite_cli.command import warn
 from kafkalite_cli.reassign import throttles
 from kafkalite_cli.reassign.throttles import Edit
-from kafkalite_zk.processes.records import state_directory
 
 
 class OwnThrottles:

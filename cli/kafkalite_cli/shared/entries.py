@@ -40,7 +40,7 @@ class Entry(NamedTuple):
 def from_file(path: Path | None, *, trim: bool = True) -> dict[str, Entry]:
     if path is None:
         return {}
-    from kafkalite_zk.properties import read_properties
+    from kafkalite.system.properties import read_properties
 
     return {
         key: Entry(key, found.value, f"{path}, line {found.line}")

@@ -30,7 +30,7 @@ from kafkalite.net.network import Address
 from kafkalite.net.pacer import Pacer
 from kafkalite.net.peer import Dialer
 from kafkalite.protocol.api import RequestHeader
-from kafkalite_zk.store import Store
+from kafkalite.store.interface import Store
 
 if TYPE_CHECKING:
     from kafkalite.broker.metrics.requests import RequestMeter

@@ -31,7 +31,7 @@ from kafkalite.broker.metadata.settings import Settings
 from kafkalite.broker.metadata.topic_names import INTERNAL_TOPICS
 from kafkalite.net.peer import Dialer, Empty
 from kafkalite.protocol.errors import ApiError, ErrorCode
-from kafkalite_zk.store import Store
+from kafkalite.store.interface import Store
 
 T = TypeVar("T")
 

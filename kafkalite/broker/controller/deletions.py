@@ -12,7 +12,7 @@ from kafkalite.broker.controller.jobs import TOPIC_WEIGHT, Jobs, in_steps
 from kafkalite.broker.controller.writes import Writer
 from kafkalite.broker.metadata import table, znodes
 from kafkalite.protocol.ids import NO_ID, format_id, parse_id
-from kafkalite_zk.store import Delete, Store
+from kafkalite.store.interface import Delete, Store
 
 logger = logging.getLogger(__name__)
 

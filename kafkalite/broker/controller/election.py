@@ -14,7 +14,7 @@ from kafkalite.broker.metadata.cache import MetadataCache
 from kafkalite.net.peer import Dialer
 from kafkalite.net.wakeup import Wakeup
 from kafkalite.protocol.errors import ApiError, ErrorCode
-from kafkalite_zk.store import ConnectionLost, Create, Node, Rejected, Set, Store
+from kafkalite.store.interface import ConnectionLost, Create, Node, Rejected, Set, Store
 
 logger = logging.getLogger(__name__)
 

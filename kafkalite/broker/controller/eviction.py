@@ -23,7 +23,7 @@ from kafkalite.broker.metadata.lost_peers import LostPeers
 from kafkalite.broker.metadata.model import BrokerInfo
 from kafkalite.net.peer import PEER_FAILURES, Dialer, Empty, Peer
 from kafkalite.protocol.errors import ApiError
-from kafkalite_zk.store import Check, ConnectionLost, Delete, Op, Rejected, Store
+from kafkalite.store.interface import Check, ConnectionLost, Delete, Op, Rejected, Store
 
 logger = logging.getLogger(__name__)
 

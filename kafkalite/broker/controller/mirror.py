@@ -22,7 +22,7 @@ from kafkalite.broker.metadata import znodes
 from kafkalite.broker.metadata.model import Cluster, PartitionKey, Topic
 from kafkalite.broker.metadata.unclean_restarts import decode_intact
 from kafkalite.protocol.ids import NO_ID, random_id
-from kafkalite_zk.store import Delete, Store, Watcher
+from kafkalite.store.interface import Delete, Store, Watcher
 
 logger = logging.getLogger(__name__)
 

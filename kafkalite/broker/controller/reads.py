@@ -15,7 +15,7 @@ from kafkalite.broker.metadata.topic_names import check_topic_name
 from kafkalite.broker.metadata.validation import check_config
 from kafkalite.protocol.errors import ApiError
 from kafkalite.protocol.ids import NO_ID, parse_id
-from kafkalite_zk.store import Node, Store, Watcher
+from kafkalite.store.interface import Node, Store, Watcher
 
 logger = logging.getLogger(__name__)
 

@@ -11,16 +11,8 @@ from kafkalite.broker.metadata.model import Cluster, Config, PartitionState, Top
 from kafkalite.protocol.common import by_topic
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.ids import format_id
-from kafkalite_zk.multis import fits, pack
-from kafkalite_zk.store import (
-    Check,
-    Create,
-    Delete,
-    Node,
-    Op,
-    Set,
-    Store,
-)
+from kafkalite.store.interface import Check, Create, Delete, Node, Op, Set, Store
+from kafkalite.store.multis import fits, pack
 
 _PRODUCER_IDS_PER_BLOCK = 1000
 # A topic's znode shares a multi with the states of the partitions whose replicas it changes.

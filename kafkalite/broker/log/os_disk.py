@@ -18,7 +18,7 @@ import trio
 from kafkalite.broker.log.disk import Disk, File, Space
 from kafkalite.net.tcp import skip_bytes
 from kafkalite.protocol.parts import Buffer
-from kafkalite_zk.data_directories import hide_from_others
+from kafkalite.system.data_directories import hide_from_others
 
 logger = logging.getLogger(__name__)
 

@@ -18,7 +18,7 @@ from kafkalite.broker.metadata.model import Config
 from kafkalite.broker.metadata.setting_changes import log_changes
 from kafkalite.net.wakeup import Wakeup
 from kafkalite.protocol.errors import ApiError, ErrorCode
-from kafkalite_zk.store import (
+from kafkalite.store.interface import (
     ConnectionLost,
     Create,
     Delete,

@@ -24,7 +24,7 @@ from kafkalite.broker.metadata.value_kinds import (
     short,
     some_of,
 )
-from kafkalite_zk.data_directories import BROKER_DATA
+from kafkalite.system.data_directories import BROKER_DATA
 
 T = TypeVar("T")
 

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from kafkalite.broker.metadata import znodes
 from kafkalite.protocol.ids import format_id, parse_id
-from kafkalite_zk.store import Node
+from kafkalite.store.interface import Node
 
 LogId = tuple[bytes, int]  # a topic's id, and a partition
 

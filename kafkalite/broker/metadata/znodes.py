@@ -15,7 +15,7 @@ from msgspec import Struct
 from kafkalite.broker.metadata.model import BrokerInfo, Config, PartitionKey, PartitionState
 from kafkalite.net.network import Address
 from kafkalite.protocol.ids import format_id
-from kafkalite_zk.store import Node
+from kafkalite.store.interface import Node
 
 BROKER_IDS = "/brokers/ids"
 BROKER_SEQUENCE = "/brokers/seqid"

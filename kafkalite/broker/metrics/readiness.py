@@ -12,7 +12,7 @@ from kafkalite.broker.metadata import znodes
 from kafkalite.broker.metadata.model import NO_LEADER
 from kafkalite.broker.metrics.state import count_damaged
 from kafkalite.broker.replication.partition import Partition
-from kafkalite_zk.store import StoreError
+from kafkalite.store.interface import StoreError
 
 _ZOOKEEPER_TIMEOUT = 2.0
 

@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 from typing import TextIO
 
 from kafkalite.broker.host import BrokerError
-from kafkalite_zk.log_files import own_log, rotate_if_full
+from kafkalite.system.log_files import own_log, rotate_if_full
 
 _MAX_LENGTH = 8192
 _LEVELS = ("DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL")

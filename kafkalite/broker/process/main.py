@@ -22,8 +22,8 @@ from kafkalite.broker.process.collector import freeze_survivors
 from kafkalite.broker.process.log_format import log_last_words, log_to_stderr, printable
 from kafkalite.broker.process.watchdog import watch_loop
 from kafkalite.net.tcp import TcpNetwork
-from kafkalite_zk.properties import PropertiesError
-from kafkalite_zk.store import Connector, Denied, StoreError, Unreachable, Untrusted
+from kafkalite.store.interface import Connector, Denied, StoreError, Unreachable, Untrusted
+from kafkalite.system.properties import PropertiesError
 
 EXPECTED_ERRORS = (
     BrokerError,

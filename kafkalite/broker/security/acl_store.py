@@ -15,7 +15,7 @@ from kafkalite.broker.security.authorizer import Authorizer
 from kafkalite.net.pacer import Pacer
 from kafkalite.net.wakeup import Wakeup
 from kafkalite.protocol.errors import ApiError, ErrorCode
-from kafkalite_zk.store import Node, SessionExpired, Store
+from kafkalite.store.interface import Node, SessionExpired, Store
 
 logger = logging.getLogger(__name__)
 

@@ -19,9 +19,8 @@ from kafkalite.protocol.acls import (
     spelling,
 )
 from kafkalite.protocol.errors import ApiError, ErrorCode
-from kafkalite_zk.checks import check_path
-from kafkalite_zk.multis import fits, pack
-from kafkalite_zk.store import (
+from kafkalite.store.checks import check_path
+from kafkalite.store.interface import (
     ConnectionLost,
     Create,
     Delete,
@@ -33,6 +32,7 @@ from kafkalite_zk.store import (
     Store,
     StoreError,
 )
+from kafkalite.store.multis import fits, pack
 
 Member = TypeVar("Member", bound=IntEnum)
 Edit = Callable[[Entries], Entries]  # may be called more than once

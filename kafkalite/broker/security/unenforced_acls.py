@@ -10,7 +10,7 @@ import trio
 from kafkalite.broker.metadata import znodes
 from kafkalite.broker.security.acl_znodes import PARENTS
 from kafkalite.protocol.errors import ApiError, ErrorCode
-from kafkalite_zk.store import SessionExpired, Store
+from kafkalite.store.interface import SessionExpired, Store
 
 _TIMEOUT = 20.0
 

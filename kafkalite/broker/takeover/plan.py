@@ -10,7 +10,7 @@ from kafkalite.broker.metadata import table
 from kafkalite.broker.metadata.settings import Settings
 from kafkalite.broker.takeover import data_directory, unsupported, zookeeper
 from kafkalite.broker.takeover.data_directory import InspectedDirectory
-from kafkalite_zk.store import Store
+from kafkalite.store.interface import Store
 
 logger = logging.getLogger(__name__)
 

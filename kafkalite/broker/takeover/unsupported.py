@@ -14,7 +14,7 @@ from kafkalite.broker.metadata.validation import check_config
 from kafkalite.broker.security.unenforced_acls import unenforced_acls
 from kafkalite.broker.takeover.kafka_files import FUTURE_SUFFIX
 from kafkalite.protocol.errors import ApiError
-from kafkalite_zk.store import Store
+from kafkalite.store.interface import Store
 
 # In a data directory.
 

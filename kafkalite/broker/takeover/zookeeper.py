@@ -11,7 +11,7 @@ from kafkalite.broker.metadata.cache import settings_of
 from kafkalite.broker.metadata.model import Cluster
 from kafkalite.broker.metadata.settings import Settings
 from kafkalite.protocol.ids import format_id, parse_id, random_id
-from kafkalite_zk.store import ConnectionLost, Delete, Rejected, Set, Store
+from kafkalite.store.interface import ConnectionLost, Delete, Rejected, Set, Store
 
 # Kafka creates this whenever it starts, so it shows that Kafka was the last to be here.
 _ISR_NOTICES = "/isr_change_notification"

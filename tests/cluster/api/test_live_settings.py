@@ -4,7 +4,7 @@ import uuid
 
 import pytest
 
-from kafkalite.cluster.local import LocalCluster
+from kafkalite.local.cluster import LocalCluster
 from kafkalite.protocol.compression import Compression
 from kafkalite.protocol.describe_configs import ResourceType
 from kafkalite.protocol.errors import ErrorCode

@@ -6,7 +6,7 @@ import pytest
 
 from kafkalite.client import TopicPartition
 from kafkalite.client.blocking import Admin, Consumer, Producer
-from kafkalite.cluster.local import LocalCluster
+from kafkalite.local.cluster import LocalCluster
 from tests.support.commands import running
 from tests.support.in_process import Shell
 from tests.support.wait import wait_until

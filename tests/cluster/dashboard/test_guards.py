@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from kafkalite.client.blocking import Admin
-from kafkalite.cluster.ports import HOST
+from kafkalite.local.ports import HOST
 from tests.support.commands import refusal
 from tests.support.dashboard import kl_ui
 

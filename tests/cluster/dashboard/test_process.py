@@ -5,8 +5,8 @@ from urllib.parse import urlsplit
 import psutil
 import pytest
 
-from kafkalite.cluster.dashboard_process import DashboardProcess
-from kafkalite.cluster.local import LocalCluster
+from kafkalite.local.cluster import LocalCluster
+from kafkalite.local.dashboard_process import DashboardProcess
 from tests.support.dashboard import Dashboard
 from tests.support.wait import wait_until
 

@@ -1,6 +1,6 @@
 import pytest
 
-from kafkalite.cluster.local import LocalCluster
+from kafkalite.local.cluster import LocalCluster
 from tests.support.commands import run
 
 

@@ -12,11 +12,11 @@ import pytest
 
 from kafkalite.client import Acl, Security
 from kafkalite.client.blocking import Admin, Consumer, Producer
-from kafkalite.cluster.errors import ClusterError
-from kafkalite.cluster.local import LocalCluster
-from kafkalite.cluster.plan import EMBEDDED, Plan
-from kafkalite.cluster.user import User
-from kafkalite.cluster.znode_reader import read_znodes
+from kafkalite.local.cluster import LocalCluster
+from kafkalite.local.errors import ClusterError
+from kafkalite.local.plan import EMBEDDED, Plan
+from kafkalite.local.user import User
+from kafkalite.local.znode_reader import read_znodes
 from kafkalite.testing import Cluster
 from tests.support.commands import run, running
 from tests.support.dashboard import Dashboard, kl_ui

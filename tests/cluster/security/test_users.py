@@ -6,8 +6,8 @@ import pytest
 
 from kafkalite.client import AuthenticationError, BrokerError, Security
 from kafkalite.client.blocking import Admin
-from kafkalite.cluster.broker_process import spawn_broker
-from kafkalite_zk.processes import StartError
+from kafkalite.local.broker_process import spawn_broker
+from kafkalite.system.processes import StartError
 from tests.support.in_process import Shell
 from tests.support.security import SecuredCluster, write_properties
 from tests.support.wait import wait_until

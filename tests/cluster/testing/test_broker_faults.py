@@ -7,7 +7,7 @@ import pytest
 
 from kafkalite.client import KafkaError
 from kafkalite.client.blocking import Admin, Producer
-from kafkalite.cluster.readiness import ask_broker
+from kafkalite.local.readiness import ask_broker
 from kafkalite.net.network import Address
 from kafkalite.testing import Cluster, ClusterError
 from tests.support.wait import wait_until

@@ -111,9 +111,9 @@ def test_an_ordinary_embedded_broker_has_no_fault_hook_and_keeps_its_log(tmp_pat
 import logging, sys, trio
 from pathlib import Path
 from kafkalite.broker.broker import run_broker
-from kafkalite.cluster.embedded.brokers import EmbeddedBrokers
-from kafkalite.cluster.plan import make_plan
-from kafkalite_zk.tree import Tree
+from kafkalite.local.embedded.brokers import EmbeddedBrokers
+from kafkalite.local.plan import make_plan
+from kafkalite.store.tree import Tree
 from contextlib import ExitStack
 
 started = []

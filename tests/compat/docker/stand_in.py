@@ -15,7 +15,7 @@ from pathlib import Path
 
 import yaml
 
-from kafkalite_zk.processes import Process, spawn
+from kafkalite.system.processes import Process, spawn
 from tests.compat.docker.image import REPOSITORY
 from tests.support.ports import free_port
 from tests.support.wait import wait_until

@@ -1,6 +1,6 @@
 """Kafka's Java tools take the file that `kl-cluster up --secure` writes."""
 
-from kafkalite.cluster.local import LocalCluster
+from kafkalite.local.cluster import LocalCluster
 from tests.support.apache_kafka import jvm
 
 

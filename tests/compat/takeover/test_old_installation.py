@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from kafkalite_zk.properties import format_properties, read_properties
+from kafkalite.system.properties import format_properties, read_properties
 from tests.compat.takeover import history
 from tests.compat.takeover.answers import read
 from tests.compat.takeover.remains import assert_refused, zookeeper_client

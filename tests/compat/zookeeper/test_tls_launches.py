@@ -3,7 +3,7 @@
 import pytest
 
 from kafkalite.broker.metadata.zookeeper_access import make_access
-from kafkalite_zk.kazoo_client import open_client
+from kafkalite_zk.client.blocking import open_client
 from kafkalite_zk.server import probe
 from tests.support.ports import free_ports
 from tests.support.wait import wait_until

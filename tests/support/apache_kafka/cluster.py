@@ -2,8 +2,8 @@
 
 import re
 
-from kafkalite_zk.processes import spawn
-from kafkalite_zk.properties import format_properties
+from kafkalite.system.processes import spawn
+from kafkalite.system.properties import format_properties
 from tests.support.apache_kafka import jvm
 from tests.support.ports import free_port
 

@@ -60,7 +60,7 @@ def test_warnings_and_uncaught_errors_are_json_too():
 def test_the_level_is_for_zookeepers_lines_too(level, expected):
     program = (
         "from kafkalite.broker.process.log_format import *; log_to_stderr();"
-        "log = logging.getLogger('kafkalite_zk.kazoo_store'); log.info('a'); log.warning('b');"
+        "log = logging.getLogger('kafkalite_zk.client.store'); log.info('a'); log.warning('b');"
         "exit(1)"
     )
     entries = map(json.loads, stderr_of("-c", program, KL_LOG_FORMAT="json", KL_LOG_LEVEL=level))

@@ -9,8 +9,8 @@ import trio
 from click.testing import CliRunner
 
 from kafkalite import __version__
+from kafkalite.system.processes import StartError
 from kafkalite_cli.command import command, group
-from kafkalite_zk.processes import StartError
 
 
 @command(example="topics --create --topic first")

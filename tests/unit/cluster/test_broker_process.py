@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from kafkalite.cluster import broker_process
-from kafkalite_zk.processes import StartError
+from kafkalite.local import broker_process
+from kafkalite.system.processes import StartError
 
 
 @pytest.mark.parametrize(

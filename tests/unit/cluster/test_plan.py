@@ -2,8 +2,8 @@ import contextlib
 
 import pytest
 
-from kafkalite.cluster.errors import ClusterError
-from kafkalite.cluster.plan import EMBEDDED, Plan, make_plan
+from kafkalite.local.errors import ClusterError
+from kafkalite.local.plan import EMBEDDED, Plan, make_plan
 
 
 def secured(settings, zookeeper=None):

@@ -3,8 +3,8 @@ import socket
 
 import pytest
 
-from kafkalite.cluster import ports
-from kafkalite.cluster.errors import ClusterError
+from kafkalite.local import ports
+from kafkalite.local.errors import ClusterError
 
 
 @pytest.fixture

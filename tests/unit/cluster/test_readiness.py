@@ -1,6 +1,6 @@
 import pytest
 
-from kafkalite.cluster.readiness import find_obstacle
+from kafkalite.local.readiness import find_obstacle
 from kafkalite.protocol.metadata import (
     MetadataResponse,
     MetadataResponseBroker,

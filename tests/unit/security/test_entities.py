@@ -5,8 +5,8 @@ import contextlib
 import trio
 
 from kafkalite.broker.metadata.entities import EntityConfigs, edit_entity
-from kafkalite_zk.embedded import EmbeddedZooKeeper
-from kafkalite_zk.store import Delete, Set
+from kafkalite.store.embedded import EmbeddedZooKeeper
+from kafkalite.store.interface import Delete, Set
 
 
 @contextlib.asynccontextmanager

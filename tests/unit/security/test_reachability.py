@@ -10,8 +10,8 @@ from kafkalite.broker.metadata.control import Identity
 from kafkalite.broker.reachability import check_loopback
 from kafkalite.net.network import Address
 from kafkalite.net.peer import Dialer, PeerRequest
-from kafkalite_zk.embedded import EmbeddedZooKeeper
-from kafkalite_zk.store import Create
+from kafkalite.store.embedded import EmbeddedZooKeeper
+from kafkalite.store.interface import Create
 from tests.support.sockets import FakeSocket
 
 

@@ -13,8 +13,8 @@ from kafkalite.broker.takeover import plan
 from kafkalite.protocol.batch import read_header, stamp
 from kafkalite.protocol.ids import format_id
 from kafkalite.protocol.markers import Marker, build_marker
-from kafkalite_zk.embedded import EmbeddedZooKeeper
-from kafkalite_zk.store import Set
+from kafkalite.store.embedded import EmbeddedZooKeeper
+from kafkalite.store.interface import Set
 from tests.sim.disk import SimDirectory, SimDisk
 from tests.support.logs import make_batch
 

@@ -7,7 +7,7 @@ import trio
 
 from kafkalite.broker.metadata import znodes
 from kafkalite.broker.metadata.model import NO_LEADER
-from kafkalite_zk.store import Create, Delete
+from kafkalite.store.interface import Create, Delete
 from tests.sim.network import Interface
 from tests.sim.scenes import read, scenario, until_isr, write
 from tests.sim.world import eventually

@@ -7,7 +7,7 @@ import pytest
 
 from kafkalite.broker.log.state_file import UnusableData
 from kafkalite.protocol.ids import format_id
-from kafkalite_zk.store import Create
+from kafkalite.store.interface import Create
 from tests.unit.takeover.kafka_data import LOG, TOPIC_ID, Stopped, at
 
 FIRST, SECOND = f"t-0/{0:020d}.log", f"t-0/{2:020d}.log"

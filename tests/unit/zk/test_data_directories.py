@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from kafkalite.broker import config as broker
-from kafkalite_zk.data_directories import BROKER_DATA, ZOOKEEPER_DATA
-from kafkalite_zk.processes import StartError
+from kafkalite.system.data_directories import BROKER_DATA, ZOOKEEPER_DATA
+from kafkalite.system.processes import StartError
 from kafkalite_zk.server import config as zookeeper
 
 SAMPLES = Path(__file__).parents[3] / "cli/config"

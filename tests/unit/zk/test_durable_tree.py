@@ -2,8 +2,8 @@
 
 import pytest
 
-from kafkalite_zk.durable_tree import DurableTree
-from kafkalite_zk.store import Create, Delete, NodeExists, Set, StoreError
+from kafkalite.store.durable_tree import DurableTree
+from kafkalite.store.interface import Create, Delete, NodeExists, Set, StoreError
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ import pytest
 import trio
 import trio.testing
 
-from kafkalite_zk.embedded import EmbeddedZooKeeper
-from kafkalite_zk.store import ConnectionLost, Create, SessionExpired, Set, Unreachable
+from kafkalite.store.embedded import EmbeddedZooKeeper
+from kafkalite.store.interface import ConnectionLost, Create, SessionExpired, Set, Unreachable
 
 
 @pytest.fixture

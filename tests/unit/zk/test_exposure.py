@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from kafkalite_zk.processes import StartError
+from kafkalite.system.processes import StartError
 from kafkalite_zk.server import read_config
 from tests.support.zookeeper import write_config
 from tests.support.zookeeper_tls import Authority

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from kafkalite_zk.processes import StartError
+from kafkalite.system.processes import StartError
 from kafkalite_zk.server import fetch, installation, launch
 
 

@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from kafkalite_zk.log_files import MAX_BYTES, OLDER_FILES, PATH_VARIABLE
-from kafkalite_zk.processes import spawn
+from kafkalite.system.log_files import MAX_BYTES, OLDER_FILES, PATH_VARIABLE
+from kafkalite.system.processes import spawn
 
 LINE_BYTES = 8000
 LINES = (OLDER_FILES + 2) * MAX_BYTES // LINE_BYTES

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from kafkalite_zk.processes import Process, records, spawn
+from kafkalite.system.processes import Process, records, spawn
 from tests.support.wait import wait_until
 
 SLEEPER = ["sleep", "120"]
@@ -23,7 +23,7 @@ def orphaned(tmp_path, command, pause=False, **options):
     """Spawn `command` from another process, and kill that one with SIGKILL."""
     script = f"""
 import pathlib, time
-from kafkalite_zk.processes import spawn
+from kafkalite.system.processes import spawn
 print(spawn({command!r}, log=pathlib.Path("log"), **{options!r}).process.pid, flush=True)
 time.sleep(120)
 """

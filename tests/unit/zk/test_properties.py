@@ -5,7 +5,12 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from kafkalite_zk.properties import PropertiesError, Property, format_properties, read_properties
+from kafkalite.system.properties import (
+    PropertiesError,
+    Property,
+    format_properties,
+    read_properties,
+)
 
 CLEAN = "# A comment\nbroker.id=1\nlog.dirs=/tmp/günlük\n"
 seeded = settings(

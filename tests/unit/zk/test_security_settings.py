@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives import serialization
 from kafkalite.broker.config import ConfigError, make_config
 from kafkalite.broker.metadata import znodes
 from kafkalite.broker.store_access import SUBTREES
-from kafkalite_zk.processes import StartError
+from kafkalite.system.processes import StartError
 from kafkalite_zk.server import read_config
 from tests.support.zookeeper import write_config
 from tests.support.zookeeper_tls import Authority

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from kafkalite_zk.processes import StartError
+from kafkalite.system.processes import StartError
 from kafkalite_zk.server import read_config
 
 LOCAL = "server.1=localhost:2888:3888\nserver.2=127.0.0.2:2888:3888\nserver.3=[::1]:2888:3888\n"

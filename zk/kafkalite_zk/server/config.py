@@ -6,9 +6,9 @@ import ssl
 from dataclasses import dataclass
 from pathlib import Path
 
-from kafkalite_zk.data_directories import ZOOKEEPER_DATA
-from kafkalite_zk.processes import StartError
-from kafkalite_zk.properties import read_properties
+from kafkalite.system.data_directories import ZOOKEEPER_DATA
+from kafkalite.system.processes import StartError
+from kafkalite.system.properties import read_properties
 from kafkalite_zk.server import exposure, tls
 
 _DEFAULTS = {

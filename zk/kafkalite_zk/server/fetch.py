@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import platformdirs
 
-from kafkalite_zk.processes import StartError
+from kafkalite.system.processes import StartError
 
 logger = logging.getLogger(__name__)
 

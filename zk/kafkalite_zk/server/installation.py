@@ -5,7 +5,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from kafkalite_zk.processes import StartError
+from kafkalite.system.processes import StartError
 from kafkalite_zk.server.fetch import TLS_JARS, fetch_jars
 
 _HOMEBREW = [Path("/opt/homebrew/opt"), Path("/usr/local/opt")]

@@ -12,9 +12,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
 
-from kafkalite_zk.data_directories import hide_from_others
-from kafkalite_zk.processes import Child, Process, StartError, spawn
-from kafkalite_zk.properties import format_properties
+from kafkalite.system.data_directories import hide_from_others
+from kafkalite.system.processes import Child, Process, StartError, spawn
+from kafkalite.system.properties import format_properties
 from kafkalite_zk.server import probe, tls
 from kafkalite_zk.server.config import ServerConfig
 from kafkalite_zk.server.installation import find_jars, find_java

@@ -10,7 +10,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from kafkalite_zk.processes import spawn
+from kafkalite.system.processes import spawn
 from tests.compat.ecosystem.support import wait_on
 from tests.support.ports import free_port
 

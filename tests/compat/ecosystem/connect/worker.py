@@ -5,8 +5,8 @@ from pathlib import Path
 
 import httpx
 
-from kafkalite_zk.processes import spawn
-from kafkalite_zk.properties import format_properties
+from kafkalite.system.processes import spawn
+from kafkalite.system.properties import format_properties
 from tests.compat.ecosystem.support import wait_on
 from tests.support import maven
 from tests.support.apache_kafka import jvm

@@ -12,7 +12,7 @@ import pytest
 
 from kafkalite.client import JSON, TEXT
 from kafkalite.client.blocking import Admin, Producer
-from kafkalite_zk.processes import spawn
+from kafkalite.system.processes import spawn
 from tests.compat.ecosystem.support import create_topics, read_topic, wait_on
 from tests.support.builds import cached, run_build
 

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 from kafkalite.protocol import list_offsets as listing
-from kafkalite_zk.processes import spawn
+from kafkalite.system.processes import spawn
 from tests.compat.ecosystem.support import PATIENCE_S, Tail, wait_on
 from tests.support import maven
 from tests.support.apache_kafka import jvm

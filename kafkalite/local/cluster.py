@@ -1,0 +1,481 @@
+"""A cluster on this machine: ZooKeeper and brokers as processes, or all embedded in one."""
+
+import base64
+import contextlib
+import fcntl
+import os
+import signal
+import time
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from kafkalite.local.broker_process import BROKER_MODULE, READY_TIMEOUT_S, spawn_broker
+from kafkalite.local.control import send_command
+from kafkalite.local.dashboard_process import DashboardProcess
+from kafkalite.local.errors import ClusterError, NotRetiredError
+from kafkalite.local.interrupts import interrupts_deferred
+from kafkalite.local.keyring import Keyring
+from kafkalite.local.member import (
+    EmbeddedMember,
+    Member,
+    broker_files,
+    embedded_files,
+    zookeeper_files,
+)
+from kafkalite.local.plan import Plan, make_plan, plan_file
+from kafkalite.local.ports import HOST
+from kafkalite.local.readiness import ask_broker, find_losses, find_obstacle, outwait
+from kafkalite.local.status import BrokerStatus, ClusterStatus
+from kafkalite.protocol.metadata import MetadataResponse
+from kafkalite.system.processes import Process, StartError
+from kafkalite_zk.server import read_config, start_server
+from kafkalite_zk.server.installation import find_jars
+
+if TYPE_CHECKING:
+    from kafkalite.client import Security
+
+
+class LocalCluster:
+    """The cluster in a directory. All its state is there, so several processes can control it.
+
+    Servers end with the process that started them, unless `detach` is set. As a context manager,
+    it takes down what its own `up` started.
+    """
+
+    def __init__(
+        self,
+        directory: str | os.PathLike[str],
+        *,
+        detach: bool = False,
+        broker_module: str = BROKER_MODULE,
+    ) -> None:
+        self.directory = Path(directory).expanduser().absolute()
+        self.dashboard = DashboardProcess(self.directory)  # `down` ends it, if it was started
+        self.keyring = Keyring(self.directory)  # Only a secured cluster's holds anything.
+        self._detach = detach
+        self._broker_module = broker_module
+        self._plan_file = plan_file(self.directory)
+        self._run_file = self.directory / "up"  # From `up` to `down`, it holds the id of that run.
+        self._run_id: str | None = None
+        self._zookeeper = zookeeper_files(self.directory)
+        self._embedded = embedded_files(self.directory)
+        self._brokers: dict[int, Member] = {}
+        self._port_claims = contextlib.ExitStack()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        with self._port_claims:
+            if self._is_our_run():
+                self.down()
+
+    @property
+    def broker_ids(self) -> list[int]:
+        return self._plan().broker_ids
+
+    @property
+    def first_port(self) -> int:
+        """Broker 1's, even if that has been removed."""
+        return self._plan().ports[0]
+
+    @property
+    def bootstrap(self) -> str:
+        return ",".join(map(self.address, self.broker_ids))
+
+    @property
+    def zookeeper(self) -> str:
+        """The brokers' zookeeper.connect."""
+        return self._plan().zookeeper
+
+    @property
+    def is_embedded(self) -> bool:
+        return self._plan().embedded
+
+    @property
+    def is_secure(self) -> bool:
+        return self._plan().secure
+
+    @property
+    def security(self) -> "Security | None":
+        """A login that may do anything, if the cluster needs one."""
+        return self.keyring.broker.security if self.is_secure else None
+
+    def znodes(self, root: str = "/") -> dict[str, bytes]:
+        """The data of `root` and of every znode under it, in order of path."""
+        if self.has_lost_zookeeper():
+            raise ClusterError("The cluster's ZooKeeper is not running.")
+        if self.is_embedded:
+            found = send_command(self._embedded.control, "znodes", root)
+            return {path: base64.b64decode(data) for path, data in found.items()}
+        from kafkalite.local.znode_reader import read_znodes  # slow to import
+        from kafkalite_zk.access import Access, read_digest
+
+        login = self.keyring.zookeeper_login
+        access = Access(read_digest(login) if login.exists() else None)
+        return read_znodes(self.zookeeper, root, access)
+
+    def address(self, broker_id: int) -> str:
+        return f"{HOST}:{self._plan().broker_ports[broker_id]}"
+
+    def broker(self, broker_id: int) -> Member:
+        if broker_id not in (ids := self.broker_ids):
+            known = ", ".join(map(str, ids))
+            raise ClusterError(f"There is no broker {broker_id}. This cluster has {known}.")
+        if self.is_embedded:
+            return EmbeddedMember(self._embedded, self.directory, broker_id)
+        return self._brokers.setdefault(broker_id, broker_files(self.directory, broker_id))
+
+    def controller(self) -> int | None:
+        """The controller, if it is running and says so itself."""
+        views = self._views(topics=())
+        return next((id_ for id_, v in views.items() if v and v.controller_id == id_), None)
+
+    def status(self) -> ClusterStatus:
+        brokers = []
+        for broker_id, port in self._plan().broker_ports.items():
+            broker = self.broker(broker_id)
+            process = broker.process
+            brokers.append(
+                BrokerStatus(broker_id, port, process.pid if process else None, broker.state)
+            )
+        return ClusterStatus(self.bootstrap, self.zookeeper, self.controller(), brokers)
+
+    def has_processes(self) -> bool:
+        return self._plan_file.exists() and any(member.process for member in self._members())
+
+    def has_lost_zookeeper(self) -> bool:
+        if self.is_embedded:
+            return not self._embedded.process
+        return self._plan().owns_zookeeper and not self._zookeeper.process
+
+    def up(
+        self,
+        *,
+        brokers: int | None = None,
+        port: int | None = None,
+        zookeeper: str | None = None,
+        embedded: bool | None = None,
+        secure: bool = False,
+        settings: Mapping[str, str] | None = None,
+        notify: Callable[[str], None] = lambda _: None,
+    ) -> None:
+        """Start the directory's cluster, or a new one, and return when a write would succeed.
+
+        A new one has three brokers from port 9092 and its own ZooKeeper, unless told otherwise.
+        Where no ZooKeeper can be had it is embedded, unless `embedded` is False. Port 0 picks
+        free ports. One that was made `secure` stays so. If this fails, nothing is left running.
+        """
+        self.directory.mkdir(parents=True, exist_ok=True)
+        with self._locked():
+            old = Plan.load(self._plan_file)
+            if self.has_processes():
+                raise ClusterError(
+                    f"The cluster in {self.directory} is already up. "
+                    "Take it down first, or use another --dir and --port for a second one."
+                )
+            claims = self._port_claims
+            plan = make_plan(
+                old,
+                brokers,
+                port,
+                zookeeper,
+                embedded,
+                settings or {},
+                claims,
+                notify,
+                secure=secure,
+            )
+            plan.save(self._plan_file)
+            try:
+                self._launch(plan)
+            except BaseException:
+                with interrupts_deferred():
+                    self._kill_all()
+                    # Flags that did not work must not bind the next attempt.
+                    if old:
+                        old.save(self._plan_file)
+                    elif self._is_bound_to(plan):
+                        replace(plan, settings={}).save(self._plan_file)
+                    else:
+                        self._plan_file.unlink()
+                raise
+
+    def down(self, *, abruptly: bool = False) -> None:
+        """End every process, and keep the data. Ctrl-C makes it abrupt."""
+        self._plan()
+        if abruptly:
+            self._kill_all()  # This also ends any start that holds the lock.
+        with self._locked():
+            try:
+                if not abruptly:
+                    self._stop_all()
+            finally:
+                with interrupts_deferred():
+                    self._kill_all()
+
+    def disown(self) -> None:
+        """Leave the cluster up when the `with` block ends."""
+        self._run_id = None
+
+    def wait_down(self) -> None:
+        """Return once another process has taken down what our `up` started."""
+        while self._is_our_run():
+            time.sleep(0.1)
+            for member in [*self._brokers.values(), self._zookeeper, self._embedded]:
+                member.reap()
+
+    def kill(self, broker_id: int) -> None:
+        """A crash. Returns when the broker is gone, which may be before its peers notice."""
+        self._live(broker_id).kill()
+
+    def stop(self, broker_id: int) -> None:
+        """The broker hands over its leadership first."""
+        if not self._live(broker_id).stop():
+            raise ClusterError(f"Broker {broker_id} did not stop in time, and was killed.")
+
+    def start(
+        self, broker_id: int, timeout_s: float = READY_TIMEOUT_S, *, in_sync: bool = True
+    ) -> None:
+        """Return once the broker is back on its port and, with `in_sync`, has caught up."""
+        broker = self.broker(broker_id)
+        with self._locked():
+            if broker.state != "stopped":
+                hint = " Resume it." if broker.state == "paused" else ""
+                raise ClusterError(f"Broker {broker_id} is already {broker.state}.{hint}")
+            self._check_is_up()
+            self._start_broker(broker_id, timeout_s, in_sync=in_sync)
+
+    def add_broker(self) -> int:
+        """Start one more broker, with no replicas yet, and return its id."""
+        with self._locked():
+            old = self._plan()
+            self._check_is_up()
+            plan = old.with_another_broker(self._port_claims)
+            broker_id = plan.broker_ids[-1]
+            plan.configure_broker(self.directory, broker_id)
+            plan.save(self._plan_file)
+            try:
+                self._start_broker(broker_id, READY_TIMEOUT_S, in_sync=True)
+            except ClusterError:
+                if self.broker(broker_id).state == "stopped":  # It would fail every later `up`.
+                    old.save(self._plan_file)
+                raise
+        return broker_id
+
+    def remove_broker(self, broker_id: int) -> None:
+        """Stop a broker that holds no replicas, and leave it out from now on. Its files stay."""
+        broker = self.broker(broker_id)
+        with self._locked():
+            self._check_is_up()
+            self._check_is_empty(broker_id)
+            if broker.state != "stopped":
+                broker.stop()
+                self._check_is_empty(broker_id)  # It could be given new topics until it stopped.
+            plan = self._plan()
+            replace(plan, removed=[*plan.removed, broker_id]).save(self._plan_file)
+
+    def _check_is_empty(self, broker_id: int) -> None:
+        views = [view for id_, view in self._views().items() if id_ != broker_id]
+        if not (answers := [view for view in views if view and view.brokers]):
+            raise ClusterError(f"Broker {broker_id} can be removed only while another is running.")
+        for topic in (topic for view in answers for topic in view.topics):
+            for partition in topic.partitions:
+                if broker_id in partition.replica_nodes:
+                    raise NotRetiredError(
+                        f"Broker {broker_id} holds a replica of "
+                        f"{topic.name}-{partition.partition_index}."
+                    )
+
+    def pause(self, broker_id: int) -> None:
+        """The broker goes silent, and keeps its place until its session expires."""
+        if (broker := self._live(broker_id)).state == "paused":
+            raise ClusterError(f"Broker {broker_id} is already paused.")
+        broker.pause()
+
+    def resume(self, broker_id: int) -> None:
+        if (broker := self._live(broker_id)).state != "paused":
+            raise ClusterError(f"Broker {broker_id} is not paused.")
+        broker.resume()
+
+    def process(self, broker_id: int) -> Process:
+        if self.is_embedded:
+            raise ClusterError("An embedded broker has no process of its own.")
+        if process := self.broker(broker_id).process:
+            return process
+        raise _not_running(broker_id)
+
+    def wait_ready(self, timeout_s: float = READY_TIMEOUT_S) -> None:
+        """Wait until the running brokers know each other, and their replicas are in sync."""
+        if obstacle := outwait(lambda: find_obstacle(self._views()), timeout_s):
+            raise ClusterError(
+                f"The cluster was not ready after {timeout_s:g} s: {obstacle}. "
+                f"See the logs in {self.directory}"
+            )
+
+    def losses(self) -> list[str]:
+        """For each partition that is offline for want of a log: why, and what to do."""
+        return find_losses(self._views())
+
+    def _live(self, broker_id: int) -> Member:
+        if (broker := self.broker(broker_id)).state == "stopped":
+            raise _not_running(broker_id)
+        return broker
+
+    def _check_is_up(self) -> None:
+        if not self._run_file.exists():
+            raise ClusterError(f"The cluster in {self.directory} is down. Bring it up first.")
+        if self.has_lost_zookeeper():
+            raise ClusterError(
+                "The cluster's ZooKeeper is not running. Take the cluster down, then up again."
+            )
+
+    def _is_bound_to(self, plan: Plan) -> bool:
+        """Whether a failed start has left what another kind of cluster could not open."""
+        may_have_acls = plan.secure and self._zookeeper.data.exists()
+        has_cluster_id = any(self.directory.glob("broker-*/data/meta.properties"))
+        return may_have_acls or has_cluster_id
+
+    def _launch(self, plan: Plan) -> None:
+        self._run_id = uuid.uuid4().hex
+        self._run_file.write_text(self._run_id)
+        plan.configure(self.directory)
+        self.keyring = Keyring(self.directory)  # Its passwords may be new.
+        if plan.embedded:
+            self._start_embedded()
+            self._start_threads(plan.broker_ids, READY_TIMEOUT_S)
+            self.wait_ready()
+        elif plan.owns_zookeeper:
+            find_jars()  # This may download them, and Ctrl-C should not have to wait for that.
+            self._start_processes(plan.broker_ids, meanwhile=lambda: self._start_zookeeper(plan))
+        else:
+            self._start_processes(plan.broker_ids)
+        if plan.secure:
+            self.keyring.enrol(self.keyring.admin, plan.broker_ports.values())
+
+    def _start_zookeeper(self, plan: Plan) -> None:
+        zookeeper = self._zookeeper
+        zookeeper.configure(plan.zookeeper_settings(zookeeper.data))
+        config = read_config(zookeeper.config)
+        with interrupts_deferred():
+            zookeeper.adopt(start_server(config, log=zookeeper.log, detach=self._detach).child)
+
+    def _start_embedded(self) -> None:
+        host = self._embedded
+        spawning = spawn_broker(
+            host.directory, log=host.log, detach=self._detach, module="kafkalite.local.embedded"
+        )
+        with contextlib.ExitStack() as killed_on_failure:
+            with interrupts_deferred():
+                starting = killed_on_failure.enter_context(spawning)
+                host.adopt(starting.child)
+            starting.wait_ready()
+
+    def _start_broker(self, broker_id: int, timeout_s: float, *, in_sync: bool) -> None:
+        if not self.is_embedded:
+            self._start_processes([broker_id], timeout_s, in_sync=in_sync)
+            return
+        self._start_threads([broker_id], timeout_s)
+        if in_sync:
+            self.wait_ready(timeout_s)
+
+    def _start_threads(self, broker_ids: Iterable[int], timeout_s: float) -> None:
+        command = "start", list(broker_ids), timeout_s
+        send_command(self._embedded.control, *command, timeout_s=2 * timeout_s)
+
+    def _start_processes(
+        self,
+        broker_ids: Iterable[int],
+        timeout_s: float = READY_TIMEOUT_S,
+        *,
+        in_sync: bool = True,
+        meanwhile: Callable[[], None] = lambda: None,
+    ) -> None:
+        """The brokers load their code during `meanwhile`, and look for ZooKeeper after it."""
+        reading, writing = os.pipe()
+        with open(reading), open(writing, "w") as gate, contextlib.ExitStack() as killed_on_failure:
+            starting = {}
+            for broker_id in broker_ids:
+                broker = self.broker(broker_id)
+                spawning = spawn_broker(
+                    broker.config,
+                    log=broker.log,
+                    detach=self._detach,
+                    module=self._broker_module,
+                    gate_fd=reading,
+                )
+                with interrupts_deferred():
+                    starting[broker_id] = killed_on_failure.enter_context(spawning)
+                    broker.adopt(starting[broker_id].child)
+            meanwhile()
+            gate.close()
+            for broker_id, each in starting.items():
+                try:
+                    each.wait_ready(timeout_s)
+                except StartError as error:
+                    raise ClusterError(f"Broker {broker_id} did not start: {error}") from None
+            if in_sync:
+                self.wait_ready(timeout_s)
+            for broker_id, each in starting.items():
+                if not each.child.process.is_running():
+                    raise ClusterError(f"Broker {broker_id} has ended. See {each.child.log}")
+
+    def _stop_all(self) -> None:
+        if self.is_embedded:
+            self._embedded.stop()
+            return
+        brokers = [self.broker(broker_id) for broker_id in self.broker_ids]
+        for broker in brokers:  # All at once: there is nobody left to hand over to.
+            if process := broker.process:
+                process.send_signal(signal.SIGTERM)
+                process.send_signal(signal.SIGCONT)
+        for broker in brokers:
+            if process := broker.process:
+                process.wait(timeout_s=60)
+        self._zookeeper.stop()
+
+    def _kill_all(self) -> None:
+        for member in self._members():
+            member.kill()
+        self.dashboard.stop()
+        self._run_file.unlink(missing_ok=True)
+
+    def _members(self) -> list[Member]:
+        """One for each process."""
+        if self.is_embedded:
+            return [self._embedded]
+        return [*map(self.broker, self.broker_ids), self._zookeeper]
+
+    def _views(self, topics: Sequence[str] | None = None) -> dict[int, MetadataResponse | None]:
+        return {
+            broker_id: ask_broker(port, self.security, topics)
+            for broker_id, port in self._plan().broker_ports.items()
+            if self.broker(broker_id).state == "running"
+        }
+
+    def _plan(self) -> Plan:
+        if plan := Plan.load(self._plan_file):
+            return plan
+        raise ClusterError(
+            f"There is no cluster in {self.directory}. Check --dir, or make one with kl-cluster up."
+        )
+
+    def _is_our_run(self) -> bool:
+        try:
+            return self._run_file.read_text() == self._run_id
+        except (FileNotFoundError, NotADirectoryError):
+            return False
+
+    @contextlib.contextmanager
+    def _locked(self) -> Iterator[None]:
+        """Commands that start or end servers take turns."""
+        with (self.directory / "cluster.lock").open("w") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            yield
+
+
+def _not_running(broker_id: int) -> ClusterError:
+    return ClusterError(f"Broker {broker_id} is not running. Start it first.")

@@ -1,0 +1,53 @@
+"""What runs in the process that `DashboardProcess` starts."""
+
+import argparse
+import socket
+
+import trio
+
+from kafkalite.broker.process.log_format import log_to_stderr
+from kafkalite.dashboard.errors import DashboardError
+from kafkalite.dashboard.guard import Guard
+from kafkalite.dashboard.server import serve
+from kafkalite.dashboard.znodes import Snapshots
+from kafkalite.local.cluster import LocalCluster
+from kafkalite.local.dashboard_process import LocalProcesses
+from kafkalite.local.errors import ClusterError
+from kafkalite.local.ports import HOST
+
+
+async def _run(directory: str, listener_fd: int, lifeline_fd: int | None) -> None:
+    cluster = LocalCluster(directory, detach=lifeline_fd is None)
+
+    def read_embedded_store() -> dict[str, bytes]:
+        try:
+            return cluster.znodes()
+        except ClusterError as error:
+            raise DashboardError(str(error)) from None
+
+    async def end_with_owner(fd: int) -> None:
+        await trio.lowlevel.wait_readable(fd)
+        nursery.cancel_scope.cancel()
+
+    async with trio.open_nursery() as nursery:
+        if lifeline_fd is not None:
+            nursery.start_soon(end_with_owner, lifeline_fd)
+        listener = socket.socket(fileno=listener_fd)
+        await serve(
+            cluster.bootstrap,
+            listener,
+            Guard(HOST, cluster.dashboard.read_token(), is_private=cluster.is_secure),
+            security=cluster.security,
+            processes=LocalProcesses(cluster),
+            read_znode=Snapshots(read_embedded_store).read if cluster.is_embedded else None,
+        )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("directory")
+    parser.add_argument("--listener-fd", type=int, required=True)
+    parser.add_argument("--lifeline-fd", type=int, help="the dashboard ends when this closes")
+    arguments = parser.parse_args()
+    log_to_stderr()
+    trio.run(_run, arguments.directory, arguments.listener_fd, arguments.lifeline_fd)

@@ -1,0 +1,271 @@
+"""What a local cluster consists of: decided by its first `up`, and kept for the later ones."""
+
+import contextlib
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Self
+
+from kafkalite.local.certificates import find_openssl
+from kafkalite.local.errors import ClusterError
+from kafkalite.local.keyring import Keyring, check_secured_settings, check_shared_zookeeper
+from kafkalite.local.member import broker_files, embedded_files
+from kafkalite.local.ports import HOST, claim_ports, is_free
+from kafkalite.local.user import PROTOCOL
+from kafkalite.net.security_settings import is_secret, is_security_setting
+from kafkalite.system.private_files import make_private_directory, write_private
+from kafkalite.system.processes import StartError
+from kafkalite_zk.connect_string import parse_connect_string
+from kafkalite_zk.server.installation import find_jars, find_java
+
+EMBEDDED = "embedded"  # in place of a ZooKeeper's address
+
+_VERSION = 2  # of cluster.json, which stands for the whole directory
+_KAFKA_PORT = 9092
+_ZOOKEEPER_PORT = 2181
+
+# Each broker's own, with what to do in place of setting it.
+_RESERVED = {
+    "broker.id": "Brokers are numbered from 1.",
+    "listeners": "Use --port.",
+    "advertised.listeners": "Use --port.",
+    "log.dir": "Use --dir.",
+    "log.dirs": "Use --dir.",
+    "zookeeper.connect": "Use --zookeeper.",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    ports: list[int]  # of brokers 1, 2, 3...
+    zookeeper: str
+    zookeeper_port: int | None  # None if the server is not the cluster's own
+    settings: dict[str, str]
+    embedded: bool = False
+    secure: bool = False
+    removed: list[int] = field(default_factory=list)  # Their ids are not used again.
+
+    @classmethod
+    def load(cls, path: Path) -> Self | None:
+        try:
+            fields = json.loads(path.read_text())
+            if (version := fields.pop("version", _VERSION)) > _VERSION:
+                raise ClusterError(
+                    f"{path} has format version {version}, from a newer kafkalite. "
+                    "Upgrade, or use another --dir."
+                )
+            return cls(**fields)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except (ValueError, TypeError, AttributeError):
+            raise ClusterError(f"{path} does not describe a cluster. Use another --dir.") from None
+
+    def save(self, path: Path) -> None:
+        write_private(path, json.dumps({"version": _VERSION, **asdict(self)}, indent=2) + "\n")
+
+    @property
+    def broker_ids(self) -> list[int]:
+        return list(self.broker_ports)
+
+    @property
+    def broker_ports(self) -> dict[int, int]:
+        return {id_: port for id_, port in enumerate(self.ports, 1) if id_ not in self.removed}
+
+    @property
+    def owns_zookeeper(self) -> bool:
+        return self.zookeeper_port is not None
+
+    def with_another_broker(self, claims: contextlib.ExitStack) -> Self:
+        port = self.ports[-1] + 1
+        if port >= 2**16 or port == self.zookeeper_port or not is_free(port):
+            (port,) = claim_ports(1, claims)
+        return replace(self, ports=[*self.ports, port])
+
+    def configure(self, directory: Path) -> None:
+        """Write every broker's file, and those that they name."""
+        if "," in str(directory):
+            raise ClusterError(
+                f"The brokers' log.dirs would split {directory} at its comma. "
+                "Use another directory."
+            )
+        if self.secure:
+            Keyring(directory).fill(has_zookeeper=not self.embedded)
+            if self.embedded:
+                make_private_directory(embedded_files(directory).directory)
+        for broker_id in self.broker_ids:
+            self.configure_broker(directory, broker_id)
+
+    def configure_broker(self, directory: Path, broker_id: int) -> None:
+        files = broker_files(directory, broker_id)
+        settings = self.broker_settings(broker_id, files.data)
+        if self.secure:
+            settings |= Keyring(directory).broker_settings(
+                self.settings, has_zookeeper=not self.embedded
+            )
+            make_private_directory(files.directory)  # or its segments would be a way past the ACLs
+        files.configure(settings)
+
+    def broker_settings(self, broker_id: int, data: Path) -> dict[str, str]:
+        protocol = PROTOCOL if self.secure else "PLAINTEXT"
+        return {
+            "broker.id": str(broker_id),
+            "listeners": f"{protocol}://{HOST}:{self.ports[broker_id - 1]}",
+            "log.dirs": str(data),
+            "zookeeper.connect": self.zookeeper,
+            # Nobody watching would wait five minutes to see leadership return.
+            "leader.imbalance.check.interval.seconds": "5",
+            **self.settings,
+        }
+
+    def zookeeper_settings(self, data: Path) -> dict[str, str]:
+        return {
+            "dataDir": str(data),
+            "clientPort": str(self.zookeeper_port),
+            "tickTime": "500",
+            "maxSessionTimeout": "60000",
+            "maxClientCnxns": "0",
+        }
+
+
+def plan_file(cluster_directory: Path) -> Path:
+    return cluster_directory / "cluster.json"
+
+
+def make_plan(
+    old: Plan | None,
+    brokers: int | None,
+    port: int | None,
+    zookeeper: str | None,
+    embedded: bool | None,
+    settings: Mapping[str, str],
+    claims: contextlib.ExitStack,
+    notify: Callable[[str], None],
+    *,
+    secure: bool = False,
+) -> Plan:
+    """What is None stays as it was. Ports and settings may change; what the data rests on, not."""
+    _check_settings(settings, notify)
+    if zookeeper is not None:
+        parse_connect_string(zookeeper)
+        if embedded:
+            raise ClusterError("An embedded cluster uses no ZooKeeper. Leave out one of the flags.")
+    if old:
+        _check_agreement(old, brokers, zookeeper, embedded, secure)
+        secure = old.secure
+    elif secure:
+        find_openssl()
+    count = len(old.ports) if old else 3 if brokers is None else brokers
+    if count < 1:
+        raise ClusterError(f"A cluster cannot have {count} brokers. Give 1 or more.")
+
+    claimed = claim_ports(count + 1, claims)
+    if old and (port is None or (port == 0 and all(map(is_free, old.broker_ports.values())))):
+        ports = old.ports
+    elif port == 0:
+        ports = claimed[1:]
+    else:
+        ports = [(port or _KAFKA_PORT) + index for index in range(count)]
+    removed = old.removed if old else []
+    _check_ports([each for id_, each in enumerate(ports, 1) if id_ not in removed])
+
+    if old:
+        embedded = old.embedded
+    elif embedded is None:
+        embedded = zookeeper is None and not _can_run_zookeeper(notify)
+    if embedded:
+        zookeeper = EMBEDDED
+    elif old and not old.owns_zookeeper:
+        zookeeper = old.zookeeper
+    own_port = None
+    if zookeeper is None:
+        # Only the brokers need to find it, so a port that is taken is no reason to fail.
+        usual = _ZOOKEEPER_PORT if ports[0] == _KAFKA_PORT else None
+        choices = [old.zookeeper_port if old else usual, *claimed]
+        own_port = next(each for each in choices if each and each not in ports and is_free(each))
+        zookeeper = f"{HOST}:{own_port}"
+
+    settings = {**(old.settings if old else {}), **settings}
+    plan = Plan(ports, zookeeper, own_port, settings, embedded, secure, removed)
+    if secure:
+        check_secured_settings(settings, owns_zookeeper=plan.owns_zookeeper)
+        if not (embedded or plan.owns_zookeeper):
+            check_shared_zookeeper(zookeeper, settings)
+    if old:
+        _report_changes(old, plan, notify)
+    return plan
+
+
+def _can_run_zookeeper(notify: Callable[[str], None]) -> bool:
+    try:
+        find_java()
+        find_jars()
+    except StartError as error:
+        notify(f"Running embedded, with no ZooKeeper. {error}")
+        return False
+    return True
+
+
+def _check_settings(settings: Mapping[str, str], notify: Callable[[str], None]) -> None:
+    if not settings:
+        return
+    from kafkalite.broker.metadata.table import BY_BROKER_NAME  # slow to import
+    from kafkalite.broker.metadata.validation import suggestion, value_problem
+
+    for name, value in settings.items():
+        if name in _RESERVED:
+            raise ClusterError(f"The cluster sets {name} itself. {_RESERVED[name]}")
+        if is_security_setting(name) or is_secret(name):
+            continue  # The brokers check these, in words that repeat no value.
+        if name not in BY_BROKER_NAME:
+            notify(f"The brokers have no setting {name}.{suggestion(name)}")
+        elif problem := value_problem(BY_BROKER_NAME[name], name, value):
+            raise ClusterError(problem)
+        elif not BY_BROKER_NAME[name].doc:
+            notify(f"{name} is a setting of Kafka's that has no effect here.")
+
+
+def _check_agreement(
+    old: Plan, brokers: int | None, zookeeper: str | None, embedded: bool | None, secure: bool
+) -> None:
+    if brokers not in (None, len(old.broker_ids)):
+        flag, fact = "--brokers", f"--brokers {len(old.broker_ids)}"
+    elif secure and not old.secure:
+        flag, fact = "--secure", "no security"
+    elif embedded and not old.embedded:
+        flag, fact = "--embedded", "a real ZooKeeper"
+    elif old.embedded and (zookeeper is not None or embedded is False):
+        flag, fact = "--zookeeper", "the embedded store"
+    elif zookeeper is not None and old.owns_zookeeper:
+        flag, fact = "--zookeeper", "a ZooKeeper of its own"
+    elif zookeeper not in (None, old.zookeeper):
+        flag, fact = "--zookeeper", f"--zookeeper {old.zookeeper}"
+    else:
+        return
+    raise ClusterError(
+        f"This directory holds a cluster made with {fact}. "
+        f"Leave out {flag} to bring it back, or use another --dir for a new one."
+    )
+
+
+def _check_ports(ports: list[int]) -> None:
+    for port in ports:
+        if not 0 < port < 2**16:
+            raise ClusterError(f"There is no port {port}. Choose a lower --port.")
+        if not is_free(port):
+            problem = "already in use" if port >= 1024 else "in use, or reserved for root"
+            raise ClusterError(
+                f"Port {port} is {problem}. Choose another --port, or --port 0 for free ones."
+            )
+
+
+def _report_changes(old: Plan, new: Plan, notify: Callable[[str], None]) -> None:
+    if new.ports != old.ports:
+        notify(f"The brokers' ports now start at {new.ports[0]}, not {old.ports[0]}.")
+    for name, value in new.settings.items():
+        if value == old.settings.get(name):
+            continue
+        if is_secret(name):
+            notify(f"{name} has changed.")
+        else:
+            notify(f"{name} is now {value}, not {old.settings.get(name, 'the default')}.")

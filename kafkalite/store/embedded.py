@@ -1,0 +1,240 @@
+"""A ZooKeeper in memory, on one trio loop, whose links to its clients break on command.
+
+It uses no threads, no randomness and only trio's clock, so a seeded simulation replays exactly.
+It needs no task from its caller. Call everything but the constructors from that one loop.
+"""
+
+import itertools
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from functools import partial
+
+import trio
+
+from kafkalite.store.interface import Store, StoreError, Unreachable
+from kafkalite.store.session import AclRequest, Read, ReadMany, Reply, Request, Session, View, Write
+from kafkalite.store.timers import Timers
+from kafkalite.store.tree import Changes, Tree
+
+
+class _Pipe:
+    """One direction of a connection. Messages are delayed, but never overtake each other."""
+
+    def __init__(self, timers: Timers, latency: Callable[[], float] | None) -> None:
+        self._timers = timers
+        self._latency = latency
+        self._last_arrival = float("-inf")
+        self.broken = False
+
+    def send(self, deliver: Callable[[], None]) -> None:
+        delay = self._latency() if self._latency else 0.0
+        self._last_arrival = max(self._last_arrival, trio.current_time() + delay)
+        self._timers.call_at(self._last_arrival, lambda: None if self.broken else deliver())
+
+
+@dataclass(slots=True)
+class _Connection:
+    owner: Session
+    to_server: _Pipe
+    to_client: _Pipe
+    watches: set[tuple[View, str]]  # as in ZooKeeper, they end with the connection
+
+
+@dataclass(slots=True, eq=False)
+class _Lease:
+    """The server's half of a session."""
+
+    id: int
+    timeout: float
+    owner: Session
+    connection: _Connection | None = None
+    expires_at: float | None = None  # None while the server hears from the owner
+
+
+class EmbeddedZooKeeper:
+    def __init__(self, timers: Timers | None = None, tree: Tree | None = None) -> None:
+        self._tree = tree or Tree()
+        self._timers = timers or Timers()
+        self._leases: dict[int, _Lease] = {}
+        self._session_ids = itertools.count(1)
+
+    def client(
+        self,
+        session_timeout: float = 6.0,
+        *,
+        connection_timeout: float | None = None,
+        latency: Callable[[], float] | None = None,
+    ) -> "EmbeddedClient":
+        """Add one machine's link. `latency` gives the seconds that each message takes, each way.
+
+        As in Kafka, the connection timeout defaults to the session timeout.
+        """
+        if connection_timeout is None:
+            connection_timeout = session_timeout
+        return EmbeddedClient(self, session_timeout, connection_timeout, latency)
+
+    def _grant(self, owner: Session, timeout: float) -> _Lease:
+        lease = _Lease(next(self._session_ids), timeout, owner)
+        self._leases[lease.id] = lease
+        return lease
+
+    def _read(self, connection: _Connection, read: Read) -> Reply:
+        node = self._tree.get(read.path)
+        if read.watch and (node or read.view is View.EXISTS):
+            connection.watches.add((read.watched_view, read.path))
+        if node is None or read.view is View.DATA:
+            return node
+        return self._tree.children(read.path) if read.view is View.CHILDREN else True
+
+    def _read_many(self, read: ReadMany) -> Reply:
+        return [self._tree.get(path) for path in read.paths]
+
+    def _write(self, lease: _Lease, write: Write) -> Reply:
+        try:
+            self._announce(self._tree.apply(write.ops, lease.id))
+        except StoreError as error:
+            return error
+        return True
+
+    def _announce(self, changes: Changes) -> None:
+        connections = [lease.connection for lease in self._leases.values() if lease.connection]
+        for change, path in changes:
+            fired = [(view, path) for view in change.views]
+            for connection in connections:
+                if not connection.watches.isdisjoint(fired):
+                    connection.watches.difference_update(fired)
+                    connection.to_client.send(partial(connection.owner.on_change, change, path))
+
+    def _disconnect(self, lease: _Lease) -> None:
+        """Drop what is in flight, and end the session unless its owner is back in time."""
+        if lease.connection:
+            lease.connection.to_server.broken = lease.connection.to_client.broken = True
+            lease.connection = None
+        if lease.expires_at is None and lease.id in self._leases:
+            lease.expires_at = trio.current_time() + lease.timeout
+            self._timers.call_at(lease.expires_at, partial(self._end_if_overdue, lease))
+
+    def _end_if_overdue(self, lease: _Lease) -> None:
+        if lease.expires_at is not None and lease.expires_at <= trio.current_time():
+            self._end(lease)
+
+    def _end(self, lease: _Lease) -> None:
+        if self._leases.pop(lease.id, None):
+            self._announce(self._tree.remove_ephemerals(lease.id))
+
+
+class EmbeddedClient:
+    """One machine's link to an `EmbeddedZooKeeper`. A fault strikes all of its sessions."""
+
+    def __init__(
+        self,
+        server: EmbeddedZooKeeper,
+        session_timeout: float,
+        connection_timeout: float,
+        latency: Callable[[], float] | None,
+    ) -> None:
+        self._server = server
+        self._session_timeout = session_timeout
+        self._connection_timeout = connection_timeout
+        self._latency = latency
+        self._leases: list[_Lease] = []
+        self._cut = False
+        self._crashed = False
+        self._lost_replies: list[bool] = []  # for each, whether its write applies
+
+    @asynccontextmanager
+    async def connect(self, owner: Session | None = None) -> AsyncIterator[Store]:
+        """A `Connector`."""
+        lease = self._server._grant(owner or Session(), self._session_timeout)
+        self._leases.append(lease)
+        try:
+            self._dial(lease)
+            with trio.move_on_after(self._connection_timeout) as opening:
+                await lease.owner.wait_opened()
+            if opening.cancelled_caught:
+                raise Unreachable(
+                    f"cannot reach the embedded ZooKeeper within {self._connection_timeout:g} s"
+                )
+            yield lease.owner
+        finally:
+            self._leases.remove(lease)
+            lease.owner.close()
+            # Over a dead link the server never hears of the close, and waits out the timeout.
+            if not self._cut or not lease.owner.session_id:
+                self._server._end(lease)
+            self._server._disconnect(lease)
+
+    def cut(self) -> None:
+        """Break the link. Calls wait, and a write in flight raises `ConnectionLost`.
+
+        The server ends the session after its timeout. The owner learns of that after `heal`.
+        """
+        if not self._cut:
+            self._cut = True
+            for lease in self._leases:
+                self._reconnect(lease)
+
+    def heal(self) -> None:
+        if self._cut and not self._crashed:
+            self._cut = False
+            for lease in self._leases:
+                self._dial(lease)
+
+    def expire(self) -> None:
+        """Have the server end the session now."""
+        for lease in self._leases:
+            if lease.owner.session_id:
+                self._server._end(lease)
+                self._reconnect(lease)
+
+    def crash(self) -> None:
+        """The process died. It hears nothing more, and its session lingers until the timeout."""
+        self._cut = self._crashed = True
+        for lease in self._leases:
+            self._server._disconnect(lease)
+
+    def lose_next_reply(self, applied: bool) -> None:
+        """Break the connection under the next write, after the server has seen it or before."""
+        self._lost_replies.append(applied)
+
+    def _reconnect(self, lease: _Lease) -> None:
+        self._server._disconnect(lease)
+        if not self._crashed:
+            lease.owner.on_disconnected()
+            self._dial(lease)
+
+    def _dial(self, lease: _Lease) -> None:
+        if self._cut or lease.owner.ended:
+            return
+        to_server, to_client = (_Pipe(self._server._timers, self._latency) for _ in range(2))
+        lease.connection = _Connection(lease.owner, to_server, to_client, watches=set())
+        to_server.send(partial(self._greet, lease, lease.connection))
+
+    def _greet(self, lease: _Lease, connection: _Connection) -> None:
+        if not lease.owner.session_id:
+            self._server._leases[lease.id] = lease  # not opened yet, so it cannot have expired
+        if lease.id not in self._server._leases:
+            connection.to_client.send(lease.owner.on_expired)
+            return
+        lease.expires_at = None
+
+        def send(request: Request) -> None:
+            connection.to_server.send(partial(self._serve, lease, connection, request))
+
+        connection.to_client.send(partial(lease.owner.on_connected, lease.id, lease.timeout, send))
+
+    def _serve(self, lease: _Lease, connection: _Connection, request: Request) -> None:
+        assert not isinstance(request, AclRequest)  # nobody else can reach this tree
+        if isinstance(request, Read):
+            reply = self._server._read(connection, request)
+        elif isinstance(request, ReadMany):
+            reply = self._server._read_many(request)
+        elif not self._lost_replies:
+            reply = self._server._write(lease, request)
+        else:
+            if self._lost_replies.pop(0):
+                self._server._write(lease, request)
+            self._reconnect(lease)
+            return
+        connection.to_client.send(partial(lease.owner.on_reply, reply))

@@ -1,0 +1,117 @@
+"""ZooKeeper's tree of znodes: plain synchronous state, with no sessions, watches or clock."""
+
+from dataclasses import dataclass, replace
+
+from kafkalite.store.interface import (
+    ANY_VERSION,
+    BadVersion,
+    Create,
+    Delete,
+    Node,
+    NodeExists,
+    NoNode,
+    NotEmpty,
+    Op,
+    Set,
+    StoreError,
+)
+from kafkalite.store.session import Change
+
+Changes = list[tuple[Change, str]]
+
+
+@dataclass(frozen=True, slots=True)
+class _Znode:
+    node: Node
+    children_created: int = 0  # numbers the next sequential child; deletions do not count
+
+
+class Tree:
+    def __init__(self) -> None:
+        self._zxid = 0
+        self._znodes = {"/": _Znode(Node(b"", version=0, czxid=0, mzxid=0, ephemeral_owner=0))}
+        self._children: dict[str, dict[str, None]] = {}  # dicts, for an order that never varies
+        self._undo: list[tuple[str, _Znode | None]] = []
+
+    def get(self, path: str) -> Node | None:
+        znode = self._znodes.get(path)
+        return znode.node if znode else None
+
+    def children(self, path: str) -> list[str] | None:
+        return list(self._children.get(path, ())) if path in self._znodes else None
+
+    def walk(self, root: str) -> dict[str, bytes]:
+        """The data of `root` and of everything under it, in order of path."""
+        below = root.rstrip("/") + "/"
+        paths = sorted(path for path in self._znodes if path == root or path.startswith(below))
+        return {path: self._znodes[path].node.data for path in paths}
+
+    def apply(self, ops: tuple[Op, ...], session_id: int) -> Changes:
+        """Apply all of the operations, under one zxid, or raise and apply none."""
+        self._zxid += 1
+        try:
+            return [change for op in ops for change in self._apply(op, session_id)]
+        except StoreError:
+            for path, previous in reversed(self._undo):
+                self._place(path, previous)
+            raise
+        finally:
+            self._undo.clear()
+
+    def remove_ephemerals(self, session_id: int) -> Changes:
+        owned = (path for path, z in self._znodes.items() if z.node.ephemeral_owner == session_id)
+        return self.apply(tuple(Delete(path) for path in owned), session_id)
+
+    def _apply(self, op: Op, session_id: int) -> Changes:
+        if isinstance(op, Create):
+            return self._create(op, session_id)
+        znode = self._znodes.get(op.path)
+        if znode is None:
+            raise NoNode(op)
+        if op.version not in (ANY_VERSION, znode.node.version):
+            raise BadVersion(op)
+        if isinstance(op, Set):
+            version = znode.node.version + 1
+            node = replace(znode.node, data=op.data, version=version, mzxid=self._zxid)
+            self._update(op.path, replace(znode, node=node))
+            return [(Change.DATA, op.path)]
+        if isinstance(op, Delete):
+            if self._children.get(op.path):
+                raise NotEmpty(op)
+            self._update(op.path, None)
+            return [(Change.DELETED, op.path), (Change.CHILDREN, _split(op.path)[0])]
+        return []
+
+    def _create(self, op: Create, session_id: int) -> Changes:
+        parent_path, _ = _split(op.path)
+        parent = self._znodes.get(parent_path)
+        if parent is None:
+            raise NoNode(op)
+        path = f"{op.path}{parent.children_created:010d}" if op.sequential else op.path
+        if path in self._znodes:
+            raise NodeExists(op)
+        if parent.node.ephemeral_owner:
+            raise StoreError(f"ZooKeeper refused {op.path}: an ephemeral node cannot have children")
+        owner = session_id if op.ephemeral else 0
+        self._update(parent_path, replace(parent, children_created=parent.children_created + 1))
+        self._update(path, _Znode(Node(op.data, 0, self._zxid, self._zxid, owner)))
+        return [(Change.DATA, path), (Change.CHILDREN, parent_path)]
+
+    def _update(self, path: str, znode: _Znode | None) -> None:
+        self._undo.append((path, self._znodes.get(path)))
+        self._place(path, znode)
+
+    def _place(self, path: str, znode: _Znode | None) -> None:
+        parent_path, name = _split(path)
+        if znode is None:
+            del self._znodes[path], self._children[parent_path][name]
+            self._children.pop(path, None)
+            return
+        if path not in self._znodes:
+            self._children.setdefault(parent_path, {})[name] = None
+        self._znodes[path] = znode
+
+
+def _split(path: str) -> tuple[str, str]:
+    parent, _, name = path.rpartition("/")
+    return parent or "/", name

@@ -1,0 +1,1 @@
+"""The `Store` on a real ZooKeeper. Only this folder imports kazoo."""
