@@ -20,10 +20,13 @@ from kafkalite.broker.security.principals import MAPPING_RULES, subject_of
 from kafkalite.net.connection import frame_cost
 from kafkalite.net.tls import TlsSocket
 from kafkalite.protocol.api import Api, RequestHeader, read_request_header
-from kafkalite.protocol.api_versions import API_VERSIONS
 from kafkalite.protocol.errors import ErrorCode
-from kafkalite.protocol.sasl_authenticate import SASL_AUTHENTICATE, SaslAuthenticateResponse
-from kafkalite.protocol.sasl_handshake import SASL_HANDSHAKE, SaslHandshakeResponse
+from kafkalite.protocol.messages.api_versions import API_VERSIONS
+from kafkalite.protocol.messages.sasl_authenticate import (
+    SASL_AUTHENTICATE,
+    SaslAuthenticateResponse,
+)
+from kafkalite.protocol.messages.sasl_handshake import SASL_HANDSHAKE, SaslHandshakeResponse
 from kafkalite.protocol.scram import SCRAMS
 from kafkalite_zk.access import explain_tls_failure
 

@@ -14,7 +14,7 @@ from kafkalite.broker.metadata.quotas import (
     is_quota,
     quota_problem,
 )
-from kafkalite.protocol.client_quotas import DEFAULT, QuotaEntity
+from kafkalite.protocol.messages.client_quotas import DEFAULT, QuotaEntity
 
 logger = logging.getLogger(__name__)
 

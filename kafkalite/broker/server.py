@@ -16,9 +16,9 @@ from kafkalite.net.peer import PEER_API_KEY, PeerRequest
 from kafkalite.net.pipeline import PendingReply, Reply
 from kafkalite.protocol.acls import Operation, Resource
 from kafkalite.protocol.api import read_request_header
-from kafkalite.protocol.api_versions import API_VERSIONS
 from kafkalite.protocol.errors import ApiError, MalformedMessage
-from kafkalite.protocol.produce import PRODUCE
+from kafkalite.protocol.messages.api_versions import API_VERSIONS
+from kafkalite.protocol.messages.produce import PRODUCE
 
 if TYPE_CHECKING:
     from kafkalite.broker.security.listeners import Gate

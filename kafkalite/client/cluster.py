@@ -23,7 +23,7 @@ from kafkalite.net.wakeup import Wakeup
 from kafkalite.protocol.api import Api
 from kafkalite.protocol.errors import ErrorCode
 from kafkalite.protocol.ids import NO_ID
-from kafkalite.protocol.metadata import (
+from kafkalite.protocol.messages.metadata import (
     METADATA,
     MetadataRequest,
     MetadataRequestTopic,

@@ -22,8 +22,8 @@ from kafkalite.client.security import Security
 from kafkalite.net.connection import BadFrame, Connection
 from kafkalite.net.network import Address, Network, Socket
 from kafkalite.protocol.api import Api, read_correlation_id
-from kafkalite.protocol.api_versions import API_VERSIONS, ApiVersionsRequest
 from kafkalite.protocol.errors import ErrorCode, MalformedMessage
+from kafkalite.protocol.messages.api_versions import API_VERSIONS, ApiVersionsRequest
 
 Request = TypeVar("Request")
 Response = TypeVar("Response")

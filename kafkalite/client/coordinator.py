@@ -12,29 +12,29 @@ from kafkalite.client.model import NO_GENERATION, Commit, TopicPartition, are_na
 from kafkalite.client.options import require_text
 from kafkalite.net.network import Address
 from kafkalite.protocol.api import Api
-from kafkalite.protocol.common import by_topic
 from kafkalite.protocol.consumer_protocol import TOPIC_ID_PREFIX
 from kafkalite.protocol.errors import ErrorCode
-from kafkalite.protocol.find_coordinator import (
+from kafkalite.protocol.ids import NO_ID, format_id, parse_id
+from kafkalite.protocol.messages.common import by_topic
+from kafkalite.protocol.messages.find_coordinator import (
     FIND_COORDINATOR,
     GROUP_KEY,
     TRANSACTION_KEY,
     FindCoordinatorRequest,
 )
-from kafkalite.protocol.ids import NO_ID, format_id, parse_id
-from kafkalite.protocol.metadata import METADATA, MetadataResponse
-from kafkalite.protocol.offset_commit import (
+from kafkalite.protocol.messages.metadata import METADATA, MetadataResponse
+from kafkalite.protocol.messages.offset_commit import (
     OFFSET_COMMIT,
     OffsetCommitRequest,
     OffsetCommitRequestPartition,
     OffsetCommitRequestTopic,
 )
-from kafkalite.protocol.offset_fetch import (
+from kafkalite.protocol.messages.offset_fetch import (
     OFFSET_FETCH,
     OffsetFetchRequest,
     OffsetFetchRequestTopic,
 )
-from kafkalite.protocol.txn_offset_commit import (
+from kafkalite.protocol.messages.txn_offset_commit import (
     TxnOffsetCommitRequestPartition,
     TxnOffsetCommitRequestTopic,
 )

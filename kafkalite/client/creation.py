@@ -7,15 +7,19 @@ that the topic is unknown, just as it does when automatic creation is turned off
 from kafkalite import __version__
 from kafkalite.client.pool import Pool
 from kafkalite.net.network import Address
-from kafkalite.protocol.api_versions import API_VERSIONS, ApiVersionsRequest
-from kafkalite.protocol.create_topics import CREATE_TOPICS, CreatableTopic, CreateTopicsRequest
-from kafkalite.protocol.describe_configs import (
+from kafkalite.protocol.errors import ErrorCode
+from kafkalite.protocol.messages.api_versions import API_VERSIONS, ApiVersionsRequest
+from kafkalite.protocol.messages.create_topics import (
+    CREATE_TOPICS,
+    CreatableTopic,
+    CreateTopicsRequest,
+)
+from kafkalite.protocol.messages.describe_configs import (
     DESCRIBE_CONFIGS,
     DescribeConfigsRequest,
     DescribeConfigsResource,
     ResourceType,
 )
-from kafkalite.protocol.errors import ErrorCode
 
 _SETTING = "auto.create.topics.enable"
 _DESCRIBE_QUORUM = 55  # the key of an API that only a KRaft cluster serves

@@ -9,9 +9,9 @@ from kafkalite.client.errors import KafkaError, refusal
 from kafkalite.client.model import TopicPartition
 from kafkalite.client.options import as_partitions
 from kafkalite.net.network import Address
-from kafkalite.protocol.common import by_topic
 from kafkalite.protocol.errors import ErrorCode
-from kafkalite.protocol.list_offsets import (
+from kafkalite.protocol.messages.common import by_topic
+from kafkalite.protocol.messages.list_offsets import (
     EARLIEST_TIMESTAMP,
     LATEST_TIMESTAMP,
     LIST_OFFSETS,

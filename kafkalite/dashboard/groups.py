@@ -6,14 +6,14 @@ from kafkalite.client.errors import check
 from kafkalite.dashboard.model import Group, Member
 from kafkalite.net.network import Address
 from kafkalite.protocol.consumer_protocol import PROTOCOL_TYPE, decode_assignment
-from kafkalite.protocol.describe_groups import (
+from kafkalite.protocol.errors import MalformedMessage
+from kafkalite.protocol.messages.describe_groups import (
     DESCRIBE_GROUPS,
     DescribedGroup,
     DescribeGroupsRequest,
 )
-from kafkalite.protocol.errors import MalformedMessage
-from kafkalite.protocol.list_groups import LIST_GROUPS, ListGroupsRequest
-from kafkalite.protocol.offset_fetch import OFFSET_FETCH, OffsetFetchRequest
+from kafkalite.protocol.messages.list_groups import LIST_GROUPS, ListGroupsRequest
+from kafkalite.protocol.messages.offset_fetch import OFFSET_FETCH, OffsetFetchRequest
 
 
 async def read_groups(

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from kafkalite.broker.metadata.model import PartitionKey
 from kafkalite.net.network import Address
-from kafkalite.protocol.metadata import MetadataResponse
+from kafkalite.protocol.messages.metadata import MetadataResponse
 
 Action = Literal["kill", "pause", "resume", "start"]
 

@@ -21,7 +21,7 @@ from kafkalite.dashboard.model import Group, Layout, Processes, read_layout
 from kafkalite.dashboard.positions import Positions, Rate
 from kafkalite.dashboard.timeline import Change, group_changes, layout_changes, process_changes
 from kafkalite.net.network import Address
-from kafkalite.protocol.metadata import METADATA, MetadataRequest, MetadataResponse
+from kafkalite.protocol.messages.metadata import METADATA, MetadataRequest, MetadataResponse
 
 CLIENT_ID = "kafkalite-dashboard"
 HISTORY_SECONDS = 60

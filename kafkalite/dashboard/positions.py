@@ -16,7 +16,7 @@ from kafkalite.net.connection import Connection
 from kafkalite.net.network import Address
 from kafkalite.net.peer import Empty, Peer
 from kafkalite.protocol.errors import ApiError, ErrorCode
-from kafkalite.protocol.metadata import METADATA
+from kafkalite.protocol.messages.metadata import METADATA
 
 UNKNOWN_SIZE = -1
 

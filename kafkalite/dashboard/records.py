@@ -24,7 +24,7 @@ from kafkalite.client.offsets import NAMED_TIMES, ask_leaders
 from kafkalite.dashboard.errors import DashboardError
 from kafkalite.dashboard.monitor import Monitor
 from kafkalite.dashboard.payloads import KEPT_BYTES, Shown, show
-from kafkalite.protocol.fetch import FetchPartition, FetchRequest, FetchTopic
+from kafkalite.protocol.messages.fetch import FetchPartition, FetchRequest, FetchTopic
 
 PAGE_SIZE = 50
 

@@ -29,7 +29,7 @@ from kafkalite.local.plan import Plan, make_plan, plan_file
 from kafkalite.local.ports import HOST
 from kafkalite.local.readiness import ask_broker, find_losses, find_obstacle, outwait
 from kafkalite.local.status import BrokerStatus, ClusterStatus
-from kafkalite.protocol.metadata import MetadataResponse
+from kafkalite.protocol.messages.metadata import MetadataResponse
 from kafkalite.system.processes import Process, StartError
 from kafkalite_zk.server import read_config, start_server
 from kafkalite_zk.server.installation import find_jars

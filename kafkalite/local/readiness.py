@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, TypeVar
 from kafkalite.broker.metadata.lost_replicas import explain_loss
 from kafkalite.local.ports import HOST
 from kafkalite.protocol.api import Api
-from kafkalite.protocol.metadata import (
+from kafkalite.protocol.messages.metadata import (
     METADATA,
     MetadataRequest,
     MetadataRequestTopic,

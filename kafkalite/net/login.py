@@ -11,8 +11,8 @@ from kafkalite.net.threads import in_thread_if_possible
 from kafkalite.protocol import scram
 from kafkalite.protocol.api import Api
 from kafkalite.protocol.errors import ErrorCode, MalformedMessage
-from kafkalite.protocol.sasl_authenticate import SASL_AUTHENTICATE, SaslAuthenticateRequest
-from kafkalite.protocol.sasl_handshake import SASL_HANDSHAKE, SaslHandshakeRequest
+from kafkalite.protocol.messages.sasl_authenticate import SASL_AUTHENTICATE, SaslAuthenticateRequest
+from kafkalite.protocol.messages.sasl_handshake import SASL_HANDSHAKE, SaslHandshakeRequest
 
 Request = TypeVar("Request")
 Response = TypeVar("Response")

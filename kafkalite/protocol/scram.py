@@ -10,7 +10,7 @@ import os
 from base64 import b32encode, b64decode, b64encode
 from dataclasses import dataclass, field
 
-from kafkalite.protocol.alter_user_scram_credentials import ScramCredentialUpsertion
+from kafkalite.protocol.messages.alter_user_scram_credentials import ScramCredentialUpsertion
 
 MIN_ITERATIONS = 4096
 MAX_ITERATIONS = 16384

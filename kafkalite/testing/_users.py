@@ -8,7 +8,7 @@ from kafkalite.local.keyring import Keyring, new_password
 from kafkalite.local.readiness import ask_logged_in
 from kafkalite.local.user import User
 from kafkalite.protocol.acls import Operation, PatternType, Permission, Resource
-from kafkalite.protocol.describe_acls import DESCRIBE_ACLS, DescribeAclsRequest
+from kafkalite.protocol.messages.describe_acls import DESCRIBE_ACLS, DescribeAclsRequest
 from kafkalite.testing._records import Door, open_admin
 from kafkalite.testing._servers import Servers
 from kafkalite.testing._view import wait

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from kafkalite.local.errors import ClusterError
 from kafkalite.local.readiness import ask_broker, outwait
-from kafkalite.protocol.metadata import MetadataResponse, MetadataResponsePartition
+from kafkalite.protocol.messages.metadata import MetadataResponse, MetadataResponsePartition
 from kafkalite.testing._servers import Servers
 
 TIMEOUT_S = 30.0

@@ -1,6 +1,10 @@
 from playwright.sync_api import expect
 
-from kafkalite.protocol.create_topics import CREATE_TOPICS, CreatableTopic, CreateTopicsRequest
+from kafkalite.protocol.messages.create_topics import (
+    CREATE_TOPICS,
+    CreatableTopic,
+    CreateTopicsRequest,
+)
 from tests.support.dashboard import kl_ui
 from tests.support.wire import Wire
 

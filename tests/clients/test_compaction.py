@@ -4,7 +4,7 @@ import contextlib
 
 import confluent_kafka
 
-from kafkalite.protocol.heartbeat import HEARTBEAT, HeartbeatRequest
+from kafkalite.protocol.messages.heartbeat import HEARTBEAT, HeartbeatRequest
 from kafkalite.protocol.records import Record, build_batch
 from tests.clients.test_codecs import READERS, read_kafka_python
 from tests.support.wait import wait_until

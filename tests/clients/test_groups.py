@@ -10,7 +10,7 @@ from confluent_kafka.admin import AdminClient
 
 from kafkalite.broker.metadata.topic_names import OFFSETS_TOPIC
 from kafkalite.client import TopicPartition, blocking
-from kafkalite.protocol.offset_commit import (
+from kafkalite.protocol.messages.offset_commit import (
     OFFSET_COMMIT,
     OffsetCommitRequest,
     OffsetCommitRequestPartition,

@@ -8,8 +8,8 @@ import sys
 import psutil
 import pytest
 
-from kafkalite.protocol.api_versions import API_VERSIONS, ApiVersionsRequest
-from kafkalite.protocol.fetch import FETCH
+from kafkalite.protocol.messages.api_versions import API_VERSIONS, ApiVersionsRequest
+from kafkalite.protocol.messages.fetch import FETCH
 from tests.support.ports import free_port
 from tests.support.wait import wait_until
 from tests.support.wire import LAST_FETCH_BY_NAME, Wire, batch_of, create_topic, fetch_request

@@ -14,16 +14,16 @@ import pytest
 
 from kafkalite.protocol.api import MAX_REQUEST_ELEMENTS
 from kafkalite.protocol.compression import Compression
-from kafkalite.protocol.describe_configs import (
+from kafkalite.protocol.errors import ErrorCode
+from kafkalite.protocol.messages.describe_configs import (
     DESCRIBE_CONFIGS,
     DescribeConfigsRequest,
     DescribeConfigsResource,
     ResourceType,
 )
-from kafkalite.protocol.errors import ErrorCode
-from kafkalite.protocol.fetch import FETCH
-from kafkalite.protocol.metadata import METADATA, MetadataRequest
-from kafkalite.protocol.produce import PRODUCE
+from kafkalite.protocol.messages.fetch import FETCH
+from kafkalite.protocol.messages.metadata import METADATA, MetadataRequest
+from kafkalite.protocol.messages.produce import PRODUCE
 from kafkalite.protocol.varint import encode_unsigned
 from tests.support.clusters import _throwaway
 from tests.support.sockets import framed

@@ -2,8 +2,8 @@
 
 import pytest
 
-from kafkalite.protocol import create_topics as creation
 from kafkalite.protocol.errors import ErrorCode
+from kafkalite.protocol.messages import create_topics as creation
 from tests.support.wire import Wire
 
 LONG_SETTING = "leader.replication.throttled.replicas"

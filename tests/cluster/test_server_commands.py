@@ -10,8 +10,8 @@ import pytest
 from kazoo.client import KazooClient
 
 from kafkalite.client.blocking import Admin, Consumer, Producer
-from kafkalite.protocol.describe_configs import ResourceType
-from kafkalite.protocol.metadata import METADATA, MetadataRequest
+from kafkalite.protocol.messages.describe_configs import ResourceType
+from kafkalite.protocol.messages.metadata import METADATA, MetadataRequest
 from kafkalite.system.processes import Process
 from tests.support.commands import refusal, run, running
 from tests.support.ports import free_port

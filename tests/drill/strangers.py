@@ -4,7 +4,7 @@ import socket
 import ssl
 
 from kafkalite.client import AuthenticationError
-from kafkalite.protocol.metadata import METADATA, MetadataRequest
+from kafkalite.protocol.messages.metadata import METADATA, MetadataRequest
 from tests.chaos.clients import TOPIC
 from tests.chaos.copier import COPIES
 from tests.drill.site import USER

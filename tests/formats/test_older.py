@@ -18,7 +18,7 @@ from kafkalite.client import Acl, BrokerError, TopicPartition
 from kafkalite.client.blocking import Admin, Producer
 from kafkalite.local.plan import EMBEDDED, Plan
 from kafkalite.protocol.batch import split_batches
-from kafkalite.protocol.init_producer_id import INIT_PRODUCER_ID, InitProducerIdRequest
+from kafkalite.protocol.messages.init_producer_id import INIT_PRODUCER_ID, InitProducerIdRequest
 from kafkalite.store.embedded import EmbeddedZooKeeper
 from kafkalite.testing._records import Door, read
 from tests.formats.kept import DATA, PASSING

@@ -7,11 +7,11 @@ import trio
 from kafkalite.broker.metadata import table
 from kafkalite.net.connection import Connection
 from kafkalite.net.network import Address
-from kafkalite.protocol import create_topics as creation
-from kafkalite.protocol import offset_commit as commit
-from kafkalite.protocol.api_versions import API_VERSIONS, ApiVersionsRequest
-from kafkalite.protocol.find_coordinator import FIND_COORDINATOR, FindCoordinatorRequest
-from kafkalite.protocol.produce import PRODUCE
+from kafkalite.protocol.messages import create_topics as creation
+from kafkalite.protocol.messages import offset_commit as commit
+from kafkalite.protocol.messages.api_versions import API_VERSIONS, ApiVersionsRequest
+from kafkalite.protocol.messages.find_coordinator import FIND_COORDINATOR, FindCoordinatorRequest
+from kafkalite.protocol.messages.produce import PRODUCE
 from tests.sim.world import simulate
 from tests.support.wire import batch_of, produce_request
 

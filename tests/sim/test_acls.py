@@ -8,7 +8,7 @@ import trio
 
 from kafkalite.client import Acl, BrokerError
 from kafkalite.protocol.acls import Operation, Resource
-from kafkalite.protocol.create_acls import CREATE_ACLS, AclCreation, CreateAclsRequest
+from kafkalite.protocol.messages.create_acls import CREATE_ACLS, AclCreation, CreateAclsRequest
 from kafkalite.store.interface import Create, Delete, Set
 from tests.sim.scenes import scenario, write
 from tests.sim.wire import ask

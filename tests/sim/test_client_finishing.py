@@ -7,9 +7,9 @@ import trio
 
 from kafkalite.client import JSON, BadRecordError, BrokerError, TopicPartition
 from kafkalite.protocol.errors import ErrorCode
-from kafkalite.protocol.leave_group import LEAVE_GROUP, LeaveGroupRequest, MemberIdentity
-from kafkalite.protocol.metadata import METADATA
-from kafkalite.protocol.offset_fetch import OFFSET_FETCH
+from kafkalite.protocol.messages.leave_group import LEAVE_GROUP, LeaveGroupRequest, MemberIdentity
+from kafkalite.protocol.messages.metadata import METADATA
+from kafkalite.protocol.messages.offset_fetch import OFFSET_FETCH
 from tests.sim.scenes import T0, scenario, write
 from tests.sim.test_client_commits import committed
 from tests.sim.test_client_groups import U0, create_u, drain

@@ -4,7 +4,7 @@ import pytest
 import trio
 
 from kafkalite.client import BrokerError, UnavailableError
-from kafkalite.protocol.metadata import METADATA
+from kafkalite.protocol.messages.metadata import METADATA
 from tests.sim.scenes import read, scenario
 from tests.support.client import logged_warnings
 

@@ -6,7 +6,7 @@ import trio
 from kafkalite.broker.metadata.topic_names import TRANSACTIONS_TOPIC
 from kafkalite.client import AbortedError, BrokerError, UnavailableError
 from kafkalite.protocol.batch import read_header
-from kafkalite.protocol.end_txn import END_TXN
+from kafkalite.protocol.messages.end_txn import END_TXN
 from kafkalite.protocol.records import Record, build_batch
 from kafkalite_cli.actions import hanging
 from tests.sim import workload

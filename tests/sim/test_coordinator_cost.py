@@ -6,14 +6,14 @@ import trio
 
 from kafkalite.broker.coordination import placement
 from kafkalite.broker.replication.partition import Partition
-from kafkalite.protocol import write_txn_markers as writing
-from kafkalite.protocol.describe_groups import DESCRIBE_GROUPS, DescribeGroupsRequest
-from kafkalite.protocol.describe_transactions import (
+from kafkalite.protocol.messages import write_txn_markers as writing
+from kafkalite.protocol.messages.describe_groups import DESCRIBE_GROUPS, DescribeGroupsRequest
+from kafkalite.protocol.messages.describe_transactions import (
     DESCRIBE_TRANSACTIONS,
     DescribeTransactionsRequest,
 )
-from kafkalite.protocol.find_coordinator import FIND_COORDINATOR, FindCoordinatorRequest
-from kafkalite.protocol.offset_fetch import (
+from kafkalite.protocol.messages.find_coordinator import FIND_COORDINATOR, FindCoordinatorRequest
+from kafkalite.protocol.messages.offset_fetch import (
     OFFSET_FETCH,
     OffsetFetchRequest,
     OffsetFetchRequestGroup,

@@ -6,14 +6,17 @@ import trio
 
 from kafkalite.broker.metadata.topic_names import OFFSETS_TOPIC, TRANSACTIONS_TOPIC
 from kafkalite.broker.transactions.transaction import State
-from kafkalite.protocol import add_partitions_to_txn as adding
-from kafkalite.protocol import offset_commit as plain
-from kafkalite.protocol import txn_offset_commit as committing
-from kafkalite.protocol.add_offsets_to_txn import ADD_OFFSETS_TO_TXN, AddOffsetsToTxnRequest
-from kafkalite.protocol.end_txn import END_TXN
 from kafkalite.protocol.errors import ErrorCode
-from kafkalite.protocol.init_producer_id import INIT_PRODUCER_ID, InitProducerIdRequest
-from kafkalite.protocol.produce import PRODUCE
+from kafkalite.protocol.messages import add_partitions_to_txn as adding
+from kafkalite.protocol.messages import offset_commit as plain
+from kafkalite.protocol.messages import txn_offset_commit as committing
+from kafkalite.protocol.messages.add_offsets_to_txn import (
+    ADD_OFFSETS_TO_TXN,
+    AddOffsetsToTxnRequest,
+)
+from kafkalite.protocol.messages.end_txn import END_TXN
+from kafkalite.protocol.messages.init_producer_id import INIT_PRODUCER_ID, InitProducerIdRequest
+from kafkalite.protocol.messages.produce import PRODUCE
 from tests.sim.scenes import T0
 from tests.sim.test_transaction_hazards import begin, read_committed, transactional
 from tests.sim.transacting import GROUP

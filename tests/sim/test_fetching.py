@@ -6,7 +6,7 @@ import pytest
 import trio
 
 from kafkalite.protocol.batch import split_batches
-from kafkalite.protocol.fetch import FETCH
+from kafkalite.protocol.messages.fetch import FETCH
 from tests.sim.scenes import T0, play, scenario
 from tests.sim.wire import ask, send
 from tests.sim.world import eventually, now_ms

@@ -8,7 +8,7 @@ import trio
 
 from kafkalite.broker.metadata.control import Identity
 from kafkalite.broker.replication.messages import ReplicaFetch
-from kafkalite.protocol.api_versions import API_VERSIONS, ApiVersionsRequest
+from kafkalite.protocol.messages.api_versions import API_VERSIONS, ApiVersionsRequest
 from tests.sim.scenes import scenario, write
 from tests.sim.wire import ask_latest_offset, call, connect
 

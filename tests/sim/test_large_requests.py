@@ -10,19 +10,19 @@ from kafkalite.broker.metadata.control import ADMINISTER, AdminRequest, CreateTo
 from kafkalite.broker.security.acls import Entry, Filter, FilterIndex, Pattern
 from kafkalite.client import Acl, BrokerError, TopicPartition
 from kafkalite.protocol.acls import Operation, PatternType, Permission, Resource
-from kafkalite.protocol.alter_client_quotas import (
+from kafkalite.protocol.messages.alter_client_quotas import (
     ALTER_CLIENT_QUOTAS,
     AlterClientQuotasRequest,
     OpData,
     QuotaAlteration,
 )
-from kafkalite.protocol.alter_user_scram_credentials import (
+from kafkalite.protocol.messages.alter_user_scram_credentials import (
     ALTER_USER_SCRAM_CREDENTIALS,
     AlterUserScramCredentialsRequest,
     ScramCredentialUpsertion,
 )
-from kafkalite.protocol.client_quotas import QuotaEntity
-from kafkalite.protocol.delete_acls import DELETE_ACLS, DeleteAclsFilter, DeleteAclsRequest
+from kafkalite.protocol.messages.client_quotas import QuotaEntity
+from kafkalite.protocol.messages.delete_acls import DELETE_ACLS, DeleteAclsFilter, DeleteAclsRequest
 from tests.sim.scenes import scenario
 from tests.sim.wire import ask
 from tests.sim.world import eventually, simulate

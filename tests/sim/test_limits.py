@@ -5,7 +5,11 @@ import trio
 
 from kafkalite.client import BrokerError
 from kafkalite.protocol.errors import ErrorCode
-from kafkalite.protocol.join_group import JOIN_GROUP, JoinGroupRequest, JoinGroupRequestProtocol
+from kafkalite.protocol.messages.join_group import (
+    JOIN_GROUP,
+    JoinGroupRequest,
+    JoinGroupRequestProtocol,
+)
 from tests.sim.scenes import T0, read, scenario, write
 from tests.sim.test_transaction_hazards import begin, read_committed, transactional
 from tests.sim.transacting import Transactor

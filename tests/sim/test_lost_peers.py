@@ -2,8 +2,8 @@
 
 import trio
 
-from kafkalite.protocol.find_coordinator import FIND_COORDINATOR, FindCoordinatorRequest
-from kafkalite.protocol.metadata import METADATA, MetadataRequest, MetadataRequestTopic
+from kafkalite.protocol.messages.find_coordinator import FIND_COORDINATOR, FindCoordinatorRequest
+from kafkalite.protocol.messages.metadata import METADATA, MetadataRequest, MetadataRequestTopic
 from tests.sim.scenes import scenario
 from tests.sim.wire import ask
 

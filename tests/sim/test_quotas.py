@@ -6,16 +6,16 @@ import pytest
 import trio
 
 from kafkalite.client import BrokerError
-from kafkalite.protocol.alter_client_quotas import (
+from kafkalite.protocol.errors import ErrorCode
+from kafkalite.protocol.messages.alter_client_quotas import (
     ALTER_CLIENT_QUOTAS,
     AlterClientQuotasRequest,
     OpData,
     QuotaAlteration,
 )
-from kafkalite.protocol.client_quotas import EntityData
-from kafkalite.protocol.errors import ErrorCode
-from kafkalite.protocol.fetch import FETCH, FetchPartition, FetchRequest, FetchTopic
-from kafkalite.protocol.produce import PRODUCE
+from kafkalite.protocol.messages.client_quotas import EntityData
+from kafkalite.protocol.messages.fetch import FETCH, FetchPartition, FetchRequest, FetchTopic
+from kafkalite.protocol.messages.produce import PRODUCE
 from tests.sim import wire
 from tests.sim.scenes import T0, scenario
 from tests.sim.world import eventually

@@ -3,7 +3,7 @@
 from kafkalite.protocol.bad_records import MAX_NAMED
 from kafkalite.protocol.batch import HEADER_SIZE, update_crc
 from kafkalite.protocol.errors import ErrorCode
-from kafkalite.protocol.produce import (
+from kafkalite.protocol.messages.produce import (
     PRODUCE,
     PartitionProduceData,
     ProduceRequest,

@@ -6,7 +6,7 @@ import trio
 from kafkalite.broker.replication.follower import follow, position_of
 from kafkalite.broker.replication.messages import Position, Progress, ReplicaFetch
 from kafkalite.protocol.errors import ApiError, ErrorCode
-from kafkalite.protocol.produce import (
+from kafkalite.protocol.messages.produce import (
     PRODUCE,
     PartitionProduceData,
     ProduceRequest,

@@ -9,12 +9,12 @@ from kafkalite.broker.metadata.topic_names import OFFSETS_TOPIC
 from kafkalite.broker.transactions.markers import Delivery, WriteMarkers
 from kafkalite.broker.transactions.transaction import Producer, State
 from kafkalite.client import TopicPartition
-from kafkalite.protocol import list_offsets as listing
-from kafkalite.protocol import write_txn_markers as marking
-from kafkalite.protocol.common import READ_COMMITTED
-from kafkalite.protocol.end_txn import END_TXN
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.markers import Marker
+from kafkalite.protocol.messages import list_offsets as listing
+from kafkalite.protocol.messages import write_txn_markers as marking
+from kafkalite.protocol.messages.common import READ_COMMITTED
+from kafkalite.protocol.messages.end_txn import END_TXN
 from tests.sim.scenes import scenario, write
 from tests.sim.transacting import GROUP, Transactor, fetch_once, patiently
 from tests.sim.wire import ask, connect

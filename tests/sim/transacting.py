@@ -6,15 +6,18 @@ import trio
 
 from kafkalite.broker.coordination.placement import home_of
 from kafkalite.broker.metadata.topic_names import OFFSETS_TOPIC, TRANSACTIONS_TOPIC
-from kafkalite.protocol import add_partitions_to_txn as adding
-from kafkalite.protocol import fetch as fetching
-from kafkalite.protocol import offset_fetch, txn_offset_commit
-from kafkalite.protocol.add_offsets_to_txn import ADD_OFFSETS_TO_TXN, AddOffsetsToTxnRequest
-from kafkalite.protocol.end_txn import END_TXN, EndTxnRequest
 from kafkalite.protocol.errors import ErrorCode
-from kafkalite.protocol.find_coordinator import FIND_COORDINATOR, FindCoordinatorRequest
-from kafkalite.protocol.init_producer_id import INIT_PRODUCER_ID, InitProducerIdRequest
-from kafkalite.protocol.produce import PRODUCE
+from kafkalite.protocol.messages import add_partitions_to_txn as adding
+from kafkalite.protocol.messages import fetch as fetching
+from kafkalite.protocol.messages import offset_fetch, txn_offset_commit
+from kafkalite.protocol.messages.add_offsets_to_txn import (
+    ADD_OFFSETS_TO_TXN,
+    AddOffsetsToTxnRequest,
+)
+from kafkalite.protocol.messages.end_txn import END_TXN, EndTxnRequest
+from kafkalite.protocol.messages.find_coordinator import FIND_COORDINATOR, FindCoordinatorRequest
+from kafkalite.protocol.messages.init_producer_id import INIT_PRODUCER_ID, InitProducerIdRequest
+from kafkalite.protocol.messages.produce import PRODUCE
 from tests.sim.wire import ask
 from tests.sim.world import eventually, now_ms
 from tests.support.logs import make_batch

@@ -3,14 +3,14 @@
 from kafkalite.net.connection import Connection
 from kafkalite.net.network import Address
 from kafkalite.protocol.errors import ErrorCode
-from kafkalite.protocol.list_offsets import (
+from kafkalite.protocol.messages.list_offsets import (
     LATEST_TIMESTAMP,
     LIST_OFFSETS,
     ListOffsetsPartition,
     ListOffsetsRequest,
     ListOffsetsTopic,
 )
-from kafkalite.protocol.produce import (
+from kafkalite.protocol.messages.produce import (
     PRODUCE,
     PartitionProduceData,
     ProduceRequest,

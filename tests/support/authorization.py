@@ -3,7 +3,9 @@
 import dataclasses
 from typing import NamedTuple
 
-from kafkalite.protocol import (
+from kafkalite.protocol.errors import ErrorCode
+from kafkalite.protocol.ids import NO_ID
+from kafkalite.protocol.messages import (
     add_offsets_to_txn,
     add_partitions_to_txn,
     alter_client_quotas,
@@ -53,8 +55,6 @@ from kafkalite.protocol import (
     txn_offset_commit,
     write_txn_markers,
 )
-from kafkalite.protocol.errors import ErrorCode
-from kafkalite.protocol.ids import NO_ID
 from tests.support.wire import MB, Wire, batch_of
 
 AUTHORIZER = {"authorizer.class.name": "kafka.security.authorizer.AclAuthorizer"}

@@ -4,21 +4,21 @@ import itertools
 import socket
 import time
 
-from kafkalite.protocol import create_topics as creation
-from kafkalite.protocol import fetch as fetching
-from kafkalite.protocol import incremental_alter_configs as altering
-from kafkalite.protocol import list_offsets as listing
-from kafkalite.protocol import produce as producing
 from kafkalite.protocol.api import read_correlation_id
 from kafkalite.protocol.batch import split_batches
 from kafkalite.protocol.compression import Compression
-from kafkalite.protocol.describe_configs import (
+from kafkalite.protocol.messages import create_topics as creation
+from kafkalite.protocol.messages import fetch as fetching
+from kafkalite.protocol.messages import incremental_alter_configs as altering
+from kafkalite.protocol.messages import list_offsets as listing
+from kafkalite.protocol.messages import produce as producing
+from kafkalite.protocol.messages.describe_configs import (
     DESCRIBE_CONFIGS,
     DescribeConfigsRequest,
     DescribeConfigsResource,
     ResourceType,
 )
-from kafkalite.protocol.metadata import METADATA, MetadataRequest, MetadataRequestTopic
+from kafkalite.protocol.messages.metadata import METADATA, MetadataRequest, MetadataRequestTopic
 from kafkalite.protocol.records import Record, build_batch, read_records
 from tests.support.wait import wait_until
 

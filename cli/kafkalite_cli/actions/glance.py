@@ -7,7 +7,7 @@ import socket
 
 from kafkalite.client.options import parse_bootstrap
 from kafkalite.protocol.errors import MalformedMessage
-from kafkalite.protocol.metadata import METADATA, MetadataRequest
+from kafkalite.protocol.messages.metadata import METADATA, MetadataRequest
 
 _VERSION = 4  # every broker since Kafka 1.0 has it
 _PATIENCE = 0.25

@@ -172,7 +172,7 @@ async def _write(
 ) -> None:
     from kafkalite.broker.metadata.entities import edit_entity, user_entity
     from kafkalite.broker.security.users import Change, with_changes
-    from kafkalite.protocol.alter_user_scram_credentials import ScramCredentialDeletion
+    from kafkalite.protocol.messages.alter_user_scram_credentials import ScramCredentialDeletion
     from kafkalite.protocol.scram import SCRAMS
 
     changes: list[Change] = [ScramCredentialDeletion(user, SCRAMS[name].number) for name in deleted]

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple, get_args
 import click
 
 from kafkalite.client import Admin, ReplicaAssignment, TopicPartition
-from kafkalite.protocol.common import by_topic
+from kafkalite.protocol.messages.common import by_topic
 from kafkalite_cli.command import warn
 from kafkalite_cli.formats.output import commas, plural
 from kafkalite_cli.reassign.planning import Assignment

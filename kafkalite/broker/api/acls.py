@@ -15,20 +15,24 @@ from kafkalite.broker.security.acls import (
     read_creation,
 )
 from kafkalite.broker.security.unenforced_acls import why_no_new_acls
-from kafkalite.protocol.create_acls import AclCreationResult, CreateAclsRequest, CreateAclsResponse
-from kafkalite.protocol.delete_acls import (
+from kafkalite.protocol.errors import ApiError, ErrorCode
+from kafkalite.protocol.messages.create_acls import (
+    AclCreationResult,
+    CreateAclsRequest,
+    CreateAclsResponse,
+)
+from kafkalite.protocol.messages.delete_acls import (
     DeleteAclsFilterResult,
     DeleteAclsMatchingAcl,
     DeleteAclsRequest,
     DeleteAclsResponse,
 )
-from kafkalite.protocol.describe_acls import (
+from kafkalite.protocol.messages.describe_acls import (
     AclDescription,
     DescribeAclsRequest,
     DescribeAclsResource,
     DescribeAclsResponse,
 )
-from kafkalite.protocol.errors import ApiError, ErrorCode
 
 if TYPE_CHECKING:
     from kafkalite.broker.security.acl_store import AclStore

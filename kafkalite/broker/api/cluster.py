@@ -6,19 +6,19 @@ from kafkalite.broker.api.context import Context
 from kafkalite.broker.api.forwarding import administer
 from kafkalite.broker.metadata.control import ElectLeader
 from kafkalite.protocol.acls import OPERATIONS, Resource, as_bits
-from kafkalite.protocol.describe_cluster import (
+from kafkalite.protocol.errors import ErrorCode
+from kafkalite.protocol.messages.describe_cluster import (
     BROKER_ENDPOINTS,
     DescribeClusterBroker,
     DescribeClusterRequest,
     DescribeClusterResponse,
 )
-from kafkalite.protocol.elect_leaders import (
+from kafkalite.protocol.messages.elect_leaders import (
     ElectLeadersRequest,
     ElectLeadersResponse,
     PartitionResult,
     ReplicaElectionResult,
 )
-from kafkalite.protocol.errors import ErrorCode
 
 # Everything is allowed, unless a guard says otherwise.
 CLUSTER_OPERATIONS = as_bits(OPERATIONS[Resource.CLUSTER])

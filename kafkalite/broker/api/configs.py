@@ -14,9 +14,10 @@ from kafkalite.broker.metadata.settings import Origin, Setting, Settings
 from kafkalite.broker.metadata.topic_names import check_topic_name
 from kafkalite.broker.metadata.validation import SET
 from kafkalite.broker.metadata.value_kinds import ConfigType
-from kafkalite.protocol import alter_configs as whole
-from kafkalite.protocol import incremental_alter_configs as incremental
-from kafkalite.protocol.describe_configs import (
+from kafkalite.protocol.errors import ApiError, ErrorCode
+from kafkalite.protocol.messages import alter_configs as whole
+from kafkalite.protocol.messages import incremental_alter_configs as incremental
+from kafkalite.protocol.messages.describe_configs import (
     NO_EFFECT,
     ConfigSource,
     DescribeConfigsRequest,
@@ -27,7 +28,6 @@ from kafkalite.protocol.describe_configs import (
     DescribeConfigsSynonym,
     ResourceType,
 )
-from kafkalite.protocol.errors import ApiError, ErrorCode
 
 Entry = DescribeConfigsResourceResult
 

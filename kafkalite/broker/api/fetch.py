@@ -12,9 +12,9 @@ from kafkalite.broker.metadata import table
 from kafkalite.broker.metadata.model import PartitionKey
 from kafkalite.broker.replication.partition import Partition
 from kafkalite.net.wakeup import Wakeup
-from kafkalite.protocol.common import READ_COMMITTED
 from kafkalite.protocol.errors import ApiError, ErrorCode
-from kafkalite.protocol.fetch import (
+from kafkalite.protocol.messages.common import READ_COMMITTED
+from kafkalite.protocol.messages.fetch import (
     AbortedTransaction,
     EpochEndOffset,
     FetchableTopicResponse,

@@ -6,7 +6,7 @@ from kafkalite.broker.api.topics import with_defaults
 from kafkalite.broker.coordination.placement import coordinator_of
 from kafkalite.broker.metadata.topic_names import OFFSETS_TOPIC, TRANSACTIONS_TOPIC
 from kafkalite.protocol.errors import ErrorCode
-from kafkalite.protocol.find_coordinator import (
+from kafkalite.protocol.messages.find_coordinator import (
     GROUP_KEY,
     SHARE_KEY,
     TRANSACTION_KEY,

@@ -7,19 +7,23 @@ from kafkalite.broker.groups import cleanup
 from kafkalite.broker.groups.group import Group, State
 from kafkalite.broker.groups.step import Step
 from kafkalite.protocol.acls import OPERATIONS, Resource, as_bits
-from kafkalite.protocol.delete_groups import (
+from kafkalite.protocol.errors import ApiError, ErrorCode
+from kafkalite.protocol.messages.delete_groups import (
     DeletableGroupResult,
     DeleteGroupsRequest,
     DeleteGroupsResponse,
 )
-from kafkalite.protocol.describe_groups import (
+from kafkalite.protocol.messages.describe_groups import (
     DescribedGroup,
     DescribedGroupMember,
     DescribeGroupsRequest,
     DescribeGroupsResponse,
 )
-from kafkalite.protocol.errors import ApiError, ErrorCode
-from kafkalite.protocol.list_groups import ListedGroup, ListGroupsRequest, ListGroupsResponse
+from kafkalite.protocol.messages.list_groups import (
+    ListedGroup,
+    ListGroupsRequest,
+    ListGroupsResponse,
+)
 
 _GROUP_OPERATIONS = as_bits(OPERATIONS[Resource.GROUP])  # unless a guard says otherwise
 _GROUP_TYPE = "classic"

@@ -3,10 +3,14 @@
 from kafkalite.broker.api.context import Context
 from kafkalite.broker.groups import joining, sessions, syncing
 from kafkalite.protocol.errors import ApiError, ErrorCode
-from kafkalite.protocol.heartbeat import HeartbeatRequest, HeartbeatResponse
-from kafkalite.protocol.join_group import JoinGroupRequest, JoinGroupResponse
-from kafkalite.protocol.leave_group import LeaveGroupRequest, LeaveGroupResponse, MemberIdentity
-from kafkalite.protocol.sync_group import SyncGroupRequest, SyncGroupResponse
+from kafkalite.protocol.messages.heartbeat import HeartbeatRequest, HeartbeatResponse
+from kafkalite.protocol.messages.join_group import JoinGroupRequest, JoinGroupResponse
+from kafkalite.protocol.messages.leave_group import (
+    LeaveGroupRequest,
+    LeaveGroupResponse,
+    MemberIdentity,
+)
+from kafkalite.protocol.messages.sync_group import SyncGroupRequest, SyncGroupResponse
 
 
 def named(group_id: str) -> str:

@@ -6,9 +6,9 @@ from kafkalite.broker.api.group_membership import named
 from kafkalite.broker.groups import cleanup, offsets
 from kafkalite.broker.refusals import refuse_offsets
 from kafkalite.broker.transactions.transaction import Producer
-from kafkalite.protocol import txn_offset_commit as txn
 from kafkalite.protocol.errors import ApiError, ErrorCode
-from kafkalite.protocol.offset_commit import (
+from kafkalite.protocol.messages import txn_offset_commit as txn
+from kafkalite.protocol.messages.offset_commit import (
     OffsetCommitRequest,
     OffsetCommitRequestPartition,
     OffsetCommitRequestTopic,
@@ -16,13 +16,13 @@ from kafkalite.protocol.offset_commit import (
     OffsetCommitResponsePartition,
     OffsetCommitResponseTopic,
 )
-from kafkalite.protocol.offset_delete import (
+from kafkalite.protocol.messages.offset_delete import (
     OffsetDeleteRequest,
     OffsetDeleteResponse,
     OffsetDeleteResponsePartition,
     OffsetDeleteResponseTopic,
 )
-from kafkalite.protocol.offset_fetch import (
+from kafkalite.protocol.messages.offset_fetch import (
     OffsetFetchRequest,
     OffsetFetchResponse,
     OffsetFetchResponseGroup,

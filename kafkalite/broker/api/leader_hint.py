@@ -2,8 +2,8 @@
 
 from kafkalite.broker.api.context import Context
 from kafkalite.broker.metadata.model import PartitionKey
-from kafkalite.protocol.common import LeaderIdAndEpoch, NodeEndpoint
 from kafkalite.protocol.errors import ErrorCode
+from kafkalite.protocol.messages.common import LeaderIdAndEpoch, NodeEndpoint
 
 _LEADER_MOVED = (ErrorCode.NOT_LEADER_OR_FOLLOWER, ErrorCode.FENCED_LEADER_EPOCH)
 

@@ -5,14 +5,14 @@ from collections.abc import Container
 from kafkalite.broker.api.context import Context
 from kafkalite.broker.log.directory import LogDirectory, LogKey
 from kafkalite.broker.log.slices import visit
-from kafkalite.protocol.describe_log_dirs import (
+from kafkalite.protocol.errors import ErrorCode
+from kafkalite.protocol.messages.describe_log_dirs import (
     DescribeLogDirsPartition,
     DescribeLogDirsRequest,
     DescribeLogDirsResponse,
     DescribeLogDirsResult,
     DescribeLogDirsTopic,
 )
-from kafkalite.protocol.errors import ErrorCode
 
 
 async def describe_log_dirs(

@@ -9,7 +9,7 @@ from kafkalite.broker.metadata.model import NO_LEADER, PartitionState, Topic
 from kafkalite.broker.metadata.topic_names import INTERNAL_TOPICS, check_topic_name
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.ids import NO_ID
-from kafkalite.protocol.metadata import (
+from kafkalite.protocol.messages.metadata import (
     MetadataRequest,
     MetadataResponse,
     MetadataResponseBroker,

@@ -11,11 +11,11 @@ from kafkalite.broker.metadata import table
 from kafkalite.broker.metadata.topic_names import INTERNAL_TOPICS
 from kafkalite.broker.replication.partition import Partition
 from kafkalite.net.wakeup import Wakeup
-from kafkalite.protocol import delete_records as deletion
-from kafkalite.protocol import list_offsets as listing
-from kafkalite.protocol import offset_for_leader_epoch as epochs
-from kafkalite.protocol.common import READ_COMMITTED
 from kafkalite.protocol.errors import ApiError, ErrorCode
+from kafkalite.protocol.messages import delete_records as deletion
+from kafkalite.protocol.messages import list_offsets as listing
+from kafkalite.protocol.messages import offset_for_leader_epoch as epochs
+from kafkalite.protocol.messages.common import READ_COMMITTED
 
 logger = logging.getLogger(__name__)
 

@@ -24,8 +24,7 @@ from kafkalite.protocol.bad_records import MAX_NAMED, BadRecords
 from kafkalite.protocol.batch import COMPRESSION_MASK, HEADER_SIZE, MAGIC, BatchHeader, read_header
 from kafkalite.protocol.compression import Compression
 from kafkalite.protocol.errors import ApiError, ErrorCode
-from kafkalite.protocol.parts import Part
-from kafkalite.protocol.produce import (
+from kafkalite.protocol.messages.produce import (
     PRODUCE,
     BatchIndexAndErrorMessage,
     PartitionProduceResponse,
@@ -33,6 +32,7 @@ from kafkalite.protocol.produce import (
     ProduceResponse,
     TopicProduceResponse,
 )
+from kafkalite.protocol.parts import Part
 
 logger = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from kafkalite.broker.transactions.transaction import Producer
 from kafkalite.broker.transactions.verification import Permit
 from kafkalite.protocol.batch import BatchHeader, read_header
 from kafkalite.protocol.errors import ApiError, ErrorCode
-from kafkalite.protocol.produce import ProduceRequest
+from kafkalite.protocol.messages.produce import ProduceRequest
 
 
 async def obtain_permits(context: Context, request: ProduceRequest) -> dict[Partition, Permit]:

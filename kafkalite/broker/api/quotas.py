@@ -9,15 +9,16 @@ from kafkalite.broker.metadata.entities import Entity
 from kafkalite.broker.metadata.model import Config
 from kafkalite.broker.metadata.quotas import is_quota, path_of, quota_problem
 from kafkalite.broker.metadata.value_kinds import MAX_LONG
-from kafkalite.protocol.alter_client_quotas import (
+from kafkalite.protocol.errors import ApiError, ErrorCode
+from kafkalite.protocol.messages.alter_client_quotas import (
     AlterClientQuotasRequest,
     AlterClientQuotasResponse,
     OpData,
     QuotaAlteration,
     QuotaResult,
 )
-from kafkalite.protocol.client_quotas import CLIENT_ID, DEFAULT, IP, USER, QuotaEntity
-from kafkalite.protocol.describe_client_quotas import (
+from kafkalite.protocol.messages.client_quotas import CLIENT_ID, DEFAULT, IP, USER, QuotaEntity
+from kafkalite.protocol.messages.describe_client_quotas import (
     ComponentData,
     DescribeClientQuotasRequest,
     DescribeClientQuotasResponse,
@@ -25,7 +26,6 @@ from kafkalite.protocol.describe_client_quotas import (
     MatchType,
     ValueData,
 )
-from kafkalite.protocol.errors import ApiError, ErrorCode
 
 _invalid = partial(ApiError, ErrorCode.INVALID_REQUEST)
 

@@ -3,15 +3,15 @@
 from kafkalite.broker.api.context import Context
 from kafkalite.broker.api.forwarding import administer
 from kafkalite.broker.metadata.control import MovePartition
-from kafkalite.protocol.alter_partition_reassignments import (
+from kafkalite.protocol.errors import ErrorCode
+from kafkalite.protocol.messages.alter_partition_reassignments import (
     AlterPartitionReassignmentsRequest,
     AlterPartitionReassignmentsResponse,
     ReassignablePartitionResponse,
     ReassignableTopicResponse,
 )
-from kafkalite.protocol.common import by_topic
-from kafkalite.protocol.errors import ErrorCode
-from kafkalite.protocol.list_partition_reassignments import (
+from kafkalite.protocol.messages.common import by_topic
+from kafkalite.protocol.messages.list_partition_reassignments import (
     ListPartitionReassignmentsRequest,
     ListPartitionReassignmentsResponse,
     OngoingPartitionReassignment,

@@ -29,58 +29,60 @@ from kafkalite.broker.api import (
 from kafkalite.broker.api.context import Context
 from kafkalite.net.pipeline import PendingReply
 from kafkalite.protocol.acls import Operation
-from kafkalite.protocol.add_offsets_to_txn import ADD_OFFSETS_TO_TXN
-from kafkalite.protocol.add_partitions_to_txn import ADD_PARTITIONS_TO_TXN
-from kafkalite.protocol.alter_client_quotas import ALTER_CLIENT_QUOTAS
-from kafkalite.protocol.alter_configs import ALTER_CONFIGS
-from kafkalite.protocol.alter_partition_reassignments import ALTER_PARTITION_REASSIGNMENTS
-from kafkalite.protocol.alter_user_scram_credentials import ALTER_USER_SCRAM_CREDENTIALS
 from kafkalite.protocol.api import Api
-from kafkalite.protocol.api_versions import (
+from kafkalite.protocol.messages.add_offsets_to_txn import ADD_OFFSETS_TO_TXN
+from kafkalite.protocol.messages.add_partitions_to_txn import ADD_PARTITIONS_TO_TXN
+from kafkalite.protocol.messages.alter_client_quotas import ALTER_CLIENT_QUOTAS
+from kafkalite.protocol.messages.alter_configs import ALTER_CONFIGS
+from kafkalite.protocol.messages.alter_partition_reassignments import ALTER_PARTITION_REASSIGNMENTS
+from kafkalite.protocol.messages.alter_user_scram_credentials import ALTER_USER_SCRAM_CREDENTIALS
+from kafkalite.protocol.messages.api_versions import (
     API_VERSIONS,
     ApiVersionsRequest,
     ApiVersionsResponse,
 )
-from kafkalite.protocol.create_acls import CREATE_ACLS
-from kafkalite.protocol.create_partitions import CREATE_PARTITIONS
-from kafkalite.protocol.create_topics import CREATE_TOPICS
-from kafkalite.protocol.delete_acls import DELETE_ACLS
-from kafkalite.protocol.delete_groups import DELETE_GROUPS
-from kafkalite.protocol.delete_records import DELETE_RECORDS
-from kafkalite.protocol.delete_topics import DELETE_TOPICS
-from kafkalite.protocol.describe_acls import DESCRIBE_ACLS
-from kafkalite.protocol.describe_client_quotas import DESCRIBE_CLIENT_QUOTAS
-from kafkalite.protocol.describe_cluster import DESCRIBE_CLUSTER
-from kafkalite.protocol.describe_configs import DESCRIBE_CONFIGS
-from kafkalite.protocol.describe_groups import DESCRIBE_GROUPS
-from kafkalite.protocol.describe_log_dirs import DESCRIBE_LOG_DIRS
-from kafkalite.protocol.describe_producers import DESCRIBE_PRODUCERS
-from kafkalite.protocol.describe_transactions import DESCRIBE_TRANSACTIONS
-from kafkalite.protocol.describe_user_scram_credentials import DESCRIBE_USER_SCRAM_CREDENTIALS
-from kafkalite.protocol.elect_leaders import ELECT_LEADERS
-from kafkalite.protocol.end_txn import END_TXN
-from kafkalite.protocol.fetch import FETCH
-from kafkalite.protocol.find_coordinator import FIND_COORDINATOR
-from kafkalite.protocol.heartbeat import HEARTBEAT
-from kafkalite.protocol.incremental_alter_configs import INCREMENTAL_ALTER_CONFIGS
-from kafkalite.protocol.init_producer_id import INIT_PRODUCER_ID
-from kafkalite.protocol.join_group import JOIN_GROUP
-from kafkalite.protocol.leave_group import LEAVE_GROUP
-from kafkalite.protocol.list_groups import LIST_GROUPS
-from kafkalite.protocol.list_offsets import LIST_OFFSETS
-from kafkalite.protocol.list_partition_reassignments import LIST_PARTITION_REASSIGNMENTS
-from kafkalite.protocol.list_transactions import LIST_TRANSACTIONS
-from kafkalite.protocol.metadata import METADATA
-from kafkalite.protocol.offset_commit import OFFSET_COMMIT
-from kafkalite.protocol.offset_delete import OFFSET_DELETE
-from kafkalite.protocol.offset_fetch import OFFSET_FETCH
-from kafkalite.protocol.offset_for_leader_epoch import OFFSET_FOR_LEADER_EPOCH
-from kafkalite.protocol.produce import PRODUCE
-from kafkalite.protocol.sasl_authenticate import SASL_AUTHENTICATE
-from kafkalite.protocol.sasl_handshake import SASL_HANDSHAKE
-from kafkalite.protocol.sync_group import SYNC_GROUP
-from kafkalite.protocol.txn_offset_commit import TXN_OFFSET_COMMIT
-from kafkalite.protocol.write_txn_markers import WRITE_TXN_MARKERS
+from kafkalite.protocol.messages.create_acls import CREATE_ACLS
+from kafkalite.protocol.messages.create_partitions import CREATE_PARTITIONS
+from kafkalite.protocol.messages.create_topics import CREATE_TOPICS
+from kafkalite.protocol.messages.delete_acls import DELETE_ACLS
+from kafkalite.protocol.messages.delete_groups import DELETE_GROUPS
+from kafkalite.protocol.messages.delete_records import DELETE_RECORDS
+from kafkalite.protocol.messages.delete_topics import DELETE_TOPICS
+from kafkalite.protocol.messages.describe_acls import DESCRIBE_ACLS
+from kafkalite.protocol.messages.describe_client_quotas import DESCRIBE_CLIENT_QUOTAS
+from kafkalite.protocol.messages.describe_cluster import DESCRIBE_CLUSTER
+from kafkalite.protocol.messages.describe_configs import DESCRIBE_CONFIGS
+from kafkalite.protocol.messages.describe_groups import DESCRIBE_GROUPS
+from kafkalite.protocol.messages.describe_log_dirs import DESCRIBE_LOG_DIRS
+from kafkalite.protocol.messages.describe_producers import DESCRIBE_PRODUCERS
+from kafkalite.protocol.messages.describe_transactions import DESCRIBE_TRANSACTIONS
+from kafkalite.protocol.messages.describe_user_scram_credentials import (
+    DESCRIBE_USER_SCRAM_CREDENTIALS,
+)
+from kafkalite.protocol.messages.elect_leaders import ELECT_LEADERS
+from kafkalite.protocol.messages.end_txn import END_TXN
+from kafkalite.protocol.messages.fetch import FETCH
+from kafkalite.protocol.messages.find_coordinator import FIND_COORDINATOR
+from kafkalite.protocol.messages.heartbeat import HEARTBEAT
+from kafkalite.protocol.messages.incremental_alter_configs import INCREMENTAL_ALTER_CONFIGS
+from kafkalite.protocol.messages.init_producer_id import INIT_PRODUCER_ID
+from kafkalite.protocol.messages.join_group import JOIN_GROUP
+from kafkalite.protocol.messages.leave_group import LEAVE_GROUP
+from kafkalite.protocol.messages.list_groups import LIST_GROUPS
+from kafkalite.protocol.messages.list_offsets import LIST_OFFSETS
+from kafkalite.protocol.messages.list_partition_reassignments import LIST_PARTITION_REASSIGNMENTS
+from kafkalite.protocol.messages.list_transactions import LIST_TRANSACTIONS
+from kafkalite.protocol.messages.metadata import METADATA
+from kafkalite.protocol.messages.offset_commit import OFFSET_COMMIT
+from kafkalite.protocol.messages.offset_delete import OFFSET_DELETE
+from kafkalite.protocol.messages.offset_fetch import OFFSET_FETCH
+from kafkalite.protocol.messages.offset_for_leader_epoch import OFFSET_FOR_LEADER_EPOCH
+from kafkalite.protocol.messages.produce import PRODUCE
+from kafkalite.protocol.messages.sasl_authenticate import SASL_AUTHENTICATE
+from kafkalite.protocol.messages.sasl_handshake import SASL_HANDSHAKE
+from kafkalite.protocol.messages.sync_group import SYNC_GROUP
+from kafkalite.protocol.messages.txn_offset_commit import TXN_OFFSET_COMMIT
+from kafkalite.protocol.messages.write_txn_markers import WRITE_TXN_MARKERS
 
 Request = TypeVar("Request")
 Response = TypeVar("Response")

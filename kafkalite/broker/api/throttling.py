@@ -14,8 +14,8 @@ from kafkalite.broker.api.produce import WaitingProduce
 from kafkalite.broker.metadata.quotas import CONSUMER_BYTE_RATE, PRODUCER_BYTE_RATE
 from kafkalite.broker.quotas import Ledger, Share
 from kafkalite.net.pipeline import Pipeline
-from kafkalite.protocol.fetch import FETCH, FetchRequest, FetchResponse
-from kafkalite.protocol.produce import PRODUCE, ProduceRequest
+from kafkalite.protocol.messages.fetch import FETCH, FetchRequest, FetchResponse
+from kafkalite.protocol.messages.produce import PRODUCE, ProduceRequest
 
 _MAX_THROTTLE_MS = 2**31 - 1
 

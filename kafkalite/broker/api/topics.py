@@ -9,25 +9,25 @@ from kafkalite.broker.metadata import table
 from kafkalite.broker.metadata.control import CreateTopic, DeleteTopic, GrowTopic, Operation
 from kafkalite.broker.metadata.internal_topics import layout_of
 from kafkalite.broker.metadata.topic_names import INTERNAL_TOPICS
-from kafkalite.protocol.create_partitions import (
+from kafkalite.protocol.errors import ApiError, ErrorCode
+from kafkalite.protocol.ids import NO_ID
+from kafkalite.protocol.messages.create_partitions import (
     CreatePartitionsRequest,
     CreatePartitionsResponse,
     CreatePartitionsTopicResult,
 )
-from kafkalite.protocol.create_topics import (
+from kafkalite.protocol.messages.create_topics import (
     CreatableTopic,
     CreatableTopicConfigs,
     CreatableTopicResult,
     CreateTopicsRequest,
     CreateTopicsResponse,
 )
-from kafkalite.protocol.delete_topics import (
+from kafkalite.protocol.messages.delete_topics import (
     DeletableTopicResult,
     DeleteTopicsRequest,
     DeleteTopicsResponse,
 )
-from kafkalite.protocol.errors import ApiError, ErrorCode
-from kafkalite.protocol.ids import NO_ID
 
 
 def with_defaults(services: Services, name: str) -> CreateTopic:

@@ -5,13 +5,13 @@ from kafkalite.broker.metadata.model import PartitionKey
 from kafkalite.broker.metadata.topic_names import TRANSACTIONS_TOPIC, check_topic_name
 from kafkalite.broker.transactions.markers import Delivery
 from kafkalite.broker.transactions.transaction import State
-from kafkalite.protocol import describe_producers as producers
-from kafkalite.protocol import describe_transactions as describing
-from kafkalite.protocol import list_transactions as listing
-from kafkalite.protocol import write_txn_markers as writing
-from kafkalite.protocol.common import by_topic
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.markers import Marker
+from kafkalite.protocol.messages import describe_producers as producers
+from kafkalite.protocol.messages import describe_transactions as describing
+from kafkalite.protocol.messages import list_transactions as listing
+from kafkalite.protocol.messages import write_txn_markers as writing
+from kafkalite.protocol.messages.common import by_topic
 
 # Kafka has two more, which no transaction is ever seen in.
 _STATE_NAMES = {*State, "Dead", "PrepareEpochFence"}

@@ -7,17 +7,23 @@ from kafkalite.broker.coordination.placement import home_of
 from kafkalite.broker.metadata.model import PartitionKey
 from kafkalite.broker.metadata.topic_names import INTERNAL_TOPICS, OFFSETS_TOPIC
 from kafkalite.broker.transactions.transaction import Producer
-from kafkalite.protocol.add_offsets_to_txn import AddOffsetsToTxnRequest, AddOffsetsToTxnResponse
-from kafkalite.protocol.add_partitions_to_txn import (
+from kafkalite.protocol.errors import ApiError, ErrorCode
+from kafkalite.protocol.messages.add_offsets_to_txn import (
+    AddOffsetsToTxnRequest,
+    AddOffsetsToTxnResponse,
+)
+from kafkalite.protocol.messages.add_partitions_to_txn import (
     AddPartitionsToTxnPartitionResult,
     AddPartitionsToTxnRequest,
     AddPartitionsToTxnResponse,
     AddPartitionsToTxnTopicResult,
 )
-from kafkalite.protocol.common import by_topic
-from kafkalite.protocol.end_txn import EndTxnRequest, EndTxnResponse
-from kafkalite.protocol.errors import ApiError, ErrorCode
-from kafkalite.protocol.init_producer_id import InitProducerIdRequest, InitProducerIdResponse
+from kafkalite.protocol.messages.common import by_topic
+from kafkalite.protocol.messages.end_txn import EndTxnRequest, EndTxnResponse
+from kafkalite.protocol.messages.init_producer_id import (
+    InitProducerIdRequest,
+    InitProducerIdResponse,
+)
 
 
 async def init_producer_id(

@@ -10,21 +10,24 @@ from kafkalite.broker.api.forwarding import for_each, repeated
 from kafkalite.broker.metadata.entities import user_entity
 from kafkalite.broker.security import users
 from kafkalite.net.login import Login
-from kafkalite.protocol.alter_user_scram_credentials import (
+from kafkalite.protocol.errors import ApiError, ErrorCode
+from kafkalite.protocol.messages.alter_user_scram_credentials import (
     AlterUserScramCredentialsRequest,
     AlterUserScramCredentialsResponse,
     AlterUserScramCredentialsResult,
     ScramCredentialUpsertion,
 )
-from kafkalite.protocol.describe_user_scram_credentials import (
+from kafkalite.protocol.messages.describe_user_scram_credentials import (
     CredentialInfo,
     DescribeUserScramCredentialsRequest,
     DescribeUserScramCredentialsResponse,
     DescribeUserScramCredentialsResult,
 )
-from kafkalite.protocol.errors import ApiError, ErrorCode
-from kafkalite.protocol.sasl_authenticate import SaslAuthenticateRequest, SaslAuthenticateResponse
-from kafkalite.protocol.sasl_handshake import SaslHandshakeRequest, SaslHandshakeResponse
+from kafkalite.protocol.messages.sasl_authenticate import (
+    SaslAuthenticateRequest,
+    SaslAuthenticateResponse,
+)
+from kafkalite.protocol.messages.sasl_handshake import SaslHandshakeRequest, SaslHandshakeResponse
 from kafkalite.protocol.scram import SCRAMS, SCRAMS_BY_NUMBER
 
 

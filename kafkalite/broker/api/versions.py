@@ -4,8 +4,12 @@ import re
 from collections.abc import Mapping
 
 from kafkalite.broker.api.context import Context
-from kafkalite.protocol.api_versions import ApiVersion, ApiVersionsRequest, ApiVersionsResponse
 from kafkalite.protocol.errors import ErrorCode
+from kafkalite.protocol.messages.api_versions import (
+    ApiVersion,
+    ApiVersionsRequest,
+    ApiVersionsResponse,
+)
 
 # Kafka puts these in the names of metrics. A client that it would refuse should fail here too.
 _SOFTWARE = re.compile(r"[a-zA-Z0-9]([a-zA-Z0-9.-]*[a-zA-Z0-9])?")

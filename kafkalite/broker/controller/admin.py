@@ -30,9 +30,9 @@ from kafkalite.broker.metadata.control import (
 from kafkalite.broker.metadata.model import Config, PartitionState, Topic
 from kafkalite.broker.metadata.validation import edit_config
 from kafkalite.net.pacer import Pacer
-from kafkalite.protocol.common import by_topic
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.ids import random_id
+from kafkalite.protocol.messages.common import by_topic
 
 
 def split(request: AdminRequest) -> Iterator[AdminRequest]:

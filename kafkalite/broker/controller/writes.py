@@ -8,9 +8,9 @@ from msgspec import Struct
 from kafkalite.broker.controller.decisions import Changes
 from kafkalite.broker.metadata import znodes
 from kafkalite.broker.metadata.model import Cluster, Config, PartitionState, Topic
-from kafkalite.protocol.common import by_topic
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.ids import format_id
+from kafkalite.protocol.messages.common import by_topic
 from kafkalite.store.interface import Check, Create, Delete, Node, Op, Set, Store
 from kafkalite.store.multis import fits, pack
 

@@ -25,8 +25,8 @@ from kafkalite.broker.metadata.model import PartitionKey
 from kafkalite.protocol.api import MAX_REQUEST_ELEMENTS
 from kafkalite.protocol.consumer_protocol import PROTOCOL_TYPE, SUBSCRIPTION
 from kafkalite.protocol.errors import ApiError, ErrorCode, MalformedMessage
-from kafkalite.protocol.join_group import JoinGroupResponse
-from kafkalite.protocol.sync_group import SyncGroupResponse
+from kafkalite.protocol.messages.join_group import JoinGroupResponse
+from kafkalite.protocol.messages.sync_group import SyncGroupResponse
 
 
 class State(StrEnum):

@@ -14,7 +14,7 @@ from kafkalite.broker.groups.rebalance import (
 from kafkalite.broker.groups.step import Step, Waiter, Write
 from kafkalite.broker.metadata import table
 from kafkalite.protocol.errors import ApiError, ErrorCode
-from kafkalite.protocol.join_group import JoinGroupRequest, JoinGroupResponse
+from kafkalite.protocol.messages.join_group import JoinGroupRequest, JoinGroupResponse
 
 # A client that gives up on its first JoinGroup leaves a member behind that nobody speaks for.
 NEW_MEMBER_TIMEOUT_MS = 5 * 60_000

@@ -12,8 +12,11 @@ from kafkalite.broker.metadata.value_kinds import MAX_LONG
 from kafkalite.protocol.consumer_protocol import TOPIC_ID_PREFIX
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.ids import NO_ID
-from kafkalite.protocol.offset_commit import OffsetCommitRequest, OffsetCommitRequestPartition
-from kafkalite.protocol.offset_fetch import (
+from kafkalite.protocol.messages.offset_commit import (
+    OffsetCommitRequest,
+    OffsetCommitRequestPartition,
+)
+from kafkalite.protocol.messages.offset_fetch import (
     OffsetFetchRequestTopic,
     OffsetFetchResponsePartition,
     OffsetFetchResponseTopic,

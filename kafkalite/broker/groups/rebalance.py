@@ -6,8 +6,8 @@ from kafkalite.broker.groups.group import Group, InitialDelay, Member, State
 from kafkalite.broker.groups.step import Step, Write
 from kafkalite.broker.metadata import table
 from kafkalite.protocol.errors import ErrorCode
-from kafkalite.protocol.join_group import JoinGroupResponse, JoinGroupResponseMember
-from kafkalite.protocol.sync_group import SyncGroupResponse
+from kafkalite.protocol.messages.join_group import JoinGroupResponse, JoinGroupResponseMember
+from kafkalite.protocol.messages.sync_group import SyncGroupResponse
 
 # Keeps a member with a tiny rebalance timeout from making the timer spin.
 _MIN_EXTENSION_MS = 1000

@@ -7,8 +7,8 @@ from kafkalite.broker.groups.rebalance import end_join_phase, expel, rebalance, 
 from kafkalite.broker.groups.step import Step
 from kafkalite.broker.metadata import table
 from kafkalite.protocol.errors import ApiError, ErrorCode
-from kafkalite.protocol.heartbeat import HeartbeatRequest
-from kafkalite.protocol.leave_group import MemberIdentity, MemberResponse
+from kafkalite.protocol.messages.heartbeat import HeartbeatRequest
+from kafkalite.protocol.messages.leave_group import MemberIdentity, MemberResponse
 
 
 def heartbeat(step: Step, group: Group, request: HeartbeatRequest) -> ErrorCode:

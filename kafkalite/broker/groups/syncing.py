@@ -10,7 +10,7 @@ from kafkalite.broker.groups.rebalance import (
 )
 from kafkalite.broker.groups.step import Step, Waiter, Write
 from kafkalite.protocol.errors import ApiError, ErrorCode
-from kafkalite.protocol.sync_group import SyncGroupRequest, SyncGroupResponse
+from kafkalite.protocol.messages.sync_group import SyncGroupRequest, SyncGroupResponse
 
 
 def sync(

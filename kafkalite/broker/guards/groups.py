@@ -5,24 +5,27 @@ from typing import Any
 from kafkalite.broker.guards.call import Call
 from kafkalite.broker.refusals import refuse_offsets
 from kafkalite.protocol.acls import Operation, Resource
-from kafkalite.protocol.common import OPERATIONS_OMITTED
-from kafkalite.protocol.delete_groups import DeleteGroupsRequest
-from kafkalite.protocol.describe_groups import DescribeGroupsRequest, DescribeGroupsResponse
-from kafkalite.protocol.find_coordinator import (
+from kafkalite.protocol.messages.common import OPERATIONS_OMITTED
+from kafkalite.protocol.messages.delete_groups import DeleteGroupsRequest
+from kafkalite.protocol.messages.describe_groups import (
+    DescribeGroupsRequest,
+    DescribeGroupsResponse,
+)
+from kafkalite.protocol.messages.find_coordinator import (
     GROUP_KEY,
     SHARE_KEY,
     TRANSACTION_KEY,
     FindCoordinatorRequest,
 )
-from kafkalite.protocol.list_groups import ListGroupsRequest, ListGroupsResponse
-from kafkalite.protocol.offset_commit import OffsetCommitRequest
-from kafkalite.protocol.offset_delete import OffsetDeleteRequest
-from kafkalite.protocol.offset_fetch import (
+from kafkalite.protocol.messages.list_groups import ListGroupsRequest, ListGroupsResponse
+from kafkalite.protocol.messages.offset_commit import OffsetCommitRequest
+from kafkalite.protocol.messages.offset_delete import OffsetDeleteRequest
+from kafkalite.protocol.messages.offset_fetch import (
     OffsetFetchRequest,
     OffsetFetchResponse,
     OffsetFetchResponseGroup,
 )
-from kafkalite.protocol.txn_offset_commit import TxnOffsetCommitRequest
+from kafkalite.protocol.messages.txn_offset_commit import TxnOffsetCommitRequest
 
 _COORDINATED = {GROUP_KEY: Resource.GROUP, TRANSACTION_KEY: Resource.TRANSACTIONAL_ID}
 

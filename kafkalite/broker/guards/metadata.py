@@ -6,10 +6,17 @@ from kafkalite.broker.guards.call import Call
 from kafkalite.broker.metadata import table
 from kafkalite.broker.metadata.topic_names import INTERNAL_TOPICS
 from kafkalite.protocol.acls import Operation, Resource
-from kafkalite.protocol.common import OPERATIONS_OMITTED
-from kafkalite.protocol.describe_cluster import DescribeClusterRequest, DescribeClusterResponse
 from kafkalite.protocol.ids import NO_ID
-from kafkalite.protocol.metadata import MetadataRequest, MetadataResponse, MetadataResponseTopic
+from kafkalite.protocol.messages.common import OPERATIONS_OMITTED
+from kafkalite.protocol.messages.describe_cluster import (
+    DescribeClusterRequest,
+    DescribeClusterResponse,
+)
+from kafkalite.protocol.messages.metadata import (
+    MetadataRequest,
+    MetadataResponse,
+    MetadataResponseTopic,
+)
 
 
 async def metadata(call: Call, request: MetadataRequest) -> Any:

@@ -6,9 +6,9 @@ from kafkalite.broker.guards.call import Call
 from kafkalite.protocol.acls import Operation, Resource
 from kafkalite.protocol.batch import HEADER_SIZE, read_header
 from kafkalite.protocol.errors import ErrorCode
-from kafkalite.protocol.fetch import FetchRequest
-from kafkalite.protocol.offset_for_leader_epoch import OffsetForLeaderEpochRequest
-from kafkalite.protocol.produce import ProduceRequest
+from kafkalite.protocol.messages.fetch import FetchRequest
+from kafkalite.protocol.messages.offset_for_leader_epoch import OffsetForLeaderEpochRequest
+from kafkalite.protocol.messages.produce import ProduceRequest
 
 
 async def produce(call: Call, request: ProduceRequest) -> Any:

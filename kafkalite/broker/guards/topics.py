@@ -7,16 +7,16 @@ from kafkalite.broker.guards.call import Call, Guard
 from kafkalite.broker.guards.metadata import creation_denial
 from kafkalite.broker.refusals import topic_name
 from kafkalite.protocol.acls import Operation, Resource
-from kafkalite.protocol.create_partitions import CreatePartitionsRequest
-from kafkalite.protocol.create_topics import (
+from kafkalite.protocol.errors import ErrorCode
+from kafkalite.protocol.ids import NO_ID
+from kafkalite.protocol.messages.create_partitions import CreatePartitionsRequest
+from kafkalite.protocol.messages.create_topics import (
     CreatableTopicResult,
     CreateTopicsRequest,
     CreateTopicsResponse,
 )
-from kafkalite.protocol.delete_topics import DeleteTopicsRequest, DeleteTopicsResponse
-from kafkalite.protocol.describe_configs import ResourceType
-from kafkalite.protocol.errors import ErrorCode
-from kafkalite.protocol.ids import NO_ID
+from kafkalite.protocol.messages.delete_topics import DeleteTopicsRequest, DeleteTopicsResponse
+from kafkalite.protocol.messages.describe_configs import ResourceType
 
 _DENIED = ErrorCode.TOPIC_AUTHORIZATION_FAILED
 

@@ -7,18 +7,21 @@ from kafkalite.broker.guards.call import Call
 from kafkalite.broker.metadata.topic_names import INTERNAL_TOPICS
 from kafkalite.broker.refusals import refuse_additions
 from kafkalite.protocol.acls import Operation, Resource
-from kafkalite.protocol.add_offsets_to_txn import AddOffsetsToTxnRequest
-from kafkalite.protocol.add_partitions_to_txn import AddPartitionsToTxnRequest
-from kafkalite.protocol.describe_transactions import (
+from kafkalite.protocol.errors import ErrorCode
+from kafkalite.protocol.messages.add_offsets_to_txn import AddOffsetsToTxnRequest
+from kafkalite.protocol.messages.add_partitions_to_txn import AddPartitionsToTxnRequest
+from kafkalite.protocol.messages.describe_transactions import (
     DescribeTransactionsRequest,
     DescribeTransactionsResponse,
 )
-from kafkalite.protocol.end_txn import EndTxnRequest
-from kafkalite.protocol.errors import ErrorCode
-from kafkalite.protocol.init_producer_id import InitProducerIdRequest
-from kafkalite.protocol.list_transactions import ListTransactionsRequest, ListTransactionsResponse
-from kafkalite.protocol.txn_offset_commit import TxnOffsetCommitRequest
-from kafkalite.protocol.write_txn_markers import WriteTxnMarkersRequest
+from kafkalite.protocol.messages.end_txn import EndTxnRequest
+from kafkalite.protocol.messages.init_producer_id import InitProducerIdRequest
+from kafkalite.protocol.messages.list_transactions import (
+    ListTransactionsRequest,
+    ListTransactionsResponse,
+)
+from kafkalite.protocol.messages.txn_offset_commit import TxnOffsetCommitRequest
+from kafkalite.protocol.messages.write_txn_markers import WriteTxnMarkersRequest
 
 
 def _denial(call: Call, transactional_id: str) -> int:

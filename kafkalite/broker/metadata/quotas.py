@@ -2,7 +2,7 @@
 
 from kafkalite.broker.metadata.entities import Entity, escape, unescape
 from kafkalite.broker.metadata.value_kinds import MAX_LONG
-from kafkalite.protocol.client_quotas import DEFAULT, QuotaEntity
+from kafkalite.protocol.messages.client_quotas import DEFAULT, QuotaEntity
 
 PRODUCER_BYTE_RATE, CONSUMER_BYTE_RATE = BYTE_RATES = "producer_byte_rate", "consumer_byte_rate"
 

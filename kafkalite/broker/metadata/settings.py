@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from kafkalite.broker.metadata.value_kinds import Kind
-from kafkalite.protocol.describe_configs import ConfigSource
+from kafkalite.protocol.messages.describe_configs import ConfigSource
 
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)

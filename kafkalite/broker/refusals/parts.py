@@ -11,7 +11,8 @@ from kafkalite.broker.api.context import Context, Disconnect, Handle
 from kafkalite.broker.api.produce import RESULT_BYTES
 from kafkalite.broker.api.produce_order import remember_refusal
 from kafkalite.net.pipeline import PendingReply
-from kafkalite.protocol import (
+from kafkalite.protocol.errors import ErrorCode
+from kafkalite.protocol.messages import (
     alter_client_quotas,
     alter_configs,
     create_acls,
@@ -35,7 +36,6 @@ from kafkalite.protocol import (
     produce,
     txn_offset_commit,
 )
-from kafkalite.protocol.errors import ErrorCode
 
 # Each gives the error code for one part of a request, or 0 to let it through.
 PartitionVerdict = Callable[[str | None, int], int]  # no name is an unknown topic id

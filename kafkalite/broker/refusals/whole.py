@@ -10,7 +10,9 @@ from kafkalite.broker.refusals.parts import (
     explained,
     refuse_offsets,
 )
-from kafkalite.protocol import (
+from kafkalite.protocol.api import Api
+from kafkalite.protocol.errors import ErrorCode
+from kafkalite.protocol.messages import (
     add_partitions_to_txn,
     alter_partition_reassignments,
     alter_user_scram_credentials,
@@ -24,8 +26,6 @@ from kafkalite.protocol import (
     offset_fetch,
     write_txn_markers,
 )
-from kafkalite.protocol.api import Api
-from kafkalite.protocol.errors import ErrorCode
 
 
 def refuse_additions(request: Any, verdict: PartitionVerdict) -> Any:

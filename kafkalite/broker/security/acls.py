@@ -12,10 +12,10 @@ from kafkalite.protocol.acls import (
     Permission,
     Resource,
 )
-from kafkalite.protocol.create_acls import AclCreation
-from kafkalite.protocol.delete_acls import DeleteAclsFilter
-from kafkalite.protocol.describe_acls import DescribeAclsRequest
 from kafkalite.protocol.errors import ApiError, ErrorCode
+from kafkalite.protocol.messages.create_acls import AclCreation
+from kafkalite.protocol.messages.delete_acls import DeleteAclsFilter
+from kafkalite.protocol.messages.describe_acls import DescribeAclsRequest
 
 
 class Pattern(NamedTuple):

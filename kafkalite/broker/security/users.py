@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 
 from kafkalite.broker.metadata.entities import Entity, unescape, user_entity
 from kafkalite.broker.metadata.model import Config
-from kafkalite.protocol.alter_user_scram_credentials import (
+from kafkalite.protocol.errors import ApiError, ErrorCode
+from kafkalite.protocol.messages.alter_user_scram_credentials import (
     ScramCredentialDeletion,
     ScramCredentialUpsertion,
 )
-from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.scram import (
     MAX_ITERATIONS,
     MIN_ITERATIONS,

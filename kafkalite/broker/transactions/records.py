@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from kafkalite.broker.coordination.versions import check_value_version
 from kafkalite.broker.transactions.transaction import Producer, State, Transaction
 from kafkalite.protocol.codec import Codec
-from kafkalite.protocol.common import by_topic
 from kafkalite.protocol.errors import MalformedMessage
 from kafkalite.protocol.fields import INT32, array, int8, int16, int32, int64, message, string
+from kafkalite.protocol.messages.common import by_topic
 from kafkalite.protocol.records import Header, Record
 
 # Kafka keeps this in memory only, so it fences a producer whose retry meets a new coordinator.

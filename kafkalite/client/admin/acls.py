@@ -10,14 +10,14 @@ from kafkalite.client.cluster import Cluster
 from kafkalite.client.errors import BrokerError, check
 from kafkalite.client.options import require_choice, require_text, require_type
 from kafkalite.protocol.acls import Operation, PatternType, Permission, Resource
-from kafkalite.protocol.create_acls import CREATE_ACLS, AclCreation, CreateAclsRequest
-from kafkalite.protocol.delete_acls import (
+from kafkalite.protocol.messages.create_acls import CREATE_ACLS, AclCreation, CreateAclsRequest
+from kafkalite.protocol.messages.delete_acls import (
     DELETE_ACLS,
     DeleteAclsFilter,
     DeleteAclsMatchingAcl,
     DeleteAclsRequest,
 )
-from kafkalite.protocol.describe_acls import (
+from kafkalite.protocol.messages.describe_acls import (
     DESCRIBE_ACLS,
     AclDescription,
     DescribeAclsRequest,

@@ -43,7 +43,7 @@ from kafkalite.client.options import (
 from kafkalite.client.security import Security
 from kafkalite.protocol.errors import ErrorCode
 from kafkalite.protocol.ids import format_id
-from kafkalite.protocol.metadata import MetadataResponse, MetadataResponseTopic
+from kafkalite.protocol.messages.metadata import MetadataResponse, MetadataResponseTopic
 
 if TYPE_CHECKING:
     from kafkalite.client.coordinator import GroupCoordinator

@@ -15,7 +15,8 @@ from kafkalite.client.errors import KafkaError, check, refusal
 from kafkalite.client.model import TopicPartition
 from kafkalite.client.options import as_configs, names, require_choice
 from kafkalite.protocol.api import Api
-from kafkalite.protocol.describe_configs import (
+from kafkalite.protocol.errors import ErrorCode
+from kafkalite.protocol.messages.describe_configs import (
     DESCRIBE_CONFIGS,
     NO_EFFECT,
     ConfigSource,
@@ -24,8 +25,7 @@ from kafkalite.protocol.describe_configs import (
     DescribeConfigsResourceResult,
     ResourceType,
 )
-from kafkalite.protocol.errors import ErrorCode
-from kafkalite.protocol.incremental_alter_configs import (
+from kafkalite.protocol.messages.incremental_alter_configs import (
     INCREMENTAL_ALTER_CONFIGS,
     AlterableConfig,
     AlterConfigsResource,

@@ -7,13 +7,13 @@ from kafkalite.client.consumer.group_protocol import read_assigned
 from kafkalite.client.coordinator import GroupCoordinator
 from kafkalite.client.errors import check
 from kafkalite.client.model import TopicPartition
-from kafkalite.protocol.common import by_topic
 from kafkalite.protocol.consumer_protocol import PROTOCOL_TYPE
-from kafkalite.protocol.delete_groups import DELETE_GROUPS, DeleteGroupsRequest
-from kafkalite.protocol.describe_groups import DESCRIBE_GROUPS, DescribeGroupsRequest
 from kafkalite.protocol.errors import ErrorCode
-from kafkalite.protocol.list_groups import LIST_GROUPS, ListGroupsRequest
-from kafkalite.protocol.offset_delete import (
+from kafkalite.protocol.messages.common import by_topic
+from kafkalite.protocol.messages.delete_groups import DELETE_GROUPS, DeleteGroupsRequest
+from kafkalite.protocol.messages.describe_groups import DESCRIBE_GROUPS, DescribeGroupsRequest
+from kafkalite.protocol.messages.list_groups import LIST_GROUPS, ListGroupsRequest
+from kafkalite.protocol.messages.offset_delete import (
     OFFSET_DELETE,
     OffsetDeleteRequest,
     OffsetDeleteRequestPartition,

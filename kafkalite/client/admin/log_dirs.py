@@ -7,12 +7,12 @@ from kafkalite.client.cluster import Cluster
 from kafkalite.client.errors import check, refusal
 from kafkalite.client.model import TopicPartition
 from kafkalite.client.options import require_int
-from kafkalite.protocol.describe_log_dirs import (
+from kafkalite.protocol.errors import ErrorCode
+from kafkalite.protocol.messages.describe_log_dirs import (
     DESCRIBE_LOG_DIRS,
     DescribeLogDirsRequest,
     DescribeLogDirsResult,
 )
-from kafkalite.protocol.errors import ErrorCode
 
 
 async def describe(cluster: Cluster, brokers: list[int] | None) -> dict[int, list[LogDirInfo]]:

@@ -5,15 +5,19 @@ from kafkalite.client.cluster import Cluster
 from kafkalite.client.errors import check, refusal
 from kafkalite.client.model import TopicPartition
 from kafkalite.client.options import milliseconds
-from kafkalite.protocol.common import by_topic
-from kafkalite.protocol.delete_records import (
+from kafkalite.protocol.errors import ErrorCode
+from kafkalite.protocol.messages.common import by_topic
+from kafkalite.protocol.messages.delete_records import (
     DELETE_RECORDS,
     DeleteRecordsPartition,
     DeleteRecordsRequest,
     DeleteRecordsTopic,
 )
-from kafkalite.protocol.elect_leaders import ELECT_LEADERS, ElectLeadersRequest, TopicPartitions
-from kafkalite.protocol.errors import ErrorCode
+from kafkalite.protocol.messages.elect_leaders import (
+    ELECT_LEADERS,
+    ElectLeadersRequest,
+    TopicPartitions,
+)
 
 
 async def delete_records(cluster: Cluster, partition: TopicPartition, before: int) -> int:

@@ -7,14 +7,14 @@ from kafkalite.client.cluster import Cluster
 from kafkalite.client.errors import check
 from kafkalite.client.options import require_text, require_type
 from kafkalite.net.network import Address
-from kafkalite.protocol.alter_client_quotas import (
+from kafkalite.protocol.messages.alter_client_quotas import (
     ALTER_CLIENT_QUOTAS,
     AlterClientQuotasRequest,
     OpData,
     QuotaAlteration,
 )
-from kafkalite.protocol.client_quotas import QuotaEntity
-from kafkalite.protocol.describe_client_quotas import (
+from kafkalite.protocol.messages.client_quotas import QuotaEntity
+from kafkalite.protocol.messages.describe_client_quotas import (
     DESCRIBE_CLIENT_QUOTAS,
     DescribeClientQuotasRequest,
 )

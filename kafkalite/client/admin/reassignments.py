@@ -9,18 +9,18 @@ from kafkalite.client.cluster import Cluster, metadata_request
 from kafkalite.client.errors import BrokerError, check, refusal
 from kafkalite.client.model import TopicPartition
 from kafkalite.client.options import as_partitions, milliseconds, require_int, require_type
-from kafkalite.protocol.alter_partition_reassignments import (
+from kafkalite.protocol.messages.alter_partition_reassignments import (
     ALTER_PARTITION_REASSIGNMENTS,
     AlterPartitionReassignmentsRequest,
     ReassignablePartition,
     ReassignableTopic,
 )
-from kafkalite.protocol.common import by_topic
-from kafkalite.protocol.list_partition_reassignments import (
+from kafkalite.protocol.messages.common import by_topic
+from kafkalite.protocol.messages.list_partition_reassignments import (
     LIST_PARTITION_REASSIGNMENTS,
     ListPartitionReassignmentsRequest,
 )
-from kafkalite.protocol.metadata import METADATA
+from kafkalite.protocol.messages.metadata import METADATA
 
 _MOVES_PER_REQUEST = 2000  # each replica is an element of the request too
 

@@ -11,21 +11,21 @@ from kafkalite.client.cluster import Cluster, backoff, metadata_request
 from kafkalite.client.errors import KafkaError
 from kafkalite.client.options import as_configs, milliseconds, require_int, require_text
 from kafkalite.net.network import Address
-from kafkalite.protocol.create_partitions import (
+from kafkalite.protocol.messages.create_partitions import (
     CREATE_PARTITIONS,
     CreatePartitionsAssignment,
     CreatePartitionsRequest,
     CreatePartitionsTopic,
 )
-from kafkalite.protocol.create_topics import (
+from kafkalite.protocol.messages.create_topics import (
     CREATE_TOPICS,
     CreatableReplicaAssignment,
     CreatableTopic,
     CreatableTopicConfig,
     CreateTopicsRequest,
 )
-from kafkalite.protocol.delete_topics import DELETE_TOPICS, DeleteTopicsRequest
-from kafkalite.protocol.metadata import METADATA
+from kafkalite.protocol.messages.delete_topics import DELETE_TOPICS, DeleteTopicsRequest
+from kafkalite.protocol.messages.metadata import METADATA
 
 _SPREAD_TIMEOUT = 2.0
 # What a request can carry. The controller judges the rest.

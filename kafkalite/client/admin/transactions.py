@@ -8,21 +8,21 @@ from kafkalite.client.coordinator import TransactionCoordinator
 from kafkalite.client.errors import check, refusal
 from kafkalite.client.model import TopicPartition
 from kafkalite.net.network import Address
-from kafkalite.protocol.common import by_topic
-from kafkalite.protocol.describe_producers import (
+from kafkalite.protocol.errors import ErrorCode
+from kafkalite.protocol.messages.common import by_topic
+from kafkalite.protocol.messages.describe_producers import (
     DESCRIBE_PRODUCERS,
     DescribeProducersRequest,
     ProducerState,
     TopicRequest,
 )
-from kafkalite.protocol.describe_transactions import (
+from kafkalite.protocol.messages.describe_transactions import (
     DESCRIBE_TRANSACTIONS,
     DescribeTransactionsRequest,
     TransactionState,
 )
-from kafkalite.protocol.errors import ErrorCode
-from kafkalite.protocol.list_transactions import LIST_TRANSACTIONS, ListTransactionsRequest
-from kafkalite.protocol.write_txn_markers import (
+from kafkalite.protocol.messages.list_transactions import LIST_TRANSACTIONS, ListTransactionsRequest
+from kafkalite.protocol.messages.write_txn_markers import (
     WRITE_TXN_MARKERS,
     WritableTxnMarker,
     WritableTxnMarkerTopic,

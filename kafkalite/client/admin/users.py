@@ -10,12 +10,12 @@ from kafkalite.client.cluster import Cluster
 from kafkalite.client.errors import check
 from kafkalite.client.options import require_choice, require_int, require_text
 from kafkalite.net.network import Address
-from kafkalite.protocol.alter_user_scram_credentials import (
+from kafkalite.protocol.messages.alter_user_scram_credentials import (
     ALTER_USER_SCRAM_CREDENTIALS,
     AlterUserScramCredentialsRequest,
     ScramCredentialDeletion,
 )
-from kafkalite.protocol.describe_user_scram_credentials import (
+from kafkalite.protocol.messages.describe_user_scram_credentials import (
     DESCRIBE_USER_SCRAM_CREDENTIALS,
     DescribeUserScramCredentialsRequest,
     UserName,

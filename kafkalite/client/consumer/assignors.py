@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from kafkalite.client.model import NO_GENERATION, TopicPartition
-from kafkalite.protocol.common import by_topic
+from kafkalite.protocol.messages.common import by_topic
 
 
 class Member(NamedTuple):

@@ -16,8 +16,8 @@ from kafkalite.client.errors import BadRecordError, KafkaError
 from kafkalite.client.model import Commit, TopicPartition
 from kafkalite.protocol.batch import MAGIC, NO_LEADER_EPOCH, BatchHeader, is_intact, split_batches
 from kafkalite.protocol.errors import ApiError, ErrorCode
-from kafkalite.protocol.fetch import AbortedTransaction
 from kafkalite.protocol.ids import NO_ID
+from kafkalite.protocol.messages.fetch import AbortedTransaction
 from kafkalite.protocol.parts import Buffer
 from kafkalite.protocol.records import Source, read_records_from
 

@@ -15,7 +15,8 @@ from kafkalite.net.network import Address
 from kafkalite.net.wakeup import Wakeup
 from kafkalite.protocol.batch import NO_LEADER_EPOCH
 from kafkalite.protocol.errors import ErrorCode
-from kafkalite.protocol.fetch import (
+from kafkalite.protocol.ids import NO_ID
+from kafkalite.protocol.messages.fetch import (
     FETCH,
     FetchPartition,
     FetchRequest,
@@ -23,7 +24,6 @@ from kafkalite.protocol.fetch import (
     FetchTopic,
     PartitionData,
 )
-from kafkalite.protocol.ids import NO_ID
 from kafkalite.protocol.parts import Deferred
 
 _MAX_WAIT = 0.5  # how long a leader with nothing new holds a fetch

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from kafkalite.client.consumer.assignors import Member
 from kafkalite.client.model import TopicPartition
 from kafkalite.protocol import consumer_protocol as wire
-from kafkalite.protocol.common import by_topic
-from kafkalite.protocol.describe_groups import DescribedGroupMember
 from kafkalite.protocol.errors import MalformedMessage
-from kafkalite.protocol.join_group import JoinGroupResponseMember
+from kafkalite.protocol.messages.common import by_topic
+from kafkalite.protocol.messages.describe_groups import DescribedGroupMember
+from kafkalite.protocol.messages.join_group import JoinGroupResponseMember
 
 
 def write_subscription(topics: list[str], owned: list[TopicPartition], generation: int) -> bytes:

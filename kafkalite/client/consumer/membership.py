@@ -25,17 +25,21 @@ from kafkalite.client.model import NO_GENERATION, Commit, Member, TopicPartition
 from kafkalite.client.options import milliseconds
 from kafkalite.net.wakeup import Wakeup
 from kafkalite.protocol.consumer_protocol import PROTOCOL_TYPE
-from kafkalite.protocol.describe_groups import DESCRIBE_GROUPS, DescribeGroupsRequest
 from kafkalite.protocol.errors import ErrorCode, MalformedMessage
-from kafkalite.protocol.heartbeat import HEARTBEAT, HeartbeatRequest
-from kafkalite.protocol.join_group import (
+from kafkalite.protocol.messages.describe_groups import DESCRIBE_GROUPS, DescribeGroupsRequest
+from kafkalite.protocol.messages.heartbeat import HEARTBEAT, HeartbeatRequest
+from kafkalite.protocol.messages.join_group import (
     JOIN_GROUP,
     JoinGroupRequest,
     JoinGroupRequestProtocol,
     JoinGroupResponse,
 )
-from kafkalite.protocol.leave_group import LEAVE_GROUP, LeaveGroupRequest, MemberIdentity
-from kafkalite.protocol.sync_group import SYNC_GROUP, SyncGroupRequest, SyncGroupRequestAssignment
+from kafkalite.protocol.messages.leave_group import LEAVE_GROUP, LeaveGroupRequest, MemberIdentity
+from kafkalite.protocol.messages.sync_group import (
+    SYNC_GROUP,
+    SyncGroupRequest,
+    SyncGroupRequestAssignment,
+)
 
 _HEARTBEAT_INTERVAL = 0.5  # also how long a rebalance can go unnoticed
 _JOINS_BEFORE_WARNING = 50  # about 10 s of them, which is longer than a failover takes

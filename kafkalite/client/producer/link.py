@@ -12,7 +12,7 @@ from kafkalite.client.options import milliseconds
 from kafkalite.client.producer.partition_queue import Batch, PartitionQueue
 from kafkalite.net.network import Address
 from kafkalite.net.wakeup import Wakeup
-from kafkalite.protocol.produce import (
+from kafkalite.protocol.messages.produce import (
     PRODUCE,
     PartitionProduceData,
     ProduceRequest,

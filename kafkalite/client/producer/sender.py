@@ -14,7 +14,7 @@ from kafkalite.client.producer.transactions import Transactions
 from kafkalite.net.network import Address
 from kafkalite.protocol.batch import NO_PRODUCER_ID
 from kafkalite.protocol.errors import ErrorCode
-from kafkalite.protocol.init_producer_id import INIT_PRODUCER_ID, InitProducerIdRequest
+from kafkalite.protocol.messages.init_producer_id import INIT_PRODUCER_ID, InitProducerIdRequest
 
 _MAX_REQUEST_BYTES = 8 * 1024 * 1024  # far below what a broker allows in a frame
 

@@ -24,19 +24,22 @@ from kafkalite.client.producer.accumulator import Accumulator
 from kafkalite.client.producer.partition_queue import Batch
 from kafkalite.client.producer.transaction import Transaction
 from kafkalite.net.wakeup import Wakeup
-from kafkalite.protocol.add_offsets_to_txn import ADD_OFFSETS_TO_TXN, AddOffsetsToTxnRequest
-from kafkalite.protocol.add_partitions_to_txn import (
+from kafkalite.protocol.api import Api
+from kafkalite.protocol.batch import NO_PRODUCER_EPOCH, NO_PRODUCER_ID, NO_SEQUENCE
+from kafkalite.protocol.errors import ErrorCode
+from kafkalite.protocol.messages.add_offsets_to_txn import (
+    ADD_OFFSETS_TO_TXN,
+    AddOffsetsToTxnRequest,
+)
+from kafkalite.protocol.messages.add_partitions_to_txn import (
     ADD_PARTITIONS_TO_TXN,
     AddPartitionsToTxnRequest,
     AddPartitionsToTxnTopic,
 )
-from kafkalite.protocol.api import Api
-from kafkalite.protocol.batch import NO_PRODUCER_EPOCH, NO_PRODUCER_ID, NO_SEQUENCE
-from kafkalite.protocol.common import by_topic
-from kafkalite.protocol.end_txn import END_TXN, EndTxnRequest
-from kafkalite.protocol.errors import ErrorCode
-from kafkalite.protocol.init_producer_id import INIT_PRODUCER_ID, InitProducerIdRequest
-from kafkalite.protocol.txn_offset_commit import TXN_OFFSET_COMMIT, TxnOffsetCommitRequest
+from kafkalite.protocol.messages.common import by_topic
+from kafkalite.protocol.messages.end_txn import END_TXN, EndTxnRequest
+from kafkalite.protocol.messages.init_producer_id import INIT_PRODUCER_ID, InitProducerIdRequest
+from kafkalite.protocol.messages.txn_offset_commit import TXN_OFFSET_COMMIT, TxnOffsetCommitRequest
 
 Request = TypeVar("Request")
 Response = TypeVar("Response")

@@ -2,16 +2,19 @@
 
 import pytest
 
-from kafkalite.protocol import alter_configs as whole
-from kafkalite.protocol.describe_configs import (
+from kafkalite.protocol.errors import ErrorCode
+from kafkalite.protocol.messages import alter_configs as whole
+from kafkalite.protocol.messages.describe_configs import (
     DESCRIBE_CONFIGS,
     ConfigSource,
     DescribeConfigsRequest,
     DescribeConfigsResource,
     ResourceType,
 )
-from kafkalite.protocol.errors import ErrorCode
-from kafkalite.protocol.incremental_alter_configs import INCREMENTAL_ALTER_CONFIGS, ConfigOperation
+from kafkalite.protocol.messages.incremental_alter_configs import (
+    INCREMENTAL_ALTER_CONFIGS,
+    ConfigOperation,
+)
 from tests.support.wire import create_topic
 
 TOPIC, BROKER = ResourceType.TOPIC, ResourceType.BROKER

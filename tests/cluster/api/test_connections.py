@@ -5,10 +5,10 @@ import struct
 import pytest
 
 from kafkalite.broker.api.registry import HANDLERS
-from kafkalite.protocol.api_versions import API_VERSIONS, ApiVersionsRequest
 from kafkalite.protocol.errors import ErrorCode
-from kafkalite.protocol.fetch import FETCH
-from kafkalite.protocol.produce import PRODUCE
+from kafkalite.protocol.messages.api_versions import API_VERSIONS, ApiVersionsRequest
+from kafkalite.protocol.messages.fetch import FETCH
+from kafkalite.protocol.messages.produce import PRODUCE
 from tests.support.sockets import framed
 from tests.support.wait import wait_until
 from tests.support.wire import (

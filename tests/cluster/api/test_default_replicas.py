@@ -5,7 +5,7 @@ import pytest
 from kafkalite.client import KafkaError
 from kafkalite.client.blocking import Admin
 from kafkalite.protocol.errors import ErrorCode
-from kafkalite.protocol.produce import PRODUCE
+from kafkalite.protocol.messages.produce import PRODUCE
 from tests.support.wait import wait_until
 from tests.support.wire import batch_of, create_topic, produce_request
 

@@ -6,7 +6,7 @@ import pytest
 
 from kafkalite.protocol.batch import is_intact, split_batches
 from kafkalite.protocol.errors import ErrorCode
-from kafkalite.protocol.fetch import FETCH
+from kafkalite.protocol.messages.fetch import FETCH
 from tests.support.wait import wait_until
 from tests.support.wire import (
     LAST_FETCH_BY_NAME,

@@ -2,9 +2,13 @@
 
 from collections import Counter
 
-from kafkalite.protocol.elect_leaders import ELECT_LEADERS, ElectLeadersRequest, TopicPartitions
 from kafkalite.protocol.errors import ErrorCode
-from kafkalite.protocol.metadata import METADATA, MetadataRequest
+from kafkalite.protocol.messages.elect_leaders import (
+    ELECT_LEADERS,
+    ElectLeadersRequest,
+    TopicPartitions,
+)
+from kafkalite.protocol.messages.metadata import METADATA, MetadataRequest
 from tests.support.wait import wait_until
 from tests.support.wire import batch_of, create_topic, values_in, wait_for_leader
 

@@ -2,19 +2,23 @@
 
 import pytest
 
-from kafkalite.protocol import create_topics as creation
-from kafkalite.protocol import write_txn_markers as marking
-from kafkalite.protocol.api_versions import API_VERSIONS, ApiVersionsRequest
-from kafkalite.protocol.common import OPERATIONS_OMITTED
 from kafkalite.protocol.compression import Compression
-from kafkalite.protocol.delete_topics import DELETE_TOPICS, DeleteTopicsRequest, DeleteTopicState
-from kafkalite.protocol.describe_cluster import DESCRIBE_CLUSTER, DescribeClusterRequest
-from kafkalite.protocol.describe_configs import ResourceType
 from kafkalite.protocol.errors import ErrorCode
-from kafkalite.protocol.find_coordinator import FIND_COORDINATOR, FindCoordinatorRequest
-from kafkalite.protocol.incremental_alter_configs import ConfigOperation
-from kafkalite.protocol.list_offsets import MAX_TIMESTAMP
-from kafkalite.protocol.metadata import METADATA, MetadataRequest, MetadataRequestTopic
+from kafkalite.protocol.messages import create_topics as creation
+from kafkalite.protocol.messages import write_txn_markers as marking
+from kafkalite.protocol.messages.api_versions import API_VERSIONS, ApiVersionsRequest
+from kafkalite.protocol.messages.common import OPERATIONS_OMITTED
+from kafkalite.protocol.messages.delete_topics import (
+    DELETE_TOPICS,
+    DeleteTopicsRequest,
+    DeleteTopicState,
+)
+from kafkalite.protocol.messages.describe_cluster import DESCRIBE_CLUSTER, DescribeClusterRequest
+from kafkalite.protocol.messages.describe_configs import ResourceType
+from kafkalite.protocol.messages.find_coordinator import FIND_COORDINATOR, FindCoordinatorRequest
+from kafkalite.protocol.messages.incremental_alter_configs import ConfigOperation
+from kafkalite.protocol.messages.list_offsets import MAX_TIMESTAMP
+from kafkalite.protocol.messages.metadata import METADATA, MetadataRequest, MetadataRequestTopic
 from tests.support.wire import batch_of, create_topic
 
 

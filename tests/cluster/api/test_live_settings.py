@@ -6,9 +6,9 @@ import pytest
 
 from kafkalite.local.cluster import LocalCluster
 from kafkalite.protocol.compression import Compression
-from kafkalite.protocol.describe_configs import ResourceType
 from kafkalite.protocol.errors import ErrorCode
-from kafkalite.protocol.incremental_alter_configs import ConfigOperation
+from kafkalite.protocol.messages.describe_configs import ResourceType
+from kafkalite.protocol.messages.incremental_alter_configs import ConfigOperation
 from tests.support.wait import wait_until
 from tests.support.wire import (
     batch_of,

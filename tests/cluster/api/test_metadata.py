@@ -2,9 +2,9 @@ import os
 
 import pytest
 
-from kafkalite.protocol.describe_cluster import DESCRIBE_CLUSTER, DescribeClusterRequest
 from kafkalite.protocol.errors import ErrorCode
-from kafkalite.protocol.metadata import METADATA, MetadataRequest, MetadataRequestTopic
+from kafkalite.protocol.messages.describe_cluster import DESCRIBE_CLUSTER, DescribeClusterRequest
+from kafkalite.protocol.messages.metadata import METADATA, MetadataRequest, MetadataRequestTopic
 from tests.support.wait import wait_until
 
 

@@ -1,12 +1,12 @@
 import pytest
 
-from kafkalite.protocol import delete_records as deletion
-from kafkalite.protocol import list_offsets as listing
-from kafkalite.protocol import offset_for_leader_epoch as epochs
 from kafkalite.protocol.batch import set_max_timestamp
 from kafkalite.protocol.compression import Compression
 from kafkalite.protocol.errors import ErrorCode
-from kafkalite.protocol.list_offsets import LIST_OFFSETS
+from kafkalite.protocol.messages import delete_records as deletion
+from kafkalite.protocol.messages import list_offsets as listing
+from kafkalite.protocol.messages import offset_for_leader_epoch as epochs
+from kafkalite.protocol.messages.list_offsets import LIST_OFFSETS
 from tests.support.wait import wait_until
 from tests.support.wire import batch_of, create_topic, now_ms, stored_headers
 

@@ -6,8 +6,8 @@ import pytest
 from kafkalite.protocol.batch import HEADER_SIZE, update_crc
 from kafkalite.protocol.compression import Compression
 from kafkalite.protocol.errors import ErrorCode
-from kafkalite.protocol.init_producer_id import INIT_PRODUCER_ID, InitProducerIdRequest
-from kafkalite.protocol.produce import PRODUCE
+from kafkalite.protocol.messages.init_producer_id import INIT_PRODUCER_ID, InitProducerIdRequest
+from kafkalite.protocol.messages.produce import PRODUCE
 from tests.support.wait import wait_until
 from tests.support.wire import MB, batch_of, produce_request, stored_bytes, values_in
 

@@ -1,9 +1,9 @@
 """Settings in the broker's file that change what its APIs do."""
 
-from kafkalite.protocol.delete_topics import DELETE_TOPICS, DeleteTopicsRequest
 from kafkalite.protocol.errors import ErrorCode
-from kafkalite.protocol.metadata import METADATA, MetadataRequest
-from kafkalite.protocol.produce import PRODUCE
+from kafkalite.protocol.messages.delete_topics import DELETE_TOPICS, DeleteTopicsRequest
+from kafkalite.protocol.messages.metadata import METADATA, MetadataRequest
+from kafkalite.protocol.messages.produce import PRODUCE
 from tests.support.ports import free_port
 from tests.support.wire import Wire, batch_of, create_topic, produce_request, values_in
 

@@ -4,10 +4,18 @@ import os
 
 import pytest
 
-from kafkalite.protocol import create_partitions as growth
-from kafkalite.protocol.create_topics import CREATE_TOPICS, CreatableTopic, CreateTopicsRequest
-from kafkalite.protocol.delete_topics import DELETE_TOPICS, DeleteTopicsRequest, DeleteTopicState
 from kafkalite.protocol.errors import ErrorCode
+from kafkalite.protocol.messages import create_partitions as growth
+from kafkalite.protocol.messages.create_topics import (
+    CREATE_TOPICS,
+    CreatableTopic,
+    CreateTopicsRequest,
+)
+from kafkalite.protocol.messages.delete_topics import (
+    DELETE_TOPICS,
+    DeleteTopicsRequest,
+    DeleteTopicState,
+)
 from tests.support.wait import wait_until
 from tests.support.wire import batch_of, create_topic, segment_files
 

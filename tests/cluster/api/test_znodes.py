@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from kafkalite.protocol.describe_configs import ResourceType
 from kafkalite.protocol.errors import ErrorCode
 from kafkalite.protocol.ids import format_id
-from kafkalite.protocol.init_producer_id import INIT_PRODUCER_ID, InitProducerIdRequest
-from kafkalite.protocol.metadata import METADATA, MetadataRequest
+from kafkalite.protocol.messages.describe_configs import ResourceType
+from kafkalite.protocol.messages.init_producer_id import INIT_PRODUCER_ID, InitProducerIdRequest
+from kafkalite.protocol.messages.metadata import METADATA, MetadataRequest
 from tests.support.wait import wait_until
 from tests.support.wire import batch_of, create_topic, segment_files, wait_for_leader
 

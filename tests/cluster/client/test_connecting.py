@@ -3,7 +3,7 @@ import trio
 
 from kafkalite.client import Admin, Consumer, Producer, UnavailableError, blocking, connection
 from kafkalite.net.network import Address
-from kafkalite.protocol.api_versions import API_VERSIONS
+from kafkalite.protocol.messages.api_versions import API_VERSIONS
 from tests.support.client import FaultyNetwork
 from tests.support.ports import free_port
 

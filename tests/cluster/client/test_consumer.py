@@ -16,7 +16,7 @@ from kafkalite.client import (
     Record,
     TopicPartition,
 )
-from kafkalite.protocol.fetch import FETCH
+from kafkalite.protocol.messages.fetch import FETCH
 from tests.support.client import PATIENCE, FaultyNetwork, numbers, read, write
 
 

@@ -5,9 +5,9 @@ import pytest
 import trio
 
 from kafkalite.client import BrokerError, Consumer, Producer, blocking
-from kafkalite.protocol.join_group import JOIN_GROUP
-from kafkalite.protocol.offset_commit import OFFSET_COMMIT
-from kafkalite.protocol.sync_group import SYNC_GROUP
+from kafkalite.protocol.messages.join_group import JOIN_GROUP
+from kafkalite.protocol.messages.offset_commit import OFFSET_COMMIT
+from kafkalite.protocol.messages.sync_group import SYNC_GROUP
 from tests.support.client import PATIENCE, FaultyNetwork, numbers, read, until, write
 
 

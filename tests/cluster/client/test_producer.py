@@ -16,7 +16,7 @@ from kafkalite.client import (
     TopicPartition,
     UnavailableError,
 )
-from kafkalite.protocol.produce import PRODUCE
+from kafkalite.protocol.messages.produce import PRODUCE
 from tests.support.client import PATIENCE, FaultyNetwork, numbers, read
 
 

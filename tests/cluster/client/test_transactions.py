@@ -4,10 +4,10 @@ import pytest
 import trio
 
 from kafkalite.client import AbortedError, Admin, BrokerError, Consumer, Producer, blocking
-from kafkalite.protocol.add_partitions_to_txn import ADD_PARTITIONS_TO_TXN
-from kafkalite.protocol.end_txn import END_TXN
-from kafkalite.protocol.produce import PRODUCE
-from kafkalite.protocol.txn_offset_commit import TXN_OFFSET_COMMIT
+from kafkalite.protocol.messages.add_partitions_to_txn import ADD_PARTITIONS_TO_TXN
+from kafkalite.protocol.messages.end_txn import END_TXN
+from kafkalite.protocol.messages.produce import PRODUCE
+from kafkalite.protocol.messages.txn_offset_commit import TXN_OFFSET_COMMIT
 from tests.support.client import FaultyNetwork, numbers, read, write
 
 WORKER = {"offset_reset": "earliest", "auto_commit": False}

@@ -15,15 +15,19 @@ from kafkalite.net.network import Address
 from kafkalite.net.peer import Dialer, Empty
 from kafkalite.net.tcp import TcpNetwork
 from kafkalite.protocol.acls import CLUSTER_NAME
-from kafkalite.protocol.create_acls import CREATE_ACLS
-from kafkalite.protocol.delete_topics import DELETE_TOPICS, DeleteTopicsRequest, DeleteTopicState
-from kafkalite.protocol.describe_groups import DESCRIBE_GROUPS, DescribeGroupsRequest
 from kafkalite.protocol.errors import ApiError, ErrorCode
-from kafkalite.protocol.fetch import FETCH
 from kafkalite.protocol.ids import parse_id
-from kafkalite.protocol.init_producer_id import INIT_PRODUCER_ID
-from kafkalite.protocol.metadata import METADATA, MetadataRequest, MetadataRequestTopic
-from kafkalite.protocol.produce import PRODUCE
+from kafkalite.protocol.messages.create_acls import CREATE_ACLS
+from kafkalite.protocol.messages.delete_topics import (
+    DELETE_TOPICS,
+    DeleteTopicsRequest,
+    DeleteTopicState,
+)
+from kafkalite.protocol.messages.describe_groups import DESCRIBE_GROUPS, DescribeGroupsRequest
+from kafkalite.protocol.messages.fetch import FETCH
+from kafkalite.protocol.messages.init_producer_id import INIT_PRODUCER_ID
+from kafkalite.protocol.messages.metadata import METADATA, MetadataRequest, MetadataRequestTopic
+from kafkalite.protocol.messages.produce import PRODUCE
 from tests.support.authorization import AUTHORIZER, CASES, Names, denials_in, log_in
 from tests.support.in_process import Shell
 from tests.support.security import PASSWORDS, SecuredCluster

@@ -9,14 +9,14 @@ import pytest
 from kafkalite.client import AuthenticationError, BrokerError
 from kafkalite.client.blocking import Admin, Producer
 from kafkalite.protocol import scram
-from kafkalite.protocol.alter_user_scram_credentials import (
+from kafkalite.protocol.messages.alter_user_scram_credentials import (
     ALTER_USER_SCRAM_CREDENTIALS,
     AlterUserScramCredentialsRequest,
     ScramCredentialDeletion,
 )
-from kafkalite.protocol.metadata import METADATA, MetadataRequest
-from kafkalite.protocol.sasl_authenticate import SASL_AUTHENTICATE, SaslAuthenticateRequest
-from kafkalite.protocol.sasl_handshake import SASL_HANDSHAKE, SaslHandshakeRequest
+from kafkalite.protocol.messages.metadata import METADATA, MetadataRequest
+from kafkalite.protocol.messages.sasl_authenticate import SASL_AUTHENTICATE, SaslAuthenticateRequest
+from kafkalite.protocol.messages.sasl_handshake import SASL_HANDSHAKE, SaslHandshakeRequest
 from tests.support.authorization import AUTHORIZER
 from tests.support.in_process import Shell
 from tests.support.security import PASSWORDS, SecuredCluster

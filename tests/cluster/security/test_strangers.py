@@ -9,11 +9,11 @@ from kafkalite.client.blocking import Admin
 from kafkalite.net.network import Address
 from kafkalite.net.peer import Dialer, Empty
 from kafkalite.net.tcp import TcpNetwork
-from kafkalite.protocol.api_versions import API_VERSIONS, ApiVersionsRequest
 from kafkalite.protocol.errors import ErrorCode
-from kafkalite.protocol.metadata import METADATA, MetadataRequest
-from kafkalite.protocol.sasl_authenticate import SASL_AUTHENTICATE, SaslAuthenticateRequest
-from kafkalite.protocol.sasl_handshake import SASL_HANDSHAKE, SaslHandshakeRequest
+from kafkalite.protocol.messages.api_versions import API_VERSIONS, ApiVersionsRequest
+from kafkalite.protocol.messages.metadata import METADATA, MetadataRequest
+from kafkalite.protocol.messages.sasl_authenticate import SASL_AUTHENTICATE, SaslAuthenticateRequest
+from kafkalite.protocol.messages.sasl_handshake import SASL_HANDSHAKE, SaslHandshakeRequest
 from tests.support.security import PASSWORDS
 from tests.support.sockets import framed
 from tests.support.wire import Wire

@@ -4,7 +4,7 @@ the controller at once."""
 import contextlib
 from concurrent.futures import ThreadPoolExecutor
 
-from kafkalite.protocol.find_coordinator import GROUP_KEY, TRANSACTION_KEY
+from kafkalite.protocol.messages.find_coordinator import GROUP_KEY, TRANSACTION_KEY
 from tests.compat.clients.program import Reader, RefusedError
 from tests.compat.clients.witness import pairs
 from tests.support.wait import wait_until

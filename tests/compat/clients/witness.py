@@ -2,7 +2,7 @@
 
 from kafkalite.client import TopicPartition
 from kafkalite.protocol.batch import split_batches
-from kafkalite.protocol.find_coordinator import FIND_COORDINATOR, FindCoordinatorRequest
+from kafkalite.protocol.messages.find_coordinator import FIND_COORDINATOR, FindCoordinatorRequest
 from kafkalite.protocol.records import read_records
 from tests.support.wait import wait_until
 from tests.support.wire import Wire

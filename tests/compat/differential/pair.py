@@ -5,14 +5,14 @@ from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from kafkalite.protocol.api import Api, read_correlation_id
-from kafkalite.protocol.api_versions import API_VERSIONS, ApiVersionsRequest
-from kafkalite.protocol.delete_topics import DELETE_TOPICS, DeleteTopicsRequest
 from kafkalite.protocol.errors import ErrorCode
-from kafkalite.protocol.fetch import FETCH
-from kafkalite.protocol.find_coordinator import FIND_COORDINATOR
-from kafkalite.protocol.init_producer_id import INIT_PRODUCER_ID
-from kafkalite.protocol.metadata import METADATA, MetadataRequest
-from kafkalite.protocol.produce import PRODUCE
+from kafkalite.protocol.messages.api_versions import API_VERSIONS, ApiVersionsRequest
+from kafkalite.protocol.messages.delete_topics import DELETE_TOPICS, DeleteTopicsRequest
+from kafkalite.protocol.messages.fetch import FETCH
+from kafkalite.protocol.messages.find_coordinator import FIND_COORDINATOR
+from kafkalite.protocol.messages.init_producer_id import INIT_PRODUCER_ID
+from kafkalite.protocol.messages.metadata import METADATA, MetadataRequest
+from kafkalite.protocol.messages.produce import PRODUCE
 from tests.compat.differential.allowances import ALLOWANCES
 from tests.compat.differential.comparison import ERROR_CODES, Comparison, plain, values_of
 from tests.compat.differential.counterparts import Counterparts, render

@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 from kafkalite.broker.coordination.placement import java_hash
 from kafkalite.broker.metadata.topic_names import OFFSETS_TOPIC, TRANSACTIONS_TOPIC
-from kafkalite.protocol.describe_groups import DESCRIBE_GROUPS, DescribeGroupsRequest
-from kafkalite.protocol.describe_transactions import (
+from kafkalite.protocol.errors import ErrorCode
+from kafkalite.protocol.messages.describe_groups import DESCRIBE_GROUPS, DescribeGroupsRequest
+from kafkalite.protocol.messages.describe_transactions import (
     DESCRIBE_TRANSACTIONS,
     DescribeTransactionsRequest,
 )
-from kafkalite.protocol.errors import ErrorCode
-from kafkalite.protocol.find_coordinator import FIND_COORDINATOR, FindCoordinatorRequest
-from kafkalite.protocol.list_offsets import LATEST_TIMESTAMP
-from kafkalite.protocol.metadata import METADATA, MetadataRequest
+from kafkalite.protocol.messages.find_coordinator import FIND_COORDINATOR, FindCoordinatorRequest
+from kafkalite.protocol.messages.list_offsets import LATEST_TIMESTAMP
+from kafkalite.protocol.messages.metadata import METADATA, MetadataRequest
 from tests.support.wait import wait_until
 from tests.support.wire import Wire
 

@@ -8,10 +8,10 @@ import uuid
 import pytest
 
 from kafkalite.protocol.acls import Operation, PatternType, Permission, Resource
-from kafkalite.protocol.create_acls import CREATE_ACLS, AclCreation, CreateAclsRequest
-from kafkalite.protocol.describe_log_dirs import DESCRIBE_LOG_DIRS
 from kafkalite.protocol.errors import ErrorCode as Code
-from kafkalite.protocol.fetch import FETCH
+from kafkalite.protocol.messages.create_acls import CREATE_ACLS, AclCreation, CreateAclsRequest
+from kafkalite.protocol.messages.describe_log_dirs import DESCRIBE_LOG_DIRS
+from kafkalite.protocol.messages.fetch import FETCH
 from tests.compat.differential.comparison import values_of
 from tests.compat.differential.pair import Pair
 from tests.compat.differential.sequences.authorization import Authorization

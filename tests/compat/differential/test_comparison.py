@@ -4,8 +4,8 @@ import copy
 
 import pytest
 
-from kafkalite.protocol.describe_cluster import DESCRIBE_CLUSTER, DescribeClusterRequest
 from kafkalite.protocol.errors import ErrorCode
+from kafkalite.protocol.messages.describe_cluster import DESCRIBE_CLUSTER, DescribeClusterRequest
 from kafkalite.protocol.records import build_batch, read_records
 from tests.compat.differential.comparison import Comparison
 from tests.compat.differential.counterparts import Counterparts

@@ -4,23 +4,27 @@ import pytest
 
 from kafkalite.broker.metadata import table
 from kafkalite.broker.metadata.topic_names import OFFSETS_TOPIC
-from kafkalite.protocol import add_partitions_to_txn as adding
-from kafkalite.protocol import create_partitions as growth
-from kafkalite.protocol import create_topics as creation
-from kafkalite.protocol import delete_records as trimming
-from kafkalite.protocol import describe_configs as reading
-from kafkalite.protocol import elect_leaders as election
-from kafkalite.protocol import incremental_alter_configs as altering
-from kafkalite.protocol import list_offsets as listing
 from kafkalite.protocol.compression import Compression
-from kafkalite.protocol.delete_topics import DELETE_TOPICS, DeleteTopicsRequest, DeleteTopicState
-from kafkalite.protocol.describe_groups import DESCRIBE_GROUPS, DescribeGroupsRequest
 from kafkalite.protocol.errors import ErrorCode as Code
-from kafkalite.protocol.fetch import FETCH
-from kafkalite.protocol.init_producer_id import INIT_PRODUCER_ID, InitProducerIdRequest
-from kafkalite.protocol.join_group import JOIN_GROUP, JoinGroupRequest
-from kafkalite.protocol.metadata import METADATA, MetadataRequest, MetadataRequestTopic
-from kafkalite.protocol.produce import PRODUCE, PartitionProduceData
+from kafkalite.protocol.messages import add_partitions_to_txn as adding
+from kafkalite.protocol.messages import create_partitions as growth
+from kafkalite.protocol.messages import create_topics as creation
+from kafkalite.protocol.messages import delete_records as trimming
+from kafkalite.protocol.messages import describe_configs as reading
+from kafkalite.protocol.messages import elect_leaders as election
+from kafkalite.protocol.messages import incremental_alter_configs as altering
+from kafkalite.protocol.messages import list_offsets as listing
+from kafkalite.protocol.messages.delete_topics import (
+    DELETE_TOPICS,
+    DeleteTopicsRequest,
+    DeleteTopicState,
+)
+from kafkalite.protocol.messages.describe_groups import DESCRIBE_GROUPS, DescribeGroupsRequest
+from kafkalite.protocol.messages.fetch import FETCH
+from kafkalite.protocol.messages.init_producer_id import INIT_PRODUCER_ID, InitProducerIdRequest
+from kafkalite.protocol.messages.join_group import JOIN_GROUP, JoinGroupRequest
+from kafkalite.protocol.messages.metadata import METADATA, MetadataRequest, MetadataRequestTopic
+from kafkalite.protocol.messages.produce import PRODUCE, PartitionProduceData
 from kafkalite.protocol.records import Record
 from tests.compat.differential.batches import Batch
 from tests.compat.differential.comparison import MISSING

@@ -5,18 +5,18 @@ import uuid
 
 import pytest
 
-from kafkalite.protocol import create_topics as creation
-from kafkalite.protocol import describe_configs as reading
-from kafkalite.protocol import elect_leaders as election
-from kafkalite.protocol import incremental_alter_configs as altering
-from kafkalite.protocol import list_offsets as listing
-from kafkalite.protocol import offset_for_leader_epoch as epochs
-from kafkalite.protocol.delete_topics import DELETE_TOPICS, DeleteTopicsRequest
 from kafkalite.protocol.errors import ErrorCode as Code
-from kafkalite.protocol.fetch import FETCH
-from kafkalite.protocol.find_coordinator import FIND_COORDINATOR, FindCoordinatorRequest
-from kafkalite.protocol.metadata import METADATA, MetadataRequest, MetadataRequestTopic
-from kafkalite.protocol.produce import PRODUCE
+from kafkalite.protocol.messages import create_topics as creation
+from kafkalite.protocol.messages import describe_configs as reading
+from kafkalite.protocol.messages import elect_leaders as election
+from kafkalite.protocol.messages import incremental_alter_configs as altering
+from kafkalite.protocol.messages import list_offsets as listing
+from kafkalite.protocol.messages import offset_for_leader_epoch as epochs
+from kafkalite.protocol.messages.delete_topics import DELETE_TOPICS, DeleteTopicsRequest
+from kafkalite.protocol.messages.fetch import FETCH
+from kafkalite.protocol.messages.find_coordinator import FIND_COORDINATOR, FindCoordinatorRequest
+from kafkalite.protocol.messages.metadata import METADATA, MetadataRequest, MetadataRequestTopic
+from kafkalite.protocol.messages.produce import PRODUCE
 from tests.compat.differential.batches import Batch
 from tests.compat.differential.pair import Pair
 from tests.compat.differential.rows import shows

@@ -6,9 +6,9 @@ import os
 import pytest
 
 from kafkalite.broker.api.registry import HANDLERS
-from kafkalite.protocol.create_acls import CREATE_ACLS
-from kafkalite.protocol.delete_acls import DELETE_ACLS
-from kafkalite.protocol.describe_acls import DESCRIBE_ACLS
+from kafkalite.protocol.messages.create_acls import CREATE_ACLS
+from kafkalite.protocol.messages.delete_acls import DELETE_ACLS
+from kafkalite.protocol.messages.describe_acls import DESCRIBE_ACLS
 from tests.compat.differential.allowances import ALLOWANCES
 from tests.compat.differential.pair import Pair
 from tests.compat.differential.sequences.configs import Configs

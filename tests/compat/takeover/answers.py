@@ -2,18 +2,18 @@
 
 from collections import defaultdict
 
-from kafkalite.protocol import describe_producers, offset_for_leader_epoch
 from kafkalite.protocol.batch import split_batches
-from kafkalite.protocol.describe_configs import ConfigSource, ResourceType
-from kafkalite.protocol.describe_groups import DESCRIBE_GROUPS, DescribeGroupsRequest
-from kafkalite.protocol.describe_transactions import (
+from kafkalite.protocol.messages import describe_producers, offset_for_leader_epoch
+from kafkalite.protocol.messages.describe_configs import ConfigSource, ResourceType
+from kafkalite.protocol.messages.describe_groups import DESCRIBE_GROUPS, DescribeGroupsRequest
+from kafkalite.protocol.messages.describe_transactions import (
     DESCRIBE_TRANSACTIONS,
     DescribeTransactionsRequest,
 )
-from kafkalite.protocol.list_groups import LIST_GROUPS, ListGroupsRequest
-from kafkalite.protocol.list_transactions import LIST_TRANSACTIONS, ListTransactionsRequest
-from kafkalite.protocol.metadata import METADATA, MetadataRequest
-from kafkalite.protocol.offset_fetch import OFFSET_FETCH, OffsetFetchRequest
+from kafkalite.protocol.messages.list_groups import LIST_GROUPS, ListGroupsRequest
+from kafkalite.protocol.messages.list_transactions import LIST_TRANSACTIONS, ListTransactionsRequest
+from kafkalite.protocol.messages.metadata import METADATA, MetadataRequest
+from kafkalite.protocol.messages.offset_fetch import OFFSET_FETCH, OffsetFetchRequest
 from kafkalite.protocol.records import read_records
 from tests.support.wait import wait_until
 

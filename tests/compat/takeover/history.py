@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from itertools import pairwise
 
-from kafkalite.protocol import delete_records, join_group, offset_commit, sync_group
 from kafkalite.protocol.batch import split_batches
 from kafkalite.protocol.compression import Compression
-from kafkalite.protocol.delete_topics import DELETE_TOPICS, DeleteTopicsRequest
-from kafkalite.protocol.describe_configs import ResourceType
 from kafkalite.protocol.errors import ErrorCode
-from kafkalite.protocol.find_coordinator import GROUP_KEY
+from kafkalite.protocol.messages import delete_records, join_group, offset_commit, sync_group
+from kafkalite.protocol.messages.delete_topics import DELETE_TOPICS, DeleteTopicsRequest
+from kafkalite.protocol.messages.describe_configs import ResourceType
+from kafkalite.protocol.messages.find_coordinator import GROUP_KEY
 from tests.compat.takeover.answers import ask_everything, settled
 from tests.compat.takeover.producer import BareProducer, ask_coordinator, first_error
 from tests.support.apache_kafka.cluster import KafkaCluster

@@ -2,16 +2,16 @@
 
 from collections import Counter
 
-from kafkalite.protocol import add_offsets_to_txn, add_partitions_to_txn, txn_offset_commit
-from kafkalite.protocol.end_txn import END_TXN, EndTxnRequest
-from kafkalite.protocol.find_coordinator import (
+from kafkalite.protocol.messages import add_offsets_to_txn, add_partitions_to_txn, txn_offset_commit
+from kafkalite.protocol.messages.end_txn import END_TXN, EndTxnRequest
+from kafkalite.protocol.messages.find_coordinator import (
     FIND_COORDINATOR,
     GROUP_KEY,
     TRANSACTION_KEY,
     FindCoordinatorRequest,
 )
-from kafkalite.protocol.init_producer_id import INIT_PRODUCER_ID, InitProducerIdRequest
-from kafkalite.protocol.produce import PRODUCE
+from kafkalite.protocol.messages.init_producer_id import INIT_PRODUCER_ID, InitProducerIdRequest
+from kafkalite.protocol.messages.produce import PRODUCE
 from tests.compat.takeover.answers import settled
 from tests.support.wire import Wire, batch_of, produce_request
 

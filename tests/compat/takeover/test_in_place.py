@@ -6,7 +6,7 @@ The tests run in order, as one cluster's story: each fixture is a later chapter.
 import pytest
 
 from kafkalite.protocol.errors import ErrorCode
-from kafkalite.protocol.metadata import METADATA, MetadataRequest
+from kafkalite.protocol.messages.metadata import METADATA, MetadataRequest
 from tests.compat.takeover import history
 from tests.compat.takeover.answers import ask_everything, committed_offsets, read
 from tests.compat.takeover.history import LAST, TOPICS

@@ -1,5 +1,5 @@
 from kafkalite.broker.quotas import MAX_BALANCES, Ledger
-from kafkalite.protocol.client_quotas import QuotaEntity
+from kafkalite.protocol.messages.client_quotas import QuotaEntity
 
 # Kafka's order, and whether the quota is shared with another user, and with another client id.
 PRECEDENCE = [

@@ -2,7 +2,7 @@ import pytest
 
 from kafkalite.client import BadRecordError, TopicPartition
 from kafkalite.client.consumer.cursor import Cursor
-from kafkalite.protocol.fetch import AbortedTransaction
+from kafkalite.protocol.messages.fetch import AbortedTransaction
 from kafkalite.protocol.records import Record, build_batch
 
 

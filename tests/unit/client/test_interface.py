@@ -84,8 +84,8 @@ def test_every_export_loads_and_is_known_to_type_checkers():
 def test_admin_loads_no_more_than_it_needs():
     script = "import sys; from kafkalite.client import Admin; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert "kafkalite.protocol.metadata" in loaded
-    assert {"cramjam", "msgspec", "kafkalite.protocol.create_topics"}.isdisjoint(loaded)
+    assert "kafkalite.protocol.messages.metadata" in loaded
+    assert {"cramjam", "msgspec", "kafkalite.protocol.messages.create_topics"}.isdisjoint(loaded)
 
 
 def public(names):

@@ -1,7 +1,7 @@
 import pytest
 
 from kafkalite.local.readiness import find_obstacle
-from kafkalite.protocol.metadata import (
+from kafkalite.protocol.messages.metadata import (
     MetadataResponse,
     MetadataResponseBroker,
     MetadataResponsePartition,

@@ -27,7 +27,10 @@ from kafkalite.broker.metadata.settings import Settings
 from kafkalite.broker.metadata.topic_names import OFFSETS_TOPIC
 from kafkalite.broker.replication.partition import Partition
 from kafkalite.net.network import Address
-from kafkalite.protocol import (
+from kafkalite.protocol.api import read_request_header
+from kafkalite.protocol.consumer_protocol import ConsumerProtocolSubscription, encode_subscription
+from kafkalite.protocol.errors import ErrorCode
+from kafkalite.protocol.messages import (
     delete_groups,
     describe_groups,
     heartbeat,
@@ -39,9 +42,6 @@ from kafkalite.protocol import (
     offset_fetch,
     sync_group,
 )
-from kafkalite.protocol.api import read_request_header
-from kafkalite.protocol.consumer_protocol import ConsumerProtocolSubscription, encode_subscription
-from kafkalite.protocol.errors import ErrorCode
 from kafkalite.protocol.records import read_records
 from tests.sim.disk import SimDisk
 

@@ -12,7 +12,7 @@ from kafkalite.broker.log.cleaner import CompactionPolicy, compact
 from kafkalite.broker.metadata.model import PartitionState
 from kafkalite.broker.metadata.topic_names import OFFSETS_TOPIC
 from kafkalite.protocol.errors import ErrorCode as E
-from kafkalite.protocol.find_coordinator import FIND_COORDINATOR, FindCoordinatorRequest
+from kafkalite.protocol.messages.find_coordinator import FIND_COORDINATOR, FindCoordinatorRequest
 from kafkalite.protocol.records import Record, build_batch
 from tests.unit.groups.rig import SESSION, idle, now_ms
 

@@ -4,7 +4,7 @@ import importlib
 import pkgutil
 import struct
 
-import kafkalite.protocol
+import kafkalite.protocol.messages
 from kafkalite.protocol.api import Api, read_request_header
 from kafkalite.protocol.fields import (
     BOOLEAN,
@@ -19,7 +19,9 @@ from kafkalite.protocol.fields import (
 
 APIS = [
     value
-    for module in pkgutil.iter_modules(kafkalite.protocol.__path__, "kafkalite.protocol.")
+    for module in pkgutil.iter_modules(
+        kafkalite.protocol.messages.__path__, "kafkalite.protocol.messages."
+    )
     for value in vars(importlib.import_module(module.name)).values()
     if isinstance(value, Api)
 ]

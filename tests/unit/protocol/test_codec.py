@@ -6,13 +6,14 @@ from functools import partial
 
 import pytest
 
-from kafkalite.protocol import consumer_protocol, fetch, produce
+from kafkalite.protocol import consumer_protocol
 from kafkalite.protocol.api import read_correlation_id, read_request_header
-from kafkalite.protocol.api_versions import API_VERSIONS, ApiVersion, ApiVersionsResponse
 from kafkalite.protocol.codec import Codec
 from kafkalite.protocol.errors import ApiError, ErrorCode, MalformedMessage
 from kafkalite.protocol.fields import INT32, STRING, array, int16, int32, message, string
-from kafkalite.protocol.heartbeat import HEARTBEAT, HeartbeatRequest
+from kafkalite.protocol.messages import fetch, produce
+from kafkalite.protocol.messages.api_versions import API_VERSIONS, ApiVersion, ApiVersionsResponse
+from kafkalite.protocol.messages.heartbeat import HEARTBEAT, HeartbeatRequest
 from kafkalite.protocol.parts import Deferred
 from kafkalite.protocol.varint import encode_unsigned
 from tests.unit.protocol.samples import (
@@ -199,6 +200,6 @@ def test_an_api_error_takes_any_code_from_the_wire():
 
 
 def test_importing_one_api_loads_no_other_and_no_heavy_library():
-    script = "import sys, kafkalite.protocol.metadata; print(*sys.modules)"
+    script = "import sys, kafkalite.protocol.messages.metadata; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
-    assert not loaded & {"kafkalite.protocol.fetch", "trio", "cramjam"}
+    assert not loaded & {"kafkalite.protocol.messages.fetch", "trio", "cramjam"}

@@ -14,11 +14,11 @@ from kafkalite.broker.security.decoys import Decoys
 from kafkalite.broker.security.mechanisms import Refused, ScramServer
 from kafkalite.broker.security.principals import PrincipalRules, subject_of
 from kafkalite.protocol import scram
-from kafkalite.protocol.alter_user_scram_credentials import (
+from kafkalite.protocol.errors import ApiError, ErrorCode
+from kafkalite.protocol.messages.alter_user_scram_credentials import (
     ScramCredentialDeletion,
     ScramCredentialUpsertion,
 )
-from kafkalite.protocol.errors import ApiError, ErrorCode
 
 # Each is what Java's X500Principal prints for itself: see tests/compat/security.
 SUBJECTS = [

@@ -2,29 +2,33 @@
 
 from collections import defaultdict
 
-from kafkalite.protocol import create_topics as creation
-from kafkalite.protocol import describe_configs as reading
 from kafkalite.protocol.acls import CLUSTER_NAME, OPERATIONS, Operation, Permission, Resource
 from kafkalite.protocol.acls import PatternType as Type
-from kafkalite.protocol.add_partitions_to_txn import ADD_PARTITIONS_TO_TXN
 from kafkalite.protocol.compression import Compression
-from kafkalite.protocol.create_acls import CREATE_ACLS, AclCreation, CreateAclsRequest
-from kafkalite.protocol.delete_acls import DELETE_ACLS, DeleteAclsFilter, DeleteAclsRequest
-from kafkalite.protocol.delete_topics import DELETE_TOPICS, DeleteTopicsRequest, DeleteTopicState
-from kafkalite.protocol.describe_acls import DESCRIBE_ACLS, DescribeAclsRequest
-from kafkalite.protocol.describe_transactions import (
+from kafkalite.protocol.messages import create_topics as creation
+from kafkalite.protocol.messages import describe_configs as reading
+from kafkalite.protocol.messages.add_partitions_to_txn import ADD_PARTITIONS_TO_TXN
+from kafkalite.protocol.messages.create_acls import CREATE_ACLS, AclCreation, CreateAclsRequest
+from kafkalite.protocol.messages.delete_acls import DELETE_ACLS, DeleteAclsFilter, DeleteAclsRequest
+from kafkalite.protocol.messages.delete_topics import (
+    DELETE_TOPICS,
+    DeleteTopicsRequest,
+    DeleteTopicState,
+)
+from kafkalite.protocol.messages.describe_acls import DESCRIBE_ACLS, DescribeAclsRequest
+from kafkalite.protocol.messages.describe_transactions import (
     DESCRIBE_TRANSACTIONS,
     DescribeTransactionsRequest,
 )
-from kafkalite.protocol.fetch import FETCH
-from kafkalite.protocol.find_coordinator import FIND_COORDINATOR, FindCoordinatorRequest
-from kafkalite.protocol.init_producer_id import INIT_PRODUCER_ID, InitProducerIdRequest
-from kafkalite.protocol.metadata import METADATA, MetadataRequest, MetadataRequestTopic
-from kafkalite.protocol.offset_commit import OFFSET_COMMIT
-from kafkalite.protocol.offset_fetch import OFFSET_FETCH
-from kafkalite.protocol.produce import PRODUCE
-from kafkalite.protocol.sasl_authenticate import SASL_AUTHENTICATE
-from kafkalite.protocol.sasl_handshake import SASL_HANDSHAKE
+from kafkalite.protocol.messages.fetch import FETCH
+from kafkalite.protocol.messages.find_coordinator import FIND_COORDINATOR, FindCoordinatorRequest
+from kafkalite.protocol.messages.init_producer_id import INIT_PRODUCER_ID, InitProducerIdRequest
+from kafkalite.protocol.messages.metadata import METADATA, MetadataRequest, MetadataRequestTopic
+from kafkalite.protocol.messages.offset_commit import OFFSET_COMMIT
+from kafkalite.protocol.messages.offset_fetch import OFFSET_FETCH
+from kafkalite.protocol.messages.produce import PRODUCE
+from kafkalite.protocol.messages.sasl_authenticate import SASL_AUTHENTICATE
+from kafkalite.protocol.messages.sasl_handshake import SASL_HANDSHAKE
 from tests.compat.differential.batches import Batch
 from tests.compat.differential.sequences.base import TIMEOUT_MS, UNKNOWN_ID, Sequence, step
 from tests.compat.differential.side import GROUP, TRANSACTION

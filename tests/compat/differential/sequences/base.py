@@ -4,15 +4,15 @@ import itertools
 import random
 
 from kafkalite.broker.coordination.placement import java_hash
-from kafkalite.protocol import create_topics as creation
-from kafkalite.protocol import fetch as fetching
-from kafkalite.protocol import list_offsets as listing
-from kafkalite.protocol.describe_producers import (
+from kafkalite.protocol.messages import create_topics as creation
+from kafkalite.protocol.messages import fetch as fetching
+from kafkalite.protocol.messages import list_offsets as listing
+from kafkalite.protocol.messages.describe_producers import (
     DESCRIBE_PRODUCERS,
     DescribeProducersRequest,
     TopicRequest,
 )
-from kafkalite.protocol.produce import PRODUCE
+from kafkalite.protocol.messages.produce import PRODUCE
 from kafkalite.protocol.records import Record
 from tests.compat.differential.side import GROUP, controller
 from tests.support.wire import MB, now_ms, produce_request

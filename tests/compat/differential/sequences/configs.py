@@ -1,10 +1,10 @@
 """Settings are read and changed. Changes to brokers are only validated, since others share them."""
 
 from kafkalite.broker.metadata import table
-from kafkalite.protocol import alter_configs as whole
-from kafkalite.protocol import describe_configs as reading
-from kafkalite.protocol import incremental_alter_configs as incremental
-from kafkalite.protocol.describe_configs import ConfigSource, ResourceType
+from kafkalite.protocol.messages import alter_configs as whole
+from kafkalite.protocol.messages import describe_configs as reading
+from kafkalite.protocol.messages import incremental_alter_configs as incremental
+from kafkalite.protocol.messages.describe_configs import ConfigSource, ResourceType
 from tests.compat.differential.sequences.base import Sequence, step
 
 _BOUNDS = ("-3", "-2", "-1", "0", "1", "3", "13", "14", "2147483648", "9223372036854775808")

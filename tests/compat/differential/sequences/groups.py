@@ -1,16 +1,16 @@
 """Members join and leave, offsets are committed, and every request is tried in every state."""
 
-from kafkalite.protocol import offset_commit as commit
-from kafkalite.protocol import offset_delete as deletion
-from kafkalite.protocol import offset_fetch as fetching
-from kafkalite.protocol.delete_groups import DELETE_GROUPS, DeleteGroupsRequest
-from kafkalite.protocol.describe_groups import DESCRIBE_GROUPS, DescribeGroupsRequest
-from kafkalite.protocol.find_coordinator import FIND_COORDINATOR, FindCoordinatorRequest
-from kafkalite.protocol.heartbeat import HEARTBEAT, HeartbeatRequest
-from kafkalite.protocol.join_group import JOIN_GROUP, JoinGroupRequestProtocol
-from kafkalite.protocol.leave_group import LEAVE_GROUP, LeaveGroupRequest, MemberIdentity
-from kafkalite.protocol.list_groups import LIST_GROUPS, ListGroupsRequest
-from kafkalite.protocol.sync_group import SYNC_GROUP
+from kafkalite.protocol.messages import offset_commit as commit
+from kafkalite.protocol.messages import offset_delete as deletion
+from kafkalite.protocol.messages import offset_fetch as fetching
+from kafkalite.protocol.messages.delete_groups import DELETE_GROUPS, DeleteGroupsRequest
+from kafkalite.protocol.messages.describe_groups import DESCRIBE_GROUPS, DescribeGroupsRequest
+from kafkalite.protocol.messages.find_coordinator import FIND_COORDINATOR, FindCoordinatorRequest
+from kafkalite.protocol.messages.heartbeat import HEARTBEAT, HeartbeatRequest
+from kafkalite.protocol.messages.join_group import JOIN_GROUP, JoinGroupRequestProtocol
+from kafkalite.protocol.messages.leave_group import LEAVE_GROUP, LeaveGroupRequest, MemberIdentity
+from kafkalite.protocol.messages.list_groups import LIST_GROUPS, ListGroupsRequest
+from kafkalite.protocol.messages.sync_group import SYNC_GROUP
 from tests.compat.differential.sequences.base import Sequence, by_topic, step
 from tests.compat.differential.sequences.membership import Member, Membership
 from tests.compat.differential.side import GROUP, AnyBut

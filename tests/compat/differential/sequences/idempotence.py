@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field, replace
 
-from kafkalite.protocol import delete_records as deletion
 from kafkalite.protocol.compression import Compression
-from kafkalite.protocol.describe_producers import DESCRIBE_PRODUCERS
-from kafkalite.protocol.init_producer_id import INIT_PRODUCER_ID, InitProducerIdRequest
+from kafkalite.protocol.messages import delete_records as deletion
+from kafkalite.protocol.messages.describe_producers import DESCRIBE_PRODUCERS
+from kafkalite.protocol.messages.init_producer_id import INIT_PRODUCER_ID, InitProducerIdRequest
 from tests.compat.differential.batches import Batch
 from tests.compat.differential.sequences.base import TIMEOUT_MS, Sequence, step
 

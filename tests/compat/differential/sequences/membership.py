@@ -3,12 +3,20 @@
 from dataclasses import dataclass
 
 from kafkalite.protocol import consumer_protocol
-from kafkalite.protocol.delete_groups import DELETE_GROUPS, DeleteGroupsRequest
-from kafkalite.protocol.describe_groups import DESCRIBE_GROUPS, DescribeGroupsRequest
 from kafkalite.protocol.errors import ErrorCode
-from kafkalite.protocol.join_group import JOIN_GROUP, JoinGroupRequest, JoinGroupRequestProtocol
-from kafkalite.protocol.leave_group import LEAVE_GROUP, LeaveGroupRequest, MemberIdentity
-from kafkalite.protocol.sync_group import SYNC_GROUP, SyncGroupRequest, SyncGroupRequestAssignment
+from kafkalite.protocol.messages.delete_groups import DELETE_GROUPS, DeleteGroupsRequest
+from kafkalite.protocol.messages.describe_groups import DESCRIBE_GROUPS, DescribeGroupsRequest
+from kafkalite.protocol.messages.join_group import (
+    JOIN_GROUP,
+    JoinGroupRequest,
+    JoinGroupRequestProtocol,
+)
+from kafkalite.protocol.messages.leave_group import LEAVE_GROUP, LeaveGroupRequest, MemberIdentity
+from kafkalite.protocol.messages.sync_group import (
+    SYNC_GROUP,
+    SyncGroupRequest,
+    SyncGroupRequestAssignment,
+)
 from tests.compat.differential.side import Coordinator
 
 SESSION_MS = 300_000  # nothing here depends on how long a step takes

@@ -1,9 +1,9 @@
 """Quotas are set, removed and described, only ever for entities that no other client matches."""
 
-from kafkalite.protocol import alter_client_quotas as altering
-from kafkalite.protocol import describe_client_quotas as describing
-from kafkalite.protocol.client_quotas import CLIENT_ID, IP, USER, EntityData
-from kafkalite.protocol.describe_client_quotas import MatchType
+from kafkalite.protocol.messages import alter_client_quotas as altering
+from kafkalite.protocol.messages import describe_client_quotas as describing
+from kafkalite.protocol.messages.client_quotas import CLIENT_ID, IP, USER, EntityData
+from kafkalite.protocol.messages.describe_client_quotas import MatchType
 from tests.compat.differential.comparison import plain
 from tests.compat.differential.pair import Exchange
 from tests.compat.differential.sequences.base import Sequence, step

@@ -1,7 +1,7 @@
 """Partitions move. Each move is left to finish, as nothing would hold the two sides at one step."""
 
-from kafkalite.protocol import alter_partition_reassignments as altering
-from kafkalite.protocol import list_partition_reassignments as listing
+from kafkalite.protocol.messages import alter_partition_reassignments as altering
+from kafkalite.protocol.messages import list_partition_reassignments as listing
 from tests.compat.differential.sequences.base import TIMEOUT_MS, Sequence, by_topic, step
 from tests.compat.differential.side import controller
 

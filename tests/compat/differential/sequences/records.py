@@ -1,12 +1,12 @@
 """Records are written, read, searched for and deleted, in topics of every kind."""
 
-from kafkalite.protocol import create_topics as creation
-from kafkalite.protocol import delete_records as deletion
-from kafkalite.protocol import fetch as fetching
-from kafkalite.protocol import list_offsets as listing
-from kafkalite.protocol import offset_for_leader_epoch as epochs
-from kafkalite.protocol import produce as producing
 from kafkalite.protocol.compression import Compression
+from kafkalite.protocol.messages import create_topics as creation
+from kafkalite.protocol.messages import delete_records as deletion
+from kafkalite.protocol.messages import fetch as fetching
+from kafkalite.protocol.messages import list_offsets as listing
+from kafkalite.protocol.messages import offset_for_leader_epoch as epochs
+from kafkalite.protocol.messages import produce as producing
 from kafkalite.protocol.records import Record
 from tests.compat.differential.batches import FLAWS, UNREADABLE, Batch
 from tests.compat.differential.pair import CLOSED, SILENT

@@ -1,14 +1,14 @@
 """Topics come, grow and go, and the cluster is asked about itself in between."""
 
-from kafkalite.protocol import create_partitions as growth
-from kafkalite.protocol import create_topics as creation
-from kafkalite.protocol import delete_topics as deletion
-from kafkalite.protocol import describe_log_dirs as log_dirs
-from kafkalite.protocol import elect_leaders as election
-from kafkalite.protocol.api_versions import API_VERSIONS, ApiVersionsRequest
-from kafkalite.protocol.describe_cluster import DESCRIBE_CLUSTER, DescribeClusterRequest
 from kafkalite.protocol.ids import NO_ID
-from kafkalite.protocol.metadata import METADATA, MetadataRequest, MetadataRequestTopic
+from kafkalite.protocol.messages import create_partitions as growth
+from kafkalite.protocol.messages import create_topics as creation
+from kafkalite.protocol.messages import delete_topics as deletion
+from kafkalite.protocol.messages import describe_log_dirs as log_dirs
+from kafkalite.protocol.messages import elect_leaders as election
+from kafkalite.protocol.messages.api_versions import API_VERSIONS, ApiVersionsRequest
+from kafkalite.protocol.messages.describe_cluster import DESCRIBE_CLUSTER, DescribeClusterRequest
+from kafkalite.protocol.messages.metadata import METADATA, MetadataRequest, MetadataRequestTopic
 from tests.compat.differential.sequences.base import BROKERS, TIMEOUT_MS, UNKNOWN_ID, Sequence, step
 from tests.compat.differential.sequences.configs import draw_setting
 from tests.compat.differential.side import controller

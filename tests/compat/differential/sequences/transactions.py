@@ -1,19 +1,22 @@
 """Transactions begin, write, commit offsets, end and are fenced, in order and out of it."""
 
-from kafkalite.protocol import add_partitions_to_txn as adding
-from kafkalite.protocol import offset_fetch as fetching
-from kafkalite.protocol import txn_offset_commit as commit
-from kafkalite.protocol import write_txn_markers as marking
-from kafkalite.protocol.add_offsets_to_txn import ADD_OFFSETS_TO_TXN, AddOffsetsToTxnRequest
-from kafkalite.protocol.describe_transactions import (
+from kafkalite.protocol.errors import ErrorCode
+from kafkalite.protocol.messages import add_partitions_to_txn as adding
+from kafkalite.protocol.messages import offset_fetch as fetching
+from kafkalite.protocol.messages import txn_offset_commit as commit
+from kafkalite.protocol.messages import write_txn_markers as marking
+from kafkalite.protocol.messages.add_offsets_to_txn import (
+    ADD_OFFSETS_TO_TXN,
+    AddOffsetsToTxnRequest,
+)
+from kafkalite.protocol.messages.describe_transactions import (
     DESCRIBE_TRANSACTIONS,
     DescribeTransactionsRequest,
 )
-from kafkalite.protocol.end_txn import END_TXN, EndTxnRequest
-from kafkalite.protocol.errors import ErrorCode
-from kafkalite.protocol.find_coordinator import FIND_COORDINATOR, FindCoordinatorRequest
-from kafkalite.protocol.init_producer_id import INIT_PRODUCER_ID, InitProducerIdRequest
-from kafkalite.protocol.list_transactions import LIST_TRANSACTIONS, ListTransactionsRequest
+from kafkalite.protocol.messages.end_txn import END_TXN, EndTxnRequest
+from kafkalite.protocol.messages.find_coordinator import FIND_COORDINATOR, FindCoordinatorRequest
+from kafkalite.protocol.messages.init_producer_id import INIT_PRODUCER_ID, InitProducerIdRequest
+from kafkalite.protocol.messages.list_transactions import LIST_TRANSACTIONS, ListTransactionsRequest
 from tests.compat.differential.sequences.base import Sequence, by_topic, step
 from tests.compat.differential.sequences.idempotence import Producer
 from tests.compat.differential.sequences.membership import Membership

@@ -1,9 +1,9 @@
 """SCRAM users are made, described and deleted, and a login is tried where none is wanted."""
 
-from kafkalite.protocol import alter_user_scram_credentials as altering
-from kafkalite.protocol import describe_user_scram_credentials as describing
-from kafkalite.protocol.sasl_authenticate import SASL_AUTHENTICATE, SaslAuthenticateRequest
-from kafkalite.protocol.sasl_handshake import SASL_HANDSHAKE, SaslHandshakeRequest
+from kafkalite.protocol.messages import alter_user_scram_credentials as altering
+from kafkalite.protocol.messages import describe_user_scram_credentials as describing
+from kafkalite.protocol.messages.sasl_authenticate import SASL_AUTHENTICATE, SaslAuthenticateRequest
+from kafkalite.protocol.messages.sasl_handshake import SASL_HANDSHAKE, SaslHandshakeRequest
 from tests.compat.differential.sequences.base import Sequence, step
 from tests.compat.differential.side import controller
 

@@ -6,7 +6,7 @@ import signal
 import time
 from pathlib import Path
 
-from kafkalite.protocol import list_offsets as listing
+from kafkalite.protocol.messages import list_offsets as listing
 from kafkalite.system.processes import spawn
 from tests.compat.ecosystem.support import PATIENCE_S, Tail, wait_on
 from tests.support import maven

@@ -1,7 +1,6 @@
 """Fetch: read record batches from partitions, waiting a while if there are too few."""
 
 from kafkalite.protocol.api import Api
-from kafkalite.protocol.common import LeaderIdAndEpoch, NodeEndpoint
 from kafkalite.protocol.fields import (
     INT32,
     array,
@@ -16,6 +15,7 @@ from kafkalite.protocol.fields import (
     string,
     uuid,
 )
+from kafkalite.protocol.messages.common import LeaderIdAndEpoch, NodeEndpoint
 from kafkalite.protocol.parts import Part
 
 

@@ -1,8 +1,8 @@
 """Produce: append a record batch to each of several partitions."""
 
 from kafkalite.protocol.api import Api
-from kafkalite.protocol.common import LeaderIdAndEpoch, NodeEndpoint
 from kafkalite.protocol.fields import array, batches, int16, int32, int64, message, nested, string
+from kafkalite.protocol.messages.common import LeaderIdAndEpoch, NodeEndpoint
 from kafkalite.protocol.parts import Part
 
 

@@ -1,8 +1,8 @@
 """AlterClientQuotas: set and remove quotas. Each entity succeeds or fails by itself."""
 
 from kafkalite.protocol.api import Api
-from kafkalite.protocol.client_quotas import EntityData
 from kafkalite.protocol.fields import array, boolean, float64, int16, int32, message, string
+from kafkalite.protocol.messages.client_quotas import EntityData
 
 
 @message

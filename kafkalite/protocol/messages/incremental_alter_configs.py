@@ -2,9 +2,9 @@
 
 from enum import IntEnum
 
-from kafkalite.protocol.alter_configs import AlterConfigsResourceResponse
 from kafkalite.protocol.api import Api
 from kafkalite.protocol.fields import array, boolean, int8, int32, message, string
+from kafkalite.protocol.messages.alter_configs import AlterConfigsResourceResponse
 
 
 class ConfigOperation(IntEnum):

@@ -1,8 +1,8 @@
 """DescribeGroups: the state of each group, with its members and their assignments."""
 
 from kafkalite.protocol.api import Api
-from kafkalite.protocol.common import OPERATIONS_OMITTED
 from kafkalite.protocol.fields import STRING, array, blob, boolean, int16, int32, message, string
+from kafkalite.protocol.messages.common import OPERATIONS_OMITTED
 
 
 @message

@@ -1,8 +1,8 @@
 """Metadata: the cluster's brokers, and the leader and replicas of each partition."""
 
 from kafkalite.protocol.api import Api
-from kafkalite.protocol.common import OPERATIONS_OMITTED
 from kafkalite.protocol.fields import INT32, array, boolean, int16, int32, message, string, uuid
+from kafkalite.protocol.messages.common import OPERATIONS_OMITTED
 
 
 @message

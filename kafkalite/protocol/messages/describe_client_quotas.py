@@ -3,8 +3,8 @@
 from enum import IntEnum
 
 from kafkalite.protocol.api import Api
-from kafkalite.protocol.client_quotas import EntityData
 from kafkalite.protocol.fields import array, boolean, float64, int8, int16, int32, message, string
+from kafkalite.protocol.messages.client_quotas import EntityData
 
 
 class MatchType(IntEnum):

@@ -1,8 +1,8 @@
 """DescribeCluster: the cluster's id, controller and live brokers."""
 
 from kafkalite.protocol.api import Api
-from kafkalite.protocol.common import OPERATIONS_OMITTED
 from kafkalite.protocol.fields import array, boolean, int8, int16, int32, message, string
+from kafkalite.protocol.messages.common import OPERATIONS_OMITTED
 
 BROKER_ENDPOINTS = 1  # the other endpoint type, 2, is KRaft's controllers
 
