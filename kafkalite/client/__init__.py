@@ -8,8 +8,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 _EXPORTS = {
-    "admin.admin": ["Admin"],
-    "admin.results": [
+    "_admin.admin": ["Admin"],
+    "_admin.results": [
         "Acl",
         "BrokerInfo",
         "ClusterInfo",
@@ -25,8 +25,8 @@ _EXPORTS = {
         "TopicInfo",
         "TransactionInfo",
     ],
-    "consumer.consumer": ["Consumer"],
-    "errors": [
+    "_consumer.consumer": ["Consumer"],
+    "_errors": [
         "AbortedError",
         "AuthenticationError",
         "BadRecordError",
@@ -34,48 +34,48 @@ _EXPORTS = {
         "KafkaError",
         "UnavailableError",
     ],
-    "consumer.record": ["Record"],
-    "model": ["Receipt", "TopicPartition"],
-    "producer.delivery": ["Delivery"],
-    "producer.producer": ["Producer"],
-    "security": ["Security"],
-    "serializers": ["BYTES", "JSON", "MSGPACK", "TEXT", "Serializer"],
+    "_consumer.record": ["Record"],
+    "_model": ["Receipt", "TopicPartition"],
+    "_producer.delivery": ["Delivery"],
+    "_producer.producer": ["Producer"],
+    "_security": ["Security"],
+    "_serializers": ["BYTES", "JSON", "MSGPACK", "TEXT", "Serializer"],
 }
 
 if TYPE_CHECKING:
-    from kafkalite.client.admin.admin import Admin as Admin
-    from kafkalite.client.admin.results import Acl as Acl
-    from kafkalite.client.admin.results import BrokerInfo as BrokerInfo
-    from kafkalite.client.admin.results import ClusterInfo as ClusterInfo
-    from kafkalite.client.admin.results import ConfigInfo as ConfigInfo
-    from kafkalite.client.admin.results import ElectionResult as ElectionResult
-    from kafkalite.client.admin.results import GroupInfo as GroupInfo
-    from kafkalite.client.admin.results import LogDirInfo as LogDirInfo
-    from kafkalite.client.admin.results import MemberInfo as MemberInfo
-    from kafkalite.client.admin.results import PartitionInfo as PartitionInfo
-    from kafkalite.client.admin.results import ProducerInfo as ProducerInfo
-    from kafkalite.client.admin.results import ReplicaAssignment as ReplicaAssignment
-    from kafkalite.client.admin.results import ReplicaInfo as ReplicaInfo
-    from kafkalite.client.admin.results import TopicInfo as TopicInfo
-    from kafkalite.client.admin.results import TransactionInfo as TransactionInfo
-    from kafkalite.client.consumer.consumer import Consumer as Consumer
-    from kafkalite.client.consumer.record import Record as Record
-    from kafkalite.client.errors import AbortedError as AbortedError
-    from kafkalite.client.errors import AuthenticationError as AuthenticationError
-    from kafkalite.client.errors import BadRecordError as BadRecordError
-    from kafkalite.client.errors import BrokerError as BrokerError
-    from kafkalite.client.errors import KafkaError as KafkaError
-    from kafkalite.client.errors import UnavailableError as UnavailableError
-    from kafkalite.client.model import Receipt as Receipt
-    from kafkalite.client.model import TopicPartition as TopicPartition
-    from kafkalite.client.producer.delivery import Delivery as Delivery
-    from kafkalite.client.producer.producer import Producer as Producer
-    from kafkalite.client.security import Security as Security
-    from kafkalite.client.serializers import BYTES as BYTES
-    from kafkalite.client.serializers import JSON as JSON
-    from kafkalite.client.serializers import MSGPACK as MSGPACK
-    from kafkalite.client.serializers import TEXT as TEXT
-    from kafkalite.client.serializers import Serializer as Serializer
+    from kafkalite.client._admin.admin import Admin as Admin
+    from kafkalite.client._admin.results import Acl as Acl
+    from kafkalite.client._admin.results import BrokerInfo as BrokerInfo
+    from kafkalite.client._admin.results import ClusterInfo as ClusterInfo
+    from kafkalite.client._admin.results import ConfigInfo as ConfigInfo
+    from kafkalite.client._admin.results import ElectionResult as ElectionResult
+    from kafkalite.client._admin.results import GroupInfo as GroupInfo
+    from kafkalite.client._admin.results import LogDirInfo as LogDirInfo
+    from kafkalite.client._admin.results import MemberInfo as MemberInfo
+    from kafkalite.client._admin.results import PartitionInfo as PartitionInfo
+    from kafkalite.client._admin.results import ProducerInfo as ProducerInfo
+    from kafkalite.client._admin.results import ReplicaAssignment as ReplicaAssignment
+    from kafkalite.client._admin.results import ReplicaInfo as ReplicaInfo
+    from kafkalite.client._admin.results import TopicInfo as TopicInfo
+    from kafkalite.client._admin.results import TransactionInfo as TransactionInfo
+    from kafkalite.client._consumer.consumer import Consumer as Consumer
+    from kafkalite.client._consumer.record import Record as Record
+    from kafkalite.client._errors import AbortedError as AbortedError
+    from kafkalite.client._errors import AuthenticationError as AuthenticationError
+    from kafkalite.client._errors import BadRecordError as BadRecordError
+    from kafkalite.client._errors import BrokerError as BrokerError
+    from kafkalite.client._errors import KafkaError as KafkaError
+    from kafkalite.client._errors import UnavailableError as UnavailableError
+    from kafkalite.client._model import Receipt as Receipt
+    from kafkalite.client._model import TopicPartition as TopicPartition
+    from kafkalite.client._producer.delivery import Delivery as Delivery
+    from kafkalite.client._producer.producer import Producer as Producer
+    from kafkalite.client._security import Security as Security
+    from kafkalite.client._serializers import BYTES as BYTES
+    from kafkalite.client._serializers import JSON as JSON
+    from kafkalite.client._serializers import MSGPACK as MSGPACK
+    from kafkalite.client._serializers import TEXT as TEXT
+    from kafkalite.client._serializers import Serializer as Serializer
 else:
     __all__ = sorted(name for names in _EXPORTS.values() for name in names)
 

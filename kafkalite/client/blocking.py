@@ -12,21 +12,21 @@ from typing import Any, Concatenate, Generic, Literal, ParamSpec, Self, TypedDic
 
 import trio
 
-from kafkalite.client import at_exit
-from kafkalite.client.admin import admin
-from kafkalite.client.consumer import consumer, rebalance
-from kafkalite.client.consumer.loop import Loop
-from kafkalite.client.consumer.reading import Reading
-from kafkalite.client.consumer.record import Record
-from kafkalite.client.errors import KafkaError
-from kafkalite.client.lifetime import Client, is_clean_exit
-from kafkalite.client.model import K, Progress, Receipt, TopicPartition, V
-from kafkalite.client.options import require_type
-from kafkalite.client.portal import Portal
-from kafkalite.client.producer import delivery, producer
-from kafkalite.client.producer.transaction import Transaction
-from kafkalite.client.security import Security
-from kafkalite.client.serializers import Serializer
+from kafkalite.client import _at_exit as at_exit
+from kafkalite.client._admin import admin
+from kafkalite.client._consumer import consumer, rebalance
+from kafkalite.client._consumer.loop import Loop
+from kafkalite.client._consumer.reading import Reading
+from kafkalite.client._consumer.record import Record
+from kafkalite.client._errors import KafkaError
+from kafkalite.client._lifetime import Client, is_clean_exit
+from kafkalite.client._model import K, Progress, Receipt, TopicPartition, V
+from kafkalite.client._options import require_type
+from kafkalite.client._portal import Portal
+from kafkalite.client._producer import delivery, producer
+from kafkalite.client._producer.transaction import Transaction
+from kafkalite.client._security import Security
+from kafkalite.client._serializers import Serializer
 
 __all__ = ["Admin", "Consumer", "Delivery", "Producer"]
 

@@ -1,8 +1,8 @@
 """Asks one broker about the consumer groups that it coordinates."""
 
 from kafkalite.broker.metadata.model import PartitionKey
-from kafkalite.client.cluster import Cluster
-from kafkalite.client.errors import check
+from kafkalite.client._cluster import Cluster
+from kafkalite.client._errors import check
 from kafkalite.dashboard.model import Group, Member
 from kafkalite.net.network import Address
 from kafkalite.protocol.consumer_protocol import PROTOCOL_TYPE, decode_assignment

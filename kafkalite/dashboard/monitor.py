@@ -15,7 +15,7 @@ import trio
 from kafkalite.broker.metadata.model import PartitionKey
 from kafkalite.broker.replication.report import ReplicaReport
 from kafkalite.client import KafkaError, Security
-from kafkalite.client.cluster import Cluster
+from kafkalite.client._cluster import Cluster
 from kafkalite.dashboard.groups import read_groups
 from kafkalite.dashboard.model import Group, Layout, Processes, read_layout
 from kafkalite.dashboard.positions import Positions, Rate

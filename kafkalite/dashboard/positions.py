@@ -9,8 +9,8 @@ import trio
 from kafkalite.broker.metadata.model import PartitionKey
 from kafkalite.broker.replication.report import REPORT_REPLICAS, ReplicaReport
 from kafkalite.client import Security, TopicPartition, UnavailableError
-from kafkalite.client.cluster import Cluster, metadata_request
-from kafkalite.client.offsets import NAMED_TIMES, ask_leaders
+from kafkalite.client._cluster import Cluster, metadata_request
+from kafkalite.client._offsets import NAMED_TIMES, ask_leaders
 from kafkalite.dashboard.model import Layout
 from kafkalite.net.connection import Connection
 from kafkalite.net.network import Address

@@ -16,11 +16,11 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from kafkalite.client import BadRecordError, KafkaError, Record, TopicPartition, UnavailableError
-from kafkalite.client.cluster import Cluster
-from kafkalite.client.consumer.cursor import Cursor
-from kafkalite.client.consumer.fetcher import send_fetch
-from kafkalite.client.errors import check
-from kafkalite.client.offsets import NAMED_TIMES, ask_leaders
+from kafkalite.client._cluster import Cluster
+from kafkalite.client._consumer.cursor import Cursor
+from kafkalite.client._consumer.fetcher import send_fetch
+from kafkalite.client._errors import check
+from kafkalite.client._offsets import NAMED_TIMES, ask_leaders
 from kafkalite.dashboard.errors import DashboardError
 from kafkalite.dashboard.monitor import Monitor
 from kafkalite.dashboard.payloads import KEPT_BYTES, Shown, show

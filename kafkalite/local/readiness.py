@@ -64,7 +64,7 @@ def ask_logged_in(
     import trio
 
     from kafkalite.client import KafkaError
-    from kafkalite.client.connection import BrokerConnection
+    from kafkalite.client._connection import BrokerConnection
     from kafkalite.net.network import Address
     from kafkalite.net.tcp import TcpNetwork
 

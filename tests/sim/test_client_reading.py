@@ -3,7 +3,7 @@
 import pytest
 import trio
 
-from kafkalite.client.consumer.cursor import Cursor
+from kafkalite.client._consumer.cursor import Cursor
 from tests.sim.scenes import T0, scenario, write
 from tests.sim.test_client_groups import U0, create_u, drain
 

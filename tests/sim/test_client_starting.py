@@ -9,7 +9,7 @@ import pytest
 import trio
 
 from kafkalite.client import BrokerError, TopicPartition
-from kafkalite.client.model import Commit
+from kafkalite.client._model import Commit
 from kafkalite.protocol.ids import NO_ID
 from tests.sim.scenes import T0, scenario, until_isr, until_led_by, write
 from tests.sim.test_client_commits import committed

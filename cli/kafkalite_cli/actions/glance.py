@@ -5,7 +5,7 @@
 import contextlib
 import socket
 
-from kafkalite.client.options import parse_bootstrap
+from kafkalite.client._options import parse_bootstrap
 from kafkalite.protocol.errors import MalformedMessage
 from kafkalite.protocol.messages.metadata import METADATA, MetadataRequest
 

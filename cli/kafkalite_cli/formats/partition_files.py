@@ -14,7 +14,7 @@ from typing import Any
 
 import click
 
-from kafkalite.client.model import TopicPartition
+from kafkalite.client._model import TopicPartition
 from kafkalite_cli.shared.flags import INT32, INT64
 
 # New offsets by group. A file without groups has one entry, under None.

@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 
-from kafkalite.client.model import TopicPartition
+from kafkalite.client._model import TopicPartition
 
 Assignment = dict[TopicPartition, list[int]]
 

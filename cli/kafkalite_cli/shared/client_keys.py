@@ -41,7 +41,7 @@ def _name(text: str) -> str:
 
 
 def _addresses(text: str) -> str:
-    from kafkalite.client.options import parse_bootstrap
+    from kafkalite.client._options import parse_bootstrap
 
     try:
         parse_bootstrap(text)

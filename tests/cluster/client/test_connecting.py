@@ -1,7 +1,8 @@
 import pytest
 import trio
 
-from kafkalite.client import Admin, Consumer, Producer, UnavailableError, blocking, connection
+from kafkalite.client import Admin, Consumer, Producer, UnavailableError, blocking
+from kafkalite.client import _connection as connection
 from kafkalite.net.network import Address
 from kafkalite.protocol.messages.api_versions import API_VERSIONS
 from tests.support.client import FaultyNetwork

@@ -192,7 +192,7 @@ async def test_a_second_member_with_the_same_instance_id_fences_the_first(
 
 
 async def test_a_pattern_follows_new_topics_and_partitions(topic, start, admin, monkeypatch):
-    monkeypatch.setattr("kafkalite.client.cluster._METADATA_MAX_AGE", 0.1)
+    monkeypatch.setattr("kafkalite.client._cluster._METADATA_MAX_AGE", 0.1)
     reader = start(re.compile(topic + ".*"))
     await shares([reader], [3])
     await admin.create_topic(topic + "-2", partitions=2)

@@ -113,7 +113,7 @@ def test_close_in_the_middle_of_send_writes_every_record_that_send_accepted(boot
 def test_close_in_the_middle_of_next_commits_no_record_that_the_script_lacks(
     bootstrap, topic, monkeypatch
 ):
-    monkeypatch.setattr("kafkalite.client.consumer.consumer.ITERATION_SLICE", 60)
+    monkeypatch.setattr("kafkalite.client._consumer.consumer.ITERATION_SLICE", 60)
     fill(bootstrap, topic, 5)
     for number, interruption in enumerate(interruptions(lambda: consumer.close())):
         group = f"{topic}-{number}"

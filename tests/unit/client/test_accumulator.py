@@ -3,7 +3,7 @@ import trio
 from trio.testing import wait_all_tasks_blocked
 
 from kafkalite.client import BrokerError, Receipt
-from kafkalite.client.producer.accumulator import Accumulator
+from kafkalite.client._producer.accumulator import Accumulator
 from kafkalite.protocol.compression import Compression
 from kafkalite.protocol.errors import ErrorCode
 

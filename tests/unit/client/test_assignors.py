@@ -3,7 +3,7 @@ import random
 import pytest
 
 from kafkalite.client import TopicPartition
-from kafkalite.client.consumer.assignors import (
+from kafkalite.client._consumer.assignors import (
     ASSIGNORS,
     Member,
     assign_cooperative_sticky,

@@ -1,7 +1,7 @@
 import pytest
 
 from kafkalite.client import BadRecordError, TopicPartition
-from kafkalite.client.consumer.cursor import Cursor
+from kafkalite.client._consumer.cursor import Cursor
 from kafkalite.protocol.messages.fetch import AbortedTransaction
 from kafkalite.protocol.records import Record, build_batch
 

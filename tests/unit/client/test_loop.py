@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import pytest
 
-from kafkalite.client.consumer.loop import Loop
+from kafkalite.client._consumer.loop import Loop
 
 BODIES = {
     "break": True,

@@ -5,9 +5,9 @@ import random
 from collections import deque
 
 from kafkalite.client import TopicPartition, UnavailableError
-from kafkalite.client.producer import partition_queue
-from kafkalite.client.producer.delivery import Outcome
-from kafkalite.client.producer.partition_queue import Batch, PartitionQueue
+from kafkalite.client._producer import partition_queue
+from kafkalite.client._producer.delivery import Outcome
+from kafkalite.client._producer.partition_queue import Batch, PartitionQueue
 from kafkalite.protocol.batch import NO_PRODUCER_ID, read_header
 from kafkalite.protocol.errors import ErrorCode
 from kafkalite.protocol.records import BatchBuilder, read_records

@@ -2,7 +2,7 @@ import random
 
 from kafka.partitioner.default import murmur2 as their_murmur2
 
-from kafkalite.client.producer.partitioner import murmur2, partition_for_key
+from kafkalite.client._producer.partitioner import murmur2, partition_for_key
 
 
 def test_keys_land_where_kafka_python_puts_them():

@@ -6,7 +6,7 @@ from collections import deque
 import pytest
 
 from kafkalite.client import KafkaError, UnavailableError
-from kafkalite.client.producer.accumulator import Accumulator
+from kafkalite.client._producer.accumulator import Accumulator
 from kafkalite.protocol.batch import read_header
 from kafkalite.protocol.compression import Compression
 from kafkalite.protocol.errors import ErrorCode

@@ -1,0 +1,74 @@
+"""Looking at consumer groups from outside, and removing them or their offsets."""
+
+from kafkalite.client._admin.coordinators import find_all
+from kafkalite.client._admin.results import BrokerInfo, GroupInfo, MemberInfo
+from kafkalite.client._cluster import Cluster
+from kafkalite.client._consumer.group_protocol import read_assigned
+from kafkalite.client._coordinator import GroupCoordinator
+from kafkalite.client._errors import check
+from kafkalite.client._model import TopicPartition
+from kafkalite.protocol.consumer_protocol import PROTOCOL_TYPE
+from kafkalite.protocol.errors import ErrorCode
+from kafkalite.protocol.messages.common import by_topic
+from kafkalite.protocol.messages.delete_groups import DELETE_GROUPS, DeleteGroupsRequest
+from kafkalite.protocol.messages.describe_groups import DESCRIBE_GROUPS, DescribeGroupsRequest
+from kafkalite.protocol.messages.list_groups import LIST_GROUPS, ListGroupsRequest
+from kafkalite.protocol.messages.offset_delete import (
+    OFFSET_DELETE,
+    OffsetDeleteRequest,
+    OffsetDeleteRequestPartition,
+    OffsetDeleteRequestTopic,
+)
+
+
+async def list_all(cluster: Cluster, skip_offline: bool) -> dict[str, str]:
+    """Each broker knows only the groups that it coordinates."""
+    await find_all(cluster, None if skip_offline else "__consumer_offsets", "list groups")
+    states: dict[str, str] = {}
+    for address in list(cluster.brokers.values()):
+        response = await cluster.pool.call(address, LIST_GROUPS, ListGroupsRequest())
+        check(response.error_code, "list groups")
+        states.update((group.group_id, group.group_state) for group in response.groups)
+    return dict(sorted(states.items()))
+
+
+async def describe(cluster: Cluster, coordinator: GroupCoordinator) -> GroupInfo:
+    broker_id, (host, port) = await coordinator.find()
+    response = await coordinator.call(DESCRIBE_GROUPS, DescribeGroupsRequest([coordinator.group]))
+    group = response.groups[0]
+    coordinator.check(group.error_code, "describe")
+    if group.group_state == "Dead":  # how a coordinator says that it has no such group
+        coordinator.check(ErrorCode.GROUP_ID_NOT_FOUND, "describe")
+    racks = {broker.node_id: broker.rack for broker in (await cluster.metadata([])).brokers}
+    members = [
+        MemberInfo(
+            member.member_id,
+            member.group_instance_id,
+            member.client_id,
+            member.client_host,
+            sorted(read_assigned([member])) if group.protocol_type == PROTOCOL_TYPE else [],
+        )
+        for member in sorted(group.members, key=lambda member: member.member_id)
+    ]
+    broker = BrokerInfo(broker_id, host, port, racks.get(broker_id))
+    return GroupInfo(
+        group.group_id, group.group_state, group.protocol_type, group.protocol_data, broker, members
+    )
+
+
+async def delete(coordinator: GroupCoordinator) -> None:
+    response = await coordinator.call(DELETE_GROUPS, DeleteGroupsRequest([coordinator.group]))
+    coordinator.check(response.results[0].error_code, "delete")
+
+
+async def delete_offsets(coordinator: GroupCoordinator, partitions: list[TopicPartition]) -> None:
+    topics = [
+        OffsetDeleteRequestTopic(topic, [OffsetDeleteRequestPartition(i) for i in indexes])
+        for topic, indexes in by_topic(partitions).items()
+    ]
+    response = await coordinator.call(OFFSET_DELETE, OffsetDeleteRequest(coordinator.group, topics))
+    coordinator.check(response.error_code, "delete offsets of")
+    for topic in response.topics:
+        for answer in topic.partitions:
+            action = f"delete the offset of {topic.name}-{answer.partition_index} for"
+            coordinator.check(answer.error_code, action)

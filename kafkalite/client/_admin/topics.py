@@ -1,0 +1,125 @@
+"""Creating, growing and deleting topics, which is the controller's work."""
+
+import contextlib
+from collections.abc import Callable, Mapping, Sequence
+
+import trio
+
+from kafkalite.client._admin.configs import warn_if_without_effect
+from kafkalite.client._admin.controller import change
+from kafkalite.client._cluster import Cluster, backoff, metadata_request
+from kafkalite.client._errors import KafkaError
+from kafkalite.client._options import as_configs, milliseconds, require_int, require_text
+from kafkalite.net.network import Address
+from kafkalite.protocol.messages.create_partitions import (
+    CREATE_PARTITIONS,
+    CreatePartitionsAssignment,
+    CreatePartitionsRequest,
+    CreatePartitionsTopic,
+)
+from kafkalite.protocol.messages.create_topics import (
+    CREATE_TOPICS,
+    CreatableReplicaAssignment,
+    CreatableTopic,
+    CreatableTopicConfig,
+    CreateTopicsRequest,
+)
+from kafkalite.protocol.messages.delete_topics import DELETE_TOPICS, DeleteTopicsRequest
+from kafkalite.protocol.messages.metadata import METADATA
+
+_SPREAD_TIMEOUT = 2.0
+# What a request can carry. The controller judges the rest.
+_INT16 = -(2**15), 2**15 - 1
+_INT32 = -(2**31), 2**31 - 1
+
+
+async def create(
+    cluster: Cluster,
+    name: str,
+    partitions: int | None,
+    replication_factor: int | None,
+    assignment: Sequence[Sequence[int]] | None,
+    configs: Mapping[str, str | float],
+) -> None:
+    require_text("topic", name)
+    if partitions is not None:
+        require_int("partitions", partitions, *_INT32)
+    if replication_factor is not None:
+        require_int("replication_factor", replication_factor, *_INT16)
+    topic = CreatableTopic(
+        name,
+        -1 if partitions is None else partitions,
+        -1 if replication_factor is None else replication_factor,
+        [CreatableReplicaAssignment(i, _broker_ids(ids)) for i, ids in enumerate(assignment or ())],
+        [CreatableTopicConfig(key, value) for key, value in as_configs(configs).items()],
+    )
+
+    async def ask(controller: Address) -> tuple[int, str | None]:
+        request = CreateTopicsRequest([topic], _allowance(cluster))
+        result = (await cluster.pool.call(controller, CREATE_TOPICS, request)).topics[0]
+        return result.error_code, result.error_message
+
+    await change(cluster, f"create topic {name!r}", ask)
+    await _wait_for_brokers(cluster, name, lambda count: count >= (partitions or 1))
+    await warn_if_without_effect(cluster, "topic", name, list(configs))
+
+
+async def grow(
+    cluster: Cluster, name: str, partitions: int, assignment: Sequence[Sequence[int]] | None
+) -> None:
+    require_text("topic", name)
+    require_int("partitions", partitions, *_INT32)
+    placed = [CreatePartitionsAssignment(_broker_ids(ids)) for ids in assignment or ()] or None
+
+    async def ask(controller: Address) -> tuple[int, str | None]:
+        topic = CreatePartitionsTopic(name, partitions, placed)
+        request = CreatePartitionsRequest([topic], _allowance(cluster))
+        result = (await cluster.pool.call(controller, CREATE_PARTITIONS, request)).results[0]
+        return result.error_code, result.error_message
+
+    await change(cluster, f"grow topic {name!r}", ask)
+    await _wait_for_brokers(cluster, name, lambda count: count >= partitions)
+
+
+async def delete(cluster: Cluster, name: str) -> None:
+    require_text("topic", name)
+
+    async def ask(controller: Address) -> tuple[int, str | None]:
+        request = DeleteTopicsRequest(topic_names=[name], timeout_ms=_allowance(cluster))
+        result = (await cluster.pool.call(controller, DELETE_TOPICS, request)).responses[0]
+        return result.error_code, result.error_message
+
+    await change(cluster, f"delete topic {name!r}", ask)
+    await _wait_for_brokers(cluster, name, lambda count: count == 0)
+
+
+def _broker_ids(ids: Sequence[int]) -> list[int]:
+    listed = list(ids)
+    for broker_id in listed:
+        require_int("a broker id", broker_id, *_INT32)
+    return listed
+
+
+def _allowance(cluster: Cluster) -> int:
+    """Less than our own timeout, so that the controller's verdict still reaches us."""
+    return milliseconds(cluster.timeout * 0.9)
+
+
+async def _wait_for_brokers(cluster: Cluster, name: str, is_done: Callable[[int], bool]) -> None:
+    """Let a change in the partition count reach each broker, since the next call may ask any."""
+    cluster.topics.pop(name, None)
+
+    async def wait_for(broker: Address) -> None:
+        tries = 0
+        with contextlib.suppress(KafkaError):  # The change itself has been made.
+            while True:
+                response = await cluster.pool.call(broker, METADATA, metadata_request([name]))
+                if is_done(sum(len(topic.partitions) for topic in response.topics)):
+                    return
+                await trio.sleep(backoff(tries))
+                tries += 1
+
+    with trio.move_on_after(_SPREAD_TIMEOUT):
+        async with trio.open_nursery() as nursery:
+            for broker in cluster.brokers.values():
+                nursery.start_soon(wait_for, broker)

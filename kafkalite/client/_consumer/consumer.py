@@ -1,0 +1,445 @@
+"""`Consumer`, the face of this package."""
+
+import contextlib
+import math
+import re
+from collections.abc import AsyncIterator, Awaitable, Iterable, Mapping, Sequence
+from types import TracebackType
+from typing import Generic, Literal
+
+import trio
+
+from kafkalite.client._cluster import Cluster
+from kafkalite.client._consumer.assignment import Assignment
+from kafkalite.client._consumer.assignors import ASSIGNORS
+from kafkalite.client._consumer.committer import Committer
+from kafkalite.client._consumer.cursor import Cursor
+from kafkalite.client._consumer.fetcher import Fetcher
+from kafkalite.client._consumer.latest import Latest
+from kafkalite.client._consumer.loop import Loop
+from kafkalite.client._consumer.membership import GroupOptions, Membership
+from kafkalite.client._consumer.reading import Reading
+from kafkalite.client._consumer.rebalance import Callback, Handover, require_callbacks
+from kafkalite.client._consumer.record import Record
+from kafkalite.client._consumer.starting import Starter
+from kafkalite.client._consumer.subscription import Subscription
+from kafkalite.client._coordinator import GroupCoordinator
+from kafkalite.client._environment import Environment
+from kafkalite.client._errors import KafkaError, UnavailableError, is_rebalance
+from kafkalite.client._lifetime import Client
+from kafkalite.client._model import K, Member, TopicPartition, V
+from kafkalite.client._offsets import NAMED_TIMES, list_offsets
+from kafkalite.client._options import (
+    as_offsets,
+    as_partition,
+    as_partitions,
+    names,
+    require_choice,
+    require_int,
+    require_positive,
+    require_seconds,
+    require_text,
+    require_type,
+)
+from kafkalite.client._security import Security
+from kafkalite.client._serializers import Serializer
+
+AssignorName = Literal["range", "round-robin", "cooperative-sticky"]
+
+ITERATION_SLICE = 0.001  # how long iteration may hand out records without yielding
+_GOODBYE_TIMEOUT = 2.0  # the most that an exception or Ctrl-C waits for the coordinator
+_TOPIC_CHECK_INTERVAL = 0.5
+
+
+class Consumer(Client, Generic[K, V]):
+    """Reads records, from partitions that it is assigned or from topics that it subscribes to.
+
+    Asking for more records tells the consumer that the application has finished with the last ones.
+    Leaving its `async with` block says so only of a record at which `async for` met a `break`,
+    and not after an exception. A list from `poll` may have been left half way.
+    """
+
+    def __init__(
+        self,
+        bootstrap: str | Iterable[str],
+        *,
+        key_serializer: Serializer[K] | None = None,
+        value_serializer: Serializer[V] | None = None,
+        offset_reset: Literal["earliest", "latest", "error"] = "latest",
+        read_committed: bool = True,
+        group: str | None = None,
+        auto_commit: bool = True,
+        auto_commit_interval: float = 5.0,
+        assignors: AssignorName | Sequence[AssignorName] = ("range", "round-robin"),
+        instance_id: str | None = None,
+        session_timeout: float = 10.0,
+        max_poll_interval: float = 300.0,
+        auto_create_topics: bool = False,
+        fetch_size: int = 2 * 1024 * 1024,
+        security: Security | None = None,
+        client_id: str = "kafkalite",
+        timeout: float = 30.0,
+        _environment: Environment | None = None,
+    ) -> None:
+        require_choice("offset_reset", offset_reset, ("earliest", "latest", "error"))
+        for name in names(assignors) or [""]:
+            require_choice("assignors", name, ASSIGNORS)
+        require_positive(
+            auto_commit_interval=auto_commit_interval,
+            session_timeout=session_timeout,
+            max_poll_interval=max_poll_interval,
+        )
+        require_int("fetch_size", fetch_size, 1)
+        require_type(
+            Serializer,
+            or_none=True,
+            key_serializer=key_serializer,
+            value_serializer=value_serializer,
+        )
+        require_type(
+            bool,
+            read_committed=read_committed,
+            auto_commit=auto_commit,
+            auto_create_topics=auto_create_topics,
+        )
+        if instance_id is not None:
+            require_text("instance_id", instance_id)
+        if instance_id is not None and group is None:
+            raise ValueError("instance_id names a member of a group, so it needs group= too")
+        cluster = Cluster(bootstrap, client_id, timeout, _environment, security)
+        super().__init__(cluster)
+        self._read_committed = read_committed
+        self._auto_commit = auto_commit
+        self._auto_create_topics = auto_create_topics
+        self._coordinator = None if group is None else GroupCoordinator(cluster, group)
+        self._group_options = GroupOptions(
+            [ASSIGNORS[name] for name in names(assignors)],
+            instance_id,
+            session_timeout,
+            max_poll_interval,
+        )
+        self._news = trio.lowlevel.ParkingLot()
+        self._fetcher = Fetcher(cluster, min(fetch_size, 2**29), read_committed, self._announce)
+        self._assignment = Assignment(
+            self._fetcher,
+            key_serializer.decode if key_serializer else None,
+            value_serializer.decode if value_serializer else None,
+            self._announce,
+        )
+        self._committer = Committer(
+            cluster,
+            self._coordinator,
+            self._assignment,
+            auto_commit_interval if auto_commit else None,
+        )
+        self._latest = Latest(
+            cluster, self._fetcher, self._coordinator, self._committer, read_committed
+        )
+        self._starts_at_latest = offset_reset == "latest"
+        self._starter = Starter(
+            cluster,
+            self._fetcher,
+            self._coordinator,
+            self._committer,
+            self._latest,
+            offset_reset,
+            read_committed,
+            self._announce,
+        )
+        self._handover = Handover(self._assignment, self._committer)
+        self._subscription: Subscription | None = None
+        self._membership: Membership | None = None
+        self._failure: Exception | None = None
+        self._current: Cursor | None = None  # where iteration is, unless `poll` came since
+        self._slice_ends_at = 0.0
+        self._has_met_break = False  # since the last record was handed over
+        cluster.on_refresh = self._fetcher.changed.set
+        cluster.is_awaited = self._is_awaited
+
+    async def __aexit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> bool | None:
+        # Work on the last record may go on in another task, or an exception may have cut it short.
+        if self._current and not self._has_met_break:
+            self._hand_back()
+        return await super().__aexit__(kind, error, traceback)
+
+    @contextlib.asynccontextmanager
+    async def _running(self, nursery: trio.Nursery) -> AsyncIterator[None]:
+        self._nursery = nursery
+        nursery.start_soon(self._fetcher.run)
+        nursery.start_soon(self._starter.run)
+        nursery.start_soon(self._latest.run)
+        nursery.start_soon(self._committer.run)
+        try:
+            try:
+                yield
+            finally:
+                self._failure = RuntimeError("the consumer closed while it was being read")
+                self._announce()
+            if self._current:
+                self._assignment.finish()
+            if self._membership and not self._membership.is_member:
+                await self._handover.lose(self._assignment.partitions)
+            else:
+                await self._handover.revoke(self._assignment.partitions)
+                try:
+                    await self._committer.commit_finished()
+                except KafkaError as error:
+                    if not is_rebalance(error):
+                        raise
+        finally:
+            nursery.cancel_scope.cancel()
+            with trio.move_on_after(_GOODBYE_TIMEOUT, shield=True):
+                await self._committer.try_to_commit_finished()
+                if self._membership:
+                    await self._membership.leave()
+
+    async def subscribe(
+        self,
+        topics: str | Iterable[str] | re.Pattern[str],
+        *,
+        on_assign: Callback | None = None,
+        on_revoke: Callback | None = None,
+        on_lose: Callback | None = None,
+    ) -> None:
+        """Read topics, now and as they appear or grow: a group's share, or else all of them.
+
+        Callbacks run inside `poll`, with the partitions that have changed hands. Without a group,
+        those that exist already are assigned here.
+        """
+        require_callbacks(on_assign, on_revoke, on_lose)
+        self._require_open()
+        if self._assignment.cursors and not self._subscription:
+            raise RuntimeError("this consumer has been assigned partitions, so it cannot subscribe")
+        subscription = Subscription(self._cluster, topics)
+        await subscription.start(create=self._auto_create_topics)
+        if self._starts_at_latest:
+            await self._latest.mark(self._cluster.partitions(subscription.topics))
+        handover = self._handover
+        handover.on_assign, handover.on_revoke, handover.on_lose = on_assign, on_revoke, on_lose
+        if not self._subscription:
+            self._nursery.start_soon(self._follow_subscription)
+        self._subscription = subscription
+        if not self._coordinator:
+            await self._hold_everything()
+
+    async def assign(self, partitions: Iterable[TopicPartition]) -> None:
+        """Read exactly these partitions. Those that were assigned already keep their positions."""
+        self._require_open()
+        if self._subscription:
+            raise RuntimeError("this consumer has subscribed, so it cannot be assigned partitions")
+        wanted = as_partitions(partitions)
+        await self._cluster.require(wanted, create=self._auto_create_topics)
+        await self._handover.revoke(self._handover.surplus(wanted))
+        await self._committer.settle()
+        if self._starts_at_latest:  # A group starts in all of a topic at once, whoever reads it.
+            whole = self._cluster.partitions(dict.fromkeys(topic for topic, _ in wanted))
+            await self._latest.mark(whole if self._coordinator else wanted)
+        self._assignment.add(wanted)
+
+    @property
+    def assignment(self) -> list[TopicPartition]:
+        return self._assignment.partitions
+
+    async def partitions(self, topic: str) -> list[TopicPartition]:
+        """Every partition of a topic."""
+        require_text("topic", topic)
+        self._require_open()
+        await self._cluster.retry(lambda: self._cluster.look_up([topic], create=False))
+        await self._cluster.require([TopicPartition(topic, 0)], create=self._auto_create_topics)
+        return self._cluster.partitions([topic])
+
+    async def position(self, partition: TopicPartition) -> int:
+        """The offset that reading will go on from."""
+        with trio.move_on_after(self._cluster.timeout):
+            await trio.lowlevel.checkpoint()
+            while (position := (cursor := self._cursor(partition)).position) is None:
+                if cursor.error:
+                    raise cursor.error.with_traceback(None)
+                if cursor.is_deferred:
+                    cursor.is_deferred = False
+                    self._fetcher.needs_offsets.set()
+                await self._news.park()
+            return position
+        raise UnavailableError(
+            f"Gave up after {self._cluster.timeout:g} s: no broker can say where to start "
+            f"{cursor.partition}. Check that its leader and the group's coordinator are running."
+        )
+
+    async def seek(
+        self, partition: TopicPartition, offset: int | Literal["earliest", "latest"]
+    ) -> None:
+        self._cursor(partition)
+        if isinstance(offset, str):
+            require_choice("offset", offset, ("earliest", "latest"))
+            offset = await self._offset_at(partition, NAMED_TIMES[offset]) or 0
+        require_int("offset", offset)
+        self._assignment.seek(self._cursor(partition), offset)
+
+    async def seek_to_time(self, partition: TopicPartition, timestamp: int) -> None:
+        """Go to the first record stamped at or after a time in milliseconds, or else to the end."""
+        self._cursor(partition)
+        require_int("timestamp", timestamp)
+        # The end is read first, so that a record which arrives between the two is not passed over.
+        end = await self._offset_at(partition, NAMED_TIMES["latest"]) or 0
+        found = await self._offset_at(partition, timestamp)
+        await self.seek(partition, end if found is None else found)
+
+    async def pause(self, partitions: Iterable[TopicPartition]) -> None:
+        """Hand over no records of these partitions until they are resumed or assigned anew."""
+        self._assignment.set_paused([self._cursor(p) for p in as_partitions(partitions)], True)
+
+    async def resume(self, partitions: Iterable[TopicPartition]) -> None:
+        self._assignment.set_paused([self._cursor(p) for p in as_partitions(partitions)], False)
+
+    async def poll(
+        self, *, timeout: float | None = None, max_records: int = 500
+    ) -> list[Record[K, V]]:
+        """Return records as soon as there are any, or none after `timeout` seconds."""
+        timeout = math.inf if timeout is None else timeout
+        require_seconds("timeout", timeout)
+        require_int("max_records", max_records, 1)
+        cursor = await self._wait_for_records(trio.current_time() + timeout)
+        self._current = None
+        records: list[Record[K, V]] = []
+        firsts: list[Record[K, V]] = []
+        self._assignment.unfinished = firsts
+        while cursor:
+            buffered = cursor.records
+            firsts.append(buffered[0])
+            if cursor.handed_from is None:
+                cursor.handed_from = buffered[0].offset
+            if len(buffered) > (room := max_records - len(records)):
+                records += [buffered.popleft() for _ in range(room)]
+            else:
+                records += buffered
+                buffered.clear()
+            cursor = (
+                self._assignment.next_ready(quietly=True) if len(records) < max_records else None
+            )
+        return records
+
+    def __aiter__(self) -> Loop[Awaitable[Record[K, V]]]:
+        return Loop(self.__anext__, self._note_break)
+
+    def _note_break(self) -> None:
+        self._has_met_break = True
+
+    async def __anext__(self) -> Record[K, V]:
+        # A pass of the scheduler costs as much as dozens of records.
+        if trio.current_time() < self._slice_ends_at and (record := self._next_decoded()):
+            return record
+        return await self._next_record()
+
+    async def _next_record(self) -> Record[K, V]:
+        self._current = await self._wait_for_records(math.inf)
+        self._slice_ends_at = trio.current_time() + ITERATION_SLICE
+        record = self._next_decoded()
+        assert record
+        return record
+
+    def _next_decoded(self) -> Record[K, V] | None:
+        if (cursor := self._current) and (records := cursor.records) and not cursor.is_paused:
+            if cursor.chosen is not None:  # Otherwise the next line is all that it takes.
+                self._assignment.finish()
+            self._has_met_break = False
+            self._assignment.unfinished = (records[0],)
+            if cursor.handed_from is None:
+                cursor.handed_from = records[0].offset
+            return records.popleft()
+        return None
+
+    async def commit(self, offsets: Mapping[TopicPartition, int] | None = None) -> None:
+        """Store where the group is to resume: by default, past every record handed over."""
+        self._require_open()
+        await self._committer.commit(None if offsets is None else as_offsets(offsets))
+
+    def _hand_back(self) -> None:
+        """For the blocking form, when the script may not have dealt with its last records."""
+        self._current = None
+        self._assignment.hand_back()
+
+    def _reading(self) -> Reading:
+        self._require_open()
+        if not self._coordinator or self._auto_commit:
+            raise ValueError("a transaction's consumer needs group= and auto_commit=False")
+        return Reading(self._assignment, self._coordinator.group, self._member)
+
+    def _member(self) -> Member | None:
+        if not self._membership:
+            return Member()
+        return self._membership.identity() if self._membership.is_member else None
+
+    async def _wait_for_records(self, deadline: float) -> Cursor | None:
+        self._require_open()
+        assignment = self._assignment
+        if assignment.is_polling:
+            raise RuntimeError("another task, or a callback's caller, is polling this consumer")
+        assignment.finish()
+        if assignment.unprepared:
+            assignment.await_on_assign(())
+        assignment.is_polling = True
+        try:
+            await trio.lowlevel.checkpoint()
+            while True:
+                if self._failure:
+                    raise self._failure.with_traceback(None)
+                if await assignment.run_step():
+                    continue
+                if (cursor := assignment.next_ready()) or trio.current_time() >= deadline:
+                    return cursor
+                with trio.move_on_at(deadline):
+                    await self._news.park()
+        finally:
+            assignment.is_polling = False
+            assignment.polled_at = trio.current_time()
+
+    def _is_awaited(self, topic: str) -> bool:
+        return (
+            (self._subscription is not None and self._subscription.asks_for(topic))
+            or (self._membership is not None and topic in self._membership.shared_topics)
+            or any(partition.topic == topic for partition in self._assignment.cursors)
+        )
+
+    def _announce(self) -> None:
+        self._assignment.has_news = True
+        self._news.unpark_all()
+
+    def _cursor(self, partition: TopicPartition) -> Cursor:
+        self._require_open()
+        partition = as_partition(partition)
+        if cursor := self._assignment.cursors.get(partition):
+            return cursor
+        raise ValueError(f"{partition} is not assigned to this consumer")
+
+    async def _offset_at(self, partition: TopicPartition, time: int) -> int | None:
+        found = await list_offsets(self._cluster, [partition], time, self._read_committed)
+        return found[as_partition(partition)]
+
+    def _subscribed(self) -> Subscription:
+        assert self._subscription
+        return self._subscription
+
+    async def _follow_subscription(self) -> None:
+        if self._coordinator:
+            self._membership = Membership(
+                self._cluster, self._coordinator, self._group_options, self._handover
+            )
+            self._committer.commit_as_member(self._membership.commit)
+            self._failure = await self._membership.run(self._subscribed)
+            self._announce()
+            return
+        while True:
+            await trio.sleep(_TOPIC_CHECK_INTERVAL)
+            self._subscribed().look_for_missing()
+            if self._cluster.partitions(self._subscribed().topics) != self.assignment:
+                await self._assignment.in_poll(self._hold_everything)
+
+    async def _hold_everything(self) -> None:
+        share = self._cluster.partitions(self._subscribed().topics)
+        await self._handover.revoke(self._handover.surplus(share))
+        await self._handover.give(self._handover.lacking(share))

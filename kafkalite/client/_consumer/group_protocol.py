@@ -1,0 +1,56 @@
+"""What members tell each other through JoinGroup and SyncGroup. The coordinator only relays it."""
+
+import contextlib
+from collections.abc import Iterable
+
+from kafkalite.client._consumer.assignors import Member
+from kafkalite.client._model import TopicPartition
+from kafkalite.protocol import consumer_protocol as wire
+from kafkalite.protocol.errors import MalformedMessage
+from kafkalite.protocol.messages.common import by_topic
+from kafkalite.protocol.messages.describe_groups import DescribedGroupMember
+from kafkalite.protocol.messages.join_group import JoinGroupResponseMember
+
+
+def write_subscription(topics: list[str], owned: list[TopicPartition], generation: int) -> bytes:
+    subscription = wire.ConsumerProtocolSubscription(topics, None, _nest(owned), generation)
+    return wire.encode_subscription(subscription)
+
+
+def read_member(member: JoinGroupResponseMember) -> Member:
+    try:
+        subscription = wire.decode_subscription(member.metadata)
+    except MalformedMessage:  # It gets nothing, and the others can still work.
+        return Member(member.member_id, ())
+    return Member(
+        member.member_id,
+        dict.fromkeys(subscription.topics),
+        member.group_instance_id,
+        _flatten(subscription.owned_partitions),
+        subscription.generation_id,
+    )
+
+
+def write_assignment(partitions: list[TopicPartition]) -> bytes:
+    # Later versions add nothing to an assignment, and every client reads the first.
+    return wire.encode_assignment(wire.ConsumerProtocolAssignment(_nest(partitions), b""), 0)
+
+
+def read_assignment(data: bytes) -> list[TopicPartition]:
+    return _flatten(wire.decode_assignment(data).assigned_partitions)
+
+
+def read_assigned(members: Iterable[DescribedGroupMember]) -> set[TopicPartition]:
+    assigned: set[TopicPartition] = set()
+    for member in members:
+        with contextlib.suppress(MalformedMessage):  # It is whatever the group's leader wrote.
+            assigned.update(read_assignment(member.member_assignment))
+    return assigned
+
+
+def _nest(partitions: Iterable[TopicPartition]) -> list[wire.TopicPartition]:
+    return [wire.TopicPartition(*topic) for topic in by_topic(partitions).items()]
+
+
+def _flatten(topics: Iterable[wire.TopicPartition]) -> list[TopicPartition]:
+    return sorted(TopicPartition(t.topic, index) for t in topics for index in t.partitions)

@@ -1,0 +1,98 @@
+"""What `async with` does for every client: connect, run background tasks, and clean up."""
+
+import os
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from types import TracebackType
+from typing import Self
+
+import trio
+
+from kafkalite.client._cluster import Cluster
+from kafkalite.client._surroundings import require_running_clock
+
+
+def is_clean_exit(error: BaseException | None) -> bool:
+    """Whether it is `sys.exit(0)`, with which a program says that all went well."""
+    if isinstance(error, BaseExceptionGroup):
+        return all(map(is_clean_exit, error.exceptions))
+    return isinstance(error, SystemExit) and error.code in (0, None)
+
+
+@asynccontextmanager
+async def plain_nursery() -> AsyncIterator[trio.Nursery]:
+    """A nursery that is our own affair: its tasks end with the block, and `except` still works."""
+    try:
+        async with trio.open_nursery() as nursery:
+            yield nursery
+            nursery.cancel_scope.cancel()
+        return
+    except BaseExceptionGroup as group:
+        # A cancellation can be left out, since the next checkpoint raises it again.
+        errors = (group.split(trio.Cancelled)[1] or group).exceptions
+        if len(errors) > 1:
+            raise
+        error = errors[0]
+    raise error
+
+
+class Client(ABC):
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._context: AbstractAsyncContextManager[None] | None = None
+        self._is_open = False
+        self._is_blocking = False  # in which case its portal sees to threads and processes
+        self._home: tuple[int, int] | None = None  # the process and thread that opened it
+
+    @abstractmethod
+    def _running(self, nursery: trio.Nursery) -> AbstractAsyncContextManager[None]:
+        """Surrounds the application's block. Tasks in `nursery` are cancelled afterwards."""
+
+    def _require_open(self) -> None:
+        if not self._is_open:
+            name = type(self).__name__
+            raise RuntimeError(f"this {name} is not open; use it inside its `with` block")
+        if not self._is_blocking:
+            self._require_own_loop()
+
+    def _require_own_loop(self) -> None:
+        if self._home != (os.getpid(), threading.get_ident()) or not trio.lowlevel.in_trio_run():
+            raise RuntimeError(
+                f"this {type(self).__name__} works only under trio, in the thread and process that "
+                "opened it; kafkalite.client.blocking has one for other threads and for asyncio"
+            )
+        if self._cluster.is_in_real_time:
+            require_running_clock()
+
+    async def __aenter__(self) -> Self:
+        if self._context:
+            raise RuntimeError(f"a {type(self).__name__} opens only once; make another")
+        self._home = os.getpid(), threading.get_ident()
+        self._require_own_loop()
+        self._context = self._lifetime()
+        await self._context.__aenter__()
+        return self
+
+    async def __aexit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> bool | None:
+        assert self._context
+        return await self._context.__aexit__(kind, error, traceback)
+
+    @asynccontextmanager
+    async def _lifetime(self) -> AsyncIterator[None]:
+        try:
+            await self._cluster.refresh()
+            async with plain_nursery() as nursery:
+                nursery.start_soon(self._cluster.watch)
+                self._is_open = True
+                async with self._running(nursery):
+                    yield
+        finally:
+            self._is_open = False
+            self._cluster.close()

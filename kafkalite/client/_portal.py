@@ -1,0 +1,347 @@
+"""Runs a trio client on its own thread, so that sending and heartbeats never wait for a script.
+
+A call from the script's thread becomes a task, and its result comes back through a mailbox. So does
+any callback that the task needs, which therefore runs on the script's thread.
+
+A signal handler may make a call in the middle of another, on the same thread. So the script's side
+waits only on what may be entered twice: an `RLock` and a `SimpleQueue`, both written in C. It
+does not use trio's `run_sync_soon`, whose lock the loop would wait for until the handler returned.
+"""
+
+import contextlib
+import os
+import socket
+import threading
+import weakref
+from collections import deque
+from collections.abc import Awaitable, Callable, Iterator
+from contextvars import ContextVar
+from queue import Empty, SimpleQueue
+from typing import Any, TypeVar
+
+import trio
+
+from kafkalite.client import _log as log
+from kafkalite.client._lifetime import Client, is_clean_exit, plain_nursery
+from kafkalite.client._surroundings import ExitProofResolver, RealClock, require_real_threads
+
+T = TypeVar("T")
+
+_WAKE_INTERVAL = 0.2  # A signal that the system gives to another thread wakes no waiting one.
+_JOIN_TIMEOUT = 2.0  # To end, a thread needs a lock that an interrupted script may be holding.
+
+
+class _Call:
+    """One piece of work on the loop, as the thread that waits for it sees it."""
+
+    def __init__(self, undo: Callable[[], None] = lambda: None) -> None:
+        self.scope = trio.CancelScope()
+        self.mailbox: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+        self.called_back = trio.Event()
+        self.has_started = self.is_done = False
+        self._result: Any = None
+        self._error: BaseException | None = None
+        self._undo = undo
+
+    def cancel(self) -> None:
+        self.scope.cancel()
+        self.called_back.set()  # Callbacks are shielded, and the thread will finish no more.
+        self._undo_if_unwanted()
+
+    async def run(self, work: Callable[[], Awaitable[object]]) -> None:
+        _current_call.set(self)
+        error: Exception | None = _closed_meanwhile()
+        try:
+            with self.scope:
+                self._result = await work()
+                error = None
+        except Exception as raised:
+            error = raised
+        finally:
+            self.finish(error)
+            self._undo_if_unwanted()
+
+    def finish(self, error: BaseException | None) -> None:
+        if not self.is_done:
+            self._error, self.is_done = error, True
+            self.mailbox.put(None)
+
+    def result(self) -> Any:
+        if self._error:
+            raise self._error
+        return self._result
+
+    def _undo_if_unwanted(self) -> None:
+        if self.is_done and self.scope.cancel_called and not self._error:
+            self._undo()
+
+
+_current_call: ContextVar[_Call] = ContextVar("current_call")
+
+
+def _closed_meanwhile() -> RuntimeError:
+    return RuntimeError("the client closed during the call")
+
+
+class _BlockFailed(Exception):
+    """Stands in, on the loop, for the exception that ended the script's `with` block."""
+
+
+class Portal(trio.abc.Instrument):
+    """The loop holds `lock` except while it waits for I/O.
+
+    A hop between threads costs as much as a hundred records, so the script's thread takes the lock
+    instead for what needs no waiting: adding a record to a batch, or taking a decoded one. If a
+    signal handler interrupts that and makes a call, the lock is lent to the loop meanwhile.
+    """
+
+    def __init__(self, client: Client) -> None:
+        self.lock: Any = threading.RLock()
+        self.clock = RealClock()
+        self.has_callbacks = False
+        self.loans = 0  # how often the lock has been lent
+        self.before_loan: Callable[[], None] = lambda: None
+        self.before_closing: Callable[[], None] = lambda: None  # runs on the loop
+        self._client = client
+        self._name = type(client).__name__
+        self._opening, self._lifetime = _Call(), _Call()
+        self._closing = trio.Event()
+        self._closers: set[int] = set()  # the threads that are inside `close`
+        self._block_failed = False
+        self.needs_closing = False
+        self._is_inherited = False
+        self._has_ended = False
+        self._actions: deque[Callable[[], object]] = deque()
+        self._waker: socket.socket | None = None
+        self._nursery: trio.Nursery | None = None
+        self._thread: threading.Thread | None = None
+        client._is_blocking = True
+
+    def before_io_wait(self, timeout: float) -> None:
+        self.lock.release()
+
+    def after_io_wait(self, timeout: float) -> None:
+        self.lock.acquire()
+
+    def may_take_lock(self) -> bool:
+        """If not, the work must go through `call`, which does it safely or says why it cannot."""
+        return not (self._is_inherited or self.lock._is_owned())
+
+    def open(self) -> None:
+        if self._thread:
+            raise RuntimeError(f"a {self._name} opens only once; make another")
+        require_real_threads()
+        self._thread = threading.Thread(target=self._run, name="kafkalite-client", daemon=True)
+        _opened.add(self)
+        self._thread.start()
+        try:
+            self._wait(self._opening)
+        except BaseException:
+            self.soon(self._lifetime.cancel)
+            raise
+        self._opening.result()
+        self.needs_closing = True
+
+    def close(self, *, block_failed: bool) -> None:
+        """Every caller waits for the end, except one that would hold up its own callback."""
+        if self._is_inherited or not self.needs_closing:
+            return
+        self._require_other_thread()
+        caller = threading.get_ident()
+        is_nested = caller in self._closers
+        if is_nested and self.has_callbacks:
+            return
+
+        def begin() -> None:
+            if not self._closing.is_set():
+                self._block_failed = block_failed
+                self._closing.set()
+
+        try:
+            self._closers.add(caller)
+            self.soon(begin)
+            self._wait(self._lifetime)
+            if self._thread and not is_nested:  # `join` cannot be entered twice
+                with self._lending_lock():
+                    self._thread.join(_JOIN_TIMEOUT)
+        except BaseException as interruption:
+            # A handler's `sys.exit(0)` must not cut a flush short, and then pass for a success.
+            is_patient = is_clean_exit(interruption) and not self.has_callbacks
+            self.soon(begin if is_patient else self._lifetime.cancel)
+            self._wait(self._lifetime, runs_callbacks=False)
+            self.needs_closing = False
+            if is_patient:
+                self._lifetime.result()
+            raise
+        finally:
+            self._closers.discard(caller)
+        self.needs_closing = False
+        self._lifetime.result()
+
+    def soon(self, action: Callable[[], object]) -> None:
+        """Have the loop do something, if it is still running."""
+        if self._is_inherited:
+            return
+        with self.lock:
+            self._actions.append(action)
+            if waker := self._waker:
+                with contextlib.suppress(OSError):  # It is full of wake-ups, or has just closed.
+                    waker.send(b"\0")
+
+    def require_this_process(self) -> None:
+        if self._is_inherited:
+            raise RuntimeError(
+                f"this {self._name} was opened before a fork, and its thread stayed in the parent "
+                "process; open another in this one"
+            )
+
+    def call(self, work: Callable[[], Awaitable[T]], undo: Callable[[], None] = lambda: None) -> T:
+        """`undo` runs on the loop if the work succeeds, but the script is no longer waiting."""
+        self.require_this_process()
+        self._require_other_thread()
+        require_real_threads()
+        if self.needs_closing and not self._closing.is_set() and self._lifetime.is_done:
+            try:
+                self._lifetime.result()
+            except Exception as error:
+                raise RuntimeError(f"this {self._name} has stopped: {error!r}") from error
+        self._client._require_open()
+        call = _Call(undo)
+
+        def start() -> None:
+            if self._nursery:
+                call.has_started = True
+                self._nursery.start_soon(call.run, work)
+            else:
+                call.finish(_closed_meanwhile())
+
+        def cancel() -> None:
+            call.cancel()
+            if not call.has_started:
+                call.finish(_closed_meanwhile())
+
+        try:
+            self.soon(start)
+            self._wait(call)
+        except BaseException:  # Ctrl-C: the work must not go on behind the script's back.
+            self.soon(cancel)
+            self._wait(call, runs_callbacks=False)
+            raise
+        result: T = call.result()
+        return result
+
+    async def call_back(self, callback: Callable[[], object]) -> None:
+        """Run `callback` on the thread that is waiting for the current task."""
+        call = _current_call.get()
+        done = call.called_back = trio.Event()
+        errors: list[Exception] = []
+
+        def run() -> None:
+            try:
+                callback()
+            except Exception as error:
+                errors.append(error)
+            self.soon(done.set)
+
+        if not call.scope.cancel_called:
+            call.mailbox.put(run)
+            await done.wait()
+        if call.scope.cancel_called:
+            raise RuntimeError("the callback was interrupted")
+        if errors:
+            raise errors[0]
+
+    def _require_other_thread(self) -> None:
+        if threading.current_thread() is self._thread:
+            raise RuntimeError(
+                f"this {self._name} cannot be called from its own background thread, "
+                "where deserializers and sometimes `__del__` methods run"
+            )
+
+    def _wait(self, call: _Call, *, runs_callbacks: bool = True) -> None:
+        with self._lending_lock():
+            while not call.is_done:
+                try:
+                    callback = call.mailbox.get(timeout=_WAKE_INTERVAL)
+                except Empty:
+                    if self._has_ended:
+                        call.finish(_closed_meanwhile())
+                else:
+                    if callback and runs_callbacks:
+                        callback()
+
+    @contextlib.contextmanager
+    def _lending_lock(self) -> Iterator[None]:
+        """As `threading.Condition` does while it waits, and by the same methods."""
+        if not self.lock._is_owned():
+            yield
+            return
+        self.loans += 1
+        self.before_loan()
+        held = self.lock._release_save()
+        try:
+            yield
+        finally:
+            self.lock._acquire_restore(held)
+
+    def _run(self) -> None:
+        try:
+            with log.relayed():
+                trio.run(self._run_with_lock, clock=self.clock)
+        except BaseException as error:  # such as from a test library that forbids sockets
+            self._opening.finish(error)
+            self._lifetime.finish(error)
+        finally:
+            self._has_ended = True
+
+    async def _run_with_lock(self) -> None:
+        trio.socket.set_custom_hostname_resolver(ExitProofResolver())
+        woken, waker = socket.socketpair()
+        with self.lock, woken, waker:
+            waker.setblocking(False)
+            self._waker = waker
+            trio.lowlevel.add_instrument(self)
+            try:
+                async with plain_nursery() as nursery:
+                    nursery.start_soon(self._run_actions, woken)
+                    await self._lifetime.run(self._serve)
+            finally:
+                trio.lowlevel.remove_instrument(self)
+        if not self._opening.is_done:
+            self._lifetime.result()
+
+    async def _run_actions(self, woken: socket.socket) -> None:
+        while True:
+            while self._actions:
+                self._actions.popleft()()
+            await trio.lowlevel.wait_readable(woken)
+            woken.recv(4096)
+
+    async def _serve(self) -> None:
+        # The nursery is outermost because a callback may make calls while the client closes.
+        async with plain_nursery() as self._nursery:
+            try:
+                with contextlib.suppress(_BlockFailed):
+                    async with self._client:
+                        self._opening.finish(None)
+                        try:
+                            await self._closing.wait()
+                        finally:
+                            self.before_closing()
+                        if self._block_failed:
+                            raise _BlockFailed
+            finally:
+                self._nursery = None
+
+
+_opened: weakref.WeakSet[Portal] = weakref.WeakSet()
+
+
+def _disown_all() -> None:
+    """A forked child has its parent's clients, but none of their threads."""
+    for portal in _opened:
+        portal._is_inherited = True
+        portal.lock = threading.RLock()  # The loop may have been holding it.
+
+
+os.register_at_fork(after_in_child=_disown_all)

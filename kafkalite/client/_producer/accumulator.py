@@ -1,0 +1,141 @@
+"""The producer's buffer: records wait here, in batches, until they are acknowledged or fail."""
+
+from collections.abc import Callable, Sequence
+
+import trio
+
+from kafkalite.client._errors import KafkaError
+from kafkalite.client._model import TopicPartition
+from kafkalite.client._producer.delivery import Delivery, Outcome, UnseenFailures
+from kafkalite.client._producer.partition_queue import Batch, PartitionQueue
+from kafkalite.net.wakeup import Wakeup
+from kafkalite.protocol.compression import Compression
+from kafkalite.protocol.records import BatchBuilder, Header
+
+# A timestamp, a key, a value and headers.
+NewRecord = tuple[int, bytes | None, bytes | None, Sequence[Header]]
+
+
+class Accumulator:
+    def __init__(
+        self,
+        *,
+        compression: Compression,
+        batch_size: int,
+        buffer_size: int,
+        linger: float,
+        delivery_timeout: float,
+    ) -> None:
+        self.busy: dict[TopicPartition, PartitionQueue] = {}  # the queues that hold batches
+        self.room = buffer_size  # in bytes before compression; one record may overdraw it
+        self.changed = Wakeup()
+        self.failed = Wakeup()
+        self.unseen = UnseenFailures()  # since the last flush
+        # All that adding a record needs from trio, so that the blocking form can do it elsewhere.
+        self.clock: Callable[[], float] = trio.current_time
+        self.wake_sender: Callable[[], None] = self.changed.set
+        self.on_settled: Callable[[Batch, KafkaError | None], None] = lambda batch, error: None
+        self._compression = compression
+        self._batch_size = batch_size
+        self._linger = linger
+        self._delivery_timeout = delivery_timeout
+        self._queues: dict[tuple[str, int], PartitionQueue] = {}
+        self._waiting_for_room = trio.lowlevel.ParkingLot()
+
+    def queue(self, topic: str, index: int) -> PartitionQueue:
+        queue = self._queues.get((topic, index))
+        if queue is None:
+            partition = TopicPartition(topic, index)
+            queue = self._queues.setdefault(partition, PartitionQueue(partition, self._on_settled))
+        return queue
+
+    def join_batch(self, queue: PartitionQueue, record: NewRecord) -> Delivery | None:
+        """Add a record to the open batch, if there is one and it fits."""
+        batch = queue.open
+        if batch is None:
+            return None
+        builder = batch.builder
+        size = builder.size
+        if not builder.append(*record):
+            queue.close_batch()
+            self.wake_sender()
+            return None
+        self.room -= builder.size - size
+        return Delivery(batch.outcome, builder.record_count - 1)
+
+    def start_batch(self, queue: PartitionQueue, record: NewRecord) -> Delivery:
+        size_limit = min(self._batch_size, queue.size_limit)
+        builder = BatchBuilder(self._compression, size_limit)
+        builder.append(*record)
+        now = self.clock()
+        outcome = Outcome(queue.partition)
+        batch = Batch(builder, outcome, now + self._linger, now + self._delivery_timeout)
+        queue.close_batch()
+        self.wake_sender()
+        # Python runs signal handlers, and raises Ctrl-C, only at calls and loops. These four lines
+        # have neither, so a batch is never left where a flush would not find it.
+        self.room -= builder.size
+        self.busy[queue.partition] = queue
+        queue.batches += (batch,)
+        queue.open = batch
+        if builder.size >= size_limit:
+            queue.close_batch()
+        return Delivery(outcome, 0)
+
+    async def wait_for_room(self) -> None:
+        """This ends within the delivery timeout, since batches that expire make room too."""
+        while self.room <= 0:
+            self.stop_lingering()
+            await self._waiting_for_room.park()
+
+    async def drain(self) -> list[Outcome]:
+        """Wait for the batches that are here now."""
+        self.stop_lingering()
+        outcomes = [batch.outcome for queue in self.busy.values() for batch in queue.batches]
+        await trio.lowlevel.checkpoint()
+        for outcome in outcomes:
+            if not outcome.settled.is_set():
+                await outcome.settled.wait()
+        return outcomes
+
+    async def flush(self) -> None:
+        outcomes = await self.drain()
+        latest, self.unseen = self.unseen, UnseenFailures()
+        # A flush that ran alongside may have taken the failures of the records we waited for.
+        for unseen in latest, *(each for outcome in outcomes for each in outcome.failures()):
+            if unseen.count and unseen.error:
+                raise unseen.error.with_traceback(None)
+
+    def forget_failures(self) -> None:
+        self.unseen = UnseenFailures()
+
+    def abort(self, error: KafkaError) -> None:
+        for queue in list(self.busy.values()):
+            queue.abort(error)
+
+    def abort_unsent(self, error: KafkaError) -> None:
+        for queue in list(self.busy.values()):
+            queue.abort_unsent(error)
+
+    def close_batches(self) -> None:
+        for queue in self.busy.values():
+            queue.close_batch()
+
+    def stop_lingering(self) -> None:
+        for queue in self.busy.values():
+            queue.stop_lingering()
+        self.wake_sender()
+
+    def _on_settled(self, batch: Batch, error: KafkaError | None) -> None:
+        outcome = batch.outcome
+        if error:
+            if not self.unseen.count:
+                self.unseen.error = error
+            self.unseen.count += batch.builder.record_count
+            outcome.unseen = self.unseen
+            self.failed.set()
+        if not self.busy[outcome.partition].batches:
+            del self.busy[outcome.partition]
+        self.room += batch.builder.size + batch.room
+        self._waiting_for_room.unpark_all()
+        self.on_settled(batch, error)

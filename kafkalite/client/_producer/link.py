@@ -1,0 +1,155 @@
+"""The producer's connection to one leader, with several Produce requests under way at once."""
+
+from collections import deque
+from typing import NamedTuple
+
+import trio
+
+from kafkalite.client._cluster import Cluster
+from kafkalite.client._connection import BrokerConnection
+from kafkalite.client._errors import KafkaError, UnavailableError
+from kafkalite.client._options import milliseconds
+from kafkalite.client._producer.partition_queue import Batch, PartitionQueue
+from kafkalite.net.network import Address
+from kafkalite.net.wakeup import Wakeup
+from kafkalite.protocol.messages.produce import (
+    PRODUCE,
+    PartitionProduceData,
+    ProduceRequest,
+    ProduceResponse,
+    TopicProduceData,
+)
+
+_MAX_REQUESTS = 5
+
+
+class Shipment(NamedTuple):
+    queue: PartitionQueue
+    batch: Batch
+    encoded: bytearray
+
+
+class Link:
+    """Lasts until its connection fails. `progress` is set whenever a request has ended."""
+
+    def __init__(
+        self,
+        cluster: Cluster,
+        leader: Address,
+        acks: int,
+        transactional_id: str | None,
+        progress: Wakeup,
+    ) -> None:
+        self.is_broken = False
+        self._cluster = cluster
+        self._leader = leader
+        self._acks = acks
+        self._transactional_id = transactional_id
+        self._progress = progress
+        self._unsent: deque[list[Shipment]] = deque()
+        self._sent: deque[list[Shipment]] = deque()
+        self._changed = Wakeup()
+        self._error: KafkaError | None = None
+
+    @property
+    def has_room(self) -> bool:
+        return len(self._unsent) + len(self._sent) < _MAX_REQUESTS
+
+    def submit(self, shipments: list[Shipment]) -> None:
+        """Queue one request, which may hold one batch for each partition."""
+        self._unsent.append(shipments)
+        self._changed.set()
+
+    async def run(self) -> None:
+        try:
+            connection = await self._cluster.pool.connect(self._leader)
+        except KafkaError as error:
+            self._error = error
+        else:
+            try:
+                await self._use(connection)
+            finally:
+                self._cluster.pool.discard(connection)
+        assert self._error
+        self.is_broken = True
+        now = trio.current_time()
+        for requests, was_sent in (self._sent, True), (self._unsent, False):
+            for shipments in requests:
+                for queue, batch, _ in shipments:
+                    queue.unanswered(batch, now, self._error, was_sent=was_sent)
+        self._cluster.refresh_soon()
+        self._progress.set()
+
+    async def _use(self, connection: BrokerConnection) -> None:
+        while not self._error:
+            try:
+                if connection.must_renew_login:
+                    await connection.renew_login()
+            except KafkaError as error:
+                self._error = error
+                return
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(self._send, connection, nursery.cancel_scope)
+                nursery.start_soon(self._receive, connection, nursery.cancel_scope)
+
+    async def _send(self, connection: BrokerConnection, both: trio.CancelScope) -> None:
+        """Goes on until the connection fails, or has fallen quiet for its login to be renewed."""
+        try:
+            while True:
+                while not self._unsent:
+                    await self._changed.wait()
+                if connection.must_renew_login:
+                    while self._sent:
+                        await self._changed.wait()
+                    break
+                shipments = self._unsent.popleft()
+                self._sent.append(shipments)
+                request = self._request(shipments)
+                await connection.send(PRODUCE, request, is_answered=self._acks != 0)
+                if self._acks == 0:
+                    for queue, batch, _ in self._sent.pop():
+                        queue.answered(batch, trio.current_time(), 0, -1)
+                    self._progress.set()
+        except KafkaError as error:
+            self._error = error
+        both.cancel()
+
+    async def _receive(self, connection: BrokerConnection, both: trio.CancelScope) -> None:
+        """Also runs while nothing is due, to notice at once that the leader has gone."""
+        try:
+            while True:
+                response = await connection.receive(PRODUCE)
+                self._settle(self._sent.popleft(), response)
+                self._progress.set()
+                if self._unsent:
+                    self._changed.set()
+        except KafkaError as error:
+            self._error = error
+            both.cancel()
+
+    def _request(self, shipments: list[Shipment]) -> ProduceRequest:
+        topics: dict[str, list[PartitionProduceData]] = {}
+        for queue, _, encoded in shipments:
+            topic, index = queue.partition
+            topics.setdefault(topic, []).append(PartitionProduceData(index, encoded))
+        data = [TopicProduceData(*topic) for topic in topics.items()]
+        timeout_ms = milliseconds(self._cluster.timeout)
+        return ProduceRequest(self._transactional_id, self._acks, timeout_ms, data)
+
+    def _settle(self, shipments: list[Shipment], response: ProduceResponse) -> None:
+        now = trio.current_time()
+        answers = {
+            (topic.name, answer.index): answer
+            for topic in response.responses
+            for answer in topic.partition_responses
+        }
+        for queue, batch, _ in shipments:
+            if answer := answers.get(queue.partition):
+                code = answer.error_code
+                faults = {e.batch_index: e.batch_index_error_message for e in answer.record_errors}
+                queue.answered(batch, now, code, answer.base_offset, answer.error_message, faults)
+                if code:
+                    self._cluster.refresh_soon()
+            else:
+                error = UnavailableError(f"{self._leader} left the partition out of its response")
+                queue.unanswered(batch, now, error, was_sent=True)

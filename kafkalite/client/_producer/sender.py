@@ -1,0 +1,126 @@
+"""The producer's background task, which hands each batch to its leader when it is ready."""
+
+import math
+
+import trio
+
+from kafkalite.client._cluster import Cluster
+from kafkalite.client._errors import KafkaError, check
+from kafkalite.client._producer.accumulator import Accumulator
+from kafkalite.client._producer.link import Link, Shipment
+from kafkalite.client._producer.missing_topics import MissingTopics
+from kafkalite.client._producer.partition_queue import Batch, PartitionQueue
+from kafkalite.client._producer.transactions import Transactions
+from kafkalite.net.network import Address
+from kafkalite.protocol.batch import NO_PRODUCER_ID
+from kafkalite.protocol.errors import ErrorCode
+from kafkalite.protocol.messages.init_producer_id import INIT_PRODUCER_ID, InitProducerIdRequest
+
+_MAX_REQUEST_BYTES = 8 * 1024 * 1024  # far below what a broker allows in a frame
+
+
+class Sender:
+    def __init__(
+        self,
+        cluster: Cluster,
+        accumulator: Accumulator,
+        acks: int,
+        transactions: Transactions | None,
+        nursery: trio.Nursery,
+    ) -> None:
+        self._cluster = cluster
+        self._accumulator = accumulator
+        self._acks = acks
+        self._transactions = transactions
+        self._nursery = nursery
+        self._links: dict[Address, Link] = {}
+        self._producer_id = NO_PRODUCER_ID
+        self._is_renewing = False
+        self._missing_topics = MissingTopics(cluster, accumulator)
+        cluster.on_refresh = accumulator.changed.set
+
+    async def obtain_producer_id(self) -> None:
+        """Become idempotent."""
+
+        async def attempt() -> int:
+            response = await self._cluster.ask_any(INIT_PRODUCER_ID, InitProducerIdRequest())
+            detail = None
+            if response.error_code == ErrorCode.CLUSTER_AUTHORIZATION_FAILED:
+                detail = "Permission is denied. An idempotent producer needs Write on some topic"
+            check(response.error_code, "obtain a producer id", detail)
+            return response.producer_id
+
+        self._producer_id = await self._cluster.retry(attempt)
+
+    async def run(self) -> None:
+        self._nursery.start_soon(self._missing_topics.run)
+        while True:
+            await self._accumulator.changed.wait(self._dispatch(trio.current_time()))
+
+    def _dispatch(self, now: float) -> float:
+        """Submit all that is ready, and return when to look again."""
+        for queue in list(self._accumulator.busy.values()):
+            queue.expire(now)
+        by_leader: dict[Address, list[PartitionQueue]] = {}
+        for partition, queue in self._accumulator.busy.items():
+            if self._cluster.is_missing(partition):
+                self._missing_topics.suspected.set()
+            if self._transactions and not self._transactions.admits(partition):
+                continue
+            if leader := self._cluster.leader(partition):
+                by_leader.setdefault(leader, []).append(queue)
+            else:
+                self._cluster.refresh_soon()
+        for leader, queues in by_leader.items():
+            self._fill_link(leader, queues, now)
+
+        wake_at = math.inf
+        for queue in self._accumulator.busy.values():
+            ready_at = queue.ready_at(now)
+            # What is ready but still here waits for a response or for metadata, not for a time.
+            wake_at = min(
+                wake_at, queue.batches[0].expires_at, ready_at if ready_at > now else wake_at
+            )
+        return wake_at
+
+    def _fill_link(self, leader: Address, queues: list[PartitionQueue], now: float) -> None:
+        while queues := [queue for queue in queues if queue.ready_at(now) <= now]:
+            link = self._link(leader)
+            if not link.has_room:
+                return
+            queues.sort(key=lambda queue: queue.batches[0].expires_at)
+            shipments, size = [], 0
+            for queue in queues:
+                if taken := self._take(queue):
+                    shipments.append(Shipment(queue, *taken))
+                    size += len(taken[1])
+                    if size >= _MAX_REQUEST_BYTES:
+                        break
+                elif queue.spent_producer_id == self._producer_id and not self._is_renewing:
+                    self._is_renewing = True
+                    self._nursery.start_soon(self._renew_producer_id)
+            if not shipments:
+                return
+            link.submit(shipments)
+
+    def _take(self, queue: PartitionQueue) -> tuple[Batch, bytearray] | None:
+        if self._transactions:
+            return queue.take_transactional(*self._transactions.producer)
+        return queue.take(self._producer_id)
+
+    def _link(self, leader: Address) -> Link:
+        link = self._links.get(leader)
+        if link is None or link.is_broken:
+            name = self._transactions.id if self._transactions else None
+            link = Link(self._cluster, leader, self._acks, name, self._accumulator.changed)
+            self._links[leader] = link
+            self._nursery.start_soon(link.run)
+        return link
+
+    async def _renew_producer_id(self) -> None:
+        try:
+            await self.obtain_producer_id()
+        except KafkaError:
+            await trio.sleep(1)  # The batches that need it ask again, until they expire.
+        self._is_renewing = False
+        self._accumulator.changed.set()
