@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from kafkalite_cli.command import group
-from kafkalite_cli.private_output import make_output_private
 from kafkalite_cli.shared import entries
-from kafkalite_cli.signals import treat_termination_as_ctrl_c
+from kafkalite_cli.shared.command import group
+from kafkalite_cli.shared.private_output import make_output_private
+from kafkalite_cli.shared.signals import treat_termination_as_ctrl_c
 
 if TYPE_CHECKING:
     from kafkalite.local.cluster import LocalCluster

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from kafkalite_cli.command import command, fail_if_any
 from kafkalite_cli.shared import connecting
+from kafkalite_cli.shared.command import command, fail_if_any
 from kafkalite_cli.shared.connecting import FILE
 from kafkalite_cli.shared.partitions import leaders, no_leader
 
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 def main(bootstrap: str | None, offset_json_file: Path, config_file: Path | None) -> None:
     """Delete the oldest records of partitions."""
     from kafkalite.client import KafkaError
-    from kafkalite_cli.formats.partition_files import read_offsets
+    from kafkalite_cli.shared.partition_files import read_offsets
 
     offsets = read_offsets(offset_json_file)
 

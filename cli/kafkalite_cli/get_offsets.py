@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
-from kafkalite_cli.command import command, fail_if_any
-from kafkalite_cli.formats.output import print_json
 from kafkalite_cli.shared import connecting, flags
+from kafkalite_cli.shared.command import command, fail_if_any
+from kafkalite_cli.shared.output import print_json
 from kafkalite_cli.shared.partitions import leaders, no_leader, no_topic
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from kafkalite_cli.command import command
+from kafkalite_cli.shared.command import command
 
 # What each file held when we wrote it, which tells a user's edit from an older release's file.
 _MANIFEST = ".kl-init.json"

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from kafkalite_cli.command import command, fail_if_any
 from kafkalite_cli.shared import connecting, flags
+from kafkalite_cli.shared.command import command, fail_if_any
 from kafkalite_cli.shared.connecting import FILE
 
 
@@ -37,7 +37,7 @@ def main(
 ) -> None:
     """Have the controller choose new leaders."""
     from kafkalite.client import TopicPartition
-    from kafkalite_cli.formats.partition_files import read_partitions
+    from kafkalite_cli.shared.partition_files import read_partitions
 
     flags.needs("--topic", "--partition")
     flags.exactly_one("--partition", "--all-topic-partitions", "--path-to-json-file")

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from kafkalite_cli.command import command, fail_if_any
-from kafkalite_cli.formats.output import commas
 from kafkalite_cli.shared import connecting, flags
+from kafkalite_cli.shared.command import command, fail_if_any
+from kafkalite_cli.shared.output import commas
 from kafkalite_cli.shared.partitions import no_topic
 
 if TYPE_CHECKING:

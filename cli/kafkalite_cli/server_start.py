@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from kafkalite_cli.command import command
+from kafkalite_cli.shared.command import command
 
 _SLOW_S = 5
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from kafkalite_cli.command import command
-from kafkalite_cli.stopping import stop_recorded
+from kafkalite_cli.shared.command import command
+from kafkalite_cli.shared.stopping import stop_recorded
 
 
 @command(example="kl-server-stop config/server.properties")

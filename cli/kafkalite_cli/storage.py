@@ -2,7 +2,7 @@
 
 import click
 
-from kafkalite_cli.command import command
+from kafkalite_cli.shared.command import command
 
 
 @command(

@@ -5,9 +5,9 @@ from pathlib import Path
 import click
 from click.core import ParameterSource
 
-from kafkalite_cli.command import command
-from kafkalite_cli.private_output import make_output_private
 from kafkalite_cli.shared import client_keys, connecting, entries
+from kafkalite_cli.shared.command import command
+from kafkalite_cli.shared.private_output import make_output_private
 
 # The dashboard has a client id and timeouts of its own.
 _KEYS = {"bootstrap.servers": client_keys.ADMIN["bootstrap.servers"]}

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from kafkalite_cli.command import command
+from kafkalite_cli.shared.command import command
 
 
 @command(example="kl-zookeeper-start -daemon config/zookeeper.properties")

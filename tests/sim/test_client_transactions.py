@@ -8,7 +8,7 @@ from kafkalite.client import AbortedError, BrokerError, UnavailableError
 from kafkalite.protocol.batch import read_header
 from kafkalite.protocol.messages.end_txn import END_TXN
 from kafkalite.protocol.records import Record, build_batch
-from kafkalite_cli.actions import hanging
+from kafkalite_cli.transactions import hanging
 from tests.sim import workload
 from tests.sim.scenes import T0, scenario, write
 from tests.sim.world import now_ms

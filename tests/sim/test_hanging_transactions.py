@@ -6,7 +6,7 @@ import trio
 
 from kafkalite.client import KafkaError
 from kafkalite.protocol.batch import read_header
-from kafkalite_cli.actions import hanging
+from kafkalite_cli.transactions import hanging
 from tests.sim.scenes import T0, write
 from tests.sim.test_transaction_hazards import (
     begin,

@@ -9,7 +9,7 @@ import trio
 
 from kafkalite.broker.metadata import znodes
 from kafkalite.store.interface import Create
-from kafkalite_cli.reassign.rebalancing import rebalance
+from kafkalite_cli.reassign_partitions.rebalancing import rebalance
 from tests.sim.scenes import T0, accept_the_loss, read, scenario, until_isr, write
 from tests.sim.test_directory_hazards import VALUES, fail_in, on_two_directories
 from tests.sim.test_disk_hazards import SEGMENT, damage

@@ -2,8 +2,8 @@
 
 import click
 
-from kafkalite_cli.command import group
-from kafkalite_cli.signals import treat_termination_as_ctrl_c
+from kafkalite_cli.shared.command import group
+from kafkalite_cli.shared.signals import treat_termination_as_ctrl_c
 
 _embedded = click.option(
     "--embedded", is_flag=True, help="Run it all in one process, with no Java."

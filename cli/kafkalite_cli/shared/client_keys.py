@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from kafkalite_cli.command import warn
+from kafkalite_cli.shared.command import warn
 from kafkalite_cli.shared.config_providers import resolve_variables
 from kafkalite_cli.shared.entries import (
     Entry,

@@ -15,9 +15,9 @@ from kafkalite.net import security_settings as names
 from kafkalite.net.credentials import MECHANISM, PROTOCOL
 from kafkalite.net.security_settings import BadSetting
 from kafkalite.net.tls_contexts import file_in, is_offered
-from kafkalite_cli.command import warn
-from kafkalite_cli.formats.java_stores import StoreError, is_java_store, read_store
+from kafkalite_cli.shared.command import warn
 from kafkalite_cli.shared.entries import Entry
+from kafkalite_cli.shared.java_stores import StoreError, is_java_store, read_store
 
 _HONOURED = (
     *(PROTOCOL, MECHANISM, names.JAAS, names.IDENTIFICATION, names.CIPHER_SUITES),

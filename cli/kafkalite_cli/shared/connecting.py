@@ -75,7 +75,7 @@ def run_until_signalled(work: Callable[[], Awaitable[None]]) -> None:
     """Ctrl-C, `kill` and a closed terminal all cancel the work, so that it can say goodbye."""
     import trio
 
-    from kafkalite_cli import client_warnings
+    from kafkalite_cli.shared import client_warnings
 
     endings = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]
     endings = [ending for ending in endings if signal.getsignal(ending) != signal.SIG_IGN]

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 
 import click
 
-from kafkalite_cli.command import warn
+from kafkalite_cli.shared.command import warn
 
 T = TypeVar("T")
 

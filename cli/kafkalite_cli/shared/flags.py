@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import click
 from click.core import ParameterSource
 
-from kafkalite_cli.command import TYPED_ARGUMENTS
+from kafkalite_cli.shared.command import TYPED_ARGUMENTS
 
 F = TypeVar("F", bound=Callable[..., Any])
 

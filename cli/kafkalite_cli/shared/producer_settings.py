@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from kafkalite_cli.command import warn
 from kafkalite_cli.shared import client_keys, connecting
+from kafkalite_cli.shared.command import warn
 from kafkalite_cli.shared.entries import Entry
 
 

@@ -6,7 +6,7 @@ import trio
 
 from kafkalite.client import Admin
 from kafkalite_cli import topics
-from kafkalite_cli.actions import producing
+from kafkalite_cli.console_producer import producing
 from tests.support.in_process import Shell
 from tests.support.wait import wait_until
 

@@ -7,7 +7,7 @@ from subprocess import PIPE
 
 import pytest
 
-from kafkalite_cli.perf import producing
+from kafkalite_cli.producer_perf_test import producing
 from tests.support.commands import running
 
 TOTAL = (

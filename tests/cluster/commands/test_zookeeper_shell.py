@@ -1,7 +1,7 @@
 import pytest
 from kazoo.client import KazooClient
 
-from kafkalite_cli.actions import znodes
+from kafkalite_cli.zookeeper_shell import znodes
 from tests.support.in_process import Shell
 from tests.support.ports import free_port
 

@@ -10,7 +10,7 @@ from click.testing import CliRunner
 
 from kafkalite import __version__
 from kafkalite.system.processes import StartError
-from kafkalite_cli.command import command, group
+from kafkalite_cli.shared.command import command, group
 
 
 @command(example="topics --create --topic first")
@@ -117,7 +117,7 @@ def test_subcommands_behave_the_same():
 def test_a_closed_pipe_ends_the_command_quietly(lines):
     script = f"""
 import sys
-from kafkalite_cli.command import command
+from kafkalite_cli.shared.command import command
 
 @command(example="chatter")
 def main():

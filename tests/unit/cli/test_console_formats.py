@@ -10,10 +10,10 @@ import pytest
 import trio
 
 from kafkalite.client import Record
-from kafkalite_cli.formats.deserializers import deserializer
-from kafkalite_cli.formats.lines import BadLine, LineParser
-from kafkalite_cli.formats.records import default_formatter
+from kafkalite_cli.console_consumer.records import default_formatter
+from kafkalite_cli.console_producer.lines import BadLine, LineParser
 from kafkalite_cli.shared import entries, streams
+from kafkalite_cli.shared.deserializers import deserializer
 
 BOTH = "parse.key=true parse.headers=true"
 RECORD = Record("t", 2, 5, 1700, None, b"v\xff", [("a", b"1"), ("b", None)], "CreateTime")

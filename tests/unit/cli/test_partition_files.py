@@ -3,8 +3,8 @@
 import click
 import pytest
 
-from kafkalite_cli.formats.partition_files import format_plan, read_offsets, read_plan
-from kafkalite_cli.formats.times import duration_ms, instant_ms
+from kafkalite_cli.shared.partition_files import format_plan, read_offsets, read_plan
+from kafkalite_cli.shared.times import duration_ms, instant_ms
 
 
 @pytest.fixture

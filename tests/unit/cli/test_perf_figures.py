@@ -5,8 +5,8 @@ import re
 
 import trio
 
-from kafkalite_cli.perf.latencies import Tally
-from kafkalite_cli.perf.progress import showing_progress
+from kafkalite_cli.producer_perf_test.latencies import Tally
+from kafkalite_cli.shared.progress import showing_progress
 
 
 class Terminal(io.StringIO):

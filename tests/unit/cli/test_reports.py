@@ -12,7 +12,8 @@ from kafkalite.client import (
     TopicInfo,
     TopicPartition,
 )
-from kafkalite_cli.formats import groups, topics
+from kafkalite_cli.consumer_groups import tables as groups
+from kafkalite_cli.topics import description as topics
 
 CONFIGS = {"min.insync.replicas": ConfigInfo("2", "DEFAULT_CONFIG", False, False, [])}
 TOPIC = TopicInfo(

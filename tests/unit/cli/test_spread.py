@@ -6,10 +6,10 @@ from collections import Counter
 
 import pytest
 
+from kafkalite.broker.controller.balancing import spread
 from kafkalite.broker.controller.placement import Load, place
 from kafkalite.broker.metadata.model import BrokerInfo
 from kafkalite.client import TopicPartition
-from kafkalite_cli.reassign.planning import spread
 
 
 def placed(racks, topics):

@@ -1,1 +1,0 @@
-"""What single commands do, apart from reading their flags."""

@@ -1,0 +1,95 @@
+"""Prints records from a consumer. A group commits only what has reached standard output."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import click
+import trio
+
+from kafkalite.client import (
+    BadRecordError,
+    Consumer,
+    Record,
+    TopicPartition,
+)
+from kafkalite_cli.console_consumer.catching_up import EndCheck, Source
+from kafkalite_cli.console_consumer.records import Formatter
+from kafkalite_cli.shared import streams
+from kafkalite_cli.shared.command import warn
+from kafkalite_cli.shared.committing import finish_last_records
+from kafkalite_cli.shared.deserializers import Undecodable
+
+_RECORDS_PER_WRITE = 2000
+_HOW_TO_SKIP = "Add --skip-message-on-error to go past it."
+
+
+@dataclass
+class Printer:
+    formatter: Formatter
+    limit: float
+    timeout: float
+    skips_errors: bool
+    count: int = 0
+
+    async def run(self, consumer: Consumer, end: EndCheck) -> None:
+        while self.count < self.limit:
+            wanted = int(min(self.limit - self.count, _RECORDS_PER_WRITE))
+            try:
+                records = await consumer.poll(timeout=self.timeout, max_records=wanted)
+                records = records or await end.overdue_records(consumer, wanted)
+            except BadRecordError as error:
+                self._skip_or_fail(str(error))
+                await consumer.seek(error.partition, error.next_offset)
+                continue
+            if not records:
+                return
+            await self._print(records)
+        await finish_last_records(consumer)
+
+    async def _print(self, records: list[Record]) -> None:
+        lines = []
+        for record in records:
+            try:
+                lines.append(self.formatter(record))
+            except Undecodable as error:
+                await self._write(lines)
+                place = f"offset {record.offset} of {record.topic}-{record.partition}"
+                self._skip_or_fail(f"Cannot print {place}: {error}.")
+                self.count += 1
+        await self._write(lines)
+
+    async def _write(self, lines: list[bytes]) -> None:
+        await streams.write(b"".join(lines))
+        self.count += len(lines)
+        lines.clear()
+
+    def _skip_or_fail(self, problem: str) -> None:
+        if not self.skips_errors:
+            raise click.ClickException(f"{problem} {_HOW_TO_SKIP}")
+        warn(problem)
+
+
+async def consume(
+    arguments: dict[str, Any],
+    source: Source,
+    start: int | Literal["earliest", "latest"] | None,
+    printer: Printer,
+) -> None:
+    consumer: Consumer = Consumer(**arguments)
+    async with consumer:
+        if isinstance(source, TopicPartition):
+            await consumer.assign([source])
+            if start is not None:
+                await consumer.seek(source, start)
+        else:
+            await consumer.subscribe(source if isinstance(source, str) else source.pattern())
+        try:
+            await printer.run(consumer, EndCheck(source, arguments))
+        except trio.Cancelled:
+            _report(printer)
+            raise
+    _report(printer)
+
+
+def _report(printer: Printer) -> None:
+    click.echo(f"Processed a total of {printer.count} messages", err=True)

@@ -1,0 +1,74 @@
+"""What the console consumer prints for a record."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from kafkalite_cli.shared.deserializers import deserializer
+from kafkalite_cli.shared.entries import Entry, Kind, boolean, raw_bytes, read_all
+
+if TYPE_CHECKING:
+    from kafkalite.client import Record
+
+Formatter = Callable[["Record"], bytes]
+
+_FIELDS = ("timestamp", "partition", "offset", "headers", "key", "value")  # in the order printed
+_KINDS: dict[str, Kind[Any]] = {
+    **{f"print.{field}": boolean for field in _FIELDS},
+    **{f"{field}.deserializer": deserializer for field in ("key", "value", "headers")},
+    "key.separator": raw_bytes,
+    "line.separator": raw_bytes,
+    "headers.separator": raw_bytes,
+    "null.literal": raw_bytes,
+}
+
+
+def default_formatter(properties: Mapping[str, Entry]) -> Formatter:
+    values = read_all(properties, _KINDS)
+    null: bytes = values.get("null.literal", b"null")
+    between_fields: bytes = values.get("key.separator", b"\t")
+    between_headers: bytes = values.get("headers.separator", b",")
+    ending: bytes = values.get("line.separator", b"\n")
+
+    def shower(field: str) -> Callable[[bytes | None], bytes]:
+        deserialize = values.get(f"{field}.deserializer", bytes)
+        return lambda data: null if data is None else deserialize(data)
+
+    show_key, show_value, show_header = shower("key"), shower("value"), shower("headers")
+
+    def headers(record: "Record") -> bytes:
+        pairs = [raw_bytes(name) + b":" + show_header(value) for name, value in record.headers]
+        return between_headers.join(pairs) if pairs else b"NO_HEADERS"
+
+    fields: dict[str, Formatter] = {
+        "timestamp": lambda record: f"{record.timestamp_type}:{record.timestamp}".encode(),
+        "partition": lambda record: b"Partition:%d" % record.partition,
+        "offset": lambda record: b"Offset:%d" % record.offset,
+        "headers": headers,
+        "key": lambda record: show_key(record.key),
+        "value": lambda record: show_value(record.value),
+    }
+    shown = [fields[field] for field in _FIELDS if values.get(f"print.{field}", field == "value")]
+    if not shown:
+        return silent_formatter({})
+    return lambda record: between_fields.join([show(record) for show in shown]) + ending
+
+
+def silent_formatter(properties: Mapping[str, Entry]) -> Formatter:
+    read_all(properties, {})
+    return lambda record: b""
+
+
+def commit_formatter(properties: Mapping[str, Entry], *, as_json: bool) -> Formatter:
+    from kafkalite_cli.shared.group_records import commit_as_json, commit_as_text
+
+    read_all(properties, {})
+    return commit_as_json if as_json else commit_as_text
+
+
+FORMATTERS: dict[str, Callable[[Mapping[str, Entry]], Formatter]] = {
+    "DefaultMessageFormatter": default_formatter,
+    "NoOpMessageFormatter": silent_formatter,
+    "OffsetsMessageFormatter": partial(commit_formatter, as_json=True),
+    "GroupMetadataManager$OffsetsMessageFormatter": partial(commit_formatter, as_json=False),
+}

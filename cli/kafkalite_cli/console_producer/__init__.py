@@ -1,0 +1,109 @@
+"""kl-console-producer, the counterpart of kafka-console-producer.sh."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from kafkalite_cli.console_producer.lines import LineParser
+from kafkalite_cli.shared import connecting, entries, flags
+from kafkalite_cli.shared.command import command
+from kafkalite_cli.shared.connecting import FILE
+from kafkalite_cli.shared.producer_settings import producer_arguments
+
+_DEFAULTS: dict[str, Any] = {
+    "client_id": "console-producer",
+    "keyless": "round-robin",
+    "delivery_timeout": 30.0,  # outlasts a failover, without keeping a person waiting for minutes
+}
+
+
+@command(
+    example="""
+    kl-console-producer --topic first_topic
+    kl-console-producer --topic prices --property parse.key=true --property key.separator=: < file
+    """
+)
+@connecting.bootstrap_option("--broker-list")
+@click.option("--topic", metavar="NAME", help="The topic to write to.")
+@click.option(
+    "--property",
+    "properties",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="How to read a line: parse.key, key.separator, parse.headers, headers.delimiter, "
+    "headers.separator, headers.key.separator, null.marker, ignore.error.",
+)
+@click.option("--reader-config", type=FILE, help="A file of --property keys.")
+@click.option("--sync", is_flag=True, help="Wait for each record's acknowledgement.")
+@click.option(
+    "--compression-codec",
+    is_flag=False,
+    flag_value="gzip",
+    metavar="[CODEC]",
+    help="none, gzip, snappy, lz4 or zstd. Alone, it means gzip.",
+)
+@click.option("--request-required-acks", metavar="ACKS", help="0, 1 or all (the default).")
+@click.option("--timeout", metavar="MS", help="How long a record waits for others to join it.")
+@click.option("--batch-size", "--max-partition-memory-bytes", metavar="BYTES", help="Of a batch.")
+@click.option("--max-memory-bytes", metavar="BYTES", help="Of all the records waiting to be sent.")
+@click.option("--request-timeout-ms", metavar="MS", help="How long to wait for a broker's answer.")
+@click.option("--max-block-ms", metavar="MS", help="How long to wait for the cluster and topic.")
+@click.option(
+    "--producer-property",
+    "producer_properties",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="A client setting, by its Java key.",
+)
+@connecting.config_option("--producer.config")
+@flags.refused(
+    "--message-send-max-retries",
+    "--retry-backoff-ms",
+    because="sends are retried until a deadline. Set --producer-property delivery.timeout.ms=MS.",
+)
+@flags.refused("--metadata-expiry-ms", because="metadata is refreshed every few seconds.")
+@flags.refused("--socket-buffer-size", because="the operating system sizes the socket's buffers.")
+@flags.refused("--line-reader", because="Java classes cannot be loaded. See --property.")
+def main(
+    bootstrap: str | None,
+    topic: str | None,
+    properties: tuple[str, ...],
+    reader_config: Path | None,
+    sync: bool,
+    compression_codec: str | None,
+    request_required_acks: str | None,
+    timeout: str | None,
+    batch_size: str | None,
+    max_memory_bytes: str | None,
+    request_timeout_ms: str | None,
+    max_block_ms: str | None,
+    producer_properties: tuple[str, ...],
+    config_file: Path | None,
+) -> None:
+    """Write each line of standard input to a topic, as one record."""
+    from kafkalite.client import Producer
+    from kafkalite_cli.console_producer.producing import produce
+
+    parser = LineParser(
+        entries.from_layout_file(reader_config) | entries.from_flag("--property", properties)
+    )
+    settings = entries.from_file(config_file)
+    settings |= entries.from_flag("--producer-property", producer_properties)
+    settings |= entries.from_shorthands(
+        {
+            "--compression-codec": ("compression.type", compression_codec),
+            "--request-required-acks": ("acks", request_required_acks),
+            "--timeout": ("linger.ms", timeout),
+            "--batch-size": ("batch.size", batch_size),
+            "--max-memory-bytes": ("buffer.memory", max_memory_bytes),
+            "--request-timeout-ms": ("request.timeout.ms", request_timeout_ms),
+            "--max-block-ms": ("max.block.ms", max_block_ms),
+        }
+    )
+    # With --sync, no other record is coming to join a batch.
+    defaults = _DEFAULTS | {"linger": 0 if sync else 0.005}
+    arguments = producer_arguments(bootstrap, settings, defaults, has_keys=parser.has_key)
+
+    name = topic or flags.ask_for("--topic")
+    connecting.run_until_signalled(lambda: produce(Producer(**arguments), name, parser, sync))

@@ -1,0 +1,88 @@
+"""kl-consumer-perf-test, the counterpart of kafka-consumer-perf-test.sh."""
+
+import secrets
+from pathlib import Path
+
+import click
+
+from kafkalite_cli.shared import client_keys, connecting, entries, flags
+from kafkalite_cli.shared.command import command
+from kafkalite_cli.shared.entries import Entry
+from kafkalite_cli.shared.flags import INT64, Number
+from kafkalite_cli.shared.times import date_format
+
+_DEFAULTS = {"client_id": "perf-consumer-client", "offset_reset": "earliest"}
+
+
+@command(example="kl-consumer-perf-test --topic load --messages 100000")
+@connecting.bootstrap_option("--broker-list")
+@click.option("--topic", metavar="NAME", help="The topic to read.")
+@click.option("--messages", required=True, type=Number(1, INT64), help="How many records to read.")
+@click.option("--group", metavar="NAME", help="Default: a new one.")
+@click.option("--from-latest", is_flag=True, help="Start at the end, unless the group has offsets.")
+@click.option("--fetch-size", metavar="BYTES", help="The most to ask a broker for at once.")
+@click.option(
+    "--timeout",
+    type=Number(1),
+    default=10_000,
+    help="Fail after this many milliseconds without a record. Default: 10000.",
+)
+@click.option("--show-detailed-stats", is_flag=True, help="Print a row per interval, not a total.")
+@click.option(
+    "--reporting-interval",
+    type=Number(1),
+    default=5000,
+    help="That interval, in milliseconds. Default: 5000.",
+)
+@click.option(
+    "--date-format",
+    "date_pattern",
+    default="yyyy-MM-dd HH:mm:ss:SSS",
+    metavar="PATTERN",
+    help="Default: yyyy-MM-dd HH:mm:ss:SSS.",
+)
+@click.option("--hide-header", is_flag=True, help="Leave out the columns' names.")
+@connecting.config_option("--consumer.config")
+@flags.refused("--print-metrics", because="those are the Java client's JMX metrics.")
+@flags.refused("--socket-buffer-size", because="the operating system sizes the socket's buffers.")
+@flags.refused(
+    "--threads",
+    "--num-fetch-threads",
+    because="Kafka ignores it too. Run several tests with one --group.",
+)
+def main(
+    bootstrap: str | None,
+    topic: str | None,
+    messages: int,
+    group: str | None,
+    from_latest: bool,
+    fetch_size: str | None,
+    timeout: int,
+    show_detailed_stats: bool,
+    reporting_interval: int,
+    date_pattern: str,
+    hide_header: bool,
+    config_file: Path | None,
+) -> None:
+    """Read records in a group as fast as possible, and print the rate."""
+    from kafkalite.client import Consumer
+    from kafkalite_cli.consumer_perf_test.consuming import Reading
+    from kafkalite_cli.consumer_perf_test.rates import Report
+
+    flags.needs("--reporting-interval", "--show-detailed-stats")
+    report = Report(
+        Entry("the pattern", date_pattern, "--date-format").read(date_format),
+        interval=reporting_interval / 1000 if show_detailed_stats else None,
+        has_header=not hide_header,
+    )
+    settings = entries.from_file(config_file) | entries.from_shorthands(
+        {
+            "--group": ("group.id", group),
+            "--from-latest": ("auto.offset.reset", "latest" if from_latest else None),
+            "--fetch-size": ("fetch.max.bytes", fetch_size),
+        }
+    )
+    arguments = connecting.client_arguments(bootstrap, settings, client_keys.CONSUMER)
+    arguments = _DEFAULTS | {"group": f"perf-consumer-{secrets.randbelow(10**9)}"} | arguments
+    reading = Reading(topic or flags.ask_for("--topic"), messages, timeout / 1000, report)
+    connecting.run_until_signalled(lambda: reading.run(Consumer(**arguments)))

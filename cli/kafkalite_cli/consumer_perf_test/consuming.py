@@ -1,0 +1,81 @@
+"""Reads the perf test's records, and keeps the time spent joining the group apart."""
+
+import time
+
+import click
+import trio
+
+from kafkalite.client import Consumer, TopicPartition
+from kafkalite_cli.consumer_perf_test.rates import Report, Totals
+from kafkalite_cli.shared.committing import finish_last_records
+from kafkalite_cli.shared.progress import Say, showing_progress
+
+_RECORDS_PER_POLL = 2000
+
+
+class Reading:
+    def __init__(self, topic: str, count: int, timeout: float, report: Report) -> None:
+        self._topic = topic
+        self._count = count
+        self._timeout = timeout
+        self._report = report
+        self._records = self._size = 0
+        self._rebalancing = 0.0
+        # The wall clock is read once, so that setting it cannot bend a rate.
+        self._epoch = time.time() - time.perf_counter()
+        self._reported = self._totals()
+        self._joining_since = self._reported.time
+
+    async def run(self, consumer: Consumer) -> None:
+        async with consumer:
+            await consumer.partitions(self._topic)  # A misspelt name fails now, not by timing out.
+            if self._report.has_header:
+                click.echo(self._report.header())
+            async with showing_progress(self._count, lambda: self._records) as say:
+                try:
+                    await self._read(consumer, say)
+                except trio.Cancelled:
+                    self._print_row(say)
+                    raise
+                if self._records > self._reported.records or not self._report.interval:
+                    self._print_row(say)
+            await finish_last_records(consumer)
+        if self._records < self._count:
+            raise click.ClickException(
+                f"Read {self._records} of {self._count} records, then none for "
+                f"{self._timeout * 1000:.0f} ms (--timeout). The rates include that wait."
+            )
+
+    async def _read(self, consumer: Consumer, say: Say) -> None:
+        self._reported = self._totals()
+        self._joining_since = self._reported.time
+        await consumer.subscribe(self._topic, on_assign=self._joined, on_revoke=self._rejoining)
+        interval = self._report.interval
+        while self._records < self._count:
+            wanted = min(self._count - self._records, _RECORDS_PER_POLL)
+            records = await consumer.poll(timeout=self._timeout, max_records=wanted)
+            if not records:
+                return
+            self._records += len(records)
+            self._size += sum(len(each.key or b"") + len(each.value or b"") for each in records)
+            if interval and self._now() - self._reported.time >= interval:
+                self._print_row(say)
+
+    async def _rejoining(self, partitions: list[TopicPartition]) -> None:
+        self._joining_since = self._now()
+
+    async def _joined(self, partitions: list[TopicPartition]) -> None:
+        # A cooperative member can gain partitions without having stopped to give any up.
+        if self._joining_since:
+            self._rebalancing += self._now() - self._joining_since
+            self._joining_since = 0
+
+    def _print_row(self, say: Say) -> None:
+        before, self._reported = self._reported, self._totals()
+        say(self._report.row(before, self._reported))
+
+    def _totals(self) -> Totals:
+        return Totals(self._now(), self._records, self._size, self._rebalancing)
+
+    def _now(self) -> float:
+        return self._epoch + time.perf_counter()

@@ -1,1 +1,0 @@
-"""The text that commands read and print. Nothing here talks to a cluster."""

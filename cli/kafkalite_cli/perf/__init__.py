@@ -1,1 +1,0 @@
-"""What the two perf tests do and print."""

@@ -1,0 +1,99 @@
+"""Sends the perf test's records, and times each from its `send` to its acknowledgement."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from time import perf_counter
+
+import click
+import trio
+
+from kafkalite.client import Delivery, Producer
+from kafkalite_cli.producer_perf_test.latencies import Tally
+from kafkalite_cli.shared.progress import Say, showing_progress
+
+_REPORTING_INTERVAL = 5.0
+
+
+@dataclass
+class Load:
+    topic: str
+    values: Iterator[bytes]
+    count: int
+    rate: float  # records a second
+    transaction_duration: float  # 0 for no transactions
+
+
+async def produce(producer: Producer, load: Load) -> None:
+    async with producer, showing_progress(load.count, lambda: total.count) as say:
+        total = Tally(perf_counter())
+        try:
+            async with trio.open_nursery() as nursery:
+                await _Run(producer, load, total, say, nursery).send_all()
+        except* trio.Cancelled:
+            if total.count:
+                say(total.total_line(perf_counter()))
+            raise
+        ended = perf_counter()
+    click.echo(total.total_line(ended))
+
+
+@dataclass(slots=True)
+class _Batch:
+    sent_at: list[float] = field(default_factory=list)
+    size: int = 0
+
+
+class _Run:
+    def __init__(
+        self, producer: Producer, load: Load, total: Tally, say: Say, nursery: trio.Nursery
+    ) -> None:
+        self._producer = producer
+        self._load = load
+        self._total = total
+        self._window = Tally(total.start)
+        self._say = say
+        self._nursery = nursery
+        self._sent = 0
+        self._in_flight: dict[object, _Batch] = {}
+
+    async def send_all(self) -> None:
+        if not (duration := self._load.transaction_duration):
+            await self._send_for(math.inf)
+            await self._producer.flush()
+        while self._sent < self._load.count:
+            async with self._producer.transaction():
+                await self._send_for(duration)
+
+    async def _send_for(self, duration: float) -> None:
+        load = self._load
+        deadline = perf_counter() + duration
+        while self._sent < load.count:
+            due = self._total.start + self._sent / load.rate
+            if (now := perf_counter()) < due:
+                await trio.sleep(due - now)
+                now = perf_counter()
+            value = next(load.values)
+            self._track(await self._producer.send(load.topic, value), now, len(value))
+            self._sent += 1
+            if now >= deadline:
+                return
+
+    def _track(self, delivery: Delivery, sent_at: float, size: int) -> None:
+        # One waiter a batch. One a record would cost more than sending it, and one for all would
+        # charge a slow partition's delay to the records of the others.
+        if not (batch := self._in_flight.get(delivery._outcome)):
+            batch = self._in_flight[delivery._outcome] = _Batch()
+            self._nursery.start_soon(self._confirm, delivery)
+        batch.sent_at.append(sent_at)
+        batch.size += size
+
+    async def _confirm(self, delivery: Delivery) -> None:
+        await delivery.wait()
+        now = perf_counter()
+        batch = self._in_flight.pop(delivery._outcome)
+        for tally in (self._total, self._window):
+            tally.add(batch.sent_at, batch.size, now)
+        if now - self._window.start >= _REPORTING_INTERVAL:
+            self._say(self._window.window_line(now))
+            self._window = Tally(now)

@@ -1,0 +1,170 @@
+"""--rebalance and --retire: plan, move, wait and tidy up.
+
+The cluster knows what is moving, so the same command picks up after an interruption.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Mapping
+
+import click
+import trio
+
+from kafkalite.broker.controller.balancing import Assignment
+from kafkalite.broker.metadata.topic_names import INTERNAL_TOPICS
+from kafkalite.client import Admin, ReplicaAssignment, TopicPartition
+from kafkalite_cli.reassign_partitions import steps, throttles
+from kafkalite_cli.reassign_partitions.own_throttles import OwnThrottles
+from kafkalite_cli.shared.command import fail_if_any, warn
+from kafkalite_cli.shared.output import commas, plural
+
+_POLL_INTERVAL = 0.25
+
+
+async def rebalance(
+    admin: Admin,
+    retiring: Collection[int],
+    throttle: int | None,
+    *,
+    by_rack: bool,
+    reduce_replicas: bool,
+    dry_run: bool,
+) -> None:
+    own_throttles = OwnThrottles(admin, (await admin.describe_cluster()).id)
+    asked: Assignment = {}
+    is_first = True
+    while True:  # again for topics that were created on a retiring broker meanwhile
+        found = await admin.list_assignments()
+        current = {partition: now.target for partition, now in found.items()}
+        if not is_first and not any(b in retiring for now in found.values() for b in now.replicas):
+            break
+        if is_first:
+            await _require_known(admin, retiring, found)
+        racks = await _staying(admin, current, retiring)
+        fitted = _fit(current, racks, reduce_replicas)
+        plan = steps.plan_for(fitted, racks, by_rack, "add --reduce-replicas to keep fewer")
+        _warn_of_fewer_replicas(current, plan)
+        changes = {p: replicas for p, replicas in plan.items() if replicas != current[p]}
+        if dry_run:
+            steps.show_plan({partition: current[partition] for partition in changes}, changes)
+            return
+        # With those that an interrupted run has started.
+        moves = {p for p, now in found.items() if p in changes or now.adding or now.removing}
+        copies = [
+            b for p in moves for b in plan[p] if b in found[p].adding or b not in found[p].replicas
+        ]
+        click.echo(
+            f"Reassigning {len(moves)} of {len(plan)} partitions, which copies "
+            f"{len(copies)} replica{plural(copies)}."
+        )
+        if throttle is not None:
+            edits = await throttles.plan_throttles(admin, found, changes, throttle)
+            await own_throttles.set(edits, throttle)
+        await steps.submit(admin, changes)
+        await _wait(admin, moves)
+        asked |= changes
+        is_first = False
+
+    problems = await own_throttles.take_back()
+    problems += map(str, (await admin.elect_leaders()).failed.values())
+    problems += (
+        f"{p} is on brokers {commas(current[p])}, not {commas(replicas)}: its move was cancelled "
+        "or replaced. Run this again."
+        for p, replicas in asked.items()
+        if not set(replicas).issubset(current.get(p, replicas))
+    )
+    await _require_no_other_logs(admin, retiring, current)
+    _report(current, racks, retiring)
+    fail_if_any(problems)
+
+
+async def _require_known(
+    admin: Admin, retiring: Collection[int], found: Mapping[TopicPartition, ReplicaAssignment]
+) -> None:
+    live = await steps.live_racks(admin)
+    holders = {broker for now in found.values() for broker in now.replicas}
+    if unknown := sorted(set(retiring).difference(live, holders)):
+        raise click.ClickException(
+            f"Broker {unknown[0]} is not running and holds no replicas, so there is nothing to "
+            f"retire. The live brokers are {commas(live)}. If an interrupted run has emptied it, "
+            "finish with --rebalance."
+        )
+    if live.keys() <= set(retiring):
+        raise click.ClickException("No broker would remain. Start another first.")
+
+
+def _fit(current: Assignment, brokers: Collection[int], reduce_replicas: bool) -> Assignment:
+    """Drop the replicas that the remaining brokers cannot take, where that is allowed.
+
+    The internal topics gained replicas unasked as brokers joined, and lose them in the same way.
+    """
+    fitted = {}
+    for partition, replicas in current.items():
+        surplus = max(len(replicas) - len(brokers), 0)
+        may_shrink = reduce_replicas or partition.topic in INTERNAL_TOPICS
+        dropped = [b for b in replicas if b not in brokers][: surplus if may_shrink else 0]
+        fitted[partition] = [broker for broker in replicas if broker not in dropped]
+    return fitted
+
+
+def _warn_of_fewer_replicas(current: Assignment, plan: Assignment) -> None:
+    for topic, kept in {
+        p.topic: ids for p, ids in plan.items() if len(ids) < len(current[p])
+    }.items():
+        warn(f"Topic {topic} goes down to {len(kept)} replica{plural(kept)}.")
+
+
+async def _staying(
+    admin: Admin, current: Assignment, retiring: Collection[int]
+) -> dict[int, str | None]:
+    racks = await steps.live_racks(admin)
+    holders = {broker for replicas in current.values() for broker in replicas}
+    if down := sorted(holders.difference(racks, retiring)):
+        raise click.ClickException(
+            f"Broker {down[0]} holds replicas, and is down. Start it, or if it is gone for good, "
+            f"give --retire {commas(sorted([*retiring, *down]))}."
+        )
+    return {broker: rack for broker, rack in racks.items() if broker not in retiring}
+
+
+async def _wait(admin: Admin, moves: set[TopicPartition]) -> None:
+    """Some end at once, and are never listed. Others may start meanwhile, and are awaited too."""
+    shown = ""
+    while moving := await admin.list_reassignments():
+        moves = moves.union(moving)
+        line = f"{len(moves) - len(moving)} of {len(moves)} partitions have moved."
+        live = await steps.live_racks(admin)
+        for partition, move in moving.items():
+            down = [broker for broker in move.target if broker not in live]
+            if not down and all(b in move.adding or b not in live for b in move.replicas):
+                down = [broker for broker in move.replicas if broker not in live]
+            if down:
+                line += f" {partition} waits for broker {down[0]}, which is down."
+                break
+        if line != shown:
+            click.echo(shown := line)
+        await trio.sleep(_POLL_INTERVAL)
+    if moves:
+        click.echo(f"{len(moves)} of {len(moves)} partitions have moved.")
+
+
+async def _require_no_other_logs(admin: Admin, retired: Collection[int], known: Assignment) -> None:
+    """Metadata silently leaves out the topics that the user may not describe."""
+    live = (await steps.live_racks(admin)).keys() & retired
+    for broker, directories in (await admin.describe_log_dirs(live)).items():
+        if others := [p for each in directories for p in each.replicas if p not in known]:
+            raise click.ClickException(
+                f"Broker {broker} still has a log of {others[0]}, which was not in the plan. If "
+                "that topic exists, run this again as a user who may describe every topic."
+            )
+
+
+def _report(assignment: Assignment, brokers: Collection[int], retired: Collection[int]) -> None:
+    holds = Counter(broker for replicas in assignment.values() for broker in replicas)
+    leads = Counter(replicas[0] for replicas in assignment.values())
+    click.echo("BROKER  REPLICAS  PREFERRED LEADERS")
+    for broker in brokers:
+        click.echo(f"{broker:<8}{holds[broker]:<10}{leads[broker]}")
+    for broker in retired:
+        click.echo(
+            f"Broker {broker} holds no replicas. Stop it, before a new topic is placed on it."
+        )

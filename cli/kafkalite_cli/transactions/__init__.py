@@ -1,0 +1,164 @@
+"""kl-transactions, the counterpart of kafka-transactions.sh."""
+
+import time
+from collections.abc import Awaitable, Callable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
+
+import click
+
+from kafkalite_cli.shared import connecting, flags
+from kafkalite_cli.shared.command import group
+from kafkalite_cli.shared.flags import INT32, INT64, Number
+
+if TYPE_CHECKING:
+    from kafkalite.client import Admin
+
+# Runs work with a connected client, and prints what it returns.
+Run: TypeAlias = Callable[[Callable[["Admin"], Awaitable[str | None]]], None]
+
+_topic = click.option("--topic", required=True, metavar="NAME", help="The partition's topic.")
+_partition = click.option("--partition", required=True, type=Number(), help="Its number.")
+
+
+@group(
+    example="""
+        kl-transactions --bootstrap-server localhost:9092 list
+        kl-transactions find-hanging --broker-id 1
+    """
+)
+@connecting.bootstrap_option()
+@connecting.config_option()
+@click.pass_context
+def main(ctx: click.Context, bootstrap: str | None, config_file: Path | None) -> None:
+    """Look at transactions and their producers, and abort those that hang."""
+    ctx.obj = partial(_run, bootstrap, config_file)
+
+
+def _run(
+    bootstrap: str | None,
+    config_file: Path | None,
+    work: Callable[["Admin"], Awaitable[str | None]],
+) -> None:
+    if text := connecting.with_admin(bootstrap, config_file, work):
+        click.echo(text)
+
+
+@main.command("list", example="kl-transactions list --duration-filter 60000")
+@click.option(
+    "--duration-filter",
+    type=Number(-INT64, INT64),
+    default=-1,
+    help="Only ids whose latest transaction began more than so many milliseconds ago.",
+)
+@click.pass_obj
+def list_(run: Run, duration_filter: int) -> None:
+    """List the transactional ids."""
+    from kafkalite_cli.transactions.hanging import all_transactions
+    from kafkalite_cli.transactions.tables import listing
+
+    async def work(admin: "Admin") -> str:
+        longer_than = duration_filter / 1000 if duration_filter >= 0 else None
+        return listing(await all_transactions(admin, longer_than))
+
+    run(work)
+
+
+@main.command(example="kl-transactions describe --transactional-id billing-1")
+@click.option("--transactional-id", required=True, metavar="ID", help="The id to describe.")
+@click.pass_obj
+def describe(run: Run, transactional_id: str) -> None:
+    """Show a transactional id's latest transaction."""
+    from kafkalite_cli.transactions.tables import description
+
+    async def work(admin: "Admin") -> str:
+        return description(await admin.describe_transaction(transactional_id), _now_ms())
+
+    run(work)
+
+
+@main.command(example="kl-transactions describe-producers --topic orders --partition 0")
+@_topic
+@_partition
+@click.option("--broker-id", type=Number(), help="Ask this replica. Default: the leader.")
+@click.pass_obj
+def describe_producers(run: Run, topic: str, partition: int, broker_id: int | None) -> None:
+    """Show the producers that a partition remembers."""
+    from kafkalite.client import TopicPartition
+    from kafkalite_cli.transactions.tables import producers
+
+    async def work(admin: "Admin") -> str:
+        place = TopicPartition(topic, partition)
+        return producers((await admin.describe_producers([place], broker=broker_id))[place])
+
+    run(work)
+
+
+@main.command(example="kl-transactions abort --topic orders --partition 0 --start-offset 1200")
+@_topic
+@_partition
+@click.option("--start-offset", type=Number(0, INT64), help="Where the transaction begins.")
+@click.option("--producer-id", type=Number(0, INT64), help="Or its producer, with the two below.")
+@click.option("--producer-epoch", type=Number(0, 2**15 - 1), help="As describe-producers shows it.")
+@click.option("--coordinator-epoch", type=Number(-INT32), help="As describe-producers shows it.")
+@click.pass_obj
+def abort(
+    run: Run,
+    topic: str,
+    partition: int,
+    start_offset: int | None,
+    producer_id: int,
+    producer_epoch: int,
+    coordinator_epoch: int,
+) -> None:
+    """Abort a hanging transaction in one partition. One that is live is refused."""
+    from kafkalite.client import TopicPartition
+    from kafkalite_cli.transactions import hanging
+
+    flags.exactly_one("--start-offset", "--producer-id")
+    for flag in "--producer-epoch", "--coordinator-epoch":
+        flags.needs(flag, "--producer-id")
+        flags.needs("--producer-id", flag)
+
+    producer = producer_id, producer_epoch, coordinator_epoch
+    target = producer if start_offset is None else start_offset
+    run(lambda admin: hanging.abort(admin, TopicPartition(topic, partition), target))
+
+
+@main.command(example="kl-transactions find-hanging --broker-id 1")
+@click.option("--broker-id", type=Number(), help="Search the replicas on this broker.")
+@click.option("--topic", metavar="NAME", help="Search this topic.")
+@click.option("--partition", type=Number(), help="Search only this partition of it.")
+@click.option(
+    "--max-transaction-timeout",
+    type=Number(),
+    default=15,
+    help="Pass over transactions that were written to in the last so many minutes. Default: 15.",
+)
+@click.pass_obj
+def find_hanging(
+    run: Run,
+    broker_id: int | None,
+    topic: str | None,
+    partition: int | None,
+    max_transaction_timeout: int,
+) -> None:
+    """Find transactions that are open in a partition, but that no coordinator will end."""
+    from kafkalite_cli.transactions.hanging import find, partitions_to_search
+    from kafkalite_cli.transactions.tables import hanging
+
+    flags.needs("--partition", "--topic")
+    if topic is None and broker_id is None:
+        raise click.UsageError("Give --topic or --broker-id, to say where to search.")
+
+    async def work(admin: "Admin") -> str:
+        partitions = await partitions_to_search(admin, topic, partition, broker_id)
+        silent_since = _now_ms() - max_transaction_timeout * 60_000
+        return hanging(await find(admin, partitions, broker_id, silent_since), _now_ms())
+
+    run(work)
+
+
+def _now_ms() -> int:
+    return int(time.time() * 1000)
