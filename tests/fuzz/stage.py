@@ -12,7 +12,7 @@ from kafkalite.protocol.messages import offset_commit as commit
 from kafkalite.protocol.messages.api_versions import API_VERSIONS, ApiVersionsRequest
 from kafkalite.protocol.messages.find_coordinator import FIND_COORDINATOR, FindCoordinatorRequest
 from kafkalite.protocol.messages.produce import PRODUCE
-from tests.sim.world import simulate
+from tests.support.sim.world import simulate
 from tests.support.wire import batch_of, produce_request
 
 TOPIC = "t"

@@ -13,8 +13,8 @@ from concurrent.futures import ProcessPoolExecutor
 
 import trio
 
-from tests.sim.run import run_seed
-from tests.sim.scheduler import current_process
+from tests.support.sim.run import run_seed
+from tests.support.sim.scheduler import current_process
 
 
 class VirtualTimeFormatter(logging.Formatter):

@@ -19,10 +19,10 @@ from kafkalite.broker.replication.leadership import Leadership
 from kafkalite.broker.replication.partition import Partition
 from kafkalite.broker.transactions.markers import Markers
 from kafkalite.broker.transactions.transaction import Transaction
-from tests.sim import test_controller_hazards
-from tests.sim.run import ENDINGS, run_seed
+from tests.sim.broker.controller import test_controller_hazards
 from tests.support.copies import Copies
 from tests.support.history import History, Violation
+from tests.support.sim.run import ENDINGS, run_seed
 
 
 @pytest.mark.parametrize("seed", range(40))

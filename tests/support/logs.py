@@ -8,7 +8,7 @@ from kafkalite.broker.log.health import Health
 from kafkalite.broker.log.log import Log
 from kafkalite.protocol.batch import split_batches
 from kafkalite.protocol.records import Record, build_batch, read_records
-from tests.sim.disk import SimDisk
+from tests.support.sim.disk import SimDisk
 
 
 def make_batch(*values, key=None, timestamp=1000, **options):

@@ -1,4 +1,4 @@
-"""The command line of each program in tests/clients, which is built on first use."""
+"""The command line of each program in tests/support/clients, which is built on first use."""
 
 import shutil
 import sys
@@ -8,7 +8,7 @@ from tests.support import go, maven
 from tests.support.apache_kafka import jvm
 from tests.support.builds import cached, run_build
 
-SOURCES = Path(__file__).parents[2] / "clients"
+SOURCES = Path(__file__).parents[2] / "support/clients"
 
 
 def java(major):

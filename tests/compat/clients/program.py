@@ -1,4 +1,4 @@
-"""Drives one program of tests/clients, whose README has the commands."""
+"""Drives one program of tests/support/clients, whose README has the commands."""
 
 import os
 import queue

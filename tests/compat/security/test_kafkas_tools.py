@@ -10,7 +10,7 @@ from tests.compat.security.secured_kafka import kafka_like, wait_until_serving
 from tests.support.apache_kafka import jvm
 from tests.support.security import MECHANISMS, SecuredCluster
 from tests.support.wait import wait_until
-from tests.unit.security.test_identities import SUBJECTS, certificate_for
+from tests.unit.broker.security.test_identities import SUBJECTS, certificate_for
 
 
 @pytest.mark.parametrize(

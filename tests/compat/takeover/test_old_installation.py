@@ -15,7 +15,7 @@ from tests.support.wire import Wire, batch_of, wait_for_leader
 
 pytestmark = pytest.mark.timeout(900)
 
-STOCK = Path(__file__).parents[2] / "cluster" / "stock_server.properties"
+STOCK = Path(__file__).parents[2] / "support" / "stock_server.properties"
 GENERATED_ID = 1001
 
 

@@ -23,13 +23,7 @@ from kafkalite.protocol import consumer_protocol
 from kafkalite.protocol.api import read_correlation_id, read_request_header
 from kafkalite.protocol.errors import ErrorCode
 from kafkalite.protocol.fields import fields_at
-from tests.unit.protocol.samples import (
-    APIS,
-    decode_request,
-    frame_of,
-    random_message,
-    random_response,
-)
+from tests.support.messages import APIS, decode_request, frame_of, random_message, random_response
 
 EXAMPLES = 25
 

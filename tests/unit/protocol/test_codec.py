@@ -16,13 +16,7 @@ from kafkalite.protocol.messages.api_versions import API_VERSIONS, ApiVersion, A
 from kafkalite.protocol.messages.heartbeat import HEARTBEAT, HeartbeatRequest
 from kafkalite.protocol.parts import Deferred
 from kafkalite.protocol.varint import encode_unsigned
-from tests.unit.protocol.samples import (
-    APIS,
-    decode_request,
-    frame_of,
-    random_message,
-    random_response,
-)
+from tests.support.messages import APIS, decode_request, frame_of, random_message, random_response
 
 
 @message

@@ -1,5 +1,5 @@
 # ruff: noqa: F401
-from tests.cluster.client import (
+from tests.integration.client import (
     test_admin,
     test_admin_changes,
     test_blocking,
@@ -11,4 +11,4 @@ from tests.cluster.client import (
     test_topic_names,
     test_transactions,
 )
-from tests.cluster.client.conftest import admin, name, partitions, topic
+from tests.integration.client.conftest import admin, name, partitions, topic

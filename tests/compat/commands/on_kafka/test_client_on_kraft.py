@@ -5,7 +5,7 @@ import pytest
 import trio
 
 from kafkalite.client import Admin, Consumer, Producer, Security
-from tests.cluster.client import (
+from tests.integration.client import (
     test_admin,
     test_admin_changes,
     test_blocking,
@@ -17,7 +17,7 @@ from tests.cluster.client import (
     test_topic_names,
     test_transactions,
 )
-from tests.cluster.client.conftest import admin, name, partitions, topic
+from tests.integration.client.conftest import admin, name, partitions, topic
 from tests.support.apache_kafka.kraft import LOGIN_LIFETIME_S, PASSWORD, USER, KraftCluster
 from tests.support.client import FaultyNetwork, numbers, read
 

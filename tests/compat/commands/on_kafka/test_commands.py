@@ -1,5 +1,5 @@
 # ruff: noqa: F401
-from tests.cluster.commands import (
+from tests.integration.cli import (
     test_alter_configs,
     test_configs,
     test_console,
@@ -11,4 +11,4 @@ from tests.cluster.commands import (
     test_topics,
     test_transactions,
 )
-from tests.cluster.commands.conftest import filled, shell
+from tests.integration.cli.conftest import filled, shell

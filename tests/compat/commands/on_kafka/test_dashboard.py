@@ -1,6 +1,6 @@
 # ruff: noqa: F401, F811
-from tests.cluster.dashboard import test_records, test_views
-from tests.cluster.dashboard.conftest import dashboard, make_topic
+from tests.integration.dashboard import test_records, test_views
+from tests.integration.dashboard.conftest import dashboard, make_topic
 from tests.support.wait import wait_until
 
 

@@ -1,0 +1,112 @@
+"""Every command that talks to brokers, against `kl-cluster up --secure`."""
+
+import json
+import tomllib
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+
+from kafkalite.client.blocking import Admin, Producer
+from tests.support.commands import run
+from tests.support.dashboard import kl_ui
+from tests.support.in_process import Shell
+from tests.support.security import write_properties
+from tests.support.wait import wait_until
+
+SCRIPTS = tomllib.loads((Path(__file__).parents[4] / "pyproject.toml").read_text())["project"][
+    "scripts"
+]
+
+# A command line, and a part of what it must print. The topic has one record, "hello".
+USES = {
+    "kl-acls": (
+        "--command-config {login} --add --allow-principal User:x --topic {topic}",
+        "User:x",
+    ),
+    "kl-configs": ("--command-config {login} --describe --entity-type users", "'admin'"),
+    "kl-console-consumer": (
+        "--consumer.config {login} --topic {topic} --from-beginning --max-messages 1",
+        "hello",
+    ),
+    "kl-console-producer": ("--producer.config {login} --topic {topic}", ""),
+    "kl-consumer-groups": (
+        "--command-config {login} --reset-offsets --group g --topic {topic} --to-latest --execute",
+        "{topic}",
+    ),
+    "kl-consumer-perf-test": ("--consumer.config {login} --topic {topic} --messages 1", "nMsg"),
+    "kl-delete-records": (
+        "--command-config {login} --offset-json-file {offsets}",
+        "low_watermark: 1",
+    ),
+    "kl-get-offsets": ("--command-config {login} --topic {topic}", "{topic}:0:1"),
+    "kl-leader-election": (
+        "--admin.config {login} --election-type preferred --topic {topic} --partition 0",
+        "{topic}-0",
+    ),
+    "kl-log-dirs": ("--command-config {login} --describe --topic-list {topic}", "{topic}-0"),
+    "kl-producer-perf-test": (
+        "--producer.config {login} --topic {topic} --num-records 3 --record-size 9 --throughput -1",
+        "3 records sent",
+    ),
+    "kl-reassign-partitions": ("--command-config {login} --list", "No partition reassignments"),
+    "kl-topics": ("--command-config {login} --list", "{topic}"),
+    "kl-transactions": ("--command-config {login} list", "TransactionalId"),
+}
+
+
+def takes_a_broker(name):
+    main = import_module(SCRIPTS[name].partition(":")[0]).main
+    commands = [main, *getattr(main, "commands", {}).values()]
+    return any("--bootstrap-server" in flag.opts for each in commands for flag in each.params)
+
+
+@pytest.mark.parametrize("name", list(filter(takes_a_broker, SCRIPTS)))
+def test_it_takes_command_config(name):
+    main = import_module(SCRIPTS[name].partition(":")[0]).main
+    assert [flag.name for flag in main.params if "--command-config" in flag.opts] == ["config_file"]
+
+
+@pytest.mark.parametrize("name", list(filter(takes_a_broker, SCRIPTS)))
+def test_it_works_with_the_login_and_not_with_a_wrong_one(name, tried, topic, tmp_path):
+    keyring = tried.keyring
+    wrong = {
+        k: v.replace(keyring.admin.password, "hunter2")
+        for k, v in keyring.admin.java_settings.items()
+    }
+    wrong_file = write_properties(tmp_path / "wrong.properties", wrong)
+    if name == "kl-ui":
+        with kl_ui(tried.bootstrap, "--command-config", keyring.java_file) as dashboard:
+            wait_until(lambda: dashboard.get("summary")["seen_at"], "a look at the cluster")
+        with kl_ui(tried.bootstrap, "--command-config", wrong_file) as dashboard:
+            wait_until(lambda: "log in" in (dashboard.get("summary")["problem"] or ""), "a refusal")
+        return
+
+    assert name in USES, f"Add {name} to USES."
+    with Admin(tried.bootstrap, security=tried.security) as admin:
+        admin.create_topic(topic)
+    with Producer(tried.bootstrap, security=tried.security) as producer:
+        producer.send(topic, b"hello")
+    offsets = tmp_path / "offsets.json"
+    offsets.write_text(json.dumps({"partitions": [{"topic": topic, "partition": 0, "offset": 1}]}))
+    flags, expected = USES[name]
+
+    def line(login):
+        return f"{name} " + flags.format(login=login, topic=topic, offsets=offsets)
+
+    if name.startswith("kl-console"):  # They use the real standard streams.
+
+        def attempt(login):
+            words = *line(login).split(), "--bootstrap-server", tried.bootstrap
+            result = run(*words, input="a line\n", check=False)
+            return result.returncode, result.stdout + result.stderr
+    else:
+
+        def attempt(login):
+            result = Shell(tried.bootstrap).attempt(line(login))
+            return result.exit_code, result.output
+
+    code, output = attempt(keyring.java_file)
+    assert (code, expected.format(topic=topic) in output) == (0, True), output
+    code, output = attempt(wrong_file)
+    assert (code, "log in" in output, "hunter2" in output) == (1, True, False), output

@@ -1,0 +1,1 @@
+"""The simulator: whole clusters on a simulated network, disk, store and clock."""
