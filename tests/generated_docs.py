@@ -71,6 +71,6 @@ def regenerated(page):
 
 
 if __name__ == "__main__":
-    for page in DOCS.glob("*.md"):
+    for page in DOCS.rglob("*.md"):
         if (text := regenerated(page)) != page.read_text():
             page.write_text(text)

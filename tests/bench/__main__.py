@@ -83,7 +83,7 @@ def _parse():
         metavar="FILE",
         type=Path,
         nargs="+",
-        help="measure nothing, and write these saved results into docs/performance.md",
+        help="measure nothing, and write these saved results into docs/reference/performance.md",
     )
     arguments = parser.parse_args()
     try:

@@ -1,4 +1,4 @@
-"""Writes saved results into docs/performance.md, and draws its chart."""
+"""Writes saved results into docs/reference/performance.md, and draws its chart."""
 
 import re
 
@@ -13,7 +13,7 @@ _CHART = "performance.svg"
 _CPU = "broker_cpu_s_per_gb"
 
 
-def publish(measured, docs=DOCS):
+def publish(measured, docs=DOCS / "reference"):
     order = list(SCENARIOS)
     measured = [each for each in measured if each["scenario"] in order]
     measured.sort(key=lambda each: order.index(each["scenario"]))

@@ -1,4 +1,4 @@
-"""The commands of docs/operations.md."""
+"""The commands of docs/operate/operations.md."""
 
 import re
 from pathlib import Path
@@ -10,7 +10,7 @@ ROOT = Path(__file__).parents[2]
 
 class Manual:
     def __init__(self):
-        page = (ROOT / "docs/operations.md").read_text()
+        page = (ROOT / "docs/operate/operations.md").read_text()
         self._blocks = re.findall(r"^```sh\n(.*?)^```", page, re.DOTALL | re.MULTILINE)
         self._unread = set(self._blocks)
 

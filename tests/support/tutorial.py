@@ -1,4 +1,4 @@
-"""A reader of docs/tutorial.md, who types its commands in order and makes its edits."""
+"""A reader of docs/learn/tutorial.md, who types its commands in order and makes its edits."""
 
 import os
 import re
@@ -12,7 +12,7 @@ from pathlib import Path
 from tests.support.commands import command_path
 from tests.support.wait import wait_until
 
-PAGE = Path(__file__).parents[2] / "docs/tutorial.md"
+PAGE = Path(__file__).parents[2] / "docs/learn/tutorial.md"
 PORTS = (2181, 9092, 9093, 9094)
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from tests.generated_docs import BLOCK, DOCS, TABLES, regenerated
 
-PAGES = [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))]
+PAGES = [DOCS.parent / "README.md", *sorted(DOCS.rglob("*.md"))]
 
 
 def test_every_generated_table_is_in_the_docs_and_is_current():
@@ -22,9 +22,11 @@ def test_links_lead_somewhere(page):
 
 def test_the_readmes_test_is_the_one_that_is_run():
     example = re.search(r"```python\n.*?```", PAGES[0].read_text(), re.DOTALL)[0]
-    assert example in (DOCS / "testing.md").read_text()
+    assert example in (DOCS / "apps/testing.md").read_text()
 
 
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text()
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+    assert [
+        page.name for page in PAGES[1:] if f"({page.relative_to(DOCS.parent)})" not in readme
+    ] == []

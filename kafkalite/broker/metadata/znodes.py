@@ -1,7 +1,7 @@
 """Where things are in ZooKeeper, and what they look like there.
 
 All is as in Kafka, but for what is under /kafkalite, and a secret in /config/users itself (see
-`entities.py`). The names of the fields here are the stored format: docs/formats.md says how one may
+`entities.py`). The names of the fields here are the stored format: docs/reference/formats.md says how one may
 change. ACLs are in `security/acl_znodes.py`.
 """
 

@@ -1,4 +1,4 @@
-"""The client table of docs/compatibility.md, from the results of a whole run."""
+"""The client table of docs/reference/compatibility.md, from the results of a whole run."""
 
 import re
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from tests.compat.clients.roster import CLIENTS, Client
 from tests.generated_docs import DOCS, markdown
 
-PAGE = DOCS / "compatibility.md"
+PAGE = DOCS / "reference/compatibility.md"
 BLOCK = re.compile(r"(<!-- results: clients -->\n).*?(<!-- end -->)", re.DOTALL)
 COLUMNS = CODEC, GROUPS, ADMIN, TRANSACTIONS, COMPACTED, KILL = (
     "Codecs",

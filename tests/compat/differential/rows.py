@@ -1,4 +1,4 @@
-"""The tables of differences in docs/compatibility.md, and how a test says which rows it shows."""
+"""The tables of differences in docs/reference/compatibility.md, and how a test says which rows it shows."""
 
 import re
 
@@ -17,7 +17,7 @@ def shows(*rows):
 
 def documented():
     """Each row's cells."""
-    text = (DOCS / "compatibility.md").read_text()
+    text = (DOCS / "reference/compatibility.md").read_text()
     rows = []
     for title in "Different defaults", "Different behaviour":
         section = re.search(rf"^## {title}\n(.*?)^## ", text, re.DOTALL | re.MULTILINE)[1]

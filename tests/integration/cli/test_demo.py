@@ -50,7 +50,7 @@ def without_java(installed, scratch):
 
 @pytest.mark.timeout(400)  # The dependencies may have to be downloaded.
 def test_the_first_documented_test_passes_from_a_wheel_without_java(installed, tmp_path, scratch):
-    page = (ROOT / "docs/testing.md").read_text()
+    page = (ROOT / "docs/apps/testing.md").read_text()
     (tmp_path / "test_it.py").write_text(re.search(r"```python\n(.*?)```", page, re.S)[1])
     env = without_java(installed, scratch)
     assert "1 passed" in call(installed / "pytest", "test_it.py", cwd=tmp_path, env=env)

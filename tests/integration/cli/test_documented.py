@@ -1,4 +1,4 @@
-"""The examples of docs/commands.md, run in order as one script."""
+"""The examples of docs/apps/commands.md, run in order as one script."""
 
 import os
 import re
@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tests.support.commands import command_path
 
-PAGE = Path(__file__).parents[3] / "docs/commands.md"
+PAGE = Path(__file__).parents[3] / "docs/apps/commands.md"
 
 
 def test_the_examples_run(make_cluster, tmp_path):

@@ -1,4 +1,4 @@
-"""docs/tutorial.md from top to bottom: its own commands, and what it says will happen."""
+"""docs/learn/tutorial.md from top to bottom: its own commands, and what it says will happen."""
 
 import contextlib
 import itertools

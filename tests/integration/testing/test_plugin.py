@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-PAGE = Path(__file__).parents[3] / "docs/testing.md"
+PAGE = Path(__file__).parents[3] / "docs/apps/testing.md"
 
 
 def run_pytest(directory, source, *flags):

@@ -76,7 +76,7 @@ def test_numbers_have_three_digits_and_no_exponent():
 
 
 def test_the_page_shows_a_loss_as_plainly_as_a_win(tmp_path):
-    shutil.copy(DOCS / "performance.md", tmp_path)
+    shutil.copy(DOCS / "reference/performance.md", tmp_path)
     win = results.ratio("Quick <start>", "s", side(1), side(8), at_most=1 / 5)
     loss = results.ratio("Slow", "MB/s", side(1, 2, 3), side(16), at_least=1)
     page.publish([saved(win), saved(loss)], tmp_path)

@@ -233,5 +233,5 @@ async def test_a_stalled_loop_shows(world, one, *_):
 async def test_the_docs_name_every_metric_and_no_other(world, one, *_):
     _, text = await get(world, one, "/metrics")
     served = set(re.findall(r"# TYPE (kafkalite_\w+)", text))
-    named = re.findall(r"kafkalite_\w+", (DOCS / "monitoring.md").read_text())
+    named = re.findall(r"kafkalite_\w+", (DOCS / "operate/monitoring.md").read_text())
     assert {re.sub("_(bucket|count|sum)$", "", name) for name in named} == served
