@@ -1,4 +1,4 @@
-"""Follows docs/operate/operations.md on three secured hosts under load, and checks that nothing is lost."""
+"""Follows docs/operate/operations.md on three secured hosts under load, and counts what is lost."""
 
 import argparse
 import logging

@@ -1,8 +1,8 @@
 """Where things are in ZooKeeper, and what they look like there.
 
 All is as in Kafka, but for what is under /kafkalite, and a secret in /config/users itself (see
-`entities.py`). The names of the fields here are the stored format: docs/reference/formats.md says how one may
-change. ACLs are in `security/acl_znodes.py`.
+`entities.py`). The names of the fields here are the stored format: docs/reference/formats.md says
+how one may change. ACLs are in `security/acl_znodes.py`.
 """
 
 import contextlib

@@ -1,4 +1,4 @@
-"""The tables of differences in docs/reference/compatibility.md, and how a test says which rows it shows."""
+"""The docs' tables of differences from Kafka, and how a test says which rows it shows."""
 
 import re
 

@@ -49,7 +49,8 @@ def stderr_of(*arguments, **variables):
 
 def test_warnings_and_uncaught_errors_are_json_too():
     program = (
-        "import warnings; from kafkalite.broker.process.log_format import log_to_stderr; log_to_stderr();"
+        "from kafkalite.broker.process.log_format import log_to_stderr;"
+        "import warnings; log_to_stderr();"
         r"warnings.warn('a\nb'); raise ValueError('c\nd')"
     )
     entries = map(json.loads, stderr_of("-c", program, KL_LOG_FORMAT="json"))
