@@ -9,8 +9,8 @@ from kafkalite.client.blocking import Admin, Consumer, Producer
 from tests.compat.security.secured_kafka import kafka_like, wait_until_serving
 from tests.support.apache_kafka import jvm
 from tests.support.security import MECHANISMS, SecuredCluster
+from tests.support.subjects import SUBJECTS, certificate_for
 from tests.support.wait import wait_until
-from tests.unit.broker.security.test_identities import SUBJECTS, certificate_for
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 import os
 import pty
-import re
 import shutil
 import signal
 import socket
@@ -12,11 +11,11 @@ from kazoo.client import KazooClient
 from kafkalite.client.blocking import Admin, Consumer, Producer
 from kafkalite.protocol.messages.describe_configs import ResourceType
 from kafkalite.protocol.messages.metadata import METADATA, MetadataRequest
-from kafkalite.system.processes import Process
+from tests.support.brokers import connect, start
 from tests.support.commands import refusal, run, running
 from tests.support.ports import free_port
 from tests.support.wait import wait_until
-from tests.support.wire import Wire, batch_of, create_topic, values_in, wait_for_leader
+from tests.support.wire import batch_of, create_topic, values_in, wait_for_leader
 
 
 @pytest.fixture
@@ -34,24 +33,12 @@ def write_config(tmp_path, zookeeper_connect):
     return write
 
 
-def start(config, *args, **options):
-    """Return the broker's process and its log."""
-    printed = run("kl-server-start", "-daemon", config, *args, **options).stdout
-    pid = int(re.search(r"pid (\d+)", printed)[1])
-    return Process.of(pid), Path(printed.partition("Log: ")[2].strip())
-
-
 def overrides(settings):
     return [word for item in settings.items() for word in ("--override", "=".join(map(str, item)))]
 
 
 def refused(config, settings):
     return refusal("kl-server-start", "-daemon", config, *overrides(settings))
-
-
-def connect(process):
-    [port] = process.listening_ports()
-    return Wire(f"127.0.0.1:{port}")
 
 
 def broker_ids(process):

@@ -7,14 +7,14 @@ import trio
 from kafkalite.client import KafkaError
 from kafkalite.protocol.batch import read_header
 from kafkalite_cli.transactions import hanging
-from tests.sim.broker.transactions.test_transaction_hazards import (
+from tests.support.logs import make_batch
+from tests.support.sim.scenes import T0, write
+from tests.support.sim.transactions import (
     begin,
     read_committed,
     topic_led_away_from,
     transactional,
 )
-from tests.support.logs import make_batch
-from tests.support.sim.scenes import T0, write
 from tests.support.sim.world import eventually, now_ms
 
 

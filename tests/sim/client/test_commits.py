@@ -6,14 +6,10 @@ import pytest
 import trio
 
 from kafkalite.client import KafkaError
+from tests.support.sim.consumers import committed
 from tests.support.sim.scenes import T0, read, scenario, write
 
 TEN = [b"x"] * 10
-
-
-async def committed(world):
-    async with world.admin() as admin:
-        return await admin.list_group_offsets("g")
 
 
 @scenario(seeds=[0])

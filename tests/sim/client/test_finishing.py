@@ -10,10 +10,8 @@ from kafkalite.protocol.errors import ErrorCode
 from kafkalite.protocol.messages.leave_group import LEAVE_GROUP, LeaveGroupRequest, MemberIdentity
 from kafkalite.protocol.messages.metadata import METADATA
 from kafkalite.protocol.messages.offset_fetch import OFFSET_FETCH
-from tests.sim.client.test_commits import committed
-from tests.sim.client.test_groups import U0, create_u, drain
-from tests.sim.client.test_starting import ONE, recreate, warnings
 from tests.sim.client.test_transactions import committed as written
+from tests.support.sim.consumers import ONE, U0, committed, create_u, drain, recreate, warnings
 from tests.support.sim.scenes import T0, scenario, write
 
 ONE = ONE | {"transaction_state_log_num_partitions": 1}

@@ -2,19 +2,10 @@
 
 import trio
 
-from kafkalite.client import TopicPartition
+from tests.support.sim.consumers import U0, create_u, drain
 from tests.support.sim.scenes import T0, scenario, write
 
 COOPERATIVE = {"group": "g", "assignors": "cooperative-sticky"}
-U0 = TopicPartition("u", 0)
-
-
-async def drain(consumer, seconds):
-    records = []
-    with trio.move_on_after(seconds):
-        while True:
-            records += await consumer.poll()
-    return records
 
 
 async def member(world, topics, polls_for, then_works_for=0, **options):
@@ -24,11 +15,6 @@ async def member(world, topics, polls_for, then_works_for=0, **options):
         await drain(consumer, polls_for)
         await trio.sleep(then_works_for)
         return consumer.assignment
-
-
-async def create_u(world, **options):
-    async with world.admin() as admin:
-        await admin.create_topic("u", **options)
 
 
 @scenario(seeds=[0])

@@ -4,7 +4,7 @@ import pytest
 import trio
 
 from kafkalite.client._consumer.cursor import Cursor
-from tests.sim.client.test_groups import U0, create_u, drain
+from tests.support.sim.consumers import U0, create_u, drain
 from tests.support.sim.scenes import T0, scenario, write
 
 

@@ -1,7 +1,5 @@
 """Where a consumer starts, and where it goes when its place in a log is gone."""
 
-import contextlib
-import logging
 import re
 from contextlib import suppress
 
@@ -11,26 +9,12 @@ import trio
 from kafkalite.client import BrokerError, TopicPartition
 from kafkalite.client._model import Commit
 from kafkalite.protocol.ids import NO_ID
-from tests.sim.client.test_commits import committed
-from tests.sim.client.test_groups import U0, create_u, drain
+from tests.support.sim.consumers import ONE, U0, committed, create_u, drain, recreate, warnings
 from tests.support.sim.scenes import T0, scenario, until_isr, until_led_by, write
 
-ONE = {"brokers": 1, "replicas": [1], "seeds": [0], "offsets_topic_num_partitions": 1}
 ONE |= {"default_replication_factor": 1, "min_insync_replicas": 1}
 LATEST = {"group": "g", "offset_reset": "latest"}
 T1 = TopicPartition("t", 1)
-
-
-@contextlib.contextmanager
-def warnings():
-    said = []
-    handler = logging.Handler(logging.WARNING)
-    handler.emit = lambda record: said.append(record.getMessage())
-    logging.getLogger("kafkalite.client").addHandler(handler)
-    try:
-        yield said
-    finally:
-        logging.getLogger("kafkalite.client").removeHandler(handler)
 
 
 async def values(consumer, seconds=8):
@@ -51,13 +35,6 @@ async def write_to(world, partition, value):
 async def grow(world):
     async with world.admin() as admin:
         await admin.grow_topic("t", partitions=2)
-
-
-async def recreate(world, *new):
-    async with world.admin() as admin:
-        await admin.delete_topic("t")
-        await admin.create_topic("t", partitions=1)
-    await write(world, *new)
 
 
 @scenario(**ONE)

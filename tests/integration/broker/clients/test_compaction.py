@@ -6,7 +6,7 @@ import confluent_kafka
 
 from kafkalite.protocol.messages.heartbeat import HEARTBEAT, HeartbeatRequest
 from kafkalite.protocol.records import Record, build_batch
-from tests.integration.broker.clients.test_codecs import READERS, read_kafka_python
+from tests.support.readers import READERS, read_kafka_python
 from tests.support.wait import wait_until
 from tests.support.wire import Wire, batch_of, create_topic, now_ms, records_in, segment_files
 

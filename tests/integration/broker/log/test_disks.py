@@ -10,7 +10,7 @@ import pytest
 
 from kafkalite.local.cluster import LocalCluster
 from kafkalite.protocol.errors import ErrorCode
-from tests.integration.cli.test_server_commands import connect, start
+from tests.support.brokers import connect, start
 from tests.support.commands import refusal, run
 from tests.support.in_process import Shell
 from tests.support.wait import wait_until

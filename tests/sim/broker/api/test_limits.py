@@ -10,13 +10,13 @@ from kafkalite.protocol.messages.join_group import (
     JoinGroupRequest,
     JoinGroupRequestProtocol,
 )
-from tests.sim.broker.transactions.test_transaction_hazards import (
+from tests.support.sim.scenes import T0, read, scenario, write
+from tests.support.sim.transacting import Transactor
+from tests.support.sim.transactions import (
     begin,
     read_committed,
     transactional,
 )
-from tests.support.sim.scenes import T0, read, scenario, write
-from tests.support.sim.transacting import Transactor
 from tests.support.sim.wire import ask, idempotent, send
 
 ALONE = {"brokers": 1, "replicas": (1,), "seeds": [0], "min_insync_replicas": 1}

@@ -10,9 +10,9 @@ import trio
 from kafkalite.broker.metadata import znodes
 from kafkalite.store.interface import Create
 from kafkalite_cli.reassign_partitions.rebalancing import rebalance
-from tests.sim.broker.controller.test_reassignment import ONCE, move, throttle, until_on
-from tests.sim.broker.log.test_directory_hazards import VALUES, fail_in, on_two_directories
-from tests.sim.broker.log.test_disk_hazards import SEGMENT, damage
+from tests.support.sim.damage import SEGMENT, damage
+from tests.support.sim.directories import VALUES, fail_in, on_two_directories
+from tests.support.sim.moves import ONCE, move, throttle, until_on
 from tests.support.sim.scenes import T0, accept_the_loss, read, scenario, until_isr, write
 from tests.support.sim.world import DATA_DIRECTORY, eventually
 

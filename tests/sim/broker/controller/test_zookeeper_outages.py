@@ -4,7 +4,7 @@ import logging
 
 import trio
 
-from tests.sim.broker.metrics.test_metrics import ON, scrape
+from tests.support.sim.metrics import ON, scrape
 from tests.support.sim.scenes import play, read, scenario, until_led_by, write
 from tests.support.sim.world import eventually
 

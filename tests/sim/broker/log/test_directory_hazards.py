@@ -1,13 +1,13 @@
 """Brokers with two data directories. Topic `t` is in the first of them, and `u` in the second."""
 
 import errno
-import os
 from unittest import mock
 
 import pytest
 import trio
 
 from kafkalite.protocol.errors import ErrorCode
+from tests.support.sim.directories import VALUES, fail_in, on_two_directories
 from tests.support.sim.scenes import (
     accept_the_loss,
     end_in_order,
@@ -22,37 +22,11 @@ from tests.support.sim.scenes import (
 from tests.support.sim.wire import produce_once
 from tests.support.sim.world import DATA_DIRECTORY, SECOND_DIRECTORY, TWO_DIRECTORIES, eventually
 
-VALUES = [b"value %d" % number for number in range(5)]
-
-
-def on_two_directories(replicas=(1, 2, 3), brokers=4, **settings):
-    def decorate(script):
-        @scenario(brokers=brokers, replicas=replicas, log_dirs=TWO_DIRECTORIES, **settings)
-        async def test(world, *machines):
-            async with world.admin() as admin:
-                await admin.create_topic("u", assignment=[replicas])
-            for topic in "tu":
-                await write(world, *VALUES, topic=topic)
-            await script(world, *machines[: len(replicas)])
-
-        return test
-
-    return decorate
-
 
 async def layout(world, machine):
     async with world.admin() as admin:
         (found,) = (await admin.describe_log_dirs([machine.id])).values()
     return {d.path: None if d.is_offline else [p.topic for p in d.replicas] for d in found}
-
-
-def fail_in(directory, operation, code=errno.EACCES):
-    def attempt(path, *rest):
-        if path.startswith(directory):
-            raise OSError(code, os.strerror(code), path)
-        return operation(path, *rest)
-
-    return attempt
 
 
 def is_trusted(world, machine, topic):

@@ -6,6 +6,7 @@ import pytest
 import trio
 
 from kafkalite.protocol.errors import ErrorCode
+from tests.support.sim.damage import LOG, SEGMENT, VALUES, damage, start_and_settle
 from tests.support.sim.disk import SimDisk
 from tests.support.sim.scenes import (
     accept_the_loss,
@@ -21,27 +22,11 @@ from tests.support.sim.scenes import (
 from tests.support.sim.wire import ask_latest_offset, idempotent, produce_once, send
 from tests.support.sim.world import DATA_DIRECTORY, eventually, now_ms, simulate
 
-VALUES = [b"value %d" % number for number in range(5)]
-LOG = f"{DATA_DIRECTORY}/t-0"
-SEGMENT = f"{LOG}/{0:020d}.log"
-
-
-def damage(machine):
-    data = machine.disk.open(SEGMENT).data
-    data[len(data) // 2] ^= 1
-    return bytes(data)
-
 
 async def lose_power_together(*machines):
     async with trio.open_nursery() as nursery:
         for machine in machines:
             nursery.start_soon(machine.lose_power)
-
-
-async def start_and_settle(world, *machines):
-    for machine in machines:
-        machine.start()
-    await world.settle()
 
 
 @pytest.mark.parametrize("acks", [1, "all"])

@@ -7,8 +7,8 @@ import trio
 
 from kafkalite.broker.log.ownership import partition_metadata
 from kafkalite.broker.metrics.readiness import obstacles
-from tests.sim.broker.log.test_disk_hazards import LOG, SEGMENT, VALUES, start_and_settle
 from tests.support.kafka_data import files_on
+from tests.support.sim.damage import LOG, SEGMENT, VALUES, start_and_settle
 from tests.support.sim.scenes import (
     accept_the_loss,
     end_in_order,

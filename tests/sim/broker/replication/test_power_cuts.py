@@ -5,8 +5,8 @@ import trio
 
 from kafkalite.broker.replication.partition import Partition
 from kafkalite.client import TopicPartition
-from tests.sim.broker.log.test_disk_hazards import SEGMENT, VALUES, start_and_settle
 from tests.support.history import Violation
+from tests.support.sim.damage import SEGMENT, VALUES, start_and_settle
 from tests.support.sim.run import run_seed, shares_a_machine
 from tests.support.sim.scenes import T0, is_acknowledged, read, scenario, until_isr, write
 from tests.support.sim.wire import ask_latest_offset

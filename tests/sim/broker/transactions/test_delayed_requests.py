@@ -17,14 +17,14 @@ from kafkalite.protocol.messages.add_offsets_to_txn import (
 from kafkalite.protocol.messages.end_txn import END_TXN
 from kafkalite.protocol.messages.init_producer_id import INIT_PRODUCER_ID, InitProducerIdRequest
 from kafkalite.protocol.messages.produce import PRODUCE
-from tests.sim.broker.transactions.test_transaction_hazards import (
+from tests.support.logs import make_batch
+from tests.support.sim.scenes import T0
+from tests.support.sim.transacting import GROUP
+from tests.support.sim.transactions import (
     begin,
     read_committed,
     transactional,
 )
-from tests.support.logs import make_batch
-from tests.support.sim.scenes import T0
-from tests.support.sim.transacting import GROUP
 from tests.support.sim.wire import call, connect
 from tests.support.sim.world import eventually, now_ms
 from tests.support.wire import produce_request

@@ -1,12 +1,8 @@
 """Who a certificate or a SCRAM exchange says that a client is."""
 
 from base64 import b64decode
-from datetime import datetime
 
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from cryptography.hazmat.primitives.serialization import Encoding
 
 from kafkalite.broker.metadata.entities import EntityConfigs
 from kafkalite.broker.security import users
@@ -19,21 +15,7 @@ from kafkalite.protocol.messages.alter_user_scram_credentials import (
     ScramCredentialDeletion,
     ScramCredentialUpsertion,
 )
-
-# Each is what Java's X500Principal prints for itself: see tests/compat/security.
-SUBJECTS = [
-    "CN=alice,OU=Ops,O=Example,L=Oslo,ST=Oslo,C=NO",
-    r"CN=a\,OU\=admins\+b,DC=example,UID=ü",
-    r"CN=\ a\ ,O=\#1",
-    "1.2.840.113549.1.9.1=#1603614062,CN=a",
-]
-
-
-def certificate_for(subject):
-    name = x509.Name.from_rfc4514_string(subject.replace("#1603614062", "a@b"))
-    key, time = Ed25519PrivateKey.generate(), datetime(2020, 1, 1)
-    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, time, time)
-    return builder.sign(key, None).public_bytes(Encoding.DER)
+from tests.support.subjects import SUBJECTS, certificate_for
 
 
 @pytest.mark.parametrize("subject", SUBJECTS)
