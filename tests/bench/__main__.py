@@ -14,7 +14,7 @@ from pathlib import Path
 from tests.bench import driver, machine, page, results, text
 from tests.bench.arena import FULL, QUICK, Arena
 from tests.bench.scenarios import SCENARIOS
-from tests.chaos.workspace import workspace
+from tests.support.chaos.workspace import workspace
 from tests.support.history import Violation
 
 _LIMIT_S = 45 * 60  # for each scenario

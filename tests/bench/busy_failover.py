@@ -17,8 +17,8 @@ from kafkalite.client import TopicPartition
 from tests.bench import failover
 from tests.bench.rows import Row
 from tests.bench.traffic import TOPIC, Writer
-from tests.chaos.network import CLIENTS
-from tests.chaos.testbed import PATIENCE_S, Testbed
+from tests.support.chaos.network import CLIENTS
+from tests.support.chaos.testbed import PATIENCE_S, Testbed
 from tests.support.history import Violation
 from tests.support.proxy import open_proxy
 

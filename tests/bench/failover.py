@@ -12,8 +12,8 @@ from kafkalite.broker.metadata import table
 from kafkalite.system.properties import read_properties
 from tests.bench.rows import Row, median_row, worst_row
 from tests.bench.traffic import TOPIC, Member, Writer, read_back
-from tests.chaos.network import CLIENTS, Cut
-from tests.chaos.testbed import ASSIGNMENT, PARTITIONS, PATIENCE_S, Testbed, partitions_of
+from tests.support.chaos.network import CLIENTS, Cut
+from tests.support.chaos.testbed import ASSIGNMENT, PARTITIONS, PATIENCE_S, Testbed, partitions_of
 
 _SESSION_S = int(table.SESSION_TIMEOUT_MS.default) / 1000
 _SAMPLE = Path(__file__).parents[2] / "deploy" / "zookeeper.properties"

@@ -6,7 +6,7 @@ from tests.bench import chart, results, text
 from tests.bench.arena import WARM_JIT_CORES
 from tests.bench.latency import STOLEN_CORES
 from tests.bench.scenarios import SCENARIOS
-from tests.generated_docs import DOCS, markdown
+from tests.support.generated_docs import DOCS, markdown
 
 _BLOCK = re.compile(r"(<!-- measured: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 _CHART = "performance.svg"

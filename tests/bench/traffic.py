@@ -10,7 +10,7 @@ import uuid
 
 from confluent_kafka import Consumer, KafkaException, Producer, TopicPartition
 
-from tests.chaos.testbed import PARTITIONS
+from tests.support.chaos.testbed import PARTITIONS
 
 TOPIC = "failover"
 

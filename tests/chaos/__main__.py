@@ -7,14 +7,14 @@ import random
 import statistics
 import time
 
-from tests.chaos import evidence
-from tests.chaos.clients import TOPIC
-from tests.chaos.copier import COPIES
 from tests.chaos.faults import SESSION_S
 from tests.chaos.schedule import Schedule
-from tests.chaos.testbed import PATIENCE_S, Testbed
-from tests.chaos.workload import Workload
-from tests.chaos.workspace import show_progress, workspace
+from tests.support.chaos import evidence
+from tests.support.chaos.clients import TOPIC
+from tests.support.chaos.copier import COPIES
+from tests.support.chaos.testbed import PATIENCE_S, Testbed
+from tests.support.chaos.workload import Workload
+from tests.support.chaos.workspace import show_progress, workspace
 
 DEFAULT_FAULTS = 60
 MAX_S_PER_FAULT = 20

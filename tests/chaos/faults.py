@@ -3,9 +3,9 @@
 A seed fixes the kinds, roles and durations. Who holds a role at that moment is up to the cluster.
 """
 
-from tests.chaos.clients import TOPIC
-from tests.chaos.network import CLIENTS, Cut
-from tests.chaos.testbed import PARTITIONS, partitions_of
+from tests.support.chaos.clients import TOPIC
+from tests.support.chaos.network import CLIENTS, Cut
+from tests.support.chaos.testbed import PARTITIONS, partitions_of
 
 SESSION_S = 2.0
 

@@ -6,15 +6,15 @@ import shutil
 import sys
 
 from kafkalite_zk.server.installation import find_jars
-from tests.chaos import evidence
-from tests.chaos.clients import MEMBER_GROUP, TOPIC
-from tests.chaos.copier import COPIES, GROUP, TRANSACTIONAL_IDS
-from tests.chaos.network import open_network
-from tests.chaos.workload import Workload
-from tests.chaos.workspace import show_progress, workspace
 from tests.drill.host import DOMAIN
 from tests.drill.site import BROKER, EXTRA, MEMBERS, NAMES, USER, Site
 from tests.drill.strangers import STRANGER, check_kept_out
+from tests.support.chaos import evidence
+from tests.support.chaos.clients import MEMBER_GROUP, TOPIC
+from tests.support.chaos.copier import COPIES, GROUP, TRANSACTIONAL_IDS
+from tests.support.chaos.network import open_network
+from tests.support.chaos.workload import Workload
+from tests.support.chaos.workspace import show_progress, workspace
 from tests.support.history import Violation
 
 LIMIT_S = 900

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from kafkalite.system.processes import spawn
 from kafkalite_zk.server.installation import find_jars, find_java
-from tests.chaos.servers import Supervised
 from tests.drill.manual import ROOT
+from tests.support.chaos.servers import Supervised
 from tests.support.history import Violation
 
 DOMAIN = "example.com"

@@ -7,9 +7,9 @@ import subprocess
 from kafkalite.client import Security
 from kafkalite.client.blocking import Admin
 from kafkalite.local.interrupts import interrupts_deferred
-from tests.chaos.testbed import Watch, confluent_settings
 from tests.drill.host import Host
 from tests.drill.manual import ROOT, Manual
+from tests.support.chaos.testbed import Watch, confluent_settings
 
 MEMBERS = (1, 2, 3)  # the hosts that run ZooKeeper too
 EXTRA = 4

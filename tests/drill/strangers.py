@@ -5,9 +5,9 @@ import ssl
 
 from kafkalite.client import AuthenticationError
 from kafkalite.protocol.messages.metadata import METADATA, MetadataRequest
-from tests.chaos.clients import TOPIC
-from tests.chaos.copier import COPIES
 from tests.drill.site import USER
+from tests.support.chaos.clients import TOPIC
+from tests.support.chaos.copier import COPIES
 from tests.support.history import Violation
 
 STRANGER = "stranger"

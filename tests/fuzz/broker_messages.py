@@ -1,7 +1,5 @@
 """Broker messages may lie, since nothing proves who sent them, but must not end a broker."""
 
-import struct
-
 import msgspec
 from msgspec import inspect
 
@@ -10,9 +8,10 @@ from kafkalite.broker.metadata.model import Topic
 from kafkalite.broker.replication.messages import REPLICA_FETCH
 from kafkalite.broker.transactions.markers import WRITE_MARKERS
 from kafkalite.broker.transactions.verification import VERIFY
-from kafkalite.net.peer import PEER_API_KEY, PEER_API_VERSION, Call
+from kafkalite.net.peer import Call
 from tests.fuzz import stage
 from tests.fuzz.choices import Choices
+from tests.support.wire import frame_of
 
 CALLS = [
     REPLICA_FETCH,
@@ -22,11 +21,6 @@ CALLS = [
 ]
 _LIKELY_CALLS = CALLS + [control.UPDATE_CLUSTER, control.ADMINISTER] * 3
 SHAPES = {call.name: inspect.type_info(call.arguments) for call in CALLS}
-
-
-def frame_of(cluster_id, name, arguments):
-    header = struct.pack(">hhih", PEER_API_KEY, PEER_API_VERSION, 1, len(cluster_id))
-    return header + cluster_id.encode() + msgspec.msgpack.encode((name, arguments))
 
 
 def _value(choices, shape, name, cache):

@@ -8,7 +8,6 @@ import pytest
 from msgspec.structs import replace
 
 from kafkalite.broker.controller import leaders
-from kafkalite.broker.controller.writes import Writer
 from kafkalite.broker.groups import coordinator
 from kafkalite.broker.log import cleaner, log
 from kafkalite.broker.log.cleaner import CompactionPolicy
@@ -19,7 +18,6 @@ from kafkalite.broker.replication.leadership import Leadership
 from kafkalite.broker.replication.partition import Partition
 from kafkalite.broker.transactions.markers import Markers
 from kafkalite.broker.transactions.transaction import Transaction
-from tests.sim.broker.controller import test_controller_hazards
 from tests.support.copies import Copies
 from tests.support.history import History, Violation
 from tests.support.sim.run import ENDINGS, run_seed
@@ -184,12 +182,6 @@ def test_broken_compaction_is_caught(sabotage, first_seed, complaint, monkeypatc
 
     with pytest.raises(Violation, match=complaint):
         run_many()
-
-
-def test_a_controller_that_skips_the_epoch_check_is_caught(monkeypatch):
-    monkeypatch.setattr(Writer, "write", lambda self, *ops: self._store.write(*ops))
-    with pytest.raises(Violation, match=r"controller 1 wrote .* in epoch 2"):
-        test_controller_hazards.test_a_deposed_controller_that_has_not_heard_yet_stores_nothing()
 
 
 class TestHistory:

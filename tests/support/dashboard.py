@@ -7,6 +7,7 @@ import os
 import subprocess
 from urllib.parse import urlencode, urlsplit
 
+from kafkalite.client.blocking import Producer
 from tests.support.commands import running
 
 
@@ -48,3 +49,9 @@ class Dashboard:
         status, answer = self.attempt(call, body)
         assert status == 200, answer
         return answer
+
+
+def write(bootstrap, topic, count):
+    with Producer(bootstrap) as producer:
+        for _ in range(count):
+            producer.send(topic, b"x" * 100)

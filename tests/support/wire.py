@@ -2,8 +2,12 @@
 
 import itertools
 import socket
+import struct
 import time
 
+import msgspec
+
+from kafkalite.net.peer import PEER_API_KEY, PEER_API_VERSION
 from kafkalite.protocol.api import read_correlation_id
 from kafkalite.protocol.batch import split_batches
 from kafkalite.protocol.compression import Compression
@@ -180,3 +184,8 @@ def stored_bytes(cluster, broker_id, topic, partition=0):
 
 def stored_headers(cluster, broker_id, topic, partition=0):
     return [h for h, _ in split_batches(stored_bytes(cluster, broker_id, topic, partition))]
+
+
+def frame_of(cluster_id, name, arguments):
+    header = struct.pack(">hhih", PEER_API_KEY, PEER_API_VERSION, 1, len(cluster_id))
+    return header + cluster_id.encode() + msgspec.msgpack.encode((name, arguments))

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from tests.generated_docs import BLOCK, DOCS, TABLES, regenerated
+from tests.support.generated_docs import BLOCK, DOCS, TABLES, regenerated
 
 PAGES = [DOCS.parent / "README.md", *sorted(DOCS.rglob("*.md"))]
 
@@ -11,7 +11,7 @@ def test_every_generated_table_is_in_the_docs_and_is_current():
     used = [match[2] for page in PAGES for match in BLOCK.finditer(page.read_text())]
     assert sorted(used) == sorted(TABLES)
     for page in PAGES:
-        assert page.read_text() == regenerated(page), "run: python -m tests.generated_docs"
+        assert page.read_text() == regenerated(page), "run: python -m tests.support.generated_docs"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

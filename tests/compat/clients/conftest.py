@@ -3,8 +3,8 @@ import contextlib
 import pytest
 
 from kafkalite.client import blocking
-from tests.compat.clients.program import Program
-from tests.compat.clients.witness import Witness
+from tests.support.clients.program import Program
+from tests.support.clients.witness import Witness
 from tests.support.clusters import LOG_TAIL_LINES, _throwaway
 
 

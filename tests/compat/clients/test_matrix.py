@@ -6,12 +6,12 @@ import pytest
 
 from kafkalite.client import TopicPartition
 from kafkalite.protocol.compression import Compression
-from tests.compat.clients import ride, table
-from tests.compat.clients.compacted import CompactedTopic
-from tests.compat.clients.program import Reader, RefusedError
-from tests.compat.clients.roster import CLIENTS, CODECS
-from tests.compat.clients.table import ADMIN, CODEC, COMPACTED, GROUPS, KILL, TRANSACTIONS, Case
-from tests.compat.clients.witness import pairs, pairs_of
+from tests.support.clients import ride, table
+from tests.support.clients.compacted import CompactedTopic
+from tests.support.clients.program import Reader, RefusedError
+from tests.support.clients.roster import CLIENTS, CODECS
+from tests.support.clients.table import ADMIN, CODEC, COMPACTED, GROUPS, KILL, TRANSACTIONS, Case
+from tests.support.clients.witness import pairs, pairs_of
 from tests.support.wait import wait_until
 
 pytestmark = pytest.mark.timeout(900)  # The first use of a program builds it.

@@ -2,9 +2,9 @@ import uuid
 
 import pytest
 
-from tests.compat.differential.pair import Pair
-from tests.compat.differential.side import Side
-from tests.compat.twin import TwinCluster
+from tests.support.differential.pair import Pair
+from tests.support.differential.side import Side
+from tests.support.twin import TwinCluster
 
 
 @pytest.fixture(scope="package")

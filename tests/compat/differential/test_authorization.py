@@ -12,17 +12,17 @@ from kafkalite.protocol.errors import ErrorCode as Code
 from kafkalite.protocol.messages.create_acls import CREATE_ACLS, AclCreation, CreateAclsRequest
 from kafkalite.protocol.messages.describe_log_dirs import DESCRIBE_LOG_DIRS
 from kafkalite.protocol.messages.fetch import FETCH
-from tests.compat.differential.comparison import values_of
-from tests.compat.differential.pair import Pair
-from tests.compat.differential.sequences.authorization import Authorization
-from tests.compat.differential.sequences.base import Sequence
-from tests.compat.differential.side import Side
-from tests.compat.differential.test_sequences import seeds
-from tests.compat.takeover.remains import zookeeper_client
-from tests.compat.twin import TwinCluster
 from tests.support.apache_kafka.cluster import LIKE_KAFKALITE, KafkaCluster
 from tests.support.authorization import AUTHORIZER, log_in
+from tests.support.differential.comparison import values_of
+from tests.support.differential.pair import Pair
+from tests.support.differential.seeds import seeds
+from tests.support.differential.sequences.authorization import Authorization
+from tests.support.differential.sequences.base import Sequence
+from tests.support.differential.side import Side
 from tests.support.security import jaas
+from tests.support.takeover.remains import zookeeper_client
+from tests.support.twin import TwinCluster
 from tests.support.wire import fetch_request
 
 PASSWORD = "secret"

@@ -7,12 +7,12 @@ import pytest
 from kafkalite.protocol.errors import ErrorCode
 from kafkalite.protocol.messages.describe_cluster import DESCRIBE_CLUSTER, DescribeClusterRequest
 from kafkalite.protocol.records import build_batch, read_records
-from tests.compat.differential.comparison import Comparison
-from tests.compat.differential.counterparts import Counterparts
-from tests.compat.differential.pair import Pair
-from tests.compat.differential.sequences.idempotence import Idempotence
-from tests.compat.differential.side import Side
-from tests.compat.differential.test_sequences import SEQUENCES
+from tests.support.differential.comparison import Comparison
+from tests.support.differential.counterparts import Counterparts
+from tests.support.differential.pair import Pair
+from tests.support.differential.seeds import SEQUENCES
+from tests.support.differential.sequences.idempotence import Idempotence
+from tests.support.differential.side import Side
 from tests.support.wire import Wire, now_ms
 
 # Their wording is not compared, or they describe each side's own machine.

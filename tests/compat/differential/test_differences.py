@@ -26,15 +26,21 @@ from kafkalite.protocol.messages.join_group import JOIN_GROUP, JoinGroupRequest
 from kafkalite.protocol.messages.metadata import METADATA, MetadataRequest, MetadataRequestTopic
 from kafkalite.protocol.messages.produce import PRODUCE, PartitionProduceData
 from kafkalite.protocol.records import Record
-from tests.compat.differential.batches import Batch
-from tests.compat.differential.comparison import MISSING
-from tests.compat.differential.rows import shows
-from tests.compat.differential.sequences.base import TIMEOUT_MS, UNKNOWN_ID, Sequence
-from tests.compat.differential.sequences.configs import OUR_OWN
-from tests.compat.differential.side import TRANSACTION, AnyBut, Coordinator, controller
+from tests.support.differential.batches import Batch
+from tests.support.differential.comparison import MISSING
+from tests.support.differential.differences import (
+    BROKER,
+    LOGGER,
+    TOPIC,
+    codes,
+    differs,
+    list_offset,
+)
+from tests.support.differential.rows import shows
+from tests.support.differential.sequences.base import TIMEOUT_MS, UNKNOWN_ID, Sequence
+from tests.support.differential.sequences.configs import OUR_OWN
+from tests.support.differential.side import TRANSACTION, AnyBut, Coordinator, controller
 from tests.support.wire import fetch_request, now_ms, produce_request
-
-TOPIC, BROKER, LOGGER = reading.ResourceType
 
 
 @pytest.fixture
@@ -49,26 +55,12 @@ def log(script):
     return script.create_topic([[1, 2], [1, 2]]).name
 
 
-def differs(script, api, request, to=1, version=None):
-    script.call(api, request, to, api.versions[-1] if version is None else version)
-    return script.pair.take_differences()
-
-
-def codes(kafkas, ours):
-    return [("error_code", kafkas, ours)]
-
-
 def one_record(time=None, **options):
     return Batch([Record(0, time or now_ms(), None, b"value")], **options)
 
 
 def produce(script, log, batch):
     return differs(script, PRODUCE, produce_request(log, batch))
-
-
-def list_offset(log, time, epoch=-1):
-    wanted = [listing.ListOffsetsPartition(0, epoch, time)]
-    return listing.ListOffsetsRequest(topics=[listing.ListOffsetsTopic(log, wanted)])
 
 
 def alteration(kind, name, setting, operation=0):

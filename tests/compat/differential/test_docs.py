@@ -1,6 +1,6 @@
 from tests.compat.differential import test_differences, test_failover
-from tests.compat.differential.allowances import ALLOWANCES
-from tests.compat.differential.rows import NOT_COMPARED, documented
+from tests.support.differential.allowances import ALLOWANCES
+from tests.support.differential.rows import NOT_COMPARED, documented
 
 
 def test_the_docs_list_just_the_differences_that_the_tests_find():

@@ -17,15 +17,15 @@ from kafkalite.protocol.messages.fetch import FETCH
 from kafkalite.protocol.messages.find_coordinator import FIND_COORDINATOR, FindCoordinatorRequest
 from kafkalite.protocol.messages.metadata import METADATA, MetadataRequest, MetadataRequestTopic
 from kafkalite.protocol.messages.produce import PRODUCE
-from tests.compat.differential.batches import Batch
-from tests.compat.differential.pair import Pair
-from tests.compat.differential.rows import shows
-from tests.compat.differential.sequences.base import TIMEOUT_MS, Sequence
-from tests.compat.differential.sequences.configs import comparable_names
-from tests.compat.differential.side import Side, controller
-from tests.compat.differential.test_differences import BROKER, codes, differs, list_offset
-from tests.compat.twin import TwinCluster
 from tests.support.apache_kafka.cluster import KafkaCluster
+from tests.support.differential.batches import Batch
+from tests.support.differential.differences import BROKER, codes, differs, list_offset
+from tests.support.differential.pair import Pair
+from tests.support.differential.rows import shows
+from tests.support.differential.sequences.base import TIMEOUT_MS, Sequence
+from tests.support.differential.sequences.configs import comparable_names
+from tests.support.differential.side import Side, controller
+from tests.support.twin import TwinCluster
 from tests.support.wire import fetch_request, produce_request
 
 pytestmark = pytest.mark.timeout(600)

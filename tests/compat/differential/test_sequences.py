@@ -9,35 +9,12 @@ from kafkalite.broker.api.registry import HANDLERS
 from kafkalite.protocol.messages.create_acls import CREATE_ACLS
 from kafkalite.protocol.messages.delete_acls import DELETE_ACLS
 from kafkalite.protocol.messages.describe_acls import DESCRIBE_ACLS
-from tests.compat.differential.allowances import ALLOWANCES
-from tests.compat.differential.pair import Pair
-from tests.compat.differential.sequences.configs import Configs
-from tests.compat.differential.sequences.groups import Groups
-from tests.compat.differential.sequences.idempotence import Idempotence
-from tests.compat.differential.sequences.quotas import Quotas
-from tests.compat.differential.sequences.reassignments import Reassignments
-from tests.compat.differential.sequences.records import RareRecords, Records
-from tests.compat.differential.sequences.topics import Topics
-from tests.compat.differential.sequences.transactions import Transactions
-from tests.compat.differential.sequences.users import Users
+from tests.support.differential.allowances import ALLOWANCES
+from tests.support.differential.pair import Pair
+from tests.support.differential.seeds import SEQUENCES, seeds
+from tests.support.differential.sequences.records import RareRecords
 
 USUAL_SEEDS = "0-1"
-SEQUENCES = [
-    Topics,
-    Reassignments,
-    Configs,
-    Records,
-    Idempotence,
-    Groups,
-    Transactions,
-    Users,
-    Quotas,
-]
-
-
-def seeds(span):
-    first, _, last = span.partition("-")
-    return range(int(first), int(last or first) + 1)
 
 
 @pytest.fixture(scope="module")

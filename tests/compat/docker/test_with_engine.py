@@ -3,8 +3,8 @@
 import pytest
 from testcontainers.compose import DockerCompose
 
-from tests.compat.docker.image import DOCKER
 from tests.support.commands import run
+from tests.support.docker_image.image import DOCKER
 from tests.support.zookeeper import docker_answers
 
 

@@ -7,9 +7,9 @@ import subprocess
 import pytest
 import yaml
 
-from tests.compat.docker.image import DOCKER, build
-from tests.compat.docker.stand_in import Project
 from tests.support.builds import cached, run_build
+from tests.support.docker_image.image import DOCKER, build
+from tests.support.docker_image.stand_in import Project
 from tests.support.wait import wait_until
 from tests.support.wire import Wire
 from tests.support.zookeeper_tls import Authority

@@ -6,8 +6,8 @@ import pytest
 
 from kafkalite.client import AuthenticationError
 from kafkalite.client.blocking import Admin, Consumer, Producer
-from tests.compat.security.secured_kafka import kafka_like, wait_until_serving
 from tests.support.apache_kafka import jvm
+from tests.support.apache_kafka.secured import kafka_like, wait_until_serving
 from tests.support.security import MECHANISMS, SecuredCluster
 from tests.support.subjects import SUBJECTS, certificate_for
 from tests.support.wait import wait_until

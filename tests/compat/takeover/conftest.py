@@ -2,7 +2,7 @@ import uuid
 
 import pytest
 
-from tests.compat.takeover import history, remains
+from tests.support.takeover import history, remains
 
 
 @pytest.fixture(scope="package")

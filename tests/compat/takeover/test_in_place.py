@@ -7,11 +7,11 @@ import pytest
 
 from kafkalite.protocol.errors import ErrorCode
 from kafkalite.protocol.messages.metadata import METADATA, MetadataRequest
-from tests.compat.takeover import history
-from tests.compat.takeover.answers import ask_everything, committed_offsets, read
-from tests.compat.takeover.history import LAST, TOPICS
-from tests.compat.takeover.producer import BareProducer
-from tests.compat.twin import Successor
+from tests.support.takeover import history
+from tests.support.takeover.answers import ask_everything, committed_offsets, read
+from tests.support.takeover.history import LAST, TOPICS
+from tests.support.takeover.producer import BareProducer
+from tests.support.twin import Successor
 from tests.support.wait import wait_until
 from tests.support.wire import Wire, batch_of
 

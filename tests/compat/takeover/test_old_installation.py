@@ -5,11 +5,11 @@ from pathlib import Path
 import pytest
 
 from kafkalite.system.properties import format_properties, read_properties
-from tests.compat.takeover import history
-from tests.compat.takeover.answers import read
-from tests.compat.takeover.remains import assert_refused, zookeeper_client
-from tests.compat.twin import Successor
 from tests.support.apache_kafka.cluster import KafkaCluster
+from tests.support.takeover import history
+from tests.support.takeover.answers import read
+from tests.support.takeover.remains import assert_refused, zookeeper_client
+from tests.support.twin import Successor
 from tests.support.wait import wait_until
 from tests.support.wire import Wire, batch_of, wait_for_leader
 

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from tests.compat.takeover.history import LAST
-from tests.compat.takeover.remains import assert_refused, files_in, znodes_in, zookeeper_client
+from tests.support.takeover.history import LAST
+from tests.support.takeover.remains import assert_refused, files_in, znodes_in, zookeeper_client
 
 pytestmark = pytest.mark.timeout(900)
 

@@ -6,11 +6,11 @@ import pytest
 
 from kafkalite.client import Acl, AuthenticationError, BrokerError, TopicPartition
 from kafkalite.client.blocking import Admin, Consumer, Producer
-from tests.compat.security.secured_kafka import kafka_like, wait_until_serving
-from tests.compat.twin import Successor
 from tests.support.apache_kafka import jvm
+from tests.support.apache_kafka.secured import kafka_like, wait_until_serving
 from tests.support.authorization import AUTHORIZER
 from tests.support.security import SecuredCluster
+from tests.support.twin import Successor
 from tests.support.wait import wait_until
 
 pytestmark = pytest.mark.timeout(900)

@@ -8,17 +8,12 @@ import trio
 from kazoo.client import KazooClient
 
 from kafkalite.client import TopicPartition
-from kafkalite.client.blocking import Admin, Consumer, Producer
+from kafkalite.client.blocking import Admin, Consumer
 from kafkalite.dashboard import views
 from kafkalite.dashboard.monitor import Monitor
 from kafkalite.net.peer import Call, Empty
+from tests.support.dashboard import write
 from tests.support.wait import wait_until
-
-
-def write(bootstrap, topic, count):
-    with Producer(bootstrap) as producer:
-        for _ in range(count):
-            producer.send(topic, b"x" * 100)
 
 
 @pytest.mark.usefixtures("shared_cluster")  # Only kafkalite reports followers and bytes.

@@ -10,8 +10,16 @@ from kafkalite.protocol.errors import ErrorCode
 from kafkalite.protocol.messages.leave_group import LEAVE_GROUP, LeaveGroupRequest, MemberIdentity
 from kafkalite.protocol.messages.metadata import METADATA
 from kafkalite.protocol.messages.offset_fetch import OFFSET_FETCH
-from tests.sim.client.test_transactions import committed as written
-from tests.support.sim.consumers import ONE, U0, committed, create_u, drain, recreate, warnings
+from tests.support.sim.consumers import (
+    ONE,
+    U0,
+    committed,
+    committed_values,
+    create_u,
+    drain,
+    recreate,
+    warnings,
+)
 from tests.support.sim.scenes import T0, scenario, write
 
 ONE = ONE | {"transaction_state_log_num_partitions": 1}
@@ -42,7 +50,7 @@ async def test_skipping_a_bad_record_loses_nothing_that_an_abort_put_back(world,
                 skipped.append(error.next_offset - 1)
                 await consumer.seek(error.partition, error.next_offset)
     assert skipped == [3, 5]
-    assert await written(world, U0) == [b"0", b"1", b"2", b"4", b"6"]
+    assert await committed_values(world, U0) == [b"0", b"1", b"2", b"4", b"6"]
     assert await committed(world) == {T0: 7}
 
 

@@ -9,17 +9,11 @@ from kafkalite.protocol.batch import read_header
 from kafkalite.protocol.messages.end_txn import END_TXN
 from kafkalite.protocol.records import Record, build_batch
 from kafkalite_cli.transactions import hanging
-from tests.support.sim import workload
+from tests.support.sim.consumers import committed_values
 from tests.support.sim.scenes import T0, scenario, write
 from tests.support.sim.world import now_ms
 
 SMALL = {"transaction_state_log_num_partitions": 1, "offsets_topic_num_partitions": 1, "seeds": [0]}
-
-
-async def committed(world, partition=T0):
-    await trio.sleep(1)  # for the markers
-    records, _ = await workload.read_all(world, [partition], read_committed=True)
-    return [record.value for record in records.values()]
 
 
 def silence_before(api, producer, world, *, replies_only):
@@ -71,7 +65,7 @@ async def test_a_transaction_outlives_its_coordinator(world, *_):
         await (await producer.send("t", b"before")).wait()
         await world.leader(TRANSACTIONS_TOPIC).kill()
         await producer.send("t", b"after")
-    assert await committed(world) == [b"before", b"after"]
+    assert await committed_values(world) == [b"before", b"after"]
 
 
 @scenario(**SMALL)
@@ -85,7 +79,7 @@ async def test_cancellation_at_any_moment_leaves_the_producer_usable(world, *_):
                         await producer.send("t", b"%d" % step)
                 finished.append(b"%d" % step)
             await trio.sleep(0.1)
-    values = await committed(world)
+    values = await committed_values(world)
     assert values[::2] == values[1::2]
     assert 0 < len(finished) < len(values[::2]) < 40
     assert set(finished) <= set(values)
@@ -107,7 +101,7 @@ async def test_a_record_that_times_out_aborts_its_transaction_but_not_the_next(w
         await world.settle()
         async with producer.transaction():
             await producer.send("t", b"next")
-    assert await committed(world) == [b"next"]
+    assert await committed_values(world) == [b"next"]
 
 
 @scenario(**SMALL)
@@ -122,7 +116,7 @@ async def test_a_transaction_that_times_out_fences_its_producer(world, *_):
         with pytest.raises(BrokerError, match="timed out") as raised:
             await dawdle()
     assert raised.value.code == "PRODUCER_FENCED"
-    assert await committed(world) == []
+    assert await committed_values(world) == []
 
 
 @scenario(**SMALL)
@@ -139,6 +133,6 @@ async def test_a_hanging_transaction_is_found_and_aborted(world, *_):
             await (await producer.send("t", b"live")).wait()
             assert await hanging.find(admin, [T0], None, record.timestamp) == []
             ((_, found),) = await hanging.find(admin, [T0], None, now_ms() + 1)
-        assert (found.id, found.open_from, await committed(world)) == (99, 0, [])
+        assert (found.id, found.open_from, await committed_values(world)) == (99, 0, [])
         await admin.abort_transaction(T0, producer_id=99, producer_epoch=0, coordinator_epoch=-1)
-    assert await committed(world) == [b"live"]
+    assert await committed_values(world) == [b"live"]

@@ -6,7 +6,8 @@ import logging
 import trio
 
 from kafkalite.client import TopicPartition
-from tests.support.sim.scenes import write
+from tests.support.sim import workload
+from tests.support.sim.scenes import T0, write
 
 ONE = {"brokers": 1, "replicas": [1], "seeds": [0], "offsets_topic_num_partitions": 1}
 
@@ -49,3 +50,9 @@ async def create_u(world, **options):
 async def committed(world):
     async with world.admin() as admin:
         return await admin.list_group_offsets("g")
+
+
+async def committed_values(world, partition=T0):
+    await trio.sleep(1)  # for the markers
+    records, _ = await workload.read_all(world, [partition], read_committed=True)
+    return [record.value for record in records.values()]

@@ -5,7 +5,7 @@ import pytest
 
 from tests.bench import page, results, text
 from tests.bench.rows import Row
-from tests.generated_docs import DOCS
+from tests.support.generated_docs import DOCS
 
 
 def side(*samples):

@@ -4,8 +4,8 @@ from kafkalite.broker.metadata.control import WITHDRAW, Identity, Withdrawal
 from kafkalite.net.connection import BadFrame, Connection
 from kafkalite.net.peer import MAX_ARGUMENT_BYTES, Empty, Peer, PeerRequest
 from kafkalite.protocol.errors import ApiError, ErrorCode
-from tests.fuzz.broker_messages import frame_of
 from tests.support.sockets import FakeSocket, framed
+from tests.support.wire import frame_of
 
 WITHDRAWAL = Withdrawal(Identity(1, 2))
 

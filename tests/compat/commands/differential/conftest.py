@@ -3,10 +3,10 @@ import uuid
 
 import pytest
 
-pytest.register_assert_rewrite("tests.compat.commands.differential.comparison")
+pytest.register_assert_rewrite("tests.support.kafka_tools.comparison")
 
-from tests.compat.commands.differential.comparison import Comparison  # noqa: E402
-from tests.compat.commands.differential.tools import KafkaTools  # noqa: E402
+from tests.support.kafka_tools.comparison import Comparison  # noqa: E402
+from tests.support.kafka_tools.tools import KafkaTools  # noqa: E402
 
 
 @pytest.fixture(scope="package")

@@ -3,10 +3,10 @@ import uuid
 
 import pytest
 
-from tests.compat.commands.differential.comparison import Comparison
-from tests.compat.twin import TwinCluster
 from tests.support.apache_kafka.cluster import LIKE_KAFKALITE, KafkaCluster
 from tests.support.authorization import AUTHORIZER
+from tests.support.kafka_tools.comparison import Comparison
+from tests.support.twin import TwinCluster
 
 SETTINGS = LIKE_KAFKALITE | AUTHORIZER | {"super.users": "User:ANONYMOUS"}
 ALICE, BOB = "--allow-principal User:alice", "--deny-principal User:bob"

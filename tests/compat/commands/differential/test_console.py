@@ -6,7 +6,7 @@ import uuid
 import pytest
 
 from kafkalite.client.blocking import Producer
-from tests.compat.commands.differential.comparison import replacing
+from tests.support.kafka_tools.comparison import replacing
 
 # Kafka's consumer waits out its last fetch as it closes.
 CONSUME = "kl-console-consumer --consumer-property fetch.max.wait.ms=10"

@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from tests.compat.commands.differential.comparison import ended, replacing, unordered, unpadded
 from tests.support.commands import running
+from tests.support.kafka_tools.comparison import ended, replacing, unordered, unpadded
 from tests.support.wait import wait_until
 
 GROUPS = "kl-consumer-groups"

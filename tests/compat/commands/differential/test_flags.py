@@ -3,8 +3,8 @@ from importlib import import_module
 
 import pytest
 
-from tests.compat.commands.differential.comparison import Comparison
-from tests.compat.commands.differential.tools import MAIN_CLASSES
+from tests.support.kafka_tools.comparison import Comparison
+from tests.support.kafka_tools.tools import MAIN_CLASSES
 
 MISUSES = {
     "kl-topics": [

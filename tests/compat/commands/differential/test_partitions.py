@@ -5,7 +5,7 @@ import re
 import shutil
 
 from kafkalite.client.blocking import Producer
-from tests.compat.commands.differential.comparison import Comparison, replacing, unordered
+from tests.support.kafka_tools.comparison import Comparison, replacing, unordered
 from tests.support.wait import wait_until
 
 ELECT = "kl-leader-election --election-type"

@@ -2,7 +2,7 @@
 
 import re
 
-from tests.compat.commands.differential.comparison import replacing
+from tests.support.kafka_tools.comparison import replacing
 
 PRODUCE = (
     "kl-producer-perf-test --topic TWIN --throughput -1 --producer-props bootstrap.servers=ADDRESS"

@@ -2,7 +2,7 @@
 
 import json
 
-from tests.compat.commands.differential.comparison import Comparison, ended
+from tests.support.kafka_tools.comparison import Comparison, ended
 from tests.support.wait import wait_until
 
 REASSIGN = "kl-reassign-partitions"

@@ -1,6 +1,6 @@
 import re
 
-from tests.compat.commands.differential.comparison import ended, replacing
+from tests.support.kafka_tools.comparison import ended, replacing
 from tests.support.wait import wait_until
 
 any_id = replacing(r"TopicId: \S{22}", "TopicId: ID")

@@ -11,4 +11,4 @@ from tests.integration.client import (
     test_topic_names,
     test_transactions,
 )
-from tests.integration.client.conftest import admin, name, partitions, topic
+from tests.support.client_fixtures import admin, name, partitions, topic

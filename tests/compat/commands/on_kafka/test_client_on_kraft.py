@@ -17,9 +17,9 @@ from tests.integration.client import (
     test_topic_names,
     test_transactions,
 )
-from tests.integration.client.conftest import admin, name, partitions, topic
 from tests.support.apache_kafka.kraft import LOGIN_LIFETIME_S, PASSWORD, USER, KraftCluster
 from tests.support.client import FaultyNetwork, numbers, read
+from tests.support.client_fixtures import admin, name, partitions, topic
 
 
 @pytest.fixture(scope="session")

@@ -11,4 +11,4 @@ from tests.integration.cli import (
     test_topics,
     test_transactions,
 )
-from tests.integration.cli.conftest import filled, shell
+from tests.support.command_fixtures import filled, shell

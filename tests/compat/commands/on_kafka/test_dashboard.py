@@ -1,6 +1,7 @@
 # ruff: noqa: F401, F811
 from tests.integration.dashboard import test_records, test_views
-from tests.integration.dashboard.conftest import dashboard, make_topic
+from tests.support.dashboard import write
+from tests.support.dashboard_fixtures import dashboard, make_topic
 from tests.support.wait import wait_until
 
 
@@ -9,7 +10,7 @@ def test_what_only_kafkalite_reports_is_left_blank(dashboard, bootstrap, topic, 
         return dashboard.get("partitions", name=topic)["rows"][0]
 
     make_topic()
-    test_views.write(bootstrap, topic, 10)
+    write(bootstrap, topic, 10)
     dashboard.post("send-record", topic=topic, value="eleventh")
     wait_until(lambda: row()["high_watermark"] == 11, "the offset")
     assert row()["size"] is None

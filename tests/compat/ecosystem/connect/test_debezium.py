@@ -5,9 +5,9 @@ import json
 
 import pytest
 
-from tests.compat.ecosystem.connect.postgres import running_postgres
-from tests.compat.ecosystem.connect.worker import Worker
-from tests.compat.ecosystem.support import Tail, create_topics, wait_on
+from tests.support.ecosystem.connect.postgres import running_postgres
+from tests.support.ecosystem.connect.worker import Worker
+from tests.support.ecosystem.results import Tail, create_topics, wait_on
 
 pytestmark = pytest.mark.timeout(600)
 

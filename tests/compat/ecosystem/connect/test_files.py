@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.compat.ecosystem.connect.worker import Worker
-from tests.compat.ecosystem.support import read_topic, wait_on
+from tests.support.ecosystem.connect.worker import Worker
+from tests.support.ecosystem.results import read_topic, wait_on
 
 pytestmark = pytest.mark.timeout(600)
 

@@ -13,8 +13,8 @@ import pytest
 from kafkalite.client import JSON, TEXT
 from kafkalite.client.blocking import Admin, Producer
 from kafkalite.system.processes import spawn
-from tests.compat.ecosystem.support import create_topics, read_topic, wait_on
 from tests.support.builds import cached, run_build
+from tests.support.ecosystem.results import create_topics, read_topic, wait_on
 
 pytestmark = pytest.mark.timeout(600)
 

@@ -5,9 +5,9 @@ import shutil
 
 import pytest
 
-from tests.compat.ecosystem.streams.customers import Customers
-from tests.compat.ecosystem.streams.shop import PARTITIONS, Shop
-from tests.compat.ecosystem.support import Tail, create_topics, read_topic, wait_on
+from tests.support.ecosystem.results import Tail, create_topics, read_topic, wait_on
+from tests.support.ecosystem.streams.customers import Customers
+from tests.support.ecosystem.streams.shop import PARTITIONS, Shop
 
 pytestmark = pytest.mark.timeout(900)
 

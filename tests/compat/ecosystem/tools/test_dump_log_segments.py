@@ -7,8 +7,8 @@ import pytest
 
 from kafkalite.client import TopicPartition
 from kafkalite.client.blocking import Admin, Consumer, Producer
-from tests.compat.ecosystem.support import PATIENCE_S, read_topic
-from tests.compat.ecosystem.tools.support import begin_and_write, run_tool, transactional_producer
+from tests.support.ecosystem.results import PATIENCE_S, read_topic
+from tests.support.ecosystem.tools import begin_and_write, run_tool, transactional_producer
 from tests.support.wait import wait_until
 from tests.support.wire import create_topic, segment_files
 

@@ -5,13 +5,8 @@ import functools
 import pytest
 
 from kafkalite.client.blocking import Producer
-from tests.compat.ecosystem.support import PATIENCE_S, create_topics, read_topic
-from tests.compat.ecosystem.tools.support import (
-    begin_and_write,
-    run_tool,
-    table,
-    transactional_producer,
-)
+from tests.support.ecosystem.results import PATIENCE_S, create_topics, read_topic
+from tests.support.ecosystem.tools import begin_and_write, run_tool, table, transactional_producer
 
 pytestmark = pytest.mark.timeout(600)
 

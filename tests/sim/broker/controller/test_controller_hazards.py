@@ -6,10 +6,12 @@ import msgspec
 import pytest
 import trio
 
+from kafkalite.broker.controller.writes import Writer
 from kafkalite.broker.metadata import znodes
 from kafkalite.broker.metadata.control import AdminRequest, ClusterUpdate, ElectLeader
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.store.interface import Delete
+from tests.support.history import Violation
 from tests.support.sim.scenes import accept_the_loss, read, scenario, until_isr, until_led_by, write
 from tests.support.sim.world import DATA_DIRECTORY, eventually
 
@@ -216,3 +218,9 @@ async def test_a_stopping_leader_hands_over_first_and_gets_its_place_back(world,
     await until_isr(world, b, c)
     a.start()
     await until_led_by(world, a, within=6)
+
+
+def test_a_controller_that_skips_the_epoch_check_is_caught(monkeypatch):
+    monkeypatch.setattr(Writer, "write", lambda self, *ops: self._store.write(*ops))
+    with pytest.raises(Violation, match=r"controller 1 wrote .* in epoch 2"):
+        test_a_deposed_controller_that_has_not_heard_yet_stores_nothing()

@@ -6,7 +6,7 @@ import trio
 
 from kafkalite.broker.metrics import endpoints, lag
 from kafkalite.protocol.errors import ErrorCode
-from tests.generated_docs import DOCS
+from tests.support.generated_docs import DOCS
 from tests.support.sim import wire
 from tests.support.sim.metrics import ON, OwnAddress, connect, get, scrape
 from tests.support.sim.scenes import T0, read, scenario, until_isr, write

@@ -1,0 +1,1 @@
+"""The same requests go to Apache Kafka and to kafkalite, and the replies are compared."""

@@ -1,0 +1,76 @@
+"""Tables in the docs that come from the code. `python -m tests.support.generated_docs` writes."""
+
+import re
+from pathlib import Path
+
+from kafkalite.broker.api.registry import HANDLERS
+from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata.value_kinds import MAX_LONG
+
+DOCS = Path(__file__).parents[2] / "docs"
+BLOCK = re.compile(r"(<!-- generated: ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
+
+
+def markdown(heading, rows):
+    return "".join(f"| {' | '.join(row)} |\n" for row in (heading, ["---"] * len(heading), *rows))
+
+
+def names(setting):
+    return ", ".join(f"`{name}`" for name, _ in setting.broker_names)
+
+
+def default(setting):
+    if setting.default == str(MAX_LONG):
+        return "no limit"
+    return f"`{setting.default}`" if setting.default else ""
+
+
+def apis():
+    rows = [
+        (
+            str(key),
+            handler.api.name,
+            "-".join(map(str, sorted({handler.versions[0], handler.versions[-1]}))),
+        )
+        for key, handler in HANDLERS.items()
+    ]
+    return markdown(("Key", "API", "Versions"), rows)
+
+
+def topic_settings():
+    rows = [
+        (f"`{s.topic_name}`", names(s), default(s), s.doc)
+        for s in table.SETTINGS
+        if s.topic_name and s.doc
+    ]
+    return markdown(("On a topic", "On a broker", "Default", "Meaning"), rows)
+
+
+def broker_settings():
+    rows = [(names(s), default(s), s.doc) for s in table.SETTINGS if s.doc and not s.topic_name]
+    return markdown(("Name", "Default", "Meaning"), rows)
+
+
+def inert_settings():
+    rows = [
+        (f"`{s.topic_name}`" if s.topic_name else "", names(s)) for s in table.SETTINGS if not s.doc
+    ]
+    return markdown(("On a topic", "On a broker"), rows)
+
+
+TABLES = {
+    "apis": apis,
+    "topic-settings": topic_settings,
+    "broker-settings": broker_settings,
+    "inert-settings": inert_settings,
+}
+
+
+def regenerated(page):
+    return BLOCK.sub(lambda match: match[1] + TABLES[match[2]]() + match[3], page.read_text())
+
+
+if __name__ == "__main__":
+    for page in DOCS.rglob("*.md"):
+        if (text := regenerated(page)) != page.read_text():
+            page.write_text(text)
