@@ -3,15 +3,38 @@ import uuid
 import pytest
 
 from kafkalite.system.processes import records
-from tests.support.zookeeper import container_zookeeper, docker_answers, local_zookeeper
+from tests.support.zookeeper import local_zookeeper
 
 pytest_plugins = ["tests.support.clusters", "tests.support.security"]
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--zookeeper-container",
+        action="store_true",
+        help="run ZooKeeper in Docker, and skip the tests that start one with this machine's Java",
+    )
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "needs_java: starts a ZooKeeper of its own")
+    if config.getoption("--zookeeper-container"):
+        from tests.support.zookeeper_container import require_docker
+
+        require_docker()
+
+
+def pytest_runtest_setup(item):
+    if item.config.getoption("--zookeeper-container") and item.get_closest_marker("needs_java"):
+        pytest.skip("it starts a ZooKeeper of its own, with Java")
+
+
 @pytest.fixture(scope="session")
-def zookeeper(tmp_path_factory):
+def zookeeper(pytestconfig, tmp_path_factory):
     """The "host:port" of a real ZooKeeper. Each pytest-xdist worker has its own."""
-    if docker_answers():
+    if pytestconfig.getoption("--zookeeper-container"):
+        from tests.support.zookeeper_container import container_zookeeper
+
         server = container_zookeeper()
     else:
         server = local_zookeeper(tmp_path_factory.mktemp("zookeeper"))

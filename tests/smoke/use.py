@@ -9,7 +9,7 @@ import tomllib
 import urllib.request
 from pathlib import Path
 
-from kafkalite.client.blocking import Consumer, Producer
+from kafkalite.client.blocking import Admin, Consumer, Producer
 from kafkalite.local.ports import HOST
 from kafkalite.testing import Cluster
 
@@ -46,8 +46,15 @@ def the_client_and_the_fixtures():
             producer.send("codecs", b"in a transaction")
         with Consumer(servers, group="g", offset_reset="earliest") as consumer:
             consumer.subscribe("codecs")
-            read = [next(iter(consumer)).value for _ in range(len(values) + 1)]
+            read = []
+            for record in consumer:
+                read.append(record.value)
+                if len(read) > len(values):
+                    break
         assert read == [*values, b"in a transaction"], read
+        # The client tells `break` from an exception by its bytecode, which each Python may change.
+        with Admin(servers) as admin:
+            assert admin.list_group_offsets("g")[record.topic_partition] > record.offset
 
         run("python", "-I", "-c", NEVER_CLOSES, servers.replace(HOST, "localhost"))
         assert [record.value for record in cluster.read("unclosed")] == [b"kept"]

@@ -3,13 +3,12 @@
 import errno
 import os
 
+from tests.support.sim.damage import VALUES
 from tests.support.sim.scenes import (
     scenario,
     write,
 )
 from tests.support.sim.world import TWO_DIRECTORIES
-
-VALUES = [b"value %d" % number for number in range(5)]
 
 
 def on_two_directories(replicas=(1, 2, 3), brokers=4, **settings):
