@@ -13,7 +13,7 @@ from pathlib import Path
 
 from kafkalite.net import security_settings as names
 from kafkalite.net.security_settings import BadSetting, inline_pem, split
-from kafkalite_zk.access import AccessError, load_keystore, load_truststore
+from kafkalite.system.pem import AccessError, load_keystore, load_truststore
 
 logger = logging.getLogger(__name__)
 

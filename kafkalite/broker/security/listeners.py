@@ -19,7 +19,7 @@ from kafkalite.net.network import Socket
 from kafkalite.net.security_settings import JAAS, BadSetting
 from kafkalite.net.tls import TlsSocket
 from kafkalite.net.tls_contexts import Tls
-from kafkalite_zk.access import explain_tls_failure
+from kafkalite.net.tls_errors import explain_tls_failure
 
 logger = logging.getLogger(__name__)
 

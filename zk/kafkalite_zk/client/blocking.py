@@ -10,8 +10,9 @@ from typing import Any
 from kazoo.client import KazooClient
 from kazoo.handlers.threading import KazooTimeoutError, SequentialThreadingHandler
 
+from kafkalite.net.tls_errors import explain_tls_failure
 from kafkalite.store.interface import Unreachable
-from kafkalite_zk.access import Access, explain_tls_failure
+from kafkalite_zk.access import Access
 from kafkalite_zk.connect_string import parse_connect_string
 
 # kazoo logs a warning for every failed attempt, and passwords when debugging.

@@ -14,9 +14,10 @@ from typing import Any
 import trio
 from kazoo.protocol.serialization import Sync
 
+from kafkalite.net.tls_errors import explain_tls_failure, refuses_certificate
 from kafkalite.store.interface import Denied, Store, StoreError, Unreachable, Untrusted
 from kafkalite.store.session import Acl, Request, Session
-from kafkalite_zk.access import ANONYMOUS, Access, explain_tls_failure, refuses_certificate
+from kafkalite_zk.access import ANONYMOUS, Access
 from kafkalite_zk.client import messages as kazoo_messages
 from kafkalite_zk.client.link import Grant, Link
 from kafkalite_zk.client.protection import OPEN, Protection

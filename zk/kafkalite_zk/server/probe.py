@@ -8,7 +8,7 @@ import socket
 import ssl
 import struct
 
-from kafkalite_zk.access import refuses_certificate
+from kafkalite.net.tls_errors import refuses_certificate
 from kafkalite_zk.server.config import ServerConfig
 
 _TIMEOUT_S = 0.25

@@ -6,7 +6,7 @@ import ssl
 from collections.abc import Mapping
 from pathlib import Path
 
-from kafkalite_zk.access import ONLY_PEM, AccessError, load_keystore, load_truststore, read_pem
+from kafkalite.system.pem import ONLY_PEM, AccessError, load_keystore, load_truststore, read_pem
 
 _NETTY = "org.apache.zookeeper.server.NettyServerCnxnFactory"
 _PKCS8 = b"-----BEGIN PRIVATE KEY-----"

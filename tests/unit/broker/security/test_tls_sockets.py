@@ -125,7 +125,7 @@ def test_a_keystore_that_goes_while_it_is_being_loaded_leaves_the_earlier(author
     server = tls(authority, "127.0.0.1", ssl.CERT_NONE)
     earlier = server.context()
     authority.keystore("127.0.0.1")
-    monkeypatch.setattr("kafkalite_zk.access.read_pem", read_and_remove)
+    monkeypatch.setattr("kafkalite.system.pem.read_pem", read_and_remove)
     assert server.context() is earlier  # an error here would end the task that accepts
 
 
