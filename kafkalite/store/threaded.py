@@ -49,7 +49,7 @@ class ThreadedZooKeeper:
             await trio.sleep_forever()
 
 
-class Link:
+class ThreadedClient:
     """One machine's way to a `ThreadedZooKeeper`. Any thread may break it."""
 
     def __init__(

@@ -38,7 +38,7 @@ _VERIFY = {"none": ssl.CERT_NONE, "requested": ssl.CERT_OPTIONAL, "required": ss
 
 
 @dataclass(frozen=True)
-class Gate:
+class ListenerSecurity:
     """What a listener asks of a client before it serves it."""
 
     tls: Tls | None
@@ -109,7 +109,7 @@ class SecuritySettings:
                 written.setdefault(JAAS, f"listener.name.{listener}.{mechanism}.{JAAS}".lower())
             raise BadSetting(written.get(error.name, error.name), error.problem) from None
 
-    def gate(self, listener: str) -> Gate | None:
+    def listener_security(self, listener: str) -> ListenerSecurity | None:
         protocol = self._protocols[listener]
         if protocol == "PLAINTEXT":
             return None
@@ -128,7 +128,7 @@ class SecuritySettings:
                     name, f"{listener} does not enable {mechanism}. Add it to {_ENABLED}."
                 )
         passwords = self._plain_passwords(listener) if "PLAIN" in mechanisms else {}
-        return Gate(tls, rules, mechanisms, passwords)
+        return ListenerSecurity(tls, rules, mechanisms, passwords)
 
     def _verify(self, listener: str, values: Mapping[str, str]) -> ssl.VerifyMode:
         verify = _VERIFY[values.get(_CLIENT_AUTH, "none").lower()]
@@ -151,24 +151,28 @@ class SecuritySettings:
                 raise BadSetting(JAAS, 'PLAIN needs it, with user_NAME="PASSWORD" for each user.')
             return users
 
-    def peer_credentials(self, listener: str, gate: Gate, own_host: str) -> Credentials:
-        """The controller connects to itself too, so they must pass this broker's own gate."""
+    def peer_credentials(
+        self, listener: str, security: ListenerSecurity, own_host: str
+    ) -> Credentials:
+        """The controller connects to itself too, so they must be let in by this broker."""
         tls = None
         with self._of(listener) as values:
-            if gate.tls:
+            if security.tls:
                 tls = Tls(values)
-                _check_handshake(tls, gate.tls, own_host)
+                _check_handshake(tls, security.tls, own_host)
             mechanism = values.get(_PEER_MECHANISM, "").upper()
-            if gate.mechanisms and mechanism not in gate.mechanisms:
-                choices = ", ".join(gate.mechanisms)
+            if security.mechanisms and mechanism not in security.mechanisms:
+                choices = ", ".join(security.mechanisms)
                 raise BadSetting(_PEER_MECHANISM, f"Name one that {listener} enables: {choices}.")
-        return Credentials(tls, self._login(listener, mechanism, gate) if gate.mechanisms else None)
+        return Credentials(
+            tls, self._login(listener, mechanism, security) if security.mechanisms else None
+        )
 
-    def _login(self, listener: str, mechanism: str, gate: Gate) -> Login:
+    def _login(self, listener: str, mechanism: str, security: ListenerSecurity) -> Login:
         with self._of(listener, mechanism) as values:
             login = jaas_login(mechanism, values.get(JAAS, ""))
             password = names.jaas_options(values[JAAS])["password"]
-            if mechanism == "PLAIN" and gate.plain_passwords.get(login.username) != password:
+            if mechanism == "PLAIN" and security.plain_passwords.get(login.username) != password:
                 raise BadSetting(JAAS, "Its own username and password must be among its user_NAME.")
             return login
 

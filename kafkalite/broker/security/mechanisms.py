@@ -21,7 +21,7 @@ _CLIENT_FIRST = re.compile(r"([ny],(?:a=([^,]+))?,)(n=([^,]+),r=([!-+\--~]+)(?:,
 _CLIENT_FINAL = re.compile(r"(c=([^,]+),r=([^,]+)(?:,.*)?),p=([A-Za-z0-9+/=]+)")
 
 
-class Refused(Exception):
+class AuthenticationFailed(Exception):
     """The message is for the log, and holds nothing that the client sent.
 
     Not even its name: people type passwords there.
@@ -32,7 +32,7 @@ class Mechanism(Protocol):
     user: str | None  # once it is proved
 
     def answer(self, token: str) -> str:
-        """Raises `Refused`."""
+        """Raises `AuthenticationFailed`."""
 
 
 class PlainServer:
@@ -42,13 +42,13 @@ class PlainServer:
 
     def answer(self, token: str) -> str:
         if token.count("\0") != 2:
-            raise Refused("its PLAIN message is malformed")
+            raise AuthenticationFailed("its PLAIN message is malformed")
         acting_as, user, password = token.split("\0")
         expected = self._passwords.get(user, "")
         # Hashed first, so that the time taken does not tell the length either.
         given, wanted = (hashlib.sha256(text.encode()).digest() for text in (password, expected))
         if not (hmac.compare_digest(given, wanted) and expected):
-            raise Refused("its PLAIN name or password is wrong")
+            raise AuthenticationFailed("its PLAIN name or password is wrong")
         _check_acting_as(acting_as, user)
         self.user = user
         return ""
@@ -68,7 +68,7 @@ class ScramServer:
 
     def _challenge(self, token: str) -> str:
         if not (match := _CLIENT_FIRST.fullmatch(token)):
-            raise Refused("its first SCRAM message is malformed")
+            raise AuthenticationFailed("its first SCRAM message is malformed")
         self._header, acting_as, first, name, nonce = match.groups("")
         self._claimed = scram.unescape_name(name)
         _check_acting_as(scram.unescape_name(acting_as), self._claimed)
@@ -82,14 +82,14 @@ class ScramServer:
     def _verify(self, token: str, credential: Credential) -> str:
         match = _CLIENT_FINAL.fullmatch(token)
         if not match or len(match[4]) % 4:
-            raise Refused("its last SCRAM message is malformed")
+            raise AuthenticationFailed("its last SCRAM message is malformed")
         final, header, nonce, proof = match.groups()
         # librdkafka before 2.6.1 puts its own nonce in front a second time.
         if header != scram.base64(self._header.encode()) or not nonce.endswith(self._nonce):
-            raise Refused("its last SCRAM message belongs to another login")
+            raise AuthenticationFailed("its last SCRAM message belongs to another login")
         transcript = f"{self._transcript},{final}"
         if not self._scram.is_proof(b64decode(proof), credential, transcript):
-            raise Refused(f"its {self._scram.name} name or password is wrong")
+            raise AuthenticationFailed(f"its {self._scram.name} name or password is wrong")
         self.user = self._claimed
         return f"v={scram.base64(self._scram.server_proof(credential, transcript))}"
 
@@ -101,4 +101,4 @@ class ScramServer:
 
 def _check_acting_as(acting_as: str, user: str) -> None:
     if acting_as not in ("", user):
-        raise Refused("it asked to act as another user")
+        raise AuthenticationFailed("it asked to act as another user")

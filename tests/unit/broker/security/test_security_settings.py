@@ -122,20 +122,24 @@ def test_a_broker_that_its_peers_would_not_trust_does_not_start(cluster, tmp_pat
     for changes in misnamed, {"ssl.truststore.location": Authority(tmp_path).truststore}:
         with pytest.raises(ConfigError, match="Brokers could not connect to this one"):
             configure(cluster, changes)
-    assert configure(cluster, misnamed | {"ssl.endpoint.identification.algorithm": ""}).gates
+    assert configure(
+        cluster, misnamed | {"ssl.endpoint.identification.algorithm": ""}
+    ).secured_listeners
 
 
 def test_a_listeners_own_setting_wins(cluster):
-    gates = configure(cluster, {"ssl.client.auth": "requested"}).gates
-    assert gates["SSL"].tls.context().verify_mode == ssl.CERT_REQUIRED
-    assert gates["SASL_SSL"].tls.context().verify_mode == ssl.CERT_NONE  # as in Kafka
-    assert gates["BROKERS"].mechanisms == ["SCRAM-SHA-512"]
-    assert "hunter2" not in repr(gates)
+    secured_listeners = configure(cluster, {"ssl.client.auth": "requested"}).secured_listeners
+    assert secured_listeners["SSL"].tls.context().verify_mode == ssl.CERT_REQUIRED
+    assert secured_listeners["SASL_SSL"].tls.context().verify_mode == ssl.CERT_NONE  # as in Kafka
+    assert secured_listeners["BROKERS"].mechanisms == ["SCRAM-SHA-512"]
+    assert "hunter2" not in repr(secured_listeners)
 
 
 def test_cipher_suites_go_by_their_java_names(cluster):
     suites = "TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384,TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305_SHA256"
-    context = configure(cluster, {"ssl.cipher.suites": suites}).gates["SSL"].tls.context()
+    context = (
+        configure(cluster, {"ssl.cipher.suites": suites}).secured_listeners["SSL"].tls.context()
+    )
     assert context.maximum_version == ssl.TLSVersion.TLSv1_2
     assert [c["name"] for c in context.get_ciphers() if c["protocol"] == "TLSv1.2"] == [
         "ECDHE-ECDSA-AES256-GCM-SHA384",

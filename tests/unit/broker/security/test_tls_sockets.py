@@ -11,7 +11,7 @@ from kafkalite.broker.connections import Connections
 from kafkalite.broker.login import log_in
 from kafkalite.broker.metadata.entities import EntityConfigs
 from kafkalite.broker.metadata.settings import Settings
-from kafkalite.broker.security.listeners import Gate
+from kafkalite.broker.security.listeners import ListenerSecurity
 from kafkalite.broker.security.principals import PrincipalRules
 from kafkalite.broker.security.scram_logins import ScramLogins
 from kafkalite.net.credentials import Credentials
@@ -166,11 +166,11 @@ async def test_over_ipv6(authority):
         each.close()
 
 
-async def principal(gate, credentials, configs=None):
+async def principal(security, credentials, configs=None):
     left, right = pipe()
     settings = Settings.static({})
     connections, entities = Connections(settings, 256, True), EntityConfigs()
-    visitor = connections.accept_stranger(gate.wrap(right))
+    visitor = connections.accept_stranger(security.wrap(right))
     entities.configs |= configs or {}
     services = SimpleNamespace(
         cache=SimpleNamespace(settings=settings),
@@ -179,32 +179,35 @@ async def principal(gate, credentials, configs=None):
     )
     async with trio.open_nursery() as nursery:
         nursery.start_soon(credentials.present, left)
-        return await log_in(visitor, gate, Context(services, "L", right.peer))
+        return await log_in(visitor, security, Context(services, "L", right.peer))
 
 
 async def test_the_principal_is_the_logins_or_else_the_certificates(authority):
     server = tls(authority, "127.0.0.1", ssl.CERT_OPTIONAL)
     rules, alice = PrincipalRules("RULE:CN=(alice),.*/$1/"), tls(authority, "alice")
-    gate = Gate(server, rules, [], {})
-    assert await principal(gate, Credentials(tls(authority), None)) == "User:ANONYMOUS"
-    assert await principal(gate, Credentials(alice, None)) == "User:alice"
+    security = ListenerSecurity(server, rules, [], {})
+    assert await principal(security, Credentials(tls(authority), None)) == "User:ANONYMOUS"
+    assert await principal(security, Credentials(alice, None)) == "User:alice"
     with pytest.RaisesGroup(pytest.RaisesExc(Disconnect, match="nothing in ssl.principal")):
-        await principal(gate, Credentials(tls(authority, "mallory"), None))
-    gate = Gate(server, rules, ["PLAIN"], {"bob": "secret"})
-    assert await principal(gate, Credentials(alice, Login("PLAIN", "bob", "secret"))) == "User:bob"
+        await principal(security, Credentials(tls(authority, "mallory"), None))
+    security = ListenerSecurity(server, rules, ["PLAIN"], {"bob": "secret"})
+    assert (
+        await principal(security, Credentials(alice, Login("PLAIN", "bob", "secret"))) == "User:bob"
+    )
 
 
 async def test_a_client_refuses_a_server_that_cannot_prove_itself():
     scram = SCRAMS["SCRAM-SHA-256"]
     real = scram.credential(scram.salted("secret", b"salt", 4096), b"salt", 4096)
     forged = Credential(real.salt, real.stored_key, bytes(32), real.iterations)
-    gate = Gate(None, PrincipalRules(""), [scram.name], {})
+    security = ListenerSecurity(None, PrincipalRules(""), [scram.name], {})
     credentials = Credentials(None, Login(scram.name, "bob", "secret"))
     assert (
-        await principal(gate, credentials, {"users/bob": {scram.name: real.format()}}) == "User:bob"
+        await principal(security, credentials, {"users/bob": {scram.name: real.format()}})
+        == "User:bob"
     )
     with pytest.RaisesGroup(pytest.RaisesExc(LoginRefused, match="impostor")):
-        await principal(gate, credentials, {"users/bob": {scram.name: forged.format()}})
+        await principal(security, credentials, {"users/bob": {scram.name: forged.format()}})
 
 
 async def test_strangers_have_few_places_and_little_time(nursery, autojump_clock):
