@@ -7,7 +7,7 @@ import pytest
 from kafkalite.broker.metadata.entities import EntityConfigs
 from kafkalite.broker.security import users
 from kafkalite.broker.security.decoys import Decoys
-from kafkalite.broker.security.mechanisms import Refused, ScramServer
+from kafkalite.broker.security.mechanisms import AuthenticationFailed, ScramServer
 from kafkalite.broker.security.principals import PrincipalRules, subject_of
 from kafkalite.protocol import scram
 from kafkalite.protocol.errors import ApiError, ErrorCode
@@ -64,7 +64,7 @@ def test_the_exchange_of_the_rfc(monkeypatch):
 def test_an_exchange_cannot_be_replayed():
     exchange = server()
     exchange.answer(f"n,,n=user,r={THEIRS}")
-    with pytest.raises(Refused, match="another login"):
+    with pytest.raises(AuthenticationFailed, match="another login"):
         exchange.answer(FINAL)
 
 
