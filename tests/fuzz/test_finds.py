@@ -2,7 +2,7 @@
 
 import pytest
 
-from kafkalite.broker.controller.census import Census
+from kafkalite.broker.controller.topic_totals import TopicTotals
 from kafkalite.broker.controller.topics import check_size
 from kafkalite.broker.metadata import control
 from kafkalite.broker.metadata.model import Cluster, PartitionState, Topic
@@ -74,10 +74,10 @@ def test_the_broker_answers_and_lives_on(name):
 def test_a_cluster_cannot_outgrow_the_message_that_describes_it():
     config = {"leader.replication.throttled.replicas": "x" * 900_000}
     cluster = Cluster(topics={str(n): Topic(str(n), ID, config, LED) for n in range(27)})
-    census = Census(cluster)
+    totals = TopicTotals(cluster)
     for topic in cluster.topics.values():
-        census.expect(topic)
-    check_size(census, "small", {}, [(1, 2, 3)])
+        totals.expect(topic)
+    check_size(totals, "small", {}, [(1, 2, 3)])
     with pytest.raises(ApiError, match="to describe"):
-        check_size(census, "large", config, [(1, 2, 3)])
-    check_size(Census(Cluster()), "the most partitions", {}, [(1, 2, 3)] * 200_000)
+        check_size(totals, "large", config, [(1, 2, 3)])
+    check_size(TopicTotals(Cluster()), "the most partitions", {}, [(1, 2, 3)] * 200_000)

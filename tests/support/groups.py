@@ -16,9 +16,8 @@ from kafkalite.broker.api.registry import HANDLERS
 from kafkalite.broker.groups import records
 from kafkalite.broker.groups.coordinator import GroupCoordinator
 from kafkalite.broker.limits import Limits
-from kafkalite.broker.log.config import Storage
 from kafkalite.broker.log.health import Health
-from kafkalite.broker.log.log import Log
+from kafkalite.broker.log.log import Log, Storage
 from kafkalite.broker.metadata.cache import MetadataCache
 from kafkalite.broker.metadata.control import ClusterUpdate
 from kafkalite.broker.metadata.lost_peers import LostPeers

@@ -7,7 +7,7 @@ import struct
 import google_crc32c
 
 from kafkalite.broker.log.directories import open_directories
-from kafkalite.broker.log.ownership import partition_metadata
+from kafkalite.broker.log.layout import partition_metadata
 from kafkalite.broker.metadata.settings import Settings
 from kafkalite.broker.takeover import plan
 from kafkalite.protocol.batch import read_header, stamp

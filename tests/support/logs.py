@@ -2,10 +2,10 @@
 
 import random
 
-from kafkalite.broker.log.config import LogConfig, Storage
-from kafkalite.broker.log.flusher import PARTITION_METADATA_FILE, Flusher
+from kafkalite.broker.log.flusher import Flusher
 from kafkalite.broker.log.health import Health
-from kafkalite.broker.log.log import Log
+from kafkalite.broker.log.layout import PARTITION_METADATA_FILE
+from kafkalite.broker.log.log import Log, LogConfig, Storage
 from kafkalite.protocol.batch import split_batches
 from kafkalite.protocol.records import Record, build_batch, read_records
 from tests.support.sim.disk import SimDisk

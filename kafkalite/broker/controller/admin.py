@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from kafkalite.broker.controller import topics, writes
 from kafkalite.broker.controller.decisions import Changes, Decisions
 from kafkalite.broker.controller.jobs import TOPIC_WEIGHT, Jobs, in_steps, partitions_in_steps
-from kafkalite.broker.controller.mirror import Mirror
+from kafkalite.broker.controller.zookeeper_sync import ZooKeeperSync
 from kafkalite.broker.metadata import table
 from kafkalite.broker.metadata.control import (
     AdminRequest,
@@ -75,22 +75,22 @@ class Administrator:
     def __init__(
         self,
         decisions: Decisions,
-        mirror: Mirror,
+        sync: ZooKeeperSync,
         writer: writes.Writer,
         rng: random.Random,
         jobs: Jobs,
     ) -> None:
         self._decisions = decisions
         self._cluster = decisions.cluster
-        self._mirror = mirror
-        self._census = mirror.census
+        self._sync = sync
+        self._totals = sync.totals
         self._writer = writer
         self._rng = rng
         self._jobs = jobs
 
     async def carry_out(self, step: AdminRequest) -> list[Outcome]:
         if not isinstance(step.operations[0], ElectLeader | MovePartition):
-            while not self._census.refresh():
+            while not self._totals.refresh():
                 await self._jobs.give_way()
         outcomes, plan, pacer = [], _Plan(), Pacer()
         pacer.start_turn()
@@ -123,20 +123,20 @@ class Administrator:
 
     async def _store(self, plan: _Plan) -> None:
         if plan.changes:
-            await self._mirror.apply(plan.changes)
+            await self._sync.apply(plan.changes)
         if plan.created:
             await self._writer.create_topics(plan.created)
             await self._jobs.give_way()
-            await self._mirror.follow_topics([topic.name for topic in plan.created])
+            await self._sync.follow_topics([topic.name for topic in plan.created])
         if plan.grown:
             await self._writer.store_assignments(plan.grown.values())
-            await self._mirror.follow_topics(list(plan.grown))
+            await self._sync.follow_topics(list(plan.grown))
         if plan.configs:
             await self._writer.store_configs(plan.configs)
-            await self._mirror.follow_configs()
+            await self._sync.follow_configs()
         if plan.deleted:
             await self._writer.request_deletions(plan.deleted)
-            await self._mirror.follow_deletions()
+            await self._sync.follow_deletions()
 
     def _refuse_oversized_moves(
         self, request: AdminRequest, outcomes: list[Outcome], changes: Changes
@@ -158,15 +158,15 @@ class Administrator:
 
     async def _create(self, request: CreateTopic, plan: _Plan | None) -> Outcome:
         brokers, give_way = self._decisions.active_brokers, self._jobs.give_way
-        assignment = await topics.plan_creation(self._census, brokers, request, give_way)
-        topics.check_size(self._census, request.name, request.config, assignment)
+        assignment = await topics.plan_creation(self._totals, brokers, request, give_way)
+        topics.check_size(self._totals, request.name, request.config, assignment)
         outcome = Outcome(partitions=len(assignment), replication_factor=len(assignment[0]))
         if plan:
             outcome.topic_id = random_id(self._rng)
             partitions = dict(enumerate(map(PartitionState, assignment)))
             topic = Topic(request.name, outcome.topic_id, request.config, partitions)
             writes.check_fits(topic)
-            self._census.expect(topic)
+            self._totals.expect(topic)
             plan.created.append(topic)
         return outcome
 
@@ -174,14 +174,14 @@ class Administrator:
         if plan and request.name in plan.grown:
             raise ApiError(ErrorCode.INVALID_REQUEST, "The request names this more than once.")
         brokers, give_way = self._decisions.active_brokers, self._jobs.give_way
-        assignment = await topics.plan_growth(self._census, brokers, request, give_way)
-        topics.check_size(self._census, "", {}, assignment)
+        assignment = await topics.plan_growth(self._totals, brokers, request, give_way)
+        topics.check_size(self._totals, "", {}, assignment)
         if plan:
             topic = self._cluster.topics[request.name]
             added = dict(enumerate(map(PartitionState, assignment), len(topic.partitions)))
             grown = replace(topic, partitions=topic.partitions | added)
             writes.check_growth_fits(grown)
-            self._census.expect(grown)
+            self._totals.expect(grown)
             plan.grown[topic.name] = grown
 
     def _delete(self, request: DeleteTopic, plan: _Plan) -> Outcome:
@@ -190,7 +190,7 @@ class Administrator:
                 ErrorCode.TOPIC_DELETION_DISABLED,
                 "Topics cannot be deleted while delete.topic.enable is false.",
             )
-        name = self._census.by_id.get(request.topic_id) if request.name is None else request.name
+        name = self._totals.by_id.get(request.topic_id) if request.name is None else request.name
         if name is None:
             raise ApiError(ErrorCode.UNKNOWN_TOPIC_ID)
         topic = topics.existing_topic(self._cluster, name)
@@ -207,9 +207,9 @@ class Administrator:
             request.entity_type, {} if request.replace_all else current, request.edits
         )
         if added := dict(config.items() - current.items()):
-            topics.check_size(self._census, request.name, added, [])
+            topics.check_size(self._totals, request.name, added, [])
         if plan:
             writes.check_config_fits(entity, config)
             if topic:
-                self._census.expect(replace(topic, config=config))
+                self._totals.expect(replace(topic, config=config))
             plan.configs[entity] = config

@@ -12,9 +12,9 @@ from msgspec.structs import replace
 from kafkalite.broker.controller.admin import Administrator, split
 from kafkalite.broker.controller.decisions import Changes, Decisions
 from kafkalite.broker.controller.jobs import Jobs, Priority, partitions_in_steps
-from kafkalite.broker.controller.mirror import Mirror
 from kafkalite.broker.controller.publisher import Publisher
 from kafkalite.broker.controller.writes import Term, Writer
+from kafkalite.broker.controller.zookeeper_sync import ZooKeeperSync
 from kafkalite.broker.metadata import table
 from kafkalite.broker.metadata.control import (
     AdminRequest,
@@ -51,19 +51,19 @@ class Controller:
         self._callers: dict[trio.CancelScope, None] = {}
         self._writer = Writer(store, term)
         self._decisions = Decisions(term.broker_id, settings)
-        self._mirror = Mirror(store, self._writer, self._decisions, rng, self._jobs)
-        self._admin = Administrator(self._decisions, self._mirror, self._writer, rng, self._jobs)
+        self._sync = ZooKeeperSync(store, self._writer, self._decisions, rng, self._jobs)
+        self._admin = Administrator(self._decisions, self._sync, self._writer, rng, self._jobs)
         self._publisher = Publisher(term, dialer, nursery, self._jobs, self._update_applied)
 
     async def run(self) -> None:
         """Raises as soon as a write fails or is in doubt. The next term reads everything anew."""
         if self._decisions.settings[table.AUTO_LEADER_REBALANCE]:
             self._nursery.start_soon(self._rebalance_regularly)
-        await self._mirror.load()
+        await self._sync.load()
         while True:
             for name in INTERNAL_TOPICS:
                 if grown := self._decisions.internal_topic_growth(name):
-                    await self._mirror.apply(grown)
+                    await self._sync.apply(grown)
             self._publish()
             await self._jobs.run_next()
 
@@ -79,7 +79,7 @@ class Controller:
     async def alter_partitions(self, request: AlterPartitions) -> Empty:
         async def decide(proposals: list[IsrProposal]) -> None:
             step = AlterPartitions(request.leader, proposals)
-            await self._mirror.apply(self._decisions.isr_proposed(step))
+            await self._sync.apply(self._decisions.isr_proposed(step))
 
         steps = partitions_in_steps(request.proposals, lambda proposal: proposal.key[0])
         await self._call(Priority.REPLICATION, *(partial(decide, step) for step in steps))
@@ -93,7 +93,7 @@ class Controller:
 
     async def report_damage(self, report: DamageReport) -> Empty:
         async def decide(part: DamageReport) -> None:
-            await self._mirror.apply(self._decisions.damage_reported(part))
+            await self._sync.apply(self._decisions.damage_reported(part))
 
         await self._call(Priority.FAILOVER, partial(decide, replace(report, synced=[])))
         # Logs that have been synced end moves, which may be thousands.
@@ -104,7 +104,7 @@ class Controller:
 
     async def withdraw(self, request: Withdrawal) -> Empty:
         async def decide() -> None:
-            await self._mirror.apply(self._decisions.broker_withdrew(request), brokers_changed=True)
+            await self._sync.apply(self._decisions.broker_withdrew(request), brokers_changed=True)
 
         await self._call(Priority.FAILOVER, decide)
         await self._publisher.wait_until_delivered(with_logs=False)
@@ -147,24 +147,24 @@ class Controller:
         return results
 
     def _publish(self) -> None:
-        self._mirror.publish(self._publisher)
+        self._sync.publish(self._publisher)
 
     def _update_applied(
         self, broker: Identity, applied: UpdateApplied, deleted_topic_ids: list[bytes]
     ) -> None:
-        mirror, decisions = self._mirror, self._decisions
+        sync, decisions = self._sync, self._decisions
         if deleted_topic_ids:
             self._jobs.add(
-                partial(mirror.deletions.note_logs_removed, broker.broker_id, deleted_topic_ids)
+                partial(sync.deletions.note_logs_removed, broker.broker_id, deleted_topic_ids)
             )
         if logs := applied.removed:
             self._jobs.add(
-                lambda: mirror.apply(decisions.logs_removed(broker.broker_id, logs)),
+                lambda: sync.apply(decisions.logs_removed(broker.broker_id, logs)),
                 Priority.REPLICATION,
             )
         if log_ends := applied.log_ends:
             self._jobs.add(
-                lambda: mirror.apply(decisions.log_ends_reported(broker, log_ends)),
+                lambda: sync.apply(decisions.log_ends_reported(broker, log_ends)),
                 Priority.FAILOVER,
             )
 
@@ -179,5 +179,5 @@ class Controller:
             for key in keys:  # each is judged again, since a failover may have come between
                 with contextlib.suppress(ApiError):
                     changes[key] = self._decisions.elect(key, unclean=False)
-            await self._mirror.apply(changes)
+            await self._sync.apply(changes)
             await self._jobs.give_way()

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import trio
 
 from kafkalite.broker.controller.controller import Controller
-from kafkalite.broker.controller.decisions import Deposed
+from kafkalite.broker.controller.decisions import ControllerMoved
 from kafkalite.broker.controller.writes import Term
 from kafkalite.broker.metadata import znodes
 from kafkalite.broker.metadata.cache import MetadataCache
@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 _PAUSE_AFTER_FAILURE = 0.05
 
 
-class Election:
+class ControllerElection:
     def __init__(
         self, cache: MetadataCache, dialer: Dialer, rng: random.Random, now_ms: Callable[[], int]
     ) -> None:
@@ -95,7 +95,7 @@ class Election:
                 finally:
                     self._controller = None
                     controller.resign()
-        except* (Deposed, Rejected, ConnectionLost, znodes.MalformedZnode) as group:
+        except* (ControllerMoved, Rejected, ConnectionLost, znodes.MalformedZnode) as group:
             logger.info("Controller epoch %d is over: %s", term.epoch, group.exceptions[0])
         await trio.sleep(_PAUSE_AFTER_FAILURE)
 
@@ -103,5 +103,5 @@ class Election:
         while True:
             holder = await store.get(znodes.CONTROLLER, self._changed.set)
             if holder is None or holder.ephemeral_owner != store.session_id:
-                raise Deposed("/controller was removed")
+                raise ControllerMoved("/controller was removed")
             await self._changed.wait()

@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 from msgspec.structs import replace
 
-from kafkalite.broker.controller import leaders, moves, placement
+from kafkalite.broker.controller import leader_election, placement, reassignment
 from kafkalite.broker.controller.election_risks import risk_of_election
 from kafkalite.broker.metadata import table
 from kafkalite.broker.metadata.cache import settings_of
@@ -30,9 +30,9 @@ from kafkalite.broker.metadata.model import (
     BrokerInfo,
     Cluster,
     Config,
+    DiskState,
     PartitionKey,
     PartitionState,
-    Standing,
 )
 from kafkalite.broker.metadata.settings import Settings
 from kafkalite.broker.metadata.topic_names import INTERNAL_TOPICS
@@ -45,7 +45,7 @@ Changes = dict[PartitionKey, PartitionState]
 Unclean = Mapping[int, Collection[LogId]]  # brokers that may have lost data, but not of these logs
 
 
-class Deposed(Exception):
+class ControllerMoved(Exception):
     """This controller's view can no longer be trusted. It must start over, or give way."""
 
 
@@ -111,22 +111,26 @@ class Decisions:
             if state and state.leader_epoch == replica.leader_epoch:
                 settings, damaged = self._settings_of(replica.key), report.broker.broker_id
                 min_isr = settings.given(table.MIN_INSYNC_REPLICAS)
-                if relieved := leaders.relieve(state, damaged, active, min_isr):
-                    changes[replica.key] = relieved
+                if failed_over := leader_election.fail_over_from_damaged(
+                    state, damaged, active, min_isr
+                ):
+                    changes[replica.key] = failed_over
                 elif (
                     replica.is_unreadable
                     # A suspect may have lost records, but an unreadable log serves none.
-                    and (state.suspects or settings[table.UNCLEAN_LEADER_ELECTION])
+                    and (state.last_known_eligible or settings[table.UNCLEAN_LEADER_ELECTION])
                     and state.leader == damaged
                     and any(broker in active and broker != damaged for broker in state.replicas)
                 ):
-                    changes[replica.key] = leaders.distrust(state, [damaged])
-        for news in report.standings:
+                    changes[replica.key] = leader_election.demote_to_last_known(state, [damaged])
+        for news in report.disk_states:
             if state := self._state(news.key, news.topic_id):
                 state, settings = changes.get(news.key, state), self._settings_of(news.key)
-                state = leaders.with_standing(state, report.broker.broker_id, news.standing)
+                state = leader_election.with_disk_state(
+                    state, report.broker.broker_id, news.disk_state
+                )
                 min_isr = settings.given(table.MIN_INSYNC_REPLICAS)
-                state = leaders.follow_liveness(state, self.cluster.brokers, active, min_isr)
+                state = leader_election.elect_leader(state, self.cluster.brokers, active, min_isr)
                 if state.leader == NO_LEADER:
                     unclean = settings[table.UNCLEAN_LEADER_ELECTION]
                     state = self._compare_logs(news.key, state, unclean)
@@ -142,7 +146,7 @@ class Decisions:
                 synced = self._synced.setdefault(log.key, set())
                 synced.add(broker_id)
                 if synced.issuperset(state.target) and state.leader != NO_LEADER:
-                    changes[log.key] = moves.finish(state)
+                    changes[log.key] = reassignment.finish(state)
         return changes
 
     def log_ends_reported(self, broker: Identity, log_ends: list[LogEnd]) -> Changes:
@@ -165,16 +169,16 @@ class Decisions:
             for index, before in topic.partitions.items():
                 key, state = (topic.name, index), before
                 if state.partition_epoch < 0:
-                    changes[key] = leaders.initial(state, active)
+                    changes[key] = leader_election.initial(state, active)
                     continue
                 if unclean:
-                    doubted = [
+                    incomplete = [
                         b for b, intact in unclean.items() if (topic.id, index) not in intact
                     ]
-                    state = leaders.distrust(state, doubted)
+                    state = leader_election.demote_to_last_known(state, incomplete)
                 if restarted:  # a death and then a birth, however close together
-                    state = leaders.follow_liveness(state, stayed, stayed_active, min_isr)
-                state = leaders.follow_liveness(state, live, active, min_isr)
+                    state = leader_election.elect_leader(state, stayed, stayed_active, min_isr)
+                state = leader_election.elect_leader(state, live, active, min_isr)
                 if state.leader == NO_LEADER:
                     state = self._compare_logs(key, state, settings[table.UNCLEAN_LEADER_ELECTION])
                 state = self._advance_move(key, state)
@@ -188,9 +192,9 @@ class Decisions:
         brokers, state = self.cluster.brokers, replace(state, lost=())
         current = self.cluster.topics[key[0]].id, state.leader_epoch
         log_ends = {}
-        candidates = leaders.candidates_to_compare(state, brokers, unclean)
+        candidates = leader_election.candidates_to_compare(state, brokers, unclean)
         for broker in sorted(
-            candidates, key=lambda b: brokers[b].withdrawn or b in state.withdrawn
+            candidates, key=lambda b: brokers[b].withdrawn or b in state.read_only
         ):  # the first wins a tie
             report = self._log_ends.get(key, {}).get(Identity(broker, brokers[broker].epoch))
             if not report or (report.topic_id, report.leader_epoch) != current:
@@ -200,15 +204,17 @@ class Decisions:
             return state
         settings = self._settings_of(key)
         syncs_every_write = settings[table.FLUSH_MESSAGES] == 1 or settings[table.FLUSH_MS] == 0
-        lost = leaders.lost_replicas(state, log_ends, syncs_every_write)
+        lost = leader_election.lost_replicas(state, log_ends, syncs_every_write)
         if lost and not unclean:
             return replace(state, lost=lost)
-        is_unclean = bool(lost) or not leaders.can_compare_all(state, brokers)
-        elected = leaders.elect_fullest(state, log_ends, settings.given(table.MIN_INSYNC_REPLICAS))
+        is_unclean = bool(lost) or not leader_election.can_compare_all(state, brokers)
+        elected = leader_election.elect_most_complete(
+            state, log_ends, settings.given(table.MIN_INSYNC_REPLICAS)
+        )
         if risk := risk_of_election(state, elected, log_ends, is_unclean, syncs_every_write):
             self._risks[key] = risk
         # What the others had may be truncated from now on.
-        return replace(elected, suspects=()) if is_unclean else elected
+        return replace(elected, last_known_eligible=()) if is_unclean else elected
 
     def isr_proposed(self, request: AlterPartitions) -> Changes:
         self._check_epoch(request.leader)
@@ -218,7 +224,7 @@ class Decisions:
             if not (state := self._state(proposal.key, proposal.topic_id)):
                 continue
             if proposal.partition_epoch > state.partition_epoch:
-                raise Deposed("a leader knows of a later state than this controller does")
+                raise ControllerMoved("a leader knows of a later state than this controller does")
             if (proposal.partition_epoch, request.leader.broker_id) != (
                 state.partition_epoch,
                 state.leader,
@@ -226,7 +232,7 @@ class Decisions:
                 continue
             acceptable = state.leader in proposal.isr and all(
                 broker in state.replicas
-                and state.standing_of(broker) is Standing.FIT
+                and state.disk_state_of(broker) is DiskState.HEALTHY
                 and self.cluster.is_active(broker, proposal.joining.get(broker, -1))
                 for broker in proposal.isr
                 if broker not in state.isr
@@ -235,9 +241,9 @@ class Decisions:
             # A refusal stores the same state again. The new partition epoch tells the leader so,
             # and keeps a delayed copy of the proposal from being accepted later.
             if acceptable:
-                state = leaders.with_isr(state, proposal.isr, min_isr)
+                state = leader_election.with_isr(state, proposal.isr, min_isr)
                 # A leader that has withdrawn may now have someone to hand over to.
-                state = leaders.follow_liveness(state, self.cluster.brokers, active, min_isr)
+                state = leader_election.elect_leader(state, self.cluster.brokers, active, min_isr)
                 state = self._advance_move(proposal.key, state)
             changes[proposal.key] = state
         return changes
@@ -253,17 +259,21 @@ class Decisions:
             if (elected := self._compare_logs(key, state, unclean=True)).leader == NO_LEADER:
                 raise ApiError(ErrorCode.ELIGIBLE_LEADERS_NOT_AVAILABLE, "No replica is alive.")
             return self._advance_move(key, elected)
-        if not leaders.can_elect_preferred(state, [broker.id for broker in self.active_brokers]):
+        if not leader_election.can_elect_preferred(
+            state, [broker.id for broker in self.active_brokers]
+        ):
             raise ApiError(
                 ErrorCode.PREFERRED_LEADER_NOT_AVAILABLE,
                 f"The preferred replica, on broker {state.replicas[0]}, is not in sync.",
             )
-        return leaders.with_leader(state, state.replicas[0])
+        return leader_election.with_leader(state, state.replicas[0])
 
     def rebalance_leaders(self) -> Changes:
         preferred = Counter(state.replicas[0] for _, state in self.cluster.partitions())
-        misled = {key: s for key, s in self.cluster.partitions() if s.leader != s.replicas[0]}
-        missing = Counter(state.replicas[0] for state in misled.values())
+        led_by_others = {
+            key: s for key, s in self.cluster.partitions() if s.leader != s.replicas[0]
+        }
+        missing = Counter(state.replicas[0] for state in led_by_others.values())
         tolerance = self.settings[table.IMBALANCE_PERCENTAGE]
         due = {
             broker.id
@@ -271,16 +281,16 @@ class Decisions:
             if missing[broker.id] * 100 > preferred[broker.id] * tolerance
         }
         return {
-            key: leaders.with_leader(state, state.replicas[0])
-            for key, state in misled.items()
-            if leaders.can_elect_preferred(state, due) and not state.is_moving
+            key: leader_election.with_leader(state, state.replicas[0])
+            for key, state in led_by_others.items()
+            if leader_election.can_elect_preferred(state, due) and not state.is_moving
         }
 
     def move(self, key: PartitionKey, target: tuple[int, ...] | None) -> PartitionState:
         """A move that an operator asked for, or with no target the cancelling of one."""
         state = self.cluster.partition(key)
         if target is not None:
-            moves.check_target(state or PartitionState(()), target, self.cluster.brokers)
+            reassignment.check_target(state or PartitionState(()), target, self.cluster.brokers)
         elif not (state and state.is_moving):
             raise ApiError(ErrorCode.NO_REASSIGNMENT_IN_PROGRESS)
         if state is None:
@@ -289,7 +299,7 @@ class Decisions:
             self._left_out[key] = {
                 (b.id, b.epoch) for b in self.active_brokers if b.id not in target
             }
-        return self._advance_move(key, moves.begin(state, target or state.origin))
+        return self._advance_move(key, reassignment.begin(state, target or state.origin))
 
     def _advance_move(self, key: PartitionKey, state: PartitionState) -> PartitionState:
         """For whatever changes an ISR, since no later event need come to finish the move."""
@@ -298,7 +308,9 @@ class Decisions:
         if key[0] in INTERNAL_TOPICS and not state.removing:
             # Each added replica counts toward the minimum ISR as soon as it is in sync.
             return replace(state, adding=tuple(b for b in state.adding if b not in state.isr))
-        return moves.advance(state, self.cluster.topics[key[0]].partitions[key[1]].leader_epoch)
+        return reassignment.advance(
+            state, self.cluster.topics[key[0]].partitions[key[1]].leader_epoch
+        )
 
     def logs_removed(self, broker_id: int, logs: list[RemovedLog]) -> Changes:
         changes: Changes = {}
@@ -325,7 +337,7 @@ class Decisions:
             brokers = [b for b in self.active_brokers if (b.id, b.epoch) not in left_out]
             replicas = placement.add_replicas(state.replicas, wanted, brokers, holds)
             if replicas != state.replicas:
-                changes[name, index] = moves.begin(state, replicas)
+                changes[name, index] = reassignment.begin(state, replicas)
         return changes
 
     def _state(self, key: PartitionKey, topic_id: bytes) -> PartitionState | None:

@@ -17,10 +17,12 @@ def risk_of_election(
         f"broker {elected.leader} leads in epoch {elected.leader_epoch}, and its log ends at "
         f"offset {max(logs[elected.leader].end_offset, 0)}"
     )
-    holders = sorted(before.isr + before.eligible + before.suspects)
+    holders = sorted(before.isr + before.eligible + before.last_known_eligible)
     if is_unclean:
         return f"After an unclean election, {outcome}. Brokers {holders} last had every record."
-    has_lost_nothing = any(logs[b].loss is Loss.NOTHING for b in before.suspects if b in logs)
+    has_lost_nothing = any(
+        logs[b].loss is Loss.NOTHING for b in before.last_known_eligible if b in logs
+    )
     if has_lost_nothing or syncs_every_write or before.leader_epoch == 0:
         return None
     return (

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from kafkalite.broker.log.epochs import LeaderEpochs
 from kafkalite.broker.metadata.control import LogEnd, Loss
-from kafkalite.broker.metadata.model import NO_LEADER, PartitionState, Standing
+from kafkalite.broker.metadata.model import NO_LEADER, DiskState, PartitionState
 from kafkalite.protocol.batch import NO_LEADER_EPOCH
 
 
@@ -23,12 +23,12 @@ def initial(state: PartitionState, active: Collection[int]) -> PartitionState:
 def with_isr(state: PartitionState, isr: Iterable[int], min_isr: int | None) -> PartitionState:
     isr = tuple(isr)
     if len(isr) >= state.required_isr(min_isr):  # so records are committed without the others
-        return replace(state, isr=isr, eligible=(), suspects=())
+        return replace(state, isr=isr, eligible=(), last_known_eligible=())
     return replace(
         state,
         isr=isr,
         eligible=_without(state.eligible + state.isr, isr),
-        suspects=_without(state.suspects, isr),
+        last_known_eligible=_without(state.last_known_eligible, isr),
     )
 
 
@@ -42,37 +42,38 @@ def with_leader(state: PartitionState, leader: int) -> PartitionState:
     return replace(state, leader=leader, leader_epoch=state.leader_epoch + 1)
 
 
-def distrust(state: PartitionState, brokers: Collection[int]) -> PartitionState:
+def demote_to_last_known(state: PartitionState, brokers: Collection[int]) -> PartitionState:
     """These brokers may have lost data, so they must catch up before they count again."""
     state = replace(
         state,
         isr=_without(state.isr, brokers),
         eligible=_without(state.eligible, brokers),
-        suspects=state.suspects + tuple(b for b in state.isr + state.eligible if b in brokers),
+        last_known_eligible=state.last_known_eligible
+        + tuple(b for b in state.isr + state.eligible if b in brokers),
     )
     return with_leader(state, NO_LEADER) if state.leader in brokers else state
 
 
-def with_standing(state: PartitionState, broker: int, standing: Standing) -> PartitionState:
-    offline, withdrawn = _without(state.offline, [broker]), _without(state.withdrawn, [broker])
-    if standing is Standing.OFFLINE:  # there is no knowing what a failed disk has kept
+def with_disk_state(state: PartitionState, broker: int, disk_state: DiskState) -> PartitionState:
+    offline, read_only = _without(state.offline, [broker]), _without(state.read_only, [broker])
+    if disk_state is DiskState.OFFLINE:  # there is no knowing what a failed disk has kept
         if state.leader not in (broker, NO_LEADER) and broker not in state.offline:
             # The leader must forget what it had, or would offer it to a controller not yet told.
             state = replace(state, leader_epoch=state.leader_epoch + 1)
-        state, offline = distrust(state, [broker]), (*offline, broker)
-    elif standing is Standing.WITHDRAWN:
-        withdrawn = (*withdrawn, broker)
-    return replace(state, offline=offline, withdrawn=withdrawn)
+        state, offline = demote_to_last_known(state, [broker]), (*offline, broker)
+    elif disk_state is DiskState.READ_ONLY:
+        read_only = (*read_only, broker)
+    return replace(state, offline=offline, read_only=read_only)
 
 
-def follow_liveness(
+def elect_leader(
     state: PartitionState, live: Collection[int], active: Collection[int], min_isr: int | None
 ) -> PartitionState:
     """Drop those who have gone from the ISR, and replace the leader if it is one of them.
 
     `active` are the live brokers that have not withdrawn. The others are a last resort.
     """
-    usable = [b for b in state.replicas if b in active and b not in state.withdrawn]
+    usable = [b for b in state.replicas if b in active and b not in state.read_only]
     if isr := [broker for broker in state.isr if broker in usable]:
         leader = state.leader if state.leader in isr else next(b for b in usable if b in isr)
         return with_leader(with_isr(state, isr, min_isr), leader)
@@ -82,16 +83,16 @@ def follow_liveness(
     return with_leader(state, NO_LEADER)  # the ISR stays, to say whom to wait for
 
 
-def relieve(
+def fail_over_from_damaged(
     state: PartitionState, damaged: int, active: Collection[int], min_isr: int | None
 ) -> PartitionState | None:
     """Stop counting on a damaged replica, provided that another can lead."""
     others = [broker for broker in active if broker != damaged]
-    relieved = follow_liveness(distrust(state, [damaged]), others, others, min_isr)
-    if relieved.leader == NO_LEADER:
+    failed_over = elect_leader(demote_to_last_known(state, [damaged]), others, others, min_isr)
+    if failed_over.leader == NO_LEADER:
         return None
     # A new leader epoch in any case: the replica takes that as its cue to start again from nothing.
-    return replace(relieved, leader_epoch=state.leader_epoch + 1)
+    return replace(failed_over, leader_epoch=state.leader_epoch + 1)
 
 
 def can_compare_all(state: PartitionState, live: Collection[int]) -> bool:
@@ -114,7 +115,7 @@ def lost_replicas(
 
     A suspect had all that was committed. So if one has lost nothing, the others do not matter.
     """
-    losses = {broker: logs[broker].loss for broker in state.suspects if broker in logs}
+    losses = {broker: logs[broker].loss for broker in state.last_known_eligible if broker in logs}
     harmless = (Loss.NOTHING, Loss.UNSYNCED) if syncs_every_write else (Loss.NOTHING,)
     has_never_been_led = state.leader_epoch == 0
     if has_never_been_led or any(loss in harmless for loss in losses.values()):
@@ -122,7 +123,7 @@ def lost_replicas(
     return tuple(broker for broker, loss in losses.items() if loss is Loss.ANYTHING)
 
 
-def elect_fullest(
+def elect_most_complete(
     state: PartitionState, logs: Mapping[int, LogEnd], min_isr: int | None
 ) -> PartitionState:
     """Elect the candidate with the latest leader epoch, and then the longest log.
@@ -131,14 +132,16 @@ def elect_fullest(
     figure 8). A suspect once had all that was committed, so the winner must have all that it has.
     """
 
-    def fullness(broker: int) -> tuple[int, int]:
+    def completeness(broker: int) -> tuple[int, int]:
         return logs[broker].last_epoch, logs[broker].end_offset
 
     candidates = list(logs)
-    if suspects := [broker for broker in candidates if broker in state.suspects]:
-        best = logs[max(suspects, key=fullness)]
+    if last_known_eligible := [
+        broker for broker in candidates if broker in state.last_known_eligible
+    ]:
+        best = logs[max(last_known_eligible, key=completeness)]
         candidates = [broker for broker in candidates if _continues(logs[broker], best)]
-    leader = max(candidates, key=fullness)
+    leader = max(candidates, key=completeness)
     # Until records can be committed again, the other suspects have as much as they had.
     state = with_isr(replace(state, isr=(), eligible=(), lost=()), [leader], min_isr)
     return with_leader(state, leader)

@@ -172,5 +172,7 @@ def _with_notes(
         # Kafka knows nothing of this record, and may have moved the replica back since.
         state = replace(state, removed=tuple(b for b in removal.brokers if b not in state.isr))
     if eligible and eligible.partition_epoch == state.partition_epoch:
-        state = replace(state, eligible=eligible.replicas, suspects=eligible.suspects)
+        state = replace(
+            state, eligible=eligible.replicas, last_known_eligible=eligible.last_known_eligible
+        )
     return state

@@ -43,7 +43,7 @@ def advance(state: PartitionState, stored_leader_epoch: int) -> PartitionState:
     """Take a move as far as it can go without dropping a replica that is counted on."""
     if state.leader == NO_LEADER:
         return state
-    if not state.suspects:  # else any replica may be the only one to hold a record
+    if not state.last_known_eligible:  # else any replica may be the only one to hold a record
         complete = state.isr + state.eligible
         unwanted = [b for b in state.removing if b in state.adding and b not in complete]
         state = _remove(state, unwanted, stored_leader_epoch)
@@ -52,7 +52,7 @@ def advance(state: PartitionState, stored_leader_epoch: int) -> PartitionState:
 
 
 def finish(state: PartitionState) -> PartitionState:
-    state = replace(state, adding=(), eligible=(), suspects=())
+    state = replace(state, adding=(), eligible=(), last_known_eligible=())
     return _remove(state, state.removing, state.leader_epoch)
 
 

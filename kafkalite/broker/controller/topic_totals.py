@@ -22,7 +22,7 @@ class _Share(NamedTuple):
     size: int
 
 
-class Census:
+class TopicTotals:
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
         self.load = Load.of([])

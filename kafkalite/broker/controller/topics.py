@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from kafkalite.broker.controller.census import Census, message_size
 from kafkalite.broker.controller.jobs import STEP, Job
 from kafkalite.broker.controller.placement import Load, Replicas, place
+from kafkalite.broker.controller.topic_totals import TopicTotals, message_size
 from kafkalite.broker.metadata.control import CreateTopic, GrowTopic
 from kafkalite.broker.metadata.model import BrokerInfo, Cluster, Config, Topic
 from kafkalite.broker.metadata.topic_names import (
@@ -33,32 +33,32 @@ def existing_topic(cluster: Cluster, name: str) -> Topic:
 
 
 async def plan_creation(
-    census: Census, brokers: Sequence[BrokerInfo], request: CreateTopic, give_way: Job
+    totals: TopicTotals, brokers: Sequence[BrokerInfo], request: CreateTopic, give_way: Job
 ) -> list[Replicas]:
     """Of several faults, the one reported is the one that Kafka finds first."""
-    if request.name in census:
+    if request.name in totals:
         raise ApiError(ErrorCode.TOPIC_ALREADY_EXISTS, f"Topic '{request.name}' already exists.")
     if not request.assignment:
         _check_counts(brokers, request.partitions, request.replication_factor)
-    _check_new_name(census, request.name)
+    _check_new_name(totals, request.name)
     assignment = [replicas for _, replicas in sorted(request.assignment.items())]
     if sorted(request.assignment) != list(range(len(assignment))):
         raise _bad_assignment("Partitions must be numbered from 0, without gaps.")
     if assignment:
-        _check_assignment(census, assignment, len(assignment[0]), 0)
+        _check_assignment(totals, assignment, len(assignment[0]), 0)
     check_config("topics", request.config)
     count, factor = request.partitions, request.replication_factor
-    return assignment or await _place(census, brokers, count, factor, [], give_way)
+    return assignment or await _place(totals, brokers, count, factor, [], give_way)
 
 
-def _check_new_name(census: Census, name: str) -> None:
+def _check_new_name(totals: TopicTotals, name: str) -> None:
     check_topic_name(name)
-    if twin := census.by_collision_key.get(collision_key(name)):
+    if twin := totals.by_collision_key.get(collision_key(name)):
         raise ApiError(
             ErrorCode.INVALID_TOPIC_EXCEPTION,
             f"Topic '{name}' collides with '{twin}': '.' and '_' count as the same.",
         )
-    if len(name) > _MAX_CASE_TWIN_LENGTH and name.lower() in census.by_lower_case:
+    if len(name) > _MAX_CASE_TWIN_LENGTH and name.lower() in totals.by_lower_case:
         raise ApiError(
             ErrorCode.INVALID_TOPIC_EXCEPTION,
             f"Names that differ only in case may have {_MAX_CASE_TWIN_LENGTH} characters.",
@@ -66,18 +66,18 @@ def _check_new_name(census: Census, name: str) -> None:
 
 
 async def plan_growth(
-    census: Census, brokers: Sequence[BrokerInfo], request: GrowTopic, give_way: Job
+    totals: TopicTotals, brokers: Sequence[BrokerInfo], request: GrowTopic, give_way: Job
 ) -> list[Replicas]:
     """The replicas of the added partitions."""
     current = [
-        state.replicas for state in existing_topic(census.cluster, request.name).partitions.values()
+        state.replicas for state in existing_topic(totals.cluster, request.name).partitions.values()
     ]
     if request.name in INTERNAL_TOPICS:
         raise ApiError(
             ErrorCode.INVALID_REQUEST,
             f"{request.name} cannot grow: its count decides where each id's state is kept.",
         )
-    if any(state.is_moving for state in census.cluster.topics[request.name].partitions.values()):
+    if any(state.is_moving for state in totals.cluster.topics[request.name].partitions.values()):
         raise ApiError(
             ErrorCode.REASSIGNMENT_IN_PROGRESS,
             f"Topic '{request.name}' cannot grow while its partitions are being moved.",
@@ -90,21 +90,21 @@ async def plan_growth(
             + (f" It cannot shrink to {request.partitions}." if added else ""),
         )
     if request.assignment is None:
-        return await _place(census, brokers, added, len(current[0]), current, give_way)
+        return await _place(totals, brokers, added, len(current[0]), current, give_way)
     if len(request.assignment) != added:
         raise _bad_assignment(
             f"{added} partitions are to be added, but {len(request.assignment)} are assigned."
         )
     if unknown := sorted(
-        {b for r in request.assignment for b in r} - census.cluster.brokers.keys()
+        {b for r in request.assignment for b in r} - totals.cluster.brokers.keys()
     ):
         raise _bad_assignment(f"No live broker has the id {unknown[0]}.")
-    _check_assignment(census, request.assignment, len(current[0]), len(current))
+    _check_assignment(totals, request.assignment, len(current[0]), len(current))
     return request.assignment
 
 
 async def _place(
-    census: Census,
+    totals: TopicTotals,
     brokers: Sequence[BrokerInfo],
     count: int,
     replication_factor: int,
@@ -112,14 +112,14 @@ async def _place(
     give_way: Job,
 ) -> list[Replicas]:
     _check_counts(brokers, count, replication_factor)
-    _check_room(census, count, len(current))
+    _check_room(totals, count, len(current))
     placed: list[Replicas] = []
     load = Load.of(current)
     per_step = max(STEP // len(brokers), 1) * len(brokers)  # so that each comes out even
     while left := count - len(placed):
         if placed:
             await give_way()
-        more = place(brokers, min(left, per_step), replication_factor, load, census.load)
+        more = place(brokers, min(left, per_step), replication_factor, load, totals.load)
         load = load.plus(more)
         placed += more
     return placed
@@ -139,9 +139,9 @@ def _check_counts(brokers: Sequence[BrokerInfo], count: int, replication_factor:
 
 
 def _check_assignment(
-    census: Census, assignment: list[Replicas], replication_factor: int, existing: int
+    totals: TopicTotals, assignment: list[Replicas], replication_factor: int, existing: int
 ) -> None:
-    _check_room(census, len(assignment), existing)
+    _check_room(totals, len(assignment), existing)
     for replicas in assignment:
         if not replicas or len(replicas) != replication_factor:
             raise _bad_assignment("Every partition needs the same number of replicas, at least 1.")
@@ -149,8 +149,8 @@ def _check_assignment(
             raise _bad_assignment("A partition's replicas must be different, valid broker ids.")
 
 
-def _check_room(census: Census, added: int, existing: int) -> None:
-    total = census.partitions
+def _check_room(totals: TopicTotals, added: int, existing: int) -> None:
+    total = totals.partitions
     if existing + added > MAX_PARTITIONS_PER_TOPIC or total + added > MAX_PARTITIONS_PER_CLUSTER:
         raise ApiError(
             ErrorCode.INVALID_PARTITIONS,
@@ -159,10 +159,10 @@ def _check_room(census: Census, added: int, existing: int) -> None:
         )
 
 
-def check_size(census: Census, name: str, config: Config, assignment: list[Replicas]) -> None:
+def check_size(totals: TopicTotals, name: str, config: Config, assignment: list[Replicas]) -> None:
     """A starting broker is told of the whole cluster in one message, which must take this too."""
-    total = census.size + message_size(name, config, len(assignment), sum(map(len, assignment)))
-    total += sum(message_size(*entry) for entry in census.cluster.broker_configs.items())
+    total = totals.size + message_size(name, config, len(assignment), sum(map(len, assignment)))
+    total += sum(message_size(*entry) for entry in totals.cluster.broker_configs.items())
     if total > (limit := MAX_ARGUMENT_BYTES * 3 // 4):
         raise ApiError(
             ErrorCode.POLICY_VIOLATION,

@@ -92,9 +92,11 @@ class Writer:
         data = znodes.encode(znodes.StateZnode.of(state, self._term.epoch))
         ops: list[Op] = [Create(path, data) if version < 0 else Set(path, data, version)]
         eligible = removed = None
-        if state.eligible or state.suspects:
+        if state.eligible or state.last_known_eligible:
             eligible = znodes.EligibleZnode(
-                partition_epoch=version + 1, replicas=state.eligible, suspects=state.suspects
+                partition_epoch=version + 1,
+                replicas=state.eligible,
+                last_known_eligible=state.last_known_eligible,
             )
         if state.removed:
             removed = znodes.RemovedZnode(brokers=state.removed)

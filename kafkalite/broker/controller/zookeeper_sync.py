@@ -11,12 +11,12 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from kafkalite.broker.controller import leaders, reads
-from kafkalite.broker.controller.census import Census
+from kafkalite.broker.controller import leader_election, reads
 from kafkalite.broker.controller.decisions import Changes, Decisions
 from kafkalite.broker.controller.deletions import Deletions
 from kafkalite.broker.controller.jobs import STEP, TOPIC_WEIGHT, Jobs, Priority, in_steps
 from kafkalite.broker.controller.publisher import Publisher
+from kafkalite.broker.controller.topic_totals import TopicTotals
 from kafkalite.broker.controller.writes import Writer
 from kafkalite.broker.metadata import znodes
 from kafkalite.broker.metadata.model import Cluster, PartitionKey, Topic
@@ -36,14 +36,14 @@ _MAX_LISTING_DELAY = 2.0
 class _TopicWatch:
     """Watches on the same topic are equal, so the store keeps only one of them."""
 
-    mirror: "Mirror"
+    sync: "ZooKeeperSync"
     name: str
 
     def __call__(self) -> None:
-        self.mirror.note_stale([self.name])
+        self.sync.note_stale([self.name])
 
 
-class Mirror:
+class ZooKeeperSync:
     def __init__(
         self, store: Store, writer: Writer, decisions: Decisions, rng: random.Random, jobs: Jobs
     ) -> None:
@@ -51,7 +51,7 @@ class Mirror:
         self._writer = writer
         self._decisions = decisions
         self._cluster = decisions.cluster
-        self.census = Census(self._cluster)
+        self.totals = TopicTotals(self._cluster)
         self.deletions = Deletions(store, writer, decisions, jobs, self._topic_deleted)
         self._rng = rng
         self._jobs = jobs
@@ -62,7 +62,7 @@ class Mirror:
 
     def _topic_changed(self, name: str) -> None:
         self._unpublished_topics[name] = None
-        self.census.note_change(name)
+        self.totals.note_change(name)
 
     def _topic_deleted(self, name: str) -> None:
         self._stale.pop(name, None)  # reading it would leave a watch on a znode that is gone
@@ -130,7 +130,7 @@ class Mirror:
                     list(state.replicas),
                     list(before.replicas),
                 )
-                self.census.note_change(name)
+                self.totals.note_change(name)
         self._decisions.commit(changes)
         _log_changes(changes)
         self._unpublished_partitions.update(dict.fromkeys(changes))
@@ -193,7 +193,9 @@ class Mirror:
         for step in in_steps(indexes):
             await self._jobs.give_way()
             active = {broker.id for broker in self._decisions.active_brokers}
-            changes = {(topic.name, i): leaders.initial(topic.partitions[i], active) for i in step}
+            changes = {
+                (topic.name, i): leader_election.initial(topic.partitions[i], active) for i in step
+            }
             await self._writer.store_states(Cluster(topics={topic.name: topic}), changes)
             for (_, index), state in changes.items():
                 topic.partitions[index] = replace(state, partition_epoch=0)

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 import msgspec
 
 
-class Abort(msgspec.Struct, frozen=True, array_like=True, gc=False):
+class AbortedTransaction(msgspec.Struct, frozen=True, array_like=True, gc=False):
     producer_id: int
     first_offset: int
     marker_offset: int
@@ -14,21 +14,21 @@ class Abort(msgspec.Struct, frozen=True, array_like=True, gc=False):
     stable_offset: int
 
 
-class Aborts:
+class AbortedTransactions:
     """In the order of their markers."""
 
     __slots__ = ("_aborts",)
 
-    def __init__(self, aborts: Iterable[Abort] = ()) -> None:
+    def __init__(self, aborts: Iterable[AbortedTransaction] = ()) -> None:
         self._aborts = list(aborts)
 
-    def add(self, abort: Abort) -> None:
+    def add(self, abort: AbortedTransaction) -> None:
         self._aborts.append(abort)
 
     def has_any_from(self, offset: int) -> bool:
         return bool(self._aborts) and self._aborts[-1].marker_offset >= offset
 
-    def overlapping(self, start: int, end: int) -> Iterator[Abort]:
+    def overlapping(self, start: int, end: int) -> Iterator[AbortedTransaction]:
         for position in range(self._position(start), len(self._aborts)):
             abort = self._aborts[position]
             if abort.first_offset < end:
@@ -36,7 +36,7 @@ class Aborts:
             if abort.stable_offset >= end:
                 return
 
-    def before(self, offset: int) -> list[Abort]:
+    def before(self, offset: int) -> list[AbortedTransaction]:
         return self._aborts[: self._position(offset)]
 
     def truncate(self, offset: int) -> None:

@@ -2,50 +2,23 @@
 
 import contextlib
 from collections import defaultdict
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
 
 import msgspec
 import trio
 
 from kafkalite.broker.log import state_file
-from kafkalite.broker.log.config import Storage
 from kafkalite.broker.log.health import is_out_of_space
+from kafkalite.broker.log.layout import LogId
+from kafkalite.broker.log.log import Storage
 
 _STATE_FILE = "broker.checkpoint"
 _DOUBTED_SUFFIX = ".doubted"  # under this name it still lists the logs, but vouches for none
 
 UNREADABLE = -1  # in place of a high watermark
 NEVER_LED = -1
-_MAX_DEPARTED = 100
-
-LogId = tuple[bytes, int]  # a topic's id, and a partition
 
 
-@dataclass(frozen=True, slots=True)
-class LastStart:
-    """What the cluster remembers of the last broker to run under this one's id."""
-
-    directories: Mapping[str, str | None]  # each path's directory id, or None if it was offline
-    count: int
-    # The ids of directories that it has since run without, each with the last start to have it.
-    departed: Mapping[str, int] = field(default_factory=dict)
-
-    def last_count(self, directory_id: str) -> int:
-        return self.departed.get(directory_id, self.count)
-
-    def departed_after(self, directory_ids: Collection[str | None]) -> dict[str, int]:
-        """For a start that has these."""
-        known = {
-            **self.departed,
-            **dict.fromkeys(filter(None, self.directories.values()), self.count),
-        }
-        return dict(
-            [item for item in known.items() if item[0] not in directory_ids][-_MAX_DEPARTED:]
-        )
-
-
-class History(msgspec.Struct, frozen=True, array_like=True, gc=False):
+class LogHistory(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """What has happened to a log. Its two doubts last until it is in sync again."""
 
     name: str = ""  # of its directory
@@ -61,21 +34,21 @@ class _BrokerState(msgspec.Struct):
     stopped_cleanly: bool
     boot_id: str | None
     high_watermarks: list[tuple[bytes, int, int]]  # of every log, after its `LogId`
-    histories: list[History] = []  # in the same order
+    histories: list[LogHistory] = []  # in the same order
     lacks_logs: bool = False
     deleting: list[str] = []  # the names of deleted logs that are yet to be removed
 
 
-class Trust:
+class BrokerCheckpoint:
     """Keeps the file that vouches for a data directory's logs. Without it, nothing does."""
 
     def __init__(self, storage: Storage, directory: str) -> None:
         self.start_count = 0
         self.may_have_lost_data = True  # until the cluster has been told
-        self.histories: dict[LogId, History] = defaultdict(History)
+        self.histories: dict[LogId, LogHistory] = defaultdict(LogHistory)
         # As the last process left it.
         self.found: _BrokerState | None = None
-        self.found_logs: dict[LogId, tuple[int, History]] = {}
+        self.found_logs: dict[LogId, tuple[int, LogHistory]] = {}
         self.was_doubted = False
         self._disk = storage.disk
         self._health = storage.health
@@ -95,7 +68,7 @@ class Trust:
         state = self.found = state_file.load(self._disk, path, _BrokerState)
         self.start_count, self.found_logs = state.start_count if state else 0, {}
         if state:
-            histories = state.histories or [History()] * len(state.high_watermarks)
+            histories = state.histories or [LogHistory()] * len(state.high_watermarks)
             for entry, history in zip(state.high_watermarks, histories, strict=True):
                 self.found_logs[entry[:2]] = entry[2], history
 
@@ -125,7 +98,7 @@ class Trust:
             self._high_watermarks[log_id] = entry
             self._changes += 1
 
-    def note_history(self, log_id: LogId, history: History) -> None:
+    def note_history(self, log_id: LogId, history: LogHistory) -> None:
         if history != self.histories.get(log_id):
             self.histories[log_id] = history
             self._changes += 1

@@ -21,10 +21,10 @@ from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
 
-from kafkalite.broker.log.aborts import Abort
-from kafkalite.broker.log.gaps import placeholder
+from kafkalite.broker.log.aborted_transactions import AbortedTransaction
 from kafkalite.broker.log.key_map import KeyMap, Scratch, hash_key
 from kafkalite.broker.log.log import Log
+from kafkalite.broker.log.offset_gaps import placeholder
 from kafkalite.broker.log.rewriting import MAX_TIME_MS, expand, outline, rewrite, without_records
 from kafkalite.broker.log.segment import Batch, DamagedSegment, Segment
 from kafkalite.broker.log.slices import BYTES_PER_WORK, Slices
@@ -46,13 +46,13 @@ class CompactionPolicy:
     min_dirty_ratio: float
     delete_retention_ms: int
     buffer_bytes: int
-    settled_offset: float = math.inf  # every replica has been compacted up to here
+    min_cleaned_offset: float = math.inf  # every replica has been compacted up to here
     has_lagging_replica: bool = False  # which may hold a transaction's records, but not its marker
     hurry_at: float = -math.inf  # by trio's clock: from then on, no rests
 
-    def is_settled(self, offset: int) -> bool:
+    def is_cleaned_everywhere(self, offset: int) -> bool:
         """Whether no replica needs a tombstone or marker at this offset."""
-        return offset < self.settled_offset and not self.has_lagging_replica
+        return offset < self.min_cleaned_offset and not self.has_lagging_replica
 
 
 class _Overtaken(Exception):
@@ -91,7 +91,7 @@ def cleanable_end(log: Log, policy: CompactionPolicy) -> int | None:
     due_ms, waiting = compaction.tombstones_due_ms, compaction.waiting_offset
     if clean_end and (
         (due_ms is not None and due_ms <= now_ms)
-        or (waiting is not None and policy.is_settled(waiting))
+        or (waiting is not None and policy.is_cleaned_everywhere(waiting))
     ):
         return clean_end
     return None
@@ -116,7 +116,7 @@ class _Pass:
         self._slices = Slices(policy.hurry_at, self._check_generation)
         self._fates = bytearray()  # of every record, in order
         self._first_numbers: dict[Segment, int] = {}  # where each segment's begin among those
-        self._aborts: defaultdict[int, list[Abort]] = defaultdict(list)  # by producer
+        self._aborts: defaultdict[int, list[AbortedTransaction]] = defaultdict(list)  # by producer
         self._in_transaction: set[int] = set()  # producers with a batch since their last marker
         self._spent_aborts: set[int] = set()  # by their markers' offsets
         self._due_ms: int | None = None
@@ -252,7 +252,7 @@ class _Pass:
         return (
             header.has_delete_horizon
             and header.base_timestamp <= self._now_ms
-            and self._policy.is_settled(header.last_offset)
+            and self._policy.is_cleaned_everywhere(header.last_offset)
         )
 
     def _keep_until(self, header: BatchHeader) -> int | None:
@@ -262,7 +262,7 @@ class _Pass:
         it (KIP-534). File times would be reset by every rewrite, and by a new replica.
         """
         horizon = header.base_timestamp if header.has_delete_horizon else None
-        if not self._policy.is_settled(header.last_offset):
+        if not self._policy.is_cleaned_everywhere(header.last_offset):
             if self._waiting_offset is None:
                 self._waiting_offset = header.last_offset
             return horizon

@@ -11,18 +11,18 @@ from functools import partial
 
 import trio
 
-from kafkalite.broker.log.config import Storage
 from kafkalite.broker.log.directory import LogDirectory
+from kafkalite.broker.log.discovery import FoundLog, KnownTopics, find_logs, own_logs
 from kafkalite.broker.log.disk import Disk
 from kafkalite.broker.log.flusher import Flusher
 from kafkalite.broker.log.health import Health, is_out_of_space
-from kafkalite.broker.log.judgement import judge
-from kafkalite.broker.log.log import Log
-from kafkalite.broker.log.ownership import FoundLog, KnownTopics, LogKey, find_logs, own_logs
+from kafkalite.broker.log.last_start import LastStart
+from kafkalite.broker.log.layout import LogId, LogKey
+from kafkalite.broker.log.log import Log, Storage
+from kafkalite.broker.log.loss_detection import detect_losses
 from kafkalite.broker.log.recovery import list_segments
 from kafkalite.broker.log.state_file import UnusableData
 from kafkalite.broker.log.tail import TailCache
-from kafkalite.broker.log.trust import LastStart, LogId
 from kafkalite.net.wakeup import Wakeup
 from kafkalite.protocol.ids import format_id, parse_id
 
@@ -165,14 +165,17 @@ class LogDirectories:
         for directory in self.online:
             if directory not in self._found:
                 with self._failing(directory):
-                    directory.trust.load()
-                    self._found[directory] = find_logs(self.disk, directory.path, directory.trust)
+                    directory.checkpoint.load()
+                    self._found[directory] = find_logs(
+                        self.disk, directory.path, directory.checkpoint
+                    )
         return {log.key[0] for found in self._found.values() for log in found if not log.is_listed}
 
     def _own_logs(self) -> _OwnLogs:
         self.find_unlisted_topics()
         own = {
-            d: own_logs(d.path, self._found.pop(d), d.trust, self.known_topics) for d in self.online
+            d: own_logs(d.path, self._found.pop(d), d.checkpoint, self.known_topics)
+            for d in self.online
         }
         # Logs of one name but of different topics are told apart when the controller speaks.
         places: dict[tuple[LogKey, bytes], tuple[LogDirectory, FoundLog]] = {}
@@ -195,22 +198,22 @@ class LogDirectories:
         for directory in self.online:
             with self._failing(directory):
                 if directory.identity.directory_id + _FAILED_SUFFIX in failed:
-                    directory.trust.doubt()
-                    directory.trust.was_doubted = True
+                    directory.checkpoint.doubt()
+                    directory.checkpoint.was_doubted = True
                 directory.load(own[directory])
                 directory.health.on_failure = partial(self._record_failure, directory)
-        lacks_logs = judge(self.online, last_start)
+        lacks_logs = detect_losses(self.online, last_start)
         for directory in self.online:
             with self._failing(directory):
-                directory.trust.found, directory.trust.found_logs = None, {}
+                directory.checkpoint.found, directory.checkpoint.found_logs = None, {}
                 if directory.may_have_lost_data:
-                    directory.trust.doubt()  # so that another restart finds the same
+                    directory.checkpoint.doubt()  # so that another restart finds the same
         self._catch_up_on_deletions()
         self.require_one()
         online = self.online
-        count = max(directory.trust.start_count for directory in online)
+        count = max(directory.checkpoint.start_count for directory in online)
         for directory in online:
-            directory.trust.start_count = count
+            directory.checkpoint.start_count = count
         ids = {d.path: d.identity.directory_id if d in online else None for d in self.all}
         self.this_start = LastStart(
             ids, count, last_start.departed_after(ids.values()) if last_start else {}
@@ -251,9 +254,9 @@ class LogDirectories:
         counted = [d for d in self.all if self.this_start.directories[d.path]]
         if counted != self.online:  # the one that has failed would seem such a copy on its return
             return
-        count = max(directory.trust.start_count for directory in counted) + 1
+        count = max(directory.checkpoint.start_count for directory in counted) + 1
         for directory in counted:
-            directory.trust.start_count = count
+            directory.checkpoint.start_count = count
             await directory.probe()
         self.this_start = replace(self.this_start, count=count)
 
@@ -276,7 +279,7 @@ class LogDirectories:
     def _record_failure(self, failed: LogDirectory) -> None:
         """What it had not synced may be lost, though it should work again with no reboot."""
         with contextlib.suppress(OSError):
-            failed.trust.revoke()
+            failed.checkpoint.revoke()
         for directory in self.online:
             with contextlib.suppress(OSError):
                 self.disk.create(f"{directory.path}/{failed.identity.directory_id}{_FAILED_SUFFIX}")
@@ -404,7 +407,7 @@ def _choose(*twins: tuple[LogDirectory, FoundLog]) -> list[tuple[LogDirectory, F
     """The one to use, then one that is only left over from an attempt to create the log."""
     paths = [f"{directory.path}/{log.name}" for directory, log in twins]
     for index in 1, 0:
-        segments = list_segments(twins[index][0].storage, paths[index])
+        segments = list_segments(twins[index][0].storage.disk, paths[index])
         if not any(segment.size or segment.base_offset for segment in segments):
             return [twins[1 - index], twins[index]]
     raise UnusableData(

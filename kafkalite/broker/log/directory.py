@@ -12,25 +12,26 @@ from typing import TypeVar
 import trio
 from msgspec.structs import replace
 
-from kafkalite.broker.log.config import Storage
-from kafkalite.broker.log.flusher import PARTITION_METADATA_FILE, Flusher
+from kafkalite.broker.log.broker_checkpoint import UNREADABLE, BrokerCheckpoint, LogHistory
+from kafkalite.broker.log.discovery import FoundLog
+from kafkalite.broker.log.flusher import Flusher
 from kafkalite.broker.log.health import is_out_of_space
 from kafkalite.broker.log.identity import DirectoryIdentity
-from kafkalite.broker.log.log import Log
-from kafkalite.broker.log.ownership import (
+from kafkalite.broker.log.layout import (
     DELETED_SUFFIX,
+    PARTITION_METADATA_FILE,
     STRAY_SUFFIX,
-    FoundLog,
+    LogId,
+    LogKey,
     deleted_log_key,
     has_segments,
     is_free_for,
     partition_metadata,
     read_topic_id,
 )
-from kafkalite.broker.log.ownership import LogKey as LogKey
+from kafkalite.broker.log.log import Log, Storage
 from kafkalite.broker.log.segment import DamagedSegment
 from kafkalite.broker.log.state_file import UnusableData
-from kafkalite.broker.log.trust import UNREADABLE, History, LogId, Trust
 from kafkalite.net.wakeup import Wakeup
 from kafkalite.protocol.ids import format_id, random_id
 
@@ -64,7 +65,7 @@ class LogDirectory:
         self.storage = storage
         self.health = storage.health
         self.flusher = flusher
-        self.trust = Trust(storage, path)
+        self.checkpoint = BrokerCheckpoint(storage, path)
         self._disk = storage.disk
         self._rng = rng
         self._folded_paths: set[str] = set()
@@ -82,7 +83,7 @@ class LogDirectory:
                 "Stop that one, or give this one its own log.dirs."
             ) from None
         self.identity.load()
-        self.trust.load()  # Its version speaks for every file, so a newer one is refused at once.
+        self.checkpoint.load()  # its version speaks for every file: a newer one is refused at once
 
     def check_presence(self) -> None:
         """Files that are open go on taking writes after they have been removed or unmounted."""
@@ -95,17 +96,17 @@ class LogDirectory:
 
     @property
     def may_have_lost_data(self) -> bool:
-        return self.trust.may_have_lost_data
+        return self.checkpoint.may_have_lost_data
 
     def load(self, own: Iterable[tuple[FoundLog, bytes]]) -> None:
         """Open these logs, which are the broker's own."""
-        trust = self.trust
-        may_be_put_back = trust.found is None or trust.found.lacks_logs
+        checkpoint = self.checkpoint
+        may_be_put_back = checkpoint.found is None or checkpoint.found.lacks_logs
         self.has_unsynced_copies = (
-            not self.identity.is_original or trust.was_doubted or may_be_put_back
+            not self.identity.is_original or checkpoint.was_doubted or may_be_put_back
         )
         # One whose deletion is on record is no excuse: the partition has had a new log since.
-        on_record = set(trust.found.deleting if trust.found else ())
+        on_record = set(checkpoint.found.deleting if checkpoint.found else ())
         for name in self._disk.names(self.path):
             if key := deleted_log_key(name):
                 self._to_remove.append(path := f"{self.path}/{name}")
@@ -116,7 +117,7 @@ class LogDirectory:
 
     def _load_log(self, found: FoundLog, topic_id: bytes) -> None:
         disk, key, path = self._disk, found.key, f"{self.path}/{found.name}"
-        after_power_loss = self.trust.after_power_loss
+        after_power_loss = self.checkpoint.after_power_loss
         disk.make_private(path)
         if not found.has_metadata:
             logger.warning("Writing %s/%s again", path, PARTITION_METADATA_FILE)
@@ -175,7 +176,7 @@ class LogDirectory:
         await self.identity.store(broker_id, cluster_id)
         if await self._save_if_room() and self.may_have_lost_data:
             with _unless_full():
-                self.trust.vouch()
+                self.checkpoint.vouch()
             await self._disk.sync(self.path)
         with _unless_full():
             await self.identity.mark_as_original()
@@ -187,7 +188,7 @@ class LogDirectory:
             self.health.write_failed(error)
             if self.health.failure:
                 raise
-            self.trust.doubt()
+            self.checkpoint.doubt()
             await self._disk.sync(self.path)
             return False
         return True
@@ -197,16 +198,16 @@ class LogDirectory:
 
     def note_in_sync(self, log_id: LogId, led_epoch: int | None) -> None:
         """The log is in its ISR, and so has all that was committed. With an epoch, it leads."""
-        before = self.trust.histories[log_id]
+        before = self.checkpoint.histories[log_id]
         epoch = before.led_epoch if led_epoch is None else led_epoch
-        history = History(before.name, epoch, synced_offset=before.synced_offset)
+        history = LogHistory(before.name, epoch, synced_offset=before.synced_offset)
         if history != before:
-            self.trust.note_history(log_id, history)
+            self.checkpoint.note_history(log_id, history)
             self.logs_changed.set()
 
     def give_up_lost_logs(self) -> None:
-        for log_id in self.trust.histories.keys() - self.log_ids():
-            self.trust.drop(log_id)
+        for log_id in self.checkpoint.histories.keys() - self.log_ids():
+            self.checkpoint.drop(log_id)
         self.lacks_logs = False
         self.logs_changed.set()
 
@@ -279,13 +280,13 @@ class LogDirectory:
         self.check_presence()
         for log in self.storage.moved:
             if log_id := self.readable.get(log):
-                self.trust.note(log_id, log.high_watermark)
+                self.checkpoint.note(log_id, log.high_watermark)
                 synced = min(log.synced_offset, log.high_watermark)
-                history = self.trust.histories[log_id]
-                self.trust.note_history(log_id, replace(history, synced_offset=synced))
+                history = self.checkpoint.histories[log_id]
+                self.checkpoint.note_history(log_id, replace(history, synced_offset=synced))
         self.storage.moved.clear()
         deleting = tuple(map(posixpath.basename, self._to_remove))
-        await self.trust.save(
+        await self.checkpoint.save(
             stopped_cleanly=stopped_cleanly, lacks_logs=self.lacks_logs, deleting=deleting
         )
 
@@ -304,7 +305,7 @@ class LogDirectory:
 
     async def probe(self) -> None:
         """Raises unless the disk is there and takes a write. An idle one can fail unnoticed."""
-        self.trust.mark_unsaved()
+        self.checkpoint.mark_unsaved()
         with self.health.watching():
             await self.save_state()
         if self.health.failure:
@@ -326,8 +327,8 @@ class LogDirectory:
         self, key: LogKey, topic_id: bytes, path: str, high_watermark: int, *, may_be_stale: bool
     ) -> None:
         log_id, name = (topic_id, key[1]), posixpath.basename(path)
-        self.trust.note(log_id, high_watermark)
-        self.trust.note_history(log_id, History(name, may_be_stale=may_be_stale))
+        self.checkpoint.note(log_id, high_watermark)
+        self.checkpoint.note_history(log_id, LogHistory(name, may_be_stale=may_be_stale))
         self.logs_changed.set()
         self._folded_paths.add(path.lower())
 
@@ -340,7 +341,7 @@ class LogDirectory:
             stored.log.close()
             del self.readable[stored.log]
         topic_id = stored.topic_id if stored else self.unreadable.pop(key)[0]
-        self.trust.drop((topic_id, key[1]))
+        self.checkpoint.drop((topic_id, key[1]))
         self.logs_changed.set()
 
     def set_aside_path(self, path: str) -> None:

@@ -7,11 +7,10 @@ from contextlib import asynccontextmanager
 import trio
 
 from kafkalite.broker.log.health import is_out_of_space
+from kafkalite.broker.log.layout import PARTITION_METADATA_FILE
 from kafkalite.broker.log.log import Log
 from kafkalite.broker.log.recovery import CHECKPOINT_FILE
 from kafkalite.broker.log.state_file import TEMPORARY_SUFFIX
-
-PARTITION_METADATA_FILE = "partition.metadata"
 
 
 class Flusher:

@@ -8,20 +8,22 @@ stable offset, every transaction has also been decided.
 
 import logging
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
+from dataclasses import dataclass, field
 
 from kafkalite.broker.log import state_file
-from kafkalite.broker.log.aborts import Abort
-from kafkalite.broker.log.config import LogConfig, Storage
+from kafkalite.broker.log.aborted_transactions import AbortedTransaction
+from kafkalite.broker.log.disk import Disk
 from kafkalite.broker.log.epochs import LeaderEpochs
-from kafkalite.broker.log.gaps import with_gaps_confirmed
+from kafkalite.broker.log.health import Health
+from kafkalite.broker.log.offset_gaps import with_gaps_confirmed
 from kafkalite.broker.log.producers import Producers
 from kafkalite.broker.log.recovery import CHECKPOINT_FILE, Checkpoint, Recovered, recover
 from kafkalite.broker.log.segment import Batch, DamagedSegment, Segment
 from kafkalite.broker.log.swap import CLEANED_SUFFIX
-from kafkalite.broker.log.tail import Tail, read_tail
+from kafkalite.broker.log.tail import Tail, TailCache, read_tail
 from kafkalite.net.network import FileRegion
 from kafkalite.protocol.batch import (
     NO_LEADER_EPOCH,
@@ -38,6 +40,24 @@ from kafkalite.protocol.records import Record, read_records
 logger = logging.getLogger(__name__)
 
 _MIN_SENDFILE_BYTES = 64 * 1024
+
+
+@dataclass(frozen=True, slots=True)
+class LogConfig:
+    segment_bytes: int = 1024**3
+    segment_ms: int = 7 * 24 * 3600 * 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Storage:
+    disk: Disk
+    now_ms: Callable[[], int]
+    health: Health
+    tail_cache: TailCache = field(default_factory=TailCache)
+    # The logs whose start offset has moved, until a checkpoint has made that durable.
+    trimmed: dict["Log", None] = field(default_factory=dict)
+    # The logs whose high watermark has moved since it was saved. The idle ones then cost nothing.
+    moved: dict["Log", None] = field(default_factory=dict)
 
 
 class Log:
@@ -58,7 +78,11 @@ class Log:
         self._tail: Tail = {}
         self.damage: DamagedSegment | None = None
         recovered = recover(
-            storage, directory, after_power_loss=after_power_loss, has_bare_gaps=has_bare_gaps
+            storage.disk,
+            directory,
+            storage.now_ms(),
+            after_power_loss=after_power_loss,
+            has_bare_gaps=has_bare_gaps,
         )
         self.lost_data = recovered.lost_data
         self._adopt(recovered)
@@ -107,7 +131,9 @@ class Log:
     def begin_epoch(self, leader_epoch: int) -> None:
         """For a new leader. After an unclean election, it may reuse offsets that were settled."""
         self.epochs.begin(leader_epoch, self.end_offset)
-        self.compaction.settled_offset = min(self.compaction.settled_offset, self.end_offset)
+        self.compaction.min_cleaned_offset = min(
+            self.compaction.min_cleaned_offset, self.end_offset
+        )
 
     def append_as_leader(self, batch: memoryview, leader_epoch: int) -> BatchHeader:
         """Give a validated batch the next offsets, in place, and store it."""
@@ -217,7 +243,7 @@ class Log:
         start_offset = self.start_offset
         self._discard_checkpoint()
         self._cut(offset)
-        self._adopt(recover(self.storage, self.directory))
+        self._adopt(recover(self.storage.disk, self.directory, self.storage.now_ms()))
         self.advance_high_watermark(offset)
         self.advance_start_offset(start_offset)
 
@@ -232,7 +258,7 @@ class Log:
         self.storage.disk.rename(
             empty.path, Segment(self.storage.disk, self.directory, offset).path
         )
-        self._adopt(recover(self.storage, self.directory))
+        self._adopt(recover(self.storage.disk, self.directory, self.storage.now_ms()))
 
     def close(self) -> None:
         self.is_closed = True
@@ -303,7 +329,7 @@ class Log:
             size = sum(s.size for s in segments[:-1]) + segments[-1].position_of(end_offset)
             return size - segments[0].position_of(offset)
 
-    def aborts_in(self, offset: int, part: Part) -> list[Abort]:
+    def aborts_in(self, offset: int, part: Part) -> list[AbortedTransaction]:
         """The aborted transactions in what has just been read from `offset`."""
         aborts = self.producers.aborts
         if not aborts.has_any_from(offset):

@@ -9,64 +9,74 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
+from kafkalite.broker.log.broker_checkpoint import NEVER_LED, UNREADABLE, LogHistory
 from kafkalite.broker.log.directory import LogDirectory
+from kafkalite.broker.log.last_start import LastStart
+from kafkalite.broker.log.layout import LogId
 from kafkalite.broker.log.log import Log
-from kafkalite.broker.log.trust import NEVER_LED, UNREADABLE, History, LastStart, LogId
 
-_Listing = dict[LogId, tuple[int, History]]  # each log's high watermark and history
+_Listing = dict[LogId, tuple[int, LogHistory]]  # each log's high watermark and history
 
 
-def judge(directories: Sequence[LogDirectory], last_start: LastStart | None) -> bool:
+def detect_losses(directories: Sequence[LogDirectory], last_start: LastStart | None) -> bool:
     """Call once their logs are open. Returns whether the broker may lack a log that it once had."""
     listings = [_listing(directory, last_start) for directory in directories]
     anywhere = {log_id: entry for listing in listings for log_id, entry in listing.items()}
     present = {log_id for directory in directories for log_id in directory.log_ids()}
     lacks_logs = False
     for directory, listing in zip(directories, listings, strict=True):
-        trust, is_current = directory.trust, _is_current(directory, last_start)
-        is_whole = is_current and not trust.after_power_loss
-        lacks_logs |= not is_current or trust.found is None or trust.found.lacks_logs
+        checkpoint, is_current = directory.checkpoint, _is_current(directory, last_start)
+        is_whole = is_current and not checkpoint.after_power_loss
+        lacks_logs |= not is_current or checkpoint.found is None or checkpoint.found.lacks_logs
         for log, log_id in directory.readable.items():
-            is_whole &= _judge_log(directory, log, log_id, listing, anywhere, is_current)
+            is_whole &= _check_log(directory, log, log_id, listing, anywhere, is_current)
         for log_id in sorted(listing.keys() - directory.log_ids() - directory.excused):
             is_whole = False
             if log_id not in present:  # it stays listed, in case it is put back
                 lacks_logs = True
-                trust.note(log_id, listing[log_id][0])
-                trust.note_history(log_id, listing[log_id][1])
-        trust.start_count = max(trust.start_count, last_start.count if last_start else 0) + 1
-        trust.may_have_lost_data = not is_whole
+                checkpoint.note(log_id, listing[log_id][0])
+                checkpoint.note_history(log_id, listing[log_id][1])
+        checkpoint.start_count = (
+            max(checkpoint.start_count, last_start.count if last_start else 0) + 1
+        )
+        checkpoint.may_have_lost_data = not is_whole
     return lacks_logs
 
 
 def _is_current(directory: LogDirectory, last_start: LastStart | None) -> bool:
     """Whether this is the directory that the broker last ran on, as it was left."""
-    trust = directory.trust
+    checkpoint = directory.checkpoint
     if last_start and directory.identity.directory_id not in last_start.directories.values():
         return False
-    if trust.found is None:
+    if checkpoint.found is None:
         return directory.identity.is_original is True
     return not _is_older_copy(directory, last_start)
 
 
 def _is_older_copy(directory: LogDirectory, last_start: LastStart | None) -> bool:
-    trust = directory.trust
-    if last_start and last_start.last_count(directory.identity.directory_id) > trust.start_count:
+    checkpoint = directory.checkpoint
+    if (
+        last_start
+        and last_start.last_count(directory.identity.directory_id) > checkpoint.start_count
+    ):
         return True
     # After a copy was taken, the broker may have gone on writing for any length of time.
-    return directory.identity.is_original is False and not trust.stopped_cleanly
+    return directory.identity.is_original is False and not checkpoint.stopped_cleanly
 
 
 def _listing(directory: LogDirectory, last_start: LastStart | None) -> _Listing:
     """What its checkpoint says of each log, with the doubts that fall on the whole directory."""
-    trust, is_stale = directory.trust, not _is_current(directory, last_start)
-    if not (is_stale or trust.after_power_loss):
-        return trust.found_logs
-    forgets_epochs, lost_unsynced = _is_older_copy(directory, last_start), trust.after_power_loss
+    checkpoint, is_stale = directory.checkpoint, not _is_current(directory, last_start)
+    if not (is_stale or checkpoint.after_power_loss):
+        return checkpoint.found_logs
+    forgets_epochs, lost_unsynced = (
+        _is_older_copy(directory, last_start),
+        checkpoint.after_power_loss,
+    )
     return {
         log_id: (
             offset,
-            History(
+            LogHistory(
                 history.name,
                 NEVER_LED if forgets_epochs else history.led_epoch,
                 history.lost_unsynced or lost_unsynced,
@@ -74,39 +84,39 @@ def _listing(directory: LogDirectory, last_start: LastStart | None) -> _Listing:
                 history.synced_offset,
             ),
         )
-        for log_id, (offset, history) in trust.found_logs.items()
+        for log_id, (offset, history) in checkpoint.found_logs.items()
     }
 
 
-def _judge_log(
+def _check_log(
     directory: LogDirectory,
     log: Log,
     log_id: LogId,
     listing: _Listing,
-    anywhere: Mapping[LogId, tuple[int, History]],
+    anywhere: Mapping[LogId, tuple[int, LogHistory]],
     is_current: bool,
 ) -> bool:
     """Settle its history and high watermark. Returns whether it is just as it was left."""
-    trust, state = directory.trust, directory.trust.found
+    checkpoint, state = directory.checkpoint, directory.checkpoint.found
     is_here = log_id in listing
     # One that was created just before a kill is not listed yet, but has no checkpoint either.
-    is_new = not (is_here or trust.stopped_cleanly or log.synced_offset)
+    is_new = not (is_here or checkpoint.stopped_cleanly or log.synced_offset)
     if entry := listing.get(log_id) or anywhere.get(log_id):
         offset, history = entry
         log.advance_high_watermark(offset)
         is_short = log.lost_data or not 0 <= offset <= log.end_offset
     else:
         offset, is_short = 0, log.lost_data and not is_new
-        history = History(may_be_stale=not is_current or not (is_new or state is None))
+        history = LogHistory(may_be_stale=not is_current or not (is_new or state is None))
     if not is_here:
         directory.has_unsynced_copies |= not is_new or entry is not None
         if state and state.lacks_logs:  # it may have been made in the place of a lost one
             history = replace(history, may_be_stale=True)
     # A power cut explains a short log, but only as far back as it was known to be synced.
-    is_explained = trust.after_power_loss and log.end_offset >= history.synced_offset
+    is_explained = checkpoint.after_power_loss and log.end_offset >= history.synced_offset
     if offset == UNREADABLE or (is_short and not (is_explained and (entry or is_new))):
         history = replace(history, led_epoch=NEVER_LED, may_be_stale=True)
-    name = trust.histories[log_id].name
-    lost_unsynced = history.lost_unsynced or trust.after_power_loss
-    trust.note_history(log_id, replace(history, name=name, lost_unsynced=lost_unsynced))
+    name = checkpoint.histories[log_id].name
+    lost_unsynced = history.lost_unsynced or checkpoint.after_power_loss
+    checkpoint.note_history(log_id, replace(history, name=name, lost_unsynced=lost_unsynced))
     return not (is_short or log.lost_data) and (is_here or (is_new and entry is None))

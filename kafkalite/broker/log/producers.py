@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 
 import msgspec
 
-from kafkalite.broker.log.aborts import Abort, Aborts
+from kafkalite.broker.log.aborted_transactions import AbortedTransaction, AbortedTransactions
 from kafkalite.protocol.batch import NO_SEQUENCE, NO_TIMESTAMP, BatchHeader
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.markers import Marker, read_marker
@@ -49,10 +49,12 @@ class Producers:
     __slots__ = ("_states", "_undo", "_unstable", "aborts")
 
     def __init__(
-        self, states: Mapping[int, ProducerState] | None = None, aborts: Iterable[Abort] = ()
+        self,
+        states: Mapping[int, ProducerState] | None = None,
+        aborts: Iterable[AbortedTransaction] = (),
     ) -> None:
         self._states = dict(states or {})
-        self.aborts = Aborts(aborts)
+        self.aborts = AbortedTransactions(aborts)
         # For each uncommitted batch: its last offset, its producer, the state that it replaced,
         # and the start of the transaction that it ended.
         self._undo: deque[tuple[int, int, ProducerState | None, int]] | None = None
@@ -154,7 +156,9 @@ class Producers:
             last_marker = header.base_offset, marker.coordinator_epoch
             if ended >= 0 and not marker.is_commit:
                 stable = next((s for s in self._unstable if s != ended), header.next_offset)
-                self.aborts.add(Abort(header.producer_id, ended, header.base_offset, stable))
+                self.aborts.add(
+                    AbortedTransaction(header.producer_id, ended, header.base_offset, stable)
+                )
         else:
             return
         self._states[header.producer_id] = ProducerState(

@@ -15,8 +15,8 @@ from itertools import chain, islice, pairwise
 import msgspec
 
 from kafkalite.broker.log import state_file
-from kafkalite.broker.log.aborts import Abort
-from kafkalite.broker.log.config import Storage
+from kafkalite.broker.log.aborted_transactions import AbortedTransaction
+from kafkalite.broker.log.disk import Disk
 from kafkalite.broker.log.epochs import EpochStart, LeaderEpochs
 from kafkalite.broker.log.producers import Producers, ProducerState
 from kafkalite.broker.log.segment import LOG_SUFFIX, Batch, DamagedSegment, Segment
@@ -43,7 +43,7 @@ class Compaction(msgspec.Struct):
     tombstones_due_ms: int | None = None  # when the first of the tombstones there may go
     # Every replica has been compacted up to here, so none holds a value that an earlier tombstone
     # deletes. Only before it may tombstones and markers go (`replication/tombstones.py`).
-    settled_offset: int = 0
+    min_cleaned_offset: int = msgspec.field(default=0, name="settled_offset")
     waiting_offset: int | None = None  # of the first tombstone or marker that waits for that
 
 
@@ -53,7 +53,7 @@ class Checkpoint(msgspec.Struct, frozen=True):
     epochs: list[EpochStart] = []
     producers: dict[int, ProducerState] = {}
     compaction: Compaction = msgspec.field(default_factory=Compaction)
-    aborts: list[Abort] = []
+    aborts: list[AbortedTransaction] = []
 
 
 @dataclass(slots=True)
@@ -65,21 +65,26 @@ class Recovered:
     # Whether more is missing than a last write that a kill interrupted, which nobody has seen.
     lost_data: bool = False
     damage: DamagedSegment | None = None  # that the log can be used in spite of
-    has_bare_gaps: bool = False  # its writer ended no gap with a placeholder (`gaps.py`)
+    has_bare_gaps: bool = False  # its writer ended no gap with a placeholder (`offset_gaps.py`)
     gap_end: int = 0  # of the last of those. Only what is committed is compacted
 
 
 def recover(
-    storage: Storage, directory: str, *, after_power_loss: bool = False, has_bare_gaps: bool = False
+    disk: Disk,
+    directory: str,
+    now_ms: int,
+    *,
+    after_power_loss: bool = False,
+    has_bare_gaps: bool = False,
 ) -> Recovered:
     """Cut off a torn tail. Raises `DamagedSegment` rather than drop good batches after bad ones.
 
     Only a power cut excuses those, and only in the part that was not synced.
     """
-    disk, checkpoint_path = storage.disk, f"{directory}/{CHECKPOINT_FILE}"
+    checkpoint_path = f"{directory}/{CHECKPOINT_FILE}"
     checkpoint = state_file.load(disk, checkpoint_path, Checkpoint)  # It may forbid any change.
     finish_swaps(disk, directory)
-    found = list_segments(storage, directory)
+    found = list_segments(disk, directory)
     segments = found or [Segment.create(disk, directory, 0)]
     base_offset = segments[0].base_offset
     damage = None
@@ -96,7 +101,7 @@ def recover(
         # After a failed sync, the kernel may still show pages that never reached the disk.
         disk.open(segment.path).forget_cache()
         segment.size = disk.size(segment.path)
-    last, later = _replay_all(segments[first:], recovered, storage.now_ms())
+    last, later = _replay_all(segments[first:], recovered, now_ms)
     is_synced_part = last.index.next_offset < checkpoint.offset
     if (is_synced_part or not after_power_loss) and (
         any(segment.size for segment in later) or _has_intact_batch_after_damage(last)
@@ -109,7 +114,7 @@ def recover(
     if is_synced_part:
         logger.error("%s has lost its records from offset %d on", directory, last.index.next_offset)
         disk.remove(checkpoint_path)  # it describes what is gone, so all must be read again
-        recovered = recover(storage, directory, has_bare_gaps=has_bare_gaps)
+        recovered = recover(disk, directory, now_ms, has_bare_gaps=has_bare_gaps)
         recovered.lost_data = True
     return recovered
 
@@ -127,8 +132,7 @@ def _replay_all(
         segment = later.pop(0)
 
 
-def list_segments(storage: Storage, directory: str) -> list[Segment]:
-    disk = storage.disk
+def list_segments(disk: Disk, directory: str) -> list[Segment]:
     return [
         Segment(disk, directory, int(stem), disk.size(f"{directory}/{name}"))
         for name in disk.names(directory)
@@ -147,7 +151,7 @@ def _replay(segment: Segment, recovered: Recovered, end_offset: int | None, now_
         assert current
         header, batch = current
         # Compaction leaves gaps, but so does a flipped bit. What comes next tells them apart, and
-        # a follower sees to it that something does (`gaps.py`).
+        # a follower sees to it that something does (`offset_gaps.py`).
         is_confirmed = (
             following
             or header.next_offset in (checkpoint.offset, end_offset)

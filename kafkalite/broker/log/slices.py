@@ -15,13 +15,13 @@ _SLICE_WORK = 100  # a request may wait for a slice at each of its steps, on eac
 _REST = 0.001
 
 
-async def visit(items: Iterable[T], glance: Callable[[T], object]) -> list[T]:
-    """The items for which `glance` is true. Anything may change between two glances."""
+async def visit(items: Iterable[T], predicate: Callable[[T], object]) -> list[T]:
+    """The items for which `predicate` is true. Anything may change between two glances."""
     listed, chosen = list(items), list[T]()
     for start in range(0, len(listed), _SLICE):
         if start:
             await trio.lowlevel.checkpoint()
-        chosen += filter(glance, listed[start : start + _SLICE])
+        chosen += filter(predicate, listed[start : start + _SLICE])
     return chosen
 
 

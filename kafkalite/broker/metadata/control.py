@@ -2,9 +2,9 @@
 
 import enum
 
-from msgspec import Struct
+from msgspec import Struct, field
 
-from kafkalite.broker.metadata.model import BrokerInfo, Config, PartitionKey, Standing, Topic
+from kafkalite.broker.metadata.model import BrokerInfo, Config, DiskState, PartitionKey, Topic
 from kafkalite.net.peer import Call, Empty
 from kafkalite.protocol.errors import ApiError, ErrorCode
 
@@ -114,10 +114,10 @@ class DamagedReplica(Struct, frozen=True):
     is_unreadable: bool = False  # if not, all but the damaged part can still be served
 
 
-class ReplicaStanding(Struct, frozen=True):
+class ReplicaDiskState(Struct, frozen=True):
     key: PartitionKey
     topic_id: bytes
-    standing: Standing
+    disk_state: DiskState
 
 
 class SyncedLog(Struct, frozen=True):
@@ -133,7 +133,7 @@ class DamageReport(Struct):
 
     broker: Identity
     replicas: list[DamagedReplica]
-    standings: list[ReplicaStanding] = []
+    disk_states: list[ReplicaDiskState] = field(default_factory=list, name="standings")
     synced: list[SyncedLog] = []
 
 

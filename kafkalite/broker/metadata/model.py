@@ -35,11 +35,11 @@ class BrokerInfo(msgspec.Struct, frozen=True):
         return bool(self.boot_id and other.boot_id and self.boot_id != other.boot_id)
 
 
-class Standing(enum.Enum):
+class DiskState(enum.Enum):
     """What a replica's data directory allows it to do."""
 
-    FIT = "fit"
-    WITHDRAWN = "withdrawn"  # it takes no writes, so the replica leads only if no other can
+    HEALTHY = "fit"
+    READ_ONLY = "withdrawn"  # it takes no writes, so the replica leads only if no other can
     OFFLINE = "offline"  # it has failed
 
 
@@ -53,15 +53,15 @@ class PartitionState(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     # committed without them, so they may still lead (KIP-966).
     eligible: tuple[int, ...] = ()
     # Replicas that were in `isr` or `eligible` until they restarted, perhaps with less data.
-    suspects: tuple[int, ...] = ()
+    last_known_eligible: tuple[int, ...] = msgspec.field(default=(), name="suspects")
     # The replicas that a move under way brings in, and those that will go at its end (KIP-455).
     adding: tuple[int, ...] = ()
     removing: tuple[int, ...] = ()
     # Brokers that a move has taken off the partition, until they have deleted their logs of it.
     removed: tuple[int, ...] = ()
-    # By `Standing`. These are not stored: their brokers tell each new controller again.
+    # By `DiskState`. These are not stored: their brokers tell each new controller again.
     offline: tuple[int, ...] = ()
-    withdrawn: tuple[int, ...] = ()
+    read_only: tuple[int, ...] = msgspec.field(default=(), name="withdrawn")
     # Suspects that came back without their records, while that keeps the partition from having a
     # leader. Not stored either: each controller works it out from the replicas' logs.
     lost: tuple[int, ...] = ()
@@ -95,10 +95,10 @@ class PartitionState(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     def target(self) -> tuple[int, ...]:
         return tuple(broker for broker in self.replicas if broker not in self.removing)
 
-    def standing_of(self, broker: int) -> Standing:
+    def disk_state_of(self, broker: int) -> DiskState:
         if broker in self.offline:
-            return Standing.OFFLINE
-        return Standing.WITHDRAWN if broker in self.withdrawn else Standing.FIT
+            return DiskState.OFFLINE
+        return DiskState.READ_ONLY if broker in self.read_only else DiskState.HEALTHY
 
     def required_isr(self, min_insync_replicas: int | None) -> int:
         """The fewest replicas that can commit a record. With None, nobody has set a minimum."""

@@ -10,7 +10,7 @@ from functools import cache
 from typing import Annotated, Any, TypeVar
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from kafkalite.broker.metadata.model import BrokerInfo, Config, PartitionKey, PartitionState
 from kafkalite.net.network import Address
@@ -245,7 +245,7 @@ class EligibleZnode(Struct, kw_only=True):
     version: int = 1
     partition_epoch: int  # of the state that it belongs to
     replicas: tuple[int, ...]
-    suspects: tuple[int, ...]
+    last_known_eligible: tuple[int, ...] = field(name="suspects")
 
 
 class RemovedZnode(Struct, kw_only=True):

@@ -15,10 +15,10 @@ from kafkalite.broker.metadata.control import (
     WITHDRAW,
     DamagedReplica,
     DamageReport,
-    ReplicaStanding,
+    ReplicaDiskState,
     Withdrawal,
 )
-from kafkalite.broker.metadata.model import PartitionKey, Standing, Topic
+from kafkalite.broker.metadata.model import DiskState, PartitionKey, Topic
 from kafkalite.broker.replication.controller_link import ControllerLink
 from kafkalite.net.peer import Call, Empty
 from kafkalite.protocol.errors import ApiError
@@ -29,12 +29,12 @@ _RECHECK_INTERVAL = 1.0
 _CALL_TIMEOUT = 5.0
 
 
-def standing_of(directories: LogDirectories, key: PartitionKey, topic_id: bytes) -> Standing:
+def disk_state_of(directories: LogDirectories, key: PartitionKey, topic_id: bytes) -> DiskState:
     if directories.is_offline(key, topic_id):
-        return Standing.OFFLINE
+        return DiskState.OFFLINE
     # With one directory, it is the whole broker that withdraws.
     holder = directories.holder(key, topic_id) if len(directories.all) > 1 else None
-    return Standing.WITHDRAWN if holder and holder.health.write_error else Standing.FIT
+    return DiskState.READ_ONLY if holder and holder.health.write_error else DiskState.HEALTHY
 
 
 async def report_disk_faults(
@@ -60,23 +60,25 @@ async def report_disk_faults(
                 await tell(WITHDRAW, Withdrawal(cache.identity))
         elif has_withdrawn:
             has_withdrawn = not await tell(WITHDRAW, Withdrawal(cache.identity, withdrawn=False))
-        standings = await _misjudged(cache, directories)
-        if (damaged := _damaged(cache, directories)) or standings:
-            await tell(REPORT_DAMAGE, DamageReport(cache.identity, damaged, standings))
-        is_settled = all(takes_writes) and not (has_withdrawn or damaged or standings)
+        disk_states = await _changed_disk_states(cache, directories)
+        if (damaged := _damaged(cache, directories)) or disk_states:
+            await tell(REPORT_DAMAGE, DamageReport(cache.identity, damaged, disk_states))
+        is_settled = all(takes_writes) and not (has_withdrawn or damaged or disk_states)
         deadline = math.inf if is_settled else trio.current_time() + _RECHECK_INTERVAL
 
 
-async def _misjudged(cache: MetadataCache, directories: LogDirectories) -> list[ReplicaStanding]:
+async def _changed_disk_states(
+    cache: MetadataCache, directories: LogDirectories
+) -> list[ReplicaDiskState]:
     """The replicas whose standing is not what the controller has published."""
     found = []
 
     def compare(topic: Topic, index: int) -> None:
         key, state = (topic.name, index), topic.partitions[index]
         if cache.broker_id in state.replicas:
-            standing = standing_of(directories, key, topic.id)
-            if standing != state.standing_of(cache.broker_id):
-                found.append(ReplicaStanding(key, topic.id, standing))
+            disk_state = disk_state_of(directories, key, topic.id)
+            if disk_state != state.disk_state_of(cache.broker_id):
+                found.append(ReplicaDiskState(key, topic.id, disk_state))
 
     for topic in list(cache.topics.values()):
         await visit(topic.partitions, partial(compare, topic))

@@ -25,7 +25,7 @@ _FAILURE_BACKOFF = 1.0
 _SILENCE_TIMEOUT = 10.0  # beyond the wait that the fetch asked for
 
 
-class Fetcher:
+class ReplicaFetcher:
     """It lasts for one life of each of the two brokers."""
 
     def __init__(

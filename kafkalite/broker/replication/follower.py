@@ -23,7 +23,7 @@ def position_of(partition: Partition) -> Position:
         log.end_offset,
         log.last_epoch,
         log.compaction.cleaned_offset,
-        log.compaction.settled_offset,
+        log.compaction.min_cleaned_offset,
     )
 
 
@@ -44,7 +44,7 @@ def follow(partition: Partition, progress: Progress, records: memoryview) -> boo
         _truncate(partition, progress, *progress.diverges)
         return True
     if cleaning := progress.cleaning:
-        tombstones.take_over(log, cleaning)
+        tombstones.adopt_cleaning(log, cleaning)
     if batches := list(split_batches(records)):
         # The leader has checked the records, so a CRC is enough here.
         if not all(is_intact(data, header) for header, data in batches):

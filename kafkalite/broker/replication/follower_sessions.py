@@ -29,13 +29,13 @@ _MAX_PARTITION_BYTES = 2 * 1024 * 1024
 _FORGET_AFTER = 600.0  # a follower that has been silent so long comes back on a new connection
 
 
-class Feeds:
+class FollowerSessions:
     """Each follower's latest connection. What was delayed on an earlier one must not count."""
 
     def __init__(self, partitions: Mapping[PartitionKey, Partition], throttles: Throttles) -> None:
         self._partitions = partitions
         self._throttles = throttles
-        self._latest: dict[int, tuple[tuple[int, int], Feed]] = {}
+        self._latest: dict[int, tuple[tuple[int, int], FollowerSession]] = {}
 
     def fetch(self, request: PeerRequest, fetch: ReplicaFetch) -> PendingReply:
         follower = fetch.follower
@@ -47,22 +47,22 @@ class Feeds:
             if known:
                 known[1].close()
             self._forget_silent()
-            feed = Feed(self._partitions, self._throttles, follower)
-            known = self._latest[follower.broker_id] = connection, feed
+            session = FollowerSession(self._partitions, self._throttles, follower)
+            known = self._latest[follower.broker_id] = connection, session
         return known[1].fetch(request, fetch)
 
     def _forget_silent(self) -> None:
-        for broker_id, (_, feed) in list(self._latest.items()):
-            if trio.current_time() - feed.fetched_at > _FORGET_AFTER:
-                feed.close()
+        for broker_id, (_, session) in list(self._latest.items()):
+            if trio.current_time() - session.fetched_at > _FORGET_AFTER:
+                session.close()
                 del self._latest[broker_id]
 
     def reconsider(self, key: PartitionKey, now: float) -> None:
-        for _, feed in self._latest.values():
-            feed.consider(key, now)
+        for _, session in self._latest.values():
+            session.consider(key, now)
 
 
-class Feed:
+class FollowerSession:
     """A position under another leader epoch is simply not answered. One of the two brokers is
     about to hear from the controller, and then the position is sent or looked at again.
     """
@@ -107,7 +107,7 @@ class Feed:
             self.offer(key, urgent=True)
             return
         follower, log = self._follower, partition.log
-        partition.feeds[follower.broker_id] = self
+        partition.follower_sessions[follower.broker_id] = self
         offsets = position.start_offset, position.end_offset
         partition.follower_fetched(follower.broker_id, follower.broker_epoch, offsets, now)
         tombstones.note_position(partition, follower.broker_id, position)
@@ -215,9 +215,9 @@ def _disagreement(partition: Partition, position: Position) -> Progress | None:
 
 
 class _WaitingFetch(PendingReply):
-    def __init__(self, feed: Feed, request: PeerRequest, deadline: float) -> None:
+    def __init__(self, session: FollowerSession, request: PeerRequest, deadline: float) -> None:
         super().__init__(deadline)
-        self._feed = feed
+        self._feed = session
         self.request = request
 
     def encode(self) -> list[Part]:

@@ -30,7 +30,7 @@ _MIN_INTERVAL = 0.01
 _UNHURRIED_COMPACTION = 30.0  # a round that takes longer may be losing ground to the producers
 
 
-async def keep_house(
+async def run_housekeeping(
     partitions: Mapping[PartitionKey, Partition], cache: MetadataCache, directories: LogDirectories
 ) -> None:
     async with trio.open_nursery() as nursery:
@@ -83,10 +83,10 @@ class Housekeeping:
             self._flush_settings_changed.set()
             self._is_compacted_stale = True
 
-    async def _visit(self, glance: Callable[[Partition], bool]) -> list[Partition]:
+    async def _visit(self, predicate: Callable[[Partition], bool]) -> list[Partition]:
         storage = self._directory.storage
         return await visit(
-            self._partitions.values(), lambda p: p.log.storage is storage and glance(p)
+            self._partitions.values(), lambda p: p.log.storage is storage and predicate(p)
         )
 
     async def _remove_deleted(self) -> None:
@@ -146,14 +146,16 @@ class Housekeeping:
 
     async def _compact(self, partition: Partition, hurry_at: float) -> None:
         log, settings, generation = partition.log, partition.settings, partition.log.generation
-        tombstones.settle(partition)  # for a leader that has no followers to hear from
+        tombstones.advance_min_cleaned_offset(
+            partition
+        )  # for a leader that has no followers to hear from
         policy = CompactionPolicy(
             min_lag_ms=settings[table.MIN_COMPACTION_LAG_MS],
             max_lag_ms=settings[table.MAX_COMPACTION_LAG_MS],
             min_dirty_ratio=settings[table.MIN_CLEANABLE_RATIO],
             delete_retention_ms=settings[table.DELETE_RETENTION_MS],
             buffer_bytes=settings[table.CLEANER_BUFFER_BYTES],
-            settled_offset=log.compaction.settled_offset,
+            min_cleaned_offset=log.compaction.min_cleaned_offset,
             has_lagging_replica=len(partition.state.isr) < len(partition.state.replicas),
             hurry_at=hurry_at,
         )

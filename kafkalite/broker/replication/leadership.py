@@ -11,7 +11,7 @@ from kafkalite.broker.metadata.model import PartitionState
 
 
 @dataclass(slots=True)
-class Follower:
+class FollowerState:
     broker_epoch: int = -1
     start_offset: int = -1
     end_offset: int = -1
@@ -38,7 +38,7 @@ class Leadership:
         self.state = state
         # The log's end at the election. An earlier leader may have committed up to here.
         self.start_offset = start_offset
-        self.followers: dict[int, Follower] = {}
+        self.followers: dict[int, FollowerState] = {}
         # The controller may accept it at any moment, until the partition epoch says otherwise.
         self.proposed: IsrChange | None = None
         self._max_lag = max_lag
@@ -51,7 +51,7 @@ class Leadership:
         self.state = state
         self.followers = {
             broker: self.followers.get(broker)
-            or Follower(caught_up_at=now if broker in state.isr else -math.inf)
+            or FollowerState(caught_up_at=now if broker in state.isr else -math.inf)
             for broker in state.replicas
             if broker != state.leader
         }
@@ -68,7 +68,7 @@ class Leadership:
         """A fetch from an offset is the follower's word that it has everything before it."""
         follower = self.followers[broker]
         if follower.broker_epoch not in (-1, epoch):
-            follower = self.followers[broker] = Follower()
+            follower = self.followers[broker] = FollowerState()
         follower.broker_epoch = epoch
         follower.start_offset, follower.end_offset = offsets
         if follower.end_offset >= leader_end:
@@ -78,18 +78,18 @@ class Leadership:
             follower.caught_up_at = max(follower.caught_up_at, follower.fetched_at)
         follower.fetched_at, follower.leader_end_at_fetch = now, leader_end
 
-    def is_frozen(self, min_insync_replicas: int | None) -> bool:
+    def is_under_min_isr(self, min_insync_replicas: int | None) -> bool:
         """Whether too few replicas are in sync to take on `acks=all` writes."""
         state = self.state
-        return bool(state.eligible or state.suspects) or len(state.isr) < state.required_isr(
-            min_insync_replicas
-        )
+        return bool(state.eligible or state.last_known_eligible) or len(
+            state.isr
+        ) < state.required_isr(min_insync_replicas)
 
     def may_commit(self, min_insync_replicas: int | None) -> bool:
         """Eligible replicas count too, so a new leader can show what its predecessor committed."""
         state = self.state
         holders = len(state.isr) + len(state.eligible)
-        return not state.suspects and holders >= state.required_isr(min_insync_replicas)
+        return not state.last_known_eligible and holders >= state.required_isr(min_insync_replicas)
 
     def replicated_offset(self, own_offset: int, now: float) -> int:
         """The offset that everyone whom the controller might elect has reached."""
@@ -141,7 +141,7 @@ class Leadership:
             and now - follower.caught_up_at > self._max_lag
         ]
         for broker in lagging:
-            self.followers[broker] = Follower()  # it takes a new fetch to get back in
+            self.followers[broker] = FollowerState()  # it takes a new fetch to get back in
         if lagging:
             self.proposed = IsrChange(tuple(b for b in self.state.isr if b not in lagging), {})
         return self.proposed

@@ -23,7 +23,7 @@ class LostLogs:
         state = topic.partitions[index]
         return (
             state.leader == NO_LEADER
-            and self._cache.broker_id in state.suspects
+            and self._cache.broker_id in state.last_known_eligible
             and self._directories.lacks_logs
             and not self._directories.holder((topic.name, index), topic.id)
         )
@@ -44,7 +44,7 @@ class LostLogs:
         if not (holder := self._directories.holder((topic.name, index), topic.id)):
             # With nothing else amiss, a power cut came before the new log reached the disk.
             return Loss.ANYTHING if self._directories.lacks_logs else Loss.UNSYNCED
-        history = holder.trust.histories[topic.id, index]
+        history = holder.checkpoint.histories[topic.id, index]
         # Such as a disk that is mounted again. No record has been written since this very log led.
         led_last = history.led_epoch == topic.partitions[index].leader_epoch - 1
         if history.may_be_stale and not led_last:
@@ -65,12 +65,12 @@ class LostLogs:
             led_epoch = state.leader_epoch if state.leader == me else None
             holder.note_in_sync((partition.topic_id, key[1]), led_epoch)
 
-    def settle(self) -> None:
+    def give_up_if_replaced(self) -> None:
         """Call after each update. Once all lost logs are replaced, a missing one is just new."""
         cache, directories = self._cache, self._directories
         if directories.lacks_logs and all(
             directories.holder(key, cache.topics[key[0]].id)
             for key, state in cache.partitions()
-            if cache.broker_id in state.suspects
+            if cache.broker_id in state.last_known_eligible
         ):
             directories.give_up_lost_logs()

@@ -14,17 +14,23 @@ from kafkalite.broker.metadata import table
 from kafkalite.broker.metadata.cache import MetadataCache
 from kafkalite.broker.metadata.control import ClusterUpdate, Identity, RemovedLog, UpdateApplied
 from kafkalite.broker.metadata.lost_replicas import explain_loss
-from kafkalite.broker.metadata.model import NO_LEADER, PartitionKey, PartitionState, Standing, Topic
+from kafkalite.broker.metadata.model import (
+    NO_LEADER,
+    DiskState,
+    PartitionKey,
+    PartitionState,
+    Topic,
+)
 from kafkalite.broker.metadata.settings import Settings
 from kafkalite.broker.replication.backlog import Backlog
 from kafkalite.broker.replication.controller_link import ControllerLink
-from kafkalite.broker.replication.disk_faults import standing_of
-from kafkalite.broker.replication.feed import Feeds
-from kafkalite.broker.replication.fetcher import Fetcher
+from kafkalite.broker.replication.disk_faults import disk_state_of
+from kafkalite.broker.replication.fetcher import ReplicaFetcher
+from kafkalite.broker.replication.follower_sessions import FollowerSessions
 from kafkalite.broker.replication.isr_proposer import IsrProposer
 from kafkalite.broker.replication.lost_logs import LostLogs
-from kafkalite.broker.replication.move_syncer import MoveSyncer
 from kafkalite.broker.replication.partition import Partition
+from kafkalite.broker.replication.reassignment_syncer import ReassignmentSyncer
 from kafkalite.broker.replication.throttle import Throttles
 from kafkalite.net.peer import Dialer
 from kafkalite.protocol.errors import ApiError, ErrorCode
@@ -50,10 +56,10 @@ class ReplicaManager:
         self._dialer = dialer
         self._nursery = nursery
         self._proposer = IsrProposer(cache, controller)
-        self._move_syncer = MoveSyncer(cache, directories, controller)
-        self._fetchers: dict[int, Fetcher] = {}
+        self._reassignment_syncer = ReassignmentSyncer(cache, directories, controller)
+        self._fetchers: dict[int, ReplicaFetcher] = {}
         self._throttles = Throttles(cache)
-        self.feeds = Feeds(self.partitions, self._throttles)
+        self.follower_sessions = FollowerSessions(self.partitions, self._throttles)
         self._connection_numbers = itertools.count()
         self._syncing: set[Partition] = set()
         self._watched: dict[Partition, None] = {}
@@ -63,7 +69,7 @@ class ReplicaManager:
 
     async def run(self) -> None:
         self._nursery.start_soon(self._proposer.run)
-        self._nursery.start_soon(self._move_syncer.run)
+        self._nursery.start_soon(self._reassignment_syncer.run)
         for directory in self._directories.online:
             self._nursery.start_soon(self._drop_on_failure, directory)
         while True:
@@ -143,15 +149,15 @@ class ReplicaManager:
                     self._backlog.note_failure()
                 if cache.broker_id not in state.replicas:
                     continue
-                standing = standing_of(self._directories, (topic.name, index), topic.id)
-                if standing is not state.standing_of(cache.broker_id):
+                disk_state = disk_state_of(self._directories, (topic.name, index), topic.id)
+                if disk_state is not state.disk_state_of(cache.broker_id):
                     self._directories.health_changed.set()
                 # An offline log may be the fullest, so the others must wait for it.
-                if state.leader == NO_LEADER and standing is not Standing.OFFLINE:
+                if state.leader == NO_LEADER and disk_state is not DiskState.OFFLINE:
                     log_ends.append(self._lost_logs.log_end(topic, index, partition))
         for leader in [leader for leader, f in self._fetchers.items() if not f.partitions]:
             self._fetchers.pop(leader).stop()
-        self._lost_logs.settle()
+        self._lost_logs.give_up_if_replaced()
         problem = f"Cannot create or delete a log: {failure}" if failure else None
         return UpdateApplied(log_ends, problem, removed, has_backlog=bool(self._backlog))
 
@@ -236,12 +242,14 @@ class ReplicaManager:
         if state.leader_epoch != previous.leader_epoch:
             self._stop_following(partition)
         partition.update(state, settings, now)
-        self._move_syncer.review(partition)
+        self._reassignment_syncer.review(partition)
         self._lost_logs.note_state(partition)
         if partition.leadership is None:
             self._follow(partition)
         elif partition.leadership is not was_leading or state.replicas != previous.replicas:
-            self.feeds.reconsider(key, now)  # followers may have heard of the election first
+            self.follower_sessions.reconsider(
+                key, now
+            )  # followers may have heard of the election first
         if partition.leadership and previous.isr and state.isr != previous.isr:
             self.isr_shrinks += len({*previous.isr} - {*state.isr})
             self.isr_expands += len({*state.isr} - {*previous.isr})
@@ -281,7 +289,7 @@ class ReplicaManager:
             return
         if not (fetcher := self._fetchers.get(leader.id)):
             identity, flusher = Identity(me.id, me.epoch), self._directories.flusher
-            fetcher = Fetcher(
+            fetcher = ReplicaFetcher(
                 leader,
                 identity,
                 self._cache,

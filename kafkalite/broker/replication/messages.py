@@ -20,7 +20,7 @@ class Position(Struct, frozen=True, array_like=True, gc=False):
     last_epoch: int
     # These two, and `Cleaning`, are explained in `tombstones.py`.
     cleaned_offset: int = 0
-    settled_offset: int | None = None
+    min_cleaned_offset: int | None = None
 
 
 class Allowance(Struct, array_like=True, gc=False):
@@ -44,7 +44,7 @@ class ReplicaFetch(Struct):
 class Cleaning(Struct, frozen=True, array_like=True, gc=False):
     """How far compaction has got, according to the leader."""
 
-    settled_offset: int
+    min_cleaned_offset: int
     wanted_offset: int  # tombstones wait for the follower to compact up to here
     stable_offset: int  # the leader's, or 0 for a follower that is known to be complete
 

@@ -5,11 +5,10 @@ from collections import deque
 from collections.abc import Callable
 from typing import Protocol
 
-from kafkalite.broker.log.config import LogConfig
-from kafkalite.broker.log.log import Log
+from kafkalite.broker.log.log import Log, LogConfig
 from kafkalite.broker.metadata import table
 from kafkalite.broker.metadata.cache import MetadataCache
-from kafkalite.broker.metadata.model import PartitionKey, PartitionState, Standing
+from kafkalite.broker.metadata.model import DiskState, PartitionKey, PartitionState
 from kafkalite.broker.metadata.settings import Settings
 from kafkalite.broker.replication.leadership import Leadership
 from kafkalite.net.wakeup import Wakeup
@@ -32,7 +31,7 @@ class Effects(Protocol):
     def sync(self, partition: "Partition") -> None: ...
 
 
-class FollowerFeed(Protocol):
+class FollowerListener(Protocol):
     def offer(self, key: PartitionKey, *, urgent: bool) -> None:
         """There is something new for the follower: records if urgent, else only offsets."""
 
@@ -57,7 +56,7 @@ class Partition:
         self.state = PartitionState(())
         self.settings = cache.settings
         self.leadership: Leadership | None = None
-        self.feeds: dict[int, FollowerFeed] = {}
+        self.follower_sessions: dict[int, FollowerListener] = {}
         self.fetcher: LeaderFetcher | None = None  # while it follows
         self.readers: dict[Wakeup, None] = {}  # woken by new offsets, and by a change of role
         self.sync_due_at = 0  # nothing before this offset is acknowledged until it is on disk
@@ -85,7 +84,9 @@ class Partition:
         elif state.leader == self._cache.broker_id:
             self.log.begin_epoch(state.leader_epoch)
             max_lag = settings[table.REPLICA_LAG_TIME_MAX_MS] / 1000
-            self.leadership = Leadership(state, self.log.end_offset, max_lag, self._is_fit, now)
+            self.leadership = Leadership(
+                state, self.log.end_offset, max_lag, self._may_join_isr, now
+            )
         self._syncs_every_write = state.is_handing_over or not settings[table.FLUSH_MS]
         self._commits_after_sync = (
             self.leadership is not None
@@ -105,14 +106,14 @@ class Partition:
             brokers[other].is_apart_from(me) for other in self.state.isr if other in brokers
         )
 
-    def _is_fit(self, broker: int, broker_epoch: int) -> bool:
-        is_fit = self.state.standing_of(broker) is Standing.FIT
-        return is_fit and self._cache.is_active(broker, broker_epoch)
+    def _may_join_isr(self, broker: int, broker_epoch: int) -> bool:
+        is_healthy = self.state.disk_state_of(broker) is DiskState.HEALTHY
+        return is_healthy and self._cache.is_active(broker, broker_epoch)
 
     def resign(self) -> None:
         self.leadership = None
         self._commits_after_sync = False
-        self.feeds = {}
+        self.follower_sessions = {}
         _fail(self._awaiting_commit, ErrorCode.NOT_LEADER_OR_FOLLOWER)
         _fail(self._awaiting_sync, ErrorCode.NOT_LEADER_OR_FOLLOWER)
         self._wake_readers()
@@ -134,7 +135,9 @@ class Partition:
     ) -> tuple[int, int, int]:
         """Store a validated batch. Returns its base offset, next offset and timestamp."""
         leadership, log = self.require_leader(), self.log
-        if needs_isr and leadership.is_frozen(self.settings.given(table.MIN_INSYNC_REPLICAS)):
+        if needs_isr and leadership.is_under_min_isr(
+            self.settings.given(table.MIN_INSYNC_REPLICAS)
+        ):
             raise ApiError(
                 ErrorCode.NOT_ENOUGH_REPLICAS,
                 f"Too few replicas of {self} are in sync for min.insync.replicas: "
@@ -145,8 +148,8 @@ class Partition:
         leadership.appending_at(log.end_offset, now)
         header = log.append_as_leader(batch, self.state.leader_epoch)
         self._effects.watch(self)
-        for feed in self.feeds.values():
-            feed.offer(self.key, urgent=True)
+        for session in self.follower_sessions.values():
+            session.offer(self.key, urgent=True)
         if self.is_sync_due():
             self._effects.sync(self)
         self._advance_high_watermark(leadership, now)
@@ -186,8 +189,8 @@ class Partition:
 
     def advance_start_offset(self, offset: int) -> None:
         self.log.advance_start_offset(offset)
-        for feed in self.feeds.values():
-            feed.offer(self.key, urgent=True)
+        for session in self.follower_sessions.values():
+            session.offer(self.key, urgent=True)
         self._wake_readers()
 
     # Following the followers
@@ -235,9 +238,9 @@ class Partition:
             self.log.advance_high_watermark(offset)
             _complete(self._awaiting_commit, offset)
             self._wake_readers()
-            for feed in self.feeds.values():
-                feed.offer(self.key, urgent=False)
-        if self._awaiting_commit and leadership.is_frozen(min_isr):
+            for session in self.follower_sessions.values():
+                session.offer(self.key, urgent=False)
+        if self._awaiting_commit and leadership.is_under_min_isr(min_isr):
             _fail(self._awaiting_commit, ErrorCode.NOT_ENOUGH_REPLICAS_AFTER_APPEND)
 
     def _stored_offset(self) -> int:

@@ -21,7 +21,7 @@ _CALL_TIMEOUT = 10.0
 _RESEND_DELAY = 0.5
 
 
-class MoveSyncer:
+class ReassignmentSyncer:
     def __init__(
         self, cache: MetadataCache, directories: LogDirectories, controller: ControllerLink
     ) -> None:

@@ -24,25 +24,25 @@ def note_position(partition: Partition, broker_id: int, position: Position) -> N
     follower = partition.require_leader().followers[broker_id]
     if follower.cleaned_offset != position.cleaned_offset:
         follower.cleaned_offset = position.cleaned_offset
-        settle(partition)
+        advance_min_cleaned_offset(partition)
 
 
-def settle(partition: Partition) -> None:
+def advance_min_cleaned_offset(partition: Partition) -> None:
     if leadership := partition.leadership:
         compaction = partition.log.compaction
         cleaned = [follower.cleaned_offset for follower in leadership.followers.values()]
-        if (offset := min([compaction.cleaned_offset, *cleaned])) > compaction.settled_offset:
-            compaction.settled_offset = offset
+        if (offset := min([compaction.cleaned_offset, *cleaned])) > compaction.min_cleaned_offset:
+            compaction.min_cleaned_offset = offset
             _tell_followers(partition)
 
 
 def cleaning_for(partition: Partition, follower: int) -> Cleaning | None:
     log, state = partition.log, partition.state
     compaction = log.compaction
-    if not (compaction.settled_offset or compaction.waiting_offset is not None):
+    if not (compaction.min_cleaned_offset or compaction.waiting_offset is not None):
         return None
     return Cleaning(
-        compaction.settled_offset,
+        compaction.min_cleaned_offset,
         0 if compaction.waiting_offset is None else compaction.cleaned_offset,
         0 if follower in state.isr + state.eligible else log.stable_offset,
     )
@@ -50,7 +50,7 @@ def cleaning_for(partition: Partition, follower: int) -> Cleaning | None:
 
 def may_miss_tombstones(position: Position, log: Log) -> bool:
     """A new replica also ends before the settled offset, but it took that over while empty."""
-    its, ours = position.settled_offset, log.compaction.settled_offset
+    its, ours = position.min_cleaned_offset, log.compaction.min_cleaned_offset
     return (
         its is not None
         and its != ours
@@ -59,29 +59,29 @@ def may_miss_tombstones(position: Position, log: Log) -> bool:
 
 
 def _tell_followers(partition: Partition) -> None:
-    for feed in partition.feeds.values():
-        feed.offer(partition.key, urgent=False)
+    for session in partition.follower_sessions.values():
+        session.offer(partition.key, urgent=False)
 
 
 # As follower
 
 
-def take_over(log: Log, cleaning: Cleaning) -> None:
+def adopt_cleaning(log: Log, cleaning: Cleaning) -> None:
     """Call before appending what came with it."""
     compaction = log.compaction
     log.cleaning_wanted_to = cleaning.wanted_offset
     if log.start_offset == log.end_offset:
-        compaction.settled_offset = cleaning.settled_offset
+        compaction.min_cleaned_offset = cleaning.min_cleaned_offset
     else:  # it vouches for no more than it has compacted, in case the leader did not count it
-        offset = min(cleaning.settled_offset, compaction.cleaned_offset)
-        compaction.settled_offset = max(compaction.settled_offset, offset)
+        offset = min(cleaning.min_cleaned_offset, compaction.cleaned_offset)
+        compaction.min_cleaned_offset = max(compaction.min_cleaned_offset, offset)
 
 
 def has_missed_a_marker(log: Log, cleaning: Cleaning, high_watermark: int) -> bool:
     """A new replica can copy a transaction's records from one leader, and go on from another that
     had dropped them and their marker before the copy began.
     """
-    decided = min(cleaning.stable_offset, cleaning.settled_offset)
+    decided = min(cleaning.stable_offset, cleaning.min_cleaned_offset)
     return log.end_offset >= high_watermark and log.stable_offset < decided
 
 
@@ -91,5 +91,5 @@ def has_missed_a_marker(log: Log, cleaning: Cleaning, high_watermark: int) -> bo
 def report_compaction(partition: Partition) -> None:
     if partition.fetcher:
         partition.fetcher.report(partition.key)
-    settle(partition)
+    advance_min_cleaned_offset(partition)
     _tell_followers(partition)

@@ -9,10 +9,11 @@ import logging
 import posixpath
 from dataclasses import dataclass, field
 
+from kafkalite.broker.log.broker_checkpoint import UNREADABLE, BrokerCheckpoint, LogHistory
 from kafkalite.broker.log.directories import LogDirectories
 from kafkalite.broker.log.directory import LogDirectory
 from kafkalite.broker.log.disk import Disk
-from kafkalite.broker.log.ownership import (
+from kafkalite.broker.log.layout import (
     DELETED_SUFFIX,
     STRAY_SUFFIX,
     LogKey,
@@ -22,7 +23,6 @@ from kafkalite.broker.log.ownership import (
     read_topic_id,
 )
 from kafkalite.broker.log.state_file import TEMPORARY_SUFFIX, UnusableData
-from kafkalite.broker.log.trust import UNREADABLE, History, Trust
 from kafkalite.broker.takeover import kafka_files, unsupported
 from kafkalite.broker.takeover.log_conversion import convert_log
 from kafkalite.broker.takeover.log_inspection import InspectedLog, KafkaOffsets, inspect_log
@@ -164,19 +164,21 @@ async def convert_directory(inspected: InspectedDirectory, given_ids: dict[str, 
     for log_path, suffix in inspected.retired.items():
         renamed = directory.retire(log_path, suffix)
         logger.warning("%s is no replica of this broker's, and is now %s", log_path, renamed)
-    trust = Trust(directory.storage, path)
-    trust.load()  # a directory that kafkalite has used before goes on counting its starts
+    checkpoint = BrokerCheckpoint(directory.storage, path)
+    checkpoint.load()  # a directory that kafkalite has used before goes on counting its starts
     for (name, index), log in inspected.logs.items():
         await convert_log(disk, log, topic_ids[name])
-        trust.note((topic_ids[name], index), log.checkpoint.offset)
-        trust.note_history((topic_ids[name], index), History(posixpath.basename(log.directory)))
+        checkpoint.note((topic_ids[name], index), log.checkpoint.offset)
+        checkpoint.note_history(
+            (topic_ids[name], index), LogHistory(posixpath.basename(log.directory))
+        )
     for name, index in inspected.missing:
         # Listed all the same, so that the broker finds it gone, and tells the controller.
         logger.warning("The log of %s-%d is missing, so this broker must catch up", name, index)
-        trust.note((topic_ids[name], index), UNREADABLE)
-        trust.note_history((topic_ids[name], index), History(f"{name}-{index}"))
-    trust.may_have_lost_data = False
-    await trust.save(stopped_cleanly=True)
+        checkpoint.note((topic_ids[name], index), UNREADABLE)
+        checkpoint.note_history((topic_ids[name], index), LogHistory(f"{name}-{index}"))
+    checkpoint.may_have_lost_data = False
+    await checkpoint.save(stopped_cleanly=True)
     disk.rename(f"{path}/{kafka_files.RECOVERY_POINTS}", f"{path}/{_CLEARING_UP}")
     await disk.sync(path)
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import google_crc32c
 
-from kafkalite.broker.log.directory import LogKey
 from kafkalite.broker.log.disk import Disk
 from kafkalite.broker.log.epochs import EpochStart
+from kafkalite.broker.log.layout import LogKey
 
 # In the data directory. Kafka creates RECOVERY_POINTS whenever it starts.
 CLEAN_SHUTDOWN = ".kafka_cleanshutdown"

@@ -6,8 +6,7 @@ Each step can be repeated, and leaves a log that Kafka could still open.
 from kafkalite.broker.log import state_file
 from kafkalite.broker.log.disk import Disk
 from kafkalite.broker.log.epochs import LeaderEpochs
-from kafkalite.broker.log.flusher import PARTITION_METADATA_FILE
-from kafkalite.broker.log.ownership import partition_metadata, read_topic_id
+from kafkalite.broker.log.layout import PARTITION_METADATA_FILE, partition_metadata, read_topic_id
 from kafkalite.broker.log.recovery import CHECKPOINT_FILE
 from kafkalite.broker.log.segment import INDEX_SUFFIX, Segment
 from kafkalite.broker.log.swap import CLEANED_SUFFIX

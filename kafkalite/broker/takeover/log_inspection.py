@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 import trio
 
-from kafkalite.broker.log.config import Storage
 from kafkalite.broker.log.epochs import LeaderEpochs
+from kafkalite.broker.log.log import Storage
 from kafkalite.broker.log.producers import Producers
 from kafkalite.broker.log.recovery import Checkpoint, Compaction, list_segments
 from kafkalite.broker.log.segment import Batch, DamagedSegment, Segment
@@ -73,7 +73,7 @@ async def inspect_log(storage: Storage, directory: str, offsets: KafkaOffsets) -
             f"Kafka was replacing a segment in {directory} when it stopped. Start Kafka on this "
             "data directory to finish that, and stop it cleanly."
         )
-    if not (segments := list_segments(storage, directory)):
+    if not (segments := list_segments(storage.disk, directory)):
         raise UnusableData(f"{directory} has lost its segments. {_IF_DAMAGED}")
     scan = _Scan(storage, directory, segments, offsets)
     await scan.run()

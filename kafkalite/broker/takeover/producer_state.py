@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping
 
 from msgspec.structs import replace
 
-from kafkalite.broker.log.config import Storage
+from kafkalite.broker.log.log import Storage
 from kafkalite.broker.log.producers import ProducerState, WrittenBatch
 from kafkalite.broker.takeover.kafka_files import SnapshotEntry, latest_snapshot
 

@@ -7,10 +7,10 @@ import pytest
 
 from kafkalite.broker.controller import reads
 from kafkalite.broker.log import state_file
+from kafkalite.broker.log.broker_checkpoint import _BrokerState
 from kafkalite.broker.log.index import SavedIndex
 from kafkalite.broker.log.os_disk import OsDisk
 from kafkalite.broker.log.recovery import Checkpoint
-from kafkalite.broker.log.trust import _BrokerState
 from kafkalite.broker.metadata import znodes
 from kafkalite.broker.metadata.entities import EntityConfigs
 from kafkalite.broker.metadata.unclean_restarts import decode_intact
@@ -138,7 +138,7 @@ async def test_unfinished_business_is_understood(release):
         deleted = await reads.read_all(store, znodes.DELETED_TOPICS, znodes.DeletedTopicZnode)
         intact = decode_intact(await store.get(f"{znodes.UNCLEAN_RESTARTS}/1"))
     t, moved, moving = (topic.partitions[0] for topic in topics)
-    assert (t.isr, t.eligible, t.suspects) == ((1,), (2,), ())
+    assert (t.isr, t.eligible, t.last_known_eligible) == ((1,), (2,), ())
     assert (moved.replicas, moved.removed) == ((1, 4), (3,))
     assert (moving.adding, moving.removing) == ((4,), (1,))
     assert [str(broker.endpoints["PLAINTEXT"]) for broker in brokers] == [

@@ -90,7 +90,7 @@ async def test_a_peer_that_dies_and_returns(world, a, b):
 async def test_followers_that_come_and_go(world, a):
     async def churn(number):
         fetch = ReplicaFetch(Identity(100 + number, 1), 0, 0, [], [])
-        a.broker.services.replicas.feeds.fetch(None, fetch)
+        a.broker.services.replicas.follower_sessions.fetch(None, fetch)
         await trio.sleep(601)
 
     assert await growing_tables(world, churn) == set()

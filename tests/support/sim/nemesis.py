@@ -6,7 +6,7 @@ import logging
 import trio
 
 from kafkalite.broker.log import state_file
-from kafkalite.broker.log.trust import _BrokerState
+from kafkalite.broker.log.broker_checkpoint import _BrokerState
 from kafkalite.broker.metadata import znodes
 from kafkalite.client import KafkaError
 from kafkalite.store.interface import Delete, NoNode

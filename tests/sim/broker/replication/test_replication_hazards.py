@@ -221,7 +221,7 @@ async def test_a_fetch_from_another_epoch_commits_nothing(world, a, b, c, d):
         for follower in (b, c):
             position = Position(T0, partition.topic_id, epoch, 0, end_offset, last_epoch)
             fetch = ReplicaFetch(follower.broker.services.cache.identity, 10**6, 0, [position], [])
-            a.broker.services.replicas.feeds.fetch(None, fetch)
+            a.broker.services.replicas.follower_sessions.fetch(None, fetch)
         assert partition.log.high_watermark == high_watermark
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from kafkalite.broker.controller.decisions import Decisions, Deposed
+from kafkalite.broker.controller.decisions import ControllerMoved, Decisions
 from kafkalite.broker.metadata.control import (
     AlterPartitions,
     DamagedReplica,
@@ -161,7 +161,7 @@ def test_a_refused_proposal_cannot_be_accepted_when_it_comes_again():
 def test_a_leader_that_is_ahead_shows_the_controller_that_it_is_deposed():
     """KAFKA-14154."""
     script = Script()
-    with pytest.raises(Deposed):
+    with pytest.raises(ControllerMoved):
         script.propose(script.proposal(1, 2, ahead=1))
 
 

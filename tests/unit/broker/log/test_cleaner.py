@@ -142,15 +142,15 @@ async def test_a_tombstones_retention_begins_when_every_replica_has_compacted_it
     bench.append((b"gone", None))
     bench.log.roll()
     await bench.commit()
-    assert await clean(bench, settled_offset=0) == 1
+    assert await clean(bench, min_cleaned_offset=0) == 1
     bench.now_ms += 10_000
-    assert await clean(bench, settled_offset=1) == 0
-    assert await clean(bench, settled_offset=2) == 1
+    assert await clean(bench, min_cleaned_offset=1) == 0
+    assert await clean(bench, min_cleaned_offset=2) == 1
     bench.now_ms += 499
-    await clean(bench, settled_offset=2)
+    await clean(bench, min_cleaned_offset=2)
     assert pairs(bench) == [(b"gone", None)]
     bench.now_ms += 1
-    await clean(bench, settled_offset=2)
+    await clean(bench, min_cleaned_offset=2)
     assert pairs(bench) == []
 
 

@@ -10,8 +10,8 @@ import sys
 import pytest
 
 from kafkalite.broker.log.directories import open_directories
+from kafkalite.broker.log.layout import partition_metadata
 from kafkalite.broker.log.os_disk import OsDisk
-from kafkalite.broker.log.ownership import partition_metadata
 from kafkalite.broker.log.state_file import UnusableData
 from kafkalite.protocol.batch import stamp
 from tests.support.logs import make_batch

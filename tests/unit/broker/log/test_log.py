@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from kafkalite.broker.log.config import LogConfig
+from kafkalite.broker.log.log import LogConfig
 from kafkalite.broker.log.os_disk import OsDisk
 from kafkalite.broker.log.retention import expired_offset
 from kafkalite.net.network import FileRegion

@@ -87,10 +87,10 @@ def test_a_follower_that_is_always_one_fetch_behind_stays_in_sync():
 
 
 def test_writes_are_refused_below_the_minimum_or_while_others_are_eligible():
-    assert not leading((1, 2)).is_frozen(2)
-    assert leading((1,)).is_frozen(2)
-    assert leading((1,), eligible=(2,)).is_frozen(1)
-    assert not leading((1,), adding=(2, 3)).is_frozen(2)
+    assert not leading((1, 2)).is_under_min_isr(2)
+    assert leading((1,)).is_under_min_isr(2)
+    assert leading((1,), eligible=(2,)).is_under_min_isr(1)
+    assert not leading((1,), adding=(2, 3)).is_under_min_isr(2)
 
 
 def test_below_the_minimum_only_what_the_eligible_replicas_have_is_committed():
@@ -99,4 +99,4 @@ def test_below_the_minimum_only_what_the_eligible_replicas_have_is_committed():
     assert leadership.may_commit(2)
     assert leadership.replicated_offset(10, now=0) == 7
     assert not leading((1,)).may_commit(2)
-    assert not leading((1,), eligible=(2,), suspects=(3,)).may_commit(2)
+    assert not leading((1,), eligible=(2,), last_known_eligible=(3,)).may_commit(2)
