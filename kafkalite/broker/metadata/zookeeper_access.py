@@ -8,8 +8,9 @@ from pathlib import Path
 
 from kafkalite.net import security_settings as names
 from kafkalite.net.security_settings import BadSetting
+from kafkalite.system.pem import ONLY_PEM, AccessError
 from kafkalite.system.properties import read_properties
-from kafkalite_zk.access import ANONYMOUS, ONLY_PEM, Access, AccessError, read_digest
+from kafkalite_zk.access import ANONYMOUS, Access, read_digest
 
 logger = logging.getLogger(__name__)
 
