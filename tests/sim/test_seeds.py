@@ -7,7 +7,7 @@ import math
 import pytest
 from msgspec.structs import replace
 
-from kafkalite.broker.controller import leaders
+from kafkalite.broker.controller import leader_election
 from kafkalite.broker.groups import coordinator
 from kafkalite.broker.log import cleaner, log
 from kafkalite.broker.log.cleaner import CompactionPolicy
@@ -53,7 +53,9 @@ def skip_deduplication(patch):
 
 
 def keep_the_leader_epoch(patch):
-    patch.setattr(leaders, "with_leader", lambda state, leader: replace(state, leader=leader))
+    patch.setattr(
+        leader_election, "with_leader", lambda state, leader: replace(state, leader=leader)
+    )
 
 
 def forget_offsets_at_failover(patch):
@@ -137,7 +139,7 @@ def test_broken_transactions_are_caught(sabotage, complaint, monkeypatch):
 
 
 def drop_tombstones_that_a_replica_lacks(patch):
-    patch.setattr(CompactionPolicy, "is_settled", lambda self, offset: True)
+    patch.setattr(CompactionPolicy, "is_cleaned_everywhere", lambda self, offset: True)
 
 
 def drop_markers_that_a_replica_lacks(patch):
@@ -146,7 +148,7 @@ def drop_markers_that_a_replica_lacks(patch):
     async def clean_regardless(self, *arguments):
         policy = self._policy
         self._policy = dataclasses.replace(
-            policy, settled_offset=math.inf, has_lagging_replica=False
+            policy, min_cleaned_offset=math.inf, has_lagging_replica=False
         )
         try:
             return await clean_marker(self, *arguments)

@@ -305,7 +305,7 @@ async def test_restarts_on_full_disks_cost_no_trust(world, a, b, c):
         for machine in (a, b, c):
             await machine.stop()
         await restart_in_order(a, b, c)
-        assert not world.state("t").suspects
+        assert not world.state("t").last_known_eligible
     assert await read(world) == VALUES
 
 

@@ -5,7 +5,7 @@ import copy
 import pytest
 import trio
 
-from kafkalite.broker.log.ownership import partition_metadata
+from kafkalite.broker.log.layout import partition_metadata
 from kafkalite.broker.metrics.readiness import obstacles
 from tests.support.kafka_data import files_on
 from tests.support.sim.damage import LOG, SEGMENT, VALUES, start_and_settle
