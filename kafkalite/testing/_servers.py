@@ -22,7 +22,7 @@ from kafkalite.local.keyring import Keyring
 from kafkalite.local.member import State
 from kafkalite.local.plan import make_plan
 from kafkalite.net.network import Address
-from kafkalite.store.threaded import Link
+from kafkalite.store.threaded import ThreadedClient
 from kafkalite.store.tree import Tree
 from kafkalite.system.processes import StartError
 from kafkalite.testing._hooks import run_with_hooks
@@ -175,7 +175,7 @@ async def _run_embedded(
     task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED,
 ) -> None:
     link = host.connect_store
-    assert isinstance(link, Link)
+    assert isinstance(link, ThreadedClient)
 
     def set_store_cut(is_cut: bool) -> None:
         (link.cut if is_cut else link.heal)("fault")

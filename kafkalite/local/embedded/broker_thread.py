@@ -15,7 +15,7 @@ from kafkalite.broker.process.main import EXPECTED_ERRORS, explain, real_host
 from kafkalite.local.embedded.logs import thread_log
 from kafkalite.local.errors import ClusterError
 from kafkalite.local.member import State
-from kafkalite.store.threaded import Link, ThreadedZooKeeper
+from kafkalite.store.threaded import ThreadedClient, ThreadedZooKeeper
 
 logger = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ class BrokerThread(trio.abc.Instrument):
         self, run: RunBroker, config: BrokerConfig, log: Path, store: ThreadedZooKeeper
     ) -> None:
         self._id = config.broker_id
-        self._link = Link(
+        self._link = ThreadedClient(
             store,
             config.settings[table.SESSION_TIMEOUT_MS] / 1000,
             config.settings[table.CONNECTION_TIMEOUT_MS] / 1000,
