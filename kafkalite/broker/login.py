@@ -19,6 +19,7 @@ from kafkalite.broker.security.mechanisms import Mechanism, PlainServer, Refused
 from kafkalite.broker.security.principals import MAPPING_RULES, subject_of
 from kafkalite.net.connection import frame_cost
 from kafkalite.net.tls import TlsSocket
+from kafkalite.net.tls_errors import explain_tls_failure
 from kafkalite.protocol.api import Api, RequestHeader, read_request_header
 from kafkalite.protocol.errors import ErrorCode
 from kafkalite.protocol.messages.api_versions import API_VERSIONS
@@ -28,7 +29,6 @@ from kafkalite.protocol.messages.sasl_authenticate import (
 )
 from kafkalite.protocol.messages.sasl_handshake import SASL_HANDSHAKE, SaslHandshakeResponse
 from kafkalite.protocol.scram import SCRAMS
-from kafkalite_zk.access import explain_tls_failure
 
 Request = TypeVar("Request")
 Response = TypeVar("Response")
