@@ -107,8 +107,8 @@ async def run_broker(
             nursery.start_soon(keep_house, partitions, cache, directories)
             for name, sockets in listeners.items():
                 for listener in sockets:
-                    gate = config.gates.get(name)
-                    nursery.start_soon(accept_connections, listener, name, gate, services)
+                    security = config.secured_listeners.get(name)
+                    nursery.start_soon(accept_connections, listener, name, security, services)
             await services.wait_until_joined()
             logger.info("[KafkaServer id=%d] started", cache.broker_id)
             task_status.started(broker)
@@ -197,7 +197,7 @@ def _assemble(
     )
     replicas.role_listeners.append(transactions.shards.role_changed)
     nursery.start_soon(transactions.run)
-    connections = Connections(cache.settings, host.max_descriptors, bool(config.gates))
+    connections = Connections(cache.settings, host.max_descriptors, bool(config.secured_listeners))
     nursery.start_soon(connections.sweep)
     return Services(
         cache=cache,
@@ -214,7 +214,7 @@ def _assemble(
         now_ms=host.now_ms,
         connections=connections,
         acls=_acl_store(config),
-        has_sasl=any(gate.mechanisms for gate in config.gates.values()),
+        has_sasl=any(security.mechanisms for security in config.secured_listeners.values()),
     )
 
 

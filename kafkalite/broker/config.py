@@ -23,7 +23,7 @@ from kafkalite_zk.access import Access
 from kafkalite_zk.connect_string import parse_connect_string
 
 if TYPE_CHECKING:
-    from kafkalite.broker.security.listeners import Gate
+    from kafkalite.broker.security.listeners import ListenerSecurity
     from kafkalite.net.credentials import Credentials
 
 logger = logging.getLogger(__name__)
@@ -49,7 +49,7 @@ class BrokerConfig:
     log_dirs: tuple[str, ...]
     zookeeper_access: Access
     protocols: dict[str, str]  # by listener
-    gates: "dict[str, Gate]"  # of the listeners that are not PLAINTEXT
+    secured_listeners: "dict[str, ListenerSecurity]"  # those that are not PLAINTEXT
     peer_credentials: "Credentials | None"
     super_users: tuple[str, ...]
 
@@ -165,17 +165,17 @@ class _Checker:
 
     def _security(
         self, protocols: dict[str, str], inter_broker: str, own_host: str
-    ) -> "tuple[dict[str, Gate], Credentials | None]":
+    ) -> "tuple[dict[str, ListenerSecurity], Credentials | None]":
         is_plain = set(protocols.values()) == {"PLAINTEXT"}
         if is_plain and not any(map(is_security_setting, self._values)):
             return {}, None
         from kafkalite.broker.security.listeners import SecuritySettings
 
-        security = SecuritySettings(self._values, protocols)
-        gates = {name: gate for name in protocols if (gate := security.gate(name))}
-        if inter_broker not in gates:
-            return gates, None
-        return gates, security.peer_credentials(inter_broker, gates[inter_broker], own_host)
+        settings = SecuritySettings(self._values, protocols)
+        secured = {name: each for name in protocols if (each := settings.listener_security(name))}
+        if inter_broker not in secured:
+            return secured, None
+        return secured, settings.peer_credentials(inter_broker, secured[inter_broker], own_host)
 
     def _super_users(self) -> tuple[str, ...]:
         settings = self._settings

@@ -14,8 +14,13 @@ from kafkalite.broker.api.context import ANONYMOUS, Context, Disconnect
 from kafkalite.broker.api.registry import HANDLERS
 from kafkalite.broker.connections import Visitor
 from kafkalite.broker.metadata import table
-from kafkalite.broker.security.listeners import Gate
-from kafkalite.broker.security.mechanisms import Mechanism, PlainServer, Refused, ScramServer
+from kafkalite.broker.security.listeners import ListenerSecurity
+from kafkalite.broker.security.mechanisms import (
+    AuthenticationFailed,
+    Mechanism,
+    PlainServer,
+    ScramServer,
+)
 from kafkalite.broker.security.principals import MAPPING_RULES, subject_of
 from kafkalite.net.connection import frame_cost
 from kafkalite.net.tls import TlsSocket
@@ -37,15 +42,15 @@ _MAX_GREETINGS = 3  # a client asks for the versions again only if it asked in t
 _WRONG = "Authentication failed: the name or the password is wrong"
 
 
-async def log_in(visitor: Visitor, gate: Gate, context: Context) -> str:
+async def log_in(visitor: Visitor, security: ListenerSecurity, context: Context) -> str:
     """Returns the principal, or raises `Disconnect`. The sweep sets the time limit."""
-    return await _Login(visitor, gate, context).run()
+    return await _Login(visitor, security, context).run()
 
 
 class _Login:
-    def __init__(self, visitor: Visitor, gate: Gate, context: Context) -> None:
+    def __init__(self, visitor: Visitor, security: ListenerSecurity, context: Context) -> None:
         self._visitor = visitor
-        self._gate = gate
+        self._security = security
         self._context = context
         self._delay = context.services.cache.settings[table.FAILED_LOGIN_DELAY_MS] / 1000
 
@@ -59,7 +64,7 @@ class _Login:
                 async with self._failing(explain_tls_failure(error, as_server=True)):
                     pass
             certificate = socket.peer_certificate
-        if self._gate.mechanisms:
+        if self._security.mechanisms:
             return f"User:{await self._sasl()}"
         if not certificate:
             return ANONYMOUS
@@ -67,13 +72,13 @@ class _Login:
             subject = subject_of(certificate)
         except (ValueError, IndexError, TypeError):
             raise Disconnect("the subject of its certificate cannot be read") from None
-        if (name := self._gate.principal_rules.name_for(subject)) is None:
+        if (name := self._security.principal_rules.name_for(subject)) is None:
             raise Disconnect(f"nothing in {MAPPING_RULES} matches {subject[:200]!r}")
         return f"User:{name}"
 
     async def _sasl(self) -> str:
         header, name = await self._greet()
-        offered = self._gate.mechanisms
+        offered = self._security.mechanisms
         if name not in offered:
             async with self._failing("it asked for a SASL mechanism that is not enabled"):
                 refusal = SaslHandshakeResponse(ErrorCode.UNSUPPORTED_SASL_MECHANISM, offered)
@@ -103,7 +108,7 @@ class _Login:
 
     def _mechanism(self, name: str) -> Mechanism:
         if name == "PLAIN":
-            return PlainServer(self._gate.plain_passwords)
+            return PlainServer(self._security.plain_passwords)
         services = self._context.services
         return ScramServer(SCRAMS[name], services.entities.configs, services.logins.decoys)
 
@@ -113,7 +118,7 @@ class _Login:
         token = _expect(SASL_AUTHENTICATE, frame, header).auth_bytes
         try:
             response = SaslAuthenticateResponse(auth_bytes=_answer(mechanism, token))
-        except Refused as why:
+        except AuthenticationFailed as why:
             async with self._failing(str(why)):
                 response = SaslAuthenticateResponse(ErrorCode.SASL_AUTHENTICATION_FAILED, _WRONG)
                 await self._reply(SASL_AUTHENTICATE, header, response)
@@ -122,7 +127,7 @@ class _Login:
     async def _bare_round(self, mechanism: Mechanism) -> None:
         try:
             answer = _answer(mechanism, bytes(await self._receive()))
-        except Refused as why:
+        except AuthenticationFailed as why:
             async with self._failing(str(why)):
                 pass  # there is no way to say so but to close
         await self._visitor.connection.send([len(answer).to_bytes(4) + answer])
@@ -157,4 +162,4 @@ def _answer(mechanism: Mechanism, token: bytes) -> bytes:
     try:
         return mechanism.answer(token.decode()).encode()
     except ValueError:
-        raise Refused("its SASL message is malformed") from None
+        raise AuthenticationFailed("its SASL message is malformed") from None

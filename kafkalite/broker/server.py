@@ -21,7 +21,7 @@ from kafkalite.protocol.messages.api_versions import API_VERSIONS
 from kafkalite.protocol.messages.produce import PRODUCE
 
 if TYPE_CHECKING:
-    from kafkalite.broker.security.listeners import Gate
+    from kafkalite.broker.security.listeners import ListenerSecurity
 
 # Only records need more, and the other requests' strings are copied and often echoed.
 MAX_OTHER_REQUEST_BYTES = 16 * 1024 * 1024
@@ -29,22 +29,22 @@ _ELEMENT_BYTES = 300  # roughly the memory for one element of a request, and for
 
 
 async def accept_connections(
-    listener: Listener, listener_name: str, gate: "Gate | None", services: Services
+    listener: Listener, listener_name: str, security: "ListenerSecurity | None", services: Services
 ) -> None:
     connections = services.connections
     async with trio.open_nursery() as nursery:
         while True:
             socket = await listener.accept()
             visitor = (
-                connections.accept_stranger(gate.wrap(socket))
-                if gate
+                connections.accept_stranger(security.wrap(socket))
+                if security
                 else connections.accept(socket)
             )
-            nursery.start_soon(_serve, visitor, listener_name, gate, services)
+            nursery.start_soon(_serve, visitor, listener_name, security, services)
 
 
 async def _serve(
-    visitor: Visitor, listener_name: str, gate: "Gate | None", services: Services
+    visitor: Visitor, listener_name: str, security: "ListenerSecurity | None", services: Services
 ) -> None:
     """Whatever goes wrong on a connection ends that connection, and nothing else."""
     connections, address = services.connections, visitor.socket.peer
@@ -58,10 +58,10 @@ async def _serve(
     )
     try:
         with visitor.scope, visitor.connection:
-            if gate:
+            if security:
                 from kafkalite.broker.login import log_in
 
-                context.principal = await log_in(visitor, gate, context)
+                context.principal = await log_in(visitor, security, context)
                 if not connections.admit(visitor):
                     return
             await visitor.pipeline.run(lambda frame: _dispatch(frame, context, visitor))

@@ -46,8 +46,8 @@ def zookeeper_connector(config: BrokerConfig) -> Connector:
 
 def _refuse_a_way_past_logins(config: BrokerConfig) -> None:
     settings = config.settings
-    has_passwords = any(gate.mechanisms for gate in config.gates.values())
-    has_logins = has_passwords or (config.gates and settings[table.AUTHORIZER])
+    has_passwords = any(security.mechanisms for security in config.secured_listeners.values())
+    has_logins = has_passwords or (config.secured_listeners and settings[table.AUTHORIZER])
     if has_logins and not settings.is_set(table.ZOOKEEPER_SET_ACL):
         raise ConfigError(
             "This broker has logins, but whoever reaches ZooKeeper could add users and ACLs there. "
