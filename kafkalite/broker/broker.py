@@ -12,12 +12,12 @@ import trio
 from kafkalite.broker.api.context import Services
 from kafkalite.broker.config import BrokerConfig
 from kafkalite.broker.connections import Connections
-from kafkalite.broker.controller.election import Election
+from kafkalite.broker.controller.controller_election import ControllerElection
 from kafkalite.broker.controller.eviction import watch_peers
 from kafkalite.broker.groups.coordinator import GroupCoordinator
 from kafkalite.broker.host import BrokerError, Host
 from kafkalite.broker.log.directories import LogDirectories, open_directories
-from kafkalite.broker.log.trust import LastStart
+from kafkalite.broker.log.last_start import LastStart
 from kafkalite.broker.log_lookup import look_up_unlisted_logs
 from kafkalite.broker.membership import (
     Registration,
@@ -33,7 +33,7 @@ from kafkalite.broker.metadata.entities import EntityConfigs
 from kafkalite.broker.reachability import check_loopback, check_own_login
 from kafkalite.broker.replication.controller_link import ControllerLink
 from kafkalite.broker.replication.disk_faults import report_disk_faults
-from kafkalite.broker.replication.housekeeping import keep_house
+from kafkalite.broker.replication.housekeeping import run_housekeeping
 from kafkalite.broker.replication.manager import ReplicaManager
 from kafkalite.broker.security.unenforced_acls import unenforced_acls
 from kafkalite.broker.server import accept_connections
@@ -104,7 +104,7 @@ async def run_broker(
             await directories.claim(cache.broker_id, cache.cluster_id)
             # Not sooner: it saves the state that vouches for the logs.
             partitions = services.replicas.partitions
-            nursery.start_soon(keep_house, partitions, cache, directories)
+            nursery.start_soon(run_housekeeping, partitions, cache, directories)
             for name, sockets in listeners.items():
                 for listener in sockets:
                     security = config.secured_listeners.get(name)
@@ -205,7 +205,7 @@ def _assemble(
         replicas=replicas,
         dialer=dialer,
         controller=controller,
-        election=Election(cache, dialer, host.rng, host.now_ms),
+        election=ControllerElection(cache, dialer, host.rng, host.now_ms),
         groups=groups,
         transactions=transactions,
         markers=markers,

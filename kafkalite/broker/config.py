@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from kafkalite.broker.metadata import table, zookeeper_access
-from kafkalite.broker.metadata.refused import REFUSED
 from kafkalite.broker.metadata.settings import Setting, Settings
+from kafkalite.broker.metadata.unsupported_settings import REFUSED
 from kafkalite.broker.metadata.validation import nearest_name, suggestion, value_problem
 from kafkalite.net import security_settings
 from kafkalite.net.network import Address

@@ -7,7 +7,7 @@ import trio
 
 from kafkalite.broker.host import BrokerError, Host
 from kafkalite.broker.log.directories import LogDirectories
-from kafkalite.broker.log.trust import LastStart
+from kafkalite.broker.log.last_start import LastStart
 from kafkalite.broker.metadata import table, znodes
 from kafkalite.broker.metadata.cache import MetadataCache
 from kafkalite.broker.metadata.control import IDENTIFY, Identity

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import trio
 
 from kafkalite.broker.connections import Connections
-from kafkalite.broker.controller.election import Election
+from kafkalite.broker.controller.controller_election import ControllerElection
 from kafkalite.broker.groups.coordinator import GroupCoordinator
 from kafkalite.broker.limits import Limits
 from kafkalite.broker.log.directories import LogDirectories
@@ -57,7 +57,7 @@ class Services:
     replicas: ReplicaManager
     dialer: Dialer
     controller: ControllerLink
-    election: Election
+    election: ControllerElection
     groups: GroupCoordinator
     transactions: TransactionCoordinator
     markers: Markers

@@ -3,7 +3,8 @@
 from collections.abc import Container
 
 from kafkalite.broker.api.context import Context
-from kafkalite.broker.log.directory import LogDirectory, LogKey
+from kafkalite.broker.log.directory import LogDirectory
+from kafkalite.broker.log.layout import LogKey
 from kafkalite.broker.log.slices import visit
 from kafkalite.protocol.errors import ErrorCode
 from kafkalite.protocol.messages.describe_log_dirs import (

@@ -32,7 +32,9 @@ async def handle(context: Context, request: PeerRequest) -> Reply:
         return request.refuse(ApiError(ErrorCode.INCONSISTENT_CLUSTER_ID))
     try:
         if request.name == REPLICA_FETCH.name:
-            return services.replicas.feeds.fetch(request, request.arguments(REPLICA_FETCH))
+            return services.replicas.follower_sessions.fetch(
+                request, request.arguments(REPLICA_FETCH)
+            )
         return request.reply(await _answer(context, request))
     except ApiError as error:
         return request.refuse(error)

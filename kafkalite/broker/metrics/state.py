@@ -50,7 +50,7 @@ async def partition_families(services: Services) -> list[Metric]:
             tally["led"] += 1
             # As in Kafka, a move does not make a partition under-replicated.
             tally["short"] += len(state.isr) < len(state.replicas) - len(state.adding)
-            tally["frozen"] += leadership.is_frozen(min_isr)
+            tally["frozen"] += leadership.is_under_min_isr(min_isr)
 
     await visit(replicas.partitions.values(), glance)
     states = (s for topic in services.cache.topics.values() for s in topic.partitions.values())
