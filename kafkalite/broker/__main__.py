@@ -9,7 +9,7 @@ from kafkalite.broker.broker import Broker, run_broker
 from kafkalite.broker.config import read_config
 from kafkalite.broker.host import BrokerError
 from kafkalite.broker.log.directories import open_directories
-from kafkalite.broker.membership import check_cluster_id
+from kafkalite.broker.membership.registration import check_cluster_id
 from kafkalite.broker.process.main import real_host, run_process
 from kafkalite.broker.store_access import zookeeper_connector
 from kafkalite.broker.takeover.data_directory import is_kafkas

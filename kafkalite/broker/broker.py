@@ -11,38 +11,38 @@ import trio
 
 from kafkalite.broker.api.context import Services
 from kafkalite.broker.config import BrokerConfig
-from kafkalite.broker.connections import Connections
 from kafkalite.broker.controller.controller_election import ControllerElection
 from kafkalite.broker.controller.eviction import watch_peers
 from kafkalite.broker.groups.coordinator import GroupCoordinator
 from kafkalite.broker.host import BrokerError, Host
 from kafkalite.broker.log.directories import LogDirectories, open_directories
 from kafkalite.broker.log.last_start import LastStart
-from kafkalite.broker.log_lookup import look_up_unlisted_logs
-from kafkalite.broker.membership import (
+from kafkalite.broker.membership.reachability import check_loopback, check_own_login
+from kafkalite.broker.membership.registration import (
     Registration,
     check_cluster_id,
     generate_broker_id,
     join_cluster,
     read_last_start,
 )
+from kafkalite.broker.membership.unlisted_logs import look_up_unlisted_logs
+from kafkalite.broker.membership.zookeeper_outage import warn_of_outages
 from kafkalite.broker.metadata import table
 from kafkalite.broker.metadata.cache import MetadataCache
 from kafkalite.broker.metadata.control import WITHDRAW, Withdrawal
 from kafkalite.broker.metadata.entities import EntityConfigs
-from kafkalite.broker.reachability import check_loopback, check_own_login
+from kafkalite.broker.network.connections import Connections
 from kafkalite.broker.replication.controller_link import ControllerLink
 from kafkalite.broker.replication.disk_faults import report_disk_faults
 from kafkalite.broker.replication.housekeeping import run_housekeeping
 from kafkalite.broker.replication.manager import ReplicaManager
 from kafkalite.broker.security.unenforced_acls import unenforced_acls
-from kafkalite.broker.server import accept_connections
+from kafkalite.broker.server.dispatch import accept_connections
 from kafkalite.broker.takeover import plan as takeover
 from kafkalite.broker.transactions.coordinator import TransactionCoordinator
 from kafkalite.broker.transactions.markers import Markers
 from kafkalite.broker.transactions.producer_ids import ProducerIds
 from kafkalite.broker.transactions.verification import Verifier
-from kafkalite.broker.zookeeper_outage import warn_of_outages
 from kafkalite.net.network import Address, Listener
 from kafkalite.net.peer import Dialer
 from kafkalite.protocol.errors import ApiError

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import trio
 
-from kafkalite.broker.connections import Connections
 from kafkalite.broker.controller.controller_election import ControllerElection
 from kafkalite.broker.groups.coordinator import GroupCoordinator
 from kafkalite.broker.limits import Limits
@@ -18,10 +17,11 @@ from kafkalite.broker.metadata.control import Identity
 from kafkalite.broker.metadata.entities import EntityConfigs
 from kafkalite.broker.metadata.lost_peers import LostPeers
 from kafkalite.broker.metadata.model import PartitionKey
+from kafkalite.broker.network.connections import Connections
+from kafkalite.broker.network.scram_logins import ScramLogin, ScramLogins
 from kafkalite.broker.quotas import Quotas
 from kafkalite.broker.replication.controller_link import ControllerLink
 from kafkalite.broker.replication.manager import ReplicaManager
-from kafkalite.broker.security.scram_logins import ScramLogin, ScramLogins
 from kafkalite.broker.transactions.coordinator import TransactionCoordinator
 from kafkalite.broker.transactions.markers import Markers
 from kafkalite.broker.transactions.producer_ids import ProducerIds

@@ -19,7 +19,7 @@ def broker_families(services: Services) -> list[Metric]:
     offline_count = len(services.directories.all) - len(online)
     is_connected = bool(services.store and services.store.is_connected)
     identity = str(cache.broker_id), cache.cluster_id, __version__
-    kinds: dict[tuple[str, ...], float] = {(k,): n for k, n in connections.census().items()}
+    kinds: dict[tuple[str, ...], float] = {(k,): n for k, n in connections.counts().items()}
     return [
         gauge("broker_info", "Always 1.", {identity: 1}, ["broker_id", "cluster_id", "version"]),
         gauge("controller", "1 on the controller.", services.election.is_won),

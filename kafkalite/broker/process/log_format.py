@@ -102,7 +102,7 @@ def log_to_stderr() -> None:
     threading.excepthook = lambda what: logger.error("A thread has failed", exc_info=what.exc_value)
 
 
-def log_last_words(message: str) -> None:
+def log_exit_reason(message: str) -> None:
     """Why the process is ending. As text, it looks like any other command's failure."""
     if any(isinstance(handler.formatter, JsonFormatter) for handler in logging.root.handlers):
         logging.getLogger("kafkalite").critical("%s", message)

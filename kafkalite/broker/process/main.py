@@ -19,7 +19,7 @@ from kafkalite.broker.log.state_file import UnusableData
 from kafkalite.broker.metadata.znodes import MalformedZnode, NewerZnode
 from kafkalite.broker.process.allocator import keep_freed_memory
 from kafkalite.broker.process.collector import freeze_survivors
-from kafkalite.broker.process.log_format import log_last_words, log_to_stderr, printable
+from kafkalite.broker.process.log_format import log_exit_reason, log_to_stderr, printable
 from kafkalite.broker.process.watchdog import watch_loop
 from kafkalite.net.tcp import TcpNetwork
 from kafkalite.store.interface import Connector, Denied, StoreError, Unreachable, Untrusted
@@ -145,7 +145,7 @@ def run_process(serve: Service, check: Check | None = None) -> int:
             trio.run(process.run, partial(serve, arguments.file, arguments.override))
     except* EXPECTED_ERRORS as group:
         message = explain(group)
-        log_last_words(message)
+        log_exit_reason(message)
         process.report(printable(message))
         status = 1
     return status

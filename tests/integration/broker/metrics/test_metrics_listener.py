@@ -29,5 +29,5 @@ def test_an_address_without_a_host_part_is_refused():
 def test_a_broker_without_the_setting_imports_none_of_it():
     program = "import sys, kafkalite.broker.__main__; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", program], text=True).split()
-    assert "kafkalite.broker.server" in modules
+    assert "kafkalite.broker.server.dispatch" in modules
     assert not {"h11", "prometheus_client", "kafkalite.broker.metrics"} & set(modules)

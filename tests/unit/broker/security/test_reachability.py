@@ -5,9 +5,9 @@ from types import SimpleNamespace
 import pytest
 
 from kafkalite.broker.host import BrokerError
+from kafkalite.broker.membership.reachability import check_loopback
 from kafkalite.broker.metadata import znodes
 from kafkalite.broker.metadata.control import Identity
-from kafkalite.broker.reachability import check_loopback
 from kafkalite.net.network import Address
 from kafkalite.net.peer import Dialer, PeerRequest
 from kafkalite.store.embedded import EmbeddedZooKeeper

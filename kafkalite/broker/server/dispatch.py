@@ -8,8 +8,8 @@ from kafkalite.broker.api import peer
 from kafkalite.broker.api.context import Context, Disconnect, Handle, Services
 from kafkalite.broker.api.registry import HANDLERS
 from kafkalite.broker.api.throttling import throttled
-from kafkalite.broker.connections import Visitor
 from kafkalite.broker.guards.call import Caller
+from kafkalite.broker.network.connections import Channel
 from kafkalite.net.connection import BadFrame
 from kafkalite.net.network import Listener
 from kafkalite.net.peer import PEER_API_KEY, PeerRequest
@@ -35,64 +35,64 @@ async def accept_connections(
     async with trio.open_nursery() as nursery:
         while True:
             socket = await listener.accept()
-            visitor = (
-                connections.accept_stranger(security.wrap(socket))
+            channel = (
+                connections.accept_unauthenticated(security.wrap(socket))
                 if security
                 else connections.accept(socket)
             )
-            nursery.start_soon(_serve, visitor, listener_name, security, services)
+            nursery.start_soon(_serve, channel, listener_name, security, services)
 
 
 async def _serve(
-    visitor: Visitor, listener_name: str, security: "ListenerSecurity | None", services: Services
+    channel: Channel, listener_name: str, security: "ListenerSecurity | None", services: Services
 ) -> None:
     """Whatever goes wrong on a connection ends that connection, and nothing else."""
-    connections, address = services.connections, visitor.socket.peer
+    connections, address = services.connections, channel.socket.peer
     context = Context(
         services,
         listener_name,
         address,
-        pacer=visitor.pipeline.pacer,
-        has_hung_up=visitor.socket.has_hung_up,
+        pacer=channel.pipeline.pacer,
+        has_hung_up=channel.socket.has_hung_up,
         opened_at=trio.current_time(),
     )
     try:
-        with visitor.scope, visitor.connection:
+        with channel.scope, channel.connection:
             if security:
-                from kafkalite.broker.login import log_in
+                from kafkalite.broker.server.login import log_in
 
-                context.principal = await log_in(visitor, security, context)
-                if not connections.admit(visitor):
+                context.principal = await log_in(channel, security, context)
+                if not connections.admit(channel):
                     return
-            await visitor.pipeline.run(lambda frame: _dispatch(frame, context, visitor))
+            await channel.pipeline.run(lambda frame: _dispatch(frame, context, channel))
     except* (BadFrame, MalformedMessage, Disconnect) as group:
-        connections.close(visitor, str(group.exceptions[0]))
+        connections.close(channel, str(group.exceptions[0]))
     except* OSError:
         pass
     except* Exception:
         message = "Closing the connection from %s after an unexpected error"
         connections.failures.log(message, address, exc_info=True)
     finally:
-        connections.remove(visitor)
-        visitor.account.close()
+        connections.remove(channel)
+        channel.account.close()
         if context.login:
             services.logins.remove(context.login)
 
 
-async def _dispatch(frame: bytearray, context: Context, visitor: Visitor) -> Reply | None:
-    services, pipeline = context.services, visitor.pipeline
+async def _dispatch(frame: bytearray, context: Context, channel: Channel) -> Reply | None:
+    services, pipeline = context.services, channel.pipeline
     header = read_request_header(frame)
     key, version = header.api_key, header.api_version
     if key == PEER_API_KEY:
         if context.listener_name != services.dialer.listener_name:
             raise Disconnect("brokers' calls are served only on the inter-broker listener")
         call = PeerRequest.read(frame)
-        if services.acls and (refusal := _unless_a_broker(call, context, visitor)):
+        if services.acls and (refusal := _unless_a_broker(call, context, channel)):
             return refusal
         if call.cluster_id == services.cache.cluster_id:
-            services.connections.place_broker(visitor)
+            services.connections.place_broker(channel)
         return await peer.handle(context, call)
-    if not (visitor.is_placed or services.connections.place_client(visitor)):
+    if not (channel.is_placed or services.connections.place_client(channel)):
         raise Disconnect("there is no room for it")
     handler = HANDLERS.get(key)
     if handler is None or (version not in handler.versions and key != API_VERSIONS.key):
@@ -108,7 +108,7 @@ async def _dispatch(frame: bytearray, context: Context, visitor: Visitor) -> Rep
     began = trio.current_time() if meter else 0.0
     try:
         request, elements = handler.api.decode_and_count(frame, header)
-        visitor.account.charge(elements * _ELEMENT_BYTES)
+        channel.account.charge(elements * _ELEMENT_BYTES)
         handle: Handle = handler.guarded if services.acls else handler.handle
         if services.quotas.are_set:
             handle = throttled(handle, context, pipeline)
@@ -119,7 +119,7 @@ async def _dispatch(frame: bytearray, context: Context, visitor: Visitor) -> Rep
     except (Disconnect, MalformedMessage):
         await pipeline.drain()  # or the client would send again what has already been stored
         raise
-    visitor.account.release(elements * _ELEMENT_BYTES)
+    channel.account.release(elements * _ELEMENT_BYTES)
     reply = (
         response
         if response is None or isinstance(response, PendingReply)
@@ -130,11 +130,11 @@ async def _dispatch(frame: bytearray, context: Context, visitor: Visitor) -> Rep
     return reply
 
 
-def _unless_a_broker(call: PeerRequest, context: Context, visitor: Visitor) -> Reply | None:
+def _unless_a_broker(call: PeerRequest, context: Context, channel: Channel) -> Reply | None:
     """Whoever lacks ClusterAction stays a client, within the limits on clients."""
     code = Caller(context, "a broker's call").denial(Operation.CLUSTER_ACTION, Resource.CLUSTER)
     if not code:
         return None
-    if not (visitor.is_placed or context.services.connections.place_client(visitor)):
+    if not (channel.is_placed or context.services.connections.place_client(channel)):
         raise Disconnect("there is no room for it")
     return call.refuse(ApiError(code, "Brokers' calls need ClusterAction on the cluster."))

@@ -12,8 +12,8 @@ import trio
 
 from kafkalite.broker.api.context import ANONYMOUS, Context, Disconnect
 from kafkalite.broker.api.registry import HANDLERS
-from kafkalite.broker.connections import Visitor
 from kafkalite.broker.metadata import table
+from kafkalite.broker.network.connections import Channel
 from kafkalite.broker.security.listeners import ListenerSecurity
 from kafkalite.broker.security.mechanisms import (
     AuthenticationFailed,
@@ -42,20 +42,20 @@ _MAX_GREETINGS = 3  # a client asks for the versions again only if it asked in t
 _WRONG = "Authentication failed: the name or the password is wrong"
 
 
-async def log_in(visitor: Visitor, security: ListenerSecurity, context: Context) -> str:
+async def log_in(channel: Channel, security: ListenerSecurity, context: Context) -> str:
     """Returns the principal, or raises `Disconnect`. The sweep sets the time limit."""
-    return await _Login(visitor, security, context).run()
+    return await _Login(channel, security, context).run()
 
 
 class _Login:
-    def __init__(self, visitor: Visitor, security: ListenerSecurity, context: Context) -> None:
-        self._visitor = visitor
+    def __init__(self, channel: Channel, security: ListenerSecurity, context: Context) -> None:
+        self._channel = channel
         self._security = security
         self._context = context
         self._delay = context.services.cache.settings[table.FAILED_LOGIN_DELAY_MS] / 1000
 
     async def run(self) -> str:
-        socket, certificate = self._visitor.socket, None
+        socket, certificate = self._channel.socket, None
         if isinstance(socket, TlsSocket):
             try:
                 await socket.handshake()
@@ -91,7 +91,7 @@ class _Login:
             if mechanism.is_outdated():
                 raise Disconnect("its password was changed or deleted while it logged in")
             logins = self._context.services.logins
-            self._context.login = logins.add(self._visitor, mechanism.user, name)
+            self._context.login = logins.add(self._channel, mechanism.user, name)
         return mechanism.user
 
     async def _greet(self) -> tuple[RequestHeader, str]:
@@ -130,7 +130,7 @@ class _Login:
         except AuthenticationFailed as why:
             async with self._failing(str(why)):
                 pass  # there is no way to say so but to close
-        await self._visitor.connection.send([len(answer).to_bytes(4) + answer])
+        await self._channel.connection.send([len(answer).to_bytes(4) + answer])
 
     @contextlib.asynccontextmanager
     async def _failing(self, why: str) -> AsyncIterator[None]:
@@ -141,15 +141,15 @@ class _Login:
         raise Disconnect(why)
 
     async def _receive(self) -> bytearray:
-        frame = await self._visitor.connection.receive()
-        self._visitor.account.release(frame_cost(frame))
+        frame = await self._channel.connection.receive()
+        self._channel.account.release(frame_cost(frame))
         return frame
 
     async def _reply(
         self, api: Api[Request, Response], header: RequestHeader, response: Response
     ) -> None:
         parts = api.encode_response(response, header.api_version, header.correlation_id)
-        await self._visitor.connection.send(parts)
+        await self._channel.connection.send(parts)
 
 
 def _expect(api: Api[Request, Response], frame: bytearray, header: RequestHeader) -> Request:
