@@ -12,7 +12,7 @@ SESSION = 6
 
 
 def test_an_outage_shows_in_the_log_and_in_a_gauge(caplog):
-    caplog.set_level(logging.INFO, "kafkalite.broker.zookeeper_outage")
+    caplog.set_level(logging.INFO, "kafkalite.broker.membership.zookeeper_outage")
 
     def lines():
         mine = [record for record in caplog.records if record.name.endswith("zookeeper_outage")]
