@@ -1,10 +1,9 @@
-"""Java's .properties files, as editors on any system save them.
+"""Java's .properties files, in UTF-8, as editors on any system save them.
 
 The javaproperties package would add 2 MB and 20 ms to every broker (it imports xml, email and
 urllib), so it serves only as the oracle in this module's tests.
 """
 
-import codecs
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -13,6 +12,7 @@ from dataclasses import dataclass
 _BLANKS = " \t\f"
 _ENTRY = re.compile(r"((?:\\.|[^=: \t\f])*)[ \t\f]*[=:]?[ \t\f]*(.*)", re.DOTALL)
 _ESCAPE = re.compile(r"\\(u.{0,4}|.)", re.DOTALL)
+_STRAY_BYTE = re.compile("[\udc80-\udcff]")  # what decoding makes of a byte that is not UTF-8
 _CONTROL_CHARACTERS = {"t": "\t", "n": "\n", "r": "\r", "f": "\f"}
 
 
@@ -27,17 +27,31 @@ class Property:
 
 
 def read_properties(path: str | os.PathLike[str], *, trim: bool = True) -> dict[str, Property]:
-    """Read a file. The last of a repeated key wins. Kafka trims the values of its settings."""
     try:
         with open(path, "rb") as file:
-            text = _decode(file.read())
+            return parse_properties(file.read(), path, trim=trim)
     except OSError as error:
         raise PropertiesError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-    if text is None:
-        raise PropertiesError(f"{path} is not a text file. Save it as plain text, in UTF-8.")
 
+
+def parse_properties(
+    data: bytes, path: str | os.PathLike[str], *, trim: bool = True
+) -> dict[str, Property]:
+    """The last of a repeated key wins. Kafka trims the values of its settings.
+
+    A comment may hold any bytes. No message quotes the file, since any line may be a password.
+    """
     properties = {}
-    for number, line in _logical_lines(text):
+    for number, line in _logical_lines(data.decode("utf-8-sig", "surrogateescape")):
+        if "\0" in line:
+            raise PropertiesError(
+                f"{path}, line {number}: it has zero bytes, so the file is in UTF-16 or is not "
+                "text. Save it as UTF-8."
+            )
+        if _STRAY_BYTE.search(line):
+            raise PropertiesError(
+                f"{path}, line {number}: this setting is not in UTF-8. Save the file as UTF-8."
+            )
         entry = _ENTRY.fullmatch(line)
         assert entry is not None  # Every part of the pattern is optional.
         try:
@@ -56,21 +70,6 @@ def format_properties(values: Mapping[str, str]) -> str:
     return "".join(
         f"{_escape(key, '[ =:#!]')}={_escape(value, '^ ')}\n" for key, value in values.items()
     )
-
-
-def _decode(data: bytes) -> str | None:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encodings = ["utf-16"]
-    else:
-        data = data.removeprefix(codecs.BOM_UTF8)
-        encodings = ["utf-8", "iso-8859-1"]
-    for encoding in encodings:
-        try:
-            text = data.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        return None if "\0" in text else text
-    return None
 
 
 def _logical_lines(text: str) -> Iterator[tuple[int, str]]:

@@ -1,5 +1,9 @@
-"""A broker's file is either accepted, or refused in one line. What is read can be written back."""
+"""A broker's file is either accepted, or refused in one line.
 
+What is read can be written back, and no comment changes it, whatever bytes that holds.
+"""
+
+import codecs
 import tempfile
 from pathlib import Path
 
@@ -13,6 +17,7 @@ _NAMES += [b"listeners", b"advertised.listeners", b"zookeeper.connect", b"log.di
 _PIECES = [
     *(b"1", b"-1", b"true", b"PLAINTEXT://", b"h:1", b"[::1]", b":", b",", b"/", b"~", b" ", b"."),
     *(b"\\", b"\\\n", b"\\n", b"\\u0000", b"\\ud83d", b"\\u00b2", b"\xff", b"9" * 5000, b"nan"),
+    *("é".encode(), b"\xe9", b"\xc3", b"\0", b"\xef\xbb\xbf", b"\xff\xfe", b"\xed\xa0\x80"),
 ]
 
 
@@ -32,10 +37,14 @@ def check(data):
     choices = Choices(data)
     with tempfile.NamedTemporaryFile() as file:
         path = Path(file.name)
-        path.write_bytes(data[1:] if choices.one_in(4) else _contents(choices))
+        contents = data[1:] if choices.one_in(4) else _contents(choices)
+        path.write_bytes(contents)
         refusal = ""
         try:
             values = _values(path)
+            comment = b"#" + choices.blob().translate(None, b"\r\n") + b"\xe9\n"
+            path.write_bytes(comment + contents.removeprefix(codecs.BOM_UTF8))
+            assert _values(path) == values
             path.write_text(format_properties(values))
             assert _values(path) == values
             settings = read_config(file.name).settings

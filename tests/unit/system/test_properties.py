@@ -51,9 +51,8 @@ def values(properties):
         CLEAN.replace("/tmp", "/t\\\r\n    mp"),
         CLEAN.replace("comment", "comment that ends in \\"),
         CLEAN.encode("utf-8-sig"),
-        CLEAN.encode("iso-8859-1"),
-        codecs.BOM_UTF16_LE + CLEAN.encode("utf-16-le"),
-        codecs.BOM_UTF16_BE + CLEAN.encode("utf-16-be"),
+        b"# caf\xe9 \0 \xe2" + CLEAN.encode(),
+        codecs.BOM_UTF8 + b"! caf\xe9" + CLEAN.encode(),
     ],
 )
 def test_a_file_reads_the_same_however_it_was_saved(read, data):
@@ -69,13 +68,30 @@ def test_the_last_of_a_repeated_key_wins_and_lines_count_continuations(read):
     [
         ("a=1\ndataDir=C:\\users\\me\n", r"line 2: \\u must be followed"),
         ("a=\\ud800\n", "line 1"),
-        (CLEAN.encode("utf-16-le"), "not a text file"),
-        (codecs.BOM_UTF16_LE + b"a", "not a text file"),
+        (CLEAN.encode("iso-8859-1"), "line 3: this setting is not in UTF-8"),
+        (b"a=1\ncaf\xe9=1\n", "line 2: this setting is not in UTF-8"),
+        (b"a=1\nb=x\\\n# \xe9\n", "line 2: this setting is not in UTF-8"),
+        (b"a=\\ud83d\x80", "line 1: this setting is not in UTF-8"),
+        (CLEAN.encode("utf-16-le"), "UTF-16"),
+        (CLEAN.encode("utf-16-be"), "UTF-16"),
+        (codecs.BOM_UTF16_LE + CLEAN.encode("utf-16-le"), "UTF-16"),
+        (codecs.BOM_UTF16_BE + CLEAN.encode("utf-16-be"), "UTF-16"),
     ],
 )
 def test_a_bad_file_is_named_with_its_fault(read, data, message):
     with pytest.raises(PropertiesError, match=rf"server\.properties.*{message}"):
         read(data)
+
+
+def test_a_stray_byte_in_a_comment_does_not_change_a_password(read):
+    assert values(read(b"# caf\xe9\n" + "password=sésame".encode())) == {"password": "sésame"}
+
+
+@pytest.mark.parametrize("data", [b"password=hunter2\xe9", b"hunter2\xe9", b"password=hunter2\0"])
+def test_a_refusal_holds_no_secret(read, data):
+    with pytest.raises(PropertiesError) as caught:
+        read(data)
+    assert "hunter2" not in str(caught.value)
 
 
 def test_a_missing_file_is_named(tmp_path):
