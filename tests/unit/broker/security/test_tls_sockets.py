@@ -7,13 +7,13 @@ import pytest
 import trio
 
 from kafkalite.broker.api.context import Context, Disconnect
-from kafkalite.broker.connections import Connections
-from kafkalite.broker.login import log_in
 from kafkalite.broker.metadata.entities import EntityConfigs
 from kafkalite.broker.metadata.settings import Settings
+from kafkalite.broker.network.connections import Connections
+from kafkalite.broker.network.scram_logins import ScramLogins
 from kafkalite.broker.security.listeners import ListenerSecurity
 from kafkalite.broker.security.principals import PrincipalRules
-from kafkalite.broker.security.scram_logins import ScramLogins
+from kafkalite.broker.server.login import log_in
 from kafkalite.net.credentials import Credentials
 from kafkalite.net.login import Login, LoginRefused
 from kafkalite.net.network import Address, FileRegion
@@ -170,7 +170,7 @@ async def principal(security, credentials, configs=None):
     left, right = pipe()
     settings = Settings.static({})
     connections, entities = Connections(settings, 256, True), EntityConfigs()
-    visitor = connections.accept_stranger(security.wrap(right))
+    channel = connections.accept_unauthenticated(security.wrap(right))
     entities.configs |= configs or {}
     services = SimpleNamespace(
         cache=SimpleNamespace(settings=settings),
@@ -179,7 +179,7 @@ async def principal(security, credentials, configs=None):
     )
     async with trio.open_nursery() as nursery:
         nursery.start_soon(credentials.present, left)
-        return await log_in(visitor, security, Context(services, "L", right.peer))
+        return await log_in(channel, security, Context(services, "L", right.peer))
 
 
 async def test_the_principal_is_the_logins_or_else_the_certificates(authority):
@@ -213,14 +213,14 @@ async def test_a_client_refuses_a_server_that_cannot_prove_itself():
 async def test_strangers_have_few_places_and_little_time(nursery, autojump_clock):
     connections = Connections(Settings.static({"max.connections": "1"}), 256, True)
     nursery.start_soon(connections.sweep)
-    patient = connections.accept_stranger(FakeSocket(host="10.0.0.2"))
-    flood = [connections.accept_stranger(FakeSocket()) for _ in range(100)]
-    assert sum(not visitor.scope.cancel_called for visitor in flood) == 7
+    patient = connections.accept_unauthenticated(FakeSocket(host="10.0.0.2"))
+    flood = [connections.accept_unauthenticated(FakeSocket()) for _ in range(100)]
+    assert sum(not channel.scope.cancel_called for channel in flood) == 7
     flood[-1].account.charge(1000)
     assert connections.client_budget.used == 0
     assert not connections.admit(flood[0])
     assert connections.admit(patient)
     assert patient.is_placed
     await trio.sleep(12)
-    assert all(visitor.scope.cancel_called for visitor in flood)
+    assert all(channel.scope.cancel_called for channel in flood)
     assert not patient.scope.cancel_called
