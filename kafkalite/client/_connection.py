@@ -216,7 +216,7 @@ class BrokerConnection:
         if self._abandoned:
             return UnavailableError(f"{self.address} stopped answering")
         if isinstance(error, ssl.SSLError) and self._is_new:
-            from kafkalite_zk.access import explain_tls_failure
+            from kafkalite.net.tls_errors import explain_tls_failure
 
             return AuthenticationError(f"Cannot use {self.address}: {explain_tls_failure(error)}.")
         if isinstance(error, BadFrame | MalformedMessage):
