@@ -18,18 +18,6 @@ def _encode_json(value: object) -> bytes:
     return json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode()
 
 
-def _encode_msgpack(value: object) -> bytes:
-    import msgspec  # on first use, since most programs would pay for it in vain
-
-    return msgspec.msgpack.encode(value)
-
-
-def _decode_msgpack(data: bytes) -> object:
-    import msgspec
-
-    return msgspec.msgpack.decode(data)
-
-
 def _encode_bytes(value: bytes) -> bytes:
     return memoryview(value).tobytes()  # bytes(5) would be five zeros
 
@@ -37,4 +25,3 @@ def _encode_bytes(value: bytes) -> bytes:
 BYTES: Serializer[bytes] = Serializer(_encode_bytes, bytes)
 TEXT: Serializer[str] = Serializer(str.encode, bytes.decode)
 JSON: Serializer[Any] = Serializer(_encode_json, json.loads)
-MSGPACK: Serializer[Any] = Serializer(_encode_msgpack, _decode_msgpack)

@@ -1,6 +1,8 @@
+import ast
 import inspect
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -74,11 +76,12 @@ def test_serializers(serializer, value, data):
     assert serializer.decode(data) == value
 
 
-def test_every_export_loads_and_is_known_to_type_checkers():
-    source = inspect.getsource(client)
-    for name in client.__all__:
-        assert getattr(client, name)
-        assert f"import {name} as {name}\n" in source
+def test_every_export_in_the_stub_loads():
+    stub = ast.parse(Path(client.__file__).with_suffix(".pyi").read_text())
+    names = [alias.asname for statement in stub.body for alias in statement.names]
+    assert sorted(names) == client.__all__ == dir(client)
+    assert all(getattr(client, name) for name in names)
+    assert not hasattr(client, "Cluster")
 
 
 def test_admin_loads_no_more_than_it_needs():

@@ -1,0 +1,35 @@
+# The client's public names. `__init__.py` reads this list too.
+
+from kafkalite.client._admin.admin import Admin as Admin
+from kafkalite.client._admin.results import Acl as Acl
+from kafkalite.client._admin.results import BrokerInfo as BrokerInfo
+from kafkalite.client._admin.results import ClusterInfo as ClusterInfo
+from kafkalite.client._admin.results import ConfigInfo as ConfigInfo
+from kafkalite.client._admin.results import ElectionResult as ElectionResult
+from kafkalite.client._admin.results import GroupInfo as GroupInfo
+from kafkalite.client._admin.results import LogDirInfo as LogDirInfo
+from kafkalite.client._admin.results import MemberInfo as MemberInfo
+from kafkalite.client._admin.results import PartitionInfo as PartitionInfo
+from kafkalite.client._admin.results import ProducerInfo as ProducerInfo
+from kafkalite.client._admin.results import ReplicaAssignment as ReplicaAssignment
+from kafkalite.client._admin.results import ReplicaInfo as ReplicaInfo
+from kafkalite.client._admin.results import TopicInfo as TopicInfo
+from kafkalite.client._admin.results import TransactionInfo as TransactionInfo
+from kafkalite.client._consumer.consumer import Consumer as Consumer
+from kafkalite.client._consumer.record import Record as Record
+from kafkalite.client._errors import AbortedError as AbortedError
+from kafkalite.client._errors import AuthenticationError as AuthenticationError
+from kafkalite.client._errors import BadRecordError as BadRecordError
+from kafkalite.client._errors import BrokerError as BrokerError
+from kafkalite.client._errors import KafkaError as KafkaError
+from kafkalite.client._errors import UnavailableError as UnavailableError
+from kafkalite.client._model import Receipt as Receipt
+from kafkalite.client._model import TopicPartition as TopicPartition
+from kafkalite.client._msgpack import MSGPACK as MSGPACK
+from kafkalite.client._producer.delivery import Delivery as Delivery
+from kafkalite.client._producer.producer import Producer as Producer
+from kafkalite.client._security import Security as Security
+from kafkalite.client._serializers import BYTES as BYTES
+from kafkalite.client._serializers import JSON as JSON
+from kafkalite.client._serializers import TEXT as TEXT
+from kafkalite.client._serializers import Serializer as Serializer
