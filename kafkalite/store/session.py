@@ -39,6 +39,7 @@ class View(Enum):
     DATA = auto()
     CHILDREN = auto()
     EXISTS = auto()
+    STAT = auto()  # the data with the whole stat, which only a real ZooKeeper keeps
 
 
 class Change(Enum):
@@ -77,13 +78,13 @@ class Write:
     ops: tuple[Op, ...]
 
 
-class Permit(NamedTuple):
+class AclEntry(NamedTuple):
     permissions: int
     scheme: str
     id: str
 
 
-Acl = frozenset[Permit]
+Acl = frozenset[AclEntry]
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,9 +96,10 @@ class AclRequest:
 
 
 Request = Read | ReadMany | Write | AclRequest
+DataAndStat = tuple[bytes | None, dict[str, int]]
 
 # None answers a read of a missing node; True, a write that applied or an EXISTS that found one.
-Reply = Node | list[Node | None] | list[str] | Acl | bool | StoreError | None
+Reply = Node | list[Node | None] | list[str] | DataAndStat | Acl | bool | StoreError | None
 
 
 @dataclass(slots=True)
@@ -193,11 +195,14 @@ class Session(Store):
         check_write(ops, self.chroot)
         await self._perform([_Call(Write(ops))] if ops else [])
 
-    async def ask(self, requests: Sequence[Request]) -> list[Reply]:
-        """Pipeline requests that set no watch."""
+    async def pipeline(
+        self, requests: Sequence[Request], *, return_errors: bool = False
+    ) -> list[Reply]:
+        """Send requests that set no watch, without waiting for each reply before the next."""
         replies: list[Reply] = []
         for start in range(0, len(requests), _READ_BATCH):
-            replies += await self._perform(list(map(_Call, requests[start : start + _READ_BATCH])))
+            calls = [_Call(request) for request in requests[start : start + _READ_BATCH]]
+            replies += await self._perform(calls, return_errors)
         return replies
 
     async def wait_expired(self) -> None:
@@ -206,7 +211,7 @@ class Session(Store):
     async def wait_opened(self) -> None:
         await self._opened.wait()
 
-    async def _perform(self, calls: list[_Call]) -> list[Reply]:
+    async def _perform(self, calls: list[_Call], return_errors: bool = False) -> list[Reply]:
         if self.ended or not calls:
             await trio.lowlevel.checkpoint()
             if self.ended:
@@ -215,7 +220,7 @@ class Session(Store):
         # Not a full checkpoint: calls must reach the server in the order they were made.
         await trio.lowlevel.checkpoint_if_cancelled()
         self._unsent += calls
-        self._pump()
+        self._send_queued()
         try:
             await calls[-1].done.wait()
             for call in calls:
@@ -227,11 +232,11 @@ class Session(Store):
             self._unsent = deque(call for call in self._unsent if not call.abandoned)
             raise
         for call in calls:
-            if isinstance(call.reply, StoreError):
+            if isinstance(call.reply, StoreError) and not return_errors:
                 raise call.reply
         return [call.reply for call in calls]
 
-    def _pump(self) -> None:
+    def _send_queued(self) -> None:
         while self._send and self._unsent and len(self._in_flight) < MAX_IN_FLIGHT:
             call = self._unsent.popleft()
             self._in_flight.append(call)
@@ -247,7 +252,7 @@ class Session(Store):
         self._id, self._timeout, self._send = session_id, timeout, send
         self._connected.set()
         self._opened.set()
-        self._pump()
+        self._send_queued()
 
     def on_reply(self, reply: Reply) -> None:
         """Answer the oldest request in flight."""
@@ -258,7 +263,7 @@ class Session(Store):
             call.finish(reply)
         else:
             self._on_watched_reply(call, call.watcher, reply)
-        self._pump()
+        self._send_queued()
 
     def _on_watched_reply(self, call: _Call, watcher: Watcher, reply: Reply) -> None:
         read = cast(Read, call.request)

@@ -16,11 +16,6 @@ class Access:
     digest: str | None = field(default=None, repr=False)  # user:password
     tls: ssl.SSLContext | None = None
 
-    @property
-    def auth_data(self) -> list[tuple[str, str]]:
-        """As kazoo takes it."""
-        return [("digest", self.digest)] if self.digest else []
-
 
 ANONYMOUS = Access()
 

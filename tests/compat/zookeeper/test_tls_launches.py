@@ -3,11 +3,17 @@
 import pytest
 
 from kafkalite.broker.metadata.zookeeper_access import make_access
-from kafkalite_zk.client.blocking import open_client
+from kafkalite.store.interface import Create
+from kafkalite_zk.client.store import open_kazoo_store
 from kafkalite_zk.server import probe
 from tests.support.ports import free_ports
 from tests.support.wait import wait_until
 from tests.support.zookeeper_tls import Authority, start_secure
+
+
+def connect(server, access):
+    address = server.config.address
+    return open_kazoo_store(address, session_timeout=30, connection_timeout=60, access=access)
 
 
 @pytest.fixture
@@ -34,15 +40,14 @@ def start_member(tmp_path, authority):
         server.child.kill()
 
 
-def test_an_ensemble_replicates_over_tls(start_member, authority):
+async def test_an_ensemble_replicates_over_tls(start_member, authority):
     first, second = start_member(1), start_member(2)
     assert (first.serving, second.serving) == (False, True)
     access = make_access(authority.client_settings())
-    with open_client(second.config.address, access, 60) as client:
-        client.create("/a", b"copied")
-    with open_client(first.config.address, access, 60) as client:
-        client.sync("/a")
-        assert client.get("/a")[0] == b"copied"
+    async with connect(second, access) as store:
+        await store.write(Create("/a", b"copied"))
+    async with connect(first, access) as store:
+        assert (await store.get("/a")).data == b"copied"
 
 
 def test_a_member_with_another_hosts_certificate_is_kept_out(start_member, monkeypatch):
@@ -53,7 +58,9 @@ def test_a_member_with_another_hosts_certificate_is_kept_out(start_member, monke
         assert "not currently serving" in probe.status(config.host, config.port, config.tls)
 
 
-def test_a_server_that_trusts_only_its_clients_authority_is_seen_to_start(tmp_path, authority):
+async def test_a_server_that_trusts_only_its_clients_authority_is_seen_to_start(
+    tmp_path, authority
+):
     (tmp_path / "clients").mkdir()
     clients = Authority(tmp_path / "clients")
     settings = authority.server_settings("ssl") | {"ssl.trustStore.location": clients.truststore}
@@ -61,5 +68,5 @@ def test_a_server_that_trusts_only_its_clients_authority_is_seen_to_start(tmp_pa
     with server.child:
         trusting = {"zookeeper.ssl.truststore.location": str(authority.truststore)}
         access = make_access(clients.client_settings() | trusting)
-        with open_client(server.config.address, access, 60) as client:
-            assert client.get_children("/") == ["zookeeper"]
+        async with connect(server, access) as store:
+            assert await store.children("/") == ["zookeeper"]

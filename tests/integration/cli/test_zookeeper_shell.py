@@ -45,10 +45,10 @@ def test_mistakes_are_explained(zk):
 
 
 def test_paths_are_completed(zk, zookeeper_connect):
-    with znodes.open_browser(zookeeper_connect, as_json=False) as browser:
-        assert browser.completions("/i") == ["/ids"]
-        assert browser.completions("/ids/") == ["/ids/0", "/ids/1"]
-        assert browser.completions("/nope/") == []
+    browser = znodes.Browser(zookeeper_connect, as_json=False)
+    assert browser.completions("/i") == ["/ids"]
+    assert browser.completions("/ids/") == ["/ids/0", "/ids/1"]
+    assert browser.completions("/nope/") == []
 
 
 def test_no_zookeeper_at_the_address(monkeypatch):

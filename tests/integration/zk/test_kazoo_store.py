@@ -22,10 +22,11 @@ from kafkalite.store.interface import (
     Unreachable,
 )
 from kafkalite_zk.access import ANONYMOUS
-from kafkalite_zk.client.blocking import open_client
+from kafkalite_zk.client.reader import read_znodes
 from kafkalite_zk.client.store import open_kazoo_store
 from kafkalite_zk.connect_string import ConnectString, parse_connect_string
 from kafkalite_zk.server import read_config, start_server
+from tests.support.kazoo_client import kazoo_client
 from tests.support.ports import free_port, free_ports
 from tests.support.proxy import open_proxy
 from tests.support.zookeeper import write_config
@@ -157,8 +158,13 @@ async def test_the_blocking_client_reads_an_address_as_the_store_does(zookeeper,
     address = f" {zookeeper} ,{chroot}/a b"
     async with connect(address) as store:
         await store.write(Create("/c"))
-    with open_client(address, ANONYMOUS, 30) as client:
-        assert client.get_children("/") == ["c"]
+    assert list(await read_znodes(address, "/", ANONYMOUS, 30, recursive=True)) == ["/", "/c"]
+
+
+async def test_a_reader_creates_no_chroot(zookeeper, chroot):
+    assert await read_znodes(zookeeper + chroot, "/", ANONYMOUS, 30, recursive=True) == {}
+    with kazoo_client(zookeeper) as client:
+        assert not client.exists(chroot)
 
 
 # The server's say
@@ -170,7 +176,7 @@ async def test_the_session_timeout_is_the_one_granted(zookeeper):
 
 
 async def test_nodes_of_other_clients_may_be_locked_or_hold_null(zookeeper, chroot):
-    with open_client(zookeeper, ANONYMOUS, 30) as owner:
+    with kazoo_client(zookeeper) as owner:
         owner.create(f"{chroot}/null", None, makepath=True)
         owner.create(f"{chroot}/locked", acl=[make_digest_acl("user", "secret", all=True)])
     async with connect(zookeeper + chroot) as store:

@@ -17,11 +17,11 @@ from kafkalite.local.errors import ClusterError
 from kafkalite.local.znode_reader import read_znodes
 from kafkalite.store.interface import Create, Denied, Set, Unreachable, Untrusted
 from kafkalite_zk.access import ANONYMOUS, Access
-from kafkalite_zk.client.blocking import open_client
 from kafkalite_zk.client.protection import Protection
 from kafkalite_zk.client.store import open_kazoo_store
 from tests.support.commands import refusal, run
 from tests.support.in_process import Shell
+from tests.support.kazoo_client import kazoo_client
 from tests.support.ports import free_port
 from tests.support.proxy import open_proxy
 from tests.support.security import write_properties
@@ -63,7 +63,7 @@ async def test_a_login_outlasts_its_connection(zookeeper, zookeeper_connect):
 async def test_older_znodes_are_taken_over_and_other_programs_left_alone(zookeeper_connect, caplog):
     async with connect(zookeeper_connect, ANONYMOUS) as store:
         await store.write(*map(Create, ["/a", "/other", *(f"/a/{n}" for n in range(300))]))
-    with open_client(zookeeper_connect, ANONYMOUS, 30) as client:
+    with kazoo_client(zookeeper_connect) as client:
         client.set_acls("/a/7", [*OPEN_ACL_UNSAFE, make_digest_acl("former", "x", all=True)])
     async with connect(zookeeper_connect, OWNER, protect=True) as store:
         await store.protect()
@@ -95,7 +95,7 @@ def test_a_cluster_that_turns_acls_on(zookeeper_connect, tmp_path):
     run("kl-server-start", "-daemon", config)
     create("old")
     run("kl-server-stop")
-    with open_client(zookeeper_connect, ANONYMOUS, 30) as stranger:
+    with kazoo_client(zookeeper_connect) as stranger:
         stranger.create("/config/users/ada", b'{"version":1,"config":{}}')
         write_properties(config, settings | {"zookeeper.set.acl": "true"})
         printed = run("kl-server-start", "-daemon", config).stdout

@@ -29,7 +29,7 @@ def open_client(connect: str, access: Access, timeout: float) -> Iterator[KazooC
     client = KazooClient(
         ",".join(hosts) + target.chroot,
         handler=handler,
-        auth_data=access.auth_data,
+        auth_data=[("digest", access.digest)] if access.digest else [],
         read_only=True,
         logger=MUTED,
     )

@@ -25,9 +25,9 @@ from kafkalite.store.interface import (
 )
 from kafkalite.store.session import (
     Acl,
+    AclEntry,
     AclRequest,
     Change,
-    Permit,
     ReadMany,
     Reply,
     Request,
@@ -43,7 +43,12 @@ CHANGES = {
     EventType.DELETED: Change.DELETED,
 }
 
-_READS = {View.DATA: wire.GetData, View.CHILDREN: wire.GetChildren, View.EXISTS: wire.Exists}
+_READS = {
+    View.DATA: wire.GetData,
+    View.CHILDREN: wire.GetChildren,
+    View.EXISTS: wire.Exists,
+    View.STAT: wire.GetData,
+}
 _EPHEMERAL, _SEQUENTIAL = 1, 2
 
 _REJECTIONS: dict[type, type[Rejected]] = {
@@ -103,10 +108,12 @@ def decode(request: Request, result: Any) -> Reply:
     if isinstance(request, AclRequest):
         if request.replacement:
             return True
-        return frozenset(Permit(entry.perms, entry.id.scheme, entry.id.id) for entry in result[0])
+        return frozenset(AclEntry(entry.perms, entry.id.scheme, entry.id.id) for entry in result[0])
     if request.view is View.DATA:
         data, stat = result
         return Node(data or b"", stat.version, stat.czxid, stat.mzxid, stat.ephemeralOwner)
+    if request.view is View.STAT:
+        return result[0], result[1]._asdict()
     return list(result) if request.view is View.CHILDREN else True
 
 
@@ -115,7 +122,7 @@ def _absolute(path: str, chroot: str) -> str:
 
 
 def _encode_acl(acl: Acl) -> list[Any]:
-    return [ACL(permit.permissions, Id(permit.scheme, permit.id)) for permit in sorted(acl)]
+    return [ACL(entry.permissions, Id(entry.scheme, entry.id)) for entry in sorted(acl)]
 
 
 def _encode_op(op: Op, chroot: str, acl_for: Callable[[str], Acl]) -> Any:

@@ -10,14 +10,14 @@ from collections.abc import Callable, Sequence
 from typing import cast
 
 from kafkalite.store.interface import Denied
-from kafkalite.store.session import Acl, AclRequest, Permit, Read, Session, View
+from kafkalite.store.session import Acl, AclEntry, AclRequest, Read, Session, View
 
 log = logging.getLogger(__name__)
 
 _READ, _ALL = 1, 31
-_CREATOR = Permit(_ALL, "auth", "")  # the server puts the session's identities in its place
-_READERS = Permit(_READ, "world", "anyone")
-OPEN: Acl = frozenset({Permit(_ALL, "world", "anyone")})
+_CREATOR = AclEntry(_ALL, "auth", "")  # the server puts the session's identities in its place
+_READERS = AclEntry(_READ, "world", "anyone")
+OPEN: Acl = frozenset({AclEntry(_ALL, "world", "anyone")})
 
 
 class Protection:
@@ -42,7 +42,7 @@ class Protection:
         while level:
             # Listed only once it is locked, so that nobody can add a child that the list misses.
             changed += await self._correct(session, level)
-            lists = await session.ask([Read(View.CHILDREN, path, False) for path in level])
+            lists = await session.pipeline([Read(View.CHILDREN, path, False) for path in level])
             level = [
                 posixpath.join(path, name)
                 for path, names in zip(level, lists, strict=True)
@@ -54,18 +54,18 @@ class Protection:
 
     async def join(self, session: Session) -> None:
         """Give new znodes to the root's owner, if it has one. Nothing that exists is changed."""
-        (root,) = await session.ask([AclRequest("/")])
-        permits = cast(Acl | None, root) or frozenset()
-        if owner := frozenset(p for p in permits if p.scheme != _READERS.scheme):
+        (root,) = await session.pipeline([AclRequest("/")])
+        entries = cast(Acl | None, root) or frozenset()
+        if owner := frozenset(p for p in entries if p.scheme != _READERS.scheme):
             self._owner = owner
 
     async def _claim_root(self, session: Session) -> None:
         """A server takes any digest login, so it is this write that shows a wrong password."""
         claim = AclRequest("/", frozenset({_CREATOR, _READERS}))
-        _, granted = await session.ask([claim, AclRequest("/")])
+        _, granted = await session.pipeline([claim, AclRequest("/")])
         identities = cast(Acl | None, granted) or frozenset()
         # Clients that share a login may each have a certificate of their own.
-        logins = {permit for permit in identities if permit.scheme == "digest"}
+        logins = {entry for entry in identities if entry.scheme == "digest"}
         if not (owner := frozenset(logins or identities - {_READERS})):
             raise Denied("ZooKeeper's root was deleted or changed while its ACL was being set")
         self._owner = owner
@@ -73,15 +73,15 @@ class Protection:
 
     async def _correct(self, session: Session, paths: list[str]) -> int:
         """Returns how many of them were not ours."""
-        acls = await session.ask([AclRequest(path) for path in paths])
+        acls = await session.pipeline([AclRequest(path) for path in paths])
         wrong = {
             path: cast(Acl, acl)
             for path, acl in zip(paths, acls, strict=True)
             if acl not in (None, self.acl(path))
         }
-        await session.ask([AclRequest(path, self.acl(path)) for path in wrong])
+        await session.pipeline([AclRequest(path, self.acl(path)) for path in wrong])
         # A znode made before the owner was known has its maker's certificate beside the login.
         return sum(
-            any(permit.scheme != "x509" for permit in acl ^ self.acl(path))
+            any(entry.scheme != "x509" for entry in acl ^ self.acl(path))
             for path, acl in wrong.items()
         )

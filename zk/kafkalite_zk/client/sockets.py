@@ -55,8 +55,8 @@ class BufferedSocket:
         """The owner closes the real socket, once kazoo's thread can no longer touch it."""
 
 
-class Doorbell:
-    """Both ends of the socket pair that wakes kazoo's thread. Ringing it never blocks.
+class WakeupPipe:
+    """Both ends of the socket pair that wakes kazoo's thread. Writing never blocks.
 
     kazoo writes a byte for each request that it queues, and reads one for each that it sends. Only
     a request that found the queue empty can have found the thread asleep.
@@ -64,25 +64,25 @@ class Doorbell:
 
     def __init__(self, queued: Callable[[], int]) -> None:
         self.pending = queued
-        self._bell, self._button = socket.socketpair()
-        self._bell.setblocking(False)
-        self._button.setblocking(False)
+        self._reader, self._writer = socket.socketpair()
+        self._reader.setblocking(False)
+        self._writer.setblocking(False)
 
     def fileno(self) -> int:
-        return self._bell.fileno()
+        return self._reader.fileno()
 
     def send(self, data: bytes) -> None:
         if self.pending() == 1:
             with contextlib.suppress(BlockingIOError):
-                self._button.send(data)
+                self._writer.send(data)
 
     def recv(self, size: int) -> None:
         """The queue itself says whether there is work, so there is nothing to count off."""
 
-    def silence(self) -> None:
+    def drain(self) -> None:
         with contextlib.suppress(BlockingIOError):
-            self._bell.recv(_READ_BYTES)
+            self._reader.recv(_READ_BYTES)
 
     def close(self) -> None:
-        self._bell.close()
-        self._button.close()
+        self._reader.close()
+        self._writer.close()

@@ -7,19 +7,20 @@ import socket
 import ssl
 import time
 from collections.abc import AsyncIterator
-from contextlib import ExitStack, aclosing, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, ExitStack, aclosing, asynccontextmanager
 from functools import partial
 from typing import Any
 
 import trio
-from kazoo.protocol.serialization import Sync
+from kazoo.exceptions import NoAuthError
+from kazoo.protocol.serialization import Exists, Sync
 
 from kafkalite.net.tls_errors import explain_tls_failure, refuses_certificate
 from kafkalite.store.interface import Denied, Store, StoreError, Unreachable, Untrusted
 from kafkalite.store.session import Acl, Request, Session
 from kafkalite_zk.access import ANONYMOUS, Access
 from kafkalite_zk.client import messages as kazoo_messages
-from kafkalite_zk.client.link import Grant, Link
+from kafkalite_zk.client.connection import Connection, ConnectResponse
 from kafkalite_zk.client.protection import OPEN, Protection
 from kafkalite_zk.connect_string import ConnectString, parse_connect_string
 
@@ -31,8 +32,8 @@ _MAX_RETRY_DELAY = 0.25
 
 # A server that is starting may accept a connection and never answer, so the first wait for a
 # handshake is short. It doubles after each timeout, for the sake of servers that are only slow.
-_FIRST_PATIENCE = 0.25
-_TLS_PATIENCE = 2.0  # more, for a JVM's first TLS handshake is slow
+_FIRST_HANDSHAKE_TIMEOUT = 0.25
+_TLS_EXTRA_TIME = 2.0  # more, for a JVM's first TLS handshake is slow
 
 # kazoo pings an idle server up to 0.4 s apart, however short the session timeout.
 _MIN_SILENCE = 0.6
@@ -41,30 +42,43 @@ _MIN_SILENCE = 0.6
 _CLOSE_TIMEOUT = 1.0
 
 
-@asynccontextmanager
-async def open_kazoo_store(
+def open_kazoo_store(
     connect: str,
     *,
     session_timeout: float,
     connection_timeout: float,
     access: Access = ANONYMOUS,
     protection: Protection | None = None,
-) -> AsyncIterator[Store]:
+) -> AbstractAsyncContextManager[Store]:
     """Open a session. `connect` is `host:port[,host:port...][/chroot]`; the chroot is created."""
+    return open_session(connect, session_timeout, connection_timeout, access, protection)
+
+
+@asynccontextmanager
+async def open_session(
+    connect: str,
+    session_timeout: float,
+    connection_timeout: float,
+    access: Access,
+    protection: Protection | None = None,
+    *,
+    read_only: bool = False,
+) -> AsyncIterator[Session]:
+    """With `read_only`, no chroot is created, and a server that is in read-only mode will do."""
     target = parse_connect_string(connect)
     session = _KazooSession(protection)
-    keeper = _Keeper(session, target, access, session_timeout)
+    reconnector = _Reconnector(session, target, access, session_timeout, read_only)
     # A nursery would wrap every exception from the caller's block in an ExceptionGroup.
-    trio.lowlevel.spawn_system_task(keeper.run, name=f"ZooKeeper session on {connect}")
+    trio.lowlevel.spawn_system_task(reconnector.run, name=f"ZooKeeper session on {connect}")
     try:
         try:
-            with trio.fail_after(connection_timeout) as keeper.opening:
+            with trio.fail_after(connection_timeout) as reconnector.opening:
                 await session.wait_opened()
-                if target.chroot:
+                if target.chroot and not read_only:
                     await session.ensure(target.chroot)
         except trio.TooSlowError:
-            causes = "; ".join(dict.fromkeys(keeper.failures.values())) or "no answer"
-            if keeper.distrust:
+            causes = "; ".join(dict.fromkeys(reconnector.failures.values())) or "no answer"
+            if reconnector.untrusted:
                 raise Untrusted(f"cannot use ZooKeeper at {connect.strip()}: {causes}") from None
             raise Unreachable(
                 f"cannot reach ZooKeeper at {connect.strip()} within {connection_timeout:g} s: "
@@ -76,7 +90,7 @@ async def open_kazoo_store(
         session.chroot = target.chroot
         yield session
     finally:
-        await keeper.close()
+        await reconnector.close()
 
 
 class _KazooSession(Session):
@@ -96,28 +110,34 @@ class _KazooSession(Session):
             await self._protection.join(self)
 
 
-class _Distrust(OSError):
+class _CredentialsRefused(OSError):
     """One side did not accept the other's credentials."""
 
 
-class _Keeper:
-    """Carries a session over one connection after another."""
+class _Reconnector:
+    """Keeps a session connected, to one server after another."""
 
     def __init__(
-        self, session: _KazooSession, target: ConnectString, access: Access, timeout: float
+        self,
+        session: _KazooSession,
+        target: ConnectString,
+        access: Access,
+        timeout: float,
+        read_only: bool,
     ) -> None:
         self.failures: dict[tuple[str, int], str] = {}  # the latest, for each server
-        self.distrust: set[tuple[str, int]] = set()  # those whose failure was over credentials
+        self.untrusted: set[tuple[str, int]] = set()  # those whose failure was over credentials
         self.opening = trio.CancelScope()  # the owner's wait for the first connection
         self._session = session
         self._access = access
+        self._read_only = read_only
         self._servers = random.sample(target.servers, len(target.servers))  # to spread the load
         self._timeout = timeout
-        self._grant: Grant | None = None
-        self._link: Link | None = None  # set while it carries the session
+        self._granted: ConnectResponse | None = None
+        self._connection: Connection | None = None  # set while it carries the session
         self._seen_zxid = 0
         self._last_connected = trio.current_time()
-        self._patience = dict.fromkeys(self._servers, _FIRST_PATIENCE)
+        self._handshake_timeouts = dict.fromkeys(self._servers, _FIRST_HANDSHAKE_TIMEOUT)
         self._retry_delay = _FIRST_RETRY_DELAY
         self._scope = trio.CancelScope()
         self._finished = trio.Event()
@@ -127,7 +147,7 @@ class _Keeper:
             with self._scope:
                 while True:
                     for server in self._servers:
-                        await self._visit(server)
+                        await self._try_server(server)
                     await trio.sleep(self._retry_delay)
                     self._retry_delay = min(2 * self._retry_delay, _MAX_RETRY_DELAY)
         finally:
@@ -135,14 +155,14 @@ class _Keeper:
 
     async def close(self) -> None:
         self._session.close()
-        if self._link:
-            self._link.close_session()
+        if self._connection:
+            self._connection.close_session()
         # If the connection is down just now, the next one closes the session.
-        self._scope.relative_deadline = _CLOSE_TIMEOUT if self._grant else 0
+        self._scope.relative_deadline = _CLOSE_TIMEOUT if self._granted else 0
         with trio.CancelScope(shield=True):
             await self._finished.wait()
 
-    async def _visit(self, server: tuple[str, int]) -> None:
+    async def _try_server(self, server: tuple[str, int]) -> None:
         try:
             addresses = await trio.socket.getaddrinfo(*server, type=socket.SOCK_STREAM)
         except (OSError, UnicodeError):
@@ -153,98 +173,106 @@ class _Keeper:
                 await self._connect(server, family, address)
             except trio.TooSlowError:
                 self.failures[server] = "no answer"
-                self._patience[server] = min(2 * self._patience[server], max(self._timeout / 3, 1))
+                doubled = 2 * self._handshake_timeouts[server]
+                self._handshake_timeouts[server] = min(doubled, max(self._timeout / 3, 1))
             except OSError as error:
                 cause = os.strerror(error.errno).lower() if error.errno else str(error)
                 self.failures[server] = cause
-                self._patience[server] = _FIRST_PATIENCE
-                if isinstance(error, _Distrust):
-                    if self._grant and server not in self.distrust:
+                self._handshake_timeouts[server] = _FIRST_HANDSHAKE_TIMEOUT
+                if isinstance(error, _CredentialsRefused):
+                    if self._granted and server not in self.untrusted:
                         log.warning("Cannot return to ZooKeeper at %s:%d: %s", *server, cause)
-                    self.distrust.add(server)
-                    if len(self.distrust) == len(self._patience):
-                        self.opening.cancel()  # waiting longer would not change their minds
+                    self.untrusted.add(server)
+                    if len(self.untrusted) == len(self._handshake_timeouts):
+                        self.opening.cancel()  # every server has refused, so stop waiting
                     await trio.sleep(_MAX_RETRY_DELAY)  # handshakes cost the server too
 
     async def _connect(self, server: tuple[str, int], family: int, address: Any) -> None:
-        deadline = trio.current_time() + self._patience[server]
+        deadline = trio.current_time() + self._handshake_timeouts[server]
         # A server refuses, without a word, a client that has seen more than it has. That keeps
         # reads from going back in time, but a server that lost its data would refuse for ever.
         overdue = trio.current_time() - self._last_connected > self._timeout
         with ExitStack() as stack:
             sock = stack.enter_context(socket.socket(family))
             sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            with trio.fail_at(deadline), trio.socket.from_stdlib_socket(sock.dup()) as dialler:
-                await dialler.connect(address)
+            with trio.fail_at(deadline), trio.socket.from_stdlib_socket(sock.dup()) as connecting:
+                await connecting.connect(address)
             if sock.getsockname() == sock.getpeername():
-                # Dialling a closed local port often enough ends in a socket connected to itself.
+                # Trying a closed local port often enough ends in a socket connected to itself.
                 raise OSError("connection refused")
             if self._access.tls:
-                deadline += _TLS_PATIENCE
+                deadline += _TLS_EXTRA_TIME
                 with trio.fail_at(deadline):
                     sock = stack.enter_context(await _start_tls(sock, self._access.tls, server[0]))
             seen_zxid = 0 if overdue else self._seen_zxid
-            link = Link(sock, self._access, self._timeout, self._grant, seen_zxid)
-            async with aclosing(link):
+            connection = Connection(
+                sock, self._access, self._timeout, self._granted, seen_zxid, self._read_only
+            )
+            async with aclosing(connection):
                 with trio.fail_at(deadline):
-                    await link.greeted.wait()
+                    await connection.handshake_done.wait()
+                granted, error = connection.granted, connection.error
                 # In TLS 1.3 a server refuses a certificate only after the client has finished.
-                if isinstance(link.error, ssl.SSLError) and refuses_certificate(link.error):
-                    raise _Distrust(explain_tls_failure(link.error))
-                if link.grant is None or (link.grant.expired and self._grant is None):
+                if isinstance(error, ssl.SSLError) and refuses_certificate(error):
+                    raise _CredentialsRefused(explain_tls_failure(error))
+                if granted is None or (granted.expired and self._granted is None):
                     hint = "it distrusts this client" if self._access.tls else "it expects TLS"
                     raise OSError(
                         f"the server hung up (not ZooKeeper, no quorum, at its limit, or {hint})"
                     )
-                if link.grant.expired:
+                if granted.expired:
                     self._expire()
                     return
-                self._grant, self._timeout = link.grant, link.grant.timeout
+                self._granted, self._timeout = granted, granted.timeout
                 self.failures.pop(server, None)
-                await self._carry(link, link.grant)
-        if self._link:
-            self.distrust.discard(server)
+                await self._run_session(connection, granted)
+        if self._connection:
+            self.untrusted.discard(server)
             self._on_disconnected(server)
         else:
             self.failures[server] = "the server dropped the session (it may want another login)"
 
-    async def _carry(self, link: Link, grant: Grant) -> None:
+    async def _run_session(self, connection: Connection, granted: ConnectResponse) -> None:
         # A write that lost its reply may have reached another member of the ensemble. After a
         # sync this one has it too, if it ever will, so reading back is decisive.
-        link.send(Sync("/"), partial(self._on_synced, link, grant))
+        # A read-only server refuses a sync, so there any read shows that the session is accepted.
+        first = Exists("/", None) if self._read_only else Sync("/")
+        connection.send(first, partial(self._on_synced, connection, granted))
         # kazoo takes every request for a ping, so a busy client would never notice silence.
-        limit = max(grant.timeout * 2 / 3, _MIN_SILENCE)
-        while not link.ended.is_set() and (left := link.last_heard + limit - time.monotonic()) > 0:
+        limit = max(granted.timeout * 2 / 3, _MIN_SILENCE)
+        ended = connection.ended
+        while not ended.is_set() and (left := connection.last_heard + limit - time.monotonic()) > 0:
             with trio.move_on_after(left):
-                await link.ended.wait()
+                await ended.wait()
 
-    def _on_synced(self, link: Link, grant: Grant, result: Any) -> None:
-        if isinstance(result, Exception):
-            link.abort()
+    def _on_synced(self, connection: Connection, granted: ConnectResponse, result: Any) -> None:
+        if isinstance(result, Exception) and not isinstance(result, NoAuthError):
+            connection.abort()
             return
-        if link.zxid < self._seen_zxid:
+        if connection.zxid < self._seen_zxid:
             log.warning("ZooKeeper has lost writes that it acknowledged; ending the session")
             self._session.on_expired()
-        self._link = link
+        self._connection = connection
         if self._session.ended:
-            link.close_session()
+            connection.close_session()
             return
-        log.info("ZooKeeper session %#x is connected", grant.session_id)
-        carrier = _Carrier(self._session, link)
-        self._session.on_connected(grant.session_id, grant.timeout, carrier.send)
+        log.info("ZooKeeper session %#x is connected", granted.session_id)
+        transport = _Transport(self._session, connection)
+        self._session.on_connected(granted.session_id, granted.timeout, transport.send)
 
     def _on_disconnected(self, server: tuple[str, int]) -> None:
-        assert self._link is not None
-        link, self._link = self._link, None
-        if self._session.ended and link.closed_session:
+        assert self._connection is not None
+        connection, self._connection = self._connection, None
+        if self._session.ended and connection.closed_session:
             self._scope.cancel()
             return
         log.info("Lost the connection to ZooKeeper at %s:%d", *server)
         # Counter 0 of an epoch is no transaction. Only a new leader shows it, not its followers.
-        if link.zxid & 0xFFFFFFFF:
-            self._seen_zxid = max(self._seen_zxid, link.zxid)
+        if connection.zxid & 0xFFFFFFFF:
+            self._seen_zxid = max(self._seen_zxid, connection.zxid)
         self._last_connected = trio.current_time()
-        self._patience[server], self._retry_delay = _FIRST_PATIENCE, _FIRST_RETRY_DELAY
+        self._handshake_timeouts[server] = _FIRST_HANDSHAKE_TIMEOUT
+        self._retry_delay = _FIRST_RETRY_DELAY
         self._session.on_disconnected()
 
     def _expire(self) -> None:
@@ -268,24 +296,24 @@ async def _start_tls(plain: socket.socket, context: ssl.SSLContext, host: str) -
             except (ssl.SSLEOFError, ConnectionError):
                 raise OSError("the server hung up on TLS (is that its secureClientPort?)") from None
             except ssl.SSLError as error:
-                raise _Distrust(explain_tls_failure(error)) from None
+                raise _CredentialsRefused(explain_tls_failure(error)) from None
             else:
                 on_failure.pop_all()
                 return sock
 
 
-class _Carrier:
-    """Passes a session's requests to one link, and the link's replies and events back."""
+class _Transport:
+    """Passes a session's requests to one connection, and its replies and events back."""
 
-    def __init__(self, session: _KazooSession, link: Link) -> None:
+    def __init__(self, session: _KazooSession, connection: Connection) -> None:
         self._session = session
-        self._link = link
+        self._connection = connection
         self._failed = False
 
     def send(self, request: Request) -> None:
         session = self._session
         message = kazoo_messages.encode(request, session.chroot, session.acl_for, self._on_event)
-        self._link.send(message, partial(self._on_result, request))
+        self._connection.send(message, partial(self._on_result, request))
 
     def _on_result(self, request: Request, result: Any) -> None:
         if self._failed:
@@ -294,7 +322,7 @@ class _Carrier:
             reply = kazoo_messages.decode(request, result)
         except kazoo_messages.Unanswered:
             self._failed = True
-            self._link.abort()
+            self._connection.abort()
         else:
             self._session.on_reply(reply)
 

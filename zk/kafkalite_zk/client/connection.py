@@ -1,18 +1,19 @@
 """One TCP connection to ZooKeeper, spoken by kazoo on one thread and reported on the trio loop.
 
 Left to itself kazoo reconnects, replays queued requests, opens a new session after an expiry, and
-reports replies, watches and state changes on three threads in no fixed order. So each `Link` has a
-client of its own, which is handed one connected socket and ends with it. All use of kazoo's
+reports replies, watches and state changes on three threads in no fixed order. So each `Connection`
+has a client of its own, which is handed one connected socket and ends with it. All use of kazoo's
 private names is in this file.
 """
 
 import contextlib
+import itertools
 import logging
 import socket
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -24,12 +25,14 @@ from kazoo.protocol.connection import CLOSE_RESPONSE, ConnectionHandler
 from kazoo.protocol.serialization import CloseInstance, Connect
 
 from kafkalite_zk.access import Access
-from kafkalite_zk.client.blocking import MUTED
-from kafkalite_zk.client.sockets import BufferedSocket, Doorbell
+from kafkalite_zk.client.sockets import BufferedSocket, WakeupPipe
+
+# kazoo logs a warning for every failed attempt, and passwords when debugging.
+_MUTED = logging.Logger("kazoo", level=logging.CRITICAL + 1)
 
 
 @dataclass(frozen=True, slots=True)
-class Grant:
+class ConnectResponse:
     """A server's answer to the handshake."""
 
     session_id: int
@@ -41,18 +44,19 @@ class Grant:
         return self.timeout <= 0
 
 
-class Link:
+class Connection:
     def __init__(
         self,
         sock: socket.socket,
         access: Access,
         timeout: float,
-        resume: Grant | None,
+        resume: ConnectResponse | None,
         seen_zxid: int,
+        read_only: bool,
     ) -> None:
         """Start the handshake. A server that has not yet reached `seen_zxid` hangs up."""
-        self.grant: Grant | None = None
-        self.greeted = trio.Event()  # the handshake has been answered, or never will be
+        self.granted: ConnectResponse | None = None
+        self.handshake_done = trio.Event()  # the handshake has been answered, or never will be
         self.ended = trio.Event()  # nothing more will be reported
         self.last_heard = time.monotonic()  # kept by the thread, so a stalled loop is no silence
         self.zxid = 0  # the newest that this server has shown
@@ -61,19 +65,20 @@ class Link:
         self._socket = sock
         self._token = trio.lowlevel.current_trio_token()
         self._reports: deque[Callable[[], None]] = deque()
-        doorbell = Doorbell(lambda: len(self._client._queue))
+        wakeup = WakeupPipe(lambda: len(self._client._queue))
         self._buffered = BufferedSocket(sock)
-        self._handler = _Handler(self, self._buffered, doorbell)
+        self._handler = _Handler(self, self._buffered, wakeup)
         self._client = KazooClient(
             timeout=timeout,
             client_id=resume and (resume.session_id, resume.password),
             handler=self._handler,
             connection_retry={"max_tries": 1},
-            auth_data=access.auth_data,
-            logger=MUTED,
+            auth_data=[("digest", access.digest)] if access.digest else [],
+            read_only=read_only,
+            logger=_MUTED,
         )
         self._client.last_zxid = seen_zxid
-        self._client._connection = _Connection(self, self._client)
+        self._client._connection = _ConnectionHandler(self, self._client)
         self._client.start_async()
 
     @property
@@ -85,13 +90,13 @@ class Link:
         self._client._call(request, _Result(self, on_result))
 
     def close_session(self) -> None:
-        """The link ends once the server has answered."""
+        """The connection ends once the server has answered."""
         self.send(CloseInstance, lambda _: None)
 
     def abort(self) -> None:
         """Hang up, which leaves the session open."""
         with contextlib.suppress(OSError):
-            # An SSLSocket's own method would first turn encryption off, under the thread's feet.
+            # An SSLSocket's own method would first turn encryption off, while the thread reads.
             socket.socket.shutdown(self._socket, socket.SHUT_RDWR)
 
     async def aclose(self) -> None:
@@ -119,12 +124,12 @@ class Link:
 class _Result:
     """Stands in for an AsyncResult, whose callback could be linked after a later event's."""
 
-    def __init__(self, link: Link, on_result: Callable[[Any], None]) -> None:
-        self._link = link
+    def __init__(self, connection: Connection, on_result: Callable[[Any], None]) -> None:
+        self._connection = connection
         self._on_result = on_result
 
     def set(self, value: Any) -> None:
-        self._link.report(partial(self._on_result, value))
+        self._connection.report(partial(self._on_result, value))
 
     set_exception = set
 
@@ -134,11 +139,11 @@ class _Handler(SequentialThreadingHandler):  # type: ignore[misc]
 
     thread: threading.Thread
 
-    def __init__(self, link: Link, sock: BufferedSocket, doorbell: Doorbell) -> None:
+    def __init__(self, connection: Connection, sock: BufferedSocket, wakeup: WakeupPipe) -> None:
         super().__init__()
-        self._link = link
+        self._connection = connection
         self._socket = sock
-        self._doorbell = doorbell
+        self._wakeup = wakeup
 
     def start(self) -> None:
         """Start no worker threads."""
@@ -146,11 +151,11 @@ class _Handler(SequentialThreadingHandler):  # type: ignore[misc]
     def create_connection(self, **_: Any) -> BufferedSocket:
         return self._socket
 
-    def create_socket_pair(self) -> tuple[Doorbell, Doorbell]:
-        return self._doorbell, self._doorbell
+    def create_socket_pair(self) -> tuple[WakeupPipe, WakeupPipe]:
+        return self._wakeup, self._wakeup
 
     def dispatch_callback(self, callback: Any) -> None:
-        self._link.report(partial(callback.func, *callback.args))
+        self._connection.report(partial(callback.func, *callback.args))
 
     def select(
         self, readers: list[Any], writers: list[Any], _: list[Any], timeout: float | None
@@ -158,11 +163,11 @@ class _Handler(SequentialThreadingHandler):  # type: ignore[misc]
         """Pass on what has piled up, both ways, only when kazoo has nothing left to do."""
         ready = [reader for reader in readers if reader.pending()]
         if not ready and not writers:
-            self._link.wake_loop()
+            self._connection.wake_loop()
             self._socket.flush()
             ready = super().select(readers, [], [], timeout)[0]
-            if self._doorbell in ready:
-                self._doorbell.silence()
+            if self._wakeup in ready:
+                self._wakeup.drain()
         return ready, writers, []
 
     def spawn(self, func: Callable[[], None]) -> threading.Thread:
@@ -173,41 +178,48 @@ class _Handler(SequentialThreadingHandler):  # type: ignore[misc]
                 # Bytes that kazoo cannot parse are one more way for a connection to break.
                 logging.getLogger(__name__).debug("kazoo's connection failed", exc_info=True)
             finally:
-                self._link.report(self._link.greeted.set)
-                self._link.report(self._link.ended.set)
-                self._link.wake_loop()
+                self._connection.report(self._connection.handshake_done.set)
+                self._connection.report(self._connection.ended.set)
+                self._connection.wake_loop()
 
         self.thread = threading.Thread(target=run, name="kazoo", daemon=True)
         self.thread.start()
         return self.thread
 
 
-class _Connection(ConnectionHandler):  # type: ignore[misc]
-    """Tells the link what kazoo keeps to itself: the granted timeout, and each sign of life."""
+class _ConnectionHandler(ConnectionHandler):  # type: ignore[misc]
+    """Reports what kazoo keeps to itself: the granted timeout, and each sign of life."""
 
-    def __init__(self, link: Link, client: Any) -> None:
-        super().__init__(client, client._conn_retry.copy(), logger=MUTED)
-        self._link = link
+    def __init__(self, connection: Connection, client: Any) -> None:
+        super().__init__(client, client._conn_retry.copy(), logger=_MUTED)
+        self._connection = connection
 
     def _expand_client_hosts(self) -> list[tuple[str, str, int]]:
         return [("", "", 0)]  # one attempt, on the socket that the handler holds
 
+    def _server_pinger(self) -> Iterator[bool]:
+        return itertools.repeat(False)  # on a read-only server, kazoo would look for another
+
     def _invoke(self, timeout: float, request: Any, xid: int | None = None) -> Any:
         if not isinstance(request, Connect):
             return super()._invoke(timeout, request, xid)
-        answer, zxid = super()._invoke(None, request)  # the link's owner decides how long to wait
-        self._link.grant = Grant(answer.session_id, answer.passwd, answer.time_out / 1000)
-        self._link.last_heard = time.monotonic()
-        self._link.report(self._link.greeted.set)
+        answer, zxid = super()._invoke(
+            None, request
+        )  # the connection's owner decides how long to wait
+        self._connection.granted = ConnectResponse(
+            answer.session_id, answer.passwd, answer.time_out / 1000
+        )
+        self._connection.last_heard = time.monotonic()
+        self._connection.report(self._connection.handshake_done.set)
         return answer, zxid
 
     def _read_header(self, timeout: float) -> Any:
         header, buffer, offset = super()._read_header(timeout)
-        self._link.last_heard = time.monotonic()
-        self._link.zxid = max(self._link.zxid, header.zxid)
+        self._connection.last_heard = time.monotonic()
+        self._connection.zxid = max(self._connection.zxid, header.zxid)
         return header, buffer, offset
 
     def _read_response(self, header: Any, buffer: bytes, offset: int) -> Any:
         outcome = super()._read_response(header, buffer, offset)
-        self._link.closed_session = outcome == CLOSE_RESPONSE
+        self._connection.closed_session = outcome == CLOSE_RESPONSE
         return outcome
