@@ -92,14 +92,14 @@ async def reset_offsets(monitor: Monitor, reset: Reset) -> str:
     return f"Reset the offsets of {reset.group} in {reset.topic}."
 
 
-async def act_on_broker(monitor: Monitor, order: BrokerAction) -> str:
+async def act_on_broker(monitor: Monitor, request: BrokerAction) -> str:
     if not monitor.processes:
         raise DashboardError("Only the dashboard that kl-cluster up serves can control brokers.")
     await trio.to_thread.run_sync(
-        monitor.processes.act, order.action, order.broker, abandon_on_cancel=True
+        monitor.processes.act, request.action, request.broker, abandon_on_cancel=True
     )
     done = {"kill": "Killed", "pause": "Paused", "resume": "Resumed", "start": "Restarted"}
-    return f"{done[order.action]} broker {order.broker}."
+    return f"{done[request.action]} broker {request.broker}."
 
 
 def _admin(monitor: Monitor) -> Admin:

@@ -1,11 +1,7 @@
 """How the dashboard refuses."""
 
-from http import HTTPStatus
+from kafkalite.web.errors import HttpError
 
 
-class DashboardError(Exception):
-    """The message is one line, with the cause and the remedy."""
-
-    def __init__(self, message: str, status: HTTPStatus = HTTPStatus.BAD_REQUEST) -> None:
-        super().__init__(message)
-        self.status = status
+class DashboardError(HttpError):
+    """The page shows the message."""

@@ -3,7 +3,7 @@
 from kafkalite.broker.metadata.model import PartitionKey
 from kafkalite.client._cluster import Cluster
 from kafkalite.client._errors import check
-from kafkalite.dashboard.model import Group, Member
+from kafkalite.dashboard.model import Group, GroupMember
 from kafkalite.net.network import Address
 from kafkalite.protocol.consumer_protocol import PROTOCOL_TYPE, decode_assignment
 from kafkalite.protocol.errors import MalformedMessage
@@ -45,10 +45,10 @@ async def _committed(cluster: Cluster, address: Address, group: str) -> dict[Par
     }
 
 
-def _members(group: DescribedGroup) -> list[Member]:
+def _members(group: DescribedGroup) -> list[GroupMember]:
     is_consumer = group.protocol_type == PROTOCOL_TYPE
     return [
-        Member(
+        GroupMember(
             member.member_id,
             member.client_id,
             member.client_host,

@@ -22,7 +22,7 @@ class Processes(Protocol):
         """Raises `DashboardError` to refuse."""
 
 
-class Placement(Struct, frozen=True, gc=False):
+class PartitionInfo(Struct, frozen=True, gc=False):
     leader: int | None
     epoch: int
     replicas: list[int]
@@ -39,7 +39,7 @@ class Layout(Struct, frozen=True):
     cluster_id: str = ""
     controller: int | None = None
     brokers: dict[int, Address] = {}
-    partitions: dict[PartitionKey, Placement] = {}  # in order, with the internal topics last
+    partitions: dict[PartitionKey, PartitionInfo] = {}  # in order, with the internal topics last
     internal_topics: frozenset[str] = frozenset()
 
 
@@ -48,11 +48,11 @@ class Group(Struct, frozen=True):
     state: str
     assignor: str
     coordinator: int
-    members: list["Member"]
+    members: list["GroupMember"]
     committed: dict[PartitionKey, int]
 
 
-class Member(Struct, frozen=True):
+class GroupMember(Struct, frozen=True):
     id: str
     client_id: str
     host: str
@@ -64,7 +64,7 @@ def read_layout(response: MetadataResponse) -> Layout:
     for topic in sorted(response.topics, key=lambda topic: (topic.is_internal, topic.name or "")):
         for each in sorted(topic.partitions, key=lambda partition: partition.partition_index):
             leader = each.leader_id if each.leader_id >= 0 else None
-            partitions[topic.name or "", each.partition_index] = Placement(
+            partitions[topic.name or "", each.partition_index] = PartitionInfo(
                 leader, each.leader_epoch, each.replica_nodes, sorted(each.isr_nodes)
             )
     return Layout(

@@ -1,4 +1,4 @@
-"""Keeps looking at a cluster. Each broker has a task of its own, so a silent one holds up nobody.
+"""Polls a cluster. Each broker has a task of its own, so a silent one holds up nobody.
 
 While nobody is watching, it asks seldom, and only for what the timeline needs.
 """
@@ -30,7 +30,7 @@ _INTERVAL = 0.5
 _IDLE_INTERVAL = 3.0
 _PARTITIONS_PER_SECOND = 2000  # A large cluster is asked less often.
 _WATCHED_FOR = 10.0
-_PATIENCE = 1.5  # After this long without an answer, a broker counts as silent.
+_SILENT_AFTER = 1.5  # After this long without an answer, a broker counts as silent.
 _TIMEOUT = 3.0
 _PROBE_TIMEOUT = 15.0
 _MAX_EVENTS = 500
@@ -41,7 +41,7 @@ class Event(NamedTuple):
     change: Change
 
 
-class Broker:
+class WatchedBroker:
     """One that is in the cluster, or has been."""
 
     def __init__(self, broker_id: int, address: Address, positions: Positions) -> None:
@@ -66,27 +66,26 @@ class Monitor:
         self.layout = Layout()
         self.problem: str | None = None  # why the cluster cannot be reached
         self.seen_at: float | None = None
-        self.brokers: dict[int, Broker] = {}
+        self.brokers: dict[int, WatchedBroker] = {}
         self.process_states: Mapping[int, str] = {}
         self.groups: dict[str, Group] = {}
         self.events: deque[Event] = deque(maxlen=_MAX_EVENTS)
         self.history: deque[tuple[float, Rate]] = deque(maxlen=int(HISTORY_SECONDS / _INTERVAL))
         self.cluster = Cluster(bootstrap, CLIENT_ID, _TIMEOUT, None, security)
         # A group that moves to another coordinator vanishes for a moment. That is no rebalance.
-        self._departed: deque[Group] = deque(maxlen=_MAX_EVENTS)
-        self._looking_at_processes = trio.Lock()
+        self._vanished_groups: deque[Group] = deque(maxlen=_MAX_EVENTS)
+        self._polling_processes = trio.Lock()
         self._watched_until = -math.inf
-        self._hurry = trio.Event()
+        self._poll_requested = trio.Event()
 
     def note_viewer(self) -> None:
         if not self._is_watched:
-            self.hurry()
+            self.poll_now()
         self._watched_until = trio.current_time() + _WATCHED_FOR
 
-    def hurry(self) -> None:
-        """Look again now."""
-        self._hurry.set()
-        self._hurry = trio.Event()
+    def poll_now(self) -> None:
+        self._poll_requested.set()
+        self._poll_requested = trio.Event()
 
     def is_answering(self, broker_id: int | None) -> bool:
         return (
@@ -101,11 +100,11 @@ class Monitor:
 
     def high_watermark(self, key: PartitionKey) -> int | None:
         """The leader's, or without one the highest that a replica has heard of."""
-        if not (placement := self.layout.partitions.get(key)):
+        if not (info := self.layout.partitions.get(key)):
             return None
-        if report := self.report(key, placement.leader):
+        if report := self.report(key, info.leader):
             return report.high_watermark
-        reports = [self.report(key, broker_id) for broker_id in placement.replicas]
+        reports = [self.report(key, broker_id) for broker_id in info.replicas]
         return max((report.high_watermark for report in reports if report), default=None)
 
     def rate(self, keys: Iterable[PartitionKey]) -> Rate:
@@ -123,8 +122,8 @@ class Monitor:
                 if self.processes:
                     nursery.start_soon(self._follow_processes)
                 while True:
-                    await self._look(nursery)
-                    await self._rest()
+                    await self._poll_metadata(nursery)
+                    await self._wait_to_poll()
         finally:
             self.cluster.close()
 
@@ -132,16 +131,16 @@ class Monitor:
     def _is_watched(self) -> bool:
         return trio.current_time() < self._watched_until
 
-    async def _rest(self, at_least: float = 0) -> None:
+    async def _wait_to_poll(self, at_least: float = 0) -> None:
         interval = _INTERVAL if self._is_watched else _IDLE_INTERVAL
-        for_size = len(self.layout.partitions) / _PARTITIONS_PER_SECOND
-        with trio.move_on_after(max(interval, for_size, at_least)):
-            await self._hurry.wait()
+        for_cluster_size = len(self.layout.partitions) / _PARTITIONS_PER_SECOND
+        with trio.move_on_after(max(interval, for_cluster_size, at_least)):
+            await self._poll_requested.wait()
 
     def _record(self, changes: Iterable[Change]) -> None:
         self.events.extend(Event(time.time(), change) for change in changes)
 
-    async def _look(self, nursery: trio.Nursery) -> None:
+    async def _poll_metadata(self, nursery: trio.Nursery) -> None:
         try:
             response = await self._ask_for_metadata()
         except KafkaError as error:
@@ -151,7 +150,7 @@ class Monitor:
             return
         layout = read_layout(response)
         if layout.brokers != self.layout.brokers:
-            await self._look_at_processes()  # so that a death is told before its consequences
+            await self._poll_processes()  # so that a death is shown before its consequences
         if self.seen_at:
             if self.problem:
                 self._record([Change("cluster", "good", "The cluster is reachable again")])
@@ -165,7 +164,7 @@ class Monitor:
         for broker_id, address in layout.brokers.items():
             if broker_id not in self.brokers:
                 positions = Positions(self.cluster, broker_id, self.security)
-                self.brokers[broker_id] = Broker(broker_id, address, positions)
+                self.brokers[broker_id] = WatchedBroker(broker_id, address, positions)
                 nursery.start_soon(self._follow_replicas, self.brokers[broker_id])
                 nursery.start_soon(self._follow_groups, self.brokers[broker_id])
             self.brokers[broker_id].address = address
@@ -178,7 +177,7 @@ class Monitor:
         preferred = [self.layout.controller, *sorted(self.layout.brokers)]
         source = next((id_ for id_ in preferred if self.is_answering(id_)), None)
         if source is not None:
-            with trio.move_on_after(_PATIENCE), contextlib.suppress(KafkaError):
+            with trio.move_on_after(_SILENT_AFTER), contextlib.suppress(KafkaError):
                 request = MetadataRequest(None, allow_auto_topic_creation=False)
                 address = self.layout.brokers[source]
                 response = await self.cluster.pool.call(address, METADATA, request)
@@ -186,20 +185,20 @@ class Monitor:
                     return response
         return await self.cluster.metadata(None)
 
-    async def _follow_replicas(self, broker: Broker) -> None:
+    async def _follow_replicas(self, broker: WatchedBroker) -> None:
         with contextlib.closing(broker.positions):
             while True:
                 if self._is_watched and broker.id in self.layout.brokers:
-                    broker.silent_at = min(broker.silent_at, trio.current_time() + _PATIENCE)
+                    broker.silent_at = min(broker.silent_at, trio.current_time() + _SILENT_AFTER)
                     try:
                         with trio.fail_after(_PROBE_TIMEOUT):
                             await broker.positions.refresh(broker.address, self.layout)
                         broker.silent_at = math.inf
                     except (KafkaError, trio.TooSlowError):
                         broker.silent_at = -math.inf
-                await self._rest()
+                await self._wait_to_poll()
 
-    async def _follow_groups(self, broker: Broker) -> None:
+    async def _follow_groups(self, broker: WatchedBroker) -> None:
         found: dict[str, Group] = {}
         while True:
             if broker.id in self.layout.brokers:
@@ -207,15 +206,15 @@ class Monitor:
                     found = await read_groups(
                         self.cluster, broker.id, broker.address, with_offsets=self._is_watched
                     )
-                    self._learn_groups(broker, found)
-            await self._rest(at_least=len(found) / 100)
+                    self._update_groups(broker, found)
+            await self._wait_to_poll(at_least=len(found) / 100)
 
-    def _learn_groups(self, broker: Broker, found: dict[str, Group]) -> None:
+    def _update_groups(self, broker: WatchedBroker, found: dict[str, Group]) -> None:
         for name, group in list(self.groups.items()):
             if group.coordinator == broker.id and name not in found:
-                self._departed.append(self.groups.pop(name))
+                self._vanished_groups.append(self.groups.pop(name))
         if broker.has_listed_groups:
-            known = {group.name: group for group in self._departed} | self.groups
+            known = {group.name: group for group in self._vanished_groups} | self.groups
             for name, group in found.items():
                 self._record(group_changes(known.get(name), group))
         self.groups.update(found)
@@ -223,12 +222,12 @@ class Monitor:
 
     async def _follow_processes(self) -> None:
         while True:
-            await self._look_at_processes()
-            await self._rest()
+            await self._poll_processes()
+            await self._wait_to_poll()
 
-    async def _look_at_processes(self) -> None:
+    async def _poll_processes(self) -> None:
         if self.processes:
-            async with self._looking_at_processes:
+            async with self._polling_processes:
                 states = await trio.to_thread.run_sync(self.processes.states)
                 self._record(process_changes(self.process_states, states))
                 self.process_states = states

@@ -44,7 +44,7 @@ class Positions:
             maxlen=_RATE_SAMPLES
         )
         self._connection: Connection | None = None
-        # A broker logs each private call that it denies or does not know, so it is tried ever less.
+        # A broker logs each ReportReplicas that it denies or does not know, so retries back off.
         self._retry_at = -math.inf
         self._retry_delay = 1.0
 
@@ -71,10 +71,10 @@ class Positions:
         """Raises `KafkaError` if the broker cannot be reached."""
         reports = None
         if is_due := trio.current_time() >= self._retry_at:
-            reports = await self._ask_privately(address, layout.cluster_id)
+            reports = await self._report_replicas(address, layout.cluster_id)
         if reports is None:
             try:
-                reports = await self._ask_publicly(address, layout)
+                reports = await self._list_offsets(address, layout)
             except UnavailableError:
                 if is_due:
                     self.refusal = None  # It is only down.
@@ -89,7 +89,9 @@ class Positions:
         self.reports = {report.key: report for report in reports}
         self._samples.append((now, self.reports))
 
-    async def _ask_privately(self, address: Address, cluster_id: str) -> list[ReplicaReport] | None:
+    async def _report_replicas(
+        self, address: Address, cluster_id: str
+    ) -> list[ReplicaReport] | None:
         try:
             if not self._connection:
                 socket = await self._cluster.environment.network.connect(address)
@@ -109,13 +111,13 @@ class Positions:
         self.refusal, self._retry_delay = None, 1.0
         return result.replicas
 
-    async def _ask_publicly(self, address: Address, layout: Layout) -> list[ReplicaReport]:
+    async def _list_offsets(self, address: Address, layout: Layout) -> list[ReplicaReport]:
         """Kafka's own APIs give only the committed range, and only of a leader."""
         await self._cluster.pool.call(address, METADATA, metadata_request([]))
         led = [
             TopicPartition(*key)
-            for key, placement in layout.partitions.items()
-            if placement.leader == self._broker_id
+            for key, info in layout.partitions.items()
+            if info.leader == self._broker_id
         ]
         starts, _ = await ask_leaders(self._cluster, led, NAMED_TIMES["earliest"], False)
         ends, _ = await ask_leaders(self._cluster, led, NAMED_TIMES["latest"], False)

@@ -91,8 +91,8 @@ async def search(monitor: Monitor, query: Search) -> Results:
     scan = _Scan(monitor.cluster, query)
     readable = []
     for partition in partitions:
-        placement = monitor.layout.partitions[partition]
-        if monitor.is_answering(placement.leader):
+        info = monitor.layout.partitions[partition]
+        if monitor.is_answering(info.leader):
             readable.append(partition)
         else:
             scan.problems.append(f"{partition} has no leader that answers.")
@@ -104,7 +104,7 @@ class _Scan:
         self.problems: list[str] = []
         self._cluster = cluster
         self._query = query
-        self._needles = [text.encode().lower() for text in (query.key, query.value, query.header)]
+        self._terms = [text.encode().lower() for text in (query.key, query.value, query.header)]
         self._scanned = 0
 
     async def run(self, partitions: list[TopicPartition]) -> Results:
@@ -153,7 +153,7 @@ class _Scan:
         self, partitions: list[TopicPartition], time: int
     ) -> dict[TopicPartition, int | None]:
         read_committed = self._query.read_committed
-        with _patiently():
+        with _broker_timeout():
             offsets, errors = await ask_leaders(self._cluster, partitions, time, read_committed)
         self.problems += [text for e in errors.values() if (text := str(e)) not in self.problems]
         return offsets
@@ -204,7 +204,7 @@ class _Scan:
             FetchTopic(partition.topic, self._cluster.topics[partition.topic].topic_id, [wanted])
         ]
         request = FetchRequest(topics=topics, isolation_level=int(self._query.read_committed))
-        with _patiently():
+        with _broker_timeout():
             response = await send_fetch(self._cluster, leader, request)
         check(response.error_code, f"read {partition}")
         answer = response.responses[0].partitions[0]
@@ -216,9 +216,9 @@ class _Scan:
         reached = cursor.fetch_offset or 0
         if cursor.error and reached <= start:
             raise cursor.error
-        return self._sift(cursor, stop), min(reached, stop) if reached > start else stop
+        return self._matches_in(cursor, stop), min(reached, stop) if reached > start else stop
 
-    def _sift(self, cursor: Cursor, stop: int) -> Iterator[_Match]:
+    def _matches_in(self, cursor: Cursor, stop: int) -> Iterator[_Match]:
         try:
             while cursor.fill():
                 record = cursor.records.popleft()
@@ -226,12 +226,12 @@ class _Scan:
                     return
                 self._scanned += 1
                 if self._is_match(record):
-                    yield _cut(record)
+                    yield _shorten(record)
         except BadRecordError as error:
             self.problems.append(str(error))
 
     def _is_match(self, record: Record) -> bool:
-        query, (key, value, header) = self._query, self._needles
+        query, (key, value, header) = self._query, self._terms
         return (
             (not key or key in (record.key or b"").lower())
             and (not value or value in (record.value or b"").lower())
@@ -245,14 +245,14 @@ class _Scan:
 
 
 @contextlib.contextmanager
-def _patiently() -> Iterator[None]:
+def _broker_timeout() -> Iterator[None]:
     with trio.move_on_after(_BROKER_TIMEOUT):
         yield
         return
     raise UnavailableError(f"A leader did not answer within {_BROKER_TIMEOUT:g} s.")
 
 
-def _cut(record: Record) -> _Match:
+def _shorten(record: Record) -> _Match:
     key, value, headers = record.key, record.value, record.headers[:_MAX_HEADERS]
     short = replace(
         record,

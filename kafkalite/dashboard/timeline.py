@@ -1,15 +1,15 @@
-"""Events, found by comparing one look at the cluster with the next. There is no I/O here."""
+"""Events, found by comparing one poll of the cluster with the next. There is no I/O here."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Literal, NamedTuple
 
-from kafkalite.dashboard.model import Group, Layout, Placement
+from kafkalite.dashboard.model import Group, Layout, PartitionInfo
 
 Kind = Literal["broker", "election", "isr", "rebalance", "topic", "cluster"]
 Tone = Literal["good", "warn", "bad", "info"]
 
-_NAMED = 2  # One failover can move thousands of partitions, and should still be a few lines.
+_MAX_NAMES = 2  # One failover can move thousands of partitions, and should still be a few lines.
 
 
 class Change(NamedTuple):
@@ -31,19 +31,19 @@ def layout_changes(old: Layout, new: Layout) -> Iterator[Change]:
     for topics, verb in (after - before, "created"), (before - after, "deleted"):
         if topics:
             noun = "Topic" if len(topics) == 1 else f"{len(topics):,} topics"
-            yield Change("topic", "info", f"{noun} {verb}", _some(sorted(topics)))
+            yield Change("topic", "info", f"{noun} {verb}", _first_names(sorted(topics)))
 
     affected = defaultdict(list)
-    for key, placement in new.partitions.items():
+    for key, info in new.partitions.items():
         # A new partition's first leader is no news.
-        if (was := old.partitions.get(key)) and was != placement and (was.isr or was.epoch > 0):
-            for change in _placement_changes(was, placement):
+        if (was := old.partitions.get(key)) and was != info and (was.isr or was.epoch > 0):
+            for change in _partition_changes(was, info):
                 affected[change].append(f"{key[0]}-{key[1]}")
     for change in sorted(affected, key=lambda change: change.kind != "isr"):
-        yield change._replace(subjects=_some(affected[change]))
+        yield change._replace(subjects=_first_names(affected[change]))
 
 
-def _placement_changes(old: Placement, new: Placement) -> Iterator[Change]:
+def _partition_changes(old: PartitionInfo, new: PartitionInfo) -> Iterator[Change]:
     for broker in sorted(set(old.isr) - set(new.isr)):
         yield Change("isr", "warn", f"Broker {broker} dropped out of the ISR")
     for broker in sorted(set(new.isr) - set(old.isr)):
@@ -82,7 +82,7 @@ def process_changes(old: Mapping[int, str], new: Mapping[int, str]) -> Iterator[
                 yield Change("broker", "good", f"Broker {broker} was started")
 
 
-def _some(names: Iterable[str]) -> str:
+def _first_names(names: Iterable[str]) -> str:
     names = list(names)
-    more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
-    return ", ".join(names[:_NAMED]) + more
+    more = f" and {len(names) - _MAX_NAMES:,} more" if len(names) > _MAX_NAMES else ""
+    return ", ".join(names[:_MAX_NAMES]) + more

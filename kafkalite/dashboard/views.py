@@ -81,10 +81,10 @@ class Summary(Struct):
 
 def summary(monitor: Monitor) -> Summary:
     layout, history = monitor.layout, monitor.history
-    placements = layout.partitions.values()
-    leads = Counter(placement.leader for placement in placements)
-    holds = Counter(itertools.chain.from_iterable(each.replicas for each in placements))
-    in_sync = Counter(itertools.chain.from_iterable(each.isr for each in placements))
+    infos = layout.partitions.values()
+    leads = Counter(info.leader for info in infos)
+    holds = Counter(itertools.chain.from_iterable(each.replicas for each in infos))
+    in_sync = Counter(itertools.chain.from_iterable(each.isr for each in infos))
     brokers = [
         BrokerView(
             id_,
@@ -110,9 +110,9 @@ def summary(monitor: Monitor) -> Summary:
         monitor.seen_at,
         brokers,
         len({topic for topic, _ in layout.partitions}),
-        len(placements),
+        len(infos),
         sum(topic in layout.internal_topics for topic, _ in layout.partitions),
-        sum(not placement.is_healthy for placement in placements) - leads[None],
+        sum(not info.is_healthy for info in infos) - leads[None],
         leads[None],
         rate.records,
         rate.bytes if has_sizes else None,
@@ -134,26 +134,26 @@ def partitions(monitor: Monitor, selection: Selection) -> Page[PartitionView]:
     shows_internal = selection.internal or selection.name or selection.troubled
     keys = [
         key
-        for key, placement in layout.partitions.items()
+        for key, info in layout.partitions.items()
         if selection.wants(key[0])
         and (shows_internal or key[0] not in layout.internal_topics)
-        and not (selection.troubled and placement.is_healthy)
+        and not (selection.troubled and info.is_healthy)
     ]
     page = _page(keys, selection)
     return Page([_partition(monitor, key) for key in page.rows], page.first, page.total)
 
 
 def _partition(monitor: Monitor, key: PartitionKey) -> PartitionView:
-    placement = monitor.layout.partitions[key]
-    leading = monitor.report(key, placement.leader)
+    info = monitor.layout.partitions[key]
+    leading = monitor.report(key, info.leader)
     replicas = []
-    for broker_id in placement.replicas:
+    for broker_id in info.replicas:
         if broker_id not in monitor.layout.brokers:
             role = "offline"
-        elif broker_id == placement.leader:
+        elif broker_id == info.leader:
             role = "leader"
         else:
-            role = "in sync" if broker_id in placement.isr else "out of sync"
+            role = "in sync" if broker_id in info.isr else "out of sync"
         report = monitor.report(key, broker_id)
         end = report.end_offset if report else None
         is_stale = not monitor.is_answering(broker_id)
@@ -163,9 +163,9 @@ def _partition(monitor: Monitor, key: PartitionKey) -> PartitionView:
         replicas.append(ReplicaView(broker_id, role, end, is_stale))
     return PartitionView(
         *key,
-        placement.leader,
-        placement.epoch,
-        placement.isr,
+        info.leader,
+        info.epoch,
+        info.isr,
         leading.start_offset if leading else None,
         monitor.high_watermark(key),
         leading.size if leading and leading.size != UNKNOWN_SIZE else None,

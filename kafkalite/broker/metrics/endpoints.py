@@ -14,11 +14,11 @@ from prometheus_client.core import Metric
 from kafkalite.broker.api.context import Services
 from kafkalite.broker.log_throttle import LogThrottle
 from kafkalite.broker.metrics.families import Durations, histogram
+from kafkalite.broker.metrics.http import Response, serve_http
 from kafkalite.broker.metrics.lag import group_families
 from kafkalite.broker.metrics.readiness import obstacles
 from kafkalite.broker.metrics.requests import RequestMeter
 from kafkalite.broker.metrics.state import broker_families, partition_families
-from kafkalite.net.http import Request, Response, converse
 from kafkalite.net.network import Listener, Socket
 
 logger = logging.getLogger(__name__)
@@ -65,21 +65,21 @@ class Endpoints:
                 oldest.cancel()
             scope = trio.CancelScope()
             self._connections[scope] = None
-            nursery.start_soon(self._converse, socket, scope)
+            nursery.start_soon(self._serve_connection, socket, scope)
 
-    async def _converse(self, socket: Socket, scope: trio.CancelScope) -> None:
+    async def _serve_connection(self, socket: Socket, scope: trio.CancelScope) -> None:
         try:
             with scope, contextlib.closing(socket):
-                await converse(_Stream(socket), self._answer)
+                await serve_http(socket, self._answer)
         except Exception:  # watching a broker must never end it
             self._failures.log("Cannot answer %s over HTTP", socket.peer, exc_info=True)
         finally:
             self._connections.pop(scope, None)
 
-    async def _answer(self, request: Request) -> Response:
-        if request.method not in ("GET", "HEAD"):
+    async def _answer(self, method: str, path: str) -> Response:
+        if method not in ("GET", "HEAD"):
             return _text(["Use GET."], HTTPStatus.METHOD_NOT_ALLOWED)
-        match request.path:
+        match path:
             case "/metrics":
                 return Response(await self._scrape(), CONTENT_TYPE_PLAIN_0_0_4)
             case "/health/live":
@@ -126,14 +126,3 @@ class _Collected:
 
     def collect(self) -> list[Metric]:
         return [self.family]
-
-
-@dataclass(frozen=True)
-class _Stream:
-    socket: Socket
-
-    async def receive_some(self) -> bytes:
-        return bytes(await self.socket.receive())
-
-    async def send_all(self, data: bytes) -> None:
-        await self.socket.send([data])

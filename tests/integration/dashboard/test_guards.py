@@ -108,6 +108,10 @@ def test_a_bad_request_gets_one_line(dashboard, method, path, body, status):
     assert len(json.loads(response.data)["error"].splitlines()) == 1
 
 
+def test_an_empty_parameter_has_its_default(dashboard):
+    assert dashboard.get("groups", page="", troubled="")["first"] == 0
+
+
 def test_an_oversized_body_is_refused(dashboard):
     assert dashboard.request("POST", "/api/records", b" " * (2 * 1024 * 1024 + 1)).status == 413
 

@@ -1,4 +1,4 @@
-from kafkalite.dashboard.model import Group, Layout, Member, Placement
+from kafkalite.dashboard.model import Group, GroupMember, Layout, PartitionInfo
 from kafkalite.dashboard.timeline import group_changes, layout_changes
 
 
@@ -12,8 +12,8 @@ def told(changes):
 
 
 def test_a_failover_of_a_thousand_partitions_is_four_events():
-    before = layout([1, 2], Placement(1, 0, [1, 2], [1, 2]), 1000)
-    after = layout([2], Placement(2, 1, [1, 2], [2]), 1000)
+    before = layout([1, 2], PartitionInfo(1, 0, [1, 2], [1, 2]), 1000)
+    after = layout([2], PartitionInfo(2, 1, [1, 2], [2]), 1000)
     assert told(layout_changes(before, after)) == [
         ("Broker 1 left the cluster", ""),
         ("Broker 2 is the new controller", ""),
@@ -23,15 +23,15 @@ def test_a_failover_of_a_thousand_partitions_is_four_events():
 
 
 def test_losing_and_regaining_a_leader():
-    led = layout([2], Placement(1, 0, [1], [1]))
-    leaderless = layout([2], Placement(None, 1, [1], [1]))
+    led = layout([2], PartitionInfo(1, 0, [1], [1]))
+    leaderless = layout([2], PartitionInfo(None, 1, [1], [1]))
     assert told(layout_changes(led, leaderless)) == [("No replica can lead", "t0-0")]
     assert told(layout_changes(leaderless, led)) == [("Broker 1 elected leader", "t0-0")]
 
 
 def test_a_rebalance_between_two_looks_shows_in_the_members():
     def stable(*ids):
-        return Group("g", "Stable", "range", 1, [Member(id_, "", "", []) for id_ in ids], {})
+        return Group("g", "Stable", "range", 1, [GroupMember(id_, "", "", []) for id_ in ids], {})
 
     assert told(group_changes(stable("a"), stable("a"))) == []
     assert told(group_changes(stable("a"), stable("b"))) == [

@@ -1,0 +1,85 @@
+"""The JSON calls that the page makes."""
+
+from collections.abc import Awaitable, Callable
+from http import HTTPStatus
+from typing import TypeVar
+
+import msgspec
+import trio
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from kafkalite.client import KafkaError
+from kafkalite.dashboard import changes, records, views, znodes
+from kafkalite.dashboard.errors import DashboardError
+from kafkalite.dashboard.guard import Guard
+from kafkalite.dashboard.monitor import Monitor
+from kafkalite.web.app import json_response
+
+Body = TypeVar("Body")
+
+_MAX_SEARCHES = 4
+
+
+def make_routes(monitor: Monitor, guard: Guard, read_znode: znodes.ZnodeSource) -> list[Route]:
+    searches = trio.CapacityLimiter(_MAX_SEARCHES)
+
+    def route(method: str, name: str, answer: Callable[[Request], Awaitable[object]]) -> Route:
+        async def endpoint(request: Request) -> Response:
+            monitor.note_viewer()
+            try:
+                return json_response(await answer(request))
+            except KafkaError as error:
+                status = HTTPStatus.SERVICE_UNAVAILABLE if error.retriable else HTTPStatus.CONFLICT
+                raise DashboardError(str(error), status) from None
+
+        return Route(f"/api/{name}", endpoint, methods=[method])
+
+    def view(name: str, select: Callable[[Monitor, views.Selection], object]) -> Route:
+        async def answer(request: Request) -> object:
+            query = {key: value for key, value in request.query_params.items() if value}
+            return select(monitor, msgspec.convert(query, views.Selection, strict=False))
+
+        return route("GET", name, answer)
+
+    def change(name: str, make: Callable[[Monitor, Body], Awaitable[str]], of: type[Body]) -> Route:
+        async def answer(request: Request) -> str:
+            guard.check_change(request)
+            result = await make(monitor, await _read_body(request, of))
+            monitor.poll_now()
+            return result
+
+        return route("POST", name, answer)
+
+    async def summary(request: Request) -> object:
+        return msgspec.structs.asdict(views.summary(monitor)) | {
+            "access": guard.rights(request),
+            "controls_brokers": monitor.processes is not None,
+        }
+
+    async def search(request: Request) -> records.Results:
+        query = await _read_body(request, records.Search)
+        async with searches:
+            return await records.search(monitor, query)
+
+    async def tree(request: Request) -> object:
+        return await znodes.tree(read_znode, await _read_body(request, znodes.TreeRequest))
+
+    return [
+        route("GET", "summary", summary),
+        view("partitions", views.partitions),
+        view("events", views.events),
+        view("groups", views.groups),
+        view("group", views.group),
+        route("POST", "records", search),
+        route("POST", "znodes", tree),
+        change("create-topic", changes.create_topic, changes.NewTopic),
+        change("send-record", changes.send_record, changes.NewRecord),
+        change("reset-offsets", changes.reset_offsets, changes.Reset),
+        change("broker", changes.act_on_broker, changes.BrokerAction),
+    ]
+
+
+async def _read_body(request: Request, of: type[Body]) -> Body:
+    return msgspec.json.decode(await request.body(), type=of)

@@ -1,0 +1,1 @@
+"""What every HTTP server shares: Starlette routes, served by Hypercorn on trio."""
