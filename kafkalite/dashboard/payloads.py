@@ -2,14 +2,14 @@
 
 import codecs
 import contextlib
-import json
 import re
-from typing import Any, Literal
+from typing import Literal
 
 import msgspec
 from msgspec import Struct
 
 from kafkalite.dashboard.errors import DashboardError
+from kafkalite.protocol import msgpack_values
 
 Format = Literal["text", "json", "msgpack", "binary", "null"]
 
@@ -48,24 +48,9 @@ def _read(data: bytes, *, is_whole: bool) -> tuple[Format, str]:
             return "text", text
     with contextlib.suppress(*_UNREADABLE):
         # Almost any short string of bytes is some msgpack scalar, so only containers count.
-        if (value := msgspec.msgpack.decode(data)) and isinstance(value, dict | list):
-            return "msgpack", json.dumps(_printable(value), indent=2, ensure_ascii=False)
+        if (value := msgpack_values.decode(data)) and isinstance(value, dict | list):
+            return "msgpack", msgpack_values.to_json(value, indent=2)
     return "binary", _dump(data[:_DUMPED_BYTES])
-
-
-def _printable(value: Any) -> Any:
-    match value:
-        case dict():
-            return {str(_printable(key)): _printable(each) for key, each in value.items()}
-        case list() | tuple():
-            return [_printable(each) for each in value]
-        case bytes():
-            return f"0x{value.hex()}"
-        case msgspec.msgpack.Ext():
-            return f"ext {value.code}: 0x{bytes(value.data).hex()}"
-        case str() | int() | float() | None:
-            return value
-    return str(value)
 
 
 def _dump(data: bytes) -> str:
@@ -84,7 +69,7 @@ def parse(text: str, format: Format) -> bytes | None:
             case "binary":
                 return bytes.fromhex(text)
             case "msgpack":
-                return msgspec.msgpack.encode(msgspec.json.decode(text))
+                return msgpack_values.encode(msgspec.json.decode(text))
             case "json":
                 return msgspec.json.format(text.encode(), indent=-1)
             case "text":

@@ -1,4 +1,4 @@
-import msgspec
+import msgpack
 import pytest
 
 from kafkalite.dashboard.errors import DashboardError
@@ -14,7 +14,7 @@ from kafkalite.dashboard.payloads import parse, show
         ("naïve\n".encode(), "text", "naïve\n"),
         (b"{not json", "text", "{not json"),
         (b"[12345678901234567890123.10]", "json", "[\n  12345678901234567890123.10\n]"),
-        (msgspec.msgpack.encode({1: b"\xff"}), "msgpack", '{\n  "1": "0xff"\n}'),
+        (msgpack.packb({1: b"\xff"}), "msgpack", '{\n  "1": "0xff"\n}'),
         (b"\x00", "binary", "00".ljust(49) + "."),
         (b"\xffA", "binary", "ff 41".ljust(49) + ".A"),
     ],
@@ -27,6 +27,18 @@ def test_a_format_is_recognised(data, format, text):
 def test_deep_nesting_falls_back(data, format):
     shown = show(data * 60_000)
     assert (shown.format, shown.is_cut) == (format, True)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        pytest.param(b"\x91" * 1000 + b"\x01", id="deep and whole"),
+        pytest.param(b"\xdd\xff\xff\xff\xff\x01", id="claims four billion items"),
+        pytest.param(b"\xdc\xea\x60" * 20_000, id="each array claims 60,000"),
+    ],
+)
+def test_msgpack_that_is_too_deep_or_large_is_shown_as_hex(data):
+    assert show(data).format == "binary"
 
 
 def test_typed_values_become_bytes():
