@@ -40,13 +40,34 @@ _FIRST_BACKOFF = 0.01
 _MAX_BACKOFF = 0.2  # the most that the client adds to a failover
 _ASK_ANY_TIMEOUT = 10.0
 _METADATA_MAX_AGE = 5.0  # how long new partitions and topics can go unnoticed
-_PATIENCE = 0.5  # how long a broker may be silent before the others are asked
-_NEWS_DELAY = 1.0  # how long word of a new topic may take to reach every broker
+_SILENCE_TIMEOUT = 0.5  # how long a broker may be silent before the others are asked
+_PROPAGATION_DELAY = 1.0  # how long a new topic may take to become known to every broker
 _UNKNOWN = ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
 
 
 def backoff(failures: int) -> float:
     return min(_FIRST_BACKOFF * (1 << min(failures, 10)), _MAX_BACKOFF)
+
+
+async def retry_forever(
+    attempt: Callable[[], Awaitable[T]],
+    on_error: Callable[[KafkaError], None],
+    before_retry: Callable[[], Awaitable[None]] | None = None,
+) -> T:
+    """Repeat `attempt`, with a pause that grows, for as long as its errors are retriable."""
+    failures = 0
+    while True:
+        try:
+            return await attempt()
+        except KafkaError as error:
+            if not error.retriable:
+                raise
+            on_error(error)
+        await trio.sleep(backoff(failures))
+        failures += 1
+        if before_retry:
+            with contextlib.suppress(KafkaError):
+                await before_retry()
 
 
 def metadata_request(topics: Iterable[str] | None, *, create: bool = False) -> MetadataRequest:
@@ -81,7 +102,7 @@ class Cluster:
         self.warnings = Warnings()
         self._bootstrap = parse_bootstrap(bootstrap)
         self._tracked: dict[str, None] = {}
-        self._shunned_until: dict[Address, float] = {}
+        self._avoided_until: dict[Address, float] = {}
         self._missing_since: dict[str, float] = {}
         self._obstacles: dict[str, int] = {}  # to creating each topic, as error codes
         self._obstacles_found_at = -math.inf
@@ -164,7 +185,7 @@ class Cluster:
     ) -> KafkaError:
         """Why a look-up did not find a partition. It is retriable while that may still change."""
         waited = trio.current_time() - since
-        is_final = waited >= min(_NEWS_DELAY, self.timeout / 2)
+        is_final = waited >= min(_PROPAGATION_DELAY, self.timeout / 2)
         detail = "It does not exist" if code else f"It has no partition {partition.partition}"
         if is_final and code == _UNKNOWN and asked_to_create:
             code = await self._obstacle_to_creating(partition.topic)
@@ -187,19 +208,13 @@ class Cluster:
     async def retry(self, attempt: Callable[[], Awaitable[T]]) -> T:
         """Repeat `attempt` until it succeeds, fails for good, or the client's timeout passes."""
         cause = "the cluster did not answer"
-        failures = 0
+
+        def note(error: KafkaError) -> None:
+            nonlocal cause
+            cause = str(error)
+
         with trio.move_on_after(self.timeout):
-            while True:
-                try:
-                    return await attempt()
-                except KafkaError as error:
-                    if not error.retriable:
-                        raise
-                    cause = str(error)
-                await trio.sleep(backoff(failures))
-                failures += 1
-                with contextlib.suppress(KafkaError):
-                    await self.refresh()
+            return await retry_forever(attempt, note, before_retry=self.refresh)
         raise UnavailableError(f"Gave up after {self.timeout:g} s: {cause.removesuffix('.')}.")
 
     def refresh_soon(self) -> None:
@@ -213,7 +228,7 @@ class Cluster:
             if wanted is None:
                 listed = {topic.name for topic in response.topics}
                 for name in [name for name in self.topics | self._tracked if name not in listed]:
-                    self._doubt(name, _UNKNOWN)
+                    self._note_missing(name, _UNKNOWN)
             self._learn_topics(response)
         finally:
             self.on_refresh()
@@ -222,7 +237,7 @@ class Cluster:
         for topic in response.topics:
             name = topic.name or ""
             if topic.error_code or not topic.partitions:
-                self._doubt(name, topic.error_code)
+                self._note_missing(name, topic.error_code)
                 continue
             self._missing_since.pop(name, None)
             topic.partitions.sort(key=lambda partition: partition.partition_index)
@@ -237,12 +252,12 @@ class Cluster:
                         topic.partitions[index] = partition
             self.topics[name] = topic
 
-    def _doubt(self, topic: str, code: int) -> None:
-        """One broker's word is not enough to forget a topic: it may not have heard of it yet."""
+    def _note_missing(self, topic: str, code: int) -> None:
+        """Forget a topic only once it has been missing for a while: a broker may be behind."""
         now = trio.current_time()
         if topic not in self.topics and topic not in self._tracked:
             return
-        if now < self._missing_since.setdefault(topic, now) + _NEWS_DELAY:
+        if now < self._missing_since.setdefault(topic, now) + _PROPAGATION_DELAY:
             return
         self.topics.pop(topic, None)
         if topic not in self._tracked or not self.is_awaited(topic):
@@ -277,7 +292,7 @@ class Cluster:
 
         async def ask(address: Address, failed: trio.Event) -> None:
             problems[address] = f"{address} did not answer"
-            self._shunned_until[address] = trio.current_time() + _METADATA_MAX_AGE
+            self._avoided_until[address] = trio.current_time() + _METADATA_MAX_AGE
             try:
                 response = await self.pool.call(address, api, request)
                 if not is_ready(response):
@@ -288,7 +303,7 @@ class Cluster:
                     refusals.append(error)
                 failed.set()
             else:
-                self._shunned_until.pop(address, None)
+                self._avoided_until.pop(address, None)
                 answers.append(response)
                 nursery.cancel_scope.cancel()
 
@@ -297,7 +312,7 @@ class Cluster:
                 for address in self._candidates():
                     failed = trio.Event()
                     nursery.start_soon(ask, address, failed)
-                    with trio.move_on_after(_PATIENCE):
+                    with trio.move_on_after(_SILENCE_TIMEOUT):
                         await failed.wait()
         if answers:
             return answers[0]
@@ -314,22 +329,22 @@ class Cluster:
         self.environment.random.shuffle(addresses)
         addresses += [address for address in self._bootstrap if address not in addresses]
         now = trio.current_time()
-        return sorted(addresses, key=lambda address: self._shunned_until.get(address, now) > now)
+        return sorted(addresses, key=lambda address: self._avoided_until.get(address, now) > now)
 
     async def watch(self) -> None:
         """Keep the metadata fresh, and give up on brokers that have gone silent."""
         streak = 0
         while True:
-            wanted = await self._refresh_wanted.wait(trio.current_time() + _PATIENCE)
+            wanted = await self._refresh_wanted.wait(trio.current_time() + _SILENCE_TIMEOUT)
             now = trio.current_time()
             for connection in self.pool.due_before(now - self.timeout):
                 connection.abandon()
-            overdue = self.pool.due_before(now - _PATIENCE)
+            overdue = self.pool.due_before(now - _SILENCE_TIMEOUT)
             has_topics = self._tracked or self.tracks_all_topics
             if wanted or overdue or (has_topics and now > self._refreshed_at + _METADATA_MAX_AGE):
                 if await self._refresh_or_warn():
                     # A paused broker breaks no connection, but the cluster soon drops it.
-                    for connection in self.pool.due_before(now - _PATIENCE):
+                    for connection in self.pool.due_before(now - _SILENCE_TIMEOUT):
                         if connection.address not in self.brokers.values():
                             connection.abandon()
                 await trio.sleep(backoff(streak))

@@ -2,13 +2,19 @@
 
 import contextlib
 from collections.abc import Iterable, Mapping
-from typing import ClassVar, TypeVar
+from typing import ClassVar, NamedTuple, TypeVar
 
 import trio
 
 from kafkalite.client._cluster import Cluster, metadata_request
 from kafkalite.client._errors import KafkaError, UnavailableError, check
-from kafkalite.client._model import NO_GENERATION, Commit, TopicPartition, are_namesakes
+from kafkalite.client._model import (
+    NO_GENERATION,
+    Commit,
+    ConsumerGroupMetadata,
+    TopicPartition,
+    are_different_topics,
+)
 from kafkalite.client._options import require_text
 from kafkalite.net.network import Address
 from kafkalite.protocol.api import Api
@@ -50,6 +56,15 @@ _MOVED = (
     ErrorCode.COORDINATOR_NOT_AVAILABLE,
     ErrorCode.REQUEST_TIMED_OUT,
 )
+
+
+class ConsumedOffsets(NamedTuple):
+    """How far a consumer has read, for a transaction to commit; or why that must not commit."""
+
+    group: str
+    member: ConsumerGroupMetadata
+    offsets: Mapping[TopicPartition, Commit]
+    error: KafkaError | None = None
 
 
 class Coordinator:
@@ -172,7 +187,7 @@ class GroupCoordinator(Coordinator):
                     for index, offset, epoch, metadata in rows
                 ],
             )
-            for topic, rows in _lay_out(commits).items()
+            for topic, rows in _rows_by_topic(commits).items()
         ]
         request = OffsetCommitRequest(self.group, generation, member_id, instance_id, topics=topics)
         response = await self.call(OFFSET_COMMIT, request)
@@ -191,7 +206,7 @@ class GroupCoordinator(Coordinator):
         live = {p: c for p, c in commits.items() if (p.topic, c.topic_id) not in deleted}
         return [
             TxnOffsetCommitRequestTopic(topic, [TxnOffsetCommitRequestPartition(*r) for r in rows])
-            for topic, rows in _lay_out(live).items()
+            for topic, rows in _rows_by_topic(live).items()
         ]
 
     async def find_deleted(self, commits: Mapping[TopicPartition, Commit]) -> set[Topic]:
@@ -228,10 +243,14 @@ class GroupCoordinator(Coordinator):
 def _absent(topics: set[Topic], response: MetadataResponse) -> set[Topic]:
     unknown = ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
     ids = {topic.name: topic.topic_id for topic in response.topics if topic.error_code != unknown}
-    return {(name, id_) for name, id_ in topics if name not in ids or are_namesakes(id_, ids[name])}
+    return {
+        (name, id_)
+        for name, id_ in topics
+        if name not in ids or are_different_topics(id_, ids[name])
+    }
 
 
-def _lay_out(
+def _rows_by_topic(
     commits: Mapping[TopicPartition, Commit],
 ) -> dict[str, list[tuple[int, int, int, str]]]:
     """For each topic: partition, offset, leader epoch and metadata.

@@ -11,7 +11,7 @@ from typing import Self
 import trio
 
 from kafkalite.client._cluster import Cluster
-from kafkalite.client._surroundings import require_running_clock
+from kafkalite.client._monkeypatching import require_running_clock
 
 
 def is_clean_exit(error: BaseException | None) -> bool:
@@ -44,7 +44,7 @@ class Client(ABC):
         self._context: AbstractAsyncContextManager[None] | None = None
         self._is_open = False
         self._is_blocking = False  # in which case its portal sees to threads and processes
-        self._home: tuple[int, int] | None = None  # the process and thread that opened it
+        self._opened_in: tuple[int, int] | None = None  # the process and thread that opened it
 
     @abstractmethod
     def _running(self, nursery: trio.Nursery) -> AbstractAsyncContextManager[None]:
@@ -58,7 +58,10 @@ class Client(ABC):
             self._require_own_loop()
 
     def _require_own_loop(self) -> None:
-        if self._home != (os.getpid(), threading.get_ident()) or not trio.lowlevel.in_trio_run():
+        if (
+            self._opened_in != (os.getpid(), threading.get_ident())
+            or not trio.lowlevel.in_trio_run()
+        ):
             raise RuntimeError(
                 f"this {type(self).__name__} works only under trio, in the thread and process that "
                 "opened it; kafkalite.client.blocking has one for other threads and for asyncio"
@@ -69,7 +72,7 @@ class Client(ABC):
     async def __aenter__(self) -> Self:
         if self._context:
             raise RuntimeError(f"a {type(self).__name__} opens only once; make another")
-        self._home = os.getpid(), threading.get_ident()
+        self._opened_in = os.getpid(), threading.get_ident()
         self._require_own_loop()
         self._context = self._lifetime()
         await self._context.__aenter__()

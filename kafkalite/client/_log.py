@@ -12,7 +12,7 @@ logger = logging.getLogger("kafkalite.client")
 
 _QUIET_PERIOD = 60.0
 _MAX_PER_PERIOD = 20
-_LAST_WORDS_TIMEOUT = 1.0
+_FLUSH_TIMEOUT = 1.0
 
 
 class Warnings:
@@ -57,7 +57,7 @@ def relayed() -> Iterator[None]:
     finally:
         del _relays[threading.current_thread()]
         records.put(None)
-        thread.join(_LAST_WORDS_TIMEOUT)
+        thread.join(_FLUSH_TIMEOUT)
 
 
 def _is_handled_here(record: logging.LogRecord) -> bool:

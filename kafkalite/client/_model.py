@@ -1,14 +1,11 @@
 """The values that producers and consumers deal in."""
 
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from kafkalite.protocol.ids import NO_ID
 
 if TYPE_CHECKING:
     import typing_extensions
-
-    from kafkalite.client._errors import KafkaError
 
     # Keys and values are bytes unless a serializer says otherwise. Python 3.11 cannot say so.
     K = typing_extensions.TypeVar("K", default=bytes)
@@ -37,7 +34,7 @@ class Receipt(NamedTuple):
     offset: int
 
 
-class Member(NamedTuple):
+class ConsumerGroupMetadata(NamedTuple):
     """Who commits for a group. The defaults stand for a consumer that is assigned by hand."""
 
     generation: int = NO_GENERATION
@@ -53,15 +50,6 @@ class Commit(NamedTuple):
     topic_id: bytes = NO_ID
 
 
-def are_namesakes(topic_id: bytes, other: bytes) -> bool:
-    """Whether two ids that were seen under one name are known to be of different topics."""
+def are_different_topics(topic_id: bytes, other: bytes) -> bool:
+    """Whether two ids that were seen under one name show that the topic was created again."""
     return topic_id != other and NO_ID not in (topic_id, other)
-
-
-class Progress(NamedTuple):
-    """How far a consumer has read, for a transaction to commit; or why that must not commit."""
-
-    group: str
-    member: Member
-    offsets: Mapping[TopicPartition, Commit]
-    error: "KafkaError | None" = None

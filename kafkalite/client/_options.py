@@ -1,4 +1,4 @@
-"""Checks of the arguments that users pass, so that a slip fails where it was made."""
+"""Checks of the arguments that users pass, so that a mistake fails where it was made."""
 
 import re
 from collections.abc import Collection, Iterable, Mapping

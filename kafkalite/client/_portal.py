@@ -16,6 +16,7 @@ import weakref
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterator
 from contextvars import ContextVar
+from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
@@ -23,7 +24,8 @@ import trio
 
 from kafkalite.client import _log as log
 from kafkalite.client._lifetime import Client, is_clean_exit, plain_nursery
-from kafkalite.client._surroundings import ExitProofResolver, RealClock, require_real_threads
+from kafkalite.client._monkeypatching import RealClock, require_real_threads
+from kafkalite.net.threads import in_thread_if_possible
 
 T = TypeVar("T")
 
@@ -81,6 +83,25 @@ _current_call: ContextVar[_Call] = ContextVar("current_call")
 
 def _closed_meanwhile() -> RuntimeError:
     return RuntimeError("the client closed during the call")
+
+
+class _ExitProofResolver(trio.abc.HostnameResolver):
+    """trio's own needs a new thread, which a producer that flushes at exit may not get."""
+
+    async def getaddrinfo(
+        self,
+        host: bytes | None,
+        port: bytes | str | int | None,
+        family: int = 0,
+        type: int = 0,
+        proto: int = 0,
+        flags: int = 0,
+    ) -> Any:
+        look_up = partial(socket.getaddrinfo, host, port, family, type, proto, flags)
+        return await in_thread_if_possible(look_up)
+
+    async def getnameinfo(self, sockaddr: Any, flags: int) -> tuple[str, str]:
+        return await in_thread_if_possible(partial(socket.getnameinfo, sockaddr, flags))
 
 
 class _BlockFailed(Exception):
@@ -295,7 +316,7 @@ class Portal(trio.abc.Instrument):
             self._has_ended = True
 
     async def _run_with_lock(self) -> None:
-        trio.socket.set_custom_hostname_resolver(ExitProofResolver())
+        trio.socket.set_custom_hostname_resolver(_ExitProofResolver())
         woken, waker = socket.socketpair()
         with self.lock, woken, waker:
             waker.setblocking(False)

@@ -16,11 +16,12 @@ from kafkalite.client import _at_exit as at_exit
 from kafkalite.client._admin import admin
 from kafkalite.client._consumer import consumer, rebalance
 from kafkalite.client._consumer.loop import Loop
-from kafkalite.client._consumer.reading import Reading
 from kafkalite.client._consumer.record import Record
+from kafkalite.client._consumer.transactional import TransactionalReader
+from kafkalite.client._coordinator import ConsumedOffsets
 from kafkalite.client._errors import KafkaError
 from kafkalite.client._lifetime import Client, is_clean_exit
-from kafkalite.client._model import K, Progress, Receipt, TopicPartition, V
+from kafkalite.client._model import K, Receipt, TopicPartition, V
 from kafkalite.client._options import require_type
 from kafkalite.client._portal import Portal
 from kafkalite.client._producer import delivery, producer
@@ -325,8 +326,8 @@ class Consumer(_Blocking, Generic[K, V]):
         if self._is_closed:
             raise RuntimeError("this Consumer is not open; it has been closed")
 
-    def _progress(self, reading: Reading) -> Progress:
-        def take() -> Progress:
+    def _progress(self, reading: TransactionalReader) -> ConsumedOffsets:
+        def take() -> ConsumedOffsets:
             self._require_reading()  # Closing has moved the positions back.
             return reading.take()
 

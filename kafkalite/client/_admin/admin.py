@@ -1,4 +1,4 @@
-"""`Admin`, the face of this package.
+"""`Admin`, the public class of this package.
 
 A command makes one or two calls and exits, so each method imports only the messages it needs.
 """

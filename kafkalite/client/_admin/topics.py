@@ -27,7 +27,7 @@ from kafkalite.protocol.messages.create_topics import (
 from kafkalite.protocol.messages.delete_topics import DELETE_TOPICS, DeleteTopicsRequest
 from kafkalite.protocol.messages.metadata import METADATA
 
-_SPREAD_TIMEOUT = 2.0
+_PROPAGATION_TIMEOUT = 2.0
 # What a request can carry. The controller judges the rest.
 _INT16 = -(2**15), 2**15 - 1
 _INT32 = -(2**31), 2**31 - 1
@@ -55,7 +55,7 @@ async def create(
     )
 
     async def ask(controller: Address) -> tuple[int, str | None]:
-        request = CreateTopicsRequest([topic], _allowance(cluster))
+        request = CreateTopicsRequest([topic], _controller_timeout_ms(cluster))
         result = (await cluster.pool.call(controller, CREATE_TOPICS, request)).topics[0]
         return result.error_code, result.error_message
 
@@ -73,7 +73,7 @@ async def grow(
 
     async def ask(controller: Address) -> tuple[int, str | None]:
         topic = CreatePartitionsTopic(name, partitions, placed)
-        request = CreatePartitionsRequest([topic], _allowance(cluster))
+        request = CreatePartitionsRequest([topic], _controller_timeout_ms(cluster))
         result = (await cluster.pool.call(controller, CREATE_PARTITIONS, request)).results[0]
         return result.error_code, result.error_message
 
@@ -85,7 +85,9 @@ async def delete(cluster: Cluster, name: str) -> None:
     require_text("topic", name)
 
     async def ask(controller: Address) -> tuple[int, str | None]:
-        request = DeleteTopicsRequest(topic_names=[name], timeout_ms=_allowance(cluster))
+        request = DeleteTopicsRequest(
+            topic_names=[name], timeout_ms=_controller_timeout_ms(cluster)
+        )
         result = (await cluster.pool.call(controller, DELETE_TOPICS, request)).responses[0]
         return result.error_code, result.error_message
 
@@ -100,7 +102,7 @@ def _broker_ids(ids: Sequence[int]) -> list[int]:
     return listed
 
 
-def _allowance(cluster: Cluster) -> int:
+def _controller_timeout_ms(cluster: Cluster) -> int:
     """Less than our own timeout, so that the controller's verdict still reaches us."""
     return milliseconds(cluster.timeout * 0.9)
 
@@ -119,7 +121,7 @@ async def _wait_for_brokers(cluster: Cluster, name: str, is_done: Callable[[int]
                 await trio.sleep(backoff(tries))
                 tries += 1
 
-    with trio.move_on_after(_SPREAD_TIMEOUT):
+    with trio.move_on_after(_PROPAGATION_TIMEOUT):
         async with trio.open_nursery() as nursery:
             for broker in cluster.brokers.values():
                 nursery.start_soon(wait_for, broker)

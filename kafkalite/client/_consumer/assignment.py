@@ -29,7 +29,7 @@ class Assignment:
         fetcher: Fetcher,
         decode_key: Decode | None,
         decode_value: Decode | None,
-        on_news: Callable[[], None],
+        on_change: Callable[[], None],
     ) -> None:
         self.cursors = fetcher.cursors
         # For each partition, the first record that the application may still be working on.
@@ -39,11 +39,11 @@ class Assignment:
         self.has_lost_records = False  # Some went with their partition, in no transaction yet.
         self.is_polling = False
         self.polled_at = 0.0
-        self.has_news = False  # A cursor that was found empty may no longer be.
-        self._in_line: OrderedDict[TopicPartition, None] = OrderedDict()  # for their turns
+        self.has_changed = False  # A cursor that was found empty may no longer be.
+        self._round_robin: OrderedDict[TopicPartition, None] = OrderedDict()  # for their turns
         self._fetcher = fetcher
         self._decoders = decode_key, decode_value
-        self._on_news = on_news
+        self._on_change = on_change
         self._step: tuple[Step, trio.CancelScope, trio.Event] | None = None
 
     @property
@@ -77,12 +77,12 @@ class Assignment:
             cursor = self._replace(cursor)
         cursor.seek(offset)
         self._fetcher.changed.set()
-        self._on_news()
+        self._on_change()
 
     def go_back(self, cursor: Cursor, offset: int) -> None:
         cursor.move(offset)
         self._fetcher.changed.set()
-        self._on_news()
+        self._on_change()
 
     def go_back_by_outcome(self, cursor: Cursor, start: int, end: int) -> None:
         """Go to `end` if a commit of it turns out to have succeeded, and otherwise to `start`."""
@@ -94,9 +94,9 @@ class Assignment:
         for cursor in cursors:
             cursor.is_paused, cursor.stalled_since = is_paused, None
         self._fetcher.changed.set()
-        self._on_news()
+        self._on_change()
 
-    def heed_commit(self, offsets: Mapping[TopicPartition, int]) -> None:
+    def note_commit(self, offsets: Mapping[TopicPartition, int]) -> None:
         """The application's own commit stands until it seeks, or finishes a record beyond it."""
         self.unfinished = [
             replace(record, offset=max(record.offset, offsets.get(record.topic_partition, 0)))
@@ -156,10 +156,10 @@ class Assignment:
             if had_bytes != cursor.buffered_bytes:
                 self._fetcher.on_drained()
             if cursor.records:
-                self._in_line.move_to_end(cursor.partition)
+                self._round_robin.move_to_end(cursor.partition)
                 return cursor
             if quietly:
-                self.has_news |= bool(error or cursor.reset)
+                self.has_changed |= bool(error or cursor.reset)
                 continue
             if error:
                 self._raise(cursor, error)
@@ -171,16 +171,16 @@ class Assignment:
     def _turns(self) -> Iterator[Cursor]:
         """A cursor that is passed over leaves the line, so that idle ones cost a poll nothing.
 
-        They come back when there is news, and once more before the caller is left to wait.
+        They come back when a cursor changes, and once more before the caller is left to wait.
         """
-        for is_last_round in self.has_news, True:
+        for is_last_round in self.has_changed, True:
             if is_last_round:
-                self._in_line.update(dict.fromkeys(self.cursors))
-                self.has_news = False
-            while self._in_line:
-                if cursor := self.cursors.get(partition := next(iter(self._in_line))):
+                self._round_robin.update(dict.fromkeys(self.cursors))
+                self.has_changed = False
+            while self._round_robin:
+                if cursor := self.cursors.get(partition := next(iter(self._round_robin))):
                     yield cursor
-                del self._in_line[partition]
+                del self._round_robin[partition]
             if is_last_round:
                 return
 
@@ -208,7 +208,7 @@ class Assignment:
         # Shielded, since polls that are cancelled sooner than it takes would never get past it.
         scope, done = trio.CancelScope(shield=True), trio.Event()
         self._step = step, scope, done
-        self._on_news()
+        self._on_change()
         try:
             await done.wait()
         finally:  # The consumer as a whole is stopping, or the step is over.

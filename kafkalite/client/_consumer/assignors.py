@@ -10,7 +10,7 @@ from kafkalite.client._model import NO_GENERATION, TopicPartition
 from kafkalite.protocol.messages.common import by_topic
 
 
-class Member(NamedTuple):
+class MemberSubscription(NamedTuple):
     id: str
     topics: Collection[str]
     instance_id: str | None = None
@@ -19,15 +19,17 @@ class Member(NamedTuple):
 
 
 Plan = dict[str, list[TopicPartition]]
-Assign = Callable[[Sequence[Member], Sequence[TopicPartition]], Plan]
+Assign = Callable[[Sequence[MemberSubscription], Sequence[TopicPartition]], Plan]
 
 
-def _in_order(members: Sequence[Member]) -> list[Member]:
+def _in_order(members: Sequence[MemberSubscription]) -> list[MemberSubscription]:
     """A static member gets a new member id when it restarts, but should keep its place."""
     return sorted(members, key=lambda m: (m.instance_id is None, m.instance_id or m.id))
 
 
-def assign_range(members: Sequence[Member], partitions: Sequence[TopicPartition]) -> Plan:
+def assign_range(
+    members: Sequence[MemberSubscription], partitions: Sequence[TopicPartition]
+) -> Plan:
     """Cut each topic into runs, so that topics with equal counts are split in the same way."""
     plan: Plan = {member.id: [] for member in members}
     for topic, indexes in by_topic(sorted(partitions)).items():
@@ -41,7 +43,9 @@ def assign_range(members: Sequence[Member], partitions: Sequence[TopicPartition]
     return plan
 
 
-def assign_round_robin(members: Sequence[Member], partitions: Sequence[TopicPartition]) -> Plan:
+def assign_round_robin(
+    members: Sequence[MemberSubscription], partitions: Sequence[TopicPartition]
+) -> Plan:
     """Deal all partitions like cards, passing over members that do not read the topic."""
     plan: Plan = {member.id: [] for member in members}
     circle = _in_order(members)
@@ -57,7 +61,7 @@ def assign_round_robin(members: Sequence[Member], partitions: Sequence[TopicPart
 
 
 def assign_cooperative_sticky(
-    members: Sequence[Member], partitions: Sequence[TopicPartition]
+    members: Sequence[MemberSubscription], partitions: Sequence[TopicPartition]
 ) -> Plan:
     """Balance with few moves, while members go on reading what they keep (KIP-429).
 
@@ -88,7 +92,7 @@ def assign_cooperative_sticky(
     }
 
 
-def _owners(members: Sequence[Member]) -> dict[TopicPartition, str]:
+def _owners(members: Sequence[MemberSubscription]) -> dict[TopicPartition, str]:
     """A member that missed a rebalance may claim what has since gone to another."""
     by_age = sorted(members, key=lambda member: member.generation)
     return {partition: member.id for member in by_age for partition in member.owned}

@@ -56,7 +56,7 @@ class Committer:
         commits = {
             p: held[p].commit_at(at) if p in held else Commit(at) for p, at in wanted.items()
         }
-        self._assignment.heed_commit(wanted)
+        self._assignment.note_commit(wanted)
         for partition in wanted:
             self._owed.pop(partition, None)
 

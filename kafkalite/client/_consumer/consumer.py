@@ -1,4 +1,4 @@
-"""`Consumer`, the face of this package."""
+"""`Consumer`, the public class of this package."""
 
 import contextlib
 import math
@@ -15,19 +15,19 @@ from kafkalite.client._consumer.assignors import ASSIGNORS
 from kafkalite.client._consumer.committer import Committer
 from kafkalite.client._consumer.cursor import Cursor
 from kafkalite.client._consumer.fetcher import Fetcher
-from kafkalite.client._consumer.latest import Latest
+from kafkalite.client._consumer.latest import LatestOffsets
 from kafkalite.client._consumer.loop import Loop
 from kafkalite.client._consumer.membership import GroupOptions, Membership
-from kafkalite.client._consumer.reading import Reading
-from kafkalite.client._consumer.rebalance import Callback, Handover, require_callbacks
+from kafkalite.client._consumer.positions import PositionFinder
+from kafkalite.client._consumer.rebalance import Callback, RebalanceHandler, require_callbacks
 from kafkalite.client._consumer.record import Record
-from kafkalite.client._consumer.starting import Starter
 from kafkalite.client._consumer.subscription import Subscription
+from kafkalite.client._consumer.transactional import TransactionalReader
 from kafkalite.client._coordinator import GroupCoordinator
 from kafkalite.client._environment import Environment
 from kafkalite.client._errors import KafkaError, UnavailableError, is_rebalance
 from kafkalite.client._lifetime import Client
-from kafkalite.client._model import K, Member, TopicPartition, V
+from kafkalite.client._model import ConsumerGroupMetadata, K, TopicPartition, V
 from kafkalite.client._offsets import NAMED_TIMES, list_offsets
 from kafkalite.client._options import (
     as_offsets,
@@ -118,13 +118,13 @@ class Consumer(Client, Generic[K, V]):
             session_timeout,
             max_poll_interval,
         )
-        self._news = trio.lowlevel.ParkingLot()
-        self._fetcher = Fetcher(cluster, min(fetch_size, 2**29), read_committed, self._announce)
+        self._waiters = trio.lowlevel.ParkingLot()
+        self._fetcher = Fetcher(cluster, min(fetch_size, 2**29), read_committed, self._wake_waiters)
         self._assignment = Assignment(
             self._fetcher,
             key_serializer.decode if key_serializer else None,
             value_serializer.decode if value_serializer else None,
-            self._announce,
+            self._wake_waiters,
         )
         self._committer = Committer(
             cluster,
@@ -132,11 +132,11 @@ class Consumer(Client, Generic[K, V]):
             self._assignment,
             auto_commit_interval if auto_commit else None,
         )
-        self._latest = Latest(
+        self._latest = LatestOffsets(
             cluster, self._fetcher, self._coordinator, self._committer, read_committed
         )
         self._starts_at_latest = offset_reset == "latest"
-        self._starter = Starter(
+        self._position_finder = PositionFinder(
             cluster,
             self._fetcher,
             self._coordinator,
@@ -144,9 +144,9 @@ class Consumer(Client, Generic[K, V]):
             self._latest,
             offset_reset,
             read_committed,
-            self._announce,
+            self._wake_waiters,
         )
-        self._handover = Handover(self._assignment, self._committer)
+        self._rebalance = RebalanceHandler(self._assignment, self._committer)
         self._subscription: Subscription | None = None
         self._membership: Membership | None = None
         self._failure: Exception | None = None
@@ -171,7 +171,7 @@ class Consumer(Client, Generic[K, V]):
     async def _running(self, nursery: trio.Nursery) -> AsyncIterator[None]:
         self._nursery = nursery
         nursery.start_soon(self._fetcher.run)
-        nursery.start_soon(self._starter.run)
+        nursery.start_soon(self._position_finder.run)
         nursery.start_soon(self._latest.run)
         nursery.start_soon(self._committer.run)
         try:
@@ -179,13 +179,13 @@ class Consumer(Client, Generic[K, V]):
                 yield
             finally:
                 self._failure = RuntimeError("the consumer closed while it was being read")
-                self._announce()
+                self._wake_waiters()
             if self._current:
                 self._assignment.finish()
             if self._membership and not self._membership.is_member:
-                await self._handover.lose(self._assignment.partitions)
+                await self._rebalance.lose(self._assignment.partitions)
             else:
-                await self._handover.revoke(self._assignment.partitions)
+                await self._rebalance.revoke(self._assignment.partitions)
                 try:
                     await self._committer.commit_finished()
                 except KafkaError as error:
@@ -219,13 +219,13 @@ class Consumer(Client, Generic[K, V]):
         await subscription.start(create=self._auto_create_topics)
         if self._starts_at_latest:
             await self._latest.mark(self._cluster.partitions(subscription.topics))
-        handover = self._handover
-        handover.on_assign, handover.on_revoke, handover.on_lose = on_assign, on_revoke, on_lose
+        rebalance = self._rebalance
+        rebalance.on_assign, rebalance.on_revoke, rebalance.on_lose = on_assign, on_revoke, on_lose
         if not self._subscription:
             self._nursery.start_soon(self._follow_subscription)
         self._subscription = subscription
         if not self._coordinator:
-            await self._hold_everything()
+            await self._assign_all_partitions()
 
     async def assign(self, partitions: Iterable[TopicPartition]) -> None:
         """Read exactly these partitions. Those that were assigned already keep their positions."""
@@ -234,7 +234,7 @@ class Consumer(Client, Generic[K, V]):
             raise RuntimeError("this consumer has subscribed, so it cannot be assigned partitions")
         wanted = as_partitions(partitions)
         await self._cluster.require(wanted, create=self._auto_create_topics)
-        await self._handover.revoke(self._handover.surplus(wanted))
+        await self._rebalance.revoke(self._rebalance.surplus(wanted))
         await self._committer.settle()
         if self._starts_at_latest:  # A group starts in all of a topic at once, whoever reads it.
             whole = self._cluster.partitions(dict.fromkeys(topic for topic, _ in wanted))
@@ -263,7 +263,7 @@ class Consumer(Client, Generic[K, V]):
                 if cursor.is_deferred:
                     cursor.is_deferred = False
                     self._fetcher.needs_offsets.set()
-                await self._news.park()
+                await self._waiters.park()
             return position
         raise UnavailableError(
             f"Gave up after {self._cluster.timeout:g} s: no broker can say where to start "
@@ -363,15 +363,15 @@ class Consumer(Client, Generic[K, V]):
         self._current = None
         self._assignment.hand_back()
 
-    def _reading(self) -> Reading:
+    def _reading(self) -> TransactionalReader:
         self._require_open()
         if not self._coordinator or self._auto_commit:
             raise ValueError("a transaction's consumer needs group= and auto_commit=False")
-        return Reading(self._assignment, self._coordinator.group, self._member)
+        return TransactionalReader(self._assignment, self._coordinator.group, self._member)
 
-    def _member(self) -> Member | None:
+    def _member(self) -> ConsumerGroupMetadata | None:
         if not self._membership:
-            return Member()
+            return ConsumerGroupMetadata()
         return self._membership.identity() if self._membership.is_member else None
 
     async def _wait_for_records(self, deadline: float) -> Cursor | None:
@@ -393,7 +393,7 @@ class Consumer(Client, Generic[K, V]):
                 if (cursor := assignment.next_ready()) or trio.current_time() >= deadline:
                     return cursor
                 with trio.move_on_at(deadline):
-                    await self._news.park()
+                    await self._waiters.park()
         finally:
             assignment.is_polling = False
             assignment.polled_at = trio.current_time()
@@ -405,9 +405,9 @@ class Consumer(Client, Generic[K, V]):
             or any(partition.topic == topic for partition in self._assignment.cursors)
         )
 
-    def _announce(self) -> None:
-        self._assignment.has_news = True
-        self._news.unpark_all()
+    def _wake_waiters(self) -> None:
+        self._assignment.has_changed = True
+        self._waiters.unpark_all()
 
     def _cursor(self, partition: TopicPartition) -> Cursor:
         self._require_open()
@@ -427,19 +427,19 @@ class Consumer(Client, Generic[K, V]):
     async def _follow_subscription(self) -> None:
         if self._coordinator:
             self._membership = Membership(
-                self._cluster, self._coordinator, self._group_options, self._handover
+                self._cluster, self._coordinator, self._group_options, self._rebalance
             )
             self._committer.commit_as_member(self._membership.commit)
             self._failure = await self._membership.run(self._subscribed)
-            self._announce()
+            self._wake_waiters()
             return
         while True:
             await trio.sleep(_TOPIC_CHECK_INTERVAL)
             self._subscribed().look_for_missing()
             if self._cluster.partitions(self._subscribed().topics) != self.assignment:
-                await self._assignment.in_poll(self._hold_everything)
+                await self._assignment.in_poll(self._assign_all_partitions)
 
-    async def _hold_everything(self) -> None:
+    async def _assign_all_partitions(self) -> None:
         share = self._cluster.partitions(self._subscribed().topics)
-        await self._handover.revoke(self._handover.surplus(share))
-        await self._handover.give(self._handover.lacking(share))
+        await self._rebalance.revoke(self._rebalance.surplus(share))
+        await self._rebalance.give(self._rebalance.lacking(share))

@@ -198,7 +198,7 @@ class Cursor:
             self._decoded_to = self.fetch_offset
         epoch = None
         try:
-            for header, batch, is_wanted in _sift(data, aborted):
+            for header, batch, is_wanted in _mark_wanted(data, aborted):
                 if header.next_offset > self.fetch_offset:
                     if header.leader_epoch != epoch:
                         self._epochs.add(epoch := header.leader_epoch, self.fetch_offset)
@@ -263,7 +263,7 @@ class Cursor:
         return BadRecordError(message, self.partition, next_offset)
 
 
-def _sift(
+def _mark_wanted(
     data: Buffer, aborted: Sequence[AbortedTransaction]
 ) -> Iterator[tuple[BatchHeader, memoryview, bool]]:
     """Check each batch, and say whether it is for the application.

@@ -9,7 +9,7 @@ import trio
 from kafkalite.client._cluster import Cluster, backoff
 from kafkalite.client._consumer.cursor import Cursor, OutOfRange
 from kafkalite.client._errors import KafkaError, check, refusal
-from kafkalite.client._model import TopicPartition, are_namesakes
+from kafkalite.client._model import TopicPartition, are_different_topics
 from kafkalite.client._options import milliseconds
 from kafkalite.net.network import Address
 from kafkalite.net.wakeup import Wakeup
@@ -29,7 +29,7 @@ from kafkalite.protocol.parts import Deferred
 _MAX_WAIT = 0.5  # how long a leader with nothing new holds a fetch
 _LAST_BY_NAME = 12  # the last version of Fetch that needs no topic ids
 _STALL_WARNING_AFTER = 10.0  # longer than a failover takes
-_FAILURES_BEFORE_BELIEF = 50  # about as long
+_FAILURES_WHILE_STALE = 50  # about as long
 
 
 async def send_fetch(cluster: Cluster, leader: Address, request: FetchRequest) -> FetchResponse:
@@ -45,10 +45,10 @@ class _Fetch(NamedTuple):
 
 
 class Fetcher:
-    """`on_news` is called whenever a cursor may have gained records or an error."""
+    """`on_change` is called whenever a cursor may have gained records or an error."""
 
     def __init__(
-        self, cluster: Cluster, fetch_size: int, read_committed: bool, on_news: Callable[[], None]
+        self, cluster: Cluster, fetch_size: int, read_committed: bool, on_change: Callable[[], None]
     ) -> None:
         self.cursors: dict[TopicPartition, Cursor] = {}
         self.changed = Wakeup()  # to be set when a cursor has come, gone or moved
@@ -56,9 +56,9 @@ class Fetcher:
         self._cluster = cluster
         self._fetch_size = fetch_size
         self._read_committed = read_committed
-        self._on_news = on_news
+        self._on_change = on_change
         self._fetches: dict[Address, _Fetch] = {}
-        self._setbacks: dict[TopicPartition, tuple[int, float]] = {}  # failures, when to try again
+        self._retries: dict[TopicPartition, tuple[int, float]] = {}  # failures, when to try again
         self._rounds: dict[Address, int] = {}
         self._lacks_room = False
 
@@ -73,7 +73,7 @@ class Fetcher:
             cursor.stalled_since = now
         elif now >= cursor.stalled_since + _STALL_WARNING_AFTER:
             cursor.stalled_since = now
-            message = "Reading %s has been held up for %g s or more. %s"
+            message = "TransactionalReader %s has been held up for %g s or more. %s"
             subject = "stalled", cursor.partition.topic
             self._cluster.warnings.give(
                 subject, message, cursor.partition, _STALL_WARNING_AFTER, cause
@@ -93,11 +93,11 @@ class Fetcher:
             if topic := self._cluster.topics.get(partition.topic):
                 self._follow(cursor, topic.topic_id)
             if cursor.next_id != NO_ID:
-                self._on_news()
+                self._on_change()
                 continue
             if cursor.fetch_offset is None or cursor.reset or cursor.error or cursor.is_paused:
                 continue
-            _, retry_at = self._setbacks.get(partition, (0, now))
+            _, retry_at = self._retries.get(partition, (0, now))
             if retry_at > now:
                 wake_at = min(wake_at, retry_at)
             elif leader := self._cluster.leader(partition):
@@ -121,14 +121,14 @@ class Fetcher:
     def _follow(self, cursor: Cursor, topic_id: bytes) -> None:
         """Notice if the topic has been deleted and created again."""
         cursor.adopt(topic_id)
-        is_old_news = topic_id == cursor.former_id and self._may_be_stale(cursor)
-        if are_namesakes(cursor.topic_id, topic_id) and not is_old_news:
+        is_stale = topic_id == cursor.former_id and self._may_be_stale(cursor)
+        if are_different_topics(cursor.topic_id, topic_id) and not is_stale:
             cursor.next_id = topic_id
 
     def _may_be_stale(self, cursor: Cursor) -> bool:
         """Metadata that contradicts a cursor is believed only once fetches have failed for long."""
-        failures, _ = self._setbacks.get(cursor.partition, (0, 0.0))
-        return failures < _FAILURES_BEFORE_BELIEF
+        failures, _ = self._retries.get(cursor.partition, (0, 0.0))
+        return failures < _FAILURES_WHILE_STALE
 
     async def _fetch(self, leader: Address, fetch: _Fetch) -> None:
         with fetch.scope:
@@ -142,7 +142,7 @@ class Fetcher:
                 self._deliver(fetch.offsets, response)
         del self._fetches[leader]
         self.changed.set()
-        self._on_news()
+        self._on_change()
 
     def _request(self, leader: Address, offsets: dict[Cursor, int]) -> FetchRequest:
         # A leader fills its response in the order asked, so each partition takes a turn in front.
@@ -173,7 +173,7 @@ class Fetcher:
         )
 
     def _deliver(self, offsets: dict[Cursor, int], response: FetchResponse) -> None:
-        # By id where the broker can, so that a namesake is never read at the old topic's offset.
+        # By id where the broker can, so that a re-created topic is not read at an old offset.
         names = {cursor.topic_id: cursor.partition.topic for cursor in offsets}
         for topic in response.responses:
             name = topic.topic or names.get(topic.topic_id, "")
@@ -187,8 +187,10 @@ class Fetcher:
         """A reset waits until what was fetched before the log changed has been handed over."""
         offset, partition = cursor.fetch_offset, cursor.partition
         assert offset is not None
-        if answer.error_code == ErrorCode.OFFSET_OUT_OF_RANGE and not self._may_be_deposed(cursor):
-            self._setbacks.pop(partition, None)
+        if answer.error_code == ErrorCode.OFFSET_OUT_OF_RANGE and not self._may_be_former_leader(
+            cursor
+        ):
+            self._retries.pop(partition, None)
             cursor.reset = OutOfRange(offset)
         elif answer.error_code == ErrorCode.OFFSET_OUT_OF_RANGE:
             self._back_off(partition)
@@ -198,7 +200,7 @@ class Fetcher:
         elif (diverging := answer.diverging_epoch).epoch >= 0:
             cursor.diverge(diverging.epoch, diverging.end_offset)
         else:
-            self._setbacks.pop(partition, None)
+            self._retries.pop(partition, None)
             cursor.confirm(self._cluster.leader_epoch(partition))
             if answer.records:
                 assert not isinstance(answer.records, Deferred)
@@ -209,7 +211,7 @@ class Fetcher:
             else:
                 cursor.stalled_since = None
 
-    def _may_be_deposed(self, cursor: Cursor) -> bool:
+    def _may_be_former_leader(self, cursor: Cursor) -> bool:
         """A commit can be from a later epoch than the one whose leader we have asked."""
         known = self._cluster.leader_epoch(cursor.partition)
         return cursor.epoch_before(cursor.fetch_offset or 0) > known and self._may_be_stale(cursor)
@@ -224,5 +226,5 @@ class Fetcher:
         self._cluster.refresh_soon()
 
     def _back_off(self, partition: TopicPartition) -> None:
-        failures, _ = self._setbacks.get(partition, (0, 0.0))
-        self._setbacks[partition] = failures + 1, trio.current_time() + backoff(failures)
+        failures, _ = self._retries.get(partition, (0, 0.0))
+        self._retries[partition] = failures + 1, trio.current_time() + backoff(failures)

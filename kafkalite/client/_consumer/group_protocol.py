@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterable
 
-from kafkalite.client._consumer.assignors import Member
+from kafkalite.client._consumer.assignors import MemberSubscription
 from kafkalite.client._model import TopicPartition
 from kafkalite.protocol import consumer_protocol as wire
 from kafkalite.protocol.errors import MalformedMessage
@@ -13,16 +13,16 @@ from kafkalite.protocol.messages.join_group import JoinGroupResponseMember
 
 
 def write_subscription(topics: list[str], owned: list[TopicPartition], generation: int) -> bytes:
-    subscription = wire.ConsumerProtocolSubscription(topics, None, _nest(owned), generation)
+    subscription = wire.ConsumerProtocolSubscription(topics, None, _by_topic(owned), generation)
     return wire.encode_subscription(subscription)
 
 
-def read_member(member: JoinGroupResponseMember) -> Member:
+def read_member(member: JoinGroupResponseMember) -> MemberSubscription:
     try:
         subscription = wire.decode_subscription(member.metadata)
     except MalformedMessage:  # It gets nothing, and the others can still work.
-        return Member(member.member_id, ())
-    return Member(
+        return MemberSubscription(member.member_id, ())
+    return MemberSubscription(
         member.member_id,
         dict.fromkeys(subscription.topics),
         member.group_instance_id,
@@ -33,7 +33,7 @@ def read_member(member: JoinGroupResponseMember) -> Member:
 
 def write_assignment(partitions: list[TopicPartition]) -> bytes:
     # Later versions add nothing to an assignment, and every client reads the first.
-    return wire.encode_assignment(wire.ConsumerProtocolAssignment(_nest(partitions), b""), 0)
+    return wire.encode_assignment(wire.ConsumerProtocolAssignment(_by_topic(partitions), b""), 0)
 
 
 def read_assignment(data: bytes) -> list[TopicPartition]:
@@ -48,7 +48,7 @@ def read_assigned(members: Iterable[DescribedGroupMember]) -> set[TopicPartition
     return assigned
 
 
-def _nest(partitions: Iterable[TopicPartition]) -> list[wire.TopicPartition]:
+def _by_topic(partitions: Iterable[TopicPartition]) -> list[wire.TopicPartition]:
     return [wire.TopicPartition(*topic) for topic in by_topic(partitions).items()]
 
 

@@ -22,10 +22,10 @@ from kafkalite.client._model import Commit, TopicPartition
 from kafkalite.client._offsets import NAMED_TIMES, ask_leaders
 from kafkalite.net.wakeup import Wakeup
 
-_PATIENCE = 2.0  # how long `subscribe` and `assign` wait for a partition with no leader
+_LEADER_WAIT = 2.0  # how long `subscribe` and `assign` wait for a partition with no leader
 
 
-class Latest:
+class LatestOffsets:
     """A partition's end is first wanted, then found, and usable once its group has stored it."""
 
     def __init__(
@@ -59,7 +59,7 @@ class Latest:
                 self._wanted[partition] = topic.topic_id
         if self._wanted:
             self._has_work.set()
-            with trio.move_on_after(min(_PATIENCE, self._cluster.timeout)):
+            with trio.move_on_after(min(_LEADER_WAIT, self._cluster.timeout)):
                 await self._all_found.park()
 
     def is_pending(self, partition: TopicPartition) -> bool:

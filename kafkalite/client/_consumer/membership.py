@@ -16,12 +16,12 @@ from kafkalite.client._cluster import Cluster, backoff
 from kafkalite.client._consumer import group_protocol
 from kafkalite.client._consumer.assignment import Step
 from kafkalite.client._consumer.assignors import Assignor
-from kafkalite.client._consumer.rebalance import Handover
+from kafkalite.client._consumer.rebalance import RebalanceHandler
 from kafkalite.client._consumer.subscription import Subscription
 from kafkalite.client._coordinator import GroupCoordinator
 from kafkalite.client._errors import BrokerError, KafkaError, UnavailableError, is_rebalance
 from kafkalite.client._log import logger
-from kafkalite.client._model import NO_GENERATION, Commit, Member, TopicPartition
+from kafkalite.client._model import NO_GENERATION, Commit, ConsumerGroupMetadata, TopicPartition
 from kafkalite.client._options import milliseconds
 from kafkalite.net.wakeup import Wakeup
 from kafkalite.protocol.consumer_protocol import PROTOCOL_TYPE
@@ -61,13 +61,13 @@ class Membership:
         cluster: Cluster,
         coordinator: GroupCoordinator,
         options: GroupOptions,
-        handover: Handover,
+        rebalance: RebalanceHandler,
     ) -> None:
         self._cluster = cluster
         self._coordinator = coordinator
         self._options = options
-        self._handover = handover
-        self._assignment = handover.assignment
+        self._rebalance = rebalance
+        self._assignment = rebalance.assignment
         # Whichever assignor the group picks, ours must all allow keeping partitions meanwhile.
         self._is_cooperative = all(assignor.is_cooperative for assignor in options.assignors)
         self._member_id = ""
@@ -116,7 +116,7 @@ class Membership:
             await self._coordinator.commit(commits, *identity)
         except BrokerError as error:
             if self._is_current(identity):
-                self._heed(error)
+                self._handle_error(error)
             elif is_rebalance(error):  # It crossed our own join, so a later attempt may pass.
                 raise UnavailableError(str(error)) from None
             raise
@@ -133,14 +133,14 @@ class Membership:
             with contextlib.suppress(KafkaError):
                 await self._coordinator.call(LEAVE_GROUP, request)
 
-    def identity(self) -> Member:
-        return Member(self._generation, self._member_id, self._options.instance_id)
+    def identity(self) -> ConsumerGroupMetadata:
+        return ConsumerGroupMetadata(self._generation, self._member_id, self._options.instance_id)
 
-    def _is_current(self, identity: Member) -> bool:
+    def _is_current(self, identity: ConsumerGroupMetadata) -> bool:
         """Whether the answer to a request made as `identity` still says anything about us."""
         return identity == self.identity() and not self._is_joining
 
-    def _heed(self, error: KafkaError) -> bool:
+    def _handle_error(self, error: KafkaError) -> bool:
         """Act on what an error says of our standing. Returns whether it is one that will pass."""
         if not (isinstance(error, BrokerError) and is_rebalance(error)):
             return error.retriable
@@ -159,20 +159,20 @@ class Membership:
             await self._must_join.wait()
             share = None
             while share is None:
-                await self._let_go()
+                await self._prepare_to_join()
                 self._must_join = Wakeup()  # This join answers every demand so far.
                 self._is_joining = True
                 with trio.CancelScope() as self._join_scope:
                     share = await self._join_with_retries(subscription)
                 self._is_joining = False
             self._cluster.track(partition.topic for partition in share)
-            if surplus := self._handover.surplus(share):
+            if surplus := self._rebalance.surplus(share):
                 await self._give_up(partial(self._revoke_or_lose, surplus))
                 self._must_join.set()  # so that the leader can pass them on
-            if self.is_member and (lacking := self._handover.lacking(share)):
+            if self.is_member and (lacking := self._rebalance.lacking(share)):
                 await self._assignment.in_poll(partial(self._take, lacking))
 
-    async def _let_go(self) -> None:
+    async def _prepare_to_join(self) -> None:
         async def step() -> None:
             if not (self.is_member and self._is_cooperative):
                 await self._revoke_or_lose(self._assignment.partitions)
@@ -181,14 +181,14 @@ class Membership:
 
     async def _give_up(self, step: Step) -> None:
         await self._assignment.in_poll(step)
-        await self._handover.committer.settle()
+        await self._rebalance.committer.settle()
 
     async def _revoke_or_lose(self, partitions: list[TopicPartition]) -> None:
-        await (self._handover.revoke if self.is_member else self._handover.lose)(partitions)
+        await (self._rebalance.revoke if self.is_member else self._rebalance.lose)(partitions)
 
     async def _take(self, partitions: list[TopicPartition]) -> None:
         if self.is_member:  # The poll may have been long in coming.
-            await self._handover.give(partitions)
+            await self._rebalance.give(partitions)
 
     async def _join_with_retries(
         self, subscription: Callable[[], Subscription]
@@ -203,7 +203,7 @@ class Membership:
                 if not is_outdated:
                     return share
             except KafkaError as error:
-                if not self._heed(error):
+                if not self._handle_error(error):
                     raise
                 if failures >= _JOINS_BEFORE_WARNING:
                     self._cluster.warnings.give("join", "%s Still trying.", error)
@@ -292,7 +292,7 @@ class Membership:
                 continue
             if not self._is_joining:
                 if self._is_stuck():
-                    await self._step_aside()
+                    await self._leave_for_slow_poll()
                     continue
                 self._look_for_changes(subscription())
             with trio.move_on_at(self._heard_at + self._options.session_timeout):
@@ -315,8 +315,8 @@ class Membership:
         idle_for = trio.current_time() - self._assignment.polled_at
         return not self._assignment.is_polling and idle_for > self._options.max_poll_interval
 
-    async def _step_aside(self) -> None:
-        committer = self._handover.committer
+    async def _leave_for_slow_poll(self) -> None:
+        committer = self._rebalance.committer
         with trio.move_on_after(self._options.session_timeout / 3):
             await committer.try_to_commit_finished()
         async with committer.turn:
@@ -352,5 +352,5 @@ class Membership:
                 self._heard_at = max(self._heard_at, sent_at)
             self._coordinator.check(response.error_code, "stay in")
         except KafkaError as error:
-            if self._is_current(identity) and not self._heed(error):
+            if self._is_current(identity) and not self._handle_error(error):
                 raise

@@ -17,7 +17,7 @@ def require_callbacks(*callbacks: object) -> None:
 
 
 @dataclass
-class Handover:
+class RebalanceHandler:
     """Each change runs a callback, so it belongs in the application's task."""
 
     assignment: Assignment

@@ -156,7 +156,7 @@ class PartitionQueue:
         faults: Mapping[int, str | None] | None = None,
     ) -> None:
         """The leader has responded to a batch in flight. `faults` names bad records by index."""
-        if not self._land(batch):
+        if not self._end_flight(batch):
             return
         if code in (ErrorCode.NONE, ErrorCode.DUPLICATE_SEQUENCE_NUMBER):
             self._acknowledge(batch, now, base_offset)
@@ -215,7 +215,7 @@ class PartitionQueue:
 
     def unanswered(self, batch: Batch, now: float, error: KafkaError, *, was_sent: bool) -> None:
         """The connection failed under a batch in flight."""
-        if not self._land(batch):
+        if not self._end_flight(batch):
             return
         batch.in_doubt |= was_sent
         if error.retriable:
@@ -241,7 +241,7 @@ class PartitionQueue:
         while self.batches and self.batches[-1].sequence == NO_SEQUENCE:
             self._settle(self.batches[-1], error)
 
-    def _land(self, batch: Batch) -> bool:
+    def _end_flight(self, batch: Batch) -> bool:
         """Returns False for a batch that expired on the way."""
         batch.in_flight = False
         self._in_flight -= 1

@@ -1,4 +1,4 @@
-"""`Producer`, the face of this package."""
+"""`Producer`, the public class of this package."""
 
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager

@@ -7,9 +7,9 @@ import trio
 from kafkalite.client._cluster import Cluster
 from kafkalite.client._errors import KafkaError, check
 from kafkalite.client._producer.accumulator import Accumulator
-from kafkalite.client._producer.link import Link, Shipment
 from kafkalite.client._producer.missing_topics import MissingTopics
 from kafkalite.client._producer.partition_queue import Batch, PartitionQueue
+from kafkalite.client._producer.pipeline import EncodedBatch, Pipeline
 from kafkalite.client._producer.transactions import Transactions
 from kafkalite.net.network import Address
 from kafkalite.protocol.batch import NO_PRODUCER_ID
@@ -33,7 +33,7 @@ class Sender:
         self._acks = acks
         self._transactions = transactions
         self._nursery = nursery
-        self._links: dict[Address, Link] = {}
+        self._pipelines: dict[Address, Pipeline] = {}
         self._producer_id = NO_PRODUCER_ID
         self._is_renewing = False
         self._missing_topics = MissingTopics(cluster, accumulator)
@@ -72,7 +72,7 @@ class Sender:
             else:
                 self._cluster.refresh_soon()
         for leader, queues in by_leader.items():
-            self._fill_link(leader, queues, now)
+            self._fill_pipeline(leader, queues, now)
 
         wake_at = math.inf
         for queue in self._accumulator.busy.values():
@@ -83,39 +83,39 @@ class Sender:
             )
         return wake_at
 
-    def _fill_link(self, leader: Address, queues: list[PartitionQueue], now: float) -> None:
+    def _fill_pipeline(self, leader: Address, queues: list[PartitionQueue], now: float) -> None:
         while queues := [queue for queue in queues if queue.ready_at(now) <= now]:
-            link = self._link(leader)
-            if not link.has_room:
+            pipeline = self._pipeline(leader)
+            if not pipeline.has_room:
                 return
             queues.sort(key=lambda queue: queue.batches[0].expires_at)
-            shipments, size = [], 0
+            batches, size = [], 0
             for queue in queues:
                 if taken := self._take(queue):
-                    shipments.append(Shipment(queue, *taken))
+                    batches.append(EncodedBatch(queue, *taken))
                     size += len(taken[1])
                     if size >= _MAX_REQUEST_BYTES:
                         break
                 elif queue.spent_producer_id == self._producer_id and not self._is_renewing:
                     self._is_renewing = True
                     self._nursery.start_soon(self._renew_producer_id)
-            if not shipments:
+            if not batches:
                 return
-            link.submit(shipments)
+            pipeline.submit(batches)
 
     def _take(self, queue: PartitionQueue) -> tuple[Batch, bytearray] | None:
         if self._transactions:
             return queue.take_transactional(*self._transactions.producer)
         return queue.take(self._producer_id)
 
-    def _link(self, leader: Address) -> Link:
-        link = self._links.get(leader)
-        if link is None or link.is_broken:
+    def _pipeline(self, leader: Address) -> Pipeline:
+        pipeline = self._pipelines.get(leader)
+        if pipeline is None or pipeline.is_broken:
             name = self._transactions.id if self._transactions else None
-            link = Link(self._cluster, leader, self._acks, name, self._accumulator.changed)
-            self._links[leader] = link
-            self._nursery.start_soon(link.run)
-        return link
+            pipeline = Pipeline(self._cluster, leader, self._acks, name, self._accumulator.changed)
+            self._pipelines[leader] = pipeline
+            self._nursery.start_soon(pipeline.run)
+        return pipeline
 
     async def _renew_producer_id(self) -> None:
         try:

@@ -1,24 +1,28 @@
 """A transactional producer's dealings with its coordinator (KIP-98).
 
 The coordinator must hear of a partition before the producer writes there, so that it knows where to
-put the markers that end the transaction. A background task sees each transaction through, and so
+put the markers that end the transaction. A background task runs each transaction to its end, and so
 the application can be cancelled at any point without leaving one half ended.
 
 A request that got no answer may yet arrive, and nothing in it says which transaction it was for: a
 late EndTxn would cut the next one in two. So after any such request, as after a gap in a
-partition's numbers, the producer moves to a new epoch, in which stragglers are refused (KIP-360).
+partition's numbers, the producer moves to a new epoch, in which late ones are refused (KIP-360).
 """
 
-from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import TypeVar
 
 import trio
 
-from kafkalite.client._cluster import Cluster, backoff
-from kafkalite.client._coordinator import Coordinator, GroupCoordinator, TransactionCoordinator
+from kafkalite.client._cluster import Cluster, backoff, retry_forever
+from kafkalite.client._coordinator import (
+    ConsumedOffsets,
+    Coordinator,
+    GroupCoordinator,
+    TransactionCoordinator,
+)
 from kafkalite.client._errors import KafkaError, UnavailableError, refusal
-from kafkalite.client._model import Progress, TopicPartition
+from kafkalite.client._model import TopicPartition
 from kafkalite.client._options import milliseconds
 from kafkalite.client._producer.accumulator import Accumulator
 from kafkalite.client._producer.partition_queue import Batch
@@ -64,7 +68,7 @@ class Transactions:
         self._idle = trio.Event()
         self._idle.set()
         self._needs_epoch = False
-        self._setback = "the coordinator did not answer."
+        self._last_error = "the coordinator did not answer."
         self._fatal: KafkaError | None = None
         accumulator.on_settled = self._on_settled
 
@@ -77,7 +81,7 @@ class Transactions:
             while True:
                 while not self._current:
                     await self._changed.wait()
-                await self._see_through(self._current)
+                await self._run_transaction(self._current)
                 self._current = None
                 self._idle.set()
         except KafkaError as error:
@@ -110,7 +114,7 @@ class Transactions:
             raise error.with_traceback(None)
 
     def admits(self, partition: TopicPartition) -> bool:
-        """Whether batches may go to the partition yet. If not, that is seen to."""
+        """Whether batches may go to the partition yet. If not, the coordinator is told of it."""
         if self._current and partition in self._current.partitions:
             return True
         self._changed.set()
@@ -126,7 +130,7 @@ class Transactions:
         self._current, self._idle = transaction, trio.Event()
         self._changed.set()
 
-    async def commit(self, transaction: Transaction, progress: Progress | None) -> None:
+    async def commit(self, transaction: Transaction, progress: ConsumedOffsets | None) -> None:
         transaction.is_complete, transaction.progress = True, progress
         if progress and progress.error:
             transaction.fail(progress.error)
@@ -149,8 +153,11 @@ class Transactions:
             transaction.fail(KafkaError("The transaction was aborted by the application."))
             self._changed.set()
 
+    def _note_error(self, error: KafkaError) -> None:
+        self._last_error = str(error)
+
     def _gave_up(self, consequence: str) -> str:
-        return f"Gave up after {self._cluster.timeout:g} s, and {consequence}: {self._setback}"
+        return f"Gave up after {self._cluster.timeout:g} s, and {consequence}: {self._last_error}"
 
     def _on_settled(self, batch: Batch, error: KafkaError | None) -> None:
         if error and self._current:
@@ -158,7 +165,7 @@ class Transactions:
             self._needs_epoch |= batch.sequence != NO_SEQUENCE
         self._changed.set()
 
-    async def _see_through(self, transaction: Transaction) -> None:
+    async def _run_transaction(self, transaction: Transaction) -> None:
         try:
             await self._add_partitions_until_complete(transaction)
             if not transaction.error and (progress := transaction.progress) and progress.offsets:
@@ -172,12 +179,12 @@ class Transactions:
             await self._drop_batches(transaction.error)
         else:
             transaction.is_committed = None
-        if transaction.has_begun:
-            await self._insist(partial(self._end, commit=not transaction.error))
+        if transaction.has_begun:  # No other can begin until it has ended, so there is no timeout.
+            await retry_forever(partial(self._end, commit=not transaction.error), self._note_error)
         transaction.is_committed = not transaction.error
         transaction.ended.set()
         if self._needs_epoch:
-            await self._insist(self._obtain_epoch)
+            await retry_forever(self._obtain_epoch, self._note_error)
         while not transaction.is_complete:  # Until its block ends, `send` must raise its error.
             await self._changed.wait()
         self._accumulator.forget_failures()
@@ -210,19 +217,6 @@ class Transactions:
         while self._accumulator.busy and trio.current_time() < deadline:
             await self._changed.wait(deadline)
         self._accumulator.abort(error)
-
-    async def _insist(self, attempt: Callable[[], Awaitable[None]]) -> None:
-        """Retry without limit, since there is no other way on."""
-        failures = 0
-        while True:
-            try:
-                return await attempt()
-            except KafkaError as error:
-                if not error.retriable:
-                    raise
-                self._setback = str(error)
-            await trio.sleep(backoff(failures))
-            failures += 1
 
     async def _call(
         self,
@@ -276,7 +270,7 @@ class Transactions:
         response = await self._call(self._coordinator, ADD_OFFSETS_TO_TXN, request)
         self._check(response.error_code, f"commit for group {group!r} as")
 
-    async def _send_offsets(self, progress: Progress) -> None:
+    async def _send_offsets(self, progress: ConsumedOffsets) -> None:
         """The member's generation shuts out one whose partitions have moved on (KIP-447)."""
         group, member, offsets, _ = progress
         coordinator = self._groups.setdefault(group, GroupCoordinator(self._cluster, group))

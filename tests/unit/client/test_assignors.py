@@ -5,7 +5,7 @@ import pytest
 from kafkalite.client import TopicPartition
 from kafkalite.client._consumer.assignors import (
     ASSIGNORS,
-    Member,
+    MemberSubscription,
     assign_cooperative_sticky,
     assign_range,
     assign_round_robin,
@@ -21,7 +21,7 @@ def shown(plan):
 
 
 def test_range_splits_each_topic_alike():
-    members = [Member("y", ["a", "b"]), Member("x", ["a", "b"])]
+    members = [MemberSubscription("y", ["a", "b"]), MemberSubscription("x", ["a", "b"])]
     assert shown(assign_range(members, partitions(a=3, b=3))) == {
         "x": "a-0 a-1 b-0 b-1",
         "y": "a-2 b-2",
@@ -29,7 +29,11 @@ def test_range_splits_each_topic_alike():
 
 
 def test_round_robin_deals_across_topics_and_passes_over_non_readers():
-    members = [Member("x", ["a", "b"]), Member("y", ["a", "b"]), Member("z", ["a"])]
+    members = [
+        MemberSubscription("x", ["a", "b"]),
+        MemberSubscription("y", ["a", "b"]),
+        MemberSubscription("z", ["a"]),
+    ]
     assert shown(assign_round_robin(members, partitions(a=4, b=3))) == {
         "x": "a-0 a-3 b-1",
         "y": "a-1 b-0 b-2",
@@ -39,15 +43,15 @@ def test_round_robin_deals_across_topics_and_passes_over_non_readers():
 
 @pytest.mark.parametrize("assign", [assign_range, assign_round_robin])
 def test_a_static_member_keeps_its_share_under_a_new_member_id(assign):
-    other = Member("m", ["a"], "second")
-    before = assign([Member("a", ["a"], "first"), other], partitions(a=4))
-    after = assign([Member("z", ["a"], "first"), other], partitions(a=4))
+    other = MemberSubscription("m", ["a"], "second")
+    before = assign([MemberSubscription("a", ["a"], "first"), other], partitions(a=4))
+    after = assign([MemberSubscription("z", ["a"], "first"), other], partitions(a=4))
     assert before["a"] == after["z"]
 
 
 def random_group(rng):
     topics = {name: rng.randint(1, 9) for name in "abcd"}
-    members = [Member(f"m{i}", rng.sample("abcd", rng.randint(1, 3))) for i in range(5)]
+    members = [MemberSubscription(f"m{i}", rng.sample("abcd", rng.randint(1, 3))) for i in range(5)]
     return members[: rng.randint(1, 5)], partitions(**topics)
 
 
@@ -67,7 +71,7 @@ def rejoined(members, plan):
 
 def test_cooperative_frees_a_partition_before_it_moves_it():
     everything = partitions(a=4)
-    members = [Member("x", ["a"], owned=everything), Member("y", ["a"])]
+    members = [MemberSubscription("x", ["a"], owned=everything), MemberSubscription("y", ["a"])]
     first = assign_cooperative_sticky(members, everything)
     assert shown(first) == {"x": "a-0 a-1", "y": ""}
     second = assign_cooperative_sticky(rejoined(members, first), everything)
@@ -76,7 +80,10 @@ def test_cooperative_frees_a_partition_before_it_moves_it():
 
 def test_cooperative_believes_the_claim_from_the_later_generation():
     a0, a1 = everything = partitions(a=2)
-    members = [Member("x", ["a"], None, [a1], 7), Member("y", ["a"], None, [a0, a1], 3)]
+    members = [
+        MemberSubscription("x", ["a"], None, [a1], 7),
+        MemberSubscription("y", ["a"], None, [a0, a1], 3),
+    ]
     assert assign_cooperative_sticky(members, everything) == {"x": [a1], "y": [a0]}
 
 

@@ -1,15 +1,12 @@
-"""What a client does about the program around it, which may have patched the standard library."""
+"""Guards against freezegun, mocks, gevent and eventlet, which patch the standard library."""
 
 import select
 import socket
 import threading
 import time
 from functools import partial
-from typing import Any
 
 import trio
-
-from kafkalite.net.threads import in_thread_if_possible
 
 # freezegun and mocks replace `time.monotonic`, even where it has been imported by name.
 _real_seconds = partial(time.clock_gettime, time.CLOCK_MONOTONIC)
@@ -53,22 +50,3 @@ def require_real_threads() -> None:
                 f"{library} has patched the standard library, and kafkalite's client cannot run "
                 "on that; use it in a process that is not patched"
             )
-
-
-class ExitProofResolver(trio.abc.HostnameResolver):
-    """trio's own needs a new thread, which a producer that flushes at exit may not get."""
-
-    async def getaddrinfo(
-        self,
-        host: bytes | None,
-        port: bytes | str | int | None,
-        family: int = 0,
-        type: int = 0,
-        proto: int = 0,
-        flags: int = 0,
-    ) -> Any:
-        look_up = partial(socket.getaddrinfo, host, port, family, type, proto, flags)
-        return await in_thread_if_possible(look_up)
-
-    async def getnameinfo(self, sockaddr: Any, flags: int) -> tuple[str, str]:
-        return await in_thread_if_possible(partial(socket.getnameinfo, sockaddr, flags))

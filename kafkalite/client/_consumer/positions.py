@@ -16,28 +16,28 @@ from kafkalite.client._cluster import Cluster, backoff
 from kafkalite.client._consumer.committer import Committer
 from kafkalite.client._consumer.cursor import Cursor, OutOfRange, Recreated, Truncated
 from kafkalite.client._consumer.fetcher import Fetcher
-from kafkalite.client._consumer.latest import Latest
+from kafkalite.client._consumer.latest import LatestOffsets
 from kafkalite.client._coordinator import GroupCoordinator
 from kafkalite.client._errors import KafkaError, is_rebalance, refusal
 from kafkalite.client._log import logger
-from kafkalite.client._model import Commit, are_namesakes
+from kafkalite.client._model import Commit, are_different_topics
 from kafkalite.client._offsets import NAMED_TIMES, ask_leaders
 from kafkalite.protocol.errors import ErrorCode
 
 _RECREATED = "Its topic was deleted and created again"
 
 
-class Starter:
+class PositionFinder:
     def __init__(
         self,
         cluster: Cluster,
         fetcher: Fetcher,
         coordinator: GroupCoordinator | None,
         committer: Committer,
-        latest: Latest,
+        latest: LatestOffsets,
         offset_reset: str,
         read_committed: bool,
-        on_news: Callable[[], None],
+        on_change: Callable[[], None],
     ) -> None:
         self._cluster = cluster
         self._fetcher = fetcher
@@ -46,7 +46,7 @@ class Starter:
         self._latest = latest
         self._offset_reset = offset_reset
         self._read_committed = read_committed
-        self._on_news = on_news
+        self._on_change = on_change
 
     async def run(self) -> None:
         while True:
@@ -57,7 +57,7 @@ class Starter:
                 if await self._resume(known):
                     await self._reset([c for c in known if c.is_waiting and not c.may_resume])
                 self._fetcher.changed.set()
-                self._on_news()
+                self._on_change()
                 if self._waiting():
                     self._cluster.refresh_soon()
                     await trio.sleep(backoff(failures))
@@ -95,7 +95,7 @@ class Starter:
 
     def _resume_at(self, cursor: Cursor, commit: Commit | None) -> None:
         is_recreated = isinstance(cursor.reset, Recreated)
-        if commit and are_namesakes(commit.topic_id, cursor.topic_id):
+        if commit and are_different_topics(commit.topic_id, cursor.topic_id):
             cursor.reset, commit = Recreated(), None
         elif commit and is_recreated and commit.topic_id != cursor.topic_id:
             commit = None  # It does not say which topic it is for.
@@ -130,7 +130,7 @@ class Starter:
         starts = await self._ask(cursors, "earliest")
         is_latest = self._offset_reset == "latest"
         if is_latest:
-            starts = await self._commit_starts(await self._heed_seeks(starts))
+            starts = await self._commit_starts(await self._apply_seeks(starts))
         new = []
         for cursor, offset in starts.items():
             if cursor.is_waiting and not cursor.may_resume:
@@ -143,13 +143,13 @@ class Starter:
         if new and is_latest:
             more = f" and {len(new) - 1} more" if len(new) > 1 else ""
             logger.warning(
-                "Reading %s%s from the beginning: no offset is committed there, "
+                "TransactionalReader %s%s from the beginning: no offset is committed there, "
                 "and 'latest' is only for a first start.",
                 min(new),
                 more,
             )
 
-    async def _heed_seeks(self, starts: dict[Cursor, int]) -> dict[Cursor, int]:
+    async def _apply_seeks(self, starts: dict[Cursor, int]) -> dict[Cursor, int]:
         """To seek beyond the end is to ask that all before it be passed over."""
         sought = {
             cursor: reset.offset

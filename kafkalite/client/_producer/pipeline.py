@@ -23,13 +23,13 @@ from kafkalite.protocol.messages.produce import (
 _MAX_REQUESTS = 5
 
 
-class Shipment(NamedTuple):
+class EncodedBatch(NamedTuple):
     queue: PartitionQueue
     batch: Batch
     encoded: bytearray
 
 
-class Link:
+class Pipeline:
     """Lasts until its connection fails. `progress` is set whenever a request has ended."""
 
     def __init__(
@@ -46,8 +46,8 @@ class Link:
         self._acks = acks
         self._transactional_id = transactional_id
         self._progress = progress
-        self._unsent: deque[list[Shipment]] = deque()
-        self._sent: deque[list[Shipment]] = deque()
+        self._unsent: deque[list[EncodedBatch]] = deque()
+        self._sent: deque[list[EncodedBatch]] = deque()
         self._changed = Wakeup()
         self._error: KafkaError | None = None
 
@@ -55,9 +55,9 @@ class Link:
     def has_room(self) -> bool:
         return len(self._unsent) + len(self._sent) < _MAX_REQUESTS
 
-    def submit(self, shipments: list[Shipment]) -> None:
+    def submit(self, batches: list[EncodedBatch]) -> None:
         """Queue one request, which may hold one batch for each partition."""
-        self._unsent.append(shipments)
+        self._unsent.append(batches)
         self._changed.set()
 
     async def run(self) -> None:
@@ -74,8 +74,8 @@ class Link:
         self.is_broken = True
         now = trio.current_time()
         for requests, was_sent in (self._sent, True), (self._unsent, False):
-            for shipments in requests:
-                for queue, batch, _ in shipments:
+            for batches in requests:
+                for queue, batch, _ in batches:
                     queue.unanswered(batch, now, self._error, was_sent=was_sent)
         self._cluster.refresh_soon()
         self._progress.set()
@@ -102,9 +102,9 @@ class Link:
                     while self._sent:
                         await self._changed.wait()
                     break
-                shipments = self._unsent.popleft()
-                self._sent.append(shipments)
-                request = self._request(shipments)
+                batches = self._unsent.popleft()
+                self._sent.append(batches)
+                request = self._request(batches)
                 await connection.send(PRODUCE, request, is_answered=self._acks != 0)
                 if self._acks == 0:
                     for queue, batch, _ in self._sent.pop():
@@ -127,23 +127,23 @@ class Link:
             self._error = error
             both.cancel()
 
-    def _request(self, shipments: list[Shipment]) -> ProduceRequest:
+    def _request(self, batches: list[EncodedBatch]) -> ProduceRequest:
         topics: dict[str, list[PartitionProduceData]] = {}
-        for queue, _, encoded in shipments:
+        for queue, _, encoded in batches:
             topic, index = queue.partition
             topics.setdefault(topic, []).append(PartitionProduceData(index, encoded))
         data = [TopicProduceData(*topic) for topic in topics.items()]
         timeout_ms = milliseconds(self._cluster.timeout)
         return ProduceRequest(self._transactional_id, self._acks, timeout_ms, data)
 
-    def _settle(self, shipments: list[Shipment], response: ProduceResponse) -> None:
+    def _settle(self, batches: list[EncodedBatch], response: ProduceResponse) -> None:
         now = trio.current_time()
         answers = {
             (topic.name, answer.index): answer
             for topic in response.responses
             for answer in topic.partition_responses
         }
-        for queue, batch, _ in shipments:
+        for queue, batch, _ in batches:
             if answer := answers.get(queue.partition):
                 code = answer.error_code
                 faults = {e.batch_index: e.batch_index_error_message for e in answer.record_errors}

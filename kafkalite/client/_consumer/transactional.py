@@ -4,23 +4,24 @@ from collections.abc import Callable
 
 from kafkalite.client._consumer.assignment import Assignment
 from kafkalite.client._consumer.cursor import Cursor, OutOfRange
+from kafkalite.client._coordinator import ConsumedOffsets
 from kafkalite.client._errors import refusal
-from kafkalite.client._model import Member, Progress
+from kafkalite.client._model import ConsumerGroupMetadata
 from kafkalite.protocol.errors import ErrorCode
 
 
-class Reading:
+class TransactionalReader:
     """`member` returns None while the consumer has lost its place in the group."""
 
     def __init__(
-        self, assignment: Assignment, group: str, member: Callable[[], Member | None]
+        self, assignment: Assignment, group: str, member: Callable[[], ConsumerGroupMetadata | None]
     ) -> None:
         self._assignment = assignment
         self._group = group
         self._member = member
         self._taken: dict[Cursor, tuple[int | None, int]] = {}  # from and to which offset
 
-    def take(self) -> Progress:
+    def take(self) -> ConsumedOffsets:
         """Account for every record handed over since the last transaction."""
         assignment, member = self._assignment, self._member()
         # Their next owner reads those records again, so what was made of them must not commit.
@@ -33,7 +34,7 @@ class Reading:
             error = refusal(
                 ErrorCode.ILLEGAL_GENERATION, f"commit for group {self._group!r}", detail
             )
-            return Progress(self._group, Member(), {}, error)
+            return ConsumedOffsets(self._group, ConsumerGroupMetadata(), {}, error)
         for cursor in assignment.cursors.values() if member else ():
             position = cursor.position
             if position is None and isinstance(cursor.reset, OutOfRange):
@@ -42,7 +43,7 @@ class Reading:
                 self._taken[cursor] = cursor.handed_from, position
                 cursor.handed_from = None
         offsets = {c.partition: c.commit_at(end) for c, (_, end) in self._taken.items()}
-        return Progress(self._group, member or Member(), offsets)
+        return ConsumedOffsets(self._group, member or ConsumerGroupMetadata(), offsets)
 
     def settle(self, is_committed: bool | None) -> None:
         """None means that only the group's coordinator will be able to tell."""
