@@ -43,13 +43,15 @@ def main(address: str, words: tuple[str, ...], config: Path | None, as_json: boo
     stat PATH          versions, times and the owning session
     """
     from kafkalite.broker.metadata.zookeeper_access import read_access
-    from kafkalite_cli.zookeeper_shell.znodes import open_browser
+    from kafkalite_cli.zookeeper_shell.znodes import Browser
 
-    with open_browser(address, as_json, read_access(config)) as browser:
-        if words:
-            browser.run(words)
-        elif not _converse(browser) and not sys.stdin.isatty():
-            raise click.exceptions.Exit(1)
+    browser = Browser(address, as_json, read_access(config))
+    if words:
+        browser.run(words)
+        return
+    browser.read("/")  # A wrong address is reported before the first prompt.
+    if not _converse(browser) and not sys.stdin.isatty():
+        raise click.exceptions.Exit(1)
 
 
 def _converse(browser: "Browser") -> bool:

@@ -1,22 +1,19 @@
-"""The commands of kl-zookeeper-shell.
-
-They use kazoo's own client: a `Store` holds only part of a stat, and creates its chroot.
-"""
+"""The commands of kl-zookeeper-shell. Each reads in a session of its own."""
 
 import posixpath
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import click
-from kazoo.client import KazooClient
-from kazoo.exceptions import KazooException, NoAuthError, NoNodeError
-from kazoo.handlers.threading import KazooTimeoutError
+import trio
 
+from kafkalite.store.interface import StoreError
 from kafkalite_cli.shared.output import print_json
 from kafkalite_zk.access import ANONYMOUS, Access
-from kafkalite_zk.client.blocking import open_client
+from kafkalite_zk.client.reader import Znode, read_znodes
 
 _TIMEOUT = 5.0
 _OPTIONS = {"ls": {"-s", "-R"}, "get": {"-s"}, "stat": set()}
@@ -38,16 +35,18 @@ _STAT_FIELDS = {
 }
 
 
-@contextmanager
-def open_browser(address: str, as_json: bool, access: Access = ANONYMOUS) -> Iterator["Browser"]:
-    with open_client(address, access, _TIMEOUT) as client:
-        yield Browser(client, as_json)
-
-
 class Browser:
-    def __init__(self, client: KazooClient, as_json: bool) -> None:
-        self._client = client
+    def __init__(self, address: str, as_json: bool, access: Access = ANONYMOUS) -> None:
+        self._address = address
         self._as_json = as_json
+        self._access = access
+
+    def read(self, path: str, *, recursive: bool = False) -> dict[str, Znode | None]:
+        read = partial(read_znodes, recursive=recursive)
+        try:
+            return trio.run(read, self._address, path, self._access, _TIMEOUT)
+        except StoreError as error:
+            raise click.ClickException(str(error)) from None
 
     def run(self, words: Sequence[str]) -> None:
         name, *rest = words
@@ -60,26 +59,24 @@ class Browser:
             raise click.ClickException(f"Cannot run {' '.join(words)!r}. {_USAGE}")
         if not paths[0].startswith("/"):
             raise click.ClickException(f"A path starts with a slash: /{paths[0]}")
-        path = posixpath.normpath("/" + paths[0].lstrip("/"))
-        try:
-            self._show(name, options, path)
-        except NoNodeError:
-            raise click.ClickException(f"Node does not exist: {path}") from None
-        except NoAuthError:
-            raise _forbidden(path) from None
-        except (KazooException, KazooTimeoutError) as error:
-            cause = type(error).__name__
-            raise click.ClickException(f"ZooKeeper did not read {path} ({cause}).") from None
+        self._show(name, options, _normalize(paths[0]))
 
     def completions(self, text: str) -> list[str]:
         if not text.startswith("/"):
             return [f"{name} " for name in [*_OPTIONS, "quit"] if name.startswith(text)]
-        with suppress(KazooException, KazooTimeoutError):
-            return [p for p in self._children(posixpath.dirname(text)) if p.startswith(text)]
+        with suppress(click.ClickException):
+            parent = _normalize(posixpath.dirname(text))
+            if znode := self.read(parent).get(parent):
+                return [path for path in znode.children if path.startswith(text)]
         return []
 
     def _show(self, name: str, options: set[str], path: str) -> None:
-        data, stat = self._client.get_async(path).get(timeout=_TIMEOUT)
+        znodes = self.read(path, recursive="-R" in options)
+        if path not in znodes:
+            raise click.ClickException(f"Node does not exist: {path}")
+        if not (znode := znodes[path]):
+            raise _forbidden(path)
+        data, stat, children = znode
         found: dict[str, Any] = {"path": path}
         lines: list[bytes | str] = []
         forbidden: list[str] = []
@@ -87,13 +84,13 @@ class Browser:
             found["data"] = None if data is None else data.decode(errors="replace")
             lines = ["null" if data is None else data]
         elif "-R" in options:
-            found["descendants"] = list(self._descendants(path, forbidden))
+            found["descendants"] = list(_descendants(znodes, path, forbidden))
             lines = [path, *found["descendants"]]
         elif name == "ls":
-            found["children"] = [posixpath.basename(child) for child in self._children(path)]
+            found["children"] = [posixpath.basename(child) for child in children]
             lines = [f"[{', '.join(found['children'])}]"]
         if name == "stat" or "-s" in options:
-            found["stat"] = {label: getattr(stat, field) for label, field in _STAT_FIELDS.items()}
+            found["stat"] = {label: stat[field] for label, field in _STAT_FIELDS.items()}
             lines += [f"{label} = {_stat_value(label, n)}" for label, n in found["stat"].items()]
         if self._as_json:
             print_json(found)
@@ -104,21 +101,21 @@ class Browser:
             others = f" and {len(forbidden) - 1} more" if forbidden[1:] else ""
             raise _forbidden(f"what is under {forbidden[0]}{others}")
 
-    def _children(self, path: str) -> list[str]:
-        names = self._client.get_children_async(path).get(timeout=_TIMEOUT)
-        return [posixpath.join(path, name) for name in sorted(names)]
 
-    def _descendants(self, path: str, forbidden: list[str]) -> Iterator[str]:
-        try:
-            children = self._children(path)
-        except NoNodeError:  # It was deleted during the walk.
-            return
-        except NoAuthError:
-            forbidden.append(path)
-            return
-        yield from children
-        for child in children:
-            yield from self._descendants(child, forbidden)
+def _normalize(path: str) -> str:
+    return posixpath.normpath("/" + path.lstrip("/"))
+
+
+def _descendants(
+    znodes: Mapping[str, Znode | None], path: str, forbidden: list[str]
+) -> Iterator[str]:
+    """In the order of ZooKeeper's own shell: all of a znode's children, and then theirs."""
+    if znode := znodes.get(path):
+        yield from znode.children
+        for child in znode.children:
+            yield from _descendants(znodes, child, forbidden)
+    elif path in znodes:  # Otherwise it was deleted during the walk.
+        forbidden.append(path)
 
 
 def _forbidden(what: str) -> click.ClickException:
