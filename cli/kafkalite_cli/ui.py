@@ -63,8 +63,9 @@ def main(
     """
     from kafkalite.broker.metadata.zookeeper_access import access_file
     from kafkalite.dashboard.guard import Guard
-    from kafkalite.dashboard.server import listen, serve, url
+    from kafkalite.dashboard.server import serve
     from kafkalite.dashboard.tokens import BEFORE_TOKEN, new_token
+    from kafkalite.web.server import listen, url
 
     client = connecting.client_arguments(bootstrap, entries.from_file(config_file), _KEYS)
     security = client.get("security")
