@@ -1,8 +1,8 @@
 """The user that a client certificate stands for, named as Kafka would, so that ACLs carry over."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from kafkalite.net.security_settings import BadSetting
 
@@ -19,56 +19,31 @@ _KEYWORDS = {
     "0.9.2342.19200300.100.1.1": "UID",
     "0.9.2342.19200300.100.1.25": "DC",
 }
+# By ASN.1 tag: UTF8String, PrintableString, TeletexString, IA5String and BMPString.
 _ENCODINGS = {0x0C: "utf-8", 0x13: "ascii", 0x14: "latin-1", 0x16: "ascii", 0x1E: "utf-16-be"}
-_VERSION_TAG = 0xA0
 _RULE = re.compile(r"\s*(?:DEFAULT|RULE:((?:\\.|[^\\/])*)/((?:\\.|[^\\/])*)/([LU]?))\s*(?:,|$)")
 
 
-@dataclass(frozen=True)
-class _Element:
-    """One value in DER, the encoding of certificates."""
-
-    whole: bytes
-    content: bytes
-
-    def __iter__(self) -> Iterator["_Element"]:
-        rest = self.content
-        while rest:
-            start, size = 2, rest[1]
-            if size & 0x80:
-                start += size & 0x7F
-                size = int.from_bytes(rest[2:start])
-            yield _Element(rest[: start + size], rest[start : start + size])
-            rest = rest[start + size :]
-
-
 def subject_of(certificate: bytes) -> str:
-    """In the form of RFC 2253, such as CN=alice,O=Example. OpenSSL has checked the certificate."""
-    [outer] = _Element(b"", certificate)
-    fields = [field for field in next(iter(outer)) if field.whole[0] != _VERSION_TAG]
-    _serial, _algorithm, _issuer, _validity, subject, *_ = fields
-    return ",".join("+".join(_attribute(*pair) for pair in part) for part in [*subject][::-1])
+    """As Java prints it (RFC 2253), such as CN=alice,O=Example. OpenSSL has checked the DER."""
+    from asn1crypto import x509  # Only a listener that asks for certificates needs it.
+
+    names = x509.Certificate.load(certificate).subject.chosen
+    return ",".join("+".join(map(_attribute, name)) for name in reversed(list(names)))
 
 
-def _attribute(kind: _Element, value: _Element) -> str:
-    oid = _dotted(kind.content)
-    if oid not in _KEYWORDS or value.whole[0] not in _ENCODINGS:
-        return f"{_KEYWORDS.get(oid, oid)}=#{value.whole.hex()}"
-    text = value.content.decode(_ENCODINGS[value.whole[0]])
+def _attribute(pair: Any) -> str:
+    from asn1crypto import parser
+
+    # The value is taken raw: Java goes by its tag, and not by the type that its OID calls for.
+    oid, value = pair["type"].dotted, pair.contents[parser.peek(pair.contents) :]
+    if oid not in _KEYWORDS or value[0] not in _ENCODINGS:
+        return f"{_KEYWORDS.get(oid, oid)}=#{value.hex()}"
+    *_, content, _trailer = parser.parse(value)
+    text = content.decode(_ENCODINGS[value[0]])
     text = re.sub(r'[,=+<>#;"\\]', r"\\\g<0>", text).replace("\0", "\\00")
-    text = re.sub(r"\A +| +\Z", lambda spaces: "\\ " * len(spaces[0]), text)
+    text = re.sub(r"\A[ \r]+|[ \r]+\Z", lambda blanks: "\\" + "\\".join(blanks[0]), text)
     return f"{_KEYWORDS[oid]}={text}"
-
-
-def _dotted(oid: bytes) -> str:
-    numbers, number = [], 0
-    for byte in oid:
-        number = number << 7 | byte & 0x7F
-        if not byte & 0x80:
-            numbers.append(number)
-            number = 0
-    first = min(numbers[0] // 40, 2)
-    return ".".join(map(str, [first, numbers[0] - 40 * first, *numbers[1:]]))
 
 
 @dataclass(frozen=True)

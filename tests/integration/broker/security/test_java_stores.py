@@ -6,7 +6,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
+import trustme
 
+from kafkalite_cli.shared.java_stores import KeyStoreError, read_store
 from kafkalite_zk.server.installation import find_java
 from tests.support.in_process import Shell
 from tests.support.security import write_properties
@@ -60,3 +62,40 @@ def test_a_truststore_and_a_keystore_get_a_client_in(secured, tmp_path, kind):
         message = shell.refusal(line(changes))
         assert problem in message
         assert "hunter2" not in message
+
+
+@pytest.fixture
+def export(tmp_path):
+    """Exports a key that an intermediate authority has signed, with openssl and the given flags."""
+    root = trustme.CA()
+    middle = root.create_child_ca()
+    leaf = middle.issue_cert("alice")
+    leaf.private_key_and_cert_chain_pem.write_to_path(tmp_path / "key.pem")
+    root.cert_pem.write_to_path(tmp_path / "root.pem")
+
+    def export(flags):
+        command = f"openssl pkcs12 -export -in key.pem -out store -passout pass:{PASSWORD} {flags}"
+        subprocess.run(command.split(), check=True, cwd=tmp_path)
+        return tmp_path / "store"
+
+    export.chain = [pem.bytes().decode() for pem in leaf.cert_chain_pems]
+    export.root = root.cert_pem.bytes().decode()
+    return export
+
+
+@pytest.mark.parametrize("flags", ["", "-legacy", "-name a -caname issuer"])
+def test_a_key_comes_with_its_chain(export, flags):
+    store = read_store(export(flags).read_bytes(), PASSWORD, PASSWORD)
+    assert (len(store.keys), store.chain) == (1, export.chain)
+
+
+def test_one_store_may_hold_both_a_key_and_what_is_trusted(export, tmp_path):
+    path = export("-name a")
+    where = f"-keystore {path} -storepass {PASSWORD}"
+    assert read_store(path.read_bytes(), PASSWORD, None).trusted == export.chain[:1]
+    keytool(f"-importcert -alias root -file {tmp_path / 'root.pem'} {where}")
+    assert read_store(path.read_bytes(), PASSWORD, None).trusted == [export.chain[0], export.root]
+
+    keytool(f"-genkeypair -alias b -keyalg EC -dname CN=b {where}")
+    with pytest.raises(KeyStoreError, match="several keys"):
+        read_store(path.read_bytes(), PASSWORD, PASSWORD)
