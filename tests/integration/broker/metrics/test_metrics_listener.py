@@ -1,3 +1,4 @@
+import socket
 import subprocess
 import sys
 from http.client import HTTPConnection
@@ -19,6 +20,20 @@ def test_a_real_broker_answers_on_one_connection(make_cluster):
     assert bodies[:2] == ["live\n", "ready\n"]
     assert "\nkafkalite_controller 1.0\n" in bodies[2]
     assert ("\nprocess_resident_memory_bytes " in bodies[2]) == (sys.platform == "linux")
+
+
+def test_a_request_with_a_body_is_refused(make_cluster):
+    port = free_port()
+    make_cluster(1, {"metrics.listener": f"127.0.0.1:{port}"})
+    with socket.create_connection(("127.0.0.1", port), timeout=30) as client:
+        client.sendall(b"POST /metrics HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\npart")
+        assert client.makefile("rb").read().startswith(b"HTTP/1.1 405")
+
+
+def test_the_listener_imports_no_web_framework():
+    program = "import sys, kafkalite.broker.metrics.endpoints; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert {"h11", "starlette", "hypercorn"} & set(modules) == {"h11"}
 
 
 def test_an_address_without_a_host_part_is_refused():
