@@ -33,6 +33,7 @@ from kafkalite.broker.metadata.model import (
     DiskState,
     PartitionKey,
     PartitionState,
+    without,
 )
 from kafkalite.broker.metadata.settings import Settings
 from kafkalite.broker.metadata.topic_names import INTERNAL_TOPICS
@@ -74,6 +75,10 @@ class Decisions:
     def active_brokers(self) -> list[BrokerInfo]:
         return [broker for broker in self.cluster.brokers.values() if not broker.withdrawn]
 
+    @property
+    def active_ids(self) -> set[int]:
+        return {broker.id for broker in self.active_brokers}
+
     def commit(self, changes: Changes) -> None:
         for key, state in changes.items():
             if (risk := self._risks.pop(key, None)) and state.leader != NO_LEADER:
@@ -104,7 +109,7 @@ class Decisions:
 
     def damage_reported(self, report: DamageReport) -> Changes:
         self._check_epoch(report.broker)
-        active = [broker.id for broker in self.active_brokers]
+        active = self.active_ids
         changes: Changes = {}
         for replica in report.replicas:
             state = self._state(replica.key, replica.topic_id)
@@ -159,7 +164,7 @@ class Decisions:
     ) -> Changes:
         """Bring these topics' partitions in line with the brokers that are live."""
         live = set(self.cluster.brokers)
-        active = {broker.id for broker in self.active_brokers}
+        active = self.active_ids
         stayed, stayed_active = live.difference(restarted), active.difference(restarted)
         defaults = self.settings
         changes: Changes = {}
@@ -218,7 +223,7 @@ class Decisions:
 
     def isr_proposed(self, request: AlterPartitions) -> Changes:
         self._check_epoch(request.leader)
-        active = [broker.id for broker in self.active_brokers]
+        active = self.active_ids
         changes: Changes = {}
         for proposal in request.proposals:
             if not (state := self._state(proposal.key, proposal.topic_id)):
@@ -259,9 +264,7 @@ class Decisions:
             if (elected := self._compare_logs(key, state, unclean=True)).leader == NO_LEADER:
                 raise ApiError(ErrorCode.ELIGIBLE_LEADERS_NOT_AVAILABLE, "No replica is alive.")
             return self._advance_move(key, elected)
-        if not leader_election.can_elect_preferred(
-            state, [broker.id for broker in self.active_brokers]
-        ):
+        if not leader_election.can_elect_preferred(state, self.active_ids):
             raise ApiError(
                 ErrorCode.PREFERRED_LEADER_NOT_AVAILABLE,
                 f"The preferred replica, on broker {state.replicas[0]}, is not in sync.",
@@ -307,7 +310,7 @@ class Decisions:
             return state
         if key[0] in INTERNAL_TOPICS and not state.removing:
             # Each added replica counts toward the minimum ISR as soon as it is in sync.
-            return replace(state, adding=tuple(b for b in state.adding if b not in state.isr))
+            return replace(state, adding=without(state.adding, state.isr))
         return reassignment.advance(
             state, self.cluster.topics[key[0]].partitions[key[1]].leader_epoch
         )
@@ -317,8 +320,7 @@ class Decisions:
         for log in logs:
             state = self._state(log.key, log.topic_id)
             if state and state.leader_epoch == log.leader_epoch and broker_id in state.removed:
-                others = tuple(broker for broker in state.removed if broker != broker_id)
-                changes[log.key] = replace(state, removed=others)
+                changes[log.key] = replace(state, removed=without(state.removed, [broker_id]))
         return changes
 
     def internal_topic_growth(self, name: str) -> Changes:

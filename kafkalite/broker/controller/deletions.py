@@ -11,6 +11,7 @@ from kafkalite.broker.controller.decisions import Decisions
 from kafkalite.broker.controller.jobs import TOPIC_WEIGHT, Jobs, in_steps
 from kafkalite.broker.controller.writes import Writer
 from kafkalite.broker.metadata import table, znodes
+from kafkalite.broker.metadata.model import without
 from kafkalite.protocol.ids import NO_ID, format_id, parse_id
 from kafkalite.store.interface import Delete, Store
 
@@ -72,7 +73,7 @@ class Deletions:
             for topic_id in step:
                 if topic_id not in self.awaited:
                     continue
-                self.awaited[topic_id] = tuple(b for b in self.awaited[topic_id] if b != broker_id)
+                self.awaited[topic_id] = without(self.awaited[topic_id], [broker_id])
                 if not self.awaited[topic_id]:
                     done.append(f"{znodes.DELETED_TOPICS}/{format_id(topic_id)}")
                     del self.awaited[topic_id]

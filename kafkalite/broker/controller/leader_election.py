@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from kafkalite.broker.log.epochs import LeaderEpochs
 from kafkalite.broker.metadata.control import LogEnd, Loss
-from kafkalite.broker.metadata.model import NO_LEADER, DiskState, PartitionState
+from kafkalite.broker.metadata.model import NO_LEADER, DiskState, PartitionState, without
 from kafkalite.protocol.batch import NO_LEADER_EPOCH
 
 
@@ -27,13 +27,9 @@ def with_isr(state: PartitionState, isr: Iterable[int], min_isr: int | None) -> 
     return replace(
         state,
         isr=isr,
-        eligible=_without(state.eligible + state.isr, isr),
-        last_known_eligible=_without(state.last_known_eligible, isr),
+        eligible=without(state.eligible + state.isr, isr),
+        last_known_eligible=without(state.last_known_eligible, isr),
     )
-
-
-def _without(brokers: tuple[int, ...], others: Collection[int]) -> tuple[int, ...]:
-    return tuple(broker for broker in brokers if broker not in others)
 
 
 def with_leader(state: PartitionState, leader: int) -> PartitionState:
@@ -46,8 +42,8 @@ def demote_to_last_known(state: PartitionState, brokers: Collection[int]) -> Par
     """These brokers may have lost data, so they must catch up before they count again."""
     state = replace(
         state,
-        isr=_without(state.isr, brokers),
-        eligible=_without(state.eligible, brokers),
+        isr=without(state.isr, brokers),
+        eligible=without(state.eligible, brokers),
         last_known_eligible=state.last_known_eligible
         + tuple(b for b in state.isr + state.eligible if b in brokers),
     )
@@ -55,7 +51,7 @@ def demote_to_last_known(state: PartitionState, brokers: Collection[int]) -> Par
 
 
 def with_disk_state(state: PartitionState, broker: int, disk_state: DiskState) -> PartitionState:
-    offline, read_only = _without(state.offline, [broker]), _without(state.read_only, [broker])
+    offline, read_only = without(state.offline, [broker]), without(state.read_only, [broker])
     if disk_state is DiskState.OFFLINE:  # there is no knowing what a failed disk has kept
         if state.leader not in (broker, NO_LEADER) and broker not in state.offline:
             # The leader must forget what it had, or would offer it to a controller not yet told.

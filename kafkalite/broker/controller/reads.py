@@ -10,7 +10,14 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from kafkalite.broker.metadata import znodes
-from kafkalite.broker.metadata.model import NO_LEADER, BrokerInfo, Config, PartitionState, Topic
+from kafkalite.broker.metadata.model import (
+    NO_LEADER,
+    BrokerInfo,
+    Config,
+    PartitionState,
+    Topic,
+    without,
+)
 from kafkalite.broker.metadata.topic_names import check_topic_name
 from kafkalite.broker.metadata.validation import check_config
 from kafkalite.protocol.errors import ApiError
@@ -170,7 +177,7 @@ def _with_notes(
 ) -> PartitionState:
     if removal:
         # Kafka knows nothing of this record, and may have moved the replica back since.
-        state = replace(state, removed=tuple(b for b in removal.brokers if b not in state.isr))
+        state = replace(state, removed=without(removal.brokers, state.isr))
     if eligible and eligible.partition_epoch == state.partition_epoch:
         state = replace(
             state, eligible=eligible.replicas, last_known_eligible=eligible.last_known_eligible

@@ -9,7 +9,7 @@ from collections.abc import Collection
 
 from msgspec.structs import replace
 
-from kafkalite.broker.metadata.model import NO_LEADER, PartitionState
+from kafkalite.broker.metadata.model import NO_LEADER, PartitionState, without
 from kafkalite.protocol.errors import ApiError, ErrorCode
 
 
@@ -34,8 +34,8 @@ def begin(state: PartitionState, target: tuple[int, ...]) -> PartitionState:
     return replace(
         state,
         replicas=replicas,
-        adding=tuple(broker for broker in replicas if broker not in state.origin),
-        removing=tuple(broker for broker in replicas if broker not in target),
+        adding=without(replicas, state.origin),
+        removing=without(replicas, target),
     )
 
 
@@ -59,19 +59,16 @@ def finish(state: PartitionState) -> PartitionState:
 def _remove(
     state: PartitionState, brokers: Collection[int], stored_leader_epoch: int
 ) -> PartitionState:
-    def without(group: tuple[int, ...]) -> tuple[int, ...]:
-        return tuple(broker for broker in group if broker not in brokers)
-
     if not brokers:
         return state
     return replace(
         state,
-        replicas=without(state.replicas),
+        replicas=without(state.replicas, brokers),
         leader=state.target[0] if state.leader in brokers else state.leader,
         # Even under the same leader, who must forget what they had in case they are added again.
         leader_epoch=max(state.leader_epoch, stored_leader_epoch + 1),
-        isr=without(state.isr),
-        adding=without(state.adding),
-        removing=without(state.removing),
-        removed=(*without(state.removed), *brokers),
+        isr=without(state.isr, brokers),
+        adding=without(state.adding, brokers),
+        removing=without(state.removing, brokers),
+        removed=(*without(state.removed, brokers), *brokers),
     )

@@ -192,7 +192,7 @@ class ZooKeeperSync:
         """Store first states. Brokers hear of all at once, as their count decides where keys go."""
         for step in in_steps(indexes):
             await self._jobs.give_way()
-            active = {broker.id for broker in self._decisions.active_brokers}
+            active = self._decisions.active_ids
             changes = {
                 (topic.name, i): leader_election.initial(topic.partitions[i], active) for i in step
             }

@@ -12,7 +12,7 @@ from kafkalite.broker.log.layout import LogId
 from kafkalite.broker.log.log import Storage
 
 _STATE_FILE = "broker.checkpoint"
-_DOUBTED_SUFFIX = ".doubted"  # under this name it still lists the logs, but vouches for none
+_DOUBTED_SUFFIX = ".doubted"
 
 UNREADABLE = -1  # in place of a high watermark
 NEVER_LED = -1
@@ -40,8 +40,6 @@ class _BrokerState(msgspec.Struct):
 
 
 class BrokerCheckpoint:
-    """Keeps the file that vouches for a data directory's logs. Without it, nothing does."""
-
     def __init__(self, storage: Storage, directory: str) -> None:
         self.start_count = 0
         self.may_have_lost_data = True  # until the cluster has been told
@@ -58,7 +56,7 @@ class BrokerCheckpoint:
         self._changes = 0
         self._saved: tuple[object, ...] = ()
         self._saving = trio.Lock()  # two saves would share one temporary file
-        self._is_revoked = False
+        self._is_doubted_for_good = False
 
     # What the last process left
 
@@ -84,6 +82,11 @@ class BrokerCheckpoint:
             return True
         return not (state.stopped_cleanly or (boot_id and boot_id == state.boot_id))
 
+    @property
+    def may_lack_logs(self) -> bool:
+        """Whether the last process may have been without a log that the broker once had."""
+        return self.found is None or self.found.lacks_logs
+
     def listed_names(self) -> dict[str, bytes]:
         return {history.name: log_id[0] for log_id, (_, history) in self.found_logs.items()}
 
@@ -91,12 +94,18 @@ class BrokerCheckpoint:
         """One that was created just before a kill is not listed yet."""
         return log_id in self.found_logs or not self.stopped_cleanly
 
+    def finish_loading(self) -> None:
+        self.found, self.found_logs = None, {}
+        if self.may_have_lost_data:
+            self.doubt()  # so that another restart finds the same
+
     # What the next process will find
 
-    def note(self, log_id: LogId, high_watermark: int) -> None:
+    def note(self, log_id: LogId, high_watermark: int, history: LogHistory) -> None:
         if (entry := (*log_id, high_watermark)) != self._high_watermarks.get(log_id):
             self._high_watermarks[log_id] = entry
             self._changes += 1
+        self.note_history(log_id, history)
 
     def note_history(self, log_id: LogId, history: LogHistory) -> None:
         if history != self.histories.get(log_id):
@@ -116,7 +125,7 @@ class BrokerCheckpoint:
     ) -> None:
         async with self._saving:
             version = self._changes, stopped_cleanly, lacks_logs, deleting
-            if version != self._saved and not self._is_revoked:
+            if version != self._saved and not self._is_doubted_for_good:
                 state = _BrokerState(
                     self.start_count,
                     stopped_cleanly,
@@ -128,7 +137,7 @@ class BrokerCheckpoint:
                 )
                 await self._write(state_file.encode(state))
                 self._saved = version
-        if self._is_revoked:
+        if self._is_doubted_for_good:
             self.doubt()
 
     async def _write(self, data: bytes) -> None:
@@ -141,15 +150,15 @@ class BrokerCheckpoint:
             self._health.write_failed(error)
             await state_file.overwrite(self._disk, path, data)
 
-    def vouch(self) -> None:
+    def clear_doubt(self) -> None:
         """The cluster has heard of any doubt, so the next start need not raise it again."""
-        if self.may_have_lost_data and not self._is_revoked:
+        if self.may_have_lost_data and not self._is_doubted_for_good:
             self._disk.rename(self._doubted_path, self._path)
             self.may_have_lost_data = False
 
-    def revoke(self) -> None:
+    def doubt_for_good(self) -> None:
         """After a failure, nothing that this process could say of its logs would be sure."""
-        self._is_revoked = True
+        self._is_doubted_for_good = True
         self.doubt()
 
     def doubt(self) -> None:

@@ -4,37 +4,30 @@ import contextlib
 import logging
 import posixpath
 import random
-import re
 from collections.abc import Awaitable, Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
 import trio
 
+from kafkalite.broker.log import offline_markers
 from kafkalite.broker.log.directory import LogDirectory
 from kafkalite.broker.log.discovery import FoundLog, KnownTopics, find_logs, own_logs
 from kafkalite.broker.log.disk import Disk
+from kafkalite.broker.log.duplicate_logs import set_aside_duplicates
 from kafkalite.broker.log.flusher import Flusher
 from kafkalite.broker.log.health import Health, is_out_of_space
+from kafkalite.broker.log.identity import common_owner
 from kafkalite.broker.log.last_start import LastStart
 from kafkalite.broker.log.layout import LogId, LogKey
 from kafkalite.broker.log.log import Log, Storage
 from kafkalite.broker.log.loss_detection import detect_losses
-from kafkalite.broker.log.recovery import list_segments
 from kafkalite.broker.log.state_file import UnusableData
 from kafkalite.broker.log.tail import TailCache
 from kafkalite.net.wakeup import Wakeup
 from kafkalite.protocol.ids import format_id, parse_id
 
 logger = logging.getLogger(__name__)
-
-# After a directory's id, in each of the others: one that has failed cannot record that itself.
-_FAILED_SUFFIX = ".failed"
-# After the id of a topic that was deleted while a directory was offline, for when it is back.
-_DELETED_SUFFIX = ".deleted"
-_ID = re.compile(r"[\w-]{22}", re.ASCII)
-
-_OwnLogs = dict[LogDirectory, list[tuple[FoundLog, bytes]]]
 
 
 @contextlib.contextmanager
@@ -96,48 +89,25 @@ class LogDirectories:
 
     def open(self, broker_id: int | None) -> None:
         for directory in self.all:
-            with self._failing(directory):
+            with directory.health.failing_on_error():
                 if self.disk.exists(directory.path):
                     directory.open(self._locks)
                 else:
                     self._absent.append(directory)
-        if all(
-            d.identity.broker_id is None and not d.health.failure for d in self.all
-        ):  # a new host
+        is_new_host = all(d.identity.broker_id is None and not d.health.failure for d in self.all)
+        if is_new_host:
             self._create_absent()
         self.require_one()
-        self._check_owners(broker_id)
+        identities = [directory.identity for directory in self.online]
+        self.broker_id, self.cluster_id = common_owner(identities, broker_id)
 
     def _create_absent(self) -> None:
         while self._absent:
-            with self._failing(directory := self._absent.pop()):
+            directory = self._absent.pop()
+            with directory.health.failing_on_error():
                 directory.open(self._locks)
                 if len(self.all) > 1:  # or a power cut would have it taken for missing
                     self.disk.sync_now(posixpath.dirname(directory.path))
-
-    def _check_owners(self, broker_id: int | None) -> None:
-        paths: dict[str, str] = {}
-        for directory in self.online:
-            path, owner = directory.path, directory.identity.broker_id
-            if None not in (broker_id, owner) and broker_id != owner:
-                raise UnusableData(
-                    f"The data directory {path} belongs to broker {owner}, not {broker_id}. "
-                    f"Set broker.id={owner}, or use another log.dirs."
-                )
-            cluster_id = directory.identity.cluster_id
-            if self.cluster_id and cluster_id not in (None, self.cluster_id):
-                raise UnusableData(
-                    f"The data directory {path} is from cluster {cluster_id}, and the "
-                    f"others are from {self.cluster_id}. Take it out of log.dirs."
-                )
-            if (first := paths.setdefault(directory.identity.directory_id, path)) != path:
-                raise UnusableData(
-                    f"The data directories {first} and {path} have the same directory.id, so one "
-                    "is a copy of the other. Take it out of log.dirs."
-                )
-            if owner is not None:
-                self.broker_id = broker_id = owner
-            self.cluster_id = self.cluster_id or cluster_id
 
     def look_for_absent(self, last_start: LastStart | None) -> None:
         """A path that is new to `log.dirs` is created. Any other should have been there."""
@@ -164,66 +134,51 @@ class LogDirectories:
         """The topics that seem to have logs here, though no checkpoint lists those."""
         for directory in self.online:
             if directory not in self._found:
-                with self._failing(directory):
+                with directory.health.failing_on_error():
                     directory.checkpoint.load()
                     self._found[directory] = find_logs(
                         self.disk, directory.path, directory.checkpoint
                     )
         return {log.key[0] for found in self._found.values() for log in found if not log.is_listed}
 
-    def _own_logs(self) -> _OwnLogs:
-        self.find_unlisted_topics()
-        own = {
-            d: own_logs(d.path, self._found.pop(d), d.checkpoint, self.known_topics)
-            for d in self.online
-        }
-        # Logs of one name but of different topics are told apart when the controller speaks.
-        places: dict[tuple[LogKey, bytes], tuple[LogDirectory, FoundLog]] = {}
-        empty_twins = []
-        for directory, logs in own.items() if len(own) > 1 else ():
-            with self._failing(directory):
-                for log, topic_id in logs:
-                    first = places.setdefault((log.key, topic_id), (directory, log))
-                    if first[0] is not directory:
-                        places[log.key, topic_id], twin = _choose(first, (directory, log))
-                        empty_twins.append((*twin, topic_id))
-        for directory, log, topic_id in empty_twins:  # only once nothing refuses the start
-            own[directory].remove((log, topic_id))
-            with self._failing(directory):
-                directory.set_aside_path(f"{directory.path}/{log.name}")
-        return own
-
     def load(self, last_start: LastStart | None = None) -> None:
-        own, failed = self._own_logs(), {name for _, name in self._notes(_FAILED_SUFFIX)}
+        """Open the broker's logs, and work out which of them may have lost records."""
+        self._open_logs()
+        lacks_logs = detect_losses(self.online, last_start)
         for directory in self.online:
-            with self._failing(directory):
-                if directory.identity.directory_id + _FAILED_SUFFIX in failed:
+            with directory.health.failing_on_error():
+                directory.checkpoint.finish_loading()
+        deleted = offline_markers.find(self.online, offline_markers.DELETED)
+        for log in self.logs_of({parse_id(topic_id) for _, topic_id in deleted}):
+            self.delete_log(*log)
+        self.require_one()
+
+        online, last_start = self.online, last_start or LastStart({}, 0)
+        count = max(last_start.count, *(d.checkpoint.start_count for d in online)) + 1
+        for directory in online:
+            directory.checkpoint.start_count = count
+        ids = {d.path: d.identity.directory_id if d in online else None for d in self.all}
+        self.this_start = LastStart(ids, count, last_start.departed_after(ids.values()))
+        complete = [directory for directory in online if not directory.may_have_lost_data]
+        gone = set(last_start.directories.values()) - set(ids.values())
+        if gone or complete != self.all:
+            self.intact = {log_id for directory in complete for log_id in directory.log_ids()}
+        if lacks_logs or gone or online != self.all:
+            self.note_lost_log()
+
+    def _open_logs(self) -> None:
+        self.find_unlisted_topics()
+        known = self.known_topics
+        own = {d: own_logs(d.path, self._found.pop(d), d.checkpoint, known) for d in self.online}
+        set_aside_duplicates(own)
+        failed = {id_ for _, id_ in offline_markers.find(self.online, offline_markers.FAILED)}
+        for directory in self.online:
+            with directory.health.failing_on_error():
+                if directory.identity.directory_id in failed:
                     directory.checkpoint.doubt()
                     directory.checkpoint.was_doubted = True
                 directory.load(own[directory])
                 directory.health.on_failure = partial(self._record_failure, directory)
-        lacks_logs = detect_losses(self.online, last_start)
-        for directory in self.online:
-            with self._failing(directory):
-                directory.checkpoint.found, directory.checkpoint.found_logs = None, {}
-                if directory.may_have_lost_data:
-                    directory.checkpoint.doubt()  # so that another restart finds the same
-        self._catch_up_on_deletions()
-        self.require_one()
-        online = self.online
-        count = max(directory.checkpoint.start_count for directory in online)
-        for directory in online:
-            directory.checkpoint.start_count = count
-        ids = {d.path: d.identity.directory_id if d in online else None for d in self.all}
-        self.this_start = LastStart(
-            ids, count, last_start.departed_after(ids.values()) if last_start else {}
-        )
-        trusted = [directory for directory in online if not directory.may_have_lost_data]
-        gone = set(last_start.directories.values() if last_start else ()) - set(ids.values())
-        if gone or len(trusted) < len(self.all):
-            self.intact = {log_id for directory in trusted for log_id in directory.log_ids()}
-        if lacks_logs or gone or online != self.all:
-            self.note_lost_log()
 
     async def count_start(self, broker_id: int, cluster_id: str) -> None:
         """On disk before it is in ZooKeeper, so that a kill cannot leave ZooKeeper ahead."""
@@ -238,11 +193,11 @@ class LogDirectories:
     async def claim(self, broker_id: int, cluster_id: str) -> None:
         """The cluster has accepted the broker, and has heard which logs are intact."""
         self.intact = None
-        back = {directory.identity.directory_id + _FAILED_SUFFIX for directory in self.online}
-        for directory, name in [*self._notes(_FAILED_SUFFIX), *self._notes(_DELETED_SUFFIX)]:
-            if name in back or self.online == self.all:
-                with self._failing(directory):
-                    self.disk.remove(f"{directory.path}/{name}")
+        back = {directory.identity.directory_id for directory in self.online}
+        for suffix in offline_markers.FAILED, offline_markers.DELETED:
+            for directory, marked_id in offline_markers.find(self.online, suffix):
+                if marked_id in back or self.online == self.all:
+                    offline_markers.remove(directory, marked_id, suffix)
         await self._for_each(self.online, lambda directory: directory.claim(broker_id, cluster_id))
 
     def progress(self) -> int:
@@ -279,45 +234,19 @@ class LogDirectories:
     def _record_failure(self, failed: LogDirectory) -> None:
         """What it had not synced may be lost, though it should work again with no reboot."""
         with contextlib.suppress(OSError):
-            failed.checkpoint.revoke()
-        for directory in self.online:
-            with contextlib.suppress(OSError):
-                self.disk.create(f"{directory.path}/{failed.identity.directory_id}{_FAILED_SUFFIX}")
-
-    def _notes(self, suffix: str) -> list[tuple[LogDirectory, str]]:
-        """Where there is one, and its name."""
-        notes = []
-        for directory in self.online:
-            with self._failing(directory):
-                names = [name for name in self.disk.names(directory.path) if name.endswith(suffix)]
-                notes += [(directory, n) for n in names if _ID.fullmatch(n.removesuffix(suffix))]
-        return notes
+            failed.checkpoint.doubt_for_good()
+        offline_markers.create(self.online, failed.identity.directory_id, offline_markers.FAILED)
 
     def note_deletions(self, topic_ids: Collection[bytes]) -> None:
         """The controller forgets a deletion once it is answered, offline directories or not."""
-        for directory in self.online if self.online != self.all else ():
-            for topic_id in topic_ids:
-                with contextlib.suppress(OSError):
-                    self.disk.create(f"{directory.path}/{format_id(topic_id)}{_DELETED_SUFFIX}")
-
-    def _catch_up_on_deletions(self) -> None:
-        names = (name.removesuffix(_DELETED_SUFFIX) for _, name in self._notes(_DELETED_SUFFIX))
-        for log in self.logs_of(set(map(parse_id, names))):
-            self.delete_log(*log)
-
-    @contextlib.contextmanager
-    def _failing(self, directory: LogDirectory) -> Iterator[None]:
-        """For work that a directory is of no use without."""
-        try:
-            yield
-        except OSError as error:
-            directory.health.fail(error)
+        for topic_id in topic_ids if self.online != self.all else ():
+            offline_markers.create(self.online, format_id(topic_id), offline_markers.DELETED)
 
     async def _for_each(
         self, directories: list[LogDirectory], work: Callable[[LogDirectory], Awaitable[None]]
     ) -> None:
         async def attempt(directory: LogDirectory) -> None:
-            with self._failing(directory):
+            with directory.health.failing_on_error():
                 await work(directory)
 
         async with trio.open_nursery() as nursery:
@@ -370,8 +299,7 @@ class LogDirectories:
         chosen = self.holder(key, topic_id) or min(
             self.online or self.all, key=lambda d: (d.health.write_error is not None, len(d.logs))
         )
-        if chosen.health.failure:
-            raise OSError(*chosen.health.failure.args)
+        chosen.health.require_online()
         return chosen.open_log(key, topic_id)
 
     def logs_of(self, topic_ids: Collection[bytes]) -> list[tuple[LogKey, bytes]]:
@@ -394,23 +322,5 @@ class LogDirectories:
             with directory.health.watching():
                 await directory.make_deletions_last()
 
-    async def save_state(self) -> None:
-        for directory in self.online:
-            with directory.health.watching():
-                await directory.save_state()
-
     async def close(self) -> None:
         await self._for_each(self.online, LogDirectory.close)
-
-
-def _choose(*twins: tuple[LogDirectory, FoundLog]) -> list[tuple[LogDirectory, FoundLog]]:
-    """The one to use, then one that is only left over from an attempt to create the log."""
-    paths = [f"{directory.path}/{log.name}" for directory, log in twins]
-    for index in 1, 0:
-        segments = list_segments(twins[index][0].storage.disk, paths[index])
-        if not any(segment.size or segment.base_offset for segment in segments):
-            return [twins[1 - index], twins[index]]
-    raise UnusableData(
-        f"{paths[0]} and {paths[1]} are logs of the same partition. "
-        "Move the one that is out of date out of log.dirs."
-    )

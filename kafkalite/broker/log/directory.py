@@ -59,9 +59,9 @@ class LogDirectory:
         self.readable: dict[Log, LogId] = {}
         self.logs_changed = Wakeup()  # time for `remove_deleted`
         self.lacks_logs = False  # the broker has lost some, and has not yet replaced them all
-        # What `load` has found, for the judgement.
-        self.excused: set[LogId] = set()  # not there, and yet not lost
-        self.has_unsynced_copies = False
+        # What `load` has found, for `detect_losses`.
+        self.not_lost: set[LogId] = set()  # missing, but only deleted or never written to
+        self.has_unsynced_copies = False  # someone may have moved or copied files in
         self.storage = storage
         self.health = storage.health
         self.flusher = flusher
@@ -101,17 +101,16 @@ class LogDirectory:
     def load(self, own: Iterable[tuple[FoundLog, bytes]]) -> None:
         """Open these logs, which are the broker's own."""
         checkpoint = self.checkpoint
-        may_be_put_back = checkpoint.found is None or checkpoint.found.lacks_logs
         self.has_unsynced_copies = (
-            not self.identity.is_original or checkpoint.was_doubted or may_be_put_back
+            not self.identity.is_original or checkpoint.was_doubted or checkpoint.may_lack_logs
         )
-        # One whose deletion is on record is no excuse: the partition has had a new log since.
+        # One whose deletion is on record does not count: the partition has had a new log since.
         on_record = set(checkpoint.found.deleting if checkpoint.found else ())
         for name in self._disk.names(self.path):
             if key := deleted_log_key(name):
                 self._to_remove.append(path := f"{self.path}/{name}")
                 if name not in on_record and (topic_id := read_topic_id(self._disk, path)):
-                    self.excused.add((topic_id, key[1]))
+                    self.not_lost.add((topic_id, key[1]))
         for found, topic_id in own:
             self._load_log(found, topic_id)
 
@@ -137,7 +136,7 @@ class LogDirectory:
             if has_segments(disk, path) or not is_out_of_space(error):
                 raise
             if after_power_loss:
-                self.excused.add((topic_id, key[1]))
+                self.not_lost.add((topic_id, key[1]))
         else:
             self._add(key, topic_id, log)
             if not log.is_checkpointed:
@@ -151,7 +150,7 @@ class LogDirectory:
             await self._sync_everything()
         # From the next start on, only a checkpoint can tell their gaps from damage.
         if self._with_bare_gaps and await self._save_if_room():
-            await _for_each(self._with_bare_gaps, self._sync_for_stop)
+            await _sync_each(self._with_bare_gaps, self._sync_for_stop)
         self._with_bare_gaps.clear()
         if self.identity.is_stored:
             with _unless_full():
@@ -165,7 +164,7 @@ class LogDirectory:
             names = filter(_FILE_OF_LOG.match, self._disk.names(path))
             await self._disk.sync(*(f"{path}/{name}" for name in names), path)
 
-        await _for_each([log.directory for log in self.readable], sync_files)
+        await _sync_each([log.directory for log in self.readable], sync_files)
         if self.identity.is_stored:
             await self._disk.sync(self.identity.path, self.path)
             with suppress(PermissionError):
@@ -176,7 +175,7 @@ class LogDirectory:
         await self.identity.store(broker_id, cluster_id)
         if await self._save_if_room() and self.may_have_lost_data:
             with _unless_full():
-                self.checkpoint.vouch()
+                self.checkpoint.clear_doubt()
             await self._disk.sync(self.path)
         with _unless_full():
             await self.identity.mark_as_original()
@@ -280,10 +279,9 @@ class LogDirectory:
         self.check_presence()
         for log in self.storage.moved:
             if log_id := self.readable.get(log):
-                self.checkpoint.note(log_id, log.high_watermark)
                 synced = min(log.synced_offset, log.high_watermark)
-                history = self.checkpoint.histories[log_id]
-                self.checkpoint.note_history(log_id, replace(history, synced_offset=synced))
+                history = replace(self.checkpoint.histories[log_id], synced_offset=synced)
+                self.checkpoint.note(log_id, log.high_watermark, history)
         self.storage.moved.clear()
         deleting = tuple(map(posixpath.basename, self._to_remove))
         await self.checkpoint.save(
@@ -296,20 +294,19 @@ class LogDirectory:
         Logs that were never written to are not synced, since thousands would hold up the stop.
         """
         await self.remove_deleted()
-        await _for_each([stored.log for stored in self.logs.values()], self._sync_for_stop)
+        await _sync_each([stored.log for stored in self.logs.values()], self._sync_for_stop)
         with _unless_full():
             await self.save_state(stopped_cleanly=True)
 
     async def sync_logs(self, logs: Iterable[Log]) -> None:
-        await _for_each(logs, lambda log: self.flusher.sync(log, log.end_offset))
+        await _sync_each(logs, lambda log: self.flusher.sync(log, log.end_offset))
 
     async def probe(self) -> None:
         """Raises unless the disk is there and takes a write. An idle one can fail unnoticed."""
         self.checkpoint.mark_unsaved()
         with self.health.watching():
             await self.save_state()
-        if self.health.failure:
-            raise OSError(*self.health.failure.args)
+        self.health.require_online()
 
     async def _sync_for_stop(self, log: Log) -> None:
         if not log.is_checkpointed or log.checkpointed[0] > log.segments[0].base_offset:
@@ -326,9 +323,8 @@ class LogDirectory:
     def _list(
         self, key: LogKey, topic_id: bytes, path: str, high_watermark: int, *, may_be_stale: bool
     ) -> None:
-        log_id, name = (topic_id, key[1]), posixpath.basename(path)
-        self.checkpoint.note(log_id, high_watermark)
-        self.checkpoint.note_history(log_id, LogHistory(name, may_be_stale=may_be_stale))
+        history = LogHistory(posixpath.basename(path), may_be_stale=may_be_stale)
+        self.checkpoint.note((topic_id, key[1]), high_watermark, history)
         self.logs_changed.set()
         self._folded_paths.add(path.lower())
 
@@ -357,7 +353,7 @@ class LogDirectory:
         return target
 
 
-async def _for_each(items: Iterable[T], sync: Callable[[T], Awaitable[None]]) -> None:
+async def _sync_each(items: Iterable[T], sync: Callable[[T], Awaitable[None]]) -> None:
     remaining, errors = iter(items), []
 
     async def sync_remaining() -> None:

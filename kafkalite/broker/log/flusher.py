@@ -25,7 +25,7 @@ class Flusher:
         async with self._turn(log):
             if log.synced_offset < offset and log.generation == generation and not log.is_closed:
                 await self._sync_segments(log)
-        _check_online(log)
+        log.storage.health.require_online()
 
     async def checkpoint(self, log: Log) -> None:
         """Record the log's committed state, then delete the segments that are before its start."""
@@ -84,7 +84,7 @@ class Flusher:
 
     async def _sync(self, log: Log, *paths: str) -> bool:
         """Returns False if the log was truncated or closed meanwhile."""
-        _check_online(log)
+        log.storage.health.require_online()
         generation = log.generation
         try:
             await log.storage.disk.sync(*paths)
@@ -94,7 +94,8 @@ class Flusher:
             if error.filename is None:  # else it could not even be opened, and nothing is lost
                 log.storage.health.fail(error)
             raise
-        _check_online(log)
+        # The kernel reports a lost write only once, so a success after a failure proves nothing.
+        log.storage.health.require_online()
         return log.generation == generation
 
     @asynccontextmanager
@@ -107,12 +108,6 @@ class Flusher:
                 yield
         finally:
             self._busy.pop(log).set()
-
-
-def _check_online(log: Log) -> None:
-    """The kernel reports a lost write only once, so a later success proves nothing."""
-    if failure := log.storage.health.failure:
-        raise OSError(*failure.args)
 
 
 def _starts_with_segment_before(log: Log, offset: int) -> bool:

@@ -60,6 +60,18 @@ class Health:
             self.note(error)
             raise
 
+    @contextmanager
+    def failing_on_error(self) -> Iterator[None]:
+        """For work that the directory is of no use without. An error takes it offline."""
+        try:
+            yield
+        except OSError as error:
+            self.fail(error)
+
+    def require_online(self) -> None:
+        if self.failure:
+            raise OSError(*self.failure.args)
+
     def try_to_resume(self) -> None:
         if self.failure or not self.write_error:
             return

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections.abc import Iterable
 
 import msgspec
 
@@ -23,14 +24,14 @@ class DirectoryIdentity:
         self.is_stored = False
         self.is_original: bool | None = None  # None if nothing says
         self._disk = disk
-        self._directory = directory
+        self.directory = directory
         self._origin_path = f"{directory}/meta.origin"
 
     def load(self) -> None:
         found = self._read()
         if "node.id" in found:
             raise UnusableData(
-                f"The data directory {self._directory} belongs to a KRaft node. "
+                f"The data directory {self.directory} belongs to a KRaft node. "
                 "Use another log.dirs."
             )
         if (version := found.get("version", "")).isdecimal():
@@ -57,7 +58,7 @@ class DirectoryIdentity:
                 f"directory.id={self.directory_id}\n"
             )
             await state_file.replace(self._disk, self.path, text.encode())
-            await self._disk.sync(posixpath.dirname(self._directory))
+            await self._disk.sync(posixpath.dirname(self.directory))
             self.is_stored = True
 
     async def mark_as_original(self) -> None:
@@ -67,3 +68,31 @@ class DirectoryIdentity:
             origin = _Origin(self._disk.created_ns(self.path))
             await state_file.replace(self._disk, self._origin_path, state_file.encode(origin))
             self.is_original = True
+
+
+def common_owner(
+    identities: Iterable[DirectoryIdentity], broker_id: int | None
+) -> tuple[int | None, str | None]:
+    """The broker and cluster ids that the directories name. Raises if any disagree."""
+    found_broker_id, cluster_id, paths = None, None, dict[str, str]()
+    for identity in identities:
+        path, owner = identity.directory, identity.broker_id
+        if None not in (broker_id, owner) and broker_id != owner:
+            raise UnusableData(
+                f"The data directory {path} belongs to broker {owner}, not {broker_id}. "
+                f"Set broker.id={owner}, or use another log.dirs."
+            )
+        if cluster_id and identity.cluster_id not in (None, cluster_id):
+            raise UnusableData(
+                f"The data directory {path} is from cluster {identity.cluster_id}, and the "
+                f"others are from {cluster_id}. Take it out of log.dirs."
+            )
+        if (first := paths.setdefault(identity.directory_id, path)) != path:
+            raise UnusableData(
+                f"The data directories {first} and {path} have the same directory.id, so one "
+                "is a copy of the other. Take it out of log.dirs."
+            )
+        if owner is not None:
+            found_broker_id = broker_id = owner
+        cluster_id = cluster_id or identity.cluster_id
+    return found_broker_id, cluster_id

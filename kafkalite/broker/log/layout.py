@@ -45,12 +45,14 @@ def partition_metadata(topic_id: bytes) -> bytes:
     return f"version: 0\ntopic_id: {format_id(topic_id)}".encode()
 
 
+def segment_names(disk: Disk, path: str) -> list[str]:
+    names = [name for name in disk.names(path) if name.endswith(LOG_SUFFIX)]
+    return [name for name in names if name.removesuffix(LOG_SUFFIX).isdecimal()]
+
+
 def has_segments(disk: Disk, path: str) -> bool:
     with contextlib.suppress(NotADirectoryError, PermissionError):
-        return any(
-            name.endswith(LOG_SUFFIX) and name.removesuffix(LOG_SUFFIX).isdecimal()
-            for name in disk.names(path)
-        )
+        return bool(segment_names(disk, path))
     return False
 
 

@@ -27,18 +27,14 @@ def detect_losses(directories: Sequence[LogDirectory], last_start: LastStart | N
     for directory, listing in zip(directories, listings, strict=True):
         checkpoint, is_current = directory.checkpoint, _is_current(directory, last_start)
         is_whole = is_current and not checkpoint.after_power_loss
-        lacks_logs |= not is_current or checkpoint.found is None or checkpoint.found.lacks_logs
+        lacks_logs |= not is_current or checkpoint.may_lack_logs
         for log, log_id in directory.readable.items():
             is_whole &= _check_log(directory, log, log_id, listing, anywhere, is_current)
-        for log_id in sorted(listing.keys() - directory.log_ids() - directory.excused):
+        for log_id in sorted(listing.keys() - directory.log_ids() - directory.not_lost):
             is_whole = False
             if log_id not in present:  # it stays listed, in case it is put back
                 lacks_logs = True
-                checkpoint.note(log_id, listing[log_id][0])
-                checkpoint.note_history(log_id, listing[log_id][1])
-        checkpoint.start_count = (
-            max(checkpoint.start_count, last_start.count if last_start else 0) + 1
-        )
+                checkpoint.note(log_id, *listing[log_id])
         checkpoint.may_have_lost_data = not is_whole
     return lacks_logs
 
@@ -54,14 +50,11 @@ def _is_current(directory: LogDirectory, last_start: LastStart | None) -> bool:
 
 
 def _is_older_copy(directory: LogDirectory, last_start: LastStart | None) -> bool:
-    checkpoint = directory.checkpoint
-    if (
-        last_start
-        and last_start.last_count(directory.identity.directory_id) > checkpoint.start_count
-    ):
+    checkpoint, identity = directory.checkpoint, directory.identity
+    if last_start and last_start.last_count(identity.directory_id) > checkpoint.start_count:
         return True
     # After a copy was taken, the broker may have gone on writing for any length of time.
-    return directory.identity.is_original is False and not checkpoint.stopped_cleanly
+    return identity.is_original is False and not checkpoint.stopped_cleanly
 
 
 def _listing(directory: LogDirectory, last_start: LastStart | None) -> _Listing:
@@ -69,17 +62,14 @@ def _listing(directory: LogDirectory, last_start: LastStart | None) -> _Listing:
     checkpoint, is_stale = directory.checkpoint, not _is_current(directory, last_start)
     if not (is_stale or checkpoint.after_power_loss):
         return checkpoint.found_logs
-    forgets_epochs, lost_unsynced = (
-        _is_older_copy(directory, last_start),
-        checkpoint.after_power_loss,
-    )
+    forgets_epochs = _is_older_copy(directory, last_start)
     return {
         log_id: (
             offset,
             LogHistory(
                 history.name,
                 NEVER_LED if forgets_epochs else history.led_epoch,
-                history.lost_unsynced or lost_unsynced,
+                history.lost_unsynced or checkpoint.after_power_loss,
                 history.may_be_stale or is_stale,
                 history.synced_offset,
             ),
@@ -96,7 +86,7 @@ def _check_log(
     anywhere: Mapping[LogId, tuple[int, LogHistory]],
     is_current: bool,
 ) -> bool:
-    """Settle its history and high watermark. Returns whether it is just as it was left."""
+    """Work out its history and high watermark. Returns whether it is just as it was left."""
     checkpoint, state = directory.checkpoint, directory.checkpoint.found
     is_here = log_id in listing
     # One that was created just before a kill is not listed yet, but has no checkpoint either.

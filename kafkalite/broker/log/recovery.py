@@ -18,8 +18,9 @@ from kafkalite.broker.log import state_file
 from kafkalite.broker.log.aborted_transactions import AbortedTransaction
 from kafkalite.broker.log.disk import Disk
 from kafkalite.broker.log.epochs import EpochStart, LeaderEpochs
+from kafkalite.broker.log.layout import segment_names
 from kafkalite.broker.log.producers import Producers, ProducerState
-from kafkalite.broker.log.segment import LOG_SUFFIX, Batch, DamagedSegment, Segment
+from kafkalite.broker.log.segment import Batch, DamagedSegment, Segment
 from kafkalite.broker.log.swap import finish_swaps
 from kafkalite.protocol.batch import (
     HEADER_SIZE,
@@ -134,9 +135,8 @@ def _replay_all(
 
 def list_segments(disk: Disk, directory: str) -> list[Segment]:
     return [
-        Segment(disk, directory, int(stem), disk.size(f"{directory}/{name}"))
-        for name in disk.names(directory)
-        if name.endswith(LOG_SUFFIX) and (stem := name.removesuffix(LOG_SUFFIX)).isdecimal()
+        Segment(disk, directory, int(name.partition(".")[0]), disk.size(f"{directory}/{name}"))
+        for name in segment_names(disk, directory)
     ]
 
 

@@ -1,7 +1,7 @@
 """What a cluster is made of. The controller decides it, and every broker holds a copy."""
 
 import enum
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 import msgspec
@@ -19,6 +19,10 @@ Config = dict[str, str]
 def default_min_isr(replicas: int) -> int:
     """Two copies of every record, wherever that still leaves room for a broker to fail."""
     return 2 if replicas >= 3 else 1
+
+
+def without(brokers: tuple[int, ...], others: Collection[int]) -> tuple[int, ...]:
+    return tuple(broker for broker in brokers if broker not in others)
 
 
 class BrokerInfo(msgspec.Struct, frozen=True):
@@ -89,11 +93,11 @@ class PartitionState(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
 
     @property
     def origin(self) -> tuple[int, ...]:
-        return tuple(broker for broker in self.replicas if broker not in self.adding)
+        return without(self.replicas, self.adding)
 
     @property
     def target(self) -> tuple[int, ...]:
-        return tuple(broker for broker in self.replicas if broker not in self.removing)
+        return without(self.replicas, self.removing)
 
     def disk_state_of(self, broker: int) -> DiskState:
         if broker in self.offline:

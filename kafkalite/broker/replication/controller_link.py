@@ -1,11 +1,12 @@
 """A broker's way to the controller, whichever broker that is at the moment."""
 
+import contextlib
 from typing import TypeVar
 
 import trio
 
 from kafkalite.broker.metadata.cache import MetadataCache
-from kafkalite.net.peer import Call, Dialer
+from kafkalite.net.peer import Call, Dialer, Empty
 from kafkalite.protocol.errors import ApiError, ErrorCode
 
 Arguments = TypeVar("Arguments")
@@ -37,6 +38,15 @@ class ControllerLink:
         if not outcome:
             raise error
         return outcome[0]
+
+    async def tell(
+        self, call: Call[Arguments, Empty], arguments: Arguments, timeout: float
+    ) -> bool:
+        """One attempt, for a caller that will repeat it. Returns whether it was answered."""
+        with trio.move_on_after(timeout), contextlib.suppress(ApiError):
+            await self.call(call, arguments)
+            return True
+        return False
 
     async def _call(
         self, call: Call[Arguments, Result], arguments: Arguments, nursery: trio.Nursery

@@ -1,9 +1,7 @@
 """Telling the controller what this broker's disks cannot do, so that other replicas take over."""
 
-import contextlib
 import math
 from functools import partial
-from typing import TypeVar
 
 import trio
 
@@ -20,10 +18,6 @@ from kafkalite.broker.metadata.control import (
 )
 from kafkalite.broker.metadata.model import DiskState, PartitionKey, Topic
 from kafkalite.broker.replication.controller_link import ControllerLink
-from kafkalite.net.peer import Call, Empty
-from kafkalite.protocol.errors import ApiError
-
-Arguments = TypeVar("Arguments")
 
 _RECHECK_INTERVAL = 1.0
 _CALL_TIMEOUT = 5.0
@@ -41,13 +35,6 @@ async def report_disk_faults(
     cache: MetadataCache, directories: LogDirectories, controller: ControllerLink
 ) -> None:
     """It keeps on telling, since a new controller knows nothing of what the last one was told."""
-
-    async def tell(call: Call[Arguments, Empty], arguments: Arguments) -> bool:
-        with trio.move_on_after(_CALL_TIMEOUT), contextlib.suppress(ApiError):
-            await controller.call(call, arguments)
-            return True
-        return False
-
     has_withdrawn, deadline = False, trio.current_time()
     while True:
         if not await directories.health_changed.wait(deadline):
@@ -57,20 +44,22 @@ async def report_disk_faults(
         if not any(takes_writes):
             has_withdrawn = True
             if cache.is_active(cache.broker_id):
-                await tell(WITHDRAW, Withdrawal(cache.identity))
+                await controller.tell(WITHDRAW, Withdrawal(cache.identity), _CALL_TIMEOUT)
         elif has_withdrawn:
-            has_withdrawn = not await tell(WITHDRAW, Withdrawal(cache.identity, withdrawn=False))
+            back = Withdrawal(cache.identity, withdrawn=False)
+            has_withdrawn = not await controller.tell(WITHDRAW, back, _CALL_TIMEOUT)
         disk_states = await _changed_disk_states(cache, directories)
         if (damaged := _damaged(cache, directories)) or disk_states:
-            await tell(REPORT_DAMAGE, DamageReport(cache.identity, damaged, disk_states))
-        is_settled = all(takes_writes) and not (has_withdrawn or damaged or disk_states)
-        deadline = math.inf if is_settled else trio.current_time() + _RECHECK_INTERVAL
+            report = DamageReport(cache.identity, damaged, disk_states)
+            await controller.tell(REPORT_DAMAGE, report, _CALL_TIMEOUT)
+        is_healthy = all(takes_writes) and not (has_withdrawn or damaged or disk_states)
+        deadline = math.inf if is_healthy else trio.current_time() + _RECHECK_INTERVAL
 
 
 async def _changed_disk_states(
     cache: MetadataCache, directories: LogDirectories
 ) -> list[ReplicaDiskState]:
-    """The replicas whose standing is not what the controller has published."""
+    """The replicas whose disk state is not what the controller has published."""
     found = []
 
     def compare(topic: Topic, index: int) -> None:

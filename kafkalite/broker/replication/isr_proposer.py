@@ -1,7 +1,5 @@
 """Carrying leaders' ISR proposals to the controller, which alone may change an ISR (KIP-497)."""
 
-import contextlib
-
 import trio
 
 from kafkalite.broker.metadata.cache import MetadataCache
@@ -9,7 +7,6 @@ from kafkalite.broker.metadata.control import ALTER_PARTITIONS, AlterPartitions,
 from kafkalite.broker.replication.controller_link import ControllerLink
 from kafkalite.broker.replication.partition import Partition
 from kafkalite.net.wakeup import Wakeup
-from kafkalite.protocol.errors import ApiError
 
 _CALL_TIMEOUT = 10.0
 _RESEND_DELAY = 0.2
@@ -33,9 +30,8 @@ class IsrProposer:
             if not (proposals := self._open_proposals()):
                 await self._news.wait()
                 continue
-            with trio.move_on_after(_CALL_TIMEOUT), contextlib.suppress(ApiError):
-                request = AlterPartitions(self._cache.identity, proposals)
-                await self._controller.call(ALTER_PARTITIONS, request)
+            request = AlterPartitions(self._cache.identity, proposals)
+            await self._controller.tell(ALTER_PARTITIONS, request, _CALL_TIMEOUT)
             await self._news.wait(trio.current_time() + _RESEND_DELAY)
 
     def _open_proposals(self) -> list[IsrProposal]:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from kafkalite.broker.metadata.model import PartitionState
+from kafkalite.broker.metadata.model import PartitionState, without
 
 
 @dataclass(slots=True)
@@ -143,5 +143,5 @@ class Leadership:
         for broker in lagging:
             self.followers[broker] = FollowerState()  # it takes a new fetch to get back in
         if lagging:
-            self.proposed = IsrChange(tuple(b for b in self.state.isr if b not in lagging), {})
+            self.proposed = IsrChange(without(self.state.isr, lagging), {})
         return self.proposed

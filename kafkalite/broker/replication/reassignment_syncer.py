@@ -15,7 +15,6 @@ from kafkalite.broker.metadata.control import REPORT_DAMAGE, DamageReport, Synce
 from kafkalite.broker.replication.controller_link import ControllerLink
 from kafkalite.broker.replication.partition import Partition
 from kafkalite.net.wakeup import Wakeup
-from kafkalite.protocol.errors import ApiError
 
 _CALL_TIMEOUT = 10.0
 _RESEND_DELAY = 0.5
@@ -56,9 +55,8 @@ class ReassignmentSyncer:
             for directory in self._directories.online:
                 with contextlib.suppress(OSError):  # its health has taken note
                     synced += await self._sync(directory)
-            with trio.move_on_after(_CALL_TIMEOUT), contextlib.suppress(ApiError):
-                report = DamageReport(self._cache.identity, [], synced=synced)
-                await self._controller.call(REPORT_DAMAGE, report)
+            report = DamageReport(self._cache.identity, [], synced=synced)
+            await self._controller.tell(REPORT_DAMAGE, report, _CALL_TIMEOUT)
             await self._news.wait(trio.current_time() + _RESEND_DELAY)
 
     async def _sync(self, directory: LogDirectory) -> list[SyncedLog]:

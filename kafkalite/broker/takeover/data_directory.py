@@ -168,15 +168,12 @@ async def convert_directory(inspected: InspectedDirectory, given_ids: dict[str, 
     checkpoint.load()  # a directory that kafkalite has used before goes on counting its starts
     for (name, index), log in inspected.logs.items():
         await convert_log(disk, log, topic_ids[name])
-        checkpoint.note((topic_ids[name], index), log.checkpoint.offset)
-        checkpoint.note_history(
-            (topic_ids[name], index), LogHistory(posixpath.basename(log.directory))
-        )
+        history = LogHistory(posixpath.basename(log.directory))
+        checkpoint.note((topic_ids[name], index), log.checkpoint.offset, history)
     for name, index in inspected.missing:
         # Listed all the same, so that the broker finds it gone, and tells the controller.
         logger.warning("The log of %s-%d is missing, so this broker must catch up", name, index)
-        checkpoint.note((topic_ids[name], index), UNREADABLE)
-        checkpoint.note_history((topic_ids[name], index), LogHistory(f"{name}-{index}"))
+        checkpoint.note((topic_ids[name], index), UNREADABLE, LogHistory(f"{name}-{index}"))
     checkpoint.may_have_lost_data = False
     await checkpoint.save(stopped_cleanly=True)
     disk.rename(f"{path}/{kafka_files.RECOVERY_POINTS}", f"{path}/{_CLEARING_UP}")
