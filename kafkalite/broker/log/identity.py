@@ -1,7 +1,7 @@
-"""Whose a data directory is, which one it is, and whether it is the original or a copy."""
+"""`meta.properties`: whose a data directory is, and whether it is the original or a copy."""
 
+import contextlib
 import posixpath
-import re
 from collections.abc import Iterable
 
 import msgspec
@@ -9,6 +9,7 @@ import msgspec
 from kafkalite.broker.log import state_file
 from kafkalite.broker.log.disk import Disk
 from kafkalite.broker.log.state_file import UnusableData
+from kafkalite.system.properties import PropertiesError, Property, parse_properties
 
 
 class _Origin(msgspec.Struct):
@@ -45,8 +46,12 @@ class DirectoryIdentity:
             self.is_original = origin.created_ns == self._disk.created_ns(self.path)
 
     def _read(self) -> dict[str, str]:
-        text = (self._disk.read(self.path) or b"").decode(errors="replace")
-        return dict(re.findall(r"^([\w.]+)=(\S+)", text, re.MULTILINE))
+        """A damaged line counts as missing, and the others still say whose directory this is."""
+        found: dict[str, Property] = {}
+        for line in (self._disk.read(self.path) or b"").splitlines():
+            with contextlib.suppress(PropertiesError):
+                found |= parse_properties(line, self.path)
+        return {name: entry.value for name, entry in found.items() if entry.value}
 
     def is_still_there(self) -> bool:
         return not self.is_stored or self._read().get("directory.id") == self.directory_id

@@ -155,6 +155,14 @@ async def test_directories_must_be_different_ones_of_one_broker(edit, complaint)
         pass
 
 
+@pytest.mark.parametrize("damage", [b"\0\0\0", b"note=\xff", b"note=\\u12"])
+async def test_a_damaged_line_of_meta_properties_does_not_hide_the_owner(damage):
+    disk = await used_disk(stop_cleanly=True)
+    disk.create("/data/meta.properties", damage + b"\n" + disk.read("/data/meta.properties"))
+    with pytest.raises(UnusableData, match="belongs to broker 1, not 2"), opened(disk, broker_id=2):
+        pass
+
+
 @pytest.mark.parametrize("paths", [["/data", "/more"], ["/more", "/data"]])
 async def test_a_half_made_log_gives_way_to_its_twin(paths):
     disk = await used_disk(stop_cleanly=True)
