@@ -1,6 +1,6 @@
 """What clients ask the controller to do.
 
-Each operation writes the znodes that a ZooKeeper tool would, then has the mirror catch up, just as
+Each operation writes the znodes that a ZooKeeper tool would, then has `ZooKeeperSync` read them, as
 its watch would a moment later. So there is one way for a topic to come, change and go.
 """
 
@@ -98,14 +98,14 @@ class Administrator:
             await pacer.share()
             try:
                 # What is only validated is left out of the plan, and so out of the next verdict.
-                outcomes.append(await self._judge(operation, None if step.validate_only else plan))
+                outcomes.append(await self._plan(operation, None if step.validate_only else plan))
             except ApiError as error:
                 outcomes.append(Outcome.of(error))
         self._refuse_oversized_moves(step, outcomes, plan.changes)
         await self._store(plan)
         return outcomes
 
-    async def _judge(self, operation: Operation, plan: _Plan | None) -> Outcome:
+    async def _plan(self, operation: Operation, plan: _Plan | None) -> Outcome:
         match operation:
             case CreateTopic():
                 return await self._create(operation, plan)

@@ -1,4 +1,4 @@
-"""One term as controller: a queue of jobs, run one at a time, with the news sent after each."""
+"""One broker's term as controller. It runs jobs one at a time, and tells the brokers after each."""
 
 import contextlib
 import random
@@ -176,7 +176,7 @@ class Controller:
     async def _rebalance(self) -> None:
         for keys in partitions_in_steps(self._decisions.rebalance_leaders(), lambda key: key[0]):
             changes: Changes = {}
-            for key in keys:  # each is judged again, since a failover may have come between
+            for key in keys:  # each is checked again, since a failover may have come between
                 with contextlib.suppress(ApiError):
                     changes[key] = self._decisions.elect(key, unclean=False)
             await self._sync.apply(changes)

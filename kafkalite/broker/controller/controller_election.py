@@ -1,4 +1,9 @@
-"""The race for /controller. Every broker runs in it for as long as its session lasts."""
+"""Electing the controller: the broker that creates the ephemeral znode /controller has the role.
+
+The winner also raises /controller_epoch, and each of its writes checks that znode's version. So a
+controller that has been replaced without knowing it can change nothing. For the election of a
+partition's leader, see `leader_election`.
+"""
 
 import logging
 import random

@@ -47,7 +47,7 @@ Unclean = Mapping[int, Collection[LogId]]  # brokers that may have lost data, bu
 
 
 class ControllerMoved(Exception):
-    """This controller's view can no longer be trusted. It must start over, or give way."""
+    """This controller may have been replaced. It stops, and its broker runs for the role again."""
 
 
 class Decisions:
@@ -109,31 +109,27 @@ class Decisions:
 
     def damage_reported(self, report: DamageReport) -> Changes:
         self._check_epoch(report.broker)
-        active = self.active_ids
+        broker_id, active = report.broker.broker_id, self.active_ids
         changes: Changes = {}
         for replica in report.replicas:
             state = self._state(replica.key, replica.topic_id)
             if state and state.leader_epoch == replica.leader_epoch:
-                settings, damaged = self._settings_of(replica.key), report.broker.broker_id
+                settings = self._settings_of(replica.key)
                 min_isr = settings.given(table.MIN_INSYNC_REPLICAS)
-                if failed_over := leader_election.fail_over_from_damaged(
-                    state, damaged, active, min_isr
-                ):
-                    changes[replica.key] = failed_over
+                if new := leader_election.fail_over_from_damaged(state, broker_id, active, min_isr):
+                    changes[replica.key] = new
                 elif (
                     replica.is_unreadable
-                    # A suspect may have lost records, but an unreadable log serves none.
+                    # Another replica may lack records, but an unreadable log serves none at all.
                     and (state.last_known_eligible or settings[table.UNCLEAN_LEADER_ELECTION])
-                    and state.leader == damaged
-                    and any(broker in active and broker != damaged for broker in state.replicas)
+                    and state.leader == broker_id
+                    and any(broker in active and broker != broker_id for broker in state.replicas)
                 ):
-                    changes[replica.key] = leader_election.demote_to_last_known(state, [damaged])
+                    changes[replica.key] = leader_election.demote_to_last_known(state, [broker_id])
         for news in report.disk_states:
             if state := self._state(news.key, news.topic_id):
                 state, settings = changes.get(news.key, state), self._settings_of(news.key)
-                state = leader_election.with_disk_state(
-                    state, report.broker.broker_id, news.disk_state
-                )
+                state = leader_election.with_disk_state(state, broker_id, news.disk_state)
                 min_isr = settings.given(table.MIN_INSYNC_REPLICAS)
                 state = leader_election.elect_leader(state, self.cluster.brokers, active, min_isr)
                 if state.leader == NO_LEADER:
@@ -141,7 +137,7 @@ class Decisions:
                     state = self._compare_logs(news.key, state, unclean)
                 changes[news.key] = state
         advanced = {key: self._advance_move(key, state) for key, state in changes.items()}
-        return self._logs_synced(report.broker.broker_id, report.synced) | advanced
+        return self._logs_synced(broker_id, report.synced) | advanced
 
     def _logs_synced(self, broker_id: int, logs: list[SyncedLog]) -> Changes:
         changes: Changes = {}
@@ -162,9 +158,8 @@ class Decisions:
     def review(
         self, topics: Iterable[str], restarted: Collection[int] = (), unclean: Unclean | None = None
     ) -> Changes:
-        """Bring these topics' partitions in line with the brokers that are live."""
-        live = set(self.cluster.brokers)
-        active = self.active_ids
+        """Elect leaders and shrink ISRs in these topics, to match the brokers that are live."""
+        live, active = set(self.cluster.brokers), self.active_ids
         stayed, stayed_active = live.difference(restarted), active.difference(restarted)
         defaults = self.settings
         changes: Changes = {}
@@ -181,7 +176,7 @@ class Decisions:
                         b for b, intact in unclean.items() if (topic.id, index) not in intact
                     ]
                     state = leader_election.demote_to_last_known(state, incomplete)
-                if restarted:  # a death and then a birth, however close together
+                if restarted:  # it counts as a death and then a return, however quick it was
                     state = leader_election.elect_leader(state, stayed, stayed_active, min_isr)
                 state = leader_election.elect_leader(state, live, active, min_isr)
                 if state.leader == NO_LEADER:
@@ -194,13 +189,14 @@ class Decisions:
     def _compare_logs(
         self, key: PartitionKey, state: PartitionState, unclean: bool
     ) -> PartitionState:
+        """For a partition without a leader: elect one once all candidates have reported."""
         brokers, state = self.cluster.brokers, replace(state, lost=())
         current = self.cluster.topics[key[0]].id, state.leader_epoch
         log_ends = {}
         candidates = leader_election.candidates_to_compare(state, brokers, unclean)
-        for broker in sorted(
-            candidates, key=lambda b: brokers[b].withdrawn or b in state.read_only
-        ):  # the first wins a tie
+        # The first wins a tie, so those that take no writes go last.
+        candidates.sort(key=lambda b: brokers[b].withdrawn or b in state.read_only)
+        for broker in candidates:
             report = self._log_ends.get(key, {}).get(Identity(broker, brokers[broker].epoch))
             if not report or (report.topic_id, report.leader_epoch) != current:
                 return state
@@ -222,6 +218,7 @@ class Decisions:
         return replace(elected, last_known_eligible=()) if is_unclean else elected
 
     def isr_proposed(self, request: AlterPartitions) -> Changes:
+        """A leader asks to change an ISR (Kafka's AlterPartition). Stale requests are ignored."""
         self._check_epoch(request.leader)
         active = self.active_ids
         changes: Changes = {}
@@ -272,6 +269,7 @@ class Decisions:
         return leader_election.with_leader(state, state.replicas[0])
 
     def rebalance_leaders(self) -> Changes:
+        """Give leadership back to preferred replicas, on brokers that lead too few of their own."""
         preferred = Counter(state.replicas[0] for _, state in self.cluster.partitions())
         led_by_others = {
             key: s for key, s in self.cluster.partitions() if s.leader != s.replicas[0]
@@ -305,7 +303,7 @@ class Decisions:
         return self._advance_move(key, reassignment.begin(state, target or state.origin))
 
     def _advance_move(self, key: PartitionKey, state: PartitionState) -> PartitionState:
-        """For whatever changes an ISR, since no later event need come to finish the move."""
+        """Call after any change of ISR, since it may be the last event that a move waits for."""
         if not state.is_moving:
             return state
         if key[0] in INTERNAL_TOPICS and not state.removing:
@@ -324,7 +322,7 @@ class Decisions:
         return changes
 
     def internal_topic_growth(self, name: str) -> Changes:
-        """It is created on whichever brokers are up at the time, and must not stay that fragile."""
+        """Add replicas to an internal topic that was created while too few brokers were up."""
         if not (topic := self.cluster.topics.get(name)):
             return {}
         wanted, states = layout_of(name, self.settings).replication_factor, topic.partitions

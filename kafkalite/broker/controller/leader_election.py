@@ -1,6 +1,13 @@
-"""Who leads a partition, and who is in its ISR. Each function maps a state to the next one.
+"""Leader election: who leads a partition, and who is in its ISR (its in-sync replicas).
 
-They all keep one invariant: every replica in `isr` or `eligible` holds every committed record.
+Each function maps a state to the next one, and all keep one invariant: every replica in `isr` or
+`eligible` holds every committed record. So a leader comes from the first of these that has one:
+
+1. The ISR (`elect_leader`).
+2. The eligible replicas, which left the ISR when it fell below `min.insync.replicas`. Nothing has
+   been committed without them since (KIP-966, also in `elect_leader`).
+3. A comparison of the logs (`elect_most_complete`). It is for when every complete replica has
+   restarted and may have lost data, or for an unclean election.
 """
 
 from collections.abc import Collection, Iterable, Mapping
@@ -21,6 +28,7 @@ def initial(state: PartitionState, active: Collection[int]) -> PartitionState:
 
 
 def with_isr(state: PartitionState, isr: Iterable[int], min_isr: int | None) -> PartitionState:
+    """Change the ISR. If it is now below its minimum, those who leave it stay eligible."""
     isr = tuple(isr)
     if len(isr) >= state.required_isr(min_isr):  # so records are committed without the others
         return replace(state, isr=isr, eligible=(), last_known_eligible=())
@@ -39,7 +47,10 @@ def with_leader(state: PartitionState, leader: int) -> PartitionState:
 
 
 def demote_to_last_known(state: PartitionState, brokers: Collection[int]) -> PartitionState:
-    """These brokers may have lost data, so they must catch up before they count again."""
+    """Take brokers that may have lost data out of the ISR and the eligible replicas.
+
+    They become last known eligible: they once had every committed record, and may still have.
+    """
     state = replace(
         state,
         isr=without(state.isr, brokers),
@@ -54,7 +65,8 @@ def with_disk_state(state: PartitionState, broker: int, disk_state: DiskState) -
     offline, read_only = without(state.offline, [broker]), without(state.read_only, [broker])
     if disk_state is DiskState.OFFLINE:  # there is no knowing what a failed disk has kept
         if state.leader not in (broker, NO_LEADER) and broker not in state.offline:
-            # The leader must forget what it had, or would offer it to a controller not yet told.
+            # A new epoch makes the leader forget this follower's offset. Otherwise it could
+            # propose the follower for the ISR to a new controller that has not heard of the fault.
             state = replace(state, leader_epoch=state.leader_epoch + 1)
         state, offline = demote_to_last_known(state, [broker]), (*offline, broker)
     elif disk_state is DiskState.READ_ONLY:
@@ -65,9 +77,10 @@ def with_disk_state(state: PartitionState, broker: int, disk_state: DiskState) -
 def elect_leader(
     state: PartitionState, live: Collection[int], active: Collection[int], min_isr: int | None
 ) -> PartitionState:
-    """Drop those who have gone from the ISR, and replace the leader if it is one of them.
+    """Drop dead brokers from the ISR. If the leader is one, elect the first replica still in it.
 
-    `active` are the live brokers that have not withdrawn. The others are a last resort.
+    `active` are the live brokers that are not shutting down or out of disk. Any other live broker
+    leads only as a last resort.
     """
     usable = [b for b in state.replicas if b in active and b not in state.read_only]
     if isr := [broker for broker in state.isr if broker in usable]:
@@ -92,14 +105,17 @@ def fail_over_from_damaged(
 
 
 def can_compare_all(state: PartitionState, live: Collection[int]) -> bool:
-    """With no replica known to be complete, any of them may be the only one to hold a record."""
+    """Whether the logs must decide, and every one of them can be seen.
+
+    With no replica known to be complete, any of them may be the only one to hold a record.
+    """
     return not (state.isr or state.eligible or state.offline) and all(
         broker in live for broker in state.replicas
     )
 
 
 def candidates_to_compare(state: PartitionState, live: Collection[int], unclean: bool) -> list[int]:
-    """The replicas of a leaderless partition whose logs decide its leader. None means wait."""
+    """The replicas of a leaderless partition whose logs decide its leader. If none, it waits."""
     usable = [broker for broker in state.replicas if broker in live and broker not in state.offline]
     return usable if unclean or can_compare_all(state, live) else []
 
@@ -107,9 +123,9 @@ def candidates_to_compare(state: PartitionState, live: Collection[int], unclean:
 def lost_replicas(
     state: PartitionState, logs: Mapping[int, LogEnd], syncs_every_write: bool
 ) -> tuple[int, ...]:
-    """The suspects that are back without records that perhaps no other replica has.
+    """The last known eligible replicas that came back without records that may exist nowhere else.
 
-    A suspect had all that was committed. So if one has lost nothing, the others do not matter.
+    Each had all that was committed. So if one has lost nothing, the others do not matter.
     """
     losses = {broker: logs[broker].loss for broker in state.last_known_eligible if broker in logs}
     harmless = (Loss.NOTHING, Loss.UNSYNCED) if syncs_every_write else (Loss.NOTHING,)
@@ -124,26 +140,25 @@ def elect_most_complete(
 ) -> PartitionState:
     """Elect the candidate with the latest leader epoch, and then the longest log.
 
-    But a later epoch may have committed nothing, while what it lacks was committed after it (Raft's
-    figure 8). A suspect once had all that was committed, so the winner must have all that it has.
+    That alone is not safe: a later epoch may have committed nothing, while records that it lacks
+    were committed afterwards (Raft's figure 8). A last known eligible replica once had all that was
+    committed, so the winner's log must contain the best of theirs.
     """
 
     def completeness(broker: int) -> tuple[int, int]:
         return logs[broker].last_epoch, logs[broker].end_offset
 
     candidates = list(logs)
-    if last_known_eligible := [
-        broker for broker in candidates if broker in state.last_known_eligible
-    ]:
-        best = logs[max(last_known_eligible, key=completeness)]
-        candidates = [broker for broker in candidates if _continues(logs[broker], best)]
+    if last_known := [broker for broker in candidates if broker in state.last_known_eligible]:
+        best = logs[max(last_known, key=completeness)]
+        candidates = [broker for broker in candidates if _contains(logs[broker], best)]
     leader = max(candidates, key=completeness)
-    # Until records can be committed again, the other suspects have as much as they had.
+    # The others stay last known eligible until the ISR is large enough to commit records again.
     state = with_isr(replace(state, isr=(), eligible=(), lost=()), [leader], min_isr)
     return with_leader(state, leader)
 
 
-def _continues(log: LogEnd, other: LogEnd) -> bool:
+def _contains(log: LogEnd, other: LogEnd) -> bool:
     if other.last_epoch == NO_LEADER_EPOCH:
         return True
     epoch, end_offset = LeaderEpochs(log.epochs).end_of(other.last_epoch, log.end_offset)

@@ -1,4 +1,4 @@
-"""Moving a partition's replicas to other brokers. Each function maps a state to the next one.
+"""Moving a partition's replicas to other brokers (KIP-455). Each function gives the next state.
 
 During a move `replicas` holds both the old brokers and the new. The new ones copy the log as any
 follower does. A replica that may hold committed records goes only when all who stay are in sync,
@@ -65,7 +65,7 @@ def _remove(
         state,
         replicas=without(state.replicas, brokers),
         leader=state.target[0] if state.leader in brokers else state.leader,
-        # Even under the same leader, who must forget what they had in case they are added again.
+        # Even if the leader stays: it must forget their offsets, in case they are added again.
         leader_epoch=max(state.leader_epoch, stored_leader_epoch + 1),
         isr=without(state.isr, brokers),
         adding=without(state.adding, brokers),

@@ -1,4 +1,4 @@
-"""Totals over all topics, kept so that judging one more does not mean reading them all again."""
+"""Running totals over all topics, so that checking a new topic need not read all the others."""
 
 from collections import Counter, OrderedDict
 from typing import NamedTuple

@@ -1,7 +1,7 @@
-"""Keeping the controller's picture of the cluster, and ZooKeeper's, the same.
+"""Keeping the controller's picture of the cluster the same as ZooKeeper's.
 
 Each `follow_*` method reads one part of ZooKeeper, leaves a watch that will call it again, and
-stores whatever `Decisions` makes of the news. They run as `Jobs`.
+stores whatever `Decisions` makes of the change. They run as `Jobs`.
 """
 
 import logging
@@ -120,6 +120,7 @@ class ZooKeeperSync:
             self._has_news = False
 
     async def apply(self, changes: Changes, *, brokers_changed: bool = False) -> None:
+        """Store decisions in ZooKeeper, and only then commit and queue them for the brokers."""
         await self._writer.store_states(self._cluster, changes)
         for (name, index), state in changes.items():
             if (before := self._cluster.topics[name].partitions[index]).replicas != state.replicas:
@@ -139,6 +140,7 @@ class ZooKeeperSync:
             self._jobs.rest()
 
     async def follow_brokers(self) -> None:
+        """A broker has registered or gone. This is where a failover starts."""
         brokers = await reads.read_brokers(self._store, self._brokers_changed)
         # Read second: a marker is created in the same multi as its registration.
         markers = await reads.read_children(self._store, znodes.UNCLEAN_RESTARTS)
@@ -162,7 +164,7 @@ class ZooKeeperSync:
             self._jobs.add(self._follow_stale)
 
     async def follow_topics(self, names: list[str]) -> None:
-        """The caller keeps them to a step."""
+        """Read these topics again. The caller passes no more than one step of work."""
         if not names:
             return
         for name in names:

@@ -1,4 +1,9 @@
-"""Whether a data directory's logs still hold all that the broker has told its leaders they hold."""
+"""`broker.checkpoint`: the file that lists a data directory's logs, with their high watermarks.
+
+It tells the next start which logs to expect, and whether the broker stopped cleanly. While the logs
+may have lost data and the controller has not yet heard so, it is named `broker.checkpoint.doubted`,
+so that another restart reaches the same conclusion.
+"""
 
 import contextlib
 from collections import defaultdict
@@ -19,12 +24,12 @@ NEVER_LED = -1
 
 
 class LogHistory(msgspec.Struct, frozen=True, array_like=True, gc=False):
-    """What has happened to a log. Its two doubts last until it is in sync again."""
+    """What has happened to a log. Its two flags stay set until it is in the ISR again."""
 
     name: str = ""  # of its directory
     led_epoch: int = NEVER_LED  # the last in which it led, unless it has been cut short since
     lost_unsynced: bool = False
-    may_be_stale: bool = False  # it may be an older copy, a stand-in, or only a part
+    may_be_stale: bool = False  # it may be an older copy, a replacement, or only a part
     synced_offset: int = 0  # it was committed and on disk this far, so no power cut takes that
 
 
@@ -162,6 +167,7 @@ class BrokerCheckpoint:
         self.doubt()
 
     def doubt(self) -> None:
+        """Say, in a way that needs no free space, that the logs may have lost data."""
         self.may_have_lost_data = True
         if self._disk.exists(self._path):
             with contextlib.suppress(OSError):

@@ -1,6 +1,6 @@
 """Compaction: of the records that share a key, only the latest is kept.
 
-A pass first reads the log to settle each record's fate, then rewrites the segments without those
+A pass first reads the log to decide each record's fate, then rewrites the segments without those
 that go. Offsets never change; they only gain gaps. A tombstone goes `delete.retention.ms` after
 every replica has dropped the values that it deletes (`replication/tombstones.py`).
 
@@ -55,7 +55,7 @@ class CompactionPolicy:
         return offset < self.min_cleaned_offset and not self.has_lagging_replica
 
 
-class _Overtaken(Exception):
+class _LogChanged(Exception):
     """The log was truncated, trimmed or deleted during the pass, which is simply dropped."""
 
 
@@ -101,7 +101,7 @@ async def compact(log: Log, policy: CompactionPolicy, end_offset: int) -> None:
     """One pass. The log must just have been checkpointed, so that recovery never replays it."""
     try:
         await _Pass(log, policy).run(end_offset)
-    except _Overtaken:
+    except _LogChanged:
         return
     except DamagedSegment as error:
         log.note_damage(error)
@@ -128,7 +128,7 @@ class _Pass:
         for abort in log.producers.aborts.before(log.end_offset):
             self._aborts[abort.producer_id].append(abort)
             await self._slices.spend(1)
-        await self._judge_records(segments, has_dirty=log.compaction.cleaned_offset < end_offset)
+        await self._decide_fates(segments, has_dirty=log.compaction.cleaned_offset < end_offset)
         for group in _groups(segments, log.config.segment_bytes):
             if group := [segment for segment in group if self._is_retained(segment)]:
                 await self._rewrite(group)
@@ -139,7 +139,7 @@ class _Pass:
 
     # Reading
 
-    async def _judge_records(self, segments: list[Segment], *, has_dirty: bool) -> None:
+    async def _decide_fates(self, segments: list[Segment], *, has_dirty: bool) -> None:
         log = self._log
         scratch = Scratch(log.storage.disk, f"{log.directory}/{_SCRATCH_FILE}")
         keys = KeyMap(self._supersede, self._policy.buffer_bytes, scratch, self._slices)
@@ -148,14 +148,14 @@ class _Pass:
                 self._first_numbers[segment] = len(self._fates)
                 async with aclosing(self._batches([segment])) as batches:
                     async for header, batch in batches:
-                        await self._judge(header, batch, keys if has_dirty else None)
+                        await self._decide_batch(header, batch, keys if has_dirty else None)
             await keys.finish()
         finally:
             if not log.is_closed:
                 with suppress(OSError):  # the next start removes it
                     scratch.remove()
 
-    async def _judge(self, header: BatchHeader, batch: Buffer, keys: KeyMap | None) -> None:
+    async def _decide_batch(self, header: BatchHeader, batch: Buffer, keys: KeyMap | None) -> None:
         fates = self._fates
         if header.is_control or self._is_aborted(header):
             fates += bytes([_VALUE if header.is_control else _DROP]) * header.record_count
@@ -211,7 +211,7 @@ class _Pass:
             await disk.sync(cleaned.path)
             self._check_current(group[0])
             swap_in(disk, cleaned, group, end_offset)
-        except (_Overtaken, OSError):
+        except (_LogChanged, OSError):
             if not log.is_closed:
                 disk.remove(cleaned.path)
             raise
@@ -287,12 +287,12 @@ class _Pass:
 
     def _check_generation(self) -> None:
         if self._log.generation != self._generation:
-            raise _Overtaken
+            raise _LogChanged
 
     def _check_current(self, segment: Segment) -> None:
         self._check_generation()
         if not self._is_retained(segment):
-            raise _Overtaken
+            raise _LogChanged
 
 
 def _groups(segments: list[Segment], max_bytes: int) -> Iterator[list[Segment]]:

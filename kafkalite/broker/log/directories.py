@@ -1,4 +1,7 @@
-"""All of a broker's `log.dirs`: which of them holds a log, and what is left when one fails."""
+"""All of a broker's `log.dirs`: which of them holds a log, and what is left when one fails.
+
+A start calls `open`, `look_for_absent`, `load`, `count_start` and, once registered, `claim`.
+"""
 
 import contextlib
 import logging
@@ -258,7 +261,7 @@ class LogDirectories:
 
     @property
     def lacks_logs(self) -> bool:
-        """If so, a log that is not there may have held records, and a new one is a stand-in."""
+        """If so, a log that is not there may have held records, and a new one only replaces it."""
         return any(directory.lacks_logs for directory in self.all)
 
     def note_lost_log(self) -> None:

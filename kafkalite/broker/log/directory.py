@@ -1,4 +1,4 @@
-"""One of a broker's data directories: whose it is, and the logs in it."""
+"""One of a broker's data directories: opening, creating, deleting and syncing the logs in it."""
 
 import logging
 import posixpath

@@ -39,7 +39,10 @@ class LeaderEpochs:
         return self.at(header.last_offset) in (header.leader_epoch, NO_LEADER_EPOCH)
 
     def end_of(self, epoch: int, log_end_offset: int) -> tuple[int, int]:
-        """The latest epoch here that is not after `epoch`, and the offset where it ends."""
+        """The latest epoch here that is not after `epoch`, and the offset where it ends.
+
+        If epoch 1 began at offset 0 and epoch 4 at offset 50, the answer for epoch 3 is (1, 50).
+        """
         entries = self._entries
         later = bisect_right(entries, epoch, key=_epoch)
         if epoch == NO_LEADER_EPOCH or not entries or epoch > entries[-1][0]:

@@ -50,6 +50,8 @@ class LogConfig:
 
 @dataclass(frozen=True, slots=True)
 class Storage:
+    """What the logs in one data directory share."""
+
     disk: Disk
     now_ms: Callable[[], int]
     health: Health
@@ -112,7 +114,7 @@ class Log:
 
     @property
     def stable_offset(self) -> int:
-        """Kafka's "last stable offset", which is the first that is not."""
+        """Kafka's last stable offset (LSO). `read_committed` consumers read only below it."""
         return max(self.producers.stable_offset(self.high_watermark), self.start_offset)
 
     @property
@@ -129,7 +131,7 @@ class Log:
     # Writing
 
     def begin_epoch(self, leader_epoch: int) -> None:
-        """For a new leader. After an unclean election, it may reuse offsets that were settled."""
+        """For a new leader. After an unclean election, it may reuse offsets that were compacted."""
         self.epochs.begin(leader_epoch, self.end_offset)
         self.compaction.min_cleaned_offset = min(
             self.compaction.min_cleaned_offset, self.end_offset
@@ -215,7 +217,7 @@ class Log:
         self.segments[first : first + len(replaced)] = [cleaned]
         self._tail = {}
 
-    # Taking back
+    # Truncating
 
     def truncate(self, offset: int) -> None:
         """Drop the batch that holds `offset`, and all after it."""

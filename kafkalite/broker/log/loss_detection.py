@@ -1,8 +1,9 @@
-"""What a starting broker concludes from the logs that it finds, and from those that it does not.
+"""Working out, at a start, whether the logs still hold all that this broker has acknowledged.
 
-There are two questions. Can a directory be trusted, so that its replicas stay in their ISRs? If
-not, what may each log have lost? That matters where no replica is trusted: a log that is short only
-of unsynced writes may lead again, and one that may be stale must not, unless somebody says so.
+There are two questions. Is a directory just as the broker left it, so that its replicas can stay in
+their ISRs? If not, what may each log have lost? That matters when no replica of a partition is
+known to be complete. A log that lacks only unsynced writes, as after a power cut, may lead again.
+One that may be stale, such as a restored backup, leads only by an unclean election.
 """
 
 from collections.abc import Mapping, Sequence

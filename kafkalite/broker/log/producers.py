@@ -74,7 +74,7 @@ class Producers:
         """Where the oldest undecided transaction begins, if that is before `limit`."""
         return min(next(iter(self._unstable)), limit) if self._unstable else limit
 
-    # Judging what a leader is asked to write
+    # Checking what a leader is asked to write
 
     def would_skip(self, header: BatchHeader) -> bool:
         """Whether batches that its producer sent before this one are missing here."""

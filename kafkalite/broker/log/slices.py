@@ -7,7 +7,7 @@ import trio
 
 T = TypeVar("T")
 
-_SLICE = 128  # a glance at each takes about a microsecond
+_SLICE = 128  # each item takes about a microsecond
 
 # Work is counted in records read. A slice that was cut by the clock would not replay exactly.
 BYTES_PER_WORK = 1024  # reading or copying this much costs as much as one record
@@ -16,7 +16,7 @@ _REST = 0.001
 
 
 async def visit(items: Iterable[T], predicate: Callable[[T], object]) -> list[T]:
-    """The items for which `predicate` is true. Anything may change between two glances."""
+    """The items for which `predicate` is true. Anything may change between two items."""
     listed, chosen = list(items), list[T]()
     for start in range(0, len(listed), _SLICE):
         if start:

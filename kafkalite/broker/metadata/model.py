@@ -52,7 +52,7 @@ class PartitionState(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     leader: int = NO_LEADER
     leader_epoch: int = -1  # rises with each change of leader
     partition_epoch: int = -1  # rises with each change of any kind; -1 until first stored
-    isr: tuple[int, ...] = ()
+    isr: tuple[int, ...] = ()  # the in-sync replicas: each has every committed record
     # Replicas whose leaving took the ISR below its minimum. Until it has grown again, nothing is
     # committed without them, so they may still lead (KIP-966).
     eligible: tuple[int, ...] = ()
@@ -66,7 +66,7 @@ class PartitionState(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     # By `DiskState`. These are not stored: their brokers tell each new controller again.
     offline: tuple[int, ...] = ()
     read_only: tuple[int, ...] = msgspec.field(default=(), name="withdrawn")
-    # Suspects that came back without their records, while that keeps the partition from having a
+    # Last known eligible replicas that came back without their records, so that there is no
     # leader. Not stored either: each controller works it out from the replicas' logs.
     lost: tuple[int, ...] = ()
 

@@ -1,4 +1,4 @@
-"""The znode by which a broker says which of its logs can still be trusted, if not all."""
+"""The znode by which a broker that may have lost data says which of its logs are intact."""
 
 from collections.abc import Collection
 
@@ -12,7 +12,7 @@ _MAX_BYTES = 512 * 1024  # ZooKeeper takes a megabyte for the whole multi
 
 
 def encode_intact(logs: Collection[LogId]) -> bytes:
-    """It is always safe to vouch for none."""
+    """If the list is too long it names none, which is always safe."""
     intact: dict[str, list[int]] = {}
     for topic_id, index in sorted(logs):
         intact.setdefault(format_id(topic_id), []).append(index)

@@ -26,7 +26,7 @@ _SILENCE_TIMEOUT = 10.0  # beyond the wait that the fetch asked for
 
 
 class ReplicaFetcher:
-    """It lasts for one life of each of the two brokers."""
+    """It is replaced when either broker registers again."""
 
     def __init__(
         self,

@@ -1,4 +1,9 @@
-"""What a follower does with its leader's answer for one partition."""
+"""What a follower does with its leader's answer for one partition: append, or truncate.
+
+A follower may hold records that a former leader wrote and the new one never got. So each fetch
+names the epoch of the follower's last batch, and the leader answers with where that epoch ends in
+its own log. The follower truncates whatever it has beyond that point (KIP-101, KIP-279).
+"""
 
 import logging
 
@@ -28,7 +33,7 @@ def position_of(partition: Partition) -> Position:
 
 
 def follow(partition: Partition, progress: Progress, records: memoryview) -> bool:
-    """Returns whether the follower owes the leader a new position."""
+    """Apply the answer. Returns whether the follower must send the leader a new position."""
     log, asked = partition.log, progress.position
     if (asked.topic_id, asked.leader_epoch, asked.end_offset) != (
         partition.topic_id,
@@ -73,9 +78,9 @@ def _start_again(partition: Partition, progress: Progress, reason: str) -> None:
 def _truncate(
     partition: Partition, progress: Progress, leader_epoch: int, leader_end_offset: int
 ) -> None:
-    """Cut back to where the epoch ends in both logs.
+    """Truncate to where the last shared epoch ends, in whichever of the two logs that is sooner.
 
-    Never to the high watermark: ours lags the leader's, and committed records may lie above it.
+    Not to the high watermark: ours lags the leader's, so committed records may lie above it.
     """
     log = partition.log
     _, own_end_offset = log.epochs.end_of(leader_epoch, log.end_offset)

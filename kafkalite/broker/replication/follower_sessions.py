@@ -1,4 +1,8 @@
-"""The leader's side of its followers' connections."""
+"""The leader's side of replication: answering its followers' fetches.
+
+A session remembers one follower's position in each partition. A position tells the leader both what
+to send next and what the follower has, which is what moves the high watermark.
+"""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -63,8 +67,10 @@ class FollowerSessions:
 
 
 class FollowerSession:
-    """A position under another leader epoch is simply not answered. One of the two brokers is
-    about to hear from the controller, and then the position is sent or looked at again.
+    """One connection from a follower.
+
+    A position under another leader epoch is not answered. One of the two brokers is about to hear
+    from the controller, and then the position is sent or looked at again.
     """
 
     def __init__(
@@ -101,7 +107,9 @@ class FollowerSession:
 
     def consider(self, key: PartitionKey, now: float) -> None:
         """Count the follower's position, provided that its log agrees with ours."""
-        if not (position := self._positions.get(key)) or not (partition := self._led(position)):
+        if not (position := self._positions.get(key)) or not (
+            partition := self._led_partition(position)
+        ):
             return
         if _disagreement(partition, position):
             self.offer(key, urgent=True)
@@ -123,7 +131,7 @@ class FollowerSession:
 
     def close(self) -> None:
         self._positions.clear()
-        self._latest = None  # which refers back to this feed
+        self._latest = None  # which refers back to this session
 
     def answer(self, fetch: "_WaitingFetch") -> list[Part]:
         answers: list[Progress] = []
@@ -136,7 +144,9 @@ class FollowerSession:
             if room <= 0:
                 break
             del self._with_news[key]
-            if (position := self._positions.get(key)) and (partition := self._led(position)):
+            if (position := self._positions.get(key)) and (
+                partition := self._led_partition(position)
+            ):
                 progress, batches = self._read(partition, position)
                 answers.append(progress)
                 attached += batches
@@ -189,7 +199,7 @@ class FollowerSession:
             bucket.balance -= sum(map(len, batches))
         return batches, its_bucket in buckets
 
-    def _led(self, position: Position) -> Partition | None:
+    def _led_partition(self, position: Position) -> Partition | None:
         partition = self._partitions.get(position.key)
         if (
             partition
@@ -203,6 +213,7 @@ class FollowerSession:
 
 
 def _disagreement(partition: Partition, position: Position) -> Progress | None:
+    """The answer for a follower that must truncate or start again. None if the logs agree."""
     log = partition.log
     if position.end_offset >= log.start_offset and position.last_epoch >= 0:
         epoch, end_offset = log.epochs.end_of(position.last_epoch, log.end_offset)

@@ -25,7 +25,7 @@ class IsrProposer:
             self._news.set()
 
     async def run(self) -> None:
-        """Repeat each proposal until a new partition epoch settles it. Replies prove nothing."""
+        """Repeat each proposal until the partition epoch rises, which is the only real answer."""
         while True:
             if not (proposals := self._open_proposals()):
                 await self._news.wait()

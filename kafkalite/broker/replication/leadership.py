@@ -1,5 +1,8 @@
-"""What a leader knows about its followers, and the two things it concludes from that: how far the
-log is committed, and who belongs in the ISR. There is no I/O here, and time is an argument.
+"""What a leader knows about its followers, and what follows from it: high watermark and ISR.
+
+A record is committed once every replica that the controller might elect has it. A follower leaves
+the ISR when it has not caught up for `replica.lag.time.max.ms`, and joins when it reaches the high
+watermark. The leader only proposes those changes. There is no I/O here, and time is an argument.
 """
 
 import math
@@ -86,13 +89,16 @@ class Leadership:
         ) < state.required_isr(min_insync_replicas)
 
     def may_commit(self, min_insync_replicas: int | None) -> bool:
-        """Eligible replicas count too, so a new leader can show what its predecessor committed."""
+        """Whether the high watermark may advance.
+
+        Eligible replicas count too, so a new leader can expose what its predecessor committed.
+        """
         state = self.state
         holders = len(state.isr) + len(state.eligible)
         return not state.last_known_eligible and holders >= state.required_isr(min_insync_replicas)
 
     def replicated_offset(self, own_offset: int, now: float) -> int:
-        """The offset that everyone whom the controller might elect has reached."""
+        """The next high watermark: the lowest end offset of the replicas that are waited for."""
         for broker, follower in self.followers.items():
             if follower.end_offset < own_offset and (
                 broker in self.state.isr or self.waits_for(broker, now)

@@ -107,7 +107,7 @@ class ReplicaManager:
         raise ApiError(ErrorCode.NOT_LEADER_OR_FOLLOWER)
 
     def apply(self, update: ClusterUpdate) -> UpdateApplied:
-        """Raises `ApiError` if the update is stale."""
+        """Lead, follow or drop each replica, as the controller says. Raises `ApiError` if stale."""
         cache, now = self._cache, trio.current_time()
         before = cache.brokers, cache.settings
         configs = {
@@ -152,7 +152,7 @@ class ReplicaManager:
                 disk_state = disk_state_of(self._directories, (topic.name, index), topic.id)
                 if disk_state is not state.disk_state_of(cache.broker_id):
                     self._directories.health_changed.set()
-                # An offline log may be the fullest, so the others must wait for it.
+                # An offline log may be the most complete, so the others must wait for it.
                 if state.leader == NO_LEADER and disk_state is not DiskState.OFFLINE:
                     log_ends.append(self._lost_logs.log_end(topic, index, partition))
         for leader in [leader for leader, f in self._fetchers.items() if not f.partitions]:

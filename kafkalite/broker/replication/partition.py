@@ -1,4 +1,8 @@
-"""One local replica: its log, its role, and those who wait on it. Nothing in here awaits."""
+"""One local replica: its log, its role, and the requests that wait on it. Nothing here awaits.
+
+A produce request calls `append` and, with `acks=all`, `when_committed`. Each fetch by a follower
+calls `follower_fetched`, which may advance the high watermark and so answer the producer.
+"""
 
 import math
 from collections import deque
@@ -24,7 +28,7 @@ class Effects(Protocol):
     """The slow work that a partition asks for."""
 
     def watch(self, partition: "Partition") -> None:
-        """Call its `check_progress` now and then, until that finds all settled."""
+        """Call its `check_progress` now and then, until that returns False."""
 
     def propose_isr(self, partition: "Partition") -> None: ...
 
@@ -206,7 +210,7 @@ class Partition:
             self._wake_readers()
 
     def check_progress(self, now: float) -> bool:
-        """Give up on followers and callers that have waited too long. False once all is settled."""
+        """Time out slow followers and waiting producers. Returns whether any may be left."""
         if not (leadership := self.leadership):
             return False
         # With no controller to shrink the ISR, nothing else would empty these.
@@ -221,7 +225,7 @@ class Partition:
         return any(each.end_offset < log.end_offset for each in leadership.followers.values())
 
     def review(self, now: float) -> None:
-        """Draw the conclusions from whatever has changed."""
+        """As leader: grow the ISR and advance the high watermark, if what has changed allows it."""
         if not (leadership := self.leadership):
             return
         self._effects.watch(self)

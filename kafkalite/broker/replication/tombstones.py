@@ -4,13 +4,13 @@ Each replica compacts its own log, and one that missed a tombstone would keep th
 good. It is not enough that every replica has the tombstone: one may still hold the old value too,
 and pass that to a new replica or a consumer, who then goes on from a leader that has neither.
 
-So followers report how far they have compacted, and the lowest of those offsets and the leader's
-own is *settled*: no replica holds a value that a tombstone before it deletes, so none ever will
+So followers report how far they have compacted, and the lowest offset of all the replicas is
+`min_cleaned_offset`. No replica holds a value that a tombstone before it deletes, so none ever will
 again. A replica that is down reports nothing, and holds it back. Every replica learns it from the
 leader and keeps it in its checkpoint. Only before it does `delete.retention.ms` begin to run.
 
 A log that the leader has not counted, such as a restored backup, may have missed what has gone
-since. It shows by ending before the settled offset without knowing of it, and it is copied again.
+since. Such a log ends before `min_cleaned_offset` without knowing that value, and is copied again.
 """
 
 from kafkalite.broker.log.log import Log
@@ -49,7 +49,7 @@ def cleaning_for(partition: Partition, follower: int) -> Cleaning | None:
 
 
 def may_miss_tombstones(position: Position, log: Log) -> bool:
-    """A new replica also ends before the settled offset, but it took that over while empty."""
+    """A new replica also ends before `min_cleaned_offset`, but it learned that while empty."""
     its, ours = position.min_cleaned_offset, log.compaction.min_cleaned_offset
     return (
         its is not None
@@ -72,7 +72,7 @@ def adopt_cleaning(log: Log, cleaning: Cleaning) -> None:
     log.cleaning_wanted_to = cleaning.wanted_offset
     if log.start_offset == log.end_offset:
         compaction.min_cleaned_offset = cleaning.min_cleaned_offset
-    else:  # it vouches for no more than it has compacted, in case the leader did not count it
+    else:  # it claims no more than it has compacted, in case the leader did not count it
         offset = min(cleaning.min_cleaned_offset, compaction.cleaned_offset)
         compaction.min_cleaned_offset = max(compaction.min_cleaned_offset, offset)
 
