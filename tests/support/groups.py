@@ -24,6 +24,7 @@ from kafkalite.broker.metadata.lost_peers import LostPeers
 from kafkalite.broker.metadata.model import BrokerInfo, PartitionState, Topic
 from kafkalite.broker.metadata.settings import Settings
 from kafkalite.broker.metadata.topic_names import OFFSETS_TOPIC
+from kafkalite.broker.network.latest_connections import LatestConnections
 from kafkalite.broker.replication.partition import Partition
 from kafkalite.net.network import Address
 from kafkalite.protocol.api import read_request_header
@@ -136,7 +137,11 @@ class Rig:
         frame = b"".join(api.encode_request(request, version, 1, "client"))[4:]
         header = read_request_header(frame)
         services = SimpleNamespace(
-            cache=self.cache, groups=self.groups, lost_peers=LostPeers(), limits=Limits(self.cache)
+            cache=self.cache,
+            groups=self.groups,
+            lost_peers=LostPeers(),
+            limits=Limits(self.cache),
+            connections=SimpleNamespace(latest=LatestConnections()),
         )
         context = Context(services, "PLAINTEXT", Address("10.0.0.7", 5000), header=header)
         with trio.fail_after(3600):
