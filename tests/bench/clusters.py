@@ -1,4 +1,11 @@
-"""kafkalite and Apache Kafka, each with a ZooKeeper of its own, behind one interface."""
+"""kafkalite and Apache Kafka, each with a ZooKeeper of its own, behind one interface.
+
+Kafka has its scripts' JVM options, without JMX or the collector's log. As in kafkalite, the kernel
+sizes its socket buffers and a deleted topic's files go at once. kafkalite's ZooKeeper starts with a
+heap of 8 MB, the serial collector and only the quick JIT compiler, which is part of its lead in
+memory and cold start. Neither side syncs before it acknowledges. kafkalite is told not to, since
+brokers that share a machine otherwise would.
+"""
 
 import contextlib
 import itertools

@@ -1,4 +1,10 @@
-"""The controller's work beside Kafka's: many partitions, failovers, and listing topics."""
+"""The controller's work beside Kafka's: many partitions, failovers, and listing topics.
+
+Creation lasts from a new client's request to a write on each partition. Deposing the controller
+deletes /controller, so no session has to expire, and it compares the controllers' own work. No
+round of these is thrown away. Kafka's listing runs its class with its script's JVM options, but
+without the shell script.
+"""
 
 import contextlib
 import subprocess

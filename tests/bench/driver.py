@@ -1,4 +1,10 @@
-"""The franz-go program in load/. `python -m tests.bench.driver` builds it and prints its path."""
+"""The franz-go program in load/. `python -m tests.bench.driver` builds it and prints its path.
+
+Both sides get the same flags. The producer is idempotent wherever it has acks=all, and lingers only
+where it fills batches. It retries quickly, so that a failover times the cluster and not the client.
+Values are cut from JSON events. A consumer must read back the same digest of partitions, offsets
+and values as was acknowledged.
+"""
 
 import contextlib
 import functools

@@ -1,4 +1,9 @@
-"""What a new cluster takes: time to start, then memory when idle and under load."""
+"""What a new cluster takes: time to start, then memory when idle and under load.
+
+The start runs from empty directories, through creating a topic, to a write on each partition.
+Memory is the resident size of ZooKeeper and the brokers together: after that write, and at its peak
+while small and then large records are written and read. Nothing is warmed up.
+"""
 
 import functools
 import time

@@ -1,4 +1,9 @@
-"""How kafkalite's costs grow with its work. Each size gets a new cluster."""
+"""How kafkalite's costs grow with its work. Each size gets a new cluster.
+
+A cost may grow at most as fast as the work. Idle partitions should add nothing to a busy one's
+latency, so those bounds only allow for noise. Open files leave out sockets. Idle CPU is taken once
+the first checkpoints are done, and for long enough to include a check of retention.
+"""
 
 import contextlib
 import os

@@ -1,4 +1,9 @@
-"""End-to-end latency at a fixed rate, on a quiet cluster and on one that is compacting."""
+"""End-to-end latency at a fixed rate, on a quiet cluster and on one that is compacting.
+
+A record's latency runs from when it was due to be sent until a consumer has it. A virtual machine's
+host may take its cores away for a moment, and a p99 then measures the host. Such a round is played
+again, on either side, and the calmest attempt counts.
+"""
 
 import time
 

@@ -1,4 +1,12 @@
-"""Rates of writing and reading, with what they cost the brokers."""
+"""Rates of writing and reading, with what they cost the brokers.
+
+A rate is of the values' bytes, into or out of the page cache. Broker CPU is that of all brokers
+together. In reading, the client does most of the work, so broker CPU says more than the rate.
+
+With 16 KB batches, a request holds one for each of a broker's two partitions. Kafka serves a
+connection's requests one at a time, so each waits for its own round of replication, while kafkalite
+overlaps them. More producers would help Kafka. Unbatched, each client has one record in flight.
+"""
 
 from tests.bench import usage
 from tests.bench.arena import against_kafka
