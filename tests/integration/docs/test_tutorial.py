@@ -9,10 +9,12 @@ import time
 import pytest
 
 from kafkalite.client import UnavailableError, blocking
+from kafkalite.protocol.errors import ErrorCode
 from kafkalite_zk.server.probe import grants_session
 from tests.support.ports import free_ports
 from tests.support.tutorial import PORTS, Reader
 from tests.support.wait import wait_until
+from tests.support.wire import Wire
 
 PARTITION = re.compile(r"Partition: \d+\tLeader: (\w+)\tReplicas: (\S+)\tIsr: (\S*)")
 BROKERS = {"0", "1", "2"}
@@ -49,6 +51,7 @@ class Tutorial:
         self.start_zookeeper_and_a_broker()
         self.create_a_topic()
         self.add_two_brokers()
+        self.misspell_a_topic()
         self.manage_topics()
         self.write_and_read()
         self.share_the_work()
@@ -88,6 +91,15 @@ class Tutorial:
         reader.sees(description := reader.do("--describe"))
         assert sorted(partitions(description)) == [(id, BROKERS, BROKERS) for id in "012"]
         assert json.loads(reader.do("get /controller"))["brokerid"] == 0
+
+    def misspell_a_topic(self):
+        """The broker that a client asks decides whether to create it, so each one is asked."""
+        for port in PORTS[1:]:
+            with Wire(f"127.0.0.1:{self.reader.ports[port]}") as wire:
+                topic = wire.describe("frist_topic", create=True)
+            assert topic.error_code == ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, port
+        write = self.reader.localise("kafka-console-producer.sh --bootstrap-server localhost:9092")
+        assert "not exist" in self.reader.run(f"{write} --topic frist_topic", fails=True, input="x")
 
     def manage_topics(self):
         reader = self.reader
@@ -195,7 +207,6 @@ class Tutorial:
         assert leaders == ["none"] * 3
 
         write = reader.localise("kafka-console-producer.sh --bootstrap-server localhost:9093")
-        assert "not exist" in reader.run(f"{write} --topic frist_topic", fails=True, input="x")
         # Only a write with acks=all is refused for want of in-sync replicas.
         with self.admin() as admin:
             admin.alter_configs("topic", "second_topic", {"min.insync.replicas": "3"})
