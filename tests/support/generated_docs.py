@@ -1,6 +1,7 @@
 """Tables in the docs that come from the code. `python -m tests.support.generated_docs` writes."""
 
 import re
+import textwrap
 from pathlib import Path
 
 from kafkalite.broker.api.registry import HANDLERS
@@ -25,21 +26,30 @@ def default(setting):
     return f"`{setting.default}`" if setting.default else ""
 
 
+def meaning(setting):
+    """A setting's text names a page by its file alone, wherever that is in the manual."""
+
+    def link(match):
+        (page,) = DOCS.rglob(match[1])
+        return f"(../{page.relative_to(DOCS)})"
+
+    return re.sub(r"\(([\w-]+\.md)\)", link, setting.doc)
+
+
+def paragraph(items):
+    return textwrap.fill(", ".join(items) + ".", 100, break_on_hyphens=False) + "\n"
+
+
 def apis():
-    rows = [
-        (
-            str(key),
-            handler.api.name,
-            "-".join(map(str, sorted({handler.versions[0], handler.versions[-1]}))),
-        )
-        for key, handler in HANDLERS.items()
-    ]
-    return markdown(("Key", "API", "Versions"), rows)
+    def versions(handler):
+        return "-".join(map(str, sorted({handler.versions[0], handler.versions[-1]})))
+
+    return paragraph(f"{each.api.name} ({versions(each)})" for each in HANDLERS.values())
 
 
 def topic_settings():
     rows = [
-        (f"`{s.topic_name}`", names(s), default(s), s.doc)
+        (f"`{s.topic_name}`", names(s), default(s), meaning(s))
         for s in table.SETTINGS
         if s.topic_name and s.doc
     ]
@@ -47,15 +57,17 @@ def topic_settings():
 
 
 def broker_settings():
-    rows = [(names(s), default(s), s.doc) for s in table.SETTINGS if s.doc and not s.topic_name]
+    rows = [
+        (names(s), default(s), meaning(s)) for s in table.SETTINGS if s.doc and not s.topic_name
+    ]
     return markdown(("Name", "Default", "Meaning"), rows)
 
 
 def inert_settings():
-    rows = [
-        (f"`{s.topic_name}`" if s.topic_name else "", names(s)) for s in table.SETTINGS if not s.doc
-    ]
-    return markdown(("On a topic", "On a broker"), rows)
+    inert = [s for s in table.SETTINGS if not s.doc]
+    on_topics = paragraph(f"`{s.topic_name}`" for s in inert if s.topic_name)
+    on_brokers = paragraph(names(s) for s in inert if s.broker_names)
+    return f"On a topic:\n{on_topics}\nOn a broker:\n{on_brokers}"
 
 
 TABLES = {

@@ -17,7 +17,7 @@ def shows(*rows):
 
 def documented():
     """Each row's cells."""
-    text = (DOCS / "reference/compatibility.md").read_text()
+    text = (DOCS / "reference/differences.md").read_text()
     rows = []
     for title in "Different defaults", "Different behaviour":
         section = re.search(rf"^## {title}\n(.*?)^## ", text, re.DOTALL | re.MULTILINE)[1]

@@ -1,6 +1,6 @@
 """Gives one command line to Kafka's tool and to ours, on one cluster, and compares the outcomes.
 
-Every allowance here is a row under "Commands" in docs/reference/compatibility.md.
+Every allowance here is listed under "Commands" in docs/reference/differences.md.
 """
 
 import re

@@ -1,5 +1,4 @@
 import shutil
-from xml.etree import ElementTree
 
 import pytest
 
@@ -75,18 +74,35 @@ def test_numbers_have_three_digits_and_no_exponent():
     assert shown == ["0", "0.000123", "0.5", "10", "100", "123,457"]
 
 
-def test_the_page_shows_a_loss_as_plainly_as_a_win(tmp_path):
-    shutil.copy(DOCS / "reference/performance.md", tmp_path)
-    win = results.ratio("Quick <start>", "s", side(1), side(8), at_most=1 / 5)
-    loss = results.ratio("Slow", "MB/s", side(1, 2, 3), side(16), at_least=1)
-    page.publish([saved(win), saved(loss)], tmp_path)
+def published(directory, *measured):
+    shutil.copy(DOCS / "reference/performance.md", directory)
+    page.publish(measured, directory)
+    return (directory / "performance.md").read_text()
 
-    written = (tmp_path / "performance.md").read_text()
-    assert "1 of 2 targets met" in written
-    assert "| 2 MB/s (1 to 3) | side: 16 MB/s | 0.125x | at least 1x | **missed** |" in written
-    bars = ElementTree.parse(tmp_path / "performance.svg").findall("{*}rect[@x]")
-    (win_x, win_width), (loss_x, loss_width) = (
-        (float(bar.get("x")), float(bar.get("width"))) for bar in bars
-    )
-    assert win_width == loss_width
-    assert loss_x + loss_width == pytest.approx(win_x)
+
+def test_the_page_shows_a_loss_as_plainly_as_a_win(tmp_path):
+    win = results.ratio("Quick", "s", side(1), side(8) | {"label": "Kafka"}, at_most=1 / 5)
+    loss = results.ratio("Slow", "MB/s", side(1, 2, 3), side(16), at_least=1)
+    failure = results.failure("Broken", "records were lost")
+    written = published(tmp_path, *map(saved, [win, loss, failure]))
+    assert "| Quick | 1 s | 8 s | 0.125x |  |" in written
+    assert "| Slow | 2 MB/s | side: 16 MB/s | 0.125x |  |" in written
+    assert "| Broken | **failed** |  |  | records were lost |" in written
+
+
+def test_the_page_says_where_kafka_was_not_warm(tmp_path):
+    cold = side(1) | {"label": "Kafka", "beside": {"jit_cores": 0.5}}
+    row = saved(results.ratio("Row", "MB/s", side(2), cold, at_least=1))
+    assert "| Row | 2 MB/s | 1 MB/s | 2x | Kafka not warm |" in published(tmp_path, row)
+
+
+def test_the_page_repeats_no_figure(tmp_path):
+    kill = saved(results.ratio("Again", "s", side(1), side(8), at_most=1), "compare/kill-leader")
+    limit = saved(results.limited("Again", "ms", side(1), 10))
+    assert "Again" not in published(tmp_path, kill, limit)
+
+
+def test_the_runs_output_has_the_target_the_verdict_and_the_spread():
+    loss = results.ratio("Slow", "MB/s", side(1, 2, 3), side(16), at_least=1)
+    output = " ".join(text.as_lines(loss).split())
+    assert output == "MISSED Slow 0.125x, at least 1x side: 2 MB/s (1 to 3) side: 16 MB/s"
