@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from kafkalite.local.errors import NotRetiredError
+from kafkalite.net.security_settings import is_secret
 from kafkalite_cli.shared import entries
 from kafkalite_cli.shared.command import group
 from kafkalite_cli.shared.private_output import make_output_private
@@ -76,7 +78,6 @@ def up(
     directory: Path | None,
 ) -> None:
     """Start a cluster, or bring back the one in the directory."""
-    from kafkalite.net.security_settings import is_secret
 
     given = entries.from_flag("--set", assignments)
     settings = {name: entry.value.strip() for name, entry in given.items()}
@@ -111,7 +112,7 @@ def up(
             click.secho(f"The cluster is ready, after {took:.1f} s.\n", bold=True)
         _show(cluster)
         if cluster.is_secure:
-            _show_the_way_in(cluster)
+            _show_login(cluster)
         if detach:
             click.echo(f"\nTo stop it: {_command_line('down', directory)}")
             raise click.exceptions.Exit(1 if losses else 0)
@@ -207,7 +208,6 @@ def add(directory: Path | None) -> None:
 @_directory
 def remove(broker_id: int, directory: Path | None) -> None:
     """Stop a retired broker, and leave it out of the cluster for good."""
-    from kafkalite.local.errors import NotRetiredError
 
     treat_termination_as_ctrl_c()
     cluster = _open(directory)
@@ -259,7 +259,7 @@ def _client_flags(cluster: "LocalCluster", broker_id: int) -> str:
     return shlex.join(["--bootstrap-server", cluster.address(broker_id), *login])
 
 
-def _show_the_way_in(cluster: "LocalCluster") -> None:
+def _show_login(cluster: "LocalCluster") -> None:
     click.echo(f"\nClients must log in. To do so as the super user {cluster.keyring.admin.name}:")
     click.echo(f"  kl-topics {_client_flags(cluster, cluster.broker_ids[0])} --list")
     click.echo("Kafka's Java tools take the same file. The same for librdkafka is in:")

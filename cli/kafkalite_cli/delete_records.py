@@ -5,9 +5,15 @@ from typing import TYPE_CHECKING
 
 import click
 
+from kafkalite.client import KafkaError, TopicPartition
 from kafkalite_cli.shared import connecting
 from kafkalite_cli.shared.command import command, fail_if_any
 from kafkalite_cli.shared.connecting import FILE
+from kafkalite_cli.shared.flags import INT64
+from kafkalite_cli.shared.partition_files import (
+    read_entries,
+    read_number,
+)
 from kafkalite_cli.shared.partitions import leaders, no_leader
 
 if TYPE_CHECKING:
@@ -30,8 +36,6 @@ if TYPE_CHECKING:
 @connecting.config_option()
 def main(bootstrap: str | None, offset_json_file: Path, config_file: Path | None) -> None:
     """Delete the oldest records of partitions."""
-    from kafkalite.client import KafkaError
-    from kafkalite_cli.shared.partition_files import read_offsets
 
     offsets = read_offsets(offset_json_file)
 
@@ -60,3 +64,11 @@ def main(bootstrap: str | None, offset_json_file: Path, config_file: Path | None
         fail_if_any(failed)
 
     connecting.with_admin(bootstrap, config_file, delete)
+
+
+def read_offsets(path: Path) -> dict[TopicPartition, int]:
+    entries = read_entries(path, '{"topic": "T", "partition": 0, "offset": 100}')
+    return {
+        partition: read_number(f"{path}, {partition}", "offset", entry.get("offset"), -1, INT64)
+        for partition, entry in entries.items()
+    }

@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
+from kafkalite.client import TopicPartition
 from kafkalite_cli.shared import connecting, flags
 from kafkalite_cli.shared.command import command, fail_if_any
 from kafkalite_cli.shared.output import print_json
 from kafkalite_cli.shared.partitions import leaders, no_leader, no_topic
 
 if TYPE_CHECKING:
-    from kafkalite.client import Admin, TopicPartition
+    from kafkalite.client import Admin
 
 _ALL_PARTITIONS = range(flags.INT32)
 _NUMBERED_TIMES = {"-1": "latest", "-2": "earliest", "-3": "max-timestamp"}
@@ -24,7 +25,7 @@ class Rule(NamedTuple):
     topics: flags.TopicFilter
     partitions: Container[int]  # A range may run past a topic's end, but those in a set must exist.
 
-    def matches(self, partition: "TopicPartition") -> bool:
+    def matches(self, partition: TopicPartition) -> bool:
         topic, index = partition
         return self.topics.matches(topic) and index in self.partitions
 
@@ -39,8 +40,8 @@ def parse_rule(text: str) -> Rule:
 
 
 def _select(
-    rules: list[Rule], known: Collection["TopicPartition"]
-) -> tuple[set["TopicPartition"], list[str]]:
+    rules: list[Rule], known: Collection[TopicPartition]
+) -> tuple[set[TopicPartition], list[str]]:
     """The partitions that any rule matches, and what the rules name that is not there."""
     by_topic: dict[str, list[TopicPartition]] = {}
     for partition in known:

@@ -4,9 +4,13 @@ from pathlib import Path
 
 import click
 
+from kafkalite.client import TopicPartition
 from kafkalite_cli.shared import connecting, flags
 from kafkalite_cli.shared.command import command, fail_if_any
 from kafkalite_cli.shared.connecting import FILE
+from kafkalite_cli.shared.partition_files import (
+    read_entries,
+)
 
 
 @command(example="kl-leader-election --election-type preferred --all-topic-partitions")
@@ -36,8 +40,6 @@ def main(
     config_file: Path | None,
 ) -> None:
     """Have the controller choose new leaders."""
-    from kafkalite.client import TopicPartition
-    from kafkalite_cli.shared.partition_files import read_partitions
 
     flags.needs("--topic", "--partition")
     flags.exactly_one("--partition", "--all-topic-partitions", "--path-to-json-file")
@@ -45,7 +47,7 @@ def main(
     if partition is not None:
         partitions = [TopicPartition(topic or flags.ask_for("--topic"), partition)]
     elif path_to_json_file:
-        partitions = read_partitions(path_to_json_file)
+        partitions = list(read_entries(path_to_json_file, '{"topic": "T", "partition": 0}'))
 
     result = connecting.with_admin(
         bootstrap,

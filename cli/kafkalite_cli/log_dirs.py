@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING
 
 import click
 
+from kafkalite.client import LogDirInfo
 from kafkalite_cli.shared import connecting, flags
 from kafkalite_cli.shared.command import command, fail_if_any
 from kafkalite_cli.shared.output import commas
 from kafkalite_cli.shared.partitions import no_topic
 
 if TYPE_CHECKING:
-    from kafkalite.client import Admin, LogDirInfo
+    from kafkalite.client import Admin
 
 # Scripts that read Kafka's output look for this name.
 _OFFLINE = "org.apache.kafka.common.errors.KafkaStorageException"
@@ -73,7 +74,7 @@ def _listed(brokers: set[int]) -> str:
     return commas(sorted(brokers))
 
 
-def _as_json(directory: "LogDirInfo", topics: set[str]) -> dict[str, object]:
+def _as_json(directory: LogDirInfo, topics: set[str]) -> dict[str, object]:
     partitions = [
         {
             "partition": str(partition),

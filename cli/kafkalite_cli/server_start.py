@@ -9,6 +9,7 @@ from pathlib import Path
 
 import click
 
+from kafkalite.net.security_settings import is_secret
 from kafkalite_cli.shared.command import command
 
 _SLOW_S = 5
@@ -28,7 +29,6 @@ _SLOW_S = 5
 def main(daemon: bool, overrides: tuple[str, ...], check: bool, file: Path) -> None:
     """Start a broker from FILE, a Kafka server.properties."""
     from kafkalite.local.broker_process import exec_broker, spawn_broker
-    from kafkalite.net.security_settings import is_secret
     from kafkalite.system.processes import Process, records
 
     for override in overrides:

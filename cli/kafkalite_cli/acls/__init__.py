@@ -8,14 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from kafkalite.client import Acl
+from kafkalite_cli.acls import bindings
+from kafkalite_cli.acls.bindings import AclEntry, Pattern
 from kafkalite_cli.shared import connecting, flags
 from kafkalite_cli.shared.command import command, fail_if_any
 from kafkalite_cli.shared.flags import F
 from kafkalite_cli.shared.output import print_json
 
 if TYPE_CHECKING:
-    from kafkalite.client import Acl, Admin
-    from kafkalite_cli.acls.acl_flags import Entry, Pattern
+    from kafkalite.client import Admin
 
 _CHANGING = (
     *("--allow-principal", "--allow-host", "--deny-principal", "--deny-host", "--operation"),
@@ -78,16 +80,14 @@ def _many(*names: str, metavar: str, help: str, **settings: Any) -> Callable[[F]
 )
 def main(bootstrap: str | None, config_file: Path | None, as_json: bool, **options: Any) -> None:
     """Say who may do what. Each resource, principal, host and operation can be repeated."""
-    from kafkalite_cli.acls import acl_flags
-
     run = partial(connecting.with_admin, bootstrap, config_file)
     action = flags.choose(_ACTIONS)
     if action == "--list":
-        principals = acl_flags.principals(options["principal"])
-        found = run(partial(_find, acl_flags.patterns(options)))
+        principals = bindings.principals(options["principal"])
+        found = run(partial(_find, bindings.patterns(options)))
         _print(found, principals, as_json)
         return
-    changes = acl_flags.changes(options)
+    changes = bindings.changes(options)
     if action == "--remove":
         confirmed = {p: entries for p, entries in changes.items() if _is_confirmed(p, entries)}
         fail_if_any(run(partial(_remove, confirmed)))
@@ -99,14 +99,12 @@ def main(bootstrap: str | None, config_file: Path | None, as_json: bool, **optio
         run(partial(_add, changes))
 
 
-def _listing(entries: Iterable["Entry"]) -> str:
+def _listing(entries: Iterable[AclEntry]) -> str:
     lines = "\n".join(f"\t{entry}" for entry in entries)
     return f"\n {lines} \n"
 
 
-async def _add(changes: dict["Pattern", list["Entry"]], admin: "Admin") -> None:
-    from kafkalite.client import Acl
-
+async def _add(changes: dict[Pattern, list[AclEntry]], admin: "Admin") -> None:
     for pattern, entries in changes.items():
         click.echo(f"Adding ACLs for resource {pattern}: {_listing(entries)}")
     await admin.create_acls(
@@ -116,7 +114,7 @@ async def _add(changes: dict["Pattern", list["Entry"]], admin: "Admin") -> None:
     )
 
 
-def _is_confirmed(pattern: "Pattern", entries: list["Entry"]) -> bool:
+def _is_confirmed(pattern: Pattern, entries: list[AclEntry]) -> bool:
     if flags.given("--force"):
         return True
     what = f"remove ACLs: {_listing(entries)} from" if entries else "delete all ACLs for"
@@ -128,8 +126,8 @@ def _is_confirmed(pattern: "Pattern", entries: list["Entry"]) -> bool:
     return answer.startswith("y")
 
 
-async def _remove(changes: dict["Pattern", list["Entry"]], admin: "Admin") -> list[str]:
-    """Returns what matched no ACL: after a slip in a name, the right is still in force."""
+async def _remove(changes: dict[Pattern, list[AclEntry]], admin: "Admin") -> list[str]:
+    """Returns what matched no ACL: after a typo in a name, the right is still in force."""
     filters = [
         pattern._asdict() | narrower
         for pattern, entries in changes.items()
@@ -145,7 +143,7 @@ async def _remove(changes: dict["Pattern", list["Entry"]], admin: "Admin") -> li
     return problems
 
 
-async def _find(patterns: list["Pattern"], admin: "Admin") -> list["Acl"]:
+async def _find(patterns: list[Pattern], admin: "Admin") -> list[Acl]:
     if len(patterns) <= 1:
         return await admin.describe_acls(**patterns[0]._asdict() if patterns else {})
     # A request takes only one filter, and the broker goes through all its ACLs for each.
@@ -153,23 +151,19 @@ async def _find(patterns: list["Pattern"], admin: "Admin") -> list["Acl"]:
     return [acl for acl in await admin.describe_acls() if _pattern_of(acl) in wanted]
 
 
-def _pattern_of(acl: "Acl") -> "Pattern":
-    from kafkalite_cli.acls.acl_flags import Pattern
-
+def _pattern_of(acl: Acl) -> "Pattern":
     return Pattern(acl.resource_type, acl.name, acl.pattern_type)
 
 
-def _by_pattern(acls: Iterable["Acl"]) -> dict["Pattern", list["Entry"]]:
-    from kafkalite_cli.acls.acl_flags import Entry
-
-    found: dict[Pattern, list[Entry]] = {}
+def _by_pattern(acls: Iterable[Acl]) -> dict[Pattern, list[AclEntry]]:
+    found: dict[Pattern, list[AclEntry]] = {}
     for acl in acls:
-        entry = Entry(acl.principal, acl.host, acl.operation, acl.permission)
+        entry = AclEntry(acl.principal, acl.host, acl.operation, acl.permission)
         found.setdefault(_pattern_of(acl), []).append(entry)
     return found
 
 
-def _print(acls: list["Acl"], principals: list[str], as_json: bool) -> None:
+def _print(acls: list[Acl], principals: list[str], as_json: bool) -> None:
     by_principal: dict[str, list[Acl]] = {principal: [] for principal in principals}
     if principals:
         acls = [acl for acl in acls if acl.principal in by_principal]

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal
 
 import click
 
+from kafkalite.client import BrokerError, ConfigInfo
 from kafkalite_cli.configs import quotas, users
 from kafkalite_cli.shared import connecting, entries, flags
 from kafkalite_cli.shared.command import command
@@ -15,7 +16,7 @@ from kafkalite_cli.shared.entries import Entry
 from kafkalite_cli.shared.output import print_json
 
 if TYPE_CHECKING:
-    from kafkalite.client import Admin, ConfigInfo
+    from kafkalite.client import Admin
 
 Kind = Literal["topic", "broker"]
 
@@ -107,29 +108,29 @@ def main(
     flags.at_most_one("--zookeeper", "--command-config")
     deleted = [key.strip() for text in delete_config for key in text.split(",") if key.strip()]
     owner = quotas.target_from(entity_types, entity_names, len(entity_defaults), user, client)
-    place = users.Place(bootstrap, config_file, zookeeper, zookeeper_file)
+    endpoint = users.Endpoint(bootstrap, config_file, zookeeper, zookeeper_file)
     keys = [*entries.from_file(add_config_file), *add_config, *deleted]
     if owner and [*owner] == ["users"] and _is_about_passwords(keys, owner, zookeeper):
         if not quotas.may_have_passwords(owner):
             raise click.UsageError("There is no default password. Name a user.")
         name = owner["users"]
         if action == "--describe":
-            users.describe(place, name, as_json)
+            users.describe(endpoint, name, as_json)
         else:
-            users.alter(place, name, add_config, add_config_file, deleted)
+            users.alter(endpoint, name, add_config, add_config_file, deleted)
         return
     if zookeeper is not None:
         raise click.UsageError(
             "--zookeeper is only for users' passwords. Use --bootstrap-server localhost:9092."
         )
     if owner and action == "--describe":
-        quotas.describe(place, owner, as_json)
+        quotas.describe(endpoint, owner, as_json)
         return
     if owner:
         if any("SCRAM" in key.upper() or "password" in key for key in keys):
             raise click.UsageError("Only a user, named alone, has a password.")
         added = _additions(add_config, add_config_file, deleted)
-        quotas.alter(place, owner, {key: entry.value for key, entry in added.items()}, deleted)
+        quotas.alter(endpoint, owner, {key: entry.value for key, entry in added.items()}, deleted)
         return
     kind, name = _entity(entity_types, entity_names, topic, broker)
     if action == "--describe":
@@ -201,7 +202,7 @@ def _entity(
     return "broker", name
 
 
-def _is_changed(config: "ConfigInfo", kind: Kind, name: str) -> bool:
+def _is_changed(config: ConfigInfo, kind: Kind, name: str) -> bool:
     return config.source == f"DYNAMIC_{kind.upper() if name else 'DEFAULT_BROKER'}_CONFIG"
 
 
@@ -232,7 +233,7 @@ async def _describe(
             click.echo(f"  {key}={_java(config.value)} {sensitive=!s} synonyms={{{synonyms}}}")
 
 
-def _as_json(kind: Kind, name: str, configs: Mapping[str, "ConfigInfo"]) -> dict[str, object]:
+def _as_json(kind: Kind, name: str, configs: Mapping[str, ConfigInfo]) -> dict[str, object]:
     values = {key: {"value": c.value, "source": c.source} for key, c in configs.items()}
     return {"type": kind, "name": name or None, "configs": values}
 
@@ -244,8 +245,6 @@ def _java(value: str | None) -> str:
 async def _alter(
     admin: "Admin", kind: Kind, name: str, added: Mapping[str, Entry], deleted: list[str]
 ) -> None:
-    from kafkalite.client import BrokerError
-
     if deleted:
         current = (await admin.describe_configs(kind, name))[name]
         for key in deleted:

@@ -56,7 +56,7 @@ def may_have_passwords(target: Target) -> bool:
     return [*target] == ["users"] and target["users"] != _DEFAULT
 
 
-def describe(place: users.Place, target: Target, as_json: bool) -> None:
+def describe(endpoint: users.Endpoint, target: Target, as_json: bool) -> None:
     """Users' passwords are listed after their quotas."""
     name = target.get("users")
 
@@ -65,7 +65,7 @@ def describe(place: users.Place, target: Target, as_json: bool) -> None:
         passwords = await admin.describe_users() if may_have_passwords(target) else {}
         return quotas, {user: each for user, each in passwords.items() if name in (None, user)}
 
-    quotas, passwords = connecting.with_admin(*place[:2], read)
+    quotas, passwords = connecting.with_admin(*endpoint[:2], read)
     listed = sorted(quotas.items(), key=lambda item: [part or "" for part in item[0]])
     if as_json and (quotas or not may_have_passwords(target)):
         print_json(
@@ -82,7 +82,7 @@ def describe(place: users.Place, target: Target, as_json: bool) -> None:
         values = ", ".join(f"{key}={_java(rates[key])}" for key in sorted(rates))
         click.echo(f"Quota configs for {owners} are {values}")
     if may_have_passwords(target) and (passwords or not quotas):
-        users.describe(place, name, as_json)
+        users.describe(endpoint, name, as_json)
 
 
 def _matches(entity: Entity, target: Target) -> bool:
@@ -100,7 +100,9 @@ def _java(rate: float) -> str:
     return f"{digits if '.' in digits else f'{digits}.0'}E{exponent}"
 
 
-def alter(place: users.Place, target: Target, added: Mapping[str, str], deleted: list[str]) -> None:
+def alter(
+    endpoint: users.Endpoint, target: Target, added: Mapping[str, str], deleted: list[str]
+) -> None:
     changes: dict[str, float | None] = dict.fromkeys(deleted)
     for key, text in added.items():
         try:
@@ -118,7 +120,7 @@ def alter(place: users.Place, target: Target, added: Mapping[str, str], deleted:
             )
         await admin.alter_quotas(changes, user=user, client_id=client_id)
 
-    connecting.with_admin(*place[:2], change)
+    connecting.with_admin(*endpoint[:2], change)
     kind, name = next(iter(names.items()))
     if name == _DEFAULT:
         click.echo(f"Completed updating default config for {kind} in the cluster.")

@@ -2,23 +2,20 @@
 
 import re
 import sys
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple
 
 import click
 
 from kafkalite_cli.shared import connecting, entries, flags
-from kafkalite_cli.shared.command import warn
 from kafkalite_cli.shared.output import print_json
 
 if TYPE_CHECKING:
     from kafkalite.client import Admin
-    from kafkalite.store.interface import Store
 
-T = TypeVar("T")
 
 _FORM = re.compile(r"(?:iterations=([0-9]{1,9})(?:,|$))?(?:password=(.+))?", re.DOTALL)
 _USAGE = (
@@ -27,8 +24,8 @@ _USAGE = (
 )
 
 
-class Place(NamedTuple):
-    """A broker, or ZooKeeper itself: brokers that use SCRAM need a user before they start."""
+class Endpoint(NamedTuple):
+    """Where to connect: to a broker, or with --zookeeper, to ZooKeeper itself."""
 
     bootstrap: str | None
     config_file: Path | None
@@ -42,11 +39,13 @@ class _Password:
     iterations: int
 
 
-def describe(place: Place, name: str | None, as_json: bool) -> None:
-    if place.zookeeper is None:
-        users = connecting.with_admin(*place[:2], lambda admin: admin.describe_users(name))
+def describe(endpoint: Endpoint, name: str | None, as_json: bool) -> None:
+    if endpoint.zookeeper is None:
+        users = connecting.with_admin(*endpoint[:2], lambda admin: admin.describe_users(name))
     else:
-        users = _with_store(place.zookeeper, place.zookeeper_file, partial(_read, name))
+        from kafkalite_cli.configs.zookeeper_users import read_users, with_store
+
+        users = with_store(endpoint.zookeeper, endpoint.zookeeper_file, partial(read_users, name))
     if as_json:
         print_json([{"type": "user", "name": n, "iterations": each} for n, each in users.items()])
         return
@@ -56,7 +55,11 @@ def describe(place: Place, name: str | None, as_json: bool) -> None:
 
 
 def alter(
-    place: Place, name: str | None, additions: Iterable[str], file: Path | None, deleted: list[str]
+    endpoint: Endpoint,
+    name: str | None,
+    additions: Iterable[str],
+    file: Path | None,
+    deleted: list[str],
 ) -> None:
     from kafkalite.protocol.scram import SCRAMS
 
@@ -71,11 +74,16 @@ def alter(
         raise click.UsageError(f"{min(both)} is both added and deleted. Keep one.")
     user = flags.ask_for("--entity-name") if name is None else name
     added, deleted = _passwords(user, texts), list(dict.fromkeys(deleted))
-    if place.zookeeper is None:
-        connecting.with_admin(*place[:2], partial(_alter_through_broker, user, added, deleted))
+    if endpoint.zookeeper is None:
+        connecting.with_admin(*endpoint[:2], partial(_alter_through_broker, user, added, deleted))
         click.echo(f"Completed updating config for user {user}.")
     else:
-        _with_store(place.zookeeper, place.zookeeper_file, partial(_write, user, added, deleted))
+        from kafkalite_cli.configs.zookeeper_users import with_store, write_user
+
+        new = {name: (password.text, password.iterations) for name, password in added.items()}
+        with_store(
+            endpoint.zookeeper, endpoint.zookeeper_file, partial(write_user, user, new, deleted)
+        )
         click.echo(f"Completed updating config for entity: user-principal '{user}'.")
 
 
@@ -116,67 +124,3 @@ async def _alter_through_broker(
         await admin.set_password(user, new.text, mechanism=mechanism, iterations=new.iterations)
     for mechanism in deleted:
         await admin.delete_password(user, mechanism=mechanism)
-
-
-def _with_store(address: str, file: Path | None, work: Callable[["Store"], Awaitable[T]]) -> T:
-    import trio
-
-    from kafkalite.broker.metadata.zookeeper_access import SET_ACL, access_file, is_on, read_access
-    from kafkalite.broker.store_access import PROTECTION
-    from kafkalite_zk.client.store import open_kazoo_store
-
-    file = access_file(file)
-    access = read_access(file)
-    protects = is_on({key: entry.value for key, entry in entries.from_file(file).items()}, SET_ACL)
-
-    async def run() -> T:
-        with trio.move_on_after(30):
-            async with open_kazoo_store(
-                address,
-                session_timeout=10,
-                connection_timeout=10,
-                access=access,
-                protection=PROTECTION if protects else None,
-            ) as store:
-                await store.join_protection()
-                return await work(store)
-        raise click.ClickException(f"ZooKeeper at {address} stopped answering.")
-
-    result = trio.run(run)
-    if not protects and flags.given("--add-config", "--add-config-file"):
-        warn(
-            "Anyone who reaches ZooKeeper can read a new user's salted password. To hide it, "
-            f"give --zk-tls-config-file a broker's file that has {SET_ACL}=true."
-        )
-    return result
-
-
-async def _read(name: str | None, store: "Store") -> dict[str, dict[str, int]]:
-    from kafkalite.broker.metadata.entities import EntityConfigs
-    from kafkalite.broker.security.users import credentials_of, user_names
-
-    entities = EntityConfigs()
-    await entities.load(store)
-    users = {
-        user: {mechanism: credential.iterations for mechanism, credential in found.items()}
-        for user in ([name] if name else user_names(entities.configs))
-        if (found := credentials_of(entities.configs, user))
-    }
-    if name and not users:
-        raise click.ClickException(f"The user {name!r} has no SCRAM credential.")
-    return users
-
-
-async def _write(
-    user: str, added: dict[str, _Password], deleted: list[str], store: "Store"
-) -> None:
-    from kafkalite.broker.metadata.entities import edit_entity, user_entity
-    from kafkalite.broker.security.users import Change, with_changes
-    from kafkalite.protocol.messages.alter_user_scram_credentials import ScramCredentialDeletion
-    from kafkalite.protocol.scram import SCRAMS
-
-    changes: list[Change] = [ScramCredentialDeletion(user, SCRAMS[name].number) for name in deleted]
-    changes += (
-        SCRAMS[name].upsertion(user, new.text, new.iterations) for name, new in added.items()
-    )
-    await edit_entity(store, user_entity(user), partial(with_changes, changes))

@@ -6,7 +6,8 @@ from typing import Any, Literal
 
 import click
 
-from kafkalite_cli.console_consumer.records import FORMATTERS
+from kafkalite.client import TopicPartition
+from kafkalite_cli.console_consumer.formatters import FORMATTERS
 from kafkalite_cli.shared import client_keys, connecting, entries, flags
 from kafkalite_cli.shared.command import command, warn
 from kafkalite_cli.shared.connecting import FILE
@@ -46,7 +47,7 @@ _DEFAULTS = {"client_id": "console-consumer", "read_committed": True}
 @click.option("--formatter-config", type=FILE, help="A file of --property keys.")
 @click.option("--formatter", metavar="CLASS", help=f"One of {', '.join(FORMATTERS)}.")
 @click.option("--key-deserializer", metavar="CLASS", help="Such as LongDeserializer.")
-@click.option("--value-deserializer", metavar="CLASS", help="Such as LongDeserializer.")
+@click.option("--value-deserializer", metavar="CLASS", help="Likewise, or MsgpackDeserializer.")
 @click.option("--skip-message-on-error", is_flag=True, help="Go past unreadable records.")
 @click.option(
     "--consumer-property",
@@ -79,9 +80,8 @@ def main(
     config_file: Path | None,
 ) -> None:
     """Print a topic's records as they arrive."""
-    from kafkalite.client import TopicPartition
-    from kafkalite_cli.console_consumer.catching_up import Source
     from kafkalite_cli.console_consumer.consuming import Printer, consume
+    from kafkalite_cli.console_consumer.end_check import Source
 
     flags.at_most_one("--topic", "--include")
     flags.at_most_one("--include", "--partition")

@@ -6,18 +6,13 @@ from typing import Any, Literal
 import click
 import trio
 
-from kafkalite.client import (
-    BadRecordError,
-    Consumer,
-    Record,
-    TopicPartition,
-)
-from kafkalite_cli.console_consumer.catching_up import EndCheck, Source
-from kafkalite_cli.console_consumer.records import Formatter
-from kafkalite_cli.shared import streams
+from kafkalite.client import BadRecordError, Consumer, Record, TopicPartition
+from kafkalite_cli.console_consumer import stdout
+from kafkalite_cli.console_consumer.deserializers import Undecodable
+from kafkalite_cli.console_consumer.end_check import EndCheck, Source
+from kafkalite_cli.console_consumer.formatters import Formatter
 from kafkalite_cli.shared.command import warn
 from kafkalite_cli.shared.committing import finish_last_records
-from kafkalite_cli.shared.deserializers import Undecodable
 
 _RECORDS_PER_WRITE = 2000
 _HOW_TO_SKIP = "Add --skip-message-on-error to go past it."
@@ -59,7 +54,7 @@ class Printer:
         await self._write(lines)
 
     async def _write(self, lines: list[bytes]) -> None:
-        await streams.write(b"".join(lines))
+        await stdout.write(b"".join(lines))
         self.count += len(lines)
         lines.clear()
 

@@ -9,11 +9,11 @@ import trio
 
 from kafkalite.client import Delivery, KafkaError, Producer
 from kafkalite_cli.console_producer.lines import BadLine, LineParser
+from kafkalite_cli.console_producer.stdin import read_lines
 from kafkalite_cli.shared.command import warn
-from kafkalite_cli.shared.streams import read_lines
 
-_PATIENCE = 3.0  # seconds of silence before saying that a line is held up
-_GOODBYE_TIMEOUT = 2.0  # the most that Ctrl-C waits for lines already read
+_WARN_AFTER = 3.0  # seconds of silence before saying that a line is held up
+_FLUSH_TIMEOUT = 2.0  # the most that Ctrl-C waits for lines already read
 _CHUNKS_IN_FLIGHT = 64
 
 _Sent = dict[int, Delivery]  # by the number of the line
@@ -29,9 +29,9 @@ async def produce(producer: Producer, topic: str, parser: LineParser, sync: bool
                     problem = await _send(producer, topic, parser, sync, sent)
                 await _flush(producer)
         except BaseException:
-            with trio.move_on_after(_GOODBYE_TIMEOUT, shield=True) as goodbye:
+            with trio.move_on_after(_FLUSH_TIMEOUT, shield=True) as flushing:
                 await _flush(producer)
-            if goodbye.cancelled_caught:
+            if flushing.cancelled_caught:
                 warn("Some lines had not been acknowledged, and may be lost.")
             raise
     if problem:
@@ -77,9 +77,9 @@ async def _confirm(sent: trio.MemoryReceiveChannel[_Sent]) -> None:
 async def _wait(delivery: Delivery, number: int) -> None:
     try:
         if not delivery.done:
-            with trio.move_on_after(_PATIENCE) as patience:
+            with trio.move_on_after(_WARN_AFTER) as waiting:
                 await delivery.wait()
-            if patience.cancelled_caught:
+            if waiting.cancelled_caught:
                 warn(f"Line {number} has not been acknowledged yet. Still trying.")
         await delivery.wait()
     except KafkaError as error:

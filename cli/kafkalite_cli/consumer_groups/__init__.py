@@ -1,5 +1,6 @@
 """kl-consumer-groups, the counterpart of kafka-consumer-groups.sh."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -85,11 +86,15 @@ def main(
     bootstrap: str | None, config_file: Path | None, timeout: int | None, **options: Any
 ) -> None:
     """List, describe and delete consumer groups, and move their offsets."""
-    from kafkalite_cli.consumer_groups.group_actions import ACTIONS, Request
+    from kafkalite_cli.consumer_groups import deleting, describing, resetting
+    from kafkalite_cli.consumer_groups.request import Request
 
     action = flags.choose(_ACTIONS)
     request = Request(**options)
-    if action == "--describe":
+    if action == "--list":
+        work = describing.list_groups
+    elif action == "--describe":
+        work = describing.describe
         flags.at_most_one("--offsets", "--members", "--state")
         flags.needs("--verbose", "--members")
         if request.state:
@@ -98,11 +103,14 @@ def main(
         flags.at_most_one("--dry-run", "--execute")
         flags.at_most_one("--export", "--json")
         flags.at_most_one("--topic", "--all-topics")
-        request.aim(flags.exactly_one(*_TARGETS))
+        target = resetting.read_target(flags.exactly_one(*_TARGETS), request)
+        work = partial(resetting.reset_offsets, target=target)
+    else:
+        work = deleting.delete if action == "--delete" else deleting.delete_offsets
     if action != "--list" and not flags.at_most_one(*_GROUPS):
         request.groups = (flags.ask_for("--group"),)
     if action.endswith("-offsets") and not flags.given("--topic", "--all-topics", "--from-file"):
         request.topics = (flags.ask_for("--topic"),)
     connecting.with_admin(
-        bootstrap, config_file, lambda admin: ACTIONS[action](admin, request), timeout_ms=timeout
+        bootstrap, config_file, lambda admin: work(admin, request), timeout_ms=timeout
     )

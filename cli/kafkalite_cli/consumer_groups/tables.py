@@ -1,20 +1,18 @@
 """What kl-consumer-groups prints: one summary of a group, and Kafka's three tables of it."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from kafkalite.client import GroupInfo, TopicPartition
 from kafkalite_cli.shared.output import commas, table
 
-if TYPE_CHECKING:
-    from kafkalite.client import GroupInfo, TopicPartition
-
-Offsets = Mapping["TopicPartition", int]
+Offsets = Mapping[TopicPartition, int]
 Summary = dict[str, Any]
 
 _WIDTH = 15  # of most of Kafka's columns
 
 
-def summarise(group: "GroupInfo", committed: Offsets, ends: Offsets) -> Summary:
+def summarise(group: GroupInfo, committed: Offsets, ends: Offsets) -> Summary:
     """The group as --json prints it."""
     owners = {p: member.id for member in group.members for p in member.partitions}
     return {

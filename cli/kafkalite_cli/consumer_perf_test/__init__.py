@@ -5,11 +5,12 @@ from pathlib import Path
 
 import click
 
+from kafkalite_cli.consumer_perf_test.date_format import date_format
+from kafkalite_cli.consumer_perf_test.rates import Report
 from kafkalite_cli.shared import client_keys, connecting, entries, flags
 from kafkalite_cli.shared.command import command
 from kafkalite_cli.shared.entries import Entry
 from kafkalite_cli.shared.flags import INT64, Number
-from kafkalite_cli.shared.times import date_format
 
 _DEFAULTS = {"client_id": "perf-consumer-client", "offset_reset": "earliest"}
 
@@ -66,8 +67,7 @@ def main(
 ) -> None:
     """Read records in a group as fast as possible, and print the rate."""
     from kafkalite.client import Consumer
-    from kafkalite_cli.consumer_perf_test.consuming import Reading
-    from kafkalite_cli.consumer_perf_test.rates import Report
+    from kafkalite_cli.consumer_perf_test.consuming import ConsumerRun
 
     flags.needs("--reporting-interval", "--show-detailed-stats")
     report = Report(
@@ -84,5 +84,5 @@ def main(
     )
     arguments = connecting.client_arguments(bootstrap, settings, client_keys.CONSUMER)
     arguments = _DEFAULTS | {"group": f"perf-consumer-{secrets.randbelow(10**9)}"} | arguments
-    reading = Reading(topic or flags.ask_for("--topic"), messages, timeout / 1000, report)
-    connecting.run_until_signalled(lambda: reading.run(Consumer(**arguments)))
+    test = ConsumerRun(topic or flags.ask_for("--topic"), messages, timeout / 1000, report)
+    connecting.run_until_signalled(lambda: test.run(Consumer(**arguments)))

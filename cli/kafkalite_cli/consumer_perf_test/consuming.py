@@ -8,12 +8,12 @@ import trio
 from kafkalite.client import Consumer, TopicPartition
 from kafkalite_cli.consumer_perf_test.rates import Report, Totals
 from kafkalite_cli.shared.committing import finish_last_records
-from kafkalite_cli.shared.progress import Say, showing_progress
+from kafkalite_cli.shared.progress import PrintLine, showing_progress
 
 _RECORDS_PER_POLL = 2000
 
 
-class Reading:
+class ConsumerRun:
     def __init__(self, topic: str, count: int, timeout: float, report: Report) -> None:
         self._topic = topic
         self._count = count
@@ -31,14 +31,14 @@ class Reading:
             await consumer.partitions(self._topic)  # A misspelt name fails now, not by timing out.
             if self._report.has_header:
                 click.echo(self._report.header())
-            async with showing_progress(self._count, lambda: self._records) as say:
+            async with showing_progress(self._count, lambda: self._records) as print_line:
                 try:
-                    await self._read(consumer, say)
+                    await self._read(consumer, print_line)
                 except trio.Cancelled:
-                    self._print_row(say)
+                    self._print_row(print_line)
                     raise
                 if self._records > self._reported.records or not self._report.interval:
-                    self._print_row(say)
+                    self._print_row(print_line)
             await finish_last_records(consumer)
         if self._records < self._count:
             raise click.ClickException(
@@ -46,7 +46,7 @@ class Reading:
                 f"{self._timeout * 1000:.0f} ms (--timeout). The rates include that wait."
             )
 
-    async def _read(self, consumer: Consumer, say: Say) -> None:
+    async def _read(self, consumer: Consumer, print_line: PrintLine) -> None:
         self._reported = self._totals()
         self._joining_since = self._reported.time
         await consumer.subscribe(self._topic, on_assign=self._joined, on_revoke=self._rejoining)
@@ -59,7 +59,7 @@ class Reading:
             self._records += len(records)
             self._size += sum(len(each.key or b"") + len(each.value or b"") for each in records)
             if interval and self._now() - self._reported.time >= interval:
-                self._print_row(say)
+                self._print_row(print_line)
 
     async def _rejoining(self, partitions: list[TopicPartition]) -> None:
         self._joining_since = self._now()
@@ -70,9 +70,9 @@ class Reading:
             self._rebalancing += self._now() - self._joining_since
             self._joining_since = 0
 
-    def _print_row(self, say: Say) -> None:
+    def _print_row(self, print_line: PrintLine) -> None:
         before, self._reported = self._reported, self._totals()
-        say(self._report.row(before, self._reported))
+        print_line(self._report.row(before, self._reported))
 
     def _totals(self) -> Totals:
         return Totals(self._now(), self._records, self._size, self._rebalancing)

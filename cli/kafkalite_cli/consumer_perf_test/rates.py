@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
-from kafkalite_cli.producer_perf_test.latencies import MB
+from kafkalite_cli.shared.output import MB
 
 _COLUMNS = (
     "data.consumed.in.MB, MB.sec, data.consumed.in.nMsg, nMsg.sec, "

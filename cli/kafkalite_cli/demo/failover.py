@@ -1,4 +1,4 @@
-"""The story that `kl-demo failover` tells."""
+"""The steps of `kl-demo failover`."""
 
 import signal
 from functools import partial
@@ -9,9 +9,9 @@ import trio
 from kafkalite.broker.metadata.znodes import state_path
 from kafkalite.client import Admin, PartitionInfo, TopicPartition
 from kafkalite.local.cluster import LocalCluster
-from kafkalite_cli.demo.ledger import Tally, outage, tally
 from kafkalite_cli.demo.screen import Screen
-from kafkalite_cli.demo.stage import in_thread, perform, until
+from kafkalite_cli.demo.tally import Tally, outage, tally
+from kafkalite_cli.demo.temporary_cluster import in_thread, run_on_new_cluster, until
 from kafkalite_cli.demo.traffic import Writer, read_back
 from kafkalite_cli.demo.znodes import watching_znodes
 
@@ -24,7 +24,9 @@ _WRITES_PER_STEP = 1000  # so that a broker has something to lose, and something
 def run(*, embedded: bool) -> None:
     click.echo("Three brokers, a steady stream of writes, and two crashes. Is anything lost?")
     settings = {"leader.imbalance.check.interval.seconds": "2"}
-    perform(lambda cluster, screen: _Failover(cluster, screen).play(), settings, embedded=embedded)
+    run_on_new_cluster(
+        lambda cluster, screen: _Failover(cluster, screen).run(), settings, embedded=embedded
+    )
 
 
 def report(screen: Screen, counts: Tally, outages: dict[str, float]) -> None:
@@ -52,7 +54,7 @@ class _Failover:
         self._admin = Admin(cluster.bootstrap)
         self._writer = Writer(cluster.bootstrap, PARTITIONS)
 
-    async def play(self) -> None:
+    async def run(self) -> None:
         async with self._admin:
             self._screen.step("Write numbered records to 3 partitions, 3 replicas each, acks=all")
             await self._admin.create_topic(TOPIC, partitions=len(PARTITIONS), replication_factor=3)

@@ -1,4 +1,4 @@
-"""The story that `kl-demo groups` tells."""
+"""The steps of `kl-demo groups`."""
 
 import signal
 
@@ -7,10 +7,14 @@ import trio
 
 from kafkalite.client import Admin, TopicPartition
 from kafkalite.local.cluster import LocalCluster
-from kafkalite_cli.demo.ledger import Tally, tally
-from kafkalite_cli.demo.member import COMMIT_INTERVAL_S, SESSION_TIMEOUT_S, Member
+from kafkalite_cli.demo.consumer_process import (
+    COMMIT_INTERVAL_S,
+    SESSION_TIMEOUT_S,
+    ConsumerProcess,
+)
 from kafkalite_cli.demo.screen import Screen
-from kafkalite_cli.demo.stage import in_thread, perform, until
+from kafkalite_cli.demo.tally import Tally, tally
+from kafkalite_cli.demo.temporary_cluster import in_thread, run_on_new_cluster, until
 from kafkalite_cli.demo.traffic import Writer
 
 TOPIC = "demo"
@@ -22,7 +26,9 @@ _READS_PER_STEP = 300  # by each member, so that every handover comes in the mid
 
 def run(*, embedded: bool) -> None:
     click.echo("One group, a steady stream of writes, and consumers that come and go.")
-    perform(lambda cluster, screen: _Groups(cluster, screen).play(), {}, embedded=embedded)
+    run_on_new_cluster(
+        lambda cluster, screen: _Groups(cluster, screen).run(), {}, embedded=embedded
+    )
 
 
 def report(screen: Screen, counts: Tally) -> None:
@@ -43,12 +49,12 @@ class _Groups:
         self._screen = screen
         self._admin = Admin(cluster.bootstrap)
         self._writer = Writer(cluster.bootstrap, PARTITIONS)
-        self._live: list[Member] = []
+        self._live: list[ConsumerProcess] = []
         self._owners: dict[int, str] = {}
 
-    async def play(self) -> None:
+    async def run(self) -> None:
         step = self._screen.step
-        members = stayer, leaver, victim = [Member(name) for name in "ABC"]
+        members = stayer, leaver, victim = [ConsumerProcess(name) for name in "ABC"]
         async with self._admin, trio.open_nursery() as reading:
             step(f"Write numbered records to {len(PARTITIONS)} partitions")
             await self._admin.create_topic(TOPIC, partitions=len(PARTITIONS), replication_factor=3)
@@ -75,14 +81,14 @@ class _Groups:
             await stayer.end(signal.SIGTERM)
         report(self._screen, tally(self._writer.writes, [each.numbers for each in members]))
 
-    async def _join(self, member: Member, nursery: trio.Nursery) -> None:
+    async def _join(self, member: ConsumerProcess, nursery: trio.Nursery) -> None:
         log = self._cluster.directory / f"consumer-{member.name}.log"
         await nursery.start(member.run, self._cluster.bootstrap, TOPIC, GROUP, log)
         self._screen.event(f"It has pid {member.pid}, and commits every {COMMIT_INTERVAL_S} s")
         self._live.append(member)
         await self._follow_rebalance()
 
-    async def _end(self, member: Member, how: signal.Signals) -> None:
+    async def _end(self, member: ConsumerProcess, how: signal.Signals) -> None:
         self._screen.event(f"kill -{how.value} {member.pid}", "red")
         self._live.remove(member)
         await member.end(how)

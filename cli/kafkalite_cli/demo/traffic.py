@@ -5,10 +5,10 @@ import itertools
 import trio
 
 from kafkalite.client import Admin, Consumer, Delivery, Producer, TopicPartition
-from kafkalite_cli.demo.ledger import Write
+from kafkalite_cli.demo.tally import Write
 
 _ROUND_INTERVAL_S = 0.002
-_READ_PATIENCE_S = 10
+_READ_TIMEOUT_S = 10
 
 
 class Writer:
@@ -52,7 +52,7 @@ async def read_back(
     async with Consumer(bootstrap, offset_reset="earliest") as consumer:
         await consumer.assign(partitions)
         while any([await consumer.position(each) < ends[each] for each in partitions]):
-            if not (records := await consumer.poll(timeout=_READ_PATIENCE_S)):
+            if not (records := await consumer.poll(timeout=_READ_TIMEOUT_S)):
                 break  # What cannot be read counts as lost.
             for record in records:
                 numbers[record.partition].append(int(record.value or b""))

@@ -2,18 +2,13 @@
 
 import os
 import stat
-import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from kafkalite_cli.shared import flags
 from kafkalite_cli.shared.command import command
 from kafkalite_cli.shared.flags import INT64, Number
-
-if TYPE_CHECKING:
-    from kafkalite_cli.dump_log.segments import RecordLayout
 
 
 @command(example="kl-dump-log --print-data-log --files ~/.kafkalite/kafka-logs/first_topic-0/*.log")
@@ -54,7 +49,7 @@ def main(
     max_bytes: int | None,
 ) -> None:
     """Print the record batches in log segments, kafkalite's or Kafka's. Exits 1 on damage."""
-    from kafkalite_cli.dump_log.segments import Decoder, RecordLayout
+    from kafkalite_cli.dump_log.segments import Decoder, RecordLayout, dump
 
     decoder: Decoder | None = (lambda r: (r.key, r.value)) if print_data_log else None
     flags.at_most_one("--offsets-decoder", "--transaction-log-decoder")
@@ -76,7 +71,7 @@ def main(
     paths = [path for name in [*names, *more_files] if name for path in _segments(Path(name))]
     if not paths:
         raise click.UsageError("--files names no file.")
-    damaged = [str(path) for path in paths if not _dump(path, layout, max_bytes)]
+    damaged = [str(path) for path in paths if not dump(path, layout, max_bytes)]
     if damaged:
         raise click.ClickException(f"Found damage in {', '.join(damaged)}.")
 
@@ -89,40 +84,3 @@ def _segments(path: Path) -> list[Path]:
     if path.suffix != ".log":
         raise click.ClickException(f"{path} is not a segment. Give a file that ends in .log.")
     return [path]
-
-
-def _dump(path: Path, layout: "RecordLayout | None", max_bytes: int | None) -> bool:
-    """Returns whether all that was read is sound."""
-    from kafkalite.protocol.batch import is_intact
-    from kafkalite.protocol.errors import ApiError
-    from kafkalite.protocol.records import read_records
-    from kafkalite_cli.dump_log.segments import batch_line, read_batches
-
-    is_sound = True
-    position = 0
-    with path.open("rb") as file:
-        size = os.fstat(file.fileno()).st_size
-        limit = size if max_bytes is None else min(size, max_bytes)
-        _print(f"Dumping {path}")
-        if path.stem.isdecimal():  # A copy may have been renamed.
-            _print(f"Log starting offset: {int(path.stem)}")
-        for header, batch in read_batches(file, limit):
-            is_valid = is_intact(batch, header)
-            is_sound &= is_valid
-            _print(batch_line(header, position, is_valid))
-            position += header.size
-            if layout:
-                try:
-                    for record in read_records(batch):
-                        _print(layout.line(header, record))
-                except ApiError as error:
-                    is_sound = False
-                    _print(f"| {error}")
-    if position < limit == size:
-        _print(f"Found {size - position} invalid bytes at the end of {path.name}")
-        return False
-    return is_sound
-
-
-def _print(line: str | bytes) -> None:
-    sys.stdout.buffer.write(os.fsencode(line) + b"\n")

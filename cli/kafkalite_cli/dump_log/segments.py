@@ -1,8 +1,11 @@
 """What kl-dump-log prints for a segment. Keys and values are printed as the bytes they are."""
 
+import os
 import struct
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import BinaryIO
 
 from kafkalite.protocol.batch import (
@@ -11,10 +14,11 @@ from kafkalite.protocol.batch import (
     MIN_LENGTH,
     NO_SEQUENCE,
     BatchHeader,
+    is_intact,
     read_header,
 )
 from kafkalite.protocol.errors import ApiError
-from kafkalite.protocol.records import Record
+from kafkalite.protocol.records import Record, read_records
 
 # Turns a record's key and value into the text for each, or None to leave one out.
 Decoder = Callable[[Record], tuple[bytes | None, bytes | None]]
@@ -112,3 +116,35 @@ def _pairs(fields: dict[str, object]) -> bytes:
         f"{name}: {str(value).lower() if isinstance(value, bool) else value}"
         for name, value in fields.items()
     ).encode(errors="surrogateescape")
+
+
+def dump(path: Path, layout: RecordLayout | None, max_bytes: int | None) -> bool:
+    """Returns whether all that was read is sound."""
+    is_sound = True
+    position = 0
+    with path.open("rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        limit = size if max_bytes is None else min(size, max_bytes)
+        _print(f"Dumping {path}")
+        if path.stem.isdecimal():  # A copy may have been renamed.
+            _print(f"Log starting offset: {int(path.stem)}")
+        for header, batch in read_batches(file, limit):
+            is_valid = is_intact(batch, header)
+            is_sound &= is_valid
+            _print(batch_line(header, position, is_valid))
+            position += header.size
+            if layout:
+                try:
+                    for record in read_records(batch):
+                        _print(layout.line(header, record))
+                except ApiError as error:
+                    is_sound = False
+                    _print(f"| {error}")
+    if position < limit == size:
+        _print(f"Found {size - position} invalid bytes at the end of {path.name}")
+        return False
+    return is_sound
+
+
+def _print(line: str | bytes) -> None:
+    sys.stdout.buffer.write(os.fsencode(line) + b"\n")

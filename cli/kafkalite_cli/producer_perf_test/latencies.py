@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import accumulate
 
-MB = 1024 * 1024
+from kafkalite_cli.shared.output import MB
 
 _PERCENTILES = {"50th": 500, "95th": 950, "99th": 990, "99.9th": 999}  # in thousandths
 
 
-class Tally:
+class Stats:
     """Acknowledged records since `start`. Times are in seconds."""
 
     def __init__(self, start: float) -> None:

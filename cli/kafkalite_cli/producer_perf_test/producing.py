@@ -9,8 +9,8 @@ import click
 import trio
 
 from kafkalite.client import Delivery, Producer
-from kafkalite_cli.producer_perf_test.latencies import Tally
-from kafkalite_cli.shared.progress import Say, showing_progress
+from kafkalite_cli.producer_perf_test.latencies import Stats
+from kafkalite_cli.shared.progress import PrintLine, showing_progress
 
 _REPORTING_INTERVAL = 5.0
 
@@ -25,14 +25,14 @@ class Load:
 
 
 async def produce(producer: Producer, load: Load) -> None:
-    async with producer, showing_progress(load.count, lambda: total.count) as say:
-        total = Tally(perf_counter())
+    async with producer, showing_progress(load.count, lambda: total.count) as print_line:
+        total = Stats(perf_counter())
         try:
             async with trio.open_nursery() as nursery:
-                await _Run(producer, load, total, say, nursery).send_all()
+                await _Run(producer, load, total, print_line, nursery).send_all()
         except* trio.Cancelled:
             if total.count:
-                say(total.total_line(perf_counter()))
+                print_line(total.total_line(perf_counter()))
             raise
         ended = perf_counter()
     click.echo(total.total_line(ended))
@@ -46,13 +46,18 @@ class _Batch:
 
 class _Run:
     def __init__(
-        self, producer: Producer, load: Load, total: Tally, say: Say, nursery: trio.Nursery
+        self,
+        producer: Producer,
+        load: Load,
+        total: Stats,
+        print_line: PrintLine,
+        nursery: trio.Nursery,
     ) -> None:
         self._producer = producer
         self._load = load
         self._total = total
-        self._window = Tally(total.start)
-        self._say = say
+        self._window = Stats(total.start)
+        self._print_line = print_line
         self._nursery = nursery
         self._sent = 0
         self._in_flight: dict[object, _Batch] = {}
@@ -92,8 +97,8 @@ class _Run:
         await delivery.wait()
         now = perf_counter()
         batch = self._in_flight.pop(delivery._outcome)
-        for tally in (self._total, self._window):
-            tally.add(batch.sent_at, batch.size, now)
+        for stats in (self._total, self._window):
+            stats.add(batch.sent_at, batch.size, now)
         if now - self._window.start >= _REPORTING_INTERVAL:
-            self._say(self._window.window_line(now))
-            self._window = Tally(now)
+            self._print_line(self._window.window_line(now))
+            self._window = Stats(now)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from kafkalite_cli.reassign_partitions.plan_files import read_assignment, read_topics
 from kafkalite_cli.shared import connecting, flags
 from kafkalite_cli.shared.command import command
 from kafkalite_cli.shared.connecting import FILE
@@ -87,7 +88,6 @@ def main(
 ) -> None:
     """Move partitions between brokers."""
     from kafkalite_cli.reassign_partitions import rebalancing, steps
-    from kafkalite_cli.shared.partition_files import read_assignment, read_topics
 
     action = flags.choose(_ACTIONS)
     for flag in (_PLAN, "--topics-to-move-json-file", "--broker-list"):

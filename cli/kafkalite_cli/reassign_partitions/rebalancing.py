@@ -9,11 +9,11 @@ from collections.abc import Collection, Mapping
 import click
 import trio
 
-from kafkalite.broker.controller.balancing import Assignment
-from kafkalite.broker.metadata.topic_names import INTERNAL_TOPICS
+from kafkalite.broker.controller.balancing import drop_surplus_replicas
 from kafkalite.client import Admin, ReplicaAssignment, TopicPartition
 from kafkalite_cli.reassign_partitions import steps, throttles
 from kafkalite_cli.reassign_partitions.own_throttles import OwnThrottles
+from kafkalite_cli.reassign_partitions.plan_files import Assignment
 from kafkalite_cli.shared.command import fail_if_any, warn
 from kafkalite_cli.shared.output import commas, plural
 
@@ -40,7 +40,7 @@ async def rebalance(
         if is_first:
             await _require_known(admin, retiring, found)
         racks = await _staying(admin, current, retiring)
-        fitted = _fit(current, racks, reduce_replicas)
+        fitted = drop_surplus_replicas(current, racks, of_all_topics=reduce_replicas)
         plan = steps.plan_for(fitted, racks, by_rack, "add --reduce-replicas to keep fewer")
         _warn_of_fewer_replicas(current, plan)
         changes = {p: replicas for p, replicas in plan.items() if replicas != current[p]}
@@ -90,20 +90,6 @@ async def _require_known(
         )
     if live.keys() <= set(retiring):
         raise click.ClickException("No broker would remain. Start another first.")
-
-
-def _fit(current: Assignment, brokers: Collection[int], reduce_replicas: bool) -> Assignment:
-    """Drop the replicas that the remaining brokers cannot take, where that is allowed.
-
-    The internal topics gained replicas unasked as brokers joined, and lose them in the same way.
-    """
-    fitted = {}
-    for partition, replicas in current.items():
-        surplus = max(len(replicas) - len(brokers), 0)
-        may_shrink = reduce_replicas or partition.topic in INTERNAL_TOPICS
-        dropped = [b for b in replicas if b not in brokers][: surplus if may_shrink else 0]
-        fitted[partition] = [broker for broker in replicas if broker not in dropped]
-    return fitted
 
 
 def _warn_of_fewer_replicas(current: Assignment, plan: Assignment) -> None:

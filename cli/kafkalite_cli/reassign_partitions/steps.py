@@ -4,8 +4,9 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import click
 
-from kafkalite.broker.controller.balancing import Assignment, spread
+from kafkalite.broker.controller.balancing import MissingRacks, TooFewBrokers, plan_reassignment
 from kafkalite.client import Admin, TopicPartition
+from kafkalite_cli.reassign_partitions.plan_files import Assignment, format_assignment
 from kafkalite_cli.reassign_partitions.throttles import (
     clear_throttles,
     plan_throttles,
@@ -13,7 +14,6 @@ from kafkalite_cli.reassign_partitions.throttles import (
 )
 from kafkalite_cli.shared.command import fail_if_any, warn
 from kafkalite_cli.shared.output import commas, plural
-from kafkalite_cli.shared.partition_files import format_assignment
 
 
 async def generate(admin: Admin, topics: list[str], brokers: list[int], by_rack: bool) -> None:
@@ -58,7 +58,7 @@ async def verify(admin: Admin, plan: Assignment, preserve_throttles: bool) -> No
     current = await admin.list_assignments()
     moving = {partition for partition, now in current.items() if now.adding or now.removing}
     click.echo("Status of partition reassignment:")
-    astray = 0
+    off_plan = 0
     for partition, wanted in sorted(plan.items()):
         replicas = current[partition].replicas if partition in current else []
         if partition in moving:
@@ -66,7 +66,7 @@ async def verify(admin: Admin, plan: Assignment, preserve_throttles: bool) -> No
         elif replicas == wanted:
             click.echo(f"Reassignment of partition {partition} is completed.")
         else:
-            astray += 1
+            off_plan += 1
             click.echo(
                 f"There is no active reassignment of partition {partition}, but replica set is "
                 f"{commas(replicas)} rather than {commas(wanted)}."
@@ -75,9 +75,9 @@ async def verify(admin: Admin, plan: Assignment, preserve_throttles: bool) -> No
         click.echo()
         await clear_throttles(admin, plan)
     _require_partitions(plan, current)
-    if astray:
+    if off_plan:
         raise click.ClickException(
-            f"{astray} of the plan's {len(plan)} partitions will not reach their replicas. "
+            f"{off_plan} of the plan's {len(plan)} partitions will not reach their replicas. "
             "Start the moves with --execute."
         )
 
@@ -121,18 +121,13 @@ def plan_for(
     by_rack: bool,
     how_to_shrink: str = "give it fewer replicas with --execute",
 ) -> Assignment:
-    if by_rack and None in racks.values() and any(racks.values()):
-        raise click.ClickException(
-            "Only some of the brokers have a broker.rack. Give --disable-rack-aware to plan "
-            "without racks."
-        )
-    for partition, replicas in current.items():
-        if len(replicas) > len(racks):
-            raise click.ClickException(
-                f"{partition} has {len(replicas)} replica{plural(replicas)}, and there would be "
-                f"only {len(racks)} broker{plural(racks)}. Start another, or {how_to_shrink}."
-            )
-    return spread(current, racks if by_rack else dict.fromkeys(racks))
+    try:
+        return plan_reassignment(current, racks, by_rack=by_rack)
+    except MissingRacks as error:
+        remedy = "Give --disable-rack-aware to plan without racks"
+        raise click.ClickException(f"{error} {remedy}.") from None
+    except TooFewBrokers as error:
+        raise click.ClickException(f"{error} Start another, or {how_to_shrink}.") from None
 
 
 def show_plan(current: Assignment, plan: Assignment) -> None:

@@ -8,9 +8,9 @@ from typing import Literal, NamedTuple, get_args
 
 import click
 
-from kafkalite.broker.controller.balancing import Assignment
 from kafkalite.client import Admin, ReplicaAssignment, TopicPartition
 from kafkalite.protocol.messages.common import by_topic
+from kafkalite_cli.reassign_partitions.plan_files import Assignment
 from kafkalite_cli.shared.command import warn
 from kafkalite_cli.shared.output import commas, plural
 

@@ -1,1 +1,1 @@
-"""What the commands that talk to a cluster have in common."""
+"""What several commands use."""

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from kafkalite.client._options import parse_bootstrap
+from kafkalite.net.security_settings import is_security_setting
 from kafkalite_cli.shared.command import warn
 from kafkalite_cli.shared.config_providers import resolve_variables
 from kafkalite_cli.shared.entries import (
@@ -29,7 +31,7 @@ def _size(text: str) -> int:
     return whole_number(0)(text) or 1
 
 
-def _patience(text: str) -> float:
+def _max_block(text: str) -> float:
     """In Java, 0 leaves a request its own time. Here one timeout covers both."""
     return _seconds(0)(text) or 1.0
 
@@ -41,8 +43,6 @@ def _name(text: str) -> str:
 
 
 def _addresses(text: str) -> str:
-    from kafkalite.client._options import parse_bootstrap
-
     try:
         parse_bootstrap(text)
     except ValueError:
@@ -73,7 +73,7 @@ ADMIN: Keys = {**_COMMON, "default.api.timeout.ms": ("timeout", _seconds(1))}
 
 PRODUCER: Keys = {
     **_COMMON,
-    "max.block.ms": ("timeout", _patience),
+    "max.block.ms": ("timeout", _max_block),
     "acks": ("acks", one_of({"0": 0, "1": 1, "all": "all", "-1": "all"})),
     "enable.idempotence": ("idempotent", boolean),
     "compression.type": (
@@ -136,7 +136,6 @@ def without_blanks(entries: Mapping[str, Entry]) -> dict[str, Entry]:
 
 def client_arguments(entries: Mapping[str, Entry], keys: Keys) -> dict[str, Any]:
     """Other keys get a warning, unless going on without them would break a promise."""
-    from kafkalite.net.security_settings import is_security_setting
 
     entries = without_blanks(resolve_variables(entries))
     security = _security({key: e for key, e in entries.items() if is_security_setting(key)})
@@ -150,6 +149,6 @@ def client_arguments(entries: Mapping[str, Entry], keys: Keys) -> dict[str, Any]
 def _security(entries: Mapping[str, Entry]) -> dict[str, Any]:
     if not entries:
         return {}
-    from kafkalite_cli.shared.client_security import security_from  # slow to import
+    from kafkalite_cli.shared.client_security import security_from
 
     return {"security": security} if (security := security_from(entries)) else {}

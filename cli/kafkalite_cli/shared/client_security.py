@@ -54,7 +54,7 @@ def security_from(entries: Mapping[str, Entry]) -> Security | None:
 
 
 def _refuse_misspellings(entries: Mapping[str, Entry]) -> None:
-    """Beside the right name it is no slip: librdkafka's `sasl.mechanisms` may share the file."""
+    """Beside the right name it is no typo: librdkafka's `sasl.mechanisms` may share the file."""
     for key in entries:
         meant = get_close_matches(key.lower(), _HONOURED, 1, 0.92)
         if meant and meant[0] not in entries:

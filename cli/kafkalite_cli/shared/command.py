@@ -6,8 +6,7 @@
 
 To fail, raise `click.ClickException`, or let through an `OSError`, any exception class that
 kafkalite defines, or the `ValueError` with which the client refuses an argument: its message is
-printed as one line. Anything else is a bug, and keeps its traceback. Import heavy modules inside
-the function, so that --help and completion stay quick.
+printed as one line. Anything else is a bug, and keeps its traceback.
 """
 
 import atexit
@@ -17,12 +16,14 @@ import signal
 import sys
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
+from traceback import walk_tb
 from typing import Any, NoReturn
 
 import click
 
 from kafkalite import __version__
-from kafkalite_cli.shared.slips import explain_silent_slip, explain_slip
+from kafkalite_cli.shared import client_warnings
+from kafkalite_cli.shared.typos import explain_misread_flag, explain_typo
 
 TYPED_ARGUMENTS = "kafkalite.typed_arguments"  # the key of the command line in `Context.meta`
 
@@ -47,18 +48,16 @@ class Command(click.Command):
         try:
             rest = super().parse_args(ctx, list(args))
         except click.UsageError as error:
-            if slip := explain_slip(args, self.get_params(ctx)):
-                raise click.UsageError(slip, ctx) from None
+            if typo := explain_typo(args, self.get_params(ctx)):
+                raise click.UsageError(typo, ctx) from None
             error.ctx = error.ctx or ctx
             raise
         own = args[: len(args) - len(rest)]  # The rest are a subcommand's.
-        if not ctx.resilient_parsing and (slip := explain_silent_slip(own, self.get_params(ctx))):
-            raise click.UsageError(slip, ctx)
+        if not ctx.resilient_parsing and (typo := explain_misread_flag(own, self.get_params(ctx))):
+            raise click.UsageError(typo, ctx)
         return rest
 
     def invoke(self, ctx: click.Context) -> Any:
-        from kafkalite_cli.shared import client_warnings
-
         try:
             with client_warnings.hidden():
                 return super().invoke(ctx)
@@ -67,7 +66,7 @@ class Command(click.Command):
 
     def main(self, *args: Any, **kwargs: Any) -> NoReturn:
         if not (args or kwargs):  # it is the program, and not called from another
-            _spare_the_collector()
+            _reduce_garbage_collection()
         try:
             try:
                 # In this mode click returns the code of ctx.exit(), and raises everything else.
@@ -109,7 +108,7 @@ def _print_error(message: str) -> None:
     click.echo(message if message.startswith("Error") else f"Error: {message}", err=True)
 
 
-def _spare_the_collector() -> None:
+def _reduce_garbage_collection() -> None:
     """A command mostly imports and exits, and neither leaves garbage worth looking for."""
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
@@ -153,14 +152,11 @@ def _is_expected(error: BaseException) -> bool:
         isinstance(error, click.ClickException | click.exceptions.Exit | SystemExit | OSError)
         or type(error).__module__.partition(".")[0] in _OUR_PACKAGES
         or isinstance(error, UnicodeEncodeError)
-        or (isinstance(error, ValueError) and _raiser(error).startswith(_ARGUMENT_CHECKERS))
+        or (isinstance(error, ValueError) and _raising_module(error).startswith(_ARGUMENT_CHECKERS))
     )
 
 
-def _raiser(error: BaseException) -> str:
-    """The module that raised it."""
-    from traceback import walk_tb
-
+def _raising_module(error: BaseException) -> str:
     modules = [frame.f_globals.get("__name__", "") for frame, _ in walk_tb(error.__traceback__)]
     return modules[-1] if modules else ""
 

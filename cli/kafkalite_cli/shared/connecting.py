@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from kafkalite_cli.shared import client_keys, entries
+from kafkalite_cli.shared import client_keys, client_warnings, entries
 from kafkalite_cli.shared.entries import Entry
 from kafkalite_cli.shared.flags import F
 
@@ -72,10 +72,8 @@ def with_admin(
 
 
 def run_until_signalled(work: Callable[[], Awaitable[None]]) -> None:
-    """Ctrl-C, `kill` and a closed terminal all cancel the work, so that it can say goodbye."""
+    """Ctrl-C, `kill` and a closed terminal all cancel the work, so that it can clean up."""
     import trio
-
-    from kafkalite_cli.shared import client_warnings
 
     endings = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]
     endings = [ending for ending in endings if signal.getsignal(ending) != signal.SIG_IGN]

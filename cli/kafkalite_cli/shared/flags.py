@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import click
 from click.core import ParameterSource
 
+from kafkalite.net.security_settings import is_secret
 from kafkalite_cli.shared.command import TYPED_ARGUMENTS
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -107,7 +108,6 @@ def needs(flag: str, other: str) -> None:
 
 def ask_for(flag: str) -> str:
     """Ask a person for the value of a missing flag. A script gets the corrected command."""
-    from kafkalite.net.security_settings import is_secret
 
     if sys.stdin.isatty() and sys.stderr.isatty():
         answer: str = click.prompt(flag.lstrip("-").capitalize(), err=True)

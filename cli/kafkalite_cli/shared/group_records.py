@@ -14,7 +14,6 @@ from kafkalite.protocol.consumer_protocol import (
 )
 from kafkalite.protocol.errors import MalformedMessage
 from kafkalite.protocol.records import Record
-from kafkalite_cli.shared.deserializers import Undecodable
 
 if TYPE_CHECKING:
     from kafkalite import client
@@ -57,10 +56,7 @@ def commit_as_text(record: "client.Record") -> bytes:
 
 
 def _commit(record: "client.Record") -> OffsetEntry | None:
-    try:
-        entry = decode(Record(record.offset, record.timestamp, record.key, record.value))
-    except MalformedMessage as error:
-        raise Undecodable(f"it is not a record of __consumer_offsets ({error})") from None
+    entry = decode(Record(record.offset, record.timestamp, record.key, record.value))
     return entry if isinstance(entry, OffsetEntry) else None
 
 

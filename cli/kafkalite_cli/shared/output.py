@@ -1,13 +1,14 @@
 """JSON, and tables padded as Kafka's tools pad them."""
 
+import json
 from collections.abc import Iterable, Mapping, Sequence, Sized
 
 import click
 
+MB = 1024 * 1024  # as the perf tests count
+
 
 def print_json(value: object) -> None:
-    import json
-
     click.echo(json.dumps(value, indent=2, ensure_ascii=False))
 
 

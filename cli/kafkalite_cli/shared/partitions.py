@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from kafkalite.client import BrokerError, TopicInfo, TopicPartition
+
 if TYPE_CHECKING:
-    from kafkalite.client import Admin, TopicInfo, TopicPartition
+    from kafkalite.client import Admin
 
 
-def leaders(topics: Iterable["TopicInfo"]) -> dict["TopicPartition", int | None]:
-    from kafkalite.client import TopicPartition
-
+def leaders(topics: Iterable[TopicInfo]) -> dict[TopicPartition, int | None]:
     return {
         TopicPartition(topic.name, partition.partition): partition.leader
         for topic in topics
@@ -17,9 +17,8 @@ def leaders(topics: Iterable["TopicInfo"]) -> dict["TopicPartition", int | None]
     }
 
 
-async def leaderless(admin: "Admin", topic: str) -> list["TopicPartition"]:
-    """None if the topic does not exist, or the user may not describe it."""
-    from kafkalite.client import BrokerError
+async def leaderless(admin: "Admin", topic: str) -> list[TopicPartition]:
+    """Empty if the topic does not exist, or the user may not describe it."""
 
     try:
         known = leaders(await admin.describe_topics(topic))
@@ -30,7 +29,7 @@ async def leaderless(admin: "Admin", topic: str) -> list["TopicPartition"]:
     return [partition for partition, leader in known.items() if leader is None]
 
 
-def no_leader(partition: "TopicPartition") -> str:
+def no_leader(partition: TopicPartition) -> str:
     return f"{partition} has no leader. Start its brokers."
 
 

@@ -9,11 +9,11 @@ import trio
 _REFRESH_INTERVAL = 0.25
 _RATE_WINDOW = 5.0
 
-Say = Callable[[str], None]
+PrintLine = Callable[[str], None]
 
 
 @asynccontextmanager
-async def showing_progress(total: int, count: Callable[[], int]) -> AsyncIterator[Say]:
+async def showing_progress(total: int, count: Callable[[], int]) -> AsyncIterator[PrintLine]:
     """Gives the function that prints a line to stdout without disturbing the bar."""
     if not sys.stderr.isatty():
         yield _print
@@ -36,7 +36,7 @@ async def showing_progress(total: int, count: Callable[[], int]) -> AsyncIterato
     )
     task = bar.add_task("", total=total, rate=0)
 
-    def say(line: str) -> None:
+    def print_line(line: str) -> None:
         bar.stop()
         _print(line)
         bar.start()
@@ -51,7 +51,7 @@ async def showing_progress(total: int, count: Callable[[], int]) -> AsyncIterato
     with bar:
         async with trio.open_nursery() as nursery:
             nursery.start_soon(refresh)
-            yield say
+            yield print_line
             nursery.cancel_scope.cancel()
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from kafkalite.client import BrokerError, KafkaError, TopicInfo
 from kafkalite_cli.shared import client_keys, connecting, entries, flags
 from kafkalite_cli.shared.command import command, fail_if_any, warn
 from kafkalite_cli.shared.flags import Number
@@ -22,7 +23,7 @@ from kafkalite_cli.topics.description import (
 )
 
 if TYPE_CHECKING:
-    from kafkalite.client import Admin, TopicInfo
+    from kafkalite.client import Admin
 
 _ACTIONS = {
     "--create": (
@@ -44,7 +45,7 @@ _ACTIONS = {
     "--alter": ("--partitions", "--replica-assignment", "--if-exists"),
     "--delete": ("--if-exists",),
 }
-_CONTROLLER_PATIENCE = 5.0  # seconds
+_CONTROLLER_TIMEOUT = 5.0  # seconds
 
 
 @dataclass
@@ -114,7 +115,6 @@ def _assignment(
 @flags.refused("--partition-size-limit-per-response", because="all partitions come in one answer.")
 def main(bootstrap: str | None, config_file: Path | None, **options: Any) -> None:
     """Create, list, describe, grow and delete topics."""
-    from kafkalite.client import KafkaError
 
     request = _Request(**options)
     action = _check_flags()
@@ -152,8 +152,6 @@ def _check_flags() -> str:
 
 
 async def _create(admin: "Admin", request: _Request) -> None:
-    from kafkalite.client import BrokerError
-
     assert request.topic
     configs = entries.from_flag("--config", request.config)
     try:
@@ -213,15 +211,13 @@ async def _describe(admin: "Admin", request: _Request) -> None:
             click.echo("\n".join(partition_lines(summary)))
 
 
-async def _moves(admin: "Admin", topics: list["TopicInfo"]) -> Moves:
+async def _moves(admin: "Admin", topics: list[TopicInfo]) -> Moves:
     """Only the controller knows them, and a description is wanted most when that is in trouble."""
     import trio
 
-    from kafkalite.client import BrokerError, KafkaError
-
     if all(len(p.isr) == len(p.replicas) for topic in topics for p in topic.partitions):
         return {}  # A move ends once its replicas are in sync.
-    with trio.move_on_after(_CONTROLLER_PATIENCE), suppress(KafkaError):
+    with trio.move_on_after(_CONTROLLER_TIMEOUT), suppress(KafkaError):
         try:
             return await admin.list_reassignments()
         except BrokerError as error:
@@ -240,7 +236,7 @@ async def _alter(admin: "Admin", request: _Request) -> None:
     topics = await _matching(admin, request)
     compacted = await _compacted(admin, topics)
 
-    async def grow(topic: "TopicInfo") -> None:
+    async def grow(topic: TopicInfo) -> None:
         assert request.partitions
         added = placement and placement[len(topic.partitions) :]
         await admin.grow_topic(topic.name, partitions=request.partitions, assignment=added)
@@ -254,9 +250,7 @@ async def _alter(admin: "Admin", request: _Request) -> None:
     await _for_each(topics, grow)
 
 
-async def _compacted(admin: "Admin", topics: list["TopicInfo"]) -> set[str]:
-    from kafkalite.client import BrokerError
-
+async def _compacted(admin: "Admin", topics: list[TopicInfo]) -> set[str]:
     try:
         configs = await admin.describe_configs("topic", [topic.name for topic in topics])
     except BrokerError as error:
@@ -272,10 +266,9 @@ async def _delete(admin: "Admin", request: _Request) -> None:
 
 
 async def _for_each(
-    topics: list["TopicInfo"], change: Callable[["TopicInfo"], Awaitable[None]]
+    topics: list[TopicInfo], change: Callable[[TopicInfo], Awaitable[None]]
 ) -> None:
     """One topic's refusal does not stop the others."""
-    from kafkalite.client import BrokerError
 
     problems = []
     for topic in topics:
@@ -286,7 +279,7 @@ async def _for_each(
     fail_if_any(problems)
 
 
-async def _matching(admin: "Admin", request: _Request) -> list["TopicInfo"]:
+async def _matching(admin: "Admin", request: _Request) -> list[TopicInfo]:
     topics = await admin.describe_topics()
     wanted = flags.TopicFilter(request.topic or ".*")
     if (missing := wanted.missing(topic.name for topic in topics)) and not request.if_exists:

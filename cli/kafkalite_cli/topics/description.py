@@ -1,20 +1,12 @@
 """What `kl-topics --describe` prints, and how its filters choose."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from kafkalite.client import ConfigInfo, PartitionInfo, ReplicaAssignment, TopicInfo, TopicPartition
 from kafkalite_cli.shared.output import commas
 
-if TYPE_CHECKING:
-    from kafkalite.client import (
-        ConfigInfo,
-        PartitionInfo,
-        ReplicaAssignment,
-        TopicInfo,
-        TopicPartition,
-    )
-
-Moves = Mapping["TopicPartition", "ReplicaAssignment"]
+Moves = Mapping[TopicPartition, ReplicaAssignment]
 Row = dict[str, Any]  # a partition, as --json prints it
 
 # Each is given a partition and its topic's min.insync.replicas.
@@ -27,11 +19,9 @@ PARTITION_FILTERS: dict[str, Callable[[Row, int], bool]] = {
 
 
 def summarise(
-    topic: "TopicInfo", configs: Mapping[str, "ConfigInfo"], moves: Moves, filters: Sequence[str]
+    topic: TopicInfo, configs: Mapping[str, ConfigInfo], moves: Moves, filters: Sequence[str]
 ) -> dict[str, Any]:
     """The topic as --json prints it, with the partitions that pass any of the filters."""
-    from kafkalite.client import TopicPartition
-
     minimum = int(configs["min.insync.replicas"].value or 1)
     rows = [_row(p, moves.get(TopicPartition(topic.name, p.partition))) for p in topic.partitions]
     return {
@@ -49,7 +39,7 @@ def summarise(
     }
 
 
-def _row(partition: "PartitionInfo", move: "ReplicaAssignment | None") -> Row:
+def _row(partition: PartitionInfo, move: ReplicaAssignment | None) -> Row:
     return {
         "partition": partition.partition,
         "leader": partition.leader,

@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, TypeAlias
 
 import click
 
+from kafkalite.client import TopicPartition
 from kafkalite_cli.shared import connecting, flags
 from kafkalite_cli.shared.command import group
 from kafkalite_cli.shared.flags import INT32, INT64, Number
+from kafkalite_cli.transactions import hanging, tables
 
 if TYPE_CHECKING:
     from kafkalite.client import Admin
@@ -55,12 +57,10 @@ def _run(
 @click.pass_obj
 def list_(run: Run, duration_filter: int) -> None:
     """List the transactional ids."""
-    from kafkalite_cli.transactions.hanging import all_transactions
-    from kafkalite_cli.transactions.tables import listing
 
     async def work(admin: "Admin") -> str:
         longer_than = duration_filter / 1000 if duration_filter >= 0 else None
-        return listing(await all_transactions(admin, longer_than))
+        return tables.listing(await hanging.all_transactions(admin, longer_than))
 
     run(work)
 
@@ -70,10 +70,9 @@ def list_(run: Run, duration_filter: int) -> None:
 @click.pass_obj
 def describe(run: Run, transactional_id: str) -> None:
     """Show a transactional id's latest transaction."""
-    from kafkalite_cli.transactions.tables import description
 
     async def work(admin: "Admin") -> str:
-        return description(await admin.describe_transaction(transactional_id), _now_ms())
+        return tables.description(await admin.describe_transaction(transactional_id), _now_ms())
 
     run(work)
 
@@ -85,12 +84,10 @@ def describe(run: Run, transactional_id: str) -> None:
 @click.pass_obj
 def describe_producers(run: Run, topic: str, partition: int, broker_id: int | None) -> None:
     """Show the producers that a partition remembers."""
-    from kafkalite.client import TopicPartition
-    from kafkalite_cli.transactions.tables import producers
 
     async def work(admin: "Admin") -> str:
         place = TopicPartition(topic, partition)
-        return producers((await admin.describe_producers([place], broker=broker_id))[place])
+        return tables.producers((await admin.describe_producers([place], broker=broker_id))[place])
 
     run(work)
 
@@ -113,8 +110,6 @@ def abort(
     coordinator_epoch: int,
 ) -> None:
     """Abort a hanging transaction in one partition. One that is live is refused."""
-    from kafkalite.client import TopicPartition
-    from kafkalite_cli.transactions import hanging
 
     flags.exactly_one("--start-offset", "--producer-id")
     for flag in "--producer-epoch", "--coordinator-epoch":
@@ -145,17 +140,16 @@ def find_hanging(
     max_transaction_timeout: int,
 ) -> None:
     """Find transactions that are open in a partition, but that no coordinator will end."""
-    from kafkalite_cli.transactions.hanging import find, partitions_to_search
-    from kafkalite_cli.transactions.tables import hanging
 
     flags.needs("--partition", "--topic")
     if topic is None and broker_id is None:
         raise click.UsageError("Give --topic or --broker-id, to say where to search.")
 
     async def work(admin: "Admin") -> str:
-        partitions = await partitions_to_search(admin, topic, partition, broker_id)
+        partitions = await hanging.partitions_to_search(admin, topic, partition, broker_id)
         silent_since = _now_ms() - max_transaction_timeout * 60_000
-        return hanging(await find(admin, partitions, broker_id, silent_since), _now_ms())
+        found = await hanging.find(admin, partitions, broker_id, silent_since)
+        return tables.hanging(found, _now_ms())
 
     run(work)
 

@@ -50,11 +50,11 @@ def main(address: str, words: tuple[str, ...], config: Path | None, as_json: boo
         browser.run(words)
         return
     browser.read("/")  # A wrong address is reported before the first prompt.
-    if not _converse(browser) and not sys.stdin.isatty():
+    if not _run_lines(browser) and not sys.stdin.isatty():
         raise click.exceptions.Exit(1)
 
 
-def _converse(browser: "Browser") -> bool:
+def _run_lines(browser: "Browser") -> bool:
     """Returns whether every command succeeded."""
     succeeded = True
     for line in _typed_lines(browser) if sys.stdin.isatty() else sys.stdin:

@@ -28,7 +28,7 @@ def test_what_is_out_of_reach_is_reported_and_the_rest_is_served(make_cluster, m
     assert line.startswith("\tTopic: split\tPartition: 1\tLeader: none\t")
 
     with monkeypatch.context() as patch:
-        patch.setattr(topics, "_CONTROLLER_PATIENCE", 0.01)
+        patch.setattr(topics, "_CONTROLLER_TIMEOUT", 0.01)
         patch.setattr(Admin, "list_reassignments", lambda _: trio.sleep_forever())
         result = shell.run("kl-topics --describe --unavailable-partitions")
     assert result.stdout == f"{line}\n"
@@ -38,7 +38,7 @@ def test_what_is_out_of_reach_is_reported_and_the_rest_is_served(make_cluster, m
     assert (result.exit_code, result.stdout) == (1, "split:0:0\n")
     assert "split-1 has no leader" in result.stderr
 
-    monkeypatch.setattr(producing, "_PATIENCE", 0.1)
+    monkeypatch.setattr(producing, "_WARN_AFTER", 0.1)
     produce = "kl-console-producer --topic safe --producer-property delivery.timeout.ms=1000"
     result = shell.attempt(produce, "a\n")
     waiting, failed = result.stderr.splitlines()

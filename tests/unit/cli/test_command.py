@@ -62,14 +62,14 @@ def test_version():
         ("--create", "Missing option '--topic'"),
     ],
 )
-def test_a_slip_gets_one_line_that_names_the_fix(line, fix):
+def test_a_typo_gets_one_line_that_names_the_fix(line, fix):
     result = invoke(topics, line)
     assert result.exit_code == 2
     [message] = result.stderr.splitlines()
     assert fix in message
 
 
-def test_a_value_that_looks_like_a_slip_is_left_alone():
+def test_a_value_that_looks_like_a_typo_is_left_alone():
     assert invoke(topics, "--topic partitions").stdout == "partitions\n"
 
 

@@ -9,11 +9,13 @@ import click
 import pytest
 import trio
 
-from kafkalite.client import Record
-from kafkalite_cli.console_consumer.records import default_formatter
+from kafkalite.client import MSGPACK, Record
+from kafkalite_cli.console_consumer import stdout
+from kafkalite_cli.console_consumer.deserializers import Undecodable, deserializer
+from kafkalite_cli.console_consumer.formatters import default_formatter
+from kafkalite_cli.console_producer import stdin
 from kafkalite_cli.console_producer.lines import BadLine, LineParser
-from kafkalite_cli.shared import entries, streams
-from kafkalite_cli.shared.deserializers import deserializer
+from kafkalite_cli.shared import entries
 
 BOTH = "parse.key=true parse.headers=true"
 RECORD = Record("t", 2, 5, 1700, None, b"v\xff", [("a", b"1"), ("b", None)], "CreateTime")
@@ -80,10 +82,22 @@ def test_a_bare_tab_in_a_file_is_not_taken_for_no_separator(tmp_path):
 
 @pytest.mark.parametrize("chunk_bytes", [1, 2, 3, 1000])
 async def test_line_endings_are_found_however_the_input_arrives(monkeypatch, chunk_bytes):
-    monkeypatch.setattr(streams, "_CHUNK_BYTES", chunk_bytes)
+    monkeypatch.setattr(stdin, "_CHUNK_BYTES", chunk_bytes)
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"ab\r\n\nc\rd\r\r\n\xfflast")))
-    lines = [line async for chunk in streams.read_lines(lambda: None) for line in chunk]
-    assert lines == [b"ab", b"", b"c\rd\r", b"\xfflast"]
+    lines = [line async for chunk in stdin.read_lines(lambda: None) for line in chunk]
+    assert lines == [b"ab", b"", b"c", b"d", b"", b"\xfflast"]
+
+
+async def test_a_line_that_ends_in_cr_does_not_wait_for_the_next_byte(monkeypatch):
+    reading, writing = os.pipe()
+    with open(reading) as source:
+        monkeypatch.setattr("sys.stdin", source)
+        chunks = stdin.read_lines(lambda: None)
+        os.write(writing, b"a\rb\r")
+        assert await anext(chunks) == [b"a", b"b"]
+        os.write(writing, b"\nc\r")
+        os.close(writing)
+        assert [chunk async for chunk in chunks] == [[b"c"]]
 
 
 async def test_a_pause_in_non_blocking_input_is_not_its_end(monkeypatch):
@@ -98,7 +112,7 @@ async def test_a_pause_in_non_blocking_input_is_not_its_end(monkeypatch):
     os.set_blocking(reading, False)
     with io.TextIOWrapper(Pipe(reading)) as source:
         monkeypatch.setattr("sys.stdin", source)
-        assert [chunk async for chunk in streams.read_lines(lambda: None)] == [[b"late"]]
+        assert [chunk async for chunk in stdin.read_lines(lambda: None)] == [[b"late"]]
 
 
 async def test_a_full_non_blocking_output_is_waited_for(monkeypatch):
@@ -113,7 +127,7 @@ async def test_a_full_non_blocking_output_is_waited_for(monkeypatch):
     with io.TextIOWrapper(Pipe(writing, "w")) as target, open(reading, "rb") as reader:
         monkeypatch.setattr("sys.stdout", target)
         async with trio.open_nursery() as nursery:
-            nursery.start_soon(streams.write, data)
+            nursery.start_soon(stdout.write, data)
             while None not in counts:
                 await trio.sleep(0.01)
             assert await trio.to_thread.run_sync(reader.read, len(data)) == data
@@ -158,3 +172,11 @@ def test_a_record_is_printed(settings, printed):
 def test_numbers_are_printed_as_java_prints_them(name, layout, number, printed):
     deserialize = deserializer(f"org.apache.kafka.common.serialization.{name}Deserializer")
     assert deserialize(struct.pack(layout, number)).decode() == printed
+
+
+def test_msgpack_is_printed_as_one_line_of_json():
+    deserialize = deserializer("MsgpackDeserializer")
+    data = MSGPACK.encode({"çay": [1, "a\nb", b"\xff"]})
+    assert deserialize(data).decode() == r'{"çay": [1, "a\nb", "0xff"]}'
+    with pytest.raises(Undecodable, match="not valid MessagePack: it ends in the middle"):
+        deserialize(data[:-1])

@@ -4,8 +4,8 @@ import click
 import pytest
 
 from kafkalite_cli.demo.groups import report
-from kafkalite_cli.demo.ledger import Write, tally
 from kafkalite_cli.demo.screen import Screen
+from kafkalite_cli.demo.tally import Write, tally
 
 WRITES = [Write(0, number, 0.0, 0.0) for number in range(4)]
 

@@ -6,8 +6,8 @@ from kafkalite import client
 from kafkalite.broker.groups import records as stored
 from kafkalite.protocol import consumer_protocol
 from kafkalite.protocol.records import Record, build_batch
-from kafkalite_cli.console_consumer.records import FORMATTERS
-from kafkalite_cli.shared.deserializers import Undecodable
+from kafkalite_cli.console_consumer.deserializers import Undecodable
+from kafkalite_cli.console_consumer.formatters import FORMATTERS
 from tests.support.in_process import Shell
 
 SUBSCRIPTION = consumer_protocol.ConsumerProtocolSubscription(["t"])

@@ -5,7 +5,7 @@ import re
 
 import trio
 
-from kafkalite_cli.producer_perf_test.latencies import Tally
+from kafkalite_cli.producer_perf_test.latencies import Stats
 from kafkalite_cli.shared.progress import showing_progress
 
 
@@ -15,9 +15,9 @@ class Terminal(io.StringIO):
 
 
 def test_the_longest_latency_is_never_below_the_mean():
-    tally = Tally(start=0.0)
-    tally.add([0.0], 1, now=0.0074)
-    assert "7.40 ms avg latency, 7.40 ms max latency" in tally.total_line(now=1.0)
+    stats = Stats(start=0.0)
+    stats.add([0.0], 1, now=0.0074)
+    assert "7.40 ms avg latency, 7.40 ms max latency" in stats.total_line(now=1.0)
 
 
 async def test_the_bars_rate_falls_to_nothing_in_a_stall(monkeypatch, autojump_clock):

@@ -2,10 +2,10 @@ from datetime import datetime
 
 import pytest
 
+from kafkalite_cli.consumer_perf_test.date_format import date_format
 from kafkalite_cli.consumer_perf_test.rates import Report, Totals
 from kafkalite_cli.producer_perf_test import payloads
-from kafkalite_cli.producer_perf_test.latencies import MB, Tally
-from kafkalite_cli.shared.times import date_format
+from kafkalite_cli.producer_perf_test.latencies import MB, Stats
 from tests.support.in_process import Shell
 
 BARE = "kl-producer-perf-test --bootstrap-server unused:1 --topic t --num-records 1"
@@ -15,13 +15,13 @@ CONSUME = "kl-consumer-perf-test --bootstrap-server unused:1 --topic t --message
 
 
 def test_the_producers_lines():
-    tally = Tally(start=8.0)
-    tally.add([10 - ms / 1000 for ms in range(1000)], 3 * MB, now=10.0)
-    assert tally.total_line(now=10.0) == (
+    stats = Stats(start=8.0)
+    stats.add([10 - ms / 1000 for ms in range(1000)], 3 * MB, now=10.0)
+    assert stats.total_line(now=10.0) == (
         "1000 records sent, 500.000000 records/sec (1.50 MB/sec), 499.50 ms avg latency, "
         "999.00 ms max latency, 500 ms 50th, 950 ms 95th, 990 ms 99th, 999 ms 99.9th."
     )
-    assert tally.window_line(now=12.0) == (
+    assert stats.window_line(now=12.0) == (
         "1000 records sent, 250.0 records/sec (0.75 MB/sec), 499.5 ms avg latency, "
         "999.0 ms max latency."
     )

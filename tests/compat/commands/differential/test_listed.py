@@ -40,10 +40,10 @@ def test_a_dot_in_a_plain_name_is_a_dot(tools):
 def test_bytes_that_are_not_text_pass_unchanged(twins):
     twins.same("kl-console-producer --topic TWIN", input=b"\xff\rb\n")
     read = "kl-console-consumer --topic TWIN --partition 0 --offset 0 --max-messages 1"
-    assert twins.prepare(read) == ["\ufffd\n", "\udcff\rb\n"]
+    assert twins.prepare(read) == ["\ufffd\n", "\udcff\n"]
     as_text = "--value-deserializer org.apache.kafka.common.serialization.StringDeserializer"
     kafkas, ours = twins.both(f"{read.replace('TWIN', 'NAME-ours')} {as_text}")
-    assert (kafkas.stdout, ours.stdout) == ("\ufffd\rb\n", "\udcff\rb\n")
+    assert (kafkas.stdout, ours.stdout) == ("\ufffd\n", "\udcff\n")
 
 
 def test_a_missing_partition_stops_the_deletion_of_offsets(filled):

@@ -16,18 +16,18 @@ from kafkalite_cli.demo.screen import Screen
 
 T = TypeVar("T")
 
-_PATIENCE_S = 60
+_TIMEOUT_S = 60
 # The records are thrown away at the end, so no write need wait for the disk.
 _NO_SYNCS = {"log.flush.interval.messages": str(2**63 - 1)}
 
 
-def perform(
-    play: Callable[[LocalCluster, Screen], Awaitable[None]],
+def run_on_new_cluster(
+    demo: Callable[[LocalCluster, Screen], Awaitable[None]],
     settings: Mapping[str, str],
     *,
     embedded: bool,
 ) -> None:
-    """Run `play` on a new cluster. Its directory is kept only to explain a failure."""
+    """Run `demo` on a new cluster. Its directory is kept only to explain a failure."""
     screen, settings = Screen(), {**_NO_SYNCS, **settings}
     directory = Path(tempfile.mkdtemp(prefix="kl-demo-"))
     keep_logs = False
@@ -42,7 +42,7 @@ def perform(
                     screen.event(f"ZooKeeper is on {cluster.zookeeper}")
                 screen.event(f"Brokers are on {cluster.bootstrap}")
                 # Raised just anywhere, Ctrl-C can land in a finaliser, which swallows it.
-                trio.run(play, cluster, screen, restrict_keyboard_interrupt_to_checkpoints=True)
+                trio.run(demo, cluster, screen, restrict_keyboard_interrupt_to_checkpoints=True)
             finally:
                 cluster.down(abruptly=True)
     except Exception as error:
@@ -56,12 +56,12 @@ def perform(
 
 
 async def in_thread(wait: Callable[..., None]) -> None:
-    await trio.to_thread.run_sync(partial(wait, timeout_s=_PATIENCE_S), abandon_on_cancel=True)
+    await trio.to_thread.run_sync(partial(wait, timeout_s=_TIMEOUT_S), abandon_on_cancel=True)
 
 
 async def until(what: str, look: Callable[[], Awaitable[T | None]]) -> T:
-    with trio.move_on_after(_PATIENCE_S):
+    with trio.move_on_after(_TIMEOUT_S):
         while (found := await look()) is None:
             await trio.sleep(0.02)
         return found
-    raise ClusterError(f"Gave up waiting for {what} after {_PATIENCE_S} s.")
+    raise ClusterError(f"Gave up waiting for {what} after {_TIMEOUT_S} s.")

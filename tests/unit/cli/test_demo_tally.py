@@ -4,8 +4,8 @@ import click
 import pytest
 
 from kafkalite_cli.demo.failover import report
-from kafkalite_cli.demo.ledger import Tally, Write, outage, tally
 from kafkalite_cli.demo.screen import Screen
+from kafkalite_cli.demo.tally import Tally, Write, outage, tally
 
 WRITES = [Write(number % 2, number, 0, 0) for number in range(6)]
 

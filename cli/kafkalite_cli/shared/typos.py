@@ -10,8 +10,8 @@ _DASHES = "-\u2010\u2011\u2012\u2013\u2014\u2015\u2212\uff0d"
 _NO_BREAK_SPACE = "\u00a0"
 
 
-def explain_slip(args: Sequence[str], params: Sequence[click.Parameter]) -> str | None:
-    """Given arguments that did not parse, describe the first slip in them, if there is one."""
+def explain_typo(args: Sequence[str], params: Sequence[click.Parameter]) -> str | None:
+    """Given arguments that did not parse, describe the first typo in them, if there is one."""
     options = _by_spelling(params)
     spellings = {spelling.lstrip("-"): spelling for spelling in options if len(spelling) > 2}
 
@@ -35,7 +35,7 @@ def explain_slip(args: Sequence[str], params: Sequence[click.Parameter]) -> str 
     return None
 
 
-def explain_silent_slip(args: Sequence[str], params: Sequence[click.Parameter]) -> str | None:
+def explain_misread_flag(args: Sequence[str], params: Sequence[click.Parameter]) -> str | None:
     """Given arguments that did parse, describe one that click has dropped or misread."""
     options = _by_spelling(params)
     seen = set()

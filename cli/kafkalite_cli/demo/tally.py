@@ -1,4 +1,4 @@
-"""What the cluster promised, held against what it gave back."""
+"""Compares the records that were acknowledged with those that were read back."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence

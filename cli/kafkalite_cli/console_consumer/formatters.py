@@ -4,7 +4,8 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from kafkalite_cli.shared.deserializers import deserializer
+from kafkalite.protocol.errors import MalformedMessage
+from kafkalite_cli.console_consumer.deserializers import Undecodable, deserializer
 from kafkalite_cli.shared.entries import Entry, Kind, boolean, raw_bytes, read_all
 
 if TYPE_CHECKING:
@@ -30,11 +31,15 @@ def default_formatter(properties: Mapping[str, Entry]) -> Formatter:
     between_headers: bytes = values.get("headers.separator", b",")
     ending: bytes = values.get("line.separator", b"\n")
 
-    def shower(field: str) -> Callable[[bytes | None], bytes]:
+    def printer_of(field: str) -> Callable[[bytes | None], bytes]:
         deserialize = values.get(f"{field}.deserializer", bytes)
         return lambda data: null if data is None else deserialize(data)
 
-    show_key, show_value, show_header = shower("key"), shower("value"), shower("headers")
+    show_key, show_value, show_header = (
+        printer_of("key"),
+        printer_of("value"),
+        printer_of("headers"),
+    )
 
     def headers(record: "Record") -> bytes:
         pairs = [raw_bytes(name) + b":" + show_header(value) for name, value in record.headers]
@@ -63,7 +68,14 @@ def commit_formatter(properties: Mapping[str, Entry], *, as_json: bool) -> Forma
     from kafkalite_cli.shared.group_records import commit_as_json, commit_as_text
 
     read_all(properties, {})
-    return commit_as_json if as_json else commit_as_text
+
+    def show(record: "Record") -> bytes:
+        try:
+            return commit_as_json(record) if as_json else commit_as_text(record)
+        except MalformedMessage as error:
+            raise Undecodable(f"it is not a record of __consumer_offsets ({error})") from None
+
+    return show
 
 
 FORMATTERS: dict[str, Callable[[Mapping[str, Entry]], Formatter]] = {

@@ -1,4 +1,4 @@
-"""From the flags of kl-acls to the patterns and entries that they stand for."""
+"""From the flags of kl-acls to ACL bindings: a pattern of resources, and who may do what there."""
 
 from collections.abc import Iterable, Mapping
 from itertools import product, starmap
@@ -42,7 +42,7 @@ class Pattern(NamedTuple):
         )
 
 
-class Entry(NamedTuple):
+class AclEntry(NamedTuple):
     principal: str
     host: str
     operation: str
@@ -79,7 +79,7 @@ def principals(texts: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(text.strip() for text in texts))
 
 
-def changes(options: Mapping[str, Any]) -> dict[Pattern, list[Entry]]:
+def changes(options: Mapping[str, Any]) -> dict[Pattern, list[AclEntry]]:
     """With no principal named, each pattern has no entries."""
     roles = flags.given(*_ROLES)
     _check_roles(roles)
@@ -120,12 +120,12 @@ def _operation(pattern: Pattern, text: str) -> str:
     raise click.UsageError(f"On a {kind}, --operation takes {known}, not {text!r}.")
 
 
-def _entries(options: Mapping[str, Any], operations: list[str]) -> list[Entry]:
-    entries: set[Entry] = set()
+def _entries(options: Mapping[str, Any], operations: list[str]) -> list[AclEntry]:
+    entries: set[AclEntry] = set()
     for permission in ("allow", "deny"):
         # Without this, `--remove --allow-host H` would remove all of the resource's ACLs.
         flags.needs(f"--{permission}-host", f"--{permission}-principal")
         hosts = [host.strip() for host in options[f"{permission}_host"]] or ["*"]
         who = principals(options[f"{permission}_principal"])
-        entries |= set(starmap(Entry, product(who, hosts, operations, [permission])))
+        entries |= set(starmap(AclEntry, product(who, hosts, operations, [permission])))
     return sorted(entries)

@@ -12,13 +12,13 @@ SESSION_TIMEOUT_S = 6  # the least that a broker allows by default
 COMMIT_INTERVAL_S = 2
 
 
-class Member:
+class ConsumerProcess:
     """A kl-console-consumer, and the numbers that it has printed."""
 
     def __init__(self, name: str) -> None:
         self.name = name
         self.numbers: list[int] = []
-        self._is_dismissed = False
+        self._was_signalled = False
         self._ended = trio.Event()
 
     async def run(
@@ -54,7 +54,7 @@ class Member:
             self._process.kill()
             with trio.CancelScope(shield=True):
                 await self._process.wait()
-        if not self._is_dismissed:
+        if not self._was_signalled:
             raise ClusterError(f"Consumer {self.name} ended by itself. See {log}.")
         self._ended.set()
 
@@ -64,7 +64,7 @@ class Member:
 
     async def end(self, signal_number: int) -> None:
         """Returns once all that it printed has been counted."""
-        self._is_dismissed = True
+        self._was_signalled = True
         self._process.send_signal(signal_number)
         await self._ended.wait()
 

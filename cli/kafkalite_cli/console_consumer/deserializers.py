@@ -1,4 +1,4 @@
-"""Kafka's stock deserializers, as functions from a record's bytes to the text that Java prints."""
+"""Kafka's deserializers and one for MessagePack, as functions from bytes to the text to print."""
 
 import math
 import struct
@@ -49,6 +49,15 @@ def _escape_bytes(data: bytes) -> bytes:
     return b"".join(b"%c" % b if 32 <= b < 127 and b != 92 else b"\\x%02X" % b for b in data)
 
 
+def _show_msgpack(data: bytes) -> bytes:
+    from kafkalite.protocol.msgpack_values import decode, to_json
+
+    try:
+        return to_json(decode(data)).encode()
+    except ValueError as error:
+        raise Undecodable(f"it is {error}") from None
+
+
 deserializer = java_class(
     {
         "StringDeserializer": bytes,
@@ -60,5 +69,6 @@ deserializer = java_class(
         "LongDeserializer": _fixed_size("Long", ">q"),
         "FloatDeserializer": _fixed_size("Float", ">f", _show_float),
         "DoubleDeserializer": _fixed_size("Double", ">d", _show_double),
+        "MsgpackDeserializer": _show_msgpack,
     }
 )

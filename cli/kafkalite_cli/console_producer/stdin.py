@@ -1,0 +1,43 @@
+"""Standard input for trio: waiting for the next line must not hold up sends.
+
+The thread goes around Python's buffer, whose lock an abandoned thread would hold at exit. Another
+program that shares the stream may have left it non-blocking.
+"""
+
+import codecs
+import select
+import sys
+from collections.abc import AsyncGenerator, Callable
+from typing import BinaryIO
+
+import trio
+
+_CHUNK_BYTES = 64 * 1024
+
+
+async def read_lines(before_waiting: Callable[[], None]) -> AsyncGenerator[list[bytes], None]:
+    """Yield the lines that have arrived. As in Kafka, each ends at LF, CRLF, CR or the very end."""
+    source = getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
+    pieces: list[bytes] = []
+    mark = codecs.BOM_UTF8  # Editors on Windows put it before the first line.
+    rest_of_ending = b""  # A CR ends its line at once, and the LF of a CRLF may come later.
+    while True:
+        before_waiting()
+        chunk = await trio.to_thread.run_sync(_read_some, source, abandon_on_cancel=True)
+        if not chunk:
+            break
+        text = chunk.removeprefix(rest_of_ending).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        rest_of_ending = b"\n" if chunk.endswith(b"\r") else b""
+        pieces.append(text)
+        if b"\n" in text:
+            *lines, rest = b"".join(pieces).removeprefix(mark).split(b"\n")
+            pieces, mark = [rest], b""
+            yield lines
+    if rest := b"".join(pieces).removeprefix(mark):
+        yield [rest]
+
+
+def _read_some(source: BinaryIO) -> bytes:
+    while (chunk := source.read(_CHUNK_BYTES)) is None:
+        select.select([source], [], [])
+    return chunk

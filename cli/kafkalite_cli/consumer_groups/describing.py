@@ -1,0 +1,82 @@
+"""--list and --describe."""
+
+from collections.abc import Sequence
+
+import click
+
+from kafkalite.client import Admin, GroupInfo, TopicPartition
+from kafkalite_cli.consumer_groups import tables
+from kafkalite_cli.consumer_groups.request import Request, for_each_group, unlisted_groups
+from kafkalite_cli.shared import flags
+from kafkalite_cli.shared.command import fail_if_any
+from kafkalite_cli.shared.entries import Entry, one_of
+from kafkalite_cli.shared.output import print_json, table
+from kafkalite_cli.shared.partitions import leaders, no_leader
+
+_STATES = ("Empty", "PreparingRebalance", "CompletingRebalance", "Stable", "Dead")
+_NEW_PROTOCOL_STATES = ("Assigning", "Reconciling")  # only in Apache Kafka
+_TYPES = ("Classic", "Consumer")
+
+
+async def list_groups(admin: Admin, request: Request) -> None:
+    states = _kept("--state", request.state, _STATES + _NEW_PROTOCOL_STATES)
+    types = _kept("--type", request.type, _TYPES)
+    listed = {
+        name: state
+        for name, state in (await admin.list_groups(skip_offline=True)).items()
+        if (not states or state in states) and (not types or "Classic" in types)
+    }
+    if request.as_json:
+        print_json([{"group": name, "state": state} for name, state in listed.items()])
+    elif extras := [flag.lstrip("-").upper() for flag in flags.given("--type", "--state")]:
+        width = max([15, *map(len, listed)]) + 10
+        rows = [
+            [name, *({"TYPE": "Classic", "STATE": state}[extra] for extra in extras)]
+            for name, state in listed.items()
+        ]
+        click.echo(table({"GROUP": width} | dict.fromkeys(extras, 20), rows))
+    elif listed:
+        click.echo("\n".join(listed))
+    fail_if_any(await unlisted_groups(admin))
+
+
+async def describe(admin: Admin, request: Request) -> None:
+    async def look_up(name: str) -> tuple[GroupInfo, dict[TopicPartition, int]]:
+        return await admin.describe_group(name), await admin.list_group_offsets(name)
+
+    found, problems = await for_each_group(admin, request.groups, look_up)
+    ends = {}
+    if found and (request.as_json or not (request.members or request.state is not None)):
+        used = {p for _, committed in found.values() for p in committed}
+        used.update(p for group, _ in found.values() for m in group.members for p in m.partitions)
+        known = {p: id_ for p, id_ in leaders(await admin.describe_topics()).items() if p in used}
+        ends = await admin.list_offsets(p for p, leader in known.items() if leader is not None)
+        problems += (f"The lag is not known: {no_leader(p)}" for p in known if known[p] is None)
+    summaries = {name: tables.summarise(*each, ends) for name, each in found.items()}
+    if request.as_json:
+        print_json(list(summaries.values()))
+    else:
+        for summary in summaries.values():
+            _print_group(summary, request)
+    fail_if_any(problems)
+
+
+def _print_group(summary: tables.Summary, request: Request) -> None:
+    if summary["state"] == "Empty":
+        click.echo(f"\nConsumer group '{summary['group']}' has no active members.", err=True)
+    elif summary["state"] != "Stable":
+        click.echo(f"\nWarning: Consumer group '{summary['group']}' is rebalancing.", err=True)
+    text: str | None
+    if request.members:
+        text = tables.members_table(summary, with_assignment=request.verbose)
+    elif request.state is not None:
+        text = tables.state_table(summary)
+    else:
+        text = tables.offsets_table(summary)
+    if text:
+        click.echo(f"\n{text}")
+
+
+def _kept(flag: str, text: str | None, names: Sequence[str]) -> list[str]:
+    name = one_of({name.lower(): name for name in names})
+    return [Entry("the value", part, flag).read(name) for part in text.split(",")] if text else []
