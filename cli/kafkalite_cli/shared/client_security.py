@@ -17,7 +17,7 @@ from kafkalite.net.security_settings import BadSetting
 from kafkalite.net.tls_contexts import file_in, is_offered
 from kafkalite_cli.shared.command import warn
 from kafkalite_cli.shared.entries import Entry
-from kafkalite_cli.shared.java_stores import StoreError, is_java_store, read_store
+from kafkalite_cli.shared.java_stores import KeyStoreError, is_java_store, read_store
 
 _HONOURED = (
     *(PROTOCOL, MECHANISM, names.JAAS, names.IDENTIFICATION, names.CIPHER_SUITES),
@@ -96,13 +96,11 @@ def _open_java_store(values: dict[str, str], key: str) -> None:
     try:
         if key == names.KEYSTORE:
             store = read_store(data, password, values.pop(names.KEY_PASSWORD, "") or password)
-            if len(store.keys) > 1:
-                raise StoreError("holds several keys. Use one that has only this client's")
             if store.keys:
                 values |= {names.KEY: store.keys[0], names.CHAIN: "".join(store.chain)}
         else:
             if not (trusted := read_store(data, password, None).trusted):
-                raise StoreError("holds no trusted certificate")  # or the system's would be used
+                raise KeyStoreError("holds no trusted certificate")  # or the system's would be used
             values[names.TRUSTED] = "".join(trusted)
-    except StoreError as problem:
+    except KeyStoreError as problem:
         raise BadSetting(key, f"The store {path} {problem}.") from None
