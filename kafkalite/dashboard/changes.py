@@ -110,5 +110,5 @@ def _admin(monitor: Monitor) -> Admin:
 
 def _addresses(monitor: Monitor) -> list[str]:
     """The brokers given at the start may be the ones that are down."""
-    answering = [str(b.address) for b in monitor.brokers.values() if monitor.is_answering(b.id)]
+    answering = [str(broker.address) for broker in monitor.answering_brokers()]
     return answering or monitor.bootstrap.split(",")

@@ -94,6 +94,9 @@ class Monitor:
             and self.process_states.get(broker_id, "running") == "running"
         )
 
+    def answering_brokers(self) -> list[WatchedBroker]:
+        return [broker for broker in self.brokers.values() if self.is_answering(broker.id)]
+
     def report(self, key: PartitionKey, broker_id: int | None) -> ReplicaReport | None:
         broker = None if broker_id is None else self.brokers.get(broker_id)
         return broker.positions.reports.get(key) if broker else None
@@ -108,7 +111,7 @@ class Monitor:
         return max((report.high_watermark for report in reports if report), default=None)
 
     def rate(self, keys: Iterable[PartitionKey]) -> Rate:
-        answering = {id_: b.positions for id_, b in self.brokers.items() if self.is_answering(id_)}
+        answering = {broker.id: broker.positions for broker in self.answering_brokers()}
         rates = [
             answering[leader].rate(key)
             for key in keys

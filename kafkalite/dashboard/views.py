@@ -100,8 +100,7 @@ def summary(monitor: Monitor) -> Summary:
     ]
     now, rate = history[-1] if history else (0.0, Rate())
     reports = (next(iter(b.positions.reports.values()), None) for b in monitor.brokers.values())
-    answering = (b for id_, b in monitor.brokers.items() if monitor.is_answering(id_))
-    refusal = next(filter(None, (b.positions.refusal for b in answering)), None)
+    refusal = next(filter(None, (b.positions.refusal for b in monitor.answering_brokers())), None)
     has_sizes = not refusal and all(report.size != UNKNOWN_SIZE for report in reports if report)
     return Summary(
         monitor.bootstrap,

@@ -130,14 +130,11 @@ class BrokersZooKeeper:
             self._store = None
 
     async def _ask_a_broker(self) -> str:
-        monitor = self._monitor
-        for broker in monitor.brokers.values():
-            if monitor.is_answering(broker.id):
-                async with Admin(
-                    str(broker.address), client_id=CLIENT_ID, security=monitor.security
-                ) as admin:
-                    (settings,) = (await admin.describe_configs("broker", str(broker.id))).values()
-                if (setting := settings.get("zookeeper.connect")) and setting.value:
-                    return setting.value
-                raise DashboardError("This cluster's brokers name no ZooKeeper.")
-        raise DashboardError("No broker is answering, so ZooKeeper's address is not known.")
+        if not (brokers := self._monitor.answering_brokers()):
+            raise DashboardError("No broker is answering, so ZooKeeper's address is not known.")
+        broker, security = brokers[0], self._monitor.security
+        async with Admin(str(broker.address), client_id=CLIENT_ID, security=security) as admin:
+            (settings,) = (await admin.describe_configs("broker", str(broker.id))).values()
+        if (setting := settings.get("zookeeper.connect")) and setting.value:
+            return setting.value
+        raise DashboardError("This cluster's brokers name no ZooKeeper.")
