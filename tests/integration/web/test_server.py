@@ -152,6 +152,9 @@ async def test_a_client_that_does_not_read_cannot_delay_stopping(monkeypatch):
         received = b""
         while b"\0" not in received:
             received += await stream.receive_some()
+        kept_open = trio.SocketStream(stream.socket.dup())
+    async with kept_open:
+        assert len(await read_all(kept_open)) < LARGE / 2
 
 
 async def test_a_client_that_has_finished_sending_is_answered_and_closed(monkeypatch):
