@@ -71,6 +71,7 @@ async def serve_app(app: ASGIApp, listener: socket.socket) -> None:
 class _Config(Config):
     errorlog = logging.getLogger(__name__)
     keep_alive_timeout = math.inf  # `_Connection` keeps the time.
+    h2_max_concurrent_streams = 1  # Its limits are for one request at a time.
 
     def response_headers(self, protocol: str) -> list[tuple[bytes, bytes]]:
         return list(_SECURITY_HEADERS.items())

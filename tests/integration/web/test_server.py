@@ -5,6 +5,8 @@ import json
 
 import pytest
 import trio
+from h2.connection import H2Connection
+from h2.events import ResponseReceived
 from starlette.responses import Response
 from starlette.routing import Route
 
@@ -112,6 +114,20 @@ async def test_a_malformed_request_ends_only_its_connection(data, caplog):
         assert b"page" not in await read_all(await connect(data))
         assert await reply(await connect(request("GET /"))) == (200, "page")
     assert not caplog.text
+
+
+async def test_http2_is_checked_too_and_has_one_request_at_a_time():
+    client, replies = H2Connection(), []
+    client.initiate_connection()
+    target = {":method": "GET", ":scheme": "http", ":authority": "localhost", ":path": "/length"}
+    client.send_headers(1, [*target.items(), ("origin", "http://other.test")], end_stream=True)
+    async with serving() as connect:
+        stream = await connect(client.data_to_send())
+        while not replies:
+            events = client.receive_data(await stream.receive_some())
+            replies = [event for event in events if isinstance(event, ResponseReceived)]
+    assert dict(replies[0].headers)[b":status"] == b"403"
+    assert client.remote_settings.max_concurrent_streams == 1
 
 
 async def test_a_websocket_is_refused():
