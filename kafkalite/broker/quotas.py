@@ -1,5 +1,5 @@
-"""Who may move how many bytes a second through this broker, and how long those must wait who
-have moved more. There is no I/O here, and time is an argument.
+"""Who may move how many bytes a second through this broker, and how long a client must wait once
+it has moved more. There is no I/O here, and time is an argument.
 """
 
 import logging
@@ -22,19 +22,19 @@ BURST_SECONDS = 10  # as Kafka's default window allows
 MAX_BALANCES = 10_000
 
 
-class Share(NamedTuple):
+class Quota(NamedTuple):
     rate: float
     holder: int  # a hash of those who share it, since a client id can be 32 KB long
 
 
-class Ledger:
+class QuotaManager:
     """One direction's quotas. Each holder earns credit at its rate, and may overdraw it."""
 
     def __init__(self) -> None:
         self.rates: dict[QuotaEntity, float] = {}
         self.balances: OrderedDict[int, tuple[float, float]] = OrderedDict()  # bytes, and when
 
-    def share_of(self, user: str, client_id: str) -> Share | None:
+    def quota_of(self, user: str, client_id: str) -> Quota | None:
         """The most specific quota. A default is not shared: each name gets one of its own."""
         for user_part in (user, DEFAULT, None):
             for client_part in (client_id, DEFAULT, None):
@@ -43,40 +43,40 @@ class Ledger:
                         None if user_part is None else user,
                         None if client_part is None else client_id,
                     )
-                    return Share(rate, hash(holder))
+                    return Quota(rate, hash(holder))
         return None
 
-    def credit(self, share: Share, now: float) -> float:
-        most = share.rate * BURST_SECONDS
-        balance, then = self.balances.get(share.holder, (most, now))
-        return min(balance + (now - then) * share.rate, most)
+    def credit(self, quota: Quota, now: float) -> float:
+        most = quota.rate * BURST_SECONDS
+        balance, then = self.balances.get(quota.holder, (most, now))
+        return min(balance + (now - then) * quota.rate, most)
 
-    def charge(self, share: Share, size: int, now: float) -> float:
+    def charge(self, quota: Quota, size: int, now: float) -> float:
         """Returns the seconds until the debt, if there is one, has been worked off."""
-        balance = self.credit(share, now) - size
-        self.balances[share.holder] = balance, now
-        self.balances.move_to_end(share.holder)
+        balance = self.credit(quota, now) - size
+        self.balances[quota.holder] = balance, now
+        self.balances.move_to_end(quota.holder)
         if len(self.balances) > MAX_BALANCES:
             self.balances.popitem(last=False)
-        return max(-balance / share.rate, 0.0)
+        return max(-balance / quota.rate, 0.0)
 
 
 class Quotas:
     def __init__(self, entities: EntityConfigs) -> None:
-        self.ledgers = {PRODUCER_BYTE_RATE: Ledger(), CONSUMER_BYTE_RATE: Ledger()}
+        self.managers = {PRODUCER_BYTE_RATE: QuotaManager(), CONSUMER_BYTE_RATE: QuotaManager()}
         self.are_set = False
         self._entities = entities
         entities.entity_listeners.append(self._reload)
 
     def _reload(self, path: Entity) -> None:
         entity = entity_at(path)
-        for ledger in self.ledgers.values():
-            ledger.rates.pop(entity, None)
+        for manager in self.managers.values():
+            manager.rates.pop(entity, None)
         for key, value in self._entities.configs.get(path, {}).items():
             if not is_quota(key):
                 continue
             if problem := quota_problem(key, value):  # written to ZooKeeper by some other tool
                 logger.warning("A setting of %s has no effect. %s", entity, problem)
             else:
-                self.ledgers[key].rates[entity] = float(value)
-        self.are_set = any(ledger.rates for ledger in self.ledgers.values())
+                self.managers[key].rates[entity] = float(value)
+        self.are_set = any(manager.rates for manager in self.managers.values())

@@ -3,15 +3,13 @@
 import contextlib
 import logging
 import shutil
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
-from typing import Any
 
 import trio
 
-from kafkalite.broker.api.context import Context, Disconnect, Handle
+from kafkalite.broker.api.context import Context, Disconnect, RequestPart, Verdict
 from kafkalite.broker.api.registry import HANDLERS
 from kafkalite.broker.broker import Broker, run_broker
 from kafkalite.broker.config import BrokerConfig
@@ -23,12 +21,12 @@ from kafkalite.local.errors import ClusterError
 from kafkalite.local.member import broker_files
 from kafkalite.local.readiness import CLIENT_ID
 from kafkalite.net.pipeline import PendingReply
+from kafkalite.protocol.api import Response
 from kafkalite.protocol.errors import ErrorCode
 from kafkalite.store.interface import Connector, Set, Store, StoreError
 from kafkalite.store.session import Session
-from kafkalite.testing._faults import FaultBoard
+from kafkalite.testing._faults import FaultBoard, Rule
 from kafkalite.testing._links import CuttableNetwork
-from kafkalite.testing._refusals import shape_of
 
 logger = logging.getLogger("kafkalite.broker.faults")
 
@@ -63,33 +61,48 @@ async def run_with_hooks(
             async with trio.open_nursery() as nursery:
                 broker = await nursery.start(run_broker, config, host, stop_requested)
                 assert broker
-                broker.services.interceptor = partial(_intercept, board)
+                broker.services.interceptor = _RequestFaults(board)
                 task_status.started()
             controlling.cancel_scope.cancel()
 
 
-async def _intercept(board: FaultBoard, handle: Handle, context: Context, request: Any) -> Any:
-    header = context.header
-    for rule in board.read().rules if header.client_id != CLIENT_ID else ():
-        if rule.api_key != header.api_key:
-            continue
-        shape = shape_of(rule.api_key)
-        if rule.broker_id not in (None, context.services.cache.broker_id):
-            continue
-        if not (shape.matches(rule, context, request) and board.claim(rule)):
-            continue
-        what = f"a {HANDLERS[rule.api_key].api.name} request from {header.client_id}"
-        if rule.action == "delay":
-            logger.info("Fault: delaying %s by %g s", what, rule.seconds)
-            await trio.sleep(rule.seconds)
-        elif rule.action == "fail":
-            logger.info("Fault: failing %s with %s", what, ErrorCode(rule.error_code).name)
-            return await shape.refuse(rule, handle, context, request)
-        else:
-            if isinstance(reply := await handle(context, request), PendingReply):
-                await reply.finish()
-            raise Disconnect(f"a fault drops the reply to {what}")
-    return await handle(context, request)
+class _RequestFaults:
+    """Applies the board's rules to each request. This is the broker's `Interceptor`."""
+
+    def __init__(self, board: FaultBoard) -> None:
+        self._board = board
+
+    async def __call__(
+        self,
+        context: Context,
+        parts: Callable[[], list[RequestPart]],
+        proceed: Callable[[], Awaitable[Response]],
+        refuse: Callable[[Verdict], Awaitable[Response]],
+    ) -> Response:
+        header = context.header
+        for rule in self._board.read().rules if header.client_id != CLIENT_ID else ():
+            if rule.api_key != header.api_key:
+                continue
+            if rule.broker_id not in (None, context.services.cache.broker_id):
+                continue
+            if not (any(rule.covers(*part) for part in parts()) and self._board.claim(rule)):
+                continue
+            what = f"a {HANDLERS[rule.api_key].api.name} request from {header.client_id}"
+            if rule.action == "delay":
+                logger.info("Fault: delaying %s by %g s", what, rule.seconds)
+                await trio.sleep(rule.seconds)
+            elif rule.action == "fail":
+                logger.info("Fault: failing %s with %s", what, ErrorCode(rule.error_code).name)
+                return await refuse(_verdict(rule))
+            else:
+                if isinstance(reply := await proceed(), PendingReply):
+                    await reply.finish()
+                raise Disconnect(f"a fault drops the reply to {what}")
+        return await proceed()
+
+
+def _verdict(rule: Rule) -> Verdict:
+    return lambda topic, index: rule.error_code if rule.covers(topic, index) else 0
 
 
 class _StoreHook:

@@ -1,1 +1,18 @@
-"""One thin handler for each API. `registry` lists them all."""
+"""The APIs that a broker serves. Each has its handler, its guard and its refusal in one module.
+
+A module has the name of its API, as in `protocol/messages/`. A few closely related APIs share one,
+which is named for what they are about: CreateAcls is in `acls`, and JoinGroup in
+`group_membership`. `registry` lists them all.
+
+To add an API:
+
+1. Declare its request, its response and their `Api` in a new module of `protocol/messages/`.
+2. Write a module here that makes a `Handler` of these three. `describe_log_dirs` is a short one.
+   - The function that answers the request.
+   - Its guard, which says what permissions that takes. See `authorization`.
+   - Its refusal, which says where the response carries an error. See `refusal`.
+3. Add that handler to the list in `registry`.
+
+ApiVersions then offers it, and metrics and the faults of `kafkalite.testing` cover it. The tests
+ask for its permissions in `tests/support/authorization.py`.
+"""

@@ -4,7 +4,10 @@ from collections import defaultdict
 from functools import partial
 from typing import TYPE_CHECKING
 
+from kafkalite.broker.api.authorization import on_cluster
 from kafkalite.broker.api.context import Context
+from kafkalite.broker.api.handler import Handler
+from kafkalite.broker.api.refusal import Whole, code_and_message, explained
 from kafkalite.broker.security.acl_znodes import Edit, check_name
 from kafkalite.broker.security.acls import (
     Entries,
@@ -15,19 +18,23 @@ from kafkalite.broker.security.acls import (
     read_creation,
 )
 from kafkalite.broker.security.unenforced_acls import why_no_new_acls
+from kafkalite.protocol.acls import Operation
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.messages.create_acls import (
+    CREATE_ACLS,
     AclCreationResult,
     CreateAclsRequest,
     CreateAclsResponse,
 )
 from kafkalite.protocol.messages.delete_acls import (
+    DELETE_ACLS,
     DeleteAclsFilterResult,
     DeleteAclsMatchingAcl,
     DeleteAclsRequest,
     DeleteAclsResponse,
 )
 from kafkalite.protocol.messages.describe_acls import (
+    DESCRIBE_ACLS,
     AclDescription,
     DescribeAclsRequest,
     DescribeAclsResource,
@@ -126,3 +133,24 @@ async def _delete(
             else:
                 fields = *pattern, *entry
                 result.matching_acls.append(DeleteAclsMatchingAcl(0, None, *fields))
+
+
+def _refuse_create(context: Context, request: CreateAclsRequest, code: int) -> CreateAclsResponse:
+    return CreateAclsResponse(results=[explained(AclCreationResult(code))] * len(request.creations))
+
+
+def _refuse_delete(context: Context, request: DeleteAclsRequest, code: int) -> DeleteAclsResponse:
+    result = explained(DeleteAclsFilterResult(code))
+    return DeleteAclsResponse(filter_results=[result] * len(request.filters))
+
+
+HANDLERS = (
+    Handler(
+        DESCRIBE_ACLS,
+        describe_acls,
+        on_cluster(Operation.DESCRIBE),
+        code_and_message(DESCRIBE_ACLS),
+    ),
+    Handler(CREATE_ACLS, create_acls, on_cluster(Operation.ALTER), Whole(_refuse_create)),
+    Handler(DELETE_ACLS, delete_acls, on_cluster(Operation.ALTER), Whole(_refuse_delete)),
+)

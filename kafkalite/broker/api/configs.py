@@ -3,21 +3,27 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import dropwhile
-from typing import Any
+from typing import Any, TypeVar
 
-from kafkalite.broker.api.context import Context
+from kafkalite.broker.api.authorization import Call
+from kafkalite.broker.api.context import Context, Handle
 from kafkalite.broker.api.forwarding import administer, duplicate_error, repeated
-from kafkalite.broker.metadata import table
-from kafkalite.broker.metadata.control import AlterConfig, ConfigEdit, Operation, Outcome
+from kafkalite.broker.api.handler import Handler
+from kafkalite.broker.api.refusal import PerItem, Result, explained
+from kafkalite.broker.metadata import control, table
+from kafkalite.broker.metadata.control import AlterConfig, ConfigEdit, Outcome
 from kafkalite.broker.metadata.model import ALL_BROKERS, default_min_isr
 from kafkalite.broker.metadata.settings import Origin, Setting, Settings
 from kafkalite.broker.metadata.topic_names import check_topic_name
 from kafkalite.broker.metadata.validation import SET
 from kafkalite.broker.metadata.value_kinds import ConfigType
+from kafkalite.protocol.acls import Operation, Resource
+from kafkalite.protocol.api import Request, Response
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.messages import alter_configs as whole
 from kafkalite.protocol.messages import incremental_alter_configs as incremental
 from kafkalite.protocol.messages.describe_configs import (
+    DESCRIBE_CONFIGS,
     NO_EFFECT,
     ConfigSource,
     DescribeConfigsRequest,
@@ -32,8 +38,8 @@ from kafkalite.protocol.messages.describe_configs import (
 Entry = DescribeConfigsResourceResult
 
 _MAX_DESCRIBED = 10_000  # a resource takes a few bytes to ask for, and kilobytes to describe
-_THE_AUTHORIZERS = (table.SUPER_USERS, table.ALLOW_WITHOUT_ACLS)  # Kafka does not tell these
-_TOLD_ONLY_IF_SET = (
+_AUTHORIZER_SETTINGS = (table.SUPER_USERS, table.ALLOW_WITHOUT_ACLS)  # Kafka does not show these
+_SHOWN_ONLY_IF_SET = (
     table.LEADER_THROTTLED_RATE,
     table.FOLLOWER_THROTTLED_RATE,
     table.ALTER_LOG_DIRS_RATE,
@@ -97,8 +103,8 @@ def _describe(context: Context, resource: DescribeConfigsResource) -> list[Entry
     return [
         _broker_entry(settings, name, setting)
         for name, setting in sorted(table.BY_BROKER_NAME.items())
-        if setting not in _THE_AUTHORIZERS
-        and (setting not in _TOLD_ONLY_IF_SET or cache.settings.is_set(setting))
+        if setting not in _AUTHORIZER_SETTINGS
+        and (setting not in _SHOWN_ONLY_IF_SET or cache.settings.is_set(setting))
     ]
 
 
@@ -211,7 +217,7 @@ async def _alter(
     replace_all: bool,
 ) -> list[Outcome]:
     twice = repeated((kind, name) for kind, name, _ in changes)
-    operations: list[Operation | ApiError] = []
+    operations: list[control.Operation | ApiError] = []
     for kind, name, edits in changes:
         try:
             if (kind, name) in twice or repeated(edit.name for edit in edits):
@@ -222,3 +228,64 @@ async def _alter(
         except ApiError as error:
             operations.append(error)
     return await administer(context.services, operations, validate_only=validate_only)
+
+
+_Resource = TypeVar(
+    "_Resource",
+    DescribeConfigsResource,
+    whole.AlterConfigsResource,
+    incremental.AlterConfigsResource,
+)
+
+
+def _handler(
+    handle: Handle[Request, Response],
+    operation: Operation,
+    refusal: PerItem[Request, Response, _Resource, Result],
+) -> Handler[Request, Response]:
+    """A topic's settings go with the topic, and all others with the cluster."""
+
+    async def guard(call: Call[Request, Response]) -> Response:
+        def verdict(resource: _Resource) -> int:
+            if resource.resource_type == ResourceType.TOPIC:
+                return call.denial(operation, Resource.TOPIC, resource.resource_name)
+            return call.denial(operation, Resource.CLUSTER)
+
+        return await call.per_item(refusal, verdict)
+
+    return Handler(refusal.api, handle, guard, refusal)
+
+
+def _not_described(resource: DescribeConfigsResource, code: int) -> DescribeConfigsResult:
+    kind, name = resource.resource_type, resource.resource_name
+    return explained(DescribeConfigsResult(code, None, kind, name))
+
+
+def _not_altered(resource: _Resource, code: int) -> whole.AlterConfigsResourceResponse:
+    kind, name = resource.resource_type, resource.resource_name
+    return explained(whole.AlterConfigsResourceResponse(code, None, kind, name))
+
+
+_DESCRIBE_REFUSAL = PerItem(
+    DESCRIBE_CONFIGS,
+    _not_described,
+    items=lambda request: request.resources,
+    results=lambda response: response.results,
+)
+_ALTER_REFUSAL = PerItem(
+    whole.ALTER_CONFIGS,
+    _not_altered,
+    items=lambda request: request.resources,
+    results=lambda response: response.responses,
+)
+_INCREMENTAL_REFUSAL = PerItem(
+    incremental.INCREMENTAL_ALTER_CONFIGS,
+    _not_altered,
+    items=lambda request: request.resources,
+    results=lambda response: response.responses,
+)
+HANDLERS = (
+    _handler(describe_configs, Operation.DESCRIBE_CONFIGS, _DESCRIBE_REFUSAL),
+    _handler(alter_configs, Operation.ALTER_CONFIGS, _ALTER_REFUSAL),
+    _handler(incremental_alter_configs, Operation.ALTER_CONFIGS, _INCREMENTAL_REFUSAL),
+)

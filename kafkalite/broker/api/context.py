@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Protocol
 
 import trio
 
@@ -29,12 +29,12 @@ from kafkalite.broker.transactions.verification import Verifier
 from kafkalite.net.network import Address
 from kafkalite.net.pacer import Pacer
 from kafkalite.net.peer import Dialer
-from kafkalite.protocol.api import RequestHeader
+from kafkalite.protocol.api import Request, RequestHeader, Response
 from kafkalite.store.interface import Store
 
 if TYPE_CHECKING:
-    from kafkalite.broker.metrics.requests import RequestMeter
     from kafkalite.broker.security.acl_store import AclStore
+
 
 ANONYMOUS = "User:ANONYMOUS"
 
@@ -43,9 +43,32 @@ class Disconnect(Exception):
     """The protocol has no way to refuse this request but to close the connection."""
 
 
-Handle = Callable[["Context", Any], Awaitable[Any]]
-# Stands in front of every client API's handler. Only a broker that was started for tests has one.
-Interceptor = Callable[[Handle, "Context", Any], Awaitable[Any]]
+Handle = Callable[["Context", Request], Awaitable[Response]]
+# A topic and a partition that a request is about. None is for what it does not name, or for a topic
+# whose id is unknown.
+RequestPart = tuple[str | None, int | None]
+# The error code for such a part, or 0 to let it through.
+Verdict = Callable[[str | None, int | None], int]
+
+
+class Interceptor(Protocol):
+    """Stands in front of every client API. Only a broker that was started for tests has one."""
+
+    async def __call__(
+        self,
+        context: "Context",
+        parts: Callable[[], list[RequestPart]],
+        proceed: Callable[[], Awaitable[Response]],
+        refuse: Callable[[Verdict], Awaitable[Response]],
+    ) -> Response: ...
+
+
+class Meter(Protocol):
+    """Counts the requests, for the metrics."""
+
+    def record(
+        self, api: str, size: int, began: float, response: object, reply: object
+    ) -> None: ...
 
 
 @dataclass
@@ -76,7 +99,7 @@ class Services:
         default_factory=lambda: LogThrottle(logging.getLogger("kafkalite.authorizer"), logging.INFO)
     )
     interceptor: Interceptor | None = None
-    meter: "RequestMeter | None" = None  # with metrics.listener
+    meter: Meter | None = None  # with metrics.listener
     store: Store | None = None  # the session that it last registered in
     has_joined: bool = False
     has_sasl: bool = False  # on any listener
@@ -116,6 +139,10 @@ class Context:
     @property
     def version(self) -> int:
         return self.header.api_version
+
+    def topic_name(self, name: str | None, topic_id: bytes) -> str | None:
+        """For a topic that a request may name by its id instead. None if that is not known."""
+        return self.services.cache.topic_names.get(topic_id) if name is None else name
 
     def address_of(self, broker_id: int) -> Address | None:
         """Where this client can reach a broker: on the same listener as it reached this one."""

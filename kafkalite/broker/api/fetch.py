@@ -1,20 +1,29 @@
 """Fetch, for consumers. They see only committed records; followers have a call of their own."""
 
 import logging
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import trio
 
-from kafkalite.broker.api.context import Context
+from kafkalite.broker.api.authorization import Call
+from kafkalite.broker.api.context import Context, Handle, Verdict
+from kafkalite.broker.api.handler import Handler
 from kafkalite.broker.api.leader_hint import leader_hint
+from kafkalite.broker.api.refusal import PerPartition, take_partitions
+from kafkalite.broker.api.throttling import Throttle
 from kafkalite.broker.log.reading import has_records, read_for_consumer
 from kafkalite.broker.metadata import table
 from kafkalite.broker.metadata.model import PartitionKey
+from kafkalite.broker.metadata.quotas import CONSUMER_BYTE_RATE
 from kafkalite.broker.replication.partition import Partition
+from kafkalite.net.pipeline import Pipeline
 from kafkalite.net.wakeup import Wakeup
+from kafkalite.protocol.acls import Operation, Resource
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.messages.common import READ_COMMITTED
 from kafkalite.protocol.messages.fetch import (
+    FETCH,
     AbortedTransaction,
     EpochEndOffset,
     FetchableTopicResponse,
@@ -40,24 +49,24 @@ async def fetch(context: Context, request: FetchRequest) -> FetchResponse:
     if request.session_epoch not in (-1, 0):
         return FetchResponse(error_code=ErrorCode.FETCH_SESSION_ID_NOT_FOUND)
     deadline = trio.current_time() + request.max_wait_ms / 1000
-    reading = _Reading(context, request)
-    if reading.is_enough or request.max_wait_ms <= 0:
-        return reading.finish()
-    wakeup, watched = Wakeup(), dict.fromkeys(reading.partitions)
-    if len(watched) < len(reading.partitions):  # each append would mean judging every repeat again
-        return reading.finish()
-    if reading.has_only_empty_batches:
+    attempt = _Attempt(context, request)
+    if attempt.is_enough or request.max_wait_ms <= 0:
+        return attempt.finish()
+    wakeup, watched = Wakeup(), dict.fromkeys(attempt.partitions)
+    if len(watched) < len(attempt.partitions):  # each append would mean judging every repeat again
+        return attempt.finish()
+    if attempt.has_only_empty_batches:
         deadline += _EMPTY_BATCH_DELAY
     for partition in watched:
         partition.readers[wakeup] = None
     try:
-        while not reading.is_enough and trio.current_time() < deadline:
-            if await wakeup.wait(deadline) or reading.unread:
-                reading = _Reading(context, request)
+        while not attempt.is_enough and trio.current_time() < deadline:
+            if await wakeup.wait(deadline) or attempt.unread:
+                attempt = _Attempt(context, request)
     finally:
         for partition in watched:
             partition.readers.pop(wakeup, None)
-    return reading.finish()
+    return attempt.finish()
 
 
 class _Unread(NamedTuple):
@@ -67,7 +76,7 @@ class _Unread(NamedTuple):
     answer: PartitionData
 
 
-class _Reading:
+class _Attempt:
     """One look at the partitions that a request asks for. No record is read until `finish`."""
 
     def __init__(self, context: Context, request: FetchRequest) -> None:
@@ -192,3 +201,59 @@ class _Reading:
                 self._must_answer = offset < log.segments[-1].base_offset
             self.unread.append(_Unread(partition, wanted, end, answer))
         return answer
+
+
+def _topic_name(context: Context, topic: FetchTopic) -> str | None:
+    return context.topic_name(topic.topic if context.version < 13 else None, topic.topic_id)
+
+
+async def _guard(call: Call[FetchRequest, FetchResponse]) -> FetchResponse:
+    request = call.request
+    if max(request.replica_id, request.replica_state.replica_id) >= 0:
+        is_denied = call.denial(Operation.CLUSTER_ACTION, Resource.CLUSTER)
+        return await call.unless(is_denied and ErrorCode.TOPIC_AUTHORIZATION_FAILED)
+    names = (_topic_name(call.context, topic) for topic in request.topics)
+    if all(name is not None and call.may(Operation.READ, Resource.TOPIC, name) for name in names):
+        return await call.proceed()  # without a look at each partition
+    return await call.per_topic(_REFUSAL, Operation.READ)
+
+
+def _take_refused(
+    context: Context, request: FetchRequest, verdict: Verdict
+) -> Iterator[FetchableTopicResponse]:
+    for topic in request.topics:
+        name = _topic_name(context, topic)
+        if refused := take_partitions(name, topic.partitions, lambda p: p.partition, verdict):
+            request.max_wait_ms = 0  # an error is reported at once
+            results = [PartitionData(index, code, high_watermark=-1) for index, code in refused]
+            yield FetchableTopicResponse(topic.topic, topic.topic_id, results)
+
+
+async def _throttled(
+    pipeline: Pipeline,
+    handle: Handle[FetchRequest, FetchResponse],
+    context: Context,
+    request: FetchRequest,
+) -> FetchResponse:
+    if not (throttle := Throttle.find(context, pipeline, CONSUMER_BYTE_RATE)):
+        return await handle(context, request)
+    credit = throttle.manager.credit(throttle.quota, trio.current_time())
+    # Connecting anew gains nothing. But one that has waited is served whatever the others on
+    # its quota have taken since, or they could starve it.
+    if credit < 0 and not context.was_throttled:
+        return FetchResponse(throttle_time_ms=throttle.charge(0))
+    request.max_bytes = min(request.max_bytes, int(max(credit, throttle.quota.rate)))
+    request.min_bytes = min(request.min_bytes, max(request.max_bytes, 1))
+    response = await handle(context, request)
+    size = sum(len(p.records or b"") for t in response.responses for p in t.partitions)
+    response.throttle_time_ms = throttle.charge(size)
+    return response
+
+
+_REFUSAL = PerPartition(
+    FETCH,
+    _take_refused,
+    results=lambda response: response.responses,
+    contents=lambda topic: ((topic.topic, topic.topic_id), topic.partitions),
+)
+HANDLER = Handler(FETCH, fetch, _guard, _REFUSAL, _throttled)

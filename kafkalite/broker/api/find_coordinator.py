@@ -1,12 +1,16 @@
 """FindCoordinator: an id's coordinator is the leader of its partition of an internal topic."""
 
-from kafkalite.broker.api.context import Context, Services
-from kafkalite.broker.api.forwarding import administer
-from kafkalite.broker.api.topics import with_defaults
+from kafkalite.broker.api.authorization import Call
+from kafkalite.broker.api.context import Context
+from kafkalite.broker.api.create_topics import ensure_topic
+from kafkalite.broker.api.handler import Handler
+from kafkalite.broker.api.refusal import PerItem, Whole, explained
 from kafkalite.broker.coordination.placement import coordinator_of
 from kafkalite.broker.metadata.topic_names import OFFSETS_TOPIC, TRANSACTIONS_TOPIC
+from kafkalite.protocol.acls import Operation, Resource
 from kafkalite.protocol.errors import ErrorCode
 from kafkalite.protocol.messages.find_coordinator import (
+    FIND_COORDINATOR,
     GROUP_KEY,
     SHARE_KEY,
     TRANSACTION_KEY,
@@ -16,6 +20,7 @@ from kafkalite.protocol.messages.find_coordinator import (
 )
 
 _TOPICS = {GROUP_KEY: OFFSETS_TOPIC, TRANSACTION_KEY: TRANSACTIONS_TOPIC}
+_RESOURCES = {GROUP_KEY: Resource.GROUP, TRANSACTION_KEY: Resource.TRANSACTIONAL_ID}
 
 
 async def find_coordinator(
@@ -38,11 +43,6 @@ async def find_coordinator(
     )
 
 
-async def ensure_topic(services: Services, name: str) -> None:
-    if name not in services.cache.topics:
-        await administer(services, [with_defaults(services, name)], 0)
-
-
 def _find(context: Context, key_type: int, key: str) -> Coordinator:
     if key_type in _TOPICS:
         broker_id = coordinator_of(context.services.cache, _TOPICS[key_type], key)
@@ -51,3 +51,39 @@ def _find(context: Context, key_type: int, key: str) -> Coordinator:
     elif key_type != SHARE_KEY or context.version < 6:
         return Coordinator(key, -1, "", -1, ErrorCode.INVALID_REQUEST)
     return Coordinator(key, -1, "", -1, ErrorCode.COORDINATOR_NOT_AVAILABLE)
+
+
+async def _guard(
+    call: Call[FindCoordinatorRequest, FindCoordinatorResponse],
+) -> FindCoordinatorResponse:
+    def verdict(key: str) -> int:
+        if resource := _RESOURCES.get(call.request.key_type):
+            return call.denial(Operation.DESCRIBE, resource, key)
+        if call.request.key_type == SHARE_KEY and call.context.version >= 6:
+            return call.denial(Operation.CLUSTER_ACTION, Resource.CLUSTER)
+        return 0  # the handler refuses any other type
+
+    if call.context.version >= 4:
+        return await call.per_item(_PER_KEY, verdict)
+    return await call.unless(verdict(call.request.key))
+
+
+def _refuse(
+    context: Context, request: FindCoordinatorRequest, code: int
+) -> FindCoordinatorResponse:
+    if context.version >= 4:
+        return _PER_KEY.refuse(context, request, code)
+    return explained(FindCoordinatorResponse(0, code, None, -1, "", -1))
+
+
+def _refused(key: str, code: int) -> Coordinator:
+    return explained(Coordinator(key, -1, "", -1, code))
+
+
+_PER_KEY = PerItem(
+    FIND_COORDINATOR,
+    _refused,
+    items=lambda request: request.coordinator_keys,
+    results=lambda response: response.coordinators,
+)
+HANDLER = Handler(FIND_COORDINATOR, find_coordinator, _guard, Whole(_refuse))

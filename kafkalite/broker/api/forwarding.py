@@ -10,6 +10,7 @@ from kafkalite.broker.api.context import Services
 from kafkalite.broker.metadata.control import ADMINISTER, AdminRequest, Operation, Outcome
 from kafkalite.protocol.errors import ApiError, ErrorCode
 
+Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
 
 # Some clients send a timeout of 0 to mean "do not wait for leaders", which takes no time here.
@@ -39,17 +40,17 @@ async def administer(
     return [Outcome.of(op) if isinstance(op, ApiError) else next(answers) for op in operations]
 
 
-async def for_each(keys: Sequence[Key], work: Callable[[Key], Awaitable[None]]) -> None:
-    """For work that waits on a disk, which many can share."""
-    remaining = iter(keys)
+async def for_each(items: Sequence[Item], work: Callable[[Item], Awaitable[None]]) -> None:
+    """Several at once, for work that waits on a disk or on replication, which many can share."""
+    remaining = iter(items)
 
     async def work_on_remaining() -> None:
-        for key in remaining:
-            await work(key)
+        for item in remaining:
+            await work(item)
             await trio.lowlevel.checkpoint()
 
     async with trio.open_nursery() as nursery:
-        for _ in range(min(len(keys), _AT_ONCE)):
+        for _ in range(min(len(items), _AT_ONCE)):
             nursery.start_soon(work_on_remaining)
 
 

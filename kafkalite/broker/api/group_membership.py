@@ -1,16 +1,28 @@
 """JoinGroup, SyncGroup, Heartbeat and LeaveGroup."""
 
+from typing import TypeVar
+
+from kafkalite.broker.api.authorization import Call
 from kafkalite.broker.api.context import Context
+from kafkalite.broker.api.handler import Handler
+from kafkalite.broker.api.refusal import Whole, code_only
 from kafkalite.broker.groups import joining, sessions, syncing
+from kafkalite.protocol.acls import Operation, Resource
+from kafkalite.protocol.api import Response
 from kafkalite.protocol.errors import ApiError, ErrorCode
-from kafkalite.protocol.messages.heartbeat import HeartbeatRequest, HeartbeatResponse
-from kafkalite.protocol.messages.join_group import JoinGroupRequest, JoinGroupResponse
+from kafkalite.protocol.messages.heartbeat import HEARTBEAT, HeartbeatRequest, HeartbeatResponse
+from kafkalite.protocol.messages.join_group import JOIN_GROUP, JoinGroupRequest, JoinGroupResponse
 from kafkalite.protocol.messages.leave_group import (
+    LEAVE_GROUP,
     LeaveGroupRequest,
     LeaveGroupResponse,
     MemberIdentity,
 )
-from kafkalite.protocol.messages.sync_group import SyncGroupRequest, SyncGroupResponse
+from kafkalite.protocol.messages.sync_group import SYNC_GROUP, SyncGroupRequest, SyncGroupResponse
+
+_Request = TypeVar(
+    "_Request", JoinGroupRequest, SyncGroupRequest, HeartbeatRequest, LeaveGroupRequest
+)
 
 
 def named(group_id: str) -> str:
@@ -67,3 +79,19 @@ async def leave_group(context: Context, request: LeaveGroupRequest) -> LeaveGrou
     if context.version >= 3:
         return LeaveGroupResponse(members=results)
     return LeaveGroupResponse(error_code=results[0].error_code)
+
+
+async def _guard(call: Call[_Request, Response]) -> Response:
+    return await call.unless(call.denial(Operation.READ, Resource.GROUP, call.request.group_id))
+
+
+def _refuse_join(context: Context, request: JoinGroupRequest, code: int) -> JoinGroupResponse:
+    return JoinGroupResponse(error_code=code, protocol_name=None if context.version >= 7 else "")
+
+
+HANDLERS = (
+    Handler(JOIN_GROUP, join_group, _guard, Whole(_refuse_join)),
+    Handler(SYNC_GROUP, sync_group, _guard, code_only(SYNC_GROUP)),
+    Handler(HEARTBEAT, heartbeat, _guard, code_only(HEARTBEAT)),
+    Handler(LEAVE_GROUP, leave_group, _guard, code_only(LEAVE_GROUP)),
+)

@@ -1,15 +1,21 @@
 """Metadata: how clients find the leader of each partition."""
 
-from kafkalite.broker.api.cluster import CLUSTER_OPERATIONS, TOPIC_OPERATIONS
-from kafkalite.broker.api.context import Context
+from kafkalite.broker.api.authorization import Call, Caller
+from kafkalite.broker.api.context import Context, Handle, RequestPart, Verdict
+from kafkalite.broker.api.create_topics import creation_denial, with_defaults
+from kafkalite.broker.api.describe_cluster import CLUSTER_OPERATIONS, cluster_operations
 from kafkalite.broker.api.forwarding import administer
-from kafkalite.broker.api.topics import with_defaults
+from kafkalite.broker.api.handler import Handler
+from kafkalite.broker.api.refusal import Refusal
 from kafkalite.broker.metadata import table
 from kafkalite.broker.metadata.model import NO_LEADER, PartitionState, Topic
 from kafkalite.broker.metadata.topic_names import INTERNAL_TOPICS, check_topic_name
+from kafkalite.protocol.acls import OPERATIONS, Operation, Resource, as_bits
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.ids import NO_ID
+from kafkalite.protocol.messages.common import OPERATIONS_OMITTED
 from kafkalite.protocol.messages.metadata import (
+    METADATA,
     MetadataRequest,
     MetadataResponse,
     MetadataResponseBroker,
@@ -17,7 +23,9 @@ from kafkalite.protocol.messages.metadata import (
     MetadataResponseTopic,
 )
 
-_PASSING = (
+_TOPIC_OPERATIONS = as_bits(OPERATIONS[Resource.TOPIC])  # unless the guard says otherwise
+# After these outcomes of creating a topic, the client need only ask again.
+_TRANSIENT = (
     ErrorCode.NONE,
     ErrorCode.TOPIC_ALREADY_EXISTS,
     ErrorCode.NOT_CONTROLLER,
@@ -35,12 +43,12 @@ async def metadata(context: Context, request: MetadataRequest) -> MetadataRespon
         return MetadataResponse(
             topics=[MetadataResponseTopic(code, t.name or "", t.topic_id) for t in wanted]
         )
-    if request.topics is None or (context.version == 0 and not request.topics):
+    if _wants_all(context, request):
         topics = [_describe(context, topic) for topic in cache.topics.values()]
-    elif ids := [topic.topic_id for topic in request.topics if topic.topic_id != NO_ID]:
+    elif ids := [topic.topic_id for topic in wanted if topic.topic_id != NO_ID]:
         topics = [_describe_by_id(context, topic_id) for topic_id in dict.fromkeys(ids)]
     else:
-        names = list(dict.fromkeys(topic.name or "" for topic in request.topics))
+        names = list(dict.fromkeys(topic.name or "" for topic in wanted))
         errors = await _handle_missing(context, names, request.allow_auto_topic_creation)
         topics = [_describe_by_name(context, name, errors) for name in names]
 
@@ -54,7 +62,7 @@ async def metadata(context: Context, request: MetadataRequest) -> MetadataRespon
         response.cluster_authorized_operations = CLUSTER_OPERATIONS
     for topic in topics if request.include_topic_authorized_operations else ():
         if topic.name is not None:
-            topic.topic_authorized_operations = TOPIC_OPERATIONS
+            topic.topic_authorized_operations = _TOPIC_OPERATIONS
     return response
 
 
@@ -73,8 +81,8 @@ async def _handle_missing(context: Context, names: list[str], may_create: bool) 
     if legal and may_create and services.cache.settings[table.AUTO_CREATE_TOPICS]:
         outcomes = await administer(services, [with_defaults(services, n) for n in legal], 0)
         for name, outcome in zip(legal, outcomes, strict=True):
-            is_passing = outcome.error_code in _PASSING
-            errors[name] = ErrorCode.LEADER_NOT_AVAILABLE if is_passing else outcome.error_code
+            may_retry = outcome.error_code in _TRANSIENT
+            errors[name] = ErrorCode.LEADER_NOT_AVAILABLE if may_retry else outcome.error_code
     return errors
 
 
@@ -133,3 +141,82 @@ def _partition(context: Context, index: int, state: PartitionState) -> MetadataR
         if state.leader in live and context.version >= 6:
             result.error_code = ErrorCode.LISTENER_NOT_FOUND
     return result
+
+
+def _wants_all(context: Context, request: MetadataRequest) -> bool:
+    return request.topics is None or (context.version == 0 and not request.topics)
+
+
+async def _guard(call: Call[MetadataRequest, MetadataResponse]) -> MetadataResponse:
+    request, wanted = call.request, call.request.topics or []
+    refused: list[MetadataResponseTopic] = []
+    if _wants_all(call.context, request):
+        response = await call.proceed()
+        response.topics = [
+            t for t in response.topics if call.may(Operation.DESCRIBE, Resource.TOPIC, t.name or "")
+        ]
+    elif any(topic.topic_id != NO_ID for topic in wanted):  # then names are passed over
+        response = await call.proceed()
+        response.topics = [_hidden_if_denied(call, topic) for topic in response.topics]
+    else:
+        names = dict.fromkeys(topic.name or "" for topic in wanted)
+        denials = {name: _denial(call, request, name) for name in names}
+        refused = [denial for denial in denials.values() if denial]
+        request.topics = [topic for topic in wanted if not denials[topic.name or ""]]
+        response = await call.proceed()
+        if not request.topics:  # which in version 0 has meant all of them
+            response.topics = []
+    for topic in response.topics:
+        if topic.topic_authorized_operations != OPERATIONS_OMITTED:
+            topic.topic_authorized_operations = call.operations(Resource.TOPIC, topic.name or "")
+    response.topics += refused
+    if response.cluster_authorized_operations != OPERATIONS_OMITTED:
+        response.cluster_authorized_operations = cluster_operations(call)
+    return response
+
+
+def _hidden_if_denied(call: Caller, topic: MetadataResponseTopic) -> MetadataResponseTopic:
+    code = not topic.error_code and call.denial(
+        Operation.DESCRIBE, Resource.TOPIC, topic.name or ""
+    )
+    return MetadataResponseTopic(code, None, topic.topic_id) if code else topic
+
+
+def _denial(call: Caller, request: MetadataRequest, name: str) -> MetadataResponseTopic | None:
+    if code := call.denial(Operation.DESCRIBE, Resource.TOPIC, name):
+        return MetadataResponseTopic(code, name)
+    cache = call.context.services.cache
+    would_create = request.allow_auto_topic_creation and cache.settings[table.AUTO_CREATE_TOPICS]
+    if would_create and name not in cache.topics and (code := creation_denial(call, name)):
+        return MetadataResponseTopic(code, name, is_internal=name in INTERNAL_TOPICS)
+    return None
+
+
+class _Refusal(Refusal[MetadataRequest, MetadataResponse]):
+    selects_by = ("topic",)
+
+    def refuse(self, context: Context, request: MetadataRequest, code: int) -> MetadataResponse:
+        names = (name or "" for name, _ in self.parts(context, request))
+        return MetadataResponse(topics=[MetadataResponseTopic(code, name) for name in names])
+
+    def parts(self, context: Context, request: MetadataRequest) -> list[RequestPart]:
+        if _wants_all(context, request):
+            return [(name, None) for name in context.services.cache.topics]
+        return [(context.topic_name(t.name, t.topic_id), None) for t in request.topics or ()]
+
+    async def refuse_parts(
+        self,
+        context: Context,
+        request: MetadataRequest,
+        verdict: Verdict,
+        handle: Handle[MetadataRequest, MetadataResponse],
+    ) -> MetadataResponse:
+        """For faults only: the request is carried out as usual, and the answers are overwritten."""
+        response = await handle(context, request)
+        for topic in response.topics:
+            if code := verdict(topic.name, None):
+                topic.error_code, topic.partitions = code, []
+        return response
+
+
+HANDLER = Handler(METADATA, metadata, _guard, _Refusal())

@@ -1,25 +1,32 @@
-"""Produce: append each batch as it comes, and answer when the replicas have it."""
+"""Produce: append each batch as it comes, and answer when the replicas have it.
 
+Two checks come before an append. A transactional batch is taken only where its coordinator expects
+it (KIP-890), and no batch may overtake an earlier one of its connection that failed.
+"""
+
+import contextlib
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
 import trio
 
-from kafkalite.broker.api.context import Context, Disconnect
+from kafkalite.broker.api.authorization import Call
+from kafkalite.broker.api.context import Context, Disconnect, Handle, RequestPart, Verdict
+from kafkalite.broker.api.delayed import Role, drop_if_delayed
+from kafkalite.broker.api.handler import PipelinedHandler
 from kafkalite.broker.api.leader_hint import leader_hint
-from kafkalite.broker.api.produce_order import (
-    check_not_overtaking,
-    remember_failure,
-    remember_refusal,
-)
-from kafkalite.broker.api.produce_permits import check_permit, obtain_permits
+from kafkalite.broker.api.refusal import Refusal, explained, merge_topics, take_partitions
+from kafkalite.broker.api.throttling import Throttle
 from kafkalite.broker.metadata.model import PartitionKey
-from kafkalite.broker.metadata.topic_names import INTERNAL_TOPICS
+from kafkalite.broker.metadata.quotas import PRODUCER_BYTE_RATE
+from kafkalite.broker.metadata.topic_names import INTERNAL_TOPICS, MAX_NAME_LENGTH
 from kafkalite.broker.replication.admission import admit
 from kafkalite.broker.replication.partition import Partition
+from kafkalite.broker.transactions.transaction import Producer
 from kafkalite.broker.transactions.verification import Permit
-from kafkalite.net.pipeline import PendingReply
+from kafkalite.net.pipeline import PendingReply, Pipeline
+from kafkalite.protocol.acls import Operation, Resource
 from kafkalite.protocol.bad_records import MAX_NAMED, BadRecords
 from kafkalite.protocol.batch import COMPRESSION_MASK, HEADER_SIZE, MAGIC, BatchHeader, read_header
 from kafkalite.protocol.compression import Compression
@@ -37,7 +44,8 @@ from kafkalite.protocol.parts import Part
 logger = logging.getLogger(__name__)
 
 _ACKS_ALL = -1
-RESULT_BYTES = 500  # roughly the memory for one entry of a response
+_RESULT_BYTES = 500  # roughly the memory for one entry of a response
+_MAX_REFUSALS_KEPT = 1000
 
 
 class WaitingProduce(PendingReply):
@@ -74,7 +82,7 @@ class WaitingProduce(PendingReply):
         code: ErrorCode,
     ) -> None:
         if code:  # the batch may yet be truncated
-            remember_failure(self._context, key, header)
+            _remember_failure(self._context, key, header)
         result.error_code = code
         self.count_down()
 
@@ -83,7 +91,7 @@ class WaitingProduce(PendingReply):
         faults = error.faults[: max(MAX_NAMED - self._named, 1)]
         result.record_errors = [BatchIndexAndErrorMessage(*fault) for fault in faults]
         self._named += len(faults)
-        self.size += len(faults) * RESULT_BYTES
+        self.size += len(faults) * _RESULT_BYTES
 
     def count_down(self) -> None:
         self._waiting -= 1
@@ -110,13 +118,13 @@ class WaitingProduce(PendingReply):
         )
 
 
-async def produce(context: Context, request: ProduceRequest) -> PendingReply | None:
+async def produce(context: Context, request: ProduceRequest) -> WaitingProduce | None:
     reply = WaitingProduce(context, request.timeout_ms)
     refusal = None
-    permits = {} if request.transactional_id is None else await obtain_permits(context, request)
+    permits = {} if request.transactional_id is None else await _obtain_permits(context, request)
     for topic in request.topic_data:
         results: list[PartitionProduceResponse] = []
-        reply.size += len(topic.name) + (1 + len(topic.partition_data)) * RESULT_BYTES
+        reply.size += len(topic.name) + (1 + len(topic.partition_data)) * _RESULT_BYTES
         for data in topic.partition_data:
             if results or reply.response.responses:
                 await context.pacer.share()
@@ -133,7 +141,7 @@ async def produce(context: Context, request: ProduceRequest) -> PendingReply | N
                 if isinstance(error, BadRecords):
                     reply.name_bad_records(result, error)
                 if error.code.retriable:
-                    remember_refusal(context, key, batch)
+                    _remember_refusal(context, key, batch)
             results.append(result)
         reply.response.responses.append(TopicProduceResponse(topic.name, results))
     if request.acks == 0 and refusal:
@@ -166,9 +174,9 @@ async def _append(
         batch, partition.settings, services.now_ms(), services.large_expansions
     )
     if header.is_transactional:
-        check_permit(context, request, partition, header, permits.get(partition))
+        _check_permit(context, request, partition, header, permits.get(partition))
     if context.refused_batches:
-        check_not_overtaking(context, partition, header)
+        _check_not_overtaking(context, partition, header)
     if header.producer_id >= 0:
         services.limits.admit_producer(services.replicas.partitions, partition, header.producer_id)
     try:
@@ -190,3 +198,174 @@ def _is_zstd(batch: memoryview) -> bool:
         return False
     header = read_header(batch)
     return header.magic == MAGIC and header.attributes & COMPRESSION_MASK == Compression.ZSTD
+
+
+async def _obtain_permits(context: Context, request: ProduceRequest) -> dict[Partition, Permit]:
+    """One question to the coordinator covers the request, which has only one producer."""
+    services, producer, partitions = context.services, None, []
+    for topic in request.topic_data:
+        for data in topic.partition_data:
+            with contextlib.suppress(ApiError):  # which the append will meet again
+                partition = services.replicas.leader((topic.name, data.index))
+                header = read_header(data.records if isinstance(data.records, memoryview) else b"")
+                if header.is_transactional:
+                    producer = producer or Producer(header.producer_id, header.producer_epoch)
+                    partitions.append(partition)
+    if producer is None:
+        return {}
+    id_ = request.transactional_id or ""
+    # Sequence numbers are not enough: after an abort, some clients use them again.
+    drop_if_delayed(context, Role.LEADER, id_, producer)
+    return await services.verifier.verify(id_, producer, partitions)
+
+
+def _check_permit(
+    context: Context,
+    request: ProduceRequest,
+    partition: Partition,
+    header: BatchHeader,
+    permit: Permit | None,
+) -> None:
+    if request.transactional_id is None:
+        raise ApiError(
+            ErrorCode.TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
+            "A transactional batch needs a transactional id.",
+        )
+    if permit is None:
+        raise ApiError(ErrorCode.NOT_LEADER_OR_FOLLOWER)  # as it was when the request came
+    if permit.producer != (header.producer_id, header.producer_epoch):
+        raise ApiError(
+            ErrorCode.INVALID_PRODUCER_ID_MAPPING, "A request may have only one producer's batches."
+        )
+    try:
+        permit.check(partition, knows_abortable=context.version >= 11)
+    except ApiError as error:
+        if not error.code.retriable:
+            raise
+        # Every client retries this one, and without asking for metadata first.
+        message = f"Cannot confirm the transaction with its coordinator. {error}"
+        raise ApiError(ErrorCode.NOT_ENOUGH_REPLICAS, message) from None
+
+
+def _remember_refusal(context: Context, key: PartitionKey, batch: memoryview) -> None:
+    if len(batch) >= HEADER_SIZE and len(key[0]) <= MAX_NAME_LENGTH:
+        _remember_failure(context, key, read_header(batch))
+
+
+def _remember_failure(context: Context, key: PartitionKey, header: BatchHeader) -> None:
+    refused, sender = context.refused_batches, (header.producer_id, header.producer_epoch)
+    is_first = refused.get(key, ())[:2] != sender and len(refused) < _MAX_REFUSALS_KEPT
+    if is_first and header.magic == MAGIC and header.producer_id >= 0:
+        refused[key] = (*sender, header.base_sequence)
+
+
+def _check_not_overtaking(context: Context, partition: Partition, header: BatchHeader) -> None:
+    """Batches that were pipelined behind one that failed are to be retried with it.
+
+    Told that they are out of order, librdkafka starts a new producer epoch and sends again what
+    other partitions already hold. And if the log does not know the producer, they would get in.
+    """
+    refused = context.refused_batches.get(partition.key)
+    if (
+        refused
+        and refused[:2] == (header.producer_id, header.producer_epoch)
+        and refused[2] < header.base_sequence
+        and partition.log.producers.would_skip(header)
+    ):
+        raise ApiError(ErrorCode.NOT_ENOUGH_REPLICAS, "An earlier batch must be sent again first.")
+    context.refused_batches.pop(partition.key, None)
+
+
+_Answer = WaitingProduce | None
+
+
+async def _guard(call: Call[ProduceRequest, _Answer]) -> _Answer:
+    request = call.request
+    # The handler refuses a transactional batch that comes with no id.
+    if (
+        (id_ := request.transactional_id) is not None
+        and _is_transactional(request)
+        and (denial := call.denial(Operation.WRITE, Resource.TRANSACTIONAL_ID, id_))
+    ):
+        return call.refuse(denial)
+    if all(call.may(Operation.WRITE, Resource.TOPIC, topic.name) for topic in request.topic_data):
+        return await call.proceed()  # without a look at each partition
+    verdict = call.topic_denials(Operation.WRITE)
+    return await _Refusal().refuse_parts(call.context, request, verdict, call.handle)
+
+
+def _is_transactional(request: ProduceRequest) -> bool:
+    return any(
+        isinstance(data.records, memoryview)
+        and len(data.records) >= HEADER_SIZE
+        and read_header(data.records).is_transactional
+        for topic in request.topic_data
+        for data in topic.partition_data
+    )
+
+
+class _Refusal(Refusal[ProduceRequest, _Answer]):
+    """By partition, as `PerPartition` is, but into a reply that may still be waiting."""
+
+    selects_by = ("topic", "partition")
+
+    def refuse(self, context: Context, request: ProduceRequest, code: int) -> _Answer:
+        reply = WaitingProduce(context, request.timeout_ms)
+        reply.count_down()
+        refused = list(_take_refused(context, request, lambda _topic, _index: code))
+        return _with_refused(reply if request.acks else None, refused)
+
+    def parts(self, context: Context, request: ProduceRequest) -> list[RequestPart]:
+        return [(t.name, data.index) for t in request.topic_data for data in t.partition_data]
+
+    async def refuse_parts(
+        self,
+        context: Context,
+        request: ProduceRequest,
+        verdict: Verdict,
+        handle: Handle[ProduceRequest, _Answer],
+    ) -> _Answer:
+        refused = list(_take_refused(context, request, verdict))
+        return _with_refused(await handle(context, request), refused)
+
+
+def _take_refused(
+    context: Context, request: ProduceRequest, verdict: Verdict
+) -> Iterator[TopicProduceResponse]:
+    for topic in request.topic_data:
+        batches = {data.index: data.records for data in reversed(topic.partition_data)}
+        refused = take_partitions(topic.name, topic.partition_data, lambda p: p.index, verdict)
+        for index, code in refused:
+            if ErrorCode(code).retriable and isinstance(batch := batches[index], memoryview):
+                _remember_refusal(context, (topic.name, index), batch)
+        if refused:
+            results = [explained(PartitionProduceResponse(*each)) for each in refused]
+            yield TopicProduceResponse(topic.name, results)
+
+
+def _with_refused(reply: _Answer, refused: list[TopicProduceResponse]) -> _Answer:
+    if reply:
+        reply.size += sum(len(topic.partition_responses) for topic in refused) * _RESULT_BYTES
+        merge_topics(reply.response.responses, refused, lambda t: (t.name, t.partition_responses))
+    elif refused:
+        code = ErrorCode(refused[0].partition_responses[0].error_code)
+        raise Disconnect(f"a produce with acks=0 failed with {code.name}")
+    return reply
+
+
+async def _throttled(
+    pipeline: Pipeline,
+    handle: Handle[ProduceRequest, _Answer],
+    context: Context,
+    request: ProduceRequest,
+) -> _Answer:
+    if not (throttle := Throttle.find(context, pipeline, PRODUCER_BYTE_RATE)):
+        return await handle(context, request)
+    size = sum(len(p.records or b"") for t in request.topic_data for p in t.partition_data)
+    wait_ms = throttle.charge(size)
+    if reply := await handle(context, request):
+        reply.response.throttle_time_ms = wait_ms
+    return reply
+
+
+HANDLER = PipelinedHandler(PRODUCE, produce, _guard, _Refusal(), _throttled)

@@ -1,114 +1,102 @@
-"""What a transactional producer asks of its coordinator, and InitProducerId for any producer."""
+"""ListTransactions and DescribeTransactions. A producer's own requests are in `txn`."""
 
+from kafkalite.broker.api.authorization import Call
 from kafkalite.broker.api.context import Context
-from kafkalite.broker.api.delayed import Role, drop_if_abandoned, drop_if_delayed
-from kafkalite.broker.api.find_coordinator import ensure_topic
-from kafkalite.broker.coordination.placement import home_of
-from kafkalite.broker.metadata.model import PartitionKey
-from kafkalite.broker.metadata.topic_names import INTERNAL_TOPICS, OFFSETS_TOPIC
-from kafkalite.broker.transactions.transaction import Producer
+from kafkalite.broker.api.handler import Handler
+from kafkalite.broker.api.refusal import PerItem, code_only
+from kafkalite.broker.transactions.transaction import State
+from kafkalite.protocol.acls import Operation, Resource
 from kafkalite.protocol.errors import ApiError, ErrorCode
-from kafkalite.protocol.messages.add_offsets_to_txn import (
-    AddOffsetsToTxnRequest,
-    AddOffsetsToTxnResponse,
-)
-from kafkalite.protocol.messages.add_partitions_to_txn import (
-    AddPartitionsToTxnPartitionResult,
-    AddPartitionsToTxnRequest,
-    AddPartitionsToTxnResponse,
-    AddPartitionsToTxnTopicResult,
-)
+from kafkalite.protocol.messages import describe_transactions as describing
+from kafkalite.protocol.messages import list_transactions as listing
 from kafkalite.protocol.messages.common import by_topic
-from kafkalite.protocol.messages.end_txn import EndTxnRequest, EndTxnResponse
-from kafkalite.protocol.messages.init_producer_id import (
-    InitProducerIdRequest,
-    InitProducerIdResponse,
-)
+
+# Kafka has two more, which no transaction is ever seen in.
+_STATE_NAMES = {*State, "Dead", "PrepareEpochFence"}
 
 
-async def init_producer_id(
-    context: Context, request: InitProducerIdRequest
-) -> InitProducerIdResponse:
-    services, claimed = context.services, Producer(request.producer_id, request.producer_epoch)
-    try:
-        if (claimed.id == -1) != (claimed.epoch == -1):
-            raise ApiError(ErrorCode.INVALID_REQUEST)
-        if request.transactional_id is None:
-            producer = Producer(await services.producer_ids.allocate(), 0)
-        else:
-            drop_if_abandoned(context)  # it would fence the epoch that its retry was given
-            services.limits.admit_transactional_id(services.transactions, request.transactional_id)
-            producer = await services.transactions.init(
-                request.transactional_id,
-                None if claimed.id == -1 else claimed,
-                request.transaction_timeout_ms,
-            )
-    except ApiError as error:
-        return InitProducerIdResponse(0, _code(error, context.version >= 4), -1, -1)
-    return InitProducerIdResponse(0, 0, *producer)
+async def list_transactions(
+    context: Context, request: listing.ListTransactionsRequest
+) -> listing.ListTransactionsResponse:
+    shards = context.services.transactions.shards
+    if shards.is_loading:
+        return listing.ListTransactionsResponse(error_code=ErrorCode.COORDINATOR_LOAD_IN_PROGRESS)
+    states, ids = dict.fromkeys(request.state_filters), set(request.producer_id_filters)
+    now_ms, duration_ms = context.services.now_ms(), request.duration_filter
+    return listing.ListTransactionsResponse(
+        unknown_state_filters=[name for name in states if name not in _STATE_NAMES],
+        transaction_states=[
+            listing.TransactionState(id_, txn.producer.id, txn.state)
+            for shard in shards.loaded.values()
+            for id_, txn in shard.transactions.items()
+            if (not states or txn.state in states)
+            and (not ids or txn.producer.id in ids)
+            and (duration_ms < 0 or now_ms - txn.started_ms > duration_ms)
+        ],
+    )
 
 
-async def add_partitions_to_txn(
-    context: Context, request: AddPartitionsToTxnRequest
-) -> AddPartitionsToTxnResponse:
-    services, producer = context.services, Producer(request.producer_id, request.producer_epoch)
-    _drop_if_delayed(context, request.transactional_id, producer)
-    keys = dict.fromkeys((t.name, index) for t in request.topics for index in t.partitions)
-    refused: dict[PartitionKey, ErrorCode] = {}
-    for key in keys:
-        if key[0] in INTERNAL_TOPICS:
-            refused[key] = ErrorCode.TOPIC_AUTHORIZATION_FAILED
-        elif not services.cache.partition(key):
-            refused[key] = ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
-    code = ErrorCode.OPERATION_NOT_ATTEMPTED if refused else ErrorCode.NONE
-    try:
-        if not refused:
-            await services.transactions.add_partitions(request.transactional_id, producer, keys)
-    except ApiError as error:
-        code = _code(error, context.version >= 2)
-    response = AddPartitionsToTxnResponse()
-    for name, indexes in by_topic(keys).items():
-        results = [
-            AddPartitionsToTxnPartitionResult(index, refused.get((name, index), code))
-            for index in indexes
-        ]
-        response.results.append(AddPartitionsToTxnTopicResult(name, results))
+async def _guard_list(
+    call: Call[listing.ListTransactionsRequest, listing.ListTransactionsResponse],
+) -> listing.ListTransactionsResponse:
+    response = await call.proceed()
+    response.transaction_states = [
+        state
+        for state in response.transaction_states
+        if call.may(Operation.DESCRIBE, Resource.TRANSACTIONAL_ID, state.transactional_id)
+    ]
     return response
 
 
-async def add_offsets_to_txn(
-    context: Context, request: AddOffsetsToTxnRequest
-) -> AddOffsetsToTxnResponse:
-    services, producer = context.services, Producer(request.producer_id, request.producer_epoch)
-    await ensure_topic(services, OFFSETS_TOPIC)  # whose size decides the group's partition
-    _drop_if_delayed(context, request.transactional_id, producer)
+async def describe_transactions(
+    context: Context, request: describing.DescribeTransactionsRequest
+) -> describing.DescribeTransactionsResponse:
+    response = describing.DescribeTransactionsResponse()
+    for id_ in dict.fromkeys(request.transactional_ids):
+        await context.pacer.share()
+        response.transaction_states.append(_describe(context, id_))
+    return response
+
+
+def _describe(context: Context, id_: str) -> describing.TransactionState:
     try:
-        if not (home := home_of(services.cache, OFFSETS_TOPIC, request.group_id)):
-            raise ApiError(ErrorCode.COORDINATOR_NOT_AVAILABLE)
-        await services.transactions.add_partitions(request.transactional_id, producer, [home])
+        txn = context.services.transactions.shard_of(id_).transactions.get(id_)
     except ApiError as error:
-        return AddOffsetsToTxnResponse(error_code=_code(error, context.version >= 2))
-    return AddOffsetsToTxnResponse()
+        return describing.TransactionState(error.code, id_)
+    if txn is None:
+        return describing.TransactionState(ErrorCode.TRANSACTIONAL_ID_NOT_FOUND, id_)
+    topics = [describing.TopicData(*item) for item in by_topic(txn.partitions).items()]
+    return describing.TransactionState(
+        0, id_, txn.state, txn.timeout_ms, txn.started_ms, *txn.producer, topics
+    )
 
 
-async def end_txn(context: Context, request: EndTxnRequest) -> EndTxnResponse:
-    producer = Producer(request.producer_id, request.producer_epoch)
-    _drop_if_delayed(context, request.transactional_id, producer)
-    try:
-        await context.services.transactions.end(
-            request.transactional_id, producer, request.committed
-        )
-    except ApiError as error:
-        return EndTxnResponse(error_code=_code(error, context.version >= 2))
-    return EndTxnResponse()
+async def _guard_describe(
+    call: Call[describing.DescribeTransactionsRequest, describing.DescribeTransactionsResponse],
+) -> describing.DescribeTransactionsResponse:
+    response = await call.per_item(
+        _DESCRIBE_REFUSAL,
+        lambda id_: call.denial(Operation.DESCRIBE, Resource.TRANSACTIONAL_ID, id_),
+    )
+    for state in response.transaction_states:
+        state.topics = [
+            t for t in state.topics if call.may(Operation.DESCRIBE, Resource.TOPIC, t.topic)
+        ]
+    return response
 
 
-def _drop_if_delayed(context: Context, id_: str, producer: Producer) -> None:
-    resigned_at = context.services.transactions.shards.resigned_at(id_)
-    drop_if_delayed(context, Role.TRANSACTION_COORDINATOR, id_, producer, resigned_at)
+def _not_described(id_: str, code: int) -> describing.TransactionState:
+    return describing.TransactionState(code, id_)
 
 
-def _code(error: ApiError, knows_fenced: bool) -> ErrorCode:
-    if error.code == ErrorCode.PRODUCER_FENCED and not knows_fenced:
-        return ErrorCode.INVALID_PRODUCER_EPOCH
-    return error.code
+_LIST, _DESCRIBE = listing.LIST_TRANSACTIONS, describing.DESCRIBE_TRANSACTIONS
+_DESCRIBE_REFUSAL = PerItem(
+    _DESCRIBE,
+    _not_described,
+    items=lambda request: request.transactional_ids,
+    results=lambda response: response.transaction_states,
+)
+HANDLERS = (
+    Handler(_LIST, list_transactions, _guard_list, code_only(_LIST)),
+    Handler(_DESCRIBE, describe_transactions, _guard_describe, _DESCRIBE_REFUSAL),
+)

@@ -43,7 +43,7 @@ async def count_damaged(services: Services) -> int:
 async def partition_families(services: Services) -> list[Metric]:
     replicas, tally = services.replicas, Counter[str]()
 
-    def glance(partition: Partition) -> None:
+    def count(partition: Partition) -> None:
         tally["bytes"] += partition.log.size
         if leadership := partition.leadership:
             state, min_isr = partition.state, partition.settings.given(table.MIN_INSYNC_REPLICAS)
@@ -52,7 +52,7 @@ async def partition_families(services: Services) -> list[Metric]:
             tally["short"] += len(state.isr) < len(state.replicas) - len(state.adding)
             tally["frozen"] += leadership.is_under_min_isr(min_isr)
 
-    await visit(replicas.partitions.values(), glance)
+    await visit(replicas.partitions.values(), count)
     states = (s for topic in services.cache.topics.values() for s in topic.partitions.values())
     offline = await visit(states, lambda state: state.leader == NO_LEADER)
     return [

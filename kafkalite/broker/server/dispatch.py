@@ -1,19 +1,19 @@
 """Accepting connections, and passing each request on them to its handler."""
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 import trio
 
 from kafkalite.broker.api import peer
-from kafkalite.broker.api.context import Context, Disconnect, Handle, Services
+from kafkalite.broker.api.authorization import Caller
+from kafkalite.broker.api.context import Context, Disconnect, Services
 from kafkalite.broker.api.registry import HANDLERS
-from kafkalite.broker.api.throttling import throttled
-from kafkalite.broker.guards.call import Caller
 from kafkalite.broker.network.connections import Channel
 from kafkalite.net.connection import BadFrame
 from kafkalite.net.network import Listener
 from kafkalite.net.peer import PEER_API_KEY, PeerRequest
-from kafkalite.net.pipeline import PendingReply, Reply
+from kafkalite.net.pipeline import Reply
 from kafkalite.protocol.acls import Operation, Resource
 from kafkalite.protocol.api import read_request_header
 from kafkalite.protocol.errors import ApiError, MalformedMessage
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
 
 # Only records need more, and the other requests' strings are copied and often echoed.
 MAX_OTHER_REQUEST_BYTES = 16 * 1024 * 1024
-_ELEMENT_BYTES = 300  # roughly the memory for one element of a request, and for its answer
 
 
 async def accept_connections(
@@ -64,7 +63,7 @@ async def _serve(
                 context.principal = await log_in(channel, security, context)
                 if not connections.admit(channel):
                     return
-            await channel.pipeline.run(lambda frame: _dispatch(frame, context, channel))
+            await channel.pipeline.run(partial(_dispatch, context, channel))
     except* (BadFrame, MalformedMessage, Disconnect) as group:
         connections.close(channel, str(group.exceptions[0]))
     except* OSError:
@@ -79,7 +78,7 @@ async def _serve(
             services.logins.remove(context.login)
 
 
-async def _dispatch(frame: bytearray, context: Context, channel: Channel) -> Reply | None:
+async def _dispatch(context: Context, channel: Channel, frame: bytearray) -> Reply | None:
     services, pipeline = context.services, channel.pipeline
     header = read_request_header(frame)
     key, version = header.api_key, header.api_version
@@ -95,7 +94,7 @@ async def _dispatch(frame: bytearray, context: Context, channel: Channel) -> Rep
     if not (channel.is_placed or services.connections.place_client(channel)):
         raise Disconnect("there is no room for it")
     handler = HANDLERS.get(key)
-    if handler is None or (version not in handler.versions and key != API_VERSIONS.key):
+    if handler is None or (version not in handler.api.versions and key != API_VERSIONS.key):
         raise Disconnect(f"version {version} of API {key} is not served")
     if not services.has_joined:
         await services.wait_until_joined()
@@ -104,30 +103,12 @@ async def _dispatch(frame: bytearray, context: Context, channel: Channel) -> Rep
         if len(frame) > MAX_OTHER_REQUEST_BYTES:
             raise Disconnect(f"only Produce may have over {MAX_OTHER_REQUEST_BYTES} bytes")
 
-    context.header, meter = header, services.meter
-    began = trio.current_time() if meter else 0.0
+    context.header = header
     try:
-        request, elements = handler.api.decode_and_count(frame, header)
-        channel.account.charge(elements * _ELEMENT_BYTES)
-        handle: Handle = handler.guarded if services.acls else handler.handle
-        if services.quotas.are_set:
-            handle = throttled(handle, context, pipeline)
-        if intercept := services.interceptor:
-            response = await intercept(handle, context, request)
-        else:
-            response = await handle(context, request)
+        return await handler.serve(frame, context, channel)
     except (Disconnect, MalformedMessage):
         await pipeline.drain()  # or the client would send again what has already been stored
         raise
-    channel.account.release(elements * _ELEMENT_BYTES)
-    reply = (
-        response
-        if response is None or isinstance(response, PendingReply)
-        else handler.api.encode_response(response, version, header.correlation_id)
-    )
-    if meter:
-        meter.record(handler.api.name, len(frame), began, response, reply)
-    return reply
 
 
 def _unless_a_broker(call: PeerRequest, context: Context, channel: Channel) -> Reply | None:

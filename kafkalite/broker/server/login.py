@@ -6,12 +6,11 @@ This runs before the connection has a pipeline, so no request can reach a handle
 import contextlib
 import ssl
 from collections.abc import AsyncIterator
-from typing import TypeVar
 
 import trio
 
 from kafkalite.broker.api.context import ANONYMOUS, Context, Disconnect
-from kafkalite.broker.api.registry import HANDLERS
+from kafkalite.broker.api.registry import API_VERSIONS_HANDLER
 from kafkalite.broker.metadata import table
 from kafkalite.broker.network.connections import Channel
 from kafkalite.broker.security.listeners import ListenerSecurity
@@ -25,7 +24,7 @@ from kafkalite.broker.security.principals import MAPPING_RULES, subject_of
 from kafkalite.net.connection import frame_cost
 from kafkalite.net.tls import TlsSocket
 from kafkalite.net.tls_errors import explain_tls_failure
-from kafkalite.protocol.api import Api, RequestHeader, read_request_header
+from kafkalite.protocol.api import Api, Request, RequestHeader, Response, read_request_header
 from kafkalite.protocol.errors import ErrorCode
 from kafkalite.protocol.messages.api_versions import API_VERSIONS
 from kafkalite.protocol.messages.sasl_authenticate import (
@@ -34,9 +33,6 @@ from kafkalite.protocol.messages.sasl_authenticate import (
 )
 from kafkalite.protocol.messages.sasl_handshake import SASL_HANDSHAKE, SaslHandshakeResponse
 from kafkalite.protocol.scram import SCRAMS
-
-Request = TypeVar("Request")
-Response = TypeVar("Response")
 
 _MAX_GREETINGS = 3  # a client asks for the versions again only if it asked in too new a one
 _WRONG = "Authentication failed: the name or the password is wrong"
@@ -102,8 +98,8 @@ class _Login:
             if header.api_key != API_VERSIONS.key:
                 return header, _expect(SASL_HANDSHAKE, frame, header).mechanism
             request = API_VERSIONS.decode_request(frame, header)
-            handler = HANDLERS[API_VERSIONS.key]
-            await self._reply(handler.api, header, await handler.handle(self._context, request))
+            response = await API_VERSIONS_HANDLER.handle(self._context, request)
+            await self._reply(API_VERSIONS, header, response)
         raise Disconnect("it keeps asking for versions, and does not log in")
 
     def _mechanism(self, name: str) -> Mechanism:

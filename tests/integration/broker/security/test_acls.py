@@ -7,7 +7,8 @@ from functools import partial
 import pytest
 import trio
 
-from kafkalite.broker.api.registry import HANDLERS, Handler
+from kafkalite.broker.api.handler import Handler
+from kafkalite.broker.api.registry import HANDLERS
 from kafkalite.broker.metadata.control import IDENTIFY
 from kafkalite.client import Acl, BrokerError, TopicPartition
 from kafkalite.client.blocking import Admin, Consumer, Producer

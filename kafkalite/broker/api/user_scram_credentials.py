@@ -1,45 +1,35 @@
-"""The APIs that manage SCRAM credentials, and those of a login when they come out of turn."""
+"""DescribeUserScramCredentials and AlterUserScramCredentials."""
 
 import hmac
 from collections import defaultdict
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 
+from kafkalite.broker.api.authorization import on_cluster
 from kafkalite.broker.api.context import Context
 from kafkalite.broker.api.forwarding import for_each, repeated
+from kafkalite.broker.api.handler import Handler
+from kafkalite.broker.api.refusal import Whole, explained
 from kafkalite.broker.metadata.entities import user_entity
 from kafkalite.broker.security import users
 from kafkalite.net.login import Login
+from kafkalite.protocol.acls import Operation
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.messages.alter_user_scram_credentials import (
+    ALTER_USER_SCRAM_CREDENTIALS,
     AlterUserScramCredentialsRequest,
     AlterUserScramCredentialsResponse,
     AlterUserScramCredentialsResult,
     ScramCredentialUpsertion,
 )
 from kafkalite.protocol.messages.describe_user_scram_credentials import (
+    DESCRIBE_USER_SCRAM_CREDENTIALS,
     CredentialInfo,
     DescribeUserScramCredentialsRequest,
     DescribeUserScramCredentialsResponse,
     DescribeUserScramCredentialsResult,
 )
-from kafkalite.protocol.messages.sasl_authenticate import (
-    SaslAuthenticateRequest,
-    SaslAuthenticateResponse,
-)
-from kafkalite.protocol.messages.sasl_handshake import SaslHandshakeRequest, SaslHandshakeResponse
 from kafkalite.protocol.scram import SCRAMS, SCRAMS_BY_NUMBER
-
-
-async def sasl_handshake(context: Context, request: SaslHandshakeRequest) -> SaslHandshakeResponse:
-    """A login is over before any handler runs: see `broker/login.py`."""
-    return SaslHandshakeResponse(ErrorCode.ILLEGAL_SASL_STATE)
-
-
-async def sasl_authenticate(
-    context: Context, request: SaslAuthenticateRequest
-) -> SaslAuthenticateResponse:
-    return SaslAuthenticateResponse(ErrorCode.ILLEGAL_SASL_STATE, "No login is under way.")
 
 
 async def describe_user_scram_credentials(
@@ -67,6 +57,14 @@ async def describe_user_scram_credentials(
             continue
         response.results.append(result)
     return response
+
+
+def _refuse_describe(
+    context: Context, request: DescribeUserScramCredentialsRequest, code: int
+) -> DescribeUserScramCredentialsResponse:
+    result = explained(DescribeUserScramCredentialsResult(error_code=code))
+    results = [result] * len(request.users or ())
+    return explained(DescribeUserScramCredentialsResponse(error_code=code, results=results))
 
 
 async def alter_user_scram_credentials(
@@ -127,3 +125,28 @@ async def _check_brokers_can_log_in(own: Login, changes: list[users.Change]) -> 
             "Brokers log in to each other with this password, and would be locked out. Make a "
             "second user, restart each broker with it, and then change or delete this one.",
         )
+
+
+def _refuse_alter(
+    context: Context, request: AlterUserScramCredentialsRequest, code: int
+) -> AlterUserScramCredentialsResponse:
+    changes: list[users.Change] = [*request.deletions, *request.upsertions]
+    names = dict.fromkeys(change.name for change in changes)
+    results = [explained(AlterUserScramCredentialsResult(name, code)) for name in names]
+    return AlterUserScramCredentialsResponse(results=results)
+
+
+HANDLERS = (
+    Handler(
+        DESCRIBE_USER_SCRAM_CREDENTIALS,
+        describe_user_scram_credentials,
+        on_cluster(Operation.DESCRIBE),
+        Whole(_refuse_describe),
+    ),
+    Handler(
+        ALTER_USER_SCRAM_CREDENTIALS,
+        alter_user_scram_credentials,
+        on_cluster(Operation.ALTER),
+        Whole(_refuse_alter),
+    ),
+)

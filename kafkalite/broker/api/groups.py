@@ -1,25 +1,31 @@
 """ListGroups, DescribeGroups and DeleteGroups."""
 
-import trio
-
+from kafkalite.broker.api.authorization import Call
 from kafkalite.broker.api.context import Context
+from kafkalite.broker.api.forwarding import for_each
+from kafkalite.broker.api.handler import Handler
+from kafkalite.broker.api.refusal import PerItem, code_only
 from kafkalite.broker.groups import cleanup
 from kafkalite.broker.groups.group import Group, State
 from kafkalite.broker.groups.step import Step
-from kafkalite.protocol.acls import OPERATIONS, Resource, as_bits
+from kafkalite.protocol.acls import OPERATIONS, Operation, Resource, as_bits
 from kafkalite.protocol.errors import ApiError, ErrorCode
+from kafkalite.protocol.messages.common import OPERATIONS_OMITTED
 from kafkalite.protocol.messages.delete_groups import (
+    DELETE_GROUPS,
     DeletableGroupResult,
     DeleteGroupsRequest,
     DeleteGroupsResponse,
 )
 from kafkalite.protocol.messages.describe_groups import (
+    DESCRIBE_GROUPS,
     DescribedGroup,
     DescribedGroupMember,
     DescribeGroupsRequest,
     DescribeGroupsResponse,
 )
 from kafkalite.protocol.messages.list_groups import (
+    LIST_GROUPS,
     ListedGroup,
     ListGroupsRequest,
     ListGroupsResponse,
@@ -27,7 +33,6 @@ from kafkalite.protocol.messages.list_groups import (
 
 _GROUP_OPERATIONS = as_bits(OPERATIONS[Resource.GROUP])  # unless a guard says otherwise
 _GROUP_TYPE = "classic"
-_MAX_CONCURRENT_DELETIONS = 100
 
 
 async def list_groups(context: Context, request: ListGroupsRequest) -> ListGroupsResponse:
@@ -42,6 +47,15 @@ async def list_groups(context: Context, request: ListGroupsRequest) -> ListGroup
             if (not states or group.state.lower() in states) and (not types or _GROUP_TYPE in types)
         ],
     )
+
+
+async def _guard_list(call: Call[ListGroupsRequest, ListGroupsResponse]) -> ListGroupsResponse:
+    response = await call.proceed()
+    if not call.may(Operation.DESCRIBE, Resource.CLUSTER):
+        response.groups = [
+            g for g in response.groups if call.may(Operation.DESCRIBE, Resource.GROUP, g.group_id)
+        ]
+    return response
 
 
 async def describe_groups(
@@ -74,23 +88,59 @@ def _describe(_step: Step, group: Group, request: DescribeGroupsRequest) -> Desc
     return described
 
 
+async def _guard_describe(
+    call: Call[DescribeGroupsRequest, DescribeGroupsResponse],
+) -> DescribeGroupsResponse:
+    response = await call.per_item(
+        _DESCRIBE_REFUSAL, lambda group: call.denial(Operation.DESCRIBE, Resource.GROUP, group)
+    )
+    for group in response.groups:
+        if group.authorized_operations != OPERATIONS_OMITTED:
+            group.authorized_operations = call.operations(Resource.GROUP, group.group_id)
+    return response
+
+
+def _not_described(group_id: str, code: int) -> DescribedGroup:
+    return DescribedGroup(code, group_id)
+
+
 async def delete_groups(context: Context, request: DeleteGroupsRequest) -> DeleteGroupsResponse:
     results = [DeletableGroupResult(group_id) for group_id in dict.fromkeys(request.groups_names)]
-    remaining = iter(results)
+    coordinator = context.services.groups
 
-    async def delete_remaining() -> None:
-        coordinator = context.services.groups
-        for result in remaining:
-            try:
-                result.error_code = await coordinator.ask(
-                    result.group_id, cleanup.delete_group, None
-                )
-            except ApiError as error:
-                result.error_code = error.code
-            await trio.lowlevel.checkpoint()
+    async def delete(result: DeletableGroupResult) -> None:
+        try:
+            result.error_code = await coordinator.ask(result.group_id, cleanup.delete_group, None)
+        except ApiError as error:
+            result.error_code = error.code
 
-    # Each deletion waits for a round of replication, which many can share.
-    async with trio.open_nursery() as nursery:
-        for _ in range(min(len(results), _MAX_CONCURRENT_DELETIONS)):
-            nursery.start_soon(delete_remaining)
+    await for_each(results, delete)
     return DeleteGroupsResponse(results=results)
+
+
+async def _guard_delete(
+    call: Call[DeleteGroupsRequest, DeleteGroupsResponse],
+) -> DeleteGroupsResponse:
+    call.request.groups_names = list(dict.fromkeys(call.request.groups_names))
+    return await call.per_item(
+        _DELETE_REFUSAL, lambda group: call.denial(Operation.DELETE, Resource.GROUP, group)
+    )
+
+
+_DESCRIBE_REFUSAL = PerItem(
+    DESCRIBE_GROUPS,
+    _not_described,
+    items=lambda request: request.groups,
+    results=lambda response: response.groups,
+)
+_DELETE_REFUSAL = PerItem(
+    DELETE_GROUPS,
+    DeletableGroupResult,
+    items=lambda request: request.groups_names,
+    results=lambda response: response.results,
+)
+HANDLERS = (
+    Handler(LIST_GROUPS, list_groups, _guard_list, code_only(LIST_GROUPS)),
+    Handler(DESCRIBE_GROUPS, describe_groups, _guard_describe, _DESCRIBE_REFUSAL),
+    Handler(DELETE_GROUPS, delete_groups, _guard_delete, _DELETE_REFUSAL),
+)

@@ -1,33 +1,30 @@
-"""CreateTopics, CreatePartitions and DeleteTopics."""
+"""CreateTopics, and how a topic is made when a client only mentions it."""
 
 import functools
 
+from kafkalite.broker.api.authorization import Call, Caller
 from kafkalite.broker.api.configs import describe_topic
 from kafkalite.broker.api.context import Context, Services
 from kafkalite.broker.api.forwarding import administer, duplicate_error, repeated
+from kafkalite.broker.api.handler import Handler
+from kafkalite.broker.api.refusal import PerTopic, explained
 from kafkalite.broker.metadata import table
-from kafkalite.broker.metadata.control import CreateTopic, DeleteTopic, GrowTopic, Operation
+from kafkalite.broker.metadata.control import CreateTopic
 from kafkalite.broker.metadata.internal_topics import layout_of
 from kafkalite.broker.metadata.topic_names import INTERNAL_TOPICS
+from kafkalite.protocol.acls import Operation, Resource
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.ids import NO_ID
-from kafkalite.protocol.messages.create_partitions import (
-    CreatePartitionsRequest,
-    CreatePartitionsResponse,
-    CreatePartitionsTopicResult,
-)
 from kafkalite.protocol.messages.create_topics import (
+    CREATE_TOPICS,
     CreatableTopic,
     CreatableTopicConfigs,
     CreatableTopicResult,
     CreateTopicsRequest,
     CreateTopicsResponse,
 )
-from kafkalite.protocol.messages.delete_topics import (
-    DeletableTopicResult,
-    DeleteTopicsRequest,
-    DeleteTopicsResponse,
-)
+
+_DENIED = ErrorCode.TOPIC_AUTHORIZATION_FAILED
 
 
 def with_defaults(services: Services, name: str) -> CreateTopic:
@@ -37,6 +34,11 @@ def with_defaults(services: Services, name: str) -> CreateTopic:
         return CreateTopic(name, settings[table.NUM_PARTITIONS], cache.default_replication_factor)
     partitions, replication_factor, config = layout_of(name, settings)
     return CreateTopic(name, partitions, cache.fit_replicas(replication_factor), {}, config)
+
+
+async def ensure_topic(services: Services, name: str) -> None:
+    if name not in services.cache.topics:
+        await administer(services, [with_defaults(services, name)], 0)
 
 
 async def create_topics(context: Context, request: CreateTopicsRequest) -> CreateTopicsResponse:
@@ -88,46 +90,35 @@ def _creation(services: Services, topic: CreatableTopic) -> CreateTopic | ApiErr
     )
 
 
-async def create_partitions(
-    context: Context, request: CreatePartitionsRequest
-) -> CreatePartitionsResponse:
-    twice = repeated(topic.name for topic in request.topics)
-    operations: dict[str, Operation | ApiError] = {}
-    for topic in request.topics:
-        given = topic.assignments
-        assignment = None if given is None else [tuple(entry.broker_ids) for entry in given]
-        growth = GrowTopic(topic.name, topic.count, assignment)
-        operations[topic.name] = duplicate_error() if topic.name in twice else growth
-    outcomes = await administer(
-        context.services, list(operations.values()), request.timeout_ms, request.validate_only
+async def _guard(call: Call[CreateTopicsRequest, CreateTopicsResponse]) -> CreateTopicsResponse:
+    twice = repeated(topic.name for topic in call.request.topics)  # which the handler refuses
+    response = await call.per_item(
+        _REFUSAL, lambda topic: 0 if topic.name in twice else creation_denial(call, topic.name)
     )
-    return CreatePartitionsResponse(
-        results=[
-            CreatePartitionsTopicResult(name, outcome.error_code, outcome.error_message)
-            for name, outcome in zip(operations, outcomes, strict=True)
-        ]
-    )
+    for index, result in enumerate(response.topics):
+        is_told = result.error_code in (0, _DENIED) or result.name in twice
+        if is_told and not call.may(Operation.DESCRIBE_CONFIGS, Resource.TOPIC, result.name):
+            response.topics[index] = CreatableTopicResult(
+                result.name, NO_ID, result.error_code, result.error_message, _DENIED
+            )
+    return response
 
 
-async def delete_topics(context: Context, request: DeleteTopicsRequest) -> DeleteTopicsResponse:
-    asked = [(topic.name, topic.topic_id) for topic in request.topics]
-    asked += [(name, NO_ID) for name in request.topic_names]
-    known = context.services.cache.topic_names
-    both = ApiError(ErrorCode.INVALID_REQUEST, "Name a topic by its name or its id, not both.")
-    # One for each topic, however often and in whichever way it is named.
-    operations: dict[object, Operation | ApiError] = {}
-    keys: list[object] = []
-    for name, topic_id in asked:
-        is_ambiguous = name is not None and topic_id != NO_ID
-        keys.append(
-            both if is_ambiguous else known.get(topic_id, topic_id) if name is None else name
-        )
-        operations.setdefault(keys[-1], both if is_ambiguous else DeleteTopic(name, topic_id))
-    results = [DeletableTopicResult(name or known.get(id_, name), id_) for name, id_ in asked]
-    outcomes = await administer(context.services, list(operations.values()), request.timeout_ms)
-    by_key = dict(zip(operations, outcomes, strict=True))
-    for result, key in zip(results, keys, strict=True):
-        result.error_code, result.error_message = by_key[key].error_code, by_key[key].error_message
-        if result.error_code == ErrorCode.TOPIC_DELETION_DISABLED and context.version < 3:
-            result.error_code = ErrorCode.INVALID_REQUEST
-    return DeleteTopicsResponse(responses=results)
+def creation_denial(caller: Caller, name: str) -> int:
+    if caller.may(Operation.CREATE, Resource.CLUSTER):
+        return 0
+    return caller.denial(Operation.CREATE, Resource.TOPIC, name)
+
+
+def _refused(topic: CreatableTopic, code: int) -> CreatableTopicResult:
+    return explained(CreatableTopicResult(topic.name, error_code=code))
+
+
+_REFUSAL = PerTopic(
+    CREATE_TOPICS,
+    _refused,
+    items=lambda request: request.topics,
+    results=lambda response: response.topics,
+    name=lambda _, topic: topic.name,
+)
+HANDLER = Handler(CREATE_TOPICS, create_topics, _guard, _REFUSAL)

@@ -1,54 +1,24 @@
-"""DescribeCluster and ElectLeaders."""
+"""ElectLeaders, which the controller carries out."""
 
 from itertools import groupby
 
+from kafkalite.broker.api.authorization import on_cluster
 from kafkalite.broker.api.context import Context
 from kafkalite.broker.api.forwarding import administer
+from kafkalite.broker.api.handler import Handler
+from kafkalite.broker.api.refusal import Whole, explained
 from kafkalite.broker.metadata.control import ElectLeader
-from kafkalite.protocol.acls import OPERATIONS, Resource, as_bits
+from kafkalite.protocol.acls import Operation
 from kafkalite.protocol.errors import ErrorCode
-from kafkalite.protocol.messages.describe_cluster import (
-    BROKER_ENDPOINTS,
-    DescribeClusterBroker,
-    DescribeClusterRequest,
-    DescribeClusterResponse,
-)
 from kafkalite.protocol.messages.elect_leaders import (
+    ELECT_LEADERS,
     ElectLeadersRequest,
     ElectLeadersResponse,
     PartitionResult,
     ReplicaElectionResult,
 )
 
-# Everything is allowed, unless a guard says otherwise.
-CLUSTER_OPERATIONS = as_bits(OPERATIONS[Resource.CLUSTER])
-TOPIC_OPERATIONS = as_bits(OPERATIONS[Resource.TOPIC])
-
 _PREFERRED, _UNCLEAN = 0, 1
-_CONTROLLER_ENDPOINTS = 2
-
-
-async def describe_cluster(
-    context: Context, request: DescribeClusterRequest
-) -> DescribeClusterResponse:
-    if request.endpoint_type != BROKER_ENDPOINTS:
-        is_known = request.endpoint_type == _CONTROLLER_ENDPOINTS
-        return DescribeClusterResponse(
-            error_code=ErrorCode.MISMATCHED_ENDPOINT_TYPE
-            if is_known
-            else ErrorCode.UNSUPPORTED_ENDPOINT_TYPE,
-            error_message="This is a broker, and the cluster has no KRaft controllers.",
-        )
-    cache = context.services.cache
-    response = DescribeClusterResponse(cluster_id=cache.cluster_id)
-    for broker in cache.brokers.values():
-        if address := context.address_of(broker.id):
-            response.brokers.append(DescribeClusterBroker(broker.id, *address, broker.rack))
-    if cache.controller_id in cache.brokers:
-        response.controller_id = cache.controller_id
-    if request.include_cluster_authorized_operations:
-        response.cluster_authorized_operations = CLUSTER_OPERATIONS
-    return response
 
 
 async def elect_leaders(context: Context, request: ElectLeadersRequest) -> ElectLeadersResponse:
@@ -75,3 +45,14 @@ async def elect_leaders(context: Context, request: ElectLeadersRequest) -> Elect
             for topic, group in groupby(results, key=lambda pair: pair[0])
         ]
     )
+
+
+def _refuse(context: Context, request: ElectLeadersRequest, code: int) -> ElectLeadersResponse:
+    response = ElectLeadersResponse(error_code=code)
+    for topic in request.topic_partitions or ():
+        results = [explained(PartitionResult(index, code)) for index in topic.partitions]
+        response.replica_election_results.append(ReplicaElectionResult(topic.topic, results))
+    return response
+
+
+HANDLER = Handler(ELECT_LEADERS, elect_leaders, on_cluster(Operation.ALTER), Whole(_refuse))

@@ -3,14 +3,19 @@
 from collections.abc import Sequence
 from functools import partial
 
+from kafkalite.broker.api.authorization import on_cluster
 from kafkalite.broker.api.context import Context
 from kafkalite.broker.api.forwarding import for_each, repeated
+from kafkalite.broker.api.handler import Handler
+from kafkalite.broker.api.refusal import Whole, code_and_message, explained
 from kafkalite.broker.metadata.entities import Entity
 from kafkalite.broker.metadata.model import Config
 from kafkalite.broker.metadata.quotas import is_quota, path_of, quota_problem
 from kafkalite.broker.metadata.value_kinds import MAX_LONG
+from kafkalite.protocol.acls import Operation
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.messages.alter_client_quotas import (
+    ALTER_CLIENT_QUOTAS,
     AlterClientQuotasRequest,
     AlterClientQuotasResponse,
     OpData,
@@ -19,6 +24,7 @@ from kafkalite.protocol.messages.alter_client_quotas import (
 )
 from kafkalite.protocol.messages.client_quotas import CLIENT_ID, DEFAULT, IP, USER, QuotaEntity
 from kafkalite.protocol.messages.describe_client_quotas import (
+    DESCRIBE_CLIENT_QUOTAS,
     ComponentData,
     DescribeClientQuotasRequest,
     DescribeClientQuotasResponse,
@@ -39,8 +45,8 @@ async def describe_client_quotas(
     except ApiError as error:
         return DescribeClientQuotasResponse(0, error.code, error.message)
     found: dict[QuotaEntity, list[ValueData]] = {}
-    for key, ledger in context.services.quotas.ledgers.items() if IP not in wanted else ():
-        for entity, rate in ledger.rates.items():
+    for key, manager in context.services.quotas.managers.items() if IP not in wanted else ():
+        for entity, rate in manager.rates.items():
             parts = (wanted.get(USER), entity.user), (wanted.get(CLIENT_ID), entity.client_id)
             if all(_matches(component, name, request.strict) for component, name in parts):
                 found.setdefault(entity, []).append(ValueData(key, rate))
@@ -121,3 +127,26 @@ def _altered(ops: Sequence[OpData], config: Config) -> Config:
         elif is_quota(op.key):  # the right to set quotas is no right to remove passwords
             config.pop(op.key, None)
     return config
+
+
+def _refuse_alter(
+    context: Context, request: AlterClientQuotasRequest, code: int
+) -> AlterClientQuotasResponse:
+    results = [explained(QuotaResult(code, None, entry.entity)) for entry in request.entries]
+    return AlterClientQuotasResponse(entries=results)
+
+
+HANDLERS = (
+    Handler(
+        DESCRIBE_CLIENT_QUOTAS,
+        describe_client_quotas,
+        on_cluster(Operation.DESCRIBE_CONFIGS),
+        code_and_message(DESCRIBE_CLIENT_QUOTAS),
+    ),
+    Handler(
+        ALTER_CLIENT_QUOTAS,
+        alter_client_quotas,
+        on_cluster(Operation.ALTER_CONFIGS),
+        Whole(_refuse_alter),
+    ),
+)

@@ -1,31 +1,25 @@
-"""OffsetCommit, TxnOffsetCommit, OffsetFetch and OffsetDelete."""
+"""OffsetCommit and TxnOffsetCommit."""
 
-from kafkalite.broker.api.context import Context
+from collections.abc import Iterator
+
+from kafkalite.broker.api.authorization import Call
+from kafkalite.broker.api.context import Context, Verdict
 from kafkalite.broker.api.delayed import Role, drop_if_delayed, drop_if_overtaken
-from kafkalite.broker.api.group_membership import named
-from kafkalite.broker.groups import cleanup, offsets
-from kafkalite.broker.refusals import refuse_offsets
+from kafkalite.broker.api.handler import Handler
+from kafkalite.broker.api.refusal import PerPartition, take_partitions
+from kafkalite.broker.groups import offsets
 from kafkalite.broker.transactions.transaction import Producer
+from kafkalite.protocol.acls import Operation, Resource
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.messages import txn_offset_commit as txn
 from kafkalite.protocol.messages.offset_commit import (
+    OFFSET_COMMIT,
     OffsetCommitRequest,
     OffsetCommitRequestPartition,
     OffsetCommitRequestTopic,
     OffsetCommitResponse,
     OffsetCommitResponsePartition,
     OffsetCommitResponseTopic,
-)
-from kafkalite.protocol.messages.offset_delete import (
-    OffsetDeleteRequest,
-    OffsetDeleteResponse,
-    OffsetDeleteResponsePartition,
-    OffsetDeleteResponseTopic,
-)
-from kafkalite.protocol.messages.offset_fetch import (
-    OffsetFetchRequest,
-    OffsetFetchResponse,
-    OffsetFetchResponseGroup,
 )
 
 _UNKNOWN = ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
@@ -132,47 +126,52 @@ def _for_version(error: ApiError, context: Context) -> ApiError:
     return error
 
 
-async def offset_fetch(context: Context, request: OffsetFetchRequest) -> OffsetFetchResponse:
-    if context.version >= 8:
-        response = OffsetFetchResponse()
-        for group_id, topics in {group.group_id: group.topics for group in request.groups}.items():
-            await context.pacer.share()
-            call = offsets.Fetch(topics, request.require_stable)
-            response.groups.append(_fetch(context, group_id, call))
-        return response
-    found = _fetch(context, request.group_id, offsets.Fetch(request.topics, request.require_stable))
-    if found.error_code and context.version < 2:
-        # These versions have no error for the group, and would take silence for "no offset".
-        found.topics = [
-            refuse_offsets(topic.name, topic.partition_indexes, found.error_code)
-            for topic in request.topics or ()
-        ]
-    return OffsetFetchResponse(topics=found.topics, error_code=found.error_code)
+async def _guard(call: Call[OffsetCommitRequest, OffsetCommitResponse]) -> OffsetCommitResponse:
+    if denial := call.denial(Operation.READ, Resource.GROUP, call.request.group_id):
+        return call.refuse(denial)
+    return await call.per_topic(_REFUSAL, Operation.READ)
 
 
-def _fetch(context: Context, group_id: str, call: offsets.Fetch) -> OffsetFetchResponseGroup:
-    try:
-        topics = context.services.groups.decide(group_id, offsets.fetch, call)
-    except ApiError as error:
-        return OffsetFetchResponseGroup(group_id, error_code=error.code)
-    return OffsetFetchResponseGroup(group_id, topics)
+async def _guard_txn(
+    call: Call[txn.TxnOffsetCommitRequest, txn.TxnOffsetCommitResponse],
+) -> txn.TxnOffsetCommitResponse:
+    denial = call.denial(Operation.WRITE, Resource.TRANSACTIONAL_ID, call.request.transactional_id)
+    if denial := denial or call.denial(Operation.READ, Resource.GROUP, call.request.group_id):
+        return call.refuse(denial)
+    return await call.per_topic(_TXN_REFUSAL, Operation.READ)
 
 
-async def offset_delete(context: Context, request: OffsetDeleteRequest) -> OffsetDeleteResponse:
-    services = context.services
-    keys = [(topic.name, p.partition_index) for topic in request.topics for p in topic.partitions]
-    known = [key for key in keys if services.cache.partition(key)]
-    try:
-        outcomes = await services.groups.ask(named(request.group_id), cleanup.delete_offsets, known)
-    except ApiError as error:
-        outcomes = error.code
-    if isinstance(outcomes, ErrorCode):
-        return OffsetDeleteResponse(error_code=outcomes)
-    response = OffsetDeleteResponse()
-    for topic in request.topics:
-        results = [
-            OffsetDeleteResponsePartition(index, outcomes.get((topic.name, index), _UNKNOWN))
-            for index in dict.fromkeys(p.partition_index for p in topic.partitions)
-        ]
-        response.topics.append(OffsetDeleteResponseTopic(topic.name, results))
-    return response
+def _take_refused(
+    context: Context, request: OffsetCommitRequest, verdict: Verdict
+) -> Iterator[OffsetCommitResponseTopic]:
+    for t in request.topics:
+        if refused := take_partitions(t.name, t.partitions, lambda p: p.partition_index, verdict):
+            results = [OffsetCommitResponsePartition(*each) for each in refused]
+            yield OffsetCommitResponseTopic(t.name, results)
+
+
+def _take_refused_txn(
+    context: Context, request: txn.TxnOffsetCommitRequest, verdict: Verdict
+) -> Iterator[txn.TxnOffsetCommitResponseTopic]:
+    for t in request.topics:
+        if refused := take_partitions(t.name, t.partitions, lambda p: p.partition_index, verdict):
+            results = [txn.TxnOffsetCommitResponsePartition(*each) for each in refused]
+            yield txn.TxnOffsetCommitResponseTopic(t.name, results)
+
+
+_REFUSAL = PerPartition(
+    OFFSET_COMMIT,
+    _take_refused,
+    results=lambda response: response.topics,
+    contents=lambda topic: (topic.name, topic.partitions),
+)
+_TXN_REFUSAL = PerPartition(
+    txn.TXN_OFFSET_COMMIT,
+    _take_refused_txn,
+    results=lambda response: response.topics,
+    contents=lambda topic: (topic.name, topic.partitions),
+)
+HANDLERS = (
+    Handler(OFFSET_COMMIT, offset_commit, _guard, _REFUSAL),
+    Handler(txn.TXN_OFFSET_COMMIT, txn_offset_commit, _guard_txn, _TXN_REFUSAL),
+)

@@ -1,10 +1,15 @@
 """AlterPartitionReassignments and ListPartitionReassignments."""
 
+from kafkalite.broker.api.authorization import on_cluster
 from kafkalite.broker.api.context import Context
 from kafkalite.broker.api.forwarding import administer
+from kafkalite.broker.api.handler import Handler
+from kafkalite.broker.api.refusal import Whole, explained
 from kafkalite.broker.metadata.control import MovePartition
+from kafkalite.protocol.acls import Operation
 from kafkalite.protocol.errors import ErrorCode
 from kafkalite.protocol.messages.alter_partition_reassignments import (
+    ALTER_PARTITION_REASSIGNMENTS,
     AlterPartitionReassignmentsRequest,
     AlterPartitionReassignmentsResponse,
     ReassignablePartitionResponse,
@@ -12,6 +17,7 @@ from kafkalite.protocol.messages.alter_partition_reassignments import (
 )
 from kafkalite.protocol.messages.common import by_topic
 from kafkalite.protocol.messages.list_partition_reassignments import (
+    LIST_PARTITION_REASSIGNMENTS,
     ListPartitionReassignmentsRequest,
     ListPartitionReassignmentsResponse,
     OngoingPartitionReassignment,
@@ -42,6 +48,17 @@ async def alter_partition_reassignments(
     )
 
 
+def _refuse_alter(
+    context: Context, request: AlterPartitionReassignmentsRequest, code: int
+) -> AlterPartitionReassignmentsResponse:
+    response = explained(AlterPartitionReassignmentsResponse(error_code=code))
+    for topic in request.topics:
+        indexes = (partition.partition_index for partition in topic.partitions)
+        results = [explained(ReassignablePartitionResponse(index, code)) for index in indexes]
+        response.responses.append(ReassignableTopicResponse(topic.name, results))
+    return response
+
+
 async def list_partition_reassignments(
     context: Context, request: ListPartitionReassignmentsRequest
 ) -> ListPartitionReassignmentsResponse:
@@ -62,3 +79,29 @@ async def list_partition_reassignments(
             for name, indexes in by_topic(moving).items()
         ]
     )
+
+
+def _refuse_list(
+    context: Context, request: ListPartitionReassignmentsRequest, code: int
+) -> ListPartitionReassignmentsResponse:
+    response = explained(ListPartitionReassignmentsResponse(error_code=code))
+    for topic in request.topics or ():
+        results = [OngoingPartitionReassignment(index) for index in topic.partition_indexes]
+        response.topics.append(OngoingTopicReassignment(topic.name, results))
+    return response
+
+
+HANDLERS = (
+    Handler(
+        ALTER_PARTITION_REASSIGNMENTS,
+        alter_partition_reassignments,
+        on_cluster(Operation.ALTER),
+        Whole(_refuse_alter),
+    ),
+    Handler(
+        LIST_PARTITION_REASSIGNMENTS,
+        list_partition_reassignments,
+        on_cluster(Operation.DESCRIBE),
+        Whole(_refuse_list),
+    ),
+)

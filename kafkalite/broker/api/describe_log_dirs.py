@@ -2,12 +2,17 @@
 
 from collections.abc import Container
 
+from kafkalite.broker.api.authorization import on_cluster
 from kafkalite.broker.api.context import Context
+from kafkalite.broker.api.handler import Handler
+from kafkalite.broker.api.refusal import code_only
 from kafkalite.broker.log.directory import LogDirectory
 from kafkalite.broker.log.layout import LogKey
 from kafkalite.broker.log.slices import visit
+from kafkalite.protocol.acls import Operation
 from kafkalite.protocol.errors import ErrorCode
 from kafkalite.protocol.messages.describe_log_dirs import (
+    DESCRIBE_LOG_DIRS,
     DescribeLogDirsPartition,
     DescribeLogDirsRequest,
     DescribeLogDirsResponse,
@@ -46,3 +51,11 @@ async def _describe(
     await visit(directory.logs, measure)
     listed = [DescribeLogDirsTopic(*topic) for topic in topics.items()]
     return DescribeLogDirsResult(ErrorCode.NONE, directory.path, listed, space.total, space.free)
+
+
+HANDLER = Handler(
+    DESCRIBE_LOG_DIRS,
+    describe_log_dirs,
+    on_cluster(Operation.DESCRIBE),
+    code_only(DESCRIBE_LOG_DIRS),
+)

@@ -1,0 +1,80 @@
+"""WriteTxnMarkers, with which an operator ends a hanging transaction. Brokers do not use it."""
+
+from kafkalite.broker.api.authorization import Call
+from kafkalite.broker.api.context import Context
+from kafkalite.broker.api.handler import Handler
+from kafkalite.broker.api.refusal import Whole
+from kafkalite.broker.metadata.topic_names import TRANSACTIONS_TOPIC
+from kafkalite.broker.transactions.markers import Delivery
+from kafkalite.protocol.acls import Operation, Resource
+from kafkalite.protocol.errors import ErrorCode
+from kafkalite.protocol.markers import Marker
+from kafkalite.protocol.messages.common import by_topic
+from kafkalite.protocol.messages.write_txn_markers import (
+    WRITE_TXN_MARKERS,
+    WritableTxnMarkerPartitionResult,
+    WritableTxnMarkerResult,
+    WritableTxnMarkerTopicResult,
+    WriteTxnMarkersRequest,
+    WriteTxnMarkersResponse,
+)
+
+
+async def write_txn_markers(
+    context: Context, request: WriteTxnMarkersRequest
+) -> WriteTxnMarkersResponse:
+    response = WriteTxnMarkersResponse()
+    for wanted in request.markers:
+        await context.pacer.share()
+        marker = Marker(
+            wanted.producer_id,
+            wanted.producer_epoch,
+            wanted.transaction_result,
+            wanted.coordinator_epoch,
+        )
+        keys = dict.fromkeys(
+            (t.name, index) for t in wanted.topics for index in t.partition_indexes
+        )
+        # Only its coordinator may write to that topic, and it has no transactions to end.
+        allowed = [key for key in keys if key[0] != TRANSACTIONS_TOPIC]
+        delivery = Delivery(marker, [(key, -1) for key in allowed])
+        (codes,) = await context.services.markers.write([delivery])
+        outcomes = dict(zip(allowed, codes, strict=True))
+        for key, code in outcomes.items():  # Kafka goes by the logs that it has
+            is_elsewhere = key not in context.services.replicas.partitions
+            if is_elsewhere and code == ErrorCode.NOT_LEADER_OR_FOLLOWER:
+                outcomes[key] = ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
+        result = WritableTxnMarkerResult(marker.producer_id)
+        for name, indexes in by_topic(keys).items():
+            partitions = [
+                WritableTxnMarkerPartitionResult(
+                    index, outcomes.get((name, index), ErrorCode.INVALID_TOPIC_EXCEPTION)
+                )
+                for index in indexes
+            ]
+            result.topics.append(WritableTxnMarkerTopicResult(name, partitions))
+        response.markers.append(result)
+    return response
+
+
+async def _guard(
+    call: Call[WriteTxnMarkersRequest, WriteTxnMarkersResponse],
+) -> WriteTxnMarkersResponse:
+    if call.may(Operation.ALTER, Resource.CLUSTER):
+        return await call.proceed()
+    return await call.unless(call.denial(Operation.CLUSTER_ACTION, Resource.CLUSTER))
+
+
+def _refuse(
+    context: Context, request: WriteTxnMarkersRequest, code: int
+) -> WriteTxnMarkersResponse:
+    response = WriteTxnMarkersResponse()
+    for marker in request.markers:
+        response.markers.append(result := WritableTxnMarkerResult(marker.producer_id))
+        for t in marker.topics:
+            partitions = [WritableTxnMarkerPartitionResult(i, code) for i in t.partition_indexes]
+            result.topics.append(WritableTxnMarkerTopicResult(t.name, partitions))
+    return response
+
+
+HANDLER = Handler(WRITE_TXN_MARKERS, write_txn_markers, _guard, Whole(_refuse))
