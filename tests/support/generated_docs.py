@@ -42,7 +42,7 @@ def paragraph(items):
 
 def apis():
     def versions(handler):
-        return "-".join(map(str, sorted({handler.versions[0], handler.versions[-1]})))
+        return "-".join(map(str, sorted({handler.api.versions[0], handler.api.versions[-1]})))
 
     return paragraph(f"{each.api.name} ({versions(each)})" for each in HANDLERS.values())
 

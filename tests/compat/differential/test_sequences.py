@@ -45,7 +45,7 @@ def test_every_allowance_is_needed(sides, allowances_used):
 
 def test_every_advertised_version_is_in_a_sequence():
     """A sequence fails unless Kafka both served and refused each version of each of its APIs."""
-    advertised = {(h.api.name, version) for h in HANDLERS.values() for version in h.versions}
+    advertised = {(h.api.name, version) for h in HANDLERS.values() for version in h.api.versions}
     # `Authorization` asks for every API, but only to see it denied. These three are its own.
     apis = [CREATE_ACLS, DELETE_ACLS, DESCRIBE_ACLS, *(a for each in SEQUENCES for a in each.apis)]
     drawn = {(api.name, version) for api in apis for version in api.versions}
