@@ -6,7 +6,7 @@ it (KIP-890), and no batch may overtake an earlier one of its connection that fa
 
 import contextlib
 import logging
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 
 import trio
@@ -16,7 +16,7 @@ from kafkalite.broker.api.context import Context, Disconnect, Handle, RequestPar
 from kafkalite.broker.api.delayed import Role, drop_if_delayed
 from kafkalite.broker.api.handler import PipelinedHandler
 from kafkalite.broker.api.leader_hint import leader_hint
-from kafkalite.broker.api.refusal import Refusal, explained, merge_topics, take_partitions
+from kafkalite.broker.api.refusal import Refusal, explained, merge_topics, take_out
 from kafkalite.broker.api.throttling import Throttle
 from kafkalite.broker.metadata.model import PartitionKey
 from kafkalite.broker.metadata.quotas import PRODUCER_BYTE_RATE
@@ -37,6 +37,7 @@ from kafkalite.protocol.messages.produce import (
     PartitionProduceResponse,
     ProduceRequest,
     ProduceResponse,
+    TopicProduceData,
     TopicProduceResponse,
 )
 from kafkalite.protocol.parts import Part
@@ -312,7 +313,9 @@ class _Refusal(Refusal[ProduceRequest, _Answer]):
     def refuse(self, context: Context, request: ProduceRequest, code: int) -> _Answer:
         reply = WaitingProduce(context, request.timeout_ms)
         reply.count_down()
-        refused = list(_take_refused(context, request, lambda _topic, _index: code))
+        refused = [
+            _take_refused(context, t, lambda _topic, _index: code) for t in request.topic_data
+        ]
         return _with_refused(reply if request.acks else None, refused)
 
     def parts(self, context: Context, request: ProduceRequest) -> list[RequestPart]:
@@ -325,25 +328,24 @@ class _Refusal(Refusal[ProduceRequest, _Answer]):
         verdict: Verdict,
         handle: Handle[ProduceRequest, _Answer],
     ) -> _Answer:
-        refused = list(_take_refused(context, request, verdict))
+        refused = [_take_refused(context, topic, verdict) for topic in request.topic_data]
         return _with_refused(await handle(context, request), refused)
 
 
 def _take_refused(
-    context: Context, request: ProduceRequest, verdict: Verdict
-) -> Iterator[TopicProduceResponse]:
-    for topic in request.topic_data:
-        batches = {data.index: data.records for data in reversed(topic.partition_data)}
-        refused = take_partitions(topic.name, topic.partition_data, lambda p: p.index, verdict)
-        for index, code in refused:
-            if ErrorCode(code).retriable and isinstance(batch := batches[index], memoryview):
-                _remember_refusal(context, (topic.name, index), batch)
-        if refused:
-            results = [explained(PartitionProduceResponse(*each)) for each in refused]
-            yield TopicProduceResponse(topic.name, results)
+    context: Context, topic: TopicProduceData, verdict: Verdict
+) -> TopicProduceResponse:
+    refused = TopicProduceResponse(topic.name)
+    for data, code in take_out(topic.partition_data, lambda each: verdict(topic.name, each.index)):
+        refused.partition_responses.append(explained(PartitionProduceResponse(data.index, code)))
+        # As with the handler's own refusals, batches that are pipelined behind must not overtake.
+        if ErrorCode(code).retriable and isinstance(data.records, memoryview):
+            _remember_refusal(context, (topic.name, data.index), data.records)
+    return refused
 
 
-def _with_refused(reply: _Answer, refused: list[TopicProduceResponse]) -> _Answer:
+def _with_refused(reply: _Answer, topics: list[TopicProduceResponse]) -> _Answer:
+    refused = [topic for topic in topics if topic.partition_responses]
     if reply:
         reply.size += sum(len(topic.partition_responses) for topic in refused) * _RESULT_BYTES
         merge_topics(reply.response.responses, refused, lambda t: (t.name, t.partition_responses))
