@@ -1,7 +1,7 @@
 """One limit on the memory that many connections hold in requests and replies.
 
 Nobody ever waits for room: half-received frames could then wait on each other for good, and one
-stalled client would hold up the rest. Past the limit, the connections that are hoarding are closed.
+stalled client would hold up the rest. Past the limit, the connections that hold most are closed.
 """
 
 from collections.abc import Callable
@@ -14,12 +14,12 @@ class Budget:
         self.open_files = 0  # that unsent replies keep open
         self.accounts: dict[Account, None] = {}
 
-    def shed(self) -> None:
+    def evict_some(self) -> None:
         """Of those above an equal share, the longest stalled go first, and then the largest."""
         target = self.limit * 7 // 8  # with some slack, so that this is not needed for every read
         share = target // len(self.accounts)
-        hoarders = [account for account in self.accounts if account.held > share]
-        for account in sorted(hoarders, key=lambda a: (a.stalled_for, a.held), reverse=True):
+        over_share = [account for account in self.accounts if account.held > share]
+        for account in sorted(over_share, key=lambda a: (a.stalled_for, a.held), reverse=True):
             if self.used <= target:
                 return
             account.move_to(None)
@@ -47,7 +47,7 @@ class Account:
         if budget := self._budget:
             budget.used += size
             if budget.used > budget.limit:
-                budget.shed()
+                budget.evict_some()
 
     def release(self, size: int) -> None:
         self.held -= size

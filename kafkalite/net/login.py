@@ -85,9 +85,8 @@ async def _exchange(connection: Connection, token: str) -> tuple[str, float]:
     if response.error_code:
         why = response.error_message or ErrorCode.from_wire(response.error_code).description
         raise LoginRefused(_one_line(why).removesuffix("."))
-    return response.auth_bytes.decode(
-        errors="replace"
-    ), response.session_lifetime_ms / 1000 or math.inf
+    lifetime = response.session_lifetime_ms / 1000 or math.inf
+    return response.auth_bytes.decode(errors="replace"), lifetime
 
 
 async def _call(connection: Connection, api: Api[Request, Response], request: Request) -> Response:

@@ -81,7 +81,7 @@ class Pipeline:
         try:
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(self._send_replies)
-                nursery.start_soon(self._keep_time)
+                nursery.start_soon(self._watch_deadlines)
                 # An error that leaves a nursery ends up in a cycle, with all that its frames hold.
                 with contextlib.suppress(ConnectionResetError):
                     await self._handle_all(handle)
@@ -157,7 +157,7 @@ class Pipeline:
             self._alarm_moved.set()
         return False
 
-    async def _keep_time(self) -> None:
+    async def _watch_deadlines(self) -> None:
         """Deadlines mostly rise and are seldom reached, so the alarm is left where it was."""
         while True:
             if not await self._alarm_moved.wait(self._alarm_at):

@@ -33,7 +33,7 @@ class TcpNetwork(Network):
         try:
             stream = await trio.open_tcp_stream(address.host, address.port)
         except OSError as error:
-            raise _plainest(error) from None
+            raise _most_informative(error) from None
         except (ValueError, OverflowError) as error:  # addresses come from other machines
             raise OSError(errno.EINVAL, f"no such address is possible: {error}") from None
         raw = socket.socket(fileno=stream.socket.detach())
@@ -73,7 +73,7 @@ class TcpNetwork(Network):
         return listeners
 
 
-def _plainest(error: OSError) -> OSError:
+def _most_informative(error: OSError) -> OSError:
     """trio reports one failure per address of the host; pick the one that tells the most."""
     cause = error.__cause__
     attempts = cause.exceptions if isinstance(cause, BaseExceptionGroup) else (cause,)

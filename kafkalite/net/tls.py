@@ -118,5 +118,5 @@ class TlsSocket(Socket):
         return self._has_ended or self._inner.has_hung_up()
 
     def close(self) -> None:
-        """With no goodbye: frames carry their lengths, so one that is cut short shows anyway."""
+        """With no close_notify: frames carry their lengths, so a truncated one shows anyway."""
         self._inner.close()

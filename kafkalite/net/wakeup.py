@@ -1,4 +1,4 @@
-"""The bridge from synchronous decisions to the one task that carries them out."""
+"""How synchronous code tells one waiting task that there is work, more cheaply than an Event."""
 
 import math
 

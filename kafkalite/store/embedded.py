@@ -18,7 +18,7 @@ from kafkalite.store.timers import Timers
 from kafkalite.store.tree import Changes, Tree
 
 
-class _Pipe:
+class _Direction:
     """One direction of a connection. Messages are delayed, but never overtake each other."""
 
     def __init__(self, timers: Timers, latency: Callable[[], float] | None) -> None:
@@ -36,13 +36,13 @@ class _Pipe:
 @dataclass(slots=True)
 class _Connection:
     owner: Session
-    to_server: _Pipe
-    to_client: _Pipe
+    to_server: _Direction
+    to_client: _Direction
     watches: set[tuple[View, str]]  # as in ZooKeeper, they end with the connection
 
 
 @dataclass(slots=True, eq=False)
-class _Lease:
+class _ServerSession:
     """The server's half of a session."""
 
     id: int
@@ -56,7 +56,7 @@ class EmbeddedZooKeeper:
     def __init__(self, timers: Timers | None = None, tree: Tree | None = None) -> None:
         self._tree = tree or Tree()
         self._timers = timers or Timers()
-        self._leases: dict[int, _Lease] = {}
+        self._sessions: dict[int, _ServerSession] = {}
         self._session_ids = itertools.count(1)
 
     def client(
@@ -74,10 +74,10 @@ class EmbeddedZooKeeper:
             connection_timeout = session_timeout
         return EmbeddedClient(self, session_timeout, connection_timeout, latency)
 
-    def _grant(self, owner: Session, timeout: float) -> _Lease:
-        lease = _Lease(next(self._session_ids), timeout, owner)
-        self._leases[lease.id] = lease
-        return lease
+    def _open_session(self, owner: Session, timeout: float) -> _ServerSession:
+        session = _ServerSession(next(self._session_ids), timeout, owner)
+        self._sessions[session.id] = session
+        return session
 
     def _read(self, connection: _Connection, read: Read) -> Reply:
         node = self._tree.get(read.path)
@@ -90,15 +90,17 @@ class EmbeddedZooKeeper:
     def _read_many(self, read: ReadMany) -> Reply:
         return [self._tree.get(path) for path in read.paths]
 
-    def _write(self, lease: _Lease, write: Write) -> Reply:
+    def _write(self, session: _ServerSession, write: Write) -> Reply:
         try:
-            self._announce(self._tree.apply(write.ops, lease.id))
+            self._fire_watches(self._tree.apply(write.ops, session.id))
         except StoreError as error:
             return error
         return True
 
-    def _announce(self, changes: Changes) -> None:
-        connections = [lease.connection for lease in self._leases.values() if lease.connection]
+    def _fire_watches(self, changes: Changes) -> None:
+        connections = [
+            session.connection for session in self._sessions.values() if session.connection
+        ]
         for change, path in changes:
             fired = [(view, path) for view in change.views]
             for connection in connections:
@@ -106,22 +108,22 @@ class EmbeddedZooKeeper:
                     connection.watches.difference_update(fired)
                     connection.to_client.send(partial(connection.owner.on_change, change, path))
 
-    def _disconnect(self, lease: _Lease) -> None:
+    def _disconnect(self, session: _ServerSession) -> None:
         """Drop what is in flight, and end the session unless its owner is back in time."""
-        if lease.connection:
-            lease.connection.to_server.broken = lease.connection.to_client.broken = True
-            lease.connection = None
-        if lease.expires_at is None and lease.id in self._leases:
-            lease.expires_at = trio.current_time() + lease.timeout
-            self._timers.call_at(lease.expires_at, partial(self._end_if_overdue, lease))
+        if session.connection:
+            session.connection.to_server.broken = session.connection.to_client.broken = True
+            session.connection = None
+        if session.expires_at is None and session.id in self._sessions:
+            session.expires_at = trio.current_time() + session.timeout
+            self._timers.call_at(session.expires_at, partial(self._end_if_overdue, session))
 
-    def _end_if_overdue(self, lease: _Lease) -> None:
-        if lease.expires_at is not None and lease.expires_at <= trio.current_time():
-            self._end(lease)
+    def _end_if_overdue(self, session: _ServerSession) -> None:
+        if session.expires_at is not None and session.expires_at <= trio.current_time():
+            self._end(session)
 
-    def _end(self, lease: _Lease) -> None:
-        if self._leases.pop(lease.id, None):
-            self._announce(self._tree.remove_ephemerals(lease.id))
+    def _end(self, session: _ServerSession) -> None:
+        if self._sessions.pop(session.id, None):
+            self._fire_watches(self._tree.remove_ephemerals(session.id))
 
 
 class EmbeddedClient:
@@ -138,7 +140,7 @@ class EmbeddedClient:
         self._session_timeout = session_timeout
         self._connection_timeout = connection_timeout
         self._latency = latency
-        self._leases: list[_Lease] = []
+        self._sessions: list[_ServerSession] = []
         self._cut = False
         self._crashed = False
         self._lost_replies: list[bool] = []  # for each, whether its write applies
@@ -146,24 +148,24 @@ class EmbeddedClient:
     @asynccontextmanager
     async def connect(self, owner: Session | None = None) -> AsyncIterator[Store]:
         """A `Connector`."""
-        lease = self._server._grant(owner or Session(), self._session_timeout)
-        self._leases.append(lease)
+        session = self._server._open_session(owner or Session(), self._session_timeout)
+        self._sessions.append(session)
         try:
-            self._dial(lease)
+            self._connect(session)
             with trio.move_on_after(self._connection_timeout) as opening:
-                await lease.owner.wait_opened()
+                await session.owner.wait_opened()
             if opening.cancelled_caught:
                 raise Unreachable(
                     f"cannot reach the embedded ZooKeeper within {self._connection_timeout:g} s"
                 )
-            yield lease.owner
+            yield session.owner
         finally:
-            self._leases.remove(lease)
-            lease.owner.close()
+            self._sessions.remove(session)
+            session.owner.close()
             # Over a dead link the server never hears of the close, and waits out the timeout.
-            if not self._cut or not lease.owner.session_id:
-                self._server._end(lease)
-            self._server._disconnect(lease)
+            if not self._cut or not session.owner.session_id:
+                self._server._end(session)
+            self._server._disconnect(session)
 
     def cut(self) -> None:
         """Break the link. Calls wait, and a write in flight raises `ConnectionLost`.
@@ -172,69 +174,73 @@ class EmbeddedClient:
         """
         if not self._cut:
             self._cut = True
-            for lease in self._leases:
-                self._reconnect(lease)
+            for session in self._sessions:
+                self._reconnect(session)
 
     def heal(self) -> None:
         if self._cut and not self._crashed:
             self._cut = False
-            for lease in self._leases:
-                self._dial(lease)
+            for session in self._sessions:
+                self._connect(session)
 
     def expire(self) -> None:
         """Have the server end the session now."""
-        for lease in self._leases:
-            if lease.owner.session_id:
-                self._server._end(lease)
-                self._reconnect(lease)
+        for session in self._sessions:
+            if session.owner.session_id:
+                self._server._end(session)
+                self._reconnect(session)
 
     def crash(self) -> None:
         """The process died. It hears nothing more, and its session lingers until the timeout."""
         self._cut = self._crashed = True
-        for lease in self._leases:
-            self._server._disconnect(lease)
+        for session in self._sessions:
+            self._server._disconnect(session)
 
     def lose_next_reply(self, applied: bool) -> None:
         """Break the connection under the next write, after the server has seen it or before."""
         self._lost_replies.append(applied)
 
-    def _reconnect(self, lease: _Lease) -> None:
-        self._server._disconnect(lease)
+    def _reconnect(self, session: _ServerSession) -> None:
+        self._server._disconnect(session)
         if not self._crashed:
-            lease.owner.on_disconnected()
-            self._dial(lease)
+            session.owner.on_disconnected()
+            self._connect(session)
 
-    def _dial(self, lease: _Lease) -> None:
-        if self._cut or lease.owner.ended:
+    def _connect(self, session: _ServerSession) -> None:
+        if self._cut or session.owner.ended:
             return
-        to_server, to_client = (_Pipe(self._server._timers, self._latency) for _ in range(2))
-        lease.connection = _Connection(lease.owner, to_server, to_client, watches=set())
-        to_server.send(partial(self._greet, lease, lease.connection))
+        to_server, to_client = (_Direction(self._server._timers, self._latency) for _ in range(2))
+        session.connection = _Connection(session.owner, to_server, to_client, watches=set())
+        to_server.send(partial(self._handshake, session, session.connection))
 
-    def _greet(self, lease: _Lease, connection: _Connection) -> None:
-        if not lease.owner.session_id:
-            self._server._leases[lease.id] = lease  # not opened yet, so it cannot have expired
-        if lease.id not in self._server._leases:
-            connection.to_client.send(lease.owner.on_expired)
+    def _handshake(self, session: _ServerSession, connection: _Connection) -> None:
+        if not session.owner.session_id:
+            self._server._sessions[session.id] = (
+                session  # not opened yet, so it cannot have expired
+            )
+        if session.id not in self._server._sessions:
+            connection.to_client.send(session.owner.on_expired)
             return
-        lease.expires_at = None
+        session.expires_at = None
 
         def send(request: Request) -> None:
-            connection.to_server.send(partial(self._serve, lease, connection, request))
+            connection.to_server.send(partial(self._serve, session, connection, request))
 
-        connection.to_client.send(partial(lease.owner.on_connected, lease.id, lease.timeout, send))
+        connection.to_client.send(
+            partial(session.owner.on_connected, session.id, session.timeout, send)
+        )
 
-    def _serve(self, lease: _Lease, connection: _Connection, request: Request) -> None:
+    def _serve(self, session: _ServerSession, connection: _Connection, request: Request) -> None:
         assert not isinstance(request, AclRequest)  # nobody else can reach this tree
         if isinstance(request, Read):
             reply = self._server._read(connection, request)
         elif isinstance(request, ReadMany):
             reply = self._server._read_many(request)
         elif not self._lost_replies:
-            reply = self._server._write(lease, request)
+            reply = self._server._write(session, request)
         else:
             if self._lost_replies.pop(0):
-                self._server._write(lease, request)
-            self._reconnect(lease)
+                self._server._write(session, request)
+            self._reconnect(session)
             return
-        connection.to_client.send(partial(lease.owner.on_reply, reply))
+        connection.to_client.send(partial(session.owner.on_reply, reply))

@@ -165,7 +165,7 @@ class Store(ABC):
         """If this store gives ACLs to the nodes that it creates, give them to older ones too."""
 
     async def join_protection(self) -> None:  # noqa: B027
-        """For a guest in a tree that another has protected: create nodes as that one would."""
+        """For a tool, in a tree that brokers have protected: give new nodes the same ACLs."""
 
     async def ensure(self, path: str, data: bytes = b"") -> None:
         """Create a persistent node, and its parents, unless it exists."""

@@ -50,7 +50,7 @@ class ThreadedZooKeeper:
 
 
 class ThreadedClient:
-    """One machine's way to a `ThreadedZooKeeper`. Any thread may break it."""
+    """One machine's link to a `ThreadedZooKeeper`. Any thread may break it."""
 
     def __init__(
         self, server: ThreadedZooKeeper, session_timeout: float, connection_timeout: float
@@ -109,7 +109,7 @@ class ThreadedClient:
     async def _hold(self, relay: "_Relay") -> None:
         async def release() -> None:
             await relay.released.wait()
-            if not self._is_dead:  # the dead do not close their sessions
+            if not self._is_dead:  # a crashed machine closes no session
                 nursery.cancel_scope.cancel()
 
         async with trio.open_nursery() as nursery:
@@ -119,7 +119,7 @@ class ThreadedClient:
 
 
 class _Relay(Session):
-    """Stands in on the server's loop for a session on the client's, and tells it all, in order."""
+    """Stands in on the server's loop for a session on the client's, and passes on each event."""
 
     def __init__(self, owner: Session, to_server: Callable[[Callable[[], object]], None]) -> None:
         super().__init__()

@@ -12,21 +12,21 @@ from typing import NamedTuple
 class DataDirectory(NamedTuple):
     setting: str
     default: str
-    kafkas: str  # the place in Apache Kafka's sample
+    kafka_default: str  # the place in Apache Kafka's sample
     sign_of_use: str  # a name that a server creates in it
 
     def left_behind(self, path: str) -> str | None:
         """Why a server must not create `path`, if that would pass over this user's data."""
         if path != os.path.expanduser(self.default) or os.path.exists(path):
             return None
-        used = os.path.join(self.kafkas, self.sign_of_use)
+        used = os.path.join(self.kafka_default, self.sign_of_use)
         if not os.path.exists(used) or os.stat(used).st_uid != os.getuid():
             return None
         new, parent = shlex.quote(path), shlex.quote(os.path.dirname(path))
         return (
-            f"{self.setting} is {path}, but there is data in {self.kafkas}. To go on with it, run: "
-            f"mkdir -p {parent} && mv {self.kafkas} {new} && sync. To start without it, run: "
-            f"mkdir -p {new}"
+            f"{self.setting} is {path}, but there is data in {self.kafka_default}. To go on with "
+            f"it, run: mkdir -p {parent} && mv {self.kafka_default} {new} && sync. To start "
+            f"without it, run: mkdir -p {new}"
         )
 
 

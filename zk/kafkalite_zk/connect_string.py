@@ -1,6 +1,5 @@
 """Parses ZooKeeper's connect string: `host[:port][,host[:port]...][/chroot]`."""
 
-import ipaddress
 import re
 from dataclasses import dataclass
 
@@ -47,10 +46,3 @@ def _server(text: str) -> tuple[str, int]:
     if not 0 < port < 65536:
         raise ValueError(f"port {port} is out of range")
     return match["ipv6"] or match["name"], port
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host.lower().removesuffix(".").rpartition(".")[2] == "localhost"

@@ -9,17 +9,16 @@ import trio
 
 from kafkalite.broker.metadata.znodes import MalformedZnode
 from kafkalite.broker.security import acl_znodes
-from kafkalite.broker.security.acl_znodes import PARENTS, Edit
+from kafkalite.broker.security.acl_znodes import PARENTS, TIMEOUT, Edit, no_answer
 from kafkalite.broker.security.acls import Entries, Pattern
 from kafkalite.broker.security.authorizer import Authorizer
 from kafkalite.net.pacer import Pacer
 from kafkalite.net.wakeup import Wakeup
-from kafkalite.protocol.errors import ApiError, ErrorCode
+from kafkalite.protocol.errors import ApiError
 from kafkalite.store.interface import Node, SessionExpired, Store
 
 logger = logging.getLogger(__name__)
 
-_TIMEOUT = 20.0
 _TIMEOUT_PER_READ = 0.001
 _EDITS_PER_WRITE = 200  # a failover's writes may be waiting behind one
 _MAX_ROUNDS = 10
@@ -64,27 +63,27 @@ class AclStore:
 
     async def refresh(self) -> None:
         """Learn of patterns that were just added through other brokers. Raises `ApiError`."""
-        with trio.move_on_after(_TIMEOUT):
+        with trio.move_on_after(TIMEOUT):
             return await self._apply(PARENTS)
-        raise _no_answer()
+        raise no_answer()
 
     async def edit(self, edits: Mapping[Pattern, Edit]) -> dict[Pattern, ApiError]:
         """Returns the failures. The rest is in force here on return, and elsewhere soon."""
-        failures = dict.fromkeys(edits, _no_answer())
+        failures = dict.fromkeys(edits, no_answer())
         assert self._store, "no request is served before the first load"
         patterns, done = list(edits), list[Pattern]()
         # The limit is on ZooKeeper's silence, and not on the length of the request.
-        with trio.CancelScope() as patience, contextlib.suppress(SessionExpired):
+        with trio.CancelScope() as scope, contextlib.suppress(SessionExpired):
             for start in range(0, len(patterns), _EDITS_PER_WRITE):
-                patience.relative_deadline = _TIMEOUT
+                scope.relative_deadline = TIMEOUT
                 batch = {p: edits[p] for p in patterns[start : start + _EDITS_PER_WRITE]}
                 refused = await acl_znodes.edit_acls(self._store, batch)
                 for pattern in batch.keys() - refused.keys():
                     del failures[pattern]
                 done += (pattern for pattern in batch if pattern not in refused)
                 failures |= refused
-                await acl_znodes.drop_old_notices(self._store)
-            patience.relative_deadline = _TIMEOUT + len(done) * _TIMEOUT_PER_READ
+                await acl_znodes.drop_old_notifications(self._store)
+            scope.relative_deadline = TIMEOUT + len(done) * _TIMEOUT_PER_READ
             await self._apply(done)
         return failures
 
@@ -93,9 +92,10 @@ class AclStore:
         await self._next_update.wait()
 
     async def _catch_up(self, store: Store) -> None:
-        """Apply in one step, once nothing is stale: never an allowance without an earlier denial.
+        """Read until nothing is stale, and then apply all of it in one step.
 
-        But a stream of changes must not hold a denial back for ever.
+        Otherwise an ALLOW could take effect before a DENY that was added earlier. The rounds are
+        limited, so that a steady stream of changes cannot hold a DENY back for ever.
         """
         applied, self._next_update = self._next_update, trio.Event()
         changes: dict[Pattern, Entries] = {}
@@ -158,7 +158,3 @@ def _log_change(pattern: Pattern, before: Entries, after: Entries) -> None:
             *(entry.permission.name, entry.operation.name, entry.principal, entry.host),
             *(pattern.resource.name, pattern.name, pattern.type.name),
         )
-
-
-def _no_answer() -> ApiError:
-    return ApiError(ErrorCode.REQUEST_TIMED_OUT, "ZooKeeper did not answer.")

@@ -34,11 +34,11 @@ from kafkalite.store.interface import (
 )
 from kafkalite.store.multis import fits, pack
 
-Member = TypeVar("Member", bound=IntEnum)
+EnumValue = TypeVar("EnumValue", bound=IntEnum)
 Edit = Callable[[Entries], Entries]  # may be called more than once
 
 _ROOTS = {PatternType.LITERAL: "/kafka-acl", PatternType.PREFIXED: "/kafka-acl-extended/prefixed"}
-_NOTICES = {
+_NOTIFICATIONS = {
     PatternType.LITERAL: "/kafka-acl-changes",
     PatternType.PREFIXED: "/kafka-acl-extended-changes",
 }
@@ -48,13 +48,14 @@ PARENTS = {
     for type_, root in _ROOTS.items()
     for resource in OPERATIONS
 }
-_PERSISTENT_PATHS = (*PARENTS, *_NOTICES.values())
+_PERSISTENT_PATHS = (*PARENTS, *_NOTIFICATIONS.values())
 
 # What a malformed znode counts as, since any denial at all may have been meant.
 LOCKED = frozenset({Entry(EVERYONE, WILDCARD, Operation.ALL, Permission.DENY)})
 
+TIMEOUT = 20.0  # seconds that a request about ACLs waits for ZooKeeper
 _MAX_NAME_BYTES = 1024
-_NOTICES_KEPT = 100
+_NOTIFICATIONS_KEPT = 100
 
 
 class _StoredEntry(Struct, rename="camel"):
@@ -69,11 +70,15 @@ class _AclZnode(Struct):
     acls: list[_StoredEntry]
 
 
-class _PrefixedNotice(Struct, rename="camel"):
+class _PrefixedNotification(Struct, rename="camel"):
     version: int
     resource_type: str
     name: str
     pattern_type: str
+
+
+def no_answer() -> ApiError:
+    return ApiError(ErrorCode.REQUEST_TIMED_OUT, "ZooKeeper did not answer.")
 
 
 def path_of(pattern: Pattern) -> str:
@@ -112,7 +117,7 @@ def _entry(stored: _StoredEntry) -> Entry:
     )
 
 
-def _member(kind: type[Member], text: str) -> Member:
+def _member(kind: type[EnumValue], text: str) -> EnumValue:
     for member in kind:
         if member.name.replace("_", "") == text.upper() != "ANY":
             return member
@@ -149,7 +154,10 @@ async def edit_acls(store: Store, edits: Mapping[Pattern, Edit]) -> dict[Pattern
         parents = {pattern for pattern, names in zip(emptied, listings, strict=True) if names}
         groups = []
         for pattern, (node, after) in changed.items():
-            ops = [_change(pattern, node, after, is_parent=pattern in parents), _notice(pattern)]
+            ops = [
+                _change(pattern, node, after, is_parent=pattern in parents),
+                _notification(pattern),
+            ]
             if fits(ops):
                 groups.append(ops)
             else:
@@ -192,19 +200,19 @@ async def ensure_parents(store: Store) -> None:
             await store.ensure(path)
 
 
-def _notice(pattern: Pattern) -> Create:
+def _notification(pattern: Pattern) -> Create:
     """For whatever else follows Kafka's znodes. Brokers watch the ACLs themselves."""
     data = f"{pattern.resource.name}:{pattern.name}".encode()
     if pattern.type is PatternType.PREFIXED:
         data = znodes.encode(
-            _PrefixedNotice(1, pattern.resource.name, pattern.name, pattern.type.name)
+            _PrefixedNotification(1, pattern.resource.name, pattern.name, pattern.type.name)
         )
-    return Create(f"{_NOTICES[pattern.type]}/acl_changes_", data, sequential=True)
+    return Create(f"{_NOTIFICATIONS[pattern.type]}/acl_changes_", data, sequential=True)
 
 
-async def drop_old_notices(store: Store) -> None:
-    for parent in _NOTICES.values():
-        old = (await store.children(parent))[:-_NOTICES_KEPT][:1000]
+async def drop_old_notifications(store: Store) -> None:
+    for parent in _NOTIFICATIONS.values():
+        old = (await store.children(parent))[:-_NOTIFICATIONS_KEPT][:1000]
         if old:
             # Another broker may be doing the same, and the next change will try again.
             with contextlib.suppress(Rejected, ConnectionLost):

@@ -36,7 +36,7 @@ class Authorizer:
         self._prefix_lengths: Counter[int] = Counter()
         self._by_name = lru_cache(_MAX_REMEMBERED)(self._decide)
         # A request can have more names than are remembered, but they share a few patterns.
-        self._by_patterns = lru_cache(_MAX_REMEMBERED)(self._weigh)
+        self._by_patterns = lru_cache(_MAX_REMEMBERED)(self._decide_by_patterns)
         # Each new producer asks this, and the answer takes a look at every ACL.
         self.allows_some = lru_cache(_MAX_REMEMBERED)(self._allows_some)
 
@@ -92,17 +92,19 @@ class Authorizer:
         covering = filter(self.acls.__contains__, (*literals, *self._prefixes(resource, name)))
         return self._by_patterns(principal, host, tuple(covering))
 
-    def _weigh(self, principal: str, host: str, patterns: tuple[Pattern, ...]) -> Operations:
+    def _decide_by_patterns(
+        self, principal: str, host: str, patterns: tuple[Pattern, ...]
+    ) -> Operations:
         if not patterns:
             return _EVERYTHING if self._allow_without_acls else frozenset()
         entries = (entry for pattern in patterns for entry in self.acls[pattern])
-        said = {(e.permission, e.operation) for e in _for_caller(entries, principal, host)}
+        rules = {(e.permission, e.operation) for e in _for_caller(entries, principal, host)}
 
         def is_allowed(operation: Operation) -> bool:
-            if any((Permission.DENY, each) in said for each in (operation, Operation.ALL)):
+            if any((Permission.DENY, each) in rules for each in (operation, Operation.ALL)):
                 return False
             enough = (operation, Operation.ALL, *_IMPLIED_BY.get(operation, ()))
-            return any((Permission.ALLOW, each) in said for each in enough)
+            return any((Permission.ALLOW, each) in rules for each in enough)
 
         return frozenset(filter(is_allowed, Operation))
 

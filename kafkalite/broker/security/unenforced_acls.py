@@ -1,6 +1,7 @@
-"""ACLs and a broker without an authorizer never meet, since it would serve what they deny.
+"""Keeps a cluster from having both ACLs and a broker without an authorizer.
 
-Such a broker does not register while there are ACLs, and none is added while it is registered.
+Such a broker would serve what the ACLs deny. So it does not register while there are any, and none
+can be added while it is registered.
 """
 
 import contextlib
@@ -8,11 +9,9 @@ import contextlib
 import trio
 
 from kafkalite.broker.metadata import znodes
-from kafkalite.broker.security.acl_znodes import PARENTS
+from kafkalite.broker.security.acl_znodes import PARENTS, TIMEOUT, no_answer
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.store.interface import SessionExpired, Store
-
-_TIMEOUT = 20.0
 
 
 async def unenforced_acls(store: Store) -> str | None:
@@ -27,7 +26,7 @@ async def unenforced_acls(store: Store) -> str | None:
 
 
 async def why_no_new_acls(store: Store | None) -> ApiError | None:
-    with trio.move_on_after(_TIMEOUT), contextlib.suppress(SessionExpired):
+    with trio.move_on_after(TIMEOUT), contextlib.suppress(SessionExpired):
         if store:
             if not (ids := await _brokers_without_authorizer(store)):
                 return None
@@ -36,7 +35,7 @@ async def why_no_new_acls(store: Store | None) -> ApiError | None:
                 f"Broker {ids[0]} has no authorizer, and would not enforce ACLs. First restart "
                 "every broker with authorizer.class.name.",
             )
-    return ApiError(ErrorCode.REQUEST_TIMED_OUT, "ZooKeeper did not answer.")
+    return no_answer()
 
 
 async def _brokers_without_authorizer(store: Store) -> list[int]:

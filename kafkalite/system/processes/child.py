@@ -29,14 +29,14 @@ class Child:
         log: Path,
         log_before: os.stat_result,
         relay: subprocess.Popen[bytes] | None,
-        ties: contextlib.ExitStack,
+        cleanup: contextlib.ExitStack,
     ) -> None:
         self.process = Process.of(popen.pid)
         self.log = log
         self._popen = popen
         self._log_before = log_before
         self._relay = relay
-        self._ties = ties
+        self._ties = cleanup
 
     def exit_code(self) -> int | None:
         return self._popen.poll()
@@ -44,7 +44,7 @@ class Child:
     def output(self) -> str:
         """What this run has logged since the last rotation, without the runs before it."""
         if self._relay and self.exit_code() is not None:
-            self._relay.wait()  # for the last words
+            self._relay.wait()  # until it has written the last lines
         with self.log.open("rb") as file:
             if os.path.samestat(os.fstat(file.fileno()), self._log_before):
                 file.seek(self._log_before.st_size)
@@ -100,14 +100,14 @@ def spawn(
     which servers stop.
     """
     log.parent.mkdir(parents=True, exist_ok=True)
-    with log.open("ab") as output, contextlib.ExitStack() as ties:
+    with log.open("ab") as output, contextlib.ExitStack() as cleanup:
         log_before, log_name = os.fstat(output.fileno()), str(log.absolute())
-        relay = _start_relay(log_name, output, ties) if relay_log else None
+        relay = _start_relay(log_name, output, cleanup) if relay_log else None
         group = None
         if not detach and lifeline_flag:
             theirs, ours = os.pipe()
-            ties.callback(os.close, theirs)
-            ties.callback(os.close, ours)
+            cleanup.callback(os.close, theirs)
+            cleanup.callback(os.close, ours)
             command, pass_fds, group = (
                 [*command, lifeline_flag, str(theirs)],
                 [*pass_fds, theirs],
@@ -121,7 +121,7 @@ def spawn(
                 stderr=subprocess.DEVNULL,
                 process_group=0,
             )
-            group = ties.enter_context(guard).pid
+            group = cleanup.enter_context(guard).pid
         with relay.stdin if relay and relay.stdin else output as destination:
             popen = subprocess.Popen(
                 command,
@@ -133,15 +133,15 @@ def spawn(
                 start_new_session=detach,
                 process_group=group,
             )
-        return Child(popen, log, log_before, relay, ties.pop_all())
+        return Child(popen, log, log_before, relay, cleanup.pop_all())
 
 
 def _start_relay(
-    log: str, output: IO[bytes], ties: contextlib.ExitStack
+    log: str, output: IO[bytes], cleanup: contextlib.ExitStack
 ) -> subprocess.Popen[bytes]:
     """In a session of its own, so that no signal for the server or for us ends it first."""
     command = [sys.executable, "-I", "-S", log_files.__file__, log]
-    return ties.enter_context(
+    return cleanup.enter_context(
         subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=output, stderr=output, start_new_session=True
         )

@@ -8,11 +8,12 @@ from pathlib import Path
 
 import platformdirs
 
+from kafkalite.system.private_files import write_private
 from kafkalite.system.processes.process import Process
 
 
 @dataclass(frozen=True, slots=True)
-class Record:
+class StartedServer:
     process: Process
     config: Path
 
@@ -36,19 +37,19 @@ def remember(kind: str, config: Path, process: Process) -> None:
     path = state_directory() / "pids" / f"{kind}-{process.pid}.json"
     path.parent.mkdir(parents=True, exist_ok=True)
     fields = {"pid": process.pid, "started": process.started, "config": str(config.resolve())}
-    draft = path.with_suffix(".tmp")
-    draft.write_text(json.dumps(fields))
-    draft.replace(path)
+    write_private(path, json.dumps(fields))
 
 
-def running(kind: str) -> list[Record]:
+def running(kind: str) -> list[StartedServer]:
     """The recorded servers that still run, oldest first. Other records are deleted."""
     found = []
     for path in (state_directory() / "pids").glob(f"{kind}-*.json"):
         try:
             written_ns = path.stat().st_mtime_ns
             fields = json.loads(path.read_text())
-            record = Record(Process(fields["pid"], fields["started"]), Path(fields["config"]))
+            record = StartedServer(
+                Process(fields["pid"], fields["started"]), Path(fields["config"])
+            )
         except (FileNotFoundError, ValueError, KeyError):
             record = None  # Another command has just deleted it, or a crash left it empty.
         if record and record.process.is_running():

@@ -31,8 +31,8 @@ def data_directory(request, tmp_path, monkeypatch):
     """Gives the directory that the server would use. `tmp_path / "tmp"` stands in for Kafka's."""
     monkeypatch.setenv("HOME", str(tmp_path / "my home"))
     old = str(tmp_path / "tmp")
-    monkeypatch.setattr(broker, "BROKER_DATA", BROKER_DATA._replace(kafkas=old))
-    monkeypatch.setattr(zookeeper, "ZOOKEEPER_DATA", ZOOKEEPER_DATA._replace(kafkas=old))
+    monkeypatch.setattr(broker, "BROKER_DATA", BROKER_DATA._replace(kafka_default=old))
+    monkeypatch.setattr(zookeeper, "ZOOKEEPER_DATA", ZOOKEEPER_DATA._replace(kafka_default=old))
     return lambda: Path(request.param())
 
 

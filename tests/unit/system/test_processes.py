@@ -91,7 +91,7 @@ def test_records_last_as_long_as_their_process(child, tmp_path, state_dir):
     config = tmp_path.resolve() / "a.properties"
     records.remember("sleeper", config, child.process)
     (state_dir / "pids/sleeper-0.json").touch()  # As a power cut leaves it.
-    assert records.running("sleeper") == [records.Record(child.process, config)]
+    assert records.running("sleeper") == [records.StartedServer(child.process, config)]
     assert records.running("other") == []
 
     child.kill()

@@ -6,6 +6,7 @@ import ssl
 from dataclasses import dataclass
 from pathlib import Path
 
+from kafkalite.net.network import Address
 from kafkalite.system.data_directories import ZOOKEEPER_DATA
 from kafkalite.system.processes import StartError
 from kafkalite.system.properties import read_properties
@@ -37,7 +38,7 @@ _MEMBER = re.compile(
 
 
 @dataclass(frozen=True, slots=True)
-class Member:
+class EnsembleMember:
     """One server.N line."""
 
     host: str
@@ -52,7 +53,7 @@ class ServerConfig:
     data_dir: Path
     bind_host: str
     port: int  # The secure one, if there is one.
-    members: dict[int, Member]  # Empty for a server that runs alone.
+    members: dict[int, EnsembleMember]  # Empty for a server that runs alone.
     my_id: int | None
     settings: dict[str, str]
     tls: ssl.SSLContext | None  # What a probe of `port` needs.
@@ -73,7 +74,7 @@ class ServerConfig:
 
     @property
     def address(self) -> str:
-        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+        return str(Address(self.host, self.port))
 
 
 def read_config(path: Path) -> ServerConfig:
@@ -180,12 +181,14 @@ class _File:
         )
 
 
-def _member(line: re.Match[str]) -> Member:
+def _member(line: re.Match[str]) -> EnsembleMember:
     votes = (line["role"] or "").lower() != "observer"
-    return Member(line["host"].strip("[]"), int(line["quorum"]), int(line["election"]), votes)
+    return EnsembleMember(
+        line["host"].strip("[]"), int(line["quorum"]), int(line["election"]), votes
+    )
 
 
-def _read_my_id(data_dir: Path, members: dict[int, Member], config: Path) -> int:
+def _read_my_id(data_dir: Path, members: dict[int, EnsembleMember], config: Path) -> int:
     path = data_dir / "myid"
     numbers = ", ".join(map(str, sorted(members)))
     remedy = (

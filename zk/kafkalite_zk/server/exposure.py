@@ -5,7 +5,7 @@ ZooKeeper has no list of users: whoever reaches such a port can write to it, or 
 
 from collections.abc import Mapping
 
-from kafkalite_zk.connect_string import is_loopback
+from kafkalite.net.network import is_loopback
 from kafkalite_zk.server.tls import Unusable, is_true
 
 CLIENT_PORTS = ("clientPort", "secureClientPort")

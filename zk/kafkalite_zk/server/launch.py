@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from kafkalite.system.data_directories import hide_from_others
+from kafkalite.system.private_files import write_private
 from kafkalite.system.processes import Child, Process, StartError, spawn
 from kafkalite.system.properties import format_properties
 from kafkalite_zk.server import probe, tls
@@ -78,8 +79,7 @@ def _prepared(config: ServerConfig) -> Iterator[tuple[list[str], int]]:
         for host, port, setting in _endpoints(config):
             _check_free(host, port, f"{setting} in {config.path}")
         copy = config.data_dir / "effective.properties"
-        copy.touch(mode=0o600)  # It may hold keystore passwords.
-        copy.write_text(format_properties(config.settings))
+        write_private(copy, format_properties(config.settings))  # It may hold passwords.
         _hide_znodes(config)
         if config.members:
             _tidy_my_id(config)
@@ -140,7 +140,7 @@ def _endpoints(config: ServerConfig) -> Iterator[tuple[str, int, str]]:
         yield host, port, f"{key} or {key}Address"
     if config.my_id is not None:
         me = config.members[config.my_id]
-        everywhere = config.settings.get("quorumListenOnAllIPs", "").lower() == "true"
+        everywhere = tls.is_true(config.settings, "quorumListenOnAllIPs")
         for port in (me.quorum_port, me.election_port):
             yield "0.0.0.0" if everywhere else me.host, port, f"server.{config.my_id}"
 
