@@ -52,7 +52,7 @@ async def elect_a_new_zookeeper_leader(world, survivors, after):
     for machine in survivors:
         machine.cut_store()
     await trio.sleep(0.3)
-    for lease in world.zookeeper._leases.values():
+    for lease in world.zookeeper._sessions.values():
         lease.expires_at = None
         if lease.connection is None:
             world.zookeeper._disconnect(lease)
