@@ -39,7 +39,7 @@ def partitions(arena):
         with usage.sampling(lambda: max(map(_open_files, brokers))) as open_files:
             _fill(cluster, topic)
         name = f"Open files of a broker with {many:,} partitions"
-        note = "each written and read back, with that as the brokers' hard limit"
+        note = f"each written and read back, under a hard limit of {few_descriptors.LIMIT:,}"
         yield _peak(name, "files", open_files, few_descriptors.LIMIT, note)
 
         settling_s = _settle(arena, cluster)
