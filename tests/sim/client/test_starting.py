@@ -134,7 +134,9 @@ async def test_nor_does_one_whose_only_topic_was_replaced_while_it_was_down(worl
     async with world.admin() as admin:
         await admin.delete_topic("t")
     await trio.sleep(2)
-    assert [list(group.offsets) for group in machine.broker.services.groups.groups()] == [[U0]]
+    assert [list(group.offsets.committed) for group in machine.broker.services.groups.groups()] == [
+        [U0]
+    ]
 
 
 @scenario(**ONE, max_groups=1)

@@ -7,7 +7,7 @@ import trio
 
 from kafkalite.broker.metadata.topic_names import OFFSETS_TOPIC
 from kafkalite.broker.transactions.markers import Delivery, WriteMarkers
-from kafkalite.broker.transactions.transaction import Producer, State
+from kafkalite.broker.transactions.transaction import ProducerIdAndEpoch, State
 from kafkalite.client import TopicPartition
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.markers import Marker
@@ -43,7 +43,7 @@ async def test_a_producer_whose_epochs_run_out_gets_a_new_id(world, a, b, c):
     """T2: the last epoch can still be fenced, and a retry finds the new id."""
     producer = await begin(world)
     shard = producer.coordinator().broker.services.transactions.shard_of(producer.id)
-    last = producer.producer = Producer(producer.producer[0], 2**15 - 2)
+    last = producer.producer = ProducerIdAndEpoch(producer.producer[0], 2**15 - 2)
     await shard.store(producer.id, replace(producer.stored(), producer=last))
     assert not await producer.init(last)
     renewed = producer.producer
@@ -52,7 +52,7 @@ async def test_a_producer_whose_epochs_run_out_gets_a_new_id(world, a, b, c):
     assert not await producer.init(last)
     assert producer.producer == renewed
 
-    last = producer.producer = Producer(renewed[0], 2**15 - 2)
+    last = producer.producer = ProducerIdAndEpoch(renewed[0], 2**15 - 2)
     await shard.store(producer.id, replace(producer.stored(), producer=last))
     await producer.write(b"fenced")
     successor = await begin(world)
