@@ -5,15 +5,15 @@ import struct
 from kafkalite.broker.metadata.model import NO_LEADER, Cluster, PartitionKey
 
 
-def home_of(cluster: Cluster, topic_name: str, id_: str) -> PartitionKey | None:
-    """By the topic's own count: the setting may have changed since it was made (KAFKA-2336)."""
+def partition_for(cluster: Cluster, topic_name: str, id_: str) -> PartitionKey | None:
+    """By the topic's partition count, not the setting, which may have changed (KAFKA-2336)."""
     topic = cluster.topics.get(topic_name)
     return (topic_name, java_hash(id_) % len(topic.partitions)) if topic else None
 
 
 def coordinator_of(cluster: Cluster, topic_name: str, id_: str) -> int:
-    home = home_of(cluster, topic_name, id_)
-    state = cluster.partition(home) if home else None
+    key = partition_for(cluster, topic_name, id_)
+    state = cluster.partition(key) if key else None
     return state.leader if state else NO_LEADER
 
 

@@ -7,8 +7,8 @@ from typing import TypeVar
 
 import trio
 
-from kafkalite.broker.coordination.provisional import Provisional
-from kafkalite.broker.coordination.versions import NewerRecord
+from kafkalite.broker.coordination.pending import PendingValues
+from kafkalite.broker.coordination.records import NewerRecord
 from kafkalite.broker.log.log import Log
 from kafkalite.protocol.errors import ApiError, ErrorCode, MalformedMessage
 from kafkalite.protocol.markers import read_marker
@@ -23,11 +23,11 @@ SLICE_RECORDS = 200
 
 
 @dataclass
-class Table:
+class CompactedView:
     """Most records are overwritten by later ones, so only these are worth decoding."""
 
     latest: dict[bytes, Record] = field(default_factory=dict)
-    provisional: Provisional[bytes, Record] = field(default_factory=Provisional)
+    pending: PendingValues[bytes, Record] = field(default_factory=PendingValues)
 
     def put(self, key: bytes, record: Record) -> None:
         if record.value is None:
@@ -36,18 +36,20 @@ class Table:
             self.latest[key] = record
 
 
-async def read_table(log: Log, canonical: Callable[[bytes], bytes] = bytes) -> Table:
+async def read_compacted(log: Log, canonical: Callable[[bytes], bytes] = bytes) -> CompactedView:
     """Raises `OSError` or `ApiError` if the log is damaged. It must not change meanwhile, except
     by compaction.
     """
-    table, offset = Table(), log.start_offset
+    view, offset = CompactedView(), log.start_offset
     while offset < log.end_offset:
-        offset = _read_slice(log, offset, table, canonical)
+        offset = _read_slice(log, offset, view, canonical)
         await trio.lowlevel.checkpoint()
-    return table
+    return view
 
 
-def _read_slice(log: Log, offset: int, table: Table, canonical: Callable[[bytes], bytes]) -> int:
+def _read_slice(
+    log: Log, offset: int, view: CompactedView, canonical: Callable[[bytes], bytes]
+) -> int:
     """Returns where to go on. The cleaner may replace segments between slices."""
     work = 0
     for header, batch in log.batches(offset):
@@ -55,13 +57,13 @@ def _read_slice(log: Log, offset: int, table: Table, canonical: Callable[[bytes]
             for record in read_records(batch):
                 key = canonical(record.key or b"")
                 if header.is_transactional:
-                    table.provisional.add(header.producer_id, key, record)
+                    view.pending.add(header.producer_id, key, record)
                 else:
-                    table.provisional.supersede(key)
-                    table.put(key, record)
+                    view.pending.supersede(key)
+                    view.put(key, record)
         elif marker := read_marker(batch):
-            for key, record in table.provisional.end(marker.producer_id, marker.is_commit):
-                table.put(key, record)
+            for key, record in view.pending.end(marker.producer_id, marker.is_commit):
+                view.put(key, record)
         work += header.record_count + 1
         if work >= SLICE_RECORDS:
             return header.next_offset

@@ -7,11 +7,12 @@ from typing import Generic, Protocol, TypeVar
 
 import trio
 
-from kafkalite.broker.coordination.placement import home_of
+from kafkalite.broker.coordination.placement import partition_for
 from kafkalite.broker.metadata.cache import MetadataCache
 from kafkalite.broker.metadata.model import PartitionKey
 from kafkalite.broker.replication.partition import Partition
 from kafkalite.net.wakeup import Wakeup
+from kafkalite.protocol.batch import read_header
 from kafkalite.protocol.errors import ApiError, ErrorCode
 
 logger = logging.getLogger(__name__)
@@ -19,14 +20,14 @@ logger = logging.getLogger(__name__)
 _LOAD_RETRY_DELAY = 5.0
 
 
-class Shard(Protocol):
+class CoordinatorShard(Protocol):
     async def run(self) -> None:
         """Called once the shard takes requests, and cancelled when it no longer does."""
 
     def close(self) -> None: ...
 
 
-S = TypeVar("S", bound=Shard)
+S = TypeVar("S", bound=CoordinatorShard)
 
 
 class Shards(Generic[S]):
@@ -44,29 +45,29 @@ class Shards(Generic[S]):
         self._cache = cache
         self._nursery = nursery
         self._load = load
-        self._terms: dict[PartitionKey, trio.CancelScope] = {}
-        self._epochs: dict[PartitionKey, int] = {}  # of the latest terms
+        self._scopes: dict[PartitionKey, trio.CancelScope] = {}  # loading or loaded
+        self._epochs: dict[PartitionKey, int] = {}  # the last leader epoch that was led here
         self._resigned_at: dict[PartitionKey | None, float] = {}
 
     @property
     def is_loading(self) -> bool:
-        return len(self.loaded) < len(self._terms)
+        return len(self.loaded) < len(self._scopes)
 
-    def holding(self, id_: str) -> S:
-        return self.at(home_of(self._cache, self._topic, id_))
+    def shard_for(self, id_: str) -> S:
+        return self.at(partition_for(self._cache, self._topic, id_))
 
     def find(self, id_: str) -> S | None:
-        home = home_of(self._cache, self._topic, id_)
-        return self.loaded.get(home) if home else None
+        key = partition_for(self._cache, self._topic, id_)
+        return self.loaded.get(key) if key else None
 
     def resigned_at(self, id_: str) -> float:
         """When this broker last stopped being the id's coordinator, if it ever has."""
-        return self._resigned_at.get(home_of(self._cache, self._topic, id_), -math.inf)
+        return self._resigned_at.get(partition_for(self._cache, self._topic, id_), -math.inf)
 
     def at(self, key: PartitionKey | None) -> S:
         if key in self.loaded:
             return self.loaded[key]
-        is_loading = key in self._terms
+        is_loading = key in self._scopes
         raise ApiError(
             ErrorCode.COORDINATOR_LOAD_IN_PROGRESS if is_loading else ErrorCode.NOT_COORDINATOR
         )
@@ -76,8 +77,8 @@ class Shards(Generic[S]):
         if partition.key[0] != self._topic:
             return
         epoch = partition.state.leader_epoch
-        if term := self._terms.pop(partition.key, None):
-            term.cancel()
+        if scope := self._scopes.pop(partition.key, None):
+            scope.cancel()
             # Another broker may have led in an epoch that this one never heard of.
             if not partition.leadership or epoch > self._epochs[partition.key] + 1:
                 self._resigned_at[partition.key] = trio.current_time()
@@ -85,16 +86,16 @@ class Shards(Generic[S]):
             shard.close()
         if partition.leadership:
             self._epochs[partition.key] = epoch
-            self._terms[partition.key] = trio.CancelScope()
-            self._nursery.start_soon(self._serve, partition, self._terms[partition.key])
+            self._scopes[partition.key] = trio.CancelScope()
+            self._nursery.start_soon(self._serve, partition, self._scopes[partition.key])
 
-    async def _serve(self, partition: Partition, term: trio.CancelScope) -> None:
-        with term:
+    async def _serve(self, partition: Partition, scope: trio.CancelScope) -> None:
+        with scope:
             started = trio.current_time()
             shard = await self._load_whole(partition)
             await _wait_until_committed(partition)
             # A task that was woken and then cancelled still runs on to its next checkpoint.
-            if term.cancel_called:
+            if scope.cancel_called:
                 return
             if partition.log.end_offset:
                 logger.info("Loaded %s in %d ms", partition, (trio.current_time() - started) * 1000)
@@ -121,6 +122,17 @@ async def _wait_until_committed(partition: Partition) -> None:
             await progress.wait()
     finally:
         del partition.readers[progress]
+
+
+def append_batch(partition: Partition, batch: memoryview) -> None:
+    """Raises the `ApiError` that the coordinator's client should get."""
+    try:
+        partition.append(batch, read_header(batch), needs_isr=True, now=trio.current_time())
+    except ApiError as error:
+        raise ApiError(as_coordinator_error(error.code), error.message) from None
+    except OSError as error:
+        logger.error("Cannot write to %s: %s", partition, error)
+        raise ApiError(ErrorCode.NOT_COORDINATOR) from None
 
 
 def as_coordinator_error(error: ErrorCode) -> ErrorCode:

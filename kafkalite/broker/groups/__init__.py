@@ -1,6 +1,6 @@
-"""Consumer groups: Kafka's classic protocol, and the offsets that groups commit.
+"""The group coordinator: who is in each group, and the offsets that each has committed.
 
-The protocol is synchronous and does no I/O. Read it in this order: `step`, `group`, `joining`,
-`rebalance`, `syncing`, `sessions`, `offsets`, `cleanup`. `coordinator` and `shard` drive it,
-`journal` and `replay` write and read `__consumer_offsets`, and `records` is that topic's format.
+Read `step`, then `classic/` (the membership protocol) and `offsets/`, which knows nothing of it.
+These decide, and do no I/O. `coordinator` and `shard` give them requests and the time. `writer`
+appends to `__consumer_offsets`, `replay` reads it back, and `records` tells its records apart.
 """

@@ -8,10 +8,10 @@ from typing import TypeVar
 import trio
 
 from kafkalite.broker.coordination.shards import Shards
-from kafkalite.broker.groups import cleanup
-from kafkalite.broker.groups.group import Group
+from kafkalite.broker.groups.classic.group import ClassicGroup
+from kafkalite.broker.groups.offsets import cleanup
 from kafkalite.broker.groups.replay import replay
-from kafkalite.broker.groups.shard import Event, Shard
+from kafkalite.broker.groups.shard import Event, GroupShard
 from kafkalite.broker.groups.step import Step, Waiter
 from kafkalite.broker.metadata import table
 from kafkalite.broker.metadata.cache import MetadataCache
@@ -52,14 +52,18 @@ class GroupCoordinator:
     # Requests. A refusal is an `ApiError`.
 
     def decide(
-        self, group_id: str, event: Callable[[Step, Group, Request], Response], request: Request
+        self,
+        group_id: str,
+        event: Callable[[Step, ClassicGroup, Request], Response],
+        request: Request,
     ) -> Response:
-        return self.shards.holding(group_id).apply(group_id, lambda s, g: event(s, g, request))
+        """For a request that is answered at once."""
+        return self.shards.shard_for(group_id).apply(group_id, lambda s, g: event(s, g, request))
 
     async def ask(
         self,
         group_id: str,
-        event: Callable[[Step, Group, Request, Waiter[Response]], None],
+        event: Callable[[Step, ClassicGroup, Request, Waiter[Response]], None],
         request: Request,
     ) -> Response:
         """For a request whose answer may wait for other members, or for the log."""
@@ -70,21 +74,17 @@ class GroupCoordinator:
             responses.append(response)
             answered.set()
 
-        self.shards.holding(group_id).apply(group_id, lambda s, g: event(s, g, request, waiter))
+        self.shards.shard_for(group_id).apply(group_id, lambda s, g: event(s, g, request, waiter))
         if not responses:
             await answered.wait()
         return responses[0]
 
-    @property
-    def is_loading(self) -> bool:
-        return self.shards.is_loading
-
-    def groups(self) -> Iterator[Group]:
+    def groups(self) -> Iterator[ClassicGroup]:
         for shard in self.shards.loaded.values():
             yield from shard.groups.values()
 
     def partition_of(self, group_id: str) -> Partition:
-        return self.shards.holding(group_id).partition
+        return self.shards.shard_for(group_id).partition
 
     def _new_step(self) -> Step:
         cache, times = self._cache, (trio.current_time(), self._now_ms())
@@ -94,16 +94,11 @@ class GroupCoordinator:
         """Refused during a load, which might miss it. The sender tries again."""
         self.shards.at(partition.key).append_marker(marker)
 
-    # Leadership
-
-    def role_changed(self, partition: Partition) -> None:
-        self.shards.role_changed(partition)
-
-    async def _load(self, partition: Partition) -> Shard:
+    async def _load(self, partition: Partition) -> GroupShard:
         groups = await replay(partition.log, self._cache)
-        return Shard(partition, groups, self._new_step, self._wakeup)
+        return GroupShard(partition, groups, self._new_step, self._wakeup)
 
-    # Chores
+    # Background tasks
 
     async def _expire_offsets(self) -> None:
         while True:

@@ -1,22 +1,23 @@
 """Rebuilding groups from a partition of `__consumer_offsets`."""
 
-from kafkalite.broker.coordination.replay import read_table, restore_each
+from kafkalite.broker.coordination.replay import read_compacted, restore_each
 from kafkalite.broker.groups import records
-from kafkalite.broker.groups.group import Group
-from kafkalite.broker.groups.records import NO_TIME, Entry, OffsetEntry
+from kafkalite.broker.groups.classic.group import ClassicGroup
+from kafkalite.broker.groups.offsets.records import OffsetEntry, canonical_key
+from kafkalite.broker.groups.records import Entry
 from kafkalite.broker.log.log import Log
 from kafkalite.broker.metadata.model import Cluster
 from kafkalite.protocol.ids import NO_ID
 from kafkalite.protocol.records import Record
 
 
-async def replay(log: Log, cluster: Cluster) -> dict[str, Group]:
-    groups: dict[str, Group] = {}
+async def replay(log: Log, cluster: Cluster) -> dict[str, ClassicGroup]:
+    groups: dict[str, ClassicGroup] = {}
 
-    def decode(record: Record) -> tuple[Group, Entry]:
+    def decode(record: Record) -> tuple[ClassicGroup, Entry]:
         entry = records.decode(record)
         if not (group := groups.get(entry.group_id)):
-            group = groups[entry.group_id] = Group(entry.group_id, NO_TIME)
+            group = groups[entry.group_id] = ClassicGroup(entry.group_id)
         # An offset that Kafka wrote has no topic id, so the name is all that there is to go by.
         if isinstance(entry, OffsetEntry) and entry.topic_id == NO_ID:
             topic = cluster.topics.get(entry.key[0])
@@ -26,16 +27,16 @@ async def replay(log: Log, cluster: Cluster) -> dict[str, Group]:
     def restore(record: Record) -> None:
         group, entry = decode(record)
         if isinstance(entry, OffsetEntry):
-            group.committed(entry)
+            group.offsets.replicated(entry)
         elif entry.value:
             group.restore(entry.value)
 
-    def restore_provisional(item: tuple[int, bytes, Record]) -> None:
+    def restore_transactional(item: tuple[int, bytes, Record]) -> None:
         group, entry = decode(item[2])
         if isinstance(entry, OffsetEntry):
-            group.provisional.add(item[0], entry.key, entry)
+            group.offsets.transactional.add(item[0], entry.key, entry)
 
-    table = await read_table(log, records.canonical_key)
-    await restore_each(log, table.latest.values(), restore)
-    await restore_each(log, table.provisional.live(), restore_provisional)
+    view = await read_compacted(log, canonical_key)
+    await restore_each(log, view.latest.values(), restore)
+    await restore_each(log, view.pending.live(), restore_transactional)
     return groups

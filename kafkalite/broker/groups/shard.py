@@ -1,6 +1,6 @@
-"""The groups of one partition of `__consumer_offsets`, for one term as its leader.
+"""The groups of one partition of `__consumer_offsets`, for one leader epoch.
 
-This is the driver: it gives each event its `Step`, and carries out what the event leaves there.
+The shard gives each event its `Step`, and carries out what the event leaves there.
 """
 
 import heapq
@@ -12,11 +12,12 @@ from typing import TypeVar
 import trio
 
 from kafkalite.broker.coordination.replay import SLICE_RECORDS
-from kafkalite.broker.groups import cleanup, sessions
-from kafkalite.broker.groups.group import Group
-from kafkalite.broker.groups.journal import Journal
-from kafkalite.broker.groups.records import NO_TIME, OffsetEntry
+from kafkalite.broker.groups.classic import sessions
+from kafkalite.broker.groups.classic.group import ClassicGroup
+from kafkalite.broker.groups.offsets import cleanup
+from kafkalite.broker.groups.offsets.records import OffsetEntry
 from kafkalite.broker.groups.step import Step, Write
+from kafkalite.broker.groups.writer import PartitionWriter
 from kafkalite.broker.replication.partition import Partition
 from kafkalite.net.wakeup import Wakeup
 from kafkalite.protocol.errors import ErrorCode
@@ -25,18 +26,18 @@ from kafkalite.protocol.markers import Marker
 logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
-Event = Callable[[Step, Group], T]
+Event = Callable[[Step, ClassicGroup], T]
 
 _GROUP_COST = 5  # a visit to a group takes about as long as this many records
 
 
-class Shard:
+class GroupShard:
     """`wakeup` is set whenever `poll` has work to do, or `next_deadline` has come nearer."""
 
     def __init__(
         self,
         partition: Partition,
-        groups: dict[str, Group],
+        groups: dict[str, ClassicGroup],
         new_step: Callable[[], Step],
         wakeup: Wakeup,
     ) -> None:
@@ -44,28 +45,28 @@ class Shard:
         self.partition = partition
         self._new_step = new_step
         self._wakeup = wakeup
-        self._journal = Journal(partition, groups.values(), wakeup)
+        self._writer = PartitionWriter(partition, groups.values(), wakeup)
         # A heap. An alarm that a group no longer has is skipped when its time comes.
         self._alarms: list[tuple[float, str]] = []
         self._is_closed = False
 
     async def run(self) -> None:
         self.partition.readers[self._wakeup] = None
-        await self.visit(_resume)
+        await self.visit(_on_loaded)
 
     @property
     def next_deadline(self) -> float:
-        return min(self._alarms[0][0] if self._alarms else math.inf, self._journal.next_deadline)
+        return min(self._alarms[0][0] if self._alarms else math.inf, self._writer.next_deadline)
 
     def apply(self, group_id: str, event: Event[T]) -> T:
         """A group that does not exist is a blank one, which is kept if the event changes it."""
-        self._settle()
+        self._apply_committed()
         if not (group := self.groups.get(group_id)):
-            group = self.groups[group_id] = Group(group_id, NO_TIME)
+            group = self.groups[group_id] = ClassicGroup(group_id)
         try:
             return self._run(group, event)
         finally:
-            self._settle()
+            self._apply_committed()
 
     async def visit(self, event: Event[None]) -> None:
         """Apply an event to every group, without holding the broker up."""
@@ -74,18 +75,18 @@ class Shard:
             if self._is_closed:
                 return
             self.apply(group_id, event)
-            work += _GROUP_COST + len(group.offsets) + len(group.members)
+            work += _GROUP_COST + len(group.offsets.committed) + len(group.members)
             if work >= SLICE_RECORDS:
                 work = 0
                 await trio.lowlevel.checkpoint()
 
     def append_marker(self, marker: Marker) -> None:
-        self._journal.append_marker(self._new_step(), marker)
-        self._settle()
+        self._writer.append_marker(self._new_step(), marker)
+        self._apply_committed()
 
     def poll(self, now: float) -> None:
-        self._journal.time_out(now)
-        self._settle()
+        self._writer.time_out(now)
+        self._apply_committed()
         while self._alarms and self._alarms[0][0] <= now:
             alarm, group_id = heapq.heappop(self._alarms)
             if (group := self.groups.get(group_id)) and group.alarm == alarm:
@@ -94,14 +95,14 @@ class Shard:
 
     def close(self) -> None:
         """The partition has resigned, which has given every write its outcome."""
-        self._settle()
+        self._apply_committed()
         for group in list(self.groups.values()):
             if group.joining or group.syncing:
-                self._run(group, sessions.abandon)
+                self._run(group, sessions.on_unloaded)
         del self.partition.readers[self._wakeup]
         self._is_closed = True
 
-    def _run(self, group: Group, event: Event[T]) -> T:
+    def _run(self, group: ClassicGroup, event: Event[T]) -> T:
         step, alarm = self._new_step(), group.alarm
         try:
             return event(step, group)
@@ -109,40 +110,40 @@ class Shard:
             if group.alarm not in (alarm, math.inf):
                 heapq.heappush(self._alarms, (group.alarm, group.id))
                 self._wakeup.set()
-            for note in step.notes:
-                logger.info("Group %r %s", group.id, note)
+            for message in step.log_lines:
+                logger.info("Group %r %s", group.id, message)
             for waiter, response in step.replies:
                 waiter(response)
             for write in step.writes:
-                if (outcome := self._journal.append(step, group, write)) is not None:
+                if (outcome := self._writer.append(step, group, write)) is not None:
                     self._follow_up(group, write, outcome)
             if group.is_blank:
                 self._forget(group)
 
-    def _settle(self) -> None:
+    def _apply_committed(self) -> None:
         """Offsets are visible before their commit is answered."""
         while True:
-            for group, entries in self._journal.committed():
+            for group, entries in self._writer.committed():
                 for entry in entries:
                     if isinstance(entry, OffsetEntry):
-                        group.committed(entry)
+                        group.offsets.replicated(entry)
                     elif entry.value is None:
                         self._forget(group)
                 if group.is_blank:
                     self._forget(group)
-            if not (outcome := self._journal.next_outcome()):
+            if not (outcome := self._writer.next_outcome()):
                 return
             self._follow_up(*outcome)
 
-    def _follow_up(self, group: Group, write: Write, outcome: ErrorCode) -> None:
+    def _follow_up(self, group: ClassicGroup, write: Write, outcome: ErrorCode) -> None:
         if then := write.then:
             self._run(group, lambda step, _group: then(step, outcome))
 
-    def _forget(self, group: Group) -> None:
+    def _forget(self, group: ClassicGroup) -> None:
         if self.groups.get(group.id) is group:
             del self.groups[group.id]
 
 
-def _resume(step: Step, group: Group) -> None:
-    sessions.resume(step, group)
+def _on_loaded(step: Step, group: ClassicGroup) -> None:
+    sessions.on_loaded(step, group)
     cleanup.drop_orphans(step, group)

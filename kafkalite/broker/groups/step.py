@@ -1,15 +1,15 @@
 """What goes into one decision about a group, and what comes out of it.
 
-An event is a function of a `Step` and a `Group`. It changes the group, and leaves replies and
-records in the step for the driver to deal with. It refuses a request by raising `ApiError`.
+An event is a function of a `Step` and a group. It changes the group, and leaves replies and
+records in the step for the shard to carry out. It refuses a request by raising `ApiError`.
 """
 
 import random
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
 
-from kafkalite.broker.groups.records import Entry
+from kafkalite.broker.coordination.records import Encoded
 from kafkalite.broker.metadata.model import Topic
 from kafkalite.broker.metadata.settings import Settings
 from kafkalite.protocol.errors import ErrorCode
@@ -20,8 +20,18 @@ T = TypeVar("T")
 Waiter: TypeAlias = Callable[[T], None]
 
 
+class LogEntry(Protocol):
+    """A record for `__consumer_offsets`, before it is encoded."""
+
+    @property
+    def value(self) -> object | None:
+        """None in a tombstone."""
+
+    def encode(self) -> Encoded: ...
+
+
 class Write(NamedTuple):
-    entries: Sequence[Entry]
+    entries: Sequence[LogEntry]
     # The event that follows when the entries are committed, or the wait for that has ended. After
     # an error they may still be committed.
     then: Callable[["Step", ErrorCode], None] | None = None
@@ -40,7 +50,7 @@ class Step:
 
     replies: list[tuple[Waiter[Any], Any]] = field(default_factory=list)
     writes: list[Write] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)  # for the broker's log
+    log_lines: list[str] = field(default_factory=list)  # each follows the group's name
 
     def reply(self, waiter: Waiter[T], response: T) -> None:
         self.replies.append((waiter, response))

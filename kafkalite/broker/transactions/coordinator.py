@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Iterable
 
 import trio
 
-from kafkalite.broker.coordination.replay import SLICE_RECORDS, read_table, restore_each
+from kafkalite.broker.coordination.replay import SLICE_RECORDS, read_compacted, restore_each
 from kafkalite.broker.coordination.shards import Shards
 from kafkalite.broker.metadata import table
 from kafkalite.broker.metadata.cache import MetadataCache
@@ -14,16 +14,16 @@ from kafkalite.broker.metadata.model import PartitionKey
 from kafkalite.broker.metadata.topic_names import TRANSACTIONS_TOPIC
 from kafkalite.broker.replication.partition import Partition
 from kafkalite.broker.transactions import records, transaction
-from kafkalite.broker.transactions.shard import Deliver, Shard
-from kafkalite.broker.transactions.transaction import Producer, Transaction
+from kafkalite.broker.transactions.shard import Deliver, TransactionShard
+from kafkalite.broker.transactions.transaction import ProducerIdAndEpoch, Transaction
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.records import Record
 
 logger = logging.getLogger(__name__)
 
-# A producer's next transaction comes on the heels of its last. Waiting for that one's markers is
+# A producer's next transaction often comes right after its last. Waiting for that one's markers is
 # quicker than the client's back-off after CONCURRENT_TRANSACTIONS.
-_PATIENCE = 0.5
+_MARKERS_WAIT = 0.5
 _MAX_ID_BYTES = 2**15 - 1  # as in a request. A broker's call could hold far more to hash
 
 
@@ -47,22 +47,24 @@ class TransactionCoordinator:
     async def run(self) -> None:
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._abort_timed_out)
-            nursery.start_soon(self._forget_unused)
+            nursery.start_soon(self._expire_transactional_ids)
 
-    def shard_of(self, id_: str) -> Shard:
+    def shard_of(self, id_: str) -> TransactionShard:
         if not 0 < len(id_.encode()) <= _MAX_ID_BYTES:
             raise ApiError(ErrorCode.INVALID_REQUEST)
-        return self.shards.holding(id_)
+        return self.shards.shard_for(id_)
 
-    async def init(self, id_: str, claimed: Producer | None, timeout_ms: int) -> Producer:
+    async def init(
+        self, id_: str, claimed: ProducerIdAndEpoch | None, timeout_ms: int
+    ) -> ProducerIdAndEpoch:
         # As in Kafka, an empty id is refused before a bad timeout, and that before a wrong broker.
         if id_ and not 0 < timeout_ms <= self._cache.settings[table.TRANSACTION_MAX_TIMEOUT_MS]:
             raise ApiError(ErrorCode.INVALID_TRANSACTION_TIMEOUT)
         while True:
-            shard, new_id = await self._quiet_shard(id_), None
-            if transaction.needs_producer_id(shard.settled(id_)):
+            shard, new_id = await self._shard_when_idle(id_), None
+            if transaction.needs_producer_id(shard.current_state(id_)):
                 new_id = await self._allocate_producer_id()
-            current = shard.settled(id_)  # it may have changed during the allocation
+            current = shard.current_state(id_)  # it may have changed during the allocation
             txn = transaction.init(current, claimed, timeout_ms, new_id, self._now_ms())
             was_aborted = txn.is_prepared and txn is not current
             await shard.store(id_, txn)
@@ -70,26 +72,26 @@ class TransactionCoordinator:
                 return txn.producer
 
     async def add_partitions(
-        self, id_: str, producer: Producer, keys: Iterable[PartitionKey]
+        self, id_: str, producer: ProducerIdAndEpoch, keys: Iterable[PartitionKey]
     ) -> None:
-        shard = await self._quiet_shard(id_)
-        current = shard.settled(id_)
+        shard = await self._shard_when_idle(id_)
+        current = shard.current_state(id_)
         await shard.store(id_, transaction.add_partitions(current, producer, keys, self._now_ms()))
 
-    async def end(self, id_: str, producer: Producer, commit: bool) -> None:
+    async def end(self, id_: str, producer: ProducerIdAndEpoch, commit: bool) -> None:
         """It never waits its turn, or it might end the transaction after the one it meant."""
         shard = self.shard_of(id_)
         await shard.store(
-            id_, transaction.end(shard.settled(id_), producer, commit, self._now_ms())
+            id_, transaction.end(shard.current_state(id_), producer, commit, self._now_ms())
         )
 
-    async def _quiet_shard(self, id_: str) -> Shard:
+    async def _shard_when_idle(self, id_: str) -> TransactionShard:
         shard = self.shard_of(id_)
-        with trio.move_on_after(_PATIENCE):
-            await shard.wait_until_quiet(id_)
+        with trio.move_on_after(_MARKERS_WAIT):
+            await shard.wait_until_idle(id_)
         return shard
 
-    async def _load(self, partition: Partition) -> Shard:
+    async def _load(self, partition: Partition) -> TransactionShard:
         transactions: dict[str, Transaction] = {}
 
         def restore(record: Record) -> None:
@@ -98,10 +100,10 @@ class TransactionCoordinator:
                 transactions[id_] = txn
 
         log = partition.log
-        await restore_each(log, (await read_table(log)).latest.values(), restore)
-        return Shard(partition, transactions, self._deliver, self._now_ms)
+        await restore_each(log, (await read_compacted(log)).latest.values(), restore)
+        return TransactionShard(partition, transactions, self._deliver, self._now_ms)
 
-    # Chores. One that cannot write now is done the next time round.
+    # Background tasks. One that cannot write now is done the next time round.
 
     async def _abort_timed_out(self) -> None:
         while True:
@@ -116,7 +118,7 @@ class TransactionCoordinator:
                                 "Aborting %r after its timeout of %d ms", id_, txn.timeout_ms
                             )
 
-    async def _forget_unused(self) -> None:
+    async def _expire_transactional_ids(self) -> None:
         while True:
             settings = self._cache.settings
             await trio.sleep(settings[table.TRANSACTIONAL_ID_CHECK_MS] / 1000)
@@ -124,7 +126,7 @@ class TransactionCoordinator:
             for shard in list(self.shards.loaded.values()):
                 for count, id_ in enumerate(list(shard.transactions), 1):
                     with contextlib.suppress(ApiError):
-                        txn = shard.settled(id_)
+                        txn = shard.current_state(id_)
                         if txn and not txn.is_open and txn.updated_ms <= limit_ms:
                             shard.append(id_, None)
                     if not count % SLICE_RECORDS:

@@ -1,7 +1,8 @@
 """Getting a marker into every partition of a transaction: the coordinator's side and the leader's.
 
 A marker ends whatever its producer has open, so a copy that was delayed must not land in the next
-transaction. Each is therefore good for one leader epoch, and only until its sender's next call.
+transaction. So a leader takes one only in the leader epoch that it was sent for, and only if no
+later call has come from its sender.
 """
 
 import logging
@@ -18,7 +19,7 @@ from kafkalite.broker.metadata.model import PartitionKey
 from kafkalite.broker.metadata.topic_names import OFFSETS_TOPIC
 from kafkalite.broker.replication.manager import ReplicaManager
 from kafkalite.broker.replication.partition import Partition
-from kafkalite.broker.transactions.channel import Channel
+from kafkalite.broker.transactions.inter_broker import InterBrokerSender
 from kafkalite.net.peer import Call, Dialer, Peer
 from kafkalite.net.wakeup import Wakeup
 from kafkalite.protocol.errors import ApiError, ErrorCode
@@ -54,22 +55,22 @@ WRITE_MARKERS = Call("WriteMarkers", WriteMarkers, MarkersWritten)
 
 
 class Markers:
-    """`end_offsets` appends a marker to `__consumer_offsets`, which the groups must hear of."""
+    """A marker for `__consumer_offsets` goes to `append_to_offsets`, so that groups hear of it."""
 
     def __init__(
         self,
         cache: MetadataCache,
         replicas: ReplicaManager,
-        end_offsets: Callable[[Partition, Marker], None],
+        append_to_offsets: Callable[[Partition, Marker], None],
         dialer: Dialer,
         now_ms: Callable[[], int],
         nursery: trio.Nursery,
     ) -> None:
         self._cache = cache
         self._replicas = replicas
-        self._end_offsets = end_offsets
+        self._append_to_offsets = append_to_offsets
         self._now_ms = now_ms
-        self._channel = Channel(cache, dialer, nursery, self._call)
+        self._sender = InterBrokerSender(cache, dialer, nursery, self._call)
         self._latest_calls: dict[int, tuple[int, int]] = {}  # by sender: broker epoch and number
 
     # The coordinator's side
@@ -106,7 +107,7 @@ class Markers:
         if leader == self._cache.broker_id:
             (codes,) = await self.write([delivery])
         else:
-            codes = await self._channel.ask(leader, delivery) or ()
+            codes = await self._sender.send(leader, delivery) or ()
         for place, (key, _) in enumerate(delivery.partitions):
             missing[key] = codes[place] if place < len(codes) else None
             if missing[key] in _DELIVERED:
@@ -149,7 +150,7 @@ class Markers:
         partition = self._replicas.leader(key, leader_epoch)
         try:
             if key[0] == OFFSETS_TOPIC:
-                self._end_offsets(partition, marker)
+                self._append_to_offsets(partition, marker)
             else:
                 partition.append_marker(marker, self._now_ms(), trio.current_time())
         except OSError as error:

@@ -9,7 +9,7 @@ from kafkalite.broker.replication.controller_link import ControllerLink
 from kafkalite.net.peer import Empty
 from kafkalite.protocol.errors import ApiError, ErrorCode
 
-_PATIENCE = 2.0
+_ALLOCATION_TIMEOUT = 2.0
 
 
 class ProducerIds:
@@ -19,7 +19,7 @@ class ProducerIds:
 
     async def allocate(self) -> int:
         if not self._unused:
-            with trio.move_on_after(_PATIENCE), contextlib.suppress(ApiError):
+            with trio.move_on_after(_ALLOCATION_TIMEOUT), contextlib.suppress(ApiError):
                 block = await self._controller.call(ALLOCATE_PRODUCER_IDS, Empty())
                 self._unused = range(block.start, block.end)
         if not self._unused:

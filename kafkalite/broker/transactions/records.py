@@ -1,18 +1,17 @@
-"""The records of `__transaction_state`, whose keys and values are Kafka's.
+"""The records of `__transaction_state`, whose keys and values are those that Kafka 3.9 writes.
 
-Each starts with an int16 version. The last record of an id counts, and a null value deletes it.
+The last record of an id counts, and a null value deletes it.
 """
 
 import struct
-from collections.abc import Sequence
 
-from kafkalite.broker.coordination.versions import check_value_version
-from kafkalite.broker.transactions.transaction import Producer, State, Transaction
+from kafkalite.broker.coordination.records import Encoded, decode_value
+from kafkalite.broker.transactions.transaction import ProducerIdAndEpoch, State, Transaction
 from kafkalite.protocol.codec import Codec
 from kafkalite.protocol.errors import MalformedMessage
 from kafkalite.protocol.fields import INT32, array, int8, int16, int32, int64, message, string
 from kafkalite.protocol.messages.common import by_topic
-from kafkalite.protocol.records import Header, Record
+from kafkalite.protocol.records import Record
 
 # Kafka keeps this in memory only, so it fences a producer whose retry meets a new coordinator.
 # It ignores the headers of these records.
@@ -48,8 +47,7 @@ _KEY = Codec(TransactionLogKey, range(1))
 _VALUE = Codec(TransactionLogValue, range(2), flexible_since=1)
 
 
-def encode(id_: str, txn: Transaction | None) -> tuple[bytes, bytes | None, Sequence[Header]]:
-    """A record's key, value and headers, in the versions that Kafka 3.9 writes."""
+def encode(id_: str, txn: Transaction | None) -> Encoded:
     key = _KEY.encode_versioned(TransactionLogKey(id_), 0)
     if txn is None:
         return key, None, ()
@@ -71,17 +69,18 @@ def decode(record: Record) -> tuple[str, Transaction | None]:
     id_ = _KEY.decode_versioned(record.key or b"").transactional_id
     if record.value is None:
         return id_, None
-    check_value_version(record.value, _VALUE)
-    value = _VALUE.decode_versioned(record.value)
+    value = decode_value(_VALUE, record.value)
     if value.status not in range(len(_STATES)):
         raise MalformedMessage(f"no stored transaction has the state {value.status}")
     previous = dict(record.headers).get(_PREVIOUS_HEADER) or b""
     return id_, Transaction(
-        Producer(value.producer_id, value.producer_epoch),
+        ProducerIdAndEpoch(value.producer_id, value.producer_epoch),
         value.timeout_ms,
         value.last_update_timestamp_ms,
         _STATES[value.status],
         tuple((t.topic, index) for t in value.partitions or () for index in t.partition_ids),
         value.start_timestamp_ms,
-        Producer(*_PREVIOUS.unpack(previous)) if len(previous) == _PREVIOUS.size else None,
+        ProducerIdAndEpoch(*_PREVIOUS.unpack(previous))
+        if len(previous) == _PREVIOUS.size
+        else None,
     )

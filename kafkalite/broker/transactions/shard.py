@@ -1,4 +1,4 @@
-"""The transactions of one partition of `__transaction_state`, for one term as its leader.
+"""The transactions of one partition of `__transaction_state`, for one leader epoch.
 
 An id has at most one change in the log above the high watermark. Nothing is answered or acted on
 until it is below, since the next coordinator might not have it.
@@ -10,14 +10,13 @@ from collections.abc import Awaitable, Callable, Sequence
 
 import trio
 
-from kafkalite.broker.coordination.shards import as_coordinator_error
+from kafkalite.broker.coordination.shards import append_batch
 from kafkalite.broker.metadata import table
 from kafkalite.broker.metadata.model import PartitionKey
 from kafkalite.broker.replication.partition import Partition
 from kafkalite.broker.transactions import records, transaction
 from kafkalite.broker.transactions.transaction import State, Transaction
 from kafkalite.net.wakeup import Wakeup
-from kafkalite.protocol.batch import read_header
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.markers import Marker
 from kafkalite.protocol.records import BatchBuilder
@@ -30,7 +29,7 @@ _REPLICATION_TIMEOUT = 10.0
 _RETRY_DELAY = 0.1
 
 
-class Shard:
+class TransactionShard:
     def __init__(
         self,
         partition: Partition,
@@ -55,11 +54,11 @@ class Shard:
         partition.readers[self._progress] = None
         async with trio.open_nursery() as nursery:
             for id_, txn in list(self.open.items()):  # what the last coordinator left half done
-                self._adopt(id_, txn, nursery)
+                self._apply(id_, txn, nursery)
             while self._is_leading:
                 while self._uncommitted and self._uncommitted[0][0] <= partition.log.high_watermark:
                     _, id_, changed = self._uncommitted.popleft()
-                    self._adopt(id_, changed, nursery)
+                    self._apply(id_, changed, nursery)
                     self._changing.pop(id_).set()
                 await self._progress.wait()
 
@@ -72,7 +71,7 @@ class Shard:
     def _is_leading(self) -> bool:
         return self._partition.leadership is self._leadership
 
-    def settled(self, id_: str) -> Transaction | None:
+    def current_state(self, id_: str) -> Transaction | None:
         """The state that the next change starts from."""
         if not self._is_leading:
             raise ApiError(ErrorCode.NOT_COORDINATOR)
@@ -80,13 +79,13 @@ class Shard:
             raise ApiError(ErrorCode.CONCURRENT_TRANSACTIONS)
         return self.transactions.get(id_)
 
-    async def wait_until_quiet(self, id_: str) -> None:
+    async def wait_until_idle(self, id_: str) -> None:
         while self._is_leading and (id_ in self._changing or id_ in self._completing):
             await (self._changing if id_ in self._changing else self._completing)[id_].wait()
 
     async def store(self, id_: str, txn: Transaction) -> None:
         """After an error the change may still take effect."""
-        if txn is self.settled(id_):
+        if txn is self.current_state(id_):
             return
         changed = self.append(id_, txn)
         with trio.move_on_after(_REPLICATION_TIMEOUT):
@@ -98,7 +97,7 @@ class Shard:
 
     def append(self, id_: str, txn: Transaction | None) -> trio.Event:
         partition = self._partition
-        self.settled(id_)  # raises unless the id may be changed now
+        self.current_state(id_)  # raises unless the id may be changed now
         builder = BatchBuilder()
         builder.append(self._now_ms(), *records.encode(id_, txn))
         # Only adding partitions is refused for size, so what has begun can always end.
@@ -106,19 +105,12 @@ class Shard:
         if is_growing and builder.size > partition.settings[table.MAX_MESSAGE_BYTES]:
             logger.error("%r has too many partitions for max.message.bytes of %s", id_, partition)
             raise ApiError(ErrorCode.UNKNOWN_SERVER_ERROR)
-        batch = memoryview(builder.build())
-        try:
-            partition.append(batch, read_header(batch), needs_isr=True, now=trio.current_time())
-        except ApiError as error:
-            raise ApiError(as_coordinator_error(error.code)) from None
-        except OSError as error:
-            logger.error("Cannot write to %s: %s", partition, error)
-            raise ApiError(ErrorCode.NOT_COORDINATOR) from None
+        append_batch(partition, memoryview(builder.build()))
         self._uncommitted.append((partition.log.end_offset, id_, txn))
         self._changing[id_] = trio.Event()
         return self._changing[id_]
 
-    def _adopt(self, id_: str, txn: Transaction | None, nursery: trio.Nursery) -> None:
+    def _apply(self, id_: str, txn: Transaction | None, nursery: trio.Nursery) -> None:
         self.open.pop(id_, None)
         if id_ in self._completing:
             self._completing.pop(id_).set()

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from kafkalite.broker.metadata.model import PartitionKey
 from kafkalite.protocol.errors import ApiError, ErrorCode
 
-# One more is kept back, so that the last producer can still be fenced.
+# The highest epoch of all is kept back, so that a producer with this one can still be fenced.
 _LAST_EPOCH = 2**15 - 2
 
 
@@ -37,21 +37,21 @@ _COMPLETED = {
 }
 
 
-class Producer(NamedTuple):
+class ProducerIdAndEpoch(NamedTuple):
     id: int
     epoch: int
 
 
 @dataclass(frozen=True, slots=True)
 class Transaction:
-    producer: Producer
+    producer: ProducerIdAndEpoch
     timeout_ms: int
     updated_ms: int
     state: State = State.EMPTY
     partitions: tuple[PartitionKey, ...] = ()
     started_ms: int = -1
     # Who asked for the present epoch, if that was a producer renewing its own (KIP-360).
-    previous: Producer | None = None
+    previous: ProducerIdAndEpoch | None = None
 
     @property
     def is_prepared(self) -> bool:
@@ -71,7 +71,7 @@ def needs_producer_id(current: Transaction | None) -> bool:
 
 def init(
     current: Transaction | None,
-    claimed: Producer | None,
+    claimed: ProducerIdAndEpoch | None,
     timeout_ms: int,
     new_id: int | None,
     now_ms: int,
@@ -88,17 +88,20 @@ def init(
     if current and current.state is State.ONGOING:
         return fence(current, now_ms)
     if current and not needs_producer_id(current):
-        producer = Producer(current.producer.id, current.producer.epoch + 1)
+        producer = ProducerIdAndEpoch(current.producer.id, current.producer.epoch + 1)
     elif new_id is None:
         raise ApiError(ErrorCode.CONCURRENT_TRANSACTIONS)  # the last epoch went a moment ago
     else:
-        producer = Producer(new_id, 0)
+        producer = ProducerIdAndEpoch(new_id, 0)
     started_ms = current.started_ms if current else -1  # Kafka goes on reporting the last start
     return Transaction(producer, timeout_ms, now_ms, started_ms=started_ms, previous=claimed)
 
 
 def add_partitions(
-    current: Transaction | None, producer: Producer, keys: Iterable[PartitionKey], now_ms: int
+    current: Transaction | None,
+    producer: ProducerIdAndEpoch,
+    keys: Iterable[PartitionKey],
+    now_ms: int,
 ) -> Transaction:
     current = _writable(current, producer)
     partitions = tuple(dict.fromkeys((*current.partitions, *keys)))
@@ -109,11 +112,15 @@ def add_partitions(
     return replace(current, partitions=partitions, updated_ms=now_ms)
 
 
-def partitions_open_to(current: Transaction | None, producer: Producer) -> set[PartitionKey]:
+def partitions_open_to(
+    current: Transaction | None, producer: ProducerIdAndEpoch
+) -> set[PartitionKey]:
     return set(_writable(current, producer).partitions)
 
 
-def end(current: Transaction | None, producer: Producer, commit: bool, now_ms: int) -> Transaction:
+def end(
+    current: Transaction | None, producer: ProducerIdAndEpoch, commit: bool, now_ms: int
+) -> Transaction:
     current = _owned(current, producer)
     prepared = State.PREPARE_COMMIT if commit else State.PREPARE_ABORT
     if current.state is State.ONGOING:
@@ -127,7 +134,7 @@ def end(current: Transaction | None, producer: Producer, commit: bool, now_ms: i
 
 def fence(current: Transaction, now_ms: int) -> Transaction:
     """Abort under an epoch that nobody has. The markers tell each partition of it."""
-    producer = Producer(current.producer.id, min(current.producer.epoch, _LAST_EPOCH) + 1)
+    producer = ProducerIdAndEpoch(current.producer.id, min(current.producer.epoch, _LAST_EPOCH) + 1)
     return replace(
         current, producer=producer, state=State.PREPARE_ABORT, updated_ms=now_ms, previous=None
     )
@@ -137,7 +144,7 @@ def complete(current: Transaction, now_ms: int) -> Transaction:
     return replace(current, state=_COMPLETED[current.state], partitions=(), updated_ms=now_ms)
 
 
-def _owned(current: Transaction | None, producer: Producer) -> Transaction:
+def _owned(current: Transaction | None, producer: ProducerIdAndEpoch) -> Transaction:
     if current is None or current.producer.id != producer.id:
         raise ApiError(ErrorCode.INVALID_PRODUCER_ID_MAPPING)
     if current.producer.epoch != producer.epoch:
@@ -145,7 +152,7 @@ def _owned(current: Transaction | None, producer: Producer) -> Transaction:
     return current
 
 
-def _writable(current: Transaction | None, producer: Producer) -> Transaction:
+def _writable(current: Transaction | None, producer: ProducerIdAndEpoch) -> Transaction:
     current = _owned(current, producer)
     if current.is_prepared:
         raise ApiError(ErrorCode.CONCURRENT_TRANSACTIONS)

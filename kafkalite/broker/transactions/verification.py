@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import trio
-from msgspec import Struct
+from msgspec import Struct, field
 
 from kafkalite.broker.coordination.placement import coordinator_of
 from kafkalite.broker.metadata.cache import MetadataCache
@@ -16,40 +16,40 @@ from kafkalite.broker.metadata.model import PartitionKey
 from kafkalite.broker.metadata.topic_names import TRANSACTIONS_TOPIC
 from kafkalite.broker.replication.partition import Partition
 from kafkalite.broker.transactions import transaction
-from kafkalite.broker.transactions.channel import Channel
 from kafkalite.broker.transactions.coordinator import TransactionCoordinator
-from kafkalite.broker.transactions.transaction import Producer
+from kafkalite.broker.transactions.inter_broker import InterBrokerSender
+from kafkalite.broker.transactions.transaction import ProducerIdAndEpoch
 from kafkalite.net.peer import Call, Dialer, Peer
 from kafkalite.protocol.errors import ApiError, ErrorCode
 
 
-class Claim(Struct, array_like=True):
+class TransactionToVerify(Struct, array_like=True):
     transactional_id: str
-    producer: Producer
+    producer: ProducerIdAndEpoch
     partitions: list[PartitionKey]
 
 
-class Verdict(Struct, array_like=True):
+class VerifyResult(Struct, array_like=True):
     error_code: int
     coordinator_epoch: int = -1
-    outsiders: list[PartitionKey] = []  # the partitions that are not in the transaction
+    not_added: list[PartitionKey] = []  # the partitions that are not in the transaction
 
 
-class Verify(Struct):
-    claims: list[Claim]
+class VerifyRequest(Struct):
+    queries: list[TransactionToVerify] = field(name="claims")
 
 
-class Verified(Struct):
-    verdicts: list[Verdict]
+class VerifyResponse(Struct):
+    results: list[VerifyResult] = field(name="verdicts")
 
 
-VERIFY = Call("VerifyTransactions", Verify, Verified)
+VERIFY = Call("VerifyTransactions", VerifyRequest, VerifyResponse)
 
 
-class Permit(NamedTuple):
+class Verification(NamedTuple):
     """The outcome for one partition. It holds only until the producer's next marker there."""
 
-    producer: Producer
+    producer: ProducerIdAndEpoch
     marker_offset: int
     refusal: ErrorCode = ErrorCode.NONE
 
@@ -76,57 +76,59 @@ class Verifier:
     ) -> None:
         self._cache = cache
         self._coordinator = coordinator
-        self._channel = Channel(cache, dialer, nursery, _call)
+        self._sender = InterBrokerSender(cache, dialer, nursery, _call)
 
     # The leader's side
 
     async def verify(
-        self, transactional_id: str, producer: Producer, partitions: Sequence[Partition]
-    ) -> dict[Partition, Permit]:
+        self, transactional_id: str, producer: ProducerIdAndEpoch, partitions: Sequence[Partition]
+    ) -> dict[Partition, Verification]:
         states = {p: p.log.producers.state_of(producer.id) for p in partitions}
-        permits = {p: Permit(producer, state.marker_offset) for p, state in states.items()}
-        unproven = [
+        verifications = {
+            p: Verification(producer, state.marker_offset) for p, state in states.items()
+        }
+        unverified = [
             partition
             for partition, state in states.items()
             if state.transaction_start < 0 or state.epoch != producer.epoch
         ]
-        if unproven:
-            verdict = await self._ask(Claim(transactional_id, producer, [p.key for p in unproven]))
-            outsiders = set(verdict.outsiders)
-            for partition in unproven:
-                refusal = ErrorCode.from_wire(verdict.error_code)
+        if unverified:
+            result = await self._ask(
+                TransactionToVerify(transactional_id, producer, [p.key for p in unverified])
+            )
+            not_added = set(result.not_added)
+            for partition in unverified:
+                refusal = ErrorCode.from_wire(result.error_code)
                 if refusal == ErrorCode.PRODUCER_FENCED:
                     refusal = ErrorCode.INVALID_PRODUCER_EPOCH  # the form that leaders use
-                elif (
-                    not refusal and verdict.coordinator_epoch < states[partition].coordinator_epoch
-                ):
+                elif not refusal and result.coordinator_epoch < states[partition].coordinator_epoch:
                     refusal = ErrorCode.NOT_COORDINATOR  # it has yet to hear of its successor
-                elif partition.key in outsiders:
+                elif partition.key in not_added:
                     refusal = ErrorCode.TRANSACTION_ABORTABLE
-                permits[partition] = permits[partition]._replace(refusal=refusal)
-        return permits
+                verifications[partition] = verifications[partition]._replace(refusal=refusal)
+        return verifications
 
-    async def _ask(self, claim: Claim) -> Verdict:
-        broker_id = coordinator_of(self._cache, TRANSACTIONS_TOPIC, claim.transactional_id)
+    async def _ask(self, query: TransactionToVerify) -> VerifyResult:
+        broker_id = coordinator_of(self._cache, TRANSACTIONS_TOPIC, query.transactional_id)
         if broker_id == self._cache.broker_id:
-            return self._judge(claim)
-        verdict = await self._channel.ask(broker_id, claim)
-        return verdict or Verdict(ErrorCode.COORDINATOR_NOT_AVAILABLE)
+            return self._check(query)
+        result = await self._sender.send(broker_id, query)
+        return result or VerifyResult(ErrorCode.COORDINATOR_NOT_AVAILABLE)
 
     # The coordinator's side
 
-    def answer(self, request: Verify) -> Verified:
-        return Verified([self._judge(claim) for claim in request.claims])
+    def answer(self, request: VerifyRequest) -> VerifyResponse:
+        return VerifyResponse([self._check(query) for query in request.queries])
 
-    def _judge(self, claim: Claim) -> Verdict:
+    def _check(self, query: TransactionToVerify) -> VerifyResult:
         try:
-            shard = self._coordinator.shard_of(claim.transactional_id)
-            current = shard.transactions.get(claim.transactional_id)
-            inside = transaction.partitions_open_to(current, claim.producer)
+            shard = self._coordinator.shard_of(query.transactional_id)
+            current = shard.transactions.get(query.transactional_id)
+            inside = transaction.partitions_open_to(current, query.producer)
         except ApiError as error:
-            return Verdict(error.code)
-        return Verdict(0, shard.epoch, [key for key in claim.partitions if key not in inside])
+            return VerifyResult(error.code)
+        return VerifyResult(0, shard.epoch, [key for key in query.partitions if key not in inside])
 
 
-async def _call(peer: Peer, _number: int, claims: list[Claim]) -> list[Verdict]:
-    return (await peer.call(VERIFY, Verify(claims))).verdicts
+async def _call(peer: Peer, _number: int, queries: list[TransactionToVerify]) -> list[VerifyResult]:
+    return (await peer.call(VERIFY, VerifyRequest(queries))).results

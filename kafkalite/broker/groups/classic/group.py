@@ -1,4 +1,4 @@
-"""A group's state: its members, the requests that they have waiting, and its offsets.
+"""A classic group's state: its members, and the requests that they have waiting.
 
     Empty -> PreparingRebalance -> CompletingRebalance -> Stable
 
@@ -12,24 +12,19 @@ from collections import Counter
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from kafkalite.broker.coordination.provisional import Provisional
-from kafkalite.broker.groups.records import (
-    Entry,
-    GroupEntry,
-    GroupMetadataValue,
-    MemberMetadata,
-    OffsetEntry,
-)
+from kafkalite.broker.coordination.records import NO_TIME
+from kafkalite.broker.groups.classic.records import GroupEntry, GroupMetadataValue, MemberMetadata
+from kafkalite.broker.groups.offsets.group import GroupOffsets
 from kafkalite.broker.groups.step import Step, Waiter
-from kafkalite.broker.metadata.model import PartitionKey
 from kafkalite.protocol.api import MAX_REQUEST_ELEMENTS
 from kafkalite.protocol.consumer_protocol import PROTOCOL_TYPE, SUBSCRIPTION
 from kafkalite.protocol.errors import ApiError, ErrorCode, MalformedMessage
 from kafkalite.protocol.messages.join_group import JoinGroupResponse
+from kafkalite.protocol.messages.offset_commit import OffsetCommitRequest
 from kafkalite.protocol.messages.sync_group import SyncGroupResponse
 
 
-class State(StrEnum):
+class GroupState(StrEnum):
     EMPTY = "Empty"
     PREPARING = "PreparingRebalance"
     COMPLETING = "CompletingRebalance"
@@ -38,16 +33,16 @@ class State(StrEnum):
 
 
 TRANSITIONS = {
-    State.EMPTY: (State.PREPARING, State.DEAD),
-    State.PREPARING: (State.COMPLETING, State.EMPTY),
-    State.COMPLETING: (State.STABLE, State.PREPARING),
-    State.STABLE: (State.PREPARING,),
-    State.DEAD: (),
+    GroupState.EMPTY: (GroupState.PREPARING, GroupState.DEAD),
+    GroupState.PREPARING: (GroupState.COMPLETING, GroupState.EMPTY),
+    GroupState.COMPLETING: (GroupState.STABLE, GroupState.PREPARING),
+    GroupState.STABLE: (GroupState.PREPARING,),
+    GroupState.DEAD: (),
 }
 
 
 @dataclass(slots=True)
-class Member:
+class GroupMember:
     id: str
     instance_id: str | None  # a static member's name, which outlasts its process (KIP-345)
     client_id: str
@@ -69,21 +64,22 @@ class InitialDelay:
 
 
 @dataclass(slots=True, eq=False)
-class Group:
+class ClassicGroup:
     id: str
-    state_since_ms: int
-    state: State = State.EMPTY
+    offsets: GroupOffsets = field(default_factory=GroupOffsets)
+    state_since_ms: int = NO_TIME
+    state: GroupState = GroupState.EMPTY
     generation: int = 0
     protocol_type: str = ""  # empty if the group only stores offsets
     protocol: str | None = None
     leader: str | None = None
     subscribed_topics: frozenset[str] | None = None  # if they are known
 
-    members: dict[str, Member] = field(default_factory=dict)
-    instances: dict[str, Member] = field(default_factory=dict)
-    supporters: Counter[str] = field(default_factory=Counter)  # of each protocol
+    members: dict[str, GroupMember] = field(default_factory=dict)
+    instances: dict[str, GroupMember] = field(default_factory=dict)
+    supporters: Counter[str] = field(default_factory=Counter)  # how many members have each protocol
     # Ids that were handed out and have not been used yet, and when each lapses (KIP-394).
-    pending: dict[str, float] = field(default_factory=dict)
+    pending_members: dict[str, float] = field(default_factory=dict)
 
     joining: dict[str, Waiter[JoinGroupResponse]] = field(default_factory=dict)
     syncing: dict[str, Waiter[SyncGroupResponse]] = field(default_factory=dict)
@@ -91,32 +87,26 @@ class Group:
     has_assignment: bool = False  # the leader has sent this generation's
     initial_delay: InitialDelay | None = None
     phase_deadline: float = math.inf  # for joining while PREPARING, and for syncing after that
-    alarm: float = math.inf  # no deadline of the group's is earlier
-
-    offsets: dict[PartitionKey, OffsetEntry] = field(default_factory=dict)  # the committed ones
-    # The last entry for each partition that is in the log above the high watermark.
-    unsettled: dict[PartitionKey, OffsetEntry] = field(default_factory=dict)
-    # Those that were sent to transactions which are still open.
-    provisional: Provisional[PartitionKey, OffsetEntry] = field(default_factory=Provisional)
+    alarm: float = math.inf  # when to check the group's deadlines, none of which is earlier
 
     @property
     def is_blank(self) -> bool:
         """Whether there is nothing to tell it from a group that does not exist."""
-        return self.state is State.EMPTY and not (
-            self.generation or self.pending or self.offsets or self.unsettled or self.provisional
+        return self.state is GroupState.EMPTY and not (
+            self.generation or self.pending_members or self.offsets
         )
 
-    def become(self, step: Step, state: State) -> None:
+    def become(self, step: Step, state: GroupState) -> None:
         assert state in TRANSITIONS[self.state], f"{self.state} cannot become {state}"
         self.state, self.state_since_ms = state, step.now_ms
 
     def require_alive(self) -> None:
-        if self.state is State.DEAD:
+        if self.state is GroupState.DEAD:
             raise ApiError(ErrorCode.COORDINATOR_NOT_AVAILABLE)
 
     # Members
 
-    def add(self, member: Member) -> None:
+    def add(self, member: GroupMember) -> None:
         self.members[member.id] = member
         self.supporters.update(member.protocols.keys())
         if member.instance_id is not None:
@@ -124,7 +114,7 @@ class Group:
         if self.leader is None:
             self.leader = member.id
 
-    def remove(self, member: Member) -> None:
+    def remove(self, member: GroupMember) -> None:
         del self.members[member.id]
         self.supporters -= Counter(member.protocols.keys())
         self.unsynced.pop(member.id, None)
@@ -133,7 +123,7 @@ class Group:
         if self.leader == member.id:
             self.leader = next(iter(self.members), None)
 
-    def rename(self, member: Member, member_id: str) -> None:
+    def rename(self, member: GroupMember, member_id: str) -> None:
         self.members[member_id] = self.members.pop(member.id)
         if member.id in self.unsynced:
             self.unsynced[member_id] = self.unsynced.pop(member.id)
@@ -141,14 +131,14 @@ class Group:
             self.leader = member_id
         member.id = member_id
 
-    def set_protocols(self, member: Member, protocols: dict[str, bytes]) -> None:
+    def set_protocols(self, member: GroupMember, protocols: dict[str, bytes]) -> None:
         self.supporters -= Counter(member.protocols.keys())
         self.supporters.update(protocols.keys())
         member.protocols = protocols
 
     def require_member(
         self, member_id: str, instance_id: str | None, generation: int | None = None
-    ) -> Member:
+    ) -> GroupMember:
         self.require_alive()
         member = (
             self.members.get(member_id) if instance_id is None else self.instances.get(instance_id)
@@ -169,12 +159,12 @@ class Group:
         votes = Counter(next(filter(self.is_shared, m.protocols)) for m in self.members.values())
         return votes.most_common(1)[0][0]
 
-    def metadata_of(self, member: Member) -> bytes:
+    def metadata_of(self, member: GroupMember) -> bytes:
         assert self.protocol is not None
         return member.protocols[self.protocol]
 
     def read_subscriptions(self) -> None:
-        """The one look inside the metadata, so that offsets in use are not deleted or expired."""
+        """The only use that the broker makes of metadata: to keep the offsets that are in use."""
         self.subscribed_topics = None
         if self.protocol_type == PROTOCOL_TYPE:
             try:
@@ -195,7 +185,7 @@ class Group:
         self.alarm = min(self.alarm, deadline)
         return deadline
 
-    def keep_alive(self, step: Step, member: Member) -> None:
+    def keep_alive(self, step: Step, member: GroupMember) -> None:
         """Restart a member's session. While it waits for a reply, it cannot send heartbeats."""
         if member.is_new:
             return
@@ -222,7 +212,7 @@ class Group:
 
     def restore(self, value: GroupMetadataValue) -> None:
         """Only finished rebalances are stored, so a group comes back stable or empty."""
-        self.state = State.STABLE if value.members else State.EMPTY
+        self.state = GroupState.STABLE if value.members else GroupState.EMPTY
         self.state_since_ms, self.generation = value.current_state_timestamp, value.generation
         self.protocol_type, self.leader = value.protocol_type, value.leader
         self.protocol = (value.protocol or "") if value.members else None
@@ -230,28 +220,55 @@ class Group:
             protocols = {value.protocol or "": m.subscription}
             names = m.member_id, m.group_instance_id, m.client_id, m.client_host
             self.add(
-                Member(*names, m.session_timeout, m.rebalance_timeout, protocols, m.assignment)
+                GroupMember(*names, m.session_timeout, m.rebalance_timeout, protocols, m.assignment)
             )
         self.read_subscriptions()
 
-    def appended(self, step: Step, entry: Entry) -> None:
-        if isinstance(entry, OffsetEntry):
-            self.unsettled[entry.key] = entry
-            self.provisional.supersede(entry.key)
-        elif entry.value is None:
-            self.become(step, State.DEAD)
+    # What offsets ask of a group. `offsets.group.Group` describes each.
 
-    def transaction_ended(self, producer_id: int, is_commit: bool) -> list[OffsetEntry]:
-        """Returns the entries that count once the marker is committed."""
-        winners = self.provisional.end(producer_id, is_commit)
-        self.unsettled.update(winners)
-        return [entry for _, entry in winners]
+    def check_commit(self, step: Step, request: OffsetCommitRequest, in_transaction: bool) -> None:
+        """Anyone may commit for an empty group. Otherwise only a member of this generation may."""
+        generation = request.generation_id_or_member_epoch
+        if self.state is GroupState.EMPTY and generation < 0:
+            return
+        if in_transaction:
+            self.require_alive()
+            # Before KIP-447 a producer could not name its consumer, and relied on its own fencing.
+            if generation >= 0 or request.member_id or request.group_instance_id is not None:
+                self.require_member(request.member_id, request.group_instance_id, generation)
+            return
+        if self.is_blank:
+            raise ApiError(ErrorCode.ILLEGAL_GENERATION)
+        member = self.require_member(request.member_id, request.group_instance_id, generation)
+        # While PREPARING, members still own their partitions, and commit before giving them up.
+        if self.state is GroupState.COMPLETING:
+            raise ApiError(ErrorCode.REBALANCE_IN_PROGRESS)
+        self.keep_alive(step, member)
 
-    def committed(self, entry: OffsetEntry) -> None:
-        """Nothing else changes `offsets`, so they are always what a replay would find."""
-        if self.unsettled.get(entry.key) is entry:
-            del self.unsettled[entry.key]
-        if entry.value is None:
-            self.offsets.pop(entry.key, None)
-        else:
-            self.offsets[entry.key] = entry
+    def check_offset_delete(self) -> None:
+        self.require_alive()
+        if self.is_blank:
+            raise ApiError(ErrorCode.GROUP_ID_NOT_FOUND)
+        if self.state is not GroupState.EMPTY and self.protocol_type != PROTOCOL_TYPE:
+            raise ApiError(ErrorCode.NON_EMPTY_GROUP)
+
+    def begin_delete(self) -> None:
+        self.check_offset_delete()
+        if self.state is not GroupState.EMPTY:
+            raise ApiError(ErrorCode.NON_EMPTY_GROUP)
+        self.pending_members.clear()
+
+    def may_subscribe_to(self, topic: str) -> bool:
+        topics = self.subscribed_topics
+        return self.state is not GroupState.EMPTY and (topics is None or topic in topics)
+
+    def unchanged_since_ms(self) -> int | None:
+        return self.state_since_ms if self.state in (GroupState.EMPTY, GroupState.STABLE) else None
+
+    def tombstone(self) -> GroupEntry | None:
+        """A group that never had members has no record of its own."""
+        is_unused = self.state is GroupState.EMPTY and self.generation and not self.pending_members
+        return GroupEntry(self.id, None) if is_unused else None
+
+    def mark_dead(self, step: Step) -> None:
+        self.become(step, GroupState.DEAD)

@@ -2,7 +2,12 @@
 
 import math
 
-from kafkalite.broker.groups.group import Group, InitialDelay, Member, State
+from kafkalite.broker.groups.classic.group import (
+    ClassicGroup,
+    GroupMember,
+    GroupState,
+    InitialDelay,
+)
 from kafkalite.broker.groups.step import Step, Write
 from kafkalite.broker.metadata import table
 from kafkalite.protocol.errors import ErrorCode
@@ -13,31 +18,31 @@ from kafkalite.protocol.messages.sync_group import SyncGroupResponse
 _MIN_EXTENSION_MS = 1000
 
 
-def rebalance(step: Step, group: Group, reason: str) -> None:
+def rebalance(step: Step, group: ClassicGroup, reason: str) -> None:
     """Start a rebalance unless one is under way, and go on with it if nobody is missing."""
-    if group.state is not State.PREPARING:
+    if group.state is not GroupState.PREPARING:
         _prepare(step, group, reason)
     if group.initial_delay:
         if group.phase_deadline <= step.now:
             end_join_phase(step, group)
-    elif len(group.joining) == len(group.members) and not group.pending:
+    elif len(group.joining) == len(group.members) and not group.pending_members:
         end_join_phase(step, group)
 
 
-def _prepare(step: Step, group: Group, reason: str) -> None:
+def _prepare(step: Step, group: ClassicGroup, reason: str) -> None:
     """Members find out from their next heartbeat, unless they have a SyncGroup waiting."""
-    step.notes.append(f"is rebalancing from generation {group.generation}: {reason}")
+    step.log_lines.append(f"is rebalancing from generation {group.generation}: {reason}")
     answer_syncs(step, group, ErrorCode.REBALANCE_IN_PROGRESS)
     group.unsynced.clear()
     wait_ms = _rebalance_timeout_ms(group)
-    if group.state is State.EMPTY:
+    if group.state is GroupState.EMPTY:
         group.initial_delay = InitialDelay(step.after(wait_ms))
         wait_ms = step.settings[table.GROUP_INITIAL_DELAY_MS]
     group.phase_deadline = group.wake_by(step.after(wait_ms))
-    group.become(step, State.PREPARING)
+    group.become(step, GroupState.PREPARING)
 
 
-def end_join_phase(step: Step, group: Group) -> None:
+def end_join_phase(step: Step, group: ClassicGroup) -> None:
     """Everyone has joined, or the time for it is up."""
     delay = group.initial_delay
     if delay and delay.has_newcomer and step.now < delay.limit:
@@ -50,7 +55,7 @@ def end_join_phase(step: Step, group: Group) -> None:
     # A static member keeps its place until its session ends, since it may be restarting.
     for member in list(group.members.values()):
         if member.id not in group.joining and member.instance_id is None:
-            step.notes.append(f"removed {member.id!r}, which did not join again in time")
+            step.log_lines.append(f"removed {member.id!r}, which did not join again in time")
             group.remove(member)
     if group.joining:
         _begin_generation(step, group)
@@ -61,13 +66,13 @@ def end_join_phase(step: Step, group: Group) -> None:
         _become_empty(step, group)
 
 
-def _begin_generation(step: Step, group: Group) -> None:
+def _begin_generation(step: Step, group: ClassicGroup) -> None:
     group.generation += 1
     group.protocol = group.elect_protocol()
     if group.leader not in group.joining:
         group.leader = next(iter(group.joining))
     group.read_subscriptions()
-    group.become(step, State.COMPLETING)
+    group.become(step, GroupState.COMPLETING)
     group.has_assignment = False
     group.unsynced = dict.fromkeys(group.members)
     group.phase_deadline = group.wake_by(step.after(_rebalance_timeout_ms(group)))
@@ -76,24 +81,24 @@ def _begin_generation(step: Step, group: Group) -> None:
         if waiter := group.joining.pop(member.id, None):
             step.reply(waiter, describe_generation(group, member))
         group.keep_alive(step, member)
-    step.notes.append(f"began generation {group.generation} with {len(group.members)} members")
+    step.log_lines.append(f"began generation {group.generation} with {len(group.members)} members")
 
 
-def _become_empty(step: Step, group: Group) -> None:
+def _become_empty(step: Step, group: ClassicGroup) -> None:
     group.generation += 1
     group.protocol, group.phase_deadline = None, math.inf
     group.read_subscriptions()
-    group.become(step, State.EMPTY)
+    group.become(step, GroupState.EMPTY)
     # If this is lost, the next coordinator loads the old members, and their sessions expire.
     step.writes.append(Write([group.snapshot()]))
-    step.notes.append(f"is empty in generation {group.generation}")
+    step.log_lines.append(f"is empty in generation {group.generation}")
 
 
-def _rebalance_timeout_ms(group: Group) -> int:
+def _rebalance_timeout_ms(group: ClassicGroup) -> int:
     return max([0, *(member.rebalance_timeout_ms for member in group.members.values())])
 
 
-def describe_generation(group: Group, member: Member) -> JoinGroupResponse:
+def describe_generation(group: ClassicGroup, member: GroupMember) -> JoinGroupResponse:
     """Only the leader is told of the others, since it alone makes the assignment."""
     return JoinGroupResponse(
         generation_id=group.generation,
@@ -108,11 +113,11 @@ def describe_generation(group: Group, member: Member) -> JoinGroupResponse:
     )
 
 
-def describe_assignment(group: Group, member: Member) -> SyncGroupResponse:
+def describe_assignment(group: ClassicGroup, member: GroupMember) -> SyncGroupResponse:
     return SyncGroupResponse(0, 0, group.protocol_type, group.protocol, member.assignment)
 
 
-def answer_syncs(step: Step, group: Group, error: ErrorCode) -> None:
+def answer_syncs(step: Step, group: ClassicGroup, error: ErrorCode) -> None:
     waiting, group.syncing = group.syncing, {}
     for member_id, waiter in waiting.items():
         member = group.members[member_id]
@@ -121,7 +126,7 @@ def answer_syncs(step: Step, group: Group, error: ErrorCode) -> None:
         group.keep_alive(step, member)
 
 
-def refuse_waiting(step: Step, group: Group, member: Member, error: ErrorCode) -> None:
+def refuse_waiting(step: Step, group: ClassicGroup, member: GroupMember, error: ErrorCode) -> None:
     """A request that is never answered would hold its connection up for good."""
     if joiner := group.joining.pop(member.id, None):
         member_id = "" if error == ErrorCode.UNKNOWN_MEMBER_ID else member.id
@@ -130,11 +135,11 @@ def refuse_waiting(step: Step, group: Group, member: Member, error: ErrorCode) -
         step.reply(syncer, SyncGroupResponse(error_code=error))
 
 
-def expel(step: Step, group: Group, members: list[Member], why: str) -> None:
+def remove_members(step: Step, group: ClassicGroup, members: list[GroupMember], why: str) -> None:
     for member in members:
         refuse_waiting(step, group, member, ErrorCode.UNKNOWN_MEMBER_ID)
         group.remove(member)
-        step.notes.append(f"removed {member.id!r}, which {why}")
+        step.log_lines.append(f"removed {member.id!r}, which {why}")
     rebalance(step, group, "it lost a member")
 
 

@@ -6,9 +6,9 @@ Key = TypeVar("Key")
 Value = TypeVar("Value")
 
 
-class Provisional(Generic[Key, Value]):
-    """Of two values for a key, the later in the log counts, whichever is committed last. That is
-    what compaction keeps, so nothing else would survive a replay.
+class PendingValues(Generic[Key, Value]):
+    """Of two values for a key, the later one in the log counts, even if its transaction commits
+    first. That is the one that compaction keeps, so no other choice would survive a replay.
     """
 
     __slots__ = ("_keys", "_values")

@@ -3,12 +3,12 @@
 import uuid
 from typing import NamedTuple
 
-from kafkalite.broker.groups.group import Group, Member, State
-from kafkalite.broker.groups.rebalance import (
+from kafkalite.broker.groups.classic.group import ClassicGroup, GroupMember, GroupState
+from kafkalite.broker.groups.classic.rebalance import (
     describe_generation,
-    expel,
     rebalance,
     refuse_waiting,
+    remove_members,
     storage_error,
 )
 from kafkalite.broker.groups.step import Step, Waiter, Write
@@ -29,13 +29,13 @@ class Join(NamedTuple):
     client_host: str
 
 
-def join(step: Step, group: Group, call: Join, waiter: Waiter[JoinGroupResponse]) -> None:
+def join(step: Step, group: ClassicGroup, call: Join, waiter: Waiter[JoinGroupResponse]) -> None:
     request = call.request
     applicant = _applicant(call)
     _check(step, group, request, applicant)
-    if request.member_id in group.pending and applicant.instance_id is None:
-        del group.pending[request.member_id]
-        _admit(step, group, request, applicant, waiter)
+    if request.member_id in group.pending_members and applicant.instance_id is None:
+        del group.pending_members[request.member_id]
+        _add_member(step, group, request, applicant, waiter)
     elif request.member_id:
         member = group.require_member(request.member_id, request.group_instance_id)
         _rejoin(step, group, member, applicant, waiter)
@@ -45,19 +45,19 @@ def join(step: Step, group: Group, call: Join, waiter: Waiter[JoinGroupResponse]
         applicant.id = f"{name[:_MAX_NAME_LENGTH]}-{unique}"
         if applicant.instance_id in group.instances:
             member = group.instances[applicant.instance_id]
-            _take_over(step, group, member, applicant, call.version, waiter)
+            _replace_static_member(step, group, member, applicant, call.version, waiter)
         elif applicant.instance_id is None and call.version >= 4:
             _offer_id(step, group, applicant, waiter)
         else:
-            _admit(step, group, request, applicant, waiter)
+            _add_member(step, group, request, applicant, waiter)
 
 
-def _applicant(call: Join) -> Member:
+def _applicant(call: Join) -> GroupMember:
     request = call.request
     protocols: dict[str, bytes] = {}
     for protocol in request.protocols:
         protocols.setdefault(protocol.name, protocol.metadata)
-    return Member(
+    return GroupMember(
         request.member_id,
         request.group_instance_id,
         call.client_id[:_MAX_NAME_LENGTH],
@@ -68,7 +68,9 @@ def _applicant(call: Join) -> Member:
     )
 
 
-def _check(step: Step, group: Group, request: JoinGroupRequest, applicant: Member) -> None:
+def _check(
+    step: Step, group: ClassicGroup, request: JoinGroupRequest, applicant: GroupMember
+) -> None:
     shortest = step.settings[table.GROUP_MIN_SESSION_MS]
     if not shortest <= request.session_timeout_ms <= step.settings[table.GROUP_MAX_SESSION_MS]:
         raise ApiError(ErrorCode.INVALID_SESSION_TIMEOUT)
@@ -76,11 +78,11 @@ def _check(step: Step, group: Group, request: JoinGroupRequest, applicant: Membe
         raise ApiError(ErrorCode.UNKNOWN_MEMBER_ID)
     group.require_alive()
     if not _has_room(step, group, applicant):
-        group.pending.pop(applicant.id, None)
+        group.pending_members.pop(applicant.id, None)
         if member := group.members.get(applicant.id):
-            expel(step, group, [member], "would exceed group.max.size")
+            remove_members(step, group, [member], "would exceed group.max.size")
         raise ApiError(ErrorCode.GROUP_MAX_SIZE_REACHED)
-    if group.state is State.EMPTY:
+    if group.state is GroupState.EMPTY:
         fits = bool(request.protocol_type and applicant.protocols)
     else:
         is_alike = request.protocol_type == group.protocol_type
@@ -89,9 +91,9 @@ def _check(step: Step, group: Group, request: JoinGroupRequest, applicant: Membe
         raise ApiError(ErrorCode.INCONSISTENT_GROUP_PROTOCOL)
 
 
-def _has_room(step: Step, group: Group, applicant: Member) -> bool:
+def _has_room(step: Step, group: ClassicGroup, applicant: GroupMember) -> bool:
     """In a rebalance places go to whoever comes first, so a group over the limit shrinks to it."""
-    taken = group.joining if group.state is State.PREPARING else group.members
+    taken = group.joining if group.state is GroupState.PREPARING else group.members
     is_restart = not applicant.id and applicant.instance_id is not None
     former = group.instances.get(applicant.instance_id or "") if is_restart else None
     has_place = (former or applicant).id in taken
@@ -99,21 +101,21 @@ def _has_room(step: Step, group: Group, applicant: Member) -> bool:
 
 
 def _offer_id(
-    step: Step, group: Group, applicant: Member, waiter: Waiter[JoinGroupResponse]
+    step: Step, group: ClassicGroup, applicant: GroupMember, waiter: Waiter[JoinGroupResponse]
 ) -> None:
     """A client that knows its id before it waits can retry without adding members (KIP-394)."""
-    if len(group.pending) >= step.settings[table.GROUP_MAX_SIZE]:
-        del group.pending[next(iter(group.pending))]
-    group.pending[applicant.id] = group.wake_by(step.after(applicant.session_timeout_ms))
+    if len(group.pending_members) >= step.settings[table.GROUP_MAX_SIZE]:
+        del group.pending_members[next(iter(group.pending_members))]
+    group.pending_members[applicant.id] = group.wake_by(step.after(applicant.session_timeout_ms))
     error = ErrorCode.MEMBER_ID_REQUIRED
     step.reply(waiter, JoinGroupResponse(error_code=error, member_id=applicant.id))
 
 
-def _admit(
+def _add_member(
     step: Step,
-    group: Group,
+    group: ClassicGroup,
     request: JoinGroupRequest,
-    member: Member,
+    member: GroupMember,
     waiter: Waiter[JoinGroupResponse],
 ) -> None:
     member.is_new, member.expires_at = True, group.wake_by(step.after(NEW_MEMBER_TIMEOUT_MS))
@@ -126,12 +128,16 @@ def _admit(
 
 
 def _rejoin(
-    step: Step, group: Group, member: Member, applicant: Member, waiter: Waiter[JoinGroupResponse]
+    step: Step,
+    group: ClassicGroup,
+    member: GroupMember,
+    applicant: GroupMember,
+    waiter: Waiter[JoinGroupResponse],
 ) -> None:
     is_unchanged = list(member.protocols.items()) == list(applicant.protocols.items())
     # A leader joins again to ask for a new assignment, as when a topic gains partitions.
-    is_asking = group.state is State.STABLE and member.id == group.leader
-    if is_unchanged and not is_asking and group.state is not State.PREPARING:
+    is_asking = group.state is GroupState.STABLE and member.id == group.leader
+    if is_unchanged and not is_asking and group.state is not GroupState.PREPARING:
         step.reply(waiter, describe_generation(group, member))  # it missed the first reply
         return
     refuse_waiting(step, group, member, ErrorCode.REBALANCE_IN_PROGRESS)
@@ -140,7 +146,11 @@ def _rejoin(
 
 
 def _update(
-    step: Step, group: Group, member: Member, applicant: Member, waiter: Waiter[JoinGroupResponse]
+    step: Step,
+    group: ClassicGroup,
+    member: GroupMember,
+    applicant: GroupMember,
+    waiter: Waiter[JoinGroupResponse],
 ) -> None:
     group.set_protocols(member, applicant.protocols)
     member.session_timeout_ms = applicant.session_timeout_ms
@@ -149,11 +159,11 @@ def _update(
     group.keep_alive(step, member)
 
 
-def _take_over(
+def _replace_static_member(
     step: Step,
-    group: Group,
-    member: Member,
-    applicant: Member,
+    group: ClassicGroup,
+    member: GroupMember,
+    applicant: GroupMember,
     version: int,
     waiter: Waiter[JoinGroupResponse],
 ) -> None:
@@ -163,12 +173,12 @@ def _take_over(
     group.rename(member, applicant.id)
     _update(step, group, member, applicant, waiter)
     # While COMPLETING, the leader is making an assignment for the old id (KAFKA-9801).
-    if group.state is not State.STABLE or group.elect_protocol() != group.protocol:
+    if group.state is not GroupState.STABLE or group.elect_protocol() != group.protocol:
         rebalance(step, group, f"{member.instance_id!r} restarted")
         return
 
     def answer(step: Step, error: ErrorCode) -> None:
-        if group.state is not State.STABLE or group.joining.get(applicant.id) is not waiter:
+        if group.state is not GroupState.STABLE or group.joining.get(applicant.id) is not waiter:
             return  # it was replaced again, or is now part of a rebalance
         del group.joining[member.id]
         group.keep_alive(step, member)
