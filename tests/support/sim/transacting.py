@@ -4,7 +4,7 @@ from collections import Counter
 
 import trio
 
-from kafkalite.broker.coordination.placement import home_of
+from kafkalite.broker.coordination.placement import partition_for
 from kafkalite.broker.metadata.topic_names import OFFSETS_TOPIC, TRANSACTIONS_TOPIC
 from kafkalite.protocol.errors import ErrorCode
 from kafkalite.protocol.messages import add_partitions_to_txn as adding
@@ -44,7 +44,7 @@ class Transactor:
 
     def home(self, topic=TRANSACTIONS_TOPIC):
         cache = self.world.up()[0].broker.services.cache
-        return home_of(cache, topic, self.id if topic == TRANSACTIONS_TOPIC else GROUP)
+        return partition_for(cache, topic, self.id if topic == TRANSACTIONS_TOPIC else GROUP)
 
     def coordinator(self, topic=TRANSACTIONS_TOPIC):
         return self.world.leader(*self.home(topic))

@@ -2,7 +2,8 @@
 
 import pytest
 
-from kafkalite.broker.groups.records import GroupEntry, OffsetEntry
+from kafkalite.broker.groups.classic.records import GroupEntry
+from kafkalite.broker.groups.offsets.records import OffsetEntry
 from kafkalite.protocol.errors import ErrorCode as E
 from tests.support.groups import NO_OFFSET, idle, now_ms, subscription
 

@@ -6,8 +6,7 @@ import pytest
 import trio
 
 from kafkalite.broker.coordination.replay import SLICE_RECORDS
-from kafkalite.broker.groups import records
-from kafkalite.broker.groups.records import OffsetCommitValue, OffsetEntry
+from kafkalite.broker.groups.offsets.records import OffsetCommitValue, OffsetEntry
 from kafkalite.broker.log.cleaner import CompactionPolicy, compact
 from kafkalite.broker.metadata.model import PartitionState
 from kafkalite.broker.metadata.topic_names import OFFSETS_TOPIC
@@ -124,7 +123,7 @@ async def test_a_log_that_kafka_wrote_is_loaded(rig, clock):
     """It has no topic ids, and may have old keys and records of kinds that came later."""
 
     def encoded(key, offset):
-        return records.encode(OffsetEntry("g", key, OffsetCommitValue(offset, -1, "", now_ms())))
+        return OffsetEntry("g", key, OffsetCommitValue(offset, -1, "", now_ms())).encode()
 
     for key in T0, T1, ("gone", 0):
         current, value, _ = encoded(key, 1)

@@ -6,13 +6,8 @@ import pytest
 
 from kafkalite.broker.coordination.placement import java_hash
 from kafkalite.broker.groups import records
-from kafkalite.broker.groups.records import (
-    GroupEntry,
-    GroupMetadataValue,
-    MemberMetadata,
-    OffsetCommitValue,
-    OffsetEntry,
-)
+from kafkalite.broker.groups.classic.records import GroupEntry, GroupMetadataValue, MemberMetadata
+from kafkalite.broker.groups.offsets.records import OffsetCommitValue, OffsetEntry
 from kafkalite.protocol.errors import MalformedMessage
 from kafkalite.protocol.records import Record
 
@@ -67,10 +62,10 @@ def test_every_version_that_kafka_reads_is_read(version):
 def test_keys_and_values_are_written_as_kafka_writes_them():
     for version in 1, 3:
         expected = OFFSET_KEYS[1], bytes.fromhex(OFFSET_VALUES[version])
-        assert records.encode(offset_at(version))[:2] == expected
-    assert records.encode(group_at(3)) == (GROUP_KEY, bytes.fromhex(GROUP_VALUES[3]), ())
-    assert records.encode(OffsetEntry("g", ("t", 2), None)) == (OFFSET_KEYS[1], None, ())
-    assert records.encode(GroupEntry("g", None)) == (GROUP_KEY, None, ())
+        assert offset_at(version).encode()[:2] == expected
+    assert group_at(3).encode() == (GROUP_KEY, bytes.fromhex(GROUP_VALUES[3]), ())
+    assert OffsetEntry("g", ("t", 2), None).encode() == (OFFSET_KEYS[1], None, ())
+    assert GroupEntry("g", None).encode() == (GROUP_KEY, None, ())
 
 
 @pytest.mark.parametrize(

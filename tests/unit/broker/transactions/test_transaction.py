@@ -3,11 +3,11 @@
 import pytest
 
 from kafkalite.broker.transactions import transaction
-from kafkalite.broker.transactions.transaction import Producer, State, Transaction
+from kafkalite.broker.transactions.transaction import ProducerIdAndEpoch, State, Transaction
 from kafkalite.protocol.errors import ApiError
 from kafkalite.protocol.errors import ErrorCode as E
 
-PRODUCER = Producer(1, 4)
+PRODUCER = ProducerIdAndEpoch(1, 4)
 TIMEOUT_MS, NOW_MS = 1000, 20
 SAME = "the same object, so nothing is written"
 
@@ -43,9 +43,9 @@ def test_an_end_may_be_repeated_but_never_reversed(state, on_commit, on_abort):
 @pytest.mark.parametrize(
     ("producer", "error"),
     [
-        (Producer(2, 4), E.INVALID_PRODUCER_ID_MAPPING),
-        (Producer(1, 3), E.PRODUCER_FENCED),
-        (Producer(1, 5), E.PRODUCER_FENCED),
+        (ProducerIdAndEpoch(2, 4), E.INVALID_PRODUCER_ID_MAPPING),
+        (ProducerIdAndEpoch(1, 3), E.PRODUCER_FENCED),
+        (ProducerIdAndEpoch(1, 5), E.PRODUCER_FENCED),
     ],
 )
 def test_only_the_present_producer_changes_a_transaction(producer, error):
