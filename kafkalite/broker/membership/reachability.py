@@ -14,11 +14,10 @@ from kafkalite.broker.metadata.control import IDENTIFY
 from kafkalite.broker.metadata.entities import EntityConfigs
 from kafkalite.broker.metadata.model import BrokerInfo
 from kafkalite.broker.security.users import credentials_of
-from kafkalite.net.network import Address
+from kafkalite.net.network import Address, is_loopback
 from kafkalite.net.peer import PEER_FAILURES, Dialer, Empty
 from kafkalite.protocol.scram import SCRAMS
 from kafkalite.store.interface import Store
-from kafkalite_zk.connect_string import is_loopback
 
 _PROBE_TIMEOUT = 2.0
 
