@@ -188,7 +188,7 @@ def _assemble(
     replicas = ReplicaManager(cache, directories, dialer, controller, nursery)
     nursery.start_soon(replicas.run)
     groups = GroupCoordinator(cache, host.rng, host.now_ms, nursery)
-    replicas.role_listeners.append(groups.role_changed)
+    replicas.role_listeners.append(groups.shards.role_changed)
     nursery.start_soon(groups.run)
     producer_ids = ProducerIds(controller)
     markers = Markers(cache, replicas, groups.append_marker, dialer, host.now_ms, nursery)

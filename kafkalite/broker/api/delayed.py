@@ -10,7 +10,7 @@ import math
 from enum import Enum, auto
 
 from kafkalite.broker.api.context import Context, Disconnect
-from kafkalite.broker.transactions.transaction import Producer
+from kafkalite.broker.transactions.transaction import ProducerIdAndEpoch
 
 
 class Role(Enum):
@@ -27,7 +27,11 @@ def drop_if_abandoned(context: Context) -> None:
 
 
 def drop_if_delayed(
-    context: Context, role: Role, id_: str, producer: Producer, resigned_at: float = -math.inf
+    context: Context,
+    role: Role,
+    id_: str,
+    producer: ProducerIdAndEpoch,
+    resigned_at: float = -math.inf,
 ) -> None:
     """`resigned_at` is when this broker last lost the role. What the producer then did at another
     broker is not known here, so any connection from before may have been replaced.

@@ -6,7 +6,7 @@ from kafkalite.broker.api.authorization import Call
 from kafkalite.broker.api.context import Context
 from kafkalite.broker.api.handler import Handler
 from kafkalite.broker.api.refusal import Whole, code_only
-from kafkalite.broker.groups import joining, sessions, syncing
+from kafkalite.broker.groups.classic import joining, sessions, syncing
 from kafkalite.protocol.acls import Operation, Resource
 from kafkalite.protocol.api import Response
 from kafkalite.protocol.errors import ApiError, ErrorCode

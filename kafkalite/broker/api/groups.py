@@ -5,8 +5,8 @@ from kafkalite.broker.api.context import Context
 from kafkalite.broker.api.forwarding import for_each
 from kafkalite.broker.api.handler import Handler
 from kafkalite.broker.api.refusal import PerItem, code_only
-from kafkalite.broker.groups import cleanup
-from kafkalite.broker.groups.group import Group, State
+from kafkalite.broker.groups.classic.group import ClassicGroup, GroupState
+from kafkalite.broker.groups.offsets import cleanup
 from kafkalite.broker.groups.step import Step
 from kafkalite.protocol.acls import OPERATIONS, Operation, Resource, as_bits
 from kafkalite.protocol.errors import ApiError, ErrorCode
@@ -40,7 +40,7 @@ async def list_groups(context: Context, request: ListGroupsRequest) -> ListGroup
     states = {state.lower() for state in request.states_filter}
     types = {kind.lower() for kind in request.types_filter}
     return ListGroupsResponse(
-        error_code=ErrorCode.COORDINATOR_LOAD_IN_PROGRESS if coordinator.is_loading else 0,
+        error_code=ErrorCode.COORDINATOR_LOAD_IN_PROGRESS if coordinator.shards.is_loading else 0,
         groups=[
             ListedGroup(group.id, group.protocol_type, group.state, _GROUP_TYPE)
             for group in coordinator.groups()
@@ -71,8 +71,8 @@ async def describe_groups(
     return response
 
 
-def _describe(_step: Step, group: Group, request: DescribeGroupsRequest) -> DescribedGroup:
-    state = State.DEAD if group.is_blank else group.state
+def _describe(_step: Step, group: ClassicGroup, request: DescribeGroupsRequest) -> DescribedGroup:
+    state = GroupState.DEAD if group.is_blank else group.state
     described = DescribedGroup(0, group.id, state, group.protocol_type)
     if request.include_authorized_operations:
         described.authorized_operations = _GROUP_OPERATIONS
@@ -80,7 +80,7 @@ def _describe(_step: Step, group: Group, request: DescribeGroupsRequest) -> Desc
         entry = DescribedGroupMember(
             member.id, member.instance_id, member.client_id, member.client_host
         )
-        if state is State.STABLE:  # at any other time these are about to change
+        if state is GroupState.STABLE:  # at any other time these are about to change
             described.protocol_data = group.protocol or ""
             entry.member_metadata = group.metadata_of(member)
             entry.member_assignment = member.assignment

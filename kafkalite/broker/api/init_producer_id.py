@@ -6,7 +6,7 @@ from kafkalite.broker.api.delayed import drop_if_abandoned
 from kafkalite.broker.api.handler import Handler
 from kafkalite.broker.api.refusal import Whole
 from kafkalite.broker.api.txn import code_for_producer
-from kafkalite.broker.transactions.transaction import Producer
+from kafkalite.broker.transactions.transaction import ProducerIdAndEpoch
 from kafkalite.protocol.acls import Operation, Resource
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.messages.init_producer_id import (
@@ -19,12 +19,15 @@ from kafkalite.protocol.messages.init_producer_id import (
 async def init_producer_id(
     context: Context, request: InitProducerIdRequest
 ) -> InitProducerIdResponse:
-    services, claimed = context.services, Producer(request.producer_id, request.producer_epoch)
+    services, claimed = (
+        context.services,
+        ProducerIdAndEpoch(request.producer_id, request.producer_epoch),
+    )
     try:
         if (claimed.id == -1) != (claimed.epoch == -1):
             raise ApiError(ErrorCode.INVALID_REQUEST)
         if request.transactional_id is None:
-            producer = Producer(await services.producer_ids.allocate(), 0)
+            producer = ProducerIdAndEpoch(await services.producer_ids.allocate(), 0)
         else:
             drop_if_abandoned(context)  # it would fence the epoch that its retry was given
             services.limits.admit_transactional_id(services.transactions, request.transactional_id)

@@ -7,8 +7,8 @@ from kafkalite.broker.api.context import Context, Verdict
 from kafkalite.broker.api.delayed import Role, drop_if_delayed, drop_if_overtaken
 from kafkalite.broker.api.handler import Handler
 from kafkalite.broker.api.refusal import PerPartition, take_partitions
-from kafkalite.broker.groups import offsets
-from kafkalite.broker.transactions.transaction import Producer
+from kafkalite.broker.groups.offsets import committing
+from kafkalite.broker.transactions.transaction import ProducerIdAndEpoch
 from kafkalite.protocol.acls import Operation, Resource
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.messages import txn_offset_commit as txn
@@ -73,15 +73,15 @@ async def _commit(
         for partition in topic.partitions
         if services.cache.partition(key := (topic.name, partition.partition_index))
     }
-    outcomes: offsets.Outcomes = {}
+    outcomes: committing.Outcomes = {}
     if known:
         try:
             producer = await _verify(context, transactional) if transactional else None
             # Another await in between would void the verification, and a topic may have gone.
             known = {key: p for key, p in known.items() if services.cache.partition(key)}
             services.limits.admit_group(services.groups, request.group_id)
-            call = offsets.Commit(request, known, producer)
-            outcomes = await services.groups.ask(request.group_id, offsets.commit, call)
+            call = committing.Commit(request, known, producer)
+            outcomes = await services.groups.ask(request.group_id, committing.commit, call)
         except ApiError as error:
             outcomes = dict.fromkeys(known, error.code)
     return [
@@ -96,21 +96,26 @@ async def _commit(
     ]
 
 
-async def _verify(context: Context, request: txn.TxnOffsetCommitRequest) -> Producer:
-    services, producer = context.services, Producer(request.producer_id, request.producer_epoch)
+async def _verify(context: Context, request: txn.TxnOffsetCommitRequest) -> ProducerIdAndEpoch:
+    services, producer = (
+        context.services,
+        ProducerIdAndEpoch(request.producer_id, request.producer_epoch),
+    )
     resigned_at = services.groups.shards.resigned_at(request.group_id)
     drop_if_delayed(
         context, Role.GROUP_COORDINATOR, request.transactional_id, producer, resigned_at
     )
     try:
         partition = services.groups.partition_of(request.group_id)
-        permits = await services.verifier.verify(request.transactional_id, producer, [partition])
+        verifications = await services.verifier.verify(
+            request.transactional_id, producer, [partition]
+        )
         if services.groups.partition_of(request.group_id) is not partition:
             raise ApiError(ErrorCode.NOT_COORDINATOR)
     except ApiError as error:
         raise _for_version(error, context) from None
     try:
-        permits[partition].check(partition, knows_abortable=context.version >= 4)
+        verifications[partition].check(partition, knows_abortable=context.version >= 4)
     except ApiError as error:
         if not error.code.retriable:
             raise

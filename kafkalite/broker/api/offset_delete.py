@@ -7,7 +7,7 @@ from kafkalite.broker.api.context import Context, Verdict
 from kafkalite.broker.api.group_membership import named
 from kafkalite.broker.api.handler import Handler
 from kafkalite.broker.api.refusal import PerPartition, take_partitions
-from kafkalite.broker.groups import cleanup
+from kafkalite.broker.groups.offsets import cleanup
 from kafkalite.protocol.acls import Operation, Resource
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.messages.offset_delete import (

@@ -4,7 +4,7 @@ from kafkalite.broker.api.authorization import Call, Caller
 from kafkalite.broker.api.context import Context
 from kafkalite.broker.api.handler import Handler
 from kafkalite.broker.api.refusal import PerItem, Whole
-from kafkalite.broker.groups import offsets
+from kafkalite.broker.groups.offsets import fetching
 from kafkalite.protocol.acls import Operation, Resource
 from kafkalite.protocol.errors import ApiError
 from kafkalite.protocol.messages.offset_fetch import (
@@ -23,18 +23,20 @@ async def offset_fetch(context: Context, request: OffsetFetchRequest) -> OffsetF
         response = OffsetFetchResponse()
         for group_id, topics in {group.group_id: group.topics for group in request.groups}.items():
             await context.pacer.share()
-            call = offsets.Fetch(topics, request.require_stable)
+            call = fetching.Fetch(topics, request.require_stable)
             response.groups.append(_fetch(context, group_id, call))
         return response
-    found = _fetch(context, request.group_id, offsets.Fetch(request.topics, request.require_stable))
+    found = _fetch(
+        context, request.group_id, fetching.Fetch(request.topics, request.require_stable)
+    )
     if found.error_code:
         return _refuse(context, request, found.error_code)
     return OffsetFetchResponse(topics=found.topics)
 
 
-def _fetch(context: Context, group_id: str, call: offsets.Fetch) -> OffsetFetchResponseGroup:
+def _fetch(context: Context, group_id: str, call: fetching.Fetch) -> OffsetFetchResponseGroup:
     try:
-        topics = context.services.groups.decide(group_id, offsets.fetch, call)
+        topics = context.services.groups.decide(group_id, fetching.fetch, call)
     except ApiError as error:
         return OffsetFetchResponseGroup(group_id, error_code=error.code)
     return OffsetFetchResponseGroup(group_id, topics)

@@ -23,8 +23,8 @@ from kafkalite.broker.metadata.quotas import PRODUCER_BYTE_RATE
 from kafkalite.broker.metadata.topic_names import INTERNAL_TOPICS, MAX_NAME_LENGTH
 from kafkalite.broker.replication.admission import admit
 from kafkalite.broker.replication.partition import Partition
-from kafkalite.broker.transactions.transaction import Producer
-from kafkalite.broker.transactions.verification import Permit
+from kafkalite.broker.transactions.transaction import ProducerIdAndEpoch
+from kafkalite.broker.transactions.verification import Verification
 from kafkalite.net.pipeline import PendingReply, Pipeline
 from kafkalite.protocol.acls import Operation, Resource
 from kafkalite.protocol.bad_records import MAX_NAMED, BadRecords
@@ -122,7 +122,9 @@ class WaitingProduce(PendingReply):
 async def produce(context: Context, request: ProduceRequest) -> WaitingProduce | None:
     reply = WaitingProduce(context, request.timeout_ms)
     refusal = None
-    permits = {} if request.transactional_id is None else await _obtain_permits(context, request)
+    verifications = (
+        {} if request.transactional_id is None else await _verify_transaction(context, request)
+    )
     for topic in request.topic_data:
         results: list[PartitionProduceResponse] = []
         reply.size += len(topic.name) + (1 + len(topic.partition_data)) * _RESULT_BYTES
@@ -133,7 +135,7 @@ async def produce(context: Context, request: ProduceRequest) -> WaitingProduce |
             batch = data.records if isinstance(data.records, memoryview) else memoryview(b"")
             try:
                 partition, header, offset = await _append(
-                    context, request, key, batch, result, permits
+                    context, request, key, batch, result, verifications
                 )
                 reply.await_acks(partition, header, offset, request.acks, result)
             except ApiError as error:
@@ -157,7 +159,7 @@ async def _append(
     key: PartitionKey,
     batch: memoryview,
     result: PartitionProduceResponse,
-    permits: Mapping[Partition, Permit],
+    verifications: Mapping[Partition, Verification],
 ) -> tuple[Partition, BatchHeader, int]:
     """Also returns the offset that must be reached for the batch to count."""
     if request.acks not in (0, 1, _ACKS_ALL):
@@ -175,7 +177,7 @@ async def _append(
         batch, partition.settings, services.now_ms(), services.large_expansions
     )
     if header.is_transactional:
-        _check_permit(context, request, partition, header, permits.get(partition))
+        _check_verification(context, request, partition, header, verifications.get(partition))
     if context.refused_batches:
         _check_not_overtaking(context, partition, header)
     if header.producer_id >= 0:
@@ -201,7 +203,9 @@ def _is_zstd(batch: memoryview) -> bool:
     return header.magic == MAGIC and header.attributes & COMPRESSION_MASK == Compression.ZSTD
 
 
-async def _obtain_permits(context: Context, request: ProduceRequest) -> dict[Partition, Permit]:
+async def _verify_transaction(
+    context: Context, request: ProduceRequest
+) -> dict[Partition, Verification]:
     """One question to the coordinator covers the request, which has only one producer."""
     services, producer, partitions = context.services, None, []
     for topic in request.topic_data:
@@ -210,7 +214,9 @@ async def _obtain_permits(context: Context, request: ProduceRequest) -> dict[Par
                 partition = services.replicas.leader((topic.name, data.index))
                 header = read_header(data.records if isinstance(data.records, memoryview) else b"")
                 if header.is_transactional:
-                    producer = producer or Producer(header.producer_id, header.producer_epoch)
+                    producer = producer or ProducerIdAndEpoch(
+                        header.producer_id, header.producer_epoch
+                    )
                     partitions.append(partition)
     if producer is None:
         return {}
@@ -220,26 +226,26 @@ async def _obtain_permits(context: Context, request: ProduceRequest) -> dict[Par
     return await services.verifier.verify(id_, producer, partitions)
 
 
-def _check_permit(
+def _check_verification(
     context: Context,
     request: ProduceRequest,
     partition: Partition,
     header: BatchHeader,
-    permit: Permit | None,
+    verification: Verification | None,
 ) -> None:
     if request.transactional_id is None:
         raise ApiError(
             ErrorCode.TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
             "A transactional batch needs a transactional id.",
         )
-    if permit is None:
+    if verification is None:
         raise ApiError(ErrorCode.NOT_LEADER_OR_FOLLOWER)  # as it was when the request came
-    if permit.producer != (header.producer_id, header.producer_epoch):
+    if verification.producer != (header.producer_id, header.producer_epoch):
         raise ApiError(
             ErrorCode.INVALID_PRODUCER_ID_MAPPING, "A request may have only one producer's batches."
         )
     try:
-        permit.check(partition, knows_abortable=context.version >= 11)
+        verification.check(partition, knows_abortable=context.version >= 11)
     except ApiError as error:
         if not error.code.retriable:
             raise

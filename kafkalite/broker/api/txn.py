@@ -8,10 +8,10 @@ from kafkalite.broker.api.create_topics import ensure_topic
 from kafkalite.broker.api.delayed import Role, drop_if_delayed
 from kafkalite.broker.api.handler import Handler
 from kafkalite.broker.api.refusal import Refusal, code_only
-from kafkalite.broker.coordination.placement import home_of
+from kafkalite.broker.coordination.placement import partition_for
 from kafkalite.broker.metadata.model import PartitionKey
 from kafkalite.broker.metadata.topic_names import INTERNAL_TOPICS, OFFSETS_TOPIC
-from kafkalite.broker.transactions.transaction import Producer
+from kafkalite.broker.transactions.transaction import ProducerIdAndEpoch
 from kafkalite.protocol.acls import Operation, Resource
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.messages.add_offsets_to_txn import (
@@ -33,7 +33,10 @@ from kafkalite.protocol.messages.end_txn import END_TXN, EndTxnRequest, EndTxnRe
 async def add_partitions_to_txn(
     context: Context, request: AddPartitionsToTxnRequest
 ) -> AddPartitionsToTxnResponse:
-    services, producer = context.services, Producer(request.producer_id, request.producer_epoch)
+    services, producer = (
+        context.services,
+        ProducerIdAndEpoch(request.producer_id, request.producer_epoch),
+    )
     _drop_if_delayed(context, request.transactional_id, producer)
     keys = dict.fromkeys((t.name, index) for t in request.topics for index in t.partitions)
     refused = {key: why for key in keys if (why := _partition_error(context, key))}
@@ -110,11 +113,14 @@ class _PartitionsRefusal(Refusal[AddPartitionsToTxnRequest, AddPartitionsToTxnRe
 async def add_offsets_to_txn(
     context: Context, request: AddOffsetsToTxnRequest
 ) -> AddOffsetsToTxnResponse:
-    services, producer = context.services, Producer(request.producer_id, request.producer_epoch)
+    services, producer = (
+        context.services,
+        ProducerIdAndEpoch(request.producer_id, request.producer_epoch),
+    )
     await ensure_topic(services, OFFSETS_TOPIC)  # whose size decides the group's partition
     _drop_if_delayed(context, request.transactional_id, producer)
     try:
-        if not (home := home_of(services.cache, OFFSETS_TOPIC, request.group_id)):
+        if not (home := partition_for(services.cache, OFFSETS_TOPIC, request.group_id)):
             raise ApiError(ErrorCode.COORDINATOR_NOT_AVAILABLE)
         await services.transactions.add_partitions(request.transactional_id, producer, [home])
     except ApiError as error:
@@ -131,7 +137,7 @@ async def _guard_offsets(
 
 
 async def end_txn(context: Context, request: EndTxnRequest) -> EndTxnResponse:
-    producer = Producer(request.producer_id, request.producer_epoch)
+    producer = ProducerIdAndEpoch(request.producer_id, request.producer_epoch)
     _drop_if_delayed(context, request.transactional_id, producer)
     try:
         await context.services.transactions.end(
@@ -150,7 +156,7 @@ def _denial(caller: Caller, transactional_id: str) -> int:
     return caller.denial(Operation.WRITE, Resource.TRANSACTIONAL_ID, transactional_id)
 
 
-def _drop_if_delayed(context: Context, id_: str, producer: Producer) -> None:
+def _drop_if_delayed(context: Context, id_: str, producer: ProducerIdAndEpoch) -> None:
     resigned_at = context.services.transactions.shards.resigned_at(id_)
     drop_if_delayed(context, Role.TRANSACTION_COORDINATOR, id_, producer, resigned_at)
 

@@ -12,8 +12,8 @@ import trio
 from prometheus_client.core import Metric
 
 from kafkalite.broker.api.context import Services
-from kafkalite.broker.groups.group import Group
-from kafkalite.broker.groups.records import OffsetEntry
+from kafkalite.broker.groups.classic.group import ClassicGroup
+from kafkalite.broker.groups.offsets.records import OffsetEntry
 from kafkalite.broker.log.slices import visit
 from kafkalite.broker.metadata.model import PartitionKey
 from kafkalite.broker.metrics.families import gauge
@@ -32,10 +32,10 @@ async def group_families(services: Services) -> list[Metric]:
     groups, states = list(services.groups.groups()), Counter[tuple[str, ...]]()
     commits: list[OffsetEntry] = []
 
-    def gather(group: Group) -> None:
+    def gather(group: ClassicGroup) -> None:
         if not group.is_blank:
             states[(group.state.value,)] += 1
-            commits.extend(group.offsets.values())
+            commits.extend(group.offsets.committed.values())
 
     await visit(groups, gather)
     lags, unknown = await _lags(services, commits)
