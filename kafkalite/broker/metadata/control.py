@@ -117,7 +117,7 @@ class DamagedReplica(Struct, frozen=True):
 class ReplicaDiskState(Struct, frozen=True):
     key: PartitionKey
     topic_id: bytes
-    disk_state: DiskState
+    disk_state: DiskState = field(name="standing")
 
 
 class SyncedLog(Struct, frozen=True):
