@@ -12,7 +12,7 @@ from kafkalite.broker.controller.jobs import TOPIC_WEIGHT, Jobs, in_steps
 from kafkalite.broker.controller.writes import Writer
 from kafkalite.broker.metadata import table, znodes
 from kafkalite.broker.metadata.model import without
-from kafkalite.protocol.ids import NO_ID, format_id, parse_id
+from kafkalite.protocol.ids import NO_ID, format_id
 from kafkalite.store.interface import Delete, Store
 
 logger = logging.getLogger(__name__)
@@ -36,8 +36,8 @@ class Deletions:
         self._on_gone = on_gone
 
     async def load(self) -> None:
-        records = await reads.read_all(self._store, znodes.DELETED_TOPICS, znodes.DeletedTopicZnode)
-        self.awaited = {parse_id(name): record.brokers for name, record in records.items()}
+        records = await reads.read_deleted_topics(self._store)
+        self.awaited = {topic_id: record.brokers for topic_id, record in records.items()}
 
     async def begin(self, names: list[str]) -> dict[str, bytes]:
         """Act on these requests as far as brokers are concerned. Returns the topics to erase."""

@@ -13,6 +13,7 @@ A mistake costs one failover and no data, since epochs fence the evicted broker 
 
 import logging
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import trio
 
@@ -72,28 +73,20 @@ class _ControllerRole:
         self.changed = trio.Event()
 
 
+@dataclass(eq=False)
 class _PeerWatch:
-    def __init__(
-        self,
-        broker: BrokerInfo,
-        store: Store,
-        role: _ControllerRole,
-        cache: MetadataCache,
-        dialer: Dialer,
-        reached: set[Identity],
-        lost: LostPeers,
-        on_loss: Callable[[], None],
-    ) -> None:
+    broker: BrokerInfo
+    store: Store
+    role: _ControllerRole
+    cache: MetadataCache
+    dialer: Dialer
+    reached: set[Identity]
+    lost: LostPeers
+    on_loss: Callable[[], None]
+
+    def __post_init__(self) -> None:
         self.scope = trio.CancelScope()
-        self._broker = broker
-        self._identity = Identity(broker.id, broker.epoch)
-        self._store = store
-        self._role = role
-        self._cache = cache
-        self._dialer = dialer
-        self._reached = reached
-        self._lost = lost
-        self._on_loss = on_loss
+        self._identity = Identity(self.broker.id, self.broker.epoch)
         self._heard_at = trio.current_time()
 
     async def run(self) -> None:
@@ -103,68 +96,68 @@ class _PeerWatch:
                 async with trio.open_nursery() as nursery:
                     nursery.start_soon(self._check_after_reconnects)
                     await self._wait_for_death()
-                    await _evict(self._store, self._role, self._broker, "has died")
+                    await _evict(self.store, self.role, self.broker, "has died")
         finally:
-            self._reached.discard(self._identity)
-            self._lost.discard(self._identity)
+            self.reached.discard(self._identity)
+            self.lost.discard(self._identity)
 
     async def _wait_for_death(self) -> None:
         delay = _FIRST_RETRY_DELAY
         while True:
             is_reached = False
             try:
-                with await self._dialer.dial(self._broker.endpoints) as peer:
+                with await self.dialer.dial(self.broker.endpoints) as peer:
                     if is_reached := await self._answers(peer):
                         delay = _FIRST_RETRY_DELAY
-                        self._reached.add(self._identity)
-                        self._lost.discard(self._identity)
+                        self.reached.add(self._identity)
+                        self.lost.discard(self._identity)
                     while True:
-                        interval = self._store.session_timeout / _HEARTBEATS_PER_SESSION
+                        interval = self.store.session_timeout / _HEARTBEATS_PER_SESSION
                         with trio.move_on_after(interval):
                             await peer.wait_closed()
                         await self._answers(peer)
             except PEER_FAILURES as error:
                 # An address that has never answered may simply be wrong.
-                if self._identity in self._reached and isinstance(error, ConnectionRefusedError):
+                if self._identity in self.reached and isinstance(error, ConnectionRefusedError):
                     return
             # One that stops cleanly has handed its partitions over, so no news is to be waited for.
-            if is_reached and any(s.leader == self._broker.id for _, s in self._cache.partitions()):
-                self._lost.add(self._identity)
-                self._on_loss()
+            if is_reached and any(s.leader == self.broker.id for _, s in self.cache.partitions()):
+                self.lost.add(self._identity)
+                self.on_loss()
             await trio.sleep(delay)
             delay = min(delay * 2, _MAX_RETRY_DELAY)
 
     async def _answers(self, peer: Peer) -> bool:
-        is_itself = (await peer.call(IDENTIFY, Empty())).broker_id == self._broker.id
+        is_itself = (await peer.call(IDENTIFY, Empty())).broker_id == self.broker.id
         if is_itself:
             self._heard_at = trio.current_time()
         return is_itself
 
     async def _check_after_reconnects(self) -> None:
         while True:
-            await self._store.wait_disconnected()
-            await self._store.wait_connected()
-            if self._identity not in self._reached:
+            await self.store.wait_disconnected()
+            await self.store.wait_connected()
+            if self._identity not in self.reached:
                 continue
             # Past a session's timeout ZooKeeper has judged for itself. And if the connection breaks
             # again, it may be this broker that is cut off, so the check starts over.
             async with trio.open_nursery() as nursery:
-                nursery.cancel_scope.relative_deadline = self._store.session_timeout
+                nursery.cancel_scope.relative_deadline = self.store.session_timeout
                 nursery.start_soon(self._evict_if_silent)
-                await self._store.wait_disconnected()
+                await self.store.wait_disconnected()
                 nursery.cancel_scope.cancel()
 
     async def _evict_if_silent(self) -> None:
         """A new connection is tried, since an old one is slow to recover from a network fault."""
         since = trio.current_time()
         while self._heard_at < since:
-            overdue_at = self._heard_at + self._store.session_timeout
+            overdue_at = self._heard_at + self.store.session_timeout
             probe_ends = trio.current_time() + _PROBE_TIMEOUT
             if since + _PROBE_TIMEOUT < overdue_at < probe_ends:
                 probe_ends = overdue_at
             with trio.move_on_at(probe_ends):
                 try:
-                    with await self._dialer.dial(self._broker.endpoints) as peer:
+                    with await self.dialer.dial(self.broker.endpoints) as peer:
                         await self._answers(peer)
                 except ApiError:  # a refusal is an answer too
                     return
@@ -174,7 +167,7 @@ class _PeerWatch:
             if self._heard_at < since and trio.current_time() >= overdue_at:
                 with trio.move_on_after(_PROBE_TIMEOUT):  # it may answer while we wait our turn
                     why = "has been silent for a whole session"
-                    await _evict(self._store, self._role, self._broker, why)
+                    await _evict(self.store, self.role, self.broker, why)
 
 
 async def _evict(store: Store, role: _ControllerRole, broker: BrokerInfo, why: str) -> None:

@@ -104,6 +104,17 @@ async def read_configs(store: Store, entity_type: str, names: Sequence[str]) -> 
     return configs
 
 
+async def read_broker_configs(store: Store) -> dict[str, Config]:
+    names = await store.children("/config/brokers")
+    return dict(zip(names, await read_configs(store, "brokers", names), strict=True))
+
+
+async def read_deleted_topics(store: Store) -> dict[bytes, znodes.DeletedTopicZnode]:
+    """By id. Call after reading the topics, as a deletion is recorded before its topic goes."""
+    records = await read_all(store, znodes.DELETED_TOPICS, znodes.DeletedTopicZnode)
+    return {parse_id(name): record for name, record in records.items()}
+
+
 async def read_topics(
     store: Store, names: Sequence[str], watch: Callable[[str], Watcher] | None = None
 ) -> list[Topic]:

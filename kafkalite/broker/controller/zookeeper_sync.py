@@ -96,7 +96,7 @@ class ZooKeeperSync:
         """Read everything. A new controller remembers nothing from an earlier term."""
         await self._writer.load()
         await self.deletions.load()
-        await self._read_broker_configs()
+        self._cluster.broker_configs = await reads.read_broker_configs(self._store)
         names = await self._store.children(znodes.TOPICS, self._topic_list_changed)
         # A watch takes a request for each topic, so those are set after the failover.
         topics = await self._read_topics(names, with_watches=False)
@@ -252,7 +252,7 @@ class ZooKeeperSync:
             entities = [notice.entity_path.partition("/") for notice in notices.values()]
             if any(kind == "brokers" for kind, _, _ in entities):
                 # In one step: no broker may lower its minimum ISR before the states allow for it.
-                await self._read_broker_configs()
+                self._cluster.broker_configs = await reads.read_broker_configs(self._store)
                 await self.apply(self._decisions.review(self._cluster.topics), brokers_changed=True)
             named = dict.fromkeys(name for kind, _, name in entities if kind == "topics")
             for topics in in_steps([n for n in named if n in self._cluster.topics], self._weigh):
@@ -261,11 +261,6 @@ class ZooKeeperSync:
             # Only the controller reads the notices, so they can go at once.
             await self._writer.write_groups([Delete(f"{parent}/{name}")] for name in notices)
             await self._jobs.give_way()
-
-    async def _read_broker_configs(self) -> None:
-        names = await self._store.children("/config/brokers")
-        configs = await reads.read_configs(self._store, "brokers", names)
-        self._cluster.broker_configs = dict(zip(names, configs, strict=True))
 
     async def follow_deletions(self) -> None:
         requests = await self._store.children(znodes.DELETE_TOPICS, self._deletion_requested)

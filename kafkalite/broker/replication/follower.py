@@ -8,7 +8,6 @@ its own log. The follower truncates whatever it has beyond that point (KIP-101, 
 import logging
 
 from kafkalite.broker.log.retention import report_deletion
-from kafkalite.broker.metadata import table
 from kafkalite.broker.replication import tombstones
 from kafkalite.broker.replication.messages import Position, Progress
 from kafkalite.broker.replication.partition import Partition
@@ -85,9 +84,7 @@ def _truncate(
     log = partition.log
     _, own_end_offset = log.epochs.end_of(leader_epoch, log.end_offset)
     offset = min(leader_end_offset, own_end_offset)
-    if offset < log.high_watermark and (
-        log.compaction.cleaned_offset or "compact" in partition.settings[table.CLEANUP_POLICY]
-    ):
+    if offset < log.high_watermark and (log.compaction.cleaned_offset or partition.is_compacted):
         # Only after an unclean election. What would be left lacks the values that these replaced.
         _start_again(partition, progress, "it was compacted by records that the leader has lost")
         return

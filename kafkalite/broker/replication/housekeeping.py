@@ -135,7 +135,7 @@ class Housekeeping:
         hurry_at = trio.current_time() + _UNHURRIED_COMPACTION
         if self._is_compacted_stale:
             self._is_compacted_stale = False
-            self._compacted = await self._visit(_is_compacted)
+            self._compacted = await self._visit(lambda partition: partition.is_compacted)
         for partition in await visit(self._compacted, _may_compact):
             try:
                 await self._attempt(self._compact(partition, hurry_at))
@@ -217,14 +217,10 @@ def _may_expire(partition: Partition) -> bool:
     )
 
 
-def _is_compacted(partition: Partition) -> bool:
-    return "compact" in partition.settings[table.CLEANUP_POLICY]
-
-
 def _may_compact(partition: Partition) -> bool:
     log, compaction = partition.log, partition.log.compaction
     return (
-        _is_compacted(partition)
+        partition.is_compacted
         and not log.is_closed
         and (
             compaction.cleaned_offset < log.end_offset

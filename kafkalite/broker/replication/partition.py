@@ -74,6 +74,10 @@ class Partition:
     def __str__(self) -> str:
         return f"{self.key[0]}-{self.key[1]}"
 
+    @property
+    def is_compacted(self) -> bool:
+        return "compact" in self.settings[table.CLEANUP_POLICY]
+
     def update(self, state: PartitionState, settings: Settings, now: float) -> None:
         """Take the role that the controller has given this replica."""
         if settings is not self.settings or not self.state.replicas:

@@ -7,12 +7,11 @@ from kafkalite.broker.log import state_file
 from kafkalite.broker.log.disk import Disk
 from kafkalite.broker.log.epochs import LeaderEpochs
 from kafkalite.broker.log.layout import PARTITION_METADATA_FILE, partition_metadata, read_topic_id
+from kafkalite.broker.log.offset_gaps import placeholder
 from kafkalite.broker.log.recovery import CHECKPOINT_FILE
 from kafkalite.broker.log.segment import INDEX_SUFFIX, Segment
 from kafkalite.broker.log.swap import CLEANED_SUFFIX
 from kafkalite.broker.takeover.log_inspection import Gap, InspectedLog
-from kafkalite.protocol.batch import set_max_timestamp
-from kafkalite.protocol.records import build_batch
 
 
 async def convert_log(disk: Disk, log: InspectedLog, topic_id: bytes) -> None:
@@ -41,9 +40,7 @@ async def _fill(disk: Disk, directory: str, gap: Gap, leader_epoch: int) -> None
     A gap therefore gets a segment of its own, with one empty batch. That takes the place of any
     segment that Kafka's cleaner has emptied there.
     """
-    last = gap.end - 1
-    batch = build_batch([], base_offset=last, last_offset=last, leader_epoch=leader_epoch)
-    set_max_timestamp(batch, gap.timestamp, log_append_time=False)
+    batch = placeholder(range(gap.end - 1, gap.end), leader_epoch, gap.timestamp)
     path = Segment(disk, directory, gap.start).path
     disk.create(path + CLEANED_SUFFIX, bytes(batch))  # a name that both brokers clear away
     await disk.sync(path + CLEANED_SUFFIX)

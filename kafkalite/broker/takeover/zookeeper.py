@@ -50,18 +50,11 @@ async def survey_cluster(store: Store, settings: Settings) -> Survey:
             raise UnusableData(
                 f"The znode {znodes.topic_path(name)} does not describe a topic. Correct it."
             )
-    brokers = await store.children("/config/brokers")
-    configs = await reads.read_configs(store, "brokers", brokers)
-    cluster.broker_configs = dict(zip(brokers, configs, strict=True))
+    cluster.broker_configs = await reads.read_broker_configs(store)
     requests = await store.children(znodes.DELETE_TOPICS)
-    # Read after the topics, as a deletion is recorded before its topic goes.
-    deleted = await reads.read_all(store, znodes.DELETED_TOPICS, znodes.DeletedTopicZnode)
-    return Survey(
-        cluster,
-        set(await store.children(znodes.BROKER_IDS)),
-        set(requests) if settings[table.DELETE_TOPIC_ENABLE] else set(),
-        {parse_id(name): znode for name, znode in deleted.items()},
-    )
+    being_deleted = set(requests) if settings[table.DELETE_TOPIC_ENABLE] else set()
+    deleted = await reads.read_deleted_topics(store)
+    return Survey(cluster, set(await store.children(znodes.BROKER_IDS)), being_deleted, deleted)
 
 
 def risk_of_stale_leader(survey: Survey, broker_id: int, static: Settings) -> str | None:
@@ -107,8 +100,7 @@ async def give_topics_ids(store: Store, rng: random.Random) -> dict[str, bytes]:
                 await store.write(Set(path, znodes.encode(topic), node.version))
         if nodes.keys() <= ids.keys():
             break
-    deleted = await reads.read_all(store, znodes.DELETED_TOPICS, znodes.DeletedTopicZnode)
-    reused = {znode.name for znode in deleted.values()}
+    reused = {znode.name for znode in (await reads.read_deleted_topics(store)).values()}
     return {name: id_ for name, id_ in ids.items() if name not in reused}
 
 

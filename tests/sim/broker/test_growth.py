@@ -14,7 +14,12 @@ from tests.support.sim.wire import ask_latest_offset, call, connect
 
 ROUNDS = 6
 # Each has a limit of its own, which a few rounds do not reach.
-BOUNDED = ("MetadataCache.deleted_topics", "TailCache._entries", "Log._tail")
+BOUNDED = (
+    "MetadataCache.deleted_topics",
+    "TailCache._entries",
+    "Log._tail",
+    "LatestConnections._opened_at",
+)
 
 
 def table_sizes(world):
