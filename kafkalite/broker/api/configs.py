@@ -266,19 +266,31 @@ def _not_altered(resource: _Resource, code: int) -> whole.AlterConfigsResourceRe
     return explained(whole.AlterConfigsResourceResponse(code, None, kind, name))
 
 
-_DESCRIBE_REFUSAL = PerItem(
+_DESCRIBE_REFUSAL = PerItem[
+    DescribeConfigsRequest, DescribeConfigsResponse, DescribeConfigsResource, DescribeConfigsResult
+](
     DESCRIBE_CONFIGS,
     _not_described,
     items=lambda request: request.resources,
     results=lambda response: response.results,
 )
-_ALTER_REFUSAL = PerItem(
+_ALTER_REFUSAL = PerItem[
+    whole.AlterConfigsRequest,
+    whole.AlterConfigsResponse,
+    whole.AlterConfigsResource,
+    whole.AlterConfigsResourceResponse,
+](
     whole.ALTER_CONFIGS,
     _not_altered,
     items=lambda request: request.resources,
     results=lambda response: response.responses,
 )
-_INCREMENTAL_REFUSAL = PerItem(
+_INCREMENTAL_REFUSAL = PerItem[
+    incremental.IncrementalAlterConfigsRequest,
+    incremental.IncrementalAlterConfigsResponse,
+    incremental.AlterConfigsResource,
+    whole.AlterConfigsResourceResponse,
+](
     incremental.INCREMENTAL_ALTER_CONFIGS,
     _not_altered,
     items=lambda request: request.resources,

@@ -52,7 +52,12 @@ def _refused(topic: CreatePartitionsTopic, code: int) -> CreatePartitionsTopicRe
     return explained(CreatePartitionsTopicResult(topic.name, code))
 
 
-_REFUSAL = PerTopic(
+_REFUSAL = PerTopic[
+    CreatePartitionsRequest,
+    CreatePartitionsResponse,
+    CreatePartitionsTopic,
+    CreatePartitionsTopicResult,
+](
     CREATE_PARTITIONS,
     _refused,
     items=lambda request: request.topics,

@@ -114,7 +114,9 @@ def _refused(topic: CreatableTopic, code: int) -> CreatableTopicResult:
     return explained(CreatableTopicResult(topic.name, error_code=code))
 
 
-_REFUSAL = PerTopic(
+_REFUSAL = PerTopic[
+    CreateTopicsRequest, CreateTopicsResponse, CreatableTopic, CreatableTopicResult
+](
     CREATE_TOPICS,
     _refused,
     items=lambda request: request.topics,

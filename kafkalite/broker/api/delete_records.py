@@ -103,7 +103,12 @@ def _take_refused(
             yield DeleteRecordsTopicResult(t.name, results)
 
 
-_REFUSAL = PerPartition(
+_REFUSAL = PerPartition[
+    DeleteRecordsRequest,
+    DeleteRecordsResponse,
+    DeleteRecordsTopicResult,
+    DeleteRecordsPartitionResult,
+](
     DELETE_RECORDS,
     _take_refused,
     results=lambda response: response.topics,

@@ -67,7 +67,9 @@ def _refused(topic: DeleteTopicState, code: int) -> DeletableTopicResult:
     return explained(DeletableTopicResult(topic.name, topic.topic_id, code))
 
 
-_REFUSAL = PerTopic(
+_REFUSAL = PerTopic[
+    DeleteTopicsRequest, DeleteTopicsResponse, DeleteTopicState, DeletableTopicResult
+](
     DELETE_TOPICS,
     _refused,
     items=_topics,

@@ -62,7 +62,9 @@ def _take_refused(
             yield TopicResponse(t.name, [explained(PartitionResponse(*each)) for each in refused])
 
 
-_REFUSAL = PerPartition(
+_REFUSAL = PerPartition[
+    DescribeProducersRequest, DescribeProducersResponse, TopicResponse, PartitionResponse
+](
     DESCRIBE_PRODUCERS,
     _take_refused,
     results=lambda response: response.topics,

@@ -250,7 +250,7 @@ async def _throttled(
     return response
 
 
-_REFUSAL = PerPartition(
+_REFUSAL = PerPartition[FetchRequest, FetchResponse, FetchableTopicResponse, PartitionData](
     FETCH,
     _take_refused,
     results=lambda response: response.responses,

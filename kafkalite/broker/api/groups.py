@@ -127,13 +127,13 @@ async def _guard_delete(
     )
 
 
-_DESCRIBE_REFUSAL = PerItem(
+_DESCRIBE_REFUSAL = PerItem[DescribeGroupsRequest, DescribeGroupsResponse, str, DescribedGroup](
     DESCRIBE_GROUPS,
     _not_described,
     items=lambda request: request.groups,
     results=lambda response: response.groups,
 )
-_DELETE_REFUSAL = PerItem(
+_DELETE_REFUSAL = PerItem[DeleteGroupsRequest, DeleteGroupsResponse, str, DeletableGroupResult](
     DELETE_GROUPS,
     DeletableGroupResult,
     items=lambda request: request.groups_names,

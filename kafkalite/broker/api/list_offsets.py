@@ -103,7 +103,9 @@ def _take_refused(
             yield ListOffsetsTopicResponse(t.name, results)
 
 
-_REFUSAL = PerPartition(
+_REFUSAL = PerPartition[
+    ListOffsetsRequest, ListOffsetsResponse, ListOffsetsTopicResponse, ListOffsetsPartitionResponse
+](
     LIST_OFFSETS,
     _take_refused,
     results=lambda response: response.topics,

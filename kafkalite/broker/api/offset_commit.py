@@ -164,13 +164,23 @@ def _take_refused_txn(
             yield txn.TxnOffsetCommitResponseTopic(t.name, results)
 
 
-_REFUSAL = PerPartition(
+_REFUSAL = PerPartition[
+    OffsetCommitRequest,
+    OffsetCommitResponse,
+    OffsetCommitResponseTopic,
+    OffsetCommitResponsePartition,
+](
     OFFSET_COMMIT,
     _take_refused,
     results=lambda response: response.topics,
     contents=lambda topic: (topic.name, topic.partitions),
 )
-_TXN_REFUSAL = PerPartition(
+_TXN_REFUSAL = PerPartition[
+    txn.TxnOffsetCommitRequest,
+    txn.TxnOffsetCommitResponse,
+    txn.TxnOffsetCommitResponseTopic,
+    txn.TxnOffsetCommitResponsePartition,
+](
     txn.TXN_OFFSET_COMMIT,
     _take_refused_txn,
     results=lambda response: response.topics,

@@ -59,7 +59,12 @@ def _take_refused(
             yield OffsetDeleteResponseTopic(t.name, results)
 
 
-_REFUSAL = PerPartition(
+_REFUSAL = PerPartition[
+    OffsetDeleteRequest,
+    OffsetDeleteResponse,
+    OffsetDeleteResponseTopic,
+    OffsetDeleteResponsePartition,
+](
     OFFSET_DELETE,
     _take_refused,
     results=lambda response: response.topics,

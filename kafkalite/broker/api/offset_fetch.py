@@ -93,7 +93,9 @@ def _refused_group(group: OffsetFetchRequestGroup, code: int) -> OffsetFetchResp
     return OffsetFetchResponseGroup(group.group_id, error_code=code)
 
 
-_PER_GROUP = PerItem(
+_PER_GROUP = PerItem[
+    OffsetFetchRequest, OffsetFetchResponse, OffsetFetchRequestGroup, OffsetFetchResponseGroup
+](
     OFFSET_FETCH,
     _refused_group,
     items=lambda request: request.groups,

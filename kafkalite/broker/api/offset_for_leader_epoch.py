@@ -55,7 +55,12 @@ def _take_refused(
             yield OffsetForLeaderTopicResult(t.topic, results)
 
 
-_REFUSAL = PerPartition(
+_REFUSAL = PerPartition[
+    OffsetForLeaderEpochRequest,
+    OffsetForLeaderEpochResponse,
+    OffsetForLeaderTopicResult,
+    EpochEndOffset,
+](
     OFFSET_FOR_LEADER_EPOCH,
     _take_refused,
     results=lambda response: response.topics,

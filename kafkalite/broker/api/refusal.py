@@ -5,6 +5,9 @@ and some one for each partition. So each API declares a `Refusal`, mostly of one
 Its guard uses that, and so do the faults of `kafkalite.testing`.
 
 What is refused is taken out of the request, so that the function which handles it never sees it.
+
+Write out the types of a `PerItem`, `PerTopic` or `PerPartition` in brackets. Left to infer them
+from lambdas, mypy settles for `Any` and checks nothing.
 """
 
 from abc import ABC, abstractmethod

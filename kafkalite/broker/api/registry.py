@@ -69,4 +69,4 @@ _ALL: list[ServedApi] = [
     write_txn_markers.HANDLER,
 ]
 
-HANDLERS: dict[int, ServedApi] = {h.api.key: h for h in sorted(_ALL, key=lambda h: h.api.key)}
+HANDLERS: dict[int, ServedApi] = dict(sorted({each.api.key: each for each in _ALL}.items()))
