@@ -1,37 +1,20 @@
-"""An authority, and a certificate for loopback. Python cannot make them, so openssl does."""
+"""A certificate authority, and the certificate for loopback that it gives to the brokers."""
 
-import secrets
-import shutil
-import subprocess
-import tempfile
-from pathlib import Path
+from datetime import UTC, datetime, timedelta
+from ipaddress import ip_address
 from typing import NamedTuple
 
-from kafkalite.local.errors import ClusterError
+from cryptography import x509
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+from cryptography.x509.oid import ExtendedKeyUsageOID
+
 from kafkalite.local.ports import HOST
 
-# In a file, since older versions take no extensions as flags.
-_CONFIG = f"""
-[req]
-distinguished_name = subject
-[subject]
-[authority]
-basicConstraints = critical, CA:true, pathlen:0
-keyUsage = critical, keyCertSign
-subjectKeyIdentifier = hash
-[broker]
-basicConstraints = critical, CA:false
-keyUsage = critical, digitalSignature
-extendedKeyUsage = serverAuth, clientAuth
-subjectAltName = IP:{HOST}, DNS:localhost
-subjectKeyIdentifier = hash
-authorityKeyIdentifier = keyid
-"""
-_NEW_KEY = (
-    "req -new -config config -nodes -sha256 -newkey ec "
-    "-pkeyopt ec_paramgen_curve:prime256v1 -pkeyopt ec_param_enc:named_curve"
-)
-_DAYS = 3650
+_AUTHORITY = x509.Name.from_rfc4514_string("CN=kafkalite-local-authority")
+_BROKER = x509.Name.from_rfc4514_string("CN=localhost")
+_LIFETIME = timedelta(days=3650)
 
 
 class Certificates(NamedTuple):
@@ -41,44 +24,48 @@ class Certificates(NamedTuple):
     keystore: str  # the brokers' key, and then their certificate
 
 
-def find_openssl() -> str:
-    if program := shutil.which("openssl"):
-        return program
-    raise ClusterError(
-        "A secured cluster needs the openssl program to make its certificates. "
-        "Install it, and put it on PATH."
-    )
-
-
 def make_certificates() -> Certificates:
     """The authority's key is thrown away, so whoever trusts it trusts only this certificate."""
-    with tempfile.TemporaryDirectory() as name:
-        scratch = Path(name)
-        (scratch / "config").write_text(_CONFIG)
-        for command in (
-            f"{_NEW_KEY} -x509 -days {_DAYS} -extensions authority "
-            "-subj /CN=kafkalite-local-authority -keyout ca.key -out ca.pem",
-            f"{_NEW_KEY} -subj /CN=localhost -keyout broker.key -out broker.csr",
-            f"x509 -req -in broker.csr -CA ca.pem -CAkey ca.key -sha256 -days {_DAYS} "
-            f"-set_serial {1 + secrets.randbits(62)} -extfile config -extensions broker "
-            "-out broker.pem",
-        ):
-            _run_openssl(command.split(), scratch)
-        authority, key, certificate = (
-            (scratch / file).read_text() for file in ("ca.pem", "broker.key", "broker.pem")
-        )
-    return Certificates(authority, key + certificate)
-
-
-def _run_openssl(arguments: list[str], directory: Path) -> None:
-    result = subprocess.run(
-        [find_openssl(), *arguments],
-        cwd=directory,
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        errors="replace",
+    ca_key, key = (ec.generate_private_key(ec.SECP256R1()) for _ in range(2))
+    authority = _draft(_AUTHORITY, ca_key.public_key(), is_ca=True).sign(ca_key, SHA256())
+    extensions = (
+        x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH, ExtendedKeyUsageOID.CLIENT_AUTH]),
+        x509.SubjectAlternativeName([x509.IPAddress(ip_address(HOST)), x509.DNSName("localhost")]),
+        x509.AuthorityKeyIdentifier.from_issuer_public_key(ca_key.public_key()),
     )
-    if result.returncode:
-        why = " ".join(result.stderr.split())[-300:] or f"it exited with {result.returncode}"
-        raise ClusterError(f"openssl could not make a certificate: {why}")
+    broker = _draft(_BROKER, key.public_key(), is_ca=False)
+    for extension in extensions:
+        broker = broker.add_extension(extension, critical=False)
+    keystore = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+    keystore += broker.sign(ca_key, SHA256()).public_bytes(Encoding.PEM)
+    return Certificates(authority.public_bytes(Encoding.PEM).decode(), keystore.decode())
+
+
+def _draft(
+    subject: x509.Name, key: ec.EllipticCurvePublicKey, *, is_ca: bool
+) -> x509.CertificateBuilder:
+    """With the extensions that strict checks, such as Python 3.13's, demand."""
+    now = datetime.now(UTC)
+    usage = x509.KeyUsage(
+        digital_signature=not is_ca,
+        key_cert_sign=is_ca,
+        content_commitment=False,
+        key_encipherment=False,
+        data_encipherment=False,
+        key_agreement=False,
+        crl_sign=False,
+        encipher_only=False,
+        decipher_only=False,
+    )
+    return (
+        x509.CertificateBuilder()
+        .issuer_name(_AUTHORITY)
+        .subject_name(subject)
+        .public_key(key)
+        .serial_number(x509.random_serial_number())
+        .not_valid_before(now)
+        .not_valid_after(now + _LIFETIME)
+        .add_extension(x509.BasicConstraints(is_ca, 0 if is_ca else None), critical=True)
+        .add_extension(usage, critical=True)
+        .add_extension(x509.SubjectKeyIdentifier.from_public_key(key), critical=False)
+    )

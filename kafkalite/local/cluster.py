@@ -1,38 +1,30 @@
-"""A cluster on this machine: ZooKeeper and brokers as processes, or all embedded in one."""
+"""A cluster on this machine, as `kl-cluster`, the demos and the test fixtures all control it."""
 
-import base64
 import contextlib
 import fcntl
 import os
-import signal
 import time
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from kafkalite.local.broker_process import BROKER_MODULE, READY_TIMEOUT_S, spawn_broker
-from kafkalite.local.control import send_command
+from kafkalite.local.broker_process import READY_TIMEOUT_S
 from kafkalite.local.dashboard_process import DashboardProcess
+from kafkalite.local.embedded.runner import EmbeddedRunner
 from kafkalite.local.errors import ClusterError, NotRetiredError
 from kafkalite.local.interrupts import interrupts_deferred
-from kafkalite.local.keyring import Keyring
-from kafkalite.local.member import (
-    EmbeddedMember,
-    Member,
-    broker_files,
-    embedded_files,
-    zookeeper_files,
-)
-from kafkalite.local.plan import Plan, make_plan, plan_file
+from kafkalite.local.plan import Plan, make_plan, plan_file, read_plan
 from kafkalite.local.ports import HOST
-from kafkalite.local.readiness import ask_broker, find_losses, find_obstacle, outwait
+from kafkalite.local.process_runner import ProcessRunner
+from kafkalite.local.readiness import ask_broker, find_losses, find_obstacle, poll
+from kafkalite.local.runner import Runner
+from kafkalite.local.security_files import SecurityFiles
+from kafkalite.local.server import Server, zookeeper_files
 from kafkalite.local.status import BrokerStatus, ClusterStatus
 from kafkalite.protocol.messages.metadata import MetadataResponse
-from kafkalite.system.processes import Process, StartError
-from kafkalite_zk.server import read_config, start_server
-from kafkalite_zk.server.installation import find_jars
+from kafkalite.system.processes import Process
 
 if TYPE_CHECKING:
     from kafkalite.client import Security
@@ -42,7 +34,7 @@ class LocalCluster:
     """The cluster in a directory. All its state is there, so several processes can control it.
 
     Servers end with the process that started them, unless `detach` is set. As a context manager,
-    it takes down what its own `up` started.
+    it takes down what its own `up` started. A `runner` replaces the one that the plan calls for.
     """
 
     def __init__(
@@ -50,19 +42,16 @@ class LocalCluster:
         directory: str | os.PathLike[str],
         *,
         detach: bool = False,
-        broker_module: str = BROKER_MODULE,
+        runner: Runner | None = None,
     ) -> None:
         self.directory = Path(directory).expanduser().absolute()
         self.dashboard = DashboardProcess(self.directory)  # `down` ends it, if it was started
-        self.keyring = Keyring(self.directory)  # Only a secured cluster's holds anything.
-        self._detach = detach
-        self._broker_module = broker_module
+        self.security_files = SecurityFiles(self.directory)  # Only a secured cluster has any.
+        self._embedded_runner = runner or EmbeddedRunner(self.directory, detach=detach)
+        self._process_runner = runner or ProcessRunner(self.directory, detach=detach)
         self._plan_file = plan_file(self.directory)
         self._run_file = self.directory / "up"  # From `up` to `down`, it holds the id of that run.
         self._run_id: str | None = None
-        self._zookeeper = zookeeper_files(self.directory)
-        self._embedded = embedded_files(self.directory)
-        self._brokers: dict[int, Member] = {}
         self._port_claims = contextlib.ExitStack()
 
     def __enter__(self) -> Self:
@@ -76,6 +65,10 @@ class LocalCluster:
     @property
     def broker_ids(self) -> list[int]:
         return self._plan().broker_ids
+
+    @property
+    def broker_ports(self) -> dict[int, int]:
+        return self._plan().broker_ports
 
     @property
     def first_port(self) -> int:
@@ -102,41 +95,40 @@ class LocalCluster:
     @property
     def security(self) -> "Security | None":
         """A login that may do anything, if the cluster needs one."""
-        return self.keyring.broker.security if self.is_secure else None
+        return self.security_files.broker.security if self.is_secure else None
 
     def znodes(self, root: str = "/") -> dict[str, bytes]:
         """The data of `root` and of every znode under it, in order of path."""
         if self.has_lost_zookeeper():
             raise ClusterError("The cluster's ZooKeeper is not running.")
-        if self.is_embedded:
-            found = send_command(self._embedded.control, "znodes", root)
-            return {path: base64.b64decode(data) for path, data in found.items()}
-        from kafkalite.local.znode_reader import read_znodes  # slow to import
-        from kafkalite_zk.access import Access, read_digest
-
-        login = self.keyring.zookeeper_login
-        access = Access(read_digest(login) if login.exists() else None)
-        return read_znodes(self.zookeeper, root, access)
+        return self._runner.znodes(root)
 
     def address(self, broker_id: int) -> str:
-        return f"{HOST}:{self._plan().broker_ports[broker_id]}"
+        return f"{HOST}:{self.broker_ports[broker_id]}"
 
-    def broker(self, broker_id: int) -> Member:
+    def broker(self, broker_id: int) -> Server:
         if broker_id not in (ids := self.broker_ids):
             known = ", ".join(map(str, ids))
-            raise ClusterError(f"There is no broker {broker_id}. This cluster has {known}.")
-        if self.is_embedded:
-            return EmbeddedMember(self._embedded, self.directory, broker_id)
-        return self._brokers.setdefault(broker_id, broker_files(self.directory, broker_id))
+            raise ClusterError(f"There is no broker {broker_id!r}. This cluster has {known}.")
+        return self._runner.broker(broker_id)
+
+    def running_brokers(self) -> list[int]:
+        runner = self._runner
+        return [id_ for id_ in self.broker_ids if runner.broker(id_).state == "running"]
+
+    def metadata(self, topics: Sequence[str] | None = None) -> dict[int, MetadataResponse | None]:
+        """Each running broker's own view, by default of all topics. None if it does not answer."""
+        ports, security = self.broker_ports, self.security
+        return {id_: ask_broker(ports[id_], security, topics) for id_ in self.running_brokers()}
 
     def controller(self) -> int | None:
         """The controller, if it is running and says so itself."""
-        views = self._views(topics=())
+        views = self.metadata(topics=())
         return next((id_ for id_, v in views.items() if v and v.controller_id == id_), None)
 
     def status(self) -> ClusterStatus:
         brokers = []
-        for broker_id, port in self._plan().broker_ports.items():
+        for broker_id, port in self.broker_ports.items():
             broker = self.broker(broker_id)
             process = broker.process
             brokers.append(
@@ -145,12 +137,10 @@ class LocalCluster:
         return ClusterStatus(self.bootstrap, self.zookeeper, self.controller(), brokers)
 
     def has_processes(self) -> bool:
-        return self._plan_file.exists() and any(member.process for member in self._members())
+        return self._plan_file.exists() and any(each.process for each in self._runner.processes())
 
     def has_lost_zookeeper(self) -> bool:
-        if self.is_embedded:
-            return not self._embedded.process
-        return self._plan().owns_zookeeper and not self._zookeeper.process
+        return self._runner.has_lost_store()
 
     def up(
         self,
@@ -162,6 +152,7 @@ class LocalCluster:
         secure: bool = False,
         settings: Mapping[str, str] | None = None,
         notify: Callable[[str], None] = lambda _: None,
+        timeout_s: float = READY_TIMEOUT_S,
     ) -> None:
         """Start the directory's cluster, or a new one, and return when a write would succeed.
 
@@ -191,7 +182,7 @@ class LocalCluster:
             )
             plan.save(self._plan_file)
             try:
-                self._launch(plan)
+                self._launch(plan, timeout_s)
             except BaseException:
                 with interrupts_deferred():
                     self._kill_all()
@@ -212,7 +203,7 @@ class LocalCluster:
         with self._locked():
             try:
                 if not abruptly:
-                    self._stop_all()
+                    self._runner.stop_all()
             finally:
                 with interrupts_deferred():
                     self._kill_all()
@@ -223,10 +214,11 @@ class LocalCluster:
 
     def wait_down(self) -> None:
         """Return once another process has taken down what our `up` started."""
+        servers = self._runner.processes()
         while self._is_our_run():
             time.sleep(0.1)
-            for member in [*self._brokers.values(), self._zookeeper, self._embedded]:
-                member.reap()
+            for server in servers:
+                server.reap()
 
     def kill(self, broker_id: int) -> None:
         """A crash. Returns when the broker is gone, which may be before its peers notice."""
@@ -279,7 +271,7 @@ class LocalCluster:
             replace(plan, removed=[*plan.removed, broker_id]).save(self._plan_file)
 
     def _check_is_empty(self, broker_id: int) -> None:
-        views = [view for id_, view in self._views().items() if id_ != broker_id]
+        views = [view for id_, view in self.metadata().items() if id_ != broker_id]
         if not (answers := [view for view in views if view and view.brokers]):
             raise ClusterError(f"Broker {broker_id} can be removed only while another is running.")
         for topic in (topic for view in answers for topic in view.topics):
@@ -310,7 +302,7 @@ class LocalCluster:
 
     def wait_ready(self, timeout_s: float = READY_TIMEOUT_S) -> None:
         """Wait until the running brokers know each other, and their replicas are in sync."""
-        if obstacle := outwait(lambda: find_obstacle(self._views()), timeout_s):
+        if obstacle := poll(lambda: find_obstacle(self.metadata()), timeout_s):
             raise ClusterError(
                 f"The cluster was not ready after {timeout_s:g} s: {obstacle}. "
                 f"See the logs in {self.directory}"
@@ -318,9 +310,9 @@ class LocalCluster:
 
     def losses(self) -> list[str]:
         """For each partition that is offline for want of a log: why, and what to do."""
-        return find_losses(self._views())
+        return find_losses(self.metadata())
 
-    def _live(self, broker_id: int) -> Member:
+    def _live(self, broker_id: int) -> Server:
         if (broker := self.broker(broker_id)).state == "stopped":
             raise _not_running(broker_id)
         return broker
@@ -335,133 +327,50 @@ class LocalCluster:
 
     def _is_bound_to(self, plan: Plan) -> bool:
         """Whether a failed start has left what another kind of cluster could not open."""
-        may_have_acls = plan.secure and self._zookeeper.data.exists()
+        may_have_acls = plan.secure and zookeeper_files(self.directory).data.exists()
         has_cluster_id = any(self.directory.glob("broker-*/data/meta.properties"))
         return may_have_acls or has_cluster_id
 
-    def _launch(self, plan: Plan) -> None:
+    def _launch(self, plan: Plan, timeout_s: float) -> None:
         self._run_id = uuid.uuid4().hex
         self._run_file.write_text(self._run_id)
         plan.configure(self.directory)
-        self.keyring = Keyring(self.directory)  # Its passwords may be new.
-        if plan.embedded:
-            self._start_embedded()
-            self._start_threads(plan.broker_ids, READY_TIMEOUT_S)
-            self.wait_ready()
-        elif plan.owns_zookeeper:
-            find_jars()  # This may download them, and Ctrl-C should not have to wait for that.
-            self._start_processes(plan.broker_ids, meanwhile=lambda: self._start_zookeeper(plan))
-        else:
-            self._start_processes(plan.broker_ids)
+        self.security_files = files = SecurityFiles(self.directory)  # Its passwords may be new.
+        self._runner.start_all(plan.broker_ids, timeout_s)
+        self.wait_ready(timeout_s)
+        for broker_id in plan.broker_ids:
+            self._check_has_not_ended(broker_id)
         if plan.secure:
-            self.keyring.enrol(self.keyring.admin, plan.broker_ports.values())
-
-    def _start_zookeeper(self, plan: Plan) -> None:
-        zookeeper = self._zookeeper
-        zookeeper.configure(plan.zookeeper_settings(zookeeper.data))
-        config = read_config(zookeeper.config)
-        with interrupts_deferred():
-            zookeeper.adopt(start_server(config, log=zookeeper.log, detach=self._detach).child)
-
-    def _start_embedded(self) -> None:
-        host = self._embedded
-        spawning = spawn_broker(
-            host.directory, log=host.log, detach=self._detach, module="kafkalite.local.embedded"
-        )
-        with contextlib.ExitStack() as killed_on_failure:
-            with interrupts_deferred():
-                starting = killed_on_failure.enter_context(spawning)
-                host.adopt(starting.child)
-            starting.wait_ready()
+            files.add_user(files.admin, plan.broker_ports.values())
 
     def _start_broker(self, broker_id: int, timeout_s: float, *, in_sync: bool) -> None:
-        if not self.is_embedded:
-            self._start_processes([broker_id], timeout_s, in_sync=in_sync)
-            return
-        self._start_threads([broker_id], timeout_s)
-        if in_sync:
-            self.wait_ready(timeout_s)
-
-    def _start_threads(self, broker_ids: Iterable[int], timeout_s: float) -> None:
-        command = "start", list(broker_ids), timeout_s
-        send_command(self._embedded.control, *command, timeout_s=2 * timeout_s)
-
-    def _start_processes(
-        self,
-        broker_ids: Iterable[int],
-        timeout_s: float = READY_TIMEOUT_S,
-        *,
-        in_sync: bool = True,
-        meanwhile: Callable[[], None] = lambda: None,
-    ) -> None:
-        """The brokers load their code during `meanwhile`, and look for ZooKeeper after it."""
-        reading, writing = os.pipe()
-        with open(reading), open(writing, "w") as gate, contextlib.ExitStack() as killed_on_failure:
-            starting = {}
-            for broker_id in broker_ids:
-                broker = self.broker(broker_id)
-                spawning = spawn_broker(
-                    broker.config,
-                    log=broker.log,
-                    detach=self._detach,
-                    module=self._broker_module,
-                    gate_fd=reading,
-                )
-                with interrupts_deferred():
-                    starting[broker_id] = killed_on_failure.enter_context(spawning)
-                    broker.adopt(starting[broker_id].child)
-            meanwhile()
-            gate.close()
-            for broker_id, each in starting.items():
-                try:
-                    each.wait_ready(timeout_s)
-                except StartError as error:
-                    raise ClusterError(f"Broker {broker_id} did not start: {error}") from None
+        self._runner.start_brokers([broker_id], timeout_s)
+        try:
             if in_sync:
                 self.wait_ready(timeout_s)
-            for broker_id, each in starting.items():
-                if not each.child.process.is_running():
-                    raise ClusterError(f"Broker {broker_id} has ended. See {each.child.log}")
+        except BaseException:
+            with contextlib.suppress(ClusterError):  # It may have ended already.
+                self.kill(broker_id)
+            raise
+        self._check_has_not_ended(broker_id)
 
-    def _stop_all(self) -> None:
-        if self.is_embedded:
-            self._embedded.stop()
-            return
-        brokers = [self.broker(broker_id) for broker_id in self.broker_ids]
-        for broker in brokers:  # All at once: there is nobody left to hand over to.
-            if process := broker.process:
-                process.send_signal(signal.SIGTERM)
-                process.send_signal(signal.SIGCONT)
-        for broker in brokers:
-            if process := broker.process:
-                process.wait(timeout_s=60)
-        self._zookeeper.stop()
+    def _check_has_not_ended(self, broker_id: int) -> None:
+        """`wait_ready` looks only at running brokers, so it misses one that dies meanwhile."""
+        if (broker := self.broker(broker_id)).state == "stopped":
+            raise ClusterError(f"Broker {broker_id} has ended. See {broker.log}")
 
     def _kill_all(self) -> None:
-        for member in self._members():
-            member.kill()
+        self._runner.kill_all()
         self.dashboard.stop()
         self._run_file.unlink(missing_ok=True)
 
-    def _members(self) -> list[Member]:
-        """One for each process."""
-        if self.is_embedded:
-            return [self._embedded]
-        return [*map(self.broker, self.broker_ids), self._zookeeper]
-
-    def _views(self, topics: Sequence[str] | None = None) -> dict[int, MetadataResponse | None]:
-        return {
-            broker_id: ask_broker(port, self.security, topics)
-            for broker_id, port in self._plan().broker_ports.items()
-            if self.broker(broker_id).state == "running"
-        }
+    @property
+    def _runner(self) -> Runner:
+        """Not chosen in `__init__`, since a new cluster has no plan until `up`."""
+        return self._embedded_runner if self.is_embedded else self._process_runner
 
     def _plan(self) -> Plan:
-        if plan := Plan.load(self._plan_file):
-            return plan
-        raise ClusterError(
-            f"There is no cluster in {self.directory}. Check --dir, or make one with kl-cluster up."
-        )
+        return read_plan(self.directory)
 
     def _is_our_run(self) -> bool:
         try:

@@ -13,7 +13,7 @@ from kafkalite.local.ports import HOST
 from kafkalite.system.private_files import write_private
 
 _MAX_COMMAND_BYTES = 64 * 1024
-_PATIENCE_S = 10
+_READ_TIMEOUT_S = 10
 
 
 async def serve_control(
@@ -44,7 +44,7 @@ async def serve_control(
 
 async def _read_line(stream: trio.SocketStream) -> bytes:
     line = b""
-    with trio.move_on_after(_PATIENCE_S):
+    with trio.move_on_after(_READ_TIMEOUT_S):
         async for chunk in stream:
             line += chunk
             if line.endswith(b"\n") or len(line) > _MAX_COMMAND_BYTES:

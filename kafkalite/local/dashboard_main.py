@@ -11,7 +11,7 @@ from kafkalite.dashboard.guard import Guard
 from kafkalite.dashboard.server import serve
 from kafkalite.dashboard.znodes import Snapshots
 from kafkalite.local.cluster import LocalCluster
-from kafkalite.local.dashboard_process import LocalProcesses
+from kafkalite.local.dashboard_controls import LocalProcesses
 from kafkalite.local.errors import ClusterError
 from kafkalite.local.ports import HOST
 

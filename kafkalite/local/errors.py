@@ -1,4 +1,4 @@
-"""How a local cluster refuses."""
+"""The errors of a local cluster."""
 
 
 class ClusterError(Exception):

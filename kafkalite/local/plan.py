@@ -7,11 +7,14 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
-from kafkalite.local.certificates import find_openssl
 from kafkalite.local.errors import ClusterError
-from kafkalite.local.keyring import Keyring, check_secured_settings, check_shared_zookeeper
-from kafkalite.local.member import broker_files, embedded_files
 from kafkalite.local.ports import HOST, claim_ports, is_free
+from kafkalite.local.security_files import (
+    SecurityFiles,
+    check_secured_settings,
+    check_shared_zookeeper,
+)
+from kafkalite.local.server import broker_files, embedded_files
 from kafkalite.local.user import PROTOCOL
 from kafkalite.net.security_settings import is_secret, is_security_setting
 from kafkalite.system.private_files import make_private_directory, write_private
@@ -90,7 +93,7 @@ class Plan:
                 "Use another directory."
             )
         if self.secure:
-            Keyring(directory).fill(has_zookeeper=not self.embedded)
+            SecurityFiles(directory).create_missing(has_zookeeper=not self.embedded)
             if self.embedded:
                 make_private_directory(embedded_files(directory).directory)
         for broker_id in self.broker_ids:
@@ -100,7 +103,7 @@ class Plan:
         files = broker_files(directory, broker_id)
         settings = self.broker_settings(broker_id, files.data)
         if self.secure:
-            settings |= Keyring(directory).broker_settings(
+            settings |= SecurityFiles(directory).broker_settings(
                 self.settings, has_zookeeper=not self.embedded
             )
             make_private_directory(files.directory)  # or its segments would be a way past the ACLs
@@ -132,6 +135,14 @@ def plan_file(cluster_directory: Path) -> Path:
     return cluster_directory / "cluster.json"
 
 
+def read_plan(cluster_directory: Path) -> Plan:
+    if plan := Plan.load(plan_file(cluster_directory)):
+        return plan
+    raise ClusterError(
+        f"There is no cluster in {cluster_directory}. Check --dir, or make one with kl-cluster up."
+    )
+
+
 def make_plan(
     old: Plan | None,
     brokers: int | None,
@@ -144,7 +155,10 @@ def make_plan(
     *,
     secure: bool = False,
 ) -> Plan:
-    """What is None stays as it was. Ports and settings may change; what the data rests on, not."""
+    """An argument that is None keeps its value from `old`.
+
+    Ports and settings may change. The number of brokers, the store and security may not.
+    """
     _check_settings(settings, notify)
     if zookeeper is not None:
         parse_connect_string(zookeeper)
@@ -153,8 +167,6 @@ def make_plan(
     if old:
         _check_agreement(old, brokers, zookeeper, embedded, secure)
         secure = old.secure
-    elif secure:
-        find_openssl()
     count = len(old.ports) if old else 3 if brokers is None else brokers
     if count < 1:
         raise ClusterError(f"A cluster cannot have {count} brokers. Give 1 or more.")

@@ -1,10 +1,9 @@
-"""Asks each broker what it believes, and judges whether writes would succeed.
+"""Asks each broker for its metadata, and judges whether writes would succeed.
 
 A client settles for the first broker that answers. Here every one must agree, since the user's
 client may pick any. The calls block, so that callers may have an event loop running.
 """
 
-import socket
 import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing, suppress
@@ -12,6 +11,8 @@ from typing import TYPE_CHECKING, TypeVar
 
 from kafkalite.broker.metadata.lost_replicas import explain_loss
 from kafkalite.local.ports import HOST
+from kafkalite.net.blocking_metadata import request_metadata
+from kafkalite.net.network import Address
 from kafkalite.protocol.api import Api
 from kafkalite.protocol.messages.metadata import (
     METADATA,
@@ -24,12 +25,12 @@ from kafkalite.protocol.messages.metadata import (
 if TYPE_CHECKING:
     from kafkalite.client import Security
 
+Found = TypeVar("Found")
 Request = TypeVar("Request")
 Response = TypeVar("Response")
 
 CLIENT_ID = "kl-cluster"
 
-_VERSION = 9
 _POLL_INTERVAL_S = 0.005
 _MAX_POLL_INTERVAL_S = 0.1
 _TIMEOUT_S = 2.0
@@ -43,16 +44,7 @@ def ask_broker(
     request = MetadataRequest(named, allow_auto_topic_creation=False)
     if security:
         return ask_logged_in(port, security, METADATA, request)
-    parts = METADATA.encode_request(request, _VERSION, 0, CLIENT_ID)
-    try:
-        with socket.create_connection((HOST, port), _TIMEOUT_S) as connection:
-            connection.sendall(b"".join(parts))  # type: ignore[arg-type]
-            with connection.makefile("rb") as replies:
-                size = int.from_bytes(replies.read(4))
-                frame = replies.read(size)
-    except OSError:
-        return None
-    return METADATA.decode_response(frame, _VERSION) if 0 < size == len(frame) else None
+    return request_metadata(Address(HOST, port), request, CLIENT_ID, _TIMEOUT_S)
 
 
 def ask_logged_in(
@@ -65,7 +57,6 @@ def ask_logged_in(
 
     from kafkalite.client import KafkaError
     from kafkalite.client._connection import BrokerConnection
-    from kafkalite.net.network import Address
     from kafkalite.net.tcp import TcpNetwork
 
     async def ask() -> Response | None:
@@ -79,12 +70,12 @@ def ask_logged_in(
         return thread.submit(lambda: trio.run(ask)).result()
 
 
-def outwait(find: Callable[[], str | None], timeout_s: float) -> str | None:
-    """Wait until `find` sees no obstacle. Returns the last one if the time runs out."""
+def poll(look: Callable[[], Found | str], timeout_s: float) -> Found | str:
+    """Repeat `look` while it returns text, which names an obstacle, or until the time runs out."""
     began = time.monotonic()
-    while (obstacle := find()) and (waited := time.monotonic() - began) < timeout_s:
+    while isinstance(found := look(), str) and (waited := time.monotonic() - began) < timeout_s:
         time.sleep(min(_POLL_INTERVAL_S + waited / 20, _MAX_POLL_INTERVAL_S))
-    return obstacle
+    return found
 
 
 def find_obstacle(views: Mapping[int, MetadataResponse | None]) -> str | None:
@@ -131,5 +122,5 @@ def find_losses(views: Mapping[int, MetadataResponse | None]) -> list[str]:
 
 def _lost_on(partition: MetadataResponsePartition, running: set[int]) -> list[int]:
     is_waiting = partition.leader_id < 0 and not partition.isr_nodes
-    is_all_heard = running.issuperset(partition.replica_nodes)
-    return partition.offline_replicas if is_waiting and is_all_heard else []
+    all_are_running = running.issuperset(partition.replica_nodes)
+    return partition.offline_replicas if is_waiting and all_are_running else []

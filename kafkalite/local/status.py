@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from kafkalite.local.member import State
+from kafkalite.local.server import State
 
 
 @dataclass(frozen=True, slots=True)

@@ -52,7 +52,7 @@ class FaultBoard:
     def close(self) -> None:
         self._file.close()
 
-    def keep_tallies(self) -> None:
+    def keep_hit_counts(self) -> None:
         """Let `hits` outlive the cluster's directory."""
         self._final_claims = {each.name: each.stat().st_size for each in self._directory.glob("*")}
 
@@ -70,11 +70,11 @@ class FaultBoard:
 
     def claim(self, rule: Rule) -> bool:
         """Count a hit, unless the rule is spent. Appends are atomic, so brokers share the count."""
-        with (self._directory / str(rule.id)).open("ab", buffering=0) as tally:
-            tally.write(b".")
-            return rule.times is None or tally.tell() <= rule.times
+        with (self._directory / str(rule.id)).open("ab", buffering=0) as file:
+            file.write(b".")
+            return rule.times is None or file.tell() <= rule.times
 
     def hits(self, rule: Rule) -> int:
-        tally = self._directory / str(rule.id)
-        claims = tally.stat().st_size if tally.exists() else self._final_claims.get(tally.name, 0)
+        file = self._directory / str(rule.id)
+        claims = file.stat().st_size if file.exists() else self._final_claims.get(file.name, 0)
         return claims if rule.times is None else min(claims, rule.times)

@@ -1,4 +1,4 @@
-"""Records and groups, through kafkalite's own client. Faults on requests pass this client by."""
+"""Records and groups, through kafkalite's own client. Faults on requests do not affect it."""
 
 import time
 from collections.abc import Callable, Generator, Iterable, Mapping
@@ -10,7 +10,7 @@ from kafkalite.broker.metadata.topic_names import OFFSETS_TOPIC, TRANSACTIONS_TO
 from kafkalite.client import BrokerError, KafkaError, Record, Security, TopicPartition
 from kafkalite.client.blocking import Admin, Consumer, Producer
 from kafkalite.local.readiness import CLIENT_ID
-from kafkalite.testing._view import TIMEOUT_S, wait
+from kafkalite.testing._metadata import TIMEOUT_S, wait
 
 Data = bytes | str | None
 Records = Iterable[Data | tuple[Data, Data]] | Mapping[Any, Data]
@@ -19,25 +19,29 @@ _MIN_ATTEMPT_S = 1.0  # Even a wait's last look needs time for an answer.
 _POLL_S = 0.05
 
 
-class Door(NamedTuple):
-    """Where the running brokers are, and what gets a client in."""
+class Endpoint(NamedTuple):
+    """What a client needs to reach the running brokers."""
 
     bootstrap: str
     security: Security | None
 
 
-def open_admin(door: Door, timeout_s: float = TIMEOUT_S) -> Admin:
-    return Admin(door.bootstrap, security=door.security, client_id=CLIENT_ID, timeout=timeout_s)
+def open_admin(endpoint: Endpoint, timeout_s: float = TIMEOUT_S) -> Admin:
+    return Admin(
+        endpoint.bootstrap, security=endpoint.security, client_id=CLIENT_ID, timeout=timeout_s
+    )
 
 
-def wait_with_admin(door: Door, find: Callable[[Admin], str | None], timeout_s: float) -> None:
+def wait_with_admin(
+    endpoint: Endpoint, find: Callable[[Admin], str | None], timeout_s: float
+) -> None:
     """An outage is one more obstacle. Each look has its own client, with the time that is left."""
     deadline = time.monotonic() + timeout_s
 
     def look() -> str | None:
         left_s = min(max(deadline - time.monotonic(), _MIN_ATTEMPT_S), TIMEOUT_S)
         try:
-            with open_admin(door, left_s) as admin:
+            with open_admin(endpoint, left_s) as admin:
                 return find(admin)
         except KafkaError as error:
             if not error.retriable:
@@ -47,14 +51,14 @@ def wait_with_admin(door: Door, find: Callable[[Admin], str | None], timeout_s: 
     wait(look, timeout_s)
 
 
-def write(door: Door, topic: str, records: Records, partition: int | None) -> None:
+def write(endpoint: Endpoint, topic: str, records: Records, partition: int | None) -> None:
     if isinstance(records, bytes | str):
         raise TypeError("Give a list of records, even if there is only one.")
     pairs = list(map(_as_pair, records.items() if isinstance(records, Mapping) else records))
-    _create_if_missing(door, topic)
+    _create_if_missing(endpoint, topic)
     with Producer(
-        door.bootstrap,
-        security=door.security,
+        endpoint.bootstrap,
+        security=endpoint.security,
         client_id=CLIENT_ID,
         keyless="round-robin",
         delivery_timeout=TIMEOUT_S,
@@ -63,22 +67,22 @@ def write(door: Door, topic: str, records: Records, partition: int | None) -> No
             producer.send(topic, value, key=key, partition=partition)
 
 
-def read(door: Door, topic: str, read_committed: bool) -> list[Record[bytes, bytes]]:
-    with open_admin(door) as admin:
+def read(endpoint: Endpoint, topic: str, read_committed: bool) -> list[Record[bytes, bytes]]:
+    with open_admin(endpoint) as admin:
         ends = admin.list_offsets(_partitions(admin, topic), read_committed=read_committed)
-    found = _records_between(door, {}, ends, read_committed)
+    found = _records_between(endpoint, {}, ends, read_committed)
     return sorted(found, key=lambda record: (record.partition, record.offset))
 
 
 def _records_between(
-    door: Door,
+    endpoint: Endpoint,
     starts: Mapping[TopicPartition, int],
     ends: Mapping[TopicPartition, int],
     read_committed: bool,
 ) -> Generator[Record[bytes, bytes], None, None]:
     with Consumer(
-        door.bootstrap,
-        security=door.security,
+        endpoint.bootstrap,
+        security=endpoint.security,
         client_id=CLIENT_ID,
         offset_reset="earliest",
         read_committed=read_committed,
@@ -105,7 +109,7 @@ def committed(admin: Admin, group: str, topic: str) -> dict[int, int]:
     return {index: offset for (name, index), offset in sorted(offsets.items()) if name == topic}
 
 
-def find_lag(door: Door, admin: Admin, group: str, topic: str) -> str | None:
+def find_lag(endpoint: Endpoint, admin: Admin, group: str, topic: str) -> str | None:
     if not _exists(admin, topic):
         return f"there was no topic {topic!r}"
     partitions = _partitions(admin, topic)
@@ -114,7 +118,7 @@ def find_lag(door: Door, admin: Admin, group: str, topic: str) -> str | None:
     resumes = {p: max(offsets.get(p.partition, 0), starts[p]) for p in partitions}
     behind = {partition: end for partition, end in ends.items() if resumes[partition] < end}
     if behind and _exists(admin, TRANSACTIONS_TOPIC):
-        lagging = _first_with_more(door, admin, resumes, behind)
+        lagging = _first_with_more(endpoint, admin, resumes, behind)
     else:
         lagging = next(iter(behind), None)
     if lagging is None:
@@ -123,13 +127,16 @@ def find_lag(door: Door, admin: Admin, group: str, topic: str) -> str | None:
 
 
 def _first_with_more(
-    door: Door, admin: Admin, starts: Mapping[TopicPartition, int], ends: dict[TopicPartition, int]
+    endpoint: Endpoint,
+    admin: Admin,
+    starts: Mapping[TopicPartition, int],
+    ends: dict[TopicPartition, int],
 ) -> TopicPartition | None:
     """Many clients commit just past their last record, short of markers and aborted records."""
     for partition, stable in admin.list_offsets(ends, read_committed=True).items():
         if stable < ends[partition]:
             return partition
-    with closing(_records_between(door, {p: starts[p] for p in ends}, ends, True)) as rest:
+    with closing(_records_between(endpoint, {p: starts[p] for p in ends}, ends, True)) as rest:
         return next((TopicPartition(each.topic, each.partition) for each in rest), None)
 
 
@@ -146,17 +153,17 @@ def find_instability(admin: Admin, group: str, members: int | None) -> str | Non
     return f"group {group!r} was {found.state}, with {count} members"
 
 
-def find_home(door: Door, group: str) -> TopicPartition:
+def find_offsets_partition(endpoint: Endpoint, group: str) -> TopicPartition:
     """The partition whose leader coordinates the group."""
-    with open_admin(door) as admin:
+    with open_admin(endpoint) as admin:
         if not _exists(admin, OFFSETS_TOPIC):
             admin.list_group_offsets(group)  # Looking for a coordinator creates the topic.
         partitions = _partitions(admin, OFFSETS_TOPIC)
     return partitions[java_hash(group) % len(partitions)]
 
 
-def find_transaction_home(door: Door, transactional_id: str) -> TopicPartition:
-    with open_admin(door) as admin:
+def find_transactions_partition(endpoint: Endpoint, transactional_id: str) -> TopicPartition:
+    with open_admin(endpoint) as admin:
         if not _exists(admin, TRANSACTIONS_TOPIC):
             with suppress(BrokerError):  # The id is unknown, but asking creates the topic.
                 admin.describe_transaction(transactional_id)
@@ -179,8 +186,8 @@ def _partitions(admin: Admin, topic: str) -> list[TopicPartition]:
     return [TopicPartition(topic, each.partition) for each in described.partitions]
 
 
-def _create_if_missing(door: Door, topic: str) -> None:
-    with open_admin(door) as admin:
+def _create_if_missing(endpoint: Endpoint, topic: str) -> None:
+    with open_admin(endpoint) as admin:
         try:
             if not _exists(admin, topic):
                 admin.create_topic(topic)

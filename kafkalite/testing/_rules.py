@@ -9,8 +9,8 @@ from typing import Literal, Self
 from kafkalite.broker.api.registry import HANDLERS
 from kafkalite.protocol.errors import ErrorCode
 from kafkalite.testing._faults import FaultBoard, Rule
+from kafkalite.testing._metadata import TIMEOUT_S, wait
 from kafkalite.testing._refusals import shape_of
-from kafkalite.testing._view import TIMEOUT_S, wait
 
 _ids = itertools.count()
 

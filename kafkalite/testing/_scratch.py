@@ -11,31 +11,31 @@ from pathlib import Path
 from kafkalite.local.cluster import LocalCluster
 
 # A shell costs next to nothing while it waits for its input to close, which only our death does.
-_JANITOR = ["/bin/sh", "-c", 'read -r _; exec "$@"', "janitor", sys.executable, "-P", "-m"]
+_CLEANER = ["/bin/sh", "-c", 'read -r _; exec "$@"', "cleaner", sys.executable, "-P", "-m"]
 
 
 @contextlib.contextmanager
 def scratch_directory() -> Iterator[Path]:
     directory = Path(tempfile.mkdtemp(prefix="kafkalite-"))
     with subprocess.Popen(
-        [*_JANITOR, "kafkalite.testing._scratch", directory],
+        [*_CLEANER, "kafkalite.testing._scratch", directory],
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
         start_new_session=True,  # out of reach of a signal to the whole process group
-    ) as janitor:
+    ) as cleaner:
         try:
             yield directory
         finally:
-            _clear_away(directory)
-            janitor.kill()
+            _clean_up(directory)
+            cleaner.kill()
 
 
-def _clear_away(directory: Path) -> None:
+def _clean_up(directory: Path) -> None:
     if (cluster := LocalCluster(directory)).has_processes():
         cluster.down(abruptly=True)
     shutil.rmtree(directory, ignore_errors=True)
 
 
 if __name__ == "__main__":
-    _clear_away(Path(sys.argv[1]))
+    _clean_up(Path(sys.argv[1]))

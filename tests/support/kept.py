@@ -7,8 +7,8 @@ from dataclasses import replace
 from kafkalite.broker.broker import run_broker
 from kafkalite.broker.log.os_disk import OsDisk
 from kafkalite.client import Security
-from kafkalite.local.embedded.brokers import EmbeddedBrokers
-from kafkalite.local.member import broker_files
+from kafkalite.local.embedded.thread_runner import ThreadRunner
+from kafkalite.local.server import broker_files
 from kafkalite.store.durable_tree import DurableTree
 from tests.support.ports import free_port
 
@@ -55,18 +55,18 @@ class KeptBroker:
     def start(self):
         (self._directory / STORE).parent.mkdir(parents=True, exist_ok=True)
         tree = self._tree or DurableTree(self._directory / STORE)
-        self._brokers = EmbeddedBrokers(self._directory, tree, self._run)
+        self._brokers = ThreadRunner(self._directory, tree, self._run)
         with contextlib.ExitStack() as on_failure:
             on_failure.callback(self.stop)
-            self._brokers.start([1], 60)
+            self._brokers.start_brokers([1], 60)
             on_failure.pop_all()
 
     def stop(self):
-        self._brokers.close(abruptly=False)
+        self._brokers.stop_all()
 
     @property
     def is_running(self):
-        return self._brokers.state(1) == "running"
+        return self._brokers.broker(1).state == "running"
 
     @property
     def log(self):

@@ -2,20 +2,22 @@
 
 import contextlib
 import logging
+import os
 import threading
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 import trio
 
-from kafkalite.broker.config import BrokerConfig
+from kafkalite.broker.config import BrokerConfig, read_config
 from kafkalite.broker.host import Host
 from kafkalite.broker.metadata import table
 from kafkalite.broker.process.main import EXPECTED_ERRORS, explain, real_host
 from kafkalite.local.embedded.logs import thread_log
 from kafkalite.local.errors import ClusterError
-from kafkalite.local.member import State
+from kafkalite.local.server import Server, State, broker_files
 from kafkalite.store.threaded import ThreadedClient, ThreadedZooKeeper
+from kafkalite.system.processes import Process
 
 logger = logging.getLogger(__name__)
 
@@ -23,33 +25,41 @@ logger = logging.getLogger(__name__)
 RunBroker = Callable[[BrokerConfig, Host, trio.Event], Awaitable[None]]
 
 
-class BrokerThread(trio.abc.Instrument):
-    def __init__(
-        self, run: RunBroker, config: BrokerConfig, log: Path, store: ThreadedZooKeeper
-    ) -> None:
-        self._id = config.broker_id
-        self._link = ThreadedClient(
-            store,
-            config.settings[table.SESSION_TIMEOUT_MS] / 1000,
-            config.settings[table.CONNECTION_TIMEOUT_MS] / 1000,
-        )
+class BrokerThread(Server, trio.abc.Instrument):
+    def __init__(self, cluster_directory: Path, broker_id: int) -> None:
+        super().__init__(broker_files(cluster_directory, broker_id))
+        self.session_hold_s = 0.0  # how long after a kill the store still takes it for alive
+        self._id = broker_id
         self._scope = trio.CancelScope()
         self._stop_requested = trio.Event()
         self._loop: trio.lowlevel.TrioToken | None = None
         self._has_loop = threading.Event()
         self._start_is_over = threading.Event()
         self._failure: str | None = "it was stopped while starting"
-        self._wishes = threading.Condition()
-        self._should_pause = self._is_frozen = self._should_die = self._has_ended = False
+        self._state_changed = threading.Condition()
+        self._should_pause = self._is_frozen = self._should_die = self._is_alive = False
+
+    def start(self, run: RunBroker, store: ThreadedZooKeeper) -> None:
+        config = read_config(str(self.config))
+        self._client = ThreadedClient(
+            store,
+            config.settings[table.SESSION_TIMEOUT_MS] / 1000,
+            config.settings[table.CONNECTION_TIMEOUT_MS] / 1000,
+        )
+        self._is_alive = True
         self._thread = threading.Thread(
-            target=self._main, args=(run, config, log), name=f"kafkalite-{self._id}", daemon=True
+            target=self._main, args=(run, config), name=f"kafkalite-{self._id}", daemon=True
         )
         self._thread.start()
         self._has_loop.wait()
 
     @property
     def state(self) -> State:
-        return "stopped" if self._has_ended else "paused" if self._should_pause else "running"
+        return "stopped" if not self._is_alive else "paused" if self._should_pause else "running"
+
+    @property
+    def process(self) -> Process | None:
+        return Process.of(os.getpid()) if self._is_alive else None
 
     def wait_started(self, timeout_s: float) -> None:
         if not self._start_is_over.wait(timeout_s):
@@ -57,12 +67,12 @@ class BrokerThread(trio.abc.Instrument):
         if self._failure:
             raise ClusterError(f"Broker {self._id} did not start: {self._failure}")
 
-    def kill(self, linger: float = 0) -> None:
-        """Nothing is handed over or synced. The store hears silence only after `linger` seconds."""
-        self._link.crash(linger)
-        with self._wishes:
+    def kill(self) -> None:
+        """Nothing is handed over or synced."""
+        self._client.crash(self.session_hold_s)
+        with self._state_changed:
             self._should_die = True
-            self._wishes.notify_all()
+            self._state_changed.notify_all()
         self._soon(self._scope.cancel)
         self._thread.join()
 
@@ -70,31 +80,33 @@ class BrokerThread(trio.abc.Instrument):
         self.resume()
         self._soon(self._stop_requested.set if self._start_is_over.is_set() else self._scope.cancel)
 
-    def stop(self, timeout_s: float = 60) -> None:
+    def stop(self) -> bool:
         self.request_stop()
-        self._thread.join(timeout_s)
+        self._thread.join(timeout=60)
+        ended_itself = not self._is_alive
         self.kill()
+        return ended_itself
 
     def pause(self) -> None:
-        with self._wishes:
+        with self._state_changed:
             self._should_pause = True
             self._soon(lambda: None)
-            self._wishes.wait_for(lambda: self._is_frozen or self.state != "paused")
-        self._link.cut("paused")
+            self._state_changed.wait_for(lambda: self._is_frozen or self.state != "paused")
+        self._client.cut("paused")
 
     def resume(self) -> None:
-        self._link.heal("paused")
-        with self._wishes:
+        self._client.heal("paused")
+        with self._state_changed:
             self._should_pause = False
-            self._wishes.notify_all()
+            self._state_changed.notify_all()
 
     def before_io_wait(self, timeout: float) -> None:
         # With a timeout, no task is runnable. So if a kill ends the pause, none takes another step.
         if self._should_pause and timeout > 0:
-            with self._wishes:
+            with self._state_changed:
                 self._is_frozen = True
-                self._wishes.notify_all()
-                self._wishes.wait_for(lambda: self._should_die or not self._should_pause)
+                self._state_changed.notify_all()
+                self._state_changed.wait_for(lambda: self._should_die or not self._should_pause)
                 self._is_frozen = False
             if self._should_die:
                 self._scope.cancel()
@@ -104,23 +116,23 @@ class BrokerThread(trio.abc.Instrument):
             with contextlib.suppress(trio.RunFinishedError):
                 self._loop.run_sync_soon(action)
 
-    def _main(self, run: RunBroker, config: BrokerConfig, log: Path) -> None:
+    def _main(self, run: RunBroker, config: BrokerConfig) -> None:
         try:
-            with thread_log(log):
+            with thread_log(self.log):
                 try:
                     trio.run(self._serve, run, config, instruments=[self])
                 except* EXPECTED_ERRORS as group:
                     self._failure = explain(group)
                     logger.error("%s", self._failure)
                 except* Exception as group:
-                    self._failure = f"{explain(group)}. See {log}"
+                    self._failure = f"{explain(group)}. See {self.log}"
                     logger.exception("The broker has failed: %s", explain(group))
         except EXPECTED_ERRORS as error:  # It has no log to say this in.
             self._failure = explain(error)
         finally:
-            with self._wishes:
-                self._has_ended = True
-                self._wishes.notify_all()
+            with self._state_changed:
+                self._is_alive = False
+                self._state_changed.notify_all()
             self._has_loop.set()
             self._start_is_over.set()
 
@@ -129,6 +141,6 @@ class BrokerThread(trio.abc.Instrument):
         self._has_loop.set()
         with self._scope:
             async with trio.open_nursery() as nursery:
-                await nursery.start(run, config, real_host(self._link), self._stop_requested)
+                await nursery.start(run, config, real_host(self._client), self._stop_requested)
                 self._failure = None
                 self._start_is_over.set()

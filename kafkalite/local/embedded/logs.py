@@ -10,13 +10,7 @@ from pathlib import Path
 import kafkalite
 from kafkalite.broker.process.log_format import log_formatter, log_level
 
-_PACKAGES = tuple(
-    f"kafkalite.{name}"
-    for name in (
-        *("authorizer", "broker", "cluster.embedded", "controller", "coordination", "groups"),
-        *("log", "metadata", "net", "replication", "security", "takeover", "transactions"),
-    )
-)
+_PACKAGES = tuple(f"kafkalite.{name}" for name in ("authorizer", "broker", "local.embedded", "net"))
 _lock = threading.Lock()
 _handlers: dict[int, logging.Handler] = {}  # by thread
 

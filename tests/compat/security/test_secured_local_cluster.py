@@ -10,6 +10,6 @@ def test_kafka_topics_logs_in_with_it(tmp_path):
         result = jvm.run_tool(
             "org.apache.kafka.tools.TopicCommand",
             *("--bootstrap-server", cluster.bootstrap, "--create", "--topic", "orders"),
-            *("--command-config", cluster.keyring.java_file),
+            *("--command-config", cluster.security_files.java_file),
         )
     assert "Created topic orders" in result.stdout, result.stdout + result.stderr

@@ -76,7 +76,7 @@ def test_a_start_that_fails_leaves_nothing_running(tmp_path):
 def test_a_first_start_that_fails_late_leaves_a_cluster_that_can_be_started(tmp_path, monkeypatch):
     with LocalCluster(tmp_path) as cluster:
         with monkeypatch.context() as patch:
-            patch.setattr("kafkalite.local.keyring.Keyring.enrol", lambda *_: 1 / 0)
+            patch.setattr("kafkalite.local.security_files.SecurityFiles.add_user", lambda *_: 1 / 0)
             with pytest.raises(ZeroDivisionError):
                 cluster.up(brokers=1, port=0, secure=True, settings={"num.partitions": "7"})
         cluster.up(port=0)  # Its znodes have ACLs by now.

@@ -22,7 +22,7 @@ def test_a_fault_of_a_wrong_type_never_reaches_the_brokers(kafka):
 
 def test_a_broker_that_fails_says_why(kafka, monkeypatch):
     kafka.kill(1)
-    monkeypatch.setattr("kafkalite.testing._servers.run_with_hooks", lambda *_: 1 / 0)
+    monkeypatch.setattr("kafkalite.testing._runners.run_with_hooks", lambda *_: 1 / 0)
     with pytest.raises(ClusterError):
         kafka.start(1)
     assert "The broker has failed: division by zero" in "".join(kafka.events())
@@ -111,7 +111,7 @@ def test_an_ordinary_embedded_broker_has_no_fault_hook_and_keeps_its_log(tmp_pat
 import logging, sys, trio
 from pathlib import Path
 from kafkalite.broker.broker import run_broker
-from kafkalite.local.embedded.brokers import EmbeddedBrokers
+from kafkalite.local.embedded.thread_runner import ThreadRunner
 from kafkalite.local.plan import make_plan
 from kafkalite.store.tree import Tree
 from contextlib import ExitStack
@@ -125,9 +125,9 @@ async def run(*arguments, task_status):
 
 with ExitStack() as stack:
     make_plan(None, 1, 0, None, True, {}, stack, print).configure(Path.cwd())
-    brokers = EmbeddedBrokers(Path.cwd(), Tree(), run)
-    stack.callback(brokers.close, abruptly=True)
-    brokers.start([1], 60)
+    brokers = ThreadRunner(Path.cwd(), Tree(), run)
+    stack.callback(brokers.kill_all)
+    brokers.start_brokers([1], 60)
     assert started[0].services.interceptor is None
     assert "kafkalite.testing" not in sys.modules
     assert "kafkalite.broker.security.acl_store" not in sys.modules

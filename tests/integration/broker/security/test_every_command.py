@@ -69,14 +69,13 @@ def test_it_takes_command_config(name):
 
 @pytest.mark.parametrize("name", list(filter(takes_a_broker, SCRIPTS)))
 def test_it_works_with_the_login_and_not_with_a_wrong_one(name, tried, topic, tmp_path):
-    keyring = tried.keyring
+    files = tried.security_files
     wrong = {
-        k: v.replace(keyring.admin.password, "hunter2")
-        for k, v in keyring.admin.java_settings.items()
+        k: v.replace(files.admin.password, "hunter2") for k, v in files.admin.java_settings.items()
     }
     wrong_file = write_properties(tmp_path / "wrong.properties", wrong)
     if name == "kl-ui":
-        with kl_ui(tried.bootstrap, "--command-config", keyring.java_file) as dashboard:
+        with kl_ui(tried.bootstrap, "--command-config", files.java_file) as dashboard:
             wait_until(lambda: dashboard.get("summary")["seen_at"], "a look at the cluster")
         with kl_ui(tried.bootstrap, "--command-config", wrong_file) as dashboard:
             wait_until(lambda: "log in" in (dashboard.get("summary")["problem"] or ""), "a refusal")
@@ -106,7 +105,7 @@ def test_it_works_with_the_login_and_not_with_a_wrong_one(name, tried, topic, tm
             result = Shell(tried.bootstrap).attempt(line(login))
             return result.exit_code, result.output
 
-    code, output = attempt(keyring.java_file)
+    code, output = attempt(files.java_file)
     assert (code, expected.format(topic=topic) in output) == (0, True), output
     code, output = attempt(wrong_file)
     assert (code, "log in" in output, "hunter2" in output) == (1, True, False), output

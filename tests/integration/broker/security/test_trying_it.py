@@ -26,15 +26,15 @@ from tests.support.wait import wait_until
 
 
 def secrets_of(cluster):
-    keyring = cluster.keyring
-    zookeeper = keyring.zookeeper_login.read_text().strip().partition(":")[2]
-    return keyring.admin.password, keyring.broker.password, zookeeper, "PRIVATE KEY"
+    files = cluster.security_files
+    zookeeper = files.zookeeper_login.read_text().strip().partition(":")[2]
+    return files.admin.password, files.broker.password, zookeeper, "PRIVATE KEY"
 
 
 def test_the_printed_command_works_and_so_does_the_file_for_librdkafka(tried, topic):
     [line] = [each for each in tried.output.splitlines() if "kl-topics" in each]
     run(*shlex.split(line.replace("--list", f"--create --topic {topic}")))
-    lines = tried.keyring.librdkafka_file.read_text().splitlines()
+    lines = tried.security_files.librdkafka_file.read_text().splitlines()
     settings = dict(line.split("=", 1) for line in lines) | {"bootstrap.servers": tried.bootstrap}
     admin = confluent_kafka.admin.AdminClient(settings)
     wait_until(lambda: topic in admin.list_topics(timeout=30).topics, "the topic")
@@ -46,7 +46,7 @@ def test_secrets_are_only_in_private_files(tried):
     holders = [p for p in files if any(each.encode() in p.read_bytes() for each in secrets)]
     assert {path.suffix for path in holders} == {".properties", ".password", ".pem", ""}
     assert {stat.S_IMODE(path.stat().st_mode) for path in holders} == {0o600}
-    assert stat.S_IMODE(tried.keyring.directory.stat().st_mode) == 0o700
+    assert stat.S_IMODE(tried.security_files.directory.stat().st_mode) == 0o700
 
     status = Shell().run(f"kl-cluster status --dir {tried.directory}").output
     assert "controller" in status
@@ -111,11 +111,11 @@ def test_its_own_dashboard_sees_followers_makes_changes_and_shows_no_secret(trie
 
 
 def test_a_dashboard_with_few_rights_says_what_it_lacks(tried, topic, tmp_path):
-    viewer = User("viewer", "hunter2", str(tried.keyring.ca_file))
+    viewer = User("viewer", "hunter2", str(tried.security_files.ca_file))
     with Admin(tried.bootstrap, security=tried.security) as admin:
         admin.create_topic(topic)
         admin.create_acls(Acl("topic", topic, "User:viewer", "describe"))
-    tried.keyring.enrol(viewer, [each.port for each in tried.status().brokers])
+    tried.security_files.add_user(viewer, [each.port for each in tried.status().brokers])
     with Producer(tried.bootstrap, security=tried.security) as producer:
         producer.send(topic, b"hello")
     file = write_properties(tmp_path / "viewer.properties", viewer.java_settings)
@@ -150,14 +150,20 @@ def test_a_secured_cluster_survives_a_kill_a_restart_and_new_keys(tmp_path):
 
         def admin():
             return Admin(
-                cluster.bootstrap, security=Security.from_properties(cluster.keyring.java_file)
+                cluster.bootstrap,
+                security=Security.from_properties(cluster.security_files.java_file),
             )
 
         cluster.up(
             brokers=1, port=0, embedded=True, secure=True, settings={"super.users": "User:a"}
         )
-        first = cluster.keyring.java_file.read_text(), cluster.keyring.ca_file.read_text()
-        with Producer(cluster.bootstrap, security=cluster.keyring.admin.security) as producer:
+        first = (
+            cluster.security_files.java_file.read_text(),
+            cluster.security_files.ca_file.read_text(),
+        )
+        with Producer(
+            cluster.bootstrap, security=cluster.security_files.admin.security
+        ) as producer:
             producer.send("kept", b"hello")
         assert cluster.add_broker() == 2
         cluster.kill(1)
@@ -170,26 +176,25 @@ def test_a_secured_cluster_survives_a_kill_a_restart_and_new_keys(tmp_path):
         notes = []
         cluster.up(settings={"ssl.key.password": "hunter2"}, notify=notes.append)
         assert notes == ["ssl.key.password has changed."]
-        assert (cluster.keyring.java_file.read_text(), cluster.keyring.ca_file.read_text()) == first
+        assert (
+            cluster.security_files.java_file.read_text(),
+            cluster.security_files.ca_file.read_text(),
+        ) == first
         with admin() as client:
             assert client.list_topics() == ["kept"]
         cluster.down()
 
-        shutil.rmtree(cluster.keyring.directory)
+        shutil.rmtree(cluster.security_files.directory)
         cluster.up()
-        assert cluster.keyring.ca_file.read_text() != first[1]
-        security = cluster.keyring.admin.security
+        assert cluster.security_files.ca_file.read_text() != first[1]
+        security = cluster.security_files.admin.security
         with Consumer(cluster.bootstrap, security=security, offset_reset="earliest") as consumer:
             consumer.assign([("kept", 0)])
             assert [record.value for record in consumer.poll(timeout=30)] == [b"hello"]
 
 
-def test_what_cannot_be_secured_is_refused(tmp_path, monkeypatch):
+def test_what_cannot_be_secured_is_refused(tmp_path):
     with pytest.raises(ClusterError, match=r"sets authorizer\.class\.name itself"):
         LocalCluster(tmp_path).up(secure=True, settings={"authorizer.class.name": ""})
-    monkeypatch.setenv("PATH", str(tmp_path))
-    assert "needs the openssl program" in Shell().refusal(
-        f"kl-cluster up --secure --dir {tmp_path}"
-    )
     Plan([9092], EMBEDDED, None, {}, embedded=True).save(tmp_path / "cluster.json")
     assert "made with no security" in Shell().refusal(f"kl-cluster up --secure --dir {tmp_path}")

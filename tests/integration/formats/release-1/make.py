@@ -20,7 +20,7 @@ from tests.sim.world import SECOND_DIRECTORY, TWO_DIRECTORIES, eventually, simul
 
 from kafkalite.client import Acl, TopicPartition
 from kafkalite.client.blocking import Admin, Consumer, Producer
-from kafkalite.testing._records import Door, read
+from kafkalite.testing._records import Endpoint, read
 from tests.support.wait import wait_until
 from tests.support.wire import Wire, now_ms
 
@@ -50,7 +50,7 @@ def write_records(broker, admin):
     with Producer(broker.address, compression="gzip") as producer:
         producer.send("orders", b"packed" * 100, partition=1)
     admin.delete_records(TopicPartition("orders", 0), before=5)
-    wait_until(lambda: len(read(Door(broker.address, None), "prices", True)) == 3, "compaction")
+    wait_until(lambda: len(read(Endpoint(broker.address, None), "prices", True)) == 3, "compaction")
     with Consumer(broker.address, group="billing", offset_reset="earliest") as consumer:
         consumer.subscribe(["orders"])
         wait_until(lambda: consumer.poll(timeout=1), "a record")

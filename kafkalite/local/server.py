@@ -3,12 +3,12 @@
 import json
 import signal
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Literal
 
-from kafkalite.local.control import NoAnswer, send_command
 from kafkalite.system.private_files import write_private
 from kafkalite.system.processes import Child, Process
 from kafkalite.system.properties import format_properties
@@ -16,30 +16,79 @@ from kafkalite.system.properties import format_properties
 State = Literal["running", "paused", "stopped"]
 
 
-class Member:
-    def __init__(self, directory: Path, config_name: str) -> None:
+class ServerFiles:
+    def __init__(self, directory: Path, config_name: str = "server.properties") -> None:
         self.directory = directory
         self.config = directory / config_name
         self.data = directory / "data"
         self.log = directory / "server.log"
         self.control = directory / "control.json"
-        self._record = directory / "process.json"
-        self._child: Child | None = None  # set if this process spawned it
 
     def configure(self, settings: Mapping[str, str]) -> None:
         self.directory.mkdir(exist_ok=True)
         write_private(self.config, format_properties(settings))
 
-    def adopt(self, child: Child) -> None:
+
+def broker_files(cluster_directory: Path, broker_id: int) -> ServerFiles:
+    return ServerFiles(cluster_directory / f"broker-{broker_id}")
+
+
+def zookeeper_files(cluster_directory: Path) -> ServerFiles:
+    return ServerFiles(cluster_directory / "zookeeper", "zookeeper.properties")
+
+
+def embedded_files(cluster_directory: Path) -> ServerFiles:
+    """Of the process that holds an embedded cluster."""
+    return ServerFiles(cluster_directory / "embedded")
+
+
+class Server(ServerFiles, ABC):
+    """What can be done to a server, be it a process or a thread. Every method blocks until done."""
+
+    def __init__(self, files: ServerFiles) -> None:
+        super().__init__(files.directory, files.config.name)
+
+    @property
+    @abstractmethod
+    def state(self) -> State: ...
+
+    @property
+    @abstractmethod
+    def process(self) -> Process | None:
+        """The process that it runs in, unless it is stopped."""
+
+    @abstractmethod
+    def kill(self) -> None: ...
+
+    @abstractmethod
+    def stop(self) -> bool:
+        """Returns False if it had to be killed."""
+
+    @abstractmethod
+    def pause(self) -> None: ...
+
+    @abstractmethod
+    def resume(self) -> None: ...
+
+
+class ServerProcess(Server):
+    """Any server with a process of its own: a broker, ZooKeeper or the dashboard."""
+
+    def __init__(self, files: ServerFiles) -> None:
+        super().__init__(files)
+        self._process_file = self.directory / "process.json"
+        self._child: Child | None = None  # set if this process spawned it
+
+    def record(self, child: Child) -> None:
+        """Note the server's new process, so that other commands can find it."""
         self.reap()
         self._child = child
-        write_private(self._record, json.dumps(asdict(child.process)))
+        write_private(self._process_file, json.dumps(asdict(child.process)))
 
     @property
     def process(self) -> Process | None:
-        """The server's process, unless that has ended."""
         try:
-            process = Process(**json.loads(self._record.read_text()))
+            process = Process(**json.loads(self._process_file.read_text()))
         except (FileNotFoundError, ValueError):  # A power cut can leave the file empty.
             # Its directory may also have been deleted under it.
             if not self._child:
@@ -59,7 +108,6 @@ class Member:
         self.reap()
 
     def stop(self) -> bool:
-        """Returns False if it had to be killed."""
         process = self.process
         ended_itself = process.stop() if process else True
         self.reap()
@@ -79,56 +127,3 @@ class Member:
         """Release the pid and descriptors of a child that has ended."""
         if (child := self._child) and not child.process.is_running():
             child.kill()
-
-
-class EmbeddedMember(Member):
-    """A broker that is a thread of `host`'s process."""
-
-    def __init__(self, host: Member, cluster_directory: Path, broker_id: int) -> None:
-        files = broker_files(cluster_directory, broker_id)
-        super().__init__(files.directory, files.config.name)
-        self._host = host
-        self._id = broker_id
-
-    @property
-    def process(self) -> Process | None:
-        return None if self.state == "stopped" else self._host.process
-
-    @property
-    def state(self) -> State:
-        state = self._host.state
-        if state == "running":
-            try:
-                state = send_command(self._host.control, "state", self._id)
-            except NoAnswer:  # The process is just starting, or just ending.
-                state = "stopped"
-        return state
-
-    def kill(self) -> None:
-        self._command("kill")
-
-    def stop(self) -> bool:
-        self._command("stop")
-        return True
-
-    def pause(self) -> None:
-        self._command("pause")
-
-    def resume(self) -> None:
-        self._command("resume")
-
-    def _command(self, action: str) -> None:
-        send_command(self._host.control, action, self._id)
-
-
-def broker_files(cluster_directory: Path, broker_id: int) -> Member:
-    return Member(cluster_directory / f"broker-{broker_id}", "server.properties")
-
-
-def zookeeper_files(cluster_directory: Path) -> Member:
-    return Member(cluster_directory / "zookeeper", "zookeeper.properties")
-
-
-def embedded_files(cluster_directory: Path) -> Member:
-    """The process that holds an embedded cluster."""
-    return Member(cluster_directory / "embedded", "")

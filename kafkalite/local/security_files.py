@@ -10,11 +10,10 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 
-from kafkalite.local.certificates import make_certificates
 from kafkalite.local.errors import ClusterError
-from kafkalite.local.member import zookeeper_files
 from kafkalite.local.ports import HOST
-from kafkalite.local.readiness import CLIENT_ID, ask_broker, outwait
+from kafkalite.local.readiness import CLIENT_ID, ask_broker, poll
+from kafkalite.local.server import zookeeper_files
 from kafkalite.local.user import PROTOCOL, User, jaas
 from kafkalite.system.private_files import make_private_directory, write_private
 from kafkalite.system.properties import format_properties
@@ -34,7 +33,7 @@ _FIXED = {
 }
 
 
-class Keyring:
+class SecurityFiles:
     def __init__(self, cluster_directory: Path) -> None:
         self.directory = cluster_directory / "security"
         self.ca_file = self.directory / "ca.pem"
@@ -52,10 +51,12 @@ class Keyring:
     def admin(self) -> User:
         return User(_ADMIN, self._password(_ADMIN), str(self.ca_file))
 
-    def fill(self, *, has_zookeeper: bool) -> None:
+    def create_missing(self, *, has_zookeeper: bool) -> None:
         """Make what is missing. The clients' files are rewritten, since the directory may move."""
         make_private_directory(self.directory)
         if not (self.ca_file.exists() and self._keystore.exists()):
+            from kafkalite.local.certificates import make_certificates  # slow to import
+
             self._keystore.unlink(missing_ok=True)  # or an interruption could leave a mismatch
             certificates = make_certificates()
             write_private(self.ca_file, certificates.authority)
@@ -83,7 +84,7 @@ class Keyring:
             settings[_SET_ACL] = given.get(_SET_ACL, "true")
         return settings
 
-    def enrol(self, user: User, ports: Iterable[int]) -> None:
+    def add_user(self, user: User, ports: Iterable[int]) -> None:
         """Set the user's password, and return once the brokers on these ports all take it."""
         from kafkalite.client import KafkaError  # slow to import
         from kafkalite.client.blocking import Admin
@@ -96,11 +97,11 @@ class Keyring:
         except KafkaError as error:
             raise ClusterError(str(error)) from None
 
-        def find_refuser() -> str | None:
-            refusers = (a for p, a in addresses.items() if not ask_broker(p, user.security, ()))
-            return next(refusers, None)
+        def find_refusing_broker() -> str | None:
+            refusing = (a for p, a in addresses.items() if not ask_broker(p, user.security, ()))
+            return next(refusing, None)
 
-        if address := outwait(find_refuser, _TIMEOUT_S):
+        if address := poll(find_refusing_broker, _TIMEOUT_S):
             raise ClusterError(f"After {_TIMEOUT_S:g} s, {address} did not let {user.name} in.")
 
     def _password_file(self, name: str) -> Path:

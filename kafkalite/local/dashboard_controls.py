@@ -1,0 +1,33 @@
+"""A local cluster's brokers, as the dashboard sees and controls them."""
+
+from collections.abc import Callable
+
+from kafkalite.dashboard.errors import DashboardError
+from kafkalite.dashboard.model import Action
+from kafkalite.local.cluster import LocalCluster
+from kafkalite.local.errors import ClusterError
+from kafkalite.system.processes import StartError
+
+_METHODS: dict[Action, Callable[[LocalCluster, int], None]] = {
+    "kill": LocalCluster.kill,
+    "pause": LocalCluster.pause,
+    "resume": LocalCluster.resume,
+    "start": LocalCluster.start,
+}
+
+
+class LocalProcesses:
+    def __init__(self, cluster: LocalCluster) -> None:
+        self._cluster = cluster
+
+    def states(self) -> dict[int, str]:
+        try:
+            return {id_: self._cluster.broker(id_).state for id_ in self._cluster.broker_ids}
+        except ClusterError:  # Its directory has been deleted.
+            return {}
+
+    def act(self, action: Action, broker_id: int) -> None:
+        try:
+            _METHODS[action](self._cluster, broker_id)
+        except (ClusterError, StartError) as error:
+            raise DashboardError(str(error)) from None
