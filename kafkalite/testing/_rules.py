@@ -10,7 +10,6 @@ from kafkalite.broker.api.registry import HANDLERS
 from kafkalite.protocol.errors import ErrorCode
 from kafkalite.testing._faults import FaultBoard, Rule
 from kafkalite.testing._metadata import TIMEOUT_S, wait
-from kafkalite.testing._refusals import shape_of
 
 _ids = itertools.count()
 
@@ -70,7 +69,7 @@ def make_rule(
     if api not in keys:
         raise ValueError(f"The brokers serve no API named {api!r}.{_hint(api, keys)}")
     for name, value in ("topic", topic), ("partition", partition):
-        if value is not None and name not in shape_of(keys[api]).selects_by:
+        if value is not None and name not in HANDLERS[keys[api]].selects_by:
             raise ValueError(f"{api} requests cannot be selected by {name}.")
     if times is not None and times < 1:
         raise ValueError("times must be 1 or more, or None for no limit.")
