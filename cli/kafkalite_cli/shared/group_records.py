@@ -6,7 +6,10 @@ from base64 import b64encode
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from kafkalite.broker.groups.records import NO_TIME, Entry, GroupEntry, OffsetEntry, decode
+from kafkalite.broker.coordination.records import NO_TIME
+from kafkalite.broker.groups.classic.records import GroupEntry
+from kafkalite.broker.groups.offsets.records import OffsetEntry
+from kafkalite.broker.groups.records import Entry, decode
 from kafkalite.protocol.consumer_protocol import (
     PROTOCOL_TYPE,
     decode_assignment,

@@ -1,7 +1,7 @@
 import pytest
 
 from kafkalite.broker.transactions import records
-from kafkalite.broker.transactions.transaction import Producer, State, Transaction
+from kafkalite.broker.transactions.transaction import ProducerIdAndEpoch, State, Transaction
 from kafkalite.protocol.batch import read_header
 from kafkalite.protocol.compression import Compression
 from kafkalite.protocol.records import Record, build_batch
@@ -47,7 +47,9 @@ def test_batches_and_records_are_printed_as_kafka_prints_them(segment):
 
 
 def test_the_transaction_log_is_decoded_as_kafka_decodes_it(segment):
-    ongoing = Transaction(Producer(7, 2), 60_000, 1234, State.ONGOING, (("a", 0), ("b", 1)), 1000)
+    ongoing = Transaction(
+        ProducerIdAndEpoch(7, 2), 60_000, 1234, State.ONGOING, (("a", 0), ("b", 1)), 1000
+    )
     stored = [records.encode("pay", ongoing), records.encode("pay", None), (b"\0\7", None)]
     segment.write_bytes(build_batch([Record(n, 0, *each) for n, each in enumerate(stored)]))
     flags = "--transaction-log-decoder --skip-record-metadata"

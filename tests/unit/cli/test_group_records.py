@@ -3,7 +3,8 @@
 import pytest
 
 from kafkalite import client
-from kafkalite.broker.groups import records as stored
+from kafkalite.broker.groups.classic.records import GroupEntry, GroupMetadataValue, MemberMetadata
+from kafkalite.broker.groups.offsets.records import OffsetCommitValue, OffsetEntry
 from kafkalite.protocol import consumer_protocol
 from kafkalite.protocol.records import Record, build_batch
 from kafkalite_cli.console_consumer.deserializers import Undecodable
@@ -11,15 +12,15 @@ from kafkalite_cli.console_consumer.formatters import FORMATTERS
 from tests.support.in_process import Shell
 
 SUBSCRIPTION = consumer_protocol.ConsumerProtocolSubscription(["t"])
-MEMBER = stored.MemberMetadata(
+MEMBER = MemberMetadata(
     "m", None, "app", "/h", 9, 6, consumer_protocol.encode_subscription(SUBSCRIPTION), b"?"
 )
 ENTRIES = [
-    stored.GroupEntry("g", stored.GroupMetadataValue("consumer", 1, "range", "m", 7, [MEMBER])),
-    stored.OffsetEntry("g", ("t", 2), stored.OffsetCommitValue(5, -1, "", 1700)),
-    stored.OffsetEntry("g", ("t", 2), None),
+    GroupEntry("g", GroupMetadataValue("consumer", 1, "range", "m", 7, [MEMBER])),
+    OffsetEntry("g", ("t", 2), OffsetCommitValue(5, -1, "", 1700)),
+    OffsetEntry("g", ("t", 2), None),
 ]
-PAIRS = [stored.encode(entry)[:2] for entry in ENTRIES]
+PAIRS = [entry.encode()[:2] for entry in ENTRIES]
 KEY = '"data":{"group":"g","topic":"t","partition":2}}'
 VALUE = '"data":{"offset":5,"leaderEpoch":-1,"metadata":"","commitTimestamp":1700}}'
 
