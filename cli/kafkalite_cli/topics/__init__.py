@@ -120,7 +120,7 @@ def main(bootstrap: str | None, config_file: Path | None, **options: Any) -> Non
     action = _check_flags()
     if not request.topic and action not in ("--list", "--describe"):
         request.topic = flags.ask_for("--topic")
-    if action == "--list" and config_file is None and _list_at_a_glance(bootstrap, request):
+    if action == "--list" and config_file is None and _list_quickly(bootstrap, request):
         return
     work = {
         "--create": _create,
@@ -169,14 +169,26 @@ async def _create(admin: "Admin", request: _Request) -> None:
         click.echo(f"Created topic {request.topic}.")
 
 
-def _list_at_a_glance(bootstrap: str | None, request: _Request) -> bool:
-    from kafkalite_cli.topics.glance import topic_names
+def _list_quickly(bootstrap: str | None, request: _Request) -> bool:
+    """Without the client, whose import takes longer than all the rest: scripts call this in loops.
 
-    address = connecting.client_arguments(bootstrap, {}, client_keys.ADMIN)["bootstrap"]
-    names = topic_names(address, include_internal=not request.exclude_internal)
-    if names is not None:
-        _print_names(names, request)
-    return names is not None
+    Returns False after any trouble at all. The client then retries, and explains what is wrong.
+    """
+    from kafkalite.client._options import parse_bootstrap
+    from kafkalite.net.blocking_metadata import request_metadata
+    from kafkalite.protocol.messages.metadata import MetadataRequest
+
+    addresses = connecting.client_arguments(bootstrap, {}, client_keys.ADMIN)["bootstrap"]
+    try:
+        address = parse_bootstrap(addresses)[0]
+    except ValueError:
+        return False
+    response = request_metadata(address, MetadataRequest(None, False), "kafkalite", timeout_s=0.25)
+    if not (response and response.brokers):  # A broker that is starting knows of nothing yet.
+        return False
+    topics = (t for t in response.topics if not (request.exclude_internal and t.is_internal))
+    _print_names(sorted(topic.name or "" for topic in topics), request)
+    return True
 
 
 async def _list(admin: "Admin", request: _Request) -> None:
