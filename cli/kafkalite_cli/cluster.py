@@ -135,7 +135,7 @@ def status(as_json: bool, watch: bool, directory: Path | None) -> None:
     cluster = _open(directory)
     if watch:
         from kafkalite.dashboard import terminal
-        from kafkalite.local.dashboard_process import LocalProcesses
+        from kafkalite.local.dashboard_controls import LocalProcesses
 
         treat_termination_as_ctrl_c()
         terminal.watch(cluster.bootstrap, LocalProcesses(cluster), cluster.security)
@@ -255,15 +255,16 @@ def _command_line(arguments: str, directory: Path | None) -> str:
 
 
 def _client_flags(cluster: "LocalCluster", broker_id: int) -> str:
-    login = ["--command-config", str(cluster.keyring.java_file)] if cluster.is_secure else []
+    login = ["--command-config", str(cluster.security_files.java_file)] if cluster.is_secure else []
     return shlex.join(["--bootstrap-server", cluster.address(broker_id), *login])
 
 
 def _show_login(cluster: "LocalCluster") -> None:
-    click.echo(f"\nClients must log in. To do so as the super user {cluster.keyring.admin.name}:")
+    files = cluster.security_files
+    click.echo(f"\nClients must log in. To do so as the super user {files.admin.name}:")
     click.echo(f"  kl-topics {_client_flags(cluster, cluster.broker_ids[0])} --list")
     click.echo("Kafka's Java tools take the same file. The same for librdkafka is in:")
-    click.echo(f"  {cluster.keyring.librdkafka_file}")
+    click.echo(f"  {files.librdkafka_file}")
     click.echo("The dashboard's address holds a token with every right. Keep it to yourself.")
 
 
@@ -281,7 +282,7 @@ def _show(cluster: "LocalCluster") -> None:
     click.echo(f"Bootstrap  {click.style(status.bootstrap, bold=True)}")
     click.echo(f"ZooKeeper  {status.zookeeper}{lost}")
     if cluster.is_secure:
-        click.echo(f"Login      {cluster.keyring.java_file}")
+        click.echo(f"Login      {cluster.security_files.java_file}")
     if url := cluster.dashboard.url:
         if cluster.is_secure:
             make_output_private()  # The address holds the dashboard's token.
