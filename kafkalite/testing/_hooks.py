@@ -18,8 +18,8 @@ from kafkalite.broker.log.os_disk import OsDisk
 from kafkalite.broker.metadata import znodes
 from kafkalite.local.control_server import serve_control
 from kafkalite.local.errors import ClusterError
-from kafkalite.local.member import broker_files
 from kafkalite.local.readiness import CLIENT_ID
+from kafkalite.local.server import broker_files
 from kafkalite.net.pipeline import PendingReply
 from kafkalite.protocol.api import Response
 from kafkalite.protocol.errors import ErrorCode
