@@ -21,8 +21,9 @@ from kafkalite.client import UnavailableError
 from kafkalite.client.blocking import Admin
 from kafkalite.local.broker_process import BROKER_MODULE
 from kafkalite.local.cluster import LocalCluster
-from kafkalite.local.member import Member
+from kafkalite.local.process_runner import ProcessRunner
 from kafkalite.local.readiness import ask_broker, find_obstacle
+from kafkalite.local.server import ServerProcess, zookeeper_files
 from kafkalite.system.processes import spawn
 from kafkalite.system.properties import format_properties
 from tests.bench import driver, usage
@@ -228,7 +229,8 @@ class Kafkalite(_Cluster):
         return [Path(sys.executable).with_name("kl-topics"), *arguments]
 
     def _launch(self, stack):
-        cluster = stack.enter_context(LocalCluster(self.directory, broker_module=self._module))
+        runner = ProcessRunner(self.directory, module=self._module)
+        cluster = stack.enter_context(LocalCluster(self.directory, runner=runner))
         cluster.up(brokers=len(self.broker_ids), port=0, embedded=False, settings=self._settings)
         stack.callback(cluster.down, abruptly=True)
         if self._tls:  # kl-cluster sets the listeners itself
@@ -240,7 +242,7 @@ class Kafkalite(_Cluster):
         return cluster
 
     def _zookeeper_pid(self):
-        return Member(self.directory / "zookeeper", "zookeeper.properties").process.pid
+        return ServerProcess(zookeeper_files(self.directory)).process.pid
 
     def _reap(self, broker_id):
         self._servers.broker(broker_id).kill()
