@@ -100,7 +100,7 @@ class Rig:
     def elect(self, leader=1):
         """Returns before the load has begun."""
         self._update(leader=leader, leader_epoch=self.partition.state.leader_epoch + 1)
-        self.groups.role_changed(self.partition)
+        self.groups.shards.role_changed(self.partition)
 
     async def fail_over(self):
         self.elect()
