@@ -20,7 +20,7 @@ from kafkalite.local.plan import EMBEDDED, Plan
 from kafkalite.protocol.batch import split_batches
 from kafkalite.protocol.messages.init_producer_id import INIT_PRODUCER_ID, InitProducerIdRequest
 from kafkalite.store.embedded import EmbeddedZooKeeper
-from kafkalite.testing._records import Door, read
+from kafkalite.testing._records import Endpoint, read
 from tests.support.kept import DATA, PASSING
 from tests.support.wait import wait_until
 from tests.support.wire import Wire
@@ -29,16 +29,16 @@ ORDERS = [TopicPartition("orders", index) for index in range(2)]
 
 
 def check_records(broker, admin):
-    door = Door(broker.address, None)
+    endpoint = Endpoint(broker.address, None)
     assert admin.list_offsets(ORDERS, at="earliest") == dict(zip(ORDERS, [5, 0], strict=True))
-    *plain, packed = read(door, "orders", True)
+    *plain, packed = read(endpoint, "orders", True)
     assert [(r.offset, r.key, r.value, list(r.headers)) for r in plain] == [
         (n, b"k", b"%04d" % n * 250, [("number", b"%d" % n)]) for n in range(5, 20)
     ]
     assert packed.value == b"packed" * 100
-    prices = [(r.offset, r.key, r.value) for r in read(door, "prices", True)]
+    prices = [(r.offset, r.key, r.value) for r in read(endpoint, "prices", True)]
     assert prices == [(1, b"jam", b"2"), (2, b"tea", b"3"), (3, b"oil", b"4")]
-    assert [r.value for r in read(door, "Payments", True)] == [b"capital"]
+    assert [r.value for r in read(endpoint, "Payments", True)] == [b"capital"]
     assert admin.list_group_offsets("billing") == dict(zip(ORDERS, [7, 1], strict=True))
     group = admin.describe_group("billing")
     assert (group.state, group.members) == ("Empty", [])
@@ -54,7 +54,7 @@ def check_producers(broker, admin):
         assert (retried.error_code, retried.producer_epoch) == (0, 1)
 
     def payments(read_committed):
-        return [r.value for r in read(Door(broker.address, None), "payments", read_committed)]
+        return [r.value for r in read(Endpoint(broker.address, None), "payments", read_committed)]
 
     assert payments(False) == [b"committed", b"aborted", b"open", b"behind it"]
     assert payments(True) == [b"committed"]
@@ -80,7 +80,7 @@ def check_settings(broker, admin):
         Acl("topic", "ord", "User:alice", "read", pattern_type="prefixed"),
         Acl("topic", "prices", "User:alice", "all", "deny"),
     }
-    as_alice = Door(broker.login_address, broker.alice)
+    as_alice = Endpoint(broker.login_address, broker.alice)
     assert len(read(as_alice, "orders", True)) == 16
     with pytest.raises(BrokerError, match="denied"):
         read(as_alice, "prices", True)
