@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from kafkalite.client import BrokerError, KafkaError, TopicInfo
+from kafkalite.client._options import parse_bootstrap
 from kafkalite_cli.shared import client_keys, connecting, entries, flags
 from kafkalite_cli.shared.command import command, fail_if_any, warn
 from kafkalite_cli.shared.flags import Number
@@ -174,15 +175,11 @@ def _list_quickly(bootstrap: str | None, request: _Request) -> bool:
 
     Returns False after any trouble at all. The client then retries, and explains what is wrong.
     """
-    from kafkalite.client._options import parse_bootstrap
     from kafkalite.net.blocking_metadata import request_metadata
     from kafkalite.protocol.messages.metadata import MetadataRequest
 
     addresses = connecting.client_arguments(bootstrap, {}, client_keys.ADMIN)["bootstrap"]
-    try:
-        address = parse_bootstrap(addresses)[0]
-    except ValueError:
-        return False
+    address = parse_bootstrap(addresses)[0]
     response = request_metadata(address, MetadataRequest(None, False), "kafkalite", timeout_s=0.25)
     if not (response and response.brokers):  # A broker that is starting knows of nothing yet.
         return False
