@@ -5,10 +5,7 @@ import ssl
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from kafkalite.net.tls_errors import explain_tls_failure as explain_tls_failure
-from kafkalite.system.pem import ONLY_PEM as ONLY_PEM
-from kafkalite.system.pem import AccessError as AccessError
-from kafkalite.system.pem import read_file
+from kafkalite.system.pem import AccessError, read_file
 
 
 @dataclass(frozen=True, slots=True)
