@@ -97,10 +97,8 @@ async def _commit(
 
 
 async def _verify(context: Context, request: txn.TxnOffsetCommitRequest) -> ProducerIdAndEpoch:
-    services, producer = (
-        context.services,
-        ProducerIdAndEpoch(request.producer_id, request.producer_epoch),
-    )
+    services = context.services
+    producer = ProducerIdAndEpoch(request.producer_id, request.producer_epoch)
     resigned_at = services.groups.shards.resigned_at(request.group_id)
     drop_if_delayed(
         context, Role.GROUP_COORDINATOR, request.transactional_id, producer, resigned_at
