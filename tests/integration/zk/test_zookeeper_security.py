@@ -148,8 +148,8 @@ async def describe(address):
 
 
 async def read_as_dashboard(address, access):
-    brokers = {1001: SimpleNamespace(id=1001, address=address)}
-    monitor = SimpleNamespace(brokers=brokers, is_answering=lambda _: True, security=None)
+    brokers = [SimpleNamespace(id=1001, address=address)]
+    monitor = SimpleNamespace(answering_brokers=lambda: brokers, security=None)
     async with trio.open_nursery() as nursery:
         znode = await BrokersZooKeeper(monitor, nursery, access).read("/config/users/ada")
         nursery.cancel_scope.cancel()
