@@ -6,8 +6,6 @@ Brokers and clients share these. No message repeats a value, since it may be a s
 import re
 from collections.abc import Collection
 
-from kafkalite.system.pem import ONLY_PEM
-
 PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
 MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
 
@@ -87,6 +85,8 @@ def check_setting(name: str, text: str, also_known: Collection[str]) -> None:
         remedies = (remedy for part, remedy in _REMEDIES.items() if part in name)
         raise BadSetting(name, next(remedies, NO_SUCH_SETTING))
     if name in _STORE_TYPES and text.upper() != "PEM":
+        from kafkalite.system.pem import ONLY_PEM  # It loads ssl, and every command loads this.
+
         raise BadSetting(name, ONLY_PEM)
     if name == IDENTIFICATION and text.lower() != "https":
         raise BadSetting(name, "Use https, or leave it empty to check no host names.")
