@@ -12,7 +12,6 @@ from kafkalite.protocol.ids import NO_ID
 from tests.support.sim.consumers import ONE, U0, committed, create_u, drain, recreate, warnings
 from tests.support.sim.scenes import T0, scenario, until_isr, until_led_by, write
 
-ONE |= {"default_replication_factor": 1, "min_insync_replicas": 1}
 LATEST = {"group": "g", "offset_reset": "latest"}
 T1 = TopicPartition("t", 1)
 

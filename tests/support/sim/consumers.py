@@ -10,6 +10,7 @@ from tests.support.sim import workload
 from tests.support.sim.scenes import T0, write
 
 ONE = {"brokers": 1, "replicas": [1], "seeds": [0], "offsets_topic_num_partitions": 1}
+ONE |= {"default_replication_factor": 1, "min_insync_replicas": 1}
 
 
 @contextlib.contextmanager
