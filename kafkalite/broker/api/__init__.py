@@ -11,7 +11,7 @@ To add an API:
    - The function that answers the request.
    - Its guard, which says what permissions that takes. See `authorization`.
    - Its refusal, which says where the response carries an error. See `refusal`.
-3. Add that handler to the list in `registry`.
+3. Import the module in `registry`, and add its handler to the list there.
 
 ApiVersions then offers it, and metrics and the faults of `kafkalite.testing` cover it. The tests
 ask for its permissions in `tests/support/authorization.py`.

@@ -44,9 +44,10 @@ def drop_if_delayed(
 
 
 def drop_if_overtaken(context: Context, group_id: str, member_id: str) -> None:
-    """For a plain commit, neither sign is enough alone.
+    """A plain commit is dropped only if its connection is closed and a newer one has committed.
 
-    A consumer may commit over several connections, or close one without waiting for the answer.
+    Neither is enough alone: a consumer may commit over several connections, or close one without
+    waiting for the answer.
     """
     is_latest = context.services.connections.latest.use((group_id, member_id), context.opened_at)
     if not is_latest and context.has_hung_up():

@@ -37,10 +37,10 @@ class _Handler(ABC, Generic[Request, Response, Answer]):
         return self.refusal.selects_by
 
     async def serve(self, frame: bytearray, context: Context, channel: Channel) -> Reply | None:
-        services, header = context.services, context.header
+        services = context.services
         meter = services.meter
         began = trio.current_time() if meter else 0.0
-        request, elements = self.api.decode_and_count(frame, header)
+        request, elements = self.api.decode_and_count(frame, context.header)
         channel.account.charge(elements * _ELEMENT_BYTES)
         handle: Handle[Request, Answer] = self._guarded if services.acls else self.handle
         if services.quotas.are_set and self.throttled:
@@ -50,7 +50,7 @@ class _Handler(ABC, Generic[Request, Response, Answer]):
         else:
             answer = await handle(context, request)
         channel.account.release(elements * _ELEMENT_BYTES)
-        reply = self._reply(answer, header)
+        reply = self._reply(answer, context.header)
         if meter:
             meter.record(self.api.name, len(frame), began, answer, reply)
         return reply

@@ -79,7 +79,7 @@ async def _serve(
 
 
 async def _dispatch(context: Context, channel: Channel, frame: bytearray) -> Reply | None:
-    services, pipeline = context.services, channel.pipeline
+    services = context.services
     header = read_request_header(frame)
     key, version = header.api_key, header.api_version
     if key == PEER_API_KEY:
@@ -99,7 +99,7 @@ async def _dispatch(context: Context, channel: Channel, frame: bytearray) -> Rep
     if not services.has_joined:
         await services.wait_until_joined()
     if key != PRODUCE.key:
-        await pipeline.drain()  # so that it sees all that came before it, as it would in Kafka
+        await channel.pipeline.drain()  # so that it sees all that came before it, as in Kafka
         if len(frame) > MAX_OTHER_REQUEST_BYTES:
             raise Disconnect(f"only Produce may have over {MAX_OTHER_REQUEST_BYTES} bytes")
 
@@ -107,7 +107,9 @@ async def _dispatch(context: Context, channel: Channel, frame: bytearray) -> Rep
     try:
         return await handler.serve(frame, context, channel)
     except (Disconnect, MalformedMessage):
-        await pipeline.drain()  # or the client would send again what has already been stored
+        await (
+            channel.pipeline.drain()
+        )  # or the client would send again what has already been stored
         raise
 
 

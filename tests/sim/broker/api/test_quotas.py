@@ -134,7 +134,7 @@ async def test_quotas_are_kept_in_kafkas_znodes_and_outlive_a_restart(world, one
     async with world.admin() as admin:
         expected = {("", "test"): {WRITE: RATE}, (None, "<default>"): {READ: 5}}
         assert await admin.describe_quotas() == expected
-    assert one.broker.services.quotas.ledgers[WRITE].share_of("u", "test").rate == RATE
+    assert one.broker.services.quotas.managers[WRITE].quota_of("u", "test").rate == RATE
 
 
 @scenario(seeds=[0])
