@@ -222,11 +222,11 @@ class LocalCluster:
 
     def kill(self, broker_id: int) -> None:
         """A crash. Returns when the broker is gone, which may be before its peers notice."""
-        self._live(broker_id).kill()
+        self._require_started(broker_id).kill()
 
     def stop(self, broker_id: int) -> None:
         """The broker hands over its leadership first."""
-        if not self._live(broker_id).stop():
+        if not self._require_started(broker_id).stop():
             raise ClusterError(f"Broker {broker_id} did not stop in time, and was killed.")
 
     def start(
@@ -284,12 +284,12 @@ class LocalCluster:
 
     def pause(self, broker_id: int) -> None:
         """The broker goes silent, and keeps its place until its session expires."""
-        if (broker := self._live(broker_id)).state == "paused":
+        if (broker := self._require_started(broker_id)).state == "paused":
             raise ClusterError(f"Broker {broker_id} is already paused.")
         broker.pause()
 
     def resume(self, broker_id: int) -> None:
-        if (broker := self._live(broker_id)).state != "paused":
+        if (broker := self._require_started(broker_id)).state != "paused":
             raise ClusterError(f"Broker {broker_id} is not paused.")
         broker.resume()
 
@@ -309,10 +309,10 @@ class LocalCluster:
             )
 
     def losses(self) -> list[str]:
-        """For each partition that is offline for want of a log: why, and what to do."""
+        """For each partition that is offline because its log is lost: why, and what to do."""
         return find_losses(self.metadata())
 
-    def _live(self, broker_id: int) -> Server:
+    def _require_started(self, broker_id: int) -> Server:
         if (broker := self.broker(broker_id)).state == "stopped":
             raise _not_running(broker_id)
         return broker

@@ -110,7 +110,7 @@ def _unsettled_partition(view: MetadataResponse, running: set[int]) -> str | Non
 
 
 def find_losses(views: Mapping[int, MetadataResponse | None]) -> list[str]:
-    """For each partition that is offline for want of a log: why, and what to do."""
+    """For each partition that is offline because its log is lost: why, and what to do."""
     view = next(filter(None, views.values()), None)
     return [
         explain_loss((topic.name or "", partition.partition_index), lost)

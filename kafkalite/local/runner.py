@@ -5,19 +5,17 @@
 - `EmbeddedRunner`: a `ThreadRunner` in another process, so that it can outlive a command.
 """
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from typing import Protocol
 
 from kafkalite.local.server import Server, ServerProcess
 
 
-class Runner(ABC):
+class Runner(Protocol):
     """The brokers' files are already written, and callers check that a broker may be started."""
 
-    @abstractmethod
     def broker(self, broker_id: int) -> Server: ...
 
-    @abstractmethod
     def processes(self) -> list[ServerProcess]:
         """Those that it spawns, whether or not they are running."""
 
@@ -25,11 +23,9 @@ class Runner(ABC):
         """Like `start_brokers`, but first start whatever they need."""
         self.start_brokers(broker_ids, timeout_s)
 
-    @abstractmethod
     def start_brokers(self, broker_ids: Iterable[int], timeout_s: float) -> None:
         """Return once all have joined the cluster. If one cannot, none is left running."""
 
-    @abstractmethod
     def stop_all(self) -> None:
         """The brokers stop all at once, since there is nobody left to hand over to."""
 
@@ -37,8 +33,6 @@ class Runner(ABC):
         for server in self.processes():
             server.kill()
 
-    @abstractmethod
     def has_lost_store(self) -> bool: ...
 
-    @abstractmethod
     def znodes(self, root: str) -> dict[str, bytes]: ...

@@ -2,18 +2,16 @@
 
 import sys
 from collections.abc import Sequence
-from functools import partial
 
 import trio
 
 from kafkalite.broker.config import read_config
 from kafkalite.broker.metadata import table
 from kafkalite.broker.process.main import real_host, run_process
-from kafkalite.broker.store_access import PROTECTION
+from kafkalite.broker.store_access import zookeeper_connector
 from kafkalite.net.network import Address
 from kafkalite.testing._hooks import run_with_hooks
 from kafkalite.testing._links import ZooKeeperRelay
-from kafkalite_zk.client.store import open_kazoo_store
 
 
 async def _serve(
@@ -25,15 +23,9 @@ async def _serve(
     config = read_config(file, overrides)
     relay = ZooKeeperRelay(Address.parse(config.settings[table.ZOOKEEPER_CONNECT]))
     async with trio.open_nursery() as nursery:
-        connect_store = partial(
-            open_kazoo_store,
-            str(await nursery.start(relay.run)),
-            session_timeout=config.settings[table.SESSION_TIMEOUT_MS] / 1000,
-            connection_timeout=config.settings[table.CONNECTION_TIMEOUT_MS] / 1000,
-            access=config.zookeeper_access,
-            protection=PROTECTION if config.settings[table.ZOOKEEPER_SET_ACL] else None,
-        )
-        host = real_host(connect_store)
+        address = await nursery.start(relay.run)
+        relayed = read_config(file, [*overrides, f"zookeeper.connect={address}"])
+        host = real_host(zookeeper_connector(relayed))
         await run_with_hooks(config, host, stop_requested, relay.set_cut, task_status)
         nursery.cancel_scope.cancel()
 

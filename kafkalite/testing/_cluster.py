@@ -84,7 +84,7 @@ class Cluster:
             error.add_note(self._timeline.report())
         self._stack.close()
 
-    # Looking.
+    # Addresses and roles.
 
     @property
     def bootstrap_servers(self) -> str:
@@ -162,7 +162,7 @@ class Cluster:
     def read(self, topic: str, *, read_committed: bool = True) -> list[Record[bytes, bytes]]:
         """Every record that the topic now holds, by partition and then by offset.
 
-        With `read_committed`, but for aborted ones and those from an open transaction onwards.
+        `read_committed` leaves out aborted records, and all from an open transaction onwards.
         """
         return _records.read(self._endpoint, topic, read_committed)
 
@@ -190,7 +190,7 @@ class Cluster:
 
     @property
     def super_user(self) -> User:
-        """`admin`, whom no ACL binds."""
+        """`admin`, who may do anything, whatever the ACLs say."""
         return _users.security_files(self._local).admin
 
     def add_user(self, name: str, *rights: tuple[str, str, str]) -> User:
@@ -338,7 +338,7 @@ def _as_text(values: Mapping[str, str | int | float | bool] | None) -> dict[str,
 
 
 def _refuse(note: str) -> None:
-    """What a command would only remark on, a misspelt setting, must not let a test pass."""
+    """`kl-cluster` only prints a note about a misspelt setting, but a test must fail on one."""
     if not note.endswith("has no effect here."):
         raise ClusterError(note)
     warnings.warn(note, stacklevel=1)  # It is a real setting of Kafka's.

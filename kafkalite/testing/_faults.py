@@ -1,6 +1,6 @@
 """The faults in force, kept in files so that they are the same for every broker at every moment.
 
-A broker looks whenever a fault could strike, so one that was paused or down has missed nothing.
+A broker reads them whenever a fault could apply, so one that was paused or down has missed nothing.
 """
 
 import os
@@ -69,7 +69,7 @@ class FaultBoard:
         return self._faults
 
     def claim(self, rule: Rule) -> bool:
-        """Count a hit, unless the rule is spent. Appends are atomic, so brokers share the count."""
+        """Count a hit, unless `times` is used up. Appends are atomic, so all brokers can count."""
         with (self._directory / str(rule.id)).open("ab", buffering=0) as file:
             file.write(b".")
             return rule.times is None or file.tell() <= rule.times

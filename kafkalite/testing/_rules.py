@@ -1,12 +1,12 @@
 """Faults on requests, as a test asks for them and follows them."""
 
-import difflib
 import itertools
 from collections.abc import Callable, Iterable
 from types import NoneType
 from typing import Literal, Self
 
 from kafkalite.broker.api.registry import HANDLERS
+from kafkalite.broker.metadata.validation import nearest_name
 from kafkalite.protocol.errors import ErrorCode
 from kafkalite.testing._faults import FaultBoard, Rule
 from kafkalite.testing._metadata import TIMEOUT_S, wait
@@ -30,11 +30,11 @@ class Fault:
 
     @property
     def hits(self) -> int:
-        """How many requests it has struck so far."""
+        """How many requests it has affected so far."""
         return self._board.hits(self._rule)
 
     def wait(self, *, timeout: float = TIMEOUT_S) -> None:
-        """Return once it has struck as often as it was to, or once if it has no limit."""
+        """Return when it has affected `times` requests, or one if `times` is None."""
         goal = self._rule.times or 1
         wait(
             lambda: f"it had struck {self.hits} of {goal} times" if self.hits < goal else None,
@@ -95,5 +95,5 @@ def _error_code(error: str | int) -> int:
 
 def _hint(name: str, known: Iterable[str]) -> str:
     by_lower = {each.lower(): each for each in known}
-    nearest = difflib.get_close_matches(name.lower(), by_lower, n=1, cutoff=0.8)
-    return f" Did you mean {by_lower[nearest[0]]}?" if nearest else ""
+    nearest = nearest_name(name, by_lower)
+    return f" Did you mean {by_lower[nearest]}?" if nearest else ""
