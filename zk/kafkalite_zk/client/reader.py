@@ -8,10 +8,9 @@ import trio
 from kafkalite.store.interface import Denied, StoreError, Unreachable, Untrusted
 from kafkalite.store.session import DataAndStat, Read, Session, View
 from kafkalite_zk.access import Access
-from kafkalite_zk.client.store import open_session
+from kafkalite_zk.client.store import open_kazoo_store
 from kafkalite_zk.connect_string import parse_connect_string
 
-_SESSION_TIMEOUT = 10.0
 _BATCH = 128
 
 
@@ -31,8 +30,8 @@ async def read_znodes(
     parse_connect_string(connect)  # so that a malformed address is not reported as a silent server
     found: dict[str, Znode | None] = {}
     try:
-        async with open_session(
-            connect, _SESSION_TIMEOUT, timeout, access, read_only=True
+        async with open_kazoo_store(
+            connect, session_timeout=10, connection_timeout=timeout, access=access, read_only=True
         ) as session:
             unread = [root]
             while unread:

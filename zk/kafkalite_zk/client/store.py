@@ -7,7 +7,7 @@ import socket
 import ssl
 import time
 from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, ExitStack, aclosing, asynccontextmanager
+from contextlib import ExitStack, aclosing, asynccontextmanager
 from functools import partial
 from typing import Any
 
@@ -16,7 +16,7 @@ from kazoo.exceptions import NoAuthError
 from kazoo.protocol.serialization import Exists, Sync
 
 from kafkalite.net.tls_errors import explain_tls_failure, refuses_certificate
-from kafkalite.store.interface import Denied, Store, StoreError, Unreachable, Untrusted
+from kafkalite.store.interface import Denied, StoreError, Unreachable, Untrusted
 from kafkalite.store.session import Acl, Request, Session
 from kafkalite_zk.access import ANONYMOUS, Access
 from kafkalite_zk.client import messages as kazoo_messages
@@ -42,29 +42,20 @@ _MIN_SILENCE = 0.6
 _CLOSE_TIMEOUT = 1.0
 
 
-def open_kazoo_store(
+@asynccontextmanager
+async def open_kazoo_store(
     connect: str,
     *,
     session_timeout: float,
     connection_timeout: float,
     access: Access = ANONYMOUS,
     protection: Protection | None = None,
-) -> AbstractAsyncContextManager[Store]:
-    """Open a session. `connect` is `host:port[,host:port...][/chroot]`; the chroot is created."""
-    return open_session(connect, session_timeout, connection_timeout, access, protection)
-
-
-@asynccontextmanager
-async def open_session(
-    connect: str,
-    session_timeout: float,
-    connection_timeout: float,
-    access: Access,
-    protection: Protection | None = None,
-    *,
     read_only: bool = False,
 ) -> AsyncIterator[Session]:
-    """With `read_only`, no chroot is created, and a server that is in read-only mode will do."""
+    """Open a session. `connect` is `host:port[,host:port...][/chroot]`; the chroot is created.
+
+    With `read_only` it is not, and a server that is in read-only mode will do.
+    """
     target = parse_connect_string(connect)
     session = _KazooSession(protection)
     reconnector = _Reconnector(session, target, access, session_timeout, read_only)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kafkalite.net.network import Address
+from kafkalite.net.security_settings import BadSetting
 from kafkalite.system.data_directories import ZOOKEEPER_DATA
 from kafkalite.system.processes import StartError
 from kafkalite.system.properties import read_properties
@@ -106,8 +107,8 @@ def read_config(path: Path) -> ServerConfig:
         tls.complete(settings)
         hosts = {f"server.{number}": member.host for number, member in members.items()}
         warnings = exposure.complete(settings, hosts)
-    except tls.Unusable as error:
-        raise file.bad(error.key, error.remedy) from None
+    except BadSetting as error:
+        raise file.bad(error.name, error.problem) from None
     marker = Path(settings.get("dataLogDir", data_dir)) / "initialize"
     if members and _needs_marker(settings, data_dir) and not marker.exists():
         warnings.append(

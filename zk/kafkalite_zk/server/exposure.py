@@ -6,7 +6,8 @@ ZooKeeper has no list of users: whoever reaches such a port can write to it, or 
 from collections.abc import Mapping
 
 from kafkalite.net.network import is_loopback
-from kafkalite_zk.server.tls import Unusable, is_true
+from kafkalite.net.security_settings import BadSetting
+from kafkalite_zk.server.tls import is_true
 
 CLIENT_PORTS = ("clientPort", "secureClientPort")
 
@@ -39,7 +40,7 @@ def _complete_client_ports(settings: dict[str, str], remote: str | None) -> list
         is_open = port != _SECURE or not _needs_certificate(settings, "ssl")
         host = settings.get(f"{port}Address", given)
         if host is None and remote and is_open:
-            raise Unusable(
+            raise BadSetting(
                 remote,
                 f"Across hosts, anyone could write to ZooKeeper through {port}. Use only "
                 f"{_SECURE}, with client certificates, as in deploy/zookeeper.properties. "
@@ -56,7 +57,7 @@ def _complete_client_ports(settings: dict[str, str], remote: str | None) -> list
 
 def _check_member_ports(settings: Mapping[str, str], asked_by: str) -> list[str]:
     if "sslQuorum" not in settings:
-        raise Unusable(
+        raise BadSetting(
             asked_by,
             "Across hosts, anyone could pose as a member. Set sslQuorum=true, with certificates, "
             "as in deploy/zookeeper.properties. On a network that you trust, set sslQuorum=false.",

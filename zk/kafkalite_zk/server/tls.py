@@ -6,17 +6,12 @@ import ssl
 from collections.abc import Mapping
 from pathlib import Path
 
+from kafkalite.net.security_settings import BadSetting
 from kafkalite.system.pem import ONLY_PEM, AccessError, load_keystore, load_truststore, read_pem
 
 _NETTY = "org.apache.zookeeper.server.NettyServerCnxnFactory"
 _PKCS8 = b"-----BEGIN PRIVATE KEY-----"
 _SASL = re.compile(r"kerberos\..*|sessionRequireClientSASLAuth|requireClientAuthScheme")
-
-
-class Unusable(Exception):
-    def __init__(self, key: str, remedy: str) -> None:
-        self.key = key
-        self.remedy = remedy
 
 
 def uses_tls(settings: Mapping[str, str]) -> bool:
@@ -27,7 +22,7 @@ def complete(settings: dict[str, str]) -> None:
     """Add what TLS needs and a file may leave out."""
     for key, value in settings.items():
         if _SASL.fullmatch(key) and value.lower() != "false":
-            raise Unusable(
+            raise BadSetting(
                 key,
                 "kafkalite cannot log in to ZooKeeper with SASL or Kerberos. Remove it, and "
                 "require client certificates with secureClientPort.",
@@ -35,16 +30,16 @@ def complete(settings: dict[str, str]) -> None:
     if asked_by := _serves_clients(settings):
         _complete_stores(settings, "ssl", asked_by)
         if settings.setdefault("serverCnxnFactory", _NETTY) != _NETTY:
-            raise Unusable("serverCnxnFactory", "Remove it: only Netty serves TLS.")
+            raise BadSetting("serverCnxnFactory", "Remove it: only Netty serves TLS.")
     elif "ssl.keyStore.location" in settings:
-        raise Unusable("ssl.keyStore.location", "It has no effect without secureClientPort.")
+        raise BadSetting("ssl.keyStore.location", "It has no effect without secureClientPort.")
     if settings.get("sslQuorum", "false").lower() not in ("true", "false"):
-        raise Unusable("sslQuorum", "Use true or false.")
+        raise BadSetting("sslQuorum", "Use true or false.")
     if asked_by := _serves_members(settings):
         _complete_stores(settings, "ssl.quorum", asked_by)
         settings.setdefault("fips-mode", "false")  # With it, members' host names go unchecked.
     elif "ssl.quorum.keyStore.location" in settings:
-        raise Unusable("ssl.quorum.keyStore.location", "It has no effect without sslQuorum=true.")
+        raise BadSetting("ssl.quorum.keyStore.location", "It has no effect without sslQuorum=true.")
 
 
 def probe_context(settings: Mapping[str, str]) -> ssl.SSLContext:
@@ -80,22 +75,22 @@ def _first_true(settings: Mapping[str, str], *keys: str) -> str | None:
 def _complete_stores(settings: dict[str, str], prefix: str, asked_by: str) -> None:
     client_auth = settings.get(f"{prefix}.clientAuth", "need").lower()
     if client_auth not in ("need", "want", "none"):
-        raise Unusable(f"{prefix}.clientAuth", "Use need, want or none.")
+        raise BadSetting(f"{prefix}.clientAuth", "Use need, want or none.")
     for store, load in (("keyStore", _load_pkcs8), ("trustStore", load_truststore)):
         location, kind = f"{prefix}.{store}.location", f"{prefix}.{store}.type"
         if location not in settings:
             if (prefix, store, client_auth) == ("ssl", "trustStore", "none"):
                 continue
             # Without a truststore, Java would let in whoever has a public authority's certificate.
-            raise Unusable(asked_by, f"Add {location}, the path of a PEM file.")
+            raise BadSetting(asked_by, f"Add {location}, the path of a PEM file.")
         if settings.setdefault(kind, "PEM").upper() != "PEM":
-            raise Unusable(kind, ONLY_PEM)
+            raise BadSetting(kind, ONLY_PEM)
         path = Path(os.path.expanduser(settings[location])).absolute()
         settings[location] = str(path)
         try:
             load(ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), path)
         except AccessError as error:
-            raise Unusable(location, str(error)) from None
+            raise BadSetting(location, str(error)) from None
 
 
 def _load_pkcs8(context: ssl.SSLContext, path: Path) -> None:
