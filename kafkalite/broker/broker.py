@@ -27,7 +27,7 @@ from kafkalite.broker.membership.registration import (
 )
 from kafkalite.broker.membership.unlisted_logs import look_up_unlisted_logs
 from kafkalite.broker.membership.zookeeper_outage import warn_of_outages
-from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata import config_keys
 from kafkalite.broker.metadata.cache import MetadataCache
 from kafkalite.broker.metadata.control import WITHDRAW, Withdrawal
 from kafkalite.broker.metadata.entities import EntityConfigs
@@ -165,7 +165,7 @@ async def _identify(
         await takeover.carry_out(plan, store, directories, host.rng)
         cluster_id = await join_cluster(store, directories, host)
         if broker_id is None:
-            reserved = config.settings[table.RESERVED_BROKER_MAX_ID]
+            reserved = config.settings[config_keys.RESERVED_BROKER_MAX_ID]
             broker_id = await generate_broker_id(store, reserved)
         last_start = known or await read_last_start(store, broker_id)
         await look_up_unlisted_logs(store, directories, broker_id)
@@ -219,12 +219,12 @@ def _assemble(
 
 
 def _acl_store(config: BrokerConfig) -> "AclStore | None":
-    if not config.settings[table.AUTHORIZER]:
+    if not config.settings[config_keys.AUTHORIZER]:
         return None
     from kafkalite.broker.security.acl_store import AclStore
     from kafkalite.broker.security.authorizer import Authorizer
 
-    return AclStore(Authorizer(config.super_users, config.settings[table.ALLOW_WITHOUT_ACLS]))
+    return AclStore(Authorizer(config.super_users, config.settings[config_keys.ALLOW_WITHOUT_ACLS]))
 
 
 class _Session:
@@ -304,7 +304,7 @@ async def _take_part(store: Store, registration: Registration, services: Service
 async def _hand_over(services: Services) -> None:
     """Have the controller move this broker's leaderships away while it can still serve them."""
     cache = services.cache
-    if not cache.settings[table.CONTROLLED_SHUTDOWN] or len(cache.brokers) < 2:
+    if not cache.settings[config_keys.CONTROLLED_SHUTDOWN] or len(cache.brokers) < 2:
         return
     with trio.move_on_after(_HANDOVER_TIMEOUT):
         while True:

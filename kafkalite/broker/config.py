@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from kafkalite.broker.metadata import table, zookeeper_access
+from kafkalite.broker.metadata import config_keys, zookeeper_access
 from kafkalite.broker.metadata.settings import Setting, Settings
 from kafkalite.broker.metadata.unsupported_settings import REFUSED
 from kafkalite.broker.metadata.validation import nearest_name, suggestion, value_problem
@@ -90,7 +90,7 @@ def _parse_address(text: str) -> Address:
 def _check_unknown(place: str, name: str, text: str) -> None:
     """A misspelt protection must not leave the broker open, so that is more than a warning."""
     hint = suggestion(name)
-    meant = nearest_name(name, table.BY_BROKER_NAME) or name
+    meant = nearest_name(name, config_keys.BY_BROKER_NAME) or name
     if text and any(re.search(_PROTECTION, each) for each in (name, meant)):
         raise BadSetting(name, f"{security_settings.NO_SUCH_SETTING}{hint}")
     # Any other line may be a piece of a key or a password that has lost its backslash.
@@ -107,20 +107,22 @@ class _Checker:
         self._settings = Settings.static(values)
         self._zookeeper_access = zookeeper_access.make_access(values)
         for name, text in values.items():
-            is_blank = name in table.BY_BROKER_NAME and not text  # which `make_access` passes over
+            is_blank = (
+                name in config_keys.BY_BROKER_NAME and not text
+            )  # which `make_access` passes over
             if is_blank or not zookeeper_access.is_access_setting(name):
                 self._check_value(name, text)
-        if inert := [n for n in values if (s := table.BY_BROKER_NAME.get(n)) and not s.doc]:
+        if inert := [n for n in values if (s := config_keys.BY_BROKER_NAME.get(n)) and not s.doc]:
             logger.warning("%s: these settings have no effect here: %s.", source, ", ".join(inert))
 
     def _check_value(self, name: str, text: str) -> None:
         place = self._places.get(name, self._source)
         if name in REFUSED and text.lower() not in ("", "false"):
             raise ConfigError(f"{place}: {name} is set, but {REFUSED[name]}")
-        if setting := table.BY_BROKER_NAME.get(name):
+        if setting := config_keys.BY_BROKER_NAME.get(name):
             if problem := value_problem(setting, name, text):
                 raise ConfigError(f"{place}: {problem}")
-        elif (meant := table.BY_TOPIC_NAME.get(name)) and meant.name:
+        elif (meant := config_keys.BY_TOPIC_NAME.get(name)) and meant.name:
             logger.warning("%s: %s is a topic's setting. Did you mean %s?", place, name, meant.name)
         elif not is_security_setting(name):  # which is refused later
             _check_unknown(place, name, text)
@@ -133,14 +135,16 @@ class _Checker:
         settings = self._settings
         self._check_zookeeper()
         log_dirs = self._log_dirs()
-        listeners = self._endpoints(table.LISTENERS)
+        listeners = self._endpoints(config_keys.LISTENERS)
         if len(set(fixed := [a for a in listeners.values() if a.port])) < len(fixed):
-            raise self._error(table.LISTENERS, "names a port twice. Give each listener its own.")
+            raise self._error(
+                config_keys.LISTENERS, "names a port twice. Give each listener its own."
+            )
         advertised = self._advertised(listeners)
-        inter_broker = settings[table.INTER_BROKER_LISTENER].upper()
+        inter_broker = settings[config_keys.INTER_BROKER_LISTENER].upper()
         if inter_broker not in advertised:
             raise self._error(
-                table.INTER_BROKER_LISTENER, f"must be one of {', '.join(advertised)}."
+                config_keys.INTER_BROKER_LISTENER, f"must be one of {', '.join(advertised)}."
             )
         protocols = {name: self._protocols()[name] for name in listeners}
         wanted = self._values.get(_INTER_BROKER_PROTOCOL, "").upper()
@@ -179,54 +183,60 @@ class _Checker:
 
     def _super_users(self) -> tuple[str, ...]:
         settings = self._settings
-        users = tuple(filter(None, map(str.strip, settings[table.SUPER_USERS].split(";"))))
+        users = tuple(filter(None, map(str.strip, settings[config_keys.SUPER_USERS].split(";"))))
         # A certificate's subject has commas too, but no second principal after one.
         if any(":" not in user or re.search(r",\s*User:", user) for user in users):
-            raise self._error(table.SUPER_USERS, "must look like User:admin;User:broker.")
-        if not settings[table.AUTHORIZER] and (users or settings.is_set(table.ALLOW_WITHOUT_ACLS)):
-            name = (table.SUPER_USERS if users else table.ALLOW_WITHOUT_ACLS).name
+            raise self._error(config_keys.SUPER_USERS, "must look like User:admin;User:broker.")
+        if not settings[config_keys.AUTHORIZER] and (
+            users or settings.is_set(config_keys.ALLOW_WITHOUT_ACLS)
+        ):
+            name = (config_keys.SUPER_USERS if users else config_keys.ALLOW_WITHOUT_ACLS).name
             logger.warning("%s is set, but with no authorizer everyone may do everything.", name)
         return users
 
     def _log_dirs(self) -> tuple[str, ...]:
-        given = self._settings[table.LOG_DIRS]
+        given = self._settings[config_keys.LOG_DIRS]
         if not given:
-            raise self._error(table.LOG_DIRS, "must name a directory.")
+            raise self._error(config_keys.LOG_DIRS, "must name a directory.")
         if not all(text and text[0] not in "\"'" and text.isprintable() for text in given):
-            raise self._error(table.LOG_DIRS, "must be a plain path, with no quotes and with /.")
+            raise self._error(
+                config_keys.LOG_DIRS, "must be a plain path, with no quotes and with /."
+            )
         paths = tuple(os.path.abspath(os.path.expanduser(p)).replace("//", "/") for p in given)
         for outer, inner in itertools.permutations(map(os.path.realpath, paths), 2):
             if f"{inner}/".startswith(f"{outer}/"):
                 problem = f"{inner} twice" if inner == outer else f"{inner}, which is in {outer}"
-                raise self._error(table.LOG_DIRS, f"names {problem}. Remove one of them.")
+                raise self._error(config_keys.LOG_DIRS, f"names {problem}. Remove one of them.")
         for path in paths:
             if refusal := BROKER_DATA.left_behind(path):
                 raise ConfigError(f"{self._source}: {refusal}")
         return paths
 
     def _check_zookeeper(self) -> None:
-        if not (text := self._settings[table.ZOOKEEPER_CONNECT]):
-            raise self._error(table.ZOOKEEPER_CONNECT, "is required, for example localhost:2181.")
+        if not (text := self._settings[config_keys.ZOOKEEPER_CONNECT]):
+            raise self._error(
+                config_keys.ZOOKEEPER_CONNECT, "is required, for example localhost:2181."
+            )
         try:
             parse_connect_string(text)
         except Unreachable as error:
-            raise self._error(table.ZOOKEEPER_CONNECT, f"is a {error}.") from None
+            raise self._error(config_keys.ZOOKEEPER_CONNECT, f"is a {error}.") from None
 
     def _metrics_listener(self) -> Address | None:
-        text = self._settings[table.METRICS_LISTENER]
+        text = self._settings[config_keys.METRICS_LISTENER]
         try:
             return _parse_address(text) if text else None
         except ValueError:
             problem = f"must look like localhost:9404, not {text!r}."
-            raise self._error(table.METRICS_LISTENER, problem) from None
+            raise self._error(config_keys.METRICS_LISTENER, problem) from None
 
     def _broker_id(self) -> int | None:
-        settings, setting = self._settings, table.BROKER_ID
-        broker_id, reserved = settings[setting], settings[table.RESERVED_BROKER_MAX_ID]
+        settings, setting = self._settings, config_keys.BROKER_ID
+        broker_id, reserved = settings[setting], settings[config_keys.RESERVED_BROKER_MAX_ID]
         *given, _default = settings.origins(setting)
         if any(int(origin.text) != broker_id for origin in given):
             raise self._error(setting, "differs from node.id, its other name. Remove one of them.")
-        if not settings[table.BROKER_ID_GENERATION]:
+        if not settings[config_keys.BROKER_ID_GENERATION]:
             if broker_id < 0:
                 raise self._error(setting, "must be set, as broker.id.generation.enable is false.")
         elif broker_id > reserved:
@@ -238,18 +248,18 @@ class _Checker:
         return broker_id if broker_id >= 0 else None
 
     def _advertised(self, listeners: dict[str, Address]) -> dict[str, Address]:
-        explicit = self._endpoints(table.ADVERTISED_LISTENERS)
+        explicit = self._endpoints(config_keys.ADVERTISED_LISTENERS)
         advertised = explicit or dict(listeners)
         if not advertised:
-            raise self._error(table.LISTENERS, "is empty. Try PLAINTEXT://localhost:9092.")
+            raise self._error(config_keys.LISTENERS, "is empty. Try PLAINTEXT://localhost:9092.")
         for name, (host, port) in advertised.items():
             if name not in listeners:
                 raise self._error(
-                    table.ADVERTISED_LISTENERS, f"names {name}, which is no listener."
+                    config_keys.ADVERTISED_LISTENERS, f"names {name}, which is no listener."
                 )
             if host in ("0.0.0.0", "::"):
                 raise self._error(
-                    table.ADVERTISED_LISTENERS if explicit else table.LISTENERS,
+                    config_keys.ADVERTISED_LISTENERS if explicit else config_keys.LISTENERS,
                     f"would tell clients to connect to {host}. Set advertised.listeners to an "
                     f"address that they can reach, such as {name}://localhost:{port}.",
                 )
@@ -257,7 +267,9 @@ class _Checker:
         return advertised
 
     def _protocols(self) -> dict[str, str]:
-        pairs = (pair.upper().partition(":") for pair in self._settings[table.LISTENER_PROTOCOLS])
+        pairs = (
+            pair.upper().partition(":") for pair in self._settings[config_keys.LISTENER_PROTOCOLS]
+        )
         return {p: p for p in PROTOCOLS} | {n.strip(): p.strip() for n, _, p in pairs}
 
     def _endpoints(self, setting: Setting[tuple[str, ...]]) -> dict[str, Address]:

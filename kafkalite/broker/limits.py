@@ -12,7 +12,7 @@ import trio
 
 from kafkalite.broker.groups.coordinator import GroupCoordinator
 from kafkalite.broker.log_throttle import LogThrottle
-from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata import config_keys
 from kafkalite.broker.metadata.cache import MetadataCache
 from kafkalite.broker.metadata.model import PartitionKey
 from kafkalite.broker.metadata.settings import Setting
@@ -40,14 +40,16 @@ class Limits:
         if (shard := groups.shards.find(group_id)) and group_id not in shard.groups:
             count = sum(len(each.groups) for each in groups.shards.loaded.values())
             remedy = "delete unused groups, or set offsets.retention.minutes"
-            self._check(table.MAX_GROUPS, count, f"group {group_id!r}", remedy)
+            self._check(config_keys.MAX_GROUPS, count, f"group {group_id!r}", remedy)
 
     def admit_transactional_id(self, transactions: TransactionCoordinator, id_: str) -> None:
         shards = transactions.shards
         if (shard := shards.find(id_)) and id_ not in shard.transactions:
             count = sum(len(each.transactions) for each in shards.loaded.values())
             remedy = "reuse ids, or lower transactional.id.expiration.ms"
-            self._check(table.MAX_TRANSACTIONAL_IDS, count, f"transactional id {id_!r}", remedy)
+            self._check(
+                config_keys.MAX_TRANSACTIONAL_IDS, count, f"transactional id {id_!r}", remedy
+            )
 
     def admit_producer(
         self, partitions: Mapping[PartitionKey, Partition], partition: Partition, producer_id: int
@@ -58,7 +60,9 @@ class Limits:
             self._recount_at = now + _RECOUNT_INTERVAL
             self._producers = sum(len(each.log.producers.states) for each in partitions.values())
         remedy = "reuse producers, or lower producer.id.expiration.ms"
-        self._check(table.MAX_PRODUCER_IDS, self._producers, f"producer to {partition}", remedy)
+        self._check(
+            config_keys.MAX_PRODUCER_IDS, self._producers, f"producer to {partition}", remedy
+        )
         self._producers += 1
 
     def _check(self, setting: Setting[int], count: int, newcomer: str, remedy: str) -> None:

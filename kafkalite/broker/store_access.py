@@ -3,7 +3,7 @@
 from functools import partial
 
 from kafkalite.broker.config import BrokerConfig, ConfigError
-from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata import config_keys
 from kafkalite.store.interface import Connector
 from kafkalite_zk.client.protection import Protection
 from kafkalite_zk.client.store import open_kazoo_store
@@ -36,19 +36,19 @@ def zookeeper_connector(config: BrokerConfig) -> Connector:
     _refuse_a_way_past_logins(config)
     return partial(
         open_kazoo_store,
-        config.settings[table.ZOOKEEPER_CONNECT],
-        session_timeout=config.settings[table.SESSION_TIMEOUT_MS] / 1000,
-        connection_timeout=config.settings[table.CONNECTION_TIMEOUT_MS] / 1000,
+        config.settings[config_keys.ZOOKEEPER_CONNECT],
+        session_timeout=config.settings[config_keys.SESSION_TIMEOUT_MS] / 1000,
+        connection_timeout=config.settings[config_keys.CONNECTION_TIMEOUT_MS] / 1000,
         access=config.zookeeper_access,
-        protection=PROTECTION if config.settings[table.ZOOKEEPER_SET_ACL] else None,
+        protection=PROTECTION if config.settings[config_keys.ZOOKEEPER_SET_ACL] else None,
     )
 
 
 def _refuse_a_way_past_logins(config: BrokerConfig) -> None:
     settings = config.settings
     has_passwords = any(security.mechanisms for security in config.secured_listeners.values())
-    has_logins = has_passwords or (config.secured_listeners and settings[table.AUTHORIZER])
-    if has_logins and not settings.is_set(table.ZOOKEEPER_SET_ACL):
+    has_logins = has_passwords or (config.secured_listeners and settings[config_keys.AUTHORIZER])
+    if has_logins and not settings.is_set(config_keys.ZOOKEEPER_SET_ACL):
         raise ConfigError(
             "This broker has logins, but whoever reaches ZooKeeper could add users and ACLs there. "
             "Set zookeeper.set.acl=true, and zookeeper.digest.file to a private file that holds "

@@ -8,11 +8,11 @@ import tempfile
 from pathlib import Path
 
 from kafkalite.broker.config import ConfigError, read_config
-from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata import config_keys
 from kafkalite.system.properties import PropertiesError, format_properties, read_properties
 from tests.fuzz.choices import Choices
 
-_NAMES = [name.encode() for name in table.BY_BROKER_NAME]
+_NAMES = [name.encode() for name in config_keys.BY_BROKER_NAME]
 _NAMES += [b"listeners", b"advertised.listeners", b"zookeeper.connect", b"log.dirs"] * 20
 _PIECES = [
     *(b"1", b"-1", b"true", b"PLAINTEXT://", b"h:1", b"[::1]", b":", b",", b"/", b"~", b" ", b"."),
@@ -48,7 +48,7 @@ def check(data):
             path.write_text(format_properties(values))
             assert _values(path) == values
             settings = read_config(file.name).settings
-            for setting in table.SETTINGS:
+            for setting in config_keys.SETTINGS:
                 settings[setting]
         except (ConfigError, PropertiesError) as error:
             refusal = str(error)

@@ -4,7 +4,7 @@ import contextlib
 
 import trio
 
-from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata import config_keys
 from kafkalite.net.connection import Connection
 from kafkalite.net.network import Address
 from kafkalite.protocol.messages import create_topics as creation
@@ -19,7 +19,10 @@ TOPIC = "t"
 _WORDS = [TOPIC] * 8 + ["", "", "u", "1", "consumer", "__consumer_offsets", "broker-1", "broker-2"]
 _ODD_WORDS = ["..", "../x", "a/b", "\0", "²", "x" * 249, "x" * 32767, "🙂" * 8191, "<default>"]
 _VALUES = ["1", "0", "-1", "14", "true", "compact", "gzip", "LogAppendTime", "nan", str(2**63 - 1)]
-_SETTINGS = [*table.BY_TOPIC_NAME, *(n for n, s in table.BY_BROKER_NAME.items() if s.live)]
+_SETTINGS = [
+    *config_keys.BY_TOPIC_NAME,
+    *(n for n, s in config_keys.BY_BROKER_NAME.items() if s.live),
+]
 
 
 def text(choices):

@@ -10,7 +10,7 @@ from kafkalite.broker.api.context import Context, Handle
 from kafkalite.broker.api.forwarding import administer, duplicate_error, repeated
 from kafkalite.broker.api.handler import Handler
 from kafkalite.broker.api.refusal import PerItem, Result, explained
-from kafkalite.broker.metadata import control, table
+from kafkalite.broker.metadata import config_keys, control
 from kafkalite.broker.metadata.control import AlterConfig, ConfigEdit, Outcome
 from kafkalite.broker.metadata.model import ALL_BROKERS, default_min_isr
 from kafkalite.broker.metadata.settings import Origin, Setting, Settings
@@ -38,20 +38,23 @@ from kafkalite.protocol.messages.describe_configs import (
 Entry = DescribeConfigsResourceResult
 
 _MAX_DESCRIBED = 10_000  # a resource takes a few bytes to ask for, and kilobytes to describe
-_AUTHORIZER_SETTINGS = (table.SUPER_USERS, table.ALLOW_WITHOUT_ACLS)  # Kafka does not show these
+_AUTHORIZER_SETTINGS = (
+    config_keys.SUPER_USERS,
+    config_keys.ALLOW_WITHOUT_ACLS,
+)  # Kafka does not show these
 _SHOWN_ONLY_IF_SET = (
-    table.LEADER_THROTTLED_RATE,
-    table.FOLLOWER_THROTTLED_RATE,
-    table.ALTER_LOG_DIRS_RATE,
+    config_keys.LEADER_THROTTLED_RATE,
+    config_keys.FOLLOWER_THROTTLED_RATE,
+    config_keys.ALTER_LOG_DIRS_RATE,
 )
 _UNSET_BY_DEFAULT = (
-    table.BROKER_RACK,
-    table.ADVERTISED_LISTENERS,
-    table.ZOOKEEPER_CONNECT,
-    table.CONNECTION_TIMEOUT_MS,
-    table.FLUSH_MS,
-    *(s for s in table.SETTINGS if s.kind.type == ConfigType.PASSWORD),
-    *(table.BY_BROKER_NAME[f"ssl.{kind}store.location"] for kind in ("key", "trust")),
+    config_keys.BROKER_RACK,
+    config_keys.ADVERTISED_LISTENERS,
+    config_keys.ZOOKEEPER_CONNECT,
+    config_keys.CONNECTION_TIMEOUT_MS,
+    config_keys.FLUSH_MS,
+    *(s for s in config_keys.SETTINGS if s.kind.type == ConfigType.PASSWORD),
+    *(config_keys.BY_BROKER_NAME[f"ssl.{kind}store.location"] for kind in ("key", "trust")),
 )
 
 
@@ -90,28 +93,28 @@ def _describe(context: Context, resource: DescribeConfigsResource) -> list[Entry
     if name == ALL_BROKERS:
         source = ConfigSource.DYNAMIC_DEFAULT_BROKER_CONFIG
         return [
-            _entry(table.BY_BROKER_NAME[key], key, text, [Origin(source, key, text)])
+            _entry(config_keys.BY_BROKER_NAME[key], key, text, [Origin(source, key, text)])
             for key, text in cache.broker_configs.get(ALL_BROKERS, {}).items()
         ]
     replicas = cache.default_replication_factor
     settings = cache.settings.with_defaults(
         {
-            table.DEFAULT_REPLICATION_FACTOR: replicas,
-            table.MIN_INSYNC_REPLICAS: default_min_isr(replicas),
+            config_keys.DEFAULT_REPLICATION_FACTOR: replicas,
+            config_keys.MIN_INSYNC_REPLICAS: default_min_isr(replicas),
         }
     )
     return [
         _broker_entry(settings, name, setting)
-        for name, setting in sorted(table.BY_BROKER_NAME.items())
+        for name, setting in sorted(config_keys.BY_BROKER_NAME.items())
         if setting not in _AUTHORIZER_SETTINGS
         and (setting not in _SHOWN_ONLY_IF_SET or cache.settings.is_set(setting))
     ]
 
 
 def describe_topic(settings: Settings, replicas: int) -> list[Entry]:
-    settings = settings.with_defaults({table.MIN_INSYNC_REPLICAS: default_min_isr(replicas)})
+    settings = settings.with_defaults({config_keys.MIN_INSYNC_REPLICAS: default_min_isr(replicas)})
     entries = []
-    for name, setting in sorted(table.BY_TOPIC_NAME.items()):
+    for name, setting in sorted(config_keys.BY_TOPIC_NAME.items()):
         text = setting.kind.spell(settings.text(setting))
         origins = _synonyms(settings, setting, setting.name) if setting.name else []
         if next(settings.origins(setting)).source == ConfigSource.DYNAMIC_TOPIC_CONFIG:
@@ -132,7 +135,7 @@ def _synonyms(settings: Settings, setting: Setting[Any], name: str) -> list[Orig
     """A broker's values for a setting, from the first that was given under this name."""
     *given, default = settings.origins(setting)
     origins = [origin for origin in given if origin.source != ConfigSource.DYNAMIC_TOPIC_CONFIG]
-    if setting is table.BROKER_ID:
+    if setting is config_keys.BROKER_ID:
         origins += [replace(default, name=name)]
     elif setting.aliases:  # Kafka has the default under the oldest name, where tools look for it
         oldest, factor = setting.aliases[-1]

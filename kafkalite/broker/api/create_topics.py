@@ -8,7 +8,7 @@ from kafkalite.broker.api.context import Context, Services
 from kafkalite.broker.api.forwarding import administer, duplicate_error, repeated
 from kafkalite.broker.api.handler import Handler
 from kafkalite.broker.api.refusal import PerTopic, explained
-from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata import config_keys
 from kafkalite.broker.metadata.control import CreateTopic
 from kafkalite.broker.metadata.internal_topics import layout_of
 from kafkalite.broker.metadata.topic_names import INTERNAL_TOPICS
@@ -31,7 +31,9 @@ def with_defaults(services: Services, name: str) -> CreateTopic:
     """A topic as it is created when nobody says how."""
     cache, settings = services.cache, services.cache.settings
     if name not in INTERNAL_TOPICS:
-        return CreateTopic(name, settings[table.NUM_PARTITIONS], cache.default_replication_factor)
+        return CreateTopic(
+            name, settings[config_keys.NUM_PARTITIONS], cache.default_replication_factor
+        )
     partitions, replication_factor, config = layout_of(name, settings)
     return CreateTopic(name, partitions, cache.fit_replicas(replication_factor), {}, config)
 

@@ -10,7 +10,7 @@ from kafkalite.broker.api.forwarding import for_each
 from kafkalite.broker.api.handler import Handler
 from kafkalite.broker.api.refusal import PerPartition, take_partitions
 from kafkalite.broker.log.retention import report_deletion
-from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata import config_keys
 from kafkalite.broker.metadata.topic_names import INTERNAL_TOPICS
 from kafkalite.broker.replication.partition import Partition
 from kafkalite.net.wakeup import Wakeup
@@ -58,7 +58,7 @@ async def delete_records(context: Context, request: DeleteRecordsRequest) -> Del
 def _advance_start(context: Context, partition: Partition, offset: int) -> None:
     if partition.key[0] in INTERNAL_TOPICS:
         raise ApiError(ErrorCode.INVALID_TOPIC_EXCEPTION)
-    if "delete" not in partition.settings[table.CLEANUP_POLICY]:
+    if "delete" not in partition.settings[config_keys.CLEANUP_POLICY]:
         raise ApiError(ErrorCode.POLICY_VIOLATION)
     high_watermark = partition.log.high_watermark
     if (

@@ -13,7 +13,7 @@ from kafkalite.broker.api.leader_hint import leader_hint
 from kafkalite.broker.api.refusal import PerPartition, take_partitions
 from kafkalite.broker.api.throttling import Throttle
 from kafkalite.broker.log.reading import has_records, read_for_consumer
-from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata import config_keys
 from kafkalite.broker.metadata.model import PartitionKey
 from kafkalite.broker.metadata.quotas import CONSUMER_BYTE_RATE
 from kafkalite.broker.replication.partition import Partition
@@ -110,7 +110,7 @@ class _Attempt:
         budget = services.connections.client_budget
         room = max_bytes = min(
             self._request.max_bytes,
-            services.cache.settings[table.FETCH_MAX_BYTES],
+            services.cache.settings[config_keys.FETCH_MAX_BYTES],
             # Responses shrink as memory fills, so that slow consumers need not be cut off.
             max((budget.limit - budget.used) // 4, _MIN_ROOM),
         )
@@ -174,7 +174,7 @@ class _Attempt:
 
     def _look_at(self, partition: Partition, wanted: FetchPartition) -> PartitionData:
         knows_zstd = self._context.version >= 10
-        if not knows_zstd and partition.settings[table.COMPRESSION_TYPE] == "zstd":
+        if not knows_zstd and partition.settings[config_keys.COMPRESSION_TYPE] == "zstd":
             raise ApiError(ErrorCode.UNSUPPORTED_COMPRESSION_TYPE)
         log, offset = partition.log, wanted.fetch_offset
         answer = PartitionData(

@@ -7,7 +7,7 @@ from kafkalite.broker.api.describe_cluster import CLUSTER_OPERATIONS, cluster_op
 from kafkalite.broker.api.forwarding import administer
 from kafkalite.broker.api.handler import Handler
 from kafkalite.broker.api.refusal import Refusal
-from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata import config_keys
 from kafkalite.broker.metadata.model import NO_LEADER, PartitionState, Topic
 from kafkalite.broker.metadata.topic_names import INTERNAL_TOPICS, check_topic_name
 from kafkalite.protocol.acls import OPERATIONS, Operation, Resource, as_bits
@@ -78,7 +78,7 @@ async def _handle_missing(context: Context, names: list[str], may_create: bool) 
                 legal.append(name)
         except ApiError as error:
             errors[name] = error.code
-    if legal and may_create and services.cache.settings[table.AUTO_CREATE_TOPICS]:
+    if legal and may_create and services.cache.settings[config_keys.AUTO_CREATE_TOPICS]:
         outcomes = await administer(services, [with_defaults(services, n) for n in legal], 0)
         for name, outcome in zip(legal, outcomes, strict=True):
             may_retry = outcome.error_code in _TRANSIENT
@@ -186,7 +186,9 @@ def _denial(call: Caller, request: MetadataRequest, name: str) -> MetadataRespon
     if code := call.denial(Operation.DESCRIBE, Resource.TOPIC, name):
         return MetadataResponseTopic(code, name)
     cache = call.context.services.cache
-    would_create = request.allow_auto_topic_creation and cache.settings[table.AUTO_CREATE_TOPICS]
+    would_create = (
+        request.allow_auto_topic_creation and cache.settings[config_keys.AUTO_CREATE_TOPICS]
+    )
     if would_create and name not in cache.topics and (code := creation_denial(call, name)):
         return MetadataResponseTopic(code, name, is_internal=name in INTERNAL_TOPICS)
     return None

@@ -1,7 +1,7 @@
 """Values in a broker's message that have the right types, but that nothing should act on."""
 
 from kafkalite.broker.controller.topics import MAX_PARTITIONS_PER_CLUSTER, MAX_PARTITIONS_PER_TOPIC
-from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata import config_keys
 from kafkalite.broker.metadata.control import (
     AdminRequest,
     AlterConfig,
@@ -42,7 +42,7 @@ def check_update(update: ClusterUpdate) -> ClusterUpdate:
 
 
 def _check_values(config: Config, entity_type: str) -> None:
-    known = table.BY_TOPIC_NAME if entity_type == "topics" else table.BY_BROKER_NAME
+    known = config_keys.BY_TOPIC_NAME if entity_type == "topics" else config_keys.BY_BROKER_NAME
     for name, text in config.items():
         # A later release may know more names.
         if name in known and (problem := value_problem(known[name], name, text)):

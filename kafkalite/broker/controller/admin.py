@@ -15,7 +15,7 @@ from kafkalite.broker.controller import topics, writes
 from kafkalite.broker.controller.decisions import Changes, Decisions
 from kafkalite.broker.controller.jobs import TOPIC_WEIGHT, Jobs, in_steps, partitions_in_steps
 from kafkalite.broker.controller.zookeeper_sync import ZooKeeperSync
-from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata import config_keys
 from kafkalite.broker.metadata.control import (
     AdminRequest,
     AlterConfig,
@@ -185,7 +185,7 @@ class Administrator:
             plan.grown[topic.name] = grown
 
     def _delete(self, request: DeleteTopic, plan: _Plan) -> Outcome:
-        if not self._decisions.settings[table.DELETE_TOPIC_ENABLE]:
+        if not self._decisions.settings[config_keys.DELETE_TOPIC_ENABLE]:
             raise ApiError(
                 ErrorCode.TOPIC_DELETION_DISABLED,
                 "Topics cannot be deleted while delete.topic.enable is false.",

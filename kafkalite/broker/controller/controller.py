@@ -15,7 +15,7 @@ from kafkalite.broker.controller.jobs import Jobs, Priority, partitions_in_steps
 from kafkalite.broker.controller.publisher import Publisher
 from kafkalite.broker.controller.writes import Term, Writer
 from kafkalite.broker.controller.zookeeper_sync import ZooKeeperSync
-from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata import config_keys
 from kafkalite.broker.metadata.control import (
     AdminRequest,
     AdminResult,
@@ -57,7 +57,7 @@ class Controller:
 
     async def run(self) -> None:
         """Raises as soon as a write fails or is in doubt. The next term reads everything anew."""
-        if self._decisions.settings[table.AUTO_LEADER_REBALANCE]:
+        if self._decisions.settings[config_keys.AUTO_LEADER_REBALANCE]:
             self._nursery.start_soon(self._rebalance_regularly)
         await self._sync.load()
         while True:
@@ -170,7 +170,7 @@ class Controller:
 
     async def _rebalance_regularly(self) -> None:
         while True:
-            await trio.sleep(self._decisions.settings[table.IMBALANCE_CHECK_SECONDS])
+            await trio.sleep(self._decisions.settings[config_keys.IMBALANCE_CHECK_SECONDS])
             self._jobs.add(self._rebalance)
 
     async def _rebalance(self) -> None:

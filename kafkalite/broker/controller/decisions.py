@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from kafkalite.broker.controller import leader_election, placement, reassignment
 from kafkalite.broker.controller.election_risks import risk_of_election
-from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata import config_keys
 from kafkalite.broker.metadata.cache import settings_of
 from kafkalite.broker.metadata.control import (
     AlterPartitions,
@@ -115,13 +115,13 @@ class Decisions:
             state = self._state(replica.key, replica.topic_id)
             if state and state.leader_epoch == replica.leader_epoch:
                 settings = self._settings_of(replica.key)
-                min_isr = settings.given(table.MIN_INSYNC_REPLICAS)
+                min_isr = settings.given(config_keys.MIN_INSYNC_REPLICAS)
                 if new := leader_election.fail_over_from_damaged(state, broker_id, active, min_isr):
                     changes[replica.key] = new
                 elif (
                     replica.is_unreadable
                     # Another replica may lack records, but an unreadable log serves none at all.
-                    and (state.last_known_eligible or settings[table.UNCLEAN_LEADER_ELECTION])
+                    and (state.last_known_eligible or settings[config_keys.UNCLEAN_LEADER_ELECTION])
                     and state.leader == broker_id
                     and any(broker in active and broker != broker_id for broker in state.replicas)
                 ):
@@ -130,10 +130,10 @@ class Decisions:
             if state := self._state(news.key, news.topic_id):
                 state, settings = changes.get(news.key, state), self._settings_of(news.key)
                 state = leader_election.with_disk_state(state, broker_id, news.disk_state)
-                min_isr = settings.given(table.MIN_INSYNC_REPLICAS)
+                min_isr = settings.given(config_keys.MIN_INSYNC_REPLICAS)
                 state = leader_election.elect_leader(state, self.cluster.brokers, active, min_isr)
                 if state.leader == NO_LEADER:
-                    unclean = settings[table.UNCLEAN_LEADER_ELECTION]
+                    unclean = settings[config_keys.UNCLEAN_LEADER_ELECTION]
                     state = self._compare_logs(news.key, state, unclean)
                 changes[news.key] = state
         advanced = {key: self._advance_move(key, state) for key, state in changes.items()}
@@ -165,7 +165,7 @@ class Decisions:
         changes: Changes = {}
         for topic in filter(None, map(self.cluster.topics.get, topics)):
             settings = defaults.for_topic(topic.config)
-            min_isr = settings.given(table.MIN_INSYNC_REPLICAS)
+            min_isr = settings.given(config_keys.MIN_INSYNC_REPLICAS)
             for index, before in topic.partitions.items():
                 key, state = (topic.name, index), before
                 if state.partition_epoch < 0:
@@ -180,7 +180,9 @@ class Decisions:
                     state = leader_election.elect_leader(state, stayed, stayed_active, min_isr)
                 state = leader_election.elect_leader(state, live, active, min_isr)
                 if state.leader == NO_LEADER:
-                    state = self._compare_logs(key, state, settings[table.UNCLEAN_LEADER_ELECTION])
+                    state = self._compare_logs(
+                        key, state, settings[config_keys.UNCLEAN_LEADER_ELECTION]
+                    )
                 state = self._advance_move(key, state)
                 if state != before:
                     changes[key] = state
@@ -204,13 +206,15 @@ class Decisions:
         if not log_ends:
             return state
         settings = self._settings_of(key)
-        syncs_every_write = settings[table.FLUSH_MESSAGES] == 1 or settings[table.FLUSH_MS] == 0
+        syncs_every_write = (
+            settings[config_keys.FLUSH_MESSAGES] == 1 or settings[config_keys.FLUSH_MS] == 0
+        )
         lost = leader_election.lost_replicas(state, log_ends, syncs_every_write)
         if lost and not unclean:
             return replace(state, lost=lost)
         is_unclean = bool(lost) or not leader_election.can_compare_all(state, brokers)
         elected = leader_election.elect_most_complete(
-            state, log_ends, settings.given(table.MIN_INSYNC_REPLICAS)
+            state, log_ends, settings.given(config_keys.MIN_INSYNC_REPLICAS)
         )
         if risk := risk_of_election(state, elected, log_ends, is_unclean, syncs_every_write):
             self._risks[key] = risk
@@ -239,7 +243,7 @@ class Decisions:
                 for broker in proposal.isr
                 if broker not in state.isr
             )
-            min_isr = self._settings_of(proposal.key).given(table.MIN_INSYNC_REPLICAS)
+            min_isr = self._settings_of(proposal.key).given(config_keys.MIN_INSYNC_REPLICAS)
             # A refusal stores the same state again. The new partition epoch tells the leader so,
             # and keeps a delayed copy of the proposal from being accepted later.
             if acceptable:
@@ -275,7 +279,7 @@ class Decisions:
             key: s for key, s in self.cluster.partitions() if s.leader != s.replicas[0]
         }
         missing = Counter(state.replicas[0] for state in led_by_others.values())
-        tolerance = self.settings[table.IMBALANCE_PERCENTAGE]
+        tolerance = self.settings[config_keys.IMBALANCE_PERCENTAGE]
         due = {
             broker.id
             for broker in self.active_brokers

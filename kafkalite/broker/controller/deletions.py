@@ -10,7 +10,7 @@ from kafkalite.broker.controller import reads
 from kafkalite.broker.controller.decisions import Decisions
 from kafkalite.broker.controller.jobs import TOPIC_WEIGHT, Jobs, in_steps
 from kafkalite.broker.controller.writes import Writer
-from kafkalite.broker.metadata import table, znodes
+from kafkalite.broker.metadata import config_keys, znodes
 from kafkalite.broker.metadata.model import without
 from kafkalite.protocol.ids import NO_ID, format_id
 from kafkalite.store.interface import Delete, Store
@@ -43,7 +43,7 @@ class Deletions:
         """Act on these requests as far as brokers are concerned. Returns the topics to erase."""
         topics = self._decisions.cluster.topics
         ids = {name: topics[name].id if name in topics else NO_ID for name in names}
-        if not self._decisions.settings[table.DELETE_TOPIC_ENABLE]:
+        if not self._decisions.settings[config_keys.DELETE_TOPIC_ENABLE]:
             ids = {name: topic_id for name, topic_id in ids.items() if topic_id in self.awaited}
             await self._writer.write_groups(
                 [Delete(f"{znodes.DELETE_TOPICS}/{name}")] for name in names if name not in ids

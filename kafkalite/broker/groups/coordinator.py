@@ -13,7 +13,7 @@ from kafkalite.broker.groups.offsets import cleanup
 from kafkalite.broker.groups.replay import replay
 from kafkalite.broker.groups.shard import Event, GroupShard
 from kafkalite.broker.groups.step import Step, Waiter
-from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata import config_keys
 from kafkalite.broker.metadata.cache import MetadataCache
 from kafkalite.broker.metadata.topic_names import OFFSETS_TOPIC
 from kafkalite.broker.replication.partition import Partition
@@ -102,7 +102,7 @@ class GroupCoordinator:
 
     async def _expire_offsets(self) -> None:
         while True:
-            await trio.sleep(self._cache.settings[table.OFFSETS_RETENTION_CHECK_MS] / 1000)
+            await trio.sleep(self._cache.settings[config_keys.OFFSETS_RETENTION_CHECK_MS] / 1000)
             await self._visit_all(cleanup.expire)
 
     async def _follow_topic_deletions(self) -> None:

@@ -11,7 +11,7 @@ from kafkalite.broker.coordination.shards import append_batch, as_coordinator_er
 from kafkalite.broker.groups.offsets.group import Group
 from kafkalite.broker.groups.offsets.records import OffsetEntry
 from kafkalite.broker.groups.step import LogEntry, Step, Write
-from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata import config_keys
 from kafkalite.broker.replication.partition import Partition
 from kafkalite.net.wakeup import Wakeup
 from kafkalite.protocol.batch import NO_PRODUCER_EPOCH, NO_PRODUCER_ID
@@ -96,7 +96,7 @@ class PartitionWriter(Generic[G]):
         self, write: Write, now_ms: int
     ) -> Iterator[tuple[memoryview, Sequence[LogEntry]]]:
         settings = self._partition.settings
-        limit = min(settings[table.MAX_MESSAGE_BYTES], settings[table.SEGMENT_BYTES])
+        limit = min(settings[config_keys.MAX_MESSAGE_BYTES], settings[config_keys.SEGMENT_BYTES])
         entries, start = write.entries, 0
         while start < len(entries):
             builder, end = BatchBuilder(size_limit=limit), start
@@ -116,7 +116,7 @@ class PartitionWriter(Generic[G]):
             start = end
 
     def _await(self, step: Step, group: G, write: Write) -> None:
-        wait = _Wait(group, write, step.after(step.settings[table.OFFSETS_COMMIT_TIMEOUT_MS]))
+        wait = _Wait(group, write, step.after(step.settings[config_keys.OFFSETS_COMMIT_TIMEOUT_MS]))
         self._waits.append(wait)
 
         def on_outcome(error: ErrorCode) -> None:

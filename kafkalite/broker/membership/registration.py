@@ -8,7 +8,7 @@ import trio
 from kafkalite.broker.host import BrokerError, Host
 from kafkalite.broker.log.directories import LogDirectories
 from kafkalite.broker.log.last_start import LastStart
-from kafkalite.broker.metadata import table, znodes
+from kafkalite.broker.metadata import config_keys, znodes
 from kafkalite.broker.metadata.cache import MetadataCache
 from kafkalite.broker.metadata.control import IDENTIFY, Identity
 from kafkalite.broker.metadata.unclean_restarts import decode_intact, encode_intact
@@ -128,7 +128,7 @@ class Registration:
     async def record_progress(self, store: Store) -> None:
         """Nothing on a disk can show that it was rolled back, so ZooKeeper is the witness."""
         while True:
-            await trio.sleep(self._cache.settings[table.HIGH_WATERMARK_CHECKPOINT_MS] / 1000)
+            await trio.sleep(self._cache.settings[config_keys.HIGH_WATERMARK_CHECKPOINT_MS] / 1000)
             if (progress := self._directories.progress()) == self._recorded_progress:
                 continue
             with contextlib.suppress(OSError, Rejected, ConnectionLost):  # it comes round again
@@ -210,7 +210,7 @@ class Registration:
                 start_count=self._directories.this_start.count,
                 departed=dict(self._directories.this_start.departed),
                 evicted_alive=self._evicted_alive,
-                has_authorizer=bool(self._cache.settings[table.AUTHORIZER]),
+                has_authorizer=bool(self._cache.settings[config_keys.AUTHORIZER]),
                 boot_id=self._directories.disk.boot_id,
             )
         )
@@ -225,6 +225,6 @@ class Registration:
             port=port,
             timestamp=str(self._now_ms()),
         )
-        if rack := self._cache.settings[table.BROKER_RACK]:
+        if rack := self._cache.settings[config_keys.BROKER_RACK]:
             znode.rack = rack
         return znodes.encode(znode)

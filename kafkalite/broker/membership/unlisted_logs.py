@@ -3,7 +3,6 @@
 from kafkalite.broker.controller import reads
 from kafkalite.broker.log.directories import LogDirectories
 from kafkalite.broker.metadata import znodes
-from kafkalite.protocol.ids import parse_id
 from kafkalite.store.interface import Store
 
 
@@ -16,8 +15,7 @@ async def look_up_unlisted_logs(store: Store, directories: LogDirectories, broke
             known.ids[topic.name, index] = topic.id
             if broker_id in state.replicas:
                 known.assigned.add((topic.name, index))
-    # Read after the topics, as a deletion is recorded before its topic goes.
-    deleted = await reads.read_all(store, znodes.DELETED_TOPICS, znodes.DeletedTopicZnode)
+    deleted = await reads.read_deleted_topics(store)
     for topic_id, record in deleted.items():
         if broker_id in record.brokers:
-            known.deleted[parse_id(topic_id)] = record.name
+            known.deleted[topic_id] = record.name

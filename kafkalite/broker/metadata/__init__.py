@@ -3,6 +3,6 @@
 Start with `model`, whose `PartitionState` is the heart of Kafka's replication. `znodes` stores it
 in ZooKeeper, the calls in `control` carry it to the brokers, and each keeps it in its `cache`.
 
-For settings, `table` defines every one, `settings` finds the value in force, and `validation`
+For settings, `config_keys` defines every one, `settings` finds the value in force, and `validation`
 checks a new value.
 """

@@ -4,7 +4,7 @@ from collections import OrderedDict
 
 import trio
 
-from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata import config_keys
 from kafkalite.broker.metadata.control import ClusterUpdate, Identity
 from kafkalite.broker.metadata.model import ALL_BROKERS, NO_CONTROLLER, Cluster, Config, Topic
 from kafkalite.broker.metadata.setting_changes import log_changes
@@ -40,8 +40,8 @@ class MetadataCache(Cluster):
 
     @property
     def default_replication_factor(self) -> int:
-        given = self.settings.given(table.DEFAULT_REPLICATION_FACTOR)
-        return given or self.fit_replicas(self.settings[table.DEFAULT_REPLICATION_FACTOR])
+        given = self.settings.given(config_keys.DEFAULT_REPLICATION_FACTOR)
+        return given or self.fit_replicas(self.settings[config_keys.DEFAULT_REPLICATION_FACTOR])
 
     def fit_replicas(self, wanted: int) -> int:
         """As many of these as there are brokers to take them."""

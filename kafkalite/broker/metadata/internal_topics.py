@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata import config_keys
 from kafkalite.broker.metadata.model import Config
 from kafkalite.broker.metadata.settings import Settings
 from kafkalite.broker.metadata.topic_names import OFFSETS_TOPIC
@@ -17,22 +17,22 @@ class Layout(NamedTuple):
 def layout_of(name: str, settings: Settings) -> Layout:
     if name == OFFSETS_TOPIC:
         return Layout(
-            settings[table.OFFSETS_TOPIC_PARTITIONS],
-            settings[table.OFFSETS_TOPIC_REPLICATION],
+            settings[config_keys.OFFSETS_TOPIC_PARTITIONS],
+            settings[config_keys.OFFSETS_TOPIC_REPLICATION],
             {
                 "cleanup.policy": "compact",
                 "compression.type": "producer",
-                "segment.bytes": str(settings[table.OFFSETS_TOPIC_SEGMENT_BYTES]),
+                "segment.bytes": str(settings[config_keys.OFFSETS_TOPIC_SEGMENT_BYTES]),
             },
         )
     return Layout(
-        settings[table.TRANSACTIONS_TOPIC_PARTITIONS],
-        settings[table.TRANSACTIONS_TOPIC_REPLICATION],
+        settings[config_keys.TRANSACTIONS_TOPIC_PARTITIONS],
+        settings[config_keys.TRANSACTIONS_TOPIC_REPLICATION],
         {
             "cleanup.policy": "compact",
             "compression.type": "uncompressed",
-            "min.insync.replicas": str(settings[table.TRANSACTIONS_TOPIC_MIN_ISR]),
-            "segment.bytes": str(settings[table.TRANSACTIONS_TOPIC_SEGMENT_BYTES]),
+            "min.insync.replicas": str(settings[config_keys.TRANSACTIONS_TOPIC_MIN_ISR]),
+            "segment.bytes": str(settings[config_keys.TRANSACTIONS_TOPIC_SEGMENT_BYTES]),
             "unclean.leader.election.enable": "false",
         },
     )

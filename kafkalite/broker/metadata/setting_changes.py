@@ -2,7 +2,7 @@
 
 import logging
 
-from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata import config_keys
 from kafkalite.broker.metadata.model import Config
 from kafkalite.broker.metadata.value_kinds import ConfigType
 
@@ -26,7 +26,7 @@ def _show(name: str, value: str | None) -> str:
     """A value is shown only if it is known to be no secret."""
     if value is None:
         return "unset"
-    setting = table.BY_TOPIC_NAME.get(name) or table.BY_BROKER_NAME.get(name)
+    setting = config_keys.BY_TOPIC_NAME.get(name) or config_keys.BY_BROKER_NAME.get(name)
     if name not in _QUOTAS and (setting is None or setting.kind.type == ConfigType.PASSWORD):
         return "[hidden]"
     return repr(value[:_MAX_VALUE_LENGTH]) + ("..." if len(value) > _MAX_VALUE_LENGTH else "")

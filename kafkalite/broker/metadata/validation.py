@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata import config_keys
 from kafkalite.broker.metadata.control import ConfigEdit
 from kafkalite.broker.metadata.model import Config
 from kafkalite.broker.metadata.settings import Setting, Settings
@@ -35,7 +35,7 @@ def suggestion(name: str, entity_type: str = "brokers") -> str:
 
     One that has no effect is never suggested: following the hint would seem to work.
     """
-    effective = [setting for setting in table.SETTINGS if setting.doc]
+    effective = [setting for setting in config_keys.SETTINGS if setting.doc]
     on_topic = {s.topic_name: s.topic_name for s in effective if s.topic_name}
     on_broker = {each: each for s in effective for each, _ in s.broker_names}
     if entity_type == "topics":
@@ -48,7 +48,7 @@ def suggestion(name: str, entity_type: str = "brokers") -> str:
 
 def dynamic_setting(entity_type: str, name: str) -> Setting[Any]:
     """The setting of this name that a topic or a running broker can be given."""
-    known = table.BY_TOPIC_NAME if entity_type == "topics" else table.BY_BROKER_NAME
+    known = config_keys.BY_TOPIC_NAME if entity_type == "topics" else config_keys.BY_BROKER_NAME
     if name not in known:
         raise ApiError(
             ErrorCode.INVALID_CONFIG,
@@ -71,7 +71,10 @@ def check_config(entity_type: str, config: Mapping[str, str]) -> None:
             raise ApiError(code, problem)
     if entity_type == "topics":
         settings = Settings({}).for_topic(config)
-        if settings[table.MIN_COMPACTION_LAG_MS] > settings[table.MAX_COMPACTION_LAG_MS]:
+        if (
+            settings[config_keys.MIN_COMPACTION_LAG_MS]
+            > settings[config_keys.MAX_COMPACTION_LAG_MS]
+        ):
             raise ApiError(
                 ErrorCode.INVALID_CONFIG,
                 "min.compaction.lag.ms must not be above max.compaction.lag.ms.",

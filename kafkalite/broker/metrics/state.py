@@ -7,7 +7,7 @@ from prometheus_client.core import Metric
 from kafkalite import __version__
 from kafkalite.broker.api.context import Services
 from kafkalite.broker.log.slices import visit
-from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata import config_keys
 from kafkalite.broker.metadata.model import NO_LEADER
 from kafkalite.broker.metrics.families import counter, gauge
 from kafkalite.broker.replication.partition import Partition
@@ -46,7 +46,10 @@ async def partition_families(services: Services) -> list[Metric]:
     def count(partition: Partition) -> None:
         tally["bytes"] += partition.log.size
         if leadership := partition.leadership:
-            state, min_isr = partition.state, partition.settings.given(table.MIN_INSYNC_REPLICAS)
+            state, min_isr = (
+                partition.state,
+                partition.settings.given(config_keys.MIN_INSYNC_REPLICAS),
+            )
             tally["led"] += 1
             # As in Kafka, a move does not make a partition under-replicated.
             tally["short"] += len(state.isr) < len(state.replicas) - len(state.adding)

@@ -13,7 +13,7 @@ from collections import Counter
 import trio
 
 from kafkalite.broker.log_throttle import LogThrottle
-from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata import config_keys
 from kafkalite.broker.metadata.settings import Settings
 from kafkalite.broker.metadata.value_kinds import MAX_LONG
 from kafkalite.broker.network.latest_connections import LatestConnections
@@ -53,15 +53,15 @@ class Connections:
         shares = 5 if has_logins else 4
         spare = max(max_descriptors - _FILE_DESCRIPTORS, 64)
         self._share = min(spare // 8, 512)
-        self._max_clients = min(settings[table.MAX_CONNECTIONS], spare - shares * self._share)
-        self._max_per_host = settings[table.MAX_CONNECTIONS_PER_IP]
-        self._descriptors_decide = self._max_clients < settings[table.MAX_CONNECTIONS]
-        self._max_idle = _or_unlimited(settings[table.CONNECTIONS_MAX_IDLE_MS]) / 1000
-        self.max_frame_bytes = settings[table.SOCKET_REQUEST_MAX_BYTES]
-        self.client_budget = Budget(_or_unlimited(settings[table.QUEUED_MAX_REQUEST_BYTES]))
+        self._max_clients = min(settings[config_keys.MAX_CONNECTIONS], spare - shares * self._share)
+        self._max_per_host = settings[config_keys.MAX_CONNECTIONS_PER_IP]
+        self._descriptors_decide = self._max_clients < settings[config_keys.MAX_CONNECTIONS]
+        self._max_idle = _or_unlimited(settings[config_keys.CONNECTIONS_MAX_IDLE_MS]) / 1000
+        self.max_frame_bytes = settings[config_keys.SOCKET_REQUEST_MAX_BYTES]
+        self.client_budget = Budget(_or_unlimited(settings[config_keys.QUEUED_MAX_REQUEST_BYTES]))
         self._broker_budget = Budget(max(_BROKER_BUDGET_BYTES, 4 * self.max_frame_bytes))
         self._login_budget = Budget(_LOGIN_BUDGET_BYTES)
-        self._max_login_bytes = settings[table.SASL_MAX_RECEIVE_BYTES]
+        self._max_login_bytes = settings[config_keys.SASL_MAX_RECEIVE_BYTES]
         self._logging_in: dict[Channel, None] = {}
         self._clients: dict[Channel, None] = {}
         self._brokers: dict[Channel, None] = {}

@@ -5,7 +5,7 @@ from itertools import islice
 
 import trio
 
-from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata import config_keys
 from kafkalite.broker.metadata.settings import Settings
 from kafkalite.broker.metadata.value_kinds import MAX_LONG
 from kafkalite.protocol.bad_records import MAX_NAMED, BadRecords
@@ -41,12 +41,12 @@ async def admit(
 
 
 def _check_size(batch: memoryview, settings: Settings) -> None:
-    if len(batch) > (limit := settings[table.MAX_MESSAGE_BYTES]):
+    if len(batch) > (limit := settings[config_keys.MAX_MESSAGE_BYTES]):
         raise ApiError(
             ErrorCode.MESSAGE_TOO_LARGE,
             f"The batch has {len(batch)} bytes, and the topic's max.message.bytes is {limit}.",
         )
-    if len(batch) > (limit := settings[table.SEGMENT_BYTES]):
+    if len(batch) > (limit := settings[config_keys.SEGMENT_BYTES]):
         raise ApiError(
             ErrorCode.RECORD_LIST_TOO_LARGE,
             f"The batch has {len(batch)} bytes, and the topic's segment.bytes is {limit}.",
@@ -56,14 +56,14 @@ def _check_size(batch: memoryview, settings: Settings) -> None:
 def _prepare(
     batch: memoryview, settings: Settings, now_ms: int, expand_limit: int
 ) -> tuple[memoryview, BatchHeader]:
-    is_compacted = "compact" in settings[table.CLEANUP_POLICY]
+    is_compacted = "compact" in settings[config_keys.CLEANUP_POLICY]
     header = validate_batch(batch, require_keys=is_compacted, expand_limit=expand_limit)
-    if (name := settings[table.COMPRESSION_TYPE]) != "producer":
+    if (name := settings[config_keys.COMPRESSION_TYPE]) != "producer":
         codec = Compression.NONE if name == "uncompressed" else Compression[name.upper()]
         if codec != header.compression:
             batch = memoryview(recompress(batch, codec))
             header = read_header(batch)
-    if settings[table.TIMESTAMP_TYPE] == "LogAppendTime":
+    if settings[config_keys.TIMESTAMP_TYPE] == "LogAppendTime":
         set_max_timestamp(batch, now_ms, log_append_time=True)
         return batch, read_header(batch)
     _check_timestamps(batch, settings, now_ms)
@@ -71,9 +71,9 @@ def _prepare(
 
 
 def _check_timestamps(batch: memoryview, settings: Settings, now_ms: int) -> None:
-    either = settings[table.TIMESTAMP_DIFFERENCE_MAX_MS]
-    before = settings[table.TIMESTAMP_BEFORE_MAX_MS]
-    after = settings[table.TIMESTAMP_AFTER_MAX_MS]
+    either = settings[config_keys.TIMESTAMP_DIFFERENCE_MAX_MS]
+    before = settings[config_keys.TIMESTAMP_BEFORE_MAX_MS]
+    after = settings[config_keys.TIMESTAMP_AFTER_MAX_MS]
     if either == before == after == MAX_LONG:
         return
     earliest = now_ms - (either if before == MAX_LONG else before)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import trio
 
 from kafkalite.broker.log.flusher import Flusher
-from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata import config_keys
 from kafkalite.broker.metadata.cache import MetadataCache
 from kafkalite.broker.metadata.control import Identity
 from kafkalite.broker.metadata.model import BrokerInfo, PartitionKey
@@ -46,7 +46,7 @@ class ReplicaFetcher:
         self._throttles = throttles
         self._connection_numbers = connection_numbers
         self._connection_number = -1
-        self._max_wait_ms = cache.settings[table.REPLICA_FETCH_WAIT_MAX_MS]
+        self._max_wait_ms = cache.settings[config_keys.REPLICA_FETCH_WAIT_MAX_MS]
         self._moved: dict[PartitionKey, None] = {}  # positions that the leader has not been sent
         self._retry_at: dict[PartitionKey, float] = {}
         self._has_news = Wakeup()

@@ -13,7 +13,7 @@ from kafkalite.broker.log.log import Log
 from kafkalite.broker.log.retention import expired_offset, report_deletion
 from kafkalite.broker.log.scrub import Scrubber
 from kafkalite.broker.log.slices import visit
-from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata import config_keys
 from kafkalite.broker.metadata.cache import MetadataCache
 from kafkalite.broker.metadata.model import PartitionKey
 from kafkalite.broker.metadata.value_kinds import MAX_LONG
@@ -62,13 +62,13 @@ class Housekeeping:
         settings = self._cache.settings
         async with trio.open_nursery() as nursery:
             for interval, chore in (
-                (table.HIGH_WATERMARK_CHECKPOINT_MS, self._save_state),
-                (table.LOG_CHECKPOINT_MS, self._checkpoint_all),
-                (table.RETENTION_CHECK_MS, self._apply_retention),
+                (config_keys.HIGH_WATERMARK_CHECKPOINT_MS, self._save_state),
+                (config_keys.LOG_CHECKPOINT_MS, self._checkpoint_all),
+                (config_keys.RETENTION_CHECK_MS, self._apply_retention),
             ):
                 nursery.start_soon(self._repeat, settings[interval] / 1000, chore)
-            if settings[table.CLEANER_ENABLE]:
-                backoff = max(settings[table.CLEANER_BACKOFF_MS] / 1000, _MIN_INTERVAL)
+            if settings[config_keys.CLEANER_ENABLE]:
+                backoff = max(settings[config_keys.CLEANER_BACKOFF_MS] / 1000, _MIN_INTERVAL)
                 nursery.start_soon(self._repeat, backoff, self._compact_all)
             nursery.start_soon(self._flush_on_time)
             nursery.start_soon(self._scrub_daily)
@@ -105,7 +105,7 @@ class Housekeeping:
                 del trimmed[log]
 
     async def _checkpoint_all(self) -> None:
-        expiration_ms = self._cache.settings[table.PRODUCER_ID_EXPIRATION_MS]
+        expiration_ms = self._cache.settings[config_keys.PRODUCER_ID_EXPIRATION_MS]
         written_before_ms = self._directory.storage.now_ms() - expiration_ms
 
         def tidy_up(partition: Partition) -> bool:
@@ -124,7 +124,7 @@ class Housekeeping:
         log, settings = partition.log, partition.settings
         if not _may_expire(partition):
             return
-        limits = settings[table.RETENTION_MS], settings[table.RETENTION_BYTES]
+        limits = settings[config_keys.RETENTION_MS], settings[config_keys.RETENTION_BYTES]
         offset, reason = expired_offset(log, *limits)
         if offset > log.start_offset:
             report_deletion(partition, log.start_offset, offset, reason)
@@ -150,11 +150,11 @@ class Housekeeping:
             partition
         )  # for a leader that has no followers to hear from
         policy = CompactionPolicy(
-            min_lag_ms=settings[table.MIN_COMPACTION_LAG_MS],
-            max_lag_ms=settings[table.MAX_COMPACTION_LAG_MS],
-            min_dirty_ratio=settings[table.MIN_CLEANABLE_RATIO],
-            delete_retention_ms=settings[table.DELETE_RETENTION_MS],
-            buffer_bytes=settings[table.CLEANER_BUFFER_BYTES],
+            min_lag_ms=settings[config_keys.MIN_COMPACTION_LAG_MS],
+            max_lag_ms=settings[config_keys.MAX_COMPACTION_LAG_MS],
+            min_dirty_ratio=settings[config_keys.MIN_CLEANABLE_RATIO],
+            delete_retention_ms=settings[config_keys.DELETE_RETENTION_MS],
+            buffer_bytes=settings[config_keys.CLEANER_BUFFER_BYTES],
             min_cleaned_offset=log.compaction.min_cleaned_offset,
             has_lagging_replica=len(partition.state.isr) < len(partition.state.replicas),
             hurry_at=hurry_at,
@@ -181,7 +181,7 @@ class Housekeeping:
         while True:
             timed: dict[int, list[Log]] = {}
             for partition in await self._visit(_has_flush_time):
-                timed.setdefault(partition.settings[table.FLUSH_MS], []).append(partition.log)
+                timed.setdefault(partition.settings[config_keys.FLUSH_MS], []).append(partition.log)
             due_at = {flush_ms: due_at.get(flush_ms, 0.0) for flush_ms in timed}
             while not await self._flush_settings_changed.wait(min([math.inf, *due_at.values()])):
                 for flush_ms, at in due_at.items():
@@ -213,7 +213,7 @@ def _may_expire(partition: Partition) -> bool:
     return (
         partition.leadership is not None
         and partition.log.start_offset < partition.log.high_watermark
-        and "delete" in partition.settings[table.CLEANUP_POLICY]
+        and "delete" in partition.settings[config_keys.CLEANUP_POLICY]
     )
 
 
@@ -231,7 +231,7 @@ def _may_compact(partition: Partition) -> bool:
 
 
 def _has_flush_time(partition: Partition) -> bool:
-    return partition.settings[table.FLUSH_MS] < MAX_LONG
+    return partition.settings[config_keys.FLUSH_MS] < MAX_LONG
 
 
 def _is_unsynced(log: Log) -> bool:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from kafkalite.broker.log.directories import LogDirectories
 from kafkalite.broker.log.directory import LogDirectory
 from kafkalite.broker.log.slices import visit
-from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata import config_keys
 from kafkalite.broker.metadata.cache import MetadataCache
 from kafkalite.broker.metadata.control import ClusterUpdate, Identity, RemovedLog, UpdateApplied
 from kafkalite.broker.metadata.lost_replicas import explain_loss
@@ -73,7 +73,7 @@ class ReplicaManager:
         for directory in self._directories.online:
             self._nursery.start_soon(self._drop_on_failure, directory)
         while True:
-            await trio.sleep(self._cache.settings[table.REPLICA_LAG_TIME_MAX_MS] / 2000)
+            await trio.sleep(self._cache.settings[config_keys.REPLICA_LAG_TIME_MAX_MS] / 2000)
             await visit(self._watched, self._check_progress)
 
     def _check_progress(self, partition: Partition) -> None:

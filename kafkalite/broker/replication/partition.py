@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from kafkalite.broker.log.log import Log, LogConfig
-from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata import config_keys
 from kafkalite.broker.metadata.cache import MetadataCache
 from kafkalite.broker.metadata.model import DiskState, PartitionKey, PartitionState
 from kafkalite.broker.metadata.settings import Settings
@@ -76,13 +76,15 @@ class Partition:
 
     @property
     def is_compacted(self) -> bool:
-        return "compact" in self.settings[table.CLEANUP_POLICY]
+        return "compact" in self.settings[config_keys.CLEANUP_POLICY]
 
     def update(self, state: PartitionState, settings: Settings, now: float) -> None:
         """Take the role that the controller has given this replica."""
         if settings is not self.settings or not self.state.replicas:
             self.settings = settings
-            self.log.config = LogConfig(settings[table.SEGMENT_BYTES], settings[table.SEGMENT_MS])
+            self.log.config = LogConfig(
+                settings[config_keys.SEGMENT_BYTES], settings[config_keys.SEGMENT_MS]
+            )
         if state.leader_epoch != self.state.leader_epoch:
             self.resign()
             self.log.check_no_epoch_after(state.leader_epoch)
@@ -91,14 +93,14 @@ class Partition:
             self.leadership.state_changed(state, now)
         elif state.leader == self._cache.broker_id:
             self.log.begin_epoch(state.leader_epoch)
-            max_lag = settings[table.REPLICA_LAG_TIME_MAX_MS] / 1000
+            max_lag = settings[config_keys.REPLICA_LAG_TIME_MAX_MS] / 1000
             self.leadership = Leadership(
                 state, self.log.end_offset, max_lag, self._may_join_isr, now
             )
-        self._syncs_every_write = state.is_handing_over or not settings[table.FLUSH_MS]
+        self._syncs_every_write = state.is_handing_over or not settings[config_keys.FLUSH_MS]
         self._commits_after_sync = (
             self.leadership is not None
-            and settings.given(table.FLUSH_MESSAGES) is None
+            and settings.given(config_keys.FLUSH_MESSAGES) is None
             and not self._has_copy_on_another_machine()
         )
         # For what it wrote in an earlier role or life, or while another machine had it too.
@@ -144,7 +146,7 @@ class Partition:
         """Store a validated batch. Returns its base offset, next offset and timestamp."""
         leadership, log = self.require_leader(), self.log
         if needs_isr and leadership.is_under_min_isr(
-            self.settings.given(table.MIN_INSYNC_REPLICAS)
+            self.settings.given(config_keys.MIN_INSYNC_REPLICAS)
         ):
             raise ApiError(
                 ErrorCode.NOT_ENOUGH_REPLICAS,
@@ -171,7 +173,7 @@ class Partition:
     def is_sync_due(self) -> bool:
         log = self.log
         unsynced = log.end_offset - max(log.synced_offset, self.sync_due_at)
-        if unsynced >= self.settings[table.FLUSH_MESSAGES] or self._syncs_every_write:
+        if unsynced >= self.settings[config_keys.FLUSH_MESSAGES] or self._syncs_every_write:
             self.sync_due_at = log.end_offset
         self.sync_due_at = min(self.sync_due_at, log.end_offset)
         due_at = log.end_offset if self._commits_after_sync else self.sync_due_at
@@ -239,7 +241,7 @@ class Partition:
         self._advance_high_watermark(leadership, now)
 
     def _advance_high_watermark(self, leadership: Leadership, now: float) -> None:
-        min_isr = self.settings.given(table.MIN_INSYNC_REPLICAS)
+        min_isr = self.settings.given(config_keys.MIN_INSYNC_REPLICAS)
         own_offset = self.log.synced_offset if self._commits_after_sync else self._stored_offset()
         offset = leadership.replicated_offset(own_offset, now)
         if offset > self.log.high_watermark and leadership.may_commit(min_isr):

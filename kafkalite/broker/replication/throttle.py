@@ -8,7 +8,7 @@ import math
 
 import trio
 
-from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata import config_keys
 from kafkalite.broker.metadata.cache import MetadataCache
 from kafkalite.broker.metadata.settings import Setting
 from kafkalite.broker.metadata.value_kinds import MAX_LONG, ConfigType, Kind, split_list
@@ -21,8 +21,8 @@ _MAX_PAUSE = 0.25  # the rate may have been raised
 
 # The same settings as sets, since a large topic's lists are long.
 _SET = Kind(ConfigType.LIST, "", lambda text: frozenset(split_list(text)))
-_LEADERS = Setting(None, _SET, "", "", table.LEADER_THROTTLED_REPLICAS.topic_name)
-_FOLLOWERS = Setting(None, _SET, "", "", table.FOLLOWER_THROTTLED_REPLICAS.topic_name)
+_LEADERS = Setting(None, _SET, "", "", config_keys.LEADER_THROTTLED_REPLICAS.topic_name)
+_FOLLOWERS = Setting(None, _SET, "", "", config_keys.FOLLOWER_THROTTLED_REPLICAS.topic_name)
 
 
 class Bucket:
@@ -58,7 +58,7 @@ class Throttles:
     # As a follower
 
     def allowance(self) -> Allowance | None:
-        if (rate := self._cache.settings[table.FOLLOWER_THROTTLED_RATE]) == MAX_LONG:
+        if (rate := self._cache.settings[config_keys.FOLLOWER_THROTTLED_RATE]) == MAX_LONG:
             return None
         self._received.fill(rate, trio.current_time())
         return Allowance(rate, self._received.balance)
@@ -75,7 +75,7 @@ class Throttles:
         if not partition.leadership or partition.leadership.waits_for(follower, now):
             return []
         buckets = []
-        rate = self._cache.settings[table.LEADER_THROTTLED_RATE]
+        rate = self._cache.settings[config_keys.LEADER_THROTTLED_RATE]
         if rate < MAX_LONG and _is_listed(partition, _LEADERS, self._cache.broker_id):
             self._sent.fill(rate, now)
             buckets.append(self._sent)

@@ -11,7 +11,7 @@ import trio
 
 from kafkalite.broker.api.context import ANONYMOUS, Context, Disconnect
 from kafkalite.broker.api.registry import API_VERSIONS_HANDLER
-from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata import config_keys
 from kafkalite.broker.network.connections import Channel
 from kafkalite.broker.security.listeners import ListenerSecurity
 from kafkalite.broker.security.mechanisms import (
@@ -48,7 +48,7 @@ class _Login:
         self._channel = channel
         self._security = security
         self._context = context
-        self._delay = context.services.cache.settings[table.FAILED_LOGIN_DELAY_MS] / 1000
+        self._delay = context.services.cache.settings[config_keys.FAILED_LOGIN_DELAY_MS] / 1000
 
     async def run(self) -> str:
         socket, certificate = self._channel.socket, None

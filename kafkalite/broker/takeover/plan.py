@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from kafkalite.broker.log.directories import LogDirectories
 from kafkalite.broker.log.state_file import UnusableData
-from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata import config_keys
 from kafkalite.broker.metadata.settings import Settings
 from kafkalite.broker.takeover import data_directory, unsupported, zookeeper
 from kafkalite.broker.takeover.data_directory import InspectedDirectory
@@ -37,7 +37,7 @@ async def inspect(store: Store, directories: LogDirectories, settings: Settings)
         await _check_znodes(store, settings)
     survey = await zookeeper.survey_cluster(store, settings)
     broker_id = (
-        settings[table.BROKER_ID] if directories.broker_id is None else directories.broker_id
+        settings[config_keys.BROKER_ID] if directories.broker_id is None else directories.broker_id
     )
     must_wait = zookeeper.risk_of_stale_leader(survey, broker_id, settings)
     if not kafkas:
@@ -48,7 +48,7 @@ async def inspect(store: Store, directories: LogDirectories, settings: Settings)
                 f"Cannot take over {directory.path}: {error.strerror or error}. "
                 "Repair it, or take it out of log.dirs."
             )
-    if not settings.is_set(table.LISTENERS):
+    if not settings.is_set(config_keys.LISTENERS):
         logger.warning(
             "With no listeners set, Kafka listened on every interface, and kafkalite listens only "
             "on loopback. For other machines to connect, set listeners=PLAINTEXT://:9092"

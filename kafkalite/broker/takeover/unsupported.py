@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Sequence
 
 from kafkalite.broker.controller import reads
 from kafkalite.broker.log.state_file import UnusableData
-from kafkalite.broker.metadata import table, znodes
+from kafkalite.broker.metadata import config_keys, znodes
 from kafkalite.broker.metadata.quotas import is_quota, quota_problem
 from kafkalite.broker.metadata.settings import Settings
 from kafkalite.broker.metadata.validation import check_config
@@ -42,7 +42,7 @@ _REASSIGNMENT = "/admin/reassign_partitions"
 async def problems_in_zookeeper(store: Store, settings: Settings) -> AsyncIterator[str]:
     if await store.get(_MIGRATION):
         yield f"The znode {_MIGRATION} shows a migration to KRaft, {_MIGRATING}"
-    if not settings[table.AUTHORIZER] and (acls := await unenforced_acls(store)):
+    if not settings[config_keys.AUTHORIZER] and (acls := await unenforced_acls(store)):
         yield acls
     for find in (_reassignments, _settings, _quotas):
         async for problem in find(store):
@@ -75,7 +75,7 @@ def _why_not(entity_type: str, name: str, value: str) -> str | None:
             "puts records in tiered storage, which kafkalite does not have. With Kafka running, "
             "copy them to a topic without it, and delete this one."
         )
-    known = table.BY_BROKER_NAME.get(name) if entity_type == "brokers" else None
+    known = config_keys.BY_BROKER_NAME.get(name) if entity_type == "brokers" else None
     if known and not known.live:
         if not known.doc:
             return None  # it has no effect wherever it is set, like the number of threads

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from kafkalite.broker.controller import reads
 from kafkalite.broker.log.state_file import UnusableData
-from kafkalite.broker.metadata import table, znodes
+from kafkalite.broker.metadata import config_keys, znodes
 from kafkalite.broker.metadata.cache import settings_of
 from kafkalite.broker.metadata.model import Cluster
 from kafkalite.broker.metadata.settings import Settings
@@ -52,7 +52,7 @@ async def survey_cluster(store: Store, settings: Settings) -> Survey:
             )
     cluster.broker_configs = await reads.read_broker_configs(store)
     requests = await store.children(znodes.DELETE_TOPICS)
-    being_deleted = set(requests) if settings[table.DELETE_TOPIC_ENABLE] else set()
+    being_deleted = set(requests) if settings[config_keys.DELETE_TOPIC_ENABLE] else set()
     deleted = await reads.read_deleted_topics(store)
     return Survey(cluster, set(await store.children(znodes.BROKER_IDS)), being_deleted, deleted)
 
@@ -70,7 +70,7 @@ def risk_of_stale_leader(survey: Survey, broker_id: int, static: Settings) -> st
             and broker_id not in complete
             and survey.live.isdisjoint(map(str, complete))
             and name not in survey.being_deleted
-            and settings.for_topic(topic.config)[table.UNCLEAN_LEADER_ELECTION]
+            and settings.for_topic(topic.config)[config_keys.UNCLEAN_LEADER_ELECTION]
         ):
             return (
                 f"Broker {broker_id} may lack records of {name}-{index}, and would lead it, as "

@@ -8,7 +8,7 @@ import trio
 
 from kafkalite.broker.coordination.replay import SLICE_RECORDS, read_compacted, restore_each
 from kafkalite.broker.coordination.shards import Shards
-from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata import config_keys
 from kafkalite.broker.metadata.cache import MetadataCache
 from kafkalite.broker.metadata.model import PartitionKey
 from kafkalite.broker.metadata.topic_names import TRANSACTIONS_TOPIC
@@ -58,7 +58,10 @@ class TransactionCoordinator:
         self, id_: str, claimed: ProducerIdAndEpoch | None, timeout_ms: int
     ) -> ProducerIdAndEpoch:
         # As in Kafka, an empty id is refused before a bad timeout, and that before a wrong broker.
-        if id_ and not 0 < timeout_ms <= self._cache.settings[table.TRANSACTION_MAX_TIMEOUT_MS]:
+        if (
+            id_
+            and not 0 < timeout_ms <= self._cache.settings[config_keys.TRANSACTION_MAX_TIMEOUT_MS]
+        ):
             raise ApiError(ErrorCode.INVALID_TRANSACTION_TIMEOUT)
         while True:
             shard, new_id = await self._shard_when_idle(id_), None
@@ -107,7 +110,7 @@ class TransactionCoordinator:
 
     async def _abort_timed_out(self) -> None:
         while True:
-            await trio.sleep(self._cache.settings[table.TRANSACTION_TIMEOUT_CHECK_MS] / 1000)
+            await trio.sleep(self._cache.settings[config_keys.TRANSACTION_TIMEOUT_CHECK_MS] / 1000)
             now_ms = self._now_ms()
             for shard in self.shards.loaded.values():
                 for id_, txn in shard.open.items():
@@ -121,8 +124,8 @@ class TransactionCoordinator:
     async def _expire_transactional_ids(self) -> None:
         while True:
             settings = self._cache.settings
-            await trio.sleep(settings[table.TRANSACTIONAL_ID_CHECK_MS] / 1000)
-            limit_ms = self._now_ms() - settings[table.TRANSACTIONAL_ID_EXPIRATION_MS]
+            await trio.sleep(settings[config_keys.TRANSACTIONAL_ID_CHECK_MS] / 1000)
+            limit_ms = self._now_ms() - settings[config_keys.TRANSACTIONAL_ID_EXPIRATION_MS]
             for shard in list(self.shards.loaded.values()):
                 for count, id_ in enumerate(list(shard.transactions), 1):
                     with contextlib.suppress(ApiError):

@@ -11,7 +11,7 @@ from collections.abc import Awaitable, Callable, Sequence
 import trio
 
 from kafkalite.broker.coordination.shards import append_batch
-from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata import config_keys
 from kafkalite.broker.metadata.model import PartitionKey
 from kafkalite.broker.replication.partition import Partition
 from kafkalite.broker.transactions import records, transaction
@@ -102,7 +102,7 @@ class TransactionShard:
         builder.append(self._now_ms(), *records.encode(id_, txn))
         # Only adding partitions is refused for size, so what has begun can always end.
         is_growing = txn and txn.state is State.ONGOING
-        if is_growing and builder.size > partition.settings[table.MAX_MESSAGE_BYTES]:
+        if is_growing and builder.size > partition.settings[config_keys.MAX_MESSAGE_BYTES]:
             logger.error("%r has too many partitions for max.message.bytes of %s", id_, partition)
             raise ApiError(ErrorCode.UNKNOWN_SERVER_ERROR)
         append_batch(partition, memoryview(builder.build()))

@@ -6,7 +6,7 @@ from collections import defaultdict
 
 import trio
 
-from kafkalite.broker.metadata.table import CLEANUP_POLICY
+from kafkalite.broker.metadata.config_keys import CLEANUP_POLICY
 from kafkalite.client import AbortedError, KafkaError, TopicPartition
 from kafkalite.protocol.markers import read_marker
 from kafkalite.protocol.records import read_records

@@ -1,7 +1,7 @@
 import pytest
 
 from kafkalite.broker.config import ConfigError, read_config
-from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata import config_keys
 from kafkalite.net.network import Address
 
 BASE = "zookeeper.connect=localhost:2181\n"
@@ -25,8 +25,8 @@ def test_a_file_as_people_type_it(read):
     )
     assert (config.broker_id, config.log_dirs) == (2, ("/veri/günlük",))
     assert config.listeners == {"PLAINTEXT": Address("::1", 9093)}
-    assert config.settings[table.ZOOKEEPER_CONNECT] == "a:1,b:2"
-    assert config.settings[table.AUTO_CREATE_TOPICS] is False
+    assert config.settings[config_keys.ZOOKEEPER_CONNECT] == "a:1,b:2"
+    assert config.settings[config_keys.AUTO_CREATE_TOPICS] is False
 
 
 @pytest.mark.parametrize(

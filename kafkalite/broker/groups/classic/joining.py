@@ -12,7 +12,7 @@ from kafkalite.broker.groups.classic.rebalance import (
     storage_error,
 )
 from kafkalite.broker.groups.step import Step, Waiter, Write
-from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata import config_keys
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.messages.join_group import JoinGroupRequest, JoinGroupResponse
 
@@ -71,8 +71,12 @@ def _applicant(call: Join) -> GroupMember:
 def _check(
     step: Step, group: ClassicGroup, request: JoinGroupRequest, applicant: GroupMember
 ) -> None:
-    shortest = step.settings[table.GROUP_MIN_SESSION_MS]
-    if not shortest <= request.session_timeout_ms <= step.settings[table.GROUP_MAX_SESSION_MS]:
+    shortest = step.settings[config_keys.GROUP_MIN_SESSION_MS]
+    if (
+        not shortest
+        <= request.session_timeout_ms
+        <= step.settings[config_keys.GROUP_MAX_SESSION_MS]
+    ):
         raise ApiError(ErrorCode.INVALID_SESSION_TIMEOUT)
     if request.member_id and group.is_blank:
         raise ApiError(ErrorCode.UNKNOWN_MEMBER_ID)
@@ -97,14 +101,14 @@ def _has_room(step: Step, group: ClassicGroup, applicant: GroupMember) -> bool:
     is_restart = not applicant.id and applicant.instance_id is not None
     former = group.instances.get(applicant.instance_id or "") if is_restart else None
     has_place = (former or applicant).id in taken
-    return has_place or len(taken) < step.settings[table.GROUP_MAX_SIZE]
+    return has_place or len(taken) < step.settings[config_keys.GROUP_MAX_SIZE]
 
 
 def _offer_id(
     step: Step, group: ClassicGroup, applicant: GroupMember, waiter: Waiter[JoinGroupResponse]
 ) -> None:
     """A client that knows its id before it waits can retry without adding members (KIP-394)."""
-    if len(group.pending_members) >= step.settings[table.GROUP_MAX_SIZE]:
+    if len(group.pending_members) >= step.settings[config_keys.GROUP_MAX_SIZE]:
         del group.pending_members[next(iter(group.pending_members))]
     group.pending_members[applicant.id] = group.wake_by(step.after(applicant.session_timeout_ms))
     error = ErrorCode.MEMBER_ID_REQUIRED

@@ -9,7 +9,7 @@ from kafkalite.broker.groups.classic.group import (
     InitialDelay,
 )
 from kafkalite.broker.groups.step import Step, Write
-from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata import config_keys
 from kafkalite.protocol.errors import ErrorCode
 from kafkalite.protocol.messages.join_group import JoinGroupResponse, JoinGroupResponseMember
 from kafkalite.protocol.messages.sync_group import SyncGroupResponse
@@ -37,7 +37,7 @@ def _prepare(step: Step, group: ClassicGroup, reason: str) -> None:
     wait_ms = _rebalance_timeout_ms(group)
     if group.state is GroupState.EMPTY:
         group.initial_delay = InitialDelay(step.after(wait_ms))
-        wait_ms = step.settings[table.GROUP_INITIAL_DELAY_MS]
+        wait_ms = step.settings[config_keys.GROUP_INITIAL_DELAY_MS]
     group.phase_deadline = group.wake_by(step.after(wait_ms))
     group.become(step, GroupState.PREPARING)
 
@@ -47,7 +47,7 @@ def end_join_phase(step: Step, group: ClassicGroup) -> None:
     delay = group.initial_delay
     if delay and delay.has_newcomer and step.now < delay.limit:
         delay.has_newcomer = False
-        extended = step.after(step.settings[table.GROUP_INITIAL_DELAY_MS])
+        extended = step.after(step.settings[config_keys.GROUP_INITIAL_DELAY_MS])
         group.phase_deadline = group.wake_by(min(extended, delay.limit))
         return
     group.initial_delay = None

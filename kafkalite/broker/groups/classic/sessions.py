@@ -10,7 +10,7 @@ from kafkalite.broker.groups.classic.rebalance import (
     remove_members,
 )
 from kafkalite.broker.groups.step import Step
-from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata import config_keys
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.messages.heartbeat import HeartbeatRequest
 from kafkalite.protocol.messages.leave_group import MemberIdentity, MemberResponse
@@ -74,7 +74,7 @@ def on_loaded(step: Step, group: ClassicGroup) -> None:
     """This broker has become the coordinator. Each member gets a whole session to find it."""
     for member in group.members.values():
         group.keep_alive(step, member)
-    if len(group.members) > step.settings[table.GROUP_MAX_SIZE]:
+    if len(group.members) > step.settings[config_keys.GROUP_MAX_SIZE]:
         rebalance(step, group, "it is larger than group.max.size")
 
 

@@ -7,7 +7,7 @@ from kafkalite.broker.groups.offsets.committing import Outcomes
 from kafkalite.broker.groups.offsets.group import Group
 from kafkalite.broker.groups.offsets.records import OffsetCommitValue, OffsetEntry
 from kafkalite.broker.groups.step import LogEntry, Step, Waiter, Write
-from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata import config_keys
 from kafkalite.broker.metadata.model import PartitionKey
 from kafkalite.protocol.consumer_protocol import TOPIC_ID_PREFIX
 from kafkalite.protocol.errors import ErrorCode
@@ -91,7 +91,9 @@ def _has_expired(step: Step, group: Group, key: PartitionKey, value: OffsetCommi
         return step.now_ms >= value.expire_timestamp
     # A member may have read it until the last rebalance, and anyone may have committed it since.
     unused_since = max(unchanged_since, value.commit_timestamp)
-    return step.now_ms - unused_since >= step.settings[table.OFFSETS_RETENTION_MINUTES] * 60_000
+    return (
+        step.now_ms - unused_since >= step.settings[config_keys.OFFSETS_RETENTION_MINUTES] * 60_000
+    )
 
 
 def _delete(

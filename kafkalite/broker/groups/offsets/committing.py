@@ -6,7 +6,7 @@ from kafkalite.broker.coordination.records import NO_TIME
 from kafkalite.broker.groups.offsets.group import Group
 from kafkalite.broker.groups.offsets.records import OffsetCommitValue, OffsetEntry
 from kafkalite.broker.groups.step import Step, Waiter, Write
-from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata import config_keys
 from kafkalite.broker.metadata.model import PartitionKey
 from kafkalite.broker.metadata.value_kinds import MAX_LONG
 from kafkalite.protocol.errors import ErrorCode
@@ -31,7 +31,7 @@ def commit(step: Step, group: Group, call: Commit, waiter: Waiter[Outcomes]) -> 
         value = _value(step, offset, call.request.retention_time_ms)
         # Despite the setting's name, Kafka measures the string as Java holds it.
         length = len(value.metadata.encode("utf-16-be")) // 2
-        if length > step.settings[table.OFFSET_METADATA_MAX_BYTES]:
+        if length > step.settings[config_keys.OFFSET_METADATA_MAX_BYTES]:
             refused[key] = ErrorCode.OFFSET_METADATA_TOO_LARGE
         else:
             entries.append(OffsetEntry(group.id, key, value, step.topics[key[0]].id))

@@ -1,6 +1,6 @@
 import pytest
 
-from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata import config_keys
 from kafkalite.broker.metadata.validation import check_config, suggestion
 from kafkalite.protocol.errors import ApiError
 
@@ -26,9 +26,10 @@ def test_a_wrong_name_is_refused_with_the_right_one(entity_type, given, meant):
 
 
 @pytest.mark.parametrize(
-    ("entity_type", "known"), [("topics", table.BY_TOPIC_NAME), ("brokers", table.BY_BROKER_NAME)]
+    ("entity_type", "known"),
+    [("topics", config_keys.BY_TOPIC_NAME), ("brokers", config_keys.BY_BROKER_NAME)],
 )
 def test_every_hint_names_a_setting_that_works_there(entity_type, known):
-    for name in [*table.BY_TOPIC_NAME, *table.BY_BROKER_NAME]:
+    for name in [*config_keys.BY_TOPIC_NAME, *config_keys.BY_BROKER_NAME]:
         if hint := suggestion(name[:-1], entity_type):
             assert known[hint.removeprefix(" Did you mean ").removesuffix("?")].doc
