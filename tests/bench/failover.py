@@ -8,14 +8,14 @@ from pathlib import Path
 
 from confluent_kafka import ElectionType
 
-from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata import config_keys
 from kafkalite.system.properties import read_properties
 from tests.bench.rows import Row, median_row, worst_row
 from tests.bench.traffic import TOPIC, Member, Writer, read_back
 from tests.support.chaos.network import CLIENTS, Cut
 from tests.support.chaos.testbed import ASSIGNMENT, PARTITIONS, PATIENCE_S, Testbed, partitions_of
 
-_SESSION_S = int(table.SESSION_TIMEOUT_MS.default) / 1000
+_SESSION_S = int(config_keys.SESSION_TIMEOUT_MS.default) / 1000
 _SAMPLE = Path(__file__).parents[2] / "deploy" / "zookeeper.properties"
 
 logger = logging.getLogger(__name__)

@@ -5,7 +5,7 @@ import textwrap
 from pathlib import Path
 
 from kafkalite.broker.api.registry import HANDLERS
-from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata import config_keys
 from kafkalite.broker.metadata.value_kinds import MAX_LONG
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -50,7 +50,7 @@ def apis():
 def topic_settings():
     rows = [
         (f"`{s.topic_name}`", names(s), default(s), meaning(s))
-        for s in table.SETTINGS
+        for s in config_keys.SETTINGS
         if s.topic_name and s.doc
     ]
     return markdown(("On a topic", "On a broker", "Default", "Meaning"), rows)
@@ -58,13 +58,15 @@ def topic_settings():
 
 def broker_settings():
     rows = [
-        (names(s), default(s), meaning(s)) for s in table.SETTINGS if s.doc and not s.topic_name
+        (names(s), default(s), meaning(s))
+        for s in config_keys.SETTINGS
+        if s.doc and not s.topic_name
     ]
     return markdown(("Name", "Default", "Meaning"), rows)
 
 
 def inert_settings():
-    inert = [s for s in table.SETTINGS if not s.doc]
+    inert = [s for s in config_keys.SETTINGS if not s.doc]
     on_topics = paragraph(f"`{s.topic_name}`" for s in inert if s.topic_name)
     on_brokers = paragraph(names(s) for s in inert if s.broker_names)
     return f"On a topic:\n{on_topics}\nOn a broker:\n{on_brokers}"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata import config_keys
 from kafkalite.broker.metadata.topic_names import OFFSETS_TOPIC
 from kafkalite.protocol.compression import Compression
 from kafkalite.protocol.errors import ErrorCode as Code
@@ -317,5 +317,5 @@ def test_a_broker_describes_only_what_it_has(script):
     assert {ours["name"] for kafkas, ours in entries if kafkas == MISSING} == OUR_OWN
     lacking = {kafkas["name"] for kafkas, ours in entries if ours == MISSING}
     assert len(lacking) == len(entries) - len(OUR_OWN)
-    assert not lacking & table.BY_BROKER_NAME.keys()
+    assert not lacking & config_keys.BY_BROKER_NAME.keys()
     assert describe(LOGGER) == codes(0, Code.INVALID_REQUEST)

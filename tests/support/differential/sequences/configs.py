@@ -1,6 +1,6 @@
 """Settings are read and changed. Changes to brokers are only validated, since others share them."""
 
-from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata import config_keys
 from kafkalite.protocol.messages import alter_configs as whole
 from kafkalite.protocol.messages import describe_configs as reading
 from kafkalite.protocol.messages import incremental_alter_configs as incremental
@@ -30,12 +30,12 @@ def draw_setting(sequence):
     if sequence.chance(0.7):
         name = sequence.pick(*_USUAL)
         return name, sequence.pick(*_USUAL[name])
-    return sequence.pick("no.such", *sorted(table.BY_TOPIC_NAME)), sequence.pick(*_ODD_VALUES)
+    return sequence.pick("no.such", *sorted(config_keys.BY_TOPIC_NAME)), sequence.pick(*_ODD_VALUES)
 
 
 def comparable_names(pair):
     """Those of security need a pair of clusters that use them."""
-    names = table.BY_BROKER_NAME.keys() - _names_in_files(pair, 1) - OUR_OWN
+    names = config_keys.BY_BROKER_NAME.keys() - _names_in_files(pair, 1) - OUR_OWN
     return sorted(name for name in names if not name.startswith(_SECURITY))
 
 
@@ -46,8 +46,8 @@ def _names_in_files(pair, broker):
         for side in pair.sides
         for entry in side.wire(broker).settings(str(broker), ResourceType.BROKER).values()
         if entry.config_source == ConfigSource.STATIC_BROKER_CONFIG
-        and entry.name in table.BY_BROKER_NAME
-        for name, _ in table.BY_BROKER_NAME[entry.name].broker_names
+        and entry.name in config_keys.BY_BROKER_NAME
+        for name, _ in config_keys.BY_BROKER_NAME[entry.name].broker_names
     }
 
 
