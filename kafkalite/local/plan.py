@@ -221,7 +221,7 @@ def _can_run_zookeeper(notify: Callable[[str], None]) -> bool:
 def _check_settings(settings: Mapping[str, str], notify: Callable[[str], None]) -> None:
     if not settings:
         return
-    from kafkalite.broker.metadata.table import BY_BROKER_NAME  # slow to import
+    from kafkalite.broker.metadata.config_keys import BY_BROKER_NAME  # slow to import
     from kafkalite.broker.metadata.validation import suggestion, value_problem
 
     for name, value in settings.items():

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import trio
 
 from kafkalite.broker.config import read_config
-from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata import config_keys
 from kafkalite.broker.process.main import real_host, run_process
 from kafkalite.broker.store_access import zookeeper_connector
 from kafkalite.net.network import Address
@@ -21,7 +21,7 @@ async def _serve(
     task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED,
 ) -> None:
     config = read_config(file, overrides)
-    relay = ZooKeeperRelay(Address.parse(config.settings[table.ZOOKEEPER_CONNECT]))
+    relay = ZooKeeperRelay(Address.parse(config.settings[config_keys.ZOOKEEPER_CONNECT]))
     async with trio.open_nursery() as nursery:
         address = await nursery.start(relay.run)
         relayed = read_config(file, [*overrides, f"zookeeper.connect={address}"])

@@ -6,7 +6,7 @@ import trio
 
 from kafkalite.broker.config import BrokerConfig
 from kafkalite.broker.host import Host
-from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata import config_keys
 from kafkalite.broker.metadata.settings import Settings
 from kafkalite.broker.process.main import raise_descriptor_limit
 from kafkalite.local.embedded.thread_runner import ThreadRunner
@@ -38,7 +38,7 @@ class HookedProcesses(ProcessRunner):
         """A real ZooKeeper cannot be told to, so this only checks that its timeout is enough."""
         settings = Settings.static(read_plan(self._directory).settings)
         # A broker's last ping may be a third of the timeout old when it dies.
-        if seconds > (limit := settings[table.SESSION_TIMEOUT_MS] / 1000 * 2 / 3):
+        if seconds > (limit := settings[config_keys.SESSION_TIMEOUT_MS] / 1000 * 2 / 3):
             raise ClusterError(
                 f"A real ZooKeeper may notice the death after {limit:g} s, so detect_after cannot "
                 f"be {seconds:g}. Raise the setting zookeeper.session.timeout.ms, or run embedded."

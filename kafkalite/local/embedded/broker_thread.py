@@ -11,7 +11,7 @@ import trio
 
 from kafkalite.broker.config import BrokerConfig, read_config
 from kafkalite.broker.host import Host
-from kafkalite.broker.metadata import table
+from kafkalite.broker.metadata import config_keys
 from kafkalite.broker.process.main import EXPECTED_ERRORS, explain, real_host
 from kafkalite.local.embedded.logs import thread_log
 from kafkalite.local.errors import ClusterError
@@ -43,8 +43,8 @@ class BrokerThread(Server, trio.abc.Instrument):
         config = read_config(str(self.config))
         self._client = ThreadedClient(
             store,
-            config.settings[table.SESSION_TIMEOUT_MS] / 1000,
-            config.settings[table.CONNECTION_TIMEOUT_MS] / 1000,
+            config.settings[config_keys.SESSION_TIMEOUT_MS] / 1000,
+            config.settings[config_keys.CONNECTION_TIMEOUT_MS] / 1000,
         )
         self._is_alive = True
         self._thread = threading.Thread(
