@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     help="The first offset to keep in each partition. -1 keeps nothing.",
 )
 @connecting.config_option()
-def main(bootstrap: str | None, offset_json_file: Path, config_file: Path | None) -> None:
+def main(offset_json_file: Path) -> None:
     """Delete the oldest records of partitions."""
 
     offsets = read_offsets(offset_json_file)
@@ -63,7 +63,7 @@ def main(bootstrap: str | None, offset_json_file: Path, config_file: Path | None
         click.echo("\n".join(results))
         fail_if_any(failed)
 
-    connecting.with_admin(bootstrap, config_file, delete)
+    connecting.with_admin(delete)
 
 
 def read_offsets(path: Path) -> dict[TopicPartition, int]:

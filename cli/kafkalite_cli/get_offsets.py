@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Container
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
@@ -90,14 +89,12 @@ def _time(ctx: click.Context, param: click.Parameter, text: str) -> str | int:
 @flags.json_option
 @connecting.config_option()
 def main(
-    bootstrap: str | None,
     topic: str | None,
     partitions: str | None,
     topic_partitions: str | None,
     exclude_internal_topics: bool,
     time: Any,
     as_json: bool,
-    config_file: Path | None,
 ) -> None:
     """Print TOPIC:PARTITION:OFFSET for each partition that has such an offset."""
     flags.at_most_one("--topic-partitions", "--topic")
@@ -122,4 +119,4 @@ def main(
                 click.echo(f"{name}:{index}:{offset}")
         fail_if_any(problems + [no_leader(p) for p in wanted if known[p] is None])
 
-    connecting.with_admin(bootstrap, config_file, report)
+    connecting.with_admin(report)

@@ -32,12 +32,7 @@ from kafkalite_cli.shared.partition_files import (
 )
 @connecting.config_option("--admin.config")
 def main(
-    bootstrap: str | None,
-    election_type: str,
-    topic: str | None,
-    partition: int | None,
-    path_to_json_file: Path | None,
-    config_file: Path | None,
+    election_type: str, topic: str | None, partition: int | None, path_to_json_file: Path | None
 ) -> None:
     """Have the controller choose new leaders."""
 
@@ -50,8 +45,6 @@ def main(
         partitions = list(read_entries(path_to_json_file, '{"topic": "T", "partition": 0}'))
 
     result = connecting.with_admin(
-        bootstrap,
-        config_file,
         lambda admin: admin.elect_leaders(partitions, unclean=election_type == "unclean"),
     )
     for outcome, members in [

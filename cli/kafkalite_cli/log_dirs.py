@@ -1,7 +1,6 @@
 """kl-log-dirs, the counterpart of kafka-log-dirs.sh."""
 
 import json
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -25,13 +24,7 @@ _OFFLINE = "org.apache.kafka.common.errors.KafkaStorageException"
 @click.option("--broker-list", default="", metavar="IDS", help="Only these brokers, as in 0,1,2.")
 @click.option("--topic-list", default="", metavar="TOPICS", help="Only these topics, as in a,b.")
 @connecting.config_option()
-def main(
-    bootstrap: str | None,
-    describe: bool,
-    broker_list: str,
-    topic_list: str,
-    config_file: Path | None,
-) -> None:
+def main(describe: bool, broker_list: str, topic_list: str) -> None:
     """Show the brokers' data directories, and the size of each log."""
     if not describe:
         raise click.UsageError("Give --describe.")
@@ -67,7 +60,7 @@ def main(
             ]
         )
 
-    connecting.with_admin(bootstrap, config_file, show)
+    connecting.with_admin(show)
 
 
 def _listed(brokers: set[int]) -> str:

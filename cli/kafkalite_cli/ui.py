@@ -1,11 +1,9 @@
 """kl-ui: the dashboard, for any cluster."""
 
-from pathlib import Path
-
 import click
 from click.core import ParameterSource
 
-from kafkalite_cli.shared import client_keys, connecting, entries
+from kafkalite_cli.shared import client_keys, connecting
 from kafkalite_cli.shared.command import command
 from kafkalite_cli.shared.private_output import make_output_private
 
@@ -48,15 +46,7 @@ _KEYS = {"bootstrap.servers": client_keys.ADMIN["bootstrap.servers"]}
     help="Another name by which browsers reach the dashboard. May be repeated.",
 )
 @connecting.config_option()
-def main(
-    bootstrap: str | None,
-    config_file: Path | None,
-    host: str,
-    port: int,
-    token: str | None,
-    is_public: bool,
-    names: tuple[str, ...],
-) -> None:
+def main(host: str, port: int, token: str | None, is_public: bool, names: tuple[str, ...]) -> None:
     """Serve a live dashboard of a cluster, until Ctrl-C.
 
     With a login, the page needs a token: $KL_UI_TOKEN, or else a new one in the printed address.
@@ -67,7 +57,7 @@ def main(
     from kafkalite.dashboard.tokens import BEFORE_TOKEN, new_token
     from kafkalite.web.server import listen, url
 
-    client = connecting.client_arguments(bootstrap, entries.from_file(config_file), _KEYS)
+    client = connecting.arguments(_KEYS)
     security = client.get("security")
     has_login = bool(security or access_file(None))
     _check_flags(token, is_public, has_login)

@@ -20,7 +20,7 @@ from kafkalite.client._pool import Pool
 from kafkalite.client._security import Security
 from kafkalite.net.network import Address
 from kafkalite.net.wakeup import Wakeup
-from kafkalite.protocol.api import Api
+from kafkalite.protocol.api import Api, Request, Response
 from kafkalite.protocol.errors import ErrorCode
 from kafkalite.protocol.ids import NO_ID
 from kafkalite.protocol.messages.metadata import (
@@ -33,8 +33,6 @@ from kafkalite.protocol.messages.metadata import (
 )
 
 T = TypeVar("T")
-Request = TypeVar("Request")
-Response = TypeVar("Response")
 
 _FIRST_BACKOFF = 0.01
 _MAX_BACKOFF = 0.2  # the most that the client adds to a failover

@@ -6,7 +6,7 @@ import socket
 import ssl
 from collections import deque
 from dataclasses import replace
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import trio
 
@@ -21,12 +21,9 @@ from kafkalite.client._errors import (
 from kafkalite.client._security import Security
 from kafkalite.net.connection import BadFrame, Connection
 from kafkalite.net.network import Address, Network, Socket
-from kafkalite.protocol.api import Api, read_correlation_id
+from kafkalite.protocol.api import Api, Request, Response, read_correlation_id
 from kafkalite.protocol.errors import ErrorCode, MalformedMessage
 from kafkalite.protocol.messages.api_versions import API_VERSIONS, ApiVersionsRequest
-
-Request = TypeVar("Request")
-Response = TypeVar("Response")
 
 _CONNECT_TIMEOUT = 5.0
 _LOGIN_TIMEOUT = 10.0

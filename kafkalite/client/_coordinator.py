@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterable, Mapping
-from typing import ClassVar, NamedTuple, TypeVar
+from typing import ClassVar, NamedTuple
 
 import trio
 
@@ -17,7 +17,7 @@ from kafkalite.client._model import (
 )
 from kafkalite.client._options import require_text
 from kafkalite.net.network import Address
-from kafkalite.protocol.api import Api
+from kafkalite.protocol.api import Api, Request, Response
 from kafkalite.protocol.consumer_protocol import TOPIC_ID_PREFIX
 from kafkalite.protocol.errors import ErrorCode
 from kafkalite.protocol.ids import NO_ID, format_id, parse_id
@@ -44,9 +44,6 @@ from kafkalite.protocol.messages.txn_offset_commit import (
     TxnOffsetCommitRequestPartition,
     TxnOffsetCommitRequestTopic,
 )
-
-Request = TypeVar("Request")
-Response = TypeVar("Response")
 
 Topic = tuple[str, bytes]  # a name and an id
 

@@ -4,16 +4,11 @@ A broker serves a connection's requests in order, so a waiting fetch or join wou
 heartbeat behind it. Each call therefore has a connection to itself, and returns it for reuse.
 """
 
-from typing import TypeVar
-
 from kafkalite.client._connection import BrokerConnection
 from kafkalite.client._errors import UnavailableError
 from kafkalite.client._security import Security
 from kafkalite.net.network import Address, Network
-from kafkalite.protocol.api import Api
-
-Request = TypeVar("Request")
-Response = TypeVar("Response")
+from kafkalite.protocol.api import Api, Request, Response
 
 _MAX_IDLE_PER_BROKER = 4
 

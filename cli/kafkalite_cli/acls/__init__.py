@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Callable, Iterable
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -78,25 +77,24 @@ def _many(*names: str, metavar: str, help: str, **settings: Any) -> Callable[[F]
     "--zk-tls-config-file",
     because="use --bootstrap-server, and for the first ACLs, log in as one of super.users.",
 )
-def main(bootstrap: str | None, config_file: Path | None, as_json: bool, **options: Any) -> None:
+def main(as_json: bool, **options: Any) -> None:
     """Say who may do what. Each resource, principal, host and operation can be repeated."""
-    run = partial(connecting.with_admin, bootstrap, config_file)
     action = flags.choose(_ACTIONS)
     if action == "--list":
         principals = bindings.principals(options["principal"])
-        found = run(partial(_find, bindings.patterns(options)))
+        found = connecting.with_admin(partial(_find, bindings.patterns(options)))
         _print(found, principals, as_json)
         return
     changes = bindings.changes(options)
     if action == "--remove":
         confirmed = {p: entries for p, entries in changes.items() if _is_confirmed(p, entries)}
-        fail_if_any(run(partial(_remove, confirmed)))
+        fail_if_any(connecting.with_admin(partial(_remove, confirmed)))
     elif options["resource_pattern_type"] not in ("literal", "prefixed"):
         raise click.UsageError("With --add, --resource-pattern-type is literal or prefixed.")
     elif not all(changes.values()):
         raise click.UsageError("--add needs --allow-principal or --deny-principal.")
     else:
-        run(partial(_add, changes))
+        connecting.with_admin(partial(_add, changes))
 
 
 def _listing(entries: Iterable[AclEntry]) -> str:

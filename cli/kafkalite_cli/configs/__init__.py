@@ -78,7 +78,6 @@ _CHANGES = ("--add-config", "--add-config-file", "--delete-config")
 @flags.refused("--bootstrap-controller", because="there is no KRaft. Use --bootstrap-server.")
 @flags.refused("--force", because="nothing asks for confirmation. Leave the flag out.")
 def main(
-    bootstrap: str | None,
     entity_types: tuple[str, ...],
     entity_names: tuple[str, ...],
     entity_defaults: tuple[bool, ...],
@@ -91,7 +90,6 @@ def main(
     add_config_file: Path | None,
     delete_config: tuple[str, ...],
     as_json: bool,
-    config_file: Path | None,
     zookeeper: str | None,
     zookeeper_file: Path | None,
 ) -> None:
@@ -108,42 +106,38 @@ def main(
     flags.at_most_one("--zookeeper", "--command-config")
     deleted = [key.strip() for text in delete_config for key in text.split(",") if key.strip()]
     owner = quotas.target_from(entity_types, entity_names, len(entity_defaults), user, client)
-    endpoint = users.Endpoint(bootstrap, config_file, zookeeper, zookeeper_file)
+    store = None if zookeeper is None else users.ZooKeeper(zookeeper, zookeeper_file)
     keys = [*entries.from_file(add_config_file), *add_config, *deleted]
     if owner and [*owner] == ["users"] and _is_about_passwords(keys, owner, zookeeper):
         if not quotas.may_have_passwords(owner):
             raise click.UsageError("There is no default password. Name a user.")
         name = owner["users"]
         if action == "--describe":
-            users.describe(endpoint, name, as_json)
+            users.describe(store, name, as_json)
         else:
-            users.alter(endpoint, name, add_config, add_config_file, deleted)
+            users.alter(store, name, add_config, add_config_file, deleted)
         return
     if zookeeper is not None:
         raise click.UsageError(
             "--zookeeper is only for users' passwords. Use --bootstrap-server localhost:9092."
         )
     if owner and action == "--describe":
-        quotas.describe(endpoint, owner, as_json)
+        quotas.describe(owner, as_json)
         return
     if owner:
         if any("SCRAM" in key.upper() or "password" in key for key in keys):
             raise click.UsageError("Only a user, named alone, has a password.")
         added = _additions(add_config, add_config_file, deleted)
-        quotas.alter(endpoint, owner, {key: entry.value for key, entry in added.items()}, deleted)
+        quotas.alter(owner, {key: entry.value for key, entry in added.items()}, deleted)
         return
     kind, name = _entity(entity_types, entity_names, topic, broker)
     if action == "--describe":
-        connecting.with_admin(
-            bootstrap, config_file, lambda admin: _describe(admin, kind, name, everything, as_json)
-        )
+        connecting.with_admin(lambda admin: _describe(admin, kind, name, everything, as_json))
         return
 
     added = _additions(add_config, add_config_file, deleted)
     target = flags.ask_for("--entity-name") if name is None else name
-    connecting.with_admin(
-        bootstrap, config_file, lambda admin: _alter(admin, kind, target, added, deleted)
-    )
+    connecting.with_admin(lambda admin: _alter(admin, kind, target, added, deleted))
 
 
 def _is_about_passwords(keys: list[str], owner: quotas.Target, zookeeper: str | None) -> bool:

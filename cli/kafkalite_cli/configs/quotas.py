@@ -1,14 +1,13 @@
 """The part of kl-configs that manages the quotas of users and client ids."""
 
 from collections.abc import Mapping, Sequence
-from decimal import Decimal
 from typing import TYPE_CHECKING
 
 import click
 
 from kafkalite_cli.configs import users
 from kafkalite_cli.shared import connecting, flags
-from kafkalite_cli.shared.output import print_json
+from kafkalite_cli.shared.output import java_double, print_json
 
 if TYPE_CHECKING:
     from kafkalite.client import Admin
@@ -56,16 +55,16 @@ def may_have_passwords(target: Target) -> bool:
     return [*target] == ["users"] and target["users"] != _DEFAULT
 
 
-def describe(endpoint: users.Endpoint, target: Target, as_json: bool) -> None:
+def describe(target: Target, as_json: bool) -> None:
     """Users' passwords are listed after their quotas."""
     name = target.get("users")
 
-    async def read(admin: "Admin") -> tuple[dict[Entity, dict[str, float]], dict[str, object]]:
+    async def read(admin: "Admin") -> tuple[dict[Entity, dict[str, float]], users.Iterations]:
         quotas = {e: q for e, q in (await admin.describe_quotas()).items() if _matches(e, target)}
         passwords = await admin.describe_users() if may_have_passwords(target) else {}
         return quotas, {user: each for user, each in passwords.items() if name in (None, user)}
 
-    quotas, passwords = connecting.with_admin(*endpoint[:2], read)
+    quotas, passwords = connecting.with_admin(read)
     listed = sorted(quotas.items(), key=lambda item: [part or "" for part in item[0]])
     if as_json and (quotas or not may_have_passwords(target)):
         print_json(
@@ -79,10 +78,12 @@ def describe(endpoint: users.Endpoint, target: Target, as_json: bool) -> None:
             for noun, part in zip(_NOUNS.values(), entity, strict=True)
             if part is not None
         )
-        values = ", ".join(f"{key}={_java(rates[key])}" for key in sorted(rates))
+        values = ", ".join(f"{key}={java_double(rates[key])}" for key in sorted(rates))
         click.echo(f"Quota configs for {owners} are {values}")
-    if may_have_passwords(target) and (passwords or not quotas):
-        users.describe(endpoint, name, as_json)
+    if name and may_have_passwords(target) and not (passwords or quotas):
+        users.describe(None, name, as_json)  # which fails, with the broker's reason
+    elif may_have_passwords(target):
+        users.show(passwords, as_json)
 
 
 def _matches(entity: Entity, target: Target) -> bool:
@@ -92,17 +93,7 @@ def _matches(entity: Entity, target: Target) -> bool:
     )
 
 
-def _java(rate: float) -> str:
-    """As Java prints a double: 1024.0, but 1.048576E7."""
-    if rate < 10**7:
-        return repr(rate)
-    digits, _, exponent = f"{Decimal(repr(rate)).normalize():E}".partition("E+")
-    return f"{digits if '.' in digits else f'{digits}.0'}E{exponent}"
-
-
-def alter(
-    endpoint: users.Endpoint, target: Target, added: Mapping[str, str], deleted: list[str]
-) -> None:
+def alter(target: Target, added: Mapping[str, str], deleted: list[str]) -> None:
     changes: dict[str, float | None] = dict.fromkeys(deleted)
     for key, text in added.items():
         try:
@@ -120,7 +111,7 @@ def alter(
             )
         await admin.alter_quotas(changes, user=user, client_id=client_id)
 
-    connecting.with_admin(*endpoint[:2], change)
+    connecting.with_admin(change)
     kind, name = next(iter(names.items()))
     if name == _DEFAULT:
         click.echo(f"Completed updating default config for {kind} in the cluster.")

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from kafkalite.client import Admin
 
 
+Iterations = dict[str, dict[str, int]]  # by user and mechanism
+
 _FORM = re.compile(r"(?:iterations=([0-9]{1,9})(?:,|$))?(?:password=(.+))?", re.DOTALL)
 _USAGE = (
     "A user takes SCRAM-SHA-256 or SCRAM-SHA-512, alone or as in "
@@ -24,13 +26,9 @@ _USAGE = (
 )
 
 
-class Endpoint(NamedTuple):
-    """Where to connect: to a broker, or with --zookeeper, to ZooKeeper itself."""
-
-    bootstrap: str | None
+class ZooKeeper(NamedTuple):
+    address: str
     config_file: Path | None
-    zookeeper: str | None
-    zookeeper_file: Path | None
 
 
 @dataclass(frozen=True)
@@ -39,13 +37,17 @@ class _Password:
     iterations: int
 
 
-def describe(endpoint: Endpoint, name: str | None, as_json: bool) -> None:
-    if endpoint.zookeeper is None:
-        users = connecting.with_admin(*endpoint[:2], lambda admin: admin.describe_users(name))
+def describe(zookeeper: ZooKeeper | None, name: str | None, as_json: bool) -> None:
+    if zookeeper is None:
+        users = connecting.with_admin(lambda admin: admin.describe_users(name))
     else:
         from kafkalite_cli.configs.zookeeper_users import read_users, with_store
 
-        users = with_store(endpoint.zookeeper, endpoint.zookeeper_file, partial(read_users, name))
+        users = with_store(*zookeeper, partial(read_users, name))
+    show(users, as_json)
+
+
+def show(users: Iterations, as_json: bool) -> None:
     if as_json:
         print_json([{"type": "user", "name": n, "iterations": each} for n, each in users.items()])
         return
@@ -55,7 +57,7 @@ def describe(endpoint: Endpoint, name: str | None, as_json: bool) -> None:
 
 
 def alter(
-    endpoint: Endpoint,
+    zookeeper: ZooKeeper | None,
     name: str | None,
     additions: Iterable[str],
     file: Path | None,
@@ -74,16 +76,14 @@ def alter(
         raise click.UsageError(f"{min(both)} is both added and deleted. Keep one.")
     user = flags.ask_for("--entity-name") if name is None else name
     added, deleted = _passwords(user, texts), list(dict.fromkeys(deleted))
-    if endpoint.zookeeper is None:
-        connecting.with_admin(*endpoint[:2], partial(_alter_through_broker, user, added, deleted))
+    if zookeeper is None:
+        connecting.with_admin(partial(_alter_through_broker, user, added, deleted))
         click.echo(f"Completed updating config for user {user}.")
     else:
         from kafkalite_cli.configs.zookeeper_users import with_store, write_user
 
         new = {name: (password.text, password.iterations) for name, password in added.items()}
-        with_store(
-            endpoint.zookeeper, endpoint.zookeeper_file, partial(write_user, user, new, deleted)
-        )
+        with_store(*zookeeper, partial(write_user, user, new, deleted))
         click.echo(f"Completed updating config for entity: user-principal '{user}'.")
 
 

@@ -10,7 +10,7 @@ from kafkalite.client import TopicPartition
 from kafkalite_cli.console_consumer.formatters import FORMATTERS
 from kafkalite_cli.shared import client_keys, connecting, entries, flags
 from kafkalite_cli.shared.command import command, warn
-from kafkalite_cli.shared.connecting import FILE
+from kafkalite_cli.shared.connecting import FILE, setting_option
 from kafkalite_cli.shared.entries import Entry
 from kafkalite_cli.shared.flags import INT64, Number
 
@@ -26,14 +26,25 @@ _DEFAULTS = {"client_id": "console-consumer", "read_committed": True}
 @connecting.bootstrap_option()
 @click.option("--topic", metavar="NAME", help="The topic to read.")
 @click.option("--include", "--whitelist", metavar="REGEX", help="Read every topic that matches.")
-@click.option("--group", metavar="NAME", help="Share the partitions, and commit offsets.")
-@click.option("--from-beginning", is_flag=True, help="Unless the group has committed an offset.")
+@setting_option(
+    "group.id", "--group", metavar="NAME", help="Share the partitions, and commit offsets."
+)
+@setting_option(
+    "auto.offset.reset",
+    "--from-beginning",
+    means="earliest",
+    is_flag=True,
+    help="Unless the group has committed an offset.",
+)
 @click.option("--partition", type=Number(), help="Read only this partition.")
 @click.option("--offset", help="Where in --partition to start: earliest, latest or a number.")
 @click.option("--max-messages", type=Number(-1, INT64), help="Stop after this many records.")
 @click.option("--timeout-ms", type=Number(-1, INT64), help="Stop after this long without one.")
-@click.option(
-    "--isolation-level", metavar="LEVEL", help="read_committed (the default) or read_uncommitted."
+@setting_option(
+    "isolation.level",
+    "--isolation-level",
+    metavar="LEVEL",
+    help="read_committed (the default) or read_uncommitted.",
 )
 @click.option(
     "--property",
@@ -60,16 +71,12 @@ _DEFAULTS = {"client_id": "console-consumer", "read_committed": True}
 @flags.refused("--enable-systest-events", because="it serves only Kafka's own system tests.")
 @flags.refused("--new-consumer", because="there is only one consumer. Leave the flag out.")
 def main(
-    bootstrap: str | None,
     topic: str | None,
     include: str | None,
-    group: str | None,
-    from_beginning: bool,
     partition: int | None,
     offset: str | None,
     max_messages: int | None,
     timeout_ms: int | None,
-    isolation_level: str | None,
     properties: tuple[str, ...],
     formatter_config: Path | None,
     formatter: str | None,
@@ -77,7 +84,6 @@ def main(
     value_deserializer: str | None,
     skip_message_on_error: bool,
     consumer_properties: tuple[str, ...],
-    config_file: Path | None,
 ) -> None:
     """Print a topic's records as they arrive."""
     from kafkalite_cli.console_consumer.consuming import Printer, consume
@@ -89,12 +95,10 @@ def main(
     flags.needs("--offset", "--partition")
 
     layout = entries.from_layout_file(formatter_config)
-    layout |= entries.from_shorthands(
-        {
-            "--key-deserializer": ("key.deserializer", key_deserializer),
-            "--value-deserializer": ("value.deserializer", value_deserializer),
-        }
-    )
+    for part, name in ("key", key_deserializer), ("value", value_deserializer):
+        if name is not None:
+            key = f"{part}.deserializer"
+            layout[key] = Entry(key, name, f"--{part}-deserializer")
     layout |= entries.from_flag("--property", properties)
     chosen = Entry("the class", formatter or "DefaultMessageFormatter", "--formatter")
     printer = Printer(
@@ -104,16 +108,9 @@ def main(
         skips_errors=skip_message_on_error,
     )
 
-    settings = entries.from_file(config_file)
+    settings = connecting.file_settings()
     settings |= entries.from_flag("--consumer-property", consumer_properties)
-    shorthands = entries.from_shorthands(
-        {
-            "--group": ("group.id", group),
-            "--from-beginning": ("auto.offset.reset", "earliest" if from_beginning else None),
-            "--isolation-level": ("isolation.level", isolation_level),
-        }
-    )
-    arguments = _consumer_arguments(bootstrap, settings, shorthands)
+    arguments = _consumer_arguments(settings, connecting.flag_settings())
 
     source: Source
     if include is not None:
@@ -128,9 +125,7 @@ def main(
     connecting.run_until_signalled(lambda: consume(arguments, source, start, printer))
 
 
-def _consumer_arguments(
-    bootstrap: str | None, settings: dict[str, Entry], shorthands: dict[str, Entry]
-) -> dict[str, Any]:
+def _consumer_arguments(settings: dict[str, Entry], shorthands: dict[str, Entry]) -> dict[str, Any]:
     settings = client_keys.without_blanks(settings)
     for key in "group.id", "auto.offset.reset":  # Kafka's tool, too, lets neither one win.
         if key in settings and (flag := shorthands.get(key)):
@@ -142,7 +137,7 @@ def _consumer_arguments(
         for key in client_keys.GROUP_KEYS:
             if unused := settings.pop(key, None):
                 warn(f"{unused.origin}: {key} has no effect without --group.")
-    return _DEFAULTS | connecting.client_arguments(bootstrap, settings, client_keys.CONSUMER)
+    return _DEFAULTS | client_keys.client_arguments(settings, client_keys.CONSUMER)
 
 
 def _offset(text: str) -> int | Literal["earliest", "latest"]:

@@ -1,12 +1,12 @@
 """Kafka's deserializers and one for MessagePack, as functions from bytes to the text to print."""
 
-import math
 import struct
 from array import array
 from collections.abc import Callable
 from typing import Any
 
 from kafkalite_cli.shared.entries import java_class
+from kafkalite_cli.shared.output import java_double
 
 Deserializer = Callable[[bytes], bytes]
 
@@ -26,23 +26,13 @@ def _fixed_size(name: str, layout: str, show: Callable[[Any], str] = str) -> Des
     return deserialize
 
 
-def _show_double(number: float) -> str:
-    if not math.isfinite(number):
-        return repr(number).replace("inf", "Infinity").replace("nan", "NaN")
-    if number == 0 or 1e-3 <= abs(number) < 1e7:
-        return repr(number)
-    candidates = (f"{number:.{decimals}e}" for decimals in range(1, 17))
-    digits, _, exponent = next(text for text in candidates if float(text) == number).partition("e")
-    return f"{digits}E{int(exponent)}"
-
-
 def _show_float(number: float) -> str:
     """The fewest digits that still mean the same 32-bit number."""
     for digits in range(2, 10):
         rounded = float(f"{number:.{digits}g}")
         if array("f", [rounded])[0] == number:
-            return _show_double(rounded)
-    return _show_double(number)
+            return java_double(rounded)
+    return java_double(number)
 
 
 def _escape_bytes(data: bytes) -> bytes:
@@ -68,7 +58,7 @@ deserializer = java_class(
         "IntegerDeserializer": _fixed_size("Integer", ">i"),
         "LongDeserializer": _fixed_size("Long", ">q"),
         "FloatDeserializer": _fixed_size("Float", ">f", _show_float),
-        "DoubleDeserializer": _fixed_size("Double", ">d", _show_double),
+        "DoubleDeserializer": _fixed_size("Double", ">d", java_double),
         "MsgpackDeserializer": _show_msgpack,
     }
 )

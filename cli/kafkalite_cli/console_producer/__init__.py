@@ -7,9 +7,9 @@ import click
 
 from kafkalite_cli.console_producer.lines import LineParser
 from kafkalite_cli.shared import connecting, entries, flags
+from kafkalite_cli.shared.client_keys import producer_arguments
 from kafkalite_cli.shared.command import command
-from kafkalite_cli.shared.connecting import FILE
-from kafkalite_cli.shared.producer_settings import producer_arguments
+from kafkalite_cli.shared.connecting import FILE, setting_option
 
 _DEFAULTS: dict[str, Any] = {
     "client_id": "console-producer",
@@ -36,19 +36,45 @@ _DEFAULTS: dict[str, Any] = {
 )
 @click.option("--reader-config", type=FILE, help="A file of --property keys.")
 @click.option("--sync", is_flag=True, help="Wait for each record's acknowledgement.")
-@click.option(
+@setting_option(
+    "compression.type",
     "--compression-codec",
     is_flag=False,
     flag_value="gzip",
     metavar="[CODEC]",
     help="none, gzip, snappy, lz4 or zstd. Alone, it means gzip.",
 )
-@click.option("--request-required-acks", metavar="ACKS", help="0, 1 or all (the default).")
-@click.option("--timeout", metavar="MS", help="How long a record waits for others to join it.")
-@click.option("--batch-size", "--max-partition-memory-bytes", metavar="BYTES", help="Of a batch.")
-@click.option("--max-memory-bytes", metavar="BYTES", help="Of all the records waiting to be sent.")
-@click.option("--request-timeout-ms", metavar="MS", help="How long to wait for a broker's answer.")
-@click.option("--max-block-ms", metavar="MS", help="How long to wait for the cluster and topic.")
+@setting_option(
+    "acks", "--request-required-acks", metavar="ACKS", help="0, 1 or all (the default)."
+)
+@setting_option(
+    "linger.ms", "--timeout", metavar="MS", help="How long a record waits for others to join it."
+)
+@setting_option(
+    "batch.size",
+    "--batch-size",
+    "--max-partition-memory-bytes",
+    metavar="BYTES",
+    help="Of a batch.",
+)
+@setting_option(
+    "buffer.memory",
+    "--max-memory-bytes",
+    metavar="BYTES",
+    help="Of all the records waiting to be sent.",
+)
+@setting_option(
+    "request.timeout.ms",
+    "--request-timeout-ms",
+    metavar="MS",
+    help="How long to wait for a broker's answer.",
+)
+@setting_option(
+    "max.block.ms",
+    "--max-block-ms",
+    metavar="MS",
+    help="How long to wait for the cluster and topic.",
+)
 @click.option(
     "--producer-property",
     "producer_properties",
@@ -66,20 +92,11 @@ _DEFAULTS: dict[str, Any] = {
 @flags.refused("--socket-buffer-size", because="the operating system sizes the socket's buffers.")
 @flags.refused("--line-reader", because="Java classes cannot be loaded. See --property.")
 def main(
-    bootstrap: str | None,
     topic: str | None,
     properties: tuple[str, ...],
     reader_config: Path | None,
     sync: bool,
-    compression_codec: str | None,
-    request_required_acks: str | None,
-    timeout: str | None,
-    batch_size: str | None,
-    max_memory_bytes: str | None,
-    request_timeout_ms: str | None,
-    max_block_ms: str | None,
     producer_properties: tuple[str, ...],
-    config_file: Path | None,
 ) -> None:
     """Write each line of standard input to a topic, as one record."""
     from kafkalite.client import Producer
@@ -88,22 +105,12 @@ def main(
     parser = LineParser(
         entries.from_layout_file(reader_config) | entries.from_flag("--property", properties)
     )
-    settings = entries.from_file(config_file)
+    settings = connecting.file_settings()
     settings |= entries.from_flag("--producer-property", producer_properties)
-    settings |= entries.from_shorthands(
-        {
-            "--compression-codec": ("compression.type", compression_codec),
-            "--request-required-acks": ("acks", request_required_acks),
-            "--timeout": ("linger.ms", timeout),
-            "--batch-size": ("batch.size", batch_size),
-            "--max-memory-bytes": ("buffer.memory", max_memory_bytes),
-            "--request-timeout-ms": ("request.timeout.ms", request_timeout_ms),
-            "--max-block-ms": ("max.block.ms", max_block_ms),
-        }
-    )
+    settings |= connecting.flag_settings()
     # With --sync, no other record is coming to join a batch.
     defaults = _DEFAULTS | {"linger": 0 if sync else 0.005}
-    arguments = producer_arguments(bootstrap, settings, defaults, has_keys=parser.has_key)
+    arguments = producer_arguments(settings, defaults, has_keys=parser.has_key)
 
     name = topic or flags.ask_for("--topic")
     connecting.run_until_signalled(lambda: produce(Producer(**arguments), name, parser, sync))

@@ -1,14 +1,13 @@
 """kl-consumer-groups, the counterpart of kafka-consumer-groups.sh."""
 
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import click
 
 from kafkalite_cli.shared import connecting, flags
 from kafkalite_cli.shared.command import command
-from kafkalite_cli.shared.connecting import FILE
+from kafkalite_cli.shared.connecting import FILE, setting_option
 from kafkalite_cli.shared.flags import INT64, Number
 
 _GROUPS = ("--group", "--all-groups")
@@ -80,11 +79,14 @@ _ACTIONS = {
 @click.option("--execute", is_flag=True, help="Commit the new offsets.")
 @click.option("--export", is_flag=True, help="Print the new offsets as CSV.")
 @flags.json_option
-@click.option("--timeout", type=Number(1), help="How many milliseconds to wait for the cluster.")
+@setting_option(
+    "default.api.timeout.ms",
+    "--timeout",
+    type=Number(1),
+    help="How many milliseconds to wait for the cluster.",
+)
 @connecting.config_option()
-def main(
-    bootstrap: str | None, config_file: Path | None, timeout: int | None, **options: Any
-) -> None:
+def main(**options: Any) -> None:
     """List, describe and delete consumer groups, and move their offsets."""
     from kafkalite_cli.consumer_groups import deleting, describing, resetting
     from kafkalite_cli.consumer_groups.request import Request
@@ -111,6 +113,4 @@ def main(
         request.groups = (flags.ask_for("--group"),)
     if action.endswith("-offsets") and not flags.given("--topic", "--all-topics", "--from-file"):
         request.topics = (flags.ask_for("--topic"),)
-    connecting.with_admin(
-        bootstrap, config_file, lambda admin: work(admin, request), timeout_ms=timeout
-    )
+    connecting.with_admin(lambda admin: work(admin, request))

@@ -1,21 +1,25 @@
-"""--list and --describe."""
+"""--list and --describe: a summary of each group, and Kafka's three tables of it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import click
 
 from kafkalite.client import Admin, GroupInfo, TopicPartition
-from kafkalite_cli.consumer_groups import tables
 from kafkalite_cli.consumer_groups.request import Request, for_each_group, unlisted_groups
 from kafkalite_cli.shared import flags
 from kafkalite_cli.shared.command import fail_if_any
 from kafkalite_cli.shared.entries import Entry, one_of
-from kafkalite_cli.shared.output import print_json, table
+from kafkalite_cli.shared.output import commas, print_json, table
 from kafkalite_cli.shared.partitions import leaders, no_leader
 
 _STATES = ("Empty", "PreparingRebalance", "CompletingRebalance", "Stable", "Dead")
 _NEW_PROTOCOL_STATES = ("Assigning", "Reconciling")  # only in Apache Kafka
 _TYPES = ("Classic", "Consumer")
+Offsets = Mapping[TopicPartition, int]
+Summary = dict[str, Any]
+
+_WIDTH = 15  # of most of Kafka's columns
 
 
 async def list_groups(admin: Admin, request: Request) -> None:
@@ -52,7 +56,7 @@ async def describe(admin: Admin, request: Request) -> None:
         known = {p: id_ for p, id_ in leaders(await admin.describe_topics()).items() if p in used}
         ends = await admin.list_offsets(p for p, leader in known.items() if leader is not None)
         problems += (f"The lag is not known: {no_leader(p)}" for p in known if known[p] is None)
-    summaries = {name: tables.summarise(*each, ends) for name, each in found.items()}
+    summaries = {name: summarise(*each, ends) for name, each in found.items()}
     if request.as_json:
         print_json(list(summaries.values()))
     else:
@@ -61,18 +65,18 @@ async def describe(admin: Admin, request: Request) -> None:
     fail_if_any(problems)
 
 
-def _print_group(summary: tables.Summary, request: Request) -> None:
+def _print_group(summary: Summary, request: Request) -> None:
     if summary["state"] == "Empty":
         click.echo(f"\nConsumer group '{summary['group']}' has no active members.", err=True)
     elif summary["state"] != "Stable":
         click.echo(f"\nWarning: Consumer group '{summary['group']}' is rebalancing.", err=True)
     text: str | None
     if request.members:
-        text = tables.members_table(summary, with_assignment=request.verbose)
+        text = members_table(summary, with_assignment=request.verbose)
     elif request.state is not None:
-        text = tables.state_table(summary)
+        text = state_table(summary)
     else:
-        text = tables.offsets_table(summary)
+        text = offsets_table(summary)
     if text:
         click.echo(f"\n{text}")
 
@@ -80,3 +84,81 @@ def _print_group(summary: tables.Summary, request: Request) -> None:
 def _kept(flag: str, text: str | None, names: Sequence[str]) -> list[str]:
     name = one_of({name.lower(): name for name in names})
     return [Entry("the value", part, flag).read(name) for part in text.split(",")] if text else []
+
+
+def summarise(group: GroupInfo, committed: Offsets, ends: Offsets) -> Summary:
+    """The group as --json prints it."""
+    owners = {p: member.id for member in group.members for p in member.partitions}
+    return {
+        "group": group.name,
+        "state": group.state,
+        "assignor": group.assignor,
+        "coordinator": {key: getattr(group.coordinator, key) for key in ("id", "host", "port")},
+        "members": [
+            member._asdict() | {"partitions": [p._asdict() for p in member.partitions]}
+            for member in group.members
+        ],
+        "offsets": [
+            {
+                **p._asdict(),
+                "offset": committed.get(p),
+                "end_offset": ends.get(p),
+                "lag": ends[p] - committed[p] if p in ends and p in committed else None,
+                "member": owners.get(p),
+            }
+            for p in sorted({*committed, *owners})
+        ],
+    }
+
+
+def offsets_table(summary: Summary) -> str | None:
+    members = {m["id"]: [m["id"], m["host"], m["client_id"]] for m in summary["members"]}
+    fields = ("topic", "partition", "offset", "end_offset", "lag")
+    rows = [
+        [summary["group"], *(entry[f] for f in fields), *members.get(entry["member"], [None] * 3)]
+        for entry in summary["offsets"]
+    ]
+    headings = "GROUP TOPIC PARTITION CURRENT-OFFSET LOG-END-OFFSET LAG CONSUMER-ID HOST CLIENT-ID"
+    columns = dict.fromkeys(headings.split(), _WIDTH) | {"PARTITION": 10}
+    return table(columns, rows) if rows else None
+
+
+def members_table(summary: Summary, *, with_assignment: bool) -> str:
+    members = summary["members"]
+    cells = {
+        "GROUP": [summary["group"]] * len(members),
+        "CONSUMER-ID": [member["id"] for member in members],
+        "GROUP-INSTANCE-ID": [member["instance_id"] or "" for member in members],
+        "HOST": [member["host"] for member in members],
+        "CLIENT-ID": [member["client_id"] for member in members],
+        "#PARTITIONS": [len(member["partitions"]) for member in members],
+        "ASSIGNMENT": [_assignment(member["partitions"]) for member in members],
+    }
+    if not any(cells["GROUP-INSTANCE-ID"]):
+        del cells["GROUP-INSTANCE-ID"]
+    if not with_assignment:
+        del cells["ASSIGNMENT"]
+    rows = list(zip(*cells.values(), strict=True))
+    return table(dict.fromkeys(cells, _WIDTH), rows)
+
+
+def state_table(summary: Summary) -> str:
+    coordinator = "{host}:{port}  ({id})".format_map(summary["coordinator"])
+    assignor = summary["assignor"] or ""
+    return table(
+        {
+            "GROUP": 25,
+            "COORDINATOR (ID)": 25,
+            "ASSIGNMENT-STRATEGY": 20,
+            "STATE": 15,
+            "#MEMBERS": 0,
+        },
+        [[summary["group"], coordinator, assignor, summary["state"], len(summary["members"])]],
+    )
+
+
+def _assignment(partitions: list[dict[str, Any]]) -> str | None:
+    by_topic: dict[str, list[int]] = {}
+    for partition in partitions:
+        by_topic.setdefault(partition["topic"], []).append(partition["partition"])
+    return ", ".join(f"{topic}({commas(indexes)})" for topic, indexes in by_topic.items()) or None

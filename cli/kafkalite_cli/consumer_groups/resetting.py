@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 import click
 
 from kafkalite.client import Admin, BrokerError, KafkaError, TopicPartition
-from kafkalite_cli.consumer_groups import tables, times
+from kafkalite_cli.consumer_groups import times
 from kafkalite_cli.consumer_groups.offset_files import OffsetPlan, format_plan, read_plan
 from kafkalite_cli.consumer_groups.request import (
     Request,
@@ -19,7 +19,7 @@ from kafkalite_cli.consumer_groups.request import (
 from kafkalite_cli.shared import flags
 from kafkalite_cli.shared.command import fail_if_any, warn
 from kafkalite_cli.shared.entries import Entry
-from kafkalite_cli.shared.output import print_json
+from kafkalite_cli.shared.output import print_json, table
 from kafkalite_cli.shared.partitions import leaders
 
 _HINTS = 10  # Each takes a search through all the groups.
@@ -91,7 +91,7 @@ async def reset_offsets(admin: Admin, request: Request, target: Target | OffsetP
     elif request.export:
         click.echo(format_plan(plan, with_groups=len(request.groups) != 1), nl=False)
     elif plan:
-        click.echo(f"\n{tables.plan_table(plan)}")
+        click.echo(f"\n{_plan_table(plan)}")
     if plan and not flags.given("--execute", "--dry-run"):
         warn("Nothing has changed. Add --execute to commit these offsets.")
     fail_if_any(problems)
@@ -198,3 +198,10 @@ async def _within_log(
         if kept[partition] != offset:
             warn(f"Offset {offset} is outside {partition}. Using {kept[partition]}.")
     return kept
+
+
+def _plan_table(plan: Mapping[str, Mapping[TopicPartition, int]]) -> str:
+    return table(
+        {"GROUP": 30, "TOPIC": 30, "PARTITION": 10, "NEW-OFFSET": 0},
+        [[group, *p, offset] for group, offsets in plan.items() for p, offset in offsets.items()],
+    )

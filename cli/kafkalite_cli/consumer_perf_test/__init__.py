@@ -1,14 +1,13 @@
 """kl-consumer-perf-test, the counterpart of kafka-consumer-perf-test.sh."""
 
 import secrets
-from pathlib import Path
 
 import click
 
 from kafkalite_cli.consumer_perf_test.date_format import date_format
-from kafkalite_cli.consumer_perf_test.rates import Report
-from kafkalite_cli.shared import client_keys, connecting, entries, flags
+from kafkalite_cli.shared import client_keys, connecting, flags
 from kafkalite_cli.shared.command import command
+from kafkalite_cli.shared.connecting import setting_option
 from kafkalite_cli.shared.entries import Entry
 from kafkalite_cli.shared.flags import INT64, Number
 
@@ -19,9 +18,17 @@ _DEFAULTS = {"client_id": "perf-consumer-client", "offset_reset": "earliest"}
 @connecting.bootstrap_option("--broker-list")
 @click.option("--topic", metavar="NAME", help="The topic to read.")
 @click.option("--messages", required=True, type=Number(1, INT64), help="How many records to read.")
-@click.option("--group", metavar="NAME", help="Default: a new one.")
-@click.option("--from-latest", is_flag=True, help="Start at the end, unless the group has offsets.")
-@click.option("--fetch-size", metavar="BYTES", help="The most to ask a broker for at once.")
+@setting_option("group.id", "--group", metavar="NAME", help="Default: a new one.")
+@setting_option(
+    "auto.offset.reset",
+    "--from-latest",
+    means="latest",
+    is_flag=True,
+    help="Start at the end, unless the group has offsets.",
+)
+@setting_option(
+    "fetch.max.bytes", "--fetch-size", metavar="BYTES", help="The most to ask a broker for at once."
+)
 @click.option(
     "--timeout",
     type=Number(1),
@@ -52,22 +59,17 @@ _DEFAULTS = {"client_id": "perf-consumer-client", "offset_reset": "earliest"}
     because="Kafka ignores it too. Run several tests with one --group.",
 )
 def main(
-    bootstrap: str | None,
     topic: str | None,
     messages: int,
-    group: str | None,
-    from_latest: bool,
-    fetch_size: str | None,
     timeout: int,
     show_detailed_stats: bool,
     reporting_interval: int,
     date_pattern: str,
     hide_header: bool,
-    config_file: Path | None,
 ) -> None:
     """Read records in a group as fast as possible, and print the rate."""
     from kafkalite.client import Consumer
-    from kafkalite_cli.consumer_perf_test.consuming import ConsumerRun
+    from kafkalite_cli.consumer_perf_test.consuming import ConsumerRun, Report
 
     flags.needs("--reporting-interval", "--show-detailed-stats")
     report = Report(
@@ -75,14 +77,7 @@ def main(
         interval=reporting_interval / 1000 if show_detailed_stats else None,
         has_header=not hide_header,
     )
-    settings = entries.from_file(config_file) | entries.from_shorthands(
-        {
-            "--group": ("group.id", group),
-            "--from-latest": ("auto.offset.reset", "latest" if from_latest else None),
-            "--fetch-size": ("fetch.max.bytes", fetch_size),
-        }
-    )
-    arguments = connecting.client_arguments(bootstrap, settings, client_keys.CONSUMER)
+    arguments = connecting.arguments(client_keys.CONSUMER)
     arguments = _DEFAULTS | {"group": f"perf-consumer-{secrets.randbelow(10**9)}"} | arguments
     test = ConsumerRun(topic or flags.ask_for("--topic"), messages, timeout / 1000, report)
     connecting.run_until_signalled(lambda: test.run(Consumer(**arguments)))

@@ -8,10 +8,10 @@ import click
 
 from kafkalite_cli.producer_perf_test import payloads
 from kafkalite_cli.shared import client_keys, connecting, entries, flags
+from kafkalite_cli.shared.client_keys import producer_arguments
 from kafkalite_cli.shared.command import command
 from kafkalite_cli.shared.connecting import FILE
 from kafkalite_cli.shared.flags import INT64, Number
-from kafkalite_cli.shared.producer_settings import producer_arguments
 
 # The Java client's, so that the same flags put the same load on a cluster.
 _DEFAULTS: dict[str, Any] = {
@@ -71,7 +71,6 @@ def _rate(ctx: click.Context, param: click.Parameter, rate: float) -> float:
 @click.option("--transactional-id", metavar="ID", help="Tells apart tests that run at once.")
 @flags.refused("--print-metrics", because="those are the Java client's JMX metrics.")
 def main(
-    bootstrap: str | None,
     topic: str | None,
     num_records: int,
     throughput: float,
@@ -80,7 +79,6 @@ def main(
     payload_delimiter: str | None,
     producer_props: tuple[str, ...],
     more_props: tuple[str, ...],
-    config_file: Path | None,
     transaction_duration_ms: int,
     transactional_id: str | None,
 ) -> None:
@@ -97,8 +95,9 @@ def main(
             "--transactional-id needs a name, and a --transaction-duration-ms above 0."
         )
 
-    settings = entries.from_file(config_file)
+    settings = connecting.file_settings()
     settings |= entries.from_flag("--producer-props", [*producer_props, *more_props])
+    settings |= connecting.flag_settings()
     defaults = dict(_DEFAULTS)
     if transaction_duration_ms:
         in_file = settings.pop("transactional.id", None)
@@ -109,7 +108,7 @@ def main(
             defaults["transaction_timeout"] = timeout.read(entries.whole_number(1)) / 1000
     if misplaced := client_keys.without_blanks(settings).get("transactional.id"):
         raise misplaced.error("needs --transaction-duration-ms.")
-    arguments = producer_arguments(bootstrap, settings, defaults)
+    arguments = producer_arguments(settings, defaults)
     name = topic or flags.ask_for("--topic")
 
     if record_size is not None:

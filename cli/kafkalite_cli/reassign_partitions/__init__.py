@@ -8,7 +8,7 @@ import click
 from kafkalite_cli.reassign_partitions.plan_files import read_assignment, read_topics
 from kafkalite_cli.shared import connecting, flags
 from kafkalite_cli.shared.command import command
-from kafkalite_cli.shared.connecting import FILE
+from kafkalite_cli.shared.connecting import FILE, setting_option
 
 if TYPE_CHECKING:
     from kafkalite.client import Admin
@@ -66,13 +66,17 @@ _ACTIONS = {
     help="With --retire, let topics lose the replicas that the other brokers cannot take.",
 )
 @click.option("--dry-run", is_flag=True, help="Only print the plan.")
-@click.option("--timeout", type=flags.Number(1), help="Milliseconds to wait for each answer.")
+@setting_option(
+    "default.api.timeout.ms",
+    "--timeout",
+    type=flags.Number(1),
+    help="Milliseconds to wait for each answer.",
+)
 @flags.refused(
     "--replica-alter-log-dirs-throttle", because="replicas do not move between directories."
 )
 @connecting.config_option()
 def main(
-    bootstrap: str | None,
     retire: str | None,
     plan_file: Path | None,
     topics_file: Path | None,
@@ -83,8 +87,6 @@ def main(
     disable_rack_aware: bool,
     reduce_replicas: bool,
     dry_run: bool,
-    timeout: int | None,
-    config_file: Path | None,
 ) -> None:
     """Move partitions between brokers."""
     from kafkalite_cli.reassign_partitions import rebalancing, steps
@@ -123,4 +125,4 @@ def main(
                     dry_run=dry_run,
                 )
 
-    connecting.with_admin(bootstrap, config_file, work, timeout_ms=timeout)
+    connecting.with_admin(work)

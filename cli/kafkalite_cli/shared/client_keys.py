@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+import click
+
 from kafkalite.client._options import parse_bootstrap
 from kafkalite.net.security_settings import is_security_setting
 from kafkalite_cli.shared.command import warn
@@ -152,3 +154,27 @@ def _security(entries: Mapping[str, Entry]) -> dict[str, Any]:
     from kafkalite_cli.shared.client_security import security_from
 
     return {"security": security} if (security := security_from(entries)) else {}
+
+
+def producer_arguments(
+    settings: Mapping[str, Entry], defaults: Mapping[str, Any], *, has_keys: bool = False
+) -> dict[str, Any]:
+    """Also checks the rules between keys. `defaults` needs `linger` and `delivery_timeout`."""
+    arguments = {**defaults} | client_arguments(settings, PRODUCER)
+    if arguments.get("acks", "all") != "all":
+        if arguments.get("idempotent"):
+            raise settings["enable.idempotence"].error("needs acks=all.")
+        if "transactional_id" in arguments:
+            raise settings["acks"].error("must be all for transactions.")
+    if "transactional_id" in arguments and arguments.get("idempotent") is False:
+        raise settings["enable.idempotence"].error("must be true for transactions.")
+    if "delivery.timeout.ms" not in settings and "linger.ms" in settings:
+        arguments["delivery_timeout"] += arguments["linger"]
+    if arguments["linger"] >= arguments["delivery_timeout"]:
+        raise click.UsageError("delivery.timeout.ms must be above linger.ms.")
+    if partitioner := arguments.pop("partitioner", None):
+        entry = settings["partitioner.class"]
+        if has_keys and not entry.value.strip().endswith("DefaultPartitioner"):
+            warn(f"{entry.origin}: {entry.key} places only records without a key.")
+        arguments["keyless"] = partitioner
+    return arguments

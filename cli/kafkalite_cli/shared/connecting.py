@@ -2,7 +2,7 @@
 
 import os
 import signal
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -19,15 +19,26 @@ T = TypeVar("T")
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 
+_FLAG_SETTINGS, _CONFIG_FILE = "kafkalite.settings", "kafkalite.config"  # keys in `Context.meta`
+_BOOTSTRAP = "bootstrap.servers"
 _VARIABLE = "KL_BOOTSTRAP_SERVER"
 _DEFAULT = "localhost:9092"
 
 
+def setting_option(key: str, *names: str, means: str = "", **attributes: Any) -> Callable[[F], F]:
+    """A flag that stands for a client setting. One that takes no value sets it to `means`."""
+
+    def note(ctx: click.Context, param: click.Parameter, value: object) -> None:
+        if value is not None and value is not False:
+            ctx.meta.setdefault(_FLAG_SETTINGS, {})[key] = Entry(key, means or str(value), names[0])
+
+    return click.option(*names, expose_value=False, callback=note, **attributes)
+
+
 def bootstrap_option(*older_names: str) -> Callable[[F], F]:
-    return click.option(
-        "--bootstrap-server",
-        *older_names,
-        "bootstrap",
+    return setting_option(
+        _BOOTSTRAP,
+        *("--bootstrap-server", *older_names),
         metavar="HOST:PORT",
         help=f"One broker, or several with commas between. Default: ${_VARIABLE}, or {_DEFAULT}.",
     )
@@ -35,40 +46,40 @@ def bootstrap_option(*older_names: str) -> Callable[[F], F]:
 
 def config_option(*other_names: str) -> Callable[[F], F]:
     """Kafka calls it otherwise in a few tools. Here one set of flags serves every command."""
-    names = *other_names, "--command-config"
-    return click.option(*names, "config_file", type=FILE, help="Client settings, as Java's keys.")
+    return click.option(
+        *(*other_names, "--command-config", "config_file"),
+        type=FILE,
+        expose_value=False,
+        callback=lambda ctx, param, path: ctx.meta.update({_CONFIG_FILE: path}),
+        help="Client settings, as Java's keys.",
+    )
 
 
-def client_arguments(
-    bootstrap: str | None, settings: Mapping[str, Entry], keys: client_keys.Keys
-) -> dict[str, Any]:
-    """The address is the flag's, else the settings', else the environment's."""
-    key = "bootstrap.servers"
-    fallback = Entry(key, os.environ.get(_VARIABLE) or _DEFAULT, f"${_VARIABLE}")
-    flag = entries.from_shorthands({"--bootstrap-server": (key, bootstrap)})
-    return client_keys.client_arguments({key: fallback, **settings, **flag}, keys)
+def file_settings() -> dict[str, Entry]:
+    """Those in the file of `config_option`. If it has no address, the environment's is used."""
+    address = Entry(_BOOTSTRAP, os.environ.get(_VARIABLE) or _DEFAULT, f"${_VARIABLE}")
+    return {_BOOTSTRAP: address} | entries.from_file(click.get_current_context().meta[_CONFIG_FILE])
 
 
-def with_admin(
-    bootstrap: str | None,
-    config_file: Path | None,
-    work: Callable[["Admin"], Awaitable[T]],
-    *,
-    timeout_ms: int | None = None,
-) -> T:
+def flag_settings() -> dict[str, Entry]:
+    """Those of each `setting_option` that was given. They win over all others."""
+    return dict(click.get_current_context().meta.get(_FLAG_SETTINGS, {}))
+
+
+def arguments(keys: client_keys.Keys) -> dict[str, Any]:
+    return client_keys.client_arguments(file_settings() | flag_settings(), keys)
+
+
+def with_admin(work: Callable[["Admin"], Awaitable[T]]) -> T:
     import trio
 
     from kafkalite.client import Admin
 
-    settings = entries.from_file(config_file)
-    settings |= entries.from_shorthands({"--timeout": ("default.api.timeout.ms", timeout_ms)})
-    arguments = client_arguments(bootstrap, settings, client_keys.ADMIN)
-
-    async def run() -> T:
-        async with Admin(**arguments) as admin:
+    async def run(given: dict[str, Any]) -> T:
+        async with Admin(**given) as admin:
             return await work(admin)
 
-    return trio.run(run)
+    return trio.run(run, arguments(client_keys.ADMIN))
 
 
 def run_until_signalled(work: Callable[[], Awaitable[None]]) -> None:

@@ -67,15 +67,6 @@ def from_flag(flag: str, pairs: Iterable[str]) -> dict[str, Entry]:
     return entries
 
 
-def from_shorthands(shorthands: Mapping[str, tuple[str, object]]) -> dict[str, Entry]:
-    """Flags that stand for a key, as {flag: (key, value)}. None is a flag that was not given."""
-    return {
-        key: Entry(key, str(value), flag)
-        for flag, (key, value) in shorthands.items()
-        if value is not None
-    }
-
-
 def read_all(entries: Mapping[str, Entry], kinds: Mapping[str, Kind[T]]) -> dict[str, T]:
     """Read the keys that `kinds` has, and warn of the others."""
     values = {key: entry.read(kinds[key]) for key, entry in entries.items() if key in kinds}

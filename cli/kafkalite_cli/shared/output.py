@@ -1,6 +1,7 @@
 """JSON, and tables padded as Kafka's tools pad them."""
 
 import json
+import math
 from collections.abc import Iterable, Mapping, Sequence, Sized
 
 import click
@@ -28,3 +29,14 @@ def commas(items: Iterable[object]) -> str:
 
 def plural(items: Sized) -> str:
     return "" if len(items) == 1 else "s"
+
+
+def java_double(number: float) -> str:
+    """As Java prints it: 1024.0, but 1.048576E7."""
+    if not math.isfinite(number):
+        return repr(number).replace("inf", "Infinity").replace("nan", "NaN")
+    if number == 0 or 1e-3 <= abs(number) < 1e7:
+        return repr(number)
+    candidates = (f"{number:.{decimals}e}" for decimals in range(1, 17))
+    digits, _, exponent = next(text for text in candidates if float(text) == number).partition("e")
+    return f"{digits}E{int(exponent)}"

@@ -3,7 +3,6 @@
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -114,14 +113,14 @@ def _assignment(
     "--delete-config", because="use kl-configs --alter --topic NAME --delete-config KEY."
 )
 @flags.refused("--partition-size-limit-per-response", because="all partitions come in one answer.")
-def main(bootstrap: str | None, config_file: Path | None, **options: Any) -> None:
+def main(**options: Any) -> None:
     """Create, list, describe, grow and delete topics."""
 
     request = _Request(**options)
     action = _check_flags()
     if not request.topic and action not in ("--list", "--describe"):
         request.topic = flags.ask_for("--topic")
-    if action == "--list" and config_file is None and _list_quickly(bootstrap, request):
+    if action == "--list" and not flags.given("--command-config") and _list_quickly(request):
         return
     work = {
         "--create": _create,
@@ -131,7 +130,7 @@ def main(bootstrap: str | None, config_file: Path | None, **options: Any) -> Non
         "--delete": _delete,
     }[action]
     try:
-        connecting.with_admin(bootstrap, config_file, lambda admin: work(admin, request))
+        connecting.with_admin(lambda admin: work(admin, request))
     except KafkaError as error:
         raise _failure(str(error)) from None
 
@@ -170,7 +169,7 @@ async def _create(admin: "Admin", request: _Request) -> None:
         click.echo(f"Created topic {request.topic}.")
 
 
-def _list_quickly(bootstrap: str | None, request: _Request) -> bool:
+def _list_quickly(request: _Request) -> bool:
     """Without the client, whose import takes longer than all the rest: scripts call this in loops.
 
     Returns False after any trouble at all. The client then retries, and explains what is wrong.
@@ -178,8 +177,7 @@ def _list_quickly(bootstrap: str | None, request: _Request) -> bool:
     from kafkalite.net.blocking_metadata import request_metadata
     from kafkalite.protocol.messages.metadata import MetadataRequest
 
-    addresses = connecting.client_arguments(bootstrap, {}, client_keys.ADMIN)["bootstrap"]
-    address = parse_bootstrap(addresses)[0]
+    address = parse_bootstrap(connecting.arguments(client_keys.ADMIN)["bootstrap"])[0]
     response = request_metadata(address, MetadataRequest(None, False), "kafkalite", timeout_s=0.25)
     if not (response and response.brokers):  # A broker that is starting knows of nothing yet.
         return False

@@ -1,10 +1,7 @@
 """kl-transactions, the counterpart of kafka-transactions.sh."""
 
 import time
-from collections.abc import Awaitable, Callable
-from functools import partial
-from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 import click
 
@@ -16,9 +13,6 @@ from kafkalite_cli.transactions import hanging, tables
 
 if TYPE_CHECKING:
     from kafkalite.client import Admin
-
-# Runs work with a connected client, and prints what it returns.
-Run: TypeAlias = Callable[[Callable[["Admin"], Awaitable[str | None]]], None]
 
 _topic = click.option("--topic", required=True, metavar="NAME", help="The partition's topic.")
 _partition = click.option("--partition", required=True, type=Number(), help="Its number.")
@@ -32,19 +26,8 @@ _partition = click.option("--partition", required=True, type=Number(), help="Its
 )
 @connecting.bootstrap_option()
 @connecting.config_option()
-@click.pass_context
-def main(ctx: click.Context, bootstrap: str | None, config_file: Path | None) -> None:
+def main() -> None:
     """Look at transactions and their producers, and abort those that hang."""
-    ctx.obj = partial(_run, bootstrap, config_file)
-
-
-def _run(
-    bootstrap: str | None,
-    config_file: Path | None,
-    work: Callable[["Admin"], Awaitable[str | None]],
-) -> None:
-    if text := connecting.with_admin(bootstrap, config_file, work):
-        click.echo(text)
 
 
 @main.command("list", example="kl-transactions list --duration-filter 60000")
@@ -54,42 +37,30 @@ def _run(
     default=-1,
     help="Only ids whose latest transaction began more than so many milliseconds ago.",
 )
-@click.pass_obj
-def list_(run: Run, duration_filter: int) -> None:
+def list_(duration_filter: int) -> None:
     """List the transactional ids."""
-
-    async def work(admin: "Admin") -> str:
-        longer_than = duration_filter / 1000 if duration_filter >= 0 else None
-        return tables.listing(await hanging.all_transactions(admin, longer_than))
-
-    run(work)
+    longer_than = duration_filter / 1000 if duration_filter >= 0 else None
+    found = connecting.with_admin(lambda admin: hanging.all_transactions(admin, longer_than))
+    click.echo(tables.listing(found))
 
 
 @main.command(example="kl-transactions describe --transactional-id billing-1")
 @click.option("--transactional-id", required=True, metavar="ID", help="The id to describe.")
-@click.pass_obj
-def describe(run: Run, transactional_id: str) -> None:
+def describe(transactional_id: str) -> None:
     """Show a transactional id's latest transaction."""
-
-    async def work(admin: "Admin") -> str:
-        return tables.description(await admin.describe_transaction(transactional_id), _now_ms())
-
-    run(work)
+    found = connecting.with_admin(lambda admin: admin.describe_transaction(transactional_id))
+    click.echo(tables.description(found, _now_ms()))
 
 
 @main.command(example="kl-transactions describe-producers --topic orders --partition 0")
 @_topic
 @_partition
 @click.option("--broker-id", type=Number(), help="Ask this replica. Default: the leader.")
-@click.pass_obj
-def describe_producers(run: Run, topic: str, partition: int, broker_id: int | None) -> None:
+def describe_producers(topic: str, partition: int, broker_id: int | None) -> None:
     """Show the producers that a partition remembers."""
-
-    async def work(admin: "Admin") -> str:
-        place = TopicPartition(topic, partition)
-        return tables.producers((await admin.describe_producers([place], broker=broker_id))[place])
-
-    run(work)
+    named = TopicPartition(topic, partition)
+    found = connecting.with_admin(lambda admin: admin.describe_producers([named], broker=broker_id))
+    click.echo(tables.producers(found[named]))
 
 
 @main.command(example="kl-transactions abort --topic orders --partition 0 --start-offset 1200")
@@ -99,9 +70,7 @@ def describe_producers(run: Run, topic: str, partition: int, broker_id: int | No
 @click.option("--producer-id", type=Number(0, INT64), help="Or its producer, with the two below.")
 @click.option("--producer-epoch", type=Number(0, 2**15 - 1), help="As describe-producers shows it.")
 @click.option("--coordinator-epoch", type=Number(-INT32), help="As describe-producers shows it.")
-@click.pass_obj
 def abort(
-    run: Run,
     topic: str,
     partition: int,
     start_offset: int | None,
@@ -118,7 +87,9 @@ def abort(
 
     producer = producer_id, producer_epoch, coordinator_epoch
     target = producer if start_offset is None else start_offset
-    run(lambda admin: hanging.abort(admin, TopicPartition(topic, partition), target))
+    connecting.with_admin(
+        lambda admin: hanging.abort(admin, TopicPartition(topic, partition), target)
+    )
 
 
 @main.command(example="kl-transactions find-hanging --broker-id 1")
@@ -131,13 +102,8 @@ def abort(
     default=15,
     help="Pass over transactions that were written to in the last so many minutes. Default: 15.",
 )
-@click.pass_obj
 def find_hanging(
-    run: Run,
-    broker_id: int | None,
-    topic: str | None,
-    partition: int | None,
-    max_transaction_timeout: int,
+    broker_id: int | None, topic: str | None, partition: int | None, max_transaction_timeout: int
 ) -> None:
     """Find transactions that are open in a partition, but that no coordinator will end."""
 
@@ -151,7 +117,7 @@ def find_hanging(
         found = await hanging.find(admin, partitions, broker_id, silent_since)
         return tables.hanging(found, _now_ms())
 
-    run(work)
+    click.echo(connecting.with_admin(work))
 
 
 def _now_ms() -> int:

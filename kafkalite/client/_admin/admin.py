@@ -65,7 +65,6 @@ class Admin(Client):
         _environment: Environment | None = None,
     ) -> None:
         super().__init__(Cluster(bootstrap, client_id, timeout, _environment, security))
-        self._cluster.is_awaited = lambda topic: False
 
     def _running(self, nursery: trio.Nursery) -> AbstractAsyncContextManager[None]:
         return nullcontext()
@@ -100,9 +99,8 @@ class Admin(Client):
         """Counts default to the broker's. Or give `assignment`: each partition's replicas."""
         from kafkalite.client._admin.topics import create
 
-        self._require_open()
         await create(
-            self._cluster, topic, partitions, replication_factor, assignment, configs or {}
+            self._open_cluster(), topic, partitions, replication_factor, assignment, configs or {}
         )
 
     async def grow_topic(
@@ -111,14 +109,12 @@ class Admin(Client):
         """`partitions` is the new total, and `assignment` places only the added ones."""
         from kafkalite.client._admin.topics import grow
 
-        self._require_open()
-        await grow(self._cluster, topic, partitions, assignment)
+        await grow(self._open_cluster(), topic, partitions, assignment)
 
     async def delete_topic(self, topic: str) -> None:
         from kafkalite.client._admin.topics import delete
 
-        self._require_open()
-        await delete(self._cluster, topic)
+        await delete(self._open_cluster(), topic)
 
     async def describe_configs(
         self, kind: Literal["topic", "broker"], resources: str | int | Iterable[str | int]
@@ -126,8 +122,7 @@ class Admin(Client):
         """Every setting of each resource. A broker goes by its id; "" is the brokers' default."""
         from kafkalite.client._admin.configs import describe
 
-        self._require_open()
-        return await describe(self._cluster, kind, resources)
+        return await describe(self._open_cluster(), kind, resources)
 
     async def alter_configs(
         self,
@@ -138,8 +133,7 @@ class Admin(Client):
         """Change the given settings and leave the rest. None returns a setting to its default."""
         from kafkalite.client._admin.configs import alter
 
-        self._require_open()
-        await alter(self._cluster, kind, resource, changes)
+        await alter(self._open_cluster(), kind, resource, changes)
 
     async def list_offsets(
         self,
@@ -208,22 +202,19 @@ class Admin(Client):
         """
         from kafkalite.client._admin.reassignments import alter
 
-        self._require_open()
-        return await alter(self._cluster, targets)
+        return await alter(self._open_cluster(), targets)
 
     async def list_reassignments(self) -> dict[TopicPartition, ReplicaAssignment]:
         """The partitions that are being moved."""
         from kafkalite.client._admin.reassignments import list_moving
 
-        self._require_open()
-        return await self._cluster.retry(lambda: list_moving(self._cluster))
+        return await self._open_cluster().retry(lambda: list_moving(self._cluster))
 
     async def list_assignments(self) -> dict[TopicPartition, ReplicaAssignment]:
         """Every partition's replicas, whether it is being moved or not."""
         from kafkalite.client._admin.reassignments import list_all
 
-        self._require_open()
-        return await self._cluster.retry(lambda: list_all(self._cluster))
+        return await self._open_cluster().retry(lambda: list_all(self._cluster))
 
     async def list_groups(self, *, skip_offline: bool = False) -> dict[str, str]:
         """Each group's state, by its name. Without `skip_offline`, all must have a coordinator."""
@@ -273,8 +264,7 @@ class Admin(Client):
         """For each SCRAM user, or for those named, the iterations of each of its mechanisms."""
         from kafkalite.client._admin.users import describe
 
-        self._require_open()
-        return await describe(self._cluster, None if users is None else names(users))
+        return await describe(self._open_cluster(), None if users is None else names(users))
 
     async def set_password(
         self, user: str, password: str, *, mechanism: str = "SCRAM-SHA-512", iterations: int = 4096
@@ -282,22 +272,19 @@ class Admin(Client):
         """Add a SCRAM user, or change its password. The password is salted before it is sent."""
         from kafkalite.client._admin.users import set_password
 
-        self._require_open()
-        await set_password(self._cluster, user, password, mechanism, iterations)
+        await set_password(self._open_cluster(), user, password, mechanism, iterations)
 
     async def delete_password(self, user: str, *, mechanism: str = "SCRAM-SHA-512") -> None:
         """Connections that have already logged in with it stay open."""
         from kafkalite.client._admin.users import delete_password
 
-        self._require_open()
-        await delete_password(self._cluster, user, mechanism)
+        await delete_password(self._open_cluster(), user, mechanism)
 
     async def describe_quotas(self) -> dict[tuple[str | None, str | None], dict[str, float]]:
         """By user and client id. Each is a name, "" for the default, or None if it is no part."""
         from kafkalite.client._admin.quotas import describe
 
-        self._require_open()
-        return await describe(self._cluster)
+        return await describe(self._open_cluster())
 
     async def alter_quotas(
         self,
@@ -309,8 +296,7 @@ class Admin(Client):
         """Set rates, or remove them with None. The name "" is the default."""
         from kafkalite.client._admin.quotas import alter
 
-        self._require_open()
-        await alter(self._cluster, changes, user, client_id)
+        await alter(self._open_cluster(), changes, user, client_id)
 
     async def describe_log_dirs(
         self, brokers: Iterable[int] | None = None
@@ -318,8 +304,7 @@ class Admin(Client):
         """The data directories of every live broker, or of those given, and what is in them."""
         from kafkalite.client._admin.log_dirs import describe
 
-        self._require_open()
-        return await describe(self._cluster, None if brokers is None else list(brokers))
+        return await describe(self._open_cluster(), None if brokers is None else list(brokers))
 
     async def list_transactions(self, *, longer_than: float | None = None) -> list[TransactionInfo]:
         """Every transactional id, or those whose latest transaction began over so long ago."""
@@ -334,8 +319,7 @@ class Admin(Client):
         from kafkalite.client._admin.transactions import describe
         from kafkalite.client._coordinator import TransactionCoordinator
 
-        self._require_open()
-        coordinator = TransactionCoordinator(self._cluster, transactional_id)
+        coordinator = TransactionCoordinator(self._open_cluster(), transactional_id)
         return await self._cluster.retry(lambda: describe(coordinator))
 
     async def describe_producers(
@@ -380,8 +364,7 @@ class Admin(Client):
         """One that is there already counts as added. One that is refused stops no others."""
         from kafkalite.client._admin.acls import create
 
-        self._require_open()
-        await create(self._cluster, acls)
+        await create(self._open_cluster(), acls)
 
     async def describe_acls(
         self,
@@ -432,9 +415,12 @@ class Admin(Client):
         unset = dict.fromkeys(Acl._fields)
         return await delete(self._cluster, [filter_fields(**{**unset, **f}) for f in filters])
 
-    async def _metadata(self, topics: list[str] | None) -> MetadataResponse:
+    def _open_cluster(self) -> Cluster:
         self._require_open()
-        return await self._cluster.retry(lambda: self._cluster.metadata(topics))
+        return self._cluster
+
+    async def _metadata(self, topics: list[str] | None) -> MetadataResponse:
+        return await self._open_cluster().retry(lambda: self._cluster.metadata(topics))
 
     async def _existing(self, partitions: Iterable[TopicPartition]) -> list[TopicPartition]:
         self._require_open()
@@ -448,8 +434,7 @@ class Admin(Client):
     def _coordinator(self, group: str) -> "GroupCoordinator":
         from kafkalite.client._coordinator import GroupCoordinator
 
-        self._require_open()
-        return GroupCoordinator(self._cluster, group)
+        return GroupCoordinator(self._open_cluster(), group)
 
 
 def _topic_info(topic: MetadataResponseTopic) -> TopicInfo:

@@ -4,7 +4,6 @@ import contextlib
 import logging
 from collections.abc import Iterable, Mapping
 from functools import partial
-from typing import TypeVar
 
 import trio
 
@@ -14,7 +13,7 @@ from kafkalite.client._cluster import Cluster
 from kafkalite.client._errors import KafkaError, check, refusal
 from kafkalite.client._model import TopicPartition
 from kafkalite.client._options import as_configs, names, require_choice
-from kafkalite.protocol.api import Api
+from kafkalite.protocol.api import Api, Request, Response
 from kafkalite.protocol.errors import ErrorCode
 from kafkalite.protocol.messages.describe_configs import (
     DESCRIBE_CONFIGS,
@@ -32,9 +31,6 @@ from kafkalite.protocol.messages.incremental_alter_configs import (
     ConfigOperation,
     IncrementalAlterConfigsRequest,
 )
-
-Request = TypeVar("Request")
-Response = TypeVar("Response")
 
 logger = logging.getLogger("kafkalite.client.settings")
 

@@ -10,7 +10,6 @@ partition's numbers, the producer moves to a new epoch, in which late ones are r
 """
 
 from functools import partial
-from typing import TypeVar
 
 import trio
 
@@ -28,7 +27,7 @@ from kafkalite.client._producer.accumulator import Accumulator
 from kafkalite.client._producer.partition_queue import Batch
 from kafkalite.client._producer.transaction import Transaction
 from kafkalite.net.wakeup import Wakeup
-from kafkalite.protocol.api import Api
+from kafkalite.protocol.api import Api, Request, Response
 from kafkalite.protocol.batch import NO_PRODUCER_EPOCH, NO_PRODUCER_ID, NO_SEQUENCE
 from kafkalite.protocol.errors import ErrorCode
 from kafkalite.protocol.messages.add_offsets_to_txn import (
@@ -44,9 +43,6 @@ from kafkalite.protocol.messages.common import by_topic
 from kafkalite.protocol.messages.end_txn import END_TXN, EndTxnRequest
 from kafkalite.protocol.messages.init_producer_id import INIT_PRODUCER_ID, InitProducerIdRequest
 from kafkalite.protocol.messages.txn_offset_commit import TXN_OFFSET_COMMIT, TxnOffsetCommitRequest
-
-Request = TypeVar("Request")
-Response = TypeVar("Response")
 
 _ABORT_GRACE = 1.0  # how long an abort waits for batches in flight, which spares a new epoch
 _FENCED = ErrorCode.PRODUCER_FENCED, ErrorCode.INVALID_PRODUCER_EPOCH

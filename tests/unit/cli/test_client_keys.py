@@ -115,10 +115,17 @@ def test_a_bad_value_names_its_file_and_line(tmp_path):
     )
 
 
-def test_the_address_comes_from_the_flag_then_the_file_then_the_environment(monkeypatch):
-    def address(flag, *pairs):
-        settings = entries.from_flag("file", pairs)
-        return connecting.client_arguments(flag, settings, client_keys.ADMIN)["bootstrap"]
+def test_the_address_comes_from_the_flag_then_the_file_then_the_environment(monkeypatch, tmp_path):
+    @click.command()
+    @connecting.bootstrap_option()
+    @connecting.config_option()
+    def main():
+        return connecting.arguments(client_keys.ADMIN)["bootstrap"]
+
+    def address(flag, content=""):
+        (tmp_path / "file").write_text(content)
+        given = [f"--bootstrap-server={flag}"] if flag else []
+        return main([*given, f"--command-config={tmp_path / 'file'}"], standalone_mode=False)
 
     monkeypatch.delenv("KL_BOOTSTRAP_SERVER", raising=False)
     assert address(None) == "localhost:9092"

@@ -5,7 +5,7 @@ import re
 
 import trio
 
-from kafkalite_cli.producer_perf_test.latencies import Stats
+from kafkalite_cli.producer_perf_test.producing import Stats
 from kafkalite_cli.shared.progress import showing_progress
 
 

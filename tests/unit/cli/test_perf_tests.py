@@ -2,10 +2,10 @@ from datetime import datetime
 
 import pytest
 
+from kafkalite_cli.consumer_perf_test.consuming import Report, Totals
 from kafkalite_cli.consumer_perf_test.date_format import date_format
-from kafkalite_cli.consumer_perf_test.rates import Report, Totals
 from kafkalite_cli.producer_perf_test import payloads
-from kafkalite_cli.producer_perf_test.latencies import MB, Stats
+from kafkalite_cli.producer_perf_test.producing import MB, Stats
 from tests.support.in_process import Shell
 
 BARE = "kl-producer-perf-test --bootstrap-server unused:1 --topic t --num-records 1"

@@ -12,7 +12,7 @@ from kafkalite.client import (
     TopicInfo,
     TopicPartition,
 )
-from kafkalite_cli.consumer_groups import tables
+from kafkalite_cli.consumer_groups import describing
 from kafkalite_cli.topics import description as topics
 
 CONFIGS = {"min.insync.replicas": ConfigInfo("2", "DEFAULT_CONFIG", False, False, [])}
@@ -67,28 +67,34 @@ def test_a_group_with_gaps_in_what_is_known():
         MemberInfo("idle", None, "app", "/h", []),
     ]
     group = GroupInfo("g", "Stable", "consumer", "range", BrokerInfo(1, "h", 9, None), members)
-    summary = tables.summarise(group, {first: 3, third: 4}, {first: 10, second: 2})
+    summary = describing.summarise(group, {first: 3, third: 4}, {first: 10, second: 2})
 
     def cells(table):
         return [" ".join(line.split()) for line in table.splitlines()]
 
-    assert cells(tables.offsets_table(summary)) == [
+    assert cells(describing.offsets_table(summary)) == [
         "GROUP TOPIC PARTITION CURRENT-OFFSET LOG-END-OFFSET LAG CONSUMER-ID HOST CLIENT-ID",
         "g t 0 3 10 7 busy /h app",
         "g t 1 - 2 - busy /h app",
         "g t 2 4 - - - - -",
     ]
-    assert cells(tables.members_table(summary, with_assignment=True)) == [
+    assert cells(describing.members_table(summary, with_assignment=True)) == [
         "GROUP CONSUMER-ID GROUP-INSTANCE-ID HOST CLIENT-ID #PARTITIONS ASSIGNMENT",
         "g busy static /h app 2 t(0,1)",
         "g idle /h app 0 -",
     ]
-    assert cells(tables.state_table(summary))[1] == "g h:9 (1) range Stable 2"
+    assert cells(describing.state_table(summary))[1] == "g h:9 (1) range Stable 2"
 
 
 def test_a_group_without_members_or_offsets():
     group = GroupInfo("g", "Empty", "consumer", "", BrokerInfo(1, "h", 9, None), [])
-    summary = tables.summarise(group, {}, {})
-    assert tables.offsets_table(summary) is None
-    assert tables.members_table(summary, with_assignment=False).split()[-1] == "#PARTITIONS"
-    assert tables.state_table(summary).splitlines()[1].split() == ["g", "h:9", "(1)", "Empty", "0"]
+    summary = describing.summarise(group, {}, {})
+    assert describing.offsets_table(summary) is None
+    assert describing.members_table(summary, with_assignment=False).split()[-1] == "#PARTITIONS"
+    assert describing.state_table(summary).splitlines()[1].split() == [
+        "g",
+        "h:9",
+        "(1)",
+        "Empty",
+        "0",
+    ]
