@@ -1,10 +1,10 @@
 """kl-delete-records, the counterpart of kafka-delete-records.sh."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
+from kafkalite import client
 from kafkalite.client import KafkaError, TopicPartition
 from kafkalite_cli.shared import connecting
 from kafkalite_cli.shared.command import command, fail_if_any
@@ -15,9 +15,6 @@ from kafkalite_cli.shared.partition_files import (
     read_number,
 )
 from kafkalite_cli.shared.partitions import leaders, no_leader
-
-if TYPE_CHECKING:
-    from kafkalite.client import Admin
 
 
 @command(
@@ -39,7 +36,7 @@ def main(offset_json_file: Path) -> None:
 
     offsets = read_offsets(offset_json_file)
 
-    async def delete(admin: "Admin") -> None:
+    async def delete(admin: "client.Admin") -> None:
         click.echo("Executing records delete operation")
         # Results wait, because a closed pipe must not leave the work half done.
         results, failed = ["Records delete operation completed:"], []

@@ -2,18 +2,16 @@
 
 import re
 from collections.abc import Collection, Container
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import click
 
+from kafkalite import client
 from kafkalite.client import TopicPartition
 from kafkalite_cli.shared import connecting, flags
 from kafkalite_cli.shared.command import command, fail_if_any
 from kafkalite_cli.shared.output import print_json
 from kafkalite_cli.shared.partitions import leaders, no_leader, no_topic
-
-if TYPE_CHECKING:
-    from kafkalite.client import Admin
 
 _ALL_PARTITIONS = range(flags.INT32)
 _NUMBERED_TIMES = {"-1": "latest", "-2": "earliest", "-3": "max-timestamp"}
@@ -105,7 +103,7 @@ def main(
         indexes = {*flags.numbers("--partitions", partitions)} if partitions else _ALL_PARTITIONS
         rules = [Rule(flags.TopicFilter(topic or ".*"), indexes)]
 
-    async def report(admin: "Admin") -> None:
+    async def report(admin: "client.Admin") -> None:
         topics = await admin.describe_topics()
         known = leaders(t for t in topics if not (t.is_internal and exclude_internal_topics))
         selected, problems = _select(rules, known)

@@ -1,18 +1,15 @@
 """kl-log-dirs, the counterpart of kafka-log-dirs.sh."""
 
 import json
-from typing import TYPE_CHECKING
 
 import click
 
+from kafkalite import client
 from kafkalite.client import LogDirInfo
 from kafkalite_cli.shared import connecting, flags
 from kafkalite_cli.shared.command import command, fail_if_any
 from kafkalite_cli.shared.output import commas
 from kafkalite_cli.shared.partitions import no_topic
-
-if TYPE_CHECKING:
-    from kafkalite.client import Admin
 
 # Scripts that read Kafka's output look for this name.
 _OFFLINE = "org.apache.kafka.common.errors.KafkaStorageException"
@@ -31,7 +28,7 @@ def main(describe: bool, broker_list: str, topic_list: str) -> None:
     asked = set(flags.numbers("--broker-list", broker_list) if broker_list else ())
     topics = set(filter(None, topic_list.split(",")))
 
-    async def show(admin: "Admin") -> None:
+    async def show(admin: "client.Admin") -> None:
         live = {broker.id for broker in (await admin.describe_cluster()).brokers}
         if absent := asked - live:
             raise click.ClickException(

@@ -3,10 +3,11 @@
 import sys
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+from kafkalite import client
 from kafkalite.client import Acl
 from kafkalite_cli.acls import bindings
 from kafkalite_cli.acls.bindings import AclEntry, Pattern
@@ -14,9 +15,6 @@ from kafkalite_cli.shared import connecting, flags
 from kafkalite_cli.shared.command import command, fail_if_any
 from kafkalite_cli.shared.flags import F
 from kafkalite_cli.shared.output import print_json
-
-if TYPE_CHECKING:
-    from kafkalite.client import Admin
 
 _CHANGING = (
     *("--allow-principal", "--allow-host", "--deny-principal", "--deny-host", "--operation"),
@@ -102,7 +100,7 @@ def _listing(entries: Iterable[AclEntry]) -> str:
     return f"\n {lines} \n"
 
 
-async def _add(changes: dict[Pattern, list[AclEntry]], admin: "Admin") -> None:
+async def _add(changes: dict[Pattern, list[AclEntry]], admin: "client.Admin") -> None:
     for pattern, entries in changes.items():
         click.echo(f"Adding ACLs for resource {pattern}: {_listing(entries)}")
     await admin.create_acls(
@@ -124,7 +122,7 @@ def _is_confirmed(pattern: Pattern, entries: list[AclEntry]) -> bool:
     return answer.startswith("y")
 
 
-async def _remove(changes: dict[Pattern, list[AclEntry]], admin: "Admin") -> list[str]:
+async def _remove(changes: dict[Pattern, list[AclEntry]], admin: "client.Admin") -> list[str]:
     """Returns what matched no ACL: after a typo in a name, the right is still in force."""
     filters = [
         pattern._asdict() | narrower
@@ -141,7 +139,7 @@ async def _remove(changes: dict[Pattern, list[AclEntry]], admin: "Admin") -> lis
     return problems
 
 
-async def _find(patterns: list[Pattern], admin: "Admin") -> list[Acl]:
+async def _find(patterns: list[Pattern], admin: "client.Admin") -> list[Acl]:
     if len(patterns) <= 1:
         return await admin.describe_acls(**patterns[0]._asdict() if patterns else {})
     # A request takes only one filter, and the broker goes through all its ACLs for each.

@@ -6,16 +6,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import click
 
+from kafkalite import client
 from kafkalite_cli.shared import connecting, entries, flags
 from kafkalite_cli.shared.output import print_json
-
-if TYPE_CHECKING:
-    from kafkalite.client import Admin
-
 
 Iterations = dict[str, dict[str, int]]  # by user and mechanism
 
@@ -115,7 +112,7 @@ def _ask_for_password(user: str) -> str:
 
 
 async def _alter_through_broker(
-    user: str, added: dict[str, _Password], deleted: list[str], admin: "Admin"
+    user: str, added: dict[str, _Password], deleted: list[str], admin: "client.Admin"
 ) -> None:
     if deleted and (absent := set(deleted) - (await admin.describe_users(user))[user].keys()):
         raise click.ClickException(f"{min(absent)} is not set there. See kl-configs --describe.")

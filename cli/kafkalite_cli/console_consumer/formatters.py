@@ -2,16 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from kafkalite import client
 from kafkalite.protocol.errors import MalformedMessage
 from kafkalite_cli.console_consumer.deserializers import Undecodable, deserializer
 from kafkalite_cli.shared.entries import Entry, Kind, boolean, raw_bytes, read_all
 
-if TYPE_CHECKING:
-    from kafkalite.client import Record
-
-Formatter = Callable[["Record"], bytes]
+Formatter = Callable[["client.Record"], bytes]
 
 _FIELDS = ("timestamp", "partition", "offset", "headers", "key", "value")  # in the order printed
 _KINDS: dict[str, Kind[Any]] = {
@@ -41,7 +39,7 @@ def default_formatter(properties: Mapping[str, Entry]) -> Formatter:
         printer_of("headers"),
     )
 
-    def headers(record: "Record") -> bytes:
+    def headers(record: "client.Record") -> bytes:
         pairs = [raw_bytes(name) + b":" + show_header(value) for name, value in record.headers]
         return between_headers.join(pairs) if pairs else b"NO_HEADERS"
 
@@ -69,7 +67,7 @@ def commit_formatter(properties: Mapping[str, Entry], *, as_json: bool) -> Forma
 
     read_all(properties, {})
 
-    def show(record: "Record") -> bytes:
+    def show(record: "client.Record") -> bytes:
         try:
             return commit_as_json(record) if as_json else commit_as_text(record)
         except MalformedMessage as error:

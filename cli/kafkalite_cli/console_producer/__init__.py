@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from kafkalite import client
 from kafkalite_cli.console_producer.lines import LineParser
 from kafkalite_cli.shared import connecting, entries, flags
 from kafkalite_cli.shared.client_keys import producer_arguments
@@ -99,7 +100,6 @@ def main(
     producer_properties: tuple[str, ...],
 ) -> None:
     """Write each line of standard input to a topic, as one record."""
-    from kafkalite.client import Producer
     from kafkalite_cli.console_producer.producing import produce
 
     parser = LineParser(
@@ -113,4 +113,6 @@ def main(
     arguments = producer_arguments(settings, defaults, has_keys=parser.has_key)
 
     name = topic or flags.ask_for("--topic")
-    connecting.run_until_signalled(lambda: produce(Producer(**arguments), name, parser, sync))
+    connecting.run_until_signalled(
+        lambda: produce(client.Producer(**arguments), name, parser, sync)
+    )

@@ -16,10 +16,10 @@ from kafkalite_cli.shared.partitions import leaders, no_leader
 _STATES = ("Empty", "PreparingRebalance", "CompletingRebalance", "Stable", "Dead")
 _NEW_PROTOCOL_STATES = ("Assigning", "Reconciling")  # only in Apache Kafka
 _TYPES = ("Classic", "Consumer")
+_WIDTH = 15  # of most of Kafka's columns
+
 Offsets = Mapping[TopicPartition, int]
 Summary = dict[str, Any]
-
-_WIDTH = 15  # of most of Kafka's columns
 
 
 async def list_groups(admin: Admin, request: Request) -> None:

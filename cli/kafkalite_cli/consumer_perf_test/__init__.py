@@ -4,6 +4,7 @@ import secrets
 
 import click
 
+from kafkalite import client
 from kafkalite_cli.consumer_perf_test.date_format import date_format
 from kafkalite_cli.shared import client_keys, connecting, flags
 from kafkalite_cli.shared.command import command
@@ -68,7 +69,6 @@ def main(
     hide_header: bool,
 ) -> None:
     """Read records in a group as fast as possible, and print the rate."""
-    from kafkalite.client import Consumer
     from kafkalite_cli.consumer_perf_test.consuming import ConsumerRun, Report
 
     flags.needs("--reporting-interval", "--show-detailed-stats")
@@ -80,4 +80,4 @@ def main(
     arguments = connecting.arguments(client_keys.CONSUMER)
     arguments = _DEFAULTS | {"group": f"perf-consumer-{secrets.randbelow(10**9)}"} | arguments
     test = ConsumerRun(topic or flags.ask_for("--topic"), messages, timeout / 1000, report)
-    connecting.run_until_signalled(lambda: test.run(Consumer(**arguments)))
+    connecting.run_until_signalled(lambda: test.run(client.Consumer(**arguments)))

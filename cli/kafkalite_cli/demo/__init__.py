@@ -13,6 +13,7 @@ _embedded = click.option(
 @group(example="kl-demo failover")
 def main() -> None:
     """Watch a throwaway cluster at work."""
+    treat_termination_as_ctrl_c()
 
 
 @main.command("failover", example="kl-demo failover")
@@ -23,7 +24,6 @@ def failover_command(embedded: bool) -> None:
     The cluster uses free ports and a temporary directory. The exit status is 1 if an acknowledged
     record is lost, or any is duplicated or out of order.
     """
-    treat_termination_as_ctrl_c()
     from kafkalite_cli.demo import failover
 
     failover.run(embedded=embedded)
@@ -37,7 +37,6 @@ def groups_command(embedded: bool) -> None:
     The cluster uses free ports and a temporary directory. The exit status is 1 if the group skips
     a record.
     """
-    treat_termination_as_ctrl_c()
     from kafkalite_cli.demo import groups
 
     groups.run(embedded=embedded)

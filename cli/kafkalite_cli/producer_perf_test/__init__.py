@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from kafkalite import client
 from kafkalite_cli.producer_perf_test import payloads
 from kafkalite_cli.shared import client_keys, connecting, entries, flags
 from kafkalite_cli.shared.client_keys import producer_arguments
@@ -83,7 +84,6 @@ def main(
     transactional_id: str | None,
 ) -> None:
     """Write records as fast as allowed, and print the rate and the latencies."""
-    from kafkalite.client import Producer
     from kafkalite_cli.producer_perf_test.producing import Load, produce
 
     if more_props and not producer_props:
@@ -121,4 +121,4 @@ def main(
     else:
         values = payloads.counting()
     load = Load(name, values, num_records, throughput, transaction_duration_ms / 1000)
-    connecting.run_until_signalled(lambda: produce(Producer(**arguments), load))
+    connecting.run_until_signalled(lambda: produce(client.Producer(**arguments), load))

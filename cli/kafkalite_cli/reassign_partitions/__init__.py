@@ -1,17 +1,14 @@
 """kl-reassign-partitions, the counterpart of kafka-reassign-partitions.sh."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
+from kafkalite import client
 from kafkalite_cli.reassign_partitions.plan_files import read_assignment, read_topics
 from kafkalite_cli.shared import connecting, flags
 from kafkalite_cli.shared.command import command
 from kafkalite_cli.shared.connecting import FILE, setting_option
-
-if TYPE_CHECKING:
-    from kafkalite.client import Admin
 
 _PLAN = "--reassignment-json-file"
 _ACTIONS = {
@@ -103,7 +100,7 @@ def main(
     retiring = [] if retire is None else sorted(set(flags.numbers("--retire", retire)))
     rate = None if throttle == -1 else throttle  # Kafka's way to say none
 
-    async def work(admin: "Admin") -> None:
+    async def work(admin: "client.Admin") -> None:
         match action:
             case "--generate":
                 await steps.generate(admin, topics, brokers, not disable_rack_aware)

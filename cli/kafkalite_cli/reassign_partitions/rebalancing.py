@@ -12,8 +12,8 @@ import trio
 from kafkalite.broker.controller.balancing import drop_surplus_replicas
 from kafkalite.client import Admin, ReplicaAssignment, TopicPartition
 from kafkalite_cli.reassign_partitions import steps, throttles
-from kafkalite_cli.reassign_partitions.own_throttles import OwnThrottles
 from kafkalite_cli.reassign_partitions.plan_files import Assignment
+from kafkalite_cli.reassign_partitions.throttles import OwnThrottles
 from kafkalite_cli.shared.command import fail_if_any, warn
 from kafkalite_cli.shared.output import commas, plural
 

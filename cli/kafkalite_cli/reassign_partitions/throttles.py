@@ -5,11 +5,15 @@ Others may have set throttles too, so a list of replicas is added to and taken f
 
 from collections.abc import Iterable, Mapping
 from typing import Literal, NamedTuple, get_args
+from urllib.parse import quote
 
 import click
+import msgspec
 
 from kafkalite.client import Admin, ReplicaAssignment, TopicPartition
 from kafkalite.protocol.messages.common import by_topic
+from kafkalite.system.private_files import write_private
+from kafkalite.system.processes.records import state_directory
 from kafkalite_cli.reassign_partitions.plan_files import Assignment
 from kafkalite_cli.shared.command import warn
 from kafkalite_cli.shared.output import commas, plural
@@ -64,7 +68,7 @@ async def set_throttles(admin: Admin, edits: list[Edit], rate: int) -> None:
     click.echo(f"The inter-broker throttle limit was set to {rate} B/s")
 
 
-async def take_back(admin: Admin, edits: list[Edit]) -> list[Edit]:
+async def _take_back(admin: Admin, edits: list[Edit]) -> list[Edit]:
     """Undo the edits, the last first, but not what others have changed since.
 
     Returns those of brokers that are down, which cannot be undone yet.
@@ -91,7 +95,7 @@ async def take_back(admin: Admin, edits: list[Edit]) -> list[Edit]:
 async def clear_throttles(admin: Admin, plan: Iterable[TopicPartition]) -> None:
     """Take a plan's partitions off the lists. The rates go unless another list needs them."""
     planned, edits, others = by_topic(plan), [], []
-    for topic, before in (await throttled_topics(admin)).items():
+    for topic, before in (await _throttled_topics(admin)).items():
         own = {str(index) for index in planned.get(topic, ())}
         if len(own) > _MOST_LISTED:
             own.add(_ALL)
@@ -104,7 +108,7 @@ async def clear_throttles(admin: Admin, plan: Iterable[TopicPartition]) -> None:
         if any(after.values()):
             others.append(topic)
     if others:
-        warn(f"The brokers keep their rates, for the other throttles of {some_topics(others)}.")
+        warn(f"The brokers keep their rates, for the other throttles of {_some_topics(others)}.")
     else:
         brokers = await _live(admin)
         click.echo(f"Clearing broker-level throttles on broker{plural(brokers)} {commas(brokers)}")
@@ -116,12 +120,12 @@ async def clear_throttles(admin: Admin, plan: Iterable[TopicPartition]) -> None:
         await _write(admin, edit)
 
 
-async def throttled_topics(admin: Admin) -> dict[str, Values]:
+async def _throttled_topics(admin: Admin) -> dict[str, Values]:
     found = await _read(admin, "topic", await admin.list_topics(include_internal=True))
     return {t: lists for t, lists in found.items() if any(v is not None for v in lists.values())}
 
 
-def some_topics(topics: list[str]) -> str:
+def _some_topics(topics: list[str]) -> str:
     return f"topic {topics[0]}" + (f" and {len(topics) - 1} more" if topics[1:] else "")
 
 
@@ -150,3 +154,51 @@ def _list(entries: set[str]) -> str | None:
 
 async def _live(admin: Admin) -> list[str]:
     return [str(broker.id) for broker in (await admin.describe_cluster()).brokers]
+
+
+class OwnThrottles:
+    """The throttles that --rebalance and --retire have set, and what they replaced.
+
+    A cluster does not say who set a throttle. So they are noted in a file before they are set, and
+    the run that finishes the moves, which may be a later one, takes back just those.
+    """
+
+    def __init__(self, admin: Admin, cluster_id: str) -> None:
+        self._admin = admin
+        self._file = state_directory() / "throttles" / f"{quote(cluster_id, safe='')}.json"
+
+    async def set(self, edits: list[Edit], rate: int) -> None:
+        self._save(self._load() + edits)
+        await set_throttles(self._admin, edits, rate)
+
+    async def take_back(self) -> list[str]:
+        """Returns what could not be done."""
+        left = []
+        if edits := self._load():
+            self._save(left := await _take_back(self._admin, edits))
+        if others := list(await _throttled_topics(self._admin)):
+            warn(
+                f"The throttles of {_some_topics(others)} stay, since this command did "
+                "not set them here. kl-configs shows and removes them."
+            )
+        return [
+            f"Broker {name} is down, and keeps its throttle. Run this again once it is up."
+            for name in dict.fromkeys(edit.name for edit in left)
+        ]
+
+    def _load(self) -> list[Edit]:
+        try:
+            return msgspec.json.decode(self._file.read_bytes(), type=list[Edit])
+        except FileNotFoundError:
+            return []
+        except msgspec.DecodeError:
+            raise click.ClickException(
+                f"{self._file} is damaged. Delete it, and remove the throttles with kl-configs."
+            ) from None
+
+    def _save(self, edits: list[Edit]) -> None:
+        if edits:
+            self._file.parent.mkdir(parents=True, exist_ok=True)
+            write_private(self._file, msgspec.json.encode(edits).decode())
+        else:
+            self._file.unlink(missing_ok=True)

@@ -4,16 +4,14 @@ import os
 import signal
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import click
 
+from kafkalite import client
 from kafkalite_cli.shared import client_keys, client_warnings, entries
 from kafkalite_cli.shared.entries import Entry
 from kafkalite_cli.shared.flags import F
-
-if TYPE_CHECKING:
-    from kafkalite.client import Admin
 
 T = TypeVar("T")
 
@@ -70,13 +68,11 @@ def arguments(keys: client_keys.Keys) -> dict[str, Any]:
     return client_keys.client_arguments(file_settings() | flag_settings(), keys)
 
 
-def with_admin(work: Callable[["Admin"], Awaitable[T]]) -> T:
+def with_admin(work: Callable[["client.Admin"], Awaitable[T]]) -> T:
     import trio
 
-    from kafkalite.client import Admin
-
     async def run(given: dict[str, Any]) -> T:
-        async with Admin(**given) as admin:
+        async with client.Admin(**given) as admin:
             return await work(admin)
 
     return trio.run(run, arguments(client_keys.ADMIN))

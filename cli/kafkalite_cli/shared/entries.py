@@ -2,13 +2,11 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from difflib import get_close_matches
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 import click
 
-from kafkalite.system.properties import read_properties
 from kafkalite_cli.shared.command import warn
 
 T = TypeVar("T")
@@ -32,6 +30,8 @@ class Entry(NamedTuple):
         return click.ClickException(f"{self.origin}: {self.key} {problem}")
 
     def warn_unused(self, known: Iterable[str]) -> None:
+        from difflib import get_close_matches
+
         nearest = get_close_matches(self.key, list(known), n=1, cutoff=0.85)
         hint = f" Did you mean {nearest[0]}?" if nearest else ""
         warn(f"{self.origin}: {self.key} has no effect on this command.{hint}")
@@ -40,6 +40,7 @@ class Entry(NamedTuple):
 def from_file(path: Path | None, *, trim: bool = True) -> dict[str, Entry]:
     if path is None:
         return {}
+    from kafkalite.system.properties import read_properties
 
     return {
         key: Entry(key, found.value, f"{path}, line {found.line}")

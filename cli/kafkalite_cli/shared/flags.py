@@ -67,8 +67,7 @@ def refused(*flags: str, because: str) -> Callable[[F], F]:
     return decorate
 
 
-def json_option(function: F) -> F:
-    return click.option("--json", "as_json", is_flag=True, help="Print JSON.")(function)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
 def given(*flags: str) -> list[str]:

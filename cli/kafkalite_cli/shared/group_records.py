@@ -4,8 +4,9 @@ import json
 import re
 from base64 import b64encode
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from kafkalite import client
 from kafkalite.broker.coordination.records import NO_TIME
 from kafkalite.broker.groups.classic.records import GroupEntry
 from kafkalite.broker.groups.offsets.records import OffsetEntry
@@ -17,9 +18,6 @@ from kafkalite.protocol.consumer_protocol import (
 )
 from kafkalite.protocol.errors import MalformedMessage
 from kafkalite.protocol.records import Record
-
-if TYPE_CHECKING:
-    from kafkalite import client
 
 
 def dumped(record: Record) -> tuple[bytes | None, bytes | None]:

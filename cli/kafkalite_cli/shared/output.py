@@ -1,6 +1,5 @@
 """JSON, and tables padded as Kafka's tools pad them."""
 
-import json
 import math
 from collections.abc import Iterable, Mapping, Sequence, Sized
 
@@ -10,6 +9,8 @@ MB = 1024 * 1024  # as the perf tests count
 
 
 def print_json(value: object) -> None:
+    import json
+
     click.echo(json.dumps(value, indent=2, ensure_ascii=False))
 
 

@@ -1,12 +1,9 @@
 """Looking up partitions, so that one without a leader does not hold up the rest."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
+from kafkalite import client
 from kafkalite.client import BrokerError, TopicInfo, TopicPartition
-
-if TYPE_CHECKING:
-    from kafkalite.client import Admin
 
 
 def leaders(topics: Iterable[TopicInfo]) -> dict[TopicPartition, int | None]:
@@ -17,7 +14,7 @@ def leaders(topics: Iterable[TopicInfo]) -> dict[TopicPartition, int | None]:
     }
 
 
-async def leaderless(admin: "Admin", topic: str) -> list[TopicPartition]:
+async def leaderless(admin: "client.Admin", topic: str) -> list[TopicPartition]:
     """Empty if the topic does not exist, or the user may not describe it."""
 
     try:

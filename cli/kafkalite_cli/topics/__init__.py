@@ -3,10 +3,11 @@
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+from kafkalite import client
 from kafkalite.client import BrokerError, KafkaError, TopicInfo
 from kafkalite.client._options import parse_bootstrap
 from kafkalite_cli.shared import client_keys, connecting, entries, flags
@@ -21,9 +22,6 @@ from kafkalite_cli.topics.description import (
     partition_lines,
     summarise,
 )
-
-if TYPE_CHECKING:
-    from kafkalite.client import Admin
 
 _ACTIONS = {
     "--create": (
@@ -151,7 +149,7 @@ def _check_flags() -> str:
     return action
 
 
-async def _create(admin: "Admin", request: _Request) -> None:
+async def _create(admin: "client.Admin", request: _Request) -> None:
     assert request.topic
     configs = entries.from_flag("--config", request.config)
     try:
@@ -186,7 +184,7 @@ def _list_quickly(request: _Request) -> bool:
     return True
 
 
-async def _list(admin: "Admin", request: _Request) -> None:
+async def _list(admin: "client.Admin", request: _Request) -> None:
     _print_names(await admin.list_topics(include_internal=not request.exclude_internal), request)
 
 
@@ -199,7 +197,7 @@ def _print_names(names: list[str], request: _Request) -> None:
         click.echo("\n".join(names))
 
 
-async def _describe(admin: "Admin", request: _Request) -> None:
+async def _describe(admin: "client.Admin", request: _Request) -> None:
     topics = await _matching(admin, request)
     configs = await admin.describe_configs("topic", [topic.name for topic in topics])
     moves, filters = await _moves(admin, topics), flags.given(*PARTITION_FILTERS)
@@ -218,7 +216,7 @@ async def _describe(admin: "Admin", request: _Request) -> None:
             click.echo("\n".join(partition_lines(summary)))
 
 
-async def _moves(admin: "Admin", topics: list[TopicInfo]) -> Moves:
+async def _moves(admin: "client.Admin", topics: list[TopicInfo]) -> Moves:
     """Only the controller knows them, and a description is wanted most when that is in trouble."""
     import trio
 
@@ -235,7 +233,7 @@ async def _moves(admin: "Admin", topics: list[TopicInfo]) -> Moves:
     return {}
 
 
-async def _alter(admin: "Admin", request: _Request) -> None:
+async def _alter(admin: "client.Admin", request: _Request) -> None:
     assert request.partitions
     placement = request.replica_assignment
     if placement and len(placement) != request.partitions:
@@ -257,7 +255,7 @@ async def _alter(admin: "Admin", request: _Request) -> None:
     await _for_each(topics, grow)
 
 
-async def _compacted(admin: "Admin", topics: list[TopicInfo]) -> set[str]:
+async def _compacted(admin: "client.Admin", topics: list[TopicInfo]) -> set[str]:
     try:
         configs = await admin.describe_configs("topic", [topic.name for topic in topics])
     except BrokerError as error:
@@ -268,7 +266,7 @@ async def _compacted(admin: "Admin", topics: list[TopicInfo]) -> set[str]:
     return {name for name, c in configs.items() if "compact" in (c["cleanup.policy"].value or "")}
 
 
-async def _delete(admin: "Admin", request: _Request) -> None:
+async def _delete(admin: "client.Admin", request: _Request) -> None:
     await _for_each(await _matching(admin, request), lambda topic: admin.delete_topic(topic.name))
 
 
@@ -286,7 +284,7 @@ async def _for_each(
     fail_if_any(problems)
 
 
-async def _matching(admin: "Admin", request: _Request) -> list[TopicInfo]:
+async def _matching(admin: "client.Admin", request: _Request) -> list[TopicInfo]:
     topics = await admin.describe_topics()
     wanted = flags.TopicFilter(request.topic or ".*")
     if (missing := wanted.missing(topic.name for topic in topics)) and not request.if_exists:

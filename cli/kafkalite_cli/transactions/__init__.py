@@ -1,18 +1,15 @@
 """kl-transactions, the counterpart of kafka-transactions.sh."""
 
 import time
-from typing import TYPE_CHECKING
 
 import click
 
+from kafkalite import client
 from kafkalite.client import TopicPartition
 from kafkalite_cli.shared import connecting, flags
 from kafkalite_cli.shared.command import group
 from kafkalite_cli.shared.flags import INT32, INT64, Number
 from kafkalite_cli.transactions import hanging, tables
-
-if TYPE_CHECKING:
-    from kafkalite.client import Admin
 
 _topic = click.option("--topic", required=True, metavar="NAME", help="The partition's topic.")
 _partition = click.option("--partition", required=True, type=Number(), help="Its number.")
@@ -111,7 +108,7 @@ def find_hanging(
     if topic is None and broker_id is None:
         raise click.UsageError("Give --topic or --broker-id, to say where to search.")
 
-    async def work(admin: "Admin") -> str:
+    async def work(admin: "client.Admin") -> str:
         partitions = await hanging.partitions_to_search(admin, topic, partition, broker_id)
         silent_since = _now_ms() - max_transaction_timeout * 60_000
         found = await hanging.find(admin, partitions, broker_id, silent_since)

@@ -4,22 +4,18 @@ One is open in a partition although its coordinator does not list that partition
 ever come, and `read_committed` consumers wait behind it for good.
 """
 
-from typing import TYPE_CHECKING
-
 import click
 
+from kafkalite import client
 from kafkalite.broker.metadata.topic_names import TRANSACTIONS_TOPIC
 from kafkalite.client import ProducerInfo, TopicPartition, TransactionInfo
 from kafkalite_cli.shared.partitions import leaderless, no_leader
-
-if TYPE_CHECKING:
-    from kafkalite.client import Admin
 
 _PARTITIONS_PER_REQUEST = 500
 
 
 async def partitions_to_search(
-    admin: "Admin", topic: str | None, partition: int | None, broker: int | None
+    admin: "client.Admin", topic: str | None, partition: int | None, broker: int | None
 ) -> list[TopicPartition]:
     if topic is not None and partition is not None:
         return [TopicPartition(topic, partition)]
@@ -34,7 +30,7 @@ async def partitions_to_search(
 
 
 async def find(
-    admin: "Admin", partitions: list[TopicPartition], broker: int | None, silent_since: int
+    admin: "client.Admin", partitions: list[TopicPartition], broker: int | None, silent_since: int
 ) -> list[tuple[TopicPartition, ProducerInfo]]:
     suspects = []
     for start in range(0, len(partitions), _PARTITIONS_PER_REQUEST):
@@ -52,7 +48,7 @@ async def find(
 
 
 async def abort(
-    admin: "Admin", partition: TopicPartition, target: int | tuple[int, int, int]
+    admin: "client.Admin", partition: TopicPartition, target: int | tuple[int, int, int]
 ) -> None:
     """`target` is the offset at which it begins, or its producer's id and the two epochs."""
     known = (await admin.describe_producers([partition]))[partition]
@@ -71,7 +67,7 @@ async def abort(
 
 
 async def all_transactions(
-    admin: "Admin", longer_than: float | None = None
+    admin: "client.Admin", longer_than: float | None = None
 ) -> list[TransactionInfo]:
     """Fails at once if some ids have no coordinator, and so would be left out."""
     if lost := await leaderless(admin, TRANSACTIONS_TOPIC):
