@@ -176,18 +176,14 @@ def test_the_consumer_ends_while_its_reader_is_behind(shell, topic, ending, stat
         assert b"Error" not in consumer.stderr.read()
 
 
-def test_lines_that_end_in_cr_are_records_of_their_own(shell, topic):
-    shell.run(f"kl-topics --create --topic {topic} --partitions 1")
-    shell.run(f"kl-console-producer --topic {topic}", input=b"a\rb\rc\r")
-    read = f"kl-console-consumer --topic {topic} --from-beginning --timeout-ms 0"
-    printed = shell.run(f"{read} --property line.separator=;").stdout
-    assert printed == "a;b;c;"
+def test_lines_that_end_in_cr_are_records_of_their_own(shell, single):
+    shell.run(f"kl-console-producer --topic {single}", b"a\rb\rc\r")
+    assert read(shell, single, 3, "--property line.separator=;").stdout == "a;b;c;"
 
 
-def test_msgpack_values_are_printed_until_one_is_not_msgpack(shell, topic):
-    shell.run(f"kl-topics --create --topic {topic} --partitions 1")
-    shell.run(f"kl-console-producer --topic {topic}", input=b"\x81\xa1a\x01\ntext\n")
-    read = f"kl-console-consumer --topic {topic} --from-beginning --max-messages 2"
-    result = shell.attempt(f"{read} --value-deserializer MsgpackDeserializer")
+def test_msgpack_values_are_printed_until_one_is_not_msgpack(shell, single):
+    shell.run(f"kl-console-producer --topic {single}", b"\x81\xa1a\x01\ntext\n")
+    line = f"kl-console-consumer --topic {single} --from-beginning --max-messages 2"
+    result = shell.attempt(f"{line} --value-deserializer MsgpackDeserializer")
     assert (result.exit_code, result.stdout) == (1, '{"a": 1}\n')
-    assert f"offset 1 of {topic}-0: it is not valid MessagePack: more bytes" in result.stderr
+    assert f"offset 1 of {single}-0: it is not valid MessagePack: more bytes" in result.stderr
