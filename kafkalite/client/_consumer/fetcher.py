@@ -73,7 +73,7 @@ class Fetcher:
             cursor.stalled_since = now
         elif now >= cursor.stalled_since + _STALL_WARNING_AFTER:
             cursor.stalled_since = now
-            message = "TransactionalReader %s has been held up for %g s or more. %s"
+            message = "Reading %s has been held up for %g s or more. %s"
             subject = "stalled", cursor.partition.topic
             self._cluster.warnings.give(
                 subject, message, cursor.partition, _STALL_WARNING_AFTER, cause

@@ -143,7 +143,7 @@ class PositionFinder:
         if new and is_latest:
             more = f" and {len(new) - 1} more" if len(new) > 1 else ""
             logger.warning(
-                "TransactionalReader %s%s from the beginning: no offset is committed there, "
+                "Reading %s%s from the beginning: no offset is committed there, "
                 "and 'latest' is only for a first start.",
                 min(new),
                 more,

@@ -87,7 +87,7 @@ async def test_what_appeared_while_a_group_was_down_is_read_from_its_start(world
     await write_to(world, U0, b"new topic")
     with warnings() as said:
         assert sorted(await run_once(world, re.compile("t|u"))) == [b"new partition", b"new topic"]
-    assert ["t-1 and 1 more from the beginning" in line for line in said] == [True]
+    assert ["Reading t-1 and 1 more from the beginning" in line for line in said] == [True]
 
 
 @scenario(**ONE, group_initial_rebalance_delay_ms=3000)
@@ -171,7 +171,7 @@ async def test_a_first_start_waits_for_a_partition_with_no_leader(world, a, b):
         await consumer.subscribe("t")
         with warnings() as said:
             await drain(consumer, 15)
-        assert ["t-0 has been held up" in line for line in said] == [True]
+        assert ["Reading t-0 has been held up" in line for line in said] == [True]
         a.start()
         assert await values(consumer) == []
         await write(world, b"after")
