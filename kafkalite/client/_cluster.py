@@ -7,7 +7,7 @@ short pause and a fresh look at the metadata.
 import contextlib
 import math
 from collections.abc import Awaitable, Callable, Iterable
-from typing import TypeVar
+from typing import TypeVar, TypeVarTuple
 
 import trio
 
@@ -33,6 +33,7 @@ from kafkalite.protocol.messages.metadata import (
 )
 
 T = TypeVar("T")
+Args = TypeVarTuple("Args")
 
 _FIRST_BACKOFF = 0.01
 _MAX_BACKOFF = 0.2  # the most that the client adds to a failover
@@ -125,6 +126,11 @@ class Cluster:
         known = self.partition(partition)
         return self.brokers.get(known.leader_id) if known else None
 
+    def require_leader(self, partition: TopicPartition, action: str) -> Address:
+        if leader := self.leader(partition):
+            return leader
+        raise refusal(ErrorCode.LEADER_NOT_AVAILABLE, action)
+
     def leader_epoch(self, partition: TopicPartition) -> int:
         known = self.partition(partition)
         return known.leader_epoch if known else -1
@@ -137,11 +143,6 @@ class Cluster:
             if name in self.topics
             for partition in self.topics[name].partitions
         ]
-
-    def controller(self) -> Address:
-        if self.controller_id not in self.brokers:
-            raise UnavailableError("the cluster has no controller")
-        return self.brokers[self.controller_id]
 
     def track(self, topics: Iterable[str]) -> None:
         """Include topics in every refresh, for as long as they exist or are awaited."""
@@ -203,7 +204,7 @@ class Cluster:
             code = self._obstacles[topic] = await find_obstacle(self.pool, *broker, topic)
         return code
 
-    async def retry(self, attempt: Callable[[], Awaitable[T]]) -> T:
+    async def retry(self, attempt: Callable[[*Args], Awaitable[T]], *args: *Args) -> T:
         """Repeat `attempt` until it succeeds, fails for good, or the client's timeout passes."""
         cause = "the cluster did not answer"
 
@@ -212,7 +213,7 @@ class Cluster:
             cause = str(error)
 
         with trio.move_on_after(self.timeout):
-            return await retry_forever(attempt, note, before_retry=self.refresh)
+            return await retry_forever(lambda: attempt(*args), note, before_retry=self.refresh)
         raise UnavailableError(f"Gave up after {self.timeout:g} s: {cause.removesuffix('.')}.")
 
     def refresh_soon(self) -> None:
@@ -276,6 +277,11 @@ class Cluster:
         self.brokers = {b.node_id: Address(b.host, b.port) for b in response.brokers}
         self.controller_id = response.controller_id
         return response
+
+    async def ask_controller(self, api: Api[Request, Response], request: Request) -> Response:
+        if self.controller_id not in self.brokers:
+            raise UnavailableError("the cluster has no controller")
+        return await self.pool.call(self.brokers[self.controller_id], api, request)
 
     async def ask_any(
         self,

@@ -166,9 +166,6 @@ class GroupCoordinator(Coordinator):
                 )
         return dict(sorted(commits.items()))
 
-    async def commit_offsets(self, offsets: Mapping[TopicPartition, int]) -> None:
-        await self.commit({partition: Commit(offset) for partition, offset in offsets.items()})
-
     async def commit(
         self,
         commits: Mapping[TopicPartition, Commit],

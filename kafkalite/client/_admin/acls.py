@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 from enum import IntEnum
-from functools import cache, partial
+from functools import cache
+from typing import NamedTuple
 
 from kafkalite.client._admin.batches import in_batches
 from kafkalite.client._admin.results import Acl
 from kafkalite.client._cluster import Cluster
-from kafkalite.client._errors import BrokerError, check
+from kafkalite.client._errors import BrokerError, check, refusal
 from kafkalite.client._options import require_choice, require_text, require_type
 from kafkalite.protocol.acls import Operation, PatternType, Permission, Resource
 from kafkalite.protocol.messages.create_acls import CREATE_ACLS, AclCreation, CreateAclsRequest
@@ -30,34 +31,39 @@ Fields = tuple[int, str | None, int, str | None, str | None, int, int]
 _ONLY_IN_FILTERS = ("ANY", "MATCH")
 
 
-def filter_fields(
-    resource_type: str | None,
-    name: str | None,
-    pattern_type: str | None,
-    principal: str | None,
-    host: str | None,
-    operation: str | None,
-    permission: str | None,
-) -> Fields:
-    for field, text in ("name", name), ("principal", principal), ("host", host):
-        if text is not None:
+class Filter(NamedTuple):
+    """The fields of an `Acl` to look for. None matches anything."""
+
+    resource_type: str | None = None
+    name: str | None = None
+    principal: str | None = None
+    operation: str | None = None
+    permission: str | None = None
+    host: str | None = None
+    pattern_type: str | None = None
+
+
+def _fields(acl: Acl | Filter) -> Fields:
+    is_filter = isinstance(acl, Filter)
+
+    def number(field: str, kind: type[IntEnum], word: str | None) -> int:
+        numbers = _numbers(kind, is_filter)
+        word = "any" if is_filter and word is None else word
+        require_choice(field, word, numbers)
+        return numbers[word or ""]
+
+    for field, text in ("name", acl.name), ("principal", acl.principal), ("host", acl.host):
+        if not is_filter or text is not None:
             require_text(field, text)
     return (
-        _number("resource_type", Resource, resource_type),
-        name,
-        _number("pattern_type", PatternType, pattern_type),
-        principal,
-        host,
-        _number("operation", Operation, operation),
-        _number("permission", Permission, permission),
+        number("resource_type", Resource, acl.resource_type),
+        acl.name,
+        number("pattern_type", PatternType, acl.pattern_type),
+        acl.principal,
+        acl.host,
+        number("operation", Operation, acl.operation),
+        number("permission", Permission, acl.permission),
     )
-
-
-def _number(field: str, kind: type[IntEnum], text: str | None, is_filter: bool = True) -> int:
-    numbers = _numbers(kind, is_filter)
-    text = "any" if is_filter and text is None else text
-    require_choice(field, text, numbers)
-    return numbers[text or ""]
 
 
 @cache
@@ -87,17 +93,8 @@ def _acl(
 
 def _creation(acl: Acl) -> AclCreation:
     require_type(Acl, acl=acl)
-    for field in ("name", "principal", "host"):
-        require_text(field, getattr(acl, field))
-    return AclCreation(
-        _number("resource_type", Resource, acl.resource_type, False),
-        acl.name,
-        _number("pattern_type", PatternType, acl.pattern_type, False),
-        acl.principal,
-        acl.host,
-        _number("operation", Operation, acl.operation, False),
-        _number("permission", Permission, acl.permission, False),
-    )
+    kind, _, pattern_type, _, _, operation, permission = _fields(acl)
+    return AclCreation(kind, acl.name, pattern_type, acl.principal, acl.host, operation, permission)
 
 
 async def create(cluster: Cluster, acls: Acl | Iterable[Acl]) -> None:
@@ -105,40 +102,33 @@ async def create(cluster: Cluster, acls: Acl | Iterable[Acl]) -> None:
     refusals: list[BrokerError] = []
 
     async def attempt(batch: list[AclCreation]) -> None:
-        request = CreateAclsRequest(batch)
-        response = await cluster.pool.call(cluster.controller(), CREATE_ACLS, request)
+        response = await cluster.ask_controller(CREATE_ACLS, CreateAclsRequest(batch))
         for wanted, result in zip(batch, response.results, strict=True):
-            try:
+            if result.error_code:
                 action = f"add an ACL for {wanted.resource_name!r}"
-                check(result.error_code, action, result.error_message)
-            except BrokerError as error:
+                error = refusal(result.error_code, action, result.error_message)
                 if error.retriable:
-                    raise
+                    raise error
                 refusals.append(error)
 
     for batch in in_batches(creations):
-        await cluster.retry(partial(attempt, batch))
+        await cluster.retry(attempt, batch)
     if refusals:
         raise refusals[0]
 
 
-async def describe(cluster: Cluster, fields: Fields) -> list[Acl]:
-    request = DescribeAclsRequest(*fields)
-
-    async def attempt() -> list[Acl]:
-        response = await cluster.pool.call(cluster.controller(), DESCRIBE_ACLS, request)
-        check(response.error_code, "list ACLs", response.error_message)
-        return sorted(_acl(found, each) for found in response.resources for each in found.acls)
-
-    return await cluster.retry(attempt)
+async def describe(cluster: Cluster, wanted: Filter) -> list[Acl]:
+    response = await cluster.ask_controller(DESCRIBE_ACLS, DescribeAclsRequest(*_fields(wanted)))
+    check(response.error_code, "list ACLs", response.error_message)
+    return sorted(_acl(found, each) for found in response.resources for each in found.acls)
 
 
-async def delete(cluster: Cluster, filters: Iterable[Fields]) -> list[Acl]:
+async def delete(cluster: Cluster, filters: Iterable[Filter]) -> list[Acl]:
     removed: set[Acl] = set()  # by any attempt
 
     async def attempt(batch: list[Fields]) -> None:
         request = DeleteAclsRequest([DeleteAclsFilter(*fields) for fields in batch])
-        response = await cluster.pool.call(cluster.controller(), DELETE_ACLS, request)
+        response = await cluster.ask_controller(DELETE_ACLS, request)
         matches = [each for result in response.filter_results for each in result.matching_acls]
         removed.update(_acl(each, each) for each in matches if not each.error_code)
         for result in response.filter_results:
@@ -146,6 +136,6 @@ async def delete(cluster: Cluster, filters: Iterable[Fields]) -> list[Acl]:
         for each in matches:
             check(each.error_code, f"remove an ACL of {each.resource_name!r}", each.error_message)
 
-    for batch in in_batches(filters):
-        await cluster.retry(partial(attempt, batch))
+    for batch in in_batches([_fields(each) for each in filters]):
+        await cluster.retry(attempt, batch)
     return sorted(removed)

@@ -1,15 +1,12 @@
-"""`Admin`, the public class of this package.
+"""`Admin`, the public class of this package."""
 
-A command makes one or two calls and exits, so each method imports only the messages it needs.
-"""
-
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
-from functools import partial
 from typing import TYPE_CHECKING, Literal
 
 import trio
 
+from kafkalite.client import _admin
 from kafkalite.client._admin.batches import in_batches
 from kafkalite.client._admin.results import (
     Acl,
@@ -25,11 +22,11 @@ from kafkalite.client._admin.results import (
     TopicInfo,
     TransactionInfo,
 )
-from kafkalite.client._cluster import Cluster
+from kafkalite.client._cluster import Args, Cluster, T
 from kafkalite.client._environment import Environment
 from kafkalite.client._errors import BrokerError, refusal, topic_refusal
 from kafkalite.client._lifetime import Client
-from kafkalite.client._model import TopicPartition
+from kafkalite.client._model import Commit, TopicPartition
 from kafkalite.client._options import (
     as_offsets,
     as_partitions,
@@ -43,7 +40,7 @@ from kafkalite.client._options import (
 from kafkalite.client._security import Security
 from kafkalite.protocol.errors import ErrorCode
 from kafkalite.protocol.ids import format_id
-from kafkalite.protocol.messages.metadata import MetadataResponse, MetadataResponseTopic
+from kafkalite.protocol.messages.metadata import MetadataResponseTopic
 
 if TYPE_CHECKING:
     from kafkalite.client._coordinator import GroupCoordinator
@@ -70,13 +67,13 @@ class Admin(Client):
         return nullcontext()
 
     async def describe_cluster(self) -> ClusterInfo:
-        response = await self._metadata([])
+        response = await self._retry(Cluster.metadata, [])
         brokers = sorted(BrokerInfo(b.node_id, b.host, b.port, b.rack) for b in response.brokers)
         controller = response.controller_id if response.controller_id >= 0 else None
         return ClusterInfo(response.cluster_id or "", controller, brokers)
 
     async def list_topics(self, *, include_internal: bool = False) -> list[str]:
-        topics = (await self._metadata(None)).topics
+        topics = (await self._retry(Cluster.metadata, None)).topics
         return sorted(t.name or "" for t in topics if include_internal or not t.is_internal)
 
     async def describe_topics(self, topics: str | Iterable[str] | None = None) -> list[TopicInfo]:
@@ -84,7 +81,7 @@ class Admin(Client):
         self._require_open()
         found: list[TopicInfo] = []
         for batch in [None] if topics is None else in_batches(names(topics)):
-            found += map(_topic_info, (await self._metadata(batch)).topics)
+            found += map(_topic_info, (await self._retry(Cluster.metadata, batch)).topics)
         return sorted(found)
 
     async def create_topic(
@@ -97,9 +94,7 @@ class Admin(Client):
         configs: Mapping[str, str | float] | None = None,
     ) -> None:
         """Counts default to the broker's. Or give `assignment`: each partition's replicas."""
-        from kafkalite.client._admin.topics import create
-
-        await create(
+        await _admin.topics.create(
             self._open_cluster(), topic, partitions, replication_factor, assignment, configs or {}
         )
 
@@ -107,22 +102,16 @@ class Admin(Client):
         self, topic: str, *, partitions: int, assignment: Sequence[Sequence[int]] | None = None
     ) -> None:
         """`partitions` is the new total, and `assignment` places only the added ones."""
-        from kafkalite.client._admin.topics import grow
-
-        await grow(self._open_cluster(), topic, partitions, assignment)
+        await _admin.topics.grow(self._open_cluster(), topic, partitions, assignment)
 
     async def delete_topic(self, topic: str) -> None:
-        from kafkalite.client._admin.topics import delete
-
-        await delete(self._open_cluster(), topic)
+        await _admin.topics.delete(self._open_cluster(), topic)
 
     async def describe_configs(
         self, kind: Literal["topic", "broker"], resources: str | int | Iterable[str | int]
     ) -> dict[str, dict[str, ConfigInfo]]:
         """Every setting of each resource. A broker goes by its id; "" is the brokers' default."""
-        from kafkalite.client._admin.configs import describe
-
-        return await describe(self._open_cluster(), kind, resources)
+        return await _admin.configs.describe(self._open_cluster(), kind, resources)
 
     async def alter_configs(
         self,
@@ -131,9 +120,7 @@ class Admin(Client):
         changes: Mapping[str, str | float | None],
     ) -> None:
         """Change the given settings and leave the rest. None returns a setting to its default."""
-        from kafkalite.client._admin.configs import alter
-
-        await alter(self._open_cluster(), kind, resource, changes)
+        await _admin.configs.alter(self._open_cluster(), kind, resource, changes)
 
     async def list_offsets(
         self,
@@ -164,13 +151,11 @@ class Admin(Client):
         self, partition: TopicPartition, *, before: int | Literal["latest"]
     ) -> int:
         """Drop the records below an offset. Returns the partition's new earliest offset."""
-        from kafkalite.client._admin.partitions import delete_records
-
         if before != "latest":
             require_int("before", before)
         (partition,) = await self._existing([partition])
         offset = -1 if before == "latest" else before
-        return await self._cluster.retry(lambda: delete_records(self._cluster, partition, offset))
+        return await self._retry(_admin.partitions.delete_records, partition, offset)
 
     async def elect_leaders(
         self, partitions: Iterable[TopicPartition] | None = None, *, unclean: bool = False
@@ -179,15 +164,12 @@ class Admin(Client):
 
         With `unclean`, give leaderless partitions any live replica instead, which can lose records.
         """
-        from kafkalite.client._admin.partitions import elect_leaders
-
         self._require_open()
         require_type(bool, unclean=unclean)
+        batches = [None] if partitions is None else in_batches(sorted(as_partitions(partitions)))
         result = ElectionResult([], [], {})
-        for batch in (
-            [None] if partitions is None else in_batches(sorted(as_partitions(partitions)))
-        ):
-            part = await self._cluster.retry(partial(elect_leaders, self._cluster, batch, unclean))
+        for batch in batches:
+            part = await self._retry(_admin.partitions.elect_leaders, batch, unclean)
             result.elected.extend(part.elected)
             result.not_needed.extend(part.not_needed)
             result.failed.update(part.failed)
@@ -200,91 +182,70 @@ class Admin(Client):
 
         Returns those that were refused. The others go ahead.
         """
-        from kafkalite.client._admin.reassignments import alter
-
-        return await alter(self._open_cluster(), targets)
+        return await _admin.reassignments.alter(self._open_cluster(), targets)
 
     async def list_reassignments(self) -> dict[TopicPartition, ReplicaAssignment]:
         """The partitions that are being moved."""
-        from kafkalite.client._admin.reassignments import list_moving
-
-        return await self._open_cluster().retry(lambda: list_moving(self._cluster))
+        return await self._retry(_admin.reassignments.list_moving)
 
     async def list_assignments(self) -> dict[TopicPartition, ReplicaAssignment]:
         """Every partition's replicas, whether it is being moved or not."""
-        from kafkalite.client._admin.reassignments import list_all
-
-        return await self._open_cluster().retry(lambda: list_all(self._cluster))
+        return await self._retry(_admin.reassignments.list_all)
 
     async def list_groups(self, *, skip_offline: bool = False) -> dict[str, str]:
         """Each group's state, by its name. Without `skip_offline`, all must have a coordinator."""
-        from kafkalite.client._admin.groups import list_all
-
         self._require_open()
         require_type(bool, skip_offline=skip_offline)
-        return await self._cluster.retry(lambda: list_all(self._cluster, skip_offline))
+        return await self._retry(_admin.groups.list_all, skip_offline)
 
     async def describe_group(self, group: str) -> GroupInfo:
-        from kafkalite.client._admin.groups import describe
-
         coordinator = self._coordinator(group)
-        return await self._cluster.retry(lambda: describe(self._cluster, coordinator))
+        return await self._retry(_admin.groups.describe, coordinator)
 
     async def delete_group(self, group: str) -> None:
         """Remove a group that has no members, with its offsets."""
-        from kafkalite.client._admin.groups import delete
-
         coordinator = self._coordinator(group)
-        await self._cluster.retry(lambda: delete(coordinator))
+        await self._cluster.retry(_admin.groups.delete, coordinator)
 
     async def list_group_offsets(self, group: str) -> dict[TopicPartition, int]:
         """The committed offsets: where the group would resume each partition."""
         coordinator = self._coordinator(group)
-        return await self._cluster.retry(lambda: coordinator.fetch_offsets(None))
+        return await self._cluster.retry(coordinator.fetch_offsets, None)
 
     async def alter_group_offsets(self, group: str, offsets: Mapping[TopicPartition, int]) -> None:
         """Commit offsets on behalf of a group that has no members."""
         coordinator = self._coordinator(group)
-        offsets = as_offsets(offsets)
-        await self._existing(offsets)
-        for batch in in_batches(offsets.items(), _OFFSETS_PER_REQUEST):
-            await self._cluster.retry(partial(coordinator.commit_offsets, dict(batch)))
+        commits = {partition: Commit(offset) for partition, offset in as_offsets(offsets).items()}
+        await self._existing(commits)
+        for batch in in_batches(commits.items(), _OFFSETS_PER_REQUEST):
+            await self._cluster.retry(coordinator.commit, dict(batch))
 
     async def delete_group_offsets(self, group: str, partitions: Iterable[TopicPartition]) -> None:
         """Forget a group's offsets in topics that none of its members subscribes to."""
-        from kafkalite.client._admin.groups import delete_offsets
-
         coordinator = self._coordinator(group)
         for batch in in_batches(await self._existing(partitions), _OFFSETS_PER_REQUEST):
-            await self._cluster.retry(partial(delete_offsets, coordinator, batch))
+            await self._cluster.retry(_admin.groups.delete_offsets, coordinator, batch)
 
     async def describe_users(
         self, users: str | Iterable[str] | None = None
     ) -> dict[str, dict[str, int]]:
         """For each SCRAM user, or for those named, the iterations of each of its mechanisms."""
-        from kafkalite.client._admin.users import describe
-
-        return await describe(self._open_cluster(), None if users is None else names(users))
+        wanted = None if users is None else names(users)
+        return await _admin.users.describe(self._open_cluster(), wanted)
 
     async def set_password(
         self, user: str, password: str, *, mechanism: str = "SCRAM-SHA-512", iterations: int = 4096
     ) -> None:
         """Add a SCRAM user, or change its password. The password is salted before it is sent."""
-        from kafkalite.client._admin.users import set_password
-
-        await set_password(self._open_cluster(), user, password, mechanism, iterations)
+        await _admin.users.set_password(self._open_cluster(), user, password, mechanism, iterations)
 
     async def delete_password(self, user: str, *, mechanism: str = "SCRAM-SHA-512") -> None:
-        """Connections that have already logged in with it stay open."""
-        from kafkalite.client._admin.users import delete_password
-
-        await delete_password(self._open_cluster(), user, mechanism)
+        """kafkalite's brokers also close the connections that logged in with it."""
+        await _admin.users.delete_password(self._open_cluster(), user, mechanism)
 
     async def describe_quotas(self) -> dict[tuple[str | None, str | None], dict[str, float]]:
         """By user and client id. Each is a name, "" for the default, or None if it is no part."""
-        from kafkalite.client._admin.quotas import describe
-
-        return await describe(self._open_cluster())
+        return await self._retry(_admin.quotas.describe)
 
     async def alter_quotas(
         self,
@@ -294,46 +255,37 @@ class Admin(Client):
         client_id: str | None = None,
     ) -> None:
         """Set rates, or remove them with None. The name "" is the default."""
-        from kafkalite.client._admin.quotas import alter
-
-        await alter(self._open_cluster(), changes, user, client_id)
+        await _admin.quotas.alter(self._open_cluster(), changes, user, client_id)
 
     async def describe_log_dirs(
         self, brokers: Iterable[int] | None = None
     ) -> dict[int, list[LogDirInfo]]:
         """The data directories of every live broker, or of those given, and what is in them."""
-        from kafkalite.client._admin.log_dirs import describe
-
-        return await describe(self._open_cluster(), None if brokers is None else list(brokers))
+        wanted = None if brokers is None else list(brokers)
+        return await _admin.log_dirs.describe(self._open_cluster(), wanted)
 
     async def list_transactions(self, *, longer_than: float | None = None) -> list[TransactionInfo]:
         """Every transactional id, or those whose latest transaction began over so long ago."""
-        from kafkalite.client._admin.transactions import list_all
-
         self._require_open()
         if longer_than is not None:
             require_seconds("longer_than", longer_than)
-        return await self._cluster.retry(lambda: list_all(self._cluster, longer_than))
+        return await self._retry(_admin.transactions.list_all, longer_than)
 
     async def describe_transaction(self, transactional_id: str) -> TransactionInfo:
-        from kafkalite.client._admin.transactions import describe
         from kafkalite.client._coordinator import TransactionCoordinator
 
         coordinator = TransactionCoordinator(self._open_cluster(), transactional_id)
-        return await self._cluster.retry(lambda: describe(coordinator))
+        return await self._cluster.retry(_admin.transactions.describe, coordinator)
 
     async def describe_producers(
         self, partitions: Iterable[TopicPartition], *, broker: int | None = None
     ) -> dict[TopicPartition, list[ProducerInfo]]:
         """The idempotent and transactional producers known to the leaders, or to one broker."""
-        from kafkalite.client._admin.transactions import describe_producers
-
         if broker is not None:
             require_int("broker", broker)
         found: dict[TopicPartition, list[ProducerInfo]] = {}
         for batch in in_batches(sorted(await self._existing(partitions))):
-            ask = partial(describe_producers, self._cluster, batch, broker)
-            found |= await self._cluster.retry(ask)
+            found |= await self._retry(_admin.transactions.describe_producers, batch, broker)
         return found
 
     async def abort_transaction(
@@ -348,23 +300,17 @@ class Admin(Client):
 
         A live transaction is refused, since its other partitions could still commit.
         """
-        from kafkalite.client._admin.transactions import abort, refuse_if_live
-
         require_int("producer_id", producer_id)
         require_int("producer_epoch", producer_epoch, 0, 2**15 - 1)
         require_int("coordinator_epoch", coordinator_epoch, -(2**31), 2**31 - 1)
         (partition,) = await self._existing([partition])
-        await self._cluster.retry(lambda: refuse_if_live(self._cluster, partition, producer_id))
+        await self._retry(_admin.transactions.refuse_if_live, partition, producer_id)
         producer = producer_id, producer_epoch
-        await self._cluster.retry(
-            lambda: abort(self._cluster, partition, producer, coordinator_epoch)
-        )
+        await self._retry(_admin.transactions.abort, partition, producer, coordinator_epoch)
 
     async def create_acls(self, acls: Acl | Iterable[Acl]) -> None:
         """One that is there already counts as added. One that is refused stops no others."""
-        from kafkalite.client._admin.acls import create
-
-        await create(self._open_cluster(), acls)
+        await _admin.acls.create(self._open_cluster(), acls)
 
     async def describe_acls(
         self,
@@ -378,13 +324,8 @@ class Admin(Client):
         pattern_type: str | None = None,
     ) -> list[Acl]:
         """Those with the fields given. `pattern_type="match"` finds all that bear on the name."""
-        from kafkalite.client._admin.acls import describe, filter_fields
-
-        self._require_open()
-        fields = filter_fields(
-            resource_type, name, pattern_type, principal, host, operation, permission
-        )
-        return await describe(self._cluster, fields)
+        fields = resource_type, name, principal, operation, permission, host, pattern_type
+        return await self._retry(_admin.acls.describe, _admin.acls.Filter(*fields))
 
     async def delete_acls(
         self,
@@ -398,29 +339,22 @@ class Admin(Client):
         pattern_type: str | None = None,
     ) -> list[Acl]:
         """Remove what `describe_acls` would find, and return it. The type can be "any"."""
-        from kafkalite.client._admin.acls import delete, filter_fields
-
         self._require_open()
         require_text("resource_type", resource_type)  # None would match every ACL
-        fields = filter_fields(
-            resource_type, name, pattern_type, principal, host, operation, permission
-        )
-        return await delete(self._cluster, [fields])
+        fields = resource_type, name, principal, operation, permission, host, pattern_type
+        return await _admin.acls.delete(self._cluster, [_admin.acls.Filter(*fields)])
 
     async def _delete_acls_together(self, filters: Iterable[Mapping[str, str]]) -> list[Acl]:
         """For kl-acls. Each has arguments of `delete_acls`, and the broker makes one search."""
-        from kafkalite.client._admin.acls import delete, filter_fields
-
-        self._require_open()
-        unset = dict.fromkeys(Acl._fields)
-        return await delete(self._cluster, [filter_fields(**{**unset, **f}) for f in filters])
+        wanted = [_admin.acls.Filter(**fields) for fields in filters]
+        return await _admin.acls.delete(self._open_cluster(), wanted)
 
     def _open_cluster(self) -> Cluster:
         self._require_open()
         return self._cluster
 
-    async def _metadata(self, topics: list[str] | None) -> MetadataResponse:
-        return await self._open_cluster().retry(lambda: self._cluster.metadata(topics))
+    async def _retry(self, attempt: Callable[[Cluster, *Args], Awaitable[T]], *args: *Args) -> T:
+        return await self._open_cluster().retry(attempt, self._cluster, *args)
 
     async def _existing(self, partitions: Iterable[TopicPartition]) -> list[TopicPartition]:
         self._require_open()

@@ -3,7 +3,6 @@
 import contextlib
 import logging
 from collections.abc import Iterable, Mapping
-from functools import partial
 
 import trio
 
@@ -63,7 +62,7 @@ async def describe(
             described[name] = {config.name: _info(config) for config in configs}
 
     for together in in_batches(wanted, _TOPICS_PER_REQUEST if kind == "topic" else 1):
-        await cluster.retry(partial(attempt, together))
+        await cluster.retry(attempt, together)
     return {name: described[name] for name in wanted}
 
 
@@ -113,7 +112,7 @@ async def _require(cluster: Cluster, kind: str, wanted: list[str]) -> None:
     if kind == "topic":
         await cluster.require(TopicPartition(name, 0) for name in wanted)
     else:
-        await cluster.retry(partial(cluster.metadata, []))
+        await cluster.retry(cluster.metadata, [])
 
 
 async def _ask(

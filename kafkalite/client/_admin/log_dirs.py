@@ -1,7 +1,5 @@
 """The brokers' data directories."""
 
-from functools import partial
-
 from kafkalite.client._admin.results import LogDirInfo, ReplicaInfo
 from kafkalite.client._cluster import Cluster
 from kafkalite.client._errors import check, refusal
@@ -18,9 +16,9 @@ from kafkalite.protocol.messages.describe_log_dirs import (
 async def describe(cluster: Cluster, brokers: list[int] | None) -> dict[int, list[LogDirInfo]]:
     for broker in brokers or ():
         require_int("broker", broker)
-    await cluster.retry(partial(cluster.metadata, []))
+    await cluster.retry(cluster.metadata, [])
     return {
-        broker: await cluster.retry(partial(_ask, cluster, broker))
+        broker: await cluster.retry(_ask, cluster, broker)
         for broker in sorted(cluster.brokers if brokers is None else set(brokers))
     }
 

@@ -22,9 +22,7 @@ from kafkalite.protocol.messages.elect_leaders import (
 
 async def delete_records(cluster: Cluster, partition: TopicPartition, before: int) -> int:
     action = f"delete records of {partition}"
-    leader = cluster.leader(partition)
-    if not leader:
-        raise refusal(ErrorCode.LEADER_NOT_AVAILABLE, action)
+    leader = cluster.require_leader(partition, action)
     topic = DeleteRecordsTopic(partition.topic, [DeleteRecordsPartition(partition[1], before)])
     request = DeleteRecordsRequest([topic], milliseconds(cluster.timeout))
     result = (await cluster.pool.call(leader, DELETE_RECORDS, request)).topics[0].partitions[0]
@@ -39,7 +37,7 @@ async def elect_leaders(
         None if partitions is None else [TopicPartitions(*t) for t in by_topic(partitions).items()]
     )
     request = ElectLeadersRequest(int(unclean), topics, milliseconds(cluster.timeout))
-    response = await cluster.pool.call(cluster.controller(), ELECT_LEADERS, request)
+    response = await cluster.ask_controller(ELECT_LEADERS, request)
     check(response.error_code, "elect leaders")
     answers = {
         TopicPartition(topic.topic, answer.partition_id): answer

@@ -6,7 +6,6 @@ from kafkalite.client._admin.controller import change
 from kafkalite.client._cluster import Cluster
 from kafkalite.client._errors import check
 from kafkalite.client._options import require_text, require_type
-from kafkalite.net.network import Address
 from kafkalite.protocol.messages.alter_client_quotas import (
     ALTER_CLIENT_QUOTAS,
     AlterClientQuotasRequest,
@@ -19,23 +18,16 @@ from kafkalite.protocol.messages.describe_client_quotas import (
     DescribeClientQuotasRequest,
 )
 
-Quotas = dict[tuple[str | None, str | None], dict[str, float]]
 
-
-async def describe(cluster: Cluster) -> Quotas:
-    async def attempt() -> Quotas:
-        # Changes go through the controller, so it is the first to know of them.
-        response = await cluster.pool.call(
-            cluster.controller(), DESCRIBE_CLIENT_QUOTAS, DescribeClientQuotasRequest()
-        )
-        check(response.error_code, "describe quotas", response.error_message)
-        return {
-            entity: {each.key: each.value for each in entry.values}
-            for entry in response.entries or ()
-            if (entity := QuotaEntity.from_wire(entry.entity)) != (None, None)  # an address's
-        }
-
-    return await cluster.retry(attempt)
+async def describe(cluster: Cluster) -> dict[tuple[str | None, str | None], dict[str, float]]:
+    # Changes go through the controller, so it is the first to know of them.
+    response = await cluster.ask_controller(DESCRIBE_CLIENT_QUOTAS, DescribeClientQuotasRequest())
+    check(response.error_code, "describe quotas", response.error_message)
+    return {
+        entity: {each.key: each.value for each in entry.values}
+        for entry in response.entries or ()
+        if (entity := QuotaEntity.from_wire(entry.entity)) != (None, None)  # an address's
+    }
 
 
 async def alter(
@@ -53,12 +45,6 @@ async def alter(
         if isinstance(value, bool) or not isinstance(value, int | float | None):
             raise TypeError(f"{key} must be a number or None, not {value!r}")
         ops.append(OpData(key, float(value or 0), remove=value is None))
-    request = AlterClientQuotasRequest(
-        [QuotaAlteration(QuotaEntity(user, client_id).to_wire(), ops)]
-    )
-
-    async def ask(controller: Address) -> tuple[int, str | None]:
-        response = await cluster.pool.call(controller, ALTER_CLIENT_QUOTAS, request)
-        return response.entries[0].error_code, response.entries[0].error_message
-
-    await change(cluster, "change the quotas", ask)
+    entity = QuotaEntity(user, client_id).to_wire()
+    request = AlterClientQuotasRequest([QuotaAlteration(entity, ops)])
+    await change(cluster, "change the quotas", ALTER_CLIENT_QUOTAS, request, lambda r: r.entries[0])

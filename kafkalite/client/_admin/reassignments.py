@@ -1,7 +1,6 @@
 """Moving partitions to other brokers."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 
 from kafkalite.client._admin.batches import in_batches
 from kafkalite.client._admin.results import ReplicaAssignment
@@ -42,8 +41,7 @@ async def alter(
             for name, indexes in by_topic(batch).items()
         ]
         request = AlterPartitionReassignmentsRequest(milliseconds(cluster.timeout), topics)
-        controller = cluster.controller()
-        response = await cluster.pool.call(controller, ALTER_PARTITION_REASSIGNMENTS, request)
+        response = await cluster.ask_controller(ALTER_PARTITION_REASSIGNMENTS, request)
         check(response.error_code, "reassign partitions", response.error_message)
         failed = {}
         for topic in response.responses:
@@ -55,13 +53,13 @@ async def alter(
 
     refused: dict[TopicPartition, BrokerError] = {}
     for batch in in_batches(wanted, _MOVES_PER_REQUEST):
-        refused |= await cluster.retry(partial(attempt, batch))
+        refused |= await cluster.retry(attempt, batch)
     return dict(sorted(refused.items()))
 
 
 async def list_moving(cluster: Cluster) -> dict[TopicPartition, ReplicaAssignment]:
     request = ListPartitionReassignmentsRequest(milliseconds(cluster.timeout), None)
-    response = await cluster.pool.call(cluster.controller(), LIST_PARTITION_REASSIGNMENTS, request)
+    response = await cluster.ask_controller(LIST_PARTITION_REASSIGNMENTS, request)
     check(response.error_code, "list reassignments", response.error_message)
     moving = {
         TopicPartition(topic.name, each.partition_index): ReplicaAssignment(
@@ -78,8 +76,7 @@ async def list_all(cluster: Cluster) -> dict[TopicPartition, ReplicaAssignment]:
     everything, and about moves both before and after, or that list could pass for a settled one.
     """
     before = await list_moving(cluster)
-    request = metadata_request(None)
-    response = await cluster.pool.call(cluster.controller(), METADATA, request)
+    response = await cluster.ask_controller(METADATA, metadata_request(None))
     moving = before | await list_moving(cluster)
     found = {}
     for topic in response.topics:

@@ -1,6 +1,7 @@
 """Creating, growing and deleting topics, which is the controller's work."""
 
 import contextlib
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 
 import trio
@@ -53,13 +54,8 @@ async def create(
         [CreatableReplicaAssignment(i, _broker_ids(ids)) for i, ids in enumerate(assignment or ())],
         [CreatableTopicConfig(key, value) for key, value in as_configs(configs).items()],
     )
-
-    async def ask(controller: Address) -> tuple[int, str | None]:
-        request = CreateTopicsRequest([topic], _controller_timeout_ms(cluster))
-        result = (await cluster.pool.call(controller, CREATE_TOPICS, request)).topics[0]
-        return result.error_code, result.error_message
-
-    await change(cluster, f"create topic {name!r}", ask)
+    request = CreateTopicsRequest([topic], _controller_timeout_ms(cluster))
+    await change(cluster, f"create topic {name!r}", CREATE_TOPICS, request, lambda r: r.topics[0])
     await _wait_for_brokers(cluster, name, lambda count: count >= (partitions or 1))
     await warn_if_without_effect(cluster, "topic", name, list(configs))
 
@@ -70,28 +66,18 @@ async def grow(
     require_text("topic", name)
     require_int("partitions", partitions, *_INT32)
     placed = [CreatePartitionsAssignment(_broker_ids(ids)) for ids in assignment or ()] or None
-
-    async def ask(controller: Address) -> tuple[int, str | None]:
-        topic = CreatePartitionsTopic(name, partitions, placed)
-        request = CreatePartitionsRequest([topic], _controller_timeout_ms(cluster))
-        result = (await cluster.pool.call(controller, CREATE_PARTITIONS, request)).results[0]
-        return result.error_code, result.error_message
-
-    await change(cluster, f"grow topic {name!r}", ask)
+    topic = CreatePartitionsTopic(name, partitions, placed)
+    request = CreatePartitionsRequest([topic], _controller_timeout_ms(cluster))
+    action = f"grow topic {name!r}"
+    await change(cluster, action, CREATE_PARTITIONS, request, lambda r: r.results[0])
     await _wait_for_brokers(cluster, name, lambda count: count >= partitions)
 
 
 async def delete(cluster: Cluster, name: str) -> None:
     require_text("topic", name)
-
-    async def ask(controller: Address) -> tuple[int, str | None]:
-        request = DeleteTopicsRequest(
-            topic_names=[name], timeout_ms=_controller_timeout_ms(cluster)
-        )
-        result = (await cluster.pool.call(controller, DELETE_TOPICS, request)).responses[0]
-        return result.error_code, result.error_message
-
-    await change(cluster, f"delete topic {name!r}", ask)
+    request = DeleteTopicsRequest(topic_names=[name], timeout_ms=_controller_timeout_ms(cluster))
+    action = f"delete topic {name!r}"
+    await change(cluster, action, DELETE_TOPICS, request, lambda r: r.responses[0])
     await _wait_for_brokers(cluster, name, lambda count: count == 0)
 
 
@@ -112,14 +98,12 @@ async def _wait_for_brokers(cluster: Cluster, name: str, is_done: Callable[[int]
     cluster.topics.pop(name, None)
 
     async def wait_for(broker: Address) -> None:
-        tries = 0
         with contextlib.suppress(KafkaError):  # The change itself has been made.
-            while True:
+            for tries in itertools.count():
                 response = await cluster.pool.call(broker, METADATA, metadata_request([name]))
                 if is_done(sum(len(topic.partitions) for topic in response.topics)):
                     return
                 await trio.sleep(backoff(tries))
-                tries += 1
 
     with trio.move_on_after(_PROPAGATION_TIMEOUT):
         async with trio.open_nursery() as nursery:

@@ -76,10 +76,7 @@ async def describe_producers(
 ) -> dict[TopicPartition, list[ProducerInfo]]:
     by_broker: dict[Address, list[TopicPartition]] = {}
     for partition in partitions:
-        address = (
-            _leader(cluster, partition) if broker is None else _replica(cluster, partition, broker)
-        )
-        by_broker.setdefault(address, []).append(partition)
+        by_broker.setdefault(_replica(cluster, partition, broker), []).append(partition)
     found = {}
     for address, held in by_broker.items():
         request = DescribeProducersRequest(
@@ -129,18 +126,15 @@ async def abort(
     # Until its first marker a producer has no coordinator epoch. 0 fences no real coordinator.
     marker = WritableTxnMarker(*producer, False, topics, max(coordinator_epoch, 0))
     request = WriteTxnMarkersRequest([marker])
-    response = await cluster.pool.call(_leader(cluster, partition), WRITE_TXN_MARKERS, request)
+    response = await cluster.pool.call(_replica(cluster, partition), WRITE_TXN_MARKERS, request)
     code = response.markers[0].topics[0].partitions[0].error_code
     check(code, f"abort the transaction of producer {producer[0]} in {partition}")
 
 
-def _leader(cluster: Cluster, partition: TopicPartition) -> Address:
-    if leader := cluster.leader(partition):
-        return leader
-    raise refusal(ErrorCode.LEADER_NOT_AVAILABLE, f"reach {partition}")
-
-
-def _replica(cluster: Cluster, partition: TopicPartition, broker: int) -> Address:
+def _replica(cluster: Cluster, partition: TopicPartition, broker: int | None = None) -> Address:
+    """That on the given broker, or else the leader."""
+    if broker is None:
+        return cluster.require_leader(partition, f"reach {partition}")
     action = f"reach {partition} on broker {broker}"
     known = cluster.partition(partition)
     if known and broker not in known.replica_nodes:

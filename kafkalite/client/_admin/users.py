@@ -1,7 +1,5 @@
 """Users' SCRAM passwords."""
 
-from functools import partial
-
 import trio
 
 from kafkalite.client._admin.batches import in_batches
@@ -9,7 +7,6 @@ from kafkalite.client._admin.controller import change
 from kafkalite.client._cluster import Cluster
 from kafkalite.client._errors import check
 from kafkalite.client._options import require_choice, require_int, require_text
-from kafkalite.net.network import Address
 from kafkalite.protocol.messages.alter_user_scram_credentials import (
     ALTER_USER_SCRAM_CREDENTIALS,
     AlterUserScramCredentialsRequest,
@@ -27,9 +24,7 @@ async def describe(cluster: Cluster, users: list[str] | None) -> dict[str, dict[
     async def attempt(batch: list[str]) -> dict[str, dict[str, int]]:
         request = DescribeUserScramCredentialsRequest([UserName(name) for name in batch])
         # Changes go through the controller, so it is the first to know of them.
-        response = await cluster.pool.call(
-            cluster.controller(), DESCRIBE_USER_SCRAM_CREDENTIALS, request
-        )
+        response = await cluster.ask_controller(DESCRIBE_USER_SCRAM_CREDENTIALS, request)
         check(response.error_code, "describe users", response.error_message)
         for result in response.results:
             check(result.error_code, f"describe user {result.user!r}", result.error_message)
@@ -45,7 +40,7 @@ async def describe(cluster: Cluster, users: list[str] | None) -> dict[str, dict[
     found: dict[str, dict[str, int]] = {}
     everybody: list[str] = []
     for batch in [everybody] if users is None else in_batches(users):
-        found |= await cluster.retry(partial(attempt, batch))
+        found |= await cluster.retry(attempt, batch)
     return found
 
 
@@ -68,14 +63,9 @@ async def delete_password(cluster: Cluster, user: str, mechanism: str) -> None:
     require_text("user", user)
     require_choice("mechanism", mechanism, SCRAMS)
     deletion = ScramCredentialDeletion(user, SCRAMS[mechanism].number)
-    await _alter(
-        cluster, AlterUserScramCredentialsRequest([deletion]), f"delete the password of {user!r}"
-    )
+    request = AlterUserScramCredentialsRequest([deletion])
+    await _alter(cluster, request, f"delete the password of {user!r}")
 
 
 async def _alter(cluster: Cluster, request: AlterUserScramCredentialsRequest, action: str) -> None:
-    async def ask(controller: Address) -> tuple[int, str | None]:
-        response = await cluster.pool.call(controller, ALTER_USER_SCRAM_CREDENTIALS, request)
-        return response.results[0].error_code, response.results[0].error_message
-
-    await change(cluster, action, ask)
+    await change(cluster, action, ALTER_USER_SCRAM_CREDENTIALS, request, lambda r: r.results[0])

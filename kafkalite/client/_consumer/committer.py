@@ -67,12 +67,12 @@ class Committer:
 
         # A misspelt topic must not pass for one that was read and then deleted.
         await self._cluster.require(partition for partition in wanted if partition not in held)
-        await self._cluster.retry(lambda: self.attempt(read_commits))
+        await self._cluster.retry(self.attempt, read_commits)
 
     async def commit_finished(self) -> None:
         """The automatic commit, if it is turned on."""
         if self._interval and self._uncommitted():
-            await self._cluster.retry(lambda: self.attempt(self._uncommitted))
+            await self._cluster.retry(self.attempt, self._uncommitted)
 
     async def try_to_commit_finished(self) -> None:
         try:

@@ -35,7 +35,7 @@ class Subscription:
     async def start(self, *, create: bool) -> None:
         """Have the cluster follow the topics, which need not exist yet."""
         if isinstance(self._wanted, list):
-            await self._cluster.retry(lambda: self._look_up(create))
+            await self._cluster.retry(self._look_up, create)
             self._cluster.track(self._wanted)
         else:
             self._cluster.tracks_all_topics = True

@@ -166,8 +166,8 @@ class Transactions:
             await self._add_partitions_until_complete(transaction)
             if not transaction.error and (progress := transaction.progress) and progress.offsets:
                 transaction.has_begun = True
-                await self._cluster.retry(partial(self._add_group, progress.group))
-                await self._cluster.retry(partial(self._send_offsets, progress))
+                await self._cluster.retry(self._add_group, progress.group)
+                await self._cluster.retry(self._send_offsets, progress)
         except KafkaError as error:
             transaction.fail(error)
         transaction.decided.set()
