@@ -359,7 +359,7 @@ class Consumer(Client, Generic[K, V]):
         await self._committer.commit(None if offsets is None else as_offsets(offsets))
 
     def _hand_back(self) -> None:
-        """For the blocking form, when the script may not have dealt with its last records."""
+        """The application may not have dealt with its last records, so they count as unread."""
         self._current = None
         self._assignment.hand_back()
 

@@ -225,13 +225,12 @@ class Membership:
             PROTOCOL_TYPE,
             [JoinGroupRequestProtocol(each.protocol, metadata) for each in options.assignors],
         )
-        joined = await self._coordinator.call(JOIN_GROUP, request, wait=options.max_poll_interval)
+        wait = options.max_poll_interval
+        joined = await self._coordinator.call(JOIN_GROUP, request, wait=wait)
         if joined.error_code == ErrorCode.MEMBER_ID_REQUIRED:
             # The id comes first, so that a join which is repeated does not add a second member.
             request.member_id = self._member_id = joined.member_id
-            joined = await self._coordinator.call(
-                JOIN_GROUP, request, wait=options.max_poll_interval
-            )
+            joined = await self._coordinator.call(JOIN_GROUP, request, wait=wait)
         self._coordinator.check(joined.error_code, "join")
         self._member_id, self._generation = joined.member_id, joined.generation_id
         self._heard_at = trio.current_time()

@@ -9,6 +9,7 @@ With `offset_reset="error"`, only a commit will do.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import trio
 
@@ -27,26 +28,16 @@ from kafkalite.protocol.errors import ErrorCode
 _RECREATED = "Its topic was deleted and created again"
 
 
+@dataclass
 class PositionFinder:
-    def __init__(
-        self,
-        cluster: Cluster,
-        fetcher: Fetcher,
-        coordinator: GroupCoordinator | None,
-        committer: Committer,
-        latest: LatestOffsets,
-        offset_reset: str,
-        read_committed: bool,
-        on_change: Callable[[], None],
-    ) -> None:
-        self._cluster = cluster
-        self._fetcher = fetcher
-        self._coordinator = coordinator
-        self._committer = committer
-        self._latest = latest
-        self._offset_reset = offset_reset
-        self._read_committed = read_committed
-        self._on_change = on_change
+    _cluster: Cluster
+    _fetcher: Fetcher
+    _coordinator: GroupCoordinator | None
+    _committer: Committer
+    _latest: LatestOffsets
+    _offset_reset: str
+    _read_committed: bool
+    _on_change: Callable[[], None]
 
     async def run(self) -> None:
         while True:

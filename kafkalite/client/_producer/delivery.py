@@ -1,6 +1,7 @@
 """How the fate of a batch reaches the application."""
 
 from bisect import bisect_right
+from dataclasses import dataclass, field
 
 import trio
 
@@ -20,37 +21,23 @@ class UnseenFailures:
         return f"{records} may not have been written. The first failure: {self.error}"
 
 
+@dataclass(eq=False, slots=True)
 class Outcome:
     """Shared by the records of one batch. If that is split, it settles when all its parts have."""
 
-    __slots__ = (
-        "_pending",
-        "_start",
-        "_whole",
-        "base_offset",
-        "error",
-        "partition",
-        "parts",
-        "settled",
-        "unseen",
-    )
-
-    def __init__(self, partition: TopicPartition) -> None:
-        self.partition = partition
-        self.settled = trio.Event()
-        self.base_offset = -1
-        self.error: KafkaError | None = None
-        self.unseen: UnseenFailures | None = None
-        self.parts: tuple[Outcome, ...] = ()
-        self._pending = 0  # how many parts have yet to settle
-        self._whole: Outcome | None = None
-        self._start = 0  # the index in the whole of this part's first record
+    partition: TopicPartition
+    settled: trio.Event = field(default_factory=trio.Event)
+    base_offset: int = -1
+    error: KafkaError | None = None
+    unseen: UnseenFailures | None = None
+    parts: tuple["Outcome", ...] = ()
+    _pending: int = 0  # how many parts have yet to settle
+    _whole: "Outcome | None" = None
+    _start: int = 0  # the index in the whole of this part's first record
 
     def split(self, starts: list[int]) -> tuple["Outcome", ...]:
-        self.parts = tuple(Outcome(self.partition) for _ in starts)
+        self.parts = tuple(Outcome(self.partition, _whole=self, _start=start) for start in starts)
         self._pending = len(starts)
-        for part, start in zip(self.parts, starts, strict=True):
-            part._whole, part._start = self, start
         return self.parts
 
     def settle(self, error: KafkaError | None) -> None:

@@ -63,13 +63,12 @@ class Pipeline:
     async def run(self) -> None:
         try:
             connection = await self._cluster.pool.connect(self._leader)
-        except KafkaError as error:
-            self._error = error
-        else:
             try:
                 await self._use(connection)
             finally:
                 self._cluster.pool.discard(connection)
+        except KafkaError as error:
+            self._error = error
         assert self._error
         self.is_broken = True
         now = trio.current_time()
@@ -82,12 +81,8 @@ class Pipeline:
 
     async def _use(self, connection: BrokerConnection) -> None:
         while not self._error:
-            try:
-                if connection.must_renew_login:
-                    await connection.renew_login()
-            except KafkaError as error:
-                self._error = error
-                return
+            if connection.must_renew_login:
+                await connection.renew_login()
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(self._send, connection, nursery.cancel_scope)
                 nursery.start_soon(self._receive, connection, nursery.cancel_scope)

@@ -3,14 +3,13 @@
 from collections.abc import Container
 
 from kafkalite.protocol.batch import read_header
-from kafkalite.protocol.compression import Compression
 from kafkalite.protocol.records import BatchBuilder, read_records
 
 
 def split(whole: BatchBuilder, size_limit: int, alone: Container[int]) -> list[BatchBuilder]:
     """The same records in order. Each whose index is in `alone` gets a batch to itself."""
     encoded = whole.build()
-    compression = Compression(read_header(encoded).compression)
+    compression = read_header(encoded).compression
     parts: list[BatchBuilder] = []
     for index, (_, timestamp, key, value, headers) in enumerate(read_records(encoded)):
         record = timestamp, key, value, headers
