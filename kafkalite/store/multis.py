@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from kafkalite.store.interface import MAX_REQUEST_BYTES, Op
+from kafkalite.system.chunks import chunks
 
 _OP_OVERHEAD = 100  # bytes of framing, the ACL and a chroot, generously
 
@@ -14,17 +15,8 @@ def fits(group: list[Op]) -> bool:
 
 def pack(groups: Iterable[list[Op]]) -> Iterator[list[Op]]:
     """In order, and with no group split."""
-    multi: list[Op] = []
-    size = 0
-    for group in groups:
-        cost = _cost(group)
-        if multi and size + cost > MAX_REQUEST_BYTES // 2:
-            yield multi
-            multi, size = [], 0
-        multi += group
-        size += cost
-    if multi:
-        yield multi
+    for chunk in chunks(filter(None, groups), _cost, MAX_REQUEST_BYTES // 2):
+        yield [op for group in chunk for op in group]
 
 
 def _cost(ops: list[Op]) -> int:

@@ -13,6 +13,7 @@ from typing import TypeVar
 import trio
 
 from kafkalite.net.wakeup import Wakeup
+from kafkalite.system.chunks import chunks
 
 T = TypeVar("T")
 Job = Callable[[], Awaitable[None]]
@@ -31,18 +32,7 @@ class Priority(enum.IntEnum):
 
 
 def in_steps(items: Iterable[T], weigh: Callable[[T], int] = lambda _: 1) -> Iterator[list[T]]:
-    """Lists that weigh up to `STEP`. An item that is heavier has a list to itself."""
-    step: list[T] = []
-    total = 0
-    for item in items:
-        weight = weigh(item)
-        if step and total + weight > STEP:
-            yield step
-            step, total = [], 0
-        step.append(item)
-        total += weight
-    if step:
-        yield step
+    return chunks(items, weigh, STEP)
 
 
 def partitions_in_steps(items: Iterable[T], topic_of: Callable[[T], str]) -> Iterator[list[T]]:

@@ -17,7 +17,7 @@ compacts at about the same time, and they may be sharing their cores.
 import math
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
 
@@ -31,6 +31,7 @@ from kafkalite.broker.log.slices import BYTES_PER_WORK, Slices
 from kafkalite.broker.log.swap import CLEANED_SUFFIX, swap_in
 from kafkalite.protocol.batch import BatchHeader, read_header
 from kafkalite.protocol.parts import Buffer
+from kafkalite.system.chunks import chunks
 
 _SCRATCH_FILE = f"{0:020d}.keys{CLEANED_SUFFIX}"  # a name that Kafka too would clear away
 _WORK_PER_BATCH = 8
@@ -129,7 +130,9 @@ class _Pass:
             self._aborts[abort.producer_id].append(abort)
             await self._slices.spend(1)
         await self._decide_fates(segments, has_dirty=log.compaction.cleaned_offset < end_offset)
-        for group in _groups(segments, log.config.segment_bytes):
+        # Neighbours that earlier passes have shrunk are merged.
+        max_bytes = log.config.segment_bytes
+        for group in chunks(segments, lambda s: s.size, max_bytes, _MAX_MERGED_SEGMENTS):
             if group := [segment for segment in group if self._is_retained(segment)]:
                 await self._rewrite(group)
         log.producers.aborts.forget(self._spent_aborts)
@@ -293,17 +296,3 @@ class _Pass:
         self._check_generation()
         if not self._is_retained(segment):
             raise _LogChanged
-
-
-def _groups(segments: list[Segment], max_bytes: int) -> Iterator[list[Segment]]:
-    """Neighbours that earlier passes have shrunk are merged."""
-    group: list[Segment] = []
-    size = 0
-    for segment in segments:
-        if group and (size + segment.size > max_bytes or len(group) == _MAX_MERGED_SEGMENTS):
-            yield group
-            group, size = [], 0
-        group.append(segment)
-        size += segment.size
-    if group:
-        yield group
