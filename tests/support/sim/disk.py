@@ -12,7 +12,7 @@ import posixpath
 
 import trio
 
-from kafkalite.broker.log.disk import Disk, Space
+from kafkalite.broker.log.disk import Space
 
 
 def _is_in(path, directory):
@@ -116,7 +116,7 @@ class Kernel:
         self.boots = 0
 
 
-class SimDisk(Disk):
+class SimDisk:
     def __init__(self, rng, now_ms=lambda: 0, kernel=None):
         self.rng = rng
         self.kernel = kernel or Kernel()
