@@ -61,7 +61,7 @@ class Publisher:
         self._deleted_topic_ids: Collection[bytes] = ()
         self._links: dict[int, _Link] = {}
         self._sequence = 0
-        self._progress = trio.Event()
+        self._awaiting_delivery = trio.lowlevel.ParkingLot()
 
     def publish(
         self,
@@ -96,7 +96,7 @@ class Publisher:
                 and not link.is_failing
                 for link in self._links.values()
             ):
-                await self._progress.wait()
+                await self._awaiting_delivery.park()
 
     def _replace_topic(self, name: str, topic: Topic | None) -> None:
         before = self._published.topics.pop(name, None)
@@ -123,7 +123,7 @@ class Publisher:
         for broker_id, link in list(self._links.items()):
             if broker_id not in brokers or brokers[broker_id].epoch != link.broker.epoch:
                 self._links.pop(broker_id).scope.cancel()
-                self._note_progress()
+                self._awaiting_delivery.unpark_all()
         for broker in brokers.values():
             if broker.id not in self._links:
                 self._links[broker.id] = _Link(broker)
@@ -140,7 +140,7 @@ class Publisher:
                         log = logger.warning if _needs_operator(error) else logger.info
                         log("Cannot update broker %d: %s", link.broker.id, error)
                     link.is_failing = link.needs_everything = True
-                    self._note_progress()
+                    self._awaiting_delivery.unpark_all()
                 await trio.sleep(_RETRY_DELAY)
 
     async def _send_updates(self, link: _Link, peer: Peer) -> None:
@@ -157,7 +157,7 @@ class Publisher:
             if applied.failure:
                 raise ApiError(ErrorCode.KAFKA_STORAGE_ERROR, applied.failure)
             link.applied_sequence, link.is_failing = update.sequence, False
-            self._note_progress()
+            self._awaiting_delivery.unpark_all()
             while link.applied_sequence == self._sequence:
                 if not applied.has_backlog:
                     await link.news.wait()
@@ -192,10 +192,6 @@ class Publisher:
         )
         link.needs_everything, link.untold, link.deleted = False, {}, []
         return update
-
-    def _note_progress(self) -> None:
-        self._progress.set()
-        self._progress = trio.Event()
 
 
 def _needs_operator(error: Exception) -> bool:

@@ -32,7 +32,7 @@ class MetadataCache(Cluster):
         # The latest deletions, with the name if it was known. A topic may be absent without one.
         self.deleted_topics: OrderedDict[bytes, str | None] = OrderedDict()
         self._version = (-1, -1)  # controller epoch, sequence
-        self._changed = trio.Event()
+        self._waiting = trio.lowlevel.ParkingLot()
 
     @property
     def identity(self) -> Identity:
@@ -48,11 +48,11 @@ class MetadataCache(Cluster):
         return max(1, min(wanted, sum(map(self.is_active, self.brokers))))
 
     async def wait_for_change(self) -> None:
-        await self._changed.wait()
+        await self._waiting.park()
 
     def registered(self, broker_epoch: int) -> None:
         self.broker_epoch = broker_epoch
-        self._notify()
+        self._waiting.unpark_all()
 
     def fence_controllers_before(self, controller_epoch: int) -> None:
         self._version = max(self._version, (controller_epoch, -1))
@@ -83,7 +83,7 @@ class MetadataCache(Cluster):
                 del self.topics[name]
         for changed in update.topics:
             self._merge(changed)
-        self._notify()
+        self._waiting.unpark_all()
 
     def _log_settings(self, update: ClusterUpdate) -> None:
         before, after = self.broker_configs, update.broker_configs
@@ -105,7 +105,3 @@ class MetadataCache(Cluster):
             self.topic_names.pop(topic.id, None)  # two topics may have been given one id
         self.topics[changed.name] = changed
         self.topic_names[changed.id] = changed.name
-
-    def _notify(self) -> None:
-        self._changed.set()
-        self._changed = trio.Event()

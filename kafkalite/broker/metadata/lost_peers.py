@@ -14,7 +14,7 @@ _PATIENCE = 0.5
 class LostPeers:
     def __init__(self) -> None:
         self._deadlines: dict[Identity, float] = {}
-        self._fewer = trio.Event()
+        self._waiting = trio.lowlevel.ParkingLot()
 
     def add(self, peer: Identity) -> None:
         self._deadlines[peer] = trio.current_time() + _PATIENCE
@@ -22,8 +22,7 @@ class LostPeers:
     def discard(self, peer: Identity) -> None:
         """It has answered again, or the controller has said that it is gone."""
         if self._deadlines.pop(peer, None):
-            self._fewer.set()
-            self._fewer = trio.Event()
+            self._waiting.unpark_all()
 
     async def wait_for_news(self) -> None:
         """Until the fate of each is known, but not for long."""
@@ -31,4 +30,4 @@ class LostPeers:
         for peer, deadline in list(self._deadlines.items()):
             while peer in self._deadlines and trio.current_time() < deadline:
                 with trio.move_on_at(deadline):
-                    await self._fewer.wait()
+                    await self._waiting.park()
