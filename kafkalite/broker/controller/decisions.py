@@ -180,9 +180,8 @@ class Decisions:
                     state = leader_election.elect_leader(state, stayed, stayed_active, min_isr)
                 state = leader_election.elect_leader(state, live, active, min_isr)
                 if state.leader == NO_LEADER:
-                    state = self._compare_logs(
-                        key, state, settings[config_keys.UNCLEAN_LEADER_ELECTION]
-                    )
+                    may_be_unclean = settings[config_keys.UNCLEAN_LEADER_ELECTION]
+                    state = self._compare_logs(key, state, may_be_unclean)
                 state = self._advance_move(key, state)
                 if state != before:
                     changes[key] = state
@@ -231,10 +230,8 @@ class Decisions:
                 continue
             if proposal.partition_epoch > state.partition_epoch:
                 raise ControllerMoved("a leader knows of a later state than this controller does")
-            if (proposal.partition_epoch, request.leader.broker_id) != (
-                state.partition_epoch,
-                state.leader,
-            ):
+            is_current = proposal.partition_epoch == state.partition_epoch
+            if not is_current or request.leader.broker_id != state.leader:
                 continue
             acceptable = state.leader in proposal.isr and all(
                 broker in state.replicas
@@ -313,9 +310,8 @@ class Decisions:
         if key[0] in INTERNAL_TOPICS and not state.removing:
             # Each added replica counts toward the minimum ISR as soon as it is in sync.
             return replace(state, adding=without(state.adding, state.isr))
-        return reassignment.advance(
-            state, self.cluster.topics[key[0]].partitions[key[1]].leader_epoch
-        )
+        stored = self.cluster.topics[key[0]].partitions[key[1]]
+        return reassignment.advance(state, stored.leader_epoch)
 
     def logs_removed(self, broker_id: int, logs: list[RemovedLog]) -> Changes:
         changes: Changes = {}
@@ -330,9 +326,8 @@ class Decisions:
         if not (topic := self.cluster.topics.get(name)):
             return {}
         wanted, states = layout_of(name, self.settings).replication_factor, topic.partitions
-        if not (
-            short := [i for i, s in states.items() if len(s.replicas) < wanted and not s.removing]
-        ):
+        short = [i for i, s in states.items() if len(s.replicas) < wanted and not s.removing]
+        if not short:
             return {}
         holds = Counter(broker for state in states.values() for broker in state.replicas)
         changes: Changes = {}

@@ -18,7 +18,6 @@ def message_size(name: str, config: Config, partitions: int = 0, replicas: int =
 class _Share(NamedTuple):
     topic_id: bytes
     load: Load
-    partitions: int
     size: int
 
 
@@ -26,7 +25,6 @@ class TopicTotals:
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
         self.load = Load.of([])
-        self.partitions = 0
         self.size = 0
         self.by_id: dict[bytes, str] = {}
         self.by_collision_key: dict[str, str] = {}
@@ -62,10 +60,9 @@ class TopicTotals:
     def _add(self, topic: Topic) -> None:
         load = Load.of([state.replicas for state in topic.partitions.values()])
         size = message_size(topic.name, topic.config, len(topic.partitions), load.holds.total())
-        self._shares[topic.name] = _Share(topic.id, load, len(topic.partitions), size)
+        self._shares[topic.name] = _Share(topic.id, load, size)
         self.load.leads.update(load.leads)
         self.load.holds.update(load.holds)
-        self.partitions += len(topic.partitions)
         self.size += size
         self.by_id[topic.id] = topic.name
         self.by_collision_key[collision_key(topic.name)] = topic.name
@@ -76,7 +73,6 @@ class TopicTotals:
             return
         self.load.leads.subtract(share.load.leads)
         self.load.holds.subtract(share.load.holds)
-        self.partitions -= share.partitions
         self.size -= share.size
         if self.by_id.get(share.topic_id) == name:
             del self.by_id[share.topic_id]

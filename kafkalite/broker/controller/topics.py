@@ -69,15 +69,14 @@ async def plan_growth(
     totals: TopicTotals, brokers: Sequence[BrokerInfo], request: GrowTopic, give_way: Job
 ) -> list[Replicas]:
     """The replicas of the added partitions."""
-    current = [
-        state.replicas for state in existing_topic(totals.cluster, request.name).partitions.values()
-    ]
+    states = existing_topic(totals.cluster, request.name).partitions.values()
+    current = [state.replicas for state in states]
     if request.name in INTERNAL_TOPICS:
         raise ApiError(
             ErrorCode.INVALID_REQUEST,
             f"{request.name} cannot grow: its count decides where each id's state is kept.",
         )
-    if any(state.is_moving for state in totals.cluster.topics[request.name].partitions.values()):
+    if any(state.is_moving for state in states):
         raise ApiError(
             ErrorCode.REASSIGNMENT_IN_PROGRESS,
             f"Topic '{request.name}' cannot grow while its partitions are being moved.",
@@ -95,10 +94,8 @@ async def plan_growth(
         raise _bad_assignment(
             f"{added} partitions are to be added, but {len(request.assignment)} are assigned."
         )
-    if unknown := sorted(
-        {b for r in request.assignment for b in r} - totals.cluster.brokers.keys()
-    ):
-        raise _bad_assignment(f"No live broker has the id {unknown[0]}.")
+    if unknown := {b for r in request.assignment for b in r} - totals.cluster.brokers.keys():
+        raise _bad_assignment(f"No live broker has the id {min(unknown)}.")
     _check_assignment(totals, request.assignment, len(current[0]), len(current))
     return request.assignment
 
@@ -150,7 +147,7 @@ def _check_assignment(
 
 
 def _check_room(totals: TopicTotals, added: int, existing: int) -> None:
-    total = totals.partitions
+    total = totals.load.leads.total()  # each partition has one preferred leader
     if existing + added > MAX_PARTITIONS_PER_TOPIC or total + added > MAX_PARTITIONS_PER_CLUSTER:
         raise ApiError(
             ErrorCode.INVALID_PARTITIONS,

@@ -123,14 +123,9 @@ class ZooKeeperSync:
         """Store decisions in ZooKeeper, and only then commit and queue them for the brokers."""
         await self._writer.store_states(self._cluster, changes)
         for (name, index), state in changes.items():
-            if (before := self._cluster.topics[name].partitions[index]).replicas != state.replicas:
-                logger.info(
-                    "%s-%d: replicas %s, were %s",
-                    name,
-                    index,
-                    list(state.replicas),
-                    list(before.replicas),
-                )
+            new, old = state.replicas, self._cluster.topics[name].partitions[index].replicas
+            if new != old:
+                logger.info("%s-%d: replicas %s, were %s", name, index, list(new), list(old))
                 self.totals.note_change(name)
         self._decisions.commit(changes)
         _log_changes(changes)

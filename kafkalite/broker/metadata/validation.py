@@ -71,10 +71,8 @@ def check_config(entity_type: str, config: Mapping[str, str]) -> None:
             raise ApiError(code, problem)
     if entity_type == "topics":
         settings = Settings({}).for_topic(config)
-        if (
-            settings[config_keys.MIN_COMPACTION_LAG_MS]
-            > settings[config_keys.MAX_COMPACTION_LAG_MS]
-        ):
+        min_lag_ms = settings[config_keys.MIN_COMPACTION_LAG_MS]
+        if min_lag_ms > settings[config_keys.MAX_COMPACTION_LAG_MS]:
             raise ApiError(
                 ErrorCode.INVALID_CONFIG,
                 "min.compaction.lag.ms must not be above max.compaction.lag.ms.",
@@ -101,10 +99,8 @@ def edit_config(entity_type: str, config: Config, edits: Iterable[ConfigEdit]) -
                 ErrorCode.INVALID_CONFIG, f"Cannot append or subtract: {edit.name} is not a list."
             )
         else:
-            items, given = (
-                split_list(edited.get(edit.name, setting.default)),
-                split_list(edit.value),
-            )
+            items = split_list(edited.get(edit.name, setting.default))
+            given = split_list(edit.value)
             if edit.operation == APPEND:
                 edited[edit.name] = ",".join(dict.fromkeys(items + given))
             else:

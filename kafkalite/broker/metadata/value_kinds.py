@@ -99,13 +99,10 @@ def _parse_ratio(text: str) -> float:
     return float(text)
 
 
-def _matching(pattern: str, config_type: ConfigType, allowed: str) -> Kind[str]:
-    def parse(text: str) -> str:
-        if not re.fullmatch(pattern, text):
-            raise ValueError
-        return text
-
-    return Kind(config_type, allowed, parse)
+def _parse_kafka_version(text: str) -> str:
+    if not re.fullmatch(r"(0\.(8|9|10|11)|[1-4])\.[0-9](-IV[0-9]|(\.[0-9]+)*)", text):
+        raise ValueError
+    return text
 
 
 def _parse_replicas(text: str) -> tuple[str, ...]:
@@ -133,8 +130,6 @@ LIST_AS_TEXT = Kind(ConfigType.STRING, "a list", split_list)  # as Kafka declare
 REPLICAS = Kind(ConfigType.LIST, "*, or a list of partition:broker", _parse_replicas)
 GZIP_LEVEL = Kind(ConfigType.INT, "-1, or a whole number from 1 to 9", _parse_gzip_level)
 OFF = Kind(ConfigType.BOOLEAN, "false", lambda text: bool(("false",).index(text.lower())))
-KAFKA_VERSION = _matching(
-    r"(0\.(8|9|10|11)|[1-4])\.[0-9](-IV[0-9]|(\.[0-9]+)*)",
-    ConfigType.STRING,
-    "a version of Kafka, such as 3.0 or 3.0-IV1",
+KAFKA_VERSION = Kind(
+    ConfigType.STRING, "a version of Kafka, such as 3.0 or 3.0-IV1", _parse_kafka_version
 )

@@ -107,9 +107,8 @@ class FollowerSession:
 
     def consider(self, key: PartitionKey, now: float) -> None:
         """Count the follower's position, provided that its log agrees with ours."""
-        if not (position := self._positions.get(key)) or not (
-            partition := self._led_partition(position)
-        ):
+        position = self._positions.get(key)
+        if not position or not (partition := self._led_partition(position)):
             return
         if _disagreement(partition, position):
             self.offer(key, urgent=True)
@@ -144,9 +143,8 @@ class FollowerSession:
             if room <= 0:
                 break
             del self._with_news[key]
-            if (position := self._positions.get(key)) and (
-                partition := self._led_partition(position)
-            ):
+            position = self._positions.get(key)
+            if position and (partition := self._led_partition(position)):
                 progress, batches = self._read(partition, position)
                 answers.append(progress)
                 attached += batches
@@ -228,8 +226,8 @@ def _disagreement(partition: Partition, position: Position) -> Progress | None:
 class _WaitingFetch(PendingReply):
     def __init__(self, session: FollowerSession, request: PeerRequest, deadline: float) -> None:
         super().__init__(deadline)
-        self._feed = session
+        self._session = session
         self.request = request
 
     def encode(self) -> list[Part]:
-        return self._feed.answer(self)
+        return self._session.answer(self)

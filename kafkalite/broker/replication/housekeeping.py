@@ -146,9 +146,7 @@ class Housekeeping:
 
     async def _compact(self, partition: Partition, hurry_at: float) -> None:
         log, settings, generation = partition.log, partition.settings, partition.log.generation
-        tombstones.advance_min_cleaned_offset(
-            partition
-        )  # for a leader that has no followers to hear from
+        tombstones.advance_min_cleaned_offset(partition)  # a leader may have no followers to report
         policy = CompactionPolicy(
             min_lag_ms=settings[config_keys.MIN_COMPACTION_LAG_MS],
             max_lag_ms=settings[config_keys.MAX_COMPACTION_LAG_MS],

@@ -84,9 +84,8 @@ class Leadership:
     def is_under_min_isr(self, min_insync_replicas: int | None) -> bool:
         """Whether too few replicas are in sync to take on `acks=all` writes."""
         state = self.state
-        return bool(state.eligible or state.last_known_eligible) or len(
-            state.isr
-        ) < state.required_isr(min_insync_replicas)
+        is_too_small = len(state.isr) < state.required_isr(min_insync_replicas)
+        return is_too_small or bool(state.eligible or state.last_known_eligible)
 
     def may_commit(self, min_insync_replicas: int | None) -> bool:
         """Whether the high watermark may advance.

@@ -247,9 +247,7 @@ class ReplicaManager:
         if partition.leadership is None:
             self._follow(partition)
         elif partition.leadership is not was_leading or state.replicas != previous.replicas:
-            self.follower_sessions.reconsider(
-                key, now
-            )  # followers may have heard of the election first
+            self.follower_sessions.reconsider(key, now)  # they may have heard of the election first
         if partition.leadership and previous.isr and state.isr != previous.isr:
             self.isr_shrinks += len({*previous.isr} - {*state.isr})
             self.isr_expands += len({*state.isr} - {*previous.isr})

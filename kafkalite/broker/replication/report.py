@@ -42,12 +42,8 @@ def report_ends(partitions: Mapping[PartitionKey, Partition], wanted: EndsWanted
 
 
 def report_replicas(partitions: Iterable[Partition]) -> ReplicaReports:
-    reports = []
-    for partition in partitions:
-        log = partition.log
-        reports.append(
-            ReplicaReport(
-                partition.key, log.start_offset, log.high_watermark, log.end_offset, log.size
-            )
-        )
+    reports = [
+        ReplicaReport(p.key, p.log.start_offset, p.log.high_watermark, p.log.end_offset, p.log.size)
+        for p in partitions
+    ]
     return ReplicaReports(reports)

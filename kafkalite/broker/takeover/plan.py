@@ -36,9 +36,8 @@ async def inspect(store: Store, directories: LogDirectories, settings: Settings)
     if znodes_are_kafkas:
         await _check_znodes(store, settings)
     survey = await zookeeper.survey_cluster(store, settings)
-    broker_id = (
-        settings[config_keys.BROKER_ID] if directories.broker_id is None else directories.broker_id
-    )
+    stored_id = directories.broker_id
+    broker_id = settings[config_keys.BROKER_ID] if stored_id is None else stored_id
     must_wait = zookeeper.risk_of_stale_leader(survey, broker_id, settings)
     if not kafkas:
         return Plan(True, [], must_wait)

@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Sequence
 from kafkalite.broker.controller import reads
 from kafkalite.broker.log.state_file import UnusableData
 from kafkalite.broker.metadata import config_keys, znodes
+from kafkalite.broker.metadata.entities import config_in
 from kafkalite.broker.metadata.quotas import is_quota, quota_problem
 from kafkalite.broker.metadata.settings import Settings
 from kafkalite.broker.metadata.validation import check_config
@@ -104,8 +105,5 @@ async def _quotas(store: Store) -> AsyncIterator[str]:
 
 async def _configs(store: Store, parent: str) -> dict[str, dict[str, str]]:
     nodes = await reads.read_children(store, parent)
-    return {
-        name: znodes.decode(f"{parent}/{name}", node, znodes.ConfigZnode).config
-        for name, node in nodes.items()
-        if node.data
-    }
+    entities = parent.removeprefix("/config/")
+    return {name: config_in(f"{entities}/{name}", node) for name, node in nodes.items()}

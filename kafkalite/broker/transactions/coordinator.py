@@ -58,10 +58,8 @@ class TransactionCoordinator:
         self, id_: str, claimed: ProducerIdAndEpoch | None, timeout_ms: int
     ) -> ProducerIdAndEpoch:
         # As in Kafka, an empty id is refused before a bad timeout, and that before a wrong broker.
-        if (
-            id_
-            and not 0 < timeout_ms <= self._cache.settings[config_keys.TRANSACTION_MAX_TIMEOUT_MS]
-        ):
+        longest_ms = self._cache.settings[config_keys.TRANSACTION_MAX_TIMEOUT_MS]
+        if id_ and not 0 < timeout_ms <= longest_ms:
             raise ApiError(ErrorCode.INVALID_TRANSACTION_TIMEOUT)
         while True:
             shard, new_id = await self._shard_when_idle(id_), None
@@ -84,9 +82,8 @@ class TransactionCoordinator:
     async def end(self, id_: str, producer: ProducerIdAndEpoch, commit: bool) -> None:
         """It never waits its turn, or it might end the transaction after the one it meant."""
         shard = self.shard_of(id_)
-        await shard.store(
-            id_, transaction.end(shard.current_state(id_), producer, commit, self._now_ms())
-        )
+        txn = transaction.end(shard.current_state(id_), producer, commit, self._now_ms())
+        await shard.store(id_, txn)
 
     async def _shard_when_idle(self, id_: str) -> TransactionShard:
         shard = self.shard_of(id_)

@@ -8,6 +8,7 @@ later call has come from its sender.
 import logging
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import islice
 
 import trio
@@ -128,16 +129,26 @@ class Markers:
 
     async def write(self, deliveries: Sequence[Delivery]) -> list[list[int]]:
         """Append them all at once, and wait until they are committed."""
-        wait = _Wait()
         codes = [[int(ErrorCode.REQUEST_TIMED_OUT)] * len(d.partitions) for d in deliveries]
+        unsettled, progress = sum(map(len, codes)), Wakeup()
+
+        def settle(results: list[int], place: int, code: ErrorCode) -> None:
+            nonlocal unsettled
+            results[place] = code
+            unsettled -= 1
+            progress.set()
+
         for delivery, results in zip(deliveries, codes, strict=True):
             for place, (key, leader_epoch) in enumerate(delivery.partitions):
+                on_outcome = partial(settle, results, place)
                 try:
                     partition = self._append(delivery.marker, key, leader_epoch)
-                    partition.when_committed(partition.log.end_offset, wait.add(results, place))
+                    partition.when_committed(partition.log.end_offset, on_outcome)
                 except ApiError as error:
-                    results[place] = error.code
-        await wait.finish(trio.current_time() + _REPLICATION_TIMEOUT)
+                    on_outcome(error.code)
+        deadline = trio.current_time() + _REPLICATION_TIMEOUT
+        while unsettled and await progress.wait(deadline):
+            pass
         return codes
 
     def _append(self, marker: Marker, key: PartitionKey, leader_epoch: int) -> Partition:
@@ -170,22 +181,3 @@ def _warn(marker: Marker, missing: _Missing) -> None:
         ", ".join(causes),
         f" and {len(missing) - len(causes)} more" if len(missing) > len(causes) else "",
     )
-
-
-class _Wait:
-    def __init__(self) -> None:
-        self._count = 0
-        self._wakeup = Wakeup()
-
-    def add(self, results: list[int], place: int) -> Callable[[ErrorCode], None]:
-        def note(code: ErrorCode) -> None:
-            results[place] = code
-            self._count -= 1
-            self._wakeup.set()
-
-        self._count += 1
-        return note
-
-    async def finish(self, deadline: float) -> None:
-        while self._count and await self._wakeup.wait(deadline):
-            pass

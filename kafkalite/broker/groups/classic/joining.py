@@ -21,6 +21,8 @@ NEW_MEMBER_TIMEOUT_MS = 5 * 60_000
 # Names that clients choose become part of strings that must fit in 32767 bytes.
 _MAX_NAME_LENGTH = 8000
 
+_Joiner = Waiter[JoinGroupResponse]
+
 
 class Join(NamedTuple):
     request: JoinGroupRequest
@@ -29,7 +31,7 @@ class Join(NamedTuple):
     client_host: str
 
 
-def join(step: Step, group: ClassicGroup, call: Join, waiter: Waiter[JoinGroupResponse]) -> None:
+def join(step: Step, group: ClassicGroup, call: Join, waiter: _Joiner) -> None:
     request = call.request
     applicant = _applicant(call)
     _check(step, group, request, applicant)
@@ -72,11 +74,8 @@ def _check(
     step: Step, group: ClassicGroup, request: JoinGroupRequest, applicant: GroupMember
 ) -> None:
     shortest = step.settings[config_keys.GROUP_MIN_SESSION_MS]
-    if (
-        not shortest
-        <= request.session_timeout_ms
-        <= step.settings[config_keys.GROUP_MAX_SESSION_MS]
-    ):
+    longest = step.settings[config_keys.GROUP_MAX_SESSION_MS]
+    if not shortest <= request.session_timeout_ms <= longest:
         raise ApiError(ErrorCode.INVALID_SESSION_TIMEOUT)
     if request.member_id and group.is_blank:
         raise ApiError(ErrorCode.UNKNOWN_MEMBER_ID)
@@ -104,9 +103,7 @@ def _has_room(step: Step, group: ClassicGroup, applicant: GroupMember) -> bool:
     return has_place or len(taken) < step.settings[config_keys.GROUP_MAX_SIZE]
 
 
-def _offer_id(
-    step: Step, group: ClassicGroup, applicant: GroupMember, waiter: Waiter[JoinGroupResponse]
-) -> None:
+def _offer_id(step: Step, group: ClassicGroup, applicant: GroupMember, waiter: _Joiner) -> None:
     """A client that knows its id before it waits can retry without adding members (KIP-394)."""
     if len(group.pending_members) >= step.settings[config_keys.GROUP_MAX_SIZE]:
         del group.pending_members[next(iter(group.pending_members))]
@@ -116,11 +113,7 @@ def _offer_id(
 
 
 def _add_member(
-    step: Step,
-    group: ClassicGroup,
-    request: JoinGroupRequest,
-    member: GroupMember,
-    waiter: Waiter[JoinGroupResponse],
+    step: Step, group: ClassicGroup, request: JoinGroupRequest, member: GroupMember, waiter: _Joiner
 ) -> None:
     member.is_new, member.expires_at = True, group.wake_by(step.after(NEW_MEMBER_TIMEOUT_MS))
     if group.initial_delay and group.generation == 0:
@@ -132,11 +125,7 @@ def _add_member(
 
 
 def _rejoin(
-    step: Step,
-    group: ClassicGroup,
-    member: GroupMember,
-    applicant: GroupMember,
-    waiter: Waiter[JoinGroupResponse],
+    step: Step, group: ClassicGroup, member: GroupMember, applicant: GroupMember, waiter: _Joiner
 ) -> None:
     is_unchanged = list(member.protocols.items()) == list(applicant.protocols.items())
     # A leader joins again to ask for a new assignment, as when a topic gains partitions.
@@ -150,11 +139,7 @@ def _rejoin(
 
 
 def _update(
-    step: Step,
-    group: ClassicGroup,
-    member: GroupMember,
-    applicant: GroupMember,
-    waiter: Waiter[JoinGroupResponse],
+    step: Step, group: ClassicGroup, member: GroupMember, applicant: GroupMember, waiter: _Joiner
 ) -> None:
     group.set_protocols(member, applicant.protocols)
     member.session_timeout_ms = applicant.session_timeout_ms
@@ -169,7 +154,7 @@ def _replace_static_member(
     member: GroupMember,
     applicant: GroupMember,
     version: int,
-    waiter: Waiter[JoinGroupResponse],
+    waiter: _Joiner,
 ) -> None:
     """A static member has restarted. It gets its assignment back, and its old id is fenced."""
     old_leader = group.leader or ""

@@ -91,9 +91,8 @@ def _has_expired(step: Step, group: Group, key: PartitionKey, value: OffsetCommi
         return step.now_ms >= value.expire_timestamp
     # A member may have read it until the last rebalance, and anyone may have committed it since.
     unused_since = max(unchanged_since, value.commit_timestamp)
-    return (
-        step.now_ms - unused_since >= step.settings[config_keys.OFFSETS_RETENTION_MINUTES] * 60_000
-    )
+    retention_ms = step.settings[config_keys.OFFSETS_RETENTION_MINUTES] * 60_000
+    return step.now_ms - unused_since >= retention_ms
 
 
 def _delete(
