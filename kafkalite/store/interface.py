@@ -8,6 +8,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
 
 ANY_VERSION = -1
 
@@ -56,6 +59,17 @@ Op = Create | Set | Delete | Check
 # Called once, on the trio loop, and must not block. It means "read again": the node has changed,
 # or the connection broke and a change may have been missed. Equal watchers on a path count once.
 Watcher = Callable[[], None]
+
+
+@dataclass(frozen=True, slots=True)
+class Watch(Generic[T]):
+    """A watcher that says what has changed. Unlike two `partial`s, two of these can be equal."""
+
+    callback: Callable[[T], None]
+    subject: T
+
+    def __call__(self) -> None:
+        self.callback(self.subject)
 
 
 class StoreError(Exception):

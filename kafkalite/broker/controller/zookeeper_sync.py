@@ -7,7 +7,7 @@ stores whatever `Decisions` makes of the change. They run as `Jobs`.
 import logging
 import random
 from collections import OrderedDict
-from dataclasses import dataclass
+from collections.abc import Iterable
 
 from msgspec.structs import replace
 
@@ -22,7 +22,7 @@ from kafkalite.broker.metadata import znodes
 from kafkalite.broker.metadata.model import Cluster, PartitionKey, Topic
 from kafkalite.broker.metadata.unclean_restarts import decode_intact
 from kafkalite.protocol.ids import NO_ID, random_id
-from kafkalite.store.interface import Delete, Store, Watcher
+from kafkalite.store.interface import Delete, Store, Watch, Watcher
 
 logger = logging.getLogger(__name__)
 
@@ -30,17 +30,6 @@ _MAX_CHANGES_LOGGED = 50
 # Each creation changes the list of all topics, so a long list is not read again at once.
 _LISTING_DELAY_PER_TOPIC = 0.0001
 _MAX_LISTING_DELAY = 2.0
-
-
-@dataclass(frozen=True)
-class _TopicWatch:
-    """Watches on the same topic are equal, so the store keeps only one of them."""
-
-    sync: "ZooKeeperSync"
-    name: str
-
-    def __call__(self) -> None:
-        self.sync.note_stale([self.name])
 
 
 class ZooKeeperSync:
@@ -88,7 +77,7 @@ class ZooKeeperSync:
         delay = min(len(self._cluster.topics) * _LISTING_DELAY_PER_TOPIC, _MAX_LISTING_DELAY)
         self._jobs.add(self.follow_topic_list, delay=delay)
 
-    def note_stale(self, names: list[str]) -> None:
+    def _note_stale(self, names: Iterable[str]) -> None:
         self._stale.update(dict.fromkeys(names))
         self._jobs.add(self._follow_stale)
 
@@ -100,7 +89,7 @@ class ZooKeeperSync:
         names = await self._store.children(znodes.TOPICS, self._topic_list_changed)
         # A watch takes a request for each topic, so those are set after the failover.
         topics = await self._read_topics(names, with_watches=False)
-        self.note_stale(names)
+        self._note_stale(names)
         await reads.read_states(self._store, topics)
         self._cluster.topics = {topic.name: topic for topic in topics}
         for topic in topics:
@@ -149,7 +138,7 @@ class ZooKeeperSync:
 
     async def follow_topic_list(self) -> None:
         names = await self._store.children(znodes.TOPICS, self._topic_list_changed)
-        self.note_stale(sorted(self._cluster.topics.keys() ^ names))
+        self._note_stale(sorted(self._cluster.topics.keys() ^ names))
 
     async def _follow_stale(self) -> None:
         """One step. After a reconnect every topic is stale, and requests must not wait for all."""
@@ -230,7 +219,7 @@ class ZooKeeperSync:
 
     async def _read_topics(self, names: list[str], *, with_watches: bool = True) -> list[Topic]:
         def watch(path: str) -> Watcher:
-            return _TopicWatch(self, path.rpartition("/")[2])
+            return Watch(self._note_stale, (path.rpartition("/")[2],))
 
         topics = await reads.read_topics(self._store, names, watch if with_watches else None)
         without_id = [topic for topic in topics if topic.id == NO_ID]  # written by an old tool

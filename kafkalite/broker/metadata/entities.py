@@ -8,7 +8,6 @@ import contextlib
 import logging
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
 from urllib.parse import quote, unquote_plus
 
 import trio
@@ -30,6 +29,7 @@ from kafkalite.store.interface import (
     SessionExpired,
     Set,
     Store,
+    Watch,
 )
 
 logger = logging.getLogger(__name__)
@@ -113,15 +113,6 @@ def _may_have_children(path: str) -> bool:
     return path == "clients" or (path.startswith(_USERS) and path.count("/") < 3)
 
 
-@dataclass(frozen=True)
-class _Watch:
-    owner: "EntityConfigs"
-    path: str  # under /config
-
-    def __call__(self) -> None:
-        self.owner.note_change(self.path)
-
-
 class EntityConfigs:
     """One broker's copy. Without a ZooKeeper session it stays as it last was."""
 
@@ -158,7 +149,7 @@ class EntityConfigs:
             try:
                 if store := self._store:
                     await edit_entity(store, entity, edit)
-                    self.note_change(entity)
+                    self._note_change(entity)
                     await self._next_update.wait()
                     return
             except SessionExpired:
@@ -169,7 +160,7 @@ class EntityConfigs:
                 raise ApiError(ErrorCode.UNKNOWN_SERVER_ERROR, str(error)) from None
         raise ApiError(ErrorCode.REQUEST_TIMED_OUT, "ZooKeeper did not answer.")
 
-    def note_change(self, path: str) -> None:
+    def _note_change(self, path: str) -> None:
         self._stale[path] = None
         self._changed.set()
 
@@ -194,8 +185,8 @@ class EntityConfigs:
                 children = (f"{parent}/{name}" for name in names)
                 self._stale |= {each: None for each in children if each not in self._watched}
 
-    def _watch(self, path: str) -> _Watch:
-        return _Watch(self, path.removeprefix("/config/"))
+    def _watch(self, path: str) -> Watch[str]:
+        return Watch(self._note_change, path.removeprefix("/config/"))
 
     async def _forget_deleted(self, store: Store, paths: list[str]) -> list[str]:
         """Returns the rest. A watch on a missing znode would last as long as the session.
