@@ -7,7 +7,7 @@ own it could read the answers too. So loopback alone protects nothing.
 import hmac
 from collections.abc import Iterable
 from http import HTTPStatus
-from typing import ClassVar, Literal
+from typing import Literal
 from urllib.parse import urlsplit
 
 from starlette.requests import Request
@@ -25,11 +25,11 @@ class AccessControl:
     Without a token, only a server on loopback allows changes.
     """
 
-    # Each server words these in a subclass, since the remedies name its own flags.
-    UNKNOWN_HOST: ClassVar[str]
-    TOKEN_TO_LOOK: ClassVar[str]
-    TOKEN_TO_CHANGE: ClassVar[str]
-    READ_ONLY: ClassVar[str]
+    # A server's subclass adds the remedies, which name its own flags.
+    UNKNOWN_HOST = "The server does not answer to this host name."
+    TOKEN_TO_LOOK = "This request needs the server's token."
+    TOKEN_TO_CHANGE = "Changes need the server's token."
+    READ_ONLY = "On this address the server is read-only."
 
     def __init__(
         self,

@@ -22,6 +22,7 @@ from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
+from kafkalite.net.network import Address
 from kafkalite.web.errors import HttpError
 
 MAX_BODY_BYTES = 2 * 1024 * 1024
@@ -55,7 +56,7 @@ def listen(host: str, port: int) -> socket.socket:
 def url(listener: socket.socket) -> str:
     host, port = listener.getsockname()[:2]
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    return f"http://{Address(host, port)}"
 
 
 async def serve_app(app: ASGIApp, listener: socket.socket) -> None:
@@ -71,10 +72,13 @@ async def serve_app(app: ASGIApp, listener: socket.socket) -> None:
 class _Config(Config):
     errorlog = logging.getLogger(__name__)
     keep_alive_timeout = math.inf  # `_Connection` keeps the time.
-    h2_max_concurrent_streams = 1  # Its limits are for one request at a time.
 
     def response_headers(self, protocol: str) -> list[tuple[bytes, bytes]]:
         return list(_SECURITY_HEADERS.items())
+
+
+async def _stay_on_http1(request: object) -> None:
+    """An offer to upgrade is ignored, and HTTP/2's own greeting is refused as a bad request."""
 
 
 class _Connection(TCPServer):
@@ -101,6 +105,8 @@ class _Connection(TCPServer):
             await trio.sleep_forever()
 
     async def _read_data(self) -> None:
+        # Hypercorn has no setting to turn HTTP/2 off. Our limits are for one request at a time.
+        self.protocol.protocol._check_protocol = _stay_on_http1  # type: ignore[union-attr,method-assign]
         await super()._read_data()
         await self.context.terminated.set()  # The client has left, so wait for no more requests.
 

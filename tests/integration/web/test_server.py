@@ -5,8 +5,6 @@ import json
 
 import pytest
 import trio
-from h2.connection import H2Connection
-from h2.events import ResponseReceived
 from starlette.responses import Response
 from starlette.routing import Route
 
@@ -104,7 +102,6 @@ async def test_a_bug_is_logged_without_the_token_and_not_shown(caplog):
     "data",
     [
         b"not HTTP\r\n\r\n",
-        b"GET / HTTP/1.1\r\nHost: localhost\r\nUpgrade: h2c\r\nHTTP2-Settings: a\r\n\r\n",
         b"GET / HTTP/1.1\r\nHost: localhost\r\nUpgrade: websocket\r\nConnection: upgrade, \xff"
         b"\r\n\r\n",
     ],
@@ -116,18 +113,18 @@ async def test_a_malformed_request_ends_only_its_connection(data, caplog):
     assert not caplog.text
 
 
-async def test_http2_is_checked_too_and_has_one_request_at_a_time():
-    client, replies = H2Connection(), []
-    client.initiate_connection()
-    target = {":method": "GET", ":scheme": "http", ":authority": "localhost", ":path": "/length"}
-    client.send_headers(1, [*target.items(), ("origin", "http://other.test")], end_stream=True)
+async def test_http2_is_refused():
     async with serving() as connect:
-        stream = await connect(client.data_to_send())
-        while not replies:
-            events = client.receive_data(await stream.receive_some())
-            replies = [event for event in events if isinstance(event, ResponseReceived)]
-    assert dict(replies[0].headers)[b":status"] == b"403"
-    assert client.remote_settings.max_concurrent_streams == 1
+        stream = await connect(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n")
+        assert (await read_all(stream)).startswith(b"HTTP/1.1 4")
+
+
+@pytest.mark.parametrize("settings", ["AAMAAABk", "a"], ids=["valid", "malformed"])
+async def test_an_offer_of_http2_is_ignored(settings):
+    offer = f"Connection: close, upgrade\r\nUpgrade: h2c\r\nHTTP2-Settings: {settings}"
+    async with serving() as connect:
+        stream = await connect(f"GET / HTTP/1.1\r\nHost: localhost\r\n{offer}\r\n\r\n".encode())
+        assert await reply(stream) == (200, "page")
 
 
 async def test_a_websocket_is_refused():
@@ -144,7 +141,6 @@ async def test_a_websocket_is_refused():
         b"GET / HT",
         request("POST /length", b"body")[:-1],
         request("GET /", connection="keep-alive"),
-        b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n",
     ],
 )
 async def test_a_silent_client_is_dropped(short_timeout, data):
