@@ -6,10 +6,10 @@ import trio
 from msgspec import Meta, Struct
 
 from kafkalite.client import Admin, Producer
-from kafkalite.dashboard.errors import DashboardError
 from kafkalite.dashboard.model import Action
 from kafkalite.dashboard.monitor import CLIENT_ID, Monitor
 from kafkalite.dashboard.payloads import Format, parse
+from kafkalite.web.errors import HttpError
 
 _TIMEOUT = 10.0
 
@@ -54,7 +54,7 @@ async def create_topic(monitor: Monitor, topic: NewTopic) -> str:
 async def send_record(monitor: Monitor, record: NewRecord) -> str:
     value = parse(record.value, record.format)
     if record.topic not in monitor.cluster.topics:  # or the broker would create it
-        raise DashboardError(f"There is no topic {record.topic!r}.")
+        raise HttpError(f"There is no topic {record.topic!r}.")
     async with Producer(
         _addresses(monitor),
         client_id=CLIENT_ID,
@@ -75,7 +75,7 @@ async def send_record(monitor: Monitor, record: NewRecord) -> str:
 
 async def reset_offsets(monitor: Monitor, reset: Reset) -> str:
     if not (partitions := monitor.cluster.partitions([reset.topic])):
-        raise DashboardError(f"There is no topic {reset.topic!r}.")
+        raise HttpError(f"There is no topic {reset.topic!r}.")
     async with _admin(monitor) as admin:
         # The end is read first, so that a record which arrives meanwhile is not passed over.
         ends = await admin.list_offsets(partitions)
@@ -83,7 +83,7 @@ async def reset_offsets(monitor: Monitor, reset: Reset) -> str:
         if reset.to in ("earliest", "latest"):
             offsets = starts if reset.to == "earliest" else ends
         elif reset.at is None:
-            raise DashboardError(f"Say which {reset.to} to reset to.")
+            raise HttpError(f"Say which {reset.to} to reset to.")
         elif reset.to == "time":
             offsets = ends | await admin.list_offsets(partitions, at=reset.at)
         else:
@@ -94,7 +94,7 @@ async def reset_offsets(monitor: Monitor, reset: Reset) -> str:
 
 async def act_on_broker(monitor: Monitor, request: BrokerAction) -> str:
     if not monitor.processes:
-        raise DashboardError("Only the dashboard that kl-cluster up serves can control brokers.")
+        raise HttpError("Only the dashboard that kl-cluster up serves can control brokers.")
     await trio.to_thread.run_sync(
         monitor.processes.act, request.action, request.broker, abandon_on_cancel=True
     )

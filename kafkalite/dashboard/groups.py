@@ -1,17 +1,12 @@
 """Asks one broker about the consumer groups that it coordinates."""
 
 from kafkalite.broker.metadata.model import PartitionKey
+from kafkalite.client._admin.groups import read_members
 from kafkalite.client._cluster import Cluster
 from kafkalite.client._errors import check
-from kafkalite.dashboard.model import Group, GroupMember
+from kafkalite.dashboard.model import Group
 from kafkalite.net.network import Address
-from kafkalite.protocol.consumer_protocol import PROTOCOL_TYPE, decode_assignment
-from kafkalite.protocol.errors import MalformedMessage
-from kafkalite.protocol.messages.describe_groups import (
-    DESCRIBE_GROUPS,
-    DescribedGroup,
-    DescribeGroupsRequest,
-)
+from kafkalite.protocol.messages.describe_groups import DESCRIBE_GROUPS, DescribeGroupsRequest
 from kafkalite.protocol.messages.list_groups import LIST_GROUPS, ListGroupsRequest
 from kafkalite.protocol.messages.offset_fetch import OFFSET_FETCH, OffsetFetchRequest
 
@@ -27,10 +22,10 @@ async def read_groups(
     groups = {}
     for group in (await cluster.pool.call(address, DESCRIBE_GROUPS, request)).groups:
         if not group.error_code and group.group_state != "Dead":
-            name = group.group_id
+            name, members = group.group_id, read_members(group)
             committed = await _committed(cluster, address, name) if with_offsets else {}
             groups[name] = Group(
-                name, group.group_state, group.protocol_data, broker_id, _members(group), committed
+                name, group.group_state, group.protocol_data, broker_id, members, committed
             )
     return groups
 
@@ -43,24 +38,3 @@ async def _committed(cluster: Cluster, address: Address, group: str) -> dict[Par
         for partition in topic.partitions
         if partition.committed_offset >= 0
     }
-
-
-def _members(group: DescribedGroup) -> list[GroupMember]:
-    is_consumer = group.protocol_type == PROTOCOL_TYPE
-    return [
-        GroupMember(
-            member.member_id,
-            member.client_id,
-            member.client_host,
-            _assigned(member.member_assignment) if is_consumer else [],
-        )
-        for member in sorted(group.members, key=lambda member: member.member_id)
-    ]
-
-
-def _assigned(assignment: bytes) -> list[PartitionKey]:
-    try:
-        topics = decode_assignment(assignment).assigned_partitions
-    except MalformedMessage:  # The coordinator passes on whatever the group's leader wrote.
-        return []
-    return sorted((topic.topic, index) for topic in topics for index in topic.partitions)

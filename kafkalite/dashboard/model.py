@@ -6,6 +6,7 @@ from typing import Literal, Protocol
 from msgspec import Struct
 
 from kafkalite.broker.metadata.model import PartitionKey
+from kafkalite.client import MemberInfo
 from kafkalite.net.network import Address
 from kafkalite.protocol.messages.metadata import MetadataResponse
 
@@ -19,7 +20,7 @@ class Processes(Protocol):
         """By broker id: "running", "paused" or "stopped"."""
 
     def act(self, action: Action, broker_id: int) -> None:
-        """Raises `DashboardError` to refuse."""
+        """Raises `HttpError` to refuse."""
 
 
 class PartitionInfo(Struct, frozen=True, gc=False):
@@ -48,15 +49,8 @@ class Group(Struct, frozen=True):
     state: str
     assignor: str
     coordinator: int
-    members: list["GroupMember"]
+    members: list[MemberInfo]
     committed: dict[PartitionKey, int]
-
-
-class GroupMember(Struct, frozen=True):
-    id: str
-    client_id: str
-    host: str
-    partitions: list[PartitionKey]
 
 
 def read_layout(response: MetadataResponse) -> Layout:

@@ -15,13 +15,13 @@ import trio
 from kafkalite.broker.metadata.model import PartitionKey
 from kafkalite.broker.replication.report import ReplicaReport
 from kafkalite.client import KafkaError, Security
-from kafkalite.client._cluster import Cluster
+from kafkalite.client._cluster import Cluster, metadata_request
 from kafkalite.dashboard.groups import read_groups
 from kafkalite.dashboard.model import Group, Layout, Processes, read_layout
 from kafkalite.dashboard.positions import Positions, Rate
 from kafkalite.dashboard.timeline import Change, group_changes, layout_changes, process_changes
 from kafkalite.net.network import Address
-from kafkalite.protocol.messages.metadata import METADATA, MetadataRequest, MetadataResponse
+from kafkalite.protocol.messages.metadata import METADATA, MetadataResponse
 
 CLIENT_ID = "kafkalite-dashboard"
 HISTORY_SECONDS = 60
@@ -181,9 +181,8 @@ class Monitor:
         source = next((id_ for id_ in preferred if self.is_answering(id_)), None)
         if source is not None:
             with trio.move_on_after(_SILENT_AFTER), contextlib.suppress(KafkaError):
-                request = MetadataRequest(None, allow_auto_topic_creation=False)
                 address = self.layout.brokers[source]
-                response = await self.cluster.pool.call(address, METADATA, request)
+                response = await self.cluster.pool.call(address, METADATA, metadata_request(None))
                 if response.brokers:
                     return response
         return await self.cluster.metadata(None)

@@ -8,8 +8,8 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from kafkalite.dashboard.errors import DashboardError
 from kafkalite.protocol import msgpack_values
+from kafkalite.web.errors import HttpError
 
 Format = Literal["text", "json", "msgpack", "binary", "null"]
 
@@ -76,4 +76,4 @@ def parse(text: str, format: Format) -> bytes | None:
                 return text.encode()
     except _UNREADABLE as error:
         expected = "pairs of hex digits" if format == "binary" else "JSON"
-        raise DashboardError(f"The value must be written as {expected}: {error}.") from None
+        raise HttpError(f"The value must be written as {expected}: {error}.") from None

@@ -21,10 +21,10 @@ from kafkalite.client._consumer.cursor import Cursor
 from kafkalite.client._consumer.fetcher import send_fetch
 from kafkalite.client._errors import check
 from kafkalite.client._offsets import NAMED_TIMES, ask_leaders
-from kafkalite.dashboard.errors import DashboardError
 from kafkalite.dashboard.monitor import Monitor
 from kafkalite.dashboard.payloads import KEPT_BYTES, Shown, show
 from kafkalite.protocol.messages.fetch import FetchPartition, FetchRequest, FetchTopic
+from kafkalite.web.errors import HttpError
 
 PAGE_SIZE = 50
 
@@ -87,7 +87,7 @@ async def search(monitor: Monitor, query: Search) -> Results:
     ]
     if not partitions:
         what = "topic" if query.partition is None else f"partition {query.partition} of"
-        raise DashboardError(f"There is no {what} {query.topic!r}.")
+        raise HttpError(f"There is no {what} {query.topic!r}.")
     scan = _Scan(monitor.cluster, query)
     readable = []
     for partition in partitions:

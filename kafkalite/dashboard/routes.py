@@ -12,10 +12,10 @@ from starlette.routing import Route
 
 from kafkalite.client import KafkaError
 from kafkalite.dashboard import changes, records, views, znodes
-from kafkalite.dashboard.errors import DashboardError
 from kafkalite.dashboard.guard import Guard
 from kafkalite.dashboard.monitor import Monitor
 from kafkalite.web.app import json_response
+from kafkalite.web.errors import HttpError
 
 Body = TypeVar("Body")
 
@@ -32,7 +32,7 @@ def make_routes(monitor: Monitor, guard: Guard, read_znode: znodes.ZnodeSource) 
                 return json_response(await answer(request))
             except KafkaError as error:
                 status = HTTPStatus.SERVICE_UNAVAILABLE if error.retriable else HTTPStatus.CONFLICT
-                raise DashboardError(str(error), status) from None
+                raise HttpError(str(error), status) from None
 
         return Route(f"/api/{name}", endpoint, methods=[method])
 

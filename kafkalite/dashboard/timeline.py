@@ -1,7 +1,7 @@
 """Events, found by comparing one poll of the cluster with the next. There is no I/O here."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple
 
 from kafkalite.dashboard.model import Group, Layout, PartitionInfo
@@ -82,7 +82,6 @@ def process_changes(old: Mapping[int, str], new: Mapping[int, str]) -> Iterator[
                 yield Change("broker", "good", f"Broker {broker} was started")
 
 
-def _first_names(names: Iterable[str]) -> str:
-    names = list(names)
+def _first_names(names: list[str]) -> str:
     more = f" and {len(names) - _MAX_NAMES:,} more" if len(names) > _MAX_NAMES else ""
     return ", ".join(names[:_MAX_NAMES]) + more

@@ -192,7 +192,7 @@ def group(monitor: Monitor, selection: Selection) -> dict[str, Any] | None:
     """One group, with its members and a page of its partitions."""
     if not (found := monitor.groups.get(selection.name)):
         return None
-    owners = {key: member.id for member in found.members for key in member.partitions}
+    owners: dict[PartitionKey, str] = {key: m.id for m in found.members for key in m.partitions}
     page = _page(sorted({*owners, *found.committed}), selection)
     rows = [
         {

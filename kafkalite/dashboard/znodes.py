@@ -11,10 +11,10 @@ from msgspec import Meta, Struct
 
 from kafkalite.broker.metadata.zookeeper_access import read_access
 from kafkalite.client import Admin, KafkaError
-from kafkalite.dashboard.errors import DashboardError
 from kafkalite.dashboard.monitor import CLIENT_ID, Monitor
 from kafkalite.dashboard.redaction import redact
 from kafkalite.store.interface import Denied, Store, StoreError
+from kafkalite.web.errors import HttpError
 from kafkalite_zk.access import Access
 from kafkalite_zk.client.store import open_kazoo_store
 
@@ -31,7 +31,7 @@ class Znode(NamedTuple):
     owner: int = 0
 
 
-# Gives None for a path that does not exist, and raises `DashboardError` if it cannot tell.
+# Gives None for a path that does not exist, and raises `HttpError` if it cannot tell.
 ZnodeSource = Callable[[str], Awaitable[Znode | None]]
 
 Path = Annotated[str, Meta(pattern=r"^(/|(/(?!\.\.?(/|$))[^/\x00-\x1f]+)+)\Z", max_length=2000)]
@@ -115,7 +115,7 @@ class BrokersZooKeeper:
             return Znode(_FORBIDDEN, [])
         except (KafkaError, StoreError, ValueError, trio.TooSlowError) as error:
             cause = str(error).removesuffix(".") or "it did not answer"
-            raise DashboardError(f"Cannot read ZooKeeper: {cause}.") from None
+            raise HttpError(f"Cannot read ZooKeeper: {cause}.") from None
 
     async def _hold_session(self, task_status: trio.TaskStatus[Store]) -> None:
         self._connect = self._connect or await self._ask_a_broker()
@@ -131,10 +131,10 @@ class BrokersZooKeeper:
 
     async def _ask_a_broker(self) -> str:
         if not (brokers := self._monitor.answering_brokers()):
-            raise DashboardError("No broker is answering, so ZooKeeper's address is not known.")
+            raise HttpError("No broker is answering, so ZooKeeper's address is not known.")
         broker, security = brokers[0], self._monitor.security
         async with Admin(str(broker.address), client_id=CLIENT_ID, security=security) as admin:
             (settings,) = (await admin.describe_configs("broker", str(broker.id))).values()
         if (setting := settings.get("zookeeper.connect")) and setting.value:
             return setting.value
-        raise DashboardError("This cluster's brokers name no ZooKeeper.")
+        raise HttpError("This cluster's brokers name no ZooKeeper.")

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
-from kafkalite.dashboard.errors import DashboardError
 from kafkalite.dashboard.model import Action
 from kafkalite.local.cluster import LocalCluster
 from kafkalite.local.errors import ClusterError
 from kafkalite.system.processes import StartError
+from kafkalite.web.errors import HttpError
 
 _METHODS: dict[Action, Callable[[LocalCluster, int], None]] = {
     "kill": LocalCluster.kill,
@@ -30,4 +30,4 @@ class LocalProcesses:
         try:
             _METHODS[action](self._cluster, broker_id)
         except (ClusterError, StartError) as error:
-            raise DashboardError(str(error)) from None
+            raise HttpError(str(error)) from None

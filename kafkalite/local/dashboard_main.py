@@ -6,7 +6,6 @@ import socket
 import trio
 
 from kafkalite.broker.process.log_format import log_to_stderr
-from kafkalite.dashboard.errors import DashboardError
 from kafkalite.dashboard.guard import Guard
 from kafkalite.dashboard.server import serve
 from kafkalite.dashboard.znodes import Snapshots
@@ -14,6 +13,7 @@ from kafkalite.local.cluster import LocalCluster
 from kafkalite.local.dashboard_controls import LocalProcesses
 from kafkalite.local.errors import ClusterError
 from kafkalite.local.ports import HOST
+from kafkalite.web.errors import HttpError
 
 
 async def _run(directory: str, listener_fd: int, lifeline_fd: int | None) -> None:
@@ -23,7 +23,7 @@ async def _run(directory: str, listener_fd: int, lifeline_fd: int | None) -> Non
         try:
             return cluster.znodes()
         except ClusterError as error:
-            raise DashboardError(str(error)) from None
+            raise HttpError(str(error)) from None
 
     async def end_with_owner(fd: int) -> None:
         await trio.lowlevel.wait_readable(fd)

@@ -11,7 +11,11 @@ from kafkalite.protocol.consumer_protocol import PROTOCOL_TYPE
 from kafkalite.protocol.errors import ErrorCode
 from kafkalite.protocol.messages.common import by_topic
 from kafkalite.protocol.messages.delete_groups import DELETE_GROUPS, DeleteGroupsRequest
-from kafkalite.protocol.messages.describe_groups import DESCRIBE_GROUPS, DescribeGroupsRequest
+from kafkalite.protocol.messages.describe_groups import (
+    DESCRIBE_GROUPS,
+    DescribedGroup,
+    DescribeGroupsRequest,
+)
 from kafkalite.protocol.messages.list_groups import LIST_GROUPS, ListGroupsRequest
 from kafkalite.protocol.messages.offset_delete import (
     OFFSET_DELETE,
@@ -40,7 +44,15 @@ async def describe(cluster: Cluster, coordinator: GroupCoordinator) -> GroupInfo
     if group.group_state == "Dead":  # how a coordinator says that it has no such group
         coordinator.check(ErrorCode.GROUP_ID_NOT_FOUND, "describe")
     racks = {broker.node_id: broker.rack for broker in (await cluster.metadata([])).brokers}
-    members = [
+    broker = BrokerInfo(broker_id, host, port, racks.get(broker_id))
+    members = read_members(group)
+    return GroupInfo(
+        group.group_id, group.group_state, group.protocol_type, group.protocol_data, broker, members
+    )
+
+
+def read_members(group: DescribedGroup) -> list[MemberInfo]:
+    return [
         MemberInfo(
             member.member_id,
             member.group_instance_id,
@@ -50,10 +62,6 @@ async def describe(cluster: Cluster, coordinator: GroupCoordinator) -> GroupInfo
         )
         for member in sorted(group.members, key=lambda member: member.member_id)
     ]
-    broker = BrokerInfo(broker_id, host, port, racks.get(broker_id))
-    return GroupInfo(
-        group.group_id, group.group_state, group.protocol_type, group.protocol_data, broker, members
-    )
 
 
 async def delete(coordinator: GroupCoordinator) -> None:

@@ -1,8 +1,8 @@
 import msgpack
 import pytest
 
-from kafkalite.dashboard.errors import DashboardError
 from kafkalite.dashboard.payloads import parse, show
+from kafkalite.web.errors import HttpError
 
 
 @pytest.mark.parametrize(
@@ -47,5 +47,5 @@ def test_typed_values_become_bytes():
     assert parse("ff 00", "binary") == b"\xff\x00"
     assert parse("ignored", "null") is None
     for format in "json", "msgpack", "binary":
-        with pytest.raises(DashboardError, match="must be written as"):
+        with pytest.raises(HttpError, match="must be written as"):
             parse("{", format)

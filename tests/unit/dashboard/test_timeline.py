@@ -1,4 +1,5 @@
-from kafkalite.dashboard.model import Group, GroupMember, Layout, PartitionInfo
+from kafkalite.client import MemberInfo
+from kafkalite.dashboard.model import Group, Layout, PartitionInfo
 from kafkalite.dashboard.timeline import group_changes, layout_changes
 
 
@@ -31,7 +32,9 @@ def test_losing_and_regaining_a_leader():
 
 def test_a_rebalance_between_two_looks_shows_in_the_members():
     def stable(*ids):
-        return Group("g", "Stable", "range", 1, [GroupMember(id_, "", "", []) for id_ in ids], {})
+        return Group(
+            "g", "Stable", "range", 1, [MemberInfo(id_, None, "", "", []) for id_ in ids], {}
+        )
 
     assert told(group_changes(stable("a"), stable("a"))) == []
     assert told(group_changes(stable("a"), stable("b"))) == [
