@@ -52,16 +52,12 @@ def spawn_broker(
     `gate_fd`, the broker only loads its code until that pipe is closed.
     """
     gate = [] if gate_fd is None else [gate_fd]
+    gate_flags = [f"--gate-fd={fd}" for fd in gate]
     reading, writing = os.pipe()
     with open(reading, "rb") as report:
         try:
             child = spawn(
-                [
-                    *_command(config, overrides, module),
-                    "--ready-fd",
-                    str(writing),
-                    *(f"--gate-fd={fd}" for fd in gate),
-                ],
+                [*_command(config, overrides, module), "--ready-fd", str(writing), *gate_flags],
                 log=log,
                 detach=detach,
                 lifeline_flag="--lifeline-fd",

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import signal
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 
 from kafkalite.local.broker_process import BROKER_MODULE, spawn_broker
@@ -38,19 +38,14 @@ class ProcessRunner(Runner):
         return [*map(self.broker, plan.broker_ids if plan else self._brokers), self._zookeeper]
 
     def start_all(self, broker_ids: Iterable[int], timeout_s: float) -> None:
-        if read_plan(self._directory).owns_zookeeper:
+        if owns_zookeeper := read_plan(self._directory).owns_zookeeper:
             find_jars()  # This may download them, and Ctrl-C should not have to wait for that.
-            self.start_brokers(broker_ids, timeout_s, meanwhile=self._start_zookeeper)
-        else:
-            self.start_brokers(broker_ids, timeout_s)
+        self.start_brokers(broker_ids, timeout_s, with_zookeeper=owns_zookeeper)
 
     def start_brokers(
-        self,
-        broker_ids: Iterable[int],
-        timeout_s: float,
-        meanwhile: Callable[[], None] = lambda: None,
+        self, broker_ids: Iterable[int], timeout_s: float, *, with_zookeeper: bool = False
     ) -> None:
-        """The brokers load their code during `meanwhile`, and look for ZooKeeper after it."""
+        """The brokers load their code while ZooKeeper starts, and look for it only after that."""
         reading, writing = os.pipe()
         with open(reading), open(writing, "w") as gate, contextlib.ExitStack() as killed_on_failure:
             starting = {}
@@ -66,7 +61,8 @@ class ProcessRunner(Runner):
                 with interrupts_deferred():
                     starting[broker_id] = killed_on_failure.enter_context(spawning)
                     broker.record(starting[broker_id].child)
-            meanwhile()
+            if with_zookeeper:
+                self._start_zookeeper()
             gate.close()
             for broker_id, each in starting.items():
                 try:

@@ -13,7 +13,7 @@ from kafkalite.broker.metadata.lost_replicas import explain_loss
 from kafkalite.local.ports import HOST
 from kafkalite.net.blocking_metadata import request_metadata
 from kafkalite.net.network import Address
-from kafkalite.protocol.api import Api
+from kafkalite.protocol.api import Api, Request, Response
 from kafkalite.protocol.messages.metadata import (
     METADATA,
     MetadataRequest,
@@ -26,8 +26,6 @@ if TYPE_CHECKING:
     from kafkalite.client import Security
 
 Found = TypeVar("Found")
-Request = TypeVar("Request")
-Response = TypeVar("Response")
 
 CLIENT_ID = "kl-cluster"
 

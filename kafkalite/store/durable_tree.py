@@ -13,7 +13,7 @@ from pathlib import Path
 import msgspec
 
 from kafkalite.store.interface import Op, StoreError
-from kafkalite.store.tree import Changes, Tree, _Znode
+from kafkalite.store.tree import Changes, Tree, Znode
 
 FORMAT_VERSION = 1
 
@@ -26,7 +26,7 @@ _MIN_REWRITE_BYTES = 1024 * 1024
 
 class _Entry(msgspec.Struct):
     zxid: int
-    znodes: dict[str, _Znode | None]
+    znodes: dict[str, Znode | None]
 
 
 class DurableTree(Tree):
@@ -49,7 +49,7 @@ class DurableTree(Tree):
         return changes
 
     def _load(self) -> None:
-        znodes: dict[str, _Znode | None] = {}
+        znodes: dict[str, Znode | None] = {}
         for entry in self._entries(self._path.read_bytes()):
             self._zxid = entry.zxid
             znodes |= entry.znodes

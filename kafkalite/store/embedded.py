@@ -87,9 +87,6 @@ class EmbeddedZooKeeper:
             return node
         return self._tree.children(read.path) if read.view is View.CHILDREN else True
 
-    def _read_many(self, read: ReadMany) -> Reply:
-        return [self._tree.get(path) for path in read.paths]
-
     def _write(self, session: _ServerSession, write: Write) -> Reply:
         try:
             self._fire_watches(self._tree.apply(write.ops, session.id))
@@ -214,10 +211,8 @@ class EmbeddedClient:
         to_server.send(partial(self._handshake, session, session.connection))
 
     def _handshake(self, session: _ServerSession, connection: _Connection) -> None:
-        if not session.owner.session_id:
-            self._server._sessions[session.id] = (
-                session  # not opened yet, so it cannot have expired
-            )
+        if not session.owner.session_id:  # It is not open yet, so it cannot have expired.
+            self._server._sessions[session.id] = session
         if session.id not in self._server._sessions:
             connection.to_client.send(session.owner.on_expired)
             return
@@ -235,7 +230,7 @@ class EmbeddedClient:
         if isinstance(request, Read):
             reply = self._server._read(connection, request)
         elif isinstance(request, ReadMany):
-            reply = self._server._read_many(request)
+            reply = [self._server._tree.get(path) for path in request.paths]
         elif not self._lost_replies:
             reply = self._server._write(session, request)
         else:

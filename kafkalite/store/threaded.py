@@ -66,8 +66,18 @@ class ThreadedClient:
     async def __call__(self) -> AsyncIterator[Store]:
         """A `Connector`."""
         session = Session()
-        relay = _Relay(session, self._post)
-        self._post(partial(self._server._nursery.start_soon, self._hold, relay))
+        relay, holding = _Relay(session, self._post), trio.CancelScope()
+
+        async def hold() -> None:
+            with holding:
+                async with self._client.connect(relay):
+                    await trio.sleep_forever()
+
+        def release() -> None:
+            if not self._is_dead:  # a crashed machine closes no session
+                holding.cancel()
+
+        self._post(partial(self._server._nursery.start_soon, hold))
         try:
             with trio.move_on_after(self._connection_timeout) as opening:
                 await session.wait_opened()
@@ -78,7 +88,7 @@ class ThreadedClient:
             yield session
         finally:
             session.close()
-            self._post(relay.released.set)
+            self._post(release)
 
     def cut(self, reason: str) -> None:
         """The link stays cut until it has been healed for every reason."""
@@ -106,24 +116,12 @@ class ThreadedClient:
 
         self._post(die)
 
-    async def _hold(self, relay: "_Relay") -> None:
-        async def release() -> None:
-            await relay.released.wait()
-            if not self._is_dead:  # a crashed machine closes no session
-                nursery.cancel_scope.cancel()
-
-        async with trio.open_nursery() as nursery:
-            nursery.start_soon(release)
-            async with self._client.connect(relay):
-                await trio.sleep_forever()
-
 
 class _Relay(Session):
     """Stands in on the server's loop for a session on the client's, and passes on each event."""
 
     def __init__(self, owner: Session, to_server: Callable[[Callable[[], object]], None]) -> None:
         super().__init__()
-        self.released = trio.Event()
         self._owner = owner
         self._to_owner = partial(_post, trio.lowlevel.current_trio_token())
         self._to_server = to_server

@@ -21,7 +21,7 @@ Changes = list[tuple[Change, str]]
 
 
 @dataclass(frozen=True, slots=True)
-class _Znode:
+class Znode:
     node: Node
     children_created: int = 0  # numbers the next sequential child; deletions do not count
 
@@ -29,9 +29,9 @@ class _Znode:
 class Tree:
     def __init__(self) -> None:
         self._zxid = 0
-        self._znodes = {"/": _Znode(Node(b"", version=0, czxid=0, mzxid=0, ephemeral_owner=0))}
+        self._znodes = {"/": Znode(Node(b"", version=0, czxid=0, mzxid=0, ephemeral_owner=0))}
         self._children: dict[str, dict[str, None]] = {}  # dicts, for an order that never varies
-        self._undo: list[tuple[str, _Znode | None]] = []
+        self._undo: list[tuple[str, Znode | None]] = []
 
     def get(self, path: str) -> Node | None:
         znode = self._znodes.get(path)
@@ -94,14 +94,14 @@ class Tree:
             raise StoreError(f"ZooKeeper refused {op.path}: an ephemeral node cannot have children")
         owner = session_id if op.ephemeral else 0
         self._update(parent_path, replace(parent, children_created=parent.children_created + 1))
-        self._update(path, _Znode(Node(op.data, 0, self._zxid, self._zxid, owner)))
+        self._update(path, Znode(Node(op.data, 0, self._zxid, self._zxid, owner)))
         return [(Change.DATA, path), (Change.CHILDREN, parent_path)]
 
-    def _update(self, path: str, znode: _Znode | None) -> None:
+    def _update(self, path: str, znode: Znode | None) -> None:
         self._undo.append((path, self._znodes.get(path)))
         self._place(path, znode)
 
-    def _place(self, path: str, znode: _Znode | None) -> None:
+    def _place(self, path: str, znode: Znode | None) -> None:
         parent_path, name = _split(path)
         if znode is None:
             del self._znodes[path], self._children[parent_path][name]

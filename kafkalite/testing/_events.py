@@ -18,7 +18,7 @@ class Timeline:
 
     def lines(self) -> list[str]:
         events = list(self._actions)
-        for log in self._logs():
+        for log in sorted(self._directory.glob("broker-*/server.log")):
             text = log.read_bytes().decode(errors="replace")
             source = log.parent.name.replace("-", " ")
             events += [(time, source, message) for time, message in _LOG_LINE.findall(text)]
@@ -27,6 +27,3 @@ class Timeline:
 
     def report(self) -> str:
         return "\n".join(["Recent events in the Kafka cluster:", *self.lines()[-_RECENT:]])
-
-    def _logs(self) -> list[Path]:
-        return sorted(self._directory.glob("broker-*/server.log"))

@@ -120,7 +120,7 @@ class FaultInjector:
         with self._changing("heal all links") as faults:
             faults.cuts.clear()
         while self._cut_from_store:
-            if self._state(broker_id := self._cut_from_store.pop()) == "running":
+            if self.cluster.broker(broker_id := self._cut_from_store.pop()).state == "running":
                 self.command(broker_id, "cut_store", False)
 
     def enforce(self, rule: Rule, action: str) -> Fault:
@@ -139,9 +139,6 @@ class FaultInjector:
         broker = self.cluster.broker(broker_id)
         if states and (state := broker.state) not in states:
             raise ClusterError(f"Broker {broker_id} is {state}, not {states[0]}.")
-
-    def _state(self, broker_id: int) -> State:
-        return self.cluster.broker(broker_id).state
 
     def _require_link_to_controller(self, broker_id: int) -> None:
         """A broker is not ready until the controller has told it of the cluster."""
@@ -173,7 +170,7 @@ class FaultInjector:
 
     def _await_peer_connections(self, broker_id: int) -> None:
         """Peers notice a death only if they have reached the broker since it last registered."""
-        if self._state(broker_id) != "running" or broker_id in self._cut_from_store:
+        if self.cluster.broker(broker_id).state != "running" or broker_id in self._cut_from_store:
             return
 
         def find_unconnected_peer() -> str | None:

@@ -5,8 +5,7 @@ For the same reason it uses nothing that pytest 6.2, or the pluggy of that time,
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -36,19 +35,13 @@ def pytest_configure(config: pytest.Config) -> None:
 @pytest.fixture
 def kafka(request: pytest.FixtureRequest) -> Iterator[Cluster]:
     """One broker that is this test's own. A new one is as quick as cleaning a used one."""
-    from kafkalite.testing import Cluster
-
-    with Cluster(**_options(request, brokers=1)) as cluster, _reported(request, cluster):
-        yield cluster
+    yield from _run_cluster(request, brokers=1)
 
 
 @pytest.fixture
 def kafka_cluster(request: pytest.FixtureRequest) -> Iterator[Cluster]:
     """Three brokers that are this test's own."""
-    from kafkalite.testing import Cluster
-
-    with Cluster(**_options(request, brokers=3)) as cluster, _reported(request, cluster):
-        yield cluster
+    yield from _run_cluster(request, brokers=3)
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -89,14 +82,14 @@ def _options(request: pytest.FixtureRequest, *, brokers: int) -> dict[str, Any]:
     return options | {"settings": settings}
 
 
-@contextlib.contextmanager
-def _reported(request: pytest.FixtureRequest, cluster: Cluster) -> Iterator[None]:
-    _restore_loggers()
-    reporters: dict[str | None, Callable[[], str]] = vars(request.node).setdefault(_REPORTERS, {})
-    reporters[request.fixturename] = cluster._timeline.report
-    try:
-        yield
-    finally:
+def _run_cluster(request: pytest.FixtureRequest, *, brokers: int) -> Iterator[Cluster]:
+    from kafkalite.testing import Cluster
+
+    with Cluster(**_options(request, brokers=brokers)) as cluster:
+        _restore_loggers()
+        reporters = vars(request.node).setdefault(_REPORTERS, {})
+        reporters[request.fixturename] = cluster._timeline.report
+        yield cluster
         # A failed teardown is reported only after the cluster has been removed.
         events = cluster._timeline.report()
         reporters[request.fixturename] = lambda: events

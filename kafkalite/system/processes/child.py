@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Self
 
@@ -20,23 +21,16 @@ class StartError(Exception):
     """A server that cannot start. The message is one line, with the cause and the remedy."""
 
 
+@dataclass(frozen=True, slots=True)
 class Child:
     """A process that this one spawned. As a context manager, it is stopped on exit."""
 
-    def __init__(
-        self,
-        popen: subprocess.Popen[bytes],
-        log: Path,
-        log_before: os.stat_result,
-        relay: subprocess.Popen[bytes] | None,
-        cleanup: contextlib.ExitStack,
-    ) -> None:
-        self.process = Process.of(popen.pid)
-        self.log = log
-        self._popen = popen
-        self._log_before = log_before
-        self._relay = relay
-        self._ties = cleanup
+    process: Process
+    log: Path
+    _log_before: os.stat_result
+    _popen: subprocess.Popen[bytes]
+    _relay: subprocess.Popen[bytes] | None
+    _cleanup: contextlib.ExitStack
 
     def exit_code(self) -> int | None:
         return self._popen.poll()
@@ -69,7 +63,7 @@ class Child:
 
     def _reap(self) -> None:
         self._popen.wait()
-        self._ties.close()
+        self._cleanup.close()
 
     def __enter__(self) -> Self:
         return self
@@ -102,17 +96,14 @@ def spawn(
     log.parent.mkdir(parents=True, exist_ok=True)
     with log.open("ab") as output, contextlib.ExitStack() as cleanup:
         log_before, log_name = os.fstat(output.fileno()), str(log.absolute())
-        relay = _start_relay(log_name, output, cleanup) if relay_log else None
+        relay = cleanup.enter_context(_start_relay(log_name, output)) if relay_log else None
         group = None
         if not detach and lifeline_flag:
             theirs, ours = os.pipe()
             cleanup.callback(os.close, theirs)
             cleanup.callback(os.close, ours)
-            command, pass_fds, group = (
-                [*command, lifeline_flag, str(theirs)],
-                [*pass_fds, theirs],
-                0,
-            )
+            command, pass_fds = [*command, lifeline_flag, str(theirs)], [*pass_fds, theirs]
+            group = 0
         elif not detach:
             guard = subprocess.Popen(
                 _GUARD,
@@ -133,16 +124,12 @@ def spawn(
                 start_new_session=detach,
                 process_group=group,
             )
-        return Child(popen, log, log_before, relay, cleanup.pop_all())
+        return Child(Process.of(popen.pid), log, log_before, popen, relay, cleanup.pop_all())
 
 
-def _start_relay(
-    log: str, output: IO[bytes], cleanup: contextlib.ExitStack
-) -> subprocess.Popen[bytes]:
+def _start_relay(log: str, output: IO[bytes]) -> subprocess.Popen[bytes]:
     """In a session of its own, so that no signal for the server or for us ends it first."""
     command = [sys.executable, "-I", "-S", log_files.__file__, log]
-    return cleanup.enter_context(
-        subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=output, stderr=output, start_new_session=True
-        )
+    return subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=output, stderr=output, start_new_session=True
     )

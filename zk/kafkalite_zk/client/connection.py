@@ -203,9 +203,7 @@ class _ConnectionHandler(ConnectionHandler):  # type: ignore[misc]
     def _invoke(self, timeout: float, request: Any, xid: int | None = None) -> Any:
         if not isinstance(request, Connect):
             return super()._invoke(timeout, request, xid)
-        answer, zxid = super()._invoke(
-            None, request
-        )  # the connection's owner decides how long to wait
+        answer, zxid = super()._invoke(None, request)  # The connection's owner keeps the time.
         self._connection.granted = ConnectResponse(
             answer.session_id, answer.passwd, answer.time_out / 1000
         )

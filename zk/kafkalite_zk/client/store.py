@@ -19,7 +19,7 @@ from kafkalite.net.tls_errors import explain_tls_failure, refuses_certificate
 from kafkalite.store.interface import Denied, StoreError, Unreachable, Untrusted
 from kafkalite.store.session import Acl, Request, Session
 from kafkalite_zk.access import ANONYMOUS, Access
-from kafkalite_zk.client import messages as kazoo_messages
+from kafkalite_zk.client import messages
 from kafkalite_zk.client.connection import Connection, ConnectResponse
 from kafkalite_zk.client.protection import OPEN, Protection
 from kafkalite_zk.connect_string import ConnectString, parse_connect_string
@@ -174,7 +174,7 @@ class _Reconnector:
                     if self._granted and server not in self.untrusted:
                         log.warning("Cannot return to ZooKeeper at %s:%d: %s", *server, cause)
                     self.untrusted.add(server)
-                    if len(self.untrusted) == len(self._handshake_timeouts):
+                    if len(self.untrusted) == len(set(self._servers)):
                         self.opening.cancel()  # every server has refused, so stop waiting
                     await trio.sleep(_MAX_RETRY_DELAY)  # handshakes cost the server too
 
@@ -212,7 +212,8 @@ class _Reconnector:
                         f"the server hung up (not ZooKeeper, no quorum, at its limit, or {hint})"
                     )
                 if granted.expired:
-                    self._expire()
+                    self._scope.cancel()
+                    self._session.on_expired()
                     return
                 self._granted, self._timeout = granted, granted.timeout
                 self.failures.pop(server, None)
@@ -266,10 +267,6 @@ class _Reconnector:
         self._retry_delay = _FIRST_RETRY_DELAY
         self._session.on_disconnected()
 
-    def _expire(self) -> None:
-        self._scope.cancel()
-        self._session.on_expired()
-
 
 async def _start_tls(plain: socket.socket, context: ssl.SSLContext, host: str) -> ssl.SSLSocket:
     """Shake hands on the loop, where it can be cancelled. The result takes `plain` over."""
@@ -303,20 +300,20 @@ class _Transport:
 
     def send(self, request: Request) -> None:
         session = self._session
-        message = kazoo_messages.encode(request, session.chroot, session.acl_for, self._on_event)
+        message = messages.encode(request, session.chroot, session.acl_for, self._on_event)
         self._connection.send(message, partial(self._on_result, request))
 
     def _on_result(self, request: Request, result: Any) -> None:
         if self._failed:
             return  # replies are matched by order, which a missing one has upset
         try:
-            reply = kazoo_messages.decode(request, result)
-        except kazoo_messages.Unanswered:
+            reply = messages.decode(request, result)
+        except messages.Unanswered:
             self._failed = True
             self._connection.abort()
         else:
             self._session.on_reply(reply)
 
     def _on_event(self, event: Any) -> None:
-        if change := kazoo_messages.CHANGES.get(event.type):
+        if change := messages.CHANGES.get(event.type):
             self._session.on_change(change, event.path.removeprefix(self._session.chroot) or "/")

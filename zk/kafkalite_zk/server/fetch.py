@@ -38,50 +38,30 @@ class Jar(NamedTuple):
         return path.exists() and hashlib.sha256(path.read_bytes()).hexdigest() == self.sha256
 
 
-JARS = [
-    Jar(
-        "org.apache.zookeeper",
-        "zookeeper",
-        VERSION,
-        "7bb3bb38bbddbc71424c59a7a0b170a1b2147313a84c972225ab0568dab513bf",
+_SHA256_BY_COORDINATES = {
+    f"org.apache.zookeeper:zookeeper:{VERSION}": (
+        "7bb3bb38bbddbc71424c59a7a0b170a1b2147313a84c972225ab0568dab513bf"
     ),
-    Jar(
-        "org.apache.zookeeper",
-        "zookeeper-jute",
-        VERSION,
-        "bd9750935add09b6cb920f7bcf0fa7b9a8165c45cdafd8ee1fc6808c46ec9094",
+    f"org.apache.zookeeper:zookeeper-jute:{VERSION}": (
+        "bd9750935add09b6cb920f7bcf0fa7b9a8165c45cdafd8ee1fc6808c46ec9094"
     ),
-    Jar(
-        "io.dropwizard.metrics",
-        "metrics-core",
-        "4.1.12.1",
-        "cec34936faa625039f4e46123eccaa10a9eb9d9a40c6075830cd81330e259cf9",
+    "io.dropwizard.metrics:metrics-core:4.1.12.1": (
+        "cec34936faa625039f4e46123eccaa10a9eb9d9a40c6075830cd81330e259cf9"
     ),
-    Jar(
-        "org.xerial.snappy",
-        "snappy-java",
-        "1.1.10.5",
-        "0f3f1857ed33116583f480b4df5c0218836c47bfbc9c6221c0d73f356decf37b",
+    "org.xerial.snappy:snappy-java:1.1.10.5": (
+        "0f3f1857ed33116583f480b4df5c0218836c47bfbc9c6221c0d73f356decf37b"
     ),
-    Jar(
-        "commons-io",
-        "commons-io",
-        "2.17.0",
-        "4aa4ca48f3dfd30b78220b7881d8cb93eac4093ec94361b6befa9487998a550b",
+    "commons-io:commons-io:2.17.0": (
+        "4aa4ca48f3dfd30b78220b7881d8cb93eac4093ec94361b6befa9487998a550b"
     ),
-    Jar(
-        "org.slf4j",
-        "slf4j-api",
-        "2.0.13",
-        "e7c2a48e8515ba1f49fa637d57b4e2f590b3f5bd97407ac699c3aa5efb1204a9",
+    "org.slf4j:slf4j-api:2.0.13": (
+        "e7c2a48e8515ba1f49fa637d57b4e2f590b3f5bd97407ac699c3aa5efb1204a9"
     ),
-    Jar(
-        "org.slf4j",
-        "slf4j-simple",
-        "2.0.13",
-        "3153fe1d689cffb94f1530b58470c306685ba68844de8857116e3b6ebb81d9f7",
+    "org.slf4j:slf4j-simple:2.0.13": (
+        "3153fe1d689cffb94f1530b58470c306685ba68844de8857116e3b6ebb81d9f7"
     ),
-]
+}
+JARS = [Jar._make([*name.split(":"), sha]) for name, sha in _SHA256_BY_COORDINATES.items()]
 
 _NETTY = {
     "buffer": "32226218d854c2e51d4935a7ebe4663b72ecb9af4da881b86bf518e61aed48d3",
