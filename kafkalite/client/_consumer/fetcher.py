@@ -31,6 +31,8 @@ _LAST_BY_NAME = 12  # the last version of Fetch that needs no topic ids
 _STALL_WARNING_AFTER = 10.0  # longer than a failover takes
 _FAILURES_WHILE_STALE = 50  # about as long
 
+_ByCursor = dict[Cursor, int]
+
 
 async def send_fetch(cluster: Cluster, leader: Address, request: FetchRequest) -> FetchResponse:
     """A Kafka whose topics have no ids still offers the versions that name topics only by id."""
@@ -40,7 +42,7 @@ async def send_fetch(cluster: Cluster, leader: Address, request: FetchRequest) -
 
 
 class _Fetch(NamedTuple):
-    offsets: dict[Cursor, int]
+    offsets: _ByCursor
     scope: trio.CancelScope
 
 
@@ -88,7 +90,7 @@ class Fetcher:
         """Start the fetches that are due, and return when to look again."""
         wake_at = math.inf
         self._lacks_room = False
-        by_leader: dict[Address, dict[Cursor, int]] = {}
+        by_leader: dict[Address, _ByCursor] = {}
         for partition, cursor in self.cursors.items():
             if topic := self._cluster.topics.get(partition.topic):
                 self._follow(cursor, topic.topic_id)
@@ -131,20 +133,22 @@ class Fetcher:
         return failures < _FAILURES_WHILE_STALE
 
     async def _fetch(self, leader: Address, fetch: _Fetch) -> None:
+        # The answers are of these epochs, whatever is heard of an election in the meantime.
+        epochs = {cursor: self._cluster.leader_epoch(cursor.partition) for cursor in fetch.offsets}
         with fetch.scope:
             try:
-                request = self._request(leader, fetch.offsets)
+                request = self._request(leader, fetch.offsets, epochs)
                 response = await send_fetch(self._cluster, leader, request)
                 check(response.error_code, f"fetch from {leader}")
             except KafkaError as error:
                 self._failed(fetch.offsets, error)
             else:
-                self._deliver(fetch.offsets, response)
+                self._deliver(fetch.offsets, epochs, response)
         del self._fetches[leader]
         self.changed.set()
         self._on_change()
 
-    def _request(self, leader: Address, offsets: dict[Cursor, int]) -> FetchRequest:
+    def _request(self, leader: Address, offsets: _ByCursor, epochs: _ByCursor) -> FetchRequest:
         # A leader fills its response in the order asked, so each partition takes a turn in front.
         self._rounds[leader] = turn = self._rounds.get(leader, -1) + 1
         wanted = sorted(offsets.items(), key=lambda item: item[0].partition)
@@ -154,7 +158,7 @@ class Fetcher:
             topic, index = cursor.partition
             if not topics or topics[-1].topic != topic:
                 topics.append(FetchTopic(topic, cursor.topic_id))
-            epoch = self._cluster.leader_epoch(cursor.partition)
+            epoch = epochs[cursor]
             # A log is not truncated within an epoch. And once Kafka has moved one to another disk,
             # it calls any offset out of range that comes with a current epoch that has no records.
             if (last_epoch := cursor.epoch_before(offset)) == epoch:
@@ -172,7 +176,7 @@ class Fetcher:
             topics=topics,
         )
 
-    def _deliver(self, offsets: dict[Cursor, int], response: FetchResponse) -> None:
+    def _deliver(self, offsets: _ByCursor, epochs: _ByCursor, response: FetchResponse) -> None:
         # By id where the broker can, so that a re-created topic is not read at an old offset.
         names = {cursor.topic_id: cursor.partition.topic for cursor in offsets}
         for topic in response.responses:
@@ -181,27 +185,27 @@ class Fetcher:
                 cursor = self.cursors.get(TopicPartition(name, answer.partition_index))
                 # The application may have moved the cursor while the fetch was out.
                 if cursor and cursor in offsets and cursor.fetch_offset == offsets[cursor]:
-                    self._deliver_to(cursor, answer)
+                    self._deliver_to(cursor, epochs[cursor], answer)
 
-    def _deliver_to(self, cursor: Cursor, answer: PartitionData) -> None:
+    def _deliver_to(self, cursor: Cursor, epoch: int, answer: PartitionData) -> None:
         """A reset waits until what was fetched before the log changed has been handed over."""
         offset, partition = cursor.fetch_offset, cursor.partition
         assert offset is not None
-        if answer.error_code == ErrorCode.OFFSET_OUT_OF_RANGE and not self._may_be_former_leader(
-            cursor
-        ):
-            self._retries.pop(partition, None)
-            cursor.reset = OutOfRange(offset)
-        elif answer.error_code == ErrorCode.OFFSET_OUT_OF_RANGE:
-            self._back_off(partition)
-            self._cluster.refresh_soon()
+        if answer.error_code == ErrorCode.OFFSET_OUT_OF_RANGE:
+            # A commit can be from a later epoch than the one whose leader we have asked.
+            if cursor.epoch_before(offset) > epoch and self._may_be_stale(cursor):
+                self._back_off(partition)
+                self._cluster.refresh_soon()
+            else:
+                self._retries.pop(partition, None)
+                cursor.reset = OutOfRange(offset)
         elif answer.error_code:
             self._failed([cursor], refusal(answer.error_code, f"read {partition}"))
         elif (diverging := answer.diverging_epoch).epoch >= 0:
             cursor.diverge(diverging.epoch, diverging.end_offset)
         else:
             self._retries.pop(partition, None)
-            cursor.confirm(self._cluster.leader_epoch(partition))
+            cursor.confirm(epoch)
             if answer.records:
                 assert not isinstance(answer.records, Deferred)
                 aborted = answer.aborted_transactions if self._read_committed else None
@@ -210,11 +214,6 @@ class Fetcher:
                 self.note_stall(cursor, f"A transaction has been open from offset {offset}.")
             else:
                 cursor.stalled_since = None
-
-    def _may_be_former_leader(self, cursor: Cursor) -> bool:
-        """A commit can be from a later epoch than the one whose leader we have asked."""
-        known = self._cluster.leader_epoch(cursor.partition)
-        return cursor.epoch_before(cursor.fetch_offset or 0) > known and self._may_be_stale(cursor)
 
     def _failed(self, cursors: Iterable[Cursor], error: KafkaError) -> None:
         for cursor in cursors:

@@ -85,6 +85,7 @@ class LatestOffsets:
 
     async def _find(self) -> None:
         cluster, time = self._cluster, NAMED_TIMES["latest"]
+        epochs = {p: cluster.leader_epoch(p) for p in self._wanted}  # of the leaders that we ask
         offsets, errors = await ask_leaders(cluster, list(self._wanted), time, self._read_committed)
         ends = self._found if self._coordinator else self._usable
         for partition, topic_id in list(self._wanted.items()):
@@ -93,7 +94,7 @@ class LatestOffsets:
                 del self._wanted[partition]
             elif (offset := offsets.get(partition)) is not None:
                 del self._wanted[partition]
-                ends[partition] = Commit(offset, cluster.leader_epoch(partition), topic_id)
+                ends[partition] = Commit(offset, epochs[partition], topic_id)
 
     async def store(self) -> None:
         """Commit the ends if this is the group's first start, or else drop them. One attempt."""
