@@ -134,19 +134,8 @@ class BrokerConnection:
             # If the password is no longer good, the next connection will say so.
             raise UnavailableError(f"{self.address} did not renew the login") from None
 
-    async def call(
-        self,
-        api: Api[Request, Response],
-        request: Request,
-        *,
-        wait: float = 0,
-        oldest: int = 0,
-        newest: int | None = None,
-    ) -> Response:
-        """`wait` is how long the request allows the broker to hold it."""
-        if self.must_renew_login:
-            await self.renew_login()
-        await self.send(api, request, wait=wait, oldest=oldest, newest=newest)
+    async def call(self, api: Api[Request, Response], request: Request) -> Response:
+        await self.send(api, request)
         return await self.receive(api)
 
     async def send(
@@ -159,6 +148,7 @@ class BrokerConnection:
         newest: int | None = None,
         is_answered: bool = True,
     ) -> None:
+        """`wait` is how long the request allows the broker to hold it."""
         assert self._connection
         version = self._choose_version(api, oldest, newest)
         self._sent = (self._sent + 1) % 2**31

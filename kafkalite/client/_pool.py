@@ -34,7 +34,10 @@ class Pool:
         idle = self._idle.setdefault(address, [])
         connection = idle.pop() if idle else await self.connect(address)
         try:
-            response = await connection.call(api, request, wait=wait, oldest=oldest, newest=newest)
+            if connection.must_renew_login:
+                await connection.renew_login()
+            await connection.send(api, request, wait=wait, oldest=oldest, newest=newest)
+            response = await connection.receive(api)
         except BaseException as error:
             self.discard(connection)
             # The others most likely broke with it, and each would cost an attempt to find out.
