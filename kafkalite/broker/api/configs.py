@@ -11,7 +11,7 @@ from kafkalite.broker.api.forwarding import administer, duplicate_error, repeate
 from kafkalite.broker.api.handler import Handler
 from kafkalite.broker.api.refusal import PerItem, Result, explained
 from kafkalite.broker.metadata import config_keys, control
-from kafkalite.broker.metadata.control import AlterConfig, ConfigEdit, Outcome
+from kafkalite.broker.metadata.control import AlterConfig, ConfigEdit
 from kafkalite.broker.metadata.model import ALL_BROKERS, default_min_isr
 from kafkalite.broker.metadata.settings import Origin, Setting, Settings
 from kafkalite.broker.metadata.topic_names import check_topic_name
@@ -38,10 +38,8 @@ from kafkalite.protocol.messages.describe_configs import (
 Entry = DescribeConfigsResourceResult
 
 _MAX_DESCRIBED = 10_000  # a resource takes a few bytes to ask for, and kilobytes to describe
-_AUTHORIZER_SETTINGS = (
-    config_keys.SUPER_USERS,
-    config_keys.ALLOW_WITHOUT_ACLS,
-)  # Kafka does not show these
+# Kafka does not show these.
+_AUTHORIZER_SETTINGS = (config_keys.SUPER_USERS, config_keys.ALLOW_WITHOUT_ACLS)
 _SHOWN_ONLY_IF_SET = (
     config_keys.LEADER_THROTTLED_RATE,
     config_keys.FOLLOWER_THROTTLED_RATE,
@@ -184,33 +182,19 @@ async def alter_configs(
         (r.resource_type, r.resource_name, [ConfigEdit(c.name, SET, c.value) for c in r.configs])
         for r in request.resources
     ]
-    outcomes = await _alter(context, changes, request.validate_only, replace_all=True)
-    return whole.AlterConfigsResponse(
-        responses=[
-            whole.AlterConfigsResourceResponse(o.error_code, o.error_message, kind, name)
-            for (kind, name, _), o in zip(changes, outcomes, strict=True)
-        ]
-    )
+    results = await _alter(context, changes, request.validate_only, replace_all=True)
+    return whole.AlterConfigsResponse(responses=results)
 
 
 async def incremental_alter_configs(
     context: Context, request: incremental.IncrementalAlterConfigsRequest
 ) -> incremental.IncrementalAlterConfigsResponse:
-    changes = [
-        (
-            r.resource_type,
-            r.resource_name,
-            [ConfigEdit(c.name, c.config_operation, c.value) for c in r.configs],
-        )
-        for r in request.resources
-    ]
-    outcomes = await _alter(context, changes, request.validate_only, replace_all=False)
-    return incremental.IncrementalAlterConfigsResponse(
-        responses=[
-            whole.AlterConfigsResourceResponse(o.error_code, o.error_message, kind, name)
-            for (kind, name, _), o in zip(changes, outcomes, strict=True)
-        ]
-    )
+    changes = []
+    for r in request.resources:
+        edits = [ConfigEdit(c.name, c.config_operation, c.value) for c in r.configs]
+        changes.append((r.resource_type, r.resource_name, edits))
+    results = await _alter(context, changes, request.validate_only, replace_all=False)
+    return incremental.IncrementalAlterConfigsResponse(responses=results)
 
 
 async def _alter(
@@ -218,7 +202,7 @@ async def _alter(
     changes: Sequence[tuple[int, str, list[ConfigEdit]]],
     validate_only: bool,
     replace_all: bool,
-) -> list[Outcome]:
+) -> list[whole.AlterConfigsResourceResponse]:
     twice = repeated((kind, name) for kind, name, _ in changes)
     operations: list[control.Operation | ApiError] = []
     for kind, name, edits in changes:
@@ -230,7 +214,11 @@ async def _alter(
             operations.append(AlterConfig(*_entity(context, kind, name), edits, replace_all))
         except ApiError as error:
             operations.append(error)
-    return await administer(context.services, operations, validate_only=validate_only)
+    outcomes = await administer(context.services, operations, validate_only=validate_only)
+    return [
+        whole.AlterConfigsResourceResponse(outcome.error_code, outcome.error_message, kind, name)
+        for (kind, name, _), outcome in zip(changes, outcomes, strict=True)
+    ]
 
 
 _Resource = TypeVar(
@@ -264,36 +252,26 @@ def _not_described(resource: DescribeConfigsResource, code: int) -> DescribeConf
     return explained(DescribeConfigsResult(code, None, kind, name))
 
 
-def _not_altered(resource: _Resource, code: int) -> whole.AlterConfigsResourceResponse:
+def _not_altered(
+    resource: whole.AlterConfigsResource | incremental.AlterConfigsResource, code: int
+) -> whole.AlterConfigsResourceResponse:
     kind, name = resource.resource_type, resource.resource_name
     return explained(whole.AlterConfigsResourceResponse(code, None, kind, name))
 
 
-_DESCRIBE_REFUSAL = PerItem[
-    DescribeConfigsRequest, DescribeConfigsResponse, DescribeConfigsResource, DescribeConfigsResult
-](
+_DESCRIBE_REFUSAL = PerItem(
     DESCRIBE_CONFIGS,
     _not_described,
     items=lambda request: request.resources,
     results=lambda response: response.results,
 )
-_ALTER_REFUSAL = PerItem[
-    whole.AlterConfigsRequest,
-    whole.AlterConfigsResponse,
-    whole.AlterConfigsResource,
-    whole.AlterConfigsResourceResponse,
-](
+_ALTER_REFUSAL = PerItem(
     whole.ALTER_CONFIGS,
     _not_altered,
     items=lambda request: request.resources,
     results=lambda response: response.responses,
 )
-_INCREMENTAL_REFUSAL = PerItem[
-    incremental.IncrementalAlterConfigsRequest,
-    incremental.IncrementalAlterConfigsResponse,
-    incremental.AlterConfigsResource,
-    whole.AlterConfigsResourceResponse,
-](
+_INCREMENTAL_REFUSAL = PerItem(
     incremental.INCREMENTAL_ALTER_CONFIGS,
     _not_altered,
     items=lambda request: request.resources,

@@ -52,16 +52,10 @@ def _refused(topic: CreatePartitionsTopic, code: int) -> CreatePartitionsTopicRe
     return explained(CreatePartitionsTopicResult(topic.name, code))
 
 
-_REFUSAL = PerTopic[
-    CreatePartitionsRequest,
-    CreatePartitionsResponse,
-    CreatePartitionsTopic,
-    CreatePartitionsTopicResult,
-](
+_REFUSAL = PerTopic(
     CREATE_PARTITIONS,
     _refused,
     items=lambda request: request.topics,
     results=lambda response: response.results,
-    name=lambda _, topic: topic.name,
 )
 HANDLER = Handler(CREATE_PARTITIONS, create_partitions, _guard, _REFUSAL)

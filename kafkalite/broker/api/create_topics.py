@@ -116,13 +116,10 @@ def _refused(topic: CreatableTopic, code: int) -> CreatableTopicResult:
     return explained(CreatableTopicResult(topic.name, error_code=code))
 
 
-_REFUSAL = PerTopic[
-    CreateTopicsRequest, CreateTopicsResponse, CreatableTopic, CreatableTopicResult
-](
+_REFUSAL = PerTopic(
     CREATE_TOPICS,
     _refused,
     items=lambda request: request.topics,
     results=lambda response: response.topics,
-    name=lambda _, topic: topic.name,
 )
 HANDLER = Handler(CREATE_TOPICS, create_topics, _guard, _REFUSAL)

@@ -103,15 +103,9 @@ def _take_refused(
             yield DeleteRecordsTopicResult(t.name, results)
 
 
-_REFUSAL = PerPartition[
-    DeleteRecordsRequest,
-    DeleteRecordsResponse,
-    DeleteRecordsTopicResult,
-    DeleteRecordsPartitionResult,
-](
-    DELETE_RECORDS,
-    _take_refused,
-    results=lambda response: response.topics,
-    contents=lambda topic: (topic.name, topic.partitions),
-)
+def _contents(topic: DeleteRecordsTopicResult) -> tuple[str, list[DeleteRecordsPartitionResult]]:
+    return topic.name, topic.partitions
+
+
+_REFUSAL = PerPartition(DELETE_RECORDS, _take_refused, lambda response: response.topics, _contents)
 HANDLER = Handler(DELETE_RECORDS, delete_records, on_topics(Operation.DELETE, _REFUSAL), _REFUSAL)

@@ -67,13 +67,12 @@ def _refused(topic: DeleteTopicState, code: int) -> DeletableTopicResult:
     return explained(DeletableTopicResult(topic.name, topic.topic_id, code))
 
 
-_REFUSAL = PerTopic[
-    DeleteTopicsRequest, DeleteTopicsResponse, DeleteTopicState, DeletableTopicResult
-](
-    DELETE_TOPICS,
-    _refused,
-    items=_topics,
-    results=lambda response: response.responses,
-    name=lambda context, topic: context.topic_name(topic.name, topic.topic_id),
-)
+class _Refusal(
+    PerTopic[DeleteTopicsRequest, DeleteTopicsResponse, DeleteTopicState, DeletableTopicResult]
+):
+    def name(self, context: Context, topic: DeleteTopicState) -> str | None:
+        return context.topic_name(topic.name, topic.topic_id)
+
+
+_REFUSAL = _Refusal(DELETE_TOPICS, _refused, _topics, lambda response: response.responses)
 HANDLER = Handler(DELETE_TOPICS, delete_topics, _guard, _REFUSAL)

@@ -62,13 +62,12 @@ def _take_refused(
             yield TopicResponse(t.name, [explained(PartitionResponse(*each)) for each in refused])
 
 
-_REFUSAL = PerPartition[
-    DescribeProducersRequest, DescribeProducersResponse, TopicResponse, PartitionResponse
-](
-    DESCRIBE_PRODUCERS,
-    _take_refused,
-    results=lambda response: response.topics,
-    contents=lambda topic: (topic.name, topic.partitions),
+def _contents(topic: TopicResponse) -> tuple[str, list[PartitionResponse]]:
+    return topic.name, topic.partitions
+
+
+_REFUSAL = PerPartition(
+    DESCRIBE_PRODUCERS, _take_refused, lambda response: response.topics, _contents
 )
 HANDLER = Handler(
     DESCRIBE_PRODUCERS, describe_producers, on_topics(Operation.READ, _REFUSAL), _REFUSAL

@@ -1,7 +1,5 @@
 """ElectLeaders, which the controller carries out."""
 
-from itertools import groupby
-
 from kafkalite.broker.api.authorization import on_cluster
 from kafkalite.broker.api.context import Context
 from kafkalite.broker.api.forwarding import administer
@@ -32,19 +30,14 @@ async def elect_leaders(context: Context, request: ElectLeadersRequest) -> Elect
         )
     elections = [ElectLeader(key, request.election_type == _UNCLEAN) for key in keys]
     outcomes = await administer(context.services, elections, request.timeout_ms)
-    results = [
-        (topic, PartitionResult(index, outcome.error_code, outcome.error_message))
-        for (topic, index), outcome in zip(keys, outcomes, strict=True)
+    results: dict[str, list[PartitionResult]] = {}
+    for (name, index), outcome in zip(keys, outcomes, strict=True):
         # When asked about everything, Kafka lists only the partitions that needed an election.
-        if request.topic_partitions is not None
-        or outcome.error_code != ErrorCode.ELECTION_NOT_NEEDED
-    ]
-    return ElectLeadersResponse(
-        replica_election_results=[
-            ReplicaElectionResult(topic, [result for _, result in group])
-            for topic, group in groupby(results, key=lambda pair: pair[0])
-        ]
-    )
+        if request.topic_partitions or outcome.error_code != ErrorCode.ELECTION_NOT_NEEDED:
+            result = PartitionResult(index, outcome.error_code, outcome.error_message)
+            results.setdefault(name, []).append(result)
+    topics = [ReplicaElectionResult(*topic) for topic in results.items()]
+    return ElectLeadersResponse(replica_election_results=topics)
 
 
 def _refuse(context: Context, request: ElectLeadersRequest, code: int) -> ElectLeadersResponse:

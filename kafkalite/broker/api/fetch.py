@@ -89,7 +89,8 @@ class _Attempt:
         self._backlog = 0
         self._must_answer = False
         for topic in request.topics:
-            answers = [self._answer(topic, wanted) for wanted in topic.partitions]
+            name = _topic_name(context, topic)
+            answers = [self._answer(name, wanted) for wanted in topic.partitions]
             self._response.responses.append(
                 FetchableTopicResponse(topic.topic, topic.topic_id, answers)
             )
@@ -140,13 +141,8 @@ class _Attempt:
                 ]
         return self._response
 
-    def _answer(self, topic: FetchTopic, wanted: FetchPartition) -> PartitionData:
+    def _answer(self, name: str | None, wanted: FetchPartition) -> PartitionData:
         context = self._context
-        name = (
-            topic.topic
-            if context.version < 13
-            else context.services.cache.topic_names.get(topic.topic_id)
-        )
         key = name or "", wanted.partition
         try:
             if name is None:
@@ -229,6 +225,10 @@ def _take_refused(
             yield FetchableTopicResponse(topic.topic, topic.topic_id, results)
 
 
+def _contents(topic: FetchableTopicResponse) -> tuple[tuple[str, bytes], list[PartitionData]]:
+    return (topic.topic, topic.topic_id), topic.partitions
+
+
 async def _throttled(
     pipeline: Pipeline,
     handle: Handle[FetchRequest, FetchResponse],
@@ -250,10 +250,5 @@ async def _throttled(
     return response
 
 
-_REFUSAL = PerPartition[FetchRequest, FetchResponse, FetchableTopicResponse, PartitionData](
-    FETCH,
-    _take_refused,
-    results=lambda response: response.responses,
-    contents=lambda topic: ((topic.topic, topic.topic_id), topic.partitions),
-)
+_REFUSAL = PerPartition(FETCH, _take_refused, lambda response: response.responses, _contents)
 HANDLER = Handler(FETCH, fetch, _guard, _REFUSAL, _throttled)

@@ -80,7 +80,7 @@ def _refused(key: str, code: int) -> Coordinator:
     return explained(Coordinator(key, -1, "", -1, code))
 
 
-_PER_KEY = PerItem[FindCoordinatorRequest, FindCoordinatorResponse, str, Coordinator](
+_PER_KEY = PerItem(
     FIND_COORDINATOR,
     _refused,
     items=lambda request: request.coordinator_keys,

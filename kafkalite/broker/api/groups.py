@@ -127,13 +127,13 @@ async def _guard_delete(
     )
 
 
-_DESCRIBE_REFUSAL = PerItem[DescribeGroupsRequest, DescribeGroupsResponse, str, DescribedGroup](
+_DESCRIBE_REFUSAL = PerItem(
     DESCRIBE_GROUPS,
     _not_described,
     items=lambda request: request.groups,
     results=lambda response: response.groups,
 )
-_DELETE_REFUSAL = PerItem[DeleteGroupsRequest, DeleteGroupsResponse, str, DeletableGroupResult](
+_DELETE_REFUSAL = PerItem(
     DELETE_GROUPS,
     DeletableGroupResult,
     items=lambda request: request.groups_names,

@@ -19,10 +19,8 @@ from kafkalite.protocol.messages.init_producer_id import (
 async def init_producer_id(
     context: Context, request: InitProducerIdRequest
 ) -> InitProducerIdResponse:
-    services, claimed = (
-        context.services,
-        ProducerIdAndEpoch(request.producer_id, request.producer_epoch),
-    )
+    services = context.services
+    claimed = ProducerIdAndEpoch(request.producer_id, request.producer_epoch)
     try:
         if (claimed.id == -1) != (claimed.epoch == -1):
             raise ApiError(ErrorCode.INVALID_REQUEST)

@@ -103,12 +103,9 @@ def _take_refused(
             yield ListOffsetsTopicResponse(t.name, results)
 
 
-_REFUSAL = PerPartition[
-    ListOffsetsRequest, ListOffsetsResponse, ListOffsetsTopicResponse, ListOffsetsPartitionResponse
-](
-    LIST_OFFSETS,
-    _take_refused,
-    results=lambda response: response.topics,
-    contents=lambda topic: (topic.name, topic.partitions),
-)
+def _contents(topic: ListOffsetsTopicResponse) -> tuple[str, list[ListOffsetsPartitionResponse]]:
+    return topic.name, topic.partitions
+
+
+_REFUSAL = PerPartition(LIST_OFFSETS, _take_refused, lambda response: response.topics, _contents)
 HANDLER = Handler(LIST_OFFSETS, list_offsets, on_topics(Operation.DESCRIBE, _REFUSAL), _REFUSAL)

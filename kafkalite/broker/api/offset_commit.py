@@ -1,6 +1,7 @@
 """OffsetCommit and TxnOffsetCommit."""
 
 from collections.abc import Iterator
+from typing import TypeVar
 
 from kafkalite.broker.api.authorization import Call
 from kafkalite.broker.api.context import Context, Verdict
@@ -12,28 +13,24 @@ from kafkalite.broker.transactions.transaction import ProducerIdAndEpoch
 from kafkalite.protocol.acls import Operation, Resource
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.messages import txn_offset_commit as txn
+from kafkalite.protocol.messages.common import PartitionError, TopicErrors
 from kafkalite.protocol.messages.offset_commit import (
     OFFSET_COMMIT,
     OffsetCommitRequest,
     OffsetCommitRequestPartition,
     OffsetCommitRequestTopic,
     OffsetCommitResponse,
-    OffsetCommitResponsePartition,
-    OffsetCommitResponseTopic,
 )
+from kafkalite.protocol.messages.offset_delete import OffsetDeleteRequest
+
+_Request = TypeVar("_Request", OffsetCommitRequest, txn.TxnOffsetCommitRequest, OffsetDeleteRequest)
 
 _UNKNOWN = ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
 
 
 async def offset_commit(context: Context, request: OffsetCommitRequest) -> OffsetCommitResponse:
     drop_if_overtaken(context, request.group_id, request.member_id)
-    outcomes = await _commit(context, request)
-    return OffsetCommitResponse(
-        topics=[
-            OffsetCommitResponseTopic(name, [OffsetCommitResponsePartition(*r) for r in results])
-            for name, results in outcomes
-        ]
-    )
+    return OffsetCommitResponse(topics=await _commit(context, request))
 
 
 async def txn_offset_commit(
@@ -53,19 +50,14 @@ async def txn_offset_commit(
             for p in topic.partitions
         ]
         plain.topics.append(OffsetCommitRequestTopic(topic.name, partitions))
-    response = txn.TxnOffsetCommitResponse()
-    for name, results in await _commit(context, plain, request):
-        answers = [txn.TxnOffsetCommitResponsePartition(*result) for result in results]
-        response.topics.append(txn.TxnOffsetCommitResponseTopic(name, answers))
-    return response
+    return txn.TxnOffsetCommitResponse(topics=await _commit(context, plain, request))
 
 
 async def _commit(
     context: Context,
     request: OffsetCommitRequest,
     transactional: txn.TxnOffsetCommitRequest | None = None,
-) -> list[tuple[str, list[tuple[int, ErrorCode]]]]:
-    """Each topic's name, with the outcome for each of its partitions."""
+) -> list[TopicErrors]:
     services = context.services
     known = {
         key: partition
@@ -84,16 +76,17 @@ async def _commit(
             outcomes = await services.groups.ask(request.group_id, committing.commit, call)
         except ApiError as error:
             outcomes = dict.fromkeys(known, error.code)
-    return [
-        (
-            topic.name,
-            [
-                (index, outcomes.get((topic.name, index), _UNKNOWN))
-                for index in dict.fromkeys(p.partition_index for p in topic.partitions)
-            ],
-        )
-        for topic in request.topics
-    ]
+    return results_of(request, outcomes)
+
+
+def results_of(request: _Request, outcomes: committing.Outcomes) -> list[TopicErrors]:
+    """Each partition is answered once. One that has no outcome does not exist."""
+    topics = []
+    for t in request.topics:
+        indexes = dict.fromkeys(p.partition_index for p in t.partitions)
+        results = [PartitionError(i, outcomes.get((t.name, i), _UNKNOWN)) for i in indexes]
+        topics.append(TopicErrors(t.name, results))
+    return topics
 
 
 async def _verify(context: Context, request: txn.TxnOffsetCommitRequest) -> ProducerIdAndEpoch:
@@ -144,45 +137,19 @@ async def _guard_txn(
     return await call.per_topic(_TXN_REFUSAL, Operation.READ)
 
 
-def _take_refused(
-    context: Context, request: OffsetCommitRequest, verdict: Verdict
-) -> Iterator[OffsetCommitResponseTopic]:
+def take_refused(context: Context, request: _Request, verdict: Verdict) -> Iterator[TopicErrors]:
     for t in request.topics:
         if refused := take_partitions(t.name, t.partitions, lambda p: p.partition_index, verdict):
-            results = [OffsetCommitResponsePartition(*each) for each in refused]
-            yield OffsetCommitResponseTopic(t.name, results)
+            yield TopicErrors(t.name, [PartitionError(*each) for each in refused])
 
 
-def _take_refused_txn(
-    context: Context, request: txn.TxnOffsetCommitRequest, verdict: Verdict
-) -> Iterator[txn.TxnOffsetCommitResponseTopic]:
-    for t in request.topics:
-        if refused := take_partitions(t.name, t.partitions, lambda p: p.partition_index, verdict):
-            results = [txn.TxnOffsetCommitResponsePartition(*each) for each in refused]
-            yield txn.TxnOffsetCommitResponseTopic(t.name, results)
+def contents(topic: TopicErrors) -> tuple[str, list[PartitionError]]:
+    return topic.name, topic.partitions
 
 
-_REFUSAL = PerPartition[
-    OffsetCommitRequest,
-    OffsetCommitResponse,
-    OffsetCommitResponseTopic,
-    OffsetCommitResponsePartition,
-](
-    OFFSET_COMMIT,
-    _take_refused,
-    results=lambda response: response.topics,
-    contents=lambda topic: (topic.name, topic.partitions),
-)
-_TXN_REFUSAL = PerPartition[
-    txn.TxnOffsetCommitRequest,
-    txn.TxnOffsetCommitResponse,
-    txn.TxnOffsetCommitResponseTopic,
-    txn.TxnOffsetCommitResponsePartition,
-](
-    txn.TXN_OFFSET_COMMIT,
-    _take_refused_txn,
-    results=lambda response: response.topics,
-    contents=lambda topic: (topic.name, topic.partitions),
+_REFUSAL = PerPartition(OFFSET_COMMIT, take_refused, lambda response: response.topics, contents)
+_TXN_REFUSAL = PerPartition(
+    txn.TXN_OFFSET_COMMIT, take_refused, lambda response: response.topics, contents
 )
 HANDLERS = (
     Handler(OFFSET_COMMIT, offset_commit, _guard, _REFUSAL),

@@ -1,12 +1,11 @@
 """OffsetDelete."""
 
-from collections.abc import Iterator
-
 from kafkalite.broker.api.authorization import Call
-from kafkalite.broker.api.context import Context, Verdict
+from kafkalite.broker.api.context import Context
 from kafkalite.broker.api.group_membership import named
 from kafkalite.broker.api.handler import Handler
-from kafkalite.broker.api.refusal import PerPartition, take_partitions
+from kafkalite.broker.api.offset_commit import contents, results_of, take_refused
+from kafkalite.broker.api.refusal import PerPartition
 from kafkalite.broker.groups.offsets import cleanup
 from kafkalite.protocol.acls import Operation, Resource
 from kafkalite.protocol.errors import ApiError, ErrorCode
@@ -14,11 +13,7 @@ from kafkalite.protocol.messages.offset_delete import (
     OFFSET_DELETE,
     OffsetDeleteRequest,
     OffsetDeleteResponse,
-    OffsetDeleteResponsePartition,
-    OffsetDeleteResponseTopic,
 )
-
-_UNKNOWN = ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
 
 
 async def offset_delete(context: Context, request: OffsetDeleteRequest) -> OffsetDeleteResponse:
@@ -31,14 +26,7 @@ async def offset_delete(context: Context, request: OffsetDeleteRequest) -> Offse
         outcomes = error.code
     if isinstance(outcomes, ErrorCode):
         return OffsetDeleteResponse(error_code=outcomes)
-    response = OffsetDeleteResponse()
-    for topic in request.topics:
-        results = [
-            OffsetDeleteResponsePartition(index, outcomes.get((topic.name, index), _UNKNOWN))
-            for index in dict.fromkeys(p.partition_index for p in topic.partitions)
-        ]
-        response.topics.append(OffsetDeleteResponseTopic(topic.name, results))
-    return response
+    return OffsetDeleteResponse(topics=results_of(request, outcomes))
 
 
 async def _guard(call: Call[OffsetDeleteRequest, OffsetDeleteResponse]) -> OffsetDeleteResponse:
@@ -50,24 +38,5 @@ async def _guard(call: Call[OffsetDeleteRequest, OffsetDeleteResponse]) -> Offse
     return response
 
 
-def _take_refused(
-    context: Context, request: OffsetDeleteRequest, verdict: Verdict
-) -> Iterator[OffsetDeleteResponseTopic]:
-    for t in request.topics:
-        if refused := take_partitions(t.name, t.partitions, lambda p: p.partition_index, verdict):
-            results = [OffsetDeleteResponsePartition(*each) for each in refused]
-            yield OffsetDeleteResponseTopic(t.name, results)
-
-
-_REFUSAL = PerPartition[
-    OffsetDeleteRequest,
-    OffsetDeleteResponse,
-    OffsetDeleteResponseTopic,
-    OffsetDeleteResponsePartition,
-](
-    OFFSET_DELETE,
-    _take_refused,
-    results=lambda response: response.topics,
-    contents=lambda topic: (topic.name, topic.partitions),
-)
+_REFUSAL = PerPartition(OFFSET_DELETE, take_refused, lambda response: response.topics, contents)
 HANDLER = Handler(OFFSET_DELETE, offset_delete, _guard, _REFUSAL)

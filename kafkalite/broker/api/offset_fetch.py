@@ -93,9 +93,7 @@ def _refused_group(group: OffsetFetchRequestGroup, code: int) -> OffsetFetchResp
     return OffsetFetchResponseGroup(group.group_id, error_code=code)
 
 
-_PER_GROUP = PerItem[
-    OffsetFetchRequest, OffsetFetchResponse, OffsetFetchRequestGroup, OffsetFetchResponseGroup
-](
+_PER_GROUP = PerItem(
     OFFSET_FETCH,
     _refused_group,
     items=lambda request: request.groups,

@@ -8,7 +8,6 @@ from kafkalite.broker.api.handler import Handler
 from kafkalite.broker.api.refusal import PerPartition, take_partitions
 from kafkalite.protocol.acls import Operation, Resource
 from kafkalite.protocol.errors import ApiError
-from kafkalite.protocol.messages import offset_for_leader_epoch as epochs
 from kafkalite.protocol.messages.offset_for_leader_epoch import (
     OFFSET_FOR_LEADER_EPOCH,
     EpochEndOffset,
@@ -34,7 +33,7 @@ async def offset_for_leader_epoch(
             except ApiError as error:
                 result.error_code = error.code
             results.append(result)
-        response.topics.append(epochs.OffsetForLeaderTopicResult(topic.topic, results))
+        response.topics.append(OffsetForLeaderTopicResult(topic.topic, results))
     return response
 
 
@@ -55,15 +54,11 @@ def _take_refused(
             yield OffsetForLeaderTopicResult(t.topic, results)
 
 
-_REFUSAL = PerPartition[
-    OffsetForLeaderEpochRequest,
-    OffsetForLeaderEpochResponse,
-    OffsetForLeaderTopicResult,
-    EpochEndOffset,
-](
-    OFFSET_FOR_LEADER_EPOCH,
-    _take_refused,
-    results=lambda response: response.topics,
-    contents=lambda topic: (topic.topic, topic.partitions),
+def _contents(topic: OffsetForLeaderTopicResult) -> tuple[str, list[EpochEndOffset]]:
+    return topic.topic, topic.partitions
+
+
+_REFUSAL = PerPartition(
+    OFFSET_FOR_LEADER_EPOCH, _take_refused, lambda response: response.topics, _contents
 )
 HANDLER = Handler(OFFSET_FOR_LEADER_EPOCH, offset_for_leader_epoch, _guard, _REFUSAL)

@@ -6,8 +6,8 @@ Its guard uses that, and so do the faults of `kafkalite.testing`.
 
 What is refused is taken out of the request, so that the function which handles it never sees it.
 
-Write out the types of a `PerItem`, `PerTopic` or `PerPartition` in brackets. Left to infer them
-from lambdas, mypy settles for `Any` and checks nothing.
+mypy infers the types of a refusal. It can from a lambda that takes a request or a response. For an
+item or a result, give it a function that names their types, or it would settle for `Any`.
 """
 
 from abc import ABC, abstractmethod
@@ -88,13 +88,21 @@ class PerItem(Refusal[Request, Response], Generic[Request, Response, Item, Resul
         return response
 
 
-@dataclass(frozen=True)
-class PerTopic(PerItem[Request, Response, Item, Result]):
+class _Named(Protocol):
+    @property
+    def name(self) -> str | None: ...
+
+
+Named = TypeVar("Named", bound=_Named)
+
+
+class PerTopic(PerItem[Request, Response, Named, Result]):
     """For a request whose items are topics."""
 
-    name: Callable[[Context, Item], str | None]
-
     selects_by = ("topic",)
+
+    def name(self, context: Context, topic: Named) -> str | None:
+        return topic.name
 
     def parts(self, context: Context, request: Request) -> list[RequestPart]:
         return [(self.name(context, topic), None) for topic in self.items(request)]

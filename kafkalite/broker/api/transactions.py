@@ -90,12 +90,7 @@ def _not_described(id_: str, code: int) -> describing.TransactionState:
 
 
 _LIST, _DESCRIBE = listing.LIST_TRANSACTIONS, describing.DESCRIBE_TRANSACTIONS
-_DESCRIBE_REFUSAL = PerItem[
-    describing.DescribeTransactionsRequest,
-    describing.DescribeTransactionsResponse,
-    str,
-    describing.TransactionState,
-](
+_DESCRIBE_REFUSAL = PerItem(
     _DESCRIBE,
     _not_described,
     items=lambda request: request.transactional_ids,

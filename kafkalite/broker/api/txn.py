@@ -33,10 +33,8 @@ from kafkalite.protocol.messages.end_txn import END_TXN, EndTxnRequest, EndTxnRe
 async def add_partitions_to_txn(
     context: Context, request: AddPartitionsToTxnRequest
 ) -> AddPartitionsToTxnResponse:
-    services, producer = (
-        context.services,
-        ProducerIdAndEpoch(request.producer_id, request.producer_epoch),
-    )
+    services = context.services
+    producer = ProducerIdAndEpoch(request.producer_id, request.producer_epoch)
     _drop_if_delayed(context, request.transactional_id, producer)
     keys = dict.fromkeys((t.name, index) for t in request.topics for index in t.partitions)
     refused = {key: why for key in keys if (why := _partition_error(context, key))}
@@ -113,10 +111,8 @@ class _PartitionsRefusal(Refusal[AddPartitionsToTxnRequest, AddPartitionsToTxnRe
 async def add_offsets_to_txn(
     context: Context, request: AddOffsetsToTxnRequest
 ) -> AddOffsetsToTxnResponse:
-    services, producer = (
-        context.services,
-        ProducerIdAndEpoch(request.producer_id, request.producer_epoch),
-    )
+    services = context.services
+    producer = ProducerIdAndEpoch(request.producer_id, request.producer_epoch)
     await ensure_topic(services, OFFSETS_TOPIC)  # whose size decides the group's partition
     _drop_if_delayed(context, request.transactional_id, producer)
     try:

@@ -4,17 +4,16 @@ from kafkalite.broker.api.authorization import Call
 from kafkalite.broker.api.context import Context
 from kafkalite.broker.api.handler import Handler
 from kafkalite.broker.api.refusal import Whole
+from kafkalite.broker.metadata.model import PartitionKey
 from kafkalite.broker.metadata.topic_names import TRANSACTIONS_TOPIC
 from kafkalite.broker.transactions.markers import Delivery
 from kafkalite.protocol.acls import Operation, Resource
 from kafkalite.protocol.errors import ErrorCode
 from kafkalite.protocol.markers import Marker
-from kafkalite.protocol.messages.common import by_topic
+from kafkalite.protocol.messages.common import PartitionError, TopicErrors, by_topic
 from kafkalite.protocol.messages.write_txn_markers import (
     WRITE_TXN_MARKERS,
-    WritableTxnMarkerPartitionResult,
     WritableTxnMarkerResult,
-    WritableTxnMarkerTopicResult,
     WriteTxnMarkersRequest,
     WriteTxnMarkersResponse,
 )
@@ -39,20 +38,15 @@ async def write_txn_markers(
         allowed = [key for key in keys if key[0] != TRANSACTIONS_TOPIC]
         delivery = Delivery(marker, [(key, -1) for key in allowed])
         (codes,) = await context.services.markers.write([delivery])
-        outcomes = dict(zip(allowed, codes, strict=True))
-        for key, code in outcomes.items():  # Kafka goes by the logs that it has
+        outcomes: dict[PartitionKey, int] = dict.fromkeys(keys, ErrorCode.INVALID_TOPIC_EXCEPTION)
+        for key, code in zip(allowed, codes, strict=True):  # Kafka goes by the logs that it has
             is_elsewhere = key not in context.services.replicas.partitions
-            if is_elsewhere and code == ErrorCode.NOT_LEADER_OR_FOLLOWER:
-                outcomes[key] = ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
+            is_unknown = is_elsewhere and code == ErrorCode.NOT_LEADER_OR_FOLLOWER
+            outcomes[key] = ErrorCode.UNKNOWN_TOPIC_OR_PARTITION if is_unknown else code
         result = WritableTxnMarkerResult(marker.producer_id)
         for name, indexes in by_topic(keys).items():
-            partitions = [
-                WritableTxnMarkerPartitionResult(
-                    index, outcomes.get((name, index), ErrorCode.INVALID_TOPIC_EXCEPTION)
-                )
-                for index in indexes
-            ]
-            result.topics.append(WritableTxnMarkerTopicResult(name, partitions))
+            partitions = [PartitionError(index, outcomes[name, index]) for index in indexes]
+            result.topics.append(TopicErrors(name, partitions))
         response.markers.append(result)
     return response
 
@@ -72,8 +66,8 @@ def _refuse(
     for marker in request.markers:
         response.markers.append(result := WritableTxnMarkerResult(marker.producer_id))
         for t in marker.topics:
-            partitions = [WritableTxnMarkerPartitionResult(i, code) for i in t.partition_indexes]
-            result.topics.append(WritableTxnMarkerTopicResult(t.name, partitions))
+            partitions = [PartitionError(i, code) for i in t.partition_indexes]
+            result.topics.append(TopicErrors(t.name, partitions))
     return response
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from kafkalite.protocol.fields import frozen_message, int32, message, string
+from kafkalite.protocol.fields import array, frozen_message, int16, int32, message, string
 
 # In an authorized-operations field: the client did not ask.
 OPERATIONS_OMITTED = -(2**31)
@@ -25,6 +25,20 @@ class NodeEndpoint:
     host: str = string()
     port: int = int32()
     rack: str | None = string(None)
+
+
+@message
+class PartitionError:
+    partition_index: int = int32()
+    error_code: int = int16()
+
+
+@message
+class TopicErrors:
+    """For the responses that say nothing of a partition but whether it went well."""
+
+    name: str = string()
+    partitions: list[PartitionError] = array(PartitionError)
 
 
 def by_topic(partitions: Iterable[tuple[str, int]]) -> dict[str, list[int]]:

@@ -1,7 +1,8 @@
 """OffsetCommit: record how far a group has read."""
 
 from kafkalite.protocol.api import Api
-from kafkalite.protocol.fields import array, int16, int32, int64, message, string
+from kafkalite.protocol.fields import array, int32, int64, message, string
+from kafkalite.protocol.messages.common import TopicErrors
 
 
 @message
@@ -30,21 +31,9 @@ class OffsetCommitRequest:
 
 
 @message
-class OffsetCommitResponsePartition:
-    partition_index: int = int32()
-    error_code: int = int16()
-
-
-@message
-class OffsetCommitResponseTopic:
-    name: str = string()
-    partitions: list[OffsetCommitResponsePartition] = array(OffsetCommitResponsePartition)
-
-
-@message
 class OffsetCommitResponse:
     throttle_time_ms: int = int32(since=3)
-    topics: list[OffsetCommitResponseTopic] = array(OffsetCommitResponseTopic)
+    topics: list[TopicErrors] = array(TopicErrors)
 
 
 OFFSET_COMMIT = Api(

@@ -2,6 +2,7 @@
 
 from kafkalite.protocol.api import Api
 from kafkalite.protocol.fields import array, int16, int32, message, string
+from kafkalite.protocol.messages.common import TopicErrors
 
 
 @message
@@ -22,22 +23,10 @@ class OffsetDeleteRequest:
 
 
 @message
-class OffsetDeleteResponsePartition:
-    partition_index: int = int32()
-    error_code: int = int16()
-
-
-@message
-class OffsetDeleteResponseTopic:
-    name: str = string()
-    partitions: list[OffsetDeleteResponsePartition] = array(OffsetDeleteResponsePartition)
-
-
-@message
 class OffsetDeleteResponse:
     error_code: int = int16()
     throttle_time_ms: int = int32()
-    topics: list[OffsetDeleteResponseTopic] = array(OffsetDeleteResponseTopic)
+    topics: list[TopicErrors] = array(TopicErrors)
 
 
 OFFSET_DELETE = Api(

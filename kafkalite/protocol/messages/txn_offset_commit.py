@@ -2,6 +2,7 @@
 
 from kafkalite.protocol.api import Api
 from kafkalite.protocol.fields import array, int16, int32, int64, message, string
+from kafkalite.protocol.messages.common import TopicErrors
 
 
 @message
@@ -31,21 +32,9 @@ class TxnOffsetCommitRequest:
 
 
 @message
-class TxnOffsetCommitResponsePartition:
-    partition_index: int = int32()
-    error_code: int = int16()
-
-
-@message
-class TxnOffsetCommitResponseTopic:
-    name: str = string()
-    partitions: list[TxnOffsetCommitResponsePartition] = array(TxnOffsetCommitResponsePartition)
-
-
-@message
 class TxnOffsetCommitResponse:
     throttle_time_ms: int = int32()
-    topics: list[TxnOffsetCommitResponseTopic] = array(TxnOffsetCommitResponseTopic)
+    topics: list[TopicErrors] = array(TopicErrors)
 
 
 TXN_OFFSET_COMMIT = Api(

@@ -2,6 +2,7 @@
 
 from kafkalite.protocol.api import Api
 from kafkalite.protocol.fields import INT32, array, boolean, int16, int32, int64, message, string
+from kafkalite.protocol.messages.common import TopicErrors
 
 
 @message
@@ -25,21 +26,9 @@ class WriteTxnMarkersRequest:
 
 
 @message
-class WritableTxnMarkerPartitionResult:
-    partition_index: int = int32()
-    error_code: int = int16()
-
-
-@message
-class WritableTxnMarkerTopicResult:
-    name: str = string()
-    partitions: list[WritableTxnMarkerPartitionResult] = array(WritableTxnMarkerPartitionResult)
-
-
-@message
 class WritableTxnMarkerResult:
     producer_id: int = int64()
-    topics: list[WritableTxnMarkerTopicResult] = array(WritableTxnMarkerTopicResult)
+    topics: list[TopicErrors] = array(TopicErrors)
 
 
 @message

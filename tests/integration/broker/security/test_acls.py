@@ -149,6 +149,18 @@ def test_what_is_denied_is_not_done_and_the_rest_is(names, root, grant, alice):
     assert [after[each] - before[each] for each in partitions] == [1, 0]
 
 
+@pytest.mark.parametrize("acks", [0, 1])
+def test_a_denied_topic_without_partitions_does_not_fail_a_produce(acks, names, grant, alice):
+    grant("topic write")
+    request = produce_request("y", batch_of(b"unheard"), acks=acks)
+    request.topic_data[0].partition_data = []
+    if acks:
+        assert not any(t.partition_responses for t in alice.call(PRODUCE, request).responses)
+    else:
+        alice.send(PRODUCE, request)
+    assert [t.name for t in alice.call(METADATA, MetadataRequest(None)).topics] == ["x"]
+
+
 def test_metadata_shows_and_creates_only_what_is_allowed(names, root, grant, alice):
     grant("topic read")
     for version, everything in (0, []), (12, None):
