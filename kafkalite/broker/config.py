@@ -107,9 +107,7 @@ class _Checker:
         self._settings = Settings.static(values)
         self._zookeeper_access = zookeeper_access.make_access(values)
         for name, text in values.items():
-            is_blank = (
-                name in config_keys.BY_BROKER_NAME and not text
-            )  # which `make_access` passes over
+            is_blank = name in config_keys.BY_BROKER_NAME and not text  # `make_access` skips these
             if is_blank or not zookeeper_access.is_access_setting(name):
                 self._check_value(name, text)
         if inert := [n for n in values if (s := config_keys.BY_BROKER_NAME.get(n)) and not s.doc]:

@@ -4,18 +4,14 @@ import hmac
 import math
 from base64 import b64decode
 from functools import partial
-from typing import TypeVar
 
 from kafkalite.net.connection import BadFrame, Connection
 from kafkalite.net.threads import in_thread_if_possible
 from kafkalite.protocol import scram
-from kafkalite.protocol.api import Api
+from kafkalite.protocol.api import Api, Request, Response
 from kafkalite.protocol.errors import ErrorCode, MalformedMessage
 from kafkalite.protocol.messages.sasl_authenticate import SASL_AUTHENTICATE, SaslAuthenticateRequest
 from kafkalite.protocol.messages.sasl_handshake import SASL_HANDSHAKE, SaslHandshakeRequest
-
-Request = TypeVar("Request")
-Response = TypeVar("Response")
 
 _VERSION = 1  # of both APIs, since Kafka 2.2
 _MAX_ITERATIONS = 1_000_000  # the server chooses, and has not proved who it is yet

@@ -109,13 +109,11 @@ def inline_pem(name: str, text: str) -> str:
     blocks = re.findall(_PEM_BLOCK, text)
     if not blocks or len(blocks) != text.count("-----BEGIN"):
         raise BadSetting(name, "It must be PEM, with a backslash after each line but the last.")
-    return "".join(
-        "\n".join(
-            [f"-----BEGIN {kind}-----", *re.findall(".{1,64}", "".join(body.split()))],
-        )
-        + f"\n-----END {kind}-----\n"
-        for kind, body in blocks
-    )
+    lines: list[str] = []
+    for kind, body in blocks:
+        rows = re.findall(".{1,64}", "".join(body.split()))
+        lines += f"-----BEGIN {kind}-----", *rows, f"-----END {kind}-----"
+    return "".join(f"{line}\n" for line in lines)
 
 
 def jaas_options(text: str, mechanism: str | None = None) -> dict[str, str]:

@@ -132,7 +132,7 @@ class Context:
     # The producer, epoch and sequence of the first batch that each partition turned away.
     refused_batches: dict[PartitionKey, tuple[int, int, int]] = field(default_factory=dict)
     pacer: Pacer = field(default_factory=Pacer)
-    has_hung_up: Callable[[], bool] = bool
+    has_hung_up: Callable[[], bool] = lambda: False
     opened_at: float = 0.0  # by the loop's clock
     was_throttled: bool = False  # after its last produce or fetch
 
@@ -143,6 +143,11 @@ class Context:
     def topic_name(self, name: str | None, topic_id: bytes) -> str | None:
         """For a topic that a request may name by its id instead. None if that is not known."""
         return self.services.cache.topic_names.get(topic_id) if name is None else name
+
+    def brokers(self) -> list[tuple[int, str, int, str | None]]:
+        """The id, host, port and rack of each broker that this client can reach."""
+        live = self.services.cache.brokers.values()
+        return [(b.id, *address, b.rack) for b in live if (address := self.address_of(b.id))]
 
     def address_of(self, broker_id: int) -> Address | None:
         """Where this client can reach a broker: on the same listener as it reached this one."""

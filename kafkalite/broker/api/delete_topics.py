@@ -27,9 +27,8 @@ async def delete_topics(context: Context, request: DeleteTopicsRequest) -> Delet
     keys: list[object] = []
     for name, topic_id in asked:
         is_ambiguous = name is not None and topic_id != NO_ID
-        keys.append(
-            both if is_ambiguous else known.get(topic_id, topic_id) if name is None else name
-        )
+        known_as = known.get(topic_id, topic_id) if name is None else name
+        keys.append(both if is_ambiguous else known_as)
         operations.setdefault(keys[-1], both if is_ambiguous else DeleteTopic(name, topic_id))
     results = [DeletableTopicResult(name or known.get(id_, name), id_) for name, id_ in asked]
     outcomes = await administer(context.services, list(operations.values()), request.timeout_ms)

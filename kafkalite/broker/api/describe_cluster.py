@@ -24,18 +24,14 @@ async def describe_cluster(
     context: Context, request: DescribeClusterRequest
 ) -> DescribeClusterResponse:
     if request.endpoint_type != BROKER_ENDPOINTS:
-        is_known = request.endpoint_type == _CONTROLLER_ENDPOINTS
-        return DescribeClusterResponse(
-            error_code=ErrorCode.MISMATCHED_ENDPOINT_TYPE
-            if is_known
-            else ErrorCode.UNSUPPORTED_ENDPOINT_TYPE,
-            error_message="This is a broker, and the cluster has no KRaft controllers.",
-        )
+        code = ErrorCode.UNSUPPORTED_ENDPOINT_TYPE
+        if request.endpoint_type == _CONTROLLER_ENDPOINTS:
+            code = ErrorCode.MISMATCHED_ENDPOINT_TYPE
+        message = "This is a broker, and the cluster has no KRaft controllers."
+        return DescribeClusterResponse(error_code=code, error_message=message)
     cache = context.services.cache
     response = DescribeClusterResponse(cluster_id=cache.cluster_id)
-    for broker in cache.brokers.values():
-        if address := context.address_of(broker.id):
-            response.brokers.append(DescribeClusterBroker(broker.id, *address, broker.rack))
+    response.brokers = [DescribeClusterBroker(*broker) for broker in context.brokers()]
     if cache.controller_id in cache.brokers:
         response.controller_id = cache.controller_id
     if request.include_cluster_authorized_operations:

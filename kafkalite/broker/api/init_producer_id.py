@@ -4,8 +4,8 @@ from kafkalite.broker.api.authorization import Call
 from kafkalite.broker.api.context import Context
 from kafkalite.broker.api.delayed import drop_if_abandoned
 from kafkalite.broker.api.handler import Handler
+from kafkalite.broker.api.producer_transactions import code_for_producer
 from kafkalite.broker.api.refusal import Whole
-from kafkalite.broker.api.txn import code_for_producer
 from kafkalite.broker.transactions.transaction import ProducerIdAndEpoch
 from kafkalite.protocol.acls import Operation, Resource
 from kafkalite.protocol.errors import ApiError, ErrorCode

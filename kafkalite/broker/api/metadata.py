@@ -53,9 +53,7 @@ async def metadata(context: Context, request: MetadataRequest) -> MetadataRespon
         topics = [_describe_by_name(context, name, errors) for name in names]
 
     response = MetadataResponse(cluster_id=cache.cluster_id, topics=topics)
-    for broker in cache.brokers.values():
-        if address := context.address_of(broker.id):
-            response.brokers.append(MetadataResponseBroker(broker.id, *address, broker.rack))
+    response.brokers = [MetadataResponseBroker(*broker) for broker in context.brokers()]
     if cache.controller_id in cache.brokers:
         response.controller_id = cache.controller_id
     if request.include_cluster_authorized_operations:
@@ -176,9 +174,9 @@ async def _guard(call: Call[MetadataRequest, MetadataResponse]) -> MetadataRespo
 
 
 def _hidden_if_denied(call: Caller, topic: MetadataResponseTopic) -> MetadataResponseTopic:
-    code = not topic.error_code and call.denial(
-        Operation.DESCRIBE, Resource.TOPIC, topic.name or ""
-    )
+    if topic.error_code:
+        return topic
+    code = call.denial(Operation.DESCRIBE, Resource.TOPIC, topic.name or "")
     return MetadataResponseTopic(code, None, topic.topic_id) if code else topic
 
 

@@ -26,9 +26,8 @@ async def offset_fetch(context: Context, request: OffsetFetchRequest) -> OffsetF
             call = fetching.Fetch(topics, request.require_stable)
             response.groups.append(_fetch(context, group_id, call))
         return response
-    found = _fetch(
-        context, request.group_id, fetching.Fetch(request.topics, request.require_stable)
-    )
+    call = fetching.Fetch(request.topics, request.require_stable)
+    found = _fetch(context, request.group_id, call)
     if found.error_code:
         return _refuse(context, request, found.error_code)
     return OffsetFetchResponse(topics=found.topics)

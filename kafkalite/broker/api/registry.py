@@ -26,9 +26,9 @@ from kafkalite.broker.api import (
     offset_for_leader_epoch,
     partition_reassignments,
     produce,
+    producer_transactions,
     sasl,
     transactions,
-    txn,
     user_scram_credentials,
     write_txn_markers,
 )
@@ -62,9 +62,9 @@ _ALL: list[ServedApi] = [
     offset_for_leader_epoch.HANDLER,
     *partition_reassignments.HANDLERS,
     produce.HANDLER,
+    *producer_transactions.HANDLERS,
     *sasl.HANDLERS,
     *transactions.HANDLERS,
-    *txn.HANDLERS,
     *user_scram_credentials.HANDLERS,
     write_txn_markers.HANDLER,
 ]

@@ -1,4 +1,4 @@
-"""ListTransactions and DescribeTransactions. A producer's own requests are in `txn`."""
+"""ListTransactions and DescribeTransactions. Producers' APIs are in `producer_transactions`."""
 
 from kafkalite.broker.api.authorization import Call
 from kafkalite.broker.api.context import Context

@@ -4,13 +4,14 @@ Without them it would start, and then wait for ever for a controller that cannot
 """
 
 import contextlib
+from collections.abc import Mapping
 
 import trio
 
 from kafkalite.broker.controller import reads
 from kafkalite.broker.host import BrokerError, Host
 from kafkalite.broker.metadata import znodes
-from kafkalite.broker.metadata.control import IDENTIFY
+from kafkalite.broker.metadata.control import IDENTIFY, Identity
 from kafkalite.broker.metadata.entities import EntityConfigs
 from kafkalite.broker.metadata.model import BrokerInfo
 from kafkalite.broker.security.users import credentials_of
@@ -48,9 +49,9 @@ async def check_loopback(
         if peer.id == broker_id or not theirs:
             continue
         if is_loopback(theirs.host):
-            is_remote = await _is_named_otherwise(store, host, peer) and not await _answers(
-                dialer, peer
-            )
+            is_remote = await _is_named_otherwise(store, host, peer)
+            if is_remote and (found := await identify(dialer, peer.endpoints, _PROBE_TIMEOUT)):
+                is_remote = found.broker_id != peer.id
         else:
             is_remote = is_loopback(own.host) and not await _is_of_this_machine(host, theirs)
         if is_remote and is_loopback(own.host):
@@ -73,14 +74,17 @@ async def _is_named_otherwise(store: Store, host: Host, peer: BrokerInfo) -> boo
     return znodes.decode(path, node, znodes.RegistrationZnode).host != host.name
 
 
-async def _answers(dialer: Dialer, broker: BrokerInfo) -> bool:
+async def identify(
+    dialer: Dialer, endpoints: Mapping[str, Address], timeout: float
+) -> Identity | None:
+    """Who is at that address, if a broker answers there in time."""
     with (
-        trio.move_on_after(_PROBE_TIMEOUT),
+        trio.move_on_after(timeout),
         contextlib.suppress(*PEER_FAILURES),
-        await dialer.dial(broker.endpoints) as peer,
+        await dialer.dial(endpoints) as peer,
     ):
-        return (await peer.call(IDENTIFY, Empty())).broker_id == broker.id
-    return False
+        return await peer.call(IDENTIFY, Empty())
+    return None
 
 
 async def _is_of_this_machine(host: Host, address: Address) -> bool:

@@ -8,12 +8,13 @@ import trio
 from kafkalite.broker.host import BrokerError, Host
 from kafkalite.broker.log.directories import LogDirectories
 from kafkalite.broker.log.last_start import LastStart
+from kafkalite.broker.membership.reachability import identify
 from kafkalite.broker.metadata import config_keys, znodes
 from kafkalite.broker.metadata.cache import MetadataCache
-from kafkalite.broker.metadata.control import IDENTIFY, Identity
+from kafkalite.broker.metadata.control import Identity
 from kafkalite.broker.metadata.unclean_restarts import decode_intact, encode_intact
 from kafkalite.net.network import Address
-from kafkalite.net.peer import PEER_FAILURES, Dialer, Empty
+from kafkalite.net.peer import Dialer
 from kafkalite.net.wakeup import Wakeup
 from kafkalite.protocol.ids import format_id, random_id
 from kafkalite.store.interface import (
@@ -173,13 +174,7 @@ class Registration:
         """An answer settles it at once. Without one, the other's session has to run out."""
         other = Identity(self._cache.broker_id, node.czxid)
         endpoints = znodes.decode(self._path, node, znodes.BrokerZnode).info(0, 0).endpoints
-        with trio.move_on_after(_PROBE_TIMEOUT):
-            try:
-                with await self._dialer.dial(endpoints) as peer:
-                    return await peer.call(IDENTIFY, Empty()) == other
-            except PEER_FAILURES:
-                pass
-        return False
+        return await identify(self._dialer, endpoints, _PROBE_TIMEOUT) == other
 
     async def _registration_ops(
         self, store: Store, record: Node | None, predecessor: Node | None
@@ -195,9 +190,8 @@ class Registration:
         if (intact := self._directories.intact) is not None:
             marker = f"{znodes.UNCLEAN_RESTARTS}/{self._cache.broker_id}"
             if earlier := await store.get(marker):  # which no controller has acted on yet
-                ops.append(
-                    Set(marker, encode_intact(intact & decode_intact(earlier)), earlier.version)
-                )
+                data = encode_intact(intact & decode_intact(earlier))
+                ops.append(Set(marker, data, earlier.version))
             else:
                 ops.append(Create(marker, encode_intact(intact)))
         return ops

@@ -46,10 +46,8 @@ async def partition_families(services: Services) -> list[Metric]:
     def count(partition: Partition) -> None:
         tally["bytes"] += partition.log.size
         if leadership := partition.leadership:
-            state, min_isr = (
-                partition.state,
-                partition.settings.given(config_keys.MIN_INSYNC_REPLICAS),
-            )
+            state = partition.state
+            min_isr = partition.settings.given(config_keys.MIN_INSYNC_REPLICAS)
             tally["led"] += 1
             # As in Kafka, a move does not make a partition under-replicated.
             tally["short"] += len(state.isr) < len(state.replicas) - len(state.adding)

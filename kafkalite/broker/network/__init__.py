@@ -1,1 +1,1 @@
-"""The connections that a broker holds: their limits, their memory, and who is on each."""
+"""The connections that a broker holds, and their limits. `server` handles what arrives on them."""

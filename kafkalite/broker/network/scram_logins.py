@@ -56,9 +56,6 @@ class ScramLogins:
             if not others:
                 del self._open[login.password]
 
-    def is_own(self, user: str, mechanism: str) -> bool:
-        return self.own is not None and (self.own.username, self.own.mechanism) == (user, mechanism)
-
     @contextlib.contextmanager
     def changing(self, login: ScramLogin, chosen: str | None) -> Iterator[None]:
         """Spare a connection while it changes its own user, so that it hears the outcome.
@@ -84,12 +81,13 @@ class ScramLogins:
         return _Password(entity, mechanism, self._entities.configs.get(entity, {}).get(mechanism))
 
     def _close_outdated(self) -> None:
+        own = self.own and (self.own.username, self.own.mechanism)
         for password in [p for p in self._open if p != self._present(p.entity, p.mechanism)]:
             spared = None
             for login in self._open.pop(password):
                 # Closing these would stop all replication. A new password for the brokers takes a
                 # restart of each, and that closes them.
-                is_own = self.is_own(login.user, password.mechanism)
+                is_own = (login.user, password.mechanism) == own
                 if is_own and self._connections.is_broker(login.channel):
                     spared = login.user
                 else:

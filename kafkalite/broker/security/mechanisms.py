@@ -8,7 +8,6 @@ import hmac
 import re
 from base64 import b64decode
 from collections.abc import Mapping
-from typing import Protocol
 
 from kafkalite.broker.metadata.entities import Entity
 from kafkalite.broker.metadata.model import Config
@@ -28,16 +27,9 @@ class AuthenticationFailed(Exception):
     """
 
 
-class Mechanism(Protocol):
-    user: str | None  # once it is proved
-
-    def answer(self, token: str) -> str:
-        """Raises `AuthenticationFailed`."""
-
-
 class PlainServer:
     def __init__(self, passwords: Mapping[str, str]) -> None:
-        self.user: str | None = None
+        self.user: str | None = None  # once it is proved
         self._passwords = passwords
 
     def answer(self, token: str) -> str:
@@ -56,7 +48,7 @@ class PlainServer:
 
 class ScramServer:
     def __init__(self, mechanism: Scram, configs: Mapping[Entity, Config], decoys: Decoys) -> None:
-        self.user: str | None = None
+        self.user: str | None = None  # once it is proved
         self._scram = mechanism
         self._configs = configs
         self._decoys = decoys
@@ -97,6 +89,10 @@ class ScramServer:
         """Whether the password has been changed or deleted since the exchange began."""
         present = credentials_of(self._configs, self._claimed).get(self._scram.name)
         return present != self._credential
+
+
+# `answer` takes each of the client's messages, and raises `AuthenticationFailed`.
+Mechanism = PlainServer | ScramServer
 
 
 def _check_acting_as(acting_as: str, user: str) -> None:

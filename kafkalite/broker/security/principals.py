@@ -77,14 +77,10 @@ class PrincipalRules:
             if not (match := _RULE.match(rest)):
                 raise BadSetting(MAPPING_RULES, "List RULE:pattern/replacement/[L|U] or DEFAULT.")
             try:
-                is_default = match[1] is None
-                self._rules.append(
-                    None
-                    if is_default
-                    else _Rule(re.compile(match[1], re.ASCII), match[2], match[3])
-                )
+                pattern = None if match[1] is None else re.compile(match[1], re.ASCII)
             except re.error as error:
                 raise BadSetting(MAPPING_RULES, f"Python cannot read a pattern: {error}.") from None
+            self._rules.append(_Rule(pattern, match[2], match[3]) if pattern else None)
             rest = rest[match.end() :]
 
     def name_for(self, subject: str) -> str | None:

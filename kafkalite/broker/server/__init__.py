@@ -1,1 +1,1 @@
-"""Serving a connection: its login, and then each request by the handler of its API."""
+"""Serves a connection that `network` has let in: its login, and then each request."""

@@ -107,9 +107,7 @@ async def _dispatch(context: Context, channel: Channel, frame: bytearray) -> Rep
     try:
         return await handler.serve(frame, context, channel)
     except (Disconnect, MalformedMessage):
-        await (
-            channel.pipeline.drain()
-        )  # or the client would send again what has already been stored
+        await channel.pipeline.drain()  # or the client would send again what has been stored
         raise
 
 
