@@ -3,7 +3,6 @@
 import contextlib
 import logging
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 
 import trio
 
@@ -15,7 +14,7 @@ from kafkalite.broker.security.authorizer import Authorizer
 from kafkalite.net.pacer import Pacer
 from kafkalite.net.wakeup import Wakeup
 from kafkalite.protocol.errors import ApiError
-from kafkalite.store.interface import Node, SessionExpired, Store
+from kafkalite.store.interface import Node, SessionExpired, Store, Watch
 
 logger = logging.getLogger(__name__)
 
@@ -24,21 +23,12 @@ _EDITS_PER_WRITE = 200  # a failover's writes may be waiting behind one
 _MAX_ROUNDS = 10
 
 
-@dataclass(frozen=True)
-class _Watch:
-    owner: "AclStore"
-    subject: Pattern | str  # or the path of one of the `PARENTS`
-
-    def __call__(self) -> None:
-        self.owner.note_changes([self.subject])
-
-
 class AclStore:
     def __init__(self, authorizer: Authorizer) -> None:
         self.authorizer = authorizer
         self._store: Store | None = None
         self._watched: set[Pattern] = set()
-        self._stale: dict[Pattern | str, None] = {}
+        self._stale: dict[Pattern | str, None] = {}  # a string is the path of one of the `PARENTS`
         self._changed = Wakeup()
         self._is_loaded = False
         self._next_update = trio.Event()  # set once all that is stale now has been applied
@@ -131,14 +121,16 @@ class AclStore:
 
     async def _list_new(self, store: Store, parent: str) -> list[Pattern]:
         resource, type_ = PARENTS[parent]
-        names = await store.children(parent, _Watch(self, parent))
+        names = await store.children(parent, Watch(self.note_changes, (parent,)))
         new = [p for name in names if (p := Pattern(resource, name, type_)) not in self._watched]
         self._watched.update(new)
         return new
 
     async def _read(self, store: Store, patterns: list[Pattern]) -> dict[Pattern, Entries]:
         by_path = {acl_znodes.path_of(pattern): pattern for pattern in patterns}
-        nodes = await store.get_many(list(by_path), lambda path: _Watch(self, by_path[path]))
+        nodes = await store.get_many(
+            list(by_path), lambda path: Watch(self.note_changes, (by_path[path],))
+        )
         return {p: _in_force(p, node) for p, node in zip(by_path.values(), nodes, strict=True)}
 
 
