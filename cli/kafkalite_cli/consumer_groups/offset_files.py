@@ -9,12 +9,9 @@ from pathlib import Path
 import click
 
 from kafkalite.client import TopicPartition
+from kafkalite_cli.shared.entries import read_text
 from kafkalite_cli.shared.flags import INT64
-from kafkalite_cli.shared.partition_files import (
-    read_number,
-    read_partition,
-    read_text,
-)
+from kafkalite_cli.shared.partition_files import read_number, read_partition
 
 # New offsets by group. A file without groups has one entry, under None.
 OffsetPlan = dict[str | None, dict[TopicPartition, int]]

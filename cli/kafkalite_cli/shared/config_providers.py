@@ -5,8 +5,6 @@ import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-import click
-
 from kafkalite_cli.shared import entries
 from kafkalite_cli.shared.entries import Entry
 
@@ -19,22 +17,9 @@ def _from_file(path: str, key: str) -> str | None:
     return found.value if found else None
 
 
-def _from_directory(directory: str, name: str) -> str:
-    """The file may hold a password, so no byte of it may be replaced."""
-    path = Path(directory, name)
-    try:
-        if "\0" not in (text := path.read_bytes().decode("utf-8-sig")):
-            return text
-    except UnicodeDecodeError:
-        pass
-    raise click.ClickException(
-        f"{path} is not text in UTF-8. If it is in UTF-16 or another encoding, save it as UTF-8."
-    )
-
-
 _CLASSES: dict[str, Callable[[str, str], str | None]] = {
     "FileConfigProvider": _from_file,
-    "DirectoryConfigProvider": _from_directory,
+    "DirectoryConfigProvider": lambda path, key: entries.read_text(Path(path, key)),
     "EnvVarConfigProvider": lambda path, key: os.environ.get(key),
 }
 

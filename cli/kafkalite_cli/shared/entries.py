@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -55,6 +56,16 @@ def from_layout_file(path: Path | None) -> dict[str, Entry]:
         if key.endswith(("separator", "delimiter")) and not entry.value:
             raise entry.error(r"is empty. In a file, write \t for a tab and \u0020 for a blank.")
     return entries
+
+
+def read_text(path: Path) -> str:
+    """The file may hold a password or a group's name, so no byte of it may be replaced."""
+    with suppress(UnicodeDecodeError):
+        if "\0" not in (text := path.read_bytes().decode("utf-8-sig")):
+            return text
+    raise click.ClickException(
+        f"{path} is not text in UTF-8. If it is in UTF-16 or another encoding, save it as UTF-8."
+    )
 
 
 def from_flag(flag: str, pairs: Iterable[str]) -> dict[str, Entry]:

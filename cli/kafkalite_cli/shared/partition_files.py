@@ -23,7 +23,9 @@ def read_list(path: Path, what: str, sample: str) -> list[dict[str, Any]]:
 
     shape = f'Write it as {{"{what}": [{sample}]}}'
     try:
-        document = json.loads(read_text(path), object_pairs_hook=without_repeats)
+        document = json.loads(path.read_bytes(), object_pairs_hook=without_repeats)
+    except UnicodeDecodeError:
+        raise click.ClickException(f"{path} is not text in UTF-8. Save it as such.") from None
     except (ValueError, RecursionError) as error:
         raise click.ClickException(f"{path} is not JSON: {error}. {shape}") from None
     listed = document.get(what) if isinstance(document, dict) else None
@@ -47,14 +49,6 @@ def refuse_repeats(path: Path, items: Iterable[object]) -> None:
     for item, count in Counter(items).items():
         if count > 1:
             raise click.ClickException(f"{path}: {item} is listed twice. Keep one.")
-
-
-def read_text(path: Path) -> str:
-    data = path.read_bytes()
-    try:
-        return data.decode(json.detect_encoding(data))  # Windows writes BOMs and UTF-16.
-    except UnicodeDecodeError:
-        raise click.ClickException(f"{path} is not text in UTF-8. Save it as such.") from None
 
 
 def read_partition(place: str, topic: object, index: object) -> TopicPartition:

@@ -55,6 +55,19 @@ def test_a_plan_is_read_as_spreadsheets_save_it(file, text):
     assert read_plan(file(text)) == {None: {("t", 0): 5, ("t", 1): 7}}
 
 
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "latin-1"])
+def test_a_plan_in_another_encoding_is_refused(file, encoding):
+    with pytest.raises(
+        click.ClickException, match=r"file is not text in UTF-8\. If it is in UTF-16"
+    ):
+        read_plan(file("caf\xe9,t,0,5\r\n", encoding))
+
+
+def test_offsets_in_latin_1_are_refused(file):
+    with pytest.raises(click.ClickException, match="file is not text in UTF-8"):
+        read_offsets(file('{"note": "caf\xe9", "partitions": []}', "latin-1"))
+
+
 def test_an_exported_plan_reads_back(file):
     plan = {'a,"b"': {("t", 0): 5}, "c;d;e;f;g;h;i;j;k": {("t", 0): 6}}
     assert read_plan(file(format_plan(plan, with_groups=True))) == plan
