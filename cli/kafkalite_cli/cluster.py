@@ -12,7 +12,7 @@ import click
 
 from kafkalite.local.errors import NotRetiredError
 from kafkalite.net.security_settings import is_secret
-from kafkalite_cli.shared import entries
+from kafkalite_cli.shared import entries, flags
 from kafkalite_cli.shared.command import group
 from kafkalite_cli.shared.private_output import make_output_private
 from kafkalite_cli.shared.signals import treat_termination_as_ctrl_c
@@ -58,13 +58,7 @@ def main() -> None:
 @click.option("--zookeeper", metavar="HOST:PORT", help="Use this ZooKeeper; do not start one.")
 @click.option("--embedded", is_flag=True, help="Run it all in one process, with no Java.")
 @click.option("--secure", is_flag=True, help="Turn on TLS, logins and ACLs, and make a user.")
-@click.option(
-    "--set",
-    "assignments",
-    multiple=True,
-    metavar="KEY=VALUE",
-    help="A setting for every broker. May be repeated.",
-)
+@flags.pairs("--set", "assignments", "A setting for every broker. May be repeated.")
 @click.option("--detach", is_flag=True, help="Return when ready, and leave the cluster running.")
 @_directory
 def up(
@@ -78,7 +72,6 @@ def up(
     directory: Path | None,
 ) -> None:
     """Start a cluster, or bring back the one in the directory."""
-
     given = entries.from_flag("--set", assignments)
     settings = {name: entry.value.strip() for name, entry in given.items()}
     for name in filter(is_secret, settings):
@@ -208,7 +201,6 @@ def add(directory: Path | None) -> None:
 @_directory
 def remove(broker_id: int, directory: Path | None) -> None:
     """Stop a retired broker, and leave it out of the cluster for good."""
-
     treat_termination_as_ctrl_c()
     cluster = _open(directory)
     files = cluster.broker(broker_id).directory
@@ -216,9 +208,9 @@ def remove(broker_id: int, directory: Path | None) -> None:
         cluster.remove_broker(broker_id)
     except NotRetiredError as error:
         running = [each.id for each in cluster.status().brokers if each.state == "running"]
-        flags = _client_flags(cluster, min(set(running) - {broker_id}))
+        where = _client_flags(cluster, min(set(running) - {broker_id}))
         raise click.ClickException(
-            f"{error} Retire it first: kl-reassign-partitions {flags} --retire {broker_id}"
+            f"{error} Retire it first: kl-reassign-partitions {where} --retire {broker_id}"
         ) from None
     click.echo(f"Removed broker {broker_id}. You may delete {files}")
 

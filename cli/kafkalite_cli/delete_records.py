@@ -10,10 +10,7 @@ from kafkalite_cli.shared import connecting
 from kafkalite_cli.shared.command import command, fail_if_any
 from kafkalite_cli.shared.connecting import FILE
 from kafkalite_cli.shared.flags import INT64
-from kafkalite_cli.shared.partition_files import (
-    read_entries,
-    read_number,
-)
+from kafkalite_cli.shared.partition_files import read_entries, read_number
 from kafkalite_cli.shared.partitions import leaders, no_leader
 
 
@@ -33,7 +30,6 @@ from kafkalite_cli.shared.partitions import leaders, no_leader
 @connecting.config_option()
 def main(offset_json_file: Path) -> None:
     """Delete the oldest records of partitions."""
-
     offsets = read_offsets(offset_json_file)
 
     async def delete(admin: "client.Admin") -> None:

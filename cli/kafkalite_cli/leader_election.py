@@ -8,9 +8,7 @@ from kafkalite.client import TopicPartition
 from kafkalite_cli.shared import connecting, flags
 from kafkalite_cli.shared.command import command, fail_if_any
 from kafkalite_cli.shared.connecting import FILE
-from kafkalite_cli.shared.partition_files import (
-    read_entries,
-)
+from kafkalite_cli.shared.partition_files import read_entries
 
 
 @command(example="kl-leader-election --election-type preferred --all-topic-partitions")
@@ -35,7 +33,6 @@ def main(
     election_type: str, topic: str | None, partition: int | None, path_to_json_file: Path | None
 ) -> None:
     """Have the controller choose new leaders."""
-
     flags.needs("--topic", "--partition")
     flags.exactly_one("--partition", "--all-topic-partitions", "--path-to-json-file")
     partitions = None
@@ -45,7 +42,7 @@ def main(
         partitions = list(read_entries(path_to_json_file, '{"topic": "T", "partition": 0}'))
 
     result = connecting.with_admin(
-        lambda admin: admin.elect_leaders(partitions, unclean=election_type == "unclean"),
+        lambda admin: admin.elect_leaders(partitions, unclean=election_type == "unclean")
     )
     for outcome, members in [
         (f"Successfully completed leader election ({election_type.upper()})", result.elected),

@@ -9,7 +9,7 @@ from kafkalite.client import LogDirInfo
 from kafkalite_cli.shared import connecting, flags
 from kafkalite_cli.shared.command import command, fail_if_any
 from kafkalite_cli.shared.output import commas
-from kafkalite_cli.shared.partitions import no_topic
+from kafkalite_cli.shared.partitions import live_racks, no_topic
 
 # Scripts that read Kafka's output look for this name.
 _OFFLINE = "org.apache.kafka.common.errors.KafkaStorageException"
@@ -29,7 +29,7 @@ def main(describe: bool, broker_list: str, topic_list: str) -> None:
     topics = set(filter(None, topic_list.split(",")))
 
     async def show(admin: "client.Admin") -> None:
-        live = {broker.id for broker in (await admin.describe_cluster()).brokers}
+        live = set(await live_racks(admin))
         if absent := asked - live:
             raise click.ClickException(
                 f"No live broker has the id {_listed(absent)}. The live ones are {_listed(live)}."

@@ -10,6 +10,7 @@ from pathlib import Path
 import click
 
 from kafkalite.net.security_settings import is_secret
+from kafkalite_cli.shared import flags
 from kafkalite_cli.shared.command import command
 
 _SLOW_S = 5
@@ -17,13 +18,7 @@ _SLOW_S = 5
 
 @command(example="kl-server-start -daemon config/server.properties --override num.partitions=3")
 @click.option("-daemon", "--daemon", is_flag=True, help="Run in the background; return when ready.")
-@click.option(
-    "--override",
-    "overrides",
-    multiple=True,
-    metavar="KEY=VALUE",
-    help="Use this setting instead of the file's. May be repeated.",
-)
+@flags.pairs("--override", "overrides", "Use this setting instead of the file's. May be repeated.")
 @click.option("--check", is_flag=True, help="Only see whether Kafka's data can be taken over.")
 @click.argument("file", type=click.Path(path_type=Path))
 def main(daemon: bool, overrides: tuple[str, ...], check: bool, file: Path) -> None:

@@ -6,6 +6,7 @@ from click.core import ParameterSource
 from kafkalite_cli.shared import client_keys, connecting
 from kafkalite_cli.shared.command import command
 from kafkalite_cli.shared.private_output import make_output_private
+from kafkalite_cli.shared.signals import run_until_signalled
 
 # The dashboard has a client id and timeouts of its own.
 _KEYS = {"bootstrap.servers": client_keys.ADMIN["bootstrap.servers"]}
@@ -78,9 +79,7 @@ def main(host: str, port: int, token: str | None, is_public: bool, names: tuple[
         elif is_public or not guard.is_local:
             changes = "Changes need the token." if token else "Without a token it is read-only."
             click.echo(f"Anyone who can reach the dashboard can read every record. {changes}")
-        connecting.run_until_signalled(
-            lambda: serve(client["bootstrap"], listener, guard, security=security)
-        )
+        run_until_signalled(lambda: serve(client["bootstrap"], listener, guard, security=security))
 
 
 def _check_flags(token: str | None, is_public: bool, has_login: bool) -> None:

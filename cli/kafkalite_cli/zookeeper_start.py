@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from kafkalite_cli.shared.command import command
+from kafkalite_cli.shared.command import command, warn
 
 
 @command(example="kl-zookeeper-start -daemon config/zookeeper.properties")
@@ -18,7 +18,7 @@ def main(daemon: bool, file: Path) -> None:
 
     config = read_config(file)
     for warning in config.warnings:
-        click.echo(f"Warning: {warning}", err=True)
+        warn(warning)
     if not daemon:
         # The server takes over this pid, so signals and `kill -9` reach it with nothing between.
         records.remember("zookeeper", file, Process.of(os.getpid()))

@@ -14,6 +14,7 @@ from kafkalite_cli.shared.command import command
 from kafkalite_cli.shared.connecting import FILE
 from kafkalite_cli.shared.entries import Entry
 from kafkalite_cli.shared.output import print_json
+from kafkalite_cli.shared.partitions import live_racks
 
 if TYPE_CHECKING:
     from kafkalite.client import Admin
@@ -208,7 +209,7 @@ async def _describe(
     elif kind == "topic":
         names = await admin.list_topics(include_internal=True)
     else:
-        names = [*(str(b.id) for b in (await admin.describe_cluster()).brokers), _DEFAULTS]
+        names = [*map(str, await live_racks(admin)), _DEFAULTS]
     described = {
         name: {key: c for key, c in configs.items() if everything or _is_changed(c, kind, name)}
         for name, configs in (await admin.describe_configs(kind, names)).items()

@@ -3,7 +3,6 @@
 import re
 import sys
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +14,7 @@ from kafkalite_cli.shared import connecting, entries, flags
 from kafkalite_cli.shared.output import print_json
 
 Iterations = dict[str, dict[str, int]]  # by user and mechanism
+Passwords = dict[str, tuple[str, int]]  # by mechanism: the password, and its iterations
 
 _FORM = re.compile(r"(?:iterations=([0-9]{1,9})(?:,|$))?(?:password=(.+))?", re.DOTALL)
 _USAGE = (
@@ -26,12 +26,6 @@ _USAGE = (
 class ZooKeeper(NamedTuple):
     address: str
     config_file: Path | None
-
-
-@dataclass(frozen=True)
-class _Password:
-    text: str = field(repr=False)
-    iterations: int
 
 
 def describe(zookeeper: ZooKeeper | None, name: str | None, as_json: bool) -> None:
@@ -79,12 +73,11 @@ def alter(
     else:
         from kafkalite_cli.configs.zookeeper_users import with_store, write_user
 
-        new = {name: (password.text, password.iterations) for name, password in added.items()}
-        with_store(*zookeeper, partial(write_user, user, new, deleted))
+        with_store(*zookeeper, partial(write_user, user, added, deleted))
         click.echo(f"Completed updating config for entity: user-principal '{user}'.")
 
 
-def _passwords(user: str, texts: dict[str, str]) -> dict[str, _Password]:
+def _passwords(user: str, texts: dict[str, str]) -> Passwords:
     from kafkalite.protocol.scram import MAX_ITERATIONS, MIN_ITERATIONS
 
     passwords, asked = {}, ""
@@ -96,7 +89,7 @@ def _passwords(user: str, texts: dict[str, str]) -> dict[str, _Password]:
             raise click.UsageError(f"iterations must be from {MIN_ITERATIONS} to {MAX_ITERATIONS}.")
         if not match[2]:
             asked = asked or _ask_for_password(user)
-        passwords[mechanism] = _Password(match[2] or asked, iterations)
+        passwords[mechanism] = match[2] or asked, iterations
     return passwords
 
 
@@ -112,12 +105,12 @@ def _ask_for_password(user: str) -> str:
 
 
 async def _alter_through_broker(
-    user: str, added: dict[str, _Password], deleted: list[str], admin: "client.Admin"
+    user: str, added: Passwords, deleted: list[str], admin: "client.Admin"
 ) -> None:
     if deleted and (absent := set(deleted) - (await admin.describe_users(user))[user].keys()):
         raise click.ClickException(f"{min(absent)} is not set there. See kl-configs --describe.")
     # Additions first, so that a failure half way cannot leave the user with no password at all.
-    for mechanism, new in added.items():
-        await admin.set_password(user, new.text, mechanism=mechanism, iterations=new.iterations)
+    for mechanism, (password, iterations) in added.items():
+        await admin.set_password(user, password, mechanism=mechanism, iterations=iterations)
     for mechanism in deleted:
         await admin.delete_password(user, mechanism=mechanism)

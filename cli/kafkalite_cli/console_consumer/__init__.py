@@ -13,6 +13,7 @@ from kafkalite_cli.shared.command import command, warn
 from kafkalite_cli.shared.connecting import FILE, setting_option
 from kafkalite_cli.shared.entries import Entry
 from kafkalite_cli.shared.flags import INT64, Number
+from kafkalite_cli.shared.signals import run_until_signalled
 
 _DEFAULTS = {"client_id": "console-consumer", "read_committed": True}
 
@@ -46,12 +47,10 @@ _DEFAULTS = {"client_id": "console-consumer", "read_committed": True}
     metavar="LEVEL",
     help="read_committed (the default) or read_uncommitted.",
 )
-@click.option(
+@flags.pairs(
     "--property",
     "properties",
-    multiple=True,
-    metavar="KEY=VALUE",
-    help="What to print: print.timestamp, print.partition, print.offset, print.headers, print.key, "
+    "What to print: print.timestamp, print.partition, print.offset, print.headers, print.key, "
     "print.value, key.separator, line.separator, headers.separator, null.literal, "
     "key.deserializer, value.deserializer, headers.deserializer.",
 )
@@ -60,13 +59,7 @@ _DEFAULTS = {"client_id": "console-consumer", "read_committed": True}
 @click.option("--key-deserializer", metavar="CLASS", help="Such as LongDeserializer.")
 @click.option("--value-deserializer", metavar="CLASS", help="Likewise, or MsgpackDeserializer.")
 @click.option("--skip-message-on-error", is_flag=True, help="Go past unreadable records.")
-@click.option(
-    "--consumer-property",
-    "consumer_properties",
-    multiple=True,
-    metavar="KEY=VALUE",
-    help="A client setting, by its Java key.",
-)
+@flags.pairs("--consumer-property", "consumer_properties", "A client setting, by its Java key.")
 @connecting.config_option("--consumer.config")
 @flags.refused("--enable-systest-events", because="it serves only Kafka's own system tests.")
 @flags.refused("--new-consumer", because="there is only one consumer. Leave the flag out.")
@@ -122,7 +115,7 @@ def main(
     else:
         source = TopicPartition(topic or flags.ask_for("--topic"), partition)
     start = None if offset is None else Entry("the offset", offset, "--offset").read(_offset)
-    connecting.run_until_signalled(lambda: consume(arguments, source, start, printer))
+    run_until_signalled(lambda: consume(arguments, source, start, printer))
 
 
 def _consumer_arguments(settings: dict[str, Entry], shorthands: dict[str, Entry]) -> dict[str, Any]:

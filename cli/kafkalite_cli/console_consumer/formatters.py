@@ -33,11 +33,7 @@ def default_formatter(properties: Mapping[str, Entry]) -> Formatter:
         deserialize = values.get(f"{field}.deserializer", bytes)
         return lambda data: null if data is None else deserialize(data)
 
-    show_key, show_value, show_header = (
-        printer_of("key"),
-        printer_of("value"),
-        printer_of("headers"),
-    )
+    show_key, show_value, show_header = map(printer_of, ("key", "value", "headers"))
 
     def headers(record: "client.Record") -> bytes:
         pairs = [raw_bytes(name) + b":" + show_header(value) for name, value in record.headers]

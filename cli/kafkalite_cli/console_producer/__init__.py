@@ -11,6 +11,7 @@ from kafkalite_cli.shared import connecting, entries, flags
 from kafkalite_cli.shared.client_keys import producer_arguments
 from kafkalite_cli.shared.command import command
 from kafkalite_cli.shared.connecting import FILE, setting_option
+from kafkalite_cli.shared.signals import run_until_signalled
 
 _DEFAULTS: dict[str, Any] = {
     "client_id": "console-producer",
@@ -27,12 +28,10 @@ _DEFAULTS: dict[str, Any] = {
 )
 @connecting.bootstrap_option("--broker-list")
 @click.option("--topic", metavar="NAME", help="The topic to write to.")
-@click.option(
+@flags.pairs(
     "--property",
     "properties",
-    multiple=True,
-    metavar="KEY=VALUE",
-    help="How to read a line: parse.key, key.separator, parse.headers, headers.delimiter, "
+    "How to read a line: parse.key, key.separator, parse.headers, headers.delimiter, "
     "headers.separator, headers.key.separator, null.marker, ignore.error.",
 )
 @click.option("--reader-config", type=FILE, help="A file of --property keys.")
@@ -76,13 +75,7 @@ _DEFAULTS: dict[str, Any] = {
     metavar="MS",
     help="How long to wait for the cluster and topic.",
 )
-@click.option(
-    "--producer-property",
-    "producer_properties",
-    multiple=True,
-    metavar="KEY=VALUE",
-    help="A client setting, by its Java key.",
-)
+@flags.pairs("--producer-property", "producer_properties", "A client setting, by its Java key.")
 @connecting.config_option("--producer.config")
 @flags.refused(
     "--message-send-max-retries",
@@ -113,6 +106,4 @@ def main(
     arguments = producer_arguments(settings, defaults, has_keys=parser.has_key)
 
     name = topic or flags.ask_for("--topic")
-    connecting.run_until_signalled(
-        lambda: produce(client.Producer(**arguments), name, parser, sync)
-    )
+    run_until_signalled(lambda: produce(client.Producer(**arguments), name, parser, sync))

@@ -17,21 +17,16 @@ def _separator(text: str) -> bytes:
     return raw_bytes(text)
 
 
-_KINDS: dict[str, Kind[Any]] = {
-    "parse.key": boolean,
-    "parse.headers": boolean,
-    "ignore.error": boolean,
-    "key.separator": _separator,
-    "headers.delimiter": _separator,
-    "headers.separator": _separator,
-    "headers.key.separator": _separator,
-    "null.marker": raw_bytes,
-}
 _SEPARATORS = {
     "key.separator": b"\t",
     "headers.delimiter": b"\t",
     "headers.separator": b",",
     "headers.key.separator": b":",
+}
+_KINDS: dict[str, Kind[Any]] = {
+    **dict.fromkeys(("parse.key", "parse.headers", "ignore.error"), boolean),
+    **dict.fromkeys(_SEPARATORS, _separator),
+    "null.marker": raw_bytes,
 }
 _MUST_DIFFER = [
     *combinations(("headers.delimiter", "headers.separator", "headers.key.separator"), 2),

@@ -7,7 +7,7 @@ import click
 
 from kafkalite_cli.shared import connecting, flags
 from kafkalite_cli.shared.command import command
-from kafkalite_cli.shared.connecting import FILE, setting_option
+from kafkalite_cli.shared.connecting import FILE
 from kafkalite_cli.shared.flags import INT64, Number
 
 _GROUPS = ("--group", "--all-groups")
@@ -79,12 +79,7 @@ _ACTIONS = {
 @click.option("--execute", is_flag=True, help="Commit the new offsets.")
 @click.option("--export", is_flag=True, help="Print the new offsets as CSV.")
 @flags.json_option
-@setting_option(
-    "default.api.timeout.ms",
-    "--timeout",
-    type=Number(1),
-    help="How many milliseconds to wait for the cluster.",
-)
+@connecting.timeout_option("How many milliseconds to wait for the cluster.")
 @connecting.config_option()
 def main(**options: Any) -> None:
     """List, describe and delete consumer groups, and move their offsets."""

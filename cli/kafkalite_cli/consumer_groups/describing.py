@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from kafkalite.client import Admin, GroupInfo, TopicPartition
+from kafkalite.protocol.messages.common import by_topic
 from kafkalite_cli.consumer_groups.request import Request, for_each_group, unlisted_groups
 from kafkalite_cli.shared import flags
 from kafkalite_cli.shared.command import fail_if_any
@@ -56,11 +57,11 @@ async def describe(admin: Admin, request: Request) -> None:
         known = {p: id_ for p, id_ in leaders(await admin.describe_topics()).items() if p in used}
         ends = await admin.list_offsets(p for p, leader in known.items() if leader is not None)
         problems += (f"The lag is not known: {no_leader(p)}" for p in known if known[p] is None)
-    summaries = {name: summarise(*each, ends) for name, each in found.items()}
+    summaries = [summarise(group, committed, ends) for group, committed in found.values()]
     if request.as_json:
-        print_json(list(summaries.values()))
+        print_json(summaries)
     else:
-        for summary in summaries.values():
+        for summary in summaries:
             _print_group(summary, request)
     fail_if_any(problems)
 
@@ -138,27 +139,17 @@ def members_table(summary: Summary, *, with_assignment: bool) -> str:
         del cells["GROUP-INSTANCE-ID"]
     if not with_assignment:
         del cells["ASSIGNMENT"]
-    rows = list(zip(*cells.values(), strict=True))
-    return table(dict.fromkeys(cells, _WIDTH), rows)
+    return table(dict.fromkeys(cells, _WIDTH), zip(*cells.values(), strict=True))
 
 
 def state_table(summary: Summary) -> str:
     coordinator = "{host}:{port}  ({id})".format_map(summary["coordinator"])
     assignor = summary["assignor"] or ""
-    return table(
-        {
-            "GROUP": 25,
-            "COORDINATOR (ID)": 25,
-            "ASSIGNMENT-STRATEGY": 20,
-            "STATE": 15,
-            "#MEMBERS": 0,
-        },
-        [[summary["group"], coordinator, assignor, summary["state"], len(summary["members"])]],
-    )
+    widths = {"GROUP": 25, "COORDINATOR (ID)": 25, "ASSIGNMENT-STRATEGY": 20, "STATE": 15}
+    row = [summary["group"], coordinator, assignor, summary["state"], len(summary["members"])]
+    return table(widths | {"#MEMBERS": 0}, [row])
 
 
 def _assignment(partitions: list[dict[str, Any]]) -> str | None:
-    by_topic: dict[str, list[int]] = {}
-    for partition in partitions:
-        by_topic.setdefault(partition["topic"], []).append(partition["partition"])
-    return ", ".join(f"{topic}({commas(indexes)})" for topic, indexes in by_topic.items()) or None
+    topics = by_topic((each["topic"], each["partition"]) for each in partitions)
+    return ", ".join(f"{topic}({commas(indexes)})" for topic, indexes in topics.items()) or None

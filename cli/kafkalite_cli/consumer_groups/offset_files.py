@@ -16,7 +16,7 @@ from kafkalite_cli.shared.partition_files import read_number, read_partition
 # New offsets by group. A file without groups has one entry, under None.
 OffsetPlan = dict[str | None, dict[TopicPartition, int]]
 
-_COLUMNS = ["group", "topic", "partition", "offset"]
+COLUMNS = ["group", "topic", "partition", "offset"]
 # Spreadsheets in many locales save semicolons. Names may hold anything, so look between numbers.
 _LAST_DELIMITER = re.compile(r'[0-9]"? *([,;\t]) *"?[0-9]+"?[,;\t ]*(?:[\r\n]|$)')
 _HEADINGS_DELIMITER = re.compile(r'(?i)\b(?:topic|partition)"? *([,;\t]) *"?[a-z]')
@@ -56,9 +56,9 @@ def _read_rows(path: Path) -> list[tuple[int, list[str]]]:
     columns, width, data = None, 0, []
     for line, cells in rows:
         names = [cell.lower() for cell in cells]
-        if all(names.count(name) == 1 for name in _COLUMNS[1:]):
-            columns = [names.index(name) for name in _COLUMNS if name in names]
-            if "group" not in names and (others := set(names) - {*_COLUMNS, ""}):
+        if all(names.count(name) == 1 for name in COLUMNS[1:]):
+            columns = [names.index(name) for name in COLUMNS if name in names]
+            if "group" not in names and (others := set(names) - {*COLUMNS, ""}):
                 raise click.ClickException(
                     f"{path}: the column {min(others)!r} may hold groups. Call it group, or "
                     "remove it."

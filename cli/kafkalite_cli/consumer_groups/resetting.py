@@ -4,18 +4,14 @@ import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from difflib import get_close_matches
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import click
 
 from kafkalite.client import Admin, BrokerError, KafkaError, TopicPartition
 from kafkalite_cli.consumer_groups import times
-from kafkalite_cli.consumer_groups.offset_files import OffsetPlan, format_plan, read_plan
-from kafkalite_cli.consumer_groups.request import (
-    Request,
-    for_each_group,
-    named_partitions,
-)
+from kafkalite_cli.consumer_groups.offset_files import COLUMNS, OffsetPlan, format_plan, read_plan
+from kafkalite_cli.consumer_groups.request import Request, for_each_group, named_partitions
 from kafkalite_cli.shared import flags
 from kafkalite_cli.shared.command import fail_if_any, warn
 from kafkalite_cli.shared.entries import Entry
@@ -28,25 +24,19 @@ _HINTS = 10  # Each takes a search through all the groups.
 class Target(NamedTuple):
     """Where to go. `amount` is an offset, a distance, or milliseconds since 1970."""
 
-    kind: Literal["earliest", "latest", "current", "offset", "shift", "time"]
-    amount: int = 0
+    flag: str
+    amount: int
 
 
 def read_target(flag: str, request: Request) -> Target | OffsetPlan:
     if request.from_file:
         return read_plan(request.from_file)
     if request.to_datetime is not None:
-        return Target("time", Entry("the value", request.to_datetime, flag).read(times.instant_ms))
+        return Target(flag, Entry("the value", request.to_datetime, flag).read(times.instant_ms))
     if request.by_duration is not None:
         ago = Entry("the value", request.by_duration, flag).read(times.duration_ms)
-        return Target("time", int(time.time() * 1000) - ago)
-    return {
-        "--to-earliest": Target("earliest"),
-        "--to-latest": Target("latest"),
-        "--to-current": Target("current"),
-        "--to-offset": Target("offset", request.to_offset or 0),
-        "--shift-by": Target("shift", request.shift_by or 0),
-    }[flag]
+        return Target(flag, int(time.time() * 1000) - ago)
+    return Target(flag, request.to_offset or request.shift_by or 0)
 
 
 async def reset_offsets(admin: Admin, request: Request, target: Target | OffsetPlan) -> None:
@@ -80,18 +70,13 @@ async def reset_offsets(admin: Admin, request: Request, target: Target | OffsetP
         return offsets
 
     plan, problems = await for_each_group(admin, names, reset)
+    rows = [(name, *p, offset) for name, offsets in plan.items() for p, offset in offsets.items()]
     if request.as_json:
-        print_json(
-            [
-                {"group": name, **partition._asdict(), "offset": offset}
-                for name, offsets in plan.items()
-                for partition, offset in offsets.items()
-            ]
-        )
+        print_json([dict(zip(COLUMNS, row, strict=True)) for row in rows])
     elif request.export:
         click.echo(format_plan(plan, with_groups=len(request.groups) != 1), nl=False)
     elif plan:
-        click.echo(f"\n{_plan_table(plan)}")
+        click.echo("\n" + table({"GROUP": 30, "TOPIC": 30, "PARTITION": 10, "NEW-OFFSET": 0}, rows))
     if plan and not flags.given("--execute", "--dry-run"):
         warn("Nothing has changed. Add --execute to commit these offsets.")
     fail_if_any(problems)
@@ -163,11 +148,11 @@ async def _new_offsets(
     committed: Mapping[TopicPartition, int],
     target: Target,
 ) -> dict[TopicPartition, int]:
-    if target.kind == "earliest":
+    if target.flag == "--to-earliest":
         return await admin.list_offsets(partitions, at="earliest")
-    if target.kind == "offset":
+    if target.flag == "--to-offset":
         return await _within_log(admin, dict.fromkeys(partitions, target.amount))
-    if target.kind == "shift":
+    if target.flag == "--shift-by":
         for partition in partitions:
             if partition not in committed:
                 raise click.ClickException(
@@ -177,13 +162,13 @@ async def _new_offsets(
 
     # The end is read first, so that a record which arrives meanwhile is not passed over.
     ends = await admin.list_offsets(partitions, at="latest")
-    if target.kind == "time":
+    if target.flag in ("--to-datetime", "--by-duration"):
         # In a request, times before 1970 stand for the start, the end and the like.
         found = await admin.list_offsets(partitions, at=max(target.amount, 0))
         for partition in sorted(ends.keys() - found.keys()):
             warn(f"{partition} has no record from that time on. Using its end.")
         return ends | found
-    if target.kind == "current":
+    if target.flag == "--to-current":
         return {partition: committed.get(partition, end) for partition, end in ends.items()}
     return ends
 
@@ -198,10 +183,3 @@ async def _within_log(
         if kept[partition] != offset:
             warn(f"Offset {offset} is outside {partition}. Using {kept[partition]}.")
     return kept
-
-
-def _plan_table(plan: Mapping[str, Mapping[TopicPartition, int]]) -> str:
-    return table(
-        {"GROUP": 30, "TOPIC": 30, "PARTITION": 10, "NEW-OFFSET": 0},
-        [[group, *p, offset] for group, offsets in plan.items() for p, offset in offsets.items()],
-    )

@@ -11,6 +11,7 @@ from kafkalite_cli.shared.command import command
 from kafkalite_cli.shared.connecting import setting_option
 from kafkalite_cli.shared.entries import Entry
 from kafkalite_cli.shared.flags import INT64, Number
+from kafkalite_cli.shared.signals import run_until_signalled
 
 _DEFAULTS = {"client_id": "perf-consumer-client", "offset_reset": "earliest"}
 
@@ -80,4 +81,4 @@ def main(
     arguments = connecting.arguments(client_keys.CONSUMER)
     arguments = _DEFAULTS | {"group": f"perf-consumer-{secrets.randbelow(10**9)}"} | arguments
     test = ConsumerRun(topic or flags.ask_for("--topic"), messages, timeout / 1000, report)
-    connecting.run_until_signalled(lambda: test.run(client.Consumer(**arguments)))
+    run_until_signalled(lambda: test.run(client.Consumer(**arguments)))

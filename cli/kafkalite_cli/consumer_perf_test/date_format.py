@@ -5,15 +5,7 @@ from collections.abc import Callable
 from datetime import datetime
 
 _DATE_TOKEN = re.compile(r"''|'(?:[^']|'')+'|([A-Za-z])\1*|'")
-_DATE_FIELDS: dict[str, Callable[[datetime], int]] = {
-    "y": lambda moment: moment.year,
-    "M": lambda moment: moment.month,
-    "d": lambda moment: moment.day,
-    "H": lambda moment: moment.hour,
-    "m": lambda moment: moment.minute,
-    "s": lambda moment: moment.second,
-    "S": lambda moment: moment.microsecond // 1000,
-}
+_DATE_FIELDS = {"y": "%Y", "M": "%m", "d": "%d", "H": "%H", "m": "%M", "s": "%S", "S": "%f"}
 
 
 def date_format(pattern: str) -> Callable[[datetime], str]:
@@ -24,7 +16,9 @@ def date_format(pattern: str) -> Callable[[datetime], str]:
             return token[1:-1].replace("''", "'") or "'"
         if token[0] not in _DATE_FIELDS or token.startswith("MMM"):
             raise ValueError("made of yyyy, MM, dd, HH, mm, ss, SSS, punctuation and 'quoted text'")
-        number = _DATE_FIELDS[token[0]](moment)
+        number = int(moment.strftime(_DATE_FIELDS[token[0]]))
+        if token[0] == "S":
+            number //= 1000  # Java's are milliseconds.
         return str(number % 100 if token == "yy" else number).zfill(len(token))
 
     def format_date(moment: datetime) -> str:

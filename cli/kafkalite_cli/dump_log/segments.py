@@ -17,7 +17,7 @@ from kafkalite.protocol.batch import (
     is_intact,
     read_header,
 )
-from kafkalite.protocol.errors import ApiError
+from kafkalite.protocol.errors import ApiError, MalformedMessage
 from kafkalite.protocol.records import Record, read_records
 
 # Turns a record's key and value into the text for each, or None to leave one out.
@@ -76,7 +76,10 @@ class RecordLayout:
         if self.has_metadata:
             parts.append(_pairs(_metadata(header, record)))
         if self.decoder and not header.is_control:
-            key, value = self.decoder(record)
+            try:
+                key, value = self.decoder(record)
+            except MalformedMessage as error:
+                key, value = f"Error at offset {record.offset}, skipping. {error}".encode(), None
             if key is not None:
                 parts.append(b"key: " + key)
             if value is not None:

@@ -1,16 +1,12 @@
 """The records of `__transaction_state`, as `kl-dump-log --transaction-log-decoder` prints them."""
 
 from kafkalite.broker.transactions.records import decode
-from kafkalite.protocol.errors import MalformedMessage
 from kafkalite.protocol.records import Record
 from kafkalite_cli.shared.output import commas
 
 
-def dumped(record: Record) -> tuple[bytes | None, bytes | None]:
-    try:
-        id_, transaction = decode(record)
-    except MalformedMessage as error:
-        return f"Error at offset {record.offset}, skipping. {error}".encode(), None
+def dumped(record: Record) -> tuple[bytes, bytes]:
+    id_, transaction = decode(record)
     key = f"transaction_metadata::transactionalId={id_}".encode()
     if transaction is None:
         return key, b"<DELETE>"

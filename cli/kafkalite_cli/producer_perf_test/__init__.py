@@ -13,6 +13,7 @@ from kafkalite_cli.shared.client_keys import producer_arguments
 from kafkalite_cli.shared.command import command
 from kafkalite_cli.shared.connecting import FILE
 from kafkalite_cli.shared.flags import INT64, Number
+from kafkalite_cli.shared.signals import run_until_signalled
 
 # The Java client's, so that the same flags put the same load on a cluster.
 _DEFAULTS: dict[str, Any] = {
@@ -121,4 +122,4 @@ def main(
     else:
         values = payloads.counting()
     load = Load(name, values, num_records, throughput, transaction_duration_ms / 1000)
-    connecting.run_until_signalled(lambda: produce(client.Producer(**arguments), load))
+    run_until_signalled(lambda: produce(client.Producer(**arguments), load))

@@ -8,7 +8,7 @@ from kafkalite import client
 from kafkalite_cli.reassign_partitions.plan_files import read_assignment, read_topics
 from kafkalite_cli.shared import connecting, flags
 from kafkalite_cli.shared.command import command
-from kafkalite_cli.shared.connecting import FILE, setting_option
+from kafkalite_cli.shared.connecting import FILE
 
 _PLAN = "--reassignment-json-file"
 _ACTIONS = {
@@ -63,12 +63,7 @@ _ACTIONS = {
     help="With --retire, let topics lose the replicas that the other brokers cannot take.",
 )
 @click.option("--dry-run", is_flag=True, help="Only print the plan.")
-@setting_option(
-    "default.api.timeout.ms",
-    "--timeout",
-    type=flags.Number(1),
-    help="Milliseconds to wait for each answer.",
-)
+@connecting.timeout_option("Milliseconds to wait for each answer.")
 @flags.refused(
     "--replica-alter-log-dirs-throttle", because="replicas do not move between directories."
 )

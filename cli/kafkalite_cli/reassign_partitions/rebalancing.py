@@ -13,9 +13,9 @@ from kafkalite.broker.controller.balancing import drop_surplus_replicas
 from kafkalite.client import Admin, ReplicaAssignment, TopicPartition
 from kafkalite_cli.reassign_partitions import steps, throttles
 from kafkalite_cli.reassign_partitions.plan_files import Assignment
-from kafkalite_cli.reassign_partitions.throttles import OwnThrottles
 from kafkalite_cli.shared.command import fail_if_any, warn
 from kafkalite_cli.shared.output import commas, plural
+from kafkalite_cli.shared.partitions import live_racks
 
 _POLL_INTERVAL = 0.25
 
@@ -29,7 +29,7 @@ async def rebalance(
     reduce_replicas: bool,
     dry_run: bool,
 ) -> None:
-    own_throttles = OwnThrottles(admin, (await admin.describe_cluster()).id)
+    own_throttles = throttles.OwnThrottles(admin, (await admin.describe_cluster()).id)
     asked: Assignment = {}
     is_first = True
     while True:  # again for topics that were created on a retiring broker meanwhile
@@ -80,7 +80,7 @@ async def rebalance(
 async def _require_known(
     admin: Admin, retiring: Collection[int], found: Mapping[TopicPartition, ReplicaAssignment]
 ) -> None:
-    live = await steps.live_racks(admin)
+    live = await live_racks(admin)
     holders = {broker for now in found.values() for broker in now.replicas}
     if unknown := sorted(set(retiring).difference(live, holders)):
         raise click.ClickException(
@@ -93,16 +93,15 @@ async def _require_known(
 
 
 def _warn_of_fewer_replicas(current: Assignment, plan: Assignment) -> None:
-    for topic, kept in {
-        p.topic: ids for p, ids in plan.items() if len(ids) < len(current[p])
-    }.items():
+    reduced = {p.topic: ids for p, ids in plan.items() if len(ids) < len(current[p])}
+    for topic, kept in reduced.items():
         warn(f"Topic {topic} goes down to {len(kept)} replica{plural(kept)}.")
 
 
 async def _staying(
     admin: Admin, current: Assignment, retiring: Collection[int]
 ) -> dict[int, str | None]:
-    racks = await steps.live_racks(admin)
+    racks = await live_racks(admin)
     holders = {broker for replicas in current.values() for broker in replicas}
     if down := sorted(holders.difference(racks, retiring)):
         raise click.ClickException(
@@ -118,7 +117,7 @@ async def _wait(admin: Admin, moves: set[TopicPartition]) -> None:
     while moving := await admin.list_reassignments():
         moves = moves.union(moving)
         line = f"{len(moves) - len(moving)} of {len(moves)} partitions have moved."
-        live = await steps.live_racks(admin)
+        live = await live_racks(admin)
         for partition, move in moving.items():
             down = [broker for broker in move.target if broker not in live]
             if not down and all(b in move.adding or b not in live for b in move.replicas):
@@ -135,7 +134,7 @@ async def _wait(admin: Admin, moves: set[TopicPartition]) -> None:
 
 async def _require_no_other_logs(admin: Admin, retired: Collection[int], known: Assignment) -> None:
     """Metadata silently leaves out the topics that the user may not describe."""
-    live = (await steps.live_racks(admin)).keys() & retired
+    live = (await live_racks(admin)).keys() & retired
     for broker, directories in (await admin.describe_log_dirs(live)).items():
         if others := [p for each in directories for p in each.replicas if p not in known]:
             raise click.ClickException(

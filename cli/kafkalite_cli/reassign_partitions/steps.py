@@ -6,14 +6,11 @@ import click
 
 from kafkalite.broker.controller.balancing import MissingRacks, TooFewBrokers, plan_reassignment
 from kafkalite.client import Admin, TopicPartition
+from kafkalite_cli.reassign_partitions import throttles
 from kafkalite_cli.reassign_partitions.plan_files import Assignment, format_assignment
-from kafkalite_cli.reassign_partitions.throttles import (
-    clear_throttles,
-    plan_throttles,
-    set_throttles,
-)
 from kafkalite_cli.shared.command import fail_if_any, warn
 from kafkalite_cli.shared.output import commas, plural
+from kafkalite_cli.shared.partitions import live_racks
 
 
 async def generate(admin: Admin, topics: list[str], brokers: list[int], by_rack: bool) -> None:
@@ -43,12 +40,12 @@ async def execute(admin: Admin, plan: Assignment, throttle: int | None, addition
             "Warning: You must run --verify periodically, until the reassignment completes, to "
             "ensure the throttle is removed."
         )
-        edits = await plan_throttles(admin, current, plan, throttle)
+        edits = await throttles.plan_throttles(admin, current, plan, throttle)
         for edit in edits:
             rates = set(edit.before.values()) - {None, str(throttle)}
             if edit.kind == "broker" and rates and not additional:
                 warn(f"This replaces the throttle of {rates.pop()} B/s on broker {edit.name}.")
-        await set_throttles(admin, edits, throttle)
+        await throttles.set_throttles(admin, edits, throttle)
     await submit(admin, plan)
     started = commas(sorted(plan))
     click.echo(f"Successfully started partition reassignment{plural(plan)} for {started}")
@@ -73,7 +70,7 @@ async def verify(admin: Admin, plan: Assignment, preserve_throttles: bool) -> No
             )
     if not (moving or preserve_throttles):
         click.echo()
-        await clear_throttles(admin, plan)
+        await throttles.clear_throttles(admin, plan)
     _require_partitions(plan, current)
     if off_plan:
         raise click.ClickException(
@@ -91,7 +88,7 @@ async def cancel(admin: Admin, plan: Assignment, preserve_throttles: bool) -> No
     else:
         click.echo("None of the specified partition reassignments are active.")
     if not preserve_throttles:
-        await clear_throttles(admin, plan)
+        await throttles.clear_throttles(admin, plan)
     _require_partitions(plan, await admin.list_assignments())
 
 
@@ -109,10 +106,6 @@ async def list_moves(admin: Admin) -> None:
 
 async def submit(admin: Admin, plan: Mapping[TopicPartition, Sequence[int] | None]) -> None:
     fail_if_any([str(error) for error in (await admin.reassign_partitions(plan)).values()])
-
-
-async def live_racks(admin: Admin) -> dict[int, str | None]:
-    return {broker.id: broker.rack for broker in (await admin.describe_cluster()).brokers}
 
 
 def plan_for(

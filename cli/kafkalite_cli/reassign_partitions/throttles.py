@@ -17,6 +17,7 @@ from kafkalite.system.processes.records import state_directory
 from kafkalite_cli.reassign_partitions.plan_files import Assignment
 from kafkalite_cli.shared.command import warn
 from kafkalite_cli.shared.output import commas, plural
+from kafkalite_cli.shared.partitions import live_racks
 
 Kind = Literal["topic", "broker"]
 Values = dict[str, str | None]  # None is a setting that is not set
@@ -57,7 +58,7 @@ async def plan_throttles(
             is_all = _ALL in (listed := _entries(before[key])) or len(topics[topic]) > _MOST_LISTED
             after[key] = _ALL if is_all else _list(listed.union(added))
         edits.append(Edit("topic", topic, before, after))
-    rates = await _read(admin, "broker", [b for b in await _live(admin) if int(b) in brokers])
+    rates = await _read(admin, "broker", [str(b) for b in await live_racks(admin) if b in brokers])
     edits += (Edit("broker", b, rates[b], dict.fromkeys(_RATES, str(rate))) for b in rates)
     return edits
 
@@ -73,7 +74,8 @@ async def _take_back(admin: Admin, edits: list[Edit]) -> list[Edit]:
 
     Returns those of brokers that are down, which cannot be undone yet.
     """
-    there = {"topic": await admin.list_topics(include_internal=True), "broker": await _live(admin)}
+    topics = await admin.list_topics(include_internal=True)
+    there = {"topic": topics, "broker": [str(broker) for broker in await live_racks(admin)]}
     for kind in get_args(Kind):
         names = {edit.name for edit in edits if edit.kind == kind}.intersection(there[kind])
         found = await _read(admin, kind, sorted(names))
@@ -110,10 +112,10 @@ async def clear_throttles(admin: Admin, plan: Iterable[TopicPartition]) -> None:
     if others:
         warn(f"The brokers keep their rates, for the other throttles of {_some_topics(others)}.")
     else:
-        brokers = await _live(admin)
+        brokers = await live_racks(admin)
         click.echo(f"Clearing broker-level throttles on broker{plural(brokers)} {commas(brokers)}")
         for broker in brokers:
-            await admin.alter_configs("broker", broker, dict.fromkeys(_RATES))
+            await admin.alter_configs("broker", str(broker), dict.fromkeys(_RATES))
     topics = sorted(planned)
     click.echo(f"Clearing topic-level throttles on topic{plural(topics)} {commas(topics)}")
     for edit in edits:
@@ -150,10 +152,6 @@ def _entries(text: str | None) -> set[str]:
 
 def _list(entries: set[str]) -> str | None:
     return commas(sorted(entries)) or None
-
-
-async def _live(admin: Admin) -> list[str]:
-    return [str(broker.id) for broker in (await admin.describe_cluster()).brokers]
 
 
 class OwnThrottles:

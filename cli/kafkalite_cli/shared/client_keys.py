@@ -138,7 +138,6 @@ def without_blanks(entries: Mapping[str, Entry]) -> dict[str, Entry]:
 
 def client_arguments(entries: Mapping[str, Entry], keys: Keys) -> dict[str, Any]:
     """Other keys get a warning, unless going on without them would break a promise."""
-
     entries = without_blanks(resolve_variables(entries))
     security = _security({key: e for key, e in entries.items() if is_security_setting(key)})
     entries = {key: entry for key, entry in entries.items() if not is_security_setting(key)}

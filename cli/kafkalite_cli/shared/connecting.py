@@ -1,7 +1,6 @@
 """From --bootstrap-server and the settings files to a running client."""
 
 import os
-import signal
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -9,9 +8,9 @@ from typing import Any, TypeVar
 import click
 
 from kafkalite import client
-from kafkalite_cli.shared import client_keys, client_warnings, entries
+from kafkalite_cli.shared import client_keys, entries
 from kafkalite_cli.shared.entries import Entry
-from kafkalite_cli.shared.flags import F
+from kafkalite_cli.shared.flags import F, Number
 
 T = TypeVar("T")
 
@@ -40,6 +39,10 @@ def bootstrap_option(*older_names: str) -> Callable[[F], F]:
         metavar="HOST:PORT",
         help=f"One broker, or several with commas between. Default: ${_VARIABLE}, or {_DEFAULT}.",
     )
+
+
+def timeout_option(help: str) -> Callable[[F], F]:
+    return setting_option("default.api.timeout.ms", "--timeout", type=Number(1), help=help)
 
 
 def config_option(*other_names: str) -> Callable[[F], F]:
@@ -76,28 +79,3 @@ def with_admin(work: Callable[["client.Admin"], Awaitable[T]]) -> T:
             return await work(admin)
 
     return trio.run(run, arguments(client_keys.ADMIN))
-
-
-def run_until_signalled(work: Callable[[], Awaitable[None]]) -> None:
-    """Ctrl-C, `kill` and a closed terminal all cancel the work, so that it can clean up."""
-    import trio
-
-    endings = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]
-    endings = [ending for ending in endings if signal.getsignal(ending) != signal.SIG_IGN]
-    received: list[int] = []
-
-    async def run() -> None:
-        async def watch() -> None:
-            received.append(await anext(signals))
-            nursery.cancel_scope.cancel()
-
-        with trio.open_signal_receiver(*endings) as signals:
-            async with trio.open_nursery() as nursery:
-                nursery.start_soon(watch)
-                await work()
-                nursery.cancel_scope.cancel()
-
-    with client_warnings.shown():
-        trio.run(run)
-    if received:
-        raise click.exceptions.Exit(128 + received[0])

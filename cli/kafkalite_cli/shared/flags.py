@@ -50,6 +50,11 @@ def switch(flag: str, help: str) -> Callable[[F], F]:
     return click.option(flag, is_flag=True, expose_value=False, help=help)
 
 
+def pairs(flag: str, name: str, help: str) -> Callable[[F], F]:
+    """A flag that takes KEY=VALUE, and may be repeated."""
+    return click.option(flag, name, multiple=True, metavar="KEY=VALUE", help=help)
+
+
 def refused(*flags: str, because: str) -> Callable[[F], F]:
     """Flags of Kafka's that cannot be honoured. They stay out of --help."""
 
@@ -107,7 +112,6 @@ def needs(flag: str, other: str) -> None:
 
 def ask_for(flag: str) -> str:
     """Ask a person for the value of a missing flag. A script gets the corrected command."""
-
     if sys.stdin.isatty() and sys.stderr.isatty():
         answer: str = click.prompt(flag.lstrip("-").capitalize(), err=True)
         return answer.strip()

@@ -20,12 +20,9 @@ from kafkalite.protocol.errors import MalformedMessage
 from kafkalite.protocol.records import Record
 
 
-def dumped(record: Record) -> tuple[bytes | None, bytes | None]:
+def dumped(record: Record) -> tuple[bytes, bytes]:
     """The key and the payload of `kl-dump-log --offsets-decoder`."""
-    try:
-        entry = decode(record)
-    except MalformedMessage as error:
-        return f"Error at offset {record.offset}, skipping. {error}".encode(), None
+    entry = decode(record)
     key = _json({"type": str(_version(record.key)), "data": _key_data(entry)})
     if entry.value is None:
         return key, b"<DELETE>"

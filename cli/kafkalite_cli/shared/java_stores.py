@@ -1,9 +1,9 @@
 """Java's stores of keys and certificates, JKS and PKCS #12, as the PEM that Python's TLS takes."""
 
-import base64
 import hashlib
 import hmac
 import io
+import ssl
 from typing import NamedTuple
 
 _JKS_MAGIC = b"\xfe\xed\xfe\xed"
@@ -51,7 +51,7 @@ def _read_jks(data: bytes, password: str, key_password: str | None) -> KeyStore:
 
     def certificate() -> str:
         take(number(2))  # its type, which is X.509
-        return _pem("CERTIFICATE", take(number()))
+        return ssl.DER_cert_to_PEM_cert(take(number()))
 
     store = KeyStore([], [], [])
     for _ in range(number()):
@@ -73,6 +73,7 @@ def _read_jks(data: bytes, password: str, key_password: str | None) -> KeyStore:
 
 def _recover_key(protected: bytes, password: str) -> str:
     """JKS masks a key with a chain of SHA-1 digests, between their seed and a checksum."""
+    from asn1crypto import pem
     from asn1crypto.keys import EncryptedPrivateKeyInfo
 
     try:
@@ -86,15 +87,11 @@ def _recover_key(protected: bytes, password: str) -> str:
     key = bytes(a ^ b for a, b in zip(masked, mask, strict=False))
     if not hmac.compare_digest(_sha1(password, key), octets[-_SHA1_BYTES:]):
         raise KeyStoreError("holds a key that has another password. Set ssl.key.password to that")
-    return _pem("PRIVATE KEY", key)
+    return str(pem.armor("PRIVATE KEY", key), "ascii")
 
 
 def _sha1(password: str, data: bytes) -> bytes:
     return hashlib.sha1(password.encode("utf-16-be") + data).digest()
-
-
-def _pem(kind: str, der: bytes) -> str:
-    return f"-----BEGIN {kind}-----\n{base64.encodebytes(der).decode()}-----END {kind}-----\n"
 
 
 def _read_pkcs12(data: bytes, password: str, *, with_keys: bool) -> KeyStore:

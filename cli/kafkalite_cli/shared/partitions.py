@@ -1,4 +1,4 @@
-"""Looking up partitions, so that one without a leader does not hold up the rest."""
+"""Looking up leaders and live brokers first, so that one that is down does not hold up the rest."""
 
 from collections.abc import Iterable
 
@@ -16,7 +16,6 @@ def leaders(topics: Iterable[TopicInfo]) -> dict[TopicPartition, int | None]:
 
 async def leaderless(admin: "client.Admin", topic: str) -> list[TopicPartition]:
     """Empty if the topic does not exist, or the user may not describe it."""
-
     try:
         known = leaders(await admin.describe_topics(topic))
     except BrokerError as error:
@@ -24,6 +23,11 @@ async def leaderless(admin: "client.Admin", topic: str) -> list[TopicPartition]:
             raise
         return []
     return [partition for partition, leader in known.items() if leader is None]
+
+
+async def live_racks(admin: "client.Admin") -> dict[int, str | None]:
+    """Each live broker's rack, by its id."""
+    return {broker.id: broker.rack for broker in (await admin.describe_cluster()).brokers}
 
 
 def no_leader(partition: TopicPartition) -> str:

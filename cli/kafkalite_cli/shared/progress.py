@@ -4,6 +4,7 @@ import sys
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
+import click
 import trio
 
 _REFRESH_INTERVAL = 0.25
@@ -16,7 +17,7 @@ PrintLine = Callable[[str], None]
 async def showing_progress(total: int, count: Callable[[], int]) -> AsyncIterator[PrintLine]:
     """Gives the function that prints a line to stdout without disturbing the bar."""
     if not sys.stderr.isatty():
-        yield _print
+        yield click.echo
         return
 
     from rich import progress
@@ -38,7 +39,7 @@ async def showing_progress(total: int, count: Callable[[], int]) -> AsyncIterato
 
     def print_line(line: str) -> None:
         bar.stop()
-        _print(line)
+        click.echo(line)
         bar.start()
 
     async def refresh() -> None:
@@ -53,7 +54,3 @@ async def showing_progress(total: int, count: Callable[[], int]) -> AsyncIterato
             nursery.start_soon(refresh)
             yield print_line
             nursery.cancel_scope.cancel()
-
-
-def _print(line: str) -> None:
-    print(line, flush=True)

@@ -94,7 +94,7 @@ def _assignment(
     callback=_assignment,
     help="The brokers of each partition, the preferred leader first.",
 )
-@click.option("--config", multiple=True, metavar="KEY=VALUE", help="A setting of the new topic.")
+@flags.pairs("--config", "config", "A setting of the new topic.")
 @click.option("--if-exists", is_flag=True, help="Succeed if no topic matches.")
 @click.option("--if-not-exists", is_flag=True, help="Succeed if the topic is there already.")
 @click.option("--exclude-internal", is_flag=True, help="Leave out topics like __consumer_offsets.")
@@ -113,7 +113,6 @@ def _assignment(
 @flags.refused("--partition-size-limit-per-response", because="all partitions come in one answer.")
 def main(**options: Any) -> None:
     """Create, list, describe, grow and delete topics."""
-
     request = _Request(**options)
     action = _check_flags()
     if not request.topic and action not in ("--list", "--describe"):
@@ -274,7 +273,6 @@ async def _for_each(
     topics: list[TopicInfo], change: Callable[[TopicInfo], Awaitable[None]]
 ) -> None:
     """One topic's refusal does not stop the others."""
-
     problems = []
     for topic in topics:
         try:

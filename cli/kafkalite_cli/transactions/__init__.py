@@ -76,7 +76,6 @@ def abort(
     coordinator_epoch: int,
 ) -> None:
     """Abort a hanging transaction in one partition. One that is live is refused."""
-
     flags.exactly_one("--start-offset", "--producer-id")
     for flag in "--producer-epoch", "--coordinator-epoch":
         flags.needs(flag, "--producer-id")
@@ -103,7 +102,6 @@ def find_hanging(
     broker_id: int | None, topic: str | None, partition: int | None, max_transaction_timeout: int
 ) -> None:
     """Find transactions that are open in a partition, but that no coordinator will end."""
-
     flags.needs("--partition", "--topic")
     if topic is None and broker_id is None:
         raise click.UsageError("Give --topic or --broker-id, to say where to search.")

@@ -9,7 +9,7 @@ import click
 from kafkalite import client
 from kafkalite.broker.metadata.topic_names import TRANSACTIONS_TOPIC
 from kafkalite.client import ProducerInfo, TopicPartition, TransactionInfo
-from kafkalite_cli.shared.partitions import leaderless, no_leader
+from kafkalite_cli.shared.partitions import leaderless, live_racks, no_leader
 
 _PARTITIONS_PER_REQUEST = 500
 
@@ -19,7 +19,7 @@ async def partitions_to_search(
 ) -> list[TopicPartition]:
     if topic is not None and partition is not None:
         return [TopicPartition(topic, partition)]
-    if broker is not None and all(b.id != broker for b in (await admin.describe_cluster()).brokers):
+    if broker is not None and broker not in await live_racks(admin):
         raise click.ClickException(f"No broker {broker} is running.")
     return [
         TopicPartition(described.name, each.partition)
