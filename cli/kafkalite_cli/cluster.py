@@ -12,7 +12,7 @@ import click
 
 from kafkalite.local.errors import NotRetiredError
 from kafkalite.net.security_settings import is_secret
-from kafkalite_cli.shared import entries, flags
+from kafkalite_cli.shared import client_warnings, entries, flags
 from kafkalite_cli.shared.command import group
 from kafkalite_cli.shared.private_output import make_output_private
 from kafkalite_cli.shared.signals import treat_termination_as_ctrl_c
@@ -45,6 +45,7 @@ _broker_id = click.argument("broker_id", metavar="ID", type=int)
 )
 def main() -> None:
     """Run ZooKeeper and several brokers on this machine, and break them on purpose."""
+    click.get_current_context().with_resource(client_warnings.hidden())
 
 
 @main.command(example="kl-cluster up --brokers 5 --set num.partitions=3 --detach")

@@ -13,6 +13,7 @@ import trio
 from kafkalite.local.cluster import LocalCluster
 from kafkalite.local.errors import ClusterError
 from kafkalite_cli.demo.screen import Screen
+from kafkalite_cli.shared import client_warnings
 
 T = TypeVar("T")
 
@@ -32,7 +33,7 @@ def run_on_new_cluster(
     directory = Path(tempfile.mkdtemp(prefix="kl-demo-"))
     keep_logs = False
     try:
-        with LocalCluster(directory) as cluster:
+        with client_warnings.hidden(), LocalCluster(directory) as cluster:
             screen.step("Start three brokers")
             cluster.up(port=0, embedded=embedded or None, settings=settings, notify=screen.event)
             try:

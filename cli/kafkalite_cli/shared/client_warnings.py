@@ -4,12 +4,12 @@ import contextlib
 import logging
 from collections.abc import Iterator
 
-import click
+from kafkalite_cli.shared.command import warn
 
 
 class _Shown(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        click.echo(f"Warning: {record.getMessage()}", err=True)
+        warn(record.getMessage())
 
 
 def hidden() -> contextlib.AbstractContextManager[None]:

@@ -16,13 +16,11 @@ import signal
 import sys
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
-from traceback import walk_tb
 from typing import Any, NoReturn
 
 import click
 
 from kafkalite import __version__
-from kafkalite_cli.shared import client_warnings
 from kafkalite_cli.shared.typos import explain_misread_flag, explain_typo
 
 TYPED_ARGUMENTS = "kafkalite.typed_arguments"  # the key of the command line in `Context.meta`
@@ -59,8 +57,7 @@ class Command(click.Command):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with client_warnings.hidden():
-                return super().invoke(ctx)
+            return super().invoke(ctx)
         except (KeyboardInterrupt, BrokenPipeError) as error:
             ctx.exit(_report(error))  # Left to click, these would never reach main() as they are.
 
@@ -157,6 +154,8 @@ def _is_expected(error: BaseException) -> bool:
 
 
 def _raising_module(error: BaseException) -> str:
+    from traceback import walk_tb
+
     modules = [frame.f_globals.get("__name__", "") for frame, _ in walk_tb(error.__traceback__)]
     return modules[-1] if modules else ""
 

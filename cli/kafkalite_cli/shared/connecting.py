@@ -74,8 +74,11 @@ def arguments(keys: client_keys.Keys) -> dict[str, Any]:
 def with_admin(work: Callable[["client.Admin"], Awaitable[T]]) -> T:
     import trio
 
+    from kafkalite_cli.shared import client_warnings
+
     async def run(given: dict[str, Any]) -> T:
         async with client.Admin(**given) as admin:
             return await work(admin)
 
-    return trio.run(run, arguments(client_keys.ADMIN))
+    with client_warnings.hidden():
+        return trio.run(run, arguments(client_keys.ADMIN))

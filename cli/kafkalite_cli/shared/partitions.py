@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 
 from kafkalite import client
-from kafkalite.client import BrokerError, TopicInfo, TopicPartition
+from kafkalite.client import BrokerError, TopicPartition
 
 
-def leaders(topics: Iterable[TopicInfo]) -> dict[TopicPartition, int | None]:
+def leaders(topics: Iterable["client.TopicInfo"]) -> dict[TopicPartition, int | None]:
     return {
         TopicPartition(topic.name, partition.partition): partition.leader
         for topic in topics

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from kafkalite import client
-from kafkalite.client import BrokerError, KafkaError, TopicInfo
+from kafkalite.client import BrokerError, KafkaError
 from kafkalite.client._options import parse_bootstrap
 from kafkalite_cli.shared import client_keys, connecting, entries, flags
 from kafkalite_cli.shared.command import command, fail_if_any, warn
@@ -215,7 +215,7 @@ async def _describe(admin: "client.Admin", request: _Request) -> None:
             click.echo("\n".join(partition_lines(summary)))
 
 
-async def _moves(admin: "client.Admin", topics: list[TopicInfo]) -> Moves:
+async def _moves(admin: "client.Admin", topics: list["client.TopicInfo"]) -> Moves:
     """Only the controller knows them, and a description is wanted most when that is in trouble."""
     import trio
 
@@ -240,7 +240,7 @@ async def _alter(admin: "client.Admin", request: _Request) -> None:
     topics = await _matching(admin, request)
     compacted = await _compacted(admin, topics)
 
-    async def grow(topic: TopicInfo) -> None:
+    async def grow(topic: "client.TopicInfo") -> None:
         assert request.partitions
         added = placement and placement[len(topic.partitions) :]
         await admin.grow_topic(topic.name, partitions=request.partitions, assignment=added)
@@ -254,7 +254,7 @@ async def _alter(admin: "client.Admin", request: _Request) -> None:
     await _for_each(topics, grow)
 
 
-async def _compacted(admin: "client.Admin", topics: list[TopicInfo]) -> set[str]:
+async def _compacted(admin: "client.Admin", topics: list["client.TopicInfo"]) -> set[str]:
     try:
         configs = await admin.describe_configs("topic", [topic.name for topic in topics])
     except BrokerError as error:
@@ -270,7 +270,7 @@ async def _delete(admin: "client.Admin", request: _Request) -> None:
 
 
 async def _for_each(
-    topics: list[TopicInfo], change: Callable[[TopicInfo], Awaitable[None]]
+    topics: list["client.TopicInfo"], change: Callable[["client.TopicInfo"], Awaitable[None]]
 ) -> None:
     """One topic's refusal does not stop the others."""
     problems = []
@@ -282,7 +282,7 @@ async def _for_each(
     fail_if_any(problems)
 
 
-async def _matching(admin: "client.Admin", request: _Request) -> list[TopicInfo]:
+async def _matching(admin: "client.Admin", request: _Request) -> list["client.TopicInfo"]:
     topics = await admin.describe_topics()
     wanted = flags.TopicFilter(request.topic or ".*")
     if (missing := wanted.missing(topic.name for topic in topics)) and not request.if_exists:

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from kafkalite.client import ConfigInfo, PartitionInfo, ReplicaAssignment, TopicInfo, TopicPartition
+from kafkalite import client
+from kafkalite.client import TopicPartition
 from kafkalite_cli.shared.output import commas
 
-Moves = Mapping[TopicPartition, ReplicaAssignment]
+Moves = Mapping[TopicPartition, "client.ReplicaAssignment"]
 Row = dict[str, Any]  # a partition, as --json prints it
 
 # Each is given a partition and its topic's min.insync.replicas.
@@ -19,7 +20,10 @@ PARTITION_FILTERS: dict[str, Callable[[Row, int], bool]] = {
 
 
 def summarise(
-    topic: TopicInfo, configs: Mapping[str, ConfigInfo], moves: Moves, filters: Sequence[str]
+    topic: "client.TopicInfo",
+    configs: Mapping[str, "client.ConfigInfo"],
+    moves: Moves,
+    filters: Sequence[str],
 ) -> dict[str, Any]:
     """The topic as --json prints it, with the partitions that pass any of the filters."""
     minimum = int(configs["min.insync.replicas"].value or 1)
@@ -39,7 +43,7 @@ def summarise(
     }
 
 
-def _row(partition: PartitionInfo, move: ReplicaAssignment | None) -> Row:
+def _row(partition: "client.PartitionInfo", move: "client.ReplicaAssignment | None") -> Row:
     return {
         "partition": partition.partition,
         "leader": partition.leader,
