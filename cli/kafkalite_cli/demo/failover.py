@@ -41,8 +41,7 @@ def report(screen: Screen, counts: Tally, outages: dict[str, float]) -> None:
         screen.figure(name, str(count), "red" if count else "green")
     for role, seconds in outages.items():
         screen.figure(f"outage, {role} killed", f"{seconds * 1000:.0f} ms")
-    if not counts.is_clean:
-        found = ", ".join(f"{count} {name}" for name, count in faults.items() if count)
+    if found := ", ".join(f"{count} {name}" for name, count in faults.items() if count):
         raise click.ClickException(f"The records did not come back as written: {found}.")
     click.secho("\nEvery acknowledged record was read back, once and in order.", fg="green")
 

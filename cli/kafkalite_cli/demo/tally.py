@@ -24,10 +24,6 @@ class Tally:
     duplicated: int
     out_of_order: int
 
-    @property
-    def is_clean(self) -> bool:
-        return not (self.lost or self.duplicated or self.out_of_order)
-
 
 def tally(writes: Sequence[Write], partitions: Sequence[Sequence[int]]) -> Tally:
     """`partitions` holds the numbers that were read from each, in the order of their offsets."""

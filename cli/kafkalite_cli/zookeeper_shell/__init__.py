@@ -65,7 +65,7 @@ def _run_lines(browser: "Browser") -> bool:
             if words:
                 browser.run(words)
         except click.ClickException as error:
-            click.echo(f"Error: {error.message}", err=True)
+            error.show()
             succeeded = False
     return succeeded
 
