@@ -135,18 +135,18 @@ class _Scan:
         return Results(list(map(_show, kept)), self._scanned, left, ends, self.problems[:5])
 
     async def _spans(self, partitions: list[TopicPartition]) -> dict[int, Span]:
+        """`until` cannot shorten a span, since a record may be older than those before it."""
         query = self._query
         ends = await self._offsets(partitions, NAMED_TIMES["latest"])
         first = NAMED_TIMES["earliest"] if query.since is None else query.since
         starts = await self._offsets(partitions, first)
-        stops = {} if query.until is None else await self._offsets(partitions, query.until + 1)
         spans = {}
         for partition, end in ends.items():
             if end is not None and partition in starts:
-                start, stop = starts[partition], stops.get(partition)
+                start = starts[partition]
                 seen = (query.after or {}).get(partition.partition, 0)
                 start = max(end if start is None else start, seen)
-                spans[partition.partition] = start, end if stop is None else stop
+                spans[partition.partition] = start, end
         return spans
 
     async def _offsets(

@@ -45,6 +45,14 @@ def test_pages_and_searches_give_each_match_once_and_in_order(dashboard, topic, 
     assert search(since=START + COUNT) == []
 
 
+def test_a_search_by_time_finds_records_behind_a_later_one(dashboard, bootstrap, topic, make_topic):
+    make_topic()
+    with Producer(bootstrap) as producer:
+        for number, later_by in enumerate([0, 3_600_000, 1]):
+            producer.send(topic, b"%d" % number, timestamp=START + later_by)
+    assert values(dashboard.post("records", topic=topic, since=START, until=START + 1)) == [2, 0]
+
+
 def test_a_tail_gives_only_what_is_new(dashboard, topic, numbered):
     ends = dashboard.post("records", topic=topic)["ends"]
     assert values(dashboard.post("records", topic=topic, after=ends)) == []
