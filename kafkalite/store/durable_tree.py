@@ -4,7 +4,6 @@ Its one file holds a format version, then entries: a length, a CRC-32 of that le
 the rest, and msgpack. The first entry is the whole tree, and each later one is what a write left.
 """
 
-import os
 import struct
 import zlib
 from collections.abc import Iterable, Iterator
@@ -14,6 +13,7 @@ import msgspec
 
 from kafkalite.store.interface import Op, StoreError
 from kafkalite.store.tree import Changes, Tree, Znode
+from kafkalite.system.syncing import sync_path
 
 FORMAT_VERSION = 1
 
@@ -41,9 +41,8 @@ class DurableTree(Tree):
         if changes := super().apply(ops, session_id):
             with self._path.open("ab") as file:
                 file.write(self._encode(path for _, path in changes))
-                file.flush()
-                os.fsync(file.fileno())
                 size = file.tell()
+            sync_path(self._path)
             if size > self._rewrite_at:
                 self._rewrite()
         return changes
@@ -94,15 +93,7 @@ class DurableTree(Tree):
         data = _FILE_HEADER.pack(_MAGIC, FORMAT_VERSION) + self._encode(self._znodes)
         draft = self._path.with_suffix(".tmp")
         draft.write_bytes(data)
-        _sync(draft)
+        sync_path(draft)
         draft.replace(self._path)
-        _sync(self._path.parent)
+        sync_path(self._path.parent)
         self._rewrite_at = max(2 * len(data), _MIN_REWRITE_BYTES)
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

@@ -19,6 +19,7 @@ from kafkalite.broker.log.disk import Disk, File, Space
 from kafkalite.net.tcp import skip_bytes
 from kafkalite.protocol.parts import Buffer
 from kafkalite.system.data_directories import hide_from_others
+from kafkalite.system.syncing import sync_path
 
 logger = logging.getLogger(__name__)
 
@@ -182,14 +183,7 @@ class OsDisk(Disk):
 
     def sync_now(self, *paths: str) -> None:
         for path in paths:
-            descriptor = os.open(path, os.O_RDONLY)
-            try:
-                if sys.platform == "darwin":  # where fsync stops at the drive's cache
-                    fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
-                else:
-                    os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
+            sync_path(path)
 
     @contextlib.contextmanager
     def lock(self, path: str) -> Iterator[None]:
