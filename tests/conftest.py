@@ -12,12 +12,12 @@ def pytest_addoption(parser):
     parser.addoption(
         "--zookeeper-container",
         action="store_true",
-        help="run ZooKeeper in Docker, and skip the tests that start one with this machine's Java",
+        help="run ZooKeeper in Docker, and skip the tests that need this machine's Java",
     )
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "needs_java: starts a ZooKeeper of its own")
+    config.addinivalue_line("markers", "needs_java: starts a ZooKeeper of its own, or keytool")
     if config.getoption("--zookeeper-container"):
         from tests.support.zookeeper_container import require_docker
 
@@ -26,7 +26,7 @@ def pytest_configure(config):
 
 def pytest_runtest_setup(item):
     if item.config.getoption("--zookeeper-container") and item.get_closest_marker("needs_java"):
-        pytest.skip("it starts a ZooKeeper of its own, with Java")
+        pytest.skip("it needs this machine's Java")
 
 
 @pytest.fixture(scope="session")

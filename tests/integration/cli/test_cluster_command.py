@@ -89,6 +89,7 @@ def test_breaking_and_mending_a_detached_cluster(directory):
     assert "is down" in refused("start", 1)
 
 
+@pytest.mark.needs_java
 def test_up_brings_back_the_same_cluster_with_its_data():
     kl("up", "--brokers", 1, "--port", 0, "--set", "num.partitions=2", "--detach")
     with Producer(status()["bootstrap"]) as producer:
@@ -105,6 +106,7 @@ def test_up_brings_back_the_same_cluster_with_its_data():
         assert list(admin.list_offsets([TopicPartition("kept", 1)]).values()) == [1]
 
 
+@pytest.mark.needs_java
 def test_down_works_without_zookeeper(directory):
     kl("up", "--brokers", 2, "--port", 0, "--detach")
     [zookeeper] = processes_in(directory / "zookeeper")
@@ -116,6 +118,7 @@ def test_down_works_without_zookeeper(directory):
     assert processes_in(directory) == []
 
 
+@pytest.mark.needs_java
 def test_ctrl_c_also_ends_a_broker_that_another_command_restarted(directory):
     with foreground("--brokers", 1) as process:
         wait_for_prompt(process)
@@ -143,6 +146,7 @@ def test_servers_do_not_outlive_a_killed_foreground_up(directory):
     wait_until(lambda: not processes_in(directory), "the servers to end")
 
 
+@pytest.mark.needs_java
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=lambda each: each.name)
 @pytest.mark.parametrize("starting", ["zookeeper", "broker-1"])
 def test_an_interrupted_start_leaves_no_process(directory, starting, number):

@@ -58,6 +58,7 @@ def test_the_first_documented_test_passes_from_a_wheel_without_java(installed, t
     assert list(installed.parent.glob("lib/*/site-packages/kafkalite/py.typed"))
 
 
+@pytest.mark.needs_java
 @pytest.mark.timeout(400)
 @pytest.mark.parametrize("java", [True, False], ids=["java", "no-java"])
 def test_the_failover_demo_passes_from_a_wheel(installed, scratch, java):

@@ -39,6 +39,7 @@ def script(name, expected_status=0):
     return result
 
 
+@pytest.mark.needs_java
 def test_start_cluster_starts_what_kafka_s_stop_scripts_stop(directory, first_port):
     script("start-cluster.sh")
     with Admin(f"127.0.0.1:{first_port + 2}") as admin:
@@ -48,6 +49,7 @@ def test_start_cluster_starts_what_kafka_s_stop_scripts_stop(directory, first_po
     assert processes_in(directory) == []
 
 
+@pytest.mark.needs_java
 def test_start_cluster_undoes_a_start_that_fails(directory, first_port):
     with socket.create_server(("127.0.0.1", first_port + 1)):
         assert str(first_port + 1) in script("start-cluster.sh", expected_status=1).stderr

@@ -19,6 +19,8 @@ from tests.support.ports import free_port, free_ports
 from tests.support.wait import wait_until
 from tests.support.zookeeper import write_config
 
+pytestmark = pytest.mark.needs_java
+
 
 def start(config, **options):
     """Return the server's process, and what the command printed."""

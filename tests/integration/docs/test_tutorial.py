@@ -20,6 +20,7 @@ PARTITION = re.compile(r"Partition: \d+\tLeader: (\w+)\tReplicas: (\S+)\tIsr: (\
 BROKERS = {"0", "1", "2"}
 
 
+@pytest.mark.needs_java
 @pytest.mark.timeout(400)
 def test_the_tutorial(tmp_path):
     with contextlib.closing(Reader(tmp_path, free_ports(len(PORTS)))) as reader:

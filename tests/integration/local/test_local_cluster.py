@@ -73,6 +73,7 @@ def test_a_start_that_fails_leaves_nothing_running(tmp_path):
         assert processes_in(tmp_path) == []
 
 
+@pytest.mark.needs_java
 def test_a_first_start_that_fails_late_leaves_a_cluster_that_can_be_started(tmp_path, monkeypatch):
     with LocalCluster(tmp_path) as cluster:
         with monkeypatch.context() as patch:

@@ -1,9 +1,12 @@
 import os
 
+import pytest
+
 from kafkalite.local.cluster import LocalCluster
 from kafkalite.system.log_files import MAX_BYTES
 
 
+@pytest.mark.needs_java
 def test_the_servers_of_a_local_cluster_rotate_their_logs(tmp_path):
     with LocalCluster(tmp_path) as cluster:
         cluster.up(brokers=1, port=0)

@@ -5,7 +5,13 @@ from kafkalite.testing import Cluster
 SESSION_S = 2
 
 
-@pytest.fixture(scope="module", params=[False, True], ids=["embedded", "processes"])
+@pytest.fixture(
+    scope="module",
+    params=[
+        pytest.param(False, id="embedded"),
+        pytest.param(True, id="processes", marks=pytest.mark.needs_java),
+    ],
+)
 def _running(request):
     settings = {"zookeeper.session.timeout.ms": SESSION_S * 1000}
     with Cluster(processes=request.param, settings=settings) as cluster:

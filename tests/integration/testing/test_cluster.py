@@ -38,6 +38,7 @@ def test_it_leaves_nothing_behind_and_logs_nothing_to_the_application(
     assert logging.getLogger("kafkalite.broker").level == logging.NOTSET
 
 
+@pytest.mark.needs_java
 @pytest.mark.parametrize("processes", [False, True])
 def test_nothing_outlives_a_killed_test_run(tmp_path, processes):
     script = f"""

@@ -97,6 +97,7 @@ def test_last(kafka):
     assert "fail Produce" not in events
 
 
+@pytest.mark.needs_java
 def test_the_option_runs_real_processes(tmp_path):
     source = """
 import psutil, pytest

@@ -7,6 +7,7 @@ from kafkalite.client.blocking import Admin, Producer
 from kafkalite.testing import Cluster, ClusterError
 
 
+@pytest.mark.needs_java
 @pytest.mark.parametrize("processes", [False, True])
 def test_faults_and_users_work_together(processes):
     with Cluster(secure=True, processes=processes) as cluster:

@@ -329,6 +329,7 @@ def server(tmp_path):
     server.stop()
 
 
+@pytest.mark.needs_java
 async def test_a_session_survives_a_restart_of_the_server(server):
     await server.start()
     async with connect(server.config.address) as store:
@@ -338,6 +339,7 @@ async def test_a_session_survives_a_restart_of_the_server(server):
         assert (await store.get("/e")).ephemeral_owner == store.session_id
 
 
+@pytest.mark.needs_java
 @pytest.mark.parametrize("data", ["wiped", "restored from a backup"])
 async def test_a_server_that_lost_data_ends_the_session(server, tmp_path, data):
     transactions, backup = server.config.data_dir / "version-2", tmp_path / "backup"
@@ -355,6 +357,7 @@ async def test_a_server_that_lost_data_ends_the_session(server, tmp_path, data):
             await store.get("/0")
 
 
+@pytest.mark.needs_java
 async def test_a_session_moves_through_an_ensemble_and_counts_each_write_once(tmp_path):
     peers = {f"server.{n}": "127.0.0.1:{}:{}".format(*free_ports(2)) for n in (1, 2, 3)}
     members = [

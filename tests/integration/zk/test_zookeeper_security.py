@@ -177,6 +177,7 @@ def secure(tmp_path_factory, authority):
         yield server.config.address
 
 
+@pytest.mark.needs_java
 async def test_a_certificate_can_own_znodes(secure, authority):
     address, big = f"{secure}/owned", bytes(range(256)) * 3000
     access = make_access(authority.client_settings())
@@ -190,6 +191,7 @@ async def test_a_certificate_can_own_znodes(secure, authority):
             await store.write(Set("/a", b""))
 
 
+@pytest.mark.needs_java
 async def test_a_login_beside_a_certificate_owns_them_alone(secure, authority, caplog):
     first, second = (make_access(authority.client_settings(name)).tls for name in ("b1", "b2"))
     for tls in (first, second):
@@ -206,6 +208,7 @@ async def test_a_login_beside_a_certificate_owns_them_alone(secure, authority, c
                 await store.write(Set(path, b""))
 
 
+@pytest.mark.needs_java
 async def test_host_names_are_checked_unless_that_is_turned_off(secure, authority, monkeypatch):
     by_name, settings = secure.replace("127.0.0.1", "localhost"), authority.client_settings()
     with pytest.raises(Untrusted, match="not valid for 'localhost'"):
@@ -219,6 +222,7 @@ async def test_host_names_are_checked_unless_that_is_turned_off(secure, authorit
         assert "zookeeper" in await store.children("/")
 
 
+@pytest.mark.needs_java
 async def test_each_side_refuses_a_stranger(secure, authority, other_authority):
     ours, theirs = authority.client_settings(), other_authority.client_settings()
     keystore, truststore = "zookeeper.ssl.keystore.location", "zookeeper.ssl.truststore.location"
@@ -232,6 +236,7 @@ async def test_each_side_refuses_a_stranger(secure, authority, other_authority):
                 pass
 
 
+@pytest.mark.needs_java
 async def test_tls_on_one_side_only(secure, zookeeper, authority):
     for address, access, hint in [
         (secure, ANONYMOUS, "it expects TLS"),
@@ -242,6 +247,7 @@ async def test_tls_on_one_side_only(secure, zookeeper, authority):
                 pass
 
 
+@pytest.mark.needs_java
 def test_a_broker_and_the_shell_over_tls(secure, authority, tmp_path, monkeypatch):
     settings = authority.client_settings() | {
         "broker.id": 4,

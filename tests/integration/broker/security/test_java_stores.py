@@ -21,6 +21,7 @@ def keytool(flags):
     subprocess.run([program, "-noprompt", *flags.split()], check=True, capture_output=True)
 
 
+@pytest.mark.needs_java
 @pytest.mark.parametrize("kind", ["JKS", "PKCS12"])
 def test_a_truststore_and_a_keystore_get_a_client_in(secured, tmp_path, kind):
     keys, trust, exported = tmp_path / "keys", tmp_path / "trust", tmp_path / "exported"
@@ -89,6 +90,7 @@ def test_a_key_comes_with_its_chain(export, flags):
     assert (len(store.keys), store.chain) == (1, export.chain)
 
 
+@pytest.mark.needs_java
 def test_one_store_may_hold_both_a_key_and_what_is_trusted(export, tmp_path):
     path = export("-name a")
     where = f"-keystore {path} -storepass {PASSWORD}"

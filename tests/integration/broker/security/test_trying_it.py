@@ -40,6 +40,7 @@ def test_the_printed_command_works_and_so_does_the_file_for_librdkafka(tried, to
     wait_until(lambda: topic in admin.list_topics(timeout=30).topics, "the topic")
 
 
+@pytest.mark.needs_java
 def test_secrets_are_only_in_private_files(tried):
     secrets = secrets_of(tried)
     files = [path for path in tried.directory.rglob("*") if path.is_file()]
@@ -90,6 +91,7 @@ def test_a_log_that_anyone_could_read_is_private_after_a_start():
         assert stat.S_IMODE(log.stat().st_mode) == 0o700
 
 
+@pytest.mark.needs_java
 def test_its_own_dashboard_sees_followers_makes_changes_and_shows_no_secret(tried, topic):
     dashboard = Dashboard(tried.dashboard.url)
     wait_until(lambda: dashboard.get("summary")["seen_at"], "a look at the cluster")
