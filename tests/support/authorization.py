@@ -55,6 +55,7 @@ from kafkalite.protocol.messages import (
     txn_offset_commit,
     write_txn_markers,
 )
+from kafkalite.protocol.messages.common import TopicIndexes, TopicPartitions
 from tests.support.wire import MB, Wire, batch_of
 
 AUTHORIZER = {"authorizer.class.name": "kafka.security.authorizer.AclAuthorizer"}
@@ -185,7 +186,7 @@ def _(n):
 
 @_case(describe_producers.DESCRIBE_PRODUCERS, "topic read")
 def _(n):
-    topics = [describe_producers.TopicRequest(name, [0]) for name in n.topics]
+    topics = [TopicIndexes(name, [0]) for name in n.topics]
     return describe_producers.DescribeProducersRequest(topics)
 
 
@@ -239,7 +240,7 @@ def _(n):
 
 @_case(elect_leaders.ELECT_LEADERS, "cluster alter")
 def _(n):
-    topics = [elect_leaders.TopicPartitions(name, [0]) for name in n.topics]
+    topics = [TopicPartitions(name, [0]) for name in n.topics]
     return elect_leaders.ElectLeadersRequest(0, topics)
 
 
@@ -252,9 +253,7 @@ def _(n):
 
 @_case(list_partition_reassignments.LIST_PARTITION_REASSIGNMENTS, "cluster describe")
 def _(n):
-    topics = [
-        list_partition_reassignments.ListPartitionReassignmentsTopics(t, [0]) for t in n.topics
-    ]
+    topics = [TopicIndexes(t, [0]) for t in n.topics]
     return list_partition_reassignments.ListPartitionReassignmentsRequest(_TIMEOUT_MS, topics)
 
 
@@ -278,7 +277,7 @@ def _(n):
 
 @_case(offset_fetch.OFFSET_FETCH, "group describe", "topic describe")
 def _(n):
-    topics = [offset_fetch.OffsetFetchRequestTopic(name, [0]) for name in n.topics]
+    topics = [TopicIndexes(name, [0]) for name in n.topics]
     groups = [offset_fetch.OffsetFetchRequestGroup(n.group, topics=topics)]
     return offset_fetch.OffsetFetchRequest(n.group, topics, groups)
 
@@ -307,7 +306,7 @@ def _(n):
 
 @_case(write_txn_markers.WRITE_TXN_MARKERS, "cluster alter")
 def _(n):
-    topics = [write_txn_markers.WritableTxnMarkerTopic(name, [0]) for name in n.absent]
+    topics = [TopicIndexes(name, [0]) for name in n.absent]
     marker = write_txn_markers.WritableTxnMarker(*NO_PRODUCER, False, topics)
     return write_txn_markers.WriteTxnMarkersRequest([marker])
 

@@ -13,12 +13,11 @@ from kafkalite.broker.metadata.topic_names import INTERNAL_TOPICS, check_topic_n
 from kafkalite.protocol.acls import OPERATIONS, Operation, Resource, as_bits
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.ids import NO_ID
-from kafkalite.protocol.messages.common import OPERATIONS_OMITTED
+from kafkalite.protocol.messages.common import OPERATIONS_OMITTED, NodeEndpoint
 from kafkalite.protocol.messages.metadata import (
     METADATA,
     MetadataRequest,
     MetadataResponse,
-    MetadataResponseBroker,
     MetadataResponsePartition,
     MetadataResponseTopic,
 )
@@ -53,7 +52,7 @@ async def metadata(context: Context, request: MetadataRequest) -> MetadataRespon
         topics = [_describe_by_name(context, name, errors) for name in names]
 
     response = MetadataResponse(cluster_id=cache.cluster_id, topics=topics)
-    response.brokers = [MetadataResponseBroker(*broker) for broker in context.brokers()]
+    response.brokers = [NodeEndpoint(*broker) for broker in context.brokers()]
     if cache.controller_id in cache.brokers:
         response.controller_id = cache.controller_id
     if request.include_cluster_authorized_operations:

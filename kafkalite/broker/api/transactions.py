@@ -9,7 +9,7 @@ from kafkalite.protocol.acls import Operation, Resource
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.messages import describe_transactions as describing
 from kafkalite.protocol.messages import list_transactions as listing
-from kafkalite.protocol.messages.common import by_topic
+from kafkalite.protocol.messages.common import TopicPartitions, by_topic
 
 # Kafka has two more, which no transaction is ever seen in.
 _STATE_NAMES = {*State, "Dead", "PrepareEpochFence"}
@@ -65,7 +65,7 @@ def _describe(context: Context, id_: str) -> describing.TransactionState:
         return describing.TransactionState(error.code, id_)
     if txn is None:
         return describing.TransactionState(ErrorCode.TRANSACTIONAL_ID_NOT_FOUND, id_)
-    topics = [describing.TopicData(*item) for item in by_topic(txn.partitions).items()]
+    topics = [TopicPartitions(*item) for item in by_topic(txn.partitions).items()]
     return describing.TransactionState(
         0, id_, txn.state, txn.timeout_ms, txn.started_ms, *txn.producer, topics
     )

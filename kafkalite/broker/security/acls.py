@@ -15,7 +15,6 @@ from kafkalite.protocol.acls import (
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.messages.create_acls import AclCreation
 from kafkalite.protocol.messages.delete_acls import DeleteAclsFilter
-from kafkalite.protocol.messages.describe_acls import DescribeAclsRequest
 
 
 class Pattern(NamedTuple):
@@ -66,7 +65,7 @@ class Filter(NamedTuple):
     host: str | None
 
     @classmethod
-    def read(cls, wanted: DescribeAclsRequest | DeleteAclsFilter) -> Self:
+    def read(cls, wanted: DeleteAclsFilter) -> Self:
         """Raises `ApiError`."""
         members = _members(
             wanted.resource_type_filter,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from kafkalite.protocol.fields import array, frozen_message, int16, int32, message, string
+from kafkalite.protocol.fields import INT32, array, frozen_message, int16, int32, message, string
 
 # In an authorized-operations field: the client did not ask.
 OPERATIONS_OMITTED = -(2**31)
@@ -24,7 +24,21 @@ class NodeEndpoint:
     node_id: int = int32()
     host: str = string()
     port: int = int32()
-    rack: str | None = string(None)
+    rack: str | None = string(None, since=1)  # only Metadata has this struct in version 0
+
+
+@message
+class TopicPartitions:
+    topic: str = string()
+    partitions: list[int] = array(INT32)
+
+
+@message
+class TopicIndexes:
+    """The same, for the APIs in which Kafka has other names for the fields."""
+
+    name: str = string()
+    partition_indexes: list[int] = array(INT32)
 
 
 @message

@@ -2,17 +2,12 @@
 
 from kafkalite.protocol.api import Api
 from kafkalite.protocol.fields import array, int8, int16, int32, message, string
+from kafkalite.protocol.messages.delete_acls import DeleteAclsFilter
 
 
 @message
-class DescribeAclsRequest:
-    resource_type_filter: int = int8()
-    resource_name_filter: str | None = string(None)  # None matches anything
-    pattern_type_filter: int = int8(3, since=1)  # literal
-    principal_filter: str | None = string(None)
-    host_filter: str | None = string(None)
-    operation: int = int8()
-    permission_type: int = int8()
+class DescribeAclsRequest(DeleteAclsFilter):
+    """One filter, of the kind that DeleteAcls has a list of."""
 
 
 @message

@@ -1,20 +1,13 @@
 """DescribeLogDirs: a broker's data directories, and the size of each log in them."""
 
 from kafkalite.protocol.api import Api
-from kafkalite.protocol.fields import INT32, array, boolean, int16, int32, int64, message, string
-
-
-@message
-class DescribableLogDirTopic:
-    topic: str = string()
-    partitions: list[int] = array(INT32)
+from kafkalite.protocol.fields import array, boolean, int16, int32, int64, message, string
+from kafkalite.protocol.messages.common import TopicPartitions
 
 
 @message
 class DescribeLogDirsRequest:
-    topics: list[DescribableLogDirTopic] | None = array(
-        DescribableLogDirTopic, null_by_default=True
-    )
+    topics: list[TopicPartitions] | None = array(TopicPartitions, null_by_default=True)
 
 
 @message

@@ -1,18 +1,13 @@
 """DescribeProducers: the idempotent and transactional producers that a partition remembers."""
 
 from kafkalite.protocol.api import Api
-from kafkalite.protocol.fields import INT32, array, int16, int32, int64, message, string
-
-
-@message
-class TopicRequest:
-    name: str = string()
-    partition_indexes: list[int] = array(INT32)
+from kafkalite.protocol.fields import array, int16, int32, int64, message, string
+from kafkalite.protocol.messages.common import TopicIndexes
 
 
 @message
 class DescribeProducersRequest:
-    topics: list[TopicRequest] = array(TopicRequest)
+    topics: list[TopicIndexes] = array(TopicIndexes)
 
 
 @message
@@ -48,3 +43,4 @@ class DescribeProducersResponse:
 DESCRIBE_PRODUCERS = Api(
     61, DescribeProducersRequest, DescribeProducersResponse, versions=range(1), flexible_since=0
 )
+TopicRequest = TopicIndexes

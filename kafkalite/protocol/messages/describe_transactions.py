@@ -1,18 +1,13 @@
 """DescribeTransactions: what the coordinator knows of some transactional ids."""
 
 from kafkalite.protocol.api import Api
-from kafkalite.protocol.fields import INT32, STRING, array, int16, int32, int64, message, string
+from kafkalite.protocol.fields import STRING, array, int16, int32, int64, message, string
+from kafkalite.protocol.messages.common import TopicPartitions
 
 
 @message
 class DescribeTransactionsRequest:
     transactional_ids: list[str] = array(STRING)
-
-
-@message
-class TopicData:
-    topic: str = string()
-    partitions: list[int] = array(INT32)
 
 
 @message
@@ -24,7 +19,7 @@ class TransactionState:
     transaction_start_time_ms: int = int64()
     producer_id: int = int64()
     producer_epoch: int = int16()
-    topics: list[TopicData] = array(TopicData)
+    topics: list[TopicPartitions] = array(TopicPartitions)
 
 
 @message

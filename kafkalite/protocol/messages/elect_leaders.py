@@ -1,13 +1,8 @@
 """ElectLeaders: ask the controller for a preferred or an unclean leader election."""
 
 from kafkalite.protocol.api import Api
-from kafkalite.protocol.fields import INT32, array, int8, int16, int32, message, string
-
-
-@message
-class TopicPartitions:
-    topic: str = string()
-    partitions: list[int] = array(INT32)
+from kafkalite.protocol.fields import array, int8, int16, int32, message, string
+from kafkalite.protocol.messages.common import TopicPartitions
 
 
 @message
@@ -40,3 +35,4 @@ class ElectLeadersResponse:
 ELECT_LEADERS = Api(
     43, ElectLeadersRequest, ElectLeadersResponse, versions=range(3), flexible_since=2
 )
+__all__ = ["ELECT_LEADERS", "ElectLeadersRequest", "TopicPartitions"]

@@ -2,21 +2,13 @@
 
 from kafkalite.protocol.api import Api
 from kafkalite.protocol.fields import INT32, array, int16, int32, message, string
-
-
-@message
-class ListPartitionReassignmentsTopics:
-    name: str = string()
-    partition_indexes: list[int] = array(INT32)
+from kafkalite.protocol.messages.common import TopicIndexes
 
 
 @message
 class ListPartitionReassignmentsRequest:
     timeout_ms: int = int32(60_000)
-    # None: all
-    topics: list[ListPartitionReassignmentsTopics] | None = array(
-        ListPartitionReassignmentsTopics, null_by_default=True
-    )
+    topics: list[TopicIndexes] | None = array(TopicIndexes, null_by_default=True)  # None: all
 
 
 @message

@@ -2,7 +2,7 @@
 
 from kafkalite.protocol.api import Api
 from kafkalite.protocol.fields import INT32, array, boolean, int16, int32, message, string, uuid
-from kafkalite.protocol.messages.common import OPERATIONS_OMITTED
+from kafkalite.protocol.messages.common import OPERATIONS_OMITTED, NodeEndpoint
 
 
 @message
@@ -18,14 +18,6 @@ class MetadataRequest:
     allow_auto_topic_creation: bool = boolean(True, since=4)
     include_cluster_authorized_operations: bool = boolean(since=8, until=10)
     include_topic_authorized_operations: bool = boolean(since=8)
-
-
-@message
-class MetadataResponseBroker:
-    node_id: int = int32()
-    host: str = string()
-    port: int = int32()
-    rack: str | None = string(None, since=1)
 
 
 @message
@@ -52,7 +44,7 @@ class MetadataResponseTopic:
 @message
 class MetadataResponse:
     throttle_time_ms: int = int32(since=3)
-    brokers: list[MetadataResponseBroker] = array(MetadataResponseBroker)
+    brokers: list[NodeEndpoint] = array(NodeEndpoint)
     cluster_id: str | None = string(None, since=2)
     controller_id: int = int32(-1, since=1)
     topics: list[MetadataResponseTopic] = array(MetadataResponseTopic)

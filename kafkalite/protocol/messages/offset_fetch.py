@@ -4,13 +4,8 @@ Topics and partitions are laid out alike in both forms, so one set of classes se
 """
 
 from kafkalite.protocol.api import Api
-from kafkalite.protocol.fields import INT32, array, boolean, int16, int32, int64, message, string
-
-
-@message
-class OffsetFetchRequestTopic:
-    name: str = string()
-    partition_indexes: list[int] = array(INT32)
+from kafkalite.protocol.fields import array, boolean, int16, int32, int64, message, string
+from kafkalite.protocol.messages.common import TopicIndexes
 
 
 @message
@@ -18,15 +13,13 @@ class OffsetFetchRequestGroup:
     group_id: str = string()
     member_id: str | None = string(None, since=9)
     member_epoch: int = int32(-1, since=9)
-    topics: list[OffsetFetchRequestTopic] | None = array(OffsetFetchRequestTopic)  # None: all
+    topics: list[TopicIndexes] | None = array(TopicIndexes)  # None: all
 
 
 @message
 class OffsetFetchRequest:
     group_id: str = string(until=7)
-    topics: list[OffsetFetchRequestTopic] | None = array(
-        OffsetFetchRequestTopic, until=7, nullable_since=2
-    )
+    topics: list[TopicIndexes] | None = array(TopicIndexes, until=7, nullable_since=2)
     groups: list[OffsetFetchRequestGroup] = array(OffsetFetchRequestGroup, since=8)
     require_stable: bool = boolean(since=7)
 
@@ -62,3 +55,4 @@ class OffsetFetchResponse:
 
 
 OFFSET_FETCH = Api(9, OffsetFetchRequest, OffsetFetchResponse, versions=range(10), flexible_since=6)
+OffsetFetchRequestTopic = TopicIndexes

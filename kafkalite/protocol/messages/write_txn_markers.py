@@ -1,14 +1,8 @@
 """WriteTxnMarkers: end a transaction in some partitions. Operators abort a hanging one with it."""
 
 from kafkalite.protocol.api import Api
-from kafkalite.protocol.fields import INT32, array, boolean, int16, int32, int64, message, string
-from kafkalite.protocol.messages.common import TopicErrors
-
-
-@message
-class WritableTxnMarkerTopic:
-    name: str = string()
-    partition_indexes: list[int] = array(INT32)
+from kafkalite.protocol.fields import array, boolean, int16, int32, int64, message
+from kafkalite.protocol.messages.common import TopicErrors, TopicIndexes
 
 
 @message
@@ -16,7 +10,7 @@ class WritableTxnMarker:
     producer_id: int = int64()
     producer_epoch: int = int16()
     transaction_result: bool = boolean()  # true: commit
-    topics: list[WritableTxnMarkerTopic] = array(WritableTxnMarkerTopic)
+    topics: list[TopicIndexes] = array(TopicIndexes)
     coordinator_epoch: int = int32()
 
 
@@ -39,3 +33,4 @@ class WriteTxnMarkersResponse:
 WRITE_TXN_MARKERS = Api(
     27, WriteTxnMarkersRequest, WriteTxnMarkersResponse, versions=range(2), flexible_since=1
 )
+WritableTxnMarkerTopic = TopicIndexes

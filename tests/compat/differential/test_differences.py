@@ -14,6 +14,7 @@ from kafkalite.protocol.messages import describe_configs as reading
 from kafkalite.protocol.messages import elect_leaders as election
 from kafkalite.protocol.messages import incremental_alter_configs as altering
 from kafkalite.protocol.messages import list_offsets as listing
+from kafkalite.protocol.messages.common import TopicPartitions
 from kafkalite.protocol.messages.delete_topics import (
     DELETE_TOPICS,
     DeleteTopicsRequest,
@@ -71,7 +72,7 @@ def alteration(kind, name, setting, operation=0):
 
 @shows("Changing topics, or an election, at any broker")
 def test_any_broker_passes_requests_on(script, log):
-    elections = [election.TopicPartitions(log, [0])]
+    elections = [TopicPartitions(log, [0])]
     grown = [growth.CreatePartitionsTopic(log, 3)]
     for api, request, ours in [
         (
@@ -182,7 +183,7 @@ def test_what_makes_kafka_throw(script, log):
     assert differs(script, altering.INCREMENTAL_ALTER_CONFIGS, request) == crashes(
         Code.INVALID_CONFIG
     )
-    request = election.ElectLeadersRequest(2, [election.TopicPartitions(log, [0])])
+    request = election.ElectLeadersRequest(2, [TopicPartitions(log, [0])])
     assert differs(script, election.ELECT_LEADERS, request, controller) == crashes(
         Code.INVALID_REQUEST
     )

@@ -12,6 +12,7 @@ from kafkalite.protocol.messages import elect_leaders as election
 from kafkalite.protocol.messages import incremental_alter_configs as altering
 from kafkalite.protocol.messages import list_offsets as listing
 from kafkalite.protocol.messages import offset_for_leader_epoch as epochs
+from kafkalite.protocol.messages.common import TopicPartitions
 from kafkalite.protocol.messages.delete_topics import DELETE_TOPICS, DeleteTopicsRequest
 from kafkalite.protocol.messages.fetch import FETCH
 from kafkalite.protocol.messages.find_coordinator import FIND_COORDINATOR, FindCoordinatorRequest
@@ -122,9 +123,7 @@ def test_a_broker_stops_and_returns(clusters, script):
         script.call(PRODUCE, produce_request(moving, Batch(script.records()), acks=acks), to, 11)
 
     def elect(kind, name):
-        request = election.ElectLeadersRequest(
-            kind, [election.TopicPartitions(name, [0])], TIMEOUT_MS
-        )
+        request = election.ElectLeadersRequest(kind, [TopicPartitions(name, [0])], TIMEOUT_MS)
         reply = script.call(election.ELECT_LEADERS, request, controller, 2)
         return reply.replica_election_results[0].partition_result[0].error_code
 

@@ -14,6 +14,7 @@ from kafkalite.protocol.messages.add_offsets_to_txn import (
     ADD_OFFSETS_TO_TXN,
     AddOffsetsToTxnRequest,
 )
+from kafkalite.protocol.messages.common import TopicIndexes
 from kafkalite.protocol.messages.end_txn import END_TXN, EndTxnRequest
 from kafkalite.protocol.messages.find_coordinator import FIND_COORDINATOR, FindCoordinatorRequest
 from kafkalite.protocol.messages.init_producer_id import INIT_PRODUCER_ID, InitProducerIdRequest
@@ -136,7 +137,7 @@ class Transactor:
 
     async def committed_offset(self, require_stable=True):
         """The offset, or the name of the partition's error."""
-        topics = [offset_fetch.OffsetFetchRequestTopic("t", [0])]
+        topics = [TopicIndexes("t", [0])]
         request = offset_fetch.OffsetFetchRequest(
             groups=[offset_fetch.OffsetFetchRequestGroup(GROUP, topics=topics)],
             require_stable=require_stable,

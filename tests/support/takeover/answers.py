@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from kafkalite.protocol.batch import split_batches
 from kafkalite.protocol.messages import describe_producers, offset_for_leader_epoch
+from kafkalite.protocol.messages.common import TopicIndexes
 from kafkalite.protocol.messages.describe_configs import ConfigSource, ResourceType
 from kafkalite.protocol.messages.describe_groups import DESCRIBE_GROUPS, DescribeGroupsRequest
 from kafkalite.protocol.messages.describe_transactions import (
@@ -115,7 +116,7 @@ def _epoch_ends(wire, topic, partition):
 
 def _producers(wire, topic, partition):
     api = describe_producers
-    request = api.DescribeProducersRequest([api.TopicRequest(topic, [partition])])
+    request = api.DescribeProducersRequest([TopicIndexes(topic, [partition])])
     answer = wire.call(api.DESCRIBE_PRODUCERS, request).topics[0].partitions[0]
     assert answer.error_code == 0, answer
     return {producer.producer_id: producer for producer in answer.active_producers}

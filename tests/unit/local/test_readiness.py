@@ -1,9 +1,9 @@
 import pytest
 
 from kafkalite.local.readiness import find_obstacle
+from kafkalite.protocol.messages.common import NodeEndpoint
 from kafkalite.protocol.messages.metadata import (
     MetadataResponse,
-    MetadataResponseBroker,
     MetadataResponsePartition,
     MetadataResponseTopic,
 )
@@ -14,7 +14,7 @@ def view(brokers=(1, 2), controller=1, leader=1, replicas=(1, 2), isr=(1, 2)):
         partition_index=0, leader_id=leader, replica_nodes=list(replicas), isr_nodes=list(isr)
     )
     return MetadataResponse(
-        brokers=[MetadataResponseBroker(node_id=each, host="", port=0) for each in brokers],
+        brokers=[NodeEndpoint(node_id=each, host="", port=0) for each in brokers],
         controller_id=controller,
         topics=[MetadataResponseTopic(name="orders", partitions=[partition])],
     )

@@ -7,15 +7,15 @@ from kafkalite.broker.groups.offsets.cleanup import is_orphan, outlives_topic
 from kafkalite.broker.groups.offsets.group import Group
 from kafkalite.broker.groups.step import Step
 from kafkalite.protocol.errors import ErrorCode
+from kafkalite.protocol.messages.common import TopicIndexes
 from kafkalite.protocol.messages.offset_fetch import (
-    OffsetFetchRequestTopic,
     OffsetFetchResponsePartition,
     OffsetFetchResponseTopic,
 )
 
 
 class Fetch(NamedTuple):
-    topics: Sequence[OffsetFetchRequestTopic] | None  # None: all that have an offset
+    topics: Sequence[TopicIndexes] | None  # None: all that have an offset
     require_stable: bool
 
 

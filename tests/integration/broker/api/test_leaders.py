@@ -3,10 +3,10 @@
 from collections import Counter
 
 from kafkalite.protocol.errors import ErrorCode
+from kafkalite.protocol.messages.common import TopicPartitions
 from kafkalite.protocol.messages.elect_leaders import (
     ELECT_LEADERS,
     ElectLeadersRequest,
-    TopicPartitions,
 )
 from kafkalite.protocol.messages.metadata import METADATA, MetadataRequest
 from tests.support.wait import wait_until

@@ -7,7 +7,7 @@ from kafkalite.protocol.errors import ErrorCode
 from kafkalite.protocol.messages import create_topics as creation
 from kafkalite.protocol.messages import write_txn_markers as marking
 from kafkalite.protocol.messages.api_versions import API_VERSIONS, ApiVersionsRequest
-from kafkalite.protocol.messages.common import OPERATIONS_OMITTED
+from kafkalite.protocol.messages.common import OPERATIONS_OMITTED, TopicIndexes
 from kafkalite.protocol.messages.delete_topics import (
     DELETE_TOPICS,
     DeleteTopicsRequest,
@@ -125,7 +125,7 @@ def test_old_producers_are_judged_by_their_own_codec_and_old_consumers_by_the_to
 
 def test_a_broker_without_a_replica_knows_no_partition_to_mark(shared_cluster, wire, topic):
     create_topic(shared_cluster, topic, [[2]])
-    marker = marking.WritableTxnMarker(topics=[marking.WritableTxnMarkerTopic(topic, [0])])
+    marker = marking.WritableTxnMarker(topics=[TopicIndexes(topic, [0])])
     reply = wire.call(marking.WRITE_TXN_MARKERS, marking.WriteTxnMarkersRequest([marker]))
     [result] = reply.markers[0].topics[0].partitions
     assert result.error_code == ErrorCode.UNKNOWN_TOPIC_OR_PARTITION

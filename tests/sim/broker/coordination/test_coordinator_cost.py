@@ -7,6 +7,7 @@ import trio
 from kafkalite.broker.coordination import placement
 from kafkalite.broker.replication.partition import Partition
 from kafkalite.protocol.messages import write_txn_markers as writing
+from kafkalite.protocol.messages.common import TopicIndexes
 from kafkalite.protocol.messages.describe_groups import DESCRIBE_GROUPS, DescribeGroupsRequest
 from kafkalite.protocol.messages.describe_transactions import (
     DESCRIBE_TRANSACTIONS,
@@ -55,7 +56,7 @@ async def longest_stall(world, api, request, owner, name):
 async def test_a_request_for_many_ids_or_markers_gives_way(world, *_):
     assert not await Transactor(world).init()
     hashing = placement, "java_hash"
-    marker = writing.WritableTxnMarker(9, 0, False, [writing.WritableTxnMarkerTopic("t", [0])], 0)
+    marker = writing.WritableTxnMarker(9, 0, False, [TopicIndexes("t", [0])], 0)
     markers = writing.WriteTxnMarkersRequest([marker] * len(IDS))
     cases = [
         (FIND_COORDINATOR, FindCoordinatorRequest(coordinator_keys=IDS), *hashing),

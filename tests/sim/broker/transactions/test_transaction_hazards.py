@@ -13,7 +13,7 @@ from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.markers import Marker
 from kafkalite.protocol.messages import list_offsets as listing
 from kafkalite.protocol.messages import write_txn_markers as marking
-from kafkalite.protocol.messages.common import READ_COMMITTED
+from kafkalite.protocol.messages.common import READ_COMMITTED, TopicIndexes
 from kafkalite.protocol.messages.end_txn import END_TXN
 from tests.support.sim.scenes import write
 from tests.support.sim.transacting import GROUP, fetch_once, patiently
@@ -209,7 +209,7 @@ def test_a_marker_that_keeps_being_refused_is_logged_once(caplog):
     async def script(world, *_):
         producer = await begin(world)
         await producer.write(b"value")
-        topics = [marking.WritableTxnMarkerTopic("t", [0])]
+        topics = [TopicIndexes("t", [0])]
         marker = marking.WritableTxnMarker(*producer.producer, False, topics, 99)
         request = marking.WriteTxnMarkersRequest([marker])
         await ask(world, world.leader("t"), marking.WRITE_TXN_MARKERS, request)

@@ -7,10 +7,10 @@ from kafkalite.broker.coordination.placement import java_hash
 from kafkalite.protocol.messages import create_topics as creation
 from kafkalite.protocol.messages import fetch as fetching
 from kafkalite.protocol.messages import list_offsets as listing
+from kafkalite.protocol.messages.common import TopicIndexes
 from kafkalite.protocol.messages.describe_producers import (
     DESCRIBE_PRODUCERS,
     DescribeProducersRequest,
-    TopicRequest,
 )
 from kafkalite.protocol.messages.produce import PRODUCE
 from kafkalite.protocol.records import Record
@@ -142,7 +142,7 @@ class Sequence:
 
     def describe_producers(self, topic):
         indexes = self.some(self.mostly(range(len(topic.partitions)), [0, 9]))
-        wanted = TopicRequest(self.mostly(topic.name, self.name(), "a b"), indexes)
+        wanted = TopicIndexes(self.mostly(topic.name, self.name(), "a b"), indexes)
         leader = topic.partitions[0].leader_id
         self.call(DESCRIBE_PRODUCERS, DescribeProducersRequest([wanted]), leader)
 

@@ -3,6 +3,7 @@
 from kafkalite.protocol.messages import offset_commit as commit
 from kafkalite.protocol.messages import offset_delete as deletion
 from kafkalite.protocol.messages import offset_fetch as fetching
+from kafkalite.protocol.messages.common import TopicIndexes
 from kafkalite.protocol.messages.delete_groups import DELETE_GROUPS, DeleteGroupsRequest
 from kafkalite.protocol.messages.describe_groups import DESCRIBE_GROUPS, DescribeGroupsRequest
 from kafkalite.protocol.messages.find_coordinator import FIND_COORDINATOR, FindCoordinatorRequest
@@ -185,7 +186,7 @@ class Groups(Sequence):
         def topics():
             if version >= 2 and self.chance(0.3):
                 return None
-            return [fetching.OffsetFetchRequestTopic(*item) for item in by_topic(self.partitions())]
+            return [TopicIndexes(*item) for item in by_topic(self.partitions())]
 
         names = self.some([*self.groups, self.unused] if version else [self.old_group])
         groups = [fetching.OffsetFetchRequestGroup(name, topics=topics()) for name in names]

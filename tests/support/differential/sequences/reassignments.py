@@ -2,6 +2,7 @@
 
 from kafkalite.protocol.messages import alter_partition_reassignments as altering
 from kafkalite.protocol.messages import list_partition_reassignments as listing
+from kafkalite.protocol.messages.common import TopicIndexes
 from tests.support.differential.sequences.base import TIMEOUT_MS, Sequence, by_topic, step
 from tests.support.differential.side import controller
 
@@ -52,6 +53,6 @@ class Reassignments(Sequence):
 
     @step(1)
     def list_moves(self):
-        wanted = [listing.ListPartitionReassignmentsTopics(*t) for t in by_topic(self.partitions())]
+        wanted = [TopicIndexes(*t) for t in by_topic(self.partitions())]
         request = listing.ListPartitionReassignmentsRequest(TIMEOUT_MS, self.mostly(wanted, None))
         self.call(LIST, request, controller, only=("topics", "name"))

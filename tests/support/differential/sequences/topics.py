@@ -7,6 +7,7 @@ from kafkalite.protocol.messages import delete_topics as deletion
 from kafkalite.protocol.messages import describe_log_dirs as log_dirs
 from kafkalite.protocol.messages import elect_leaders as election
 from kafkalite.protocol.messages.api_versions import API_VERSIONS, ApiVersionsRequest
+from kafkalite.protocol.messages.common import TopicPartitions
 from kafkalite.protocol.messages.describe_cluster import DESCRIBE_CLUSTER, DescribeClusterRequest
 from kafkalite.protocol.messages.metadata import METADATA, MetadataRequest, MetadataRequestTopic
 from tests.support.differential.sequences.base import (
@@ -144,7 +145,7 @@ class Topics(Sequence):
     def elect(self):
         """Every leader is the preferred one here. `test_failover` has elections that are needed."""
         names = dict.fromkeys(self.known_name() for _ in range(self.mostly(1, 0, 2)))
-        wanted = [election.TopicPartitions(name, self.some((0, 1, 50, -1))) for name in names]
+        wanted = [TopicPartitions(name, self.some((0, 1, 50, -1))) for name in names]
         request = election.ElectLeadersRequest(self.pick(0, 1), wanted, TIMEOUT_MS)
         self.call(election.ELECT_LEADERS, request, controller)
 
@@ -155,12 +156,12 @@ class Topics(Sequence):
     @step(1)
     def describe_log_dirs(self):
         """Only leaders are sure to have made their logs by now."""
-        broker, unknown = self.pick(*BROKERS), log_dirs.DescribableLogDirTopic(self.name(), [0])
+        broker, unknown = self.pick(*BROKERS), TopicPartitions(self.name(), [0])
         wanted = self.pick([], [unknown])
         for name, topic in self.topics.items():
             led = [p.partition_index for p in topic.partitions if p.leader_id == broker]
             placed = [index for index in led if (name, index) not in self.pair.placed_freely]
-            wanted.append(log_dirs.DescribableLogDirTopic(name, [*placed, 50]))
+            wanted.append(TopicPartitions(name, [*placed, 50]))
         self.call(log_dirs.DESCRIBE_LOG_DIRS, log_dirs.DescribeLogDirsRequest(wanted), broker)
 
     @step(1)

@@ -9,6 +9,7 @@ from kafkalite.protocol.messages.add_offsets_to_txn import (
     ADD_OFFSETS_TO_TXN,
     AddOffsetsToTxnRequest,
 )
+from kafkalite.protocol.messages.common import TopicIndexes
 from kafkalite.protocol.messages.describe_transactions import (
     DESCRIBE_TRANSACTIONS,
     DescribeTransactionsRequest,
@@ -85,7 +86,7 @@ class Transactions(Sequence):
             return not side.transaction(name).transaction_state.startswith("Prepare")
 
         def is_stable(side):
-            topics = [fetching.OffsetFetchRequestTopic(self.topic.name, [self.indexes[name]])]
+            topics = [TopicIndexes(self.topic.name, [self.indexes[name]])]
             request = fetching.OffsetFetchRequest(self.group.id, topics, require_stable=True)
             reply = side.wire(self.group.coordinator).call(fetching.OFFSET_FETCH, request, 7)
             return not reply.topics[0].partitions[0].error_code
@@ -170,7 +171,7 @@ class Transactions(Sequence):
     def write_markers(self):
         """As an administrator aborts a transaction that hangs."""
         _, producer_id, epoch = self.claim(ahead=0)
-        topics = [marking.WritableTxnMarkerTopic(*item) for item in by_topic(self.partitions())]
+        topics = [TopicIndexes(*item) for item in by_topic(self.partitions())]
         marker = marking.WritableTxnMarker(producer_id, epoch, False, topics, self.mostly(0, -1))
         request = marking.WriteTxnMarkersRequest([marker])
         leader = self.topic.partitions[0].leader_id
@@ -187,7 +188,7 @@ class Transactions(Sequence):
 
     @step(2)
     def read_offsets(self):
-        topics = self.pick(None, [fetching.OffsetFetchRequestTopic(self.topic.name, [0, 1])])
+        topics = self.pick(None, [TopicIndexes(self.topic.name, [0, 1])])
         groups = [fetching.OffsetFetchRequestGroup(self.group.id, topics=topics)]
         request = fetching.OffsetFetchRequest(self.group.id, topics, groups, self.chance(0.6))
         self.call(fetching.OFFSET_FETCH, request, self.group.coordinator, self.pick(6, 7, 8, 9))
