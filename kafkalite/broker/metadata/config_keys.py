@@ -51,13 +51,9 @@ def _topic(
     return SETTINGS[-1]
 
 
-def _tuning(name: str, kind: Kind[T], default: object) -> None:
-    """A setting without effect that Kafka's tools may change while a broker runs."""
-    SETTINGS.append(Setting(name, kind, str(default), "", live=True))
-
-
-def _rate(name: str, doc: str) -> Setting[int]:
-    SETTINGS.append(Setting(name, long(0), _NEVER, doc, live=True))
+def _live(name: str, kind: Kind[T], default: object, doc: str = "") -> Setting[T]:
+    """A broker's setting that Kafka's tools may change while it runs."""
+    SETTINGS.append(Setting(name, kind, str(default), doc, live=True))
     return SETTINGS[-1]
 
 
@@ -94,7 +90,7 @@ ZOOKEEPER_SET_ACL = _broker("zookeeper.set.acl", BOOLEAN, "false",
 _broker("zookeeper.ssl.client.enable", BOOLEAN, "false",
     "Reach ZooKeeper over TLS. That page has the other `zookeeper.ssl.*` settings, and the login.")
 AUTHORIZER = _broker("authorizer.class.name",
-    Kind(TEXT.type, f"{_ACL_AUTHORIZER}, the only one", one_of("", _ACL_AUTHORIZER).parse), "",
+    TEXT.only(f"{_ACL_AUTHORIZER}, the only one", lambda name: name in ("", _ACL_AUTHORIZER)), "",
     f"`{_ACL_AUTHORIZER}` denies whatever no [ACL](acls.md) allows.")
 SUPER_USERS = _broker("super.users", TEXT, "",
     "Principals whom no ACL binds, as in `User:admin;User:broker`.")
@@ -283,9 +279,9 @@ LEADER_THROTTLED_REPLICAS = _topic("leader.replication.throttled.replicas", REPL
 FOLLOWER_THROTTLED_REPLICAS = _topic("follower.replication.throttled.replicas", REPLICAS, "",
     "The replicas that `follower.replication.throttled.rate` applies to.")
 
-LEADER_THROTTLED_RATE = _rate("leader.replication.throttled.rate",
+LEADER_THROTTLED_RATE = _live("leader.replication.throttled.rate", long(0), _NEVER,
     "Bytes a second that a broker's throttled replicas send to followers that are catching up.")
-FOLLOWER_THROTTLED_RATE = _rate("follower.replication.throttled.rate",
+FOLLOWER_THROTTLED_RATE = _live("follower.replication.throttled.rate", long(0), _NEVER,
     "Bytes a second that a broker's throttled replicas receive while they are catching up.")
 
 # Accepted, with a warning, so that Kafka's files and tools work. None can lose or expose a record.
@@ -305,24 +301,24 @@ _topic("remote.log.delete.on.disable", OFF, "false")
 _topic("remote.storage.enable", OFF, "false")
 _topic("segment.index.bytes log.index.size.max.bytes", integer(4), 10 * 1024**2)
 _topic("segment.jitter.ms log.roll.jitter.ms", long(0), 0, "", ("log.roll.jitter.hours", _HOUR))
-_tuning("background.threads", integer(1), 10)
-_tuning("log.cleaner.io.buffer.load.factor", RATIO, 0.9)
-_tuning("log.cleaner.io.buffer.size", integer(0), 512 * 1024)
-_tuning("log.cleaner.io.max.bytes.per.second", NUMBER, "1.7976931348623157E308")
-_tuning("log.cleaner.threads", integer(0), 1)
-_tuning("max.connection.creation.rate", integer(0), MAX_INT)
-_tuning("max.connections.per.ip.overrides", TEXT, "")
-_tuning("metric.reporters", LIST, "")
-_tuning("num.io.threads", integer(1), 8)
-_tuning("num.network.threads", integer(1), 3)
-_tuning("num.recovery.threads.per.data.dir", integer(1), 1)
-_tuning("num.replica.fetchers", integer(1), 1)
-_tuning("remote.fetch.max.wait.ms", integer(1), 500)
-_tuning("remote.log.index.file.cache.total.size.bytes", long(1), 1024**3)
-_tuning("remote.log.manager.copy.max.bytes.per.second", long(1), _NEVER)
-_tuning("remote.log.manager.fetch.max.bytes.per.second", long(1), _NEVER)
-_tuning("transaction.partition.verification.enable", BOOLEAN, "true")
-ALTER_LOG_DIRS_RATE = _rate("replica.alter.log.dirs.io.max.bytes.per.second", "")
+_live("background.threads", integer(1), 10)
+_live("log.cleaner.io.buffer.load.factor", RATIO, 0.9)
+_live("log.cleaner.io.buffer.size", integer(0), 512 * 1024)
+_live("log.cleaner.io.max.bytes.per.second", NUMBER, "1.7976931348623157E308")
+_live("log.cleaner.threads", integer(0), 1)
+_live("max.connection.creation.rate", integer(0), MAX_INT)
+_live("max.connections.per.ip.overrides", TEXT, "")
+_live("metric.reporters", LIST, "")
+_live("num.io.threads", integer(1), 8)
+_live("num.network.threads", integer(1), 3)
+_live("num.recovery.threads.per.data.dir", integer(1), 1)
+_live("num.replica.fetchers", integer(1), 1)
+_live("remote.fetch.max.wait.ms", integer(1), 500)
+_live("remote.log.index.file.cache.total.size.bytes", long(1), 1024**3)
+_live("remote.log.manager.copy.max.bytes.per.second", long(1), _NEVER)
+_live("remote.log.manager.fetch.max.bytes.per.second", long(1), _NEVER)
+_live("transaction.partition.verification.enable", BOOLEAN, "true")
+ALTER_LOG_DIRS_RATE = _live("replica.alter.log.dirs.io.max.bytes.per.second", long(0), _NEVER)
 _broker("inter.broker.protocol.version", TEXT, "3.9-IV0")
 _broker("replica.fetch.max.bytes", integer(0), 1024**2)
 _broker("socket.receive.buffer.bytes", integer(-1), 102_400)

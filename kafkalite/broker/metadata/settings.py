@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from kafkalite.broker.metadata.value_kinds import Kind
+from kafkalite.broker.metadata.value_kinds import MAX_LONG, Kind
 from kafkalite.protocol.messages.describe_configs import ConfigSource
 
 T = TypeVar("T")
@@ -93,11 +93,10 @@ class Settings:
 
     def text(self, setting: Setting[Any]) -> str:
         origin = next(self.origins(setting))
-        text = origin.text.strip()
+        if origin.factor == 1:
+            return origin.text.strip()
         # A negative time means "never" in any unit.
-        return (
-            text if origin.factor == 1 else str(min(max(int(text) * origin.factor, -1), 2**63 - 1))
-        )
+        return str(min(max(int(origin.text.strip()) * origin.factor, -1), MAX_LONG))
 
     def __getitem__(self, setting: Setting[T]) -> T:
         if setting not in self._values:

@@ -32,6 +32,16 @@ class Kind(Generic[T_co]):
     allowed: str  # completes "it must be ..."
     parse: Callable[[str], T_co]  # raises ValueError
 
+    def only(self, allowed: str, is_allowed: Callable[[T_co], object]) -> "Kind[T_co]":
+        """A narrower kind, with only those of this one's values that pass the test."""
+
+        def parse(text: str) -> T_co:
+            if not is_allowed(value := self.parse(text)):
+                raise ValueError
+            return value
+
+        return Kind(self.type, allowed, parse)
+
     def spell(self, text: str) -> str:
         """A valid value as Kafka would print it, however it was written."""
         match value := self.parse(text.strip()):
@@ -76,9 +86,7 @@ def long(minimum: int) -> Kind[int]:
 
 
 def one_of(*choices: str) -> Kind[str]:
-    return Kind(
-        ConfigType.STRING, f"one of {', '.join(choices)}", lambda text: choices[choices.index(text)]
-    )
+    return TEXT.only(f"one of {', '.join(choices)}", lambda text: text in choices)
 
 
 def split_list(text: str) -> tuple[str, ...]:
@@ -86,50 +94,27 @@ def split_list(text: str) -> tuple[str, ...]:
 
 
 def some_of(*choices: str) -> Kind[tuple[str, ...]]:
-    return Kind(
-        ConfigType.LIST,
-        f"a list of {' and '.join(choices)}, or one of them",
-        lambda text: tuple(map(one_of(*choices).parse, split_list(text))),
-    )
+    return LIST.only(f"a list of {' and '.join(choices)}, or one of them", set(choices).issuperset)
 
 
-def _parse_ratio(text: str) -> float:
-    if not 0 <= float(text) <= 1:
-        raise ValueError
-    return float(text)
+def _is_kafka_version(text: str) -> bool:
+    return bool(re.fullmatch(r"(0\.(8|9|10|11)|[1-4])\.[0-9](-IV[0-9]|(\.[0-9]+)*)", text))
 
 
-def _parse_kafka_version(text: str) -> str:
-    if not re.fullmatch(r"(0\.(8|9|10|11)|[1-4])\.[0-9](-IV[0-9]|(\.[0-9]+)*)", text):
-        raise ValueError
-    return text
-
-
-def _parse_replicas(text: str) -> tuple[str, ...]:
-    items = split_list(text)
-    if items != ("*",) and not all(re.fullmatch("[0-9]+:[0-9]+", item) for item in items):
-        raise ValueError
-    return items
-
-
-def _parse_gzip_level(text: str) -> int:
-    if not (level := integer(-1, 9).parse(text)):
-        raise ValueError
-    return level
+def _are_replicas(items: tuple[str, ...]) -> bool:
+    return items == ("*",) or all(re.fullmatch("[0-9]+:[0-9]+", item) for item in items)
 
 
 BOOLEAN = Kind(
     ConfigType.BOOLEAN, "true or false", lambda text: bool(("false", "true").index(text.lower()))
 )
-RATIO = Kind(ConfigType.DOUBLE, "a number from 0 to 1", _parse_ratio)
 NUMBER = Kind(ConfigType.DOUBLE, "a number", float)
 TEXT = Kind(ConfigType.STRING, "text", str)
 SECRET = Kind(ConfigType.PASSWORD, "text", str)  # which is never described
 LIST = Kind(ConfigType.LIST, "a list", split_list)
 LIST_AS_TEXT = Kind(ConfigType.STRING, "a list", split_list)  # as Kafka declares its listeners
-REPLICAS = Kind(ConfigType.LIST, "*, or a list of partition:broker", _parse_replicas)
-GZIP_LEVEL = Kind(ConfigType.INT, "-1, or a whole number from 1 to 9", _parse_gzip_level)
-OFF = Kind(ConfigType.BOOLEAN, "false", lambda text: bool(("false",).index(text.lower())))
-KAFKA_VERSION = Kind(
-    ConfigType.STRING, "a version of Kafka, such as 3.0 or 3.0-IV1", _parse_kafka_version
-)
+RATIO = NUMBER.only("a number from 0 to 1", lambda ratio: 0 <= ratio <= 1)
+REPLICAS = LIST.only("*, or a list of partition:broker", _are_replicas)
+GZIP_LEVEL = integer(-1, 9).only("-1, or a whole number from 1 to 9", lambda level: level != 0)
+OFF = BOOLEAN.only("false", lambda is_on: not is_on)
+KAFKA_VERSION = TEXT.only("a version of Kafka, such as 3.0 or 3.0-IV1", _is_kafka_version)
