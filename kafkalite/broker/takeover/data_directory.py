@@ -75,10 +75,9 @@ async def inspect_directory(directory: LogDirectory, survey: Survey) -> Inspecte
             f"Kafka did not stop cleanly on {path}, so its logs and checkpoints may disagree. "
             "Start Kafka on it to have them recovered, and stop it cleanly."
         )
-    checkpoints = [_read_offsets(disk, f"{path}/{name}") for name in _CHECKPOINTS]
-    inspected = InspectedDirectory(
-        directory, {t.name: t.id for t in survey.cluster.topics.values()}
-    )
+    checkpoints = [kafka_files.read_offsets(disk, f"{path}/{name}") for name in _CHECKPOINTS]
+    topic_ids = {topic.name: topic.id for topic in survey.cluster.topics.values()}
+    inspected = InspectedDirectory(directory, topic_ids)
     for name in names:
         log_path = f"{path}/{name}"
         if not ((key := log_key(name)) and _is_log(disk, log_path)):
@@ -110,15 +109,6 @@ def find_missing(
         and key not in found
         and key[0] not in survey.being_deleted
     ]
-
-
-def _read_offsets(disk: Disk, path: str) -> dict[LogKey, int]:
-    try:
-        return kafka_files.read_offsets(disk, path)
-    except ValueError:
-        raise UnusableData(
-            f"{path} is damaged. Restore it from a backup or, to do without it, empty it."
-        ) from None
 
 
 def _retirement(

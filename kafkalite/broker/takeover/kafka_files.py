@@ -9,6 +9,7 @@ import google_crc32c
 from kafkalite.broker.log.disk import Disk
 from kafkalite.broker.log.epochs import EpochStart
 from kafkalite.broker.log.layout import LogKey
+from kafkalite.broker.log.state_file import UnusableData
 
 # In the data directory. Kafka creates RECOVERY_POINTS whenever it starts.
 CLEAN_SHUTDOWN = ".kafka_cleanshutdown"
@@ -49,8 +50,12 @@ def is_side_file(name: str) -> bool:
 
 
 def read_offsets(disk: Disk, path: str) -> dict[LogKey, int]:
-    """Raises `ValueError` if the file is there and is damaged."""
-    return {(topic, int(index)): int(offset) for topic, index, offset in _rows(disk, path)}
+    try:
+        return {(topic, int(index)): int(offset) for topic, index, offset in _rows(disk, path)}
+    except ValueError:
+        raise UnusableData(
+            f"{path} is damaged. Restore it from a backup or, to do without it, empty it."
+        ) from None
 
 
 def read_epochs(disk: Disk, directory: str) -> list[EpochStart]:
@@ -86,10 +91,8 @@ def _parse_snapshot(data: bytes) -> list[SnapshotEntry] | None:
         return None
     body = data[_SNAPSHOT_HEADER.size :]
     version, crc, count = _SNAPSHOT_HEADER.unpack_from(data)
-    if (version, crc, count * _SNAPSHOT_ENTRY.size) != (
-        _SNAPSHOT_VERSION,
-        google_crc32c.value(data[_SNAPSHOT_CRC_END:]),
-        len(body),
-    ):
+    is_whole = len(body) == count * _SNAPSHOT_ENTRY.size
+    is_intact = is_whole and crc == google_crc32c.value(data[_SNAPSHOT_CRC_END:])
+    if version != _SNAPSHOT_VERSION or not is_intact:
         return None
     return [SnapshotEntry(*fields) for fields in _SNAPSHOT_ENTRY.iter_unpack(body)]

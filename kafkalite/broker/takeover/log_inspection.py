@@ -166,27 +166,15 @@ class _Scan:
 
     def checkpoint(self) -> Checkpoint:
         start, committed = self._start_offset, min(self._committed, self.end_offset)
-        producers = self._producers
-        producers.commit(committed)
-        replayed = producers.committed()
+        self._producers.commit(committed)
         states = committed_producers(
-            self._storage,
-            self._directory,
-            replayed=replayed,
-            high_watermark=committed,
-            end_offset=self.end_offset,
-            wrote_later={id_ for id_, s in producers.states.items() if s is not replayed.get(id_)},
+            self._storage, self._directory, self._producers, committed, self.end_offset
         )
         epochs = self._listed_epochs if self._epochs_agree else self._seen_epochs
         self._compaction.cleaned_offset = min(self._compaction.cleaned_offset, committed)
-        return Checkpoint(
-            start,
-            committed,
-            epochs.between(start, committed),
-            states,
-            self._compaction,
-            producers.aborts.before(committed),
-        )
+        epoch_starts = epochs.between(start, committed)
+        aborts = self._producers.aborts.before(committed)
+        return Checkpoint(start, committed, epoch_starts, states, self._compaction, aborts)
 
 
 def _checked_batches(segment: Segment) -> Iterator[Batch]:

@@ -5,28 +5,20 @@ snapshot is of the log's end, which may yet be truncated, and it keeps one batch
 where five may be sent again.
 """
 
-from collections.abc import Collection, Mapping
-
-from msgspec.structs import replace
-
 from kafkalite.broker.log.log import Storage
-from kafkalite.broker.log.producers import ProducerState, WrittenBatch
+from kafkalite.broker.log.producers import Producers, ProducerState, WrittenBatch
 from kafkalite.broker.takeover.kafka_files import SnapshotEntry, latest_snapshot
 
 
 def committed_producers(
-    storage: Storage,
-    directory: str,
-    *,
-    replayed: Mapping[int, ProducerState],
-    high_watermark: int,
-    end_offset: int,
-    wrote_later: Collection[int],
+    storage: Storage, directory: str, producers: Producers, high_watermark: int, end_offset: int
 ) -> dict[int, ProducerState]:
-    """`replayed` is from the batches below the high watermark, and `wrote_later` from the rest."""
+    """`producers` has seen every batch, and has been committed up to the high watermark."""
     disk, now_ms = storage.disk, storage.now_ms()
+    replayed = producers.committed()
+    wrote_later = {id_ for id_, state in producers.states.items() if state is not replayed.get(id_)}
     _, earlier = latest_snapshot(disk, directory, high_watermark)
-    states = {entry.producer_id: _state(entry, None, now_ms) for entry in earlier} | dict(replayed)
+    states = {entry.producer_id: _state(entry, None, now_ms) for entry in earlier} | replayed
     offset, final = latest_snapshot(disk, directory, end_offset)
     if offset < end_offset:
         return states
@@ -39,29 +31,25 @@ def committed_producers(
 
 
 def _state(entry: SnapshotEntry, replayed: ProducerState | None, now_ms: int) -> ProducerState:
-    state = ProducerState(
+    batches = replayed.batches if replayed else ()
+    if not batches or batches[-1].next_offset != entry.last_offset + 1:
+        batches = (_last_batch(entry),) if entry.last_offset >= 0 else ()
+    return ProducerState(
         entry.epoch,
-        _last_batch(entry),
+        batches,
         now_ms,
         entry.timestamp,
         entry.transaction_start,
         replayed.marker_offset if replayed else -1,
         entry.coordinator_epoch,
     )
-    if replayed and replayed.batches and replayed.batches[-1].next_offset == entry.last_offset + 1:
-        return replace(state, batches=replayed.batches)
-    return state
 
 
-def _last_batch(entry: SnapshotEntry) -> tuple[WrittenBatch, ...]:
-    if entry.last_offset < 0:
-        return ()
-    return (
-        WrittenBatch(
-            (entry.last_sequence - entry.offset_delta) % 2**31,
-            entry.last_sequence,
-            entry.last_offset - entry.offset_delta,
-            entry.last_offset + 1,
-            entry.timestamp,
-        ),
+def _last_batch(entry: SnapshotEntry) -> WrittenBatch:
+    return WrittenBatch(
+        (entry.last_sequence - entry.offset_delta) % 2**31,
+        entry.last_sequence,
+        entry.last_offset - entry.offset_delta,
+        entry.last_offset + 1,
+        entry.timestamp,
     )

@@ -93,9 +93,8 @@ async def give_topics_ids(store: Store, rng: random.Random) -> dict[str, bytes]:
             if topic.topic_id:
                 ids[name] = parse_id(topic.topic_id)
                 continue
-            topic = znodes.TopicZnode(
-                partitions=topic.partitions, topic_id=format_id(random_id(rng))
-            )
+            topic_id = format_id(random_id(rng))
+            topic = znodes.TopicZnode(partitions=topic.partitions, topic_id=topic_id)
             with contextlib.suppress(Rejected, ConnectionLost):  # another broker may be first
                 await store.write(Set(path, znodes.encode(topic), node.version))
         if nodes.keys() <= ids.keys():
