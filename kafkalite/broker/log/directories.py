@@ -139,10 +139,9 @@ class LogDirectories:
             if directory not in self._found:
                 with directory.health.failing_on_error():
                     directory.checkpoint.load()
-                    self._found[directory] = find_logs(
-                        self.disk, directory.path, directory.checkpoint
-                    )
-        return {log.key[0] for found in self._found.values() for log in found if not log.is_listed}
+                    found = find_logs(self.disk, directory.path, directory.checkpoint)
+                    self._found[directory] = found
+        return {log.key[0] for logs in self._found.values() for log in logs if not log.is_listed}
 
     def load(self, last_start: LastStart | None = None) -> None:
         """Open the broker's logs, and work out which of them may have lost records."""
@@ -191,7 +190,7 @@ class LogDirectories:
             if not directory.may_have_lost_data:  # Kafka's may have no id yet
                 await directory.claim(broker_id, cluster_id)
 
-        await self._for_each(self.online, count)
+        await self._for_each_online(count)
 
     async def claim(self, broker_id: int, cluster_id: str) -> None:
         """The cluster has accepted the broker, and has heard which logs are intact."""
@@ -201,7 +200,7 @@ class LogDirectories:
             for directory, marked_id in offline_markers.find(self.online, suffix):
                 if marked_id in back or self.online == self.all:
                     offline_markers.remove(directory, marked_id, suffix)
-        await self._for_each(self.online, lambda directory: directory.claim(broker_id, cluster_id))
+        await self._for_each_online(lambda directory: directory.claim(broker_id, cluster_id))
 
     def progress(self) -> int:
         """Changes when records are written."""
@@ -245,15 +244,13 @@ class LogDirectories:
         for topic_id in topic_ids if self.online != self.all else ():
             offline_markers.create(self.online, format_id(topic_id), offline_markers.DELETED)
 
-    async def _for_each(
-        self, directories: list[LogDirectory], work: Callable[[LogDirectory], Awaitable[None]]
-    ) -> None:
+    async def _for_each_online(self, work: Callable[[LogDirectory], Awaitable[None]]) -> None:
         async def attempt(directory: LogDirectory) -> None:
             with directory.health.failing_on_error():
                 await work(directory)
 
         async with trio.open_nursery() as nursery:
-            for directory in directories:
+            for directory in self.online:
                 nursery.start_soon(attempt, directory)
         self.require_one()
 
@@ -326,4 +323,4 @@ class LogDirectories:
                 await directory.make_deletions_last()
 
     async def close(self) -> None:
-        await self._for_each(self.online, LogDirectory.close)
+        await self._for_each_online(LogDirectory.close)

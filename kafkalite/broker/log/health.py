@@ -75,11 +75,7 @@ class Health:
     def try_to_resume(self) -> None:
         if self.failure or not self.write_error:
             return
-        try:
-            free_bytes = self._disk.space(self._directory).free
-        except OSError as error:
-            self.fail(error)
-            return
-        if free_bytes >= _FREE_BYTES_TO_RESUME:
-            logger.info("%s has room, so taking records again", self._directory)
-            self.write_error = None
+        with self.failing_on_error():
+            if self._disk.space(self._directory).free >= _FREE_BYTES_TO_RESUME:
+                logger.info("%s has room, so taking records again", self._directory)
+                self.write_error = None

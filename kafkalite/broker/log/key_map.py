@@ -9,6 +9,7 @@ enough to be gone through on its own. One that is not is split by the next byte.
 import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import msgspec
@@ -51,22 +52,17 @@ class Scratch:
         self._disk.remove(self._path)
 
 
+@dataclass
 class KeyMap:
     """By the end of `finish`, `supersede` has been given every number but the last of each key."""
 
-    def __init__(
-        self,
-        supersede: Callable[[int], None],
-        max_bytes: int,
-        scratch: Scratch,
-        slices: Slices,
-        depth: int = 0,
-    ) -> None:
-        self._supersede = supersede
-        self._max_bytes = max_bytes
-        self._scratch = scratch
-        self._slices = slices
-        self._depth = depth
+    supersede: Callable[[int], None]
+    max_bytes: int
+    scratch: Scratch
+    slices: Slices
+    depth: int = 0  # which byte of a hash chooses its bucket
+
+    def __post_init__(self) -> None:
         # One large dict would hold up the loop whenever it grew, and when it was freed.
         self._buckets: defaultdict[int, _Entries] = defaultdict(dict)
         self._count = 0
@@ -74,28 +70,26 @@ class KeyMap:
 
     async def add(self, entries: Iterable[tuple[bytes, int]]) -> None:
         """A few hashes at a time, each with a higher number than it has had before."""
-        buckets, depth = self._buckets, self._depth
+        buckets, depth = self._buckets, self.depth
         for key, number in entries:
             bucket = buckets[key[depth]]
             if (earlier := bucket.get(key)) is None:
                 self._count += 1
             else:
-                self._supersede(earlier)
+                self.supersede(earlier)
             bucket[key] = number
-        if self._count > max(self._max_bytes // _BYTES_PER_KEY, 1):
+        if self._count > max(self.max_bytes // _BYTES_PER_KEY, 1):
             await self._empty(to_file=True)
 
     async def finish(self) -> None:
         await self._empty(to_file=bool(self._written))
         for places in self._written.values():
-            part = KeyMap(
-                self._supersede, self._max_bytes, self._scratch, self._slices, self._depth + 1
-            )
+            part = replace(self, depth=self.depth + 1)  # it starts empty
             for place in places:
-                remaining = iter(self._scratch.read(place).items())
+                remaining = iter(self.scratch.read(place).items())
                 while entries := list(islice(remaining, _KEYS_PER_STEP)):
                     await part.add(entries)
-                    await self._slices.spend(1 + len(entries) // _KEYS_PER_WORK)
+                    await self.slices.spend(1 + len(entries) // _KEYS_PER_WORK)
             await part.finish()
 
     async def _empty(self, *, to_file: bool) -> None:
@@ -103,5 +97,5 @@ class KeyMap:
         while self._buckets:
             byte, bucket = self._buckets.popitem()
             if to_file:
-                self._written[byte].append(self._scratch.write(bucket))
-            await self._slices.spend(to_file + len(bucket) // _KEYS_PER_WORK)
+                self._written[byte].append(self.scratch.write(bucket))
+            await self.slices.spend(to_file + len(bucket) // _KEYS_PER_WORK)

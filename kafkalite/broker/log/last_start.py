@@ -24,10 +24,7 @@ class LastStart:
 
     def departed_after(self, directory_ids: Collection[str | None]) -> dict[str, int]:
         """For a start that has these."""
-        known = {
-            **self.departed,
-            **dict.fromkeys(filter(None, self.directories.values()), self.count),
-        }
-        return dict(
-            [item for item in known.items() if item[0] not in directory_ids][-_MAX_DEPARTED:]
-        )
+        last_used = dict.fromkeys(filter(None, self.directories.values()), self.count)
+        known = {**self.departed, **last_used}
+        departed = [(id_, count) for id_, count in known.items() if id_ not in directory_ids]
+        return dict(departed[-_MAX_DEPARTED:])

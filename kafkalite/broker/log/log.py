@@ -79,12 +79,9 @@ class Log:
         self.is_closed = False
         self._tail: Tail = {}
         self.damage: DamagedSegment | None = None
+        disk, now_ms = storage.disk, storage.now_ms()
         recovered = recover(
-            storage.disk,
-            directory,
-            storage.now_ms(),
-            after_power_loss=after_power_loss,
-            has_bare_gaps=has_bare_gaps,
+            disk, directory, now_ms, after_power_loss=after_power_loss, has_bare_gaps=has_bare_gaps
         )
         self.lost_data = recovered.lost_data
         self._adopt(recovered)
@@ -133,9 +130,8 @@ class Log:
     def begin_epoch(self, leader_epoch: int) -> None:
         """For a new leader. After an unclean election, it may reuse offsets that were compacted."""
         self.epochs.begin(leader_epoch, self.end_offset)
-        self.compaction.min_cleaned_offset = min(
-            self.compaction.min_cleaned_offset, self.end_offset
-        )
+        if self.compaction.min_cleaned_offset > self.end_offset:
+            self.compaction.min_cleaned_offset = self.end_offset
 
     def append_as_leader(self, batch: memoryview, leader_epoch: int) -> BatchHeader:
         """Give a validated batch the next offsets, in place, and store it."""
@@ -251,16 +247,15 @@ class Log:
 
     def reset(self, offset: int) -> None:
         """Drop everything, and go on from `offset`."""
+        disk = self.storage.disk
         # The new segment is made first, as only that can fail for want of space.
-        empty = Segment.create(self.storage.disk, self.directory, offset, CLEANED_SUFFIX)
+        empty = Segment.create(disk, self.directory, offset, CLEANED_SUFFIX)
         self._forget_stored_bytes()
         self._discard_checkpoint()
         for segment in reversed(self.segments):
             segment.delete()
-        self.storage.disk.rename(
-            empty.path, Segment(self.storage.disk, self.directory, offset).path
-        )
-        self._adopt(recover(self.storage.disk, self.directory, self.storage.now_ms()))
+        disk.rename(empty.path, Segment(disk, self.directory, offset).path)
+        self._adopt(recover(disk, self.directory, self.storage.now_ms()))
 
     def close(self) -> None:
         self.is_closed = True

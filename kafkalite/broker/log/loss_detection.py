@@ -61,22 +61,17 @@ def _is_older_copy(directory: LogDirectory, last_start: LastStart | None) -> boo
 def _listing(directory: LogDirectory, last_start: LastStart | None) -> _Listing:
     """What its checkpoint says of each log, with the doubts that fall on the whole directory."""
     checkpoint, is_stale = directory.checkpoint, not _is_current(directory, last_start)
-    if not (is_stale or checkpoint.after_power_loss):
-        return checkpoint.found_logs
-    forgets_epochs = _is_older_copy(directory, last_start)
-    return {
-        log_id: (
-            offset,
-            LogHistory(
-                history.name,
-                NEVER_LED if forgets_epochs else history.led_epoch,
-                history.lost_unsynced or checkpoint.after_power_loss,
-                history.may_be_stale or is_stale,
-                history.synced_offset,
-            ),
-        )
-        for log_id, (offset, history) in checkpoint.found_logs.items()
-    }
+    is_older_copy = _is_older_copy(directory, last_start)
+    listing: _Listing = {}
+    for log_id, (offset, history) in checkpoint.found_logs.items():
+        if is_older_copy:
+            history = replace(history, led_epoch=NEVER_LED)
+        if checkpoint.after_power_loss:
+            history = replace(history, lost_unsynced=True)
+        if is_stale:
+            history = replace(history, may_be_stale=True)
+        listing[log_id] = offset, history
+    return listing
 
 
 def _check_log(

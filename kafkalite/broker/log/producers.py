@@ -46,29 +46,25 @@ _UNKNOWN = ProducerState(-1, (), 0)
 
 
 class Producers:
-    __slots__ = ("_states", "_undo", "_unstable", "aborts")
+    __slots__ = ("_undo", "_unstable", "aborts", "states")
 
     def __init__(
         self,
         states: Mapping[int, ProducerState] | None = None,
         aborts: Iterable[AbortedTransaction] = (),
     ) -> None:
-        self._states = dict(states or {})
+        self.states = dict(states or {})
         self.aborts = AbortedTransactions(aborts)
         # For each uncommitted batch: its last offset, its producer, the state that it replaced,
         # and the start of the transaction that it ended.
         self._undo: deque[tuple[int, int, ProducerState | None, int]] | None = None
         # The starts of the transactions that have no committed marker, in rising order.
-        starts = (state.transaction_start for state in self._states.values())
+        starts = (state.transaction_start for state in self.states.values())
         self._unstable = dict.fromkeys(sorted(start for start in starts if start >= 0))
-
-    @property
-    def states(self) -> Mapping[int, ProducerState]:
-        return self._states
 
     def state_of(self, producer_id: int) -> ProducerState:
         """A blank one if the producer is unknown."""
-        return self._states.get(producer_id, _UNKNOWN)
+        return self.states.get(producer_id, _UNKNOWN)
 
     def stable_offset(self, limit: int) -> int:
         """Where the oldest undecided transaction begins, if that is before `limit`."""
@@ -86,7 +82,7 @@ class Producers:
 
     def check(self, header: BatchHeader) -> WrittenBatch | None:
         """Return the original if the batch is a retry. Raise if it is fenced or out of order."""
-        state = self._states.get(header.producer_id)
+        state = self.states.get(header.producer_id)
         if state is None:
             return None  # its state may have expired, so it may start anywhere (KIP-360)
         self.check_epoch(header.producer_id, header.producer_epoch)
@@ -135,7 +131,7 @@ class Producers:
         return bool(state.batches) and state.batches[-1].base_offset == header.base_offset
 
     def record(self, header: BatchHeader, batch: Buffer, now_ms: int) -> None:
-        previous = self._states.get(header.producer_id)
+        previous = self.states.get(header.producer_id)
         old, ended = previous or _UNKNOWN, -1
         batches = old.batches if old.epoch == header.producer_epoch else ()
         start, last_marker = old.transaction_start, (old.marker_offset, old.coordinator_epoch)
@@ -161,7 +157,7 @@ class Producers:
                 )
         else:
             return
-        self._states[header.producer_id] = ProducerState(
+        self.states[header.producer_id] = ProducerState(
             header.producer_epoch, batches, now_ms, header.max_timestamp, start, *last_marker
         )
         if self._undo is None:
@@ -175,22 +171,22 @@ class Producers:
     def truncate(self, offset: int) -> None:
         """Forget the batches from `offset` on, none of which may be committed."""
         while self._undo and self._undo[-1][0] >= offset:
-            _restore(self._states, *self._undo.pop()[1:3])
+            _restore(self.states, *self._undo.pop()[1:3])
         self._unstable = {start: None for start in self._unstable if start < offset}
         self.aborts.truncate(offset)
 
     def committed(self) -> dict[int, ProducerState]:
         """The state as of the high watermark."""
-        states = dict(self._states)
+        states = dict(self.states)
         for _, producer_id, previous, _ in reversed(self._undo or ()):
             _restore(states, producer_id, previous)
         return states
 
     def expire(self, written_before_ms: int) -> None:
         self._undo = self._undo or None  # even an empty one takes 760 bytes
-        self._states = {
+        self.states = {
             producer_id: state
-            for producer_id, state in self._states.items()
+            for producer_id, state in self.states.items()
             if state.written_at_ms >= written_before_ms or state.transaction_start >= 0
         }
 

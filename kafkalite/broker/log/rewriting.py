@@ -101,22 +101,19 @@ async def rewrite(
         payload = compress(header.compression, kept)
         await slices.spend(len(kept) // _CODEC_BYTES_PER_WORK)
     flag = 0 if delete_horizon is None else DELETE_HORIZON
-    return _assemble(
-        header._replace(
-            attributes=header.attributes & ~DELETE_HORIZON | flag,
-            base_timestamp=base,
-            max_timestamp=header.max_timestamp if header.has_log_append_time else newest,
-            record_count=count,
-        ),
-        payload,
+    header = header._replace(
+        attributes=header.attributes & ~DELETE_HORIZON | flag,
+        base_timestamp=base,
+        max_timestamp=header.max_timestamp if header.has_log_append_time else newest,
+        record_count=count,
     )
+    return _assemble(header, payload)
 
 
 def without_records(header: BatchHeader) -> bytearray:
     attributes = header.attributes & ~(COMPRESSION_MASK | DELETE_HORIZON)
-    return _assemble(
-        header._replace(attributes=attributes, base_timestamp=NO_TIMESTAMP, record_count=0), b""
-    )
+    empty = header._replace(attributes=attributes, base_timestamp=NO_TIMESTAMP, record_count=0)
+    return _assemble(empty, b"")
 
 
 def _assemble(header: BatchHeader, payload: Buffer) -> bytearray:

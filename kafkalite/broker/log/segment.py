@@ -138,10 +138,8 @@ class Segment:
         return self._unverified.start
 
     def is_verified(self, region: FileRegion) -> bool:
-        unverified = self._unverified
-        return max(unverified.start, region.position) >= min(
-            unverified.stop, region.position + region.size
-        )
+        unverified, end = self._unverified, region.position + region.size
+        return max(unverified.start, region.position) >= min(unverified.stop, end)
 
     def find(self, offset: int) -> tuple[int, BatchHeader] | None:
         """The batch that holds `offset` or, where compaction has left a gap, the next one."""
@@ -224,9 +222,8 @@ class Segment:
         return self.path.removesuffix(LOG_SUFFIX) + INDEX_SUFFIX
 
     def _load_index(self) -> Index:
-        saved = None
         if self.size >= INTERVAL_BYTES:
             saved = state_file.load(self._disk, self._index_path, SavedIndex)
-        if saved and not saved.fits(self.size):
-            saved = None
-        return Index(self.base_offset, saved)
+            if saved and saved.fits(self.size):
+                return Index(self.base_offset, saved)
+        return Index(self.base_offset)

@@ -37,13 +37,11 @@ def encode(state: msgspec.Struct) -> bytes:
 
 def load(disk: Disk, path: str, kind: type[T]) -> T | None:
     """The file's contents, or None if it is missing or damaged."""
-    data = disk.read(path)
-    if data is None or len(data) < _HEADER.size:
+    data = disk.read(path) or b""
+    if len(data) < _HEADER.size or not data.startswith(_MAGIC):
         return None
-    magic, version, crc = _HEADER.unpack_from(data)
+    _, version, crc = _HEADER.unpack_from(data)
     body = data[_HEADER.size :]
-    if magic != _MAGIC:
-        return None
     check_version(path, version, FORMAT_VERSION)  # first, as a newer file may be checked otherwise
     if crc != zlib.crc32(body):
         return None

@@ -48,7 +48,7 @@ async def growing_tables(world, churn):
             await churn(number)
         await trio.sleep(70)
         sizes.append(table_sizes(world))
-    assert "Producers._states" in sizes[0], "the search did not get far"
+    assert "Producers.states" in sizes[0], "the search did not get far"
     return {name for name, count in (sizes[1] - sizes[0]).items() if count >= ROUNDS}
 
 
