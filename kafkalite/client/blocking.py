@@ -8,7 +8,7 @@ import re
 import threading
 import time
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
-from typing import Any, Concatenate, Generic, Literal, ParamSpec, Self, TypedDict, TypeVar, Unpack
+from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, get_origin
 
 import trio
 
@@ -26,48 +26,14 @@ from kafkalite.client._options import require_type
 from kafkalite.client._portal import Portal
 from kafkalite.client._producer import delivery, producer
 from kafkalite.client._producer.transaction import Transaction
-from kafkalite.client._security import Security
-from kafkalite.client._serializers import Serializer
 
 __all__ = ["Admin", "Consumer", "Delivery", "Producer"]
 
 P = ParamSpec("P")
 T = TypeVar("T")
+B = TypeVar("B", bound="_Blocking")
 
 _Callback = Callable[[list[TopicPartition]], object]
-
-
-class _Options(TypedDict, total=False):
-    security: Security | None
-    client_id: str
-    timeout: float
-
-
-class _ProducerOptions(_Options, total=False):
-    acks: Literal[0, 1, "all"]
-    idempotent: bool | None
-    compression: Literal["none", "gzip", "snappy", "lz4", "zstd"]
-    keyless: Literal["sticky", "round-robin"]
-    linger: float
-    batch_size: int
-    buffer_size: int
-    delivery_timeout: float
-    transactional_id: str | None
-    transaction_timeout: float
-
-
-class _ConsumerOptions(_Options, total=False):
-    offset_reset: Literal["earliest", "latest", "error"]
-    read_committed: bool
-    group: str | None
-    auto_commit: bool
-    auto_commit_interval: float
-    assignors: consumer.AssignorName | Sequence[consumer.AssignorName]
-    instance_id: str | None
-    session_timeout: float
-    max_poll_interval: float
-    auto_create_topics: bool
-    fetch_size: int
 
 
 class _Blocking:
@@ -115,11 +81,27 @@ def _blocking(
     return call
 
 
+def _from_arguments_of(
+    trio_form: Callable[P, T],
+) -> Callable[[Callable[[B, T], None]], Callable[Concatenate[B, P], None]]:
+    """Has a constructor take the trio form's arguments, and receive the client that they make."""
+
+    def decorate(init: Callable[[B, T], None]) -> Callable[Concatenate[B, P], None]:
+        @functools.wraps((get_origin(trio_form) or trio_form).__init__)  # for `help`
+        def construct(self: B, /, *args: P.args, **kwargs: P.kwargs) -> None:
+            init(self, trio_form(*args, **kwargs))
+
+        return construct
+
+    return decorate
+
+
 class Admin(_Blocking):
     """See `kafkalite.client.Admin`."""
 
-    def __init__(self, bootstrap: str | Iterable[str], **options: Unpack[_Options]) -> None:
-        super().__init__(admin.Admin(bootstrap, **options))
+    @_from_arguments_of(admin.Admin)
+    def __init__(self, client: admin.Admin) -> None:
+        super().__init__(client)
 
     describe_cluster = _blocking(admin.Admin.describe_cluster)
     list_topics = _blocking(admin.Admin.list_topics)
@@ -184,18 +166,10 @@ class Delivery:
 class Producer(_Blocking, Generic[K, V]):
     """See `kafkalite.client.Producer`. Several threads may share one."""
 
-    def __init__(
-        self,
-        bootstrap: str | Iterable[str],
-        *,
-        key_serializer: Serializer[K] | None = None,
-        value_serializer: Serializer[V] | None = None,
-        **options: Unpack[_ProducerOptions],
-    ) -> None:
-        self._producer = producer.Producer(
-            bootstrap, key_serializer=key_serializer, value_serializer=value_serializer, **options
-        )
-        super().__init__(self._producer)
+    @_from_arguments_of(producer.Producer[K, V])
+    def __init__(self, client: producer.Producer[K, V]) -> None:
+        self._producer = client
+        super().__init__(client)
         accumulator = self._producer._accumulator
         accumulator.clock = self._portal.clock.current_time
         accumulator.wake_sender = functools.partial(self._portal.soon, accumulator.changed.set)
@@ -286,23 +260,15 @@ class Producer(_Blocking, Generic[K, V]):
 class Consumer(_Blocking, Generic[K, V]):
     """See `kafkalite.client.Consumer`. Callbacks are plain functions, run by the polling thread."""
 
-    def __init__(
-        self,
-        bootstrap: str | Iterable[str],
-        *,
-        key_serializer: Serializer[K] | None = None,
-        value_serializer: Serializer[V] | None = None,
-        **options: Unpack[_ConsumerOptions],
-    ) -> None:
-        self._consumer = consumer.Consumer(
-            bootstrap, key_serializer=key_serializer, value_serializer=value_serializer, **options
-        )
+    @_from_arguments_of(consumer.Consumer[K, V])
+    def __init__(self, client: consumer.Consumer[K, V]) -> None:
+        self._consumer = client
         self._slice_ends_at = -math.inf
         self._reader: int | None = None  # the thread that last asked for records
         self._reads: set[trio.CancelScope] = set()
         self._is_closed = False
         self._is_interrupted = True  # until its block ends in order
-        super().__init__(self._consumer)
+        super().__init__(client)
         self._portal.before_closing = self._stop_reading
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:

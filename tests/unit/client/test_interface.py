@@ -95,16 +95,11 @@ def public(names):
     return {name for name in names if not name.startswith("_")}
 
 
-@pytest.mark.parametrize(
-    ("name", "options"),
-    [
-        ("Admin", blocking._Options),
-        ("Producer", blocking._ProducerOptions),
-        ("Consumer", blocking._ConsumerOptions),
-    ],
-)
-def test_the_blocking_form_has_the_same_methods_and_options(name, options):
+@pytest.mark.parametrize("name", ["Admin", "Producer", "Consumer"])
+def test_the_blocking_form_has_the_same_methods_and_options(name):
     original, twin = getattr(client, name), getattr(blocking, name)
     assert public(dir(twin)) == public(dir(original)) | {"open", "close"}
-    offered = {*inspect.signature(twin).parameters, *options.__annotations__} - {"options"}
-    assert offered == public(inspect.signature(original).parameters)
+    assert inspect.signature(twin) == inspect.signature(original)
+    assert twin(bootstrap="h:1", timeout=3)._client._cluster.timeout == 3
+    with pytest.raises(TypeError, match="unexpected keyword argument 'time_out'"):
+        twin("h:1", time_out=3)
