@@ -6,7 +6,7 @@ Between rebalances, heartbeats keep a member in the group and tell it when to jo
 """
 
 import contextlib
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -73,7 +73,8 @@ class Membership:
         self._member_id = ""
         self._generation = NO_GENERATION  # With none, whatever we hold has been lost.
         self._joined_with: list[str] = []
-        self._shared_out: tuple[list[str], list[TopicPartition]] = [], []  # only by the leader
+        self.shared_topics: list[str] = []  # as the group's leader, those that any member wants
+        self._shared_partitions: list[TopicPartition] = []
         self._must_join = Wakeup()
         self._is_joining = False
         self._join_scope = trio.CancelScope()
@@ -84,27 +85,16 @@ class Membership:
     def is_member(self) -> bool:
         return self._generation != NO_GENERATION
 
-    @property
-    def shared_topics(self) -> list[str]:
-        """As the group's leader, those that any member wants."""
-        return self._shared_out[0]
-
-    async def run(self, subscription: Callable[[], Subscription]) -> KafkaError:
-        errors: list[KafkaError] = []
-
-        async def until_failure(work: Callable[[], Awaitable[None]]) -> None:
-            try:
-                await work()
-            except KafkaError as error:
-                errors.append(error)
-                nursery.cancel_scope.cancel()
-
+    async def run(self, subscription: Callable[[], Subscription]) -> Exception:
         self._must_join.set()
-        async with trio.open_nursery() as nursery:
-            nursery.start_soon(until_failure, partial(self._rebalance_on_demand, subscription))
-            nursery.start_soon(until_failure, partial(self._send_heartbeats, subscription))
+        try:
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(self._rebalance_on_demand, subscription)
+                nursery.start_soon(self._send_heartbeats, subscription)
+        except* KafkaError as errors:
+            error = errors.exceptions[0]
         self._generation = NO_GENERATION
-        return errors[0]
+        return error
 
     async def commit(self, commits: Mapping[TopicPartition, Commit]) -> None:
         """The generation lets the coordinator refuse a member whose partitions have moved on."""
@@ -123,13 +113,11 @@ class Membership:
 
     async def leave(self) -> None:
         """Spare the others a session timeout. A static member keeps its place, to come back to."""
-        member_id = self._member_id
         self._generation = NO_GENERATION
-        if member_id and not self._options.instance_id:
+        if self._member_id and not self._options.instance_id:
+            members = [MemberIdentity(self._member_id)]
+            request = LeaveGroupRequest(self._coordinator.group, members=members)
             self._member_id = ""
-            request = LeaveGroupRequest(
-                self._coordinator.group, members=[MemberIdentity(member_id)]
-            )
             with contextlib.suppress(KafkaError):
                 await self._coordinator.call(LEAVE_GROUP, request)
 
@@ -159,7 +147,7 @@ class Membership:
             await self._must_join.wait()
             share = None
             while share is None:
-                await self._prepare_to_join()
+                await self._give_up(self._prepare_to_join)
                 self._must_join = Wakeup()  # This join answers every demand so far.
                 self._is_joining = True
                 with trio.CancelScope() as self._join_scope:
@@ -173,11 +161,8 @@ class Membership:
                 await self._assignment.in_poll(partial(self._take, lacking))
 
     async def _prepare_to_join(self) -> None:
-        async def step() -> None:
-            if not (self.is_member and self._is_cooperative):
-                await self._revoke_or_lose(self._assignment.partitions)
-
-        await self._give_up(step)
+        if not (self.is_member and self._is_cooperative):
+            await self._revoke_or_lose(self._assignment.partitions)
 
     async def _give_up(self, step: Step) -> None:
         await self._assignment.in_poll(step)
@@ -212,10 +197,8 @@ class Membership:
         return None
 
     async def _join(self, topics: list[str]) -> JoinGroupResponse:
-        options = self._options
-        metadata = group_protocol.write_subscription(
-            topics, self._assignment.partitions, self._generation
-        )
+        options, owned = self._options, self._assignment.partitions
+        metadata = group_protocol.write_subscription(topics, owned, self._generation)
         request = JoinGroupRequest(
             self._coordinator.group,
             milliseconds(options.session_timeout),
@@ -238,7 +221,7 @@ class Membership:
         return joined
 
     async def _sync(self, joined: JoinGroupResponse) -> list[TopicPartition]:
-        self._shared_out = [], []
+        self.shared_topics, self._shared_partitions = [], []
         plan = await self._share_out(joined) if joined.leader == joined.member_id else []
         request = SyncGroupRequest(
             self._coordinator.group, *self.identity(), PROTOCOL_TYPE, joined.protocol_name, plan
@@ -263,7 +246,7 @@ class Membership:
         request = DescribeGroupsRequest([self._coordinator.group])
         (group,) = (await self._coordinator.call(DESCRIBE_GROUPS, request)).groups
         self._coordinator.check(group.error_code, "describe")
-        wanted = {*self._cluster.partitions(self._joined_with), *self._shared_out[1]}
+        wanted = {*self._cluster.partitions(self._joined_with), *self._shared_partitions}
         return not wanted <= group_protocol.read_assigned(group.members)
 
     async def _share_out(self, joined: JoinGroupResponse) -> list[SyncGroupRequestAssignment]:
@@ -272,7 +255,7 @@ class Membership:
         self._cluster.track(topics)
         await self._cluster.refresh()
         partitions = self._cluster.partitions(topics)
-        self._shared_out = topics, partitions
+        self.shared_topics, self._shared_partitions = topics, partitions
         if joined.skip_assignment:  # A static leader is back, and the old plan stands (KIP-814).
             return []
         assignors = {assignor.protocol: assignor for assignor in self._options.assignors}
@@ -337,9 +320,8 @@ class Membership:
 
     def _look_for_changes(self, subscription: Subscription) -> None:
         subscription.look_for_missing()
-        topics, partitions = self._shared_out
         is_stale = subscription.topics != self._joined_with
-        if is_stale or self._cluster.partitions(topics) != partitions:
+        if is_stale or self._cluster.partitions(self.shared_topics) != self._shared_partitions:
             self._must_join.set()
 
     async def _heartbeat(self) -> None:

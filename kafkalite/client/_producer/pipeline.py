@@ -49,7 +49,6 @@ class Pipeline:
         self._unsent: deque[list[EncodedBatch]] = deque()
         self._sent: deque[list[EncodedBatch]] = deque()
         self._changed = Wakeup()
-        self._error: KafkaError | None = None
 
     @property
     def has_room(self) -> bool:
@@ -67,60 +66,52 @@ class Pipeline:
                 await self._use(connection)
             finally:
                 self._cluster.pool.discard(connection)
-        except KafkaError as error:
-            self._error = error
-        assert self._error
+        except* KafkaError as errors:  # Sending and receiving may both fail.
+            error = errors.exceptions[0]
+        assert isinstance(error, KafkaError)
         self.is_broken = True
         now = trio.current_time()
         for requests, was_sent in (self._sent, True), (self._unsent, False):
             for batches in requests:
                 for queue, batch, _ in batches:
-                    queue.unanswered(batch, now, self._error, was_sent=was_sent)
+                    queue.unanswered(batch, now, error, was_sent=was_sent)
         self._cluster.refresh_soon()
         self._progress.set()
 
     async def _use(self, connection: BrokerConnection) -> None:
-        while not self._error:
+        while True:
             if connection.must_renew_login:
                 await connection.renew_login()
             async with trio.open_nursery() as nursery:
-                nursery.start_soon(self._send, connection, nursery.cancel_scope)
-                nursery.start_soon(self._receive, connection, nursery.cancel_scope)
+                nursery.start_soon(self._receive, connection)
+                await self._send(connection)
+                nursery.cancel_scope.cancel()
 
-    async def _send(self, connection: BrokerConnection, both: trio.CancelScope) -> None:
+    async def _send(self, connection: BrokerConnection) -> None:
         """Goes on until the connection fails, or has fallen quiet for its login to be renewed."""
-        try:
-            while True:
-                while not self._unsent:
+        while True:
+            while not self._unsent:
+                await self._changed.wait()
+            if connection.must_renew_login:
+                while self._sent:
                     await self._changed.wait()
-                if connection.must_renew_login:
-                    while self._sent:
-                        await self._changed.wait()
-                    break
-                batches = self._unsent.popleft()
-                self._sent.append(batches)
-                request = self._request(batches)
-                await connection.send(PRODUCE, request, is_answered=self._acks != 0)
-                if self._acks == 0:
-                    for queue, batch, _ in self._sent.pop():
-                        queue.answered(batch, trio.current_time(), 0, -1)
-                    self._progress.set()
-        except KafkaError as error:
-            self._error = error
-        both.cancel()
-
-    async def _receive(self, connection: BrokerConnection, both: trio.CancelScope) -> None:
-        """Also runs while nothing is due, to notice at once that the leader has gone."""
-        try:
-            while True:
-                response = await connection.receive(PRODUCE)
-                self._settle(self._sent.popleft(), response)
+                return
+            batches = self._unsent.popleft()
+            self._sent.append(batches)
+            await connection.send(PRODUCE, self._request(batches), is_answered=self._acks != 0)
+            if self._acks == 0:
+                for queue, batch, _ in self._sent.pop():
+                    queue.answered(batch, trio.current_time(), 0, -1)
                 self._progress.set()
-                if self._unsent:
-                    self._changed.set()
-        except KafkaError as error:
-            self._error = error
-            both.cancel()
+
+    async def _receive(self, connection: BrokerConnection) -> None:
+        """Also runs while nothing is due, to notice at once that the leader has gone."""
+        while True:
+            response = await connection.receive(PRODUCE)
+            self._settle(self._sent.popleft(), response)
+            self._progress.set()
+            if self._unsent:
+                self._changed.set()
 
     def _request(self, batches: list[EncodedBatch]) -> ProduceRequest:
         topics: dict[str, list[PartitionProduceData]] = {}
