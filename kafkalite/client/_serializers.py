@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
+from kafkalite.client._options import require_type
+
 T = TypeVar("T")
 
 
@@ -12,6 +14,10 @@ T = TypeVar("T")
 class Serializer(Generic[T]):
     encode: Callable[[T], bytes]
     decode: Callable[[bytes], T]
+
+
+def require_serializers(key: object, value: object) -> None:
+    require_type(Serializer, or_none=True, key_serializer=key, value_serializer=value)
 
 
 def _encode_json(value: object) -> bytes:

@@ -25,11 +25,7 @@ Step = Callable[[], Awaitable[None]]
 
 class Assignment:
     def __init__(
-        self,
-        fetcher: Fetcher,
-        decode_key: Decode | None,
-        decode_value: Decode | None,
-        on_change: Callable[[], None],
+        self, fetcher: Fetcher, decode_key: Decode | None, decode_value: Decode | None
     ) -> None:
         self.cursors = fetcher.cursors
         # For each partition, the first record that the application may still be working on.
@@ -43,7 +39,6 @@ class Assignment:
         self._round_robin: OrderedDict[TopicPartition, None] = OrderedDict()  # for their turns
         self._fetcher = fetcher
         self._decoders = decode_key, decode_value
-        self._on_change = on_change
         self._step: tuple[Step, trio.CancelScope, trio.Event] | None = None
 
     @property
@@ -77,12 +72,12 @@ class Assignment:
             cursor = self._replace(cursor)
         cursor.seek(offset)
         self._fetcher.changed.set()
-        self._on_change()
+        self._fetcher.on_change()
 
     def go_back(self, cursor: Cursor, offset: int) -> None:
         cursor.move(offset)
         self._fetcher.changed.set()
-        self._on_change()
+        self._fetcher.on_change()
 
     def go_back_by_outcome(self, cursor: Cursor, start: int, end: int) -> None:
         """Go to `end` if a commit of it turns out to have succeeded, and otherwise to `start`."""
@@ -94,7 +89,7 @@ class Assignment:
         for cursor in cursors:
             cursor.is_paused, cursor.stalled_since = is_paused, None
         self._fetcher.changed.set()
-        self._on_change()
+        self._fetcher.on_change()
 
     def note_commit(self, offsets: Mapping[TopicPartition, int]) -> None:
         """The application's own commit stands until it seeks, or finishes a record beyond it."""
@@ -208,7 +203,7 @@ class Assignment:
         # Shielded, since polls that are cancelled sooner than it takes would never get past it.
         scope, done = trio.CancelScope(shield=True), trio.Event()
         self._step = step, scope, done
-        self._on_change()
+        self._fetcher.on_change()
         try:
             await done.wait()
         finally:  # The consumer as a whole is stopping, or the step is over.

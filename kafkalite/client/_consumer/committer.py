@@ -28,9 +28,9 @@ class Committer:
         if coordinator:
             self._send = coordinator.commit
         self.turn = trio.StrictFIFOLock()  # so that an older commit never lands on a newer
+        self.coordinator = coordinator
         self.is_member = False
         self._cluster = cluster
-        self._coordinator = coordinator
         self._assignment = assignment
         self._interval = interval if coordinator else None
         self._owed: dict[TopicPartition, Commit] = {}  # for partitions that have been given up
@@ -121,9 +121,9 @@ class Committer:
 
     async def attempt(self, read_commits: Callable[[], Commits]) -> None:
         assert self._send
-        assert self._coordinator
+        assert self.coordinator
         async with self.turn:
-            deleted = await self._coordinator.find_deleted(read_commits())
+            deleted = await self.coordinator.find_deleted(read_commits())
             commits = read_commits()  # Partitions may have changed hands during that.
             cursors = [c for p, c in self._assignment.cursors.items() if p in commits]
             if live := {p: c for p, c in commits.items() if (p.topic, c.topic_id) not in deleted}:

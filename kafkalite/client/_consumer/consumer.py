@@ -4,7 +4,6 @@ import contextlib
 import math
 import re
 from collections.abc import AsyncIterator, Awaitable, Iterable, Mapping, Sequence
-from types import TracebackType
 from typing import Generic, Literal
 
 import trio
@@ -42,7 +41,7 @@ from kafkalite.client._options import (
     require_type,
 )
 from kafkalite.client._security import Security
-from kafkalite.client._serializers import Serializer
+from kafkalite.client._serializers import Serializer, require_serializers
 
 AssignorName = Literal["range", "round-robin", "cooperative-sticky"]
 
@@ -90,12 +89,7 @@ class Consumer(Client, Generic[K, V]):
             max_poll_interval=max_poll_interval,
         )
         require_int("fetch_size", fetch_size, 1)
-        require_type(
-            Serializer,
-            or_none=True,
-            key_serializer=key_serializer,
-            value_serializer=value_serializer,
-        )
+        require_serializers(key_serializer, value_serializer)
         require_type(
             bool,
             read_committed=read_committed,
@@ -104,11 +98,10 @@ class Consumer(Client, Generic[K, V]):
         )
         if instance_id is not None:
             require_text("instance_id", instance_id)
-        if instance_id is not None and group is None:
-            raise ValueError("instance_id names a member of a group, so it needs group= too")
+            if group is None:
+                raise ValueError("instance_id names a member of a group, so it needs group= too")
         cluster = Cluster(bootstrap, client_id, timeout, _environment, security)
         super().__init__(cluster)
-        self._read_committed = read_committed
         self._auto_commit = auto_commit
         self._auto_create_topics = auto_create_topics
         self._coordinator = None if group is None else GroupCoordinator(cluster, group)
@@ -124,27 +117,13 @@ class Consumer(Client, Generic[K, V]):
             self._fetcher,
             key_serializer.decode if key_serializer else None,
             value_serializer.decode if value_serializer else None,
-            self._wake_waiters,
         )
-        self._committer = Committer(
-            cluster,
-            self._coordinator,
-            self._assignment,
-            auto_commit_interval if auto_commit else None,
-        )
-        self._latest = LatestOffsets(
-            cluster, self._fetcher, self._coordinator, self._committer, read_committed
-        )
+        commit_interval = auto_commit_interval if auto_commit else None
+        self._committer = Committer(cluster, self._coordinator, self._assignment, commit_interval)
+        self._latest = LatestOffsets(cluster, self._fetcher, self._committer)
         self._starts_at_latest = offset_reset == "latest"
         self._position_finder = PositionFinder(
-            cluster,
-            self._fetcher,
-            self._coordinator,
-            self._committer,
-            self._latest,
-            offset_reset,
-            read_committed,
-            self._wake_waiters,
+            cluster, self._fetcher, self._committer, self._latest, offset_reset
         )
         self._rebalance = RebalanceHandler(self._assignment, self._committer)
         self._subscription: Subscription | None = None
@@ -155,17 +134,6 @@ class Consumer(Client, Generic[K, V]):
         self._has_met_break = False  # since the last record was handed over
         cluster.on_refresh = self._fetcher.changed.set
         cluster.is_awaited = self._is_awaited
-
-    async def __aexit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> bool | None:
-        # Work on the last record may go on in another task, or an exception may have cut it short.
-        if self._current and not self._has_met_break:
-            self._hand_back()
-        return await super().__aexit__(kind, error, traceback)
 
     @contextlib.asynccontextmanager
     async def _running(self, nursery: trio.Nursery) -> AsyncIterator[None]:
@@ -178,6 +146,9 @@ class Consumer(Client, Generic[K, V]):
             try:
                 yield
             finally:
+                # Work on the last record may go on in another task, or may have been cut short.
+                if self._current and not self._has_met_break:
+                    self._hand_back()
                 self._failure = RuntimeError("the consumer closed while it was being read")
                 self._wake_waiters()
             if self._current:
@@ -417,7 +388,7 @@ class Consumer(Client, Generic[K, V]):
         raise ValueError(f"{partition} is not assigned to this consumer")
 
     async def _offset_at(self, partition: TopicPartition, time: int) -> int | None:
-        found = await list_offsets(self._cluster, [partition], time, self._read_committed)
+        found = await list_offsets(self._cluster, [partition], time, self._fetcher.read_committed)
         return found[as_partition(partition)]
 
     def _subscribed(self) -> Subscription:

@@ -55,10 +55,10 @@ class Fetcher:
         self.cursors: dict[TopicPartition, Cursor] = {}
         self.changed = Wakeup()  # to be set when a cursor has come, gone or moved
         self.needs_offsets = Wakeup()
+        self.read_committed = read_committed
+        self.on_change = on_change
         self._cluster = cluster
         self._fetch_size = fetch_size
-        self._read_committed = read_committed
-        self._on_change = on_change
         self._fetches: dict[Address, _Fetch] = {}
         self._retries: dict[TopicPartition, tuple[int, float]] = {}  # failures, when to try again
         self._rounds: dict[Address, int] = {}
@@ -70,16 +70,14 @@ class Fetcher:
 
     def note_stall(self, cursor: Cursor, cause: str) -> None:
         """To the application, a partition that cannot be read looks like an idle one."""
-        now = trio.current_time()
+        now, partition = trio.current_time(), cursor.partition
         if cursor.stalled_since is None:
             cursor.stalled_since = now
         elif now >= cursor.stalled_since + _STALL_WARNING_AFTER:
             cursor.stalled_since = now
             message = "Reading %s has been held up for %g s or more. %s"
-            subject = "stalled", cursor.partition.topic
-            self._cluster.warnings.give(
-                subject, message, cursor.partition, _STALL_WARNING_AFTER, cause
-            )
+            subject = "stalled", partition.topic
+            self._cluster.warnings.give(subject, message, partition, _STALL_WARNING_AFTER, cause)
 
     async def run(self) -> None:
         async with trio.open_nursery() as nursery:
@@ -95,7 +93,7 @@ class Fetcher:
             if topic := self._cluster.topics.get(partition.topic):
                 self._follow(cursor, topic.topic_id)
             if cursor.next_id != NO_ID:
-                self._on_change()
+                self.on_change()
                 continue
             if cursor.fetch_offset is None or cursor.reset or cursor.error or cursor.is_paused:
                 continue
@@ -146,13 +144,14 @@ class Fetcher:
                 self._deliver(fetch.offsets, epochs, response)
         del self._fetches[leader]
         self.changed.set()
-        self._on_change()
+        self.on_change()
 
     def _request(self, leader: Address, offsets: _ByCursor, epochs: _ByCursor) -> FetchRequest:
         # A leader fills its response in the order asked, so each partition takes a turn in front.
         self._rounds[leader] = turn = self._rounds.get(leader, -1) + 1
         wanted = sorted(offsets.items(), key=lambda item: item[0].partition)
         turn %= len(wanted)
+        size = self._fetch_size
         topics: list[FetchTopic] = []
         for cursor, offset in wanted[turn:] + wanted[:turn]:
             topic, index = cursor.partition
@@ -163,16 +162,13 @@ class Fetcher:
             # it calls any offset out of range that comes with a current epoch that has no records.
             if (last_epoch := cursor.epoch_before(offset)) == epoch:
                 last_epoch = NO_LEADER_EPOCH
-            topics[-1].partitions.append(
-                FetchPartition(
-                    index, epoch, offset, last_epoch, partition_max_bytes=self._fetch_size
-                )
-            )
+            asked = FetchPartition(index, epoch, offset, last_epoch, partition_max_bytes=size)
+            topics[-1].partitions.append(asked)
         return FetchRequest(
             max_wait_ms=milliseconds(_MAX_WAIT),
             min_bytes=1,
-            max_bytes=self._fetch_size,
-            isolation_level=int(self._read_committed),
+            max_bytes=size,
+            isolation_level=int(self.read_committed),
             topics=topics,
         )
 
@@ -208,9 +204,9 @@ class Fetcher:
             cursor.confirm(epoch)
             if answer.records:
                 assert not isinstance(answer.records, Deferred)
-                aborted = answer.aborted_transactions if self._read_committed else None
+                aborted = answer.aborted_transactions if self.read_committed else None
                 cursor.add(answer.records, aborted or ())
-            if self._read_committed and offset == answer.last_stable_offset < answer.high_watermark:
+            if self.read_committed and offset == answer.last_stable_offset < answer.high_watermark:
                 self.note_stall(cursor, f"A transaction has been open from offset {offset}.")
             else:
                 cursor.stalled_since = None

@@ -15,12 +15,12 @@ from kafkalite.client._cluster import Cluster, backoff
 from kafkalite.client._consumer.committer import Committer
 from kafkalite.client._consumer.cursor import Cursor
 from kafkalite.client._consumer.fetcher import Fetcher
-from kafkalite.client._coordinator import GroupCoordinator
 from kafkalite.client._errors import KafkaError, is_rebalance
 from kafkalite.client._log import logger
 from kafkalite.client._model import Commit, TopicPartition
-from kafkalite.client._offsets import NAMED_TIMES, ask_leaders
+from kafkalite.client._offsets import ask_leaders
 from kafkalite.net.wakeup import Wakeup
+from kafkalite.protocol.messages.list_offsets import LATEST_TIMESTAMP
 
 _LEADER_WAIT = 2.0  # how long `subscribe` and `assign` wait for a partition with no leader
 
@@ -28,19 +28,11 @@ _LEADER_WAIT = 2.0  # how long `subscribe` and `assign` wait for a partition wit
 class LatestOffsets:
     """A partition's end is first wanted, then found, and usable once its group has stored it."""
 
-    def __init__(
-        self,
-        cluster: Cluster,
-        fetcher: Fetcher,
-        coordinator: GroupCoordinator | None,
-        committer: Committer,
-        read_committed: bool,
-    ) -> None:
+    def __init__(self, cluster: Cluster, fetcher: Fetcher, committer: Committer) -> None:
         self._cluster = cluster
         self._fetcher = fetcher
-        self._coordinator = coordinator
+        self._coordinator = committer.coordinator
         self._committer = committer
-        self._read_committed = read_committed
         self._wanted: dict[TopicPartition, bytes] = {}  # with its topic's id
         self._found: dict[TopicPartition, Commit] = {}
         self._usable: dict[TopicPartition, Commit] = {}
@@ -84,9 +76,9 @@ class LatestOffsets:
             self._all_found.unpark_all()
 
     async def _find(self) -> None:
-        cluster, time = self._cluster, NAMED_TIMES["latest"]
+        cluster, read_committed = self._cluster, self._fetcher.read_committed
         epochs = {p: cluster.leader_epoch(p) for p in self._wanted}  # of the leaders that we ask
-        offsets, errors = await ask_leaders(cluster, list(self._wanted), time, self._read_committed)
+        offsets, errors = await ask_leaders(cluster, list(epochs), LATEST_TIMESTAMP, read_committed)
         ends = self._found if self._coordinator else self._usable
         for partition, topic_id in list(self._wanted.items()):
             topic, error = cluster.topics.get(partition.topic), errors.get(partition)

@@ -8,7 +8,6 @@
 With `offset_reset="error"`, only a commit will do.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import trio
@@ -18,7 +17,6 @@ from kafkalite.client._consumer.committer import Committer
 from kafkalite.client._consumer.cursor import Cursor, OutOfRange, Recreated, Truncated
 from kafkalite.client._consumer.fetcher import Fetcher
 from kafkalite.client._consumer.latest import LatestOffsets
-from kafkalite.client._coordinator import GroupCoordinator
 from kafkalite.client._errors import KafkaError, is_rebalance, refusal
 from kafkalite.client._log import logger
 from kafkalite.client._model import Commit, are_different_topics
@@ -32,12 +30,9 @@ _RECREATED = "Its topic was deleted and created again"
 class PositionFinder:
     _cluster: Cluster
     _fetcher: Fetcher
-    _coordinator: GroupCoordinator | None
     _committer: Committer
     _latest: LatestOffsets
     _offset_reset: str
-    _read_committed: bool
-    _on_change: Callable[[], None]
 
     async def run(self) -> None:
         while True:
@@ -48,7 +43,7 @@ class PositionFinder:
                 if await self._resume(known):
                     await self._reset([c for c in known if c.is_waiting and not c.may_resume])
                 self._fetcher.changed.set()
-                self._on_change()
+                self._fetcher.on_change()
                 if self._waiting():
                     self._cluster.refresh_soon()
                     await trio.sleep(backoff(failures))
@@ -69,9 +64,9 @@ class PositionFinder:
         try:
             if cursors:
                 await self._latest.store()
-            if self._coordinator and asking:
+            if self._committer.coordinator and asking:
                 partitions = [cursor.partition for cursor in asking]
-                commits = await self._coordinator.fetch_commits(partitions, stable=True)
+                commits = await self._committer.coordinator.fetch_commits(partitions, stable=True)
         except KafkaError as error:
             for cursor in cursors:
                 if error.retriable or is_rebalance(error):
@@ -172,7 +167,7 @@ class PositionFinder:
     async def _ask(self, cursors: list[Cursor], time: str) -> dict[Cursor, int]:
         partitions = [cursor.partition for cursor in cursors]
         offsets, errors = await ask_leaders(
-            self._cluster, partitions, NAMED_TIMES[time], self._read_committed
+            self._cluster, partitions, NAMED_TIMES[time], self._fetcher.read_committed
         )
         for cursor in cursors:
             if (error := errors.get(cursor.partition)) and error.retriable:

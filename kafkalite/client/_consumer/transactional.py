@@ -31,9 +31,8 @@ class TransactionalReader:
             is_lost |= any(c.handed_from is not None for c in assignment.cursors.values())
         if is_lost:
             detail = "Partitions that were read have been taken from this consumer"
-            error = refusal(
-                ErrorCode.ILLEGAL_GENERATION, f"commit for group {self._group!r}", detail
-            )
+            action = f"commit for group {self._group!r}"
+            error = refusal(ErrorCode.ILLEGAL_GENERATION, action, detail)
             return ConsumedOffsets(self._group, ConsumerGroupMetadata(), {}, error)
         for cursor in assignment.cursors.values() if member else ():
             position = cursor.position

@@ -28,7 +28,7 @@ from kafkalite.client._producer.sender import Sender
 from kafkalite.client._producer.transaction import Transaction
 from kafkalite.client._producer.transactions import Transactions
 from kafkalite.client._security import Security
-from kafkalite.client._serializers import Serializer
+from kafkalite.client._serializers import Serializer, require_serializers
 from kafkalite.protocol.compression import Compression
 from kafkalite.protocol.records import Header
 
@@ -68,12 +68,7 @@ class Producer(Client, Generic[K, V]):
         require_choice("acks", acks, _ACKS)
         require_choice("compression", compression, _CODECS)
         require_choice("keyless", keyless, ("sticky", "round-robin"))
-        require_type(
-            Serializer,
-            or_none=True,
-            key_serializer=key_serializer,
-            value_serializer=value_serializer,
-        )
+        require_serializers(key_serializer, value_serializer)
         require_type(bool, or_none=True, idempotent=idempotent)
         require_int("batch_size", batch_size, 1)
         require_int("buffer_size", buffer_size, 1)

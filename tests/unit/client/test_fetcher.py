@@ -68,7 +68,8 @@ async def test_an_offset_that_a_former_leader_found_is_checked_with_the_next():
 async def test_so_is_the_end_that_a_former_leader_gave():
     topic = ListOffsetsTopicResponse("t", [ListOffsetsPartitionResponse(offset=50)])
     cluster = cluster_in_election(ListOffsetsResponse(topics=[topic]))
-    latest = LatestOffsets(cluster, Fetcher(cluster, 1000, False, None), None, None, False)
+    committer = SimpleNamespace(coordinator=None)
+    latest = LatestOffsets(cluster, Fetcher(cluster, 1000, False, None), committer)
     cursor = Cursor(TopicPartition("t", 0), None, None)
     async with trio.open_nursery() as nursery:
         nursery.start_soon(latest.run)
