@@ -164,9 +164,8 @@ class Cluster:
                 codes = await self.look_up(topics, create=True)
             for partition in missing:
                 if not self.partition(partition):
-                    raise await self.absence(
-                        partition, codes.get(partition.topic, 0), since, create
-                    )
+                    code = codes.get(partition.topic, 0)
+                    raise await self.absence(partition, code, since, create)
 
         await self.retry(attempt)
         for topic in sorted(new):  # It may be misspelt.

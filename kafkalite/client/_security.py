@@ -49,12 +49,8 @@ class Security:
             if mechanism not in keys.MECHANISMS:
                 raise ValueError(f"mechanism must be one of {', '.join(keys.MECHANISMS)}")
             login = Login(mechanism, username, password)
-        given = {
-            keys.TRUSTSTORE: truststore,
-            keys.KEYSTORE: keystore,
-            keys.KEY_PASSWORD: key_password,
-        }
-        values = {key: os.fspath(value) for key, value in given.items() if value is not None}
+        given = zip(_ARGUMENTS, (truststore, keystore, key_password), strict=True)
+        values = {key: os.fspath(value) for key, value in given if value is not None}
         if values and not tls:
             raise ValueError(f"{_ARGUMENTS[min(values)]} needs tls=True")
         if not check_hostname:

@@ -135,7 +135,6 @@ class Admin(Client):
         """
         from kafkalite.client._offsets import NAMED_TIMES, list_offsets
 
-        self._require_open()
         require_type(bool, read_committed=read_committed)
         if isinstance(at, str):
             require_choice("at", at, NAMED_TIMES)
@@ -194,23 +193,19 @@ class Admin(Client):
 
     async def list_groups(self, *, skip_offline: bool = False) -> dict[str, str]:
         """Each group's state, by its name. Without `skip_offline`, all must have a coordinator."""
-        self._require_open()
         require_type(bool, skip_offline=skip_offline)
         return await self._retry(_admin.groups.list_all, skip_offline)
 
     async def describe_group(self, group: str) -> GroupInfo:
-        coordinator = self._coordinator(group)
-        return await self._retry(_admin.groups.describe, coordinator)
+        return await self._retry(_admin.groups.describe, self._coordinator(group))
 
     async def delete_group(self, group: str) -> None:
         """Remove a group that has no members, with its offsets."""
-        coordinator = self._coordinator(group)
-        await self._cluster.retry(_admin.groups.delete, coordinator)
+        await self._cluster.retry(_admin.groups.delete, self._coordinator(group))
 
     async def list_group_offsets(self, group: str) -> dict[TopicPartition, int]:
         """The committed offsets: where the group would resume each partition."""
-        coordinator = self._coordinator(group)
-        return await self._cluster.retry(coordinator.fetch_offsets, None)
+        return await self._cluster.retry(self._coordinator(group).fetch_offsets, None)
 
     async def alter_group_offsets(self, group: str, offsets: Mapping[TopicPartition, int]) -> None:
         """Commit offsets on behalf of a group that has no members."""
@@ -266,7 +261,6 @@ class Admin(Client):
 
     async def list_transactions(self, *, longer_than: float | None = None) -> list[TransactionInfo]:
         """Every transactional id, or those whose latest transaction began over so long ago."""
-        self._require_open()
         if longer_than is not None:
             require_seconds("longer_than", longer_than)
         return await self._retry(_admin.transactions.list_all, longer_than)
@@ -339,10 +333,9 @@ class Admin(Client):
         pattern_type: str | None = None,
     ) -> list[Acl]:
         """Remove what `describe_acls` would find, and return it. The type can be "any"."""
-        self._require_open()
         require_text("resource_type", resource_type)  # None would match every ACL
         fields = resource_type, name, principal, operation, permission, host, pattern_type
-        return await _admin.acls.delete(self._cluster, [_admin.acls.Filter(*fields)])
+        return await _admin.acls.delete(self._open_cluster(), [_admin.acls.Filter(*fields)])
 
     async def _delete_acls_together(self, filters: Iterable[Mapping[str, str]]) -> list[Acl]:
         """For kl-acls. Each has arguments of `delete_acls`, and the broker makes one search."""
@@ -372,11 +365,11 @@ class Admin(Client):
 
 
 def _topic_info(topic: MetadataResponseTopic) -> TopicInfo:
+    name = topic.name or ""
     if topic.error_code == ErrorCode.UNKNOWN_TOPIC_OR_PARTITION:
-        action = f"describe topic {topic.name!r}"
-        raise refusal(topic.error_code, action, "It does not exist", final=True)
+        raise refusal(topic.error_code, f"describe topic {name!r}", "It does not exist", final=True)
     if topic.error_code not in (ErrorCode.NONE, ErrorCode.LEADER_NOT_AVAILABLE):  # being created
-        raise topic_refusal(topic.error_code, "describe", topic.name or "")
+        raise topic_refusal(topic.error_code, "describe", name)
     partitions = [
         PartitionInfo(
             partition.partition_index,
@@ -388,5 +381,4 @@ def _topic_info(topic: MetadataResponseTopic) -> TopicInfo:
         )
         for partition in topic.partitions
     ]
-    name = topic.name or ""
     return TopicInfo(name, format_id(topic.topic_id), topic.is_internal, sorted(partitions))

@@ -52,9 +52,8 @@ async def describe(
         request = DescribeConfigsRequest(resources, include_synonyms=True)
         response = await _ask(cluster, kind, together[0], DESCRIBE_CONFIGS, request)
         if kind == "topic":  # a look-up says why, and tells a missing topic from a very new one
-            await _require(
-                cluster, kind, [r.resource_name for r in response.results if r.error_code]
-            )
+            failed = [result.resource_name for result in response.results if result.error_code]
+            await _require(cluster, kind, failed)
         for result in response.results:
             name = result.resource_name
             check(result.error_code, f"describe {kind} {name!r}", result.error_message)

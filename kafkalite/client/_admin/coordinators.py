@@ -13,7 +13,6 @@ async def find_all(cluster: Cluster, topic: str | None, action: str) -> None:
     for found in (await cluster.metadata([topic] if topic else [])).topics:
         for partition in found.partitions:
             if partition.leader_id < 0:
-                detail = (
-                    f"Some are kept in {topic}-{partition.partition_index}, which has no leader"
-                )
+                name = f"{topic}-{partition.partition_index}"
+                detail = f"Some are kept in {name}, which has no leader"
                 raise refusal(ErrorCode.COORDINATOR_NOT_AVAILABLE, action, detail)

@@ -79,9 +79,8 @@ async def describe_producers(
         by_broker.setdefault(_replica(cluster, partition, broker), []).append(partition)
     found = {}
     for address, held in by_broker.items():
-        request = DescribeProducersRequest(
-            [TopicRequest(*topic) for topic in by_topic(held).items()]
-        )
+        topics = [TopicRequest(*topic) for topic in by_topic(held).items()]
+        request = DescribeProducersRequest(topics)
         for topic in (await cluster.pool.call(address, DESCRIBE_PRODUCERS, request)).topics:
             for answer in topic.partitions:
                 partition = TopicPartition(topic.name, answer.partition_index)

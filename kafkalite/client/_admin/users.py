@@ -52,9 +52,8 @@ async def set_password(
     require_int("iterations", iterations, MIN_ITERATIONS, MAX_ITERATIONS)
     if not (isinstance(password, str) and password):
         raise ValueError("password must be a str, and not empty")
-    upsertion = await trio.to_thread.run_sync(
-        SCRAMS[mechanism].upsertion, user, password, iterations
-    )
+    scram = SCRAMS[mechanism]
+    upsertion = await trio.to_thread.run_sync(scram.upsertion, user, password, iterations)
     request = AlterUserScramCredentialsRequest(upsertions=[upsertion])
     await _alter(cluster, request, f"set the password of {user!r}")
 

@@ -196,10 +196,9 @@ class PartitionQueue:
         """Put parts in its place, and return them by the index of their first records."""
         builders = split(batch.builder, self.size_limit, alone)
         starts = [0, *accumulate(builder.record_count for builder in builders[:-1])]
+        outcomes = batch.outcome.split(starts)
         parts = {}
-        for start, builder, outcome in zip(
-            starts, builders, batch.outcome.split(starts), strict=True
-        ):
+        for start, builder, outcome in zip(starts, builders, outcomes, strict=True):
             part = parts[start] = replace(batch, builder=builder, outcome=outcome, room=0)
             if batch.sequence != NO_SEQUENCE:
                 part.sequence = (batch.sequence + start) % 2**31

@@ -76,11 +76,10 @@ class Sender:
 
         wake_at = math.inf
         for queue in self._accumulator.busy.values():
-            ready_at = queue.ready_at(now)
+            wake_at = min(wake_at, queue.batches[0].expires_at)
             # What is ready but still here waits for a response or for metadata, not for a time.
-            wake_at = min(
-                wake_at, queue.batches[0].expires_at, ready_at if ready_at > now else wake_at
-            )
+            if (ready_at := queue.ready_at(now)) > now:
+                wake_at = min(wake_at, ready_at)
         return wake_at
 
     def _fill_pipeline(self, leader: Address, queues: list[PartitionQueue], now: float) -> None:
