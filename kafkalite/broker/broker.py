@@ -17,15 +17,15 @@ from kafkalite.broker.groups.coordinator import GroupCoordinator
 from kafkalite.broker.host import BrokerError, Host
 from kafkalite.broker.log.directories import LogDirectories, open_directories
 from kafkalite.broker.log.last_start import LastStart
-from kafkalite.broker.membership.reachability import check_loopback, check_own_login
+from kafkalite.broker.membership.reachability import check_reachability
 from kafkalite.broker.membership.registration import (
     Registration,
     check_cluster_id,
     generate_broker_id,
     join_cluster,
+    look_up_unlisted_logs,
     read_last_start,
 )
-from kafkalite.broker.membership.unlisted_logs import look_up_unlisted_logs
 from kafkalite.broker.membership.zookeeper_outage import warn_of_outages
 from kafkalite.broker.metadata import config_keys
 from kafkalite.broker.metadata.cache import MetadataCache
@@ -89,7 +89,8 @@ async def run_broker(
         if config.metrics_listener:
             http = await _listen(host, config.metrics_listener, stack, "metrics.listener")
             logger.info("Metrics are at %s", config.metrics_listener._replace(port=http[0].port))
-        cache, last_start = await _identify(config, host, directories, endpoints)
+        own = endpoints[config.inter_broker_listener]
+        cache, last_start = await _identify(config, host, directories, own)
         directories.load(last_start)
         await directories.count_start(cache.broker_id, cache.cluster_id)
         async with trio.open_nursery() as nursery:
@@ -100,25 +101,27 @@ async def run_broker(
                 from kafkalite.broker.metrics.endpoints import Endpoints
 
                 nursery.start_soon(Endpoints(services, stop_requested).serve, http)
-            session = await nursery.start(_keep_session, broker, config, host)
-            await directories.claim(cache.broker_id, cache.cluster_id)
-            # Not sooner: it saves the state that vouches for the logs.
-            partitions = services.replicas.partitions
-            nursery.start_soon(run_housekeeping, partitions, cache, directories)
-            for name, sockets in listeners.items():
-                for listener in sockets:
+            # It leaves ZooKeeper while still serving, so that peers see a departure, not a death.
+            async with trio.open_nursery() as session:
+                await session.start(_keep_session, broker, config, host)
+                await directories.claim(cache.broker_id, cache.cluster_id)
+                # Not sooner: it saves the state that vouches for the logs.
+                partitions = services.replicas.partitions
+                nursery.start_soon(run_housekeeping, partitions, cache, directories)
+                for name, sockets in listeners.items():
                     security = config.secured_listeners.get(name)
-                    nursery.start_soon(accept_connections, listener, name, security, services)
-            await services.wait_until_joined()
-            logger.info("[KafkaServer id=%d] started", cache.broker_id)
-            task_status.started(broker)
+                    for listener in sockets:
+                        nursery.start_soon(accept_connections, listener, name, security, services)
+                await services.wait_until_joined()
+                logger.info("[KafkaServer id=%d] started", cache.broker_id)
+                task_status.started(broker)
 
-            async with trio.open_nursery() as serving:
-                serving.start_soon(report_disk_faults, cache, directories, services.controller)
-                await broker.stop_requested.wait()
-                serving.cancel_scope.cancel()
-            await _hand_over(services)
-            await session.end()
+                async with trio.open_nursery() as serving:
+                    serving.start_soon(report_disk_faults, cache, directories, services.controller)
+                    await stop_requested.wait()
+                    serving.cancel_scope.cancel()
+                await _hand_over(services)
+                session.cancel_scope.cancel()
             nursery.cancel_scope.cancel()
         for listener in (listener for sockets in listeners.values() for listener in sockets):
             listener.close()
@@ -145,7 +148,7 @@ async def _listen(
 
 
 async def _identify(
-    config: BrokerConfig, host: Host, directories: LogDirectories, endpoints: dict[str, Address]
+    config: BrokerConfig, host: Host, directories: LogDirectories, own: Address
 ) -> tuple[MetadataCache, LastStart | None]:
     """Settle which broker of which cluster this is, before any log is touched.
 
@@ -161,7 +164,7 @@ async def _identify(
             # Also now, so that a start which is refused leaves Kafka's data as it was.
             await (entities := EntityConfigs()).load(store)
             dialer = _dialer(config, host, cluster_id)
-            await _check_reachability(store, host, dialer, entities, broker_id, endpoints)
+            await check_reachability(store, host, dialer, entities, broker_id, own)
         await takeover.carry_out(plan, store, directories, host.rng)
         cluster_id = await join_cluster(store, directories, host)
         if broker_id is None:
@@ -227,62 +230,34 @@ def _acl_store(config: BrokerConfig) -> "AclStore | None":
     return AclStore(Authorizer(config.super_users, config.settings[config_keys.ALLOW_WITHOUT_ACLS]))
 
 
-class _Session:
-    def __init__(self) -> None:
-        self.scope = trio.CancelScope()
-        self.ended = trio.Event()
-
-    async def end(self) -> None:
-        """Leave ZooKeeper while still serving, so that peers see a departure and not a death."""
-        self.scope.cancel()
-        await self.ended.wait()
-
-
 async def _keep_session(
-    broker: Broker, config: BrokerConfig, host: Host, *, task_status: trio.TaskStatus[_Session]
+    broker: Broker, config: BrokerConfig, host: Host, *, task_status: trio.TaskStatus[None]
 ) -> None:
     """While there is no session the broker goes on serving, in the roles that it last had."""
-    services, session, has_started = broker.services, _Session(), False
-    dialer, broker_id = services.dialer, services.cache.broker_id
-    registration = Registration(
-        services.cache, services.directories, broker.endpoints, config.protocols, dialer, host
-    )
-    with session.scope:
-        while True:
-            try:
-                async with host.connect_store() as store:
-                    await join_cluster(store, services.directories, host)
-                    await services.entities.load(store)
-                    if services.acls:
-                        await services.acls.load(store)
-                    elif problem := await unenforced_acls(store):
-                        raise BrokerError(problem)
-                    if not has_started:
-                        await _check_reachability(
-                            store, host, dialer, services.entities, broker_id, broker.endpoints
-                        )
-                    await registration.register(store)
-                    services.store = store
-                    if not has_started:
-                        task_status.started(session)
-                        has_started = True
-                    await _take_part(store, registration, services)
-            except* (SessionExpired, Unreachable) as group:
-                logger.warning("No ZooKeeper session: %s", group.exceptions[0])
-            await trio.sleep(_RETRY_DELAY)
-    session.ended.set()
-
-
-async def _check_reachability(
-    store: Store,
-    host: Host,
-    dialer: Dialer,
-    entities: EntityConfigs,
-    broker_id: int,
-    endpoints: dict[str, Address],
-) -> None:
-    await check_own_login(dialer, entities)
-    await check_loopback(store, host, dialer, broker_id, endpoints[dialer.listener_name])
+    services, has_started = broker.services, False
+    dialer, entities, broker_id = services.dialer, services.entities, services.cache.broker_id
+    own = broker.endpoints[config.inter_broker_listener]
+    registration = Registration(services, broker.endpoints, config, host)
+    while True:
+        try:
+            async with host.connect_store() as store:
+                await join_cluster(store, services.directories, host)
+                await entities.load(store)
+                if services.acls:
+                    await services.acls.load(store)
+                elif problem := await unenforced_acls(store):
+                    raise BrokerError(problem)
+                if not has_started:
+                    await check_reachability(store, host, dialer, entities, broker_id, own)
+                await registration.register(store)
+                services.store = store
+                if not has_started:
+                    task_status.started()
+                    has_started = True
+                await _take_part(store, registration, services)
+        except* (SessionExpired, Unreachable) as group:
+            logger.warning("No ZooKeeper session: %s", group.exceptions[0])
+        await trio.sleep(_RETRY_DELAY)
 
 
 async def _take_part(store: Store, registration: Registration, services: Services) -> None:

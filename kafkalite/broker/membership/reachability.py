@@ -23,7 +23,14 @@ from kafkalite.store.interface import Store
 _PROBE_TIMEOUT = 2.0
 
 
-async def check_own_login(dialer: Dialer, entities: EntityConfigs) -> None:
+async def check_reachability(
+    store: Store, host: Host, dialer: Dialer, entities: EntityConfigs, broker_id: int, own: Address
+) -> None:
+    await _check_own_login(dialer, entities)
+    await check_loopback(store, host, dialer, broker_id, own)
+
+
+async def _check_own_login(dialer: Dialer, entities: EntityConfigs) -> None:
     login = dialer.credentials.login if dialer.credentials else None
     if not login or login.mechanism not in SCRAMS:
         return
@@ -69,9 +76,10 @@ async def check_loopback(
 async def _is_named_otherwise(store: Store, host: Host, peer: BrokerInfo) -> bool:
     """Only a hint: a laptop changes its name with its network."""
     path = znodes.registration_path(peer.id)
-    if not (node := await store.get(path)):
-        return False
-    return znodes.decode(path, node, znodes.RegistrationZnode).host != host.name
+    node = await store.get(path)
+    return (
+        node is not None and znodes.decode(path, node, znodes.RegistrationZnode).host != host.name
+    )
 
 
 async def identify(

@@ -5,16 +5,17 @@ import logging
 
 import trio
 
+from kafkalite.broker.api.context import Services
+from kafkalite.broker.config import BrokerConfig
+from kafkalite.broker.controller import reads
 from kafkalite.broker.host import BrokerError, Host
 from kafkalite.broker.log.directories import LogDirectories
 from kafkalite.broker.log.last_start import LastStart
 from kafkalite.broker.membership.reachability import identify
 from kafkalite.broker.metadata import config_keys, znodes
-from kafkalite.broker.metadata.cache import MetadataCache
 from kafkalite.broker.metadata.control import Identity
 from kafkalite.broker.metadata.unclean_restarts import decode_intact, encode_intact
 from kafkalite.net.network import Address
-from kafkalite.net.peer import Dialer
 from kafkalite.net.wakeup import Wakeup
 from kafkalite.protocol.ids import format_id, random_id
 from kafkalite.store.interface import (
@@ -76,13 +77,12 @@ async def _lay_out(store: Store) -> None:
 async def generate_broker_id(store: Store, reserved_max: int) -> int:
     """As in Kafka, the version of one znode counts the ids handed out."""
     while True:
-        if node := await store.get(znodes.BROKER_SEQUENCE):
-            try:
-                await store.write(Set(znodes.BROKER_SEQUENCE, b"", node.version))
-            except (Rejected, ConnectionLost):
-                continue
+        if not (node := await store.get(znodes.BROKER_SEQUENCE)):
+            await store.ensure(znodes.BROKER_SEQUENCE)
+            continue
+        with contextlib.suppress(Rejected, ConnectionLost):
+            await store.write(Set(znodes.BROKER_SEQUENCE, b"", node.version))
             return reserved_max + node.version + 1
-        await store.ensure(znodes.BROKER_SEQUENCE)
 
 
 async def read_last_start(store: Store, broker_id: int) -> LastStart | None:
@@ -93,27 +93,36 @@ async def read_last_start(store: Store, broker_id: int) -> LastStart | None:
     return LastStart(record.directories, record.start_count, record.departed)
 
 
+async def look_up_unlisted_logs(store: Store, directories: LogDirectories, broker_id: int) -> None:
+    """Ask ZooKeeper about the logs that a starting broker cannot tell to be its own."""
+    if not (names := directories.find_unlisted_topics()):
+        return
+    known, existing = directories.known_topics, await store.children(znodes.TOPICS)
+    for topic in await reads.read_topics(store, sorted(names.intersection(existing))):
+        for index, state in topic.partitions.items():
+            known.ids[topic.name, index] = topic.id
+            if broker_id in state.replicas:
+                known.assigned.add((topic.name, index))
+    deleted = await reads.read_deleted_topics(store)
+    for topic_id, record in deleted.items():
+        if broker_id in record.brokers:
+            known.deleted[topic_id] = record.name
+
+
 class Registration:
     def __init__(
-        self,
-        cache: MetadataCache,
-        directories: LogDirectories,
-        endpoints: dict[str, Address],
-        protocols: dict[str, str],
-        dialer: Dialer,
-        host: Host,
+        self, services: Services, endpoints: dict[str, Address], config: BrokerConfig, host: Host
     ) -> None:
-        self._cache = cache
-        self._directories = directories
+        self._cache = services.cache
+        self._directories = services.directories
+        self._dialer = services.dialer
         self._endpoints = endpoints
-        self._protocols = {name: protocols[name] for name in endpoints}
-        self._dialer = dialer
-        self._now_ms = host.now_ms
-        self._path = znodes.broker_path(cache.broker_id)
-        self._record_path = znodes.registration_path(cache.broker_id)
-        self._host_name = host.name
+        self._protocols = {name: config.protocols[name] for name in endpoints}
+        self._host = host
+        self._path = znodes.broker_path(self._cache.broker_id)
+        self._record_path = znodes.registration_path(self._cache.broker_id)
         self._evicted_alive = False
-        self._recorded_progress = directories.progress()
+        self._recorded_progress = self._directories.progress()
         self._changed = Wakeup()
 
     async def keep(self, store: Store) -> None:
@@ -153,10 +162,8 @@ class Registration:
                         f"{self._cache.broker_id}. Give this one an id of its own."
                     )
                 continue
-            try:
+            with contextlib.suppress(Rejected, ConnectionLost):  # the next read shows the outcome
                 await store.write(*await self._registration_ops(store, record, node))
-            except (Rejected, ConnectionLost):
-                continue
         self._cache.registered(node.czxid)
         logger.info("Registered broker %d, in epoch %d", self._cache.broker_id, node.czxid)
 
@@ -165,7 +172,7 @@ class Registration:
             return False
         last = znodes.decode(self._record_path, record, znodes.RegistrationZnode)
         # This process holds these directories' locks, so whoever else registered from one is dead.
-        return last.host == self._host_name and any(
+        return last.host == self._host.name and any(
             last.directories.get(held.path) == held.identity.directory_id
             for held in self._directories.online
         )
@@ -199,7 +206,7 @@ class Registration:
     def _record(self) -> bytes:
         return znodes.encode(
             znodes.RegistrationZnode(
-                host=self._host_name,
+                host=self._host.name,
                 directories=dict(self._directories.this_start.directories),
                 start_count=self._directories.this_start.count,
                 departed=dict(self._directories.this_start.departed),
@@ -217,7 +224,7 @@ class Registration:
             endpoints=[f"{name}://{address}" for name, address in self._endpoints.items()],
             host=host,
             port=port,
-            timestamp=str(self._now_ms()),
+            timestamp=str(self._host.now_ms()),
         )
         if rack := self._cache.settings[config_keys.BROKER_RACK]:
             znode.rack = rack
