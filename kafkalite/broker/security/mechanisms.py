@@ -7,13 +7,14 @@ import hashlib
 import hmac
 import re
 from base64 import b64decode
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from kafkalite.broker.metadata.entities import Entity
 from kafkalite.broker.metadata.model import Config
 from kafkalite.broker.security.decoys import Decoys
 from kafkalite.broker.security.users import credentials_of
 from kafkalite.protocol import scram
+from kafkalite.protocol.parts import Part
 from kafkalite.protocol.scram import Credential, Scram
 
 _CLIENT_FIRST = re.compile(r"([ny],(?:a=([^,]+))?,)(n=([^,]+),r=([!-+\--~]+)(?:,.*)?)")
@@ -25,6 +26,10 @@ class AuthenticationFailed(Exception):
 
     Not even its name: people type passwords there.
     """
+
+    def __init__(self, message: str, reply: Sequence[Part] = ()) -> None:
+        super().__init__(message)
+        self.reply = reply  # for the client, before it is disconnected
 
 
 class PlainServer:

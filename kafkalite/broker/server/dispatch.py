@@ -34,11 +34,10 @@ async def accept_connections(
     async with trio.open_nursery() as nursery:
         while True:
             socket = await listener.accept()
-            channel = (
-                connections.accept_unauthenticated(security.wrap(socket))
-                if security
-                else connections.accept(socket)
-            )
+            if security:
+                channel = connections.accept_unauthenticated(security.wrap(socket))
+            else:
+                channel = connections.accept(socket)
             nursery.start_soon(_serve, channel, listener_name, security, services)
 
 
