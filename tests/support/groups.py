@@ -24,7 +24,7 @@ from kafkalite.broker.metadata.lost_peers import LostPeers
 from kafkalite.broker.metadata.model import BrokerInfo, PartitionState, Topic
 from kafkalite.broker.metadata.settings import Settings
 from kafkalite.broker.metadata.topic_names import OFFSETS_TOPIC
-from kafkalite.broker.network.latest_connections import LatestConnections
+from kafkalite.broker.network.connections import LatestConnections
 from kafkalite.broker.replication.partition import Partition
 from kafkalite.net.network import Address
 from kafkalite.protocol.api import read_request_header

@@ -8,7 +8,8 @@ places and memory of their own, and little of either.
 """
 
 import logging
-from collections import Counter
+from collections import Counter, OrderedDict
+from collections.abc import Hashable
 
 import trio
 
@@ -16,7 +17,6 @@ from kafkalite.broker.log_throttle import LogThrottle
 from kafkalite.broker.metadata import config_keys
 from kafkalite.broker.metadata.settings import Settings
 from kafkalite.broker.metadata.value_kinds import MAX_LONG
-from kafkalite.broker.network.latest_connections import LatestConnections
 from kafkalite.net.budget import Account, Budget
 from kafkalite.net.connection import Connection
 from kafkalite.net.network import Socket
@@ -31,6 +31,7 @@ _HALF_SENT_TIMEOUT = 120.0
 _OVER_LIMIT_TIMEOUT = 5.0
 _LOGIN_TIMEOUT = 10.0
 _SWEEP_INTERVAL = 1.0
+_MAX_SENDERS = 50_000  # only recent ones matter: a connection that stalls is soon closed as idle
 
 
 class Channel:
@@ -216,6 +217,28 @@ class Connections:
         elif channel.quiet_for > self._max_idle and channel in self._clients:
             logger.debug("Closing the idle connection from %s", channel.socket.peer)
             self.close(channel)
+
+
+class LatestConnections:
+    """Which connection each transactional producer or committing consumer has most lately moved to.
+
+    A connection is known by when it was opened.
+    """
+
+    def __init__(self) -> None:
+        # By the sender's hash, since a transactional id may be 32 KB long.
+        self._opened_at: OrderedDict[int, float] = OrderedDict()
+
+    def use(self, sender: Hashable, opened_at: float) -> bool:
+        """Returns False if the sender has already used a newer connection."""
+        key = hash(sender)
+        if opened_at < self._opened_at.get(key, opened_at):
+            return False
+        self._opened_at[key] = opened_at
+        self._opened_at.move_to_end(key)
+        if len(self._opened_at) > _MAX_SENDERS:
+            self._opened_at.popitem(last=False)
+        return True
 
 
 def _or_unlimited(limit: int) -> int:

@@ -20,23 +20,18 @@ _LEVELS = ("DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL")
 
 def printable(text: str) -> str:
     """One line of limited length, with nothing in it that a terminal would act on."""
-    text = _clipped(text)
+    if (excess := len(text) - _MAX_LENGTH) > 0:
+        text = f"{text[:_MAX_LENGTH]}... ({excess} more characters)"
     if text.isprintable():
         return text
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
-def _clipped(text: str) -> str:
-    excess = len(text) - _MAX_LENGTH
-    return f"{text[:_MAX_LENGTH]}... ({excess} more characters)" if excess > 0 else text
-
-
 class _Formatter(logging.Formatter):
     def traceback_lines(self, record: logging.LogRecord) -> list[str]:
-        traceback = record.exc_info and self.formatException(record.exc_info)
-        return [
-            line for text in (traceback, record.stack_info) if text for line in text.split("\n")
-        ]
+        traceback = self.formatException(record.exc_info) if record.exc_info else None
+        texts = filter(None, (traceback, record.stack_info))
+        return [printable(line) for text in texts for line in text.split("\n")]
 
 
 class TextFormatter(_Formatter):
@@ -44,7 +39,7 @@ class TextFormatter(_Formatter):
 
     def format(self, record: logging.LogRecord) -> str:
         entry = f"[{self.formatTime(record)}] {record.levelname} {printable(record.getMessage())}"
-        return "\n  | ".join([entry, *map(printable, self.traceback_lines(record))])
+        return "\n  | ".join([entry, *self.traceback_lines(record)])
 
 
 class JsonFormatter(_Formatter):
@@ -57,7 +52,7 @@ class JsonFormatter(_Formatter):
             "message": printable(record.getMessage()),
         }
         if lines := self.traceback_lines(record):
-            entry["exception"] = "\n".join(map(printable, lines))
+            entry["exception"] = "\n".join(lines)
         return json.dumps(entry)
 
 
