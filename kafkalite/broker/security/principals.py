@@ -22,6 +22,7 @@ _KEYWORDS = {
 # By ASN.1 tag: UTF8String, PrintableString, TeletexString, IA5String and BMPString.
 _ENCODINGS = {0x0C: "utf-8", 0x13: "ascii", 0x14: "latin-1", 0x16: "ascii", 0x1E: "utf-16-be"}
 _RULE = re.compile(r"\s*(?:DEFAULT|RULE:((?:\\.|[^\\/])*)/((?:\\.|[^\\/])*)/([LU]?))\s*(?:,|$)")
+_DEFAULT_RULE = ("(?s)(.*)", "$1", "")  # the whole subject, as it is
 
 
 def subject_of(certificate: bytes) -> str:
@@ -71,22 +72,18 @@ class PrincipalRules:
     """A list of RULE:pattern/replacement/[L|U] and DEFAULT. The first that matches decides."""
 
     def __init__(self, text: str) -> None:
-        self._rules: list[_Rule | None] = []
+        self._rules: list[_Rule] = []
         rest = text.strip() or "DEFAULT"
         while rest:
             if not (match := _RULE.match(rest)):
                 raise BadSetting(MAPPING_RULES, "List RULE:pattern/replacement/[L|U] or DEFAULT.")
+            pattern, replacement, case = _DEFAULT_RULE if match[1] is None else match.groups()
             try:
-                pattern = None if match[1] is None else re.compile(match[1], re.ASCII)
+                self._rules.append(_Rule(re.compile(pattern, re.ASCII), replacement, case))
             except re.error as error:
                 raise BadSetting(MAPPING_RULES, f"Python cannot read a pattern: {error}.") from None
-            self._rules.append(_Rule(pattern, match[2], match[3]) if pattern else None)
             rest = rest[match.end() :]
 
     def name_for(self, subject: str) -> str | None:
-        for rule in self._rules:
-            if rule is None:
-                return subject
-            if rule.pattern.fullmatch(subject):
-                return rule.apply(subject)
-        return None
+        names = (rule.apply(subject) for rule in self._rules if rule.pattern.fullmatch(subject))
+        return next(names, None)
