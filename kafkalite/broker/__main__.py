@@ -31,9 +31,8 @@ async def _check(file: str, overrides: Sequence[str]) -> str:
     config = read_config(file, overrides)
     host, paths = real_host(zookeeper_connector(config)), config.log_dirs
     if not any(is_kafkas(host.disk, path) for path in paths):
-        raise BrokerError(
-            f"Kafka has left nothing to take over in {','.join(paths)}. Check log.dirs."
-        )
+        where = ",".join(paths)
+        raise BrokerError(f"Kafka has left nothing to take over in {where}. Check log.dirs.")
     with open_directories(host.disk, host.now_ms, paths, config.broker_id, host.rng) as directories:
         async with host.connect_store() as store:
             await check_cluster_id(store, directories)

@@ -135,22 +135,18 @@ class _Checker:
         log_dirs = self._log_dirs()
         listeners = self._endpoints(config_keys.LISTENERS)
         if len(set(fixed := [a for a in listeners.values() if a.port])) < len(fixed):
-            raise self._error(
-                config_keys.LISTENERS, "names a port twice. Give each listener its own."
-            )
+            problem = "names a port twice. Give each listener its own."
+            raise self._error(config_keys.LISTENERS, problem)
         advertised = self._advertised(listeners)
         inter_broker = settings[config_keys.INTER_BROKER_LISTENER].upper()
         if inter_broker not in advertised:
-            raise self._error(
-                config_keys.INTER_BROKER_LISTENER, f"must be one of {', '.join(advertised)}."
-            )
+            problem = f"must be one of {', '.join(advertised)}."
+            raise self._error(config_keys.INTER_BROKER_LISTENER, problem)
         protocols = {name: self._protocols()[name] for name in listeners}
         wanted = self._values.get(_INTER_BROKER_PROTOCOL, "").upper()
-        if wanted not in ("", protocols[inter_broker]):
-            raise BadSetting(
-                _INTER_BROKER_PROTOCOL,
-                f"Brokers use the listener {inter_broker}, which is {protocols[inter_broker]}.",
-            )
+        if wanted not in ("", in_use := protocols[inter_broker]):
+            problem = f"Brokers use the listener {inter_broker}, which is {in_use}."
+            raise BadSetting(_INTER_BROKER_PROTOCOL, problem)
         return BrokerConfig(
             settings,
             self._broker_id(),
@@ -185,40 +181,36 @@ class _Checker:
         # A certificate's subject has commas too, but no second principal after one.
         if any(":" not in user or re.search(r",\s*User:", user) for user in users):
             raise self._error(config_keys.SUPER_USERS, "must look like User:admin;User:broker.")
-        if not settings[config_keys.AUTHORIZER] and (
-            users or settings.is_set(config_keys.ALLOW_WITHOUT_ACLS)
-        ):
+        needs_authorizer = users or settings.is_set(config_keys.ALLOW_WITHOUT_ACLS)
+        if needs_authorizer and not settings[config_keys.AUTHORIZER]:
             name = (config_keys.SUPER_USERS if users else config_keys.ALLOW_WITHOUT_ACLS).name
             logger.warning("%s is set, but with no authorizer everyone may do everything.", name)
         return users
 
     def _log_dirs(self) -> tuple[str, ...]:
-        given = self._settings[config_keys.LOG_DIRS]
-        if not given:
-            raise self._error(config_keys.LOG_DIRS, "must name a directory.")
+        setting = config_keys.LOG_DIRS
+        if not (given := self._settings[setting]):
+            raise self._error(setting, "must name a directory.")
         if not all(text and text[0] not in "\"'" and text.isprintable() for text in given):
-            raise self._error(
-                config_keys.LOG_DIRS, "must be a plain path, with no quotes and with /."
-            )
+            raise self._error(setting, "must be a plain path, with no quotes and with /.")
         paths = tuple(os.path.abspath(os.path.expanduser(p)).replace("//", "/") for p in given)
         for outer, inner in itertools.permutations(map(os.path.realpath, paths), 2):
             if f"{inner}/".startswith(f"{outer}/"):
                 problem = f"{inner} twice" if inner == outer else f"{inner}, which is in {outer}"
-                raise self._error(config_keys.LOG_DIRS, f"names {problem}. Remove one of them.")
+                raise self._error(setting, f"names {problem}. Remove one of them.")
         for path in paths:
             if refusal := BROKER_DATA.left_behind(path):
                 raise ConfigError(f"{self._source}: {refusal}")
         return paths
 
     def _check_zookeeper(self) -> None:
-        if not (text := self._settings[config_keys.ZOOKEEPER_CONNECT]):
-            raise self._error(
-                config_keys.ZOOKEEPER_CONNECT, "is required, for example localhost:2181."
-            )
+        setting = config_keys.ZOOKEEPER_CONNECT
+        if not (text := self._settings[setting]):
+            raise self._error(setting, "is required, for example localhost:2181.")
         try:
             parse_connect_string(text)
         except Unreachable as error:
-            raise self._error(config_keys.ZOOKEEPER_CONNECT, f"is a {error}.") from None
+            raise self._error(setting, f"is a {error}.") from None
 
     def _metrics_listener(self) -> Address | None:
         text = self._settings[config_keys.METRICS_LISTENER]
@@ -252,9 +244,8 @@ class _Checker:
             raise self._error(config_keys.LISTENERS, "is empty. Try PLAINTEXT://localhost:9092.")
         for name, (host, port) in advertised.items():
             if name not in listeners:
-                raise self._error(
-                    config_keys.ADVERTISED_LISTENERS, f"names {name}, which is no listener."
-                )
+                problem = f"names {name}, which is no listener."
+                raise self._error(config_keys.ADVERTISED_LISTENERS, problem)
             if host in ("0.0.0.0", "::"):
                 raise self._error(
                     config_keys.ADVERTISED_LISTENERS if explicit else config_keys.LISTENERS,
@@ -265,9 +256,8 @@ class _Checker:
         return advertised
 
     def _protocols(self) -> dict[str, str]:
-        pairs = (
-            pair.upper().partition(":") for pair in self._settings[config_keys.LISTENER_PROTOCOLS]
-        )
+        given = self._settings[config_keys.LISTENER_PROTOCOLS]
+        pairs = (pair.upper().partition(":") for pair in given)
         return {p: p for p in PROTOCOLS} | {n.strip(): p.strip() for n, _, p in pairs}
 
     def _endpoints(self, setting: Setting[tuple[str, ...]]) -> dict[str, Address]:
@@ -279,9 +269,8 @@ class _Checker:
             try:
                 address = _parse_address(rest)
             except ValueError:
-                raise self._error(
-                    setting, f"must look like PLAINTEXT://localhost:9092, not {text!r}."
-                ) from None
+                problem = f"must look like PLAINTEXT://localhost:9092, not {text!r}."
+                raise self._error(setting, problem) from None
             if protocols.get(name) not in PROTOCOLS:
                 raise self._error(
                     setting,

@@ -47,9 +47,8 @@ class Limits:
         if (shard := shards.find(id_)) and id_ not in shard.transactions:
             count = sum(len(each.transactions) for each in shards.loaded.values())
             remedy = "reuse ids, or lower transactional.id.expiration.ms"
-            self._check(
-                config_keys.MAX_TRANSACTIONAL_IDS, count, f"transactional id {id_!r}", remedy
-            )
+            newcomer = f"transactional id {id_!r}"
+            self._check(config_keys.MAX_TRANSACTIONAL_IDS, count, newcomer, remedy)
 
     def admit_producer(
         self, partitions: Mapping[PartitionKey, Partition], partition: Partition, producer_id: int
@@ -60,9 +59,8 @@ class Limits:
             self._recount_at = now + _RECOUNT_INTERVAL
             self._producers = sum(len(each.log.producers.states) for each in partitions.values())
         remedy = "reuse producers, or lower producer.id.expiration.ms"
-        self._check(
-            config_keys.MAX_PRODUCER_IDS, self._producers, f"producer to {partition}", remedy
-        )
+        newcomer = f"producer to {partition}"
+        self._check(config_keys.MAX_PRODUCER_IDS, self._producers, newcomer, remedy)
         self._producers += 1
 
     def _check(self, setting: Setting[int], count: int, newcomer: str, remedy: str) -> None:

@@ -39,11 +39,9 @@ class QuotaManager:
         for user_part in (user, DEFAULT, None):
             for client_part in (client_id, DEFAULT, None):
                 if rate := self.rates.get(QuotaEntity(user_part, client_part)):
-                    holder = (
-                        None if user_part is None else user,
-                        None if client_part is None else client_id,
-                    )
-                    return Quota(rate, hash(holder))
+                    held_by_user = None if user_part is None else user
+                    held_by_client = None if client_part is None else client_id
+                    return Quota(rate, hash((held_by_user, held_by_client)))
         return None
 
     def credit(self, quota: Quota, now: float) -> float:

@@ -95,12 +95,9 @@ class Connection:
             position += self._missing
             self._partial = bytearray()
             if self._reading_length:
-                self._missing = int.from_bytes(piece)
-                if self._missing > self.max_frame_bytes:
-                    self._fault = BadFrame(
-                        f"a frame of {self._missing} bytes is above the limit "
-                        f"of {self.max_frame_bytes}"
-                    )
+                self._missing = size = int.from_bytes(piece)
+                if size > (limit := self.max_frame_bytes):
+                    self._fault = BadFrame(f"a frame of {size} bytes is above the limit of {limit}")
                     return 0
             else:
                 self._frames.append(piece)

@@ -162,13 +162,11 @@ class _TcpSocket(_Descriptor, Socket):
                 unsent = skip_bytes(unsent, sent)
 
     async def send_file(self, region: FileRegion) -> None:
-        position, end = region.position, region.position + region.size
-        await region.file.prefetch(position, region.size)
+        file, position, end = region.file, region.position, region.position + region.size
+        await file.prefetch(position, region.size)
         while position < end:
             try:
-                sent = os.sendfile(
-                    self._raw.fileno(), region.file.fileno(), position, end - position
-                )
+                sent = os.sendfile(self._raw.fileno(), file.fileno(), position, end - position)
             except BlockingIOError:
                 await self._wait(to_write=True)
                 continue

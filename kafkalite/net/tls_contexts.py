@@ -79,10 +79,8 @@ class Tls:
         context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
         _limit_versions(context, values, is_client=verify_clients is None)
         if not _load_key(context, values) and verify_clients is not None:
-            raise BadSetting(
-                names.KEYSTORE,
-                "A TLS listener needs it: a PEM file with a key and its certificate.",
-            )
+            problem = "A TLS listener needs it: a PEM file with a key and its certificate."
+            raise BadSetting(names.KEYSTORE, problem)
         if not _load_trust(context, values):
             if verify_clients is None:
                 context.load_default_certs()
@@ -156,10 +154,8 @@ def _limit_versions(context: ssl.SSLContext, values: Mapping[str, str], *, is_cl
         if set(suites).isdisjoint(_SUITES_1_3):
             versions.discard("TLSv1.3")
         if "TLSv1.3" in versions and not set(suites).issuperset(_SUITES_1_3):
-            raise BadSetting(
-                names.CIPHER_SUITES,
-                f"Python cannot choose among TLS 1.3's. List all of {', '.join(_SUITES_1_3)}.",
-            )
+            problem = f"Python cannot choose among TLS 1.3's. List all of {', '.join(_SUITES_1_3)}."
+            raise BadSetting(names.CIPHER_SUITES, problem)
         if not versions:
             raise BadSetting(names.CIPHER_SUITES, f"None is for a version in {names.TLS_VERSIONS}.")
     context.minimum_version = _VERSIONS[min(versions)]

@@ -92,12 +92,12 @@ class Endpoints:
     async def _scrape(self) -> bytes:
         async with self._scraping:
             if trio.current_time() - self._scraped_at >= _SCRAPE_REUSED_FOR:
-                self._last_scrape = await _render(await self._collect())
+                self._last_scrape = await self._render()
                 self._scraped_at = trio.current_time()
             return self._last_scrape
 
-    async def _collect(self) -> list[Metric]:
-        return [
+    async def _render(self) -> bytes:
+        families = [
             *await group_families(self._services),  # first, as it may wait for other brokers
             *await partition_families(self._services),
             *broker_families(self._services),
@@ -105,14 +105,11 @@ class Endpoints:
             histogram("loop_delay_seconds", "How late a timer fires.", {(): self._loop_delays}),
             *self._process.collect(),
         ]
-
-
-async def _render(families: Iterable[Metric]) -> bytes:
-    pieces = []
-    for family in families:
-        await trio.lowlevel.checkpoint()
-        pieces.append(generate_latest(_Collected(family)))
-    return b"".join(pieces)
+        pieces = []
+        for family in families:
+            await trio.lowlevel.checkpoint()
+            pieces.append(generate_latest(_Collected(family)))
+        return b"".join(pieces)
 
 
 def _text(lines: Iterable[str], status: int = HTTPStatus.OK) -> Response:

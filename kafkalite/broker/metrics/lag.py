@@ -26,6 +26,7 @@ MAX_NAME_LENGTH = 200
 
 _KEYS_PER_CALL = 500
 _ASK_TIMEOUT = 2.0
+_Lags = Counter[tuple[str, str]]  # by group and topic
 
 
 async def group_families(services: Services) -> list[Metric]:
@@ -53,14 +54,12 @@ async def group_families(services: Services) -> list[Metric]:
     ]
 
 
-async def _lags(
-    services: Services, commits: list[OffsetEntry]
-) -> tuple[Counter[tuple[str, str]], int]:
-    """By group and topic, and the number of offsets that could not be included."""
+async def _lags(services: Services, commits: list[OffsetEntry]) -> tuple[_Lags, int]:
+    """Also returns the number of offsets that could not be included."""
     cache = services.cache
     by_leader: defaultdict[int, dict[PartitionKey, None]] = defaultdict(dict)
     ends: dict[PartitionKey, int] = {}
-    lags: Counter[tuple[str, str]] = Counter()
+    lags: _Lags = Counter()
 
     def place(commit: OffsetEntry) -> bool:
         state = cache.partition(commit.key)
@@ -102,7 +101,7 @@ async def _ask(
                 ends.update(zip(wanted.keys, found.high_watermarks, strict=False))
 
 
-async def _largest(lags: Counter[tuple[str, str]]) -> list[tuple[int, tuple[str, str]]]:
+async def _largest(lags: _Lags) -> list[tuple[int, tuple[str, str]]]:
     heap: list[tuple[int, tuple[str, str]]] = []
     pacer = Pacer()
     for key, lag in lags.items():

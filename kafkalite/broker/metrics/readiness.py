@@ -53,13 +53,13 @@ async def obstacles(services: Services, stop_requested: trio.Event) -> list[str]
 async def _registration_problem(services: Services) -> str | None:
     """ZooKeeper is asked, since a broker that is cut off would be the last to hear of it."""
     if store := services.store:
-        with trio.move_on_after(_ZOOKEEPER_TIMEOUT) as waiting:
-            try:
+        try:
+            with trio.fail_after(_ZOOKEEPER_TIMEOUT):
                 node = await store.get(znodes.broker_path(services.cache.broker_id))
-            except StoreError:
-                return "It has no ZooKeeper session."
-            if node and node.ephemeral_owner == store.session_id:
-                return None
-        if waiting.cancelled_caught:
+        except StoreError:
+            return "It has no ZooKeeper session."
+        except trio.TooSlowError:
             return "ZooKeeper does not answer."
+        if node and node.ephemeral_owner == store.session_id:
+            return None
     return "It is not registered in ZooKeeper."

@@ -18,6 +18,7 @@ def broker_families(services: Services) -> list[Metric]:
     online = services.directories.online
     offline_count = len(services.directories.all) - len(online)
     is_connected = bool(services.store and services.store.is_connected)
+    refuses_writes = any(each.health.write_error for each in online)
     identity = str(cache.broker_id), cache.cluster_id, __version__
     kinds: dict[tuple[str, ...], float] = {(k,): n for k, n in connections.counts().items()}
     return [
@@ -28,9 +29,7 @@ def broker_families(services: Services) -> list[Metric]:
         gauge("connections", "Open connections to this broker.", kinds, ["kind"]),
         counter("connections_cut", "Connections closed for a fault or a limit.", connections.cut),
         gauge("queued_bytes", "Clients' requests and replies.", connections.client_budget.used),
-        gauge(
-            "disk_refusing_writes", "1 while one does.", any(d.health.write_error for d in online)
-        ),
+        gauge("disk_refusing_writes", "1 while one does.", refuses_writes),
         gauge("offline_log_directories", "Data directories that have failed.", offline_count),
     ]
 

@@ -87,12 +87,10 @@ def path_of(pattern: Pattern) -> str:
 
 def check_name(pattern: Pattern) -> None:
     """Raises `ApiError`. Names are not escaped, so they must do as they are for a znode."""
-    try:
+    with contextlib.suppress(StoreError):
         check_path(path_of(pattern))
         if "/" not in pattern.name and len(pattern.name.encode()) <= _MAX_NAME_BYTES:
             return
-    except StoreError:
-        pass
     raise ApiError(ErrorCode.INVALID_REQUEST, f"No ACL can name {pattern.name[:50]!r}.")
 
 
@@ -112,9 +110,8 @@ def _entry(stored: _StoredEntry) -> Entry:
     if ":" not in stored.principal:
         raise ValueError(f"{stored.principal[:50]!r} is no principal")
     operation = _member(Operation, stored.operation)
-    return Entry(
-        stored.principal, stored.host, operation, _member(Permission, stored.permission_type)
-    )
+    permission = _member(Permission, stored.permission_type)
+    return Entry(stored.principal, stored.host, operation, permission)
 
 
 def _member(kind: type[EnumValue], text: str) -> EnumValue:
@@ -154,10 +151,8 @@ async def edit_acls(store: Store, edits: Mapping[Pattern, Edit]) -> dict[Pattern
         parents = {pattern for pattern, names in zip(emptied, listings, strict=True) if names}
         groups = []
         for pattern, (node, after) in changed.items():
-            ops = [
-                _change(pattern, node, after, is_parent=pattern in parents),
-                _notification(pattern),
-            ]
+            change = _change(pattern, node, after, is_parent=pattern in parents)
+            ops = [change, _notification(pattern)]
             if fits(ops):
                 groups.append(ops)
             else:
@@ -202,18 +197,16 @@ async def ensure_parents(store: Store) -> None:
 
 def _notification(pattern: Pattern) -> Create:
     """For whatever else follows Kafka's znodes. Brokers watch the ACLs themselves."""
-    data = f"{pattern.resource.name}:{pattern.name}".encode()
-    if pattern.type is PatternType.PREFIXED:
-        data = znodes.encode(
-            _PrefixedNotification(1, pattern.resource.name, pattern.name, pattern.type.name)
-        )
-    return Create(f"{_NOTIFICATIONS[pattern.type]}/acl_changes_", data, sequential=True)
+    resource, name, type_ = pattern
+    data = f"{resource.name}:{name}".encode()
+    if type_ is PatternType.PREFIXED:
+        data = znodes.encode(_PrefixedNotification(1, resource.name, name, type_.name))
+    return Create(f"{_NOTIFICATIONS[type_]}/acl_changes_", data, sequential=True)
 
 
 async def drop_old_notifications(store: Store) -> None:
     for parent in _NOTIFICATIONS.values():
-        old = (await store.children(parent))[:-_NOTIFICATIONS_KEPT][:1000]
-        if old:
+        if old := (await store.children(parent))[:-_NOTIFICATIONS_KEPT][:1000]:
             # Another broker may be doing the same, and the next change will try again.
             with contextlib.suppress(Rejected, ConnectionLost):
                 await store.write(*(Delete(f"{parent}/{name}") for name in old))

@@ -124,9 +124,8 @@ class SecuritySettings:
                     raise BadSetting(_ENABLED, f"The listener {listener} needs some of {choices}.")
         for (where, mechanism, _), name in self._written.items():
             if where == listener and mechanism not in ("", *mechanisms) and self._values[name]:
-                raise BadSetting(
-                    name, f"{listener} does not enable {mechanism}. Add it to {_ENABLED}."
-                )
+                problem = f"{listener} does not enable {mechanism}. Add it to {_ENABLED}."
+                raise BadSetting(name, problem)
         passwords = self._plain_passwords(listener) if "PLAIN" in mechanisms else {}
         return ListenerSecurity(tls, rules, mechanisms, passwords)
 
@@ -164,9 +163,8 @@ class SecuritySettings:
             if security.mechanisms and mechanism not in security.mechanisms:
                 choices = ", ".join(security.mechanisms)
                 raise BadSetting(_PEER_MECHANISM, f"Name one that {listener} enables: {choices}.")
-        return Credentials(
-            tls, self._login(listener, mechanism, security) if security.mechanisms else None
-        )
+        login = self._login(listener, mechanism, security) if security.mechanisms else None
+        return Credentials(tls, login)
 
     def _login(self, listener: str, mechanism: str, security: ListenerSecurity) -> Login:
         with self._of(listener, mechanism) as values:

@@ -28,21 +28,18 @@ async def unenforced_acls(store: Store) -> str | None:
 async def why_no_new_acls(store: Store | None) -> ApiError | None:
     with trio.move_on_after(TIMEOUT), contextlib.suppress(SessionExpired):
         if store:
-            if not (ids := await _brokers_without_authorizer(store)):
-                return None
-            return ApiError(
-                ErrorCode.SECURITY_DISABLED,
-                f"Broker {ids[0]} has no authorizer, and would not enforce ACLs. First restart "
-                "every broker with authorizer.class.name.",
-            )
+            return await _missing_authorizer(store)
     return no_answer()
 
 
-async def _brokers_without_authorizer(store: Store) -> list[int]:
+async def _missing_authorizer(store: Store) -> ApiError | None:
     ids = [int(name) for name in await store.children(znodes.BROKER_IDS) if name.isdecimal()]
     paths = [znodes.registration_path(each) for each in ids]
-    return [
-        each
-        for each, path, node in zip(ids, paths, await store.get_many(paths), strict=True)
-        if node and not znodes.decode(path, node, znodes.RegistrationZnode).has_authorizer
-    ]
+    for broker_id, path, node in zip(ids, paths, await store.get_many(paths), strict=True):
+        if node and not znodes.decode(path, node, znodes.RegistrationZnode).has_authorizer:
+            return ApiError(
+                ErrorCode.SECURITY_DISABLED,
+                f"Broker {broker_id} has no authorizer, and would not enforce ACLs. First restart "
+                "every broker with authorizer.class.name.",
+            )
+    return None

@@ -49,21 +49,16 @@ def check_changes(user: str, changes: Sequence[Change]) -> None:
         raise ApiError(ErrorCode.UNACCEPTABLE_CREDENTIAL, "A user's name must not be empty.")
     for change in changes:
         if change.mechanism not in SCRAMS_BY_NUMBER:
-            raise ApiError(
-                ErrorCode.UNSUPPORTED_SASL_MECHANISM, "There is no such SCRAM mechanism."
-            )
+            message = "There is no such SCRAM mechanism."
+            raise ApiError(ErrorCode.UNSUPPORTED_SASL_MECHANISM, message)
         if isinstance(change, ScramCredentialDeletion):
             continue
         if not MIN_ITERATIONS <= change.iterations <= MAX_ITERATIONS:
-            raise ApiError(
-                ErrorCode.UNACCEPTABLE_CREDENTIAL,
-                f"The iterations must be from {MIN_ITERATIONS} to {MAX_ITERATIONS}.",
-            )
+            message = f"The iterations must be from {MIN_ITERATIONS} to {MAX_ITERATIONS}."
+            raise ApiError(ErrorCode.UNACCEPTABLE_CREDENTIAL, message)
         if not (change.salted_password and 0 < len(change.salt) <= _MAX_SALT_BYTES):
-            raise ApiError(
-                ErrorCode.UNACCEPTABLE_CREDENTIAL,
-                f"It needs a salted password, and a salt of 1 to {_MAX_SALT_BYTES} bytes.",
-            )
+            message = f"It needs a salted password, and a salt of 1 to {_MAX_SALT_BYTES} bytes."
+            raise ApiError(ErrorCode.UNACCEPTABLE_CREDENTIAL, message)
     if len({change.mechanism for change in changes}) < len(changes):
         raise ApiError(ErrorCode.DUPLICATE_RESOURCE, "The request changes one credential twice.")
 
