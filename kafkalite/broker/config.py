@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 
 from kafkalite.broker.metadata import config_keys, zookeeper_access
 from kafkalite.broker.metadata.settings import Setting, Settings
-from kafkalite.broker.metadata.unsupported_settings import REFUSED
 from kafkalite.broker.metadata.validation import nearest_name, suggestion, value_problem
 from kafkalite.net import security_settings
 from kafkalite.net.network import Address
@@ -32,6 +31,24 @@ _INTER_BROKER_PROTOCOL = "security.inter.broker.protocol"
 _HOST = re.compile(r"[\w.%-]*|[\w.%-]*(:[\w.%-]*){2,}")  # a name, or an IPv6 address
 
 _PROTECTION = r"(?i)authori[sz]er|client.?auth$|^(ssl|sasl|zookeeper\.ssl|zookeeper\.set)\."
+
+_KRAFT = (
+    "kafkalite runs Kafka's ZooKeeper mode, not KRaft. Remove it, set broker.id and "
+    "zookeeper.connect, and start ZooKeeper with kl-zookeeper-start."
+)
+_INSECURE = "kafkalite does not offer that protection, and will not run as if it did. Remove it."
+
+# Unless empty or false, these stop a start, since going on without them would mislead.
+_REFUSED = {
+    "process.roles": _KRAFT,
+    "controller.quorum.voters": _KRAFT,
+    "controller.quorum.bootstrap.servers": _KRAFT,
+    "zookeeper.metadata.migration.enable": _KRAFT,
+    "authorizer.zookeeper.url": "ACLs are read only from zookeeper.connect. Move them there.",
+    "create.topic.policy.class.name": _INSECURE,
+    "alter.config.policy.class.name": _INSECURE,
+    "remote.log.storage.system.enable": "kafkalite has no tiered storage. Remove it.",
+}
 
 
 class ConfigError(Exception):
@@ -115,8 +132,8 @@ class _Checker:
 
     def _check_value(self, name: str, text: str) -> None:
         place = self._places.get(name, self._source)
-        if name in REFUSED and text.lower() not in ("", "false"):
-            raise ConfigError(f"{place}: {name} is set, but {REFUSED[name]}")
+        if name in _REFUSED and text.lower() not in ("", "false"):
+            raise ConfigError(f"{place}: {name} is set, but {_REFUSED[name]}")
         if setting := config_keys.BY_BROKER_NAME.get(name):
             if problem := value_problem(setting, name, text):
                 raise ConfigError(f"{place}: {problem}")
