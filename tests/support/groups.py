@@ -42,6 +42,7 @@ from kafkalite.protocol.messages import (
     offset_fetch,
     sync_group,
 )
+from kafkalite.protocol.messages.common import TopicIndexes
 from kafkalite.protocol.records import read_records
 from tests.support.sim.disk import SimDisk
 
@@ -191,7 +192,7 @@ class Rig:
 
     async def fetch(self, keys=None, version=None, group=GROUP, require_stable=False):
         """Returns the group's error, or else each partition's result."""
-        topics = keys and [offset_fetch.OffsetFetchRequestTopic(name, [i]) for name, i in keys]
+        topics = keys and [TopicIndexes(name, [i]) for name, i in keys]
         groups = [offset_fetch.OffsetFetchRequestGroup(group, topics=topics)]
         request = offset_fetch.OffsetFetchRequest(group, topics, groups, require_stable)
         response = await self.call(offset_fetch.OFFSET_FETCH, request, version)
