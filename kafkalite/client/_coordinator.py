@@ -21,7 +21,7 @@ from kafkalite.protocol.api import Api, Request, Response
 from kafkalite.protocol.consumer_protocol import TOPIC_ID_PREFIX
 from kafkalite.protocol.errors import ErrorCode
 from kafkalite.protocol.ids import NO_ID, format_id, parse_id
-from kafkalite.protocol.messages.common import by_topic
+from kafkalite.protocol.messages.common import TopicIndexes, by_topic
 from kafkalite.protocol.messages.find_coordinator import (
     FIND_COORDINATOR,
     GROUP_KEY,
@@ -38,7 +38,6 @@ from kafkalite.protocol.messages.offset_commit import (
 from kafkalite.protocol.messages.offset_fetch import (
     OFFSET_FETCH,
     OffsetFetchRequest,
-    OffsetFetchRequestTopic,
 )
 from kafkalite.protocol.messages.txn_offset_commit import (
     TxnOffsetCommitRequestPartition,
@@ -150,7 +149,7 @@ class GroupCoordinator(Coordinator):
     ) -> dict[TopicPartition, Commit]:
         topics = None
         if partitions is not None:
-            topics = [OffsetFetchRequestTopic(*topic) for topic in by_topic(partitions).items()]
+            topics = [TopicIndexes(*topic) for topic in by_topic(partitions).items()]
         request = OffsetFetchRequest(self.group, topics, require_stable=stable)
         response = await self.call(OFFSET_FETCH, request)
         self.check(response.error_code, "read the offsets of")

@@ -6,7 +6,7 @@ from kafkalite.client._errors import check, refusal
 from kafkalite.client._model import TopicPartition
 from kafkalite.client._options import milliseconds
 from kafkalite.protocol.errors import ErrorCode
-from kafkalite.protocol.messages.common import by_topic
+from kafkalite.protocol.messages.common import TopicPartitions, by_topic
 from kafkalite.protocol.messages.delete_records import (
     DELETE_RECORDS,
     DeleteRecordsPartition,
@@ -16,7 +16,6 @@ from kafkalite.protocol.messages.delete_records import (
 from kafkalite.protocol.messages.elect_leaders import (
     ELECT_LEADERS,
     ElectLeadersRequest,
-    TopicPartitions,
 )
 
 

@@ -9,12 +9,11 @@ from kafkalite.client._errors import check, refusal
 from kafkalite.client._model import TopicPartition
 from kafkalite.net.network import Address
 from kafkalite.protocol.errors import ErrorCode
-from kafkalite.protocol.messages.common import by_topic
+from kafkalite.protocol.messages.common import TopicIndexes, by_topic
 from kafkalite.protocol.messages.describe_producers import (
     DESCRIBE_PRODUCERS,
     DescribeProducersRequest,
     ProducerState,
-    TopicRequest,
 )
 from kafkalite.protocol.messages.describe_transactions import (
     DESCRIBE_TRANSACTIONS,
@@ -25,7 +24,6 @@ from kafkalite.protocol.messages.list_transactions import LIST_TRANSACTIONS, Lis
 from kafkalite.protocol.messages.write_txn_markers import (
     WRITE_TXN_MARKERS,
     WritableTxnMarker,
-    WritableTxnMarkerTopic,
     WriteTxnMarkersRequest,
 )
 
@@ -79,7 +77,7 @@ async def describe_producers(
         by_broker.setdefault(_replica(cluster, partition, broker), []).append(partition)
     found = {}
     for address, held in by_broker.items():
-        topics = [TopicRequest(*topic) for topic in by_topic(held).items()]
+        topics = [TopicIndexes(*topic) for topic in by_topic(held).items()]
         request = DescribeProducersRequest(topics)
         for topic in (await cluster.pool.call(address, DESCRIBE_PRODUCERS, request)).topics:
             for answer in topic.partitions:
@@ -121,7 +119,7 @@ async def refuse_if_live(cluster: Cluster, partition: TopicPartition, producer_i
 async def abort(
     cluster: Cluster, partition: TopicPartition, producer: tuple[int, int], coordinator_epoch: int
 ) -> None:
-    topics = [WritableTxnMarkerTopic(partition.topic, [partition.partition])]
+    topics = [TopicIndexes(partition.topic, [partition.partition])]
     # Until its first marker a producer has no coordinator epoch. 0 fences no real coordinator.
     marker = WritableTxnMarker(*producer, False, topics, max(coordinator_epoch, 0))
     request = WriteTxnMarkersRequest([marker])
