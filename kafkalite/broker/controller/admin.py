@@ -71,22 +71,17 @@ class _Plan:
     changes: Changes = field(default_factory=dict)
 
 
+@dataclass(eq=False)
 class Administrator:
-    def __init__(
-        self,
-        decisions: Decisions,
-        sync: ZooKeeperSync,
-        writer: writes.Writer,
-        rng: random.Random,
-        jobs: Jobs,
-    ) -> None:
-        self._decisions = decisions
-        self._cluster = decisions.cluster
-        self._sync = sync
-        self._totals = sync.totals
-        self._writer = writer
-        self._rng = rng
-        self._jobs = jobs
+    _decisions: Decisions
+    _sync: ZooKeeperSync
+    _writer: writes.Writer
+    _rng: random.Random
+    _jobs: Jobs
+
+    def __post_init__(self) -> None:
+        self._cluster = self._decisions.cluster
+        self._totals = self._sync.totals
 
     async def carry_out(self, step: AdminRequest) -> list[Outcome]:
         if not isinstance(step.operations[0], ElectLeader | MovePartition):
@@ -156,16 +151,18 @@ class Administrator:
                     "The topic's znode has no room for so many moves. Make fewer at a time.",
                 )
 
+    def _planner(self) -> topics.Planner:
+        return topics.Planner(self._totals, self._decisions.active_brokers, self._jobs.give_way)
+
     async def _create(self, request: CreateTopic, plan: _Plan | None) -> Outcome:
-        brokers, give_way = self._decisions.active_brokers, self._jobs.give_way
-        assignment = await topics.plan_creation(self._totals, brokers, request, give_way)
+        assignment = await self._planner().plan_creation(request)
         topics.check_size(self._totals, request.name, request.config, assignment)
         outcome = Outcome(partitions=len(assignment), replication_factor=len(assignment[0]))
         if plan:
             outcome.topic_id = random_id(self._rng)
             partitions = dict(enumerate(map(PartitionState, assignment)))
             topic = Topic(request.name, outcome.topic_id, request.config, partitions)
-            writes.check_fits(topic)
+            writes.check_fits(writes.creation_ops(topic))
             self._totals.expect(topic)
             plan.created.append(topic)
         return outcome
@@ -173,14 +170,13 @@ class Administrator:
     async def _grow(self, request: GrowTopic, plan: _Plan | None) -> None:
         if plan and request.name in plan.grown:
             raise ApiError(ErrorCode.INVALID_REQUEST, "The request names this more than once.")
-        brokers, give_way = self._decisions.active_brokers, self._jobs.give_way
-        assignment = await topics.plan_growth(self._totals, brokers, request, give_way)
+        assignment = await self._planner().plan_growth(request)
         topics.check_size(self._totals, "", {}, assignment)
         if plan:
             topic = self._cluster.topics[request.name]
             added = dict(enumerate(map(PartitionState, assignment), len(topic.partitions)))
             grown = replace(topic, partitions=topic.partitions | added)
-            writes.check_growth_fits(grown)
+            writes.check_fits(writes.assignment_ops(grown))
             self._totals.expect(grown)
             plan.grown[topic.name] = grown
 
@@ -203,13 +199,12 @@ class Administrator:
             topic = topics.existing_topic(self._cluster, request.name)
         current = topic.config if topic else self._cluster.broker_configs.get(request.name, {})
         current = plan.configs.get(entity, current) if plan else current
-        config = edit_config(
-            request.entity_type, {} if request.replace_all else current, request.edits
-        )
+        kept = {} if request.replace_all else current
+        config = edit_config(request.entity_type, kept, request.edits)
         if added := dict(config.items() - current.items()):
             topics.check_size(self._totals, request.name, added, [])
         if plan:
-            writes.check_config_fits(entity, config)
+            writes.check_fits(writes.config_ops(entity, config))
             if topic:
                 self._totals.expect(replace(topic, config=config))
             plan.configs[entity] = config

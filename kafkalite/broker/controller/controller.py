@@ -152,21 +152,20 @@ class Controller:
     def _update_applied(
         self, broker: Identity, applied: UpdateApplied, deleted_topic_ids: list[bytes]
     ) -> None:
-        sync, decisions = self._sync, self._decisions
+        sync, decisions, jobs = self._sync, self._decisions, self._jobs
+
+        async def note_removals() -> None:
+            await sync.apply(decisions.logs_removed(broker.broker_id, applied.removed))
+
+        async def compare_logs() -> None:
+            await sync.apply(decisions.log_ends_reported(broker, applied.log_ends))
+
         if deleted_topic_ids:
-            self._jobs.add(
-                partial(sync.deletions.note_logs_removed, broker.broker_id, deleted_topic_ids)
-            )
-        if logs := applied.removed:
-            self._jobs.add(
-                lambda: sync.apply(decisions.logs_removed(broker.broker_id, logs)),
-                Priority.REPLICATION,
-            )
-        if log_ends := applied.log_ends:
-            self._jobs.add(
-                lambda: sync.apply(decisions.log_ends_reported(broker, log_ends)),
-                Priority.FAILOVER,
-            )
+            jobs.add(partial(sync.deletions.note_logs_removed, broker.broker_id, deleted_topic_ids))
+        if applied.removed:
+            jobs.add(note_removals, Priority.REPLICATION)
+        if applied.log_ends:
+            jobs.add(compare_logs, Priority.FAILOVER)
 
     async def _rebalance_regularly(self) -> None:
         while True:
@@ -174,7 +173,7 @@ class Controller:
             self._jobs.add(self._rebalance)
 
     async def _rebalance(self) -> None:
-        for keys in partitions_in_steps(self._decisions.rebalance_leaders(), lambda key: key[0]):
+        for keys in partitions_in_steps(self._decisions.leaders_to_rebalance(), lambda key: key[0]):
             changes: Changes = {}
             for key in keys:  # each is checked again, since a failover may have come between
                 with contextlib.suppress(ApiError):

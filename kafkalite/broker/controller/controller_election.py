@@ -60,9 +60,8 @@ class ControllerElection:
             if epoch_node is None:
                 await store.ensure(znodes.CONTROLLER_EPOCH, b"0")
                 continue
-            self._cache.fence_controllers_before(
-                znodes.decode(znodes.CONTROLLER_EPOCH, epoch_node, int)
-            )
+            epoch = znodes.decode(znodes.CONTROLLER_EPOCH, epoch_node, int)
+            self._cache.fence_controllers_before(epoch)
             holder = await store.get(znodes.CONTROLLER, self._changed.set)
             if holder and holder.ephemeral_owner != store.session_id:
                 await self._changed.wait()
@@ -73,16 +72,13 @@ class ControllerElection:
         """Take the role and raise the epoch, in one multi. A holder in doubt claims it again."""
         broker_id = self._cache.broker_id
         term = Term(broker_id, int(epoch_node.data) + 1, epoch_node.version + 1)
-        data = znodes.encode(
-            znodes.ControllerZnode(brokerid=broker_id, timestamp=str(self._now_ms()))
-        )
+        path = znodes.CONTROLLER
+        znode = znodes.ControllerZnode(brokerid=broker_id, timestamp=str(self._now_ms()))
+        data = znodes.encode(znode)
+        take_role = Set(path, data) if holder else Create(path, data, ephemeral=True)
+        raise_epoch = Set(znodes.CONTROLLER_EPOCH, str(term.epoch).encode(), epoch_node.version)
         try:
-            await store.write(
-                Set(znodes.CONTROLLER, data)
-                if holder
-                else Create(znodes.CONTROLLER, data, ephemeral=True),
-                Set(znodes.CONTROLLER_EPOCH, str(term.epoch).encode(), epoch_node.version),
-            )
+            await store.write(take_role, raise_epoch)
         except (Rejected, ConnectionLost):
             return None
         return term

@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterable, Mapping
 from msgspec.structs import replace
 
 from kafkalite.broker.controller import leader_election, placement, reassignment
-from kafkalite.broker.controller.election_risks import risk_of_election
+from kafkalite.broker.controller.leader_election import risk_of_election
 from kafkalite.broker.metadata import config_keys
 from kafkalite.broker.metadata.cache import settings_of
 from kafkalite.broker.metadata.control import (
@@ -212,9 +212,8 @@ class Decisions:
         if lost and not unclean:
             return replace(state, lost=lost)
         is_unclean = bool(lost) or not leader_election.can_compare_all(state, brokers)
-        elected = leader_election.elect_most_complete(
-            state, log_ends, settings.given(config_keys.MIN_INSYNC_REPLICAS)
-        )
+        min_isr = settings.given(config_keys.MIN_INSYNC_REPLICAS)
+        elected = leader_election.elect_most_complete(state, log_ends, min_isr)
         if risk := risk_of_election(state, elected, log_ends, is_unclean, syncs_every_write):
             self._risks[key] = risk
         # What the others had may be truncated from now on.
@@ -269,24 +268,19 @@ class Decisions:
             )
         return leader_election.with_leader(state, state.replicas[0])
 
-    def rebalance_leaders(self) -> Changes:
-        """Give leadership back to preferred replicas, on brokers that lead too few of their own."""
-        preferred = Counter(state.replicas[0] for _, state in self.cluster.partitions())
-        led_by_others = {
-            key: s for key, s in self.cluster.partitions() if s.leader != s.replicas[0]
-        }
+    def leaders_to_rebalance(self) -> list[PartitionKey]:
+        """What can go back to its preferred replica, on brokers that lead too few of their own."""
+        partitions = self.cluster.partitions
+        preferred = Counter(state.replicas[0] for _, state in partitions())
+        led_by_others = {key: s for key, s in partitions() if s.leader != s.replicas[0]}
         missing = Counter(state.replicas[0] for state in led_by_others.values())
         tolerance = self.settings[config_keys.IMBALANCE_PERCENTAGE]
-        due = {
-            broker.id
-            for broker in self.active_brokers
-            if missing[broker.id] * 100 > preferred[broker.id] * tolerance
-        }
-        return {
-            key: leader_election.with_leader(state, state.replicas[0])
+        due = {b for b in self.active_ids if missing[b] * 100 > preferred[b] * tolerance}
+        return [
+            key
             for key, state in led_by_others.items()
             if leader_election.can_elect_preferred(state, due) and not state.is_moving
-        }
+        ]
 
     def move(self, key: PartitionKey, target: tuple[int, ...] | None) -> PartitionState:
         """A move that an operator asked for, or with no target the cancelling of one."""
@@ -298,9 +292,8 @@ class Decisions:
         if state is None:
             raise ApiError(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, "The partition does not exist.")
         if target and key[0] in INTERNAL_TOPICS:
-            self._left_out[key] = {
-                (b.id, b.epoch) for b in self.active_brokers if b.id not in target
-            }
+            others = [broker for broker in self.active_brokers if broker.id not in target]
+            self._left_out[key] = {(broker.id, broker.epoch) for broker in others}
         return self._advance_move(key, reassignment.begin(state, target or state.origin))
 
     def _advance_move(self, key: PartitionKey, state: PartitionState) -> PartitionState:

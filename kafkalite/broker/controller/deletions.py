@@ -5,6 +5,7 @@ A deletion does not wait for brokers that are down. Its record stands until they
 
 import logging
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 
 from kafkalite.broker.controller import reads
 from kafkalite.broker.controller.decisions import Decisions
@@ -18,22 +19,15 @@ from kafkalite.store.interface import Delete, Store
 logger = logging.getLogger(__name__)
 
 
+@dataclass(eq=False)
 class Deletions:
-    def __init__(
-        self,
-        store: Store,
-        writer: Writer,
-        decisions: Decisions,
-        jobs: Jobs,
-        on_gone: Callable[[str], None],
-    ) -> None:
-        # The brokers that have yet to remove each deleted topic's logs.
-        self.awaited: dict[bytes, tuple[int, ...]] = {}
-        self._store = store
-        self._writer = writer
-        self._decisions = decisions
-        self._jobs = jobs
-        self._on_gone = on_gone
+    _store: Store
+    _writer: Writer
+    _decisions: Decisions
+    _jobs: Jobs
+    _on_gone: Callable[[str], None]
+    # The brokers that have yet to remove each deleted topic's logs.
+    awaited: dict[bytes, tuple[int, ...]] = field(default_factory=dict)
 
     async def load(self) -> None:
         records = await reads.read_deleted_topics(self._store)

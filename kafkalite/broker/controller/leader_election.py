@@ -51,12 +51,12 @@ def demote_to_last_known(state: PartitionState, brokers: Collection[int]) -> Par
 
     They become last known eligible: they once had every committed record, and may still have.
     """
+    demoted = tuple(broker for broker in state.isr + state.eligible if broker in brokers)
     state = replace(
         state,
         isr=without(state.isr, brokers),
         eligible=without(state.eligible, brokers),
-        last_known_eligible=state.last_known_eligible
-        + tuple(b for b in state.isr + state.eligible if b in brokers),
+        last_known_eligible=state.last_known_eligible + demoted,
     )
     return with_leader(state, NO_LEADER) if state.leader in brokers else state
 
@@ -109,9 +109,8 @@ def can_compare_all(state: PartitionState, live: Collection[int]) -> bool:
 
     With no replica known to be complete, any of them may be the only one to hold a record.
     """
-    return not (state.isr or state.eligible or state.offline) and all(
-        broker in live for broker in state.replicas
-    )
+    are_all_live = all(broker in live for broker in state.replicas)
+    return are_all_live and not (state.isr or state.eligible or state.offline)
 
 
 def candidates_to_compare(state: PartitionState, live: Collection[int], unclean: bool) -> list[int]:
@@ -163,6 +162,30 @@ def _contains(log: LogEnd, other: LogEnd) -> bool:
         return True
     epoch, end_offset = LeaderEpochs(log.epochs).end_of(other.last_epoch, log.end_offset)
     return epoch == other.last_epoch and end_offset >= other.end_offset
+
+
+def risk_of_election(
+    before: PartitionState,
+    elected: PartitionState,
+    logs: Mapping[int, LogEnd],
+    is_unclean: bool,
+    syncs_every_write: bool,
+) -> str | None:
+    """Why a comparison of the logs may have lost records, if it may have."""
+    outcome = (
+        f"broker {elected.leader} leads in epoch {elected.leader_epoch}, and its log ends at "
+        f"offset {max(logs[elected.leader].end_offset, 0)}"
+    )
+    holders = sorted(before.isr + before.eligible + before.last_known_eligible)
+    if is_unclean:
+        return f"After an unclean election, {outcome}. Brokers {holders} last had every record."
+    losses = [logs[broker].loss for broker in before.last_known_eligible if broker in logs]
+    if Loss.NOTHING in losses or syncs_every_write or before.leader_epoch == 0:
+        return None
+    return (
+        f"Brokers {holders} had every record, and have lost what they had not synced, as in a "
+        f"power cut. As the fullest replica, {outcome}."
+    )
 
 
 def can_elect_preferred(state: PartitionState, active: Collection[int]) -> bool:

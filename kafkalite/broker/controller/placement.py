@@ -28,19 +28,14 @@ class Load(NamedTuple):
 
 
 def place(
-    brokers: Sequence[BrokerInfo],
-    count: int,
-    replication_factor: int,
-    in_topic: Load | None = None,
-    in_cluster: Load | None = None,
+    brokers: Sequence[BrokerInfo], count: int, factor: int, in_topic: Load, in_cluster: Load
 ) -> list[Replicas]:
     """Replicas for `count` more partitions, given where the topic's and everyone's are now."""
-    leads_overall, holds_overall = in_cluster or Load.of([])
-    leads, holds = map(Counter, in_topic or Load.of([]))
+    leads, holds = map(Counter, in_topic)
     # Brokers with the least to do come first, so that small topics spread out too.
     ring = sorted(
         (broker.id for broker in brokers),
-        key=lambda b: (leads[b], leads_overall[b], holds_overall[b], b),
+        key=lambda b: (leads[b], in_cluster.leads[b], in_cluster.holds[b], b),
     )
     leaders = []
     for _ in range(count):
@@ -48,7 +43,7 @@ def place(
         leads[leaders[-1]] += 1
 
     holds.update(leaders)
-    placed = [add_replicas((leader,), replication_factor, brokers, holds) for leader in leaders]
+    placed = [add_replicas((leader,), factor, brokers, holds) for leader in leaders]
     _even_out(placed, brokers, holds)
     return _spread_successors(placed)
 

@@ -41,22 +41,17 @@ class _Link:
     is_failing: bool = False
 
 
+@dataclass(eq=False)
 class Publisher:
     """Keeps its own copy of the cluster, so that brokers never see a decision half made."""
 
-    def __init__(
-        self,
-        term: Term,
-        dialer: Dialer,
-        nursery: trio.Nursery,
-        jobs: Jobs,
-        on_applied: Callable[[Identity, UpdateApplied, list[bytes]], None],
-    ) -> None:
-        self._term = term
-        self._dialer = dialer
-        self._nursery = nursery
-        self._jobs = jobs
-        self._on_applied = on_applied
+    _term: Term
+    _dialer: Dialer
+    _nursery: trio.Nursery
+    _jobs: Jobs
+    _on_applied: Callable[[Identity, UpdateApplied, list[bytes]], None]
+
+    def __post_init__(self) -> None:
         self._published = Cluster()
         self._deleted_topic_ids: Collection[bytes] = ()
         self._links: dict[int, _Link] = {}

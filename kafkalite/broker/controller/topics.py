@@ -1,6 +1,7 @@
 """Judging requests to create and grow topics, and working out where their replicas go."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from kafkalite.broker.controller.jobs import STEP, Job
 from kafkalite.broker.controller.placement import Load, Replicas, place
@@ -32,23 +33,74 @@ def existing_topic(cluster: Cluster, name: str) -> Topic:
     return cluster.topics[name]
 
 
-async def plan_creation(
-    totals: TopicTotals, brokers: Sequence[BrokerInfo], request: CreateTopic, give_way: Job
-) -> list[Replicas]:
-    """Of several faults, the one reported is the one that Kafka finds first."""
-    if request.name in totals:
-        raise ApiError(ErrorCode.TOPIC_ALREADY_EXISTS, f"Topic '{request.name}' already exists.")
-    if not request.assignment:
-        _check_counts(brokers, request.partitions, request.replication_factor)
-    _check_new_name(totals, request.name)
-    assignment = [replicas for _, replicas in sorted(request.assignment.items())]
-    if sorted(request.assignment) != list(range(len(assignment))):
-        raise _bad_assignment("Partitions must be numbered from 0, without gaps.")
-    if assignment:
-        _check_assignment(totals, assignment, len(assignment[0]), 0)
-    check_config("topics", request.config)
-    count, factor = request.partitions, request.replication_factor
-    return assignment or await _place(totals, brokers, count, factor, [], give_way)
+class Planner(NamedTuple):
+    totals: TopicTotals
+    brokers: Sequence[BrokerInfo]  # those that take new replicas
+    give_way: Job
+
+    async def plan_creation(self, request: CreateTopic) -> list[Replicas]:
+        """Of several faults, the one reported is the one that Kafka finds first."""
+        name, count, factor = request.name, request.partitions, request.replication_factor
+        if name in self.totals:
+            raise ApiError(ErrorCode.TOPIC_ALREADY_EXISTS, f"Topic '{name}' already exists.")
+        if not request.assignment:
+            _check_counts(self.brokers, count, factor)
+        _check_new_name(self.totals, name)
+        assignment = [replicas for _, replicas in sorted(request.assignment.items())]
+        if sorted(request.assignment) != list(range(len(assignment))):
+            raise _bad_assignment("Partitions must be numbered from 0, without gaps.")
+        if assignment:
+            _check_assignment(self.totals, assignment, len(assignment[0]), 0)
+        check_config("topics", request.config)
+        return assignment or await self._place(count, factor, [])
+
+    async def plan_growth(self, request: GrowTopic) -> list[Replicas]:
+        """The replicas of the added partitions."""
+        states = existing_topic(self.totals.cluster, request.name).partitions.values()
+        current = [state.replicas for state in states]
+        if request.name in INTERNAL_TOPICS:
+            raise ApiError(
+                ErrorCode.INVALID_REQUEST,
+                f"{request.name} cannot grow: its count decides where each id's state is kept.",
+            )
+        if any(state.is_moving for state in states):
+            raise ApiError(
+                ErrorCode.REASSIGNMENT_IN_PROGRESS,
+                f"Topic '{request.name}' cannot grow while its partitions are being moved.",
+            )
+        added = request.partitions - len(current)
+        if added <= 0:
+            raise ApiError(
+                ErrorCode.INVALID_PARTITIONS,
+                f"Topic already has {len(current)} partitions."
+                + (f" It cannot shrink to {request.partitions}." if added else ""),
+            )
+        if request.assignment is None:
+            return await self._place(added, len(current[0]), current)
+        if len(request.assignment) != added:
+            raise _bad_assignment(
+                f"{added} partitions are to be added, but {len(request.assignment)} are assigned."
+            )
+        named = {broker for replicas in request.assignment for broker in replicas}
+        if unknown := named - self.totals.cluster.brokers.keys():
+            raise _bad_assignment(f"No live broker has the id {min(unknown)}.")
+        _check_assignment(self.totals, request.assignment, len(current[0]), len(current))
+        return request.assignment
+
+    async def _place(self, count: int, factor: int, current: list[Replicas]) -> list[Replicas]:
+        _check_counts(self.brokers, count, factor)
+        _check_room(self.totals, count, len(current))
+        placed: list[Replicas] = []
+        load = Load.of(current)
+        # A multiple of the brokers, so that each step comes out even.
+        per_step = max(STEP // len(self.brokers), 1) * len(self.brokers)
+        while left := count - len(placed):
+            if placed:
+                await self.give_way()
+            more = place(self.brokers, min(left, per_step), factor, load, self.totals.load)
+            load = load.plus(more)
+            placed += more
+        return placed
 
 
 def _check_new_name(totals: TopicTotals, name: str) -> None:
@@ -63,63 +115,6 @@ def _check_new_name(totals: TopicTotals, name: str) -> None:
             ErrorCode.INVALID_TOPIC_EXCEPTION,
             f"Names that differ only in case may have {_MAX_CASE_TWIN_LENGTH} characters.",
         )
-
-
-async def plan_growth(
-    totals: TopicTotals, brokers: Sequence[BrokerInfo], request: GrowTopic, give_way: Job
-) -> list[Replicas]:
-    """The replicas of the added partitions."""
-    states = existing_topic(totals.cluster, request.name).partitions.values()
-    current = [state.replicas for state in states]
-    if request.name in INTERNAL_TOPICS:
-        raise ApiError(
-            ErrorCode.INVALID_REQUEST,
-            f"{request.name} cannot grow: its count decides where each id's state is kept.",
-        )
-    if any(state.is_moving for state in states):
-        raise ApiError(
-            ErrorCode.REASSIGNMENT_IN_PROGRESS,
-            f"Topic '{request.name}' cannot grow while its partitions are being moved.",
-        )
-    added = request.partitions - len(current)
-    if added <= 0:
-        raise ApiError(
-            ErrorCode.INVALID_PARTITIONS,
-            f"Topic already has {len(current)} partitions."
-            + (f" It cannot shrink to {request.partitions}." if added else ""),
-        )
-    if request.assignment is None:
-        return await _place(totals, brokers, added, len(current[0]), current, give_way)
-    if len(request.assignment) != added:
-        raise _bad_assignment(
-            f"{added} partitions are to be added, but {len(request.assignment)} are assigned."
-        )
-    if unknown := {b for r in request.assignment for b in r} - totals.cluster.brokers.keys():
-        raise _bad_assignment(f"No live broker has the id {min(unknown)}.")
-    _check_assignment(totals, request.assignment, len(current[0]), len(current))
-    return request.assignment
-
-
-async def _place(
-    totals: TopicTotals,
-    brokers: Sequence[BrokerInfo],
-    count: int,
-    replication_factor: int,
-    current: list[Replicas],
-    give_way: Job,
-) -> list[Replicas]:
-    _check_counts(brokers, count, replication_factor)
-    _check_room(totals, count, len(current))
-    placed: list[Replicas] = []
-    load = Load.of(current)
-    per_step = max(STEP // len(brokers), 1) * len(brokers)  # so that each comes out even
-    while left := count - len(placed):
-        if placed:
-            await give_way()
-        more = place(brokers, min(left, per_step), replication_factor, load, totals.load)
-        load = load.plus(more)
-        placed += more
-    return placed
 
 
 def _check_counts(brokers: Sequence[BrokerInfo], count: int, replication_factor: int) -> None:

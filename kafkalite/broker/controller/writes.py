@@ -72,8 +72,7 @@ class Writer:
         moved = []
         for key, state in changes.items():
             topic = cluster.topics[key[0]]
-            old = topic.partitions[key[1]]
-            if old.assignment == state.assignment:
+            if topic.partitions[key[1]].assignment == state.assignment:
                 yield self._state_ops(topic, key[1], state)
             else:
                 moved.append(key)
@@ -115,18 +114,15 @@ class Writer:
 
     async def create_topics(self, topics: Sequence[Topic]) -> None:
         paths = [znodes.config_path("topics", topic.name) for topic in topics]
-        await self.write_groups(map(_creation, topics, await self._store.get_many(paths)))
+        await self.write_groups(map(creation_ops, topics, await self._store.get_many(paths)))
 
     async def store_assignments(self, topics: Iterable[Topic]) -> None:
-        await self.write_groups(
-            [Set(znodes.topic_path(topic.name), _assignment(topic.id, topic.partitions))]
-            for topic in topics
-        )
+        await self.write_groups(map(assignment_ops, topics))
 
     async def store_configs(self, configs: Mapping[tuple[str, str], Config]) -> None:
         """By the type and the name of whatever has them."""
         nodes = await self._store.get_many([znodes.config_path(*entity) for entity in configs])
-        await self.write_groups(map(_config_change, configs, nodes, configs.values()))
+        await self.write_groups(map(config_ops, configs, configs.values(), nodes))
 
     async def request_deletions(self, names: Iterable[str]) -> None:
         paths = [f"{znodes.DELETE_TOPICS}/{name}" for name in names]
@@ -182,29 +178,16 @@ class Writer:
         if node and node.data:
             start = int(znodes.decode(path, node, znodes.ProducerIdBlockZnode).block_end) + 1
         block = range(start, start + _PRODUCER_IDS_PER_BLOCK)
-        data = znodes.encode(
-            znodes.ProducerIdBlockZnode(
-                broker=self._term.broker_id, block_start=str(block[0]), block_end=str(block[-1])
-            )
+        znode = znodes.ProducerIdBlockZnode(
+            broker=self._term.broker_id, block_start=str(block[0]), block_end=str(block[-1])
         )
+        data = znodes.encode(znode)
         await self.write(Set(path, data, node.version) if node else Create(path, data))
         return block
 
 
-def check_fits(topic: Topic) -> None:
-    """Refuse a topic now, rather than let it fail a write that it shares with others."""
-    _check_cost(_creation(topic, None))
-
-
-def check_growth_fits(topic: Topic) -> None:
-    _check_cost([Set(znodes.topic_path(topic.name), _assignment(topic.id, topic.partitions))])
-
-
-def check_config_fits(entity: tuple[str, str], config: Config) -> None:
-    _check_cost(_config_change(entity, None, config))
-
-
-def _check_cost(ops: list[Op]) -> None:
+def check_fits(ops: list[Op]) -> None:
+    """Refuse a change now, rather than let it fail a write that it shares with others."""
     if not fits(ops):
         raise ApiError(ErrorCode.INVALID_REQUEST, "That does not fit in a 1 MB znode.")
 
@@ -213,17 +196,21 @@ def has_room_for_moves(topic: Topic, moved: Mapping[int, PartitionState]) -> boo
     return len(_assignment(topic.id, {**topic.partitions, **moved})) <= _MAX_MOVING_TOPIC_BYTES
 
 
-def _creation(topic: Topic, old_config: Node | None) -> list[Op]:
+def creation_ops(topic: Topic, old_config: Node | None = None) -> list[Op]:
     return [
         _config_op(znodes.config_path("topics", topic.name), old_config, topic.config),
         Create(znodes.topic_path(topic.name), _assignment(topic.id, topic.partitions)),
     ]
 
 
-def _config_change(entity: tuple[str, str], node: Node | None, config: Config) -> list[Op]:
+def assignment_ops(topic: Topic) -> list[Op]:
+    return [Set(znodes.topic_path(topic.name), _assignment(topic.id, topic.partitions))]
+
+
+def config_ops(entity: tuple[str, str], config: Config, old_config: Node | None = None) -> list[Op]:
     notice = znodes.encode(znodes.ConfigChangeZnode(entity_path="/".join(entity)))
     return [
-        _config_op(znodes.config_path(*entity), node, config),
+        _config_op(znodes.config_path(*entity), old_config, config),
         Create(znodes.CONFIG_CHANGE_PREFIX, notice, sequential=True),
     ]
 
@@ -234,11 +221,10 @@ def _config_op(path: str, node: Node | None, config: Config) -> Op:
 
 
 def _assignment(topic_id: bytes, partitions: Mapping[int, PartitionState]) -> bytes:
-    return znodes.encode(
-        znodes.TopicZnode(
-            topic_id=format_id(topic_id),
-            partitions={index: state.replicas for index, state in partitions.items()},
-            adding_replicas={index: s.adding for index, s in partitions.items() if s.adding},
-            removing_replicas={i: s.removing for i, s in partitions.items() if s.removing},
-        )
+    znode = znodes.TopicZnode(
+        topic_id=format_id(topic_id),
+        partitions={index: state.replicas for index, state in partitions.items()},
+        adding_replicas={index: s.adding for index, s in partitions.items() if s.adding},
+        removing_replicas={index: s.removing for index, s in partitions.items() if s.removing},
     )
+    return znodes.encode(znode)

@@ -187,8 +187,9 @@ def test_leadership_returns_once_the_preferred_replica_is_in_sync():
     script = Script()
     script.live(2, 3)
     script.live(1, 2, 3)
-    assert script.decisions.rebalance_leaders() == {}
+    assert script.decisions.leaders_to_rebalance() == []
     with pytest.raises(ApiError, match="not in sync"):
         script.decisions.elect(KEY, unclean=False)
     script.propose(script.proposal(2, 3, 1))
-    assert script.then(script.decisions.rebalance_leaders()) == (1, [2, 3, 1])
+    assert script.decisions.leaders_to_rebalance() == [KEY]
+    assert script.then({KEY: script.decisions.elect(KEY, unclean=False)}) == (1, [2, 3, 1])

@@ -15,7 +15,7 @@ from kafkalite.client import TopicPartition
 def placed(racks, topics):
     brokers, assignment = [BrokerInfo(id_, 1, {}, rack) for id_, rack in racks.items()], {}
     for number, (count, factor) in enumerate(topics):
-        lists = place(brokers, count, factor, in_cluster=Load.of(list(assignment.values())))
+        lists = place(brokers, count, factor, Load.of([]), Load.of(list(assignment.values())))
         assignment |= {TopicPartition(f"t{number}", i): list(ids) for i, ids in enumerate(lists)}
     return assignment
 
