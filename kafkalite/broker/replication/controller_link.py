@@ -6,7 +6,7 @@ from typing import TypeVar
 import trio
 
 from kafkalite.broker.metadata.cache import MetadataCache
-from kafkalite.net.peer import Call, Dialer, Empty
+from kafkalite.net.peer import Call, Dialer
 from kafkalite.protocol.errors import ApiError, ErrorCode
 
 Arguments = TypeVar("Arguments")
@@ -40,13 +40,12 @@ class ControllerLink:
         return outcome[0]
 
     async def tell(
-        self, call: Call[Arguments, Empty], arguments: Arguments, timeout: float
-    ) -> bool:
-        """One attempt, for a caller that will repeat it. Returns whether it was answered."""
+        self, call: Call[Arguments, Result], arguments: Arguments, timeout: float
+    ) -> Result | None:
+        """One attempt, for a caller that will repeat it. None if it was refused or not answered."""
         with trio.move_on_after(timeout), contextlib.suppress(ApiError):
-            await self.call(call, arguments)
-            return True
-        return False
+            return await self.call(call, arguments)
+        return None
 
     async def _call(
         self, call: Call[Arguments, Result], arguments: Arguments, nursery: trio.Nursery

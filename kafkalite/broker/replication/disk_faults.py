@@ -47,7 +47,7 @@ async def report_disk_faults(
                 await controller.tell(WITHDRAW, Withdrawal(cache.identity), _CALL_TIMEOUT)
         elif has_withdrawn:
             back = Withdrawal(cache.identity, withdrawn=False)
-            has_withdrawn = not await controller.tell(WITHDRAW, back, _CALL_TIMEOUT)
+            has_withdrawn = await controller.tell(WITHDRAW, back, _CALL_TIMEOUT) is None
         disk_states = await _changed_disk_states(cache, directories)
         if (damaged := _damaged(cache, directories)) or disk_states:
             report = DamageReport(cache.identity, damaged, disk_states)

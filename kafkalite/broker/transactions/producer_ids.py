@@ -1,9 +1,5 @@
 """Producer ids, which the controller hands out in blocks so that no two producers share one."""
 
-import contextlib
-
-import trio
-
 from kafkalite.broker.metadata.control import ALLOCATE_PRODUCER_IDS
 from kafkalite.broker.replication.controller_link import ControllerLink
 from kafkalite.net.peer import Empty
@@ -19,8 +15,8 @@ class ProducerIds:
 
     async def allocate(self) -> int:
         if not self._unused:
-            with trio.move_on_after(_ALLOCATION_TIMEOUT), contextlib.suppress(ApiError):
-                block = await self._controller.call(ALLOCATE_PRODUCER_IDS, Empty())
+            block = await self._controller.tell(ALLOCATE_PRODUCER_IDS, Empty(), _ALLOCATION_TIMEOUT)
+            if block:
                 self._unused = range(block.start, block.end)
         if not self._unused:
             raise ApiError(ErrorCode.COORDINATOR_LOAD_IN_PROGRESS)  # which clients retry
