@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import trio
 
@@ -25,28 +26,22 @@ _FAILURE_BACKOFF = 1.0
 _SILENCE_TIMEOUT = 10.0  # beyond the wait that the fetch asked for
 
 
+@dataclass(eq=False)
 class ReplicaFetcher:
     """It is replaced when either broker registers again."""
 
-    def __init__(
-        self,
-        leader: BrokerInfo,
-        identity: Identity,
-        cache: MetadataCache,
-        dialer: Dialer,
-        flusher: Flusher,
-        throttles: Throttles,
-        connection_numbers: Iterator[int],
-    ) -> None:
-        self.leader = leader
-        self.identity = identity
+    _cache: MetadataCache
+    _dialer: Dialer
+    _flusher: Flusher
+    _throttles: Throttles
+    _connection_numbers: Iterator[int]  # shared by all of this broker's fetchers
+    leader: BrokerInfo
+    identity: Identity
+
+    def __post_init__(self) -> None:
         self.partitions: dict[PartitionKey, Partition] = {}
-        self._dialer = dialer
-        self._flusher = flusher
-        self._throttles = throttles
-        self._connection_numbers = connection_numbers
         self._connection_number = -1
-        self._max_wait_ms = cache.settings[config_keys.REPLICA_FETCH_WAIT_MAX_MS]
+        self._max_wait_ms = self._cache.settings[config_keys.REPLICA_FETCH_WAIT_MAX_MS]
         self._moved: dict[PartitionKey, None] = {}  # positions that the leader has not been sent
         self._retry_at: dict[PartitionKey, float] = {}
         self._has_news = Wakeup()
@@ -118,9 +113,8 @@ class ReplicaFetcher:
         positions = [follower.position_of(partition) for partition in partitions]
         forgotten = [key for key in moved if key not in self.partitions]
         # A position acknowledges the records before it, so `flush.messages` holds it back.
-        if due := [
-            p.log for p in partitions if p.is_sync_due() or (p.state.adding and self._is_new(p))
-        ]:
+        due = [p.log for p in partitions if p.is_sync_due() or (p.state.adding and self._is_new(p))]
+        if due:
             async with trio.open_nursery() as nursery:
                 for log in due:
                     nursery.start_soon(self._flusher.sync, log, log.end_offset)

@@ -34,11 +34,8 @@ def position_of(partition: Partition) -> Position:
 def follow(partition: Partition, progress: Progress, records: memoryview) -> bool:
     """Apply the answer. Returns whether the follower must send the leader a new position."""
     log, asked = partition.log, progress.position
-    if (asked.topic_id, asked.leader_epoch, asked.end_offset) != (
-        partition.topic_id,
-        partition.state.leader_epoch,
-        log.end_offset,
-    ):
+    current = partition.topic_id, partition.state.leader_epoch, log.end_offset
+    if (asked.topic_id, asked.leader_epoch, asked.end_offset) != current:
         return True  # the answer was overtaken by a change of role
     _follow_start(partition, progress.start_offset)  # first, as it may free a full disk
     if progress.is_out_of_range:

@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
 
 import trio
 
@@ -41,18 +42,15 @@ async def run_housekeeping(
             directories.disk.close_idle()
 
 
+@dataclass(eq=False)
 class Housekeeping:
     """For one directory, so that a slow disk holds up only its own chores."""
 
-    def __init__(
-        self,
-        partitions: Mapping[PartitionKey, Partition],
-        cache: MetadataCache,
-        directory: LogDirectory,
-    ) -> None:
-        self._partitions = partitions
-        self._cache = cache
-        self._directory = directory
+    _partitions: Mapping[PartitionKey, Partition]
+    _cache: MetadataCache
+    _directory: LogDirectory
+
+    def __post_init__(self) -> None:
         self._flush_settings_changed = Wakeup()
         # The cleaner may come round many times a second, so it does not look at the others.
         self._compacted: list[Partition] = []

@@ -3,6 +3,7 @@
 import itertools
 import logging
 from collections.abc import Callable, Iterable
+from functools import partial
 
 import trio
 from msgspec.structs import replace
@@ -53,14 +54,15 @@ class ReplicaManager:
         self.isr_shrinks = self.isr_expands = 0  # replicas that left and joined the ISRs led here
         self._cache = cache
         self._directories = directories
-        self._dialer = dialer
         self._nursery = nursery
         self._proposer = IsrProposer(cache, controller)
         self._reassignment_syncer = ReassignmentSyncer(cache, directories, controller)
         self._fetchers: dict[int, ReplicaFetcher] = {}
-        self._throttles = Throttles(cache)
-        self.follower_sessions = FollowerSessions(self.partitions, self._throttles)
-        self._connection_numbers = itertools.count()
+        throttles = Throttles(cache)
+        self._new_fetcher = partial(
+            ReplicaFetcher, cache, dialer, directories.flusher, throttles, itertools.count()
+        )
+        self.follower_sessions = FollowerSessions(self.partitions, throttles)
         self._syncing: set[Partition] = set()
         self._watched: dict[Partition, None] = {}
         self._backlog = Backlog(directories)
@@ -286,16 +288,7 @@ class ReplicaManager:
         if not (leader and me):
             return
         if not (fetcher := self._fetchers.get(leader.id)):
-            identity, flusher = Identity(me.id, me.epoch), self._directories.flusher
-            fetcher = ReplicaFetcher(
-                leader,
-                identity,
-                self._cache,
-                self._dialer,
-                flusher,
-                self._throttles,
-                self._connection_numbers,
-            )
+            fetcher = self._new_fetcher(leader, Identity(me.id, me.epoch))
             self._fetchers[leader.id] = fetcher
             self._nursery.start_soon(fetcher.run)
         if partition.key not in fetcher.partitions:

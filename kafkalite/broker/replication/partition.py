@@ -47,12 +47,7 @@ class LeaderFetcher(Protocol):
 
 class Partition:
     def __init__(
-        self,
-        key: PartitionKey,
-        topic_id: bytes,
-        log: Log,
-        cache: MetadataCache,
-        effects: Effects,
+        self, key: PartitionKey, topic_id: bytes, log: Log, cache: MetadataCache, effects: Effects
     ) -> None:
         self.key = key
         self.topic_id = topic_id
