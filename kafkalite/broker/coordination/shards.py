@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
 
 import trio
@@ -30,21 +31,17 @@ class CoordinatorShard(Protocol):
 S = TypeVar("S", bound=CoordinatorShard)
 
 
+@dataclass(eq=False)
 class Shards(Generic[S]):
-    """`load` replays a partition into a shard, which has no effects until it is run."""
+    """`_load` replays a partition into a shard, which has no effects until it is run."""
 
-    def __init__(
-        self,
-        topic: str,
-        cache: MetadataCache,
-        nursery: trio.Nursery,
-        load: Callable[[Partition], Awaitable[S]],
-    ) -> None:
+    _topic: str
+    _cache: MetadataCache
+    _nursery: trio.Nursery
+    _load: Callable[[Partition], Awaitable[S]]
+
+    def __post_init__(self) -> None:
         self.loaded: dict[PartitionKey, S] = {}
-        self._topic = topic
-        self._cache = cache
-        self._nursery = nursery
-        self._load = load
         self._scopes: dict[PartitionKey, trio.CancelScope] = {}  # loading or loaded
         self._epochs: dict[PartitionKey, int] = {}  # the last leader epoch that was led here
         self._resigned_at: dict[PartitionKey | None, float] = {}

@@ -3,6 +3,7 @@
 import math
 import random
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import TypeVar
 
 import trio
@@ -24,19 +25,15 @@ Request = TypeVar("Request")
 Response = TypeVar("Response")
 
 
+@dataclass(eq=False)
 class GroupCoordinator:
-    def __init__(
-        self,
-        cache: MetadataCache,
-        rng: random.Random,
-        now_ms: Callable[[], int],
-        nursery: trio.Nursery,
-    ) -> None:
-        self._cache = cache
-        self._rng = rng
-        self._now_ms = now_ms
-        self._nursery = nursery
-        self.shards = Shards(OFFSETS_TOPIC, cache, nursery, self._load)
+    _cache: MetadataCache
+    _rng: random.Random
+    _now_ms: Callable[[], int]
+    _nursery: trio.Nursery
+
+    def __post_init__(self) -> None:
+        self.shards = Shards(OFFSETS_TOPIC, self._cache, self._nursery, self._load)
         self._wakeup = Wakeup()
 
     async def run(self) -> None:

@@ -7,6 +7,7 @@ import heapq
 import logging
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import TypeVar
 
 import trio
@@ -31,21 +32,17 @@ Event = Callable[[Step, ClassicGroup], T]
 _GROUP_COST = 5  # a visit to a group takes about as long as this many records
 
 
+@dataclass(eq=False)
 class GroupShard:
-    """`wakeup` is set whenever `poll` has work to do, or `next_deadline` has come nearer."""
+    """`_wakeup` is set whenever `poll` has work to do, or `next_deadline` has come nearer."""
 
-    def __init__(
-        self,
-        partition: Partition,
-        groups: dict[str, ClassicGroup],
-        new_step: Callable[[], Step],
-        wakeup: Wakeup,
-    ) -> None:
-        self.groups = groups
-        self.partition = partition
-        self._new_step = new_step
-        self._wakeup = wakeup
-        self._writer = PartitionWriter(partition, groups.values(), wakeup)
+    partition: Partition
+    groups: dict[str, ClassicGroup]
+    _new_step: Callable[[], Step]
+    _wakeup: Wakeup
+
+    def __post_init__(self) -> None:
+        self._writer = PartitionWriter(self.partition, self.groups.values(), self._wakeup)
         # A heap. An alarm that a group no longer has is skipped when its time comes.
         self._alarms: list[tuple[float, str]] = []
         self._is_closed = False

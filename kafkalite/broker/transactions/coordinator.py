@@ -3,6 +3,7 @@
 import contextlib
 import logging
 from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass
 
 import trio
 
@@ -27,22 +28,18 @@ _MARKERS_WAIT = 0.5
 _MAX_ID_BYTES = 2**15 - 1  # as in a request. A broker's call could hold far more to hash
 
 
+@dataclass(eq=False)
 class TransactionCoordinator:
     """A refusal is an `ApiError`."""
 
-    def __init__(
-        self,
-        cache: MetadataCache,
-        deliver: Deliver,
-        allocate_producer_id: Callable[[], Awaitable[int]],
-        now_ms: Callable[[], int],
-        nursery: trio.Nursery,
-    ) -> None:
-        self.shards = Shards(TRANSACTIONS_TOPIC, cache, nursery, self._load)
-        self._cache = cache
-        self._deliver = deliver
-        self._allocate_producer_id = allocate_producer_id
-        self._now_ms = now_ms
+    _cache: MetadataCache
+    _deliver: Deliver
+    _allocate_producer_id: Callable[[], Awaitable[int]]
+    _now_ms: Callable[[], int]
+    _nursery: trio.Nursery
+
+    def __post_init__(self) -> None:
+        self.shards = Shards(TRANSACTIONS_TOPIC, self._cache, self._nursery, self._load)
 
     async def run(self) -> None:
         async with trio.open_nursery() as nursery:

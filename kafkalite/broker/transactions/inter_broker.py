@@ -36,20 +36,16 @@ class _Destination(Generic[Request, Response]):
     has_requests: Wakeup = field(default_factory=Wakeup)
 
 
+@dataclass(eq=False)
 class InterBrokerSender(Generic[Request, Response]):
-    """`call` sends requests to a peer. It is given a number that rises with every call."""
+    """`_call` sends requests to a peer. It is given a number that rises with every call."""
 
-    def __init__(
-        self,
-        cache: MetadataCache,
-        dialer: Dialer,
-        nursery: trio.Nursery,
-        call: Callable[[Peer, int, list[Request]], Awaitable[list[Response]]],
-    ) -> None:
-        self._cache = cache
-        self._dialer = dialer
-        self._nursery = nursery
-        self._call = call
+    _cache: MetadataCache
+    _dialer: Dialer
+    _nursery: trio.Nursery
+    _call: Callable[[Peer, int, list[Request]], Awaitable[list[Response]]]
+
+    def __post_init__(self) -> None:
         self._numbers = itertools.count()
         self._destinations: dict[tuple[int, int], _Destination[Request, Response]] = {}
 

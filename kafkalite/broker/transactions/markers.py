@@ -8,6 +8,7 @@ later call has come from its sender.
 import logging
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 
@@ -55,23 +56,19 @@ class MarkersWritten(Struct):
 WRITE_MARKERS = Call("WriteMarkers", WriteMarkers, MarkersWritten)
 
 
+@dataclass(eq=False)
 class Markers:
-    """A marker for `__consumer_offsets` goes to `append_to_offsets`, so that groups hear of it."""
+    """A marker for `__consumer_offsets` goes to `_append_to_offsets`, so that groups hear of it."""
 
-    def __init__(
-        self,
-        cache: MetadataCache,
-        replicas: ReplicaManager,
-        append_to_offsets: Callable[[Partition, Marker], None],
-        dialer: Dialer,
-        now_ms: Callable[[], int],
-        nursery: trio.Nursery,
-    ) -> None:
-        self._cache = cache
-        self._replicas = replicas
-        self._append_to_offsets = append_to_offsets
-        self._now_ms = now_ms
-        self._sender = InterBrokerSender(cache, dialer, nursery, self._call)
+    _cache: MetadataCache
+    _replicas: ReplicaManager
+    _append_to_offsets: Callable[[Partition, Marker], None]
+    _dialer: Dialer
+    _now_ms: Callable[[], int]
+    _nursery: trio.Nursery
+
+    def __post_init__(self) -> None:
+        self._sender = InterBrokerSender(self._cache, self._dialer, self._nursery, self._call)
         self._latest_calls: dict[int, tuple[int, int]] = {}  # by sender: broker epoch and number
 
     # The coordinator's side

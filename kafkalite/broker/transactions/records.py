@@ -72,7 +72,8 @@ def decode(record: Record) -> tuple[str, Transaction | None]:
     value = decode_value(_VALUE, record.value)
     if value.status not in range(len(_STATES)):
         raise MalformedMessage(f"no stored transaction has the state {value.status}")
-    previous = dict(record.headers).get(_PREVIOUS_HEADER) or b""
+    header = dict(record.headers).get(_PREVIOUS_HEADER) or b""
+    has_previous = len(header) == _PREVIOUS.size
     return id_, Transaction(
         ProducerIdAndEpoch(value.producer_id, value.producer_epoch),
         value.timeout_ms,
@@ -80,7 +81,5 @@ def decode(record: Record) -> tuple[str, Transaction | None]:
         _STATES[value.status],
         tuple((t.topic, index) for t in value.partitions or () for index in t.partition_ids),
         value.start_timestamp_ms,
-        ProducerIdAndEpoch(*_PREVIOUS.unpack(previous))
-        if len(previous) == _PREVIOUS.size
-        else None,
+        ProducerIdAndEpoch(*_PREVIOUS.unpack(header)) if has_previous else None,
     )

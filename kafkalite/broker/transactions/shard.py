@@ -7,6 +7,7 @@ until it is below, since the next coordinator might not have it.
 import logging
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
 
 import trio
 
@@ -29,21 +30,17 @@ _REPLICATION_TIMEOUT = 10.0
 _RETRY_DELAY = 0.1
 
 
+@dataclass(eq=False)
 class TransactionShard:
-    def __init__(
-        self,
-        partition: Partition,
-        transactions: dict[str, Transaction],
-        deliver: Deliver,
-        now_ms: Callable[[], int],
-    ) -> None:
-        self.transactions = transactions  # as of the high watermark
-        self.open = {id_: txn for id_, txn in transactions.items() if txn.is_open}
-        self.epoch = partition.state.leader_epoch
-        self._partition = partition
-        self._leadership = partition.leadership
-        self._deliver = deliver
-        self._now_ms = now_ms
+    _partition: Partition
+    transactions: dict[str, Transaction]  # as of the high watermark
+    _deliver: Deliver
+    _now_ms: Callable[[], int]
+
+    def __post_init__(self) -> None:
+        self.open = {id_: txn for id_, txn in self.transactions.items() if txn.is_open}
+        self.epoch = self._partition.state.leader_epoch
+        self._leadership = self._partition.leadership
         self._uncommitted: deque[tuple[int, str, Transaction | None]] = deque()
         self._changing: dict[str, trio.Event] = {}
         self._completing: dict[str, trio.Event] = {}

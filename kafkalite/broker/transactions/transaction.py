@@ -103,19 +103,13 @@ def add_partitions(
     keys: Iterable[PartitionKey],
     now_ms: int,
 ) -> Transaction:
-    current = _writable(current, producer)
+    current = writable(current, producer)
     partitions = tuple(dict.fromkeys((*current.partitions, *keys)))
     if current.state is not State.ONGOING:
         current = replace(current, state=State.ONGOING, started_ms=now_ms)
     elif partitions == current.partitions:
         return current
     return replace(current, partitions=partitions, updated_ms=now_ms)
-
-
-def partitions_open_to(
-    current: Transaction | None, producer: ProducerIdAndEpoch
-) -> set[PartitionKey]:
-    return set(_writable(current, producer).partitions)
 
 
 def end(
@@ -152,7 +146,7 @@ def _owned(current: Transaction | None, producer: ProducerIdAndEpoch) -> Transac
     return current
 
 
-def _writable(current: Transaction | None, producer: ProducerIdAndEpoch) -> Transaction:
+def writable(current: Transaction | None, producer: ProducerIdAndEpoch) -> Transaction:
     current = _owned(current, producer)
     if current.is_prepared:
         raise ApiError(ErrorCode.CONCURRENT_TRANSACTIONS)

@@ -93,9 +93,8 @@ class Verifier:
             if state.transaction_start < 0 or state.epoch != producer.epoch
         ]
         if unverified:
-            result = await self._ask(
-                TransactionToVerify(transactional_id, producer, [p.key for p in unverified])
-            )
+            keys = [partition.key for partition in unverified]
+            result = await self._ask(TransactionToVerify(transactional_id, producer, keys))
             not_added = set(result.not_added)
             for partition in unverified:
                 refusal = ErrorCode.from_wire(result.error_code)
@@ -124,7 +123,7 @@ class Verifier:
         try:
             shard = self._coordinator.shard_of(query.transactional_id)
             current = shard.transactions.get(query.transactional_id)
-            inside = transaction.partitions_open_to(current, query.producer)
+            inside = set(transaction.writable(current, query.producer).partitions)
         except ApiError as error:
             return VerifyResult(error.code)
         return VerifyResult(0, shard.epoch, [key for key in query.partitions if key not in inside])

@@ -21,9 +21,8 @@ def heartbeat(step: Step, group: ClassicGroup, request: HeartbeatRequest) -> Err
         request.member_id, request.group_instance_id, request.generation_id
     )
     group.keep_alive(step, member)
-    return (
-        ErrorCode.REBALANCE_IN_PROGRESS if group.state is GroupState.PREPARING else ErrorCode.NONE
-    )
+    must_rejoin = group.state is GroupState.PREPARING
+    return ErrorCode.REBALANCE_IN_PROGRESS if must_rejoin else ErrorCode.NONE
 
 
 def leave(step: Step, group: ClassicGroup, leavers: list[MemberIdentity]) -> list[MemberResponse]:

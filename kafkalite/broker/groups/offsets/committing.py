@@ -26,9 +26,17 @@ class Commit(NamedTuple):
 
 def commit(step: Step, group: Group, call: Commit, waiter: Waiter[Outcomes]) -> None:
     group.check_commit(step, call.request, in_transaction=bool(call.producer))
+    retention_ms = call.request.retention_time_ms
+    expires_ms = NO_TIME if retention_ms == NO_TIME else min(step.now_ms + retention_ms, MAX_LONG)
     entries, refused = [], {}
     for key, offset in call.offsets.items():
-        value = _value(step, offset, call.request.retention_time_ms)
+        value = OffsetCommitValue(
+            offset.committed_offset,
+            offset.committed_leader_epoch,
+            offset.committed_metadata or "",
+            step.now_ms if offset.commit_timestamp == NO_TIME else offset.commit_timestamp,
+            expires_ms,
+        )
         # Despite the setting's name, Kafka measures the string as Java holds it.
         length = len(value.metadata.encode("utf-16-be")) // 2
         if length > step.settings[config_keys.OFFSET_METADATA_MAX_BYTES]:
@@ -42,15 +50,3 @@ def commit(step: Step, group: Group, call: Commit, waiter: Waiter[Outcomes]) -> 
         step.reply(waiter, dict.fromkeys(call.offsets, error) | refused)
 
     step.writes.append(Write(entries, answer, producer=call.producer))
-
-
-def _value(
-    step: Step, offset: OffsetCommitRequestPartition, retention_ms: int
-) -> OffsetCommitValue:
-    return OffsetCommitValue(
-        offset.committed_offset,
-        offset.committed_leader_epoch,
-        offset.committed_metadata or "",
-        step.now_ms if offset.commit_timestamp == NO_TIME else offset.commit_timestamp,
-        NO_TIME if retention_ms == NO_TIME else min(step.now_ms + retention_ms, MAX_LONG),
-    )
