@@ -7,10 +7,11 @@ resolved, in between.
 """
 
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from typing import Generic
 
 from kafkalite.broker.api.context import Context, Handle, Verdict
-from kafkalite.broker.api.refusal import Item, PerItem, PerPartition, Refusal, Result
+from kafkalite.broker.api.refusal import Item, PerItem, Refusal, Result
 from kafkalite.protocol.acls import CLUSTER_NAME, OPERATIONS, Operation, Resource, as_bits, spelling
 from kafkalite.protocol.api import Request, Response
 from kafkalite.protocol.errors import ErrorCode
@@ -24,13 +25,15 @@ _ERRORS = {
 _MAX_LOGGED = 250
 
 
+@dataclass
 class Caller:
-    def __init__(self, context: Context, request_name: str) -> None:
-        assert context.services.acls, "guards run only with an authorizer"
-        self.context = context
-        self._authorizer = context.services.acls.authorizer
-        self._who = context.principal, context.peer.host
-        self._request_name = request_name
+    context: Context
+    request_name: str
+
+    def __post_init__(self) -> None:
+        assert self.context.services.acls, "guards run only with an authorizer"
+        self._authorizer = self.context.services.acls.authorizer
+        self._who = self.context.principal, self.context.peer.host
 
     def may(self, operation: Operation, resource: Resource, name: str = CLUSTER_NAME) -> bool:
         """For filtering, or where another permission may yet do. Nothing is logged."""
@@ -52,7 +55,7 @@ class Caller:
             name[:_MAX_LOGGED],
             principal[:_MAX_LOGGED],
             host,
-            self._request_name,
+            self.request_name,
         )
         return _ERRORS[resource]
 
@@ -75,27 +78,19 @@ class Caller:
         return verdict
 
 
+@dataclass
 class Call(Caller, Generic[Request, Response]):
     """One request as its guard sees it: who is asking, and the ways to answer."""
 
-    def __init__(
-        self,
-        context: Context,
-        request_name: str,
-        request: Request,
-        handle: Handle[Request, Response],
-        refusal: Refusal[Request, Response],
-    ) -> None:
-        super().__init__(context, request_name)
-        self.request = request
-        self.handle = handle
-        self._refusal = refusal
+    request: Request
+    handle: Handle[Request, Response]
+    refusal: Refusal[Request, Response]
 
     async def proceed(self) -> Response:
         return await self.handle(self.context, self.request)
 
     def refuse(self, code: int) -> Response:
-        return self._refusal.refuse(self.context, self.request, code)
+        return self.refusal.refuse(self.context, self.request, code)
 
     async def unless(self, denial: int) -> Response:
         """Refuse the whole request if there is a denial, and else proceed."""
@@ -106,12 +101,10 @@ class Call(Caller, Generic[Request, Response]):
     ) -> Response:
         return await refusal.refuse_items(self.context, self.request, verdict, self.handle)
 
-    async def per_topic(
-        self, refusal: PerPartition[Request, Response, Result, Item], operation: Operation
-    ) -> Response:
+    async def per_topic(self, operation: Operation) -> Response:
         """Refuse the partitions of each topic on which the caller may not do that."""
         verdict = self.topic_denials(operation)
-        return await refusal.refuse_parts(self.context, self.request, verdict, self.handle)
+        return await self.refusal.refuse_parts(self.context, self.request, verdict, self.handle)
 
 
 Guard = Callable[[Call[Request, Response]], Awaitable[Response]]
@@ -126,7 +119,5 @@ def on_cluster(operation: Operation) -> Guard[Request, Response]:
     return lambda call: call.unless(call.denial(operation, Resource.CLUSTER))
 
 
-def on_topics(
-    operation: Operation, refusal: PerPartition[Request, Response, Result, Item]
-) -> Guard[Request, Response]:
-    return lambda call: call.per_topic(refusal, operation)
+def on_topics(operation: Operation) -> Guard[Request, Response]:
+    return lambda call: call.per_topic(operation)

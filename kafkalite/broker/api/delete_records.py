@@ -108,4 +108,4 @@ def _contents(topic: DeleteRecordsTopicResult) -> tuple[str, list[DeleteRecordsP
 
 
 _REFUSAL = PerPartition(DELETE_RECORDS, _take_refused, lambda response: response.topics, _contents)
-HANDLER = Handler(DELETE_RECORDS, delete_records, on_topics(Operation.DELETE, _REFUSAL), _REFUSAL)
+HANDLER = Handler(DELETE_RECORDS, delete_records, on_topics(Operation.DELETE), _REFUSAL)

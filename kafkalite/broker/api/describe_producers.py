@@ -69,6 +69,4 @@ def _contents(topic: TopicResponse) -> tuple[str, list[PartitionResponse]]:
 _REFUSAL = PerPartition(
     DESCRIBE_PRODUCERS, _take_refused, lambda response: response.topics, _contents
 )
-HANDLER = Handler(
-    DESCRIBE_PRODUCERS, describe_producers, on_topics(Operation.READ, _REFUSAL), _REFUSAL
-)
+HANDLER = Handler(DESCRIBE_PRODUCERS, describe_producers, on_topics(Operation.READ), _REFUSAL)

@@ -211,7 +211,7 @@ async def _guard(call: Call[FetchRequest, FetchResponse]) -> FetchResponse:
     names = (_topic_name(call.context, topic) for topic in request.topics)
     if all(name is not None and call.may(Operation.READ, Resource.TOPIC, name) for name in names):
         return await call.proceed()  # without a look at each partition
-    return await call.per_topic(_REFUSAL, Operation.READ)
+    return await call.per_topic(Operation.READ)
 
 
 def _take_refused(

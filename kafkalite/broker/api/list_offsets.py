@@ -108,4 +108,4 @@ def _contents(topic: ListOffsetsTopicResponse) -> tuple[str, list[ListOffsetsPar
 
 
 _REFUSAL = PerPartition(LIST_OFFSETS, _take_refused, lambda response: response.topics, _contents)
-HANDLER = Handler(LIST_OFFSETS, list_offsets, on_topics(Operation.DESCRIBE, _REFUSAL), _REFUSAL)
+HANDLER = Handler(LIST_OFFSETS, list_offsets, on_topics(Operation.DESCRIBE), _REFUSAL)

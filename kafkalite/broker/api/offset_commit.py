@@ -125,7 +125,7 @@ def _for_version(error: ApiError, context: Context) -> ApiError:
 async def _guard(call: Call[OffsetCommitRequest, OffsetCommitResponse]) -> OffsetCommitResponse:
     if denial := call.denial(Operation.READ, Resource.GROUP, call.request.group_id):
         return call.refuse(denial)
-    return await call.per_topic(_REFUSAL, Operation.READ)
+    return await call.per_topic(Operation.READ)
 
 
 async def _guard_txn(
@@ -134,7 +134,7 @@ async def _guard_txn(
     denial = call.denial(Operation.WRITE, Resource.TRANSACTIONAL_ID, call.request.transactional_id)
     if denial := denial or call.denial(Operation.READ, Resource.GROUP, call.request.group_id):
         return call.refuse(denial)
-    return await call.per_topic(_TXN_REFUSAL, Operation.READ)
+    return await call.per_topic(Operation.READ)
 
 
 def take_refused(context: Context, request: _Request, verdict: Verdict) -> Iterator[TopicErrors]:

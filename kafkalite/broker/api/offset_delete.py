@@ -32,7 +32,7 @@ async def offset_delete(context: Context, request: OffsetDeleteRequest) -> Offse
 async def _guard(call: Call[OffsetDeleteRequest, OffsetDeleteResponse]) -> OffsetDeleteResponse:
     if denial := call.denial(Operation.DELETE, Resource.GROUP, call.request.group_id):
         return OffsetDeleteResponse(error_code=denial)
-    response = await call.per_topic(_REFUSAL, Operation.READ)
+    response = await call.per_topic(Operation.READ)
     if response.error_code:
         response.topics = []
     return response

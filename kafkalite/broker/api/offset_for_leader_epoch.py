@@ -42,7 +42,7 @@ async def _guard(
 ) -> OffsetForLeaderEpochResponse:
     if call.may(Operation.CLUSTER_ACTION, Resource.CLUSTER):
         return await call.proceed()
-    return await call.per_topic(_REFUSAL, Operation.DESCRIBE)
+    return await call.per_topic(Operation.DESCRIBE)
 
 
 def _take_refused(
