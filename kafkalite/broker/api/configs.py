@@ -1,16 +1,15 @@
 """DescribeConfigs, AlterConfigs and IncrementalAlterConfigs."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from itertools import dropwhile
 from typing import Any, TypeVar
 
 from kafkalite.broker.api.authorization import Call
 from kafkalite.broker.api.context import Context, Handle
-from kafkalite.broker.api.forwarding import administer, duplicate_error, repeated
+from kafkalite.broker.api.forwarding import NAMED_TWICE, administer, repeated
 from kafkalite.broker.api.handler import Handler
 from kafkalite.broker.api.refusal import PerItem, Result, explained
-from kafkalite.broker.metadata import config_keys, control
+from kafkalite.broker.metadata import config_keys
 from kafkalite.broker.metadata.control import AlterConfig, ConfigEdit
 from kafkalite.broker.metadata.model import ALL_BROKERS, default_min_isr
 from kafkalite.broker.metadata.settings import Origin, Setting, Settings
@@ -36,6 +35,8 @@ from kafkalite.protocol.messages.describe_configs import (
 )
 
 Entry = DescribeConfigsResourceResult
+_Alterable = whole.AlterConfigsResource | incremental.AlterConfigsResource
+_Altered = whole.AlterConfigsResourceResponse
 
 _MAX_DESCRIBED = 10_000  # a resource takes a few bytes to ask for, and kilobytes to describe
 # Kafka does not show these.
@@ -176,57 +177,37 @@ def _entity(context: Context, resource_type: int, name: str) -> tuple[str, str]:
 
 
 async def alter_configs(
-    context: Context, request: whole.AlterConfigsRequest
+    context: Context,
+    request: whole.AlterConfigsRequest | incremental.IncrementalAlterConfigsRequest,
 ) -> whole.AlterConfigsResponse:
-    changes = [
-        (r.resource_type, r.resource_name, [ConfigEdit(c.name, SET, c.value) for c in r.configs])
-        for r in request.resources
-    ]
-    results = await _alter(context, changes, request.validate_only, replace_all=True)
+    keys = [(resource.resource_type, resource.resource_name) for resource in request.resources]
+    twice = repeated(keys)
+    operations = {
+        key: NAMED_TWICE if key in twice else _alteration(context, resource)
+        for key, resource in zip(keys, request.resources, strict=True)
+    }
+    outcomes = await administer(context.services, operations, validate_only=request.validate_only)
+    results = [_Altered(outcomes[k].error_code, outcomes[k].error_message, *k) for k in keys]
     return whole.AlterConfigsResponse(responses=results)
 
 
-async def incremental_alter_configs(
-    context: Context, request: incremental.IncrementalAlterConfigsRequest
-) -> incremental.IncrementalAlterConfigsResponse:
-    changes = []
-    for r in request.resources:
-        edits = [ConfigEdit(c.name, c.config_operation, c.value) for c in r.configs]
-        changes.append((r.resource_type, r.resource_name, edits))
-    results = await _alter(context, changes, request.validate_only, replace_all=False)
-    return incremental.IncrementalAlterConfigsResponse(responses=results)
+def _alteration(context: Context, resource: _Alterable) -> AlterConfig | ApiError:
+    if isinstance(resource, whole.AlterConfigsResource):
+        edits = [ConfigEdit(c.name, SET, c.value) for c in resource.configs]
+    else:
+        edits = [ConfigEdit(c.name, c.config_operation, c.value) for c in resource.configs]
+    if repeated(edit.name for edit in edits):
+        return NAMED_TWICE
+    if resource.resource_type == ResourceType.TOPIC and not resource.resource_name:
+        return ApiError(ErrorCode.INVALID_REQUEST, "Defaults for topics are set on brokers.")
+    try:
+        entity = _entity(context, resource.resource_type, resource.resource_name)
+    except ApiError as error:
+        return error
+    return AlterConfig(*entity, edits, replace_all=isinstance(resource, whole.AlterConfigsResource))
 
 
-async def _alter(
-    context: Context,
-    changes: Sequence[tuple[int, str, list[ConfigEdit]]],
-    validate_only: bool,
-    replace_all: bool,
-) -> list[whole.AlterConfigsResourceResponse]:
-    twice = repeated((kind, name) for kind, name, _ in changes)
-    operations: list[control.Operation | ApiError] = []
-    for kind, name, edits in changes:
-        try:
-            if (kind, name) in twice or repeated(edit.name for edit in edits):
-                raise duplicate_error()
-            if kind == ResourceType.TOPIC and not name:
-                raise ApiError(ErrorCode.INVALID_REQUEST, "Defaults for topics are set on brokers.")
-            operations.append(AlterConfig(*_entity(context, kind, name), edits, replace_all))
-        except ApiError as error:
-            operations.append(error)
-    outcomes = await administer(context.services, operations, validate_only=validate_only)
-    return [
-        whole.AlterConfigsResourceResponse(outcome.error_code, outcome.error_message, kind, name)
-        for (kind, name, _), outcome in zip(changes, outcomes, strict=True)
-    ]
-
-
-_Resource = TypeVar(
-    "_Resource",
-    DescribeConfigsResource,
-    whole.AlterConfigsResource,
-    incremental.AlterConfigsResource,
-)
+_Resource = TypeVar("_Resource", bound=DescribeConfigsResource | _Alterable)
 
 
 def _handler(
@@ -252,11 +233,8 @@ def _not_described(resource: DescribeConfigsResource, code: int) -> DescribeConf
     return explained(DescribeConfigsResult(code, None, kind, name))
 
 
-def _not_altered(
-    resource: whole.AlterConfigsResource | incremental.AlterConfigsResource, code: int
-) -> whole.AlterConfigsResourceResponse:
-    kind, name = resource.resource_type, resource.resource_name
-    return explained(whole.AlterConfigsResourceResponse(code, None, kind, name))
+def _not_altered(resource: _Alterable, code: int) -> _Altered:
+    return explained(_Altered(code, None, resource.resource_type, resource.resource_name))
 
 
 _DESCRIBE_REFUSAL = PerItem(
@@ -280,5 +258,5 @@ _INCREMENTAL_REFUSAL = PerItem(
 HANDLERS = (
     _handler(describe_configs, Operation.DESCRIBE_CONFIGS, _DESCRIBE_REFUSAL),
     _handler(alter_configs, Operation.ALTER_CONFIGS, _ALTER_REFUSAL),
-    _handler(incremental_alter_configs, Operation.ALTER_CONFIGS, _INCREMENTAL_REFUSAL),
+    _handler(alter_configs, Operation.ALTER_CONFIGS, _INCREMENTAL_REFUSAL),
 )

@@ -2,7 +2,7 @@
 
 from kafkalite.broker.api.authorization import Call
 from kafkalite.broker.api.context import Context
-from kafkalite.broker.api.forwarding import administer, duplicate_error, repeated
+from kafkalite.broker.api.forwarding import NAMED_TWICE, administer, repeated
 from kafkalite.broker.api.handler import Handler
 from kafkalite.broker.api.refusal import PerTopic, explained
 from kafkalite.broker.metadata.control import GrowTopic
@@ -26,16 +26,15 @@ async def create_partitions(
         given = topic.assignments
         assignment = None if given is None else [tuple(entry.broker_ids) for entry in given]
         growth = GrowTopic(topic.name, topic.count, assignment)
-        operations[topic.name] = duplicate_error() if topic.name in twice else growth
+        operations[topic.name] = NAMED_TWICE if topic.name in twice else growth
     outcomes = await administer(
-        context.services, list(operations.values()), request.timeout_ms, request.validate_only
+        context.services, operations, request.timeout_ms, request.validate_only
     )
-    return CreatePartitionsResponse(
-        results=[
-            CreatePartitionsTopicResult(name, outcome.error_code, outcome.error_message)
-            for name, outcome in zip(operations, outcomes, strict=True)
-        ]
-    )
+    results = [
+        CreatePartitionsTopicResult(name, outcomes[name].error_code, outcomes[name].error_message)
+        for name in operations
+    ]
+    return CreatePartitionsResponse(results=results)
 
 
 async def _guard(

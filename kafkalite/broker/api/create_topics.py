@@ -5,7 +5,7 @@ import functools
 from kafkalite.broker.api.authorization import Call, Caller
 from kafkalite.broker.api.configs import describe_topic
 from kafkalite.broker.api.context import Context, Services
-from kafkalite.broker.api.forwarding import administer, duplicate_error, repeated
+from kafkalite.broker.api.forwarding import NAMED_TWICE, administer, repeated
 from kafkalite.broker.api.handler import Handler
 from kafkalite.broker.api.refusal import PerTopic, explained
 from kafkalite.broker.metadata import config_keys
@@ -40,19 +40,17 @@ def with_defaults(services: Services, name: str) -> CreateTopic:
 
 async def ensure_topic(services: Services, name: str) -> None:
     if name not in services.cache.topics:
-        await administer(services, [with_defaults(services, name)], 0)
+        await administer(services, {name: with_defaults(services, name)}, 0)
 
 
 async def create_topics(context: Context, request: CreateTopicsRequest) -> CreateTopicsResponse:
     services = context.services
     twice = repeated(topic.name for topic in request.topics)
     operations = {
-        topic.name: duplicate_error() if topic.name in twice else _creation(services, topic)
+        topic.name: NAMED_TWICE if topic.name in twice else _creation(services, topic)
         for topic in request.topics
     }
-    outcomes = await administer(
-        services, list(operations.values()), request.timeout_ms, request.validate_only
-    )
+    outcomes = await administer(services, operations, request.timeout_ms, request.validate_only)
 
     @functools.cache  # the topics of one request mostly have the same settings
     def describe(config: frozenset[tuple[str, str]], replicas: int) -> list[CreatableTopicConfigs]:
@@ -62,11 +60,11 @@ async def create_topics(context: Context, request: CreateTopicsRequest) -> Creat
         ]
 
     results = {}
-    for (name, operation), outcome in zip(operations.items(), outcomes, strict=True):
+    for name, outcome in outcomes.items():
         results[name] = result = CreatableTopicResult(
             name, outcome.topic_id, outcome.error_code, outcome.error_message
         )
-        if outcome.ok and isinstance(operation, CreateTopic):
+        if outcome.ok and isinstance(operation := operations[name], CreateTopic):
             result.num_partitions = outcome.partitions
             result.replication_factor = outcome.replication_factor
             config = frozenset(operation.config.items())

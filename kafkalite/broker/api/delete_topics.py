@@ -31,8 +31,7 @@ async def delete_topics(context: Context, request: DeleteTopicsRequest) -> Delet
         keys.append(both if is_ambiguous else known_as)
         operations.setdefault(keys[-1], both if is_ambiguous else DeleteTopic(name, topic_id))
     results = [DeletableTopicResult(name or known.get(id_, name), id_) for name, id_ in asked]
-    outcomes = await administer(context.services, list(operations.values()), request.timeout_ms)
-    by_key = dict(zip(operations, outcomes, strict=True))
+    by_key = await administer(context.services, operations, request.timeout_ms)
     for result, key in zip(results, keys, strict=True):
         result.error_code, result.error_message = by_key[key].error_code, by_key[key].error_message
         if result.error_code == ErrorCode.TOPIC_DELETION_DISABLED and context.version < 3:

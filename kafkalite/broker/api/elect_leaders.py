@@ -25,13 +25,11 @@ async def elect_leaders(context: Context, request: ElectLeadersRequest) -> Elect
     if request.topic_partitions is None:
         keys = [key for key, _ in context.services.cache.partitions()]
     else:
-        keys = sorted(
-            {(t.topic, index) for t in request.topic_partitions for index in t.partitions}
-        )
-    elections = [ElectLeader(key, request.election_type == _UNCLEAN) for key in keys]
+        keys = sorted((t.topic, index) for t in request.topic_partitions for index in t.partitions)
+    elections = {key: ElectLeader(key, request.election_type == _UNCLEAN) for key in keys}
     outcomes = await administer(context.services, elections, request.timeout_ms)
     results: dict[str, list[PartitionResult]] = {}
-    for (name, index), outcome in zip(keys, outcomes, strict=True):
+    for (name, index), outcome in outcomes.items():
         # When asked about everything, Kafka lists only the partitions that needed an election.
         if request.topic_partitions or outcome.error_code != ErrorCode.ELECTION_NOT_NEEDED:
             result = PartitionResult(index, outcome.error_code, outcome.error_message)

@@ -1,7 +1,7 @@
 """Only the controller changes the cluster, so any broker passes such requests on to it."""
 
 from collections import Counter
-from collections.abc import Awaitable, Callable, Hashable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping, Sequence
 from typing import TypeVar
 
 import trio
@@ -13,6 +13,8 @@ from kafkalite.protocol.errors import ApiError, ErrorCode
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
 
+NAMED_TWICE = ApiError(ErrorCode.INVALID_REQUEST, "The request names this more than once.")
+
 # Some clients send a timeout of 0 to mean "do not wait for leaders", which takes no time here.
 _MIN_TIMEOUT = 5.0
 _AT_ONCE = 100
@@ -20,24 +22,24 @@ _AT_ONCE = 100
 
 async def administer(
     services: Services,
-    operations: Sequence[Operation | ApiError],
+    operations: Mapping[Key, Operation | ApiError],
     timeout_ms: int = 30_000,
     validate_only: bool = False,
-) -> list[Outcome]:
-    """One outcome for each operation. An `ApiError` stands for one that is already refused."""
-    valid = [operation for operation in operations if not isinstance(operation, ApiError)]
+) -> dict[Key, Outcome]:
+    """Each operation's outcome, under its key. An `ApiError` stands for one already refused."""
+    valid = {key: op for key, op in operations.items() if not isinstance(op, ApiError)}
+    refused = {key: Outcome.of(op) for key, op in operations.items() if isinstance(op, ApiError)}
     timed_out = ApiError(ErrorCode.REQUEST_TIMED_OUT, "The controller did not answer in time.")
     outcomes = [Outcome.of(timed_out)] * len(valid)
     if valid:
         with trio.move_on_after(max(timeout_ms / 1000, _MIN_TIMEOUT)):
             try:
-                request = AdminRequest(valid, validate_only)
+                request = AdminRequest(list(valid.values()), validate_only)
                 async with services.forwarding:
                     outcomes = (await services.controller.call(ADMINISTER, request)).outcomes
             except ApiError as error:
                 outcomes = [Outcome.of(error)] * len(valid)
-    answers = iter(outcomes)
-    return [Outcome.of(op) if isinstance(op, ApiError) else next(answers) for op in operations]
+    return refused | dict(zip(valid, outcomes, strict=True))
 
 
 async def for_each(items: Sequence[Item], work: Callable[[Item], Awaitable[None]]) -> None:
@@ -56,7 +58,3 @@ async def for_each(items: Sequence[Item], work: Callable[[Item], Awaitable[None]
 
 def repeated(keys: Iterable[Key]) -> set[Key]:
     return {key for key, count in Counter(keys).items() if count > 1}
-
-
-def duplicate_error() -> ApiError:
-    return ApiError(ErrorCode.INVALID_REQUEST, "The request names this more than once.")

@@ -76,8 +76,8 @@ async def _handle_missing(context: Context, names: list[str], may_create: bool) 
         except ApiError as error:
             errors[name] = error.code
     if legal and may_create and services.cache.settings[config_keys.AUTO_CREATE_TOPICS]:
-        outcomes = await administer(services, [with_defaults(services, n) for n in legal], 0)
-        for name, outcome in zip(legal, outcomes, strict=True):
+        outcomes = await administer(services, {n: with_defaults(services, n) for n in legal}, 0)
+        for name, outcome in outcomes.items():
             may_retry = outcome.error_code in _TRANSIENT
             errors[name] = ErrorCode.LEADER_NOT_AVAILABLE if may_retry else outcome.error_code
     return errors

@@ -33,14 +33,13 @@ async def alter_partition_reassignments(
         for topic in request.topics
         for p in topic.partitions
     }
-    moves = [MovePartition(key, target) for key, target in targets.items()]
+    moves = {key: MovePartition(key, target) for key, target in targets.items()}
     outcomes = await administer(context.services, moves, request.timeout_ms)
-    if outcomes and outcomes[0].error_code == ErrorCode.NOT_CONTROLLER:  # clients retry only this
-        return AlterPartitionReassignmentsResponse(
-            error_code=outcomes[0].error_code, error_message=outcomes[0].error_message
-        )
+    first = next(iter(outcomes.values()), None)
+    if first and first.error_code == ErrorCode.NOT_CONTROLLER:  # clients retry only this
+        return AlterPartitionReassignmentsResponse(0, first.error_code, first.error_message)
     results: dict[str, list[ReassignablePartitionResponse]] = {}
-    for (name, index), outcome in zip(targets, outcomes, strict=True):
+    for (name, index), outcome in outcomes.items():
         result = ReassignablePartitionResponse(index, outcome.error_code, outcome.error_message)
         results.setdefault(name, []).append(result)
     return AlterPartitionReassignmentsResponse(

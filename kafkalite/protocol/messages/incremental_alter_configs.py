@@ -3,8 +3,8 @@
 from enum import IntEnum
 
 from kafkalite.protocol.api import Api
-from kafkalite.protocol.fields import array, boolean, int8, int32, message, string
-from kafkalite.protocol.messages.alter_configs import AlterConfigsResourceResponse
+from kafkalite.protocol.fields import array, boolean, int8, message, string
+from kafkalite.protocol.messages.alter_configs import AlterConfigsResponse
 
 
 class ConfigOperation(IntEnum):
@@ -34,16 +34,6 @@ class IncrementalAlterConfigsRequest:
     validate_only: bool = boolean()
 
 
-@message
-class IncrementalAlterConfigsResponse:
-    throttle_time_ms: int = int32()
-    responses: list[AlterConfigsResourceResponse] = array(AlterConfigsResourceResponse)
-
-
 INCREMENTAL_ALTER_CONFIGS = Api(
-    44,
-    IncrementalAlterConfigsRequest,
-    IncrementalAlterConfigsResponse,
-    versions=range(2),
-    flexible_since=1,
+    44, IncrementalAlterConfigsRequest, AlterConfigsResponse, versions=range(2), flexible_since=1
 )
