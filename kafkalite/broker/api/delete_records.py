@@ -61,10 +61,8 @@ def _advance_start(context: Context, partition: Partition, offset: int) -> None:
     if "delete" not in partition.settings[config_keys.CLEANUP_POLICY]:
         raise ApiError(ErrorCode.POLICY_VIOLATION)
     high_watermark = partition.log.high_watermark
-    if (
-        high_watermark < partition.require_leader().start_offset
-        and not 0 <= offset <= high_watermark
-    ):
+    may_be_stale = high_watermark < partition.require_leader().start_offset
+    if may_be_stale and not 0 <= offset <= high_watermark:
         raise ApiError(ErrorCode.LEADER_NOT_AVAILABLE)
     if not -1 <= offset <= high_watermark:
         raise ApiError(ErrorCode.OFFSET_OUT_OF_RANGE)

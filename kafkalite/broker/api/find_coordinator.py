@@ -33,8 +33,7 @@ async def find_coordinator(
     found = []
     for key in keys:
         await context.pacer.share()
-        found.append(entry := _find(context, request.key_type, key))
-        entry.error_message = ErrorCode(entry.error_code).description if entry.error_code else None
+        found.append(_find(context, request.key_type, key))
     if context.version >= 4:
         return FindCoordinatorResponse(coordinators=found)
     (only,) = found
@@ -49,8 +48,8 @@ def _find(context: Context, key_type: int, key: str) -> Coordinator:
         if address := context.address_of(broker_id):
             return Coordinator(key, broker_id, *address)
     elif key_type != SHARE_KEY or context.version < 6:
-        return Coordinator(key, -1, "", -1, ErrorCode.INVALID_REQUEST)
-    return Coordinator(key, -1, "", -1, ErrorCode.COORDINATOR_NOT_AVAILABLE)
+        return _refused(key, ErrorCode.INVALID_REQUEST)
+    return _refused(key, ErrorCode.COORDINATOR_NOT_AVAILABLE)
 
 
 async def _guard(

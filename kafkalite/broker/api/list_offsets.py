@@ -27,11 +27,7 @@ from kafkalite.protocol.messages.list_offsets import (
 
 logger = logging.getLogger(__name__)
 
-_FIRST_VERSION_WITH = {
-    MAX_TIMESTAMP: 7,
-    EARLIEST_LOCAL_TIMESTAMP: 8,
-    LATEST_TIERED_TIMESTAMP: 9,
-}
+_FIRST_VERSION_WITH = {MAX_TIMESTAMP: 7, EARLIEST_LOCAL_TIMESTAMP: 8, LATEST_TIERED_TIMESTAMP: 9}
 
 
 async def list_offsets(context: Context, request: ListOffsetsRequest) -> ListOffsetsResponse:

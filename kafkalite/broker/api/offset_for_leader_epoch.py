@@ -24,15 +24,13 @@ async def offset_for_leader_epoch(
     for topic in request.topics:
         results = []
         for wanted in topic.partitions:
-            key, result = (topic.topic, wanted.partition), EpochEndOffset(0, wanted.partition)
+            key = topic.topic, wanted.partition
             try:
                 log = context.services.replicas.leader(key, wanted.current_leader_epoch).log
-                result.leader_epoch, result.end_offset = log.epochs.end_of(
-                    wanted.leader_epoch, log.end_offset
-                )
+                epoch, end_offset = log.epochs.end_of(wanted.leader_epoch, log.end_offset)
+                results.append(EpochEndOffset(0, wanted.partition, epoch, end_offset))
             except ApiError as error:
-                result.error_code = error.code
-            results.append(result)
+                results.append(EpochEndOffset(error.code, wanted.partition))
         response.topics.append(OffsetForLeaderTopicResult(topic.topic, results))
     return response
 

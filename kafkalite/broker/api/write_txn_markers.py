@@ -31,9 +31,7 @@ async def write_txn_markers(
             wanted.transaction_result,
             wanted.coordinator_epoch,
         )
-        keys = dict.fromkeys(
-            (t.name, index) for t in wanted.topics for index in t.partition_indexes
-        )
+        keys = dict.fromkeys((t.name, i) for t in wanted.topics for i in t.partition_indexes)
         # Only its coordinator may write to that topic, and it has no transactions to end.
         allowed = [key for key in keys if key[0] != TRANSACTIONS_TOPIC]
         delivery = Delivery(marker, [(key, -1) for key in allowed])
