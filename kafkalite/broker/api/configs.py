@@ -180,12 +180,11 @@ async def alter_configs(
     context: Context,
     request: whole.AlterConfigsRequest | incremental.IncrementalAlterConfigsRequest,
 ) -> whole.AlterConfigsResponse:
-    keys = [(resource.resource_type, resource.resource_name) for resource in request.resources]
-    twice = repeated(keys)
-    operations = {
-        key: NAMED_TWICE if key in twice else _alteration(context, resource)
-        for key, resource in zip(keys, request.resources, strict=True)
-    }
+    keys = []
+    operations: dict[tuple[int, str], AlterConfig | ApiError] = {}
+    for resource in request.resources:
+        keys.append(key := (resource.resource_type, resource.resource_name))
+        operations[key] = NAMED_TWICE if key in operations else _alteration(context, resource)
     outcomes = await administer(context.services, operations, validate_only=request.validate_only)
     results = [_Altered(outcomes[k].error_code, outcomes[k].error_message, *k) for k in keys]
     return whole.AlterConfigsResponse(responses=results)

@@ -20,13 +20,12 @@ from kafkalite.protocol.messages.create_partitions import (
 async def create_partitions(
     context: Context, request: CreatePartitionsRequest
 ) -> CreatePartitionsResponse:
-    twice = repeated(topic.name for topic in request.topics)
     operations: dict[str, GrowTopic | ApiError] = {}
     for topic in request.topics:
         given = topic.assignments
         assignment = None if given is None else [tuple(entry.broker_ids) for entry in given]
         growth = GrowTopic(topic.name, topic.count, assignment)
-        operations[topic.name] = NAMED_TWICE if topic.name in twice else growth
+        operations[topic.name] = NAMED_TWICE if topic.name in operations else growth
     outcomes = await administer(
         context.services, operations, request.timeout_ms, request.validate_only
     )
