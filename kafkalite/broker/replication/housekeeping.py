@@ -168,8 +168,8 @@ class Housekeeping:
     async def _scrub_daily(self) -> None:
         scrubber = Scrubber()
         while True:
-            for stored in list(self._directory.logs.values()):
-                await self._attempt(scrubber.scrub(stored.log))
+            for log in list(self._directory.readable):
+                await self._attempt(scrubber.scrub(log))
             await trio.sleep(_SCRUB_INTERVAL)
 
     async def _flush_on_time(self) -> None:

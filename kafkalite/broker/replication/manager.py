@@ -85,10 +85,11 @@ class ReplicaManager:
     async def _drop_on_failure(self, directory: LogDirectory) -> None:
         await directory.health.failed.wait()
         if self._directories.online:  # else the broker is stopping
-            for key, stored in directory.logs.items():
-                if (partition := self.partitions.get(key)) and partition.log is stored.log:
+            for partition in list(self.partitions.values()):
+                if partition.log in directory.readable:
                     self._drop(partition)
-                stored.log.close()
+            for log in directory.readable:
+                log.close()
 
     def leader(self, key: PartitionKey, leader_epoch: int = -1) -> Partition:
         """The partition, if this broker leads it. Otherwise raises what the client should hear."""
