@@ -43,4 +43,3 @@ class DescribeProducersResponse:
 DESCRIBE_PRODUCERS = Api(
     61, DescribeProducersRequest, DescribeProducersResponse, versions=range(1), flexible_since=0
 )
-TopicRequest = TopicIndexes

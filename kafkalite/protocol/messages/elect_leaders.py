@@ -35,4 +35,3 @@ class ElectLeadersResponse:
 ELECT_LEADERS = Api(
     43, ElectLeadersRequest, ElectLeadersResponse, versions=range(3), flexible_since=2
 )
-__all__ = ["ELECT_LEADERS", "ElectLeadersRequest", "TopicPartitions"]

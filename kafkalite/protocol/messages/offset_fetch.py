@@ -55,4 +55,3 @@ class OffsetFetchResponse:
 
 
 OFFSET_FETCH = Api(9, OffsetFetchRequest, OffsetFetchResponse, versions=range(10), flexible_since=6)
-OffsetFetchRequestTopic = TopicIndexes

@@ -33,4 +33,3 @@ class WriteTxnMarkersResponse:
 WRITE_TXN_MARKERS = Api(
     27, WriteTxnMarkersRequest, WriteTxnMarkersResponse, versions=range(2), flexible_since=1
 )
-WritableTxnMarkerTopic = TopicIndexes
