@@ -170,5 +170,18 @@ class ApiError(Exception):
         return self.message
 
 
+class BadRecords(ApiError):
+    """A batch that is refused because of some of its records, which the reply names (KIP-467)."""
+
+    # A small compressed batch can hold a million bad records, and must not get a huge reply.
+    MAX_NAMED = 1000
+
+    def __init__(self, code: int, faults: list[tuple[int, str]], count: int = 1) -> None:
+        index, fault = faults[0]
+        others = f", the first of {count} that are bad" if count > 1 else ""
+        super().__init__(code, f"{fault} This is record {index} of the batch{others}.")
+        self.faults = faults  # of the first `MAX_NAMED`: each one's index in the batch, and why
+
+
 class MalformedMessage(Exception):
     """Bytes that are not the message they should be. The connection is beyond saving."""

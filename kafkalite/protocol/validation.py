@@ -4,7 +4,6 @@ Whatever passes is stored as it came and served to every consumer. A batch that 
 parse would stop them all at its offset for good, so each record is walked here.
 """
 
-from kafkalite.protocol.bad_records import MAX_NAMED, BadRecords
 from kafkalite.protocol.batch import (
     HEADER_SIZE,
     LOG_OVERHEAD,
@@ -18,7 +17,7 @@ from kafkalite.protocol.batch import (
     read_header,
     set_max_timestamp,
 )
-from kafkalite.protocol.errors import ApiError, ErrorCode
+from kafkalite.protocol.errors import ApiError, BadRecords, ErrorCode
 from kafkalite.protocol.records import (
     LENGTH_BITS,
     MAX_EXPANDED_SIZE,
@@ -164,7 +163,7 @@ def _walk_records(data: bytes, count: int, require_keys: bool) -> int:
             if (byte := data[at]) < 128:
                 if require_keys and byte == NULL_LENGTH:
                     keyless += 1
-                    if keyless <= MAX_NAMED:
+                    if keyless <= BadRecords.MAX_NAMED:
                         faults.append((expected_offset // 2, _NEEDS_KEY))
                 at += short_field_size[byte]
             else:

@@ -27,10 +27,9 @@ from kafkalite.broker.transactions.transaction import ProducerIdAndEpoch
 from kafkalite.broker.transactions.verification import Verification
 from kafkalite.net.pipeline import PendingReply, Pipeline
 from kafkalite.protocol.acls import Operation, Resource
-from kafkalite.protocol.bad_records import MAX_NAMED, BadRecords
 from kafkalite.protocol.batch import COMPRESSION_MASK, HEADER_SIZE, MAGIC, BatchHeader, read_header
 from kafkalite.protocol.compression import Compression
-from kafkalite.protocol.errors import ApiError, ErrorCode
+from kafkalite.protocol.errors import ApiError, BadRecords, ErrorCode
 from kafkalite.protocol.messages.produce import (
     PRODUCE,
     BatchIndexAndErrorMessage,
@@ -89,7 +88,7 @@ class WaitingProduce(PendingReply):
 
     def name_bad_records(self, result: PartitionProduceResponse, error: BadRecords) -> None:
         """The cap is for the whole reply, but each batch has at least its first one named."""
-        faults = error.faults[: max(MAX_NAMED - self._named, 1)]
+        faults = error.faults[: max(BadRecords.MAX_NAMED - self._named, 1)]
         result.record_errors = [BatchIndexAndErrorMessage(*fault) for fault in faults]
         self._named += len(faults)
         self.size += len(faults) * _RESULT_BYTES

@@ -8,10 +8,9 @@ import trio
 from kafkalite.broker.metadata import config_keys
 from kafkalite.broker.metadata.settings import Settings
 from kafkalite.broker.metadata.value_kinds import MAX_LONG
-from kafkalite.protocol.bad_records import MAX_NAMED, BadRecords
 from kafkalite.protocol.batch import NO_TIMESTAMP, BatchHeader, read_header, set_max_timestamp
 from kafkalite.protocol.compression import Compression
-from kafkalite.protocol.errors import ApiError, ErrorCode
+from kafkalite.protocol.errors import ApiError, BadRecords, ErrorCode
 from kafkalite.protocol.records import MAX_EXPANDED_SIZE, read_records, recompress
 from kafkalite.protocol.validation import validate_batch
 
@@ -85,6 +84,6 @@ def _check_timestamps(batch: memoryview, settings: Settings, now_ms: int) -> Non
     )
     if faults := [
         (index, f"The timestamp {at} is outside the topic's range, {max(earliest, 0)} to {latest}.")
-        for index, at in islice(outside, MAX_NAMED)
+        for index, at in islice(outside, BadRecords.MAX_NAMED)
     ]:
         raise BadRecords(ErrorCode.INVALID_TIMESTAMP, faults, len(faults) + sum(1 for _ in outside))

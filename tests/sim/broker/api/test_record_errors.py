@@ -1,8 +1,7 @@
 """A refused batch's reply names its bad records, so that a client can spare the others."""
 
-from kafkalite.protocol.bad_records import MAX_NAMED
 from kafkalite.protocol.batch import HEADER_SIZE, update_crc
-from kafkalite.protocol.errors import ErrorCode
+from kafkalite.protocol.errors import BadRecords, ErrorCode
 from kafkalite.protocol.messages.produce import (
     PRODUCE,
     PartitionProduceData,
@@ -57,7 +56,7 @@ async def test_a_malformed_record_is_named(world, a):
 
 @scenario(**ALONE, log_cleanup_policy="compact")
 async def test_one_reply_names_only_so_many(world, a):
-    keyless = build_batch([Record(n, now_ms(), None, b"") for n in range(3 * MAX_NAMED)])
+    keyless = build_batch([Record(n, now_ms(), None, b"") for n in range(3 * BadRecords.MAX_NAMED)])
     first, second = await refusals(world, a, keyless, keyless)
-    assert (named(first), named(second)) == (list(range(MAX_NAMED)), [0])
-    assert f"the first of {3 * MAX_NAMED} " in second.error_message
+    assert (named(first), named(second)) == (list(range(BadRecords.MAX_NAMED)), [0])
+    assert f"the first of {3 * BadRecords.MAX_NAMED} " in second.error_message
