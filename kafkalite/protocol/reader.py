@@ -22,7 +22,7 @@ from collections.abc import Callable
 from typing import Any
 
 from kafkalite.protocol.fields import BYTES, STRING, Array, Field, Kind, fields_at
-from kafkalite.protocol.source import MAX_STRING_SIZE, Source, fixed_format, tagged, untagged_runs
+from kafkalite.protocol.source import MAX_STRING_SIZE, Compiler, fixed_format, tagged, untagged_runs
 from kafkalite.protocol.varint import read_unsigned
 
 # What a reader raises on bad bytes. UnicodeDecodeError is a ValueError.
@@ -41,10 +41,10 @@ def compile_reader(
     Like Kafka, it ignores whatever follows the message.
     """
     compiler = _ReaderCompiler(version, flexible)
-    compiler.source.add("size = len(view)")
+    compiler.add("size = len(view)")
     compiler.read_struct("message", cls)
-    compiler.source.add("return message, allowance")
-    return compiler.source.compile(f"reader of {cls.__name__} v{version}")
+    compiler.add("return message, allowance")
+    return compiler.compile(f"reader of {cls.__name__} v{version}", "view, at, allowance", _NAMES)
 
 
 def skip_tagged_fields(view: memoryview, position: int, allowance: int) -> tuple[int, int]:
@@ -65,53 +65,50 @@ def _read_tag(view: memoryview, position: int) -> tuple[int, int, int]:
     return tag, start, start + size
 
 
-class _ReaderCompiler:
+# What the compiled lines may refer to.
+_NAMES = {
+    "TooManyElements": TooManyElements,
+    "read_tag": _read_tag,
+    "read_unsigned": read_unsigned,
+    "skip_tagged_fields": skip_tagged_fields,
+    "unpack_from": struct.unpack_from,
+    "unpack_int16": struct.Struct(">h").unpack_from,
+    "unpack_int32": struct.Struct(">i").unpack_from,
+}
+
+
+class _ReaderCompiler(Compiler):
     """Each `read_` method adds lines that read from `view[at:]` into `target` and advance `at`."""
 
-    def __init__(self, version: int, flexible: bool) -> None:
-        self.version = version
-        self.flexible = flexible
-        self.source = Source(
-            "view, at, allowance",
-            TooManyElements=TooManyElements,
-            read_tag=_read_tag,
-            read_unsigned=read_unsigned,
-            skip_tagged_fields=skip_tagged_fields,
-            unpack_from=struct.unpack_from,
-            unpack_int16=struct.Struct(">h").unpack_from,
-            unpack_int32=struct.Struct(">i").unpack_from,
-        )
-
     def read_struct(self, target: str, cls: type) -> None:
-        source = self.source
         fields = fields_at(cls, self.version)
         values = {
-            field.name: source.variable(field.name)
+            field.name: self.variable(field.name)
             if field.present
-            else source.constant("default", field.default)
+            else self.constant("default", field.default)
             for field in fields
         }
-        for layout, run in untagged_runs(fields):
-            if layout:
-                self.read_fixed([values[field.name] for field in run], layout)
+        for format_, run in untagged_runs(fields):
+            if format_:
+                self.read_fixed([values[field.name] for field in run], format_)
             else:
                 for field in run:
                     self.read_value(values[field.name], field.kind, field.name, field.nullable)
         if self.flexible:
             self.read_tagged_fields(tagged(fields), values)
-        source.add(f"{target} = {source.constant(cls.__name__, cls)}({', '.join(values.values())})")
+        self.add(f"{target} = {self.constant(cls.__name__, cls)}({', '.join(values.values())})")
 
-    def read_fixed(self, targets: list[str], layout: struct.Struct) -> None:
-        unpack = self.source.constant("unpack", layout.unpack_from)
-        self.source.add(f"({', '.join(targets)},) = {unpack}(view, at)", f"at += {layout.size}")
+    def read_fixed(self, targets: list[str], format_: str) -> None:
+        layout = struct.Struct(">" + format_)
+        unpack = self.constant("unpack", layout.unpack_from)
+        self.add(f"({', '.join(targets)},) = {unpack}(view, at)", f"at += {layout.size}")
 
     def read_value(self, target: str, kind: Kind, name: str, nullable: bool = False) -> None:
-        source = self.source
         if isinstance(kind, type):
             self.read_struct(target, kind)
             return
         if format_ := fixed_format(kind):
-            self.read_fixed([target], struct.Struct(">" + format_))
+            self.read_fixed([target], format_)
             return
 
         self.read_length(kind)
@@ -119,7 +116,7 @@ class _ReaderCompiler:
         sound = "0 <= length <= size - at"
         if kind is STRING and self.flexible:
             sound += f" and length <= {MAX_STRING_SIZE}"
-        with source.block(f"if {sound}:"):
+        with self.block(f"if {sound}:"):
             if isinstance(kind, Array):
                 self.read_elements(target, kind.element, name)
             else:
@@ -128,62 +125,57 @@ class _ReaderCompiler:
                     value = f"str({value}, 'utf-8')"
                 elif kind is BYTES:
                     value = f"bytes({value})"
-                source.add(f"{target} = {value}", "at += length")
+                self.add(f"{target} = {value}", "at += length")
         if nullable:
-            source.add(f"elif length == -1: {target} = None")
-        source.add(f"else: raise ValueError(f'{name} cannot have length {{length}}')")
+            self.add(f"elif length == -1: {target} = None")
+        self.add(f"else: raise ValueError(f'{name} cannot have length {{length}}')")
 
     def read_length(self, kind: Kind) -> None:
         if self.flexible:
-            self.source.add(
+            self.add(
                 "length = view[at]",
                 "if length < 128: at += 1",
                 "else: length, at = read_unsigned(view, at)",
                 "length -= 1",
             )
         elif kind is STRING:
-            self.source.add("(length,) = unpack_int16(view, at)", "at += 2")
+            self.add("(length,) = unpack_int16(view, at)", "at += 2")
         else:
-            self.source.add("(length,) = unpack_int32(view, at)", "at += 4")
+            self.add("(length,) = unpack_int32(view, at)", "at += 4")
 
     def spend(self, count: str) -> None:
-        self.source.add(f"allowance -= {count}", "if allowance < 0: raise TooManyElements")
+        self.add(f"allowance -= {count}", "if allowance < 0: raise TooManyElements")
 
     def read_elements(self, target: str, kind: Kind, name: str) -> None:
-        source = self.source
         self.spend("length")
         format_ = fixed_format(kind)
         if len(format_) == 1:
-            source.add(
+            self.add(
                 f"{target} = list(unpack_from(f'>{{length}}{format_}', view, at))",
                 f"at += length * {struct.calcsize('>' + format_)}",
             )
             return
-        element = source.variable("element")
-        source.add(f"{target} = []")
-        with source.block("for _ in range(length):"):
+        element = self.variable("element")
+        self.add(f"{target} = []")
+        with self.block("for _ in range(length):"):
             self.read_value(element, kind, name)
-            source.add(f"{target}.append({element})")
+            self.add(f"{target}.append({element})")
 
     def read_tagged_fields(self, fields: list[Field], values: dict[str, str]) -> None:
-        source = self.source
-        if not fields:
-            source.add(
-                "if not view[at]: at += 1",
-                "else: at, allowance = skip_tagged_fields(view, at, allowance)",
-            )
-            return
         for field in fields:
-            source.add(f"{values[field.name]} = {source.constant('default', field.default)}")
-        source.add("if not view[at]: at += 1")
-        with source.block("else:"):
-            end = source.variable("end")
-            source.add("count, at = read_unsigned(view, at)")
+            self.add(f"{values[field.name]} = {self.constant('default', field.default)}")
+        self.add("if not view[at]: at += 1")
+        if not fields:
+            self.add("else: at, allowance = skip_tagged_fields(view, at, allowance)")
+            return
+        with self.block("else:"):
+            end = self.variable("end")
+            self.add("count, at = read_unsigned(view, at)")
             self.spend("count")
-            with source.block("for _ in range(count):"):
-                source.add(f"tag, at, {end} = read_tag(view, at)")
+            with self.block("for _ in range(count):"):
+                self.add(f"tag, at, {end} = read_tag(view, at)")
                 for index, field in enumerate(fields):
-                    with source.block(f"{'elif' if index else 'if'} tag == {field.tag}:"):
+                    with self.block(f"{'elif' if index else 'if'} tag == {field.tag}:"):
                         self.read_value(values[field.name], field.kind, field.name, field.nullable)
-                        source.add(f"if at > {end}: raise ValueError('{field.name} overruns')")
-                source.add(f"at = {end}")
+                        self.add(f"if at > {end}: raise ValueError('{field.name} overruns')")
+                self.add(f"at = {end}")

@@ -1,6 +1,5 @@
 """Assembles a Python function line by line, for the reader and writer compilers."""
 
-import struct
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import count, groupby
@@ -11,10 +10,14 @@ from kafkalite.protocol.fields import Field, Kind, Primitive
 MAX_STRING_SIZE = 2**15 - 1  # Kafka's limit, even where a varint could say more
 
 
-class Source:
-    def __init__(self, parameters: str, **names: object) -> None:
-        self._lines = [f"def function({parameters}):"]
-        self._names = names
+class Compiler:
+    """Holds the source of one function, which serves one version of a message."""
+
+    def __init__(self, version: int, flexible: bool) -> None:
+        self.version = version
+        self.flexible = flexible
+        self._lines: list[str] = []
+        self._constants: dict[str, Any] = {}
         self._depth = 1
         self._serial = count()
 
@@ -37,13 +40,14 @@ class Source:
         if value is None or isinstance(value, int | str | bytes | list):
             return repr(value)
         name = self.variable(hint)
-        self._names[name] = value
+        self._constants[name] = value
         return name
 
-    def compile(self, title: str) -> Callable[..., Any]:
+    def compile(self, title: str, parameters: str, names: dict[str, Any]) -> Callable[..., Any]:
         # The text comes from our own declarations alone, never from a peer.
-        namespace: dict[str, Any] = dict(self._names)
-        exec(compile("\n".join(self._lines), f"<{title}>", "exec"), namespace)
+        text = "\n".join([f"def function({parameters}):", *self._lines])
+        namespace = names | self._constants
+        exec(compile(text, f"<{title}>", "exec"), namespace)
         function: Callable[..., Any] = namespace["function"]
         return function
 
@@ -52,13 +56,12 @@ def fixed_format(kind: Kind) -> str:
     return kind.format if isinstance(kind, Primitive) else ""
 
 
-def untagged_runs(fields: list[Field]) -> Iterator[tuple[struct.Struct | None, list[Field]]]:
-    """Group neighbouring fields of fixed size under one Struct; the others come with None."""
+def untagged_runs(fields: list[Field]) -> Iterator[tuple[str, list[Field]]]:
+    """Group neighbouring fields of fixed size under one struct format, which the others lack."""
     untagged = (field for field in fields if field.present and field.tag is None)
-    for fixed, group in groupby(untagged, lambda field: bool(fixed_format(field.kind))):
+    for _, group in groupby(untagged, lambda field: bool(fixed_format(field.kind))):
         run = list(group)
-        formats = "".join(fixed_format(field.kind) for field in run)
-        yield struct.Struct(">" + formats) if fixed else None, run
+        yield "".join(fixed_format(field.kind) for field in run), run
 
 
 def tagged(fields: list[Field]) -> list[Field]:
