@@ -45,8 +45,7 @@ def read_correlation_id(frame: Buffer) -> int:
     """Tell which request a response answers."""
     if len(frame) < _INT32.size:
         raise MalformedMessage("The response header is cut off")
-    correlation_id: int = _INT32.unpack_from(frame)[0]
-    return correlation_id
+    return int.from_bytes(frame[: _INT32.size], signed=True)
 
 
 def _unpack_request_header(frame: Buffer) -> tuple[int, int, int, int]:
@@ -86,7 +85,6 @@ class Api(Generic[Request, Response]):
         self.key = key
         self.name = request_type.__name__.removesuffix("Request")
         self.versions = versions
-        self.flexible_since = flexible_since
         self.request_type = request_type
         self.response_type = response_type
         self._request = Codec(request_type, versions, flexible_since)
@@ -101,11 +99,10 @@ class Api(Generic[Request, Response]):
     def decode_and_count(self, frame: Buffer, header: RequestHeader) -> tuple[Request, int]:
         """The request, and its number of elements, which says how much memory it takes."""
         position = _REQUEST_HEADER.size + max(_unpack_request_header(frame)[3], 0)
-        if self._request.is_flexible(header.api_version):
+        version = header.api_version
+        if self._request.is_flexible(version):
             position = _skip_header_tags(frame, position)
-        return self._request.decode_within(
-            frame, header.api_version, position, MAX_REQUEST_ELEMENTS
-        )
+        return self._request.decode_within(frame, version, position, MAX_REQUEST_ELEMENTS)
 
     def encode_response(self, response: Response, version: int, correlation_id: int) -> list[Part]:
         start = bytearray(_RESPONSE_START.pack(correlation_id))

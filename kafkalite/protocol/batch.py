@@ -81,13 +81,7 @@ class BatchHeader(NamedTuple):
 
     @property
     def compression(self) -> Compression:
-        codec = self.attributes & COMPRESSION_MASK
-        try:
-            return Compression(codec)
-        except ValueError:
-            raise ApiError(
-                ErrorCode.UNSUPPORTED_COMPRESSION_TYPE, f"There is no codec number {codec}."
-            ) from None
+        return Compression.from_wire(self.attributes & COMPRESSION_MASK)
 
     @property
     def is_transactional(self) -> bool:

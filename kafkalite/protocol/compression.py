@@ -19,6 +19,14 @@ class Compression(IntEnum):
     LZ4 = 3
     ZSTD = 4
 
+    @classmethod
+    def from_wire(cls, number: int) -> "Compression":
+        try:
+            return cls(number)
+        except ValueError:
+            message = f"There is no codec number {number}."
+            raise ApiError(ErrorCode.UNSUPPORTED_COMPRESSION_TYPE, message) from None
+
 
 _GZIP_WINDOW = 16 + zlib.MAX_WBITS  # the 16 asks zlib for gzip's header and trailer
 
@@ -59,8 +67,9 @@ def decompress(codec: int, data: Buffer, limit: int) -> bytes:
     Raises ApiError: MESSAGE_TOO_LARGE past the limit, UNSUPPORTED_COMPRESSION_TYPE for an unknown
     codec, and INVALID_RECORD for data that the codec, or Kafka's clients, could not read.
     """
+    compression = Compression.from_wire(codec)
     try:
-        match codec:
+        match compression:
             case Compression.NONE:
                 expanded = bytes(data)
             case Compression.GZIP:
@@ -72,15 +81,9 @@ def decompress(codec: int, data: Buffer, limit: int) -> bytes:
                 expanded = _decompress_into(cramjam.lz4.decompress_into, data, limit)
             case Compression.ZSTD:
                 expanded = _decompress_into(cramjam.zstd.decompress_into, data, limit)
-            case _:
-                raise ApiError(
-                    ErrorCode.UNSUPPORTED_COMPRESSION_TYPE, f"There is no codec number {codec}."
-                )
     except (ValueError, struct.error, zlib.error, cramjam.DecompressionError) as error:
-        raise ApiError(
-            ErrorCode.INVALID_RECORD,
-            f"The records are not valid {Compression(codec).name.lower()} data: {error}.",
-        ) from error
+        message = f"The records are not valid {compression.name.lower()} data: {error}."
+        raise ApiError(ErrorCode.INVALID_RECORD, message) from error
     if len(expanded) > limit:
         raise _too_large(limit)
     return expanded

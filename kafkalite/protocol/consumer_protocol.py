@@ -49,9 +49,7 @@ def decode_subscription(data: Buffer) -> ConsumerProtocolSubscription:
     return _decode(SUBSCRIPTION, data)
 
 
-def encode_assignment(
-    assignment: ConsumerProtocolAssignment, version: int = LATEST_VERSION
-) -> bytes:
+def encode_assignment(assignment: ConsumerProtocolAssignment, version: int) -> bytes:
     return ASSIGNMENT.encode_versioned(assignment, version)
 
 

@@ -17,6 +17,7 @@ return the value's type, so that a type checker sees an ordinary dataclass with 
 
 import dataclasses
 from dataclasses import dataclass
+from functools import partial
 from types import NoneType, UnionType
 from typing import Any, Generic, TypedDict, TypeVar, Unpack, cast, dataclass_transform, get_args
 
@@ -113,20 +114,14 @@ def boolean(default: bool = False, **options: Unpack[Options]) -> bool:
     return _declare(BOOLEAN, default, options)
 
 
-def int8(default: int = 0, **options: Unpack[Options]) -> int:
-    return _declare(INT8, default, options)
+def _integer(kind: Primitive[int], default: int = 0, **options: Unpack[Options]) -> int:
+    return _declare(kind, default, options)
 
 
-def int16(default: int = 0, **options: Unpack[Options]) -> int:
-    return _declare(INT16, default, options)
-
-
-def int32(default: int = 0, **options: Unpack[Options]) -> int:
-    return _declare(INT32, default, options)
-
-
-def int64(default: int = 0, **options: Unpack[Options]) -> int:
-    return _declare(INT64, default, options)
+int8 = partial(_integer, INT8)
+int16 = partial(_integer, INT16)
+int32 = partial(_integer, INT32)
+int64 = partial(_integer, INT64)
 
 
 def float64(default: float = 0.0, **options: Unpack[Options]) -> float:

@@ -30,10 +30,8 @@ class Credential:
         """Read Kafka's form of it in ZooKeeper. Raises `ValueError`."""
         try:
             parts = attributes(text)
-            salt, stored, server = (
-                b64decode(parts[k]) for k in ("salt", "stored_key", "server_key")
-            )
-            return cls(salt, stored, server, int(parts["iterations"]))
+            stored, server = b64decode(parts["stored_key"]), b64decode(parts["server_key"])
+            return cls(b64decode(parts["salt"]), stored, server, int(parts["iterations"]))
         except (KeyError, ValueError):
             raise ValueError("it is no SCRAM credential") from None
 
