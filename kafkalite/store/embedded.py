@@ -7,7 +7,7 @@ It needs no task from its caller. Call everything but the constructors from that
 import itertools
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import trio
@@ -35,7 +35,6 @@ class _Direction:
 
 @dataclass(slots=True)
 class _Connection:
-    owner: Session
     to_server: _Direction
     to_client: _Direction
     watches: set[tuple[View, str]]  # as in ZooKeeper, they end with the connection
@@ -95,15 +94,12 @@ class EmbeddedZooKeeper:
         return True
 
     def _fire_watches(self, changes: Changes) -> None:
-        connections = [
-            session.connection for session in self._sessions.values() if session.connection
-        ]
         for change, path in changes:
             fired = [(view, path) for view in change.views]
-            for connection in connections:
-                if not connection.watches.isdisjoint(fired):
+            for session in self._sessions.values():
+                if (connection := session.connection) and not connection.watches.isdisjoint(fired):
                     connection.watches.difference_update(fired)
-                    connection.to_client.send(partial(connection.owner.on_change, change, path))
+                    connection.to_client.send(partial(session.owner.on_change, change, path))
 
     def _disconnect(self, session: _ServerSession) -> None:
         """Drop what is in flight, and end the session unless its owner is back in time."""
@@ -123,24 +119,18 @@ class EmbeddedZooKeeper:
             self._fire_watches(self._tree.remove_ephemerals(session.id))
 
 
+@dataclass(eq=False)
 class EmbeddedClient:
     """One machine's link to an `EmbeddedZooKeeper`. A fault strikes all of its sessions."""
 
-    def __init__(
-        self,
-        server: EmbeddedZooKeeper,
-        session_timeout: float,
-        connection_timeout: float,
-        latency: Callable[[], float] | None,
-    ) -> None:
-        self._server = server
-        self._session_timeout = session_timeout
-        self._connection_timeout = connection_timeout
-        self._latency = latency
-        self._sessions: list[_ServerSession] = []
-        self._cut = False
-        self._crashed = False
-        self._lost_replies: list[bool] = []  # for each, whether its write applies
+    _server: EmbeddedZooKeeper
+    _session_timeout: float
+    _connection_timeout: float
+    _latency: Callable[[], float] | None
+    _sessions: list[_ServerSession] = field(default_factory=list)
+    _cut: bool = False
+    _crashed: bool = False
+    _lost_replies: list[bool] = field(default_factory=list)  # for each, whether its write applies
 
     @asynccontextmanager
     async def connect(self, owner: Session | None = None) -> AsyncIterator[Store]:
@@ -150,7 +140,7 @@ class EmbeddedClient:
         try:
             self._connect(session)
             with trio.move_on_after(self._connection_timeout) as opening:
-                await session.owner.wait_opened()
+                await session.owner.wait_connected()
             if opening.cancelled_caught:
                 raise Unreachable(
                     f"cannot reach the embedded ZooKeeper within {self._connection_timeout:g} s"
@@ -207,7 +197,7 @@ class EmbeddedClient:
         if self._cut or session.owner.ended:
             return
         to_server, to_client = (_Direction(self._server._timers, self._latency) for _ in range(2))
-        session.connection = _Connection(session.owner, to_server, to_client, watches=set())
+        session.connection = _Connection(to_server, to_client, watches=set())
         to_server.send(partial(self._handshake, session, session.connection))
 
     def _handshake(self, session: _ServerSession, connection: _Connection) -> None:
@@ -221,9 +211,8 @@ class EmbeddedClient:
         def send(request: Request) -> None:
             connection.to_server.send(partial(self._serve, session, connection, request))
 
-        connection.to_client.send(
-            partial(session.owner.on_connected, session.id, session.timeout, send)
-        )
+        accept = partial(session.owner.on_connected, session.id, session.timeout, send)
+        connection.to_client.send(accept)
 
     def _serve(self, session: _ServerSession, connection: _Connection, request: Request) -> None:
         assert not isinstance(request, AclRequest)  # nobody else can reach this tree

@@ -127,14 +127,8 @@ class NotEmpty(Rejected):
 class Store(ABC):
     """One session. While the connection is down, calls wait for it; cancel them to give up."""
 
-    @property
-    @abstractmethod
-    def session_id(self) -> int: ...
-
-    @property
-    @abstractmethod
-    def session_timeout(self) -> float:
-        """Seconds, as granted by the server, which may clamp what was asked for."""
+    session_id: int
+    session_timeout: float  # seconds, as granted by the server, which may clamp what was asked for
 
     @property
     @abstractmethod
@@ -177,9 +171,6 @@ class Store(ABC):
 
     async def protect(self) -> None:  # noqa: B027
         """If this store gives ACLs to the nodes that it creates, give them to older ones too."""
-
-    async def join_protection(self) -> None:  # noqa: B027
-        """For a tool, in a tree that brokers have protected: give new nodes the same ACLs."""
 
     async def ensure(self, path: str, data: bytes = b"") -> None:
         """Create a persistent node, and its parents, unless it exists."""

@@ -43,16 +43,14 @@ class View(Enum):
 
 
 class Change(Enum):
-    DATA = auto()  # the node was created or set
-    CHILDREN = auto()
-    DELETED = auto()
+    """`views` are the watches that it fires. An EXISTS watch counts as a DATA watch."""
 
-    @property
-    def views(self) -> tuple[View, ...]:
-        """The watches that this change fires. An EXISTS watch counts as a DATA watch."""
-        if self is Change.DELETED:
-            return (View.DATA, View.CHILDREN)
-        return (View.DATA,) if self is Change.DATA else (View.CHILDREN,)
+    DATA = (View.DATA,)  # the node was created or set
+    CHILDREN = (View.CHILDREN,)
+    DELETED = (View.DATA, View.CHILDREN)
+
+    def __init__(self, *views: View) -> None:
+        self.views = views
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,25 +117,16 @@ class _Call:
 class Session(Store):
     def __init__(self) -> None:
         self.chroot = ""  # the transport prefixes it to every path, so it counts toward sizes
-        self._id = 0
-        self._timeout = 0.0
+        self.session_id = 0  # until it first connects
+        self.session_timeout = 0.0
         self._send: Callable[[Request], None] | None = None  # None while disconnected
         self._unsent: deque[_Call] = deque()
         self._in_flight: deque[_Call] = deque()
         self._watchers: dict[str, list[tuple[View, Watcher]]] = {}
-        self._opened = trio.Event()
         self._connected = trio.Event()  # each of these two is replaced when the other is set
         self._disconnected = trio.Event()
         self._ended = trio.Event()
         self._end_reason = ""
-
-    @property
-    def session_id(self) -> int:
-        return self._id
-
-    @property
-    def session_timeout(self) -> float:
-        return self._timeout
 
     @property
     def ended(self) -> bool:
@@ -208,9 +197,6 @@ class Session(Store):
     async def wait_expired(self) -> None:
         await self._ended.wait()
 
-    async def wait_opened(self) -> None:
-        await self._opened.wait()
-
     async def _perform(self, calls: list[_Call], return_errors: bool = False) -> list[Reply]:
         if self.ended or not calls:
             await trio.lowlevel.checkpoint()
@@ -247,11 +233,10 @@ class Session(Store):
     ) -> None:
         if self.ended:
             return
-        if not self.is_connected and self._opened.is_set():
+        if self._disconnected.is_set():
             self._disconnected = trio.Event()
-        self._id, self._timeout, self._send = session_id, timeout, send
+        self.session_id, self.session_timeout, self._send = session_id, timeout, send
         self._connected.set()
-        self._opened.set()
         self._send_queued()
 
     def on_reply(self, reply: Reply) -> None:
@@ -282,7 +267,14 @@ class Session(Store):
             call.finish(reply)
 
     def on_change(self, change: Change, path: str) -> None:
-        self._fire(path, change.views)
+        due: list[Watcher] = []
+        for view, watcher in self._watchers.pop(path, []):
+            if view not in change.views:
+                self._watchers.setdefault(path, []).append((view, watcher))
+            elif watcher not in due:
+                due.append(watcher)
+        for watcher in due:
+            watcher()
 
     def on_disconnected(self) -> None:
         """The connection broke. The transport reports nothing more from it."""
@@ -308,7 +300,7 @@ class Session(Store):
     def _end(self, how: str) -> None:
         if self.ended:
             return
-        self._end_reason = f"ZooKeeper session {self._id:#x} {how}"
+        self._end_reason = f"ZooKeeper session {self.session_id:#x} {how}"
         self._ended.set()
         self._lose_connection()
         for queue in (self._in_flight, self._unsent):
@@ -322,17 +314,7 @@ class Session(Store):
 
     def _fire_all(self) -> None:
         for path in list(self._watchers):
-            self._fire(path, (View.DATA, View.CHILDREN))
-
-    def _fire(self, path: str, views: tuple[View, ...]) -> None:
-        due: list[Watcher] = []
-        for view, watcher in self._watchers.pop(path, []):
-            if view not in views:
-                self._watchers.setdefault(path, []).append((view, watcher))
-            elif watcher not in due:
-                due.append(watcher)
-        for watcher in due:
-            watcher()
+            self.on_change(Change.DELETED, path)  # the change that fires every kind of watch
 
 
 def _read(view: View, path: str, watcher: Watcher | None) -> _Call:

@@ -73,14 +73,10 @@ class ThreadedClient:
                 async with self._client.connect(relay):
                     await trio.sleep_forever()
 
-        def release() -> None:
-            if not self._is_dead:  # a crashed machine closes no session
-                holding.cancel()
-
         self._post(partial(self._server._nursery.start_soon, hold))
         try:
             with trio.move_on_after(self._connection_timeout) as opening:
-                await session.wait_opened()
+                await session.wait_connected()
             if opening.cancelled_caught:
                 raise Unreachable(
                     f"cannot reach the embedded store within {self._connection_timeout:g} s"
@@ -88,7 +84,8 @@ class ThreadedClient:
             yield session
         finally:
             session.close()
-            self._post(release)
+            if not self._is_dead:  # a crashed machine closes no session
+                self._post(holding.cancel)
 
     def cut(self, reason: str) -> None:
         """The link stays cut until it has been healed for every reason."""
@@ -110,11 +107,8 @@ class ThreadedClient:
             await trio.sleep(linger)
             self._client.crash()
 
-        def die() -> None:
-            self._is_dead = True
-            self._server._nursery.start_soon(crash)
-
-        self._post(die)
+        self._is_dead = True
+        self._post(partial(self._server._nursery.start_soon, crash))
 
 
 class _Relay(Session):

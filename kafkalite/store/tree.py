@@ -1,5 +1,6 @@
 """ZooKeeper's tree of znodes: plain synchronous state, with no sessions, watches or clock."""
 
+import posixpath
 from dataclasses import dataclass, replace
 
 from kafkalite.store.interface import (
@@ -79,11 +80,11 @@ class Tree:
             if self._children.get(op.path):
                 raise NotEmpty(op)
             self._update(op.path, None)
-            return [(Change.DELETED, op.path), (Change.CHILDREN, _split(op.path)[0])]
+            return [(Change.DELETED, op.path), (Change.CHILDREN, posixpath.dirname(op.path))]
         return []
 
     def _create(self, op: Create, session_id: int) -> Changes:
-        parent_path, _ = _split(op.path)
+        parent_path = posixpath.dirname(op.path)
         parent = self._znodes.get(parent_path)
         if parent is None:
             raise NoNode(op)
@@ -102,7 +103,7 @@ class Tree:
         self._place(path, znode)
 
     def _place(self, path: str, znode: Znode | None) -> None:
-        parent_path, name = _split(path)
+        parent_path, name = posixpath.split(path)
         if znode is None:
             del self._znodes[path], self._children[parent_path][name]
             self._children.pop(path, None)
@@ -110,8 +111,3 @@ class Tree:
         if path not in self._znodes:
             self._children.setdefault(parent_path, {})[name] = None
         self._znodes[path] = znode
-
-
-def _split(path: str) -> tuple[str, str]:
-    parent, _, name = path.rpartition("/")
-    return parent or "/", name

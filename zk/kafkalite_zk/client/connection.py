@@ -16,6 +16,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 import trio
@@ -61,13 +62,12 @@ class Connection:
         self.last_heard = time.monotonic()  # kept by the thread, so a stalled loop is no silence
         self.zxid = 0  # the newest that this server has shown
         self.closed_session = False  # the server has confirmed `close_session`
+        self.buffered = BufferedSocket(sock)
 
         self._socket = sock
         self._token = trio.lowlevel.current_trio_token()
         self._reports: deque[Callable[[], None]] = deque()
-        wakeup = WakeupPipe(lambda: len(self._client._queue))
-        self._buffered = BufferedSocket(sock)
-        self._handler = _Handler(self, self._buffered, wakeup)
+        self._handler = _Handler(self, WakeupPipe(lambda: len(self._client._queue)))
         self._client = KazooClient(
             timeout=timeout,
             client_id=resume and (resume.session_id, resume.password),
@@ -81,13 +81,14 @@ class Connection:
         self._client._connection = _ConnectionHandler(self, self._client)
         self._client.start_async()
 
-    @property
-    def error(self) -> OSError | None:
-        return self._buffered.error
-
     def send(self, request: Any, on_result: Callable[[Any], None]) -> None:
         """Queue one of kazoo's requests. Its result, or its exception, comes on the trio loop."""
-        self._client._call(request, _Result(self, on_result))
+
+        def report(result: Any) -> None:
+            self.report(partial(on_result, result))
+
+        # Not an AsyncResult, whose callback could be linked after a later event's.
+        self._client._call(request, SimpleNamespace(set=report, set_exception=report))
 
     def close_session(self) -> None:
         """The connection ends once the server has answered."""
@@ -121,35 +122,21 @@ class Connection:
             self._reports.popleft()()
 
 
-class _Result:
-    """Stands in for an AsyncResult, whose callback could be linked after a later event's."""
-
-    def __init__(self, connection: Connection, on_result: Callable[[Any], None]) -> None:
-        self._connection = connection
-        self._on_result = on_result
-
-    def set(self, value: Any) -> None:
-        self._connection.report(partial(self._on_result, value))
-
-    set_exception = set
-
-
 class _Handler(SequentialThreadingHandler):  # type: ignore[misc]
     """Gives kazoo its sockets, and has it do everything on the connection's thread."""
 
     thread: threading.Thread
 
-    def __init__(self, connection: Connection, sock: BufferedSocket, wakeup: WakeupPipe) -> None:
+    def __init__(self, connection: Connection, wakeup: WakeupPipe) -> None:
         super().__init__()
         self._connection = connection
-        self._socket = sock
         self._wakeup = wakeup
 
     def start(self) -> None:
         """Start no worker threads."""
 
     def create_connection(self, **_: Any) -> BufferedSocket:
-        return self._socket
+        return self._connection.buffered
 
     def create_socket_pair(self) -> tuple[WakeupPipe, WakeupPipe]:
         return self._wakeup, self._wakeup
@@ -164,7 +151,7 @@ class _Handler(SequentialThreadingHandler):  # type: ignore[misc]
         ready = [reader for reader in readers if reader.pending()]
         if not ready and not writers:
             self._connection.wake_loop()
-            self._socket.flush()
+            self._connection.buffered.flush()
             ready = super().select(readers, [], [], timeout)[0]
             if self._wakeup in ready:
                 self._wakeup.drain()
@@ -204,9 +191,8 @@ class _ConnectionHandler(ConnectionHandler):  # type: ignore[misc]
         if not isinstance(request, Connect):
             return super()._invoke(timeout, request, xid)
         answer, zxid = super()._invoke(None, request)  # The connection's owner keeps the time.
-        self._connection.granted = ConnectResponse(
-            answer.session_id, answer.passwd, answer.time_out / 1000
-        )
+        seconds = answer.time_out / 1000
+        self._connection.granted = ConnectResponse(answer.session_id, answer.passwd, seconds)
         self._connection.last_heard = time.monotonic()
         self._connection.report(self._connection.handshake_done.set)
         return answer, zxid

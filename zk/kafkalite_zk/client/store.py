@@ -51,40 +51,39 @@ async def open_kazoo_store(
     access: Access = ANONYMOUS,
     protection: Protection | None = None,
     read_only: bool = False,
-) -> AsyncIterator[Session]:
+) -> AsyncIterator["KazooSession"]:
     """Open a session. `connect` is `host:port[,host:port...][/chroot]`; the chroot is created.
 
     With `read_only` it is not, and a server that is in read-only mode will do.
     """
-    target = parse_connect_string(connect)
-    session = _KazooSession(protection)
+    target, address = parse_connect_string(connect), connect.strip()
+    session = KazooSession(protection)
     reconnector = _Reconnector(session, target, access, session_timeout, read_only)
     # A nursery would wrap every exception from the caller's block in an ExceptionGroup.
     trio.lowlevel.spawn_system_task(reconnector.run, name=f"ZooKeeper session on {connect}")
     try:
         try:
             with trio.fail_after(connection_timeout) as reconnector.opening:
-                await session.wait_opened()
+                await session.wait_connected()
                 if target.chroot and not read_only:
                     await session.ensure(target.chroot)
         except trio.TooSlowError:
             causes = "; ".join(dict.fromkeys(reconnector.failures.values())) or "no answer"
             if reconnector.untrusted:
-                raise Untrusted(f"cannot use ZooKeeper at {connect.strip()}: {causes}") from None
+                raise Untrusted(f"cannot use ZooKeeper at {address}: {causes}") from None
             raise Unreachable(
-                f"cannot reach ZooKeeper at {connect.strip()} within {connection_timeout:g} s: "
-                + causes
+                f"cannot reach ZooKeeper at {address} within {connection_timeout:g} s: {causes}"
             ) from None
         except StoreError as error:
             kind = Untrusted if isinstance(error, Denied) else Unreachable
-            raise kind(f"cannot use ZooKeeper at {connect.strip()}: {error}") from None
+            raise kind(f"cannot use ZooKeeper at {address}: {error}") from None
         session.chroot = target.chroot
         yield session
     finally:
         await reconnector.close()
 
 
-class _KazooSession(Session):
+class KazooSession(Session):
     def __init__(self, protection: Protection | None) -> None:
         super().__init__()
         self._protection = protection
@@ -97,6 +96,7 @@ class _KazooSession(Session):
             await self._protection.apply(self)
 
     async def join_protection(self) -> None:
+        """For a tool, in a tree that brokers have protected: give new nodes the same ACLs."""
         if self._protection:
             await self._protection.join(self)
 
@@ -110,7 +110,7 @@ class _Reconnector:
 
     def __init__(
         self,
-        session: _KazooSession,
+        session: KazooSession,
         target: ConnectString,
         access: Access,
         timeout: float,
@@ -202,15 +202,14 @@ class _Reconnector:
             async with aclosing(connection):
                 with trio.fail_at(deadline):
                     await connection.handshake_done.wait()
-                granted, error = connection.granted, connection.error
+                granted, error = connection.granted, connection.buffered.error
                 # In TLS 1.3 a server refuses a certificate only after the client has finished.
                 if isinstance(error, ssl.SSLError) and refuses_certificate(error):
                     raise _CredentialsRefused(explain_tls_failure(error))
                 if granted is None or (granted.expired and self._granted is None):
                     hint = "it distrusts this client" if self._access.tls else "it expects TLS"
-                    raise OSError(
-                        f"the server hung up (not ZooKeeper, no quorum, at its limit, or {hint})"
-                    )
+                    causes = f"not ZooKeeper, no quorum, at its limit, or {hint}"
+                    raise OSError(f"the server hung up ({causes})")
                 if granted.expired:
                     self._scope.cancel()
                     self._session.on_expired()
@@ -220,7 +219,7 @@ class _Reconnector:
                 await self._run_session(connection, granted)
         if self._connection:
             self.untrusted.discard(server)
-            self._on_disconnected(server)
+            self._on_disconnected(server, connection)
         else:
             self.failures[server] = "the server dropped the session (it may want another login)"
 
@@ -252,9 +251,8 @@ class _Reconnector:
         transport = _Transport(self._session, connection)
         self._session.on_connected(granted.session_id, granted.timeout, transport.send)
 
-    def _on_disconnected(self, server: tuple[str, int]) -> None:
-        assert self._connection is not None
-        connection, self._connection = self._connection, None
+    def _on_disconnected(self, server: tuple[str, int], connection: Connection) -> None:
+        self._connection = None
         if self._session.ended and connection.closed_session:
             self._scope.cancel()
             return
@@ -293,7 +291,7 @@ async def _start_tls(plain: socket.socket, context: ssl.SSLContext, host: str) -
 class _Transport:
     """Passes a session's requests to one connection, and its replies and events back."""
 
-    def __init__(self, session: _KazooSession, connection: Connection) -> None:
+    def __init__(self, session: KazooSession, connection: Connection) -> None:
         self._session = session
         self._connection = connection
         self._failed = False
