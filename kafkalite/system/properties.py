@@ -43,22 +43,21 @@ def parse_properties(
     """
     properties = {}
     for number, line in _logical_lines(data.decode("utf-8-sig", "surrogateescape")):
+        at = f"{path}, line {number}"
         if "\0" in line:
             raise PropertiesError(
-                f"{path}, line {number}: it has zero bytes, so the file is in UTF-16 or is not "
-                "text. Save it as UTF-8."
+                f"{at}: it has zero bytes, so the file is in UTF-16 or is not text. "
+                "Save it as UTF-8."
             )
         if _STRAY_BYTE.search(line):
-            raise PropertiesError(
-                f"{path}, line {number}: this setting is not in UTF-8. Save the file as UTF-8."
-            )
+            raise PropertiesError(f"{at}: this setting is not in UTF-8. Save the file as UTF-8.")
         entry = _ENTRY.fullmatch(line)
         assert entry is not None  # Every part of the pattern is optional.
         try:
             key, value = _unescape(entry[1]), _unescape(entry[2])
         except ValueError:
             raise PropertiesError(
-                f"{path}, line {number}: \\u must be followed by a character's four hex digits. "
+                f"{at}: \\u must be followed by a character's four hex digits. "
                 "In a path, write / or \\\\ for each backslash."
             ) from None
         properties[key] = Property(value.strip() if trim else value, number)

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Self
+from typing import IO
 
 from kafkalite.system import log_files
 from kafkalite.system.processes.process import POLL_INTERVAL_S, Process
@@ -22,7 +22,7 @@ class StartError(Exception):
 
 
 @dataclass(frozen=True, slots=True)
-class Child:
+class Child(contextlib.AbstractContextManager["Child"]):
     """A process that this one spawned. As a context manager, it is stopped on exit."""
 
     process: Process
@@ -64,9 +64,6 @@ class Child:
     def _reap(self) -> None:
         self._popen.wait()
         self._cleanup.close()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *exc_info: object) -> None:
         self.stop()

@@ -1,5 +1,6 @@
 """Which servers this user's start commands have started, so that stop commands can find them."""
 
+import contextlib
 import json
 import os
 import zlib
@@ -19,9 +20,8 @@ class StartedServer:
 
 
 def state_directory() -> Path:
-    return Path(
-        os.environ.get("KL_STATE_DIR") or platformdirs.user_state_dir("kafkalite")
-    ).absolute()
+    directory = os.environ.get("KL_STATE_DIR") or platformdirs.user_state_dir("kafkalite")
+    return Path(directory).absolute()
 
 
 def log_path(kind: str, config: Path, *distinctions: str) -> Path:
@@ -44,16 +44,13 @@ def running(kind: str) -> list[StartedServer]:
     """The recorded servers that still run, oldest first. Other records are deleted."""
     found = []
     for path in (state_directory() / "pids").glob(f"{kind}-*.json"):
-        try:
+        # Another command may have just deleted it, or a crash left it empty.
+        with contextlib.suppress(FileNotFoundError, ValueError, KeyError):
             written_ns = path.stat().st_mtime_ns
             fields = json.loads(path.read_text())
-            record = StartedServer(
-                Process(fields["pid"], fields["started"]), Path(fields["config"])
-            )
-        except (FileNotFoundError, ValueError, KeyError):
-            record = None  # Another command has just deleted it, or a crash left it empty.
-        if record and record.process.is_running():
-            found.append((written_ns, record))
-        else:
-            path.unlink(missing_ok=True)
+            process = Process(fields["pid"], fields["started"])
+            if process.is_running():
+                found.append((written_ns, StartedServer(process, Path(fields["config"]))))
+                continue
+        path.unlink(missing_ok=True)
     return [record for _, record in sorted(found, key=lambda pair: pair[0])]

@@ -109,8 +109,9 @@ def read_config(path: Path) -> ServerConfig:
         warnings = exposure.complete(settings, hosts)
     except BadSetting as error:
         raise file.bad(error.name, error.problem) from None
-    marker = Path(settings.get("dataLogDir", data_dir)) / "initialize"
-    if members and _needs_marker(settings, data_dir) and not marker.exists():
+    marker = Path(settings.get("dataLogDir", data_dir)) / "initialize"  # of a new ensemble
+    needs_data = members and settings.get("db.autocreate", "true").lower() != "true"
+    if needs_data and not any(data_dir.glob("version-2/snapshot.*")) and not marker.exists():
         warnings.append(
             "This member has no data, so it waits for the others to elect a leader. Only if the "
             f"whole ensemble is new, create {marker} on each member, and restart them."
@@ -119,12 +120,6 @@ def read_config(path: Path) -> ServerConfig:
     host, port = settings[f"{key}Address"].strip("[]"), int(settings[key])
     context = tls.probe_context(settings) if key == "secureClientPort" else None
     return ServerConfig(path, data_dir, host, port, members, my_id, settings, context, warnings)
-
-
-def _needs_marker(settings: dict[str, str], data_dir: Path) -> bool:
-    """Whether the member could vote only with the file that marks a new ensemble."""
-    may_start_empty = settings.get("db.autocreate", "true").lower() == "true"
-    return not (may_start_empty or any(data_dir.glob("version-2/snapshot.*")))
 
 
 class _File:
@@ -176,25 +171,19 @@ class _File:
         return lines
 
     def bad(self, key: str, remedy: str) -> StartError:
-        entry = self._entries[key]
-        return StartError(
-            f"{self._path}, line {entry.line}: {key} cannot be {entry.value!r}. {remedy}"
-        )
+        line, value = self._entries[key].line, self._entries[key].value
+        return StartError(f"{self._path}, line {line}: {key} cannot be {value!r}. {remedy}")
 
 
 def _member(line: re.Match[str]) -> EnsembleMember:
-    votes = (line["role"] or "").lower() != "observer"
-    return EnsembleMember(
-        line["host"].strip("[]"), int(line["quorum"]), int(line["election"]), votes
-    )
+    host, votes = line["host"].strip("[]"), (line["role"] or "").lower() != "observer"
+    return EnsembleMember(host, int(line["quorum"]), int(line["election"]), votes)
 
 
 def _read_my_id(data_dir: Path, members: dict[int, EnsembleMember], config: Path) -> int:
     path = data_dir / "myid"
-    numbers = ", ".join(map(str, sorted(members)))
-    remedy = (
-        f"Write this server's N from the server.N lines of {config} into it (one of {numbers})."
-    )
+    ids = ", ".join(map(str, sorted(members)))
+    remedy = f"Write this server's N from the server.N lines of {config} into it (one of {ids})."
     try:
         text = path.read_text(encoding="utf-8-sig", errors="replace").strip()
     except FileNotFoundError:

@@ -169,17 +169,15 @@ def _is_ready(config: ServerConfig, process: Process) -> bool:
     if not (is_answering or (config.tls and probe.turns_us_away(*server[:2], config.tls))):
         return False
     # Another server may have taken the port since we checked, and would answer just as well.
-    ports = process.listening_ports()
-    if any(port not in ports for _, port in config.client_ports.values()):
-        return False
-    if config.my_id is None:
-        return not is_answering or probe.grants_session(*server)
-    if config.members[config.my_id].election_port not in ports:
+    ports = {port for _, port in config.client_ports.values()}
+    if config.my_id is not None:
+        ports.add(config.members[config.my_id].election_port)
+    if not ports <= process.listening_ports():
         return False
     if not is_answering or probe.grants_session(*server):
         return True
     # Waiting for a quorum here would keep the user from starting the members that make one.
-    return bool(probe.status(*server)) and not probe.quorum_is_possible(config)
+    return bool(config.members and probe.status(*server)) and not probe.quorum_is_possible(config)
 
 
 def _explain(child: Child, config: ServerConfig, timeout_s: float) -> str:

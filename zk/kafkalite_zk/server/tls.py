@@ -61,15 +61,11 @@ def _serves_clients(settings: Mapping[str, str]) -> str | None:
     """The setting that asks for it, if any."""
     if "secureClientPort" in settings:
         return "secureClientPort"
-    return _first_true(settings, "client.portUnification")
+    return "client.portUnification" if is_true(settings, "client.portUnification") else None
 
 
 def _serves_members(settings: Mapping[str, str]) -> str | None:
-    return _first_true(settings, "sslQuorum", "portUnification")
-
-
-def _first_true(settings: Mapping[str, str], *keys: str) -> str | None:
-    return next((key for key in keys if is_true(settings, key)), None)
+    return next((key for key in ("sslQuorum", "portUnification") if is_true(settings, key)), None)
 
 
 def _complete_stores(settings: dict[str, str], prefix: str, asked_by: str) -> None:
