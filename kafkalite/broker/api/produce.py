@@ -6,7 +6,7 @@ it (KIP-890), and no batch may overtake an earlier one of its connection that fa
 
 import contextlib
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
 import trio
@@ -207,22 +207,25 @@ async def _verify_transaction(
 ) -> dict[Partition, Verification]:
     """One question to the coordinator covers the request, which has only one producer."""
     services, producer, partitions = context.services, None, []
-    for topic in request.topic_data:
-        for data in topic.partition_data:
-            with contextlib.suppress(ApiError):  # which the append will meet again
-                partition = services.replicas.leader((topic.name, data.index))
-                header = read_header(data.records if isinstance(data.records, memoryview) else b"")
-                if header.is_transactional:
-                    producer = producer or ProducerIdAndEpoch(
-                        header.producer_id, header.producer_epoch
-                    )
-                    partitions.append(partition)
+    for key, header in _transactional_batches(request):
+        with contextlib.suppress(ApiError):  # which the append will meet again
+            partitions.append(services.replicas.leader(key))
+            producer = producer or ProducerIdAndEpoch(header.producer_id, header.producer_epoch)
     if producer is None:
         return {}
     id_ = request.transactional_id or ""
     # Sequence numbers are not enough: after an abort, some clients use them again.
     drop_if_delayed(context, Role.LEADER, id_, producer)
     return await services.verifier.verify(id_, producer, partitions)
+
+
+def _transactional_batches(request: ProduceRequest) -> Iterator[tuple[PartitionKey, BatchHeader]]:
+    for topic in request.topic_data:
+        for data in topic.partition_data:
+            if isinstance(data.records, memoryview) and len(data.records) >= HEADER_SIZE:
+                header = read_header(data.records)
+                if header.is_transactional:
+                    yield (topic.name, data.index), header
 
 
 def _check_verification(
@@ -290,24 +293,13 @@ async def _guard(call: Call[ProduceRequest, _Answer]) -> _Answer:
     # The handler refuses a transactional batch that comes with no id.
     if (
         (id_ := request.transactional_id) is not None
-        and _is_transactional(request)
+        and any(_transactional_batches(request))
         and (denial := call.denial(Operation.WRITE, Resource.TRANSACTIONAL_ID, id_))
     ):
         return call.refuse(denial)
     if all(call.may(Operation.WRITE, Resource.TOPIC, topic.name) for topic in request.topic_data):
         return await call.proceed()  # without a look at each partition
-    verdict = call.topic_denials(Operation.WRITE)
-    return await _Refusal().refuse_parts(call.context, request, verdict, call.handle)
-
-
-def _is_transactional(request: ProduceRequest) -> bool:
-    return any(
-        isinstance(data.records, memoryview)
-        and len(data.records) >= HEADER_SIZE
-        and read_header(data.records).is_transactional
-        for topic in request.topic_data
-        for data in topic.partition_data
-    )
+    return await call.per_topic(Operation.WRITE)
 
 
 class _Refusal(Refusal[ProduceRequest, _Answer]):
