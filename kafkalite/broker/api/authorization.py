@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Generic
 
-from kafkalite.broker.api.context import Context, Handle, Verdict
+from kafkalite.broker.api.context import Context, Handle
 from kafkalite.broker.api.refusal import Item, PerItem, Refusal, Result
 from kafkalite.protocol.acls import CLUSTER_NAME, OPERATIONS, Operation, Resource, as_bits, spelling
 from kafkalite.protocol.api import Request, Response
@@ -64,19 +64,6 @@ class Caller:
         allowed = self._authorizer.operations(*self._who, resource, name)
         return as_bits(allowed.intersection(OPERATIONS[resource]))
 
-    def topic_denials(self, operation: Operation) -> Verdict:
-        """Judges each topic once, however many of its partitions a request names."""
-        codes: dict[str, int] = {}
-
-        def verdict(name: str | None, _index: int | None) -> int:
-            if name is None:
-                return ErrorCode.UNKNOWN_TOPIC_ID
-            if name not in codes:
-                codes[name] = self.denial(operation, Resource.TOPIC, name)
-            return codes[name]
-
-        return verdict
-
 
 @dataclass
 class Call(Caller, Generic[Request, Response]):
@@ -103,7 +90,15 @@ class Call(Caller, Generic[Request, Response]):
 
     async def per_topic(self, operation: Operation) -> Response:
         """Refuse the partitions of each topic on which the caller may not do that."""
-        verdict = self.topic_denials(operation)
+        codes: dict[str, int] = {}  # a topic is judged once, however many partitions are named
+
+        def verdict(name: str | None, _index: int | None) -> int:
+            if name is None:
+                return ErrorCode.UNKNOWN_TOPIC_ID
+            if name not in codes:
+                codes[name] = self.denial(operation, Resource.TOPIC, name)
+            return codes[name]
+
         return await self.refusal.refuse_parts(self.context, self.request, verdict, self.handle)
 
 
