@@ -336,7 +336,7 @@ class LocalCluster:
         self._run_file.write_text(self._run_id)
         plan.configure(self.directory)
         self.security_files = files = SecurityFiles(self.directory)  # Its passwords may be new.
-        self._runner.start_all(plan.broker_ids, timeout_s)
+        self._runner.start_brokers(plan.broker_ids, timeout_s)
         self.wait_ready(timeout_s)
         for broker_id in plan.broker_ids:
             self._check_has_not_ended(broker_id)

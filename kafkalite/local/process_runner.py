@@ -37,15 +37,10 @@ class ProcessRunner(Runner):
         plan = Plan.load(plan_file(self._directory))
         return [*map(self.broker, plan.broker_ids if plan else self._brokers), self._zookeeper]
 
-    def start_all(self, broker_ids: Iterable[int], timeout_s: float) -> None:
-        if owns_zookeeper := read_plan(self._directory).owns_zookeeper:
-            find_jars()  # This may download them, and Ctrl-C should not have to wait for that.
-        self.start_brokers(broker_ids, timeout_s, with_zookeeper=owns_zookeeper)
-
-    def start_brokers(
-        self, broker_ids: Iterable[int], timeout_s: float, *, with_zookeeper: bool = False
-    ) -> None:
+    def start_brokers(self, broker_ids: Iterable[int], timeout_s: float) -> None:
         """The brokers load their code while ZooKeeper starts, and look for it only after that."""
+        if needs_zookeeper := self.has_lost_store():
+            find_jars()  # This may download them, and Ctrl-C should not have to wait for that.
         reading, writing = os.pipe()
         with open(reading), open(writing, "w") as gate, contextlib.ExitStack() as killed_on_failure:
             starting = {}
@@ -61,7 +56,7 @@ class ProcessRunner(Runner):
                 with interrupts_deferred():
                     starting[broker_id] = killed_on_failure.enter_context(spawning)
                     broker.record(starting[broker_id].child)
-            if with_zookeeper:
+            if needs_zookeeper:
                 self._start_zookeeper()
             gate.close()
             for broker_id, each in starting.items():

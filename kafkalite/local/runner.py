@@ -19,12 +19,11 @@ class Runner(Protocol):
     def processes(self) -> list[ServerProcess]:
         """Those that it spawns, whether or not they are running."""
 
-    def start_all(self, broker_ids: Iterable[int], timeout_s: float) -> None:
-        """Like `start_brokers`, but first start whatever they need."""
-        self.start_brokers(broker_ids, timeout_s)
-
     def start_brokers(self, broker_ids: Iterable[int], timeout_s: float) -> None:
-        """Return once all have joined the cluster. If one cannot, none is left running."""
+        """Start these, and the cluster's own store if that is not running.
+
+        Return once all have joined the cluster. If one cannot, none is left running.
+        """
 
     def stop_all(self) -> None:
         """The brokers stop all at once, since there is nobody left to hand over to."""

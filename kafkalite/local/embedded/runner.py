@@ -24,21 +24,18 @@ class EmbeddedRunner(Runner):
     def processes(self) -> list[ServerProcess]:
         return [self._host]
 
-    def start_all(self, broker_ids: Iterable[int], timeout_s: float) -> None:
-        host = self._host
-        spawning = spawn_broker(
-            host.directory, log=host.log, detach=self._detach, module="kafkalite.local.embedded"
-        )
-        with contextlib.ExitStack() as killed_on_failure:
-            with interrupts_deferred():
-                starting = killed_on_failure.enter_context(spawning)
-                host.record(starting.child)
-            starting.wait_ready()
-        self.start_brokers(broker_ids, timeout_s)
-
     def start_brokers(self, broker_ids: Iterable[int], timeout_s: float) -> None:
-        command = "start", list(broker_ids), timeout_s
-        send_command(self._host.control, *command, timeout_s=2 * timeout_s)
+        host = self._host
+        if not host.process:
+            spawning = spawn_broker(
+                host.directory, log=host.log, detach=self._detach, module="kafkalite.local.embedded"
+            )
+            with contextlib.ExitStack() as killed_on_failure:
+                with interrupts_deferred():
+                    starting = killed_on_failure.enter_context(spawning)
+                    host.record(starting.child)
+                starting.wait_ready()
+        send_command(host.control, "start", list(broker_ids), timeout_s, timeout_s=2 * timeout_s)
 
     def stop_all(self) -> None:
         self._host.stop()
