@@ -6,7 +6,7 @@ import os
 import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -21,13 +21,28 @@ from kafkalite.local.process_runner import ProcessRunner
 from kafkalite.local.readiness import ask_broker, find_losses, find_obstacle, poll
 from kafkalite.local.runner import Runner
 from kafkalite.local.security_files import SecurityFiles
-from kafkalite.local.server import Server, zookeeper_files
-from kafkalite.local.status import BrokerStatus, ClusterStatus
+from kafkalite.local.server import Server, State, zookeeper_files
 from kafkalite.protocol.messages.metadata import MetadataResponse
 from kafkalite.system.processes import Process
 
 if TYPE_CHECKING:
     from kafkalite.client import Security
+
+
+@dataclass(frozen=True, slots=True)
+class BrokerStatus:
+    id: int
+    port: int
+    pid: int | None
+    state: State
+
+
+@dataclass(frozen=True, slots=True)
+class ClusterStatus:
+    bootstrap: str
+    zookeeper: str
+    controller: int | None
+    brokers: list[BrokerStatus]
 
 
 class LocalCluster:
@@ -130,10 +145,8 @@ class LocalCluster:
         brokers = []
         for broker_id, port in self.broker_ports.items():
             broker = self.broker(broker_id)
-            process = broker.process
-            brokers.append(
-                BrokerStatus(broker_id, port, process.pid if process else None, broker.state)
-            )
+            pid = process.pid if (process := broker.process) else None
+            brokers.append(BrokerStatus(broker_id, port, pid, broker.state))
         return ClusterStatus(self.bootstrap, self.zookeeper, self.controller(), brokers)
 
     def has_processes(self) -> bool:
@@ -170,15 +183,7 @@ class LocalCluster:
                 )
             claims = self._port_claims
             plan = make_plan(
-                old,
-                brokers,
-                port,
-                zookeeper,
-                embedded,
-                settings or {},
-                claims,
-                notify,
-                secure=secure,
+                old, brokers, port, zookeeper, embedded, secure, settings or {}, claims, notify
             )
             plan.save(self._plan_file)
             try:

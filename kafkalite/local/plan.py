@@ -101,25 +101,21 @@ class Plan:
 
     def configure_broker(self, directory: Path, broker_id: int) -> None:
         files = broker_files(directory, broker_id)
-        settings = self.broker_settings(broker_id, files.data)
-        if self.secure:
-            settings |= SecurityFiles(directory).broker_settings(
-                self.settings, has_zookeeper=not self.embedded
-            )
-            make_private_directory(files.directory)  # or its segments would be a way past the ACLs
-        files.configure(settings)
-
-    def broker_settings(self, broker_id: int, data: Path) -> dict[str, str]:
         protocol = PROTOCOL if self.secure else "PLAINTEXT"
-        return {
+        settings = {
             "broker.id": str(broker_id),
             "listeners": f"{protocol}://{HOST}:{self.ports[broker_id - 1]}",
-            "log.dirs": str(data),
+            "log.dirs": str(files.data),
             "zookeeper.connect": self.zookeeper,
             # Nobody watching would wait five minutes to see leadership return.
             "leader.imbalance.check.interval.seconds": "5",
             **self.settings,
         }
+        if self.secure:
+            security = SecurityFiles(directory)
+            settings |= security.broker_settings(self.settings, has_zookeeper=not self.embedded)
+            make_private_directory(files.directory)  # or its segments would be a way past the ACLs
+        files.configure(settings)
 
     def zookeeper_settings(self, data: Path) -> dict[str, str]:
         return {
@@ -149,11 +145,10 @@ def make_plan(
     port: int | None,
     zookeeper: str | None,
     embedded: bool | None,
+    secure: bool,
     settings: Mapping[str, str],
     claims: contextlib.ExitStack,
     notify: Callable[[str], None],
-    *,
-    secure: bool = False,
 ) -> Plan:
     """An argument that is None keeps its value from `old`.
 

@@ -124,7 +124,7 @@ async def run(*arguments, task_status):
         task_status.started()
 
 with ExitStack() as stack:
-    make_plan(None, 1, 0, None, True, {}, stack, print).configure(Path.cwd())
+    make_plan(None, 1, 0, None, True, False, {}, stack, print).configure(Path.cwd())
     brokers = ThreadRunner(Path.cwd(), Tree(), run)
     stack.callback(brokers.kill_all)
     brokers.start_brokers([1], 60)

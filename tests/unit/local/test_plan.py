@@ -8,7 +8,7 @@ from kafkalite.local.plan import EMBEDDED, Plan, make_plan
 
 def secured(settings, zookeeper=None):
     with contextlib.ExitStack() as claims:
-        return make_plan(None, 1, 0, zookeeper, False, settings, claims, print, secure=True)
+        return make_plan(None, 1, 0, zookeeper, False, True, settings, claims, print)
 
 
 @pytest.mark.parametrize(
