@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Self
 
+from kafkalite.broker.metadata.topic_names import OFFSETS_TOPIC, TRANSACTIONS_TOPIC
 from kafkalite.client import Record, TopicPartition
 from kafkalite.local.cluster import LocalCluster
 from kafkalite.local.errors import ClusterError
@@ -15,7 +16,7 @@ from kafkalite.testing import _metadata, _records, _users
 from kafkalite.testing._events import Timeline
 from kafkalite.testing._injector import FaultInjector
 from kafkalite.testing._metadata import START_TIMEOUT_S, TIMEOUT_S, partition_views, wait
-from kafkalite.testing._records import Endpoint, Records, open_admin
+from kafkalite.testing._records import Endpoint, Records, find_coordinating_partition, open_admin
 from kafkalite.testing._rules import Fault, make_rule
 from kafkalite.testing._runners import HookedProcesses, HookedThreads
 from kafkalite.testing._scratch import scratch_directory
@@ -126,11 +127,12 @@ class Cluster:
 
     def coordinator(self, group: str) -> int:
         """The broker that coordinates a group, which need not exist yet."""
-        return self.leader(*_records.find_offsets_partition(self._endpoint, group))
+        return self.leader(*find_coordinating_partition(self._endpoint, OFFSETS_TOPIC, group))
 
     def transaction_coordinator(self, transactional_id: str) -> int:
         """The broker that coordinates a transactional id, which need not be in use yet."""
-        return self.leader(*_records.find_transactions_partition(self._endpoint, transactional_id))
+        found = find_coordinating_partition(self._endpoint, TRANSACTIONS_TOPIC, transactional_id)
+        return self.leader(*found)
 
     def events(self) -> list[str]:
         """What was done to the cluster and what its brokers logged, oldest first."""

@@ -153,22 +153,17 @@ def find_instability(admin: Admin, group: str, members: int | None) -> str | Non
     return f"group {group!r} was {found.state}, with {count} members"
 
 
-def find_offsets_partition(endpoint: Endpoint, group: str) -> TopicPartition:
-    """The partition whose leader coordinates the group."""
+def find_coordinating_partition(endpoint: Endpoint, topic: str, id_: str) -> TopicPartition:
+    """The partition of an internal topic whose leader coordinates a group or a transactional id."""
     with open_admin(endpoint) as admin:
-        if not _exists(admin, OFFSETS_TOPIC):
-            admin.list_group_offsets(group)  # Looking for a coordinator creates the topic.
-        partitions = _partitions(admin, OFFSETS_TOPIC)
-    return partitions[java_hash(group) % len(partitions)]
-
-
-def find_transactions_partition(endpoint: Endpoint, transactional_id: str) -> TopicPartition:
-    with open_admin(endpoint) as admin:
-        if not _exists(admin, TRANSACTIONS_TOPIC):
-            with suppress(BrokerError):  # The id is unknown, but asking creates the topic.
-                admin.describe_transaction(transactional_id)
-        partitions = _partitions(admin, TRANSACTIONS_TOPIC)
-    return partitions[java_hash(transactional_id) % len(partitions)]
+        if not _exists(admin, topic):  # Looking for a coordinator creates it.
+            if topic == OFFSETS_TOPIC:
+                admin.list_group_offsets(id_)
+            else:
+                with suppress(BrokerError):  # The id is unknown.
+                    admin.describe_transaction(id_)
+        partitions = _partitions(admin, topic)
+    return partitions[java_hash(id_) % len(partitions)]
 
 
 def _exists(admin: Admin, topic: str) -> bool:

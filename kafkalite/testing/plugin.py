@@ -47,7 +47,9 @@ def kafka_cluster(request: pytest.FixtureRequest) -> Iterator[Cluster]:
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_call(item: pytest.Item) -> None:
     if hasattr(item, _REPORTERS):  # A fixture may have configured logging since ours began.
-        _restore_loggers()
+        from kafkalite.local.embedded.logs import restore_loggers
+
+        restore_loggers()
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -60,12 +62,6 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
         report.sections.append((name, reporter()))
     if report.when == "teardown":
         delattr(item, _REPORTERS)
-
-
-def _restore_loggers() -> None:
-    from kafkalite.local.embedded.logs import restore_loggers
-
-    restore_loggers()
 
 
 def _options(request: pytest.FixtureRequest, *, brokers: int) -> dict[str, Any]:
@@ -83,10 +79,11 @@ def _options(request: pytest.FixtureRequest, *, brokers: int) -> dict[str, Any]:
 
 
 def _run_cluster(request: pytest.FixtureRequest, *, brokers: int) -> Iterator[Cluster]:
+    from kafkalite.local.embedded.logs import restore_loggers
     from kafkalite.testing import Cluster
 
     with Cluster(**_options(request, brokers=brokers)) as cluster:
-        _restore_loggers()
+        restore_loggers()
         reporters = vars(request.node).setdefault(_REPORTERS, {})
         reporters[request.fixturename] = cluster._timeline.report
         yield cluster
