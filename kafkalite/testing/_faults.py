@@ -27,6 +27,9 @@ class Rule(msgspec.Struct, frozen=True):
     def covers(self, topic: str | None, partition: int | None = None) -> bool:
         return self.topic in (None, topic) and self.partition in (None, partition)
 
+    def verdict(self, topic: str | None, partition: int | None) -> int:
+        return self.error_code if self.covers(topic, partition) else 0
+
 
 class Faults(msgspec.Struct):
     rules: list[Rule] = []

@@ -5,6 +5,7 @@ import logging
 import shutil
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import trio
@@ -25,7 +26,7 @@ from kafkalite.protocol.api import Response
 from kafkalite.protocol.errors import ErrorCode
 from kafkalite.store.interface import Connector, Set, Store, StoreError
 from kafkalite.store.session import Session
-from kafkalite.testing._faults import FaultBoard, Rule
+from kafkalite.testing._faults import FaultBoard
 from kafkalite.testing._links import CuttableNetwork
 
 logger = logging.getLogger("kafkalite.broker.faults")
@@ -40,73 +41,57 @@ async def run_with_hooks(
 ) -> None:
     broker_id, directory = config.broker_id, Path(config.log_dirs[0]).parents[1]
     assert broker_id is not None
-    store = _StoreHook(host.connect_store, set_store_cut)
-    broker: Broker | None = None
-
-    async def carry_out(*command: object) -> object:
-        if command == ("reached",):
-            return [peer.broker_id for peer in broker.services.reached_peers] if broker else []
-        await store.carry_out(*command)
-        return None
-
+    commands = _Commands(host.connect_store, set_store_cut)
     with (
         contextlib.closing(FaultBoard(directory)) as board,
         contextlib.closing(_ScratchDisk()) as disk,
     ):
         network = CuttableNetwork(host.network, lambda port: board.read().blocks(broker_id, port))
-        host = replace(host, network=network, disk=disk, connect_store=store.connect)
+        host = replace(host, network=network, disk=disk, connect_store=commands.connect)
         async with trio.open_nursery() as controlling:
             control = broker_files(directory, broker_id).control
-            await controlling.start(serve_control, control, carry_out)
+            await controlling.start(serve_control, control, commands.carry_out)
             async with trio.open_nursery() as nursery:
-                broker = await nursery.start(run_broker, config, host, stop_requested)
-                assert broker
-                broker.services.interceptor = _RequestFaults(board)
+                commands.broker = await nursery.start(run_broker, config, host, stop_requested)
+                assert commands.broker
+                commands.broker.services.interceptor = partial(_apply_rules, board)
                 task_status.started()
             controlling.cancel_scope.cancel()
 
 
-class _RequestFaults:
-    """Applies the board's rules to each request. This is the broker's `Interceptor`."""
-
-    def __init__(self, board: FaultBoard) -> None:
-        self._board = board
-
-    async def __call__(
-        self,
-        context: Context,
-        parts: Callable[[], list[RequestPart]],
-        proceed: Callable[[], Awaitable[Response]],
-        refuse: Callable[[Verdict], Awaitable[Response]],
-    ) -> Response:
-        header = context.header
-        for rule in self._board.read().rules if header.client_id != CLIENT_ID else ():
-            if rule.api_key != header.api_key:
-                continue
-            if rule.broker_id not in (None, context.services.cache.broker_id):
-                continue
-            if not (any(rule.covers(*part) for part in parts()) and self._board.claim(rule)):
-                continue
-            what = f"a {HANDLERS[rule.api_key].api.name} request from {header.client_id}"
-            if rule.action == "delay":
-                logger.info("Fault: delaying %s by %g s", what, rule.seconds)
-                await trio.sleep(rule.seconds)
-            elif rule.action == "fail":
-                logger.info("Fault: failing %s with %s", what, ErrorCode(rule.error_code).name)
-                return await refuse(_verdict(rule))
-            else:
-                if isinstance(reply := await proceed(), PendingReply):
-                    await reply.finish()
-                raise Disconnect(f"a fault drops the reply to {what}")
-        return await proceed()
+async def _apply_rules(
+    board: FaultBoard,
+    context: Context,
+    parts: Callable[[], list[RequestPart]],
+    proceed: Callable[[], Awaitable[Response]],
+    refuse: Callable[[Verdict], Awaitable[Response]],
+) -> Response:
+    """The broker's `Interceptor`, which sees each request."""
+    header, broker_id = context.header, context.services.cache.broker_id
+    for rule in board.read().rules if header.client_id != CLIENT_ID else ():
+        if rule.api_key != header.api_key or rule.broker_id not in (None, broker_id):
+            continue
+        if not (any(rule.covers(*part) for part in parts()) and board.claim(rule)):
+            continue
+        what = f"a {HANDLERS[rule.api_key].api.name} request from {header.client_id}"
+        if rule.action == "delay":
+            logger.info("Fault: delaying %s by %g s", what, rule.seconds)
+            await trio.sleep(rule.seconds)
+        elif rule.action == "fail":
+            logger.info("Fault: failing %s with %s", what, ErrorCode(rule.error_code).name)
+            return await refuse(rule.verdict)
+        else:
+            if isinstance(reply := await proceed(), PendingReply):
+                await reply.finish()
+            raise Disconnect(f"a fault drops the reply to {what}")
+    return await proceed()
 
 
-def _verdict(rule: Rule) -> Verdict:
-    return lambda topic, index: rule.error_code if rule.covers(topic, index) else 0
+class _Commands:
+    """What a test tells the broker to do. Most of it needs a hold on the broker's session."""
 
-
-class _StoreHook:
     def __init__(self, connect: Connector, set_cut: Callable[[bool], None]) -> None:
+        self.broker: Broker | None = None
         self._connect = connect
         self._set_cut = set_cut
         self._session: Session | None = None
@@ -121,8 +106,11 @@ class _StoreHook:
             self._session = store
             yield store
 
-    async def carry_out(self, *command: object) -> None:
+    async def carry_out(self, *command: object) -> object:
         match command:
+            case ("reached",):
+                peers = self.broker.services.reached_peers if self.broker else ()
+                return [peer.broker_id for peer in peers]
             case "cut_store", bool(is_cut):
                 self._set_cut(is_cut)
             case ("expire",) if self._session:
@@ -132,6 +120,7 @@ class _StoreHook:
                 self._may_connect.set()
             case "prefer", str(topic), int(partition), int(broker_id) if self._session:
                 await _put_first(self._session, topic, partition, broker_id)
+        return None
 
 
 async def _put_first(store: Store, topic: str, partition: int, broker_id: int) -> None:
