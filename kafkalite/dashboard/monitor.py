@@ -8,7 +8,7 @@ import math
 import time
 from collections import deque
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import trio
 
@@ -36,24 +36,15 @@ _PROBE_TIMEOUT = 15.0
 _MAX_EVENTS = 500
 
 
-class Event(NamedTuple):
-    time: float
-    change: Change
-
-
+@dataclass
 class WatchedBroker:
     """One that is in the cluster, or has been."""
 
-    def __init__(self, broker_id: int, address: Address, positions: Positions) -> None:
-        self.id = broker_id
-        self.address = address
-        self.positions = positions
-        self.has_listed_groups = False
-        self.silent_at = math.inf
-
-    @property
-    def is_silent(self) -> bool:
-        return trio.current_time() >= self.silent_at
+    id: int
+    address: Address
+    positions: Positions
+    has_listed_groups: bool = False
+    silent_at: float = math.inf
 
 
 class Monitor:
@@ -69,7 +60,7 @@ class Monitor:
         self.brokers: dict[int, WatchedBroker] = {}
         self.process_states: Mapping[int, str] = {}
         self.groups: dict[str, Group] = {}
-        self.events: deque[Event] = deque(maxlen=_MAX_EVENTS)
+        self.events: deque[tuple[float, Change]] = deque(maxlen=_MAX_EVENTS)
         self.history: deque[tuple[float, Rate]] = deque(maxlen=int(HISTORY_SECONDS / _INTERVAL))
         self.cluster = Cluster(bootstrap, CLIENT_ID, _TIMEOUT, None, security)
         # A group that moves to another coordinator vanishes for a moment. That is no rebalance.
@@ -90,7 +81,7 @@ class Monitor:
     def is_answering(self, broker_id: int | None) -> bool:
         return (
             broker_id in self.layout.brokers
-            and not self.brokers[broker_id].is_silent
+            and trio.current_time() < self.brokers[broker_id].silent_at
             and self.process_states.get(broker_id, "running") == "running"
         )
 
@@ -141,7 +132,7 @@ class Monitor:
             await self._poll_requested.wait()
 
     def _record(self, changes: Iterable[Change]) -> None:
-        self.events.extend(Event(time.time(), change) for change in changes)
+        self.events.extend((time.time(), change) for change in changes)
 
     async def _poll_metadata(self, nursery: trio.Nursery) -> None:
         try:

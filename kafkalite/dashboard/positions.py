@@ -18,6 +18,8 @@ from kafkalite.net.peer import Empty, Peer
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.messages.metadata import METADATA
 
+Reports = dict[PartitionKey, ReplicaReport]
+
 UNKNOWN_SIZE = -1
 
 _RATE_SAMPLES = 5
@@ -35,14 +37,12 @@ class Rate(NamedTuple):
 
 class Positions:
     def __init__(self, cluster: Cluster, broker_id: int, security: Security | None) -> None:
-        self.reports: dict[PartitionKey, ReplicaReport] = {}  # the last, however old
+        self.reports: Reports = {}  # the last, however old
         self.refusal: str | None = None  # why a secured broker gives only the public figures
         self._cluster = cluster
         self._credentials = security._credentials if security else None
         self._broker_id = broker_id
-        self._samples: deque[tuple[float, dict[PartitionKey, ReplicaReport]]] = deque(
-            maxlen=_RATE_SAMPLES
-        )
+        self._samples: deque[tuple[float, Reports]] = deque(maxlen=_RATE_SAMPLES)
         self._connection: Connection | None = None
         # A broker logs each ReportReplicas that it denies or does not know, so retries back off.
         self._retry_at = -math.inf

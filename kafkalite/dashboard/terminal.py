@@ -6,7 +6,7 @@ import time
 import trio
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from kafkalite.client import Security
@@ -103,10 +103,8 @@ def _headline(summary: views.Summary) -> Text:
 
 
 def _table(*headings: str) -> Table:
-    table = Table(*headings, box=None, header_style="dim", pad_edge=False)
-    for column in table.columns:
-        column.no_wrap = True
-    return table
+    columns = (Column(heading, no_wrap=True) for heading in headings)
+    return Table(*columns, box=None, header_style="dim", pad_edge=False)
 
 
 def _brokers(summary: views.Summary) -> Table:

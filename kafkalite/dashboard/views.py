@@ -2,6 +2,7 @@
 
 import itertools
 from collections import Counter
+from collections.abc import Callable
 from typing import Annotated, Any, Generic, TypeVar
 
 from msgspec import Meta, Struct
@@ -12,6 +13,7 @@ from kafkalite.dashboard.monitor import HISTORY_SECONDS, Monitor
 from kafkalite.dashboard.positions import UNKNOWN_SIZE, Rate
 
 T = TypeVar("T")
+Row = TypeVar("Row")
 
 
 class Selection(Struct, frozen=True):
@@ -138,8 +140,7 @@ def partitions(monitor: Monitor, selection: Selection) -> Page[PartitionView]:
         and (shows_internal or key[0] not in layout.internal_topics)
         and not (selection.troubled and info.is_healthy)
     ]
-    page = _page(keys, selection)
-    return Page([_partition(monitor, key) for key in page.rows], page.first, page.total)
+    return _page(keys, selection, lambda key: _partition(monitor, key))
 
 
 def _partition(monitor: Monitor, key: PartitionKey) -> PartitionView:
@@ -175,17 +176,13 @@ def _partition(monitor: Monitor, key: PartitionKey) -> PartitionView:
 
 def events(monitor: Monitor, selection: Selection) -> list[dict[str, Any]]:
     """The newest first. They are selected by kind."""
-    wanted = (event for event in reversed(monitor.events) if selection.wants(event.change.kind))
-    return [
-        {"time": event.time, **event.change._asdict()}
-        for event in itertools.islice(wanted, selection.size)
-    ]
+    wanted = [(at, each) for at, each in reversed(monitor.events) if selection.wants(each.kind)]
+    return [{"time": at, **change._asdict()} for at, change in wanted[: selection.size]]
 
 
 def groups(monitor: Monitor, selection: Selection) -> Page[dict[str, Any]]:
-    page = _page(sorted(filter(selection.wants, monitor.groups)), selection)
-    rows = [_group(monitor, monitor.groups[name]) for name in page.rows]
-    return Page(rows, page.first, page.total)
+    names = sorted(filter(selection.wants, monitor.groups))
+    return _page(names, selection, lambda name: _group(monitor, monitor.groups[name]))
 
 
 def group(monitor: Monitor, selection: Selection) -> dict[str, Any] | None:
@@ -193,9 +190,9 @@ def group(monitor: Monitor, selection: Selection) -> dict[str, Any] | None:
     if not (found := monitor.groups.get(selection.name)):
         return None
     owners: dict[PartitionKey, str] = {key: m.id for m in found.members for key in m.partitions}
-    page = _page(sorted({*owners, *found.committed}), selection)
-    rows = [
-        {
+
+    def row(key: PartitionKey) -> dict[str, Any]:
+        return {
             "topic": key[0],
             "partition": key[1],
             "committed": found.committed.get(key),
@@ -203,14 +200,13 @@ def group(monitor: Monitor, selection: Selection) -> dict[str, Any] | None:
             "lag": _lag(monitor, found, key),
             "owner": owners.get(key),
         }
-        for key in page.rows
-    ]
+
     return _group(monitor, found) | {
         "members": [
             {"id": m.id, "client_id": m.client_id, "host": m.host, "partitions": len(m.partitions)}
             for m in found.members
         ],
-        "offsets": Page(rows, page.first, page.total),
+        "offsets": _page(sorted({*owners, *found.committed}), selection, row),
     }
 
 
@@ -233,6 +229,6 @@ def _lag(monitor: Monitor, group: Group, key: PartitionKey) -> int | None:
     return None if end is None or committed is None else max(end - committed, 0)
 
 
-def _page(items: list[T], selection: Selection) -> Page[T]:
+def _page(items: list[T], selection: Selection, row: Callable[[T], Row]) -> Page[Row]:
     first = min(selection.page, max(len(items) - 1, 0) // selection.size) * selection.size
-    return Page(items[first : first + selection.size], first, len(items))
+    return Page([row(item) for item in items[first : first + selection.size]], first, len(items))
