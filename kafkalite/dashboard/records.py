@@ -9,11 +9,10 @@ import heapq
 import itertools
 from collections import deque
 from collections.abc import Iterator
-from typing import Annotated, NamedTuple
+from typing import Annotated, Generic, TypeVar
 
 import trio
 from msgspec import Meta, Struct
-from msgspec.structs import replace
 
 from kafkalite.client import BadRecordError, KafkaError, Record, TopicPartition, UnavailableError
 from kafkalite.client._cluster import Cluster
@@ -37,6 +36,8 @@ _HEADER_BYTES = 512
 
 Number = Annotated[int, Meta(ge=0, le=2**62)]
 Span = tuple[Number, Number]  # offsets, from the first up to but not including the second
+Clipped = tuple[bytes | None, int]  # the start of a key or value, and the size of the whole
+Data = TypeVar("Data", Clipped, Shown)
 
 
 class Search(Struct, frozen=True):
@@ -53,30 +54,25 @@ class Search(Struct, frozen=True):
     after: dict[int, Number] | None = None  # the last answer's `ends`, for what has come since
 
 
-class Found(Struct):
+class Found(Struct, Generic[Data]):
     partition: int
     offset: int
     timestamp: int
-    key: Shown
-    value: Shown
-    headers: list[tuple[str, Shown]]
+    key: Data
+    value: Data
+    headers: list[tuple[str, Data]]
     header_count: int
 
 
 class Results(Struct):
-    records: list[Found]
+    records: list[Found[Shown]]
     scanned: int
     left: dict[int, Span]
     ends: dict[int, int]
     problems: list[str]
 
 
-class _Match(NamedTuple):
-    record: Record  # cut short
-    key_size: int
-    value_size: int
-    header_sizes: list[int]
-    header_count: int
+_Match = Found[Clipped]  # Only those that make it onto the page are worth decoding.
 
 
 async def search(monitor: Monitor, query: Search) -> Results:
@@ -125,11 +121,11 @@ class _Scan:
                 self.problems.append(str(error))
                 continue
             merged = heapq.merge(
-                kept, matches, key=lambda m: m.record.timestamp, reverse=not query.oldest_first
+                kept, matches, key=lambda m: m.timestamp, reverse=not query.oldest_first
             )
             kept = list(itertools.islice(merged, PAGE_SIZE))
             for match in merged:  # These did not fit, so the next page must find them again.
-                index, offset = match.record.partition, match.record.offset
+                index, offset = match.partition, match.offset
                 left[index] = min(left[index][0], offset), max(left[index][1], offset + 1)
         left = {index: span for index, span in left.items() if span[0] < span[1]}
         return Results(list(map(_show, kept)), self._scanned, left, ends, self.problems[:5])
@@ -172,7 +168,7 @@ class _Scan:
                 found, start = await self._fetch(partition, start, stop)
                 matches += itertools.islice(found, PAGE_SIZE + 1)
                 if len(matches) > PAGE_SIZE:
-                    start = matches[PAGE_SIZE].record.offset
+                    start = matches[PAGE_SIZE].offset
                     del matches[PAGE_SIZE:]
             else:
                 first = position = max(start, stop - window)
@@ -184,7 +180,7 @@ class _Scan:
                 if position < stop:
                     break
                 matches += reversed(newest)
-                stop = newest[0].record.offset if len(matches) == PAGE_SIZE else first
+                stop = newest[0].offset if len(matches) == PAGE_SIZE else first
                 window = min(window * 4, _MAX_WINDOW)
             if 2 * trio.current_time() - began >= deadline:
                 break
@@ -253,26 +249,19 @@ def _broker_timeout() -> Iterator[None]:
 
 
 def _shorten(record: Record) -> _Match:
-    key, value, headers = record.key, record.value, record.headers[:_MAX_HEADERS]
-    short = replace(
-        record,
-        key=key and key[:KEPT_BYTES],
-        value=value and value[:KEPT_BYTES],
-        headers=[(name[:_HEADER_BYTES], data and data[:_HEADER_BYTES]) for name, data in headers],
-    )
-    sizes = [len(data or b"") for _, data in headers]
-    return _Match(short, len(key or b""), len(value or b""), sizes, len(record.headers))
+    key, value = _clip(record.key, KEPT_BYTES), _clip(record.value, KEPT_BYTES)
+    first, count = record.headers[:_MAX_HEADERS], len(record.headers)
+    headers = [(name[:_HEADER_BYTES], _clip(data, _HEADER_BYTES)) for name, data in first]
+    return Found(record.partition, record.offset, record.timestamp, key, value, headers, count)
 
 
-def _show(match: _Match) -> Found:
-    record = match.record
-    headers = zip(record.headers, match.header_sizes, strict=True)
+def _clip(data: bytes | None, limit: int) -> Clipped:
+    return data and data[:limit], len(data or b"")
+
+
+def _show(match: _Match) -> Found[Shown]:
+    key, value = show(*match.key), show(*match.value)
+    headers = [(name, show(*clipped)) for name, clipped in match.headers]
     return Found(
-        record.partition,
-        record.offset,
-        record.timestamp,
-        show(record.key, match.key_size),
-        show(record.value, match.value_size),
-        [(name, show(data, size)) for (name, data), size in headers],
-        match.header_count,
+        match.partition, match.offset, match.timestamp, key, value, headers, match.header_count
     )
