@@ -1,4 +1,4 @@
-"""A local cluster's brokers, as the dashboard sees and controls them."""
+"""A local cluster's brokers and store, as the dashboard sees and controls them."""
 
 from collections.abc import Callable
 
@@ -30,4 +30,10 @@ class LocalProcesses:
         try:
             _METHODS[action](self._cluster, broker_id)
         except (ClusterError, StartError) as error:
+            raise HttpError(str(error)) from None
+
+    def znodes(self) -> dict[str, bytes]:
+        try:
+            return self._cluster.znodes()
+        except ClusterError as error:
             raise HttpError(str(error)) from None

@@ -11,19 +11,12 @@ from kafkalite.dashboard.server import serve
 from kafkalite.dashboard.znodes import Snapshots
 from kafkalite.local.cluster import LocalCluster
 from kafkalite.local.dashboard_controls import LocalProcesses
-from kafkalite.local.errors import ClusterError
 from kafkalite.local.ports import HOST
-from kafkalite.web.errors import HttpError
 
 
 async def _run(directory: str, listener_fd: int, lifeline_fd: int | None) -> None:
     cluster = LocalCluster(directory, detach=lifeline_fd is None)
-
-    def read_embedded_store() -> dict[str, bytes]:
-        try:
-            return cluster.znodes()
-        except ClusterError as error:
-            raise HttpError(str(error)) from None
+    processes = LocalProcesses(cluster)
 
     async def end_with_owner(fd: int) -> None:
         await trio.lowlevel.wait_readable(fd)
@@ -38,8 +31,8 @@ async def _run(directory: str, listener_fd: int, lifeline_fd: int | None) -> Non
             listener,
             Guard(HOST, cluster.dashboard.read_token(), is_private=cluster.is_secure),
             security=cluster.security,
-            processes=LocalProcesses(cluster),
-            read_znode=Snapshots(read_embedded_store).read if cluster.is_embedded else None,
+            processes=processes,
+            read_znode=Snapshots(processes.znodes).read if cluster.is_embedded else None,
         )
 
 
