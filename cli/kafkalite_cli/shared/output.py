@@ -1,7 +1,7 @@
 """JSON, and tables padded as Kafka's tools pad them."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence, Sized
+from collections.abc import Iterable, Mapping, Sized
 
 import click
 
@@ -14,14 +14,14 @@ def print_json(value: object) -> None:
     click.echo(json.dumps(value, indent=2, ensure_ascii=False))
 
 
-def table(columns: Mapping[str, int], rows: Iterable[Sequence[object]]) -> str:
+def table(columns: Mapping[str, int], rows: Iterable[Iterable[object]], between: str = " ") -> str:
     """`columns` has each heading's least width. None is shown as a dash."""
     cells = [list(columns), *(["-" if cell is None else str(cell) for cell in row] for row in rows)]
     widths = [
         max(least, *(len(row[index]) for row in cells))
         for index, least in enumerate(columns.values())
     ]
-    return "\n".join(" ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+    return "\n".join(between.join(map(str.ljust, row, widths)).rstrip() for row in cells)
 
 
 def commas(items: Iterable[object]) -> str:

@@ -1,15 +1,17 @@
 """kl-transactions, the counterpart of kafka-transactions.sh."""
 
 import time
+from collections.abc import Iterable
 
 import click
 
 from kafkalite import client
-from kafkalite.client import TopicPartition
+from kafkalite.client import ProducerInfo, TopicPartition
 from kafkalite_cli.shared import connecting, flags
 from kafkalite_cli.shared.command import group
 from kafkalite_cli.shared.flags import INT32, INT64, Number
-from kafkalite_cli.transactions import hanging, tables
+from kafkalite_cli.shared.output import commas, table
+from kafkalite_cli.transactions import hanging
 
 _topic = click.option("--topic", required=True, metavar="NAME", help="The partition's topic.")
 _partition = click.option("--partition", required=True, type=Number(), help="Its number.")
@@ -38,15 +40,27 @@ def list_(duration_filter: int) -> None:
     """List the transactional ids."""
     longer_than = duration_filter / 1000 if duration_filter >= 0 else None
     found = connecting.with_admin(lambda admin: hanging.all_transactions(admin, longer_than))
-    click.echo(tables.listing(found))
+    rows = [(each.id, each.coordinator, each.producer_id, each.state) for each in found]
+    _print_table("TransactionalId Coordinator ProducerId TransactionState", rows)
 
 
 @main.command(example="kl-transactions describe --transactional-id billing-1")
 @click.option("--transactional-id", required=True, metavar="ID", help="The id to describe.")
 def describe(transactional_id: str) -> None:
     """Show a transactional id's latest transaction."""
-    found = connecting.with_admin(lambda admin: admin.describe_transaction(transactional_id))
-    click.echo(tables.description(found, _now_ms()))
+    info = connecting.with_admin(lambda admin: admin.describe_transaction(transactional_id))
+    cells = {
+        "CoordinatorId": info.coordinator,
+        "TransactionalId": info.id,
+        "ProducerId": info.producer_id,
+        "ProducerEpoch": info.producer_epoch,
+        "TransactionState": info.state,
+        "TransactionTimeoutMs": round(info.timeout * 1000),
+        "CurrentTransactionStartTimeMs": info.started_at,
+        "TransactionDurationMs": None if info.started_at is None else _now_ms() - info.started_at,
+        "TopicPartitions": commas(info.partitions),
+    }
+    _print_table(" ".join(cells), [cells.values()])
 
 
 @main.command(example="kl-transactions describe-producers --topic orders --partition 0")
@@ -57,7 +71,11 @@ def describe_producers(topic: str, partition: int, broker_id: int | None) -> Non
     """Show the producers that a partition remembers."""
     named = TopicPartition(topic, partition)
     found = connecting.with_admin(lambda admin: admin.describe_producers([named], broker=broker_id))
-    click.echo(tables.producers(found[named]))
+    headings = (
+        "ProducerId ProducerEpoch LatestCoordinatorEpoch LastSequence LastTimestamp "
+        "CurrentTransactionStartOffset"
+    )
+    _print_table(headings, found[named])
 
 
 @main.command(example="kl-transactions abort --topic orders --partition 0 --start-offset 1200")
@@ -106,13 +124,27 @@ def find_hanging(
     if topic is None and broker_id is None:
         raise click.UsageError("Give --topic or --broker-id, to say where to search.")
 
-    async def work(admin: "client.Admin") -> str:
+    async def search(admin: "client.Admin") -> list[tuple[TopicPartition, ProducerInfo]]:
         partitions = await hanging.partitions_to_search(admin, topic, partition, broker_id)
         silent_since = _now_ms() - max_transaction_timeout * 60_000
-        found = await hanging.find(admin, partitions, broker_id, silent_since)
-        return tables.hanging(found, _now_ms())
+        return await hanging.find(admin, partitions, broker_id, silent_since)
 
-    click.echo(connecting.with_admin(work))
+    headings = (
+        "Topic Partition ProducerId ProducerEpoch CoordinatorEpoch StartOffset LastTimestamp "
+        "Duration(min)"
+    )
+    rows = []
+    for where, each in connecting.with_admin(search):
+        producer = each.id, each.epoch, each.coordinator_epoch
+        minutes = (_now_ms() - each.last_timestamp) // 60_000
+        rows.append([*where, *producer, each.open_from, each.last_timestamp, minutes])
+    _print_table(headings, rows)
+
+
+def _print_table(headings: str, rows: Iterable[Iterable[object]]) -> None:
+    """This tool of Kafka's parts its padded columns by tabs, and writes None in full."""
+    cells = (map(str, row) for row in rows)
+    click.echo(table(dict.fromkeys(headings.split(), 0), cells, between="\t"))
 
 
 def _now_ms() -> int:
