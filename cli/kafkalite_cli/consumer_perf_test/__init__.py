@@ -1,11 +1,13 @@
 """kl-consumer-perf-test, the counterpart of kafka-consumer-perf-test.sh."""
 
+import re
 import secrets
+from collections.abc import Callable
+from datetime import datetime
 
 import click
 
 from kafkalite import client
-from kafkalite_cli.consumer_perf_test.date_format import date_format
 from kafkalite_cli.shared import client_keys, connecting, flags
 from kafkalite_cli.shared.command import command
 from kafkalite_cli.shared.connecting import setting_option
@@ -14,6 +16,8 @@ from kafkalite_cli.shared.flags import INT64, Number
 from kafkalite_cli.shared.signals import run_until_signalled
 
 _DEFAULTS = {"client_id": "perf-consumer-client", "offset_reset": "earliest"}
+_DATE_TOKEN = re.compile(r"''|'(?:[^']|'')+'|([A-Za-z])\1*|'")
+_DATE_FIELDS = {"y": "%Y", "M": "%m", "d": "%d", "H": "%H", "m": "%M", "s": "%S", "S": "%f"}
 
 
 @command(example="kl-consumer-perf-test --topic load --messages 100000")
@@ -82,3 +86,23 @@ def main(
     arguments = _DEFAULTS | {"group": f"perf-consumer-{secrets.randbelow(10**9)}"} | arguments
     test = ConsumerRun(topic or flags.ask_for("--topic"), messages, timeout / 1000, report)
     run_until_signalled(lambda: test.run(client.Consumer(**arguments)))
+
+
+def date_format(pattern: str) -> Callable[[datetime], str]:
+    """The numeric part of Java's SimpleDateFormat. A letter is repeated for more digits."""
+
+    def show(token: str, moment: datetime) -> str:
+        if token.startswith("'") and len(token) > 1:
+            return token[1:-1].replace("''", "'") or "'"
+        if token[0] not in _DATE_FIELDS or token.startswith("MMM"):
+            raise ValueError("made of yyyy, MM, dd, HH, mm, ss, SSS, punctuation and 'quoted text'")
+        number = int(moment.strftime(_DATE_FIELDS[token[0]]))
+        if token[0] == "S":
+            number //= 1000  # Java's are milliseconds.
+        return str(number % 100 if token == "yy" else number).zfill(len(token))
+
+    def format_date(moment: datetime) -> str:
+        return _DATE_TOKEN.sub(lambda found: show(found[0], moment), pattern)
+
+    format_date(datetime.min)  # A bad pattern fails now, rather than after the work.
+    return format_date

@@ -15,6 +15,8 @@ from kafkalite_cli.shared.output import MB
 from kafkalite_cli.shared.progress import PrintLine, showing_progress
 
 _RECORDS_PER_POLL = 2000
+# The wall clock is read once, so that setting it cannot bend a rate.
+_EPOCH = time.time() - time.perf_counter()
 _COLUMNS = (
     "data.consumed.in.MB, MB.sec, data.consumed.in.nMsg, nMsg.sec, "
     "rebalance.time.ms, fetch.time.ms, fetch.MB.sec, fetch.nMsg.sec"
@@ -58,69 +60,65 @@ def _rate(amount: float, seconds: float) -> str:
     return f"{amount / seconds if seconds > 0 else 0:.4f}"
 
 
+def _now() -> float:
+    return _EPOCH + time.perf_counter()
+
+
+@dataclass
 class ConsumerRun:
-    def __init__(self, topic: str, count: int, timeout: float, report: Report) -> None:
-        self._topic = topic
-        self._count = count
-        self._timeout = timeout
-        self._report = report
-        self._records = self._size = 0
-        self._rebalancing = 0.0
-        # The wall clock is read once, so that setting it cannot bend a rate.
-        self._epoch = time.time() - time.perf_counter()
-        self._reported = self._totals()
-        self._joining_since = self._reported.time
+    topic: str
+    count: int
+    timeout: float
+    report: Report
+    records: int = 0
+    size: int = 0
+    rebalancing: float = 0.0
 
     async def run(self, consumer: Consumer) -> None:
         async with consumer:
-            await consumer.partitions(self._topic)  # A misspelt name fails now, not by timing out.
-            if self._report.has_header:
-                click.echo(self._report.header())
-            async with showing_progress(self._count, lambda: self._records) as print_line:
+            await consumer.partitions(self.topic)  # A misspelt name fails now, not by timing out.
+            if self.report.has_header:
+                click.echo(self.report.header())
+            async with showing_progress(self.count, lambda: self.records) as print_line:
                 try:
                     await self._read(consumer, print_line)
                 except trio.Cancelled:
                     self._print_row(print_line)
                     raise
-                if self._records > self._reported.records or not self._report.interval:
+                if self.records > self._reported.records or not self.report.interval:
                     self._print_row(print_line)
             await finish_last_records(consumer)
-        if self._records < self._count:
+        if self.records < self.count:
             raise click.ClickException(
-                f"Read {self._records} of {self._count} records, then none for "
-                f"{self._timeout * 1000:.0f} ms (--timeout). The rates include that wait."
+                f"Read {self.records} of {self.count} records, then none for "
+                f"{self.timeout * 1000:.0f} ms (--timeout). The rates include that wait."
             )
 
     async def _read(self, consumer: Consumer, print_line: PrintLine) -> None:
-        self._reported = self._totals()
-        self._joining_since = self._reported.time
-        await consumer.subscribe(self._topic, on_assign=self._joined, on_revoke=self._rejoining)
-        interval = self._report.interval
-        while self._records < self._count:
-            wanted = min(self._count - self._records, _RECORDS_PER_POLL)
-            records = await consumer.poll(timeout=self._timeout, max_records=wanted)
+        self._joining_since = _now()
+        self._reported = Totals(self._joining_since)
+        await consumer.subscribe(self.topic, on_assign=self._joined, on_revoke=self._rejoining)
+        interval = self.report.interval
+        while self.records < self.count:
+            wanted = min(self.count - self.records, _RECORDS_PER_POLL)
+            records = await consumer.poll(timeout=self.timeout, max_records=wanted)
             if not records:
                 return
-            self._records += len(records)
-            self._size += sum(len(each.key or b"") + len(each.value or b"") for each in records)
-            if interval and self._now() - self._reported.time >= interval:
+            self.records += len(records)
+            self.size += sum(len(each.key or b"") + len(each.value or b"") for each in records)
+            if interval and _now() - self._reported.time >= interval:
                 self._print_row(print_line)
 
     async def _rejoining(self, partitions: list[TopicPartition]) -> None:
-        self._joining_since = self._now()
+        self._joining_since = _now()
 
     async def _joined(self, partitions: list[TopicPartition]) -> None:
         # A cooperative member can gain partitions without having stopped to give any up.
         if self._joining_since:
-            self._rebalancing += self._now() - self._joining_since
+            self.rebalancing += _now() - self._joining_since
             self._joining_since = 0
 
     def _print_row(self, print_line: PrintLine) -> None:
-        before, self._reported = self._reported, self._totals()
-        print_line(self._report.row(before, self._reported))
-
-    def _totals(self) -> Totals:
-        return Totals(self._now(), self._records, self._size, self._rebalancing)
-
-    def _now(self) -> float:
-        return self._epoch + time.perf_counter()
+        totals = Totals(_now(), self.records, self.size, self.rebalancing)
+        print_line(self.report.row(self._reported, totals))
+        self._reported = totals

@@ -74,7 +74,8 @@ async def produce(producer: Producer, load: Load) -> None:
         total = Stats(perf_counter())
         try:
             async with trio.open_nursery() as nursery:
-                await _Run(producer, load, total, print_line, nursery).send_all()
+                window = Stats(total.start)
+                await _Run(producer, load, total, window, print_line, nursery).send_all()
         except* trio.Cancelled:
             if total.count:
                 print_line(total.total_line(perf_counter()))
@@ -89,61 +90,54 @@ class _Batch:
     size: int = 0
 
 
+@dataclass
 class _Run:
-    def __init__(
-        self,
-        producer: Producer,
-        load: Load,
-        total: Stats,
-        print_line: PrintLine,
-        nursery: trio.Nursery,
-    ) -> None:
-        self._producer = producer
-        self._load = load
-        self._total = total
-        self._window = Stats(total.start)
-        self._print_line = print_line
-        self._nursery = nursery
-        self._sent = 0
-        self._in_flight: dict[object, _Batch] = {}
+    producer: Producer
+    load: Load
+    total: Stats
+    window: Stats  # since the last line that was printed
+    print_line: PrintLine
+    nursery: trio.Nursery
+    sent: int = 0
+    in_flight: dict[object, _Batch] = field(default_factory=dict)
 
     async def send_all(self) -> None:
-        if not (duration := self._load.transaction_duration):
+        if not (duration := self.load.transaction_duration):
             await self._send_for(math.inf)
-            await self._producer.flush()
-        while self._sent < self._load.count:
-            async with self._producer.transaction():
+            await self.producer.flush()
+        while self.sent < self.load.count:
+            async with self.producer.transaction():
                 await self._send_for(duration)
 
     async def _send_for(self, duration: float) -> None:
-        load = self._load
+        load = self.load
         deadline = perf_counter() + duration
-        while self._sent < load.count:
-            due = self._total.start + self._sent / load.rate
+        while self.sent < load.count:
+            due = self.total.start + self.sent / load.rate
             if (now := perf_counter()) < due:
                 await trio.sleep(due - now)
                 now = perf_counter()
             value = next(load.values)
-            self._track(await self._producer.send(load.topic, value), now, len(value))
-            self._sent += 1
+            self._track(await self.producer.send(load.topic, value), now, len(value))
+            self.sent += 1
             if now >= deadline:
                 return
 
     def _track(self, delivery: Delivery, sent_at: float, size: int) -> None:
         # One waiter a batch. One a record would cost more than sending it, and one for all would
         # charge a slow partition's delay to the records of the others.
-        if not (batch := self._in_flight.get(delivery._outcome)):
-            batch = self._in_flight[delivery._outcome] = _Batch()
-            self._nursery.start_soon(self._confirm, delivery)
+        if not (batch := self.in_flight.get(delivery._outcome)):
+            batch = self.in_flight[delivery._outcome] = _Batch()
+            self.nursery.start_soon(self._confirm, delivery)
         batch.sent_at.append(sent_at)
         batch.size += size
 
     async def _confirm(self, delivery: Delivery) -> None:
         await delivery.wait()
         now = perf_counter()
-        batch = self._in_flight.pop(delivery._outcome)
-        for stats in (self._total, self._window):
+        batch = self.in_flight.pop(delivery._outcome)
+        for stats in (self.total, self.window):
             stats.add(batch.sent_at, batch.size, now)
-        if now - self._window.start >= _REPORTING_INTERVAL:
-            self._print_line(self._window.window_line(now))
-            self._window = Stats(now)
+        if now - self.window.start >= _REPORTING_INTERVAL:
+            self.print_line(self.window.window_line(now))
+            self.window = Stats(now)

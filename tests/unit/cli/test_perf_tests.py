@@ -2,8 +2,8 @@ from datetime import datetime
 
 import pytest
 
+from kafkalite_cli.consumer_perf_test import date_format
 from kafkalite_cli.consumer_perf_test.consuming import Report, Totals
-from kafkalite_cli.consumer_perf_test.date_format import date_format
 from kafkalite_cli.producer_perf_test import payloads
 from kafkalite_cli.producer_perf_test.producing import MB, Stats
 from tests.support.in_process import Shell
