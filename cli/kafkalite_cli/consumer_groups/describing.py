@@ -35,10 +35,8 @@ async def list_groups(admin: Admin, request: Request) -> None:
         print_json([{"group": name, "state": state} for name, state in listed.items()])
     elif extras := [flag.lstrip("-").upper() for flag in flags.given("--type", "--state")]:
         width = max([15, *map(len, listed)]) + 10
-        rows = [
-            [name, *({"TYPE": "Classic", "STATE": state}[extra] for extra in extras)]
-            for name, state in listed.items()
-        ]
+        cells = {"TYPE": ["Classic"] * len(listed), "STATE": list(listed.values())}
+        rows = zip(listed, *(cells[extra] for extra in extras), strict=True)
         click.echo(table({"GROUP": width} | dict.fromkeys(extras, 20), rows))
     elif listed:
         click.echo("\n".join(listed))

@@ -4,7 +4,7 @@ import click
 import pytest
 
 from kafkalite_cli.consumer_groups.offset_files import format_plan, read_plan
-from kafkalite_cli.consumer_groups.times import duration_ms, instant_ms
+from kafkalite_cli.consumer_groups.resetting import duration_ms, instant_ms
 from kafkalite_cli.delete_records import read_offsets
 
 
