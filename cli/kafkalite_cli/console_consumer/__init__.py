@@ -134,10 +134,9 @@ def _consumer_arguments(settings: dict[str, Entry], shorthands: dict[str, Entry]
 
 
 def _offset(text: str) -> int | Literal["earliest", "latest"]:
-    if text.lower() == "earliest":
-        return "earliest"
-    if text.lower() == "latest":
-        return "latest"
+    for end in "earliest", "latest":
+        if text.lower() == end:
+            return end
     if text.isascii() and text.isdigit() and int(text) <= INT64:
         return int(text)
     raise ValueError("earliest, latest or a number from 0 up")

@@ -15,7 +15,6 @@ from kafkalite_cli.shared.command import warn
 from kafkalite_cli.shared.committing import finish_last_records
 
 _RECORDS_PER_WRITE = 2000
-_HOW_TO_SKIP = "Add --skip-message-on-error to go past it."
 
 
 @dataclass
@@ -60,7 +59,7 @@ class Printer:
 
     def _skip_or_fail(self, problem: str) -> None:
         if not self.skips_errors:
-            raise click.ClickException(f"{problem} {_HOW_TO_SKIP}")
+            raise click.ClickException(f"{problem} Add --skip-message-on-error to go past it.")
         warn(problem)
 
 

@@ -15,9 +15,7 @@ _FIELDS = ("timestamp", "partition", "offset", "headers", "key", "value")  # in 
 _KINDS: dict[str, Kind[Any]] = {
     **{f"print.{field}": boolean for field in _FIELDS},
     **{f"{field}.deserializer": deserializer for field in ("key", "value", "headers")},
-    "key.separator": raw_bytes,
-    "line.separator": raw_bytes,
-    "headers.separator": raw_bytes,
+    **{f"{part}.separator": raw_bytes for part in ("key", "line", "headers")},
     "null.literal": raw_bytes,
 }
 
@@ -59,13 +57,13 @@ def silent_formatter(properties: Mapping[str, Entry]) -> Formatter:
 
 
 def commit_formatter(properties: Mapping[str, Entry], *, as_json: bool) -> Formatter:
-    from kafkalite_cli.shared.group_records import commit_as_json, commit_as_text
+    from kafkalite_cli.shared.group_records import commit_line
 
     read_all(properties, {})
 
     def show(record: "client.Record") -> bytes:
         try:
-            return commit_as_json(record) if as_json else commit_as_text(record)
+            return commit_line(record, as_json=as_json)
         except MalformedMessage as error:
             raise Undecodable(f"it is not a record of __consumer_offsets ({error})") from None
 

@@ -1,7 +1,6 @@
 """Sends standard input to a topic, and stops at the first line that does not get there."""
 
 import codecs
-import sys
 from contextlib import aclosing, suppress
 
 import click
@@ -47,7 +46,7 @@ async def _send(
 ) -> str | None:
     """Returns what is wrong with a line, so that those before it are still confirmed."""
     number = 0
-    async with aclosing(read_lines(_prompt)) as chunks:
+    async with aclosing(read_lines()) as chunks:
         async for lines in chunks:
             deliveries: _Sent = {}
             for line in lines:
@@ -90,8 +89,3 @@ async def _flush(producer: Producer) -> None:
     """Failures are left to `_wait`, which knows their line numbers."""
     with suppress(KafkaError):
         await producer.flush()
-
-
-def _prompt() -> None:
-    if sys.stdin.isatty() and sys.stdout.isatty():
-        click.echo(">", nl=False)

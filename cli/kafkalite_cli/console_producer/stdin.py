@@ -7,22 +7,24 @@ program that shares the stream may have left it non-blocking.
 import codecs
 import select
 import sys
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator
 from typing import BinaryIO
 
+import click
 import trio
 
 _CHUNK_BYTES = 64 * 1024
 
 
-async def read_lines(before_waiting: Callable[[], None]) -> AsyncGenerator[list[bytes], None]:
+async def read_lines() -> AsyncGenerator[list[bytes], None]:
     """Yield the lines that have arrived. As in Kafka, each ends at LF, CRLF, CR or the very end."""
     source = getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
     pieces: list[bytes] = []
     mark = codecs.BOM_UTF8  # Editors on Windows put it before the first line.
     rest_of_ending = b""  # A CR ends its line at once, and the LF of a CRLF may come later.
     while True:
-        before_waiting()
+        if sys.stdin.isatty() and sys.stdout.isatty():
+            click.echo(">", nl=False)
         chunk = await trio.to_thread.run_sync(_read_some, source, abandon_on_cancel=True)
         if not chunk:
             break

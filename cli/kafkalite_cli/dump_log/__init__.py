@@ -22,10 +22,8 @@ from kafkalite_cli.shared.flags import INT64, Number
 @click.option("--deep-iteration", is_flag=True, help="Print a line for each record too.")
 @click.option("--print-data-log", is_flag=True, help="Print each record with its key and value.")
 @click.option("--skip-record-metadata", is_flag=True, help="Print only keys and values of records.")
-@click.option("--offsets-decoder", is_flag=True, help="Decode the records of __consumer_offsets.")
-@click.option(
-    "--transaction-log-decoder", is_flag=True, help="Decode the records of __transaction_state."
-)
+@flags.switch("--offsets-decoder", "Decode the records of __consumer_offsets.")
+@flags.switch("--transaction-log-decoder", "Decode the records of __transaction_state.")
 @click.option("--max-bytes", type=Number(0, INT64), help="Read only this much of each file.")
 @flags.refused(
     "--index-sanity-check",
@@ -44,23 +42,19 @@ def main(
     deep_iteration: bool,
     print_data_log: bool,
     skip_record_metadata: bool,
-    offsets_decoder: bool,
-    transaction_log_decoder: bool,
     max_bytes: int | None,
 ) -> None:
     """Print the record batches in log segments, kafkalite's or Kafka's. Exits 1 on damage."""
-    from kafkalite_cli.dump_log.segments import Decoder, RecordLayout, dump
+    from kafkalite_cli.dump_log.segments import Decoder, RecordLayout, decode_transaction, dump
 
     decoder: Decoder | None = (lambda r: (r.key, r.value)) if print_data_log else None
-    flags.at_most_one("--offsets-decoder", "--transaction-log-decoder")
-    if offsets_decoder:
-        from kafkalite_cli.shared import group_records
+    match flags.at_most_one("--offsets-decoder", "--transaction-log-decoder"):
+        case "--offsets-decoder":
+            from kafkalite_cli.shared import group_records
 
-        decoder = group_records.dumped
-    elif transaction_log_decoder:
-        from kafkalite_cli.dump_log import transaction_records
-
-        decoder = transaction_records.dumped
+            decoder = group_records.dumped
+        case "--transaction-log-decoder":
+            decoder = decode_transaction
     layout = None
     if deep_iteration or decoder:
         layout = RecordLayout(not skip_record_metadata, decoder)
@@ -71,8 +65,7 @@ def main(
     paths = [path for name in [*names, *more_files] if name for path in _segments(Path(name))]
     if not paths:
         raise click.UsageError("--files names no file.")
-    damaged = [str(path) for path in paths if not dump(path, layout, max_bytes)]
-    if damaged:
+    if damaged := [str(path) for path in paths if not dump(path, layout, max_bytes)]:
         raise click.ClickException(f"Found damage in {', '.join(damaged)}.")
 
 

@@ -19,6 +19,7 @@ from kafkalite.protocol.batch import (
 )
 from kafkalite.protocol.errors import ApiError, MalformedMessage
 from kafkalite.protocol.records import Record, read_records
+from kafkalite_cli.shared.output import commas
 
 # Turns a record's key and value into the text for each, or None to leave one out.
 Decoder = Callable[[Record], tuple[bytes | None, bytes | None]]
@@ -108,6 +109,24 @@ def _metadata(header: BatchHeader, record: Record) -> dict[str, object]:
         else:
             fields["controlType"] = f"UNKNOWN({kind})"
     return fields
+
+
+def decode_transaction(record: Record) -> tuple[bytes, bytes]:
+    """The `Decoder` for `__transaction_state`."""
+    from kafkalite.broker.transactions.records import decode
+
+    id_, transaction = decode(record)
+    key = f"transaction_metadata::transactionalId={id_}".encode()
+    if transaction is None:
+        return key, b"<DELETE>"
+    producer_id, epoch = transaction.producer
+    partitions = commas(f"{topic}-{index}" for topic, index in transaction.partitions)
+    payload = (
+        f"producerId:{producer_id},producerEpoch:{epoch},state={transaction.state.value},"
+        f"partitions=[{partitions}],txnLastUpdateTimestamp={transaction.updated_ms},"
+        f"txnTimeoutMs={transaction.timeout_ms}"
+    )
+    return key, payload.encode()
 
 
 def _time_label(header: BatchHeader) -> str:

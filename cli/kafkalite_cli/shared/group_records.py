@@ -29,17 +29,19 @@ def dumped(record: Record) -> tuple[bytes, bytes]:
     return key, _json({"version": str(_version(record.value)), "data": _value_data(entry)})
 
 
-def commit_as_json(record: "client.Record") -> bytes:
-    if not (entry := _commit(record)):
+def commit_line(record: "client.Record", *, as_json: bool) -> bytes:
+    """What the console consumer prints. Only a commit gets a line."""
+    entry = decode(Record(record.offset, record.timestamp, record.key, record.value))
+    if not isinstance(entry, OffsetEntry):
         return b""
+    if not as_json:
+        return _commit_as_text(entry)
     key = {"version": _version(record.key), "data": _key_data(entry)}
     value = entry.value and {"version": _version(record.value), "data": _value_data(entry)}
     return _json({"key": key, "value": value}) + b"\n"
 
 
-def commit_as_text(record: "client.Record") -> bytes:
-    if not (entry := _commit(record)):
-        return b""
+def _commit_as_text(entry: OffsetEntry) -> bytes:
     text = "NULL"
     if value := entry.value:
         epoch = ".empty" if value.leader_epoch < 0 else f"[{value.leader_epoch}]"
@@ -51,11 +53,6 @@ def commit_as_text(record: "client.Record") -> bytes:
         )
     topic, partition = entry.key
     return f"[{entry.group_id},{topic},{partition}]::{text}\n".encode()
-
-
-def _commit(record: "client.Record") -> OffsetEntry | None:
-    entry = decode(Record(record.offset, record.timestamp, record.key, record.value))
-    return entry if isinstance(entry, OffsetEntry) else None
 
 
 def _key_data(entry: Entry) -> dict[str, object]:

@@ -84,7 +84,7 @@ def test_a_bare_tab_in_a_file_is_not_taken_for_no_separator(tmp_path):
 async def test_line_endings_are_found_however_the_input_arrives(monkeypatch, chunk_bytes):
     monkeypatch.setattr(stdin, "_CHUNK_BYTES", chunk_bytes)
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"ab\r\n\nc\rd\r\r\n\xfflast")))
-    lines = [line async for chunk in stdin.read_lines(lambda: None) for line in chunk]
+    lines = [line async for chunk in stdin.read_lines() for line in chunk]
     assert lines == [b"ab", b"", b"c", b"d", b"", b"\xfflast"]
 
 
@@ -92,7 +92,7 @@ async def test_a_line_that_ends_in_cr_does_not_wait_for_the_next_byte(monkeypatc
     reading, writing = os.pipe()
     with open(reading) as source:
         monkeypatch.setattr("sys.stdin", source)
-        chunks = stdin.read_lines(lambda: None)
+        chunks = stdin.read_lines()
         os.write(writing, b"a\rb\r")
         assert await anext(chunks) == [b"a", b"b"]
         os.write(writing, b"\nc\r")
@@ -112,7 +112,7 @@ async def test_a_pause_in_non_blocking_input_is_not_its_end(monkeypatch):
     os.set_blocking(reading, False)
     with io.TextIOWrapper(Pipe(reading)) as source:
         monkeypatch.setattr("sys.stdin", source)
-        assert [chunk async for chunk in stdin.read_lines(lambda: None)] == [[b"late"]]
+        assert [chunk async for chunk in stdin.read_lines()] == [[b"late"]]
 
 
 async def test_a_full_non_blocking_output_is_waited_for(monkeypatch):
