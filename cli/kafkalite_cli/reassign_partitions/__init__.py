@@ -4,7 +4,6 @@ from pathlib import Path
 
 import click
 
-from kafkalite import client
 from kafkalite_cli.reassign_partitions.plan_files import read_assignment, read_topics
 from kafkalite_cli.shared import connecting, flags
 from kafkalite_cli.shared.command import command
@@ -94,27 +93,19 @@ def main(
         raise click.UsageError("--broker-list names a broker twice.")
     retiring = [] if retire is None else sorted(set(flags.numbers("--retire", retire)))
     rate = None if throttle == -1 else throttle  # Kafka's way to say none
+    by_rack = not disable_rack_aware
 
-    async def work(admin: "client.Admin") -> None:
-        match action:
-            case "--generate":
-                await steps.generate(admin, topics, brokers, not disable_rack_aware)
-            case "--execute":
-                await steps.execute(admin, plan, rate, additional)
-            case "--verify":
-                await steps.verify(admin, plan, preserve_throttles)
-            case "--cancel":
-                await steps.cancel(admin, plan, preserve_throttles)
-            case "--list":
-                await steps.list_moves(admin)
-            case _:
-                await rebalancing.rebalance(
-                    admin,
-                    retiring,
-                    rate,
-                    by_rack=not disable_rack_aware,
-                    reduce_replicas=reduce_replicas,
-                    dry_run=dry_run,
-                )
-
-    connecting.with_admin(work)
+    match action:
+        case "--generate":
+            connecting.with_admin(lambda admin: steps.generate(admin, topics, brokers, by_rack))
+        case "--execute":
+            connecting.with_admin(lambda admin: steps.execute(admin, plan, rate, additional))
+        case "--verify":
+            connecting.with_admin(lambda admin: steps.verify(admin, plan, preserve_throttles))
+        case "--cancel":
+            connecting.with_admin(lambda admin: steps.cancel(admin, plan, preserve_throttles))
+        case "--list":
+            connecting.with_admin(steps.list_moves)
+        case _:
+            how = {"by_rack": by_rack, "reduce_replicas": reduce_replicas, "dry_run": dry_run}
+            connecting.with_admin(lambda admin: rebalancing.rebalance(admin, retiring, rate, **how))

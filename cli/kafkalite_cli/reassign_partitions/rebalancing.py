@@ -31,14 +31,10 @@ async def rebalance(
 ) -> None:
     own_throttles = throttles.OwnThrottles(admin, (await admin.describe_cluster()).id)
     asked: Assignment = {}
-    is_first = True
+    found = await admin.list_assignments()
+    await _require_known(admin, retiring, found)
     while True:  # again for topics that were created on a retiring broker meanwhile
-        found = await admin.list_assignments()
         current = {partition: now.target for partition, now in found.items()}
-        if not is_first and not any(b in retiring for now in found.values() for b in now.replicas):
-            break
-        if is_first:
-            await _require_known(admin, retiring, found)
         racks = await _staying(admin, current, retiring)
         fitted = drop_surplus_replicas(current, racks, of_all_topics=reduce_replicas)
         plan = steps.plan_for(fitted, racks, by_rack, "add --reduce-replicas to keep fewer")
@@ -62,8 +58,11 @@ async def rebalance(
         await steps.submit(admin, changes)
         await _wait(admin, moves)
         asked |= changes
-        is_first = False
+        found = await admin.list_assignments()
+        if not any(b in retiring for now in found.values() for b in now.replicas):
+            break
 
+    current = {partition: now.target for partition, now in found.items()}
     problems = await own_throttles.take_back()
     problems += map(str, (await admin.elect_leaders()).failed.values())
     problems += (

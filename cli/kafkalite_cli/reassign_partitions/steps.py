@@ -93,15 +93,13 @@ async def cancel(admin: Admin, plan: Assignment, preserve_throttles: bool) -> No
 
 
 async def list_moves(admin: Admin) -> None:
-    moving = await admin.list_reassignments()
-    click.echo(
-        "Current partition reassignments:" if moving else "No partition reassignments found."
-    )
+    if not (moving := await admin.list_reassignments()):
+        click.echo("No partition reassignments found.")
+        return
+    click.echo("Current partition reassignments:")
     for partition, move in moving.items():
-        parts = zip(move._fields, move, strict=True)
-        click.echo(
-            f"{partition}: " + " ".join(f"{name}: {commas(ids)}." for name, ids in parts if ids)
-        )
+        parts = [f"{name}: {commas(ids)}." for name, ids in move._asdict().items() if ids]
+        click.echo(f"{partition}: {' '.join(parts)}")
 
 
 async def submit(admin: Admin, plan: Mapping[TopicPartition, Sequence[int] | None]) -> None:
