@@ -107,38 +107,34 @@ def main(
     flags.at_most_one("--zookeeper", "--command-config")
     deleted = [key.strip() for text in delete_config for key in text.split(",") if key.strip()]
     owner = quotas.target_from(entity_types, entity_names, len(entity_defaults), user, client)
-    store = None if zookeeper is None else users.ZooKeeper(zookeeper, zookeeper_file)
+    store = None if zookeeper is None else (zookeeper, zookeeper_file)
     keys = [*entries.from_file(add_config_file), *add_config, *deleted]
     if owner and [*owner] == ["users"] and _is_about_passwords(keys, owner, zookeeper):
         if not quotas.may_have_passwords(owner):
             raise click.UsageError("There is no default password. Name a user.")
-        name = owner["users"]
         if action == "--describe":
-            users.describe(store, name, as_json)
+            users.describe(store, owner["users"], as_json)
         else:
-            users.alter(store, name, add_config, add_config_file, deleted)
-        return
-    if zookeeper is not None:
+            users.alter(store, owner["users"], add_config, add_config_file, deleted)
+    elif zookeeper is not None:
         raise click.UsageError(
             "--zookeeper is only for users' passwords. Use --bootstrap-server localhost:9092."
         )
-    if owner and action == "--describe":
+    elif owner and action == "--describe":
         quotas.describe(owner, as_json)
-        return
-    if owner:
+    elif owner:
         if any("SCRAM" in key.upper() or "password" in key for key in keys):
             raise click.UsageError("Only a user, named alone, has a password.")
         added = _additions(add_config, add_config_file, deleted)
         quotas.alter(owner, {key: entry.value for key, entry in added.items()}, deleted)
-        return
-    kind, name = _entity(entity_types, entity_names, topic, broker)
-    if action == "--describe":
+    elif action == "--describe":
+        kind, name = _entity(entity_types, entity_names, topic, broker)
         connecting.with_admin(lambda admin: _describe(admin, kind, name, everything, as_json))
-        return
-
-    added = _additions(add_config, add_config_file, deleted)
-    target = flags.ask_for("--entity-name") if name is None else name
-    connecting.with_admin(lambda admin: _alter(admin, kind, target, added, deleted))
+    else:
+        kind, name = _entity(entity_types, entity_names, topic, broker)
+        added = _additions(add_config, add_config_file, deleted)
+        target = flags.ask_for("--entity-name") if name is None else name
+        connecting.with_admin(lambda admin: _alter(admin, kind, target, added, deleted))
 
 
 def _is_about_passwords(keys: list[str], owner: quotas.Target, zookeeper: str | None) -> bool:

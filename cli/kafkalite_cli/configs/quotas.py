@@ -65,8 +65,11 @@ def describe(target: Target, as_json: bool) -> None:
         return quotas, {user: each for user, each in passwords.items() if name in (None, user)}
 
     quotas, passwords = connecting.with_admin(read)
+    if name and may_have_passwords(target) and not (passwords or quotas):
+        users.describe(None, name, as_json)  # which fails, with the broker's reason
+        return
     listed = sorted(quotas.items(), key=lambda item: [part or "" for part in item[0]])
-    if as_json and (quotas or not may_have_passwords(target)):
+    if as_json:
         print_json(
             [{"type": "quota", "user": u, "client_id": c, "quotas": q} for (u, c), q in listed]
             + [{"type": "user", "name": n, "iterations": each} for n, each in passwords.items()]
@@ -80,10 +83,7 @@ def describe(target: Target, as_json: bool) -> None:
         )
         values = ", ".join(f"{key}={java_double(rates[key])}" for key in sorted(rates))
         click.echo(f"Quota configs for {owners} are {values}")
-    if name and may_have_passwords(target) and not (passwords or quotas):
-        users.describe(None, name, as_json)  # which fails, with the broker's reason
-    elif may_have_passwords(target):
-        users.show(passwords, as_json)
+    users.show(passwords, as_json=False)
 
 
 def _matches(entity: Entity, target: Target) -> bool:

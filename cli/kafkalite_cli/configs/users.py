@@ -5,7 +5,6 @@ import sys
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 import click
 
@@ -15,17 +14,13 @@ from kafkalite_cli.shared.output import print_json
 
 Iterations = dict[str, dict[str, int]]  # by user and mechanism
 Passwords = dict[str, tuple[str, int]]  # by mechanism: the password, and its iterations
+ZooKeeper = tuple[str, Path | None]  # its address, and the file with its TLS settings and login
 
 _FORM = re.compile(r"(?:iterations=([0-9]{1,9})(?:,|$))?(?:password=(.+))?", re.DOTALL)
 _USAGE = (
     "A user takes SCRAM-SHA-256 or SCRAM-SHA-512, alone or as in "
     "SCRAM-SHA-512=[iterations=8192,password=TEXT]."
 )
-
-
-class ZooKeeper(NamedTuple):
-    address: str
-    config_file: Path | None
 
 
 def describe(zookeeper: ZooKeeper | None, name: str | None, as_json: bool) -> None:
