@@ -5,6 +5,7 @@ import dataclasses
 import json
 import shlex
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -31,7 +32,6 @@ _directory = click.option(
     metavar="DIR",
     help="The cluster's data and logs. Default: $KL_CLUSTER_DIR, else in your state directory.",
 )
-_broker_id = click.argument("broker_id", metavar="ID", type=int)
 
 
 @group(
@@ -46,6 +46,12 @@ _broker_id = click.argument("broker_id", metavar="ID", type=int)
 def main() -> None:
     """Run ZooKeeper and several brokers on this machine, and break them on purpose."""
     click.get_current_context().with_resource(client_warnings.hidden())
+
+
+def _broker_command(*, example: str) -> Callable[[Callable[..., None]], click.Command]:
+    """A subcommand that takes a broker's id and --dir."""
+    broker_id = click.argument("broker_id", metavar="ID", type=int)
+    return lambda function: main.command(example=example)(broker_id(_directory(function)))
 
 
 @main.command(example="kl-cluster up --brokers 5 --set num.partitions=3 --detach")
@@ -98,12 +104,10 @@ def up(
         if losses := cluster.losses():  # It stays up, or they could not be accepted.
             for loss in losses:
                 _note(loss)
-            click.secho(
-                f"The cluster is up, but partitions are offline: {len(losses)}.\n", bold=True
-            )
+            news = f"The cluster is up, but partitions are offline: {len(losses)}."
         else:
-            took = time.monotonic() - began
-            click.secho(f"The cluster is ready, after {took:.1f} s.\n", bold=True)
+            news = f"The cluster is ready, after {time.monotonic() - began:.1f} s."
+        click.secho(f"{news}\n", bold=True)
         _show(cluster)
         if cluster.is_secure:
             _show_login(cluster)
@@ -152,9 +156,7 @@ def down(directory: Path | None) -> None:
     _report_down(cluster)
 
 
-@main.command(example="kl-cluster kill 1")
-@_broker_id
-@_directory
+@_broker_command(example="kl-cluster kill 1")
 def kill(broker_id: int, directory: Path | None) -> None:
     """Crash a broker: no handover, no flush."""
     _open(directory).kill(broker_id)
@@ -162,9 +164,7 @@ def kill(broker_id: int, directory: Path | None) -> None:
     click.echo(f"Killed broker {broker_id}. To bring it back: {again}")
 
 
-@main.command(example="kl-cluster stop 1")
-@_broker_id
-@_directory
+@_broker_command(example="kl-cluster stop 1")
 def stop(broker_id: int, directory: Path | None) -> None:
     """Have a broker hand over its leadership and exit."""
     _open(directory).stop(broker_id)
@@ -172,9 +172,7 @@ def stop(broker_id: int, directory: Path | None) -> None:
     click.echo(f"Stopped broker {broker_id}. To bring it back: {again}")
 
 
-@main.command(example="kl-cluster start 1")
-@_broker_id
-@_directory
+@_broker_command(example="kl-cluster start 1")
 def start(broker_id: int, directory: Path | None) -> None:
     """Restart a broker, and wait until it has rejoined."""
     treat_termination_as_ctrl_c()
@@ -190,16 +188,12 @@ def add(directory: Path | None) -> None:
     treat_termination_as_ctrl_c()
     with _open(directory, detach=True) as cluster:
         broker_id = cluster.add_broker()
-    address = cluster.address(broker_id)
-    click.echo(
-        f"Broker {broker_id} has joined, on {address}. To give it a share of the partitions:"
-    )
+    joined = f"Broker {broker_id} has joined, on {cluster.address(broker_id)}."
+    click.echo(f"{joined} To give it a share of the partitions:")
     click.echo(f"kl-reassign-partitions {_client_flags(cluster, broker_id)} --rebalance")
 
 
-@main.command(example="kl-cluster remove 4")
-@_broker_id
-@_directory
+@_broker_command(example="kl-cluster remove 4")
 def remove(broker_id: int, directory: Path | None) -> None:
     """Stop a retired broker, and leave it out of the cluster for good."""
     treat_termination_as_ctrl_c()
@@ -216,9 +210,7 @@ def remove(broker_id: int, directory: Path | None) -> None:
     click.echo(f"Removed broker {broker_id}. You may delete {files}")
 
 
-@main.command(example="kl-cluster pause 1")
-@_broker_id
-@_directory
+@_broker_command(example="kl-cluster pause 1")
 def pause(broker_id: int, directory: Path | None) -> None:
     """Freeze a broker, as if its host had hung."""
     _open(directory).pause(broker_id)
@@ -226,9 +218,7 @@ def pause(broker_id: int, directory: Path | None) -> None:
     click.echo(f"Paused broker {broker_id}. To let it go on: {again}")
 
 
-@main.command(example="kl-cluster resume 1")
-@_broker_id
-@_directory
+@_broker_command(example="kl-cluster resume 1")
 def resume(broker_id: int, directory: Path | None) -> None:
     """Let a paused broker go on."""
     _open(directory).resume(broker_id)
