@@ -45,12 +45,10 @@ def main(directory: Path) -> None:
     kept = []
     for name, content in _files().items():
         path = directory / name
-        if path.exists() and path.read_bytes() == content:
-            pass
-        elif path.is_symlink() or (path.exists() and _digest(path) != written.get(name)):
-            kept.append(path)
-            continue
-        else:
+        if not path.exists() or path.read_bytes() != content:
+            if path.is_symlink() or (path.exists() and _digest(path) != written.get(name)):
+                kept.append(path)
+                continue
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content)
         if name.startswith("bin/"):

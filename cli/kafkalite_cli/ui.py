@@ -1,9 +1,8 @@
 """kl-ui: the dashboard, for any cluster."""
 
 import click
-from click.core import ParameterSource
 
-from kafkalite_cli.shared import client_keys, connecting
+from kafkalite_cli.shared import client_keys, connecting, flags
 from kafkalite_cli.shared.command import command
 from kafkalite_cli.shared.private_output import make_output_private
 from kafkalite_cli.shared.signals import run_until_signalled
@@ -85,8 +84,7 @@ def main(host: str, port: int, token: str | None, is_public: bool, names: tuple[
 def _check_flags(token: str | None, is_public: bool, has_login: bool) -> None:
     if token is not None and not (token and all("!" <= each <= "~" for each in token)):
         raise click.UsageError("The token must be printable ASCII, without spaces.")
-    source = click.get_current_context().get_parameter_source("token")
-    if has_login and source is ParameterSource.COMMANDLINE:
+    if has_login and flags.given("--token"):
         raise click.UsageError(
             "Every user can see a command line, and this token has the rights of a login. "
             "Leave out --token, and one is made, or put it in KL_UI_TOKEN."

@@ -46,6 +46,7 @@ class ConsumerProcess:
                 stderr=errors,
                 start_new_session=True,
             )
+        self.pid = self._process.pid
         try:
             task_status.started()
             await self._note_numbers()
@@ -57,10 +58,6 @@ class ConsumerProcess:
         if not self._was_signalled:
             raise ClusterError(f"Consumer {self.name} ended by itself. See {log}.")
         self._ended.set()
-
-    @property
-    def pid(self) -> int:
-        return self._process.pid
 
     async def end(self, signal_number: int) -> None:
         """Returns once all that it printed has been counted."""

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -16,8 +15,7 @@ class Write(NamedTuple):
     acknowledged_at: float
 
 
-@dataclass(frozen=True, slots=True)
-class Tally:
+class Tally(NamedTuple):
     acknowledged: int
     read: int
     lost: int
@@ -41,16 +39,11 @@ def tally(writes: Sequence[Write], partitions: Sequence[Sequence[int]]) -> Tally
     )
 
 
-def outage(writes: Iterable[Write], killed_at: float, partitions: Iterable[int]) -> float | None:
+def outage(writes: Sequence[Write], killed_at: float, partitions: Iterable[int]) -> float | None:
     """How long until each partition had acknowledged a write again. None if one still has not.
 
     Only records sent after the kill count. The reply to an earlier one may have been on its way.
     """
-    recovered: dict[int, float] = {}
-    for write in sorted(writes, key=lambda write: write.acknowledged_at):
-        if write.sent_at >= killed_at:
-            recovered.setdefault(write.partition, write.acknowledged_at)
-    try:
-        return max(recovered[partition] for partition in partitions) - killed_at
-    except KeyError:
-        return None
+    later = [write for write in writes if write.sent_at >= killed_at]
+    times = [[w.acknowledged_at for w in later if w.partition == index] for index in partitions]
+    return max(map(min, times)) - killed_at if all(times) else None

@@ -139,20 +139,16 @@ def without_blanks(entries: Mapping[str, Entry]) -> dict[str, Entry]:
 def client_arguments(entries: Mapping[str, Entry], keys: Keys) -> dict[str, Any]:
     """Other keys get a warning, unless going on without them would break a promise."""
     entries = without_blanks(resolve_variables(entries))
-    security = _security({key: e for key, e in entries.items() if is_security_setting(key)})
-    entries = {key: entry for key, entry in entries.items() if not is_security_setting(key)}
+    arguments: dict[str, Any] = {}
+    if secure := {key: entries.pop(key) for key in list(entries) if is_security_setting(key)}:
+        from kafkalite_cli.shared.client_security import security_from
+
+        if security := security_from(secure):
+            arguments["security"] = security
     if keys is PRODUCER and (entry := entries.get("transactional.id")):
         raise entry.error("is not supported: this command uses no transactions. Remove it.")
     values = read_all(entries, {key: kind for key, (_, kind) in keys.items()})
-    return {name: values[key] for key, (name, _) in keys.items() if key in values} | security
-
-
-def _security(entries: Mapping[str, Entry]) -> dict[str, Any]:
-    if not entries:
-        return {}
-    from kafkalite_cli.shared.client_security import security_from
-
-    return {"security": security} if (security := security_from(entries)) else {}
+    return {name: values[key] for key, (name, _) in keys.items() if key in values} | arguments
 
 
 def producer_arguments(

@@ -14,18 +14,18 @@ class _Shown(logging.Handler):
 
 def hidden() -> contextlib.AbstractContextManager[None]:
     """Most commands end with the same trouble as an error, or draw it on their own screen."""
-    handler = _Shown(logging.WARNING)
-    handler.addFilter(logging.Filter("kafkalite.client.settings"))  # These end in no error.
-    return _handled_by(handler)
+    return _showing("kafkalite.client.settings")  # These end in no error.
 
 
 def shown() -> contextlib.AbstractContextManager[None]:
     """For a command that goes on reading or writing, and would otherwise just seem idle."""
-    return _handled_by(_Shown(logging.WARNING))
+    return _showing("kafkalite.client")
 
 
 @contextlib.contextmanager
-def _handled_by(handler: logging.Handler) -> Iterator[None]:
+def _showing(name: str) -> Iterator[None]:
+    handler = _Shown(logging.WARNING)
+    handler.addFilter(logging.Filter(name))
     logger = logging.getLogger("kafkalite.client")
     logger.addHandler(handler)
     try:

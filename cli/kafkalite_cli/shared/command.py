@@ -130,8 +130,7 @@ def _report(error: BaseException) -> int:
         case click.exceptions.NoArgsIsHelpError():
             cause.show()
         case _:
-            message = " ".join(line.strip() for line in _describe(cause).splitlines())
-            _print_error(message)
+            _print_error(" ".join(line.strip() for line in _describe(cause).splitlines()))
     return cause.exit_code if isinstance(cause, click.ClickException) else 1
 
 

@@ -21,13 +21,10 @@ INT64 = 2**63 - 1
 class Number(click.IntRange):
     """A whole number that fits its field in a request, without the range in --help."""
 
-    name = "integer"
+    name = "N"  # as --help shows it
 
     def __init__(self, least: int = 0, most: int = INT32) -> None:
         super().__init__(least, most)
-
-    def get_metavar(self, param: click.Parameter, ctx: click.Context) -> str:
-        return "N"
 
     def _describe_range(self) -> str:
         return ""

@@ -1,7 +1,6 @@
 """kl-topics, the counterpart of kafka-topics.sh."""
 
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -57,7 +56,6 @@ class _Request:
     if_exists: bool
     if_not_exists: bool
     exclude_internal: bool
-    topics_with_overrides: bool
     as_json: bool
 
 
@@ -98,9 +96,7 @@ def _assignment(
 @click.option("--if-exists", is_flag=True, help="Succeed if no topic matches.")
 @click.option("--if-not-exists", is_flag=True, help="Succeed if the topic is there already.")
 @click.option("--exclude-internal", is_flag=True, help="Leave out topics like __consumer_offsets.")
-@click.option(
-    "--topics-with-overrides", is_flag=True, help="Only topics with non-default settings."
-)
+@flags.switch("--topics-with-overrides", "Only topics with non-default settings.")
 @flags.switch("--under-replicated-partitions", "Only partitions with a replica out of sync.")
 @flags.switch("--unavailable-partitions", "Only partitions without a leader.")
 @flags.switch("--under-min-isr-partitions", "Only partitions below min.insync.replicas.")
@@ -203,7 +199,7 @@ async def _describe(admin: "client.Admin", request: _Request) -> None:
     summaries = [summarise(topic, configs[topic.name], moves, filters) for topic in topics]
     if filters:
         summaries = [summary for summary in summaries if summary["partitions"]]
-    if request.topics_with_overrides:
+    if only_overrides := flags.given("--topics-with-overrides"):
         summaries = [summary for summary in summaries if summary["configs"]]
     if request.as_json:
         print_json(summaries)
@@ -211,7 +207,7 @@ async def _describe(admin: "client.Admin", request: _Request) -> None:
     for summary in summaries:
         if not filters:
             click.echo(heading(summary))
-        if not request.topics_with_overrides:
+        if not only_overrides:
             click.echo("\n".join(partition_lines(summary)))
 
 
@@ -221,13 +217,12 @@ async def _moves(admin: "client.Admin", topics: list["client.TopicInfo"]) -> Mov
 
     if all(len(p.isr) == len(p.replicas) for topic in topics for p in topic.partitions):
         return {}  # A move ends once its replicas are in sync.
-    with trio.move_on_after(_CONTROLLER_TIMEOUT), suppress(KafkaError):
+    with trio.move_on_after(_CONTROLLER_TIMEOUT):
         try:
             return await admin.list_reassignments()
-        except BrokerError as error:
-            if error.code != "CLUSTER_AUTHORIZATION_FAILED":
-                raise
-            return {}  # The right to describe a topic is enough for the rest.
+        except KafkaError as error:
+            if isinstance(error, BrokerError) and error.code == "CLUSTER_AUTHORIZATION_FAILED":
+                return {}  # The right to describe a topic is enough for the rest.
     warn("The controller did not say which partitions are being moved.")
     return {}
 

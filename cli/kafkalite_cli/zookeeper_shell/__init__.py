@@ -48,14 +48,12 @@ def main(address: str, words: tuple[str, ...], config: Path | None, as_json: boo
     browser = Browser(address, as_json, read_access(config))
     if words:
         browser.run(words)
-        return
+    else:
+        _run_lines(browser)
+
+
+def _run_lines(browser: "Browser") -> None:
     browser.read("/")  # A wrong address is reported before the first prompt.
-    if not _run_lines(browser) and not sys.stdin.isatty():
-        raise click.exceptions.Exit(1)
-
-
-def _run_lines(browser: "Browser") -> bool:
-    """Returns whether every command succeeded."""
     succeeded = True
     for line in _typed_lines(browser) if sys.stdin.isatty() else sys.stdin:
         try:
@@ -67,7 +65,8 @@ def _run_lines(browser: "Browser") -> bool:
         except click.ClickException as error:
             error.show()
             succeeded = False
-    return succeeded
+    if not (succeeded or sys.stdin.isatty()):
+        raise click.exceptions.Exit(1)
 
 
 def _split(line: str) -> list[str]:
