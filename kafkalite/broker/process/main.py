@@ -2,15 +2,10 @@
 
 import argparse
 import contextlib
-import ctypes
-import faulthandler
-import os
 import random
 import resource
 import signal
 import socket
-import sys
-import threading
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
@@ -22,8 +17,10 @@ from kafkalite.broker.host import BrokerError, Host
 from kafkalite.broker.log.os_disk import OsDisk
 from kafkalite.broker.log.state_file import UnusableData
 from kafkalite.broker.metadata.znodes import MalformedZnode, NewerZnode
+from kafkalite.broker.process.allocator import keep_freed_memory
 from kafkalite.broker.process.collector import freeze_survivors
 from kafkalite.broker.process.log_format import log_exit_reason, log_to_stderr, printable
+from kafkalite.broker.process.watchdog import watch_loop
 from kafkalite.net.tcp import TcpNetwork
 from kafkalite.store.interface import Connector, Denied, StoreError, Unreachable, Untrusted
 from kafkalite.system.properties import PropertiesError
@@ -40,10 +37,6 @@ EXPECTED_ERRORS = (
 )
 
 _STUCK_AFTER = 120.0
-_TICK = 1.0
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
-# The next request would take a page fault for each 4 KB of it, which costs more than copying it.
-_KEPT_BYTES = 16 * 1024 * 1024
 
 # Started in a nursery, with the file and overrides from the command line and the request to stop.
 Service = Callable[[str, Sequence[str], trio.Event], Awaitable[None]]
@@ -56,17 +49,17 @@ class _Process:
         self._ready_fd = ready_fd
         self._lifeline_fd = lifeline_fd
         self._stop_requested = trio.Event()
-        self._starting = trio.CancelScope()
 
     async def run(self, serve: Callable[[trio.Event], Awaitable[None]]) -> None:
         async with trio.open_nursery() as helpers:
-            await helpers.start(self._stop_on_signal)
+            starting = trio.CancelScope()
+            await helpers.start(self._stop_on_signal, starting)
             if self._lifeline_fd is not None:
-                helpers.start_soon(self._stop_with_owner, self._lifeline_fd)
+                helpers.start_soon(self._stop_with_owner, self._lifeline_fd, starting)
             async with trio.open_nursery() as nursery:
-                with self._starting:
+                with starting:
                     await nursery.start(serve, self._stop_requested)
-                    helpers.start_soon(_exit_if_stuck)
+                    helpers.start_soon(watch_loop, _STUCK_AFTER)
                     freeze_survivors()
                     self.report("ready")
             helpers.cancel_scope.cancel()
@@ -78,39 +71,21 @@ class _Process:
                 pipe.write(f"{line}\n".encode(errors="replace"))
             self._ready_fd = None
 
-    async def _stop_on_signal(self, task_status: trio.TaskStatus[None]) -> None:
+    async def _stop_on_signal(
+        self, starting: trio.CancelScope, task_status: trio.TaskStatus[None]
+    ) -> None:
         with trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
             task_status.started()
             async for _ in signals:
-                self._stop()
+                self._stop(starting)
 
-    async def _stop_with_owner(self, lifeline_fd: int) -> None:
+    async def _stop_with_owner(self, lifeline_fd: int, starting: trio.CancelScope) -> None:
         await trio.lowlevel.wait_readable(lifeline_fd)
-        self._stop()
+        self._stop(starting)
 
-    def _stop(self) -> None:
+    def _stop(self, starting: trio.CancelScope) -> None:
         self._stop_requested.set()
-        self._starting.cancel()
-
-
-async def _exit_if_stuck() -> None:
-    """kazoo's own thread would keep the session alive, and with it every leadership, for ever."""
-    missed_ticks = 0
-
-    def count() -> None:
-        # Ticks are counted rather than timed, so a process that was paused is not taken for stuck.
-        nonlocal missed_ticks
-        while missed_ticks * _TICK < _STUCK_AFTER:
-            time.sleep(_TICK)
-            missed_ticks += 1
-        os.write(2, b"The broker has been stuck for %g s, so it is exiting.\n" % _STUCK_AFTER)
-        faulthandler.dump_traceback()
-        os._exit(1)
-
-    threading.Thread(target=count, name="watchdog", daemon=True).start()
-    while True:
-        missed_ticks = 0
-        await trio.sleep(_TICK)
+        starting.cancel()
 
 
 def real_host(connect_store: Connector) -> Host:
@@ -132,15 +107,6 @@ def raise_descriptor_limit() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 10_240)), hard))
 
 
-def _keep_freed_memory() -> None:
-    """Keep the C allocator from handing a megabyte back to the system after every large request."""
-    if sys.platform == "linux":
-        with contextlib.suppress(AttributeError):  # only glibc has these knobs
-            mallopt = ctypes.CDLL(None).mallopt
-            mallopt(_M_TRIM_THRESHOLD, _KEPT_BYTES)
-            mallopt(_M_MMAP_THRESHOLD, _KEPT_BYTES)
-
-
 def explain(error: BaseException) -> str:
     if isinstance(error, BaseExceptionGroup):
         return explain(error.exceptions[0])
@@ -159,14 +125,15 @@ def run_process(serve: Service, check: Check | None = None) -> int:
     parser.add_argument("--lifeline-fd", type=int, help="the broker stops when this closes")
     parser.add_argument("--gate-fd", type=int, help="the broker starts once this closes")
     if check:
-        purpose = "only see whether Kafka's data can be taken over"
-        parser.add_argument("--check", action="store_true", help=purpose)
+        parser.add_argument(
+            "--check", action="store_true", help="only see whether Kafka's data can be taken over"
+        )
     arguments = parser.parse_args()
     if arguments.gate_fd is not None:
         with open(arguments.gate_fd, "rb") as gate:
             gate.read()
     raise_descriptor_limit()
-    _keep_freed_memory()
+    keep_freed_memory()
 
     process = _Process(arguments.ready_fd, arguments.lifeline_fd)
     status = 0
