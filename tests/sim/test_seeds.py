@@ -3,6 +3,7 @@
 import dataclasses
 import itertools
 import math
+import re
 
 import pytest
 from msgspec.structs import replace
@@ -31,6 +32,19 @@ def test_every_promise_holds(seed):
 
 def test_a_run_with_faults_replays_exactly():
     assert run_seed(3) == run_seed(3)
+
+
+def assert_caught(complaint, seeds):
+    """One fault can trip several checks. Any may come first in a seed, but this one must fire."""
+    others = []
+    for seed in seeds:
+        try:
+            run_seed(seed)
+        except Violation as violation:
+            if re.search(complaint, str(violation)):
+                return
+            others.append(str(violation))
+    pytest.fail(f"No seed complained of {complaint!r}. The other complaints were {others}")
 
 
 def acknowledge_before_replication(patch):
@@ -77,13 +91,7 @@ def forget_offsets_at_failover(patch):
 )
 def test_a_broken_broker_is_caught(sabotage, complaint, monkeypatch):
     sabotage(monkeypatch)
-
-    def run_many():
-        for seed in range(100):
-            run_seed(seed)
-
-    with pytest.raises(Violation, match=complaint):
-        run_many()
+    assert_caught(complaint, range(100))
 
 
 def serve_open_transactions(patch):
@@ -129,13 +137,7 @@ def abort_some_offsets(patch):
 )
 def test_broken_transactions_are_caught(sabotage, complaint, monkeypatch):
     sabotage(monkeypatch)
-
-    def run_many():
-        for seed in range(1, 100, 2):
-            run_seed(seed)
-
-    with pytest.raises(Violation, match=complaint):
-        run_many()
+    assert_caught(complaint, range(1, 100, 2))
 
 
 def drop_tombstones_that_a_replica_lacks(patch):
@@ -177,13 +179,8 @@ def let_aborted_records_supersede(patch):
 )
 def test_broken_compaction_is_caught(sabotage, first_seed, complaint, monkeypatch):
     sabotage(monkeypatch)
-
-    def run_many():
-        for seed in range(first_seed, 200, 2 * len(ENDINGS)):  # those that end in the same way
-            run_seed(seed)
-
-    with pytest.raises(Violation, match=complaint):
-        run_many()
+    # These seeds all end in the same way.
+    assert_caught(complaint, range(first_seed, 200, 2 * len(ENDINGS)))
 
 
 class TestHistory:
