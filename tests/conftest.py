@@ -19,9 +19,10 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     config.addinivalue_line("markers", "needs_java: starts a ZooKeeper of its own, or keytool")
     if config.getoption("--zookeeper-container"):
-        from tests.support.zookeeper_container import require_docker
+        from tests.support.zookeeper_container import docker_answers
 
-        require_docker()
+        if not docker_answers():
+            raise pytest.UsageError("--zookeeper-container needs Docker, and no engine answers")
 
 
 def pytest_runtest_setup(item):

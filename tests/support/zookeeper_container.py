@@ -2,7 +2,6 @@
 
 import contextlib
 
-import pytest
 from testcontainers.core.container import DockerContainer
 
 import docker
@@ -12,12 +11,12 @@ from tests.support.wait import wait_until
 from tests.support.zookeeper import SETTINGS
 
 
-def require_docker():
+def docker_answers():
     try:
         with contextlib.closing(docker.from_env(timeout=5)) as client:
-            client.ping()
-    except (docker.errors.DockerException, OSError) as error:
-        raise pytest.UsageError(f"--zookeeper-container needs a running Docker: {error}") from None
+            return client.ping()
+    except (docker.errors.DockerException, OSError):
+        return False
 
 
 @contextlib.contextmanager

@@ -5,7 +5,7 @@ from testcontainers.compose import DockerCompose
 
 from tests.support.commands import run
 from tests.support.docker_image.image import DOCKER
-from tests.support.zookeeper import docker_answers
+from tests.support.zookeeper_container import docker_answers
 
 
 @pytest.mark.timeout(1800)
