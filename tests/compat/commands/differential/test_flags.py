@@ -80,5 +80,5 @@ def test_each_of_kafkas_flags_is_honoured_or_refused_by_name(kafka_tools, name):
     assert len(kafkas) >= 3
     module = import_module(f"kafkalite_cli.{name.removeprefix('kl-').replace('-', '_')}")
     ours = {spelling for param in module.main.params for spelling in param.opts}
-    # Every tool of Kafka's knows --zookeeper for a mistake, and so does `slips`.
+    # Every tool of Kafka's knows --zookeeper for a mistake, and so does `typos`.
     assert kafkas - ours - {"--help", "--zookeeper"} == set()

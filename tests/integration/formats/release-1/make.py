@@ -1,6 +1,6 @@
 """Wrote the files beside this one. They are never made again: a new format gets a new directory.
 
-python -m tests.formats.release-1.make DIRECTORY
+It runs at commit 9863f7c, as `python -m tests.formats.release-1.make DIRECTORY`.
 """
 
 import json
