@@ -38,6 +38,7 @@ def test_records_are_read_and_a_truncation_is_noticed(tmp_path, zookeeper_connec
             consumer.assign([T0])
             write(producer, b"kept")
             assert values(consumer) == [next(member).value] == [b"kept"]
+            member.commit()
         assert admin.list_group_offsets("g") == {T0: 1}
 
         kafka.stop(2)
