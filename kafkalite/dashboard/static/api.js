@@ -4,7 +4,7 @@ const VIEW_TIMEOUT_MS = 5000;
 
 /** A header can hold only ASCII, and so can a token. */
 export function setToken(token) {
-  sessionStorage.setItem("token", token.replace(/[^!-~]/g, "?"));
+  sessionStorage.setItem("token", token.trim().replace(/[^!-~]/g, "?"));
 }
 
 export function get(name, query = {}) {
@@ -12,21 +12,25 @@ export function get(name, query = {}) {
   return call(`${name}?${new URLSearchParams(query)}`, { signal });
 }
 
-export function post(name, body) {
-  return call(name, { method: "POST", body: JSON.stringify(body) });
+/** Aborting `signal` makes this fail, and the server drop the work. */
+export function post(name, body, signal) {
+  return call(name, { method: "POST", body: JSON.stringify(body), signal });
 }
 
 async function call(path, options) {
   const headers = { "content-type": "application/json" };
   const token = sessionStorage.getItem("token");
   if (token) headers.authorization = `Bearer ${token}`;
-  let response, answer;
+  let response, text;
   try {
     response = await fetch(`api/${path}`, { ...options, headers });
-    answer = await response.json();
+    text = await response.text();
   } catch {
     throw new Error("The dashboard’s server is not answering.");
   }
-  if (!response.ok) throw Object.assign(new Error(answer.error), { status: response.status });
-  return answer;
+  const { ok, status, statusText } = response;
+  const isOurs = response.headers.get("content-type") === "application/json"; // or a proxy's
+  if (ok && isOurs) return JSON.parse(text);
+  const message = isOurs ? JSON.parse(text).error : `The answer was HTTP ${status} ${statusText}`;
+  throw Object.assign(new Error(message), { status });
 }

@@ -3,6 +3,7 @@
 // A page is made by a function of (app, name). It has load(), which fetches what it shows, and
 // view(), which describes it.
 
+import { readAddress } from "./address.js";
 import { get, setToken } from "./api.js";
 import { h, render } from "./dom.js";
 import { clusterPage } from "./pages/cluster.js";
@@ -25,6 +26,7 @@ const PAGES = new Map([
 
 const app = { summary: null, failure: null, section: "", draw, refresh };
 let current;
+let leaving = new AbortController();
 
 function draw() {
   const main = document.getElementById("page");
@@ -32,7 +34,7 @@ function draw() {
   render(document.getElementById("banner"), banner(app));
   main.classList.toggle("stale", Boolean(app.failure || app.summary?.problem));
   const isReady = app.summary?.seen_at && current.hasLoaded;
-  render(main, isReady && h(".page", { key: location.hash }, current.page.view()));
+  render(main, isReady && h(".page", { key: current }, current.page.view()));
 }
 
 /** One load at a time, so that a slow answer cannot overwrite a newer one. */
@@ -59,19 +61,14 @@ function navigate() {
     setToken(location.hash.slice(TOKEN_PREFIX.length));
     history.replaceState(null, "", "#/"); // off the screen, and out of links that are copied
   }
-  const [, section = "", name = ""] = location.hash.split("/");
+  const { page: section, name } = readAddress();
+  leaving.abort();
+  leaving = new AbortController();
+  app.signal = leaving.signal;
   app.section = PAGES.has(section) ? section : "";
-  current = { page: (PAGES.get(section) ?? clusterPage)(app, decode(name)) };
+  current = { page: (PAGES.get(section) ?? clusterPage)(app, name) };
   scrollTo(0, 0);
   refresh();
-}
-
-function decode(name) {
-  try {
-    return decodeURIComponent(name);
-  } catch {
-    return name;
-  }
 }
 
 async function poll() {

@@ -9,6 +9,11 @@ export function h(selector, ...rest) {
   const [tag, ...classes] = selector.split(".");
   const props = rest[0]?.constructor === Object ? { ...rest.shift() } : {};
   props.class = [...classes, props.class].filter(Boolean).join(" ") || null;
+  if (tag === "button" && props.disabled) {
+    // A button that was really disabled would drop the keyboard's focus.
+    const onclick = (event) => event.preventDefault();
+    Object.assign(props, { disabled: false, "aria-disabled": "true", onclick });
+  }
   return new Shape(tag || "div", props, rest);
 }
 
@@ -18,15 +23,29 @@ class Shape {
   }
 }
 
+/** A child with a `key` keeps its element wherever it moves. The others go by their order. */
 export function render(parent, ...children) {
-  const wanted = children.flat(Infinity).filter((child) => child != null && child !== false);
-  wanted.forEach((child, index) => {
-    const old = parent.childNodes[index];
-    const node = child instanceof Shape ? element(old, child) : text(old, String(child));
-    if (!old) parent.append(node);
-    else if (node !== old) old.replaceWith(node);
+  const keyOf = (node) => propsOf.get(node)?.key;
+  const old = [...parent.childNodes];
+  const keyed = new Map(old.map((node) => [keyOf(node), node]));
+  const unkeyed = old.filter((node) => keyOf(node) == null).values();
+  const nodes = children.flat(Infinity).map((child) => {
+    if (!(child instanceof Shape)) {
+      // What is left out still holds its place, so that its neighbours keep their elements.
+      return text(unkeyed.next().value, child == null || child === false ? "" : String(child));
+    }
+    const { key } = child.props;
+    const node = key == null ? unkeyed.next().value : keyed.get(key);
+    keyed.delete(key);
+    return element(node, child);
   });
-  while (parent.childNodes.length > wanted.length) parent.lastChild.remove();
+  const wanted = new Set(nodes);
+  for (const node of old) if (!wanted.has(node)) node.remove();
+  let next = parent.firstChild;
+  for (const node of nodes) {
+    if (node === next) next = next.nextSibling;
+    else parent.insertBefore(node, next);
+  }
 }
 
 function text(old, data) {
@@ -36,8 +55,7 @@ function text(old, data) {
 }
 
 function element(old, { tag, props, children }) {
-  const fits = old?.localName === tag && propsOf.get(old).key === props.key;
-  const node = fits ? old : create(tag);
+  const node = old?.localName === tag ? old : create(tag);
   const before = propsOf.get(node) ?? {};
   for (const name of new Set([...Object.keys(before), ...Object.keys(props)])) {
     if (before[name] !== props[name]) set(node, name, props[name]);

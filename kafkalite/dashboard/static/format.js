@@ -1,4 +1,4 @@
-// Numbers, times and links, as the page writes them.
+// Numbers and times, as the page writes them.
 
 const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 
@@ -21,5 +21,3 @@ export function moment(milliseconds) {
   const fraction = String(date.getMilliseconds()).padStart(3, "0");
   return `${date.toLocaleDateString("sv")} ${date.toLocaleTimeString("en-GB")}.${fraction}`;
 }
-
-export const link = (page, name) => `#/${page}/${encodeURIComponent(name)}`;

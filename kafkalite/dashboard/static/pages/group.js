@@ -1,6 +1,7 @@
+import { link } from "../address.js";
 import { get, post } from "../api.js";
 import { h } from "../dom.js";
-import { count, link, number } from "../format.js";
+import { count, number } from "../format.js";
 import { ask, field, numberOrNull, select, timeOrNull } from "../parts/dialog.js";
 import { changeButton, empty, pager, panel, table } from "../parts/widgets.js";
 import { statePill } from "./groups.js";

@@ -1,6 +1,7 @@
+import { link } from "../address.js";
 import { get } from "../api.js";
 import { h } from "../dom.js";
-import { link, number } from "../format.js";
+import { number } from "../format.js";
 import { chip, empty, filterBox, pager, panel, table } from "../parts/widgets.js";
 
 const TONES = {

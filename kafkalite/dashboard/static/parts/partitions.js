@@ -1,7 +1,8 @@
 // Partitions down the side and brokers across the top, so that a failover moves along a row.
 
+import { link } from "../address.js";
 import { h } from "../dom.js";
-import { link, number } from "../format.js";
+import { number } from "../format.js";
 import { chip, hue } from "./widgets.js";
 
 const ROLES = {

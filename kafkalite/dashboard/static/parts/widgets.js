@@ -15,6 +15,9 @@ export const panel = (title, tools, ...body) =>
 
 export const empty = (title, advice) => h(".empty", h("strong", title), h("p", advice));
 
+/** It is read out when it appears. Without a message, it takes no room. */
+export const problem = (message) => h("p.problem", { role: "alert", hidden: !message }, message);
+
 /** A heading that ends in # is that of a column of numbers. */
 export function table(headings, rows) {
   const heading = (text) => h("th", { class: text.endsWith("#") && "num" }, text.replace("#", ""));
