@@ -12,6 +12,7 @@ from kafkalite_cli.shared import connecting, flags
 from kafkalite_cli.shared.command import command, fail_if_any
 from kafkalite_cli.shared.output import print_json
 from kafkalite_cli.shared.partitions import leaders, no_leader, no_topic
+from kafkalite_cli.shared.times import timestamp_ms
 
 _ALL_PARTITIONS = range(flags.INT32)
 _NUMBERED_TIMES = {"-1": "latest", "-2": "earliest", "-3": "max-timestamp"}
@@ -61,11 +62,11 @@ def _time(ctx: click.Context, param: click.Parameter, text: str) -> str | int:
     text = _NUMBERED_TIMES.get(text, text.lower())
     if text in _NUMBERED_TIMES.values():
         return text
-    if re.fullmatch("[0-9]{1,18}", text):
-        return int(text)
-    raise click.BadParameter(
-        f"give earliest, latest, max-timestamp or milliseconds since 1970, not {text!r}."
-    )
+    try:
+        return timestamp_ms(text)
+    except ValueError as allowed:
+        message = f"give earliest, latest, max-timestamp, {allowed}, not {text!r}."
+        raise click.BadParameter(message) from None
 
 
 @command(example="kl-get-offsets --topic first_topic --time earliest")
@@ -82,7 +83,8 @@ def _time(ctx: click.Context, param: click.Parameter, text: str) -> str | int:
     "--time",
     default="latest",
     callback=_time,
-    help="latest (-1, the default), earliest (-2), max-timestamp (-3), or milliseconds since 1970.",
+    help="latest (-1, the default), earliest (-2), max-timestamp (-3), a time like "
+    "2025-01-31T09:30 (UTC), or milliseconds since 1970.",
 )
 @flags.json_option
 @connecting.config_option()

@@ -71,7 +71,7 @@ _ACTIONS = {
 @flags.switch("--to-latest", "To the end.")
 @flags.switch("--to-current", "To the committed offset, or else the end.")
 @click.option("--to-offset", type=Number(0, INT64), help="To this offset.")
-@click.option("--to-datetime", metavar="TIME", help="To a time like 2025-01-31T09:30:00.000 (UTC).")
+@click.option("--to-datetime", metavar="TIME", help="To a date, or 2025-01-31T09:30:00 (UTC).")
 @click.option("--by-duration", metavar="SPAN", help="To this long ago, like PT15M.")
 @click.option("--shift-by", type=Number(-INT64, INT64), help="Forward, or back if negative.")
 @click.option("--from-file", type=FILE, help="To the offsets in a file from --export.")

@@ -1,10 +1,8 @@
 """--reset-offsets: works out groups' new offsets, and with --execute commits them."""
 
-import re
 import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
 from difflib import get_close_matches
 from typing import NamedTuple
 
@@ -18,13 +16,9 @@ from kafkalite_cli.shared.command import fail_if_any, warn
 from kafkalite_cli.shared.entries import Entry
 from kafkalite_cli.shared.output import print_json, table
 from kafkalite_cli.shared.partitions import leaders
+from kafkalite_cli.shared.times import duration_ms, instant_ms
 
 _HINTS = 10  # Each takes a search through all the groups.
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_DURATION = re.compile(
-    r"P(?!$)(?:(\d+)D)?(?:T(?!$)(?:(\d+)H)?(?:(\d+)M)?(?:(\d+(?:\.\d+)?)S)?)?", re.IGNORECASE
-)
-_UNITS_MS = (86_400_000, 3_600_000, 60_000, 1000)
 
 
 class Target(NamedTuple):
@@ -43,24 +37,6 @@ def read_target(flag: str, request: Request) -> Target | OffsetPlan:
         ago = Entry("the value", request.by_duration, flag).read(duration_ms)
         return Target(flag, int(time.time() * 1000) - ago)
     return Target(flag, request.to_offset or request.shift_by or 0)
-
-
-def instant_ms(text: str) -> int:
-    """As in Kafka, a time without a zone is in UTC."""
-    # Python also takes bare digits for a date, and those are more likely a timestamp.
-    if not text.isdigit():
-        with suppress(ValueError):
-            instant = datetime.fromisoformat(text)
-            since_epoch = instant.replace(tzinfo=instant.tzinfo or UTC) - _EPOCH
-            return since_epoch // timedelta(milliseconds=1)
-    raise ValueError("a time such as 2025-01-31T09:30:00.000 or 2025-01-31T09:30:00+03:00")
-
-
-def duration_ms(text: str) -> int:
-    found = _DURATION.fullmatch(text)
-    if not found or len(text) > 100:  # which would overflow a float
-        raise ValueError("a duration such as PT15M or P1DT2H30M")
-    return round(sum(float(n) * unit for n, unit in zip(found.groups("0"), _UNITS_MS, strict=True)))
 
 
 async def reset_offsets(admin: Admin, request: Request, target: Target | OffsetPlan) -> None:

@@ -1,10 +1,9 @@
-"""The files and times with which users name partitions and offsets."""
+"""The files with which users name partitions and offsets."""
 
 import click
 import pytest
 
 from kafkalite_cli.consumer_groups.offset_files import format_plan, read_plan
-from kafkalite_cli.consumer_groups.resetting import duration_ms, instant_ms
 from kafkalite_cli.delete_records import read_offsets
 
 
@@ -88,21 +87,6 @@ def test_an_exported_plan_reads_back(file):
 def test_a_doubtful_plan_is_refused(file, text, problem):
     with pytest.raises(click.ClickException, match=problem):
         read_plan(file(text))
-
-
-def test_times():
-    assert instant_ms("1970-01-02T00:00:00.007") == 86_400_007
-    assert instant_ms("1970-01-02T03:00:00.000+03:00") == 86_400_000
-    assert duration_ms("P1DT2H3M4.5S") == 93_784_500
-    assert duration_ms("pt15m") == 900_000
-
-
-@pytest.mark.parametrize(
-    ("read", "text"), [(instant_ms, "20250131"), (duration_ms, "P1M"), (duration_ms, "PT")]
-)
-def test_a_doubtful_time_is_refused(read, text):
-    with pytest.raises(ValueError, match="such as"):
-        read(text)
 
 
 @pytest.mark.parametrize(
