@@ -66,7 +66,7 @@ BROKER_ID_GENERATION = _broker("broker.id.generation.enable", BOOLEAN, "true",
 RESERVED_BROKER_MAX_ID = _broker("reserved.broker.max.id", integer(0), 1000,
     "Generated broker ids start above this.")
 BROKER_RACK = _broker("broker.rack", TEXT, "",
-    "A partition's replicas are spread over racks.")
+    "Replicas are spread over racks. With one in sync in another rack, no write waits for a disk.")
 LISTENERS = _broker("listeners", LIST_AS_TEXT, "PLAINTEXT://localhost:9092",
     "NAME://host:port to listen on. An empty host is every interface, and port 0 is a free port.")
 ADVERTISED_LISTENERS = _broker("advertised.listeners", LIST_AS_TEXT, "",

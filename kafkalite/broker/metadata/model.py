@@ -35,8 +35,12 @@ class BrokerInfo(msgspec.Struct, frozen=True):
     boot_id: str | None = None
 
     def is_apart_from(self, other: "BrokerInfo") -> bool:
-        """Whether the two are known to be on different machines."""
-        return bool(self.boot_id and other.boot_id and self.boot_id != other.boot_id)
+        """Whether the two are known to be on different machines.
+
+        Virtual machines on one host have kernels of their own, so the racks must differ too.
+        """
+        places = (self.boot_id, other.boot_id), (self.rack, other.rack)
+        return all(mine and theirs and mine != theirs for mine, theirs in places)
 
 
 class DiskState(enum.Enum):

@@ -226,7 +226,8 @@ class Machine:
     async def _run(self):
         scheduler.current_process.set(self)
         world = self._world
-        values = {"log.dirs": DATA_DIRECTORY} | world.settings | self.settings
+        values = {"log.dirs": DATA_DIRECTORY, "broker.rack": self.name}
+        values |= world.settings | self.settings
         values |= {
             "broker.id": self.id,
             "listeners": f"PLAINTEXT://{self.name}:9092",

@@ -107,6 +107,20 @@ async def test_a_machine_that_cannot_be_told_is_taken_for_the_same(world, a, b, 
     assert is_synced(a)
 
 
+@pytest.mark.parametrize("rack", ["", "the-host"])
+def test_records_survive_a_power_cut_to_the_host_of_virtual_machines(rack):
+    @scenario(broker_rack=rack)
+    async def script(world, *guests):
+        await write(world, *VALUES)
+        async with trio.open_nursery() as nursery:
+            for guest in guests:
+                nursery.start_soon(guest.lose_power)
+        await start_and_settle(world, *guests)
+        assert await read(world) == VALUES
+
+    script()
+
+
 @pytest.mark.parametrize("where", ["broker", "topic"])
 def test_flush_messages_overrides(where):
     never = {"log_flush_interval_messages": 2**63 - 1} if where == "broker" else {}
