@@ -241,10 +241,12 @@ async def test_a_name_is_reused_while_its_old_logs_wait_to_be_deleted(world, a, 
     await ask(world, [DeleteTopic("t", NO_ID), wide])
     await write(world, b"new")
     assert await read(world) == [b"new"]
-    await trio.sleep(3)
-    for machine in (a, b, c):
-        names = [name for name in machine.disk.names(DATA_DIRECTORY) if name.startswith("t-")]
-        assert sorted(names) == sorted(f"t-{index}" for index in range(300))
+
+    def logs():
+        return [{n for n in m.disk.names(DATA_DIRECTORY) if n.startswith("t-")} for m in (a, b, c)]
+
+    new = {f"t-{index}" for index in range(300)}
+    await eventually(lambda: logs() == [new] * 3, "only the new logs are left", within=10)
 
 
 @scenario(seeds=[0])
