@@ -208,14 +208,14 @@ class LogDirectories:
 
     async def count_again(self) -> None:
         """As at a start, so that every copy or snapshot from before now is an older one."""
-        counted = [d for d in self.all if self.this_start.directories[d.path]]
-        if counted != self.online:  # the one that has failed would seem such a copy on its return
-            return
-        count = max(directory.checkpoint.start_count for directory in counted) + 1
-        for directory in counted:
+        online = self.online
+        count = max(directory.checkpoint.start_count for directory in self.all) + 1
+        for directory in online:
             directory.checkpoint.start_count = count
             await directory.probe()
-        self.this_start = replace(self.this_start, count=count)
+        # One that has failed keeps its count, or it would seem such a copy on its return.
+        departed = self.this_start.departed_after([d.identity.directory_id for d in online])
+        self.this_start = replace(self.this_start, count=count, departed=departed)
 
     # Failing
 

@@ -23,8 +23,8 @@ class LastStart:
         return self.departed.get(directory_id, self.count)
 
     def departed_after(self, directory_ids: Collection[str | None]) -> dict[str, int]:
-        """For a start that has these."""
-        last_used = dict.fromkeys(filter(None, self.directories.values()), self.count)
+        """For a broker that goes on with only these."""
+        last_used = {id_: self.last_count(id_) for id_ in self.directories.values() if id_}
         known = {**self.departed, **last_used}
         departed = [(id_, count) for id_, count in known.items() if id_ not in directory_ids]
         return dict(departed[-_MAX_DEPARTED:])
