@@ -135,18 +135,22 @@ class Registration:
                 self._evicted_alive = True
                 await self.register(store)
 
+    async def keep_recording_progress(self, store: Store) -> None:
+        interval = self._cache.settings[config_keys.HIGH_WATERMARK_CHECKPOINT_MS] / 1000
+        while True:
+            await trio.sleep(interval)
+            await self.record_progress(store)
+
     async def record_progress(self, store: Store) -> None:
         """Nothing on a disk can show that it was rolled back, so ZooKeeper is the witness."""
-        while True:
-            await trio.sleep(self._cache.settings[config_keys.HIGH_WATERMARK_CHECKPOINT_MS] / 1000)
-            if (progress := self._directories.progress()) == self._recorded_progress:
-                continue
-            with contextlib.suppress(OSError, Rejected, ConnectionLost):  # it comes round again
-                await self._directories.count_again()
-                record, node = await store.get_many([self._record_path, self._path])
-                if record and node and node.ephemeral_owner == store.session_id:
-                    await store.write(Set(self._record_path, self._record(), record.version))
-                    self._recorded_progress = progress
+        if (progress := self._directories.progress()) == self._recorded_progress:
+            return
+        with contextlib.suppress(OSError, Rejected, ConnectionLost):  # it comes round again
+            await self._directories.count_again()
+            record, node = await store.get_many([self._record_path, self._path])
+            if record and node and node.ephemeral_owner == store.session_id:
+                await store.write(Set(self._record_path, self._record(), record.version))
+                self._recorded_progress = progress
 
     async def register(self, store: Store) -> None:
         give_up_at = trio.current_time() + store.session_timeout + _EXPIRY_MARGIN

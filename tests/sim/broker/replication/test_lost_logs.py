@@ -18,7 +18,7 @@ from tests.support.sim.scenes import (
     until_lost,
     write,
 )
-from tests.support.sim.world import DATA_DIRECTORY, eventually
+from tests.support.sim.world import DATA_DIRECTORY, TWO_DIRECTORIES, eventually
 
 REMEDY = "kl-leader-election --election-type unclean --topic t --partition 0"
 METADATA = f"{LOG}/partition.metadata"
@@ -244,8 +244,8 @@ def test_an_older_copy_does_not_lead(taken, starts_empty_first):
     script()
 
 
-@pytest.mark.parametrize("how", ["stop", "kill"])
-def test_a_rollback_to_a_snapshot_of_the_running_broker_does_not_lead(how):
+@pytest.mark.parametrize(("how", "after"), [("stop", 0), ("kill", 6)])
+def test_a_rollback_to_a_snapshot_of_the_running_broker_does_not_lead(how, after):
     @alone()
     async def script(world, a):
         await write(world, b"old")
@@ -253,12 +253,40 @@ def test_a_rollback_to_a_snapshot_of_the_running_broker_does_not_lead(how):
         snapshot = copy.deepcopy(a.disk)
         snapshot._locks.clear()
         await write(world, b"new")
-        await trio.sleep(6)
+        await trio.sleep(after)
         await getattr(a, how)()
         a.disk = snapshot
         a.start()
         await accept_the_loss(world, a)
         assert await read(world) == [b"old"]
+
+    script()
+
+
+@pytest.mark.parametrize("is_rolled_back", [False, True])
+def test_a_rollback_is_told_from_the_return_of_a_failed_directory(is_rolled_back):
+    @alone(log_dirs=TWO_DIRECTORIES)
+    async def script(world, a):
+        async with world.admin() as admin:
+            await admin.create_topic("u", assignment=[(1,)])
+        await write(world, b"on the second disk", topic="u")
+        await write(world, b"old")
+        await trio.sleep(6)
+        a.broker.services.directories.all[1].health.fail(OSError("it has failed"))
+        snapshot = copy.deepcopy(a.disk)
+        snapshot._locks.clear()
+        for _ in range(3):
+            await write(world, b"new")
+            await trio.sleep(6)
+        await a.kill()
+        if is_rolled_back:
+            a.disk = snapshot
+        a.start()
+        if is_rolled_back:
+            await accept_the_loss(world, a)
+        await world.settle()
+        assert len(await read(world)) == (1 if is_rolled_back else 4)
+        assert a.partition("u").log.high_watermark == 1
 
     script()
 
