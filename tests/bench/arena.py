@@ -1,39 +1,42 @@
-"""Where the two clusters take turns: it starts them, warms them up, and alternates their rounds."""
+"""Where the two clusters take turns: it starts them, warms Kafka up, and alternates rounds."""
 
 import contextlib
+import dataclasses
+import functools
+import logging
 import os
-from dataclasses import dataclass
+import time
 
-from tests.bench import results, usage
-from tests.bench.clusters import Kafka, Kafkalite
+from tests.bench import results, usage, warmth
+from tests.bench.clusters import UNBATCHED, Kafka, Kafkalite
 from tests.bench.tls import Certificates
 
+logger = logging.getLogger(__name__)
 
-@dataclass(frozen=True)
+
+@dataclasses.dataclass(frozen=True)
 class Effort:
     quick: bool
     rounds: int
     slow_rounds: int  # for rows that start or kill brokers, or create many partitions
     seconds: float  # of load in a round
     disk_bytes: float  # a round's most, replicas included: too little to start write-back
-    warm_up_s: float  # of each pass
-    warm_ups: int  # the most passes
-    rehearsals: int  # the most, for each row
+    prime_s: float  # the longest that a new Kafka gets before its first row
+    warm_up_s: float  # the longest that it then gets on each row's own workload
     partitions: int
-    growth: float  # the share of its full sizes at which growth is measured
+    growth: float  # the share of its full sizes at which a row is measured
     settle_s: float  # in full, the interval between checkpoints
     idle_s: float  # in full, the interval between checks of retention, which visit every partition
 
 
 FULL = Effort(
     quick=False,
-    rounds=3,
+    rounds=warmth.WINDOW,
     slow_rounds=3,
-    seconds=2.5,
+    seconds=1.5,
     disk_bytes=1.8e9,
-    warm_up_s=20,
-    warm_ups=6,
-    rehearsals=4,
+    prime_s=240,
+    warm_up_s=75,
     partitions=1000,
     growth=1,
     settle_s=60,
@@ -45,110 +48,140 @@ QUICK = Effort(
     slow_rounds=1,
     seconds=0.5,
     disk_bytes=0.5e9,
-    warm_up_s=8,
-    warm_ups=1,
-    rehearsals=1,
+    prime_s=0,
+    warm_up_s=0,
     partitions=100,
     growth=0.1,
     settle_s=2,
     idle_s=2,
 )
+TRIAL = dataclasses.replace(QUICK, rounds=1, seconds=0.3, disk_bytes=0.1e9)
 
-WARM_JIT_CORES = 0.15
-
-# The share of the warm-up, and the load. Small requests make the JVM compile soonest.
-_WARM_UP = [
-    (0.5, {"size": 100, "unbatched": True, "connections": 20}),
-    (0.3, {"size": 100, "batch": 16384}),
-    (0.2, {"size": 100, "batch": 16384, "codec": "lz4"}),
-]
+_SETTINGS = {"log.cleaner.backoff.ms": "100"}  # A wait for the cleaner counts as its time.
+_PRIMING_PASS_S = 5
 
 
 class Arena:
-    def __init__(self, directory, effort, *, alone=False):
+    """Scenarios share its clusters, so that Kafka's warmth carries over from each to the next."""
+
+    def __init__(self, directory, effort, *, with_peers=True):
         self.directory = directory
         self.effort = effort
-        self.kinds = [Kafkalite] if alone else [Kafkalite, Kafka]
+        self.with_peers = with_peers
+        self.kinds = [Kafkalite, Kafka] if with_peers else [Kafkalite]
         self._certificates = Certificates(directory)
-        self._running = {}
-        self._layout = None
-        self._stack = contextlib.ExitStack()
+        self._running = {}  # for each kind: how it is set up, and the cluster
+        self._primed = set()
 
     def close(self):
-        self._running.clear()
-        self._stack.close()
+        for kind in list(self._running):
+            self.stop(kind)
 
-    def clusters(self, brokers=3, tls=False):
-        """Warm clusters, ours first. They are kept for the next scenario that wants the same."""
-        return [self.cluster(kind, brokers, tls) for kind in self.kinds]
+    def stop(self, kind):
+        if kind in self._running:
+            self._running.pop(kind)[1].__exit__()
 
-    def cluster(self, kind, brokers=3, tls=False):
-        if self._layout != (brokers, tls):
-            self.close()
-            self._layout = brokers, tls
+    def tidy(self):
+        """Delete the topics that a scenario has left. A cluster that cannot do so is given up."""
+        for kind, (_, cluster) in list(self._running.items()):
+            try:
+                cluster.clear()
+            except Exception:
+                logger.exception("%s is given up", cluster.label)
+                self.stop(kind)
+
+    def clusters(self, *, tls=False, durable=False):
+        """Ours first. If `durable`, ours syncs by its default rule. Kafka does so by topic."""
+        ours = self.cluster(Kafkalite, tls=tls, durable=durable)
+        return [ours, self.cluster(Kafka, tls=tls)] if self.with_peers else [ours]
+
+    def cluster(self, kind, *, tls=False, durable=False):
+        if kind in self._running and self._running[kind][0] != (tls, durable):
+            self.stop(kind)
         if kind not in self._running:
-            cluster = kind(self.directory, brokers, self._certificates if tls else None)
-            self._running[kind] = self._stack.enter_context(cluster)
-            if kind is Kafka:
-                self._warm_up(self._running[kind])
-        return self._running[kind]
+            certificates = self._certificates if tls else None
+            cluster = kind(self.directory, 3, certificates, settings=_SETTINGS, durable=durable)
+            self._running[kind] = (tls, durable), cluster.__enter__()
+        return self._running[kind][1]
 
     def alternate(self, sides, play, rounds=None):
         """For each side, what its rounds of `play(side)` returned. They take turns to go first."""
         played = {side: [] for side in sides}
-        for number in range(rounds or self.effort.rounds):
-            for side in sides[:: -1 if number % 2 else 1]:
-                played[side].append(self._play(side, play))
+        for _ in range(rounds or self.effort.rounds):
+            self._add_round(played, play)
         return played
 
-    def compare(self, play, *, brokers=3, tls=False, rounds=None, rehearse=True):
-        """`play(cluster)` on each. Rounds are first thrown away until the JVMs stop compiling."""
-        clusters = self.clusters(brokers, tls)
-        if not rehearse:
-            return self.alternate(clusters, play, rounds)
+    def compare(self, play, key, **layout):
+        """Rounds of `play(cluster)` on each, once Kafka's figure under `key` has stopped improving.
 
-        def watched(cluster):
-            if not isinstance(cluster, Kafka):
-                return play(cluster)
-            meter = usage.CompilerMeter(cluster.brokers())
-            outcome = play(cluster)
-            outcome.setdefault("beside", {})["jit_cores"] = meter.cores()
-            return outcome
+        The rounds that count must pass the test of warmth themselves. Until they do, a new round
+        replaces the oldest on both sides. If time runs out, they are not marked as warm.
+        """
+        ours, *peers = sides = self.clusters(**layout)
+        play = functools.partial(_metered, play)
+        if not peers:
+            self._play(ours, play)
+            return self.alternate(sides, play)
 
-        for cluster in clusters:
-            for _ in range(self.effort.rehearsals):
-                if watched(cluster).get("beside", {}).get("jit_cores", 0) < WARM_JIT_CORES:
-                    break
-        return self.alternate(clusters, watched, rounds)
+        (kafka,), passes = peers, []
+        self._prime(kafka)
+        deadline = time.monotonic() + self.effort.warm_up_s
+        while time.monotonic() < deadline and not warmth.compilers_are_quiet(passes):
+            passes.append(play(kafka))
+            logger.info("warming: %s %s, %s", key, passes[-1][key], passes[-1]["beside"])
+        self._play(ours, play)
+        played = self.alternate(sides, play)
+        while not (warm := warmth.is_warm(passes + played[kafka], key)):
+            if time.monotonic() >= deadline:
+                break
+            self._add_round(played, play)
+        played = {side: rounds[-self.effort.rounds :] for side, rounds in played.items()}
+        for outcome in played[kafka]:
+            outcome["warm"] = warm
+        return played
+
+    def _add_round(self, played, play):
+        sides = list(played)
+        for side in sides[:: -1 if len(played[sides[0]]) % 2 else 1]:
+            played[side].append(self._play(side, play))
 
     def _play(self, side, play):
+        """One round, with nothing else at work."""
+        running = [cluster for _, cluster in self._running.values()]
+        idle = [each for each in running if each is not side] if side in running else []
         os.sync()
-        running = self._running.values()
-        usage.wait_quiet([process for cluster in running for process in cluster.processes()])
-        waiting = [each for each in running if each is not side] if side in running else []
-        meter = usage.Meter([process for cluster in waiting for process in cluster.processes()])
-        theft = usage.TheftMeter()
-        outcome = play(side)
-        outcome.setdefault("beside", {}).setdefault("stolen_cores", theft.cores())
-        if waiting:
-            outcome["beside"]["idle_rival_cores"] = meter.cores()
+        with contextlib.ExitStack() as stack:
+            for cluster in idle:
+                stack.enter_context(cluster.standing_aside())
+            usage.wait_quiet([process for cluster in running for process in cluster.processes()])
+            rival = usage.Meter([process for cluster in idle for process in cluster.processes()])
+            theft = usage.TheftMeter()
+            outcome = play(side)
+            outcome.setdefault("beside", {}).setdefault("stolen_cores", theft.cores())
+            if idle:
+                outcome["beside"]["idle_rival_cores"] = rival.cores()
+        logger.info("%s: %s", getattr(side, "label", side), outcome)
         return outcome
 
-    def _warm_up(self, cluster):
-        """A JVM compiles a method only after thousands of calls, and three share these cores."""
-        for _ in range(self.effort.warm_ups):
-            compilers = usage.CompilerMeter(cluster.brokers())
-            self._mixed_load(cluster)
-            if compilers.cores() < WARM_JIT_CORES:
-                return
+    def _prime(self, kafka):
+        """A row of few, large requests would leave the compilers quiet and the code interpreted."""
+        if kafka in self._primed:
+            return
+        self._primed.add(kafka)
+        deadline, passes = time.monotonic() + self.effort.prime_s, []
+        while time.monotonic() < deadline and not warmth.compilers_are_quiet(passes):
+            with kafka.topic() as topic:
+                load = {"duration": f"{_PRIMING_PASS_S}s", **UNBATCHED}
+                passes.append(kafka.drive("produce", topic, **load))
+                kafka.drive("consume", topic)
+            logger.info("priming: %s/s, %s", passes[-1]["records_per_s"], passes[-1]["beside"])
 
-    def _mixed_load(self, cluster):
-        for share, load in _WARM_UP:
-            with cluster.topic() as topic:
-                seconds = share * self.effort.warm_up_s
-                most = int(self.effort.disk_bytes / cluster.replicas / load["size"])
-                cluster.drive("produce", topic, duration=f"{seconds}s", count=most, **load)
-                cluster.drive("consume", topic)
+
+def _metered(play, cluster):
+    """Figures that `play` took around its timed part win over those for the whole of it."""
+    with cluster.metered() as beside:
+        outcome = play(cluster)
+    return outcome | {"beside": beside | outcome.get("beside", {})}
 
 
 def against_kafka(name, unit, played, key, **target):

@@ -4,18 +4,18 @@ Kafka has its scripts' JVM options, without JMX or the collector's log. As in ka
 sizes its socket buffers and a deleted topic's files go at once. kafkalite's ZooKeeper starts with a
 heap of 8 MB, the serial collector and only the quick JIT compiler, which is part of its lead in
 memory and cold start. Neither side syncs before it acknowledges. kafkalite is told not to, since
-brokers that share a machine otherwise would.
+brokers that share a machine otherwise would. A `durable` cluster is not told.
 """
 
 import contextlib
 import itertools
-import os
 import shutil
 import signal
 import sys
 import tempfile
 import time
 from pathlib import Path
+from types import MappingProxyType
 
 from kafkalite.client import UnavailableError
 from kafkalite.client.blocking import Admin
@@ -27,6 +27,7 @@ from kafkalite.local.server import ServerProcess, zookeeper_files
 from kafkalite.system.processes import spawn
 from kafkalite.system.properties import format_properties
 from tests.bench import driver, usage
+from tests.bench.results import KAFKA
 from tests.bench.tls import TlsListeners
 from tests.support.apache_kafka import jvm
 from tests.support.apache_kafka.cluster import KafkaCluster
@@ -38,8 +39,15 @@ PATIENCE_S = 180
 # Each retry asks for all of a topic's metadata, which for a large topic would be a load in itself.
 GENTLY = {"backoff": "50ms"}
 
+LARGE = {"size": 1000, "batch": 1_000_000}
+SMALL = {"size": 100, "batch": 16384}
+UNBATCHED = {"size": 100, "unbatched": True, "connections": 50}
+
+# Its ZooKeeper client sends a heartbeat every 6 s, and gives up on a connection after 12.
+_LONGEST_PAUSE_S = 5
+
 # What Kafka's scripts pass, less JMX and the collector's log, which would only cost it more.
-_STOCK_JVM = [
+STOCK_JVM = [
     "-server",
     "-XX:+UseG1GC",
     "-XX:MaxGCPauseMillis=20",
@@ -53,6 +61,8 @@ _LIKE_OURS = {
     # It would keep a deleted topic's files for a minute, well into the next rounds.
     "log.segment.delete.delay.ms": 200,
     "log.initial.task.delay.ms": 1000,
+    # Its followers would sit out a second when they reach a new partition before its leader does.
+    "replica.fetch.backoff.ms": 50,
     # Sized by the kernel, instead of fixed at 100 and 64 KB.
     "socket.send.buffer.bytes": -1,
     "socket.receive.buffer.bytes": -1,
@@ -66,7 +76,7 @@ class _Cluster:
     With `certificates`, the driver and the brokers themselves use TLS.
     """
 
-    def __init__(self, parent, brokers=3, certificates=None):
+    def __init__(self, parent, brokers=3, certificates=None, *, settings=None, durable=False):
         self.directory = Path(tempfile.mkdtemp(prefix=f"{self.label}-", dir=parent))
         self.broker_ids = range(1, brokers + 1)
         self.replicas = min(brokers, 3)
@@ -77,9 +87,10 @@ class _Cluster:
             "min.insync.replicas": str(min(brokers, 2)),
             "leader.imbalance.check.interval.seconds": "300",  # the default, but for kl-cluster
             "log.cleaner.backoff.ms": "500",  # or compaction would sleep through a round
-            # Kafka's default. Left unset, kafkalite's brokers would sync, as they share a machine.
-            "log.flush.interval.messages": str(2**63 - 1),
+            **(settings or {}),
         }
+        if not durable:
+            self._settings["log.flush.interval.messages"] = str(2**63 - 1)  # Kafka's default
 
     def __enter__(self):
         with contextlib.ExitStack() as stack:
@@ -93,14 +104,23 @@ class _Cluster:
         self._stack.close()
 
     def brokers(self):
-        return usage.family(self._servers.process(id_).pid for id_ in self.broker_ids)
+        return usage.family(self._servers.process(id_).pid for id_ in self._running_ids())
 
     def processes(self):
         return [*self.brokers(), *usage.family([self._zookeeper_pid()])]
 
     def drive(self, command, topic, **flags):
-        with self.driving(command, topic, replicas=self.replicas, **flags) as started:
-            return started.report()
+        flags = {"replicas": self.replicas, "announce": True, **flags}
+        gauges = self.gauges()
+        with self.driving(command, topic, **flags) as load:
+            return load.watched_report(gauges)
+
+    @contextlib.contextmanager
+    def metered(self):
+        """Yield a dict that is filled at the end, with where the machine's time went."""
+        gauges, beside = self.gauges(), {}
+        yield beside
+        beside.update(gauges.read())
 
     def driving(self, command, topic, **flags):
         if tls := self._tls:
@@ -110,30 +130,40 @@ class _Cluster:
     def new_name(self):
         return f"bench{next(self._topic_numbers)}"
 
-    def create(self, partitions=PARTITIONS, configs=None):
-        name = self.new_name()
-        with self._admin() as admin:
-            admin.create_topic(
-                name, partitions=partitions, replication_factor=self.replicas, configs=configs or {}
-            )
+    def create(self, partitions=PARTITIONS, configs=None, *, replicas=None, on=None):
+        """`on` names the brokers that hold every partition, with the leader first."""
+        name, configs = self.new_name(), dict(configs or {})
+        replicas = len(on) if on else replicas or self.replicas
+        if replicas == 1:
+            configs["min.insync.replicas"] = 1
+        shape = {"partitions": partitions, "replication_factor": replicas}
+        with self.admin() as admin:
+            placed = {"assignment": [on] * partitions} if on else shape
+            admin.create_topic(name, configs=configs, **placed)
         self.settle(name)
         return name
 
     def delete(self, name):
         """Return once the files are gone, and with them any pages still to be written back."""
-        with self._admin() as admin:
+        with self.admin() as admin:
             admin.delete_topic(name)
+        self.outwait(lambda: (left := self.folders(name)) and f"{left[0]} is not deleted")
 
-        def remains():
-            files = (file for data in self._data() for file in os.listdir(data))
-            left = next((file for file in files if file.startswith(f"{name}-")), None)
-            return left and f"{left} is not deleted"
+    def clear(self):
+        """Delete every topic but Kafka's own. It fails unless all brokers are up and in sync."""
+        if set(self._running_ids()) != set(self.broker_ids):
+            raise Violation(f"one of {self.label}'s brokers is not running")
+        self.settle()
+        for topic in self._view(1).topics:
+            if not topic.is_internal:
+                self.delete(topic.name)
 
-        self._outwait(remains)
+    def folders(self, topic, broker_id="*"):
+        return list(self.directory.glob(f"broker-{broker_id}/data/{topic}-*"))
 
     @contextlib.contextmanager
-    def topic(self, partitions=PARTITIONS, configs=None):
-        name = self.create(partitions, configs)
+    def topic(self, partitions=PARTITIONS, configs=None, **placement):
+        name = self.create(partitions, configs, **placement)
         yield name
         self.delete(name)
 
@@ -150,7 +180,7 @@ class _Cluster:
             known = [{each.name for each in view.topics} for view in views.values()]
             return topic and not all(topic in names for names in known) and f"{topic} is unknown"
 
-        self._outwait(unsettled)
+        self.outwait(unsettled)
 
     def fail_over(self, topic, victim, **flags):
         """Seconds from a SIGKILL until a connected client has written to every partition."""
@@ -179,11 +209,11 @@ class _Cluster:
             if view and all(each.leader_id == each.replica_nodes[0] for each in partitions):
                 return None
             # Kafka has been seen to hold the election and never reply, so only the outcome counts.
-            with contextlib.suppress(UnavailableError), self._admin(timeout_s=3) as admin:
+            with contextlib.suppress(UnavailableError), self.admin(timeout_s=3) as admin:
                 admin.elect_leaders()
             return "leadership has not returned"
 
-        self._outwait(misplaced)
+        self.outwait(misplaced)
         self.settle()
         return seconds
 
@@ -191,20 +221,21 @@ class _Cluster:
     def zookeeper(self):
         return self._servers.zookeeper
 
-    def _admin(self, timeout_s=PATIENCE_S):
+    def admin(self, timeout_s=PATIENCE_S):
         return Admin(self.bootstrap, timeout=timeout_s)
+
+    def gauges(self):
+        return usage.Gauges(broker_cores=usage.Meter(self.brokers()))
 
     def _view(self, broker_id):
         return ask_broker(int(self._servers.address(broker_id).rpartition(":")[2]))
 
-    def _data(self):
-        return self.directory.glob("broker-*/data")
-
     def _remove_data(self):
-        for data in self._data():
+        for data in self.directory.glob("broker-*/data"):
             shutil.rmtree(data)
 
-    def _outwait(self, find):
+    def outwait(self, find):
+        """Wait until `find()` no longer names an obstacle."""
         deadline = time.monotonic() + PATIENCE_S
         while True:
             began = time.monotonic()
@@ -220,10 +251,15 @@ class Kafkalite(_Cluster):
     """As kl-cluster runs it."""
 
     label = "kafkalite"
+    SYNCING = MappingProxyType({})  # the settings of a topic that syncs, on a durable cluster
 
-    def __init__(self, parent, brokers=3, certificates=None, *, module=BROKER_MODULE):
-        super().__init__(parent, brokers, certificates)
+    def __init__(self, parent, brokers=3, certificates=None, *, module=BROKER_MODULE, **options):
+        super().__init__(parent, brokers, certificates, **options)
         self._module = module
+
+    def standing_aside(self):
+        """Its sessions are too short for a pause, and it does next to nothing when idle."""
+        return contextlib.nullcontext()
 
     def topics_command(self, *arguments):
         return [Path(sys.executable).with_name("kl-topics"), *arguments]
@@ -241,6 +277,9 @@ class Kafkalite(_Cluster):
                 cluster.start(id_)
         return cluster
 
+    def _running_ids(self):
+        return self._servers.running_brokers()
+
     def _zookeeper_pid(self):
         return ServerProcess(zookeeper_files(self.directory)).process.pid
 
@@ -251,20 +290,25 @@ class Kafkalite(_Cluster):
 class Kafka(_Cluster):
     """As its own scripts and sample files run it."""
 
-    label = "Kafka"
+    label = KAFKA
+    SYNCING = MappingProxyType({"flush.messages": 1})
 
-    def __init__(self, parent, brokers=3, certificates=None, *, heap="1G"):
-        super().__init__(parent, brokers, certificates)
-        self._heap = heap
+    def __init__(self, parent, brokers=3, certificates=None, **options):
+        super().__init__(parent, brokers, certificates, **options)
         jvm.kafka_jars()  # Fetching them is no part of starting.
 
+    def standing_aside(self):
+        """Idle JVMs go on compiling and collecting, so they are paused for the other's round."""
+        return usage.paused(self.brokers(), _LONGEST_PAUSE_S)
+
     def topics_command(self, *arguments):
-        options = ["-Xmx256M", *_STOCK_JVM]
+        options = ["-Xmx256M", *STOCK_JVM]
         return jvm.tool_command("org.apache.kafka.tools.TopicCommand", *arguments, options=options)
 
     def _launch(self, stack):
         address = self._spawn_zookeeper(stack)  # It is up before a broker has loaded its classes.
-        options = [f"-Xmx{self._heap}", f"-Xms{self._heap}", *_STOCK_JVM]
+        # A compiler thread that ended would take the record of its CPU time with it.
+        options = ["-Xmx1G", "-Xms1G", *STOCK_JVM, "-XX:-UseDynamicNumberOfCompilerThreads"]
         brokers, settings = len(self.broker_ids), self._settings | _LIKE_OURS
         cluster = KafkaCluster(self.directory, address, brokers, settings, options)
         for id_ in self.broker_ids if self._tls else ():
@@ -282,10 +326,19 @@ class Kafka(_Cluster):
         }
         config.write_text(format_properties(values))
         main = "org.apache.zookeeper.server.quorum.QuorumPeerMain"
-        command = jvm.tool_command(main, config, options=["-Xmx512M", "-Xms512M", *_STOCK_JVM])
+        command = jvm.tool_command(main, config, options=["-Xmx512M", "-Xms512M", *STOCK_JVM])
         self._zookeeper = spawn(command, log=config.with_suffix(".log"))
         stack.callback(self._zookeeper.kill)
         return f"127.0.0.1:{port}"
+
+    def gauges(self):
+        brokers = self.brokers()
+        return usage.Gauges(
+            broker_cores=usage.Meter(brokers), jit_cores=usage.CompilerMeter(brokers)
+        )
+
+    def _running_ids(self):
+        return self._servers.running
 
     def _zookeeper_pid(self):
         return self._zookeeper.process.pid

@@ -1,9 +1,9 @@
 """The controller's work beside Kafka's: many partitions, failovers, and listing topics.
 
 Creation lasts from a new client's request to a write on each partition. Deposing the controller
-deletes /controller, so no session has to expire, and it compares the controllers' own work. No
-round of these is thrown away. Kafka's listing runs its class with its script's JVM options, but
-without the shell script.
+deletes /controller, so no session has to expire, and it compares the controllers' own work. These
+are too rare for a JVM to warm to, and a tool's JVM is new each time. Kafka's listing runs its class
+with its script's JVM options, but without the shell script.
 """
 
 import contextlib
@@ -30,7 +30,8 @@ def list_topics(arena):
         return {"seconds": seconds}
 
     name = "kl-topics --list against kafka-topics.sh --list"
-    yield against_kafka(name, "s", arena.compare(play), "seconds", at_most=1 / 4)
+    played = arena.alternate(arena.clusters(), play)
+    yield against_kafka(name, "s", played, "seconds", at_most=1 / 4)
 
 
 def many_partitions(arena):
@@ -41,49 +42,24 @@ def many_partitions(arena):
         created = cluster.drive("first-write", topic, create=count, **GENTLY)
         cluster.settle(topic)
         usage.wait_quiet(cluster.processes())
-        # No session has to expire, so this times only the new controller's own work.
         with _zookeeper(cluster) as zookeeper:
             instant = time.time()
             zookeeper.delete("/controller")
             elected = cluster.drive("first-write", probe, create=1, since=instant)
-        cluster.delete(probe)
-        cluster.delete(topic)
-        return {"create_s": created["seconds"], "elect_s": elected["seconds"]}
+        cluster.settle(probe)
+        kill_s = cluster.fail_over(topic, cluster.controller(), **GENTLY)
+        return {"create_s": created["seconds"], "elect_s": elected["seconds"], "kill_s": kill_s}
 
-    played = arena.compare(play, rounds=arena.effort.slow_rounds, rehearse=False)
-    name = f"Create {count:,} partitions, to a write on each"
-    yield against_kafka(name, "s", played, "create_s", at_most=1 / 2)
-    name = f"Depose the controller of {count:,} partitions, to a write on a new topic"
-    yield against_kafka(name, "s", played, "elect_s", at_most=1 / 2)
-
-
-def kill_leader(arena):
-    def choose(cluster):  # Six partitions on three brokers: each leads two.
-        controller = cluster.controller()
-        return next(id_ for id_ in cluster.broker_ids if id_ != controller)
-
-    played = _kills(arena, choose)
-    name = "SIGKILL of a leader to the next write"
-    yield against_kafka(name, "s", played, "seconds", at_most=1 / 15)
-
-
-def kill_controller(arena):
-    count = arena.effort.partitions
-    played = _kills(arena, lambda cluster: cluster.controller(), count, **GENTLY)
-    name = f"SIGKILL of the controller of {count:,} partitions, to a write on each"
-    yield against_kafka(name, "s", played, "seconds", at_most=1 / 2)
-    arena.close()  # quicker than deleting them
-
-
-def _kills(arena, choose, *partitions, **flags):
-    topics = {cluster: cluster.create(*partitions) for cluster in arena.clusters()}
-
-    def play(cluster):
-        victim = choose(cluster)
-        seconds = cluster.fail_over(topics[cluster], victim, **flags)
-        return {"seconds": seconds, "beside": {"restart_s": cluster.revive(victim)}}
-
-    return arena.compare(play, rounds=arena.effort.slow_rounds, rehearse=False)
+    played = {}
+    for cluster in arena.clusters():
+        played |= arena.alternate([cluster], play, rounds=1)
+        arena.stop(type(cluster))  # It has lost a broker, and would be in the other's way.
+    for name, key in [
+        (f"Create {count:,} partitions, to a write on each", "create_s"),
+        (f"Depose the controller of {count:,} partitions, to a write on a new topic", "elect_s"),
+        (f"SIGKILL of the controller of {count:,} partitions, to a write on each", "kill_s"),
+    ]:
+        yield against_kafka(name, "s", played, key, at_most=1 / 2)
 
 
 @contextlib.contextmanager

@@ -9,11 +9,15 @@ and values as was acknowledged.
 import contextlib
 import functools
 import json
+import os
 import subprocess
 from pathlib import Path
 
 from tests.support import go
 from tests.support.history import Violation
+
+_EXPLAINING = "driver_cores", "mean_batch_bytes", "batches_per_request", "compression"
+_ACCOUNTED = "driver_cores", "broker_cores", "idle_cores", "disk_wait_cores", "stolen_cores"
 
 
 @functools.cache
@@ -34,6 +38,17 @@ class Running:
             return json.loads(line)
         command = " ".join(map(str, self._process.args))
         raise Violation(f"{command} failed: {self._process.stderr.read().strip()}")
+
+    def watched_report(self, gauges):
+        """The same, with where the machine's time went since it announced that its clock runs."""
+        while "timing" in (report := self.report()):
+            gauges.restart()
+        told = {name: report[name] for name in _EXPLAINING if name in report}
+        beside = gauges.read() | told
+        if "driver_cores" in told:
+            known = sum(beside[name] for name in _ACCOUNTED)
+            beside["other_cores"] = max(0, os.cpu_count() - known)
+        return report | {"beside": beside}
 
 
 @contextlib.contextmanager

@@ -1,43 +1,26 @@
-"""What a new cluster takes: time to start, then memory when idle and under load.
+"""What a new cluster takes: the time to start, and its memory then.
 
 The start runs from empty directories, through creating a topic, to a write on each partition.
-Memory is the resident size of ZooKeeper and the brokers together: after that write, and at its peak
-while small and then large records are written and read. Nothing is warmed up.
+Memory is the resident size of ZooKeeper and the brokers together.
 """
 
-import functools
 import time
 
-from tests.bench import throughput, usage
+from tests.bench import usage
 from tests.bench.arena import against_kafka
-from tests.bench.clusters import PARTITIONS, Kafka
+from tests.bench.clusters import PARTITIONS
 
 
 def measure(arena):
+    def play(kind):
+        cluster = kind(arena.directory)
+        began = time.time()
+        with cluster:
+            first = cluster.drive("first-write", cluster.new_name(), create=PARTITIONS, since=began)
+            usage.wait_quiet(cluster.processes())
+            return {"start_s": first["seconds"], "mb": usage.resident_mb(cluster.processes())}
+
     arena.close()
-    play = functools.partial(_play, arena)
-    played = arena.alternate(arena.kinds, play, arena.effort.slow_rounds)
-    name = "Cold start to the first acknowledged write"
-    yield against_kafka(name, "s", played, "start_s", at_most=1 / 5)
-
-    small = None
-    if Kafka in arena.kinds and not arena.effort.quick:
-        small = play(functools.partial(Kafka, heap="256M"))
-    for state, key in ("idle", "idle_mb"), ("under load", "peak_mb"):
-        name = f"Resident memory of the cluster, {state}"
-        note = f"Kafka on 256 MB heaps, in one round: {small[key]:,.0f} MB" if small else ""
-        yield against_kafka(name, "MB", played, key, at_most=1 / 5, note=note)
-
-
-def _play(arena, kind):
-    cluster = kind(arena.directory)
-    began = time.time()
-    with cluster:
-        first = cluster.drive("first-write", cluster.new_name(), create=PARTITIONS, since=began)
-        processes = cluster.processes()
-        usage.wait_quiet(processes)
-        idle_mb = usage.resident_mb(processes)
-        with usage.sampling(lambda: usage.resident_mb(processes)) as loaded:
-            for load in throughput.SMALL, throughput.LARGE:
-                throughput.write_and_read(cluster, arena.effort, load)
-    return {"start_s": first["seconds"], "idle_mb": idle_mb, "peak_mb": max(loaded)}
+    played = arena.alternate(arena.kinds, play, rounds=1)
+    yield against_kafka("Start, to the first write", "s", played, "start_s", at_most=1 / 5)
+    yield against_kafka("Memory of a new, idle cluster", "MB", played, "mb", at_most=0.15)

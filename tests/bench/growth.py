@@ -13,7 +13,7 @@ from pathlib import Path
 from unittest import mock
 
 from tests.bench import few_descriptors, latency, results, throughput, usage
-from tests.bench.clusters import GENTLY, Kafkalite
+from tests.bench.clusters import GENTLY, LARGE, Kafkalite
 from tests.support.history import Violation
 
 _COSTS = [("Memory", "MB", "mb"), ("Failover", "s", "failover_s"), ("Restart", "s", "restart_s")]
@@ -81,8 +81,8 @@ def log(arena):
     def costs(gigabytes):
         with Kafkalite(arena.directory) as cluster:
             topic = cluster.create()
-            count = int(gigabytes * 1e9 / throughput.LARGE["size"])
-            load = throughput.LARGE | _AT_DISK_SPEED
+            count = int(gigabytes * 1e9 / LARGE["size"])
+            load = LARGE | _AT_DISK_SPEED
             written = cluster.drive("produce", topic, count=count, **load)
             cluster.drive("consume", topic, expect=written["ledger"], **_AT_DISK_SPEED)
             return _costs(arena, cluster, topic)
@@ -102,9 +102,7 @@ def brokers(arena):
     def costs(count):
         with Kafkalite(arena.directory, count) as cluster:
             # Eighteen partitions divide evenly among 3, 6 and 9.
-            wrote, _ = throughput.write_and_read(
-                cluster, arena.effort, throughput.LARGE, partitions=18
-            )
+            wrote = throughput.write_and_read(cluster, arena.effort, LARGE, partitions=18)
             return _costs(arena, cluster, cluster.create(18)), wrote["mb_per_s"]
 
     arena.close()

@@ -7,16 +7,14 @@ again, on either side, and the calmest attempt counts.
 
 import time
 
-from tests.bench import results, usage
+from tests.bench import usage
 from tests.bench.arena import against_kafka
+from tests.bench.clusters import GENTLY
+from tests.bench.text import STOLEN_CORES
 from tests.support.history import Violation
 
-# A virtual machine's host may take its cores away for milliseconds at a time. From this much on,
-# that decides a p99 by itself.
-STOLEN_CORES = 0.03
-
-_REPLAY_WITHIN_S = 40
-_LIMIT_MS = 10
+_REPLAY_WITHIN_S = 6
+_IDLE_PARTITIONS = 2000
 _COMPACTED = {
     "cleanup.policy": "compact",
     "segment.bytes": 256 * 1024,
@@ -47,10 +45,24 @@ def quiet(arena):
         with cluster.topic() as topic:
             return measure(cluster, topic, 2 * arena.effort.seconds)
 
-    name = "End-to-end p99 at 1,000 records/s"
-    result = against_kafka(name, "ms", arena.compare(play), "p99_ms", at_most=1)
-    yield result
-    yield results.limited(f"{name}, against its limit", "ms", result["ours"], _LIMIT_MS)
+    played = arena.compare(play, "p50_ms")
+    yield against_kafka("End-to-end median at 1,000 records/s", "ms", played, "p50_ms", at_most=0.7)
+    yield against_kafka("End-to-end p99 at 1,000 records/s", "ms", played, "p99_ms", at_most=0.5)
+
+
+def among_idle_partitions(arena):
+    """One consumer reads them all, and three get records. One replica each keeps creation short."""
+    count = round(_IDLE_PARTITIONS * arena.effort.growth)
+    topics = {cluster: cluster.create(count, replicas=1) for cluster in arena.clusters()}
+
+    def play(cluster):
+        report = measure(cluster, topics[cluster], arena.effort.seconds, busy=3, **GENTLY)
+        return report | {"cores": report["beside"]["broker_cores"]}
+
+    played = arena.compare(play, "p50_ms")
+    name = f"A consumer of {count:,} idle partitions"
+    yield against_kafka(f"{name}: end-to-end median", "ms", played, "p50_ms", at_most=1)
+    yield against_kafka(f"{name}: brokers' CPU", "cores", played, "cores", at_most=1)
 
 
 def compacting(arena):
@@ -72,11 +84,12 @@ def compacting(arena):
         return report
 
     name = "End-to-end p99 while compaction and segment rolls run"
-    yield against_kafka(name, "ms", arena.compare(play), "p99_ms", at_most=1)
+    yield against_kafka(name, "ms", arena.compare(play, "p50_ms"), "p99_ms", at_most=1)
 
 
-def measure(cluster, topic, seconds, lead_in_s=0.3):
+def measure(cluster, topic, seconds, lead_in_s=0.3, **flags):
     report = cluster.drive(
-        "latency", topic, rate=1000, duration=f"{seconds}s", warm_up=f"{lead_in_s}s"
+        "latency", topic, rate=1000, duration=f"{seconds}s", warm_up=f"{lead_in_s}s", **flags
     )
-    return report | {"beside": {name: report[name] for name in ("p50_ms", "max_ms")}}
+    report["beside"]["max_ms"] = report["max_ms"]
+    return report

@@ -1,65 +1,50 @@
-"""Writes saved results into docs/reference/performance.md. Targets stay in the run's output."""
+"""Writes the results of one run into docs/reference/performance.md, as a table and a chart."""
 
 import re
 
-from tests.bench import results, text
-from tests.bench.arena import WARM_JIT_CORES
-from tests.bench.latency import STOLEN_CORES
+from tests.bench import chart, results, text
 from tests.bench.scenarios import SCENARIOS
 from tests.support.generated_docs import DOCS, markdown
+from tests.support.history import Violation
 
-_BLOCK = re.compile(r"(<!-- measured: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
-_IN_GUARANTEES = "compare/kill-leader"  # That page has the one figure for a leader's kill.
+_BLOCK = re.compile(r"(<!-- measured -->\n).*?(<!-- end -->)", re.DOTALL)
+_CHART = "performance.svg"
 
 
 def publish(measured, docs=DOCS / "reference"):
-    order = [name for name in SCENARIOS if name != _IN_GUARANTEES]
-    measured = [each for each in measured if each["scenario"] in order]
-    measured.sort(key=lambda each: order.index(each["scenario"]))
-    # A comparison with a fixed limit only repeats a figure of the row before it.
-    compared = [each for each in _part(measured, "compare") if "limit" not in each]
-    blocks = {
-        "compare": _tables(compared, "kafkalite", "Kafka"),
-        "growth": _tables(_part(measured, "growth"), "Larger", "Smaller"),
-        "hardware": "".join(f"- {each}\n" for each in sorted({m["machine"] for m in measured})),
-    }
+    rows = [
+        each
+        for name in SCENARIOS
+        for each in measured
+        if each["scenario"] == name and results.is_comparison(each)
+    ]
+    runs = {(each["mode"], each["form"], each["machine"]) for each in rows}
+    if len(runs) != 1 or rows[0]["mode"] != "full":
+        raise Violation("the results must be of one full run, on one machine and in one form")
+    heading = ["Workload", "kafkalite", "Kafka, or the peer named", "Ratio", "Target", "Notes"]
+    block = (
+        f"![The table's ratios as bars: wins to the right, losses to the left]({_CHART})\n\n"
+        f"{markdown(heading, map(_row, rows))}\n"
+        f"Measured in {rows[0]['form']} form, on {rows[0]['machine']}.\n"
+    )
     page = docs / "performance.md"
-    page.write_text(_BLOCK.sub(lambda at: at[1] + blocks[at[2]] + at[3], page.read_text()))
-
-
-def _part(measured, name):
-    return [each for each in measured if each["scenario"].startswith(f"{name}/")]
-
-
-def _tables(measured, *sides):
-    """One for each form of the broker."""
-    tables = []
-    for form in dict.fromkeys(each["form"] for each in measured):
-        rows = [_row(each) for each in measured if each["form"] == form]
-        table = markdown(["Workload", *sides, "Ratio", "Notes"], rows)
-        tables.append(f"Brokers in {form} form:\n\n{table}")
-    return "\n".join(tables) or "Not measured yet.\n"
+    page.write_text(_BLOCK.sub(lambda at: at[1] + block + at[2], page.read_text()))
+    (docs / _CHART).write_text(chart.draw([each for each in rows if results.lead(each)]))
 
 
 def _row(result):
     ours, base, unit = result["ours"], result["base"], result["unit"]
-    theirs = _median(base, unit)
-    if base and result["scenario"].startswith("compare/") and base["label"] != "Kafka":
+    notes = " ".join("; ".join(text.notes(result)).replace("|", "/").split())
+    if result["verdict"] == results.FAILED:
+        return [result["name"], "**failed**", "", "", "", notes]
+    theirs = text.figure(base, unit)
+    if base and base["label"] != results.KAFKA:
         theirs = f"{base['label']}: {theirs}"
-    notes = [result["note"], "a quick run" if result["quick"] else ""]
-    if base and base["beside"].get("jit_cores", 0) >= WARM_JIT_CORES:
-        notes.append("Kafka not warm")
-    stolen = [side["beside"].get("stolen_cores", 0) for side in (ours, base) if side]
-    if unit == "ms" and max(stolen, default=0) >= STOLEN_CORES:
-        notes.append(f"the host took {' against '.join(map(text.number, stolen))} cores")
-    return [
-        result["name"],
-        "**failed**" if result["verdict"] == results.FAILED else _median(ours, unit),
-        theirs,
-        "" if "limit" in result else text.times(result),
-        " ".join("; ".join(filter(None, notes)).replace("|", "/").split()),
-    ]
-
-
-def _median(side, unit):
-    return f"{text.number(side['median'])} {unit}" if side else ""
+    ratio = ""
+    if lead := results.lead(result):
+        ratio = text.times(result) if lead >= 1 else f"**{text.times(result)}, behind**"
+    outcome = {results.MET: ": met", results.TIED: ": a tie", results.MISSED: ": **missed**"}
+    target = (
+        text.target(result) + outcome[result["verdict"]] if result["verdict"] in outcome else ""
+    )
+    return [result["name"], text.figure(ours, unit), theirs, ratio, target, notes]

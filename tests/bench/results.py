@@ -4,6 +4,8 @@ import json
 import statistics
 
 MET, TIED, MISSED, FAILED, UNJUDGED = "met", "tied", "MISSED", "FAILED", "not judged"
+NOT_WARM = "NOT WARM"
+KAFKA = "Kafka"
 
 
 def summary(label, rounds, key):
@@ -16,17 +18,27 @@ def summary(label, rounds, key):
         "low": min(samples),
         "high": max(samples),
         "samples": samples,
+        "warm": rounds[-1].get("warm"),  # None where no warming was tried
         "beside": {name: statistics.median(each[name] for each in beside) for name in beside[0]},
     }
 
 
 def ratio(name, unit, ours, base, *, note="", **target):
-    """`target` is at_least or at_most. With no `base`, there is only our own figure to show."""
+    """`target` is at_least or at_most. With no `base`, there is only our own figure to show.
+
+    A Kafka that is not known to be warm gives no ratio, and no target can be met against it.
+    """
     value = ours["median"] / base["median"] if base else None
     verdict = _verdict(value, **target)
     # Only the other side's spread counts, so that noise of our own cannot earn a tie.
     if verdict == MISSED and 1 in target.values() and base["low"] <= ours["median"] <= base["high"]:
         verdict = TIED
+    if base and base["label"] == KAFKA and not base["warm"]:
+        value = None
+        if base["warm"] is False:
+            verdict = NOT_WARM
+        elif verdict != MISSED:
+            verdict = UNJUDGED
     sides = {"unit": unit, "ours": ours, "base": base}
     return {"name": name, "ratio": value, **target, "verdict": verdict, **sides, "note": note}
 
@@ -54,24 +66,55 @@ def failure(name, reason):
     return {**ratio(name, "", None, None, note=reason, at_most=1), "verdict": FAILED}
 
 
+def unjudged(result):
+    return result | {"ratio": None, "verdict": FAILED if result["verdict"] == FAILED else UNJUDGED}
+
+
+def against_earlier(result, earlier):
+    """Our figure beside the one that the same row last had, in the same kind of run."""
+    same = "scenario", "name", "mode", "form", "machine"
+    before = next((each for each in earlier if all(each[k] == result[k] for k in same)), None)
+    if not (result["ours"] and before and before["ours"]):
+        return unjudged(result) | {"base": None}
+    base = before["ours"] | {"label": "the run before"}
+    return unjudged(result) | {"base": base, "ratio": result["ours"]["median"] / base["median"]}
+
+
+def is_comparison(result):
+    return result["scenario"].startswith("compare/")
+
+
+def lead(result):
+    """How many times better than the peer, whichever way is better. None without a ratio."""
+    if "limit" in result or not result["ratio"]:
+        return None
+    return result["ratio"] if "at_least" in result else 1 / result["ratio"]
+
+
 def is_bad(result):
-    return result["verdict"] in (MISSED, FAILED)
+    return result["verdict"] in (MISSED, FAILED, NOT_WARM)
 
 
 def merge(*runs):
-    """A later run of a scenario replaces an earlier one on the same form of the broker."""
+    """A later run of a scenario replaces an earlier one of the same kind, on the same form."""
     merged = {}
     for run in runs:
         scenarios = {}
         for result in run:
-            scenarios.setdefault((result["scenario"], result["form"]), []).append(result)
+            key = result["scenario"], result["mode"], result["form"]
+            scenarios.setdefault(key, []).append(result)
         merged |= scenarios
     return [result for results in merged.values() for result in results]
 
 
+def load(path):
+    return json.loads(path.read_text()) if path.exists() else []
+
+
 def save(path, results):
-    earlier = json.loads(path.read_text()) if path.exists() else []
-    path.write_text(json.dumps(merge(earlier, results), indent=2) + "\n")
+    draft = path.with_name(f"{path.name}.new")  # An interruption must not cost the earlier rows.
+    draft.write_text(json.dumps(merge(load(path), results), indent=2) + "\n")
+    draft.replace(path)
 
 
 def _verdict(value, at_least=None, at_most=None):

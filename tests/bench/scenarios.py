@@ -1,4 +1,7 @@
-"""Everything that is measured, by the name that --only matches. Each yields its results."""
+"""Everything that is measured, by the name that --only matches. Each yields its results.
+
+Those under compare/ are published, in this order.
+"""
 
 import contextlib
 
@@ -11,11 +14,14 @@ from tests.bench import (
     growth,
     latency,
     libraries,
+    producers,
+    replicas,
     results,
     startup,
     throughput,
 )
-from tests.bench.throughput import LARGE, SMALL, UNBATCHED, produce
+from tests.bench.clusters import LARGE, SMALL, UNBATCHED, Kafka
+from tests.bench.throughput import produce
 
 
 def _with_fixed_limits(measure):
@@ -28,30 +34,61 @@ def _with_fixed_limits(measure):
     return scenario
 
 
-# Neighbours share their clusters. Kills come last, as a restarted JVM is no longer warm.
+def _without_kafka(scenarios):
+    """These compare clients or tools, so a Kafka left over from earlier rows would only idle."""
+
+    def alone(scenario):
+        def run(arena):
+            arena.stop(Kafka)
+            return scenario(arena)
+
+        return run
+
+    return {name: alone(scenario) for name, scenario in scenarios.items()}
+
+
+# One Kafka serves all the rows down to the kills, each of which starts from the last one's warmth.
+# So small requests come first, and rows that leave topics of Kafka's own behind come late.
 SCENARIOS = {
-    "compare/start-and-memory": footprint.measure,
+    "compare/produce-unbatched": produce("Unbatched, 50 connections", UNBATCHED, at_least=1.5),
+    "compare/produce-100b-eight": produce(
+        "100 B records, 16 KB batches, eight producers", SMALL | {"connections": 8}, at_least=1.5
+    ),
+    "compare/produce-100b-one": produce(
+        "100 B records, 16 KB batches, one producer", SMALL, at_least=2
+    ),
+    "compare/produce-1kb": throughput.produce_large,
     "compare/produce-one-broker": produce(
-        "Produce 1 KB records, one broker, acks=1", LARGE | {"acks": 1}, brokers=1
-    ),
-    "compare/produce-tls": produce("Produce 1 KB records, 1 MB batches, TLS", LARGE, tls=True),
-    "compare/produce-100b-plain": produce("Produce 100 B records, 16 KB batches", SMALL),
-    "compare/produce-100b-lz4": produce(
-        "Produce 100 B records, 16 KB batches, lz4", SMALL | {"codec": "lz4"}
-    ),
-    "compare/produce-1kb": produce("Produce 1 KB records, 1 MB batches", LARGE),
-    "compare/produce-unbatched": produce(
-        "Unbatched 100 B records from 50 connections", UNBATCHED, at_least=0.7
+        "1 KB records to one broker, acks=1", LARGE | {"acks": 1}, on=[1], at_least=1.2
     ),
     "compare/consume-backlog": throughput.consume,
     "compare/latency-quiet": latency.quiet,
+    "compare/idle-partitions": latency.among_idle_partitions,
+    "compare/java": producers.java,
+    "compare/librdkafka": producers.librdkafka,
+    **{
+        f"compare/codec-{codec}": throughput.with_codec(codec)
+        for codec in ("lz4", "snappy", "zstd", "gzip")
+    },
+    "compare/catch-up": replicas.catch_up,
+    "compare/compaction": replicas.compaction,
     "compare/latency-compacting": latency.compacting,
+    "compare/synced-unbatched": produce(
+        "Synced to disk: unbatched, 50 connections", UNBATCHED, durable=True
+    ),
+    "compare/synced-1kb": produce(
+        "Synced to disk: 1 KB records, 1 MB batches", LARGE, durable=True
+    ),
     "compare/list-topics": control.list_topics,
-    "compare/python-producer": libraries.produce,
-    "compare/python-consumer": libraries.consume,
-    "compare/create-and-depose": control.many_partitions,
-    "compare/kill-leader": control.kill_leader,
-    "compare/kill-controller": control.kill_controller,
+    "compare/kill-and-recover": replicas.recovery,
+    "compare/many-partitions": control.many_partitions,
+    "compare/produce-tls": produce(
+        "1 KB records, 1 MB batches, TLS", LARGE, tls=True, at_least=1.2
+    ),
+    "compare/start": footprint.measure,
+    **_without_kafka(
+        {"compare/python-producer": libraries.produce, "compare/python-consumer": libraries.consume}
+    ),
     "growth/partitions": growth.partitions,
     "growth/connections": growth.connections,
     "growth/log": growth.log,

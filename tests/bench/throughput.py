@@ -1,53 +1,68 @@
 """Rates of writing and reading, with what they cost the brokers.
 
-A rate is of the values' bytes, into or out of the page cache. Broker CPU is that of all brokers
-together. In reading, the client does most of the work, so broker CPU says more than the rate.
-
-With 16 KB batches, a request holds one for each of a broker's two partitions. Kafka serves a
-connection's requests one at a time, so each waits for its own round of replication, while kafkalite
-overlaps them. More producers would help Kafka. Unbatched, each client has one record in flight.
+A rate is of the values' bytes, into or out of the page cache. With 16 KB batches, a request holds
+one for each of a broker's two partitions. Unbatched, each client has one record in flight.
 """
 
 from tests.bench import usage
 from tests.bench.arena import against_kafka
-from tests.bench.clusters import PARTITIONS
+from tests.bench.clusters import LARGE, PARTITIONS, SMALL
 
-LARGE = {"size": 1000, "batch": 1_000_000}
-SMALL = {"size": 100, "batch": 16384}
-UNBATCHED = {"size": 100, "unbatched": True, "connections": 50}
+_BACKLOG_BYTES = 300e6
 
 
-def produce(name, load, *, brokers=3, tls=False, at_least=1):
-    unit, key = ("records/s", "records_per_s") if load is UNBATCHED else ("MB/s", "mb_per_s")
+def produce(name, load, *, at_least=1, on=None, tls=False, durable=False):
+    """`durable` sets our default rule for syncing against Kafka's `flush.messages=1`."""
+    unit, key = ("records/s", "records_per_s") if "unbatched" in load else ("MB/s", "mb_per_s")
 
     def scenario(arena):
-        played = arena.compare(
-            lambda cluster: write_and_read(cluster, arena.effort, load)[0], brokers=brokers, tls=tls
-        )
+        def play(cluster):
+            configs = cluster.SYNCING if durable else {}
+            return write_and_read(cluster, arena.effort, load, configs=configs, on=on)
+
+        played = arena.compare(play, key, tls=tls, durable=durable)
         yield against_kafka(name, unit, played, key, at_least=at_least)
 
     return scenario
 
 
-def consume(arena):
+def produce_large(arena):
+    """Memory is the peak resident size of ZooKeeper and the brokers together."""
+
     def play(cluster):
-        return write_and_read(cluster, arena.effort, LARGE, reread_s=arena.effort.seconds / 2)[1]
+        processes = cluster.processes()
+        with usage.sampling(lambda: usage.resident_mb(processes)) as sizes:
+            wrote = write_and_read(cluster, arena.effort, LARGE)
+        return wrote | {"peak_mb": max(sizes)}
 
-    yield against_kafka("Consume a backlog", "MB/s", arena.compare(play), "mb_per_s", at_least=1)
-
-
-def write_and_read(cluster, effort, load, *, reread_s=0, partitions=PARTITIONS):
-    """The driver's two reports. It fails unless it reads back exactly what was acknowledged."""
-    most = int(effort.disk_bytes / cluster.replicas / load["size"])
-    with cluster.topic(partitions) as topic:
-        wrote = _metered(cluster, "produce", topic, effort.seconds, count=most, **load)
-        read = _metered(cluster, "consume", topic, reread_s, expect=wrote["ledger"])
-    return wrote, read
+    played = arena.compare(play, "mb_per_s")
+    yield against_kafka("1 KB records, 1 MB batches", "MB/s", played, "mb_per_s", at_least=2)
+    yield against_kafka("Memory of the cluster under load", "MB", played, "peak_mb", at_most=0.15)
 
 
-def _metered(cluster, command, topic, seconds, **flags):
-    meter = usage.Meter(cluster.brokers())
-    report = cluster.drive(command, topic, duration=f"{seconds}s", **flags)
-    beside = {"broker_cpu_s_per_gb": meter.seconds() / (report["bytes"] / 1e9)}
-    shown = "driver_cores", "mean_batch_bytes", "batches_per_request", "compression"
-    return report | {"beside": beside | {name: report[name] for name in shown if name in report}}
+def consume(arena):
+    count = int(_BACKLOG_BYTES * arena.effort.growth / LARGE["size"])
+    backlogs = {}
+    for cluster in arena.clusters():
+        topic = cluster.create()
+        backlogs[cluster] = topic, cluster.drive("produce", topic, count=count, **LARGE)["ledger"]
+
+    def play(cluster):
+        topic, ledger = backlogs[cluster]
+        return cluster.drive("consume", topic, duration=f"{arena.effort.seconds}s", expect=ledger)
+
+    played = arena.compare(play, "mb_per_s")
+    yield against_kafka("Consume a backlog", "MB/s", played, "mb_per_s", at_least=1.2)
+
+
+def write_and_read(cluster, effort, load, *, partitions=PARTITIONS, configs=None, on=None):
+    """The writer's report. It fails unless exactly what was acknowledged is read back."""
+    most = int(effort.disk_bytes / (len(on) if on else cluster.replicas) / load["size"])
+    with cluster.topic(partitions, configs, on=on) as topic:
+        wrote = cluster.drive("produce", topic, duration=f"{effort.seconds}s", count=most, **load)
+        cluster.drive("consume", topic, expect=wrote["ledger"])
+    return wrote
+
+
+def with_codec(codec):
+    return produce(f"100 B records, 16 KB batches, {codec}", SMALL | {"codec": codec})

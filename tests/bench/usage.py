@@ -1,11 +1,15 @@
 """What processes cost the machine."""
 
 import contextlib
+import os
+import signal
 import threading
 import time
 from pathlib import Path
 
 import psutil
+
+from tests.support.history import Violation
 
 _SAMPLE_INTERVAL_S = 0.1
 _QUIET_CORES = 0.15
@@ -24,10 +28,13 @@ def resident_mb(processes):
 
 
 class Meter:
-    """The CPU that the processes have used since it was made."""
+    """The CPU that the processes have used since it was made, or restarted."""
 
     def __init__(self, processes):
         self._processes = processes
+        self.restart()
+
+    def restart(self):
         self._began, self._before = time.monotonic(), self._used()
 
     def seconds(self):
@@ -41,33 +48,78 @@ class Meter:
 
 
 class CompilerMeter(Meter):
-    """The same for only their JVMs' compiler threads. It finds none where there is no /proc."""
+    """The same for only their JVMs' compiler threads, which Linux alone tells apart."""
+
+    def __init__(self, processes):
+        threads = (each for jvm in processes for each in Path(f"/proc/{jvm.pid}/task").iterdir())
+        self._threads = [each for each in threads if "Compiler" in _thread_name(each)]
+        if not self._threads:
+            raise Violation("no JIT compiler was found, so there is no telling when Kafka is warm")
+        super().__init__(processes)
 
     def _used(self):
-        return sum(
-            thread.user_time + thread.system_time
-            for process in self._processes
-            if Path("/proc/self/task").exists()
-            for thread in process.threads()
-            if "Compiler" in _thread_name(process.pid, thread.id)
-        )
+        stats = ((each / "stat").read_text().rpartition(")")[2].split() for each in self._threads)
+        return sum(int(fields[11]) + int(fields[12]) for fields in stats) / os.sysconf("SC_CLK_TCK")
 
 
-class TheftMeter(Meter):
-    """The time that a virtual machine's host kept its cores waiting. Only Linux tells."""
+class MachineMeter(Meter):
+    """The time that all cores spent in one of the kernel's states, such as "idle"."""
 
-    def __init__(self):
+    def __init__(self, state):
+        self._state = state
         super().__init__([])
 
     def _used(self):
-        return getattr(psutil.cpu_times(), "steal", 0)
+        return getattr(psutil.cpu_times(), self._state, 0)
 
 
-def _thread_name(pid, thread_id):
+class TheftMeter(MachineMeter):
+    """The time that a virtual machine's host kept its cores waiting."""
+
+    def __init__(self):
+        super().__init__("steal")
+
+
+class Gauges:
+    """Where the machine's time goes. They are quick to restart and read, unlike to set up."""
+
+    def __init__(self, **meters):
+        self._meters = meters | {
+            "idle_cores": MachineMeter("idle"),
+            "disk_wait_cores": MachineMeter("iowait"),
+            "stolen_cores": TheftMeter(),
+        }
+
+    def restart(self):
+        for meter in self._meters.values():
+            meter.restart()
+
+    def read(self):
+        return {name: meter.cores() for name, meter in self._meters.items()}
+
+
+def _thread_name(directory):
     try:
-        return Path(f"/proc/{pid}/task/{thread_id}/comm").read_text()
+        return (directory / "comm").read_text()
     except OSError:  # It has ended.
         return ""
+
+
+@contextlib.contextmanager
+def paused(processes, at_most_s):
+    def send(number):
+        for process in processes:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.send_signal(number)
+
+    timer = threading.Timer(at_most_s, send, [signal.SIGCONT])
+    try:
+        send(signal.SIGSTOP)
+        timer.start()
+        yield
+    finally:
+        timer.cancel()
+        send(signal.SIGCONT)
 
 
 @contextlib.contextmanager

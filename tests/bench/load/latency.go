@@ -17,6 +17,7 @@ func latency() func() report {
 	rate := flag.Float64("rate", 1000, "records a second")
 	duration := flag.Duration("duration", 5*time.Second, "how long to measure")
 	warmUp := flag.Duration("warm-up", 500*time.Millisecond, "how long to send before measuring")
+	busy := flag.Int("busy", 0, "write to only this many of the partitions that are read; 0 for all")
 
 	return func() report {
 		skipped, measured := int(warmUp.Seconds()**rate), int(duration.Seconds()**rate)
@@ -25,16 +26,21 @@ func latency() func() report {
 		}
 		runtime.GOMAXPROCS(runtime.NumCPU() + 1) // One is held by sleepUntil.
 		partitions, values := openTopic(), newValues(*size)
-		if slices.Max(endOffsets(partitions)) > 0 {
-			fail("the topic must be empty")
+		ends := map[int32]kgo.Offset{}
+		for partition, end := range endOffsets(partitions) {
+			ends[int32(partition)] = kgo.NewOffset().At(end)
 		}
-		writer, reader := connect(), connectReader(partitions)
+		writer, reader := connect(), connectReaderAt(ends)
+		if *busy > 0 {
+			partitions = min(*busy, partitions)
+		}
 		writeToEach(writer, upTo(partitions), nil, nil)
 		for waiting := partitions; waiting > 0; {
 			poll(reader, func(*kgo.Record) { waiting-- })
 		}
 
-		began, count := time.Now(), skipped+measured
+		watch := startStopwatch()
+		began, count := watch.began, skipped+measured
 		due := func(number int) time.Time {
 			return began.Add(time.Duration(float64(number) / *rate * 1e9))
 		}
@@ -70,6 +76,7 @@ func latency() func() report {
 		at := func(share float64) float64 { return delays[int(math.Ceil(share*float64(measured)))-1] }
 		return report{
 			"records": measured, "p50_ms": at(0.5), "p99_ms": at(0.99), "max_ms": at(1),
+			"driver_cores": watch.rates(0, 0)["driver_cores"],
 		}
 	}
 }

@@ -31,6 +31,7 @@ var (
 	replicas  = flag.Int("replicas", 3, "the replication factor for -create")
 	timeout   = flag.Duration("timeout", 5*time.Minute, "fail after this long")
 	authority = flag.String("truststore", "", "use TLS, and trust the certificates in this PEM file")
+	announce  = flag.Bool("announce", false, `print {"timing":true} when the clock starts`)
 	// Short, so that a wait measures the cluster and not the client's timers.
 	backoff = flag.Duration("backoff", 10*time.Millisecond, "between retries, at least 10ms")
 
@@ -106,6 +107,9 @@ type stopwatch struct {
 }
 
 func startStopwatch() stopwatch {
+	if *announce {
+		emit(report{"timing": true})
+	}
 	return stopwatch{time.Now(), cpuSeconds()}
 }
 

@@ -1,12 +1,17 @@
+import contextlib
+import itertools
 import shutil
 import signal
+import subprocess
+import time
 from types import SimpleNamespace
 
+import psutil
 import pytest
 
 from tests.bench import __main__ as bench
-from tests.bench import growth, latency, results
-from tests.bench.arena import FULL, Arena
+from tests.bench import growth, latency, results, usage
+from tests.bench.arena import FULL, Arena, against_kafka
 from tests.support.history import Violation
 
 
@@ -29,6 +34,66 @@ def test_the_sides_take_turns_to_go_first(arena):
     assert turns == {"ours": [1, 4, 5], "theirs": [2, 3, 6]}
 
 
+class Side:
+    """A cluster whose passes give these pairs of rate and JIT cores, and then the last for ever."""
+
+    def __init__(self, label, *passes):
+        self.label, self.played = label, 0
+        self._passes = itertools.chain(passes, itertools.repeat(passes[-1]))
+
+    def metered(self):
+        return contextlib.nullcontext({})
+
+    def play(self):
+        self.played += 1
+        rate, jit_cores = next(self._passes)
+        return {"records_per_s": rate, "beside": {"jit_cores": jit_cores}}
+
+
+def compared(arena, monkeypatch, *kafkas_passes):
+    ours, kafka = Side("kafkalite", (100, 0)), Side("Kafka", *kafkas_passes)
+    clock = SimpleNamespace(monotonic=lambda: 3 * kafka.played)
+    monkeypatch.setattr("tests.bench.arena.time", clock)
+    monkeypatch.setattr(arena, "clusters", lambda: [ours, kafka])
+    monkeypatch.setattr(arena, "_prime", lambda cluster: None)
+    played = arena.compare(Side.play, "records_per_s")
+    return against_kafka("row", "records/s", played, "records_per_s", at_least=1)
+
+
+@pytest.mark.parametrize(
+    "lead_in",
+    [
+        [(10, 0.6), (20, 0.5), (30, 0.2)],
+        [(10, 0), (10, 0), (10, 0), (20, 0), (30, 0), (40, 0)],  # quiet compilers, a rising rate
+        [(10, 0), (10, 0), (10, 0), (10, 0.4), (10, 0.4)],  # they set to work in the rounds
+    ],
+)
+def test_only_rounds_of_a_warm_kafka_count(arena, monkeypatch, lead_in):
+    result = compared(arena, monkeypatch, *lead_in, (50, 0.01))
+    assert (result["ratio"], result["verdict"]) == (2, results.MET)
+    assert (result["base"]["samples"], result["ours"]["samples"]) == ([50] * 3, [100] * 3)
+
+
+def test_a_kafka_that_never_gets_warm_gives_no_ratio_and_fails_the_run(arena, monkeypatch):
+    result = compared(arena, monkeypatch, (10, 0.2))
+    assert (result["ratio"], result["verdict"]) == (None, results.NOT_WARM)
+    assert results.is_bad(result)
+
+
+def test_a_paused_process_goes_on_after_the_block_or_after_the_limit():
+    def wait_for(stopped):
+        while (process.status() == psutil.STATUS_STOPPED) != stopped:
+            time.sleep(0.001)
+
+    with psutil.Popen(["cat"], stdin=subprocess.PIPE) as process:
+        with usage.paused([process], at_most_s=60):
+            wait_for(stopped=True)
+        wait_for(stopped=False)
+        with usage.paused([process], at_most_s=0.01):
+            process.stdin.close()
+            assert process.wait(30) == 0
+
+
 @pytest.mark.parametrize(
     ("stolen", "kept"), [([0, 0], 0), ([0.2, 0.01, 0], 1), ([0.2, 0.1, 0.3, 0], 1)]
 )
@@ -39,7 +104,7 @@ def test_a_disturbed_round_is_played_again_for_a_while(monkeypatch, stolen, kept
         attempts.append({"attempt": len(attempts), "beside": {}})
         return attempts[-1]
 
-    clock = SimpleNamespace(monotonic=lambda: 15 * len(attempts))
+    clock = SimpleNamespace(monotonic=lambda: 2.5 * len(attempts))
     monkeypatch.setattr("tests.bench.latency.time", clock)
     monkeypatch.setattr("tests.bench.usage.TheftMeter.cores", lambda _: stolen[len(attempts) - 1])
     outcome = latency.calmly(play)("ours")
@@ -53,12 +118,13 @@ def test_a_scenario_that_fails_keeps_its_rows_and_the_next_has_a_time_limit(aren
 
     alarms = []
     monkeypatch.setattr(signal, "alarm", alarms.append)
-    monkeypatch.setitem(bench.SCENARIOS, "slow", scenario)
+    monkeypatch.setattr(signal, "signal", lambda number, handler: None)
+    monkeypatch.setitem(bench.SCENARIOS, "compare/slow", scenario)
     for _ in range(2):
-        kept, failed = bench._run("slow", arena)
+        kept, failed = bench._run("compare/slow", arena)
         assert (kept["verdict"], failed["verdict"]) == (results.MET, results.FAILED)
         assert "out of time" in failed["note"]
-    assert alarms == [bench._LIMIT_S] * 2
+    assert alarms == [bench._LIMITS_S["compare"], 0] * 2
 
 
 def test_too_small_a_disk_is_refused_before_it_is_filled(arena, monkeypatch):

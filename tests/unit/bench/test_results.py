@@ -1,18 +1,21 @@
+import re
 import shutil
+import xml.etree.ElementTree as ET
 
 import pytest
 
 from tests.bench import page, results, text
 from tests.bench.rows import Row
 from tests.support.generated_docs import DOCS
+from tests.support.history import Violation
 
 
 def side(*samples):
     return results.summary("side", [{"value": each} for each in samples], "value")
 
 
-def saved(result, scenario="compare/produce-1kb", form="plain Python"):
-    return {**result, "scenario": scenario, "form": form, "machine": "a machine", "quick": False}
+def saved(result, scenario="compare/produce-1kb", form="plain Python", mode="full"):
+    return {**result, "scenario": scenario, "form": form, "machine": "a machine", "mode": mode}
 
 
 def test_a_side_is_its_median_and_spread():
@@ -74,6 +77,34 @@ def test_numbers_have_three_digits_and_no_exponent():
     assert shown == ["0", "0.000123", "0.5", "10", "100", "123,457"]
 
 
+def kafka(*samples, warm=True, **beside):
+    return side(*samples) | {"label": "Kafka", "warm": warm, "beside": beside}
+
+
+@pytest.mark.parametrize(
+    ("warm", "ours", "verdict"),
+    [(False, 9, results.NOT_WARM), (None, 9, results.UNJUDGED), (None, 1, results.MISSED)],
+)
+def test_no_ratio_is_shown_unless_kafka_was_warm(tmp_path, warm, ours, verdict):
+    result = saved(results.ratio("Row", "MB/s", side(ours), kafka(4, warm=warm), at_least=1))
+    assert (result["ratio"], result["verdict"]) == (None, verdict)
+    assert f"{ours / 4}x" not in text.as_lines(result)
+    assert f"| Row | {ours} MB/s | 4 MB/s |  |" in published(tmp_path, result)
+    assert "Row" not in (tmp_path / "performance.svg").read_text()
+
+
+def test_a_quick_run_compares_only_with_the_same_row_of_an_earlier_quick_run():
+    def run(rate, mode="quick", name="Row"):
+        return saved(results.ratio(name, "MB/s", side(rate), kafka(1), at_least=1), mode=mode)
+
+    others = [run(2, mode="alone"), run(3, name="Other")]
+    first = results.against_earlier(run(10), others)
+    assert (first["ratio"], first["base"]) == (None, None)
+    second = results.against_earlier(run(12), [*others, first])
+    assert (second["ratio"], second["verdict"]) == (1.2, results.UNJUDGED)
+    assert "the run before: 10 MB/s" in text.as_lines(second)
+
+
 def published(directory, *measured):
     shutil.copy(DOCS / "reference/performance.md", directory)
     page.publish(measured, directory)
@@ -81,25 +112,44 @@ def published(directory, *measured):
 
 
 def test_the_page_shows_a_loss_as_plainly_as_a_win(tmp_path):
-    win = results.ratio("Quick", "s", side(1), side(8) | {"label": "Kafka"}, at_most=1 / 5)
-    loss = results.ratio("Slow", "MB/s", side(1, 2, 3), side(16), at_least=1)
+    win = results.ratio("Quick", "s", side(1, 1), kafka(4), at_most=1 / 2)
+    loss = results.ratio("Slow <&>", "MB/s", side(1, 2, 3), side(8), at_least=1)
     failure = results.failure("Broken", "records were lost")
     written = published(tmp_path, *map(saved, [win, loss, failure]))
-    assert "| Quick | 1 s | 8 s | 0.125x |  |" in written
-    assert "| Slow | 2 MB/s | side: 16 MB/s | 0.125x |  |" in written
-    assert "| Broken | **failed** |  |  | records were lost |" in written
+    assert "| Quick | 1 s | 4 s | 0.25x | at most 0.5x: met |  |" in written
+    assert "2 MB/s (1 to 3) | side: 8 MB/s | **0.25x, behind** | at least 1x: **missed**" in written
+    assert "| Broken | **failed** |  |  |  | records were lost |" in written
+
+    drawn = ET.parse(tmp_path / "performance.svg").getroot()
+    assert {"Slow <&>", "4x better", "4x worse"} <= {each.text for each in drawn}
+    bars = {each.get("class"): each for each in drawn if each.tag.endswith("rect")}
+    (x, width), (loss_x, loss_width) = (
+        (float(bars[kind].get("x")), float(bars[kind].get("width"))) for kind in ("win", "loss")
+    )
+    assert (loss_x + loss_width, loss_width) == (x, width)
 
 
-def test_the_page_says_where_kafka_was_not_warm(tmp_path):
-    cold = side(1) | {"label": "Kafka", "beside": {"jit_cores": 0.5}}
-    row = saved(results.ratio("Row", "MB/s", side(2), cold, at_least=1))
-    assert "| Row | 2 MB/s | 1 MB/s | 2x | Kafka not warm |" in published(tmp_path, row)
+@pytest.mark.parametrize("unlike", [{"mode": "quick"}, {"form": "compiled"}, {"machine": "other"}])
+def test_only_one_full_run_is_published(tmp_path, unlike):
+    row = saved(results.ratio("Row", "s", side(1), kafka(8), at_most=1))
+    with pytest.raises(Violation, match="one full run"):
+        published(tmp_path, row, row | unlike)
 
 
-def test_the_page_repeats_no_figure(tmp_path):
-    kill = saved(results.ratio("Again", "s", side(1), side(8), at_most=1), "compare/kill-leader")
-    limit = saved(results.limited("Again", "ms", side(1), 10))
-    assert "Again" not in published(tmp_path, kill, limit)
+@pytest.mark.parametrize(
+    ("beside", "note"),
+    [
+        ({"broker_cores": 1, "driver_cores": 0.5}, None),
+        ({"broker_cores": 0.5, "driver_cores": 1.4}, "client uses more CPU.* ratio of 0.25x"),
+        ({"disk_wait_cores": 0.5}, "waits for the disk"),
+        ({"idle_rival_cores": 0.2}, "the idle side took 0.2 cores"),
+        ({"other_cores": 0.9}, "other programs took 0.9 cores"),
+    ],
+)
+def test_a_row_says_when_it_measures_something_else_than_the_brokers(beside, note):
+    ours = side(2, 2) | {"beside": beside}
+    notes = text.notes(results.ratio("Row", "MB/s", ours, kafka(1, broker_cores=1), at_least=1))
+    assert [bool(re.search(note, each)) for each in notes] == ([True] if note else [])
 
 
 def test_the_runs_output_has_the_target_the_verdict_and_the_spread():
