@@ -15,6 +15,7 @@ from kafkalite.client._admin.results import ReplicaAssignment as ReplicaAssignme
 from kafkalite.client._admin.results import ReplicaInfo as ReplicaInfo
 from kafkalite.client._admin.results import TopicInfo as TopicInfo
 from kafkalite.client._admin.results import TransactionInfo as TransactionInfo
+from kafkalite.client._brokers import Brokers as Brokers
 from kafkalite.client._consumer.consumer import Consumer as Consumer
 from kafkalite.client._consumer.record import Record as Record
 from kafkalite.client._errors import AbortedError as AbortedError
