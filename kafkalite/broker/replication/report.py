@@ -22,6 +22,7 @@ class ReplicaReport(Struct, array_like=True, gc=False):
 
 class ReplicaReports(Struct):
     replicas: list[ReplicaReport]
+    has_zookeeper: bool = True
 
 
 class EndsWanted(Struct):
@@ -30,6 +31,7 @@ class EndsWanted(Struct):
 
 class Ends(Struct):
     high_watermarks: list[int]  # -1 for a partition that is not led here
+    start_offsets: list[int] = []
 
 
 REPORT_REPLICAS = Call("ReportReplicas", Empty, ReplicaReports)
@@ -38,12 +40,18 @@ REPORT_ENDS = Call("ReportEnds", EndsWanted, Ends)
 
 def report_ends(partitions: Mapping[PartitionKey, Partition], wanted: EndsWanted) -> Ends:
     found = map(partitions.get, wanted.keys)
-    return Ends([each.log.high_watermark if each and each.leadership else -1 for each in found])
+    logs = [each.log if each and each.leadership else None for each in found]
+    return Ends(
+        [-1 if log is None else log.high_watermark for log in logs],
+        [-1 if log is None else log.start_offset for log in logs],
+    )
 
 
-def report_replicas(partitions: Iterable[Partition]) -> ReplicaReports:
+def report_replicas(
+    partitions: Iterable[Partition], *, has_zookeeper: bool = True
+) -> ReplicaReports:
     reports = [
         ReplicaReport(p.key, p.log.start_offset, p.log.high_watermark, p.log.end_offset, p.log.size)
         for p in partitions
     ]
-    return ReplicaReports(reports)
+    return ReplicaReports(reports, has_zookeeper)
