@@ -4,6 +4,7 @@ import contextlib
 import os
 import selectors
 import sys
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,11 @@ from kafkalite.system.processes import Child, StartError, spawn
 # Recovering large logs after a crash takes a while. Other failures are reported much sooner.
 READY_TIMEOUT_S = 600
 BROKER_MODULE = "kafkalite.broker"
+PAUSE_CHECK_INTERVAL_S = 0.2
+
+
+class PausedError(StartError):
+    """It might be for ever, so nobody waits for it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,12 +29,16 @@ class StartingBroker:
 
     def wait_ready(self, timeout_s: float = READY_TIMEOUT_S) -> Child:
         """Return once the broker has joined its cluster, or raise the reason that it gives."""
+        deadline = time.monotonic() + timeout_s
         with selectors.DefaultSelector() as selector:
             selector.register(self._report, selectors.EVENT_READ)
-            if not selector.select(timeout_s):
-                raise StartError(
-                    f"The broker was not ready after {timeout_s:g} s. See {self.child.log}"
-                )
+            while not selector.select(min(PAUSE_CHECK_INTERVAL_S, timeout_s)):
+                if self.child.process.is_paused():
+                    raise PausedError("The broker was paused while it was starting.")
+                if time.monotonic() >= deadline:
+                    raise StartError(
+                        f"The broker was not ready after {timeout_s:g} s. See {self.child.log}"
+                    )
         report = self._report.readline().decode(errors="replace").strip()
         if report == "ready":
             return self.child

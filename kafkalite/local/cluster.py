@@ -244,7 +244,9 @@ class LocalCluster:
                 hint = " Resume it." if broker.state == "paused" else ""
                 raise ClusterError(f"Broker {broker_id} is already {broker.state}.{hint}")
             self._check_is_up()
-            self._start_broker(broker_id, timeout_s, in_sync=in_sync)
+            self._start_brokers([broker_id], timeout_s)
+        if in_sync:  # This can take long, and other commands need not wait for it.
+            self._wait_caught_up(broker_id, timeout_s)
 
     def add_broker(self) -> int:
         """Start one more broker, with no replicas yet, and return its id."""
@@ -256,7 +258,8 @@ class LocalCluster:
             plan.configure_broker(self.directory, broker_id)
             plan.save(self._plan_file)
             try:
-                self._start_broker(broker_id, READY_TIMEOUT_S, in_sync=True)
+                self._start_brokers([broker_id], READY_TIMEOUT_S)
+                self._wait_caught_up(broker_id, READY_TIMEOUT_S)
             except ClusterError:
                 if self.broker(broker_id).state == "stopped":  # It would fail every later `up`.
                     old.save(self._plan_file)
@@ -341,28 +344,33 @@ class LocalCluster:
         self._run_file.write_text(self._run_id)
         plan.configure(self.directory)
         self.security_files = files = SecurityFiles(self.directory)  # Its passwords may be new.
-        self._runner.start_brokers(plan.broker_ids, timeout_s)
+        self._start_brokers(plan.broker_ids, timeout_s)
         self.wait_ready(timeout_s)
         for broker_id in plan.broker_ids:
-            self._check_has_not_ended(broker_id)
+            self._check_still_runs(broker_id)
         if plan.secure:
             files.add_user(files.admin, plan.broker_ports.values())
 
-    def _start_broker(self, broker_id: int, timeout_s: float, *, in_sync: bool) -> None:
-        self._runner.start_brokers([broker_id], timeout_s)
+    def _start_brokers(self, broker_ids: list[int], timeout_s: float) -> None:
+        self._runner.start_brokers(broker_ids, timeout_s)
+        for broker_id in broker_ids:
+            self._check_still_runs(broker_id)
+
+    def _wait_caught_up(self, broker_id: int, timeout_s: float) -> None:
         try:
-            if in_sync:
-                self.wait_ready(timeout_s)
+            self.wait_ready(timeout_s)
         except BaseException:
             with contextlib.suppress(ClusterError):  # It may have ended already.
                 self.kill(broker_id)
             raise
-        self._check_has_not_ended(broker_id)
+        self._check_still_runs(broker_id)
 
-    def _check_has_not_ended(self, broker_id: int) -> None:
-        """`wait_ready` looks only at running brokers, so it misses one that dies meanwhile."""
+    def _check_still_runs(self, broker_id: int) -> None:
+        """`wait_ready` looks only at running brokers, so it misses one that dies or is paused."""
         if (broker := self.broker(broker_id)).state == "stopped":
             raise ClusterError(f"Broker {broker_id} has ended. See {broker.log}")
+        if broker.state == "paused":
+            raise ClusterError(f"Broker {broker_id} was paused while it was starting.")
 
     def _kill_all(self) -> None:
         self._runner.kill_all()

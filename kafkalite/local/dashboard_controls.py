@@ -1,6 +1,7 @@
 """A local cluster's brokers and store, as the dashboard sees and controls them."""
 
 from collections.abc import Callable
+from functools import partial
 
 from kafkalite.dashboard.model import Action
 from kafkalite.local.cluster import LocalCluster
@@ -12,7 +13,7 @@ _METHODS: dict[Action, Callable[[LocalCluster, int], None]] = {
     "kill": LocalCluster.kill,
     "pause": LocalCluster.pause,
     "resume": LocalCluster.resume,
-    "start": LocalCluster.start,
+    "start": partial(LocalCluster.start, in_sync=False),  # The page shows it catching up.
 }
 
 

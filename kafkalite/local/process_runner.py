@@ -6,7 +6,7 @@ import signal
 from collections.abc import Iterable
 from pathlib import Path
 
-from kafkalite.local.broker_process import BROKER_MODULE, spawn_broker
+from kafkalite.local.broker_process import BROKER_MODULE, PausedError, spawn_broker
 from kafkalite.local.errors import ClusterError
 from kafkalite.local.interrupts import interrupts_deferred
 from kafkalite.local.plan import Plan, plan_file, read_plan
@@ -62,6 +62,8 @@ class ProcessRunner(Runner):
             for broker_id, each in starting.items():
                 try:
                     each.wait_ready(timeout_s)
+                except PausedError:
+                    continue  # It may yet be resumed.
                 except StartError as error:
                     raise ClusterError(f"Broker {broker_id} did not start: {error}") from None
 

@@ -22,7 +22,7 @@ class Runner(Protocol):
     def start_brokers(self, broker_ids: Iterable[int], timeout_s: float) -> None:
         """Start these, and the cluster's own store if that is not running.
 
-        Return once all have joined the cluster. If one cannot, none is left running.
+        Return once all have joined the cluster or are paused. If one fails, none is left running.
         """
 
     def stop_all(self) -> None:

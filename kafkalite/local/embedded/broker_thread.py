@@ -4,6 +4,7 @@ import contextlib
 import logging
 import os
 import threading
+import time
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from kafkalite.broker.config import BrokerConfig, read_config
 from kafkalite.broker.host import Host
 from kafkalite.broker.metadata import config_keys
 from kafkalite.broker.process.main import EXPECTED_ERRORS, explain, real_host
+from kafkalite.local.broker_process import PAUSE_CHECK_INTERVAL_S
 from kafkalite.local.embedded.logs import thread_log
 from kafkalite.local.errors import ClusterError
 from kafkalite.local.server import Server, State, broker_files
@@ -62,8 +64,13 @@ class BrokerThread(Server, trio.abc.Instrument):
         return Process.of(os.getpid()) if self._is_alive else None
 
     def wait_started(self, timeout_s: float) -> None:
-        if not self._start_is_over.wait(timeout_s):
-            raise ClusterError(f"Broker {self._id} was not ready after {timeout_s:g} s.")
+        """A broker that is paused meanwhile is waited for no longer."""
+        deadline = time.monotonic() + timeout_s
+        while not self._start_is_over.wait(min(PAUSE_CHECK_INTERVAL_S, timeout_s)):
+            if self.state == "paused":
+                return
+            if time.monotonic() >= deadline:
+                raise ClusterError(f"Broker {self._id} was not ready after {timeout_s:g} s.")
         if self._failure:
             raise ClusterError(f"Broker {self._id} did not start: {self._failure}")
 
