@@ -1,0 +1,80 @@
+"""Questions for one broker at a time, as a monitor asks them."""
+
+from collections.abc import Iterable
+
+from kafkalite.client._admin.groups import read_members
+from kafkalite.client._admin.results import BrokerInfo, GroupInfo
+from kafkalite.client._cluster import Cluster, metadata_request
+from kafkalite.client._errors import check
+from kafkalite.client._security import Security
+from kafkalite.net.connection import Connection
+from kafkalite.net.network import Address
+from kafkalite.protocol.api import Api, Request, Response
+from kafkalite.protocol.messages.describe_groups import DESCRIBE_GROUPS, DescribeGroupsRequest
+from kafkalite.protocol.messages.list_groups import LIST_GROUPS, ListGroupsRequest
+from kafkalite.protocol.messages.metadata import METADATA, MetadataResponse
+
+
+class Brokers:
+    """Where `Admin` hides a failure by trying elsewhere, this asks once and raises `KafkaError`.
+
+    `timeout` limits the search for any broker. Limit the other calls with a cancel scope.
+    """
+
+    def __init__(
+        self,
+        bootstrap: str | Iterable[str],
+        *,
+        client_id: str,
+        timeout: float,
+        security: Security | None = None,
+    ) -> None:
+        self._cluster = Cluster(bootstrap, client_id, timeout, None, security)
+        self._security = security
+
+    def close(self) -> None:
+        self._cluster.close()
+
+    async def call(
+        self, address: Address, api: Api[Request, Response], request: Request
+    ) -> Response:
+        return await self._cluster.pool.call(address, api, request)
+
+    async def metadata(
+        self, address: Address | None = None, topics: Iterable[str] | None = None
+    ) -> MetadataResponse:
+        """By default from whichever broker answers, and about every topic."""
+        if address is None:
+            return await self._cluster.metadata(topics)
+        response = await self.call(address, METADATA, metadata_request(topics))
+        if response.brokers:
+            self._cluster.brokers = {b.node_id: Address(b.host, b.port) for b in response.brokers}
+        return response
+
+    async def describe_groups(self, coordinator: BrokerInfo) -> list[GroupInfo]:
+        """The groups that one broker coordinates."""
+        address = Address(coordinator.host, coordinator.port)
+        listed = await self.call(address, LIST_GROUPS, ListGroupsRequest())
+        check(listed.error_code, "list groups")
+        if not listed.groups:
+            return []
+        request = DescribeGroupsRequest([group.group_id for group in listed.groups])
+        return [
+            GroupInfo(
+                group.group_id,
+                group.group_state,
+                group.protocol_type,
+                group.protocol_data,
+                coordinator,
+                read_members(group),
+            )
+            for group in (await self.call(address, DESCRIBE_GROUPS, request)).groups
+            if not group.error_code and group.group_state != "Dead"
+        ]
+
+    async def connect(self, address: Address) -> Connection:
+        """A logged-in connection for the caller's own frames. A failure is an `OSError`."""
+        socket = await self._cluster.environment.network.connect(address)
+        if self._security:
+            return await self._security._credentials.present(socket)
+        return Connection(socket)
