@@ -12,7 +12,13 @@ from typing import TypeVar, TypeVarTuple
 import trio
 
 from kafkalite.client._environment import Environment
-from kafkalite.client._errors import KafkaError, UnavailableError, refusal, topic_refusal
+from kafkalite.client._errors import (
+    KafkaError,
+    UnavailableError,
+    no_such_partition,
+    refusal,
+    topic_refusal,
+)
 from kafkalite.client._log import Warnings, logger
 from kafkalite.client._model import TopicPartition
 from kafkalite.client._options import parse_bootstrap, require_positive, require_text
@@ -105,7 +111,7 @@ class Cluster:
         self._missing_since: dict[str, float] = {}
         self._obstacles: dict[str, int] = {}  # to creating each topic, as error codes
         self._obstacles_found_at = -math.inf
-        self._is_unreachable = False
+        self.is_reachable = True  # as of the last look at the metadata
         self._refreshed_at = 0.0
         self._refresh_wanted = Wakeup()
 
@@ -171,6 +177,12 @@ class Cluster:
         for topic in sorted(new):  # It may be misspelt.
             self.warnings.give(("new", topic), "Topic %r did not exist, and was created.", topic)
 
+    async def present_partitions(self, topic: str, *, create: bool = False) -> list[TopicPartition]:
+        """All of a topic's, which must exist."""
+        await self.retry(lambda: self.look_up([topic], create=False))
+        await self.require([TopicPartition(topic, 0)], create=create)
+        return self.partitions([topic])
+
     async def look_up(self, topics: list[str], *, create: bool) -> dict[str, int]:
         """Learn and track those of the topics that exist. Returns each one's error code."""
         response = await self.metadata(topics, create=create)
@@ -184,7 +196,9 @@ class Cluster:
         """Why a look-up did not find a partition. It is retriable while that may still change."""
         waited = trio.current_time() - since
         is_final = waited >= min(_PROPAGATION_DELAY, self.timeout / 2)
-        detail = "It does not exist" if code else f"It has no partition {partition.partition}"
+        if not code and (topic := self.topics.get(partition.topic)):
+            return no_such_partition(partition, len(topic.partitions), final=is_final)
+        detail = "It does not exist"
         if is_final and code == _UNKNOWN and asked_to_create:
             code = await self._obstacle_to_creating(partition.topic)
             if not code:
@@ -343,8 +357,7 @@ class Cluster:
             for connection in self.pool.due_before(now - self.timeout):
                 connection.abandon()
             overdue = self.pool.due_before(now - _SILENCE_TIMEOUT)
-            has_topics = self._tracked or self.tracks_all_topics
-            if wanted or overdue or (has_topics and now > self._refreshed_at + _METADATA_MAX_AGE):
+            if wanted or overdue or now > self._refreshed_at + _METADATA_MAX_AGE:
                 if await self._refresh_or_warn():
                     # A paused broker breaks no connection, but the cluster soon drops it.
                     for connection in self.pool.due_before(now - _SILENCE_TIMEOUT):
@@ -357,10 +370,10 @@ class Cluster:
         try:
             await self.refresh()
         except KafkaError as error:
-            self._is_unreachable = True
+            self.is_reachable = False
             self.warnings.give("unreachable", "%s Still trying.", error)
             return False
-        if self._is_unreachable:
-            self._is_unreachable = False
+        if not self.is_reachable:
+            self.is_reachable = True
             logger.info("The cluster can be reached again.")
         return True

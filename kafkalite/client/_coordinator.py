@@ -161,7 +161,7 @@ class GroupCoordinator(Coordinator):
                 commits[partition] = Commit(
                     answer.committed_offset,
                     answer.committed_leader_epoch,
-                    _read_topic_id(answer.metadata or ""),
+                    *_read_metadata(answer.metadata or ""),
                 )
         return dict(sorted(commits.items()))
 
@@ -248,17 +248,23 @@ def _rows_by_topic(
 ) -> dict[str, list[tuple[int, int, int, str]]]:
     """For each topic: partition, offset, leader epoch and metadata.
 
-    The metadata has the topic's id, since a topic can be replaced while a commit is on its way.
+    The metadata starts with the topic's id, since a topic can be replaced while a commit is on its
+    way.
     """
     rows: dict[str, list[tuple[int, int, int, str]]] = {}
-    for (topic, index), (offset, epoch, topic_id) in commits.items():
-        metadata = "" if topic_id == NO_ID else TOPIC_ID_PREFIX + format_id(topic_id)
-        rows.setdefault(topic, []).append((index, offset, epoch, metadata))
+    for (topic, index), (offset, epoch, topic_id, metadata) in commits.items():
+        if topic_id != NO_ID:
+            metadata = TOPIC_ID_PREFIX + format_id(topic_id) + (metadata and f" {metadata}")
+        if len(metadata.encode()) >= 2**15:
+            raise ValueError(f"the metadata for {topic}-{index} is too long for a commit")
+        rows.setdefault(topic, []).append((index, int(offset), epoch, metadata))
     return rows
 
 
-def _read_topic_id(metadata: str) -> bytes:
+def _read_metadata(metadata: str) -> tuple[bytes, str]:
+    """The topic's id, and the application's part."""
     if metadata.startswith(TOPIC_ID_PREFIX):
+        topic_id, _, rest = metadata.removeprefix(TOPIC_ID_PREFIX).partition(" ")
         with contextlib.suppress(ValueError):  # Other clients write what they like there.
-            return parse_id(metadata.removeprefix(TOPIC_ID_PREFIX))
-    return NO_ID
+            return parse_id(topic_id), rest
+    return NO_ID, metadata

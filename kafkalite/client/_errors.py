@@ -1,9 +1,13 @@
 """What the client raises. Every message is one line, fit to show to a user as it is."""
 
 import re
+from typing import TYPE_CHECKING
 
 from kafkalite.client._model import TopicPartition
 from kafkalite.protocol.errors import ErrorCode
+
+if TYPE_CHECKING:
+    from kafkalite.client._consumer.record import Record
 
 
 class KafkaError(Exception):
@@ -41,10 +45,20 @@ class AbortedError(KafkaError):
 
 
 class BadRecordError(KafkaError):
-    """A record is damaged, or its serializer cannot read it. Seek to `next_offset` to skip it."""
+    """A record is damaged, or its serializer cannot read it. Seek to `next_offset` to skip it.
 
-    def __init__(self, message: str, partition: TopicPartition, next_offset: int) -> None:
-        super().__init__(message, partition, next_offset)
+    `record` has the key and value as bytes. It is None if the damage leaves no record to show.
+    """
+
+    def __init__(
+        self,
+        message: str,
+        partition: TopicPartition,
+        next_offset: int,
+        record: "Record[bytes, bytes] | None" = None,
+    ) -> None:
+        super().__init__(message, partition, next_offset, record)
+        self.record = record
         self.partition = partition
         self.next_offset = next_offset
 
@@ -74,6 +88,15 @@ def refusal(
     stop = "" if cause.endswith(("?", "!")) else "."
     message = f"Cannot {action}: {cause}{stop} {_REMEDIES.get(code, '')}".rstrip()
     return BrokerError(message, code.name, code.retriable and not final)
+
+
+def no_such_partition(partition: TopicPartition, count: int, *, final: bool) -> BrokerError:
+    known = f"partitions 0 to {count - 1}" if count > 1 else "partition 0"
+    message = (
+        f"Cannot use topic {partition.topic!r}: It has no partition {partition.partition}, "
+        f"only {known}."
+    )
+    return BrokerError(message, ErrorCode.UNKNOWN_TOPIC_OR_PARTITION.name, not final)
 
 
 def topic_refusal(number: int, verb: str, topic: str) -> BrokerError:

@@ -1,6 +1,6 @@
 """The values that producers and consumers deal in."""
 
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, Self, TypeVar
 
 from kafkalite.protocol.ids import NO_ID
 
@@ -34,6 +34,29 @@ class Receipt(NamedTuple):
     offset: int
 
 
+class Offset(int):
+    """An offset with a note, which the group stores with it."""
+
+    metadata: str
+
+    def __new__(cls, offset: int, metadata: str = "") -> Self:
+        if not (isinstance(offset, int) and isinstance(metadata, str)):
+            raise TypeError(f"an Offset is an int and a str, not {offset!r} and {metadata!r}")
+        self = super().__new__(cls, offset)
+        self.metadata = metadata
+        return self
+
+    def __repr__(self) -> str:
+        return f"Offset({self:d}, {self.metadata!r})" if self.metadata else str(self)
+
+    def __str__(self) -> str:
+        return f"{self:d}"
+
+
+def metadata_of(offset: int, default: str = "") -> str:
+    return offset.metadata if isinstance(offset, Offset) else default
+
+
 class ConsumerGroupMetadata(NamedTuple):
     """Who commits for a group. The defaults stand for a consumer that is assigned by hand."""
 
@@ -48,6 +71,7 @@ class Commit(NamedTuple):
     offset: int
     leader_epoch: int = -1  # of the record before it
     topic_id: bytes = NO_ID
+    metadata: str = ""  # the application's
 
 
 def are_different_topics(topic_id: bytes, other: bytes) -> bool:

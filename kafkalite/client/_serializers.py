@@ -1,13 +1,17 @@
 """How keys and values become bytes and back. None is Kafka's null, and passes by unchanged."""
 
+import inspect
 import json
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
-from kafkalite.client._options import require_type
+import msgspec
+import trio
 
 T = TypeVar("T")
+
+MAX_LOOKUPS = 100  # for one record, so that a serializer that is never satisfied is found out
 
 
 @dataclass(frozen=True)
@@ -16,12 +20,98 @@ class Serializer(Generic[T]):
     decode: Callable[[bytes], T]
 
 
+class SerializerContext(NamedTuple):
+    """The record that a key or value belongs to. `encode` may add to `headers`."""
+
+    topic: str
+    is_key: bool
+    headers: list[tuple[str, bytes | None]]
+
+
+@dataclass(frozen=True)
+class ContextSerializer(Generic[T]):
+    """A serializer whose functions are also told the topic and the headers."""
+
+    encode: Callable[[T, SerializerContext], bytes]
+    decode: Callable[[bytes, SerializerContext], T]
+
+
+AnySerializer: TypeAlias = Serializer[T] | ContextSerializer[T]
+
+
+class LookupNeeded(Exception):
+    """A serializer raises this to have `action` run, and is then called again.
+
+    Serializers are plain functions because an `await` for each record would cost more than the rest
+    of its handling, and nearly every record finds what it needs in a cache.
+    """
+
+    def __init__(self, action: Callable[[], object]) -> None:
+        super().__init__(action)
+        self.action = action
+
+
+async def look_up(
+    needed: LookupNeeded,
+    run_async: Callable[[Callable[[], Any]], Awaitable[object]] = lambda action: action(),
+) -> None:
+    """`run_async` takes an async function to the application's loop, if this is another."""
+    if inspect.iscoroutinefunction(needed.action):
+        await run_async(needed.action)
+        return
+    result = await trio.to_thread.run_sync(lambda: [needed.action()], abandon_on_cancel=True)
+    if inspect.iscoroutine(coroutine := result[0]):  # as from `lambda: fetch(schema_id)`
+        await run_async(lambda: coroutine)
+
+
+def endless_lookups() -> RuntimeError:
+    return RuntimeError(
+        f"a serializer raised LookupNeeded {MAX_LOOKUPS} times for one record; "
+        "its action must store what it finds"
+    )
+
+
 def require_serializers(key: object, value: object) -> None:
-    require_type(Serializer, or_none=True, key_serializer=key, value_serializer=value)
+    for name, given in ("key_serializer", key), ("value_serializer", value):
+        if not isinstance(given, Serializer | ContextSerializer | None):
+            raise TypeError(f"{name} must be a Serializer, not {given!r}")
+
+
+def typed_json(kind: type[T]) -> Serializer[T]:
+    """JSON that is checked and made into a dataclass, a msgspec struct or a pydantic model."""
+    model: Any = kind
+    if hasattr(kind, "model_validate_json"):
+        return Serializer(_encode_model, model.model_validate_json)
+    decode = msgspec.json.Decoder(kind).decode
+
+    def encode(value: T) -> bytes:
+        data = msgspec.json.encode(value)
+        if b"null" in data:  # It may stand for NaN, in a field where no reader would accept it.
+            decode(data)
+        return data
+
+    return Serializer(encode, decode)
+
+
+def _encode_model(model: Any) -> bytes:
+    text: str = model.model_dump_json(by_alias=True)  # Validation reads aliases.
+    return text.encode()
+
+
+# msgspec's encoder is quicker, but writes NaN as null, and spells some floats in another way.
+_json_text = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
+_decode_strict_json = msgspec.json.Decoder().decode
 
 
 def _encode_json(value: object) -> bytes:
-    return json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode()
+    return _json_text(value).encode()
+
+
+def _decode_json(data: bytes) -> Any:
+    try:
+        return _decode_strict_json(data)
+    except ValueError:  # Other programs write NaN, a byte order mark, and half a surrogate pair.
+        return json.loads(data)
 
 
 def _encode_bytes(value: bytes) -> bytes:
@@ -30,4 +120,4 @@ def _encode_bytes(value: bytes) -> bytes:
 
 BYTES: Serializer[bytes] = Serializer(_encode_bytes, bytes)
 TEXT: Serializer[str] = Serializer(str.encode, bytes.decode)
-JSON: Serializer[Any] = Serializer(_encode_json, json.loads)
+JSON: Serializer[Any] = Serializer(_encode_json, _decode_json)

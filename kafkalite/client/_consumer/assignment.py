@@ -6,21 +6,26 @@ A position is reset only there too, so that the application never commits the of
 hand for a log in which they mean something else.
 """
 
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import repeat
 from typing import Any
 
 import trio
 from msgspec.structs import replace
 
-from kafkalite.client._consumer.cursor import Cursor, Decode, Recreated
+from kafkalite.client._consumer.cursor import Cursor, Recreated
+from kafkalite.client._consumer.decoding import Decode
 from kafkalite.client._consumer.fetcher import Fetcher
+from kafkalite.client._consumer.lookups import Lookups
 from kafkalite.client._consumer.record import Record
 from kafkalite.client._errors import BadRecordError, KafkaError
 from kafkalite.client._model import TopicPartition
+from kafkalite.client._serializers import LookupNeeded
 from kafkalite.protocol.ids import NO_ID
 
 Step = Callable[[], Awaitable[None]]
+Run = tuple[Cursor, list[Record[Any, Any]]]
 
 
 class Assignment:
@@ -36,6 +41,7 @@ class Assignment:
         self.is_polling = False
         self.polled_at = 0.0
         self.has_changed = False  # A cursor that was found empty may no longer be.
+        self.lookups: Lookups  # once the consumer is open
         self._round_robin: OrderedDict[TopicPartition, None] = OrderedDict()  # for their turns
         self._fetcher = fetcher
         self._decoders = decode_key, decode_value
@@ -55,7 +61,7 @@ class Assignment:
         for partition in partitions:
             if cursor := self.cursors.pop(partition, None):
                 cursor.records.clear()
-                self.has_lost_records |= cursor.handed_from is not None
+                self.has_lost_records |= cursor.has_unaccounted_records
         self._fetcher.changed.set()
 
     def await_on_assign(self, partitions: Sequence[TopicPartition]) -> None:
@@ -131,6 +137,33 @@ class Assignment:
                 offsets[partition] = min(offsets[partition], record.offset)
         return offsets | {p: c.chosen for p, c in self.cursors.items() if c.chosen is not None}
 
+    def take(self, cursor: Cursor | None, limit: int) -> list[Run]:
+        """Hand over runs of records, starting with those of a cursor that is ready."""
+        runs = []
+        self.unfinished = firsts = []
+        while cursor:
+            buffered = cursor.records
+            firsts.append(buffered[0])
+            if cursor.handed_from is None:
+                cursor.handed_from = buffered[0].offset
+            if len(buffered) > limit:
+                run = list(map(deque.popleft, repeat(buffered, limit)))
+            else:
+                run = list(buffered)
+                buffered.clear()
+            runs.append((cursor, run))
+            limit -= len(run)
+            cursor = self.next_ready(quietly=True) if limit else None
+        return runs
+
+    def with_news(self) -> Iterator[Cursor]:
+        """Those whose position or ends have moved since they were last reported in a Batch."""
+        for cursor in self.cursors.values():
+            if cursor.ends and not (cursor.is_paused or cursor.reset):
+                position = cursor.position
+                if position is not None and (position, *cursor.ends) != cursor.reported:
+                    yield cursor
+
     def next_ready(self, *, quietly: bool = False) -> Cursor | None:
         """A cursor with decoded records. Partitions take turns, so that none starves.
 
@@ -148,6 +181,9 @@ class Assignment:
                 cursor.fill()
             except BadRecordError as bad:
                 error = bad
+            except LookupNeeded as needed:
+                self.lookups.start(needed, cursor.partition, cursor.position)
+                continue
             if had_bytes != cursor.buffered_bytes:
                 self._fetcher.on_drained()
             if cursor.records:

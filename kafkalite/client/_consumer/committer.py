@@ -9,7 +9,7 @@ from kafkalite.client._consumer.assignment import Assignment
 from kafkalite.client._consumer.cursor import Cursor
 from kafkalite.client._coordinator import GroupCoordinator
 from kafkalite.client._errors import KafkaError, is_rebalance
-from kafkalite.client._model import Commit, TopicPartition
+from kafkalite.client._model import Commit, TopicPartition, metadata_of
 
 Commits = Mapping[TopicPartition, Commit]
 
@@ -47,14 +47,19 @@ class Committer:
                     cursor.committed = None
             await self.try_to_commit_finished()  # If not, the next commit covers these records.
 
-    async def commit(self, offsets: Mapping[TopicPartition, int] | None) -> None:
-        if not self._send:
+    def require_group(self) -> GroupCoordinator:
+        if not self.coordinator:
             raise RuntimeError("offsets belong to a group; give the consumer one with group=")
+        return self.coordinator
+
+    async def commit(self, offsets: Mapping[TopicPartition, int] | None) -> None:
+        self.require_group()
         # While this waits its turn, another task may be handed more, or give partitions up.
         held = dict(self._assignment.cursors)
         wanted = self._assignment.positions() if offsets is None else offsets
         commits = {
-            p: held[p].commit_at(at) if p in held else Commit(at) for p, at in wanted.items()
+            p: held[p].commit_at(at) if p in held else Commit(at, metadata=metadata_of(at))
+            for p, at in wanted.items()
         }
         self._assignment.note_commit(wanted)
         for partition in wanted:
@@ -129,5 +134,5 @@ class Committer:
             if live := {p: c for p, c in commits.items() if (p.topic, c.topic_id) not in deleted}:
                 await self._send(live)
             for cursor in cursors:
-                cursor.committed = commits[cursor.partition].offset
+                cursor.note_stored(commits[cursor.partition])
             self._owed = {p: c for p, c in self._owed.items() if commits.get(p) != c}

@@ -9,24 +9,41 @@ from typing import Generic, Literal
 import trio
 
 from kafkalite.client._cluster import Cluster
-from kafkalite.client._consumer.assignment import Assignment
+from kafkalite.client._consumer.assignment import Assignment, Run
 from kafkalite.client._consumer.assignors import ASSIGNORS
 from kafkalite.client._consumer.committer import Committer
 from kafkalite.client._consumer.cursor import Cursor
+from kafkalite.client._consumer.decoding import decode_with
 from kafkalite.client._consumer.fetcher import Fetcher
 from kafkalite.client._consumer.latest import LatestOffsets
+from kafkalite.client._consumer.lookups import Lookups
 from kafkalite.client._consumer.loop import Loop
 from kafkalite.client._consumer.membership import GroupOptions, Membership
 from kafkalite.client._consumer.positions import PositionFinder
+from kafkalite.client._consumer.reading import (
+    AsyncReadIterator,
+    Readable,
+    ReadContext,
+    Reading,
+    as_batches,
+    as_records,
+)
 from kafkalite.client._consumer.rebalance import Callback, RebalanceHandler, require_callbacks
-from kafkalite.client._consumer.record import Record
+from kafkalite.client._consumer.record import Batch, Record, TransactionState
 from kafkalite.client._consumer.subscription import Subscription
 from kafkalite.client._consumer.transactional import TransactionalReader
 from kafkalite.client._coordinator import GroupCoordinator
 from kafkalite.client._environment import Environment
-from kafkalite.client._errors import KafkaError, UnavailableError, is_rebalance
+from kafkalite.client._errors import KafkaError, UnavailableError, is_rebalance, no_such_partition
 from kafkalite.client._lifetime import Client
-from kafkalite.client._model import ConsumerGroupMetadata, K, TopicPartition, V
+from kafkalite.client._model import (
+    ConsumerGroupMetadata,
+    K,
+    Offset,
+    TopicPartition,
+    V,
+    are_different_topics,
+)
 from kafkalite.client._offsets import NAMED_TIMES, list_offsets
 from kafkalite.client._options import (
     as_offsets,
@@ -41,7 +58,8 @@ from kafkalite.client._options import (
     require_type,
 )
 from kafkalite.client._security import Security
-from kafkalite.client._serializers import Serializer, require_serializers
+from kafkalite.client._serializers import AnySerializer, LookupNeeded, look_up, require_serializers
+from kafkalite.protocol.lag import lag
 
 AssignorName = Literal["range", "round-robin", "cooperative-sticky"]
 
@@ -62,8 +80,8 @@ class Consumer(Client, Generic[K, V]):
         self,
         bootstrap: str | Iterable[str],
         *,
-        key_serializer: Serializer[K] | None = None,
-        value_serializer: Serializer[V] | None = None,
+        key_serializer: AnySerializer[K] | None = None,
+        value_serializer: AnySerializer[V] | None = None,
         offset_reset: Literal["earliest", "latest", "error"] = "latest",
         read_committed: bool = True,
         group: str | None = None,
@@ -112,12 +130,10 @@ class Consumer(Client, Generic[K, V]):
             max_poll_interval,
         )
         self._waiters = trio.lowlevel.ParkingLot()
-        self._fetcher = Fetcher(cluster, min(fetch_size, 2**29), read_committed, self._wake_waiters)
-        self._assignment = Assignment(
-            self._fetcher,
-            key_serializer.decode if key_serializer else None,
-            value_serializer.decode if value_serializer else None,
-        )
+        self._fetch_size = min(fetch_size, 2**29)
+        self._fetcher = Fetcher(cluster, self._fetch_size, read_committed, self._wake_waiters)
+        self._decoders = decode_with(key_serializer), decode_with(value_serializer)
+        self._assignment = Assignment(self._fetcher, *self._decoders)
         commit_interval = auto_commit_interval if auto_commit else None
         self._committer = Committer(cluster, self._coordinator, self._assignment, commit_interval)
         self._latest = LatestOffsets(cluster, self._fetcher, self._committer)
@@ -138,6 +154,16 @@ class Consumer(Client, Generic[K, V]):
     @contextlib.asynccontextmanager
     async def _running(self, nursery: trio.Nursery) -> AsyncIterator[None]:
         self._nursery = nursery
+        self._assignment.lookups = Lookups(nursery, self._look_up, self._wake_waiters)
+        self._read_context = ReadContext(
+            self._cluster,
+            nursery,
+            self._decoders,
+            self._fetch_size,
+            self._fetcher.read_committed,
+            self._look_up,
+            self._require_open,
+        )
         nursery.start_soon(self._fetcher.run)
         nursery.start_soon(self._position_finder.run)
         nursery.start_soon(self._latest.run)
@@ -220,9 +246,7 @@ class Consumer(Client, Generic[K, V]):
         """Every partition of a topic."""
         require_text("topic", topic)
         self._require_open()
-        await self._cluster.retry(lambda: self._cluster.look_up([topic], create=False))
-        await self._cluster.require([TopicPartition(topic, 0)], create=self._auto_create_topics)
-        return self._cluster.partitions([topic])
+        return await self._cluster.present_partitions(topic, create=self._auto_create_topics)
 
     async def position(self, partition: TopicPartition) -> int:
         """The offset that reading will go on from."""
@@ -271,28 +295,95 @@ class Consumer(Client, Generic[K, V]):
         self, *, timeout: float | None = None, max_records: int = 500
     ) -> list[Record[K, V]]:
         """Return records as soon as there are any, or none after `timeout` seconds."""
+        records: list[Record[K, V]] = []
+        for _, run in await self._poll(timeout, max_records):
+            records += run
+        return records
+
+    async def poll_batches(
+        self, *, timeout: float | None = None, max_records: int = 5000
+    ) -> list[Batch[K, V]]:
+        """As `poll`, with a batch for each partition that has records, or whose end has moved."""
+        by_cursor: dict[Cursor, list[Record[K, V]]] = {}
+        for cursor, run in await self._poll(timeout, max_records, wants_news=True):
+            by_cursor.setdefault(cursor, []).extend(run)
+        for cursor in self._assignment.with_news():
+            by_cursor.setdefault(cursor, [])
+        state: TransactionState | None = "committed" if self._fetcher.read_committed else None
+        return [Batch(c.partition, records, *c.report(), state) for c, records in by_cursor.items()]
+
+    async def _poll(
+        self, timeout: float | None, max_records: int, *, wants_news: bool = False
+    ) -> list[Run]:
         timeout = math.inf if timeout is None else timeout
         require_seconds("timeout", timeout)
         require_int("max_records", max_records, 1)
-        cursor = await self._wait_for_records(trio.current_time() + timeout)
+        cursor = await self._wait_for_records(trio.current_time() + timeout, wants_news)
         self._current = None
-        records: list[Record[K, V]] = []
-        firsts: list[Record[K, V]] = []
-        self._assignment.unfinished = firsts
-        while cursor:
-            buffered = cursor.records
-            firsts.append(buffered[0])
-            if cursor.handed_from is None:
-                cursor.handed_from = buffered[0].offset
-            if len(buffered) > (room := max_records - len(records)):
-                records += [buffered.popleft() for _ in range(room)]
-            else:
-                records += buffered
-                buffered.clear()
-            cursor = (
-                self._assignment.next_ready(quietly=True) if len(records) < max_records else None
-            )
-        return records
+        return self._assignment.take(cursor, max_records)
+
+    def read(self, what: Readable) -> AsyncIterator[Record[K, V]]:
+        """Every record of a topic, of partitions, or of ranges of offsets, up to the present end.
+
+        It has no part in the group or the assignment. It raises if it cannot read them all.
+        """
+        reading = self._reading_of(what)
+        return AsyncReadIterator(reading, reading.fill, as_records)
+
+    def read_batches(self, what: Readable) -> AsyncIterator[Batch[K, V]]:
+        """As `read`, in batches that also give their transaction's state."""
+        reading = self._reading_of(what)
+        return AsyncReadIterator(reading, reading.fill, as_batches)
+
+    def _reading_of(self, what: Readable) -> Reading:
+        self._require_open()
+        return Reading(self._read_context, what)
+
+    async def committed(
+        self, partitions: Iterable[TopicPartition] | None = None
+    ) -> dict[TopicPartition, Offset]:
+        """Where the group would resume, in those of the partitions where it has committed."""
+        wanted = self._these_or_assigned(partitions)
+        coordinator, cluster = self._committer.require_group(), self._cluster
+        await cluster.require(wanted)
+        ids = {topic: cluster.topics[topic].topic_id for topic, _ in wanted}
+        commits = await cluster.retry(lambda: coordinator.fetch_commits(wanted, stable=True))
+        return {
+            partition: Offset(commit.offset, commit.metadata)
+            for partition, commit in commits.items()
+            if not are_different_topics(commit.topic_id, ids[partition.topic])
+        }
+
+    async def end_offsets(
+        self, partitions: Iterable[TopicPartition] | None = None
+    ) -> dict[TopicPartition, int]:
+        """The offset after the last record that this consumer could read now."""
+        return await self._offsets_at(self._these_or_assigned(partitions), "latest")
+
+    async def lag(self) -> dict[TopicPartition, int]:
+        """How many offsets lie between each assigned partition's position and its end."""
+        partitions = self._these_or_assigned(None)
+        starts = await self._offsets_at(partitions, "earliest")
+        ends = await self._offsets_at(partitions, "latest")
+        lags = {}
+        for partition in partitions:
+            with contextlib.suppress(ValueError):  # It has gone to another member meanwhile.
+                position = await self.position(partition)
+                lags[partition] = lag(position, starts[partition], ends[partition])
+        return lags
+
+    def _these_or_assigned(
+        self, partitions: Iterable[TopicPartition] | None
+    ) -> list[TopicPartition]:
+        self._require_open()
+        return self.assignment if partitions is None else as_partitions(partitions)
+
+    async def _offsets_at(
+        self, partitions: list[TopicPartition], time: str
+    ) -> dict[TopicPartition, int]:
+        read_committed = self._fetcher.read_committed
+        found = await list_offsets(self._cluster, partitions, NAMED_TIMES[time], read_committed)
+        return {partition: offset or 0 for partition, offset in found.items()}
 
     def __aiter__(self) -> Loop[Awaitable[Record[K, V]]]:
         return Loop(self.__anext__, self._note_break)
@@ -340,12 +431,16 @@ class Consumer(Client, Generic[K, V]):
             raise ValueError("a transaction's consumer needs group= and auto_commit=False")
         return TransactionalReader(self._assignment, self._coordinator.group, self._member)
 
-    def _member(self) -> ConsumerGroupMetadata | None:
+    def _member(self) -> ConsumerGroupMetadata | str:
         if not self._membership:
             return ConsumerGroupMetadata()
-        return self._membership.identity() if self._membership.is_member else None
+        membership = self._membership
+        return membership.identity() if membership.is_member else membership.why_out()
 
-    async def _wait_for_records(self, deadline: float) -> Cursor | None:
+    async def _look_up(self, needed: LookupNeeded) -> None:
+        await look_up(needed)
+
+    async def _wait_for_records(self, deadline: float, wants_news: bool = False) -> Cursor | None:
         self._require_open()
         assignment = self._assignment
         if assignment.is_polling:
@@ -361,8 +456,11 @@ class Consumer(Client, Generic[K, V]):
                     raise self._failure.with_traceback(None)
                 if await assignment.run_step():
                     continue
+                assignment.lookups.raise_failure()
                 if (cursor := assignment.next_ready()) or trio.current_time() >= deadline:
                     return cursor
+                if wants_news and any(assignment.with_news()):
+                    return None
                 with trio.move_on_at(deadline):
                     await self._waiters.park()
         finally:
@@ -385,6 +483,9 @@ class Consumer(Client, Generic[K, V]):
         partition = as_partition(partition)
         if cursor := self._assignment.cursors.get(partition):
             return cursor
+        known = self._cluster.topics.get(partition.topic)
+        if known and not self._cluster.partition(partition):
+            raise ValueError(str(no_such_partition(partition, len(known.partitions), final=True)))
         raise ValueError(f"{partition} is not assigned to this consumer")
 
     async def _offset_at(self, partition: TopicPartition, time: int) -> int | None:

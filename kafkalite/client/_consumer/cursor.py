@@ -4,24 +4,20 @@ Batches stay as they came until the application wants them. There is no I/O here
 """
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from msgspec.structs import replace
-
+from kafkalite.client._consumer.decoding import Decode, Decoder, checked_batches
 from kafkalite.client._consumer.epochs import Epochs
 from kafkalite.client._consumer.record import Record
 from kafkalite.client._errors import BadRecordError, KafkaError
-from kafkalite.client._model import Commit, TopicPartition
-from kafkalite.protocol.batch import MAGIC, NO_LEADER_EPOCH, BatchHeader, is_intact, split_batches
-from kafkalite.protocol.errors import ApiError, ErrorCode
+from kafkalite.client._model import Commit, TopicPartition, metadata_of
+from kafkalite.protocol.batch import NO_LEADER_EPOCH, BatchHeader
+from kafkalite.protocol.errors import ApiError
 from kafkalite.protocol.ids import NO_ID
 from kafkalite.protocol.messages.fetch import AbortedTransaction
 from kafkalite.protocol.parts import Buffer
-from kafkalite.protocol.records import Source, read_records_from
-
-Decode = Callable[[bytes], Any]
 
 
 @dataclass(frozen=True)
@@ -64,6 +60,8 @@ class Cursor:
         self.committed: int | None = None
         self.chosen: int | None = None  # what the application has committed in place of `position`
         self.handed_from: int | None = None  # the first record that no transaction accounts for
+        self.accounted_to: int | None = None  # the position when the application last gave offsets
+        self._noted = -1, ""  # the last offset known to be stored, and its metadata
         self.in_doubt: tuple[int, int] | None = None  # offsets spanned by an unconfirmed commit
         self.skipped: set[int] = set()  # bad records to pass over, each by its `next_offset`
         self._last_bad: tuple[int, int] | None = None  # the position and `next_offset`, when raised
@@ -72,9 +70,9 @@ class Cursor:
         self.records: deque[Record[Any, Any]] = deque()
         self.buffered_bytes = 0
         self.error: KafkaError | None = None  # to be raised after what is buffered
-        self._source = Source(Record, *partition)
-        self._decode_key = decode_key
-        self._decode_value = decode_value
+        self.ends: tuple[int, int] | None = None  # the last stable offset and the high watermark
+        self.reported: tuple[int, int, int] | None = None  # the position and `ends`, in a Batch
+        self._decoder = Decoder(partition, decode_key, decode_value)
         self._batches: deque[tuple[BatchHeader, memoryview]] = deque()
         self._decoded_to = 0
 
@@ -95,12 +93,32 @@ class Cursor:
         """Whether it has an offset, or the application has committed one."""
         return self.fetch_offset is not None or self.chosen is not None
 
+    @property
+    def has_unaccounted_records(self) -> bool:
+        """Whether records have been handed over since the last transaction took its offsets."""
+        return self.handed_from is not None and self.position != self.accounted_to
+
     def epoch_before(self, offset: int) -> int:
         is_fetched = self.fetch_offset is not None and offset <= self.fetch_offset
         return self._epochs.before(offset) if is_fetched else NO_LEADER_EPOCH
 
     def commit_at(self, offset: int) -> Commit:
-        return Commit(offset, self.epoch_before(offset), self.topic_id)
+        """An offset that is committed again keeps its metadata."""
+        noted_at, noted = self._noted
+        metadata = metadata_of(offset, noted if offset == noted_at else "")
+        return Commit(offset, self.epoch_before(offset), self.topic_id, metadata)
+
+    def note_stored(self, commit: Commit | None) -> None:
+        self.committed = commit.offset if commit else None
+        self._noted = (commit.offset, commit.metadata) if commit else (-1, "")
+
+    def report(self) -> tuple[int, int, int]:
+        """The position and the ends, for a Batch."""
+        position = self.position
+        assert position is not None
+        assert self.ends
+        self.reported = position, *self.ends
+        return self.reported
 
     def seek(self, offset: int) -> None:
         """The application's own move."""
@@ -108,11 +126,18 @@ class Cursor:
             # A failed transaction has put good records in front of the bad one again.
             self.skipped.add(offset)
             return
-        self.move(offset)
-        self._epochs = Epochs(offset)
-        self.is_sought = True
+        if self._is_past_bad_record(offset):  # What has been fetched beyond it is still good.
+            self._decoded_to = offset
+        else:
+            self.move(offset)
+            self._epochs = Epochs(offset)
+            self.is_sought = True
         self.chosen = self._last_bad = None
         self.skipped.clear()
+
+    def _is_past_bad_record(self, offset: int) -> bool:
+        is_undecoded = bool(self._batches) and not (self.records or self.reset)
+        return is_undecoded and self._last_bad == (self.position, offset)
 
     def _is_short_of_bad_record(self, offset: int) -> bool:
         if not self._last_bad:
@@ -133,7 +158,7 @@ class Cursor:
         self.records.clear()
         self._batches.clear()
         self.buffered_bytes = 0
-        self.error = self.in_doubt = self.reset = None
+        self.error = self.in_doubt = self.reset = self.accounted_to = None
         self.may_resume = self.is_sought = False
         self.fetch_offset = offset
         if offset is not None:
@@ -144,7 +169,7 @@ class Cursor:
     def resume_at(self, stored: Commit | None, finished: Commit | None = None) -> None:
         """Start from what the group's coordinator has stored, unless we know better."""
         in_doubt, self.may_resume = self.in_doubt, False
-        self.committed = stored.offset if stored else None
+        self.note_stored(stored)
         if in_doubt:
             start, end = in_doubt
             self.move(end if self.committed == end else start)
@@ -198,89 +223,25 @@ class Cursor:
             self._decoded_to = self.fetch_offset
         epoch = None
         try:
-            for header, batch, is_wanted in _mark_wanted(data, aborted):
+            for header, batch, is_aborted in checked_batches(data, aborted):
                 if header.next_offset > self.fetch_offset:
                     if header.leader_epoch != epoch:
                         self._epochs.add(epoch := header.leader_epoch, self.fetch_offset)
                     self.fetch_offset = header.next_offset
-                    if is_wanted:
+                    if not (is_aborted or header.is_control):
                         self._batches.append((header, batch))
                         self.buffered_bytes += len(batch)
         except ApiError as error:
-            self.error = self._bad(self.fetch_offset, self.fetch_offset + 1, error.message)
+            self.error = self._decoder.bad(self.fetch_offset, self.fetch_offset + 1, error.message)
 
     def fill(self) -> bool:
         """Decode until there are `records`, if possible. A bad one raises until it is skipped."""
         while not self.records and self._batches:
             header, batch = self._batches[0]
-            self._decode(header, batch)
-            if self._decoded_to == header.next_offset:
+            end = header.next_offset
+            records, self._decoded_to = self._decoder.decode(header, batch, self._decoded_to, end)
+            self.records += records
+            if self._decoded_to == end:
                 self._batches.popleft()
                 self.buffered_bytes -= len(batch)
         return bool(self.records)
-
-    def _decode(self, header: BatchHeader, batch: memoryview) -> None:
-        start = max(self._decoded_to, header.base_offset)
-        try:
-            stored = read_records_from(batch, self._source)
-        except ApiError as error:
-            raise self._bad(start, header.next_offset, error.message) from None
-        if start > header.base_offset:  # A fetch returns the whole batch around its offset.
-            stored = [record for record in stored if record.offset >= start]
-        end = header.next_offset
-        if self._decode_key or self._decode_value:
-            decoded = self._deserialize(stored)
-            if len(decoded) < len(stored):
-                end = stored[len(decoded)].offset
-            stored = decoded
-        self.records += stored
-        self._decoded_to = end
-
-    def _deserialize(self, stored: list[Record[Any, Any]]) -> list[Any]:
-        """Stops at a bad record, and raises only if there are none to hand over before it."""
-        decode_key, decode_value = self._decode_key, self._decode_value
-        decoded = []
-        try:
-            for record in stored:
-                key, value = record.key, record.value
-                if decode_key and key is not None:
-                    key = decode_key(key)
-                if decode_value and value is not None:
-                    value = decode_value(value)
-                decoded.append(replace(record, key=key, value=value))
-        except Exception as error:
-            if not decoded:
-                cause = f"{type(error).__name__}: {error}"
-                raise self._bad(record.offset, record.offset + 1, cause) from error
-        return decoded
-
-    def _bad(self, offset: int, next_offset: int, cause: str) -> BadRecordError:
-        cause = " ".join(cause.split()).removesuffix(".")
-        message = (
-            f"Cannot read {self.partition} at offset {offset}: {cause}. "
-            f"Seek to {next_offset} to skip it."
-        )
-        return BadRecordError(message, self.partition, next_offset)
-
-
-def _mark_wanted(
-    data: Buffer, aborted: Sequence[AbortedTransaction]
-) -> Iterator[tuple[BatchHeader, memoryview, bool]]:
-    """Check each batch, and say whether it is for the application.
-
-    A transaction's records are in the log whether or not it committed. The broker lists where the
-    aborted ones begin, and each runs to its producer's next marker (KIP-98).
-    """
-    ahead = sorted(aborted, key=lambda transaction: -transaction.first_offset)
-    aborting: set[int] = set()
-    for header, batch in split_batches(data):
-        if header.magic != MAGIC:
-            raise ApiError(ErrorCode.UNSUPPORTED_FOR_MESSAGE_FORMAT)
-        if not is_intact(batch, header):
-            raise ApiError(ErrorCode.CORRUPT_MESSAGE, "The batch does not match its checksum.")
-        while ahead and ahead[-1].first_offset <= header.last_offset:
-            aborting.add(ahead.pop().producer_id)
-        if header.is_control:
-            aborting.discard(header.producer_id)
-        is_aborted = header.is_transactional and header.producer_id in aborting
-        yield header, batch, not (header.is_control or is_aborted)

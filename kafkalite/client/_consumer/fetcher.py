@@ -202,6 +202,7 @@ class Fetcher:
         else:
             self._retries.pop(partition, None)
             cursor.confirm(epoch)
+            cursor.ends = answer.last_stable_offset, answer.high_watermark
             if answer.records:
                 assert not isinstance(answer.records, Deferred)
                 aborted = answer.aborted_transactions if self.read_committed else None

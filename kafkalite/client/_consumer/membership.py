@@ -79,6 +79,7 @@ class Membership:
         self._is_joining = False
         self._join_scope = trio.CancelScope()
         self._may_have_restarted = options.instance_id is not None
+        self._was_too_slow = False  # and has not joined since
         self._heard_at = 0.0  # when the coordinator last renewed our session
 
     @property
@@ -99,8 +100,7 @@ class Membership:
     async def commit(self, commits: Mapping[TopicPartition, Commit]) -> None:
         """The generation lets the coordinator refuse a member whose partitions have moved on."""
         if not self.is_member:
-            detail = "This consumer is no longer a member; poll to join again"
-            self._coordinator.check(ErrorCode.ILLEGAL_GENERATION, "commit for", detail)
+            self._coordinator.check(ErrorCode.ILLEGAL_GENERATION, "commit for", self.why_out())
         identity = self.identity()
         try:
             await self._coordinator.commit(commits, *identity)
@@ -109,7 +109,18 @@ class Membership:
                 self._handle_error(error)
             elif is_rebalance(error):  # It crossed our own join, so a later attempt may pass.
                 raise UnavailableError(str(error)) from None
+            if not self.is_member and self._is_stuck():  # The group acted before we did.
+                self._coordinator.check(ErrorCode[error.code], "commit for", self.why_out())
             raise
+
+    def why_out(self) -> str:
+        if not (self._was_too_slow or self._is_stuck()):
+            return "This consumer is no longer a member; poll to join again"
+        return (
+            "This consumer is no longer a member, as it went more than "
+            f"{self._options.max_poll_interval:g} s between polls (max_poll_interval). "
+            "Raise the interval or poll for fewer records, and poll to join again"
+        )
 
     async def leave(self) -> None:
         """Spare the others a session timeout. A static member keeps its place, to come back to."""
@@ -217,7 +228,7 @@ class Membership:
         self._coordinator.check(joined.error_code, "join")
         self._member_id, self._generation = joined.member_id, joined.generation_id
         self._heard_at = trio.current_time()
-        self._joined_with = topics
+        self._joined_with, self._was_too_slow = topics, False
         return joined
 
     async def _sync(self, joined: JoinGroupResponse) -> list[TopicPartition]:
@@ -315,6 +326,7 @@ class Membership:
                 if records
                 else "",
             )
+            self._was_too_slow = True
             self._must_join.set()
             await self.leave()
 

@@ -23,3 +23,17 @@ class Record(Struct, Generic[K, V], frozen=True):
     @property
     def topic_partition(self) -> TopicPartition:
         return TopicPartition(self.topic, self.partition)
+
+
+TransactionState = Literal["committed", "aborted", "open", "held-back"]
+
+
+class Batch(Struct, Generic[K, V], frozen=True):
+    """Records that follow each other in one partition, and how far its log went at the time."""
+
+    partition: TopicPartition
+    records: list[Record[K, V]]
+    next_offset: int  # past any markers, aborted records and gaps too
+    stable_offset: int  # where the oldest open transaction begins, or else `end_offset`
+    end_offset: int
+    state: TransactionState | None
