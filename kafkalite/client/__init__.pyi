@@ -17,6 +17,7 @@ from kafkalite.client._admin.results import TopicInfo as TopicInfo
 from kafkalite.client._admin.results import TransactionInfo as TransactionInfo
 from kafkalite.client._brokers import Brokers as Brokers
 from kafkalite.client._consumer.consumer import Consumer as Consumer
+from kafkalite.client._consumer.record import Batch as Batch
 from kafkalite.client._consumer.record import Record as Record
 from kafkalite.client._errors import AbortedError as AbortedError
 from kafkalite.client._errors import AuthenticationError as AuthenticationError
@@ -24,6 +25,7 @@ from kafkalite.client._errors import BadRecordError as BadRecordError
 from kafkalite.client._errors import BrokerError as BrokerError
 from kafkalite.client._errors import KafkaError as KafkaError
 from kafkalite.client._errors import UnavailableError as UnavailableError
+from kafkalite.client._model import Offset as Offset
 from kafkalite.client._model import Receipt as Receipt
 from kafkalite.client._model import TopicPartition as TopicPartition
 from kafkalite.client._msgpack import MSGPACK as MSGPACK
@@ -33,4 +35,8 @@ from kafkalite.client._security import Security as Security
 from kafkalite.client._serializers import BYTES as BYTES
 from kafkalite.client._serializers import JSON as JSON
 from kafkalite.client._serializers import TEXT as TEXT
+from kafkalite.client._serializers import ContextSerializer as ContextSerializer
+from kafkalite.client._serializers import LookupNeeded as LookupNeeded
 from kafkalite.client._serializers import Serializer as Serializer
+from kafkalite.client._serializers import SerializerContext as SerializerContext
+from kafkalite.client._serializers import typed_json as typed_json
