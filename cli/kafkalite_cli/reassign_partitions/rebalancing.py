@@ -4,20 +4,18 @@ The cluster knows what is moving, so the same command picks up after an interrup
 """
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 
 import click
-import trio
 
 from kafkalite.broker.controller.balancing import drop_surplus_replicas
-from kafkalite.client import Admin, ReplicaAssignment, TopicPartition
+from kafkalite.client import Admin
 from kafkalite_cli.reassign_partitions import steps, throttles
+from kafkalite_cli.reassign_partitions.moving import Found, changes_in, move, unfinished
 from kafkalite_cli.reassign_partitions.plan_files import Assignment
 from kafkalite_cli.shared.command import fail_if_any, warn
 from kafkalite_cli.shared.output import commas, plural
 from kafkalite_cli.shared.partitions import live_racks
-
-_POLL_INTERVAL = 0.25
 
 
 async def rebalance(
@@ -39,24 +37,11 @@ async def rebalance(
         fitted = drop_surplus_replicas(current, racks, of_all_topics=reduce_replicas)
         plan = steps.plan_for(fitted, racks, by_rack, "add --reduce-replicas to keep fewer")
         _warn_of_fewer_replicas(current, plan)
-        changes = {p: replicas for p, replicas in plan.items() if replicas != current[p]}
+        changes = changes_in(plan, found)
         if dry_run:
             steps.show_plan({partition: current[partition] for partition in changes}, changes)
             return
-        # With those that an interrupted run has started.
-        moves = {p for p, now in found.items() if p in changes or now.adding or now.removing}
-        copies = [
-            b for p in moves for b in plan[p] if b in found[p].adding or b not in found[p].replicas
-        ]
-        click.echo(
-            f"Reassigning {len(moves)} of {len(plan)} partitions, which copies "
-            f"{len(copies)} replica{plural(copies)}."
-        )
-        if throttle is not None:
-            edits = await throttles.plan_throttles(admin, found, changes, throttle)
-            await own_throttles.set(edits, throttle)
-        await steps.submit(admin, changes)
-        await _wait(admin, moves)
+        await move(admin, found, plan, throttle, own_throttles)
         asked |= changes
         found = await admin.list_assignments()
         if not any(b in retiring for now in found.values() for b in now.replicas):
@@ -65,20 +50,13 @@ async def rebalance(
     current = {partition: now.target for partition, now in found.items()}
     problems = await own_throttles.take_back()
     problems += map(str, (await admin.elect_leaders()).failed.values())
-    problems += (
-        f"{p} is on brokers {commas(current[p])}, not {commas(replicas)}: its move was cancelled "
-        "or replaced. Run this again."
-        for p, replicas in asked.items()
-        if not set(replicas).issubset(current.get(p, replicas))
-    )
+    problems += unfinished(asked, found)
     await _require_no_other_logs(admin, retiring, current)
     _report(current, racks, retiring)
     fail_if_any(problems)
 
 
-async def _require_known(
-    admin: Admin, retiring: Collection[int], found: Mapping[TopicPartition, ReplicaAssignment]
-) -> None:
+async def _require_known(admin: Admin, retiring: Collection[int], found: Found) -> None:
     live = await live_racks(admin)
     holders = {broker for now in found.values() for broker in now.replicas}
     if unknown := sorted(set(retiring).difference(live, holders)):
@@ -108,27 +86,6 @@ async def _staying(
             f"give --retire {commas(sorted([*retiring, *down]))}."
         )
     return {broker: rack for broker, rack in racks.items() if broker not in retiring}
-
-
-async def _wait(admin: Admin, moves: set[TopicPartition]) -> None:
-    """Some end at once, and are never listed. Others may start meanwhile, and are awaited too."""
-    shown = ""
-    while moving := await admin.list_reassignments():
-        moves = moves.union(moving)
-        line = f"{len(moves) - len(moving)} of {len(moves)} partitions have moved."
-        live = await live_racks(admin)
-        for partition, move in moving.items():
-            down = [broker for broker in move.target if broker not in live]
-            if not down and all(b in move.adding or b not in live for b in move.replicas):
-                down = [broker for broker in move.replicas if broker not in live]
-            if down:
-                line += f" {partition} waits for broker {down[0]}, which is down."
-                break
-        if line != shown:
-            click.echo(shown := line)
-        await trio.sleep(_POLL_INTERVAL)
-    if moves:
-        click.echo(f"{len(moves)} of {len(moves)} partitions have moved.")
 
 
 async def _require_no_other_logs(admin: Admin, retired: Collection[int], known: Assignment) -> None:

@@ -39,7 +39,13 @@ _ACTIONS = {
         "--exclude-internal",
         "--json",
     ),
-    "--alter": ("--partitions", "--replica-assignment", "--if-exists"),
+    "--alter": (
+        "--partitions",
+        "--replica-assignment",
+        "--replication-factor",
+        "--throttle",
+        "--if-exists",
+    ),
     "--delete": ("--if-exists",),
 }
 _CONTROLLER_TIMEOUT = 5.0  # seconds
@@ -52,6 +58,7 @@ class _Request:
     partitions: int | None
     replication_factor: int | None
     replica_assignment: list[list[int]] | None
+    throttle: int | None
     config: tuple[str, ...]
     if_exists: bool
     if_not_exists: bool
@@ -80,7 +87,7 @@ def _assignment(
 @flags.switch("--create", "Create a topic.")
 @flags.switch("--list", "Print the topics' names.")
 @flags.switch("--describe", "Print each partition's leader, replicas and in-sync replicas.")
-@flags.switch("--alter", "Add partitions. Keys may then map to other partitions.")
+@flags.switch("--alter", "Add partitions, which moves keys, or change the replication factor.")
 @flags.switch("--delete", "Delete topics, with their records.")
 @click.option("--topic", metavar="NAME", help="A regular expression, except with --create.")
 @click.option("--topic-id", metavar="ID", help="The topic to describe, by its id.")
@@ -91,6 +98,11 @@ def _assignment(
     metavar="0:1,1:2",
     callback=_assignment,
     help="The brokers of each partition, the preferred leader first.",
+)
+@click.option(
+    "--throttle",
+    type=Number(1, flags.INT64),
+    help="Bytes a second for each broker, as --alter copies new replicas.",
 )
 @flags.pairs("--config", "config", "A setting of the new topic.")
 @click.option("--if-exists", is_flag=True, help="Succeed if no topic matches.")
@@ -108,7 +120,7 @@ def _assignment(
 )
 @flags.refused("--partition-size-limit-per-response", because="all partitions come in one answer.")
 def main(**options: Any) -> None:
-    """Create, list, describe, grow and delete topics."""
+    """Create, list, describe, change and delete topics."""
     request = _Request(**options)
     action = _check_flags()
     if not request.topic and action not in ("--list", "--describe"):
@@ -119,7 +131,7 @@ def main(**options: Any) -> None:
         "--create": _create,
         "--list": _list,
         "--describe": _describe,
-        "--alter": _alter,
+        "--alter": _grow if request.partitions else _change_replication_factor,
         "--delete": _delete,
     }[action]
     try:
@@ -134,7 +146,10 @@ def _check_flags() -> str:
             "Change a topic's settings with kl-configs --alter --topic NAME --add-config KEY=VALUE."
         )
     action = flags.choose(_ACTIONS)
-    flags.needs("--alter", "--partitions")
+    if action == "--alter":
+        flags.exactly_one("--partitions", "--replication-factor")
+        flags.needs("--replica-assignment", "--partitions")
+        flags.needs("--throttle", "--replication-factor")
     flags.at_most_one("--topic", "--topic-id")
     for flag in PARTITION_FILTERS:
         flags.at_most_one("--topics-with-overrides", flag)
@@ -227,7 +242,15 @@ async def _moves(admin: "client.Admin", topics: list["client.TopicInfo"]) -> Mov
     return {}
 
 
-async def _alter(admin: "client.Admin", request: _Request) -> None:
+async def _change_replication_factor(admin: "client.Admin", request: _Request) -> None:
+    from kafkalite_cli.reassign_partitions import replication_factor
+
+    assert request.replication_factor
+    if names := [topic.name for topic in await _matching(admin, request)]:
+        await replication_factor.change(admin, names, request.replication_factor, request.throttle)
+
+
+async def _grow(admin: "client.Admin", request: _Request) -> None:
     assert request.partitions
     placement = request.replica_assignment
     if placement and len(placement) != request.partitions:

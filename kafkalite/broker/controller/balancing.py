@@ -76,6 +76,23 @@ def spread(
     return plan.replicas
 
 
+def resize(
+    current: Mapping[P, Sequence[int]],
+    racks: Mapping[int, str | None],
+    in_sync: Mapping[tuple[str, int], Collection[int]],
+    factor: int,
+) -> dict[P, list[int]]:
+    """Bring the partitions that are in `in_sync` to `factor` replicas. The rest count as load."""
+    plan = _Plan(current, racks)
+    chosen = [partition for partition in current if partition in in_sync]
+    for partition in chosen:
+        while len(plan.replicas[partition]) < factor:
+            plan.add_replica(partition)
+        while len(plan.replicas[partition]) > factor:
+            plan.drop_replica(partition, in_sync[partition])
+    return {partition: plan.replicas[partition] for partition in chosen}
+
+
 class _Plan(Generic[P]):
     def __init__(self, current: Mapping[P, Sequence[int]], racks: Mapping[int, str | None]) -> None:
         self.replicas = {partition: list(brokers) for partition, brokers in current.items()}
@@ -95,6 +112,24 @@ class _Plan(Generic[P]):
             other = self._best_for(partition, broker)
             if self._sharing(partition, broker, other) < self._sharing(partition, broker, broker):
                 self._move(partition, broker, other)
+
+    def add_replica(self, partition: P) -> None:
+        broker = self._best_for(partition, None)
+        self.replicas[partition].append(broker)
+        self._note(partition, broker, 1)
+
+    def drop_replica(self, partition: P, in_sync: Collection[int]) -> None:
+        """One that is out of sync if there is any, and the preferred leader last."""
+        replicas = self.replicas[partition]
+
+        def dispensability(broker: int) -> tuple[bool, bool, int, int]:
+            if broker not in in_sync or broker not in self._racks:
+                return True, True, 0, 0
+            sharing = self._sharing(partition, broker, broker)
+            return False, broker != replicas[0], sharing, self._holds[broker]
+
+        replicas.remove(broker := max(replicas, key=dispensability))
+        self._note(partition, broker, -1)
 
     def even_out_replicas(self) -> bool:
         """Move replicas from the fullest brokers to the emptiest. Returns whether any moved."""
@@ -144,7 +179,7 @@ class _Plan(Generic[P]):
             and self._sharing(partition, source, sink) <= self._sharing(partition, source, source)
         )
 
-    def _best_for(self, partition: P, leaving: int) -> int:
+    def _best_for(self, partition: P, leaving: int | None) -> int:
         return min(
             (broker for broker in self._racks if broker not in self.replicas[partition]),
             key=lambda broker: (
@@ -154,7 +189,7 @@ class _Plan(Generic[P]):
             ),
         )
 
-    def _sharing(self, partition: P, leaving: int, broker: int) -> int:
+    def _sharing(self, partition: P, leaving: int | None, broker: int) -> int:
         """How many of the partition's other replicas are in this broker's rack."""
         others = (b for b in self.replicas[partition] if b != leaving and b in self._racks)
         return sum(self._racks[other] == self._racks[broker] for other in others)
@@ -162,9 +197,12 @@ class _Plan(Generic[P]):
     def _move(self, partition: P, source: int, sink: int) -> None:
         replicas = self.replicas[partition]
         replicas[replicas.index(source)] = sink
-        for broker, change in ((source, -1), (sink, 1)):
-            self._holds[broker] += change
-            self._of_topic[partition[0], broker] += change
+        self._note(partition, source, -1)
+        self._note(partition, sink, 1)
+
+    def _note(self, partition: P, broker: int, change: int) -> None:
+        self._holds[broker] += change
+        self._of_topic[partition[0], broker] += change
 
 
 def _even_out_leaders(assignment: dict[P, list[int]], brokers: list[int]) -> None:

@@ -192,3 +192,22 @@ def test_the_second_of_two_brokers_is_retired_and_removed(tmp_path):
         assert [(each.id, each.state) for each in cluster.status().brokers] == [(2, "running")]
         assert shell.lines(consume) == ["b"]
         assert cluster.add_broker() == 3
+
+
+def test_one_command_changes_the_replication_factor(shell, topic):
+    def replicas():
+        [described] = shell.json(f"kl-topics --describe --topic {topic}")
+        assert not any("throttled" in key for key in described["configs"])
+        return [each["replicas"] for each in described["partitions"]]
+
+    shell.run(f"kl-topics --create --topic {topic} --replica-assignment 1,2,3")
+    shell.run(f"kl-console-producer --topic {topic}", "a\nb\n")
+    alter = f"kl-topics --alter --topic {topic} --replication-factor"
+    assert shell.lines(f"{alter} 3 --throttle 9999999")[-1] == f"Topic {topic} now has 3 replicas."
+    assert [(each[0], len(each)) for each in replicas()] == [(1, 3), (2, 3), (3, 3)]
+    assert "the cluster has 3 running" in shell.refusal(f"{alter} 4")
+    assert "do not go together" in shell.refusal(f"{alter} 2 --partitions 5")
+    shell.run(f"{alter} 1")
+    assert replicas() == [[1], [2], [3]]
+    read = f"kl-console-consumer --topic {topic} --from-beginning --max-messages 2"
+    assert sorted(shell.lines(read)) == ["a", "b"]

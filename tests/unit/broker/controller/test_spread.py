@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from kafkalite.broker.controller.balancing import spread
+from kafkalite.broker.controller.balancing import resize, spread
 from kafkalite.broker.controller.placement import Load, place
 from kafkalite.broker.metadata.model import BrokerInfo
 from kafkalite.client import TopicPartition
@@ -75,3 +75,18 @@ def test_planning_costs_no_more_than_the_partitions_do(per_topic):
         return sum(entry.callcount for entry in profile.getstats())
 
     assert calls(3000) < 15 * calls(300)
+
+
+def test_new_replicas_go_to_other_racks_and_idle_brokers():
+    racks = {1: "a", 2: "a", 3: "b", 4: "b"}
+    current = {("t", 0): [1], ("other", 0): [3]}
+    assert resize(current, racks, {("t", 0): [1]}, 2) == {("t", 0): [1, 4]}
+
+
+@pytest.mark.parametrize(
+    ("live", "in_sync", "kept"),
+    [([1, 2, 3], [1, 2, 3], [1]), ([1, 2, 3], [3], [3]), ([2], [1, 2], [2])],
+)
+def test_the_replica_that_is_kept_has_every_record(live, in_sync, kept):
+    plan = resize({("t", 0): [1, 2, 3]}, dict.fromkeys(live), {("t", 0): in_sync}, 1)
+    assert plan == {("t", 0): kept}
