@@ -201,7 +201,7 @@ class Admin(Client):
 
     async def delete_group(self, group: str) -> None:
         """Remove a group that has no members, with its offsets."""
-        await self._cluster.retry(_admin.groups.delete, self._coordinator(group))
+        await _admin.groups.delete(self._cluster, self._coordinator(group))
 
     async def list_group_offsets(self, group: str) -> dict[TopicPartition, int]:
         """The committed offsets: where the group would resume each partition."""

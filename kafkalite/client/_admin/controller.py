@@ -1,15 +1,16 @@
 """Asking the controller for one change, wherever the controller may be."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Protocol
 
+from kafkalite.client._admin.repeats import make_once
 from kafkalite.client._cluster import Cluster
 from kafkalite.client._errors import check, refusal
 from kafkalite.protocol.api import Api, Request, Response
 from kafkalite.protocol.errors import ErrorCode
 
 
-class _Result(Protocol):
+class Result(Protocol):
     error_code: int
     error_message: str | None
 
@@ -19,8 +20,11 @@ async def change(
     action: str,
     api: Api[Request, Response],
     request: Request,
-    result_in: Callable[[Response], _Result],
+    result_in: Callable[[Response], Result],
+    is_made: Callable[[], Awaitable[bool]] | None = None,
 ) -> None:
+    """`is_made` is for a change that is refused if it is made again."""
+
     async def attempt() -> None:
         result = result_in(await cluster.ask_controller(api, request))
         code, detail = result.error_code, result.error_message
@@ -30,4 +34,4 @@ async def change(
             raise refusal(code, action, detail, final=True)
         check(code, action, detail)
 
-    await cluster.retry(attempt)
+    await (make_once(cluster, attempt, is_made) if is_made else cluster.retry(attempt))

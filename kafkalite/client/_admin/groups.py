@@ -1,6 +1,7 @@
 """Looking at consumer groups from outside, and removing them or their offsets."""
 
 from kafkalite.client._admin.coordinators import find_all
+from kafkalite.client._admin.repeats import make_once
 from kafkalite.client._admin.results import BrokerInfo, GroupInfo, MemberInfo
 from kafkalite.client._cluster import Cluster
 from kafkalite.client._consumer.group_protocol import read_assigned
@@ -64,9 +65,19 @@ def read_members(group: DescribedGroup) -> list[MemberInfo]:
     ]
 
 
-async def delete(coordinator: GroupCoordinator) -> None:
-    response = await coordinator.call(DELETE_GROUPS, DeleteGroupsRequest([coordinator.group]))
-    coordinator.check(response.results[0].error_code, "delete")
+async def delete(cluster: Cluster, coordinator: GroupCoordinator) -> None:
+    names = [coordinator.group]
+
+    async def attempt() -> None:
+        response = await coordinator.call(DELETE_GROUPS, DeleteGroupsRequest(names))
+        coordinator.check(response.results[0].error_code, "delete")
+
+    async def is_gone() -> bool:
+        [group] = (await coordinator.call(DESCRIBE_GROUPS, DescribeGroupsRequest(names))).groups
+        coordinator.check(group.error_code, "delete")
+        return group.group_state == "Dead"
+
+    await make_once(cluster, attempt, is_gone)
 
 
 async def delete_offsets(coordinator: GroupCoordinator, partitions: list[TopicPartition]) -> None:

@@ -1,5 +1,7 @@
 """Users' SCRAM passwords."""
 
+from collections.abc import Awaitable, Callable
+
 import trio
 
 from kafkalite.client._admin.batches import in_batches
@@ -63,8 +65,21 @@ async def delete_password(cluster: Cluster, user: str, mechanism: str) -> None:
     require_choice("mechanism", mechanism, SCRAMS)
     deletion = ScramCredentialDeletion(user, SCRAMS[mechanism].number)
     request = AlterUserScramCredentialsRequest([deletion])
-    await _alter(cluster, request, f"delete the password of {user!r}")
+
+    async def is_gone() -> bool:
+        question = DescribeUserScramCredentialsRequest([UserName(user)])
+        response = await cluster.ask_controller(DESCRIBE_USER_SCRAM_CREDENTIALS, question)
+        held = (info.mechanism for result in response.results for info in result.credential_infos)
+        return deletion.mechanism not in held
+
+    await _alter(cluster, request, f"delete the password of {user!r}", is_gone)
 
 
-async def _alter(cluster: Cluster, request: AlterUserScramCredentialsRequest, action: str) -> None:
-    await change(cluster, action, ALTER_USER_SCRAM_CREDENTIALS, request, lambda r: r.results[0])
+async def _alter(
+    cluster: Cluster,
+    request: AlterUserScramCredentialsRequest,
+    action: str,
+    is_made: Callable[[], Awaitable[bool]] | None = None,
+) -> None:
+    api = ALTER_USER_SCRAM_CREDENTIALS
+    await change(cluster, action, api, request, lambda r: r.results[0], is_made)
