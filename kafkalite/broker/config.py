@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 _INTER_BROKER_PROTOCOL = "security.inter.broker.protocol"
+_ZOOKEEPER_KEYS = {"dataDir", "clientPort", "secureClientPort"}
 _HOST = re.compile(r"[\w.%-]*|[\w.%-]*(:[\w.%-]*){2,}")  # a name, or an IPv6 address
 
 _PROTECTION = r"(?i)authori[sz]er|client.?auth$|^(ssl|sasl|zookeeper\.ssl|zookeeper\.set)\."
@@ -121,6 +122,11 @@ class _Checker:
         self._values = values
         self._places = places
         self._source = source
+        if values.keys() & _ZOOKEEPER_KEYS and config_keys.ZOOKEEPER_CONNECT.name not in values:
+            raise ConfigError(
+                f"{source} is ZooKeeper's file. Give a broker server.properties, and start "
+                "ZooKeeper with kl-zookeeper-start."
+            )
         self._settings = Settings.static(values)
         self._zookeeper_access = zookeeper_access.make_access(values)
         for name, text in values.items():

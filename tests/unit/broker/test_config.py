@@ -86,3 +86,9 @@ def test_settings_without_effect_are_named_once(read, caplog):
     read("num.io.threads=8\nlog.local.retention.ms=5\nnum.partitions=2")
     [warning] = caplog.messages
     assert warning.endswith("have no effect here: num.io.threads, log.local.retention.ms.")
+
+
+def test_zookeepers_file_is_named_as_the_cause(read, caplog):
+    with pytest.raises(ConfigError, match=r"server\.properties is ZooKeeper's file"):
+        read("dataDir=/data\nclientPort=2181\n", base="")
+    assert not caplog.text
