@@ -7,10 +7,16 @@ from kafkalite.client._model import TopicPartition
 from kafkalite.net.network import Address
 
 _SCHEME = re.compile(r"^(SASL_)?(PLAINTEXT|SSL)://")  # which says nothing: `security` does
+_URL = re.compile(r"\s*(?!(?:SASL_)?(?:PLAINTEXT|SSL)://)([\w+]+://)")
 
 
 def parse_bootstrap(bootstrap: str | Iterable[str]) -> list[Address]:
     entries = bootstrap.split(",") if isinstance(bootstrap, str) else names(bootstrap)
+    if url := next(filter(None, map(_URL.match, entries)), None):
+        raise ValueError(
+            f"Kafka does not speak HTTP, and a broker's address is no URL. Leave out {url[1]}, "
+            "and give host:port, such as localhost:9092"
+        )
     addresses = [
         Address.parse(_SCHEME.sub("", entry.strip())) for entry in entries if entry.strip()
     ]
