@@ -27,6 +27,8 @@ EMBEDDED = "embedded"  # in place of a ZooKeeper's address
 _VERSION = 2  # of cluster.json, which stands for the whole directory
 _KAFKA_PORT = 9092
 _ZOOKEEPER_PORT = 2181
+_METRICS_PORT = 9404
+_METRICS = "metrics.listener"
 
 # Each broker's own, with what to do in place of setting it.
 _RESERVED = {
@@ -48,6 +50,7 @@ class Plan:
     embedded: bool = False
     secure: bool = False
     removed: list[int] = field(default_factory=list)  # Their ids are not used again.
+    metrics_ports: list[int] = field(default_factory=list)  # like `ports`, or none at all
 
     @classmethod
     def load(cls, path: Path) -> Self | None:
@@ -76,14 +79,38 @@ class Plan:
         return {id_: port for id_, port in enumerate(self.ports, 1) if id_ not in self.removed}
 
     @property
+    def metrics_urls(self) -> dict[int, str]:
+        ports = enumerate(self.metrics_ports, 1)
+        return {id_: f"http://{HOST}:{p}/metrics" for id_, p in ports if id_ not in self.removed}
+
+    @property
     def owns_zookeeper(self) -> bool:
         return self.zookeeper_port is not None
 
     def with_another_broker(self, claims: contextlib.ExitStack) -> Self:
-        port = self.ports[-1] + 1
-        if port >= 2**16 or port == self.zookeeper_port or not is_free(port):
-            (port,) = claim_ports(1, claims)
-        return replace(self, ports=[*self.ports, port])
+        plan = replace(self, ports=[*self.ports, self._spare_port(self.ports[-1] + 1, claims)])
+        if self.metrics_ports:
+            port = plan._spare_port(self.metrics_ports[-1] + 1, claims)
+            return replace(plan, metrics_ports=[*self.metrics_ports, port])
+        return plan
+
+    def with_metrics(self, old: Self | None, claims: contextlib.ExitStack) -> Self:
+        """Metrics have no login, so a secured cluster serves them only if its settings say so."""
+        if self.secure or _METRICS in self.settings:
+            return self
+        usual = range(_METRICS_PORT, 2**16) if self.ports[0] == _KAFKA_PORT else ()
+        wanted = old.metrics_ports if old and old.metrics_ports else usual[: len(self.ports)]
+        taken = {*self.ports, self.zookeeper_port}
+        if not (wanted and taken.isdisjoint(wanted) and all(map(is_free, wanted))):
+            spare = claim_ports(2 * len(self.ports) + 1, claims)
+            wanted = [port for port in spare if port not in taken][: len(self.ports)]
+        return replace(self, metrics_ports=list(wanted))
+
+    def _spare_port(self, wanted: int, claims: contextlib.ExitStack) -> int:
+        taken = {*self.ports, *self.metrics_ports, self.zookeeper_port}
+        if wanted < 2**16 and wanted not in taken and is_free(wanted):
+            return wanted
+        return claim_ports(1, claims)[0]
 
     def configure(self, directory: Path) -> None:
         """Write every broker's file, and those that they name."""
@@ -111,6 +138,8 @@ class Plan:
             "leader.imbalance.check.interval.seconds": "5",
             **self.settings,
         }
+        if self.metrics_ports:
+            settings[_METRICS] = f"{HOST}:{self.metrics_ports[broker_id - 1]}"
         if self.secure:
             security = SecurityFiles(directory)
             settings |= security.broker_settings(self.settings, has_zookeeper=not self.embedded)
