@@ -33,11 +33,9 @@ from kafkalite.protocol.messages.fetch import (
     FetchTopic,
     PartitionData,
 )
-from kafkalite.protocol.parts import Deferred
 
 logger = logging.getLogger(__name__)
 
-_MAX_PINNED_FILES = 16  # each holds a descriptor until the response has been sent
 _MIN_ROOM = 1024 * 1024
 # kafka-go passes over a lone empty batch safely only if it comes after the time that it allowed
 # for the wait, which it rounds down to a millisecond.
@@ -115,7 +113,6 @@ class _Attempt:
             # Responses shrink as memory fills, so that slow consumers need not be cut off.
             max((budget.limit - budget.used) // 4, _MIN_ROOM),
         )
-        spare_files = min(_MAX_PINNED_FILES, services.connections.spare_files)
         for partition, wanted, end_offset, answer in self.unread:
             log, offset = partition.log, wanted.fetch_offset
             try:
@@ -125,7 +122,6 @@ class _Attempt:
                     end_offset,
                     min(wanted.partition_max_bytes, room),
                     at_least_one=room == max_bytes,  # so that no batch is too large (KIP-74)
-                    zero_copy=spare_files > 0,
                 )
             except OSError as error:
                 answer.error_code = self._storage_error(partition.key, error)
@@ -133,7 +129,6 @@ class _Attempt:
                 answer.aborted_transactions = None
                 continue
             room -= len(records)
-            spare_files -= isinstance(records, Deferred)
             if answer.aborted_transactions is not None and len(records):
                 answer.aborted_transactions = [
                     AbortedTransaction(abort.producer_id, abort.first_offset)

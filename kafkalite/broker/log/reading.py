@@ -7,7 +7,7 @@ where it ends what can be read, since its position could not reach that end othe
 
 from kafkalite.broker.log.log import Log
 from kafkalite.protocol.batch import split_batches
-from kafkalite.protocol.parts import Buffer, Deferred, Part
+from kafkalite.protocol.parts import Buffer
 
 _SKIP_BYTES = 64 * 1024  # read at a time while there are only empty batches
 
@@ -27,14 +27,12 @@ def has_records(log: Log, offset: int, end_offset: int) -> bool:
 
 
 def read_for_consumer(
-    log: Log, offset: int, end_offset: int, max_bytes: int, *, at_least_one: bool, zero_copy: bool
-) -> Part:
+    log: Log, offset: int, end_offset: int, max_bytes: int, *, at_least_one: bool
+) -> Buffer:
     if log.may_have_empty_batches_at(offset):
         return b"".join(_without_empty_batches(log, offset, end_offset, max_bytes, at_least_one))
-    parts = log.read(offset, end_offset, max_bytes, at_least_one=at_least_one, zero_copy=zero_copy)
-    if len(parts) == 1:
-        return parts[0]
-    return b"".join(part for part in parts if not isinstance(part, Deferred))
+    parts = log.read(offset, end_offset, max_bytes, at_least_one=at_least_one)
+    return parts[0] if len(parts) == 1 else b"".join(parts)
 
 
 def _without_empty_batches(
@@ -53,7 +51,6 @@ def _without_empty_batches(
         if not parts:
             break
         for part in parts:
-            assert not isinstance(part, Deferred)
             for header, batch in split_batches(part):
                 offset = header.next_offset
                 if header.record_count or offset == end_offset:

@@ -17,17 +17,19 @@ _PAUSE = 0.2
 class Scrubber:
     def __init__(self) -> None:
         self._work = 0
+        self._position = 0  # in the segment at hand
 
     async def scrub(self, log: Log) -> None:
         try:
             for segment in list(log.segments):
+                self._position = 0
                 try:
                     await self._scrub_segment(log, segment)
                 except OSError as error:
                     if error.errno != errno.EIO:
                         raise
                     # One bad sector must not take the directory offline after every start.
-                    raise DamagedSegment(segment.path, segment.verified_size) from error
+                    raise DamagedSegment(segment.path, self._position) from error
                 self._work += _BYTES_PER_SEGMENT if segment.size else _BYTES_PER_BATCH
                 await self._pause_if_due()
         except DamagedSegment as error:
@@ -43,23 +45,20 @@ class Scrubber:
             await segment.prefetch(0, _SLICE_BYTES)
         if not is_current():
             return
-        position, end_offset = 0, segment.base_offset
+        end_offset = segment.base_offset
         for header, _ in segment.batches(0):
-            if position >= size:
-                segment.note_verified(0, position)
+            if self._position >= size:
                 return  # the rest has only just been written
             if not log.epochs.agree_with(header):
-                raise DamagedSegment(segment.path, position)
-            segment.note_verified(0, position)  # this batch's offset is checked by the next
-            position, end_offset = position + header.size, header.next_offset
+                raise DamagedSegment(segment.path, self._position)
+            self._position, end_offset = self._position + header.size, header.next_offset
             self._work += header.size + _BYTES_PER_BATCH
             if await self._pause_if_due():
                 if is_current():
-                    await segment.prefetch(position, _SLICE_BYTES)
+                    await segment.prefetch(self._position, _SLICE_BYTES)
                 if not is_current():
                     return
         log.check_joins_next(segment, end_offset)
-        segment.note_verified(0, position)
 
     async def _pause_if_due(self) -> bool:
         slices, self._work = divmod(self._work, _SLICE_BYTES)

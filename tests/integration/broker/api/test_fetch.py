@@ -15,6 +15,7 @@ from tests.support.wire import (
     batch_of,
     create_topic,
     fetch_request,
+    segment_files,
     stored_bytes,
     values_in,
 )
@@ -115,7 +116,7 @@ def test_only_the_first_batch_may_exceed_the_limits(shared_cluster, wire, topic,
 
 
 def test_large_fetches_return_the_stored_bytes(shared_cluster, wire, topic):
-    """Across segments, and across more partitions than the broker will pin files for."""
+    """Across segments, and across more partitions than one response has room for."""
     indexes = range(20)
     create_topic(shared_cluster, topic, [[1, 2]] * len(indexes), {"segment.bytes": str(MB)})
     for index in indexes:
@@ -131,6 +132,22 @@ def test_large_fetches_return_the_stored_bytes(shared_cluster, wire, topic):
                 received[data.partition_index] += batch
     for index in indexes:
         assert received[index] == stored_bytes(shared_cluster, 1, topic, index)
+
+
+def test_a_bit_that_flips_after_a_good_read_is_not_served(shared_cluster, wire, topic):
+    create_topic(shared_cluster, topic, [[1]])
+    values = [os.urandom(900_000) for _ in range(12)]  # more than a broker keeps in memory
+    for value in values:
+        wire.write(topic, batch_of(value))
+    assert values_in(wire.fetch(topic, 1).records) == [values[1]]
+    (path,) = segment_files(shared_cluster, 1, topic, 0)
+    with path.open("r+b") as file:
+        file.seek(1_000_000)
+        flipped = file.read(1)[0] ^ 1
+        os.pwrite(file.fileno(), bytes([flipped]), 1_000_000)
+    assert values_in(wire.fetch(topic, 0, limit=10 * MB).records) == [values[0]]
+    data = wire.fetch(topic, 1)
+    assert (data.error_code, data.records) == (ErrorCode.KAFKA_STORAGE_ERROR, b"")
 
 
 def test_readers_that_hang_up_leave_no_descriptors_behind(shared_cluster, wire, log):

@@ -8,7 +8,6 @@ import pytest
 from kafkalite.broker.log.log import LogConfig
 from kafkalite.broker.log.os_disk import OsDisk
 from kafkalite.broker.log.retention import expired_offset
-from kafkalite.net.network import FileRegion
 from kafkalite.protocol.batch import read_header, split_batches
 from kafkalite.protocol.compression import Compression
 from kafkalite.protocol.errors import ApiError, ErrorCode
@@ -74,14 +73,6 @@ def test_deleted_records_do_not_count_toward_the_latest_time(bench):
     for start, latest in [(1, 9001), (2, 5001), (5, 2001), (6, -1)]:
         bench.log.advance_start_offset(start)
         assert bench.log.max_timestamp() == latest
-
-
-def test_only_committed_bytes_are_sent_straight_from_the_file(bench):
-    bench.append(b"a" * 70_000)
-    log = bench.reopen()
-    assert not isinstance(log.read(0, 1, 10**6, zero_copy=True)[0], FileRegion)
-    log.advance_high_watermark(1)
-    assert isinstance(log.read(0, 1, 10**6, zero_copy=True)[0], FileRegion)
 
 
 def test_a_segment_rolls_when_its_records_span_the_limit(bench):

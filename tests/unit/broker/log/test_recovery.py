@@ -165,7 +165,7 @@ async def test_old_damage_is_never_served_nor_skipped(harm):
     def read_on():
         nonlocal offset
         while offset < 30:
-            for record in records_in(log.read(offset, 30, 150_000, zero_copy=True)):
+            for record in records_in(log.read(offset, 30, 150_000)):
                 assert (record.offset, record.value) == (offset, bytes([offset]) * 20_000)
                 offset += 1
 

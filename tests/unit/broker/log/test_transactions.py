@@ -161,8 +161,7 @@ async def test_a_read_from_a_file_lists_the_aborts_near_it_only():
     await ledger.commit()
     log = ledger.log
     log.replace_segments(log.segments[:1], log.segments[0])  # which empties the tail
-    (region,) = log.read(20, log.end_offset, 100_000, zero_copy=True)
-    assert not isinstance(region, memoryview)
+    (region,) = log.read(20, log.end_offset, 100_000)
     assert [abort.first_offset for abort in log.aborts_in(20, region)] == [20, 22, 24, 26]
 
 
