@@ -31,6 +31,7 @@ _MAX_NAME_REMEMBERED = 249  # a topic's longest
 class Authorizer:
     def __init__(self, super_users: Collection[str], allow_without_acls: bool) -> None:
         self.acls: dict[Pattern, Entries] = {}  # none is empty
+        self.updates = 0  # what was decided before the last of them may no longer hold
         self._super_users = frozenset(super_users)
         self._allow_without_acls = allow_without_acls
         self._prefix_lengths: Counter[int] = Counter()
@@ -48,6 +49,7 @@ class Authorizer:
             if pattern.type is PatternType.PREFIXED:
                 self._prefix_lengths[len(pattern.name)] += bool(entries) - was_known
         self._prefix_lengths = +self._prefix_lengths
+        self.updates += 1
         self._by_name.cache_clear()
         self._by_patterns.cache_clear()
         self.allows_some.cache_clear()
