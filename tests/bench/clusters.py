@@ -47,7 +47,7 @@ UNBATCHED = {"size": 100, "unbatched": True, "connections": 50}
 _LONGEST_PAUSE_S = 5
 
 # What Kafka's scripts pass, less JMX and the collector's log, which would only cost it more.
-STOCK_JVM = [
+_STOCK_JVM = [
     "-server",
     "-XX:+UseG1GC",
     "-XX:MaxGCPauseMillis=20",
@@ -56,6 +56,8 @@ STOCK_JVM = [
     "-XX:MaxInlineLevel=15",
     "-Djava.awt.headless=true",
 ]
+# A compiler thread that ended would take the record of its CPU time with it.
+METERED_JVM = [*_STOCK_JVM, "-XX:-UseDynamicNumberOfCompilerThreads"]
 # Where Kafka's defaults would handicap it against kafkalite, which has no such settings.
 _LIKE_OURS = {
     # It would keep a deleted topic's files for a minute, well into the next rounds.
@@ -302,13 +304,12 @@ class Kafka(_Cluster):
         return usage.paused(self.brokers(), _LONGEST_PAUSE_S)
 
     def topics_command(self, *arguments):
-        options = ["-Xmx256M", *STOCK_JVM]
+        options = ["-Xmx256M", *_STOCK_JVM]
         return jvm.tool_command("org.apache.kafka.tools.TopicCommand", *arguments, options=options)
 
     def _launch(self, stack):
         address = self._spawn_zookeeper(stack)  # It is up before a broker has loaded its classes.
-        # A compiler thread that ended would take the record of its CPU time with it.
-        options = ["-Xmx1G", "-Xms1G", *STOCK_JVM, "-XX:-UseDynamicNumberOfCompilerThreads"]
+        options = ["-Xmx1G", "-Xms1G", *METERED_JVM]
         brokers, settings = len(self.broker_ids), self._settings | _LIKE_OURS
         cluster = KafkaCluster(self.directory, address, brokers, settings, options)
         for id_ in self.broker_ids if self._tls else ():
@@ -326,7 +327,7 @@ class Kafka(_Cluster):
         }
         config.write_text(format_properties(values))
         main = "org.apache.zookeeper.server.quorum.QuorumPeerMain"
-        command = jvm.tool_command(main, config, options=["-Xmx512M", "-Xms512M", *STOCK_JVM])
+        command = jvm.tool_command(main, config, options=["-Xmx512M", "-Xms512M", *_STOCK_JVM])
         self._zookeeper = spawn(command, log=config.with_suffix(".log"))
         stack.callback(self._zookeeper.kill)
         return f"127.0.0.1:{port}"

@@ -27,17 +27,17 @@ def program():
 
 class Running:
     def __init__(self, process):
-        self._process = process
+        self.process = process
 
     def tell(self, line):
-        print(line, file=self._process.stdin, flush=True)
+        print(line, file=self.process.stdin, flush=True)
 
     def report(self):
         """The next JSON line that it prints."""
-        if line := self._process.stdout.readline():
+        if line := self.process.stdout.readline():
             return json.loads(line)
-        command = " ".join(map(str, self._process.args))
-        raise Violation(f"{command} failed: {self._process.stderr.read().strip()}")
+        command = " ".join(map(str, self.process.args))
+        raise Violation(f"{command} failed: {self.process.stderr.read().strip()}")
 
     def watched_report(self, gauges):
         """The same, with where the machine's time went since it announced that its clock runs."""
