@@ -43,6 +43,7 @@ class ClusterStatus:
     zookeeper: str
     controller: int | None
     brokers: list[BrokerStatus]
+    metrics: dict[int, str]  # each broker's URL
 
 
 class LocalCluster:
@@ -147,7 +148,8 @@ class LocalCluster:
             broker = self.broker(broker_id)
             pid = process.pid if (process := broker.process) else None
             brokers.append(BrokerStatus(broker_id, port, pid, broker.state))
-        return ClusterStatus(self.bootstrap, self.zookeeper, self.controller(), brokers)
+        metrics = self._plan().metrics_urls
+        return ClusterStatus(self.bootstrap, self.zookeeper, self.controller(), brokers, metrics)
 
     def has_processes(self) -> bool:
         return self._plan_file.exists() and any(each.process for each in self._runner.processes())
@@ -163,6 +165,7 @@ class LocalCluster:
         zookeeper: str | None = None,
         embedded: bool | None = None,
         secure: bool = False,
+        metrics: bool = False,
         settings: Mapping[str, str] | None = None,
         notify: Callable[[str], None] = lambda _: None,
         timeout_s: float = READY_TIMEOUT_S,
@@ -185,6 +188,8 @@ class LocalCluster:
             plan = make_plan(
                 old, brokers, port, zookeeper, embedded, secure, settings or {}, claims, notify
             )
+            if metrics:
+                plan = plan.with_metrics(old, claims)
             plan.save(self._plan_file)
             try:
                 self._launch(plan, timeout_s)
