@@ -23,7 +23,7 @@ _TARGETS = (
 )
 _ACTIONS = {
     "--list": ("--state", "--type", "--json"),
-    "--describe": (*_GROUPS, "--offsets", "--members", "--verbose", "--state", "--json"),
+    "--describe": (*_GROUPS, "--offsets", "--times", "--members", "--verbose", "--state", "--json"),
     "--delete": _GROUPS,
     "--reset-offsets": (
         *_GROUPS,
@@ -49,6 +49,7 @@ _ACTIONS = {
 @click.option("--group", "groups", multiple=True, metavar="NAME", help="May be repeated.")
 @flags.switch("--all-groups", "Every group.")
 @flags.switch("--offsets", "Describe offsets, which is the default.")
+@click.option("--times", is_flag=True, help="Add the lag and the last commit's age, in seconds.")
 @click.option("--members", is_flag=True, help="Describe members instead.")
 @click.option("--verbose", is_flag=True, help="Add each member's partitions.")
 @click.option(
@@ -93,6 +94,7 @@ def main(**options: Any) -> None:
     elif action == "--describe":
         work = describing.describe
         flags.at_most_one("--offsets", "--members", "--state")
+        flags.at_most_one("--times", "--members", "--state")
         flags.needs("--verbose", "--members")
         if request.state:
             raise click.UsageError("--state takes a value only with --list.")

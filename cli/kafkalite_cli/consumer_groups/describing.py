@@ -1,14 +1,16 @@
 """--list and --describe: a summary of each group, and Kafka's three tables of it."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Awaitable, Mapping, Sequence
+from typing import Any, TypeVar
 
 import click
 
-from kafkalite.client import Admin, GroupInfo, TopicPartition
+from kafkalite import client
+from kafkalite.client import Admin, GroupInfo, KafkaError, TopicPartition
+from kafkalite.protocol.lag import lag
 from kafkalite.protocol.messages.common import by_topic
 from kafkalite_cli.consumer_groups.request import Request, for_each_group, unlisted_groups
-from kafkalite_cli.shared import flags
+from kafkalite_cli.shared import client_keys, connecting, flags
 from kafkalite_cli.shared.command import fail_if_any
 from kafkalite_cli.shared.entries import Entry, one_of
 from kafkalite_cli.shared.output import commas, print_json, table
@@ -18,7 +20,17 @@ _STATES = ("Empty", "PreparingRebalance", "CompletingRebalance", "Stable", "Dead
 _NEW_PROTOCOL_STATES = ("Assigning", "Reconciling")  # only in Apache Kafka
 _TYPES = ("Classic", "Consumer")
 _WIDTH = 15  # of most of Kafka's columns
+_OFFSET_COLUMNS = {
+    "topic": "TOPIC",
+    "partition": "PARTITION",
+    "offset": "CURRENT-OFFSET",
+    "end_offset": "LOG-END-OFFSET",
+    "lag": "LAG",
+}
+_TIME_COLUMNS = {"lag_seconds": "LAG-SECONDS", "commit_age_seconds": "COMMIT-AGE"}
 
+K = TypeVar("K")
+V = TypeVar("V")
 Offsets = Mapping[TopicPartition, int]
 Summary = dict[str, Any]
 
@@ -48,20 +60,52 @@ async def describe(admin: Admin, request: Request) -> None:
         return await admin.describe_group(name), await admin.list_group_offsets(name)
 
     found, problems = await for_each_group(admin, request.groups, look_up)
-    ends = {}
+    starts, ends = {}, {}
     if found and (request.as_json or not (request.members or request.state is not None)):
         used = {p for _, committed in found.values() for p in committed}
         used.update(p for group, _ in found.values() for m in group.members for p in m.partitions)
         known = {p: id_ for p, id_ in leaders(await admin.describe_topics()).items() if p in used}
-        ends = await admin.list_offsets(p for p, leader in known.items() if leader is not None)
+        led = [p for p, leader in known.items() if leader is not None]
+        starts, ends = await admin.list_offsets(led, at="earliest"), await admin.list_offsets(led)
         problems += (f"The lag is not known: {no_leader(p)}" for p in known if known[p] is None)
-    summaries = [summarise(group, committed, ends) for group, committed in found.values()]
+    summaries = [summarise(group, committed, starts, ends) for group, committed in found.values()]
+    if request.times and found:
+        offsets = {name: committed for name, (_, committed) in found.items()}
+        problems += await _add_times(summaries, offsets, starts, ends)
     if request.as_json:
         print_json(summaries)
     else:
         for summary in summaries:
             _print_group(summary, request)
     fail_if_any(problems)
+
+
+async def _add_times(
+    summaries: list[Summary], committed: Mapping[str, Offsets], starts: Offsets, ends: Offsets
+) -> list[str]:
+    """Returns what kept any of them from being known."""
+    from kafkalite_cli.consumer_groups import ages
+
+    problems = []
+
+    async def attempt(what: str, work: Awaitable[dict[K, V]]) -> dict[K, V]:
+        try:
+            return await work
+        except KafkaError as error:
+            problems.append(f"{what} is not known: {error}")
+            return {}
+
+    async with client.Consumer[bytes, bytes](**connecting.arguments(client_keys.ADMIN)) as consumer:
+        commits = await attempt("The age of commits", ages.of_commits(consumer, committed))
+        for summary in summaries:
+            group = summary["group"]
+            work = ages.of_next_records(consumer, committed[group], starts, ends)
+            waits = await attempt(f"The lag of {group!r} in seconds", work)
+            for entry in summary["offsets"]:
+                partition = TopicPartition(entry["topic"], entry["partition"])
+                entry["lag_seconds"] = waits.get(partition)
+                entry["commit_age_seconds"] = commits.get(group, {}).get(partition)
+    return problems
 
 
 def _print_group(summary: Summary, request: Request) -> None:
@@ -75,7 +119,7 @@ def _print_group(summary: Summary, request: Request) -> None:
     elif request.state is not None:
         text = state_table(summary)
     else:
-        text = offsets_table(summary)
+        text = offsets_table(summary, with_times=request.times)
     if text:
         click.echo(f"\n{text}")
 
@@ -85,9 +129,10 @@ def _kept(flag: str, text: str | None, names: Sequence[str]) -> list[str]:
     return [Entry("the value", part, flag).read(name) for part in text.split(",")] if text else []
 
 
-def summarise(group: GroupInfo, committed: Offsets, ends: Offsets) -> Summary:
+def summarise(group: GroupInfo, committed: Offsets, starts: Offsets, ends: Offsets) -> Summary:
     """The group as --json prints it."""
     owners = {p: member.id for member in group.members for p in member.partitions}
+    measured = committed.keys() & ends.keys()
     return {
         "group": group.name,
         "state": group.state,
@@ -102,7 +147,7 @@ def summarise(group: GroupInfo, committed: Offsets, ends: Offsets) -> Summary:
                 **p._asdict(),
                 "offset": committed.get(p),
                 "end_offset": ends.get(p),
-                "lag": ends[p] - committed[p] if p in ends and p in committed else None,
+                "lag": lag(committed[p], starts[p], ends[p]) if p in measured else None,
                 "member": owners.get(p),
             }
             for p in sorted({*committed, *owners})
@@ -110,15 +155,15 @@ def summarise(group: GroupInfo, committed: Offsets, ends: Offsets) -> Summary:
     }
 
 
-def offsets_table(summary: Summary) -> str | None:
+def offsets_table(summary: Summary, *, with_times: bool = False) -> str | None:
     members = {m["id"]: [m["id"], m["host"], m["client_id"]] for m in summary["members"]}
-    fields = ("topic", "partition", "offset", "end_offset", "lag")
+    fields = _OFFSET_COLUMNS | (_TIME_COLUMNS if with_times else {})
     rows = [
         [summary["group"], *(entry[f] for f in fields), *members.get(entry["member"], [None] * 3)]
         for entry in summary["offsets"]
     ]
-    headings = "GROUP TOPIC PARTITION CURRENT-OFFSET LOG-END-OFFSET LAG CONSUMER-ID HOST CLIENT-ID"
-    columns = dict.fromkeys(headings.split(), _WIDTH) | {"PARTITION": 10}
+    headings = "GROUP", *fields.values(), "CONSUMER-ID", "HOST", "CLIENT-ID"
+    columns = dict.fromkeys(headings, _WIDTH) | {"PARTITION": 10}
     return table(columns, rows) if rows else None
 
 

@@ -19,6 +19,7 @@ T = TypeVar("T")
 class Request:
     groups: Sequence[str]  # empty for all
     topics: Sequence[str]  # empty for all
+    times: bool
     members: bool
     verbose: bool
     state: str | None

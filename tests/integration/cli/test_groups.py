@@ -1,8 +1,12 @@
+import time
 from subprocess import PIPE
 
 import pytest
 
+from kafkalite.client import TopicPartition
+from kafkalite.client.blocking import Admin, Producer
 from tests.support.commands import running
+from tests.support.wait import wait_until
 
 
 @pytest.fixture
@@ -52,6 +56,30 @@ def test_an_idle_group_is_listed_described_and_deleted(shell, filled, group):
     )
     assert "no such group" in shell.refusal(f"kl-consumer-groups --describe --group {group}")
     assert "cannot be empty" in shell.refusal("kl-consumer-groups --describe --group ''")
+
+
+def test_lag_and_the_last_commit_in_seconds(shell, bootstrap, topic):
+    began = time.time()
+    partitions = [TopicPartition(topic, index) for index in range(4)]
+    with Admin(bootstrap) as admin:
+        admin.create_topic(topic, partitions=4)
+        with Producer(bootstrap, transactional_id=topic) as producer:
+            for hours in 3, 2:  # A marker follows each record.
+                with producer.transaction():
+                    for _, index in partitions:
+                        then = int((began - hours * 3600) * 1000)
+                        producer.send(topic, b"x", partition=index, timestamp=then)
+        wait_until(lambda: set(admin.list_offsets(partitions).values()) == {4}, "the markers")
+        admin.delete_records(partitions[3], before=2)
+        admin.alter_group_offsets(topic, dict(zip(partitions, [0, 1, 3, 0], strict=True)))
+
+    describe = f"kl-consumer-groups --describe --group {topic} --times"
+    [described] = shell.json(describe)
+    assert [round(each["lag_seconds"] / 3600) for each in described["offsets"]] == [3, 2, 0, 2]
+    assert [each["lag"] for each in described["offsets"]] == [4, 3, 1, 2]
+    ages = [each["commit_age_seconds"] for each in described["offsets"]]
+    assert all(0 <= age <= time.time() - began for age in ages)
+    assert shell.lines(describe)[1].split()[5:8] == ["LAG", "LAG-SECONDS", "COMMIT-AGE"]
 
 
 def test_each_target_of_a_reset(shell, group):

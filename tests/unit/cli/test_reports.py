@@ -67,7 +67,7 @@ def test_a_group_with_gaps_in_what_is_known():
         MemberInfo("idle", None, "app", "/h", []),
     ]
     group = GroupInfo("g", "Stable", "consumer", "range", BrokerInfo(1, "h", 9, None), members)
-    summary = describing.summarise(group, {first: 3, third: 4}, {first: 10, second: 2})
+    summary = describing.summarise(group, {first: 3, third: 4}, {first: 0}, {first: 10, second: 2})
 
     def cells(table):
         return [" ".join(line.split()) for line in table.splitlines()]
@@ -88,7 +88,7 @@ def test_a_group_with_gaps_in_what_is_known():
 
 def test_a_group_without_members_or_offsets():
     group = GroupInfo("g", "Empty", "consumer", "", BrokerInfo(1, "h", 9, None), [])
-    summary = describing.summarise(group, {}, {})
+    summary = describing.summarise(group, {}, {}, {})
     assert describing.offsets_table(summary) is None
     assert describing.members_table(summary, with_assignment=False).split()[-1] == "#PARTITIONS"
     assert describing.state_table(summary).splitlines()[1].split() == [
