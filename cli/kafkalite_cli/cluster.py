@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from kafkalite.local.cluster import LocalCluster
 
 _KAFKA_PORT, _DASHBOARD_PORT = 9092, 8080
+_FOLLOW_INTERVAL_S = 0.2
 _STATE_COLOURS = {"running": "green", "paused": "yellow", "stopped": "red"}
 
 _directory = click.option(
@@ -93,6 +94,7 @@ def up(
             zookeeper=zookeeper,
             embedded=embedded or None,
             secure=secure,
+            metrics=True,
             settings=settings,
             notify=_note,
         )
@@ -144,6 +146,32 @@ def status(as_json: bool, watch: bool, directory: Path | None) -> None:
     _show(cluster)
     if not cluster.has_processes():
         click.echo(f"\nThe cluster is down. To bring it back: {_command_line('up', directory)}")
+
+
+@main.command(example="kl-cluster logs 1 zookeeper --follow")
+@click.argument("servers", metavar="[ID|zookeeper|dashboard]...", nargs=-1)
+@click.option("-n", "--lines", type=flags.Number(), help="Only the last N.")
+@click.option("-f", "--follow", is_flag=True, help="Go on with new lines, until Ctrl-C.")
+@_directory
+def logs(servers: tuple[str, ...], lines: int | None, follow: bool, directory: Path | None) -> None:
+    """Print the logs of these servers, or of all brokers, in order of time."""
+    from kafkalite.local.logs import Logs, log_paths
+
+    paths = log_paths(_open(directory).directory)
+    names = [f"broker-{name}" if name.isdigit() else name for name in servers]
+    if unknown := [name for name in names if name not in paths]:
+        raise click.UsageError(f"{unknown[0]} has no log here. Choose from {', '.join(paths)}.")
+    names = names or [name for name in paths if name.startswith("broker-")]
+    source, width = Logs({name: paths[name] for name in names}), max(map(len, names), default=0)
+    new = source.read()
+    if lines is not None:
+        new = new[max(len(new) - lines, 0) :]
+    while True:
+        click.echo("".join(f"{line.server:<{width}}  {line.text}\n" for line in new), nl=False)
+        if not follow:
+            return
+        time.sleep(_FOLLOW_INTERVAL_S)
+        new = source.read()
 
 
 @main.command(example="kl-cluster down")
@@ -270,6 +298,8 @@ def _show(cluster: "LocalCluster") -> None:
         if cluster.is_secure:
             make_output_private()  # The address holds the dashboard's token.
         click.echo(f"Dashboard  {url}")
+    for index, url in enumerate(status.metrics.values()):
+        click.echo(f"{'' if index else 'Metrics':<11}{url}")
     click.echo(f"Directory  {cluster.directory}\n")
     click.secho("BROKER  PORT   PID      STATE", dim=True)
     for broker in status.brokers:

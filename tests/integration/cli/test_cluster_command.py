@@ -4,6 +4,7 @@ import json
 import signal
 import socket
 import subprocess
+import urllib.request
 
 import psutil
 import pytest
@@ -55,7 +56,7 @@ def wait_for_prompt(process):
 def test_breaking_and_mending_a_detached_cluster(directory):
     assert "ready" in kl("up", "--port", 0, "--detach").stdout
     before = status()
-    assert list(before) == ["bootstrap", "zookeeper", "controller", "brokers"]
+    assert list(before) == ["bootstrap", "zookeeper", "controller", "brokers", "metrics"]
     assert [list(each) for each in before["brokers"]] == [["id", "port", "pid", "state"]] * 3
     assert states() == ["running"] * 3
     assert "already up" in refused("up", "--port", 0)
@@ -189,3 +190,39 @@ def test_bad_flags_are_refused_before_anything_starts(directory, flags, complain
 def test_the_default_directory_is_under_the_state_directory(monkeypatch, state_dir):
     monkeypatch.delenv("KL_CLUSTER_DIR")
     assert f"There is no cluster in {state_dir / 'cluster'}." in refused("down")
+
+
+def test_metrics_keep_their_ports_and_logs_are_merged():
+    def scrape():
+        urls = status()["metrics"]
+        for url in urls.values():
+            with urllib.request.urlopen(url) as reply:
+                assert b"# TYPE" in reply.read()
+        return urls
+
+    shown = kl("up", "--port", 0, "--brokers", 2, "--embedded", "--detach").stdout
+    first = scrape()
+    assert list(first) == ["1", "2"]
+    assert first["2"] in shown
+    with running("kl-cluster", "logs", 2, "-f", "-n", 1, stdout=subprocess.PIPE) as following:
+        assert following.stdout.readline().startswith(b"broker-2  [")
+        kl("add")
+        grown = scrape()
+        kl("down")
+        assert any(b"id=2] shut down completed" in line for line in following.stdout)
+        following.send_signal(signal.SIGINT)
+        following.wait()
+
+    servers, entries = zip(*(x.split("  ", 1) for x in kl("logs").stdout.splitlines()), strict=True)
+    assert set(servers) == {"broker-1", "broker-2", "broker-3"}
+    times = [entry[:25] for entry in entries]
+    assert times == sorted(times)
+    assert len(kl("logs", "--lines", 2).stdout.splitlines()) == 2
+    assert "zookeeper has no log here. Choose from broker-1, " in refused("logs", "zookeeper")
+    kl("up", "--detach")
+    assert scrape() == grown == first | {"3": grown["3"]}
+
+
+def test_a_secured_cluster_serves_no_metrics_unasked():
+    kl("up", "--port", 0, "--brokers", 1, "--embedded", "--secure", "--detach")
+    assert status()["metrics"] == {}
