@@ -1,0 +1,61 @@
+package main
+
+import (
+	"flag"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+)
+
+func commit() func() report {
+	connections := flag.Int("connections", 1, "clients, each of which commits for a group of its own")
+	duration := flag.Duration("duration", time.Second, "stop after this long")
+
+	return func() report {
+		partitions := upTo(openTopic())
+		committers := make([]*committer, *connections)
+		inParallel(*connections, func(i int) {
+			group := fmt.Sprint("bench-commit-", i)
+			committers[i] = &committer{kadm.NewClient(connect()), group, partitions, 0}
+			committers[i].commitNext()
+		})
+		var count atomic.Int64
+		watch := startStopwatch()
+		inParallel(*connections, func(i int) {
+			for time.Since(watch.began) < *duration {
+				committers[i].commitNext()
+				count.Add(1)
+			}
+		})
+		result := watch.counted(count.Load())
+		inParallel(*connections, func(i int) { committers[i].mustBeStored() })
+		return result
+	}
+}
+
+type committer struct {
+	admin      *kadm.Client
+	group      string
+	partitions []int32
+	offset     int64
+}
+
+func (c *committer) commitNext() {
+	c.offset++
+	var offsets kadm.Offsets
+	for _, partition := range c.partitions {
+		offsets.AddOffset(*topic, partition, c.offset, -1)
+	}
+	check(c.admin.CommitAllOffsets(ctx, c.group, offsets))
+}
+
+func (c *committer) mustBeStored() {
+	stored := must(c.admin.FetchOffsets(ctx, c.group))
+	for _, partition := range c.partitions {
+		if found, _ := stored.Lookup(*topic, partition); found.At != c.offset {
+			fail("%s committed %d for partition %d, but has %d", c.group, c.offset, partition, found.At)
+		}
+	}
+}
