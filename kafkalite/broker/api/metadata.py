@@ -33,6 +33,7 @@ _TRANSIENT = (
 
 
 async def metadata(context: Context, request: MetadataRequest) -> MetadataResponse:
+    listed = context.brokers()
     await context.services.lost_peers.wait_for_news()
     cache = context.services.cache
     wanted = request.topics or []
@@ -52,7 +53,10 @@ async def metadata(context: Context, request: MetadataRequest) -> MetadataRespon
         topics = [_describe_by_name(context, name, errors) for name in names]
 
     response = MetadataResponse(cluster_id=cache.cluster_id, topics=topics)
-    response.brokers = [NodeEndpoint(*broker) for broker in context.brokers()]
+    # If one answer both drops a broker and moves its partitions, librdkafka forgets their new
+    # leaders for up to a second. So one that has died since the question came is still listed.
+    brokers = {each[0]: each for each in (*(listed if wanted else ()), *context.brokers())}
+    response.brokers = [NodeEndpoint(*broker) for broker in brokers.values()]
     if cache.controller_id in cache.brokers:
         response.controller_id = cache.controller_id
     if request.include_cluster_authorized_operations:

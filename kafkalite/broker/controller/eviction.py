@@ -122,7 +122,8 @@ class _PeerWatch:
                     return
             # One that stops cleanly has handed its partitions over, so no news is to be waited for.
             if is_reached and any(s.leader == self.broker.id for _, s in self.cache.partitions()):
-                self.lost.add(self._identity)
+                partitions = sum(len(topic.partitions) for topic in self.cache.topics.values())
+                self.lost.add(self._identity, partitions)
                 self.on_loss()
             await trio.sleep(delay)
             delay = min(delay * 2, _MAX_RETRY_DELAY)

@@ -9,6 +9,8 @@ import trio
 from kafkalite.broker.metadata.control import Identity
 
 _PATIENCE = 0.5
+# A large cluster's failover takes longer, and each useless answer would delay it further.
+_PATIENCE_PER_PARTITION = 0.00005
 
 
 class LostPeers:
@@ -16,8 +18,9 @@ class LostPeers:
         self._deadlines: dict[Identity, float] = {}
         self._waiting = trio.lowlevel.ParkingLot()
 
-    def add(self, peer: Identity) -> None:
-        self._deadlines[peer] = trio.current_time() + _PATIENCE
+    def add(self, peer: Identity, partitions: int) -> None:
+        patience = _PATIENCE + partitions * _PATIENCE_PER_PARTITION
+        self._deadlines[peer] = trio.current_time() + patience
 
     def discard(self, peer: Identity) -> None:
         """It has answered again, or the controller has said that it is gone."""

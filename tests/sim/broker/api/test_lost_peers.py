@@ -45,7 +45,25 @@ async def test_the_first_answer_after_a_death_names_the_new_leader(world, a, b, 
 
 
 @scenario()
-async def test_and_the_new_coordinator(world, *machines):
+async def test_only_the_answer_after_that_drops_the_dead_broker(world, a, b, c):
+    """librdkafka would forget the new leader, were it told both at once."""
+    await kill_slowly(world, a)
+    request = MetadataRequest([MetadataRequestTopic(name="t")])
+    first, second = [await ask(world, b, METADATA, request) for _ in range(2)]
+    assert first.topics[0].partitions[0].leader_id == b.id
+    assert {broker.node_id for broker in first.brokers} == {a.id, b.id, c.id}
+    assert {broker.node_id for broker in second.brokers} == {b.id, c.id}
+
+
+@scenario()
+async def test_a_question_about_brokers_alone_is_not_told_of_the_dead_one(world, a, b, c):
+    await kill_slowly(world, a)
+    response = await ask(world, b, METADATA, MetadataRequest([]))
+    assert {broker.node_id for broker in response.brokers} == {b.id, c.id}
+
+
+@scenario()
+async def test_the_first_answer_after_a_death_names_the_new_coordinator(world, *machines):
     await ask_coordinator(world, machines[0])
     await world.settle()
     victim = world.machines[await ask_coordinator(world, machines[0])]
