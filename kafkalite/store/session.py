@@ -29,6 +29,8 @@ MAX_IN_FLIGHT = 128
 
 # This many reads go in one request, or are queued at a time. Other calls get their turn in between.
 _READ_BATCH = 256
+# So many such requests are sent together. A busy loop takes milliseconds over each round trip.
+_BATCHES_AT_ONCE = 16
 # The same for reads that take a request each. A failover's calls may be waiting behind them.
 _PIPELINE_DEPTH = 32
 
@@ -155,10 +157,12 @@ class Session(Store):
             return cast(list[Node | None], await self._read_each(View.DATA, paths, watch))
         for path in paths:
             check_path(path)
+        starts = range(0, len(paths), _READ_BATCH)
+        calls = [_Call(ReadMany(paths[start : start + _READ_BATCH])) for start in starts]
         nodes: list[Node | None] = []
-        for start in range(0, len(paths), _READ_BATCH):
-            [batch] = await self._perform([_Call(ReadMany(paths[start : start + _READ_BATCH]))])
-            nodes += cast(list[Node | None], batch)
+        for start in range(0, len(calls), _BATCHES_AT_ONCE):
+            for batch in await self._perform(calls[start : start + _BATCHES_AT_ONCE]):
+                nodes += cast(list[Node | None], batch)
         return nodes
 
     async def children(self, path: str, watch: Watcher | None = None) -> list[str]:

@@ -73,7 +73,7 @@ class Tree:
             raise BadVersion(op)
         if isinstance(op, Set):
             version = znode.node.version + 1
-            node = replace(znode.node, data=op.data, version=version, mzxid=self._zxid)
+            node = znode.node._replace(data=op.data, version=version, mzxid=self._zxid)
             self._update(op.path, replace(znode, node=node))
             return [(Change.DATA, op.path)]
         if isinstance(op, Delete):

@@ -7,6 +7,7 @@ Nothing here waits or writes. The driver stores each `Changes` in ZooKeeper, and
 import logging
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
+from functools import cache
 
 from msgspec.structs import replace
 
@@ -81,12 +82,12 @@ class Decisions:
 
     def commit(self, changes: Changes) -> None:
         for key, state in changes.items():
+            partitions = self.cluster.topics[key[0]].partitions
             if (risk := self._risks.pop(key, None)) and state.leader != NO_LEADER:
                 logger.warning("%s-%d may have lost records. %s", *key, risk)
-            if state.lost and state.lost != self.cluster.topics[key[0]].partitions[key[1]].lost:
+            if state.lost and state.lost != partitions[key[1]].lost:
                 logger.error("%s", explain_loss(key, state.lost))
-            stored = replace(state, partition_epoch=state.partition_epoch + 1)
-            self.cluster.topics[key[0]].partitions[key[1]] = stored
+            partitions[key[1]] = replace(state, partition_epoch=state.partition_epoch + 1)
             self._synced.pop(key, None)
             if state.leader != NO_LEADER:
                 self._log_ends.pop(key, None)
@@ -162,6 +163,13 @@ class Decisions:
         live, active = set(self.cluster.brokers), self.active_ids
         stayed, stayed_active = live.difference(restarted), active.difference(restarted)
         defaults = self.settings
+
+        @cache  # most partitions are in the same state as many others
+        def elect(state: PartitionState, min_isr: int | None) -> PartitionState:
+            if restarted:  # it counts as a death and then a return, however quick it was
+                state = leader_election.elect_leader(state, stayed, stayed_active, min_isr)
+            return leader_election.elect_leader(state, live, active, min_isr)
+
         changes: Changes = {}
         for topic in filter(None, map(self.cluster.topics.get, topics)):
             settings = defaults.for_topic(topic.config)
@@ -176,9 +184,7 @@ class Decisions:
                         b for b, intact in unclean.items() if (topic.id, index) not in intact
                     ]
                     state = leader_election.demote_to_last_known(state, incomplete)
-                if restarted:  # it counts as a death and then a return, however quick it was
-                    state = leader_election.elect_leader(state, stayed, stayed_active, min_isr)
-                state = leader_election.elect_leader(state, live, active, min_isr)
+                state = elect(state, min_isr)
                 if state.leader == NO_LEADER:
                     may_be_unclean = settings[config_keys.UNCLEAN_LEADER_ELECTION]
                     state = self._compare_logs(key, state, may_be_unclean)

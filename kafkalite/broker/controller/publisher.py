@@ -17,6 +17,7 @@ from kafkalite.broker.metadata.model import BrokerInfo, Cluster, PartitionKey, P
 from kafkalite.net.peer import PEER_FAILURES, Dialer, Peer
 from kafkalite.net.wakeup import Wakeup
 from kafkalite.protocol.errors import ApiError, ErrorCode
+from kafkalite.protocol.messages.common import by_topic
 
 logger = logging.getLogger(__name__)
 
@@ -73,9 +74,9 @@ class Publisher:
         self._match_links_to_brokers()
         for name in topics:
             self._replace_topic(name, cluster.topics.get(name))
-        for name, index in partitions:
-            if name in cluster.topics:
-                self._tell(name, {index: cluster.topics[name].partitions[index]})
+        for name, indexes in by_topic(partitions).items():
+            if topic := cluster.topics.get(name):
+                self._tell(name, {index: topic.partitions[index] for index in indexes})
         for link in self._links.values():
             link.news.set()
 

@@ -134,14 +134,16 @@ async def read_topics(
 def _topic(name: str, znode: znodes.TopicZnode, config: Config) -> Topic:
     check_topic_name(name)
     assignment = sorted(znode.partitions.items())
-    if not assignment or any(
-        index != number or not replicas or len(set(replicas)) != len(replicas)
-        for number, (index, replicas) in enumerate(assignment)
+    states = {replicas: PartitionState(replicas) for replicas in set(znode.partitions.values())}
+    if (
+        not assignment
+        or (assignment[0][0], assignment[-1][0]) != (0, len(assignment) - 1)
+        or any(not replicas or len(set(replicas)) != len(replicas) for replicas in states)
     ):
         raise ValueError("its partitions must count from 0, each with distinct replicas")
-    if not all(0 <= broker < 2**31 for _, replicas in assignment for broker in replicas):
+    if not all(0 <= broker < 2**31 for replicas in states for broker in replicas):
         raise ValueError("its replicas must be broker ids")
-    partitions = {index: PartitionState(replicas) for index, replicas in assignment}
+    partitions = {index: states[replicas] for index, replicas in assignment}
     for index in partitions.keys() & {*znode.adding_replicas, *znode.removing_replicas}:
         replicas = partitions[index].replicas
         adding = tuple(b for b in replicas if b in znode.adding_replicas.get(index, ()))
@@ -159,10 +161,12 @@ async def read_states(store: Store, topics: Sequence[Topic]) -> None:
     nodes = await store.get_many(paths)
     eligibles = await read_all(store, znodes.ELIGIBLE_LEADERS, znodes.EligibleZnode)
     removals = await read_all(store, znodes.REMOVED_REPLICAS, znodes.RemovedZnode)
+    decoded: dict[bytes, znodes.StateZnode] = {}  # most partitions' znodes are like many others
     for (topic, index), path, node in zip(places, paths, nodes, strict=True):
         if node is None:
             continue
-        if znode := _decode(path, node, znodes.StateZnode):
+        if znode := decoded.get(node.data) or _decode(path, node, znodes.StateZnode):
+            decoded[node.data] = znode
             leader, leader_epoch, isr = znode.leader, znode.leader_epoch, znode.isr
         else:
             # With no ISR the replicas' logs will decide. One write moves the leader epoch by at

@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+import trio
 from msgspec import Struct
 
 from kafkalite.broker.controller.decisions import Changes
 from kafkalite.broker.metadata import znodes
-from kafkalite.broker.metadata.model import Cluster, Config, PartitionState, Topic
+from kafkalite.broker.metadata.model import Cluster, Config, PartitionKey, PartitionState, Topic
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.ids import format_id
 from kafkalite.protocol.messages.common import by_topic
@@ -50,7 +51,15 @@ class Writer:
     async def store_states(self, cluster: Cluster, changes: Changes) -> None:
         new = by_topic(key for key, state in changes.items() if state.partition_epoch < 0)
         creations: list[list[Op]] = [[Create(path)] for path in await self._missing_parents(new)]
-        await self.write_groups([*creations, *self._change_groups(cluster, changes)])
+        groups = self._change_groups(cluster, changes)
+        if new or any(_is_moved(cluster, key, state) for key, state in changes.items()):
+            await self.write_groups([*creations, *groups])
+            return
+        # Each stands alone, so ZooKeeper can store one multi while the next is being made.
+        async with trio.open_nursery() as nursery:
+            for ops in pack(groups):
+                nursery.start_soon(self.write, *ops)
+                await trio.lowlevel.checkpoint()
 
     async def _missing_parents(self, new: dict[str, list[int]]) -> list[str]:
         """Of the new partitions' states. An earlier controller may have made some."""
@@ -71,11 +80,10 @@ class Writer:
         """A step of a move is one multi, so a new controller never finds half of one."""
         moved = []
         for key, state in changes.items():
-            topic = cluster.topics[key[0]]
-            if topic.partitions[key[1]].assignment == state.assignment:
-                yield self._state_ops(topic, key[1], state)
-            else:
+            if _is_moved(cluster, key, state):
                 moved.append(key)
+            else:
+                yield self._state_ops(cluster.topics[key[0]], key[1], state)
         for name, indexes in by_topic(moved).items():
             topic = cluster.topics[name]
             partitions = dict(topic.partitions)
@@ -184,6 +192,10 @@ class Writer:
         data = znodes.encode(znode)
         await self.write(Set(path, data, node.version) if node else Create(path, data))
         return block
+
+
+def _is_moved(cluster: Cluster, key: PartitionKey, state: PartitionState) -> bool:
+    return cluster.topics[key[0]].partitions[key[1]].assignment != state.assignment
 
 
 def check_fits(ops: list[Op]) -> None:

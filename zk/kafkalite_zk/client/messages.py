@@ -35,6 +35,7 @@ from kafkalite.store.session import (
     Write,
 )
 from kafkalite_zk.client.multi_read import MultiRead
+from kafkalite_zk.client.multi_write import MultiWrite, encode_other, encode_set
 
 CHANGES = {
     EventType.CREATED: Change.DATA,
@@ -86,7 +87,7 @@ def encode(
     request: Request, chroot: str, acl_for: Callable[[str], Acl], on_event: Callable[[Any], None]
 ) -> Any:
     if isinstance(request, Write):
-        return wire.Transaction([_encode_op(op, chroot, acl_for) for op in request.ops])
+        return MultiWrite([_encode_op(op, chroot, acl_for) for op in request.ops])
     if isinstance(request, AclRequest):
         path, acl = _absolute(request.path, chroot), request.replacement
         return wire.SetACL(path, _encode_acl(acl), ANY_VERSION) if acl else wire.GetACL(path)
@@ -125,16 +126,17 @@ def _encode_acl(acl: Acl) -> list[Any]:
     return [ACL(entry.permissions, Id(entry.scheme, entry.id)) for entry in sorted(acl)]
 
 
-def _encode_op(op: Op, chroot: str, acl_for: Callable[[str], Acl]) -> Any:
+def _encode_op(op: Op, chroot: str, acl_for: Callable[[str], Acl]) -> bytes:
     if isinstance(op, Create):
         # A sequential path is only the start of a name, so "/" there does not mean the root.
         path = chroot + op.path if op.sequential else _absolute(op.path, chroot)
         flags = _EPHEMERAL * op.ephemeral | _SEQUENTIAL * op.sequential
-        return wire.Create(path, op.data, _encode_acl(acl_for(op.path)), flags)
+        return encode_other(wire.Create(path, op.data, _encode_acl(acl_for(op.path)), flags))
     path = _absolute(op.path, chroot)
     if isinstance(op, Set):
-        return wire.SetData(path, op.data, op.version)
-    return (wire.Delete if isinstance(op, Delete) else wire.CheckVersion)(path, op.version)
+        return encode_set(path, op.data, op.version)
+    kind = wire.Delete if isinstance(op, Delete) else wire.CheckVersion
+    return encode_other(kind(path, op.version))
 
 
 def _decode_reads(paths: Sequence[str], results: Any) -> Reply:
@@ -151,7 +153,7 @@ def _decode_write(ops: tuple[Op, ...], results: Any) -> Reply:
         return _refusal(ops[0].path, results)
     # A failed multi is an ordinary reply. The operations before the culprit read "rolled back".
     for op, result in zip(ops, results, strict=False):
-        if isinstance(result, Exception) and not isinstance(result, exceptions.RolledBackError):
+        if not isinstance(result, exceptions.RolledBackError):
             rejection = _REJECTIONS.get(type(result))
             return rejection(op) if rejection else _refusal(op.path, result)
     return True
