@@ -3,7 +3,7 @@
 A full collection holds the loop for about 5 ms for each 1,000 partitions. So whatever survives one
 is frozen, and later ones pass it over. Reference counts still free it, but not if it is part of a
 cycle, as an ended controller is. So a collection looks at everything again once the heap has grown
-by a quarter. That bounds the garbage, and the cost stays in proportion to the growth.
+by half. That bounds the garbage, and the cost stays in proportion to the growth.
 """
 
 import gc
@@ -11,7 +11,10 @@ import sys
 import time
 
 _OLDEST_GENERATION = 2
-_THAW_GROWTH = 1.25
+# Python's own first threshold is 700 objects, so all that a large request makes would be looked at
+# three times before it was freed. Full collections come about as often as they otherwise would.
+_THRESHOLDS = 10_000, 2, 2
+_THAW_GROWTH = 1.5
 _THAW_INTERVAL = 600.0  # for a heap that has turned to garbage without growing
 
 
@@ -38,4 +41,5 @@ def freeze_survivors() -> None:
             gc.unfreeze()
 
     freeze()
+    gc.set_threshold(*_THRESHOLDS)
     gc.callbacks.append(around_collection)
