@@ -7,7 +7,11 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
 )
+
+// A new cluster has no coordinators until it has created their topics.
+var patiently = kgo.RequestRetries(10_000)
 
 func commit() func() report {
 	connections := flag.Int("connections", 1, "clients, each of which commits for a group of its own")
@@ -18,7 +22,7 @@ func commit() func() report {
 		committers := make([]*committer, *connections)
 		inParallel(*connections, func(i int) {
 			group := fmt.Sprint("bench-commit-", i)
-			committers[i] = &committer{kadm.NewClient(connect()), group, partitions, 0}
+			committers[i] = &committer{kadm.NewClient(connect(patiently)), group, partitions, 0}
 			committers[i].commitNext()
 		})
 		var count atomic.Int64

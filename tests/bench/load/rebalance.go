@@ -21,7 +21,7 @@ func rebalance() func() report {
 		partitions := upTo(openTopic())
 		members := make([]*member, *size)
 		inParallel(*size, func(i int) {
-			members[i] = &member{client: connect(), groupSize: *size, partitions: partitions}
+			members[i] = &member{client: connect(patiently), groupSize: *size, partitions: partitions}
 			for !members[i].rejoin() { // until the last has arrived
 			}
 		})

@@ -20,6 +20,7 @@ func transact() func() report {
 		inParallel(*connections, func(i int) {
 			w := &writer{workload: workload{values: values, duration: *duration}}
 			w.client = connect(
+				patiently,
 				kgo.TransactionalID(fmt.Sprint("bench-", i)),
 				// Kafka refuses a transaction until the markers of the last are written.
 				kgo.ConcurrentTransactionsBackoff(2*time.Millisecond),
