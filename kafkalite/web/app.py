@@ -14,6 +14,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from kafkalite.web.access import AccessControl
 from kafkalite.web.errors import HttpError
+from kafkalite.web.validation import explain
 
 logger = logging.getLogger(__name__)
 
@@ -48,6 +49,8 @@ def make_app(
             message, status = str(error), error.status
         except HTTPException:
             message, status = f"There is nothing to {request.method} here.", HTTPStatus.NOT_FOUND
+        except msgspec.ValidationError as error:
+            message, status = explain(error), HTTPStatus.BAD_REQUEST
         except (msgspec.DecodeError, ValueError, RecursionError) as error:
             message, status = f"Bad request: {error}", HTTPStatus.BAD_REQUEST
         except Exception:

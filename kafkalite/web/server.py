@@ -18,7 +18,7 @@ from hypercorn.trio.tcp_server import TCPServer
 from hypercorn.trio.worker_context import WorkerContext
 from hypercorn.utils import wrap_app
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import PlainTextResponse
+from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
@@ -88,6 +88,7 @@ class _Connection(TCPServer):
         self._app = app
         self._socket = stream.socket
         self._timeout = trio.CancelScope(relative_deadline=CLIENT_TIMEOUT)
+        self._answering = trio.CancelScope()
 
     async def serve(self) -> None:
         try:
@@ -109,9 +110,14 @@ class _Connection(TCPServer):
         self.protocol.protocol._check_protocol = _stay_on_http1  # type: ignore[union-attr,method-assign]
         await super()._read_data()
         await self.context.terminated.set()  # The client has left, so wait for no more requests.
+        self._answering.cancel()
 
     async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
-        """The application gets whole requests, and may take as long as it needs to reply."""
+        """The application gets whole requests, and may take as long as the client waits."""
+        with trio.CancelScope() as self._answering:
+            await self._pass_on(scope, receive, send)
+
+    async def _pass_on(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await WebSocketClose()(scope, receive, send)
         body = bytearray()
@@ -132,8 +138,7 @@ class _Connection(TCPServer):
 
         app = self._app
         if len(body) > MAX_BODY_BYTES:
-            app = PlainTextResponse(
-                "The request is too large.", HTTPStatus.REQUEST_ENTITY_TOO_LARGE
-            )
+            message = f"That is too large: a request may have {MAX_BODY_BYTES >> 20} MiB at most."
+            app = JSONResponse({"error": message}, HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
         self._timeout.deadline = math.inf
         return await app(scope, receive_again, send_in_time)
