@@ -5,6 +5,7 @@ import re
 import trio
 
 from kafkalite.broker.metrics import endpoints, lag
+from kafkalite.client import TopicPartition
 from kafkalite.protocol.errors import ErrorCode
 from tests.support.generated_docs import DOCS
 from tests.support.sim import wire
@@ -97,6 +98,20 @@ async def test_lag_is_reported_by_the_coordinator_wherever_the_leader_is(world, 
     found = await scrape(world, others[0])
     assert found["group_lag_unknown"] == len(lags[1])
     assert not any(key[0] == "group_lag" for key in found)
+
+
+@scenario(**ON)
+async def test_lag_is_what_a_group_will_really_read(world, *machines):
+    first = TopicPartition("two", 0)
+    async with world.admin() as admin, world.producer() as producer:
+        await admin.create_topic("two", partitions=2)
+        for partition in [0] * 100 + [1] * 50:
+            await producer.send("two", b"x", partition=partition)
+        await producer.flush()
+        await admin.alter_group_offsets("g", {first: 10})
+        await admin.delete_records(first, before=92)
+    found = [(await scrape(world, machine)).get(("group_lag", "g", "two")) for machine in machines]
+    assert [each for each in found if each is not None] == [8 + 50]
 
 
 def test_chosen_names_cannot_grow_a_scrape(monkeypatch):
