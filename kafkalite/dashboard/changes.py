@@ -1,17 +1,16 @@
 """What the page can do to a cluster."""
 
-from typing import Annotated, Literal
+from collections.abc import Iterable
+from typing import Annotated
 
 import trio
 from msgspec import Meta, Struct
 
-from kafkalite.client import Admin, Producer
+from kafkalite.client import Producer, TopicPartition
 from kafkalite.dashboard.model import Action
-from kafkalite.dashboard.monitor import CLIENT_ID, Monitor
+from kafkalite.dashboard.monitor import CHANGE_TIMEOUT, CLIENT_ID, Monitor
 from kafkalite.dashboard.payloads import Format, parse
 from kafkalite.web.errors import HttpError
-
-_TIMEOUT = 10.0
 
 Name = Annotated[str, Meta(min_length=1, max_length=1000)]
 
@@ -31,20 +30,13 @@ class NewRecord(Struct):
     partition: Annotated[int, Meta(ge=0)] | None = None
 
 
-class Reset(Struct):
-    group: Name
-    topic: Name
-    to: Literal["earliest", "latest", "offset", "time"]
-    at: Annotated[int, Meta(ge=0, le=2**62)] | None = None  # the offset, or the time
-
-
 class BrokerAction(Struct):
     broker: int
     action: Action
 
 
 async def create_topic(monitor: Monitor, topic: NewTopic) -> str:
-    async with _admin(monitor) as admin:
+    async with monitor.admin() as admin:
         await admin.create_topic(
             topic.name, partitions=topic.partitions, replication_factor=topic.replication_factor
         )
@@ -53,14 +45,14 @@ async def create_topic(monitor: Monitor, topic: NewTopic) -> str:
 
 async def send_record(monitor: Monitor, record: NewRecord) -> str:
     value = parse(record.value, record.format)
-    if record.topic not in monitor.cluster.topics:  # or the broker would create it
-        raise HttpError(f"There is no topic {record.topic!r}.")
+    # Otherwise the broker would create the topic.
+    require_partitions(monitor, record.topic, [record.partition or 0])
     async with Producer(
-        _addresses(monitor),
+        monitor.addresses(),
         client_id=CLIENT_ID,
         security=monitor.security,
-        timeout=_TIMEOUT,
-        delivery_timeout=_TIMEOUT,
+        timeout=CHANGE_TIMEOUT,
+        delivery_timeout=CHANGE_TIMEOUT,
     ) as producer:
         delivery = await producer.send(
             record.topic,
@@ -73,25 +65,6 @@ async def send_record(monitor: Monitor, record: NewRecord) -> str:
     return f"Written to partition {receipt.partition} at offset {receipt.offset}."
 
 
-async def reset_offsets(monitor: Monitor, reset: Reset) -> str:
-    if not (partitions := monitor.cluster.partitions([reset.topic])):
-        raise HttpError(f"There is no topic {reset.topic!r}.")
-    async with _admin(monitor) as admin:
-        # The end is read first, so that a record which arrives meanwhile is not passed over.
-        ends = await admin.list_offsets(partitions)
-        starts = await admin.list_offsets(partitions, at="earliest")
-        if reset.to in ("earliest", "latest"):
-            offsets = starts if reset.to == "earliest" else ends
-        elif reset.at is None:
-            raise HttpError(f"Say which {reset.to} to reset to.")
-        elif reset.to == "time":
-            offsets = ends | await admin.list_offsets(partitions, at=reset.at)
-        else:
-            offsets = {p: min(max(reset.at, starts[p]), ends[p]) for p in partitions}
-        await admin.alter_group_offsets(reset.group, offsets)
-    return f"Reset the offsets of {reset.group} in {reset.topic}."
-
-
 async def act_on_broker(monitor: Monitor, request: BrokerAction) -> str:
     if not monitor.processes:
         raise HttpError("Only the dashboard that kl-cluster up serves can control brokers.")
@@ -102,13 +75,14 @@ async def act_on_broker(monitor: Monitor, request: BrokerAction) -> str:
     return f"{done[request.action]} broker {request.broker}."
 
 
-def _admin(monitor: Monitor) -> Admin:
-    return Admin(
-        _addresses(monitor), client_id=CLIENT_ID, security=monitor.security, timeout=_TIMEOUT
-    )
-
-
-def _addresses(monitor: Monitor) -> list[str]:
-    """The brokers given at the start may be the ones that are down."""
-    answering = [str(broker.address) for broker in monitor.answering_brokers()]
-    return answering or monitor.bootstrap.split(",")
+def require_partitions(
+    monitor: Monitor, topic: str, indexes: Iterable[int] | None = None
+) -> list[TopicPartition]:
+    """By default, all of the topic's."""
+    if not (found := monitor.layout.topics.get(topic)):
+        raise HttpError(f"There is no topic {topic!r}.")
+    chosen = found.indexes if indexes is None else sorted(indexes)
+    if missing := set(chosen).difference(found.indexes):
+        last = found.indexes[-1]
+        raise HttpError(f"There is no partition {min(missing)}. The last in {topic} is {last}.")
+    return [TopicPartition(topic, index) for index in chosen]

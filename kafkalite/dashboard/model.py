@@ -34,6 +34,11 @@ class PartitionInfo(Struct, frozen=True, gc=False):
         return self.leader is not None and len(self.isr) >= len(self.replicas)
 
 
+class TopicInfo(Struct, frozen=True, gc=False):
+    id: object  # It changes when a topic is deleted and created again.
+    indexes: list[int]
+
+
 class Layout(Struct, frozen=True):
     """One broker's answer to a request for metadata."""
 
@@ -42,6 +47,11 @@ class Layout(Struct, frozen=True):
     brokers: dict[int, Address] = {}
     partitions: dict[PartitionKey, PartitionInfo] = {}  # in order, with the internal topics last
     internal_topics: frozenset[str] = frozenset()
+    topics: dict[str, TopicInfo] = {}
+
+    def keys(self, topic: str) -> list[PartitionKey]:
+        found = self.topics.get(topic)
+        return [(topic, index) for index in found.indexes] if found else []
 
 
 class Group(Struct, frozen=True):
@@ -50,13 +60,22 @@ class Group(Struct, frozen=True):
     assignor: str
     coordinator: int
     members: list[MemberInfo]
-    committed: dict[PartitionKey, int]
+    committed: dict[PartitionKey, int] | None  # None if they are not known
+
+    @property
+    def topics(self) -> set[str]:
+        assigned = (key for member in self.members for key in member.partitions)
+        return {topic for topic, _ in (*(self.committed or ()), *assigned)}
 
 
 def read_layout(response: MetadataResponse) -> Layout:
-    partitions = {}
+    partitions, topics = {}, {}
     for topic in sorted(response.topics, key=lambda topic: (topic.is_internal, topic.name or "")):
-        for each in sorted(topic.partitions, key=lambda partition: partition.partition_index):
+        ordered = sorted(topic.partitions, key=lambda partition: partition.partition_index)
+        if ordered:
+            indexes = [each.partition_index for each in ordered]
+            topics[topic.name or ""] = TopicInfo(topic.topic_id, indexes)
+        for each in ordered:
             leader = each.leader_id if each.leader_id >= 0 else None
             partitions[topic.name or "", each.partition_index] = PartitionInfo(
                 leader, each.leader_epoch, each.replica_nodes, sorted(each.isr_nodes)
@@ -67,4 +86,5 @@ def read_layout(response: MetadataResponse) -> Layout:
         {broker.node_id: Address(broker.host, broker.port) for broker in response.brokers},
         partitions,
         frozenset(topic.name or "" for topic in response.topics if topic.is_internal),
+        topics,
     )

@@ -14,26 +14,30 @@ import trio
 
 from kafkalite.broker.metadata.model import PartitionKey
 from kafkalite.broker.replication.report import ReplicaReport
-from kafkalite.client import KafkaError, Security
-from kafkalite.client._cluster import Cluster, metadata_request
+from kafkalite.client import Admin, Brokers, KafkaError, Security
 from kafkalite.dashboard.groups import read_groups
 from kafkalite.dashboard.model import Group, Layout, Processes, read_layout
 from kafkalite.dashboard.positions import Positions, Rate
+from kafkalite.dashboard.settings import TopicSettings, read_settings
 from kafkalite.dashboard.timeline import Change, group_changes, layout_changes, process_changes
 from kafkalite.net.network import Address
-from kafkalite.protocol.messages.metadata import METADATA, MetadataResponse
+from kafkalite.protocol.messages.metadata import MetadataResponse
 
 CLIENT_ID = "kafkalite-dashboard"
 HISTORY_SECONDS = 60
+CHANGE_TIMEOUT = 10.0
 
 _INTERVAL = 0.5
 _IDLE_INTERVAL = 3.0
 _PARTITIONS_PER_SECOND = 2000  # A large cluster is asked less often.
 _WATCHED_FOR = 10.0
 _SILENT_AFTER = 1.5  # After this long without an answer, a broker counts as silent.
+_JOINS_WITHIN = 15.0  # how long one that has come back may take to give its first answer
+_SETTINGS_MAX_AGE = 5.0
 _TIMEOUT = 3.0
 _PROBE_TIMEOUT = 15.0
 _MAX_EVENTS = 500
+_UNKNOWN_SETTINGS = TopicSettings()
 
 
 @dataclass
@@ -45,6 +49,10 @@ class WatchedBroker:
     positions: Positions
     has_listed_groups: bool = False
     silent_at: float = math.inf
+    joining_until: float = -math.inf
+
+    def note_return(self) -> None:
+        self.joining_until = trio.current_time() + _JOINS_WITHIN
 
 
 class Monitor:
@@ -57,12 +65,17 @@ class Monitor:
         self.layout = Layout()
         self.problem: str | None = None  # why the cluster cannot be reached
         self.seen_at: float | None = None
+        self.first_look = trio.Event()
         self.brokers: dict[int, WatchedBroker] = {}
         self.process_states: Mapping[int, str] = {}
         self.groups: dict[str, Group] = {}
         self.events: deque[tuple[float, Change]] = deque(maxlen=_MAX_EVENTS)
-        self.history: deque[tuple[float, Rate]] = deque(maxlen=int(HISTORY_SECONDS / _INTERVAL))
-        self.cluster = Cluster(bootstrap, CLIENT_ID, _TIMEOUT, None, security)
+        # The throughput, or None where it was not measured.
+        self.history = deque[tuple[float, Rate | None]](maxlen=int(HISTORY_SECONDS / _INTERVAL))
+        self._client = Brokers(bootstrap, client_id=CLIENT_ID, timeout=_TIMEOUT, security=security)
+        self.cluster = self._client._cluster
+        self._settings: dict[str, TopicSettings] = {}
+        self._had_lost_zookeeper = False
         # A group that moves to another coordinator vanishes for a moment. That is no rebalance.
         self._vanished_groups: deque[Group] = deque(maxlen=_MAX_EVENTS)
         self._polling_processes = trio.Lock()
@@ -77,6 +90,32 @@ class Monitor:
     def poll_now(self) -> None:
         self._poll_requested.set()
         self._poll_requested = trio.Event()
+
+    @property
+    def is_current(self) -> bool:
+        """Whether `layout` is how things are, rather than how they last were."""
+        is_any_running = not self.process_states or "running" in self.process_states.values()
+        return bool(self.seen_at) and not self.problem and is_any_running
+
+    @property
+    def has_lost_zookeeper(self) -> bool:
+        """Whether the brokers that can be asked all say that they have no connection to it."""
+        said = {broker.positions.has_zookeeper for broker in self.answering_brokers()}
+        return False in said and True not in said
+
+    def addresses(self) -> list[str]:
+        """The brokers given at the start may be the ones that are down."""
+        answering = [str(broker.address) for broker in self.answering_brokers()]
+        return answering or self.bootstrap.split(",")
+
+    def admin(self) -> Admin:
+        return Admin(
+            self.addresses(), client_id=CLIENT_ID, security=self.security, timeout=CHANGE_TIMEOUT
+        )
+
+    def settings(self, topic: str) -> TopicSettings:
+        """They are known for the topics that are in trouble, or that a group reads."""
+        return self._settings.get(topic, _UNKNOWN_SETTINGS)
 
     def is_answering(self, broker_id: int | None) -> bool:
         return (
@@ -101,25 +140,30 @@ class Monitor:
         reports = [self.report(key, broker_id) for broker_id in info.replicas]
         return max((report.high_watermark for report in reports if report), default=None)
 
-    def rate(self, keys: Iterable[PartitionKey]) -> Rate:
+    def rate(self, keys: Iterable[PartitionKey]) -> Rate | None:
+        """Of those that can be measured, or None if none of them can."""
         answering = {broker.id: broker.positions for broker in self.answering_brokers()}
         rates = [
-            answering[leader].rate(key)
+            answering[leader].rate(key) if leader in answering else None
             for key in keys
-            if (leader := self.layout.partitions[key].leader) in answering
+            for leader in [self.layout.partitions[key].leader]
         ]
-        return Rate(sum(rate.records for rate in rates), sum(rate.bytes for rate in rates))
+        known = [rate for rate in rates if rate]
+        if not self.is_current or (rates and not known):
+            return None
+        return Rate(sum(rate.records for rate in known), sum(rate.bytes for rate in known))
 
     async def run(self) -> None:
         try:
             async with trio.open_nursery() as nursery:
                 if self.processes:
                     nursery.start_soon(self._follow_processes)
+                nursery.start_soon(self._follow_settings)
                 while True:
                     await self._poll_metadata(nursery)
                     await self._wait_to_poll()
         finally:
-            self.cluster.close()
+            self._client.close()
 
     @property
     def _is_watched(self) -> bool:
@@ -141,6 +185,7 @@ class Monitor:
             if self.seen_at and not self.problem:
                 self._record([Change("cluster", "bad", "The cluster became unreachable")])
             self.problem = str(error)
+            self._note_throughput()
             return
         layout = read_layout(response)
         if layout.brokers != self.layout.brokers:
@@ -149,22 +194,48 @@ class Monitor:
             if self.problem:
                 self._record([Change("cluster", "good", "The cluster is reachable again")])
             self._record(layout_changes(self.layout, layout))
-        self.layout, self.problem, self.seen_at = layout, None, time.time()
-        # The client's own helpers find leaders here.
-        self.cluster.brokers = dict(layout.brokers)
+        old, self.layout, self.problem, self.seen_at = self.layout, layout, None, time.time()
         self.cluster.topics = {topic.name or "": topic for topic in response.topics}
         for topic in response.topics:
             topic.partitions.sort(key=lambda partition: partition.partition_index)
-        for broker_id, address in layout.brokers.items():
+        self._meet_brokers(old, nursery)
+        self._forget_deleted_topics(old)
+        self._note_zookeeper()
+        self._note_throughput()
+        self.first_look.set()
+
+    def _meet_brokers(self, old: Layout, nursery: trio.Nursery) -> None:
+        for broker_id, address in self.layout.brokers.items():
             if broker_id not in self.brokers:
-                positions = Positions(self.cluster, broker_id, self.security)
+                positions = Positions(self._client, broker_id, has_login=bool(self.security))
                 self.brokers[broker_id] = WatchedBroker(broker_id, address, positions)
                 nursery.start_soon(self._follow_replicas, self.brokers[broker_id])
                 nursery.start_soon(self._follow_groups, self.brokers[broker_id])
+            elif broker_id not in old.brokers:
+                self.brokers[broker_id].note_return()
             self.brokers[broker_id].address = address
-        if self._is_watched:
-            keys = (key for key in layout.partitions if key[0] not in layout.internal_topics)
-            self.history.append((self.seen_at, self.rate(keys)))
+
+    def _forget_deleted_topics(self, old: Layout) -> None:
+        """A broker that is down cannot say that what it held is gone."""
+        ids = {name: topic.id for name, topic in self.layout.topics.items()}
+        if deleted := {name for name, topic in old.topics.items() if ids.get(name) != topic.id}:
+            for broker in self.brokers.values():
+                broker.positions.forget(deleted)
+
+    def _note_zookeeper(self) -> None:
+        if self.has_lost_zookeeper and not self._had_lost_zookeeper:
+            self._record([Change("cluster", "bad", "The brokers lost ZooKeeper")])
+            self._had_lost_zookeeper = True
+        elif self._had_lost_zookeeper and any(
+            broker.positions.has_zookeeper for broker in self.answering_brokers()
+        ):
+            self._record([Change("cluster", "good", "The brokers have ZooKeeper again")])
+            self._had_lost_zookeeper = False
+
+    def _note_throughput(self) -> None:
+        layout = self.layout
+        keys = (key for key in layout.partitions if key[0] not in layout.internal_topics)
+        self.history.append((time.time(), self.rate(keys) if self._is_watched else None))
 
     async def _ask_for_metadata(self) -> MetadataResponse:
         """Brokers hear news at different times, so going between them would invent events."""
@@ -172,24 +243,47 @@ class Monitor:
         source = next((id_ for id_ in preferred if self.is_answering(id_)), None)
         if source is not None:
             with trio.move_on_after(_SILENT_AFTER), contextlib.suppress(KafkaError):
-                address = self.layout.brokers[source]
-                response = await self.cluster.pool.call(address, METADATA, metadata_request(None))
+                response = await self._client.metadata(self.layout.brokers[source])
                 if response.brokers:
                     return response
-        return await self.cluster.metadata(None)
+        return await self._client.metadata()
 
     async def _follow_replicas(self, broker: WatchedBroker) -> None:
         with contextlib.closing(broker.positions):
             while True:
-                if self._is_watched and broker.id in self.layout.brokers:
-                    broker.silent_at = min(broker.silent_at, trio.current_time() + _SILENT_AFTER)
-                    try:
-                        with trio.fail_after(_PROBE_TIMEOUT):
-                            await broker.positions.refresh(broker.address, self.layout)
+                if broker.id in self.layout.brokers:
+                    if self._is_watched:
+                        await self._probe(broker)
+                    else:  # It moves on unseen, and may be dead by the next look.
+                        broker.positions.forget()
                         broker.silent_at = math.inf
-                    except (KafkaError, trio.TooSlowError):
-                        broker.silent_at = -math.inf
                 await self._wait_to_poll()
+
+    async def _probe(self, broker: WatchedBroker) -> None:
+        broker.silent_at = min(broker.silent_at, trio.current_time() + _SILENT_AFTER)
+        try:
+            with trio.fail_after(_PROBE_TIMEOUT):
+                await broker.positions.refresh(broker.address, self.layout)
+        except (KafkaError, trio.TooSlowError):
+            broker.silent_at = -math.inf
+        else:
+            broker.silent_at = math.inf
+            if not self.problem:
+                broker.joining_until = -math.inf
+
+    async def _follow_settings(self) -> None:
+        stale_at = -math.inf
+        while True:
+            await self._wait_to_poll()
+            if not (self._is_watched and (brokers := self.answering_brokers())):
+                continue
+            wanted = {key[0] for key, info in self.layout.partitions.items() if not info.is_healthy}
+            wanted.update(*(group.topics for group in self.groups.values()))
+            if trio.current_time() >= stale_at or not wanted <= self._settings.keys():
+                with trio.move_on_after(_TIMEOUT), contextlib.suppress(KafkaError):
+                    address = brokers[0].address
+                    self._settings = await read_settings(self._client, address, sorted(wanted))
+                    stale_at = trio.current_time() + _SETTINGS_MAX_AGE
 
     async def _follow_groups(self, broker: WatchedBroker) -> None:
         found: dict[str, Group] = {}
@@ -197,7 +291,7 @@ class Monitor:
             if broker.id in self.layout.brokers:
                 with trio.move_on_after(_PROBE_TIMEOUT), contextlib.suppress(KafkaError):
                     found = await read_groups(
-                        self.cluster, broker.id, broker.address, with_offsets=self._is_watched
+                        self._client, broker.id, broker.address, with_offsets=self._is_watched
                     )
                     self._update_groups(broker, found)
             await self._wait_to_poll(at_least=len(found) / 100)
@@ -223,4 +317,8 @@ class Monitor:
             async with self._polling_processes:
                 states = await trio.to_thread.run_sync(self.processes.states)
                 self._record(process_changes(self.process_states, states))
+                for broker in self.brokers.values():
+                    was = self.process_states.get(broker.id, "running")
+                    if was != states.get(broker.id) == "running":
+                        broker.note_return()
                 self.process_states = states

@@ -2,21 +2,28 @@
 
 import math
 from collections import deque
+from collections.abc import Container
 from typing import NamedTuple
 
 import trio
 
 from kafkalite.broker.metadata.model import PartitionKey
-from kafkalite.broker.replication.report import REPORT_REPLICAS, ReplicaReport
-from kafkalite.client import Security, TopicPartition, UnavailableError
-from kafkalite.client._cluster import Cluster, metadata_request
-from kafkalite.client._offsets import NAMED_TIMES, ask_leaders
+from kafkalite.broker.replication.report import REPORT_REPLICAS, ReplicaReport, ReplicaReports
+from kafkalite.client import Brokers, UnavailableError
 from kafkalite.dashboard.model import Layout
 from kafkalite.net.connection import Connection
 from kafkalite.net.network import Address
 from kafkalite.net.peer import Empty, Peer
 from kafkalite.protocol.errors import ApiError, ErrorCode
-from kafkalite.protocol.messages.metadata import METADATA
+from kafkalite.protocol.messages.common import by_topic
+from kafkalite.protocol.messages.list_offsets import (
+    EARLIEST_TIMESTAMP,
+    LATEST_TIMESTAMP,
+    LIST_OFFSETS,
+    ListOffsetsPartition,
+    ListOffsetsRequest,
+    ListOffsetsTopic,
+)
 
 Reports = dict[PartitionKey, ReplicaReport]
 
@@ -36,11 +43,12 @@ class Rate(NamedTuple):
 
 
 class Positions:
-    def __init__(self, cluster: Cluster, broker_id: int, security: Security | None) -> None:
-        self.reports: Reports = {}  # the last, however old
+    def __init__(self, client: Brokers, broker_id: int, *, has_login: bool) -> None:
+        self.reports: Reports = {}  # the last, even if the broker has gone since
+        self.has_zookeeper: bool | None = None  # None if it does not say
         self.refusal: str | None = None  # why a secured broker gives only the public figures
-        self._cluster = cluster
-        self._credentials = security._credentials if security else None
+        self._client = client
+        self._has_login = has_login
         self._broker_id = broker_id
         self._samples: deque[tuple[float, Reports]] = deque(maxlen=_RATE_SAMPLES)
         self._connection: Connection | None = None
@@ -53,14 +61,22 @@ class Positions:
             self._connection.close()
             self._connection = None
 
-    def rate(self, key: PartitionKey) -> Rate:
+    def forget(self, topics: Container[str] | None = None) -> None:
+        """Of some topics, or by default everything."""
+        if topics is None:
+            self.reports, self.has_zookeeper = {}, None
+            self._samples.clear()
+            return
+        for reports in self.reports, *(sample for _, sample in self._samples):
+            for key in [key for key in reports if key[0] in topics]:
+                del reports[key]
+
+    def rate(self, key: PartitionKey) -> Rate | None:
         """Per second, over the last few reports."""
-        if len(self._samples) < 2:
-            return Rate()
-        (then, old), (now, new) = self._samples[0], self._samples[-1]
-        if key not in old or key not in new:
-            return Rate()
-        first, last = old[key], new[key]
+        samples = [(at, reports[key]) for at, reports in self._samples if key in reports]
+        if len(samples) < 2:
+            return None
+        (then, first), (now, last) = samples[0], samples[-1]
         records = max(last.end_offset - first.end_offset, 0)
         grown: float = last.size - first.size
         if grown < 0 or last.start_offset != first.start_offset:  # Old segments have gone.
@@ -69,10 +85,13 @@ class Positions:
 
     async def refresh(self, address: Address, layout: Layout) -> None:
         """Raises `KafkaError` if the broker cannot be reached."""
-        reports = None
+        answer = None
         if is_due := trio.current_time() >= self._retry_at:
-            reports = await self._report_replicas(address, layout.cluster_id)
-        if reports is None:
+            answer = await self._report_replicas(address, layout.cluster_id)
+        self.has_zookeeper = answer.has_zookeeper if answer else None
+        if answer:
+            reports = answer.replicas
+        else:
             try:
                 reports = await self._list_offsets(address, layout)
             except UnavailableError:
@@ -89,19 +108,14 @@ class Positions:
         self.reports = {report.key: report for report in reports}
         self._samples.append((now, self.reports))
 
-    async def _report_replicas(
-        self, address: Address, cluster_id: str
-    ) -> list[ReplicaReport] | None:
+    async def _report_replicas(self, address: Address, cluster_id: str) -> ReplicaReports | None:
         try:
-            if not self._connection:
-                socket = await self._cluster.environment.network.connect(address)
-                login = self._credentials
-                self._connection = await login.present(socket) if login else Connection(socket)
+            self._connection = self._connection or await self._client.connect(address)
             result = await Peer(self._connection, cluster_id).call(REPORT_REPLICAS, Empty())
         except (OSError, UnicodeError, ApiError) as error:
             if isinstance(error, ApiError) and error.code == ErrorCode.CLUSTER_AUTHORIZATION_FAILED:
                 self.refusal = _DENIED
-            elif self._credentials:
+            elif self._has_login:
                 self.refusal = _NOT_SERVED
             self.close()
             return None
@@ -109,20 +123,28 @@ class Positions:
             self.close()
             raise
         self.refusal, self._retry_delay = None, 1.0
-        return result.replicas
+        return result
 
     async def _list_offsets(self, address: Address, layout: Layout) -> list[ReplicaReport]:
         """Kafka's own APIs give only the committed range, and only of a leader."""
-        await self._cluster.pool.call(address, METADATA, metadata_request([]))
-        led = [
-            TopicPartition(*key)
-            for key, info in layout.partitions.items()
-            if info.leader == self._broker_id
-        ]
-        starts, _ = await ask_leaders(self._cluster, led, NAMED_TIMES["earliest"], False)
-        ends, _ = await ask_leaders(self._cluster, led, NAMED_TIMES["latest"], False)
+        led = [key for key, info in layout.partitions.items() if info.leader == self._broker_id]
+
+        async def ask(time: int) -> dict[PartitionKey, int]:
+            topics = [
+                ListOffsetsTopic(topic, [ListOffsetsPartition(i, -1, time) for i in indexes])
+                for topic, indexes in by_topic(led).items()
+            ]
+            request = ListOffsetsRequest(topics=topics)
+            return {
+                (topic.name, each.partition_index): each.offset
+                for topic in (await self._client.call(address, LIST_OFFSETS, request)).topics
+                for each in topic.partitions
+                if not each.error_code
+            }
+
+        starts, ends = await ask(EARLIEST_TIMESTAMP), await ask(LATEST_TIMESTAMP)
         return [
-            ReplicaReport(partition, starts.get(partition) or 0, end, end, UNKNOWN_SIZE)
-            for partition, end in ends.items()
-            if end is not None
+            ReplicaReport(key, starts[key], end, end, UNKNOWN_SIZE)
+            for key, end in ends.items()
+            if key in starts
         ]

@@ -11,9 +11,10 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from kafkalite.client import KafkaError
-from kafkalite.dashboard import changes, records, views, znodes
+from kafkalite.dashboard import changes, group_views, records, resets, views, znodes
 from kafkalite.dashboard.guard import Guard
 from kafkalite.dashboard.monitor import Monitor
+from kafkalite.dashboard.selection import Selection
 from kafkalite.web.app import json_response
 from kafkalite.web.errors import HttpError
 
@@ -36,10 +37,10 @@ def make_routes(monitor: Monitor, guard: Guard, read_znode: znodes.ZnodeSource) 
 
         return Route(f"/api/{name}", endpoint, methods=[method])
 
-    def view(name: str, select: Callable[[Monitor, views.Selection], object]) -> Route:
+    def view(name: str, select: Callable[[Monitor, Selection], object]) -> Route:
         async def answer(request: Request) -> object:
             query = {key: value for key, value in request.query_params.items() if value}
-            return select(monitor, msgspec.convert(query, views.Selection, strict=False))
+            return select(monitor, msgspec.convert(query, Selection, strict=False))
 
         return route("GET", name, answer)
 
@@ -66,17 +67,21 @@ def make_routes(monitor: Monitor, guard: Guard, read_znode: znodes.ZnodeSource) 
     async def tree(request: Request) -> object:
         return await znodes.tree(read_znode, await _read_body(request, znodes.TreeRequest))
 
+    async def plan_reset(request: Request) -> object:
+        return await resets.plan(monitor, await _read_body(request, resets.Target))
+
     return [
         route("GET", "summary", summary),
         view("partitions", views.partitions),
         view("events", views.events),
-        view("groups", views.groups),
-        view("group", views.group),
+        view("groups", group_views.groups),
+        view("group", group_views.group),
         route("POST", "records", search),
         route("POST", "znodes", tree),
+        route("POST", "plan-reset", plan_reset),
         change("create-topic", changes.create_topic, changes.NewTopic),
         change("send-record", changes.send_record, changes.NewRecord),
-        change("reset-offsets", changes.reset_offsets, changes.Reset),
+        change("reset-offsets", resets.reset_offsets, resets.Reset),
         change("broker", changes.act_on_broker, changes.BrokerAction),
     ]
 

@@ -22,16 +22,18 @@ async def serve(
     *,
     security: Security | None = None,
     processes: Processes | None = None,
+    zookeeper: str | None = None,
     read_znode: ZnodeSource | None = None,
 ) -> None:
     """Serve until cancelled, whether or not the cluster is there.
 
     `processes` adds the kill, pause and restart buttons. Without `read_znode`, the tree comes from
-    the ZooKeeper that the brokers name.
+    `zookeeper`, or else from the one that the brokers name.
     """
     monitor = Monitor(bootstrap, processes, security)
     async with trio.open_nursery() as nursery:
         nursery.start_soon(monitor.run)
-        routes = make_routes(monitor, guard, read_znode or BrokersZooKeeper(monitor, nursery).read)
+        read_znode = read_znode or BrokersZooKeeper(monitor, nursery, connect=zookeeper).read
+        routes = make_routes(monitor, guard, read_znode)
         files = read_files(Path(__file__).with_name("static"))
         await serve_app(make_app("dashboard", routes, files, guard), listener)

@@ -13,6 +13,7 @@ from kafkalite.client import Security
 from kafkalite.dashboard import views
 from kafkalite.dashboard.model import Processes
 from kafkalite.dashboard.monitor import Monitor
+from kafkalite.dashboard.selection import Selection
 
 _INTERVAL = 0.5
 _EVENTS = 6
@@ -61,12 +62,13 @@ async def _watch(monitor: Monitor, console: Console) -> None:
 
 def overview(monitor: Monitor, height: int) -> RenderableType:
     summary = views.summary(monitor)
-    events = views.events(monitor, views.Selection(size=_EVENTS))
+    events = views.events(monitor, Selection(size=_EVENTS))
     room = min(max(height - len(summary.brokers) - len(events) - 9, 1), 500)
-    page = views.partitions(monitor, views.Selection(size=room))
-    if page.total > room and (summary.under_replicated or summary.leaderless):
-        page = views.partitions(monitor, views.Selection(size=room, troubled=True))
-    gap = Text(summary.limitation or "", "yellow", no_wrap=True, overflow="ellipsis")
+    page = views.partitions(monitor, Selection(size=room))
+    if page.total > room and summary.troubled:
+        page = views.partitions(monitor, Selection(size=room, troubled=True))
+    note = summary.verdict.explanation or summary.limitation or ""
+    gap = Text(note, "yellow", no_wrap=True, overflow="ellipsis")
     parts: list[RenderableType] = [_headline(summary), gap, _brokers(summary), ""]
     if page.rows:
         parts.append(_partitions(page.rows))
@@ -86,20 +88,18 @@ def overview(monitor: Monitor, height: int) -> RenderableType:
 def _headline(summary: views.Summary) -> Text:
     if summary.problem:
         return Text.assemble(("The cluster is unreachable. ", "bold red"), summary.problem)
-    if not summary.seen_at:
-        return Text(f"Connecting to {summary.bootstrap}")
-    line = Text()
-    if summary.leaderless:
-        line.append(f"{summary.leaderless:,} without a leader  ", "bold red")
-    if summary.under_replicated:
-        line.append(f"{summary.under_replicated:,} under-replicated  ", "bold yellow")
-    if not line:
-        line.append("All in sync  ", "bold green")
-    line.append(f"topics {summary.topics:,}  partitions {summary.partitions:,}  ")
-    line.append(f"{summary.records_per_second:,.0f} records/s")
+    line = Text.assemble((summary.verdict.headline, f"bold {_STYLES[summary.verdict.tone]}"))
+    if not summary.is_current:
+        return line
+    line.append(f"  topics {summary.topics:,}  partitions {summary.partitions:,}  ")
+    line.append(f"{_number(summary.records_per_second)} records/s")
     if summary.bytes_per_second is not None:
         line.append(f"  {summary.bytes_per_second / 1000:,.1f} kB/s")
     return line
+
+
+def _number(value: float | None) -> str:
+    return "?" if value is None else f"{value:,.0f}"
 
 
 def _table(*headings: str) -> Table:
@@ -112,8 +112,10 @@ def _brokers(summary: views.Summary) -> Table:
     for broker in summary.brokers:
         role = ", controller" if broker.is_controller else ""
         state = Text.assemble((broker.state, _STYLES[broker.state]), role)
-        in_sync = f"{broker.in_sync} of {broker.replicas}"
-        table.add_row(str(broker.id), Text(broker.address), state, str(broker.leads), in_sync)
+        leads, in_sync = _number(broker.leads), _number(broker.in_sync)
+        if broker.replicas is not None:
+            in_sync += f" of {broker.replicas:,}"
+        table.add_row(str(broker.id), Text(broker.address), state, leads, in_sync)
     return table
 
 
@@ -125,8 +127,8 @@ def _partitions(rows: list[views.PartitionView]) -> Table:
             Text(f"{row.topic}-{row.partition}"),
             Text("none", "red") if row.leader is None else str(row.leader),
             ",".join(map(str, row.isr)),
-            "-" if row.high_watermark is None else f"{row.high_watermark:,}",
-            f"{row.records_per_second:,.0f}",
+            _number(row.high_watermark),
+            _number(row.records_per_second),
             replicas,
         )
     return table
@@ -136,5 +138,5 @@ def _replica(replica: views.ReplicaView, high_watermark: int | None) -> Text:
     if replica.end is None or high_watermark is None:
         position = "?"
     else:
-        position = f"{replica.end - high_watermark:+,}"
+        position = f"{'~' if replica.is_stale else ''}{replica.end - high_watermark:+,}"
     return Text(f"{replica.broker}:{position}", _STYLES[replica.role])

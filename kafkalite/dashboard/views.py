@@ -2,47 +2,27 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Callable
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Any
 
-from msgspec import Meta, Struct
+import trio
+from msgspec import Struct
 
 from kafkalite.broker.metadata.model import PartitionKey
-from kafkalite.dashboard.model import Group
+from kafkalite.dashboard.health import TROUBLES, Verdict, find_troubles, judge
 from kafkalite.dashboard.monitor import HISTORY_SECONDS, Monitor
-from kafkalite.dashboard.positions import UNKNOWN_SIZE, Rate
-
-T = TypeVar("T")
-Row = TypeVar("Row")
-
-
-class Selection(Struct, frozen=True):
-    filter: str = ""  # part of a name
-    name: str = ""  # a whole one
-    troubled: bool = False
-    internal: bool = False
-    page: Annotated[int, Meta(ge=0)] = 0
-    size: Annotated[int, Meta(ge=1, le=500)] = 30
-
-    def wants(self, name: str) -> bool:
-        return name == self.name if self.name else self.filter.lower() in name.lower()
-
-
-class Page(Struct, Generic[T]):
-    rows: list[T]
-    first: int
-    total: int
+from kafkalite.dashboard.positions import UNKNOWN_SIZE
+from kafkalite.dashboard.selection import Page, Selection, matching
 
 
 class BrokerView(Struct):
     id: int
     address: str
     state: str  # "up", "silent", "gone", "joining", "paused" or "stopped"
-    is_registered: bool
+    has_session: bool  # as far as is known
     is_controller: bool
-    leads: int
-    replicas: int
-    in_sync: int
+    leads: int | None  # None while no broker can say
+    replicas: int | None
+    in_sync: int | None
 
 
 class ReplicaView(Struct):
@@ -61,24 +41,26 @@ class PartitionView(Struct):
     start: int | None
     high_watermark: int | None
     size: int | None
-    records_per_second: float
+    records_per_second: float | None
     replicas: list[ReplicaView]
+    trouble: str | None
 
 
 class Summary(Struct):
     bootstrap: str
     problem: str | None
     limitation: str | None
+    is_current: bool  # If not, the partitions are as they were at `seen_at`.
+    verdict: Verdict
     seen_at: float | None
     brokers: list[BrokerView]
     topics: int
     partitions: int
     internal_partitions: int
-    under_replicated: int
-    leaderless: int
-    records_per_second: float
+    troubled: int
+    records_per_second: float | None
     bytes_per_second: float | None
-    history: list[tuple[float, float]]  # seconds ago, and records per second
+    history: list[tuple[float, float | None]]  # seconds ago, and records per second
 
 
 def summary(monitor: Monitor) -> Summary:
@@ -87,20 +69,25 @@ def summary(monitor: Monitor) -> Summary:
     leads = Counter(info.leader for info in infos)
     holds = Counter(itertools.chain.from_iterable(each.replicas for each in infos))
     in_sync = Counter(itertools.chain.from_iterable(each.isr for each in infos))
-    brokers = [
-        BrokerView(
+    is_current, has_lost_zookeeper = monitor.is_current, monitor.has_lost_zookeeper
+
+    def broker(id_: int) -> BrokerView:
+        state = _broker_state(monitor, id_)
+        is_member = is_current and id_ in layout.brokers and state != "stopped"
+        return BrokerView(
             id_,
             str(monitor.brokers[id_].address) if id_ in monitor.brokers else "",
-            _broker_state(monitor, id_),
-            id_ in layout.brokers,
-            id_ == layout.controller,
-            leads[id_],
-            holds[id_],
-            in_sync[id_],
+            state,
+            is_member and not has_lost_zookeeper,
+            is_member and not has_lost_zookeeper and id_ == layout.controller,
+            leads[id_] if is_current else None,
+            holds[id_] if is_current else None,
+            in_sync[id_] if is_current else None,
         )
-        for id_ in sorted({*monitor.brokers, *monitor.process_states, *holds})
-    ]
-    now, rate = history[-1] if history else (0.0, Rate())
+
+    brokers = [broker(id_) for id_ in sorted({*monitor.brokers, *monitor.process_states, *holds})]
+    troubles = Counter(trouble for _, trouble in find_troubles(monitor))
+    now, rate = history[-1] if history and is_current else (0.0, None)
     reports = (next(iter(b.positions.reports.values()), None) for b in monitor.brokers.values())
     refusal = next(filter(None, (b.positions.refusal for b in monitor.answering_brokers())), None)
     has_sizes = not refusal and all(report.size != UNKNOWN_SIZE for report in reports if report)
@@ -108,16 +95,21 @@ def summary(monitor: Monitor) -> Summary:
         monitor.bootstrap,
         monitor.problem,
         refusal,
+        is_current,
+        judge(monitor, Counter(each.state for each in brokers), troubles),
         monitor.seen_at,
         brokers,
-        len({topic for topic, _ in layout.partitions}),
+        len(layout.topics),
         len(infos),
         sum(topic in layout.internal_topics for topic, _ in layout.partitions),
-        sum(not info.is_healthy for info in infos) - leads[None],
-        leads[None],
-        rate.records,
-        rate.bytes if has_sizes else None,
-        [(now - at, each.records) for at, each in history if 0 <= now - at <= HISTORY_SECONDS],
+        troubles.total(),
+        rate.records if rate else None,
+        rate.bytes if rate and has_sizes else None,
+        [
+            (now - at, each.records if each else None)
+            for at, each in history
+            if 0 <= now - at <= HISTORY_SECONDS
+        ],
     )
 
 
@@ -127,28 +119,35 @@ def _broker_state(monitor: Monitor, broker_id: int) -> str:
         return process
     if broker_id not in monitor.layout.brokers:
         return "joining" if process else "gone"
-    return "up" if monitor.is_answering(broker_id) and not monitor.problem else "silent"
+    if monitor.is_answering(broker_id) and not monitor.problem:
+        return "up"
+    is_joining = trio.current_time() < monitor.brokers[broker_id].joining_until
+    return "joining" if is_joining else "silent"
 
 
 def partitions(monitor: Monitor, selection: Selection) -> Page[PartitionView]:
     layout = monitor.layout
-    shows_internal = selection.internal or selection.name or selection.troubled
-    keys = [
-        key
-        for key, info in layout.partitions.items()
-        if selection.wants(key[0])
-        and (shows_internal or key[0] not in layout.internal_topics)
-        and not (selection.troubled and info.is_healthy)
-    ]
-    return _page(keys, selection, lambda key: _partition(monitor, key))
+    troubles = dict(find_troubles(monitor)) if monitor.is_current else {}
+    if selection.name:
+        keys = layout.keys(selection.name)
+    elif selection.troubled:
+        infos = layout.partitions
+        keys = sorted(troubles, key=lambda k: (TROUBLES.index(troubles[k]), len(infos[k].isr)))
+    elif selection.internal or selection.filter.strip().startswith("__"):
+        keys = list(layout.partitions)
+    else:
+        keys = [key for key in layout.partitions if key[0] not in layout.internal_topics]
+    keys = matching(selection.filter, keys, lambda key: [key[0], f"{key[0]}-{key[1]}"])
+    return selection.page_of(keys, lambda key: _partition(monitor, key, troubles.get(key)))
 
 
-def _partition(monitor: Monitor, key: PartitionKey) -> PartitionView:
+def _partition(monitor: Monitor, key: PartitionKey, trouble: str | None) -> PartitionView:
     info = monitor.layout.partitions[key]
     leading = monitor.report(key, info.leader)
     replicas = []
     for broker_id in info.replicas:
-        if broker_id not in monitor.layout.brokers:
+        is_dead = monitor.process_states.get(broker_id) == "stopped"
+        if is_dead or broker_id not in monitor.layout.brokers:
             role = "offline"
         elif broker_id == info.leader:
             role = "leader"
@@ -169,66 +168,13 @@ def _partition(monitor: Monitor, key: PartitionKey) -> PartitionView:
         leading.start_offset if leading else None,
         monitor.high_watermark(key),
         leading.size if leading and leading.size != UNKNOWN_SIZE else None,
-        monitor.rate([key]).records,
+        rate.records if (rate := monitor.rate([key])) else None,
         replicas,
+        trouble,
     )
 
 
 def events(monitor: Monitor, selection: Selection) -> list[dict[str, Any]]:
     """The newest first. They are selected by kind."""
-    wanted = [(at, each) for at, each in reversed(monitor.events) if selection.wants(each.kind)]
+    wanted = [(at, e) for at, e in reversed(monitor.events) if selection.name in ("", e.kind)]
     return [{"time": at, **change._asdict()} for at, change in wanted[: selection.size]]
-
-
-def groups(monitor: Monitor, selection: Selection) -> Page[dict[str, Any]]:
-    names = sorted(filter(selection.wants, monitor.groups))
-    return _page(names, selection, lambda name: _group(monitor, monitor.groups[name]))
-
-
-def group(monitor: Monitor, selection: Selection) -> dict[str, Any] | None:
-    """One group, with its members and a page of its partitions."""
-    if not (found := monitor.groups.get(selection.name)):
-        return None
-    owners: dict[PartitionKey, str] = {key: m.id for m in found.members for key in m.partitions}
-
-    def row(key: PartitionKey) -> dict[str, Any]:
-        return {
-            "topic": key[0],
-            "partition": key[1],
-            "committed": found.committed.get(key),
-            "end": monitor.high_watermark(key),
-            "lag": _lag(monitor, found, key),
-            "owner": owners.get(key),
-        }
-
-    return _group(monitor, found) | {
-        "members": [
-            {"id": m.id, "client_id": m.client_id, "host": m.host, "partitions": len(m.partitions)}
-            for m in found.members
-        ],
-        "offsets": _page(sorted({*owners, *found.committed}), selection, row),
-    }
-
-
-def _group(monitor: Monitor, group: Group) -> dict[str, Any]:
-    lags = [lag for key in group.committed if (lag := _lag(monitor, group, key)) is not None]
-    assigned = (key for member in group.members for key in member.partitions)
-    return {
-        "name": group.name,
-        "state": group.state if group.coordinator in monitor.layout.brokers else "Unknown",
-        "assignor": group.assignor,
-        "coordinator": group.coordinator,
-        "member_count": len(group.members),
-        "topics": sorted({topic for topic, _ in (*group.committed, *assigned)}),
-        "lag": sum(lags) if lags else None,
-    }
-
-
-def _lag(monitor: Monitor, group: Group, key: PartitionKey) -> int | None:
-    end, committed = monitor.high_watermark(key), group.committed.get(key)
-    return None if end is None or committed is None else max(end - committed, 0)
-
-
-def _page(items: list[T], selection: Selection, row: Callable[[T], Row]) -> Page[Row]:
-    first = min(selection.page, max(len(items) - 1, 0) // selection.size) * selection.size
-    return Page([row(item) for item in items[first : first + selection.size]], first, len(items))

@@ -10,9 +10,10 @@ import trio
 from msgspec import Meta, Struct
 
 from kafkalite.broker.metadata.zookeeper_access import read_access
-from kafkalite.client import Admin, KafkaError
-from kafkalite.dashboard.monitor import CLIENT_ID, Monitor
+from kafkalite.client import KafkaError
+from kafkalite.dashboard.monitor import Monitor
 from kafkalite.dashboard.redaction import redact
+from kafkalite.dashboard.selection import matching
 from kafkalite.store.interface import Denied, Store, StoreError
 from kafkalite.web.errors import HttpError
 from kafkalite_zk.access import Access
@@ -54,11 +55,16 @@ async def tree(source: ZnodeSource, request: TreeRequest) -> dict[str, ZnodeView
     views = {}
     for path in request.paths:
         if found := await source(path):
-            children = found.children
-            if len(children) > _MAX_CHILDREN:
-                children = [name for name in children if request.filter.lower() in name.lower()]
+            shown = found.children
+            if len(shown) > _MAX_CHILDREN:
+                shown = matching(request.filter, shown)[:_MAX_CHILDREN]
+                if not request.filter.strip():  # What is open stays in sight.
+                    opened = {
+                        name for at, name in map(posixpath.split, request.paths) if at == path
+                    }
+                    shown += sorted(opened.intersection(found.children[_MAX_CHILDREN:]))
             session = f"{found.owner % 2**64:#x}" if found.owner else None
-            shown, count = children[:_MAX_CHILDREN], len(found.children)
+            count = len(found.children)
             views[path] = ZnodeView(redact(found.data), found.version, session, shown, count)
     return views
 
@@ -89,15 +95,22 @@ class BrokersZooKeeper:
     """Reads the ZooKeeper that the brokers name, with a session only while somebody is looking."""
 
     def __init__(
-        self, monitor: Monitor, nursery: trio.Nursery, access: Access | None = None
+        self,
+        monitor: Monitor,
+        nursery: trio.Nursery,
+        access: Access | None = None,
+        *,
+        connect: str | None = None,
     ) -> None:
         self._access = access or read_access()
         self._monitor = monitor
         self._nursery = nursery
-        self._connect: str | None = None
+        self._connect = connect
         self._store: Store | None = None
         self._session = trio.CancelScope()
         self._opening = trio.Lock()
+        if not connect:
+            nursery.start_soon(self._learn_address)
 
     async def read(self, path: str) -> Znode | None:
         try:
@@ -117,6 +130,12 @@ class BrokersZooKeeper:
             cause = str(error).removesuffix(".") or "it did not answer"
             raise HttpError(f"Cannot read ZooKeeper: {cause}.") from None
 
+    async def _learn_address(self) -> None:
+        """Early, since the tree is most wanted when no broker is left to ask."""
+        await self._monitor.first_look.wait()
+        with contextlib.suppress(KafkaError, HttpError):
+            self._connect = await self._ask_a_broker()
+
     async def _hold_session(self, task_status: trio.TaskStatus[Store]) -> None:
         self._connect = self._connect or await self._ask_a_broker()
         async with open_kazoo_store(
@@ -132,9 +151,8 @@ class BrokersZooKeeper:
     async def _ask_a_broker(self) -> str:
         if not (brokers := self._monitor.answering_brokers()):
             raise HttpError("No broker is answering, so ZooKeeper's address is not known.")
-        broker, security = brokers[0], self._monitor.security
-        async with Admin(str(broker.address), client_id=CLIENT_ID, security=security) as admin:
-            (settings,) = (await admin.describe_configs("broker", str(broker.id))).values()
+        async with self._monitor.admin() as admin:
+            (settings,) = (await admin.describe_configs("broker", str(brokers[0].id))).values()
         if (setting := settings.get("zookeeper.connect")) and setting.value:
             return setting.value
         raise HttpError("This cluster's brokers name no ZooKeeper.")

@@ -32,6 +32,7 @@ async def _run(directory: str, listener_fd: int, lifeline_fd: int | None) -> Non
             Guard(HOST, cluster.dashboard.read_token(), is_private=cluster.is_secure),
             security=cluster.security,
             processes=processes,
+            zookeeper=None if cluster.is_embedded else cluster.zookeeper,
             read_znode=Snapshots(processes.znodes).read if cluster.is_embedded else None,
         )
 

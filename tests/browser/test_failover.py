@@ -3,6 +3,13 @@ from playwright.sync_api import expect
 
 from kafkalite.client.blocking import Admin, Producer
 from tests.support.dashboard import kl_ui
+from tests.support.pages import card, press, replica
+
+NOTE_STATES = """card => {
+    window.states = [];
+    const note = () => states.push(card.querySelector(".dot").textContent);
+    new MutationObserver(note).observe(card, { subtree: true, characterData: true });
+}"""
 
 
 @pytest.fixture
@@ -25,14 +32,6 @@ def leader(cluster):
         return admin.describe_topics("orders")[0].partitions[0].leader
 
 
-def press(page, broker, label):
-    page.get_by_role("article", name=f"Broker {broker}").get_by_role("button", name=label).click()
-
-
-def replica(page, broker):
-    return page.locator(f'[data-partition="orders-0"] [data-broker="{broker}"]')
-
-
 def test_a_leader_killed_from_the_page_is_replaced(page, cluster):
     old = leader(cluster)
     expect(replica(page, old)).to_have_attribute("title", "Log end offset 5")
@@ -46,22 +45,26 @@ def test_a_leader_killed_from_the_page_is_replaced(page, cluster):
     expect(page.locator(".events")).to_contain_text(f"Broker {new} replaces {old} as leader")
     expect(page.locator("h1")).to_have_text("1 partition under-replicated")
     write(cluster, 3)
-    expect(replica(page, old)).to_have_text("Offline\N{MINUS SIGN}3")
+    expect(replica(page, old)).to_have_text("Offline≈ \N{MINUS SIGN}3")
 
-    press(page, old, "Restart")
+    page.evaluate(NOTE_STATES, card(page, old).element_handle())
+    restart = card(page, old).get_by_role("button", name="Restart")
+    restart.dblclick()
     expect(replica(page, old)).to_have_text("In sync")
+    expect(card(page, old)).to_contain_text("Up")
+    assert set(page.evaluate("states")) <= {"Down", "Joining", "Up"}
+    expect(restart).to_be_focused()
     expect(page.locator(".events")).to_contain_text(f"Broker {old} is back in the ISR")
 
 
 def test_a_paused_controller_does_not_freeze_the_page(page, cluster):
     old = cluster.controller()
-    card = page.get_by_role("article", name=f"Broker {old}")
-    expect(card).to_contain_text("Controller")
+    expect(card(page, old)).to_contain_text("Controller")
 
     press(page, old, "Pause")
-    expect(card).to_contain_text("Paused")
+    expect(card(page, old)).to_contain_text("Paused")
     expect(page.locator(".events")).to_contain_text("is the new controller")
-    expect(card).not_to_contain_text("Controller")
+    expect(card(page, old)).not_to_contain_text("Controller")
     expect(page.locator(".events")).not_to_contain_text("unreachable")
 
     press(page, old, "Resume")

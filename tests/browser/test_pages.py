@@ -4,16 +4,9 @@ from kafkalite.client import TopicPartition
 from kafkalite.client.blocking import Admin, Consumer, Producer
 from kafkalite.local.cluster import LocalCluster
 from tests.support.dashboard import kl_ui
+from tests.support.pages import submit
 
 MARKUP = '<img src=x class=planted onerror="throw 1"></pre><b class=planted>&amp;</b>'
-
-
-def submit(page, opener, verb, **fields):
-    page.get_by_role("button", name=opener).click()
-    for name, value in fields.items():
-        control = page.locator(f'dialog [name="{name}"]')
-        control.select_option(value) if name in ("format", "to") else control.fill(value)
-    page.locator("dialog").get_by_role("button", name=verb).click()
 
 
 def test_creating_sending_tailing_and_searching(page, dashboard, bootstrap, topic):

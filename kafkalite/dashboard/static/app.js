@@ -1,40 +1,29 @@
 // Chooses the page from the address, and keeps it fresh.
-//
-// A page is made by a function of (app, name). It has load(), which fetches what it shows, and
-// view(), which describes it.
 
 import { readAddress } from "./address.js";
 import { get, setToken } from "./api.js";
 import { h, render } from "./dom.js";
-import { clusterPage } from "./pages/cluster.js";
-import { groupPage } from "./pages/group.js";
-import { groupsPage } from "./pages/groups.js";
-import { timelinePage } from "./pages/timeline.js";
-import { topicPage } from "./pages/topic.js";
-import { znodesPage } from "./pages/znodes.js";
+import { closeDialog } from "./parts/dialog.js";
 import { banner, header } from "./parts/frame.js";
+import { empty } from "./parts/widgets.js";
+import { SECTIONS } from "./sections.js";
 
 const INTERVAL_MS = 500;
 const TOKEN_PREFIX = "#token=";
-const PAGES = new Map([
-  ["topic", topicPage],
-  ["groups", groupsPage],
-  ["group", groupPage],
-  ["timeline", timelinePage],
-  ["zookeeper", znodesPage],
-]);
 
-const app = { summary: null, failure: null, section: "", draw, refresh };
+// `signal` is aborted when the viewer leaves the page.
+const app = { summary: null, failure: null, section: null, signal: null, draw, refresh };
 let current;
-let leaving = new AbortController();
 
 function draw() {
   const main = document.getElementById("page");
   render(document.getElementById("top"), header(app));
-  render(document.getElementById("banner"), banner(app));
-  main.classList.toggle("stale", Boolean(app.failure || app.summary?.problem));
-  const isReady = app.summary?.seen_at && current.hasLoaded;
-  render(main, isReady && h(".page", { key: current }, current.page.view()));
+  render(document.getElementById("banner"), banner(app, current.failure));
+  main.classList.toggle("stale", Boolean(app.failure || current.failure));
+  main.classList.toggle("unreachable", app.summary?.is_current === false);
+  const content = app.summary && current.hasLoaded && current.page.view();
+  const isWaiting = !content && !app.failure && !current.failure;
+  render(main, content && h(".page", { key: current }, content), isWaiting && h(".waiting"));
 }
 
 /** One load at a time, so that a slow answer cannot overwrite a newer one. */
@@ -47,27 +36,32 @@ async function refresh() {
     mine.isWanted = false;
     try {
       await mine.page.load();
-      mine.hasLoaded = true;
-    } catch {
-      break; // The banner says so, once the summary has failed too.
+      [mine.hasLoaded, mine.failure] = [true, null];
+    } catch (error) {
+      mine.failure = error;
     }
     draw();
   }
   mine.isLoading = false;
 }
 
+const missingPage = () => ({ load() {}, view: () => empty("There is no such page", "") });
+
 function navigate() {
   if (location.hash.startsWith(TOKEN_PREFIX)) {
     setToken(location.hash.slice(TOKEN_PREFIX.length));
     history.replaceState(null, "", "#/"); // off the screen, and out of links that are copied
   }
-  const { page: section, name } = readAddress();
-  leaving.abort();
-  leaving = new AbortController();
+  closeDialog();
+  current?.leaving.abort();
+  const leaving = new AbortController();
+  const { page, name } = readAddress();
   app.signal = leaving.signal;
-  app.section = PAGES.has(section) ? section : "";
-  current = { page: (PAGES.get(section) ?? clusterPage)(app, name) };
+  app.section = SECTIONS.find(({ pages }) => Object.hasOwn(pages, page));
+  current = { leaving, page: (app.section?.pages[page] ?? missingPage)(app, name) };
+  document.title = [name || app.section?.title, "kafkalite"].filter(Boolean).join(" · ");
   scrollTo(0, 0);
+  draw();
   refresh();
 }
 

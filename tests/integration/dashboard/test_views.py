@@ -8,9 +8,10 @@ import trio
 from kazoo.client import KazooClient
 
 from kafkalite.client import TopicPartition
-from kafkalite.client.blocking import Admin, Consumer
+from kafkalite.client.blocking import Admin, Consumer, Producer
 from kafkalite.dashboard import views
 from kafkalite.dashboard.monitor import Monitor
+from kafkalite.dashboard.selection import Selection
 from kafkalite.net.peer import Call, Empty
 from tests.support.dashboard import write
 from tests.support.wait import wait_until
@@ -24,7 +25,7 @@ def test_positions_and_throughput_follow_writes(dashboard, bootstrap, topic, mak
     make_topic()
     wait_until(lambda: row()["high_watermark"] == 0, "the empty log")
     write(bootstrap, topic, 10)
-    wait_until(lambda: dashboard.get("summary")["bytes_per_second"] > 0, "throughput")
+    wait_until(lambda: dashboard.get("summary")["bytes_per_second"], "throughput")
     wait_until(lambda: [each["end"] for each in row()["replicas"]] == [10] * 3, "the positions")
     assert row()["size"] > 1000
     assert sorted(each["role"] for each in row()["replicas"]) == ["in sync", "in sync", "leader"]
@@ -43,7 +44,7 @@ async def test_without_the_private_call_leaders_offsets_remain(bootstrap, topic,
                 monitor.note_viewer()
                 await trio.sleep(0.05)
             nursery.cancel_scope.cancel()
-    (row,) = views.partitions(monitor, views.Selection(name=topic)).rows
+    (row,) = views.partitions(monitor, Selection(name=topic)).rows
     assert [replica.role for replica in row.replicas if replica.end is not None] == ["leader"]
     summary = views.summary(monitor)
     assert (row.size, summary.bytes_per_second) == (None, None)
@@ -57,7 +58,7 @@ def test_a_group_shows_its_lag_and_resets_once_empty(dashboard, bootstrap, topic
     make_topic()
     write(bootstrap, topic, 10)
     partition = TopicPartition(topic, 0)
-    reset = {"group": topic, "topic": topic, "to": "offset", "at": 99}
+    reset = {"group": topic, "topic": topic, "offsets": {0: 3}}
     with Consumer(bootstrap, group=topic, offset_reset="earliest", auto_commit=False) as consumer:
         consumer.subscribe(topic)
         consumer.poll()
@@ -71,9 +72,33 @@ def test_a_group_shows_its_lag_and_resets_once_empty(dashboard, bootstrap, topic
     assert "Group rebalanced, with 1 member" in events
 
     with Admin(bootstrap) as admin:
-        for change, offset in ({}, 10), ({"at": 3}, 3), ({"to": "time", "at": 0}, 0):
-            dashboard.post("reset-offsets", **reset | change)
+        for target, offset in (
+            ({"to": "offset", "offset": 99}, 10),
+            ({"to": "offset", "offset": 3}, 3),
+            ({"to": "time", "time": -1}, 0),
+            ({"to": "time", "time": 2**60}, 10),
+        ):
+            (move,) = dashboard.post("plan-reset", group=topic, topic=topic, **target)
+            dashboard.post("reset-offsets", **reset | {"offsets": {0: move["new"]}})
             assert admin.list_group_offsets(topic) == {partition: offset}
+    refusal = dashboard.attempt("reset-offsets", reset | {"offsets": {0: 11}})[1]["error"]
+    assert "past the end" in refusal
+
+
+def test_lag_is_what_a_group_will_really_read(dashboard, bootstrap, topic, make_topic):
+    def lags():
+        group = dashboard.get("group", name=topic)
+        return group and (group["lag"], [row["lag"] for row in group["offsets"]["rows"]])
+
+    make_topic(partitions=2)
+    first = TopicPartition(topic, 0)
+    with Producer(bootstrap) as producer:
+        for partition in [0] * 100 + [1] * 50:
+            producer.send(topic, b"x", partition=partition)
+    with Admin(bootstrap) as admin:
+        admin.alter_group_offsets(topic, {first: 10})
+        admin.delete_records(first, before=92)
+    wait_until(lambda: lags() == (58, [8, 50]), "the lag")
 
 
 def test_znodes_come_from_the_brokers_zookeeper_without_secrets(dashboard, shared_cluster):

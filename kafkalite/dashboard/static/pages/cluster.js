@@ -1,3 +1,4 @@
+import { kept } from "../address.js";
 import { get, post } from "../api.js";
 import { h } from "../dom.js";
 import { brokerCard } from "../parts/brokers.js";
@@ -5,10 +6,18 @@ import { ask, field, numberOrNull } from "../parts/dialog.js";
 import { eventList } from "../parts/events.js";
 import { throughput, verdict } from "../parts/health.js";
 import { legend, partitionTable } from "../parts/partitions.js";
-import { changeButton, empty, filterBox, pager, panel } from "../parts/widgets.js";
+import {
+  changeButton,
+  filterBox,
+  noMatch,
+  nothing,
+  pager,
+  panel,
+  toggle,
+} from "../parts/widgets.js";
 
 export function clusterPage(app) {
-  const selection = { filter: "", troubled: false, internal: false, page: 0, size: 30 };
+  const selection = kept({ filter: "", troubled: false, internal: false, page: 0, size: 30 });
   let partitions, events;
 
   async function load() {
@@ -18,29 +27,23 @@ export function clusterPage(app) {
     ]);
   }
 
-  function toggle(name, label) {
-    function onclick() {
-      Object.assign(selection, { [name]: !selection[name], page: 0 });
-      app.refresh();
-    }
-    return h("button.toggle", { "aria-pressed": String(selection[name]), onclick }, label);
+  function partitionList() {
+    const { filter, troubled } = selection;
+    if (partitions.total) return [partitionTable(app.summary.brokers, partitions.rows), legend()];
+    if (filter.trim()) return noMatch(troubled ? "partition in trouble" : "partition", filter);
+    if (troubled) return nothing(app, "No partition is in trouble", "");
+    return nothing(app, "No topics yet", "Create one, and its replicas will appear here.");
   }
 
   function partitionPanel() {
+    const { troubled, internal } = selection;
     const tools = [
       filterBox(app, selection, "Filter topics"),
-      toggle("troubled", "In trouble"),
-      toggle("internal", "Internal"),
+      toggle(app, selection, "In trouble", troubled, { troubled: !troubled }),
+      toggle(app, selection, "Internal", internal, { internal: !internal }),
       changeButton(app, "New topic", createTopic),
     ];
-    let body = [partitionTable(app.summary.brokers, partitions.rows), legend()];
-    if (!partitions.total) {
-      body =
-        selection.filter || selection.troubled
-          ? empty("No partition matches", "")
-          : empty("No topics yet", "Create one, and its replicas will appear here.");
-    }
-    return panel("Partitions", tools, body, pager(app, selection, partitions));
+    return panel("Partitions", tools, partitionList(), pager(app, selection, partitions));
   }
 
   function view() {
@@ -77,11 +80,8 @@ function createTopic() {
       field("Replication factor", amount("copies")),
     ),
   ];
-  ask("New topic", "Create", fields, ({ name, partitions, copies }) =>
-    post("create-topic", {
-      name,
-      partitions: numberOrNull(partitions),
-      replication_factor: numberOrNull(copies),
-    }),
-  );
+  ask("New topic", "Create", fields, ({ name, partitions, copies }, signal) => {
+    const sizes = { partitions: numberOrNull(partitions), replication_factor: numberOrNull(copies) };
+    return post("create-topic", { name: name.trim(), ...sizes }, signal);
+  });
 }

@@ -1,50 +1,24 @@
-import { link } from "../address.js";
-import { get, post } from "../api.js";
+import { kept, link } from "../address.js";
+import { get } from "../api.js";
 import { h } from "../dom.js";
 import { count, number } from "../format.js";
-import { ask, field, numberOrNull, select, timeOrNull } from "../parts/dialog.js";
-import { changeButton, empty, pager, panel, table } from "../parts/widgets.js";
-import { statePill } from "./groups.js";
-
-const TARGETS = [
-  ["earliest", "The earliest record"],
-  ["latest", "The end"],
-  ["offset", "An offset"],
-  ["time", "A time"],
-];
+import { askReset } from "../parts/reset.js";
+import { changeButton, empty, nothing, pager, panel, table, wrapped } from "../parts/widgets.js";
+import { statePill, totalLag } from "./groups.js";
 
 export function groupPage(app, name) {
-  const selection = { name, page: 0, size: 30 };
+  const selection = kept({ page: 0, size: 30 });
   let group;
 
   async function load() {
-    group = await get("group", selection);
-  }
-
-  function resetOffsets() {
-    const fields = [
-      field(
-        "Topic",
-        select(
-          { name: "topic", required: true },
-          group.topics.map((each) => [each, each]),
-        ),
-      ),
-      field("Reset to", select({ name: "to" }, TARGETS)),
-      h(".for-offset", field("Offset", h("input", { name: "offset", type: "number", min: 0 }))),
-      h(".for-time", field("Time", h("input", { name: "time", type: "datetime-local", step: 1 }))),
-    ];
-    ask(`Reset the offsets of ${name}`, "Reset", fields, ({ topic, to, offset, time }) => {
-      const at = to === "time" ? timeOrNull(time) : numberOrNull(offset);
-      return post("reset-offsets", { group: name, topic, to, at });
-    });
+    group = await get("group", { ...selection, name });
   }
 
   function view() {
-    if (!group) return [h(".title", h("h1", name)), empty("There is no such group", "")];
+    if (!group) return [h(".title", h("h1", name)), nothing(app, "There is no such group", "")];
     const { members, offsets } = group;
     const facts = [
-      `lag ${number(group.lag)}`,
+      `lag ${totalLag(group)}`,
       count(members.length, "member"),
       `coordinated by broker ${group.coordinator}`,
     ];
@@ -53,18 +27,20 @@ export function groupPage(app, name) {
     return [
       h(
         ".title",
-        h("h1", name),
+        h("h1", wrapped(name)),
         statePill(group.state),
         h("p", facts.join(" · ")),
-        changeButton(app, "Reset offsets", resetOffsets),
+        offsets.total > 0 && changeButton(app, "Reset offsets", () => askReset(group)),
       ),
       panel(
         "Offsets",
         null,
-        table(
-          ["Partition", "Member", "Committed#", "High watermark#", "Lag#", ""],
-          offsets.rows.map((row) => offsetRow(row, worst)),
-        ),
+        offsets.total
+          ? table(
+              ["Partition", "Committed#", "First offset#", "High watermark#", "Lag#", "Member"],
+              offsets.rows.map((row) => offsetRow(row, worst, group.has_offsets)),
+            )
+          : empty(group.has_offsets ? "No offsets yet" : "Not known", ""),
         pager(app, selection, offsets),
       ),
       panel(
@@ -80,22 +56,27 @@ export function groupPage(app, name) {
   return { load, view };
 }
 
-function offsetRow({ topic, partition, owner, committed, end, lag }, worst) {
-  return h(
-    "tr",
-    h("th.name", h("a", { href: link("topic", topic) }, `${topic}-${partition}`)),
-    h("td.name.mono", owner ?? "–"),
-    [committed, end, lag].map((value) => h("td.num", number(value))),
-    h("td", h(".lag", { "--fill": (lag ?? 0) / worst })),
-  );
+function offsetRow(row, worst, hasOffsets) {
+  const { topic, partition, owner, committed, start, end, lag } = row;
+  return [
+    h("a", { href: link("topic", topic) }, wrapped(`${topic}-${partition}`)),
+    [
+      committed == null && hasOffsets ? "none" : number(committed),
+      committed != null && committed < start && h("small", "since deleted"),
+    ],
+    number(start),
+    number(end),
+    [
+      h(".lag", { "--fill": (lag ?? 0) / worst }),
+      h("b", row.is_compacted && lag > 0 && "at most ", number(lag)),
+    ],
+    owner && h("span.mono", owner),
+  ];
 }
 
-function memberRow({ id, client_id: client, host, partitions }) {
-  return h(
-    "tr",
-    h("td.name.mono", id),
-    h("td.name", client),
-    h("td.mono", host),
-    h("td.num", number(partitions)),
-  );
-}
+const memberRow = ({ id, client_id: client, host, partitions }) => [
+  h("span.mono", id),
+  client,
+  h("span.mono", host),
+  number(partitions),
+];

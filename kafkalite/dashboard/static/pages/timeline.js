@@ -1,7 +1,8 @@
+import { kept } from "../address.js";
 import { get } from "../api.js";
 import { h } from "../dom.js";
 import { eventList } from "../parts/events.js";
-import { panel } from "../parts/widgets.js";
+import { empty, panel, toggle } from "../parts/widgets.js";
 
 const KINDS = [
   ["", "All"],
@@ -10,23 +11,24 @@ const KINDS = [
   ["rebalance", "Rebalances"],
   ["broker", "Brokers"],
   ["topic", "Topics"],
+  ["cluster", "Outages"],
 ];
 
 export function timelinePage(app) {
-  const selection = { name: "", size: 500 };
+  const selection = kept({ kind: "" });
   let events;
 
   async function load() {
-    events = await get("events", selection);
+    events = await get("events", { name: selection.kind, size: 500 });
   }
 
-  function choice([kind, label]) {
-    function onclick() {
-      selection.name = kind;
-      app.refresh();
-    }
-    return h("button.toggle", { "aria-pressed": String(selection.name === kind), onclick }, label);
+  function view() {
+    const choice = ([kind, label]) =>
+      toggle(app, selection, label, selection.kind === kind, { kind });
+    const hasNoMatch = selection.kind && !events.length;
+    const body = hasNoMatch ? empty("No match", "No event is of this kind.") : eventList(events);
+    return h(".wide", panel("Timeline", KINDS.map(choice), body));
   }
 
-  return { load, view: () => h(".wide", panel("Timeline", KINDS.map(choice), eventList(events))) };
+  return { load, view };
 }

@@ -1,10 +1,11 @@
+import { kept } from "../address.js";
 import { get, post } from "../api.js";
 import { h } from "../dom.js";
 import { bytes, count } from "../format.js";
 import { ask, field, numberOrNull, select } from "../parts/dialog.js";
 import { partitionTable } from "../parts/partitions.js";
 import { recordBrowser } from "../parts/record-browser.js";
-import { changeButton, empty, pager, panel } from "../parts/widgets.js";
+import { changeButton, nothing, pager, panel, wrapped } from "../parts/widgets.js";
 
 const FORMATS = [
   ["text", "Text"],
@@ -15,12 +16,12 @@ const FORMATS = [
 ];
 
 export function topicPage(app, name) {
-  const selection = { name, page: 0, size: 8 };
+  const selection = kept({ page: 0, size: 8 });
   const records = recordBrowser(app, name);
   let partitions;
 
   async function load() {
-    partitions = await get("partitions", selection);
+    partitions = await get("partitions", { ...selection, name });
     if (partitions.total) records.load();
   }
 
@@ -41,27 +42,24 @@ export function topicPage(app, name) {
         h("textarea", { name: "headers", rows: 2, placeholder: "name=value, one to a line" }),
       ),
     ];
-    ask(
-      `Send a record to ${name}`,
-      "Send",
-      fields,
-      async ({ key, partition, headers, ...rest }) => {
-        const receipt = await post("send-record", {
-          ...rest,
-          topic: name,
-          key: key || null,
-          partition: numberOrNull(partition),
-          headers: headers.split(/\r?\n/).filter(Boolean).map(splitHeader),
-        });
-        records.restart();
-        return receipt;
-      },
-    );
+    async function submit({ key, partition, headers, ...rest }, signal) {
+      const record = {
+        ...rest,
+        topic: name,
+        key: key || null,
+        partition: numberOrNull(partition),
+        headers: headers.split(/\r?\n/).filter(Boolean).map(splitHeader),
+      };
+      const receipt = await post("send-record", record, signal);
+      records.restart();
+      return receipt;
+    }
+    ask(`Send a record to ${name}`, "Send", fields, submit);
   }
 
   function view() {
     const { rows, total } = partitions;
-    if (!total) return [h(".title", h("h1", name)), empty("There is no such topic", "")];
+    if (!total) return [h(".title", h("h1", name)), nothing(app, "There is no such topic", "")];
     const facts = [count(total, "partition"), `replication factor ${rows[0].replicas.length}`];
     if (rows.length === total && rows.every((row) => row.size != null)) {
       facts.push(bytes(rows.reduce((sum, row) => sum + row.size, 0)));
@@ -69,7 +67,7 @@ export function topicPage(app, name) {
     return [
       h(
         ".title",
-        h("h1", name),
+        h("h1", wrapped(name)),
         h("p", facts.join(" · ")),
         changeButton(app, "Send a record", sendRecord),
       ),

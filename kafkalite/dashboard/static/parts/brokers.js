@@ -19,46 +19,43 @@ const pending = new Set();
 
 export function brokerCard(app, broker) {
   const [tone, state] = STATES[broker.state];
-  const isAwaited = broker.is_registered && broker.state === "paused";
+  const isAwaited = broker.has_session && broker.state === "paused";
+  const outOf = broker.replicas != null && h("small", ` of ${number(broker.replicas)}`);
   return h(
     "article.broker",
-    { ...hue(broker.id), class: tone, "aria-label": `Broker ${broker.id}` },
+    { ...hue(broker.id), key: broker.id, class: tone, "aria-label": `Broker ${broker.id}` },
     h(
       "header",
       chip(broker.id),
       h("h3", `Broker ${broker.id}`),
-      h("span.pill.dot", { class: tone }, state),
-    ),
-    h(
-      ".where",
-      h("span", { class: !isAwaited && "mono" }, isAwaited ? "Session still open" : broker.address),
       broker.is_controller && h("span.pill.controller", "Controller"),
+      h("span.pill.dot", { class: tone }, state),
     ),
     h(
       "dl",
       h("div", h("dt", "Leads"), h("dd", number(broker.leads))),
-      h(
-        "div",
-        h("dt", "In sync"),
-        h("dd", number(broker.in_sync), h("small", ` of ${number(broker.replicas)}`)),
-      ),
+      h("div", h("dt", "In sync"), h("dd", number(broker.in_sync), outOf)),
     ),
-    app.summary.controls_brokers &&
-      h(
-        ".buttons",
-        actions(broker).map((each) => button(app, broker, each)),
-      ),
+    h("p.where", { class: !isAwaited && "mono" }, isAwaited ? "Session still open" : broker.address),
+    app.summary.controls_brokers && buttons(app, broker),
   );
 }
 
-function actions({ state }) {
-  if (state === "stopped") return ["start"];
-  return ["kill", state === "paused" ? "resume" : "pause"];
+/** Each keeps its place, so that a second click cannot land on another. */
+function buttons(app, broker) {
+  const isStopped = broker.state === "stopped";
+  return h(
+    ".buttons",
+    button(app, broker, "kill", !isStopped),
+    button(app, broker, broker.state === "paused" ? "resume" : "pause", !isStopped),
+    button(app, broker, "start", isStopped),
+  );
 }
 
-function button(app, broker, action) {
+function button(app, broker, action, isPossible) {
   const key = `${action} ${broker.id}`;
-  async function onclick() {
+  async function onclick(event) {
+    if (event.detail > 1) return; // The rest of a double click would undo its start.
     pending.add(key);
     app.draw();
     try {
@@ -68,6 +65,6 @@ function button(app, broker, action) {
     }
     pending.delete(key);
   }
-  const props = { key, onclick, disabled: pending.has(key), class: action };
-  return h("button", props, LABELS[action]);
+  const disabled = !isPossible || pending.has(key) || app.summary.access !== "write";
+  return h("button", { onclick, disabled, class: !disabled && action }, LABELS[action]);
 }

@@ -1,9 +1,12 @@
 // Asking for a change, and saying how it went.
 
 import { h, render } from "../dom.js";
+import { problem } from "./widgets.js";
 
-const TOAST_MS = 5000;
+const TOAST_MS = 6000;
+const dialog = document.getElementById("dialog");
 let toastTimer;
+let abandon = () => {};
 
 export function toast(message, tone) {
   const place = document.getElementById("toast");
@@ -26,33 +29,80 @@ export const numberOrNull = (text) => (text ? Number(text) : null);
 
 export const timeOrNull = (text) => (text ? new Date(text).getTime() : null);
 
-/** `submit` gets the fields by name. It returns what to say, or throws to keep the form open. */
-export function ask(title, verb, fields, submit) {
-  const dialog = document.getElementById("dialog");
-  const key = Symbol();
+export function closeDialog() {
+  abandon();
+  dialog.close();
+}
 
-  async function onsubmit(event) {
-    event.preventDefault();
-    const values = Object.fromEntries(new FormData(event.target));
-    show({ isBusy: true });
+/**
+ * `submit(values, signal, plan)` returns what to say, or throws to keep the form open. The signal
+ * is aborted if the form is closed first.
+ *
+ * `fields` may be a function of the values. One that does not apply is then left out, since a
+ * hidden one could refuse the form unseen. With `preview`, the form is sent only once the plan
+ * from `preview.load(values, signal)` is on the screen, as `preview.view(plan)`.
+ */
+export function ask(title, verb, fields, submit, preview) {
+  const key = Symbol();
+  const state = { values: {}, plan: null, isBusy: false, refusal: null };
+  let call = new AbortController();
+
+  function show(changes) {
+    const { values, plan, isBusy, refusal } = Object.assign(state, changes);
+    const buttons = h(
+      ".buttons",
+      h("button", { type: "button", onclick: closeDialog }, "Cancel"),
+      h("button.primary", { disabled: isBusy || (preview && !plan) }, isBusy ? "Waiting…" : verb),
+    );
+    const body = typeof fields === "function" ? fields(values) : fields;
+    const form = [h("h2", title), body, plan && preview.view(plan), problem(refusal), buttons];
+    render(dialog, h("form", { key, onsubmit, oninput }, form));
+  }
+
+  const read = () => Object.fromEntries(new FormData(dialog.firstChild));
+
+  /** Only the latest call's outcome counts, and none once the form has closed. */
+  async function attempt(work, onSuccess) {
+    call.abort();
+    const { signal } = (call = new AbortController());
     try {
-      toast(await submit(values));
-      dialog.close();
+      const result = await work(read(), signal);
+      if (!signal.aborted) onSuccess(result);
     } catch (error) {
-      show({ problem: error.message });
+      if (!signal.aborted) show({ isBusy: false, refusal: error.message });
     }
   }
 
-  function show({ isBusy, problem }) {
-    const buttons = h(
-      ".buttons",
-      h("button", { type: "button", onclick: () => dialog.close() }, "Cancel"),
-      h("button.primary", { disabled: isBusy }, verb),
-    );
-    const refusal = h("p.problem", { role: "alert", hidden: !problem }, problem);
-    render(dialog, h("form", { key, onsubmit }, h("h2", title), fields, refusal, buttons));
+  function oninput() {
+    if (state.isBusy) return;
+    call.abort();
+    show({ values: read(), plan: null, refusal: null });
+    if (!preview) return;
+    const invalid = dialog.querySelector(":is(input, select):invalid");
+    if (!invalid) attempt(preview.load, (plan) => show({ plan }));
+    else if (!invalid.validity.valueMissing) show({ refusal: invalid.validationMessage });
   }
 
+  function onsubmit(event) {
+    event.preventDefault();
+    show({ isBusy: true, refusal: null });
+    attempt(
+      (values, signal) => submit(values, signal, state.plan),
+      (message) => {
+        state.isBusy = false;
+        closeDialog();
+        toast(message);
+      },
+    );
+  }
+
+  abandon = () => {
+    call.abort();
+    if (state.isBusy) toast("Cancelled. What had already reached a broker may still take effect.");
+    state.isBusy = false;
+  };
+  dialog.oncancel = abandon; // the Escape key
   show({});
   dialog.showModal();
+  oninput();
 }

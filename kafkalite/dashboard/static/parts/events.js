@@ -1,6 +1,6 @@
 import { h } from "../dom.js";
 import { clock } from "../format.js";
-import { empty } from "./widgets.js";
+import { empty, wrapped } from "./widgets.js";
 
 export function eventList(events) {
   if (!events.length) {
@@ -14,7 +14,7 @@ export function eventList(events) {
       "li",
       { class: tone },
       h("time", clock(time)),
-      h("div", h("strong", text), subjects && h("small", subjects)),
+      h("div", h("strong", text), subjects && h("small", wrapped(subjects))),
     );
   return h("ol.events", events.map(item));
 }

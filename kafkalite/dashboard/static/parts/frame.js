@@ -3,22 +3,20 @@
 import { get, setToken } from "../api.js";
 import { h } from "../dom.js";
 import { clock } from "../format.js";
+import { SECTIONS } from "../sections.js";
 import { ask, field } from "./dialog.js";
-
-const SECTIONS = [
-  ["Cluster", "", "topic"],
-  ["Groups", "groups", "group"],
-  ["Timeline", "timeline"],
-  ["ZooKeeper", "zookeeper"],
-];
 
 const isLockedOut = (failure) => failure?.status === 401;
 
+const isUnreachable = (summary) => summary?.is_current === false && summary.verdict.tone === "bad";
+
 export function header({ summary, failure, section }) {
-  const tab = ([title, ...own]) =>
-    h("a", { href: `#/${own[0]}`, "aria-current": own.includes(section) && "page" }, title);
-  let [tone, state] = summary?.seen_at ? ["good", "Live"] : ["warn", "Connecting"];
-  if (failure || summary?.problem) [tone, state] = ["bad", "Unreachable"];
+  function tab(each) {
+    const href = `#/${Object.keys(each.pages)[0]}`;
+    return h("a", { href, "aria-current": each === section && "page" }, each.title);
+  }
+  let [tone, state] = summary?.is_current ? ["good", "Live"] : ["warn", "Connecting"];
+  if (failure || isUnreachable(summary)) [tone, state] = ["bad", "Unreachable"];
   if (isLockedOut(failure)) [tone, state] = ["warn", "Locked"];
   return [
     h("a.brand", { href: "#/" }, h("img", { src: "icon.svg", alt: "" }), "kafkalite"),
@@ -36,18 +34,25 @@ export function header({ summary, failure, section }) {
   ];
 }
 
-export function banner({ summary, failure }) {
+/** `pageFailure` is why the page itself could not be loaded. */
+export function banner({ summary, failure }, pageFailure) {
   if (isLockedOut(failure)) return h(".banner.mild", h("p", failure.message));
-  if (!failure && !summary?.problem) {
-    return summary?.limitation ? h(".banner.mild", h("p", summary.limitation)) : null;
+  const retrying = "This page keeps trying.";
+  const outage = (title, ...lines) =>
+    h(
+      ".banner",
+      h("h2", title),
+      lines.map((line) => line && h("p", line)),
+    );
+  if (failure) {
+    return outage(failure.message, `Check that kl-ui or kl-cluster is still running. ${retrying}`);
   }
-  const seen = summary?.seen_at && `What follows is how it looked at ${clock(summary.seen_at)}. `;
-  return h(
-    ".banner",
-    h("h2", failure?.message ?? "The cluster is unreachable"),
-    h("p", failure ? "Check that kl-ui or kl-cluster is still running." : summary.problem),
-    h("p", seen, "This page keeps trying."),
-  );
+  const seen = summary?.seen_at ? `Greyed parts are how it looked at ${clock(summary.seen_at)}. ` : "";
+  return [
+    isUnreachable(summary) && outage("The cluster is unreachable", summary.problem, seen + retrying),
+    pageFailure && h(".banner", h("p", pageFailure.message, " ", retrying)),
+    summary?.limitation && h(".banner.mild", h("p", summary.limitation)),
+  ];
 }
 
 function unlock(title) {

@@ -3,13 +3,18 @@
 import { link } from "../address.js";
 import { h } from "../dom.js";
 import { number } from "../format.js";
-import { chip, hue } from "./widgets.js";
+import { chip, hue, wrapped } from "./widgets.js";
 
 const ROLES = {
   leader: ["leader", "Leader"],
   "in sync": ["follower", "In sync"],
   "out of sync": ["lagging", "Out of sync"],
   offline: ["offline", "Offline"],
+};
+const TROUBLES = {
+  "no leader": "no leader",
+  "leader silent": "leader is silent",
+  "too few in sync": "acks=all refused",
 };
 const VISIBLE_GAP = 0.04; // Ten records in a million would otherwise be no pixels at all.
 
@@ -29,6 +34,7 @@ export function partitionTable(brokers, rows) {
 
 function partitionRow(brokers, row, startsTopic) {
   const name = `${row.topic}-${row.partition}`;
+  const suffix = h("b", `-${row.partition}`);
   const replicaOn = (id) => row.replicas.find((replica) => replica.broker === id);
   return h(
     "tr",
@@ -36,20 +42,18 @@ function partitionRow(brokers, row, startsTopic) {
     h(
       "th",
       { scope: "row" },
-      h(
-        "a",
-        { href: link("topic", row.topic), title: name },
-        h("span", row.topic),
-        h("b", `-${row.partition}`),
-      ),
-      row.leader == null ? h("small.problem", "no leader") : h("small", `epoch ${row.epoch}`),
+      h("a", { href: link("topic", row.topic), title: name }, wrapped(row.topic), suffix),
+      row.trouble in TROUBLES
+        ? h("small.problem", TROUBLES[row.trouble])
+        : h("small", `epoch ${row.epoch}`),
     ),
     brokers.map(({ id }) => h("td.place", replicaOn(id) && replicaCell(row, replicaOn(id)))),
-    h("td.isr", row.isr.map(chip)),
+    h("td.isr", { "data-label": "ISR" }, row.isr.map(chip)),
     h(
       "td.num",
+      { "data-label": "High watermark" },
       number(row.high_watermark),
-      h("small", `${number(row.records_per_second)} records/s`),
+      row.records_per_second != null && h("small", `${number(row.records_per_second)} records/s`),
     ),
   );
 }
@@ -59,18 +63,21 @@ function replicaCell(row, { broker, role, end, is_stale: isStale }) {
   const mark = row.high_watermark;
   const isKnown = end != null && mark != null;
   const gap = isKnown ? end - mark : 0;
+  const distance = gap ? `${isStale ? "≈ " : ""}${gap > 0 ? "+" : "−"}${number(Math.abs(gap))}` : "";
   const props = {
     ...hue(broker),
     key: role,
     class: `${style}${isStale ? " silent" : ""}`,
     "data-broker": broker,
-    title: isKnown && `Log end offset ${number(end)}${isStale ? ", when last heard from" : ""}`,
+    title: isKnown
+      ? `Log end offset ${number(end)}${isStale ? ", when last heard from" : ""}`
+      : "Its position is not known",
   };
   return h(
     ".replica",
     props,
     h("span", label),
-    h("span.gap", gap ? `${gap > 0 ? "+" : "−"}${number(Math.abs(gap))}` : ""),
+    h("span.gap", isKnown ? distance : "?"),
     h(".track", { class: !isKnown && "unknown", "--fill": isKnown ? fill(row, gap) : 0 }),
   );
 }
@@ -85,4 +92,5 @@ export const legend = () =>
   h(
     "p.legend",
     "Each bar is a replica’s log. The notch is the high watermark: consumers read up to there.",
+    " ≈ marks the last position that was heard, and ? an unknown one.",
   );

@@ -15,22 +15,58 @@ export const panel = (title, tools, ...body) =>
 
 export const empty = (title, advice) => h(".empty", h("strong", title), h("p", advice));
 
+export const noMatch = (noun, filter) =>
+  empty("No match", `No ${noun} has “${filter.trim()}” in its name.`);
+
+/** An empty list means "there are none" only if a broker has said so. */
+export const nothing = (app, title, advice) =>
+  app.summary.is_current ? empty(title, advice) : empty("Not known", "No broker is answering.");
+
 /** It is read out when it appears. Without a message, it takes no room. */
 export const problem = (message) => h("p.problem", { role: "alert", hidden: !message }, message);
 
-/** A heading that ends in # is that of a column of numbers. */
+/** Names often differ only at the end, so a long one is wrapped, if possible after a separator. */
+export const wrapped = (name) =>
+  name.split(/(?<=[._/])/).flatMap((part, index) => (index ? [h("wbr"), part] : part));
+
+/**
+ * Each row is a list of cells, the first of which names it. A heading that ends in # is that of a
+ * column of numbers. On a phone, a row becomes a card in which each cell has its heading.
+ */
 export function table(headings, rows) {
-  const heading = (text) => h("th", { class: text.endsWith("#") && "num" }, text.replace("#", ""));
-  return h(".scroll", h("table", h("thead", h("tr", headings.map(heading))), h("tbody", rows)));
+  const columns = headings.map((text) => ({
+    "data-label": text.replace("#", ""),
+    class: text.endsWith("#") && "num",
+  }));
+  const head = columns.map((column) => h("th", column, column["data-label"]));
+  const row = (cells) => cells.map((cell, index) => h(index ? "td" : "th", columns[index], cell));
+  const body = rows.map((cells) => h("tr", row(cells)));
+  return h(".scroll", h("table.cards", h("thead", h("tr", head)), h("tbody", body)));
 }
 
-export function filterBox(app, selection, label) {
-  function oninput(event) {
-    Object.assign(selection, { filter: event.target.value, page: 0 });
-    app.refresh();
-  }
-  return h("input", { type: "search", placeholder: label, "aria-label": label, oninput });
+/** Changes what a page has asked for, which starts it again from its first rows. */
+function choose(app, selection, changes) {
+  Object.assign(selection, changes, "page" in selection && { page: 0 });
+  app.draw();
+  app.refresh();
 }
+
+export const filterBox = (app, selection, label) =>
+  h("input", {
+    type: "search",
+    placeholder: label,
+    "aria-label": label,
+    autocapitalize: "off",
+    value: selection.filter,
+    oninput: (event) => choose(app, selection, { filter: event.target.value }),
+  });
+
+export const toggle = (app, selection, label, isOn, changes) =>
+  h(
+    "button.toggle",
+    { "aria-pressed": String(isOn), onclick: () => choose(app, selection, changes) },
+    label,
+  );
 
 export function pager(app, selection, { first, rows, total }) {
   if (rows.length === total) return null;

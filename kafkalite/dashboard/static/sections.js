@@ -1,0 +1,19 @@
+// The tabs at the top, and the pages under each. A new part of the product adds an entry here.
+//
+// `pages` are by the first word of their address, and the tab leads to the first of them. A page is
+// made by a function of (app, name). It has load(), which fetches what it shows, and view(), which
+// describes it.
+
+import { clusterPage } from "./pages/cluster.js";
+import { groupPage } from "./pages/group.js";
+import { groupsPage } from "./pages/groups.js";
+import { timelinePage } from "./pages/timeline.js";
+import { topicPage } from "./pages/topic.js";
+import { znodesPage } from "./pages/znodes.js";
+
+export const SECTIONS = [
+  { title: "Cluster", pages: { "": clusterPage, topic: topicPage } },
+  { title: "Groups", pages: { groups: groupsPage, group: groupPage } },
+  { title: "Timeline", pages: { timeline: timelinePage } },
+  { title: "ZooKeeper", pages: { zookeeper: znodesPage } },
+];

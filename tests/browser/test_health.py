@@ -1,0 +1,84 @@
+"""What the cluster page says when things are broken, or cannot be known."""
+
+import pytest
+from playwright.sync_api import expect
+
+from kafkalite.client.blocking import Admin
+from kafkalite.local.cluster import LocalCluster
+from kafkalite.local.server import ServerProcess, zookeeper_files
+from tests.support.dashboard import Dashboard, write
+from tests.support.pages import card, press, replica
+from tests.support.wait import wait_until
+
+
+def test_stopped_writes_are_announced_and_the_worst_comes_first(page, make_cluster):
+    cluster = make_cluster()
+    with Admin(cluster.bootstrap) as admin:
+        admin.create_topic("lenient")
+        admin.create_topic("strict", configs={"min.insync.replicas": 3})
+    cluster.kill(3)
+    page.goto(cluster.dashboard.start())
+    expect(page.locator("h1")).to_have_text("Writes have stopped on 1 partition")
+    expect(page.locator(".explanation")).to_contain_text("acks=all is refused")
+    page.get_by_role("button", name="In trouble").click()
+    expect(page.locator("[data-partition] th")).to_contain_text(
+        ["strict-0acks=all refused", "lenient-0"]
+    )
+
+
+def test_a_position_from_before_the_page_closed_is_not_shown(page, make_cluster):
+    cluster = make_cluster()
+    write(cluster.bootstrap, "orders", 5)
+    url = cluster.dashboard.start()
+    page.goto(url)
+    expect(replica(page, 3)).to_have_attribute("title", "Log end offset 5")
+    page.goto("about:blank")
+    page.wait_for_timeout(12_000)  # Asking whether it has stopped watching would count as watching.
+    write(cluster.bootstrap, "orders", 100)
+    cluster.kill(3)
+    page.goto(url)
+    expect(replica(page, 1)).to_have_attribute("title", "Log end offset 105")
+    expect(replica(page, 3)).to_have_text("Offline?")
+
+
+def test_with_every_broker_gone_nothing_is_claimed(page, make_cluster):
+    cluster = make_cluster(brokers=2)
+    write(cluster.bootstrap, "orders", 1)
+    cluster.kill(1)
+    cluster.kill(2)
+    page.goto(cluster.dashboard.start())
+    expect(page.locator("h1")).to_have_text("No broker is answering")
+    expect(page.get_by_text("Not known")).to_be_visible()
+    page.get_by_role("link", name="ZooKeeper").click()
+    expect(page.get_by_role("button", name="topics")).to_be_visible()
+    page.go_back()
+
+    press(page, 1, "Restart")
+    press(page, 2, "Restart")
+    expect(page.locator("h1")).to_have_text("Every replica is in sync")
+    expect(page.locator(".throughput")).to_contain_text("records/s")
+    press(page, 1, "Pause")
+    press(page, 2, "Pause")
+    expect(page.locator("h1")).to_have_text("No broker is answering")
+    for claim in "Controller", "Session still open", "records/s":
+        assert claim not in page.locator("#page").inner_text()
+
+
+@pytest.mark.needs_java
+def test_without_zookeeper_it_says_why_there_is_no_failover(page, tmp_path):
+    with LocalCluster(tmp_path) as cluster:
+        cluster.up(brokers=2, port=0, embedded=False)
+        write(cluster.bootstrap, "orders", 1)
+        dashboard = Dashboard(cluster.dashboard.start())
+        (row,) = wait_until(lambda: dashboard.get("partitions")["rows"], "the partition")
+        page.goto(dashboard.url)
+        ServerProcess(zookeeper_files(tmp_path)).kill()
+        expect(page.locator("h1")).to_have_text("The brokers have lost ZooKeeper")
+
+        press(page, row["leader"], "Kill")
+        expect(card(page, row["leader"])).to_contain_text("Down")
+        expect(replica(page, row["leader"])).to_contain_text("Offline")
+        expect(page.locator(".explanation")).to_contain_text("a broker that dies is not replaced")
+        page.get_by_role("link", name="ZooKeeper").click()
+        expect(page.locator("#banner")).to_contain_text("Cannot read ZooKeeper")
+        cluster.down(abruptly=True)

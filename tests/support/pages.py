@@ -1,0 +1,47 @@
+"""Using the dashboard's pages, as a person would."""
+
+import contextlib
+
+PHONE = {"width": 390, "height": 844}
+DESKTOP = {"width": 1280, "height": 900}
+
+
+@contextlib.contextmanager
+def checked_page(browser, **options):
+    """It fails the test on a script's error, or on anything that the page's policy had to block."""
+    problems = []
+
+    def note(message):
+        if "Content Security Policy" in message.text.replace("-", " "):
+            problems.append(message.text)
+
+    with browser.new_context(viewport=DESKTOP, **options) as context:
+        page = context.new_page()
+        page.on("pageerror", problems.append)
+        page.on("console", note)
+        yield page
+    assert problems == []
+
+
+def fill(page, **fields):
+    for name, value in fields.items():
+        control = page.locator(f'dialog [name="{name}"]')
+        control.select_option(value) if name in ("format", "to") else control.fill(value)
+
+
+def submit(page, opener, verb, **fields):
+    page.get_by_role("button", name=opener).click()
+    fill(page, **fields)
+    page.locator("dialog").get_by_role("button", name=verb).click()
+
+
+def card(page, broker):
+    return page.get_by_role("article", name=f"Broker {broker}")
+
+
+def press(page, broker, label):
+    card(page, broker).get_by_role("button", name=label).click()
+
+
+def replica(page, broker):
+    return page.locator(f'[data-partition="orders-0"] [data-broker="{broker}"]')
