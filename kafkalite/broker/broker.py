@@ -78,6 +78,7 @@ async def run_broker(
         directories = stack.enter_context(
             open_directories(host.disk, host.now_ms, config.log_dirs, config.broker_id, host.rng)
         )
+        stack.callback(host.network.selector.close)
         listeners = {
             name: await _listen(host, address, stack) for name, address in config.listeners.items()
         }
@@ -202,6 +203,7 @@ def _assemble(
     nursery.start_soon(transactions.run)
     connections = Connections(cache.settings, host.max_descriptors, bool(config.secured_listeners))
     nursery.start_soon(connections.sweep)
+    nursery.start_soon(connections.turns.run, host.network.selector)
     return Services(
         cache=cache,
         directories=directories,

@@ -2,11 +2,11 @@
 
 import struct
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Self
 
 from kafkalite.net.budget import Account
-from kafkalite.net.network import Buffer, FileRegion, Socket
+from kafkalite.net.network import Buffer, Callback, FileRegion, Socket
 from kafkalite.protocol.parts import Part
 
 MAX_FRAME_BYTES = 2**31 - 1
@@ -35,6 +35,7 @@ class Connection:
         """`account` is charged the memory that each read from the socket takes up."""
         self._account = account
         self.peer = socket.peer
+        self.is_closed = False
         self._socket = socket
         self.max_frame_bytes = max_frame_bytes
         self._frames: deque[bytearray] = deque()
@@ -45,8 +46,35 @@ class Connection:
         self._fault: ConnectionError | None = None
 
     @property
-    def has_frame(self) -> bool:
-        return bool(self._frames)
+    def has_more(self) -> bool:
+        """Whether `receive_now` has a frame to return or a fault to raise, without a read."""
+        return bool(self._frames) or self._fault is not None
+
+    def watch(self, on_readable: Callback) -> None:
+        self._socket.watch(on_readable)
+
+    def unwatch(self) -> None:
+        self._socket.unwatch()
+
+    def receive_now(self) -> bytearray | None:
+        """As `receive`, or None if one read from the socket does not complete a frame."""
+        if not self._frames and not self._fault:
+            if self._is_reserved:
+                with memoryview(self._partial)[-self._missing :] as space:
+                    is_open = self._take(self._socket.receive_now(space))
+            else:
+                is_open = self._take(self._socket.receive_now())
+            if not is_open:
+                raise ConnectionResetError("the peer closed the connection")
+        if self._frames:
+            return self._frames.popleft()
+        if self._fault:
+            raise self._fault
+        return None
+
+    def send_now(self, parts: Sequence[Part]) -> Sequence[Part] | None:
+        """None if all has gone. Otherwise the next call must be `send`, with what this returns."""
+        return self._socket.send_now(parts)
 
     async def receive(self) -> bytearray:
         """The next frame, which is the caller's to keep. Waits only if none has arrived yet."""
@@ -63,9 +91,10 @@ class Connection:
                 raise ConnectionResetError("the peer closed the connection")
         return self._frames.popleft()
 
-    def _take(self, data: Buffer) -> bool:
+    def _take(self, data: Buffer | None) -> bool:
+        """Returns whether the socket is still open."""
         if not data:
-            return False
+            return data is None
         if self._fault:  # discarded while this read was under way
             return True
         rest = self._fill(memoryview(data)) if self._is_reserved else memoryview(data)
@@ -152,6 +181,7 @@ class Connection:
         self._fault = ConnectionAbortedError("the connection was closed")
 
     def close(self) -> None:
+        self.is_closed = True
         self._socket.close()
 
     def __enter__(self) -> Self:

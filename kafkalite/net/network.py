@@ -2,12 +2,14 @@
 
 import ipaddress
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from kafkalite.protocol.parts import Buffer as Buffer
 from kafkalite.protocol.parts import Deferred
+
+Callback = Callable[[], None]
 
 
 class Address(NamedTuple):
@@ -57,7 +59,11 @@ class FileRegion(Deferred):
 
 
 class Socket(ABC):
-    """A connected byte stream. Every failure, use after `close` included, is an `OSError`."""
+    """A connected byte stream. Every failure, use after `close` included, is an `OSError`.
+
+    A task awaits `receive` and `send`. A broker's turn cannot wait, so it uses `watch` and the
+    `_now` forms, which a socket that is only for clients may leave out.
+    """
 
     peer: Address
 
@@ -75,6 +81,22 @@ class Socket(ABC):
 
     @abstractmethod
     async def send_file(self, region: FileRegion) -> None: ...
+
+    def watch(self, on_readable: Callback) -> None:
+        """Have the network's selector give this callback while there is something to receive."""
+        raise NotImplementedError
+
+    def unwatch(self) -> None:
+        """Closing does this too."""
+        raise NotImplementedError
+
+    def receive_now(self, space: memoryview | None = None) -> Buffer | None:
+        """As `receive_into`, or None instead of waiting. The next read may overwrite the bytes."""
+        raise NotImplementedError
+
+    def send_now(self, buffers: Sequence[Buffer]) -> Sequence[Buffer] | None:
+        """None if all has gone. Otherwise the next call must be `send`, with what this returns."""
+        raise NotImplementedError
 
     def has_hung_up(self) -> bool:
         """Whether the peer is known to have closed, told without taking any of its bytes."""
@@ -94,7 +116,23 @@ class Listener(ABC):
     def close(self) -> None: ...
 
 
+class Selector(ABC):
+    """Knows which of a network's watched sockets have something to receive."""
+
+    @abstractmethod
+    def readable(self) -> list[Callback]: ...
+
+    @abstractmethod
+    async def wait(self) -> None:
+        """Until `readable` has something. Other tasks always get to run."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
 class Network(ABC):
+    selector: Selector
+
     @abstractmethod
     async def connect(self, address: Address) -> Socket:
         """Raises `ConnectionRefusedError` only if the host answered that nothing listens there."""

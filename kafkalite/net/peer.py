@@ -60,7 +60,7 @@ def _decode(data: Buffer | msgspec.Raw, kind: type[T]) -> T:
         raise BadFrame(f"malformed broker message: {error}") from None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class PeerRequest:
     """A call as the broker that serves it sees it."""
 
@@ -101,7 +101,7 @@ class Peer:
     """A connection to another broker. Replies come in the order of their requests."""
 
     def __init__(self, connection: Connection, cluster_id: str) -> None:
-        self._connection = connection
+        self.connection = connection
         self._cluster_id = cluster_id.encode()
         self._sent = 0
 
@@ -112,17 +112,23 @@ class Peer:
         return result
 
     async def send(self, call: Call[Arguments, Result], arguments: Arguments) -> None:
+        await self.connection.send(self.encode(call, arguments))
+
+    async def receive(self, call: Call[Arguments, Result]) -> tuple[Result, memoryview]:
+        """The result of the oldest unanswered call, and the batches attached to it."""
+        return self.decode(call, await self.connection.receive())
+
+    def encode(self, call: Call[Arguments, Result], arguments: Arguments) -> list[Part]:
         self._sent = (self._sent + 1) % 2**31
         frame = (
             _REQUEST_HEADER.pack(PEER_API_KEY, PEER_API_VERSION, self._sent, len(self._cluster_id))
             + self._cluster_id
             + msgspec.msgpack.encode((call.name, arguments))
         )
-        await self._connection.send([len(frame).to_bytes(4) + frame])
+        return [len(frame).to_bytes(4) + frame]
 
-    async def receive(self, call: Call[Arguments, Result]) -> tuple[Result, memoryview]:
-        """The result of the oldest unanswered call, and the batches attached to it."""
-        frame = memoryview(await self._connection.receive())
+    def decode(self, call: Call[Arguments, Result], reply: bytearray) -> tuple[Result, memoryview]:
+        frame = memoryview(reply)
         if len(frame) < _REPLY_HEADER.size:
             raise BadFrame("the reply is too short to be a broker's")
         _, code, length = _REPLY_HEADER.unpack_from(frame)
@@ -134,14 +140,14 @@ class Peer:
 
     async def wait_closed(self) -> None:
         """Raise `OSError` as soon as the idle connection breaks."""
-        await self._connection.receive()
+        await self.connection.receive()
         raise BadFrame("the peer replied to nothing")
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._connection.close()
+        self.connection.close()
 
 
 @dataclass(frozen=True)

@@ -3,17 +3,18 @@
 trio's streams cost a scheduler pass per call, which halves a broker's throughput on small batches.
 """
 
-import contextlib
 import errno
+import functools
 import logging
 import os
 import select
+import selectors
 import socket
 from collections.abc import Sequence
 
 import trio
 
-from kafkalite.net.network import Address, Buffer, FileRegion, Listener, Network, Socket
+from kafkalite.net.network import Address, Buffer, Callback, FileRegion, Listener, Network, Selector, Socket
 
 logger = logging.getLogger(__name__)
 
@@ -26,8 +27,11 @@ _HUNG_UP = getattr(select, "POLLRDHUP", select.POLLHUP)  # macOS has only the se
 class TcpNetwork(Network):
     """Use one per trio loop: its sockets share a receive buffer, so that idle ones hold none."""
 
+    selector: "_TcpSelector"
+
     def __init__(self) -> None:
-        self._scratch = memoryview(bytearray(_RECEIVE_BYTES))
+        self.selector = _TcpSelector()
+        self.scratch = memoryview(bytearray(_RECEIVE_BYTES))
 
     async def connect(self, address: Address) -> Socket:
         try:
@@ -37,7 +41,7 @@ class TcpNetwork(Network):
         except (ValueError, OverflowError) as error:  # addresses come from other machines
             raise OSError(errno.EINVAL, f"no such address is possible: {error}") from None
         raw = socket.socket(fileno=stream.socket.detach())
-        return _TcpSocket(raw, address, self._scratch)
+        return _TcpSocket(raw, address, self)
 
     async def listen(self, address: Address) -> list[Listener]:
         found = await trio.socket.getaddrinfo(
@@ -66,7 +70,7 @@ class TcpNetwork(Network):
                 for listener in listeners:
                     listener.close()
                 raise
-            listeners.append(_TcpListener(raw, self._scratch))
+            listeners.append(_TcpListener(raw, self))
             port = listeners[0].port
         if not listeners:
             raise OSError(errno.EADDRNOTAVAIL, "this machine has no such address")
@@ -81,11 +85,30 @@ def _most_informative(error: OSError) -> OSError:
     return min(errors, key=lambda e: isinstance(e, ConnectionRefusedError), default=error)
 
 
+class _TcpSelector(Selector):
+    """An epoll or kqueue apart from trio's, which would have to be armed again for every read."""
+
+    @functools.cached_property
+    def sockets(self) -> selectors.DefaultSelector:
+        """Opened on first use, as a client has no need of it."""
+        return selectors.DefaultSelector()
+
+    def readable(self) -> list[Callback]:
+        return [key.data for key, _ in self.sockets.select(0)]
+
+    async def wait(self) -> None:
+        await trio.lowlevel.wait_readable(self.sockets.fileno())
+
+    def close(self) -> None:
+        trio.lowlevel.notify_closing(self.sockets.fileno())
+        self.sockets.close()
+
+
 class _Descriptor:
-    def __init__(self, raw: socket.socket, scratch: memoryview) -> None:
+    def __init__(self, raw: socket.socket, network: TcpNetwork) -> None:
         raw.setblocking(False)
         self._raw = raw
-        self._scratch = scratch
+        self._network = network
 
     async def _wait(self, *, to_write: bool = False) -> None:
         wait = trio.lowlevel.wait_writable if to_write else trio.lowlevel.wait_readable
@@ -103,8 +126,8 @@ class _Descriptor:
 
 
 class _TcpListener(_Descriptor, Listener):
-    def __init__(self, raw: socket.socket, scratch: memoryview) -> None:
-        super().__init__(raw, scratch)
+    def __init__(self, raw: socket.socket, network: TcpNetwork) -> None:
+        super().__init__(raw, network)
         self.port = raw.getsockname()[1]
 
     async def accept(self) -> Socket:
@@ -114,7 +137,7 @@ class _TcpListener(_Descriptor, Listener):
             try:
                 raw, peer = self._raw.accept()
                 raw.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                return _TcpSocket(raw, Address(*peer[:2]), self._scratch)
+                return _TcpSocket(raw, Address(*peer[:2]), self._network)
             except (BlockingIOError, ConnectionError):
                 continue
             except OSError as error:
@@ -126,23 +149,42 @@ class _TcpListener(_Descriptor, Listener):
 
 
 class _TcpSocket(_Descriptor, Socket):
-    def __init__(self, raw: socket.socket, peer: Address, scratch: memoryview) -> None:
-        super().__init__(raw, scratch)
+    def __init__(self, raw: socket.socket, peer: Address, network: TcpNetwork) -> None:
+        super().__init__(raw, network)
         self.peer = peer
+        self._is_watched = False
+
+    def watch(self, on_readable: Callback) -> None:
+        if self._raw.fileno() < 0:
+            raise ConnectionAbortedError("the connection was closed")
+        self._network.selector.sockets.register(self._raw, selectors.EVENT_READ, on_readable)
+        self._is_watched = True
+
+    def unwatch(self) -> None:
+        if self._is_watched:
+            self._is_watched = False
+            self._network.selector.sockets.unregister(self._raw)
+
+    def close(self) -> None:
+        self.unwatch()
+        super().close()
+
+    def receive_now(self, space: memoryview | None = None) -> Buffer | None:
+        if space is None:
+            space = self._network.scratch
+        try:
+            return space[: self._raw.recv_into(space)]
+        except BlockingIOError:
+            return None
 
     async def receive(self) -> Buffer:
-        while True:
-            await self._wait()
-            try:
-                return self._scratch[: self._raw.recv_into(self._scratch)]
-            except BlockingIOError:
-                continue
+        return await self.receive_into(self._network.scratch)
 
     async def receive_into(self, space: memoryview) -> Buffer:
         while True:
             await self._wait()
-            with contextlib.suppress(BlockingIOError):
-                return space[: self._raw.recv_into(space)]
+            if (data := self.receive_now(space)) is not None:
+                return data
 
     def has_hung_up(self) -> bool:
         if self._raw.fileno() < 0:
@@ -151,15 +193,17 @@ class _TcpSocket(_Descriptor, Socket):
         poll.register(self._raw, _HUNG_UP)
         return bool(poll.poll(0))
 
+    def send_now(self, buffers: Sequence[Buffer]) -> Sequence[Buffer] | None:
+        try:
+            if len(buffers) == 1 and (sent := self._raw.send(buffers[0])):
+                return None if sent == len(buffers[0]) else skip_bytes(buffers, sent)
+            return skip_bytes(buffers, self._raw.sendmsg(buffers[:_MAX_BUFFERS_PER_SEND])) or None
+        except BlockingIOError:
+            return buffers
+
     async def send(self, buffers: Sequence[Buffer]) -> None:
-        unsent = list(buffers)
-        while unsent:
-            try:
-                sent = self._raw.sendmsg(unsent[:_MAX_BUFFERS_PER_SEND])
-            except BlockingIOError:
-                await self._wait(to_write=True)
-            else:
-                unsent = skip_bytes(unsent, sent)
+        while buffers and (buffers := self.send_now(buffers) or ()):
+            await self._wait(to_write=True)
 
     async def send_file(self, region: FileRegion) -> None:
         file, position, end = region.file, region.position, region.position + region.size

@@ -6,11 +6,11 @@ records. On a descriptor of its own it would make two calls to read each.
 
 import contextlib
 import ssl
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import trio
 
-from kafkalite.net.network import Buffer, FileRegion, Socket
+from kafkalite.net.network import Buffer, Callback, FileRegion, Socket
 
 _RECORD_BYTES = 16 * 1024
 # OpenSSL's buffers never shrink, so an idle connection keeps this much in each direction.
@@ -32,6 +32,7 @@ class TlsSocket(Socket):
         self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
         self._tls = context.wrap_bio(self._incoming, self._outgoing, not server_name, server_name)
         self._has_ended = False
+        self._unsent: Sequence[Buffer] | None = None  # encrypted, and left over by `send_now`
 
     @property
     def peer_certificate(self) -> bytes | None:
@@ -66,6 +67,21 @@ class TlsSocket(Socket):
                 return plaintext
         return b""
 
+    def watch(self, on_readable: Callback) -> None:
+        self._inner.watch(on_readable)
+
+    def unwatch(self) -> None:
+        self._inner.unwatch()
+
+    def receive_now(self, space: memoryview | None = None) -> Buffer | None:
+        """It decrypts all that it reads, since a selector sees only what the kernel still has."""
+        if self._has_ended:
+            return b""
+        data = b"" if self._incoming.pending else self._inner.receive_now()
+        if not (data or self._incoming.pending):
+            return data
+        return self._decrypt(memoryview(data or b"")) or (b"" if self._has_ended else None)
+
     def _decrypt(self, data: memoryview) -> memoryview:
         incoming, read = self._incoming, self._tls.read
         plaintext = _plaintext.get()
@@ -86,7 +102,21 @@ class TlsSocket(Socket):
                 pass
         return plaintext[:size]
 
+    def send_now(self, buffers: Sequence[Buffer]) -> Sequence[Buffer] | None:
+        if sum(map(len, buffers)) >= _SEND_BYTES:
+            return buffers
+        (encrypted,) = self._encrypt(buffers)
+        self._unsent = self._inner.send_now(encrypted)
+        return None if self._unsent is None else ()
+
     async def send(self, buffers: Sequence[Buffer]) -> None:
+        if (unsent := self._unsent) is not None:
+            self._unsent = None
+            await self._inner.send(unsent)
+        for encrypted in self._encrypt(buffers):
+            await self._inner.send(encrypted)
+
+    def _encrypt(self, buffers: Sequence[Buffer]) -> Iterator[list[Buffer]]:
         if len(buffers) > 1 and sum(map(len, buffers)) <= _SLICE_BYTES:
             buffers = [b"".join(buffers)]  # copying them is cheaper than a record for each
         encrypted: list[Buffer] = []
@@ -98,9 +128,9 @@ class TlsSocket(Socket):
                 rest, size = rest[count:], size + count
                 encrypted.append(self._outgoing.read())
                 if size >= _SEND_BYTES:
-                    await self._inner.send(encrypted)
+                    yield encrypted
                     encrypted, size = [], 0
-        await self._inner.send(encrypted)
+        yield encrypted
 
     async def send_file(self, region: FileRegion) -> None:
         """The kernel cannot encrypt for us, so the file passes through here, a piece at a time."""

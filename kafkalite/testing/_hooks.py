@@ -73,6 +73,7 @@ async def _apply_rules(
             continue
         if not (any(rule.covers(*part) for part in parts()) and board.claim(rule)):
             continue
+        await context.turns.leave()
         what = f"a {HANDLERS[rule.api_key].api.name} request from {header.client_id}"
         if rule.action == "delay":
             logger.info("Fault: delaying %s by %g s", what, rule.seconds)

@@ -7,7 +7,7 @@ from functools import partial
 import trio
 
 from kafkalite.local.ports import HOST
-from kafkalite.net.network import Address, Buffer, FileRegion, Listener, Network, Socket
+from kafkalite.net.network import Address, Buffer, Callback, FileRegion, Listener, Network, Socket
 
 _POLL_INTERVAL_S = 0.01
 
@@ -24,6 +24,7 @@ class CuttableNetwork(Network):
     """
 
     def __init__(self, inner: Network, is_cut: Callable[[int], bool]) -> None:
+        self.selector = inner.selector
         self._inner = inner
         self._is_cut = is_cut
 
@@ -46,6 +47,31 @@ class _CuttableSocket(Socket):
         self._inner = inner
         self._is_cut = is_cut
         self._held: Buffer | None = None  # here, so that a cancelled wait loses nothing
+        self._on_readable: Callback | None = None
+
+    def watch(self, on_readable: Callback) -> None:
+        self._on_readable = on_readable
+        self._inner.watch(on_readable)
+
+    def unwatch(self) -> None:
+        self._on_readable = None
+        self._inner.unwatch()
+
+    def receive_now(self, space: memoryview | None = None) -> Buffer | None:
+        if not self._is_cut():
+            return self._inner.receive_now(space)
+        self._inner.unwatch()  # or every turn would find it readable
+        trio.lowlevel.spawn_system_task(self._watch_once_healed)
+        return None
+
+    async def _watch_once_healed(self) -> None:
+        await _wait_while(lambda: self._on_readable is not None and self._is_cut())
+        if self._on_readable:
+            self._inner.unwatch()
+            self._inner.watch(self._on_readable)
+
+    def send_now(self, buffers: Sequence[Buffer]) -> Sequence[Buffer] | None:
+        return buffers if self._is_cut() else self._inner.send_now(buffers)
 
     async def receive(self) -> Buffer:
         if self._held is None:
@@ -70,6 +96,7 @@ class _CuttableSocket(Socket):
         await self._inner.send_file(region)
 
     def close(self) -> None:
+        self._on_readable = None
         self._inner.close()
 
 

@@ -29,6 +29,8 @@ from kafkalite.broker.transactions.verification import Verifier
 from kafkalite.net.network import Address
 from kafkalite.net.pacer import Pacer
 from kafkalite.net.peer import Dialer
+from kafkalite.net.turns import Turns
+from kafkalite.net.wakeup import Wakeup
 from kafkalite.protocol.api import Request, RequestHeader, Response
 from kafkalite.store.interface import Store
 
@@ -131,6 +133,8 @@ class Context:
     header: RequestHeader = field(default=RequestHeader(-1, -1, -1, None))
     # The producer, epoch and sequence of the first batch that each partition turned away.
     refused_batches: dict[PartitionKey, tuple[int, int, int]] = field(default_factory=dict)
+    turns: Turns = field(default_factory=Turns)
+    new_wakeup: Callable[[], Wakeup] = Wakeup  # which can be awaited in a turn
     pacer: Pacer = field(default_factory=Pacer)
     has_hung_up: Callable[[], bool] = lambda: False
     opened_at: float = 0.0  # by the loop's clock

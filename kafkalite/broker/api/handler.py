@@ -31,12 +31,17 @@ class _Handler(ABC, Generic[Request, Response, Answer]):
     guard: Guard[Request, Answer]  # with no default, so that no API is served without a rule
     refusal: Refusal[Request, Answer]
     throttled: Throttled[Request, Answer] | None = None
+    # Most requests go straight to their connection's task. These begin in the turn that read them,
+    # and call `context.turns.leave` before they wait for anything but a `context.new_wakeup`.
+    runs_in_turn: bool = False
 
     @property
     def selects_by(self) -> Selectors:
         return self.refusal.selects_by
 
     async def serve(self, frame: bytearray, context: Context, channel: Channel) -> Reply | None:
+        if not self.runs_in_turn:
+            await context.turns.leave()
         services = context.services
         meter = services.meter
         began = trio.current_time() if meter else 0.0

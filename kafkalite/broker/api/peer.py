@@ -35,6 +35,7 @@ async def handle(context: Context, request: PeerRequest) -> Reply:
             return services.replicas.follower_sessions.fetch(
                 request, request.arguments(REPLICA_FETCH)
             )
+        await context.turns.leave()
         return request.reply(await _answer(context, request))
     except ApiError as error:
         return request.refuse(error)

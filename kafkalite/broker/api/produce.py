@@ -72,17 +72,19 @@ class WaitingProduce(PendingReply):
         self._waiting += 1
         result.error_code = ErrorCode.REQUEST_TIMED_OUT  # unless the partition says otherwise
         when = partition.when_committed if acks == _ACKS_ALL else partition.when_stored
-        when(offset, partial(self._acknowledged, partition.key, header, result), self.deadline)
+        when(offset, partial(self._acknowledged, partition, header, result), self.deadline)
 
     def _acknowledged(
         self,
-        key: PartitionKey,
+        partition: Partition,
         header: BatchHeader,
         result: PartitionProduceResponse,
         code: ErrorCode,
     ) -> None:
         if code:  # the batch may yet be truncated
-            _remember_failure(self._context, key, header)
+            _remember_failure(self._context, partition.key, header)
+            if code == ErrorCode.KAFKA_STORAGE_ERROR:
+                result.error_message = _disk_failure(partition.log.storage.health.write_error)
         result.error_code = code
         self.count_down()
 
@@ -137,6 +139,7 @@ async def produce(context: Context, request: ProduceRequest) -> WaitingProduce |
                     context, request, key, batch, result, verifications
                 )
                 reply.await_acks(partition, header, offset, request.acks, result)
+                context.turns.write_soon(partition.write_staged)
             except ApiError as error:
                 result.error_code, result.error_message = error.code, error.message
                 refusal = str(error)  # the error itself would keep the request in a cycle
@@ -173,7 +176,7 @@ async def _append(
     if context.version < 7 and _is_zstd(batch):
         raise ApiError(ErrorCode.UNSUPPORTED_COMPRESSION_TYPE, "zstd needs Produce version 7.")
     batch, header = await admit(
-        batch, partition.settings, services.now_ms(), services.large_expansions
+        batch, partition.settings, services.now_ms(), services.large_expansions, context.turns
     )
     if header.is_transactional:
         _check_verification(context, request, partition, header, verifications.get(partition))
@@ -182,17 +185,22 @@ async def _append(
     if header.producer_id >= 0:
         services.limits.admit_producer(services.replicas.partitions, partition, header.producer_id)
     try:
-        result.base_offset, next_offset, timestamp = partition.append(
-            batch, header, needs_isr=request.acks == _ACKS_ALL, now=trio.current_time()
+        result.base_offset, next_offset, timestamp = (
+            partition.stage(batch, header, needs_isr=request.acks == _ACKS_ALL)
+            if request.acks
+            # No reply could tell of a failure at the end of the turn.
+            else partition.append(batch, header, needs_isr=False, now=trio.current_time())
         )
     except OSError as error:
         logger.error("Cannot write to %s: %s", partition, error)
-        raise ApiError(
-            ErrorCode.KAFKA_STORAGE_ERROR, f"The disk failed: {error.strerror}."
-        ) from None
+        raise ApiError(ErrorCode.KAFKA_STORAGE_ERROR, _disk_failure(error)) from None
     if header.has_log_append_time:
         result.log_append_time_ms = timestamp
     return partition, header, next_offset
+
+
+def _disk_failure(error: OSError | None) -> str:
+    return f"The disk failed: {error.strerror if error else 'the log is damaged'}."
 
 
 def _is_zstd(batch: memoryview) -> bool:
@@ -206,6 +214,7 @@ async def _verify_transaction(
     context: Context, request: ProduceRequest
 ) -> dict[Partition, Verification]:
     """One question to the coordinator covers the request, which has only one producer."""
+    await context.turns.leave()
     services, producer, partitions = context.services, None, []
     for key, header in _transactional_batches(request):
         with contextlib.suppress(ApiError):  # which the append will meet again
@@ -367,4 +376,4 @@ async def _throttled(
     return reply
 
 
-HANDLER = PipelinedHandler(PRODUCE, produce, _guard, _Refusal(), _throttled)
+HANDLER = PipelinedHandler(PRODUCE, produce, _guard, _Refusal(), _throttled, runs_in_turn=True)

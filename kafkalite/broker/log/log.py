@@ -8,7 +8,7 @@ stable offset, every transaction has also been decided.
 
 import logging
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass, field
@@ -78,6 +78,7 @@ class Log:
         self.generation = 0
         self.is_closed = False
         self._tail: Tail = {}
+        self._staged: list[Batch] = []
         self.damage: DamagedSegment | None = None
         disk, now_ms = storage.disk, storage.now_ms()
         recovered = recover(
@@ -134,12 +135,34 @@ class Log:
             self.compaction.min_cleaned_offset = self.end_offset
 
     def append_as_leader(self, batch: memoryview, leader_epoch: int) -> BatchHeader:
-        """Give a validated batch the next offsets, in place, and store it."""
-        stamp(batch, self.end_offset, leader_epoch)
-        header = read_header(batch)
-        self._append([(header, batch)])
-        self.storage.tail_cache.add(self._tail, header, batch)
+        header = self.stage(batch, leader_epoch)
+        self.write_staged()
         return header
+
+    def stage(self, batch: memoryview, leader_epoch: int) -> BatchHeader:
+        """Give a validated batch the next offsets, in place. It lies beyond `end_offset`, where no
+        reader looks, until `write_staged`. That must come before anything else changes the log.
+        """
+        if error := self.storage.health.write_error:
+            raise OSError(*error.args)
+        staged = self._staged
+        stamp(batch, staged[-1][0].next_offset if staged else self.end_offset, leader_epoch)
+        header = read_header(batch)
+        staged.append((header, batch))
+        if header.producer_id >= 0:  # now, since its producer's next batch is checked against it
+            self.producers.record(header, batch, self.storage.now_ms())
+        return header
+
+    def write_staged(self) -> None:
+        """If this fails, the batches from `end_offset` on are forgotten, as if never staged."""
+        staged, self._staged = self._staged, []
+        try:
+            for run in self._runs(staged):
+                self._write(run)
+                self.storage.tail_cache.add(self._tail, run)
+        except OSError:
+            self.producers.truncate(self.end_offset)
+            raise
 
     def append_as_follower(self, batches: Sequence[Batch]) -> None:
         first = batches[0][0]
@@ -148,47 +171,67 @@ class Log:
                 raise ApiError(ErrorCode.CORRUPT_MESSAGE, "the leader's batch overlaps our log")
             # The leader's log starts inside this batch, and ours was emptied to start there too.
             self.reset(first.base_offset)
-        run: list[Batch] = []
-        room = self.config.segment_bytes - self.segments[-1].size
-        for batch in with_gaps_confirmed(batches, self.end_offset, self.last_epoch):
-            if run and batch[0].size > room:
-                self._append(run)
-                run, room = [], self.config.segment_bytes
-            run.append(batch)
-            room -= batch[0].size
-        self._append(run)
+        now_ms = self.storage.now_ms()
+        for run in self._runs(with_gaps_confirmed(batches, self.end_offset, self.last_epoch)):
+            self._write(run)
+            for header, batch in run:
+                if header.producer_id >= 0:
+                    self.producers.record(header, batch, now_ms)
 
-    def _append(self, batches: Sequence[Batch]) -> None:
-        health = self.storage.health
-        if health.write_error:
-            raise OSError(*health.write_error.args)
+    def _runs(self, batches: Iterable[Batch]) -> Iterator[list[Batch]]:
+        """Cut them where a segment may have to end. Each run must be written before the next."""
+        run: list[Batch] = []
+        room = latest_ms = 0
+        for batch in batches:
+            header = batch[0]
+            room -= header.size
+            if run and (room < 0 or header.max_timestamp > latest_ms):
+                yield run
+                run = []
+            if not run:
+                room, latest_ms = self._make_room(header)
+            run.append(batch)
+        if run:
+            yield run
+
+    def _make_room(self, header: BatchHeader) -> tuple[int, int]:
+        """Roll if this batch needs it. Returns the bytes and the time that may then follow it."""
+        if error := self.storage.health.write_error:
+            raise OSError(*error.args)
+        active, config = self.segments[-1], self.config
+        time_ms = header.max_timestamp if header.max_timestamp >= 0 else self.storage.now_ms()
+        room = config.segment_bytes - active.size - header.size
         try:
-            if self._should_roll(batches[0][0]):
-                self.roll()
-            self.segments[-1].append(batches)
-        except DamagedSegment as error:
-            self.note_damage(error)
-            raise
+            if active.size and room >= 0:
+                if self._active_since_ms is None:
+                    self._active_since_ms = active.oldest_time_ms()
+                if time_ms - self._active_since_ms <= config.segment_ms:
+                    return room, self._active_since_ms + config.segment_ms
+            self.roll()
         except OSError as error:
-            health.write_failed(error)
+            self._note_write_error(error)
+            raise
+        return config.segment_bytes - header.size, time_ms + config.segment_ms
+
+    def _write(self, run: list[Batch]) -> None:
+        try:
+            self.segments[-1].append(run)
+        except OSError as error:
+            self._note_write_error(error)
             raise
         # Derived state changes only after the write has succeeded.
-        for header, batch in batches:
-            self.end_offset = header.next_offset
-            self.epochs.begin(header.leader_epoch, header.base_offset)
-            if header.producer_id >= 0:
-                self.producers.record(header, batch, self.storage.now_ms())
+        epoch = None
+        for header, _ in run:
+            if header.leader_epoch != epoch:
+                epoch = header.leader_epoch
+                self.epochs.begin(epoch, header.base_offset)
+        self.end_offset = run[-1][0].next_offset
 
-    def _should_roll(self, header: BatchHeader) -> bool:
-        active = self.segments[-1]
-        if not active.size:
-            return False
-        if active.size + header.size > self.config.segment_bytes:
-            return True
-        if self._active_since_ms is None:
-            self._active_since_ms = active.oldest_time_ms()
-        time_ms = header.max_timestamp if header.max_timestamp >= 0 else self.storage.now_ms()
-        return time_ms - self._active_since_ms > self.config.segment_ms
+    def _note_write_error(self, error: OSError) -> None:
+        if isinstance(error, DamagedSegment):
+            self.note_damage(error)
+        else:
+            self.storage.health.write_failed(error)
 
     def roll(self) -> None:
         if self.segments[-1].size:

@@ -8,6 +8,7 @@ from kafkalite.protocol.parts import Buffer
 Tail = dict[int, tuple[int, Buffer]]  # one log's batches: base offset -> (next offset, bytes)
 
 _ENTRY_OVERHEAD = 512  # roughly what Python spends on holding one batch
+_ALWAYS_COPIED_BYTES = 2048  # a copy of less is cheaper than a view
 
 
 class TailCache:
@@ -17,14 +18,15 @@ class TailCache:
         self._free = max_bytes
         self._entries: deque[tuple[Tail, int, int]] = deque()
 
-    def add(self, tail: Tail, header: BatchHeader, batch: memoryview) -> None:
-        # A view keeps its whole request alive, which a small batch does not justify.
-        request_size = memoryview(batch.obj).nbytes
-        kept = batch if len(batch) * 16 >= request_size else bytes(batch)
-        tail[header.base_offset] = header.next_offset, kept
-        cost = len(batch) + _ENTRY_OVERHEAD
-        self._entries.append((tail, header.base_offset, cost))
-        self._free -= cost
+    def add(self, tail: Tail, batches: list[tuple[BatchHeader, Buffer]]) -> None:
+        for header, batch in batches:
+            size = len(batch)
+            # A view keeps its whole request alive, which a small batch does not justify.
+            if size < _ALWAYS_COPIED_BYTES or size * 16 < memoryview(memoryview(batch).obj).nbytes:
+                batch = bytes(batch)
+            tail[header.base_offset] = header.next_offset, batch
+            self._entries.append((tail, header.base_offset, size + _ENTRY_OVERHEAD))
+            self._free -= size + _ENTRY_OVERHEAD
         while self._free < 0:
             tail, offset, cost = self._entries.popleft()
             tail.pop(offset, None)

@@ -21,6 +21,7 @@ from kafkalite.net.budget import Account, Budget
 from kafkalite.net.connection import Connection
 from kafkalite.net.network import Socket
 from kafkalite.net.pipeline import Pipeline
+from kafkalite.net.turns import Turns
 
 logger = logging.getLogger(__name__)
 
@@ -42,7 +43,7 @@ class Channel:
         self.scope = trio.CancelScope()
         self.account = Account(owner.client_budget, lambda: owner.evict(self))
         self.connection = Connection(socket, owner.max_frame_bytes, self.account)
-        self.pipeline = Pipeline(self.connection, self.account)
+        self.pipeline = Pipeline(self.connection, self.account, owner.turns)
         self.is_placed = False  # as a client or as a broker
         self.quiet_for = 0.0  # seconds with no request or reply completed
 
@@ -70,6 +71,7 @@ class Connections:
         self._clients_by_host: Counter[str] = Counter()
         self._closings = LogThrottle(logger, logging.WARNING)
         self.failures = LogThrottle(logger, logging.ERROR)
+        self.turns = Turns()
         self.latest = LatestConnections()
         self.cut = 0  # connections that were closed for a reason worth logging
 
@@ -148,7 +150,7 @@ class Connections:
         if channel in self._logging_in:
             limit = "the budget for logging in"
         self.close(channel, f"it holds {channel.account.held} bytes, and {limit} is used up")
-        # Its task ends only after every other readable connection has had its read.
+        # Its task ends only after this turn, in which others may need the room.
         channel.connection.discard()
 
     def close(self, channel: Channel, reason: object = None) -> None:
@@ -156,6 +158,7 @@ class Connections:
             self.cut += 1
             self._closings.log("Closing the connection from %s: %s", channel.socket.peer, reason)
         self.remove(channel)
+        channel.pipeline.stop()
         channel.scope.cancel()
 
     def remove(self, channel: Channel) -> None:

@@ -8,6 +8,7 @@ import trio
 from kafkalite.broker.metadata import config_keys
 from kafkalite.broker.metadata.settings import Settings
 from kafkalite.broker.metadata.value_kinds import MAX_LONG
+from kafkalite.net.turns import Turns
 from kafkalite.protocol.batch import NO_TIMESTAMP, BatchHeader, read_header, set_max_timestamp
 from kafkalite.protocol.compression import Compression
 from kafkalite.protocol.errors import ApiError, BadRecords, ErrorCode
@@ -19,7 +20,7 @@ _INLINE_EXPANSION_BYTES = 4 * 1024 * 1024
 
 
 async def admit(
-    batch: memoryview, settings: Settings, now_ms: int, large_expansions: trio.Semaphore
+    batch: memoryview, settings: Settings, now_ms: int, large_expansions: trio.Semaphore, turns: Turns
 ) -> tuple[memoryview, BatchHeader]:
     """The batch as it is to be stored. Raises `ApiError` if it is not to be.
 
@@ -33,6 +34,7 @@ async def admit(
             raise
         error.__traceback__ = error.__context__ = None  # they hold what was expanded so far
         prepare = partial(_prepare, batch, settings, now_ms, MAX_EXPANDED_SIZE)
+        await turns.leave()
         async with large_expansions:
             batch, header = await trio.to_thread.run_sync(prepare)
     _check_size(batch, settings)

@@ -1,12 +1,18 @@
-"""A follower's one connection to one leader, for all the partitions that it leads."""
+"""A follower's one connection to one leader, for all the partitions that it leads.
+
+A reply is applied, and the next fetch sent, in the turn in which it arrives. The fetcher's task
+connects, and sends the fetches that have to wait for a sync or for room in the socket.
+"""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import trio
 
 from kafkalite.broker.log.flusher import Flusher
+from kafkalite.broker.log.log import Log
 from kafkalite.broker.metadata import config_keys
 from kafkalite.broker.metadata.cache import MetadataCache
 from kafkalite.broker.metadata.control import Identity
@@ -18,6 +24,7 @@ from kafkalite.broker.replication.throttle import Throttles
 from kafkalite.net.peer import PEER_FAILURES, Dialer, Peer
 from kafkalite.net.wakeup import Wakeup
 from kafkalite.protocol.errors import ApiError
+from kafkalite.protocol.parts import Part
 
 logger = logging.getLogger(__name__)
 
@@ -44,10 +51,14 @@ class ReplicaFetcher:
         self._max_wait_ms = self._cache.settings[config_keys.REPLICA_FETCH_WAIT_MAX_MS]
         self._moved: dict[PartitionKey, None] = {}  # positions that the leader has not been sent
         self._retry_at: dict[PartitionKey, float] = {}
-        self._has_news = Wakeup()
+        self._task_is_needed = Wakeup()
         self._scope = trio.CancelScope()
+        self._is_stopped = False
         self._unanswered = 0
-        self._is_sending = False
+        self._heard_at = 0.0
+        # What is left of a fetch, and the logs to sync before it goes.
+        self._unsent: tuple[Sequence[Part], list[Log]] | None = None
+        self._failure: Exception | None = None
 
     def add(self, partition: Partition) -> None:
         self.partitions[partition.key] = partition
@@ -60,9 +71,10 @@ class ReplicaFetcher:
 
     def report(self, key: PartitionKey) -> None:
         self._moved[key] = None
-        self._has_news.set()
+        self._task_is_needed.set()
 
     def stop(self) -> None:
+        self._is_stopped = True
         self._scope.cancel()
         for partition in self.partitions.values():
             partition.fetcher = None
@@ -80,48 +92,72 @@ class ReplicaFetcher:
     async def _replicate(self, peer: Peer) -> None:
         self._connection_number = next(self._connection_numbers)
         self._moved = dict.fromkeys(self.partitions)
-        self._unanswered, self._is_sending = 0, False
+        self._unanswered, self._unsent, self._failure = 0, None, None
+        self._heard_at = trio.current_time()
+        patience = self._max_wait_ms / 1000 + _SILENCE_TIMEOUT
+        peer.connection.watch(partial(self._read, peer))
         async with trio.open_nursery() as nursery:
-            nursery.start_soon(self._announce_news, peer)
-            with trio.fail_at(float("inf")) as patience:
-                while True:
-                    patience.relative_deadline = self._max_wait_ms / 1000 + _SILENCE_TIMEOUT
-                    await self._send_if_due(peer)
-                    result, records = await peer.receive(REPLICA_FETCH)
-                    self._unanswered -= 1
-                    self._apply(result, records)
+            nursery.start_soon(self._send_slowly, peer)
+            while trio.current_time() < self._heard_at + patience:
+                await trio.sleep_until(self._heard_at + patience)
+            raise TimeoutError("it has not answered")
 
-    async def _announce_news(self, peer: Peer) -> None:
-        while True:
-            await self._has_news.wait()
-            await self._send_if_due(peer)
-
-    async def _send_if_due(self, peer: Peer) -> None:
-        """Keep one fetch waiting at the leader, and send a second only to bring news."""
-        if self._is_sending:
+    def _read(self, peer: Peer) -> None:
+        connection = peer.connection
+        if self._is_stopped or connection.is_closed:  # since the selector named it
             return
-        self._is_sending = True
-        while self._unanswered == 0 or (self._unanswered == 1 and self._moved):
-            fetch = await self._next_fetch()
-            self._unanswered += 1
-            await peer.send(REPLICA_FETCH, fetch)
-        self._is_sending = False
+        try:
+            reply = connection.receive_now()
+            while reply is not None:
+                self._unanswered -= 1
+                self._apply(*peer.decode(REPLICA_FETCH, reply))
+                reply = connection.receive_now() if connection.has_more else None
+            self._send_if_due(peer)
+        except Exception as error:
+            connection.unwatch()
+            self._failure = error
+            self._task_is_needed.set()
 
-    async def _next_fetch(self) -> ReplicaFetch:
-        moved, self._moved = self._moved, {}
-        partitions = [self.partitions[key] for key in moved if key in self.partitions]
-        positions = [follower.position_of(partition) for partition in partitions]
-        forgotten = [key for key in moved if key not in self.partitions]
-        # A position acknowledges the records before it, so `flush.messages` holds it back.
-        due = [p.log for p in partitions if p.is_sync_due() or (p.state.adding and self._is_new(p))]
-        if due:
+    def _send_if_due(self, peer: Peer) -> None:
+        """Keep one fetch waiting at the leader, and send a second only to bring news."""
+        while self._unsent is None and self._unanswered < (2 if self._moved else 1):
+            fetch, unsynced = self._next_fetch()
+            self._unanswered += 1
+            parts = peer.encode(REPLICA_FETCH, fetch)
+            if (rest := parts if unsynced else peer.connection.send_now(parts)) is not None:
+                self._unsent = rest, unsynced
+                self._task_is_needed.set()
+
+    async def _send_slowly(self, peer: Peer) -> None:
+        while not self._failure:
+            self._send_if_due(peer)
+            if self._unsent is None:
+                await self._task_is_needed.wait()
+                continue
+            parts, unsynced = self._unsent
             async with trio.open_nursery() as nursery:
-                for log in due:
+                for log in unsynced:
                     nursery.start_soon(self._flusher.sync, log, log.end_offset)
+            await peer.connection.send(parts)
+            self._unsent = None
+        raise self._failure
+
+    def _next_fetch(self) -> tuple[ReplicaFetch, list[Log]]:
+        """Also returns the logs that must be on disk before it is sent."""
+        moved, self._moved = self._moved, {}
+        positions, forgotten, unsynced = [], [], []
+        for key in moved:
+            if (partition := self.partitions.get(key)) is None:
+                forgotten.append(key)
+                continue
+            positions.append(follower.position_of(partition))
+            # A position acknowledges the records before it, so `flush.messages` holds it back.
+            if partition.is_sync_due() or (partition.state.adding and self._is_new(partition)):
+                unsynced.append(partition.log)
         number, allowance = self._connection_number, self._throttles.allowance()
-        return ReplicaFetch(
-            self.identity, number, self._max_wait_ms, positions, forgotten, allowance
-        )
+        wait_ms = self._max_wait_ms
+        fetch = ReplicaFetch(self.identity, number, wait_ms, positions, forgotten, allowance)
+        return fetch, unsynced
 
     def _is_new(self, partition: Partition) -> bool:
         """A move deletes copies that have long been on disk, so this one must get there first."""
@@ -129,7 +165,8 @@ class ReplicaFetcher:
         return me in state.adding and me not in state.isr and log.synced_offset < log.end_offset
 
     def _apply(self, result: ReplicaFetchResult, records: memoryview) -> None:
-        now, start = trio.current_time(), 0
+        now = self._heard_at = trio.current_time()
+        start = 0
         for progress in result.partitions:
             key, end = progress.position.key, start + progress.size
             if progress.is_throttled:
@@ -146,6 +183,7 @@ class ReplicaFetcher:
                     logger.error("Cannot follow %s-%d: %s", *key, error)
                 self._retry_at[key] = now + _FAILURE_BACKOFF
             start = end
-        for key in [key for key, at in self._retry_at.items() if at <= now]:
-            del self._retry_at[key]
-            self._moved[key] = None
+        if self._retry_at:
+            for key in [key for key, at in self._retry_at.items() if at <= now]:
+                del self._retry_at[key]
+                self._moved[key] = None

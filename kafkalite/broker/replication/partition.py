@@ -1,13 +1,17 @@
 """One local replica: its log, its role, and the requests that wait on it. Nothing here awaits.
 
-A produce request calls `append` and, with `acks=all`, `when_committed`. Each fetch by a follower
+A produce request calls `stage` and, with `acks=all`, `when_committed`. At the end of that turn,
+`write_staged` stores all the new batches and offers them to the followers. Each fetch by a follower
 calls `follower_fetched`, which may advance the high watermark and so answer the producer.
 """
 
+import logging
 import math
 from collections import deque
 from collections.abc import Callable
 from typing import Protocol
+
+import trio
 
 from kafkalite.broker.log.log import Log, LogConfig
 from kafkalite.broker.metadata import config_keys
@@ -19,6 +23,8 @@ from kafkalite.net.wakeup import Wakeup
 from kafkalite.protocol.batch import BatchHeader, read_header
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.markers import Marker, build_marker
+
+logger = logging.getLogger(__name__)
 
 Callback = Callable[[ErrorCode], None]
 _Queue = deque[tuple[int, Callback, float]]  # the offset awaited, and until when
@@ -138,7 +144,15 @@ class Partition:
     def append(
         self, batch: memoryview, header: BatchHeader, *, needs_isr: bool, now: float
     ) -> tuple[int, int, int]:
-        """Store a validated batch. Returns its base offset, next offset and timestamp."""
+        """As `stage`, but it is written at once, and a failure of the disk is raised."""
+        placed = self.stage(batch, header, needs_isr=needs_isr)
+        self._write(now)
+        return placed
+
+    def stage(
+        self, batch: memoryview, header: BatchHeader, *, needs_isr: bool
+    ) -> tuple[int, int, int]:
+        """Give a validated batch its place. Returns its base offset, next offset and timestamp."""
         leadership, log = self.require_leader(), self.log
         if needs_isr and leadership.is_under_min_isr(
             self.settings.given(config_keys.MIN_INSYNC_REPLICAS)
@@ -150,15 +164,38 @@ class Partition:
             )
         if header.producer_id >= 0 and (original := log.producers.check(header)):
             return original.base_offset, original.next_offset, original.max_timestamp
-        leadership.appending_at(log.end_offset, now)
-        header = log.append_as_leader(batch, self.state.leader_epoch)
+        header = log.stage(batch, self.state.leader_epoch)
+        return header.base_offset, header.next_offset, header.max_timestamp
+
+    def write_staged(self) -> None:
+        """A failure of the disk reaches those who wait for the batches that it has cost."""
+        try:
+            self._write(trio.current_time())
+        except OSError as error:
+            logger.error("Cannot write to %s: %s", self, error)
+
+    def _write(self, now: float) -> None:
+        leadership, log = self.require_leader(), self.log
+        before = log.end_offset
+        try:
+            log.write_staged()
+        except OSError:
+            _fail_beyond(self._awaiting_commit, log.end_offset)
+            _fail_beyond(self._awaiting_sync, log.end_offset)
+            raise
+        finally:
+            if log.end_offset > before:  # also if it failed at a second segment
+                leadership.appending_at(before, now)
+                self._announce_batches(leadership, now)
+
+    def _announce_batches(self, leadership: Leadership, now: float) -> None:
         self._effects.watch(self)
         for session in self.follower_sessions.values():
             session.offer(self.key, urgent=True)
         if self.is_sync_due():
             self._effects.sync(self)
         self._advance_high_watermark(leadership, now)
-        return header.base_offset, header.next_offset, header.max_timestamp
+        _complete(self._awaiting_sync, self._stored_offset())
 
     def append_marker(self, marker: Marker, now_ms: int, now: float) -> None:
         self.log.producers.check_marker(marker)
@@ -241,8 +278,8 @@ class Partition:
         offset = leadership.replicated_offset(own_offset, now)
         if offset > self.log.high_watermark and leadership.may_commit(min_isr):
             self.log.advance_high_watermark(offset)
-            _complete(self._awaiting_commit, offset)
             self._wake_readers()
+            _complete(self._awaiting_commit, offset)
             for session in self.follower_sessions.values():
                 session.offer(self.key, urgent=False)
         if self._awaiting_commit and leadership.is_under_min_isr(min_isr):
@@ -265,6 +302,16 @@ def _complete(waiting: _Queue | None, offset: int) -> None:
 def _fail(waiting: _Queue | None, error: ErrorCode) -> None:
     while waiting:
         waiting.popleft()[1](error)
+
+
+def _fail_beyond(waiting: _Queue | None, end_offset: int) -> None:
+    """A retry waits for its original's offset, so the queue need not be in order."""
+    if waiting:
+        lost = deque(entry for entry in waiting if entry[0] > end_offset)
+        kept = [entry for entry in waiting if entry[0] <= end_offset]
+        waiting.clear()
+        waiting.extend(kept)
+        _fail(lost, ErrorCode.KAFKA_STORAGE_ERROR)
 
 
 def _without_overdue(waiting: _Queue | None, now: float) -> _Queue | None:

@@ -50,6 +50,8 @@ async def _serve(
         services,
         listener_name,
         address,
+        turns=connections.turns,
+        new_wakeup=channel.pipeline.new_wakeup,
         pacer=channel.pipeline.pacer,
         has_hung_up=channel.socket.has_hung_up,
         opened_at=trio.current_time(),
@@ -96,6 +98,7 @@ async def _dispatch(context: Context, channel: Channel, frame: bytearray) -> Rep
     if handler is None or (version not in handler.api.versions and key != API_VERSIONS.key):
         raise Disconnect(f"version {version} of API {key} is not served")
     if not services.has_joined:
+        await context.turns.leave()
         await services.wait_until_joined()
     if key != PRODUCE.key:
         await channel.pipeline.drain()  # so that it sees all that came before it, as in Kafka

@@ -9,8 +9,10 @@ import trio
 
 from kafkalite.net.network import Address, Listener, Network, Socket
 from kafkalite.net.wakeup import Wakeup
+from tests.support.sockets import MemorySelector
 
 RESET = object()
+_FULL_SOCKETS = 0.02  # the share of a turn's sends that find no room, and are left to a task
 
 
 class Internet:
@@ -68,6 +70,7 @@ class Interface(Network):
         self.internet = internet
         self.host = host
         self.is_dead = False
+        self.selector = MemorySelector(internet.rng.shuffle)
 
     async def connect(self, address):
         internet, route = self.internet, (self.host, address.host)
@@ -132,18 +135,42 @@ class SimSocket(Socket):
         self._inbox = deque()
         self._wakeup = Wakeup()
         self._is_closed = self._is_reset = False
+        self.on_readable = None
+
+    @property
+    def is_readable(self):
+        return bool(self._inbox) or self._is_closed or self._is_reset
+
+    def watch(self, on_readable):
+        self.on_readable = on_readable
+        self.interface.selector.notice(self)
+
+    def unwatch(self):
+        self.on_readable = None
+
+    def receive_now(self, space=None):
+        if self._is_closed or self._is_reset:
+            raise ConnectionResetError(errno.ECONNRESET, "Connection reset by peer")
+        return self._inbox.popleft() if self._inbox else None
 
     async def receive(self):
-        await self._wakeup.wait()
-        if self._is_closed or self._is_reset:
-            self._wakeup.set()
-            raise ConnectionResetError(errno.ECONNRESET, "Connection reset by peer")
-        data = self._inbox.popleft()
-        if self._inbox:
-            self._wakeup.set()
-        return data
+        while True:
+            if self.is_readable:
+                self._wakeup.set()
+            await self._wakeup.wait()
+            if (data := self.receive_now()) is not None:
+                return data
+
+    def send_now(self, buffers):
+        if self._internet.rng.random() < _FULL_SOCKETS:
+            return buffers
+        self._send(buffers)
+        return None
 
     async def send(self, buffers):
+        self._send(buffers)
+
+    def _send(self, buffers):
         if self._is_closed or self._is_reset or self.interface.is_dead:
             raise BrokenPipeError(errno.EPIPE, "Broken pipe")
         if data := b"".join(buffers):
@@ -160,6 +187,7 @@ class SimSocket(Socket):
             self._is_closed = True
             del self._internet.sockets[self]
             self._wakeup.set()
+            self.interface.selector.notice(self)
             self._transmit(b"")
 
     def has_hung_up(self):
@@ -171,6 +199,7 @@ class SimSocket(Socket):
         else:
             self._inbox.append(data)
         self._wakeup.set()
+        self.interface.selector.notice(self)
 
     def _transmit(self, data):
         delay = self._internet.latency(self.host, self.peer.host)

@@ -5,17 +5,19 @@ import trio
 
 from kafkalite.broker.metadata.settings import Settings
 from kafkalite.broker.network.connections import Connections
-from tests.support.sockets import FakeSocket, framed
+from tests.support.sockets import FakeSocket, MemorySelector, framed
 
 
 @pytest.fixture
 async def visit(nursery):
     connections = Connections(Settings.static({"max.connections": "2"}), max_descriptors=256)
     nursery.start_soon(connections.sweep)
+    nursery.start_soon(connections.turns.run, selector := MemorySelector())
 
     async def serve(channel):
         async def handle(frame):
             if frame == b"wait":
+                await connections.turns.leave()
                 await trio.sleep_forever()
             if frame == b"broker":
                 connections.place_broker(channel)
@@ -25,7 +27,7 @@ async def visit(nursery):
             await channel.pipeline.run(handle)
 
     def visit(*arrivals):
-        channel = connections.accept(FakeSocket(*arrivals))
+        channel = connections.accept(FakeSocket(*arrivals, selector=selector))
         nursery.start_soon(serve, channel)
         return channel
 
