@@ -74,7 +74,7 @@ class Connection:
 
     def send_now(self, parts: Sequence[Part]) -> Sequence[Part] | None:
         """None if all has gone. Otherwise the next call must be `send`, with what this returns."""
-        return self._socket.send_now(parts)
+        return self._socket.send_now(parts)  # type: ignore[arg-type]
 
     async def receive(self) -> bytearray:
         """The next frame, which is the caller's to keep. Waits only if none has arrived yet."""

@@ -14,7 +14,16 @@ from collections.abc import Sequence
 
 import trio
 
-from kafkalite.net.network import Address, Buffer, Callback, FileRegion, Listener, Network, Selector, Socket
+from kafkalite.net.network import (
+    Address,
+    Buffer,
+    Callback,
+    FileRegion,
+    Listener,
+    Network,
+    Selector,
+    Socket,
+)
 
 logger = logging.getLogger(__name__)
 

@@ -211,6 +211,8 @@ class Log:
         except OSError as error:
             self._note_write_error(error)
             raise
+        # Noted now, or the next append would have to read it back.
+        self._active_since_ms = time_ms if header.max_timestamp >= 0 else None
         return config.segment_bytes - header.size, time_ms + config.segment_ms
 
     def _write(self, run: list[Batch]) -> None:

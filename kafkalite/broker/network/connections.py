@@ -77,8 +77,8 @@ class Connections:
 
     @property
     def spare_files(self) -> int:
-        """How many more segments unsent replies may keep open."""
-        return self._share - self.client_budget.open_files
+        """A turn sends only from memory, so no reply may keep a segment open."""
+        return 0
 
     def counts(self) -> dict[str, int]:
         unplaced = len(self._logging_in) + len(self._over_limit)

@@ -20,7 +20,11 @@ _INLINE_EXPANSION_BYTES = 4 * 1024 * 1024
 
 
 async def admit(
-    batch: memoryview, settings: Settings, now_ms: int, large_expansions: trio.Semaphore, turns: Turns
+    batch: memoryview,
+    settings: Settings,
+    now_ms: int,
+    large_expansions: trio.Semaphore,
+    turns: Turns,
 ) -> tuple[memoryview, BatchHeader]:
     """The batch as it is to be stored. Raises `ApiError` if it is not to be.
 

@@ -30,7 +30,10 @@ class Server:
         nursery.start_soon(self.turns.run, self._selector)
 
     def connect(self, handle, *arrivals):
-        socket, account = FakeSocket(*arrivals, selector=self._selector), Account(self.budget, print)
+        socket, account = (
+            FakeSocket(*arrivals, selector=self._selector),
+            Account(self.budget, print),
+        )
         pipeline = Pipeline(Connection(socket, account=account), account, self.turns)
         client = SimpleNamespace(socket=socket, pipeline=pipeline, budget=self.budget, error=None)
 
