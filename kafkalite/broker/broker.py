@@ -53,6 +53,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
+_LAST_RECORD_TIMEOUT = 2.0
 _HANDOVER_TIMEOUT = 5.0
 _RETRY_DELAY = 0.1
 
@@ -104,7 +105,8 @@ async def run_broker(
                 nursery.start_soon(Endpoints(services, stop_requested).serve, http)
             # It leaves ZooKeeper while still serving, so that peers see a departure, not a death.
             async with trio.open_nursery() as session:
-                await session.start(_keep_session, broker, config, host)
+                registration = Registration(services, endpoints, config, host)
+                await session.start(_keep_session, broker, registration, config, host)
                 await directories.claim(cache.broker_id, cache.cluster_id)
                 # Not sooner: it saves the state that vouches for the logs.
                 partitions = services.replicas.partitions
@@ -122,6 +124,7 @@ async def run_broker(
                     await stop_requested.wait()
                     serving.cancel_scope.cancel()
                 await _hand_over(services)
+                await _record_last_writes(services, registration)
                 session.cancel_scope.cancel()
             nursery.cancel_scope.cancel()
         for listener in (listener for sockets in listeners.values() for listener in sockets):
@@ -233,13 +236,17 @@ def _acl_store(config: BrokerConfig) -> "AclStore | None":
 
 
 async def _keep_session(
-    broker: Broker, config: BrokerConfig, host: Host, *, task_status: trio.TaskStatus[None]
+    broker: Broker,
+    registration: Registration,
+    config: BrokerConfig,
+    host: Host,
+    *,
+    task_status: trio.TaskStatus[None],
 ) -> None:
     """While there is no session the broker goes on serving, in the roles that it last had."""
     services, has_started = broker.services, False
     dialer, entities, broker_id = services.dialer, services.entities, services.cache.broker_id
     own = broker.endpoints[config.inter_broker_listener]
-    registration = Registration(services, broker.endpoints, config, host)
     while True:
         try:
             async with host.connect_store() as store:
@@ -265,7 +272,7 @@ async def _keep_session(
 async def _take_part(store: Store, registration: Registration, services: Services) -> None:
     async with trio.open_nursery() as nursery:
         nursery.start_soon(registration.keep, store)
-        nursery.start_soon(registration.record_progress, store)
+        nursery.start_soon(registration.keep_recording_progress, store)
         nursery.start_soon(warn_of_outages, store)
         nursery.start_soon(services.entities.follow, store)
         if services.acls:
@@ -291,3 +298,10 @@ async def _hand_over(services: Services) -> None:
                 return
             await trio.sleep(_RETRY_DELAY)
     logger.warning("The controller did not answer, so stopping without handing over")
+
+
+async def _record_last_writes(services: Services, registration: Registration) -> None:
+    """A stop does not wait long for a ZooKeeper that is away."""
+    if store := services.store:
+        with trio.move_on_after(_LAST_RECORD_TIMEOUT), contextlib.suppress(SessionExpired):
+            await registration.record_progress(store)
