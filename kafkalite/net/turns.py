@@ -37,7 +37,7 @@ def suspend(reason: object) -> Generator[object, None, None]:
 @types.coroutine
 def resume(suspended: Coroutine[Any, Any, T]) -> Generator[Any, Any, T]:
     """Run the rest of it in this task. A plain `await` refuses a coroutine that has begun."""
-    return (yield from suspended)  # type: ignore[misc,no-any-return]
+    return (yield from suspended)  # type: ignore[no-any-return]
 
 
 class Turns:
