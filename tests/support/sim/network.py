@@ -187,7 +187,7 @@ class SimSocket(Socket):
             self._is_closed = True
             del self._internet.sockets[self]
             self._wakeup.set()
-            self.interface.selector.notice(self)
+            self.unwatch()
             self._transmit(b"")
 
     def has_hung_up(self):
