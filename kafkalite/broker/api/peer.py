@@ -50,7 +50,8 @@ async def _answer(context: Context, request: PeerRequest) -> object:
             update = check_update(request.arguments(UPDATE_CLUSTER))
             return await services.replicas.confirm_removals(services.replicas.apply(update))
         case REPORT_REPLICAS.name:
-            return report_replicas(services.replicas.partitions.values())
+            connected = bool(services.store and services.store.is_connected)
+            return report_replicas(services.replicas.partitions.values(), has_zookeeper=connected)
         case REPORT_ENDS.name:
             return report_ends(services.replicas.partitions, request.arguments(REPORT_ENDS))
         case VERIFY.name:
