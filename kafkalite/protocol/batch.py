@@ -43,6 +43,7 @@ _MAX_TIMESTAMP_POSITION = 35
 _INT32 = struct.Struct(">i")
 _UINT32 = struct.Struct(">I")
 _INT64 = struct.Struct(">q")
+_UP_TO_LAST_OFFSET = struct.Struct(">qiibI2xi")
 
 
 class BatchHeader(NamedTuple):
@@ -120,6 +121,32 @@ def is_intact(buffer: Buffer, header: BatchHeader, position: int = 0) -> bool:
         and end <= len(buffer)
         and header.crc == _crc(memoryview(buffer)[position + _ATTRIBUTES_POSITION : end])
     )
+
+
+def intact_run(data: memoryview, position: int, limit: int) -> tuple[int, int]:
+    """Pass over intact batches for as long as they have one leader epoch and leave no gap.
+
+    Returns where the last of them begins and ends, which is by `limit`. This is all the work that
+    a batch costs when it is read from a disk, so no header is made.
+    """
+    unpack, crc32c = _UP_TO_LAST_OFFSET.unpack_from, google_crc32c.value
+    last, last_header = position, limit - HEADER_SIZE
+    if position <= last_header:
+        next_offset, _, first_epoch, _, _, _ = unpack(data, position)
+    while position <= last_header:
+        offset, length, epoch, magic, crc, last_offset_delta = unpack(data, position)
+        end = position + LOG_OVERHEAD + length
+        if (
+            offset != next_offset
+            or epoch != first_epoch
+            or magic != MAGIC
+            or length < MIN_LENGTH
+            or end > limit
+            or crc != crc32c(data[position + _ATTRIBUTES_POSITION : end])
+        ):
+            break
+        last, position, next_offset = position, end, offset + last_offset_delta + 1
+    return last, position
 
 
 def split_batches(buffer: Buffer) -> Iterator[tuple[BatchHeader, memoryview]]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Protocol
 
 import trio
 
+from kafkalite.broker.api.fetch_session import FetchSessions
 from kafkalite.broker.controller.controller_election import ControllerElection
 from kafkalite.broker.groups.coordinator import GroupCoordinator
 from kafkalite.broker.limits import Limits
@@ -91,6 +92,7 @@ class Services:
     now_ms: Callable[[], int]
     connections: Connections
     entities: EntityConfigs = field(default_factory=EntityConfigs)
+    fetch_sessions: FetchSessions = field(default_factory=FetchSessions)
     reached_peers: set[Identity] = field(default_factory=set)  # whose death would be noticed
     lost_peers: LostPeers = field(default_factory=LostPeers)
     large_expansions: trio.Semaphore = field(default_factory=lambda: trio.Semaphore(1))
@@ -121,7 +123,7 @@ class Services:
         self.has_joined = True
 
 
-@dataclass
+@dataclass(eq=False)
 class Context:
     """One connection, and the request on it that is being handled."""
 

@@ -24,7 +24,6 @@ from kafkalite.broker.log.recovery import CHECKPOINT_FILE, Checkpoint, Recovered
 from kafkalite.broker.log.segment import Batch, DamagedSegment, Segment
 from kafkalite.broker.log.swap import CLEANED_SUFFIX
 from kafkalite.broker.log.tail import Tail, TailCache, read_tail
-from kafkalite.net.network import FileRegion
 from kafkalite.protocol.batch import (
     NO_LEADER_EPOCH,
     NO_TIMESTAMP,
@@ -34,12 +33,10 @@ from kafkalite.protocol.batch import (
     stamp,
 )
 from kafkalite.protocol.errors import ApiError, ErrorCode
-from kafkalite.protocol.parts import Deferred, Part
+from kafkalite.protocol.parts import Buffer
 from kafkalite.protocol.records import Record, read_records
 
 logger = logging.getLogger(__name__)
-
-_MIN_SENDFILE_BYTES = 64 * 1024
 
 
 @dataclass(frozen=True, slots=True)
@@ -332,14 +329,8 @@ class Log:
         return self.segments[max(first, 0) :]
 
     def read(
-        self,
-        offset: int,
-        end_offset: int,
-        max_bytes: int,
-        *,
-        at_least_one: bool = True,
-        zero_copy: bool = False,
-    ) -> Sequence[Part]:
+        self, offset: int, end_offset: int, max_bytes: int, *, at_least_one: bool = True
+    ) -> Sequence[Buffer]:
         """Batches from the one that holds `offset`, up to `end_offset` and about `max_bytes`."""
         if offset >= end_offset:
             return ()
@@ -350,12 +341,16 @@ class Log:
             self.check_joins_next(segment, segment.index.next_offset)
             if not (region := segment.region(offset, end_offset, max_bytes, at_least_one)):
                 return ()
-            # Pages that are rewritten after sendfile returns still reach the receiver, so it is
-            # safe only for what will never be truncated.
-            is_safe = end_offset <= self.high_watermark and segment.is_verified(region)
-            if zero_copy and is_safe and region.size >= _MIN_SENDFILE_BYTES:
-                return [region]
             return [segment.read_verified(region, self.epochs)]
+
+    def file_range(self, offset: int, max_bytes: int) -> tuple[Segment, range] | None:
+        """Roughly what `read` would take from a file. None if it has that in memory."""
+        if offset in self._tail:
+            return None
+        with self._watching_for_damage():
+            segment = self.segments_from(offset)[0]
+            start = segment.index.position_before_offset(offset)
+            return segment, range(start, min(start + max_bytes, segment.size))
 
     def may_have_empty_batches_at(self, offset: int) -> bool:
         """Whether `read` may return some. Producers cannot write them, so the tail has none."""
@@ -371,16 +366,12 @@ class Log:
             size = sum(s.size for s in segments[:-1]) + segments[-1].position_of(end_offset)
             return size - segments[0].position_of(offset)
 
-    def aborts_in(self, offset: int, part: Part) -> list[AbortedTransaction]:
+    def aborts_in(self, offset: int, part: Buffer) -> list[AbortedTransaction]:
         """The aborted transactions in what has just been read from `offset`."""
         aborts = self.producers.aborts
         if not aborts.has_any_from(offset):
             return []
-        if isinstance(part, FileRegion):
-            end = self.segments_from(offset)[0].index.offset_after(part.position + part.size)
-        else:
-            assert not isinstance(part, Deferred)
-            end = max((header.next_offset for header, _ in split_batches(part)), default=offset)
+        end = max((header.next_offset for header, _ in split_batches(part)), default=offset)
         return list(aborts.overlapping(offset, end))
 
     def batches(self, offset: int) -> Iterator[Batch]:

@@ -33,7 +33,7 @@ _STATX = struct.Struct("=I76xqI")  # which of its fields are filled in, and the 
 
 
 class _OsFile:
-    """Closes when the last reference goes, which is what lets a reader pin it."""
+    """Closes when the last reference goes, so a thread that reads it keeps it open."""
 
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
@@ -41,9 +41,6 @@ class _OsFile:
 
     def __del__(self) -> None:
         os.close(self._descriptor)
-
-    def fileno(self) -> int:
-        return self._descriptor
 
     def read(self, position: int, size: int) -> bytes:
         return os.pread(self._descriptor, size, position)
@@ -62,11 +59,10 @@ class _OsFile:
             os.posix_fadvise(self._descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
 
     async def prefetch(self, position: int, size: int) -> None:
-        if not self._is_cached(position + size - 1):
+        if not self.is_cached(position + size - 1):
             await trio.to_thread.run_sync(self._read_through, position, position + size)
 
-    def _is_cached(self, position: int) -> bool:
-        """Where the system cannot say, assume so: most reads are of recent data."""
+    def is_cached(self, position: int) -> bool:
         try:
             os.preadv(self._descriptor, [bytearray(1)], position, getattr(os, "RWF_NOWAIT", 0))
         except OSError as error:

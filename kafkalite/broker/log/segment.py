@@ -1,13 +1,20 @@
 """One `OFFSET.log` file: record batches, back to back, exactly as they travel on the wire."""
 
+import contextlib
 from collections.abc import Iterator, Sequence
 
 from kafkalite.broker.log import state_file
 from kafkalite.broker.log.disk import Disk
 from kafkalite.broker.log.epochs import LeaderEpochs
-from kafkalite.broker.log.index import INTERVAL_BYTES, Index, SavedIndex
-from kafkalite.net.network import FileRegion
-from kafkalite.protocol.batch import HEADER_SIZE, MAGIC, BatchHeader, is_intact, read_header
+from kafkalite.broker.log.index import INTERVAL_BYTES, OFFSET_SUM_MODULUS, Index, SavedIndex
+from kafkalite.protocol.batch import (
+    HEADER_SIZE,
+    MAGIC,
+    BatchHeader,
+    intact_run,
+    is_intact,
+    read_header,
+)
 from kafkalite.protocol.parts import Buffer
 
 LOG_SUFFIX = ".log"
@@ -34,7 +41,7 @@ class DamagedSegment(OSError):
 class Segment:
     """A segment's base offset is where the one before it ends, so a lost tail always shows."""
 
-    __slots__ = ("_disk", "_index", "_index_is_saved", "_unverified", "base_offset", "path", "size")
+    __slots__ = ("_disk", "_index", "_index_is_saved", "base_offset", "path", "size")
 
     def __init__(
         self, disk: Disk, directory: str, base_offset: int, size: int = 0, suffix: str = LOG_SUFFIX
@@ -45,7 +52,6 @@ class Segment:
         self._disk = disk
         self._index: Index | None = None
         self._index_is_saved = True
-        self._unverified = range(size)  # what this process has neither written nor checked
 
     @classmethod
     def create(
@@ -96,57 +102,95 @@ class Segment:
 
     def batches(self, position: int, offset: int = 0) -> Iterator[Batch]:
         """Each batch from a boundary on, checked, leaving out those that end before `offset`."""
+        chunk, chunk_start, checked_to = b"", position, position
         for start, header in self.headers(position):
+            if start >= checked_to:
+                checked_to = self._check_offsets(start)
             if header.last_offset >= offset:
-                if not is_intact(batch := self.read(start, header.size), header):
+                end = start + header.size
+                if end > chunk_start + len(chunk):
+                    chunk, chunk_start = self.read(start, max(header.size, INTERVAL_BYTES)), start
+                    chunk = chunk[: self.size - start]
+                if not is_intact(batch := chunk[start - chunk_start : end - chunk_start], header):
                     raise DamagedSegment(self.path, start)
                 yield header, batch
 
     def read(self, position: int, size: int) -> bytes:
         return self._disk.open(self.path).read(position, size)
 
+    def is_cached(self, position: int) -> bool:
+        """Whether a read that ends there would be spared a wait for the disk."""
+        return not position or self._disk.open(self.path).is_cached(position - 1)
+
     async def prefetch(self, position: int, size: int) -> None:
         if position < self.size:
             await self._disk.open(self.path).prefetch(position, min(size, self.size - position))
 
-    def read_verified(self, region: FileRegion, epochs: LeaderEpochs) -> memoryview:
-        """The region's whole batches, as far as they are intact. The first must be."""
+    def read_verified(self, region: range, epochs: LeaderEpochs) -> memoryview:
+        """The region's whole batches, as far as they are intact. The first must be.
+
+        These very bytes are what is sent. Kafka has the kernel send from the file, and so serves
+        whatever the disk has made of them.
+        """
         # The CRC leaves a batch's offset out, so each is checked against the one after it.
-        data = memoryview(region.file.read(region.position, region.size + _OFFSET_SIZE))
-        size = 0
-        while size + HEADER_SIZE <= region.size:
-            header = read_header(data, size)
-            end = size + header.size
-            if end > region.size or not is_intact(data, header, size):
+        data = memoryview(self.read(region.start, len(region) + _OFFSET_SIZE))
+        size, limit = 0, min(len(data), self._with_true_offsets(region))
+        while True:
+            last_start, end = intact_run(data, size, limit)
+            if end == size:
                 break
+            first = read_header(data, size)
+            last = read_header(data, last_start) if last_start > size else first
             following = data[end : end + _OFFSET_SIZE]
-            limit = int.from_bytes(following) if following else self.index.next_offset
-            if header.next_offset > limit or not epochs.agree_with(header):
+            next_offset = (
+                int.from_bytes(following, signed=True) if following else self.index.next_offset
+            )
+            if last.next_offset > next_offset or not epochs.agree_with(last):
+                limit = last_start
+            elif first is last or epochs.agree_with(first):
+                size = end
+            else:
                 break
-            size = end
         if not size:
-            raise DamagedSegment(self.path, region.position)
-        self.note_verified(region.position, size)
+            raise DamagedSegment(self.path, region.start)
         return data[:size]
 
-    def note_verified(self, position: int, size: int) -> None:
-        if position <= self._unverified.start < position + size:
-            self._unverified = range(position + size, self._unverified.stop)
+    def _with_true_offsets(self, region: range) -> int:
+        """How much of the region passes `_check_offsets`."""
+        position = region.start
+        with contextlib.suppress(DamagedSegment):
+            while position < region.stop:
+                position = self._check_offsets(position)
+        return min(position, region.stop) - region.start
 
-    @property
-    def verified_size(self) -> int:
-        return self._unverified.start
-
-    def is_verified(self, region: FileRegion) -> bool:
-        unverified, end = self._unverified, region.position + region.size
-        return max(unverified.start, region.position) >= min(unverified.stop, end)
+    def _check_offsets(self, position: int) -> int:
+        """Hold the batches in one interval of the index to its sum. Returns where that ends."""
+        if not (self._index and self._index.has_gaps and position < self._index.size):
+            return self.size
+        start, end, expected = self._index.interval_at(position)
+        if expected:
+            total = 0
+            for at, header in self.headers(start):
+                total += header.next_offset
+                if at + header.size >= end:
+                    break
+            if total % OFFSET_SUM_MODULUS != expected:
+                raise DamagedSegment(self.path, start)
+        return end
 
     def find(self, offset: int) -> tuple[int, BatchHeader] | None:
         """The batch that holds `offset` or, where compaction has left a gap, the next one."""
-        if offset < self.index.next_offset:
+        if self.size and offset < self.index.next_offset:
+            passed = None
             for position, header in self.headers(*self.index.entry_before(offset)):
                 if header.last_offset >= offset:
-                    return position, header
+                    break
+                passed = position
+            else:
+                raise DamagedSegment(self.path, passed or 0)
+            if header.base_offset > offset and passed is not None:
+                next(self.batches(passed))  # or damage that shortens that one would pass for a gap
+            return position, header
         return None
 
     def position_of(self, offset: int) -> int:
@@ -155,12 +199,15 @@ class Segment:
 
     def region(
         self, offset: int, end_offset: int, max_bytes: int, at_least_one: bool
-    ) -> FileRegion | None:
-        """The batches from `offset` up to `end_offset`. The last one may be cut off."""
+    ) -> range | None:
+        """Where the batches are, from `offset` up to `end_offset`. The last one may be cut off."""
         if not (found := self.find(offset)):
             return None
         start, first = found
-        if first.next_offset > end_offset or (first.size > max_bytes and not at_least_one):
+        if first.next_offset > end_offset:
+            self.read_verified(range(start, start + first.size), LeaderEpochs())  # is it really?
+            return None
+        if first.size > max_bytes and not at_least_one:
             return None
         # Readers throw a cut-off batch away, so stop at a boundary where one is known.
         end = start + max_bytes
@@ -170,7 +217,7 @@ class Segment:
                 end = max(end, start + max_bytes)
         if self.index.position_before_offset(end_offset) < end and (last := self.find(end_offset)):
             end = min(end, last[0])
-        return FileRegion(self._disk.open(self.path), start, min(end, self.size) - start)
+        return range(start, min(end, self.size))
 
     def append(self, batches: Sequence[Batch]) -> None:
         index, file = self.index, self._disk.open(self.path)
@@ -202,7 +249,6 @@ class Segment:
         """The index as far as `offset`. Recovery adds each later batch once it has checked it."""
         self._index = self._load_index()
         self._index.rewind(offset)
-        self._unverified = range(self._index.size)
         self._index_is_saved = False
         return self._index
 

@@ -19,7 +19,6 @@ from kafkalite.broker.metadata.cache import MetadataCache
 from kafkalite.broker.metadata.model import DiskState, PartitionKey, PartitionState
 from kafkalite.broker.metadata.settings import Settings
 from kafkalite.broker.replication.leadership import Leadership
-from kafkalite.net.wakeup import Wakeup
 from kafkalite.protocol.batch import BatchHeader, read_header
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.markers import Marker, build_marker
@@ -51,6 +50,10 @@ class LeaderFetcher(Protocol):
         """The leader should hear this follower's position again."""
 
 
+class Reader(Protocol):
+    def set(self) -> None: ...
+
+
 class Partition:
     def __init__(
         self, key: PartitionKey, topic_id: bytes, log: Log, cache: MetadataCache, effects: Effects
@@ -63,7 +66,7 @@ class Partition:
         self.leadership: Leadership | None = None
         self.follower_sessions: dict[int, FollowerListener] = {}
         self.fetcher: LeaderFetcher | None = None  # while it follows
-        self.readers: dict[Wakeup, None] = {}  # woken by new offsets, and by a change of role
+        self.readers: dict[Reader, None] = {}  # woken by new offsets, and by a change of role
         self.sync_due_at = 0  # nothing before this offset is acknowledged until it is on disk
         self._commits_after_sync = False  # as the leader of an ISR that is all on one machine
         self._syncs_every_write = False

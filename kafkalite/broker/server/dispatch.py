@@ -75,6 +75,7 @@ async def _serve(
     finally:
         connections.remove(channel)
         channel.account.close()
+        services.fetch_sessions.close(context)
         if context.login:
             services.logins.remove(context.login)
 
