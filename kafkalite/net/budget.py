@@ -11,7 +11,6 @@ class Budget:
     def __init__(self, limit: int) -> None:
         self.limit = limit
         self.used = 0
-        self.open_files = 0  # that unsent replies keep open
         self.accounts: dict[Account, None] = {}
 
     def evict_some(self) -> None:
@@ -31,7 +30,6 @@ class Account:
 
     def __init__(self, budget: Budget, evict: Callable[[], None]) -> None:
         self.held = 0
-        self.open_files = 0
         self.stalled_for = 0.0  # seconds of holding on, with no request or reply completed
         self.evict = evict
         self._budget: Budget | None = None
@@ -55,11 +53,6 @@ class Account:
         if self._budget:
             self._budget.used -= size
 
-    def count_files(self, change: int) -> None:
-        self.open_files += change
-        if self._budget:
-            self._budget.open_files += change
-
     def close(self) -> None:
         """`evict` leads back to the account's owner, and a cycle would keep both in memory."""
         self.move_to(None)
@@ -68,10 +61,8 @@ class Account:
     def move_to(self, budget: Budget | None) -> None:
         if old := self._budget:
             old.used -= self.held
-            old.open_files -= self.open_files
             del old.accounts[self]
         self._budget = budget
         if budget:
             budget.used += self.held
-            budget.open_files += self.open_files
             budget.accounts[self] = None

@@ -2,11 +2,11 @@
 
 import struct
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Self
 
 from kafkalite.net.budget import Account
-from kafkalite.net.network import Buffer, Callback, FileRegion, Socket
+from kafkalite.net.network import Buffer, Callback, Socket
 from kafkalite.protocol.parts import Part
 
 MAX_FRAME_BYTES = 2**31 - 1
@@ -161,18 +161,9 @@ class Connection:
             position = end
         return position
 
-    async def send(self, parts: Iterable[Part]) -> None:
+    async def send(self, parts: Sequence[Part]) -> None:
         """Send encoded frames. If this is cancelled, the connection must be closed."""
-        buffers: list[Buffer] = []
-        for part in parts:
-            if isinstance(part, (bytes, bytearray, memoryview)):
-                buffers.append(part)
-            else:
-                assert isinstance(part, FileRegion)
-                await self._socket.send(buffers)
-                await self._socket.send_file(part)
-                buffers = []
-        await self._socket.send(buffers)
+        await self._socket.send(parts)  # type: ignore[arg-type]
 
     def discard(self) -> None:
         """Free what has arrived, and receive no more."""

@@ -3,11 +3,9 @@
 import ipaddress
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from kafkalite.protocol.parts import Buffer as Buffer
-from kafkalite.protocol.parts import Deferred
 
 Callback = Callable[[], None]
 
@@ -46,18 +44,6 @@ class PinnedFile(Protocol):
         """Bring a range into memory, so that reading it does not hold up the loop."""
 
 
-@dataclass(frozen=True, slots=True)
-class FileRegion(Deferred):
-    """Bytes that go from a file to a socket without passing through Python."""
-
-    file: PinnedFile
-    position: int
-    size: int
-
-    def __len__(self) -> int:
-        return self.size
-
-
 class Socket(ABC):
     """A connected byte stream. Every failure, use after `close` included, is an `OSError`.
 
@@ -78,9 +64,6 @@ class Socket(ABC):
     @abstractmethod
     async def send(self, buffers: Sequence[Buffer]) -> None:
         """Send everything, waiting only if the peer is not keeping up. One sender at a time."""
-
-    @abstractmethod
-    async def send_file(self, region: FileRegion) -> None: ...
 
     def watch(self, on_readable: Callback) -> None:
         """Have the network's selector give this callback while there is something to receive."""

@@ -6,7 +6,6 @@ trio's streams cost a scheduler pass per call, which halves a broker's throughpu
 import errno
 import functools
 import logging
-import os
 import select
 import selectors
 import socket
@@ -18,7 +17,6 @@ from kafkalite.net.network import (
     Address,
     Buffer,
     Callback,
-    FileRegion,
     Listener,
     Network,
     Selector,
@@ -213,19 +211,6 @@ class _TcpSocket(_Descriptor, Socket):
     async def send(self, buffers: Sequence[Buffer]) -> None:
         while buffers and (buffers := self.send_now(buffers) or ()):
             await self._wait(to_write=True)
-
-    async def send_file(self, region: FileRegion) -> None:
-        file, position, end = region.file, region.position, region.position + region.size
-        await file.prefetch(position, region.size)
-        while position < end:
-            try:
-                sent = os.sendfile(self._raw.fileno(), file.fileno(), position, end - position)
-            except BlockingIOError:
-                await self._wait(to_write=True)
-                continue
-            if not sent:
-                raise ConnectionAbortedError("the file was truncated while it was being sent")
-            position += sent
 
 
 def skip_bytes(buffers: Sequence[Buffer], count: int) -> list[Buffer]:

@@ -10,12 +10,12 @@ from collections.abc import Iterator, Sequence
 
 import trio
 
-from kafkalite.net.network import Buffer, Callback, FileRegion, Socket
+from kafkalite.net.network import Buffer, Callback, Socket
 
 _RECORD_BYTES = 16 * 1024
 # OpenSSL's buffers never shrink, so an idle connection keeps this much in each direction.
 _SLICE_BYTES = 4 * _RECORD_BYTES
-_SEND_BYTES = 256 * 1024  # the most that is encrypted, or read from a file, ahead of the peer
+_SEND_BYTES = 256 * 1024  # the most that is encrypted ahead of the peer
 
 # Shared by the sockets of one loop, since what `receive` returns lasts only until an `await`.
 _plaintext = trio.lowlevel.RunVar("plaintext", default=memoryview(b""))
@@ -131,18 +131,6 @@ class TlsSocket(Socket):
                     yield encrypted
                     encrypted, size = [], 0
         yield encrypted
-
-    async def send_file(self, region: FileRegion) -> None:
-        """The kernel cannot encrypt for us, so the file passes through here, a piece at a time."""
-        end = region.position + region.size
-        await region.file.prefetch(region.position, region.size)
-        for position in range(region.position, end, _SEND_BYTES):
-            size = min(_SEND_BYTES, end - position)
-            if len(piece := region.file.read(position, size)) < size:
-                raise ConnectionAbortedError("the file was truncated while it was being sent")
-            await self.send([piece])
-            if position + size < end:
-                await trio.lowlevel.checkpoint()  # a fast reader would otherwise keep the loop
 
     def has_hung_up(self) -> bool:
         return self._has_ended or self._inner.has_hung_up()

@@ -7,7 +7,7 @@ from functools import partial
 import trio
 
 from kafkalite.local.ports import HOST
-from kafkalite.net.network import Address, Buffer, Callback, FileRegion, Listener, Network, Socket
+from kafkalite.net.network import Address, Buffer, Callback, Listener, Network, Socket
 
 _POLL_INTERVAL_S = 0.01
 
@@ -90,10 +90,6 @@ class _CuttableSocket(Socket):
     async def send(self, buffers: Sequence[Buffer]) -> None:
         await _wait_while(self._is_cut)
         await self._inner.send(buffers)
-
-    async def send_file(self, region: FileRegion) -> None:
-        await _wait_while(self._is_cut)
-        await self._inner.send_file(region)
 
     def close(self) -> None:
         self._on_readable = None

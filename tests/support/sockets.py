@@ -91,9 +91,6 @@ class FakeSocket(Socket):
         await self.is_read.wait()
         self.send_now(buffers)
 
-    async def send_file(self, region):
-        await self.send([region.file.read(region.position, region.size)])
-
     def has_hung_up(self):
         return self.is_gone
 

@@ -51,7 +51,7 @@ class Channel:
 class Connections:
     def __init__(self, settings: Settings, max_descriptors: int, has_logins: bool = False) -> None:
         # A share each for brokers' connections in and out, for those over the clients' limit, for
-        # sendfile, and for those that are logging in.
+        # files that are being read or synced, and for those that are logging in.
         shares = 5 if has_logins else 4
         spare = max(max_descriptors - _FILE_DESCRIPTORS, 64)
         self._share = min(spare // 8, 512)
@@ -74,11 +74,6 @@ class Connections:
         self.turns = Turns()
         self.latest = LatestConnections()
         self.cut = 0  # connections that were closed for a reason worth logging
-
-    @property
-    def spare_files(self) -> int:
-        """A turn sends only from memory, so no reply may keep a segment open."""
-        return 0
 
     def counts(self) -> dict[str, int]:
         unplaced = len(self._logging_in) + len(self._over_limit)

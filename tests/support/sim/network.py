@@ -179,9 +179,6 @@ class SimSocket(Socket):
             for piece in filter(None, (data[:cut], data[cut:])):
                 self._transmit(piece)
 
-    async def send_file(self, region):
-        await self.send([region.file.read(region.position, region.size)])
-
     def close(self):
         if not self._is_closed:
             self._is_closed = True

@@ -20,11 +20,10 @@ def test_the_stalled_go_before_the_large_and_the_small_are_spared():
 def test_what_an_evicted_connection_does_later_is_not_counted():
     budget, evicted = Budget(1000), []
     (account,) = accounts(budget, evicted, ["only"])
-    account.count_files(1)
     account.charge(1001)
     account.charge(5000)
     account.release(1001)
-    assert (evicted, budget.used, budget.open_files) == (["only"], 0, 0)
+    assert (evicted, budget.used) == (["only"], 0)
 
 
 def test_an_account_takes_its_holdings_to_another_budget():

@@ -16,7 +16,7 @@ from kafkalite.broker.security.principals import PrincipalRules
 from kafkalite.broker.server.login import log_in
 from kafkalite.net.credentials import Credentials
 from kafkalite.net.login import Login, LoginRefused
-from kafkalite.net.network import Address, FileRegion
+from kafkalite.net.network import Address
 from kafkalite.net.tcp import TcpNetwork
 from kafkalite.net.tls import TlsSocket
 from kafkalite.net.tls_contexts import Tls
@@ -34,6 +34,13 @@ class Piped(FakeSocket):
         self.sends.append(data := b"".join(buffers))
         for start in range(0, len(data), self.piece):
             self.other.arrive(data[start : start + self.piece])
+
+
+class Delivery:
+    """Stands for a socket's `sends`."""
+
+    def __init__(self, receiver):
+        self.append = lambda data: data and receiver.arrive(data)
 
 
 def pipe():
@@ -84,23 +91,21 @@ async def test_bytes_arrive_whole_however_they_are_cut(authority, piece):
     assert not await receiver.receive()
 
 
-async def test_a_file_is_read_in_bounded_pieces(authority):
-    content, reads = os.urandom(1_000_000), []
-
-    async def prefetch(position, size):
-        pass
-
-    def read_file(position, size):
-        reads.append(size)
-        return content[position : position + size]
-
-    file = SimpleNamespace(read=read_file, prefetch=prefetch)
-    receiver, sender = await connected(tls(authority), tls(authority, "127.0.0.1", ssl.CERT_NONE))
-    await sender.send_file(FileRegion(file, 7, 900_000))
-    assert await read(receiver, 900_000) == content[7:900_007]
-    assert max(reads) <= 256 * 1024
-    with pytest.raises(ConnectionAbortedError, match="truncated"):
-        await sender.send_file(FileRegion(file, 999_999, 2))
+async def test_what_a_turn_could_not_send_goes_first_and_whole(authority):
+    sockets = FakeSocket(), FakeSocket()
+    sockets[0].sends, sockets[1].sends = Delivery(sockets[1]), Delivery(sockets[0])
+    server = tls(authority, "127.0.0.1", ssl.CERT_NONE)
+    receiver, sender = await connected(tls(authority), server, sockets)
+    assert receiver.receive_now() is None
+    assert sender.send_now([b"at ", b"once"]) is None
+    assert receiver.receive_now() == b"at once"
+    for content in b"small", bytes(range(256)) * 4000:
+        sockets[1].is_read = trio.Event()
+        rest = sender.send_now([content])
+        assert receiver.receive_now() is None
+        sockets[1].is_read.set()
+        await sender.send(rest)
+        assert await read(receiver, len(content)) == content
 
 
 async def test_a_renewed_certificate_is_used_and_a_broken_one_is_not(authority):
