@@ -10,7 +10,7 @@ from tests.support.history import Violation
 
 _COPIED_BYTES = 600e6
 _RECOVERED_BYTES = 300e6
-_UPDATES, _KEYS, _SEGMENT_BYTES = 1_000_000, 100_000, 4_000_000
+_UPDATES, _KEYS, _SEGMENT_BYTES = 300_000, 30_000, 2_000_000
 
 
 def catch_up(arena):
@@ -53,11 +53,13 @@ def compaction(arena):
                 seconds = time.monotonic() - began
             if not keys <= (kept := cluster.drive("consume", topic)["records"]) <= 2 * keys:
                 raise Violation(f"{cluster.label} kept {kept} records of {keys} keys")
-        return {"records_per_s": updates / seconds, "beside": beside}
+        cpu_s = beside["broker_cores"] * seconds
+        return {"records_per_s": updates / seconds, "cpu_s": cpu_s, "beside": beside}
 
     played = arena.compare(play, "records_per_s")
     name = f"Compact {updates:,} records of {keys:,} keys"
     yield against_kafka(name, "records/s", played, "records_per_s", at_least=1)
+    yield against_kafka(f"{name}: brokers' CPU", "s", played, "cpu_s", at_most=1)
 
 
 def recovery(arena):
