@@ -22,7 +22,10 @@ const usage = `Usage: load COMMAND [FLAG]...   (load COMMAND -h lists the flags)
   produce      Write as fast as possible, or at a rate
   consume      Read a topic to its end, and compare that with what produce reported
   latency      Write at a fixed rate, and time each record from when it was due until it is read
-  first-write  Time from an instant until every partition has acknowledged a write, and read it back`
+  first-write  Time from an instant until every partition has acknowledged a write, and read it back
+  transact     Commit transactions as fast as possible, and read them back
+  commit       Commit offsets as fast as possible, and fetch them back
+  rebalance    Rebalance one group again and again, and check each assignment`
 
 var (
 	bootstrap = flag.String("bootstrap", "localhost:9092", "brokers, joined by commas")
@@ -44,6 +47,7 @@ func main() {
 	// Each command declares its own flags, and returns what to run once they are parsed.
 	commands := map[string]func() func() report{
 		"produce": produce, "consume": consume, "latency": latency, "first-write": firstWrite,
+		"transact": transact, "commit": commit, "rebalance": rebalance,
 	}
 	if len(os.Args) < 2 || commands[os.Args[1]] == nil {
 		fail(usage)
