@@ -125,11 +125,11 @@ class Arena:
 
         (kafka,), passes = peers, []
         self._prime(kafka)
+        self._play(ours, play)  # First, as even a pause gives the compilers new work.
         deadline = time.monotonic() + self.effort.warm_up_s
         while time.monotonic() < deadline and not warmth.compilers_are_quiet(passes):
             passes.append(play(kafka))
             logger.info("warming: %s %s, %s", key, passes[-1][key], passes[-1]["beside"])
-        self._play(ours, play)
         played = self.alternate(sides, play)
         while not (warm := warmth.is_warm(passes + played[kafka], key)):
             if time.monotonic() >= deadline:

@@ -139,7 +139,7 @@ class _Cluster:
         if replicas == 1:
             configs["min.insync.replicas"] = 1
         shape = {"partitions": partitions, "replication_factor": replicas}
-        with self.admin() as admin:
+        with self._asking() as admin:
             placed = {"assignment": [on] * partitions} if on else shape
             admin.create_topic(name, configs=configs, **placed)
         self.settle(name)
@@ -147,7 +147,7 @@ class _Cluster:
 
     def delete(self, name):
         """Return once the files are gone, and with them any pages still to be written back."""
-        with self.admin() as admin:
+        with self._asking() as admin:
             admin.delete_topic(name)
         self.outwait(lambda: (left := self.folders(name)) and f"{left[0]} is not deleted")
 
@@ -210,8 +210,7 @@ class _Cluster:
             )
             if view and all(each.leader_id == each.replica_nodes[0] for each in partitions):
                 return None
-            # Kafka has been seen to hold the election and never reply, so only the outcome counts.
-            with contextlib.suppress(UnavailableError), self.admin(timeout_s=3) as admin:
+            with self._asking() as admin:
                 admin.elect_leaders()
             return "leadership has not returned"
 
@@ -223,8 +222,14 @@ class _Cluster:
     def zookeeper(self):
         return self._servers.zookeeper
 
-    def admin(self, timeout_s=PATIENCE_S):
-        return Admin(self.bootstrap, timeout=timeout_s)
+    def admin(self):
+        return Admin(self.bootstrap, timeout=PATIENCE_S)
+
+    @contextlib.contextmanager
+    def _asking(self):
+        """Kafka at times does the work and replies only at the timeout, so check the outcome."""
+        with Admin(self.bootstrap, timeout=3) as admin, contextlib.suppress(UnavailableError):
+            yield admin
 
     def gauges(self):
         return usage.Gauges(broker_cores=usage.Meter(self.brokers()))

@@ -9,6 +9,7 @@ from tests.bench import (
     busy_failover,
     compaction,
     control,
+    coordinators,
     failover,
     footprint,
     growth,
@@ -79,6 +80,7 @@ SCENARIOS = {
     "compare/synced-1kb": produce(
         "Synced to disk: 1 KB records, 1 MB batches", LARGE, durable=True
     ),
+    **coordinators.SCENARIOS,
     "compare/list-topics": control.list_topics,
     "compare/kill-and-recover": replicas.recovery,
     "compare/many-partitions": control.many_partitions,

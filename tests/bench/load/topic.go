@@ -25,7 +25,7 @@ func openTopic() int {
 
 // createTopic waits for a cluster that is still starting, or electing its controller.
 func createTopic(admin *kadm.Client) {
-	admin.SetTimeoutMillis(int32(timeout.Milliseconds()))
+	admin.SetTimeoutMillis(5000) // Kafka at times does the work and replies only then.
 	for {
 		_, err := admin.CreateTopic(ctx, int32(*create), int16(*replicas), nil, *topic)
 		if err == nil || errors.Is(err, kerr.TopicAlreadyExists) {
