@@ -3,15 +3,27 @@
 import os
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from types import TracebackType
-from typing import Self
+from typing import Any, Protocol, Self, TypeVar
 
 import trio
 
 from kafkalite.client._cluster import Cluster
 from kafkalite.client._monkeypatching import require_running_clock
+
+T = TypeVar("T")
+
+
+class Caller(Protocol):
+    """A client in any form, for a sequence of steps that is written once for all three."""
+
+    async def _run(self, work: Callable[[], Awaitable[T]]) -> T:
+        """Do the work on the client's loop."""
+
+    async def _clean_up(self, action: Callable[[], None]) -> None:
+        """The same for what must not be skipped, even by a cancellation."""
 
 
 def is_clean_exit(error: BaseException | None) -> bool:
@@ -19,6 +31,11 @@ def is_clean_exit(error: BaseException | None) -> bool:
     if isinstance(error, BaseExceptionGroup):
         return all(map(is_clean_exit, error.exceptions))
     return isinstance(error, SystemExit) and error.code in (0, None)
+
+
+def is_interruption(error: BaseException) -> bool:
+    """Whether it asks the program to stop soon, as Ctrl-C and a cancellation do."""
+    return not (isinstance(error, Exception) or is_clean_exit(error))
 
 
 @asynccontextmanager
@@ -43,8 +60,16 @@ class Client(ABC):
         self._cluster = cluster
         self._context: AbstractAsyncContextManager[None] | None = None
         self._is_open = False
-        self._is_blocking = False  # in which case its portal sees to threads and processes
+        self._has_portal = False  # in which case its portal sees to threads and processes
         self._opened_in: tuple[int, int] | None = None  # the process and thread that opened it
+        # Runs one of the application's async functions on the application's loop.
+        self._await_on_caller: Callable[[Callable[[], Any]], Awaitable[object]] = lambda f: f()
+
+    async def _run(self, work: Callable[[], Awaitable[T]]) -> T:
+        return await work()
+
+    async def _clean_up(self, action: Callable[[], None]) -> None:
+        action()
 
     @abstractmethod
     def _running(self, nursery: trio.Nursery) -> AbstractAsyncContextManager[None]:
@@ -54,7 +79,7 @@ class Client(ABC):
         if not self._is_open:
             name = type(self).__name__
             raise RuntimeError(f"this {name} is not open; use it inside its `with` block")
-        if not self._is_blocking:
+        if not self._has_portal:
             self._require_own_loop()
 
     def _require_own_loop(self) -> None:
@@ -64,7 +89,8 @@ class Client(ABC):
         ):
             raise RuntimeError(
                 f"this {type(self).__name__} works only under trio, in the thread and process that "
-                "opened it; kafkalite.client.blocking has one for other threads and for asyncio"
+                "opened it; import it from kafkalite.client.aio for asyncio, "
+                "or from kafkalite.client.blocking for threads"
             )
         if self._cluster.is_in_real_time:
             require_running_clock()

@@ -1,5 +1,6 @@
 """Checks of the arguments that users pass, so that a mistake fails where it was made."""
 
+import math
 import re
 from collections.abc import Collection, Iterable, Mapping
 
@@ -8,9 +9,34 @@ from kafkalite.net.network import Address
 
 _SCHEME = re.compile(r"^(SASL_)?(PLAINTEXT|SSL)://")  # which says nothing: `security` does
 _URL = re.compile(r"\s*(?!(?:SASL_)?(?:PLAINTEXT|SSL)://)([\w+]+://)")
+# confluent-kafka's commonest settings, and the arguments that take their place.
+_ARGUMENTS = {
+    "acks": "acks=",
+    "auto.offset.reset": "offset_reset=",
+    "batch.size": "batch_size=",
+    "client.id": "client_id=",
+    "compression.type": "compression=",
+    "delivery.timeout.ms": "delivery_timeout= (in seconds)",
+    "enable.auto.commit": "auto_commit=",
+    "enable.idempotence": "idempotent=",
+    "group.id": "group=",
+    "group.instance.id": "instance_id=",
+    "isolation.level": "read_committed=",
+    "linger.ms": "linger= (in seconds)",
+    "max.poll.interval.ms": "max_poll_interval= (in seconds)",
+    "security.protocol": "security=Security(...)",
+    "session.timeout.ms": "session_timeout= (in seconds)",
+    "transactional.id": "transactional_id=",
+}
 
 
 def parse_bootstrap(bootstrap: str | Iterable[str]) -> list[Address]:
+    if isinstance(bootstrap, Mapping):  # Its values are left out, since one may be a password.
+        hints = [f"; {key} is {_ARGUMENTS[key]}" for key in bootstrap if key in _ARGUMENTS]
+        raise TypeError(
+            "this client takes no dict of settings: pass the value of bootstrap.servers first, "
+            f"and the rest as keyword arguments{''.join(hints)}"
+        )
     entries = bootstrap.split(",") if isinstance(bootstrap, str) else names(bootstrap)
     if url := next(filter(None, map(_URL.match, entries)), None):
         raise ValueError(
@@ -91,6 +117,15 @@ def require_int(name: str, value: object, least: int = 0, most: int = 2**63 - 1)
 def require_seconds(name: str, value: object) -> None:
     if not isinstance(value, int | float):
         raise TypeError(f"{name} must be a number of seconds, not {value!r}")
+
+
+def as_timeout(timeout: float | None) -> float:
+    if timeout is None:
+        return math.inf
+    require_seconds("timeout", timeout)
+    if not timeout >= 0:
+        raise ValueError(f"timeout must be at least 0, not {timeout!r}")
+    return timeout
 
 
 def require_choice(name: str, value: object, choices: Collection[object]) -> None:

@@ -23,7 +23,8 @@ from typing import Any, TypeVar
 import trio
 
 from kafkalite.client import _log as log
-from kafkalite.client._lifetime import Client, is_clean_exit, plain_nursery
+from kafkalite.client._errors import KafkaError
+from kafkalite.client._lifetime import Client, is_clean_exit, is_interruption, plain_nursery
 from kafkalite.client._monkeypatching import RealClock, require_real_threads
 from kafkalite.net.threads import in_thread_if_possible
 
@@ -33,56 +34,66 @@ _WAKE_INTERVAL = 0.2  # A signal that the system gives to another thread wakes n
 _JOIN_TIMEOUT = 2.0  # To end, a thread needs a lock that an interrupted script may be holding.
 
 
-class _Call:
+class Call:
     """One piece of work on the loop, as the thread that waits for it sees it."""
 
     def __init__(self, undo: Callable[[], None] = lambda: None) -> None:
         self.scope = trio.CancelScope()
         self.mailbox: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
-        self.called_back = trio.Event()
+        self.called_back: trio.Event | None = None
+        self.watchers: list[Callable[[], object]] = []  # which the loop calls when it is done
+        self.caller: Any = None  # where asyncio's callbacks are to run
         self.has_started = self.is_done = False
+        self.has_failed = False  # by an error of its own, rather than by being cancelled
         self._result: Any = None
-        self._error: BaseException | None = None
+        self.error: BaseException | None = None
         self._undo = undo
 
     def cancel(self) -> None:
         self.scope.cancel()
-        self.called_back.set()  # Callbacks are shielded, and the thread will finish no more.
+        if self.called_back:  # Callbacks are shielded, and the thread will finish no more.
+            self.called_back.set()
         self._undo_if_unwanted()
 
     async def run(self, work: Callable[[], Awaitable[object]]) -> None:
-        _current_call.set(self)
+        current_call.set(self)
         error: Exception | None = _closed_meanwhile()
         try:
             with self.scope:
                 self._result = await work()
                 error = None
         except Exception as raised:
-            error = raised
+            error, self.has_failed = raised, True
         finally:
             self.finish(error)
             self._undo_if_unwanted()
 
     def finish(self, error: BaseException | None) -> None:
         if not self.is_done:
-            self._error, self.is_done = error, True
+            self.error, self.is_done = error, True
             self.mailbox.put(None)
+            while self.watchers:
+                self.watchers.pop()()
 
     def result(self) -> Any:
-        if self._error:
-            raise self._error
+        if self.error:
+            raise self.error
         return self._result
 
     def _undo_if_unwanted(self) -> None:
-        if self.is_done and self.scope.cancel_called and not self._error:
+        if self.is_done and self.scope.cancel_called and not self.error:
             self._undo()
 
 
-_current_call: ContextVar[_Call] = ContextVar("current_call")
+current_call: ContextVar[Call] = ContextVar("current_call")
 
 
 def _closed_meanwhile() -> RuntimeError:
     return RuntimeError("the client closed during the call")
+
+
+async def _refuse_async(action: Callable[[], object]) -> object:
+    raise TypeError("the blocking form calls only plain functions, not async ones")
 
 
 class _ExitProofResolver(trio.abc.HostnameResolver):
@@ -108,6 +119,14 @@ class _BlockFailed(Exception):
     """Stands in, on the loop, for the exception that ended the script's `with` block."""
 
 
+class _BlockExited(SystemExit):
+    """The same for `sys.exit(0)`."""
+
+
+class _BlockInterrupted(BaseException):
+    """The same for Ctrl-C or a cancellation."""
+
+
 class Portal(trio.abc.Instrument):
     """The loop holds `lock` except while it waits for I/O.
 
@@ -125,18 +144,20 @@ class Portal(trio.abc.Instrument):
         self.before_closing: Callable[[], None] = lambda: None  # runs on the loop
         self._client = client
         self._name = type(client).__name__
-        self._opening, self._lifetime = _Call(), _Call()
+        self._opening, self._lifetime = Call(), Call()
         self._closing = trio.Event()
         self._closers: set[int] = set()  # the threads that are inside `close`
-        self._block_failed = False
+        self._ending: type[BaseException] | None = None
         self.needs_closing = False
         self._is_inherited = False
         self._has_ended = False
         self._actions: deque[Callable[[], object]] = deque()
+        self._calls: set[Call] = set()  # those that have yet to become tasks
         self._waker: socket.socket | None = None
         self._nursery: trio.Nursery | None = None
         self._thread: threading.Thread | None = None
-        client._is_blocking = True
+        client._has_portal = True
+        client._await_on_caller = _refuse_async
 
     def before_io_wait(self, timeout: float) -> None:
         self.lock.release()
@@ -148,13 +169,16 @@ class Portal(trio.abc.Instrument):
         """If not, the work must go through `call`, which does it safely or says why it cannot."""
         return not (self._is_inherited or self.lock._is_owned())
 
-    def open(self) -> None:
+    def _start_thread(self) -> None:
         if self._thread:
             raise RuntimeError(f"a {self._name} opens only once; make another")
         require_real_threads()
         self._thread = threading.Thread(target=self._run, name="kafkalite-client", daemon=True)
         _opened.add(self)
         self._thread.start()
+
+    def open(self) -> None:
+        self._start_thread()
         try:
             self._wait(self._opening)
         except BaseException:
@@ -163,7 +187,7 @@ class Portal(trio.abc.Instrument):
         self._opening.result()
         self.needs_closing = True
 
-    def close(self, *, block_failed: bool) -> None:
+    def close(self, error: BaseException | None) -> None:
         """Every caller waits for the end, except one that would hold up its own callback."""
         if self._is_inherited or not self.needs_closing:
             return
@@ -172,12 +196,7 @@ class Portal(trio.abc.Instrument):
         is_nested = caller in self._closers
         if is_nested and self.has_callbacks:
             return
-
-        def begin() -> None:
-            if not self._closing.is_set():
-                self._block_failed = block_failed
-                self._closing.set()
-
+        begin = partial(self._begin_closing, error)
         try:
             self._closers.add(caller)
             self.soon(begin)
@@ -193,11 +212,26 @@ class Portal(trio.abc.Instrument):
             self.needs_closing = False
             if is_patient:
                 self._lifetime.result()
+            self._raise_any_loss()
             raise
         finally:
             self._closers.discard(caller)
         self.needs_closing = False
         self._lifetime.result()
+
+    def _begin_closing(self, error: BaseException | None) -> None:
+        if self._closing.is_set():
+            return
+        if is_clean_exit(error):
+            self._ending = _BlockExited
+        elif error:
+            self._ending = _BlockInterrupted if is_interruption(error) else _BlockFailed
+        self._closing.set()
+
+    def _raise_any_loss(self) -> None:
+        """Even when closing was cut short, since the interruption may be caught."""
+        if isinstance(self._lifetime.error, KafkaError):
+            raise self._lifetime.error
 
     def soon(self, action: Callable[[], object]) -> None:
         """Have the loop do something, if it is still running."""
@@ -218,6 +252,25 @@ class Portal(trio.abc.Instrument):
 
     def call(self, work: Callable[[], Awaitable[T]], undo: Callable[[], None] = lambda: None) -> T:
         """`undo` runs on the loop if the work succeeds, but the script is no longer waiting."""
+        self._require_working()
+        call = Call(undo)
+
+        def cancel() -> None:
+            call.cancel()
+            if not call.has_started:
+                call.finish(_closed_meanwhile())
+
+        try:
+            self._start(call, work)
+            self._wait(call)
+        except BaseException:  # Ctrl-C: the work must not go on behind the script's back.
+            self.soon(cancel)
+            self._wait(call, runs_callbacks=False)
+            raise
+        result: T = call.result()
+        return result
+
+    def _require_working(self) -> None:
         self.require_this_process()
         self._require_other_thread()
         require_real_threads()
@@ -227,33 +280,24 @@ class Portal(trio.abc.Instrument):
             except Exception as error:
                 raise RuntimeError(f"this {self._name} has stopped: {error!r}") from error
         self._client._require_open()
-        call = _Call(undo)
 
+    def _start(self, call: Call, work: Callable[[], Awaitable[object]]) -> None:
         def start() -> None:
+            self._calls.discard(call)
             if self._nursery:
                 call.has_started = True
                 self._nursery.start_soon(call.run, work)
             else:
                 call.finish(_closed_meanwhile())
 
-        def cancel() -> None:
-            call.cancel()
-            if not call.has_started:
-                call.finish(_closed_meanwhile())
-
-        try:
-            self.soon(start)
-            self._wait(call)
-        except BaseException:  # Ctrl-C: the work must not go on behind the script's back.
-            self.soon(cancel)
-            self._wait(call, runs_callbacks=False)
-            raise
-        result: T = call.result()
-        return result
+        self._calls.add(call)
+        self.soon(start)
+        if self._has_ended:
+            call.finish(_closed_meanwhile())
 
     async def call_back(self, callback: Callable[[], object]) -> None:
         """Run `callback` on the thread that is waiting for the current task."""
-        call = _current_call.get()
+        call = current_call.get()
         done = call.called_back = trio.Event()
         errors: list[Exception] = []
 
@@ -279,7 +323,19 @@ class Portal(trio.abc.Instrument):
                 "where deserializers and sometimes `__del__` methods run"
             )
 
-    def _wait(self, call: _Call, *, runs_callbacks: bool = True) -> None:
+    def wait_for(self, watch: Callable[[Callable[[], None]], None], seconds: float) -> None:
+        """Wait for another thread to call what `watch` is given, which costs less than a task."""
+        self._require_other_thread()
+        mailbox: SimpleQueue[None] = SimpleQueue()
+        deadline = self.clock.current_time() + seconds
+        watch(partial(mailbox.put, None))
+        with self._lending_lock():
+            while (left := deadline - self.clock.current_time()) > 0:
+                with contextlib.suppress(Empty):
+                    mailbox.get(timeout=min(left, _WAKE_INTERVAL))
+                    break
+
+    def _wait(self, call: Call, *, runs_callbacks: bool = True) -> None:
         with self._lending_lock():
             while not call.is_done:
                 try:
@@ -313,7 +369,10 @@ class Portal(trio.abc.Instrument):
             self._opening.finish(error)
             self._lifetime.finish(error)
         finally:
-            self._has_ended = True
+            with self.lock:
+                self._has_ended = True
+                while self._calls:
+                    self._calls.pop().finish(_closed_meanwhile())
 
     async def _run_with_lock(self) -> None:
         trio.socket.set_custom_hostname_resolver(_ExitProofResolver())
@@ -325,6 +384,7 @@ class Portal(trio.abc.Instrument):
             try:
                 async with plain_nursery() as nursery:
                     nursery.start_soon(self._run_actions, woken)
+                    nursery.start_soon(self._watch_closing)
                     await self._lifetime.run(self._serve)
             finally:
                 trio.lowlevel.remove_instrument(self)
@@ -338,19 +398,22 @@ class Portal(trio.abc.Instrument):
             await trio.lowlevel.wait_readable(woken)
             woken.recv(4096)
 
+    async def _watch_closing(self) -> None:
+        """A script waits for as long as closing takes."""
+
     async def _serve(self) -> None:
         # The nursery is outermost because a callback may make calls while the client closes.
         async with plain_nursery() as self._nursery:
             try:
-                with contextlib.suppress(_BlockFailed):
+                with contextlib.suppress(_BlockFailed, _BlockExited, _BlockInterrupted):
                     async with self._client:
                         self._opening.finish(None)
                         try:
                             await self._closing.wait()
                         finally:
                             self.before_closing()
-                        if self._block_failed:
-                            raise _BlockFailed
+                        if self._ending:
+                            raise self._ending
             finally:
                 self._nursery = None
 

@@ -1,6 +1,8 @@
 """The producer's buffer: records wait here, in batches, until they are acknowledged or fail."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
 
 import trio
 
@@ -15,6 +17,8 @@ from kafkalite.protocol.records import BatchBuilder, Header
 # A timestamp, a key, a value and headers.
 NewRecord = tuple[int, bytes | None, bytes | None, Sequence[Header]]
 
+DEFAULT_LINGER = 0.005
+
 
 class Accumulator:
     def __init__(
@@ -23,7 +27,7 @@ class Accumulator:
         compression: Compression,
         batch_size: int,
         buffer_size: int,
-        linger: float,
+        linger: float | None,
         delivery_timeout: float,
     ) -> None:
         self.busy: dict[TopicPartition, PartitionQueue] = {}  # the queues that hold batches
@@ -34,10 +38,12 @@ class Accumulator:
         # All that adding a record needs from trio, so that the blocking form can do it elsewhere.
         self.clock: Callable[[], float] = trio.current_time
         self.wake_sender: Callable[[], None] = self.changed.set
+        self.make_delivery: Callable[[Outcome, int], Any] = partial(Delivery, self)
         self.on_settled: Callable[[Batch, KafkaError | None], None] = lambda batch, error: None
         self._compression = compression
         self._batch_size = batch_size
-        self._linger = linger
+        self._linger = DEFAULT_LINGER if linger is None else linger
+        self._lingers_for_waiters = linger is not None
         self._delivery_timeout = delivery_timeout
         self._queues: dict[tuple[str, int], PartitionQueue] = {}
         self._waiting_for_room = trio.lowlevel.ParkingLot()
@@ -49,21 +55,22 @@ class Accumulator:
             queue = self._queues.setdefault(partition, PartitionQueue(partition, self._on_settled))
         return queue
 
-    def join_batch(self, queue: PartitionQueue, record: NewRecord) -> Delivery | None:
-        """Add a record to the open batch, if there is one and it fits."""
+    def join_batch(self, queue: PartitionQueue, record: NewRecord) -> Any:
+        """Add a record to the open batch and return its delivery, or None if it does not fit."""
         batch = queue.open
         if batch is None:
             return None
-        builder = batch.builder
+        builder: BatchBuilder = batch.builder
         size = builder.size
-        if not builder.append(*record):
+        timestamp, key, value, headers = record
+        if not builder.append(timestamp, key, value, headers):
             queue.close_batch()
             self.wake_sender()
             return None
         self.room -= builder.size - size
-        return Delivery(batch.outcome, builder.record_count - 1)
+        return self.make_delivery(batch.outcome, builder.record_count - 1)
 
-    def start_batch(self, queue: PartitionQueue, record: NewRecord) -> Delivery:
+    def start_batch(self, queue: PartitionQueue, record: NewRecord) -> Any:
         size_limit = min(self._batch_size, queue.size_limit)
         builder = BatchBuilder(self._compression, size_limit)
         builder.append(*record)
@@ -80,7 +87,19 @@ class Accumulator:
         queue.open = batch
         if builder.size >= size_limit:
             queue.close_batch()
-        return Delivery(outcome, 0)
+        return self.make_delivery(outcome, 0)
+
+    def note_waiter(self, outcome: Outcome) -> None:
+        """Lingering would only add to the wait, unless the partition has other batches under way.
+
+        Then records gather for as long as an acknowledgement takes, as in Nagle's algorithm.
+        """
+        queue = self.busy.get(outcome.partition)
+        if self._lingers_for_waiters or not queue or len(queue.batches) > 1:
+            return
+        if queue.open and queue.open.send_at > self.clock():
+            queue.stop_lingering()
+            self.wake_sender()
 
     async def wait_for_room(self) -> None:
         """This ends within the delivery timeout, since batches that expire make room too."""
@@ -88,18 +107,24 @@ class Accumulator:
             self.stop_lingering()
             await self._waiting_for_room.park()
 
+    def unsettled(self) -> list[Outcome]:
+        return [batch.outcome for queue in self.busy.values() for batch in queue.batches]
+
+    def count_records(self) -> int:
+        return sum([batch.builder.record_count for q in self.busy.values() for batch in q.batches])
+
     async def drain(self) -> list[Outcome]:
         """Wait for the batches that are here now."""
         self.stop_lingering()
-        outcomes = [batch.outcome for queue in self.busy.values() for batch in queue.batches]
+        outcomes = self.unsettled()
         await trio.lowlevel.checkpoint()
         for outcome in outcomes:
             if not outcome.settled.is_set():
                 await outcome.settled.wait()
         return outcomes
 
-    async def flush(self) -> None:
-        outcomes = await self.drain()
+    def raise_unseen(self, outcomes: list[Outcome]) -> None:
+        """Raise the first failure that the application has not seen, and forget the rest."""
         latest, self.unseen = self.unseen, UnseenFailures()
         # A flush that ran alongside may have taken the failures of the records we waited for.
         for unseen in latest, *(each for outcome in outcomes for each in outcome.failures()):

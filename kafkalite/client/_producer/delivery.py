@@ -1,12 +1,29 @@
 """How the fate of a batch reaches the application."""
 
 from bisect import bisect_right
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
 
 import trio
+from msgspec import Struct
 
 from kafkalite.client._errors import KafkaError
 from kafkalite.client._model import Receipt, TopicPartition
+from kafkalite.client._options import as_timeout
+
+Action = Callable[[], object]
+Runner = Callable[[Action], object]  # takes an action to the thread or the loop where it belongs
+
+
+def run_here(action: Action) -> None:
+    action()
+
+
+def _run_all(actions: list[Action]) -> None:
+    for action in actions:
+        action()
 
 
 class UnseenFailures:
@@ -30,7 +47,9 @@ class Outcome:
     base_offset: int = -1
     error: KafkaError | None = None
     unseen: UnseenFailures | None = None
+    seen: set[int] = field(default_factory=set)  # the records whose failure has been raised
     parts: tuple["Outcome", ...] = ()
+    _watchers: dict[Runner, list[Action]] = field(default_factory=dict)
     _pending: int = 0  # how many parts have yet to settle
     _whole: "Outcome | None" = None
     _start: int = 0  # the index in the whole of this part's first record
@@ -40,9 +59,21 @@ class Outcome:
         self._pending = len(starts)
         return self.parts
 
+    def watch(self, runner: Runner, action: Action) -> None:
+        """Have `runner` run `action` once this has settled. One hop serves a whole batch."""
+        self._watchers.setdefault(runner, []).append(action)
+        if self.settled.is_set():
+            self._tell_watchers()
+
+    def _tell_watchers(self) -> None:
+        while self._watchers:
+            runner, actions = self._watchers.popitem()
+            runner(partial(_run_all, actions))
+
     def settle(self, error: KafkaError | None) -> None:
         self.error = error
         self.settled.set()
+        self._tell_watchers()
         if whole := self._whole:
             whole._pending -= 1
             if not whole._pending:
@@ -60,35 +91,52 @@ class Outcome:
         return own + [unseen for part in self.parts for unseen in part.failures()]
 
 
-class Delivery:
-    """One record on its way to the cluster."""
+class BaseDelivery(Struct, eq=False):
+    """All but the waiting. It is a struct, since one is made for every record."""
 
-    __slots__ = ("_index", "_outcome", "_was_seen")
+    _owner: Any  # what its form waits through
+    _outcome: Outcome
+    _index: int
 
-    def __init__(self, outcome: Outcome, index: int) -> None:
-        self._outcome = outcome
-        self._index = index
-        self._was_seen = False
+    def __repr__(self) -> str:
+        return f"<Delivery to {self._outcome.partition}>"
 
     @property
     def done(self) -> bool:
         """Whether the record has been acknowledged or has failed."""
         return self._outcome.settled.is_set()
 
-    async def wait(self) -> Receipt:
-        """Return once the record is acknowledged, or raise why it was not."""
-        if not self.done:  # A scheduler pass for each record would cost more than sending it.
-            await self._outcome.settled.wait()
-        return self._result()
-
-    def _result(self) -> Receipt:
-        outcome, index = self._outcome, self._index
-        if outcome.parts:
-            outcome, index = outcome.locate(index)
-        if outcome.error:
-            if outcome.unseen and not self._was_seen:
-                self._was_seen = True
-                outcome.unseen.count -= 1
-            raise outcome.error.with_traceback(None)
+    def _fate(self) -> Receipt | KafkaError:
+        outcome, index = self._outcome.locate(self._index)
         offset = outcome.base_offset + index if outcome.base_offset >= 0 else -1
-        return Receipt(*outcome.partition, offset)
+        return outcome.error or Receipt(*outcome.partition, offset)
+
+    def _result(self, timeout: float | None) -> Receipt:
+        if not self._outcome.settled.is_set():
+            raise TimeoutError(
+                f"A record for {self._outcome.partition} had no acknowledgement after "
+                f"{timeout:g} s. It is still being tried."
+            )
+        if isinstance(fate := self._fate(), Receipt):
+            return fate
+        outcome, index = self._outcome.locate(self._index)
+        if outcome.unseen and index not in outcome.seen:
+            outcome.seen.add(index)
+            outcome.unseen.count -= 1
+        raise fate.with_traceback(None)
+
+
+class Delivery(BaseDelivery):
+    """One record on its way to the cluster."""
+
+    async def wait(self, timeout: float | None = None) -> Receipt:
+        """Return once the record is acknowledged, or raise why it was not.
+
+        After `timeout` seconds it raises `TimeoutError`, and the record is still tried.
+        """
+        seconds, outcome = as_timeout(timeout), self._outcome
+        if not self.done:  # A scheduler pass for each record would cost more than sending it.
+            self._owner.note_waiter(outcome)
+            with trio.move_on_after(seconds):
+                await outcome.settled.wait()
+        return self._result(timeout)

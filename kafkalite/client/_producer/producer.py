@@ -1,18 +1,20 @@
 """`Producer`, the public class of this package."""
 
-from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager
-from typing import TYPE_CHECKING, Any, Generic, Literal
+import math
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from contextlib import asynccontextmanager
+from functools import partial
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
 import trio
 
 from kafkalite.client._cluster import Cluster
 from kafkalite.client._environment import Environment
 from kafkalite.client._errors import KafkaError
-from kafkalite.client._lifetime import Client, is_clean_exit
-from kafkalite.client._log import logger
+from kafkalite.client._lifetime import Client, is_interruption
 from kafkalite.client._model import K, TopicPartition, V
 from kafkalite.client._options import (
+    as_timeout,
     require_choice,
     require_int,
     require_positive,
@@ -20,29 +22,31 @@ from kafkalite.client._options import (
     require_text,
     require_type,
 )
-from kafkalite.client._producer.accumulator import Accumulator, NewRecord
-from kafkalite.client._producer.delivery import Delivery
-from kafkalite.client._producer.partition_queue import PartitionQueue
-from kafkalite.client._producer.partitioner import partition_for_key
+from kafkalite.client._producer.accumulator import DEFAULT_LINGER, Accumulator
+from kafkalite.client._producer.callbacks import Callbacks, OnDelivery
+from kafkalite.client._producer.delivery import Delivery, Outcome, run_here
+from kafkalite.client._producer.intake import Headers, Intake
 from kafkalite.client._producer.sender import Sender
-from kafkalite.client._producer.transaction import Transaction
+from kafkalite.client._producer.transaction_block import TransactionBlock
 from kafkalite.client._producer.transactions import Transactions
 from kafkalite.client._security import Security
 from kafkalite.client._serializers import Serializer, require_serializers
 from kafkalite.protocol.compression import Compression
-from kafkalite.protocol.records import Header
 
 if TYPE_CHECKING:
     from kafkalite.client._consumer.consumer import Consumer
 
+T = TypeVar("T")
+
 _ACKS: dict[object, int] = {0: 0, 1: 1, "all": -1}
 _CODECS = {codec.name.lower(): codec for codec in Compression}
-_GOODBYE_TIMEOUT = 5.0  # the most that an exception or Ctrl-C waits for acknowledgements
+_GOODBYE_TIMEOUT = 5.0  # the most that Ctrl-C or a cancellation waits for the next acknowledgement
+_CHECK_INTERVAL = 0.1
 _NOTICE_TIME = 1.0  # how long the application has to see a failure before it is logged
 
 
 class Producer(Client, Generic[K, V]):
-    """Writes records. Leaving its `async with` block flushes, unless it is cancelled."""
+    """Writes records. Leaving its `async with` block flushes, and raises if any are lost."""
 
     def __init__(
         self,
@@ -54,7 +58,7 @@ class Producer(Client, Generic[K, V]):
         idempotent: bool | None = None,
         compression: Literal["none", "gzip", "snappy", "lz4", "zstd"] = "none",
         keyless: Literal["sticky", "round-robin"] = "sticky",
-        linger: float = 0.005,
+        linger: float | None = None,
         batch_size: int = 64 * 1024,
         buffer_size: int = 32 * 1024 * 1024,
         delivery_timeout: float = 120.0,
@@ -73,19 +77,17 @@ class Producer(Client, Generic[K, V]):
         require_int("batch_size", batch_size, 1)
         require_int("buffer_size", buffer_size, 1)
         require_positive(delivery_timeout=delivery_timeout, transaction_timeout=transaction_timeout)
-        require_seconds("linger", linger)
-        if not 0 <= linger < delivery_timeout:
-            raise ValueError(f"linger must be from 0 to below delivery_timeout, not {linger!r}")
+        longest = DEFAULT_LINGER if linger is None else linger
+        require_seconds("linger", longest)
+        if not 0 <= longest < delivery_timeout:
+            raise ValueError(f"linger must be from 0 to below delivery_timeout, not {longest!r}")
         if idempotent and acks != "all":
             raise ValueError("an idempotent producer needs acks='all'")
         if transactional_id is not None and (acks != "all" or idempotent is False):
             raise ValueError("a transactional producer is idempotent, and needs acks='all'")
         super().__init__(Cluster(bootstrap, client_id, timeout, _environment, security))
-        self._key_serializer = key_serializer
-        self._value_serializer = value_serializer
         self._acks = _ACKS[acks]
         self._is_idempotent = acks == "all" if idempotent is None else idempotent
-        self._is_sticky = keyless == "sticky"
         self._accumulator = Accumulator(
             compression=_CODECS[compression],
             batch_size=batch_size,
@@ -98,45 +100,56 @@ class Producer(Client, Generic[K, V]):
             self._transactions = Transactions(
                 self._cluster, self._accumulator, transactional_id, transaction_timeout
             )
-        self._takes_records = False
-        self._is_in_transaction = False
+        self._intake = Intake(
+            self._cluster,
+            self._accumulator,
+            self._transactions,
+            key_serializer,
+            value_serializer,
+            is_sticky=keyless == "sticky",
+        )
+        self._callbacks = Callbacks()
         self._wall_clock = self._cluster.environment.wall_clock
-        self._keyless_queues: dict[str, PartitionQueue] = {}
-        self._yielded_at_ms = -1
 
     @asynccontextmanager
     async def _running(self, nursery: trio.Nursery) -> AsyncIterator[None]:
-        sender = Sender(self._cluster, self._accumulator, self._acks, self._transactions, nursery)
-        if self._transactions:
-            await self._transactions.start()
-            nursery.start_soon(self._transactions.run)
+        accumulator, transactions = self._accumulator, self._transactions
+        sender = Sender(self._cluster, accumulator, self._acks, transactions, nursery)
+        if transactions:
+            await transactions.start()
+            nursery.start_soon(transactions.run)
         elif self._is_idempotent:
             await sender.obtain_producer_id()
         nursery.start_soon(sender.run)
-        if not self._transactions:  # whose block raises for any failure
+        if not transactions:  # whose block raises for any failure
             nursery.start_soon(self._warn_of_failures)
-        self._takes_records = True
+        self._intake.is_open = True
+        last: list[Outcome] = []
         try:
-            yield
-            await self._finish()
-        except (Exception, SystemExit, KeyboardInterrupt, BaseExceptionGroup) as error:
-            if is_clean_exit(error):
-                await self._finish()
+            try:
+                yield
+            except BaseException as error:
+                if not is_interruption(error):
+                    await self._finish(last)
                 raise
-            # The exception must come out as it is, so neither a failure nor a cancellation may
-            # replace it. The sender ends at the surrounding deadline, and so does the wait.
-            limit = min(trio.current_time() + _GOODBYE_TIMEOUT, trio.current_effective_deadline())
-            with trio.move_on_at(limit, shield=True):
-                await self._finish(raises=False)
+            await self._finish(last)
+        except BaseException as error:
+            if is_interruption(error) and not isinstance(error, GeneratorExit):
+                await self._finish_soon(last)
             raise
         finally:
-            self._is_open = self._takes_records = False
-            closed = KafkaError("The producer closed before an acknowledgement.")
-            if self._transactions:
-                self._transactions.stop(closed)
-            self._accumulator.abort(closed)
-            if self._accumulator.unseen.count and not self._transactions:
-                logger.warning("A producer has closed, and %s", str(self._accumulator.unseen))
+            self._is_open = self._intake.is_open = False
+            closed = KafkaError(
+                "The producer closed before an acknowledgement, "
+                f"so {_records(accumulator.count_records())} may not have been written."
+            )
+            if transactions:
+                transactions.stop(closed)
+                self._callbacks.raise_fault()
+            else:
+                # This takes the place of any other exception, which the program might catch.
+                accumulator.abort(closed)
+                self._raise_failures(last)
 
     async def _warn_of_failures(self) -> None:
         """A program that only ever sends would otherwise learn of them when it exits."""
@@ -147,15 +160,33 @@ class Producer(Client, Generic[K, V]):
             if unseen is self._accumulator.unseen and unseen.count:
                 self._cluster.warnings.give("failed", "Since the last flush, %s", str(unseen))
 
-    async def _finish(self, *, raises: bool = True) -> None:
-        self._takes_records = False  # One from another task or thread would miss the last flush.
+    async def _finish(self, last: list[Outcome]) -> None:
+        """Wait for what is buffered, which is added to `last`."""
+        self._intake.is_open = False  # A record from another task would miss the last flush.
         if not self._transactions:
-            await (self._accumulator.flush() if raises else self._accumulator.drain())
+            last += self._accumulator.unsettled()
+            await self._accumulator.drain()
             return
         # Nothing is lost by leaving sooner: the coordinator ends the transaction when it times out.
         self._transactions.give_up()
         with trio.move_on_after(_GOODBYE_TIMEOUT):
             await self._transactions.wait_until_idle()
+
+    async def _finish_soon(self, last: list[Outcome]) -> None:
+        """After Ctrl-C or a cancellation, go on only for as long as acknowledgements do."""
+        if self._transactions:
+            with trio.move_on_at(trio.current_effective_deadline(), shield=True):
+                await self._finish(last)
+            return
+        self._intake.is_open = False
+        accumulator, room, give_up_at = self._accumulator, None, math.inf
+        while accumulator.busy and trio.current_time() < give_up_at:
+            if accumulator.room != room:
+                room, give_up_at = accumulator.room, trio.current_time() + _GOODBYE_TIMEOUT
+            with trio.move_on_after(_CHECK_INTERVAL, shield=True):
+                await accumulator.drain()
+            if self._cluster._is_unreachable:
+                return
 
     async def send(
         self,
@@ -163,38 +194,63 @@ class Producer(Client, Generic[K, V]):
         value: V | None,
         *,
         key: K | None = None,
-        headers: Sequence[tuple[str, bytes | None]] = (),
+        headers: Headers = (),
         partition: int | None = None,
         timestamp: int | None = None,
+        on_delivery: OnDelivery | None = None,
     ) -> Delivery:
         """Buffer a record, waiting only for room or for a new topic's metadata.
 
         If this raises or is cancelled, the record is not sent.
         """
-        now_ms = int(self._wall_clock() * 1000)
-        record = self._encode(value, key, headers, now_ms if timestamp is None else timestamp)
+        intake, now_ms = self._intake, int(self._wall_clock() * 1000)
+        record = intake.encode(topic, value, key, headers, timestamp, now_ms, on_delivery)
         # A pass of the scheduler costs as much as dozens of records, so the sender gets a turn only
         # once a millisecond, and after each new batch.
-        if now_ms != self._yielded_at_ms:
+        if now_ms != intake.yielded_at_ms:
             self._require_open()
-            self._yielded_at_ms = now_ms
+            intake.yielded_at_ms = now_ms
             await trio.lowlevel.checkpoint()
-        return self._buffer(topic, partition, record) or await self._buffer_when_possible(
-            topic, partition, record
+        delivery: Delivery = intake.buffer(topic, partition, record) or await self._when_ready(
+            topic, partition, partial(intake.buffer, topic, partition, record)
         )
+        if on_delivery:
+            self._callbacks.add(run_here, on_delivery, (delivery,))
+        return delivery
 
-    async def flush(self) -> None:
-        """Wait for every record sent so far.
+    async def send_many(
+        self,
+        topic: str,
+        values: Iterable[V | None],
+        *,
+        keys: Iterable[K | None] | None = None,
+        headers: Iterable[Headers] | None = None,
+        partition: int | None = None,
+        timestamps: Iterable[int | None] | None = None,
+        on_delivery: OnDelivery | None = None,
+    ) -> list[Delivery]:
+        """Buffer a record for each value. `keys`, `headers` and `timestamps` have as many items.
+
+        If this raises or is cancelled, none is sent.
+        """
+        intake, now_ms = self._intake, int(self._wall_clock() * 1000)
+        records = intake.encode_all(topic, values, keys, headers, timestamps, now_ms, on_delivery)
+        self._require_open()
+        await trio.lowlevel.checkpoint()
+        attempt = partial(intake.buffer_all, topic, partition, records)
+        deliveries: list[Delivery] = await self._when_ready(topic, partition, attempt)
+        if on_delivery:
+            self._callbacks.add(run_here, on_delivery, deliveries)
+        return deliveries
+
+    async def flush(self, timeout: float | None = None) -> None:
+        """Wait for every record sent so far, or raise `TimeoutError` after `timeout` seconds.
 
         Raises if one has failed since the last flush, unless its `Delivery` has raised already.
         """
-        self._require_open()
-        await self._accumulator.flush()
+        self._raise_failures(await self._drain(timeout))
 
-    @asynccontextmanager
-    async def transaction(
-        self, consumer: "Consumer[Any, Any] | None" = None
-    ) -> AsyncIterator[None]:
+    def transaction(self, consumer: "Consumer[Any, Any] | None" = None) -> TransactionBlock:
         """Commit what is sent in the block, all or nothing. An exception aborts it.
 
         The commit includes `consumer`'s offsets, past every record that it has handed over. If it
@@ -204,124 +260,52 @@ class Producer(Client, Generic[K, V]):
             from kafkalite.client._consumer.consumer import Consumer
 
             require_type(Consumer, consumer=consumer)
-        reading = consumer._reading() if consumer else None
-        transaction = Transaction()
-        with self._one_at_a_time() as transactions:
-            try:
-                await transactions.begin(transaction)
-                yield
-                await transactions.commit(transaction, reading.take() if reading else None)
-            finally:
-                transactions.give_up()
-                if reading:
-                    reading.settle(transaction.is_committed)
+        return TransactionBlock(self, self._require_transactions, consumer)
 
-    @contextmanager
-    def _one_at_a_time(self) -> Iterator[Transactions]:
+    def _require_transactions(self) -> Transactions:
         self._require_open()
         if not self._transactions:
             raise RuntimeError("transactions need a producer with a transactional_id")
-        if self._is_in_transaction:
-            raise RuntimeError("this producer is in a transaction already")
-        self._is_in_transaction = True
-        try:
-            yield self._transactions
-        finally:
-            self._is_in_transaction = False
+        return self._transactions
 
-    def _encode(
-        self, value: V | None, key: K | None, headers: Sequence[Header], timestamp: int
-    ) -> NewRecord:
-        if not (isinstance(timestamp, int) and 0 <= timestamp < 2**63):
-            raise ValueError(f"timestamp must be whole milliseconds since 1970, not {timestamp!r}")
-        return (
-            timestamp,
-            None if key is None else _serialize(key, self._key_serializer, "key"),
-            None if value is None else _serialize(value, self._value_serializer, "value"),
-            _checked(headers) if headers else (),
+    async def _drain(self, timeout: float | None) -> list[Outcome]:
+        seconds = as_timeout(timeout)
+        self._require_open()
+        if not self._accumulator.busy:  # so that a timeout of 0 tells whether all is settled
+            seconds = math.inf
+        with trio.move_on_after(seconds):
+            return await self._accumulator.drain()
+        raise TimeoutError(
+            f"After {seconds:g} s, {_records(self._accumulator.count_records())} had no "
+            "acknowledgement. The producer is still trying."
         )
 
-    async def _buffer_when_possible(
-        self, topic: str, partition: int | None, record: NewRecord
-    ) -> Delivery:
+    def _raise_failures(self, outcomes: list[Outcome]) -> None:
+        """Apart from `_drain`, so that another form's caller cannot be cancelled in between."""
+        self._accumulator.raise_unseen(outcomes)
+        self._callbacks.raise_fault()
+
+    async def _when_ready(
+        self, topic: str, partition: int | None, attempt: Callable[[], T | None]
+    ) -> T:
+        while (result := attempt()) is None:
+            await self._make_ready(topic, partition)
+        return result
+
+    async def _make_ready(self, topic: str, partition: int | None) -> None:
+        """Wait for what `Intake.buffer` lacked, or raise why it will not come."""
         require_text("topic", topic)
-        while not (delivery := self._buffer(topic, partition, record)):
-            await self._accumulator.wait_for_room()
-            self._require_taking_records()
-            await self._cluster.require([TopicPartition(topic, partition or 0)], create=True)
-        return delivery
+        await self._accumulator.wait_for_room()
+        self._require_taking_records()
+        await self._cluster.require([TopicPartition(topic, partition or 0)], create=True)
 
     def _require_taking_records(self) -> None:
         self._require_open()
-        if not self._takes_records:
+        if not self._intake.is_open:
             raise RuntimeError("this Producer is closing, and takes no more records")
         if self._transactions:
             self._transactions.require_open()
 
-    def _buffer(self, topic: str, partition: int | None, record: NewRecord) -> Delivery | None:
-        """Returns None if the record must wait."""
-        if partition is not None and not isinstance(partition, int):
-            raise TypeError(f"partition must be an int, not {partition!r}")
-        accumulator = self._accumulator
-        known = self._cluster.topics.get(topic)
-        if known is None or accumulator.room <= 0 or not self._takes_records:
-            return None
-        if self._transactions and not self._transactions.is_open:
-            return None
-        count = len(known.partitions)
-        if partition is not None:
-            if not 0 <= partition < count:
-                return None
-        elif (key := record[1]) is not None:
-            partition = partition_for_key(key, count)
-        elif (
-            self._is_sticky
-            and (last := self._keyless_queues.get(topic))
-            and (delivery := accumulator.join_batch(last, record))
-        ):
-            return delivery
-        else:
-            partition = self._next_keyless_partition(topic, count)
-        queue = accumulator.queue(topic, partition)
-        if delivery := accumulator.join_batch(queue, record):
-            return delivery
-        self._yielded_at_ms = -1
-        return accumulator.start_batch(queue, record)
 
-    def _next_keyless_partition(self, topic: str, count: int) -> int:
-        """The next in turn that has a leader. Producers start apart, to spread their load."""
-        last = self._keyless_queues.get(topic)
-        index = last.partition[1] if last else self._cluster.environment.random.randrange(count)
-        for _ in range(count):
-            index = (index + 1) % count
-            queue = self._accumulator.queue(topic, index)
-            if self._cluster.leader(queue.partition):
-                break
-        self._keyless_queues[topic] = queue
-        return index
-
-
-def _checked(headers: Sequence[Header]) -> Sequence[Header]:
-    pairs: list[Header] = []  # tuples, which are all that the compiled encoder takes
-    for header in headers:
-        match header:
-            case (str() as name, bytes() | None as value):
-                pairs.append((name, value))
-            case _:
-                raise TypeError(f"a header must be a pair of a str and bytes, not {header!r}")
-    return pairs
-
-
-def _serialize(item: Any, serializer: Serializer[Any] | None, role: str) -> bytes:
-    if serializer:
-        item = serializer.encode(item)
-    if isinstance(item, bytes):
-        return item
-    if isinstance(item, bytearray | memoryview):
-        return bytes(item)
-    if serializer:
-        raise TypeError(f"the {role}_serializer must return bytes, not {type(item).__name__}")
-    raise TypeError(
-        f"a {role} must be bytes, not {type(item).__name__}, "
-        f"unless the producer has a {role}_serializer such as TEXT or JSON"
-    )
+def _records(count: int) -> str:
+    return "1 record" if count == 1 else f"{count} records"

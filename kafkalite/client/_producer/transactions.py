@@ -9,6 +9,7 @@ late EndTxn would cut the next one in two. So after any such request, as after a
 partition's numbers, the producer moves to a new epoch, in which late ones are refused (KIP-360).
 """
 
+import threading
 from functools import partial
 
 import trio
@@ -54,6 +55,7 @@ class Transactions:
     ) -> None:
         self._coordinator = TransactionCoordinator(cluster, transactional_id)
         self.id = transactional_id
+        self.in_block = threading.Lock()  # held by the application, whose threads may race for it
         self.producer = NO_PRODUCER_ID, NO_PRODUCER_EPOCH
         self._cluster = cluster
         self._accumulator = accumulator

@@ -10,7 +10,6 @@ from kafkalite.client import (
     Admin,
     BrokerError,
     Consumer,
-    KafkaError,
     Producer,
     Receipt,
     TopicPartition,
@@ -190,13 +189,13 @@ async def test_a_deleted_topic_is_created_again(bootstrap, admin, name):
         assert (await (await producer.send(name, b"new", partition=0)).wait()).offset == 0
 
 
-async def test_records_fail_when_the_block_is_cancelled(bootstrap, topic):
+async def test_records_are_delivered_when_the_block_is_cancelled(bootstrap, topic):
     with trio.CancelScope() as scope:
         async with Producer(bootstrap, linger=60) as producer:
             delivery = await producer.send(topic, b"x")
             scope.cancel()
-    with pytest.raises(KafkaError, match="closed before"):
-        await delivery.wait()
+    assert scope.cancelled_caught
+    assert (await delivery.wait()).offset == 0
 
 
 async def test_a_bad_record_is_refused_by_send(bootstrap, topic):
@@ -204,7 +203,7 @@ async def test_a_bad_record_is_refused_by_send(bootstrap, topic):
         with pytest.raises(TypeError, match="value_serializer"):
             await producer.send(topic, "text")
         with pytest.raises(TypeError, match="header"):
-            await producer.send(topic, b"", headers={"a": b"1"})
+            await producer.send(topic, b"", headers={"a": "1"})
         with pytest.raises(ValueError, match="milliseconds"):
             await producer.send(topic, b"", timestamp=time.time())
         with pytest.raises(BrokerError, match="has no partition 3"):

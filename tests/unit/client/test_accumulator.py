@@ -17,6 +17,10 @@ def accumulator():
     )
 
 
+async def flush(accumulator):
+    accumulator.raise_unseen(await accumulator.drain())
+
+
 def answer(queue, code=0, offset=0):
     batch, _ = queue.take(1)
     queue.answered(batch, 0, code, offset)
@@ -58,19 +62,19 @@ async def test_flush_reports_once_the_failures_that_nobody_has_seen(accumulator,
             await delivery.wait()
     if seen < 2:
         with pytest.raises(BrokerError, match="Cannot write to t-0"):
-            await accumulator.flush()
-    await accumulator.flush()
+            await flush(accumulator)
+    await flush(accumulator)
 
 
 async def test_flushes_that_overlap_all_report_a_failure(accumulator):
-    async def flush():
+    async def fail_to_flush():
         with pytest.raises(BrokerError):
-            await accumulator.flush()
+            await flush(accumulator)
 
     queue = accumulator.queue("t", 0)
     accumulator.start_batch(queue, RECORD)
     async with trio.open_nursery() as nursery:
-        nursery.start_soon(flush)
-        nursery.start_soon(flush)
+        nursery.start_soon(fail_to_flush)
+        nursery.start_soon(fail_to_flush)
         await wait_all_tasks_blocked()
         answer(queue, ErrorCode.INVALID_RECORD)

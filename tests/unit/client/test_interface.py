@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from kafkalite import client
-from kafkalite.client import BYTES, JSON, MSGPACK, TEXT, Admin, Consumer, Producer, blocking
+from kafkalite.client import BYTES, JSON, MSGPACK, TEXT, Admin, Consumer, Producer, aio, blocking
 
 
 @pytest.mark.parametrize(
@@ -91,13 +91,24 @@ def test_admin_loads_no_more_than_it_needs():
     assert {"cramjam", "msgspec", "kafkalite.protocol.messages.create_topics"}.isdisjoint(loaded)
 
 
+def parameters(function):
+    return [(p.name, p.kind, p.default) for p in inspect.signature(function).parameters.values()]
+
+
 def public(names):
     return {name for name in names if not name.startswith("_")}
 
 
+@pytest.mark.parametrize("form", [blocking, aio])
 @pytest.mark.parametrize("name", ["Admin", "Producer", "Consumer"])
-def test_the_blocking_form_has_the_same_methods_and_options(name):
-    original, twin = getattr(client, name), getattr(blocking, name)
+def test_every_form_has_the_same_methods_and_options(name, form):
+    original, twin = getattr(client, name), getattr(form, name)
+    for method in public(dir(original)):
+        ours, theirs = getattr(twin, method), getattr(original, method)
+        if callable(theirs):
+            assert parameters(ours) == parameters(theirs), method
+            is_async = form is aio and inspect.iscoroutinefunction(theirs)
+            assert inspect.iscoroutinefunction(ours) == is_async, method
     assert public(dir(twin)) == public(dir(original)) | {"open", "close"}
     assert inspect.signature(twin) == inspect.signature(original)
     assert twin(bootstrap="h:1", timeout=3)._client._cluster.timeout == 3

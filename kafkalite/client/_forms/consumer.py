@@ -1,0 +1,116 @@
+"""What the blocking and asyncio consumers share: all but how they wait."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Awaitable, Callable
+from typing import Generic, TypeVar
+
+import trio
+
+from kafkalite.client._consumer import consumer
+from kafkalite.client._consumer.consumer import Consumer
+from kafkalite.client._consumer.record import Record
+from kafkalite.client._consumer.transactional import TransactionalReader
+from kafkalite.client._forms.base import Form, forwarded, from_arguments_of
+from kafkalite.client._model import K, TopicPartition, V
+
+T = TypeVar("T")
+
+
+class ConsumerForm(Form, Generic[K, V]):
+    @from_arguments_of(Consumer[K, V])
+    def __init__(self, client: Consumer[K, V]) -> None:
+        super().__init__(client)
+        self._consumer = client
+        self._slice_ends_at = -math.inf
+        self._reads: set[trio.CancelScope] = set()
+        self._is_closed = False
+        self._is_interrupted = True  # until its block ends in order
+        self._portal.before_closing = self._stop_reading
+
+    assign = forwarded(Consumer.assign)
+    partitions = forwarded(Consumer.partitions)
+    position = forwarded(Consumer.position)
+    seek = forwarded(Consumer.seek)
+    seek_to_time = forwarded(Consumer.seek_to_time)
+    pause = forwarded(Consumer.pause)
+    resume = forwarded(Consumer.resume)
+    commit = forwarded(Consumer.commit)
+
+    @property
+    def assignment(self) -> list[TopicPartition]:
+        self._portal.require_this_process()
+        with self._portal.lock:
+            return self._consumer.assignment
+
+    @abstractmethod
+    async def _run_read(self, work: Callable[[], Awaitable[T]]) -> T:
+        """As `_run`, but the records count as unread if the caller is no longer there for them."""
+
+    async def _read(self, read: Callable[[], Awaitable[T]]) -> T | None:
+        """Returns None once the consumer is being closed, from elsewhere in the program."""
+
+        async def read_until_closed() -> T | None:
+            with trio.CancelScope() as scope:
+                self._reads.add(scope)
+                try:
+                    return None if self._is_closed else await read()
+                finally:
+                    self._reads.discard(scope)
+            return None
+
+        self._portal.require_this_process()
+        self._slice_ends_at = -math.inf
+        try:
+            result = await self._run_read(read_until_closed)
+        except RuntimeError:
+            if not self._is_closed:
+                raise
+            return None
+        return None if self._is_closed else result
+
+    async def _poll(self, timeout: float | None, max_records: int) -> list[Record[K, V]]:
+        self._require_reading()
+        poll = self._consumer.poll
+        return await self._read(lambda: poll(timeout=timeout, max_records=max_records)) or []
+
+    def _next_decoded(self) -> Record[K, V] | None:
+        """The next record if it needs no hop, and the loop has had its turn lately."""
+        portal = self._portal
+        if portal.clock.current_time() < self._slice_ends_at and portal.may_take_lock():
+            with portal.lock:
+                try:
+                    record = None if self._is_closed else self._consumer._next_decoded()
+                except IndexError:  # A signal handler has just sought or closed.
+                    record = None
+            if not self._is_closed:
+                return record
+        return None
+
+    async def _next_record(self) -> Record[K, V] | None:
+        record = await self._read(self._consumer._next_record)
+        self._slice_ends_at = self._portal.clock.current_time() + consumer.ITERATION_SLICE
+        return record
+
+    def _reading(self) -> TransactionalReader:
+        self._require_reading()
+        return self._consumer._reading()
+
+    def _require_reading(self) -> None:
+        if self._is_closed:
+            raise RuntimeError("this Consumer is not open; it has been closed")
+
+    def _note_block_ended(self, error: BaseException | None) -> None:
+        """Only this can finish the last record, since `close` may come at any moment."""
+        if not (error or self._is_closed):
+            self._is_interrupted = False
+
+    def _note_closing(self) -> None:
+        if self._portal.needs_closing:
+            self._is_closed = True
+
+    def _stop_reading(self) -> None:
+        for scope in self._reads:
+            scope.cancel()
+        if self._is_interrupted:
+            self._consumer._hand_back()

@@ -1,0 +1,77 @@
+"""What the blocking and asyncio producers share."""
+
+from functools import partial
+from typing import Generic
+
+from kafkalite.client import _at_exit as at_exit
+from kafkalite.client._forms.base import Form, from_arguments_of
+from kafkalite.client._lifetime import is_clean_exit
+from kafkalite.client._model import K, Receipt, V
+from kafkalite.client._producer.delivery import Action, BaseDelivery, Runner
+from kafkalite.client._producer.producer import Producer
+
+
+class DeliveryForm(BaseDelivery):
+    """Its owner is a `ProducerForm`."""
+
+    @property
+    def done(self) -> bool:
+        """Whether the record has been acknowledged or has failed."""
+        self._owner._portal.require_this_process()
+        return self._outcome.settled.is_set()
+
+    def _watch(self, runner: Runner, action: Action) -> None:
+        with self._owner._portal.lock:
+            self._outcome.watch(runner, action)
+            self._owner._producer._accumulator.note_waiter(self._outcome)
+
+    def _result(self, timeout: float | None) -> Receipt:
+        if self._outcome.base_offset >= 0 and isinstance(fate := self._fate(), Receipt):
+            return fate
+        with self._owner._portal.lock:  # under which failures are counted
+            return super()._result(timeout)
+
+
+class ProducerForm(Form, Generic[K, V]):
+    _delivery_type: type[DeliveryForm]
+
+    @from_arguments_of(Producer[K, V])
+    def __init__(self, client: Producer[K, V]) -> None:
+        super().__init__(client)
+        self._producer = client
+        self._intake = client._intake
+        accumulator = client._accumulator
+        accumulator.clock = self._portal.clock.current_time
+        accumulator.wake_sender = partial(self._portal.soon, accumulator.changed.set)
+        accumulator.make_delivery = partial(self._delivery_type, self)
+        self._portal.before_loan = accumulator.close_batches
+
+    async def _flush(self, timeout: float | None) -> None:
+        outcomes = await self._run(partial(self._producer._drain, timeout))
+        self._await_callbacks()
+        with self._portal.lock:
+            self._producer._raise_failures(outcomes)
+
+    def _await_callbacks(self) -> None:
+        """On asyncio's loop, they are ahead of the task that waited for their records."""
+
+    def _note_opened(self) -> None:
+        at_exit.register(self._close_at_exit)
+
+    def _note_closed(self) -> None:
+        if not self._portal.needs_closing:
+            at_exit.unregister(self._close_at_exit)
+
+    def _close_without_a_loop(self) -> None:
+        self._portal.close(None)
+
+    def _close_at_exit(self) -> str | None:
+        unseen = self._producer._accumulator.unseen
+        try:
+            self._close_without_a_loop()
+        except BaseException as error:
+            if unseen.count:
+                return f"A producer was left open, and {unseen}"
+            if not is_clean_exit(error):
+                return f"A producer was left open, and could not be flushed: {error!r}"
+        return None

@@ -1,0 +1,37 @@
+"""Delivery callbacks. One that fails stops no others, and the next flush raises its exception."""
+
+import inspect
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import TypeAlias
+
+from kafkalite.client._errors import KafkaError
+from kafkalite.client._log import logger
+from kafkalite.client._model import Receipt
+from kafkalite.client._producer.delivery import BaseDelivery, Runner
+
+OnDelivery: TypeAlias = Callable[[Receipt | KafkaError], object]
+
+
+class Callbacks:
+    def __init__(self) -> None:
+        self._fault: Exception | None = None
+
+    def add(self, runner: Runner, callback: OnDelivery, deliveries: Iterable[BaseDelivery]) -> None:
+        for delivery in deliveries:
+            delivery._outcome.watch(runner, partial(self._call, callback, delivery))
+
+    def raise_fault(self) -> None:
+        fault, self._fault = self._fault, None
+        if fault:
+            raise fault
+
+    def _call(self, callback: OnDelivery, delivery: BaseDelivery) -> None:
+        try:
+            if (result := callback(delivery._fate())) is not None and inspect.iscoroutine(result):
+                result.close()
+                raise TypeError("on_delivery must be a plain function, not async")
+        except Exception as fault:
+            if not self._fault:
+                self._fault = fault
+                logger.exception("A delivery callback has failed.")

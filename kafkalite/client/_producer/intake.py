@@ -1,0 +1,190 @@
+"""What `send` does for every record: serialize it, choose its partition, and add it to a batch.
+
+Nothing here waits or needs trio, so every form runs it on the caller's own thread. It may be
+compiled, so what users pass is typed `Any`, to reach the checks that explain a mistake.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+from kafkalite.client._cluster import Cluster
+from kafkalite.client._producer.accumulator import Accumulator, NewRecord
+from kafkalite.client._producer.partition_queue import PartitionQueue
+from kafkalite.client._producer.partitioner import partition_for_key
+from kafkalite.client._producer.transactions import Transactions
+from kafkalite.protocol.records import Header
+
+Headers: TypeAlias = Sequence[tuple[str, bytes | None]] | Mapping[str, bytes | None]
+
+
+class Intake:
+    def __init__(
+        self,
+        cluster: Cluster,
+        accumulator: Accumulator,
+        transactions: Transactions | None,
+        key_serializer: Any,
+        value_serializer: Any,
+        *,
+        is_sticky: bool,
+    ) -> None:
+        self.is_open = False
+        self.yielded_at_ms = -1  # when an async `send` last gave other tasks a turn
+        self._topics = cluster.topics
+        self._cluster = cluster
+        self._accumulator = accumulator
+        self._transactions = transactions
+        self._key_serializer = key_serializer
+        self._value_serializer = value_serializer
+        self._is_sticky = is_sticky
+        self._keyless_queues: dict[str, PartitionQueue] = {}
+
+    def encode(
+        self,
+        topic: Any,
+        value: Any,
+        key: Any,
+        headers: Any,
+        timestamp: Any,
+        now_ms: int,
+        on_delivery: Any = None,
+    ) -> NewRecord:
+        if timestamp is None:
+            timestamp = now_ms
+        elif not (isinstance(timestamp, int) and -1 <= timestamp < 2**63):  # -1 means none
+            raise ValueError(f"timestamp must be whole milliseconds since 1970, not {timestamp!r}")
+        if on_delivery is not None:
+            _require_callback(on_delivery)
+        pairs = _checked(headers) if headers else ()
+        if key is not None and (self._key_serializer is not None or type(key) is not bytes):
+            key = _serialize(key, self._key_serializer, "key")
+        if value is not None and (self._value_serializer is not None or type(value) is not bytes):
+            value = _serialize(value, self._value_serializer, "value")
+        return timestamp, key, value, pairs
+
+    def encode_all(
+        self,
+        topic: Any,
+        values: Any,
+        keys: Any,
+        headers: Any,
+        timestamps: Any,
+        now_ms: int,
+        on_delivery: Any,
+    ) -> list[NewRecord]:
+        if on_delivery is not None:
+            _require_callback(on_delivery)
+        listed = _listed("values", values)
+        count = len(listed)
+        return [
+            self.encode(topic, value, key, pairs, timestamp, now_ms)
+            for value, key, pairs, timestamp in zip(
+                listed,
+                _column("keys", keys, count),
+                _column("headers", headers, count),
+                _column("timestamps", timestamps, count),
+                strict=True,
+            )
+        ]
+
+    def buffer(self, topic: Any, partition: Any, record: NewRecord) -> Any:
+        """Returns the record's delivery, or None if it must wait."""
+        count = self._count_partitions(topic, partition)
+        return self._add(topic, partition, count, record) if count else None
+
+    def buffer_all(self, topic: Any, partition: Any, records: list[NewRecord]) -> list[Any] | None:
+        """All go in or none does, so together they may overdraw the buffer."""
+        count = self._count_partitions(topic, partition)
+        return [self._add(topic, partition, count, record) for record in records] if count else None
+
+    def _count_partitions(self, topic: Any, partition: Any) -> int:
+        """Returns 0 if no record can go there now."""
+        known = self._topics.get(topic)
+        count = 0 if known is None else len(known.partitions)
+        if partition is not None:
+            if not isinstance(partition, int):
+                raise TypeError(f"partition must be an int, not {partition!r}")
+            if not 0 <= partition < count:
+                return 0
+        if self._accumulator.room <= 0 or not self.is_open:
+            return 0
+        return count if self._transactions is None or self._transactions.is_open else 0
+
+    def _add(self, topic: str, partition: Any, count: int, record: NewRecord) -> Any:
+        accumulator = self._accumulator
+        if partition is None:
+            if (key := record[1]) is not None:
+                partition = partition_for_key(key, count)
+            elif (
+                self._is_sticky
+                and (last := self._keyless_queues.get(topic)) is not None
+                and (delivery := accumulator.join_batch(last, record)) is not None
+            ):
+                return delivery
+            else:
+                partition = self._next_keyless_partition(topic, count)
+        queue = accumulator.queue(topic, partition)
+        if (delivery := accumulator.join_batch(queue, record)) is not None:
+            return delivery
+        self.yielded_at_ms = -1
+        return accumulator.start_batch(queue, record)
+
+    def _next_keyless_partition(self, topic: str, count: int) -> int:
+        """The next in turn that has a leader. Producers start apart, to spread their load."""
+        last = self._keyless_queues.get(topic)
+        index = last.partition[1] if last else self._cluster.environment.random.randrange(count)
+        for _ in range(count):
+            index = (index + 1) % count
+            queue = self._accumulator.queue(topic, index)
+            if self._cluster.leader(queue.partition):
+                break
+        self._keyless_queues[topic] = queue
+        return index
+
+
+def _require_callback(callback: Any) -> None:
+    if not callable(callback):
+        raise TypeError(f"on_delivery must be a function, not {callback!r}")
+
+
+def _listed(name: str, items: Any) -> list[Any]:
+    """Text, bytes and a dict are iterable too, and would each be taken for many records."""
+    if isinstance(items, (str, bytes, bytearray, Mapping)):
+        raise TypeError(
+            f"{name} must have an item for each record, not be a {type(items).__name__}"
+        )
+    return list(items)
+
+
+def _column(name: str, items: Any, count: int) -> list[Any]:
+    listed = [None] * count if items is None else _listed(name, items)
+    if len(listed) != count:
+        raise ValueError(f"there are {count} values, but {len(listed)} {name}")
+    return listed
+
+
+def _checked(headers: Any) -> list[Header]:
+    pairs: list[Header] = []  # tuples, which are all that the compiled encoder takes
+    for header in headers.items() if hasattr(headers, "items") else headers:
+        if isinstance(header, (tuple, list)) and len(header) == 2:
+            name, value = header
+            if isinstance(name, str) and (value is None or isinstance(value, bytes)):
+                pairs.append((name, value))
+                continue
+        raise TypeError(f"a header must be a pair of a str and bytes, not {header!r}")
+    return pairs
+
+
+def _serialize(item: Any, serializer: Any, role: str) -> bytes:
+    if serializer is not None:
+        item = serializer.encode(item)
+    if isinstance(item, bytes):
+        return item
+    if isinstance(item, (bytearray, memoryview)):
+        return bytes(item)
+    if serializer is not None:
+        raise TypeError(f"the {role}_serializer must return bytes, not {type(item).__name__}")
+    raise TypeError(
+        f"a {role} must be bytes, not {type(item).__name__}, "
+        f"unless the producer has a {role}_serializer such as TEXT or JSON"
+    )
