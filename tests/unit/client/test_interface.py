@@ -15,6 +15,7 @@ from kafkalite.client import BYTES, JSON, MSGPACK, TEXT, Admin, Consumer, Produc
     [
         (lambda: Admin("localhost"), "not of the form host:port"),
         (lambda: Admin(" "), "bootstrap address is empty"),
+        (lambda: Admin("a:1, http://localhost:9092/"), "no URL. Leave out http://"),
         (lambda: Admin("h:1", timeout=0), "timeout must be above 0"),
         (lambda: Producer("h:1", acks=2), "acks must be one of 0, 1, 'all'"),
         (lambda: Producer("h:1", acks=True), "acks must be one of"),
