@@ -55,7 +55,29 @@ async def plain_nursery() -> AsyncIterator[trio.Nursery]:
     raise error
 
 
+@asynccontextmanager
+async def sheltered_nursery() -> AsyncIterator[trio.Nursery]:
+    """The same, but its tasks go on until the block ends, even if that has been cancelled."""
+
+    async def host(task_status: trio.TaskStatus[trio.Nursery]) -> None:
+        async with plain_nursery() as sheltered:
+            task_status.started(sheltered)
+            sheltered.cancel_scope.shield = True
+            await trio.sleep_forever()
+
+    async with plain_nursery() as nursery:
+        with trio.CancelScope(shield=True):  # or its tasks could be left with nobody to end them
+            sheltered = await nursery.start(host)
+        assert isinstance(sheltered, trio.Nursery)
+        try:
+            yield sheltered
+        finally:
+            sheltered.cancel_scope.cancel()
+
+
 class Client(ABC):
+    _open_nursery = staticmethod(plain_nursery)
+
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._context: AbstractAsyncContextManager[None] | None = None
@@ -64,6 +86,11 @@ class Client(ABC):
         self._opened_in: tuple[int, int] | None = None  # the process and thread that opened it
         # Runs one of the application's async functions on the application's loop.
         self._await_on_caller: Callable[[Callable[[], Any]], Awaitable[object]] = lambda f: f()
+
+    @property
+    def connected(self) -> bool:
+        """Whether it is open, and a broker answered when it last asked, within a few seconds."""
+        return self._is_open and self._cluster.is_reachable
 
     async def _run(self, work: Callable[[], Awaitable[T]]) -> T:
         return await work()
@@ -117,7 +144,7 @@ class Client(ABC):
     async def _lifetime(self) -> AsyncIterator[None]:
         try:
             await self._cluster.refresh()
-            async with plain_nursery() as nursery:
+            async with self._open_nursery() as nursery:
                 nursery.start_soon(self._cluster.watch)
                 self._is_open = True
                 async with self._running(nursery):

@@ -18,10 +18,11 @@ from kafkalite.client._forms.aio_portal import run_on, running_loop, wake
 from kafkalite.client._forms.producer import DeliveryForm, ProducerForm
 from kafkalite.client._model import K, Receipt, V
 from kafkalite.client._options import as_timeout, require_type
-from kafkalite.client._producer.callbacks import OnDelivery
+from kafkalite.client._producer.callbacks import OnDelivery, require_callback
 from kafkalite.client._producer.delivery import Action
 from kafkalite.client._producer.intake import Headers
 from kafkalite.client._producer.transaction_block import TransactionBlock
+from kafkalite.client._serializers import LookupNeeded
 
 __all__ = ["Admin", "Consumer", "Delivery", "Producer"]
 
@@ -88,7 +89,14 @@ class Producer(ProducerForm[K, V], Aio):
         on_delivery: OnDelivery | None = None,
     ) -> Delivery:
         intake, portal, now_ms = self._intake, self._portal, int(time.time() * 1000)
-        record = intake.encode(topic, value, key, headers, timestamp, now_ms, on_delivery)
+        if on_delivery is not None:
+            require_callback(on_delivery)
+        try:
+            record = intake.encode(topic, value, key, headers, timestamp, now_ms)
+        except LookupNeeded:
+            (record,) = await self._producer._encode_all(
+                self, topic, [value], [key], [headers], [timestamp]
+            )
         if (now := portal.clock.current_time()) >= self._yield_at:
             await self._yield(now)
         while True:
@@ -112,8 +120,9 @@ class Producer(ProducerForm[K, V], Aio):
         timestamps: Iterable[int | None] | None = None,
         on_delivery: OnDelivery | None = None,
     ) -> list[Delivery]:
-        intake, portal, now_ms = self._intake, self._portal, int(time.time() * 1000)
-        records = intake.encode_all(topic, values, keys, headers, timestamps, now_ms, on_delivery)
+        intake, portal = self._intake, self._portal
+        require_callback(on_delivery)
+        records = await self._producer._encode_all(self, topic, values, keys, headers, timestamps)
         await self._yield(portal.clock.current_time())
         while True:
             if portal.may_take_lock():

@@ -13,10 +13,11 @@ from kafkalite.client._forms.callback_thread import CallbackThread
 from kafkalite.client._forms.producer import DeliveryForm, ProducerForm
 from kafkalite.client._model import K, Receipt, V
 from kafkalite.client._options import as_timeout, require_type
-from kafkalite.client._producer.callbacks import OnDelivery
+from kafkalite.client._producer.callbacks import OnDelivery, require_callback
 from kafkalite.client._producer.delivery import run_here
 from kafkalite.client._producer.intake import Headers
 from kafkalite.client._producer.transaction_block import TransactionBlock
+from kafkalite.client._serializers import LookupNeeded
 
 __all__ = ["Admin", "Consumer", "Delivery", "Producer"]
 
@@ -38,6 +39,8 @@ class Delivery(DeliveryForm):
 
 
 class _TransactionBlock(TransactionBlock):
+    __slots__ = ()
+
     def __enter__(self) -> Self:
         return complete(self.__aenter__())
 
@@ -68,7 +71,14 @@ class Producer(ProducerForm[K, V], Blocking):
         on_delivery: OnDelivery | None = None,
     ) -> Delivery:
         intake, now_ms = self._intake, int(time.time() * 1000)
-        record = intake.encode(topic, value, key, headers, timestamp, now_ms, on_delivery)
+        if on_delivery is not None:
+            require_callback(on_delivery)
+        try:
+            record = intake.encode(topic, value, key, headers, timestamp, now_ms)
+        except LookupNeeded:
+            (record,) = complete(
+                self._producer._encode_all(self, topic, [value], [key], [headers], [timestamp])
+            )
         delivery: Delivery = self._buffer(intake.buffer, topic, partition, record, on_delivery)
         return delivery
 
@@ -83,8 +93,11 @@ class Producer(ProducerForm[K, V], Blocking):
         timestamps: Iterable[int | None] | None = None,
         on_delivery: OnDelivery | None = None,
     ) -> list[Delivery]:
-        intake, now_ms = self._intake, int(time.time() * 1000)
-        records = intake.encode_all(topic, values, keys, headers, timestamps, now_ms, on_delivery)
+        intake = self._intake
+        require_callback(on_delivery)
+        records = complete(
+            self._producer._encode_all(self, topic, values, keys, headers, timestamps)
+        )
         sent: list[Delivery] = self._buffer(
             intake.buffer_all, topic, partition, records, on_delivery
         )

@@ -1,12 +1,13 @@
 """`kafkalite.client.aio.Consumer`."""
 
 import re
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from typing import TypeVar
 
 from kafkalite.client._consumer import rebalance
 from kafkalite.client._consumer.loop import Loop
-from kafkalite.client._consumer.record import Record
+from kafkalite.client._consumer.reading import AsyncReadIterator, Readable, as_batches, as_records
+from kafkalite.client._consumer.record import Batch, Record
 from kafkalite.client._forms.aio_base import Aio
 from kafkalite.client._forms.consumer import ConsumerForm
 from kafkalite.client._model import K, TopicPartition, V
@@ -48,6 +49,19 @@ class Consumer(ConsumerForm[K, V], Aio):
         self, *, timeout: float | None = None, max_records: int = 500
     ) -> list[Record[K, V]]:
         return await self._poll(timeout, max_records)
+
+    async def poll_batches(
+        self, *, timeout: float | None = None, max_records: int = 5000
+    ) -> list[Batch[K, V]]:
+        return await self._poll_batches(timeout, max_records)
+
+    def read(self, what: Readable) -> AsyncIterator[Record[K, V]]:
+        reading = self._reading_of(what)
+        return AsyncReadIterator(reading, lambda: self._portal.acall(reading.fill), as_records)
+
+    def read_batches(self, what: Readable) -> AsyncIterator[Batch[K, V]]:
+        reading = self._reading_of(what)
+        return AsyncReadIterator(reading, lambda: self._portal.acall(reading.fill), as_batches)
 
     def __aiter__(self) -> Loop[Awaitable[Record[K, V]]]:
         self._require_reading()

@@ -168,9 +168,7 @@ class AioPortal(Portal):
         """A service that is told to stop is killed if it takes long, and then reports nothing."""
         await self._closing.wait()
         await trio.sleep(_CLOSING_PATIENCE)
-        while (
-            not self._is_in_a_hurry or self.callbacks or not self._client._cluster._is_unreachable
-        ):
+        while not self._is_in_a_hurry or self.callbacks or self._client._cluster.is_reachable:
             await trio.sleep(_CHECK_INTERVAL)
         self._has_given_up = True
         self._lifetime.cancel()

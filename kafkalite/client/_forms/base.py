@@ -47,6 +47,11 @@ class Form(ABC):
             if isinstance(entry := getattr(cls, name, None), forwarded):
                 setattr(cls, name, functools.wraps(entry.method)(cls._forward(entry.method)))
 
+    @property
+    def connected(self) -> bool:
+        self._portal.require_this_process()
+        return self._client.connected
+
     @staticmethod
     @abstractmethod
     def _forward(method: Method) -> Method: ...

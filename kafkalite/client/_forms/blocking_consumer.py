@@ -3,12 +3,18 @@
 import inspect
 import re
 import threading
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from typing import TypeVar
 
 from kafkalite.client._consumer import rebalance
 from kafkalite.client._consumer.loop import Loop
-from kafkalite.client._consumer.record import Record
+from kafkalite.client._consumer.reading import (
+    BlockingReadIterator,
+    Readable,
+    as_batches,
+    as_records,
+)
+from kafkalite.client._consumer.record import Batch, Record
 from kafkalite.client._forms.base import Blocking, complete
 from kafkalite.client._forms.consumer import ConsumerForm
 from kafkalite.client._model import K, TopicPartition, V
@@ -51,6 +57,19 @@ class Consumer(ConsumerForm[K, V], Blocking):
 
     def poll(self, *, timeout: float | None = None, max_records: int = 500) -> list[Record[K, V]]:
         return complete(self._poll(timeout, max_records))
+
+    def poll_batches(
+        self, *, timeout: float | None = None, max_records: int = 5000
+    ) -> list[Batch[K, V]]:
+        return complete(self._poll_batches(timeout, max_records))
+
+    def read(self, what: Readable) -> Iterator[Record[K, V]]:
+        reading = self._reading_of(what)
+        return BlockingReadIterator(reading, lambda: self._portal.call(reading.fill), as_records)
+
+    def read_batches(self, what: Readable) -> Iterator[Batch[K, V]]:
+        reading = self._reading_of(what)
+        return BlockingReadIterator(reading, lambda: self._portal.call(reading.fill), as_batches)
 
     def __iter__(self) -> Loop[Record[K, V]]:
         self._require_reading()

@@ -9,7 +9,8 @@ import trio
 
 from kafkalite.client._consumer import consumer
 from kafkalite.client._consumer.consumer import Consumer
-from kafkalite.client._consumer.record import Record
+from kafkalite.client._consumer.reading import Readable, Reading
+from kafkalite.client._consumer.record import Batch, Record
 from kafkalite.client._consumer.transactional import TransactionalReader
 from kafkalite.client._forms.base import Form, forwarded, from_arguments_of
 from kafkalite.client._model import K, TopicPartition, V
@@ -36,6 +37,9 @@ class ConsumerForm(Form, Generic[K, V]):
     pause = forwarded(Consumer.pause)
     resume = forwarded(Consumer.resume)
     commit = forwarded(Consumer.commit)
+    committed = forwarded(Consumer.committed)
+    end_offsets = forwarded(Consumer.end_offsets)
+    lag = forwarded(Consumer.lag)
 
     @property
     def assignment(self) -> list[TopicPartition]:
@@ -73,6 +77,15 @@ class ConsumerForm(Form, Generic[K, V]):
         self._require_reading()
         poll = self._consumer.poll
         return await self._read(lambda: poll(timeout=timeout, max_records=max_records)) or []
+
+    async def _poll_batches(self, timeout: float | None, max_records: int) -> list[Batch[K, V]]:
+        self._require_reading()
+        poll = self._consumer.poll_batches
+        return await self._read(lambda: poll(timeout=timeout, max_records=max_records)) or []
+
+    def _reading_of(self, what: Readable) -> Reading:
+        self._portal.require_this_process()
+        return self._consumer._reading_of(what)
 
     def _next_decoded(self) -> Record[K, V] | None:
         """The next record if it needs no hop, and the loop has had its turn lately."""

@@ -13,6 +13,11 @@ from kafkalite.client._producer.delivery import BaseDelivery, Runner
 OnDelivery: TypeAlias = Callable[[Receipt | KafkaError], object]
 
 
+def require_callback(callback: object) -> None:
+    if not (callback is None or callable(callback)):
+        raise TypeError(f"on_delivery must be a function, not {callback!r}")
+
+
 class Callbacks:
     def __init__(self) -> None:
         self._fault: Exception | None = None

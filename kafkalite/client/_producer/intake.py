@@ -12,6 +12,7 @@ from kafkalite.client._producer.accumulator import Accumulator, NewRecord
 from kafkalite.client._producer.partition_queue import PartitionQueue
 from kafkalite.client._producer.partitioner import partition_for_key
 from kafkalite.client._producer.transactions import Transactions
+from kafkalite.client._serializers import ContextSerializer, SerializerContext
 from kafkalite.protocol.records import Header
 
 Headers: TypeAlias = Sequence[tuple[str, bytes | None]] | Mapping[str, bytes | None]
@@ -36,6 +37,9 @@ class Intake:
         self._transactions = transactions
         self._key_serializer = key_serializer
         self._value_serializer = value_serializer
+        self._has_context = isinstance(key_serializer, ContextSerializer) or isinstance(
+            value_serializer, ContextSerializer
+        )
         self._is_sticky = is_sticky
         self._keyless_queues: dict[str, PartitionQueue] = {}
 
@@ -47,45 +51,40 @@ class Intake:
         headers: Any,
         timestamp: Any,
         now_ms: int,
-        on_delivery: Any = None,
     ) -> NewRecord:
+        """A serializer may raise `LookupNeeded`."""
         if timestamp is None:
             timestamp = now_ms
         elif not (isinstance(timestamp, int) and -1 <= timestamp < 2**63):  # -1 means none
             raise ValueError(f"timestamp must be whole milliseconds since 1970, not {timestamp!r}")
-        if on_delivery is not None:
-            _require_callback(on_delivery)
-        pairs = _checked(headers) if headers else ()
+        if self._has_context:
+            return self._encode_in_context(topic, value, key, headers, timestamp)
         if key is not None and (self._key_serializer is not None or type(key) is not bytes):
             key = _serialize(key, self._key_serializer, "key")
         if value is not None and (self._value_serializer is not None or type(value) is not bytes):
             value = _serialize(value, self._value_serializer, "value")
-        return timestamp, key, value, pairs
+        return timestamp, key, value, _checked(headers) if headers else ()
 
-    def encode_all(
-        self,
-        topic: Any,
-        values: Any,
-        keys: Any,
-        headers: Any,
-        timestamps: Any,
-        now_ms: int,
-        on_delivery: Any,
-    ) -> list[NewRecord]:
-        if on_delivery is not None:
-            _require_callback(on_delivery)
-        listed = _listed("values", values)
-        count = len(listed)
-        return [
-            self.encode(topic, value, key, pairs, timestamp, now_ms)
-            for value, key, pairs, timestamp in zip(
-                listed,
-                _column("keys", keys, count),
-                _column("headers", headers, count),
-                _column("timestamps", timestamps, count),
-                strict=True,
-            )
-        ]
+    def encode_rest(
+        self, topic: Any, columns: list[list[Any]], now_ms: int, records: list[NewRecord]
+    ) -> None:
+        """Add to `records` until it has them all, so that a look-up loses no work."""
+        values, keys, headers, timestamps = columns
+        for at in range(len(records), len(values)):
+            record = self.encode(topic, values[at], keys[at], headers[at], timestamps[at], now_ms)
+            records.append(record)
+
+    def _encode_in_context(
+        self, topic: Any, value: Any, key: Any, headers: Any, timestamp: int
+    ) -> NewRecord:
+        pairs = _checked(headers or ())
+        if key is not None:
+            context = SerializerContext(topic, True, pairs)
+            key = _serialize(key, self._key_serializer, "key", context)
+        if value is not None:
+            context = SerializerContext(topic, False, pairs)
+            value = _serialize(value, self._value_serializer, "value", context)
+        return timestamp, key, value, _checked(pairs)
 
     def buffer(self, topic: Any, partition: Any, record: NewRecord) -> Any:
         """Returns the record's delivery, or None if it must wait."""
@@ -142,9 +141,10 @@ class Intake:
         return index
 
 
-def _require_callback(callback: Any) -> None:
-    if not callable(callback):
-        raise TypeError(f"on_delivery must be a function, not {callback!r}")
+def as_columns(values: Any, keys: Any, headers: Any, timestamps: Any) -> list[list[Any]]:
+    listed = _listed("values", values)
+    others = ("keys", keys), ("headers", headers), ("timestamps", timestamps)
+    return [listed] + [_column(name, items, len(listed)) for name, items in others]
 
 
 def _listed(name: str, items: Any) -> list[Any]:
@@ -175,8 +175,10 @@ def _checked(headers: Any) -> list[Header]:
     return pairs
 
 
-def _serialize(item: Any, serializer: Any, role: str) -> bytes:
-    if serializer is not None:
+def _serialize(item: Any, serializer: Any, role: str, context: Any = None) -> bytes:
+    if context is not None and isinstance(serializer, ContextSerializer):
+        item = serializer.encode(item, context)
+    elif serializer is not None:
         item = serializer.encode(item)
     if isinstance(item, bytes):
         return item

@@ -1,7 +1,8 @@
 """`Producer`, the public class of this package."""
 
 import math
-from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
@@ -11,7 +12,7 @@ import trio
 from kafkalite.client._cluster import Cluster
 from kafkalite.client._environment import Environment
 from kafkalite.client._errors import KafkaError
-from kafkalite.client._lifetime import Client, is_interruption
+from kafkalite.client._lifetime import Caller, Client, is_interruption, sheltered_nursery
 from kafkalite.client._model import K, TopicPartition, V
 from kafkalite.client._options import (
     as_timeout,
@@ -22,15 +23,22 @@ from kafkalite.client._options import (
     require_text,
     require_type,
 )
-from kafkalite.client._producer.accumulator import DEFAULT_LINGER, Accumulator
-from kafkalite.client._producer.callbacks import Callbacks, OnDelivery
+from kafkalite.client._producer.accumulator import DEFAULT_LINGER, Accumulator, NewRecord
+from kafkalite.client._producer.callbacks import Callbacks, OnDelivery, require_callback
 from kafkalite.client._producer.delivery import Delivery, Outcome, run_here
-from kafkalite.client._producer.intake import Headers, Intake
+from kafkalite.client._producer.intake import Headers, Intake, as_columns
 from kafkalite.client._producer.sender import Sender
 from kafkalite.client._producer.transaction_block import TransactionBlock
 from kafkalite.client._producer.transactions import Transactions
 from kafkalite.client._security import Security
-from kafkalite.client._serializers import Serializer, require_serializers
+from kafkalite.client._serializers import (
+    MAX_LOOKUPS,
+    AnySerializer,
+    LookupNeeded,
+    endless_lookups,
+    look_up,
+    require_serializers,
+)
 from kafkalite.protocol.compression import Compression
 
 if TYPE_CHECKING:
@@ -48,12 +56,14 @@ _NOTICE_TIME = 1.0  # how long the application has to see a failure before it is
 class Producer(Client, Generic[K, V]):
     """Writes records. Leaving its `async with` block flushes, and raises if any are lost."""
 
+    _open_nursery = staticmethod(sheltered_nursery)  # to deliver even after a cancellation
+
     def __init__(
         self,
         bootstrap: str | Iterable[str],
         *,
-        key_serializer: Serializer[K] | None = None,
-        value_serializer: Serializer[V] | None = None,
+        key_serializer: AnySerializer[K] | None = None,
+        value_serializer: AnySerializer[V] | None = None,
         acks: Literal[0, 1, "all"] = "all",
         idempotent: bool | None = None,
         compression: Literal["none", "gzip", "snappy", "lz4", "zstd"] = "none",
@@ -185,7 +195,7 @@ class Producer(Client, Generic[K, V]):
                 room, give_up_at = accumulator.room, trio.current_time() + _GOODBYE_TIMEOUT
             with trio.move_on_after(_CHECK_INTERVAL, shield=True):
                 await accumulator.drain()
-            if self._cluster._is_unreachable:
+            if not self._cluster.is_reachable:
                 return
 
     async def send(
@@ -204,7 +214,12 @@ class Producer(Client, Generic[K, V]):
         If this raises or is cancelled, the record is not sent.
         """
         intake, now_ms = self._intake, int(self._wall_clock() * 1000)
-        record = intake.encode(topic, value, key, headers, timestamp, now_ms, on_delivery)
+        if on_delivery is not None:
+            require_callback(on_delivery)
+        try:
+            record = intake.encode(topic, value, key, headers, timestamp, now_ms)
+        except LookupNeeded:
+            (record,) = await self._encode_all(self, topic, [value], [key], [headers], [timestamp])
         # A pass of the scheduler costs as much as dozens of records, so the sender gets a turn only
         # once a millisecond, and after each new batch.
         if now_ms != intake.yielded_at_ms:
@@ -233,8 +248,9 @@ class Producer(Client, Generic[K, V]):
 
         If this raises or is cancelled, none is sent.
         """
-        intake, now_ms = self._intake, int(self._wall_clock() * 1000)
-        records = intake.encode_all(topic, values, keys, headers, timestamps, now_ms, on_delivery)
+        intake = self._intake
+        require_callback(on_delivery)
+        records = await self._encode_all(self, topic, values, keys, headers, timestamps)
         self._require_open()
         await trio.lowlevel.checkpoint()
         attempt = partial(intake.buffer_all, topic, partition, records)
@@ -261,6 +277,21 @@ class Producer(Client, Generic[K, V]):
 
             require_type(Consumer, consumer=consumer)
         return TransactionBlock(self, self._require_transactions, consumer)
+
+    async def _encode_all(self, caller: Caller, topic: str, *columns: object) -> list[NewRecord]:
+        """Serialize on the caller's thread, and run look-ups from the client's loop."""
+        listed, now_ms = as_columns(*columns), int(self._wall_clock() * 1000)
+        records: list[NewRecord] = []
+        lookups: Counter[int] = Counter()  # for each record
+        while True:
+            try:
+                self._intake.encode_rest(topic, listed, now_ms, records)
+                return records
+            except LookupNeeded as needed:
+                lookups[len(records)] += 1
+                if lookups[len(records)] > MAX_LOOKUPS:
+                    raise endless_lookups() from None
+                await caller._run(partial(look_up, needed, self._await_on_caller))
 
     def _require_transactions(self) -> Transactions:
         self._require_open()
