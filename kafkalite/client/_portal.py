@@ -51,7 +51,7 @@ class Call:
 
     def cancel(self) -> None:
         self.scope.cancel()
-        if self.called_back:  # Callbacks are shielded, and the thread will finish no more.
+        if self.called_back is not None:  # It is shielded, and the thread will finish no more.
             self.called_back.set()
         self._undo_if_unwanted()
 
