@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
 
-from kafkalite.net.network import PinnedFile
 from kafkalite.protocol.parts import Buffer
 
 
@@ -15,7 +14,15 @@ class Space(NamedTuple):
     free: int
 
 
-class File(PinnedFile, Protocol):
+class File(Protocol):
+    def read(self, position: int, size: int) -> bytes: ...
+
+    def is_cached(self, position: int) -> bool:
+        """Where the system cannot say, assume so: most reads are of recent data."""
+
+    async def prefetch(self, position: int, size: int) -> None:
+        """Bring a range into memory, so that reading it does not hold up the loop."""
+
     def write(self, position: int, buffers: Sequence[Buffer]) -> None: ...
 
     def truncate(self, size: int) -> None: ...

@@ -29,11 +29,11 @@ class SimFile:
         self.modified_ms = disk.now_ms()
         self.created_ns = disk.files_made = disk.files_made + 1
 
-    def fileno(self):
-        raise OSError("a simulated file has no descriptor")
-
     def read(self, position, size):
         return bytes(self.data[position : position + size])
+
+    def is_cached(self, position):
+        return True
 
     async def prefetch(self, position, size):
         pass
