@@ -8,8 +8,7 @@ A session belongs to its connection. So nobody else can use it, and it ends when
 
 from collections.abc import Hashable
 
-from kafkalite.broker.replication.partition import Partition
-from kafkalite.net.wakeup import Wakeup
+from kafkalite.broker.replication.partition import Partition, Reader
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.messages.fetch import FetchPartition, FetchRequest
 
@@ -23,7 +22,7 @@ _MAX_INT32 = 2**31 - 1
 TopicRef = tuple[str, bytes]  # a name or, from version 13 on, an id. The other one is empty
 
 
-class Wanted(Wakeup):
+class Wanted:
     """One partition that a consumer fetches."""
 
     __slots__ = ("_partition", "_session", "asked", "told", "topic")
@@ -60,7 +59,7 @@ class FetchSession:
         self.next_epoch = 1
         self.wanted: dict[tuple[TopicRef, int], Wanted] = {}
         self.due: dict[Wanted, None] = {}  # to be looked at, in this order
-        self.waiter: Wakeup | None = None
+        self.waiter: Reader | None = None
         self._terms: Hashable = None
         self.update(request)
 

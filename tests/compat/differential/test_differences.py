@@ -126,12 +126,12 @@ def test_growing_an_internal_topic(script):
     assert found == codes(0, Code.INVALID_REQUEST)
 
 
-@shows("Fetch sessions")
-def test_fetch_sessions(script, log):
-    [(field, kafkas, ours)] = differs(
-        script, FETCH, fetch_request(log, {0: 0}, session_epoch=0), 1, 12
-    )
-    assert (field, kafkas != 0, ours) == ("session_id", True, 0)
+@shows("A fetch session is used on another connection")
+def test_a_fetch_session_on_another_connection(script, log):
+    opened = script.pair.call(FETCH, fetch_request(log, {0: 0}, session_epoch=0), 12)
+    request = fetch_request(log, {}, session_id=opened.session_id, session_epoch=1)
+    script.pair.call(FETCH, request, 12, line="another")
+    assert script.pair.take_differences() == codes(0, Code.FETCH_SESSION_ID_NOT_FOUND)
 
 
 @shows("A consumer fetches from a follower")

@@ -125,11 +125,10 @@ def test_requests_begun_at_the_same_moment_stay_within_it(
 
 
 def test_replies_that_nobody_reads_share_it_too(cluster, connect, growing_less_than, topic):
-    """In pieces too small for sendfile, so that each reply is in memory."""
     create_topic(cluster, topic, [[1]])
-    connect().write(topic, batch_of(bytes(10_000)))
-    request = fetch_request(topic, {0: 0}, max_bytes=50 * MB)
-    request.topics[0].partitions *= 1000
+    for _ in range(10):
+        connect().write(topic, batch_of(bytes(1_000_000)))
+    request = fetch_request(topic, {0: 0}, limit=50 * MB)
     requests = b"".join(FETCH.encode_request(request, LAST_FETCH_BY_NAME, 1, None)) * 12
     connect().write(topic, batch_of(b"x"))
     with growing_less_than(3 * BUDGET):

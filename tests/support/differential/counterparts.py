@@ -19,6 +19,7 @@ ID_KINDS = {
     "producer_id_filters": "producer",
     "member_id": "member",
     "leader": "member",
+    "session_id": "fetch session",
 }
 CLOCKS = {
     "timestamp",
@@ -41,7 +42,11 @@ class Counterparts:
         return self._ours.get((kind, value), value)
 
     def match(self, kind, kafkas, ours):
-        if kafkas in _ABSENT or ours in _ABSENT:
+        if (
+            kafkas in _ABSENT
+            or ours in _ABSENT
+            or (kind == "fetch session" and 0 in (kafkas, ours))
+        ):
             return kafkas == ours
         if kind == "member" and kafkas[:-_UUID_LENGTH] != ours[:-_UUID_LENGTH]:
             return False

@@ -147,6 +147,45 @@ class Records(Sequence):
         if version < 11 or all(self.leaders.get(key, broker) == broker for key in keys):
             self.call(fetching.FETCH, request, broker, version)
 
+    @step(1)
+    def fetch_in_a_session(self):
+        broker, version = (
+            self.pick(*self.leaders.values()),
+            self.pick(*fetching.FETCH.versions[10:]),
+        )
+        keys = [key for key, leader in self.leaders.items() if leader == broker]
+        session_id = epoch = 0
+        for _ in range(6):
+            named, forgotten = (
+                self.some(keys)[self.pick(0, 1) if epoch else 0 :],
+                self.some(keys, 1),
+            )
+            wanted = by_topic(
+                (key[0], fetching.FetchPartition(key[1], -1, self.offset(key), -1, -1, MB))
+                for key in named
+            )
+            request = fetching.FetchRequest(
+                session_id=session_id,
+                session_epoch=self.mostly(epoch, epoch, epoch + 1, 0, -1),
+                topics=[fetching.FetchTopic(t, self.topics[t].topic_id, ps) for t, ps in wanted],
+                forgotten_topics_data=[
+                    fetching.ForgottenTopic(name, self.topics[name].topic_id, [index])
+                    for name, index in (forgotten if self.chance(0.3) else ())
+                ],
+            )
+            reply = self.call(
+                fetching.FETCH, request, broker, self.mostly(version, version, 12, 13)
+            )
+            if not reply.error_code:
+                session_id = reply.session_id
+                epoch = request.session_epoch + 1 if session_id else 0
+            if self.chance(0.4):
+                self.produce()
+                if self.pair.unexplained:
+                    return
+        # Or Kafka's cache would fill up with them.
+        self.call(fetching.FETCH, fetching.FetchRequest(session_id=session_id), broker, version)
+
     @step(3)
     def list_offsets(self):
         broker, keys = self.partitions()
