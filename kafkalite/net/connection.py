@@ -5,6 +5,8 @@ from collections import deque
 from collections.abc import Sequence
 from typing import Self
 
+from mypy_extensions import mypyc_attr
+
 from kafkalite.net.budget import Account
 from kafkalite.net.network import Buffer, Callback, Socket
 from kafkalite.protocol.parts import Part
@@ -17,6 +19,7 @@ _MAX_RESERVED_BYTES = 8 * 1024 * 1024  # so that no one frame takes all that a b
 _MAX_RESERVED_RATIO = 32  # to what has arrived, so that a declared length alone allocates nothing
 
 
+@mypyc_attr(native_class=False)
 class BadFrame(ConnectionError):
     """The peer is not speaking the protocol, so the connection is of no more use."""
 

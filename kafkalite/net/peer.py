@@ -9,7 +9,8 @@ fields that have defaults without a new version.
 import struct
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Generic, Self, TypeVar
+from functools import cache
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 import msgspec
 import trio
@@ -53,9 +54,15 @@ class _Envelope(msgspec.Struct, array_like=True):
     arguments: msgspec.Raw
 
 
+@cache
+def _decoder(kind: Any) -> msgspec.msgpack.Decoder[Any]:
+    return msgspec.msgpack.Decoder(kind)
+
+
 def _decode(data: Buffer | msgspec.Raw, kind: type[T]) -> T:
     try:
-        return msgspec.msgpack.decode(data, type=kind)
+        decoded: T = _decoder(kind).decode(data)  # type: ignore[arg-type]
+        return decoded
     except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
         raise BadFrame(f"malformed broker message: {error}") from None
 

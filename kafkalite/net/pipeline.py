@@ -13,12 +13,14 @@ from collections.abc import Callable, Coroutine, Sequence
 from typing import Any
 
 import trio
+from mypy_extensions import mypyc_attr
 
 from kafkalite.net.budget import Account
 from kafkalite.net.connection import Connection, frame_cost
 from kafkalite.net.network import Callback
 from kafkalite.net.pacer import Pacer
-from kafkalite.net.turns import TO_TASK, Turns, resume, suspend
+from kafkalite.net.suspension import TO_TASK, TurnWakeup, resume
+from kafkalite.net.turns import Turns
 from kafkalite.net.wakeup import Wakeup
 from kafkalite.protocol.parts import Part
 
@@ -27,6 +29,7 @@ _MAX_QUEUED_REPLIES = 256
 _MAX_QUEUED_BYTES = 4 * 1024 * 1024
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class PendingReply:
     """It is sent once it is ready or its deadline has passed. It has no task or timer of its own,
     since either would cost about as much as the append that it waits for.
@@ -131,7 +134,7 @@ class Pipeline:
 
     def new_wakeup(self) -> Wakeup:
         """The one thing that a request can wait for without leaving the turns."""
-        return _RequestWakeup(self._turns, self._continue)
+        return TurnWakeup(self._turns, self._continue)
 
     # Requests
 
@@ -155,20 +158,21 @@ class Pipeline:
         except Exception as error:
             self._fail(error)
 
-    def _step(self, request: Handling) -> None:
-        """Run a request until it has its reply, or has to wait."""
+    def _step(self, request: Handling) -> bool:
+        """Run a request until it has to wait, or has its reply. Returns whether it has."""
         try:
             reason = request.send(None)
         except StopIteration as end:
             self._finish(end.value)
-            return
+            return True
         self._request, self._is_held = request, True
-        if reason is TO_TASK:
+        if reason == TO_TASK:
             self._task_is_needed.set()
         else:
             assert isinstance(reason, float), "a handler must leave its turn before it waits"
             self._paused_until = reason
             self._set_alarm(reason)
+        return False
 
     def _continue(self) -> None:
         if self._request is None or self._paused_until is None:
@@ -176,13 +180,12 @@ class Pipeline:
         self._paused_until = None
         self.pacer.turn_ends = self._turns.ends_at
         try:
-            self._step(self._request)
+            if self._step(self._request):
+                self._send_due()
+                if not self._must_rest():
+                    self._go_on()
         except Exception as error:
             self._fail(error)
-        if self._request is None:
-            self._send_due()
-            if not self._must_rest():
-                self._go_on()
 
     def _finish(self, reply: Reply | None) -> None:
         self._request, self.has_progressed = None, True
@@ -191,7 +194,7 @@ class Pipeline:
             if isinstance(reply, PendingReply):
                 reply.on_ready, size = self._send_soon, reply.size
             else:
-                size = sum(map(len, reply))
+                size = _size_of(reply)
             self._replies.append((reply, size))
             self._unsent_replies += 1
             self._unsent_bytes += size
@@ -277,7 +280,7 @@ class Pipeline:
                 reply, size = self._replies.popleft()
                 if not isinstance(reply, list):
                     reply = reply.encode()
-                    encoded += sum(map(len, reply))
+                    encoded += _size_of(reply)
                 parts += reply
                 count += 1
                 charged += size
@@ -333,22 +336,8 @@ class Pipeline:
                 self._turns.reply_soon(self._continue)
 
 
-class _RequestWakeup(Wakeup):
-    __slots__ = ("_continue", "_turns")
-
-    def __init__(self, turns: Turns, continue_request: Callback) -> None:
-        super().__init__()
-        self._turns = turns
-        self._continue = continue_request
-
-    def set(self) -> None:
-        super().set()
-        self._turns.reply_soon(self._continue)
-
-    async def wait(self, deadline: float = math.inf) -> bool:
-        if not self._turns.is_running:
-            return await super().wait(deadline)
-        while not self._is_set and trio.current_time() < deadline:
-            await suspend(float(deadline))
-        was_set, self._is_set = self._is_set, False
-        return was_set
+def _size_of(parts: list[Part]) -> int:
+    size = 0
+    for part in parts:
+        size += len(part)
+    return size

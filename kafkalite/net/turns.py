@@ -13,31 +13,13 @@ Handlers are coroutines, but a turn runs them itself and they cannot wait as tas
 wait calls `leave`, and goes on from that line in its connection's task.
 """
 
-import types
-from collections.abc import Coroutine, Generator
-from typing import Any, TypeVar
-
 import trio
 
 from kafkalite.net.network import Callback, Selector
+from kafkalite.net.suspension import TO_TASK, suspend
 from kafkalite.net.wakeup import Wakeup
 
-T = TypeVar("T")
-
 TURN_SECONDS = 0.005  # after this long, whoever has not been served comes first in the next turn
-TO_TASK = "to its task"
-
-
-@types.coroutine
-def suspend(reason: object) -> Generator[object, None, None]:
-    """Stop the calling coroutine. The `send` that was running it returns `reason`."""
-    yield reason
-
-
-@types.coroutine
-def resume(suspended: Coroutine[Any, Any, T]) -> Generator[Any, Any, T]:
-    """Run the rest of it in this task. A plain `await` refuses a coroutine that has begun."""
-    return (yield from suspended)  # type: ignore[no-any-return]
 
 
 class Turns:

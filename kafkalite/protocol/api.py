@@ -38,7 +38,8 @@ def read_request_header(frame: Buffer) -> RequestHeader:
     start = _REQUEST_HEADER.size
     # Only ever a label, so bad UTF-8 is no reason to refuse the request.
     client_id = None if length < 0 else str(frame[start : start + length], "utf-8", "replace")
-    return RequestHeader(key, version, correlation_id, client_id)
+    # Skips the named tuple's own constructor, which is Python.
+    return tuple.__new__(RequestHeader, (key, version, correlation_id, client_id))
 
 
 def read_correlation_id(frame: Buffer) -> int:
@@ -98,7 +99,8 @@ class Api(Generic[Request, Response]):
 
     def decode_and_count(self, frame: Buffer, header: RequestHeader) -> tuple[Request, int]:
         """The request, and its number of elements, which says how much memory it takes."""
-        position = _REQUEST_HEADER.size + max(_unpack_request_header(frame)[3], 0)
+        length = _REQUEST_HEADER.unpack_from(frame)[3]  # which reading the header has checked
+        position = _REQUEST_HEADER.size + (length if length > 0 else 0)
         version = header.api_version
         if self._request.is_flexible(version):
             position = _skip_header_tags(frame, position)

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
 import trio
+from mypy_extensions import mypyc_attr
 
 from kafkalite.broker.api.authorization import Call
 from kafkalite.broker.api.context import Context, Disconnect, Handle, RequestPart, Verdict
@@ -21,7 +22,7 @@ from kafkalite.broker.api.throttling import Throttle
 from kafkalite.broker.metadata.model import PartitionKey
 from kafkalite.broker.metadata.quotas import PRODUCER_BYTE_RATE
 from kafkalite.broker.metadata.topic_names import INTERNAL_TOPICS, MAX_NAME_LENGTH
-from kafkalite.broker.replication.admission import admit
+from kafkalite.broker.replication.admission import admit, admit_large
 from kafkalite.broker.replication.partition import Partition
 from kafkalite.broker.transactions.transaction import ProducerIdAndEpoch
 from kafkalite.broker.transactions.verification import Verification
@@ -51,12 +52,11 @@ _MAX_REFUSALS_KEPT = 1000
 class WaitingProduce(PendingReply):
     """The response to one request, complete once every partition has its acknowledgement."""
 
-    on_answer: Callable[[ProduceResponse, list[Part]], None] | None = None
-    _named = 0  # bad records
-
     def __init__(self, context: Context, timeout_ms: int) -> None:
         super().__init__(trio.current_time() + timeout_ms / 1000)
-        self.response = ProduceResponse()
+        self.response = ProduceResponse([], 0, [])
+        self.on_answer: Callable[[ProduceResponse, list[Part]], None] | None = None
+        self._named = 0  # bad records
         self._context = context
         self._header = context.header
         self._waiting = 1  # for the request itself, until all of it has been appended
@@ -71,8 +71,11 @@ class WaitingProduce(PendingReply):
     ) -> None:
         self._waiting += 1
         result.error_code = ErrorCode.REQUEST_TIMED_OUT  # unless the partition says otherwise
-        when = partition.when_committed if acks == _ACKS_ALL else partition.when_stored
-        when(offset, partial(self._acknowledged, partition, header, result), self.deadline)
+        acknowledged = partial(self._acknowledged, partition, header, result)
+        if acks == _ACKS_ALL:
+            partition.when_committed(offset, acknowledged, self.deadline)
+        else:
+            partition.when_stored(offset, acknowledged, self.deadline)
 
     def _acknowledged(
         self,
@@ -175,14 +178,16 @@ async def _append(
     # As it was sent: the topic's own codec is no concern of the producer's.
     if context.version < 7 and _is_zstd(batch):
         raise ApiError(ErrorCode.UNSUPPORTED_COMPRESSION_TYPE, "zstd needs Produce version 7.")
-    batch, header = await admit(
-        batch, partition.settings, services.now_ms(), services.large_expansions, context.turns
-    )
+    settings, now_ms = partition.settings, services.now_ms()
+    if (admitted := admit(batch, settings, now_ms)) is None:
+        await context.turns.leave()
+        admitted = await admit_large(batch, settings, now_ms, services.large_expansions)
+    batch, header = admitted
     if header.is_transactional:
         _check_verification(context, request, partition, header, verifications.get(partition))
     if context.refused_batches:
         _check_not_overtaking(context, partition, header)
-    if header.producer_id >= 0:
+    if header.producer_id >= 0 and header.producer_id not in partition.log.producers.states:
         services.limits.admit_producer(services.replicas.partitions, partition, header.producer_id)
     try:
         result.base_offset, next_offset, timestamp = (
@@ -311,6 +316,7 @@ async def _guard(call: Call[ProduceRequest, _Answer]) -> _Answer:
     return await call.per_topic(Operation.WRITE)
 
 
+@mypyc_attr(native_class=False)
 class _Refusal(Refusal[ProduceRequest, _Answer]):
     """By partition, as `PerPartition` is, but into a reply that may still be waiting."""
 

@@ -39,13 +39,13 @@ from kafkalite.protocol.records import Record, read_records
 logger = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class LogConfig:
     segment_bytes: int = 1024**3
     segment_ms: int = 7 * 24 * 3600 * 1000
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Storage:
     """What the logs in one data directory share."""
 

@@ -7,39 +7,16 @@ Every replica keeps this from the batches in its log, which is why it survives a
 from collections import deque
 from collections.abc import Iterable, Mapping
 
-import msgspec
-
 from kafkalite.broker.log.aborted_transactions import AbortedTransaction, AbortedTransactions
-from kafkalite.protocol.batch import NO_SEQUENCE, NO_TIMESTAMP, BatchHeader
+from kafkalite.broker.log.producer_state import ProducerState as ProducerState
+from kafkalite.broker.log.producer_state import WrittenBatch as WrittenBatch
+from kafkalite.protocol.batch import CONTROL, NO_SEQUENCE, TRANSACTIONAL, BatchHeader
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.markers import Marker, read_marker
 from kafkalite.protocol.parts import Buffer
 
 # An idempotent producer has at most this many batches in flight.
 _REMEMBERED_BATCHES = 5
-
-
-class WrittenBatch(msgspec.Struct, frozen=True, array_like=True, gc=False):
-    base_sequence: int
-    last_sequence: int
-    base_offset: int
-    next_offset: int
-    max_timestamp: int
-
-
-class ProducerState(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
-    epoch: int
-    batches: tuple[WrittenBatch, ...]  # none if only a marker has been written in this epoch
-    # By the broker's clock: record timestamps are the producer's to choose, and may be -1.
-    written_at_ms: int
-    last_timestamp: int = NO_TIMESTAMP
-    transaction_start: int = -1  # the offset at which its open transaction began
-    marker_offset: int = -1  # of its latest marker
-    coordinator_epoch: int = -1  # of that marker
-
-    @property
-    def last_sequence(self) -> int:
-        return self.batches[-1].last_sequence if self.batches else NO_SEQUENCE
 
 
 _UNKNOWN = ProducerState(-1, (), 0)
@@ -85,7 +62,8 @@ class Producers:
         state = self.states.get(header.producer_id)
         if state is None:
             return None  # its state may have expired, so it may start anywhere (KIP-360)
-        self.check_epoch(header.producer_id, header.producer_epoch)
+        if header.producer_epoch != state.epoch:
+            self.check_epoch(header.producer_id, header.producer_epoch)
         if header.base_sequence == NO_SEQUENCE:
             return None  # a coordinator's, which does not send twice
         expected = 0
@@ -134,35 +112,42 @@ class Producers:
         previous = self.states.get(header.producer_id)
         old, ended = previous or _UNKNOWN, -1
         batches = old.batches if old.epoch == header.producer_epoch else ()
-        start, last_marker = old.transaction_start, (old.marker_offset, old.coordinator_epoch)
-        if not header.is_control:
+        start, next_offset = old.transaction_start, header.next_offset
+        marker_offset, coordinator_epoch = old.marker_offset, old.coordinator_epoch
+        if not header.attributes & CONTROL:
             written = WrittenBatch(
                 header.base_sequence,
                 header.last_sequence,
                 header.base_offset,
-                header.next_offset,
+                next_offset,
                 header.max_timestamp,
             )
-            batches = (*batches[1 - _REMEMBERED_BATCHES :], written)
-            if start < 0 and header.is_transactional:
+            batches = batches[1 - _REMEMBERED_BATCHES :] + (written,)  # noqa: RUF005
+            if start < 0 and header.attributes & TRANSACTIONAL:
                 start = header.base_offset
                 self._unstable[start] = None
         elif marker := read_marker(batch):
             ended, start = start, -1
-            last_marker = header.base_offset, marker.coordinator_epoch
+            marker_offset, coordinator_epoch = header.base_offset, marker.coordinator_epoch
             if ended >= 0 and not marker.is_commit:
-                stable = next((s for s in self._unstable if s != ended), header.next_offset)
+                stable = next((s for s in self._unstable if s != ended), next_offset)
                 self.aborts.add(
                     AbortedTransaction(header.producer_id, ended, header.base_offset, stable)
                 )
         else:
             return
         self.states[header.producer_id] = ProducerState(
-            header.producer_epoch, batches, now_ms, header.max_timestamp, start, *last_marker
+            header.producer_epoch,
+            batches,
+            now_ms,
+            header.max_timestamp,
+            start,
+            marker_offset,
+            coordinator_epoch,
         )
         if self._undo is None:
             self._undo = deque()
-        self._undo.append((header.last_offset, header.producer_id, previous, ended))
+        self._undo.append((next_offset - 1, header.producer_id, previous, ended))
 
     def commit(self, high_watermark: int) -> None:
         while self._undo and self._undo[0][0] < high_watermark:
@@ -171,15 +156,16 @@ class Producers:
     def truncate(self, offset: int) -> None:
         """Forget the batches from `offset` on, none of which may be committed."""
         while self._undo and self._undo[-1][0] >= offset:
-            _restore(self.states, *self._undo.pop()[1:3])
+            entry = self._undo.pop()
+            _restore(self.states, entry[1], entry[2])
         self._unstable = {start: None for start in self._unstable if start < offset}
         self.aborts.truncate(offset)
 
     def committed(self) -> dict[int, ProducerState]:
         """The state as of the high watermark."""
         states = dict(self.states)
-        for _, producer_id, previous, _ in reversed(self._undo or ()):
-            _restore(states, producer_id, previous)
+        for entry in reversed(self._undo or ()):
+            _restore(states, entry[1], entry[2])
         return states
 
     def expire(self, written_before_ms: int) -> None:

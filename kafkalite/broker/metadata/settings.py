@@ -27,7 +27,7 @@ class Setting(Generic[T_co]):
         return ((self.name, 1), *self.aliases) if self.name else ()
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Origin:
     """One place that gives a setting a value."""
 

@@ -1,6 +1,5 @@
 """What a topic's settings ask of a client's batch before it is stored."""
 
-from functools import partial
 from itertools import islice
 
 import trio
@@ -8,7 +7,6 @@ import trio
 from kafkalite.broker.metadata import config_keys
 from kafkalite.broker.metadata.settings import Settings
 from kafkalite.broker.metadata.value_kinds import MAX_LONG
-from kafkalite.net.turns import Turns
 from kafkalite.protocol.batch import NO_TIMESTAMP, BatchHeader, read_header, set_max_timestamp
 from kafkalite.protocol.compression import Compression
 from kafkalite.protocol.errors import ApiError, BadRecords, ErrorCode
@@ -19,30 +17,35 @@ from kafkalite.protocol.validation import validate_batch
 _INLINE_EXPANSION_BYTES = 4 * 1024 * 1024
 
 
-async def admit(
-    batch: memoryview,
-    settings: Settings,
-    now_ms: int,
-    large_expansions: trio.Semaphore,
-    turns: Turns,
-) -> tuple[memoryview, BatchHeader]:
+def admit(
+    batch: memoryview, settings: Settings, now_ms: int
+) -> tuple[memoryview, BatchHeader] | None:
     """The batch as it is to be stored. Raises `ApiError` if it is not to be.
 
-    A small batch can expand a thousandfold, so those that expand far take turns.
+    None if it expands too far to be checked here, and needs `admit_large`.
     """
     _check_size(batch, settings)
     try:
-        batch, header = _prepare(batch, settings, now_ms, _INLINE_EXPANSION_BYTES)
+        admitted = _prepare(batch, settings, now_ms, _INLINE_EXPANSION_BYTES)
     except ApiError as error:
         if error.code != ErrorCode.MESSAGE_TOO_LARGE:
             raise
-        error.__traceback__ = error.__context__ = None  # they hold what was expanded so far
-        prepare = partial(_prepare, batch, settings, now_ms, MAX_EXPANDED_SIZE)
-        await turns.leave()
-        async with large_expansions:
-            batch, header = await trio.to_thread.run_sync(prepare)
-    _check_size(batch, settings)
-    return batch, header
+        return None
+    if admitted[0] is not batch:
+        _check_size(admitted[0], settings)
+    return admitted
+
+
+async def admit_large(
+    batch: memoryview, settings: Settings, now_ms: int, large_expansions: trio.Semaphore
+) -> tuple[memoryview, BatchHeader]:
+    """A small batch can expand a thousandfold, so these go one at a time."""
+    async with large_expansions:
+        admitted = await trio.to_thread.run_sync(
+            _prepare, batch, settings, now_ms, MAX_EXPANDED_SIZE
+        )
+    _check_size(admitted[0], settings)
+    return admitted
 
 
 def _check_size(batch: memoryview, settings: Settings) -> None:

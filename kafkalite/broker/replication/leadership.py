@@ -7,21 +7,30 @@ watermark. The leader only proposes those changes. There is no I/O here, and tim
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from kafkalite.broker.metadata.model import PartitionState, without
 
 
-@dataclass(slots=True)
 class FollowerState:
-    broker_epoch: int = -1
-    start_offset: int = -1
-    end_offset: int = -1
-    cleaned_offset: int = 0  # how far it has compacted its log
-    caught_up_at: float = -math.inf
-    fetched_at: float = -math.inf
-    leader_end_at_fetch: int = 0
+    __slots__ = (
+        "broker_epoch",
+        "caught_up_at",
+        "cleaned_offset",
+        "end_offset",
+        "fetched_at",
+        "leader_end_at_fetch",
+        "start_offset",
+    )
+
+    def __init__(self, caught_up_at: float = -math.inf) -> None:
+        self.broker_epoch = -1
+        self.start_offset = -1
+        self.end_offset = -1
+        self.cleaned_offset = 0  # how far it has compacted its log
+        self.caught_up_at = caught_up_at
+        self.fetched_at = -math.inf
+        self.leader_end_at_fetch = 0
 
 
 class IsrChange(NamedTuple):
