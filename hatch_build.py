@@ -15,7 +15,9 @@ from pathlib import Path
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-MODULES = [f"kafkalite/protocol/{name}.py" for name in ("varint", "records", "validation")]
+MODULES = [
+    f"kafkalite/protocol/{name}.py" for name in ("varint", "records", "validation", "outline")
+]
 
 _SETUP = f"""
 from mypyc.build import mypycify

@@ -3,7 +3,7 @@
 import ipaddress
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from kafkalite.protocol.parts import Buffer as Buffer
 
@@ -31,17 +31,6 @@ def is_loopback(host: str) -> bool:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host.lower().removesuffix(".").rpartition(".")[2] == "localhost"
-
-
-class PinnedFile(Protocol):
-    """An open file that stays readable for as long as it is referenced, even once deleted."""
-
-    def fileno(self) -> int: ...
-
-    def read(self, position: int, size: int) -> bytes: ...
-
-    async def prefetch(self, position: int, size: int) -> None:
-        """Bring a range into memory, so that reading it does not hold up the loop."""
 
 
 class Socket(ABC):

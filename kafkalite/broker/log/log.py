@@ -45,7 +45,7 @@ class LogConfig:
     segment_ms: int = 7 * 24 * 3600 * 1000
 
 
-@dataclass(frozen=True)
+@dataclass
 class Storage:
     """What the logs in one data directory share."""
 
@@ -57,6 +57,7 @@ class Storage:
     trimmed: dict["Log", None] = field(default_factory=dict)
     # The logs whose high watermark has moved since it was saved. The idle ones then cost nothing.
     moved: dict["Log", None] = field(default_factory=dict)
+    appends: int = 0  # so that work in the background can tell whether it is in anyone's way
 
 
 class Log:
@@ -225,6 +226,7 @@ class Log:
                 epoch = header.leader_epoch
                 self.epochs.begin(epoch, header.base_offset)
         self.end_offset = run[-1][0].next_offset
+        self.storage.appends += 1
 
     def _note_write_error(self, error: OSError) -> None:
         if isinstance(error, DamagedSegment):
