@@ -51,7 +51,7 @@ def test_markup_in_records_and_names_stays_text(page, dashboard, bootstrap, topi
         consumer.poll()
         page.get_by_role("link", name="Groups").click()
         page.get_by_role("link", name=MARKUP).click()
-        shows_text("h1, td", 4)  # the group, the partition's owner, the member and its client
+        shows_text("h1, td, th", 4)  # the group, the partition's owner, the member and its client
     page.get_by_role("link", name="Timeline").click()
     expect(page.locator(".events")).to_contain_text(MARKUP)
     expect(page.locator(".planted")).to_have_count(0)
