@@ -21,9 +21,21 @@ _CAUSES: dict[type, str] = {
 
 _unpack = partial(msgpack.unpackb, strict_map_key=False, timestamp=3, ext_hook=Ext)  # 3: datetime
 
+# Making a packer or an unpacker costs more than a small value does. No two calls share one.
+_idle_packers: list[msgpack.Packer] = []
+_KEPT_PACKER_BYTES = 64 * 1024  # A packer keeps its buffer, so one that has grown is dropped.
+_SMALL_BYTES = 1024  # too few for arrays to claim much memory
+
 
 def encode(value: object) -> bytes:
-    return msgpack.packb(value, default=_convert)
+    try:
+        packer = _idle_packers.pop()
+    except IndexError:
+        packer = msgpack.Packer(default=_convert)
+    data = packer.pack(value)
+    if len(data) <= _KEPT_PACKER_BYTES:
+        _idle_packers.append(packer)
+    return data
 
 
 def _convert(value: object) -> object:
@@ -43,6 +55,11 @@ def _convert(value: object) -> object:
 
 def decode(data: bytes) -> Any:
     """Raises a ValueError that names the cause."""
+    if len(data) <= _SMALL_BYTES:
+        try:
+            return msgpack.unpackb(data, strict_map_key=False, timestamp=3, ext_hook=Ext)
+        except (ValueError, TypeError, OverflowError):
+            pass  # What follows finds the cause.
     try:
         # Arrays are allocated at the sizes that they claim, so first see that the data is there.
         unpacker = msgpack.Unpacker(max_buffer_size=len(data))
