@@ -12,6 +12,8 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
+from kafkalite.client import _pool_workers as pool_workers
+
 # Python's own status when it cannot flush its buffers at exit, and the only one that can still be
 # chosen without skipping the rest of its clean-up, in which the program's open files are flushed.
 _FAILURE_STATUS = 120
@@ -50,6 +52,8 @@ def _close_all() -> bool:
         if loss := close():
             losses.append(loss)
         unregister(close)
+    losses += pool_workers.collect()
+    pool_workers.tell_parent(losses)
     with contextlib.suppress(OSError, ValueError):  # The status must tell even if this cannot.
         for loss in losses:
             print(f"kafkalite: {loss}", file=sys.stderr, flush=True)
@@ -62,6 +66,9 @@ class _AfterAllHandlers:
     def __del__(self) -> None:
         if _close_all():
             sys.stderr = _Unflushable(sys.stderr)
+
+
+atexit.register(id, _AfterAllHandlers())  # A pool's parent may open no producer of its own.
 
 
 class _Unflushable:

@@ -21,7 +21,12 @@ _PARTITIONS = range(6)
 _TIMEOUT_S = 60
 
 _THEIR_CONSUMER = {"auto_offset_reset": "earliest", "enable_auto_commit": False, "check_crcs": True}
-_ORDER = {"id": 123456, "customer": "alice@example.org", "price": 19.99, "tags": ["new", "gift", "sale"]}
+_ORDER = {
+    "id": 123456,
+    "customer": "alice@example.org",
+    "price": 19.99,
+    "tags": ["new", "gift", "sale"],
+}
 
 
 class Payload(NamedTuple):

@@ -49,7 +49,7 @@ class Outcome:
     unseen: UnseenFailures | None = None
     seen: set[int] = field(default_factory=set)  # the records whose failure has been raised
     parts: tuple["Outcome", ...] = ()
-    _watchers: dict[Runner, list[Action]] = field(default_factory=dict)
+    _watchers: list[tuple[Runner, Action]] = field(default_factory=list)
     _pending: int = 0  # how many parts have yet to settle
     _whole: "Outcome | None" = None
     _start: int = 0  # the index in the whole of this part's first record
@@ -61,13 +61,16 @@ class Outcome:
 
     def watch(self, runner: Runner, action: Action) -> None:
         """Have `runner` run `action` once this has settled. One hop serves a whole batch."""
-        self._watchers.setdefault(runner, []).append(action)
+        self._watchers.append((runner, action))
         if self.settled.is_set():
             self._tell_watchers()
 
     def _tell_watchers(self) -> None:
-        while self._watchers:
-            runner, actions = self._watchers.popitem()
+        watchers, self._watchers = self._watchers, []
+        by_runner: dict[Runner, list[Action]] = {}
+        for runner, action in watchers:
+            by_runner.setdefault(runner, []).append(action)
+        for runner, actions in by_runner.items():
             runner(partial(_run_all, actions))
 
     def settle(self, error: KafkaError | None) -> None:

@@ -66,6 +66,19 @@ def test_callbacks_run_on_the_polling_thread_and_may_call_the_consumer(bootstrap
     assert threads == [threading.current_thread()] * 2
 
 
+def test_a_delivery_callback_may_send_and_wait(bootstrap, topic):
+    def dead_letter(error):
+        receipts.append(producer.send(topic, error.code.encode(), partition=0).wait())
+
+    receipts = []
+    with Producer(bootstrap) as producer:
+        producer.send(topic, bytes(2_000_000), on_delivery=dead_letter)
+        with pytest.raises(BrokerError):
+            producer.flush()
+        assert receipts == [(topic, 0, 0)]
+    wait_until(lambda: "kafkalite-callbacks" not in [each.name for each in threading.enumerate()])
+
+
 def test_an_async_callback_is_refused(bootstrap, topic):
     async def on_revoke(partitions):
         pass

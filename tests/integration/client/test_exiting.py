@@ -150,6 +150,54 @@ def test_a_pools_workers_flush_when_it_terminates_them(run):
     assert run(program) == (0, 10, "")
 
 
+@pytest.mark.parametrize(
+    "pool",
+    [
+        "multiprocessing.get_context('fork').Pool(1)",
+        "multiprocessing.get_context('spawn').Pool(1)",
+        "ProcessPoolExecutor(1)",
+    ],
+)
+def test_a_loss_in_a_pools_worker_fails_the_parent(run, pool):
+    status, count, errors = run(f"""
+        from concurrent.futures import ProcessPoolExecutor
+
+        def work(value):
+            start(b"x", value)
+
+        if __name__ == "__main__":
+            with {pool} as pool:
+                list(pool.map(work, [TOO_LARGE]))
+    """)
+    assert (status, count) == (120, 1)
+    assert "A pool's worker lost records" in errors
+
+
+@pytest.mark.parametrize("is_lost", [False, True])
+@pytest.mark.parametrize("holder", ["Producer(bootstrap, linger=60).open()", "in_a_task()"])
+def test_asyncio_ending_with_a_producer_open_flushes_and_reports(run, holder, is_lost):
+    status, count, errors = run(f"""
+        import asyncio
+        from kafkalite.client.aio import Producer
+
+        async def in_a_task():
+            async def hold():
+                async with Producer(bootstrap, linger=60) as producer:
+                    opened.set_result(producer)
+                    await asyncio.Future()
+            global task
+            opened, task = asyncio.Future(), asyncio.create_task(hold())
+            return await opened
+
+        async def main():
+            producer = await {holder}
+            await producer.send_many(topic, [b"x"] + [TOO_LARGE] * {is_lost}, partition=0)
+
+        asyncio.run(main())
+    """)
+    assert (status, count, bool(errors)) == (120 * is_lost, 1, is_lost)
+
+
 def test_a_forked_child_is_refused_its_parents_clients_and_does_them_no_harm(run):
     program = """
         producer = start()
@@ -173,3 +221,20 @@ def test_a_forked_child_is_refused_its_parents_clients_and_does_them_no_harm(run
         assert topic in admin.list_topics() and consumer.poll(timeout=0) is not None
     """
     assert run(program) == (0, 2, "")
+
+
+def test_a_forked_child_is_refused_its_parents_asyncio_producer(run):
+    program = """
+        import asyncio
+        from kafkalite.client.aio import Producer
+        producer = asyncio.run(Producer(bootstrap, linger=60).open())
+        asyncio.run(producer.send(topic, b"parent", partition=0))
+        if not os.fork():
+            try:
+                asyncio.run(producer.send(topic, b"child", partition=0))
+            except RuntimeError as error:
+                sys.exit("opened before a fork" not in str(error))
+            sys.exit("it did not raise")
+        assert os.wait()[1] == 0
+    """
+    assert run(program) == (0, 1, "")

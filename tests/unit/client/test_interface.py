@@ -1,4 +1,5 @@
 import ast
+import asyncio
 import inspect
 import subprocess
 import sys
@@ -53,6 +54,19 @@ def test_a_bad_option_is_refused_at_once(make, message):
 def test_an_option_of_the_wrong_type_is_refused_at_once(make):
     with pytest.raises(TypeError, match="must be a"):
         make()
+
+
+@pytest.mark.parametrize("form", [client, blocking, aio])
+def test_a_dict_of_settings_is_told_what_to_become(form):
+    settings = {"bootstrap.servers": "h:1", "group.id": "g", "sasl.password": "secret"}
+    with pytest.raises(TypeError, match=r"bootstrap\.servers first.*group\.id is group=") as raised:
+        form.Consumer(settings)
+    assert "secret" not in str(raised.value)
+
+
+def test_the_trio_form_under_asyncio_names_the_form_to_use():
+    with pytest.raises(RuntimeError, match=r"kafkalite\.client\.aio for asyncio"):
+        asyncio.run(Producer("h:1").__aenter__())
 
 
 async def test_a_client_that_was_never_opened_says_so():
