@@ -1,4 +1,4 @@
-"""Never run: mypy checks that a user's program sees full types in the blocking and asyncio forms."""
+"""Never run: mypy checks that a program sees full types in the blocking and asyncio forms."""
 
 from typing import assert_type
 
