@@ -56,7 +56,7 @@ class Account:
     def close(self) -> None:
         """`evict` leads back to the account's owner, and a cycle would keep both in memory."""
         self.move_to(None)
-        del self.evict
+        self.evict = _do_nothing
 
     def move_to(self, budget: Budget | None) -> None:
         if old := self._budget:
@@ -66,3 +66,7 @@ class Account:
         if budget:
             budget.used += self.held
             budget.accounts[self] = None
+
+
+def _do_nothing() -> None:
+    pass
