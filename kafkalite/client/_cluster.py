@@ -7,7 +7,8 @@ short pause and a fresh look at the metadata.
 import contextlib
 import math
 from collections.abc import Awaitable, Callable, Iterable
-from typing import TypeVar, TypeVarTuple
+from contextlib import AbstractAsyncContextManager, AbstractContextManager
+from typing import Protocol, TypeAlias, TypeVar, TypeVarTuple, cast
 
 import trio
 
@@ -80,10 +81,27 @@ def metadata_request(topics: Iterable[str] | None, *, create: bool = False) -> M
     return MetadataRequest(named, allow_auto_topic_creation=create)
 
 
+class _Client(Protocol):
+    _cluster: "Cluster"
+
+
+Bootstrap: TypeAlias = str | Iterable[str] | _Client  # a client, to share its connections
+
+
+def _lender(bootstrap: Bootstrap, client_id: str, security: Security | None) -> "Cluster | None":
+    if not isinstance(cluster := getattr(bootstrap, "_cluster", None), Cluster):
+        if isinstance(bootstrap, AbstractContextManager | AbstractAsyncContextManager):
+            raise TypeError("clients share connections only in the trio form; give an address")
+        return None
+    if security or client_id != "kafkalite":
+        raise ValueError("a client that shares connections has the other's security and client_id")
+    return cluster
+
+
 class Cluster:
     def __init__(
         self,
-        bootstrap: str | Iterable[str],
+        bootstrap: Bootstrap,
         client_id: str,
         timeout: float,
         environment: Environment | None,
@@ -94,9 +112,15 @@ class Cluster:
         if not isinstance(security, Security | None):  # what it is instead may hold a password
             raise TypeError(f"security must be a Security, not a {type(security).__name__}")
         self.timeout = timeout
-        self.environment = environment or Environment()
-        self.is_in_real_time = environment is None
-        self.pool = Pool(self.environment.network, client_id, security)
+        self.environment: Environment = environment or Environment()
+        self.is_in_real_time: bool = environment is None
+        self.pool: Pool = Pool(self.environment.network, client_id, security)
+        if lender := _lender(bootstrap, client_id, security):
+            self.environment, self.is_in_real_time = lender.environment, lender.is_in_real_time
+            self.pool = lender.pool.share()
+            self._bootstrap: list[Address] = lender._bootstrap
+        else:
+            self._bootstrap = parse_bootstrap(cast("Iterable[str]", bootstrap))
         self.brokers: dict[int, Address] = {}
         self.controller_id = -1
         self.topics: dict[str, MetadataResponseTopic] = {}  # each one's partitions are in order
@@ -105,7 +129,6 @@ class Cluster:
         # Whether to go on asking about a tracked topic that turns out not to exist.
         self.is_awaited: Callable[[str], bool] = lambda topic: False
         self.warnings = Warnings()
-        self._bootstrap = parse_bootstrap(bootstrap)
         self._tracked: dict[str, None] = {}
         self._avoided_until: dict[Address, float] = {}
         self._missing_since: dict[str, float] = {}

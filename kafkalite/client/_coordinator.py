@@ -80,6 +80,10 @@ class Coordinator:
     def __str__(self) -> str:
         return f"{self._NOUN} {self.key!r}"
 
+    @property
+    def address(self) -> Address | None:
+        return self._found[1] if self._found else None
+
     async def find(self) -> tuple[int, Address]:
         """The coordinator's broker id and address."""
         if not self._found:

@@ -3,23 +3,39 @@
 Members agree on one by name, so any client's implementation of that name may be the one that runs.
 """
 
+import inspect
 from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from kafkalite.client._model import NO_GENERATION, TopicPartition
+from kafkalite.client._options import as_partitions, require_choice, require_text, require_type
 from kafkalite.protocol.messages.common import by_topic
 
 
 class MemberSubscription(NamedTuple):
+    """A member of a group, as its leader sees it."""
+
     id: str
     topics: Collection[str]
     instance_id: str | None = None
     owned: Sequence[TopicPartition] = ()
     generation: int = NO_GENERATION  # the one in which it was given `owned`
+    user_data: bytes = b""
+
+
+class Share(NamedTuple):
+    """What a group's leader gives to one member."""
+
+    partitions: Sequence[TopicPartition]
+    user_data: bytes = b""
 
 
 Plan = dict[str, list[TopicPartition]]
-Assign = Callable[[Sequence[MemberSubscription], Sequence[TopicPartition]], Plan]
+Assign = Callable[
+    [Sequence[MemberSubscription], Sequence[TopicPartition]],
+    Mapping[str, Share | Sequence[TopicPartition]],
+]
 
 
 def _in_order(members: Sequence[MemberSubscription]) -> list[MemberSubscription]:
@@ -63,11 +79,7 @@ def assign_round_robin(
 def assign_cooperative_sticky(
     members: Sequence[MemberSubscription], partitions: Sequence[TopicPartition]
 ) -> Plan:
-    """Balance with few moves, while members go on reading what they keep (KIP-429).
-
-    A partition that must move is given to nobody for now. Its owner gives it up and joins again,
-    and the second rebalance finds it free.
-    """
+    """Balance with few moves, while members go on reading what they keep (KIP-429)."""
     members = _in_order(members)
     owners = _owners(members)
     readers = {
@@ -86,10 +98,17 @@ def assign_cooperative_sticky(
         plan[min(readers[partition.topic], key=lambda id_: len(plan[id_]))].append(partition)
     while _move_one(plan, readers):
         pass
-    return {
-        id_: sorted(partition for partition in share if owners.get(partition, id_) == id_)
-        for id_, share in plan.items()
-    }
+    return {id_: _not_moving(id_, share, owners) for id_, share in plan.items()}
+
+
+def _not_moving(
+    member_id: str, share: list[TopicPartition], owners: Mapping[TopicPartition, str]
+) -> list[TopicPartition]:
+    """In a cooperative group, a partition that must move is given to nobody for now.
+
+    Its owner gives it up and joins again, and the second rebalance finds it free.
+    """
+    return sorted(partition for partition in share if owners.get(partition, member_id) == member_id)
 
 
 def _owners(members: Sequence[MemberSubscription]) -> dict[TopicPartition, str]:
@@ -113,10 +132,47 @@ def _move_one(plan: Plan, readers: Mapping[str, list[str]]) -> bool:
     return False
 
 
-class Assignor(NamedTuple):
-    protocol: str  # its name in JoinGroup
+@dataclass(frozen=True)
+class Assignor:
+    """A way to share out partitions. Only the group's leader runs `assign`.
+
+    Every member sends it what `user_data` returns, and has `on_share` called with the answer.
+    """
+
+    name: str  # as in JoinGroup
     assign: Assign
-    is_cooperative: bool = False
+    cooperative: bool = False
+    user_data: Callable[[], bytes] = bytes
+    on_share: Callable[[Share], object] = lambda share: None
+
+    def __post_init__(self) -> None:
+        require_text("an assignor's name", self.name)
+        require_type(bool, cooperative=self.cooperative)
+        for function in self.assign, self.user_data, self.on_share:
+            if not callable(function) or inspect.iscoroutinefunction(function):
+                raise TypeError(f"an assignor takes plain functions, not {function!r}")
+
+
+def share_out(
+    assignor: Assignor, members: Sequence[MemberSubscription], partitions: Sequence[TopicPartition]
+) -> dict[str, Share]:
+    """Run an assignor, and see that no two members would read one partition."""
+    plan = assignor.assign(_in_order(members), list(partitions))
+    shares = {member.id: Share([]) for member in members}
+    owners = _owners(_in_order(members)) if assignor.cooperative else {}
+    free = set(partitions)
+    for member_id, given in plan.items():
+        if member_id not in shares:
+            raise ValueError(f"{member_id!r} is no member")
+        share, user_data = given if isinstance(given, Share) else (given, b"")
+        require_type(bytes, user_data=user_data)
+        for partition in (share := as_partitions(share)):
+            if partition not in free:
+                why = "is given out twice" if partition in partitions else "was not on offer"
+                raise ValueError(f"{partition} {why}")
+            free.remove(partition)
+        shares[member_id] = Share(_not_moving(member_id, share, owners), user_data)
+    return shares
 
 
 ASSIGNORS = {
@@ -124,3 +180,14 @@ ASSIGNORS = {
     "round-robin": Assignor("roundrobin", assign_round_robin),
     "cooperative-sticky": Assignor("cooperative-sticky", assign_cooperative_sticky, True),
 }
+
+
+def as_assignors(given: str | Assignor | Sequence[str | Assignor]) -> list[Assignor]:
+    assignors: dict[str, Assignor] = {}
+    for each in [given] if isinstance(given, str | Assignor) else list(given) or [""]:
+        if not isinstance(each, Assignor):
+            require_text("an assignor", each)
+            require_choice("assignors", each, ASSIGNORS)
+        assignor = each if isinstance(each, Assignor) else ASSIGNORS[each]
+        assignors.setdefault(assignor.name, assignor)
+    return list(assignors.values())

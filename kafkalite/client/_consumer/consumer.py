@@ -8,9 +8,9 @@ from typing import Generic, Literal
 
 import trio
 
-from kafkalite.client._cluster import Cluster
+from kafkalite.client._cluster import Bootstrap, Cluster
 from kafkalite.client._consumer.assignment import Assignment, Run
-from kafkalite.client._consumer.assignors import ASSIGNORS
+from kafkalite.client._consumer.assignors import Assignor, as_assignors
 from kafkalite.client._consumer.committer import Committer
 from kafkalite.client._consumer.cursor import Cursor
 from kafkalite.client._consumer.decoding import decode_with
@@ -49,7 +49,6 @@ from kafkalite.client._options import (
     as_offsets,
     as_partition,
     as_partitions,
-    names,
     require_choice,
     require_int,
     require_positive,
@@ -61,7 +60,7 @@ from kafkalite.client._security import Security
 from kafkalite.client._serializers import AnySerializer, LookupNeeded, look_up, require_serializers
 from kafkalite.protocol.lag import lag
 
-AssignorName = Literal["range", "round-robin", "cooperative-sticky"]
+AnyAssignor = Literal["range", "round-robin", "cooperative-sticky"] | Assignor
 
 ITERATION_SLICE = 0.001  # how long iteration may hand out records without yielding
 _GOODBYE_TIMEOUT = 2.0  # the most that an exception or Ctrl-C waits for the coordinator
@@ -78,7 +77,7 @@ class Consumer(Client, Generic[K, V]):
 
     def __init__(
         self,
-        bootstrap: str | Iterable[str],
+        bootstrap: Bootstrap,
         *,
         key_serializer: AnySerializer[K] | None = None,
         value_serializer: AnySerializer[V] | None = None,
@@ -87,7 +86,7 @@ class Consumer(Client, Generic[K, V]):
         group: str | None = None,
         auto_commit: bool = True,
         auto_commit_interval: float = 5.0,
-        assignors: AssignorName | Sequence[AssignorName] = ("range", "round-robin"),
+        assignors: AnyAssignor | Sequence[AnyAssignor] = ("range", "round-robin"),
         instance_id: str | None = None,
         session_timeout: float = 10.0,
         max_poll_interval: float = 300.0,
@@ -99,8 +98,6 @@ class Consumer(Client, Generic[K, V]):
         _environment: Environment | None = None,
     ) -> None:
         require_choice("offset_reset", offset_reset, ("earliest", "latest", "error"))
-        for name in names(assignors) or [""]:
-            require_choice("assignors", name, ASSIGNORS)
         require_positive(
             auto_commit_interval=auto_commit_interval,
             session_timeout=session_timeout,
@@ -124,10 +121,7 @@ class Consumer(Client, Generic[K, V]):
         self._auto_create_topics = auto_create_topics
         self._coordinator = None if group is None else GroupCoordinator(cluster, group)
         self._group_options = GroupOptions(
-            [ASSIGNORS[name] for name in names(assignors)],
-            instance_id,
-            session_timeout,
-            max_poll_interval,
+            as_assignors(assignors), instance_id, session_timeout, max_poll_interval
         )
         self._waiters = trio.lowlevel.ParkingLot()
         self._fetch_size = min(fetch_size, 2**29)
@@ -237,6 +231,14 @@ class Consumer(Client, Generic[K, V]):
             whole = self._cluster.partitions(dict.fromkeys(topic for topic, _ in wanted))
             await self._latest.mark(whole if self._coordinator else wanted)
         self._assignment.add(wanted)
+
+    async def rejoin(self) -> None:
+        """Have the group rebalance, as when an assignor's `user_data` has changed."""
+        self._require_open()
+        if not (self._coordinator and self._subscription):
+            raise RuntimeError("only a consumer that has subscribed with group= can join again")
+        if self._membership:
+            self._membership.rejoin()
 
     @property
     def assignment(self) -> list[TopicPartition]:
@@ -502,7 +504,8 @@ class Consumer(Client, Generic[K, V]):
                 self._cluster, self._coordinator, self._group_options, self._rebalance
             )
             self._committer.commit_as_member(self._membership.commit)
-            self._failure = await self._membership.run(self._subscribed)
+            shares_loop = self._cluster.is_in_real_time and not self._is_blocking
+            self._failure = await self._membership.run(self._subscribed, shares_loop=shares_loop)
             self._wake_waiters()
             return
         while True:

@@ -1,13 +1,16 @@
-"""Keeps the assigned partitions' cursors supplied, with one fetch at a time to each leader."""
+"""Keeps the assigned partitions' cursors supplied, by fetching from each of their leaders."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from functools import partial
 
 import trio
 
 from kafkalite.client._cluster import Cluster, backoff
 from kafkalite.client._consumer.cursor import Cursor, OutOfRange
+from kafkalite.client._consumer.fetch_session import FetchSession, Question, Questions
 from kafkalite.client._errors import KafkaError, check, refusal
 from kafkalite.client._model import TopicPartition, are_different_topics
 from kafkalite.client._options import milliseconds
@@ -18,15 +21,14 @@ from kafkalite.protocol.errors import ErrorCode
 from kafkalite.protocol.ids import NO_ID
 from kafkalite.protocol.messages.fetch import (
     FETCH,
-    FetchPartition,
     FetchRequest,
     FetchResponse,
-    FetchTopic,
     PartitionData,
 )
 from kafkalite.protocol.parts import Deferred
 
 _MAX_WAIT = 0.5  # how long a leader with nothing new holds a fetch
+_SHORT_WAIT = 0.02
 _LAST_BY_NAME = 12  # the last version of Fetch that needs no topic ids
 _STALL_WARNING_AFTER = 10.0  # longer than a failover takes
 _FAILURES_WHILE_STALE = 50  # about as long
@@ -34,16 +36,21 @@ _FAILURES_WHILE_STALE = 50  # about as long
 _ByCursor = dict[Cursor, int]
 
 
-async def send_fetch(cluster: Cluster, leader: Address, request: FetchRequest) -> FetchResponse:
+async def send_fetch(
+    cluster: Cluster, leader: Address, request: FetchRequest, *, is_by_name: bool = False
+) -> FetchResponse:
     """A Kafka whose topics have no ids still offers the versions that name topics only by id."""
-    newest = _LAST_BY_NAME if any(topic.topic_id == NO_ID for topic in request.topics) else None
-    wait = request.max_wait_ms / 1000
+    is_by_name = is_by_name or any(topic.topic_id == NO_ID for topic in request.topics)
+    newest, wait = _LAST_BY_NAME if is_by_name else None, request.max_wait_ms / 1000
     return await cluster.pool.call(leader, FETCH, request, wait=wait, newest=newest)
 
 
-class _Fetch(NamedTuple):
-    offsets: _ByCursor
-    scope: trio.CancelScope
+@dataclass
+class _Leader:
+    session: FetchSession = field(default_factory=lambda: FetchSession(is_kept=True))
+    asked: _ByCursor | None = None  # by the fetch that it may be holding
+    has_short_fetch: bool = False
+    rounds: int = 0
 
 
 class Fetcher:
@@ -59,9 +66,8 @@ class Fetcher:
         self.on_change = on_change
         self._cluster = cluster
         self._fetch_size = fetch_size
-        self._fetches: dict[Address, _Fetch] = {}
+        self._leaders: defaultdict[Address, _Leader] = defaultdict(_Leader)
         self._retries: dict[TopicPartition, tuple[int, float]] = {}  # failures, when to try again
-        self._rounds: dict[Address, int] = {}
         self._lacks_room = False
 
     def on_drained(self) -> None:
@@ -106,17 +112,28 @@ class Fetcher:
                 if topic:
                     self.note_stall(cursor, "It has no leader.")
                 self._cluster.refresh_soon()
-        for leader, offsets in by_leader.items():
-            if running := self._fetches.get(leader):
-                # A partition that is new here, or has moved, must not wait out an idle fetch.
-                if not offsets.items() <= running.offsets.items():
-                    running.scope.cancel()
-            elif sum(cursor.buffered_bytes for cursor in offsets) < self._fetch_size:
-                fetch = self._fetches[leader] = _Fetch(offsets, trio.CancelScope())
-                nursery.start_soon(self._fetch, leader, fetch)
-            else:
-                self._lacks_room = True
+        for address, offsets in by_leader.items():
+            self._start_fetch(nursery, address, offsets)
         return wake_at
+
+    def _start_fetch(self, nursery: trio.Nursery, address: Address, offsets: _ByCursor) -> None:
+        """A partition that is new here, or has moved, must not wait out an idle fetch.
+
+        To cancel that would close its connection. So until it returns, they get short fetches.
+        """
+        leader = self._leaders[address]
+        held = leader.asked or {}
+        unasked = {cursor: at for cursor, at in offsets.items() if held.get(cursor) != at}
+        if leader.has_short_fetch or not unasked:
+            return
+        if sum(cursor.buffered_bytes for cursor in offsets) >= self._fetch_size:
+            self._lacks_room = True
+            return
+        if held:
+            leader.has_short_fetch = True
+        else:
+            leader.asked = unasked
+        nursery.start_soon(partial(self._fetch, address, unasked, is_short=bool(held)))
 
     def _follow(self, cursor: Cursor, topic_id: bytes) -> None:
         """Notice if the topic has been deleted and created again."""
@@ -130,58 +147,52 @@ class Fetcher:
         failures, _ = self._retries.get(cursor.partition, (0, 0.0))
         return failures < _FAILURES_WHILE_STALE
 
-    async def _fetch(self, leader: Address, fetch: _Fetch) -> None:
-        # The answers are of these epochs, whatever is heard of an election in the meantime.
-        epochs = {cursor: self._cluster.leader_epoch(cursor.partition) for cursor in fetch.offsets}
-        with fetch.scope:
-            try:
-                request = self._request(leader, fetch.offsets, epochs)
-                response = await send_fetch(self._cluster, leader, request)
-                check(response.error_code, f"fetch from {leader}")
-            except KafkaError as error:
-                self._failed(fetch.offsets, error)
-            else:
-                self._deliver(fetch.offsets, epochs, response)
-        del self._fetches[leader]
+    async def _fetch(self, address: Address, offsets: _ByCursor, *, is_short: bool) -> None:
+        leader = self._leaders[address]
+        session = FetchSession(is_kept=False) if is_short else leader.session
+        questions = self._questions(leader, offsets)
+        request = FetchRequest(
+            max_wait_ms=milliseconds(_SHORT_WAIT if is_short else _MAX_WAIT),
+            min_bytes=1,
+            max_bytes=self._fetch_size,
+            isolation_level=int(self.read_committed),
+        )
+        session.fill_in(request, questions)
+        try:
+            response = await send_fetch(
+                self._cluster, address, request, is_by_name=session.is_by_name
+            )
+            if session.accept(request, response):
+                check(response.error_code, f"fetch from {address}")
+                for partition, answer in session.answers(response):
+                    cursor = self.cursors.get(partition)
+                    # The application may have moved the cursor while the fetch was out.
+                    if cursor and cursor in offsets and cursor.fetch_offset == offsets[cursor]:
+                        self._deliver_to(cursor, questions[partition].leader_epoch, answer)
+        except KafkaError as error:
+            self._failed([c for c, at in offsets.items() if c.fetch_offset == at], error)
+        if is_short:
+            leader.has_short_fetch = False
+        else:
+            leader.asked = None
         self.changed.set()
         self.on_change()
 
-    def _request(self, leader: Address, offsets: _ByCursor, epochs: _ByCursor) -> FetchRequest:
+    def _questions(self, leader: _Leader, offsets: _ByCursor) -> Questions:
+        """The answers are of these epochs, whatever is heard of an election in the meantime."""
         # A leader fills its response in the order asked, so each partition takes a turn in front.
-        self._rounds[leader] = turn = self._rounds.get(leader, -1) + 1
         wanted = sorted(offsets.items(), key=lambda item: item[0].partition)
-        turn %= len(wanted)
-        size = self._fetch_size
-        topics: list[FetchTopic] = []
+        turn = leader.rounds % len(wanted)
+        leader.rounds += 1
+        questions = {}
         for cursor, offset in wanted[turn:] + wanted[:turn]:
-            topic, index = cursor.partition
-            if not topics or topics[-1].topic != topic:
-                topics.append(FetchTopic(topic, cursor.topic_id))
-            epoch = epochs[cursor]
+            epoch = self._cluster.leader_epoch(cursor.partition)
             # A log is not truncated within an epoch. And once Kafka has moved one to another disk,
             # it calls any offset out of range that comes with a current epoch that has no records.
             if (last_epoch := cursor.epoch_before(offset)) == epoch:
                 last_epoch = NO_LEADER_EPOCH
-            asked = FetchPartition(index, epoch, offset, last_epoch, partition_max_bytes=size)
-            topics[-1].partitions.append(asked)
-        return FetchRequest(
-            max_wait_ms=milliseconds(_MAX_WAIT),
-            min_bytes=1,
-            max_bytes=size,
-            isolation_level=int(self.read_committed),
-            topics=topics,
-        )
-
-    def _deliver(self, offsets: _ByCursor, epochs: _ByCursor, response: FetchResponse) -> None:
-        # By id where the broker can, so that a re-created topic is not read at an old offset.
-        names = {cursor.topic_id: cursor.partition.topic for cursor in offsets}
-        for topic in response.responses:
-            name = topic.topic or names.get(topic.topic_id, "")
-            for answer in topic.partitions:
-                cursor = self.cursors.get(TopicPartition(name, answer.partition_index))
-                # The application may have moved the cursor while the fetch was out.
-                if cursor and cursor in offsets and cursor.fetch_offset == offsets[cursor]:
-                    self._deliver_to(cursor, epochs[cursor], answer)
+            questions[cursor.partition] = Question(cursor.topic_id, epoch, offset, last_epoch)
+        return questions
 
     def _deliver_to(self, cursor: Cursor, epoch: int, answer: PartitionData) -> None:
         """A reset waits until what was fetched before the log changed has been handed over."""

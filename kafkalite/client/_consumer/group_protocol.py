@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterable
 
-from kafkalite.client._consumer.assignors import MemberSubscription
+from kafkalite.client._consumer.assignors import MemberSubscription, Share
 from kafkalite.client._model import TopicPartition
 from kafkalite.protocol import consumer_protocol as wire
 from kafkalite.protocol.errors import MalformedMessage
@@ -12,9 +12,12 @@ from kafkalite.protocol.messages.describe_groups import DescribedGroupMember
 from kafkalite.protocol.messages.join_group import JoinGroupResponseMember
 
 
-def write_subscription(topics: list[str], owned: list[TopicPartition], generation: int) -> bytes:
-    subscription = wire.ConsumerProtocolSubscription(topics, None, _by_topic(owned), generation)
-    return wire.encode_subscription(subscription)
+def write_subscription(
+    topics: list[str], owned: list[TopicPartition], generation: int, user_data: bytes
+) -> bytes:
+    return wire.encode_subscription(
+        wire.ConsumerProtocolSubscription(topics, user_data or None, _by_topic(owned), generation)
+    )
 
 
 def read_member(member: JoinGroupResponseMember) -> MemberSubscription:
@@ -28,23 +31,26 @@ def read_member(member: JoinGroupResponseMember) -> MemberSubscription:
         member.group_instance_id,
         _flatten(subscription.owned_partitions),
         subscription.generation_id,
+        bytes(subscription.user_data or b""),
     )
 
 
-def write_assignment(partitions: list[TopicPartition]) -> bytes:
+def write_assignment(share: Share) -> bytes:
     # Later versions add nothing to an assignment, and every client reads the first.
-    return wire.encode_assignment(wire.ConsumerProtocolAssignment(_by_topic(partitions), b""), 0)
+    assignment = wire.ConsumerProtocolAssignment(_by_topic(share.partitions), share.user_data)
+    return wire.encode_assignment(assignment, 0)
 
 
-def read_assignment(data: bytes) -> list[TopicPartition]:
-    return _flatten(wire.decode_assignment(data).assigned_partitions)
+def read_assignment(data: bytes) -> Share:
+    assignment = wire.decode_assignment(data)
+    return Share(_flatten(assignment.assigned_partitions), bytes(assignment.user_data or b""))
 
 
 def read_assigned(members: Iterable[DescribedGroupMember]) -> set[TopicPartition]:
     assigned: set[TopicPartition] = set()
     for member in members:
         with contextlib.suppress(MalformedMessage):  # It is whatever the group's leader wrote.
-            assigned.update(read_assignment(member.member_assignment))
+            assigned.update(read_assignment(member.member_assignment).partitions)
     return assigned
 
 

@@ -6,7 +6,7 @@ Between rebalances, heartbeats keep a member in the group and tell it when to jo
 """
 
 import contextlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -15,14 +15,15 @@ import trio
 from kafkalite.client._cluster import Cluster, backoff
 from kafkalite.client._consumer import group_protocol
 from kafkalite.client._consumer.assignment import Step
-from kafkalite.client._consumer.assignors import Assignor
+from kafkalite.client._consumer.assignors import Assignor, share_out
 from kafkalite.client._consumer.rebalance import RebalanceHandler
+from kafkalite.client._consumer.stand_in import Orders, StandIn
 from kafkalite.client._consumer.subscription import Subscription
 from kafkalite.client._coordinator import GroupCoordinator
 from kafkalite.client._errors import BrokerError, KafkaError, UnavailableError, is_rebalance
 from kafkalite.client._log import logger
 from kafkalite.client._model import NO_GENERATION, Commit, ConsumerGroupMetadata, TopicPartition
-from kafkalite.client._options import milliseconds
+from kafkalite.client._options import milliseconds, require_type
 from kafkalite.net.wakeup import Wakeup
 from kafkalite.protocol.consumer_protocol import PROTOCOL_TYPE
 from kafkalite.protocol.errors import ErrorCode, MalformedMessage
@@ -69,7 +70,7 @@ class Membership:
         self._rebalance = rebalance
         self._assignment = rebalance.assignment
         # Whichever assignor the group picks, ours must all allow keeping partitions meanwhile.
-        self._is_cooperative = all(assignor.is_cooperative for assignor in options.assignors)
+        self._is_cooperative = all(assignor.cooperative for assignor in options.assignors)
         self._member_id = ""
         self._generation = NO_GENERATION  # With none, whatever we hold has been lost.
         self._joined_with: list[str] = []
@@ -80,18 +81,23 @@ class Membership:
         self._join_scope = trio.CancelScope()
         self._may_have_restarted = options.instance_id is not None
         self._was_too_slow = False  # and has not joined since
+        self._interval = min(_HEARTBEAT_INTERVAL, options.session_timeout / 3)
+        self._stand_in = StandIn(cluster.pool, self._interval)
         self._heard_at = 0.0  # when the coordinator last renewed our session
 
     @property
     def is_member(self) -> bool:
         return self._generation != NO_GENERATION
 
-    async def run(self, subscription: Callable[[], Subscription]) -> Exception:
+    async def run(
+        self, subscription: Callable[[], Subscription], *, shares_loop: bool
+    ) -> Exception:
         self._must_join.set()
         try:
-            async with trio.open_nursery() as nursery:
-                nursery.start_soon(self._rebalance_on_demand, subscription)
-                nursery.start_soon(self._send_heartbeats, subscription)
+            with self._stand_in.running() if shares_loop else contextlib.nullcontext():
+                async with trio.open_nursery() as nursery:
+                    nursery.start_soon(self._rebalance_on_demand, subscription)
+                    nursery.start_soon(self._send_heartbeats, subscription)
         except* KafkaError as errors:
             error = errors.exceptions[0]
         self._generation = NO_GENERATION
@@ -124,13 +130,16 @@ class Membership:
 
     async def leave(self) -> None:
         """Spare the others a session timeout. A static member keeps its place, to come back to."""
-        self._generation = NO_GENERATION
+        self._generation, self._stand_in.orders = NO_GENERATION, None
         if self._member_id and not self._options.instance_id:
             members = [MemberIdentity(self._member_id)]
             request = LeaveGroupRequest(self._coordinator.group, members=members)
             self._member_id = ""
             with contextlib.suppress(KafkaError):
                 await self._coordinator.call(LEAVE_GROUP, request)
+
+    def rejoin(self) -> None:
+        self._must_join.set()
 
     def identity(self) -> ConsumerGroupMetadata:
         return ConsumerGroupMetadata(self._generation, self._member_id, self._options.instance_id)
@@ -208,8 +217,7 @@ class Membership:
         return None
 
     async def _join(self, topics: list[str]) -> JoinGroupResponse:
-        options, owned = self._options, self._assignment.partitions
-        metadata = group_protocol.write_subscription(topics, owned, self._generation)
+        options = self._options
         request = JoinGroupRequest(
             self._coordinator.group,
             milliseconds(options.session_timeout),
@@ -217,7 +225,7 @@ class Membership:
             self._member_id,
             options.instance_id,
             PROTOCOL_TYPE,
-            [JoinGroupRequestProtocol(each.protocol, metadata) for each in options.assignors],
+            [self._protocol(assignor, topics) for assignor in options.assignors],
         )
         wait = options.max_poll_interval
         joined = await self._coordinator.call(JOIN_GROUP, request, wait=wait)
@@ -231,6 +239,17 @@ class Membership:
         self._joined_with, self._was_too_slow = topics, False
         return joined
 
+    def _protocol(self, assignor: Assignor, topics: list[str]) -> JoinGroupRequestProtocol:
+        with _blaming(assignor):
+            require_type(bytes, user_data=(user_data := assignor.user_data()))
+        owned = self._assignment.partitions
+        metadata = group_protocol.write_subscription(topics, owned, self._generation, user_data)
+        return JoinGroupRequestProtocol(assignor.name, metadata)
+
+    def _chosen(self, joined: JoinGroupResponse) -> Assignor:
+        assignors = {assignor.name: assignor for assignor in self._options.assignors}
+        return assignors[joined.protocol_name or ""]
+
     async def _sync(self, joined: JoinGroupResponse) -> list[TopicPartition]:
         self.shared_topics, self._shared_partitions = [], []
         plan = await self._share_out(joined) if joined.leader == joined.member_id else []
@@ -241,11 +260,16 @@ class Membership:
         synced = await self._coordinator.call(SYNC_GROUP, request, wait=wait)
         self._coordinator.check(synced.error_code, "join")
         self._heard_at = trio.current_time()
+        self._brief_stand_in()
         try:
-            return group_protocol.read_assignment(synced.assignment)
+            share = group_protocol.read_assignment(synced.assignment)
         except MalformedMessage as error:
             group = self._coordinator.group
             raise KafkaError(f"The leader of group {group!r} is at fault: {error}.") from None
+        partitions = list(share.partitions)
+        with _blaming(assignor := self._chosen(joined)):
+            assignor.on_share(share)
+        return partitions
 
     async def _is_outdated(self, share: list[TopicPartition]) -> bool:
         """A static member that restarts gets its old share, whatever has changed (KIP-345).
@@ -269,17 +293,17 @@ class Membership:
         self.shared_topics, self._shared_partitions = topics, partitions
         if joined.skip_assignment:  # A static leader is back, and the old plan stands (KIP-814).
             return []
-        assignors = {assignor.protocol: assignor for assignor in self._options.assignors}
-        plan = assignors[joined.protocol_name or ""].assign(members, partitions)
+        with _blaming(assignor := self._chosen(joined)):
+            plan = share_out(assignor, members, partitions)
         return [
             SyncGroupRequestAssignment(member_id, group_protocol.write_assignment(share))
             for member_id, share in plan.items()
         ]
 
     async def _send_heartbeats(self, subscription: Callable[[], Subscription]) -> None:
-        interval = min(_HEARTBEAT_INTERVAL, self._options.session_timeout / 3)
         while True:
-            await trio.sleep(interval)
+            self._brief_stand_in()
+            await trio.sleep(self._interval)
             # A cooperative member reads on while it joins, so it must still notice being cut off.
             if not self.is_member or (self._is_joining and not self._assignment.cursors):
                 continue
@@ -288,9 +312,9 @@ class Membership:
                     await self._leave_for_slow_poll()
                     continue
                 self._look_for_changes(subscription())
-            with trio.move_on_at(self._heard_at + self._options.session_timeout):
+            with trio.move_on_at(self._session_end()):
                 await self._heartbeat()
-            if trio.current_time() >= self._heard_at + self._options.session_timeout:
+            if trio.current_time() >= self._session_end():
                 # The coordinator may have given our partitions away, and cannot tell us.
                 logger.warning(
                     "Giving up the partitions of %s: no heartbeat has got through for %g s "
@@ -302,6 +326,18 @@ class Membership:
                 self._coordinator.forget()
                 self._join_scope.cancel()
                 self._must_join.set()
+
+    def _session_end(self) -> float:
+        return max(self._heard_at, self._stand_in.heard_at) + self._options.session_timeout
+
+    def _brief_stand_in(self) -> None:
+        orders, address, now = None, self._coordinator.address, trio.current_time()
+        if self.is_member and address:
+            request = HeartbeatRequest(self._coordinator.group, *self.identity())
+            late_at = now + 1.5 * self._interval
+            # The application may poll until the loop's next heartbeat is due, and only then stop.
+            orders = Orders(address, request, late_at, late_at + self._options.max_poll_interval)
+        self._stand_in.orders = orders
 
     def _is_stuck(self) -> bool:
         """The process lives but the application has stopped polling, so others should take over."""
@@ -347,3 +383,12 @@ class Membership:
         except KafkaError as error:
             if self._is_current(identity) and not self._handle_error(error):
                 raise
+
+
+@contextlib.contextmanager
+def _blaming(assignor: Assignor) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        cause = f"{type(error).__name__}: {error}"
+        raise KafkaError(f"The assignor {assignor.name!r} failed with {cause}") from error

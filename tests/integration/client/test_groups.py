@@ -1,5 +1,6 @@
 import contextlib
 import re
+import time
 
 import pytest
 import trio
@@ -257,3 +258,15 @@ async def test_admin_inspects_a_group_and_changes_it_once_it_is_empty(
     await admin.delete_group(topic)
     with pytest.raises(BrokerError, match="no such group"):
         await admin.describe_group(topic)
+
+
+async def test_heartbeats_go_on_while_the_application_holds_the_loop(
+    bootstrap, member, name, topic
+):
+    await write(bootstrap, topic, numbers(2), partition=0)
+    async with member(auto_commit=False, session_timeout=6) as consumer:
+        await consumer.subscribe(topic)
+        await read(consumer, 1)
+        time.sleep(7)
+        await consumer.commit()
+        assert [record.value for record in await read(consumer, 1)] == [b"1"]

@@ -1,0 +1,54 @@
+import dataclasses
+import datetime
+import json
+import math
+
+import msgspec
+import pydantic
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from kafkalite.client import JSON, typed_json
+
+
+@dataclasses.dataclass
+class Plain:
+    price: float
+    day: datetime.date
+
+
+class Struct(msgspec.Struct):
+    price: float
+    day: datetime.date
+
+
+class Model(pydantic.BaseModel):
+    price: float
+    date: datetime.date = pydantic.Field(alias="day")
+
+
+@pytest.mark.parametrize("kind", [Plain, Struct, Model])
+def test_typed_json_makes_and_checks_the_type(kind):
+    serializer, data = typed_json(kind), b'{"price":1.5,"day":"2024-02-29"}'
+    value = kind(price=1.5, day=datetime.date(2024, 2, 29))
+    assert serializer.encode(value) == data
+    assert serializer.decode(data) == value
+    with pytest.raises(ValueError, match="price"):
+        serializer.decode(b'{"price":"dear","day":"2024-02-29"}')
+
+
+@pytest.mark.parametrize("kind", [Plain, Struct])
+def test_typed_json_does_not_write_nan_as_a_null_that_cannot_be_read(kind):
+    with pytest.raises(ValueError, match="price"):
+        typed_json(kind).encode(kind(math.nan, datetime.date.min))
+
+
+LEAVES = st.none() | st.booleans() | st.integers() | st.floats() | st.text(st.characters())
+VALUES = st.recursive(LEAVES, lambda inner: st.lists(inner) | st.dictionaries(st.text(), inner))
+
+
+@given(VALUES, st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]))
+def test_json_reads_what_the_standard_library_does(value, encoding):
+    data = json.dumps(value).encode(encoding)
+    assert repr(JSON.decode(data)) == repr(json.loads(data))
