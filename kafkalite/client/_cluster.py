@@ -265,6 +265,13 @@ class Cluster:
                 for name in [name for name in self.topics | self._tracked if name not in listed]:
                     self._note_missing(name, _UNKNOWN)
             self._learn_topics(response)
+        except KafkaError:
+            self.is_reachable = False
+            raise
+        else:
+            if not self.is_reachable:
+                logger.info("The cluster can be reached again.")
+            self.is_reachable = True
         finally:
             self.on_refresh()
 
@@ -393,10 +400,6 @@ class Cluster:
         try:
             await self.refresh()
         except KafkaError as error:
-            self.is_reachable = False
             self.warnings.give("unreachable", "%s Still trying.", error)
             return False
-        if not self.is_reachable:
-            self.is_reachable = True
-            logger.info("The cluster can be reached again.")
         return True

@@ -440,7 +440,7 @@ class Consumer(Client, Generic[K, V]):
         return membership.identity() if membership.is_member else membership.why_out()
 
     async def _look_up(self, needed: LookupNeeded) -> None:
-        await look_up(needed)
+        await look_up(needed, self._await_on_caller)
 
     async def _wait_for_records(self, deadline: float, wants_news: bool = False) -> Cursor | None:
         self._require_open()
