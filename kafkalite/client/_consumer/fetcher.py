@@ -25,7 +25,6 @@ from kafkalite.protocol.messages.fetch import (
     FetchResponse,
     PartitionData,
 )
-from kafkalite.protocol.parts import Deferred
 
 _MAX_WAIT = 0.5  # how long a leader with nothing new holds a fetch
 _SHORT_WAIT = 0.02
@@ -215,7 +214,6 @@ class Fetcher:
             cursor.confirm(epoch)
             cursor.ends = answer.last_stable_offset, answer.high_watermark
             if answer.records:
-                assert not isinstance(answer.records, Deferred)
                 aborted = answer.aborted_transactions if self.read_committed else None
                 cursor.add(answer.records, aborted or ())
             if self.read_committed and offset == answer.last_stable_offset < answer.high_watermark:

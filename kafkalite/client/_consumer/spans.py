@@ -29,7 +29,6 @@ from kafkalite.protocol.messages.fetch import (
     FetchTopic,
     PartitionData,
 )
-from kafkalite.protocol.parts import Deferred
 
 
 @dataclass(eq=False)
@@ -197,7 +196,6 @@ class SpanFetcher:
         self, span: Span, answer: PartitionData
     ) -> tuple[list[Piece], int, BadRecordError | None]:
         """Also returns the offset reached, and what is wrong with the batch there, if anything."""
-        assert not isinstance(answer.records, Deferred)
         pieces, reached = [], span.offset
         aborted: TransactionState | None = None if self._read_committed else "aborted"
         batches = checked_batches(answer.records or b"", answer.aborted_transactions or ())
@@ -229,7 +227,6 @@ class SpanFetcher:
         if not (answer := (await self._ask(leader, {span: offset}, False)).get(span)):
             raise refusal(ErrorCode.THROTTLING_QUOTA_EXCEEDED, action)
         check(answer.error_code, action)
-        assert not isinstance(answer.records, Deferred)
         try:
             batches = list(checked_batches(answer.records or b"", ()))
         except ApiError as error:
