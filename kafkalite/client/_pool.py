@@ -44,6 +44,7 @@ class Pool:
         self._client_id = client_id
         self._security = security
         self._in_use: dict[BrokerConnection, int] = {}  # with their numbers
+        self._kept: dict[Address, BrokerConnection] = {}
         self._shared = _Shared()
 
     def on(self, network: Network) -> "Pool":
@@ -65,10 +66,15 @@ class Pool:
         wait: float = 0,
         oldest: int = 0,
         newest: int | None = None,
+        is_in_session: bool = False,
     ) -> Response:
+        """Calls in a fetch session keep their connection, since a broker may tie the two."""
         self._shared.admit(self)
-        if idle := self._shared.idle.setdefault(address, []):
-            number, connection = idle.pop()
+        idle = self._shared.idle.setdefault(address, [])
+        if is_in_session and address in self._kept:
+            connection = self._kept.pop(address)
+        elif idle:
+            number, connection = idle.pop(0 if is_in_session else -1)
             self._in_use[connection] = number
         else:
             connection = await self.connect(address)
@@ -83,6 +89,9 @@ class Pool:
             if isinstance(error, UnavailableError):
                 self.discard_idle(address)
             raise
+        if is_in_session:
+            self._kept[address] = connection
+            return response
         # The newest goes first: a coordinator takes a request on an older one for a delayed copy.
         idle.append((self._in_use.pop(connection), connection))
         idle.sort()
@@ -106,6 +115,8 @@ class Pool:
         del self._in_use[connection]
 
     def discard_idle(self, address: Address) -> None:
+        if kept := self._kept.pop(address, None):
+            self.discard(kept)
         while idle := self._shared.idle.get(address):
             idle.pop()[1].close()
 

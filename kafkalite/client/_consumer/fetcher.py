@@ -41,7 +41,10 @@ async def send_fetch(
     """A Kafka whose topics have no ids still offers the versions that name topics only by id."""
     is_by_name = is_by_name or any(topic.topic_id == NO_ID for topic in request.topics)
     newest, wait = _LAST_BY_NAME if is_by_name else None, request.max_wait_ms / 1000
-    return await cluster.pool.call(leader, FETCH, request, wait=wait, newest=newest)
+    is_in_session = request.session_epoch >= 0
+    return await cluster.pool.call(
+        leader, FETCH, request, wait=wait, newest=newest, is_in_session=is_in_session
+    )
 
 
 @dataclass

@@ -3,7 +3,7 @@
 import pytest
 import trio
 
-from kafkalite.client import JSON, Admin, BadRecordError, Consumer
+from kafkalite.client import JSON, Admin, BadRecordError, Consumer, TopicPartition
 from kafkalite.protocol.messages.fetch import FETCH
 from tests.support.client import numbers, read
 from tests.support.sim.consumers import ONE, U0, create_u
@@ -82,3 +82,24 @@ async def test_clients_share_connections_until_the_last_closes(world, *_):
         with pytest.raises(ValueError, match="the other's security and client_id"):
             Consumer(admin, client_id="mine")
     assert not [s for s in world.internet.sockets if s.host == "client" and s not in before]
+
+
+@scenario(**ONE)
+async def test_a_session_names_only_what_has_changed_and_survives_a_restart(world, broker):
+    await create_u(world, assignment=[(1,)] * 30)
+    partitions = [TopicPartition("u", index) for index in range(30)]
+    async with world.consumer() as consumer:
+        await consumer.assign(partitions)
+        await trio.sleep(2)
+        requests = note_fetches(consumer)
+        await write(world, b"a", topic="u")
+        assert (await anext(consumer)).value == b"a"
+        await consumer.pause(partitions[20:])
+        await trio.sleep(2)
+        assert [p.partition for r in requests for t in r.topics for p in t.partitions] == [0]
+        forgotten = [i for r in requests for t in r.forgotten_topics_data for i in t.partitions]
+        assert sorted(forgotten) == list(range(20, 30))
+        await broker.stop()
+        broker.start()
+        await write(world, b"b", topic="u")
+        assert (await anext(consumer)).value == b"b"
