@@ -22,7 +22,7 @@ from kafkalite.client._admin.results import (
     TopicInfo,
     TransactionInfo,
 )
-from kafkalite.client._cluster import Args, Cluster, T
+from kafkalite.client._cluster import Args, Bootstrap, Cluster, T
 from kafkalite.client._environment import Environment
 from kafkalite.client._errors import BrokerError, refusal, topic_refusal
 from kafkalite.client._lifetime import Client
@@ -54,7 +54,7 @@ class Admin(Client):
 
     def __init__(
         self,
-        bootstrap: str | Iterable[str],
+        bootstrap: Bootstrap,
         *,
         security: Security | None = None,
         client_id: str = "kafkalite",

@@ -122,6 +122,8 @@ class Assignment:
             if cursor and record.offset < (cursor.position or 0):
                 self.go_back(cursor, record.offset)
         self.unfinished = ()
+        for cursor in self.cursors.values():  # So are any batches that had no records.
+            cursor.reported = None
 
     def positions(self) -> dict[TopicPartition, int]:
         """Past every record that has been handed over."""

@@ -504,7 +504,7 @@ class Consumer(Client, Generic[K, V]):
                 self._cluster, self._coordinator, self._group_options, self._rebalance
             )
             self._committer.commit_as_member(self._membership.commit)
-            shares_loop = self._cluster.is_in_real_time and not self._is_blocking
+            shares_loop = self._cluster.is_in_real_time and not self._has_portal
             self._failure = await self._membership.run(self._subscribed, shares_loop=shares_loop)
             self._wake_waiters()
             return

@@ -77,7 +77,7 @@ class Reading:
                 await self._changed.wait(trio.current_time() + _RETRY_INTERVAL)
                 deadline = trio.current_time() + self._cluster.timeout
             elif fetcher.fetched:
-                self._decode_next(fetcher.fetched)
+                self._decode_next(fetcher)
             elif fetcher.failure:
                 raise fetcher.failure.with_traceback(None)
             elif not fetcher.spans:
@@ -115,10 +115,10 @@ class Reading:
         size, read_committed = context.fetch_size, context.read_committed
         return SpanFetcher(cluster, spans, size, read_committed, self._changed.set)
 
-    def _decode_next(self, queue: deque[Fetched]) -> None:
-        fetched = queue[0]
+    def _decode_next(self, fetcher: SpanFetcher) -> None:
+        fetched = fetcher.fetched[0]
         if not fetched.pieces:
-            queue.popleft()
+            fetcher.drop_first()
             if fetched.damage:
                 raise _skippable(fetched.damage)
             return
@@ -130,7 +130,7 @@ class Reading:
             fetched.offset = bad.next_offset
             raise _skippable(bad) from bad.__cause__
         if not (fetched.pieces or fetched.damage):
-            queue.popleft()
+            fetcher.drop_first()
 
     def _incomplete(self, spans: list[Span]) -> UnavailableError:
         span = spans[0]

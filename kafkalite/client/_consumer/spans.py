@@ -84,6 +84,8 @@ class SpanFetcher:
         self._fetch_size = fetch_size
         self._read_committed = read_committed
         self._on_change = on_change
+        self._size = 0  # of what is `fetched`
+        self._has_changed = True  # Going through the spans for each batch would be quadratic.
         self._busy_leaders: set[Address] = set()
         self._fetches: dict[Span, tuple[Address, trio.CancelScope]] = {}
         self._outcomes = {
@@ -93,8 +95,13 @@ class SpanFetcher:
 
     def dispatch(self, nursery: trio.Nursery) -> None:
         """Start the fetches that are due, unless enough is waiting to be decoded."""
-        if self.failure or sum(each.size for each in self.fetched) > self._fetch_size:
+        if (
+            self.failure
+            or self._size > self._fetch_size
+            or (self.fetched and not self._has_changed)
+        ):
             return
+        self._has_changed = False
         now = trio.current_time()
         due: dict[tuple[Address, bool], list[Span]] = {}
         for span in self.spans:
@@ -120,6 +127,9 @@ class SpanFetcher:
                 self._fetches |= dict.fromkeys(spans, (leader, scope))
                 nursery.start_soon(self._fetch, leader, spans, is_stable, scope)
 
+    def drop_first(self) -> None:
+        self._size -= self.fetched.popleft().size
+
     async def _fetch(
         self, leader: Address, spans: list[Span], is_stable: bool, scope: trio.CancelScope
     ) -> None:
@@ -144,6 +154,7 @@ class SpanFetcher:
             del self._fetches[span]
         self._busy_leaders.remove(leader)
         self.spans = [span for span in self.spans if span.offset < span.stop]
+        self._has_changed = True
         self._on_change()
 
     async def _ask(
@@ -184,6 +195,7 @@ class SpanFetcher:
         if reached > start:
             size = sum(len(piece.batch) for piece in pieces)
             self.fetched.append(Fetched(span, start, deque(pieces), stable, end, size, damage))
+            self._size += size
             span.offset, span.failures = reached, 0
             span.epoch = pieces[-1].header.leader_epoch if pieces else span.epoch
             span.obstacle = "Its leader did not answer."
