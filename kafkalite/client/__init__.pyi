@@ -16,6 +16,9 @@ from kafkalite.client._admin.results import ReplicaInfo as ReplicaInfo
 from kafkalite.client._admin.results import TopicInfo as TopicInfo
 from kafkalite.client._admin.results import TransactionInfo as TransactionInfo
 from kafkalite.client._brokers import Brokers as Brokers
+from kafkalite.client._consumer.assignors import Assignor as Assignor
+from kafkalite.client._consumer.assignors import MemberSubscription as MemberSubscription
+from kafkalite.client._consumer.assignors import Share as Share
 from kafkalite.client._consumer.consumer import Consumer as Consumer
 from kafkalite.client._consumer.record import Batch as Batch
 from kafkalite.client._consumer.record import Record as Record
