@@ -1,12 +1,14 @@
-"""The codecs that a batch's records may be compressed with, in the forms Kafka's clients read."""
+"""The codecs that a batch's records may be compressed with, in the forms Kafka's clients read.
+
+cramjam is imported where it is used, as it takes 1.5 MB that many processes have no need of.
+"""
 
 import mmap
 import struct
-import zlib
 from collections.abc import Callable, Iterator
 from enum import IntEnum
 
-import cramjam
+from zlib_ng import zlib_ng as zlib  # with the same checks as zlib, at twice the speed
 
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.parts import Buffer
@@ -43,8 +45,16 @@ _LZ4_CONTENT_SIZE = 0x08
 _LZ4_CONTENT_CHECKSUM = 0x04
 _LZ4_DICTIONARY = 0x01
 
+# Memory that has been used before needs neither clearing nor page faults, which can cost as much
+# as a codec does. Whoever uses this room takes it out of the list, so no two threads share it.
+_ROOM_BYTES = 4 * 1024 * 1024
+_spare_room: list[memoryview] = []
+_OUT_OF_ROOM = "whole buffer"  # in its message: cramjam has one exception for every fault
+
 
 def compress(codec: int, data: Buffer) -> bytes:
+    import cramjam
+
     match Compression(codec):
         case Compression.NONE:
             return bytes(data)
@@ -75,13 +85,17 @@ def decompress(codec: int, data: Buffer, limit: int) -> bytes:
             case Compression.GZIP:
                 expanded = _decompress_gzip(data, limit)
             case Compression.SNAPPY:
-                expanded = _decompress_snappy(memoryview(data), limit)
+                expanded = _decompress_into(_decompress_snappy, data, limit)
             case Compression.LZ4:
+                from cramjam import lz4
+
                 _check_lz4_frame(data)
-                expanded = _decompress_into(cramjam.lz4.decompress_into, data, limit)
+                expanded = _decompress_into(lz4.decompress_into, data, limit)
             case Compression.ZSTD:
-                expanded = _decompress_into(cramjam.zstd.decompress_into, data, limit)
-    except (ValueError, struct.error, zlib.error, cramjam.DecompressionError) as error:
+                from cramjam import zstd
+
+                expanded = _decompress_into(zstd.decompress_into, data, limit)
+    except (ValueError, struct.error, zlib.error) as error:
         message = f"The records are not valid {compression.name.lower()} data: {error}."
         raise ApiError(ErrorCode.INVALID_RECORD, message) from error
     if len(expanded) > limit:
@@ -102,6 +116,8 @@ def _decompress_gzip(data: Buffer, limit: int) -> bytes:
 
 
 def _compress_snappy(data: memoryview) -> bytes:
+    import cramjam
+
     pieces = [_XERIAL_HEADER]
     for start in range(0, len(data) or 1, _XERIAL_BLOCK_SIZE):
         block = bytes(cramjam.snappy.compress_raw(data[start : start + _XERIAL_BLOCK_SIZE]))
@@ -109,17 +125,18 @@ def _compress_snappy(data: memoryview) -> bytes:
     return b"".join(pieces)
 
 
-def _decompress_snappy(data: memoryview, limit: int) -> bytes:
-    expanded = bytearray()
-    for block in _snappy_blocks(data):
-        # The library allocates whatever size a block claims, so the claim is checked first.
+def _decompress_snappy(data: Buffer, room: memoryview) -> int:
+    import cramjam
+
+    end = 0
+    for block in _snappy_blocks(memoryview(data)):
         size = cramjam.snappy.decompress_raw_len(block)
         if size > _SNAPPY_MAX_RATIO * len(block):
             raise ValueError("a block claims more bytes than it could hold")
-        if len(expanded) + size > limit:
-            raise _too_large(limit)
-        expanded += memoryview(cramjam.snappy.decompress_raw(block))
-    return bytes(expanded)
+        if end + size > len(room):
+            raise cramjam.DecompressionError(_OUT_OF_ROOM)
+        end += cramjam.snappy.decompress_raw_into(block, room[end : end + size])
+    return end
 
 
 def _snappy_blocks(data: memoryview) -> Iterator[memoryview]:
@@ -150,18 +167,38 @@ def _check_lz4_frame(data: Buffer) -> None:
         raise ValueError("the frame does not end where the batch does")
 
 
-def _decompress_into(expand: Callable[[Buffer, Buffer], int], data: Buffer, limit: int) -> bytes:
-    """Bound a codec that does not know its output's size, by giving it a buffer to fill."""
-    guess = bytearray(min(4 * len(data) + 16 * 1024, limit, 4 * 1024 * 1024) + 1)
+def _decompress_into(
+    expand: Callable[[Buffer, memoryview], int], data: Buffer, limit: int
+) -> bytes:
+    """Bound a codec that does not know its output's size, by giving it room to fill."""
     try:
-        return bytes(memoryview(guess)[: expand(data, guess)])
-    except cramjam.DecompressionError:
-        del guess
-    # An anonymous mapping takes up memory only where it is written to.
-    with mmap.mmap(-1, limit + 1, flags=mmap.MAP_PRIVATE) as mapping, memoryview(mapping) as room:
-        try:
-            return mapping[: expand(data, room)]
-        except cramjam.DecompressionError as error:
-            if "whole buffer" in str(error):  # cramjam has one exception for every fault
-                raise _too_large(limit) from None
-            raise
+        room = _spare_room.pop()
+    except IndexError:
+        room = _new_room(_ROOM_BYTES)
+    try:
+        expanded = _fill(expand, data, room[:limit])
+    finally:
+        _spare_room[:] = [room]
+    if expanded is None and limit > _ROOM_BYTES:
+        expanded = _fill(expand, data, _new_room(limit))
+    if expanded is None:
+        raise _too_large(limit)
+    return expanded
+
+
+def _new_room(size: int) -> memoryview:
+    """An anonymous mapping takes up memory only where it is written to."""
+    return memoryview(mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE))
+
+
+def _fill(
+    expand: Callable[[Buffer, memoryview], int], data: Buffer, room: memoryview
+) -> bytes | None:
+    import cramjam
+
+    try:
+        return bytes(room[: expand(data, room)])
+    except cramjam.DecompressionError as error:
+        if _OUT_OF_ROOM in str(error):
+            return None
+        raise ValueError(error) from error

@@ -27,7 +27,7 @@ def refusal(codec, data, limit=2**27):
 
 
 @every_codec
-@pytest.mark.parametrize("data", [b"", b"x", DATA, bytes(3_000_000)], ids=len)
+@pytest.mark.parametrize("data", [b"", b"x", DATA, bytes(5_000_000)], ids=len)
 def test_both_we_and_kafka_python_read_what_we_write(codec, data):
     compressed = compress(codec, memoryview(data))
     assert getattr(kafka_python, f"{codec.name.lower()}_decode")(compressed) == data
