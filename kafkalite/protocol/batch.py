@@ -119,7 +119,7 @@ def is_intact(buffer: Buffer, header: BatchHeader, position: int = 0) -> bool:
         header.magic == MAGIC
         and header.length >= MIN_LENGTH
         and end <= len(buffer)
-        and header.crc == _crc(memoryview(buffer)[position + _ATTRIBUTES_POSITION : end])
+        and header.crc == crc_of(memoryview(buffer)[position:end])
     )
 
 
@@ -185,9 +185,10 @@ def set_max_timestamp(
 
 
 def update_crc(batch: bytearray | memoryview) -> None:
-    _UINT32.pack_into(batch, _CRC_POSITION, _crc(memoryview(batch)[_ATTRIBUTES_POSITION:]))
+    _UINT32.pack_into(batch, _CRC_POSITION, crc_of(memoryview(batch)))
 
 
-def _crc(data: memoryview) -> int:
-    crc: int = google_crc32c.value(data)
+def crc_of(batch: memoryview) -> int:
+    """What the CRC of exactly one whole batch should be."""
+    crc: int = google_crc32c.value(batch[_ATTRIBUTES_POSITION:])
     return crc

@@ -4,8 +4,12 @@ Whatever passes is stored as it came and served to every consumer. A batch that 
 parse would stop them all at its offset for good, so each record is walked here.
 """
 
+from typing import TYPE_CHECKING
+
 from kafkalite.protocol.batch import (
+    CONTROL,
     HEADER_SIZE,
+    LOG_APPEND_TIME,
     LOG_OVERHEAD,
     MAGIC,
     MAGIC_POSITION,
@@ -13,7 +17,7 @@ from kafkalite.protocol.batch import (
     NO_PRODUCER_ID,
     NO_TIMESTAMP,
     BatchHeader,
-    is_intact,
+    crc_of,
     read_header,
     set_max_timestamp,
 )
@@ -26,6 +30,9 @@ from kafkalite.protocol.records import (
     read_length,
 )
 from kafkalite.protocol.varint import read_signed, read_unsigned
+
+if TYPE_CHECKING:
+    from mypy_extensions import i64  # an int that the compiled form keeps in a register
 
 # Each is an object to whoever reads the batch, and millions of them compress to almost nothing.
 MAX_RECORDS = 1_000_000  # the most that librdkafka can be set to put in a batch
@@ -48,7 +55,7 @@ def validate_batch(
     so that is put right in place; the header returned is the corrected one.
     """
     header = _read_sole_header(batch)
-    if not is_intact(batch, header):
+    if header.crc != crc_of(batch):
         raise ApiError(ErrorCode.CORRUPT_MESSAGE, "The batch does not match its CRC.")
     _check_header(header)
 
@@ -59,7 +66,7 @@ def validate_batch(
     if max_timestamp >= 2**63:
         raise ApiError(ErrorCode.INVALID_TIMESTAMP, "A record's timestamp overflows 64 bits.")
     # Only a broker may claim log-append time.
-    if max_timestamp != header.max_timestamp or header.has_log_append_time:
+    if max_timestamp != header.max_timestamp or header.attributes & LOG_APPEND_TIME:
         set_max_timestamp(batch, max_timestamp, log_append_time=False)
         return read_header(batch)
     return header
@@ -71,6 +78,10 @@ def _invalid(message: str) -> ApiError:
 
 def _read_sole_header(batch: memoryview) -> BatchHeader:
     """Return the header, provided that the bytes are exactly one batch of the current format."""
+    if len(batch) >= HEADER_SIZE:
+        header = read_header(batch)
+        if header.magic == MAGIC and LOG_OVERHEAD + header.length == len(batch):
+            return header
     if len(batch) <= MAGIC_POSITION:
         raise _invalid("There is no record batch.")
     magic = batch[MAGIC_POSITION]
@@ -86,15 +97,13 @@ def _read_sole_header(batch: memoryview) -> BatchHeader:
         )
     if len(batch) < LOG_OVERHEAD + length:
         raise _invalid("The record batch is cut off.")
-    if len(batch) > LOG_OVERHEAD + length:
-        raise _invalid("A request may hold only one record batch for each partition.")
-    return read_header(batch)
+    raise _invalid("A request may hold only one record batch for each partition.")
 
 
 def _check_header(header: BatchHeader) -> None:
     if header.base_offset != 0:
         raise _invalid(f"A new batch must start at offset 0, not {header.base_offset}.")
-    if header.record_count < 1 or header.size == HEADER_SIZE:
+    if header.record_count < 1 or header.length == MIN_LENGTH:
         raise _invalid("The batch has no records.")
     if header.record_count != header.last_offset_delta + 1:
         raise _invalid(
@@ -103,7 +112,7 @@ def _check_header(header: BatchHeader) -> None:
         )
     if header.record_count > MAX_RECORDS:
         raise _invalid(f"A batch may not have over {MAX_RECORDS} records.")
-    if header.is_control:
+    if header.attributes & CONTROL:
         raise _invalid("Only brokers may write control batches.")
     if header.producer_id > NO_PRODUCER_ID and header.base_sequence < 0:
         raise _invalid(f"The batch from producer {header.producer_id} has no sequence number.")
@@ -119,7 +128,12 @@ def _walk_records(data: bytes, count: int, require_keys: bool) -> int:
     max_delta = -(2**63)
     previous_time = -1
     header_allowance = MAX_HEADERS
-    at = 0
+    at: i64 = 0
+    last_byte: i64
+    byte: i64
+    high: i64
+    offset: i64
+    expected_offset: i64
     keyless = 0
     faults: list[tuple[int, str]] = []
     try:
@@ -138,7 +152,8 @@ def _walk_records(data: bytes, count: int, require_keys: bool) -> int:
                 # The attributes are unused, but the Python clients read them as a varint.
                 raise ValueError("its attributes have the top bit set")
 
-            if (time := data[at]) < 128:
+            time: int = data[at]
+            if time < 128:
                 at += 1
             elif (high := data[at + 1]) < 128:
                 time += high * 128 - 128
@@ -198,12 +213,13 @@ def _walk_records(data: bytes, count: int, require_keys: bool) -> int:
     return max_delta
 
 
-def _skip_field(data: bytes, position: int) -> int:
+def _skip_field(data: bytes, position: "i64") -> "i64":
     length, position = read_length(data, position)
     return position + length
 
 
-def _skip_headers(data: bytes, at: int, count: int) -> int:
+def _skip_headers(data: bytes, at: "i64", count: "i64") -> "i64":
+    byte: i64
     for _ in range(count):
         # Unlike a header's value, its key may not be null.
         at = at + 1 + LENGTH_BITS[byte] if (byte := data[at]) < 128 else _skip_field(data, at)
