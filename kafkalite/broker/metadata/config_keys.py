@@ -107,7 +107,8 @@ MAX_CONNECTIONS_PER_IP = _broker("max.connections.per.ip", integer(1), 2**31 - 1
 CONNECTIONS_MAX_IDLE_MS = _broker("connections.max.idle.ms", long(-1), 10 * _MINUTE,
     "Close a client's connection that has been idle this long. -1 is never.")
 FETCH_MAX_BYTES = _broker("fetch.max.bytes", integer(1024), 55 * 1024**2,
-    "The most that one Fetch returns, unless a single batch is larger.")
+    "The most that one Fetch returns, unless a single batch is larger. "
+    "While it is not set, a reply usually ends at 10 MiB.")
 
 # security/listeners.py reads the rest of these, since each listener may have its own.
 SASL_MAX_RECEIVE_BYTES = _broker("sasl.server.max.receive.size", integer(1024, 1024**2), 16 * 1024,
