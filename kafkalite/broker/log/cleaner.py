@@ -10,8 +10,8 @@ aborts, and `delete.retention.ms` later the marker itself. In any other order, r
 aborted records for committed ones, or the reverse.
 
 This is Python work for every record. A thread would slow the loop more, so it runs on the loop and
-gives way after each small slice. While it is keeping up it also rests then, since every replica
-compacts at about the same time, and they may be sharing their cores.
+gives way after each small slice. While it is keeping up, and records are being written, it also
+rests then: every replica compacts at about the same time, and they may be sharing their cores.
 """
 
 import math
@@ -22,10 +22,10 @@ from contextlib import aclosing, suppress
 from dataclasses import dataclass
 
 from kafkalite.broker.log.aborted_transactions import AbortedTransaction
-from kafkalite.broker.log.key_map import KeyMap, Scratch, hash_key
+from kafkalite.broker.log.key_map import KeyMap, Scratch, identity
 from kafkalite.broker.log.log import Log
 from kafkalite.broker.log.offset_gaps import placeholder
-from kafkalite.broker.log.rewriting import MAX_TIME_MS, expand, outline, rewrite, without_records
+from kafkalite.broker.log.rewriting import MAX_TIME_MS, expand, keys_in, rewrite, without_records
 from kafkalite.broker.log.segment import Batch, DamagedSegment, Segment
 from kafkalite.broker.log.slices import BYTES_PER_WORK, Slices
 from kafkalite.broker.log.swap import CLEANED_SUFFIX, swap_in
@@ -114,7 +114,7 @@ class _Pass:
         self._policy = policy
         self._generation = log.generation
         self._now_ms = log.storage.now_ms()
-        self._slices = Slices(policy.hurry_at, self._check_generation)
+        self._slices = Slices(policy.hurry_at, self._check_generation, lambda: log.storage.appends)
         self._fates = bytearray()  # of every record, in order
         self._first_numbers: dict[Segment, int] = {}  # where each segment's begin among those
         self._aborts: defaultdict[int, list[AbortedTransaction]] = defaultdict(list)  # by producer
@@ -164,18 +164,18 @@ class _Pass:
             fates += bytes([_VALUE if header.is_control else _DROP]) * header.record_count
             return
         data = await expand(header, batch, self._slices)
-        for step, work in outline(data, header.record_count):
+        for step, nulls, work in keys_in(data, header.record_count):
             first = len(fates)
-            fates += bytes(
-                _DROP if record[0] is None else _TOMBSTONE if record[1] else _VALUE
-                for record in step
-            )
+            fates += bytes([_VALUE]) * len(step)
+            for number in nulls:
+                fates[first + number] = _TOMBSTONE
+            entries = [(identity(k), n) for n, k in enumerate(step, first) if k is not None]
+            if len(entries) < len(step):
+                for number, key in enumerate(step, first):
+                    if key is None:
+                        fates[number] = _DROP
             if keys:
-                await keys.add(
-                    (hash_key(record[0]), number)
-                    for number, record in enumerate(step, first)
-                    if record[0] is not None
-                )
+                await keys.add(entries)
             await self._slices.spend(work)
 
     def _supersede(self, number: int) -> None:

@@ -2,11 +2,12 @@
 
 Kafka's cleaner stops when its map of keys is full, rewrites the log and starts again, so its work
 grows with the square of the keys. Here a full map is written to a scratch file, in buckets by a
-byte of each key's hash. All of one key's entries are then in one bucket, and each bucket is small
-enough to be gone through on its own. One that is not is split by the next byte.
+hash of each key. All of one key's entries are then in one bucket, and each bucket is small
+enough to be gone through on its own. One that is not is split by another hash.
 """
 
 import hashlib
+import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -18,15 +19,19 @@ from kafkalite.broker.log.disk import Disk
 from kafkalite.broker.log.slices import Slices
 
 _BYTES_PER_KEY = 140  # in a dict, with its number
+_LONGEST_KEPT_WHOLE = 30
 _KEYS_PER_STEP = 256
 _KEYS_PER_WORK = 4  # moving this many costs as much as reading one record
 
-_Entries = dict[bytes, int]  # a key's hash, and the number of its latest record
+_Entries = dict[bytes, int]  # a key's `identity`, and the number of its latest record
 _DECODER = msgspec.msgpack.Decoder(_Entries)
 
 
-def hash_key(key: bytes) -> bytes:
-    return hashlib.blake2b(key, digest_size=16).digest()
+def identity(key: bytes) -> bytes:
+    """A long key's hash, which is longer than any key that stands for itself."""
+    if len(key) <= _LONGEST_KEPT_WHOLE:
+        return key
+    return hashlib.blake2b(key, digest_size=_LONGEST_KEPT_WHOLE + 1).digest()
 
 
 class Scratch:
@@ -60,7 +65,7 @@ class KeyMap:
     max_bytes: int
     scratch: Scratch
     slices: Slices
-    depth: int = 0  # which byte of a hash chooses its bucket
+    depth: int = 0  # which hash chooses a bucket
 
     def __post_init__(self) -> None:
         # One large dict would hold up the loop whenever it grew, and when it was freed.
@@ -69,14 +74,17 @@ class KeyMap:
         self._written: defaultdict[int, list[range]] = defaultdict(list)
 
     async def add(self, entries: Iterable[tuple[bytes, int]]) -> None:
-        """A few hashes at a time, each with a higher number than it has had before."""
-        buckets, depth = self._buckets, self.depth
+        """A few identities at a time, each with a higher number than it has had before."""
+        buckets, depth, supersede = self._buckets, self.depth, self.supersede
         for key, number in entries:
-            bucket = buckets[key[depth]]
+            # The first hash is quick. Keys can be made to share it, but not to share the others.
+            bucket = buckets[
+                hashlib.blake2b(key).digest()[depth] if depth else zlib.crc32(key) % 256
+            ]
             if (earlier := bucket.get(key)) is None:
                 self._count += 1
             else:
-                self.supersede(earlier)
+                supersede(earlier)
             bucket[key] = number
         if self._count > max(self.max_bytes // _BYTES_PER_KEY, 1):
             await self._empty(to_file=True)

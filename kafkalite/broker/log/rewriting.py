@@ -1,7 +1,6 @@
 """Going through a stored batch's records, and leaving some out, a slice at a time.
 
 `read_records` does neither in slices, and decodes values and headers, which are only copied here.
-It describes the layout of a record.
 """
 
 from collections.abc import Iterator
@@ -19,21 +18,19 @@ from kafkalite.protocol.batch import (
 )
 from kafkalite.protocol.compression import compress
 from kafkalite.protocol.errors import ApiError, ErrorCode
+from kafkalite.protocol.outline import read_keys, read_places
 from kafkalite.protocol.parts import Buffer
-from kafkalite.protocol.records import NULL_LENGTH, expand_records
-from kafkalite.protocol.varint import encode_signed, read_signed
+from kafkalite.protocol.records import expand_records
+from kafkalite.protocol.varint import encode_signed
 
 MAX_TIME_MS = 2**62 - 1  # the difference between any two times in a batch must fit in 64 bits
 
 _STEP_RECORDS = 50
+_KEYS_PER_WORK = 3
 _STEP_BYTES = 64 * 1024
 # A codec cannot be stopped halfway, but it lets go of the GIL, so more than this goes to a thread.
 _CODEC_BYTES = 64 * 1024
 _CODEC_BYTES_PER_WORK = 256
-
-# A record's key, whether its value is null, and its timestamp's delta. Then three positions: its
-# start, what follows that delta, and its end.
-Outline = tuple[bytes | None, bool, int, int, int, int]
 
 
 async def expand(header: BatchHeader, batch: Buffer, slices: Slices) -> bytes:
@@ -49,25 +46,23 @@ async def expand(header: BatchHeader, batch: Buffer, slices: Slices) -> bytes:
     return data
 
 
-def outline(data: bytes, count: int) -> Iterator[tuple[list[Outline], int]]:
-    """The expanded records in small steps, each with the work that it took."""
-    end = 0
+def keys_in(data: bytes, count: int) -> Iterator[tuple[list[bytes | None], list[int], int]]:
+    """`read_keys` of the expanded records in small steps, each with the work that it took."""
+    start = 0
     while count:
-        step: list[Outline] = []
-        step_start = end
-        while len(step) < min(count, _STEP_RECORDS) and end - step_start < _STEP_BYTES:
-            start = end
-            length, at = read_signed(data, start)
-            end = at + length
-            delta, rest = read_signed(data, at + 1, 64)
-            _, at = read_signed(data, rest)
-            key_length, at = read_signed(data, at)
-            key = None
-            if key_length >= 0:
-                key, at = data[at : at + key_length], at + key_length
-            step.append((key, data[at] == NULL_LENGTH, delta, start, rest, end))
-        count -= len(step)
-        yield step, len(step) + (end - step_start) // BYTES_PER_WORK
+        most = min(count, _STEP_RECORDS * _KEYS_PER_WORK)
+        keys, nulls, end = read_keys(data, start, most, start + _STEP_BYTES)
+        yield keys, nulls, len(keys) // _KEYS_PER_WORK + (end - start) // BYTES_PER_WORK
+        start, count = end, count - len(keys)
+
+
+def _places_in(data: bytes, count: int) -> Iterator[tuple[list[tuple[int, int, int, int]], int]]:
+    start = 0
+    while count:
+        places = read_places(data, start, min(count, _STEP_RECORDS), start + _STEP_BYTES)
+        end = places[-1][-1]
+        yield places, len(places) + (end - start) // BYTES_PER_WORK
+        start, count = end, count - len(places)
 
 
 async def rewrite(
@@ -81,8 +76,8 @@ async def rewrite(
     old_base = header.base_timestamp
     base = old_base if delete_horizon is None else delete_horizon
     kept, count, newest = bytearray(), 0, NO_TIMESTAMP
-    for step, work in outline(data, header.record_count):
-        for (_, _, delta, start, rest, end), is_wanted in zip(step, wanted, strict=False):
+    for step, work in _places_in(data, header.record_count):
+        for (delta, start, rest, end), is_wanted in zip(step, wanted, strict=False):
             if not is_wanted:
                 continue
             count, timestamp = count + 1, old_base + delta

@@ -1,7 +1,6 @@
 """Compaction."""
 
 import dataclasses
-import math
 import random
 
 import pytest
@@ -173,10 +172,11 @@ async def test_a_pass_for_tombstones_leaves_the_dirty_part_to_its_ratio(autojump
 
 async def test_retention_during_a_pass_does_not_undo_it(autojump_clock):
     bench, _ = await table(batches=100)
-    resting, end = dataclasses.replace(POLICY, hurry_at=math.inf), bench.log.end_offset
+    end = bench.log.end_offset
     async with trio.open_nursery() as nursery:
-        nursery.start_soon(compact, bench.log, resting, end)
-        await trio.sleep(0.005)
+        nursery.start_soon(compact, bench.log, POLICY, end)
+        for _ in range(5):  # slices
+            await trio.lowlevel.checkpoint()
         assert not any(name.endswith(".cleaned") for name in bench.names())
         bench.log.segments.pop(0).delete()
         bench.log.advance_start_offset(bench.log.segments[0].base_offset)

@@ -1,11 +1,15 @@
 """The cleaner's work, counted: in all, and between two turns of the loop."""
 
+import math
+import zlib
 from collections import Counter
+from dataclasses import replace
+from fractions import Fraction
 
 import pytest
 import trio
 
-from kafkalite.broker.log import rewriting
+from kafkalite.broker.log import rewriting, slices
 from kafkalite.broker.log.cleaner import CompactionPolicy, compact
 from kafkalite.broker.log.key_map import Scratch
 from kafkalite.protocol.compression import Compression
@@ -31,7 +35,9 @@ def work(monkeypatch):
 
         monkeypatch.setattr(owner, name, counted)
 
-    count(rewriting, "read_signed", "records", lambda arguments, result: 0.25)
+    # Finding only a key is a third of the work.
+    count(rewriting, "read_keys", "records", lambda arguments, result: Fraction(len(result[0]), 3))
+    count(rewriting, "read_places", "records", lambda arguments, result: len(result))
     count(rewriting, "expand_records", "bytes", lambda arguments, result: len(result))
     count(rewriting, "compress", "bytes", lambda arguments, result: len(arguments[1]))
     count(Scratch, "read", "keys", lambda arguments, result: len(result))
@@ -68,6 +74,35 @@ async def test_ten_times_the_keys_are_ten_times_the_work(work, autojump_clock):
     assert totals[1] <= 11 * totals[0]
 
 
+async def test_keys_that_share_a_bucket_or_a_long_beginning_are_told_apart(work, autojump_clock):
+    crowded = [key for n in range(100_000) if not zlib.crc32(key := b"%d" % n) % 256]
+    assert len(crowded) > KEYS_IN_BUFFER
+    keys = [*crowded, *(b"k" * size for size in (0, 29, 30, 31, 32, 100, 20_000))]
+    bench = Bench()
+    for value in b"old", b"new":
+        bench.append(*[(key, value) for key in keys])
+    await clean(bench, work)
+    assert [(r.key, r.value) for r in bench.records()] == [(key, b"new") for key in keys]
+
+
+@pytest.mark.parametrize("is_busy", [False, True])
+async def test_it_rests_only_while_records_are_being_written(is_busy, autojump_clock, monkeypatch):
+    monkeypatch.setattr(slices, "_REST", 1000)
+    bench = Bench()
+    bench.append(*[(b"key", b"v")] * 3000)
+    bench.log.roll()
+    await bench.commit()
+    began = trio.current_time()
+    async with trio.open_nursery() as nursery:
+        policy = replace(POLICY, hurry_at=math.inf)
+        nursery.start_soon(compact, bench.log, policy, bench.log.end_offset)
+        for _ in range(3 * is_busy):
+            await trio.lowlevel.checkpoint()
+            bench.append(b"new")
+    assert bench.records()[0].offset == 2999
+    assert (trio.current_time() > began + 1000) == is_busy
+
+
 @pytest.mark.parametrize("compression", [Compression.NONE, Compression.GZIP])
 async def test_one_large_batch_is_many_slices(compression, work):
     bench = Bench()
@@ -75,7 +110,7 @@ async def test_one_large_batch_is_many_slices(compression, work):
     bench.append(*pairs, (b"deleted", None), compression=compression)
     most = await clean(bench, work)
     assert len(bench.records()) == 201
-    assert work["records"] == 10_000
+    assert work["records"] == Fraction(5000, 3) + 5000
     assert most["records"] <= 150
 
 
