@@ -32,7 +32,6 @@ def _join_tagged_fields(fields: list[tuple[int, bytearray]]) -> bytes:
 
 # What the compiled lines may refer to.
 _NAMES = {
-    "buffers": (bytes, memoryview, bytearray),
     "encode_unsigned": encode_unsigned,
     "join_tagged_fields": _join_tagged_fields,
     "pack": struct.pack,
@@ -89,8 +88,8 @@ class _WriterCompiler(Compiler):
         if isinstance(kind, Array):
             self.write_elements(value, kind.element, name)
         elif kind is RECORDS:
-            self.add(f"if length < {COPY_LIMIT} and isinstance({value}, buffers): out += {value}")
-            with self.block("elif length:"):
+            self.add(f"if length < {COPY_LIMIT}: out += {value}")
+            with self.block("else:"):
                 self.add(f"parts += out, {value}", "out = bytearray()")
         else:
             self.add(f"out += {value}")

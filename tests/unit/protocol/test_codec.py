@@ -14,7 +14,6 @@ from kafkalite.protocol.fields import INT32, STRING, array, int16, int32, messag
 from kafkalite.protocol.messages import fetch, produce
 from kafkalite.protocol.messages.api_versions import API_VERSIONS, ApiVersion, ApiVersionsResponse
 from kafkalite.protocol.messages.heartbeat import HEARTBEAT, HeartbeatRequest
-from kafkalite.protocol.parts import Deferred
 from kafkalite.protocol.varint import encode_unsigned
 from tests.support.messages import APIS, decode_request, frame_of, random_message, random_response
 
@@ -29,11 +28,6 @@ class Sample:
 
 
 SAMPLE = Codec(Sample, range(3), flexible_since=2)
-
-
-class Region(Deferred):
-    def __len__(self):
-        return 10
 
 
 def fetch_response(*records):
@@ -137,15 +131,14 @@ def test_decoded_records_are_a_writable_view_of_the_frame(version):
 
 
 @pytest.mark.parametrize("version", [4, 13])
-def test_large_and_deferred_records_are_parts_of_their_own(version):
-    large, region = memoryview(bytes(100_000)), Region()
-    parts = fetch.FETCH.encode_response(fetch_response(large, b"small", region), version, 1)
+def test_large_records_are_parts_of_their_own(version):
+    large, last = memoryview(bytes(100_000)), b"x" * 5000
+    parts = fetch.FETCH.encode_response(fetch_response(large, b"small", last), version, 1)
     assert parts[1] is large
-    assert parts[3] is region
+    assert parts[3] is last
     assert all(len(part) for part in parts)
-    parts[3] = b"0123456789"
     decoded = fetch.FETCH.decode_response(frame_of(parts), version)
-    assert decoded == fetch_response(large, b"small", b"0123456789")
+    assert decoded == fetch_response(large, b"small", last)
 
 
 def test_api_versions_answers_an_unknown_version_in_the_layout_of_version_0():
