@@ -40,6 +40,7 @@ class ConsumerForm(Form, Generic[K, V]):
     committed = forwarded(Consumer.committed)
     end_offsets = forwarded(Consumer.end_offsets)
     lag = forwarded(Consumer.lag)
+    rejoin = forwarded(Consumer.rejoin)
 
     @property
     def assignment(self) -> list[TopicPartition]:
