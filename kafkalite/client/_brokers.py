@@ -73,7 +73,7 @@ class Brokers:
         ]
 
     async def connect(self, address: Address) -> Connection:
-        """A logged-in connection for the caller's own frames. A failure is an `OSError`."""
+        """A logged-in connection for calls between brokers. Raises `OSError` or `ApiError`."""
         socket = await self._cluster.environment.network.connect(address)
         if self._security:
             return await self._security._credentials.present(socket)

@@ -60,7 +60,7 @@ def judge(monitor: Monitor, states: Counter[str], troubles: Counter[str]) -> Ver
     """From how many brokers are in each state, and how many partitions in each trouble."""
     if not monitor.is_current:
         if states["joining"] or not (states or monitor.problem):
-            return Verdict("warn", "Waiting for a broker to answer")
+            return Verdict("warn", "Waiting for a broker to answer", monitor.problem or "")
         return Verdict("bad", "No broker is answering")
     if monitor.has_lost_zookeeper:
         return Verdict(

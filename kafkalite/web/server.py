@@ -115,7 +115,8 @@ class _Connection(TCPServer):
     async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
         """The application gets whole requests, and may take as long as the client waits."""
         with trio.CancelScope() as self._answering:
-            await self._pass_on(scope, receive, send)
+            if not self.context.terminated.is_set():
+                await self._pass_on(scope, receive, send)
 
     async def _pass_on(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":

@@ -47,9 +47,7 @@ def report_ends(partitions: Mapping[PartitionKey, Partition], wanted: EndsWanted
     )
 
 
-def report_replicas(
-    partitions: Iterable[Partition], *, has_zookeeper: bool = True
-) -> ReplicaReports:
+def report_replicas(partitions: Iterable[Partition], *, has_zookeeper: bool) -> ReplicaReports:
     reports = [
         ReplicaReport(p.key, p.log.start_offset, p.log.high_watermark, p.log.end_offset, p.log.size)
         for p in partitions
