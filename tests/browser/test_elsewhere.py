@@ -48,6 +48,7 @@ def tour(page, url, bootstrap, topic):
     page.goto(url)
     expect(card(page, 1)).to_contain_text("Up")
     submit(page, "New topic", "Create", name=topic)
+    expect(page.locator("dialog")).to_be_hidden()
     page.get_by_label("Filter topics").fill(f"{topic}-0")
     expect(page.locator("[data-partition]")).to_contain_text(["Leader"])
     page.reload()
