@@ -4,264 +4,236 @@ Nothing is kept between pages: each answer says which offsets are left, and the 
 them back. A page takes a bounded time, and holds one fetch and a page's worth of matches.
 """
 
-import contextlib
-import heapq
-import itertools
-from collections import deque
-from collections.abc import Iterator
-from typing import Annotated, Generic, TypeVar
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any, NamedTuple
 
 import trio
-from msgspec import Meta, Struct
+from msgspec import Struct
+from msgspec.structs import replace
 
-from kafkalite.client import BadRecordError, KafkaError, Record, TopicPartition, UnavailableError
-from kafkalite.client._cluster import Cluster
-from kafkalite.client._consumer.cursor import Cursor
-from kafkalite.client._consumer.fetcher import send_fetch
-from kafkalite.client._errors import check
-from kafkalite.client._offsets import NAMED_TIMES, ask_leaders
-from kafkalite.dashboard.monitor import Monitor
-from kafkalite.dashboard.payloads import KEPT_BYTES, Shown, show
-from kafkalite.protocol.messages.fetch import FetchPartition, FetchRequest, FetchTopic
+from kafkalite.client import Admin, Consumer, KafkaError
+from kafkalite.dashboard.monitor import CLIENT_ID, Monitor
+from kafkalite.protocol.ids import format_id
+from kafkalite.records.escapes import visible
+from kafkalite.records.formats import Choice, Shown, show
+from kafkalite.records.pages import Pager, split_at
+from kafkalite.records.query import Number, Query
+from kafkalite.records.scan import Match, NoSuchPartition, Reading, Scan, Span
 from kafkalite.web.errors import HttpError
 
 PAGE_SIZE = 50
 
 _TIME_BUDGET = 2.0
+_BUDGET_FOR_LATE = 0.25
 _BROKER_TIMEOUT = 3.0
 _FETCH_BYTES = 256 * 1024
-_MAX_WINDOW = 20_000
-_MAX_HEADERS = 32
-_HEADER_BYTES = 512
-
-Number = Annotated[int, Meta(ge=0, le=2**62)]
-Span = tuple[Number, Number]  # offsets, from the first up to but not including the second
-Clipped = tuple[bytes | None, int]  # the start of a key or value, and the size of the whole
-Data = TypeVar("Data", Clipped, Shown)
+_MAX_PROBLEMS = 5
 
 
-class Search(Struct, frozen=True):
-    topic: str
-    partition: int | None = None
-    key: str = ""
-    value: str = ""
-    header: str = ""  # part of "name=value"
-    since: Number | None = None
-    until: Number | None = None
+class _Limits(NamedTuple):
+    """For a key, a value, and the headers together."""
+
+    bytes: int
+    characters: int
+    headers: int
+
+
+_IN_A_LIST = _Limits(64 * 1024, 16 * 1024, 32)
+_ALONE = _Limits(1024 * 1024, 1024 * 1024, 2000)
+
+
+class Left(Struct):
+    """What has not been looked through."""
+
+    spans: dict[int, Span] = {}
+    late: dict[int, Span] = {}  # past `until`, but for any record that came late
+    unknown: list[int] = []  # partitions whose leader has yet to say where they end
+
+
+class Search(Query, frozen=True):
     oldest_first: bool = False
-    read_committed: bool = True  # or else aborted and open transactions' records are included
-    left: dict[int, Span] | None = None  # from the last answer, for its next page
+    topic_id: str | None = None  # If the topic has another by now, the two below are ignored.
+    left: Left | None = None  # from the last answer, for its next page
     after: dict[int, Number] | None = None  # the last answer's `ends`, for what has come since
 
 
-class Found(Struct, Generic[Data]):
+class Lookup(Query, frozen=True):
+    offset: Number = 0
+    topic_id: str | None = None
+    is_raw: bool = False
+
+
+class Found(Struct):
     partition: int
     offset: int
     timestamp: int
-    key: Data
-    value: Data
-    headers: list[tuple[str, Data]]
+    state: str
+    key: Shown
+    value: Shown
+    headers: list[tuple[str, Shown]]
     header_count: int
 
 
 class Results(Struct):
-    records: list[Found[Shown]]
+    topic_id: str
+    records: list[Found]
     scanned: int
-    left: dict[int, Span]
+    left: Left | None
     ends: dict[int, int]
-    problems: list[str]
+    held: dict[int, Span]
+    problems: list[str]  # which may pass
+    notes: list[str]  # which stay true
 
 
-_Match = Found[Clipped]  # Only those that make it onto the page are worth decoding.
+class _Clipped(NamedTuple):
+    """Only the matches that make it onto the page are worth decoding."""
+
+    match: Match
+    sizes: list[int]  # of the whole key, value and header values
+    header_count: int
 
 
 async def search(monitor: Monitor, query: Search) -> Results:
-    partitions = [
-        partition
-        for partition in monitor.cluster.partitions([query.topic])
-        if query.partition in (None, partition.partition)
-    ]
-    if not partitions:
-        what = "topic" if query.partition is None else f"partition {query.partition} of"
-        raise HttpError(f"There is no {what} {query.topic!r}.")
-    scan = _Scan(monitor.cluster, query)
-    readable = []
-    for partition in partitions:
-        info = monitor.layout.partitions[partition]
-        if monitor.is_answering(info.leader):
-            readable.append(partition)
-        else:
-            scan.problems.append(f"{partition} has no leader that answers.")
-    return await scan.run(readable)
-
-
-class _Scan:
-    def __init__(self, cluster: Cluster, query: Search) -> None:
-        self.problems: list[str] = []
-        self._cluster = cluster
-        self._query = query
-        self._terms = [text.encode().lower() for text in (query.key, query.value, query.header)]
-        self._scanned = 0
-
-    async def run(self, partitions: list[TopicPartition]) -> Results:
-        query = self._query
-        left = dict(query.left) if query.left is not None else await self._spans(partitions)
-        ends = {**(query.after or {}), **{index: end for index, (_, end) in left.items()}}
-        todo = [p for p in partitions if (span := left.get(p.partition)) and span[0] < span[1]]
+    # An idle page only asks whether the topic is still the same, which needs no connection.
+    known = monitor.layout.topics.get(query.topic)
+    if query.left == Left() and known and (topic_id := format_id(known.id)) == query.topic_id:
+        return Results(topic_id, [], 0, None, {}, {}, [], [])
+    async with _scanning(monitor, query) as (scan, topic_id):
+        if query.topic_id not in (None, topic_id):
+            query = replace(query, left=None, after=None)
+        left = query.left or Left(unknown=scan.partitions)
+        if not {*left.spans, *left.late, *left.unknown} <= set(scan.partitions):
+            raise HttpError("Those offsets are from another search. Search again.")
         deadline = trio.current_time() + _TIME_BUDGET
-        kept: list[_Match] = []
-        for done, partition in enumerate(todo):
-            now = trio.current_time()
-            if now >= deadline:
-                break
-            share = now + (deadline - now) / (len(todo) - done)
-            try:
-                matches = await self._read(partition, left, share)
-            except KafkaError as error:
-                self.problems.append(str(error))
-                continue
-            merged = heapq.merge(
-                kept, matches, key=lambda m: m.timestamp, reverse=not query.oldest_first
-            )
-            kept = list(itertools.islice(merged, PAGE_SIZE))
-            for match in merged:  # These did not fit, so the next page must find them again.
-                index, offset = match.partition, match.offset
-                left[index] = min(left[index][0], offset), max(left[index][1], offset + 1)
-        left = {index: span for index, span in left.items() if span[0] < span[1]}
-        return Results(list(map(_show, kept)), self._scanned, left, ends, self.problems[:5])
+        spans = await scan.spans(left.unknown, query.after or {})
+        left.unknown = [index for index in left.unknown if index not in spans]
+        left.spans |= spans
+        if query.until is not None and query.after is None:
+            await _set_aside_late(scan, left, spans, query.until)
+        page = await _page(Pager(scan, _clip), left, query.oldest_first, deadline)
+    records = []
+    for clipped in page:
+        await trio.lowlevel.checkpoint()
+        records.append(_show(clipped, query, _IN_A_LIST))
+    ends = {**(query.after or {}), **{index: end for index, (_, end) in spans.items()}}
+    rest = left if left.spans or left.late or left.unknown else None
+    return Results(
+        topic_id, records, scan.scanned, rest, ends, scan.held, _problems(scan), _notes(scan)
+    )
 
-    async def _spans(self, partitions: list[TopicPartition]) -> dict[int, Span]:
-        """`until` cannot shorten a span, since a record may be older than those before it."""
-        query = self._query
-        ends = await self._offsets(partitions, NAMED_TIMES["latest"])
-        first = NAMED_TIMES["earliest"] if query.since is None else query.since
-        starts = await self._offsets(partitions, first)
-        spans = {}
-        for partition, end in ends.items():
-            if end is not None and partition in starts:
-                start = starts[partition]
-                seen = (query.after or {}).get(partition.partition, 0)
-                start = max(end if start is None else start, seen)
-                spans[partition.partition] = start, end
-        return spans
 
-    async def _offsets(
-        self, partitions: list[TopicPartition], time: int
-    ) -> dict[TopicPartition, int | None]:
-        read_committed = self._query.read_committed
-        with _broker_timeout():
-            offsets, errors = await ask_leaders(self._cluster, partitions, time, read_committed)
-        self.problems += [text for e in errors.values() if (text := str(e)) not in self.problems]
-        return offsets
+async def look_up(monitor: Monitor, query: Lookup) -> Found:
+    """One record, with far more of it than a list has room for."""
+    async with _scanning(monitor, query) as (scan, topic_id):
+        matches = await Reading(scan, scan.partitions[0], query.offset, query.offset + 1).step()
+    if not matches or query.topic_id not in (None, topic_id):
+        raise HttpError("That record is no longer in the log.")
+    header_format: Choice = "auto"
+    if query.is_raw:
+        header_format = "binary"
+        query = replace(query, key_format="binary", value_format="binary")
+    clipped = _clip(matches[0], _ALONE)
+    return await trio.to_thread.run_sync(_show, clipped, query, _ALONE, header_format)
 
-    async def _read(
-        self, partition: TopicPartition, left: dict[int, Span], deadline: float
-    ) -> list[_Match]:
-        """Matches in the order asked for. What has been looked through is taken out of `left`."""
-        start, stop = left[partition.partition]
-        matches: list[_Match] = []
-        window = PAGE_SIZE
-        # A log reads only forwards, so going back is done in windows, which grow while time allows.
-        while start < stop and len(matches) < PAGE_SIZE:
-            began = trio.current_time()
-            if self._query.oldest_first:
-                found, start = await self._fetch(partition, start, stop)
-                matches += itertools.islice(found, PAGE_SIZE + 1)
-                if len(matches) > PAGE_SIZE:
-                    start = matches[PAGE_SIZE].offset
-                    del matches[PAGE_SIZE:]
-            else:
-                first = position = max(start, stop - window)
-                newest: deque[_Match] = deque(maxlen=PAGE_SIZE - len(matches))
-                with trio.move_on_at(deadline) if window > PAGE_SIZE else contextlib.nullcontext():
-                    while position < stop:
-                        found, position = await self._fetch(partition, position, stop)
-                        newest.extend(found)
-                if position < stop:
-                    break
-                matches += reversed(newest)
-                stop = newest[0].offset if len(matches) == PAGE_SIZE else first
-                window = min(window * 4, _MAX_WINDOW)
-            if 2 * trio.current_time() - began >= deadline:
-                break
-        left[partition.partition] = start, stop
-        return matches
 
-    async def _fetch(
-        self, partition: TopicPartition, start: int, stop: int
-    ) -> tuple[Iterator[_Match], int]:
-        """The matches in one fetch, and the offset to go on from."""
-        if not (leader := self._cluster.leader(partition)):
-            raise UnavailableError(f"{partition} has no leader.")
-        wanted = FetchPartition(
-            partition.partition, fetch_offset=start, partition_max_bytes=_FETCH_BYTES
-        )
-        topics = [
-            FetchTopic(partition.topic, self._cluster.topics[partition.topic].topic_id, [wanted])
-        ]
-        request = FetchRequest(topics=topics, isolation_level=int(self._query.read_committed))
-        with _broker_timeout():
-            response = await send_fetch(self._cluster, leader, request)
-        check(response.error_code, f"read {partition}")
-        answer = response.responses[0].partitions[0]
-        check(answer.error_code, f"read {partition}")
-        cursor = Cursor(partition, None, None)
-        cursor.seek(start)
-        if isinstance(answer.records, bytes | bytearray | memoryview):
-            cursor.add(answer.records, answer.aborted_transactions or ())
-        reached = cursor.fetch_offset or 0
-        if cursor.error and reached <= start:
-            raise cursor.error
-        return self._matches_in(cursor, stop), min(reached, stop) if reached > start else stop
-
-    def _matches_in(self, cursor: Cursor, stop: int) -> Iterator[_Match]:
+@asynccontextmanager
+async def _scanning(monitor: Monitor, query: Query) -> AsyncIterator[tuple[Scan, str]]:
+    options: dict[str, Any] = {
+        "client_id": CLIENT_ID,
+        "security": monitor.security,
+        "timeout": _BROKER_TIMEOUT,
+    }
+    addresses = monitor.addresses()
+    consumer: Consumer = Consumer(
+        addresses, read_committed=False, fetch_size=_FETCH_BYTES, **options
+    )
+    async with Admin(addresses, **options) as admin, consumer:
+        (topic,) = await admin.describe_topics(query.topic)
         try:
-            while cursor.fill():
-                record = cursor.records.popleft()
-                if record.offset >= stop:
-                    return
-                self._scanned += 1
-                if self._is_match(record):
-                    yield _shorten(record)
-        except BadRecordError as error:
-            self.problems.append(str(error))
-
-    def _is_match(self, record: Record) -> bool:
-        query, (key, value, header) = self._query, self._terms
-        return (
-            (not key or key in (record.key or b"").lower())
-            and (not value or value in (record.value or b"").lower())
-            and (
-                not header
-                or any(header in (f"{n}=".encode() + (v or b"")).lower() for n, v in record.headers)
-            )
-            and (query.since is None or record.timestamp >= query.since)
-            and (query.until is None or record.timestamp <= query.until)
-        )
+            scan = Scan(admin, consumer, topic, query, monitor.is_answering)
+        except NoSuchPartition as error:
+            raise HttpError(str(error)) from None
+        yield scan, topic.id
 
 
-@contextlib.contextmanager
-def _broker_timeout() -> Iterator[None]:
-    with trio.move_on_after(_BROKER_TIMEOUT):
-        yield
-        return
-    raise UnavailableError(f"A leader did not answer within {_BROKER_TIMEOUT:g} s.")
+async def _set_aside_late(scan: Scan, left: Left, spans: dict[int, Span], until: int) -> None:
+    """So that a search of the past need not begin with all that has been written since."""
+    with trio.move_on_after(_TIME_BUDGET / 2):
+        for index, (start, stop) in spans.items():
+            try:
+                middle = await split_at(scan, index, (start, stop), until)
+            except KafkaError as error:
+                scan.problems[index] = str(error)
+            else:
+                left.spans[index], left.late[index] = (start, middle), (middle, stop)
+    left.late = {index: span for index, span in left.late.items() if span[0] < span[1]}
 
 
-def _shorten(record: Record) -> _Match:
-    key, value = _clip(record.key, KEPT_BYTES), _clip(record.value, KEPT_BYTES)
-    first, count = record.headers[:_MAX_HEADERS], len(record.headers)
-    headers = [(name[:_HEADER_BYTES], _clip(data, _HEADER_BYTES)) for name, data in first]
-    return Found(record.partition, record.offset, record.timestamp, key, value, headers, count)
+async def _page(
+    pager: Pager[_Clipped], left: Left, oldest_first: bool, deadline: float
+) -> list[_Clipped]:
+    had_spans = bool(left.spans)
+    page = await pager.page(left.spans, PAGE_SIZE, oldest_first=oldest_first, deadline=deadline)
+    if left.spans or not left.late or len(page) == PAGE_SIZE:
+        return page
+    if had_spans:  # What has been found should not wait for what is seldom there.
+        deadline = trio.current_time() + _BUDGET_FOR_LATE
+    late = await pager.page(left.late, PAGE_SIZE - len(page), oldest_first=True, deadline=deadline)
+    if not late:
+        return page
+    return sorted(page + late, key=lambda c: c.match.record.timestamp, reverse=not oldest_first)
 
 
-def _clip(data: bytes | None, limit: int) -> Clipped:
-    return data and data[:limit], len(data or b"")
+def _problems(scan: Scan) -> list[str]:
+    problems = [problem for _, problem in sorted(scan.problems.items())]
+    if (more := len(problems) - _MAX_PROBLEMS) > 0:
+        problems[_MAX_PROBLEMS:] = [f"{more} more cannot be read."]
+    return problems
 
 
-def _show(match: _Match) -> Found[Shown]:
-    key, value = show(*match.key), show(*match.value)
-    headers = [(name, show(*clipped)) for name, clipped in match.headers]
+def _notes(scan: Scan) -> list[str]:
+    notes = list(scan.losses)[:_MAX_PROBLEMS]
+    if scan.has_hidden_aborted:
+        notes.append("Records of aborted transactions are left out.")
+    if scan.has_gaps:
+        notes.append("Offsets skip a transaction's marker, and what compaction has removed.")
+    return notes
+
+
+def _clip(match: Match, limits: _Limits = _IN_A_LIST) -> _Clipped:
+    whole = match.record
+    headers = whole.headers[: limits.headers]
+    share = limits.bytes // (len(headers) or 1)
+    record = replace(
+        whole,
+        key=whole.key and whole.key[: limits.bytes],
+        value=whole.value and whole.value[: limits.bytes],
+        headers=[(_shorten(name, share), data and data[:share]) for name, data in headers],
+    )
+    parts = whole.key, whole.value, *(data for _, data in headers)
+    return _Clipped(Match(record, match.state), [len(p or b"") for p in parts], len(whole.headers))
+
+
+def _shorten(name: str, limit: int) -> str:
+    return name if len(name) <= limit else f"{name[:limit]}…"
+
+
+def _show(
+    clipped: _Clipped, query: Query, limits: _Limits, header_format: Choice = "auto"
+) -> Found:
+    (record, state), (key_size, value_size, *sizes), header_count = clipped
+    limit = limits.characters
     return Found(
-        match.partition, match.offset, match.timestamp, key, value, headers, match.header_count
+        record.partition,
+        record.offset,
+        record.timestamp,
+        state,
+        show(record.key, query.key_format, size=key_size, limit=limit),
+        show(record.value, query.value_format, size=value_size, limit=limit),
+        [
+            (visible(name), show(data, header_format, size=size, limit=limit))
+            for (name, data), size in zip(record.headers, sizes, strict=True)
+        ],
+        header_count,
     )

@@ -1,165 +1,203 @@
 // Browsing, searching and tailing one topic.
 
+import { kept } from "../address.js";
 import { post } from "../api.js";
 import { h } from "../dom.js";
 import { count, number } from "../format.js";
-import { field, numberOrNull, select, timeOrNull } from "./dialog.js";
-import { recordList } from "./record-list.js";
-import { empty, panel } from "./widgets.js";
+import { placeOf, recordList } from "./record-list.js";
+import { NO_TERMS, isNarrowed, searchForm, toQuery } from "./record-search.js";
+import { empty, panel, problem } from "./widgets.js";
 
 const MAX_RECORDS = 500;
+const MAX_NOTES = 8;
 
-const sizeOf = (spans) =>
+const sizeOf = (spans = {}) =>
   Object.values(spans).reduce((sum, [start, stop]) => sum + stop - start, 0);
 
-export function recordBrowser(app, topic) {
-  let state;
-  let isTailing = false;
+const withoutRepeats = (records) => [...new Map(records.map((r) => [placeOf(r), r])).values()];
 
-  function start(search) {
+export function recordBrowser(app, topic) {
+  const terms = kept({ ...NO_TERMS, tail: false });
+  const leaving = app.signal;
+  const form = searchForm(terms, search);
+  let state;
+
+  /** `shown` stays on the screen until the answer comes, so that open rows stay open. */
+  function start(shown = []) {
+    state?.replaced.abort();
+    const replaced = new AbortController();
     state = {
-      search: { topic, ...search },
-      records: [],
-      scanned: 0,
+      query: { topic, ...toQuery(terms) },
+      replaced,
+      signal: AbortSignal.any([leaving, replaced.signal]),
+      records: shown,
+      details: new Map(),
       skipped: 0,
-      left: {},
+      dropped: 0,
+      left: null,
+      ends: null,
+      held: {},
       problems: [],
+      tailProblems: [],
+      notes: [],
     };
-    return fetchPage({});
+    return lookFurther();
   }
 
-  /** `place` is {} for the first page, {left} for the next, or {after} for what is new. */
-  async function fetchPage(place) {
-    const mine = state;
-    mine.isBusy = !place.after;
-    mine.isFetching = true;
-    if (mine.isBusy && app.summary) app.draw();
+  /** Gives nothing if it failed, or if the search has begun again. */
+  async function ask(mine, place, problems) {
     try {
-      const page = await post("records", { ...mine.search, ...place });
-      if (place.after) {
-        mine.records = [...page.records, ...mine.records];
-        mine.skipped += sizeOf(page.left);
-        if (mine.records.splice(MAX_RECORDS).length) mine.left = {};
-      } else {
-        mine.records = [...mine.records, ...page.records].slice(-MAX_RECORDS);
-        mine.left = page.left;
-      }
-      if (!place.left) mine.ends = page.ends;
-      mine.scanned += page.scanned;
-      mine.problems = page.problems;
+      const body = { ...mine.query, topic_id: mine.topicId, ...place };
+      const page = await post("records", body, mine.signal);
+      if (mine !== state) return;
+      if ((mine.topicId ??= page.topic_id) !== page.topic_id) return void start();
+      mine[problems] = page.problems;
+      mine.notes = [...new Set([...mine.notes, ...page.notes])].slice(-MAX_NOTES);
+      return page;
     } catch (error) {
-      mine.problems = [error.message];
+      mine[problems] = [error.message];
     }
-    mine.isBusy = mine.isFetching = false;
+  }
+
+  async function lookFurther({ quietly } = {}) {
+    const mine = state;
+    mine.isLooking = true;
+    if (app.summary && !quietly) app.draw();
+    const page = await ask(mine, { left: mine.left }, "problems");
+    if (page) {
+      mine.records = withoutRepeats([...(mine.ends ? mine.records : []), ...page.records]);
+      mine.dropped += mine.records.splice(0, mine.records.length - MAX_RECORDS).length;
+      mine.left = page.left;
+      mine.ends = { ...page.ends, ...mine.ends };
+      Object.assign(mine.held, page.held);
+    }
+    mine.isLooking = false;
     app.draw();
   }
 
-  function load() {
-    if (!state) start({});
-    else if (state.isFetching) return;
-    else if (!state.ends)
-      fetchPage({}); // The topic may only just have been created.
-    else if (isTailing) fetchPage({ after: state.ends });
+  async function follow(mine) {
+    const page = await ask(mine, { after: mine.ends }, "tailProblems");
+    if (!page) return;
+    const hasReturned = mine.left?.unknown.some((index) => index in page.ends);
+    const hasSettled = mine.records.some(
+      ({ state, partition, offset }) =>
+        (state === "open" || state === "held-back") &&
+        !page.left?.unknown.includes(partition) &&
+        !(page.held[partition]?.[0] <= offset),
+    );
+    if (hasReturned || hasSettled) return start(mine.records);
+    mine.records = withoutRepeats([...page.records, ...mine.records]);
+    mine.dropped += mine.records.splice(MAX_RECORDS).length;
+    mine.held = page.held;
+    mine.ends = page.ends;
+    if (!page.problems.length) mine.skipped += sizeOf(page.left?.spans);
+    else {
+      // What could not be read is asked for again.
+      for (const [index, [first]] of Object.entries(page.left?.spans ?? {})) {
+        mine.ends[index] = first;
+      }
+    }
   }
 
-  function onsubmit(event) {
-    event.preventDefault();
-    const { partition, since, until, order, transactions, ...texts } = Object.fromEntries(
-      new FormData(event.target),
-    );
-    isTailing &&= order === "newest";
-    start({
-      ...texts,
-      partition: numberOrNull(partition),
-      since: timeOrNull(since),
-      until: until ? timeOrNull(until) + 999 : null,
-      oldest_first: order === "oldest",
-      read_committed: transactions === "committed",
-    });
+  async function load() {
+    if (!state) return start();
+    const mine = state;
+    if (mine.isLooking || mine.isFollowing) return;
+    // The topic may only just have been created.
+    if (!mine.ends) return lookFurther({ quietly: true });
+    mine.isFollowing = true;
+    if (terms.tail) await follow(mine);
+    else await ask(mine, { left: {} }, "tailProblems"); // Is it still the same topic?
+    mine.isFollowing = false;
+    app.draw();
+  }
+
+  function search(given) {
+    Object.assign(terms, given, { tail: terms.tail && given.order === "newest" });
+    start();
   }
 
   function toggleTail() {
-    isTailing = !isTailing;
-    if (isTailing) start({ ...state.search, oldest_first: false });
+    terms.tail = !terms.tail;
+    if (terms.tail) {
+      terms.order = "newest";
+      start(state.records);
+    }
+    app.draw();
+  }
+
+  /** `kind` is "whole" or "raw", or null for the record as the list has it. */
+  async function showDetail(record, kind) {
+    const { details, query, topicId, signal } = state;
+    const { partition, offset } = record;
+    const detail = { kind };
+    details.set(placeOf(record), detail);
+    try {
+      const place = { partition, offset, topic_id: topicId, read_committed: false };
+      const body = { ...query, ...place, is_raw: kind === "raw" };
+      if (kind) detail.record = await post("record", body, signal);
+    } catch (error) {
+      Object.assign(detail, { kind: null, problem: error.message });
+    }
     app.draw();
   }
 
   function view() {
-    const tail = h(
-      "button.toggle",
-      { "aria-pressed": String(isTailing), onclick: toggleTail },
-      "Tail",
-    );
+    const { records, details, left, isLooking } = state;
+    const problems = [...new Set([...state.problems, ...state.tailProblems])];
+    const tail = { "aria-pressed": String(terms.tail), onclick: toggleTail };
     return panel(
       "Records",
-      tail,
-      searchForm(onsubmit),
+      h("button.toggle", tail, "Tail"),
+      form(),
       h(
-        "div",
-        state.problems.map((problem) => h("p.problem.note", problem)),
+        ".notes",
+        problems.map(problem),
+        [...heldBack(), ...state.notes].map((note) => h("p", note)),
       ),
-      state.records.length ? recordList(state.records) : nothing(),
+      records.length ? recordList(records, details, showDetail) : nothing(problems),
       h(
         "footer",
         h("span", progress()),
-        sizeOf(state.left) > 0 &&
-          h(
-            "button",
-            { disabled: state.isBusy, onclick: () => fetchPage({ left: state.left }) },
-            "Look further",
-          ),
+        left && h("button", { disabled: isLooking, onclick: () => lookFurther() }, "Look further"),
       ),
     );
   }
 
-  function nothing() {
-    if (state.isBusy) return empty("Reading…", "");
-    if (sizeOf(state.left))
-      return empty("No match so far", "There is more of the topic to look through.");
-    return empty(
-      "No records",
-      isTailing ? "New ones will appear here." : "Tail waits for new ones.",
-    );
+  function heldBack() {
+    const held = Object.entries(state.held);
+    if (!held.length || !state.query.read_committed) return [];
+    const [index, [first]] = held[0];
+    const others = held.length > 1 ? `, and ${count(held.length - 1, "more partition")}` : "";
+    return [
+      `An open transaction holds back partition ${index} from offset ${number(first)} on${others}.`,
+    ];
+  }
+
+  function nothing(problems) {
+    if (!state.ends && problems.length) return empty("Nothing could be read", "");
+    if (state.isLooking) return empty("Reading…", "");
+    if (state.left) return empty("No match so far", "There is more of the topic to look through.");
+    const advice = terms.tail ? "New ones will appear here." : "Tail waits for new ones.";
+    if (isNarrowed(terms)) return empty("No match", advice);
+    const isHiding = state.notes.length || heldBack().length;
+    return empty(isHiding ? "No records to show" : "No records", advice);
   }
 
   function progress() {
-    const parts = [`${count(state.records.length, "record")} shown`];
-    if (sizeOf(state.left)) parts.push(`${number(sizeOf(state.left))} not looked at yet`);
-    if (state.skipped) parts.push(`${number(state.skipped)} passed over to keep up`);
-    return parts.join(" · ");
+    const { records, left, skipped, dropped } = state;
+    const { spans, late, unknown = [] } = left ?? {};
+    return [
+      `${count(records.length, "record")} shown`,
+      sizeOf(spans) && `${number(sizeOf(spans))} not looked at yet`,
+      sizeOf(late) && `${number(sizeOf(late))} newer not yet checked for late arrivals`,
+      unknown.length && `${count(unknown.length, "partition")} not read yet`,
+      skipped && `${number(skipped)} passed over to keep up`,
+      dropped && `${number(dropped)} dropped from the list`,
+    ]
+      .filter(Boolean)
+      .join(" · ");
   }
 
-  return { load, view, restart: () => isTailing || start(state.search) };
-}
-
-function searchForm(onsubmit) {
-  const time = (name) => h("input", { name, type: "datetime-local", step: 1 });
-  return h(
-    "form.search",
-    { onsubmit },
-    field("Key contains", h("input", { name: "key" })),
-    field("Value contains", h("input", { name: "value" })),
-    field("Header", h("input", { name: "header", placeholder: "name=value" })),
-    field(
-      "Partition",
-      h("input", { name: "partition", type: "number", min: 0, placeholder: "all" }),
-    ),
-    field("From", time("since")),
-    field("Until", time("until")),
-    field(
-      "Order",
-      select({ name: "order" }, [
-        ["newest", "Newest first"],
-        ["oldest", "Oldest first"],
-      ]),
-    ),
-    field(
-      "Transactions",
-      select({ name: "transactions" }, [
-        ["committed", "Committed"],
-        ["all", "Aborted and open too"],
-      ]),
-    ),
-    h("button", "Search"),
-  );
+  return { load, view, restart: () => terms.tail || start(state.records) };
 }

@@ -2,48 +2,96 @@
 
 import { h } from "../dom.js";
 import { bytes, count, moment, number } from "../format.js";
+import { FORMATS } from "./record-search.js";
+import { problem } from "./widgets.js";
 
 const PREVIEW = 240;
-const FORMATS = { json: "JSON", text: "text", msgpack: "msgpack", binary: "binary", null: "null" };
+const KEY_PREVIEW = 48;
+const HEX_WIDTH = 47; // of a row of a dump, without the text beside it
+const MARKS = {
+  aborted: ["aborted", "Its transaction was aborted."],
+  open: ["open", "Its transaction has not ended."],
+  "held-back": ["held back", "It waits behind a transaction that has not ended."],
+};
 
-export function recordList(records) {
+export const placeOf = ({ partition, offset }) => `${partition} ${offset}`;
+
+/** `details` has, by place, what `showDetail(record, kind)` has fetched. */
+export function recordList(records, details, showDetail) {
   const heading = ["Partition", "Offset", "Time", "Key", "Value"].map((name) => h("span", name));
-  return h(".records", h(".heading", heading), records.map(recordItem));
+  const items = records.map((record) =>
+    h(
+      "details",
+      { key: placeOf(record), class: record.state },
+      summary(record),
+      whole(record, details.get(placeOf(record)) ?? {}, (kind) => showDetail(record, kind)),
+    ),
+  );
+  return h(".records", h(".heading", heading), items);
 }
 
-function recordItem({ partition, offset, timestamp, key, value, headers, header_count: total }) {
+function summary({ partition, offset, timestamp, state, key, value }) {
+  const label = ({ format }) => h("span.format", { class: format }, FORMATS[format] ?? format);
+  const isPlain = key.format === "text" || key.format === "json";
   return h(
-    "details",
-    { key: `${partition} ${offset}` },
+    "summary",
+    h("span", { "data-label": "Partition" }, partition),
+    h("span", { "data-label": "Offset" }, number(offset)),
+    h("time", moment(timestamp)),
     h(
-      "summary",
-      h("span", partition),
-      h("span", number(offset)),
-      h("time", moment(timestamp)),
-      h("span.mono", key.format === "null" ? h("i", "null") : preview(key)),
-      h(
-        "span.mono",
-        h("span.format", { class: value.format }, FORMATS[value.format]),
-        preview(value),
-      ),
+      "span.mono.key",
+      { "data-label": "Key" },
+      key.format === "null" ? h("i", "null") : [!isPlain && label(key), keyPreview(key)],
     ),
     h(
-      ".whole",
-      payload("Key", key),
-      payload("Value", value),
-      headers.map(([name, data]) => payload(`Header ${name}`, data)),
-      total > headers.length && h("p", `and ${count(total - headers.length, "more header")}`),
+      "span.mono",
+      MARKS[state] && h("span.mark", MARKS[state][0]),
+      label(value),
+      oneLine(value, 4 * PREVIEW).slice(0, PREVIEW),
     ),
   );
 }
 
-function preview({ format, text }) {
-  const line = format === "binary" ? text.slice(0, 47) : text.slice(0, 4 * PREVIEW);
-  return line.replace(/\s+/g, " ").slice(0, PREVIEW);
+function oneLine({ format, text }, length) {
+  const start = text.slice(0, length);
+  const rows = format === "binary" && start.split("\n").map((row) => row.slice(0, HEX_WIDTH));
+  return (rows ? rows.join(" ") : start).replace(/\s+/g, " ");
+}
+
+/** Keys that begin alike mostly differ at the end. */
+function keyPreview(key) {
+  const line = oneLine(key, Infinity);
+  if (line.length <= KEY_PREVIEW) return line;
+  return `${line.slice(0, KEY_PREVIEW / 2)}…${key.is_cut ? "" : line.slice(-KEY_PREVIEW / 2)}`;
+}
+
+function whole(listed, detail, showDetail) {
+  const { key, value, headers, header_count: total } = detail.record ?? listed;
+  const parts = [key, value, ...headers.map(([, data]) => data)];
+  const isCut = total > headers.length || parts.some((part) => part.is_cut);
+  const toggle = (kind, label) => {
+    const isOn = detail.kind === kind;
+    const onclick = () => showDetail(isOn ? null : kind);
+    return h("button.toggle", { "aria-pressed": String(isOn), onclick }, label);
+  };
+  return h(
+    ".whole",
+    h(
+      ".views",
+      toggle("raw", "Raw bytes"),
+      (detail.kind === "whole" || (isCut && !detail.kind)) && toggle("whole", "Show more"),
+      h("span", MARKS[listed.state]?.[1]),
+    ),
+    problem(detail.problem),
+    payload("Key", key),
+    payload("Value", value),
+    headers.map(([name, data]) => payload(`Header ${name}`, data)),
+    total > headers.length && h("p", `and ${count(total - headers.length, "more header")}`),
+  );
 }
 
 function payload(title, { format, text, size, is_cut: isCut }) {
   if (format === "null") return h("h4", title, h("small", "null"));
   const note = `${FORMATS[format]} · ${bytes(size)}${isCut ? " · only the start is shown" : ""}`;
-  return [h("h4", title, h("small", note)), h("pre", text)];
+  return [h("h4", title, h("small", note)), h("pre", { class: format }, text)];
 }
