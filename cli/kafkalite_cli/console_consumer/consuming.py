@@ -7,14 +7,14 @@ import click
 import trio
 
 from kafkalite.client import BadRecordError, Consumer, Record, TopicPartition
-from kafkalite_cli.console_consumer import stdout
 from kafkalite_cli.console_consumer.deserializers import Undecodable
 from kafkalite_cli.console_consumer.end_check import EndCheck, Source
 from kafkalite_cli.console_consumer.formatters import Formatter
+from kafkalite_cli.shared import stdout
 from kafkalite_cli.shared.command import warn
 from kafkalite_cli.shared.committing import finish_last_records
 
-_RECORDS_PER_WRITE = 2000
+_RECORDS_PER_WRITE = 5000
 
 
 @dataclass
@@ -41,6 +41,14 @@ class Printer:
         await finish_last_records(consumer)
 
     async def _print(self, records: list[Record]) -> None:
+        try:
+            lines = list(map(self.formatter, records))
+        except Undecodable:
+            await self._print_one_by_one(records)
+        else:
+            await self._write(lines)
+
+    async def _print_one_by_one(self, records: list[Record]) -> None:
         lines = []
         for record in records:
             try:

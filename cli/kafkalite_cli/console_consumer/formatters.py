@@ -48,6 +48,8 @@ def default_formatter(properties: Mapping[str, Entry]) -> Formatter:
     shown = [fields[field] for field in _FIELDS if values.get(f"print.{field}", field == "value")]
     if not shown:
         return silent_formatter({})
+    if shown == [fields["value"]] and values.get("value.deserializer", bytes) is bytes:
+        return lambda record: (null if record.value is None else record.value) + ending
     return lambda record: between_fields.join([show(record) for show in shown]) + ending
 
 

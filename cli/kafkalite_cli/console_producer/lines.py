@@ -49,6 +49,7 @@ class LineParser:
         self._has_headers = values.get("parse.headers", False)
         self._is_lenient = values.get("ignore.error", False)
         self._null = values.get("null.marker")
+        self.is_plain = not (self.has_key or self._has_headers) and self._null is None
 
     def is_blank(self, line: bytes) -> bool:
         """A line that should have a key or headers, and has nothing, is no record."""

@@ -1,11 +1,13 @@
 """JSON, and tables padded as Kafka's tools pad them."""
 
 import math
+import time
 from collections.abc import Iterable, Mapping, Sized
 
 import click
 
 MB = 1024 * 1024  # as the perf tests count
+_YEAR_10000_MS = 253_402_300_800_000
 
 
 def print_json(value: object) -> None:
@@ -30,6 +32,18 @@ def commas(items: Iterable[object]) -> str:
 
 def plural(items: Sized) -> str:
     return "" if len(items) == 1 else "s"
+
+
+def records_phrase(count: int) -> str:
+    return f"{count:,} record{'' if count == 1 else 's'}"
+
+
+def format_instant(timestamp: int) -> str:
+    """In UTC. One that is no date, such as Kafka's -1 for none, stays a number."""
+    if not 0 <= timestamp < _YEAR_10000_MS:
+        return str(timestamp)
+    seconds, fraction = divmod(timestamp, 1000)
+    return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{fraction:03}Z"
 
 
 def java_double(number: float) -> str:

@@ -1,4 +1,4 @@
-"""A bar on stderr while a perf test runs, if a person is watching."""
+"""A bar on stderr while a command works through records, if a person is watching."""
 
 import sys
 from collections.abc import AsyncIterator, Callable
@@ -14,9 +14,11 @@ PrintLine = Callable[[str], None]
 
 
 @asynccontextmanager
-async def showing_progress(total: int, count: Callable[[], int]) -> AsyncIterator[PrintLine]:
+async def showing_progress(
+    total: int | None, count: Callable[[], int], label: str = "", *, is_wanted: bool = True
+) -> AsyncIterator[PrintLine]:
     """Gives the function that prints a line to stdout without disturbing the bar."""
-    if not sys.stderr.isatty():
+    if not (is_wanted and sys.stderr.isatty()):
         yield click.echo
         return
 
@@ -24,8 +26,11 @@ async def showing_progress(total: int, count: Callable[[], int]) -> AsyncIterato
     from rich.console import Console
 
     bar = progress.Progress(
+        *([label] if label else []),
         progress.BarColumn(),
-        progress.TextColumn("{task.completed:,} of {task.total:,} records"),
+        progress.TextColumn(
+            "{task.completed:,}" + (f" of {total:,}" if total else "") + " records"
+        ),
         progress.TextColumn("{task.fields[rate]:,.0f}/s"),
         progress.TimeRemainingColumn(),
         console=Console(stderr=True),

@@ -10,12 +10,10 @@ import pytest
 import trio
 
 from kafkalite.client import MSGPACK, Record
-from kafkalite_cli.console_consumer import stdout
 from kafkalite_cli.console_consumer.deserializers import Undecodable, deserializer
 from kafkalite_cli.console_consumer.formatters import default_formatter
-from kafkalite_cli.console_producer import stdin
 from kafkalite_cli.console_producer.lines import BadLine, LineParser
-from kafkalite_cli.shared import entries
+from kafkalite_cli.shared import entries, stdin, stdout
 
 BOTH = "parse.key=true parse.headers=true"
 RECORD = Record("t", 2, 5, 1700, None, b"v\xff", [("a", b"1"), ("b", None)], "CreateTime")

@@ -13,22 +13,31 @@ from typing import BinaryIO
 import click
 import trio
 
-_CHUNK_BYTES = 64 * 1024
+_CHUNK_BYTES = 256 * 1024
+
+
+def unbuffered() -> BinaryIO:
+    return getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
 
 
 async def read_lines() -> AsyncGenerator[list[bytes], None]:
     """Yield the lines that have arrived. As in Kafka, each ends at LF, CRLF, CR or the very end."""
-    source = getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
+    source = unbuffered()
     pieces: list[bytes] = []
     mark = codecs.BOM_UTF8  # Editors on Windows put it before the first line.
     rest_of_ending = b""  # A CR ends its line at once, and the LF of a CRLF may come later.
     while True:
         if sys.stdin.isatty() and sys.stdout.isatty():
             click.echo(">", nl=False)
-        chunk = await trio.to_thread.run_sync(_read_some, source, abandon_on_cancel=True)
+        if source.seekable():  # A file has no writer to wait for.
+            chunk = read_some(source)
+        else:
+            chunk = await trio.to_thread.run_sync(read_some, source, abandon_on_cancel=True)
         if not chunk:
             break
-        text = chunk.removeprefix(rest_of_ending).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        text = chunk.removeprefix(rest_of_ending)
+        if b"\r" in text:
+            text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         rest_of_ending = b"\n" if chunk.endswith(b"\r") else b""
         pieces.append(text)
         if b"\n" in text:
@@ -39,7 +48,7 @@ async def read_lines() -> AsyncGenerator[list[bytes], None]:
         yield [rest]
 
 
-def _read_some(source: BinaryIO) -> bytes:
+def read_some(source: BinaryIO) -> bytes:
     while (chunk := source.read(_CHUNK_BYTES)) is None:
         select.select([source], [], [])
     return chunk

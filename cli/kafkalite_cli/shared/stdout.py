@@ -7,27 +7,30 @@ program that shares the stream may have left it non-blocking.
 import select
 import sys
 from contextlib import suppress
+from typing import BinaryIO
 
 import trio
 
 _STUCK_AFTER = 0.5  # seconds
 
 
-async def write(data: bytes) -> None:
+def unbuffered() -> BinaryIO:
+    return getattr(sys.stdout.buffer, "raw", sys.stdout.buffer)
+
+
+async def write(data: bytes, file: BinaryIO | None = None) -> None:
     """Only a write that is stuck can be cancelled, so the caller knows what has been printed."""
-    target = getattr(sys.stdout.buffer, "raw", sys.stdout.buffer)
+    target = file or unbuffered()
+    if target.seekable():  # A file has no reader to wait for.
+        _write_all(target, data)
+        return
     token = trio.lowlevel.current_trio_token()
     done = trio.Event()
     errors: list[OSError] = []
 
     def write_all() -> None:
-        rest = memoryview(data)
         try:
-            while rest:
-                if count := target.write(rest):
-                    rest = rest[count:]
-                else:
-                    select.select([], [target], [])
+            _write_all(target, data)
         except OSError as error:
             errors.append(error)
 
@@ -43,3 +46,12 @@ async def write(data: bytes) -> None:
         await trio.lowlevel.checkpoint()
     if errors:
         raise errors[0]
+
+
+def _write_all(target: BinaryIO, data: bytes) -> None:
+    rest = memoryview(data)
+    while rest:
+        if count := target.write(rest):
+            rest = rest[count:]
+        else:
+            select.select([], [target], [])
