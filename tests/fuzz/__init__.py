@@ -8,6 +8,7 @@ TARGETS = {
     "broker_messages": (1500, 30),
     "decoders": (60, 5000),
     "properties": (100, 300),
+    "record_files": (100, 3000),
     "recovery": (100, 300),
     "requests": (2500, 12),
 }

@@ -1,0 +1,48 @@
+"""Records on their way to a topic, as columns, which is how a producer takes many at once."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from kafkalite.client import Record, TopicPartition
+
+Headers = Sequence[tuple[str, bytes | None]]
+
+
+class Chunk(NamedTuple):
+    """None leaves a timestamp or partition to the producer."""
+
+    places: Sequence[int]  # lines of a file, or offsets of `source`
+    partitions: Sequence[int | None]
+    timestamps: Sequence[int | None]
+    keys: Sequence[bytes | None]
+    values: Sequence[bytes | None]
+    headers: Sequence[Headers]
+    source: TopicPartition | None = None
+
+    @classmethod
+    def of_batch(cls, source: TopicPartition, records: Sequence[Record]) -> "Chunk":
+        return cls(
+            [record.offset for record in records],
+            [source.partition] * len(records),
+            [record.timestamp for record in records],
+            [record.key for record in records],
+            [record.value for record in records],
+            [record.headers for record in records],
+            source,
+        )
+
+    def by_partition(self) -> Iterator[tuple[int | None, "Chunk"]]:
+        if len(set(self.partitions)) == 1:
+            yield self.partitions[0], self
+            return
+        indexes = defaultdict(list)
+        for index, partition in enumerate(self.partitions):
+            indexes[partition].append(index)
+        for partition, own in indexes.items():
+            columns: list[Any] = [[column[index] for index in own] for column in self[:-1]]
+            yield partition, Chunk._make([*columns, self.source])
+
+
+def place(number: int, source: TopicPartition | None) -> str:
+    return f"Offset {number} of {source}" if source else f"Line {number}"

@@ -1,0 +1,31 @@
+"""The files that `import` reads and `export` writes. Each format is one entry of a table here."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from kafkalite.client import Record
+from kafkalite_cli.records.chunk import Chunk
+from kafkalite_cli.records.files import exported_csv, exported_json, plain_csv, plain_json
+from kafkalite_cli.records.files.layout import Layout
+from kafkalite_cli.records.files.lines import whole_lines
+
+
+class Output(NamedTuple):
+    start: bytes
+    encode: Callable[[Sequence[Record]], bytes]
+
+
+READERS: dict[str, Callable[[Iterable[bytes], Layout], Iterator[Chunk]]] = {
+    "records": exported_json.read,
+    "json": plain_json.read,
+    "csv": plain_csv.read,
+}
+OUTPUTS = {
+    "records": Output(b"", exported_json.encode),
+    "csv": Output(exported_csv.START, exported_csv.encode),
+}
+
+
+def read(blocks: Iterable[bytes], layout: Layout) -> Iterator[Chunk]:
+    """Gives every record before a bad line, and then raises `BadLine`."""
+    return READERS[layout.format](whole_lines(blocks, layout.encoding), layout)

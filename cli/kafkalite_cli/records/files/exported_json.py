@@ -1,0 +1,153 @@
+"""JSON Lines that keep a record exactly. Text is a string, and other bytes {"base64": "..."}."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
+
+from kafkalite.client import Record
+from kafkalite_cli.records.chunk import Chunk, Headers
+from kafkalite_cli.records.files import lines
+from kafkalite_cli.records.files.layout import Layout
+
+
+class Binary(Struct, forbid_unknown_fields=True, gc=False):
+    base64: bytes
+
+
+Data = str | Binary | None
+HeaderPairs = tuple[tuple[str | Binary, Data], ...]
+Partition = Annotated[int, Meta(ge=0, le=2**31 - 2)]
+Timestamp = Annotated[int, Meta(ge=-1, le=2**63 - 1)]  # -1 is Kafka's for none
+
+
+class Line(Struct, omit_defaults=True, gc=False):
+    partition: int
+    offset: int
+    timestamp: int
+    key: Data
+    value: Data
+    headers: HeaderPairs
+    state: str | None = None  # from a search, of a record that is not committed
+
+
+class _ReadLine(Struct, forbid_unknown_fields=True, gc=False):
+    """One that was written by hand needs only a key and a value."""
+
+    key: Data
+    value: Data
+    headers: HeaderPairs = ()
+    partition: Partition | None = None
+    timestamp: Timestamp | None = None
+    offset: int | None = None
+    state: str | None = None
+
+
+encode_lines = msgspec.json.Encoder().encode_lines
+_decoder = msgspec.json.Decoder(_ReadLine)
+_UNREADABLE = (msgspec.DecodeError, UnicodeError, RecursionError)
+
+
+def encode(records: Sequence[Record]) -> bytes:
+    return encode_lines(as_lines(records))
+
+
+def as_lines(records: Sequence[Record]) -> list[Line]:
+    with suppress(UnicodeDecodeError):  # A call for each key and value would double the time.
+        return [
+            Line(
+                each.partition,
+                each.offset,
+                each.timestamp,
+                None if each.key is None else each.key.decode(),
+                None if each.value is None else each.value.decode(),
+                header_pairs(each.headers) if each.headers else (),
+            )
+            for each in records
+        ]
+    return [
+        Line(
+            r.partition,
+            r.offset,
+            r.timestamp,
+            _data(r.key),
+            _data(r.value),
+            header_pairs(r.headers),
+        )
+        for r in records
+    ]
+
+
+def header_pairs(headers: Headers) -> HeaderPairs:
+    """A name that is not UTF-8 comes from the client with surrogates for its bytes."""
+    return tuple(
+        [
+            (_data(name.encode(errors="surrogateescape")) or "", _data(value))
+            for name, value in headers
+        ]
+    )
+
+
+def _data(data: bytes | None) -> Data:
+    if data is None:
+        return None
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        return Binary(data)
+
+
+def read(blocks: Iterable[bytes], layout: Layout) -> Iterator[Chunk]:
+    first = 1
+    for block in blocks:
+        count = block.count(b"\n")
+        try:
+            found = _decoder.decode_lines(block)
+        except _UNREADABLE:
+            found = []
+        if found and len(found) == count:
+            yield Chunk(
+                range(first, first + count),
+                [line.partition for line in found],
+                [line.timestamp for line in found],
+                _column([line.key for line in found]),
+                _column([line.value for line in found]),
+                [read_headers(line.headers) if line.headers else () for line in found],
+            )
+        else:  # There is a blank or bad line, so each must be given its own number.
+            yield from lines.chunks(lines.numbered(block, first), _row)
+        first += count
+
+
+def _row(text: bytes) -> lines.Row:
+    try:
+        line = _decoder.decode(lines.as_text(text))
+    except (msgspec.DecodeError, RecursionError) as error:
+        if not (isinstance(error, msgspec.ValidationError) and text.startswith(b"{")):
+            raise ValueError(lines.json_problem(text, error)) from None
+        advice = "For lines that are to be the values themselves, add --format json."
+        raise ValueError(f"is not a record as export writes it ({error}). {advice}") from None
+    key, value = _bytes(line.key), _bytes(line.value)
+    return line.partition, line.timestamp, key, value, read_headers(line.headers)
+
+
+def _column(items: list[Data]) -> list[bytes | None]:
+    return [item.encode() if type(item) is str else _bytes(item) for item in items]
+
+
+def _bytes(data: Data) -> bytes | None:
+    if isinstance(data, str):
+        return data.encode()
+    return None if data is None else data.base64
+
+
+def read_headers(pairs: HeaderPairs) -> Headers:
+    return [
+        (
+            name if isinstance(name, str) else name.base64.decode(errors="surrogateescape"),
+            _bytes(data),
+        )
+        for name, data in pairs
+    ]

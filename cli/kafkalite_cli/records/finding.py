@@ -1,0 +1,118 @@
+"""`find` and `tail`. They print what they can, and fail if the answer may be incomplete."""
+
+import math
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import click
+import trio
+
+from kafkalite.client import Admin, Consumer, KafkaError, TopicInfo
+from kafkalite.records.pages import Pager
+from kafkalite.records.query import Query
+from kafkalite.records.scan import Match, Scan, Span
+from kafkalite.records.stream import stream
+from kafkalite_cli.shared import stdout
+from kafkalite_cli.shared.command import fail_if_any, warn
+from kafkalite_cli.shared.output import records_phrase
+from kafkalite_cli.shared.progress import showing_progress
+
+_BYTES_IN_MEMORY = 32 * 1024 * 1024  # shared among the partitions, which are all read at once
+_MAX_FETCH_BYTES = 1024 * 1024
+_TRANSACTION_WAIT = 3.0  # Most transactions are over by then.
+_POLL_INTERVAL = 0.2
+
+
+@dataclass
+class Finder:
+    query: Query
+    encode: Callable[[Query, Sequence[Match]], bytes]
+    first: int | None = None
+    last: int | None = None
+    follows: bool = False
+    count: int = 0
+
+    async def run(self, arguments: dict[str, Any]) -> None:
+        async with Admin(**arguments) as admin:
+            (topic,) = await admin.describe_topics(self.query.topic)
+            size = min(_BYTES_IN_MEMORY // max(len(topic.partitions), 1), _MAX_FETCH_BYTES)
+            consumer: Consumer
+            async with Consumer(**arguments, read_committed=False, fetch_size=size) as consumer:
+                scan = Scan(admin, consumer, topic, self.query)
+                spans = await scan.spans(scan.partitions)
+                if self.query.read_committed and not self.follows:
+                    await _wait_for_transactions(scan, spans)
+                await self._search(scan, spans)
+                await _require_same(admin, topic)
+                problems = [*scan.problems.values(), *scan.losses]
+                if self.follows:
+                    fail_if_any(problems)
+                    await self._follow(scan, topic, {i: stop for i, (_, stop) in spans.items()})
+        if self.query.read_committed and self.count != self.first:
+            problems += [
+                f"An open transaction holds back {scan.named(index)} from offset {start} on. "
+                "Add --isolation-level read_uncommitted to look there too."
+                for index, (start, _) in scan.held.items()
+            ]
+        fail_if_any(problems)
+        if not self.count:
+            click.echo(f"No match among {records_phrase(scan.scanned)}.", err=True)
+
+    async def _search(self, scan: Scan, spans: dict[int, Span]) -> None:
+        total = sum(stop - start for start, stop in spans.values())
+        if self.last is None:
+            async with showing_progress(
+                total, lambda: scan.scanned, is_wanted=not sys.stdout.isatty()
+            ):
+                await stream(scan, spans, self._print, self.first or math.inf)
+        else:
+            pager = Pager(scan, lambda match: match)
+            async with showing_progress(total, lambda: scan.scanned):
+                newest = await pager.page(dict(spans), self.last, oldest_first=False)
+            await self._print(newest[::-1])
+
+    async def _follow(self, scan: Scan, topic: TopicInfo, after: dict[int, int]) -> None:
+        known: list[str] = []
+        while True:
+            await trio.sleep(_POLL_INTERVAL)
+            try:
+                topic = await _require_same(scan.admin, topic)  # It may have more partitions.
+                scan = Scan(scan.admin, scan.consumer, topic, self.query)
+                spans = await scan.spans(scan.partitions, after)
+                after |= await stream(scan, spans, self._print, math.inf)
+                problems = [*scan.problems.values(), *scan.losses]
+            except KafkaError as error:
+                if not error.retriable:
+                    raise
+                problems = [str(error)]
+            for problem in problems:
+                if problem not in known:
+                    warn(problem)
+            known = problems
+
+    async def _print(self, matches: list[Match]) -> None:
+        if matches:
+            await stdout.write(self.encode(self.query, matches))
+            self.count += len(matches)
+
+
+async def _wait_for_transactions(scan: Scan, spans: dict[int, Span]) -> None:
+    """Stretches the spans over what was held back. `scan.held` keeps only what still is."""
+    ends = {index: end for index, (_, end) in scan.held.items()}
+    deadline = trio.current_time() + _TRANSACTION_WAIT
+    while ends and trio.current_time() < deadline:
+        await trio.sleep(_POLL_INTERVAL)
+        for index, (start, stop) in (await scan.spans(list(ends))).items():
+            spans[index] = start, stop
+            if stop >= ends[index]:
+                del ends[index]
+                scan.held.pop(index, None)
+
+
+async def _require_same(admin: Admin, topic: TopicInfo) -> TopicInfo:
+    (now,) = await admin.describe_topics(topic.name)
+    if now.id != topic.id:
+        raise click.ClickException(f"{topic.name} has been deleted and created again.")
+    return now

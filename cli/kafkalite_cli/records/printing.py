@@ -1,0 +1,64 @@
+"""What `find` and `tail` print."""
+
+from collections.abc import Sequence
+
+from kafkalite.records import formats
+from kafkalite.records.escapes import visible
+from kafkalite.records.query import Query
+from kafkalite.records.scan import Match
+from kafkalite_cli.records.files import exported_json
+from kafkalite_cli.shared.output import format_instant
+
+_MAX_PADDING = 40
+
+
+def as_json(query: Query, matches: Sequence[Match]) -> bytes:
+    """Lines that `import` reads, unless a format was chosen."""
+    lines = exported_json.as_lines([match.record for match in matches])
+    for line, (record, state) in zip(lines, matches, strict=True):
+        if state != "committed":
+            line.state = state
+        if query.key_format != "auto" and record.key is not None:
+            line.key = formats.read(record.key, query.key_format)[1]
+        if query.value_format != "auto" and record.value is not None:
+            line.value = formats.read(record.value, query.value_format)[1]
+    return exported_json.encode_lines(lines)
+
+
+class Table:
+    """Rows are printed as they are found, so a column can only widen."""
+
+    def __init__(self) -> None:
+        self._widths: list[int] = []
+
+    def __call__(self, query: Query, matches: Sequence[Match]) -> bytes:
+        rows = [_cells(query, match) for match in matches]
+        if not self._widths:
+            state = [] if query.read_committed else ["STATE"]
+            rows.insert(0, ["PARTITION", "OFFSET", "TIME", *state, "KEY", "VALUE", "HEADERS"])
+            self._widths = [0] * len(rows[0])
+        self._widths = [
+            min(max(width, *map(len, column)), _MAX_PADDING)
+            for width, column in zip(self._widths, zip(*rows, strict=True), strict=True)
+        ]
+        lines = ("  ".join(map(str.ljust, row, self._widths)).rstrip() for row in rows)
+        return "".join(f"{line}\n" for line in lines).encode()
+
+
+def _cells(query: Query, match: Match) -> list[str]:
+    record = match.record
+    return [
+        *(str(record.partition), str(record.offset), format_instant(record.timestamp)),
+        *([] if query.read_committed else [match.state]),
+        _cell(record.key, query.key_format),
+        _cell(record.value, query.value_format),
+        ", ".join(f"{_one_line(name)}={_cell(data, 'auto')}" for name, data in record.headers),
+    ]
+
+
+def _cell(data: bytes | None, format: formats.Choice) -> str:
+    return "null" if data is None else _one_line(formats.read(data, format)[1])
+
+
+def _one_line(text: str) -> str:
+    return visible(text).replace("\n", r"\u000a").replace("\t", r"\u0009")
