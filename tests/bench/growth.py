@@ -20,6 +20,7 @@ _COSTS = [("Memory", "MB", "mb"), ("Failover", "s", "failover_s"), ("Restart", "
 # Independence would be 1. These allow for the noise between two runs of the same thing.
 _LATENCY_BOUNDS = [("Median", "p50_ms", 1.25), ("p99", "p99_ms", 1.5)]
 _IDLE_PERCENT = 1
+_FAILOVER_S = 1
 _DISK_PER_GB = 3.2  # three replicas, with their records' framing and their indexes
 _AT_DISK_SPEED = {"timeout": "20m"}  # More is written than the page cache holds.
 
@@ -56,7 +57,12 @@ def partitions(arena):
             sides = results.summary("with", crowded, key), results.summary("without", alone, key)
             yield results.ratio(name, "ms", *sides, at_most=bound)
         large = _costs(arena, cluster, topic, **GENTLY)
+        others = _costs(arena, cluster, topic, kills_controller=False, **GENTLY)
     yield from _rows("partitions", few, small, many, large)
+    for victim, rounds in ("the controller", large), ("another broker", others):
+        name = f"SIGKILL of {victim}, to a write on each of {many:,} partitions"
+        ours = results.summary("kafkalite", rounds, "failover_s")
+        yield results.limited(name, "s", ours, _FAILOVER_S)
 
 
 def connections(arena):
@@ -155,12 +161,13 @@ def _busy_partition(arena, cluster):
     return arena.alternate([cluster], play)[cluster]
 
 
-def _costs(arena, cluster, topic, **flags):
-    """Rounds of killing the controller and restarting it. Memory is from before the first."""
+def _costs(arena, cluster, topic, *, kills_controller=True, **flags):
+    """Rounds of killing a broker and restarting it. Memory is from before the first."""
     megabytes = usage.resident_mb(cluster.processes())
 
     def play(_):
-        victim = cluster.controller()
+        controller = cluster.controller()
+        victim = next(id_ for id_ in cluster.broker_ids if (id_ == controller) == kills_controller)
         failover_s = cluster.fail_over(topic, victim, **flags)
         return {"mb": megabytes, "failover_s": failover_s, "restart_s": cluster.revive(victim)}
 
