@@ -7,7 +7,7 @@ import logging
 import os
 import time
 
-from tests.bench import results, usage, warmth
+from tests.bench import results, text, usage, warmth
 from tests.bench.clusters import UNBATCHED, Kafka, Kafkalite
 from tests.bench.tls import Certificates
 
@@ -22,7 +22,7 @@ class Effort:
     seconds: float  # of load in a round
     disk_bytes: float  # a round's most, replicas included: too little to start write-back
     prime_s: float  # the longest that a new Kafka gets before its first row
-    warm_up_s: float  # the longest that it then gets on each row's own workload
+    row_s: float  # a row's share of the run, warming included. What it leaves goes to later rows.
     partitions: int
     growth: float  # the share of its full sizes at which a row is measured
     settle_s: float  # in full, the interval between checkpoints
@@ -36,7 +36,7 @@ FULL = Effort(
     seconds=1.5,
     disk_bytes=1.8e9,
     prime_s=240,
-    warm_up_s=75,
+    row_s=42,
     partitions=1000,
     growth=1,
     settle_s=60,
@@ -49,7 +49,7 @@ QUICK = Effort(
     seconds=0.5,
     disk_bytes=0.5e9,
     prime_s=0,
-    warm_up_s=0,
+    row_s=0,
     partitions=100,
     growth=0.1,
     settle_s=2,
@@ -59,6 +59,8 @@ TRIAL = dataclasses.replace(QUICK, rounds=1, seconds=0.3, disk_bytes=0.1e9)
 
 _SETTINGS = {"log.cleaner.backoff.ms": "100"}  # A wait for the cleaner counts as its time.
 _PRIMING_PASS_S = 5
+_MOST_SHARES = 2.5  # for one row, so that one that never gets warm leaves time for the others
+_REPLAYS = 2
 
 
 class Arena:
@@ -72,6 +74,7 @@ class Arena:
         self._certificates = Certificates(directory)
         self._running = {}  # for each kind: how it is set up, and the cluster
         self._primed = set()
+        self._spare_s = 3 * effort.row_s
 
     def close(self):
         for kind in list(self._running):
@@ -125,8 +128,10 @@ class Arena:
 
         (kafka,), passes = peers, []
         self._prime(kafka)
+        self._spare_s += self.effort.row_s
+        began = time.monotonic()
+        deadline = began + min(self._spare_s, _MOST_SHARES * self.effort.row_s)
         self._play(ours, play)  # First, as even a pause gives the compilers new work.
-        deadline = time.monotonic() + self.effort.warm_up_s
         while time.monotonic() < deadline and not warmth.compilers_are_quiet(passes):
             passes.append(play(kafka))
             logger.info("warming: %s %s, %s", key, passes[-1][key], passes[-1]["beside"])
@@ -135,6 +140,7 @@ class Arena:
             if time.monotonic() >= deadline:
                 break
             self._add_round(played, play)
+        self._spare_s = max(0, self._spare_s - (time.monotonic() - began))
         played = {side: rounds[-self.effort.rounds :] for side, rounds in played.items()}
         for outcome in played[kafka]:
             outcome["warm"] = warm
@@ -143,7 +149,19 @@ class Arena:
     def _add_round(self, played, play):
         sides = list(played)
         for side in sides[:: -1 if len(played[sides[0]]) % 2 else 1]:
-            played[side].append(self._play(side, play))
+            played[side].append(self._play_undisturbed(side, play))
+
+    def _play_undisturbed(self, side, play):
+        """Play again if other programs took the cores. The round's result has no say in that."""
+
+        def taken(outcome):
+            return outcome["beside"].get("other_cores", 0)
+
+        attempts = [self._play(side, play)]
+        for _ in range(0 if self.effort.quick else _REPLAYS):
+            if taken(attempts[-1]) >= text.OTHER_CORES:
+                attempts.append(self._play(side, play))
+        return min(attempts, key=taken)
 
     def _play(self, side, play):
         """One round, with nothing else at work."""

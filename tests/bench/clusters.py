@@ -17,7 +17,7 @@ import time
 from pathlib import Path
 from types import MappingProxyType
 
-from kafkalite.client import UnavailableError
+from kafkalite.client import BrokerError, UnavailableError
 from kafkalite.client.blocking import Admin
 from kafkalite.local.broker_process import BROKER_MODULE
 from kafkalite.local.cluster import LocalCluster
@@ -229,7 +229,11 @@ class _Cluster:
     def _asking(self):
         """Kafka at times does the work and replies only at the timeout, so check the outcome."""
         with Admin(self.bootstrap, timeout=3) as admin, contextlib.suppress(UnavailableError):
-            yield admin
+            try:
+                yield admin
+            except BrokerError as error:
+                if error.code != "REQUEST_TIMED_OUT":
+                    raise
 
     def gauges(self):
         return usage.Gauges(broker_cores=usage.Meter(self.brokers()))

@@ -57,12 +57,21 @@ def partitions(arena):
             sides = results.summary("with", crowded, key), results.summary("without", alone, key)
             yield results.ratio(name, "ms", *sides, at_most=bound)
         large = _costs(arena, cluster, topic, **GENTLY)
-        others = _costs(arena, cluster, topic, kills_controller=False, **GENTLY)
     yield from _rows("partitions", few, small, many, large)
-    for victim, rounds in ("the controller", large), ("another broker", others):
-        name = f"SIGKILL of {victim}, to a write on each of {many:,} partitions"
-        ours = results.summary("kafkalite", rounds, "failover_s")
-        yield results.limited(name, "s", ours, _FAILOVER_S)
+
+
+def failover(arena):
+    """kafkalite alone, against a fixed limit."""
+    arena.close()
+    count = round(10_000 * arena.effort.growth)
+    with Kafkalite(arena.directory) as cluster:
+        topic = cluster.create(count)
+        _fill(cluster, topic)
+        for victim, kills_controller in ("the controller", True), ("another broker", False):
+            rounds = _costs(arena, cluster, topic, kills_controller=kills_controller, **GENTLY)
+            name = f"SIGKILL of {victim}, to a write on each of {count:,} partitions"
+            ours = results.summary("kafkalite", rounds, "failover_s")
+            yield results.limited(name, "s", ours, _FAILOVER_S)
 
 
 def connections(arena):

@@ -88,6 +88,7 @@ SCENARIOS = {
         "1 KB records, 1 MB batches, TLS", LARGE, tls=True, at_least=1.2
     ),
     "compare/start": footprint.measure,
+    "compare/failover-at-scale": growth.failover,
     **_without_kafka(
         {"compare/python-producer": libraries.produce, "compare/python-consumer": libraries.consume}
     ),

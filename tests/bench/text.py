@@ -7,10 +7,10 @@ from tests.bench import results
 # A virtual machine's host may take its cores away for milliseconds at a time. From this much on,
 # that decides a p99 by itself.
 STOLEN_CORES = 0.03
+OTHER_CORES = 0.2  # Below this, it is the kernel's own threads and the error of sampling.
 
 _DISK_WAIT_CORES = 0.1
 _IDLE_RIVAL_CORES = 0.03
-_OTHER_CORES = 0.3  # Below this, it is the kernel's own threads and the error of sampling.
 _BESIDE = {
     "broker_cores": "brokers' cores",
     "jit_cores": "JIT cores",
@@ -68,7 +68,7 @@ def notes(result):
         found.append(f"the host took {number(most('stolen_cores'))} cores")
     if most("idle_rival_cores") >= _IDLE_RIVAL_CORES:
         found.append(f"the idle side took {number(most('idle_rival_cores'))} cores")
-    if most("other_cores") >= _OTHER_CORES:
+    if most("other_cores") >= OTHER_CORES:
         found.append(f"other programs took {number(most('other_cores'))} cores")
     return list(filter(None, found))
 

@@ -37,7 +37,8 @@ def produce_large(arena):
 
     played = arena.compare(play, "mb_per_s")
     yield against_kafka("1 KB records, 1 MB batches", "MB/s", played, "mb_per_s", at_least=2)
-    yield against_kafka("Memory of the cluster under load", "MB", played, "peak_mb", at_most=0.15)
+    name, note = "Memory of the cluster under load", "Kafka fills whatever heap it is given"
+    yield against_kafka(name, "MB", played, "peak_mb", at_most=0.15, note=note)
 
 
 def consume(arena):

@@ -14,6 +14,8 @@ from tests.bench import growth, latency, results, usage
 from tests.bench.arena import FULL, Arena, against_kafka
 from tests.support.history import Violation
 
+_PASS_S = 3
+
 
 @pytest.fixture
 def arena(tmp_path, monkeypatch):
@@ -50,9 +52,9 @@ class Side:
         return {"records_per_s": rate, "beside": {"jit_cores": jit_cores}}
 
 
-def compared(arena, monkeypatch, *kafkas_passes):
-    ours, kafka = Side("kafkalite", (100, 0)), Side("Kafka", *kafkas_passes)
-    clock = SimpleNamespace(monotonic=lambda: 3 * kafka.played)
+def compared(arena, monkeypatch, kafka):
+    ours = Side("kafkalite", (100, 0))
+    clock = SimpleNamespace(monotonic=lambda: _PASS_S * kafka.played)
     monkeypatch.setattr("tests.bench.arena.time", clock)
     monkeypatch.setattr(arena, "clusters", lambda: [ours, kafka])
     monkeypatch.setattr(arena, "_prime", lambda cluster: None)
@@ -69,15 +71,30 @@ def compared(arena, monkeypatch, *kafkas_passes):
     ],
 )
 def test_only_rounds_of_a_warm_kafka_count(arena, monkeypatch, lead_in):
-    result = compared(arena, monkeypatch, *lead_in, (50, 0.01))
+    result = compared(arena, monkeypatch, Side("Kafka", *lead_in, (50, 0.01)))
     assert (result["ratio"], result["verdict"]) == (2, results.MET)
     assert (result["base"]["samples"], result["ours"]["samples"]) == ([50] * 3, [100] * 3)
 
 
 def test_a_kafka_that_never_gets_warm_gives_no_ratio_and_fails_the_run(arena, monkeypatch):
-    result = compared(arena, monkeypatch, (10, 0.2))
+    result = compared(arena, monkeypatch, Side("Kafka", (10, 0.2)))
     assert (result["ratio"], result["verdict"]) == (None, results.NOT_WARM)
     assert results.is_bad(result)
+
+
+def test_rows_that_never_get_warm_cannot_drag_the_run_out(arena, monkeypatch):
+    kafka = Side("Kafka", (10, 0.2))
+    for _ in range(20):
+        compared(arena, monkeypatch, kafka)
+    assert _PASS_S * kafka.played < 20 * (FULL.row_s + 5 * _PASS_S) + 3 * FULL.row_s
+
+
+@pytest.mark.parametrize(("taken", "kept"), [([0.1], 0), ([0.6, 0.1], 1), ([0.6, 0.3, 0.9], 1)])
+def test_a_round_that_other_programs_disturbed_is_played_again(arena, taken, kept):
+    attempts = [{"beside": {"other_cores": cores}} for cores in taken]
+    left = list(attempts)
+    assert arena.alternate(["ours"], lambda _: left.pop(0), 1) == {"ours": [attempts[kept]]}
+    assert not left
 
 
 def test_a_paused_process_goes_on_after_the_block_or_after_the_limit():
