@@ -109,6 +109,7 @@ class _TcpSelector(Selector):
     def close(self) -> None:
         trio.lowlevel.notify_closing(self.sockets.fileno())
         self.sockets.close()
+        del self.sockets
 
 
 class _Descriptor:
