@@ -77,7 +77,7 @@ class Connection:
 
     def send_now(self, parts: Sequence[Part]) -> Sequence[Part] | None:
         """None if all has gone. Otherwise the next call must be `send`, with what this returns."""
-        return self._socket.send_now(parts)  # type: ignore[arg-type]
+        return self._socket.send_now(parts)
 
     async def receive(self) -> bytearray:
         """The next frame, which is the caller's to keep. Waits only if none has arrived yet."""
@@ -166,7 +166,7 @@ class Connection:
 
     async def send(self, parts: Sequence[Part]) -> None:
         """Send encoded frames. If this is cancelled, the connection must be closed."""
-        await self._socket.send(parts)  # type: ignore[arg-type]
+        await self._socket.send(parts)
 
     def discard(self) -> None:
         """Free what has arrived, and receive no more."""

@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Callable
-from typing import Generic, TypeVar, cast
+from typing import Generic, TypeVar
 
 from kafkalite.protocol.errors import MalformedMessage
 from kafkalite.protocol.parts import Buffer, Part
@@ -65,8 +65,8 @@ class Codec(Generic[Message]):
         return message, max_elements - left
 
     def encode(self, message: Message, version: int) -> bytes:
-        """Return the message in one piece. It must hold no `Deferred` records."""
-        return b"".join(cast(list[Buffer], self.encode_parts(message, version, bytearray())))
+        """Return the message in one piece."""
+        return b"".join(self.encode_parts(message, version, bytearray()))
 
     def encode_parts(self, message: Message, version: int, prefix: bytearray) -> list[Part]:
         """Write on from `prefix`, which becomes the first part. Large records are not copied."""
