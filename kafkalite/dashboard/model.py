@@ -35,7 +35,7 @@ class PartitionInfo(Struct, frozen=True, gc=False):
 
 
 class TopicInfo(Struct, frozen=True, gc=False):
-    id: object  # It changes when a topic is deleted and created again.
+    id: bytes  # It changes when a topic is deleted and created again.
     indexes: list[int]
 
 

@@ -64,6 +64,11 @@ def make_routes(monitor: Monitor, guard: Guard, read_znode: znodes.ZnodeSource) 
         async with searches:
             return await records.search(monitor, query)
 
+    async def look_up(request: Request) -> records.Found:
+        query = await _read_body(request, records.Lookup)
+        async with searches:
+            return await records.look_up(monitor, query)
+
     async def tree(request: Request) -> object:
         return await znodes.tree(read_znode, await _read_body(request, znodes.TreeRequest))
 
@@ -77,6 +82,7 @@ def make_routes(monitor: Monitor, guard: Guard, read_znode: znodes.ZnodeSource) 
         view("groups", group_views.groups),
         view("group", group_views.group),
         route("POST", "records", search),
+        route("POST", "record", look_up),
         route("POST", "znodes", tree),
         route("POST", "plan-reset", plan_reset),
         change("create-topic", changes.create_topic, changes.NewTopic),
