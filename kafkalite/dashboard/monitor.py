@@ -73,7 +73,6 @@ class Monitor:
         # The throughput, or None where it was not measured.
         self.history = deque[tuple[float, Rate | None]](maxlen=int(HISTORY_SECONDS / _INTERVAL))
         self._client = Brokers(bootstrap, client_id=CLIENT_ID, timeout=_TIMEOUT, security=security)
-        self.cluster = self._client._cluster
         self._settings: dict[str, TopicSettings] = {}
         self._had_lost_zookeeper = False
         # A group that moves to another coordinator vanishes for a moment. That is no rebalance.
@@ -195,9 +194,6 @@ class Monitor:
                 self._record([Change("cluster", "good", "The cluster is reachable again")])
             self._record(layout_changes(self.layout, layout))
         old, self.layout, self.problem, self.seen_at = self.layout, layout, None, time.time()
-        self.cluster.topics = {topic.name or "": topic for topic in response.topics}
-        for topic in response.topics:
-            topic.partitions.sort(key=lambda partition: partition.partition_index)
         self._meet_brokers(old, nursery)
         self._forget_deleted_topics(old)
         self._note_zookeeper()
