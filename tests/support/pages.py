@@ -17,7 +17,7 @@ def checked_page(browser, **options):
 
     with browser.new_context(viewport=DESKTOP, **options) as context:
         page = context.new_page()
-        page.on("pageerror", problems.append)
+        page.on("pageerror", lambda error: problems.append(error))
         page.on("console", note)
         yield page
     assert problems == []
