@@ -35,7 +35,7 @@ class Codec(Generic[Message]):
 
     def encode_versioned(self, message: Message, version: int) -> bytes:
         """With the version in front, as in the records of the internal topics."""
-        return version.to_bytes(2) + self.encode(message, version)
+        return b"".join(self.encode_parts(message, version, bytearray(version.to_bytes(2))))
 
     def decode_versioned(self, data: bytes) -> Message:
         return self.decode(data, int.from_bytes(data[:2], signed=True), 2)
@@ -65,7 +65,6 @@ class Codec(Generic[Message]):
         return message, max_elements - left
 
     def encode(self, message: Message, version: int) -> bytes:
-        """Return the message in one piece."""
         return b"".join(self.encode_parts(message, version, bytearray()))
 
     def encode_parts(self, message: Message, version: int, prefix: bytearray) -> list[Part]:
