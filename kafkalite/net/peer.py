@@ -8,13 +8,16 @@ fields that have defaults without a new version.
 
 import struct
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import msgspec
 import trio
 
+from kafkalite.net.calls import PEER_FAILURES as PEER_FAILURES
+from kafkalite.net.calls import Call as Call
+from kafkalite.net.calls import Empty as Empty
+from kafkalite.net.calls import Envelope
 from kafkalite.net.connection import BadFrame, Connection
 from kafkalite.net.network import Address, Buffer, Network
 from kafkalite.protocol.errors import ApiError, ErrorCode
@@ -38,22 +41,6 @@ Result = TypeVar("Result")
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class Call(Generic[Arguments, Result]):
-    name: str
-    arguments: type[Arguments]
-    result: type[Result]
-
-
-class Empty(msgspec.Struct, frozen=True):
-    pass
-
-
-class _Envelope(msgspec.Struct, array_like=True):
-    name: str
-    arguments: msgspec.Raw
-
-
 @cache
 def _decoder(kind: Any) -> msgspec.msgpack.Decoder[Any]:
     return msgspec.msgpack.Decoder(kind)
@@ -67,14 +54,16 @@ def _decode(data: Buffer | msgspec.Raw, kind: type[T]) -> T:
         raise BadFrame(f"malformed broker message: {error}") from None
 
 
-@dataclass(slots=True)
 class PeerRequest:
     """A call as the broker that serves it sees it."""
 
-    correlation_id: int
-    cluster_id: str
-    name: str
-    _arguments: msgspec.Raw
+    def __init__(
+        self, correlation_id: int, cluster_id: str, name: str, arguments: msgspec.Raw
+    ) -> None:
+        self.correlation_id = correlation_id
+        self.cluster_id = cluster_id
+        self.name = name
+        self._arguments = arguments
 
     @classmethod
     def read(cls, frame: bytearray) -> Self:
@@ -86,7 +75,7 @@ class PeerRequest:
         if len(frame) - body > MAX_ARGUMENT_BYTES:
             raise BadFrame(f"a broker message may not have over {MAX_ARGUMENT_BYTES} bytes")
         cluster_id = frame[_REQUEST_HEADER.size : body].decode(errors="replace")
-        envelope = _decode(memoryview(frame)[body:], _Envelope)
+        envelope = _decode(memoryview(frame)[body:], Envelope)
         return cls(correlation_id, cluster_id, envelope.name, envelope.arguments)
 
     def arguments(self, call: Call[Arguments, Result]) -> Arguments:
@@ -157,14 +146,20 @@ class Peer:
         self.connection.close()
 
 
-@dataclass(frozen=True)
 class Dialer:
     """Opens connections to the other brokers of one cluster."""
 
-    network: Network
-    cluster_id: str
-    listener_name: str
-    credentials: "Credentials | None" = None
+    def __init__(
+        self,
+        network: Network,
+        cluster_id: str,
+        listener_name: str,
+        credentials: "Credentials | None" = None,
+    ) -> None:
+        self.network = network
+        self.cluster_id = cluster_id
+        self.listener_name = listener_name
+        self.credentials = credentials
 
     async def dial(self, endpoints: Mapping[str, Address]) -> Peer:
         """A failed handshake is never a `ConnectionRefusedError`, which is taken for death."""
@@ -176,7 +171,3 @@ class Dialer:
                 return Peer(await self.credentials.present(socket), self.cluster_id)
             return Peer(Connection(socket), self.cluster_id)
         raise TimeoutError(f"{address} did not answer")
-
-
-# Whatever can end an exchange with a peer. The remedy is the same for all: connect again.
-PEER_FAILURES = (OSError, ApiError, trio.TooSlowError)

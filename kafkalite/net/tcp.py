@@ -216,6 +216,8 @@ class _TcpSocket(_Descriptor, Socket):
 
 def skip_bytes(buffers: Sequence[Buffer], count: int) -> list[Buffer]:
     """What is left to do after a vectored write took `count` bytes."""
+    if count == sum(map(len, buffers)):
+        return []
     for index, buffer in enumerate(buffers):
         if count < len(buffer):
             return [memoryview(buffer)[count:], *buffers[index + 1 :]]

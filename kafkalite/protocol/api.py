@@ -7,6 +7,8 @@ Decoding takes a frame; encoding returns everything to be sent, length included.
 import struct
 from typing import Generic, NamedTuple, TypeVar
 
+from mypy_extensions import mypyc_attr
+
 from kafkalite.protocol.codec import Codec
 from kafkalite.protocol.errors import MalformedMessage
 from kafkalite.protocol.parts import Buffer, Part
@@ -73,6 +75,7 @@ def _fill_in_length(start: bytearray, parts: list[Part]) -> list[Part]:
     return parts
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Api(Generic[Request, Response]):
     def __init__(
         self,

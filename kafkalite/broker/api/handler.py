@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from functools import partial
 from typing import Generic, Protocol, TypeVar
 
@@ -24,16 +23,26 @@ _ELEMENT_BYTES = 300  # roughly the memory for one element of a request, and for
 Throttled = Callable[[Pipeline, Handle[Request, Answer], Context, Request], Awaitable[Answer]]
 
 
-@dataclass(frozen=True)
 class _Handler(ABC, Generic[Request, Response, Answer]):
-    api: Api[Request, Response]
-    handle: Handle[Request, Answer]
-    guard: Guard[Request, Answer]  # with no default, so that no API is served without a rule
-    refusal: Refusal[Request, Answer]
-    throttled: Throttled[Request, Answer] | None = None
-    # Most requests go straight to their connection's task. These begin in the turn that read them,
-    # and call `context.turns.leave` before they wait for anything but a `context.new_wakeup`.
-    runs_in_turn: bool = False
+    def __init__(
+        self,
+        api: Api[Request, Response],
+        handle: Handle[Request, Answer],
+        guard: Guard[Request, Answer],  # with no default, so that no API is served without a rule
+        refusal: Refusal[Request, Answer],
+        throttled: Throttled[Request, Answer] | None = None,
+        *,
+        runs_in_turn: bool = False,
+    ) -> None:
+        """Most requests go straight to their connection's task. One that `runs_in_turn` calls
+        `context.turns.leave` itself, before it waits for anything but a `context.new_wakeup`.
+        """
+        self.api = api
+        self.handle = handle
+        self.guard = guard
+        self.refusal = refusal
+        self.throttled = throttled
+        self.runs_in_turn = runs_in_turn
 
     @property
     def selects_by(self) -> Selectors:

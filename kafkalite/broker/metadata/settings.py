@@ -2,29 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
-from kafkalite.broker.metadata.value_kinds import MAX_LONG, Kind
+from kafkalite.broker.metadata.setting import Setting as Setting
+from kafkalite.broker.metadata.value_kinds import MAX_LONG
 from kafkalite.protocol.messages.describe_configs import ConfigSource
 
 T = TypeVar("T")
-T_co = TypeVar("T_co", covariant=True)
-
-
-@dataclass(frozen=True, eq=False)
-class Setting(Generic[T_co]):
-    name: str | None  # on a broker
-    kind: Kind[T_co]
-    default: str
-    doc: str  # empty for a setting of Kafka's that is accepted and has no effect here
-    topic_name: str | None = None
-    live: bool = False  # whether a broker's value can be changed without a restart
-    # Older broker names, in order of precedence, each with the factor that converts its unit.
-    aliases: tuple[tuple[str, int], ...] = ()
-
-    @property
-    def broker_names(self) -> tuple[tuple[str, int], ...]:
-        return ((self.name, 1), *self.aliases) if self.name else ()
 
 
 @dataclass(frozen=True)
@@ -99,7 +83,7 @@ class Settings:
         return str(min(max(int(origin.text.strip()) * origin.factor, -1), MAX_LONG))
 
     def __getitem__(self, setting: Setting[T]) -> T:
-        if setting not in self._values:
-            self._values[setting] = setting.kind.parse(self.text(setting))
-        value: T = self._values[setting]
+        value: T | None = self._values.get(setting)
+        if value is None:
+            value = self._values[setting] = setting.kind.parse(self.text(setting))
         return value

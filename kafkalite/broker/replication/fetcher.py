@@ -6,7 +6,6 @@ connects, and sends the fetches that have to wait for a sync or for room in the 
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 
 import trio
@@ -21,7 +20,8 @@ from kafkalite.broker.replication import follower
 from kafkalite.broker.replication.messages import REPLICA_FETCH, ReplicaFetch, ReplicaFetchResult
 from kafkalite.broker.replication.partition import Partition
 from kafkalite.broker.replication.throttle import Throttles
-from kafkalite.net.peer import PEER_FAILURES, Dialer, Peer
+from kafkalite.net.calls import failure_of
+from kafkalite.net.peer import Dialer, Peer
 from kafkalite.net.wakeup import Wakeup
 from kafkalite.protocol.errors import ApiError
 from kafkalite.protocol.parts import Part
@@ -33,22 +33,28 @@ _FAILURE_BACKOFF = 1.0
 _SILENCE_TIMEOUT = 10.0  # beyond the wait that the fetch asked for
 
 
-@dataclass(eq=False)
 class ReplicaFetcher:
     """It is replaced when either broker registers again."""
 
-    _cache: MetadataCache
-    _dialer: Dialer
-    _flusher: Flusher
-    _throttles: Throttles
-    _connection_numbers: Iterator[int]  # shared by all of this broker's fetchers
-    leader: BrokerInfo
-    identity: Identity
-
-    def __post_init__(self) -> None:
+    def __init__(
+        self,
+        cache: MetadataCache,
+        dialer: Dialer,
+        flusher: Flusher,
+        throttles: Throttles,
+        connection_numbers: Iterator[int],  # shared by all of this broker's fetchers
+        leader: BrokerInfo,
+        identity: Identity,
+    ) -> None:
+        self.leader = leader
+        self.identity = identity
+        self._dialer = dialer
+        self._flusher = flusher
+        self._throttles = throttles
+        self._connection_numbers = connection_numbers
         self.partitions: dict[PartitionKey, Partition] = {}
         self._connection_number = -1
-        self._max_wait_ms = self._cache.settings[config_keys.REPLICA_FETCH_WAIT_MAX_MS]
+        self._max_wait_ms = cache.settings[config_keys.REPLICA_FETCH_WAIT_MAX_MS]
         self._moved: dict[PartitionKey, None] = {}  # positions that the leader has not been sent
         self._retry_at: dict[PartitionKey, float] = {}
         self._task_is_needed = Wakeup()
@@ -82,12 +88,13 @@ class ReplicaFetcher:
     async def run(self) -> None:
         with self._scope:
             while True:
-                try:
-                    with await self._dialer.dial(self.leader.endpoints) as peer:
-                        await self._replicate(peer)
-                except* PEER_FAILURES as group:
-                    logger.debug("Fetching from broker %d: %s", self.leader.id, group.exceptions[0])
+                failure = await failure_of(self._connect())
+                logger.debug("Fetching from broker %d: %s", self.leader.id, failure)
                 await trio.sleep(_RECONNECT_DELAY)
+
+    async def _connect(self) -> None:
+        with await self._dialer.dial(self.leader.endpoints) as peer:
+            await self._replicate(peer)
 
     async def _replicate(self, peer: Peer) -> None:
         self._connection_number = next(self._connection_numbers)
@@ -110,7 +117,8 @@ class ReplicaFetcher:
             reply = connection.receive_now()
             while reply is not None:
                 self._unanswered -= 1
-                self._apply(*peer.decode(REPLICA_FETCH, reply))
+                result, records = peer.decode(REPLICA_FETCH, reply)
+                self._apply(result, records)
                 reply = connection.receive_now() if connection.has_more else None
             self._send_if_due(peer)
         except Exception as error:
