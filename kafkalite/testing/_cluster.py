@@ -2,9 +2,9 @@
 
 import contextlib
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 from kafkalite.broker.metadata.topic_names import OFFSETS_TOPIC, TRANSACTIONS_TOPIC
 from kafkalite.client import Record, TopicPartition
@@ -16,7 +16,16 @@ from kafkalite.testing import _metadata, _records, _users
 from kafkalite.testing._events import Timeline
 from kafkalite.testing._injector import FaultInjector
 from kafkalite.testing._metadata import START_TIMEOUT_S, TIMEOUT_S, partition_views, wait
-from kafkalite.testing._records import Endpoint, Records, find_coordinating_partition, open_admin
+from kafkalite.testing._records import (
+    AnySerializer,
+    Data,
+    Endpoint,
+    Headers,
+    Records,
+    Serializers,
+    find_coordinating_partition,
+    open_admin,
+)
 from kafkalite.testing._rules import Fault, make_rule
 from kafkalite.testing._runners import HookedProcesses, HookedThreads
 from kafkalite.testing._scratch import scratch_directory
@@ -157,16 +166,52 @@ class Cluster:
                 configs=_as_text(configs),
             )
 
-    def seed(self, topic: str, records: Records, *, partition: int | None = None) -> None:
-        """Write values, `(key, value)` pairs or a mapping, as UTF-8. Creates a missing topic."""
-        _records.write(self._endpoint, topic, records, partition)
+    def seed(
+        self,
+        topic: str,
+        records: Records,
+        *,
+        partition: int | None = None,
+        key_serializer: AnySerializer = None,
+        value_serializer: AnySerializer = None,
+        headers: Mapping[str, Data] | Iterable[Headers] | None = None,
+        timestamps: Iterable[int] | None = None,
+    ) -> None:
+        """Write values, `(key, value)` pairs or a mapping. Creates a missing topic.
 
-    def read(self, topic: str, *, read_committed: bool = True) -> list[Record[bytes, bytes]]:
+        Without a serializer, text is written as UTF-8. `headers` is one dict for all records, or a
+        list with one for each, as `timestamps` is.
+        """
+        serializers = Serializers(key_serializer, value_serializer)
+        _records.write(self._endpoint, topic, records, partition, serializers, headers, timestamps)
+
+    def read(
+        self,
+        topic: str,
+        *,
+        read_committed: bool = True,
+        key_serializer: AnySerializer = None,
+        value_serializer: AnySerializer = None,
+    ) -> list[Record[Any, Any]]:
         """Every record that the topic now holds, by partition and then by offset.
 
         `read_committed` leaves out aborted records, and all from an open transaction onwards.
         """
-        return _records.read(self._endpoint, topic, read_committed)
+        serializers = Serializers(key_serializer, value_serializer)
+        return _records.read(self._endpoint, topic, read_committed, serializers)
+
+    def wait_for_records(
+        self,
+        topic: str,
+        count: int,
+        *,
+        key_serializer: AnySerializer = None,
+        value_serializer: AnySerializer = None,
+        timeout: float = TIMEOUT_S,
+    ) -> list[Record[Any, Any]]:
+        """Wait until the topic has at least `count` committed records, and return all of them."""
+        serializers = Serializers(key_serializer, value_serializer)
+        return _records.wait_for(self._endpoint, topic, count, serializers, timeout)
 
     def committed(self, group: str, topic: str) -> dict[int, int]:
         """The group's committed offset for each partition that has one."""

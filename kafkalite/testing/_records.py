@@ -7,16 +7,25 @@ from typing import Any, NamedTuple
 
 from kafkalite.broker.coordination.placement import java_hash
 from kafkalite.broker.metadata.topic_names import OFFSETS_TOPIC, TRANSACTIONS_TOPIC
-from kafkalite.client import BrokerError, KafkaError, Record, Security, TopicPartition
+from kafkalite.client import (
+    BrokerError,
+    ContextSerializer,
+    KafkaError,
+    Record,
+    Security,
+    Serializer,
+    TopicPartition,
+)
 from kafkalite.client.blocking import Admin, Consumer, Producer
 from kafkalite.local.readiness import CLIENT_ID
 from kafkalite.testing._metadata import TIMEOUT_S, wait
 
 Data = bytes | str | None
-Records = Iterable[Data | tuple[Data, Data]] | Mapping[Any, Data]
+Records = Iterable[object] | Mapping[Any, object]
+Headers = Mapping[str, Data] | Iterable[tuple[str, Data]]
+AnySerializer = Serializer[Any] | ContextSerializer[Any] | None
 
 _MIN_ATTEMPT_S = 1.0  # Even a wait's last look needs time for an answer.
-_POLL_S = 0.05
 
 
 class Endpoint(NamedTuple):
@@ -24,6 +33,14 @@ class Endpoint(NamedTuple):
 
     bootstrap: str
     security: Security | None
+
+
+class Serializers(NamedTuple):
+    key: AnySerializer
+    value: AnySerializer
+
+
+_NO_SERIALIZERS = Serializers(None, None)
 
 
 def open_admin(endpoint: Endpoint, timeout_s: float = TIMEOUT_S) -> Admin:
@@ -51,27 +68,71 @@ def wait_with_admin(
     wait(look, timeout_s)
 
 
-def write(endpoint: Endpoint, topic: str, records: Records, partition: int | None) -> None:
+def write(
+    endpoint: Endpoint,
+    topic: str,
+    records: Records,
+    partition: int | None,
+    serializers: Serializers,
+    headers: Mapping[str, Data] | Iterable[Headers] | None,
+    timestamps: Iterable[int] | None,
+) -> None:
     if isinstance(records, bytes | str):
         raise TypeError("Give a list of records, even if there is only one.")
     pairs = list(map(_as_pair, records.items() if isinstance(records, Mapping) else records))
+    keys = [key if serializers.key else _as_bytes(key) for key, _ in pairs]
+    values = [value if serializers.value else _as_bytes(value) for _, value in pairs]
+    each_headers = [headers or {}] * len(pairs) if isinstance(headers, Mapping | None) else headers
+    raw_headers = list(map(_as_headers, each_headers))
     _create_if_missing(endpoint, topic)
     with Producer(
         endpoint.bootstrap,
+        key_serializer=serializers.key,
+        value_serializer=serializers.value,
         security=endpoint.security,
         client_id=CLIENT_ID,
         keyless="round-robin",
         delivery_timeout=TIMEOUT_S,
     ) as producer:
-        for key, value in pairs:
-            producer.send(topic, value, key=key, partition=partition)
+        producer.send_many(
+            topic,
+            values,
+            keys=keys,
+            headers=raw_headers,
+            partition=partition,
+            timestamps=timestamps,
+        )
 
 
-def read(endpoint: Endpoint, topic: str, read_committed: bool) -> list[Record[bytes, bytes]]:
+def read(
+    endpoint: Endpoint, topic: str, read_committed: bool, serializers: Serializers
+) -> list[Record[Any, Any]]:
     with open_admin(endpoint) as admin:
         ends = admin.list_offsets(_partitions(admin, topic), read_committed=read_committed)
-    found = _records_between(endpoint, {}, ends, read_committed)
-    return sorted(found, key=lambda record: (record.partition, record.offset))
+    return _in_order(_records_between(endpoint, {}, ends, read_committed, serializers))
+
+
+def wait_for(
+    endpoint: Endpoint, topic: str, count: int, serializers: Serializers, timeout_s: float
+) -> list[Record[Any, Any]]:
+    found: list[Record[Any, Any]] = []
+    starts: dict[TopicPartition, int] = {}
+
+    def look(admin: Admin) -> str | None:
+        if not _exists(admin, topic):
+            return f"there was no topic {topic!r}"
+        ends = admin.list_offsets(_partitions(admin, topic), read_committed=True)
+        if new := {p: end for p, end in ends.items() if end > starts.get(p, 0)}:
+            found.extend(list(_records_between(endpoint, starts, new, True, serializers)))
+            starts.update(new)
+        return None if len(found) >= count else f"{topic!r} had {len(found)} of {count} records"
+
+    wait_with_admin(endpoint, look, timeout_s)
+    return _in_order(found)
+
+
+def _in_order(records: Iterable[Record[Any, Any]]) -> list[Record[Any, Any]]:
+    return sorted(records, key=lambda record: (record.partition, record.offset))
 
 
 def _records_between(
@@ -79,29 +140,17 @@ def _records_between(
     starts: Mapping[TopicPartition, int],
     ends: Mapping[TopicPartition, int],
     read_committed: bool,
-) -> Generator[Record[bytes, bytes], None, None]:
+    serializers: Serializers = _NO_SERIALIZERS,
+) -> Generator[Record[Any, Any], None, None]:
     with Consumer(
         endpoint.bootstrap,
+        key_serializer=serializers.key,
+        value_serializer=serializers.value,
         security=endpoint.security,
         client_id=CLIENT_ID,
-        offset_reset="earliest",
         read_committed=read_committed,
     ) as consumer:
-        consumer.assign(list(ends))
-        for partition, start in starts.items():
-            consumer.seek(partition, start)
-        deadline = time.monotonic() + TIMEOUT_S
-        behind = list(ends)
-        while behind:
-            if consumer.position(behind[-1]) >= ends[behind[-1]]:
-                behind.pop()
-            # Markers and aborted records move the position without ending a poll.
-            elif batch := consumer.poll(timeout=_POLL_S):
-                deadline = time.monotonic() + TIMEOUT_S
-                yield from batch
-            elif time.monotonic() > deadline:
-                topic = behind[0].topic
-                raise TimeoutError(f"After {TIMEOUT_S:g} s, the rest of {topic!r} had not come.")
+        yield from consumer.read({p: (starts.get(p), end) for p, end in ends.items()})
 
 
 def committed(admin: Admin, group: str, topic: str) -> dict[int, int]:
@@ -191,9 +240,15 @@ def _create_if_missing(endpoint: Endpoint, topic: str) -> None:
                 raise
 
 
-def _as_pair(record: object) -> tuple[bytes | None, bytes | None]:
-    key, value = record if isinstance(record, tuple) and len(record) == 2 else (None, record)
-    return _as_bytes(key), _as_bytes(value)
+def _as_pair(record: Any) -> tuple[Any, Any]:
+    return record if isinstance(record, tuple) and len(record) == 2 else (None, record)
+
+
+def _as_headers(headers: Headers) -> list[tuple[str, bytes | None]]:
+    pairs = list(headers.items() if isinstance(headers, Mapping) else headers)
+    if not all(isinstance(pair, tuple) for pair in pairs):
+        raise TypeError("Give headers as one dict for all records, or a list with one for each.")
+    return [(name, _as_bytes(value)) for name, value in pairs]
 
 
 def _as_bytes(data: object) -> bytes | None:
@@ -202,5 +257,8 @@ def _as_bytes(data: object) -> bytes | None:
     if isinstance(data, str):
         return data.encode()
     if data is not None:
-        raise TypeError(f"A key or value must be bytes, text or None, not {type(data).__name__}.")
+        raise TypeError(
+            f"A key or value must be bytes, text or None, not {type(data).__name__}. "
+            "For other types, give a key_serializer or value_serializer."
+        )
     return None

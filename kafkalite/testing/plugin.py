@@ -44,8 +44,19 @@ def kafka_cluster(request: pytest.FixtureRequest) -> Iterator[Cluster]:
     yield from _run_cluster(request, brokers=3)
 
 
+@pytest.fixture(scope="session")
+def kafka_session(pytestconfig: pytest.Config) -> Iterator[Cluster]:
+    """One broker for all tests, and for fixtures of any scope. Nothing is reset between tests."""
+    from kafkalite.testing import Cluster
+
+    with Cluster(1, processes=pytestconfig.getoption("--kafka-processes")) as cluster:
+        yield cluster
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_call(item: pytest.Item) -> None:
+    if shared := getattr(item, "funcargs", {}).get("kafka_session"):
+        vars(item).setdefault(_REPORTERS, {})["kafka_session"] = shared._timeline.report
     if hasattr(item, _REPORTERS):  # A fixture may have configured logging since ours began.
         from kafkalite.local.embedded.logs import restore_loggers
 

@@ -3,12 +3,13 @@
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import trio
 
 from kafkalite.broker.controller import eviction
-from kafkalite.client import BrokerError
+from kafkalite.client import JSON, BrokerError
 from kafkalite.client.blocking import Admin
 from kafkalite.testing import Cluster, ClusterError
 
@@ -135,3 +136,32 @@ with ExitStack() as stack:
     assert logging.getLogger("kafkalite.broker.security.acl_store").filters
 """
     subprocess.run([sys.executable, "-c", source], cwd=tmp_path, check=True)
+
+
+def test_seeding_with_headers_and_a_time_for_each_record(kafka):
+    times = [int(time.time() * 1000) - ago for ago in (2000, 1000)]
+    headers = [{"a": "1"}, [("b", None), ("b", b"2")]]
+    kafka.seed("t", [(1, "x"), (2, "y")], key_serializer=JSON, headers=headers, timestamps=times)
+    assert [
+        (r.key, list(r.headers), r.timestamp) for r in kafka.read("t", key_serializer=JSON)
+    ] == [
+        (1, [("a", b"1")], times[0]),
+        (2, [("b", None), ("b", b"2")], times[1]),
+    ]
+    with pytest.raises(ValueError, match="timestamps"):
+        kafka.seed("t", ["x"], timestamps=times)
+    with pytest.raises(TypeError, match="one dict for all"):
+        kafka.seed("t", ["x"], headers=[("a", "1")])
+    assert len(kafka.read("t")) == 2
+
+
+def test_waiting_for_records_that_come_later_or_never(kafka):
+    with pytest.raises(TimeoutError, match="there was no topic 't'"):
+        kafka.wait_for_records("t", 1, timeout=0)
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(kafka.wait_for_records, "t", 3)
+        for value in "abc":
+            kafka.seed("t", [value])
+        assert [record.value for record in waiting.result()] == [b"a", b"b", b"c"]
+    with pytest.raises(TimeoutError, match="'t' had 3 of 4 records"):
+        kafka.wait_for_records("t", 4, timeout=0)

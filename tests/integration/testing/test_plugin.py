@@ -168,3 +168,25 @@ def test_a_real_setting_without_effect_is_only_warned_of():
         Cluster(1, settings={"num.io.threads": 4}) as cluster,
     ):
         assert cluster.controller() == 1
+
+
+def test_the_sessions_cluster_is_shared_and_failures_show_its_events(tmp_path):
+    source = """
+import pytest
+
+@pytest.fixture(scope="session")
+def app(kafka_session):
+    kafka_session.seed("t", ["from the fixture"])
+
+def test_first(app, kafka_session):
+    kafka_session.seed("t", ["from a test"])
+
+def test_second(kafka_session):
+    assert len(kafka_session.read("t")) == 2
+
+def test_failing(app):
+    assert False
+"""
+    output = run_pytest(tmp_path, source)
+    assert "1 failed, 2 passed" in output, output
+    assert "Recent events in the Kafka cluster" in output
