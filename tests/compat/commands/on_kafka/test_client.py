@@ -11,4 +11,5 @@ from tests.integration.client import (
     test_topic_names,
     test_transactions,
 )
+from tests.integration.docs import test_service
 from tests.support.client_fixtures import admin, name, partitions, topic
