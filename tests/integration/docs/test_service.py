@@ -11,7 +11,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import httpx
-import pytest
 
 from kafkalite.client.blocking import Admin, Consumer, Producer
 from kafkalite.testing import Cluster
