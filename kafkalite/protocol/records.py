@@ -4,8 +4,8 @@ A record is: its length, an unused attributes byte, its timestamp and offset as 
 batch's, the key, the value, and a count of headers, each with a key and a value. The numbers are
 signed varints. Keys and values follow their lengths, and a length of -1 means null.
 
-These loops run once for every record a client handles, so they deal with one- and two-byte varints
-in line: a function call costs as much as the rest of a field.
+These loops run once for every record a client handles, so they deal with short varints in line:
+a function call costs as much as the rest of a field.
 """
 
 from collections.abc import Callable, Sequence
@@ -114,6 +114,9 @@ def _read_records(data: bytes, header: BatchHeader, source: Source | None) -> li
         elif (high := data[at + 1]) < 128:
             end = at + 2 + length_bits[byte] + high * 64
             at += 3
+        elif (top := data[at + 2]) < 128:
+            end = at + 3 + length_bits[byte] + (high - 128) * 64 + top * 8192
+            at += 4
         else:
             length, at = read_length(data, at)
             end = at + length
@@ -159,6 +162,10 @@ def _read_records(data: bytes, header: BatchHeader, source: Source | None) -> li
         elif (high := data[at + 1]) < 128:
             start = at + 2
             at = start + length_bits[byte] + high * 64
+            value = data[start:at]
+        elif (top := data[at + 2]) < 128:
+            start = at + 3
+            at = start + length_bits[byte] + (high - 128) * 64 + top * 8192
             value = data[start:at]
         else:
             value, at = _read_bytes(data, at)

@@ -6,9 +6,9 @@ A position is reset only there too, so that the application never commits the of
 hand for a log in which they mean something else.
 """
 
-from collections import OrderedDict, deque
+import contextlib
+from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import repeat
 from typing import Any
 
 import trio
@@ -26,6 +26,8 @@ from kafkalite.protocol.ids import NO_ID
 
 Step = Callable[[], Awaitable[None]]
 Run = tuple[Cursor, list[Record[Any, Any]]]
+
+_DECODING_SLICE = 0.004  # which also limits what a highly compressed fetch grows to at once
 
 
 class Assignment:
@@ -144,19 +146,22 @@ class Assignment:
         runs = []
         self.unfinished = firsts = []
         while cursor:
-            buffered = cursor.records
-            firsts.append(buffered[0])
-            if cursor.handed_from is None:
-                cursor.handed_from = buffered[0].offset
-            if len(buffered) > limit:
-                run = list(map(deque.popleft, repeat(buffered, limit)))
-            else:
-                run = list(buffered)
-                buffered.clear()
-            runs.append((cursor, run))
+            self.decode_ahead(cursor, limit)
+            firsts.append(cursor.records[0])
+            runs.append((cursor, run := cursor.hand_over(limit)))
             limit -= len(run)
             cursor = self.next_ready(quietly=True) if limit else None
         return runs
+
+    def decode_ahead(self, cursor: Cursor, count: int) -> None:
+        """Have this many records ready, time allowing. Any trouble comes up again in its turn."""
+        had_bytes, until = cursor.buffered_bytes, trio.current_time() + _DECODING_SLICE
+        with contextlib.suppress(BadRecordError, LookupNeeded):
+            while len(cursor.records) < count and cursor.decode_next():
+                if trio.current_time() > until:
+                    break
+        if had_bytes != cursor.buffered_bytes:
+            self._fetcher.on_drained()
 
     def with_news(self) -> Iterator[Cursor]:
         """Those whose position or ends have moved since they were last reported in a Batch."""

@@ -62,7 +62,8 @@ from kafkalite.protocol.lag import lag
 
 AnyAssignor = Literal["range", "round-robin", "cooperative-sticky"] | Assignor
 
-ITERATION_SLICE = 0.001  # how long iteration may hand out records without yielding
+ITERATION_SLICE = 0.003  # how long records may be handed out without a wait
+_MAX_STOCK = 8192
 _GOODBYE_TIMEOUT = 2.0  # the most that an exception or Ctrl-C waits for the coordinator
 _TOPIC_CHECK_INTERVAL = 0.5
 
@@ -140,6 +141,8 @@ class Consumer(Client, Generic[K, V]):
         self._membership: Membership | None = None
         self._failure: Exception | None = None
         self._current: Cursor | None = None  # where iteration is, unless `poll` came since
+        self._stocked: Cursor | None = None  # where records were last decoded ahead
+        self._stock = 1  # and how many
         self._slice_ends_at = 0.0
         self._has_met_break = False  # since the last record was handed over
         cluster.on_refresh = self._fetcher.changed.set
@@ -401,10 +404,39 @@ class Consumer(Client, Generic[K, V]):
 
     async def _next_record(self) -> Record[K, V]:
         self._current = await self._wait_for_records(math.inf)
+        assert self._current
+        self._stock_up(self._current, 1)
         self._slice_ends_at = trio.current_time() + ITERATION_SLICE
         record = self._next_decoded()
         assert record
         return record
+
+    def _stock_up(self, cursor: Cursor, step: int) -> None:
+        """Decode about as many records as the application gets through between two waits.
+
+        Any fewer would cost more waits, and any more would fill memory, partition by partition.
+        """
+        has_run_out = self._stocked is not None and len(self._stocked.records) < step
+        self._stock = min(2 * self._stock, _MAX_STOCK) if has_run_out else self._stock // 2 or 1
+        self._stocked = cursor
+        self._assignment.decode_ahead(cursor, self._stock)
+
+    async def _poll_and_stock_up(
+        self, timeout: float | None, max_records: int
+    ) -> list[Record[K, V]]:
+        """For the forms in which a wait means a hop between threads."""
+        records = await self.poll(timeout=timeout, max_records=max_records)
+        if len(records) == max_records:
+            self._stock_up(self._assignment.cursors[records[-1].topic_partition], max_records)
+        return records
+
+    def _poll_decoded(self, count: int) -> list[Record[K, V]]:
+        """A poll that needs no waiting, or else nothing."""
+        if not (cursor := self._stocked) or len(cursor.records) < count or cursor.is_paused:
+            return []
+        self._assignment.finish()
+        self._current, self._assignment.unfinished = None, (cursor.records[0],)
+        return cursor.hand_over(count)
 
     def _next_decoded(self) -> Record[K, V] | None:
         if (cursor := self._current) and (records := cursor.records) and not cursor.is_paused:

@@ -6,6 +6,7 @@ Batches stay as they came until the application wants them. There is no I/O here
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Any
 
 from kafkalite.client._consumer.decoding import Decode, Decoder, checked_batches
@@ -234,14 +235,28 @@ class Cursor:
         except ApiError as error:
             self.error = self._decoder.bad(self.fetch_offset, self.fetch_offset + 1, error.message)
 
+    def hand_over(self, limit: int) -> list[Record[Any, Any]]:
+        """Takes them in one step, which no signal handler can interrupt."""
+        records = self.records
+        if self.handed_from is None:
+            self.handed_from = records[0].offset
+        return list(map(deque.popleft, repeat(records, min(limit, len(records)))))
+
     def fill(self) -> bool:
         """Decode until there are `records`, if possible. A bad one raises until it is skipped."""
-        while not self.records and self._batches:
-            header, batch = self._batches[0]
-            end = header.next_offset
-            records, self._decoded_to = self._decoder.decode(header, batch, self._decoded_to, end)
-            self.records += records
-            if self._decoded_to == end:
-                self._batches.popleft()
-                self.buffered_bytes -= len(batch)
+        while not self.records and self.decode_next():
+            pass
         return bool(self.records)
+
+    def decode_next(self) -> bool:
+        """Add one batch to `records`, or as much as is good of it. False if there is none."""
+        if not self._batches:
+            return False
+        header, batch = self._batches[0]
+        end = header.next_offset
+        records, self._decoded_to = self._decoder.decode(header, batch, self._decoded_to, end)
+        self.records += records
+        if self._decoded_to == end:
+            self._batches.popleft()
+            self.buffered_bytes -= len(batch)
+        return True

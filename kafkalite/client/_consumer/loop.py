@@ -9,26 +9,30 @@ counts as an exception, which at worst has one record read again.
 import dis
 import sys
 from collections.abc import Callable
+from itertools import repeat, starmap
 from types import FrameType
-from typing import Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Generic, Self, TypeVar
 
 T = TypeVar("T")
 
 
-class Loop(Generic[T]):
-    """The iterator of one `for` or `async for` statement."""
+class Loop(starmap, Generic[T]):  # type: ignore[type-arg]
+    """The iterator of one `for` or `async for` statement. Its base calls `step` at C's speed."""
 
-    def __init__(self, step: Callable[[], T], on_break: Callable[[], None]) -> None:
-        self._step = step
+    _on_break: Callable[[], None]
+
+    def __new__(cls, step: Callable[[], T], on_break: Callable[[], None]) -> Self:
+        self = super().__new__(cls, step, repeat(()))
         self._on_break = on_break
-
-    def __next__(self) -> T:
-        return self._step()
-
-    def __iter__(self) -> Self:
         return self
 
-    __anext__, __aiter__ = __next__, __iter__
+    if TYPE_CHECKING:
+
+        def __next__(self) -> T: ...
+        def __anext__(self) -> T: ...
+        def __aiter__(self) -> Self: ...
+    else:
+        __anext__, __aiter__ = starmap.__next__, starmap.__iter__
 
     def __del__(self) -> None:
         if (frame := sys._getframe().f_back) and _is_break(frame):

@@ -14,6 +14,7 @@ from kafkalite.client._consumer.record import Batch, Record
 from kafkalite.client._consumer.transactional import TransactionalReader
 from kafkalite.client._forms.base import Form, forwarded, from_arguments_of
 from kafkalite.client._model import K, TopicPartition, V
+from kafkalite.client._options import require_int, require_seconds
 
 T = TypeVar("T")
 
@@ -76,8 +77,29 @@ class ConsumerForm(Form, Generic[K, V]):
 
     async def _poll(self, timeout: float | None, max_records: int) -> list[Record[K, V]]:
         self._require_reading()
-        poll = self._consumer.poll
-        return await self._read(lambda: poll(timeout=timeout, max_records=max_records)) or []
+        if timeout is not None:
+            require_seconds("timeout", timeout)
+        require_int("max_records", max_records, 1)
+        if records := self._poll_decoded(max_records):
+            return records
+        found = await self._read(lambda: self._consumer._poll_and_stock_up(timeout, max_records))
+        self._slice_ends_at = self._portal.clock.current_time() + consumer.ITERATION_SLICE
+        return found or []
+
+    def _poll_decoded(self, count: int) -> list[Record[K, V]]:
+        portal = self._portal
+        if portal.clock.current_time() >= self._slice_ends_at or not portal.may_take_lock():
+            return []
+        try:
+            with portal.lock:
+                records = [] if self._is_closed else self._consumer._poll_decoded(count)
+        except IndexError:  # A signal handler has just sought or closed.
+            return []
+        except BaseException:  # Ctrl-C: they must not pass for finished at the next poll.
+            self._slice_ends_at = -math.inf
+            portal.soon(self._consumer._hand_back)
+            raise
+        return [] if self._is_closed else records
 
     async def _poll_batches(self, timeout: float | None, max_records: int) -> list[Batch[K, V]]:
         self._require_reading()
