@@ -11,7 +11,7 @@ import sys
 from collections.abc import Callable
 from itertools import repeat, starmap
 from types import FrameType
-from typing import TYPE_CHECKING, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Generic, Self, TypeVar, cast
 
 T = TypeVar("T")
 
@@ -19,12 +19,11 @@ T = TypeVar("T")
 class Loop(starmap, Generic[T]):  # type: ignore[type-arg]
     """The iterator of one `for` or `async for` statement. Its base calls `step` at C's speed."""
 
-    _on_break: Callable[[], None]
-
     def __new__(cls, step: Callable[[], T], on_break: Callable[[], None]) -> Self:
-        self = super().__new__(cls, step, repeat(()))
+        return cast("Self", super().__new__(cls, step, repeat(())))
+
+    def __init__(self, step: Callable[[], T], on_break: Callable[[], None]) -> None:
         self._on_break = on_break
-        return self
 
     if TYPE_CHECKING:
 

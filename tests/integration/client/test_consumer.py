@@ -1,3 +1,4 @@
+import contextlib
 import itertools
 import re
 
@@ -138,3 +139,58 @@ async def test_a_missing_topic_is_created_only_on_request(bootstrap, name):
     async with Consumer(bootstrap, auto_create_topics=True) as consumer, Admin(bootstrap) as admin:
         assert name not in await admin.list_topics()
         assert TopicPartition(name, 0) in await consumer.partitions(name)
+
+
+async def test_a_read_gives_each_records_transaction_state(bootstrap, topic, partitions):
+    async def send(producer, value):
+        await (await producer.send(topic, value, partition=0)).wait()
+
+    async def abort(producer, value):
+        with contextlib.suppress(KeyError):
+            async with producer.transaction():
+                await send(producer, value)
+                raise KeyError
+
+    async def states():
+        batches = consumer.read_batches(topic)
+        return {record.value: batch.state async for batch in batches for record in batch.records}
+
+    async with (
+        Producer(bootstrap, transactional_id=f"{topic}-quick") as quick,
+        Producer(bootstrap, transactional_id=f"{topic}-slow") as slow,
+        Consumer(bootstrap, read_committed=False, fetch_size=1) as consumer,
+    ):
+        await abort(quick, b"a")
+        async with slow.transaction():
+            await send(slow, b"b")
+            await abort(quick, b"c")
+            async with quick.transaction():
+                await send(quick, b"d")
+            with trio.fail_after(PATIENCE):  # for the three markers
+                while (await consumer.end_offsets(partitions))[partitions[0]] < 7:
+                    await trio.sleep(0.05)
+            expected = {b"a": "aborted", b"b": "open", b"c": "aborted", b"d": "held-back"}
+            assert await states() == expected
+
+
+async def test_batches_follow_partitions_that_leave_and_join_a_fetch(bootstrap, topic, partitions):
+    async def ends_once_read(count):
+        with trio.fail_after(PATIENCE):
+            while count > 0 or len(ends) < len(partitions):
+                for batch in await consumer.poll_batches():
+                    ends[batch.partition] = batch.next_offset, batch.end_offset
+                    count -= len(batch.records)
+        return [ends[partition] for partition in partitions]
+
+    ends = {}
+    async with Consumer(bootstrap, offset_reset="earliest") as consumer:
+        await consumer.assign(partitions)
+        assert await ends_once_read(0) == [(0, 0)] * 3
+        await consumer.pause(partitions[:2])
+        for index in range(3):
+            await write(bootstrap, topic, numbers(index + 1), partition=index)
+        assert await ends_once_read(3) == [(0, 0), (0, 0), (3, 3)]
+        await consumer.resume(partitions)
+        await consumer.seek(partitions[2], 1)
+        assert await ends_once_read(5) == [(1, 1), (2, 2), (3, 3)]
+        assert await consumer.lag() == dict.fromkeys(partitions, 0)

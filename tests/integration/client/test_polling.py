@@ -31,16 +31,16 @@ def poll(consumer):
 
 def test_each_record_comes_once_and_a_bad_one_in_its_turn(consumer, partitions):
     consumer.assign(partitions)
-    counts, finished = Counter(), 0
-    while finished < len(partitions):
+    counts, stops = Counter(), []
+    while len(stops) < len(partitions):
         try:
             for record in poll(consumer):
                 assert record.value == counts[record.topic_partition]
                 counts[record.topic_partition] += 1
         except BadRecordError as error:
-            assert counts[error.partition] == consumer.position(error.partition) == 200
+            stops.append((counts[error.partition], consumer.position(error.partition)))
             consumer.pause([error.partition])
-            finished += 1
+    assert stops == [(200, 200)] * 3
 
 
 def test_a_seek_a_pause_and_a_commit_take_effect_at_once(consumer, partitions):
