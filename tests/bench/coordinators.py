@@ -4,6 +4,9 @@ Every client waits for each answer before it asks again. A transaction writes a 
 two partitions, and a `read_committed` consumer must find them all. A commit holds the offsets of
 six partitions, and the last must be fetched back. In a rebalance every member joins again at once,
 with no wait for a heartbeat, and each of 100 partitions must go to exactly one of them.
+
+Kafka refuses a transaction until the markers of the last are written, and the client then waits
+20 ms, as Java's does. There are enough producers to keep the brokers busy all the same.
 """
 
 from tests.bench.arena import against_kafka
@@ -27,7 +30,7 @@ SCENARIOS = {
         "Offset commits of 50 groups", "commits/s", "commit", connections=50
     ),
     "compare/transactions": _scenario(
-        "Transactions of 10 producers", "transactions/s", "transact", connections=10
+        "Transactions of 50 producers", "transactions/s", "transact", connections=50
     ),
     "compare/rebalance": _scenario(
         "Rebalances of 100 members", "rebalances/s", "rebalance", 100, members=100

@@ -7,7 +7,9 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // A new cluster has no coordinators until it has created their topics.
@@ -22,7 +24,7 @@ func commit() func() report {
 		committers := make([]*committer, *connections)
 		inParallel(*connections, func(i int) {
 			group := fmt.Sprint("bench-commit-", i)
-			committers[i] = &committer{kadm.NewClient(connect(patiently)), group, partitions, 0}
+			committers[i] = &committer{connect(patiently), group, partitions, 0}
 			committers[i].commitNext()
 		})
 		var count atomic.Int64
@@ -40,23 +42,30 @@ func commit() func() report {
 }
 
 type committer struct {
-	admin      *kadm.Client
+	client     *kgo.Client
 	group      string
 	partitions []int32
 	offset     int64
 }
 
+// commitNext does without kadm, which would ask for metadata before each commit.
 func (c *committer) commitNext() {
 	c.offset++
-	var offsets kadm.Offsets
+	offsets := kmsg.OffsetCommitRequestTopic{Topic: *topic}
 	for _, partition := range c.partitions {
-		offsets.AddOffset(*topic, partition, c.offset, -1)
+		offsets.Partitions = append(offsets.Partitions, kmsg.OffsetCommitRequestTopicPartition{
+			Partition: partition, Offset: c.offset, LeaderEpoch: -1, Metadata: new(string),
+		})
 	}
-	check(c.admin.CommitAllOffsets(ctx, c.group, offsets))
+	request := kmsg.NewPtrOffsetCommitRequest()
+	request.Group, request.Topics = c.group, []kmsg.OffsetCommitRequestTopic{offsets}
+	for _, result := range must(request.RequestWith(ctx, c.client)).Topics[0].Partitions {
+		check(kerr.ErrorForCode(result.ErrorCode))
+	}
 }
 
 func (c *committer) mustBeStored() {
-	stored := must(c.admin.FetchOffsets(ctx, c.group))
+	stored := must(kadm.NewClient(c.client).FetchOffsets(ctx, c.group))
 	for _, partition := range c.partitions {
 		if found, _ := stored.Lookup(*topic, partition); found.At != c.offset {
 			fail("%s committed %d for partition %d, but has %d", c.group, c.offset, partition, found.At)

@@ -19,12 +19,7 @@ func transact() func() report {
 		writers := make([]*writer, *connections)
 		inParallel(*connections, func(i int) {
 			w := &writer{workload: workload{values: values, duration: *duration}}
-			w.client = connect(
-				patiently,
-				kgo.TransactionalID(fmt.Sprint("bench-", i)),
-				// Kafka refuses a transaction until the markers of the last are written.
-				kgo.ConcurrentTransactionsBackoff(2*time.Millisecond),
-			)
+			w.client = connect(patiently, kgo.TransactionalID(fmt.Sprint("bench-", i)))
 			for place := range *spread {
 				w.own = append(w.own, int32((i+place)%partitions))
 			}
