@@ -24,7 +24,7 @@ class BadFrame(ConnectionError):
     """The peer is not speaking the protocol, so the connection is of no more use."""
 
 
-def frame_cost(frame: bytearray) -> int:
+def frame_cost(frame: Buffer) -> int:
     """How much of what the account was charged is due to this frame."""
     return 4 + len(frame) + _FRAME_OVERHEAD
 
