@@ -8,6 +8,7 @@ import contextlib
 from tests.bench import (
     busy_failover,
     compaction,
+    console,
     control,
     coordinators,
     failover,
@@ -91,6 +92,7 @@ SCENARIOS = {
     "compare/failover-at-scale": growth.failover,
     **_without_kafka(
         {"compare/python-producer": libraries.produce, "compare/python-consumer": libraries.consume}
+        | console.SCENARIOS
     ),
     "growth/partitions": growth.partitions,
     "growth/connections": growth.connections,
