@@ -5,8 +5,9 @@ import os
 import socket
 import ssl
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import trio
 
@@ -20,7 +21,7 @@ from kafkalite.client._errors import (
 )
 from kafkalite.client._security import Security
 from kafkalite.net.connection import BadFrame, Connection
-from kafkalite.net.network import Address, Network, Socket
+from kafkalite.net.network import Address, Buffer, Network, Socket
 from kafkalite.protocol.api import Api, Request, Response, read_correlation_id
 from kafkalite.protocol.errors import ErrorCode, MalformedMessage
 from kafkalite.protocol.messages.api_versions import API_VERSIONS, ApiVersionsRequest
@@ -63,6 +64,7 @@ class BrokerConnection:
         self._client_id = client_id
         self._credentials = security._credentials if security else None
         self._connection: Connection | None = None
+        self._plain: Socket | None = None  # the socket, if no TLS lies between
         self._versions = {API_VERSIONS.key: API_VERSIONS.versions}
         self._unanswered: deque[_Unanswered] = deque()
         self._sent = 0
@@ -92,6 +94,7 @@ class BrokerConnection:
             cause = error.exceptions[0] if isinstance(error, ExceptionGroup) else error
             raise KafkaError(f"Cannot connect to {self.address}: {cause!r}.") from error
         await self._enter(stream)
+        self._plain = None if self._credentials and self._credentials.tls else stream
         # A broker that finds the first request too new replies with the versions to try instead.
         for _ in range(2):
             response = await self.call(API_VERSIONS, ApiVersionsRequest("kafkalite", __version__))
@@ -149,17 +152,39 @@ class BrokerConnection:
         is_answered: bool = True,
     ) -> None:
         """`wait` is how long the request allows the broker to hold it."""
-        assert self._connection
         version = self._choose_version(api, oldest, newest)
-        self._sent = (self._sent + 1) % 2**31
-        parts = api.encode_request(request, version, self._sent, self._client_id)
-        self._unanswered.append(_Unanswered(self._sent, version, trio.current_time() + wait))
-        try:
-            await self._connection.send(parts)
-        except OSError as error:
-            raise self._broken(error) from None
+        await self.write(self._encode(api, request, version, trio.current_time() + wait))
         if not is_answered:
             self._unanswered.pop()
+
+    def can_send_now(self, now: float) -> bool:
+        return self._plain is not None and now < self._renew_login_at
+
+    def send_now(
+        self, api: Api[Request, Response], request: Request, now: float
+    ) -> Sequence[Buffer] | None:
+        """As `send`, without trio. What it returns has not gone, and must be given to `write`."""
+        assert self._plain
+        buffers = self._encode(api, request, self._choose_version(api, 0, None), now)
+        try:
+            return self._plain.send_now(buffers)
+        except OSError:
+            return buffers  # `write` will fail in the same way, and say why.
+
+    async def write(self, buffers: Sequence[Buffer]) -> None:
+        assert self._connection
+        try:
+            await self._connection.send(buffers)
+        except OSError as error:
+            raise self._broken(error) from None
+
+    def _encode(
+        self, api: Api[Request, Response], request: Request, version: int, due_at: float
+    ) -> list[Buffer]:
+        self._sent = (self._sent + 1) % 2**31
+        parts = api.encode_request(request, version, self._sent, self._client_id)
+        self._unanswered.append(_Unanswered(self._sent, version, due_at))
+        return cast("list[Buffer]", parts)  # Only a broker's messages have parts that are files.
 
     async def receive(self, api: Api[Request, Response]) -> Response:
         """The response to the oldest unanswered request."""

@@ -58,6 +58,7 @@ class Delivery(DeliveryForm):
                 with contextlib.suppress(TimeoutError):
                     async with asyncio.timeout(seconds):
                         await settled
+            self._owner._note_yield()
         return self._result(timeout)
 
 
@@ -97,8 +98,8 @@ class Producer(ProducerForm[K, V], Aio):
             (record,) = await self._producer._encode_all(
                 self, topic, [value], [key], [headers], [timestamp]
             )
-        if (now := portal.clock.current_time()) >= self._yield_at:
-            await self._yield(now)
+        if portal.clock.current_time() >= self._yield_at:
+            await self._yield()
         while True:
             if portal.may_take_lock():
                 with portal.lock:
@@ -123,7 +124,7 @@ class Producer(ProducerForm[K, V], Aio):
         intake, portal = self._intake, self._portal
         require_callback(on_delivery)
         records = await self._producer._encode_all(self, topic, values, keys, headers, timestamps)
-        await self._yield(portal.clock.current_time())
+        await self._yield()
         while True:
             if portal.may_take_lock():
                 with portal.lock:
@@ -140,11 +141,14 @@ class Producer(ProducerForm[K, V], Aio):
         require_type(Consumer, or_none=True, consumer=consumer)
         return TransactionBlock(self, self._producer._require_transactions, consumer)
 
-    async def _yield(self, now: float) -> None:
+    async def _yield(self) -> None:
         """A loop that only sends must not starve other tasks, but each turn is costly."""
         running_loop()
-        self._yield_at = now + _SLICE
         await asyncio.sleep(0)
+        self._note_yield()
+
+    def _note_yield(self) -> None:
+        self._yield_at = self._portal.clock.current_time() + _SLICE
 
     def _add_callback(self, on_delivery: OnDelivery, deliveries: Iterable[Delivery]) -> None:
         self._producer._callbacks.add(_OnLoop(running_loop()), on_delivery, deliveries)

@@ -55,6 +55,8 @@ class Producer(ProducerForm[K, V], Blocking):
 
     def open(self) -> Self:
         """Connect. If the program exits without closing the producer, it is flushed then."""
+        # A signal handler may flush at any moment, and would wait for a batch that is half sent.
+        self._producer._accumulator.may_send_now = False
         super().open()
         self._note_opened()
         return self

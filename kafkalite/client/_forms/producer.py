@@ -42,7 +42,7 @@ class ProducerForm(Form, Generic[K, V]):
         self._intake = client._intake
         accumulator = client._accumulator
         accumulator.clock = self._portal.clock.current_time
-        accumulator.wake_sender = partial(self._portal.soon, accumulator.changed.set)
+        accumulator.on_loop = self._portal.soon
         accumulator.make_delivery = partial(self._delivery_type, self)
         self._portal.before_loan = accumulator.close_batches
 

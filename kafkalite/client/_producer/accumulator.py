@@ -1,5 +1,6 @@
 """The producer's buffer: records wait here, in batches, until they are acknowledged or fail."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -8,7 +9,7 @@ import trio
 
 from kafkalite.client._errors import KafkaError
 from kafkalite.client._model import TopicPartition
-from kafkalite.client._producer.delivery import Delivery, Outcome, UnseenFailures
+from kafkalite.client._producer.delivery import Delivery, Outcome, Runner, UnseenFailures, run_here
 from kafkalite.client._producer.partition_queue import Batch, PartitionQueue
 from kafkalite.net.wakeup import Wakeup
 from kafkalite.protocol.compression import Compression
@@ -37,8 +38,12 @@ class Accumulator:
         self.unseen = UnseenFailures()  # since the last flush
         # All that adding a record needs from trio, so that the blocking form can do it elsewhere.
         self.clock: Callable[[], float] = trio.current_time
-        self.wake_sender: Callable[[], None] = self.changed.set
+        self.on_loop: Runner = run_here
         self.make_delivery: Callable[[Outcome, int], Any] = partial(Delivery, self)
+        # A caller that waits for a record can send it sooner than the sender's task could.
+        self.may_send_now = True
+        self.send_now: Callable[[PartitionQueue, float], bool] = lambda queue, now: False
+        self.next_look_at = math.inf  # when the sender will look at the queues without being woken
         self.on_settled: Callable[[Batch, KafkaError | None], None] = lambda batch, error: None
         self._compression = compression
         self._batch_size = batch_size
@@ -47,6 +52,9 @@ class Accumulator:
         self._delivery_timeout = delivery_timeout
         self._queues: dict[tuple[str, int], PartitionQueue] = {}
         self._waiting_for_room = trio.lowlevel.ParkingLot()
+
+    def wake_sender(self) -> None:
+        self.on_loop(self.changed.set)
 
     def queue(self, topic: str, index: int) -> PartitionQueue:
         queue = self._queues.get((topic, index))
@@ -77,8 +85,9 @@ class Accumulator:
         now = self.clock()
         outcome = Outcome(queue.partition)
         batch = Batch(builder, outcome, now + self._linger, now + self._delivery_timeout)
-        queue.close_batch()
-        self.wake_sender()
+        if queue.open or builder.size >= size_limit or batch.send_at < self.next_look_at:
+            queue.close_batch()
+            self.wake_sender()
         # Python runs signal handlers, and raises Ctrl-C, only at calls and loops. These four lines
         # have neither, so a batch is never left where a flush would not find it.
         self.room -= builder.size
@@ -95,10 +104,13 @@ class Accumulator:
         Then records gather for as long as an acknowledgement takes, as in Nagle's algorithm.
         """
         queue = self.busy.get(outcome.partition)
-        if self._lingers_for_waiters or not queue or len(queue.batches) > 1:
+        if not (queue and queue.open and len(queue.batches) == 1):
             return
-        if queue.open and queue.open.send_at > self.clock():
-            queue.stop_lingering()
+        now = self.clock()
+        if self._lingers_for_waiters and now < queue.open.send_at:
+            return
+        queue.stop_lingering()
+        if not self.send_now(queue, now):
             self.wake_sender()
 
     async def wait_for_room(self) -> None:
@@ -127,7 +139,7 @@ class Accumulator:
         """Raise the first failure that the application has not seen, and forget the rest."""
         latest, self.unseen = self.unseen, UnseenFailures()
         # A flush that ran alongside may have taken the failures of the records we waited for.
-        for unseen in latest, *(each for outcome in outcomes for each in outcome.failures()):
+        for unseen in latest, *[each for outcome in outcomes for each in outcome.failures()]:
             if unseen.count and unseen.error:
                 raise unseen.error.with_traceback(None)
 

@@ -169,6 +169,8 @@ def _checked(headers: Any) -> list[Header]:
         if isinstance(header, (tuple, list)) and len(header) == 2:
             name, value = header
             if isinstance(name, str) and (value is None or isinstance(value, bytes)):
+                if not name.isascii():  # Half a surrogate pair must fail before any is buffered.
+                    name.encode("utf-8", "surrogateescape")
                 pairs.append((name, value))
                 continue
         raise TypeError(f"a header must be a pair of a str and bytes, not {header!r}")

@@ -1,6 +1,7 @@
 """The producer's connection to one leader, with several Produce requests under way at once."""
 
 from collections import deque
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import trio
@@ -9,8 +10,9 @@ from kafkalite.client._cluster import Cluster
 from kafkalite.client._connection import BrokerConnection
 from kafkalite.client._errors import KafkaError, UnavailableError
 from kafkalite.client._options import milliseconds
+from kafkalite.client._producer.accumulator import Accumulator
 from kafkalite.client._producer.partition_queue import Batch, PartitionQueue
-from kafkalite.net.network import Address
+from kafkalite.net.network import Address, Buffer
 from kafkalite.net.wakeup import Wakeup
 from kafkalite.protocol.messages.produce import (
     PRODUCE,
@@ -30,7 +32,7 @@ class EncodedBatch(NamedTuple):
 
 
 class Pipeline:
-    """Lasts until its connection fails. `progress` is set whenever a request has ended."""
+    """Lasts until its connection fails. It wakes the sender whenever a request has ended."""
 
     def __init__(
         self,
@@ -38,14 +40,16 @@ class Pipeline:
         leader: Address,
         acks: int,
         transactional_id: str | None,
-        progress: Wakeup,
+        accumulator: Accumulator,
     ) -> None:
         self.is_broken = False
         self._cluster = cluster
         self._leader = leader
         self._acks = acks
         self._transactional_id = transactional_id
-        self._progress = progress
+        self._accumulator = accumulator
+        self._connection: BrokerConnection | None = None
+        self._rest: Sequence[Buffer] | None = None  # of a request that `send_now` began
         self._unsent: deque[list[EncodedBatch]] = deque()
         self._sent: deque[list[EncodedBatch]] = deque()
         self._changed = Wakeup()
@@ -59,12 +63,45 @@ class Pipeline:
         self._unsent.append(batches)
         self._changed.set()
 
+    def can_send_now(self, now: float) -> bool:
+        if self._unsent or self._sent or self._rest or self._acks == 0 or not self._connection:
+            return False
+        return self._connection.can_send_now(now)
+
+    def send_now(
+        self, queue: PartitionQueue, take: Callable[[], tuple[Batch, bytearray] | None], now: float
+    ) -> bool:
+        """Send a queue's only batch from the caller's thread, with no task in between."""
+        connection, batch = self._connection, queue.batches[0]
+        assert connection
+        batches = [EncodedBatch(queue, batch, bytearray())]
+        try:
+            if not (taken := take()):
+                return False
+            batches[0] = EncodedBatch(queue, *taken)
+            self._sent.append(batches)
+            if rest := connection.send_now(PRODUCE, self._request(batches), now):
+                self._rest = rest
+                self._accumulator.on_loop(self._changed.set)
+        except BaseException:  # After Ctrl-C, nobody knows how much has gone.
+            if batch.in_flight and not self._sent:
+                self._sent.append(batches)
+            self._accumulator.on_loop(connection.abandon)
+            raise
+        return True
+
+    def _note_progress(self) -> None:
+        if self._accumulator.busy:
+            self._accumulator.changed.set()
+
     async def run(self) -> None:
         try:
             connection = await self._cluster.pool.connect(self._leader)
             try:
+                self._connection = connection
                 await self._use(connection)
             finally:
+                self._connection = None
                 self._cluster.pool.discard(connection)
         except* KafkaError as errors:  # Sending and receiving may both fail.
             error = errors.exceptions[0]
@@ -76,7 +113,7 @@ class Pipeline:
                 for queue, batch, _ in batches:
                     queue.unanswered(batch, now, error, was_sent=was_sent)
         self._cluster.refresh_soon()
-        self._progress.set()
+        self._note_progress()
 
     async def _use(self, connection: BrokerConnection) -> None:
         while True:
@@ -90,8 +127,12 @@ class Pipeline:
     async def _send(self, connection: BrokerConnection) -> None:
         """Goes on until the connection fails, or has fallen quiet for its login to be renewed."""
         while True:
-            while not self._unsent:
+            while not (self._unsent or self._rest):
                 await self._changed.wait()
+            if self._rest:
+                await connection.write(self._rest)
+                self._rest = None
+                continue
             if connection.must_renew_login:
                 while self._sent:
                     await self._changed.wait()
@@ -102,14 +143,14 @@ class Pipeline:
             if self._acks == 0:
                 for queue, batch, _ in self._sent.pop():
                     queue.answered(batch, trio.current_time(), 0, -1)
-                self._progress.set()
+                self._note_progress()
 
     async def _receive(self, connection: BrokerConnection) -> None:
         """Also runs while nothing is due, to notice at once that the leader has gone."""
         while True:
             response = await connection.receive(PRODUCE)
             self._settle(self._sent.popleft(), response)
-            self._progress.set()
+            self._note_progress()
             if self._unsent:
                 self._changed.set()
 

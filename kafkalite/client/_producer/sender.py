@@ -1,12 +1,13 @@
 """The producer's background task, which hands each batch to its leader when it is ready."""
 
 import math
+from functools import partial
 
 import trio
 
 from kafkalite.client._cluster import Cluster
 from kafkalite.client._errors import KafkaError, check
-from kafkalite.client._producer.accumulator import Accumulator
+from kafkalite.client._producer.accumulator import DEFAULT_LINGER, Accumulator
 from kafkalite.client._producer.missing_topics import MissingTopics
 from kafkalite.client._producer.partition_queue import Batch, PartitionQueue
 from kafkalite.client._producer.pipeline import EncodedBatch, Pipeline
@@ -37,7 +38,10 @@ class Sender:
         self._producer_id = NO_PRODUCER_ID
         self._is_renewing = False
         self._missing_topics = MissingTopics(cluster, accumulator)
+        self._has_sent_now = False  # since the last look at the queues
         cluster.on_refresh = accumulator.changed.set
+        if cluster.is_in_real_time and accumulator.may_send_now:
+            accumulator.send_now = self._send_now
 
     async def obtain_producer_id(self) -> None:
         """Become idempotent."""
@@ -54,8 +58,22 @@ class Sender:
 
     async def run(self) -> None:
         self._nursery.start_soon(self._missing_topics.run)
+        accumulator = self._accumulator
         while True:
-            await self._accumulator.changed.wait(self._dispatch(trio.current_time()))
+            now = trio.current_time()
+            # While waiters send for themselves, a timer costs less than a wake-up for each record.
+            accumulator.next_look_at = now + DEFAULT_LINGER if self._has_sent_now else math.inf
+            self._has_sent_now = False
+            await accumulator.changed.wait(min(self._dispatch(now), accumulator.next_look_at))
+
+    def _send_now(self, queue: PartitionQueue, now: float) -> bool:
+        """For a caller that is about to wait for the queue's only batch, if its leader is idle."""
+        leader = self._cluster.leader(queue.partition)
+        pipeline = self._pipelines.get(leader) if leader and not self._transactions else None
+        if not (pipeline and pipeline.can_send_now(now) and queue.ready_at(now) <= now):
+            return False
+        self._has_sent_now = True
+        return pipeline.send_now(queue, partial(self._take, queue), now)
 
     def _dispatch(self, now: float) -> float:
         """Submit all that is ready, and return when to look again."""
@@ -111,7 +129,7 @@ class Sender:
         pipeline = self._pipelines.get(leader)
         if pipeline is None or pipeline.is_broken:
             name = self._transactions.id if self._transactions else None
-            pipeline = Pipeline(self._cluster, leader, self._acks, name, self._accumulator.changed)
+            pipeline = Pipeline(self._cluster, leader, self._acks, name, self._accumulator)
             self._pipelines[leader] = pipeline
             self._nursery.start_soon(pipeline.run)
         return pipeline

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+from contextlib import nullcontext
 
 import anyio
 import pytest
@@ -44,6 +45,12 @@ async def take(consumer, count):
         assert more
         records += more
     return records
+
+
+async def until_done(delivery):
+    with anyio.fail_after(PATIENCE):
+        while not delivery.done:
+            await anyio.sleep(0.005)
 
 
 def swallowing_produce():
@@ -133,6 +140,40 @@ async def test_a_wait_ends_only_the_default_linger(form, bootstrap, topic, monke
             await lingering.wait(0.01)
         await (await default.send(topic, b"x")).wait(PATIENCE)
         assert not lingering.done
+
+
+@pytest.mark.parametrize("trouble", ["part", "error", "ctrl-c"])
+@on_forms("trio", "asyncio")
+async def test_a_waiter_sends_for_itself_and_the_sender_finishes(
+    form, bootstrap, topic, trouble, monkeypatch
+):
+    def send_now(socket, buffers):
+        monkeypatch.undo()
+        whole = b"".join(buffers)
+        if trouble == "error":
+            raise BrokenPipeError
+        assert socket.send_now([whole[:10]]) is None
+        if trouble == "ctrl-c":
+            raise KeyboardInterrupt
+        return [whole[10:]]
+
+    monkeypatch.setattr("kafkalite.client._producer.accumulator.DEFAULT_LINGER", 100)
+    async with form.Producer(bootstrap) as producer:
+        await (await producer.send(topic, b"0", partition=0)).wait()
+        delivery = await producer.send(topic, b"1", partition=0)
+        monkeypatch.setattr("kafkalite.net.tcp._TcpSocket.send_now", send_now)
+        with pytest.raises(KeyboardInterrupt) if trouble == "ctrl-c" else nullcontext():
+            await delivery.wait()
+        await (await producer.send(topic, b"2", partition=0)).wait()
+    assert await values_in(form, bootstrap, topic) == numbers(3)
+
+
+@every_form
+async def test_a_record_that_nobody_awaits_leaves_after_those_that_were(form, bootstrap, topic):
+    async with form.Producer(bootstrap) as producer:
+        for value in numbers(20):
+            await (await producer.send(topic, value, partition=0)).wait()
+        await until_done(await producer.send(topic, b"last", partition=0))
 
 
 @every_form
