@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
 import trio
 
-from kafkalite.client._cluster import Cluster
+from kafkalite.client._cluster import Bootstrap, Cluster
 from kafkalite.client._environment import Environment
 from kafkalite.client._errors import KafkaError
 from kafkalite.client._lifetime import Caller, Client, is_interruption, sheltered_nursery
@@ -60,7 +60,7 @@ class Producer(Client, Generic[K, V]):
 
     def __init__(
         self,
-        bootstrap: str | Iterable[str],
+        bootstrap: Bootstrap,
         *,
         key_serializer: AnySerializer[K] | None = None,
         value_serializer: AnySerializer[V] | None = None,
