@@ -7,7 +7,7 @@ import ssl
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import trio
 
@@ -184,7 +184,7 @@ class BrokerConnection:
         self._sent = (self._sent + 1) % 2**31
         parts = api.encode_request(request, version, self._sent, self._client_id)
         self._unanswered.append(_Unanswered(self._sent, version, due_at))
-        return cast("list[Buffer]", parts)  # Only a broker's messages have parts that are files.
+        return parts
 
     async def receive(self, api: Api[Request, Response]) -> Response:
         """The response to the oldest unanswered request."""

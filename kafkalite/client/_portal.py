@@ -9,6 +9,7 @@ does not use trio's `run_sync_soon`, whose lock the loop would wait for until th
 """
 
 import contextlib
+import math
 import os
 import socket
 import threading
@@ -31,6 +32,7 @@ from kafkalite.net.threads import in_thread_if_possible
 T = TypeVar("T")
 
 _WAKE_INTERVAL = 0.2  # A signal that the system gives to another thread wakes no waiting one.
+_LOCK_SLICE = 0.002
 _JOIN_TIMEOUT = 2.0  # To end, a thread needs a lock that an interrupted script may be holding.
 
 
@@ -142,6 +144,7 @@ class Portal(trio.abc.Instrument):
         self.loans = 0  # how often the lock has been lent
         self.before_loan: Callable[[], None] = lambda: None
         self.before_closing: Callable[[], None] = lambda: None  # runs on the loop
+        self._keep_lock_until = 0.0  # minus infinity while the loop does not hold it
         self._client = client
         self._name = type(client).__name__
         self._opening, self._lifetime = Call(), Call()
@@ -160,10 +163,15 @@ class Portal(trio.abc.Instrument):
         client._await_on_caller = _refuse_async
 
     def before_io_wait(self, timeout: float) -> None:
-        self.lock.release()
+        """With more work at hand it keeps the lock a while: each change of thread is costly."""
+        if timeout > 0 or self.clock.current_time() > self._keep_lock_until:
+            self._keep_lock_until = -math.inf
+            self.lock.release()
 
     def after_io_wait(self, timeout: float) -> None:
-        self.lock.acquire()
+        if self._keep_lock_until == -math.inf:
+            self.lock.acquire()
+            self._keep_lock_until = self.clock.current_time() + _LOCK_SLICE
 
     def may_take_lock(self) -> bool:
         """If not, the work must go through `call`, which does it safely or says why it cannot."""

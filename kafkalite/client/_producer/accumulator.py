@@ -43,6 +43,7 @@ class Accumulator:
         # A caller that waits for a record can send it sooner than the sender's task could.
         self.may_send_now = True
         self.send_now: Callable[[PartitionQueue, float], bool] = lambda queue, now: False
+        self.is_brisk = False  # since the sender's last look: a batch has filled, or was sent now
         self.next_look_at = math.inf  # when the sender will look at the queues without being woken
         self.on_settled: Callable[[Batch, KafkaError | None], None] = lambda batch, error: None
         self._compression = compression
@@ -55,6 +56,11 @@ class Accumulator:
 
     def wake_sender(self) -> None:
         self.on_loop(self.changed.set)
+
+    def _note_full_batch(self) -> None:
+        self.is_brisk = True
+        if self.next_look_at == math.inf:
+            self.wake_sender()
 
     def queue(self, topic: str, index: int) -> PartitionQueue:
         queue = self._queues.get((topic, index))
@@ -73,7 +79,7 @@ class Accumulator:
         timestamp, key, value, headers = record
         if not builder.append(timestamp, key, value, headers):
             queue.close_batch()
-            self.wake_sender()
+            self._note_full_batch()
             return None
         self.room -= builder.size - size
         return self.make_delivery(batch.outcome, builder.record_count - 1)
@@ -85,8 +91,10 @@ class Accumulator:
         now = self.clock()
         outcome = Outcome(queue.partition)
         batch = Batch(builder, outcome, now + self._linger, now + self._delivery_timeout)
-        if queue.open or builder.size >= size_limit or batch.send_at < self.next_look_at:
-            queue.close_batch()
+        queue.close_batch()
+        if builder.size >= size_limit:
+            self._note_full_batch()
+        elif batch.send_at < self.next_look_at:
             self.wake_sender()
         # Python runs signal handlers, and raises Ctrl-C, only at calls and loops. These four lines
         # have neither, so a batch is never left where a flush would not find it.
@@ -110,7 +118,9 @@ class Accumulator:
         if self._lingers_for_waiters and now < queue.open.send_at:
             return
         queue.stop_lingering()
-        if not self.send_now(queue, now):
+        if self.send_now(queue, now):
+            self.is_brisk = True
+        else:
             self.wake_sender()
 
     async def wait_for_room(self) -> None:

@@ -1,10 +1,12 @@
 """The partition for a key, chosen as Java's producer chooses it."""
 
 import struct
+from functools import lru_cache
 
 _SEED = 0x9747B28C
 _MULTIPLIER = 0x5BD1E995
 _MASK = 0xFFFFFFFF
+_LONGEST_REMEMBERED = 128
 
 
 def murmur2(data: bytes) -> int:
@@ -20,5 +22,9 @@ def murmur2(data: bytes) -> int:
     return state ^ state >> 15
 
 
+_recent_murmur2 = lru_cache(maxsize=4096)(murmur2)  # Keys recur, and it costs as much as a send.
+
+
 def partition_for_key(key: bytes, partition_count: int) -> int:
-    return (murmur2(key) & 0x7FFFFFFF) % partition_count
+    hashed = _recent_murmur2(key) if len(key) <= _LONGEST_REMEMBERED else murmur2(key)
+    return (hashed & 0x7FFFFFFF) % partition_count

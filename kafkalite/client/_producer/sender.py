@@ -7,7 +7,7 @@ import trio
 
 from kafkalite.client._cluster import Cluster
 from kafkalite.client._errors import KafkaError, check
-from kafkalite.client._producer.accumulator import DEFAULT_LINGER, Accumulator
+from kafkalite.client._producer.accumulator import Accumulator
 from kafkalite.client._producer.missing_topics import MissingTopics
 from kafkalite.client._producer.partition_queue import Batch, PartitionQueue
 from kafkalite.client._producer.pipeline import EncodedBatch, Pipeline
@@ -18,6 +18,7 @@ from kafkalite.protocol.errors import ErrorCode
 from kafkalite.protocol.messages.init_producer_id import INIT_PRODUCER_ID, InitProducerIdRequest
 
 _MAX_REQUEST_BYTES = 8 * 1024 * 1024  # far below what a broker allows in a frame
+_LOOK_INTERVAL = 0.003
 
 
 class Sender:
@@ -38,7 +39,6 @@ class Sender:
         self._producer_id = NO_PRODUCER_ID
         self._is_renewing = False
         self._missing_topics = MissingTopics(cluster, accumulator)
-        self._has_sent_now = False  # since the last look at the queues
         cluster.on_refresh = accumulator.changed.set
         if cluster.is_in_real_time and accumulator.may_send_now:
             accumulator.send_now = self._send_now
@@ -61,9 +61,11 @@ class Sender:
         accumulator = self._accumulator
         while True:
             now = trio.current_time()
-            # While waiters send for themselves, a timer costs less than a wake-up for each record.
-            accumulator.next_look_at = now + DEFAULT_LINGER if self._has_sent_now else math.inf
-            self._has_sent_now = False
+            # While batches come briskly, a timer costs less than being woken for each.
+            if now >= accumulator.next_look_at or accumulator.next_look_at == math.inf:
+                is_timed = accumulator.is_brisk and self._cluster.is_in_real_time
+                accumulator.next_look_at = now + _LOOK_INTERVAL if is_timed else math.inf
+                accumulator.is_brisk = False
             await accumulator.changed.wait(min(self._dispatch(now), accumulator.next_look_at))
 
     def _send_now(self, queue: PartitionQueue, now: float) -> bool:
@@ -72,7 +74,6 @@ class Sender:
         pipeline = self._pipelines.get(leader) if leader and not self._transactions else None
         if not (pipeline and pipeline.can_send_now(now) and queue.ready_at(now) <= now):
             return False
-        self._has_sent_now = True
         return pipeline.send_now(queue, partial(self._take, queue), now)
 
     def _dispatch(self, now: float) -> float:

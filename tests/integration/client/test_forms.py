@@ -164,6 +164,7 @@ async def test_a_waiter_sends_for_itself_and_the_sender_finishes(
         monkeypatch.setattr("kafkalite.net.tcp._TcpSocket.send_now", send_now)
         with pytest.raises(KeyboardInterrupt) if trouble == "ctrl-c" else nullcontext():
             await delivery.wait()
+        await delivery.wait()
         await (await producer.send(topic, b"2", partition=0)).wait()
     assert await values_in(form, bootstrap, topic) == numbers(3)
 
