@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-PAGES = "client.md", "serializers.md", "building.md"
+PAGES = "client.md", "producer.md", "forms.md", "serializers.md", "building.md"
 PAGE = "".join((Path(__file__).parents[3] / "docs/apps" / name).read_text() for name in PAGES)
 EXAMPLES = re.findall(r"```python\n(.*?)```\n\n```text\n(.*?)```", PAGE, re.DOTALL)
 
