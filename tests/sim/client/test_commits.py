@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 
-import pytest
 import trio
 
 from kafkalite.client import KafkaError
@@ -129,18 +128,29 @@ async def test_a_closing_producer_takes_no_record_that_it_would_not_write(world,
 
 
 @scenario(seeds=[0])
-async def test_a_flush_that_cannot_end_neither_holds_up_nor_hides_an_exception(world, *machines):
-    for patience, expected in (60, 5), (2, 2):
-        with suppress(KeyError), trio.CancelScope() as scope:
-            async with world.producer() as producer:
-                await (await producer.send("t", b"first")).wait()
-                world.internet.blocked |= {("client", machine.name) for machine in machines}
-                delivery = await producer.send("t", b"stuck")
-                began = trio.current_time()
-                scope.deadline = began + patience
-                raise KeyError
-        assert not scope.cancelled_caught
-        assert trio.current_time() - began == pytest.approx(expected, abs=0.1)
-        with pytest.raises(KafkaError, match="closed before"):
-            await delivery.wait()
-        world.heal()
+async def test_a_block_that_fails_outwaits_an_outage_or_raises_its_loss(world, *machines):
+    async def fail_in_an_outage(value, seconds, cancel_after=1000):
+        async def heal():
+            await trio.sleep(seconds)
+            world.heal()
+
+        async with trio.open_nursery() as nursery:
+            with trio.move_on_after(cancel_after):
+                try:
+                    async with world.producer() as producer:
+                        await (await producer.send("t", b"first")).wait()
+                        world.internet.blocked |= {("client", each.name) for each in machines}
+                        await producer.send("t", value)
+                        began = trio.current_time()
+                        nursery.start_soon(heal)
+                        raise KeyError
+                except (KeyError, KafkaError) as error:
+                    return error, trio.current_time() - began
+
+    error, _ = await fail_in_an_outage(b"late", 30)
+    assert isinstance(error, KeyError)
+    assert await read(world) == [b"first", b"late"]
+
+    error, waited = await fail_in_an_outage(b"stuck", 30, cancel_after=2)
+    assert "1 record may not have been written" in str(error)
+    assert waited < 2 + 5.2
