@@ -4,28 +4,12 @@ import sys
 from array import array
 from bisect import bisect_left, bisect_right
 
-import msgspec
-
+from kafkalite.broker.log.saved_index import SavedIndex as SavedIndex
 from kafkalite.protocol.batch import NO_TIMESTAMP, BatchHeader
 
 # A lookup reads and walks this much of the segment. Each entry costs 32 bytes of memory.
 INTERVAL_BYTES = 16 * 1024
 OFFSET_SUM_MODULUS = 2**63 - 1
-
-
-class SavedIndex(msgspec.Struct):
-    """The arrays as they are in memory, since a full segment's have 65,000 entries each."""
-
-    offsets: bytes
-    positions: bytes
-    timestamps: bytes
-    byte_order: str
-    has_empty_batches: bool = True  # or may have, if the file does not say
-    has_gaps: bool = False
-    offset_sums: bytes = b""
-
-    def fits(self, segment_size: int) -> bool:
-        return self.byte_order == sys.byteorder and array("q", self.positions)[-1] <= segment_size
 
 
 class Index:

@@ -3,6 +3,8 @@
 import contextlib
 from collections.abc import Iterator, Sequence
 
+from mypy_extensions import mypyc_attr
+
 from kafkalite.broker.log import state_file
 from kafkalite.broker.log.disk import Disk
 from kafkalite.broker.log.epochs import LeaderEpochs
@@ -25,6 +27,7 @@ _OFFSET_SIZE = 8
 Batch = tuple[BatchHeader, Buffer]
 
 
+@mypyc_attr(native_class=False)
 class DamagedSegment(OSError):
     def __init__(self, path: str, position: int) -> None:
         super().__init__(f"{path} has no valid record batch at byte {position}")
