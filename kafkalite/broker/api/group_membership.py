@@ -39,7 +39,8 @@ async def join_group(context: Context, request: JoinGroupRequest) -> JoinGroupRe
     services = context.services
     try:
         services.limits.admit_group(services.groups, named(request.group_id))
-        response = await services.groups.ask(request.group_id, joining.join, call)
+        wakeup = context.new_wakeup()
+        response = await services.groups.ask(request.group_id, joining.join, call, wakeup)
     except ApiError as error:
         member_id = "" if error.code == ErrorCode.GROUP_MAX_SIZE_REACHED else request.member_id
         response = JoinGroupResponse(error_code=error.code, member_id=member_id)
@@ -52,7 +53,8 @@ async def sync_group(context: Context, request: SyncGroupRequest) -> SyncGroupRe
     if context.version >= 5 and None in (request.protocol_type, request.protocol_name):
         return SyncGroupResponse(error_code=ErrorCode.INCONSISTENT_GROUP_PROTOCOL)
     try:
-        return await context.services.groups.ask(named(request.group_id), syncing.sync, request)
+        groups, wakeup = context.services.groups, context.new_wakeup()
+        return await groups.ask(named(request.group_id), syncing.sync, request, wakeup)
     except ApiError as error:
         # The rebalance went with the last coordinator, and old clients expect no other error.
         if error.code == ErrorCode.COORDINATOR_LOAD_IN_PROGRESS:
@@ -90,8 +92,8 @@ def _refuse_join(context: Context, request: JoinGroupRequest, code: int) -> Join
 
 
 HANDLERS = (
-    Handler(JOIN_GROUP, join_group, _guard, Whole(_refuse_join)),
-    Handler(SYNC_GROUP, sync_group, _guard, code_only(SYNC_GROUP)),
-    Handler(HEARTBEAT, heartbeat, _guard, code_only(HEARTBEAT)),
+    Handler(JOIN_GROUP, join_group, _guard, Whole(_refuse_join), runs_in_turn=True),
+    Handler(SYNC_GROUP, sync_group, _guard, code_only(SYNC_GROUP), runs_in_turn=True),
+    Handler(HEARTBEAT, heartbeat, _guard, code_only(HEARTBEAT), runs_in_turn=True),
     Handler(LEAVE_GROUP, leave_group, _guard, code_only(LEAVE_GROUP)),
 )

@@ -68,12 +68,14 @@ async def _commit(
     outcomes: committing.Outcomes = {}
     if known:
         try:
-            producer = await _verify(context, transactional) if transactional else None
-            # Another await in between would void the verification, and a topic may have gone.
-            known = {key: p for key, p in known.items() if services.cache.partition(key)}
+            producer = None
+            if transactional:
+                producer = await _verify(context, transactional)
+                # Another await from here on would void the verification. A topic may have gone.
+                known = {key: p for key, p in known.items() if services.cache.partition(key)}
             services.limits.admit_group(services.groups, request.group_id)
-            call = committing.Commit(request, known, producer)
-            outcomes = await services.groups.ask(request.group_id, committing.commit, call)
+            call, wakeup = committing.Commit(request, known, producer), context.new_wakeup()
+            outcomes = await services.groups.ask(request.group_id, committing.commit, call, wakeup)
         except ApiError as error:
             outcomes = dict.fromkeys(known, error.code)
     return results_of(request, outcomes)
@@ -99,7 +101,7 @@ async def _verify(context: Context, request: txn.TxnOffsetCommitRequest) -> Prod
     try:
         partition = services.groups.partition_of(request.group_id)
         verifications = await services.verifier.verify(
-            request.transactional_id, producer, [partition]
+            request.transactional_id, producer, [partition], context.new_wakeup()
         )
         if services.groups.partition_of(request.group_id) is not partition:
             raise ApiError(ErrorCode.NOT_COORDINATOR)
@@ -152,6 +154,6 @@ _TXN_REFUSAL = PerPartition(
     txn.TXN_OFFSET_COMMIT, take_refused, lambda response: response.topics, contents
 )
 HANDLERS = (
-    Handler(OFFSET_COMMIT, offset_commit, _guard, _REFUSAL),
-    Handler(txn.TXN_OFFSET_COMMIT, txn_offset_commit, _guard_txn, _TXN_REFUSAL),
+    Handler(OFFSET_COMMIT, offset_commit, _guard, _REFUSAL, runs_in_turn=True),
+    Handler(txn.TXN_OFFSET_COMMIT, txn_offset_commit, _guard_txn, _TXN_REFUSAL, runs_in_turn=True),
 )

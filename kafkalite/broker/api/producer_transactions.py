@@ -41,7 +41,9 @@ async def add_partitions_to_txn(
     code = ErrorCode.OPERATION_NOT_ATTEMPTED if refused else ErrorCode.NONE
     try:
         if not refused:
-            await services.transactions.add_partitions(request.transactional_id, producer, keys)
+            await services.transactions.add_partitions(
+                request.transactional_id, producer, keys, context.new_wakeup()
+            )
     except ApiError as error:
         code = code_for_producer(error, context.version >= 2)
     return _added(by_topic(keys).items(), lambda name, index: refused.get((name, index), code))
@@ -113,12 +115,16 @@ async def add_offsets_to_txn(
 ) -> AddOffsetsToTxnResponse:
     services = context.services
     producer = ProducerIdAndEpoch(request.producer_id, request.producer_epoch)
-    await ensure_topic(services, OFFSETS_TOPIC)  # whose size decides the group's partition
+    if OFFSETS_TOPIC not in services.cache.topics:  # whose size decides the group's partition
+        await context.turns.leave()
+        await ensure_topic(services, OFFSETS_TOPIC)
     _drop_if_delayed(context, request.transactional_id, producer)
     try:
         if not (home := partition_for(services.cache, OFFSETS_TOPIC, request.group_id)):
             raise ApiError(ErrorCode.COORDINATOR_NOT_AVAILABLE)
-        await services.transactions.add_partitions(request.transactional_id, producer, [home])
+        await services.transactions.add_partitions(
+            request.transactional_id, producer, [home], context.new_wakeup()
+        )
     except ApiError as error:
         return AddOffsetsToTxnResponse(error_code=code_for_producer(error, context.version >= 2))
     return AddOffsetsToTxnResponse()
@@ -137,7 +143,7 @@ async def end_txn(context: Context, request: EndTxnRequest) -> EndTxnResponse:
     _drop_if_delayed(context, request.transactional_id, producer)
     try:
         await context.services.transactions.end(
-            request.transactional_id, producer, request.committed
+            request.transactional_id, producer, request.committed, context.new_wakeup()
         )
     except ApiError as error:
         return EndTxnResponse(error_code=code_for_producer(error, context.version >= 2))
@@ -164,7 +170,19 @@ def code_for_producer(error: ApiError, knows_fenced: bool) -> ErrorCode:
 
 
 HANDLERS = (
-    Handler(ADD_PARTITIONS_TO_TXN, add_partitions_to_txn, _guard_partitions, _PartitionsRefusal()),
-    Handler(ADD_OFFSETS_TO_TXN, add_offsets_to_txn, _guard_offsets, code_only(ADD_OFFSETS_TO_TXN)),
-    Handler(END_TXN, end_txn, _guard_end, code_only(END_TXN)),
+    Handler(
+        ADD_PARTITIONS_TO_TXN,
+        add_partitions_to_txn,
+        _guard_partitions,
+        _PartitionsRefusal(),
+        runs_in_turn=True,
+    ),
+    Handler(
+        ADD_OFFSETS_TO_TXN,
+        add_offsets_to_txn,
+        _guard_offsets,
+        code_only(ADD_OFFSETS_TO_TXN),
+        runs_in_turn=True,
+    ),
+    Handler(END_TXN, end_txn, _guard_end, code_only(END_TXN), runs_in_turn=True),
 )

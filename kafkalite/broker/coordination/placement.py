@@ -1,6 +1,7 @@
 """Which partition of an internal topic holds an id. Its leader is that id's coordinator."""
 
 import struct
+from functools import lru_cache
 
 from kafkalite.broker.metadata.model import NO_LEADER, Cluster, PartitionKey
 
@@ -17,6 +18,7 @@ def coordinator_of(cluster: Cluster, topic_name: str, id_: str) -> int:
     return state.leader if state else NO_LEADER
 
 
+@lru_cache(maxsize=512)  # every request of a group or a transaction needs it
 def java_hash(text: str) -> int:
     """The magnitude of Java's `String.hashCode`, or 0 where that does not fit in an int."""
     code = 0

@@ -62,17 +62,18 @@ class GroupCoordinator:
         group_id: str,
         event: Callable[[Step, ClassicGroup, Request, Waiter[Response]], None],
         request: Request,
+        wakeup: Wakeup | None = None,
     ) -> Response:
         """For a request whose answer may wait for other members, or for the log."""
         responses: list[Response] = []
-        answered = trio.Event()
+        answered = wakeup or Wakeup()
 
         def waiter(response: Response) -> None:
             responses.append(response)
             answered.set()
 
         self.shards.shard_for(group_id).apply(group_id, lambda s, g: event(s, g, request, waiter))
-        if not responses:
+        while not responses:
             await answered.wait()
         return responses[0]
 

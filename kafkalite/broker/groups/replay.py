@@ -1,5 +1,7 @@
 """Rebuilding groups from a partition of `__consumer_offsets`."""
 
+from msgspec.structs import replace
+
 from kafkalite.broker.coordination.replay import read_compacted, restore_each
 from kafkalite.broker.groups import records
 from kafkalite.broker.groups.classic.group import ClassicGroup
@@ -21,7 +23,7 @@ async def replay(log: Log, cluster: Cluster) -> dict[str, ClassicGroup]:
         # An offset that Kafka wrote has no topic id, so the name is all that there is to go by.
         if isinstance(entry, OffsetEntry) and entry.topic_id == NO_ID:
             topic = cluster.topics.get(entry.key[0])
-            entry = entry._replace(topic_id=topic.id if topic else NO_ID)
+            entry = replace(entry, topic_id=topic.id if topic else NO_ID)
         return group, entry
 
     def restore(record: Record) -> None:

@@ -125,7 +125,8 @@ class PartitionWriter(Generic[G]):
             self._wakeup.set()
 
         self._partition.when_committed(self._partition.log.end_offset, on_outcome)
-        self._wakeup.set()
+        if len(self._waits) == 1:  # else `next_deadline` is as it was
+            self._wakeup.set()
 
     def committed(self) -> Iterator[tuple[G, Sequence[LogEntry]]]:
         while self._uncommitted and self._uncommitted[0][0] <= self._partition.log.high_watermark:

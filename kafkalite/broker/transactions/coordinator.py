@@ -17,6 +17,7 @@ from kafkalite.broker.replication.partition import Partition
 from kafkalite.broker.transactions import records, transaction
 from kafkalite.broker.transactions.shard import Deliver, TransactionShard
 from kafkalite.broker.transactions.transaction import ProducerIdAndEpoch, Transaction
+from kafkalite.net.wakeup import Wakeup
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.records import Record
 
@@ -30,7 +31,7 @@ _MAX_ID_BYTES = 2**15 - 1  # as in a request. A broker's call could hold far mor
 
 @dataclass(eq=False)
 class TransactionCoordinator:
-    """A refusal is an `ApiError`."""
+    """A refusal is an `ApiError`. A request that brings a `wakeup` waits for nothing else."""
 
     _cache: MetadataCache
     _deliver: Deliver
@@ -58,34 +59,36 @@ class TransactionCoordinator:
         longest_ms = self._cache.settings[config_keys.TRANSACTION_MAX_TIMEOUT_MS]
         if id_ and not 0 < timeout_ms <= longest_ms:
             raise ApiError(ErrorCode.INVALID_TRANSACTION_TIMEOUT)
+        wakeup = Wakeup()
         while True:
-            shard, new_id = await self._shard_when_idle(id_), None
+            shard, new_id = await self._shard_when_idle(id_, wakeup), None
             if transaction.needs_producer_id(shard.current_state(id_)):
                 new_id = await self._allocate_producer_id()
             current = shard.current_state(id_)  # it may have changed during the allocation
             txn = transaction.init(current, claimed, timeout_ms, new_id, self._now_ms())
             was_aborted = txn.is_prepared and txn is not current
-            await shard.store(id_, txn)
+            await shard.store(id_, txn, wakeup)
             if not was_aborted:
                 return txn.producer
 
     async def add_partitions(
-        self, id_: str, producer: ProducerIdAndEpoch, keys: Iterable[PartitionKey]
+        self, id_: str, producer: ProducerIdAndEpoch, keys: Iterable[PartitionKey], wakeup: Wakeup
     ) -> None:
-        shard = await self._shard_when_idle(id_)
-        current = shard.current_state(id_)
-        await shard.store(id_, transaction.add_partitions(current, producer, keys, self._now_ms()))
+        shard = await self._shard_when_idle(id_, wakeup)
+        txn = transaction.add_partitions(shard.current_state(id_), producer, keys, self._now_ms())
+        await shard.store(id_, txn, wakeup)
 
-    async def end(self, id_: str, producer: ProducerIdAndEpoch, commit: bool) -> None:
+    async def end(
+        self, id_: str, producer: ProducerIdAndEpoch, commit: bool, wakeup: Wakeup
+    ) -> None:
         """It never waits its turn, or it might end the transaction after the one it meant."""
         shard = self.shard_of(id_)
         txn = transaction.end(shard.current_state(id_), producer, commit, self._now_ms())
-        await shard.store(id_, txn)
+        await shard.store(id_, txn, wakeup)
 
-    async def _shard_when_idle(self, id_: str) -> TransactionShard:
+    async def _shard_when_idle(self, id_: str, wakeup: Wakeup) -> TransactionShard:
         shard = self.shard_of(id_)
-        with trio.move_on_after(_MARKERS_WAIT):
-            await shard.wait_until_idle(id_)
+        await shard.wait_until_idle(id_, _MARKERS_WAIT, wakeup)
         return shard
 
     async def _load(self, partition: Partition) -> TransactionShard:

@@ -24,7 +24,30 @@ _CALL_TIMEOUT = 15.0
 class _Batch(Generic[Request, Response]):
     requests: list[Request] = field(default_factory=list)
     responses: list[Response] = field(default_factory=list)
-    is_done: trio.Event = field(default_factory=trio.Event)
+    waiters: list[Wakeup] = field(default_factory=list)
+    is_done: bool = False
+
+    def finish(self) -> None:
+        self.is_done = True
+        for waiter in self.waiters:
+            waiter.set()
+        self.waiters.clear()
+
+
+@dataclass(slots=True)
+class Sent(Generic[Request, Response]):
+    """A request that is on its way."""
+
+    _batch: _Batch[Request, Response]
+    _index: int
+
+    async def response(self, wakeup: Wakeup) -> Response | None:
+        """None if there was none, in which case the request may or may not have arrived."""
+        batch = self._batch
+        while not batch.is_done:
+            batch.waiters.append(wakeup)
+            await wakeup.wait()
+        return batch.responses[self._index] if self._index < len(batch.responses) else None
 
 
 @dataclass
@@ -49,18 +72,16 @@ class InterBrokerSender(Generic[Request, Response]):
         self._numbers = itertools.count()
         self._destinations: dict[tuple[int, int], _Destination[Request, Response]] = {}
 
-    async def send(self, broker_id: int, request: Request) -> Response | None:
-        """None if there was no response, in which case the request may or may not have arrived."""
+    def send(self, broker_id: int, request: Request) -> Sent[Request, Response]:
         if not (broker := self._cache.brokers.get(broker_id)):
-            return None
+            return Sent(_Batch(is_done=True), 0)
         if not (destination := self._destinations.get((broker.id, broker.epoch))):
             destination = self._destinations[broker.id, broker.epoch] = _Destination(broker)
             self._nursery.start_soon(self._serve_while_live, destination)
-        batch, index = destination.next_batch, len(destination.next_batch.requests)
+        batch = destination.next_batch
         batch.requests.append(request)
         destination.has_requests.set()
-        await batch.is_done.wait()
-        return batch.responses[index] if index < len(batch.responses) else None
+        return Sent(batch, len(batch.requests) - 1)
 
     async def _serve_while_live(self, destination: _Destination[Request, Response]) -> None:
         """A broker that is paused or cut off never closes the connection, but it does expire."""
@@ -71,7 +92,7 @@ class InterBrokerSender(Generic[Request, Response]):
                 await self._cache.wait_for_change()
             del self._destinations[broker.id, broker.epoch]
             nursery.cancel_scope.cancel()
-        destination.next_batch.is_done.set()
+        destination.next_batch.finish()
 
     async def _serve(self, destination: _Destination[Request, Response]) -> None:
         while True:
@@ -84,13 +105,13 @@ class InterBrokerSender(Generic[Request, Response]):
                         with trio.fail_after(_CALL_TIMEOUT):
                             number = next(self._numbers)
                             batch.responses = await self._call(peer, number, batch.requests)
-                        batch.is_done.set()
+                        batch.finish()
                         await self._wait_for_requests(destination)
             except PEER_FAILURES:
                 if batch is destination.next_batch:
                     destination.next_batch = _Batch()
             finally:
-                batch.is_done.set()
+                batch.finish()
 
     async def _wait_for_requests(self, destination: _Destination[Request, Response]) -> None:
         while not destination.next_batch.requests:

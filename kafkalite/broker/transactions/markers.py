@@ -78,6 +78,7 @@ class Markers:
         missing: _Missing = dict.fromkeys(keys)
         delay, warn_at = _FIRST_RETRY_DELAY, trio.current_time() + _WARN_AFTER
         while True:
+            await trio.lowlevel.checkpoint_if_cancelled()
             by_leader: dict[int, Delivery] = {}
             for key in list(missing):
                 if state := self._cache.partition(key):
@@ -87,9 +88,7 @@ class Markers:
                     del missing[key]
                     if key[0] not in self._cache.deleted_topics.values():
                         logger.warning("%s-%d is gone, and does not get %s", *key, marker)
-            async with trio.open_nursery() as nursery:
-                for leader, delivery in by_leader.items():
-                    nursery.start_soon(self._send, leader, delivery, missing)
+            await self._send(by_leader, missing)
             if not missing:
                 return
             if trio.current_time() >= warn_at:
@@ -99,17 +98,15 @@ class Markers:
                 await self._cache.wait_for_change()
             delay = min(2 * delay, _LONGEST_RETRY_DELAY)
 
-    async def _send(self, leader: int, delivery: Delivery, missing: _Missing) -> None:
-        await trio.lowlevel.checkpoint_if_cancelled()
-        codes: Sequence[int]
-        if leader == self._cache.broker_id:
-            (codes,) = await self.write([delivery])
-        else:
-            codes = await self._sender.send(leader, delivery) or ()
-        for place, (key, _) in enumerate(delivery.partitions):
-            missing[key] = codes[place] if place < len(codes) else None
-            if missing[key] in _DELIVERED:
-                del missing[key]
+    async def _send(self, by_leader: dict[int, Delivery], missing: _Missing) -> None:
+        """All the leaders write at the same time."""
+        own, wakeup = by_leader.pop(self._cache.broker_id, None), Wakeup()
+        calls = [(each, self._sender.send(leader, each)) for leader, each in by_leader.items()]
+        if own:
+            (codes,) = await self.write([own])
+            _note_answer(own, codes, missing)
+        for delivery, sent in calls:
+            _note_answer(delivery, await sent.response(wakeup) or (), missing)
 
     async def _call(self, peer: Peer, number: int, deliveries: list[Delivery]) -> list[list[int]]:
         arguments = WriteMarkers(self._cache.identity, number, deliveries)
@@ -117,23 +114,26 @@ class Markers:
 
     # The leader's side
 
-    async def answer(self, request: WriteMarkers) -> MarkersWritten:
+    async def answer(self, request: WriteMarkers, wakeup: Wakeup | None = None) -> MarkersWritten:
         sender, call = request.sender.broker_id, (request.sender.broker_epoch, request.number)
         if sender not in self._cache.brokers or call <= self._latest_calls.get(sender, (-1, -1)):
             raise ApiError(ErrorCode.STALE_BROKER_EPOCH)
         self._latest_calls[sender] = call
-        return MarkersWritten(await self.write(request.deliveries))
+        return MarkersWritten(await self.write(request.deliveries, wakeup))
 
-    async def write(self, deliveries: Sequence[Delivery]) -> list[list[int]]:
+    async def write(
+        self, deliveries: Sequence[Delivery], wakeup: Wakeup | None = None
+    ) -> list[list[int]]:
         """Append them all at once, and wait until they are committed."""
         codes = [[int(ErrorCode.REQUEST_TIMED_OUT)] * len(d.partitions) for d in deliveries]
-        unsettled, progress = sum(map(len, codes)), Wakeup()
+        unsettled, progress = sum(map(len, codes)), wakeup or Wakeup()
 
         def settle(results: list[int], place: int, code: ErrorCode) -> None:
             nonlocal unsettled
             results[place] = code
             unsettled -= 1
-            progress.set()
+            if not unsettled:
+                progress.set()
 
         for delivery, results in zip(deliveries, codes, strict=True):
             for place, (key, leader_epoch) in enumerate(delivery.partitions):
@@ -165,6 +165,13 @@ class Markers:
             logger.error("Cannot write to %s: %s", partition, error)
             raise ApiError(ErrorCode.KAFKA_STORAGE_ERROR) from None
         return partition
+
+
+def _note_answer(delivery: Delivery, codes: Sequence[int], missing: _Missing) -> None:
+    for place, (key, _) in enumerate(delivery.partitions):
+        missing[key] = codes[place] if place < len(codes) else None
+        if missing[key] in _DELIVERED:
+            del missing[key]
 
 
 def _warn(marker: Marker, missing: _Missing) -> None:

@@ -42,8 +42,8 @@ class TransactionShard:
         self.epoch = self._partition.state.leader_epoch
         self._leadership = self._partition.leadership
         self._uncommitted: deque[tuple[int, str, Transaction | None]] = deque()
-        self._changing: dict[str, trio.Event] = {}
-        self._completing: dict[str, trio.Event] = {}
+        self._changing: dict[str, int] = {}  # the offset at which each id's change ends
+        self._waiters: dict[str, dict[Wakeup, None]] = {}  # for the id's next change
         self._progress = Wakeup()
 
     async def run(self) -> None:
@@ -56,13 +56,16 @@ class TransactionShard:
                 while self._uncommitted and self._uncommitted[0][0] <= partition.log.high_watermark:
                     _, id_, changed = self._uncommitted.popleft()
                     self._apply(id_, changed, nursery)
-                    self._changing.pop(id_).set()
+                    del self._changing[id_]
+                    for waiter in self._waiters.get(id_, ()):
+                        waiter.set()
                 await self._progress.wait()
 
     def close(self) -> None:
         self._partition.readers.pop(self._progress, None)
-        for event in (*self._changing.values(), *self._completing.values()):
-            event.set()
+        for waiters in self._waiters.values():
+            for waiter in waiters:
+                waiter.set()
 
     @property
     def _is_leading(self) -> bool:
@@ -76,23 +79,45 @@ class TransactionShard:
             raise ApiError(ErrorCode.CONCURRENT_TRANSACTIONS)
         return self.transactions.get(id_)
 
-    async def wait_until_idle(self, id_: str) -> None:
-        while self._is_leading and (id_ in self._changing or id_ in self._completing):
-            await (self._changing if id_ in self._changing else self._completing)[id_].wait()
+    async def wait_until_idle(self, id_: str, patience: float, wakeup: Wakeup) -> None:
+        def is_busy() -> bool:
+            return id_ in self._changing or (id_ in self.open and self.open[id_].is_prepared)
 
-    async def store(self, id_: str, txn: Transaction) -> None:
+        await self._wait_while(is_busy, id_, patience, wakeup)
+
+    async def store(self, id_: str, txn: Transaction, wakeup: Wakeup) -> None:
         """After an error the change may still take effect."""
         if txn is self.current_state(id_):
             return
-        changed = self.append(id_, txn)
-        with trio.move_on_after(_REPLICATION_TIMEOUT):
-            await changed.wait()
+        offset = self.append(id_, txn)
+
+        def is_pending() -> bool:
+            return self._changing.get(id_) == offset
+
+        await self._wait_while(is_pending, id_, _REPLICATION_TIMEOUT, wakeup)
         if not self._is_leading:
             raise ApiError(ErrorCode.NOT_COORDINATOR)
-        if not changed.is_set():
+        if is_pending():
             raise ApiError(ErrorCode.COORDINATOR_NOT_AVAILABLE)
 
-    def append(self, id_: str, txn: Transaction | None) -> trio.Event:
+    async def _wait_while(
+        self, condition: Callable[[], bool], id_: str, patience: float, wakeup: Wakeup
+    ) -> None:
+        if not condition():
+            return
+        deadline = trio.current_time() + patience
+        waiters = self._waiters.setdefault(id_, {})
+        waiters[wakeup] = None
+        try:
+            while self._is_leading and condition() and await wakeup.wait(deadline):
+                pass
+        finally:
+            del waiters[wakeup]
+            if not waiters:
+                del self._waiters[id_]
+
+    def append(self, id_: str, txn: Transaction | None) -> int:
+        """Returns the offset that the high watermark must reach."""
         partition = self._partition
         self.current_state(id_)  # raises unless the id may be changed now
         builder = BatchBuilder()
@@ -103,14 +128,12 @@ class TransactionShard:
             logger.error("%r has too many partitions for max.message.bytes of %s", id_, partition)
             raise ApiError(ErrorCode.UNKNOWN_SERVER_ERROR)
         append_batch(partition, memoryview(builder.build()))
-        self._uncommitted.append((partition.log.end_offset, id_, txn))
-        self._changing[id_] = trio.Event()
-        return self._changing[id_]
+        offset = self._changing[id_] = partition.log.end_offset
+        self._uncommitted.append((offset, id_, txn))
+        return offset
 
     def _apply(self, id_: str, txn: Transaction | None, nursery: trio.Nursery) -> None:
         self.open.pop(id_, None)
-        if id_ in self._completing:
-            self._completing.pop(id_).set()
         if txn is None:
             del self.transactions[id_]
             return
@@ -118,7 +141,6 @@ class TransactionShard:
         if txn.is_open:
             self.open[id_] = txn
         if txn.is_prepared:
-            self._completing[id_] = trio.Event()
             nursery.start_soon(self._complete, id_, txn)
 
     async def _complete(self, id_: str, txn: Transaction) -> None:

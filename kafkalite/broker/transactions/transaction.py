@@ -9,9 +9,11 @@ refuses by raising `ApiError`.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from kafkalite.broker.metadata.model import PartitionKey
 from kafkalite.protocol.errors import ApiError, ErrorCode
@@ -42,8 +44,7 @@ class ProducerIdAndEpoch(NamedTuple):
     epoch: int
 
 
-@dataclass(frozen=True, slots=True)
-class Transaction:
+class Transaction(Struct, frozen=True, gc=False):
     producer: ProducerIdAndEpoch
     timeout_ms: int
     updated_ms: int

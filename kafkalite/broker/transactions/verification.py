@@ -20,6 +20,7 @@ from kafkalite.broker.transactions.coordinator import TransactionCoordinator
 from kafkalite.broker.transactions.inter_broker import InterBrokerSender
 from kafkalite.broker.transactions.transaction import ProducerIdAndEpoch
 from kafkalite.net.peer import Call, Dialer, Peer
+from kafkalite.net.wakeup import Wakeup
 from kafkalite.protocol.errors import ApiError, ErrorCode
 
 
@@ -81,7 +82,11 @@ class Verifier:
     # The leader's side
 
     async def verify(
-        self, transactional_id: str, producer: ProducerIdAndEpoch, partitions: Sequence[Partition]
+        self,
+        transactional_id: str,
+        producer: ProducerIdAndEpoch,
+        partitions: Sequence[Partition],
+        wakeup: Wakeup | None = None,
     ) -> dict[Partition, Verification]:
         states = {p: p.log.producers.state_of(producer.id) for p in partitions}
         verifications = {
@@ -94,7 +99,9 @@ class Verifier:
         ]
         if unverified:
             keys = [partition.key for partition in unverified]
-            result = await self._ask(TransactionToVerify(transactional_id, producer, keys))
+            result = await self._ask(
+                TransactionToVerify(transactional_id, producer, keys), wakeup or Wakeup()
+            )
             not_added = set(result.not_added)
             for partition in unverified:
                 refusal = ErrorCode.from_wire(result.error_code)
@@ -107,11 +114,11 @@ class Verifier:
                 verifications[partition] = verifications[partition]._replace(refusal=refusal)
         return verifications
 
-    async def _ask(self, query: TransactionToVerify) -> VerifyResult:
+    async def _ask(self, query: TransactionToVerify, wakeup: Wakeup) -> VerifyResult:
         broker_id = coordinator_of(self._cache, TRANSACTIONS_TOPIC, query.transactional_id)
         if broker_id == self._cache.broker_id:
             return self._check(query)
-        result = await self._sender.send(broker_id, query)
+        result = await self._sender.send(broker_id, query).response(wakeup)
         return result or VerifyResult(ErrorCode.COORDINATOR_NOT_AVAILABLE)
 
     # The coordinator's side

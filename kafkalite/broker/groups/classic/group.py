@@ -132,8 +132,9 @@ class ClassicGroup:
         member.id = member_id
 
     def set_protocols(self, member: GroupMember, protocols: dict[str, bytes]) -> None:
-        self.supporters -= Counter(member.protocols.keys())
-        self.supporters.update(protocols.keys())
+        if protocols.keys() != member.protocols.keys():
+            self.supporters -= Counter(member.protocols.keys())
+            self.supporters.update(protocols.keys())
         member.protocols = protocols
 
     def require_member(

@@ -28,6 +28,7 @@ def commit(step: Step, group: Group, call: Commit, waiter: Waiter[Outcomes]) -> 
     group.check_commit(step, call.request, in_transaction=bool(call.producer))
     retention_ms = call.request.retention_time_ms
     expires_ms = NO_TIME if retention_ms == NO_TIME else min(step.now_ms + retention_ms, MAX_LONG)
+    max_length = step.settings[config_keys.OFFSET_METADATA_MAX_BYTES]
     entries, refused = [], {}
     for key, offset in call.offsets.items():
         value = OffsetCommitValue(
@@ -38,8 +39,7 @@ def commit(step: Step, group: Group, call: Commit, waiter: Waiter[Outcomes]) -> 
             expires_ms,
         )
         # Despite the setting's name, Kafka measures the string as Java holds it.
-        length = len(value.metadata.encode("utf-16-be")) // 2
-        if length > step.settings[config_keys.OFFSET_METADATA_MAX_BYTES]:
+        if value.metadata and len(value.metadata.encode("utf-16-be")) // 2 > max_length:
             refused[key] = ErrorCode.OFFSET_METADATA_TOO_LARGE
         else:
             entries.append(OffsetEntry(group.id, key, value, step.topics[key[0]].id))

@@ -1,6 +1,6 @@
 """The record of `__consumer_offsets` that holds one committed offset."""
 
-from typing import NamedTuple
+from msgspec import Struct
 
 from kafkalite.broker.coordination.records import NO_TIME, Encoded, decode_value
 from kafkalite.broker.metadata.model import PartitionKey
@@ -34,7 +34,7 @@ _KEY = Codec(OffsetCommitKey, range(2))
 _VALUE = Codec(OffsetCommitValue, range(5), flexible_since=4)
 
 
-class OffsetEntry(NamedTuple):
+class OffsetEntry(Struct, frozen=True, gc=False):
     group_id: str
     key: PartitionKey
     value: OffsetCommitValue | None

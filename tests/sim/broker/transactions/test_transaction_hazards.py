@@ -1,14 +1,14 @@
 """Ways in which transactions have been torn or left hanging, each played out on whole brokers."""
 
-from dataclasses import replace
-
 import pytest
 import trio
+from msgspec.structs import replace
 
 from kafkalite.broker.metadata.topic_names import OFFSETS_TOPIC
 from kafkalite.broker.transactions.markers import Delivery, WriteMarkers
 from kafkalite.broker.transactions.transaction import ProducerIdAndEpoch, State
 from kafkalite.client import TopicPartition
+from kafkalite.net.wakeup import Wakeup
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.markers import Marker
 from kafkalite.protocol.messages import list_offsets as listing
@@ -44,7 +44,7 @@ async def test_a_producer_whose_epochs_run_out_gets_a_new_id(world, a, b, c):
     producer = await begin(world)
     shard = producer.coordinator().broker.services.transactions.shard_of(producer.id)
     last = producer.producer = ProducerIdAndEpoch(producer.producer[0], 2**15 - 2)
-    await shard.store(producer.id, replace(producer.stored(), producer=last))
+    await shard.store(producer.id, replace(producer.stored(), producer=last), Wakeup())
     assert not await producer.init(last)
     renewed = producer.producer
     assert renewed[0] != last.id
@@ -53,7 +53,7 @@ async def test_a_producer_whose_epochs_run_out_gets_a_new_id(world, a, b, c):
     assert producer.producer == renewed
 
     last = producer.producer = ProducerIdAndEpoch(renewed[0], 2**15 - 2)
-    await shard.store(producer.id, replace(producer.stored(), producer=last))
+    await shard.store(producer.id, replace(producer.stored(), producer=last), Wakeup())
     await producer.write(b"fenced")
     successor = await begin(world)
     assert successor.producer[0] != last.id
@@ -83,6 +83,7 @@ async def test_a_write_whose_transaction_ends_as_it_is_verified_is_refused(world
 
     async def verify_slowly(*arguments):
         permits = await verify(*arguments)
+        await a.broker.services.connections.turns.leave()
         assert not await producer.end(False)
         await producer.until(State.COMPLETE_ABORT)
         return permits
