@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import chain, groupby
 from typing import Any, NamedTuple
 
 from kafkalite.client import Record, TopicPartition
@@ -33,14 +34,12 @@ class Chunk(NamedTuple):
         )
 
     def by_partition(self) -> Iterator[tuple[int | None, "Chunk"]]:
-        if len(set(self.partitions)) == 1:
-            yield self.partitions[0], self
-            return
-        indexes = defaultdict(list)
-        for index, partition in enumerate(self.partitions):
-            indexes[partition].append(index)
-        for partition, own in indexes.items():
-            columns: list[Any] = [[column[index] for index in own] for column in self[:-1]]
+        """An export has long runs of one partition, so this goes by runs and not by records."""
+        runs, start = defaultdict(list), 0
+        for partition, run in groupby(self.partitions):
+            runs[partition].append(slice(start, start := start + len(list(run))))
+        for partition, own in runs.items():
+            columns: list[Any] = [[*chain(*map(column.__getitem__, own))] for column in self[:-1]]
             yield partition, Chunk._make([*columns, self.source])
 
 

@@ -50,13 +50,7 @@ class Finder:
                 if self.follows:
                     fail_if_any(problems)
                     await self._follow(scan, topic, {i: stop for i, (_, stop) in spans.items()})
-        if self.query.read_committed and self.count != self.first:
-            problems += [
-                f"An open transaction holds back {scan.named(index)} from offset {start} on. "
-                "Add --isolation-level read_uncommitted to look there too."
-                for index, (start, _) in scan.held.items()
-            ]
-        fail_if_any(problems)
+        fail_if_any(problems if self.count == self.first else problems + _held_back(scan))
         if not self.count:
             click.echo(f"No match among {records_phrase(scan.scanned)}.", err=True)
 
@@ -75,6 +69,7 @@ class Finder:
 
     async def _follow(self, scan: Scan, topic: TopicInfo, after: dict[int, int]) -> None:
         known: list[str] = []
+        held_since: dict[str, float] = {}
         while True:
             await trio.sleep(_POLL_INTERVAL)
             try:
@@ -82,7 +77,12 @@ class Finder:
                 scan = Scan(scan.admin, scan.consumer, topic, self.query)
                 spans = await scan.spans(scan.partitions, after)
                 after |= await stream(scan, spans, self._print, math.inf)
+                now = trio.current_time()
+                held_since = {text: held_since.get(text, now) for text in _held_back(scan)}
                 problems = [*scan.problems.values(), *scan.losses]
+                problems += [
+                    text for text, at in held_since.items() if now > at + _TRANSACTION_WAIT
+                ]
             except KafkaError as error:
                 if not error.retriable:
                     raise
@@ -96,6 +96,15 @@ class Finder:
         if matches:
             await stdout.write(self.encode(self.query, matches))
             self.count += len(matches)
+
+
+def _held_back(scan: Scan) -> list[str]:
+    return [
+        f"An open transaction holds back {scan.named(index)} from offset {start} on. "
+        "Add --isolation-level read_uncommitted to look there too."
+        for index, (start, _) in scan.held.items()
+        if scan.query.read_committed
+    ]
 
 
 async def _wait_for_transactions(scan: Scan, spans: dict[int, Span]) -> None:

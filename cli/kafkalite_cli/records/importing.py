@@ -48,7 +48,7 @@ async def import_records(
             needs = Needs()
             try:
                 if file.seekable():
-                    await _survey(file, layout, wishes, needs)
+                    await _survey(file, replace(layout, is_survey=True), wishes, needs)
                     layout = replace(layout, note=lambda text: None)
                 count = len(found.partitions) if found else None
                 if count is None:

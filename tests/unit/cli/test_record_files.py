@@ -99,6 +99,12 @@ def test_a_title_is_not_dropped_in_silence():
     assert notes == ["Line 3 is the header. What is above it is left out."]
 
 
+def test_a_row_of_totals_is_not_imported_in_silence():
+    notes = []
+    assert len(read("item,note,n\ntea,a\0,1\nTotal,,1\n", note=notes.append)) == 2
+    assert notes == ["A row that begins with 'Total' is a record too."]
+
+
 def test_what_is_not_found_can_be_said():
     assert values(CLEAN.encode("utf-16"), encoding="utf-16", block=5) == PEOPLE
     assert values("2024:2025\n1:2\n", delimiter=":", header_line=1) == [{"2024": "1", "2025": "2"}]

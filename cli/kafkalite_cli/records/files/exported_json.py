@@ -108,13 +108,14 @@ def read(blocks: Iterable[bytes], layout: Layout) -> Iterator[Chunk]:
         except _UNREADABLE:
             found = []
         if found and len(found) == count:
+            used = [] if layout.is_survey else found
             yield Chunk(
                 range(first, first + count),
                 [line.partition for line in found],
                 [line.timestamp for line in found],
-                _column([line.key for line in found]),
-                _column([line.value for line in found]),
-                [read_headers(line.headers) if line.headers else () for line in found],
+                _column([line.key for line in used]),
+                _column([line.value for line in used]),
+                [read_headers(line.headers) if line.headers else () for line in used],
             )
         else:  # There is a blank or bad line, so each must be given its own number.
             yield from lines.chunks(lines.numbered(block, first), _row)
@@ -134,7 +135,10 @@ def _row(text: bytes) -> lines.Row:
 
 
 def _column(items: list[Data]) -> list[bytes | None]:
-    return [item.encode() if type(item) is str else _bytes(item) for item in items]
+    try:
+        return list(map(str.encode, items))  # type: ignore[arg-type]
+    except TypeError:  # Not all are text.
+        return [None if item is None else _bytes(item) for item in items]
 
 
 def _bytes(data: Data) -> bytes | None:

@@ -25,7 +25,8 @@ class Layout:
     timestamp_format: str | None = None
     delimiter: str | None = None
     header_line: int | None = None
-    note: Callable[[str], None] = lambda text: None  # is told what was passed over
+    is_survey: bool = False  # if so, only partitions and timestamps will be used
+    note: Callable[[str], None] = lambda text: None  # is told what the user may not expect
 
     @property
     def columns(self) -> list[str]:

@@ -1,6 +1,7 @@
 """What the formats share: whole lines of UTF-8, and the way a bad one is named."""
 
 import codecs
+import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
@@ -45,7 +46,7 @@ def whole_lines(blocks: Iterable[bytes], encoding: str | None) -> Iterator[bytes
 
 def as_text(line: bytes) -> str:
     try:
-        if b"\0" not in line:  # UTF-16 is full of them
+        if b"\0" not in line[:2]:  # UTF-16 has one there
             return line.decode()
     except UnicodeDecodeError:
         pass
@@ -92,7 +93,7 @@ def json_problem(line: bytes, error: Exception) -> str:
             "begins a JSON document, but each line must be a whole object. "
             "jq -c '.[]' makes such lines of an array."
         )
-    advice = "" if line.startswith(b"{") else " For CSV, add --format csv."
+    advice = " For CSV, add --format csv." if re.match(rb"[^{]*[,;\t]", line) else ""
     return f"is not a JSON object ({str(error).removeprefix('JSON is malformed: ')}).{advice}"
 
 

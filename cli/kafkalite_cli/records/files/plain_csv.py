@@ -1,5 +1,6 @@
 """CSV from anywhere. Each row becomes a JSON object of strings, since 007 need not be a number."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
@@ -10,6 +11,8 @@ from kafkalite_cli.records.files import exported_csv, lines
 from kafkalite_cli.records.files.layout import Layout
 from kafkalite_cli.records.files.lines import BadLine
 from kafkalite_cli.records.files.table import Table, find_table, plain_name
+
+_TOTAL = re.compile(r"\s*(grand )?(total|sum)s?:?\s*", re.IGNORECASE)
 
 
 def read(blocks: Iterable[bytes], layout: Layout) -> Iterator[Chunk]:
@@ -39,6 +42,8 @@ def read(blocks: Iterable[bytes], layout: Layout) -> Iterator[Chunk]:
         fields = {names[at]: cells[at] for at in named}
         if all(name == cell.strip() for name, cell in fields.items()):
             raise ValueError("repeats the header. Remove it.")
+        if _TOTAL.fullmatch(cells[0]) and not all(fields.values()):
+            layout.note(f"A row that begins with {lines.quote(cells[0])} is a record too.")
         return (
             None,
             None if time is None else layout.timestamp(cells[time]),

@@ -8,6 +8,7 @@ from tests.integration.cli import (
     test_groups,
     test_leader_election,
     test_perf_tests,
+    test_records,
     test_topics,
     test_transactions,
 )

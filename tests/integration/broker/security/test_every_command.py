@@ -50,21 +50,24 @@ USES = {
         "3 records sent",
     ),
     "kl-reassign-partitions": ("--command-config {login} --list", "No partition reassignments"),
+    "kl-records": ("export --command-config {login} --topic {topic}", "hello"),
     "kl-topics": ("--command-config {login} --list", "{topic}"),
     "kl-transactions": ("--command-config {login} list", "TransactionalId"),
 }
 
 
 def takes_a_broker(name):
+    """The command or its subcommands, if they do."""
     main = import_module(SCRIPTS[name].partition(":")[0]).main
     commands = [main, *getattr(main, "commands", {}).values()]
-    return any("--bootstrap-server" in flag.opts for each in commands for flag in each.params)
+    return [c for c in commands if any("--bootstrap-server" in flag.opts for flag in c.params)]
 
 
 @pytest.mark.parametrize("name", list(filter(takes_a_broker, SCRIPTS)))
 def test_it_takes_command_config(name):
-    main = import_module(SCRIPTS[name].partition(":")[0]).main
-    assert [flag.name for flag in main.params if "--command-config" in flag.opts] == ["config_file"]
+    for each in takes_a_broker(name):
+        names = [flag.name for flag in each.params if "--command-config" in flag.opts]
+        assert names == ["config_file"]
 
 
 @pytest.mark.parametrize("name", list(filter(takes_a_broker, SCRIPTS)))
