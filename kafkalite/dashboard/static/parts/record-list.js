@@ -6,7 +6,7 @@ import { FORMATS } from "./record-search.js";
 import { problem } from "./widgets.js";
 
 const PREVIEW = 240;
-const KEY_PREVIEW = 48;
+const KEY_PREVIEW = 80;
 const HEX_WIDTH = 47; // of a row of a dump, without the text beside it
 const MARKS = {
   aborted: ["aborted", "Its transaction was aborted."],

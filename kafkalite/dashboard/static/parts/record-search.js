@@ -26,7 +26,7 @@ export const FORMATS = {
 };
 
 const ORDERS = { newest: "Newest first", oldest: "Oldest first" };
-const TRANSACTIONS = { committed: "Committed", all: "Aborted and open too" };
+const TRANSACTIONS = { committed: "Committed", all: "All, marked" };
 
 export const isNarrowed = (terms) =>
   ["key", "value", "header", "since", "until"].some((name) => terms[name]);
