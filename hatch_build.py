@@ -1,4 +1,4 @@
-"""Compiles the loops that run once for every record with mypyc, where there is a C compiler.
+"""Compiles what runs for every record and every write with mypyc, where there is a C compiler.
 
 KL_COMPILE=0 never compiles, and KL_COMPILE=1 makes it an error if that fails. An editable install
 is never compiled, or edits to these modules would have no effect.
@@ -15,17 +15,43 @@ from pathlib import Path
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-MODULES = [
-    f"kafkalite/protocol/{name}.py" for name in ("varint", "records", "validation", "outline")
-]
 
+def _paths(names):
+    return [f"kafkalite/{at}/{name}.py" for at, line in names.items() for name in line.split()]
+
+
+# None of these may have a msgspec struct, a generic dataclass or an `except*`.
+FOR_EACH_RECORD = _paths(
+    {
+        "protocol": "api batch codec outline records validation varint",
+        "client/_producer": "accumulator intake",
+    }
+)
+FOR_EACH_REQUEST = _paths(
+    {
+        "net": "budget connection peer pipeline turns",
+        "broker/api": "fetch fetch_session handler produce",
+        "broker/log": "epochs index log offset_gaps producers reading segment tail",
+        "broker/metadata": "settings",
+        "broker/replication": "admission fetcher follower follower_sessions leadership partition "
+        "tombstones",
+    }
+)
+
+# The second group mostly calls into Python, so a harder-working C compiler would only take longer.
 _SETUP = f"""
 from mypyc.build import mypycify
 from setuptools import setup
 
 options = ["--ignore-missing-imports", "--follow-imports=silent", "--cache-dir=cache"]
-group = "kafkalite.protocol.compiled"
-setup(packages=[], ext_modules=mypycify(options + {MODULES}, debug_level="0", group_name=group))
+options.append("--warn-unreachable")  # mypyc leaves out what mypy takes for unreachable
+
+def group(name, paths, level):
+    return mypycify(options + paths, opt_level=level, debug_level="0", group_name=name)
+
+modules = group("kafkalite.protocol.compiled", {FOR_EACH_RECORD}, "3")
+modules += group("kafkalite.compiled", {FOR_EACH_REQUEST}, "1")
+setup(packages=[], ext_modules=modules)
 """
 
 
@@ -42,7 +68,7 @@ class Compile(BuildHookInterface):
         scratch = Path(self._scratch.name)
         sources = shutil.ignore_patterns("__pycache__", "static")
         shutil.copytree(Path(self.root, "kafkalite"), scratch / "kafkalite", ignore=sources)
-        command = [sys.executable, "-c", _SETUP, "build_ext", "--inplace"]
+        command = [sys.executable, "-c", _SETUP, "build_ext", "--inplace", "--parallel=2"]
         result = subprocess.run(command, cwd=scratch, capture_output=True, text=True)
         if result.returncode:
             output = (result.stdout + result.stderr)[-2000:]
