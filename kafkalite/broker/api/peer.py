@@ -35,6 +35,11 @@ async def handle(context: Context, request: PeerRequest) -> Reply:
             return services.replicas.follower_sessions.fetch(
                 request, request.arguments(REPLICA_FETCH)
             )
+        if request.name == VERIFY.name:
+            return request.reply(services.verifier.answer(request.arguments(VERIFY)))
+        if request.name == WRITE_MARKERS.name:
+            markers = request.arguments(WRITE_MARKERS)
+            return request.reply(await services.markers.answer(markers, context.new_wakeup()))
         await context.turns.leave()
         return request.reply(await _answer(context, request))
     except ApiError as error:
@@ -54,10 +59,6 @@ async def _answer(context: Context, request: PeerRequest) -> object:
             return report_replicas(services.replicas.partitions.values(), has_zookeeper=connected)
         case REPORT_ENDS.name:
             return report_ends(services.replicas.partitions, request.arguments(REPORT_ENDS))
-        case VERIFY.name:
-            return services.verifier.answer(request.arguments(VERIFY))
-        case WRITE_MARKERS.name:
-            return await services.markers.answer(request.arguments(WRITE_MARKERS))
         case ALTER_PARTITIONS.name:
             return await election.controller.alter_partitions(request.arguments(ALTER_PARTITIONS))
         case ADMINISTER.name:

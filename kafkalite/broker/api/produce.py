@@ -219,7 +219,6 @@ async def _verify_transaction(
     context: Context, request: ProduceRequest
 ) -> dict[Partition, Verification]:
     """One question to the coordinator covers the request, which has only one producer."""
-    await context.turns.leave()
     services, producer, partitions = context.services, None, []
     for key, header in _transactional_batches(request):
         with contextlib.suppress(ApiError):  # which the append will meet again
@@ -230,7 +229,7 @@ async def _verify_transaction(
     id_ = request.transactional_id or ""
     # Sequence numbers are not enough: after an abort, some clients use them again.
     drop_if_delayed(context, Role.LEADER, id_, producer)
-    return await services.verifier.verify(id_, producer, partitions)
+    return await services.verifier.verify(id_, producer, partitions, context.new_wakeup())
 
 
 def _transactional_batches(request: ProduceRequest) -> Iterator[tuple[PartitionKey, BatchHeader]]:
