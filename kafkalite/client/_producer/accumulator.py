@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import repeat
 from typing import Any
 
 import trio
@@ -83,6 +84,26 @@ class Accumulator:
             return None
         self.room -= builder.size - size
         return self.make_delivery(batch.outcome, builder.record_count - 1)
+
+    def add_all(self, queue: PartitionQueue, records: list[NewRecord]) -> list[Any]:
+        """As `join_batch` or `start_batch` for each, with the bookkeeping once for a batch."""
+        deliveries: list[Any] = []
+        while len(deliveries) < len(records):
+            if (batch := queue.open) is not None:
+                builder: BatchBuilder = batch.builder
+                size, first = builder.size, builder.record_count
+                try:
+                    for at in range(len(deliveries), len(records)):
+                        timestamp, key, value, headers = records[at]
+                        if not builder.append(timestamp, key, value, headers):
+                            break
+                finally:
+                    self.room -= builder.size - size
+                indexes = range(first, builder.record_count)
+                deliveries.extend(map(self.make_delivery, repeat(batch.outcome), indexes))
+            if len(deliveries) < len(records):
+                deliveries.append(self.start_batch(queue, records[len(deliveries)]))
+        return deliveries
 
     def start_batch(self, queue: PartitionQueue, record: NewRecord) -> Any:
         size_limit = min(self._batch_size, queue.size_limit)

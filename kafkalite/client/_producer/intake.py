@@ -94,7 +94,27 @@ class Intake:
     def buffer_all(self, topic: Any, partition: Any, records: list[NewRecord]) -> list[Any] | None:
         """All go in or none does, so together they may overdraw the buffer."""
         count = self._count_partitions(topic, partition)
-        return [self._add(topic, partition, count, record) for record in records] if count else None
+        if not count:
+            return None
+        if partition is not None:
+            return self._accumulator.add_all(self._accumulator.queue(topic, partition), records)
+        if self._is_sticky or len(records) <= count or any(r[1] is not None for r in records):
+            return [self._add(topic, None, count, record) for record in records]
+        return self._deal(topic, count, records)
+
+    def _deal(self, topic: str, count: int, records: list[NewRecord]) -> list[Any]:
+        """Round-robin. The turns repeat, so each partition can be given its whole share at once."""
+        turns = list(
+            dict.fromkeys(self._next_keyless_partition(topic, count) for _ in range(count))
+        )
+        step = len(turns)
+        deliveries: list[Any] = [None] * len(records)
+        for turn, index in enumerate(turns):
+            queue = self._accumulator.queue(topic, index)
+            deliveries[turn::step] = self._accumulator.add_all(queue, records[turn::step])
+        last = turns[(len(records) - 1) % step]
+        self._keyless_queues[topic] = self._accumulator.queue(topic, last)
+        return deliveries
 
     def _count_partitions(self, topic: Any, partition: Any) -> int:
         """Returns 0 if no record can go there now."""

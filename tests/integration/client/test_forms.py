@@ -116,6 +116,20 @@ async def test_many_records_in_one_call(form, bootstrap, topic):
 
 
 @every_form
+async def test_many_keyless_records_take_turns_as_single_ones_do(form, bootstrap, topic):
+    async with form.Admin(bootstrap) as admin:
+        count = len((await admin.describe_topics(topic))[0].partitions)
+    values = numbers(102)
+    async with form.Producer(bootstrap, keyless="round-robin", batch_size=200) as producer:
+        sent = await producer.send_many(topic, values[:100])
+        sent += await producer.send_many(topic, values[100:])
+    places = [(await delivery.wait())[1:] for delivery in sent]
+    assert places == [((places[0][0] + n) % count, n // count) for n in range(102)]
+    found = {(r.partition, r.offset): r.value for r in await stored(form, bootstrap, topic)}
+    assert found == dict(zip(places, values, strict=True))
+
+
+@every_form
 async def test_a_timeout_leaves_the_record_on_its_way(form, bootstrap, topic):
     network = FaultyNetwork(lambda _, key: "lose-response" if key == PRODUCE.key else None)
     async with form.Producer(bootstrap, _environment=network.environment) as producer:
