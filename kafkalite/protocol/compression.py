@@ -7,6 +7,7 @@ import mmap
 import struct
 from collections.abc import Callable, Iterator
 from enum import IntEnum
+from typing import cast
 
 from zlib_ng import zlib_ng as zlib  # with the same checks as zlib, at twice the speed
 
@@ -31,6 +32,7 @@ class Compression(IntEnum):
 
 
 _GZIP_WINDOW = 16 + zlib.MAX_WBITS  # the 16 asks zlib for gzip's header and trailer
+_GZIP_ERROR = cast(type[Exception], zlib.error)  # its stub calls it an instance
 
 # Java wraps snappy blocks in the "xerial" framing; librdkafka sends one bare block.
 _XERIAL_MAGIC = b"\x82SNAPPY\x00"
@@ -95,7 +97,7 @@ def decompress(codec: int, data: Buffer, limit: int) -> bytes:
                 from cramjam import zstd
 
                 expanded = _decompress_into(zstd.decompress_into, data, limit)
-    except (ValueError, struct.error, zlib.error) as error:
+    except (ValueError, struct.error, _GZIP_ERROR) as error:
         message = f"The records are not valid {compression.name.lower()} data: {error}."
         raise ApiError(ErrorCode.INVALID_RECORD, message) from error
     if len(expanded) > limit:
