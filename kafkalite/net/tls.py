@@ -80,13 +80,15 @@ class TlsSocket(Socket):
         data = b"" if self._incoming.pending else self._inner.receive_now()
         if not (data or self._incoming.pending):
             return data
-        return self._decrypt(memoryview(data or b"")) or (b"" if self._has_ended else None)
+        return self._decrypt(memoryview(data or b""), space) or (b"" if self._has_ended else None)
 
-    def _decrypt(self, data: memoryview) -> memoryview:
+    def _decrypt(self, data: memoryview, space: memoryview | None = None) -> memoryview:
+        """Into `space` if all is sure to fit there, which saves a large frame a copy."""
         incoming, read = self._incoming, self._tls.read
-        plaintext = _plaintext.get()
         # One record may have been begun earlier, and each read needs room for a whole one.
-        if len(plaintext) < (room := len(data) + incoming.pending + 2 * _RECORD_BYTES):
+        room = len(data) + incoming.pending + 2 * _RECORD_BYTES
+        plaintext = space if space is not None and len(space) >= room else _plaintext.get()
+        if len(plaintext) < room:
             _plaintext.set(plaintext := memoryview(bytearray(room + _SLICE_BYTES)))
         size = 0
         for start in range(0, len(data) or 1, _SLICE_BYTES):

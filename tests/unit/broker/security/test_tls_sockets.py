@@ -108,6 +108,16 @@ async def test_what_a_turn_could_not_send_goes_first_and_whole(authority):
         assert await read(receiver, len(content)) == content
 
 
+@pytest.mark.parametrize(("room", "is_used"), [(200_000, True), (99_999, False)])
+async def test_bytes_are_decrypted_in_place_only_where_all_fit(authority, room, is_used):
+    server = tls(authority, "127.0.0.1", ssl.CERT_NONE)
+    sender, receiver = await connected(tls(authority), server)
+    frame, content = bytearray(room), os.urandom(100_000)
+    await sender.send([content])
+    received = receiver.receive_now(memoryview(frame))
+    assert (received == content, received.obj is frame) == (True, is_used)
+
+
 async def test_a_renewed_certificate_is_used_and_a_broken_one_is_not(authority):
     client, server = tls(authority), tls(authority, "127.0.0.1", ssl.CERT_NONE)
 
