@@ -42,11 +42,10 @@ class Counterparts:
         return self._ours.get((kind, value), value)
 
     def match(self, kind, kafkas, ours):
-        if (
-            kafkas in _ABSENT
-            or ours in _ABSENT
-            or (kind == "fetch session" and 0 in (kafkas, ours))
-        ):
+        if kind == "fetch session":  # each of our brokers numbers its own from 1
+            known = self._ours.setdefault((kind, kafkas), ours)
+            return known == ours and bool(kafkas) == bool(ours)
+        if kafkas in _ABSENT or ours in _ABSENT:
             return kafkas == ours
         if kind == "member" and kafkas[:-_UUID_LENGTH] != ours[:-_UUID_LENGTH]:
             return False
