@@ -3,7 +3,7 @@
 import pytest
 import trio
 
-from kafkalite.client import BrokerError, Offset, TopicPartition
+from kafkalite.client import AbortedError, BrokerError, Offset, TopicPartition
 from tests.support.client import numbers, read
 from tests.support.sim.consumers import ONE, U0, create_u, recreate
 from tests.support.sim.scenes import T0, scenario, write
@@ -93,3 +93,51 @@ async def test_a_partition_number_that_is_too_high_is_named(world, *_):
             await consumer.commit({high: 0})
         with pytest.raises(ValueError, match=message):
             await consumer.seek(high, 0)
+
+
+async def commit_up_to(producer, consumer, offsets):
+    async with producer.transaction(consumer) as transaction:
+        transaction.offsets = offsets
+
+
+@scenario(seeds=[0])
+async def test_a_task_that_buffers_commits_only_what_it_has_dealt_with(world, *_):
+    async def on_revoke(partitions):
+        await commit_up_to(producer, consumer, {T0: 4})
+
+    await write(world, *numbers(6))
+    async with (
+        world.producer(transactional_id="a") as producer,
+        world.consumer(group="g", auto_commit=False) as consumer,
+    ):
+        await consumer.subscribe("t", on_revoke=on_revoke)
+        await read(consumer, 6)
+        await commit_up_to(producer, consumer, {T0: 2})
+        assert (await consumer.committed(), await consumer.position(T0)) == ({T0: 2}, 6)
+        with pytest.raises(ValueError, match="u-0 is not assigned"):
+            await commit_up_to(producer, consumer, {T0: 3, U0: 0})
+        assert [record.offset for record in await read(consumer, 4)] == [2, 3, 4, 5]
+        await consumer.rejoin()
+        assert [record.offset for record in await read(consumer, 2)] == [4, 5]
+        await commit_up_to(producer, consumer, {T0: 5})  # Nothing was lost in the rebalance.
+        assert await consumer.committed() == {T0: 5}
+
+
+@scenario(seeds=[0])
+async def test_chosen_offsets_do_not_commit_once_their_records_are_another_members(world, *_):
+    await write(world, *numbers(2))
+    async with (
+        world.consumer(group="g", auto_commit=False, max_poll_interval=2) as consumer,
+        world.producer(transactional_id="a") as producer,
+    ):
+        await consumer.subscribe("t")
+        await read(consumer, 2)
+        await consumer.rejoin()
+        await read(consumer, 2)
+        with pytest.raises(AbortedError, match="have been taken from this consumer"):
+            await commit_up_to(producer, consumer, {T0: 2})
+        await read(consumer, 2)
+        await trio.sleep(4)
+        with pytest.raises(AbortedError, match="max_poll_interval"):
+            await commit_up_to(producer, consumer, {T0: 2})
+        assert await consumer.committed() == {}
