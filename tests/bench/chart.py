@@ -5,7 +5,7 @@ from xml.sax.saxutils import escape
 
 from tests.bench import results, text
 
-_LABELS, _PLOT, _VALUES, _TOP, _ROW = 440, 360, 110, 62, 22  # pixels
+_LABELS, _PLOT, _VALUES, _TOP, _ROW = 540, 300, 110, 62, 22  # pixels
 _DOUBLINGS = 3  # to either side. A longer bar is cut there, and its number tells the rest.
 _PARITY = _LABELS + _PLOT / 2
 # It has a background of its own, as the page's theme need not be the one that the browser prefers.
@@ -29,7 +29,12 @@ def draw(rows):
         "<title>kafkalite beside its peers</title>",
         f"<style>{_STYLE}</style>",
         '<rect class="paper" width="100%" height="100%"/>',
-        _text(_LABELS - 20, 24, "A tick marks the target", "end"),
+        _text(
+            _LABELS - 20,
+            24,
+            "Beside Kafka, or the peer in brackets. A tick marks the target.",
+            "end",
+        ),
         _text(_PARITY - 10, 24, "kafkalite is worse", "end", "loss"),
         _text(_PARITY + 10, 24, "kafkalite is better", "start", "win"),
     ]
@@ -47,8 +52,10 @@ def _bar(result, y):
     kind, word, times = ("win", "better", lead) if lead >= 1 else ("loss", "worse", 1 / lead)
     left, right = sorted([_PARITY, _x(lead)])
     target = result.get("at_least") or 1 / result["at_most"]
+    peer = result["base"]["label"]
+    name = result["name"] if peer == results.KAFKA else f"{result['name']} ({peer})"
     return [
-        _text(_LABELS - 20, y + 15, result["name"], "end"),
+        _text(_LABELS - 20, y + 15, name, "end"),
         f'<rect class="{kind}" x="{left:.1f}" y="{y + 4}" width="{right - left:.1f}" height="14"/>',
         _line(_x(target), y + 2, y + 20, "mark"),
         _text(_LABELS + _PLOT + 14, y + 15, f"{text.number(times)}x {word}", "start", kind),

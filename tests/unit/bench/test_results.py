@@ -121,7 +121,7 @@ def test_the_page_shows_a_loss_as_plainly_as_a_win(tmp_path):
     assert "| Broken | **failed** |  |  |  | records were lost |" in written
 
     drawn = ET.parse(tmp_path / "performance.svg").getroot()
-    assert {"Slow <&>", "4x better", "4x worse"} <= {each.text for each in drawn}
+    assert {"Slow <&> (side)", "4x better", "4x worse"} <= {each.text for each in drawn}
     bars = {each.get("class"): each for each in drawn if each.tag.endswith("rect")}
     (x, width), (loss_x, loss_width) = (
         (float(bars[kind].get("x")), float(bars[kind].get("width"))) for kind in ("win", "loss")
