@@ -8,7 +8,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, TypeVar
+
+from msgspec import Struct
 
 T = TypeVar("T")
 
@@ -18,7 +20,9 @@ ANY_VERSION = -1
 MAX_REQUEST_BYTES = 1_000_000
 
 
-class Node(NamedTuple):
+class Node(Struct, frozen=True, gc=False):
+    """The embedded store's file holds these as maps, under the names of their fields."""
+
     data: bytes
     version: int
     czxid: int

@@ -3,6 +3,8 @@
 import posixpath
 from dataclasses import dataclass, replace
 
+from msgspec import structs
+
 from kafkalite.store.interface import (
     ANY_VERSION,
     BadVersion,
@@ -73,7 +75,7 @@ class Tree:
             raise BadVersion(op)
         if isinstance(op, Set):
             version = znode.node.version + 1
-            node = znode.node._replace(data=op.data, version=version, mzxid=self._zxid)
+            node = structs.replace(znode.node, data=op.data, version=version, mzxid=self._zxid)
             self._update(op.path, replace(znode, node=node))
             return [(Change.DATA, op.path)]
         if isinstance(op, Delete):
