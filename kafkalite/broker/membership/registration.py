@@ -123,6 +123,7 @@ class Registration:
         self._record_path = znodes.registration_path(self._cache.broker_id)
         self._evicted_alive = False
         self._recorded_progress = self._directories.progress()
+        self._recording = trio.Lock()  # a stop's count must not overtake a periodic one
         self._changed = Wakeup()
 
     async def keep(self, store: Store) -> None:
@@ -143,14 +144,15 @@ class Registration:
 
     async def record_progress(self, store: Store) -> None:
         """Nothing on a disk can show that it was rolled back, so ZooKeeper is the witness."""
-        if (progress := self._directories.progress()) == self._recorded_progress:
-            return
-        with contextlib.suppress(OSError, Rejected, ConnectionLost):  # it comes round again
-            await self._directories.count_again()
-            record, node = await store.get_many([self._record_path, self._path])
-            if record and node and node.ephemeral_owner == store.session_id:
-                await store.write(Set(self._record_path, self._record(), record.version))
-                self._recorded_progress = progress
+        async with self._recording:
+            if (progress := self._directories.progress()) == self._recorded_progress:
+                return
+            with contextlib.suppress(OSError, Rejected, ConnectionLost):  # it comes round again
+                await self._directories.count_again()
+                record, node = await store.get_many([self._record_path, self._path])
+                if record and node and node.ephemeral_owner == store.session_id:
+                    await store.write(Set(self._record_path, self._record(), record.version))
+                    self._recorded_progress = progress
 
     async def register(self, store: Store) -> None:
         give_up_at = trio.current_time() + store.session_timeout + _EXPIRY_MARGIN

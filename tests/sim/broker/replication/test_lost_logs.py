@@ -263,6 +263,34 @@ def test_a_rollback_to_a_snapshot_of_the_running_broker_does_not_lead(how, after
     script()
 
 
+@alone(log_dirs=TWO_DIRECTORIES)
+async def test_a_stop_in_the_middle_of_a_count_leaves_no_directory_behind(world, a):
+    first, second = a.broker.services.directories.all
+    probe_first, probe_second = first.probe, second.probe
+    is_counting, has_reached_second = trio.Event(), trio.Event()
+
+    async def slow_once():
+        await probe_first()
+        if not is_counting.is_set():
+            is_counting.set()
+            with trio.move_on_after(1):
+                await has_reached_second.wait()
+
+    async def noted():
+        await probe_second()
+        has_reached_second.set()
+
+    async with world.admin() as admin:
+        await admin.create_topic("u", assignment=[(1,)])
+    first.probe, second.probe = slow_once, noted
+    await write(world, b"on the second disk", topic="u")
+    await is_counting.wait()
+    await a.stop()
+    a.start()
+    await eventually(lambda: a.broker and a.partition("u").leadership, "it leads again")
+    assert await write(world, b"more", topic="u") == 1
+
+
 @pytest.mark.parametrize("is_rolled_back", [False, True])
 def test_a_rollback_is_told_from_the_return_of_a_failed_directory(is_rolled_back):
     @alone(log_dirs=TWO_DIRECTORIES)
