@@ -33,10 +33,12 @@ _TRANSIENT = (
 
 
 async def metadata(context: Context, request: MetadataRequest) -> MetadataResponse:
+    cache, wanted = context.services.cache, request.topics or []
+    names = dict.fromkeys(topic.name or "" for topic in wanted)
+    # As the guard saw them. One that is deleted during the wait must not be created again.
+    missing = [name for name in names if name not in cache.topics]
     listed = context.brokers()
     await context.services.lost_peers.wait_for_news()
-    cache = context.services.cache
-    wanted = request.topics or []
     if context.version < 12 and any(t.name is None or t.topic_id != NO_ID for t in wanted):
         # Versions 10 and 11 have the field, but no way to answer for an id that is unknown.
         code = ErrorCode.INVALID_REQUEST
@@ -48,8 +50,7 @@ async def metadata(context: Context, request: MetadataRequest) -> MetadataRespon
     elif ids := [topic.topic_id for topic in wanted if topic.topic_id != NO_ID]:
         topics = [_describe_by_id(context, topic_id) for topic_id in dict.fromkeys(ids)]
     else:
-        names = list(dict.fromkeys(topic.name or "" for topic in wanted))
-        errors = await _handle_missing(context, names, request.allow_auto_topic_creation)
+        errors = await _handle_missing(context, missing, request.allow_auto_topic_creation)
         topics = [_describe_by_name(context, name, errors) for name in names]
 
     response = MetadataResponse(cluster_id=cache.cluster_id, topics=topics)

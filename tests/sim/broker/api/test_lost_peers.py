@@ -2,10 +2,13 @@
 
 import trio
 
+from kafkalite.broker.metadata.control import Identity
+from kafkalite.protocol.errors import ErrorCode
 from kafkalite.protocol.messages.find_coordinator import FIND_COORDINATOR, FindCoordinatorRequest
 from kafkalite.protocol.messages.metadata import METADATA, MetadataRequest, MetadataRequestTopic
 from tests.support.sim.scenes import scenario
 from tests.support.sim.wire import ask
+from tests.support.sim.world import eventually
 
 SLOW_STORE = 0.005  # the question comes before the failover's end, and that within the wait
 NOTICED = 0.01
@@ -110,3 +113,22 @@ async def test_a_clean_stop_is_not_waited_for(world, a, b, c):
     await trio.sleep(NOTICED)
     leader, took = await ask_leader(world, b)
     assert (leader, took < 0.1) == (b.id, True)
+
+
+@scenario()
+async def test_a_topic_that_is_deleted_during_the_wait_is_not_created_again(world, a, b, c):
+    async def delete():
+        await trio.sleep(0.1)
+        await admin.delete_topic("u")
+        await eventually(lambda: "u" not in services.cache.topics, "it is gone")
+        services.lost_peers.discard(peer)
+
+    services, peer = b.broker.services, Identity(9, 1)
+    async with world.admin() as admin, trio.open_nursery() as nursery:
+        await admin.create_topic("u", assignment=[[c.id]])
+        await world.settle()
+        services.lost_peers.add(peer, 200_000)
+        nursery.start_soon(delete)
+        request = MetadataRequest([MetadataRequestTopic(name="u")], allow_auto_topic_creation=True)
+        response = await ask(world, b, METADATA, request)
+    assert response.topics[0].error_code == ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
