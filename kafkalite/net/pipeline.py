@@ -182,7 +182,9 @@ class Pipeline:
         try:
             if self._step(self._request):
                 self._send_due()
-                if not self._must_rest():
+                if self._must_rest():  # perhaps only now that the replies have been encoded
+                    self._task_is_needed.set()
+                else:
                     self._go_on()
         except Exception as error:
             self._fail(error)

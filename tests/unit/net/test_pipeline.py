@@ -179,6 +179,26 @@ async def test_a_waiting_request_ends_at_its_wakeup_or_its_deadline(server, auto
     assert waiter.socket.sends == [b"woken", b"late"]
 
 
+async def test_reading_goes_on_once_a_large_reply_to_a_waiting_request_has_gone(server):
+    wakeups, large = [], Later(bytes(5 * MB))
+    large.set_ready()
+
+    async def handle(frame):
+        if frame == b"next":
+            return [frame]
+        wakeups.append(client.pipeline.new_wakeup())
+        await wakeups[0].wait()
+        return large
+
+    client = server.connect(handle, framed(b"wait") + framed(b"next"))
+    client.socket.is_read = trio.Event()
+    for step in (lambda: wakeups[0].set()), client.socket.is_read.set:
+        await wait_all_tasks_blocked()
+        step()
+    await wait_all_tasks_blocked()
+    assert [len(data) for data in client.socket.sends] == [5 * MB, 4]
+
+
 async def test_a_waiting_request_is_unwound_when_its_connection_ends():
     unwound = []
 
