@@ -51,7 +51,7 @@ class Connection:
     @property
     def has_more(self) -> bool:
         """Whether `receive_now` has a frame to return or a fault to raise, without a read."""
-        return bool(self._frames) or self._fault is not None
+        return bool(self._frames) or self._fault is not None or self._socket.has_ended
 
     def watch(self, on_readable: Callback) -> None:
         self._socket.watch(on_readable)
@@ -67,7 +67,7 @@ class Connection:
                     is_open = self._take(self._socket.receive_now(space))
             else:
                 is_open = self._take(self._socket.receive_now())
-            if not is_open:
+            if not is_open or (not self._frames and self._socket.has_ended):
                 raise ConnectionResetError("the peer closed the connection")
         if self._frames:
             return self._frames.popleft()

@@ -41,6 +41,7 @@ class Socket(ABC):
     """
 
     peer: Address
+    has_ended = False  # TLS has read the peer's goodbye, of which no selector will tell
 
     @abstractmethod
     async def receive(self) -> Buffer:
