@@ -31,7 +31,6 @@ class TlsSocket(Socket):
         self._inner = inner
         self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
         self._tls = context.wrap_bio(self._incoming, self._outgoing, not server_name, server_name)
-        self._has_ended = False
         self._unsent: Sequence[Buffer] | None = None  # encrypted, and left over by `send_now`
 
     @property
@@ -59,7 +58,7 @@ class TlsSocket(Socket):
             await self._inner.send([self._outgoing.read()])
 
     async def receive(self) -> Buffer:
-        while not self._has_ended:
+        while not self.has_ended:
             data: Buffer = b""
             if not self._incoming.pending and not (data := await self._inner.receive()):
                 break
@@ -75,12 +74,12 @@ class TlsSocket(Socket):
 
     def receive_now(self, space: memoryview | None = None) -> Buffer | None:
         """It decrypts all that it reads, since a selector sees only what the kernel still has."""
-        if self._has_ended:
+        if self.has_ended:
             return b""
         data = b"" if self._incoming.pending else self._inner.receive_now()
         if not (data or self._incoming.pending):
             return data
-        return self._decrypt(memoryview(data or b""), space) or (b"" if self._has_ended else None)
+        return self._decrypt(memoryview(data or b""), space) or (b"" if self.has_ended else None)
 
     def _decrypt(self, data: memoryview, space: memoryview | None = None) -> memoryview:
         """Into `space` if all is sure to fit there, which saves a large frame a copy."""
@@ -97,7 +96,7 @@ class TlsSocket(Socket):
                 while incoming.pending:
                     count: int = read(_RECORD_BYTES, plaintext[size:])  # type: ignore[assignment]
                     if not count:
-                        self._has_ended = True
+                        self.has_ended = True
                         return plaintext[:size]
                     size += count
             except ssl.SSLWantReadError:
@@ -135,7 +134,7 @@ class TlsSocket(Socket):
         yield encrypted
 
     def has_hung_up(self) -> bool:
-        return self._has_ended or self._inner.has_hung_up()
+        return self.has_ended or self._inner.has_hung_up()
 
     def close(self) -> None:
         """With no close_notify: frames carry their lengths, so a truncated one shows anyway."""

@@ -14,6 +14,7 @@ from kafkalite.broker.network.scram_logins import ScramLogins
 from kafkalite.broker.security.listeners import ListenerSecurity
 from kafkalite.broker.security.principals import PrincipalRules
 from kafkalite.broker.server.login import log_in
+from kafkalite.net.connection import Connection
 from kafkalite.net.credentials import Credentials
 from kafkalite.net.login import Login, LoginRefused
 from kafkalite.net.network import Address
@@ -21,7 +22,7 @@ from kafkalite.net.tcp import TcpNetwork
 from kafkalite.net.tls import TlsSocket
 from kafkalite.net.tls_contexts import Tls
 from kafkalite.protocol.scram import SCRAMS, Credential
-from tests.support.sockets import FakeSocket
+from tests.support.sockets import FakeSocket, framed
 from tests.support.zookeeper_tls import Authority
 
 
@@ -106,6 +107,24 @@ async def test_what_a_turn_could_not_send_goes_first_and_whole(authority):
         sockets[1].is_read.set()
         await sender.send(rest)
         assert await read(receiver, len(content)) == content
+
+
+@pytest.mark.parametrize("rest", [b"", b"\0\0"])
+@pytest.mark.parametrize("count", [0, 2])
+async def test_a_goodbye_that_is_read_with_the_last_bytes_is_noticed(authority, count, rest):
+    """The peer may keep its socket open until ours closes, so nothing more becomes readable."""
+    left, right = pipe()
+    server = tls(authority, "127.0.0.1", ssl.CERT_NONE)
+    sender, receiver = await connected(tls(authority), server, (left, right))
+    sender._tls.write(framed(b"last") * count + rest)
+    with pytest.raises(ssl.SSLWantReadError):
+        sender._tls.unwrap()
+    right.arrive(sender._outgoing.read())
+    connection = Connection(receiver)
+    for _ in range(count):
+        assert (connection.receive_now(), connection.has_more) == (b"last", True)
+    with pytest.raises(ConnectionResetError):
+        connection.receive_now()
 
 
 @pytest.mark.parametrize(("room", "is_used"), [(200_000, True), (99_999, False)])
