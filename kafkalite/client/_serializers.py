@@ -1,13 +1,14 @@
 """How keys and values become bytes and back. None is Kafka's null, and passes by unchanged."""
 
 import inspect
-import json
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 import msgspec
 import trio
+
+from kafkalite.client._json import decode_json, encode_json
 
 T = TypeVar("T")
 
@@ -98,26 +99,10 @@ def _encode_model(model: Any) -> bytes:
     return text.encode()
 
 
-# msgspec's encoder is quicker, but writes NaN as null, and spells some floats in another way.
-_json_text = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
-_decode_strict_json = msgspec.json.Decoder().decode
-
-
-def _encode_json(value: object) -> bytes:
-    return _json_text(value).encode()
-
-
-def _decode_json(data: bytes) -> Any:
-    try:
-        return _decode_strict_json(data)
-    except ValueError:  # Other programs write NaN, a byte order mark, and half a surrogate pair.
-        return json.loads(data)
-
-
 def _encode_bytes(value: bytes) -> bytes:
     return memoryview(value).tobytes()  # bytes(5) would be five zeros
 
 
 BYTES: Serializer[bytes] = Serializer(_encode_bytes, bytes)
 TEXT: Serializer[str] = Serializer(str.encode, bytes.decode)
-JSON: Serializer[Any] = Serializer(_encode_json, _decode_json)
+JSON: Serializer[Any] = Serializer(encode_json, decode_json)

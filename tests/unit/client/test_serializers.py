@@ -52,3 +52,41 @@ VALUES = st.recursive(LEAVES, lambda inner: st.lists(inner) | st.dictionaries(st
 def test_json_reads_what_the_standard_library_does(value, encoding):
     data = json.dumps(value).encode(encoding)
     assert repr(JSON.decode(data)) == repr(json.loads(data))
+
+
+def written(encode, value):
+    try:
+        return encode(value)
+    except (TypeError, ValueError) as error:
+        return type(error)
+
+
+def holds_itself():
+    value = []
+    value += value, value
+    return value
+
+
+def assert_written_as_by_the_standard_library(value):
+    dump = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
+    assert written(JSON.encode, value) == written(lambda each: dump(each).encode(), value)
+
+
+@given(VALUES | st.lists(st.floats(-1e17, 1e17)))
+def test_json_writes_what_the_standard_library_does(value):
+    assert_written_as_by_the_standard_library(value)
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        *([each] for each in (math.nan, -math.inf, -0.0, 1e-4, 9e-5, 1e15, 1e16 - 2, 1e16, 2**99)),
+        *({"a": each} for each in (b"x", {1}, datetime.date.min, (1, 2), Plain(1.0, None))),
+        {1: 1, None: 2, 1e20: 3, False: 4},
+        ["".join(map(chr, range(300))) + "\u2028\U0001f600"],
+        ["\ud800"],
+        holds_itself(),
+    ],
+)
+def test_json_treats_odd_values_as_the_standard_library_does(value):
+    assert_written_as_by_the_standard_library(value)
