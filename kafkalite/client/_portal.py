@@ -331,7 +331,7 @@ class Portal(trio.abc.Instrument):
                 "where deserializers and sometimes `__del__` methods run"
             )
 
-    def wait_for(self, watch: Callable[[Callable[[], None]], None], seconds: float) -> None:
+    def wait_for(self, watch: Callable[[Callable[[], None]], None], seconds: float) -> bool:
         """Wait for another thread to call what `watch` is given, which costs less than a task."""
         self._require_other_thread()
         mailbox: SimpleQueue[None] = SimpleQueue()
@@ -341,7 +341,8 @@ class Portal(trio.abc.Instrument):
             while (left := deadline - self.clock.current_time()) > 0:
                 with contextlib.suppress(Empty):
                     mailbox.get(timeout=min(left, _WAKE_INTERVAL))
-                    break
+                    return True
+        return not mailbox.empty()
 
     def _wait(self, call: Call, *, runs_callbacks: bool = True) -> None:
         with self._lending_lock():

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import math
-import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
@@ -19,7 +18,7 @@ from kafkalite.client._forms.producer import DeliveryForm, ProducerForm
 from kafkalite.client._model import K, Receipt, V
 from kafkalite.client._options import as_timeout, require_type
 from kafkalite.client._producer.callbacks import OnDelivery, require_callback
-from kafkalite.client._producer.delivery import Action
+from kafkalite.client._producer.delivery import Action, run_here
 from kafkalite.client._producer.intake import Headers
 from kafkalite.client._producer.transaction_block import TransactionBlock
 from kafkalite.client._serializers import LookupNeeded
@@ -51,7 +50,7 @@ class Delivery(DeliveryForm):
         if not self.done:
             loop = running_loop()
             settled = loop.create_future()
-            self._watch(_OnLoop(loop), partial(wake, settled))
+            self._watch(_OnLoop(loop), partial(wake, settled), run_here)
             if seconds == math.inf:
                 await settled
             else:
@@ -89,11 +88,11 @@ class Producer(ProducerForm[K, V], Aio):
         timestamp: int | None = None,
         on_delivery: OnDelivery | None = None,
     ) -> Delivery:
-        intake, portal, now_ms = self._intake, self._portal, int(time.time() * 1000)
+        intake, portal = self._intake, self._portal
         if on_delivery is not None:
             require_callback(on_delivery)
         try:
-            record = intake.encode(topic, value, key, headers, timestamp, now_ms)
+            record = intake.encode(topic, value, key, headers, timestamp)
         except LookupNeeded:
             (record,) = await self._producer._encode_all(
                 self, topic, [value], [key], [headers], [timestamp]
@@ -135,7 +134,8 @@ class Producer(ProducerForm[K, V], Aio):
             await self._run(partial(self._producer._make_ready, topic, partition))
 
     async def flush(self, timeout: float | None = None) -> None:
-        await self._flush(timeout)
+        # On the loop, callbacks are ahead of the task that waited for their records.
+        self._raise_failures(await self._run(partial(self._producer._drain, timeout)))
 
     def transaction(self, consumer: Consumer[Any, Any] | None = None) -> TransactionBlock:
         require_type(Consumer, or_none=True, consumer=consumer)

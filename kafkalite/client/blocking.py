@@ -1,6 +1,6 @@
 """`Producer`, `Consumer` and `Admin` for plain scripts: the same, without `async` and `await`."""
 
-import time
+import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
 from typing import Any, Self, TypeVar
@@ -34,7 +34,9 @@ class Delivery(DeliveryForm):
     def wait(self, timeout: float | None = None) -> Receipt:
         seconds = as_timeout(timeout)
         if not self.done:
-            self._owner._portal.wait_for(partial(self._watch, run_here), seconds)
+            # This thread must not send: a signal handler's flush would wait for half a request.
+            portal = self._owner._portal
+            portal.wait_for(lambda wake: self._watch(run_here, wake, portal.soon), seconds)
         return self._result(timeout)
 
 
@@ -55,8 +57,6 @@ class Producer(ProducerForm[K, V], Blocking):
 
     def open(self) -> Self:
         """Connect. If the program exits without closing the producer, it is flushed then."""
-        # A signal handler may flush at any moment, and would wait for a batch that is half sent.
-        self._producer._accumulator.may_send_now = False
         super().open()
         self._note_opened()
         return self
@@ -72,17 +72,28 @@ class Producer(ProducerForm[K, V], Blocking):
         timestamp: int | None = None,
         on_delivery: OnDelivery | None = None,
     ) -> Delivery:
-        intake, now_ms = self._intake, int(time.time() * 1000)
+        intake, portal = self._intake, self._portal
         if on_delivery is not None:
             require_callback(on_delivery)
         try:
-            record = intake.encode(topic, value, key, headers, timestamp, now_ms)
+            record = intake.encode(topic, value, key, headers, timestamp)
         except LookupNeeded:
             (record,) = complete(
                 self._producer._encode_all(self, topic, [value], [key], [headers], [timestamp])
             )
-        delivery: Delivery = self._buffer(intake.buffer, topic, partition, record, on_delivery)
-        return delivery
+        delivery: Delivery | None
+        # What `_buffer` does first, since calling it costs a tenth of a send.
+        if on_delivery is None and portal.may_take_lock():
+            with portal.lock:
+                loans = portal.loans
+                delivery = intake.buffer(topic, partition, record)
+                was_interrupted = portal.loans != loans
+            if delivery is not None:
+                if was_interrupted:
+                    self._after_handler((delivery,))
+                return delivery
+        sent: Delivery = self._buffer(intake.buffer, topic, partition, record, on_delivery)
+        return sent
 
     def send_many(
         self,
@@ -106,7 +117,12 @@ class Producer(ProducerForm[K, V], Blocking):
         return sent
 
     def flush(self, timeout: float | None = None) -> None:
-        complete(self._flush(timeout))
+        now = self._portal.clock.current_time
+        deadline = now() + as_timeout(timeout)
+        outcomes = self._portal.call(partial(self._producer._drain, timeout))
+        if not self._callback_thread.catch_up(deadline - now()):
+            raise TimeoutError(f"After {timeout:g} s, delivery callbacks had yet to finish.")
+        self._raise_failures(outcomes)
 
     def transaction(self, consumer: Consumer[Any, Any] | None = None) -> _TransactionBlock:
         require_type(Consumer, or_none=True, consumer=consumer)
@@ -131,8 +147,7 @@ class Producer(ProducerForm[K, V], Blocking):
                 if sent is not None and portal.loans == loans:
                     return sent
             if sent is not None:
-                if not all(delivery.done for delivery in _listed(sent)):
-                    portal.call(as_work(self._resume_after_handler))
+                self._after_handler(_listed(sent))
                 return sent
         attempt = partial(add, topic, partition, records)
         return portal.call(partial(self._producer._when_ready, topic, partition, attempt))
@@ -149,8 +164,12 @@ class Producer(ProducerForm[K, V], Blocking):
 
         return add_and_watch
 
-    def _resume_after_handler(self) -> None:
-        """The loop ran in the middle of a `send`, which may have added its record too late."""
+    def _after_handler(self, deliveries: Sequence[Delivery]) -> None:
+        """The loop ran in the middle of a `send`, which may have added its records too late."""
+        if not all(delivery.done for delivery in deliveries):
+            self._portal.call(as_work(self._resume_sending))
+
+    def _resume_sending(self) -> None:
         accumulator = self._producer._accumulator
         accumulator.changed.set()
         try:
@@ -163,9 +182,6 @@ class Producer(ProducerForm[K, V], Blocking):
     def _callback_thread(self) -> CallbackThread:
         return CallbackThread(self._portal)
 
-    def _await_callbacks(self) -> None:
-        self._callback_thread.catch_up()
-
     def _close(self, error: BaseException | None) -> None:
         was_open = self._portal.needs_closing
         try:
@@ -173,7 +189,7 @@ class Producer(ProducerForm[K, V], Blocking):
         finally:
             self._note_closed()
             if was_open and not self._portal.needs_closing:
-                self._callback_thread.catch_up(stops=True)
+                self._callback_thread.catch_up(math.inf, stops=True)
         if was_open:
             self._producer._callbacks.raise_fault()
 

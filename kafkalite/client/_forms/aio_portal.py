@@ -156,8 +156,9 @@ class AioPortal(Portal):
         loop = running_loop()
         future = loop.create_future()
         call.watchers.append(partial(run_on, loop, partial(wake, future)))
-        if not call.is_done:
-            await future
+        if call.is_done:  # Delivery callbacks that are due must still come first.
+            loop.call_soon(wake, future)
+        await future
 
     async def _outlast(self, call: Call) -> None:
         while not call.is_done:

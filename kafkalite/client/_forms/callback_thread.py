@@ -3,11 +3,9 @@
 On the client's own thread they could not call the producer, and a slow one would hold it up.
 """
 
-import math
 import threading
 from queue import SimpleQueue
 
-from kafkalite.client._log import logger
 from kafkalite.client._portal import Portal
 from kafkalite.client._producer.delivery import Action
 
@@ -17,7 +15,17 @@ class CallbackThread:
         self._portal = portal
         self._actions: SimpleQueue[Action | None] = SimpleQueue()
         self._thread: threading.Thread | None = None
-        self.run = self._actions.put
+        self._given = self._finished = 0  # batches of callbacks
+
+    def run(self, action: Action) -> None:
+        """The caller holds the portal's lock."""
+
+        def run_and_count() -> None:
+            action()
+            self._finished += 1
+
+        self._given += 1
+        self._actions.put(run_and_count)
 
     def start(self) -> None:
         """Only a producer that is given a callback needs it."""
@@ -30,8 +38,8 @@ class CallbackThread:
                 thread.start()
                 self._thread = thread
 
-    def catch_up(self, *, stops: bool = False) -> None:
-        """Wait for the callbacks that are due, unless this is one of them."""
+    def catch_up(self, seconds: float, *, stops: bool = False) -> bool:
+        """Wait for the callbacks that are due, unless this is one of them. False is a timeout."""
 
         def watch(done: Action) -> None:
             with self._portal.lock:
@@ -44,12 +52,10 @@ class CallbackThread:
                     self._thread = None
                     self._actions.put(None)
 
-        if self._thread:
-            self._portal.wait_for(watch, math.inf)
+        if self._thread and (stops or self._given != self._finished):
+            return self._portal.wait_for(watch, seconds)
+        return True
 
     def _serve(self) -> None:
         while action := self._actions.get():
-            try:
-                action()
-            except SystemExit:  # Ending this thread would leave every flush waiting for it.
-                logger.exception("A delivery callback cannot end the program.")
+            action()

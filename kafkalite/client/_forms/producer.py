@@ -7,7 +7,7 @@ from kafkalite.client import _at_exit as at_exit
 from kafkalite.client._forms.base import Form, from_arguments_of
 from kafkalite.client._lifetime import is_clean_exit
 from kafkalite.client._model import K, Receipt, V
-from kafkalite.client._producer.delivery import Action, BaseDelivery, Runner
+from kafkalite.client._producer.delivery import Action, BaseDelivery, Outcome, Runner
 from kafkalite.client._producer.producer import Producer
 
 
@@ -20,10 +20,11 @@ class DeliveryForm(BaseDelivery):
         self._owner._portal.require_this_process()
         return self._outcome.settled.is_set()
 
-    def _watch(self, runner: Runner, action: Action) -> None:
+    def _watch(self, runner: Runner, action: Action, sending: Runner) -> None:
+        """`sending` says where the record may be sent from, if it need not linger."""
         with self._owner._portal.lock:
             self._outcome.watch(runner, action)
-            self._owner._producer._accumulator.note_waiter(self._outcome)
+            sending(partial(self._owner._producer._accumulator.note_waiter, self._outcome))
 
     def _result(self, timeout: float | None) -> Receipt:
         if self._outcome.base_offset >= 0 and isinstance(fate := self._fate(), Receipt):
@@ -46,14 +47,9 @@ class ProducerForm(Form, Generic[K, V]):
         accumulator.make_delivery = partial(self._delivery_type, self)
         self._portal.before_loan = accumulator.close_batches
 
-    async def _flush(self, timeout: float | None) -> None:
-        outcomes = await self._run(partial(self._producer._drain, timeout))
-        self._await_callbacks()
+    def _raise_failures(self, outcomes: list[Outcome]) -> None:
         with self._portal.lock:
             self._producer._raise_failures(outcomes)
-
-    def _await_callbacks(self) -> None:
-        """On asyncio's loop, they are ahead of the task that waited for their records."""
 
     def _note_opened(self) -> None:
         at_exit.register(self._close_at_exit)

@@ -42,7 +42,6 @@ class Accumulator:
         self.on_loop: Runner = run_here
         self.make_delivery: Callable[[Outcome, int], Any] = partial(Delivery, self)
         # A caller that waits for a record can send it sooner than the sender's task could.
-        self.may_send_now = True
         self.send_now: Callable[[PartitionQueue, float], bool] = lambda queue, now: False
         self.is_brisk = False  # since the sender's last look: a batch has filled, or was sent now
         self.next_look_at = math.inf  # when the sender will look at the queues without being woken

@@ -1,6 +1,7 @@
 """Delivery callbacks. One that fails stops no others, and the next flush raises its exception."""
 
 import inspect
+import threading
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import TypeAlias
@@ -20,7 +21,7 @@ def require_callback(callback: object) -> None:
 
 class Callbacks:
     def __init__(self) -> None:
-        self._fault: Exception | None = None
+        self._fault: BaseException | None = None
 
     def add(self, runner: Runner, callback: OnDelivery, deliveries: Iterable[BaseDelivery]) -> None:
         for delivery in deliveries:
@@ -36,7 +37,10 @@ class Callbacks:
             if (result := callback(delivery._fate())) is not None and inspect.iscoroutine(result):
                 result.close()
                 raise TypeError("on_delivery must be a plain function, not async")
-        except Exception as fault:
+        except BaseException as fault:
+            is_stop = isinstance(fault, KeyboardInterrupt | SystemExit)
+            if is_stop and threading.current_thread() is threading.main_thread():
+                raise  # It may have come from a signal, and cannot wait for a flush.
             if not self._fault:
                 self._fault = fault
                 logger.exception("A delivery callback has failed.")

@@ -4,6 +4,7 @@ Nothing here waits or needs trio, so every form runs it on the caller's own thre
 compiled, so what users pass is typed `Any`, to reach the checks that explain a mistake.
 """
 
+import time
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -50,11 +51,11 @@ class Intake:
         key: Any,
         headers: Any,
         timestamp: Any,
-        now_ms: int,
+        now_ms: int | None = None,
     ) -> NewRecord:
         """A serializer may raise `LookupNeeded`."""
         if timestamp is None:
-            timestamp = now_ms
+            timestamp = int(time.time() * 1000) if now_ms is None else now_ms
         elif not (isinstance(timestamp, int) and -1 <= timestamp < 2**63):  # -1 means none
             raise ValueError(f"timestamp must be whole milliseconds since 1970, not {timestamp!r}")
         if self._has_context:

@@ -155,11 +155,12 @@ class Producer(Client, Generic[K, V]):
             )
             if transactions:
                 transactions.stop(closed)
-                self._callbacks.raise_fault()
             else:
                 # This takes the place of any other exception, which the program might catch.
                 accumulator.abort(closed)
-                self._raise_failures(last)
+                accumulator.raise_unseen(last)
+            if not self._has_portal:  # whose callbacks may have yet to run
+                self._callbacks.raise_fault()
 
     async def _warn_of_failures(self) -> None:
         """A program that only ever sends would otherwise learn of them when it exits."""

@@ -40,7 +40,7 @@ class Sender:
         self._is_renewing = False
         self._missing_topics = MissingTopics(cluster, accumulator)
         cluster.on_refresh = accumulator.changed.set
-        if cluster.is_in_real_time and accumulator.may_send_now:
+        if cluster.is_in_real_time:
             accumulator.send_now = self._send_now
 
     async def obtain_producer_id(self) -> None:

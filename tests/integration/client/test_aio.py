@@ -64,6 +64,20 @@ async def test_a_cancellation_that_comes_after_the_result_gives_it_back(form, bo
 
 
 @on_asyncio
+async def test_a_flush_that_ends_at_once_still_follows_the_callbacks(form, bootstrap, topic):
+    def start_and_finish(call, work):
+        start(call, work)
+        wait_until(lambda: call.is_done)
+
+    fates = []
+    async with Producer(bootstrap) as producer:
+        await producer.send(topic, b"x", on_delivery=fates.append)
+        start, producer._portal._start = producer._portal._start, start_and_finish
+        await producer.flush()
+        assert len(fates) == 1
+
+
+@on_asyncio
 async def test_callbacks_have_the_pollers_context_and_may_call_the_consumer(form, bootstrap, topic):
     async def on_assign(partitions):
         seen.append(request.get())

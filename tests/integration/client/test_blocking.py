@@ -1,4 +1,5 @@
 import signal
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -25,6 +26,26 @@ def test_threads_share_a_producer_and_each_keeps_its_order(bootstrap, topic):
         records = list(islice(consumer, 6000))
     for key in keys:
         assert [record.value for record in records if record.key == key] == list(range(2000))
+
+
+def test_a_callback_that_blocks_does_not_outlast_a_flushs_timeout(bootstrap, topic):
+    may_end = threading.Event()
+    with Producer(bootstrap) as producer:
+        producer.send(topic, b"x", on_delivery=lambda _: may_end.wait(30)).wait()
+        with pytest.raises(TimeoutError, match="delivery callbacks"):
+            producer.flush(0.01)
+        may_end.set()
+        producer.flush()
+        producer.flush(0)
+
+
+@pytest.mark.parametrize("call", ["flush", "close"])
+def test_a_callbacks_exit_reaches_the_script(bootstrap, topic, call, caplog):
+    with Producer(bootstrap) as producer:
+        producer.send(topic, b"x", on_delivery=lambda _: sys.exit(3))
+        wait_until(lambda: "callback has failed" in caplog.text)
+        with pytest.raises(SystemExit, match="3"):
+            getattr(producer, call)()
 
 
 def test_records_leave_while_the_script_is_busy(bootstrap, topic):

@@ -223,6 +223,21 @@ async def test_a_callbacks_fault_is_raised_and_stops_no_other(form, bootstrap, t
 
 
 @every_form
+async def test_a_callbacks_fault_need_not_be_an_exception(form, bootstrap, topic):
+    def fail_first(receipt):
+        offsets.append(receipt.offset)
+        if receipt.offset == 0:
+            pytest.fail("in a callback")
+
+    offsets = []
+    async with form.Producer(bootstrap) as producer:
+        await producer.send_many(topic, numbers(3), partition=0, on_delivery=fail_first)
+        with pytest.raises(pytest.fail.Exception, match="in a callback"):
+            await producer.flush(PATIENCE)
+        assert offsets == [0, 1, 2]
+
+
+@every_form
 async def test_a_serializer_sees_its_record_and_looks_things_up(form, bootstrap, topic):
     ids = {}
 
