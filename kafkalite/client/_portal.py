@@ -143,6 +143,7 @@ class Portal(trio.abc.Instrument):
         self.has_callbacks = False
         self.loans = 0  # how often the lock has been lent
         self.before_loan: Callable[[], None] = lambda: None
+        self.after_locking: Callable[[], None] = lambda: None  # runs on the loop
         self.before_closing: Callable[[], None] = lambda: None  # runs on the loop
         self._keep_lock_until = 0.0  # minus infinity while the loop does not hold it
         self._client = client
@@ -171,6 +172,7 @@ class Portal(trio.abc.Instrument):
     def after_io_wait(self, timeout: float) -> None:
         if self._keep_lock_until == -math.inf:
             self.lock.acquire()
+            self.after_locking()
             self._keep_lock_until = self.clock.current_time() + _LOCK_SLICE
 
     def may_take_lock(self) -> bool:
