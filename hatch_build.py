@@ -24,6 +24,7 @@ def _paths(names):
 FOR_EACH_RECORD = _paths(
     {
         "protocol": "api batch codec outline records validation varint",
+        "client": "_json",
         "client/_producer": "accumulator intake",
     }
 )
