@@ -20,25 +20,26 @@ from kafkalite.local.plan import EMBEDDED, Plan
 from kafkalite.protocol.batch import split_batches
 from kafkalite.protocol.messages.init_producer_id import INIT_PRODUCER_ID, InitProducerIdRequest
 from kafkalite.store.embedded import EmbeddedZooKeeper
-from kafkalite.testing._records import Endpoint, read
+from kafkalite.testing._records import Endpoint, Serializers, read
 from tests.support.kept import DATA, PASSING
 from tests.support.wait import wait_until
 from tests.support.wire import Wire
 
 ORDERS = [TopicPartition("orders", index) for index in range(2)]
+RAW = Serializers(None, None)
 
 
 def check_records(broker, admin):
     endpoint = Endpoint(broker.address, None)
     assert admin.list_offsets(ORDERS, at="earliest") == dict(zip(ORDERS, [5, 0], strict=True))
-    *plain, packed = read(endpoint, "orders", True)
+    *plain, packed = read(endpoint, "orders", True, RAW)
     assert [(r.offset, r.key, r.value, list(r.headers)) for r in plain] == [
         (n, b"k", b"%04d" % n * 250, [("number", b"%d" % n)]) for n in range(5, 20)
     ]
     assert packed.value == b"packed" * 100
-    prices = [(r.offset, r.key, r.value) for r in read(endpoint, "prices", True)]
+    prices = [(r.offset, r.key, r.value) for r in read(endpoint, "prices", True, RAW)]
     assert prices == [(1, b"jam", b"2"), (2, b"tea", b"3"), (3, b"oil", b"4")]
-    assert [r.value for r in read(endpoint, "Payments", True)] == [b"capital"]
+    assert [r.value for r in read(endpoint, "Payments", True, RAW)] == [b"capital"]
     assert admin.list_group_offsets("billing") == dict(zip(ORDERS, [7, 1], strict=True))
     group = admin.describe_group("billing")
     assert (group.state, group.members) == ("Empty", [])
@@ -54,7 +55,8 @@ def check_producers(broker, admin):
         assert (retried.error_code, retried.producer_epoch) == (0, 1)
 
     def payments(read_committed):
-        return [r.value for r in read(Endpoint(broker.address, None), "payments", read_committed)]
+        endpoint = Endpoint(broker.address, None)
+        return [r.value for r in read(endpoint, "payments", read_committed, RAW)]
 
     assert payments(False) == [b"committed", b"aborted", b"open", b"behind it"]
     assert payments(True) == [b"committed"]
@@ -81,9 +83,9 @@ def check_settings(broker, admin):
         Acl("topic", "prices", "User:alice", "all", "deny"),
     }
     as_alice = Endpoint(broker.login_address, broker.alice)
-    assert len(read(as_alice, "orders", True)) == 16
+    assert len(read(as_alice, "orders", True, RAW)) == 16
     with pytest.raises(BrokerError, match="denied"):
-        read(as_alice, "prices", True)
+        read(as_alice, "prices", True, RAW)
 
 
 @pytest.mark.parametrize("source", ["the dump", "the embedded store"])
