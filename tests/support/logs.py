@@ -18,6 +18,12 @@ def make_batch(*values, key=None, timestamp=1000, **options):
     return memoryview(build_batch(records, **options))
 
 
+def append_as_leader(log, batch, epoch):
+    header = log.stage(batch, epoch)
+    log.write_staged()
+    return header
+
+
 def records_in(parts):
     return [r for _, batch in split_batches(b"".join(parts)) for r in read_records(batch)]
 
@@ -44,7 +50,7 @@ class Bench:
         return self.log
 
     def append(self, *values, epoch=0, **options):
-        return self.log.append_as_leader(make_batch(*values, **options), epoch)
+        return append_as_leader(self.log, make_batch(*values, **options), epoch)
 
     async def commit(self):
         self.log.advance_high_watermark(self.log.end_offset)

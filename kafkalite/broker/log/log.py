@@ -132,11 +132,6 @@ class Log:
         if self.compaction.min_cleaned_offset > self.end_offset:
             self.compaction.min_cleaned_offset = self.end_offset
 
-    def append_as_leader(self, batch: memoryview, leader_epoch: int) -> BatchHeader:
-        header = self.stage(batch, leader_epoch)
-        self.write_staged()
-        return header
-
     def stage(self, batch: memoryview, leader_epoch: int) -> BatchHeader:
         """Give a validated batch the next offsets, in place. It lies beyond `end_offset`, where no
         reader looks, until `write_staged`. That must come before anything else changes the log.

@@ -14,6 +14,7 @@ from kafkalite.protocol.errors import ErrorCode as E
 from kafkalite.protocol.messages.find_coordinator import FIND_COORDINATOR, FindCoordinatorRequest
 from kafkalite.protocol.records import Record, build_batch
 from tests.support.groups import SESSION, idle, now_ms
+from tests.support.logs import append_as_leader
 
 T0, T1 = ("t", 0), ("t", 1)
 
@@ -116,7 +117,7 @@ async def test_waiting_requests_are_sent_to_the_next_coordinator(rig, clock):
 
 def append(rig, key, value, **options):
     batch = build_batch([Record(0, now_ms(), key, value)], **options)
-    rig.log.append_as_leader(memoryview(batch), 0)
+    append_as_leader(rig.log, memoryview(batch), 0)
 
 
 async def test_a_log_that_kafka_wrote_is_loaded(rig, clock):

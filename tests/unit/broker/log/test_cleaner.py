@@ -11,7 +11,7 @@ from kafkalite.broker.log.cleaner import CompactionPolicy, cleanable_end, compac
 from kafkalite.protocol.batch import read_header
 from kafkalite.protocol.compression import Compression
 from kafkalite.protocol.records import Record, build_batch
-from tests.support.logs import Bench, make_batch, records_in
+from tests.support.logs import Bench, append_as_leader, make_batch, records_in
 from tests.support.sim.disk import Killed
 
 POLICY = CompactionPolicy(
@@ -74,7 +74,7 @@ async def test_a_record_that_stays_is_unchanged(autojump_clock):
         Record(2, 3000, b"k" * 300, None, headers),
         Record(3, 4000, None, b"from before the topic was compacted"),
     ]
-    bench.log.append_as_leader(memoryview(build_batch(records, Compression.GZIP)), 0)
+    append_as_leader(bench.log, memoryview(build_batch(records, Compression.GZIP)), 0)
     bench.append((b"replaced", b"new"))
     bench.log.roll()
     await bench.commit()

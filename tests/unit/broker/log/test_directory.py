@@ -14,7 +14,7 @@ from kafkalite.broker.log.layout import partition_metadata
 from kafkalite.broker.log.os_disk import OsDisk
 from kafkalite.broker.log.state_file import UnusableData
 from kafkalite.protocol.batch import stamp
-from tests.support.logs import make_batch
+from tests.support.logs import append_as_leader, make_batch
 from tests.support.sim.disk import Killed, SimDisk
 
 ID, OTHER_ID = b"a" * 16, b"b" * 16
@@ -34,7 +34,7 @@ async def used_disk(*, stop_cleanly):
         assert directory.may_have_lost_data  # for all it knows, it was emptied
         await directory.claim(1, "cluster")
         log = directory.open_log(("t", 0), ID)
-        log.append_as_leader(make_batch(b"v"), 0)
+        append_as_leader(log, make_batch(b"v"), 0)
         log.advance_high_watermark(1)
         await (directory.close() if stop_cleanly else directory.save_state())
     return disk

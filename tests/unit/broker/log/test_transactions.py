@@ -12,7 +12,7 @@ from kafkalite.protocol.batch import read_header, split_batches
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.markers import Marker, build_marker, read_marker
 from kafkalite.protocol.records import read_records
-from tests.support.logs import Bench, make_batch
+from tests.support.logs import Bench, append_as_leader, make_batch
 from tests.support.sim.disk import Killed
 
 RETENTION_MS = 500
@@ -31,7 +31,7 @@ class Ledger(Bench):
 
     def end(self, producer, commit, epoch=0, coordinator_epoch=0):
         batch = build_marker(Marker(producer, epoch, commit, coordinator_epoch), self.now_ms)
-        return self.log.append_as_leader(memoryview(batch), 0)
+        return append_as_leader(self.log, memoryview(batch), 0)
 
     def read_committed(self, offset=0, max_bytes=300):
         """What a consumer makes of its fetches."""
