@@ -81,12 +81,11 @@ class Producer(ProducerForm[K, V], Blocking):
             (record,) = complete(
                 self._producer._encode_all(self, topic, [value], [key], [headers], [timestamp])
             )
-        delivery: Delivery | None
         # What `_buffer` does first, since calling it costs a tenth of a send.
         if on_delivery is None and portal.may_take_lock():
             with portal.lock:
                 loans = portal.loans
-                delivery = intake.buffer(topic, partition, record)
+                delivery: Delivery | None = intake.buffer(topic, partition, record)
                 was_interrupted = portal.loans != loans
             if delivery is not None:
                 if was_interrupted:
