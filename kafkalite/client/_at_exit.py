@@ -10,6 +10,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from kafkalite.client import _pool_workers as pool_workers
@@ -38,6 +39,7 @@ def register(close: Close) -> None:
             _hook_multiprocessing()
             # A child drops its hooks after importing the main module, which may open a producer.
             register_after_fork(_hook_multiprocessing, lambda hook: hook())
+    _hook_termination()
 
 
 def unregister(close: Close) -> None:
@@ -89,17 +91,33 @@ class _Unflushable:
 
 def _hook_multiprocessing() -> None:
     """Its children may leave by `os._exit`, with no `atexit`."""
-    from multiprocessing import current_process
     from multiprocessing.util import Finalize
 
     Finalize(None, _end_child, exitpriority=-sys.maxsize)
-    if current_process().daemon and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+    _hook_termination()
+
+
+def _hook_termination() -> None:
+    """A child that has no producer must die at once, even in the middle of a long call into C."""
+    if not (_left_open and "multiprocessing" in sys.modules):
+        return
+    from multiprocessing import current_process
+
+    handler = signal.getsignal(signal.SIGTERM)
+    is_hooked = getattr(handler, "func", None) is _on_terminate
+    if current_process().daemon and handler not in (signal.SIG_IGN, None) and not is_hooked:
         with contextlib.suppress(ValueError):  # Only the main thread may.
-            signal.signal(signal.SIGTERM, _on_terminate)
+            signal.signal(signal.SIGTERM, partial(_on_terminate, handler))
 
 
-def _on_terminate(*_: object) -> None:
+def _on_terminate(previous: object, *arguments: object) -> None:
     """This is how a daemon child ends when all has gone well, as after `with Pool()`."""
+    from multiprocessing.util import is_exiting
+
+    if callable(previous):
+        if not is_exiting():  # By then, the program's own `sys.exit` would only skip the flush.
+            previous(*arguments)
+        return
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     try:
         _close_all()

@@ -135,10 +135,14 @@ def test_a_multiprocessing_child_flushes_and_reports(run, method):
     assert errors.count("1 record may not have been written") == 1
 
 
-def test_a_pools_workers_flush_when_it_terminates_them(run):
-    program = """
+@pytest.mark.parametrize(
+    "first", ["pass", "(t := threading.Thread(target=start)).start(), t.join()"]
+)
+def test_a_pools_workers_flush_when_it_terminates_them(run, first):
+    program = f"""
         def prepare():
             global producer
+            {first}
             producer = start()
 
         def work(value):
@@ -148,6 +152,36 @@ def test_a_pools_workers_flush_when_it_terminates_them(run):
             pool.map(work, [b"x"] * 10)
     """
     assert run(program) == (0, 10, "")
+
+
+@pytest.mark.parametrize(
+    "ending", ["terminate(); os._exit(9)", "Finalize(None, terminate, exitpriority=0)"]
+)
+def test_a_child_flushes_whenever_its_own_sigterm_handler_exits(run, ending):
+    program = f"""
+        from multiprocessing.util import Finalize
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+        terminate = lambda: signal.raise_signal(signal.SIGTERM)
+
+        def work():
+            start(b"x")
+            {ending}
+
+        child = multiprocessing.get_context("fork").Process(target=work, daemon=True)
+        child.start()
+        child.join()
+        sys.exit(child.exitcode)
+    """
+    assert run(program) == (0, 1, "")
+
+
+def test_a_pools_worker_with_no_producer_can_still_be_killed_at_once(run):
+    program = """
+        start().close()
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            assert pool.apply(signal.getsignal, [signal.SIGTERM]) == signal.SIG_DFL
+    """
+    assert run(program) == (0, 0, "")
 
 
 @pytest.mark.parametrize(
