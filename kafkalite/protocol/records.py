@@ -4,12 +4,12 @@ A record is: its length, an unused attributes byte, its timestamp and offset as 
 batch's, the key, the value, and a count of headers, each with a key and a value. The numbers are
 signed varints. Keys and values follow their lengths, and a length of -1 means null.
 
-These loops run once for every record a client handles, so they deal with short varints in line:
+Reading loops once for every record a client handles, so it deals with short varints in line:
 a function call costs as much as the rest of a field.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, Final, NamedTuple, TypeAlias
 
 from kafkalite.protocol.batch import (
     COMPRESSION_MASK,
@@ -208,17 +208,18 @@ def _read_headers(data: bytes, position: int) -> tuple[tuple[Header, ...], int]:
     return tuple(headers), position
 
 
-class _Varints(dict[int, bytes]):
-    """Encoded varints by value. Remembers the small ones, which recur in every batch."""
-
-    def __missing__(self, value: int) -> bytes:
-        encoded = encode_signed(value)
-        if -1024 <= value < 16384:
-            self[value] = encoded
-        return encoded
+_REMEMBERED: Final = 16384
+_VARINTS: Final = [b""] * (2 * _REMEMBERED)  # by value, so the negative ones are at the end
 
 
-_VARINTS = _Varints()
+def _varint(value: int) -> bytes:
+    """The small ones recur in every batch, and are encoded once."""
+    if not -_REMEMBERED <= value < _REMEMBERED:
+        return encode_signed(value)
+    encoded = _VARINTS[value]
+    if len(encoded) == 0:
+        encoded = _VARINTS[value] = encode_signed(value)
+    return encoded
 
 
 class BatchBuilder:
@@ -258,26 +259,24 @@ class BatchBuilder:
         headers: Sequence[Header] = (),
     ) -> bool:
         """Add a record, or return False if it would pass the size limit. The first always fits."""
-        varints = _VARINTS
         base_timestamp = self._base_timestamp
         if base_timestamp is None:
             base_timestamp = self._base_timestamp = timestamp
-        body = b"".join(
-            (
-                b"\0",
-                varints[timestamp - base_timestamp],
-                varints[self._next_offset_delta],
-                b"\1" if key is None else varints[len(key)] + key,
-                b"\1" if value is None else varints[len(value)],
-                value or b"",
-                _encode_headers(headers) if headers else b"\0",
-            )
-        )
-        length = varints[len(body)]
-        size = self.size + len(length) + len(body)
+        time = _varint(timestamp - base_timestamp)
+        offset = _varint(self._next_offset_delta)
+        key_length = b"\1" if key is None else _varint(len(key))
+        value_length = b"\1" if value is None else _varint(len(value))
+        key = b"" if key is None else key
+        value = b"" if value is None else value
+        ending = _encode_headers(headers) if headers else b"\0"
+        # The pieces are joined only once, for the whole batch.
+        body_size = 1 + len(time) + len(offset) + len(key_length) + len(key)
+        body_size += len(value_length) + len(value) + len(ending)
+        length = _varint(body_size)
+        size = self.size + len(length) + body_size
         if size > self._size_limit and self.record_count:
             return False
-        self._pieces += length, body
+        self._pieces += length, b"\0", time, offset, key_length, key, value_length, value, ending
         self.size = size
         self.record_count += 1
         self._next_offset_delta += 1
@@ -328,11 +327,10 @@ class BatchBuilder:
 
 
 def _encode_headers(headers: Sequence[Header]) -> bytes:
-    varints = _VARINTS
-    pieces = [varints[len(headers)]]
+    pieces = [_varint(len(headers))]
     for name, value in headers:
         key = name.encode("utf-8", "surrogateescape")
-        pieces += varints[len(key)], key, varints[-1 if value is None else len(value)], value or b""
+        pieces += _varint(len(key)), key, _varint(-1 if value is None else len(value)), value or b""
     return b"".join(pieces)
 
 
