@@ -13,8 +13,9 @@ from tests.fuzz.choices import Choices
 from tests.support.mixed_records import mixed_records
 
 _SAMPLES = [
-    *(output.start + output.encode(list(mixed_records(3))) for output in files.OUTPUTS.values()),
+    *(output.start + output.encode(list(mixed_records(3)), 3) for output in files.OUTPUTS.values()),
     b'Title,,\n\nid;at;note\n1;2025-01-31;"a\nb"\n2;1738324800;\n',
+    b"id,at,note\n,s,\na,1738324800,x\nTotal,,1\n",
     b'{"id": 1, "at": "2025-01-31", "note": "\\ud83d\\ude00"}\n{"id": null, "at": 1738324800.5}\n',
 ]
 _VALUES = [b'{"a": ["\\u00e9\\n", 1.0]}', b"\x82\xa1a\x92\x01\xc4\x01\xff\x02\xc0", bytes(8)]
@@ -30,6 +31,7 @@ def check(data):
         value_column=choices.pick([None, None, "note"]),
         timestamp_column=choices.pick([None, "at"]),
         header_line=choices.pick([None, None, None, 1, 3]),
+        totals_and_units=choices.pick([None, "skip"]),
     )
     contents = data if choices.one_in(5) else bytes(choices.damage(choices.pick(_SAMPLES)))
     whole = _outcome([contents], layout)
@@ -43,7 +45,7 @@ def _outcome(blocks, layout):
     rows, refusal = [], ""
     try:
         for chunk in files.read(blocks, layout):
-            rows += zip(*chunk[1:-1], strict=True)
+            rows += zip(*chunk[2:-1], strict=True)
     except BadLine as error:
         refusal = str(error)
     assert "\n" not in refusal

@@ -16,7 +16,7 @@ from kafkalite_cli.shared.signals import run_until_signalled
 
 _SEARCH_TIMEOUT = 10.0
 _COLUMN_FLAGS = ("--key-column", "--value-column", "--timestamp-column")
-_CSV_FLAGS = ("--delimiter", "--header-line")
+_CSV_FLAGS = ("--delimiter", "--header-line", "--totals-and-units")
 _SHOWN_AS = "auto, json, text, msgpack, integer or binary"
 
 
@@ -125,6 +125,7 @@ def export(
 @click.option("--timestamp-format", metavar="FORMAT", help="Such as '%d/%m/%Y %H:%M'.")
 @click.option("--delimiter", metavar="CHARACTER", help="Between cells, if it is not found.")
 @click.option("--header-line", type=Number(1), help="The header's line, if it is not found.")
+@_choice("--totals-and-units", "skip", "keep", help="What becomes of such rows in a table.")
 @click.option("--encoding", metavar="NAME", help="If not UTF-8: cp1252 or utf-16, for instance.")
 @_WRITING
 @_CLUSTER
@@ -282,6 +283,8 @@ def _format_of(path: Path | None, *csv_suffixes: str) -> str:
 def _time(text: str) -> int:
     if text.strip().upper().startswith("P"):
         return max(int(time.time() * 1000) - times.duration_ms(text), 0)
+    if text.strip().isdigit() and len(text.strip()) in (8, 10):  # 20250131, or seconds
+        raise ValueError("a date such as 2025-01-31, or milliseconds since 1970, in 13 digits")
     return max(times.timestamp_ms(text), 0)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, groupby
 from typing import Any, NamedTuple
 
-from kafkalite.client import Record, TopicPartition
+from kafkalite.client import Batch, TopicPartition
 
 Headers = Sequence[tuple[str, bytes | None]]
 
@@ -14,6 +14,7 @@ class Chunk(NamedTuple):
     """None leaves a timestamp or partition to the producer."""
 
     places: Sequence[int]  # lines of a file, or offsets of `source`
+    partition_counts: Sequence[int | None]  # of the topic that each came from, if that is known
     partitions: Sequence[int | None]
     timestamps: Sequence[int | None]
     keys: Sequence[bytes | None]
@@ -22,9 +23,11 @@ class Chunk(NamedTuple):
     source: TopicPartition | None = None
 
     @classmethod
-    def of_batch(cls, source: TopicPartition, records: Sequence[Record]) -> "Chunk":
+    def of_batch(cls, batch: Batch, partition_count: int) -> "Chunk":
+        source, records = batch.partition, batch.records
         return cls(
             [record.offset for record in records],
+            [partition_count] * len(records),
             [source.partition] * len(records),
             [record.timestamp for record in records],
             [record.key for record in records],
@@ -35,6 +38,9 @@ class Chunk(NamedTuple):
 
     def by_partition(self) -> Iterator[tuple[int | None, "Chunk"]]:
         """An export has long runs of one partition, so this goes by runs and not by records."""
+        if len(set(self.partitions)) == 1:
+            yield self.partitions[0], self
+            return
         runs, start = defaultdict(list), 0
         for partition, run in groupby(self.partitions):
             runs[partition].append(slice(start, start := start + len(list(run))))

@@ -23,7 +23,7 @@ async def copy(
 ) -> None:
     async with Admin(**arguments) as admin:
         try:
-            target = Target(admin, name, await _partitions(source, admin, name, wishes), wishes)
+            target = Target(admin, name, await _partitions(source, admin, name), wishes)
             await target.check(await _survey(source, wishes))
         except Refusal as error:
             raise click.ClickException(f"{error} Nothing was written.") from None
@@ -33,23 +33,17 @@ async def copy(
     click.echo(f"Copied {records_phrase(writer.written)} to {name}.", err=True)
 
 
-async def _partitions(source: Source, admin: Admin, name: str, wishes: Wishes) -> int:
+async def _partitions(source: Source, admin: Admin, name: str) -> int:
     """The target's. It is created if need be."""
-    original, count = source.topic.name, len(source.topic.partitions)
+    original = source.topic.name
     if (found := await find_topic(admin, name)) is None:
         configs = (await source.admin.describe_configs("topic", original))[original]
         own = {key: c for key, c in configs.items() if c.source == "DYNAMIC_TOPIC_CONFIG"}
         inherited = {key: own[key].value or "" for key in _INHERITED if key in own}
-        return await create_topic(admin, name, count, inherited)
+        return await create_topic(admin, name, source.partition_count, inherited)
     here, there = await source.admin.describe_cluster(), await admin.describe_cluster()
     if name == original and here.id == there.id:
         raise Refusal(f"{name} would be copied into itself. Name another topic or cluster.")
-    if len(found.partitions) != count and wishes.partitions is None:
-        raise Refusal(
-            f"{original} has {count} partition{'s' * (count > 1)} and {name} has "
-            f"{len(found.partitions)}, so keys belong in other partitions there. "
-            "Add --partitions by-key to move them, or --partitions keep."
-        )
     return len(found.partitions)
 
 
@@ -61,7 +55,7 @@ async def _survey(source: Source, wishes: Wishes) -> Needs:
         for partition, (start, stop) in source.spans.items()
     }
     async for batch in source.consumer.read_batches(firsts):
-        needs.add(wishes.applied_to(Chunk.of_batch(batch.partition, batch.records)))
+        needs.add(wishes.applied_to(Chunk.of_batch(batch, source.partition_count)))
     return needs
 
 
@@ -70,5 +64,4 @@ class _Chunks(AsyncIterator[Chunk]):
         self._source = source
 
     async def __anext__(self) -> Chunk:
-        batch = await anext(self._source)
-        return Chunk.of_batch(batch.partition, batch.records)
+        return Chunk.of_batch(await anext(self._source), self._source.partition_count)

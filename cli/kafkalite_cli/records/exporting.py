@@ -12,6 +12,7 @@ import click
 
 from kafkalite.client import KafkaError
 from kafkalite_cli.records.files import OUTPUTS
+from kafkalite_cli.records.printing import write
 from kafkalite_cli.records.source import open_source
 from kafkalite_cli.shared import stdout
 from kafkalite_cli.shared.output import records_phrase
@@ -36,9 +37,9 @@ async def export(
         async with progress:
             try:
                 with _opened(path) as file:
-                    await stdout.write(output.start, file)
+                    await write(output.start, file)
                     async for batch in source:
-                        await stdout.write(output.encode(batch.records), file)
+                        await write(output.encode(batch.records, source.partition_count), file)
                         count += len(batch.records)
             except BrokenPipeError:
                 raise

@@ -14,6 +14,7 @@ from kafkalite.records.pages import Pager
 from kafkalite.records.query import Query
 from kafkalite.records.scan import Match, Scan, Span
 from kafkalite.records.stream import stream
+from kafkalite_cli.records.printing import write
 from kafkalite_cli.shared import stdout
 from kafkalite_cli.shared.command import fail_if_any, warn
 from kafkalite_cli.shared.output import records_phrase
@@ -28,16 +29,18 @@ _POLL_INTERVAL = 0.2
 @dataclass
 class Finder:
     query: Query
-    encode: Callable[[Query, Sequence[Match]], bytes]
+    encode: Callable[[Query, Sequence[Match], int], bytes]
     first: int | None = None
     last: int | None = None
     follows: bool = False
     count: int = 0
+    partition_count: int = 0
 
     async def run(self, arguments: dict[str, Any]) -> None:
         async with Admin(**arguments) as admin:
             (topic,) = await admin.describe_topics(self.query.topic)
-            size = min(_BYTES_IN_MEMORY // max(len(topic.partitions), 1), _MAX_FETCH_BYTES)
+            self.partition_count = len(topic.partitions)
+            size = min(_BYTES_IN_MEMORY // max(self.partition_count, 1), _MAX_FETCH_BYTES)
             consumer: Consumer
             async with Consumer(**arguments, read_committed=False, fetch_size=size) as consumer:
                 scan = Scan(admin, consumer, topic, self.query)
@@ -73,7 +76,8 @@ class Finder:
         while True:
             await trio.sleep(_POLL_INTERVAL)
             try:
-                topic = await _require_same(scan.admin, topic)  # It may have more partitions.
+                topic = await _require_same(scan.admin, topic)
+                self.partition_count = len(topic.partitions)  # which may have grown
                 scan = Scan(scan.admin, scan.consumer, topic, self.query)
                 spans = await scan.spans(scan.partitions, after)
                 after |= await stream(scan, spans, self._print, math.inf)
@@ -94,7 +98,7 @@ class Finder:
 
     async def _print(self, matches: list[Match]) -> None:
         if matches:
-            await stdout.write(self.encode(self.query, matches))
+            await write(self.encode(self.query, matches, self.partition_count), stdout.unbuffered())
             self.count += len(matches)
 
 

@@ -50,10 +50,10 @@ async def import_records(
                 if file.seekable():
                     await _survey(file, replace(layout, is_survey=True), wishes, needs)
                     layout = replace(layout, note=lambda text: None)
-                count = len(found.partitions) if found else None
-                if count is None:
-                    wanted = needs.highest_partition and needs.highest_partition[0] + 1
-                    count = await create_topic(admin, topic, wanted, {})
+                if found:
+                    count = len(found.partitions)
+                else:
+                    count = await create_topic(admin, topic, needs.partitions, {})
                 target = Target(admin, topic, count, wishes)
                 await target.check(needs)
             except (BadLine, Refusal) as error:

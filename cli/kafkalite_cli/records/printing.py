@@ -1,20 +1,29 @@
-"""What `find` and `tail` print."""
+"""Records on their way to a terminal: what `find` and `tail` print."""
 
 from collections.abc import Sequence
+from typing import BinaryIO
 
 from kafkalite.records import formats
 from kafkalite.records.escapes import visible
 from kafkalite.records.query import Query
 from kafkalite.records.scan import Match
 from kafkalite_cli.records.files import exported_json
+from kafkalite_cli.shared import stdout
 from kafkalite_cli.shared.output import format_instant
 
 _MAX_PADDING = 40
 
 
-def as_json(query: Query, matches: Sequence[Match]) -> bytes:
+async def write(data: bytes, file: BinaryIO) -> None:
+    """JSON and CSV let through some characters that would command a terminal."""
+    if file.isatty():
+        data = visible(data.decode("utf-8-sig").replace("\r\n", "\n")).encode()
+    await stdout.write(data, file)
+
+
+def as_json(query: Query, matches: Sequence[Match], partition_count: int) -> bytes:
     """Lines that `import` reads, unless a format was chosen."""
-    lines = exported_json.as_lines([match.record for match in matches])
+    lines = exported_json.as_lines([match.record for match in matches], partition_count)
     for line, (record, state) in zip(lines, matches, strict=True):
         if state != "committed":
             line.state = state
@@ -31,7 +40,7 @@ class Table:
     def __init__(self) -> None:
         self._widths: list[int] = []
 
-    def __call__(self, query: Query, matches: Sequence[Match]) -> bytes:
+    def __call__(self, query: Query, matches: Sequence[Match], partition_count: int) -> bytes:
         rows = [_cells(query, match) for match in matches]
         if not self._widths:
             state = [] if query.read_committed else ["STATE"]

@@ -19,6 +19,7 @@ class Source:
         self.admin = admin
         self.consumer = consumer
         self.topic = topic
+        self.partition_count = len(topic.partitions)
         self.spans = spans
         self.offsets_in_all = sum(stop - start for start, stop in spans.values())
         self.offsets_read = 0

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import click
@@ -35,11 +35,21 @@ class Needs:
     """What records ask of a topic, each with the place of the record that asks it."""
 
     count: int = 0
+    partition_counts: dict[int, str] = field(default_factory=dict)
     highest_partition: tuple[int, str] | None = None
     oldest_timestamp: tuple[int, str] | None = None
 
+    @property
+    def partitions(self) -> int | None:
+        """How many a new topic should have, if the records say."""
+        enough = [self.highest_partition[0] + 1] if self.highest_partition else []
+        return max([*self.partition_counts, *enough], default=None)
+
     def add(self, chunk: Chunk) -> None:
         self.count += len(chunk.places)
+        for count in _given(chunk.partition_counts):
+            number = chunk.places[chunk.partition_counts.index(count)]
+            self.partition_counts.setdefault(count, place(number, chunk.source))
         highest = max(_given(chunk.partitions), default=None)
         if highest is not None and highest > (self.highest_partition or (-1,))[0]:
             number = chunk.places[chunk.partitions.index(highest)]
@@ -51,7 +61,8 @@ class Needs:
 
 
 def _given(column: Iterable[int | None]) -> Iterable[int]:
-    return [number for number in set(column) if number is not None]
+    """A timestamp of -1 is Kafka's for none."""
+    return [number for number in set(column) if number is not None and number >= 0]
 
 
 async def find_topic(admin: Admin, name: str) -> TopicInfo | None:
@@ -70,8 +81,12 @@ async def create_topic(
     await admin.create_topic(name, partitions=partitions, configs=configs)
     await admin.list_offsets([TopicPartition(name, 0)])  # which waits until brokers know of it
     count = partitions or len((await admin.describe_topics(name))[0].partitions)
-    click.echo(f"Created topic {name} with {count} partition{'s' * (count > 1)}.", err=True)
+    click.echo(f"Created topic {name} with {_partitions_phrase(count)}.", err=True)
     return count
+
+
+def _partitions_phrase(count: int) -> str:
+    return f"{count} partition{'s' * (count > 1)}"
 
 
 class Target:
@@ -83,6 +98,13 @@ class Target:
         self._configs: dict[str, str] = {}
 
     async def check(self, needs: Needs) -> None:
+        for count, where in needs.partition_counts.items():
+            if count != self._partitions and self.wishes.partitions is None:
+                raise Refusal(
+                    f"{where} is from a topic with {_partitions_phrase(count)} and {self.name} has "
+                    f"{self._partitions}, so keys belong in other partitions there. "
+                    "Add --partitions by-key to move them, or --partitions keep."
+                )
         if needs.highest_partition and needs.highest_partition[0] >= self._partitions:
             partition, where = needs.highest_partition
             raise Refusal(
@@ -104,7 +126,7 @@ class Target:
         retention = int(self._configs["retention.ms"])
         if "delete" not in self._configs["cleanup.policy"] or self.wishes.ignores_retention:
             return
-        if timestamp >= 0 and 0 <= retention < time.time() * 1000 - timestamp:
+        if 0 <= retention < time.time() * 1000 - timestamp:
             raise Refusal(
                 f"{where} is from {format_instant(timestamp)}, which retention.ms={retention} "
                 f"would delete at once. Run kl-configs --alter --topic {self.name} --add-config "

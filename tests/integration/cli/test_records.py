@@ -115,6 +115,22 @@ def test_a_pipe_fills_a_new_topic_with_enough_partitions(bootstrap, mixed, store
     assert [(p[0], *p[2:]) for p in stored(f"{mixed}-b")] == [(p[0], *p[2:]) for p in stored(mixed)]
 
 
+@pytest.mark.parametrize("reading", ["export", "export --format csv", "find --json"])
+def test_keys_stay_in_their_partitions_though_the_last_are_empty(
+    shell, bootstrap, admin, create, stored, reading
+):
+    name, larger = create(partitions=5), create("-large", partitions=6)
+    with Producer(bootstrap) as producer:
+        producer.send(name, b"x", key=b"k", partition=1)
+    exported = shell.run(f"kl-records {reading} --topic {name}").stdout
+    importing = f"kl-records import --format {'csv' if 'csv' in reading else 'records'} --topic"
+    shell.run(f"{importing} {name}-new", exported)
+    assert len(admin.describe_topics(f"{name}-new")[0].partitions) == 5
+    assert "with 5 partitions and" in shell.refusal(f"{importing} {larger}", exported)
+    shell.run(f"{importing} {larger} --partitions keep", exported)
+    assert stored(larger) == stored(name)
+
+
 def test_a_copy_is_exact_and_makes_its_topic_like_the_source(shell, admin, mixed, stored):
     shell.run(f"kl-records copy --topic {mixed} --to-topic {mixed}-b --atomic")
     assert stored(f"{mixed}-b") == stored(mixed)
@@ -125,7 +141,7 @@ def test_a_copy_is_exact_and_makes_its_topic_like_the_source(shell, admin, mixed
 def test_other_partitions_need_a_choice(shell, bootstrap, numbered, create, stored):
     fewer = create("-b", partitions=2)
     copy = f"kl-records copy --topic {numbered} --to-topic {fewer}"
-    assert "has 3 partitions and" in shell.refusal(copy)
+    assert "with 3 partitions and" in shell.refusal(copy)
     assert "is for partition 2" in shell.refusal(f"{copy} --partitions keep")
     exported = shell.run(f"kl-records export --topic {numbered}").stdout
     assert "--partitions by-key" in shell.refusal(f"kl-records import --topic {fewer}", exported)
@@ -160,6 +176,14 @@ def test_timestamps_that_would_not_be_kept_are_refused(
     assert stored(target) == []
     shell.run(f"{importing} {remedy}", exported)
     assert [parts[1] > time.time() * 1000 - 600_000 for parts in stored(target)] == [True] * 200
+
+
+def test_a_record_with_no_timestamp_does_not_hide_an_old_one(shell, create):
+    text = "".join(f'{{"key":"","value":"","timestamp":{at}}}\n' for at in (-1, START))
+    refusal = shell.refusal(
+        f"kl-records import --topic {create(configs={'retention.ms': 9})}", text
+    )
+    assert refusal.startswith("Error: Line 2 is from 2025-01-31")
 
 
 def test_retention_can_be_ignored(shell, create):
@@ -304,6 +328,31 @@ def test_following_sees_new_partitions_and_not_a_new_topic(bootstrap, admin, num
         assert process.wait() == 1
 
 
+def test_following_says_what_a_transaction_holds_back(bootstrap, create):
+    name = create()
+    with (
+        Producer(bootstrap, transactional_id=name) as producer,
+        running(bootstrap, f"tail --topic {name} --follow --json") as process,
+    ):
+        with producer.transaction():
+            producer.send(name, b"1").wait()
+            assert f"holds back {name}-0 from offset 0" in process.stderr.readline()
+        assert numbers(process.stdout.readline()) == [1]
+
+
+@pytest.mark.parametrize("line", ["export", "export --format csv", "find --json"])
+def test_records_cannot_command_a_terminal(bootstrap, create, line):
+    name = create()
+    with Producer(bootstrap) as producer:
+        producer.send(name, "\x9b2J\u202e".encode())
+    ours, theirs = pty.openpty()
+    with running(bootstrap, f"{line} --topic {name}", stdout=theirs) as process:
+        assert process.wait() == 0
+        assert rb"\u009b2J\u202e" in os.read(ours, 65536)
+    os.close(ours)
+    os.close(theirs)
+
+
 def test_a_terminal_gets_progress(bootstrap, numbered, tmp_path):
     ours, theirs = pty.openpty()
     line = f"export --topic {numbered} -o {tmp_path}/all"
@@ -321,6 +370,7 @@ def test_a_terminal_gets_progress(bootstrap, numbered, tmp_path):
         ("tail --topic {} --partition 3", "has no partition 3. Its last is 2"),
         ("find --topic {} --from yesterday", "--from: it must be a time such as"),
         ("find --topic {} --from 2 --until 1", "--from is later than --until"),
+        ("find --topic {} --until 1738324800", "in 13 digits"),
         ("find --topic {} --key ''", "--key is empty"),
         ("import --topic {} --key-column id", "--key-column needs --format"),
         ("import --topic {} --encoding klingon", "such as cp1252"),

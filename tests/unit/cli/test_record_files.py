@@ -30,7 +30,7 @@ def read(data, format="csv", *, block=1 << 20, **layout):
     blocks = (data[at : at + block] for at in range(0, len(data), block))
     chunks = files.read(blocks, Layout(format, **layout))
     return [
-        (*row[:-1], list(row[-1])) for chunk in chunks for row in zip(*chunk[1:-1], strict=True)
+        (*row[:-1], list(row[-1])) for chunk in chunks for row in zip(*chunk[2:-1], strict=True)
     ]
 
 
@@ -40,7 +40,7 @@ def values(*args, **layout):
 
 def export(records, format):
     output = files.OUTPUTS[format]
-    return output.start + output.encode(records)
+    return output.start + output.encode(records, 3)
 
 
 @pytest.mark.parametrize("format", files.OUTPUTS)
@@ -55,18 +55,34 @@ def test_any_records_come_back_exactly(format):
 def test_exported_text_is_readable():
     record = Record("t", 1, 2, 3, "é".encode(), b"\xff", [("a", None), ("a", b"")], "CreateTime")
     assert export([record], "records").decode() == (
-        '{"partition":1,"offset":2,"timestamp":3,"key":"é","value":{"base64":"/w=="},'
-        '"headers":[["a",null],["a",""]]}\n'
+        '{"partition":1,"partitions":3,"offset":2,"timestamp":3,"key":"é",'
+        '"value":{"base64":"/w=="},"headers":[["a",null],["a",""]]}\n'
     )
 
 
 @pytest.mark.parametrize(
-    "text", ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", " =1", "007", "1E5", "1/2", "9" * 16]
+    "text",
+    [
+        *("=1+1", "+1", "-1", "@SUM(A1)", "\t=1", " =1", "007", "1E5", "1/2", "9" * 16, ".5", "5%"),
+        *("$5", "(5)", "true", "SEPT2", "1 March", "9:30 pm", "2025-01-31 12:00"),
+    ],
 )
 def test_exported_text_stays_text_in_a_spreadsheet(text):
     record = Record("t", 0, 0, NOON, text.encode(), text.encode(), (), "CreateTime")
     _, row = csv.reader(io.StringIO(export([record], "csv").decode("utf-8-sig"), newline=""))
-    assert row == ["0", "0", "2025-01-31T12:00:00.000Z", f"'{text}", "text", f"'{text}", "text", ""]
+    assert row == [*"030", "2025-01-31T12:00:00.000Z", f"'{text}", "text", f"'{text}", "text", ""]
+
+
+@pytest.mark.parametrize("text", ["a;=1+1", "a\t=1+1", "17", "order-17", "March"])
+def test_other_text_is_only_quoted(text):
+    record = Record("t", 0, 0, NOON, None, text.encode(), (), "CreateTime")
+    assert f',"{text}",' in export([record], "csv").decode()
+
+
+@pytest.mark.parametrize("count", [3, 100_000])
+def test_lines_in_a_cell_do_not_decide_the_delimiter(count):
+    code = "a;b\n" * count
+    assert values(f'id,code\n1,"{code}"\n') == [{"id": "1", "code": code}]
 
 
 @pytest.mark.parametrize("columns", [{}, {"key_column": "ID "}])
@@ -99,10 +115,26 @@ def test_a_title_is_not_dropped_in_silence():
     assert notes == ["Line 3 is the header. What is above it is left out."]
 
 
-def test_a_row_of_totals_is_not_imported_in_silence():
-    notes = []
-    assert len(read("item,note,n\ntea,a\0,1\nTotal,,1\n", note=notes.append)) == 2
-    assert notes == ["A row that begins with 'Total' is a record too."]
+@pytest.mark.parametrize(
+    ("text", "row"),
+    [
+        ("item,n\ntea,1\nTotal,1\n", "3 .* totals"),
+        ("item;n\ntea;1\nSubtotal:;1.234,50 €\n", "3 .* totals"),
+        ("item,n\n,kg\ntea,1\n", "2 .* units"),
+    ],
+)
+def test_totals_and_units_become_records_only_by_choice(text, row):
+    with pytest.raises(BadLine, match=f"Line {row}.* --totals-and-units"):
+        read(text)
+    assert values(text, totals_and_units="skip") == [{"item": "tea", "n": "1"}]
+    assert len(read(text, totals_and_units="keep")) == 2
+
+
+@pytest.mark.parametrize(
+    "rows", ["tea,n/a\nrice,1", "tea,some\nrice,more", "tea,1\nTotal,a\0", "Total,\ntea,1"]
+)
+def test_data_is_not_taken_for_totals_or_units(rows):
+    assert len(read(f"item,n\n{rows}\n")) == 2
 
 
 def test_what_is_not_found_can_be_said():
@@ -149,6 +181,9 @@ def test_a_timestamp_can_have_a_format():
         ("a,a\nx,y\n", {}, "Line 1 has two columns named 'a'"),
         ("a,,c\nx,y,z\n", {}, "Line 2 has a cell in column 2"),
         ("a,b\nx,y\na,b\n", {}, "Line 3 repeats the header"),
+        ("\ufeffa,b\nx,y\n" * 2, {}, "Line 3 repeats the header"),
+        (b"PK\3\4\x14\0\n", {}, "Line 1 begins a workbook"),
+        ('{"\\u001b[2J":1}\n', {"format": "records"}, r"Line 1 .*`\\u001b\[2J`"),
         ("ada,36\nbob,7\n", {}, "Line 1 has '36', so it looks like data"),
         ("a,b;c\nx,y;z\n", {}, "Line 1 can be cut into columns in two ways"),
         ("a,b\nx,y\n", {"key_column": "c"}, "Line 1 has no column 'c', only 'a', 'b'"),

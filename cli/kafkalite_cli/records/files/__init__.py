@@ -7,15 +7,15 @@ from kafkalite.client import Record
 from kafkalite_cli.records.chunk import Chunk
 from kafkalite_cli.records.files import exported_csv, exported_json, plain_csv, plain_json
 from kafkalite_cli.records.files.layout import Layout
-from kafkalite_cli.records.files.lines import whole_lines
+from kafkalite_cli.records.files.lines import Block, whole_lines
 
 
 class Output(NamedTuple):
     start: bytes
-    encode: Callable[[Sequence[Record]], bytes]
+    encode: Callable[[Sequence[Record], int], bytes]  # given their topic's number of partitions
 
 
-READERS: dict[str, Callable[[Iterable[bytes], Layout], Iterator[Chunk]]] = {
+READERS: dict[str, Callable[[Iterable[Block], Layout], Iterator[Chunk]]] = {
     "records": exported_json.read,
     "json": plain_json.read,
     "csv": plain_csv.read,

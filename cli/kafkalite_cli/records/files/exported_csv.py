@@ -15,27 +15,36 @@ from kafkalite_cli.records.files import exported_json, lines
 from kafkalite_cli.shared.output import format_instant
 from kafkalite_cli.shared.times import timestamp_ms
 
-COLUMNS = ["partition", "offset", "timestamp", "key", "key_as", "value", "value_as", "headers"]
+HEADER = "partition,partitions,offset,timestamp,key,key_as,value,value_as,headers"
 # Without the mark, Excel takes the file to be in the machine's own code page.
-START = codecs.BOM_UTF8 + ",".join(COLUMNS).encode() + b"\r\n"
+START = codecs.BOM_UTF8 + HEADER.encode() + b"\r\n"
 
-# What a spreadsheet would run as a formula, or turn into another number or a date. An apostrophe
-# prevents that, and so must be put before one too.
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
+# What a spreadsheet would run, or show as something else. An apostrophe prevents that, and so must
+# be put before one too.
 _NOT_LEFT_AS_TEXT = re.compile(
-    r"['\s=+\-@\uff1d\uff0b\uff0d\uff20]|(0\d+|\d{12,}|\d+[-/:.,eE][-+/:.,\d]*)\s*$"
+    rf"""
+    ['\s=+\-@\uff1d\uff0b\uff0d\uff20]  # a formula
+    | (true|false)\s*$
+    | (?!(0|[1-9]\d{{0,10}})\Z)  # Short whole numbers look the same,
+      (?=\D*\d)([-+\d\s.,:/%()$€£¥et]|[ap]m|{_MONTH}){{1,400}}+$  # unlike other numbers and dates.
+    """,
+    re.IGNORECASE | re.VERBOSE,
 )
 
 
-def encode(records: Sequence[Record]) -> bytes:
+def encode(records: Sequence[Record], partition_count: int) -> bytes:
     text = io.StringIO()
-    csv.writer(text).writerows(map(_cells, records))
+    # A spreadsheet may also cut at semicolons and tabs, and so find a formula in unquoted text.
+    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerows(_cells(record, partition_count) for record in records)
     return text.getvalue().encode()
 
 
-def _cells(record: Record) -> list[object]:
+def _cells(record: Record, partition_count: int) -> list[object]:
     headers = exported_json.header_pairs(record.headers)
     return [
-        *(record.partition, record.offset, format_instant(record.timestamp)),
+        *(record.partition, partition_count, record.offset, format_instant(record.timestamp)),
         *_cell_and_kind(record.key),
         *_cell_and_kind(record.value),
         msgspec.json.encode(headers).decode() if headers else "",
@@ -51,10 +60,11 @@ def _cell_and_kind(data: bytes | None) -> tuple[str, str]:
 
 
 def row(cells: list[str]) -> lines.Row:
-    partition, _, time, key, key_as, value, value_as, headers = cells
+    partition, count, _, time, key, key_as, value, value_as, headers = cells
     try:
         pairs = msgspec.json.decode(headers or "[]", type=exported_json.HeaderPairs)
         return (
+            msgspec.convert(count, exported_json.PartitionCount, strict=False),
             msgspec.convert(partition, exported_json.Partition, strict=False),
             msgspec.convert(-1 if time == "-1" else timestamp_ms(time), exported_json.Timestamp),
             _bytes(key, key_as),

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct
@@ -20,11 +20,13 @@ class Binary(Struct, forbid_unknown_fields=True, gc=False):
 Data = str | Binary | None
 HeaderPairs = tuple[tuple[str | Binary, Data], ...]
 Partition = Annotated[int, Meta(ge=0, le=2**31 - 2)]
+PartitionCount = Annotated[int, Meta(ge=1, le=2**31 - 1)]
 Timestamp = Annotated[int, Meta(ge=-1, le=2**63 - 1)]  # -1 is Kafka's for none
 
 
 class Line(Struct, omit_defaults=True, gc=False):
     partition: int
+    partitions: int  # of the topic, which decides where a key belongs
     offset: int
     timestamp: int
     key: Data
@@ -33,15 +35,16 @@ class Line(Struct, omit_defaults=True, gc=False):
     state: str | None = None  # from a search, of a record that is not committed
 
 
-class _ReadLine(Struct, forbid_unknown_fields=True, gc=False):
+class _ReadLine(Struct, forbid_unknown_fields=True, gc=False, kw_only=True):
     """One that was written by hand needs only a key and a value."""
 
+    partition: Partition | None = None
+    partitions: PartitionCount | None = None
+    offset: int | None = None
+    timestamp: Timestamp | None = None
     key: Data
     value: Data
     headers: HeaderPairs = ()
-    partition: Partition | None = None
-    timestamp: Timestamp | None = None
-    offset: int | None = None
     state: str | None = None
 
 
@@ -50,15 +53,16 @@ _decoder = msgspec.json.Decoder(_ReadLine)
 _UNREADABLE = (msgspec.DecodeError, UnicodeError, RecursionError)
 
 
-def encode(records: Sequence[Record]) -> bytes:
-    return encode_lines(as_lines(records))
+def encode(records: Sequence[Record], partition_count: int) -> bytes:
+    return encode_lines(as_lines(records, partition_count))
 
 
-def as_lines(records: Sequence[Record]) -> list[Line]:
+def as_lines(records: Sequence[Record], partition_count: int) -> list[Line]:
     with suppress(UnicodeDecodeError):  # A call for each key and value would double the time.
         return [
             Line(
                 each.partition,
+                partition_count,
                 each.offset,
                 each.timestamp,
                 None if each.key is None else each.key.decode(),
@@ -70,6 +74,7 @@ def as_lines(records: Sequence[Record]) -> list[Line]:
     return [
         Line(
             r.partition,
+            partition_count,
             r.offset,
             r.timestamp,
             _data(r.key),
@@ -99,27 +104,30 @@ def _data(data: bytes | None) -> Data:
         return Binary(data)
 
 
-def read(blocks: Iterable[bytes], layout: Layout) -> Iterator[Chunk]:
-    first = 1
+def read(blocks: Iterable[lines.Block], layout: Layout) -> Iterator[Chunk]:
     for block in blocks:
-        count = block.count(b"\n")
         try:
-            found = _decoder.decode_lines(block)
+            found = _decoder.decode_lines(block.data)
         except _UNREADABLE:
             found = []
-        if found and len(found) == count:
-            used = [] if layout.is_survey else found
+        if found and len(found) == len(block.numbers):
             yield Chunk(
-                range(first, first + count),
+                block.numbers,
+                [line.partitions for line in found],
                 [line.partition for line in found],
                 [line.timestamp for line in found],
-                _column([line.key for line in used]),
-                _column([line.value for line in used]),
-                [read_headers(line.headers) if line.headers else () for line in used],
+                *_contents([] if layout.is_survey else found),
             )
         else:  # There is a blank or bad line, so each must be given its own number.
-            yield from lines.chunks(lines.numbered(block, first), _row)
-        first += count
+            yield from lines.chunks(lines.numbered(block), _row)
+
+
+def _contents(found: list[Any]) -> tuple[list[bytes | None], list[bytes | None], list[Headers]]:
+    headers = [read_headers(line.headers) if line.headers else () for line in found]
+    with suppress(AttributeError):  # unless all are text, which needs no call of ours for each
+        keys = [None if line.key is None else line.key.encode() for line in found]
+        return keys, [line.value.encode() for line in found], headers
+    return [_bytes(line.key) for line in found], [_bytes(line.value) for line in found], headers
 
 
 def _row(text: bytes) -> lines.Row:
@@ -131,14 +139,7 @@ def _row(text: bytes) -> lines.Row:
         advice = "For lines that are to be the values themselves, add --format json."
         raise ValueError(f"is not a record as export writes it ({error}). {advice}") from None
     key, value = _bytes(line.key), _bytes(line.value)
-    return line.partition, line.timestamp, key, value, read_headers(line.headers)
-
-
-def _column(items: list[Data]) -> list[bytes | None]:
-    try:
-        return list(map(str.encode, items))  # type: ignore[arg-type]
-    except TypeError:  # Not all are text.
-        return [None if item is None else _bytes(item) for item in items]
+    return line.partitions, line.partition, line.timestamp, key, value, read_headers(line.headers)
 
 
 def _bytes(data: Data) -> bytes | None:

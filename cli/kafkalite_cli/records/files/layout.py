@@ -25,6 +25,7 @@ class Layout:
     timestamp_format: str | None = None
     delimiter: str | None = None
     header_line: int | None = None
+    totals_and_units: str | None = None  # "skip" or "keep"
     is_survey: bool = False  # if so, only partitions and timestamps will be used
     note: Callable[[str], None] = lambda text: None  # is told what the user may not expect
 

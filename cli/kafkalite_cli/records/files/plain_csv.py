@@ -1,6 +1,5 @@
 """CSV from anywhere. Each row becomes a JSON object of strings, since 007 need not be a number."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
@@ -10,12 +9,11 @@ from kafkalite_cli.records.chunk import Chunk
 from kafkalite_cli.records.files import exported_csv, lines
 from kafkalite_cli.records.files.layout import Layout
 from kafkalite_cli.records.files.lines import BadLine
+from kafkalite_cli.records.files.non_data import data_rows
 from kafkalite_cli.records.files.table import Table, find_table, plain_name
 
-_TOTAL = re.compile(r"\s*(grand )?(total|sum)s?:?\s*", re.IGNORECASE)
 
-
-def read(blocks: Iterable[bytes], layout: Layout) -> Iterator[Chunk]:
+def read(blocks: Iterable[lines.Block], layout: Layout) -> Iterator[Chunk]:
     if (table := find_table(blocks, layout)) is None:
         return
     names = table.names
@@ -26,7 +24,7 @@ def read(blocks: Iterable[bytes], layout: Layout) -> Iterator[Chunk]:
     key = _position(table, layout.key_column)
     value = _position(table, layout.value_column)
     time = _position(table, layout.timestamp_column)
-    is_export = list(filter(None, names)) == exported_csv.COLUMNS and not layout.columns
+    is_export = ",".join(filter(None, names)) == exported_csv.HEADER and not layout.columns
 
     def convert(cells: list[str]) -> lines.Row:
         if len(cells) <= named[-1] or any(map(str.strip, cells[len(names) :])):
@@ -40,11 +38,10 @@ def read(blocks: Iterable[bytes], layout: Layout) -> Iterator[Chunk]:
         if is_export:
             return exported_csv.row([cells[at] for at in named])
         fields = {names[at]: cells[at] for at in named}
-        if all(name == cell.strip() for name, cell in fields.items()):
+        if all(name == cell.strip('\ufeff" ') for name, cell in fields.items()):
             raise ValueError("repeats the header. Remove it.")
-        if _TOTAL.fullmatch(cells[0]) and not all(fields.values()):
-            layout.note(f"A row that begins with {lines.quote(cells[0])} is a record too.")
         return (
+            None,
             None,
             None if time is None else layout.timestamp(cells[time]),
             None if key is None else cells[key].encode() or None,
@@ -52,7 +49,7 @@ def read(blocks: Iterable[bytes], layout: Layout) -> Iterator[Chunk]:
             (),
         )
 
-    yield from lines.chunks(table.rows, convert)
+    yield from lines.chunks(data_rows(table, layout), convert)
 
 
 def _position(table: Table, name: str | None) -> int | None:

@@ -12,11 +12,9 @@ from kafkalite_cli.records.files.layout import Layout
 _decoder = msgspec.json.Decoder(dict[str, msgspec.Raw])
 
 
-def read(blocks: Iterable[bytes], layout: Layout) -> Iterator[Chunk]:
-    first = 1
+def read(blocks: Iterable[lines.Block], layout: Layout) -> Iterator[Chunk]:
     for block in blocks:
-        yield from lines.chunks(lines.numbered(block, first), partial(_row, layout))
-        first += block.count(b"\n")
+        yield from lines.chunks(lines.numbered(block), partial(_row, layout))
 
 
 def _row(layout: Layout, line: bytes) -> lines.Row:
@@ -32,7 +30,7 @@ def _row(layout: Layout, line: bytes) -> lines.Row:
         value = _field(fields, layout.value_column)
     if layout.timestamp_column is not None:
         timestamp = layout.timestamp((_field(fields, layout.timestamp_column) or b"").decode())
-    return None, timestamp, key, value, ()
+    return None, None, timestamp, key, value, ()
 
 
 def _field(fields: dict[str, msgspec.Raw], name: str) -> bytes | None:
