@@ -6,6 +6,10 @@ from datetime import UTC, datetime, timedelta
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LONE_DIGIT = re.compile(r"(?<![\d.,])\d(?!\d)")  # but not a fraction of a second
+# Python takes more: bare digits for a date, a date's zone for its time, and 9.30 for 9 and 0.3 s.
+_INSTANT = re.compile(
+    r"(?!\d+$)\d{4}-?\d\d-?\d\d([T ]\d\d(:?\d\d(:?\d\d([.,]\d+)?)?)? ?(Z|[-+][\d:]+)?)?"
+)
 _DURATION = re.compile(
     r"P(?!$)(?:(\d+)D)?(?:T(?!$)(?:(\d+)H)?(?:(\d+)M)?(?:(\d+(?:\.\d+)?)S)?)?", re.IGNORECASE
 )
@@ -15,11 +19,10 @@ _DATES = "a time such as 2025-01-31T09:30:00.000, 2025-01-31T09:30+03:00 or 2025
 
 def instant_ms(text: str) -> int:
     """A date, with or without a time of day. As in Kafka, one without a zone is in UTC."""
-    text = text.strip().upper()
-    # Python also takes bare digits for a date, and those are more likely a timestamp.
-    if not text.isdigit():
+    text = _LONE_DIGIT.sub(r"0\g<0>", text.strip().upper())
+    if _INSTANT.fullmatch(text):
         with suppress(ValueError):
-            instant = datetime.fromisoformat(_LONE_DIGIT.sub(r"0\g<0>", text))
+            instant = datetime.fromisoformat(text)
             since_epoch = instant.replace(tzinfo=instant.tzinfo or UTC) - _EPOCH
             return since_epoch // timedelta(milliseconds=1)
     raise ValueError(_DATES)

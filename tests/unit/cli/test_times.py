@@ -39,6 +39,8 @@ def test_durations():
         (instant_ms, "20250131"),
         (instant_ms, "1/2/2025"),
         (instant_ms, "25-1-2"),
+        (instant_ms, "2025-01-31+03:00"),
+        (instant_ms, "2025-01-31 09.30"),
         (timestamp_ms, "2025-2-30"),
         (duration_ms, "P1M"),
         (duration_ms, "PT"),
