@@ -95,7 +95,8 @@ async def _add_times(
             problems.append(f"{what} is not known: {error}")
             return {}
 
-    async with client.Consumer[bytes, bytes](**connecting.arguments(client_keys.ADMIN)) as consumer:
+    arguments = connecting.arguments(client_keys.ADMIN)
+    async with client.Consumer[bytes, bytes](**arguments, read_committed=False) as consumer:
         commits = await attempt("The age of commits", ages.of_commits(consumer, committed))
         for summary in summaries:
             group = summary["group"]

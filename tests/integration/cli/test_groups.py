@@ -82,6 +82,18 @@ def test_lag_and_the_last_commit_in_seconds(shell, bootstrap, topic):
     assert shell.lines(describe)[1].split()[5:8] == ["LAG", "LAG-SECONDS", "COMMIT-AGE"]
 
 
+def test_the_lag_in_seconds_is_known_behind_an_open_transaction(shell, bootstrap, topic):
+    with Admin(bootstrap) as admin, Producer(bootstrap, transactional_id=topic) as producer:
+        admin.create_topic(topic, partitions=2)
+        with producer.transaction():
+            for index, then in enumerate([int((time.time() - 3600) * 1000), -1]):
+                producer.send(topic, b"x", partition=index, timestamp=then).wait()
+            admin.alter_group_offsets(topic, {TopicPartition(topic, n): 0 for n in range(2)})
+            [described] = shell.json(f"kl-consumer-groups --describe --group {topic} --times")
+    old, timeless = (each["lag_seconds"] for each in described["offsets"])
+    assert (round(old / 3600), timeless) == (1, None)
+
+
 def test_each_target_of_a_reset(shell, group):
     targets = {
         "--to-earliest": 0,
