@@ -42,28 +42,17 @@ class Printer:
 
     async def _print(self, records: list[Record]) -> None:
         try:
-            lines = list(map(self.formatter, records))
-        except Undecodable:
-            await self._print_one_by_one(records)
+            text = self.formatter(records)
+        except Undecodable as error:
+            if len(records) > 1:  # Halving finds the record, and prints those before it.
+                await self._print(records[: len(records) // 2])
+                await self._print(records[len(records) // 2 :])
+                return
+            place = f"offset {records[0].offset} of {records[0].topic_partition}"
+            self._skip_or_fail(f"Cannot print {place}: {error}.")
         else:
-            await self._write(lines)
-
-    async def _print_one_by_one(self, records: list[Record]) -> None:
-        lines = []
-        for record in records:
-            try:
-                lines.append(self.formatter(record))
-            except Undecodable as error:
-                await self._write(lines)
-                place = f"offset {record.offset} of {record.topic}-{record.partition}"
-                self._skip_or_fail(f"Cannot print {place}: {error}.")
-                self.count += 1
-        await self._write(lines)
-
-    async def _write(self, lines: list[bytes]) -> None:
-        await stdout.write(b"".join(lines))
-        self.count += len(lines)
-        lines.clear()
+            await stdout.write(text)
+        self.count += len(records)
 
     def _skip_or_fail(self, problem: str) -> None:
         if not self.skips_errors:

@@ -1,6 +1,6 @@
-"""What the console consumer prints for a record."""
+"""What the console consumer prints for records."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -9,7 +9,7 @@ from kafkalite.protocol.errors import MalformedMessage
 from kafkalite_cli.console_consumer.deserializers import Undecodable, deserializer
 from kafkalite_cli.shared.entries import Entry, Kind, boolean, raw_bytes, read_all
 
-Formatter = Callable[["client.Record"], bytes]
+Formatter = Callable[[Sequence["client.Record"]], bytes]
 
 _FIELDS = ("timestamp", "partition", "offset", "headers", "key", "value")  # in the order printed
 _KINDS: dict[str, Kind[Any]] = {
@@ -37,7 +37,7 @@ def default_formatter(properties: Mapping[str, Entry]) -> Formatter:
         pairs = [raw_bytes(name) + b":" + show_header(value) for name, value in record.headers]
         return between_headers.join(pairs) if pairs else b"NO_HEADERS"
 
-    fields: dict[str, Formatter] = {
+    fields: dict[str, Callable[[client.Record], bytes]] = {
         "timestamp": lambda record: f"{record.timestamp_type}:{record.timestamp}".encode(),
         "partition": lambda record: b"Partition:%d" % record.partition,
         "offset": lambda record: b"Offset:%d" % record.offset,
@@ -48,14 +48,21 @@ def default_formatter(properties: Mapping[str, Entry]) -> Formatter:
     shown = [fields[field] for field in _FIELDS if values.get(f"print.{field}", field == "value")]
     if not shown:
         return silent_formatter({})
-    if shown == [fields["value"]] and values.get("value.deserializer", bytes) is bytes:
-        return lambda record: (null if record.value is None else record.value) + ending
-    return lambda record: between_fields.join([show(record) for show in shown]) + ending
+    is_plain = shown == [fields["value"]] and values.get("value.deserializer", bytes) is bytes
+
+    def show_all(records: Sequence["client.Record"]) -> bytes:
+        if is_plain:
+            lines = [null if record.value is None else record.value for record in records]
+        else:
+            lines = [between_fields.join([show(record) for show in shown]) for record in records]
+        return ending.join([*lines, b""])
+
+    return show_all
 
 
 def silent_formatter(properties: Mapping[str, Entry]) -> Formatter:
     read_all(properties, {})
-    return lambda record: b""
+    return lambda records: b""
 
 
 def commit_formatter(properties: Mapping[str, Entry], *, as_json: bool) -> Formatter:
@@ -63,9 +70,9 @@ def commit_formatter(properties: Mapping[str, Entry], *, as_json: bool) -> Forma
 
     read_all(properties, {})
 
-    def show(record: "client.Record") -> bytes:
+    def show(records: Sequence["client.Record"]) -> bytes:
         try:
-            return commit_line(record, as_json=as_json)
+            return b"".join([commit_line(record, as_json=as_json) for record in records])
         except MalformedMessage as error:
             raise Undecodable(f"it is not a record of __consumer_offsets ({error})") from None
 

@@ -149,7 +149,7 @@ async def test_a_full_non_blocking_output_is_waited_for(monkeypatch):
     ],
 )
 def test_a_record_is_printed(settings, printed):
-    assert default_formatter(properties(settings))(RECORD) == printed
+    assert default_formatter(properties(settings))([RECORD] * 2) == printed * 2
 
 
 @pytest.mark.parametrize(

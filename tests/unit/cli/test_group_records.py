@@ -27,8 +27,8 @@ VALUE = '"data":{"offset":5,"leaderEpoch":-1,"metadata":"","commitTimestamp":170
 
 def formatted(name, pairs):
     show = FORMATTERS[name]({})
-    shown = [show(client.Record("t", 0, 0, 0, *pair, (), "CreateTime")) for pair in pairs]
-    return b"".join(shown).decode().splitlines()
+    records = [client.Record("t", 0, 0, 0, *pair, (), "CreateTime") for pair in pairs]
+    return show(records).decode().splitlines()
 
 
 def test_a_segment_is_decoded(tmp_path):
