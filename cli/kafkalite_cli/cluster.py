@@ -156,6 +156,7 @@ def status(as_json: bool, watch: bool, directory: Path | None) -> None:
 def logs(servers: tuple[str, ...], lines: int | None, follow: bool, directory: Path | None) -> None:
     """Print the logs of these servers, or of all brokers, in order of time."""
     from kafkalite.local.logs import Logs, log_paths
+    from kafkalite.records.escapes import visible
 
     paths = log_paths(_open(directory).directory)
     names = [f"broker-{name}" if name.isdigit() else name for name in servers]
@@ -167,7 +168,8 @@ def logs(servers: tuple[str, ...], lines: int | None, follow: bool, directory: P
     if lines is not None:
         new = new[max(len(new) - lines, 0) :]
     while True:
-        click.echo("".join(f"{line.server:<{width}}  {line.text}\n" for line in new), nl=False)
+        text = "".join(f"{line.server:<{width}}  {line.text}\n" for line in new)
+        click.echo(visible(text), nl=False)  # Clients choose some of it, such as their ids.
         if not follow:
             return
         time.sleep(_FOLLOW_INTERVAL_S)

@@ -42,7 +42,7 @@ class _Tail:
             return b""
         with file:
             if (inode := os.fstat(file.fileno()).st_ino) != self._inode:
-                if only_if_known:
+                if only_if_known and self._inode >= 0:  # The first reading takes both files.
                     return b""
                 self._inode, self._position = inode, 0
             file.seek(self._position)

@@ -28,3 +28,11 @@ def test_no_line_is_cut_lost_or_repeated_when_a_log_is_rotated(tmp_path):
     append(path, "three\n")
     assert read() == ["two", "three"]
     assert read() == []
+
+
+def test_a_log_that_has_just_been_rotated_still_has_its_last_lines(tmp_path):
+    append(tmp_path / "server.log.1", "one\n")
+    append(tmp_path / "server.log", "two\n")
+    logs = Logs({"a": tmp_path / "server.log"})
+    assert [line.text for line in logs.read()] == ["one", "two"]
+    assert logs.read() == []
