@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -33,6 +33,7 @@ _STALL_WARNING_AFTER = 10.0  # longer than a failover takes
 _FAILURES_WHILE_STALE = 50  # about as long
 
 _ByCursor = dict[Cursor, int]
+_Fetch = Callable[[], Awaitable[bool]]
 
 
 async def send_fetch(
@@ -90,12 +91,22 @@ class Fetcher:
     async def run(self) -> None:
         async with trio.open_nursery() as nursery:
             while True:
-                await self.changed.wait(self._dispatch(nursery, trio.current_time()))
+                self._lacks_room = False
+                by_leader, wake_at = self._fetchable()
+                for address, offsets in by_leader.items():
+                    if fetch := self._next_fetch(address, offsets):
+                        nursery.start_soon(self._catch_up, address, fetch)
+                await self.changed.wait(wake_at)
 
-    def _dispatch(self, nursery: trio.Nursery, now: float) -> float:
-        """Start the fetches that are due, and return when to look again."""
-        wake_at = math.inf
-        self._lacks_room = False
+    async def _catch_up(self, address: Address, fetch: _Fetch | None) -> None:
+        """The next request leaves before any other task runs, so the leader works as we decode."""
+        while fetch and await fetch():
+            by_leader, _ = self._fetchable()
+            fetch = self._next_fetch(address, by_leader.get(address, {}))
+
+    def _fetchable(self) -> tuple[dict[Address, _ByCursor], float]:
+        """The offsets that each leader can be asked for, and when to look again."""
+        now, wake_at = trio.current_time(), math.inf
         by_leader: dict[Address, _ByCursor] = {}
         for partition, cursor in self.cursors.items():
             if topic := self._cluster.topics.get(partition.topic):
@@ -114,11 +125,9 @@ class Fetcher:
                 if topic:
                     self.note_stall(cursor, "It has no leader.")
                 self._cluster.refresh_soon()
-        for address, offsets in by_leader.items():
-            self._start_fetch(nursery, address, offsets)
-        return wake_at
+        return by_leader, wake_at
 
-    def _start_fetch(self, nursery: trio.Nursery, address: Address, offsets: _ByCursor) -> None:
+    def _next_fetch(self, address: Address, offsets: _ByCursor) -> _Fetch | None:
         """A partition that is new here, or has moved, must not wait out an idle fetch.
 
         To cancel that would close its connection. So until it returns, they get short fetches.
@@ -127,15 +136,15 @@ class Fetcher:
         held = leader.asked or {}
         unasked = {cursor: at for cursor, at in offsets.items() if held.get(cursor) != at}
         if leader.has_short_fetch or not unasked:
-            return
+            return None
         if sum(cursor.buffered_bytes for cursor in offsets) >= self._fetch_size:
             self._lacks_room = True
-            return
+            return None
         if held:
             leader.has_short_fetch = True
         else:
             leader.asked = unasked
-        nursery.start_soon(partial(self._fetch, address, unasked, is_short=bool(held)))
+        return partial(self._fetch, address, unasked, is_short=bool(held))
 
     def _follow(self, cursor: Cursor, topic_id: bytes) -> None:
         """Notice if the topic has been deleted and created again."""
@@ -149,7 +158,8 @@ class Fetcher:
         failures, _ = self._retries.get(cursor.partition, (0, 0.0))
         return failures < _FAILURES_WHILE_STALE
 
-    async def _fetch(self, address: Address, offsets: _ByCursor, *, is_short: bool) -> None:
+    async def _fetch(self, address: Address, offsets: _ByCursor, *, is_short: bool) -> bool:
+        """Returns whether it brought records, and the leader has more."""
         leader = self._leaders[address]
         session = FetchSession(is_kept=False) if is_short else leader.session
         questions = self._questions(leader, offsets)
@@ -179,6 +189,7 @@ class Fetcher:
             leader.asked = None
         self.changed.set()
         self.on_change()
+        return any(c.ends and at < (c.fetch_offset or 0) < c.ends[0] for c, at in offsets.items())
 
     def _questions(self, leader: _Leader, offsets: _ByCursor) -> Questions:
         """The answers are of these epochs, whatever is heard of an election in the meantime."""

@@ -3,7 +3,7 @@
 import pytest
 import trio
 
-from kafkalite.client import JSON, Admin, BadRecordError, Consumer, TopicPartition
+from kafkalite.client import JSON, Admin, BadRecordError, Consumer, Serializer, TopicPartition
 from kafkalite.protocol.messages.fetch import FETCH
 from tests.support.client import numbers, read
 from tests.support.sim.consumers import ONE, U0, create_u
@@ -46,6 +46,18 @@ async def test_resuming_and_seeking_are_prompt_and_keep_their_connections(world,
             with trio.fail_after(0.1):
                 assert (await anext(consumer)).offset == offset
         assert len(opened) <= 2
+
+
+@scenario(**ONE)
+async def test_behind_the_end_the_next_fetch_leaves_before_the_last_is_decoded(world, *_):
+    for value in numbers(10):
+        await write(world, value)
+    count_fetches = Serializer(bytes, lambda _: len(requests))
+    async with world.consumer(value_serializer=count_fetches, fetch_size=100) as consumer:
+        requests = note_fetches(consumer)
+        await consumer.assign([T0])
+        records = await read(consumer, 9)
+    assert all(record.value >= record.offset + 2 for record in records[:9])
 
 
 @scenario(**ONE)
