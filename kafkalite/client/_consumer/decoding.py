@@ -1,5 +1,6 @@
 """From the bytes of a fetch to the application's records. There is no I/O here."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
@@ -63,6 +64,8 @@ class Decoder:
         self._decode_key = self._plain(decode_key, is_key=True)
         self._decode_value = self._plain(decode_value, is_key=False)
         self._record: Record[Any, Any]  # the one being deserialized
+        # What is left of a batch, or each bad record in it would cost as much as the whole.
+        self._rest: tuple[memoryview, deque[Record[Any, Any]]] | None = None
 
     def _plain(self, decode: Decode | None, *, is_key: bool) -> Callable[[bytes], Any] | None:
         if not isinstance(decode, ContextSerializer):
@@ -82,18 +85,31 @@ class Decoder:
         start, stop = max(start, header.base_offset), min(stop, header.next_offset)
         if start >= stop:  # Its last record was skipped.
             return [], stop
+        if not (self._decode_key or self._decode_value):
+            return self._stored(header, batch, start, stop), stop
+        if not self._rest or self._rest[0] is not batch:
+            self._rest = batch, deque(self._stored(header, batch, start, stop))
+        _, rest = self._rest
+        while rest and rest[0].offset < start:
+            rest.popleft()
+        decoded = self._deserialize(rest)
+        if len(decoded) < len(rest):
+            return decoded, rest[len(decoded)].offset
+        self._rest = None
+        return decoded, stop
+
+    def _stored(
+        self, header: BatchHeader, batch: memoryview, start: int, stop: int
+    ) -> list[Record[Any, Any]]:
         try:
             stored = read_records_from(batch, self._source)
         except ApiError as error:
             raise self.bad(start, header.next_offset, error.message) from None
-        if (start, stop) != (header.base_offset, header.next_offset):
-            stored = [record for record in stored if start <= record.offset < stop]
-        if not (self._decode_key or self._decode_value):
-            return stored, stop
-        decoded = self._deserialize(stored)
-        return decoded, stop if len(decoded) == len(stored) else stored[len(decoded)].offset
+        if (start, stop) == (header.base_offset, header.next_offset):
+            return stored
+        return [record for record in stored if start <= record.offset < stop]
 
-    def _deserialize(self, stored: list[Record[Any, Any]]) -> list[Record[Any, Any]]:
+    def _deserialize(self, stored: deque[Record[Any, Any]]) -> list[Record[Any, Any]]:
         decode_key, decode_value = self._decode_key, self._decode_value
         decoded = []
         try:
