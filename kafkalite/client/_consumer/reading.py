@@ -42,10 +42,14 @@ class ReadContext:
 
 
 class Reading:
-    """Cancelling `fill` loses nothing. Any thread may take from `ready`."""
+    """Any thread may take from `ready`.
+
+    A bad record waits there too. If `fill` raised it, a caller that is cancelled at that moment
+    would pass over it unawares.
+    """
 
     def __init__(self, context: ReadContext, what: Readable) -> None:
-        self.ready: deque[Batch[Any, Any]] = deque()
+        self.ready: deque[Batch[Any, Any] | BadRecordError] = deque()
         self._context = context
         self._cluster = context.cluster
         self._wanted = _as_wanted(what)
@@ -55,7 +59,7 @@ class Reading:
         self._is_filling = False
 
     async def fill(self) -> bool:
-        """Wait until a batch is `ready`. Returns False once there are no more."""
+        """Wait until something is `ready`. Returns False once there are no more."""
         self._context.require_open()
         if self._is_filling:
             raise RuntimeError("another task is waiting for the next record of this read")
@@ -120,7 +124,7 @@ class Reading:
         if not fetched.pieces:
             fetcher.drop_first()
             if fetched.damage:
-                raise _skippable(fetched.damage)
+                self.ready.append(_skippable(fetched.damage))
             return
         try:
             self.ready.append(_next_batch(fetched))
@@ -128,7 +132,7 @@ class Reading:
             self._lookups.start(needed, fetched.span.partition, fetched.offset)
         except BadRecordError as bad:
             fetched.offset = bad.next_offset
-            raise _skippable(bad) from bad.__cause__
+            self.ready.append(_skippable(bad))
         if not (fetched.pieces or fetched.damage):
             fetcher.drop_first()
 
@@ -170,7 +174,9 @@ def _next_batch(fetched: Fetched) -> Batch[Any, Any]:
 
 def _skippable(bad: BadRecordError) -> BadRecordError:
     message = str(bad).rpartition(" Seek to ")[0]
-    return BadRecordError(message, bad.partition, bad.next_offset, bad.record)
+    error = BadRecordError(message, bad.partition, bad.next_offset, bad.record)
+    error.__cause__ = bad.__cause__
+    return error
 
 
 def _as_wanted(what: Readable) -> str | dict[TopicPartition, Bounds]:
@@ -204,7 +210,9 @@ class ReadIterator(Generic[T]):
 
     def _has_item(self) -> bool:
         while self._ready and not self._items:
-            self._items += self._unpack(self._ready.popleft())
+            if isinstance(batch := self._ready.popleft(), BadRecordError):
+                raise batch
+            self._items += self._unpack(batch)
         return bool(self._items)
 
 

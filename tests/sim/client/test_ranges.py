@@ -147,3 +147,14 @@ async def test_a_bad_record_is_raised_once_in_its_turn(world, *_):
             except BadRecordError as error:
                 seen.append(error.record.value)
         assert seen + await values(records) == [1, b"{", 3, b"["]
+
+
+@scenario(**ONE)
+async def test_a_bad_record_outlasts_a_caller_that_is_cancelled_as_it_is_found(world, *_):
+    await write(world, b"{")
+    async with world.consumer(value_serializer=JSON) as consumer:
+        records = consumer.read("t")
+        await records._fill()  # The asyncio form drops the outcome of a cancelled call.
+        with pytest.raises(BadRecordError, match="offset 0") as caught:
+            await anext(records)
+        assert isinstance(caught.value.__cause__, ValueError)
