@@ -40,6 +40,8 @@ class Assignment:
         # Those whose `on_assign` has not succeeded, and so may not be where they should start.
         self.unprepared: Sequence[TopicPartition] = ()
         self.has_lost_records = False  # Some went with their partition, in no transaction yet.
+        # A transaction in `on_revoke` has left its other records to their next owner.
+        self.has_chosen_offsets = False
         self.is_polling = False
         self.polled_at = 0.0
         self.has_changed = False  # A cursor that was found empty may no longer be.
@@ -63,7 +65,8 @@ class Assignment:
         for partition in partitions:
             if cursor := self.cursors.pop(partition, None):
                 cursor.records.clear()
-                self.has_lost_records |= cursor.has_unaccounted_records
+                if cursor.handed_from is not None and not self.has_chosen_offsets:
+                    self.has_lost_records = True
         self._fetcher.changed.set()
 
     def await_on_assign(self, partitions: Sequence[TopicPartition]) -> None:

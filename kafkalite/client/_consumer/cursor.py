@@ -61,7 +61,6 @@ class Cursor:
         self.committed: int | None = None
         self.chosen: int | None = None  # what the application has committed in place of `position`
         self.handed_from: int | None = None  # the first record that no transaction accounts for
-        self.accounted_to: int | None = None  # the position when the application last gave offsets
         self._noted = -1, ""  # the last offset known to be stored, and its metadata
         self.in_doubt: tuple[int, int] | None = None  # offsets spanned by an unconfirmed commit
         self.skipped: set[int] = set()  # bad records to pass over, each by its `next_offset`
@@ -93,11 +92,6 @@ class Cursor:
     def is_placed(self) -> bool:
         """Whether it has an offset, or the application has committed one."""
         return self.fetch_offset is not None or self.chosen is not None
-
-    @property
-    def has_unaccounted_records(self) -> bool:
-        """Whether records have been handed over since the last transaction took its offsets."""
-        return self.handed_from is not None and self.position != self.accounted_to
 
     def epoch_before(self, offset: int) -> int:
         is_fetched = self.fetch_offset is not None and offset <= self.fetch_offset
@@ -159,7 +153,7 @@ class Cursor:
         self.records.clear()
         self._batches.clear()
         self.buffered_bytes = 0
-        self.error = self.in_doubt = self.reset = self.accounted_to = None
+        self.error = self.in_doubt = self.reset = None
         self.may_resume = self.is_sought = False
         self.fetch_offset = offset
         if offset is not None:

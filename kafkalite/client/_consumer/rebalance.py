@@ -45,6 +45,7 @@ class RebalanceHandler:
         If it fails its work may be half done, so nothing more is committed. Otherwise the automatic
         commit is left to `Committer.settle`, so that a poll need not wait for the coordinator.
         """
+        self.assignment.has_chosen_offsets = False
         try:
             if partitions and self.on_revoke:
                 await self.on_revoke(list(partitions))
@@ -56,6 +57,7 @@ class RebalanceHandler:
         """Another member may be reading the partitions already, so nothing is committed."""
         if not self.on_lose:  # which may discard the work that was done
             self.committer.remember_lost(partitions)
+        self.assignment.has_chosen_offsets = False
         self.assignment.remove(partitions)
         if partitions and (callback := self.on_lose or self.on_revoke):
             await callback(list(partitions))

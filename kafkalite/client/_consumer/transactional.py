@@ -61,8 +61,9 @@ class TransactionalReader:
         cursors = self._assignment.cursors
         if strangers := offsets.keys() - cursors.keys():
             raise ValueError(f"{min(strangers)} is not assigned to the transaction's consumer")
+        self._assignment.has_chosen_offsets = True
         for cursor in cursors.values():
-            position = cursor.accounted_to = cursor.position
+            position = cursor.position
             if (offset := offsets.get(cursor.partition)) is not None:
                 start = position if cursor.handed_from is None else cursor.handed_from
                 self._taken[cursor] = start, cursor.commit_at(offset)

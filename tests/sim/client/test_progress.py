@@ -124,6 +124,23 @@ async def test_a_task_that_buffers_commits_only_what_it_has_dealt_with(world, *_
 
 
 @scenario(seeds=[0])
+async def test_a_task_that_still_holds_records_of_a_revoked_partition_is_aborted(world, *_):
+    await write(world, *numbers(3))
+    async with (
+        world.producer(transactional_id="a") as producer,
+        world.consumer(group="g", auto_commit=False) as consumer,
+    ):
+        await consumer.subscribe("t")
+        await read(consumer, 3)
+        await commit_up_to(producer, consumer, {T0: 2})
+        await consumer.rejoin()
+        assert [record.offset for record in await read(consumer, 1)] == [2]  # a second time
+        with pytest.raises(AbortedError, match="have been taken from this consumer"):
+            await commit_up_to(producer, consumer, {T0: 3})
+        assert await consumer.committed() == {T0: 2}
+
+
+@scenario(seeds=[0])
 async def test_chosen_offsets_do_not_commit_once_their_records_are_another_members(world, *_):
     await write(world, *numbers(2))
     async with (
