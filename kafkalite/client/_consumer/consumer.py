@@ -3,6 +3,7 @@
 import contextlib
 import math
 import re
+from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Iterable, Mapping, Sequence
 from typing import Generic, Literal
 
@@ -16,6 +17,7 @@ from kafkalite.client._consumer.cursor import Cursor
 from kafkalite.client._consumer.decoding import decode_with
 from kafkalite.client._consumer.fetcher import Fetcher
 from kafkalite.client._consumer.latest import LatestOffsets
+from kafkalite.client._consumer.loan import Loan
 from kafkalite.client._consumer.lookups import Lookups
 from kafkalite.client._consumer.loop import Loop
 from kafkalite.client._consumer.membership import GroupOptions, Membership
@@ -448,6 +450,12 @@ class Consumer(Client, Generic[K, V]):
                 cursor.handed_from = records[0].offset
             return records.popleft()
         return None
+
+    def _lend(self) -> Loan:
+        """The records after the one just handed over, unless they must `finish` one by one."""
+        cursor = self._current
+        is_plain = cursor and cursor.chosen is None and not cursor.is_paused
+        return Loan(self._assignment, cursor.records if cursor and is_plain else deque())
 
     async def commit(self, offsets: Mapping[TopicPartition, int] | None = None) -> None:
         """Store where the group is to resume: by default, past every record handed over."""

@@ -65,9 +65,13 @@ class Consumer(ConsumerForm[K, V], Aio):
 
     def __aiter__(self) -> Loop[Awaitable[Record[K, V]]]:
         self._require_reading()
-        return Loop(self.__anext__, self._consumer._note_break)
+        return Loop(self.__anext__, self._note_break)
 
     async def __anext__(self) -> Record[K, V]:
+        self._portal.require_this_process()
+        if self._portal.clock.current_time() < self._slice_ends_at:  # Other tasks need turns.
+            for lent in self._loan.records:
+                return lent
         if record := self._next_decoded() or await self._next_record():
             return record
         raise StopAsyncIteration

@@ -73,9 +73,12 @@ class Consumer(ConsumerForm[K, V], Blocking):
 
     def __iter__(self) -> Loop[Record[K, V]]:
         self._require_reading()
-        return Loop(self.__next__, self._consumer._note_break)
+        return Loop(self.__next__, self._note_break)
 
     def __next__(self) -> Record[K, V]:
+        self._portal.require_this_process()
+        for lent in self._loan.records:
+            return lent
         if record := self._next_decoded() or complete(self._next_record()):
             return record
         raise StopIteration

@@ -28,6 +28,8 @@ class ConsumerForm(Form, Generic[K, V]):
         self._reads: set[trio.CancelScope] = set()
         self._is_closed = False
         self._is_interrupted = True  # until its block ends in order
+        self._loan = self._no_loan = client._lend()
+        self._portal.after_locking = self._end_loan
         self._portal.before_closing = self._stop_reading
 
     assign = forwarded(Consumer.assign)
@@ -80,26 +82,32 @@ class ConsumerForm(Form, Generic[K, V]):
         if timeout is not None:
             require_seconds("timeout", timeout)
         require_int("max_records", max_records, 1)
-        if records := self._poll_decoded(max_records):
+        if records := self._without_hop(lambda: self._consumer._poll_decoded(max_records)):
             return records
         found = await self._read(lambda: self._consumer._poll_and_stock_up(timeout, max_records))
         self._slice_ends_at = self._portal.clock.current_time() + consumer.ITERATION_SLICE
         return found or []
 
-    def _poll_decoded(self, count: int) -> list[Record[K, V]]:
+    def _without_hop(self, take: Callable[[], T]) -> T | None:
+        """Take decoded records on this thread, if the loop has had a poll lately."""
         portal = self._portal
         if portal.clock.current_time() >= self._slice_ends_at or not portal.may_take_lock():
-            return []
+            return None
+        finished = None
         try:
             with portal.lock:
-                records = [] if self._is_closed else self._consumer._poll_decoded(count)
+                self._end_loan()
+                finished = self._consumer._assignment.unfinished
+                taken = None if self._is_closed else take()
         except IndexError:  # A signal handler has just sought or closed.
-            return []
-        except BaseException:  # Ctrl-C: they must not pass for finished at the next poll.
+            return None
+        except BaseException:  # Ctrl-C: what was taken must not pass for finished at the next poll.
+            self._loan.stop()
             self._slice_ends_at = -math.inf
-            portal.soon(self._consumer._hand_back)
+            if finished is not None and finished is not self._consumer._assignment.unfinished:
+                portal.soon(self._consumer._hand_back)
             raise
-        return [] if self._is_closed else records
+        return None if self._is_closed else taken
 
     async def _poll_batches(self, timeout: float | None, max_records: int) -> list[Batch[K, V]]:
         self._require_reading()
@@ -111,17 +119,22 @@ class ConsumerForm(Form, Generic[K, V]):
         return self._consumer._reading_of(what)
 
     def _next_decoded(self) -> Record[K, V] | None:
-        """The next record if it needs no hop, and the loop has had its turn lately."""
-        portal = self._portal
-        if portal.clock.current_time() < self._slice_ends_at and portal.may_take_lock():
-            with portal.lock:
-                try:
-                    record = None if self._is_closed else self._consumer._next_decoded()
-                except IndexError:  # A signal handler has just sought or closed.
-                    record = None
-            if not self._is_closed:
-                return record
-        return None
+        return self._without_hop(self._take_one_and_borrow)
+
+    def _take_one_and_borrow(self) -> Record[K, V] | None:
+        interruptions = self._portal.loans
+        if record := self._consumer._next_decoded():
+            self._loan = self._consumer._lend()
+            if self._portal.loans != interruptions:  # A signal handler's call has outdated it.
+                self._loan = self._no_loan
+        return record
+
+    def _end_loan(self) -> None:
+        self._loan.end(self._portal.clock.current_time())
+
+    def _note_break(self) -> None:
+        self._loan.stop()
+        self._consumer._note_break()
 
     async def _next_record(self) -> Record[K, V] | None:
         record = await self._read(self._consumer._next_record)

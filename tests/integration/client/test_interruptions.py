@@ -38,12 +38,12 @@ class Interruption:
             self._handler()
 
 
-def interruptions(handler):
+def interruptions(handler, *, fewest=4):
     """One for each moment, until the block ends before its turn."""
     for moment in itertools.count():
         yield (interruption := Interruption(moment, handler))
         if not interruption.has_come:
-            assert moment > 3
+            assert moment >= fewest
             return
 
 
@@ -110,22 +110,41 @@ def test_close_in_the_middle_of_send_writes_every_record_that_send_accepted(boot
     assert len(written) == len(stored(bootstrap, topic))
 
 
+@pytest.mark.parametrize("is_lent", [False, True])
 def test_close_in_the_middle_of_next_commits_no_record_that_the_script_lacks(
-    bootstrap, topic, monkeypatch
+    bootstrap, topic, monkeypatch, is_lent
 ):
     monkeypatch.setattr("kafkalite.client._consumer.consumer.ITERATION_SLICE", 60)
     fill(bootstrap, topic, 5)
-    for number, interruption in enumerate(interruptions(lambda: consumer.close())):
+    moments = interruptions(lambda: consumer.close(), fewest=2 if is_lent else 4)
+    for number, interruption in enumerate(moments):
         group = f"{topic}-{number}"
         with Consumer(bootstrap, group=group, offset_reset="earliest") as consumer:
             consumer.assign([TopicPartition(topic, 0)])
             finished = [next(consumer), next(consumer)]
+            if not is_lent:
+                consumer._loan.stop()
             with interruption:
                 last = next(consumer, None)
         if interruption.has_come:
             assert committed(bootstrap, group) in ([len(finished) - 1], [len(finished)])
         else:
             assert committed(bootstrap, group) == [last.offset]
+
+
+def test_a_seek_in_the_middle_of_next_decides_what_follows(bootstrap, topic, monkeypatch):
+    monkeypatch.setattr("kafkalite.client._consumer.consumer.ITERATION_SLICE", 60)
+    fill(bootstrap, topic, 5)
+    partition = TopicPartition(topic, 0)
+    with Consumer(bootstrap) as consumer:
+        consumer.assign([partition])
+        for interruption in interruptions(lambda: consumer.seek(partition, 0)):
+            consumer.seek(partition, 0)
+            next(consumer)
+            with interruption:
+                last = next(consumer)
+            offsets = [last.offset, next(consumer).offset, next(consumer).offset]
+            assert offsets in ([[0, 1, 2], [1, 0, 1]] if interruption.has_come else [[1, 2, 3]])
 
 
 @pytest.mark.parametrize("closer", ["signal", "thread"])

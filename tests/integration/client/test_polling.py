@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from kafkalite.client import JSON, BadRecordError, blocking
+from kafkalite.client import JSON, BadRecordError, Consumer, blocking
 from kafkalite.client._consumer.cursor import Cursor
 from tests.support.client import PATIENCE, numbers
 
@@ -72,5 +72,65 @@ def test_records_that_ctrl_c_cuts_off_come_again(consumer, partitions, monkeypat
     while len(values) < 200:
         with contextlib.suppress(KeyboardInterrupt):
             values += [record.value for record in poll(consumer)]
+    assert interrupted
+    assert values == list(range(200))
+
+
+def take_until_lent(consumer):
+    """Returns a record that was taken without the lock, with more to follow it."""
+    while True:
+        loan, record = consumer._loan, next(consumer)
+        if consumer._loan is loan and record in loan._lent[:-3]:
+            return record
+
+
+def test_a_seek_and_a_commit_end_a_loan(consumer, partitions):
+    first = partitions[0]
+    consumer.assign([first])
+    last = take_until_lent(consumer)
+    consumer.commit()
+    assert consumer.committed() == {first: last.offset + 1}
+    assert next(consumer).offset == last.offset + 1
+    take_until_lent(consumer)
+    consumer.seek(first, 3)
+    assert [next(consumer).value for _ in range(100)] == list(range(3, 103))
+
+
+def test_a_poll_goes_on_after_the_last_record_of_a_loan(consumer, partitions):
+    consumer.assign(partitions[:1])
+    last = take_until_lent(consumer)
+    assert consumer.poll(max_records=1)[0].offset == last.offset + 1
+    assert next(consumer).offset == last.offset + 2
+
+
+@pytest.mark.parametrize("is_broken_off", [False, True])
+def test_closing_commits_what_was_finished_of_a_loan(
+    consumer, bootstrap, topic, partitions, is_broken_off
+):
+    consumer.assign(partitions[:1])
+    take_until_lent(consumer)
+    for last in consumer:  # noqa: B007
+        break
+    if not is_broken_off:
+        last = take_until_lent(consumer)
+    consumer.__exit__(None, None, None)
+    with blocking.Admin(bootstrap) as admin:
+        assert admin.list_group_offsets(topic) == {partitions[0]: last.offset + is_broken_off}
+
+
+def test_a_record_that_ctrl_c_cuts_off_comes_again(consumer, partitions, monkeypatch):
+    def interrupt_once(client):
+        loan = lend(client)
+        if not interrupted:
+            interrupted.append(loan)
+            raise KeyboardInterrupt
+        return loan
+
+    lend, interrupted, values = Consumer._lend, [], []
+    monkeypatch.setattr(Consumer, "_lend", interrupt_once)
+    consumer.assign(partitions[:1])
+    while len(values) < 200:
+        with contextlib.suppress(KeyboardInterrupt):
+            values.append(next(consumer).value)
     assert interrupted
     assert values == list(range(200))
