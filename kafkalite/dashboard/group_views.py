@@ -19,7 +19,7 @@ class OffsetView(Struct):
     start: int | None
     end: int | None
     lag: int | None
-    is_compacted: bool  # Then some of the offsets in `lag` may have no record.
+    has_gaps: bool  # Then some of the offsets in `lag` may have no record to read.
 
 
 def groups(monitor: Monitor, selection: Selection) -> Page[dict[str, Any]]:
@@ -53,7 +53,7 @@ def _overview(monitor: Monitor, group: Group) -> dict[str, Any]:
         "has_offsets": _committed(monitor, group) is not None,
         "lag": sum(lags) if lags else None,
         "unknown_lags": len(offsets) - len(lags),
-        "is_compacted": any(row.is_compacted and row.lag for row in offsets),
+        "has_gaps": any(row.has_gaps and row.lag for row in offsets),
     }
 
 
@@ -70,10 +70,10 @@ def _offsets(monitor: Monitor, group: Group) -> list[OffsetView]:
     def row(key: PartitionKey) -> OffsetView:
         offset = committed.get(key) if committed else None
         start = end = waiting = None
-        if report := monitor.report(key, monitor.layout.partitions[key].leader):
+        if report := monitor.leaders_report(key):
             start, end = report.start_offset, report.high_watermark
-            waiting = None if committed is None else lag(offset, start, end)
-        is_compacted = monitor.settings(key[0]).is_compacted
-        return OffsetView(*key, owners.get(key), offset, start, end, waiting, is_compacted)
+            readable = end if report.readable_end is None else report.readable_end
+            waiting = None if committed is None else lag(offset, start, readable)
+        return OffsetView(*key, owners.get(key), offset, start, end, waiting, monitor.has_gaps(key))
 
     return [row(key) for topic in sorted(group.topics) for key in monitor.layout.keys(topic)]

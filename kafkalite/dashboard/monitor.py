@@ -13,6 +13,7 @@ from dataclasses import dataclass
 import trio
 
 from kafkalite.broker.metadata.model import PartitionKey
+from kafkalite.broker.metadata.topic_names import OFFSETS_TOPIC
 from kafkalite.broker.replication.report import ReplicaReport
 from kafkalite.client import Admin, Brokers, KafkaError, Security
 from kafkalite.dashboard.groups import read_groups
@@ -102,6 +103,13 @@ class Monitor:
         said = {broker.positions.has_zookeeper for broker in self.answering_brokers()}
         return False in said and True not in said
 
+    @property
+    def knows_all_groups(self) -> bool:
+        """Whether each coordinator is answering, and has listed its own."""
+        listed = {broker.id for broker in self.answering_brokers() if broker.has_listed_groups}
+        leaders = {self.layout.partitions[key].leader for key in self.layout.keys(OFFSETS_TOPIC)}
+        return self.is_current and leaders <= listed
+
     def addresses(self) -> list[str]:
         """The brokers given at the start may be the ones that are down."""
         answering = [str(broker.address) for broker in self.answering_brokers()]
@@ -129,6 +137,16 @@ class Monitor:
     def report(self, key: PartitionKey, broker_id: int | None) -> ReplicaReport | None:
         broker = None if broker_id is None else self.brokers.get(broker_id)
         return broker.positions.reports.get(key) if broker else None
+
+    def leaders_report(self, key: PartitionKey) -> ReplicaReport | None:
+        info = self.layout.partitions.get(key)
+        return self.report(key, info.leader) if info else None
+
+    def has_gaps(self, key: PartitionKey) -> bool:
+        """Whether some offsets may have no record to read, after compaction or a transaction."""
+        report = self.leaders_report(key)
+        has_transactions = report is not None and report.readable_end is not None
+        return has_transactions or self.settings(key[0]).is_compacted
 
     def high_watermark(self, key: PartitionKey) -> int | None:
         """The leader's, or without one the highest that a replica has heard of."""

@@ -27,6 +27,7 @@ class Move(Struct):
     old: int | None
     new: int
     skipped: int  # If it is negative, that many records are read again.
+    has_gaps: bool  # Then it may be fewer.
     note: str  # why `new` is not what was asked for
 
 
@@ -49,10 +50,11 @@ async def plan(monitor: Monitor, target: Target) -> list[Move]:
         by_time = {}
         if target.to == "time":
             by_time = await admin.list_offsets(partitions, at=max(target.time, 0))
-    return [
-        _move(each, old.get(each), *_aim(target, ranges[each], by_time.get(each)), ranges[each])
-        for each in partitions
-    ]
+    moves = []
+    for each, log in ranges.items():
+        new, note = _aim(target, log, by_time.get(each))
+        moves.append(_move(monitor, each, log, old.get(each), new, note))
+    return moves
 
 
 async def reset_offsets(monitor: Monitor, reset: Reset) -> str:
@@ -65,10 +67,15 @@ async def reset_offsets(monitor: Monitor, reset: Reset) -> str:
                 raise HttpError(f"Offset {new[each]:,} is past the end of {each}, at {end:,}.")
         old = await admin.list_group_offsets(reset.group)
         await admin.alter_group_offsets(reset.group, new)
-    moves = [_move(each, old.get(each), new[each], "", ranges[each]) for each in partitions]
-    skipped = sum(max(move.skipped, 0) for move in moves)
-    repeated = sum(max(-move.skipped, 0) for move in moves)
-    return f"Reset {reset.group}. Records skipped: {skipped:,}. To be read again: {repeated:,}."
+    moves = [_move(monitor, each, log, old.get(each), new[each]) for each, log in ranges.items()]
+    skipped, repeated = _total(moves, 1), _total(moves, -1)
+    return f"Reset {reset.group}. Records skipped: {skipped}. To be read again: {repeated}."
+
+
+def _total(moves: list[Move], direction: int) -> str:
+    moves = [move for move in moves if move.skipped * direction > 0]
+    bound = "at most " if any(move.has_gaps for move in moves) else ""
+    return f"{bound}{sum(abs(move.skipped) for move in moves):,}"
 
 
 async def _ranges(admin: Admin, partitions: list[TopicPartition]) -> dict[TopicPartition, Range]:
@@ -87,5 +94,9 @@ def _aim(target: Target, log: Range, at_time: int | None) -> tuple[int, str]:
     return (start, "That is before the start") if wanted < start else (wanted, "")
 
 
-def _move(partition: TopicPartition, old: int | None, new: int, note: str, log: Range) -> Move:
-    return Move(partition.partition, old, new, lag(old, *log) - lag(new, *log), note)
+def _move(
+    monitor: Monitor, key: TopicPartition, log: Range, old: int | None, new: int, note: str = ""
+) -> Move:
+    return Move(
+        key.partition, old, new, lag(old, *log) - lag(new, *log), monitor.has_gaps(key), note
+    )

@@ -51,6 +51,7 @@ class Summary(Struct):
     problem: str | None
     limitation: str | None
     is_current: bool  # If not, the partitions are as they were at `seen_at`.
+    knows_all_groups: bool
     verdict: Verdict
     seen_at: float | None
     brokers: list[BrokerView]
@@ -96,6 +97,7 @@ def summary(monitor: Monitor) -> Summary:
         monitor.problem,
         refusal,
         is_current,
+        monitor.knows_all_groups,
         judge(monitor, Counter(each.state for each in brokers), troubles),
         monitor.seen_at,
         brokers,
@@ -143,7 +145,7 @@ def partitions(monitor: Monitor, selection: Selection) -> Page[PartitionView]:
 
 def _partition(monitor: Monitor, key: PartitionKey, trouble: str | None) -> PartitionView:
     info = monitor.layout.partitions[key]
-    leading = monitor.report(key, info.leader)
+    leading = monitor.leaders_report(key)
     replicas = []
     for broker_id in info.replicas:
         is_dead = monitor.process_states.get(broker_id) == "stopped"

@@ -23,7 +23,7 @@ _UNKNOWN = ProducerState(-1, (), 0)
 
 
 class Producers:
-    __slots__ = ("_undo", "_unstable", "aborts", "states")
+    __slots__ = ("_undo", "_unstable", "aborts", "last_marker_offset", "states")
 
     def __init__(
         self,
@@ -32,6 +32,7 @@ class Producers:
     ) -> None:
         self.states = dict(states or {})
         self.aborts = AbortedTransactions(aborts)
+        self.last_marker_offset = max((s.marker_offset for s in self.states.values()), default=-1)
         # For each uncommitted batch: its last offset, its producer, the state that it replaced,
         # and the start of the transaction that it ended.
         self._undo: deque[tuple[int, int, ProducerState | None, int]] | None = None
@@ -129,6 +130,7 @@ class Producers:
         elif marker := read_marker(batch):
             ended, start = start, -1
             marker_offset, coordinator_epoch = header.base_offset, marker.coordinator_epoch
+            self.last_marker_offset = marker_offset
             if ended >= 0 and not marker.is_commit:
                 stable = next((s for s in self._unstable if s != ended), next_offset)
                 self.aborts.add(

@@ -27,7 +27,7 @@ MAX_NAME_LENGTH = 200
 _KEYS_PER_CALL = 500
 _ASK_TIMEOUT = 2.0
 _Lags = Counter[tuple[str, str]]  # by group and topic
-_Ranges = dict[PartitionKey, tuple[int, int]]  # the start offset and the high watermark
+_Ranges = dict[PartitionKey, tuple[int, int]]  # where the records that can be read start and end
 
 
 async def group_families(services: Services) -> list[Metric]:
@@ -94,8 +94,10 @@ async def _lags(services: Services, readers: list[tuple[ClassicGroup, str]]) -> 
 
 async def _ask(services: Services, leader: int, keys: list[PartitionKey], ranges: _Ranges) -> None:
     def note(wanted: EndsWanted, found: Ends) -> None:
-        answers = zip(wanted.keys, found.start_offsets, found.high_watermarks, strict=False)
-        ranges.update((key, (start, end)) for key, start, end in answers if end >= 0)
+        columns = found.start_offsets, found.high_watermarks, found.readable_ends
+        for key, start, end, readable in zip(wanted.keys, *columns, strict=False):
+            if end >= 0:
+                ranges[key] = start, end if readable is None else readable
 
     calls = (EndsWanted(keys[i : i + _KEYS_PER_CALL]) for i in range(0, len(keys), _KEYS_PER_CALL))
     if leader == services.cache.broker_id:

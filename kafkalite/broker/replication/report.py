@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
+from kafkalite.broker.log.readable import readable_end
 from kafkalite.broker.metadata.model import PartitionKey
 from kafkalite.broker.replication.partition import Partition
 from kafkalite.net.peer import Call, Empty
@@ -18,6 +19,7 @@ class ReplicaReport(Struct, array_like=True, gc=False):
     high_watermark: int
     end_offset: int
     size: int  # bytes on disk
+    readable_end: int | None = None  # given by the leader of a log that has transactions
 
 
 class ReplicaReports(Struct):
@@ -32,6 +34,7 @@ class EndsWanted(Struct):
 class Ends(Struct):
     high_watermarks: list[int]  # -1 for a partition that is not led here
     start_offsets: list[int] = []
+    readable_ends: list[int | None] = []
 
 
 REPORT_REPLICAS = Call("ReportReplicas", Empty, ReplicaReports)
@@ -44,12 +47,17 @@ def report_ends(partitions: Mapping[PartitionKey, Partition], wanted: EndsWanted
     return Ends(
         [-1 if log is None else log.high_watermark for log in logs],
         [-1 if log is None else log.start_offset for log in logs],
+        [None if log is None else readable_end(log) for log in logs],
     )
 
 
 def report_replicas(partitions: Iterable[Partition], *, has_zookeeper: bool) -> ReplicaReports:
-    reports = [
-        ReplicaReport(p.key, p.log.start_offset, p.log.high_watermark, p.log.end_offset, p.log.size)
-        for p in partitions
-    ]
-    return ReplicaReports(reports, has_zookeeper)
+    return ReplicaReports(list(map(_report, partitions)), has_zookeeper)
+
+
+def _report(partition: Partition) -> ReplicaReport:
+    log = partition.log
+    readable = readable_end(log) if partition.leadership else None
+    return ReplicaReport(
+        partition.key, log.start_offset, log.high_watermark, log.end_offset, log.size, readable
+    )

@@ -6,6 +6,9 @@ export const number = (value) => (value == null ? "–" : whole.format(value));
 
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 
+/** Goes before a count of offsets, if compaction or transactions leave some without a record. */
+export const atMost = (hasGaps) => (hasGaps ? "at most " : "");
+
 export function bytes(value) {
   if (value == null) return "–";
   const units = ["B", "kB", "MB", "GB", "TB"];

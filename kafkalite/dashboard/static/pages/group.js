@@ -1,10 +1,10 @@
 import { kept, link } from "../address.js";
 import { get } from "../api.js";
 import { h } from "../dom.js";
-import { count, number } from "../format.js";
+import { atMost, count, number } from "../format.js";
 import { askReset } from "../parts/reset.js";
-import { changeButton, empty, nothing, pager, panel, table, wrapped } from "../parts/widgets.js";
-import { statePill, totalLag } from "./groups.js";
+import { changeButton, empty, pager, panel, table, wrapped } from "../parts/widgets.js";
+import { UNLISTED, statePill, totalLag } from "./groups.js";
 
 export function groupPage(app, name) {
   const selection = kept({ page: 0, size: 30 });
@@ -15,7 +15,11 @@ export function groupPage(app, name) {
   }
 
   function view() {
-    if (!group) return [h(".title", h("h1", name)), nothing(app, "There is no such group", "")];
+    if (!group) {
+      const isAbsent = app.summary.knows_all_groups;
+      const why = isAbsent ? empty("There is no such group", "") : empty("Not known", UNLISTED);
+      return [h(".title", h("h1", name)), why];
+    }
     const { members, offsets } = group;
     const facts = [
       `lag ${totalLag(group)}`,
@@ -68,7 +72,7 @@ function offsetRow(row, worst, hasOffsets) {
     number(end),
     [
       h(".lag", { "--fill": (lag ?? 0) / worst }),
-      h("b", row.is_compacted && lag > 0 && "at most ", number(lag)),
+      h("b", atMost(row.has_gaps && lag > 0), number(lag)),
     ],
     owner && h("span.mono", owner),
   ];

@@ -1,12 +1,12 @@
 import { kept, link } from "../address.js";
 import { get } from "../api.js";
 import { h } from "../dom.js";
-import { number } from "../format.js";
+import { atMost, number } from "../format.js";
 import {
   chip,
+  empty,
   filterBox,
   noMatch,
-  nothing,
   pager,
   panel,
   table,
@@ -22,11 +22,13 @@ const TONES = {
 
 export const statePill = (state) => h("span.pill.dot", { class: TONES[state] }, state);
 
-/** A partition that cannot be asked may add to it, and compaction may have taken from it. */
-export function totalLag({ lag, unknown_lags: unknown, is_compacted: isCompacted }) {
-  if (lag == null || (unknown && isCompacted)) return "unknown";
-  return `${unknown ? "at least " : ""}${isCompacted ? "at most " : ""}${number(lag)}`;
+/** A partition that cannot be asked may add to it, and gaps in the offsets may take from it. */
+export function totalLag({ lag, unknown_lags: unknown, has_gaps: hasGaps }) {
+  if (lag == null || (unknown && hasGaps)) return "unknown";
+  return `${unknown ? "at least " : ""}${atMost(hasGaps)}${number(lag)}`;
 }
+
+export const UNLISTED = "A coordinator is not answering, so its groups may be missing.";
 
 export function groupsPage(app) {
   const selection = kept({ filter: "", page: 0, size: 30 });
@@ -38,9 +40,14 @@ export function groupsPage(app) {
 
   function body() {
     const headings = ["Group", "State", "Lag#", "Members#", "Coordinator", "Topics"];
-    if (groups.total) return table(headings, groups.rows.map(groupRow));
+    const isWhole = app.summary.knows_all_groups;
+    if (groups.total) {
+      const warning = !isWhole && h(".notes", h("p", UNLISTED));
+      return [warning, table(headings, groups.rows.map(groupRow))];
+    }
+    if (!isWhole) return empty("Not known", UNLISTED);
     if (selection.filter.trim()) return noMatch("group", selection.filter);
-    return nothing(app, "No groups", "A consumer that has a group id will appear here.");
+    return empty("No groups", "A consumer that has a group id will appear here.");
   }
 
   function view() {

@@ -2,7 +2,7 @@
 
 import { post } from "../api.js";
 import { h } from "../dom.js";
-import { count, number } from "../format.js";
+import { atMost, count, number } from "../format.js";
 import { ask, field, numberOrNull, select, timeOrNull } from "./dialog.js";
 
 const TARGETS = [
@@ -47,19 +47,21 @@ export function askReset({ name: group, topics }) {
 }
 
 function view(moves) {
-  const skipped = moves.reduce((sum, move) => sum + Math.max(move.skipped, 0), 0);
+  const skips = moves.filter((move) => move.skipped > 0);
+  const skipped = skips.reduce((sum, move) => sum + move.skipped, 0);
+  const loss = `${atMost(skips.some((move) => move.has_gaps))}${count(skipped, "record")}`;
   const head = h("tr", h("th", "Partition"), h("th.num", "Old"), h("th.num", "New"), h("th", "Effect"));
   return h(
     ".plan",
     h(".scroll", h("table", h("thead", head), h("tbody", moves.map(row)))),
-    skipped > 0 && h("p.notice.warn", `The group will never read ${count(skipped, "record")}.`),
+    skipped > 0 && h("p.notice.warn", `The group will pass over ${loss} unread.`),
   );
 }
 
-function row({ partition, old, new: offset, skipped, note }) {
+function row({ partition, old, new: offset, skipped, has_gaps: hasGaps, note }) {
   let effect = "No change in lag";
-  if (skipped > 0) effect = `Skips ${number(skipped)}`;
-  if (skipped < 0) effect = `Reads ${number(-skipped)} again`;
+  if (skipped > 0) effect = `Skips ${atMost(hasGaps)}${number(skipped)}`;
+  if (skipped < 0) effect = `Reads ${atMost(hasGaps)}${number(-skipped)} again`;
   return h(
     "tr",
     h("th", partition),

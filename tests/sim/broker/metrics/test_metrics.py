@@ -1,6 +1,7 @@
 """The metrics and health checks of simulated brokers, read as Prometheus would read them."""
 
 import re
+from contextlib import suppress
 
 import trio
 
@@ -112,6 +113,31 @@ async def test_lag_is_what_a_group_will_really_read(world, *machines):
         await admin.delete_records(first, before=92)
     found = [(await scrape(world, machine)).get(("group_lag", "g", "two")) for machine in machines]
     assert [each for each in found if each is not None] == [8 + 50]
+
+
+@scenario(transaction_state_log_num_partitions=1, **ON)
+async def test_markers_and_aborted_records_at_the_end_are_no_lag(world, *machines):
+    async def lags():
+        await trio.sleep(1)  # for the markers
+        scrapes = [await scrape(world, machine) for machine in machines]
+        return {k[1]: v for each in scrapes for k, v in each.items() if k[0] == "group_lag"}
+
+    async with world.producer(transactional_id="a") as producer:
+        async with producer.transaction():
+            await producer.send("t", b"kept")
+        await commit(world, {"new": 0, "done": 1})
+        assert await lags() == {"new": 1, "done": 0}
+        for has_neighbour, expected in (
+            (False, {"new": 1, "done": 0}),
+            (True, {"new": 6, "done": 5}),
+        ):
+            with suppress(InterruptedError):
+                async with producer.transaction():
+                    await (await producer.send("t", b"dropped")).wait()
+                    if has_neighbour:
+                        await write(world, b"plain")
+                    raise InterruptedError
+            assert await lags() == expected
 
 
 def test_chosen_names_cannot_grow_a_scrape(monkeypatch):
