@@ -27,8 +27,10 @@ def layout_changes(old: Layout, new: Layout) -> Iterator[Change]:
     if new.controller not in (None, old.controller):
         yield Change("election", "info", f"Broker {new.controller} is the new controller")
 
-    before, after = ({topic for topic, _ in layout.partitions} for layout in (old, new))
-    for topics, verb in (after - before, "created"), (before - after, "deleted"):
+    # By id too, since one may have been deleted and created again between two polls.
+    before, after = ({(name, t.id) for name, t in layout.topics.items()} for layout in (old, new))
+    deleted, created = {name for name, _ in before - after}, {name for name, _ in after - before}
+    for topics, verb in (deleted, "deleted"), (created, "created"):
         if topics:
             noun = "Topic" if len(topics) == 1 else f"{len(topics):,} topics"
             yield Change("topic", "info", f"{noun} {verb}", _first_names(sorted(topics)))
@@ -36,7 +38,8 @@ def layout_changes(old: Layout, new: Layout) -> Iterator[Change]:
     affected = defaultdict(list)
     for key, info in new.partitions.items():
         # A new partition's first leader is no news.
-        if (was := old.partitions.get(key)) and was != info and (was.isr or was.epoch > 0):
+        was = None if key[0] in created else old.partitions.get(key)
+        if was and was != info and (was.isr or was.epoch > 0):
             for change in _partition_changes(was, info):
                 affected[change].append(f"{key[0]}-{key[1]}")
     for change in sorted(affected, key=lambda change: change.kind != "isr"):

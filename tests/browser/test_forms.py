@@ -4,6 +4,7 @@ from kafkalite.client import TopicPartition
 from kafkalite.client.blocking import Admin, Producer
 from tests.support.dashboard import kl_ui, write
 from tests.support.pages import fill, submit
+from tests.support.wait import wait_until
 
 
 def test_a_reset_shows_its_effect_first(page, dashboard, bootstrap, topic):
@@ -22,7 +23,7 @@ def test_a_reset_shows_its_effect_first(page, dashboard, bootstrap, topic):
     fill(page, to="offset", offset="999")
     expect(rows.nth(0).locator("td")).to_contain_text(["4", "10", "Skips 6That is past the end"])
     expect(rows.nth(1).locator("td")).to_contain_text(["none", "20", "Skips 20"])
-    expect(page.locator(".notice")).to_contain_text("never read 26 records")
+    expect(page.locator(".notice")).to_contain_text("pass over 26 records")
     fill(page, partition="2")
     expect(page.locator("dialog .problem")).to_contain_text("There is no partition 2")
 
@@ -32,6 +33,23 @@ def test_a_reset_shows_its_effect_first(page, dashboard, bootstrap, topic):
     expect(page.locator("#toast")).to_contain_text("Records skipped: 20")
     with Admin(bootstrap) as admin:
         assert admin.list_group_offsets(topic) == {first: 4, second: 20}
+
+
+def test_a_refused_reset_that_was_edited_meanwhile_is_planned_again(
+    page, dashboard, bootstrap, topic
+):
+    write(bootstrap, topic, 10)
+    with Admin(bootstrap) as admin:
+        admin.alter_group_offsets(topic, {TopicPartition(topic, 0): 4})
+    held = []
+    page.route("**/api/reset-offsets", lambda route: held.append(route))
+    page.goto(f"{dashboard.url}/#/group/{topic}")
+    submit(page, "Reset offsets", "Reset", to="latest")
+    expect(page.get_by_role("button", name="Waiting")).to_be_visible()
+    fill(page, to="earliest")
+    wait_until(lambda: page.title() and held, "the request")[0].abort()
+    expect(page.locator(".plan")).to_contain_text("Reads 4 again")
+    expect(page.locator("dialog .problem")).to_contain_text("not answering")
 
 
 def test_cancel_drops_a_slow_send_and_spares_the_next_form(page, make_cluster):

@@ -3,6 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from kafkalite.client import TopicPartition
 from kafkalite.client.blocking import Admin
 from kafkalite.local.cluster import LocalCluster
 from kafkalite.local.server import ServerProcess, zookeeper_files
@@ -24,21 +25,7 @@ def test_stopped_writes_are_announced_and_the_worst_comes_first(page, make_clust
     expect(page.locator("[data-partition] th")).to_contain_text(
         ["strict-0acks=all refused", "lenient-0"]
     )
-
-
-def test_a_position_from_before_the_page_closed_is_not_shown(page, make_cluster):
-    cluster = make_cluster()
-    write(cluster.bootstrap, "orders", 5)
-    url = cluster.dashboard.start()
-    page.goto(url)
-    expect(replica(page, 3)).to_have_attribute("title", "Log end offset 5")
-    page.goto("about:blank")
-    page.wait_for_timeout(12_000)  # Asking whether it has stopped watching would count as watching.
-    write(cluster.bootstrap, "orders", 100)
-    cluster.kill(3)
-    page.goto(url)
-    expect(replica(page, 1)).to_have_attribute("title", "Log end offset 105")
-    expect(replica(page, 3)).to_have_text("Offline?")
+    expect(page.locator('[data-partition="strict-0"] [data-broker="3"]')).to_have_text("Offline?")
 
 
 def test_with_every_broker_gone_nothing_is_claimed(page, make_cluster):
@@ -62,6 +49,25 @@ def test_with_every_broker_gone_nothing_is_claimed(page, make_cluster):
     expect(page.locator("h1")).to_have_text("No broker is answering")
     for claim in "Controller", "Session still open", "records/s":
         assert claim not in page.locator("#page").inner_text()
+
+
+def test_groups_whose_coordinator_is_gone_are_not_denied(page, make_cluster):
+    cluster = make_cluster(brokers=2, settings={"offsets.topic.replication.factor": 1})
+    write(cluster.bootstrap, "orders", 1)
+    with Admin(cluster.bootstrap) as admin:
+        admin.alter_group_offsets("billing", {TopicPartition("orders", 0): 1})
+        coordinator = admin.describe_group("billing").coordinator.id
+    cluster.kill(coordinator)
+    url = cluster.dashboard.start()
+    page.goto(url)
+    expect(card(page, 3 - coordinator)).to_contain_text("Up")
+    page.goto(f"{url}/#/group/billing")
+    expect(page.locator(".empty")).to_contain_text("Not knownA coordinator is not answering")
+    page.get_by_role("link", name="Groups").click()
+    expect(page.locator(".panel .empty strong")).to_have_text("Not known")
+    cluster.start(coordinator)
+    expect(page.get_by_role("link", name="billing")).to_be_visible()
+    expect(page.get_by_text("may be missing")).to_have_count(0)
 
 
 @pytest.mark.needs_java

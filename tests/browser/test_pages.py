@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 from kafkalite.client import TopicPartition
 from kafkalite.client.blocking import Admin, Consumer, Producer
 from kafkalite.local.cluster import LocalCluster
-from tests.support.dashboard import kl_ui
+from tests.support.dashboard import kl_ui, write
 from tests.support.pages import submit
 
 MARKUP = '<img src=x class=planted onerror="throw 1"></pre><b class=planted>&amp;</b>'
@@ -55,6 +55,15 @@ def test_markup_in_records_and_names_stays_text(page, dashboard, bootstrap, topi
     page.get_by_role("link", name="Timeline").click()
     expect(page.locator(".events")).to_contain_text(MARKUP)
     expect(page.locator(".planted")).to_have_count(0)
+
+
+def test_a_name_cannot_turn_the_text_round(page, dashboard, bootstrap, topic):
+    write(bootstrap, topic, 1)
+    with Admin(bootstrap) as admin:
+        admin.alter_group_offsets("gni\u202ellib", {TopicPartition(topic, 0): 0})
+    page.goto(f"{dashboard.url}/#/groups?filter=gni")
+    page.get_by_role("link", name=r"gni\u202ellib").click()
+    expect(page.locator(".title")).to_contain_text("lag 1")
 
 
 def test_resetting_offsets_needs_the_token(page, bootstrap, topic):

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 from kafkalite.client import TopicPartition
 from kafkalite.client.blocking import Admin, Producer
 from tests.support.dashboard import kl_ui
+from tests.support.pages import submit
 from tests.support.wait import wait_until
 
 START = 1_738_324_800_000  # noon on 2025-01-31
@@ -66,6 +67,24 @@ def test_transactions_are_marked_and_what_is_hidden_is_explained(
     expect(rows).to_have_count(4)
 
 
+def test_lag_after_transactions_is_a_bound_until_it_is_none(
+    page, dashboard, bootstrap, topic, admin
+):
+    with Producer(bootstrap, transactional_id=topic) as producer:
+        for _ in range(2):
+            with producer.transaction():
+                producer.send(topic, b"kept")
+        with contextlib.suppress(InterruptedError), producer.transaction():
+            producer.send(topic, b"dropped").wait()
+            raise InterruptedError
+    admin.alter_group_offsets(topic, {TopicPartition(topic, 0): 0})
+    page.goto(f"{dashboard.url}/#/group/{topic}")
+    expect(page.locator(".title")).to_contain_text("lag at most 3 ")
+    submit(page, "Reset offsets", "Reset", to="offset", offset="3")
+    expect(page.locator("#toast")).to_contain_text("skipped: at most 3. To be read again: 0.")
+    expect(page.locator(".title")).to_contain_text("lag 0 ")
+
+
 def test_a_search_by_time_finds_records_that_are_out_of_order(page, visit, topic, producer):
     producer.send(topic, b"an hour ahead", timestamp=START + 3_600_000)
     for n in range(40):
@@ -109,7 +128,12 @@ def test_a_partition_whose_leader_returns_is_not_left_out(page, make_cluster):
         further.click()
         expect(rows).to_have_count(60)
         expect(page.locator(".notes")).to_contain_text("t-1 has no leader")
+        # With nothing to show, a page tries again by itself.
+        other = page.context.new_page()
+        other.goto(f"{dashboard.url}/#/topic/t?partition=1")
+        expect(other.locator(".empty strong")).to_have_text("Not known")
         cluster.start(2)
+        expect(other.locator(".records summary")).to_have_count(10)
         wait_until(lambda: not dashboard.post("records", topic="t")["problems"], "the leader")
         further.click()
         expect(rows).to_have_count(70)
@@ -164,7 +188,7 @@ def test_bytes_are_shown_for_what_they_are_on_a_phone(page, visit, topic, produc
     expect(rows.locator(".key")).to_have_text(["integer1002", "integer1001"])
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
     label = "row => getComputedStyle(row.children[1], '::before').content"
-    assert "Offset" in rows.first.evaluate(label) or "data-label" in rows.first.evaluate(label)
+    assert "Offset" in rows.first.evaluate(label)
     rows.first.click()
     parts = page.locator(".records [open] pre")
     expect(parts).to_have_text(["1002", r"a\u202eb\u200b", "h" * 600 + "end"])

@@ -2,6 +2,8 @@
 // Elements are changed in place, so that focus, selection and a half-made click survive a redraw.
 
 const SVG_TAGS = new Set(["svg", "path"]);
+// Anybody can name a group, and these would hide in the name or turn round the words after it.
+const MISLEADING = /[\p{Bidi_Control}\u200b]/gu;
 const propsOf = new WeakMap();
 
 /** h("a.quiet", {href}, "text", [more]). Children that are null or false are left out. */
@@ -48,7 +50,9 @@ export function render(parent, ...children) {
   }
 }
 
-function text(old, data) {
+function text(old, given) {
+  const escape = (found) => `\\u${found.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  const data = given.replace(MISLEADING, escape);
   if (old?.nodeType !== Node.TEXT_NODE) return document.createTextNode(data);
   if (old.data !== data) old.data = data;
   return old;

@@ -51,6 +51,33 @@ async def test_without_the_private_call_leaders_offsets_remain(bootstrap, topic,
     assert {broker.state for broker in summary.brokers} == {"up"}
 
 
+async def test_a_position_from_before_the_page_closed_is_not_shown(make_cluster, monkeypatch):
+    async def until(condition, *, is_watched=True):
+        while not condition():
+            if is_watched:
+                monitor.note_viewer()
+            await trio.sleep(0.05)
+
+    def ends():
+        rows = views.partitions(monitor, Selection(name="orders")).rows
+        return {replica.broker: replica.end for row in rows for replica in row.replicas}
+
+    monkeypatch.setattr("kafkalite.dashboard.monitor._WATCHED_FOR", 0.5)
+    cluster = await trio.to_thread.run_sync(make_cluster)
+    await trio.to_thread.run_sync(write, cluster.bootstrap, "orders", 5)
+    monitor = Monitor(cluster.bootstrap)
+    with trio.fail_after(60):
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(monitor.run)
+            await until(lambda: ends() == {1: 5, 2: 5, 3: 5})
+            await until(lambda: ends()[3] is None, is_watched=False)
+            await trio.to_thread.run_sync(write, cluster.bootstrap, "orders", 100)
+            await trio.to_thread.run_sync(cluster.kill, 3)
+            await until(lambda: ends()[1] == ends()[2] == 105)
+            nursery.cancel_scope.cancel()
+    assert ends()[3] is None
+
+
 def test_a_group_shows_its_lag_and_resets_once_empty(dashboard, bootstrap, topic, make_topic):
     def group():
         return dashboard.get("group", name=topic) or {}

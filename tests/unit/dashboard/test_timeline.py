@@ -1,11 +1,12 @@
 from kafkalite.client import MemberInfo
-from kafkalite.dashboard.model import Group, Layout, PartitionInfo
+from kafkalite.dashboard.model import Group, Layout, PartitionInfo, TopicInfo
 from kafkalite.dashboard.timeline import group_changes, layout_changes
 
 
-def layout(brokers, placement, topics=1):
+def layout(brokers, placement, topics=1, topic_id=b"a"):
     partitions = {(f"t{n}", 0): placement for n in range(topics)}
-    return Layout("id", brokers[0], dict.fromkeys(brokers), partitions)
+    infos = {name: TopicInfo(topic_id, [0]) for name, _ in partitions}
+    return Layout("id", brokers[0], dict.fromkeys(brokers), partitions, topics=infos)
 
 
 def told(changes):
@@ -28,6 +29,12 @@ def test_losing_and_regaining_a_leader():
     leaderless = layout([2], PartitionInfo(None, 1, [1], [1]))
     assert told(layout_changes(led, leaderless)) == [("No replica can lead", "t0-0")]
     assert told(layout_changes(leaderless, led)) == [("Broker 1 elected leader", "t0-0")]
+
+
+def test_a_topic_created_again_between_two_looks_is_no_election():
+    before = layout([1, 2], PartitionInfo(1, 0, [1], [1]))
+    after = layout([1, 2], PartitionInfo(2, 0, [2], [2]), topic_id=b"b")
+    assert told(layout_changes(before, after)) == [("Topic deleted", "t0"), ("Topic created", "t0")]
 
 
 def test_a_rebalance_between_two_looks_shows_in_the_members():

@@ -44,7 +44,7 @@ export function closeDialog() {
  */
 export function ask(title, verb, fields, submit, preview) {
   const key = Symbol();
-  const state = { values: {}, plan: null, isBusy: false, refusal: null };
+  const state = { values: {}, plan: null, isBusy: false, isEdited: false, refusal: null };
   let call = new AbortController();
 
   function show(changes) {
@@ -69,14 +69,17 @@ export function ask(title, verb, fields, submit, preview) {
       const result = await work(read(), signal);
       if (!signal.aborted) onSuccess(result);
     } catch (error) {
-      if (!signal.aborted) show({ isBusy: false, refusal: error.message });
+      if (signal.aborted) return;
+      state.isBusy = false;
+      if (state.isEdited) oninput(); // or the old plan would be sent with the new values
+      show({ refusal: error.message });
     }
   }
 
   function oninput() {
-    if (state.isBusy) return;
+    if (state.isBusy) return void (state.isEdited = true);
     call.abort();
-    show({ values: read(), plan: null, refusal: null });
+    show({ values: read(), plan: null, isEdited: false, refusal: null });
     if (!preview) return;
     const invalid = dialog.querySelector(":is(input, select):invalid");
     if (!invalid) attempt(preview.load, (plan) => show({ plan }));

@@ -103,8 +103,10 @@ export function recordBrowser(app, topic) {
     if (!state) return start();
     const mine = state;
     if (mine.isLooking || mine.isFollowing) return;
-    // The topic may only just have been created.
-    if (!mine.ends) return lookFurther({ quietly: true });
+    // The topic may only just have been created, or its leader may have been slow for a moment.
+    const isStuck = !mine.ends || (mine.left && mine.problems.length && !mine.records.length);
+    if (isStuck) await lookFurther({ quietly: true });
+    if (mine !== state || !mine.ends || mine.isLooking) return;
     mine.isFollowing = true;
     if (terms.tail) await follow(mine);
     else await ask(mine, { left: {} }, "tailProblems"); // Is it still the same topic?
@@ -175,7 +177,7 @@ export function recordBrowser(app, topic) {
   }
 
   function nothing(problems) {
-    if (!state.ends && problems.length) return empty("Nothing could be read", "");
+    if (problems.length) return empty("Not known", "This page keeps trying.");
     if (state.isLooking) return empty("Reading…", "");
     if (state.left) return empty("No match so far", "There is more of the topic to look through.");
     const advice = terms.tail ? "New ones will appear here." : "Tail waits for new ones.";

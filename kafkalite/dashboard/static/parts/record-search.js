@@ -29,7 +29,7 @@ const ORDERS = { newest: "Newest first", oldest: "Oldest first" };
 const TRANSACTIONS = { committed: "Committed", all: "All, marked" };
 
 export const isNarrowed = (terms) =>
-  ["key", "value", "header", "since", "until"].some((name) => terms[name]);
+  ["key", "value", "header", "partition", "since", "until"].some((name) => terms[name]);
 
 /** As the server takes them. `until` includes its whole second. */
 export function toQuery(terms) {
