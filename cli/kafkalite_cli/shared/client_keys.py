@@ -1,5 +1,6 @@
 """The Java client's settings, as arguments of kafkalite's Admin, Producer and Consumer."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -48,6 +49,8 @@ def _addresses(text: str) -> str:
     try:
         parse_bootstrap(text)
     except ValueError:
+        if scheme := re.search(r"https?://", text, re.IGNORECASE):
+            raise ValueError(f"HOST:PORT with no {scheme[0]} (Kafka does not speak HTTP)") from None
         raise ValueError("HOST:PORT, or several with commas between") from None
     return text
 

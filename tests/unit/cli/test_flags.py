@@ -55,6 +55,7 @@ def test_completion_offers_only_what_works():
         ("kl-topics --create --topic t --replica-assignment 0:x", "as in 0:1,1:2,2:0"),
         ("kl-topics --list", "$KL_BOOTSTRAP_SERVER: bootstrap.servers must be HOST:PORT"),
         ("kl-topics --list --bootstrap-server localhost", "must be HOST:PORT"),
+        ("kl-topics --list --bootstrap-server http://localhost:9092", "with no http://"),
         (f"{PRODUCE} --message-send-max-retries 5", "not supported: sends are retried until"),
         (f"{PRODUCE} --request-required-acks 2", "acks must be one of 0, 1, all, -1, not '2'"),
         (f"{PRODUCE} --property parse.key", "--property takes KEY=VALUE"),
