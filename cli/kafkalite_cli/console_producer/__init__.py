@@ -15,6 +15,7 @@ from kafkalite_cli.shared.signals import run_until_signalled
 
 _DEFAULTS: dict[str, Any] = {
     "client_id": "console-producer",
+    "batch_size": 256 * 1024,  # A broker's work goes by batches more than by bytes.
     "keyless": "round-robin",
     "delivery_timeout": 30.0,  # outlasts a failover, without keeping a person waiting for minutes
 }

@@ -24,6 +24,8 @@ from kafkalite_cli.shared.progress import showing_progress
 
 T = TypeVar("T")
 
+_BLOCK_BYTES = 256 * 1024
+
 
 async def import_records(
     arguments: dict[str, Any],
@@ -61,6 +63,11 @@ async def import_records(
             writer = Writer(arguments | {"compression": compression}, target)
             async with showing_progress(needs.count or None, lambda: writer.written):
                 await writer.write(_Reader(file, files.read(_blocks(file), layout)))
+        if file.seekable() and writer.written != needs.count:
+            raise click.ClickException(
+                f"The file changed during the import. It had {records_phrase(needs.count)} when it "
+                f"was checked, and {writer.written:,} got written."
+            )
     click.echo(f"Imported {records_phrase(writer.written)} into {topic}.", err=True)
 
 
@@ -73,7 +80,7 @@ async def _survey(file: BinaryIO, layout: Layout, wishes: Wishes, needs: Needs) 
 
 
 def _blocks(file: BinaryIO) -> Iterator[bytes]:
-    return iter(partial(stdin.read_some, file), b"")
+    return iter(partial(stdin.read_some, file, _BLOCK_BYTES), b"")
 
 
 class _Reader(AsyncIterator[T]):

@@ -13,7 +13,7 @@ from typing import BinaryIO
 import click
 import trio
 
-_CHUNK_BYTES = 256 * 1024
+_CHUNK_BYTES = 1024 * 1024  # enough for a large batch in each of several partitions
 
 
 def unbuffered() -> BinaryIO:
@@ -30,9 +30,11 @@ async def read_lines() -> AsyncGenerator[list[bytes], None]:
         if sys.stdin.isatty() and sys.stdout.isatty():
             click.echo(">", nl=False)
         if source.seekable():  # A file has no writer to wait for.
-            chunk = read_some(source)
+            chunk = read_some(source, _CHUNK_BYTES)
         else:
-            chunk = await trio.to_thread.run_sync(read_some, source, abandon_on_cancel=True)
+            chunk = await trio.to_thread.run_sync(
+                read_some, source, _CHUNK_BYTES, abandon_on_cancel=True
+            )
         if not chunk:
             break
         text = chunk.removeprefix(rest_of_ending)
@@ -48,7 +50,7 @@ async def read_lines() -> AsyncGenerator[list[bytes], None]:
         yield [rest]
 
 
-def read_some(source: BinaryIO) -> bytes:
-    while (chunk := source.read(_CHUNK_BYTES)) is None:
+def read_some(source: BinaryIO, size: int) -> bytes:
+    while (chunk := source.read(size)) is None:
         select.select([source], [], [])
     return chunk

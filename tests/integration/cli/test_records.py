@@ -14,6 +14,7 @@ import pytest
 
 from kafkalite.client import TopicPartition
 from kafkalite.client.blocking import Admin, Consumer, Producer
+from kafkalite_cli.records.writing import Writer
 from tests.support import commands
 from tests.support.mixed_records import kept_parts, mixed_records
 from tests.support.wait import wait_until
@@ -210,6 +211,17 @@ def test_a_bad_line_is_named_with_how_much_was_written(shell, bootstrap, create,
     piped = real(bootstrap, f"import --topic {name}", input=text)
     assert (piped.returncode, piped.stderr[-24:]) == (1, "2 records were written.\n")
     assert len(stored(name)) == 2
+
+
+def test_a_file_that_changes_after_its_check_is_no_success(shell, create, tmp_path, monkeypatch):
+    (path := tmp_path / "all.jsonl").write_text(LINE * 3)
+
+    def shorten_and_write(*arguments):
+        path.write_text(LINE)
+        return Writer(*arguments)
+
+    monkeypatch.setattr("kafkalite_cli.records.importing.Writer", shorten_and_write)
+    assert "The file changed" in shell.refusal(f"kl-records import --topic {create()} {path}")
 
 
 def test_a_record_that_the_broker_refuses_is_named(shell, create, stored):
