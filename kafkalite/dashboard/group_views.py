@@ -43,12 +43,13 @@ def group(monitor: Monitor, selection: Selection) -> dict[str, Any] | None:
 def _overview(monitor: Monitor, group: Group) -> dict[str, Any]:
     offsets = _offsets(monitor, group)
     lags = [row.lag for row in offsets if row.lag is not None]
+    is_known = monitor.is_answering(group.coordinator)
     return {
         "name": group.name,
-        "state": group.state if monitor.is_answering(group.coordinator) else "Unknown",
+        "state": group.state if is_known else "Unknown",
         "assignor": group.assignor,
         "coordinator": group.coordinator,
-        "member_count": len(group.members),
+        "member_count": len(group.members) if is_known else None,
         "topics": sorted({row.topic for row in offsets}),
         "has_offsets": _committed(monitor, group) is not None,
         "lag": sum(lags) if lags else None,

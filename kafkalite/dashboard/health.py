@@ -62,15 +62,16 @@ def judge(monitor: Monitor, states: Counter[str], troubles: Counter[str]) -> Ver
         if states["joining"] or not (states or monitor.problem):
             return Verdict("warn", "Waiting for a broker to answer", monitor.problem or "")
         return Verdict("bad", "No broker is answering")
+    found = [trouble for trouble in TROUBLES if troubles[trouble]]
+    headlines = [_VERDICTS[t][1].format(_count(troubles[t], "partition")) for t in found]
     if monitor.has_lost_zookeeper:
-        return Verdict(
-            "bad",
-            "The brokers have lost ZooKeeper",
+        explanation = (
             "Leaders go on serving, but until ZooKeeper is back nobody can be elected, no ISR "
-            "can change and no topic can be created. So a broker that dies is not replaced.",
+            "can change and no topic can be created. So a broker that dies is not replaced."
         )
-    if found := [trouble for trouble in TROUBLES if troubles[trouble]]:
-        headlines = [_VERDICTS[t][1].format(_count(troubles[t], "partition")) for t in found]
+        others = [f"Stuck: {headline}." for headline in headlines]
+        return Verdict("bad", "The brokers have lost ZooKeeper", " ".join([explanation, *others]))
+    if found:
         tone, _, explanation = _VERDICTS[found[0]]
         others = [f"Elsewhere: {headline}." for headline in headlines[1:]]
         return Verdict(tone, headlines[0], " ".join([explanation, *others]).strip())

@@ -97,6 +97,9 @@ def _aim(target: Target, log: Range, at_time: int | None) -> tuple[int, str]:
 def _move(
     monitor: Monitor, key: TopicPartition, log: Range, old: int | None, new: int, note: str = ""
 ) -> Move:
-    return Move(
-        key.partition, old, new, lag(old, *log) - lag(new, *log), monitor.has_gaps(key), note
-    )
+    start, end = log
+    report = monitor.leaders_report(key)
+    if report and report.high_watermark == end and report.readable_end is not None:
+        end = report.readable_end
+    skipped = lag(old, start, end) - lag(new, start, end)
+    return Move(key.partition, old, new, skipped, monitor.has_gaps(key), note)

@@ -68,6 +68,8 @@ def test_groups_whose_coordinator_is_gone_are_not_denied(page, make_cluster):
     cluster.start(coordinator)
     expect(page.get_by_role("link", name="billing")).to_be_visible()
     expect(page.get_by_text("may be missing")).to_have_count(0)
+    cluster.kill(coordinator)
+    expect(page.locator("td[data-label=Members]")).to_have_text("\N{EN DASH}")
 
 
 @pytest.mark.needs_java
@@ -85,6 +87,7 @@ def test_without_zookeeper_it_says_why_there_is_no_failover(page, tmp_path):
         expect(card(page, row["leader"])).to_contain_text("Down")
         expect(replica(page, row["leader"])).to_contain_text("Offline")
         expect(page.locator(".explanation")).to_contain_text("a broker that dies is not replaced")
+        expect(page.locator(".explanation")).to_contain_text("1 partition with a silent leader")
         page.get_by_role("link", name="ZooKeeper").click()
         expect(page.locator("#banner")).to_contain_text("Cannot read ZooKeeper")
         cluster.down(abruptly=True)

@@ -80,8 +80,10 @@ def test_lag_after_transactions_is_a_bound_until_it_is_none(
     admin.alter_group_offsets(topic, {TopicPartition(topic, 0): 0})
     page.goto(f"{dashboard.url}/#/group/{topic}")
     expect(page.locator(".title")).to_contain_text("lag at most 3 ")
-    submit(page, "Reset offsets", "Reset", to="offset", offset="3")
+    submit(page, "Reset offsets", "Reset", to="latest")
     expect(page.locator("#toast")).to_contain_text("skipped: at most 3. To be read again: 0.")
+    admin.alter_group_offsets(topic, {TopicPartition(topic, 0): 3})
+    expect(page.locator("td[data-label=Committed]")).to_have_text("3")
     expect(page.locator(".title")).to_contain_text("lag 0 ")
 
 

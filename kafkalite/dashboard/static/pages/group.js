@@ -23,7 +23,7 @@ export function groupPage(app, name) {
     const { members, offsets } = group;
     const facts = [
       `lag ${totalLag(group)}`,
-      count(members.length, "member"),
+      count(group.member_count, "member"),
       `coordinated by broker ${group.coordinator}`,
     ];
     if (group.assignor) facts.push(`${group.assignor} assignor`);
@@ -50,9 +50,9 @@ export function groupPage(app, name) {
       panel(
         "Members",
         null,
-        members.length
+        group.member_count
           ? table(["Member", "Client", "Host", "Partitions#"], members.map(memberRow))
-          : empty("No members", ""),
+          : empty(group.member_count == null ? "Not known" : "No members", ""),
       ),
     ];
   }
