@@ -168,10 +168,20 @@ class Registration:
                         f"{self._cache.broker_id}. Give this one an id of its own."
                     )
                 continue
+            self._refuse_if_rolled_back(record)
             with contextlib.suppress(Rejected, ConnectionLost):  # the next read shows the outcome
                 await store.write(*await self._registration_ops(store, record, node))
         self._cache.registered(node.czxid)
         logger.info("Registered broker %d, in epoch %d", self._cache.broker_id, node.czxid)
+
+    def _refuse_if_rolled_back(self, record: Node | None) -> None:
+        """A virtual machine's snapshot brings back the process too, with no start to notice it."""
+        last = record and znodes.decode(self._record_path, record, znodes.RegistrationZnode)
+        if last and last.start_count > self._directories.this_start.count:
+            raise BrokerError(
+                f"Broker {self._cache.broker_id} has run on from the state that this process is "
+                "in, as after a snapshot is restored. Start it again, and it will check its logs."
+            )
 
     def _is_predecessor(self, record: Node | None) -> bool:
         if record is None:

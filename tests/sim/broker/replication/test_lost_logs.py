@@ -4,9 +4,12 @@ import copy
 
 import pytest
 import trio
+from msgspec.structs import replace
 
 from kafkalite.broker.log.layout import partition_metadata
+from kafkalite.broker.metadata import znodes
 from kafkalite.broker.metrics.readiness import obstacles
+from kafkalite.store.interface import Set
 from tests.support.kafka_data import files_on
 from tests.support.sim.damage import LOG, SEGMENT, VALUES, start_and_settle
 from tests.support.sim.scenes import (
@@ -289,6 +292,24 @@ async def test_a_stop_in_the_middle_of_a_count_leaves_no_directory_behind(world,
     a.start()
     await eventually(lambda: a.broker and a.partition("u").leadership, "it leads again")
     assert await write(world, b"more", topic="u") == 1
+
+
+@alone()
+async def test_a_process_that_comes_back_in_a_snapshot_does_not_lead(world, a):
+    await write(world, b"old")
+    await trio.sleep(6)
+    a.cut_store()
+    path = znodes.registration_path(a.id)
+    async with world.zookeeper.client().connect() as store:  # as if it had gone on writing
+        node = await store.get(path)
+        record = znodes.decode(path, node, znodes.RegistrationZnode)
+        later = replace(record, start_count=record.start_count + 1)
+        await store.write(Set(path, znodes.encode(later), node.version))
+    await trio.sleep(10)
+    a.heal_store()
+    await eventually(lambda: "snapshot is restored" in str(a.refusal), "it has stopped")
+    a.start()
+    await until_lost(world, a)
 
 
 @pytest.mark.parametrize("is_rolled_back", [False, True])
