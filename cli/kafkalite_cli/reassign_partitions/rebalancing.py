@@ -52,6 +52,8 @@ async def rebalance(
     problems += map(str, (await admin.elect_leaders()).failed.values())
     problems += unfinished(asked, found)
     await _require_no_other_logs(admin, retiring, current)
+    for broker in sorted(set(retiring) - (await live_racks(admin)).keys()):
+        warn(f"Broker {broker} is down, so only the topics that you may describe were checked.")
     _report(current, racks, retiring)
     fail_if_any(problems)
 
