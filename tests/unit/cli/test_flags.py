@@ -45,7 +45,7 @@ def test_completion_offers_only_what_works():
         ("kl-topics --list --partitions 3", "goes with --create or --alter, not with --list"),
         ("kl-topics --delete --topic a --topic b", "--topic is given twice"),
         ("kl-topics --create --topic --if-not-exists", "--topic needs a value"),
-        ("kl-topics --alter --topic t", "--alter needs --partitions"),
+        ("kl-topics --alter --topic t", "one of --partitions or --repl"),
         ("kl-topics --alter --topic t --config a=b", "kl-configs --alter"),
         ("kl-topics --alter --topic t partitions 5", "Write --partitions"),
         ("kl-topics --create \N{EN DASH}topic t", "plain hyphens: --topic"),
