@@ -30,7 +30,7 @@ class EndCheck:
             deadline = trio.current_time() + self._timeout
             wanted = await self._partitions(admin)
             if "group" in self._arguments:
-                while wanted and not consumer._member():  # Until it has joined, it has no share.
+                while wanted and not consumer._has_joined():  # Until then it has no share.
                     self._check(deadline, f"group {self._arguments['group']!r} was not joined")
                     if records := await _poll(consumer, max_records):
                         return records

@@ -473,6 +473,9 @@ class Consumer(Client, Generic[K, V]):
             raise ValueError("a transaction's consumer needs group= and auto_commit=False")
         return TransactionalReader(self._assignment, self._coordinator.group, self._member)
 
+    def _has_joined(self) -> bool:
+        return self._membership is not None and self._membership.is_member
+
     def _member(self) -> ConsumerGroupMetadata | str:
         if not self._membership:
             return ConsumerGroupMetadata()
