@@ -96,7 +96,7 @@ def test_a_token_allows_changes(bootstrap, topic, other_address):
         ("GET", "/../api.py", None, 404),
         ("GET", "/api/partitions?size=1000000", None, 400),
         ("POST", "/api/records", "{", 400),
-        ("POST", "/api/records", '{"topic": "no such topic"}', 400),
+        ("POST", "/api/records", '{"topic": "no such topic"}', 409),
         ("POST", "/api/znodes", '{"paths": ["/../other"]}', 400),
         ("POST", "/api/create-topic", '{"name": "a b"}', 409),
         ("POST", "/api/broker", '{"broker": 1, "action": "kill"}', 400),

@@ -106,7 +106,7 @@ def test_its_own_dashboard_sees_followers_makes_changes_and_shows_no_secret(trie
     wait_until(lambda: ends() == [1, 1], "both replicas' positions")
     assert dashboard.get("summary")["limitation"] is None
     assert "hello" in json.dumps(dashboard.post("records", topic=topic))
-    dashboard.post("reset-offsets", group="g", topic=topic, to="latest")
+    dashboard.post("reset-offsets", group="g", topic=topic, offsets={0: 1})
     tree = dashboard.post("znodes", paths=["/brokers/ids", "/config/users/admin"])
     assert tree["/brokers/ids"]["children"] == ["1", "2"]
     assert "forbids" in tree["/config/users/admin"]["data"]
