@@ -114,9 +114,13 @@ class _Connection(TCPServer):
 
     async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
         """The application gets whole requests, and may take as long as the client waits."""
+        # Only a browser, which names an origin, is sure to have left when it stops sending.
+        if b"origin" not in dict(scope["headers"]):
+            return await self._pass_on(scope, receive, send)
         with trio.CancelScope() as self._answering:
             if not self.context.terminated.is_set():
                 await self._pass_on(scope, receive, send)
+        return None
 
     async def _pass_on(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":

@@ -149,7 +149,9 @@ async def describe(address):
 
 async def read_as_dashboard(address, access):
     brokers = [SimpleNamespace(id=1001, address=address)]
-    monitor = SimpleNamespace(answering_brokers=lambda: brokers, security=None)
+    monitor = SimpleNamespace(
+        answering_brokers=lambda: brokers, admin=lambda: Admin(address), first_look=trio.Event()
+    )
     async with trio.open_nursery() as nursery:
         znode = await BrokersZooKeeper(monitor, nursery, access).read("/config/users/ada")
         nursery.cancel_scope.cancel()
