@@ -1,13 +1,14 @@
 """Sends standard input to a topic, and stops at the first line that does not get there."""
 
 import codecs
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import aclosing
 from typing import Any
 
 import click
 import trio
 
+from kafkalite.broker.process.allocator import keep_freed_memory
 from kafkalite.client import Delivery, KafkaError, Producer
 from kafkalite_cli.console_producer.lines import BadLine, LineParser
 from kafkalite_cli.shared.command import warn
@@ -18,7 +19,7 @@ _FLUSH_TIMEOUT = 2.0  # the most that Ctrl-C waits for lines already read
 _CHUNKS_IN_FLIGHT = 64
 _MANY_LINES = 200
 
-_Sent = tuple[Sequence[int], Sequence[Delivery]]  # with the numbers of their lines
+_Sent = tuple[Sequence[int], Iterable[Delivery]]  # with the numbers of their lines
 
 
 class _Flusher:
@@ -36,6 +37,7 @@ class _Flusher:
 
 
 async def produce(producer: Producer, topic: str, parser: LineParser, sync: bool) -> None:
+    keep_freed_memory()
     sent, to_confirm = trio.open_memory_channel[_Sent](_CHUNKS_IN_FLIGHT)
     flusher = _Flusher(producer)
     async with producer:
@@ -72,10 +74,11 @@ async def _send(
                 numbers, columns, problem = _parse(parser, group, first)
                 first += len(group)
                 if numbers:
-                    deliveries = await producer.send_many(topic, **columns)
-                    await sent.send((numbers, deliveries))
+                    deliveries = await producer._send_in_bulk(topic, **columns)
                     if sync:
-                        await _wait(deliveries[0], numbers[0])
+                        await _wait(next(iter(deliveries)), numbers[0])
+                    else:
+                        await sent.send((numbers, deliveries))
                 if problem:
                     return problem
     return None

@@ -1,9 +1,9 @@
 """The producer's buffer: records wait here, in batches, until they are acknowledged or fail."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import repeat
+from itertools import chain, repeat
 from typing import Any
 
 import trio
@@ -84,25 +84,31 @@ class Accumulator:
         self.room -= builder.size - size
         return self.make_delivery(batch.outcome, builder.record_count - 1)
 
-    def add_all(self, queue: PartitionQueue, records: list[NewRecord]) -> list[Any]:
-        """As `join_batch` or `start_batch` for each, with the bookkeeping once for a batch."""
-        deliveries: list[Any] = []
-        while len(deliveries) < len(records):
+    def add_all(self, queue: PartitionQueue, records: list[NewRecord]) -> Iterator[Any]:
+        """As `join_batch` or `start_batch` for each, with the bookkeeping once for a batch.
+
+        All are added at once, but a delivery is made only when it is asked for.
+        """
+        deliveries: list[Iterable[Any]] = []
+        added = 0
+        while added < len(records):
             if (batch := queue.open) is not None:
                 builder: BatchBuilder = batch.builder
                 size, first = builder.size, builder.record_count
                 try:
-                    for at in range(len(deliveries), len(records)):
+                    for at in range(added, len(records)):
                         timestamp, key, value, headers = records[at]
                         if not builder.append(timestamp, key, value, headers):
                             break
                 finally:
                     self.room -= builder.size - size
                 indexes = range(first, builder.record_count)
-                deliveries.extend(map(self.make_delivery, repeat(batch.outcome), indexes))
-            if len(deliveries) < len(records):
-                deliveries.append(self.start_batch(queue, records[len(deliveries)]))
-        return deliveries
+                deliveries.append(map(self.make_delivery, repeat(batch.outcome), indexes))
+                added += len(indexes)
+            if added < len(records):
+                deliveries.append([self.start_batch(queue, records[added])])
+                added += 1
+        return chain.from_iterable(deliveries)
 
     def start_batch(self, queue: PartitionQueue, record: NewRecord) -> Any:
         size_limit = min(self._batch_size, queue.size_limit)

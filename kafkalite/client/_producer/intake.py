@@ -5,7 +5,8 @@ compiled, so what users pass is typed `Any`, to reach the checks that explain a 
 """
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import cycle
 from typing import Any, TypeAlias
 
 from kafkalite.client._cluster import Cluster
@@ -51,12 +52,12 @@ class Intake:
         key: Any,
         headers: Any,
         timestamp: Any,
-        now_ms: int | None = None,
+        now_ms: Any = None,
     ) -> NewRecord:
         """A serializer may raise `LookupNeeded`."""
         if timestamp is None:
             timestamp = int(time.time() * 1000) if now_ms is None else now_ms
-        elif not (isinstance(timestamp, int) and -1 <= timestamp < 2**63):  # -1 means none
+        elif not _is_timestamp(timestamp):
             raise ValueError(f"timestamp must be whole milliseconds since 1970, not {timestamp!r}")
         if self._has_context:
             return self._encode_in_context(topic, value, key, headers, timestamp)
@@ -67,7 +68,7 @@ class Intake:
         return timestamp, key, value, _checked(headers) if headers else ()
 
     def encode_rest(
-        self, topic: Any, columns: list[list[Any]], now_ms: int, records: list[NewRecord]
+        self, topic: Any, columns: list[list[Any]], now_ms: Any, records: list[NewRecord]
     ) -> None:
         """Add to `records` until it has them all, so that a look-up loses no work."""
         values, keys, headers, timestamps = columns
@@ -93,6 +94,12 @@ class Intake:
         return self._add(topic, partition, count, record) if count else None
 
     def buffer_all(self, topic: Any, partition: Any, records: list[NewRecord]) -> list[Any] | None:
+        deliveries = self.buffer_in_bulk(topic, partition, records)
+        return None if deliveries is None else list(deliveries)
+
+    def buffer_in_bulk(
+        self, topic: Any, partition: Any, records: list[NewRecord]
+    ) -> Iterable[Any] | None:
         """All go in or none does, so together they may overdraw the buffer."""
         count = self._count_partitions(topic, partition)
         if not count:
@@ -103,19 +110,19 @@ class Intake:
             return [self._add(topic, None, count, record) for record in records]
         return self._deal(topic, count, records)
 
-    def _deal(self, topic: str, count: int, records: list[NewRecord]) -> list[Any]:
+    def _deal(self, topic: str, count: int, records: list[NewRecord]) -> Iterable[Any]:
         """Round-robin. The turns repeat, so each partition can be given its whole share at once."""
         turns = list(
             dict.fromkeys(self._next_keyless_partition(topic, count) for _ in range(count))
         )
         step = len(turns)
-        deliveries: list[Any] = [None] * len(records)
+        shares = []
         for turn, index in enumerate(turns):
             queue = self._accumulator.queue(topic, index)
-            deliveries[turn::step] = self._accumulator.add_all(queue, records[turn::step])
+            shares.append(self._accumulator.add_all(queue, records[turn::step]))
         last = turns[(len(records) - 1) % step]
         self._keyless_queues[topic] = self._accumulator.queue(topic, last)
-        return deliveries
+        return map(next, cycle(shares))  # which ends with the first share to run out
 
     def _count_partitions(self, topic: Any, partition: Any) -> int:
         """Returns 0 if no record can go there now."""
@@ -182,6 +189,14 @@ def _column(name: str, items: Any, count: int) -> list[Any]:
     if len(listed) != count:
         raise ValueError(f"there are {count} values, but {len(listed)} {name}")
     return listed
+
+
+def _is_timestamp(item: Any) -> bool:
+    """-1 means none. Compiled, a shift is far quicker than a comparison with 2**63."""
+    if not isinstance(item, int):
+        return False
+    number: int = item
+    return number >> 63 == 0 or number == -1
 
 
 def _checked(headers: Any) -> list[Header]:
