@@ -38,7 +38,7 @@ class Chunk(NamedTuple):
 
     def by_partition(self) -> Iterator[tuple[int | None, "Chunk"]]:
         """An export has long runs of one partition, so this goes by runs and not by records."""
-        if len(set(self.partitions)) == 1:
+        if len(distinct(self.partitions)) == 1:
             yield self.partitions[0], self
             return
         runs, start = defaultdict(list), 0
@@ -47,6 +47,13 @@ class Chunk(NamedTuple):
         for partition, own in runs.items():
             columns: list[Any] = [[*chain(*map(column.__getitem__, own))] for column in self[:-1]]
             yield partition, Chunk._make([*columns, self.source])
+
+
+def distinct(column: Sequence[int | None]) -> set[int | None]:
+    """Most columns repeat one small number, which is quicker to count than to hash."""
+    if column and column[0] is column[-1] and column.count(column[0]) == len(column):
+        return {column[0]}
+    return set(column)
 
 
 def place(number: int, source: TopicPartition | None) -> str:

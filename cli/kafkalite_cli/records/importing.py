@@ -1,5 +1,7 @@
-"""`import`. A file is checked whole before any of it is written. A pipe can be read only once."""
+"""`import`. A file is checked before any of it is written. A pipe can be read only once."""
 
+import math
+import os
 import sys
 import tempfile
 from collections.abc import AsyncIterator, Iterator
@@ -25,6 +27,8 @@ from kafkalite_cli.shared.progress import showing_progress
 T = TypeVar("T")
 
 _BLOCK_BYTES = 256 * 1024
+# The rest of an export, which a program wrote, is checked as it is sent: decoding is the main cost.
+_SURVEYED_BYTES = 4 * 1024 * 1024
 
 
 async def import_records(
@@ -41,16 +45,19 @@ async def import_records(
         file = stack.enter_context(path.open("rb", buffering=0)) if path else stdin.unbuffered()
         async with Admin(**arguments) as admin:
             found = await find_topic(admin, topic)
-            if not file.seekable() and (wishes.is_atomic or not found):
+            must_see_all = wishes.is_atomic or not found
+            if must_see_all and not file.seekable():
                 spool = stack.enter_context(tempfile.TemporaryFile())
                 async for block in _Reader(file, _blocks(file)):
                     spool.write(block)
                 spool.seek(0)
                 file = spool
-            needs = Needs()
+            needs, total, size = Needs(), None, None
             try:
                 if file.seekable():
-                    await _survey(file, replace(layout, is_survey=True), wishes, needs)
+                    is_whole = must_see_all or layout.format != "records"
+                    limit = math.inf if is_whole else _SURVEYED_BYTES
+                    total, size = await _survey(file, layout, wishes, needs, limit)
                     layout = replace(layout, note=lambda text: None)
                 if found:
                     count = len(found.partitions)
@@ -61,22 +68,31 @@ async def import_records(
             except (BadLine, Refusal) as error:
                 raise click.ClickException(f"{error} Nothing was written.") from None
             writer = Writer(arguments | {"compression": compression}, target)
-            async with showing_progress(needs.count or None, lambda: writer.written):
+            async with showing_progress(total, lambda: writer.written):
                 await writer.write(_Reader(file, files.read(_blocks(file), layout)))
-        if file.seekable() and writer.written != needs.count:
+        if size is not None and (file.tell() != size or total not in (None, writer.written)):
             raise click.ClickException(
-                f"The file changed during the import. It had {records_phrase(needs.count)} when it "
-                f"was checked, and {writer.written:,} got written."
+                "The file changed during the import, which ended after "
+                f"{records_phrase(writer.written)}."
             )
     click.echo(f"Imported {records_phrase(writer.written)} into {topic}.", err=True)
 
 
-async def _survey(file: BinaryIO, layout: Layout, wishes: Wishes, needs: Needs) -> None:
-    start = file.tell()
+async def _survey(
+    file: BinaryIO, layout: Layout, wishes: Wishes, needs: Needs, limit: float
+) -> tuple[int | None, int]:
+    """Returns the file's number of records, unless it has over `limit` bytes, and its size."""
+    start, layout = file.tell(), replace(layout, is_survey=True)
     async with showing_progress(None, lambda: needs.count, "Checking"):
         async for chunk in _Reader(file, files.read(_blocks(file), layout)):
             needs.add(wishes.applied_to(chunk))
+            if file.tell() - start > limit:
+                total, size = None, file.seek(0, os.SEEK_END)
+                break
+        else:
+            total, size = needs.count, file.tell()
     file.seek(start)
+    return total, size
 
 
 def _blocks(file: BinaryIO) -> Iterator[bytes]:

@@ -1,14 +1,14 @@
 """The topic that is written to, and whether it can keep records as they are."""
 
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import click
 
 from kafkalite.client import Admin, BrokerError, TopicInfo, TopicPartition
-from kafkalite_cli.records.chunk import Chunk, place
+from kafkalite_cli.records.chunk import Chunk, distinct, place
 from kafkalite_cli.shared.output import format_instant
 
 
@@ -60,9 +60,9 @@ class Needs:
             self.oldest_timestamp = oldest, place(number, chunk.source)
 
 
-def _given(column: Iterable[int | None]) -> Iterable[int]:
+def _given(column: Sequence[int | None]) -> Iterable[int]:
     """A timestamp of -1 is Kafka's for none."""
-    return [number for number in set(column) if number is not None and number >= 0]
+    return [number for number in distinct(column) if number is not None and number >= 0]
 
 
 async def find_topic(admin: Admin, name: str) -> TopicInfo | None:

@@ -1,19 +1,21 @@
 """Writes chunks to a topic. However that ends, it says how many records got there."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import nullcontext, suppress
 from typing import Any, NamedTuple
 
 import click
 import trio
 
+from kafkalite.broker.process.allocator import keep_freed_memory
 from kafkalite.client import AbortedError, Delivery, KafkaError, Producer, TopicPartition
 from kafkalite_cli.records.chunk import Chunk, place
 from kafkalite_cli.records.files.lines import BadLine
 from kafkalite_cli.records.target import Needs, Refusal, Target
 from kafkalite_cli.shared.output import records_phrase
 
-_BATCH_BYTES = 256 * 1024
+_BATCH_BYTES = 1_000_000  # just below what a topic takes by default
+_LINGER = 0.1  # time for such a batch to fill
 _CONFIRM_INTERVAL = 0.5
 _GOODBYE_TIMEOUT = 2.0  # the most that Ctrl-C waits for records already sent
 _TRANSACTION_TIMEOUT = 900.0  # the most that a broker allows by default
@@ -22,11 +24,12 @@ _TRANSACTION_TIMEOUT = 900.0  # the most that a broker allows by default
 class _Sent(NamedTuple):
     places: Sequence[int]
     source: TopicPartition | None
-    deliveries: Sequence[Delivery]
+    deliveries: Iterable[Delivery]
 
 
 class Writer:
     def __init__(self, arguments: dict[str, Any], target: Target) -> None:
+        keep_freed_memory()
         self.written = 0
         self._target = target
         self._sent: list[_Sent] = []
@@ -41,7 +44,7 @@ class Writer:
             }
         timeout = max(arguments.get("timeout", 30.0), 1.0)
         self._producer: Producer = Producer(
-            **arguments, batch_size=_BATCH_BYTES, delivery_timeout=timeout
+            **arguments, batch_size=_BATCH_BYTES, linger=_LINGER, delivery_timeout=timeout
         )
 
     async def write(self, chunks: AsyncIterator[Chunk]) -> None:
@@ -71,7 +74,7 @@ class Writer:
             needs.add(chunk := target.wishes.applied_to(chunk))
             await target.check(needs)
             for partition, part in chunk.by_partition():
-                deliveries = await self._producer.send_many(
+                deliveries = await self._producer._send_in_bulk(
                     target.name,
                     part.values,
                     keys=part.keys,

@@ -22,6 +22,7 @@ from tests.support.wait import wait_until
 FOR_EVER = {"retention.ms": -1}
 START = 1_738_324_800_000  # noon on 2025-01-31
 LINE = '{"key":null,"value":"x"}\n'
+LONG_LINE = LINE.replace("x", "x" * 100_000)  # 50 are more than an import checks first
 
 
 @pytest.fixture
@@ -213,11 +214,36 @@ def test_a_bad_line_is_named_with_how_much_was_written(shell, bootstrap, create,
     assert len(stored(name)) == 2
 
 
-def test_a_file_that_changes_after_its_check_is_no_success(shell, create, tmp_path, monkeypatch):
-    (path := tmp_path / "all.jsonl").write_text(LINE * 3)
+@pytest.mark.parametrize(
+    ("last", "problem"),
+    [("{oops", "is not a JSON object"), ('{"key":"","value":"","timestamp":1}', "is from 1970")],
+)
+def test_a_large_export_is_checked_as_it_is_written(shell, create, stored, tmp_path, last, problem):
+    (path := tmp_path / "all.jsonl").write_text(LONG_LINE * 50 + last)
+    name = create(configs={})
+    refusal = shell.refusal(f"kl-records import {path} --topic {name} --atomic")
+    assert refusal.endswith("Nothing was written.")
+    assert stored(name) == []
+    refusal = shell.refusal(f"kl-records import {path} --topic {name}")
+    assert refusal.startswith(f"Error: Line 51 {problem}")
+    assert refusal.endswith("50 records were written.")
+    assert len(stored(name)) == 50
+
+
+def test_a_new_topic_has_room_for_the_end_of_a_large_export(shell, topic, stored, tmp_path):
+    (path := tmp_path / "all.jsonl").write_text(LONG_LINE * 50 + '{"partition":7,' + LINE[1:])
+    shell.run(f"kl-records import {path} --topic {topic}")
+    assert (7, b"x") in [(parts[0], parts[3]) for parts in stored(topic)]
+
+
+@pytest.mark.parametrize("line", [LINE, LONG_LINE], ids=["small", "large"])
+def test_a_file_that_changes_after_its_check_is_no_success(
+    shell, create, tmp_path, monkeypatch, line
+):
+    (path := tmp_path / "all.jsonl").write_text(line * 50)
 
     def shorten_and_write(*arguments):
-        path.write_text(LINE)
+        path.write_text(line)
         return Writer(*arguments)
 
     monkeypatch.setattr("kafkalite_cli.records.importing.Writer", shorten_and_write)

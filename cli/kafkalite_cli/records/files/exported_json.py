@@ -106,20 +106,26 @@ def _data(data: bytes | None) -> Data:
 
 def read(blocks: Iterable[lines.Block], layout: Layout) -> Iterator[Chunk]:
     for block in blocks:
-        try:
-            found = _decoder.decode_lines(block.data)
-        except _UNREADABLE:
-            found = []
-        if found and len(found) == len(block.numbers):
-            yield Chunk(
-                block.numbers,
-                [line.partitions for line in found],
-                [line.partition for line in found],
-                [line.timestamp for line in found],
-                *_contents([] if layout.is_survey else found),
-            )
+        if chunk := _read_at_once(block, layout):
+            yield chunk
         else:  # There is a blank or bad line, so each must be given its own number.
             yield from lines.chunks(lines.numbered(block), _row)
+
+
+def _read_at_once(block: lines.Block, layout: Layout) -> Chunk | None:
+    try:
+        found = _decoder.decode_lines(block.data)
+    except _UNREADABLE:
+        return None
+    if not found or len(found) != len(block.numbers):
+        return None
+    return Chunk(
+        block.numbers,
+        [line.partitions for line in found],
+        [line.partition for line in found],
+        [line.timestamp for line in found],
+        *_contents([] if layout.is_survey else found),
+    )
 
 
 def _contents(found: list[Any]) -> tuple[list[bytes | None], list[bytes | None], list[Headers]]:
