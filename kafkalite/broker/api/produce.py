@@ -185,7 +185,7 @@ async def _append(
     batch, header = admitted
     if header.is_transactional:
         _check_verification(context, request, partition, header, verifications.get(partition))
-    if context.refused_batches:
+    if context.refused_batches or partition.is_new_to(header.producer_id):
         _check_not_overtaking(context, partition, header)
     if header.producer_id >= 0 and header.producer_id not in partition.log.producers.states:
         services.limits.admit_producer(services.replicas.partitions, partition, header.producer_id)
@@ -286,14 +286,15 @@ def _check_not_overtaking(context: Context, partition: Partition, header: BatchH
 
     Told that they are out of order, librdkafka starts a new producer epoch and sends again what
     other partitions already hold. And if the log does not know the producer, they would get in.
+
+    The one that failed may also have gone to the previous leader, so a first gap gets one retry.
     """
     refused = context.refused_batches.get(partition.key)
-    if (
-        refused
-        and refused[:2] == (header.producer_id, header.producer_epoch)
-        and refused[2] < header.base_sequence
-        and partition.log.producers.would_skip(header)
-    ):
+    if refused and refused[:2] == (header.producer_id, header.producer_epoch):
+        may_overtake = refused[2] < header.base_sequence
+    else:
+        may_overtake = partition.is_new_to(header.producer_id)
+    if may_overtake and partition.log.producers.would_skip(header):
         raise ApiError(ErrorCode.NOT_ENOUGH_REPLICAS, "An earlier batch must be sent again first.")
     context.refused_batches.pop(partition.key, None)
 

@@ -144,6 +144,13 @@ class Partition:
 
     # Writing, as leader
 
+    def is_new_to(self, producer_id: int) -> bool:
+        """Whether the producer has written here, but only under earlier leaders."""
+        state, leadership = self.log.producers.states.get(producer_id), self.leadership
+        if state is None or leadership is None or not state.batches:
+            return False
+        return state.batches[-1].base_offset < leadership.start_offset
+
     def append(
         self, batch: memoryview, header: BatchHeader, *, needs_isr: bool, now: float
     ) -> tuple[int, int, int]:

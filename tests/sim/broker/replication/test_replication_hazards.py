@@ -266,6 +266,26 @@ def test_a_batch_behind_a_refused_one_is_not_called_out_of_order(first):
     script()
 
 
+@pytest.mark.parametrize("is_sent_again", [True, False])
+def test_a_batch_that_reaches_a_new_leader_early_gets_one_retry(is_sent_again):
+    """librdkafka can send it while it puts back the one that the old leader has refused."""
+
+    @scenario(seeds=[0])
+    async def script(world, a, b, c):
+        with await connect(world, a) as connection:
+            assert await produce_on(connection, 0) == ErrorCode.NONE
+        await a.kill()
+        await eventually(lambda: b.partition("t").leadership, "broker 2 leads")
+        with await connect(world, b) as connection:
+            assert await produce_on(connection, 2) == ErrorCode.NOT_ENOUGH_REPLICAS
+            if is_sent_again:
+                assert await produce_on(connection, 1) == ErrorCode.NONE
+            expected = ErrorCode.NONE if is_sent_again else ErrorCode.OUT_OF_ORDER_SEQUENCE_NUMBER
+            assert await produce_on(connection, 2) == expected
+
+    script()
+
+
 @scenario(brokers=4, leader_imbalance_check_interval_seconds=1)
 async def test_a_batch_behind_a_truncated_one_is_not_called_out_of_order(world, a, b, c, d):
     with await connect(world, a) as connection:
