@@ -29,7 +29,9 @@ class Shop:
         for name, source in FILES.items():
             source = re.sub(r'"(orders|orders\.dead|invoices|billing)"', rf'"{prefix}\1"', source)
             (directory / name).write_text(source)
-        self._options = {"cwd": directory, "env": os.environ | {"KL_BOOTSTRAP_SERVER": bootstrap}}
+        # The compiled form's runs set PYTHONSAFEPATH, which hides the files from each other.
+        env = os.environ | {"KL_BOOTSTRAP_SERVER": bootstrap, "PYTHONSAFEPATH": ""}
+        self._options = {"cwd": directory, "env": env}
         with Admin(bootstrap) as admin:
             for topic in "orders", "orders.dead", "invoices":
                 admin.create_topic(prefix + topic, partitions=3)
