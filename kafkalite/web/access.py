@@ -30,6 +30,8 @@ class AccessControl:
     TOKEN_TO_LOOK = "This request needs the server's token."
     TOKEN_TO_CHANGE = "Changes need the server's token."
     READ_ONLY = "On this address the server is read-only."
+    # A browser asks permission before it sends this type across sites, and never gets it.
+    BODY_TYPE: str | None = "application/json"
 
     def __init__(
         self,
@@ -60,10 +62,10 @@ class AccessControl:
         is_foreign = headers.get("sec-fetch-site", "none") not in ("same-origin", "none")
         if is_foreign or headers.get("origin", ours[0]) not in ours:
             raise HttpError("Requests from other sites are refused.", HTTPStatus.FORBIDDEN)
-        # A browser asks permission before it sends this type across sites, and never gets it.
         content_type = headers.get("content-type", "").partition(";")[0].strip()
-        if request.method == "POST" and content_type != "application/json":
-            raise HttpError("The body must be application/json.", HTTPStatus.UNSUPPORTED_MEDIA_TYPE)
+        if request.method == "POST" and self.BODY_TYPE not in (None, content_type):
+            message = f"The body must be {self.BODY_TYPE}."
+            raise HttpError(message, HTTPStatus.UNSUPPORTED_MEDIA_TYPE)
 
     def rights(self, request: Request) -> Rights:
         if not self._token:

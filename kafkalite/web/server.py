@@ -18,12 +18,12 @@ from hypercorn.trio.tcp_server import TCPServer
 from hypercorn.trio.worker_context import WorkerContext
 from hypercorn.utils import wrap_app
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
 from kafkalite.net.network import Address
-from kafkalite.web.errors import HttpError
+from kafkalite.net.tls_contexts import Tls
+from kafkalite.web.errors import ErrorReply, HttpError, plain_error
 
 MAX_BODY_BYTES = 2 * 1024 * 1024
 CLIENT_TIMEOUT = 30.0  # to take a reply and send the whole of the next request
@@ -41,29 +41,36 @@ _SECURITY_HEADERS = {
 }
 
 
-def listen(host: str, port: int) -> socket.socket:
+def listen(host: str, port: int, setting: str | None = None) -> socket.socket:
+    """The address came from the `setting`, or else from --host and --port."""
     try:
         return socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
         )
     except OSError as error:
-        is_taken = error.errno == errno.EADDRINUSE
-        remedy = "Choose another with --port." if is_taken else "Check --host and --port."
+        remedy = f"Check {setting or '--host and --port'}."
+        if error.errno == errno.EADDRINUSE:
+            remedy = f"Choose another with {setting or '--port'}."
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "Unknown host"
         raise HttpError(f"Cannot listen on {host}:{port}: {cause}. {remedy}") from None
 
 
-def url(listener: socket.socket) -> str:
+def url(listener: socket.socket, scheme: str = "http") -> str:
     host, port = listener.getsockname()[:2]
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    return f"http://{Address(host, port)}"
+    return f"{scheme}://{Address(host, port)}"
 
 
-async def serve_app(app: ASGIApp, listener: socket.socket) -> None:
+async def serve_app(
+    app: ASGIApp,
+    listener: socket.socket,
+    tls: Tls | None = None,
+    error_reply: ErrorReply = plain_error,
+) -> None:
     """Serve until cancelled."""
 
     async def serve_connection(stream: trio.SocketStream) -> None:
-        await _Connection(app, stream).serve()
+        await _Connection(app, stream, tls, error_reply).serve()
 
     listeners = [trio.SocketListener(trio.socket.from_stdlib_socket(listener))]
     await trio.serve_listeners(serve_connection, listeners)
@@ -82,10 +89,16 @@ async def _stay_on_http1(request: object) -> None:
 
 
 class _Connection(TCPServer):
-    def __init__(self, app: ASGIApp, stream: trio.SocketStream) -> None:
+    def __init__(
+        self, app: ASGIApp, stream: trio.SocketStream, tls: Tls | None, error_reply: ErrorReply
+    ) -> None:
+        secured = tls and trio.SSLStream(
+            stream, tls.context(), server_side=True, https_compatible=True
+        )
         answer = wrap_app(self._answer, 0, "asgi")  # type: ignore[arg-type]
-        super().__init__(answer, _Config(), WorkerContext(None), {}, stream)  # type: ignore[arg-type]
+        super().__init__(answer, _Config(), WorkerContext(None), {}, secured or stream)  # type: ignore[arg-type]
         self._app = app
+        self._error_reply = error_reply
         self._socket = stream.socket
         self._timeout = trio.CancelScope(relative_deadline=CLIENT_TIMEOUT)
         self._answering = trio.CancelScope()
@@ -140,10 +153,12 @@ class _Connection(TCPServer):
         async def send_in_time(message: Message) -> None:
             self._timeout.relative_deadline = CLIENT_TIMEOUT
             await send(message)
+            if message["type"] == "http.response.start" or message.get("more_body"):
+                self._timeout.deadline = math.inf  # A streamed reply may be quiet for long.
 
         app = self._app
         if len(body) > MAX_BODY_BYTES:
             message = f"That is too large: a request may have {MAX_BODY_BYTES >> 20} MiB at most."
-            app = JSONResponse({"error": message}, HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
+            app = self._error_reply(HttpError(message, HTTPStatus.REQUEST_ENTITY_TOO_LARGE))
         self._timeout.deadline = math.inf
         return await app(scope, receive_again, send_in_time)

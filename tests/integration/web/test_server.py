@@ -5,7 +5,7 @@ import json
 
 import pytest
 import trio
-from starlette.responses import Response
+from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
 from kafkalite.web import server
@@ -23,6 +23,15 @@ async def length(request):
 async def slow(request):
     await trio.sleep(2 * TIMEOUT)
     return Response("done")
+
+
+async def quiet(request):
+    async def rows():
+        yield b"first"
+        await trio.sleep(2 * TIMEOUT)
+        yield b"second"
+
+    return StreamingResponse(rows())
 
 
 async def large(request):
@@ -43,7 +52,8 @@ async def serving():
         await stream.send_all(data)
         return stream
 
-    routes = [Route(f"/{f.__name__}", f, methods=["POST"]) for f in (length, slow, large, bug)]
+    endpoints = length, slow, quiet, large, bug
+    routes = [Route(f"/{f.__name__}", f, methods=["POST"]) for f in endpoints]
     app = make_app("example", routes, {"/": Response("page")}, AccessControl("127.0.0.1"))
     with server.listen("127.0.0.1", 0) as listener, contextlib.ExitStack() as streams:
         async with trio.open_nursery() as nursery:
@@ -155,6 +165,11 @@ async def test_a_client_that_does_not_read_is_dropped(short_timeout):
         # This one takes longer than the timeout, which does not apply to the server's own work.
         assert await reply(await connect(request("POST /slow"))) == (200, "done")
         assert len(await read_all(stream)) < LARGE / 2
+
+
+async def test_a_streamed_reply_may_be_quiet_for_longer_than_the_timeout(short_timeout):
+    async with serving() as connect:
+        assert b"second" in await read_all(await connect(request("POST /quiet")))
 
 
 async def test_a_client_that_does_not_read_cannot_delay_stopping(monkeypatch):
