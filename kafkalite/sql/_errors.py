@@ -31,3 +31,9 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
     spellings = {candidate.upper(): candidate for candidate in known}
     nearest = difflib.get_close_matches(name[:100].upper(), spellings, n=1, cutoff=0.7)
     return f" Did you mean {spellings[nearest[0]]}?" if nearest else ""
+
+
+def listed(items: Iterable[object], conjunction: str = "and") -> str:
+    """Return "a", "a and b", or "a, b and c"."""
+    *others, last = [str(item) for item in items] or ["nothing"]
+    return f"{', '.join(others)} {conjunction} {last}" if others else last
