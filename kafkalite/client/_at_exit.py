@@ -14,6 +14,7 @@ from functools import partial
 from typing import Any
 
 from kafkalite.client import _pool_workers as pool_workers
+from kafkalite.client import _sigterm as sigterm
 
 # Python's own status when it cannot flush its buffers at exit, and the only one that can still be
 # chosen without skipping the rest of its clean-up, in which the program's open files are flushed.
@@ -22,9 +23,17 @@ _FAILURE_STATUS = 120
 Close = Callable[[], str | None]  # returns what was lost, if anything
 
 _left_open: dict[Close, None] = {}
+_closing = threading.RLock()  # held until losses are reported, so that no other thread exits first
 _hooked_pid: int | None = None
 
-os.register_at_fork(after_in_child=_left_open.clear)
+
+def _forget_parents() -> None:
+    global _closing
+    _left_open.clear()
+    _closing = threading.RLock()
+
+
+os.register_at_fork(after_in_child=_forget_parents)
 
 
 def register(close: Close) -> None:
@@ -49,16 +58,17 @@ def unregister(close: Close) -> None:
 def _close_all() -> bool:
     """Returns whether anything was lost."""
     losses = []
-    while _left_open:
-        close = next(iter(_left_open))  # It stays listed meanwhile, for `_on_terminate`.
-        if loss := close():
-            losses.append(loss)
-        unregister(close)
-    losses += pool_workers.collect()
-    pool_workers.tell_parent(losses)
-    with contextlib.suppress(OSError, ValueError):  # The status must tell even if this cannot.
-        for loss in losses:
-            print(f"kafkalite: {loss}", file=sys.stderr, flush=True)
+    with _closing:
+        while _left_open:
+            close = next(iter(_left_open))  # It stays listed meanwhile, for `_on_terminate`.
+            if loss := close():
+                losses.append(loss)
+            unregister(close)
+        losses += pool_workers.collect()
+        pool_workers.tell_parent(losses)
+        with contextlib.suppress(OSError, ValueError):  # The status tells even if this cannot.
+            for loss in losses:
+                print(f"kafkalite: {loss}", file=sys.stderr, flush=True)
     return bool(losses)
 
 
@@ -93,6 +103,7 @@ def _hook_multiprocessing() -> None:
     """Its children may leave by `os._exit`, with no `atexit`."""
     from multiprocessing.util import Finalize
 
+    Finalize(None, _hook_termination, exitpriority=sys.maxsize)  # on the main thread, at last
     Finalize(None, _end_child, exitpriority=-sys.maxsize)
     _hook_termination()
 
@@ -105,9 +116,12 @@ def _hook_termination() -> None:
 
     handler = signal.getsignal(signal.SIGTERM)
     is_hooked = getattr(handler, "func", None) is _on_terminate
-    if current_process().daemon and handler not in (signal.SIG_IGN, None) and not is_hooked:
-        with contextlib.suppress(ValueError):  # Only the main thread may.
-            signal.signal(signal.SIGTERM, partial(_on_terminate, handler))
+    if not current_process().daemon or handler in (signal.SIG_IGN, None) or is_hooked:
+        return
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, partial(_on_terminate, handler))
+    elif handler == signal.SIG_DFL:
+        sigterm.before_dying(_close_all)
 
 
 def _on_terminate(previous: object, *arguments: object) -> None:
@@ -128,8 +142,9 @@ def _on_terminate(previous: object, *arguments: object) -> None:
 def _end_child() -> None:
     from multiprocessing import parent_process
 
-    if not (parent_process() and _left_open):
-        return
+    with _closing:
+        if not (parent_process() and _left_open):
+            return
     if _other_threads():  # They end only after this returns, and the child waits for one more.
         threading.Thread(target=_close_in_child, name="kafkalite-exit", daemon=False).start()
     else:

@@ -154,17 +154,57 @@ def test_a_pools_workers_flush_when_it_terminates_them(run, first):
     assert run(program) == (0, 10, "")
 
 
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+@pytest.mark.parametrize("is_lost", [False, True])
+def test_a_terminated_worker_flushes_what_another_of_its_threads_opened(run, method, is_lost):
+    status, count, errors = run(f"""
+        def prepare(has_sent):
+            values = [b"x"] + [TOO_LARGE] * {is_lost}
+            threading.Thread(target=lambda: (start(*values), has_sent.release())).start()
+            threading.Event().wait()  # so that only the signal can end it
+
+        if __name__ == "__main__":
+            context = multiprocessing.get_context({method!r})
+            has_sent = context.Semaphore(0)
+            with context.Pool(1, prepare, [has_sent]):
+                has_sent.acquire()
+    """)
+    assert (status, count) == (120 * is_lost, 1), errors
+    assert ("A pool's worker lost records" in errors) == is_lost
+
+
+def test_sigterm_to_a_fork_of_such_a_worker_ends_only_the_fork(run):
+    program = """
+        from concurrent.futures import ThreadPoolExecutor
+
+        def work():
+            producer = ThreadPoolExecutor().submit(start, b"x").result()
+            if not os.fork():
+                signal.raise_signal(signal.SIGTERM)
+                os._exit(0)
+            status = os.waitstatus_to_exitcode(os.wait()[1])
+            producer.send(topic, b"y", partition=0)
+            return status
+
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            assert pool.apply(work) == -signal.SIGTERM
+    """
+    assert run(program) == (0, 2, "")
+
+
 @pytest.mark.parametrize(
     "ending", ["terminate(); os._exit(9)", "Finalize(None, terminate, exitpriority=0)"]
 )
-def test_a_child_flushes_whenever_its_own_sigterm_handler_exits(run, ending):
+@pytest.mark.parametrize("opening", ["start(b'x')", "Threads().submit(start, b'x').result()"])
+def test_a_child_flushes_whenever_its_own_sigterm_handler_exits(run, opening, ending):
     program = f"""
+        from concurrent.futures import ThreadPoolExecutor as Threads
         from multiprocessing.util import Finalize
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
         terminate = lambda: signal.raise_signal(signal.SIGTERM)
 
         def work():
-            start(b"x")
+            {opening}
             {ending}
 
         child = multiprocessing.get_context("fork").Process(target=work, daemon=True)
