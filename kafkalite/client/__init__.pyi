@@ -33,6 +33,8 @@ from kafkalite.client._model import Receipt as Receipt
 from kafkalite.client._model import TopicPartition as TopicPartition
 from kafkalite.client._msgpack import MSGPACK as MSGPACK
 from kafkalite.client._producer.delivery import Delivery as Delivery
+from kafkalite.client._producer.partitioner import partition_for_key as partition_for_key
+from kafkalite.client._producer.partitioner import partitions_for_keys as partitions_for_keys
 from kafkalite.client._producer.producer import Producer as Producer
 from kafkalite.client._security import Security as Security
 from kafkalite.client._serializers import BYTES as BYTES

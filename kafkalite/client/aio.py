@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
@@ -119,7 +119,7 @@ class Producer(ProducerForm[K, V], Aio):
         partition: int | None = None,
         timestamps: Iterable[int | None] | None = None,
         on_delivery: OnDelivery | None = None,
-    ) -> list[Delivery]:
+    ) -> Sequence[Delivery]:
         intake, portal = self._intake, self._portal
         require_callback(on_delivery)
         records = await self._producer._encode_all(self, topic, values, keys, headers, timestamps)

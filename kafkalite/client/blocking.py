@@ -104,13 +104,13 @@ class Producer(ProducerForm[K, V], Blocking):
         partition: int | None = None,
         timestamps: Iterable[int | None] | None = None,
         on_delivery: OnDelivery | None = None,
-    ) -> list[Delivery]:
+    ) -> Sequence[Delivery]:
         intake = self._intake
         require_callback(on_delivery)
         records = complete(
             self._producer._encode_all(self, topic, values, keys, headers, timestamps)
         )
-        sent: list[Delivery] = self._buffer(
+        sent: Sequence[Delivery] = self._buffer(
             intake.buffer_all, topic, partition, records, on_delivery
         )
         return sent
@@ -135,7 +135,7 @@ class Producer(ProducerForm[K, V], Blocking):
         records: T,
         on_delivery: OnDelivery | None,
     ) -> Any:
-        """Returns what `add` does: a delivery, or a list of them."""
+        """Returns what `add` does: a delivery, or a sequence of them."""
         portal = self._portal
         if on_delivery:
             add = self._with_callback(add, on_delivery)
@@ -196,5 +196,5 @@ class Producer(ProducerForm[K, V], Blocking):
         self.close()
 
 
-def _listed(sent: Delivery | list[Delivery]) -> Sequence[Delivery]:
-    return sent if isinstance(sent, list) else (sent,)
+def _listed(sent: Delivery | Sequence[Delivery]) -> Sequence[Delivery]:
+    return (sent,) if isinstance(sent, Delivery) else sent

@@ -74,9 +74,9 @@ async def _send(
                 numbers, columns, problem = _parse(parser, group, first)
                 first += len(group)
                 if numbers:
-                    deliveries = await producer._send_in_bulk(topic, **columns)
+                    deliveries = await producer.send_many(topic, **columns)
                     if sync:
-                        await _wait(next(iter(deliveries)), numbers[0])
+                        await _wait(deliveries[0], numbers[0])
                     else:
                         await sent.send((numbers, deliveries))
                 if problem:

@@ -74,7 +74,7 @@ class Writer:
             needs.add(chunk := target.wishes.applied_to(chunk))
             await target.check(needs)
             for partition, part in chunk.by_partition():
-                deliveries = await self._producer._send_in_bulk(
+                deliveries = await self._producer.send_many(
                     target.name,
                     part.values,
                     keys=part.keys,

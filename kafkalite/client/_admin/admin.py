@@ -271,6 +271,14 @@ class Admin(Client):
         coordinator = TransactionCoordinator(self._open_cluster(), transactional_id)
         return await self._cluster.retry(_admin.transactions.describe, coordinator)
 
+    async def fence_producers(self, transactional_ids: str | Iterable[str]) -> None:
+        """Shut out the producers with these ids, and return once their transactions have ended."""
+        from kafkalite.client._coordinator import TransactionCoordinator
+
+        cluster = self._open_cluster()
+        for coordinator in [TransactionCoordinator(cluster, i) for i in names(transactional_ids)]:
+            await cluster.retry(_admin.transactions.fence, coordinator)
+
     async def describe_producers(
         self, partitions: Iterable[TopicPartition], *, broker: int | None = None
     ) -> dict[TopicPartition, list[ProducerInfo]]:

@@ -20,12 +20,15 @@ from kafkalite.protocol.messages.describe_transactions import (
     DescribeTransactionsRequest,
     TransactionState,
 )
+from kafkalite.protocol.messages.init_producer_id import INIT_PRODUCER_ID, InitProducerIdRequest
 from kafkalite.protocol.messages.list_transactions import LIST_TRANSACTIONS, ListTransactionsRequest
 from kafkalite.protocol.messages.write_txn_markers import (
     WRITE_TXN_MARKERS,
     WritableTxnMarker,
     WriteTxnMarkersRequest,
 )
+
+_FENCING_TIMEOUT_MS = 1000  # of transactions that the new epoch will never have
 
 
 async def list_all(cluster: Cluster, longer_than: float | None) -> list[TransactionInfo]:
@@ -54,6 +57,12 @@ async def describe(coordinator: TransactionCoordinator) -> TransactionInfo:
     (state,) = (await coordinator.call(DESCRIBE_TRANSACTIONS, request)).transaction_states
     coordinator.check(state.error_code, "describe")
     return _transaction_info(state, broker)
+
+
+async def fence(coordinator: TransactionCoordinator) -> None:
+    """A new epoch shuts out the last. The coordinator gives it once any transaction has ended."""
+    request = InitProducerIdRequest(coordinator.key, _FENCING_TIMEOUT_MS)
+    coordinator.check((await coordinator.call(INIT_PRODUCER_ID, request)).error_code, "fence")
 
 
 def _transaction_info(state: TransactionState, coordinator: int) -> TransactionInfo:

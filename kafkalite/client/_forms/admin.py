@@ -36,6 +36,7 @@ class AdminForm(Form):
     alter_quotas = forwarded(Admin.alter_quotas)
     list_transactions = forwarded(Admin.list_transactions)
     describe_transaction = forwarded(Admin.describe_transaction)
+    fence_producers = forwarded(Admin.fence_producers)
     describe_log_dirs = forwarded(Admin.describe_log_dirs)
     describe_producers = forwarded(Admin.describe_producers)
     abort_transaction = forwarded(Admin.abort_transaction)

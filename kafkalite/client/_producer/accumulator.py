@@ -1,15 +1,15 @@
 """The producer's buffer: records wait here, in batches, until they are acknowledged or fail."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import chain, repeat
 from typing import Any
 
 import trio
 
 from kafkalite.client._errors import KafkaError
 from kafkalite.client._model import TopicPartition
+from kafkalite.client._producer.deliveries import Run
 from kafkalite.client._producer.delivery import Delivery, Outcome, Runner, UnseenFailures, run_here
 from kafkalite.client._producer.partition_queue import Batch, PartitionQueue
 from kafkalite.net.wakeup import Wakeup
@@ -84,12 +84,11 @@ class Accumulator:
         self.room -= builder.size - size
         return self.make_delivery(batch.outcome, builder.record_count - 1)
 
-    def add_all(self, queue: PartitionQueue, records: list[NewRecord]) -> Iterator[Any]:
-        """As `join_batch` or `start_batch` for each, with the bookkeeping once for a batch.
-
-        All are added at once, but a delivery is made only when it is asked for.
-        """
-        deliveries: list[Iterable[Any]] = []
+    def add_all(
+        self, queue: PartitionQueue, records: list[NewRecord], places: Sequence[int]
+    ) -> list[Run]:
+        """As `join_batch` or `start_batch` for each, with the bookkeeping once for a batch."""
+        runs = []
         added = 0
         while added < len(records):
             if (batch := queue.open) is not None:
@@ -99,18 +98,23 @@ class Accumulator:
                     for at in range(added, len(records)):
                         timestamp, key, value, headers = records[at]
                         if not builder.append(timestamp, key, value, headers):
+                            self._note_full_batch()
                             break
                 finally:
                     self.room -= builder.size - size
-                indexes = range(first, builder.record_count)
-                deliveries.append(map(self.make_delivery, repeat(batch.outcome), indexes))
-                added += len(indexes)
+                if count := builder.record_count - first:
+                    runs.append(Run(batch.outcome, first, places[added : added + count]))
+                    added += count
             if added < len(records):
-                deliveries.append([self.start_batch(queue, records[added])])
+                outcome = self._open_batch(queue, records[added])
+                runs.append(Run(outcome, 0, places[added : added + 1]))
                 added += 1
-        return chain.from_iterable(deliveries)
+        return runs
 
     def start_batch(self, queue: PartitionQueue, record: NewRecord) -> Any:
+        return self.make_delivery(self._open_batch(queue, record), 0)
+
+    def _open_batch(self, queue: PartitionQueue, record: NewRecord) -> Outcome:
         size_limit = min(self._batch_size, queue.size_limit)
         builder = BatchBuilder(self._compression, size_limit)
         builder.append(*record)
@@ -130,7 +134,7 @@ class Accumulator:
         queue.open = batch
         if builder.size >= size_limit:
             queue.close_batch()
-        return self.make_delivery(outcome, 0)
+        return outcome
 
     def note_waiter(self, outcome: Outcome) -> None:
         """Lingering would only add to the wait, unless the partition has other batches under way.

@@ -94,7 +94,7 @@ class Outcome:
         return own + [unseen for part in self.parts for unseen in part.failures()]
 
 
-class BaseDelivery(Struct, eq=False):
+class BaseDelivery(Struct, frozen=True):
     """All but the waiting. It is a struct, since one is made for every record."""
 
     _owner: Any  # what its form waits through

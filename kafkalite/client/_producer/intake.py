@@ -5,12 +5,12 @@ compiled, so what users pass is typed `Any`, to reach the checks that explain a 
 """
 
 import time
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import cycle
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 from kafkalite.client._cluster import Cluster
 from kafkalite.client._producer.accumulator import Accumulator, NewRecord
+from kafkalite.client._producer.deliveries import Deliveries
 from kafkalite.client._producer.partition_queue import PartitionQueue
 from kafkalite.client._producer.partitioner import partition_for_key
 from kafkalite.client._producer.transactions import Transactions
@@ -18,6 +18,8 @@ from kafkalite.client._serializers import ContextSerializer, SerializerContext
 from kafkalite.protocol.records import Header
 
 Headers: TypeAlias = Sequence[tuple[str, bytes | None]] | Mapping[str, bytes | None]
+# For each partition, its records and their places in the call.
+_Shares: TypeAlias = dict[int, tuple[list[NewRecord], Sequence[int]]]
 
 
 class Intake:
@@ -93,36 +95,41 @@ class Intake:
         count = self._count_partitions(topic, partition)
         return self._add(topic, partition, count, record) if count else None
 
-    def buffer_all(self, topic: Any, partition: Any, records: list[NewRecord]) -> list[Any] | None:
-        deliveries = self.buffer_in_bulk(topic, partition, records)
-        return None if deliveries is None else list(deliveries)
-
-    def buffer_in_bulk(
+    def buffer_all(
         self, topic: Any, partition: Any, records: list[NewRecord]
-    ) -> Iterable[Any] | None:
+    ) -> Sequence[Any] | None:
         """All go in or none does, so together they may overdraw the buffer."""
         count = self._count_partitions(topic, partition)
         if not count:
             return None
+        keyed = 0
+        for record in records if partition is None else []:
+            keyed += record[1] is not None
         if partition is not None:
-            return self._accumulator.add_all(self._accumulator.queue(topic, partition), records)
-        if self._is_sticky or len(records) <= count or any(r[1] is not None for r in records):
+            shares: _Shares = {partition: (records, range(len(records)))}
+        elif keyed == len(records):
+            shares = _by_key(records, count)
+        elif not (keyed or self._is_sticky) and len(records) > count:
+            shares = self._deal(topic, count, records)
+        else:  # Where each goes depends on those before it.
             return [self._add(topic, None, count, record) for record in records]
-        return self._deal(topic, count, records)
+        accumulator, runs = self._accumulator, []
+        for index, (share, places) in shares.items():
+            runs += accumulator.add_all(accumulator.queue(topic, index), share, places)
+        return Deliveries(accumulator.make_delivery, runs)
 
-    def _deal(self, topic: str, count: int, records: list[NewRecord]) -> Iterable[Any]:
+    def _deal(self, topic: str, count: int, records: list[NewRecord]) -> _Shares:
         """Round-robin. The turns repeat, so each partition can be given its whole share at once."""
         turns = list(
             dict.fromkeys(self._next_keyless_partition(topic, count) for _ in range(count))
         )
         step = len(turns)
-        shares = []
-        for turn, index in enumerate(turns):
-            queue = self._accumulator.queue(topic, index)
-            shares.append(self._accumulator.add_all(queue, records[turn::step]))
         last = turns[(len(records) - 1) % step]
         self._keyless_queues[topic] = self._accumulator.queue(topic, last)
-        return map(next, cycle(shares))  # which ends with the first share to run out
+        return {
+            index: (records[turn::step], range(turn, len(records), step))
+            for turn, index in enumerate(turns)
+        }
 
     def _count_partitions(self, topic: Any, partition: Any) -> int:
         """Returns 0 if no record can go there now."""
@@ -167,6 +174,20 @@ class Intake:
                 break
         self._keyless_queues[topic] = queue
         return index
+
+
+def _by_key(records: list[NewRecord], count: int) -> _Shares:
+    shares: dict[int, list[Any]] = {}
+    places: dict[int, list[int]] = {}
+    boxed: list[Any] = records  # Compiled, each would otherwise be unpacked and made again.
+    for place, record in enumerate(boxed):
+        index = partition_for_key(record[1], count)
+        if (share := shares.get(index)) is None:
+            share = shares[index] = []
+            places[index] = []
+        share.append(record)
+        places[index].append(place)
+    return {index: (share, places[index]) for index, share in shares.items()}
 
 
 def as_columns(values: Any, keys: Any, headers: Any, timestamps: Any) -> list[list[Any]]:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
@@ -244,33 +244,20 @@ class Producer(Client, Generic[K, V]):
         partition: int | None = None,
         timestamps: Iterable[int | None] | None = None,
         on_delivery: OnDelivery | None = None,
-    ) -> list[Delivery]:
+    ) -> Sequence[Delivery]:
         """Buffer a record for each value. `keys`, `headers` and `timestamps` have as many items.
 
         If this raises or is cancelled, none is sent.
         """
         require_callback(on_delivery)
-        sent = await self._send_in_bulk(topic, values, keys, headers, timestamps, partition)
-        deliveries = list(sent)
-        if on_delivery:
-            self._callbacks.add(run_here, on_delivery, deliveries)
-        return deliveries
-
-    async def _send_in_bulk(
-        self,
-        topic: str,
-        values: Iterable[V | None],
-        keys: Iterable[K | None] | None = None,
-        headers: Iterable[Headers] | None = None,
-        timestamps: Iterable[int | None] | None = None,
-        partition: int | None = None,
-    ) -> Iterable[Delivery]:
-        """For the commands, which go through the deliveries once, and only if a flush fails."""
         records = await self._encode_all(self, topic, values, keys, headers, timestamps)
         self._require_open()
         await trio.lowlevel.checkpoint()
-        attempt = partial(self._intake.buffer_in_bulk, topic, partition, records)
-        return await self._when_ready(topic, partition, attempt)
+        attempt = partial(self._intake.buffer_all, topic, partition, records)
+        deliveries = await self._when_ready(topic, partition, attempt)
+        if on_delivery:
+            self._callbacks.add(run_here, on_delivery, deliveries)
+        return deliveries
 
     async def flush(self, timeout: float | None = None) -> None:
         """Wait for every record sent so far, or raise `TimeoutError` after `timeout` seconds.

@@ -95,7 +95,7 @@ async def test_many_records_in_one_call(form, bootstrap, topic):
     keys, times = numbers(300), range(2 * 10**12, 2 * 10**12 + 300)
     headers = [{"n": key} for key in keys]
     async with form.Producer(bootstrap, batch_size=500, buffer_size=1000) as producer:
-        assert await producer.send_many(topic, []) == []
+        assert list(await producer.send_many(topic, [])) == []
         for bad, message in [
             ({"values": [b"a", "b"]}, "must be bytes"),
             ({"values": b"ab"}, "an item for each record"),
@@ -108,6 +108,7 @@ async def test_many_records_in_one_call(form, bootstrap, topic):
         sent = await producer.send_many(
             topic, iter(keys), keys=keys, headers=headers, timestamps=times
         )
+    assert sent[-1] == sent[299] != sent[0]
     places = [(await delivery.wait())[1:] for delivery in sent]
     assert {
         (r.partition, r.offset): (r.key, r.value, dict(r.headers), r.timestamp)
@@ -121,7 +122,7 @@ async def test_many_keyless_records_take_turns_as_single_ones_do(form, bootstrap
         count = len((await admin.describe_topics(topic))[0].partitions)
     values = numbers(102)
     async with form.Producer(bootstrap, keyless="round-robin", batch_size=200) as producer:
-        sent = await producer.send_many(topic, values[:100])
+        sent = list(await producer.send_many(topic, values[:100]))
         sent += await producer.send_many(topic, values[100:])
     places = [(await delivery.wait())[1:] for delivery in sent]
     assert places == [((places[0][0] + n) % count, n // count) for n in range(102)]

@@ -81,6 +81,19 @@ async def test_a_new_producer_fences_the_old(bootstrap, topic, partitions, sends
     assert await committed_values(bootstrap, partitions[0]) == [b"new"]
 
 
+async def test_an_admin_fences_a_producer_and_ends_its_transaction(bootstrap, topic, partitions):
+    async def be_fenced(old):
+        async with Admin(bootstrap) as admin, old.transaction():
+            await (await old.send(topic, b"old", partition=0)).wait()
+            await admin.fence_producers([topic])
+            assert (await admin.describe_transaction(topic)).state == "Empty"
+
+    async with Producer(bootstrap, transactional_id=topic) as old:
+        with pytest.raises(BrokerError, match="Another producer"):
+            await be_fenced(old)
+    assert await committed_values(bootstrap, partitions[0]) == []
+
+
 @pytest.mark.parametrize(
     "api", [ADD_PARTITIONS_TO_TXN, PRODUCE, TXN_OFFSET_COMMIT, END_TXN], ids=lambda api: api.name
 )
