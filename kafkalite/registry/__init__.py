@@ -1,0 +1,29 @@
+"""Schemas for records: a registry's client, codecs, and serializers for `kafkalite.client`.
+
+The server is in `_server`. Avro needs no library. JSON Schema and Protobuf load theirs when used.
+"""
+
+from kafkalite.registry._avro.types import AvroType
+from kafkalite.registry._client import Registry
+from kafkalite.registry._format import Codec, is_wire_format
+from kafkalite.registry._http import RegistryClient
+from kafkalite.registry._memory import MemoryRegistry
+from kafkalite.registry._model import Reference, RegistryError, Schema, SchemaType, Version
+from kafkalite.registry._parsing import field_params
+from kafkalite.registry._serializers import serializer
+
+__all__ = [
+    "AvroType",
+    "Codec",
+    "MemoryRegistry",
+    "Reference",
+    "Registry",
+    "RegistryClient",
+    "RegistryError",
+    "Schema",
+    "SchemaType",
+    "Version",
+    "field_params",
+    "is_wire_format",
+    "serializer",
+]
