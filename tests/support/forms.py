@@ -11,6 +11,7 @@ import pytest
 
 from kafkalite import client
 from kafkalite.client import aio, blocking
+from kafkalite.client._producer.deliveries import Deliveries
 
 
 class _Awaited:
@@ -50,7 +51,7 @@ class _Awaited:
 
 
 def _wrap(result):
-    if isinstance(result, list):
+    if isinstance(result, list | Deliveries):
         return list(map(_wrap, result))
     is_active = isinstance(result, blocking.Delivery | AbstractContextManager | Iterator)
     return _Awaited(result) if is_active else result

@@ -108,7 +108,6 @@ async def test_many_records_in_one_call(form, bootstrap, topic):
         sent = await producer.send_many(
             topic, iter(keys), keys=keys, headers=headers, timestamps=times
         )
-    assert sent[-1] == sent[299] != sent[0]
     places = [(await delivery.wait())[1:] for delivery in sent]
     assert {
         (r.partition, r.offset): (r.key, r.value, dict(r.headers), r.timestamp)

@@ -4,6 +4,7 @@ from trio.testing import wait_all_tasks_blocked
 
 from kafkalite.client import BrokerError, Receipt
 from kafkalite.client._producer.accumulator import Accumulator
+from kafkalite.client._producer.deliveries import Deliveries
 from kafkalite.protocol.compression import Compression
 from kafkalite.protocol.errors import ErrorCode
 
@@ -35,6 +36,18 @@ async def test_a_batch_lingers_until_it_is_full(accumulator, mock_clock):
     assert queue.ready_at(0) <= 0
     answer(queue, offset=10)
     assert await second.wait() == Receipt("t", 0, 11)
+
+
+async def test_deliveries_are_in_the_order_of_the_call_across_batches(accumulator):
+    first, second = accumulator.queue("t", 0), accumulator.queue("t", 1)
+    runs = accumulator.add_all(first, [RECORD] * 4, [0, 2, 3, 5])
+    runs += accumulator.add_all(second, [RECORD] * 2, [1, 4])
+    sent = Deliveries(accumulator.make_delivery, runs)
+    accumulator.close_batches()
+    for queue, offset in (first, 10), (first, 12), (second, 20):
+        answer(queue, offset=offset)
+    assert [(await each.wait()).offset for each in sent] == [10, 20, 11, 12, 21, 13]
+    assert sent[-1] == sent[len(sent) - 1] != sent[3]
 
 
 async def test_a_full_buffer_stops_lingering_and_waits_for_an_answer(accumulator, nursery):
