@@ -315,8 +315,9 @@ class Log:
         producers, aborts = self.producers.committed(), self.producers.aborts
         self._saved_compaction = copy(self.compaction)
         aborts.forget_before(self.segments[0].base_offset)
+        marker = self.producers.last_marker_offset
         return state_file.encode(
-            Checkpoint(start, end, epochs, producers, self.compaction, aborts.before(end))
+            Checkpoint(start, end, epochs, producers, self.compaction, aborts.before(end), marker)
         )
 
     # Reading

@@ -29,10 +29,12 @@ class Producers:
         self,
         states: Mapping[int, ProducerState] | None = None,
         aborts: Iterable[AbortedTransaction] = (),
+        last_marker_offset: int = -1,
     ) -> None:
         self.states = dict(states or {})
         self.aborts = AbortedTransactions(aborts)
-        self.last_marker_offset = max((s.marker_offset for s in self.states.values()), default=-1)
+        markers = [state.marker_offset for state in self.states.values()]
+        self.last_marker_offset = max([last_marker_offset, *markers])
         # For each uncommitted batch: its last offset, its producer, the state that it replaced,
         # and the start of the transaction that it ended.
         self._undo: deque[tuple[int, int, ProducerState | None, int]] | None = None

@@ -55,6 +55,7 @@ class Checkpoint(msgspec.Struct, frozen=True):
     producers: dict[int, ProducerState] = {}
     compaction: Compaction = msgspec.field(default_factory=Compaction)
     aborts: list[AbortedTransaction] = []
+    last_marker_offset: int = -1  # Only lag needs it, once every marker's producer has expired.
 
 
 @dataclass(slots=True)
@@ -95,7 +96,7 @@ def recover(
         checkpoint = Checkpoint(base_offset, base_offset)
 
     epochs = LeaderEpochs(checkpoint.epochs)
-    producers = Producers(checkpoint.producers, checkpoint.aborts)
+    producers = Producers(checkpoint.producers, checkpoint.aborts, checkpoint.last_marker_offset)
     recovered = Recovered(checkpoint, segments, epochs, producers, not found, damage, has_bare_gaps)
     first = bisect_right(segments, checkpoint.offset, key=lambda s: s.base_offset) - 1
     for segment in segments[first:] if after_power_loss else ():

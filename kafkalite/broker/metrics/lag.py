@@ -47,12 +47,12 @@ async def group_families(services: Services) -> list[Metric]:
         gauge("groups", "Groups coordinated here.", states, ["state"]),
         gauge(
             "group_lag",
-            "Records that a group has yet to read.",
+            "Records that a group has yet to read, at most.",
             {(_shortened(group), topic): size for size, (group, topic) in worst},
             ["group", "topic"],
         ),
         gauge("group_lag_omitted", "Smaller lags that are left out.", len(lags) - len(worst)),
-        gauge("group_lag_unknown", "Groups' partitions whose leader did not answer.", unknown),
+        gauge("group_lag_unknown", "Groups' partitions whose end is not known.", unknown),
     ]
 
 

@@ -9,6 +9,7 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
+from kafkalite.broker.log.readable import ReadableEndFinder
 from kafkalite.broker.metadata.model import PartitionState, without
 
 
@@ -53,6 +54,7 @@ class Leadership:
         self.followers: dict[int, FollowerState] = {}
         # The controller may accept it at any moment, until the partition epoch says otherwise.
         self.proposed: IsrChange | None = None
+        self.readable_end = ReadableEndFinder()
         self._max_lag = max_lag
         self._is_active = is_active
         self.state_changed(state, now)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
-from kafkalite.broker.log.readable import readable_end
+from kafkalite.broker.log.readable import ReadableEnd
 from kafkalite.broker.metadata.model import PartitionKey
 from kafkalite.broker.replication.partition import Partition
 from kafkalite.net.peer import Call, Empty
@@ -19,7 +19,7 @@ class ReplicaReport(Struct, array_like=True, gc=False):
     high_watermark: int
     end_offset: int
     size: int  # bytes on disk
-    readable_end: int | None = None  # given by the leader of a log that has transactions
+    readable_end: int | None = None  # at most; from the leader of a log that has transactions
 
 
 class ReplicaReports(Struct):
@@ -32,7 +32,7 @@ class EndsWanted(Struct):
 
 
 class Ends(Struct):
-    high_watermarks: list[int]  # -1 for a partition that is not led here
+    high_watermarks: list[int]  # -1 if it is not led here, or its readable end is not yet known
     start_offsets: list[int] = []
     readable_ends: list[int | None] = []
 
@@ -42,13 +42,15 @@ REPORT_ENDS = Call("ReportEnds", EndsWanted, Ends)
 
 
 def report_ends(partitions: Mapping[PartitionKey, Partition], wanted: EndsWanted) -> Ends:
-    found = map(partitions.get, wanted.keys)
-    logs = [each.log if each and each.leadership else None for each in found]
-    return Ends(
-        [-1 if log is None else log.high_watermark for log in logs],
-        [-1 if log is None else log.start_offset for log in logs],
-        [None if log is None else readable_end(log) for log in logs],
-    )
+    ends = Ends([])
+    for partition in map(partitions.get, wanted.keys):
+        log = partition.log if partition and partition.leadership else None
+        readable = _readable_end(partition) if partition else None
+        is_known = readable is None or readable.is_exact
+        ends.high_watermarks.append(log.high_watermark if log and is_known else -1)
+        ends.start_offsets.append(log.start_offset if log else -1)
+        ends.readable_ends.append(readable.offset if readable else None)
+    return ends
 
 
 def report_replicas(partitions: Iterable[Partition], *, has_zookeeper: bool) -> ReplicaReports:
@@ -57,7 +59,12 @@ def report_replicas(partitions: Iterable[Partition], *, has_zookeeper: bool) -> 
 
 def _report(partition: Partition) -> ReplicaReport:
     log = partition.log
-    readable = readable_end(log) if partition.leadership else None
+    readable = found.offset if (found := _readable_end(partition)) else None
     return ReplicaReport(
         partition.key, log.start_offset, log.high_watermark, log.end_offset, log.size, readable
     )
+
+
+def _readable_end(partition: Partition) -> ReadableEnd | None:
+    leadership = partition.leadership
+    return leadership.readable_end.find(partition.log) if leadership else None

@@ -174,7 +174,8 @@ class _Scan:
         self._compaction.cleaned_offset = min(self._compaction.cleaned_offset, committed)
         epoch_starts = epochs.between(start, committed)
         aborts = self._producers.aborts.before(committed)
-        return Checkpoint(start, committed, epoch_starts, states, self._compaction, aborts)
+        marker = self._producers.last_marker_offset
+        return Checkpoint(start, committed, epoch_starts, states, self._compaction, aborts, marker)
 
 
 def _checked_batches(segment: Segment) -> Iterator[Batch]:
