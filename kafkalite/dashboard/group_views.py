@@ -75,6 +75,9 @@ def _offsets(monitor: Monitor, group: Group) -> list[OffsetView]:
             start, end = report.start_offset, report.high_watermark
             readable = end if report.readable_end is None else report.readable_end
             waiting = None if committed is None else lag(offset, start, readable)
-        return OffsetView(*key, owners.get(key), offset, start, end, waiting, monitor.has_gaps(key))
+        has_gaps = monitor.has_gaps(key)
+        if committed is not None and (counted := monitor.records_left(key, offset)) is not None:
+            waiting, has_gaps = counted, False
+        return OffsetView(*key, owners.get(key), offset, start, end, waiting, has_gaps)
 
     return [row(key) for topic in sorted(group.topics) for key in monitor.layout.keys(topic)]

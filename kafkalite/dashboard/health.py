@@ -33,6 +33,10 @@ _VERDICTS = {
     "under-replicated": ("warn", "{} under-replicated", ""),
 }
 TROUBLES = list(_VERDICTS)
+_WITHOUT_ZOOKEEPER = (
+    "Leaders go on serving, but until ZooKeeper is back nobody can be elected, no ISR "
+    "can change and no topic can be created. So a broker that dies is not replaced."
+)
 
 
 class Verdict(Struct):
@@ -64,13 +68,9 @@ def judge(monitor: Monitor, states: Counter[str], troubles: Counter[str]) -> Ver
         return Verdict("bad", "No broker is answering")
     found = [trouble for trouble in TROUBLES if troubles[trouble]]
     headlines = [_VERDICTS[t][1].format(_count(troubles[t], "partition")) for t in found]
-    if monitor.has_lost_zookeeper:
-        explanation = (
-            "Leaders go on serving, but until ZooKeeper is back nobody can be elected, no ISR "
-            "can change and no topic can be created. So a broker that dies is not replaced."
-        )
+    if (zookeeper := judge_zookeeper(monitor)) and zookeeper.tone == "bad":
         others = [f"Stuck: {headline}." for headline in headlines]
-        return Verdict("bad", "The brokers have lost ZooKeeper", " ".join([explanation, *others]))
+        return Verdict("bad", zookeeper.headline, " ".join([zookeeper.explanation, *others]))
     if found:
         tone, _, explanation = _VERDICTS[found[0]]
         others = [f"Elsewhere: {headline}." for headline in headlines[1:]]
@@ -80,6 +80,18 @@ def judge(monitor: Monitor, states: Counter[str], troubles: Counter[str]) -> Ver
     if states["joining"]:
         return Verdict("warn", f"{_count(states['joining'], 'broker')} joining")
     return Verdict("good", "Every replica is in sync")
+
+
+def judge_zookeeper(monitor: Monitor) -> Verdict | None:
+    """None unless something is wrong."""
+    if monitor.has_lost_zookeeper:
+        return Verdict("bad", "The brokers have lost ZooKeeper", _WITHOUT_ZOOKEEPER)
+    if not monitor.zookeeper_problem:
+        return None
+    if monitor.has_seen_zookeeper:
+        return Verdict("bad", "ZooKeeper has stopped answering", _WITHOUT_ZOOKEEPER)
+    doubt = "It may be down, or only out of the dashboard's reach."
+    return Verdict("warn", "ZooKeeper cannot be seen", f"{monitor.zookeeper_problem} {doubt}")
 
 
 def _count(number: int, noun: str) -> str:

@@ -15,10 +15,11 @@ import trio
 from kafkalite.broker.metadata.model import PartitionKey
 from kafkalite.broker.metadata.topic_names import OFFSETS_TOPIC
 from kafkalite.broker.replication.report import ReplicaReport
-from kafkalite.client import Admin, Brokers, KafkaError, Security
+from kafkalite.client import Admin, Brokers, Consumer, KafkaError, Security, TopicPartition
+from kafkalite.dashboard.backlogs import FETCH_BYTES, Backlog, Backlogs
 from kafkalite.dashboard.groups import read_groups
 from kafkalite.dashboard.model import Group, Layout, Processes, read_layout
-from kafkalite.dashboard.positions import Positions, Rate
+from kafkalite.dashboard.positions import UNKNOWN_SIZE, Positions, Rate
 from kafkalite.dashboard.settings import TopicSettings, read_settings
 from kafkalite.dashboard.timeline import Change, group_changes, layout_changes, process_changes
 from kafkalite.net.network import Address
@@ -65,6 +66,9 @@ class Monitor:
         self.security = security
         self.layout = Layout()
         self.problem: str | None = None  # why the cluster cannot be reached
+        # Why the dashboard's own look at ZooKeeper fails, where the brokers do not speak of it.
+        self.zookeeper_problem: str | None = None
+        self.has_seen_zookeeper = False
         self.seen_at: float | None = None
         self.first_look = trio.Event()
         self.brokers: dict[int, WatchedBroker] = {}
@@ -75,6 +79,7 @@ class Monitor:
         self.history = deque[tuple[float, Rate | None]](maxlen=int(HISTORY_SECONDS / _INTERVAL))
         self._client = Brokers(bootstrap, client_id=CLIENT_ID, timeout=_TIMEOUT, security=security)
         self._settings: dict[str, TopicSettings] = {}
+        self._backlogs = Backlogs(self._consumer)
         self._had_lost_zookeeper = False
         # A group that moves to another coordinator vanishes for a moment. That is no rebalance.
         self._vanished_groups: deque[Group] = deque(maxlen=_MAX_EVENTS)
@@ -83,7 +88,7 @@ class Monitor:
         self._poll_requested = trio.Event()
 
     def note_viewer(self) -> None:
-        if not self._is_watched:
+        if not self.is_watched:
             self.poll_now()
         self._watched_until = trio.current_time() + _WATCHED_FOR
 
@@ -145,8 +150,13 @@ class Monitor:
     def has_gaps(self, key: PartitionKey) -> bool:
         """Whether some offsets may have no record to read, after compaction or a transaction."""
         report = self.leaders_report(key)
-        has_transactions = report is not None and report.readable_end is not None
-        return has_transactions or self.settings(key[0]).is_compacted
+        is_plain = report and report.size != UNKNOWN_SIZE and report.readable_end is None
+        return not (is_plain and self.settings(key[0]).is_compacted is False)
+
+    def records_left(self, key: PartitionKey, committed: int | None) -> int | None:
+        """Exactly, if they had to be counted and were few enough."""
+        backlog = self._backlog(key, committed)
+        return self._backlogs.count(backlog) if backlog else None
 
     def high_watermark(self, key: PartitionKey) -> int | None:
         """The leader's, or without one the highest that a replica has heard of."""
@@ -176,18 +186,19 @@ class Monitor:
                 if self.processes:
                     nursery.start_soon(self._follow_processes)
                 nursery.start_soon(self._follow_settings)
+                nursery.start_soon(self._follow_backlogs)
                 while True:
                     await self._poll_metadata(nursery)
-                    await self._wait_to_poll()
+                    await self.wait_to_poll()
         finally:
             self._client.close()
 
     @property
-    def _is_watched(self) -> bool:
+    def is_watched(self) -> bool:
         return trio.current_time() < self._watched_until
 
-    async def _wait_to_poll(self, at_least: float = 0) -> None:
-        interval = _INTERVAL if self._is_watched else _IDLE_INTERVAL
+    async def wait_to_poll(self, at_least: float = 0) -> None:
+        interval = _INTERVAL if self.is_watched else _IDLE_INTERVAL
         for_cluster_size = len(self.layout.partitions) / _PARTITIONS_PER_SECOND
         with trio.move_on_after(max(interval, for_cluster_size, at_least)):
             await self._poll_requested.wait()
@@ -249,7 +260,7 @@ class Monitor:
     def _note_throughput(self) -> None:
         layout = self.layout
         keys = (key for key in layout.partitions if key[0] not in layout.internal_topics)
-        self.history.append((time.time(), self.rate(keys) if self._is_watched else None))
+        self.history.append((time.time(), self.rate(keys) if self.is_watched else None))
 
     async def _ask_for_metadata(self) -> MetadataResponse:
         """Brokers hear news at different times, so going between them would invent events."""
@@ -266,12 +277,12 @@ class Monitor:
         with contextlib.closing(broker.positions):
             while True:
                 if broker.id in self.layout.brokers:
-                    if self._is_watched:
+                    if self.is_watched:
                         await self._probe(broker)
                     else:  # It moves on unseen, and may be dead by the next look.
                         broker.positions.forget()
                         broker.silent_at = math.inf
-                await self._wait_to_poll()
+                await self.wait_to_poll()
 
     async def _probe(self, broker: WatchedBroker) -> None:
         broker.silent_at = min(broker.silent_at, trio.current_time() + _SILENT_AFTER)
@@ -288,8 +299,8 @@ class Monitor:
     async def _follow_settings(self) -> None:
         stale_at = -math.inf
         while True:
-            await self._wait_to_poll()
-            if not (self._is_watched and (brokers := self.answering_brokers())):
+            await self.wait_to_poll()
+            if not (self.is_watched and (brokers := self.answering_brokers())):
                 continue
             wanted = {key[0] for key, info in self.layout.partitions.items() if not info.is_healthy}
             wanted.update(*(group.topics for group in self.groups.values()))
@@ -299,16 +310,47 @@ class Monitor:
                     self._settings = await read_settings(self._client, address, sorted(wanted))
                     stale_at = trio.current_time() + _SETTINGS_MAX_AGE
 
+    async def _follow_backlogs(self) -> None:
+        while True:
+            await self.wait_to_poll()
+            wanted = (
+                self._backlog(key, group.committed.get(key))
+                for group in self.groups.values()
+                if group.committed is not None
+                for topic in group.topics
+                for key in self.layout.keys(topic)
+            )
+            with contextlib.suppress(KafkaError):
+                await self._backlogs.refresh(set(filter(None, wanted)))
+
+    def _backlog(self, key: PartitionKey, committed: int | None) -> Backlog | None:
+        """None if the leader says where its readable records end, or if nothing is left."""
+        if not (report := self.leaders_report(key)) or report.size != UNKNOWN_SIZE:
+            return None
+        start, end = max(committed or 0, report.start_offset), report.high_watermark
+        topic_id = self.layout.topics[key[0]].id
+        return Backlog(TopicPartition(*key), topic_id, start, end) if start < end else None
+
+    def _consumer(self) -> Consumer[bytes, bytes]:
+        return Consumer(
+            self.addresses(),
+            client_id=CLIENT_ID,
+            security=self.security,
+            timeout=_TIMEOUT,
+            read_committed=False,
+            fetch_size=FETCH_BYTES,
+        )
+
     async def _follow_groups(self, broker: WatchedBroker) -> None:
         found: dict[str, Group] = {}
         while True:
             if broker.id in self.layout.brokers:
                 with trio.move_on_after(_PROBE_TIMEOUT), contextlib.suppress(KafkaError):
                     found = await read_groups(
-                        self._client, broker.id, broker.address, with_offsets=self._is_watched
+                        self._client, broker.id, broker.address, with_offsets=self.is_watched
                     )
                     self._update_groups(broker, found)
-            await self._wait_to_poll(at_least=len(found) / 100)
+            await self.wait_to_poll(at_least=len(found) / 100)
 
     def _update_groups(self, broker: WatchedBroker, found: dict[str, Group]) -> None:
         for name, group in list(self.groups.items()):
@@ -324,7 +366,7 @@ class Monitor:
     async def _follow_processes(self) -> None:
         while True:
             await self._poll_processes()
-            await self._wait_to_poll()
+            await self.wait_to_poll()
 
     async def _poll_processes(self) -> None:
         if self.processes:

@@ -71,6 +71,11 @@ class Positions:
             for key in [key for key in reports if key[0] in topics]:
                 del reports[key]
 
+    @property
+    def is_public_only(self) -> bool:
+        """Whether the broker has answered, but only through Kafka's own APIs."""
+        return bool(self._samples) and self.has_zookeeper is None
+
     def rate(self, key: PartitionKey) -> Rate | None:
         """Per second, over the last few reports."""
         samples = [(at, reports[key]) for at, reports in self._samples if key in reports]

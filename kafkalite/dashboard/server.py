@@ -33,7 +33,10 @@ async def serve(
     monitor = Monitor(bootstrap, processes, security)
     async with trio.open_nursery() as nursery:
         nursery.start_soon(monitor.run)
-        read_znode = read_znode or BrokersZooKeeper(monitor, nursery, connect=zookeeper).read
+        if not read_znode:
+            source = BrokersZooKeeper(monitor, nursery, connect=zookeeper)
+            nursery.start_soon(source.watch)
+            read_znode = source.read
         routes = make_routes(monitor, guard, read_znode)
         files = read_files(Path(__file__).with_name("static"))
         await serve_app(make_app("dashboard", routes, files, guard), listener)

@@ -19,7 +19,7 @@ class TopicSettings(NamedTuple):
     """The defaults claim nothing. They stand for a topic whose settings are not known."""
 
     min_isr: int = 1
-    is_compacted: bool = False
+    is_compacted: bool | None = None
 
 
 async def read_settings(
@@ -32,6 +32,6 @@ async def read_settings(
         for result in (await client.call(address, DESCRIBE_CONFIGS, request)).results:
             values = {config.name: config.value for config in result.configs}
             min_isr, policy = map(values.get, _KEYS)
-            is_compacted = "compact" in (policy or "")
+            is_compacted = "compact" in policy if policy else None
             found[result.resource_name] = TopicSettings(int(min_isr or 1), is_compacted)
     return found

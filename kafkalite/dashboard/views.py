@@ -8,7 +8,7 @@ import trio
 from msgspec import Struct
 
 from kafkalite.broker.metadata.model import PartitionKey
-from kafkalite.dashboard.health import TROUBLES, Verdict, find_troubles, judge
+from kafkalite.dashboard.health import TROUBLES, Verdict, find_troubles, judge, judge_zookeeper
 from kafkalite.dashboard.monitor import HISTORY_SECONDS, Monitor
 from kafkalite.dashboard.positions import UNKNOWN_SIZE
 from kafkalite.dashboard.selection import Page, Selection, matching
@@ -53,6 +53,7 @@ class Summary(Struct):
     is_current: bool  # If not, the partitions are as they were at `seen_at`.
     knows_all_groups: bool
     verdict: Verdict
+    zookeeper: Verdict | None
     seen_at: float | None
     brokers: list[BrokerView]
     topics: int
@@ -70,7 +71,8 @@ def summary(monitor: Monitor) -> Summary:
     leads = Counter(info.leader for info in infos)
     holds = Counter(itertools.chain.from_iterable(each.replicas for each in infos))
     in_sync = Counter(itertools.chain.from_iterable(each.isr for each in infos))
-    is_current, has_lost_zookeeper = monitor.is_current, monitor.has_lost_zookeeper
+    is_current, zookeeper = monitor.is_current, judge_zookeeper(monitor)
+    has_lost_zookeeper = zookeeper is not None and zookeeper.tone == "bad"
 
     def broker(id_: int) -> BrokerView:
         state = _broker_state(monitor, id_)
@@ -99,6 +101,7 @@ def summary(monitor: Monitor) -> Summary:
         is_current,
         monitor.knows_all_groups,
         judge(monitor, Counter(each.state for each in brokers), troubles),
+        zookeeper,
         monitor.seen_at,
         brokers,
         len(layout.topics),

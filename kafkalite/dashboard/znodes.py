@@ -109,8 +109,6 @@ class BrokersZooKeeper:
         self._store: Store | None = None
         self._session = trio.CancelScope()
         self._opening = trio.Lock()
-        if not connect:
-            nursery.start_soon(self._learn_address)
 
     async def read(self, path: str) -> Znode | None:
         try:
@@ -130,11 +128,32 @@ class BrokersZooKeeper:
             cause = str(error).removesuffix(".") or "it did not answer"
             raise HttpError(f"Cannot read ZooKeeper: {cause}.") from None
 
-    async def _learn_address(self) -> None:
-        """Early, since the tree is most wanted when no broker is left to ask."""
-        await self._monitor.first_look.wait()
-        with contextlib.suppress(KafkaError, HttpError):
-            self._connect = await self._ask_a_broker()
+    async def watch(self) -> None:
+        """Apache Kafka's brokers do not say whether they have ZooKeeper, so this looks for itself.
+
+        The address is learned early, since it is most wanted when no broker is left to ask.
+        """
+        monitor = self._monitor
+        await monitor.first_look.wait()
+        while not self._connect:
+            with contextlib.suppress(KafkaError, HttpError):
+                self._connect = await self._ask_a_broker()
+                break
+            await trio.sleep(_IDLE_SESSION)
+        while True:
+            await monitor.wait_to_poll(at_least=_TIMEOUT if monitor.zookeeper_problem else 0)
+            problem = None
+            if self._must_look():
+                try:
+                    await self.read("/")
+                    monitor.has_seen_zookeeper = True
+                except HttpError as error:
+                    problem = str(error)
+            monitor.zookeeper_problem = problem if self._must_look() else None
+
+    def _must_look(self) -> bool:
+        said = {broker.positions.is_public_only for broker in self._monitor.answering_brokers()}
+        return said == {True}
 
     async def _hold_session(self, task_status: trio.TaskStatus[Store]) -> None:
         self._connect = self._connect or await self._ask_a_broker()

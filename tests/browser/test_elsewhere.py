@@ -1,5 +1,6 @@
 """A tour of every page, in another browser and on another Kafka."""
 
+import contextlib
 import os
 import shutil
 
@@ -9,8 +10,9 @@ from playwright.sync_api import expect
 from kafkalite.client import TopicPartition
 from kafkalite.client.blocking import Admin
 from tests.support.apache_kafka.cluster import KafkaCluster
-from tests.support.dashboard import kl_ui, write
+from tests.support.dashboard import kl_ui, write, write_and_abort
 from tests.support.pages import card, checked_page, replica, submit
+from tests.support.zookeeper import local_zookeeper
 
 MACOS_FIREFOX = "/Applications/Firefox.app/Contents/MacOS/firefox"
 OFFLINE = {
@@ -77,9 +79,21 @@ def test_in_firefox(firefox_page, dashboard, bootstrap, topic):
 
 
 @pytest.mark.needs_java
-def test_on_apache_kafka(page, tmp_path, zookeeper_connect, topic):
-    with KafkaCluster(tmp_path, zookeeper_connect, 2) as kafka, kl_ui(kafka.bootstrap) as dashboard:
+def test_on_apache_kafka(page, tmp_path, topic):
+    with contextlib.ExitStack() as stack:
+        zookeeper = stack.enter_context(contextlib.ExitStack())
+        address = zookeeper.enter_context(local_zookeeper(tmp_path))
+        kafka = stack.enter_context(KafkaCluster(tmp_path, address, 2))
+        dashboard = stack.enter_context(kl_ui(kafka.bootstrap))
         tour(page, dashboard.url, kafka.bootstrap, topic)
+
+        write_and_abort(kafka.bootstrap, "paid", aborted=150)
+        with Admin(kafka.bootstrap) as admin:
+            for group, offset in ("done", 1), ("new", 0):
+                admin.alter_group_offsets(group, {TopicPartition("paid", 0): offset})
+        for group, lag in ("done", 0), ("new", 1):
+            page.goto(f"{dashboard.url}/#/group/{group}")
+            expect(page.locator(".title")).to_contain_text(f"{group}Emptylag {lag} ·")
 
         with Admin(kafka.bootstrap) as admin:
             admin.create_topic("orders", replication_factor=2, configs={"min.insync.replicas": 2})
@@ -88,3 +102,9 @@ def test_on_apache_kafka(page, tmp_path, zookeeper_connect, topic):
         kafka.stop(2)
         expect(replica(page, 2)).to_contain_text("Offline")
         expect(page.locator('[data-partition="orders-0"]')).to_contain_text("acks=all refused")
+
+        zookeeper.close()
+        expect(page.locator("h1")).to_have_text("ZooKeeper has stopped answering")
+        for tab in "Groups", "Timeline":
+            page.get_by_role("link", name=tab).click()
+            expect(page.locator("#banner")).to_contain_text("ZooKeeper has stopped answering")

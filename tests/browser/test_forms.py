@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 from kafkalite.client import TopicPartition
 from kafkalite.client.blocking import Admin, Producer
 from tests.support.dashboard import kl_ui, write
-from tests.support.pages import fill, submit
+from tests.support.pages import card, fill, submit
 from tests.support.wait import wait_until
 
 
@@ -70,6 +70,27 @@ def test_cancel_drops_a_slow_send_and_spares_the_next_form(page, make_cluster):
         expect(page.locator("dialog [name=value]")).to_have_value("wanted")
         page.locator("dialog").get_by_role("button", name="Send").click()
         expect(page.locator("#toast")).to_contain_text("at offset 2.")
+
+
+def test_cancel_drops_a_slow_create_and_spares_the_next_form(page, make_cluster):
+    cluster = make_cluster(brokers=1, settings={"zookeeper.session.timeout.ms": 20_000})
+    with kl_ui(cluster.bootstrap) as dashboard:
+        page.goto(dashboard.url)
+        expect(card(page, 1)).to_contain_text("Up")
+        cluster.pause(1)
+        submit(page, "New topic", "Create", name="cancelled")
+        expect(page.get_by_role("button", name="Waiting")).to_be_focused()
+        page.get_by_role("button", name="Cancel").click()
+        page.get_by_role("button", name="New topic").click()
+        fill(page, name="wanted")
+        cluster.resume(1)
+        write(cluster.bootstrap, "later", 1)
+        expect(page.locator("[data-partition] a")).to_have_text(["later-0"])
+        expect(page.locator("dialog [name=name]")).to_have_value("wanted")
+        page.locator("dialog").get_by_role("button", name="Create").click()
+        expect(page.locator("#toast")).to_have_text("Created wanted.")
+    with Admin(cluster.bootstrap) as admin:
+        assert sorted(topic.name for topic in admin.describe_topics()) == ["later", "wanted"]
 
 
 def test_refusals_name_their_cause(page, dashboard, bootstrap, topic):

@@ -88,6 +88,8 @@ def test_without_zookeeper_it_says_why_there_is_no_failover(page, tmp_path):
         expect(replica(page, row["leader"])).to_contain_text("Offline")
         expect(page.locator(".explanation")).to_contain_text("a broker that dies is not replaced")
         expect(page.locator(".explanation")).to_contain_text("1 partition with a silent leader")
+        page.get_by_role("link", name="Groups").click()
+        expect(page.locator("#banner")).to_contain_text("The brokers have lost ZooKeeper")
         page.get_by_role("link", name="ZooKeeper").click()
         expect(page.locator("#banner")).to_contain_text("Cannot read ZooKeeper")
         cluster.down(abruptly=True)

@@ -55,3 +55,14 @@ def write(bootstrap, topic, count):
     with Producer(bootstrap) as producer:
         for _ in range(count):
             producer.send(topic, b"x" * 100)
+
+
+def write_and_abort(bootstrap, topic, aborted):
+    """One committed record, and then a transaction of this many batches, which is aborted."""
+    with Producer(bootstrap, transactional_id=topic) as producer:
+        with producer.transaction():
+            producer.send(topic, b"kept")
+        with contextlib.suppress(InterruptedError), producer.transaction():
+            for _ in range(aborted):
+                producer.send(topic, b"dropped").wait()
+            raise InterruptedError

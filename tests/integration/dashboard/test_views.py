@@ -9,11 +9,11 @@ from kazoo.client import KazooClient
 
 from kafkalite.client import TopicPartition
 from kafkalite.client.blocking import Admin, Consumer, Producer
-from kafkalite.dashboard import views
+from kafkalite.dashboard import group_views, views
 from kafkalite.dashboard.monitor import Monitor
 from kafkalite.dashboard.selection import Selection
 from kafkalite.net.peer import Call, Empty
-from tests.support.dashboard import write
+from tests.support.dashboard import write, write_and_abort
 from tests.support.wait import wait_until
 
 
@@ -49,6 +49,29 @@ async def test_without_the_private_call_leaders_offsets_remain(bootstrap, topic,
     summary = views.summary(monitor)
     assert (row.size, summary.bytes_per_second) == (None, None)
     assert {broker.state for broker in summary.brokers} == {"up"}
+
+
+@pytest.mark.parametrize("has_private_call", [True, False])
+async def test_a_long_aborted_tail_is_no_lag(bootstrap, topic, monkeypatch, has_private_call):
+    def prepare():
+        write_and_abort(bootstrap, topic, aborted=120)
+        with Admin(bootstrap) as admin:
+            admin.alter_group_offsets(topic, {TopicPartition(topic, 0): 1})
+
+    if not has_private_call:
+        unknown = Call("Unknown", Empty, Empty)
+        monkeypatch.setattr("kafkalite.dashboard.positions.REPORT_REPLICAS", unknown)
+    await trio.to_thread.run_sync(prepare)
+    monitor, group = Monitor(bootstrap), {}
+    with trio.fail_after(30):
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(monitor.run)
+            while group.get("lag") != 0:
+                assert not group.get("lag") or group["has_gaps"]  # Until then it is "at most".
+                monitor.note_viewer()
+                await trio.sleep(0.05)
+                group = group_views.group(monitor, Selection(name=topic)) or {}
+            nursery.cancel_scope.cancel()
 
 
 async def test_a_position_from_before_the_page_closed_is_not_shown(make_cluster, monkeypatch):

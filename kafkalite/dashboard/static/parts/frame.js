@@ -1,5 +1,6 @@
 // What every page has above it: the sections, and whether the cluster can be seen.
 
+import { readAddress } from "../address.js";
 import { get, setToken } from "../api.js";
 import { h } from "../dom.js";
 import { clock } from "../format.js";
@@ -50,9 +51,17 @@ export function banner({ summary, failure }, pageFailure) {
   const seen = summary?.seen_at ? `Greyed parts are how it looked at ${clock(summary.seen_at)}. ` : "";
   return [
     isUnreachable(summary) && outage("The cluster is unreachable", summary.problem, seen + retrying),
+    zookeeperBanner(summary ?? {}),
     pageFailure && h(".banner", h("p", pageFailure.message, " ", retrying)),
     summary?.limitation && h(".banner.mild", h("p", summary.limitation)),
   ];
+}
+
+function zookeeperBanner({ zookeeper, verdict }) {
+  // The cluster page has it as its headline.
+  if (!zookeeper || (!readAddress().page && verdict.headline === zookeeper.headline)) return null;
+  const { tone, headline, explanation } = zookeeper;
+  return h(".banner", { class: tone === "warn" && "mild" }, h("h2", headline), h("p", explanation));
 }
 
 function unlock(title) {
