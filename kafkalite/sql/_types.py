@@ -94,6 +94,45 @@ def is_number(type: SqlType) -> bool:
     return type.name in ("INTEGER", "BIGINT", "DECIMAL", "DOUBLE")
 
 
+def is_simple(type: SqlType) -> bool:
+    return not isinstance(type, ArrayType | MapType | StructType)
+
+
+def as_decimal_type(type: SqlType) -> DecimalType:
+    """The decimal type that holds every value of an INTEGER, a BIGINT or a DECIMAL."""
+    return type if isinstance(type, DecimalType) else DecimalType(10 if type == INTEGER else 19, 0)
+
+
+def wider(a: SqlType, b: SqlType) -> SqlType | None:
+    """The narrowest type that values of both become without a CAST, if there is one."""
+    if a == b or NULL in (a, b):
+        return b if a == NULL else a
+    for narrow, wide in ((INTEGER, BIGINT), (DATE, TIMESTAMP)):
+        if {a, b} == {narrow, wide}:
+            return wide
+    if is_number(a) and is_number(b):
+        if DOUBLE in (a, b):
+            return DOUBLE
+        x, y = as_decimal_type(a), as_decimal_type(b)
+        scale = max(x.scale, y.scale)
+        return DecimalType(max(x.precision - x.scale, y.precision - y.scale) + scale, scale)
+    match a, b:
+        case ArrayType(), ArrayType():
+            item = wider(a.item, b.item)
+            return item and ArrayType(item)
+        case MapType(), MapType():
+            key, value = wider(a.key, b.key), wider(a.value, b.value)
+            return key and value and MapType(key, value)
+        case StructType(), StructType():
+            fields = dict(a.fields)
+            for name, part in b.fields:
+                if not (both := wider(fields.get(name, NULL), part)):
+                    return None
+                fields[name] = both
+            return StructType(tuple(fields.items()))
+    return None
+
+
 def parts(type: SqlType) -> list[SqlType]:
     """The types directly inside an array, a map or a struct."""
     match type:

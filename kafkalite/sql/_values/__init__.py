@@ -1,0 +1,4 @@
+"""What SQL's values do as a query runs. ksqlDB leaves much of that to Java, so these follow Java.
+
+Anything here that meets a value that it cannot use raises ValueError or ArithmeticError.
+"""
