@@ -24,6 +24,7 @@ class Effort:
     prime_s: float  # the longest that a new Kafka gets before its first row
     row_s: float  # a row's share of the run, warming included. What it leaves goes to later rows.
     partitions: int
+    keys: int  # for the stream processors' rows with many
     growth: float  # the share of its full sizes at which a row is measured
     settle_s: float  # in full, the interval between checkpoints
     idle_s: float  # in full, the interval between checks of retention, which visit every partition
@@ -38,6 +39,7 @@ FULL = Effort(
     prime_s=240,
     row_s=42,
     partitions=1000,
+    keys=5_000_000,
     growth=1,
     settle_s=60,
     idle_s=300,
@@ -51,11 +53,12 @@ QUICK = Effort(
     prime_s=0,
     row_s=0,
     partitions=100,
+    keys=500_000,
     growth=0.1,
     settle_s=2,
     idle_s=2,
 )
-TRIAL = dataclasses.replace(QUICK, rounds=1, seconds=0.3, disk_bytes=0.1e9)
+TRIAL = dataclasses.replace(QUICK, rounds=1, seconds=0.3, disk_bytes=0.1e9, keys=10_000)
 
 _SETTINGS = {"log.cleaner.backoff.ms": "100"}  # A wait for the cleaner counts as its time.
 _PRIMING_PASS_S = 5
@@ -115,34 +118,40 @@ class Arena:
         return played
 
     def compare(self, play, key, **layout):
-        """Rounds of `play(cluster)` on each, once Kafka's figure under `key` has stopped improving.
-
-        The rounds that count must pass the test of warmth themselves. Until they do, a new round
-        replaces the oldest on both sides. If time runs out, they are not marked as warm.
-        """
+        """Rounds of `play(cluster)` on each, once Kafka's figure under `key` stops improving."""
         ours, *peers = sides = self.clusters(**layout)
         play = functools.partial(_metered, play)
         if not peers:
             self._play(ours, play)
             return self.alternate(sides, play)
 
-        (kafka,), passes = peers, []
+        (kafka,) = peers
         self._prime(kafka)
         self._spare_s += self.effort.row_s
         began = time.monotonic()
         deadline = began + min(self._spare_s, _MOST_SHARES * self.effort.row_s)
         self._play(ours, play)  # First, as even a pause gives the compilers new work.
+        played = self.once_warm(sides, kafka, play, key, deadline)
+        self._spare_s = max(0, self._spare_s - (time.monotonic() - began))
+        return played
+
+    def once_warm(self, sides, jvm, play, key, deadline):
+        """As `alternate`, after warming up the side that is a `jvm`.
+
+        The rounds that count must pass the test of warmth themselves. Until they do, a new round
+        replaces the oldest on all sides. If time runs out, they are not marked as warm.
+        """
+        passes = []
         while time.monotonic() < deadline and not warmth.compilers_are_quiet(passes):
-            passes.append(play(kafka))
+            passes.append(play(jvm))
             logger.info("warming: %s %s, %s", key, passes[-1][key], passes[-1]["beside"])
         played = self.alternate(sides, play)
-        while not (warm := warmth.is_warm(passes + played[kafka], key)):
+        while not (warm := warmth.is_warm(passes + played[jvm], key)):
             if time.monotonic() >= deadline:
                 break
             self._add_round(played, play)
-        self._spare_s = max(0, self._spare_s - (time.monotonic() - began))
         played = {side: rounds[-self.effort.rounds :] for side, rounds in played.items()}
-        for outcome in played[kafka]:
+        for outcome in played[jvm]:
             outcome["warm"] = warm
         return played
 

@@ -26,14 +26,14 @@ def summary(label, rounds, key):
 def ratio(name, unit, ours, base, *, note="", **target):
     """`target` is at_least or at_most. With no `base`, there is only our own figure to show.
 
-    A Kafka that is not known to be warm gives no ratio, and no target can be met against it.
+    A peer that is not warm gives no ratio, and no target can be met against it.
     """
     value = ours["median"] / base["median"] if base else None
     verdict = _verdict(value, **target)
     # Only the other side's spread counts, so that noise of our own cannot earn a tie.
     if verdict == MISSED and 1 in target.values() and base["low"] <= ours["median"] <= base["high"]:
         verdict = TIED
-    if base and base["label"] == KAFKA and not base["warm"]:
+    if base and is_cold(base):
         value = None
         if base["warm"] is False:
             verdict = NOT_WARM
@@ -41,6 +41,11 @@ def ratio(name, unit, ours, base, *, note="", **target):
             verdict = UNJUDGED
     sides = {"unit": unit, "ours": ours, "base": base}
     return {"name": name, "ratio": value, **target, "verdict": verdict, **sides, "note": note}
+
+
+def is_cold(side):
+    """Kafka must be known to be warm. Another JVM is cold if warming it was tried and failed."""
+    return side["warm"] is False or (side["label"] == KAFKA and not side["warm"])
 
 
 def limited(name, unit, ours, limit, *, note=""):

@@ -23,6 +23,7 @@ from tests.bench import (
     throughput,
 )
 from tests.bench.clusters import LARGE, SMALL, UNBATCHED, Kafka
+from tests.bench.streams import scenarios as streams
 from tests.bench.throughput import produce
 
 
@@ -94,6 +95,7 @@ SCENARIOS = {
         {"compare/python-producer": libraries.produce, "compare/python-consumer": libraries.consume}
         | console.SCENARIOS
     ),
+    **streams.SCENARIOS,
     "growth/partitions": growth.partitions,
     "growth/connections": growth.connections,
     "growth/log": growth.log,

@@ -51,8 +51,9 @@ def notes(result):
     """What a reader must know before trusting the row: above all, if it is not the brokers'."""
     ours, base = result["ours"], result["base"]
     found = [result["note"]]
-    if base and base["label"] == results.KAFKA and not base["warm"]:
-        found.append("Kafka is cold" if base["warm"] is None else "Kafka did not get warm")
+    if base and results.is_cold(base):
+        state = "is cold" if base["warm"] is None else "did not get warm"
+        found.append(f"{base['label']} {state}")
     if ours and base and len(ours["samples"]) == 1:
         found.append("one round")
     sides = [side for side in (ours, base) if side]

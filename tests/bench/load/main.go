@@ -25,7 +25,9 @@ const usage = `Usage: load COMMAND [FLAG]...   (load COMMAND -h lists the flags)
   first-write  Time from an instant until every partition has acknowledged a write, and read it back
   transact     Commit transactions as fast as possible, and read them back
   commit       Commit offsets as fast as possible, and fetch them back
-  rebalance    Rebalance one group again and again, and check each assignment`
+  rebalance    Rebalance one group again and again, and check each assignment
+  order        Write the input of a stream processor
+  audit        Check all of a stream processor's results`
 
 var (
 	bootstrap = flag.String("bootstrap", "localhost:9092", "brokers, joined by commas")
@@ -47,7 +49,7 @@ func main() {
 	// Each command declares its own flags, and returns what to run once they are parsed.
 	commands := map[string]func() func() report{
 		"produce": produce, "consume": consume, "latency": latency, "first-write": firstWrite,
-		"transact": transact, "commit": commit, "rebalance": rebalance,
+		"transact": transact, "commit": commit, "rebalance": rebalance, "order": order, "audit": audit,
 	}
 	if len(os.Args) < 2 || commands[os.Args[1]] == nil {
 		fail(usage)

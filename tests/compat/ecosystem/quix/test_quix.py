@@ -4,7 +4,6 @@ import json
 import os
 import random
 import shutil
-import sys
 import time
 from pathlib import Path
 
@@ -13,7 +12,7 @@ import pytest
 from kafkalite.client import JSON, TEXT
 from kafkalite.client.blocking import Admin, Producer
 from kafkalite.system.processes import spawn
-from tests.support.builds import cached, run_build
+from tests.support.ecosystem.quix.environment import quix_python
 from tests.support.ecosystem.results import create_topics, read_topic, wait_on
 
 pytestmark = pytest.mark.timeout(600)
@@ -25,15 +24,7 @@ METERS = [f"meter-{number}" for number in range(12)]
 
 @pytest.fixture(scope="module")
 def python():
-    requirements = HERE / "requirements.txt"
-
-    def install(directory):
-        run_build([sys.executable, "-m", "venv", "."], directory)
-        pip = [directory / "bin/python", "-m", "pip", "--disable-pip-version-check"]
-        run_build([*pip, "install", "--requirement", requirements], directory)
-
-    name = f"quix-{sys.implementation.cache_tag}"
-    return cached(name, [requirements], install) / "bin/python"
+    return quix_python()
 
 
 @pytest.mark.parametrize("guarantee", ["at-least-once", "exactly-once"])

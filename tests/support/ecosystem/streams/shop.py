@@ -23,7 +23,7 @@ class Shop(contextlib.AbstractContextManager):
     def __init__(self, bootstrap, directory):
         self.state = directory / "state"
         self._log = directory / "shop.log"
-        self._command = jvm.command(_build(), "Shop", bootstrap, self.state)
+        self._command = jvm.command(build(_HERE / "Shop.java"), "Shop", bootstrap, self.state)
         self._brokers = bootstrap.split(",")
         self._counts = Tail(bootstrap, "order-counts")
 
@@ -87,9 +87,9 @@ class Shop(contextlib.AbstractContextManager):
         return ends
 
 
-def _build():
-    """Return the class path."""
-    pom, source = _HERE / "pom.xml", _HERE / "Shop.java"
+def build(source):
+    """Compile a Kafka Streams program, and return its class path."""
+    pom = _HERE / "pom.xml"
     jars = f"{maven.jars('streams', pom)}/*"
     javac = [Path(jvm.java()).resolve().with_name("javac"), "-cp", jars, "-d", ".", source]
-    return [jars, cached("shop", [pom, source], lambda here: run_build(javac, here))]
+    return [jars, cached(source.stem.lower(), [pom, source], lambda here: run_build(javac, here))]
