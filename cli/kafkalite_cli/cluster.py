@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import click
 
 from kafkalite.local.errors import NotRetiredError
+from kafkalite.local.services import SERVICES
 from kafkalite.net.security_settings import is_secret
 from kafkalite_cli.shared import client_warnings, entries, flags
 from kafkalite_cli.shared.command import group
@@ -66,6 +67,13 @@ def _broker_command(*, example: str) -> Callable[[Callable[..., None]], click.Co
 @click.option("--zookeeper", metavar="HOST:PORT", help="Use this ZooKeeper; do not start one.")
 @click.option("--embedded", is_flag=True, help="Run it all in one process, with no Java.")
 @click.option("--secure", is_flag=True, help="Turn on TLS, logins and ACLs, and make a user.")
+@click.option(
+    "--with",
+    "services",
+    multiple=True,
+    metavar="NAME,...",
+    help=f"Also start these: {', '.join(SERVICES)}, or none. Default: as last time.",
+)
 @flags.pairs("--set", "assignments", "A setting for every broker. May be repeated.")
 @click.option("--detach", is_flag=True, help="Return when ready, and leave the cluster running.")
 @_directory
@@ -75,6 +83,7 @@ def up(
     zookeeper: str | None,
     embedded: bool,
     secure: bool,
+    services: tuple[str, ...],
     assignments: tuple[str, ...],
     detach: bool,
     directory: Path | None,
@@ -95,6 +104,7 @@ def up(
             embedded=embedded or None,
             secure=secure,
             metrics=True,
+            services=services or None,
             settings=settings,
             notify=_note,
         )
@@ -141,7 +151,9 @@ def status(as_json: bool, watch: bool, directory: Path | None) -> None:
         terminal.watch(cluster.bootstrap, LocalProcesses(cluster), cluster.security)
         return
     if as_json:
-        click.echo(json.dumps(dataclasses.asdict(cluster.status())))
+        fields = dataclasses.asdict(cluster.status())
+        urls = fields.pop("services")
+        click.echo(json.dumps(fields | urls))
         return
     _show(cluster)
     if not cluster.has_processes():
@@ -149,7 +161,7 @@ def status(as_json: bool, watch: bool, directory: Path | None) -> None:
 
 
 @main.command(example="kl-cluster logs 1 zookeeper --follow")
-@click.argument("servers", metavar="[ID|zookeeper|dashboard]...", nargs=-1)
+@click.argument("servers", metavar="[ID|zookeeper|dashboard|registry]...", nargs=-1)
 @click.option("-n", "--lines", type=flags.Number(), help="Only the last N.")
 @click.option("-f", "--follow", is_flag=True, help="Go on with new lines, until Ctrl-C.")
 @_directory
@@ -179,7 +191,7 @@ def logs(servers: tuple[str, ...], lines: int | None, follow: bool, directory: P
 @main.command(example="kl-cluster down")
 @_directory
 def down(directory: Path | None) -> None:
-    """Stop every broker, ZooKeeper and the dashboard, and keep the data."""
+    """Stop every server, and keep the data."""
     treat_termination_as_ctrl_c()
     cluster = _open(directory)
     cluster.down()
@@ -278,6 +290,8 @@ def _show_login(cluster: "LocalCluster") -> None:
     click.echo(f"  kl-topics {_client_flags(cluster, cluster.broker_ids[0])} --list")
     click.echo("Kafka's Java tools take the same file. The same for librdkafka is in:")
     click.echo(f"  {files.librdkafka_file}")
+    for name in cluster.service_urls:
+        click.echo(f"The {name} server's HTTP login is in {cluster.services[name].directory}/users")
     click.echo("The dashboard's address holds a token with every right. Keep it to yourself.")
 
 
@@ -300,6 +314,9 @@ def _show(cluster: "LocalCluster") -> None:
         if cluster.is_secure:
             make_output_private()  # The address holds the dashboard's token.
         click.echo(f"Dashboard  {url}")
+    for name, url in status.services.items():
+        state = "" if cluster.services[name].process else click.style("  not running", fg="red")
+        click.echo(f"{name.upper() if name == 'sql' else name.title():<11}{url}{state}")
     for index, url in enumerate(status.metrics.values()):
         click.echo(f"{'' if index else 'Metrics':<11}{url}")
     click.echo(f"Directory  {cluster.directory}\n")

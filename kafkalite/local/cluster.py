@@ -5,7 +5,7 @@ import fcntl
 import os
 import time
 import uuid
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -22,6 +22,7 @@ from kafkalite.local.readiness import ask_broker, find_losses, find_obstacle, po
 from kafkalite.local.runner import Runner
 from kafkalite.local.security_files import SecurityFiles
 from kafkalite.local.server import Server, State, zookeeper_files
+from kafkalite.local.services import SERVICES, ServiceProcess, Surroundings
 from kafkalite.protocol.messages.metadata import MetadataResponse
 from kafkalite.system.processes import Process
 
@@ -44,6 +45,7 @@ class ClusterStatus:
     controller: int | None
     brokers: list[BrokerStatus]
     metrics: dict[int, str]  # each broker's URL
+    services: dict[str, str]  # likewise, by name
 
 
 class LocalCluster:
@@ -63,6 +65,8 @@ class LocalCluster:
         self.directory = Path(directory).expanduser().absolute()
         self.dashboard = DashboardProcess(self.directory)  # `down` ends it, if it was started
         self.security_files = SecurityFiles(self.directory)  # Only a secured cluster has any.
+        self.services = {name: ServiceProcess(self.directory, name) for name in SERVICES}
+        self._detach = detach
         self._embedded_runner = runner or EmbeddedRunner(self.directory, detach=detach)
         self._process_runner = runner or ProcessRunner(self.directory, detach=detach)
         self._plan_file = plan_file(self.directory)
@@ -99,6 +103,11 @@ class LocalCluster:
     def zookeeper(self) -> str:
         """The brokers' zookeeper.connect."""
         return self._plan().zookeeper
+
+    @property
+    def service_urls(self) -> dict[str, str]:
+        """Of the servers that it has beside the brokers, such as "registry"."""
+        return self._plan().service_urls
 
     @property
     def is_embedded(self) -> bool:
@@ -148,8 +157,8 @@ class LocalCluster:
             broker = self.broker(broker_id)
             pid = process.pid if (process := broker.process) else None
             brokers.append(BrokerStatus(broker_id, port, pid, broker.state))
-        metrics = self._plan().metrics_urls
-        return ClusterStatus(self.bootstrap, self.zookeeper, self.controller(), brokers, metrics)
+        urls = self._plan().metrics_urls, self.service_urls
+        return ClusterStatus(self.bootstrap, self.zookeeper, self.controller(), brokers, *urls)
 
     def has_processes(self) -> bool:
         return self._plan_file.exists() and any(each.process for each in self._runner.processes())
@@ -166,6 +175,7 @@ class LocalCluster:
         embedded: bool | None = None,
         secure: bool = False,
         metrics: bool = False,
+        services: Iterable[str] | None = None,
         settings: Mapping[str, str] | None = None,
         notify: Callable[[str], None] = lambda _: None,
         timeout_s: float = READY_TIMEOUT_S,
@@ -184,12 +194,14 @@ class LocalCluster:
                     f"The cluster in {self.directory} is already up. "
                     "Take it down first, or use another --dir and --port for a second one."
                 )
+            self._kill_services()  # They outlive brokers that were killed one by one.
             claims = self._port_claims
             plan = make_plan(
                 old, brokers, port, zookeeper, embedded, secure, settings or {}, claims, notify
             )
             if metrics:
                 plan = plan.with_metrics(old, claims)
+            plan = plan.with_services(services, old, claims)
             plan.save(self._plan_file)
             try:
                 self._launch(plan, timeout_s)
@@ -200,7 +212,7 @@ class LocalCluster:
                     if old:
                         old.save(self._plan_file)
                     elif self._is_bound_to(plan):
-                        replace(plan, settings={}).save(self._plan_file)
+                        replace(plan, settings={}, services={}).save(self._plan_file)
                     else:
                         self._plan_file.unlink()
                 raise
@@ -213,6 +225,8 @@ class LocalCluster:
         with self._locked():
             try:
                 if not abruptly:
+                    for service in reversed(self.services.values()):  # while they have brokers
+                        service.stop()
                     self._runner.stop_all()
             finally:
                 with interrupts_deferred():
@@ -355,6 +369,11 @@ class LocalCluster:
             self._check_still_runs(broker_id)
         if plan.secure:
             files.add_user(files.admin, plan.broker_ports.values())
+        user = files.admin if plan.secure else None
+        for name in plan.services:
+            service = self.services[name]
+            around = Surroundings(self.bootstrap, user, plan.service_urls, service.data)
+            service.start(around, detach=self._detach, timeout_s=timeout_s)
 
     def _start_brokers(self, broker_ids: list[int], timeout_s: float) -> None:
         self._runner.start_brokers(broker_ids, timeout_s)
@@ -377,7 +396,12 @@ class LocalCluster:
         if broker.state == "paused":
             raise ClusterError(f"Broker {broker_id} was paused while it was starting.")
 
+    def _kill_services(self) -> None:
+        for service in self.services.values():
+            service.kill()
+
     def _kill_all(self) -> None:
+        self._kill_services()
         self._runner.kill_all()
         self.dashboard.stop()
         self._run_file.unlink(missing_ok=True)

@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Self
@@ -15,6 +15,7 @@ from kafkalite.local.security_files import (
     check_shared_zookeeper,
 )
 from kafkalite.local.server import broker_files, embedded_files
+from kafkalite.local.services import SERVICES, choose_services
 from kafkalite.local.user import PROTOCOL
 from kafkalite.net.security_settings import is_secret, is_security_setting
 from kafkalite.system.private_files import make_private_directory, write_private
@@ -51,6 +52,7 @@ class Plan:
     secure: bool = False
     removed: list[int] = field(default_factory=list)  # Their ids are not used again.
     metrics_ports: list[int] = field(default_factory=list)  # like `ports`, or none at all
+    services: dict[str, int] = field(default_factory=dict)  # the port of each, by its name
 
     @classmethod
     def load(cls, path: Path) -> Self | None:
@@ -84,6 +86,10 @@ class Plan:
         return {id_: f"http://{HOST}:{p}/metrics" for id_, p in ports if id_ not in self.removed}
 
     @property
+    def service_urls(self) -> dict[str, str]:
+        return {name: f"http://{HOST}:{port}" for name, port in self.services.items()}
+
+    @property
     def owns_zookeeper(self) -> bool:
         return self.zookeeper_port is not None
 
@@ -106,11 +112,22 @@ class Plan:
             wanted = [port for port in spare if port not in taken][: len(self.ports)]
         return replace(self, metrics_ports=list(wanted))
 
+    def with_services(
+        self, names: Iterable[str] | None, old: Self | None, claims: contextlib.ExitStack
+    ) -> Self:
+        """None keeps those of `old`. Each has its last port, or its usual one, if that is free."""
+        plan, last = self, old.services if old else {}
+        for name in choose_services(last if names is None else names):
+            usual = SERVICES[name].usual_port if self.ports[0] == _KAFKA_PORT else 0
+            port = plan._spare_port(last.get(name, usual), claims)
+            plan = replace(plan, services={**plan.services, name: port})
+        return plan
+
     def _spare_port(self, wanted: int, claims: contextlib.ExitStack) -> int:
-        taken = {*self.ports, *self.metrics_ports, self.zookeeper_port}
-        if wanted < 2**16 and wanted not in taken and is_free(wanted):
+        taken = {*self.ports, *self.metrics_ports, *self.services.values(), self.zookeeper_port}
+        if 0 < wanted < 2**16 and wanted not in taken and is_free(wanted):
             return wanted
-        return claim_ports(1, claims)[0]
+        return next(port for port in claim_ports(len(taken) + 1, claims) if port not in taken)
 
     def configure(self, directory: Path) -> None:
         """Write every broker's file, and those that they name."""

@@ -12,10 +12,11 @@ import msgspec
 from msgspec import Struct
 
 from kafkalite.protocol import msgpack_values
+from kafkalite.records import registered
 from kafkalite.records.escapes import unescape, visible
 
 Name = Literal["json", "text", "msgpack", "integer", "binary"]
-Choice = Name | Literal["auto"]
+Choice = Name | Literal["auto", "schema"]
 
 _MAX_INDENTED_DEPTH = 32  # Indenting takes the size times the depth, so deeper JSON stays as it is.
 _BYTES_PER_ROW = 16
@@ -33,14 +34,15 @@ class Format(NamedTuple):
     read: Callable[[bytes], str]  # raises if the bytes do not fit
     write: Callable[[str], bytes]
     is_likely: Callable[[bytes], object]  # whether it is worth trying when none was chosen
-    is_json: bool = False  # whether what it reads is
 
 
 class Shown(Struct, frozen=True):
-    format: Name | Literal["null"]
+    format: Name | registered.Name | Literal["null"]
     text: str
     size: int
     is_cut: bool = False
+    schema_id: int | None = None
+    problem: str | None = None  # why no schema could read it
 
 
 def is_text(data: bytes) -> bool:
@@ -81,14 +83,12 @@ FORMATS: dict[Name, Format] = {
         _read_json,
         lambda text: msgspec.json.format(text.encode(), indent=-1),
         _JSON_START.match,
-        is_json=True,
     ),
     "text": Format(lambda data: data.decode(errors="backslashreplace"), str.encode, is_text),
     "msgpack": Format(
         _read_msgpack,
         lambda text: msgpack_values.encode(msgspec.json.decode(text)),
         _MSGPACK_START.match,  # Almost any short string of bytes is some scalar.
-        is_json=True,
     ),
     "integer": Format(
         _read_integer, lambda text: int(text).to_bytes(8, signed=True), _is_likely_integer
@@ -97,8 +97,12 @@ FORMATS: dict[Name, Format] = {
 }
 
 
-def read(data: bytes, choice: Choice = "auto") -> tuple[Name, str]:
+def read(
+    data: bytes, choice: Choice = "auto", schemas: registered.Schemas | None = None
+) -> tuple[Name | registered.Name, str]:
     """Bytes that do not fit the chosen format are binary."""
+    if schemas and choice in ("auto", "schema") and (found := schemas.read(data)):
+        return found
     for name, format in FORMATS.items():
         if name == choice or (choice == "auto" and format.is_likely(data)):
             with suppress(*_UNFIT):
@@ -114,24 +118,34 @@ def write(text: str, name: Name) -> bytes:
         raise ValueError(str(error)) from None
 
 
-def show(data: bytes | None, choice: Choice, *, size: int, limit: int) -> Shown:
+def show(
+    data: bytes | None,
+    choice: Choice,
+    *,
+    size: int,
+    limit: int,
+    schemas: registered.Schemas | None = None,
+) -> Shown:
     """Laid out over lines, in at most `limit` characters. `data` may be the start of `size`."""
     if data is None:
         return Shown("null", "", 0)
     if is_cut := len(data) < size:
         name, text = _read_start(data, choice)
     else:
-        name, text = read(data, choice)
+        name, text = read(data, choice, schemas)
     if name == "binary":
         dumped = limit // _CHARACTERS_PER_ROW * _BYTES_PER_ROW
-        return Shown(name, dump(data[:dumped]), size, size > dumped)
-    if FORMATS[name].is_json:
+        is_tried = choice in ("auto", "schema") and not is_cut
+        problem = schemas.why_unread(data) if schemas and is_tried else None
+        return Shown(name, dump(data[:dumped]), size, size > dumped, problem=problem)
+    if name not in ("text", "integer"):
         text = _indent(visible(text))
     text = visible(text[: limit + 1])
-    return Shown(name, text[:limit], size, is_cut or len(text) > limit)
+    schema_id = None if name in FORMATS else int.from_bytes(data[1:5])
+    return Shown(name, text[:limit], size, is_cut or len(text) > limit, schema_id)
 
 
-def _read_start(data: bytes, choice: Choice) -> tuple[Name, str]:
+def _read_start(data: bytes, choice: Choice) -> tuple[Name | registered.Name, str]:
     """Only text makes sense without its end, which may have been cut inside a character."""
     _, whole = codecs.utf_8_decode(data, "replace", False)
     if choice == "text" or (choice in ("auto", "json") and is_text(data[:whole])):

@@ -11,6 +11,7 @@ from msgspec import Meta, Struct
 from kafkalite.client import Record
 from kafkalite.records import formats
 from kafkalite.records.escapes import unescape, visible
+from kafkalite.records.registered import Schemas
 
 MAX_TERM = 20_000  # characters
 
@@ -35,11 +36,13 @@ class Query(Struct, frozen=True):
     value_format: formats.Choice = "auto"
 
 
-def selector(query: Query) -> Callable[[Sequence[Record]], Sequence[Record]]:
+def selector(
+    query: Query, schemas: Schemas | None = None
+) -> Callable[[Sequence[Record]], Sequence[Record]]:
     """A function that picks the records which the query is for."""
     since, until = query.since, query.until
-    key = _Term(query.key, query.exact, query.key_format)
-    value = _Term(query.value, query.exact, query.value_format)
+    key = _Term(query.key, query.exact, query.key_format, schemas)
+    value = _Term(query.value, query.exact, query.value_format, schemas)
     header = _HeaderTerm(query.header, query.exact)
 
     def select(records: Sequence[Record]) -> Sequence[Record]:
@@ -59,7 +62,14 @@ def selector(query: Query) -> Callable[[Sequence[Record]], Sequence[Record]]:
 
 
 class _Term:
-    def __init__(self, text: str, exact: bool, format: formats.Choice = "auto") -> None:
+    def __init__(
+        self,
+        text: str,
+        exact: bool,
+        format: formats.Choice = "auto",
+        schemas: Schemas | None = None,
+    ) -> None:
+        self._schemas = schemas
         self._text = text
         self._is_exact = exact
         self._format = format
@@ -75,7 +85,7 @@ class _Term:
             return True
         if self._format == "auto" and (text.isprintable() or formats.is_text(data)):
             return False
-        name, reading = formats.read(data, self._format)
+        name, reading = formats.read(data, self._format, self._schemas)
         return (
             self.is_in_text(reading)
             or (name == "integer" and self.is_in_text(formats.read(data, "binary")[1]))

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from itertools import groupby
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import trio
 
@@ -18,6 +18,10 @@ from kafkalite.client import (
     TopicPartition,
 )
 from kafkalite.records.query import Number, Query, selector
+from kafkalite.records.registered import Schemas
+
+if TYPE_CHECKING:
+    from kafkalite.registry import Registry
 
 Span = tuple[Number, Number]  # offsets, from the first up to but not including the second
 
@@ -55,12 +59,14 @@ class Scan:
         topic: TopicInfo,
         query: Query,
         is_answering: Callable[[int | None], bool] = lambda leader: True,
+        registry: "Registry | None" = None,
     ) -> None:
         self.admin = admin
         self.consumer = consumer
         self.query = query
         self.partitions = chosen_partitions(topic, query.partition)
-        self.select = selector(query)
+        self.schemas = Schemas(registry) if registry else None
+        self.select = selector(query, self.schemas)
         self.problems: dict[int, str] = {}  # why a partition cannot be read for now
         self.losses: dict[str, None] = {}  # what can never be read
         self.held: dict[int, Span] = {}  # from each oldest open transaction to the log's end
@@ -142,6 +148,9 @@ class Reading:
         self.timestamp = records[-1].timestamp if records else self.timestamp
         scan.scanned += len(records)
         scan.has_gaps |= self.position - position > len(records)
+        if scan.schemas:
+            await scan.schemas.learn(records)
+            scan.losses |= scan.schemas.problems
         matches = scan.select(records)
         state = batch.state or "committed"  # None only if it has no records
         if scan.query.read_committed and state != "committed":

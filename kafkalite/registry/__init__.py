@@ -1,6 +1,6 @@
 """Schemas for records: a registry's client, codecs, and serializers for `kafkalite.client`.
 
-The server is in `_server`. Avro needs no library. JSON Schema and Protobuf load theirs when used.
+`server` runs one. Avro needs no library. JSON Schema and Protobuf load theirs when used.
 """
 
 from kafkalite.registry._avro.types import AvroType

@@ -92,6 +92,17 @@ class Registry(ABC):
             self._schemas, id, schema_from_json(self._call("GET", "/schemas/ids/{id}", id=id))
         )
 
+    def versions_of(self, id: int) -> list[tuple[str, int]]:
+        """Each subject and version that has this schema."""
+        found = self._call("GET", "/schemas/ids/{id}/versions", id=id)
+        return [(each["subject"], each["version"]) for each in found]
+
+    def referenced_by(self, subject: str, version: int) -> list[tuple[str, int]]:
+        """Each subject and version that refers to this one."""
+        route = _VERSIONS + "/{version}/referencedby"
+        ids = self._call("GET", route, subject=subject, version=version)
+        return [each for id in ids for each in self.versions_of(id)]
+
     def delete_subject(self, subject: str, permanent: bool = False) -> list[int]:
         """The versions that went. A permanent delete must follow a soft one."""
         route = "/subjects/{subject}"

@@ -13,6 +13,7 @@ from kafkalite.registry._model import Schema
 PREFIX_BYTES = 5  # byte 0, and the schema's id
 MAX_DEPTH = 100  # of a schema, and of a value
 MAX_PROBLEMS = 20  # that one comparison reports
+MAX_STEPS = 200_000  # pairs of types that it compares
 
 encode_json = msgspec.json.Encoder(decimal_format="number").encode
 decode_exact_json = msgspec.json.Decoder(float_hook=Decimal).decode
@@ -68,6 +69,11 @@ def misfit(value: object, expected: str) -> Misfit:
 
 def too_deep() -> ValueError:
     return ValueError(f"it is nested more than {MAX_DEPTH} levels deep")
+
+
+def check_steps(steps: int) -> None:
+    if steps > MAX_STEPS:
+        raise ValueError("it has too many alternatives to try")
 
 
 def check_depth(document: object) -> None:

@@ -2,15 +2,12 @@
 
 from collections.abc import Callable
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from kafkalite.registry._avro import AvroSchema
 from kafkalite.registry._format import Parsed, too_deep
 from kafkalite.registry._model import Reference, Schema
 from kafkalite.system.extras import require_extra
-
-if TYPE_CHECKING:
-    from google.protobuf.descriptor import FieldDescriptor
 
 MAX_REFERENCES = 1000  # with those of the references
 MAX_REFERENCE_DEPTH = 50
@@ -58,7 +55,7 @@ def _parse_one(kind: str, text: str, references: tuple[tuple[str, Any], ...]) ->
     raise ValueError(f"there is no type of schema {kind!r}. Use AVRO, JSON or PROTOBUF")
 
 
-def field_params(field: "FieldDescriptor") -> dict[str, str]:
+def field_params(field: Any) -> dict[str, str]:
     """The `params` in a Protobuf field's `confluent.field_meta`, such as a decimal's scale."""
     from kafkalite.registry._protobuf.printing import options_in
 

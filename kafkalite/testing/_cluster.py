@@ -10,6 +10,7 @@ from kafkalite.broker.metadata.topic_names import OFFSETS_TOPIC, TRANSACTIONS_TO
 from kafkalite.client import Record, TopicPartition
 from kafkalite.local.cluster import LocalCluster
 from kafkalite.local.errors import ClusterError
+from kafkalite.local.services import choose_services
 from kafkalite.local.user import User
 from kafkalite.system.processes import StartError
 from kafkalite.testing import _metadata, _records, _users
@@ -45,6 +46,7 @@ class Cluster:
 
     They run on threads of this process, or with `processes` as processes on a real ZooKeeper.
     `settings` are for every broker, by Kafka's names. `secure` turns on TLS, logins and ACLs.
+    `services` are other servers to start, such as "registry".
     """
 
     def __init__(
@@ -54,8 +56,10 @@ class Cluster:
         processes: bool = False,
         secure: bool = False,
         settings: Mapping[str, str | int | float | bool] | None = None,
+        services: Iterable[str] = (),
     ) -> None:
         self._count = brokers
+        self._services = choose_services(services)
         self._processes = processes
         self._secure = secure
         self._settings = _SETTINGS | _as_text(settings)
@@ -80,6 +84,7 @@ class Cluster:
                     embedded=not self._processes,
                     secure=self._secure,
                     settings=self._settings,
+                    services=self._services,
                     notify=_refuse,
                     timeout_s=START_TIMEOUT_S,
                 )
@@ -110,6 +115,12 @@ class Cluster:
         """A broker's `host:port`, which a restart does not change."""
         self._injector.require(broker_id)
         return self._local.address(broker_id)
+
+    def url(self, service: str) -> str:
+        """Of one of its `services`. On a secured cluster, it takes the login of `super_user`."""
+        if url := self._local.service_urls.get(service):
+            return url
+        raise ClusterError(f"This cluster has no {service}. Make it with services=[{service!r}].")
 
     def leader(self, topic: str, partition: int = 0) -> int:
         """The leader, even a dead or paused one that has yet to be replaced. Waits if none.

@@ -28,7 +28,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
-        "kafka(brokers=, processes=, secure=, settings=): configure the Kafka fixtures' cluster",
+        "kafka(brokers=, processes=, secure=, settings=, services=): configure the Kafka fixtures",
     )
 
 
@@ -82,7 +82,8 @@ def _options(request: pytest.FixtureRequest, *, brokers: int) -> dict[str, Any]:
     for marker in reversed(list(request.node.iter_markers("kafka"))):
         if marker.args:
             raise TypeError(
-                "The kafka marker takes only keywords: brokers, processes, secure, settings."
+                "The kafka marker takes only keywords: "
+                "brokers, processes, secure, settings, services."
             )
         options |= marker.kwargs
         settings |= marker.kwargs.get("settings") or {}

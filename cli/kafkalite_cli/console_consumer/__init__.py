@@ -52,7 +52,8 @@ _DEFAULTS = {"client_id": "console-consumer", "read_committed": True}
     "properties",
     "What to print: print.timestamp, print.partition, print.offset, print.headers, print.key, "
     "print.value, key.separator, line.separator, headers.separator, null.literal, "
-    "key.deserializer, value.deserializer, headers.deserializer.",
+    "key.deserializer, value.deserializer, headers.deserializer, schema.registry.url, "
+    "print.schema.ids.",
 )
 @click.option("--formatter-config", type=FILE, help="A file of --property keys.")
 @click.option("--formatter", metavar="CLASS", help=f"One of {', '.join(FORMATTERS)}.")

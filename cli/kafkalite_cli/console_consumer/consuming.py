@@ -6,7 +6,7 @@ from typing import Any, Literal
 import click
 import trio
 
-from kafkalite.client import BadRecordError, Consumer, Record, TopicPartition
+from kafkalite.client import BadRecordError, Consumer, LookupNeeded, Record, TopicPartition
 from kafkalite_cli.console_consumer.deserializers import Undecodable
 from kafkalite_cli.console_consumer.end_check import EndCheck, Source
 from kafkalite_cli.console_consumer.formatters import Formatter
@@ -42,7 +42,7 @@ class Printer:
 
     async def _print(self, records: list[Record]) -> None:
         try:
-            text = self.formatter(records)
+            text = await self._format(records)
         except Undecodable as error:
             if len(records) > 1:  # Halving finds the record, and prints those before it.
                 await self._print(records[: len(records) // 2])
@@ -53,6 +53,13 @@ class Printer:
         else:
             await stdout.write(text)
         self.count += len(records)
+
+    async def _format(self, records: list[Record]) -> bytes:
+        while True:
+            try:
+                return self.formatter(records)
+            except LookupNeeded as needed:
+                await trio.to_thread.run_sync(needed.action, abandon_on_cancel=True)
 
     def _skip_or_fail(self, problem: str) -> None:
         if not self.skips_errors:

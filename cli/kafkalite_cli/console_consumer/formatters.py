@@ -20,8 +20,14 @@ _KINDS: dict[str, Kind[Any]] = {
 }
 
 
-def default_formatter(properties: Mapping[str, Entry]) -> Formatter:
-    values = read_all(properties, _KINDS)
+def default_formatter(properties: Mapping[str, Entry], *, has_schemas: bool = False) -> Formatter:
+    values: dict[str, Any] = {}
+    if has_schemas or "schema.registry.url" in properties:
+        from kafkalite_cli.console_consumer.registered import take_deserializers
+
+        found = take_deserializers(properties := dict(properties))
+        values = {f"{field}.deserializer": each for field, each in found.items()}
+    values |= read_all(properties, _KINDS)
     null: bytes = values.get("null.literal", b"null")
     between_fields: bytes = values.get("key.separator", b"\t")
     between_headers: bytes = values.get("headers.separator", b",")
@@ -81,6 +87,10 @@ def commit_formatter(properties: Mapping[str, Entry], *, as_json: bool) -> Forma
 
 FORMATTERS: dict[str, Callable[[Mapping[str, Entry]], Formatter]] = {
     "DefaultMessageFormatter": default_formatter,
+    # A record's id says which type of schema it has, so these three are one.
+    "AvroMessageFormatter": partial(default_formatter, has_schemas=True),
+    "JsonSchemaMessageFormatter": partial(default_formatter, has_schemas=True),
+    "ProtobufMessageFormatter": partial(default_formatter, has_schemas=True),
     "NoOpMessageFormatter": silent_formatter,
     "OffsetsMessageFormatter": partial(commit_formatter, as_json=True),
     "GroupMetadataManager$OffsetsMessageFormatter": partial(commit_formatter, as_json=False),

@@ -11,6 +11,7 @@ from kafkalite_cli.shared import connecting, entries, flags
 from kafkalite_cli.shared.client_keys import producer_arguments
 from kafkalite_cli.shared.command import command
 from kafkalite_cli.shared.connecting import FILE, setting_option
+from kafkalite_cli.shared.schemas import WriterProperties
 from kafkalite_cli.shared.signals import run_until_signalled
 
 _DEFAULTS: dict[str, Any] = {
@@ -18,6 +19,12 @@ _DEFAULTS: dict[str, Any] = {
     "batch_size": 256 * 1024,  # A broker's work goes by batches more than by bytes.
     "keyless": "round-robin",
     "delivery_timeout": 30.0,  # outlasts a failover, without keeping a person waiting for minutes
+}
+_READERS: dict[str, Any] = {
+    "LineMessageReader": None,
+    "AvroMessageReader": "AVRO",
+    "JsonSchemaMessageReader": "JSON",
+    "ProtobufMessageReader": "PROTOBUF",
 }
 
 
@@ -33,9 +40,12 @@ _DEFAULTS: dict[str, Any] = {
     "--property",
     "properties",
     "How to read a line: parse.key, key.separator, parse.headers, headers.delimiter, "
-    "headers.separator, headers.key.separator, null.marker, ignore.error.",
+    "headers.separator, headers.key.separator, null.marker, ignore.error. To write JSON lines "
+    "by a schema: schema.registry.url, value.schema, value.schema.file, value.schema.id, and the "
+    "same for key.",
 )
 @click.option("--reader-config", type=FILE, help="A file of --property keys.")
+@click.option("--line-reader", metavar="CLASS", help=f"One of {', '.join(_READERS)}.")
 @click.option("--sync", is_flag=True, help="Wait for each record's acknowledgement.")
 @setting_option(
     "compression.type",
@@ -85,20 +95,21 @@ _DEFAULTS: dict[str, Any] = {
 )
 @flags.refused("--metadata-expiry-ms", because="metadata is refreshed every few seconds.")
 @flags.refused("--socket-buffer-size", because="the operating system sizes the socket's buffers.")
-@flags.refused("--line-reader", because="Java classes cannot be loaded. See --property.")
 def main(
     topic: str | None,
     properties: tuple[str, ...],
     reader_config: Path | None,
+    line_reader: str | None,
     sync: bool,
     producer_properties: tuple[str, ...],
 ) -> None:
     """Write each line of standard input to a topic, as one record."""
     from kafkalite_cli.console_producer.producing import produce
 
-    parser = LineParser(
-        entries.from_layout_file(reader_config) | entries.from_flag("--property", properties)
-    )
+    layout = entries.from_layout_file(reader_config) | entries.from_flag("--property", properties)
+    reader = entries.Entry("the class", line_reader or "LineMessageReader", "--line-reader")
+    with_schemas = WriterProperties(layout, reader.read(entries.java_class(_READERS)))
+    parser = LineParser(layout)
     settings = connecting.file_settings()
     settings |= entries.from_flag("--producer-property", producer_properties)
     settings |= connecting.flag_settings()
@@ -107,4 +118,6 @@ def main(
     arguments = producer_arguments(settings, defaults, has_keys=parser.has_key)
 
     name = topic or flags.ask_for("--topic")
+    if with_schemas.is_used:
+        parser.use_codecs(*with_schemas.codecs(name, parser.has_key))
     run_until_signalled(lambda: produce(client.Producer(**arguments), name, parser, sync))

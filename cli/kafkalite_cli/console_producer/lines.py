@@ -1,12 +1,16 @@
 """What the console producer reads: a line of headers, key and value."""
 
+from codecs import BOM_UTF8
 from collections.abc import Mapping
 from itertools import combinations
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from kafkalite_cli.shared.entries import Entry, Kind, boolean, raw_bytes, read_all
+
+if TYPE_CHECKING:
+    from kafkalite.registry import Codec
 
 Headers = list[tuple[str, bytes | None]]
 
@@ -50,11 +54,16 @@ class LineParser:
         self._is_lenient = values.get("ignore.error", False)
         self._null = values.get("null.marker")
         self.is_plain = not (self.has_key or self._has_headers) and self._null is None
+        self._codecs: tuple[Codec | None, Codec | None] | None = None
+
+    def use_codecs(self, key: "Codec | None", value: "Codec | None") -> None:
+        """Keys and values are then JSON, to be written by a schema."""
+        self._codecs, self.is_plain = (key, value), False
 
     def is_blank(self, line: bytes) -> bool:
         """A line that should have a key or headers, and has nothing, is no record."""
-        if not (self.has_key or self._has_headers) or line.strip():
-            return False
+        if line.strip() or not (self.has_key or self._has_headers):
+            return bool(self._codecs) and not line.strip()
         first = "headers.delimiter" if self._has_headers else "key.separator"
         return self._separators[first] not in line
 
@@ -68,7 +77,10 @@ class LineParser:
                 headers = [self._header(pair) for pair in pairs if pair]
         if self.has_key:
             key, line = self._split(line, "key.separator")
-        return headers, None if key == self._null else key, None if line == self._null else line
+        key, value = None if key == self._null else key, None if line == self._null else line
+        if self._codecs:
+            key, value = map(_encode, ("key", "value"), self._codecs, (key, value))
+        return headers, key, value
 
     def _header(self, pair: bytes) -> tuple[str, bytes | None]:
         name, rest = self._split(pair, "headers.key.separator")
@@ -88,6 +100,13 @@ class LineParser:
             f"has no {separator_key} ({_quote(mark)}) in {_quote(text)}. "
             f"Set another with --property {separator_key}=X, or add --property ignore.error=true."
         )
+
+
+def _encode(part: str, codec: "Codec | None", text: bytes | None) -> bytes | None:
+    try:
+        return codec.from_json(text.removeprefix(BOM_UTF8)) if codec and text is not None else text
+    except ValueError as error:
+        raise BadLine(f"has a {part} that does not fit its schema: {error}.") from None
 
 
 def _quote(data: bytes) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from kafkalite_cli.shared import client_keys, connecting, entries, flags, times
+from kafkalite_cli.shared import client_keys, connecting, entries, flags, schemas, times
 from kafkalite_cli.shared.command import group
 from kafkalite_cli.shared.connecting import FILE
 from kafkalite_cli.shared.entries import Entry
@@ -17,7 +17,7 @@ from kafkalite_cli.shared.signals import run_until_signalled
 _SEARCH_TIMEOUT = 10.0
 _COLUMN_FLAGS = ("--key-column", "--value-column", "--timestamp-column")
 _CSV_FLAGS = ("--delimiter", "--header-line", "--totals-and-units")
-_SHOWN_AS = "auto, json, text, msgpack, integer or binary"
+_SHOWN_AS = "auto, schema, json, text, msgpack, integer or binary"
 
 
 def _options(*options: Callable[[Any], Any]) -> Callable[[F], F]:
@@ -70,6 +70,7 @@ _SEARCHING = _options(
     click.option("--until", metavar="TIME", help="Likewise. It is included."),
     click.option("--key-format", default="auto", metavar="FORMAT", help=f"{_SHOWN_AS}."),
     click.option("--value-format", default="auto", metavar="FORMAT", help="Likewise."),
+    schemas.registry_option(),
     click.option("--json", "as_json", is_flag=True, help="Print JSON Lines, as export does."),
 )
 
@@ -127,6 +128,13 @@ def export(
 @click.option("--header-line", type=Number(1), help="The header's line, if it is not found.")
 @_choice("--totals-and-units", "skip", "keep", help="What becomes of such rows in a table.")
 @click.option("--encoding", metavar="NAME", help="If not UTF-8: cp1252 or utf-16, for instance.")
+@click.option(
+    "--value-schema",
+    metavar="FILE",
+    help="Write values by this schema, which is registered, or by the subject's 'latest'.",
+)
+@click.option("--key-schema", metavar="FILE", help="Likewise.")
+@schemas.registry_option()
 @_WRITING
 @_CLUSTER
 def import_(
@@ -137,7 +145,10 @@ def import_(
     from kafkalite_cli.records.importing import import_records
 
     path, wishes = _file(file), _wishes(rest)
+    schema_files = rest.pop("key_schema"), rest.pop("value_schema")
     format = format or _format_of(path, ".csv", ".tsv")
+    if flags.given("--schema-registry") and not any(schema_files):
+        raise click.UsageError("--schema-registry needs --value-schema or --key-schema.")
     flags.needs("--timestamp-format", "--timestamp-column")
     if format == "records" and (given := flags.given(*_COLUMN_FLAGS)):
         raise click.UsageError(f"{given[0]} needs --format csv or --format json.")
@@ -148,6 +159,10 @@ def import_(
             rest[name] = Entry(f"the {name}", rest[name], f"--{name}").read(kind)
     layout = Layout(format, note=lambda text: click.echo(f"Note: {text}", err=True), **rest)
     name, arguments = topic or flags.ask_for("--topic"), _arguments()
+    if any(schema_files):
+        from kafkalite_cli.records.encoding import with_codecs
+
+        layout = with_codecs(layout, name, *schema_files)
     run_until_signalled(
         lambda: import_records(arguments, compression_codec, name, path, layout, wishes)
     )
@@ -236,7 +251,7 @@ def _search(
     from kafkalite_cli.records import printing
     from kafkalite_cli.records.finding import Finder
 
-    shown_as = entries.one_of({name: name for name in ("auto", *FORMATS)})
+    shown_as = entries.one_of({name: name for name in ("auto", "schema", *FORMATS)})
     kinds: dict[str, tuple[str, entries.Kind[Any]]] = {
         "since": ("--from", _time),
         "until": ("--until", _time),
@@ -256,7 +271,9 @@ def _search(
         raise click.UsageError("--exact needs --key, --value or --header.")
     committed = isolation_level == "read_committed"
     query = Query(topic or flags.ask_for("--topic"), read_committed=committed, **terms)
-    finder = Finder(query, printing.as_json if as_json else printing.Table(), **extent)
+    is_needed = "schema" in (query.key_format, query.value_format)
+    registry = schemas.open_registry({}, is_needed=is_needed)
+    finder = Finder(query, printing.as_json if as_json else printing.Table(), registry, **extent)
     arguments = {"timeout": _SEARCH_TIMEOUT} | _arguments()
     run_until_signalled(lambda: finder.run(arguments))
 

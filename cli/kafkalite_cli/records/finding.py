@@ -4,7 +4,8 @@ import math
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import click
 import trio
@@ -20,6 +21,9 @@ from kafkalite_cli.shared.command import fail_if_any, warn
 from kafkalite_cli.shared.output import records_phrase
 from kafkalite_cli.shared.progress import showing_progress
 
+if TYPE_CHECKING:
+    from kafkalite.registry import Registry
+
 _BYTES_IN_MEMORY = 32 * 1024 * 1024  # shared among the partitions, which are all read at once
 _MAX_FETCH_BYTES = 1024 * 1024
 _TRANSACTION_WAIT = 3.0  # Most transactions are over by then.
@@ -29,7 +33,8 @@ _POLL_INTERVAL = 0.2
 @dataclass
 class Finder:
     query: Query
-    encode: Callable[[Query, Sequence[Match], int], bytes]
+    encode: Callable[[Scan, Sequence[Match], int], bytes]
+    registry: "Registry | None" = None
     first: int | None = None
     last: int | None = None
     follows: bool = False
@@ -43,7 +48,7 @@ class Finder:
             size = min(_BYTES_IN_MEMORY // max(self.partition_count, 1), _MAX_FETCH_BYTES)
             consumer: Consumer
             async with Consumer(**arguments, read_committed=False, fetch_size=size) as consumer:
-                scan = Scan(admin, consumer, topic, self.query)
+                scan = Scan(admin, consumer, topic, self.query, registry=self.registry)
                 spans = await scan.spans(scan.partitions)
                 if self.query.read_committed and not self.follows:
                     await _wait_for_transactions(scan, spans)
@@ -63,12 +68,12 @@ class Finder:
             async with showing_progress(
                 total, lambda: scan.scanned, is_wanted=not sys.stdout.isatty()
             ):
-                await stream(scan, spans, self._print, self.first or math.inf)
+                await stream(scan, spans, partial(self._print, scan), self.first or math.inf)
         else:
             pager = Pager(scan, lambda match: match)
             async with showing_progress(total, lambda: scan.scanned):
                 newest = await pager.page(dict(spans), self.last, oldest_first=False)
-            await self._print(newest[::-1])
+            await self._print(scan, newest[::-1])
 
     async def _follow(self, scan: Scan, topic: TopicInfo, after: dict[int, int]) -> None:
         known: list[str] = []
@@ -78,9 +83,9 @@ class Finder:
             try:
                 topic = await _require_same(scan.admin, topic)
                 self.partition_count = len(topic.partitions)  # which may have grown
-                scan = Scan(scan.admin, scan.consumer, topic, self.query)
+                scan = Scan(scan.admin, scan.consumer, topic, self.query, registry=self.registry)
                 spans = await scan.spans(scan.partitions, after)
-                after |= await stream(scan, spans, self._print, math.inf)
+                after |= await stream(scan, spans, partial(self._print, scan), math.inf)
                 now = trio.current_time()
                 held_since = {text: held_since.get(text, now) for text in _held_back(scan)}
                 problems = [*scan.problems.values(), *scan.losses]
@@ -96,9 +101,9 @@ class Finder:
                     warn(problem)
             known = problems
 
-    async def _print(self, matches: list[Match]) -> None:
+    async def _print(self, scan: Scan, matches: list[Match]) -> None:
         if matches:
-            await write(self.encode(self.query, matches, self.partition_count), stdout.unbuffered())
+            await write(self.encode(scan, matches, self.partition_count), stdout.unbuffered())
             self.count += len(matches)
 
 

@@ -55,7 +55,7 @@ async def import_records(
             needs, total, size = Needs(), None, None
             try:
                 if file.seekable():
-                    is_whole = must_see_all or layout.format != "records"
+                    is_whole = must_see_all or layout.format != "records" or layout.encode
                     limit = math.inf if is_whole else _SURVEYED_BYTES
                     total, size = await _survey(file, layout, wishes, needs, limit)
                     layout = replace(layout, note=lambda text: None)
@@ -82,7 +82,7 @@ async def _survey(
     file: BinaryIO, layout: Layout, wishes: Wishes, needs: Needs, limit: float
 ) -> tuple[int | None, int]:
     """Returns the file's number of records, unless it has over `limit` bytes, and its size."""
-    start, layout = file.tell(), replace(layout, is_survey=True)
+    start, layout = file.tell(), replace(layout, is_survey=not layout.encode)
     async with showing_progress(None, lambda: needs.count, "Checking"):
         async for chunk in _Reader(file, files.read(_blocks(file), layout)):
             needs.add(wishes.applied_to(chunk))

@@ -133,6 +133,11 @@ GROUP_KEYS = (
 )
 
 
+def is_registry_key(key: str) -> bool:
+    """One file often holds a client's settings, and those for its schema registry."""
+    return key.startswith(("schema.registry.", "basic.auth."))
+
+
 def without_blanks(entries: Mapping[str, Entry]) -> dict[str, Entry]:
     """Templates leave these keys empty, and Kafka's tools go on as if they were not set."""
     optional = "group.id", "client.id", "partitioner.class", "transactional.id"
@@ -142,6 +147,7 @@ def without_blanks(entries: Mapping[str, Entry]) -> dict[str, Entry]:
 def client_arguments(entries: Mapping[str, Entry], keys: Keys) -> dict[str, Any]:
     """Other keys get a warning, unless going on without them would break a promise."""
     entries = without_blanks(resolve_variables(entries))
+    entries = {key: entry for key, entry in entries.items() if not is_registry_key(key)}
     arguments: dict[str, Any] = {}
     if secure := {key: entries.pop(key) for key in list(entries) if is_security_setting(key)}:
         from kafkalite_cli.shared.client_security import security_from

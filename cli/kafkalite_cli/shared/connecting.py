@@ -56,10 +56,14 @@ def config_option(*other_names: str) -> Callable[[F], F]:
     )
 
 
+def default_address() -> Entry:
+    return Entry(_BOOTSTRAP, os.environ.get(_VARIABLE) or _DEFAULT, f"${_VARIABLE}")
+
+
 def file_settings() -> dict[str, Entry]:
     """Those in the file of `config_option`. If it has no address, the environment's is used."""
-    address = Entry(_BOOTSTRAP, os.environ.get(_VARIABLE) or _DEFAULT, f"${_VARIABLE}")
-    return {_BOOTSTRAP: address} | entries.from_file(click.get_current_context().meta[_CONFIG_FILE])
+    in_file = entries.from_file(click.get_current_context().meta[_CONFIG_FILE])
+    return {_BOOTSTRAP: default_address()} | in_file
 
 
 def flag_settings() -> dict[str, Entry]:

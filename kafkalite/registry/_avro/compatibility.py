@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 
 from kafkalite.registry._avro.types import NAMED, AvroType, Field
-from kafkalite.registry._format import MAX_PROBLEMS, Problem, Roles
+from kafkalite.registry._format import MAX_PROBLEMS, Problem, Roles, check_steps
 
 _ALSO_READS = {
     "long": ("int",),
@@ -23,8 +23,15 @@ def matches(reader: AvroType, writer: AvroType) -> bool:
     return is_named_alike and reader.size == writer.size
 
 
+def matching_branches(union: AvroType, writer: AvroType) -> list[AvroType]:
+    """By an index, or two wide unions would take the product of their widths."""
+    keys = (writer.short_name, writer.name) if writer.kind in NAMED else ("",)
+    found = dict.fromkeys(each for key in keys for each in union.branches_by_name.get(key, ()))
+    return [branch for branch in found if matches(branch, writer)]
+
+
 def best_branch(union: AvroType, writer: AvroType) -> AvroType | None:
-    matching = (branch for branch in union.branches if matches(branch, writer))
+    matching = matching_branches(union, writer)
     return min(matching, key=lambda b: (b.name != writer.name, b.kind != writer.kind), default=None)
 
 
@@ -40,6 +47,7 @@ class Comparison:
     def problems(self, reader: AvroType, writer: AvroType) -> list[Problem]:
         pair = reader, writer
         if pair not in self._found:
+            check_steps(len(self._found))
             self._found[pair] = []  # A type that holds itself is judged where it was first met.
             found = sorted(self._compare(reader, writer), key=lambda each: each.is_warning)
             self._found[pair] = list(islice(found, MAX_PROBLEMS))
@@ -50,9 +58,8 @@ class Comparison:
             for branch in writer.branches:
                 yield from self.problems(reader, branch)
         elif reader.kind == "union":
-            tried = [self.problems(b, writer) for b in reader.branches if matches(b, writer)]
-            unmatched = [self._mismatch(reader, writer)]
-            yield from min(tried, key=_severity, default=unmatched)
+            tried = [self.problems(b, writer) for b in matching_branches(reader, writer)]
+            yield from min(tried, key=_severity) if tried else [self._mismatch(reader, writer)]
         elif not matches(reader, writer):
             yield self._mismatch(reader, writer)
         elif reader.kind == "record":

@@ -214,7 +214,8 @@ class Readers:
                 raise error.under(name) from None
             return record
 
-        names, whole = [each.name for each in reader.fields], read
+        names = [each.name for each in reader.fields]
+        whole: Read = read
         if names != [name for name, _ in steps]:
             whole = _then(read, lambda record: {name: record[name] for name in names})
         if all(self._is_empty(each.type) for each in writer.fields):

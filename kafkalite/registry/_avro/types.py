@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from kafkalite.registry._format import Misfit, misfit
@@ -48,9 +49,18 @@ class AvroType:
     def short_name(self) -> str:
         return self.name.rpartition(".")[2]
 
+    @cached_property
+    def branches_by_name(self) -> dict[str, list["AvroType"]]:
+        """By short name and by alias. Those with no name of their own have the empty key."""
+        index: dict[str, list[AvroType]] = {}
+        for each in self.branches:
+            for key in (each.short_name, *each.aliases) if each.kind in NAMED else ("",):
+                index.setdefault(key, []).append(each)
+        return index
+
     def __repr__(self) -> str:
         if self.kind == "union":
-            return f"[{', '.join(branch.name for branch in self.branches)}]"
+            return f"[{', '.join(branch.name for branch in self.branches[:20])}]"
         return f"{self.kind} {self.name}" if self.kind in NAMED else self.kind
 
 

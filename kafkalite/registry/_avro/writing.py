@@ -11,11 +11,12 @@ from typing import Any, Literal
 
 from kafkalite.registry._avro import logical
 from kafkalite.registry._avro.types import AvroType, Field
-from kafkalite.registry._format import MAX_DEPTH, Misfit, misfit, too_deep
+from kafkalite.registry._format import MAX_DEPTH, Misfit, check_steps, misfit, too_deep
 
 
 class Output(bytearray):
     depth = 0  # how many records it is inside that hold their own type
+    retries = 0  # of unions, after a branch failed deep inside. Nested ones multiply.
 
 
 Write = Callable[[Any, Output], None]
@@ -25,6 +26,7 @@ Source = Literal["python", "json", "default"]
 # Where several branches of a union would take a value, the one that keeps most of it is first.
 _PREFERRED = "null boolean int long double float enum string record array map fixed bytes".split()  # noqa: SIM905
 _NOT_NUMBERS = ("NaN", "Infinity", "-Infinity")
+MAX_DEFAULT_BYTES = 10_000_000
 
 
 def write_long(number: int, out: Output) -> None:
@@ -94,6 +96,14 @@ class Writers:
         self._is_json = source != "python"
         self._defaults: Writers = self if source == "default" else Writers("default")
         self._records: dict[AvroType, Write] = {}
+        self._spent = 0
+
+    def spend(self, default: bytes) -> bytes:
+        """A default can stand for two others, and each of those for two more."""
+        self._spent += len(default)
+        if self._spent > MAX_DEFAULT_BYTES:
+            raise ValueError(f"its defaults expand to more than {MAX_DEFAULT_BYTES:,} bytes")
+        return default
 
     def of(self, node: AvroType) -> Write:
         write = _SIMPLE.get(node.kind) or self._composite(node)
@@ -169,7 +179,7 @@ class Writers:
     def _record(self, node: AvroType) -> Write:
         writers = [(each.name, self.of(each.type)) for each in node.fields]
         fields = {each.name: each for each in node.fields}
-        names = fields.keys()
+        names, is_default = fields.keys(), self._source == "default"
 
         @cache
         def absent(name: str) -> bytes:
@@ -189,7 +199,7 @@ class Writers:
                     if name in value:
                         write_field(value[name], out)
                     else:
-                        out += absent(name)
+                        out += self.spend(absent(name)) if is_default else absent(name)
             except Misfit as error:
                 raise error.under(name) from None
 
@@ -224,6 +234,8 @@ class Writers:
                     return write_branch(value, out)
                 except Misfit as error:
                     del out[start:]
+                    out.retries += "." in error.path
+                    check_steps(out.retries)
                     if nearest is None or len(error.path) > len(nearest.path):
                         nearest = error
             if nearest and (nearest.path or len(choices) == 1):

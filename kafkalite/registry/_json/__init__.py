@@ -32,7 +32,7 @@ from kafkalite.registry._model import Schema
 
 class JsonSchema(Parsed):
     def __init__(self, text: str, references: Mapping[str, Self]) -> None:
-        self.document = load_json(text)
+        self.document: Any = load_json(text)
         if not isinstance(self.document, dict | bool):
             raise ValueError("a JSON Schema is an object, true or false")
         self.text = encode_json(self.document).decode()
@@ -45,8 +45,9 @@ class JsonSchema(Parsed):
         self._validator: Any = jsonschema.validators.validator_for(
             {"$schema": f"{scheme}://{address}"}, default=jsonschema.Draft7Validator
         )
+        check_schema: Any = self._validator.check_schema
         try:
-            self._validator.check_schema(self.document, format_checker=None)
+            check_schema(self.document, format_checker=None)  # Patterns need not be Python's.
         except jsonschema.SchemaError as error:
             raise _explain(error) from None
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from kafkalite.registry._format import MAX_PROBLEMS, Problem, Roles, encode_json
+from kafkalite.registry._format import MAX_PROBLEMS, Problem, Roles, check_steps, encode_json
 from kafkalite.registry._json.keywords import (
     Node,
     alternatives,
@@ -18,8 +18,6 @@ from kafkalite.registry._json.keywords import (
     types_of,
     values_of,
 )
-
-MAX_STEPS = 200_000  # pairs of subschemas in one comparison
 
 # These have no rule, so a reader may only drop them. Each group means something only as a whole.
 _FIXED = (
@@ -44,8 +42,7 @@ class Comparison:
 
     def problems(self, reader: Node, writer: Node) -> list[Problem]:
         if (pair := (id(reader), id(writer))) not in self._found:
-            if len(self._found) > MAX_STEPS:
-                raise ValueError("it has too many alternatives to compare")
+            check_steps(len(self._found))
             self._found[pair] = [], reader, writer  # One that holds itself is judged just once.
             found = list(islice(self._compare(reader, writer), MAX_PROBLEMS))
             self._found[pair] = found, reader, writer

@@ -36,7 +36,7 @@ class ProtobufSchema(Parsed):
         self._sent = _from_base64(text)
         for name in self._sent.dependency if self._sent else _IMPORT.findall(text):
             add_built_in(name, self.imports)
-        self.file = self._sent or compile_text(text, self.imports)
+        self.file: FileDescriptorProto = self._sent or compile_text(text, self.imports)
         self._pool = DescriptorPool()
         try:
             for each in *self.imports.values(), self.file:

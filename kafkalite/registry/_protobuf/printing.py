@@ -162,7 +162,7 @@ def _reserved(owner: DescriptorProto | EnumDescriptorProto, past_end: int) -> Li
 
 
 def _quote(text: str | bytes) -> str:
-    return f'"{text_encoding.CEscape(text, as_utf8=isinstance(text, str))}"'
+    return f'"{text_encoding.CEscape(text.encode() if isinstance(text, str) else text, False)}"'
 
 
 def _constant(option: Any, value: Any) -> str:

@@ -103,10 +103,10 @@ class Converters:
         if _is_map(field):
             item = self._item_reader(field.message_type.fields_by_name["value"])
             return (lambda items: {key: item(items[key]) for key in items}) if item else dict
-        item = self._item_reader(field)
+        read = self._item_reader(field)
         if field.is_repeated:
-            return (lambda items: list(map(item, items))) if item else list
-        return item
+            return (lambda items: list(map(read, items))) if read else list
+        return read
 
     def _item_reader(self, field: Any) -> Read | None:
         if field.enum_type:

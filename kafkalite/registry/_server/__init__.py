@@ -1,4 +1,4 @@
-"""The registry itself. In reading order: `state`, `subjects`, `settings_api`, `api` and `service`.
+"""The registry's rules. In reading order: `state`, `request`, `registering`, `deleting` and `api`.
 
-All but `service` do no I/O: a request gives a reply, and the records that would make it true.
+A request gives a reply, and the records that would make it true. Storing them is left to others.
 """

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
+from kafkalite.compacted import Change
 from kafkalite.registry._model import MAX_ID, Code, RegistryError
-from kafkalite.registry._server.state import Change, Entry, State
+from kafkalite.registry._server.state import Entry, State
 
 T = TypeVar("T")
 

@@ -8,11 +8,10 @@ from uuid import UUID
 
 import msgspec
 
+from kafkalite.compacted import Change
 from kafkalite.registry._model import Schema, schema_from_json, schema_to_json
 
 logger = logging.getLogger(__name__)
-
-Change = tuple[bytes, bytes | None]  # a key, and a value or a tombstone
 
 # Compaction removes every trace of a schema that was deleted for good, so its id is kept here.
 # Confluent's registry reads past a NOOP.

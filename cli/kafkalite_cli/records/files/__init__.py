@@ -28,4 +28,5 @@ OUTPUTS = {
 
 def read(blocks: Iterable[bytes], layout: Layout) -> Iterator[Chunk]:
     """Gives every record before a bad line, and then raises `BadLine`."""
-    return READERS[layout.format](whole_lines(blocks, layout.encoding), layout)
+    chunks = READERS[layout.format](whole_lines(blocks, layout.encoding), layout)
+    return layout.encode(chunks) if layout.encode else chunks

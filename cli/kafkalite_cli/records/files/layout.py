@@ -1,11 +1,12 @@
 """What the user has said about a file, and how its timestamps are read."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 
+from kafkalite_cli.records.chunk import Chunk
 from kafkalite_cli.records.files.lines import quote
 from kafkalite_cli.shared.times import instant_ms
 
@@ -28,6 +29,7 @@ class Layout:
     totals_and_units: str | None = None  # "skip" or "keep"
     is_survey: bool = False  # if so, only partitions and timestamps will be used
     note: Callable[[str], None] = lambda text: None  # is told what the user may not expect
+    encode: Callable[[Iterator[Chunk]], Iterator[Chunk]] | None = None  # by schemas
 
     @property
     def columns(self) -> list[str]:
