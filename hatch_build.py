@@ -24,8 +24,9 @@ def _paths(names):
 FOR_EACH_RECORD = _paths(
     {
         "protocol": "api batch codec outline records validation varint",
-        "client": "_json",
-        "client/_producer": "accumulator intake",
+        "client": "_json _lock_access",
+        "client/_consumer": "cursor decoding",
+        "client/_producer": "accumulator intake partition_queue partitioner shortcut",
     }
 )
 FOR_EACH_REQUEST = _paths(

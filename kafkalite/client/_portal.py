@@ -26,6 +26,7 @@ import trio
 from kafkalite.client import _log as log
 from kafkalite.client._errors import KafkaError
 from kafkalite.client._lifetime import Client, is_clean_exit, is_interruption, plain_nursery
+from kafkalite.client._lock_access import LockAccess
 from kafkalite.client._monkeypatching import RealClock, require_real_threads
 from kafkalite.net.threads import in_thread_if_possible
 
@@ -139,9 +140,9 @@ class Portal(trio.abc.Instrument):
 
     def __init__(self, client: Client) -> None:
         self.lock: Any = threading.RLock()
+        self.access = LockAccess(self.lock)
         self.clock = RealClock()
         self.has_callbacks = False
-        self.loans = 0  # how often the lock has been lent
         self.before_loan: Callable[[], None] = lambda: None
         self.after_locking: Callable[[], None] = lambda: None  # runs on the loop
         self.before_closing: Callable[[], None] = lambda: None  # runs on the loop
@@ -153,7 +154,6 @@ class Portal(trio.abc.Instrument):
         self._closers: set[int] = set()  # the threads that are inside `close`
         self._ending: type[BaseException] | None = None
         self.needs_closing = False
-        self._is_inherited = False
         self._has_ended = False
         self._actions: deque[Callable[[], object]] = deque()
         self._calls: set[Call] = set()  # those that have yet to become tasks
@@ -175,10 +175,6 @@ class Portal(trio.abc.Instrument):
             self.after_locking()
             self._keep_lock_until = self.clock.current_time() + _LOCK_SLICE
 
-    def may_take_lock(self) -> bool:
-        """If not, the work must go through `call`, which does it safely or says why it cannot."""
-        return not (self._is_inherited or self.lock._is_owned())
-
     def _start_thread(self) -> None:
         if self._thread:
             raise RuntimeError(f"a {self._name} opens only once; make another")
@@ -199,7 +195,7 @@ class Portal(trio.abc.Instrument):
 
     def close(self, error: BaseException | None) -> None:
         """Every caller waits for the end, except one that would hold up its own callback."""
-        if self._is_inherited or not self.needs_closing:
+        if self.access.is_inherited or not self.needs_closing:
             return
         self._require_other_thread()
         caller = threading.get_ident()
@@ -245,7 +241,7 @@ class Portal(trio.abc.Instrument):
 
     def soon(self, action: Callable[[], object]) -> None:
         """Have the loop do something, if it is still running."""
-        if self._is_inherited:
+        if self.access.is_inherited:
             return
         with self.lock:
             self._actions.append(action)
@@ -254,7 +250,7 @@ class Portal(trio.abc.Instrument):
                     waker.send(b"\0")
 
     def require_this_process(self) -> None:
-        if self._is_inherited:
+        if self.access.is_inherited:
             raise RuntimeError(
                 f"this {self._name} was opened before a fork, and its thread stayed in the parent "
                 "process; open another in this one"
@@ -364,7 +360,7 @@ class Portal(trio.abc.Instrument):
         if not self.lock._is_owned():
             yield
             return
-        self.loans += 1
+        self.access.loans += 1
         self.before_loan()
         held = self.lock._release_save()
         try:
@@ -435,7 +431,7 @@ _opened: weakref.WeakSet[Portal] = weakref.WeakSet()
 def _disown_all() -> None:
     """A forked child has its parent's clients, but none of their threads."""
     for portal in _opened:
-        portal._is_inherited = True
+        portal.access.is_inherited = True
         portal.lock = threading.RLock()  # The loop may have been holding it.
 
 

@@ -89,18 +89,23 @@ class Producer(ProducerForm[K, V], Aio):
         on_delivery: OnDelivery | None = None,
     ) -> Delivery:
         intake, portal = self._intake, self._portal
-        if on_delivery is not None:
-            require_callback(on_delivery)
+        must_yield = portal.clock.current_time() >= self._yield_at
         try:
-            record = intake.encode(topic, value, key, headers, timestamp)
+            if on_delivery is None and not must_yield:
+                record = self._shortcut(topic, value, key, headers, partition, timestamp)
+                if type(record) is Delivery:
+                    return record
+            else:
+                require_callback(on_delivery)
+                record = intake.encode(topic, value, key, headers, timestamp)
         except LookupNeeded:
             (record,) = await self._producer._encode_all(
                 self, topic, [value], [key], [headers], [timestamp]
             )
-        if portal.clock.current_time() >= self._yield_at:
+        if must_yield:  # only now, since another task might change the value
             await self._yield()
         while True:
-            if portal.may_take_lock():
+            if portal.access.may_take():
                 with portal.lock:
                     delivery: Delivery | None = intake.buffer(topic, partition, record)
                     if delivery is not None:
@@ -125,7 +130,7 @@ class Producer(ProducerForm[K, V], Aio):
         records = await self._producer._encode_all(self, topic, values, keys, headers, timestamps)
         await self._yield()
         while True:
-            if portal.may_take_lock():
+            if portal.access.may_take():
                 with portal.lock:
                     if (deliveries := intake.buffer_all(topic, partition, records)) is not None:
                         if on_delivery:

@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
 from typing import Any, Self, TypeVar
 
-from kafkalite.client._errors import KafkaError
 from kafkalite.client._forms.admin import AdminForm
-from kafkalite.client._forms.base import Blocking, as_work, complete
+from kafkalite.client._forms.base import Blocking, complete
 from kafkalite.client._forms.blocking_consumer import Consumer
 from kafkalite.client._forms.callback_thread import CallbackThread
 from kafkalite.client._forms.producer import DeliveryForm, ProducerForm
@@ -72,26 +71,19 @@ class Producer(ProducerForm[K, V], Blocking):
         timestamp: int | None = None,
         on_delivery: OnDelivery | None = None,
     ) -> Delivery:
-        intake, portal = self._intake, self._portal
-        if on_delivery is not None:
-            require_callback(on_delivery)
         try:
-            record = intake.encode(topic, value, key, headers, timestamp)
+            if on_delivery is None:
+                record = self._shortcut(topic, value, key, headers, partition, timestamp)
+                if type(record) is Delivery:
+                    return record
+            else:
+                require_callback(on_delivery)
+                record = self._intake.encode(topic, value, key, headers, timestamp)
         except LookupNeeded:
             (record,) = complete(
                 self._producer._encode_all(self, topic, [value], [key], [headers], [timestamp])
             )
-        # What `_buffer` does first, since calling it costs a tenth of a send.
-        if on_delivery is None and portal.may_take_lock():
-            with portal.lock:
-                loans = portal.loans
-                delivery: Delivery | None = intake.buffer(topic, partition, record)
-                was_interrupted = portal.loans != loans
-            if delivery is not None:
-                if was_interrupted:
-                    self._after_handler((delivery,))
-                return delivery
-        sent: Delivery = self._buffer(intake.buffer, topic, partition, record, on_delivery)
+        sent: Delivery = self._buffer(self._intake.buffer, topic, partition, record, on_delivery)
         return sent
 
     def send_many(
@@ -139,11 +131,11 @@ class Producer(ProducerForm[K, V], Blocking):
         portal = self._portal
         if on_delivery:
             add = self._with_callback(add, on_delivery)
-        if portal.may_take_lock():
+        if portal.access.may_take():
             with portal.lock:
-                loans = portal.loans
+                loans = portal.access.loans
                 sent = add(topic, partition, records)
-                if sent is not None and portal.loans == loans:
+                if sent is not None and portal.access.loans == loans:
                     return sent
             if sent is not None:
                 self._after_handler(_listed(sent))
@@ -154,7 +146,9 @@ class Producer(ProducerForm[K, V], Blocking):
     def _with_callback(
         self, add: Callable[[str, int | None, T], Any], on_delivery: OnDelivery
     ) -> Callable[[str, int | None, T], Any]:
+        self._portal.require_this_process()
         self._callback_thread.start()
+        self._callback_thread.wait_for_room(self._producer._accumulator.delivery_timeout)
 
         def add_and_watch(topic: str, partition: int | None, records: T) -> Any:
             if sent := add(topic, partition, records):
@@ -162,20 +156,6 @@ class Producer(ProducerForm[K, V], Blocking):
             return sent
 
         return add_and_watch
-
-    def _after_handler(self, deliveries: Sequence[Delivery]) -> None:
-        """The loop ran in the middle of a `send`, which may have added its records too late."""
-        if not all(delivery.done for delivery in deliveries):
-            self._portal.call(as_work(self._resume_sending))
-
-    def _resume_sending(self) -> None:
-        accumulator = self._producer._accumulator
-        accumulator.changed.set()
-        try:
-            self._producer._require_taking_records()
-        except KafkaError as error:  # Its transaction has failed, and the next must not get it.
-            accumulator.abort_unsent(error)
-            raise
 
     @cached_property
     def _callback_thread(self) -> CallbackThread:

@@ -208,6 +208,7 @@ def _read_headers(data: bytes, position: int) -> tuple[tuple[Header, ...], int]:
     return tuple(headers), position
 
 
+_MAX_PIECES: Final = 600  # Joining costs far more once they have left the processor's cache.
 _REMEMBERED: Final = 16384
 _VARINTS: Final = [b""] * (2 * _REMEMBERED)  # by value, so the negative ones are at the end
 
@@ -231,6 +232,7 @@ class BatchBuilder:
     __slots__ = (
         "_base_timestamp",
         "_compression",
+        "_joined",
         "_max_timestamp",
         "_next_offset_delta",
         "_pieces",
@@ -246,7 +248,8 @@ class BatchBuilder:
         self.size = HEADER_SIZE
         self._compression = compression
         self._size_limit = size_limit
-        self._pieces: list[bytes] = []
+        self._joined: list[bytes] = []
+        self._pieces: list[bytes] = []  # which come after those
         self._next_offset_delta = 0
         self._base_timestamp: int | None = None
         self._max_timestamp = NO_TIMESTAMP
@@ -259,6 +262,10 @@ class BatchBuilder:
         headers: Sequence[Header] = (),
     ) -> bool:
         """Add a record, or return False if it would pass the size limit. The first always fits."""
+        if len(self._pieces) >= _MAX_PIECES:
+            joined = b"".join(self._pieces)
+            self._joined += (joined,)  # with no call, at which a signal handler could run
+            self._pieces = []
         base_timestamp = self._base_timestamp
         if base_timestamp is None:
             base_timestamp = self._base_timestamp = timestamp
@@ -269,7 +276,6 @@ class BatchBuilder:
         key = b"" if key is None else key
         value = b"" if value is None else value
         ending = _encode_headers(headers) if headers else b"\0"
-        # The pieces are joined only once, for the whole batch.
         body_size = 1 + len(time) + len(offset) + len(key_length) + len(key)
         body_size += len(value_length) + len(value) + len(ending)
         length = _varint(body_size)
@@ -301,11 +307,10 @@ class BatchBuilder:
         return self._build(0, NO_LEADER_EPOCH, flags, producer_id, producer_epoch, base_sequence)
 
     def _build(self, base_offset: int, leader_epoch: int, flags: int, *producer: int) -> bytearray:
-        if self._compression and self._pieces:
+        pieces = self._joined + self._pieces
+        if self._compression and pieces:
             flags |= self._compression
-            pieces = [compress(self._compression, b"".join(self._pieces))]
-        else:
-            pieces = self._pieces
+            pieces = [compress(self._compression, b"".join(pieces))]
         batch = bytearray().join([bytes(HEADER_SIZE), *pieces])
         HEADER.pack_into(
             batch,

@@ -28,6 +28,8 @@ Step = Callable[[], Awaitable[None]]
 Run = tuple[Cursor, list[Record[Any, Any]]]
 
 _DECODING_SLICE = 0.004  # which also limits what a highly compressed fetch grows to at once
+# Bytes for one poll. As objects they take ten times as much, which the collector goes through.
+_MAX_DESERIALIZED = 1024 * 1024
 
 
 class Assignment:
@@ -148,21 +150,22 @@ class Assignment:
         """Hand over runs of records, starting with those of a cursor that is ready."""
         runs = []
         self.unfinished = firsts = []
+        room = _MAX_DESERIALIZED
         while cursor:
-            self.decode_ahead(cursor, limit)
+            count = min(limit, room // size + 1) if (size := cursor.record_size) else limit
+            self.decode_ahead(cursor, count)
             firsts.append(cursor.records[0])
-            runs.append((cursor, run := cursor.hand_over(limit)))
+            runs.append((cursor, run := cursor.hand_over(count)))
             limit -= len(run)
-            cursor = self.next_ready(quietly=True) if limit else None
+            room -= len(run) * cursor.record_size
+            cursor = self.next_ready(quietly=True) if limit and room > 0 else None
         return runs
 
     def decode_ahead(self, cursor: Cursor, count: int) -> None:
         """Have this many records ready, time allowing. Any trouble comes up again in its turn."""
-        had_bytes, until = cursor.buffered_bytes, trio.current_time() + _DECODING_SLICE
+        had_bytes, now = cursor.buffered_bytes, trio.lowlevel.current_clock().current_time
         with contextlib.suppress(BadRecordError, LookupNeeded):
-            while len(cursor.records) < count and cursor.decode_next():
-                if trio.current_time() > until:
-                    break
+            cursor.decode_until(count, now, now() + _DECODING_SLICE)
         if had_bytes != cursor.buffered_bytes:
             self._fetcher.on_drained()
 

@@ -4,7 +4,7 @@ Batches stay as they came until the application wants them. There is no I/O here
 """
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import repeat
 from typing import Any
@@ -82,6 +82,11 @@ class Cursor:
         if self.records:
             return self.records[0].offset
         return self._decoded_to if self._batches else self.fetch_offset
+
+    @property
+    def record_size(self) -> int:
+        """About how many bytes its deserializers are given for a record."""
+        return self._decoder.record_size
 
     @property
     def is_waiting(self) -> bool:
@@ -241,6 +246,10 @@ class Cursor:
         while not self.records and self.decode_next():
             pass
         return bool(self.records)
+
+    def decode_until(self, count: int, now: Callable[[], float], deadline: float) -> None:
+        while len(self.records) < count and self.decode_next() and now() <= deadline:
+            pass
 
     def decode_next(self) -> bool:
         """Add one batch to `records`, or as much as is good of it. False if there is none."""

@@ -59,6 +59,7 @@ class Decoder:
     def __init__(
         self, partition: TopicPartition, decode_key: Decode | None, decode_value: Decode | None
     ) -> None:
+        self.record_size = 0  # the average of what was last deserialized
         self._partition = partition
         self._source = Source(Record, *partition)
         self._decode_key = self._plain(decode_key, is_key=True)
@@ -112,13 +113,16 @@ class Decoder:
     def _deserialize(self, stored: deque[Record[Any, Any]]) -> list[Record[Any, Any]]:
         decode_key, decode_value = self._decode_key, self._decode_value
         decoded = []
+        size = 0
         try:
             for record in stored:
                 self._record = record
                 key, value = record.key, record.value
-                if decode_key and key is not None:
+                if decode_key is not None and key is not None:
+                    size += len(key)
                     key = decode_key(key)
-                if decode_value and value is not None:
+                if decode_value is not None and value is not None:
+                    size += len(value)
                     value = decode_value(value)
                 decoded.append(replace(record, key=key, value=value))
         except LookupNeeded:
@@ -128,6 +132,7 @@ class Decoder:
             if not decoded:
                 cause = f"{type(error).__name__}: {error}"
                 raise self.bad(record.offset, record.offset + 1, cause, record) from error
+        self.record_size = size // max(len(decoded), 1)
         return decoded
 
     def bad(

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 
 import trio
 
@@ -31,6 +31,7 @@ _SHORT_WAIT = 0.02
 _LAST_BY_NAME = 12  # the last version of Fetch that needs no topic ids
 _STALL_WARNING_AFTER = 10.0  # longer than a failover takes
 _FAILURES_WHILE_STALE = 50  # about as long
+_LARGE_BLOCK = 12 * 1024 * 1024
 
 _ByCursor = dict[Cursor, int]
 _Fetch = Callable[[], Awaitable[bool]]
@@ -46,6 +47,15 @@ async def send_fetch(
     return await cluster.pool.call(
         leader, FETCH, request, wait=wait, newest=newest, is_in_session=is_in_session
     )
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """glibc hands freed memory back to the system beyond twice the largest block yet freed.
+
+    With a fetch as the largest, the next would take a page fault for every 4 KB.
+    """
+    bytes(_LARGE_BLOCK)  # never touched, so it takes no time or memory
 
 
 @dataclass
@@ -72,6 +82,7 @@ class Fetcher:
         self._leaders: defaultdict[Address, _Leader] = defaultdict(_Leader)
         self._retries: dict[TopicPartition, tuple[int, float]] = {}  # failures, when to try again
         self._lacks_room = False
+        _keep_freed_memory()
 
     def on_drained(self) -> None:
         if self._lacks_room:

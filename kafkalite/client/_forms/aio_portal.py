@@ -73,7 +73,7 @@ class AioPortal(Portal):
 
     async def aclose(self, error: BaseException | None) -> None:
         """Every caller waits for the end, except a callback, which would hold it up."""
-        if self._is_inherited or not self.needs_closing:
+        if self.access.is_inherited or not self.needs_closing:
             return
         self._lifetime.caller = _this_caller()
         self._is_in_a_hurry = True

@@ -91,7 +91,7 @@ class ConsumerForm(Form, Generic[K, V]):
     def _without_hop(self, take: Callable[[], T]) -> T | None:
         """Take decoded records on this thread, if the loop has had a poll lately."""
         portal = self._portal
-        if portal.clock.current_time() >= self._slice_ends_at or not portal.may_take_lock():
+        if portal.clock.current_time() >= self._slice_ends_at or not portal.access.may_take():
             return None
         finished = None
         try:
@@ -122,10 +122,10 @@ class ConsumerForm(Form, Generic[K, V]):
         return self._without_hop(self._take_one_and_borrow)
 
     def _take_one_and_borrow(self) -> Record[K, V] | None:
-        interruptions = self._portal.loans
+        interruptions = self._portal.access.loans
         if record := self._consumer._next_decoded():
             self._loan = self._consumer._lend()
-            if self._portal.loans != interruptions:  # A signal handler's call has outdated it.
+            if self._portal.access.loans != interruptions:  # A signal handler's call has outdated it.
                 self._loan = self._no_loan
         return record
 

@@ -1,14 +1,17 @@
 """What the blocking and asyncio producers share."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Generic
 
 from kafkalite.client import _at_exit as at_exit
-from kafkalite.client._forms.base import Form, from_arguments_of
+from kafkalite.client._errors import KafkaError
+from kafkalite.client._forms.base import Form, as_work, from_arguments_of
 from kafkalite.client._lifetime import is_clean_exit
 from kafkalite.client._model import K, Receipt, V
 from kafkalite.client._producer.delivery import Action, BaseDelivery, Outcome, Runner
 from kafkalite.client._producer.producer import Producer
+from kafkalite.client._producer.shortcut import Shortcut
 
 
 class DeliveryForm(BaseDelivery):
@@ -41,11 +44,26 @@ class ProducerForm(Form, Generic[K, V]):
         super().__init__(client)
         self._producer = client
         self._intake = client._intake
+        self._shortcut = Shortcut(client._intake, self._portal.access, self._after_handler).send
         accumulator = client._accumulator
         accumulator.clock = self._portal.clock.current_time
         accumulator.on_loop = self._portal.soon
         accumulator.make_delivery = partial(self._delivery_type, self)
         self._portal.before_loan = accumulator.close_batches
+
+    def _after_handler(self, deliveries: Sequence[DeliveryForm]) -> None:
+        """The loop ran in the middle of a `send`, which may have added its records too late."""
+        if not all(delivery.done for delivery in deliveries):
+            self._portal.call(as_work(self._resume_sending))
+
+    def _resume_sending(self) -> None:
+        accumulator = self._producer._accumulator
+        accumulator.changed.set()
+        try:
+            self._producer._require_taking_records()
+        except KafkaError as error:  # Its transaction has failed, and the next must not get it.
+            accumulator.abort_unsent(error)
+            raise
 
     def _raise_failures(self, outcomes: list[Outcome]) -> None:
         with self._portal.lock:

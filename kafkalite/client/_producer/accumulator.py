@@ -50,7 +50,7 @@ class Accumulator:
         self._batch_size = batch_size
         self._linger = DEFAULT_LINGER if linger is None else linger
         self._lingers_for_waiters = linger is not None
-        self._delivery_timeout = delivery_timeout
+        self.delivery_timeout = delivery_timeout
         self._queues: dict[tuple[str, int], PartitionQueue] = {}
         self._waiting_for_room = trio.lowlevel.ParkingLot()
 
@@ -120,7 +120,7 @@ class Accumulator:
         builder.append(*record)
         now = self.clock()
         outcome = Outcome(queue.partition)
-        batch = Batch(builder, outcome, now + self._linger, now + self._delivery_timeout)
+        batch = Batch(builder, outcome, now + self._linger, now + self.delivery_timeout)
         queue.close_batch()
         if builder.size >= size_limit:
             self._note_full_batch()

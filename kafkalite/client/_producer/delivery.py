@@ -1,7 +1,9 @@
 """How the fate of a batch reaches the application."""
 
+import math
 from bisect import bisect_right
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -94,8 +96,11 @@ class Outcome:
         return own + [unseen for part in self.parts for unseen in part.failures()]
 
 
-class BaseDelivery(Struct, frozen=True):
-    """All but the waiting. It is a struct, since one is made for every record."""
+class BaseDelivery(Struct, frozen=True, gc=False):
+    """All but the waiting. It is a struct, since one is made for every record.
+
+    The collector need not know of it: only a callback puts it in a cycle, and only until it runs.
+    """
 
     _owner: Any  # what its form waits through
     _outcome: Outcome
@@ -140,6 +145,6 @@ class Delivery(BaseDelivery):
         seconds, outcome = as_timeout(timeout), self._outcome
         if not self.done:  # A scheduler pass for each record would cost more than sending it.
             self._owner.note_waiter(outcome)
-            with trio.move_on_after(seconds):
+            with trio.move_on_after(seconds) if seconds < math.inf else nullcontext():
                 await outcome.settled.wait()
         return self._result(timeout)
