@@ -1,6 +1,8 @@
 """The `JSON` serializer's functions, which give the `json` module's results, but sooner."""
 
 import json
+import math
+from collections import deque
 from typing import Any, Final
 
 import msgspec
@@ -23,6 +25,19 @@ def decode_json(data: Any) -> Any:
         return _decode_strict(data)
     except ValueError:  # Other programs write NaN, a byte order mark, and half a surrogate pair.
         return json.loads(data)
+
+
+def require_finite(value: object, name: object = "the value") -> None:
+    """msgspec and pydantic write NaN and infinity as null, which reads back as something else."""
+    if isinstance(value, float):
+        if not math.isfinite(value):
+            raise ValueError(f"{name} is {value}, which JSON cannot hold")
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            require_finite(item, key)
+    elif isinstance(value, (list, tuple, set, frozenset, deque)):
+        for item in value:
+            require_finite(item, name)
 
 
 def _is_plain(value: object, depth: int) -> bool:

@@ -8,7 +8,7 @@ from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 import msgspec
 import trio
 
-from kafkalite.client._json import decode_json, encode_json
+from kafkalite.client._json import decode_json, encode_json, require_finite
 
 T = TypeVar("T")
 
@@ -87,8 +87,8 @@ def typed_json(kind: type[T]) -> Serializer[T]:
 
     def encode(value: T) -> bytes:
         data = msgspec.json.encode(value)
-        if b"null" in data:  # It may stand for NaN, in a field where no reader would accept it.
-            decode(data)
+        if b"null" in data:
+            require_finite(msgspec.to_builtins(value))
         return data
 
     return Serializer(encode, decode)
@@ -96,6 +96,8 @@ def typed_json(kind: type[T]) -> Serializer[T]:
 
 def _encode_model(model: Any) -> bytes:
     text: str = model.model_dump_json(by_alias=True)  # Validation reads aliases.
+    if "null" in text and model.model_config.get("ser_json_inf_nan", "null") == "null":
+        require_finite(model.model_dump())
     return text.encode()
 
 

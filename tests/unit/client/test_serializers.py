@@ -38,10 +38,17 @@ def test_typed_json_makes_and_checks_the_type(kind):
         serializer.decode(b'{"price":"dear","day":"2024-02-29"}')
 
 
-@pytest.mark.parametrize("kind", [Plain, Struct])
+@pytest.mark.parametrize("kind", [Plain, Struct, Model])
 def test_typed_json_does_not_write_nan_as_a_null_that_cannot_be_read(kind):
-    with pytest.raises(ValueError, match="price"):
-        typed_json(kind).encode(kind(math.nan, datetime.date.min))
+    with pytest.raises(ValueError, match="price is nan"):
+        typed_json(kind).encode(kind(price=math.nan, day=datetime.date.min))
+
+
+def test_typed_json_does_not_write_infinity_as_a_null_that_can():
+    serializer = typed_json(dict[str, list[float | None]])
+    assert serializer.encode({"null": [None, 1.5]}) == b'{"null":[null,1.5]}'
+    with pytest.raises(ValueError, match="limits is inf"):
+        serializer.encode({"limits": [None, math.inf]})
 
 
 LEAVES = st.none() | st.booleans() | st.integers() | st.floats() | st.text(st.characters())
