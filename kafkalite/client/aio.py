@@ -42,7 +42,7 @@ class _OnLoop:
         run_on(self.loop, action)
 
 
-class Delivery(DeliveryForm):
+class Delivery(DeliveryForm, frozen=True):
     """See `kafkalite.client.Delivery`."""
 
     async def wait(self, timeout: float | None = None) -> Receipt:

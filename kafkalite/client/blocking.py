@@ -27,7 +27,7 @@ class Admin(AdminForm, Blocking):
     """See `kafkalite.client.Admin`."""
 
 
-class Delivery(DeliveryForm):
+class Delivery(DeliveryForm, frozen=True):
     """See `kafkalite.client.Delivery`."""
 
     def wait(self, timeout: float | None = None) -> Receipt:

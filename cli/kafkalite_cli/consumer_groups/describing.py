@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import click
+import trio
 
 from kafkalite import client
 from kafkalite.client import Admin, GroupInfo, KafkaError, TopicPartition
@@ -19,6 +20,7 @@ from kafkalite_cli.shared.partitions import leaders, no_leader
 _STATES = ("Empty", "PreparingRebalance", "CompletingRebalance", "Stable", "Dead")
 _NEW_PROTOCOL_STATES = ("Assigning", "Reconciling")  # only in Apache Kafka
 _TYPES = ("Classic", "Consumer")
+_COUNTING_TIMEOUT = 5.0  # after which a group's lag stays a number of offsets
 _WIDTH = 15  # of most of Kafka's columns
 _OFFSET_COLUMNS = {
     "topic": "TOPIC",
@@ -69,6 +71,7 @@ async def describe(admin: Admin, request: Request) -> None:
         starts, ends = await admin.list_offsets(led, at="earliest"), await admin.list_offsets(led)
         problems += (f"The lag is not known: {no_leader(p)}" for p in known if known[p] is None)
     summaries = [summarise(group, committed, starts, ends) for group, committed in found.values()]
+    await _count_records(summaries)
     if request.times and found:
         offsets = {name: committed for name, (_, committed) in found.items()}
         problems += await _add_times(summaries, offsets, starts, ends)
@@ -78,6 +81,22 @@ async def describe(admin: Admin, request: Request) -> None:
         for summary in summaries:
             _print_group(summary, request)
     fail_if_any(problems)
+
+
+async def _count_records(summaries: list[Summary]) -> None:
+    """A group that has only markers and aborted records left is not behind."""
+    behind = [[entry for entry in each["offsets"] if entry["lag"]] for each in summaries]
+    if not any(behind):
+        return
+    async with client.Consumer[bytes, bytes](**connecting.arguments(client_keys.ADMIN)) as consumer:
+        with trio.move_on_after(_COUNTING_TIMEOUT):
+            for entries in behind:
+                named = {TopicPartition(each["topic"], each["partition"]): each for each in entries}
+                ranges = {
+                    p: (e["end_offset"] - e["lag"], e["end_offset"]) for p, e in named.items()
+                }
+                for partition, count in (await consumer.count(ranges)).items():
+                    named[partition]["lag"] = count
 
 
 async def _add_times(

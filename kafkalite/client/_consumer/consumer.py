@@ -1,26 +1,25 @@
 """`Consumer`, the public class of this package."""
 
 import contextlib
-import math
 import re
-from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Iterable, Mapping, Sequence
 from typing import Generic, Literal
 
 import trio
 
 from kafkalite.client._cluster import Bootstrap, Cluster
-from kafkalite.client._consumer.assignment import Assignment, Run
+from kafkalite.client._consumer.assignment import Assignment
 from kafkalite.client._consumer.assignors import Assignor, as_assignors
 from kafkalite.client._consumer.committer import Committer
+from kafkalite.client._consumer.counting import count_records
 from kafkalite.client._consumer.cursor import Cursor
 from kafkalite.client._consumer.decoding import decode_with
 from kafkalite.client._consumer.fetcher import Fetcher
+from kafkalite.client._consumer.handover import Handover
 from kafkalite.client._consumer.latest import LatestOffsets
-from kafkalite.client._consumer.loan import Loan
 from kafkalite.client._consumer.lookups import Lookups
 from kafkalite.client._consumer.loop import Loop
-from kafkalite.client._consumer.membership import GroupOptions, Membership
+from kafkalite.client._consumer.membership import GroupOptions
 from kafkalite.client._consumer.positions import PositionFinder
 from kafkalite.client._consumer.reading import (
     AsyncReadIterator,
@@ -30,8 +29,9 @@ from kafkalite.client._consumer.reading import (
     as_batches,
     as_records,
 )
-from kafkalite.client._consumer.rebalance import Callback, RebalanceHandler, require_callbacks
+from kafkalite.client._consumer.rebalance import Callback, require_callbacks
 from kafkalite.client._consumer.record import Batch, Record, TransactionState
+from kafkalite.client._consumer.subscriber import Subscriber
 from kafkalite.client._consumer.subscription import Subscription
 from kafkalite.client._consumer.transactional import TransactionalReader
 from kafkalite.client._coordinator import GroupCoordinator
@@ -39,7 +39,6 @@ from kafkalite.client._environment import Environment
 from kafkalite.client._errors import KafkaError, UnavailableError, is_rebalance, no_such_partition
 from kafkalite.client._lifetime import Client
 from kafkalite.client._model import (
-    ConsumerGroupMetadata,
     K,
     Offset,
     TopicPartition,
@@ -54,20 +53,15 @@ from kafkalite.client._options import (
     require_choice,
     require_int,
     require_positive,
-    require_seconds,
     require_text,
     require_type,
 )
 from kafkalite.client._security import Security
 from kafkalite.client._serializers import AnySerializer, LookupNeeded, look_up, require_serializers
-from kafkalite.protocol.lag import lag
 
 AnyAssignor = Literal["range", "round-robin", "cooperative-sticky"] | Assignor
 
-ITERATION_SLICE = 0.003  # how long records may be handed out without a wait
-_MAX_STOCK = 8192
 _GOODBYE_TIMEOUT = 2.0  # the most that an exception or Ctrl-C waits for the coordinator
-_TOPIC_CHECK_INTERVAL = 0.5
 
 
 class Consumer(Client, Generic[K, V]):
@@ -126,11 +120,11 @@ class Consumer(Client, Generic[K, V]):
         self._group_options = GroupOptions(
             as_assignors(assignors), instance_id, session_timeout, max_poll_interval
         )
-        self._waiters = trio.lowlevel.ParkingLot()
         self._fetch_size = min(fetch_size, 2**29)
         self._fetcher = Fetcher(cluster, self._fetch_size, read_committed, self._wake_waiters)
         self._decoders = decode_with(key_serializer), decode_with(value_serializer)
         self._assignment = Assignment(self._fetcher, *self._decoders)
+        self._handover = Handover(self._assignment, self._require_open)
         commit_interval = auto_commit_interval if auto_commit else None
         self._committer = Committer(cluster, self._coordinator, self._assignment, commit_interval)
         self._latest = LatestOffsets(cluster, self._fetcher, self._committer)
@@ -138,21 +132,14 @@ class Consumer(Client, Generic[K, V]):
         self._position_finder = PositionFinder(
             cluster, self._fetcher, self._committer, self._latest, offset_reset
         )
-        self._rebalance = RebalanceHandler(self._assignment, self._committer)
-        self._subscription: Subscription | None = None
-        self._membership: Membership | None = None
-        self._failure: Exception | None = None
-        self._current: Cursor | None = None  # where iteration is, unless `poll` came since
-        self._stocked: Cursor | None = None  # where records were last decoded ahead
-        self._stock = 1  # and how many
-        self._slice_ends_at = 0.0
-        self._has_met_break = False  # since the last record was handed over
+        self._subscriber = Subscriber(cluster, self._assignment, self._committer)
+        self._rebalance = self._subscriber.rebalance
         cluster.on_refresh = self._fetcher.changed.set
-        cluster.is_awaited = self._is_awaited
+        cluster.is_awaited = self._subscriber.is_awaited
 
     @contextlib.asynccontextmanager
     async def _running(self, nursery: trio.Nursery) -> AsyncIterator[None]:
-        self._nursery = nursery
+        self._nursery, handover, subscriber = nursery, self._handover, self._subscriber
         self._assignment.lookups = Lookups(nursery, self._look_up, self._wake_waiters)
         self._read_context = ReadContext(
             self._cluster,
@@ -172,13 +159,12 @@ class Consumer(Client, Generic[K, V]):
                 yield
             finally:
                 # Work on the last record may go on in another task, or may have been cut short.
-                if self._current and not self._has_met_break:
-                    self._hand_back()
-                self._failure = RuntimeError("the consumer closed while it was being read")
-                self._wake_waiters()
-            if self._current:
+                if handover.current and not handover.has_met_break:
+                    handover.hand_back()
+                handover.fail(RuntimeError("the consumer closed while it was being read"))
+            if handover.current:
                 self._assignment.finish()
-            if self._membership and not self._membership.is_member:
+            if subscriber.membership and not subscriber.membership.is_member:
                 await self._rebalance.lose(self._assignment.partitions)
             else:
                 await self._rebalance.revoke(self._assignment.partitions)
@@ -191,8 +177,8 @@ class Consumer(Client, Generic[K, V]):
             nursery.cancel_scope.cancel()
             with trio.move_on_after(_GOODBYE_TIMEOUT, shield=True):
                 await self._committer.try_to_commit_finished()
-                if self._membership:
-                    await self._membership.leave()
+                if subscriber.membership:
+                    await subscriber.membership.leave()
 
     async def subscribe(
         self,
@@ -209,7 +195,7 @@ class Consumer(Client, Generic[K, V]):
         """
         require_callbacks(on_assign, on_revoke, on_lose)
         self._require_open()
-        if self._assignment.cursors and not self._subscription:
+        if self._assignment.cursors and not self._subscriber.subscription:
             raise RuntimeError("this consumer has been assigned partitions, so it cannot subscribe")
         subscription = Subscription(self._cluster, topics)
         await subscription.start(create=self._auto_create_topics)
@@ -217,16 +203,16 @@ class Consumer(Client, Generic[K, V]):
             await self._latest.mark(self._cluster.partitions(subscription.topics))
         rebalance = self._rebalance
         rebalance.on_assign, rebalance.on_revoke, rebalance.on_lose = on_assign, on_revoke, on_lose
-        if not self._subscription:
+        if not self._subscriber.subscription:
             self._nursery.start_soon(self._follow_subscription)
-        self._subscription = subscription
+        self._subscriber.subscription = subscription
         if not self._coordinator:
-            await self._assign_all_partitions()
+            await self._subscriber.assign_all_partitions()
 
     async def assign(self, partitions: Iterable[TopicPartition]) -> None:
         """Read exactly these partitions. Those that were assigned already keep their positions."""
         self._require_open()
-        if self._subscription:
+        if self._subscriber.subscription:
             raise RuntimeError("this consumer has subscribed, so it cannot be assigned partitions")
         wanted = as_partitions(partitions)
         await self._cluster.require(wanted, create=self._auto_create_topics)
@@ -240,10 +226,10 @@ class Consumer(Client, Generic[K, V]):
     async def rejoin(self) -> None:
         """Have the group rebalance, as when an assignor's `user_data` has changed."""
         self._require_open()
-        if not (self._coordinator and self._subscription):
+        if not (self._coordinator and self._subscriber.subscription):
             raise RuntimeError("only a consumer that has subscribed with group= can join again")
-        if self._membership:
-            self._membership.rejoin()
+        if self._subscriber.membership:
+            self._subscriber.membership.rejoin()
 
     @property
     def assignment(self) -> list[TopicPartition]:
@@ -265,7 +251,7 @@ class Consumer(Client, Generic[K, V]):
                 if cursor.is_deferred:
                     cursor.is_deferred = False
                     self._fetcher.needs_offsets.set()
-                await self._waiters.park()
+                await self._handover.waiters.park()
             return position
         raise UnavailableError(
             f"Gave up after {self._cluster.timeout:g} s: no broker can say where to start "
@@ -302,32 +288,14 @@ class Consumer(Client, Generic[K, V]):
         self, *, timeout: float | None = None, max_records: int = 500
     ) -> list[Record[K, V]]:
         """Return records as soon as there are any, or none after `timeout` seconds."""
-        records: list[Record[K, V]] = []
-        for _, run in await self._poll(timeout, max_records):
-            records += run
-        return records
+        return await self._handover.poll(timeout, max_records)
 
     async def poll_batches(
         self, *, timeout: float | None = None, max_records: int = 5000
     ) -> list[Batch[K, V]]:
         """As `poll`, with a batch for each partition that has records, or whose end has moved."""
-        by_cursor: dict[Cursor, list[Record[K, V]]] = {}
-        for cursor, run in await self._poll(timeout, max_records, wants_news=True):
-            by_cursor.setdefault(cursor, []).extend(run)
-        for cursor in self._assignment.with_news():
-            by_cursor.setdefault(cursor, [])
         state: TransactionState | None = "committed" if self._fetcher.read_committed else None
-        return [Batch(c.partition, records, *c.report(), state) for c, records in by_cursor.items()]
-
-    async def _poll(
-        self, timeout: float | None, max_records: int, *, wants_news: bool = False
-    ) -> list[Run]:
-        timeout = math.inf if timeout is None else timeout
-        require_seconds("timeout", timeout)
-        require_int("max_records", max_records, 1)
-        cursor = await self._wait_for_records(trio.current_time() + timeout, wants_news)
-        self._current = None
-        return self._assignment.take(cursor, max_records)
+        return await self._handover.poll_batches(timeout, max_records, state)
 
     def read(self, what: Readable) -> AsyncIterator[Record[K, V]]:
         """Every record of a topic, of partitions, or of ranges of offsets, up to the present end.
@@ -368,16 +336,23 @@ class Consumer(Client, Generic[K, V]):
         return await self._offsets_at(self._these_or_assigned(partitions), "latest")
 
     async def lag(self) -> dict[TopicPartition, int]:
-        """How many offsets lie between each assigned partition's position and its end."""
+        """For each assigned partition, what `count` gives from its position to its end."""
         partitions = self._these_or_assigned(None)
         starts = await self._offsets_at(partitions, "earliest")
         ends = await self._offsets_at(partitions, "latest")
-        lags = {}
+        ranges = {}
         for partition in partitions:
             with contextlib.suppress(ValueError):  # It has gone to another member meanwhile.
-                position = await self.position(partition)
-                lags[partition] = lag(position, starts[partition], ends[partition])
-        return lags
+                start = max(await self.position(partition), starts[partition])
+                ranges[partition] = start, ends[partition]
+        return await self.count(ranges)
+
+    async def count(
+        self, ranges: Mapping[TopicPartition, tuple[int, int]]
+    ) -> dict[TopicPartition, int]:
+        """The most records that each range of offsets can hold. A short one is read to find out."""
+        self._require_open()
+        return await count_records(self._read_context, ranges)
 
     def _these_or_assigned(
         self, partitions: Iterable[TopicPartition] | None
@@ -393,135 +368,37 @@ class Consumer(Client, Generic[K, V]):
         return {partition: offset or 0 for partition, offset in found.items()}
 
     def __aiter__(self) -> Loop[Awaitable[Record[K, V]]]:
-        return Loop(self.__anext__, self._note_break)
-
-    def _note_break(self) -> None:
-        self._has_met_break = True
+        return Loop(self.__anext__, self._handover.note_break)
 
     async def __anext__(self) -> Record[K, V]:
         # A pass of the scheduler costs as much as dozens of records.
-        if trio.current_time() < self._slice_ends_at and (record := self._next_decoded()):
+        handover = self._handover
+        if trio.current_time() < handover.slice_ends_at and (record := handover.next_decoded()):
             return record
-        return await self._next_record()
-
-    async def _next_record(self) -> Record[K, V]:
-        self._current = await self._wait_for_records(math.inf)
-        assert self._current
-        self._stock_up(self._current, 1)
-        self._slice_ends_at = trio.current_time() + ITERATION_SLICE
-        record = self._next_decoded()
-        assert record
-        return record
-
-    def _stock_up(self, cursor: Cursor, step: int) -> None:
-        """Decode about as many records as the application gets through between two waits.
-
-        Any fewer would cost more waits, and any more would fill memory, partition by partition.
-        """
-        has_run_out = self._stocked is not None and len(self._stocked.records) < step
-        self._stock = min(2 * self._stock, _MAX_STOCK) if has_run_out else self._stock // 2 or 1
-        self._stocked = cursor
-        self._assignment.decode_ahead(cursor, self._stock)
-
-    async def _poll_and_stock_up(
-        self, timeout: float | None, max_records: int
-    ) -> list[Record[K, V]]:
-        """For the forms in which a wait means a hop between threads."""
-        records = await self.poll(timeout=timeout, max_records=max_records)
-        if len(records) == max_records:
-            self._stock_up(self._assignment.cursors[records[-1].topic_partition], max_records)
-        return records
-
-    def _poll_decoded(self, count: int) -> list[Record[K, V]]:
-        """A poll that needs no waiting, or else nothing."""
-        if not (cursor := self._stocked) or len(cursor.records) < count or cursor.is_paused:
-            return []
-        self._assignment.finish()
-        self._current, self._assignment.unfinished = None, (cursor.records[0],)
-        return cursor.hand_over(count)
-
-    def _next_decoded(self) -> Record[K, V] | None:
-        if (cursor := self._current) and (records := cursor.records) and not cursor.is_paused:
-            if cursor.chosen is not None:  # Otherwise the next line is all that it takes.
-                self._assignment.finish()
-            self._has_met_break = False
-            self._assignment.unfinished = (records[0],)
-            if cursor.handed_from is None:
-                cursor.handed_from = records[0].offset
-            return records.popleft()
-        return None
-
-    def _lend(self) -> Loan:
-        """The records after the one just handed over, unless they must `finish` one by one."""
-        cursor = self._current
-        is_plain = cursor and cursor.chosen is None and not cursor.is_paused
-        return Loan(self._assignment, cursor.records if cursor and is_plain else deque())
+        return await handover.next_record()
 
     async def commit(self, offsets: Mapping[TopicPartition, int] | None = None) -> None:
         """Store where the group is to resume: by default, past every record handed over."""
         self._require_open()
         await self._committer.commit(None if offsets is None else as_offsets(offsets))
 
-    def _hand_back(self) -> None:
-        """The application may not have dealt with its last records, so they count as unread."""
-        self._current = None
-        self._assignment.hand_back()
-
     def _reading(self) -> TransactionalReader:
         self._require_open()
         if not self._coordinator or self._auto_commit:
             raise ValueError("a transaction's consumer needs group= and auto_commit=False")
-        return TransactionalReader(self._assignment, self._coordinator.group, self._member)
+        return TransactionalReader(
+            self._assignment, self._coordinator.group, self._subscriber.member
+        )
 
     def _has_joined(self) -> bool:
-        return self._membership is not None and self._membership.is_member
-
-    def _member(self) -> ConsumerGroupMetadata | str:
-        if not self._membership:
-            return ConsumerGroupMetadata()
-        membership = self._membership
-        return membership.identity() if membership.is_member else membership.why_out()
+        membership = self._subscriber.membership
+        return membership is not None and membership.is_member
 
     async def _look_up(self, needed: LookupNeeded) -> None:
         await look_up(needed, self._await_on_caller)
 
-    async def _wait_for_records(self, deadline: float, wants_news: bool = False) -> Cursor | None:
-        self._require_open()
-        assignment = self._assignment
-        if assignment.is_polling:
-            raise RuntimeError("another task, or a callback's caller, is polling this consumer")
-        assignment.finish()
-        if assignment.unprepared:
-            assignment.await_on_assign(())
-        assignment.is_polling = True
-        try:
-            await trio.lowlevel.checkpoint()
-            while True:
-                if self._failure:
-                    raise self._failure.with_traceback(None)
-                if await assignment.run_step():
-                    continue
-                assignment.lookups.raise_failure()
-                if (cursor := assignment.next_ready()) or trio.current_time() >= deadline:
-                    return cursor
-                if wants_news and any(assignment.with_news()):
-                    return None
-                with trio.move_on_at(deadline):
-                    await self._waiters.park()
-        finally:
-            assignment.is_polling = False
-            assignment.polled_at = trio.current_time()
-
-    def _is_awaited(self, topic: str) -> bool:
-        return (
-            (self._subscription is not None and self._subscription.asks_for(topic))
-            or (self._membership is not None and topic in self._membership.shared_topics)
-            or any(partition.topic == topic for partition in self._assignment.cursors)
-        )
-
     def _wake_waiters(self) -> None:
-        self._assignment.has_changed = True
-        self._waiters.unpark_all()
+        self._handover.wake()
 
     def _cursor(self, partition: TopicPartition) -> Cursor:
         self._require_open()
@@ -537,27 +414,12 @@ class Consumer(Client, Generic[K, V]):
         found = await list_offsets(self._cluster, [partition], time, self._fetcher.read_committed)
         return found[as_partition(partition)]
 
-    def _subscribed(self) -> Subscription:
-        assert self._subscription
-        return self._subscription
-
     async def _follow_subscription(self) -> None:
         if self._coordinator:
-            self._membership = Membership(
-                self._cluster, self._coordinator, self._group_options, self._rebalance
-            )
-            self._committer.commit_as_member(self._membership.commit)
             shares_loop = self._cluster.is_in_real_time and not self._has_portal
-            self._failure = await self._membership.run(self._subscribed, shares_loop=shares_loop)
-            self._wake_waiters()
-            return
-        while True:
-            await trio.sleep(_TOPIC_CHECK_INTERVAL)
-            self._subscribed().look_for_missing()
-            if self._cluster.partitions(self._subscribed().topics) != self.assignment:
-                await self._assignment.in_poll(self._assign_all_partitions)
-
-    async def _assign_all_partitions(self) -> None:
-        share = self._cluster.partitions(self._subscribed().topics)
-        await self._rebalance.revoke(self._rebalance.surplus(share))
-        await self._rebalance.give(self._rebalance.lacking(share))
+            failure = await self._subscriber.follow_in_group(
+                self._coordinator, self._group_options, shares_loop=shares_loop
+            )
+            self._handover.fail(failure)
+        else:
+            await self._subscriber.follow_alone()

@@ -77,7 +77,7 @@ class Consumer(ConsumerForm[K, V], Aio):
         raise StopAsyncIteration
 
     async def _run_read(self, work: Callable[[], Awaitable[T]]) -> T:
-        return await self._portal.acall(work, undo=self._consumer._hand_back)
+        return await self._portal.acall(work, undo=self._handover.hand_back)
 
     def _relay(self, callback: _Callback | None) -> rebalance.Callback | None:
         if callback is None:

@@ -85,7 +85,7 @@ class Consumer(ConsumerForm[K, V], Blocking):
 
     async def _run_read(self, work: Callable[[], Awaitable[T]]) -> T:
         self._reader = threading.get_ident()
-        return self._portal.call(work, undo=self._consumer._hand_back)
+        return self._portal.call(work, undo=self._handover.hand_back)
 
     def _relay(self, callback: _Callback | None) -> rebalance.Callback | None:
         if callback is None:

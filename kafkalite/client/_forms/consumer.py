@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 
 import trio
 
-from kafkalite.client._consumer import consumer
+from kafkalite.client._consumer import handover
 from kafkalite.client._consumer.consumer import Consumer
 from kafkalite.client._consumer.reading import Readable, Reading
 from kafkalite.client._consumer.record import Batch, Record
@@ -24,11 +24,12 @@ class ConsumerForm(Form, Generic[K, V]):
     def __init__(self, client: Consumer[K, V]) -> None:
         super().__init__(client)
         self._consumer = client
+        self._handover = client._handover
         self._slice_ends_at = -math.inf
         self._reads: set[trio.CancelScope] = set()
         self._is_closed = False
         self._is_interrupted = True  # until its block ends in order
-        self._loan = self._no_loan = client._lend()
+        self._loan = self._no_loan = self._handover.lend()
         self._portal.after_locking = self._end_loan
         self._portal.before_closing = self._stop_reading
 
@@ -43,6 +44,7 @@ class ConsumerForm(Form, Generic[K, V]):
     committed = forwarded(Consumer.committed)
     end_offsets = forwarded(Consumer.end_offsets)
     lag = forwarded(Consumer.lag)
+    count = forwarded(Consumer.count)
     rejoin = forwarded(Consumer.rejoin)
 
     @property
@@ -82,10 +84,10 @@ class ConsumerForm(Form, Generic[K, V]):
         if timeout is not None:
             require_seconds("timeout", timeout)
         require_int("max_records", max_records, 1)
-        if records := self._without_hop(lambda: self._consumer._poll_decoded(max_records)):
+        if records := self._without_hop(lambda: self._handover.poll_decoded(max_records)):
             return records
-        found = await self._read(lambda: self._consumer._poll_and_stock_up(timeout, max_records))
-        self._slice_ends_at = self._portal.clock.current_time() + consumer.ITERATION_SLICE
+        found = await self._read(lambda: self._handover.poll_and_stock_up(timeout, max_records))
+        self._slice_ends_at = self._portal.clock.current_time() + handover.ITERATION_SLICE
         return found or []
 
     def _without_hop(self, take: Callable[[], T]) -> T | None:
@@ -105,7 +107,7 @@ class ConsumerForm(Form, Generic[K, V]):
             self._loan.stop()
             self._slice_ends_at = -math.inf
             if finished is not None and finished is not self._consumer._assignment.unfinished:
-                portal.soon(self._consumer._hand_back)
+                portal.soon(self._handover.hand_back)
             raise
         return None if self._is_closed else taken
 
@@ -123,9 +125,9 @@ class ConsumerForm(Form, Generic[K, V]):
 
     def _take_one_and_borrow(self) -> Record[K, V] | None:
         interruptions = self._portal.access.loans
-        if record := self._consumer._next_decoded():
-            self._loan = self._consumer._lend()
-            if self._portal.access.loans != interruptions:  # A signal handler's call has outdated it.
+        if record := self._handover.next_decoded():
+            self._loan = self._handover.lend()
+            if self._portal.access.loans != interruptions:  # A signal handler has outdated it.
                 self._loan = self._no_loan
         return record
 
@@ -134,11 +136,11 @@ class ConsumerForm(Form, Generic[K, V]):
 
     def _note_break(self) -> None:
         self._loan.stop()
-        self._consumer._note_break()
+        self._handover.note_break()
 
     async def _next_record(self) -> Record[K, V] | None:
-        record = await self._read(self._consumer._next_record)
-        self._slice_ends_at = self._portal.clock.current_time() + consumer.ITERATION_SLICE
+        record = await self._read(self._handover.next_record)
+        self._slice_ends_at = self._portal.clock.current_time() + handover.ITERATION_SLICE
         return record
 
     def _reading(self) -> TransactionalReader:
@@ -162,4 +164,4 @@ class ConsumerForm(Form, Generic[K, V]):
         for scope in self._reads:
             scope.cancel()
         if self._is_interrupted:
-            self._consumer._hand_back()
+            self._handover.hand_back()

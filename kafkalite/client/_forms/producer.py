@@ -14,7 +14,7 @@ from kafkalite.client._producer.producer import Producer
 from kafkalite.client._producer.shortcut import Shortcut
 
 
-class DeliveryForm(BaseDelivery):
+class DeliveryForm(BaseDelivery, frozen=True):
     """Its owner is a `ProducerForm`."""
 
     @property

@@ -134,7 +134,7 @@ class BaseDelivery(Struct, frozen=True, gc=False):
         raise fate.with_traceback(None)
 
 
-class Delivery(BaseDelivery):
+class Delivery(BaseDelivery, frozen=True):
     """One record on its way to the cluster."""
 
     async def wait(self, timeout: float | None = None) -> Receipt:

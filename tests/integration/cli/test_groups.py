@@ -76,7 +76,7 @@ def test_lag_and_the_last_commit_in_seconds(shell, bootstrap, topic):
     describe = f"kl-consumer-groups --describe --group {topic} --times"
     [described] = shell.json(describe)
     assert [round(each["lag_seconds"] / 3600) for each in described["offsets"]] == [3, 2, 0, 2]
-    assert [each["lag"] for each in described["offsets"]] == [4, 3, 1, 2]
+    assert [each["lag"] for each in described["offsets"]] == [2, 1, 0, 1]
     ages = [each["commit_age_seconds"] for each in described["offsets"]]
     assert all(0 <= age <= time.time() - began for age in ages)
     assert shell.lines(describe)[1].split()[5:8] == ["LAG", "LAG-SECONDS", "COMMIT-AGE"]

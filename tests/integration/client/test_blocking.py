@@ -28,6 +28,28 @@ def test_threads_share_a_producer_and_each_keeps_its_order(bootstrap, topic):
         assert [record.value for record in records if record.key == key] == list(range(2000))
 
 
+def test_slow_callbacks_hold_up_the_sender_but_not_each_other(bootstrap, topic, monkeypatch):
+    def on_delivery(receipt):
+        may_end.wait(30)
+        called.append(producer.send(topic, b"again", partition=0, on_delivery=id))
+
+    def send():
+        return producer.send(topic, b"x", partition=0, on_delivery=on_delivery)
+
+    monkeypatch.setattr("kafkalite.client._forms.callback_thread._MAX_DUE", 3)
+    may_end, called = threading.Event(), []
+    with Producer(bootstrap) as producer, ThreadPoolExecutor() as pool:
+        assert [send().wait().offset for _ in range(3)] == [0, 1, 2]
+        wait_until(producer._callback_thread._is_full)
+        held = pool.submit(send)
+        wait_until(lambda: producer._callback_thread._waiting_for_room)
+        assert not held.done()
+        may_end.set()
+        held.result(30)
+        producer.flush()
+        assert len(called) == 4
+
+
 def test_a_callback_that_blocks_does_not_outlast_a_flushs_timeout(bootstrap, topic):
     may_end = threading.Event()
     with Producer(bootstrap) as producer:

@@ -400,3 +400,45 @@ async def test_a_cancelled_poll_loses_and_repeats_nothing(form, bootstrap, topic
                 assert await consumer.position((topic, 0)) == len(values)
     assert cancelled
     assert values == numbers(100)
+
+
+@every_form
+async def test_lag_counts_no_marker_or_aborted_record(form, bootstrap, topic):
+    async def write(*values):
+        async with producer.transaction():
+            await producer.send_many(topic, values, partition=0)
+            await producer.flush()
+            if b"abort" in values:
+                raise ZeroDivisionError
+
+    first = topic, 0
+    async with (
+        form.Producer(bootstrap, transactional_id=topic) as producer,
+        form.Consumer(bootstrap, offset_reset="earliest") as consumer,
+        form.Consumer(bootstrap, read_committed=False) as uncommitted,
+    ):
+        await write(b"a", b"b")
+        with pytest.raises(ZeroDivisionError):
+            await write(b"c", b"abort")
+        async with producer.transaction():
+            await (await producer.send(topic, b"open", partition=0)).wait()
+            assert await consumer.count({first: (0, 7)}) == {first: 3}
+            assert await uncommitted.count({first: (0, 7)}) == {first: 5}
+            assert await consumer.count({first: (0, 5000)}) == {first: 5000}
+            await consumer.assign([first])
+            await consumer.pause([first])
+            assert await consumer.lag() == {first: 2}
+            await consumer.seek(first, 2)
+            assert await consumer.lag() == {first: 0}
+
+
+@every_form
+async def test_a_poll_deserializes_about_a_megabyte(form, bootstrap, topic):
+    values = [f"{number:0100000}" for number in range(30)]
+    async with form.Producer(bootstrap, value_serializer=JSON, compression="lz4") as producer:
+        await producer.send_many(topic, values, partition=0)
+    async with form.Consumer(bootstrap, value_serializer=JSON, offset_reset="earliest") as consumer:
+        await consumer.assign([(topic, 0)])
+        first = await consumer.poll(timeout=PATIENCE)
+        assert 0 < len(first) <= 11
+        assert [each.value for each in first + await take(consumer, 30 - len(first))] == values

@@ -114,7 +114,7 @@ def test_close_in_the_middle_of_send_writes_every_record_that_send_accepted(boot
 def test_close_in_the_middle_of_next_commits_no_record_that_the_script_lacks(
     bootstrap, topic, monkeypatch, is_lent
 ):
-    monkeypatch.setattr("kafkalite.client._consumer.consumer.ITERATION_SLICE", 60)
+    monkeypatch.setattr("kafkalite.client._consumer.handover.ITERATION_SLICE", 60)
     fill(bootstrap, topic, 5)
     moments = interruptions(lambda: consumer.close(), fewest=2 if is_lent else 4)
     for number, interruption in enumerate(moments):
@@ -133,7 +133,7 @@ def test_close_in_the_middle_of_next_commits_no_record_that_the_script_lacks(
 
 
 def test_a_seek_in_the_middle_of_next_decides_what_follows(bootstrap, topic, monkeypatch):
-    monkeypatch.setattr("kafkalite.client._consumer.consumer.ITERATION_SLICE", 60)
+    monkeypatch.setattr("kafkalite.client._consumer.handover.ITERATION_SLICE", 60)
     fill(bootstrap, topic, 5)
     partition = TopicPartition(topic, 0)
     with Consumer(bootstrap) as consumer:

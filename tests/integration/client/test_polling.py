@@ -1,20 +1,19 @@
 """Polls that take decoded records without a hop between threads keep a poll's promises."""
 
 import contextlib
-import threading
 from collections import Counter
 
 import pytest
 
-from kafkalite.client import JSON, BadRecordError, Consumer, blocking
-from kafkalite.client._consumer.cursor import Cursor
+from kafkalite.client import JSON, BadRecordError, blocking
+from kafkalite.client._consumer.handover import Handover
 from tests.support.client import PATIENCE, numbers
 
 
 @pytest.fixture
 def consumer(bootstrap, topic, partitions, monkeypatch):
     """Each partition has 200 numbers in small batches, and then a bad record."""
-    monkeypatch.setattr("kafkalite.client._consumer.consumer.ITERATION_SLICE", 60)
+    monkeypatch.setattr("kafkalite.client._consumer.handover.ITERATION_SLICE", 60)
     with blocking.Producer(bootstrap, batch_size=200) as producer:
         for _, index in partitions:
             producer.send_many(topic, [*numbers(200), b"{"], partition=index)
@@ -58,16 +57,15 @@ def test_a_seek_a_pause_and_a_commit_take_effect_at_once(consumer, partitions):
 
 
 def test_records_that_ctrl_c_cuts_off_come_again(consumer, partitions, monkeypatch):
-    def interrupt_without_hop(cursor, limit):
-        records = hand_over(cursor, limit)
-        if threading.current_thread() is caller and not interrupted:
+    def interrupt_without_hop(handover, count):
+        records = poll_decoded(handover, count)
+        if records and not interrupted:
             interrupted.append(records)
             raise KeyboardInterrupt
         return records
 
-    hand_over, interrupted, values = Cursor.hand_over, [], []
-    caller = threading.current_thread()
-    monkeypatch.setattr(Cursor, "hand_over", interrupt_without_hop)
+    poll_decoded, interrupted, values = Handover.poll_decoded, [], []
+    monkeypatch.setattr(Handover, "poll_decoded", interrupt_without_hop)
     consumer.assign(partitions[:1])
     while len(values) < 200:
         with contextlib.suppress(KeyboardInterrupt):
@@ -126,8 +124,8 @@ def test_a_record_that_ctrl_c_cuts_off_comes_again(consumer, partitions, monkeyp
             raise KeyboardInterrupt
         return loan
 
-    lend, interrupted, values = Consumer._lend, [], []
-    monkeypatch.setattr(Consumer, "_lend", interrupt_once)
+    lend, interrupted, values = Handover.lend, [], []
+    monkeypatch.setattr(Handover, "lend", interrupt_once)
     consumer.assign(partitions[:1])
     while len(values) < 200:
         with contextlib.suppress(KeyboardInterrupt):

@@ -233,7 +233,7 @@ async def test_a_member_that_its_group_has_dropped_says_so(world, *_):
     async with world.consumer(group="g") as consumer:
         await consumer.subscribe("t")
         await drain(consumer, 2)
-        member = MemberIdentity(consumer._member().id)
+        member = MemberIdentity(consumer._subscriber.member().id)
         with warnings() as said:
             await consumer._coordinator.call(LEAVE_GROUP, LeaveGroupRequest("g", members=[member]))
             await drain(consumer, 2)

@@ -3,8 +3,8 @@ from unittest.mock import Mock
 import pytest
 
 from kafkalite.client import BadRecordError, TopicPartition
-from kafkalite.client._consumer import decoding
 from kafkalite.client._consumer.cursor import Cursor
+from kafkalite.protocol.compression import Compression, decompress
 from kafkalite.protocol.messages.fetch import AbortedTransaction
 from kafkalite.protocol.records import Record, build_batch
 
@@ -86,9 +86,10 @@ def test_a_record_that_cannot_be_decoded_raises_in_its_turn_until_it_is_skipped(
 
 
 def test_a_batch_of_bad_records_is_unpacked_once(monkeypatch):
-    unpack = Mock(wraps=decoding.read_records_from)
-    monkeypatch.setattr(decoding, "read_records_from", unpack)
-    cursor = cursor_at(0, batch(*range(50), value=b"x"), batch(50), decode=int)
+    unpack = Mock(wraps=decompress)
+    monkeypatch.setattr("kafkalite.protocol.records.decompress", unpack)
+    bad = build_batch([Record(offset, 0, None, b"x") for offset in range(50)], Compression.LZ4)
+    cursor = cursor_at(0, bad, batch(50), decode=int)
     for offset in range(50):
         with pytest.raises(BadRecordError) as caught:
             cursor.fill()
@@ -96,4 +97,4 @@ def test_a_batch_of_bad_records_is_unpacked_once(monkeypatch):
         assert cursor.should_raise(caught.value)
         cursor.seek(caught.value.next_offset)
     assert read(cursor) == [50]
-    assert unpack.call_count == 2
+    assert unpack.call_count == 1
