@@ -108,9 +108,8 @@ class Calls:
             raise SqlError(f"There is no function {call.name}.{hint}", call.at)
         if function.kind != kind:
             raise SqlError(f"{function.name} {_MISPLACED[function.kind]}", call.at)
-        takes_unit = any(p.type == UNIT for o in function.overloads for p in o.signature.parameters)
         given = [
-            self._argument(node, scope, takes_unit and position == 0)
+            self._argument(node, scope, function.takes_unit and position == 0)
             for position, node in enumerate(call.arguments)
         ]
         choices = [choice for each in function.overloads if (choice := _match(each, given))]

@@ -150,7 +150,7 @@ class Program:
     def row_function(self, parameters: str, codes: Sequence[Code]) -> Callable[..., Any]:
         """Make a function that gives a row. A column that fails is NULL."""
         lines, names = self._statements(codes)
-        return self._define(parameters, [*lines, f"return {_tuple(names)}"])
+        return self._define(parameters, [*lines, f"return {tuple_source(names)}"])
 
     def batch_function(
         self, parameters: str, where: Code | None, codes: Sequence[Code]
@@ -159,7 +159,7 @@ class Program:
         body, tests = self._statements([where] if where else [])
         lines, names = self._statements(codes)
         body += [*(f"if not {test}: continue" for test in tests), *lines]
-        body.append(f"rows.append({_tuple(names)})")
+        body.append(f"rows.append({tuple_source(names)})")
         loop = ["rows = []", f"for {parameters} in batch:", *(f"    {line}" for line in body)]
         return self._define("batch", [*loop, "return rows"])
 
@@ -179,5 +179,5 @@ class Program:
         return self.define("\n    ".join([f"def generated({parameters}):", *lines]))
 
 
-def _tuple(sources: Sequence[str]) -> str:
+def tuple_source(sources: Sequence[str]) -> str:
     return f"({''.join(f'{source}, ' for source in sources)})"

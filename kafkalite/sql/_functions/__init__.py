@@ -55,6 +55,10 @@ class Functions:
     def describe(self, name: str) -> Function | None:
         return self._by_name.get(name.upper())
 
+    def takes_unit(self, name: str) -> bool:
+        function = self.describe(name)
+        return function is not None and function.takes_unit
+
     def kind(self, name: str) -> str | None:
         function = self.describe(name)
         return function.kind if function else None

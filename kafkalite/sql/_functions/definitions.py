@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
-from kafkalite.sql._functions.signatures import Signature, parse_signature
+from kafkalite.sql._functions.signatures import UNIT, Signature, parse_signature
 from kafkalite.sql._types import SqlType
 
 if TYPE_CHECKING:
@@ -64,6 +64,11 @@ class Function:
     @property
     def signatures(self) -> list[str]:
         return [overload.signature.text for overload in self.overloads]
+
+    @property
+    def takes_unit(self) -> bool:
+        """Whether its first argument is a word such as DAYS, and no column."""
+        return any(p.type == UNIT for each in self.overloads for p in each.signature.parameters)
 
 
 class Section:

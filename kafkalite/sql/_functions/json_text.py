@@ -82,7 +82,7 @@ def array_length(json: str) -> int | None:
 
     JSON_ARRAY_LENGTH('[1, [2, 3]]') gives 2
     """
-    return len(items) if isinstance(items := parse_json(json), list) else None
+    return len(array) if isinstance(array := parse_json(json), list) else None
 
 
 @section("JSON_ITEMS(json STRING) -> ARRAY<STRING>", fails=True)

@@ -182,7 +182,7 @@ def _aggregate(kind: Any) -> Overload:
 
         return run
 
-    steps = {
+    steps: dict[str, Callable[..., Any]] = {
         "initial": lambda: empty,
         "merge": step("merge", lambda others: [state.to_python(others[0])]),
         "result": lambda stored: result.to_sql(state.to_python(stored).result()),

@@ -27,8 +27,13 @@ from kafkalite.sql._values.numbers import check_range, decimal_fitter, double_te
 from kafkalite.sql._values.text import base64_text, from_text, to_text
 from kafkalite.sql._values.times import DAY_MS
 
-# Fractions are read as decimals, so that none of their digits is lost.
-_DECODER = msgspec.json.Decoder(float_hook=Decimal)
+
+def exact_decoder(type: Any) -> "msgspec.json.Decoder[Any]":
+    """Where the type leaves it open, a fraction is a Decimal, so that no digit is lost."""
+    return msgspec.json.Decoder(type, float_hook=Decimal)
+
+
+_DECODER = exact_decoder(Any)
 encode_json = msgspec.json.Encoder(decimal_format="number").encode
 
 
