@@ -5,7 +5,7 @@
 
 from kafkalite.registry._avro.types import AvroType
 from kafkalite.registry._client import Registry
-from kafkalite.registry._format import Codec, is_wire_format
+from kafkalite.registry._format import PREFIX_BYTES, Codec, is_wire_format
 from kafkalite.registry._http import RegistryClient
 from kafkalite.registry._memory import MemoryRegistry
 from kafkalite.registry._model import Reference, RegistryError, Schema, SchemaType, Version
@@ -13,6 +13,7 @@ from kafkalite.registry._parsing import field_params
 from kafkalite.registry._serializers import serializer
 
 __all__ = [
+    "PREFIX_BYTES",
     "AvroType",
     "Codec",
     "MemoryRegistry",

@@ -56,9 +56,14 @@ class Registry(ABC):
         query = {name: "true" for name, each in values.items() if each is True}
         return self._send(method, route, path, query, msgspec.json.encode(body) if body else b"")
 
-    def register(self, subject: str, schema: Schema, normalize: bool = False) -> int:
-        """The schema's id. A schema that the subject has already adds no version."""
-        body = schema_to_json(schema)
+    def register(
+        self, subject: str, schema: Schema, normalize: bool = False, id: int | None = None
+    ) -> int:
+        """The schema's id, which only a subject in import mode lets its caller choose.
+
+        A schema that the subject has already adds no version.
+        """
+        body = schema_to_json(schema) | ({"id": id} if id else {})
         return int(self._call("POST", _VERSIONS, body, subject=subject, normalize=normalize)["id"])
 
     def lookup(self, subject: str, schema: Schema, normalize: bool = False) -> Version:

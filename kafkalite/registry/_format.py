@@ -132,6 +132,11 @@ class Codec(ABC):
         """The codec for a record with this id. One Protobuf schema has several messages."""
         return self
 
+    @property
+    def linked(self) -> Any:
+        """The definition. In a JSON Schema, each `$ref` here holds its target, so it may loop."""
+        return self.definition
+
     def decoder_for(self, reader: Any) -> Callable[[bytes], Any]:
         """One that gives values the shape of `reader`, the definition of another version.
 

@@ -67,7 +67,7 @@ class JsonSchema(Parsed):
         return root.contents, Registry().with_resources(found.items())
 
     @cached_property
-    def _linked(self) -> Any:
+    def linked(self) -> Any:
         """A copy in which each `$ref` holds its target, and no longer the target's address."""
         document, registry = self._resources(exact=True)
         root = self._draft.create_resource(document)
@@ -107,13 +107,13 @@ class JsonSchema(Parsed):
 
     def check_new(self) -> None:
         try:
-            self._linked  # noqa: B018 - it raises for a $ref that leads nowhere
+            self.linked  # noqa: B018 - it raises for a $ref that leads nowhere
         except (TypeError, AttributeError):  # The draft's own check does not look everywhere.
             raise ValueError("a $ref leads to something that is not a schema") from None
 
     def problems_reading(self, writer: Self, roles: Roles, lenient: bool) -> list[Problem]:
         try:
-            return Comparison(roles, lenient).problems(self._linked, writer._linked)
+            return Comparison(roles, lenient).problems(self.linked, writer.linked)
         except (TypeError, AttributeError, ArithmeticError):
             raise ValueError("a keyword has a value of the wrong kind") from None
 
@@ -122,7 +122,7 @@ class JsonSchema(Parsed):
         document, registry = self._resources(exact=True)
         checker = self._validator.TYPE_CHECKER.redefine("integer", _is_integer)
         kind = jsonschema.validators.extend(self._validator, type_checker=checker)  # type: ignore[no-untyped-call]
-        return JsonCodec(id, schema, self.document, kind(document, registry=registry))
+        return JsonCodec(id, schema, self, kind(document, registry=registry))
 
 
 def _is_integer(checker: object, value: object) -> bool:
@@ -139,9 +139,14 @@ def _explain(error: jsonschema.ValidationError | jsonschema.SchemaError) -> Misf
 class JsonCodec(Codec):
     """Values are checked when they are written. Confluent's readers do not check, by default."""
 
-    def __init__(self, id: int, schema: Schema, document: Any, validator: Any) -> None:
-        super().__init__(id, schema, document)
+    def __init__(self, id: int, schema: Schema, parsed: JsonSchema, validator: Any) -> None:
+        super().__init__(id, schema, parsed.document)
+        self._parsed = parsed
         self._validator = validator
+
+    @property
+    def linked(self) -> Any:
+        return self._parsed.linked
 
     def encode(self, value: Any) -> bytes:
         try:
