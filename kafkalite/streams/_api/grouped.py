@@ -1,0 +1,177 @@
+"""Records grouped by key, and the aggregates of each group."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Generic, Literal, TypeVar
+
+from kafkalite.streams._api.base import Handle, require_functions
+from kafkalite.streams._api.table import Table
+from kafkalite.streams._graph import Layout
+from kafkalite.streams._operators.aggregate import (
+    Aggregate,
+    Aggregator,
+    HoppingAggregate,
+    Windowing,
+)
+from kafkalite.streams._operators.base import Operator
+from kafkalite.streams._operators.sessions import SessionAggregate, SlidingAggregate
+from kafkalite.streams._serializers import Known, require_serializers
+from kafkalite.streams._windows import (
+    Duration,
+    Hopping,
+    Session,
+    Sliding,
+    Window,
+    Windowed,
+    milliseconds,
+)
+
+K = TypeVar("K")
+V = TypeVar("V")
+A = TypeVar("A")
+G = TypeVar("G")  # the key of a result
+
+
+class _Aggregating(Generic[G, K, V]):
+    def __init__(
+        self, records: Handle, window: Window | None = None, windowing: Windowing | None = None
+    ) -> None:
+        self._records, self._window, self._windowing = records, window, windowing
+
+    def count(self, name: str | None = None) -> Table[G, int]:
+        aggregator = Aggregator(int, lambda key, value, n: n + 1, lambda key, m, n: m + n)
+        return self._table("count", aggregator, name, None)
+
+    def reduce(self, function: Callable[[V, V], V], name: str | None = None) -> Table[G, V]:
+        """`function(so_far, value)`, starting from the first value."""
+        require_functions(function)
+        aggregator = Aggregator(
+            None,
+            lambda key, value, so_far: function(so_far, value),
+            lambda key, a, b: function(a, b),
+        )
+        return self._table("reduce", aggregator, name, self._records._value)
+
+    def aggregate(
+        self,
+        initial: Callable[[], A],
+        add: Callable[[K, V, A], A],
+        *,
+        merge: Callable[[K, A, A], A] | None = None,
+        name: str | None = None,
+        value: Known = None,
+    ) -> Table[G, A]:
+        """`add` may change the aggregate in place, and must return it. Sessions need `merge`."""
+        require_functions(initial, add, *([] if merge is None else [merge]))
+        require_serializers(value=value)
+        if merge is None and isinstance(self._window, Session):
+            raise TypeError("sessions need `merge`, for when a record joins two of them")
+        return self._table("aggregate", Aggregator(initial, add, merge), name, value)
+
+    def _table(
+        self, kind: str, aggregator: Aggregator, name: str | None, value: Known
+    ) -> Table[Any, Any]:
+        records, window = self._records, self._window
+        build: Callable[..., Operator] = Aggregate
+        shape = ""
+        if self._windowing is not None:
+            operator = HoppingAggregate if isinstance(window, Hopping) else _OPERATORS[type(window)]
+            build = partial(operator, window=window, windowing=self._windowing)
+            shape = "final results" if self._windowing.is_final else ""
+        step = records._then(
+            kind,
+            partial(build, aggregator=aggregator),
+            name=name,
+            layout=Layout(records._key, value, window, shape=shape),
+            uses_time=window is not None,
+            late=self._windowing and self._windowing.late,
+        )
+        key = records._key if window is None else None
+        return Table(records._app, step, key, value, is_windowed=window is not None)
+
+
+_OPERATORS: dict[type, Callable[..., Operator]] = {
+    Session: SessionAggregate,
+    Sliding: SlidingAggregate,
+}
+
+
+class WindowedStream(_Aggregating[Windowed[K], K, V]):
+    """A stream grouped by key and window."""
+
+
+class GroupedStream(_Aggregating[K, K, V]):
+    def windowed_by(
+        self,
+        window: Window,
+        *,
+        emit: Literal["updates", "final"] = "updates",
+        late: str | None = None,
+        retention: Duration = 0,
+    ) -> WindowedStream[K, V]:
+        """`late` is a topic for late records. `retention` keeps closed windows for queries."""
+        if not isinstance(window, Hopping | Sliding | Session):
+            raise TypeError(f"expected a Tumbling, Hopping, Sliding or Session, not {window!r}")
+        if emit not in ("updates", "final"):
+            raise ValueError(f"emit must be 'updates' or 'final', not {emit!r}")
+        sink = None if late is None else self._records._sink(late)
+        windowing = Windowing(emit == "final", sink, milliseconds("retention", retention or 0))
+        return WindowedStream(self._records, window, windowing)
+
+
+class GroupedTable(Generic[K, V]):
+    """A row that changes or is deleted is first subtracted from the group that it was in."""
+
+    def __init__(self, changes: Handle) -> None:
+        self._changes = changes
+
+    def count(self, name: str | None = None) -> Table[K, int]:
+        return self._table("count", int, lambda k, v, n: n + 1, lambda k, v, n: n - 1, name, None)
+
+    def reduce(
+        self, add: Callable[[V, V], V], subtract: Callable[[V, V], V], name: str | None = None
+    ) -> Table[K, V]:
+        require_functions(add, subtract)
+        serializer = self._changes._value
+
+        def add_or_start(key: K, value: V, so_far: V | None) -> V:
+            return value if so_far is None else add(so_far, value)
+
+        return self._table(
+            "reduce", lambda: None, add_or_start, lambda k, v, a: subtract(a, v), name, serializer
+        )
+
+    def aggregate(
+        self,
+        initial: Callable[[], A],
+        add: Callable[[K, V, A], A],
+        subtract: Callable[[K, V, A], A],
+        *,
+        name: str | None = None,
+        value: Known = None,
+    ) -> Table[K, A]:
+        require_functions(initial, add, subtract)
+        require_serializers(value=value)
+        return self._table("aggregate", initial, add, subtract, name, value)
+
+    def _table(
+        self,
+        kind: str,
+        initial: Callable[[], Any],
+        add: Callable[[Any, Any, Any], Any],
+        subtract: Callable[[Any, Any, Any], Any],
+        name: str | None,
+        value: Known,
+    ) -> Table[Any, Any]:
+        def apply(key: K, change: list[Any], aggregate: Any) -> Any:
+            added, subtracted = change
+            if subtracted is not None and aggregate is not None:
+                aggregate = subtract(key, subtracted, aggregate)
+            if added is None:
+                return aggregate
+            return add(key, added, initial() if aggregate is None else aggregate)
+
+        aggregating: _Aggregating[Any, Any, Any] = _Aggregating(self._changes)
+        return aggregating._table(kind, Aggregator(lambda: None, apply), name, value)

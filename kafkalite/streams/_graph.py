@@ -1,0 +1,79 @@
+"""The graph that the API builds, and that is then planned and run."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from kafkalite.streams._serializers import Known
+from kafkalite.streams._windows import Window
+
+if TYPE_CHECKING:
+    from kafkalite.streams._operators.base import Operator, TaskContext
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a step's store is written. State cannot be used under another layout."""
+
+    key: Known
+    value: Known
+    window: Window | None = None
+    queryable: bool = True
+    shape: str = ""  # whatever else the stored bytes depend on
+
+
+@dataclass(eq=False)
+class Step:
+    kind: str
+    build: Callable[[Step, TaskContext], Operator] = field(repr=False)
+    inputs: list[Step] = field(default_factory=list, repr=False)  # whose records it is given
+    tables: list[Step] = field(default_factory=list, repr=False)  # where it looks keys up
+    name: str | None = None
+    layout: Layout | None = None
+    is_view: bool = False  # a table that has no store, and works its rows out from its inputs'
+    is_global: bool = False
+    uses_old: tuple[int, ...] = ()  # the inputs whose replaced values it needs
+    uses_time: bool = False
+    late: Step | None = None  # the sink for records that come after their window closed
+
+    # Of a source, a sink, or either end of a repartition topic:
+    topic: str = ""
+    key: Known = None
+    value: Known = None
+    partitions: int | None = None
+    is_addressed: bool = False  # A value's first item is its partition.
+    drops_null_keys: bool = False
+
+    # Found by planning:
+    id: str = ""
+    stem: str = ""  # what an automatic id has before its number
+    is_rerouting: bool = False
+    sends_old: bool = False
+    sends_every_update: bool = False
+    sends_singly: bool = False
+    reports_progress: bool = False
+    is_in_cycle: bool = False
+    writers: int = 0  # how many tasks write a repartition topic
+
+
+def reach(steps: Iterable[Step], neighbours: Callable[[Step], Iterable[Step]]) -> list[Step]:
+    """The steps and all that they lead to."""
+    found = dict.fromkeys(steps)
+    waiting = list(found)
+    while waiting:
+        for step in neighbours(waiting.pop()):
+            if step not in found:
+                found[step] = None
+                waiting.append(step)
+    return list(found)
+
+
+def require_name(what: str, name: object) -> None:
+    """Names become parts of topics' and files' names."""
+    if not isinstance(name, str) or not re.fullmatch(r"(?!\.\.?$)[A-Za-z0-9._-]{1,249}", name):
+        raise ValueError(
+            f"{what} must be 1 to 249 letters, digits, dots, hyphens or underscores, not {name!r}"
+        )

@@ -1,0 +1,237 @@
+"""Rows, and what all operators share."""
+
+from __future__ import annotations
+
+import logging
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import compress
+from typing import Any, Protocol, TypeAlias
+
+from msgspec import Struct
+
+from kafkalite.streams._errors import (
+    DeadLetter,
+    ErrorPolicy,
+    Failure,
+    Fallback,
+    ProcessingError,
+    RawRecord,
+    Stage,
+)
+from kafkalite.streams._graph import Step
+from kafkalite.streams._serializers import internal_key, internal_value
+from kafkalite.streams._state.bytes import ByteStore
+from kafkalite.streams._state.deadlines import NEVER
+from kafkalite.streams._state.notes import Notes
+from kafkalite.streams._state.rows import RowCodec
+
+Headers: TypeAlias = Sequence[tuple[str, bytes | None]]
+Function: TypeAlias = Callable[..., Any]
+Found: TypeAlias = tuple[list[Any], list[int]]  # a table's values, and their timestamps
+
+SKIPPED: Any = object()  # in place of the result of a function that failed
+
+_log = logging.getLogger("kafkalite.streams")
+
+
+class Rows(Struct):
+    """Records as columns, which are shared among steps and so never changed.
+
+    A step that changes one column runs as a loop in C over that column, and passes the rest on.
+    """
+
+    keys: list[Any]
+    values: list[Any]
+    times: list[int]
+    origins: list[Any]  # the raw input records, for their headers and positions
+    olds: list[Any] | None = None  # in a table, the values that these replace
+
+    @staticmethod
+    def of(rows: Sequence[tuple[Any, ...]]) -> Rows:
+        return Rows(*map(list, zip(*rows, strict=True))) if rows else Rows([], [], [], [])
+
+    def with_values(self, values: list[Any], olds: list[Any] | None = None) -> Rows:
+        return Rows(self.keys, values, self.times, self.origins, olds)
+
+    def where(self, flags: Sequence[object]) -> Rows:
+        return Rows(
+            list(compress(self.keys, flags)),
+            list(compress(self.values, flags)),
+            list(compress(self.times, flags)),
+            list(compress(self.origins, flags)),
+            self.olds and list(compress(self.olds, flags)),
+        )
+
+    def part(self, start: int, stop: int) -> Rows:
+        at = slice(start, stop)
+        olds = self.olds and self.olds[at]
+        return Rows(self.keys[at], self.values[at], self.times[at], self.origins[at], olds)
+
+    def each(self) -> Iterable[tuple[Any, Any, int, Any]]:
+        return zip(self.keys, self.values, self.times, self.origins, strict=True)
+
+
+class Output(Struct):
+    """Records to send. With no `partition`, each goes where murmur2 puts its key."""
+
+    topic: str
+    partition: int | None
+    keys: list[bytes | None]
+    values: list[bytes | None]
+    timestamps: list[int]
+    headers: list[Headers] | None = None
+
+
+@dataclass
+class TaskContext:
+    """What a task shares with its operators."""
+
+    partition: int
+    stores: Mapping[str, ByteStore]
+    on_error: ErrorPolicy
+    caching: bool
+    now: int
+    operators: dict[Step, Operator] = field(default_factory=dict)
+    outputs: list[Output] = field(default_factory=list)
+    waits: list[Callable[[], Awaitable[object]]] = field(default_factory=list)
+    counts: Counter[str] = field(default_factory=Counter)
+    stream_time: int = -1  # the latest timestamp of any input
+    time_limit: int = NEVER  # Tasks upstream may still send records as early as this.
+    quiet_ms: int = 0  # how long there has been no input and no lag, once that counts as idle
+
+    def report(self, failure: Failure) -> None:
+        """Returns if the policy is to go on."""
+        policy = self.on_error
+        if policy == "fail":
+            raise ProcessingError(failure) from failure.error
+        if isinstance(policy, DeadLetter):
+            self.outputs.append(_dead_letter(policy.topic, failure, self.now))
+        elif callable(policy):
+            try:
+                reports = list(policy(failure) or ())
+            except Exception as error:
+                raise ProcessingError(failure) from error
+            for topic, key, value in reports:
+                self.outputs.append(Output(topic, None, [key], [value], [self.now]))
+        self.counts["skipped"] += 1
+        if policy == "skip" and (count := self.counts["skipped"]).bit_count() == 1:
+            _log.warning("skipped a record, %d so far: %s", count, failure)
+
+
+def _dead_letter(topic: str, failure: Failure, now: int) -> Output:
+    record = failure.record
+    facts: dict[str, object] = {
+        "exception": type(failure.error).__name__,
+        "message": str(failure.error)[:1000],
+        "step": failure.step,
+    }
+    if record is not None:
+        facts |= {"topic": record.topic, "partition": record.partition, "offset": record.offset}
+    cause = [(f"__streams.errors.{k}", str(v).encode(errors="replace")) for k, v in facts.items()]
+    if record is None:
+        return Output(topic, None, [None], [None], [now], [cause])
+    return Output(topic, None, [record.key], [record.value], [now], [[*record.headers, *cause]])
+
+
+class Operator:
+    def __init__(self, step: Step, context: TaskContext) -> None:
+        self.step = step
+        self.context = context
+        self.helpers: list[Operator] = []  # that it feeds itself
+        self.forward: Callable[[Rows], None] = lambda rows: None
+
+    def port(self, index: int) -> Callable[[Rows], None]:
+        """What takes the rows of the step's input of that number."""
+        return self.receive
+
+    def receive(self, rows: Rows) -> None:
+        self.forward(rows)
+
+    def look_up(self, keys: list[Any], times: list[int] | None = None) -> Found:
+        """A table's rows. Given `times`, it leaves out those that have expired by then."""
+        return self.context.operators[self.step.inputs[0]].look_up(keys, times)
+
+    def tick(self) -> bool:
+        """Does some of what time or a finished wait has made due. True if there is more."""
+        return False
+
+    def flush(self) -> None:
+        """Forwards what it has held back, and writes its state."""
+
+    def recover(self, error: Exception, origin: RawRecord | None, stage: Stage = "process") -> Any:
+        """Reports a function's exception, and gives what stands in for its result."""
+        result = SKIPPED
+        if isinstance(error, Fallback):
+            result, error = error.result, error.error
+        self.context.report(Failure(error, stage, self.step.id, origin))
+        return result
+
+    def call(self, origin: RawRecord | None, function: Function, *arguments: Any) -> Any:
+        try:
+            return function(*arguments)
+        except Exception as error:
+            return self.recover(error, origin)
+
+    def apply(self, rows: Rows, function: Function, *columns: list[Any]) -> tuple[Rows, list[Any]]:
+        """The rows for which `function` gave a result, and those results."""
+        results: list[Any] = []
+        calls, has_failed = map(function, *columns), False
+        while True:
+            try:
+                results.extend(calls)  # It keeps what came before an exception.
+                if len(results) < len(rows.keys):
+                    raise RuntimeError("the function raised StopIteration")
+                break
+            except Exception as error:
+                results.append(self.recover(error, rows.origins[len(results)]))
+                has_failed = True
+        if not has_failed:
+            return rows, results
+        flags = [result is not SKIPPED for result in results]
+        return rows.where(flags), list(compress(results, flags))
+
+    def without_nulls(self, rows: Rows, *columns: list[Any]) -> Rows:
+        """Drops and counts the rows that are null in any of the columns."""
+        if not any(has_null(column) for column in columns):
+            return rows
+        flags = [all(item is not None for item in row) for row in zip(*columns, strict=True)]
+        self.context.counts["dropped"] += flags.count(False)
+        return rows.where(flags)
+
+
+def has_null(column: list[Any]) -> bool:
+    return type(None) in set(map(type, column))  # `None in` would call the items' `__eq__`.
+
+
+class Cache(Protocol):
+    def flush(self) -> None: ...
+    def size(self) -> int: ...
+    def evict(self) -> None: ...
+
+
+class Stateful(Operator):
+    def __init__(self, step: Step, context: TaskContext) -> None:
+        super().__init__(step, context)
+        assert step.layout is not None
+        self.store = context.stores[step.id]
+        self.key = internal_key(step.layout.key)
+        self.codec = RowCodec(internal_value(step.layout.value), self.fatal)
+        self.notes = Notes(self.store)
+        self.caches: list[Cache] = [self.notes]
+
+    def fatal(self, error: Exception, origin: RawRecord | None) -> Exception:
+        """State that cannot be written has already had effects, so no policy can skip it."""
+        return ProcessingError(Failure(error, "encode", self.step.id, origin))
+
+    def with_ids(self, rows: Rows) -> tuple[Rows, list[bytes]]:
+        """Keys are the same if their bytes are, so they need not be hashable."""
+        rows, ids = self.apply(rows, self.key.encode, rows.keys)
+        if None in ids:  # A serializer may take some keys for null.
+            return self.without_nulls(rows, ids), [id for id in ids if id is not None]
+        return rows, ids
+
+    def flush(self) -> None:
+        for cache in self.caches:
+            cache.flush()

@@ -1,0 +1,44 @@
+"""A step's stream time, which is stored with its state and so outlives a restart."""
+
+from kafkalite.streams._operators.base import Stateful
+
+
+class Clock:
+    """`time` follows the latest timestamp, but never passes what upstream tasks may yet send."""
+
+    def __init__(self, owner: Stateful, name: str = "time") -> None:
+        self._context = owner.context
+        self._notes, self._name = owner.notes.values, name
+        self.time: int
+        self.latest: int
+        self.time, self.latest = self._notes.get(name, (-1, -1))
+        owner.caches.insert(0, self)
+
+    def observe(self, timestamp: int) -> int:
+        if timestamp > self.latest:
+            self.latest = timestamp
+        if self.latest > self.time:
+            self.time = max(self.time, min(self.latest, self._context.time_limit))
+        return self.time
+
+    def tick(self, *, runs_when_idle: bool) -> int:
+        """While the input is idle, stream time may go on at the pace of the wall clock."""
+        if runs_when_idle and self._context.quiet_ms and self.latest >= 0:
+            self.time = max(self.time, self.latest + self._context.quiet_ms)
+        return self.observe(-1)
+
+    def keep(self) -> None:
+        """Has the time stored, as it must be once it has had an effect."""
+        self._notes[self._name] = [self.time, self.latest]
+
+    def flush(self) -> None:
+        # Idle time alone is not worth a write, or a quiet application would never stop writing.
+        time, latest = self._notes.get(self._name, (-1, -1))
+        if self.latest != latest or time < min(self.time, self.latest):
+            self.keep()
+
+    def size(self) -> int:
+        return 0
+
+    def evict(self) -> None:
+        """There is nothing to drop."""

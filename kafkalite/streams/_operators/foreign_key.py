@@ -1,0 +1,175 @@
+"""The foreign-key join, in three steps with a repartition topic between each two.
+
+A left row subscribes to its foreign key, in the task that has that row of the right table. That
+task answers at once, and again whenever its row changes. The left row's task joins the answer with
+the row as it is by then, unless the row has come to refer to another key.
+"""
+
+from collections.abc import Callable
+from enum import IntEnum
+from typing import Any
+
+from kafkalite.streams._graph import Step
+from kafkalite.streams._operators.base import (
+    SKIPPED,
+    Function,
+    Operator,
+    Rows,
+    Stateful,
+    TaskContext,
+)
+from kafkalite.streams._operators.tables import again, look_up_rows
+from kafkalite.streams._serializers import Known, internal_key, internal_value, optional
+from kafkalite.streams._state.bytes import scan_prefix, sized
+
+_SUBSCRIPTIONS = b"s"
+
+
+class Request(IntEnum):
+    SUBSCRIBE = 0  # and answer even if there is no right row
+    SUBSCRIBE_QUIETLY = 1  # and answer only if there is one
+    UNSUBSCRIBE = 2  # and answer, since the left row is deleted
+    UNSUBSCRIBE_QUIETLY = 3
+
+
+class ForeignKeyJoin:
+    """What the three steps share."""
+
+    def __init__(
+        self, on: Function, joiner: Function, is_left: bool, keys: tuple[Known, Known], right: Known
+    ) -> None:
+        self.on, self.joiner, self.is_left = on, joiner, is_left
+        self.left_key, self.right_key = keys
+        self.right_value = right
+
+
+class _LeftSide(Operator):
+    def __init__(self, step: Step, context: TaskContext, join: ForeignKeyJoin) -> None:
+        super().__init__(step, context)
+        self._join = join
+        self._left_key, self._right_key = internal_key(join.left_key), internal_key(join.right_key)
+
+    def _reference(self, key: Any, value: Any) -> bytes | None:
+        """The bytes of the row's foreign key."""
+        foreign = None if value is None else again(self._join.on, key, value)
+        return None if foreign is None else again(self._right_key.encode, foreign)  # type: ignore[no-any-return]
+
+
+class Subscribe(_LeftSide):
+    def receive(self, rows: Rows) -> None:
+        assert rows.olds is not None
+        requests = []
+        for (key, value, time, origin), old in zip(rows.each(), rows.olds, strict=True):
+            foreign = None if value is None else self.call(origin, self._join.on, key, value)
+            if foreign is not None and foreign is not SKIPPED:
+                foreign = self.call(origin, self._right_key.encode, foreign)
+            new, was = None if foreign is SKIPPED else foreign, self._reference(key, old)
+            for reference, request in self._requests(new, was, value is None, old is None):
+                asker = [self.context.partition, self._left_key.encode(key), int(request)]
+                requests.append((self._right_key.decode(reference), asker, time, origin))
+        self.forward(Rows.of(requests))
+
+    def _requests(
+        self, new: bytes | None, was: bytes | None, is_deleted: bool, is_new: bool
+    ) -> list[tuple[bytes, Request]]:
+        requests = []
+        if was is not None and was != new:
+            requests.append(
+                (was, Request.UNSUBSCRIBE if is_deleted else Request.UNSUBSCRIBE_QUIETLY)
+            )
+        if new is not None:
+            # An answer that would have deleted an earlier result may be ignored as stale.
+            is_quiet = is_new and not self._join.is_left
+            requests.append((new, Request.SUBSCRIBE_QUIETLY if is_quiet else Request.SUBSCRIBE))
+        return requests
+
+
+class Answer(Stateful):
+    """An answer is the asker's partition, the foreign key, and the right row's value."""
+
+    def __init__(self, step: Step, context: TaskContext, join: ForeignKeyJoin) -> None:
+        super().__init__(step, context)
+        self._encode = internal_value(join.right_value).encode
+
+    def port(self, index: int) -> Callable[[Rows], None]:
+        return self._receive_changes if index else self._receive_requests
+
+    def _receive_requests(self, rows: Rows) -> None:
+        rows, values, times = look_up_rows(self, self.step.inputs[1], rows, rows.keys)
+        changes: dict[bytes, bytes | None] = {}
+        answers = []
+        for (key, asker, time, origin), value, written in zip(
+            rows.each(), values, times, strict=True
+        ):
+            (partition, left_key, request), id = asker, self.key.encode(key)
+            stays = request in (Request.SUBSCRIBE, Request.SUBSCRIBE_QUIETLY)
+            changes[_SUBSCRIPTIONS + sized(id) + left_key] = (
+                partition.to_bytes(4) if stays else None
+            )
+            time = time if value is None else max(time, written)
+            if request == Request.UNSUBSCRIBE:
+                answers.append((left_key, [partition, None, None], time, origin))
+            elif request == Request.SUBSCRIBE or (stays and value is not None):
+                answers.append(
+                    (left_key, [partition, id, self._bytes(value, origin)], time, origin)
+                )
+        self.store.write(changes)
+        self.forward(Rows.of(answers))
+
+    def _receive_changes(self, rows: Rows) -> None:
+        rows, ids = self.with_ids(rows)
+        answers = []
+        for id, (_, value, time, origin) in zip(ids, rows.each(), strict=True):
+            prefix, data = _SUBSCRIPTIONS + sized(id), self._bytes(value, origin)
+            for stored_key, partition in scan_prefix(self.store, prefix):
+                answer = [int.from_bytes(partition), id, data]
+                answers.append((stored_key[len(prefix) :], answer, time, origin))
+        self.forward(Rows.of(answers))
+
+    def _bytes(self, value: Any, origin: Any) -> Any:
+        try:
+            return optional(self._encode, value)
+        except Exception as error:
+            raise self.fatal(error, origin) from error
+
+
+class Resolve(_LeftSide):
+    def __init__(self, step: Step, context: TaskContext, join: ForeignKeyJoin) -> None:
+        super().__init__(step, context, join)
+        self._decode = internal_value(join.right_value).decode
+
+    def port(self, index: int) -> Callable[[Rows], None]:
+        return self._receive_changes if index else self._receive_answers
+
+    def _receive_answers(self, rows: Rows) -> None:
+        keys = [self._left_key.decode(key) for key in rows.keys]
+        lefts, _ = self.context.operators[self.step.inputs[1]].look_up(keys)
+        results = []
+        for key, left, (_, answer, time, origin) in zip(keys, lefts, rows.each(), strict=True):
+            _, reference, right = answer
+            if left is None if reference is None else reference == self._reference(key, left):
+                value = self._result(left, optional(self._decode, right), origin)
+                results.append((key, value, time, origin))
+        self.forward(Rows.of(results))
+
+    def _receive_changes(self, rows: Rows) -> None:
+        """A row that refers to no key needs no answer."""
+        assert rows.olds is not None
+        results = []
+        for (key, value, time, origin), old in zip(rows.each(), rows.olds, strict=True):
+            if self._reference(key, value) is not None:
+                continue
+            had_reference = self._reference(key, old) is not None
+            if value is None:
+                is_changed = self._join.is_left and old is not None and not had_reference
+            else:
+                is_changed = self._join.is_left or had_reference
+            if is_changed:
+                results.append((key, self._result(value, None, origin), time, origin))
+        self.forward(Rows.of(results))
+
+    def _result(self, left: Any, right: Any, origin: Any) -> Any:
+        if left is None or (right is None and not self._join.is_left):
+            return None
+        result = self.call(origin, self._join.joiner, left, right)
+        return None if result is SKIPPED else result

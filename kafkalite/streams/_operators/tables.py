@@ -1,0 +1,219 @@
+"""Tables: the one that stores its rows, and the views that are worked out from another."""
+
+from typing import Any
+
+from kafkalite.streams._errors import Fallback
+from kafkalite.streams._graph import Step
+from kafkalite.streams._operators.base import (
+    SKIPPED,
+    Found,
+    Function,
+    Operator,
+    Rows,
+    Stateful,
+    TaskContext,
+)
+from kafkalite.streams._operators.clock import Clock
+from kafkalite.streams._operators.stateless import Calling, as_pair
+from kafkalite.streams._state.bytes import PAGE
+from kafkalite.streams._state.deadlines import Deadlines
+from kafkalite.streams._state.rows import RowCache
+
+
+class BadKey(Exception):
+    """A key to look up does not fit the table's serializer."""
+
+
+class Stored(Stateful):
+    """A step whose results are rows by key."""
+
+    def __init__(self, step: Step, context: TaskContext) -> None:
+        super().__init__(step, context)
+        self.cache = RowCache(self.store, self.codec)
+        self.caches.append(self.cache)
+
+    def look_up(self, keys: list[Any], times: list[int] | None = None) -> Found:
+        rows = self.cache.load(encode_keys(self.row_id(), keys))
+        return [row.value for row in rows], [row.time for row in rows]
+
+    def row_id(self) -> Function:
+        return self.key.encode
+
+
+def encode_keys(encode: Function, keys: list[Any]) -> list[Any]:
+    try:
+        return [encode(key) for key in keys]
+    except Exception as error:
+        raise BadKey(f"the key does not fit the table's key serializer: {error}") from error
+
+
+def look_up_rows(
+    asker: Operator, table: Step, rows: Rows, keys: list[Any], times: list[int] | None = None
+) -> tuple[Rows, list[Any], list[int]]:
+    """The rows whose keys could be looked up, with what the table has for them."""
+    look_up = asker.context.operators[table].look_up
+    try:
+        return rows, *look_up(keys, times)
+    except BadKey:
+        fits = []
+    for key, origin in zip(keys, rows.origins, strict=True):
+        try:
+            fits.append(bool(look_up([key])))
+        except BadKey as error:
+            asker.recover(error, origin)
+            fits.append(False)
+    rows, keys = rows.where(fits), [key for key, fit in zip(keys, fits, strict=True) if fit]
+    return rows, *look_up(keys, times and rows.times)
+
+
+class Table(Stored):
+    def receive(self, rows: Rows) -> None:
+        rows, ids = self.with_ids(self.without_nulls(rows, rows.keys))
+        cached, olds = self.cache.load(ids), []
+        for row, (_, value, time, origin) in zip(cached, rows.each(), strict=True):
+            olds.append(row.value)
+            row.value, row.time, row.origin = value, time, origin
+        self.cache.dirty.update(zip(ids, cached, strict=True))
+        self.forward(rows.with_values(rows.values, olds))
+
+
+class ExpiringTable(Stored):
+    """A row is deleted, with a tombstone, once stream time is `ttl_ms` past its timestamp."""
+
+    def __init__(self, step: Step, context: TaskContext, ttl_ms: int) -> None:
+        super().__init__(step, context)
+        self._ttl_ms = ttl_ms
+        self._clock = Clock(self)
+        self._written = Deadlines(self.store)  # by timestamp, so that the ttl may change
+        self.caches.append(self._written)
+
+    def receive(self, rows: Rows) -> None:
+        rows, ids = self.with_ids(self.without_nulls(rows, rows.keys))
+        changes: list[tuple[Any, ...]] = []
+        for id, row, (key, value, time, origin) in zip(
+            ids, self.cache.load(ids), rows.each(), strict=True
+        ):
+            self._clock.observe(time)
+            while self._expire_one(changes):
+                pass
+            if row.value is not None:
+                self._written.remove(row.time, id)
+            if value is not None:
+                self._written.add(time, id)
+            changes.append((key, value, time, origin, row.value))
+            row.value, row.time, row.origin = value, time, origin
+            self.cache.dirty[id] = row
+        self.forward(Rows.of(changes))
+
+    def tick(self) -> bool:
+        self._clock.observe(self.context.stream_time)
+        self._clock.tick(runs_when_idle=True)
+        changes: list[tuple[Any, ...]] = []
+        while len(changes) < PAGE and self._expire_one(changes):
+            # Lookups downstream must not see a deletion before they are told of it.
+            self.forward(Rows.of(changes[-1:]))
+        return len(changes) == PAGE
+
+    def _expire_one(self, changes: list[tuple[Any, ...]]) -> bool:
+        if (due := self._written.pop(self._clock.time - self._ttl_ms)) is None:
+            return False
+        time, id = due
+        [row] = self.cache.load([id])
+        changes.append((self.key.decode(id), None, time + self._ttl_ms, None, row.value))
+        row.value, self.cache.dirty[id] = None, row
+        return True
+
+    def look_up(self, keys: list[Any], times: list[int] | None = None) -> Found:
+        values, written = super().look_up(keys)
+        if times is not None:
+            ages = (now - then for now, then in zip(times, written, strict=True))
+            values = [
+                v if age < self._ttl_ms else None for v, age in zip(values, ages, strict=True)
+            ]
+        return values, written
+
+
+def again(function: Function, *arguments: Any) -> Any:
+    """Repeats a call whose failure, if any, was reported when its row was new."""
+    try:
+        return function(*arguments)
+    except Fallback as fallback:
+        return fallback.result
+    except Exception:
+        return None
+
+
+class View(Calling):
+    """`function(key, value, timestamp, record)` gives a row's value.
+
+    A row for which it fails is absent, so that updates, retractions and lookups all agree.
+    """
+
+    def receive(self, rows: Rows) -> None:
+        self.forward(rows.with_values(self._new_values(rows), self._old_values(rows)))
+
+    def _new_values(self, rows: Rows) -> list[Any]:
+        call, function = self.call, self.function
+        values = [None if row[1] is None else call(row[3], function, *row) for row in rows.each()]
+        return [None if value is SKIPPED else value for value in values]
+
+    def _old_values(self, rows: Rows) -> list[Any] | None:
+        if not (self.step.sends_old or self.step.uses_old):
+            return None
+        assert rows.olds is not None
+        return self._repeat(rows.with_values(rows.olds))
+
+    def _repeat(self, rows: Rows) -> list[Any]:
+        return [None if row[1] is None else again(self.function, *row) for row in rows.each()]
+
+    def look_up(self, keys: list[Any], times: list[int] | None = None) -> Found:
+        values, written = super().look_up(keys, times)
+        return self._repeat(Rows(keys, values, written, [None] * len(keys))), written
+
+
+class TableFilter(View):
+    """It sends a tombstone only for a row that it had let through."""
+
+    def __init__(self, step: Step, context: TaskContext, predicate: Function) -> None:
+        def keep(key: Any, value: Any, *_: object) -> Any:
+            try:
+                return value if predicate(key, value) else None
+            except Fallback as fallback:
+                raise Fallback(value if fallback.result else None, fallback.error) from None
+
+        super().__init__(step, context, keep)
+
+    def receive(self, rows: Rows) -> None:
+        values, olds = self._new_values(rows), self._old_values(rows) or []
+        flags = [new is not None or old is not None for new, old in zip(values, olds, strict=True)]
+        self.forward(rows.with_values(values, olds).where(flags))
+
+
+class Regroup(Calling):
+    """Turns a row's update into `[added, subtracted]` for each group that it touches."""
+
+    def receive(self, rows: Rows) -> None:
+        assert rows.olds is not None
+        changes: list[tuple[Any, ...]] = []
+        for (key, value, time, origin), old in zip(rows.each(), rows.olds, strict=True):
+            joins = None if value is None else self.call(origin, self.function, key, value)
+            leaves = None if old is None else again(self.function, key, old)
+            joins = _member(joins and joins is not SKIPPED and self.call(origin, as_pair, joins))
+            leaves = _member(leaves and again(as_pair, leaves))
+            if joins and leaves and _is_same(joins[0], leaves[0]):
+                changes.append((joins[0], [joins[1], leaves[1]], time, origin))
+                continue
+            if leaves:
+                changes.append((leaves[0], [None, leaves[1]], time, origin))
+            if joins:
+                changes.append((joins[0], [joins[1], None], time, origin))
+        self.forward(Rows.of(changes))
+
+
+def _member(pair: Any) -> Any:
+    return pair if isinstance(pair, tuple) and pair[0] is not None and pair[1] is not None else None
+
+
+def _is_same(one: Any, other: Any) -> bool:
+    """Equal keys may yet have different bytes, as 1 and 1.0 do."""
+    return bool(one == other) and (type(one) is type(other) is str or repr(one) == repr(other))

@@ -1,0 +1,100 @@
+"""Plans an application for its topics' numbers of partitions."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from kafkalite.streams._errors import StreamsError
+from kafkalite.streams._graph import Step, reach
+from kafkalite.streams._plan import flow
+from kafkalite.streams._plan.names import assign_ids
+from kafkalite.streams._plan.partitioning import Partitioning, connected, local_inputs, roots
+from kafkalite.streams._topology import StoreSpec, Subtopology, Topology
+
+if TYPE_CHECKING:
+    from kafkalite.streams._app import App
+
+_LONGEST_TOPIC = 249
+
+
+def plan(
+    app: App, graph: list[Step], counts: Mapping[str, int], rerouted: Collection[str]
+) -> Topology:
+    if not graph:
+        raise StreamsError(f"the application {app.id} reads no topic")
+    steps = _copy(graph)
+    assign_ids(steps)
+    partitioning = Partitioning(steps, counts, rerouted)
+    partitioning.apply()
+    for step in steps:
+        if step.kind == "repartition":
+            step.topic = _topic(app, step.id)
+    flow.mark_old_values(steps)
+    flow.mark_every_update(steps)
+    flow.mark_single_rows(steps)
+    subtopologies = _split(app, steps)
+    _mark_progress(steps, subtopologies)
+    return Topology(app, steps, subtopologies, partitioning.checked)
+
+
+def _copy(graph: list[Step]) -> list[Step]:
+    copies: dict[Step, Step] = {}
+    for step in graph:
+        inputs, tables = [copies[s] for s in step.inputs], [copies[s] for s in step.tables]
+        copies[step] = replace(step, inputs=inputs, tables=tables)
+    return list(copies.values())
+
+
+def _topic(app: App, name: str) -> str:
+    if len(topic := f"{app.id}-{name}") > _LONGEST_TOPIC:
+        raise StreamsError(f"the internal topic {topic} has too long a name; give its step a name")
+    return topic
+
+
+def _split(app: App, steps: list[Step]) -> list[Subtopology]:
+    """A repartition step is listed where it is read. It is written where its input is."""
+    readers: dict[tuple[str, bool], list[Step]] = {}
+    for step in steps:
+        if step.kind == "source":
+            readers.setdefault((step.topic, step.is_global), []).append(step)
+    links = [[step, *local_inputs(step)] for step in steps] + list(readers.values())
+    return [_subtopology(app, part, steps) for part in connected(steps, links)]
+
+
+def _subtopology(app: App, part: list[Step], steps: list[Step]) -> Subtopology:
+    first, members = part[0], set(part)
+    topics = {s.topic: s.partitions or 1 for s in part if s.kind in ("source", "repartition")}
+    name = first.id if first.kind == "repartition" else first.topic + "-global" * first.is_global
+    written = [s for s in steps if s.kind == "repartition" and s.inputs[0] in members]
+    stores = [
+        StoreSpec(
+            step,
+            None if step.is_global else _topic(app, f"{step.id}-changelog"),
+            1 if step.is_global else roots([step])[0].partitions or 1,
+            name,
+        )
+        for step in part
+        if step.layout
+    ]
+    tasks = 1 if first.is_global else max(topics.values())
+    return Subtopology(name, topics, tasks, stores, first.is_global, part, written)
+
+
+def _mark_progress(steps: list[Step], subtopologies: list[Subtopology]) -> None:
+    """A repartition topic carries its writers' progress if what reads it depends on time."""
+    home = {step: part for part in subtopologies for step in part.steps}
+    timely = [step for step in steps if step.uses_time]
+    timely += [table for step in steps if step.kind == "table-join" for table in step.tables]
+
+    def sends_to(step: Step) -> list[Step]:
+        return home[step].written
+
+    feeds_timely = set(reach(timely, lambda step: step.inputs + step.tables))
+    for step in steps:
+        if step.kind == "repartition":
+            step.writers = home[step.inputs[0]].tasks
+            step.is_in_cycle = step in reach(sends_to(step), sends_to)
+            # In a cycle, a task would wait for its own report.
+            step.reports_progress = step in feeds_timely and not step.is_in_cycle

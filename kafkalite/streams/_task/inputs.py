@@ -1,0 +1,156 @@
+"""One input partition of a task: its buffered records, and whether more are known to be coming."""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from kafkalite.client import Batch, TopicPartition
+from kafkalite.streams._errors import RawRecord
+from kafkalite.streams._operators.base import Rows
+from kafkalite.streams._operators.topics import Lookups, Source
+from kafkalite.streams._task.progress import Progress, is_report
+
+_CHUNK = 1000  # records decoded at once, which keeps them in the processor's cache
+
+
+@dataclass(slots=True)
+class Chunk:
+    """Decoded records. One that is bad, a report, or read by several sources has an `action`."""
+
+    rows: Rows
+    fresh_at: int | None  # when it came, unless it is part of a backlog
+    action: Callable[[], None] | None = None
+    at: int = 0
+
+
+class Input:
+    def __init__(
+        self,
+        partition: TopicPartition,
+        sources: list[Source],
+        progress: Progress | None,
+        is_table: bool,
+    ) -> None:
+        self.partition, self.progress, self.is_table = partition, progress, is_table
+        self.buffered = 0
+        self.is_lagging = True
+        self._sources = sources
+        self._lookups = Lookups(sources[0].context)
+        self._raw: deque[tuple[list[RawRecord], int | None]] = deque()
+        self._chunks: deque[Chunk] = deque()
+        self._next_offset: int | None = None
+        self._awaited: int | None = None
+        self._has_backlog = False
+
+    def add(self, batch: Batch[bytes, bytes], now: int) -> None:
+        records, fresh_at = batch.records, None if self._has_backlog else now
+        size = _CHUNK if len(self._sources) == 1 else 1
+        self._raw += [(records[at : at + size], fresh_at) for at in range(0, len(records), size)]
+        self.buffered += len(records)
+        self._next_offset = batch.next_offset
+        self._has_backlog = batch.next_offset < batch.stable_offset
+        self.is_lagging = self._has_backlog or self._awaits_transaction(batch)
+
+    def _awaits_transaction(self, batch: Batch[bytes, bytes]) -> bool:
+        """Waits for the transactions now open but not for their successors, who may never end."""
+        if self._awaited is None and not self._sources[0].step.is_in_cycle:
+            self._awaited = batch.end_offset
+        if self._awaited is not None and batch.next_offset >= min(self._awaited, batch.end_offset):
+            self._awaited = None
+        return self._awaited is not None
+
+    def offset(self) -> int | None:
+        """Of the first record that has not been processed."""
+        if self._chunks:
+            return self._chunks[0].rows.origins[self._chunks[0].at].offset  # type: ignore[no-any-return]
+        return self._raw[0][0][0].offset if self._raw else self._next_offset
+
+    def has_records(self) -> bool:
+        """Whether anything but reports is buffered."""
+        if self._chunks:
+            return True
+        return any(not is_report(record) for records, _ in self._raw for record in records)
+
+    def head(self) -> Chunk | None:
+        """None if nothing is buffered, or a serializer waits for a lookup."""
+        while not self._chunks and self._raw and not self._lookups.is_waiting:
+            self._decode(*self._raw.popleft())
+        return self._chunks[0] if self._chunks else None
+
+    def _decode(self, records: list[RawRecord], fresh_at: int | None) -> None:
+        is_internal = self._sources[0].step.kind == "repartition"
+        if is_internal and (at := _first_report(records)) is not None:
+            if len(records) > 1:
+                parts = records[at + 1 :], records[at : at + 1], records[:at]
+                self._raw.extendleft((part, fresh_at) for part in parts if part)
+            else:
+                self._add_action(records[0], -1, None, partial(self._read_report, records[0]))
+            return
+        time, actions = -1, []
+        for source in self._sources:
+            try:
+                rows = source.decode(records)
+            except Exception as error:
+                if len(records) > 1:  # Halving finds the record at fault.
+                    half = len(records) // 2
+                    self._raw.extendleft([(records[half:], fresh_at), (records[:half], fresh_at)])
+                    return
+                if self._lookups.start(error, records[0]):
+                    self._raw.appendleft((records, fresh_at))
+                    return
+                actions.append(partial(source.reject, error, records[0]))
+                continue
+            if len(self._sources) == 1:
+                self._chunks.append(Chunk(rows, fresh_at))
+                return
+            time = max(time, rows.times[0])
+            actions.append(partial(source.forward, rows))
+        self._add_action(records[0], time, fresh_at, *actions)
+
+    def _add_action(
+        self, record: RawRecord, time: int, fresh_at: int | None, *actions: Callable[[], None]
+    ) -> None:
+        def run() -> None:
+            for action in actions:
+                action()
+
+        self._chunks.append(Chunk(Rows([None], [None], [time], [record]), fresh_at, run))
+
+    def _read_report(self, record: RawRecord) -> None:
+        self._sources[0].context.counts["processed"] -= 1
+        if self.progress is not None:
+            self.progress.read(record)
+
+    def run(self, until: int, most: int) -> int:
+        """Processes the next record, and those behind it up to the timestamp `until`."""
+        chunk = self._chunks[0]
+        times, start = chunk.rows.times, chunk.at
+        stop, end = start + 1, min(len(times), start + most)
+        if start == 0 and max(times) <= until:
+            stop = end
+        while stop < end and times[stop] <= until:
+            stop += 1
+        rows = chunk.rows if stop - start == len(times) else chunk.rows.part(start, stop)
+        chunk.at = stop
+        if stop == len(times):
+            self._chunks.popleft()
+        self.buffered -= stop - start
+        source = self._sources[0]
+        source.context.counts["processed"] += stop - start
+        if chunk.action is not None:
+            chunk.action()
+        else:
+            if self.progress is not None:
+                self.progress.wake()
+                source.context.time_limit = min(source.context.time_limit, self.progress.limit)
+            source.forward(rows)
+        source.context.stream_time = max(source.context.stream_time, max(rows.times))
+        return stop - start
+
+
+def _first_report(records: list[RawRecord]) -> int | None:
+    for at, record in enumerate(records):
+        if record.key is None and is_report(record):
+            return at
+    return None

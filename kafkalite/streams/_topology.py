@@ -1,0 +1,99 @@
+"""A planned application: its sub-topologies, stores and internal topics."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from kafkalite.client import BYTES, TEXT, Batch, Serializer, partition_for_key, partitions_for_keys
+from kafkalite.streams._compatibility import describe
+from kafkalite.streams._graph import Layout, Step
+from kafkalite.streams._plan.partitioning import roots
+from kafkalite.streams._serializers import internal_key, internal_value
+from kafkalite.streams._state.bytes import ByteStore
+from kafkalite.streams._state.readers import Reader, reader_for
+from kafkalite.streams._windows import Windowed
+
+if TYPE_CHECKING:
+    from kafkalite.streams._app import App
+
+
+class StoreSpec:
+    def __init__(
+        self, step: Step, changelog: str | None, partitions: int, subtopology: str
+    ) -> None:
+        assert step.layout is not None
+        self.name, self.kind = step.id, step.kind
+        self.changelog, self.partitions, self.subtopology = changelog, partitions, subtopology
+        self.layout: Layout = step.layout
+        self.queryable = self.layout.queryable
+        self.is_windowed = self.layout.window is not None
+        self.key_serializer = self.layout.key if isinstance(self.layout.key, Serializer) else None
+        self._roots = [root for root in roots([step]) if not root.is_addressed]
+
+    def reader(self, store: ByteStore) -> Reader:
+        key, value = internal_key(self.layout.key), internal_value(self.layout.value)
+        return reader_for(store, key, value, self.layout.window)
+
+    def partition(self, key: Any) -> int | None:
+        """None if it is the producer of a source topic that chose."""
+        is_known = len(self._roots) > 1 or self._roots[0].kind == "repartition"
+        is_known &= len({root.topic for root in self._roots}) == len(self._roots)
+        # A stored table of windows may be partitioned by its whole key, or by the key within.
+        is_known &= self.is_windowed or not isinstance(key, Windowed)
+        return self.likely_partition(key) if is_known or self.partitions == 1 else None
+
+    def likely_partition(self, key: Any) -> int:
+        if self.partitions == 1:
+            return 0
+        key = key.key if isinstance(key, Windowed) else key
+        return partition_for_key(internal_key(self._roots[0].key).encode(key), self.partitions)
+
+
+@dataclass(eq=False)
+class Subtopology:
+    """Steps that are joined with no topic between them. A task runs them for one partition."""
+
+    name: str
+    topics: dict[str, int]
+    tasks: int
+    stores: list[StoreSpec]
+    is_global: bool
+    steps: list[Step] = field(repr=False)
+    written: list[Step] = field(repr=False)  # the repartition topics that it writes
+
+
+class Topology:
+    def __init__(
+        self, app: App, steps: list[Step], subtopologies: list[Subtopology], checked: list[Step]
+    ) -> None:
+        self.app, self.steps, self.subtopologies = app, steps, subtopologies
+        self.stores = {store.name: store for part in subtopologies for store in part.stores}
+        self.repartition_topics = {
+            step.topic: step.partitions or 1 for step in steps if step.kind == "repartition"
+        }
+        self._checked = {step.topic: step for step in checked}
+        self.checked_topics = set(self._checked)
+
+    def describe(self) -> dict[str, Any]:
+        return describe(self)
+
+    def is_misplaced(self, batch: Batch[bytes, bytes]) -> bool:
+        """Whether a key of a join's input is not in the partition where murmur2 puts it."""
+        if (source := self._checked.get(batch.partition.topic)) is None:
+            return False
+        keys = [key for key in {record.key for record in batch.records} if key is not None]
+        if source.key not in (TEXT, BYTES):
+            keys = _respelled(keys, internal_key(source.key))
+        found = set(partitions_for_keys(keys, source.partitions or 1))
+        return not found <= {batch.partition.partition}
+
+
+def _respelled(keys: list[bytes], serializer: Serializer[Any]) -> list[bytes]:
+    """As this application would write them: JSON has many spellings of one key."""
+    respelled = []
+    for key in keys:
+        with suppress(Exception):  # The policy for bad records deals with it in its turn.
+            respelled.append(bytes(serializer.encode(serializer.decode(key))))
+    return respelled
