@@ -1,0 +1,126 @@
+"""What a worker does before it joins: fit the topology to its topics, check it, and publish it."""
+
+import hashlib
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import msgspec
+
+from kafkalite.client import Admin, Consumer, Producer, TopicPartition
+from kafkalite.streams._app import App
+from kafkalite.streams._compatibility import incompatibilities
+from kafkalite.streams._runtime import info, topics
+from kafkalite.streams._runtime.errors import StreamsError
+from kafkalite.streams._runtime.options import Options
+from kafkalite.streams._runtime.retries import ignoring, logger
+from kafkalite.streams._runtime.topics import TopicSpec
+from kafkalite.streams._topology import Topology
+
+_SAMPLE = 100  # offsets from each partition
+
+
+class Deployment(NamedTuple):
+    topology: Topology
+    revision: int
+    peers: list[str]  # the workers that were last known to be running
+
+
+async def deploy(admin: Admin, app: App, options: Options, *, is_first: bool) -> Deployment:
+    """Only a worker that has just started may replace another program's topology."""
+    known = await info.read_info(admin, app.id)
+    old, program = known.deployed, _digest(app)
+    if old and old.program != program and not is_first:
+        raise StreamsError(
+            f"Another version of {app.id!r} has started, with other tasks than this."
+        )
+    counts, replicas = await _look_at_sources(admin, app, options)
+    misplaced: set[str] = set()
+    if not old or old.program != program:
+        misplaced = await _find_misplaced(admin, app.topology(counts, known.rerouted), counts)
+    topology = app.topology(counts, known.rerouted | misplaced)
+    description, internal = _as_stored(topology), topics.internal_topics(topology)
+    if old and (reasons := incompatibilities(old.topology, description)):
+        raise StreamsError(
+            f"{app.id!r} cannot run on the state that it has. {' '.join(reasons)} "
+            "Undo the change, reset the application, or give it a new id."
+        )
+    await topics.check_existing(admin, internal)
+    made = sorted({*internal, *(old.internal_topics if old else ())})
+    counts |= {topic: spec.partitions or 0 for topic, spec in internal.items()}
+    new = info.Deployed(info.FORMAT, program, description, counts, made)
+    own = {app.id + info.SUFFIX: TopicSpec(1, info.CONFIGS)}
+    sinks = {topic: TopicSpec(count) for topic, count in app.sink_topics.items()}
+    await topics.create_missing(admin, own | internal | sinks, replicas)
+    if not old and options.offset_reset == "latest":
+        await _start_at_ends(admin, app, counts)
+    async with Producer(admin) as producer:
+        writer = info.InfoWriter(producer, app.id)
+        for topic in sorted(misplaced):
+            await writer.reroute(topic)
+        await writer.forget_departed(known)
+        revision = known.revision if new == old else await writer.deploy(new)
+    return Deployment(topology, revision, known.peers)
+
+
+async def reroute(admin: Admin, app_id: str, topic: str) -> None:
+    async with Producer(admin) as producer:
+        await info.InfoWriter(producer, app_id).reroute(topic)
+
+
+def _as_stored(topology: Topology) -> dict[str, object]:
+    return msgspec.json.decode(msgspec.json.encode(topology.describe()), type=dict[str, object])
+
+
+def _digest(app: App) -> str:
+    return hashlib.sha256(
+        msgspec.json.encode(app.topology().describe(), order="sorted")
+    ).hexdigest()
+
+
+async def _look_at_sources(
+    admin: Admin, app: App, options: Options
+) -> tuple[dict[str, int], int | None]:
+    """Their partition counts, and the replicas that make new topics as safe as they are."""
+    found = await topics.find(admin, app.source_topics)
+    if missing := sorted(set(app.source_topics) - found.keys() - app.sink_topics.keys()):
+        raise StreamsError(
+            f"{app.id!r} reads topic {missing[0]!r}, which does not exist. Create it."
+        )
+    # A partition that is being moved has more for a while.
+    factors = [min(len(p.replicas) for p in topic.partitions) for topic in found.values()]
+    replicas = options.replication_factor or max(factors, default=None)
+    if written := {t: TopicSpec(app.sink_topics[t]) for t in app.source_topics if t not in found}:
+        await topics.create_missing(admin, written, replicas)
+        found |= {topic.name: topic for topic in await admin.describe_topics(written)}
+    return {name: len(topic.partitions) for name, topic in found.items()}, replicas
+
+
+async def _find_misplaced(admin: Admin, topology: Topology, counts: dict[str, int]) -> set[str]:
+    """Tasks check every key too, but by then another task may have missed a match."""
+    misplaced: set[str] = set()
+    if not (partitions := _partitions(counts, sorted(topology.checked_topics))):
+        return misplaced
+    starts = await admin.list_offsets(partitions, at="earliest")
+    ends = await admin.list_offsets(partitions, read_committed=True)
+    spans = {p: (starts[p], min(ends[p], starts[p] + _SAMPLE)) for p in partitions}
+    async with Consumer(admin, fetch_size=64 * 1024) as consumer:
+        with ignoring("OFFSET_OUT_OF_RANGE"):
+            async for batch in consumer.read_batches(spans):
+                if topology.is_misplaced(batch):
+                    misplaced.add(batch.partition.topic)
+    for topic in sorted(misplaced):
+        logger.warning("Repartitioning %r, whose keys are not placed as Java places them.", topic)
+    return misplaced
+
+
+async def _start_at_ends(admin: Admin, app: App, counts: dict[str, int]) -> None:
+    """Tables are still read whole. The group refuses if another worker has begun already."""
+    streams = _partitions(counts, sorted(set(app.source_topics) - set(app.table_topics)))
+    if streams and not await admin.list_group_offsets(app.id):
+        ends = await admin.list_offsets(streams, read_committed=True)
+        with ignoring("UNKNOWN_MEMBER_ID", "REBALANCE_IN_PROGRESS", "NON_EMPTY_GROUP"):
+            await admin.alter_group_offsets(app.id, ends)
+
+
+def _partitions(counts: dict[str, int], names: Iterable[str]) -> list[TopicPartition]:
+    return [TopicPartition(topic, number) for topic in names for number in range(counts[topic])]

@@ -1,0 +1,77 @@
+"""The topics that an application reads, and those that it makes for itself."""
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+import trio
+
+from kafkalite.client import Admin, TopicInfo
+from kafkalite.streams._runtime.errors import StreamsError
+from kafkalite.streams._runtime.retries import ignoring, plain_errors
+from kafkalite.streams._topology import Topology
+
+# A record's time is its event time, which a broker must neither replace nor judge.
+_OWN_TIMES = {"message.timestamp.type": "CreateTime", "segment.bytes": str(50 * 1024 * 1024)}
+_CHANGELOG = _OWN_TIMES | {"cleanup.policy": "compact"}
+_REPARTITION = _OWN_TIMES | {
+    "cleanup.policy": "delete",
+    "retention.ms": "-1",
+    "retention.bytes": "-1",
+}
+_ESSENTIAL = ("cleanup.policy", "message.timestamp.type")
+
+
+class TopicSpec(NamedTuple):
+    partitions: int | None
+    configs: Mapping[str, str] = {}
+
+
+def internal_topics(topology: Topology) -> dict[str, TopicSpec]:
+    specs = {topic: TopicSpec(n, _REPARTITION) for topic, n in topology.repartition_topics.items()}
+    for store in topology.stores.values():
+        if store.changelog:
+            specs[store.changelog] = TopicSpec(store.partitions, _CHANGELOG)
+    return specs
+
+
+async def find(admin: Admin, topics: Iterable[str]) -> dict[str, TopicInfo]:
+    """Those of them that exist."""
+    present = sorted(set(topics).intersection(await admin.list_topics()))
+    return {topic.name: topic for topic in await admin.describe_topics(present)} if present else {}
+
+
+async def create_missing(
+    admin: Admin, specs: Mapping[str, TopicSpec], replicas: int | None
+) -> None:
+    async def create(topic: str, spec: TopicSpec) -> None:
+        with ignoring("TOPIC_ALREADY_EXISTS"):  # Another worker is starting too.
+            await admin.create_topic(
+                topic, partitions=spec.partitions, replication_factor=replicas, configs=spec.configs
+            )
+
+    present = await find(admin, specs)
+    with plain_errors():
+        async with trio.open_nursery() as nursery:
+            for topic, spec in specs.items():
+                if topic not in present:
+                    nursery.start_soon(create, topic, spec)
+
+
+async def check_existing(admin: Admin, specs: Mapping[str, TopicSpec]) -> None:
+    """Refuse an internal topic in which keys would be misplaced or records lost."""
+    present = await find(admin, specs)
+    configs = await admin.describe_configs("topic", list(present)) if present else {}
+    for topic, described in present.items():
+        spec, count = specs[topic], len(described.partitions)
+        if count != spec.partitions:
+            raise StreamsError(
+                f"Topic {topic!r} has {count} partitions, and this application now needs "
+                f"{spec.partitions}. State cannot move between partitions: reset the application, "
+                "or give it a new id."
+            )
+        for name in _ESSENTIAL:
+            if name in spec.configs and (value := configs[topic][name].value) != spec.configs[name]:
+                raise StreamsError(
+                    f"Topic {topic!r} has {name}={value}, with which results would be wrong. "
+                    f"Set it to {spec.configs[name]}."
+                )
