@@ -11,6 +11,8 @@ TARGETS = {
     "record_files": (100, 3000),
     "recovery": (100, 300),
     "requests": (2500, 12),
+    "sql_formats": (40, 1000),
+    "sql_functions": (250, 1500),
 }
 
 

@@ -13,6 +13,7 @@ from kafkalite.sql._types import (
     BYTES,
     DATE,
     DOUBLE,
+    INTEGER,
     MAX_PRECISION,
     NULL,
     STRING,
@@ -34,7 +35,7 @@ from kafkalite.sql._values.text import from_text, to_text
 from kafkalite.sql._values.times import DAY_MS
 
 _BETWEEN_TIMES: dict[tuple[SqlType, SqlType], Convert] = {
-    (TIMESTAMP, DATE): lambda timestamp: timestamp // DAY_MS,
+    (TIMESTAMP, DATE): lambda timestamp: numbers.check_range(timestamp // DAY_MS, INTEGER),
     (TIMESTAMP, TIME): lambda timestamp: timestamp % DAY_MS,
     (DATE, TIMESTAMP): lambda days: days * DAY_MS,
 }

@@ -178,10 +178,7 @@ def _encoder(format: Format, columns: Columns, codec: Codec, shape: Shape) -> En
 
     def encode(row: Row) -> bytes | None:
         value = dict(zip(names, row, strict=True)) if wraps else row[0]
-        try:
-            return None if value is None else codec.encode(shape.write(adapt(value)))
-        except OverflowError as error:
-            raise ValueError(f"a time is out of range: {error}") from None
+        return None if value is None else codec.encode(shape.write(adapt(value)))
 
     return encode
 

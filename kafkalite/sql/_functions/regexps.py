@@ -54,6 +54,10 @@ def replace(text: str, pattern: str, new: str) -> str:
     REGEXP_REPLACE('80x24', '(\d+)x(\d+)', '$2 by $1') gives "24 by 80"
     """
     template = java_replacement(new)
+    compiled = java_regex(pattern)
+    for _, group in template:
+        if group not in (None, *range(compiled.groups + 1), *compiled.groupindex):
+            raise ValueError(f"the regular expression has no group {group}")
     pieces = []
     length = end = 0
     for match in _matches(pattern, text):

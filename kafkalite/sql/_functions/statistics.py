@@ -66,7 +66,10 @@ class _Moments:
         if not_finite:
             return math.nan
         exact = (Fraction(s, 1 << power * d) for s, d in zip(sums, self._degrees, strict=True))
-        return self._statistic(count, *exact)
+        try:
+            return self._statistic(count, *exact)
+        except OverflowError:
+            return math.inf
 
 
 @section("AVG(value BIGINT) -> DOUBLE", "AVG(value DOUBLE) -> DOUBLE")

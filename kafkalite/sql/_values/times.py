@@ -9,6 +9,7 @@ from kafkalite.sql._values.zones import zone
 DAY_MS = 86_400_000
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _EPOCH_DAY = _EPOCH.toordinal()
+_DAYS_IN_400_YEARS = 146_097
 _MILLISECOND = timedelta(milliseconds=1)
 
 _DATE = r"(\d{4})(?:-(\d\d)(?:-(\d\d))?)?"
@@ -19,7 +20,10 @@ _TIMESTAMP_TEXT = re.compile(rf"{_DATE}(?:[T ](?:{_TIME})? ?([A-Z+-]\S*)?)?", re
 
 
 def to_datetime(timestamp: int, where: tzinfo = UTC) -> datetime:
-    return (_EPOCH + timestamp * _MILLISECOND).astimezone(where)
+    try:
+        return (_EPOCH + timestamp * _MILLISECOND).astimezone(where)
+    except OverflowError:
+        raise ValueError(f"{timestamp} ms after 1970 is not in the years 1 to 9999") from None
 
 
 def from_datetime(moment: datetime) -> int:
@@ -28,7 +32,7 @@ def from_datetime(moment: datetime) -> int:
 
 
 def to_date(days: int) -> date:
-    return date.fromordinal(days + _EPOCH_DAY)
+    return to_datetime(days * DAY_MS).date()
 
 
 def from_date(day: date) -> int:
@@ -44,11 +48,16 @@ def from_time(clock: time) -> int:
 
 
 def timestamp_text(timestamp: int) -> str:
-    return to_datetime(timestamp).replace(tzinfo=None).isoformat(timespec="milliseconds")
+    days, milliseconds = divmod(timestamp, DAY_MS)
+    return f"{date_text(days)}T{to_time(milliseconds).isoformat('milliseconds')}"
 
 
 def date_text(days: int) -> str:
-    return to_date(days).isoformat()
+    """Python's years end at 9999, but the calendar repeats every 400 years."""
+    cycles, rest = divmod(days, _DAYS_IN_400_YEARS)
+    day = to_date(rest)
+    year = day.year + 400 * cycles
+    return f"{year:{'04' if 0 <= year <= 9999 else '+05'}}-{day.month:02}-{day.day:02}"
 
 
 def time_text(milliseconds: int) -> str:
