@@ -35,7 +35,7 @@ def duration_ms(count: str, unit: str, at: At) -> int:
     if unit_ms is None:
         hint = did_you_mean(unit, [f"{name}S" for name in _UNITS_MS])
         raise SqlError(f"{unit} is not a unit of time.{hint}", at)
-    return _whole(count, at, below=2**62 // unit_ms) * unit_ms
+    return _whole(count, at, below=2**52 // unit_ms) * unit_ms
 
 
 def _whole(digits: str, at: At, below: int = 2**31) -> int:

@@ -1,0 +1,1 @@
+"""Streams, tables and types, and the statements that define them."""

@@ -1,0 +1,188 @@
+"""GROUP BY, aggregate functions and HAVING. A group's state is a tuple, with one part per call."""
+
+import dataclasses
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from kafkalite.sql._catalogue.checks import check_key_type
+from kafkalite.sql._catalogue.sources import WINDOW_BOUNDS
+from kafkalite.sql._errors import SqlError
+from kafkalite.sql._expressions import AggregateCall, Code
+from kafkalite.sql._planning.rows import Context, KeyPart, Rows, State, sql_list
+from kafkalite.sql._planning.serializers import PACKED
+from kafkalite.sql._planning.windows import Windowing
+from kafkalite.sql._syntax.expressions import Call, Column, Expression, Literal, map_children, walk
+from kafkalite.sql._syntax.text import to_sql
+from kafkalite.sql._types import BIGINT, NULL
+
+GROUPS = "groups"
+
+
+def calls_of(kind: str, expressions: Sequence[Expression], context: Context) -> list[Call]:
+    """The calls of aggregate or of table functions, each once."""
+    calls = (node for each in expressions for node in walk(each) if isinstance(node, Call))
+    return list(dict.fromkeys(c for c in calls if context.functions.kind(c.name) == kind))
+
+
+def key_codes(keys: Sequence[Expression], rows: Rows, clause: str, context: Context) -> list[Code]:
+    codes, seen = [], set()
+    for expression in keys:
+        if expression in seen:
+            raise SqlError(f"{clause} has {to_sql(expression)} twice.", expression.at)
+        seen.add(expression)
+        codes.append(context.compile(expression, rows))
+        if codes[-1].type == NULL:
+            raise SqlError(f"{clause} cannot have NULL here.", expression.at)
+        check_key_type(codes[-1].type, expression.at)
+    return codes
+
+
+def stand_in(expression: Expression) -> Column:
+    """A column for a value that an earlier step has worked out. No source has an empty name."""
+    return Column(repr(expression), "")
+
+
+class Grouping:
+    def __init__(
+        self,
+        keys: Sequence[Expression],
+        calls: Sequence[Call],
+        windowing: Windowing | None,
+        context: Context,
+    ) -> None:
+        self._keys, self._calls = keys, calls
+        self._known = {*keys, *calls}
+        self._windowing, self._context = windowing, context
+        self._program = context.program
+
+    def aggregate(self, rows: Rows, where: Code | None) -> Rows:
+        """`where` is for a table, whose rows must leave their groups when they stop passing."""
+        context, windowing = self._context, self._windowing
+        keys = key_codes(self._keys, rows, "GROUP BY", context)
+        calls = [self._compile(call, rows) for call in self._calls]
+        arguments = [argument for call in calls for argument in call.arguments]
+        form = f"{sql_list(self._calls)} by {sql_list(self._keys)}"
+        types = ", ".join(str(code.type) for code in (*keys, *arguments))
+        if not rows.is_table and not rows.window and rows.is_keyed_by(self._keys):
+            sources, group = [code.source for code in arguments], self._by_own_key()
+        else:
+            sources = [f"v[{index}]" for index in range(len(arguments))]
+            group = self._by_new_key(keys, arguments, rows.is_table, where)
+
+        initial = context.function(self._each(calls, lambda call: call.initial, ""), "")
+        steps = [initial, self._updater(calls, sources, lambda call: call.add)]
+        options: dict[str, Any] = {"name": GROUPS, "value": PACKED}
+        if rows.is_table:
+            steps.append(self._updater(calls, sources, lambda call: call.remove))
+        if windowing and windowing.key.kind == "SESSION":
+            merged = self._each(calls, lambda call: call.merge, "a[{0}], b[{0}]")
+            options["merge"] = context.function(merged, "k, a, b")
+
+        def attach(stream: Any) -> Any:
+            grouped = group(stream)
+            if windowing:
+                grouped = grouped.windowed_by(**windowing.options)
+            return grouped.aggregate(*steps, **options)
+
+        return rows.then(
+            f"Aggregate {form}" + (f", in {windowing.text}" if windowing else ""),
+            attach,
+            State(GROUPS, f"{form} ({types})" + (f", in {windowing.shape}" if windowing else "")),
+            is_table=True,
+            key=tuple(
+                KeyPart(code.type, (key,)) for code, key in zip(keys, self._keys, strict=True)
+            ),
+            columns=self._results(keys, calls),
+            width=len(calls),
+            window=windowing and windowing.key,
+            topic_key=None,
+        )
+
+    def rewrite(self, node: Expression) -> Expression:
+        """Put an expression of SELECT or HAVING in terms of a group's key and state."""
+        if node in self._known and not isinstance(node, Literal):
+            return dataclasses.replace(stand_in(node), at=node.at)
+        if isinstance(node, Column) and node.name in WINDOW_BOUNDS and self._windowing:
+            return Column(node.name, at=node.at)
+        if isinstance(node, Column) and node.source:
+            message = f"{to_sql(node)} must be in GROUP BY, or inside an aggregate function."
+            raise SqlError(message, node.at)
+        return map_children(node, self.rewrite)
+
+    def _compile(self, call: Call, rows: Rows) -> AggregateCall:
+        scope = self._context.scope(rows.columns)
+
+        def find(column: Column) -> Code:
+            # `MAX(*)` asks for a ROWTIME that names no source.
+            own = Column(column.name, self._context.names.sources[0].name)
+            return scope(own if column == Column("ROWTIME") else column)
+
+        compiled = self._context.compiler.aggregate(call, find)
+        if rows.is_table and compiled.remove is None:
+            message = f"{call.name} cannot take a row back, so it works on streams and not tables."
+            raise SqlError(message, call.at)
+        return compiled
+
+    def _by_own_key(self) -> Callable[[Any], Any]:
+        has_null = "v is not None and (k is None or None in k)"
+        is_grouped = self._context.function(f"{self._null_key()} if {has_null} else v is not None")
+        return lambda stream: stream.filter(is_grouped).group_by_key()
+
+    def _by_new_key(
+        self, keys: list[Code], arguments: list[Code], is_table: bool, where: Code | None
+    ) -> Callable[[Any], Any]:
+        """Only the key and the functions' arguments travel to the group's partition."""
+        context = self._context
+        has_null = f"None in (key := {context.row(keys)})"
+        pair = f"{self._null_key()} if {has_null} else (key, {context.row(arguments)})"
+        if not is_table:
+            regroup = context.function(f"(None if v is None else {pair}) or (None, None)")
+            return lambda s: s.map(regroup).serialized(key=PACKED, value=PACKED).group_by_key()
+
+        # What each row added is stored, so that the very same is taken back when it changes.
+        if where:
+            pair = f"({pair}) if {context.test(where)} else None"
+        to_pair = context.value_mapper(f"({pair})")
+        return lambda stream: (
+            to_pair(stream)
+            .serialized(value=PACKED)
+            .to_table(name="members")
+            .group_by(lambda _, v: (tuple(v[0]), v[1]), key=PACKED, value=PACKED, name=GROUPS)
+        )
+
+    def _null_key(self) -> str:
+        def report() -> None:
+            self._program.on_error(ValueError("a GROUP BY value is NULL, so the row is left out"))
+
+        return f"{self._program.constant(report)}()"
+
+    def _each(
+        self, calls: list[AggregateCall], step: Callable[[AggregateCall], Any], arguments: str
+    ) -> str:
+        constant = self._program.constant
+        parts = (f"{constant(step(call))}({arguments.format(i)}), " for i, call in enumerate(calls))
+        return f"({''.join(parts)})"
+
+    def _updater(
+        self, calls: list[AggregateCall], sources: list[str], step: Callable[[AggregateCall], Any]
+    ) -> Callable[..., Any]:
+        remaining, parts = iter(sources), []
+        for index, call in enumerate(calls):
+            own = itertools.islice(remaining, len(call.arguments))
+            parts.append(f"{self._program.constant(step(call))}(s[{index}], {', '.join(own)}), ")
+        return self._context.function(f"({''.join(parts)})", "k, v, s")
+
+    def _results(self, keys: list[Code], calls: list[AggregateCall]) -> dict[Column, Code]:
+        key = "k.key" if self._windowing else "k"
+        columns = {
+            stand_in(expression): Code(code.type, f"{key}[{index}]", nullable=False)
+            for index, (expression, code) in enumerate(zip(self._keys, keys, strict=True))
+        }
+        for index, (expression, call) in enumerate(zip(self._calls, calls, strict=True)):
+            result = f"{self._program.constant(call.result)}(v[{index}])"
+            columns[stand_in(expression)] = Code(call.type, result, fallible=True)
+        if self._windowing:
+            columns[Column("WINDOWSTART")] = Code(BIGINT, "k.start", nullable=False)
+            columns[Column("WINDOWEND")] = Code(BIGINT, "k.end", nullable=False)
+        return columns

@@ -1,0 +1,84 @@
+"""How keys and values are written: in users' topics, and in a query's own."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from kafkalite.client import BYTES, Serializer
+from kafkalite.sql._catalogue.sources import Fields, Source
+from kafkalite.sql._formats import Format, Schemas, row_codec
+from kafkalite.sql._values.packing import pack, unpack_row
+from kafkalite.streams import Windowed, windowed_serializer
+
+PACKED: Serializer[Any] = Serializer(pack, unpack_row)
+_NO_KEY: Serializer[Any] = Serializer(lambda _: b"", lambda _: None)
+
+
+def padded(width: int) -> Serializer[Any]:
+    """For rows that an earlier version of the query, with fewer columns, may have stored."""
+
+    def decode(data: bytes) -> tuple[Any, ...]:
+        row = unpack_row(data)
+        return row + (None,) * (width - len(row))
+
+    return Serializer(pack, decode)
+
+
+def value_serializer(source: Source, schemas: Schemas | None) -> Serializer[Any]:
+    return _rows(source.value_format, source.stored_values, source.topic, schemas)
+
+
+def key_serializer(source: Source, schemas: Schemas | None) -> Serializer[Any]:
+    """A windowed key is a tuple too: its columns, its start, and for a session its end."""
+    if not source.keys:
+        return _NO_KEY
+    window = source.window and source.window.kind == "SESSION"
+    if source.key_format.infers:
+        return _keys(_rows(source.key_format, source.keys, source.topic, schemas), window)
+    # The name of a lone key is not written, so two sources may differ in it and still be joined.
+    columns = source.keys if len(source.keys) > 1 else (("KEY", source.keys[0][1]),)
+    return _shared_keys(source.key_format, columns, window)
+
+
+def window_key_serializer(source: Source, schemas: Schemas | None) -> Serializer[Any]:
+    """For writing the keys of a windowed aggregation."""
+    flat = key_serializer(source, schemas)
+    return Serializer(lambda key: flat.encode(flat_key(source, key)), flat.decode)
+
+
+def flat_key(source: Source, key: Windowed[Any]) -> tuple[Any, ...]:
+    assert source.window
+    return (
+        (*key.key, key.start, key.end) if source.window.size_ms is None else (*key.key, key.start)
+    )
+
+
+def _rows(format: Format, columns: Fields, topic: str, schemas: Schemas | None) -> Serializer[Any]:
+    codec = row_codec(format, columns, topic, schemas)
+    encode: Callable[[Any], Any] = codec.encode
+    return Serializer(encode, codec.decode)
+
+
+@functools.lru_cache(maxsize=1024)
+def _shared_keys(format: Format, columns: Fields, is_session: bool | None) -> Serializer[Any]:
+    """Streams joins topics as they are only if their keys have the very same serializer."""
+    return _keys(_rows(format, columns, "", None), is_session)
+
+
+def _keys(plain: Serializer[Any], is_session: bool | None) -> Serializer[Any]:
+    if is_session is None:
+        return plain
+    bounds = 2 if is_session else 1
+    # The size is only used to work out an end, which is not kept.
+    windowed = windowed_serializer(BYTES, None if is_session else 1)
+
+    def encode(key: tuple[Any, ...]) -> Any:
+        data = plain.encode(key[:-bounds])
+        return None if data is None else windowed.encode(Windowed(data, key[-bounds], key[-1]))
+
+    def decode(data: bytes) -> tuple[Any, ...] | None:
+        inner, *window = windowed.decode(data)
+        key = plain.decode(inner)
+        return None if key is None else (*key, *window[:bounds])
+
+    return Serializer(encode, decode)
