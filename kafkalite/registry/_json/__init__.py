@@ -45,9 +45,12 @@ class JsonSchema(Parsed):
         self._validator: Any = jsonschema.validators.validator_for(
             {"$schema": f"{scheme}://{address}"}, default=jsonschema.Draft7Validator
         )
+        self._check(self.document)
+
+    def _check(self, document: Any) -> None:
         check_schema: Any = self._validator.check_schema
         try:
-            check_schema(self.document, format_checker=None)  # Patterns need not be Python's.
+            check_schema(document, format_checker=None)  # Patterns need not be Python's.
         except jsonschema.SchemaError as error:
             raise _explain(error) from None
 
@@ -106,6 +109,9 @@ class JsonSchema(Parsed):
         return msgspec.json.encode(self.document, order="sorted").decode()
 
     def check_new(self) -> None:
+        if self._draft.name.startswith("draft-0") and isinstance(self.document, dict):
+            # People write this later keyword with no $schema, and these drafts do not look into it.
+            self._check({"definitions": self.document.get("$defs", {})})
         try:
             self.linked  # noqa: B018 - it raises for a $ref that leads nowhere
         except (TypeError, AttributeError):  # The draft's own check does not look everywhere.

@@ -67,6 +67,7 @@ class Candidate:
                 raise ValueError("this registry has no data contracts: no metadata, no ruleSet")
             given = Schema(body.schema or "", kind, tuple(map(self._pin, body.references or ())))
             self._require_small(len(given.text))
+            self._given = given
             self.parsed = self._parse(given)
             self.schema = self._stored_form(given, self.parsed)
         self.guid = guid_of(self.schema)
@@ -99,6 +100,17 @@ class Candidate:
         if size > MAX_RECORD_BYTES:
             message = f"The schema is too large: it may take {MAX_RECORD_BYTES:,} bytes at most."
             raise RegistryError(message, Code.TOO_LARGE)
+
+    def as_known(self) -> tuple[int, Schema]:
+        """Its id and spelling in any subject, or else the next id.
+
+        A schema that was fetched from here keeps its id, even if it was stored normalized.
+        """
+        state = self._request.state
+        for schema in (self.schema,) if self._normalize else (self._given, self.schema):
+            if ids := state.ids.get(guid_of(schema)):
+                return min(ids), schema
+        return state.last_id + 1, self.schema
 
     def find_in(self, entries: list[Entry]) -> Entry | None:
         """The newest with this schema. Another registry may have spelt it in another way."""
@@ -180,10 +192,10 @@ def register(request: Request) -> tuple[Entry, list[Problem]]:
             f'"{subject}", whose level is {request.level()}. {" ".join(refusals)}'
         )
         raise RegistryError(message, Code.INCOMPATIBLE)
-    id = min(state.ids.get(candidate.guid, ()), default=state.last_id + 1)
+    id, schema = candidate.as_known()
     if max(id, next_version) > MAX_ID:
         raise RegistryError(f"Ids and versions end at {MAX_ID}.", Code.NOT_PERMITTED)
-    return candidate.store_as(Entry(subject, next_version, id, candidate.schema)), problems
+    return candidate.store_as(Entry(subject, next_version, id, schema)), problems
 
 
 def _check_subject(subject: str) -> None:
