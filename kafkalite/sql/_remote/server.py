@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 import msgspec
-import trio
 
 from kafkalite.net.urls import Login, split_login
+from kafkalite.sql._remote.answers import Event, Failure, read_line
 from kafkalite.web.errors import HttpError
 
 if TYPE_CHECKING:
@@ -65,20 +65,29 @@ class SqlServer:
     @contextlib.asynccontextmanager
     async def query(
         self, text: str, properties: Mapping[str, str]
-    ) -> AsyncIterator[AsyncIterator[list[bytes]]]:
-        """The lines of its answer, as many at a time as have come."""
-        body = {"sql": text, "properties": properties}
+    ) -> AsyncIterator[AsyncIterator[list[Event]]]:
+        """A SELECT's or a PRINT's answer, as much at a time as has come. Leaving ends the query."""
+        body = {"ksql": text, "streamsProperties": properties}
         async with (
-            self._request("POST", "/query-stream", body, _DELIMITED) as reply,
+            self._request("POST", "/query", body, _DELIMITED) as reply,
             contextlib.aclosing(_lines(reply)) as lines,
+            contextlib.aclosing(self._events(lines)) as events,
         ):
-            yield lines
+            yield events
 
-    async def close_query(self, query_id: str) -> None:
-        """Also after a cancellation. If this fails, the closed connection still ends the query."""
-        with trio.move_on_after(_CONNECT_TIMEOUT, shield=True), contextlib.suppress(HttpError):
-            async with self._request("POST", "/close-query", {"queryId": query_id}, _JSON):
-                pass
+    async def _events(
+        self, batches: AsyncIterator[list[bytes]]
+    ) -> AsyncGenerator[list[Event], None]:
+        async for lines in batches:
+            events: list[Event] = []
+            for line in lines:
+                with self.understanding():
+                    event = read_line(line)
+                if isinstance(event, Failure):
+                    yield events
+                    raise Refusal(event.message, HTTPStatus.CONFLICT)
+                events.append(event)
+            yield events
 
     @contextlib.contextmanager
     def understanding(self) -> Iterator[None]:

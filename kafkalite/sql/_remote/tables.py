@@ -8,28 +8,12 @@ import msgspec
 
 _ENVELOPE = ("@type", "statementText", "warnings")
 _WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])")
-_raw_values = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
 class Table(NamedTuple):
     title: str
     columns: list[str]  # none, if each row is a name and its value
     rows: list[list[str]]
-
-
-def values_of(line: bytes) -> list[bytes]:
-    """The JSON of each value in a line of a query's answer. No number is rounded on the way."""
-    return [*map(bytes, _raw_values(line))]
-
-
-def row_of(line: bytes) -> list[str | None]:
-    return [*map(_raw_cell, values_of(line))]
-
-
-def _raw_cell(value: bytes) -> str | None:
-    if value == b"null":
-        return None
-    return msgspec.json.decode(value, type=str) if value.startswith(b'"') else value.decode()
 
 
 def describe(entity: dict[str, Any]) -> Iterator[Table | str]:
@@ -77,6 +61,8 @@ def _text(value: object) -> str:
             return value
         case list():
             return ", ".join(map(_text, value))
+        case {"sqlType": str(type)}:
+            return type
         case {"type": "ARRAY", "memberSchema": member}:
             return f"ARRAY<{_text(member)}>"
         case {"type": "MAP", "memberSchema": member}:
