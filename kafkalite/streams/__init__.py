@@ -7,11 +7,24 @@ from kafkalite.streams._app import App
 from kafkalite.streams._driver import TestDriver
 from kafkalite.streams._errors import DeadLetter, Failure, Fallback, ProcessingError, StreamsError
 from kafkalite.streams._operators.process import Context
+from kafkalite.streams._runtime import (
+    ApplicationInfo,
+    NotReadyError,
+    Owner,
+    ResetResult,
+    TaskStatus,
+    Worker,
+    WorkerStatus,
+    describe_application,
+    list_applications,
+    reset,
+)
 from kafkalite.streams._serializers import windowed_serializer
 from kafkalite.streams._windows import Hopping, Session, Sliding, Tumbling, Windowed
 
 __all__ = [
     "App",
+    "ApplicationInfo",
     "Context",
     "DeadLetter",
     "Failure",
@@ -20,15 +33,24 @@ __all__ = [
     "GroupedStream",
     "GroupedTable",
     "Hopping",
+    "NotReadyError",
+    "Owner",
     "ProcessingError",
+    "ResetResult",
     "Session",
     "Sliding",
     "Stream",
     "StreamsError",
     "Table",
+    "TaskStatus",
     "TestDriver",
     "Tumbling",
     "Windowed",
     "WindowedStream",
+    "Worker",
+    "WorkerStatus",
+    "describe_application",
+    "list_applications",
+    "reset",
     "windowed_serializer",
 ]

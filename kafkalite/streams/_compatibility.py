@@ -35,7 +35,8 @@ def describe(topology: Topology) -> dict[str, Any]:
         sinks = sorted({each.topic for each in below if each.kind == "sink"})
         return {"stem": step.stem, "inputs": _placed_by(step), "sinks": sinks}
 
-    stores, topics = {}, {}
+    stores: dict[str, Any] = {}
+    topics: dict[str, Any] = {}
     for step in topology.steps:
         if step.layout is not None:
             spec = topology.stores[step.id]

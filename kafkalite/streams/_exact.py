@@ -58,9 +58,9 @@ def _from_extension(code: int, data: Any) -> Any:
     return _EXTENSIONS[code][2](_decode(data))
 
 
-def _packer(**options: str) -> Callable[[Any], bytes]:
-    packer = msgpack.Packer(default=_to_extension, strict_types=True, buf_size=256, **options)
-    return packer.pack  # type: ignore[no-any-return]
+def _packer(**options: Any) -> Callable[[Any], bytes]:
+    options["buf_size"] = 256  # in place of 256 KiB
+    return msgpack.Packer(default=_to_extension, strict_types=True, **options).pack
 
 
 def _pack(value: object) -> bytes:

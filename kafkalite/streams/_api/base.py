@@ -67,7 +67,7 @@ def require_functions(*functions: object) -> None:
         if not callable(function):
             raise TypeError(f"expected a function, not {function!r}")
         if iscoroutinefunction(function):
-            raise TypeError(f"{function.__name__} is async, which only map_values_async takes")
+            raise TypeError(f"{function!r} is async, which only map_values_async takes")
 
 
 def require_partitions(count: int | None) -> None:

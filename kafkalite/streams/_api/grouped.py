@@ -77,7 +77,7 @@ class _Aggregating(Generic[G, K, V]):
         build: Callable[..., Operator] = Aggregate
         shape = ""
         if self._windowing is not None:
-            operator = HoppingAggregate if isinstance(window, Hopping) else _OPERATORS[type(window)]
+            operator = next(each for kind, each in _OPERATORS if isinstance(window, kind))
             build = partial(operator, window=window, windowing=self._windowing)
             shape = "final results" if self._windowing.is_final else ""
         step = records._then(
@@ -92,10 +92,11 @@ class _Aggregating(Generic[G, K, V]):
         return Table(records._app, step, key, value, is_windowed=window is not None)
 
 
-_OPERATORS: dict[type, Callable[..., Operator]] = {
-    Session: SessionAggregate,
-    Sliding: SlidingAggregate,
-}
+_OPERATORS: list[tuple[type, Callable[..., Operator]]] = [
+    (Hopping, HoppingAggregate),
+    (Session, SessionAggregate),
+    (Sliding, SlidingAggregate),
+]
 
 
 class WindowedStream(_Aggregating[Windowed[K], K, V]):

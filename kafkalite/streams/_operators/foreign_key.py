@@ -52,7 +52,7 @@ class _LeftSide(Operator):
     def _reference(self, key: Any, value: Any) -> bytes | None:
         """The bytes of the row's foreign key."""
         foreign = None if value is None else again(self._join.on, key, value)
-        return None if foreign is None else again(self._right_key.encode, foreign)  # type: ignore[no-any-return]
+        return None if foreign is None else again(self._right_key.encode, foreign)
 
 
 class Subscribe(_LeftSide):
