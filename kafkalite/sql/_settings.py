@@ -15,6 +15,7 @@ VALUE_FORMAT = "ksql.persistence.default.format.value"
 WRAP_SINGLE_VALUES = "ksql.persistence.wrap.single.values"
 TOPIC_PREFIX = "ksql.output.topic.name.prefix"
 TABLE_SCANS = "ksql.query.pull.table.scan.enabled"
+EMIT_FINAL = "ksql.suppress.enabled"
 OFFSET_RESET = "auto.offset.reset"
 
 
@@ -51,6 +52,13 @@ class Setting(NamedTuple):
 
 SETTINGS = {
     OFFSET_RESET: Setting(one_of("earliest", "latest"), "latest"),
+    "cache.max.bytes.buffering": Setting(integer(0, 2**63), 10_000_000),
+    "commit.interval.ms": Setting(integer(1), 100),
+    "processing.guarantee": Setting(
+        one_of("exactly_once_v2", "exactly_once", "at_least_once"), "exactly_once_v2"
+    ),
+    "num.standby.replicas": Setting(integer(0, 10), 0),
+    EMIT_FINAL: Setting(boolean, True),
     KEY_FORMAT: Setting(one_of(*FORMATS), "KAFKA"),
     VALUE_FORMAT: Setting(one_of(*FORMATS)),
     WRAP_SINGLE_VALUES: Setting(boolean),

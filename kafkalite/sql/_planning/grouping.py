@@ -64,7 +64,7 @@ class Grouping:
         arguments = [argument for call in calls for argument in call.arguments]
         form = f"{sql_list(self._calls)} by {sql_list(self._keys)}"
         types = ", ".join(str(code.type) for code in (*keys, *arguments))
-        if not rows.is_table and not rows.window and rows.is_keyed_by(self._keys):
+        if rows.topic_key and not (rows.is_table or rows.window) and rows.is_keyed_by(self._keys):
             sources, group = [code.source for code in arguments], self._by_own_key()
         else:
             sources = [f"v[{index}]" for index in range(len(arguments))]
@@ -153,7 +153,7 @@ class Grouping:
 
     def _null_key(self) -> str:
         def report() -> None:
-            self._program.on_error(ValueError("a GROUP BY value is NULL, so the row is left out"))
+            self._program.report(ValueError("a GROUP BY value is NULL, so the row is left out"))
 
         return f"{self._program.constant(report)}()"
 

@@ -18,7 +18,7 @@ from kafkalite.sql._planning.rows import Context, Row, Rows, State, Step
 from kafkalite.sql._planning.selecting import Output, Selection, resolved, split_key
 from kafkalite.sql._planning.serializers import padded
 from kafkalite.sql._planning.windows import plan_window
-from kafkalite.sql._settings import Settings
+from kafkalite.sql._settings import EMIT_FINAL, Settings
 from kafkalite.sql._syntax.expressions import Column, Expression, Literal, walk
 from kafkalite.sql._syntax.statements import Select
 from kafkalite.sql._syntax.text import quote_name, to_sql
@@ -44,6 +44,8 @@ class Planned(NamedTuple):
     store: TableStore | None
     deleted_row: Callable[[Any, None], Row]
     """What a push query shows of a deleted row: the columns that come from its key."""
+    key_columns: tuple[str, ...] | None
+    """The columns that tell a table's rows apart, if a push query selects them all."""
 
 
 def make_context(
@@ -56,7 +58,7 @@ def make_context(
     faults = Faults()
     program = Program(faults.note)
     compiler = Compiler(program, functions, types, settings)
-    return Context(Names(query, sources, functions), functions, program, compiler, faults)
+    return Context(Names(query, sources, functions), functions, program, compiler, faults, settings)
 
 
 class Planner:
@@ -97,6 +99,8 @@ class Planner:
             raise SqlError("A query that writes to a topic runs for good, so it has no LIMIT.")
         if query.emit == "FINAL" and not query.window:
             raise SqlError("EMIT FINAL needs a WINDOW, whose end makes a result final.", query.at)
+        if query.emit == "FINAL" and not self._context.settings[EMIT_FINAL]:
+            raise SqlError(f"EMIT FINAL is refused while {EMIT_FINAL} is false.", query.at)
         if query.partition_by and (query.group_by or aggregates):
             raise SqlError("An aggregation is keyed by its GROUP BY.", query.partition_by[0].at)
         if aggregates and expansions:
@@ -209,7 +213,15 @@ class Planner:
         )
         has_window_keys = is_grouped and rows.window is not None
         deleted = self._deleted_row(rows, values, codes)
-        return Planned(projected.step, result, rows.is_table, has_window_keys, store, deleted)
+        return Planned(
+            projected.step,
+            result,
+            rows.is_table,
+            has_window_keys,
+            store,
+            deleted,
+            self._key_columns(rows, values),
+        )
 
     def _column(self, output: Output, rows: Rows) -> Code:
         return compile_output(
@@ -239,12 +251,29 @@ class Planner:
         key = "k.key" if self._query.window else "k"
         sources = []
         for output in outputs:
-            is_bound = isinstance(output.expression, Column) and output.name in WINDOW_BOUNDS
+            is_bound = (
+                isinstance(output.expression, Column) and output.expression.name in WINDOW_BOUNDS
+            )
             if output.expression in places:
                 sources.append(f"k and {key}[{places[output.expression]}], ")
             else:
                 sources.append(f"{codes[output.name].source if is_bound else None}, ")
         return self._context.function(f"({''.join(sources)})")
+
+    def _key_columns(self, rows: Rows, outputs: Sequence[Output]) -> tuple[str, ...] | None:
+        found = [
+            next((output.name for output in outputs if part.always_equals(output.expression)), None)
+            for part in rows.key
+            if not isinstance(part.expressions[0], Literal)
+        ]
+        if rows.window:
+            bounds = [
+                output.name
+                for output in outputs
+                if isinstance(output.expression, Column) and output.expression.name in WINDOW_BOUNDS
+            ]
+            found += bounds or [None]
+        return tuple(filter(None, found)) if rows.is_table and all(found) else None
 
 
 def compile_output(output: Output, rows: Rows, context: Context) -> Code:

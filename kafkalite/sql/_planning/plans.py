@@ -20,6 +20,18 @@ from kafkalite.sql._settings import Settings
 from kafkalite.streams import App
 
 
+class _QueryApp(App):
+    """A query reads a table as a stream of changes, so its steps do not show what is a table."""
+
+    def __init__(self, id: str, tables: set[str], **options: Any) -> None:
+        super().__init__(id, **options)
+        self._tables = tables
+
+    @property
+    def table_topics(self) -> set[str]:
+        return self._tables
+
+
 @dataclass(frozen=True)
 class Query:
     statement: str
@@ -68,6 +80,10 @@ class PushQuery(Query):
     def is_table(self) -> bool:
         return self.planned.is_table
 
+    @property
+    def key_columns(self) -> tuple[str, ...] | None:
+        return self.planned.key_columns
+
     def app(
         self,
         id: str,
@@ -85,7 +101,7 @@ class PushQuery(Query):
             elif is_table and key is not None:
                 emit(deleted_row(key, None), True)
 
-        app = App(id, on_error=log.handler(id), **options)
+        app = _QueryApp(id, self.table_topics, on_error=log.handler(id), **options)
         self._results(Wiring(app, schemas)).peek(send)
         return app
 
@@ -98,7 +114,7 @@ class PersistentQuery(Query):
     paused: bool = False
 
     def app(self, id: str, schemas: Schemas | None, log: ProcessingLog, **options: Any) -> App:
-        app = App(id, on_error=log.handler(self.id), **options)
+        app = _QueryApp(id, self.table_topics, on_error=log.handler(self.id), **options)
         stream, sink = self._results(Wiring(app, schemas)), self.sink
         if sink.read_only:  # Its query is only there to store the rows.
             return app

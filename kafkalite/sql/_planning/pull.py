@@ -44,25 +44,23 @@ class PullQuery:
     limit: int | None
     select: Callable[[Row, Row], Row | None]
 
-    def rows(self, reader: Any, keys: Sequence[Row] | None = None) -> Iterator[Row]:
-        """The rows in one reader of the store. `keys` narrows them to those that it holds."""
-        return itertools.islice(self._rows(reader, self.keys if keys is None else keys), self.limit)
+    def rows(self, reader: Any, keys: Sequence[Row] | None = None) -> Iterator[Row | None]:
+        """The rows in one reader of the store. `keys` narrows them to those that it holds.
 
-    def explain(self) -> str:
-        which = "every row" if self.keys is None else f"{len(self.keys)} of the keys"
-        return f"Read {which} of the {self.table}, from the state of {self.query_id}"
-
-    def _rows(self, reader: Any, keys: Sequence[Row] | None) -> Iterator[Row]:
+        A row that does not pass gives None, so that the caller can pause in a long scan.
+        """
         finish = self.store.finish
-        for key, value, timestamp in self._stored(reader, keys):
+        for key, value, timestamp in self._stored(reader, self.keys if keys is None else keys):
             try:
                 stored = finish(key, value) if finish else value
             except Fallback as fallback:  # It was logged when the row was written.
                 stored = fallback.result
-            if stored is not None:
-                flat = flat_key(self.table, key) if self.table.window else key
-                if (row := self.select(flat, (*stored, timestamp))) is not None:
-                    yield row
+            flat = flat_key(self.table, key) if self.table.window else key
+            yield stored and self.select(flat, (*stored, timestamp))
+
+    def explain(self) -> str:
+        which = "every row" if self.keys is None else f"{len(self.keys)} of the keys"
+        return f"Read {which} of the {self.table}, from the state of {self.query_id}"
 
     def _stored(self, reader: Any, keys: Sequence[Row] | None) -> Iterator[tuple[Any, Any, int]]:
         if keys is None:

@@ -7,7 +7,12 @@ from kafkalite.sql._catalogue.sources import PSEUDO_COLUMNS, Fields, Source, Tim
 from kafkalite.sql._expressions import Code, Program
 from kafkalite.sql._formats import Schemas
 from kafkalite.sql._planning.rows import Context, KeyPart, Row, Rows, Step, in_key, in_value
-from kafkalite.sql._planning.serializers import PACKED, key_serializer, value_serializer
+from kafkalite.sql._planning.serializers import (
+    PACKED,
+    in_application,
+    key_serializer,
+    value_serializer,
+)
 from kafkalite.sql._syntax.expressions import Column
 from kafkalite.sql._syntax.text import quote_name
 from kafkalite.sql._types import BIGINT
@@ -45,8 +50,8 @@ def read(source: Source, used: Sequence[Column], context: Context) -> Rows:
     def attach(wiring: Wiring) -> Any:
         stream = wiring.app.stream(
             source.topic,
-            key=key_serializer(source, wiring.schemas),
-            value=value_serializer(source, wiring.schemas),
+            key=in_application(key_serializer(source, wiring.schemas), source.key_format),
+            value=in_application(value_serializer(source, wiring.schemas), source.value_format),
             timestamp=timestamp,
         )
         if extend:

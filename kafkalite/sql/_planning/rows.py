@@ -15,6 +15,7 @@ from kafkalite.sql._expressions import Code, Compiler, Program, Scope
 from kafkalite.sql._functions import Functions
 from kafkalite.sql._planning.faults import Faults
 from kafkalite.sql._planning.names import Names
+from kafkalite.sql._settings import Settings
 from kafkalite.sql._syntax.expressions import Column, Expression
 from kafkalite.sql._syntax.text import to_sql
 from kafkalite.sql._types import SqlType
@@ -90,6 +91,7 @@ class Context:
     program: Program
     compiler: Compiler
     faults: Faults
+    settings: Settings
 
     def scope(self, columns: Mapping[Column, Code]) -> Scope:
         def find(column: Column) -> Code:

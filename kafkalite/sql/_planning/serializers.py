@@ -1,14 +1,19 @@
-"""How keys and values are written: in users' topics, and in a query's own."""
+"""How keys and values are written: in users' topics, and in a query's own.
+
+None of these waits for the registry. One that must ask it raises the client's LookupNeeded.
+"""
 
 import functools
 from collections.abc import Callable
 from typing import Any
 
-from kafkalite.client import BYTES, Serializer
+from kafkalite.client import BYTES, ContextSerializer, Serializer
 from kafkalite.sql._catalogue.sources import Fields, Source
 from kafkalite.sql._formats import Format, Schemas, row_codec
 from kafkalite.sql._values.packing import pack, unpack_row
 from kafkalite.streams import Windowed, windowed_serializer
+
+AnySerializer = Serializer[Any] | ContextSerializer[Any]
 
 PACKED: Serializer[Any] = Serializer(pack, unpack_row)
 _NO_KEY: Serializer[Any] = Serializer(lambda _: b"", lambda _: None)
@@ -26,6 +31,14 @@ def padded(width: int) -> Serializer[Any]:
 
 def value_serializer(source: Source, schemas: Schemas | None) -> Serializer[Any]:
     return _rows(source.value_format, source.stored_values, source.topic, schemas)
+
+
+def in_application(serializer: Serializer[Any], format: Format) -> AnySerializer:
+    """Streams would use a plain one for its own topics too, and register their schemas."""
+    if not format.infers:
+        return serializer
+    encode, decode = serializer.encode, serializer.decode
+    return ContextSerializer(lambda row, _: encode(row), lambda data, _: decode(data))
 
 
 def key_serializer(source: Source, schemas: Schemas | None) -> Serializer[Any]:
@@ -54,7 +67,7 @@ def flat_key(source: Source, key: Windowed[Any]) -> tuple[Any, ...]:
 
 
 def _rows(format: Format, columns: Fields, topic: str, schemas: Schemas | None) -> Serializer[Any]:
-    codec = row_codec(format, columns, topic, schemas)
+    codec = row_codec(format, columns, topic, schemas, blocks=False)
     encode: Callable[[Any], Any] = codec.encode
     return Serializer(encode, codec.decode)
 
