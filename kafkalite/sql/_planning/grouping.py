@@ -1,4 +1,8 @@
-"""GROUP BY, aggregate functions and HAVING. A group's state is a tuple, with one part per call."""
+"""GROUP BY, aggregate functions and HAVING.
+
+A group's state is a tuple with a part for each call. A lone COUNT or SUM has just its number,
+which Streams need not copy.
+"""
 
 import dataclasses
 import itertools
@@ -9,14 +13,16 @@ from kafkalite.sql._catalogue.checks import check_key_type
 from kafkalite.sql._catalogue.sources import WINDOW_BOUNDS
 from kafkalite.sql._errors import SqlError
 from kafkalite.sql._expressions import AggregateCall, Code
+from kafkalite.sql._expressions.program import tuple_source
 from kafkalite.sql._planning.rows import Context, KeyPart, Rows, State, sql_list
-from kafkalite.sql._planning.serializers import PACKED
+from kafkalite.sql._planning.serializers import PACKED, PACKED_VALUE
 from kafkalite.sql._planning.windows import Windowing
 from kafkalite.sql._syntax.expressions import Call, Column, Expression, Literal, map_children, walk
 from kafkalite.sql._syntax.text import to_sql
 from kafkalite.sql._types import BIGINT, NULL
 
 GROUPS = "groups"
+_COUNT_ROWS = Call("COUNT", ())
 
 
 def calls_of(kind: str, expressions: Sequence[Expression], context: Context) -> list[Call]:
@@ -55,6 +61,7 @@ class Grouping:
         self._known = {*keys, *calls}
         self._windowing, self._context = windowing, context
         self._program = context.program
+        self._is_bare = [call.name for call in calls] in (["COUNT"], ["SUM"])
 
     def aggregate(self, rows: Rows, where: Code | None) -> Rows:
         """`where` is for a table, whose rows must leave their groups when they stop passing."""
@@ -70,14 +77,20 @@ class Grouping:
             sources = [f"v[{index}]" for index in range(len(arguments))]
             group = self._by_new_key(keys, arguments, rows.is_table, where)
 
-        initial = context.function(self._each(calls, lambda call: call.initial, ""), "")
-        steps = [initial, self._updater(calls, sources, lambda call: call.add)]
-        options: dict[str, Any] = {"name": GROUPS, "value": PACKED}
+        initial = self._state([self._call(call.initial) for call in calls], "")
+        steps = [initial, self._updater(calls, sources, "+")]
+        options: dict[str, Any] = {
+            "name": GROUPS,
+            "value": PACKED_VALUE if self._is_bare else PACKED,
+        }
         if rows.is_table:
-            steps.append(self._updater(calls, sources, lambda call: call.remove))
+            steps.append(self._updater(calls, sources, "-"))
         if windowing and windowing.key.kind == "SESSION":
-            merged = self._each(calls, lambda call: call.merge, "a[{0}], b[{0}]")
-            options["merge"] = context.function(merged, "k, a, b")
+            merged = [
+                self._call(call.merge, self._part("a", index), self._part("b", index))
+                for index, call in enumerate(calls)
+            ]
+            options["merge"] = self._state(merged, "k, a, b")
 
         def attach(stream: Any) -> Any:
             grouped = group(stream)
@@ -125,8 +138,8 @@ class Grouping:
         return compiled
 
     def _by_own_key(self) -> Callable[[Any], Any]:
-        has_null = "v is not None and (k is None or None in k)"
-        is_grouped = self._context.function(f"{self._null_key()} if {has_null} else v is not None")
+        has_key = f"k is not None and None not in k or {self._null_key()}"
+        is_grouped = self._context.function(f"v is not None and ({has_key})")
         return lambda stream: stream.filter(is_grouped).group_by_key()
 
     def _by_new_key(
@@ -152,26 +165,31 @@ class Grouping:
         )
 
     def _null_key(self) -> str:
-        def report() -> None:
-            self._program.report(ValueError("a GROUP BY value is NULL, so the row is left out"))
+        return self._context.fault("a GROUP BY value is NULL, so the row is left out")
 
-        return f"{self._program.constant(report)}()"
+    def _call(self, function: object, *arguments: str) -> str:
+        return f"{self._program.constant(function)}({', '.join(arguments)})"
 
-    def _each(
-        self, calls: list[AggregateCall], step: Callable[[AggregateCall], Any], arguments: str
-    ) -> str:
-        constant = self._program.constant
-        parts = (f"{constant(step(call))}({arguments.format(i)}), " for i, call in enumerate(calls))
-        return f"({''.join(parts)})"
+    def _part(self, state: str, index: int) -> str:
+        return state if self._is_bare else f"{state}[{index}]"
+
+    def _state(self, parts: Sequence[str], parameters: str) -> Callable[..., Any]:
+        return self._context.function(
+            parts[0] if self._is_bare else tuple_source(parts), parameters
+        )
 
     def _updater(
-        self, calls: list[AggregateCall], sources: list[str], step: Callable[[AggregateCall], Any]
+        self, calls: list[AggregateCall], sources: list[str], sign: str
     ) -> Callable[..., Any]:
+        """The function that adds a row to a state, or with the `sign` "-" takes one back."""
         remaining, parts = iter(sources), []
-        for index, call in enumerate(calls):
-            own = itertools.islice(remaining, len(call.arguments))
-            parts.append(f"{self._program.constant(step(call))}(s[{index}], {', '.join(own)}), ")
-        return self._context.function(f"({''.join(parts)})", "k, v, s")
+        for index, (written, call) in enumerate(zip(self._calls, calls, strict=True)):
+            state, own = self._part("s", index), itertools.islice(remaining, len(call.arguments))
+            if written == _COUNT_ROWS:  # A call would cost more than the counting.
+                parts.append(f"{state} {sign} 1")
+            else:
+                parts.append(self._call(call.add if sign == "+" else call.remove, state, *own))
+        return self._state(parts, "k, v, s")
 
     def _results(self, keys: list[Code], calls: list[AggregateCall]) -> dict[Column, Code]:
         key = "k.key" if self._windowing else "k"
@@ -180,8 +198,10 @@ class Grouping:
             for index, (expression, code) in enumerate(zip(self._keys, keys, strict=True))
         }
         for index, (expression, call) in enumerate(zip(self._calls, calls, strict=True)):
-            result = f"{self._program.constant(call.result)}(v[{index}])"
+            result = self._call(call.result, self._part("v", index))
             columns[stand_in(expression)] = Code(call.type, result, fallible=True)
+            if expression == _COUNT_ROWS:
+                columns[stand_in(expression)] = Code(BIGINT, self._part("v", index), nullable=False)
         if self._windowing:
             columns[Column("WINDOWSTART")] = Code(BIGINT, "k.start", nullable=False)
             columns[Column("WINDOWEND")] = Code(BIGINT, "k.end", nullable=False)

@@ -1,6 +1,7 @@
 """JOIN. Each side is keyed by its half of the condition, and a match is both values end to end."""
 
 import dataclasses
+import operator
 from collections.abc import Callable, Sequence
 from datetime import timedelta
 from typing import Any, NamedTuple
@@ -26,6 +27,7 @@ from kafkalite.sql._syntax.expressions import Column, Comparison, Expression
 from kafkalite.sql._syntax.statements import Join
 from kafkalite.sql._syntax.text import to_sql
 
+_POSITION = ("ROWPARTITION", "ROWOFFSET")
 _METHODS = {"INNER": "join", "LEFT": "left_join", "RIGHT": "left_join", "FULL": "outer_join"}
 
 
@@ -70,6 +72,7 @@ class _Joining:
         self._is_last = number == len(context.names.sources) - 1
         self._left, self._right = _sides(left, right, join.condition)
         self._type = context.compile(self._left.on, left).type
+        self._is_lookup = right.is_table and not left.is_table
         is_key = len(left.key) == 1 and self._left.on in left.key[0].expressions
         self._is_foreign = left.is_table and not is_key
         # After an outer join, the left side may equal the key in some rows and be NULL in others.
@@ -91,6 +94,7 @@ class _Joining:
             left = self._prepared(self._left, "left", key)
         right = self._prepared(self._right, "right", key)
         types = {c: code.type for side in (left, right) for c, code in side.columns.items()}
+        right_types = {column: code.type for column, code in right.columns.items()}
         text = self._text()
         state = State(
             self._name, f"{text}: {', '.join(f'{to_sql(c)} {t}' for c, t in types.items())}"
@@ -99,8 +103,8 @@ class _Joining:
             Step(text, self._attachment(left, right), (left.step, right.step), state),
             left.is_table,
             left.key if self._is_foreign else (self._joined_key(),),
-            in_value(types),
-            len(types),
+            {**left.columns, **in_value(right_types, left.width)},
+            left.width + right.width,
             left.window,
             left.topic_key,
         )
@@ -144,7 +148,9 @@ class _Joining:
         """Key a side, and keep only the columns that the query uses, all in the value."""
         context, rows = self._context, side.rows
         was_joined = which == "left" and not self._is_first
-        if not was_joined:
+        # A stream that is neither moved nor stored loses nothing by staying as it is.
+        stays = self._is_last and self._is_lookup and side.is_keyed and not rows.is_table
+        if not (was_joined or stays):
             kept = sorted((c for c in self._used if c in rows.columns), key=lambda c: c.name)
             rows = rows.then(
                 f"Keep {sql_list(kept)}",
@@ -155,6 +161,9 @@ class _Joining:
         if not (rows.is_table or side.is_keyed or self._is_guarded):
             new_key = self._key_function(rows, side.on)
             rows = rows.then(f"Key by {to_sql(side.on)}", lambda s: s.select_key(new_key))
+        elif not was_joined and any(column.name in _POSITION for column in rows.columns):
+            # If Streams had to move this side it would do so first, and the position would be lost.
+            rows = rows.then("Keep the position", lambda s: s.select_key(lambda key, _: key))
         step = rows.step
 
         def attach(*inputs: Any) -> Any:
@@ -180,7 +189,7 @@ class _Joining:
         has_key = self._key_function(left, self._left.on) if self._is_guarded else None
 
         def attach(a: Any, b: Any) -> Any:
-            joiner = both
+            joiner = operator.add if join.kind == "INNER" else both
             if has_key and join.kind == "LEFT":
                 joiner = lambda a, b: both(a, b if has_key(None, a) else None)  # noqa: E731
             elif has_key:

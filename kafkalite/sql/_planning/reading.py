@@ -41,6 +41,8 @@ def read(source: Source, used: Sequence[Column], context: Context) -> Rows:
     extend = extras and context.function(
         f"None if v is None else v + ({extras})", "k, v, timestamp, record"
     )
+    no_key = context.fault("the row of a table has no key, so it is left out")
+    has_key = source.kind == "TABLE" and context.function(f"k is not None or {no_key}")
     timestamp = source.time and time_reader(source.time, source.keys, source.stored_values)
     # A registry's id is part of a key's bytes, so equal keys may be in different partitions.
     topic_key = (
@@ -54,6 +56,8 @@ def read(source: Source, used: Sequence[Column], context: Context) -> Rows:
             value=in_application(value_serializer(source, wiring.schemas), source.value_format),
             timestamp=timestamp,
         )
+        if has_key:
+            stream = stream.filter(has_key)
         if extend:
             stream = stream.transform_values(extend)
         return stream.serialized(key=topic_key or PACKED, value=PACKED)

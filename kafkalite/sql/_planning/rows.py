@@ -128,6 +128,10 @@ class Context:
             f"    return {faults}.settle(result) if {faults} else result"
         )
 
+    def fault(self, message: str) -> str:
+        """Source that sends a message to the processing log, and gives NULL."""
+        return f"{self.program.constant(lambda: self.faults.note(ValueError(message)))}()"
+
     def value_mapper(self, source: str) -> Callable[[Any], Any]:
         """Attaches a step that works out each new value. A null one stays null."""
         source = f"None if v is None else {source}"

@@ -5,17 +5,19 @@ None of these waits for the registry. One that must ask it raises the client's L
 
 import functools
 from collections.abc import Callable
+from datetime import timedelta
 from typing import Any
 
 from kafkalite.client import BYTES, ContextSerializer, Serializer
 from kafkalite.sql._catalogue.sources import Fields, Source
 from kafkalite.sql._formats import Format, Schemas, row_codec
-from kafkalite.sql._values.packing import pack, unpack_row
+from kafkalite.sql._values.packing import pack, unpack, unpack_row
 from kafkalite.streams import Windowed, windowed_serializer
 
 AnySerializer = Serializer[Any] | ContextSerializer[Any]
 
 PACKED: Serializer[Any] = Serializer(pack, unpack_row)
+PACKED_VALUE: Serializer[Any] = Serializer(pack, unpack)
 _NO_KEY: Serializer[Any] = Serializer(lambda _: b"", lambda _: None)
 
 
@@ -45,18 +47,16 @@ def key_serializer(source: Source, schemas: Schemas | None) -> Serializer[Any]:
     """A windowed key is a tuple too: its columns, its start, and for a session its end."""
     if not source.keys:
         return _NO_KEY
-    window = source.window and source.window.kind == "SESSION"
-    if source.key_format.infers:
-        return _keys(_rows(source.key_format, source.keys, source.topic, schemas), window)
-    # The name of a lone key is not written, so two sources may differ in it and still be joined.
-    columns = source.keys if len(source.keys) > 1 else (("KEY", source.keys[0][1]),)
-    return _shared_keys(source.key_format, columns, window)
+    plain = _key_columns(source, schemas)
+    return _flat(plain, source.window.size_ms is None) if source.window else plain
 
 
 def window_key_serializer(source: Source, schemas: Schemas | None) -> Serializer[Any]:
     """For writing the keys of a windowed aggregation."""
-    flat = key_serializer(source, schemas)
-    return Serializer(lambda key: flat.encode(flat_key(source, key)), flat.decode)
+    assert source.window
+    size_ms = source.window.size_ms
+    size = None if size_ms is None else timedelta(milliseconds=size_ms)
+    return windowed_serializer(_key_columns(source, schemas), size)
 
 
 def flat_key(source: Source, key: Windowed[Any]) -> tuple[Any, ...]:
@@ -72,15 +72,22 @@ def _rows(format: Format, columns: Fields, topic: str, schemas: Schemas | None) 
     return Serializer(encode, codec.decode)
 
 
+def _key_columns(source: Source, schemas: Schemas | None) -> Serializer[Any]:
+    if source.key_format.infers:
+        return _rows(source.key_format, source.keys, source.topic, schemas)
+    # The name of a lone key is not written, so two sources may differ in it and still be joined.
+    is_bare = not source.key_format.wraps(source.keys)
+    return _shared(source.key_format, (("KEY", source.keys[0][1]),) if is_bare else source.keys)
+
+
 @functools.lru_cache(maxsize=1024)
-def _shared_keys(format: Format, columns: Fields, is_session: bool | None) -> Serializer[Any]:
+def _shared(format: Format, columns: Fields) -> Serializer[Any]:
     """Streams joins topics as they are only if their keys have the very same serializer."""
-    return _keys(_rows(format, columns, "", None), is_session)
+    return _rows(format, columns, "", None)
 
 
-def _keys(plain: Serializer[Any], is_session: bool | None) -> Serializer[Any]:
-    if is_session is None:
-        return plain
+@functools.lru_cache(maxsize=1024)
+def _flat(plain: Serializer[Any], is_session: bool) -> Serializer[Any]:
     bounds = 2 if is_session else 1
     # The size is only used to work out an end, which is not kept.
     windowed = windowed_serializer(BYTES, None if is_session else 1)
