@@ -2,7 +2,7 @@
 
 import click
 
-from kafkalite_cli.shared import client_keys, connecting, flags
+from kafkalite_cli.shared import client_keys, connecting, flags, schemas
 from kafkalite_cli.shared.command import command
 from kafkalite_cli.shared.private_output import make_output_private
 from kafkalite_cli.shared.signals import run_until_signalled
@@ -45,6 +45,7 @@ _KEYS = {"bootstrap.servers": client_keys.ADMIN["bootstrap.servers"]}
     metavar="NAME",
     help="Another name by which browsers reach the dashboard. May be repeated.",
 )
+@schemas.registry_option()
 @connecting.config_option()
 def main(host: str, port: int, token: str | None, is_public: bool, names: tuple[str, ...]) -> None:
     """Serve a live dashboard of a cluster, until Ctrl-C.
@@ -54,12 +55,14 @@ def main(host: str, port: int, token: str | None, is_public: bool, names: tuple[
     from kafkalite.broker.metadata.zookeeper_access import access_file
     from kafkalite.dashboard.guard import Guard
     from kafkalite.dashboard.server import serve
+    from kafkalite.dashboard.subjects import REGISTRY_TIMEOUT
     from kafkalite.dashboard.tokens import BEFORE_TOKEN, new_token
     from kafkalite.web.server import listen, url
 
     client = connecting.arguments(_KEYS)
     security = client.get("security")
-    has_login = bool(security or access_file(None))
+    registry = schemas.open_registry({}, is_needed=False, timeout=REGISTRY_TIMEOUT)
+    has_login = bool(security or access_file(None) or (registry and registry.has_login))
     _check_flags(token, is_public, has_login)
     fragment = ""
     if has_login and not token:
@@ -78,7 +81,11 @@ def main(host: str, port: int, token: str | None, is_public: bool, names: tuple[
         elif is_public or not guard.is_local:
             changes = "Changes need the token." if token else "Without a token it is read-only."
             click.echo(f"Anyone who can reach the dashboard can read every record. {changes}")
-        run_until_signalled(lambda: serve(client["bootstrap"], listener, guard, security=security))
+        run_until_signalled(
+            lambda: serve(
+                client["bootstrap"], listener, guard, security=security, registry=registry
+            )
+        )
 
 
 def _check_flags(token: str | None, is_public: bool, has_login: bool) -> None:

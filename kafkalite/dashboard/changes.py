@@ -1,7 +1,7 @@
 """What the page can do to a cluster."""
 
 from collections.abc import Iterable
-from typing import Annotated
+from typing import Annotated, Literal
 
 import trio
 from msgspec import Meta, Struct
@@ -10,6 +10,7 @@ from kafkalite.client import Producer, TopicPartition
 from kafkalite.dashboard.model import Action
 from kafkalite.dashboard.monitor import CHANGE_TIMEOUT, CLIENT_ID, Monitor
 from kafkalite.dashboard.payloads import Format, parse
+from kafkalite.dashboard.subjects import Subjects
 from kafkalite.web.errors import HttpError
 
 Name = Annotated[str, Meta(min_length=1, max_length=1000)]
@@ -24,8 +25,11 @@ class NewTopic(Struct):
 class NewRecord(Struct):
     topic: Name
     value: str
-    format: Format = "text"
+    format: Format | Literal["schema"] = "text"
     key: str | None = None
+    key_format: Format | Literal["schema"] = "text"
+    subject: str = ""  # for "schema". By default it is named after the topic.
+    key_subject: str = ""
     headers: list[tuple[str, str]] = []
     partition: Annotated[int, Meta(ge=0)] | None = None
 
@@ -43,8 +47,18 @@ async def create_topic(monitor: Monitor, topic: NewTopic) -> str:
     return f"Created {topic.name}."
 
 
-async def send_record(monitor: Monitor, record: NewRecord) -> str:
-    value = parse(record.value, record.format)
+async def send_record(subjects: Subjects, monitor: Monitor, record: NewRecord) -> str:
+    async def encode(
+        part: str, text: str | None, format: Format | Literal["schema"], subject: str
+    ) -> bytes | None:
+        if text is None:
+            return None
+        if format == "schema":
+            return await subjects.encode(part, subject.strip() or f"{record.topic}-{part}", text)
+        return parse(part, text, format)
+
+    key = await encode("key", record.key, record.key_format, record.key_subject)
+    value = await encode("value", record.value, record.format, record.subject)
     # Otherwise the broker would create the topic.
     require_partitions(monitor, record.topic, [record.partition or 0])
     async with Producer(
@@ -57,7 +71,7 @@ async def send_record(monitor: Monitor, record: NewRecord) -> str:
         delivery = await producer.send(
             record.topic,
             value,
-            key=None if record.key is None else record.key.encode(),
+            key=key,
             headers=[(name, text.encode()) for name, text in record.headers],
             partition=record.partition,
         )

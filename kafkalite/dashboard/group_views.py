@@ -24,14 +24,14 @@ class OffsetView(Struct):
 
 def groups(monitor: Monitor, selection: Selection) -> Page[dict[str, Any]]:
     names = matching(selection.filter, sorted(monitor.groups))
-    return selection.page_of(names, lambda name: _overview(monitor, monitor.groups[name]))
+    return selection.page_of(names, lambda name: overview(monitor, monitor.groups[name]))
 
 
 def group(monitor: Monitor, selection: Selection) -> dict[str, Any] | None:
     """One group, with its members and a page of its partitions."""
     if not (found := monitor.groups.get(selection.name)):
         return None
-    return _overview(monitor, found) | {
+    return overview(monitor, found) | {
         "members": [
             {"id": m.id, "client_id": m.client_id, "host": m.host, "partitions": len(m.partitions)}
             for m in found.members
@@ -40,7 +40,7 @@ def group(monitor: Monitor, selection: Selection) -> dict[str, Any] | None:
     }
 
 
-def _overview(monitor: Monitor, group: Group) -> dict[str, Any]:
+def overview(monitor: Monitor, group: Group) -> dict[str, Any]:
     offsets = _offsets(monitor, group)
     lags = [row.lag for row in offsets if row.lag is not None]
     is_known = monitor.is_answering(group.coordinator)

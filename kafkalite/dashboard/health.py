@@ -67,7 +67,7 @@ def judge(monitor: Monitor, states: Counter[str], troubles: Counter[str]) -> Ver
             return Verdict("warn", "Waiting for a broker to answer", monitor.problem or "")
         return Verdict("bad", "No broker is answering")
     found = [trouble for trouble in TROUBLES if troubles[trouble]]
-    headlines = [_VERDICTS[t][1].format(_count(troubles[t], "partition")) for t in found]
+    headlines = [_VERDICTS[t][1].format(counted(troubles[t], "partition")) for t in found]
     if (zookeeper := judge_zookeeper(monitor)) and zookeeper.tone == "bad":
         others = [f"Stuck: {headline}." for headline in headlines]
         return Verdict("bad", zookeeper.headline, " ".join([zookeeper.explanation, *others]))
@@ -76,9 +76,9 @@ def judge(monitor: Monitor, states: Counter[str], troubles: Counter[str]) -> Ver
         others = [f"Elsewhere: {headline}." for headline in headlines[1:]]
         return Verdict(tone, headlines[0], " ".join([explanation, *others]).strip())
     if missing := states.total() - states["up"] - states["joining"]:
-        return Verdict("warn", f"{_count(missing, 'broker')} not answering")
+        return Verdict("warn", f"{counted(missing, 'broker')} not answering")
     if states["joining"]:
-        return Verdict("warn", f"{_count(states['joining'], 'broker')} joining")
+        return Verdict("warn", f"{counted(states['joining'], 'broker')} joining")
     return Verdict("good", "Every replica is in sync")
 
 
@@ -94,5 +94,5 @@ def judge_zookeeper(monitor: Monitor) -> Verdict | None:
     return Verdict("warn", "ZooKeeper cannot be seen", f"{monitor.zookeeper_problem} {doubt}")
 
 
-def _count(number: int, noun: str) -> str:
+def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

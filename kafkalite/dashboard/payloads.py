@@ -10,9 +10,9 @@ Format = formats.Name | Literal["null"]
 _EXPECTED = {"binary": "pairs of hex digits", "integer": "a whole number", "text": "text"}
 
 
-def parse(text: str, format: Format) -> bytes | None:
+def parse(part: str, text: str, format: Format) -> bytes | None:
     try:
         return None if format == "null" else formats.write(text, format)
     except ValueError as error:
         expected = _EXPECTED.get(format, "JSON")
-        raise HttpError(f"The value must be written as {expected}: {error}.") from None
+        raise HttpError(f"The {part} must be written as {expected}: {error}.") from None

@@ -6,6 +6,7 @@ them back. A page takes a bounded time, and holds one fetch and a page's worth o
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import Any, NamedTuple
 
 import trio
@@ -19,7 +20,9 @@ from kafkalite.records.escapes import visible
 from kafkalite.records.formats import Choice, Shown, show
 from kafkalite.records.pages import Pager, split_at
 from kafkalite.records.query import Number, Query
+from kafkalite.records.registered import Schemas
 from kafkalite.records.scan import Match, NoSuchPartition, Reading, Scan, Span
+from kafkalite.registry import Registry, is_wire_format
 from kafkalite.web.errors import HttpError
 
 PAGE_SIZE = 50
@@ -37,10 +40,11 @@ class _Limits(NamedTuple):
     bytes: int
     characters: int
     headers: int
+    schema_bytes: int  # A schema can read only the whole.
 
 
-_IN_A_LIST = _Limits(64 * 1024, 16 * 1024, 32)
-_ALONE = _Limits(1024 * 1024, 1024 * 1024, 2000)
+_IN_A_LIST = _Limits(64 * 1024, 16 * 1024, 32, 1024 * 1024)
+_ALONE = _Limits(1024 * 1024, 1024 * 1024, 2000, 16 * 1024 * 1024)
 
 
 class Left(Struct):
@@ -84,6 +88,7 @@ class Results(Struct):
     held: dict[int, Span]
     problems: list[str]  # which may pass
     notes: list[str]  # which stay true
+    unread: list[str]  # why some records were neither shown nor searched by their schemas
 
 
 class _Clipped(NamedTuple):
@@ -94,12 +99,12 @@ class _Clipped(NamedTuple):
     header_count: int
 
 
-async def search(monitor: Monitor, query: Search) -> Results:
+async def search(monitor: Monitor, registry: Registry | None, query: Search) -> Results:
     # An idle page only asks whether the topic is still the same, which needs no connection.
     known = monitor.layout.topics.get(query.topic)
     if query.left == Left() and known and (topic_id := format_id(known.id)) == query.topic_id:
-        return Results(topic_id, [], 0, None, {}, {}, [], [])
-    async with _scanning(monitor, query) as (scan, topic_id):
+        return Results(topic_id, [], 0, None, {}, {}, [], [], [])
+    async with _scanning(monitor, registry, query) as (scan, topic_id):
         if query.topic_id not in (None, topic_id):
             query = replace(query, left=None, after=None)
         left = query.left or Left(unknown=scan.partitions)
@@ -111,21 +116,22 @@ async def search(monitor: Monitor, query: Search) -> Results:
         left.spans |= spans
         if query.until is not None and query.after is None:
             await _set_aside_late(scan, left, spans, query.until)
-        page = await _page(Pager(scan, _clip), left, query.oldest_first, deadline)
+        clip = partial(_clip, scan.schemas, _IN_A_LIST)
+        page = await _page(Pager(scan, clip), left, query.oldest_first, deadline)
     records = []
     for clipped in page:
         await trio.lowlevel.checkpoint()
-        records.append(_show(clipped, query, _IN_A_LIST))
+        records.append(_show(clipped, query, scan.schemas, _IN_A_LIST))
     ends = {**(query.after or {}), **{index: end for index, (_, end) in spans.items()}}
     rest = left if left.spans or left.late or left.unknown else None
-    return Results(
-        topic_id, records, scan.scanned, rest, ends, scan.held, _problems(scan), _notes(scan)
-    )
+    unread = list(scan.schemas.problems if scan.schemas else ())
+    remarks = _problems(scan), _notes(scan, unread), unread[:_MAX_PROBLEMS]
+    return Results(topic_id, records, scan.scanned, rest, ends, scan.held, *remarks)
 
 
-async def look_up(monitor: Monitor, query: Lookup) -> Found:
+async def look_up(monitor: Monitor, registry: Registry | None, query: Lookup) -> Found:
     """One record, with far more of it than a list has room for."""
-    async with _scanning(monitor, query) as (scan, topic_id):
+    async with _scanning(monitor, registry, query) as (scan, topic_id):
         matches = await Reading(scan, scan.partitions[0], query.offset, query.offset + 1).step()
     if not matches or query.topic_id not in (None, topic_id):
         raise HttpError("That record is no longer in the log.")
@@ -133,12 +139,14 @@ async def look_up(monitor: Monitor, query: Lookup) -> Found:
     if query.is_raw:
         header_format = "binary"
         query = replace(query, key_format="binary", value_format="binary")
-    clipped = _clip(matches[0], _ALONE)
-    return await trio.to_thread.run_sync(_show, clipped, query, _ALONE, header_format)
+    clipped = _clip(scan.schemas, _ALONE, matches[0])
+    return await trio.to_thread.run_sync(_show, clipped, query, scan.schemas, _ALONE, header_format)
 
 
 @asynccontextmanager
-async def _scanning(monitor: Monitor, query: Query) -> AsyncIterator[tuple[Scan, str]]:
+async def _scanning(
+    monitor: Monitor, registry: Registry | None, query: Query
+) -> AsyncIterator[tuple[Scan, str]]:
     options: dict[str, Any] = {
         "client_id": CLIENT_ID,
         "security": monitor.security,
@@ -151,7 +159,7 @@ async def _scanning(monitor: Monitor, query: Query) -> AsyncIterator[tuple[Scan,
     async with Admin(addresses, **options) as admin, consumer:
         (topic,) = await admin.describe_topics(query.topic)
         try:
-            scan = Scan(admin, consumer, topic, query, monitor.is_answering)
+            scan = Scan(admin, consumer, topic, query, monitor.is_answering, registry)
         except NoSuchPartition as error:
             raise HttpError(str(error)) from None
         yield scan, topic.id
@@ -192,8 +200,8 @@ def _problems(scan: Scan) -> list[str]:
     return problems
 
 
-def _notes(scan: Scan) -> list[str]:
-    notes = list(scan.losses)[:_MAX_PROBLEMS]
+def _notes(scan: Scan, unread: list[str]) -> list[str]:
+    notes = [loss for loss in scan.losses if loss not in unread][:_MAX_PROBLEMS]
     if scan.has_hidden_aborted:
         notes.append("Records of aborted transactions are left out.")
     if scan.has_gaps:
@@ -201,14 +209,18 @@ def _notes(scan: Scan) -> list[str]:
     return notes
 
 
-def _clip(match: Match, limits: _Limits = _IN_A_LIST) -> _Clipped:
+def _clip(schemas: Schemas | None, limits: _Limits, match: Match) -> _Clipped:
+    def start(data: bytes) -> bytes:
+        is_needed = schemas and is_wire_format(data) and len(data) <= limits.schema_bytes
+        return data if is_needed else data[: limits.bytes]
+
     whole = match.record
     headers = whole.headers[: limits.headers]
     share = limits.bytes // (len(headers) or 1)
     record = replace(
         whole,
-        key=whole.key and whole.key[: limits.bytes],
-        value=whole.value and whole.value[: limits.bytes],
+        key=whole.key and start(whole.key),
+        value=whole.value and start(whole.value),
         headers=[(_shorten(name, share), data and data[:share]) for name, data in headers],
     )
     parts = whole.key, whole.value, *(data for _, data in headers)
@@ -220,7 +232,11 @@ def _shorten(name: str, limit: int) -> str:
 
 
 def _show(
-    clipped: _Clipped, query: Query, limits: _Limits, header_format: Choice = "auto"
+    clipped: _Clipped,
+    query: Query,
+    schemas: Schemas | None,
+    limits: _Limits,
+    header_format: Choice = "auto",
 ) -> Found:
     (record, state), (key_size, value_size, *sizes), header_count = clipped
     limit = limits.characters
@@ -229,8 +245,8 @@ def _show(
         record.offset,
         record.timestamp,
         state,
-        show(record.key, query.key_format, size=key_size, limit=limit),
-        show(record.value, query.value_format, size=value_size, limit=limit),
+        show(record.key, query.key_format, size=key_size, limit=limit, schemas=schemas),
+        show(record.value, query.value_format, size=value_size, limit=limit, schemas=schemas),
         [
             (visible(name), show(data, header_format, size=size, limit=limit))
             for (name, data), size in zip(record.headers, sizes, strict=True)

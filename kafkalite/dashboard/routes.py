@@ -1,6 +1,7 @@
 """The JSON calls that the page makes."""
 
 from collections.abc import Awaitable, Callable
+from functools import partial
 from http import HTTPStatus
 from typing import TypeVar
 
@@ -11,10 +12,11 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from kafkalite.client import KafkaError
-from kafkalite.dashboard import changes, group_views, records, resets, views, znodes
+from kafkalite.dashboard import applications, changes, group_views, records, resets, views, znodes
 from kafkalite.dashboard.guard import Guard
 from kafkalite.dashboard.monitor import Monitor
 from kafkalite.dashboard.selection import Selection
+from kafkalite.dashboard.subjects import Subjects
 from kafkalite.web.app import json_response
 from kafkalite.web.errors import HttpError
 
@@ -23,7 +25,9 @@ Body = TypeVar("Body")
 _MAX_SEARCHES = 4
 
 
-def make_routes(monitor: Monitor, guard: Guard, read_znode: znodes.ZnodeSource) -> list[Route]:
+def make_routes(
+    monitor: Monitor, guard: Guard, read_znode: znodes.ZnodeSource, subjects: Subjects
+) -> list[Route]:
     searches = trio.CapacityLimiter(_MAX_SEARCHES)
 
     def route(method: str, name: str, answer: Callable[[Request], Awaitable[object]]) -> Route:
@@ -39,10 +43,13 @@ def make_routes(monitor: Monitor, guard: Guard, read_znode: znodes.ZnodeSource) 
 
     def view(name: str, select: Callable[[Monitor, Selection], object]) -> Route:
         async def answer(request: Request) -> object:
-            query = {key: value for key, value in request.query_params.items() if value}
-            return select(monitor, msgspec.convert(query, Selection, strict=False))
+            return select(monitor, _read_selection(request))
 
         return route("GET", name, answer)
+
+    def fetched(name: str, fetch: Callable[[Selection], Awaitable[object]]) -> Route:
+        """A view of what the monitor does not follow, which is asked for only now."""
+        return route("GET", name, lambda request: fetch(_read_selection(request)))
 
     def change(name: str, make: Callable[[Monitor, Body], Awaitable[str]], of: type[Body]) -> Route:
         async def answer(request: Request) -> str:
@@ -57,17 +64,18 @@ def make_routes(monitor: Monitor, guard: Guard, read_znode: znodes.ZnodeSource) 
         return msgspec.structs.asdict(views.summary(monitor)) | {
             "access": guard.rights(request),
             "controls_brokers": monitor.processes is not None,
+            "has_registry": subjects.is_connected,
         }
 
     async def search(request: Request) -> records.Results:
         query = await _read_body(request, records.Search)
         async with searches:
-            return await records.search(monitor, query)
+            return await records.search(monitor, subjects.registry, query)
 
     async def look_up(request: Request) -> records.Found:
         query = await _read_body(request, records.Lookup)
         async with searches:
-            return await records.look_up(monitor, query)
+            return await records.look_up(monitor, subjects.registry, query)
 
     async def tree(request: Request) -> object:
         return await znodes.tree(read_znode, await _read_body(request, znodes.TreeRequest))
@@ -81,15 +89,26 @@ def make_routes(monitor: Monitor, guard: Guard, read_znode: znodes.ZnodeSource) 
         view("events", views.events),
         view("groups", group_views.groups),
         view("group", group_views.group),
+        fetched("subjects", subjects.listed),
+        fetched("subject", subjects.one),
+        fetched("schema", subjects.by_id),
+        fetched("topic-subjects", subjects.of_topic),
+        fetched("applications", partial(applications.applications, monitor)),
+        fetched("application", partial(applications.application, monitor)),
         route("POST", "records", search),
         route("POST", "record", look_up),
         route("POST", "znodes", tree),
         route("POST", "plan-reset", plan_reset),
         change("create-topic", changes.create_topic, changes.NewTopic),
-        change("send-record", changes.send_record, changes.NewRecord),
+        change("send-record", partial(changes.send_record, subjects), changes.NewRecord),
         change("reset-offsets", resets.reset_offsets, resets.Reset),
         change("broker", changes.act_on_broker, changes.BrokerAction),
     ]
+
+
+def _read_selection(request: Request) -> Selection:
+    query = {key: value for key, value in request.query_params.items() if value}
+    return msgspec.convert(query, Selection, strict=False)
 
 
 async def _read_body(request: Request, of: type[Body]) -> Body:

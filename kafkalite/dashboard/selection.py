@@ -20,6 +20,9 @@ class Selection(Struct, frozen=True):
     name: str = ""  # a whole one
     troubled: bool = False
     internal: bool = False
+    deleted: bool = False
+    id: Annotated[int, Meta(ge=0)] = 0  # of a schema
+    version: Annotated[int, Meta(ge=0)] = 0  # of a subject, or 0 for the latest
     page: Annotated[int, Meta(ge=0)] = 0
     size: Annotated[int, Meta(ge=1, le=500)] = 30
 

@@ -10,7 +10,9 @@ from kafkalite.dashboard.guard import Guard
 from kafkalite.dashboard.model import Processes
 from kafkalite.dashboard.monitor import Monitor
 from kafkalite.dashboard.routes import make_routes
+from kafkalite.dashboard.subjects import Subjects
 from kafkalite.dashboard.znodes import BrokersZooKeeper, ZnodeSource
+from kafkalite.registry import RegistryClient
 from kafkalite.web.app import make_app, read_files
 from kafkalite.web.server import serve_app
 
@@ -24,6 +26,7 @@ async def serve(
     processes: Processes | None = None,
     zookeeper: str | None = None,
     read_znode: ZnodeSource | None = None,
+    registry: RegistryClient | None = None,
 ) -> None:
     """Serve until cancelled, whether or not the cluster is there.
 
@@ -37,6 +40,6 @@ async def serve(
             source = BrokersZooKeeper(monitor, nursery, connect=zookeeper)
             nursery.start_soon(source.watch)
             read_znode = source.read
-        routes = make_routes(monitor, guard, read_znode)
+        routes = make_routes(monitor, guard, read_znode, Subjects(registry))
         files = read_files(Path(__file__).with_name("static"))
         await serve_app(make_app("dashboard", routes, files, guard), listener)

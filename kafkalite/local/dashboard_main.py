@@ -8,15 +8,23 @@ import trio
 from kafkalite.broker.process.log_format import log_to_stderr
 from kafkalite.dashboard.guard import Guard
 from kafkalite.dashboard.server import serve
+from kafkalite.dashboard.subjects import REGISTRY_TIMEOUT
 from kafkalite.dashboard.znodes import Snapshots
 from kafkalite.local.cluster import LocalCluster
 from kafkalite.local.dashboard_controls import LocalProcesses
 from kafkalite.local.ports import HOST
+from kafkalite.registry import RegistryClient
 
 
 async def _run(directory: str, listener_fd: int, lifeline_fd: int | None) -> None:
     cluster = LocalCluster(directory, detach=lifeline_fd is None)
     processes = LocalProcesses(cluster)
+    urls, login = cluster.service_urls, None
+    if cluster.is_secure:
+        login = cluster.security_files.admin.name, cluster.security_files.admin.password
+    registry = None
+    if "registry" in urls:
+        registry = RegistryClient(urls["registry"], login, timeout=REGISTRY_TIMEOUT)
 
     async def end_with_owner(fd: int) -> None:
         await trio.lowlevel.wait_readable(fd)
@@ -34,6 +42,7 @@ async def _run(directory: str, listener_fd: int, lifeline_fd: int | None) -> Non
             processes=processes,
             zookeeper=None if cluster.is_embedded else cluster.zookeeper,
             read_znode=Snapshots(processes.znodes).read if cluster.is_embedded else None,
+            registry=registry,
         )
 
 

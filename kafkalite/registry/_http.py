@@ -1,5 +1,6 @@
 """A client of any registry that has Confluent's REST API."""
 
+import copy
 import ssl
 import threading
 import time
@@ -37,6 +38,7 @@ class RegistryClient(Registry):
         texts = url.split(",") if isinstance(url, str) else url
         self._servers = [_split_login(text.strip(), login) for text in texts or [""]]
         self.url = ",".join(address for address, _ in self._servers)  # with no password
+        self.has_login = any(login for _, login in self._servers)
         self._tls = tls
         self._timeout = timeout
         self._current = 0
@@ -48,6 +50,13 @@ class RegistryClient(Registry):
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def uncached(self) -> Self:
+        """A client on the same connections that remembers no schema yet."""
+        self._connections()
+        other = copy.copy(self)
+        Registry.__init__(other)
+        return other
 
     def close(self) -> None:
         """Close its connections. A later call opens others."""

@@ -5,6 +5,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.dashboard import kl_ui
+from tests.support.dashboard_fixtures import full_dashboard, platform, registry  # noqa: F401
 from tests.support.pages import checked_page
 
 TIMEOUT_MS = 30_000

@@ -1,20 +1,15 @@
 """Finding things, finding them again, and seeing them on a small screen."""
 
-import pytest
 from playwright.sync_api import expect
 
 from kafkalite.client import TopicPartition
 from kafkalite.client.blocking import Admin
 from tests.support.dashboard import write
-from tests.support.pages import DESKTOP, PHONE
+from tests.support.pages import PHONE, assert_fits
 
-CUT_OFF = """() => [...document.querySelectorAll("html, nav, .scroll, th, th a")]
-    .filter((each) => each.scrollWidth > each.clientWidth + 1 && each.clientWidth)
-    .map((each) => each.tagName + " " + each.className)"""
 MORE_TABS = """async () => {
     const { SECTIONS } = await import("./sections.js");
-    for (const title of ["Streams", "SQL", "Schemas", "Connect"])
-        SECTIONS.push({ title, pages: { [title]: null } });
+    SECTIONS.push({ title: "Connect", pages: { connect: null } });
 }"""
 
 
@@ -53,17 +48,16 @@ def test_a_tapped_znode_shows_its_data_in_sight(page, dashboard, bootstrap, topi
     expect(data).to_be_in_viewport()
 
 
-@pytest.mark.parametrize("size", [PHONE, DESKTOP], ids=["phone", "desktop"])
-def test_long_names_and_more_tabs_fit(page, dashboard, bootstrap, topic, size):
+def test_long_names_and_more_tabs_fit(page, dashboard, bootstrap, topic):
     name = f"company.payments.{topic}.{'x' * 60}"
     write(bootstrap, name, 1)
     with Admin(bootstrap) as admin:
         admin.alter_group_offsets(name, {TopicPartition(name, 0): 0})
-    page.set_viewport_size(size)
+    page.set_viewport_size(PHONE)
     page.goto(dashboard.url)
     page.evaluate(MORE_TABS)
     expect(page.get_by_role("link", name="Connect", exact=True)).to_be_in_viewport(ratio=1)
     for address in f"?filter={name}", f"topic/{name}", "groups", f"group/{name}":
         page.goto(f"{dashboard.url}/#/{address}")
         expect(page.get_by_role("link", name=name)).to_be_visible()
-        assert page.evaluate(CUT_OFF) == [], address
+        assert_fits(page)

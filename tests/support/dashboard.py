@@ -8,6 +8,7 @@ import subprocess
 from urllib.parse import urlencode, urlsplit
 
 from kafkalite.client.blocking import Producer
+from kafkalite.registry import Schema
 from tests.support.commands import running
 
 
@@ -49,6 +50,11 @@ class Dashboard:
         status, answer = self.attempt(call, body)
         assert status == 200, answer
         return answer
+
+
+def order_schema(*more_fields, doc=""):
+    fields = [{"name": "id", "type": "long"}, {"name": "item", "type": "string"}, *more_fields]
+    return Schema(json.dumps({"type": "record", "name": "Order", "doc": doc, "fields": fields}))
 
 
 def write(bootstrap, topic, count):

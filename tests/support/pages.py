@@ -4,6 +4,10 @@ import contextlib
 
 PHONE = {"width": 390, "height": 844}
 DESKTOP = {"width": 1280, "height": 900}
+MARKUP = "<img src=x onerror=alert(1)>"
+_CUT_OFF = """() => [...document.querySelectorAll("html, nav, .scroll:not(.wide), th, th a")]
+    .filter((each) => each.scrollWidth > each.clientWidth + 1 && each.clientWidth)
+    .map((each) => each.tagName + " " + each.className)"""
 
 
 @contextlib.contextmanager
@@ -26,13 +30,24 @@ def checked_page(browser, **options):
 def fill(page, **fields):
     for name, value in fields.items():
         control = page.locator(f'dialog [name="{name}"]')
-        control.select_option(value) if name in ("format", "to") else control.fill(value)
+        control.select_option(value) if name.endswith("format") or name == "to" else control.fill(
+            value
+        )
 
 
 def submit(page, opener, verb, **fields):
     page.get_by_role("button", name=opener).click()
     fill(page, **fields)
     page.locator("dialog").get_by_role("button", name=verb).click()
+
+
+def assert_fits(page):
+    """On a desktop and on a phone, nothing has to be scrolled sideways."""
+    before = page.viewport_size
+    for size in PHONE, DESKTOP:
+        page.set_viewport_size(size)
+        assert page.evaluate(_CUT_OFF) == [], (page.url, size)
+    page.set_viewport_size(before)
 
 
 def card(page, broker):

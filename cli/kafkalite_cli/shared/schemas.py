@@ -16,7 +16,7 @@ from kafkalite_cli.shared.flags import F
 if TYPE_CHECKING:
     from ssl import SSLContext
 
-    from kafkalite.registry import Codec, Registry, Schema, SchemaType
+    from kafkalite.registry import Codec, Registry, RegistryClient, Schema, SchemaType
 
 URL = "schema.registry.url"
 
@@ -35,7 +35,9 @@ def registry_option() -> Callable[[F], F]:
     )
 
 
-def open_registry(settings: Mapping[str, Entry], *, is_needed: bool) -> "Registry | None":
+def open_registry(
+    settings: Mapping[str, Entry], *, is_needed: bool, timeout: float = _TIMEOUT
+) -> "RegistryClient | None":
     """By Confluent's keys, here or with the client's. One that `is_needed` has a default."""
     merged = connecting.file_settings() | connecting.flag_settings() | dict(settings)
     ours = resolve_variables({key: each for key, each in merged.items() if is_registry_key(key)})
@@ -55,7 +57,7 @@ def open_registry(settings: Mapping[str, Entry], *, is_needed: bool) -> "Registr
     for unused in given.values():
         unused.warn_unused([URL, _PREFIX + _LOGIN])
     try:
-        return RegistryClient(url.value, login, tls, _TIMEOUT)
+        return RegistryClient(url.value, login, tls, timeout)
     except ValueError as error:  # The value is not shown, since it may hold a password.
         raise url.error(f"is wrong: {error}.") from None
 

@@ -30,7 +30,7 @@ function draw() {
 async function refresh() {
   const mine = current;
   mine.isWanted = true;
-  if (mine.isLoading) return;
+  if (mine.isLoading || !app.summary) return;
   mine.isLoading = true;
   while (mine.isWanted) {
     mine.isWanted = false;
@@ -43,6 +43,7 @@ async function refresh() {
     draw();
   }
   mine.isLoading = false;
+  mine.dueAt = performance.now() + (mine.page.intervalMs ?? 0);
 }
 
 const missingPage = () => ({ load() {}, view: () => empty("There is no such page", "") });
@@ -58,7 +59,7 @@ function navigate() {
   const { page, name } = readAddress();
   app.signal = leaving.signal;
   app.section = SECTIONS.find(({ pages }) => Object.hasOwn(pages, page));
-  current = { leaving, page: (app.section?.pages[page] ?? missingPage)(app, name) };
+  current = { leaving, dueAt: 0, page: (app.section?.pages[page] ?? missingPage)(app, name) };
   document.title = [name || app.section?.title, "kafkalite"].filter(Boolean).join(" · ");
   scrollTo(0, 0);
   draw();
@@ -67,12 +68,12 @@ function navigate() {
 
 async function poll() {
   if (!document.hidden) {
-    if (!current.isLoading) refresh();
     try {
       [app.summary, app.failure] = [await get("summary"), null];
     } catch (error) {
       app.failure = error;
     }
+    if (!current.isLoading && performance.now() >= current.dueAt) refresh();
   }
   setTimeout(poll, INTERVAL_MS);
   draw();

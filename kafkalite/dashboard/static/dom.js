@@ -77,6 +77,7 @@ function create(tag) {
 function set(node, name, value) {
   if (name === "key") return;
   if (name.startsWith("on")) node[name] = value ?? null;
+  else if (name.startsWith(".")) node[name.slice(1)] = value; // where no attribute would do
   else if (name.startsWith("--")) node.style.setProperty(name, value ?? null);
   else if (value == null || value === false) node.removeAttribute(name);
   else node.setAttribute(name, value === true ? "" : value);

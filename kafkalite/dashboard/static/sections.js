@@ -2,11 +2,16 @@
 //
 // `pages` are by the first word of their address, and the tab leads to the first of them. A page is
 // made by a function of (app, name). It has load(), which fetches what it shows, and view(), which
-// describes it.
+// describes it. One that is costly to load may give its own intervalMs.
 
+import { applicationPage } from "./pages/application.js";
+import { applicationsPage } from "./pages/applications.js";
 import { clusterPage } from "./pages/cluster.js";
 import { groupPage } from "./pages/group.js";
 import { groupsPage } from "./pages/groups.js";
+import { schemaPage } from "./pages/schema.js";
+import { subjectPage } from "./pages/subject.js";
+import { subjectsPage } from "./pages/subjects.js";
 import { timelinePage } from "./pages/timeline.js";
 import { topicPage } from "./pages/topic.js";
 import { znodesPage } from "./pages/znodes.js";
@@ -14,6 +19,8 @@ import { znodesPage } from "./pages/znodes.js";
 export const SECTIONS = [
   { title: "Cluster", pages: { "": clusterPage, topic: topicPage } },
   { title: "Groups", pages: { groups: groupsPage, group: groupPage } },
+  { title: "Schemas", pages: { subjects: subjectsPage, subject: subjectPage, schema: schemaPage } },
+  { title: "Streams", pages: { applications: applicationsPage, application: applicationPage } },
   { title: "Timeline", pages: { timeline: timelinePage } },
   { title: "ZooKeeper", pages: { zookeeper: znodesPage } },
 ];

@@ -1,1 +1,7 @@
-from tests.support.dashboard_fixtures import dashboard, make_topic  # noqa: F401
+from tests.support.dashboard_fixtures import (  # noqa: F401
+    dashboard,
+    full_dashboard,
+    make_topic,
+    platform,
+    registry,
+)

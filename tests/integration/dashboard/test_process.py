@@ -7,6 +7,7 @@ import pytest
 
 from kafkalite.local.cluster import LocalCluster
 from kafkalite.local.dashboard_process import DashboardProcess
+from kafkalite.local.services import SERVICES
 from tests.support.dashboard import Dashboard
 from tests.support.wait import wait_until
 
@@ -39,15 +40,17 @@ def test_it_serves_an_embedded_cluster_until_stopped_from_elsewhere(tmp_path):
 
 def test_a_secured_cluster_shows_other_users_of_the_machine_nothing(tmp_path):
     with LocalCluster(tmp_path) as cluster:
-        cluster.up(brokers=1, port=0, embedded=True, secure=True)
+        cluster.up(brokers=1, port=0, embedded=True, secure=True, services=SERVICES)
         earlier, url = cluster.dashboard.start(), cluster.dashboard.start()
         address, _, token = url.partition("/#token=")
         for stranger in Dashboard(address), Dashboard(f"{address}/#{urlsplit(earlier).fragment}"):
             assert stranger.request("GET", "/").status == 200
-            assert stranger.request("GET", "/api/summary").status == 401
+            for call in "summary", "subjects", "subject", "schema", "topic-subjects":
+                assert stranger.request("GET", f"/api/{call}").status == 401
             for call in "records", "znodes", "broker":
                 assert stranger.attempt(call, {})[0] == 401
         assert Dashboard(url).get("summary")["access"] == "write"
+        assert Dashboard(url).get("subjects")["total"] == 0
 
         assert token not in str([each.cmdline() for each in psutil.Process().children()])
         for name in "dashboard/url", "broker-1", "embedded", "security":

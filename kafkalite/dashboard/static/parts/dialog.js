@@ -35,8 +35,8 @@ export function closeDialog() {
 }
 
 /**
- * `submit(values, signal, plan)` returns what to say, or throws to keep the form open. The signal
- * is aborted if the form is closed first.
+ * Gives the form. `submit(values, signal, plan)` returns what to say, or throws to keep the form
+ * open. The signal is aborted if the form is closed first.
  *
  * `fields` may be a function of the values. One that does not apply is then left out, since a
  * hidden one could refuse the form unseen. With `preview`, the form is sent only once the plan
@@ -94,7 +94,7 @@ export function ask(title, verb, fields, submit, preview) {
       (message) => {
         state.isBusy = false;
         closeDialog();
-        toast(message);
+        if (message) toast(message);
       },
     );
   }
@@ -108,4 +108,5 @@ export function ask(title, verb, fields, submit, preview) {
   show({});
   dialog.showModal();
   oninput();
+  return dialog.firstChild;
 }

@@ -40,6 +40,7 @@ export function recordBrowser(app, topic) {
       problems: [],
       tailProblems: [],
       notes: [],
+      unread: [],
     };
     return lookFurther();
   }
@@ -53,6 +54,7 @@ export function recordBrowser(app, topic) {
       if ((mine.topicId ??= page.topic_id) !== page.topic_id) return void start();
       mine[problems] = page.problems;
       mine.notes = [...new Set([...mine.notes, ...page.notes])].slice(-MAX_NOTES);
+      mine.unread = [...new Set([...mine.unread, ...page.unread])].slice(-MAX_NOTES);
       return page;
     } catch (error) {
       mine[problems] = [error.message];
@@ -154,7 +156,7 @@ export function recordBrowser(app, topic) {
       form(),
       h(
         ".notes",
-        problems.map(problem),
+        [...problems, ...state.unread].map(problem),
         [...heldBack(), ...state.notes].map((note) => h("p", note)),
       ),
       records.length ? recordList(records, details, showDetail) : nothing(problems),
@@ -180,6 +182,7 @@ export function recordBrowser(app, topic) {
     if (problems.length) return empty("Not known", "This page keeps trying.");
     if (state.isLooking) return empty("Reading…", "");
     if (state.left) return empty("No match so far", "There is more of the topic to look through.");
+    if (state.unread.length) return empty("Not known", "Search again once the registry answers.");
     const advice = terms.tail ? "New ones will appear here." : "Tail waits for new ones.";
     if (isNarrowed(terms)) return empty("No match", advice);
     const isHiding = state.notes.length || heldBack().length;

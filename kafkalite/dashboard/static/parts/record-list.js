@@ -1,5 +1,6 @@
 // Records, one to a line until opened.
 
+import { link } from "../address.js";
 import { h } from "../dom.js";
 import { bytes, count, moment, number } from "../format.js";
 import { FORMATS } from "./record-search.js";
@@ -13,6 +14,8 @@ const MARKS = {
   open: ["open", "Its transaction has not ended."],
   "held-back": ["held back", "It waits behind a transaction that has not ended."],
 };
+
+const NAMES = { ...FORMATS, avro: "Avro", "json-schema": "JSON Schema", protobuf: "Protobuf" };
 
 export const placeOf = ({ partition, offset }) => `${partition} ${offset}`;
 
@@ -31,7 +34,7 @@ export function recordList(records, details, showDetail) {
 }
 
 function summary({ partition, offset, timestamp, state, key, value }) {
-  const label = ({ format }) => h("span.format", { class: format }, FORMATS[format] ?? format);
+  const label = ({ format }) => h("span.format", { class: format }, NAMES[format] ?? format);
   const isPlain = key.format === "text" || key.format === "json";
   return h(
     "summary",
@@ -90,8 +93,10 @@ function whole(listed, detail, showDetail) {
   );
 }
 
-function payload(title, { format, text, size, is_cut: isCut }) {
+function payload(title, { format, text, size, is_cut: isCut, schema_id: id, problem: why }) {
   if (format === "null") return h("h4", title, h("small", "null"));
-  const note = `${FORMATS[format]} · ${bytes(size)}${isCut ? " · only the start is shown" : ""}`;
-  return [h("h4", title, h("small", note)), h("pre", { class: format }, text)];
+  const note = `${NAMES[format]} · ${bytes(size)}${isCut ? " · only the start is shown" : ""}`;
+  const schema = id != null && [h("a", { href: link("schema", id) }, `schema ${id}`), " · "];
+  const heading = h("h4", title, h("small", schema, note));
+  return [heading, why && h("p.problem", why), h("pre", { class: format }, text)];
 }

@@ -22,6 +22,13 @@ export const noMatch = (noun, filter) =>
 export const nothing = (app, title, advice) =>
   app.summary.is_current ? empty(title, advice) : empty("Not known", "No broker is answering.");
 
+/** For a page that needs a server which the dashboard has not been told of. */
+export const notConnected = (server, service, flag) =>
+  empty(`The dashboard knows no ${server}`, [
+    ["Start one with ", h("code", `kl-cluster up --with ${service}`)],
+    [", or give its address to ", h("code", `kl-ui --${flag}`), "."],
+  ]);
+
 /** It is read out when it appears. Without a message, it takes no room. */
 export const problem = (message) => h("p.problem", { role: "alert", hidden: !message }, message);
 
