@@ -71,8 +71,8 @@ def too_deep() -> ValueError:
     return ValueError(f"it is nested more than {MAX_DEPTH} levels deep")
 
 
-def check_steps(steps: int) -> None:
-    if steps > MAX_STEPS:
+def check_steps(steps: int, limit: int = MAX_STEPS) -> None:
+    if steps > limit:
         raise ValueError("it has too many alternatives to try")
 
 
@@ -149,6 +149,7 @@ class Parsed(ABC):
     """A schema with its references resolved. Making one raises a ValueError if it is invalid."""
 
     text: str  # as it is stored, whatever the spacing was
+    came_serialized = False
 
     @abstractmethod
     def normalized(self) -> str:

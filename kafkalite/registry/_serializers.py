@@ -1,5 +1,6 @@
 """Serializers for `kafkalite.client` that keep their schemas in a registry."""
 
+import time
 from base64 import b64encode
 from collections.abc import Callable
 from functools import partial
@@ -9,9 +10,10 @@ from uuid import UUID
 from kafkalite.client import ContextSerializer, LookupNeeded, SerializerContext
 from kafkalite.registry._client import Registry, remember
 from kafkalite.registry._format import PREFIX_BYTES, Codec
-from kafkalite.registry._model import Reference, Schema
+from kafkalite.registry._model import Code, Reference, RegistryError, Schema
 
 _BUILT_IN = ("google/protobuf/", "google/type/", "confluent/")
+_MISSING_SECONDS = 10.0  # Then it asks again, since a schema can be imported under its id.
 
 
 def serializer(
@@ -91,6 +93,7 @@ class _Reading:
         self._registry = registry
         self._schema = schema
         self._decoders: dict[bytes, Callable[[bytes], Any]] = {}  # by prefix, or by header
+        self._missing: dict[bytes, tuple[str, float]] = {}  # why, and until when
 
     def decode(self, data: bytes, context: SerializerContext) -> Any:
         name = data[:PREFIX_BYTES]
@@ -100,19 +103,31 @@ class _Reading:
             return decode(data)
         if len(name) <= PREFIX_BYTES:
             self._registry.cached_codec_of(data)  # It raises if there is no id to look up.
+        reason, until = self._missing.get(name, ("", 0.0))
+        if time.monotonic() < until:
+            raise ValueError(reason)
         raise LookupNeeded(partial(self._find, name))
 
     def _find(self, name: bytes) -> None:
+        """A record whose schema is not there is bad, so that its reader can go past it."""
+        try:
+            remember(self._decoders, name, self._decoder(name))
+        except RegistryError as error:
+            if error.code != Code.NO_SCHEMA:
+                raise
+            reason = str(error).rstrip(".")
+            remember(self._missing, name, (reason, time.monotonic() + _MISSING_SECONDS))
+
+    def _decoder(self, name: bytes) -> Callable[[bytes], Any]:
         if len(name) > PREFIX_BYTES:
             codec = self._registry.codec_of_guid(str(UUID(bytes=name[1:])))
         else:
             codec = self._registry.codec(int.from_bytes(name))
-        decode: Callable[[bytes], Any] = codec.decode
         if isinstance(self._schema, type):
-            decode = partial(_as_class, self._schema, codec)
-        elif self._schema and self._schema.type == codec.schema.type == "AVRO":
-            decode = codec.decoder_for(self._registry.definition(self._schema))
-        remember(self._decoders, name, decode)
+            return partial(_as_class, self._schema, codec)
+        if self._schema and self._schema.type == codec.schema.type == "AVRO":
+            return codec.decoder_for(self._registry.definition(self._schema))
+        return codec.decode
 
 
 def _schema_header(context: SerializerContext) -> bytes | None:

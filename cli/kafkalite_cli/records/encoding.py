@@ -67,10 +67,12 @@ def _from_cells(codec: Codec) -> Encode:
     def encode(data: bytes) -> bytes:
         row = msgspec.json.decode(data, type=dict[str, Any])
         for name in typed & row.keys():
-            if cell := row.pop(name).strip():
+            if cell := row[name].strip():
                 row[name] = _as_json(cell)
             elif name in nulls:
                 row[name] = None
+            else:
+                del row[name]
         return codec.from_json(msgspec.json.encode(row))
 
     return encode

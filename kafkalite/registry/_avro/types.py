@@ -127,7 +127,9 @@ class Parser:
         if node.get("namespace") is not None:
             namespace = _member(node, "namespace", str, "text")
         name = _qualify(_member(node, "name", str, "text"), namespace)
-        if name in self.defined or name in PRIMITIVES:
+        if (earlier := self.defined.get(name)) and _essence(earlier.properties) == _essence(node):
+            return earlier  # Java's Avro allows this.
+        if earlier or name in PRIMITIVES:
             raise Misfit(f"the type {name} is defined twice. Refer to it by its name")
         namespace = name.rpartition(".")[0]
         aliases = tuple(_qualify(alias, namespace) for alias in _texts(node, "aliases"))
@@ -157,6 +159,10 @@ class Parser:
             return Field(name, kind, node, tuple(_texts(node, "aliases")))
         except Misfit as error:
             raise error.under(name) from None
+
+
+def _essence(node: dict[str, Any]) -> dict[str, Any]:
+    return {key: each for key, each in node.items() if key not in ("name", "namespace", "doc")}
 
 
 def _member(node: dict[str, Any], key: str, kind: type, expected: str) -> Any:

@@ -26,6 +26,7 @@ Source = Literal["python", "json", "default"]
 # Where several branches of a union would take a value, the one that keeps most of it is first.
 _PREFERRED = "null boolean int long double float enum string record array map fixed bytes".split()  # noqa: SIM905
 _NOT_NUMBERS = ("NaN", "Infinity", "-Infinity")
+_FREE_RETRIES = 10_000  # Each byte that is written earns a few more.
 MAX_DEFAULT_BYTES = 10_000_000
 
 
@@ -235,7 +236,7 @@ class Writers:
                 except Misfit as error:
                     del out[start:]
                     out.retries += "." in error.path
-                    check_steps(out.retries)
+                    check_steps(out.retries, _FREE_RETRIES + 10 * start)
                     if nearest is None or len(error.path) > len(nearest.path):
                         nearest = error
             if nearest and (nearest.path or len(choices) == 1):

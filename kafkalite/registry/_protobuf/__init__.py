@@ -34,6 +34,7 @@ class ProtobufSchema(Parsed):
                 self.imports.setdefault(each.name, each)
         self._given = text
         self._sent = _from_base64(text)
+        self.came_serialized = self._sent is not None
         for name in self._sent.dependency if self._sent else _IMPORT.findall(text):
             add_built_in(name, self.imports)
         self.file: FileDescriptorProto = self._sent or compile_text(text, self.imports)

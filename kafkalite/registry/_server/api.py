@@ -14,9 +14,11 @@ logger = logging.getLogger(__name__)
 Handler = Callable[[Request], Any]  # gives JSON's values, or bytes to send as they are
 
 
-def _describe(request: Request, entry: Entry) -> dict[str, Any]:
+def _describe(request: Request, entry: Entry, serialized: bool = False) -> dict[str, Any]:
+    """One who sends a descriptor gets one back: confluent-kafka keeps the reply, to read with."""
     described = entry.to_json() | {"guid": guid_of(entry.schema)}
-    if request.query.get("format") == "serialized" and entry.schema.type == "PROTOBUF":
+    serialized |= request.query.get("format") == "serialized"
+    if serialized and entry.schema.type == "PROTOBUF":
         with registering.as_invalid():
             described["schema"] = registering.parse_stored(request.state, entry.schema).serialized()
     return described | ({"deleted": True} if entry.deleted else {})
@@ -56,17 +58,20 @@ def _referenced_by(request: Request) -> list[int]:
 
 
 def _register(request: Request) -> dict[str, Any]:
-    entry, warnings = registering.register(request)
+    registering.check_subject(request.subject)
+    candidate = registering.Candidate(request)
+    entry, warnings = registering.register(request, candidate)
     for warning in warnings:
         logger.warning("Version %d of %r: %s", entry.version, entry.subject, warning)
-    return _describe(request, entry)
+    return _describe(request, entry, candidate.parsed.came_serialized)
 
 
 def _look_up(request: Request) -> dict[str, Any]:
     entries = request.versions(request.flag("deleted"))
     entries.sort(key=lambda each: not each.deleted)
-    if entry := registering.Candidate(request).find_in(entries):
-        return _describe(request, entry)
+    candidate = registering.Candidate(request)
+    if entry := candidate.find_in(entries):
+        return _describe(request, entry, candidate.parsed.came_serialized)
     raise RegistryError(f"Schema not found in subject '{request.subject}'.", Code.NO_SCHEMA)
 
 

@@ -162,11 +162,9 @@ class Candidate:
         return entry
 
 
-def register(request: Request) -> tuple[Entry, list[Problem]]:
+def register(request: Request, candidate: Candidate) -> tuple[Entry, list[Problem]]:
     """The subject's version with this schema, new or not, and any warnings."""
     state, subject = request.state, request.subject
-    _check_subject(subject)
-    candidate = Candidate(request)
     id, version = (max(each or 0, 0) for each in (candidate.body.id, candidate.body.version))
     live = state.versions(subject)
     if known := candidate.find_in([each for each in live if version in (0, each.version)]):
@@ -198,7 +196,7 @@ def register(request: Request) -> tuple[Entry, list[Problem]]:
     return candidate.store_as(Entry(subject, next_version, id, schema)), problems
 
 
-def _check_subject(subject: str) -> None:
+def check_subject(subject: str) -> None:
     if subject.startswith(":."):
         problem = "This registry has no contexts, so a subject cannot begin with ':.'"
     elif not subject.isprintable() or not 0 < len(subject) <= MAX_SUBJECT_LENGTH:

@@ -33,7 +33,11 @@ def test_generated_values_agree_with_fastavro_and_resolve_where_the_verdict_says
             data = codec.encode(value)
         except (RegistryError, RecursionError):
             continue
-        assert codec.decode(data) == fastavro.schemaless_reader(io.BytesIO(data[5:]), old) == value
+        assert (
+            codec.decode(data)
+            == fastavro.schemaless_reader(io.BytesIO(data[5:]), json.loads(codec.schema.text))
+            == value
+        )
         for standard in False, True:
             assert codec.from_json(codec.to_json(data, standard=standard)) == data
         assert codec.encode(codec.decode(data, raw=True)) == data

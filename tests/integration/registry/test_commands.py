@@ -1,0 +1,83 @@
+import json
+
+import pytest
+
+from kafkalite.registry import RegistryClient, Schema
+from tests.support.commands import refusal, run
+from tests.support.ports import free_port
+from tests.support.schemas import avro, json_schema, proto, record
+
+PROPERTIES = {"id": {"type": "integer"}, "name": {"type": "string"}}
+CASES = {
+    "Avro": ("a.avsc", avro(record(id="int", name="string"))),
+    "JsonSchema": ("a.json", json_schema({"type": "object", "properties": PROPERTIES})),
+    "Protobuf": ("a.proto", proto("message Person { int32 id = 1; string name = 2; }")),
+}
+
+
+@pytest.fixture(params=CASES)
+def kind(request, registry_url, monkeypatch):
+    monkeypatch.setenv("KL_SCHEMA_REGISTRY", registry_url)
+    return request.param
+
+
+@pytest.fixture
+def file(kind, tmp_path):
+    name, schema = CASES[kind]
+    (tmp_path / name).write_text(schema.text, "utf-8-sig")
+    return tmp_path / name
+
+
+def test_the_console_tools(shell, topic, kind, file):
+    produce = f"kl-console-producer --topic {topic} --line-reader {kind}MessageReader"
+    shell.run(f"{produce} --property value.schema.file={file}", '{"id": 1, "name": "é"}\n')
+    assert "Line 1" in shell.refusal(produce, '{"id": "x", "name": ""}\n').title()
+    consume = f"kl-console-consumer --topic {topic} --from-beginning --max-messages 1"
+    assert shell.lines(f"{consume} --formatter {kind}MessageFormatter") == ['{"id":1,"name":"é"}']
+
+
+def test_a_table_is_imported_by_a_schema_and_found_by_its_values(shell, topic, file):
+    command = f"kl-records import --topic {topic} --format csv --value-schema {file}"
+    assert "line 3" in shell.refusal(command, "id,name\n1,Ada\nx,Bo\n").lower()
+    shell.run(command, "id,name\n1,007\n2,Bo\n")
+    (found,) = shell.lines(f"kl-records find --topic {topic} --value 007")[-1:]
+    assert '{"id":1,"name":"007"}' in found.replace(" ", "")
+
+
+def test_a_local_cluster_keeps_its_registry_and_its_schemas(tmp_path):
+    def cluster(*words):
+        return run("kl-cluster", *words, "--dir", tmp_path).stdout
+
+    flags = "--detach", "--embedded", "--brokers", 1, "--port", 0
+    try:
+        cluster("up", *flags, "--with", "registry")
+        with RegistryClient(json.loads(cluster("status", "--json"))["registry"]) as registry:
+            registry.register("kept", Schema('"int"'))
+        cluster("down")
+        cluster("up", *flags)
+        with RegistryClient(json.loads(cluster("status", "--json"))["registry"]) as registry:
+            assert registry.subjects() == ["kept"]
+    finally:
+        cluster("down")
+
+
+def test_confluents_file_starts_a_daemon_on_loopback(bootstrap, topic, tmp_path):
+    port, file = free_port(), tmp_path / "schema-registry.properties"
+    file.write_text(
+        f"listeners=http://0.0.0.0:{port}\nkafkastore.bootstrap.servers=PLAINTEXT://{bootstrap}\n"
+        f"kafkastore.topic={topic}\nschema.compatibility.level=full\ndebug=false\n"
+    )
+    started = run("kl-schema-registry", "-daemon", file)
+    try:
+        assert f"is at http://127.0.0.1:{port}" in started.stdout
+        with RegistryClient(f"127.0.0.1:{port}") as registry:
+            assert registry.level() == "FULL"
+    finally:
+        run("kl-schema-registry", "--stop", file)
+
+
+def test_a_topic_whose_schemas_would_expire_stops_the_start(bootstrap, shell, topic):
+    shell.run(f"kl-topics --create --topic {topic}")
+    settings = f"kafkastore.topic={topic}", "listeners=http://127.0.0.1:0"
+    flags = "--bootstrap-server", bootstrap, *(f"--override={each}" for each in settings)
+    assert "Set cleanup.policy=compact" in refusal("kl-schema-registry", *flags)
