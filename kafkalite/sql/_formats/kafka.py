@@ -20,7 +20,7 @@ def codec(type: SqlType) -> RowCodec:
         return RowCodec(lambda data: (bytes(data),), lambda row: row[0])
     if type == STRING:
         return RowCodec(
-            lambda data: (str(data, "utf-8", "replace"),),
+            lambda data: (data.decode("utf-8", "replace"),),
             lambda row: None if row[0] is None else row[0].encode(),
         )
     form = struct.Struct(f">{_LETTERS[type.name]}")

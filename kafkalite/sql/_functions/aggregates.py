@@ -129,7 +129,7 @@ class _Collection:
 
 @section("COLLECT_LIST(value T) -> ARRAY<T>")
 class CollectList(_Collection):
-    """All the values. The setting `ksql.functions.collect_list.limit` keeps only so many.
+    """The values, up to the property `ksql.functions.collect_list.limit`.
 
     COLLECT_LIST(x) over 4, NULL, 4 gives [4,null,4]
     """
@@ -149,7 +149,7 @@ class CollectList(_Collection):
 
 @section("COLLECT_SET(value T) -> ARRAY<T>")
 class CollectSet(_Collection):
-    """The different values. The setting `ksql.functions.collect_set.limit` keeps only so many.
+    """The different values, up to the property `ksql.functions.collect_set.limit`.
 
     COLLECT_SET(x) over 4, 5, 4 gives [4,5]
     """

@@ -1,6 +1,7 @@
 """Functions of numbers. As in Java, one with no real answer gives NaN or Infinity."""
 
 import decimal
+import functools
 import math
 import random
 from collections.abc import Callable, Sequence
@@ -49,10 +50,10 @@ def _with_carry(arguments: Sequence["Code"]) -> SqlType:
     return DecimalType(type.precision + 1, type.scale) if isinstance(type, DecimalType) else type
 
 
-def _whole(arguments: Sequence["Code"]) -> SqlType:
+def _whole(arguments: Sequence["Code"], carry: int = 0) -> SqlType:
     type = arguments[0].type
     if isinstance(type, DecimalType):
-        return DecimalType(type.precision - type.scale + 1, 0)
+        return DecimalType(max(type.precision - type.scale + carry, 1), 0)
     return BIGINT
 
 
@@ -88,28 +89,31 @@ section(
     result=_with_carry,
 )(_rounder(decimal.ROUND_FLOOR, decimal.ROUND_FLOOR))
 
-for _name, _round, _doc in (
-    (
-        "ROUND",
-        _rounder(decimal.ROUND_HALF_UP, decimal.ROUND_HALF_DOWN),
-        """Rounds to a whole number, or to some decimal places. A half goes toward the larger
-        number. A DECIMAL stays a DECIMAL.
-        ROUND(-2.5) gives -2
-        ROUND(2.675E0, 2) gives 2.68
-        ROUND(1250, -2) gives 1300""",
-    ),
-    (
-        "TRUNC",
-        _rounder(decimal.ROUND_DOWN, decimal.ROUND_DOWN),
-        """Drops the fraction, or the digits after some decimal places. A DECIMAL stays a DECIMAL.
-        TRUNC(-2.7E0) gives -2
-        TRUNC(3.14159, 2) gives 3.14000""",
-    ),
-):
-    section(f"{_name}(x N) -> BIGINT", doc=_doc, by_type=True, fails=True, result=_whole)(_round)
-    section(f"{_name}(x N, places INTEGER) -> N", by_type=True, fails=True, result=_with_carry)(
-        _round
-    )
+_round = _rounder(decimal.ROUND_HALF_UP, decimal.ROUND_HALF_DOWN)
+section(
+    "ROUND(x N) -> BIGINT",
+    doc="""Rounds to a whole number, or to some decimal places. A half goes toward the larger
+    number. A DECIMAL stays a DECIMAL, with one more digit for a carry.
+    ROUND(-2.5) gives -2
+    ROUND(2.675E0, 2) gives 2.68
+    ROUND(1250, -2) gives 1300""",
+    by_type=True,
+    fails=True,
+    result=functools.partial(_whole, carry=1),
+)(_round)
+section("ROUND(x N, places INTEGER) -> N", by_type=True, fails=True, result=_with_carry)(_round)
+
+_truncate = _rounder(decimal.ROUND_DOWN, decimal.ROUND_DOWN)
+section(
+    "TRUNC(x N) -> BIGINT",
+    doc="""Drops the fraction, or the digits after some decimal places. A DECIMAL stays a DECIMAL.
+    TRUNC(-2.7E0) gives -2
+    TRUNC(3.14159, 2) gives 3.14000""",
+    by_type=True,
+    fails=True,
+    result=_whole,
+)(_truncate)
+section("TRUNC(x N, places INTEGER) -> N", by_type=True)(_truncate)
 
 
 def _like_java(function: Callable[[float], float]) -> Callable[[float], float]:

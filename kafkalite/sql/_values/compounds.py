@@ -44,8 +44,8 @@ def hashable(value: Any) -> Hashable:
 
 
 def map_entries(map: dict[Any, Any]) -> list[tuple[Any, Any]]:
-    """A map's entries in the order of Java's HashMap, which ksqlDB's results depend on."""
-    buckets = 16
+    """A map's entries in the order of a Java HashMap that was made to fit them, as in ksqlDB."""
+    buckets = 2
     while len(map) > buckets * 3 // 4:
         buckets *= 2
     return sorted(map.items(), key=lambda entry: _java_hash(entry[0]) % buckets)

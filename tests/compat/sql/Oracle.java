@@ -23,7 +23,7 @@ public class Oracle {
             case "date":
                 return LocalDate.ofEpochDay(Long.parseLong(w[1]));
             default:
-                Map<String, Integer> map = new HashMap<>();
+                Map<String, Integer> map = new HashMap<>(1);
                 for (String key : w[1].split(",")) map.put(key, 0);
                 return map;
         }
