@@ -203,6 +203,12 @@ class Admin(Client):
         """Remove a group that has no members, with its offsets."""
         await _admin.groups.delete(self._cluster, self._coordinator(group))
 
+    async def remove_group_member(self, group: str, member_id: str) -> None:
+        """Spare the group a dead member's session timeout. One that is alive joins again."""
+        require_text("member_id", member_id)
+        coordinator = self._coordinator(group)
+        await self._cluster.retry(_admin.groups.remove_member, coordinator, member_id)
+
     async def list_group_offsets(self, group: str) -> dict[TopicPartition, int]:
         """The committed offsets: where the group would resume each partition."""
         return await self._cluster.retry(self._coordinator(group).fetch_offsets, None)

@@ -17,6 +17,7 @@ from kafkalite.protocol.messages.describe_groups import (
     DescribedGroup,
     DescribeGroupsRequest,
 )
+from kafkalite.protocol.messages.leave_group import LEAVE_GROUP, LeaveGroupRequest, MemberIdentity
 from kafkalite.protocol.messages.list_groups import LIST_GROUPS, ListGroupsRequest
 from kafkalite.protocol.messages.offset_delete import (
     OFFSET_DELETE,
@@ -78,6 +79,14 @@ async def delete(cluster: Cluster, coordinator: GroupCoordinator) -> None:
         return group.group_state == "Dead"
 
     await make_once(cluster, attempt, is_gone)
+
+
+async def remove_member(coordinator: GroupCoordinator, member_id: str) -> None:
+    request = LeaveGroupRequest(coordinator.group, members=[MemberIdentity(member_id)])
+    response = await coordinator.call(LEAVE_GROUP, request, oldest=3)
+    for code in response.error_code, *(member.error_code for member in response.members):
+        if code != ErrorCode.UNKNOWN_MEMBER_ID:  # It has gone, perhaps by an earlier attempt.
+            coordinator.check(code, "remove a member of")
 
 
 async def delete_offsets(coordinator: GroupCoordinator, partitions: list[TopicPartition]) -> None:

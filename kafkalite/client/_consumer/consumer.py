@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import AsyncIterator, Awaitable, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
 from typing import Generic, Literal
 
 import trio
@@ -62,6 +62,7 @@ from kafkalite.client._serializers import AnySerializer, LookupNeeded, look_up, 
 AnyAssignor = Literal["range", "round-robin", "cooperative-sticky"] | Assignor
 
 _GOODBYE_TIMEOUT = 2.0  # the most that an exception or Ctrl-C waits for the coordinator
+_CONFIRMED_FOR = 2.0  # A healthy leader answers an idle fetch within 0.5 s.
 
 
 class Consumer(Client, Generic[K, V]):
@@ -114,6 +115,7 @@ class Consumer(Client, Generic[K, V]):
                 raise ValueError("instance_id names a member of a group, so it needs group= too")
         cluster = Cluster(bootstrap, client_id, timeout, _environment, security)
         super().__init__(cluster)
+        self._clock: Callable[[], float] = float  # until it is open, for any thread to read
         self._auto_commit = auto_commit
         self._auto_create_topics = auto_create_topics
         self._coordinator = None if group is None else GroupCoordinator(cluster, group)
@@ -140,6 +142,7 @@ class Consumer(Client, Generic[K, V]):
     @contextlib.asynccontextmanager
     async def _running(self, nursery: trio.Nursery) -> AsyncIterator[None]:
         self._nursery, handover, subscriber = nursery, self._handover, self._subscriber
+        self._clock = trio.lowlevel.current_clock().current_time
         self._assignment.lookups = Lookups(nursery, self._look_up, self._wake_waiters)
         self._read_context = ReadContext(
             self._cluster,
@@ -234,6 +237,17 @@ class Consumer(Client, Generic[K, V]):
     @property
     def assignment(self) -> list[TopicPartition]:
         return self._assignment.partitions
+
+    @property
+    def unconfirmed(self) -> list[TopicPartition]:
+        """Those that look read to their end, though no leader has said so lately."""
+        since = self._clock() - _CONFIRMED_FOR
+        return [
+            partition
+            for partition, cursor in self._assignment.cursors.items()
+            if cursor.ends and cursor.ends_at < since and not cursor.is_paused
+            if (cursor.position or 0) >= cursor.ends[0]
+        ]
 
     async def partitions(self, topic: str) -> list[TopicPartition]:
         """Every partition of a topic."""

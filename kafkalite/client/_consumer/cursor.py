@@ -71,6 +71,7 @@ class Cursor:
         self.buffered_bytes = 0
         self.error: KafkaError | None = None  # to be raised after what is buffered
         self.ends: tuple[int, int] | None = None  # the last stable offset and the high watermark
+        self.ends_at = 0.0  # when they were asked for
         self.reported: tuple[int, int, int] | None = None  # the position and `ends`, in a Batch
         self._decoder = Decoder(partition, decode_key, decode_value)
         self._batches: deque[tuple[BatchHeader, memoryview]] = deque()
@@ -132,6 +133,7 @@ class Cursor:
             self.move(offset)
             self._epochs = Epochs(offset)
             self.is_sought = True
+            self.ends = self.reported = None  # They may be from before a long pause.
         self.chosen = self._last_bad = None
         self.skipped.clear()
 

@@ -174,8 +174,10 @@ class Fetcher:
         leader = self._leaders[address]
         session = FetchSession(is_kept=False) if is_short else leader.session
         questions = self._questions(leader, offsets)
+        is_urgent = is_short or not all(cursor.ends for cursor in offsets)
+        asked_at = trio.current_time()
         request = FetchRequest(
-            max_wait_ms=milliseconds(_SHORT_WAIT if is_short else _MAX_WAIT),
+            max_wait_ms=milliseconds(_SHORT_WAIT if is_urgent else _MAX_WAIT),
             min_bytes=1,
             max_bytes=self._fetch_size,
             isolation_level=int(self.read_committed),
@@ -192,6 +194,8 @@ class Fetcher:
                     # The application may have moved the cursor while the fetch was out.
                     if cursor and cursor in offsets and cursor.fetch_offset == offsets[cursor]:
                         self._deliver_to(cursor, questions[partition].leader_epoch, answer)
+                        if not answer.error_code:
+                            cursor.ends_at = asked_at
         except KafkaError as error:
             self._failed([c for c, at in offsets.items() if c.fetch_offset == at], error)
         if is_short:

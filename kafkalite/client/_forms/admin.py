@@ -26,6 +26,7 @@ class AdminForm(Form):
     list_groups = forwarded(Admin.list_groups)
     describe_group = forwarded(Admin.describe_group)
     delete_group = forwarded(Admin.delete_group)
+    remove_group_member = forwarded(Admin.remove_group_member)
     list_group_offsets = forwarded(Admin.list_group_offsets)
     alter_group_offsets = forwarded(Admin.alter_group_offsets)
     delete_group_offsets = forwarded(Admin.delete_group_offsets)

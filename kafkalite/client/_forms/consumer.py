@@ -53,6 +53,12 @@ class ConsumerForm(Form, Generic[K, V]):
         with self._portal.lock:
             return self._consumer.assignment
 
+    @property
+    def unconfirmed(self) -> list[TopicPartition]:
+        self._portal.require_this_process()
+        with self._portal.lock:
+            return self._consumer.unconfirmed
+
     @abstractmethod
     async def _run_read(self, work: Callable[[], Awaitable[T]]) -> T:
         """As `_run`, but the records count as unread if the caller is no longer there for them."""

@@ -29,6 +29,7 @@ class ActiveTask:
         self._sealed_at = dict(starts)
         self._outputs: list[Output] = []
         self._output_bytes = 0
+        self._has_stepped = False  # since it was last sealed
         self._slice = 1
         self._waiting: trio.CancelScope | None = None
         self._unblocked = trio.Event()
@@ -37,7 +38,7 @@ class ActiveTask:
         """Process a slice. Returns whether another might follow at once."""
         if self._waiting or self.is_due:
             return False
-        task, began_at = self.task, trio.current_time()
+        task, began_at, self._has_stepped = self.task, trio.current_time(), True
         for partition, inbox in self.inboxes.items():
             for batch in inbox.take(self._slice - task.buffered(partition)) if inbox else ():
                 task.add(batch, now)
@@ -52,6 +53,8 @@ class ActiveTask:
 
     def seal(self, now: int) -> Piece | None:
         """All that it has done since the last time. If it must wait first, it stays `is_due`."""
+        if not self._has_stepped:  # A flush would tell other tasks of a pace that it cannot know.
+            return None
         self.is_due = True
         if self._waiting:
             return None
@@ -59,7 +62,7 @@ class ActiveTask:
         if self.task.blocked:
             self._unblock_soon()
             return None
-        self.is_due = False
+        self.is_due = self._has_stepped = False
         self._collect()
         # Even offsets that have not moved go in, as they are what lets the group fence us.
         offsets = self._sealed_at | self.task.offsets()

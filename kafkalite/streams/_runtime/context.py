@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import trio
 
 from kafkalite.client import Admin, Consumer
+from kafkalite.streams._runtime.directory import Slot
 from kafkalite.streams._runtime.options import Host, Options
 from kafkalite.streams._runtime.status import WorkerStatus
 from kafkalite.streams._runtime.stores import Stores
@@ -43,6 +44,7 @@ class Context:
     options: Options
     host: Host
     status: WorkerStatus
+    slot: Slot
     stores: Stores
     admin: Admin
     consumer: Consumer  # the group's member, which reads the inputs

@@ -11,6 +11,9 @@ from pathlib import Path
 from random import Random
 from urllib.parse import quote, unquote
 
+import msgspec
+from msgspec.structs import replace
+
 from kafkalite.streams._runtime.disk import companions
 from kafkalite.streams._runtime.errors import StreamsError
 from kafkalite.system.processes.records import state_directory
@@ -40,19 +43,35 @@ def try_lock(slot: Path) -> Iterator[bool]:
         yield is_locked
 
 
+class _Identity(msgspec.Struct):
+    worker_id: str
+    place: str
+    member_id: str = ""
+
+
 class Slot:
     def __init__(self, path: Path, random: Random) -> None:
         self.path = path
-        self.worker_id = self._identify(random)
+        # An id outlives a restart, but a copy of the directory gets another.
+        place = f"{socket.gethostname()} {quote(bytes(path))}"
+        self._identity = _Identity("", "")
+        with contextlib.suppress(FileNotFoundError, ValueError):
+            self._identity = msgspec.json.decode((path / "id").read_bytes(), type=_Identity)
+        if self._identity.place != place:
+            self._store(_Identity(f"{random.getrandbits(64):016x}", place))
+        self.worker_id = self._identity.worker_id
+        self.former_member_id = self._identity.member_id
 
-    def _identify(self, random: Random) -> str:
-        """An id outlives a restart, but a copy of the directory gets another."""
-        file, place = self.path / "id", f"{socket.gethostname()} {quote(bytes(self.path))}"
-        worker_id, _, made_in = (file.read_text() if file.exists() else "").partition(" ")
-        if made_in != place:
-            worker_id = f"{random.getrandbits(64):016x}"
-            file.write_text(f"{worker_id} {place}")
-        return worker_id
+    def note_member(self, member_id: str) -> None:
+        """So that the next worker here can take this one out of the group, if it is killed."""
+        if member_id != self._identity.member_id:
+            with contextlib.suppress(OSError):
+                self._store(replace(self._identity, member_id=member_id))
+
+    def _store(self, identity: _Identity) -> None:
+        (self.path / "id.new").write_bytes(msgspec.json.encode(identity))
+        (self.path / "id.new").replace(self.path / "id")
+        self._identity = identity
 
     def path_of(self, store: StoreId) -> Path:
         return self.path / f"{_file_name(store[0])}.{store[1]}.sqlite"

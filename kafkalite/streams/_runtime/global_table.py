@@ -50,7 +50,8 @@ class GlobalTable:
                 if not (self.is_ready or self._behind(first_ends)):
                     self.is_ready = True
                     task_status.started()
-                await self._apply(task, await self._poll(consumer))
+                batches = await self._poll(consumer)
+                await self._apply(task, batches, is_confirmed=not consumer.unconfirmed)
                 if len(await consumer.partitions(topic)) > count:
                     raise StartOver(f"Topic {topic!r} has grown.")
 
@@ -80,7 +81,7 @@ class GlobalTable:
             await self.store.replace()
             raise StartOver(f"The global table {self.spec.name!r} must be rebuilt.") from error
 
-    async def _apply(self, task: Task, batches: list[Batch]) -> None:
+    async def _apply(self, task: Task, batches: list[Batch], *, is_confirmed: bool) -> None:
         context, old, now = self._context, self.store.position, self._context.host.now_ms()
         for batch in batches:
             task.add(batch, now)
@@ -93,9 +94,7 @@ class GlobalTable:
             async with Producer(context.admin) as producer:
                 await send_outputs(producer, dead_letters)
         offsets = old.offsets | {number: at for (_, number), at in task.offsets().items()}
-        is_synced = context.admin.connected and all(
-            offsets[n] >= end for (_, n), end in self._ends.items()
-        )
+        is_synced = is_confirmed and all(offsets[n] >= end for (_, n), end in self._ends.items())
         synced_at = (
             now if is_synced and now > old.synced_at + _SYNC_INTERVAL * 1000 else old.synced_at
         )

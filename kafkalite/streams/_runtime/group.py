@@ -42,6 +42,7 @@ class Report(msgspec.Struct):
 
 
 class Peer(msgspec.Struct):
+    member_id: str
     endpoint: str | None
     active: list[TaskId]
     standby: list[TaskId]
@@ -74,7 +75,7 @@ def share_tasks(
     candidates = _candidates(current, reports, layout)
     duties = assign(tasks, stateful, candidates, newest.standbys)
     peers = {
-        reports[id_].id: Peer(reports[id_].endpoint, each.active, each.standby, each.warming)
+        reports[id_].id: Peer(id_, reports[id_].endpoint, each.active, each.standby, each.warming)
         for id_, each in duties.items()
     }
     plan = msgspec.json.encode(Plan(peers))

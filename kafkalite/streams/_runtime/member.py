@@ -33,7 +33,7 @@ class Member:
 
     @property
     def duties(self) -> Peer:
-        return self.peers.get(self._context.status.id) or Peer(None, [], [], [])
+        return self.peers.get(self._context.status.id) or Peer("", None, [], [], [])
 
     def tasks_of(self, partitions: Iterable[TopicPartition]) -> list[TaskId]:
         return sorted({TaskId(self.readers[topic], number) for topic, number in partitions})
@@ -70,6 +70,7 @@ class Member:
             if departed and context.options.exactly_once:
                 context.nursery.start_soon(self._fence, departed)
             status.peers = sorted(self.peers)
+            context.slot.note_member(self.duties.member_id)
         self.follow_plan()
         context.alarm.ring()
 

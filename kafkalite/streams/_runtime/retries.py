@@ -14,16 +14,20 @@ T = TypeVar("T")
 logger = logging.getLogger("kafkalite.streams")
 
 _PAUSE = 0.2
+_WARNING_INTERVAL = 30.0
 
 
 async def persist(attempt: Callable[[], Awaitable[T]]) -> T:
+    warn_at = trio.current_time()
     while True:
         try:
             return await attempt()
         except KafkaError as error:
             if not error.retriable:
                 raise
-            logger.warning("%s Still trying.", error)
+            if trio.current_time() >= warn_at:
+                logger.warning("%s Still trying.", error)
+                warn_at = trio.current_time() + _WARNING_INTERVAL
         await trio.sleep(_PAUSE)
 
 

@@ -12,10 +12,10 @@ from kafkalite.streams._runtime.member import Member
 from kafkalite.streams._runtime.retries import logger
 
 _TICK = 0.1  # how often the timers of a quiet task are looked at
+_TURN = 0.05
 _POLL_RECORDS = 2048
 _MAX_HELD_BYTES = 8 * 1024 * 1024  # of output, which brings the commit forward
 _COMMIT_PASSES = 6  # of the scheduler after each slice: a round trip takes several
-_STALL = 1.0
 _PURGE_INTERVAL = 30.0
 
 
@@ -29,6 +29,7 @@ class Session:
         self._committer = Committer(context)
         self._paused: set[TopicPartition] = set()
         self._commit_at = 0.0
+        self._turns = 0
         self._is_ending = False
         self._starting = trio.CancelScope()
 
@@ -106,12 +107,10 @@ class Session:
     async def _work(self) -> bool:
         """Returns whether there is more to do at once."""
         context, committer, tasks = self._context, self._committer, self._running()
-        began_at, now, has_more = trio.current_time(), context.host.now_ms(), False
+        now, has_more = context.host.now_ms(), False
         held = sum(task.held_bytes for task in tasks)
-        # While no broker answers, inputs that seem quiet may not be, so no window may close.
-        if held < _MAX_HELD_BYTES and not committer.needs_the_loop and context.consumer.connected:
-            for task in tasks:
-                has_more |= task.step(now)
+        if held < _MAX_HELD_BYTES and not committer.needs_the_loop and not context.status.paused:
+            has_more = self._step(tasks, now)
         if committer.is_idle:
             if trio.current_time() >= self._commit_at or held >= _MAX_HELD_BYTES:
                 self._commit_at = trio.current_time() + context.options.commit_interval
@@ -121,11 +120,22 @@ class Session:
             has_more |= was_due or held >= _MAX_HELD_BYTES
             if pieces := [piece for task in tasks if (piece := task.seal(now))]:
                 committer.submit(pieces)
-        if trio.current_time() > began_at + _STALL:
-            await trio.sleep(_TICK)  # to hear what has arrived meanwhile, for the same reason
-        elif has_more and not committer.is_idle:
+        if has_more and not committer.is_idle:
             for _ in range(_COMMIT_PASSES):
                 await trio.lowlevel.checkpoint()
+        return has_more
+
+    def _step(self, tasks: list[ActiveTask], now: int) -> bool:
+        """Tasks take turns, until it is time to see to the network and to queries."""
+        # An input that seems quiet may only be out of reach, and then no window may close.
+        unconfirmed = set(self._context.consumer.unconfirmed)
+        deadline, has_more = trio.current_time() + _TURN, False
+        for _ in tasks:
+            if trio.current_time() > deadline:
+                return True
+            self._turns += 1
+            if unconfirmed.isdisjoint((task := tasks[self._turns % len(tasks)]).inboxes):
+                has_more |= task.step(now)
         return has_more
 
     async def _on_revoke(self, partitions: list[TopicPartition]) -> None:

@@ -25,6 +25,7 @@ class WorkerStatus(Struct):
     endpoint: str | None = None
     state: WorkerState = "starting"
     error: str | None = None
+    paused: bool = False
     updated: int = 0  # in ms
     peers: list[str] = []  # the group's workers at the last rebalance, itself included
     commits: int = 0

@@ -92,6 +92,8 @@ class Worker:
                 async with self._admin:
                     deployment = await deploy(self._admin, self.app, self._options, is_first=True)
                     self._topology = deployment.topology
+                    if slot.former_member_id:  # Its lock is ours, so it is dead.
+                        await self._admin.remove_group_member(self.app.id, slot.former_member_id)
                     task_status.started()
                     await self._run_and_report(slot, deployment)
         except BaseException as error:
@@ -105,6 +107,13 @@ class Worker:
             self._session.end()
         else:
             self._between_sessions.cancel()
+
+    def pause(self) -> None:
+        """Process nothing until `resume`. It keeps its tasks, and still answers queries."""
+        self._status.paused = True
+
+    def resume(self) -> None:
+        self._status.paused = False
 
     def status(self) -> WorkerStatus:
         status = replace(self._status, updated=self._host.now_ms())
@@ -194,14 +203,14 @@ class Worker:
         with contextlib.closing(Stores(slot, self._options.write_buffer)) as stores:
             try:
                 with plain_errors():
-                    await self._take_part(stores, deployment)
+                    await self._take_part(slot, stores, deployment)
             except Exception:
                 with contextlib.suppress(StreamsError):
                     await stores.save_all()
                 raise
             await stores.save_all()
 
-    async def _take_part(self, stores: Stores, deployment: Deployment) -> None:
+    async def _take_part(self, slot: Slot, stores: Stores, deployment: Deployment) -> None:
         admin, options = self._admin, self._options
         assignor = Assignor(
             PROTOCOL,
@@ -222,7 +231,7 @@ class Worker:
         restorer = Consumer(admin, fetch_size=_FETCH_SIZE)
         async with restorer, consumer, trio.open_nursery() as nursery:
             context = Context(
-                self.app.id, deployment.topology, options, self._host, self._status, stores,
+                self.app.id, deployment.topology, options, self._host, self._status, slot, stores,
                 admin, consumer, restorer, nursery,
             )  # fmt: skip
             session = self._session = Session(context, deployment.revision)

@@ -47,6 +47,47 @@ async def test_metadata_stays_with_its_offset(world, *_):
             await consumer.commit({T0: Offset(3, "x" * 5000)})
 
 
+@scenario(**ONE)
+async def test_a_seek_is_followed_by_a_batch_with_fresh_ends(world, *_):
+    await write(world, *numbers(2))
+    async with world.consumer() as consumer:
+        await consumer.assign([T0])
+        await consumer.poll_batches()
+        for more in [], [b"written in the pause"]:
+            await consumer.pause([T0])
+            await trio.sleep(1)
+            for value in more:
+                await write(world, value)
+            await consumer.seek(T0, 2)
+            await consumer.resume([T0])
+            (batch,) = await consumer.poll_batches(timeout=0.2)
+            assert batch.end_offset == 2 + len(more)
+
+
+@scenario(**ONE)
+async def test_the_end_of_a_partition_is_unconfirmed_while_its_leader_is_silent(world, *_):
+    async with world.consumer() as consumer:
+        await consumer.assign([T0])
+        for change, expected in (list, []), (world.leader("t").pause, [T0]), (world.heal, []):
+            change()
+            await trio.sleep(3)
+            assert consumer.unconfirmed == expected
+
+
+@scenario(**ONE)
+async def test_a_member_that_is_removed_joins_again(world, *_):
+    async with world.consumer(group="g") as consumer, world.admin() as admin:
+        await consumer.subscribe("t")
+        await consumer.poll(timeout=5)
+        (member,) = (await admin.describe_group("g")).members
+        for group in "g", "g", "no such group":
+            await admin.remove_group_member(group, member.id)
+        assert (await admin.describe_group("g")).members == []
+        await consumer.poll(timeout=5)
+        (again,) = (await admin.describe_group("g")).members
+        assert again.id != member.id
+
+
 @scenario(seeds=[0])
 async def test_batches_tell_an_idle_partition_from_a_lagging_one(world, *_):
     async def poll(**options):
