@@ -98,7 +98,8 @@ def load_json(text: str | bytes, *, exact: bool = False) -> Any:
         raise too_deep() from None
     except (msgspec.DecodeError, ArithmeticError) as error:
         raise ValueError(f"it is not JSON ({error})") from None
-    check_depth(document)
+    if len(text) > 2 * MAX_DEPTH:  # Each level takes two brackets.
+        check_depth(document)
     return document
 
 

@@ -6,17 +6,19 @@ import threading
 import time
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import quote, urlsplit
 
 import msgspec
 
 from kafkalite.net.network import is_loopback
+from kafkalite.net.urls import split_login
 from kafkalite.registry._client import Registry
 from kafkalite.registry._model import CONTENT_TYPE, Code, RegistryError
 
 if TYPE_CHECKING:
     import httpx2
 
+_EXAMPLE = "http://localhost:8081"
 _PAUSE = 0.2  # between two rounds of all the servers
 
 
@@ -36,7 +38,7 @@ class RegistryClient(Registry):
     ) -> None:
         super().__init__()
         texts = url.split(",") if isinstance(url, str) else url
-        self._servers = [_split_login(text.strip(), login) for text in texts or [""]]
+        self._servers = [split_login(text.strip(), login, _EXAMPLE) for text in texts or [""]]
         self.url = ",".join(address for address, _ in self._servers)  # with no password
         self.has_login = any(login for _, login in self._servers)
         self._tls = tls
@@ -147,15 +149,3 @@ class RegistryClient(Registry):
 
 def _escape(text: str) -> str:
     return quote(text, safe="") if text.strip(".") else "%2E" * len(text)  # ".." is a step up
-
-
-def _split_login(text: str, login: tuple[str, str] | None) -> tuple[str, tuple[str, str] | None]:
-    try:
-        url = urlsplit(text if "://" in text else f"http://{text}")
-        if url.scheme not in ("http", "https") or not url.hostname or url.port == 0 or url.query:
-            raise ValueError
-    except ValueError:
-        raise ValueError("a registry's address looks like http://localhost:8081") from None
-    if url.username:
-        login = unquote(url.username), unquote(url.password or "")
-    return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path.rstrip('/')}", login

@@ -26,6 +26,7 @@ from kafkalite.registry._format import (
     load_json,
     too_deep,
 )
+from kafkalite.registry._json.accepting import Accept, Acceptors, unsure
 from kafkalite.registry._json.compatibility import Comparison
 from kafkalite.registry._model import Schema
 
@@ -45,6 +46,7 @@ class JsonSchema(Parsed):
         self._validator: Any = jsonschema.validators.validator_for(
             {"$schema": f"{scheme}://{address}"}, default=jsonschema.Draft7Validator
         )
+        self._drafts: set[str] = {self._draft.name}.union(*(r._drafts for r in references.values()))
         self._check(self.document)
 
     def _check(self, document: Any) -> None:
@@ -92,6 +94,14 @@ class JsonSchema(Parsed):
                 node.clear()
             node["$ref"] = contents
         return document
+
+    @cached_property
+    def surely_accepts(self) -> Accept:
+        try:
+            # Drafts differ on what is beside a `$ref`, and `linked` follows only one of them.
+            return Acceptors().of(self.linked) if len(self._drafts) == 1 else unsure
+        except (ValueError, TypeError, AttributeError, KeyError, RecursionError):
+            return unsure  # Another registry may have stored a schema that is partly wrong.
 
     def _follow(self, address: str, resolver: Any) -> Any:
         try:
@@ -177,7 +187,8 @@ class JsonCodec(Codec):
     def from_json(self, text: str | bytes) -> bytes:
         value = load_json(text, exact=True)
         try:
-            error = best_match(self._validator.iter_errors(value))
+            is_valid = self._parsed.surely_accepts(value)
+            error = None if is_valid else best_match(self._validator.iter_errors(value))
         except RecursionError:
             raise too_deep() from None
         except Exception as cause:  # such as a pattern that is Java's, and not Python's

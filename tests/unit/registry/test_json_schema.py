@@ -1,4 +1,5 @@
 import itertools
+import json
 import random
 import socket
 from decimal import Decimal
@@ -7,6 +8,7 @@ import jsonschema
 import pytest
 
 from kafkalite.registry import MemoryRegistry, Reference, RegistryError
+from kafkalite.registry._json.accepting import Acceptors
 from tests.support.schemas import json_schema
 
 INT, NUMBER, TEXT = ({"type": name} for name in ("integer", "number", "string"))
@@ -109,6 +111,22 @@ def test_a_compatible_schema_accepts_every_value_that_the_old_one_did():
             was, now = jsonschema.Draft7Validator(old), jsonschema.Draft7Validator(new)
             assert not [v for v in VALUES if was.is_valid(v) and not now.is_valid(v)], (old, new)
     assert accepted > 50
+
+
+def test_the_quick_check_accepts_nothing_that_jsonschema_refuses():
+    draw, accepted, valid = random.Random(2), 0, 0
+    values = json.loads(json.dumps(VALUES), parse_float=Decimal)
+    for _ in range(200):
+        schema = json.dumps(random_schema(draw)).replace("anyOf", draw.choice(["anyOf", "oneOf"]))
+        if "additionalItems" in schema:  # jsonschema fails on it beside `"items": true`.
+            continue
+        document = json.loads(schema, parse_float=Decimal)
+        quick, full = Acceptors().of(document), jsonschema.Draft7Validator(document)
+        for value in values:
+            accepted += quick(value)
+            valid += (is_valid := full.is_valid(value))
+            assert is_valid or not quick(value), (schema, value)
+    assert accepted > valid / 2
 
 
 def test_references_are_followed_in_checks_and_comparisons():
