@@ -93,15 +93,16 @@ class CompactedTopic:
         """Create or check the topic, report a start once all of it is applied, and follow it."""
         consumer: Consumer = Consumer(**self._client, offset_reset="error")
         async with self.admin, consumer, trio.open_nursery() as nursery:
-            await self._prepare()
+            await self._create()
+            await self._once_known(self._check)
             await consumer.assign([self._partition])
             await consumer.seek(self._partition, "earliest")
             nursery.start_soon(self._follow, consumer)
-            await self.catch_up()
+            await self._once_known(self.catch_up)
             task_status.started()
             await self._write_all()
 
-    async def _prepare(self) -> None:
+    async def _create(self) -> None:
         if self.name not in await self.admin.list_topics():
             brokers = len((await self.admin.describe_cluster()).brokers)
             try:
@@ -114,10 +115,22 @@ class CompactedTopic:
                         "unclean.leader.election.enable": "false",
                     },
                 )
-                return
             except BrokerError as error:
                 if error.code != "TOPIC_ALREADY_EXISTS":  # Another server was quicker.
                     raise
+
+    async def _once_known(self, action: Callable[[], Awaitable[None]]) -> None:
+        """Apache Kafka's brokers each hear of a new topic in their own time."""
+        deadline = trio.current_time() + self._timeout
+        while True:
+            try:
+                return await action()
+            except BrokerError as error:
+                if error.code != "UNKNOWN_TOPIC_OR_PARTITION" or trio.current_time() > deadline:
+                    raise
+            await trio.sleep(_FIRST_PAUSE)
+
+    async def _check(self) -> None:
         (topic,) = await self.admin.describe_topics(self.name)
         if (count := len(topic.partitions)) != 1:
             raise UnfitTopic(f"Topic {self.name} must have one partition, not {count}.")
