@@ -19,8 +19,11 @@ app = Application(
     commit_interval=3600,
     consumer_poll_timeout=0.1,
     loglevel="WARNING",
-    # By default librdkafka sits out a second whenever its queue has been full.
-    consumer_extra_config={"enable.metrics.push": False, "fetch.queue.backoff.ms": 10},
+    consumer_extra_config={
+        "enable.metrics.push": False,
+        "fetch.queue.backoff.ms": 10,  # librdkafka pauses this long whenever its queue is full
+        "fetch.wait.max.ms": 50,  # Each question about offsets waits behind a fetch.
+    },
     producer_extra_config={"enable.metrics.push": False},
 )
 orders = app.dataframe(app.topic(f"{name}-orders"))
