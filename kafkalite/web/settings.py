@@ -67,6 +67,13 @@ class HttpSettings:
                     f"127.0.0.1, or set {USERS_FILE} to a file of NAME: PASSWORD lines.",
                 )
 
+    def shift_ports(self, by: int) -> None:
+        """For one of several servers that share these settings. Port 0 stays any free one."""
+        for index, (scheme, (host, port)) in enumerate(self.listeners):
+            if port + by > 65535:
+                raise BadSetting(LISTENERS, f"There are not enough ports from {port} up.")
+            self.listeners[index] = Listener(scheme, Address(host, port and port + by))
+
     def has_login(self, scheme: str) -> bool:
         return bool(self.passwords) or (self.needs_certificate and scheme == "https")
 

@@ -14,19 +14,19 @@ class _Shown(logging.Handler):
 
 def hidden() -> contextlib.AbstractContextManager[None]:
     """Most commands end with the same trouble as an error, or draw it on their own screen."""
-    return _showing("kafkalite.client.settings")  # These end in no error.
+    return _showing("kafkalite.client.settings", "kafkalite.client")  # These end in no error.
 
 
-def shown() -> contextlib.AbstractContextManager[None]:
+def shown(package: str = "kafkalite.client") -> contextlib.AbstractContextManager[None]:
     """For a command that goes on reading or writing, and would otherwise just seem idle."""
-    return _showing("kafkalite.client")
+    return _showing(package, package)
 
 
 @contextlib.contextmanager
-def _showing(name: str) -> Iterator[None]:
+def _showing(name: str, package: str) -> Iterator[None]:
     handler = _Shown(logging.WARNING)
     handler.addFilter(logging.Filter(name))
-    logger = logging.getLogger("kafkalite.client")
+    logger = logging.getLogger(package)
     logger.addHandler(handler)
     try:
         yield

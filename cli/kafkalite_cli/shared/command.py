@@ -29,6 +29,12 @@ _OUR_PACKAGES = {"kafkalite", "kafkalite_cli", "kafkalite_zk"}
 _ARGUMENT_CHECKERS = ("kafkalite.client.", "kafkalite.protocol.codec")
 
 
+class DetailedError(click.ClickException):
+    """Its details, such as a traceback of the user's own code, are printed above the one line."""
+
+    details = ""
+
+
 class Command(click.Command):
     def __init__(self, *args: Any, example: str, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -130,6 +136,8 @@ def _report(error: BaseException) -> int:
         case click.exceptions.NoArgsIsHelpError():
             cause.show()
         case _:
+            if isinstance(cause, DetailedError):
+                click.echo(cause.details, err=True, nl=False)
             _print_error(" ".join(line.strip() for line in _describe(cause).splitlines()))
     return cause.exit_code if isinstance(cause, click.ClickException) else 1
 

@@ -18,7 +18,6 @@ def run_until_signalled(work: Callable[[], Awaitable[None]]) -> None:
     """A signal cancels the work, and gives the exit status."""
     import trio
 
-    endings = _not_ignored(signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
     received: list[int] = []
 
     async def run() -> None:
@@ -26,7 +25,7 @@ def run_until_signalled(work: Callable[[], Awaitable[None]]) -> None:
             received.append(await anext(signals))
             nursery.cancel_scope.cancel()
 
-        with trio.open_signal_receiver(*endings) as signals:
+        with trio.open_signal_receiver(*endings()) as signals:
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(watch)
                 await work()
@@ -36,6 +35,10 @@ def run_until_signalled(work: Callable[[], Awaitable[None]]) -> None:
         trio.run(run)
     if received:
         raise click.exceptions.Exit(128 + received[0])
+
+
+def endings() -> list[signal.Signals]:
+    return _not_ignored(signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def _not_ignored(*numbers: signal.Signals) -> list[signal.Signals]:

@@ -51,6 +51,7 @@ USES = {
     ),
     "kl-reassign-partitions": ("--command-config {login} --list", "No partition reassignments"),
     "kl-records": ("export --command-config {login} --topic {topic}", "hello"),
+    "kl-streams": ("list --json --command-config {login}", "[]"),
     "kl-topics": ("--command-config {login} --list", "{topic}"),
     "kl-transactions": ("--command-config {login} list", "TransactionalId"),
 }
