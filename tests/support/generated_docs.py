@@ -7,6 +7,7 @@ from pathlib import Path
 from kafkalite.broker.api.registry import HANDLERS
 from kafkalite.broker.metadata import config_keys
 from kafkalite.broker.metadata.value_kinds import MAX_LONG
+from tests.support import sql_reference
 
 DOCS = Path(__file__).parents[2] / "docs"
 BLOCK = re.compile(r"(<!-- generated: ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -77,6 +78,8 @@ TABLES = {
     "topic-settings": topic_settings,
     "broker-settings": broker_settings,
     "inert-settings": inert_settings,
+    "sql-letters": lambda: markdown(("Letter", "Stands for"), sql_reference.letters()),
+    "sql-functions": sql_reference.functions,
 }
 
 
