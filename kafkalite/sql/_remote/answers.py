@@ -48,6 +48,11 @@ def read_line(line: bytes) -> Event | Failure:
     return found.row or found.header or found.error_message or End(found.final_message)
 
 
+def is_record(event: Event) -> bool:
+    """PRINT's other lines name the formats."""
+    return isinstance(event, Row) or (isinstance(event, str) and event.startswith("rowtime"))
+
+
 def _cell(value: bytes) -> str | None:
     if value == b"null":
         return None

@@ -1,13 +1,23 @@
 """Turns a SQL server's answers into tables of text, which is neither shortened nor escaped."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import msgspec
 
 _ENVELOPE = ("@type", "statementText", "warnings")
+_SOURCE_FACTS = (
+    *("name", "type", "topic", "partitions", "replication", "keyFormat", "valueFormat"),
+    *("windowType", "timestamp", "statistics", "errorStats", "statement"),
+)
+_QUERY_FACTS = (
+    *("id", "queryType", "state", "errors", "sources", "sinks", "statementText", "executionPlan"),
+    *("overriddenProperties", "applicationId", "topology", "processed", "failed", "late", "lag"),
+)
 _WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])")
+
+Json = dict[str, Any]
 
 
 class Table(NamedTuple):
@@ -16,46 +26,105 @@ class Table(NamedTuple):
     rows: list[list[str]]
 
 
-def describe(entity: dict[str, Any]) -> Iterator[Table | str]:
+def describe(entity: Json) -> Iterator[Table | str]:
     """Tables and sentences, from what the server says of a statement that is no query."""
-    if status := entity.get("commandStatus"):
-        yield str(status["message"])
-    else:
-        yield from _tables("", {k: v for k, v in entity.items() if k not in _ENVELOPE})
+    match entity:
+        case {"commandStatus": status}:
+            yield str(status["message"])
+        case {"sourceDescription": source}:
+            yield from _source(source)
+        case {"sourceDescriptions": [_, *_] as sources}:
+            yield from (part for source in sources for part in _source(source))
+        case {"queryDescription": query}:
+            yield from _query(query)
+        case {"queryDescriptions": [_, *_] as queries}:
+            yield from (part for query in queries for part in _query(query))
+        case {"queries": [_, *_] as queries}:
+            yield _queries("", queries)
+        case {"topics": [_, *_] as topics}:
+            yield _listing("", [*map(_topic, topics)])
+        case {"@type": "describe_function"}:
+            yield _function(entity)
+        case {"types": dict(types)}:
+            yield _listing("Types", [{"name": name, "type": t} for name, t in types.items()])
+        case _:
+            yield from _tables({k: v for k, v in entity.items() if k not in _ENVELOPE})
     yield from (str(warning["message"]) for warning in entity.get("warnings") or ())
 
 
-def _tables(title: str, fields: dict[str, Any]) -> Iterator[Table]:
+def _source(source: Json) -> Iterator[Table]:
+    is_extended = source.get("extended")
+    yield _facts(source, _SOURCE_FACTS if is_extended else _SOURCE_FACTS[:2])
+    yield _fields(source["fields"])
+    for name, verb in (("writeQueries", "write"), ("readQueries", "read")):
+        if is_extended and source.get(name):
+            yield _queries(f"Queries that {verb} it", source[name])
+
+
+def _fields(fields: list[Json]) -> Table:
+    rows = []
+    for field in fields:
+        role = f" ({field['type'].lower()})" if field.get("type") else ""
+        rows.append([_text(field["name"]), _text(field) + role])
+    return Table("", ["Field", "Type"], rows)
+
+
+def _query(query: Json) -> Iterator[Table]:
+    errors = [error["errorMessage"] for error in query.get("queryErrors") or ()]
+    yield _facts(query | {"errors": errors}, _QUERY_FACTS)
+    yield _fields(query["fields"])
+
+
+def _queries(title: str, queries: list[Json]) -> Table:
+    names = ("id", "queryType", "state", "sinks", "queryString")
+    return _listing(title, [{name: query.get(name) for name in names} for query in queries])
+
+
+def _topic(topic: Json) -> Json:
+    replicas = topic["replicaInfo"]
+    shape = {"partitions": len(replicas), "replicas": sorted(set(replicas))}
+    return {"topic": topic["name"]} | shape | {k: topic[k] for k in topic if k.endswith("Count")}
+
+
+def _function(function: Json) -> Table:
+    forms = "\n".join(each["signature"] for each in function["functions"])
+    examples = "\n".join(f"{call} gives {result}" for call, result in function["examples"])
+    shown = function | {"signatures": forms, "examples": examples}
+    return _facts(shown, ("name", "type", "signatures", "description", "examples"))
+
+
+def _facts(fields: Json, names: Iterable[str]) -> Table:
+    rows = [[_label(name), text] for name in names if (text := _text(fields.get(name)))]
+    return Table("", [], rows)
+
+
+def _tables(fields: Json) -> Iterator[Table]:
     """Each list of objects is a table of its own, and the remaining fields are one more."""
-    facts = []
+    others = []
     for name, value in fields.items():
-        if isinstance(value, list) and value and all(isinstance(each, dict) for each in value):
+        if isinstance(value, list) and not name.startswith("overwritten"):
             yield _listing(_label(name), value)
-        elif isinstance(value, dict) and not title:
-            yield from _tables(_label(name), value)
-        elif value == [] and not title:
-            yield Table(_label(name), [], [])
-        elif value not in (None, "", [], {}):
-            facts.append([_label(name), _text(value)])
-    if facts:
-        yield Table(title, [], facts)
+        else:
+            others.append(name)
+    if (facts := _facts(fields, others)).rows:
+        yield facts
 
 
-def _listing(title: str, items: list[dict[str, Any]]) -> Table:
+def _listing(title: str, items: list[Json]) -> Table:
     names = list({name: None for item in items for name in item if name != "@type"})
     rows = [[_text(item.get(name)) for name in names] for item in items]
     return Table(title, list(map(_label, names)), rows)
 
 
 def _label(name: str) -> str:
-    """Fields are in camel case. Names that users chose, of types or properties, are not."""
-    is_field = name.isalpha() and name[0].islower()
-    return _WORD_START.sub(" ", name).capitalize() if is_field else name
+    return _WORD_START.sub(" ", name).capitalize()
 
 
 def _text(value: object) -> str:
     match value:
         case None:
+            return ""
+        case dict() if not value:
             return ""
         case str():
             return value
@@ -63,16 +132,4 @@ def _text(value: object) -> str:
             return ", ".join(map(_text, value))
         case {"sqlType": str(type)}:
             return type
-        case {"type": "ARRAY", "memberSchema": member}:
-            return f"ARRAY<{_text(member)}>"
-        case {"type": "MAP", "memberSchema": member}:
-            return f"MAP<STRING, {_text(member)}>"
-        case {"type": "STRUCT", "fields": fields}:
-            return f"STRUCT<{_text(fields)}>"
-        case {"type": "DECIMAL", "parameters": {"precision": precision, "scale": scale}}:
-            return f"DECIMAL({precision}, {scale})"
-        case {"name": name, "schema": schema}:
-            return f"{name} {_text(schema)}"
-        case {"type": str(name), "memberSchema": _}:
-            return name
     return msgspec.json.encode(value).decode()
