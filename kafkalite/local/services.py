@@ -44,9 +44,20 @@ class Service(NamedTuple):
     needs: tuple[str, ...] = ()
 
 
+def _sql_settings(around: Surroundings) -> dict[str, str]:
+    settings = around.client_settings() | {
+        "ksql.schema.registry.url": around.urls["registry"],
+        "ksql.streams.state.dir": str(around.data),
+    }
+    if user := around.user:
+        settings["ksql.schema.registry.basic.auth.user.info"] = f"{user.name}:{user.password}"
+    return settings
+
+
 # In the order in which they start.
 SERVICES = {
     "registry": Service("kl-schema-registry", 8081, lambda it: it.client_settings("kafkastore.")),
+    "sql": Service("kl-sql-server", 8088, _sql_settings, needs=("registry",)),
 }
 
 

@@ -1,5 +1,7 @@
 """Passes a request on to the server that can answer it: a leader, or the owner of a key."""
 
+import contextlib
+from collections.abc import AsyncIterator
 from http import HTTPStatus
 from typing import TYPE_CHECKING, Self
 
@@ -41,6 +43,17 @@ class Peers:
 
     async def forward(self, request: Request, url: str, timeout: float = 10) -> Response:
         """The whole reply of the server at `url`, which is its `advertised_url`."""
+        path, query = request.scope["raw_path"], request.scope["query_string"]
+        target = path + b"?" + query if query else path
+        async with self.stream(request, url, target, await request.body(), timeout) as reply:
+            content = await reply.aread()
+        return Response(content, reply.status_code, None, reply.headers.get("content-type"))
+
+    @contextlib.asynccontextmanager
+    async def stream(
+        self, request: Request, url: str, target: bytes, body: bytes, timeout: float = 10
+    ) -> AsyncIterator["httpx2.Response"]:
+        """Asks something else on a request's behalf. `timeout` is for each part of the reply."""
         import httpx2  # Only now: it takes megabytes, and a server that is alone never needs it.
 
         if request.scope["scheme"] == "https" and url.startswith("http:"):
@@ -49,19 +62,18 @@ class Peers:
         if not self._client:
             verify = self._tls.context() if self._tls else True
             self._client = httpx2.AsyncClient(verify=verify, trust_env=False)  # no proxy
-        path, query = request.scope["raw_path"], request.scope["query_string"]
         headers = [
             (name, text) for name, text in request.headers.raw if name.decode() in _PASSED_ON
         ]
         try:
-            reply = await self._client.request(
+            async with self._client.stream(
                 request.method,
-                httpx2.URL(url).copy_with(raw_path=path + b"?" + query if query else path),
+                httpx2.URL(url).copy_with(raw_path=target),
                 headers=[*headers, (_FORWARDED.encode(), b"1")],
-                content=await request.body(),
+                content=body,
                 timeout=timeout,
-            )
+            ) as reply:
+                yield reply
         except httpx2.TransportError as error:
             message = f"{url} does not answer: {str(error) or type(error).__name__}"
             raise PeerUnreachable(message, HTTPStatus.SERVICE_UNAVAILABLE) from None
-        return Response(reply.content, reply.status_code, None, reply.headers.get("content-type"))
