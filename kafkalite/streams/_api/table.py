@@ -170,11 +170,11 @@ class Table(Handle, Generic[K, V]):
         resolve = self._then(
             "foreign-key-join",
             partial(foreign_key.Resolve, join=join),
-            inputs=[answers, self._step],
+            inputs=[answers],
             tables=[self._step],
-            uses_old=(1,),
         )
         joined = table_after(Handle(self._app, resolve, self._key, None), name, None)
+        joined._step.build = tables.JoinResults
         joined._is_windowed = self._is_windowed
         return joined
 

@@ -5,7 +5,7 @@ task answers at once, and again whenever its row changes. The left row's task jo
 the row as it is by then, unless the row has come to refer to another key.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from enum import IntEnum
 from typing import Any
 
@@ -18,7 +18,7 @@ from kafkalite.streams._operators.base import (
     Stateful,
     TaskContext,
 )
-from kafkalite.streams._operators.tables import again, look_up_rows
+from kafkalite.streams._operators.tables import again
 from kafkalite.streams._serializers import Known, internal_key, internal_value, optional
 from kafkalite.streams._state.bytes import scan_prefix, sized
 
@@ -26,10 +26,9 @@ _SUBSCRIPTIONS = b"s"
 
 
 class Request(IntEnum):
-    SUBSCRIBE = 0  # and answer even if there is no right row
-    SUBSCRIBE_QUIETLY = 1  # and answer only if there is one
-    UNSUBSCRIBE = 2  # and answer, since the left row is deleted
-    UNSUBSCRIBE_QUIETLY = 3
+    SUBSCRIBE = 0
+    UNSUBSCRIBE = 1  # and answer, since the left row is deleted or refers to nothing
+    UNSUBSCRIBE_QUIETLY = 2
 
 
 class ForeignKeyJoin:
@@ -64,24 +63,20 @@ class Subscribe(_LeftSide):
             if foreign is not None and foreign is not SKIPPED:
                 foreign = self.call(origin, self._right_key.encode, foreign)
             new, was = None if foreign is SKIPPED else foreign, self._reference(key, old)
-            for reference, request in self._requests(new, was, value is None, old is None):
+            for reference, request in self._requests(new, was):
                 asker = [self.context.partition, self._left_key.encode(key), int(request)]
-                requests.append((self._right_key.decode(reference), asker, time, origin))
+                requests.append((optional(self._right_key.decode, reference), asker, time, origin))
         self.forward(Rows.of(requests))
 
-    def _requests(
-        self, new: bytes | None, was: bytes | None, is_deleted: bool, is_new: bool
-    ) -> list[tuple[bytes, Request]]:
-        requests = []
+    def _requests(self, new: bytes | None, was: bytes | None) -> Iterator[tuple[Any, Request]]:
+        """Every change is answered, since it may have made the earlier answers stale."""
+        if new is None and not self._join.is_left:
+            if was is not None:
+                yield was, Request.UNSUBSCRIBE
+            return
         if was is not None and was != new:
-            requests.append(
-                (was, Request.UNSUBSCRIBE if is_deleted else Request.UNSUBSCRIBE_QUIETLY)
-            )
-        if new is not None:
-            # An answer that would have deleted an earlier result may be ignored as stale.
-            is_quiet = is_new and not self._join.is_left
-            requests.append((new, Request.SUBSCRIBE_QUIETLY if is_quiet else Request.SUBSCRIBE))
-        return requests
+            yield was, Request.UNSUBSCRIBE_QUIETLY
+        yield new, Request.SUBSCRIBE
 
 
 class Answer(Stateful):
@@ -95,24 +90,22 @@ class Answer(Stateful):
         return self._receive_changes if index else self._receive_requests
 
     def _receive_requests(self, rows: Rows) -> None:
-        rows, values, times = look_up_rows(self, self.step.inputs[1], rows, rows.keys)
+        keys = [key for key in rows.keys if key is not None]
+        found = zip(*self.context.operators[self.step.inputs[1]].look_up(keys), strict=True)
         changes: dict[bytes, bytes | None] = {}
         answers = []
-        for (key, asker, time, origin), value, written in zip(
-            rows.each(), values, times, strict=True
-        ):
-            (partition, left_key, request), id = asker, self.key.encode(key)
-            stays = request in (Request.SUBSCRIBE, Request.SUBSCRIBE_QUIETLY)
-            changes[_SUBSCRIPTIONS + sized(id) + left_key] = (
-                partition.to_bytes(4) if stays else None
-            )
-            time = time if value is None else max(time, written)
-            if request == Request.UNSUBSCRIBE:
-                answers.append((left_key, [partition, None, None], time, origin))
-            elif request == Request.SUBSCRIBE or (stays and value is not None):
-                answers.append(
-                    (left_key, [partition, id, self._bytes(value, origin)], time, origin)
-                )
+        for key, (partition, left_key, request), time, origin in rows.each():
+            answer = [partition, None, None]
+            if key is not None:
+                id, (value, written) = self.key.encode(key), next(found)
+                time = time if value is None else max(time, written)
+                subscription = _SUBSCRIPTIONS + sized(id) + left_key
+                changes[subscription] = None
+                if request == Request.SUBSCRIBE:
+                    changes[subscription] = partition.to_bytes(4)
+                    answer = [partition, id, self._bytes(value, origin)]
+            if request != Request.UNSUBSCRIBE_QUIETLY:
+                answers.append((left_key, answer, time, origin))
         self.store.write(changes)
         self.forward(Rows.of(answers))
 
@@ -138,34 +131,15 @@ class Resolve(_LeftSide):
         super().__init__(step, context, join)
         self._decode = internal_value(join.right_value).decode
 
-    def port(self, index: int) -> Callable[[Rows], None]:
-        return self._receive_changes if index else self._receive_answers
-
-    def _receive_answers(self, rows: Rows) -> None:
+    def receive(self, rows: Rows) -> None:
         keys = [self._left_key.decode(key) for key in rows.keys]
-        lefts, _ = self.context.operators[self.step.inputs[1]].look_up(keys)
+        lefts, _ = self.context.operators[self.step.tables[0]].look_up(keys)
         results = []
         for key, left, (_, answer, time, origin) in zip(keys, lefts, rows.each(), strict=True):
             _, reference, right = answer
-            if left is None if reference is None else reference == self._reference(key, left):
+            if reference == self._reference(key, left):
                 value = self._result(left, optional(self._decode, right), origin)
                 results.append((key, value, time, origin))
-        self.forward(Rows.of(results))
-
-    def _receive_changes(self, rows: Rows) -> None:
-        """A row that refers to no key needs no answer."""
-        assert rows.olds is not None
-        results = []
-        for (key, value, time, origin), old in zip(rows.each(), rows.olds, strict=True):
-            if self._reference(key, value) is not None:
-                continue
-            had_reference = self._reference(key, old) is not None
-            if value is None:
-                is_changed = self._join.is_left and old is not None and not had_reference
-            else:
-                is_changed = self._join.is_left or had_reference
-            if is_changed:
-                results.append((key, self._result(value, None, origin), time, origin))
         self.forward(Rows.of(results))
 
     def _result(self, left: Any, right: Any, origin: Any) -> Any:

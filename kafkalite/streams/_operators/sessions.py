@@ -192,7 +192,7 @@ class SlidingAggregate(TimelineAggregate):
                     return True
                 changes.append((place, Row(aggregate, max(row.time, time), origin=origin)))
         following = time + 1 + size, time + 1
-        if holding and following[0] >= first_open and following not in line.rows:
+        if holding and following[0] > first_open and following not in line.rows:
             last = holding[0][1]  # Before this record, it held just what the following one will.
             if last.time > time:
                 changes.append((following, Row(last.value, last.time, origin=origin)))

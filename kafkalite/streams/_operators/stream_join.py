@@ -71,12 +71,12 @@ class StreamStreamJoin(Stateful):
 
     def _receive(self, side: int, rows: Rows) -> None:
         for key, value, time, origin in rows.each():
-            self._clock.observe(time)
             if key is None and value is not None and self._stands_alone[side]:
                 self._emit(side, key, value, None, time, origin)
             elif key is None or value is None:
                 self.context.counts["dropped"] += 1
             elif (id := self.call(origin, self.key.encode, key)) is not SKIPPED:
+                self._clock.observe(time)
                 while self._close_one():
                     pass
                 self._add(side, id, key, value, time, origin)

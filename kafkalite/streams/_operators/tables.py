@@ -68,13 +68,28 @@ def look_up_rows(
 
 class Table(Stored):
     def receive(self, rows: Rows) -> None:
+        self.forward(self.write(rows))
+
+    def write(self, rows: Rows) -> Rows:
         rows, ids = self.with_ids(self.without_nulls(rows, rows.keys))
         cached, olds = self.cache.load(ids), []
         for row, (_, value, time, origin) in zip(cached, rows.each(), strict=True):
             olds.append(row.value)
             row.value, row.time, row.origin = value, time, origin
         self.cache.dirty.update(zip(ids, cached, strict=True))
-        self.forward(rows.with_values(rows.values, olds))
+        return rows.with_values(rows.values, olds)
+
+
+class JoinResults(Table):
+    """A foreign-key join answers for rows that have no result too."""
+
+    def receive(self, rows: Rows) -> None:
+        self.forward(_without_idle_tombstones(self.write(rows)))
+
+
+def _without_idle_tombstones(rows: Rows) -> Rows:
+    pairs = zip(rows.values, rows.olds or (), strict=True)
+    return rows.where([new is not None or old is not None for new, old in pairs])
 
 
 class ExpiringTable(Stored):
@@ -184,9 +199,8 @@ class TableFilter(View):
         super().__init__(step, context, keep)
 
     def receive(self, rows: Rows) -> None:
-        values, olds = self._new_values(rows), self._old_values(rows) or []
-        flags = [new is not None or old is not None for new, old in zip(values, olds, strict=True)]
-        self.forward(rows.with_values(values, olds).where(flags))
+        rows = rows.with_values(self._new_values(rows), self._old_values(rows))
+        self.forward(_without_idle_tombstones(rows))
 
 
 class Regroup(Calling):

@@ -1,0 +1,1 @@
+"""Seeded topologies with their inputs, as plain data that both kafkalite and Java can build."""

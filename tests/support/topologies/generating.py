@@ -1,0 +1,87 @@
+"""Makes cases: a tree of steps over text keys and values, and records for its sources."""
+
+import random
+
+START = 1000
+
+STATELESS = "filter peek map map_values select_key flat_map flat_map_values branch repartition"
+# For each kind of result: the steps that give it, and the kinds of their inputs.
+RECIPES = {
+    "stream": [
+        *((op, "stream") for op in STATELESS.split()),
+        ("merge", "stream", "stream"),
+        ("to_stream", "table"),
+        ("global_join", "stream", "global"),
+        *[("table_join", "stream", "table")] * 2,
+        *[("stream_join", "stream", "stream")] * 4,
+        *[("windows", "stream")] * 6,
+    ],
+    "table": [
+        ("filter", "table"),
+        ("map_values", "table"),
+        ("materialize", "table"),
+        ("to_table", "stream"),
+        *[("aggregate", "stream"), ("regroup", "table")] * 2,
+        *[("key_join", "table", "table"), ("foreign_key_join", "table", "table")] * 2,
+    ],
+}
+OPS = {recipe[0] for recipes in RECIPES.values() for recipe in recipes}
+_FOLDS = ["count", "reduce", "aggregate"]
+
+
+def generate(seed, ops=OPS, depth=3, length=40):
+    rng, steps = random.Random(seed), []
+
+    def grow(kind, depth):
+        recipes = [recipe for recipe in RECIPES.get(kind, ()) if recipe[0] in ops]
+        op, *kinds = rng.choice(recipes) if depth and recipes else [kind]
+        inputs = [grow(each, rng.randrange(depth)) for each in kinds]
+        steps.append({"op": op, "inputs": inputs} | _options(rng, op))
+        return len(steps) - 1
+
+    grow(rng.choice(["stream", "stream", "table"]), depth)
+    topics = [f"in-{n}" for n, step in enumerate(steps) if not step["inputs"]]
+    return {"steps": steps, "records": _records(rng, topics, length)}
+
+
+def _options(rng, op):
+    grace = rng.choice([0, 0, 3, 10, 50])
+    match op:
+        case "branch":
+            return {"number": rng.randrange(3)}
+        case "table_join" | "global_join" | "foreign_key_join":
+            return {"how": rng.choice(["inner", "left"])}
+        case "key_join":
+            return {"how": rng.choice(["inner", "left", "outer"])}
+        case "regroup":
+            return {"how": rng.choice(_FOLDS)}
+        case "stream_join":
+            how = rng.choice(["inner", "left", "outer"])
+            spans = {"before": rng.choice([0, 4, 10]), "after": rng.choice([0, 4, 10])}
+            is_eager = how != "inner" and rng.random() < 0.2
+            return spans | {"how": how, "grace": grace, "eager": is_eager}
+        case "aggregate":
+            return {"how": rng.choice(_FOLDS), "regroups": rng.random() < 0.3, "window": "none"}
+        case "windows":
+            size = rng.choice([1, 5, 12])
+            return _options(rng, "aggregate") | {
+                "op": "aggregate",
+                "window": rng.choice(["hopping", "hopping", "sliding", "session"]),
+                "size": size,
+                "advance": rng.choice([size, rng.randint(1, size)]),
+                "grace": grace,
+                "emit": rng.choice(["updates", "final"]),
+            }
+    return {}
+
+
+def _records(rng, topics, length):
+    """Some are null, some share a timestamp, some are out of order, and some are very late."""
+    records, now = [], START
+    for n in range(length):
+        now += rng.choice([0, 0, 1, 1, 2, 3, 5, 8, 20])
+        delay = rng.choice([0, 0, 0, 0, 0, 1, 2, 4, 9, 25, 70])
+        key = None if rng.random() < 0.06 else f"k{rng.randrange(3)}"
+        value = None if rng.random() < 0.12 else f"v{n}"
+        records.append([rng.choice(topics), key, value, now - delay])
+    return records
