@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import partial
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from kafkalite.client import JSON, TEXT
 from kafkalite.streams._api.base import require_functions
@@ -16,8 +16,13 @@ from kafkalite.streams._serializers import AnySerializer, require_serializers
 from kafkalite.streams._topology import Topology
 from kafkalite.streams._windows import Duration, milliseconds
 
-K = TypeVar("K")
-V = TypeVar("V")
+if TYPE_CHECKING:
+    import typing_extensions
+
+    K = typing_extensions.TypeVar("K", default=str)
+    V = typing_extensions.TypeVar("V", default=Any)
+else:  # Python has such defaults only from 3.13 on.
+    K, V = TypeVar("K"), TypeVar("V")
 
 _TEXT: AnySerializer[Any] = TEXT
 

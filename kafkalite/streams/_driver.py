@@ -1,8 +1,12 @@
 """Runs applications in a test, with no broker and a clock that moves only when told to."""
 
+import heapq
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import chain
+from operator import itemgetter
 from typing import Any
 
 import msgspec
@@ -20,12 +24,14 @@ from kafkalite.client import (
 from kafkalite.streams._app import App
 from kafkalite.streams._compatibility import incompatibilities
 from kafkalite.streams._errors import Misplaced, RawRecord, StreamsError
+from kafkalite.streams._graph import reach
 from kafkalite.streams._operators.base import Headers, Output
 from kafkalite.streams._operators.topics import MAX_LOOKUPS, run_lookup
 from kafkalite.streams._serializers import ANY_KEY, ANY_VALUE, AnySerializer
 from kafkalite.streams._state.bytes import MemoryStore
 from kafkalite.streams._state.readers import Reader
 from kafkalite.streams._task import Task
+from kafkalite.streams._topology import Subtopology
 from kafkalite.streams._windows import Duration, Windowed, milliseconds
 
 _MOST_ROUNDS = 100_000
@@ -59,14 +65,16 @@ class _Running:
         self.topology = app.topology(partitions)
         self.stores: dict[tuple[str, int], MemoryStore] = defaultdict(MemoryStore)
         self.positions: Counter[tuple[bool, TopicPartition]] = Counter()
-        self.tasks: list[tuple[bool, Task]] = []
+        self.tasks: dict[Subtopology, list[Task]] = {}
 
     def start(self, now: int, caching: bool) -> None:
-        self.tasks = []
-        for part in sorted(self.topology.subtopologies, key=lambda part: not part.is_global):
-            global_tasks = [task for is_global, task in self.tasks if is_global]
-            for partition in range(part.tasks):
-                task = Task(
+        for store in self.stores.values():
+            store.roll_back()
+        self.tasks = {}
+        for part in _writers_first(self.topology.subtopologies):
+            global_tasks = [tasks[0] for each, tasks in self.tasks.items() if each.is_global]
+            self.tasks[part] = [
+                Task(
                     self.topology,
                     part,
                     partition,
@@ -74,9 +82,24 @@ class _Running:
                     now=now,
                     global_tasks=global_tasks,
                     caching=caching,
-                    reports_progress=False,  # Here no task is ever ahead of another.
+                    reports_progress=False,  # The driver keeps the tasks in step.
                 )
-                self.tasks.append((part.is_global, task))
+                for partition in range(part.tasks)
+            ]
+
+    def commit(self, part: Subtopology) -> None:
+        for partition, task in enumerate(self.tasks[part]):
+            for spec in part.stores:
+                self.stores[spec.name, partition].commit()
+            for source, offset in task.offsets().items():
+                self.positions[part.is_global, source] = offset
+
+
+def _writers_first(parts: list[Subtopology]) -> list[Subtopology]:
+    def writers(part: Subtopology) -> list[Subtopology]:
+        return [other for other in parts if any(s.topic in part.topics for s in other.written)]
+
+    return sorted(parts, key=lambda part: (not part.is_global, len(reach([part], writers))))
 
 
 class TestDriver:
@@ -109,13 +132,9 @@ class TestDriver:
     def restart(self, app: App | Iterable[App] | None = None) -> None:
         """Starts again from the stores alone, and perhaps with new code, as a worker would."""
         known = {running.app.id: running for running in self._running}
-        apps = (
-            [r.app for r in self._running]
-            if app is None
-            else [app]
-            if isinstance(app, App)
-            else list(app)
-        )
+        if app is None:
+            app = [running.app for running in self._running]
+        apps = [app] if isinstance(app, App) else list(app)
         for each in apps:
             self._partitions |= {topic: n for topic, n in each.sink_topics.items() if n}
         self._partitions |= self._given
@@ -161,14 +180,14 @@ class TestDriver:
         partition: int | None = None,
     ) -> None:
         time = self.now if timestamp is None else timestamp
-        self._append(Output(topic, partition, [key], [value], [time], [headers]))
+        self._append([Output(topic, partition, [key], [value], [time], [headers])])
         self._settle()
 
     def send_many(self, records: Iterable[tuple[str, Any, Any, int]]) -> None:
         """Writes `(topic, key, value, timestamp)` records, which are then read as a backlog."""
         for topic, key, value, timestamp in records:
             key, value, headers = self._encode(topic, key, value, ())
-            self._append(Output(topic, None, [key], [value], [timestamp], [headers]))
+            self._append([Output(topic, None, [key], [value], [timestamp], [headers])])
         self._settle()
 
     def advance(self, duration: Duration) -> None:
@@ -220,59 +239,72 @@ class TestDriver:
         key = _convert(for_key, "encode", key, topic, True, headers)
         return key, _convert(for_value, "encode", value, topic, False, headers), headers
 
-    def _append(self, output: Output) -> None:
-        topic, count = output.topic, self._partitions[output.topic]
-        if output.partition is not None and not 0 <= output.partition < count:
-            raise ValueError(f"{topic} has {count} partitions, so none is {output.partition}")
-        for at, key in enumerate(output.keys):
-            partition = output.partition
+    def _append(self, *writers: list[Output]) -> None:
+        """Writes as tasks would that are all at the same event time."""
+        for time, output, at in heapq.merge(*map(_each_record, writers), key=itemgetter(0)):
+            topic, partition, key = output.topic, output.partition, output.keys[at]
+            count = self._partitions[topic]
             if partition is None:
                 partition = 0 if key is None else partition_for_key(key, count)
+            elif not 0 <= partition < count:
+                raise ValueError(f"{topic} has {count} partitions, so none is {partition}")
             log = self._logs[TopicPartition(topic, partition)]
-            headers = output.headers[at] if output.headers else ()
-            time, value = output.timestamps[at], output.values[at]
+            value, headers = output.values[at], output.headers[at] if output.headers else ()
             log.append(Record(topic, partition, len(log), time, key, value, headers, "CreateTime"))
             self._unread[topic].append(log[-1])
 
     def _settle(self) -> None:
         for _ in range(_MOST_ROUNDS):
-            try:
-                work = [self._run(r, *task) for r in self._running for task in r.tasks]
-            except _Rerouted:
-                return self.restart()
-            if not any(work):
+            has_worked = False
+            for running in self._running:
+                try:
+                    has_worked |= any([self._run(running, part) for part in running.tasks])  # noqa: C419
+                except Misplaced as error:
+                    running.rerouted.add(error.topic)
+                    return self.restart()
+                except Exception:
+                    running.start(self.now, self._caching)
+                    raise
+            if not has_worked:
                 return None
         raise StreamsError("the application keeps feeding its own input, and would never end")
 
-    def _run(self, running: _Running, is_global: bool, task: Task) -> bool:
-        for partition in task.inputs:
-            log, start = self._logs[partition], running.positions[is_global, partition]
-            end = len(log)
-            try:
+    def _run(self, running: _Running, part: Subtopology) -> bool:
+        tasks, has_worked = running.tasks[part], False
+        for task in tasks:
+            for partition in task.inputs:
+                log, start = self._logs[partition], running.positions[part.is_global, partition]
+                end = len(log)
                 task.add(Batch(partition, log[start:], end, end, end, "committed"), self.now)
-            except Misplaced as error:
-                running.rerouted.add(error.topic)
-                raise _Rerouted from None
+        for task in tasks:
+            has_worked |= self._finish(task)
+        running.commit(part)
+        for task in tasks:
+            self.counts.update(task.counts)
+            task.counts.clear()
+        outputs = [task.take_output() for task in tasks]
+        self._append(*outputs)
+        return has_worked or any(outputs)
+
+    def _finish(self, task: Task) -> bool:
         has_worked = False
         while True:
             while task.process(self.now):
                 has_worked = True
             task.flush(self.now)
             if not task.blocked:
-                break
-            trio.run(task.unblock)
-        for partition, offset in task.offsets().items():
-            running.positions[is_global, partition] = offset
-        self.counts.update(task.counts)
-        task.counts.clear()
-        for output in task.take_output():
-            self._append(output)
-            has_worked = True
-        return has_worked
+                return has_worked
+            _wait(task.unblock)
 
 
-class _Rerouted(Exception):
-    pass
+def _each_record(outputs: list[Output]) -> Iterator[tuple[int, Output, int]]:
+    return ((time, each, at) for each in outputs for at, time in enumerate(each.timestamps))
+
+
+def _wait(action: Callable[[], Awaitable[None]]) -> None:
+    """On a thread, since an async test has a loop running on its own."""
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(trio.run, action).result()
 
 
 def _convert(
@@ -287,5 +319,5 @@ def _convert(
         try:
             return getattr(serializer, way)(item, *context)
         except LookupNeeded as needed:
-            trio.run(run_lookup, needed.action)
+            _wait(partial(run_lookup, needed.action))
     raise StreamsError("a serializer keeps raising LookupNeeded")

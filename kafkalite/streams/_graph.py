@@ -5,13 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from kafkalite.streams._serializers import Known
 from kafkalite.streams._windows import Window
 
 if TYPE_CHECKING:
     from kafkalite.streams._operators.base import Operator, TaskContext
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ class Step:
     writers: int = 0  # how many tasks write a repartition topic
 
 
-def reach(steps: Iterable[Step], neighbours: Callable[[Step], Iterable[Step]]) -> list[Step]:
+def reach(steps: Iterable[T], neighbours: Callable[[T], Iterable[T]]) -> list[T]:
     """The steps and all that they lead to."""
     found = dict.fromkeys(steps)
     waiting = list(found)

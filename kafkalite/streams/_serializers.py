@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeAlias, TypeVar, overload
 
 import msgspec
@@ -67,8 +68,15 @@ def _encode_any_key(key: object) -> bytes:
     return JSON.encode(msgspec.to_builtins(key._asdict() if isinstance(key, Windowed) else key))
 
 
+def _decode_any_key(data: bytes) -> Any:
+    if data.startswith(b'{"key":'):
+        with suppress(TypeError, ValueError):
+            return Windowed(**JSON.decode(data))
+    return data.decode(errors="replace")
+
+
 # What a sink writes if no serializer is known.
-ANY_KEY: Serializer[Any] = Serializer(_encode_any_key, lambda data: data.decode(errors="replace"))
+ANY_KEY: Serializer[Any] = Serializer(_encode_any_key, _decode_any_key)
 ANY_VALUE: Serializer[Any] = Serializer(_encode_any_value, JSON.decode)
 
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
+    from kafkalite.streams import TestDriver
     from kafkalite.testing import Cluster
 
 # An attribute of a test's item: for each fixture's name, a way to get its recent events.
@@ -51,6 +52,14 @@ def kafka_session(pytestconfig: pytest.Config) -> Iterator[Cluster]:
 
     with Cluster(1, processes=pytestconfig.getoption("--kafka-processes")) as cluster:
         yield cluster
+
+
+@pytest.fixture
+def streams_driver() -> type[TestDriver]:
+    """Call it with a kafkalite.streams.App, to run that with no broker and control its time."""
+    from kafkalite.streams import TestDriver
+
+    return TestDriver
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -43,6 +43,10 @@ class Stream(Handle, Generic[K, V]):
     def filter(self, predicate: Callable[[K, V], object]) -> Stream[K, V]:
         return self._same(self._calling("filter", stateless.Filter, predicate))
 
+    def filter_nulls(self, predicate: Callable[[K | None, V | None], object]) -> Stream[K, V]:
+        """As `filter` for the records whose key or value is None. The others pass at no cost."""
+        return self._same(self._calling("filter", stateless.FilterNulls, predicate))
+
     def peek(self, action: Callable[[K, V], object]) -> Stream[K, V]:
         """Calls `action`, perhaps again after a failure: a transaction cannot undo it."""
         return self._same(self._calling("peek", stateless.Peek, action))

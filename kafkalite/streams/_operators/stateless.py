@@ -4,7 +4,7 @@ from itertools import chain, repeat
 from typing import Any
 
 from kafkalite.streams._graph import Step
-from kafkalite.streams._operators.base import Function, Operator, Rows, TaskContext
+from kafkalite.streams._operators.base import Function, Operator, Rows, TaskContext, has_null
 
 MAX_TIMESTAMP = 2**60
 
@@ -52,6 +52,20 @@ class Filter(Calling):
         rows, verdicts = self.results(rows)
         rows, flags = self.apply(rows, bool, verdicts)
         self.forward(rows if all(flags) else rows.where(flags))
+
+
+class FilterNulls(Filter):
+    def __init__(self, step: Step, context: TaskContext, function: Function) -> None:
+        def passes(key: Any, value: Any) -> Any:
+            return (key is not None and value is not None) or function(key, value)
+
+        super().__init__(step, context, passes)
+
+    def receive(self, rows: Rows) -> None:
+        if has_null(rows.keys) or has_null(rows.values):
+            super().receive(rows)
+        else:
+            self.forward(rows)
 
 
 class Peek(Calling):

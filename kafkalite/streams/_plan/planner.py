@@ -86,7 +86,7 @@ def _mark_progress(steps: list[Step], subtopologies: list[Subtopology]) -> None:
     """A repartition topic carries its writers' progress if what reads it depends on time."""
     home = {step: part for part in subtopologies for step in part.steps}
     timely = [step for step in steps if step.uses_time]
-    timely += [table for step in steps if step.kind == "table-join" for table in step.tables]
+    timely += [s for s in steps if s.kind == "table-join" and not s.tables[0].is_global]
 
     def sends_to(step: Step) -> list[Step]:
         return home[step].written

@@ -1,7 +1,7 @@
 """The store that a task is given."""
 
 import struct
-from bisect import bisect_left
+from bisect import bisect_left, insort
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Protocol
 
@@ -25,30 +25,34 @@ class MemoryStore:
     def __init__(self) -> None:
         self.values: dict[bytes, bytes] = {}
         self._order: list[bytes] = []
-        self._is_ordered = True
+        self._undo: dict[bytes, bytes | None] = {}
 
     def get_many(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
         values = self.values
         return {key: values[key] for key in keys if key in values}
 
     def scan(self, start: bytes, stop: bytes, limit: int) -> list[tuple[bytes, bytes]]:
-        if not self._is_ordered:
-            self._order, self._is_ordered = sorted(self.values), True
-        found: list[tuple[bytes, bytes]] = []
-        for at in range(bisect_left(self._order, start), bisect_left(self._order, stop)):
-            if (key := self._order[at]) in self.values:
-                found.append((key, self.values[key]))
-                if len(found) == limit:
-                    break
-        return found
+        first = bisect_left(self._order, start)
+        last = min(bisect_left(self._order, stop), first + limit)
+        return [(key, self.values[key]) for key in self._order[first:last]]
 
     def write(self, changes: Mapping[bytes, bytes | None]) -> None:
         for key, value in changes.items():
-            if value is None:
-                self.values.pop(key, None)
-            else:
-                self._is_ordered &= key in self.values
+            old = self.values.pop(key, None)
+            self._undo.setdefault(key, old)
+            if value is not None:
                 self.values[key] = value
+                if old is None:
+                    insort(self._order, key)
+            elif old is not None:
+                del self._order[bisect_left(self._order, key)]
+
+    def commit(self) -> None:
+        self._undo = {}
+
+    def roll_back(self) -> None:
+        self.write(dict(self._undo))
+        self.commit()
 
 
 def scan_all(store: ByteStore, start: bytes, stop: bytes) -> Iterator[tuple[bytes, bytes]]:

@@ -3,10 +3,12 @@
 In a replay, one task may be hours of event time ahead of another. If their reader took its time
 from the records, those of the slower task would all be late. So each writer reports its own time,
 in the topic and behind its records, and the reader follows the slowest writer that is not idle.
+A writer may die while it is idle, so its word counts only up to the moment when it last gave it.
 """
 
 from collections import deque
 from enum import IntEnum
+from typing import NamedTuple
 
 import msgspec
 
@@ -17,8 +19,8 @@ from kafkalite.streams._state.deadlines import NEVER
 
 # Writers commit at different moments, so the word of one is not relied on sooner than this.
 SETTLE_MS = 500
-# A report is repeated this often, since a reader that restarts has forgotten it.
-_REPEAT_MS = 2000
+# A report is repeated at least this often, to show that it still holds.
+_REPEAT_MS = 1000
 _HEADER = "__streams.progress", None
 
 
@@ -33,59 +35,73 @@ def is_report(record: RawRecord) -> bool:
 
 
 class Reporter:
-    def __init__(self, sink: RepartitionSink) -> None:
+    def __init__(self, sink: RepartitionSink, idle_ms: int | None) -> None:
         self._sink = sink
+        self._repeat_ms = _REPEAT_MS if idle_ms is None else min(_REPEAT_MS, idle_ms // 2)
         self._last: tuple[int, Pace] | None = None
         self._sent_at = 0
 
-    def report(self, inputs_pace: Pace) -> list[Output]:
+    def report(self, inputs_pace: Pace, known_until: int) -> list[Output]:
         sink, context = self._sink, self._sink.context
         time, pace = min(sink.latest, context.time_limit), inputs_pace
         if sink.written_at is not None and context.now < sink.written_at + SETTLE_MS:
             pace = min(pace, Pace.CAUGHT_UP)
         elif pace == Pace.CAUGHT_UP and context.time_limit < NEVER:
             time = context.time_limit  # It has nothing to send, but those further up may have.
-        if (time, pace) == self._last and context.now < self._sent_at + _REPEAT_MS:
+        if (time, pace) == self._last and context.now < self._sent_at + self._repeat_ms:
             return []
         self._last, self._sent_at = (time, pace), context.now
-        value = msgspec.msgpack.encode([context.partition, time, pace])
+        value = msgspec.msgpack.encode([context.partition, time, pace, known_until])
         return [
             Output(sink.step.topic, partition, [None], [value], [context.now], [[_HEADER]])
             for partition in range(sink.step.partitions or 1)
         ]
 
 
+class _Report(NamedTuple):
+    time: int = -1
+    pace: Pace = Pace.LAGGING
+    known_until: int = -1  # by the wall clock
+
+
 class Progress:
     """What a reader knows of its writers."""
 
     def __init__(self, writers: int) -> None:
-        self._reports = dict.fromkeys(range(writers), (-1, Pace.LAGGING))
+        self._reports = dict.fromkeys(range(writers), _Report())
         self._settled = -1
         self._recent: deque[tuple[int, int]] = deque()  # when a report was sent, and the limit then
         self._slowest = -1
         self.limit = -1  # No more records are expected before this time.
         self.pace = Pace.LAGGING
+        self.known_until = NEVER  # Until then by the wall clock, the idle writers were still idle.
 
-    def read(self, report: RawRecord) -> None:
-        writer, time, pace = msgspec.msgpack.decode(report.value or b"")
+    def read(self, record: RawRecord) -> None:
+        writer, time, pace, known_until = msgspec.msgpack.decode(record.value or b"")
         if writer not in self._reports:
             return
-        self._reports[writer] = time, Pace(pace)
+        self._reports[writer] = _Report(time, Pace(pace), known_until)
         reports = self._reports.values()
-        self._slowest = min((time for time, pace in reports if pace != Pace.IDLE), default=NEVER)
-        self._recent.append((report.timestamp, self._slowest))
-        self.pace = min(pace for _, pace in reports)
-        self.settle(report.timestamp)
+        self._slowest = min((r.time for r in reports if r.pace != Pace.IDLE), default=NEVER)
+        self.pace = min(report.pace for report in reports)
+        self.known_until = min(
+            (r.known_until for r in reports if r.pace == Pace.IDLE), default=NEVER
+        )
+        sent_at = record.timestamp
+        while self._recent and self._recent[-1][1] >= self._slowest:  # So the first is the least.
+            sent_at, _ = self._recent.pop()
+        self._recent.append((sent_at, self._slowest))
+        self.settle(record.timestamp)
 
     def wake(self) -> None:
         """Records have come. If all writers were idle, others may be about to send theirs."""
         if self._slowest == NEVER:
-            self._slowest = max(time for time, _ in self._reports.values())
+            self._slowest = max(report.time for report in self._reports.values())
             self.limit = self._settled = min(self.limit, self._slowest)
             self._recent.clear()
             self.pace = Pace.CAUGHT_UP
 
     def settle(self, now: int) -> None:
-        while self._recent and self._recent[0][0] + SETTLE_MS <= now:
+        while self._recent and self._recent[0][0] <= min(now - SETTLE_MS, self.known_until):
             _, self._settled = self._recent.popleft()
-        self.limit = min([self._settled, *(limit for _, limit in self._recent)])
+        self.limit = min(self._settled, self._recent[0][1] if self._recent else NEVER)

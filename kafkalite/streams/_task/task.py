@@ -48,7 +48,7 @@ class Task:
         self._operators = build_operators(topology, subtopology, context)
         self._caches = [c for o in self._operators if isinstance(o, Stateful) for c in o.caches]
         self._reporters = [
-            Reporter(operator)
+            Reporter(operator, app.idle_ms)
             for operator in self._operators
             if isinstance(operator, RepartitionSink) and operator.step.reports_progress
             if reports_progress
@@ -140,8 +140,11 @@ class Task:
         context.time_limit = min((progress.limit for _, progress in self._progress), default=NEVER)
         if self._pace() != Pace.IDLE:
             self._active_at = now
-        quiet_ms = now - self._active_at
+        quiet_ms = self._known_until() - self._active_at
         context.quiet_ms = quiet_ms if idle_ms is not None and quiet_ms >= idle_ms else 0
+
+    def _known_until(self) -> int:
+        return min([self._context.now, *(progress.known_until for _, progress in self._progress)])
 
     def _pace(self) -> Pace:
         if any(each.is_lagging or each.has_records() for each in self._inputs.values()):
@@ -162,8 +165,10 @@ class Task:
         until = NEVER
         if others and not self._is_global:
             until = others[0][0] - (list(others[0][1:3]) < rank)
-        if chosen.is_table or time < 0:
+        if time < 0:
             return chosen, until
+        if chosen.is_table:
+            return self._behind_streams(chosen, time, until)
         for table, progress in self._progress:
             if not table.is_table:
                 continue
@@ -175,6 +180,13 @@ class Task:
                 until = min(until, progress.limit - 1)
         return chosen, until
 
+    def _behind_streams(self, table: Input, time: int, until: int) -> tuple[Input, int] | None:
+        """In a replay, a table must not run ahead of a stream that is still upstream."""
+        for stream, progress in self._progress:
+            if not stream.is_table and not stream.buffered and progress.pace == Pace.LAGGING:
+                until = min(until, progress.limit)
+        return (table, until) if time <= until else None
+
     def flush(self, now: int) -> None:
         """Makes all that was processed reach the outputs and the stores, unless it gets blocked."""
         self._context.now = now
@@ -182,7 +194,7 @@ class Task:
         if self._reporters and not self.blocked:
             pace = self._pace()
             for reporter in self._reporters:
-                self._context.outputs += reporter.report(pace)
+                self._context.outputs += reporter.report(pace, self._known_until())
 
     def _flush_operators(self) -> None:
         for operator in self._operators:

@@ -1,10 +1,12 @@
+import java.lang.reflect.Field;
 import java.lang.reflect.Proxy;
 import java.time.Duration;
 import java.util.*;
-import java.util.function.BinaryOperator;
 import org.apache.kafka.common.utils.Bytes;
+import org.apache.kafka.streams.TopologyTestDriver;
 import org.apache.kafka.streams.kstream.*;
 import org.apache.kafka.streams.kstream.internals.KTableImpl;
+import org.apache.kafka.streams.processor.internals.ProcessorTopology;
 import org.apache.kafka.streams.state.*;
 import org.apache.kafka.streams.state.internals.*;
 
@@ -41,14 +43,33 @@ class Differences {
         return results.filter((k, v) -> seen.add(k + v));
     }
 
-    /** In an outer join, a record that can have no partner moves the time but closes no window. */
-    static KStream<String, String> withNullsAside(
-            KStream<String, String> left, KStream<String, String> right, BinaryOperator<KStream<String, String>> join,
-            ValueJoiner<String, String, String> joiner, boolean isOuter) {
-        Predicate<String, String> isWhole = (k, v) -> k != null && v != null;
-        return join.apply(left.filter(isWhole), right.filter(isWhole))
-            .merge(left.filter((k, v) -> k == null && v != null).mapValues(v -> joiner.apply(v, null)))
-            .merge(right.filter((k, v) -> k == null && v != null && isOuter).mapValues(v -> joiner.apply(null, v)));
+    /** In a join, a record with no value moves the time, though it is then dropped. */
+    static KStream<String, String> withValues(KStream<String, String> stream) {
+        return stream.filter((k, v) -> v != null);
+    }
+
+    /** An outer join remembers its earliest unmatched record wrongly, and so may send it late. */
+    static void forgetEarliestUnmatched(TopologyTestDriver driver) {
+        try {
+            for (var node : ((ProcessorTopology) field(driver, "processorTopology").get(driver)).processors()) {
+                Object processor = field(node, "processor").get(node);
+                if (processor != null && field(processor, "sharedTimeTracker") != null) {
+                    Object tracker = field(processor, "sharedTimeTracker").get(processor);
+                    field(tracker, "minTime").set(tracker, 0L);
+                }
+            }
+        } catch (IllegalAccessException error) {
+            throw new IllegalStateException(error);
+        }
+    }
+
+    private static Field field(Object owner, String name) {
+        for (Class<?> kind = owner.getClass(); kind != null; kind = kind.getSuperclass()) {
+            for (Field field : kind.getDeclaredFields()) {
+                if (field.getName().equals(name) && field.trySetAccessible()) return field;
+            }
+        }
+        return null;
     }
 
     /** A join forgets a record one millisecond before its last partner may come. */

@@ -5,7 +5,6 @@ import java.io.InputStreamReader;
 import java.nio.charset.StandardCharsets;
 import java.time.Duration;
 import java.util.*;
-import java.util.function.BinaryOperator;
 import java.util.zip.CRC32;
 import org.apache.kafka.common.serialization.*;
 import org.apache.kafka.streams.*;
@@ -17,6 +16,7 @@ import org.apache.kafka.streams.state.BuiltInDslStoreSuppliers;
 public class Oracle {
     final StreamsBuilder builder = new StreamsBuilder();
     final List<Object> built = new ArrayList<>();
+    TopologyTestDriver driver;
 
     public static void main(String[] arguments) throws Exception {
         var json = new ObjectMapper();
@@ -49,7 +49,7 @@ public class Oracle {
         // Or else closed windows are looked for only once in a second of the wall clock.
         settings.put("__emit.interval.ms.kstreams.outer.join.spurious.results.fix__", 0L);
         settings.put("__emit.interval.ms.kstreams.windowed.aggregation__", 0L);
-        try (var driver = new TopologyTestDriver(builder.build(), settings)) {
+        try (var closed = driver = new TopologyTestDriver(builder.build(), settings)) {
             List<List<Object>> sent = new ArrayList<>();
             for (JsonNode record : given.get("records")) {
                 driver.createInputTopic(record.get(0).asText(), new StringSerializer(), new StringSerializer())
@@ -144,19 +144,27 @@ public class Oracle {
                 KeyValueMapper<String, String, String> on = (k, v) -> Differences.neverNull(keyFor(salt, k, v));
                 return how.equals("inner") ? stream.join(global, on, joiner) : stream.leftJoin(global, on, joiner);
             case "stream_join":
-                var right = (KStream<String, String>) other;
+                KStream<String, String> left = side(step, stream), right = side(step, (KStream) other);
                 var windows = (step.get("eager").asBoolean()
                         ? JoinWindows.of(ms(step, "before")).grace(ms(step, "grace"))
                         : JoinWindows.ofTimeDifferenceAndGrace(ms(step, "before"), ms(step, "grace")))
                     .after(ms(step, "after"));
-                var stores = Differences.keepingTheirLastMillisecond("s" + salt, windows);
-                if (how.equals("inner")) return stream.join(right, joiner, windows, stores);
-                BinaryOperator<KStream<String, String>> join = (l, r) ->
-                    how.equals("left") ? l.leftJoin(r, joiner, windows, stores) : l.outerJoin(r, joiner, windows, stores);
-                return step.get("eager").asBoolean() ? join.apply(stream, right)
-                    : Differences.withNullsAside(stream, right, join, joiner, how.equals("outer"));
+                // A record is stored, and so serialized, just before it is joined.
+                var serde = Serdes.serdeFrom((topic, value) -> {
+                    Differences.forgetEarliestUnmatched(driver);
+                    return value == null ? null : value.getBytes(StandardCharsets.UTF_8);
+                }, new StringDeserializer());
+                var stores = Differences.keepingTheirLastMillisecond("s" + salt, windows)
+                    .withValueSerde(serde).withOtherValueSerde(serde);
+                return how.equals("inner") ? left.join(right, joiner, windows, stores)
+                    : how.equals("left") ? left.leftJoin(right, joiner, windows, stores)
+                    : left.outerJoin(right, joiner, windows, stores);
             default: throw new IllegalArgumentException(op);
         }
+    }
+
+    KStream<String, String> side(JsonNode step, KStream<String, String> stream) {
+        return Differences.withValues(stream).filter((k, v) -> k != null || step.get("null_keys").asBoolean());
     }
 
     Object aggregate(JsonNode step, int salt, KStream<String, String> stream) {

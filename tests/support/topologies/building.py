@@ -107,6 +107,8 @@ def _on_stream(step, salt, stream, other):
         case "global_join":
             return _join(step, stream)(other, _mix, on=lambda k, v: _key_for(salt, k, v))
         case "stream_join":
+            if not step["null_keys"]:
+                stream, other = (s.filter(lambda k, v: k is not None) for s in (stream, other))
             within = step["before"] / 1000, step["after"] / 1000
             eager = {"eager": True} if step["eager"] else {}
             grace = step["grace"] / 1000

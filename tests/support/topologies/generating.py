@@ -59,7 +59,8 @@ def _options(rng, op):
             how = rng.choice(["inner", "left", "outer"])
             spans = {"before": rng.choice([0, 4, 10]), "after": rng.choice([0, 4, 10])}
             is_eager = how != "inner" and rng.random() < 0.2
-            return spans | {"how": how, "grace": grace, "eager": is_eager}
+            null_keys = is_eager or how == "inner"  # Otherwise they move Java's time, and not ours.
+            return spans | {"how": how, "grace": grace, "eager": is_eager, "null_keys": null_keys}
         case "aggregate":
             return {"how": rng.choice(_FOLDS), "regroups": rng.random() < 0.3, "window": "none"}
         case "windows":

@@ -27,17 +27,32 @@ def ask_java(cases):
 
 
 def comparable(case, answer):
-    """Java's answer, up to where it sends a record as unmatched though its grace is not over."""
-    times = {}
+    """Java's answer, up to the first record at which the two may rightly part."""
+    steps, times = case["steps"], {}
     for at, caused in enumerate(answer):
-        for n, step in enumerate(case["steps"]):
-            if step["op"] != "stream_join" or step["how"] == "inner" or step["eager"]:
-                continue
-            aheads = dict(zip(step["inputs"], (step["after"], step["before"]), strict=True))
-            for source, key, value, time in caused:
-                if source in aheads and key is not None and value is not None:
-                    times[n] = max(times.get(n, time), time)
-                    stands_alone = source == step["inputs"][0] or step["how"] == "outer"
-                    if stands_alone and 0 < times[n] - time - aheads[source] <= step["grace"]:
-                        return answer[:at]
+        for n, step in enumerate(steps):
+            if step["op"] == "foreign_key_join" and _has_race(step, caused):
+                return answer[:at]
+            if step["op"] == "stream_join" and _ignores_grace(
+                step, caused, times.setdefault(n, [0])
+            ):
+                return answer[:at]
     return answer
+
+
+def _has_race(join, caused):
+    """A row changes again while its request is on the way."""
+    keys = [key for source, key, _, _ in caused if source == join["inputs"][0]]
+    return len(keys) > len(set(keys))
+
+
+def _ignores_grace(join, caused, times):
+    """Java sends an out-of-order record as unmatched at once, though a partner may yet come."""
+    aheads = dict(zip(join["inputs"], (join["after"], join["before"]), strict=True))
+    alone = join["inputs"][: ["inner", "left", "outer"].index(join["how"])]
+    for source, key, value, time in caused:
+        if source in aheads and key is not None and value is not None and not join["eager"]:
+            times.append(time)
+            if source in alone and 0 < max(times) - time - aheads[source] <= join["grace"]:
+                return True
+    return False

@@ -1,0 +1,1 @@
+"""kafkalite.streams against Kafka Streams."""
