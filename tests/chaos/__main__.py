@@ -7,11 +7,12 @@ import random
 import statistics
 import time
 
-from tests.chaos.faults import SESSION_S
+from tests.chaos.faults import SESSION_S, WORKER_SESSION_S
 from tests.chaos.schedule import Schedule
 from tests.support.chaos import evidence
 from tests.support.chaos.clients import TOPIC
 from tests.support.chaos.copier import COPIES
+from tests.support.chaos.streams import Bank
 from tests.support.chaos.testbed import PATIENCE_S, Testbed
 from tests.support.chaos.workload import Workload
 from tests.support.chaos.workspace import show_progress, workspace
@@ -60,6 +61,7 @@ def main():
         logger.info("seed %d, in %s", seed, directory)
         _run(directory, seed, faults, seconds)
     print("Nothing was lost, repeated, reordered or withdrawn, and no transaction was torn.")
+    print("The stream application's results are exact.")
 
 
 def _run(directory, seed, faults, seconds):
@@ -77,11 +79,16 @@ def _run(directory, seed, faults, seconds):
             workload.recover()
             evidence.check_logs(brokers)
 
-        with Workload(bed) as workload:
+        addresses = [broker.address for broker in brokers]
+        bank = Bank(addresses, directory, "bank", TOPIC, session_timeout=WORKER_SESSION_S)
+        with bank, Workload(bed) as workload:
+            bed.workers = bank.workers
+            bed.watched.append(bank)
             try:
                 recover()
+                bed.wait_out(lambda: None if bank.count_entries() else "no worker has begun", 0.5)
                 schedule.run(faults, seconds, recover)
-                workload.finish()
+                _finish(bed, workload, bank)
             finally:
                 _report(seed, schedule, workload, time.monotonic() - start)
         bed.converge()
@@ -91,11 +98,22 @@ def _run(directory, seed, faults, seconds):
         evidence.check_logs(brokers)
 
 
+def _finish(bed, workload, bank):
+    """The workers stop before the last check that no transaction is open."""
+    workload.stop_writing()
+    inputs, done = bank.inputs(), bank.count_entries()
+    logger.info("stream workers processed %d of %d records during the faults", done, len(inputs))
+    bed.wait_out(lambda: bank.find_difference(inputs), interval_s=1)
+    bed.stop(*bank.workers)
+    workload.finish()
+
+
 def _report(seed, schedule, workload, seconds):
     counts = schedule.counts
     print(f"Seed {seed}: {counts.total()} faults in {seconds:.0f} s")
     print("  " + ", ".join(f"{kind} {count}" for kind, count in counts.most_common()))
     print(f"  {schedule.overlapping} began during another")
+    print(f"  {schedule.worker_faults} more were kills and pauses of stream workers")
     if times := schedule.recoveries:
         print(f"  recovery: median {statistics.median(times):.1f} s, worst {max(times):.1f} s")
     print(workload.summary(), flush=True)

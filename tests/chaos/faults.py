@@ -8,6 +8,7 @@ from tests.support.chaos.network import CLIENTS, Cut
 from tests.support.chaos.testbed import PARTITIONS, partitions_of
 
 SESSION_S = 2.0
+WORKER_SESSION_S = 3.0
 
 
 def kill_broker(bed, rng, announce):
@@ -80,6 +81,15 @@ def partition_zookeeper(bed, rng, announce):
     return _partition(bed, rng, victims, label, far_sides, announce)
 
 
+def kill_worker(bed, rng, announce):
+    return _kill(*_choose(bed.workers, [], "", rng), _around_a_worker_session(rng), announce)
+
+
+def pause_worker(bed, rng, announce):
+    return _pause(*_choose(bed.workers, [], "", rng), _around_a_worker_session(rng), announce)
+
+
+WORKER_FAULTS = [kill_worker, pause_worker]
 PROCESS_FAULTS = {
     kill_broker: 4,
     pause_broker: 3,
@@ -133,6 +143,10 @@ def _partition(bed, rng, victims, label, far_sides, announce):
 def _around_a_session(rng):
     """Some end before the session does, some as it expires, and most well after."""
     return SESSION_S * rng.triangular(0.2, 2.2, 1.5)
+
+
+def _around_a_worker_session(rng):
+    return WORKER_SESSION_S * rng.choice([0.1, 1.4]) * rng.uniform(0.7, 1)
 
 
 def _choose_broker(bed, rng):

@@ -6,20 +6,21 @@ import time
 from collections import Counter
 from functools import partial
 
-from tests.chaos.faults import NETWORK_FAULTS, PROCESS_FAULTS
+from tests.chaos.faults import NETWORK_FAULTS, PROCESS_FAULTS, WORKER_FAULTS
 
 logger = logging.getLogger(__name__)
 
 
 class Schedule:
-    """Faults come in rounds of one to three that overlap."""
+    """Faults come in rounds of one to three that overlap. Most also hit a stream worker."""
 
     def __init__(self, bed, seed):
         self.counts = Counter()
-        self.overlapping = 0
+        self.overlapping = self.worker_faults = 0
         self.recoveries = []  # seconds
         self._bed = bed
         self._rng = random.Random(seed)
+        self._workers_rng = random.Random(f"workers {seed}")
         self._weights = PROCESS_FAULTS | (NETWORK_FAULTS if bed.network.can_cut else {})
         self._deck = []
         self._active = set()
@@ -44,6 +45,9 @@ class Schedule:
         for _ in range(size):
             due[self._fault(self._deal(), random.Random(self._rng.getrandbits(64)))] = start
             start += self._rng.uniform(0, 1.5)
+        if (rng := self._workers_rng).random() < 0.6:
+            fault = rng.choice(WORKER_FAULTS)(self._bed, rng, self._announce_for_worker)
+            due[fault] = time.monotonic() + rng.uniform(0, 1.5)
         while due:
             self._bed.check()
             fault = min(due, key=due.get)
@@ -67,6 +71,10 @@ class Schedule:
         for number in numbers:
             self._active.remove(number)
             logger.debug("fault %d is healed", number)
+
+    def _announce_for_worker(self, description):
+        self.worker_faults += 1
+        logger.info("meanwhile: %s", description)
 
     def _announce(self, kind, numbers, description):
         self.counts[kind.__name__.replace("_", " ")] += 1

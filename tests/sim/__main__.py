@@ -10,11 +10,15 @@ import time
 import traceback
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 
 import trio
 
 from tests.support.sim.run import run_seed
 from tests.support.sim.scheduler import current_process
+from tests.support.sim.streams_run import run_streams_seed
+
+RUNS = {"brokers": run_seed, "streams": run_streams_seed}
 
 
 class VirtualTimeFormatter(logging.Formatter):
@@ -24,9 +28,18 @@ class VirtualTimeFormatter(logging.Formatter):
         )
 
 
-def attempt(seed):
+def run_both(seed):
+    """A run of stream workers takes several times as long as one of the brokers alone."""
+    counts, digest = run_seed(seed)
+    if seed % 5 == 0:
+        more, digest = run_streams_seed(seed)
+        counts = Counter(counts) + more
+    return counts, digest
+
+
+def attempt(run, seed):
     try:
-        return run_seed(seed)[0]
+        return run(seed)[0]
     except Exception:
         return traceback.format_exc(limit=-3)
 
@@ -36,14 +49,19 @@ def main():
     parser.add_argument("--seed", type=int, help="the first seed; alone, replay it with its log")
     parser.add_argument("--runs", type=int, help="how many seeds in a row (default: 100)")
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="processes to use")
+    parser.add_argument("--only", choices=RUNS, help="default: stream workers in every fifth seed")
     arguments = parser.parse_args()
+    run, flags = (
+        RUNS.get(arguments.only, run_both),
+        f" --only {arguments.only}" * bool(arguments.only),
+    )
     first = random.randrange(10**9) if arguments.seed is None else arguments.seed
     seeds = range(first, first + (arguments.runs or (100 if arguments.seed is None else 1)))
     if len(seeds) == 1:
         handler = logging.StreamHandler(sys.stdout)
         handler.setFormatter(VirtualTimeFormatter())
         logging.basicConfig(level=logging.INFO, handlers=[handler])
-        counts, digest = run_seed(first)
+        counts, digest = run(first)
         print(f"Seed {first} passed: {dict(counts)}. Its trace is {digest[:16]}.")
         return 0
 
@@ -51,11 +69,12 @@ def main():
     gc.set_threshold(50_000)
     started, totals, failed = time.monotonic(), Counter(), 0
     with ProcessPoolExecutor(arguments.jobs) as pool:
-        for done, (seed, result) in enumerate(zip(seeds, pool.map(attempt, seeds), strict=True), 1):
+        results = pool.map(partial(attempt, run), seeds)
+        for done, (seed, result) in enumerate(zip(seeds, results, strict=True), 1):
             if isinstance(result, str):
                 failed += 1
                 print(
-                    f"Seed {seed} FAILED. Replay it with: ./run sim --seed {seed}\n{result}",
+                    f"Seed {seed} FAILED. Replay it with: ./run sim --seed {seed}{flags}\n{result}",
                     flush=True,
                 )
             else:

@@ -1,6 +1,7 @@
 """Checks on what the brokers leave on disk: their replicas and their logs."""
 
 import itertools
+import re
 
 from kafkalite.protocol.batch import is_intact, split_batches
 from tests.support.history import Violation
@@ -44,7 +45,11 @@ def check_logs(brokers):
 
 
 def _partition_names(brokers):
-    return sorted({path.parent.name for each in brokers for path in each.data.glob("*/*.log")})
+    names = {path.parent.name for each in brokers for path in each.data.glob("*/*.log")}
+    # Each replica compacts or purges these at a time of its own.
+    return sorted(
+        name for name in names if not re.search(r"-(streams-info|repartition)-\d+$", name)
+    )
 
 
 def _batches(broker, name):

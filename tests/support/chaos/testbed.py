@@ -58,6 +58,7 @@ class Testbed(Watch):
         self.brokers = {id_: Broker(name, directory, network) for id_, name in broker_names.items()}
         self.zookeepers = [ZooKeeper(name, directory, network) for name in zookeeper_names]
         self.servers = [*self.brokers.values(), *self.zookeepers]
+        self.workers = []  # of a stream application, if there is one
         super().__init__(self.servers)
         self._configure_zookeepers(tick_ms)
         self._configure_brokers(broker_settings)

@@ -49,8 +49,11 @@ class Workload:
         before = len(committed)
         self._bed.wait_out(lambda: None if len(committed) > before else "no transaction commits")
 
-    def finish(self):
+    def stop_writing(self):
         self._stop(*self._writers)
+
+    def finish(self):
+        self.stop_writing()
         fresh = Reader("final", self._bed, self.history)
         self._start(fresh)
         readers = [self._tail, self.member, fresh]

@@ -162,27 +162,33 @@ class _Run:
     async def _check(self):
         records, _ = await workload.read_all(self._world, PARTITIONS)
         inputs = [record.value.decode() for record in records.values()]
-        difference = "the cluster does not answer"
+        difference, settled_rounds = "the cluster does not answer", 0
         with trio.move_on_after(_PATIENCE):
-            while difference:
+            while difference and settled_rounds < 3:
                 await trio.sleep(2)
                 self._heal()
+                unsettled = self._find_unsettled()
                 with contextlib.suppress(KafkaError):
-                    difference = await self._find_difference(inputs)
+                    difference = unsettled or await self._find_difference(inputs)
+                    settled_rounds = 0 if unsettled else settled_rounds + 1
         if difference:
-            raise Violation(f"after {_PATIENCE} s, {difference}")
+            raise Violation(difference)
         self._counts["processed"] = len(inputs)
+
+    def _find_unsettled(self):
+        for status in (process.status for process in self._workers):
+            lags = [task.lag for task in status.tasks if task.role == "active"]
+            if status.state != "running" or len(status.peers) != len(self._workers) or any(lags):
+                return f"after {_PATIENCE} s, a worker has not settled: {status}"
+            if None in lags:
+                return f"after {_PATIENCE} s, a worker does not know its lag: {status}"
+        return None
 
     async def _find_difference(self, inputs):
         """Once no input is left, what is right will stay so."""
-        statuses = [process.status for process in self._workers]
         outputs = {sink: await self._stage.pairs(f"bank-{sink}") for sink in bank.SINKS}
         if difference := bank.find_difference(inputs, outputs):
             return difference
-        for status in statuses:
-            lags = [task.lag for task in status.tasks if task.role == "active"]
-            if status.state != "running" or any(lag != 0 for lag in lags):
-                return f"a worker has not settled: {status}"
         stored = {}
         for process in self._workers:
             for owner in process.worker.owners("totals"):
