@@ -59,12 +59,16 @@ def from_layout_file(path: Path | None) -> dict[str, Entry]:
 
 
 def read_text(path: Path) -> str:
+    return as_text(path.read_bytes(), str(path))
+
+
+def as_text(data: bytes, name: str) -> str:
     """The file may hold a password or a group's name, so no byte of it may be replaced."""
     with suppress(UnicodeDecodeError):
-        if "\0" not in (text := path.read_bytes().decode("utf-8-sig")):
+        if "\0" not in (text := data.decode("utf-8-sig")):
             return text
     raise click.ClickException(
-        f"{path} is not text in UTF-8. If it is in UTF-16 or another encoding, save it as UTF-8."
+        f"{name} is not text in UTF-8. If it is in UTF-16 or another encoding, save it as UTF-8."
     )
 
 
