@@ -4,6 +4,7 @@ import math
 import os
 import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -26,14 +27,27 @@ class _ShellOrSubcommand(Group):
         ctx.allow_interspersed_args = True
         return super().parse_args(ctx, args)
 
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        if ctx.params["url"]:
+            hint = "Put SQL in quotes after -e, and the word test before all else."
+            raise click.UsageError(f"{ctx.params['url']} and {args[0]} cannot both be URLs. {hint}")
+        return super().resolve_command(ctx, args)
+
+
+class _Unlisted(click.Argument):
+    """click would show it in the subcommand's usage too."""
+
+    def get_usage_pieces(self, ctx: click.Context) -> list[str]:
+        return []
+
 
 @click.command(
     cls=_ShellOrSubcommand,
     invoke_without_command=True,
-    subcommand_metavar="",
+    subcommand_metavar="[URL]",
     example="kl-sql --bootstrap-server localhost:9092 -e 'SHOW TOPICS;'",
 )
-@click.argument("url", required=False)
+@click.argument("url", cls=_Unlisted, required=False)
 @click.option("-e", "--execute", "texts", multiple=True, metavar="SQL", help="Run this and exit.")
 @click.option(
     *("-f", "--file", "files"),
@@ -92,8 +106,6 @@ def main(
     itself.
     """
     if click.get_current_context().invoked_subcommand:
-        if url:
-            raise click.UsageError("Put the subcommand first, and give it no URL.")
         return
     from kafkalite.sql._remote.script import Session
     from kafkalite_cli.sql import running

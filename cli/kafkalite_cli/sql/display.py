@@ -42,8 +42,8 @@ class Display:
         """What the server says of a statement that is no query."""
         if self.as_json:
             return _json_line(entity)
-        return "\n".join(
-            self._table(part) if isinstance(part, Table) else self.note(part)
+        return "".join(
+            f"{self._table(part)}\n" if isinstance(part, Table) else self.note(part)
             for part in describe(entity)
         )
 
@@ -70,28 +70,34 @@ def _facts(rows: list[list[str]]) -> Iterator[str]:
 
 
 class TableAnswer:
-    """A pull query's columns fit its first rows. A push query's must go by their types."""
+    """A short answer's columns fit its rows. A long or endless one's go by their types too."""
 
     def __init__(self, display: Display, is_endless: bool) -> None:
         self._display = display
         self._is_endless = is_endless
         self._waiting: list[list[str]] = []  # the names, and then rows
         self._grid: Grid | None = None
+        self._types: list[str] = []
+        self._has_rows = False
+        self._ending = ""
 
     def add(self, event: Event) -> str:
         match event:
             case Row():
+                self._has_rows = True
                 null = _TOMBSTONE if event.tombstone else "null"
                 cells = [null if cell is None else _one_line(cell) for cell in event.cells()]
                 if self._grid:
                     return self._grid.row(cells)
                 self._waiting.append(cells)
-                return self._begin() if len(self._waiting) > _ROWS_TO_MEASURE else ""
+                return self._begin(self._types) if len(self._waiting) > _ROWS_TO_MEASURE else ""
             case Header():
                 self._waiting.append([*map(_one_line, event.column_names)])
-                return self._begin(event.column_types) if self._is_endless else ""
+                self._types = event.column_types
+                return self._begin(self._types) if self._is_endless else ""
             case End():
-                return self.close() + f"{visible(event.message)}\n"
+                self._ending = self._display.note(event.message) if self._is_endless else ""
+                return ""
         return f"{visible(event)}\n"
 
     def _begin(self, types: Sequence[str] = ()) -> str:
@@ -105,8 +111,9 @@ class TableAnswer:
 
     def close(self) -> str:
         text = self._begin() if self._waiting else ""
-        grid, self._grid = self._grid, None
-        return text + grid.rule if grid else text
+        if self._grid:
+            text += f"{self._grid.rule * self._has_rows}{self._ending}\n"
+        return text
 
 
 class JsonAnswer:

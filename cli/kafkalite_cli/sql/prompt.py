@@ -7,6 +7,7 @@ from prompt_toolkit import PromptSession
 from prompt_toolkit.filters import Condition
 from prompt_toolkit.history import FileHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+from prompt_toolkit.patch_stdout import patch_stdout
 
 from kafkalite.system.processes.records import state_directory
 from kafkalite_cli.sql.completion import SqlCompleter
@@ -32,7 +33,9 @@ def converse(shell: Shell) -> None:
     while not endings:
         completer.forget()
         try:
-            shell.run(Source(session.prompt()))
+            with patch_stdout():  # The engine's warnings go above what is being typed.
+                text = session.prompt()
+            shell.run(Source(text))
         except Failure as failure:
             click.echo(f"Error: {failure}", err=True)
         except KeyboardInterrupt:

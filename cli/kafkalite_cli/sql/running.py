@@ -1,6 +1,7 @@
 """Chooses between a server and an engine of the shell's own, and gives the shell its input."""
 
 import contextlib
+import logging
 import os
 import socket
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -18,7 +19,7 @@ from kafkalite.records.escapes import visible
 from kafkalite.sql._remote.server import USUAL_URL, SqlServer
 from kafkalite.system.extras import require_extra
 from kafkalite.web.errors import HttpError
-from kafkalite_cli.shared import client_keys, client_warnings, connecting, schemas
+from kafkalite_cli.shared import client_keys, connecting, schemas
 from kafkalite_cli.shared.command import warn
 from kafkalite_cli.sql.shell import Exit, Failure, Shell
 from kafkalite_cli.sql.source import Source
@@ -69,7 +70,7 @@ def own_engine(service_id: str) -> Iterator[tuple[Connect, str]]:
     given = connecting.arguments({_BOOTSTRAP: client_keys.ADMIN[_BOOTSTRAP]})
     address, registry = given["bootstrap"], schemas.open_registry({}, is_needed=True)
     with (
-        client_warnings.hidden(),
+        _showing_warnings(),
         embedded(
             address, security=given.get("security"), registry=registry, service_id=service_id
         ) as server,
@@ -85,6 +86,22 @@ def own_engine(service_id: str) -> Iterator[tuple[Connect, str]]:
         )
 
 
+class _Warnings(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        warn(visible(self.format(record)))  # It may quote a record.
+
+
+@contextlib.contextmanager
+def _showing_warnings() -> Iterator[None]:
+    """Without them, a query that can read none of its records would just seem idle."""
+    logger, handler = logging.getLogger("kafkalite"), _Warnings(logging.WARNING)
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+
+
 def _ask(connect: Connect, question: Callable[[SqlServer], Any]) -> Any:
     async def ask() -> Any:
         async with contextlib.aclosing(connect()) as server:
@@ -98,6 +115,8 @@ def run(shell: Shell, sources: Sequence[Source], where: str) -> None:
     try:
         if sources:
             for source in sources:
+                if source.is_empty():
+                    warn(f"{source.name or 'The input'} has no statement.")
                 shell.run(source)
         else:
             require_extra("sql", "The prompt")

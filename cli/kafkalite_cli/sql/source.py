@@ -41,15 +41,18 @@ class Source(NamedTuple):
                 edits.append((start, offset, " "))
             else:
                 is_first = token.written == ";"
-        pieces, done = [], 0
+        pieces: list[str] = []
+        done = 0
         for start, end, new in edits:
             pieces += text[done:start], new
             done = end
         return "".join(pieces) + text[done:]
 
     def is_complete(self) -> bool:
-        text = self.statements()
-        return ends_with_semicolon(text) or all(token.kind == "space" for token in scan(text))
+        return self.is_empty() or ends_with_semicolon(self.statements())
+
+    def is_empty(self) -> bool:
+        return all(token.kind == "space" for token in scan(self.text))
 
     def explain(self, error: SqlError) -> str:
         """The message, and its line with a mark under the place."""

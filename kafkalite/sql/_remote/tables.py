@@ -55,16 +55,16 @@ def describe(entity: Json) -> Iterator[Table | str]:
 def _source(source: Json) -> Iterator[Table]:
     is_extended = source.get("extended")
     yield _facts(source, _SOURCE_FACTS if is_extended else _SOURCE_FACTS[:2])
-    yield _fields(source["fields"])
+    yield _fields(source["fields"], "primary key" if source["type"] == "TABLE" else "key")
     for name, verb in (("writeQueries", "write"), ("readQueries", "read")):
         if is_extended and source.get(name):
             yield _queries(f"Queries that {verb} it", source[name])
 
 
-def _fields(fields: list[Json]) -> Table:
+def _fields(fields: list[Json], key: str = "key") -> Table:
     rows = []
     for field in fields:
-        role = f" ({field['type'].lower()})" if field.get("type") else ""
+        role = {"KEY": f" ({key})", "HEADER": " (header)"}.get(field.get("type", ""), "")
         rows.append([_text(field["name"]), _text(field) + role])
     return Table("", ["Field", "Type"], rows)
 

@@ -1,6 +1,5 @@
 """kl-sql as a real process: in scripts, at a terminal, with a server and without one."""
 
-import contextlib
 import json
 import re
 import signal
@@ -15,6 +14,7 @@ from kafkalite.client.blocking import Producer
 from kafkalite.system.processes.records import state_directory
 from tests.support.commands import refusal, run, running
 from tests.support.generated_docs import DOCS
+from tests.support.sql_server import SqlProcess, service_id
 from tests.support.terminal import on_terminal
 from tests.support.wait import wait_until
 
@@ -23,19 +23,10 @@ CTRL_C, CTRL_D, UP = "\x03", "\x04", "\x1b[A"
 HOSTILE = "\x1b]0;title\x07\x9b2J\u202e\r"
 
 
-@contextlib.contextmanager
-def sql_server(bootstrap, *settings):
-    settings = ["listeners=http://127.0.0.1:0", f"ksql.service.id={uuid.uuid4().hex}", *settings]
-    overrides = [word for each in settings for word in ("--override", each)]
-    arguments = "--bootstrap-server", bootstrap, *overrides
-    with running("kl-sql-server", *arguments, stdout=subprocess.PIPE, text=True) as process:
-        yield process, re.search(r"http://[\d.:]+\d", process.stdout.readline())[0]
-
-
 @pytest.fixture(scope="module")
-def url(bootstrap):
-    with sql_server(bootstrap) as (_, url):
-        yield url
+def url(bootstrap, tmp_path_factory):
+    with SqlProcess(bootstrap, service_id(), tmp_path_factory.mktemp("sql")) as server:
+        yield server.url
 
 
 @pytest.fixture
@@ -52,8 +43,9 @@ def test_the_examples_in_the_docs(make_cluster, tmp_path):
     page = (DOCS / "sql/shell.md").read_text()
     _, session, _, as_json, error = re.findall(r"```\w*\n(.*?)```", page, re.DOTALL)
     typed = re.findall(r"^.{6}> (.*\n)", session, re.MULTILINE)
+    printed = re.sub(r"(?m)^.{6}> .*\n", "", session)
     address = "--bootstrap-server", make_cluster(1).bootstrap
-    assert run("kl-sql", *address, input="".join(typed)).stdout.endswith(session.split(";\n")[-1])
+    assert run("kl-sql", *address, input="".join(typed)).stdout == f"{printed}\n"
 
     (tmp_path / "pipeline.sql").write_text("SELECT * FROM ${topic};\n\nSELECT totl FROM orders;\n")
     flags = "-f", "pipeline.sql", "--define", "topic=orders", "--json"
@@ -96,7 +88,7 @@ def test_a_tutorials_session(url, stream, tmp_path):
     output = run("kl-sql", "--", url, input=session, cwd=tmp_path).stdout
     for expected in (
         r"\| a {12}\| FIG {10}\|\n\+-+\+-+\+\nLimit Reached\n",
-        r'rowtime: .*, key: a, value: {"V":"fig"}, partition: 0\n',
+        r'rowtime: .*, key: a, value: {"V": ?"fig"}, partition: 0\n',
         rf"\| s +\| {stream} \|",
         rf"\| {stream} +\| 1 +\| \d +\|",
         r"No tables\.",
@@ -210,8 +202,9 @@ def test_a_shell_that_is_its_own_engine_outlives_ctrl_c_and_not_a_kill(bootstrap
         assert terminal.status() == 128 + signal.SIGTERM
 
 
-def test_a_query_that_is_cut_off_is_no_success(bootstrap, stream):
-    with sql_server(bootstrap) as (server, url):
+def test_a_query_that_is_cut_off_is_no_success(bootstrap, stream, tmp_path):
+    with SqlProcess(bootstrap, service_id(), tmp_path) as server:
+        url = server.url
         run("kl-sql", url, "-e", create(stream))
         query = url, "-e", f"SELECT * FROM {stream} EMIT CHANGES;"
         assert run("kl-sql", *query, "--query-timeout", 100, "--json").stdout == ""
@@ -220,14 +213,16 @@ def test_a_query_that_is_cut_off_is_no_success(bootstrap, stream):
             assert one.stdout.readline() == two.stdout.readline() != ""
             one.send_signal(signal.SIGINT)
             assert (one.wait(60), one.stderr.read()) == (130, "")
-            server.terminate()
+            server.stop()
             assert two.wait(60) == 1
             assert "Error: Line 1, column 1: The SQL server" in two.stderr.read()
 
 
 def test_logins(bootstrap, tmp_path):
     (tmp_path / "users").write_text("ada: hunter2\n")
-    with sql_server(bootstrap, f"authentication.users.file={tmp_path}/users") as (_, url):
+    users = {"authentication_users_file": tmp_path / "users"}
+    with SqlProcess(bootstrap, service_id(), tmp_path, **users) as server:
+        url = server.url
         assert "needs a login" in refusal("kl-sql", url, "-e", "SHOW STREAMS")
         with on_terminal("kl-sql", url, "-u", "ada", "-e", "SHOW TABLES") as terminal:
             terminal.expect("Password:")
