@@ -119,12 +119,13 @@ def test_json_keeps_every_digit_and_marks_deleted_rows(url, bootstrap, stream):
 
 def test_users_text_never_acts_on_the_terminal(url, stream):
     text = HOSTILE.removesuffix("\r")
-    script = f"""{create(stream, f"`{text}` STRING")} INSERT INTO {stream} VALUES ('{text}' + CHR(13));
+    script = f"""{create(stream, f"`{text}` STRING")}
+        INSERT INTO {stream} VALUES ('{text}' + CHR(13));
         SELECT * FROM {stream}; PRINT '{stream}' FROM BEGINNING LIMIT 1; DESCRIBE {stream} EXTENDED;
         DEFINE a = '{text}'; SHOW VARIABLES; OUTPUT JSON; DESCRIBE {stream}; SELECT * FROM {stream};
         DESCRIBE `{text}`;"""
     result = run("kl-sql", url, input=script.encode(), check=False)
-    assert b"Line 4, column 18" in result.stderr
+    assert b"Line 5, column 18" in result.stderr
     assert (result.stdout + result.stderr).decode().replace("\n", "").isprintable()
     assert json.loads(result.stdout.splitlines()[-1]) == {text: HOSTILE}
 
