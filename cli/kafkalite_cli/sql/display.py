@@ -97,8 +97,9 @@ class TableAnswer:
                 return self._begin(self._types) if self._is_endless else ""
             case End():
                 self._ending = self._display.note(event.message) if self._is_endless else ""
-                return ""
-        return f"{visible(event)}\n"
+            case str():
+                return self._display.note(event)
+        return ""
 
     def _begin(self, types: Sequence[str] = ()) -> str:
         widths = widths_of(self._waiting)

@@ -12,13 +12,15 @@ import click
 import trio
 
 from kafkalite import __version__
+from kafkalite.records.escapes import visible
 from kafkalite.sql import SqlError
 from kafkalite.sql._errors import Position
-from kafkalite.sql._remote.answers import is_record
+from kafkalite.sql._remote.answers import Notice, is_record
 from kafkalite.sql._remote.script import Session, Step
 from kafkalite.sql._remote.server import Refusal, SqlServer
 from kafkalite.web.errors import HttpError
 from kafkalite_cli.shared import entries, stdout
+from kafkalite_cli.shared.command import warn
 from kafkalite_cli.sql.display import Answer, Display
 from kafkalite_cli.sql.grid import LEAST_WIDTH
 from kafkalite_cli.sql.source import Source
@@ -171,7 +173,9 @@ class Shell:
                 texts = []
                 with server.understanding():
                     for event in events:
-                        if left:
+                        if isinstance(event, Notice):
+                            warn(visible(event.message))
+                        elif left:
                             texts.append(answer.add(event))
                             left -= is_record(event)
                 await self._print("".join(texts))

@@ -24,6 +24,12 @@ class End(NamedTuple):
     message: str
 
 
+class Notice(Struct):
+    """Some records could not be read or evaluated, and the query goes on."""
+
+    message: str
+
+
 class Failure(Struct):
     message: str
 
@@ -32,10 +38,11 @@ class _Line(Struct, rename="camel"):
     header: Header | None = None
     row: Row | None = None
     final_message: str = ""
+    warning: Notice | None = None
     error_message: Failure | None = None
 
 
-Event = Header | Row | End | str
+Event = Header | Row | End | Notice | str
 """A str is a line of PRINT."""
 
 _decode = msgspec.json.Decoder(_Line).decode
@@ -45,7 +52,8 @@ def read_line(line: bytes) -> Event | Failure:
     if not line.startswith(b"{"):
         return line.decode(errors="backslashreplace")
     found = _decode(line)
-    return found.row or found.header or found.error_message or End(found.final_message)
+    message = found.error_message or found.warning
+    return found.row or found.header or message or End(found.final_message)
 
 
 def is_record(event: Event) -> bool:
