@@ -1,12 +1,19 @@
 """A damaged schema is stored or refused, and a damaged record is read or raises a ValueError.
 
-What is stored parses again to the same text, and can read itself.
+What is stored parses again to the same text, and can read itself. Whatever a request or a record of
+the topic holds, each route answers or refuses.
 """
 
+import base64
 import json
+import re
 from contextlib import suppress
 
 from kafkalite.registry import MemoryRegistry, RegistryError, Schema
+from kafkalite.registry._parsing import parse
+from kafkalite.registry._protobuf.printing import Printer
+from kafkalite.registry._server.api import ROUTES
+from kafkalite.registry._server.state import configure, set_mode, soft_delete, store
 from tests.fuzz.choices import Choices
 from tests.support.schemas import proto, record
 
@@ -45,6 +52,15 @@ _KEYS = [
     *("type", "name", "namespace", "default", "aliases", "logicalType", "scale", "items"),
     *("$schema", "$ref", "$id", "id", "oneOf", "dependencies", "exclusiveMinimum", "if", "const"),
 ]
+_WORDS = ["s", "1", "s", "1", "latest", "-1", "0", "²", "٣", ":.:", "9" * 30]
+_PARAMETERS = ["deleted", "permanent", "normalize", "verbose", "format", "limit", "force"]
+_REFERENCE = {"name": "a", "subject": "s", "version": 1}
+_BODIES = [
+    {"schema": '"long"', "schemaType": "AVRO", "references": [_REFERENCE], "id": 2, "version": 2},
+    {"schema": '"long"', "metadata": None},
+    {"compatibility": "NONE", "normalize": True, "compatibilityPolicy": "LENIENT"},
+    {"mode": "IMPORT", "other": 1},
+]
 
 
 def _damage(choices, document):
@@ -72,8 +88,53 @@ def _register(choices, registry):
     return id
 
 
+def _protobuf(choices):
+    """Each text costs a run of protoc, so descriptors are tried far more often."""
+    if choices.one_in(50):
+        text = choices.damage(_PROTO.text.encode()).decode(errors="replace")
+    else:
+        data = bytearray(base64.b64decode(parse(_PROTO, None).serialized()))
+        data[choices.below(len(data))] = choices.below(128)
+        text = base64.b64encode(data).decode()
+    try:
+        parsed = parse(Schema(text, "PROTOBUF"), None)
+        codec = parsed.codec(1, _PROTO)
+    except ValueError:
+        return
+    assert parsed.problems_reading(parsed, ("new", "old"), False) == []
+    Printer(parsed.descriptor.pool, parsed.file, choices.one_in(2)).text()
+    with suppress(ValueError):
+        codec.decode(data := codec.encode(_PROTO_VALUE))
+        codec.to_json(data)
+
+
+def _requests(choices, registry):
+    registry.register("s", Schema('"int"'))
+    (entry,) = registry._state.entries()
+    config = {"compatibilityLevel": "FULL", "normalize": True}
+    changes = store(entry), configure("s", config), set_mode("s", "IMPORT"), soft_delete("s", 1)
+    key, value = choices.pick(changes)
+    registry._state.apply(key, json.dumps(_damage(choices, json.loads(value))).encode())
+    for _ in range(8):
+        method, route = choices.pick(list(ROUTES))
+        path = {name: choices.pick(_WORDS) for name in re.findall(r"{(\w+)}", route)}
+        query = {choices.pick(_PARAMETERS): choices.pick(["true", "serialized", *_WORDS])}
+        body = _damage(choices, choices.pick(_BODIES))
+        with suppress(RegistryError):
+            registry._send(method, route, path, query, json.dumps(body).encode())
+
+
 def check(data):
     choices, registry = Choices(data), MemoryRegistry()
+    match choices.below(4):
+        case 2:
+            return _protobuf(choices)
+        case 3:
+            return _requests(choices, registry)
+    return _schema_and_records(choices, registry)
+
+
+def _schema_and_records(choices, registry):
     try:
         is_proto = choices.one_in(4)
         codec = registry.codec(

@@ -1,6 +1,7 @@
 """JSON Schema, from draft 4 to 2020-12. A `$ref` leads into the schema or its references only."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from decimal import Decimal
 from functools import cached_property
 from typing import Any, Self
@@ -30,6 +31,9 @@ from kafkalite.registry._json.accepting import Accept, Acceptors, unsure
 from kafkalite.registry._json.compatibility import Comparison
 from kafkalite.registry._model import Schema
 
+_LISTS_OF_SCHEMAS = ("allOf", "anyOf", "oneOf", "items", "prefixItems")
+_SAMPLE = 20
+
 
 class JsonSchema(Parsed):
     def __init__(self, text: str, references: Mapping[str, Self]) -> None:
@@ -52,7 +56,8 @@ class JsonSchema(Parsed):
     def _check(self, document: Any) -> None:
         check_schema: Any = self._validator.check_schema
         try:
-            check_schema(document, format_checker=None)  # Patterns need not be Python's.
+            with _recursing():
+                check_schema(_sampled(document), format_checker=None)  # Patterns may be Java's.
         except jsonschema.SchemaError as error:
             raise _explain(error) from None
 
@@ -141,6 +146,30 @@ class JsonSchema(Parsed):
         return JsonCodec(id, schema, self, kind(document, registry=registry))
 
 
+@contextmanager
+def _recursing() -> Iterator[None]:
+    """jsonschema's Rust code turns a RecursionError into a panic, which would end the program."""
+    try:
+        yield
+    except BaseException as error:
+        if type(error).__name__ == "PanicException":  # It cannot be imported.
+            raise RecursionError from None
+        raise
+
+
+def _sampled(node: Any, key: str = "", parent: str = "") -> Any:
+    """With long lists of values cut short, since a draft's check compares each pair in them."""
+    if isinstance(node, dict):
+        return {name: _sampled(each, name, key) for name, each in node.items()}
+    if not isinstance(node, list):
+        return node
+    if key in _LISTS_OF_SCHEMAS and parent not in ("dependencies", "dependentRequired"):
+        return [_sampled(each) for each in node]
+    texts = [each for each in node if isinstance(each, str)]
+    others = [each for each in node if not isinstance(each, str)]
+    return texts[:_SAMPLE] + others[:_SAMPLE] if others and len(node) > _SAMPLE else node
+
+
 def _is_integer(checker: object, value: object) -> bool:
     return type(value) is int or (isinstance(value, Decimal) and value == value.to_integral())
 
@@ -188,7 +217,7 @@ class JsonCodec(Codec):
         value = load_json(text, exact=True)
         try:
             is_valid = self._parsed.surely_accepts(value)
-            error = None if is_valid else best_match(self._validator.iter_errors(value))
+            error = None if is_valid else self._best_error(value)
         except RecursionError:
             raise too_deep() from None
         except Exception as cause:  # such as a pattern that is Java's, and not Python's
@@ -196,6 +225,10 @@ class JsonCodec(Codec):
         if error:
             raise _explain(error)
         return self._prefix + encode_json(value)
+
+    def _best_error(self, value: Any) -> Any:
+        with _recursing():
+            return best_match(self._validator.iter_errors(value))
 
 
 def _refuse_nan(value: Any) -> None:

@@ -27,6 +27,7 @@ _FIXED = (
     ("unevaluatedItems",),
     ("$dynamicRef", "$recursiveRef"),
 )
+_MAX_PATTERNS_TRIED = 20_000
 _OPEN_MODEL = (
     'Give objects "additionalProperties": false from their first version, or set the '
     "subject's compatibilityPolicy to LENIENT."
@@ -37,6 +38,7 @@ class Comparison:
     def __init__(self, roles: Roles, lenient: bool) -> None:
         self._reader, self._writer = roles
         self._lenient = lenient
+        self._patterns_tried = 0
         # The nodes are kept, so that no other object gets their ids.
         self._found: dict[tuple[int, int], tuple[list[Problem], Node, Node]] = {}
 
@@ -57,14 +59,20 @@ class Comparison:
             for case in cases:
                 yield from self.problems(reader, case)
         else:
-            yield from self._combinations(reader, writer)
+            yield from self._combinations(reader, writer, flat.get("const"))
             yield from self._keywords(reader, flat)
 
-    def _combinations(self, reader: dict[str, Any], writer: Node) -> Iterator[Problem]:
+    def _combinations(self, reader: dict[str, Any], writer: Node, const: Any) -> Iterator[Problem]:
         for part in reader.get("$ref", True), *reader.get("allOf", ()):
             yield from self.problems(part, writer)
         for keyword in "anyOf", "oneOf":  # Like Confluent, this does not ask if branches overlap.
-            if keyword in reader:
+            # A long list of constants is a usual way to give each value a title.
+            alike = (
+                b
+                for b in reader.get(keyword, ())
+                if b not in (True, False) and b.get("const") == const
+            )
+            if keyword in reader and all(self.problems(branch, writer) for branch in alike):
                 tried = [self.problems(branch, writer) for branch in reader[keyword]]
                 yield from min(
                     tried, key=lambda found: (any(not p.path for p in found), len(found))
@@ -104,8 +112,8 @@ class Comparison:
     def _properties(self, reader: dict[str, Any], writer: dict[str, Any]) -> Iterator[Problem]:
         read, written = reader.get("properties", {}), writer.get("properties", {})
         for name in read | written:
-            ours = [read[name]] if name in read else _undeclared(reader, name)
-            theirs = [written[name]] if name in written else _undeclared(writer, name)
+            ours = [read[name]] if name in read else self._undeclared(reader, name)
+            theirs = [written[name]] if name in written else self._undeclared(writer, name)
             found = [p for one in ours for other in theirs for p in self.problems(one, other)]
             if found and name not in written and theirs in ([True], [{}]):
                 reason = f"{self._writer} allows it with any value, since it does not declare it."
@@ -121,6 +129,11 @@ class Comparison:
         yield from (p.under("additionalProperties") for p in self.problems(rest, other_rest))
         names = self.problems(reader.get("propertyNames", True), writer.get("propertyNames", True))
         yield from (each.under("propertyNames") for each in names)
+
+    def _undeclared(self, node: dict[str, Any], name: str) -> list[Node]:
+        self._patterns_tried += len(node.get("patternProperties", ()))
+        check_steps(self._patterns_tried, _MAX_PATTERNS_TRIED)
+        return _undeclared(node, name)
 
     def _requirements(self, reader: dict[str, Any], writer: dict[str, Any]) -> Iterator[Problem]:
         required = set(writer.get("required", ()))

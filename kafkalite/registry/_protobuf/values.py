@@ -101,7 +101,7 @@ class Converters:
 
     def _field_reader(self, field: Any) -> Read | None:
         if _is_map(field):
-            item = self._item_reader(field.message_type.fields_by_name["value"])
+            item = self._item_reader(field.message_type.fields_by_number[2])
             return (lambda items: {key: item(items[key]) for key in items}) if item else dict
         read = self._item_reader(field)
         if field.is_repeated:
@@ -148,7 +148,7 @@ class Converters:
 
     def _setter(self, field: Any) -> Fill:
         name, is_map = field.name, _is_map(field)
-        item = field.message_type.fields_by_name["value"] if is_map else field
+        item = field.message_type.fields_by_number[2] if is_map else field
         fill = self.filler(item.message_type) if item.message_type else None
         number = _enum_number(item.enum_type) if item.enum_type else None
 

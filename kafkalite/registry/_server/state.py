@@ -105,6 +105,8 @@ class State:
             raise ValueError("it belongs to a context, whose ids are its own")
         match key.keytype:
             case "SCHEMA":
+                if fields:  # The id is taken, even if the rest cannot be read.
+                    self.last_id = max(self.last_id, msgspec.convert(fields["id"], int))
                 entry = fields and _entry(key, fields)
                 self._remove(subject, key.version)
                 if entry:
@@ -125,12 +127,11 @@ class State:
             case "MODE":
                 self.modes.pop(key.subject, None)
                 if fields:
-                    self.modes[key.subject] = fields["mode"]
+                    self.modes[key.subject] = msgspec.convert(fields["mode"], str)
             case "NOOP" if fields:
                 self.last_id = max(self.last_id, fields["id"])
 
     def _add(self, entry: Entry) -> None:
-        self.last_id = max(self.last_id, entry.id)
         self.subjects.setdefault(entry.subject, {})[entry.version] = entry
         self.uses.setdefault(entry.id, {})[entry.subject, entry.version] = entry
         self.ids.setdefault(guid_of(entry.schema), set()).add(entry.id)
@@ -158,8 +159,7 @@ class State:
 
 
 def _entry(key: _Key, fields: dict[str, Any]) -> Entry:
-    schema = msgspec.convert(schema_from_json(fields), Schema)
+    schema = msgspec.convert(msgspec.to_builtins(schema_from_json(fields)), Schema)
     contract = {name: fields[name] for name in ("metadata", "ruleSet") if fields.get(name)}
-    id = msgspec.convert(fields["id"], int)
     deleted = bool(fields.get("deleted"))
-    return Entry(key.subject or "", key.version, id, schema, deleted, contract)
+    return Entry(key.subject or "", key.version, fields["id"], schema, deleted, contract)

@@ -36,6 +36,25 @@ def test_the_console_tools(shell, topic, kind, file):
     assert shell.lines(f"{consume} --formatter {kind}MessageFormatter") == ['{"id":1,"name":"é"}']
 
 
+def test_keys_references_and_ids_by_confluents_properties(shell, registry, topic):
+    registry.register(topic, avro({"type": "enum", "name": "Size", "symbols": ["S", "L"]}))
+    properties = {
+        "schema.registry.url": registry.url,
+        "parse.key": "true",
+        "key.schema": '"long"',
+        "value.schema": '["null", "Size"]',
+        "value.refs": json.dumps([{"name": "Size", "subject": topic, "version": 1}]),
+    }
+    flags = " ".join(f"--property '{key}={value}'" for key, value in properties.items())
+    shell.run(f"kl-console-producer --topic {topic} {flags}", '7\t{"Size": "L"}\n')
+    key, value = (registry.version(f"{topic}-{part}").id for part in ("key", "value"))
+    assert shell.lines(
+        f"kl-console-consumer --topic {topic} --from-beginning --max-messages 1 "
+        f"--property schema.registry.url={registry.url} "
+        "--property print.key=true --property print.schema.ids=true"
+    ) == [f'7\t{key}\t{{"Size":"L"}}\t{value}']
+
+
 def test_a_table_is_imported_by_a_schema_and_found_by_its_values(shell, topic, file):
     command = f"kl-records import --topic {topic} --format csv --value-schema {file}"
     assert "line 3" in shell.refusal(command, "id,name\n1,Ada\nx,Bo\n").lower()

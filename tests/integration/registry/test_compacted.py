@@ -143,3 +143,11 @@ async def test_a_write_fails_while_kafka_is_down_and_works_afterwards():
                     with contextlib.suppress(UnavailableError):
                         await counter.next()
             assert counter.seen == [1, 2]
+
+
+async def test_the_rights_that_the_docs_name_are_enough():
+    rights = [("topic", "state", each) for each in ("create", "read", "write", "describe_configs")]
+    with Cluster(1, secure=True) as cluster:
+        user = cluster.add_user("server", *rights, ("transactional_id", "kafkalite-state", "write"))
+        async with counters(cluster.bootstrap_servers, "state", 1, security=user.security) as made:
+            assert await made[0].next() == 1

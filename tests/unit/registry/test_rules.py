@@ -231,3 +231,9 @@ def test_no_id_is_given_twice_and_compaction_changes_nothing(seed):
         except RegistryError as error:
             assert error.status == 404  # noqa: PT017
     assert len(given) > 5
+
+
+def test_the_id_of_a_schema_that_cannot_be_read_is_not_given_again():
+    key = b'{"keytype":"SCHEMA","subject":"s","version":1,"magic":1}'
+    registry = Logged([(key, b'{"id":7,"schemaType":"XML","schema":"<a/>"}')])
+    assert (registry.subjects(), registry.register("t", ONE)) == ([], 8)
