@@ -1,11 +1,16 @@
 """kl-ui: the dashboard, for any cluster."""
 
+from typing import TYPE_CHECKING
+
 import click
 
 from kafkalite_cli.shared import client_keys, connecting, flags, schemas
 from kafkalite_cli.shared.command import command
 from kafkalite_cli.shared.private_output import make_output_private
 from kafkalite_cli.shared.signals import run_until_signalled
+
+if TYPE_CHECKING:
+    from kafkalite.sql._remote.server import SqlServer
 
 # The dashboard has a client id and timeouts of its own.
 _KEYS = {"bootstrap.servers": client_keys.ADMIN["bootstrap.servers"]}
@@ -46,8 +51,22 @@ _KEYS = {"bootstrap.servers": client_keys.ADMIN["bootstrap.servers"]}
     help="Another name by which browsers reach the dashboard. May be repeated.",
 )
 @schemas.registry_option()
+@click.option(
+    "--sql-server",
+    "sql_url",
+    envvar="KL_SQL_SERVER",
+    metavar="URL",
+    help="Its address, for the SQL page. Default: $KL_SQL_SERVER, which may hold NAME:PASSWORD@.",
+)
 @connecting.config_option()
-def main(host: str, port: int, token: str | None, is_public: bool, names: tuple[str, ...]) -> None:
+def main(
+    host: str,
+    port: int,
+    token: str | None,
+    is_public: bool,
+    names: tuple[str, ...],
+    sql_url: str | None,
+) -> None:
     """Serve a live dashboard of a cluster, until Ctrl-C.
 
     With a login, the page needs a token: $KL_UI_TOKEN, or else a new one in the printed address.
@@ -62,7 +81,9 @@ def main(host: str, port: int, token: str | None, is_public: bool, names: tuple[
     client = connecting.arguments(_KEYS)
     security = client.get("security")
     registry = schemas.open_registry({}, is_needed=False, timeout=REGISTRY_TIMEOUT)
-    has_login = bool(security or access_file(None) or (registry and registry.has_login))
+    sql = _sql_server(sql_url) if sql_url else None
+    has_login = bool(security or access_file(None))
+    has_login |= any(server.has_login for server in (registry, sql) if server)
     _check_flags(token, is_public, has_login)
     fragment = ""
     if has_login and not token:
@@ -83,9 +104,21 @@ def main(host: str, port: int, token: str | None, is_public: bool, names: tuple[
             click.echo(f"Anyone who can reach the dashboard can read every record. {changes}")
         run_until_signalled(
             lambda: serve(
-                client["bootstrap"], listener, guard, security=security, registry=registry
+                client["bootstrap"], listener, guard, security=security, registry=registry, sql=sql
             )
         )
+
+
+def _sql_server(url: str) -> "SqlServer":
+    from kafkalite.sql._remote.server import SqlServer
+
+    try:
+        server = SqlServer(url)
+    except ValueError as error:  # The value is not shown, since it may hold a password.
+        raise click.UsageError(f"The SQL server's address is wrong: {error}.") from None
+    if server.has_login and flags.given("--sql-server"):
+        raise click.UsageError("Every user can see a command line. Put a login in KL_SQL_SERVER.")
+    return server
 
 
 def _check_flags(token: str | None, is_public: bool, has_login: bool) -> None:

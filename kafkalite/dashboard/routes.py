@@ -16,6 +16,7 @@ from kafkalite.dashboard import applications, changes, group_views, records, res
 from kafkalite.dashboard.guard import Guard
 from kafkalite.dashboard.monitor import Monitor
 from kafkalite.dashboard.selection import Selection
+from kafkalite.dashboard.sql.runs import Runs, Script
 from kafkalite.dashboard.subjects import Subjects
 from kafkalite.web.app import json_response
 from kafkalite.web.errors import HttpError
@@ -26,7 +27,7 @@ _MAX_SEARCHES = 4
 
 
 def make_routes(
-    monitor: Monitor, guard: Guard, read_znode: znodes.ZnodeSource, subjects: Subjects
+    monitor: Monitor, guard: Guard, read_znode: znodes.ZnodeSource, subjects: Subjects, sql: Runs
 ) -> list[Route]:
     searches = trio.CapacityLimiter(_MAX_SEARCHES)
 
@@ -34,7 +35,8 @@ def make_routes(
         async def endpoint(request: Request) -> Response:
             monitor.note_viewer()
             try:
-                return json_response(await answer(request))
+                reply = await answer(request)
+                return reply if isinstance(reply, Response) else json_response(reply)
             except KafkaError as error:
                 status = HTTPStatus.SERVICE_UNAVAILABLE if error.retriable else HTTPStatus.CONFLICT
                 raise HttpError(str(error), status) from None
@@ -65,6 +67,7 @@ def make_routes(
             "access": guard.rights(request),
             "controls_brokers": monitor.processes is not None,
             "has_registry": subjects.is_connected,
+            "has_sql": sql.is_connected,
         }
 
     async def search(request: Request) -> records.Results:
@@ -83,6 +86,9 @@ def make_routes(
     async def plan_reset(request: Request) -> object:
         return await resets.plan(monitor, await _read_body(request, resets.Target))
 
+    async def run_sql(request: Request) -> Response:
+        return sql.start(await _read_body(request, Script), partial(guard.check_change, request))
+
     return [
         route("GET", "summary", summary),
         view("partitions", views.partitions),
@@ -95,6 +101,8 @@ def make_routes(
         fetched("topic-subjects", subjects.of_topic),
         fetched("applications", partial(applications.applications, monitor)),
         fetched("application", partial(applications.application, monitor)),
+        fetched("sql-catalogue", sql.catalogue),
+        route("POST", "sql", run_sql),
         route("POST", "records", search),
         route("POST", "record", look_up),
         route("POST", "znodes", tree),

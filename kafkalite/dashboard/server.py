@@ -10,9 +10,11 @@ from kafkalite.dashboard.guard import Guard
 from kafkalite.dashboard.model import Processes
 from kafkalite.dashboard.monitor import Monitor
 from kafkalite.dashboard.routes import make_routes
+from kafkalite.dashboard.sql.runs import Runs
 from kafkalite.dashboard.subjects import Subjects
 from kafkalite.dashboard.znodes import BrokersZooKeeper, ZnodeSource
 from kafkalite.registry import RegistryClient
+from kafkalite.sql._remote.server import SqlServer
 from kafkalite.web.app import make_app, read_files
 from kafkalite.web.server import serve_app
 
@@ -27,6 +29,7 @@ async def serve(
     zookeeper: str | None = None,
     read_znode: ZnodeSource | None = None,
     registry: RegistryClient | None = None,
+    sql: SqlServer | None = None,
 ) -> None:
     """Serve until cancelled, whether or not the cluster is there.
 
@@ -40,6 +43,6 @@ async def serve(
             source = BrokersZooKeeper(monitor, nursery, connect=zookeeper)
             nursery.start_soon(source.watch)
             read_znode = source.read
-        routes = make_routes(monitor, guard, read_znode, Subjects(registry))
+        routes = make_routes(monitor, guard, read_znode, Subjects(registry), Runs(sql))
         files = read_files(Path(__file__).with_name("static"))
         await serve_app(make_app("dashboard", routes, files, guard), listener)

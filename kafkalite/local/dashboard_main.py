@@ -14,6 +14,7 @@ from kafkalite.local.cluster import LocalCluster
 from kafkalite.local.dashboard_controls import LocalProcesses
 from kafkalite.local.ports import HOST
 from kafkalite.registry import RegistryClient
+from kafkalite.sql._remote.server import SqlServer
 
 
 async def _run(directory: str, listener_fd: int, lifeline_fd: int | None) -> None:
@@ -22,9 +23,11 @@ async def _run(directory: str, listener_fd: int, lifeline_fd: int | None) -> Non
     urls, login = cluster.service_urls, None
     if cluster.is_secure:
         login = cluster.security_files.admin.name, cluster.security_files.admin.password
-    registry = None
+    registry = sql = None
     if "registry" in urls:
         registry = RegistryClient(urls["registry"], login, timeout=REGISTRY_TIMEOUT)
+    if "sql" in urls:
+        sql = SqlServer(urls["sql"], login)
 
     async def end_with_owner(fd: int) -> None:
         await trio.lowlevel.wait_readable(fd)
@@ -43,6 +46,7 @@ async def _run(directory: str, listener_fd: int, lifeline_fd: int | None) -> Non
             zookeeper=None if cluster.is_embedded else cluster.zookeeper,
             read_znode=Snapshots(processes.znodes).read if cluster.is_embedded else None,
             registry=registry,
+            sql=sql,
         )
 
 

@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 from kafkalite.client import TopicPartition
 from kafkalite.client.blocking import Admin
 from tests.support.apache_kafka.cluster import KafkaCluster
+from tests.support.applications import Shop
 from tests.support.dashboard import kl_ui, write, write_and_abort
 from tests.support.pages import card, checked_page, replica, submit
 from tests.support.zookeeper import local_zookeeper
@@ -74,8 +75,17 @@ def tour(page, url, bootstrap, topic):
     expect(page.locator("pre")).to_contain_text("brokerid")
 
 
-def test_in_firefox(firefox_page, dashboard, bootstrap, topic):
-    tour(firefox_page, dashboard.url, bootstrap, topic)
+def test_in_firefox(firefox_page, dashboard, bootstrap, full_dashboard, platform, topic):
+    page = firefox_page
+    tour(page, dashboard.url, bootstrap, topic)
+
+    write(platform.bootstrap, topic, 2)
+    page.goto(f"{full_dashboard.url}/#/sql")
+    page.get_by_label("Statements").fill(f"PRINT '{topic}' FROM BEGINNING;")
+    page.get_by_role("button", name="Run", exact=True).click()
+    expect(page.locator(".results")).to_contain_text("Live 2 rows")
+    page.get_by_role("button", name="Stop").click()
+    expect(page.locator(".results")).to_contain_text("Stopped 2 rows")
 
 
 @pytest.mark.needs_java
@@ -94,6 +104,12 @@ def test_on_apache_kafka(page, tmp_path, topic):
         for group, lag in ("done", 0), ("new", 1):
             page.goto(f"{dashboard.url}/#/group/{group}")
             expect(page.locator(".title")).to_contain_text(f"{group}Emptylag {lag} ·")
+
+        shop = Shop(kafka.bootstrap, "shop", tmp_path)
+        shop.order(5)
+        with shop.worker():
+            page.goto(f"{dashboard.url}/#/application/shop")
+            expect(page.locator(".title")).to_contain_text("Runninglag 0 · 1 worker")
 
         with Admin(kafka.bootstrap) as admin:
             admin.create_topic("orders", replication_factor=2, configs={"min.insync.replicas": 2})

@@ -46,6 +46,24 @@ class Dashboard:
         response = self.request("POST", f"/api/{call}", json.dumps(body), headers)
         return response.status, json.loads(response.data)
 
+    @contextlib.contextmanager
+    def running_sql(self, text, **options):
+        """The events of a script, as they come. Leaving the block ends it."""
+        body, headers = json.dumps({"text": text, **options}), {"Content-Type": "application/json"}
+        connection = http.client.HTTPConnection(urlsplit(self.url).netloc, timeout=60)
+        with contextlib.closing(connection):
+            connection.request("POST", "/api/sql", body, self._login | headers)
+            with connection.getresponse() as response:
+                assert response.status == 200, response.read()
+                yield map(json.loads, response)
+
+    def sql(self, text):
+        """All the events of a script that must succeed."""
+        with self.running_sql(text) as stream:
+            events = list(stream)
+        assert events[-1] == {"type": "done"}, events
+        return events
+
     def post(self, call, /, **body):
         status, answer = self.attempt(call, body)
         assert status == 200, answer

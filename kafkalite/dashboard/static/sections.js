@@ -10,6 +10,7 @@ import { clusterPage } from "./pages/cluster.js";
 import { groupPage } from "./pages/group.js";
 import { groupsPage } from "./pages/groups.js";
 import { schemaPage } from "./pages/schema.js";
+import { sqlPage } from "./pages/sql.js";
 import { subjectPage } from "./pages/subject.js";
 import { subjectsPage } from "./pages/subjects.js";
 import { timelinePage } from "./pages/timeline.js";
@@ -21,6 +22,7 @@ export const SECTIONS = [
   { title: "Groups", pages: { groups: groupsPage, group: groupPage } },
   { title: "Schemas", pages: { subjects: subjectsPage, subject: subjectPage, schema: schemaPage } },
   { title: "Streams", pages: { applications: applicationsPage, application: applicationPage } },
+  { title: "SQL", pages: { sql: sqlPage } },
   { title: "Timeline", pages: { timeline: timelinePage } },
   { title: "ZooKeeper", pages: { zookeeper: znodesPage } },
 ];

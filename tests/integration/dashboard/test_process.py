@@ -45,12 +45,21 @@ def test_a_secured_cluster_shows_other_users_of_the_machine_nothing(tmp_path):
         address, _, token = url.partition("/#token=")
         for stranger in Dashboard(address), Dashboard(f"{address}/#{urlsplit(earlier).fragment}"):
             assert stranger.request("GET", "/").status == 200
-            for call in "summary", "subjects", "subject", "schema", "topic-subjects":
+            for call in (
+                "summary",
+                "subjects",
+                "subject",
+                "schema",
+                "topic-subjects",
+                "applications",
+                "sql-catalogue",
+            ):
                 assert stranger.request("GET", f"/api/{call}").status == 401
-            for call in "records", "znodes", "broker":
+            for call in "records", "znodes", "broker", "sql":
                 assert stranger.attempt(call, {})[0] == 401
         assert Dashboard(url).get("summary")["access"] == "write"
         assert Dashboard(url).get("subjects")["total"] == 0
+        assert Dashboard(url).get("sql-catalogue")["queries"] == []
 
         assert token not in str([each.cmdline() for each in psutil.Process().children()])
         for name in "dashboard/url", "broker-1", "embedded", "security":

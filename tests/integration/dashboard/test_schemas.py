@@ -1,4 +1,5 @@
 import json
+import os
 
 import pytest
 
@@ -163,3 +164,23 @@ def test_a_login_to_the_registry_alone_needs_a_token(platform):
     with kl_ui(platform.bootstrap, env={"KL_SCHEMA_REGISTRY": url}) as dashboard:
         assert Dashboard(dashboard.url).request("GET", "/api/subjects").status == 401
         assert dashboard.request("GET", "/api/subjects").status == 200
+
+
+def test_without_the_extras_avro_is_read_and_the_rest_says_how(platform, registry, topic, tmp_path):
+    missing = "jsonschema", "grpc_tools", "google.protobuf", "lark", "prompt_toolkit", "regex"
+    (tmp_path / "sitecustomize.py").write_text(
+        f"import sys; sys.modules |= dict.fromkeys({missing})"
+    )
+    with Producer(platform.bootstrap) as producer:
+        for kind in "protobuf", "avro":
+            codec = registry.codec(registry.register(f"{topic}-{kind}", ORDERS[kind]))
+            producer.send(topic, codec.from_json('{"id": 1, "item": "tea"}'))
+    path = os.pathsep.join(filter(None, [str(tmp_path), os.environ.get("PYTHONPATH")]))
+    flags = "--schema-registry", registry.url, "--sql-server", platform.service_urls["sql"]
+    with kl_ui(platform.bootstrap, *flags, env={"PYTHONPATH": path}) as dashboard:
+        found = dashboard.post("records", topic=topic, oldest_first=True)
+        assert [each["value"]["format"] for each in found["records"]] == ["binary", "avro"]
+        assert "pip install" in found["unread"][0]
+        body = {"topic": topic, "value": "{}", "format": "schema", "subject": f"{topic}-protobuf"}
+        assert "pip install" in dashboard.attempt("send-record", body)[1]["error"]
+        assert dashboard.sql("SHOW TOPICS;")

@@ -182,7 +182,7 @@ export function recordBrowser(app, topic) {
     if (problems.length) return empty("Not known", "This page keeps trying.");
     if (state.isLooking) return empty("Reading…", "");
     if (state.left) return empty("No match so far", "There is more of the topic to look through.");
-    if (state.unread.length) return empty("Not known", "Search again once the registry answers.");
+    if (state.unread.length) return empty("Not known", "Not every record could be read.");
     const advice = terms.tail ? "New ones will appear here." : "Tail waits for new ones.";
     if (isNarrowed(terms)) return empty("No match", advice);
     const isHiding = state.notes.length || heldBack().length;

@@ -1,0 +1,1 @@
+"""The SQL page's side of a server that has ksqlDB's routes."""
