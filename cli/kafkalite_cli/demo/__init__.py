@@ -40,3 +40,16 @@ def groups_command(embedded: bool) -> None:
     from kafkalite_cli.demo import groups
 
     groups.run(embedded=embedded)
+
+
+@main.command("streams", example="kl-demo streams")
+@_embedded
+def streams_command(embedded: bool) -> None:
+    """Add up revenue as orders stream in, while a worker and a broker are killed.
+
+    The cluster uses free ports and a temporary directory. The exit status is 1 if any total differs
+    from one that is computed directly.
+    """
+    from kafkalite_cli.demo import streams
+
+    streams.run(embedded=embedded)

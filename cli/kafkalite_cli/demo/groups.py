@@ -7,11 +7,7 @@ import trio
 
 from kafkalite.client import Admin, TopicPartition
 from kafkalite.local.cluster import LocalCluster
-from kafkalite_cli.demo.consumer_process import (
-    COMMIT_INTERVAL_S,
-    SESSION_TIMEOUT_S,
-    ConsumerProcess,
-)
+from kafkalite_cli.demo.command_process import SESSION_TIMEOUT_S, CommandProcess
 from kafkalite_cli.demo.screen import Screen
 from kafkalite_cli.demo.tally import Tally, tally
 from kafkalite_cli.demo.temporary_cluster import in_thread, run_on_new_cluster, until
@@ -19,6 +15,7 @@ from kafkalite_cli.demo.traffic import Writer
 
 TOPIC = "demo"
 GROUP = "readers"
+COMMIT_INTERVAL_S = 2
 PARTITIONS = [TopicPartition(TOPIC, index) for index in range(6)]
 
 _READS_PER_STEP = 300  # by each member, so that every handover comes in the middle of the work
@@ -41,6 +38,23 @@ def report(screen: Screen, counts: Tally) -> None:
     click.secho("\nEvery record was read at least once.", fg="green")
     if counts.duplicated:
         click.echo("What a consumer reads between its last commit and its crash is read again.")
+
+
+class ConsumerProcess(CommandProcess):
+    """A kl-console-consumer, and the numbers that it has printed."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name, lambda line: self.numbers.append(int(line)))
+        self.numbers: list[int] = []
+
+    def command(self, bootstrap: str) -> list[str]:
+        return [
+            *("kl-console-consumer", "--bootstrap-server", bootstrap, "--topic", TOPIC),
+            *("--group", GROUP, "--from-beginning"),
+            f"--consumer-property=client.id={self.name}",
+            f"--consumer-property=session.timeout.ms={SESSION_TIMEOUT_S * 1000}",
+            f"--consumer-property=auto.commit.interval.ms={COMMIT_INTERVAL_S * 1000}",
+        ]
 
 
 class _Groups:
@@ -83,7 +97,7 @@ class _Groups:
 
     async def _join(self, member: ConsumerProcess, nursery: trio.Nursery) -> None:
         log = self._cluster.directory / f"consumer-{member.name}.log"
-        await nursery.start(member.run, self._cluster.bootstrap, TOPIC, GROUP, log)
+        await nursery.start(member.run, member.command(self._cluster.bootstrap), log)
         self._screen.event(f"It has pid {member.pid}, and commits every {COMMIT_INTERVAL_S} s")
         self._live.append(member)
         await self._follow_rebalance()

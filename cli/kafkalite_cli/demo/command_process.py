@@ -1,7 +1,8 @@
-"""A member of the demo's group. It is a process of its own, so that it can really be killed."""
+"""A command that a demo runs. It is a process of its own, so that it can really be killed."""
 
 import subprocess
 import sys
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import trio
@@ -9,38 +10,25 @@ import trio
 from kafkalite.local.errors import ClusterError
 
 SESSION_TIMEOUT_S = 6  # the least that a broker allows by default
-COMMIT_INTERVAL_S = 2
 
 
-class ConsumerProcess:
-    """A kl-console-consumer, and the numbers that it has printed."""
-
-    def __init__(self, name: str) -> None:
+class CommandProcess:
+    def __init__(self, name: str, on_line: Callable[[str], None]) -> None:
         self.name = name
-        self.numbers: list[int] = []
+        self._on_line = on_line
         self._was_signalled = False
         self._ended = trio.Event()
 
     async def run(
         self,
-        bootstrap: str,
-        topic: str,
-        group: str,
+        command: Sequence[str],
         log: Path,
         task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED,
     ) -> None:
-        command = [
-            *(sys.executable, "-P", "-m", "kafkalite_cli", "kl-console-consumer"),
-            *("--bootstrap-server", bootstrap, "--topic", topic, "--group", group),
-            "--from-beginning",
-            f"--consumer-property=client.id={self.name}",
-            f"--consumer-property=session.timeout.ms={SESSION_TIMEOUT_S * 1000}",
-            f"--consumer-property=auto.commit.interval.ms={COMMIT_INTERVAL_S * 1000}",
-        ]
         with log.open("wb") as errors:
             # In a session of its own, Ctrl-C reaches only the demo, which then cleans up.
             self._process = await trio.lowlevel.open_process(
-                command,
+                [sys.executable, "-P", "-m", "kafkalite_cli", *command],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=errors,
@@ -49,26 +37,27 @@ class ConsumerProcess:
         self.pid = self._process.pid
         try:
             task_status.started()
-            await self._note_numbers()
+            await self._pass_on_lines()
             await self._process.wait()
         finally:
             self._process.kill()
             with trio.CancelScope(shield=True):
                 await self._process.wait()
         if not self._was_signalled:
-            raise ClusterError(f"Consumer {self.name} ended by itself. See {log}.")
+            raise ClusterError(f"{command[0]} {self.name} ended by itself. See {log}.")
         self._ended.set()
 
     async def end(self, signal_number: int) -> None:
-        """Returns once all that it printed has been counted."""
+        """Returns once all that it printed has been passed on."""
         self._was_signalled = True
         self._process.send_signal(signal_number)
         await self._ended.wait()
 
-    async def _note_numbers(self) -> None:
+    async def _pass_on_lines(self) -> None:
         assert self._process.stdout
         unfinished = b""
         async with self._process.stdout as output:
             async for chunk in output:
                 *lines, unfinished = (unfinished + chunk).split(b"\n")
-                self.numbers += map(int, lines)
+                for line in lines:
+                    self._on_line(line.decode())
