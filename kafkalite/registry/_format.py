@@ -1,6 +1,8 @@
 """What Avro, JSON Schema and Protobuf each provide: a parsed schema, and a codec made from it."""
 
+import re
 import reprlib
+import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from decimal import Decimal
@@ -101,6 +103,22 @@ def load_json(text: str | bytes, *, exact: bool = False) -> Any:
     if len(text) > 2 * MAX_DEPTH:  # Each level takes two brackets.
         check_depth(document)
     return document
+
+
+def load_schema(text: str) -> Any:
+    """People type these, so a fault is given by its line and column."""
+    try:
+        return load_json(text)
+    except ValueError as error:
+        if not (found := re.search(r"malformed: (.*) \(byte (\d+)\)", str(error))):
+            raise
+    before = text.encode()[: int(found[2])].decode(errors="ignore")
+    line, column = before.count("\n") + 1, len(before) - before.rfind("\n")
+    fault = text[len(before) : len(before) + 1]
+    reason = (
+        found[1] if fault.isascii() else f"it has a {unicodedata.name(fault, 'symbol').lower()}"
+    )
+    raise ValueError(f"it is not JSON at line {line}, column {column}: {reason}")
 
 
 class Codec(ABC):

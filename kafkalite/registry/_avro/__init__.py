@@ -4,6 +4,7 @@ fastavro is not used because it changes values that do not fit: it stores 1.9 as
 "no" as true. It also takes over twice as long to write a record whose fields may be null.
 """
 
+import re
 import struct
 from collections.abc import Callable, Mapping
 from functools import cache, cached_property
@@ -22,16 +23,24 @@ from kafkalite.registry._format import (
     Roles,
     encode_json,
     load_json,
+    load_schema,
     too_deep,
 )
 from kafkalite.registry._model import Schema
+
+# Java's Avro allows comments, and many an .avsc file begins with its licence.
+_STRING_OR_COMMENT = re.compile(r'"(?:[^"\\]|\\.)*+"?|//[^\r\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
+
+
+def _blank_comment(found: re.Match[str]) -> str:
+    return found[0] if found[0][0] == '"' else re.sub(".", " ", found[0])
 
 
 class AvroSchema(Parsed):
     def __init__(self, text: str, references: Mapping[str, Self]) -> None:
         referenced = {name: t for each in references.values() for name, t in each.types.items()}
         parser = Parser(referenced)
-        self.root = parser.parse(load_json(text))
+        self.root = parser.parse(load_schema(_STRING_OR_COMMENT.sub(_blank_comment, text)))
         self._defined = parser.defined
         self.types: dict[str, AvroType] = referenced | parser.defined
         self.text = self._print(normalize=False)

@@ -41,14 +41,21 @@ def read_long(source: Input) -> int:
     if byte > 0x7F:
         number, shift = byte & 0x7F, 7
         while byte > 0x7F:
-            if shift > 63:
-                raise Misfit("a number has more than 64 bits")
             at += 1
             byte = data[at]
+            if shift == 63 and byte > 1:
+                raise Misfit("a number has more than 64 bits")
             number |= (byte & 0x7F) << shift
             shift += 7
     source.at = at + 1
     return (number >> 1) ^ -(number & 1)
+
+
+def _read_int(source: Input) -> int:
+    number = read_long(source)
+    if not -0x80000000 <= number <= 0x7FFFFFFF:
+        raise Misfit("an int has more than 32 bits")
+    return number
 
 
 def _take(source: Input, size: int) -> bytes:
@@ -90,7 +97,7 @@ def _read_double(source: Input) -> Any:
 _SIMPLE: dict[str, Read] = {
     "null": lambda source: None,
     "boolean": _read_boolean,
-    "int": read_long,
+    "int": _read_int,
     "long": read_long,
     "float": _read_float,
     "double": _read_double,

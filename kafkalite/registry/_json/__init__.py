@@ -25,6 +25,7 @@ from kafkalite.registry._format import (
     decode_exact_json,
     encode_json,
     load_json,
+    load_schema,
     too_deep,
 )
 from kafkalite.registry._json.accepting import Accept, Acceptors, unsure
@@ -37,7 +38,7 @@ _SAMPLE = 20
 
 class JsonSchema(Parsed):
     def __init__(self, text: str, references: Mapping[str, Self]) -> None:
-        self.document: Any = load_json(text)
+        self.document: Any = load_schema(text)
         if not isinstance(self.document, dict | bool):
             raise ValueError("a JSON Schema is an object, true or false")
         self.text = encode_json(self.document).decode()

@@ -107,6 +107,9 @@ def tidy(file: FileDescriptorProto) -> FileDescriptorProto:
     if file.syntax == "proto2":
         file.ClearField("syntax")
     messages = list(_all_messages(file.message_type))
+    for entry in (each for each in messages if each.options.map_entry):
+        if [(each.name, each.number) for each in entry.field] != [("key", 1), ("value", 2)]:
+            raise ValueError(f"the map's entry {entry.name} must have just a key and a value")
     for field in *file.extension, *(f for m in messages for f in (*m.field, *m.extension)):
         if field.json_name == re.sub("_+(.?)", lambda found: found[1].upper(), str(field.name)):
             field.ClearField("json_name")

@@ -8,7 +8,7 @@ from uuid import UUID
 import fastavro
 import pytest
 
-from kafkalite.registry import MemoryRegistry, RegistryError
+from kafkalite.registry import MemoryRegistry, RegistryError, Schema
 from tests.support.schemas import avro, random_avro_pair, random_value, record
 
 MONEY = {"type": "bytes", "logicalType": "decimal", "precision": 5, "scale": 2}
@@ -117,3 +117,19 @@ def test_small_inputs_cannot_stand_for_huge_work():
     twins = record("A", n=["int", "A", record("B", n=["int", "A", "B"])])
     with pytest.raises(ValueError, match="too many alternatives"):
         codec_of(twins).encode(json.loads('{"n":' * 40 + '"x"' + "}" * 40))
+
+
+def test_comments_are_passed_over_and_a_typing_fault_is_pointed_at():
+    registry, plain = MemoryRegistry(), '{"type":"int","see":"http://a/*b*/\\"//"}'
+    id = registry.register("s", Schema(f'/* "a\n */ {plain} // b'))
+    assert registry.schema(id).text == plain
+    with pytest.raises(RegistryError, match="line 2, column 7: it has a left double quotation"):
+        registry.register("s", Schema('/* é\n é */{\u201ctype\u201d: "int"}'))
+
+
+@pytest.mark.parametrize(("kind", "size", "top"), [("int", 4, 0x0F), ("long", 9, 1)])
+def test_a_number_with_too_many_bits_is_refused(kind, size, top):
+    codec, start = codec_of(kind), b"\0\0\0\0\1" + b"\xff" * size
+    assert codec.decode(start + bytes([top])) == -(2**31 if kind == "int" else 2**63)
+    with pytest.raises(ValueError, match="bits"):
+        codec.decode(start + bytes([top + 1]))
