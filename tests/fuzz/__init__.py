@@ -11,6 +11,7 @@ TARGETS = {
     "record_files": (100, 3000),
     "recovery": (100, 300),
     "requests": (2500, 12),
+    "schemas": (100, 500),
     "sql_formats": (40, 1000),
     "sql_functions": (250, 1500),
 }
