@@ -47,7 +47,8 @@ class Functions:
         for section in (*SECTIONS, *map(python.load, modules)):
             for name, function in section.functions.items():
                 if self._by_name.setdefault(name, function) is not function:
-                    raise ValueError(f"{section.title}: there is already a function {name}.")
+                    message = f"{section.title}: there is already a function {name}."
+                    raise python.BadFunctions(message)
 
     def names(self) -> list[str]:
         return sorted(self._by_name)

@@ -23,6 +23,10 @@ _KIND = "_sql_function_kind"
 _module_numbers = itertools.count(1)
 
 
+class BadFunctions(ValueError):
+    """A user's file of functions cannot be used. Commands print this without a traceback."""
+
+
 def scalar(function: _T) -> _T:
     """Mark a function that gives one value for each row."""
     setattr(function, _KIND, "scalar")
@@ -42,12 +46,12 @@ def aggregate(state: _T) -> _T:
 
 
 def load(source: str) -> Section:
-    """Read a file, each file in a folder, or a module. ValueError says what is wrong with it."""
+    """Read a file, each file in a folder, or a module."""
     section = Section(source)
     try:
         modules = _import(source)
     except Exception as error:
-        raise ValueError(f"{source} cannot be loaded: {type(error).__name__}: {error}") from error
+        raise BadFunctions(f"{source} cannot be loaded: {type(error).__name__}: {error}") from error
     marked = {
         id(value): value
         for module in modules
@@ -60,9 +64,9 @@ def load(source: str) -> Section:
             overload = _aggregate(value) if kind == "aggregate" else _function(value, kind)
             section.add(kind, overload).description = inspect.getdoc(value) or ""
         except (ValueError, NameError, TypeError) as error:
-            raise ValueError(f"{source}: {value.__name__}: {error}.") from None
+            raise BadFunctions(f"{source}: {value.__name__}: {error}.") from None
     if not marked:
-        raise ValueError(f"{source} has nothing marked with @scalar, @aggregate or @table.")
+        raise BadFunctions(f"{source} has nothing marked with @scalar, @aggregate or @table.")
     return section
 
 

@@ -124,8 +124,7 @@ class SqlServer:
                     raise self._refusal(reply.status_code, await reply.aread())
                 yield reply
         except httpx2.RequestError as error:
-            reason = (str(error) or type(error).__name__).removesuffix(".")
-            problem = "broke off its answer" if reply else f"does not answer: {reason}"
+            problem = "broke off its answer" if reply else f"does not answer: {_reason(error)}"
             message = f"The SQL server at {self.url} {problem}."
             raise HttpError(message, HTTPStatus.SERVICE_UNAVAILABLE) from None
 
@@ -135,6 +134,13 @@ class SqlServer:
             return HttpError(f"The SQL server at {self.url} {lack}.", HTTPStatus.BAD_GATEWAY)
         with self.understanding():
             return Refusal(str(msgspec.json.decode(content)["message"]), HTTPStatus.CONFLICT)
+
+
+def _reason(error: BaseException) -> str:
+    """The library's own error is often blank, and a bad certificate is named only by its cause."""
+    while not str(error) and (cause := error.__cause__ or error.__context__):
+        error = cause
+    return (str(error) or type(error).__name__).removesuffix(".")
 
 
 async def _lines(reply: "httpx2.Response") -> AsyncGenerator[list[bytes], None]:

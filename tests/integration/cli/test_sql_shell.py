@@ -9,6 +9,7 @@ import subprocess
 import uuid
 
 import pytest
+import trustme
 
 from kafkalite.client.blocking import Producer
 from kafkalite.system.processes.records import state_directory
@@ -39,12 +40,12 @@ def create(stream, columns="k STRING KEY, v STRING"):
     return f"CREATE STREAM {stream} ({columns}) WITH ({properties});"
 
 
-def test_the_examples_in_the_docs(make_cluster, tmp_path):
+def test_the_examples_in_the_docs(bootstrap, stream, tmp_path):
     page = (DOCS / "sql/shell.md").read_text()
     _, session, _, as_json, error = re.findall(r"```\w*\n(.*?)```", page, re.DOTALL)
-    typed = re.findall(r"^.{6}> (.*\n)", session, re.MULTILINE)
+    typed = re.findall(r"^.{6}> (.*\n)", session.replace("'orders'", f"'{stream}'"), re.MULTILINE)
     printed = re.sub(r"(?m)^.{6}> .*\n", "", session)
-    address = "--bootstrap-server", make_cluster(1).bootstrap
+    address = "--bootstrap-server", bootstrap, "--service-id", stream
     assert run("kl-sql", *address, input="".join(typed)).stdout == f"{printed}\n"
 
     (tmp_path / "pipeline.sql").write_text("SELECT * FROM ${topic};\n\nSELECT totl FROM orders;\n")
@@ -162,6 +163,9 @@ def test_a_session_at_a_terminal(url, bootstrap, stream):
         terminal.expect("Error: Line 1, column 6")
 
         terminal.expect(PROMPT)
+        terminal.type("SET 'auto\t")
+        terminal.expect("offset.reset'")
+        terminal.type(" = 'latest'; ")
         terminal.type(f"select * from {stream[:-2].lower()}\t")
         terminal.expect(stream[-2:].lower())
         terminal.type(" emit changes;\r")
@@ -219,13 +223,23 @@ def test_a_query_that_is_cut_off_is_no_success(bootstrap, stream, tmp_path):
             assert "Error: Line 1, column 1: The SQL server" in two.stderr.read()
 
 
-def test_logins(bootstrap, tmp_path):
+def test_a_server_with_tls_and_a_login(bootstrap, tmp_path):
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(tmp_path / "key")
     (tmp_path / "users").write_text("ada: hunter2\n")
-    users = {"authentication_users_file": tmp_path / "users"}
-    with SqlProcess(bootstrap, service_id(), tmp_path, **users) as server:
-        url = server.url
-        assert "needs a login" in refusal("kl-sql", url, "-e", "SHOW STREAMS")
-        with on_terminal("kl-sql", url, "-u", "ada", "-e", "SHOW TABLES") as terminal:
+    (trust := tmp_path / "trust").write_text(
+        f"ssl.truststore.type=PEM\nssl.truststore.location={tmp_path}/ca.pem\n"
+    )
+    server = SqlProcess(bootstrap, service_id(), tmp_path, ssl_keystore_type="PEM")
+    server.url = url = server.settings["listeners"] = server.url.replace("http", "https")
+    server.settings["ssl.keystore.location"] = tmp_path / "key"
+    server.settings["authentication.users.file"] = tmp_path / "users"
+    with server:
+        assert "CERTIFICATE" in refusal("kl-sql", url)
+        assert "needs a login" in refusal("kl-sql", url, "--config-file", trust)
+        flags = "--config-file", trust, "-u", "ada", "-e", "SHOW TABLES"
+        with on_terminal("kl-sql", url, *flags) as terminal:
             terminal.expect("Password:")
             terminal.type("hunter2\r")
             assert "hunter2" not in terminal.expect("No tables.")

@@ -4,6 +4,7 @@ import textwrap
 import pytest
 
 from kafkalite.sql._functions import Functions
+from kafkalite.sql._functions.python import BadFunctions
 from tests.support.generated_docs import DOCS
 from tests.support.sql_expressions import Rows
 
@@ -106,5 +107,5 @@ def test_a_failure_is_null_and_is_logged(load, body, reason):
     ],
 )
 def test_a_file_that_is_wrong(load, code, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(BadFunctions, match=message):
         load(code)

@@ -51,6 +51,7 @@ USES = {
     ),
     "kl-reassign-partitions": ("--command-config {login} --list", "No partition reassignments"),
     "kl-records": ("export --command-config {login} --topic {topic}", "hello"),
+    "kl-sql": ("--command-config {login} -f {script}", "{topic}"),
     "kl-streams": ("list --json --command-config {login}", "[]"),
     "kl-topics": ("--command-config {login} --list", "{topic}"),
     "kl-transactions": ("--command-config {login} list", "TransactionalId"),
@@ -92,12 +93,13 @@ def test_it_works_with_the_login_and_not_with_a_wrong_one(name, tried, topic, tm
         producer.send(topic, b"hello")
     offsets = tmp_path / "offsets.json"
     offsets.write_text(json.dumps({"partitions": [{"topic": topic, "partition": 0, "offset": 1}]}))
+    (script := tmp_path / "topics.sql").write_text("SHOW TOPICS;")
     flags, expected = USES[name]
 
     def line(login):
-        return f"{name} " + flags.format(login=login, topic=topic, offsets=offsets)
+        return f"{name} " + flags.format(login=login, topic=topic, offsets=offsets, script=script)
 
-    if name.startswith("kl-console"):  # They use the real standard streams.
+    if name.startswith("kl-console") or name == "kl-sql":  # They use the real standard streams.
 
         def attempt(login):
             words = *line(login).split(), "--bootstrap-server", tried.bootstrap
