@@ -4,14 +4,16 @@ import json
 import tomllib
 from importlib import import_module
 from pathlib import Path
+from subprocess import PIPE
 
 import pytest
 
 from kafkalite.client.blocking import Admin, Producer
-from tests.support.commands import run
+from tests.support.commands import run, running
 from tests.support.dashboard import kl_ui
 from tests.support.in_process import Shell
 from tests.support.security import write_properties
+from tests.support.sql_server import service_id
 from tests.support.wait import wait_until
 
 SCRIPTS = tomllib.loads((Path(__file__).parents[4] / "pyproject.toml").read_text())["project"][
@@ -84,6 +86,15 @@ def test_it_works_with_the_login_and_not_with_a_wrong_one(name, tried, topic, tm
             wait_until(lambda: dashboard.get("summary")["seen_at"], "a look at the cluster")
         with kl_ui(tried.bootstrap, "--command-config", wrong_file) as dashboard:
             wait_until(lambda: "log in" in (dashboard.get("summary")["problem"] or ""), "a refusal")
+        return
+    if name == "kl-sql-server":
+        settings = "listeners=http://127.0.0.1:0", f"ksql.service.id={service_id()}"
+        words = name, "--bootstrap-server", tried.bootstrap, *(f"--override={s}" for s in settings)
+        with running(*words, "--command-config", files.java_file, stdout=PIPE) as server:
+            assert b"http://127.0.0.1" in server.stdout.readline()
+        result = run(*words, "--command-config", wrong_file, check=False)
+        assert (result.returncode, "log in" in result.stderr) == (1, True), result.stderr
+        assert "hunter2" not in result.stdout + result.stderr
         return
 
     assert name in USES, f"Add {name} to USES."
