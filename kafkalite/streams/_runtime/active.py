@@ -6,7 +6,7 @@ from kafkalite.client import TopicPartition
 from kafkalite.streams._runtime.changelog import Changelog
 from kafkalite.streams._runtime.committer import Offsets, Piece
 from kafkalite.streams._runtime.context import Context
-from kafkalite.streams._runtime.inbox import Inbox
+from kafkalite.streams._runtime.inbox import MOST_BYTES, Inbox
 from kafkalite.streams._task import Output, Task
 
 _MAX_SLICE = 2048
@@ -14,6 +14,7 @@ _MAX_SLICE = 2048
 _PLAIN_PACE = 1, 0.05
 _ASYNC_PACE = 256, 1.0  # Fewer would hold down the step's concurrency.
 _RECORD_OVERHEAD = 120
+_ALL_INBOXES = 16 * MOST_BYTES
 
 
 class ActiveTask:
@@ -21,7 +22,8 @@ class ActiveTask:
         self, context: Context, task: Task, changelogs: list[Changelog], starts: Offsets
     ) -> None:
         self.task = task
-        self.inboxes = {partition: Inbox() for partition in starts}
+        room = min(MOST_BYTES, _ALL_INBOXES // len(context.consumer.assignment))
+        self.inboxes = {partition: Inbox(room) for partition in starts}
         self.committed = dict(starts)
         self.is_due = False  # It processes no more until it has been sealed.
         self._context = context

@@ -6,15 +6,16 @@ however slow a step or long a restore.
 
 import contextlib
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import trio
 
-from kafkalite.client import BrokerError, Delivery, KafkaError, Producer, TopicPartition
+from kafkalite.client import BrokerError, KafkaError, Producer, TopicPartition
 from kafkalite.net.wakeup import Wakeup
 from kafkalite.streams._runtime.context import Context
 from kafkalite.streams._runtime.retries import logger, persist
+from kafkalite.streams._runtime.sending import send_outputs
 from kafkalite.streams._task import Output
 
 _BATCH_SIZE = 256 * 1024
@@ -122,6 +123,7 @@ class Committer:
             status.commit_seconds += trio.current_time() - self.began_at
             for piece in pieces:
                 status.written += sum(len(output.values) for output in piece.outputs)
+                self._context.consumed.update(topic for topic, _ in piece.offsets)
                 piece.on_commit(ends)
         self._end(has_failed=ends is None)
         return ends is not None
@@ -137,7 +139,7 @@ class Committer:
     async def _commit(self, producer: Producer, pieces: list[Piece]) -> Offsets:
         consumer = self._context.consumer
         offsets = {partition: at for piece in pieces for partition, at in piece.offsets.items()}
-        outputs = [output for piece in pieces for output in piece.outputs]
+        outputs = [piece.outputs for piece in pieces]
         if self._context.options.exactly_once:
             async with producer.transaction(consumer) as transaction:
                 transaction.offsets = offsets
@@ -148,22 +150,3 @@ class Committer:
             if offsets:
                 await consumer.commit(offsets)
         return {partition: (await last.wait()).offset + 1 for partition, last in lasts.items()}
-
-
-async def send_outputs(
-    producer: Producer, outputs: Sequence[Output]
-) -> dict[TopicPartition, Delivery]:
-    """Returns the last record for each partition that was named."""
-    lasts = {}
-    for output in outputs:
-        sent = await producer.send_many(
-            output.topic,
-            output.values,
-            keys=output.keys,
-            timestamps=output.timestamps,
-            headers=output.headers,
-            partition=output.partition,
-        )
-        if sent and output.partition is not None:
-            lasts[TopicPartition(output.topic, output.partition)] = sent[-1]
-    return lasts

@@ -44,6 +44,7 @@ class Context:
     options: Options
     host: Host
     status: WorkerStatus
+    consumed: set[str]  # the topics in which it has committed offsets
     slot: Slot
     stores: Stores
     admin: Admin

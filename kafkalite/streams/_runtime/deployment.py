@@ -9,7 +9,7 @@ import msgspec
 from kafkalite.client import Admin, Consumer, Producer, TopicPartition
 from kafkalite.streams._app import App
 from kafkalite.streams._compatibility import incompatibilities
-from kafkalite.streams._runtime import info, topics
+from kafkalite.streams._runtime import info, losses, topics
 from kafkalite.streams._runtime.errors import StreamsError
 from kafkalite.streams._runtime.options import Options
 from kafkalite.streams._runtime.retries import ignoring, logger
@@ -23,10 +23,13 @@ class Deployment(NamedTuple):
     topology: Topology
     revision: int
     peers: list[str]  # the workers that were last known to be running
+    topic_ids: dict[str, str]
 
 
 async def deploy(admin: Admin, app: App, options: Options, *, is_first: bool) -> Deployment:
     """Only a worker that has just started may replace another program's topology."""
+    if not app.source_topics:
+        raise StreamsError(f"{app.id!r} reads no topic. Give it a stream or a table.")
     known = await info.read_info(admin, app.id)
     old, program = known.deployed, _digest(app)
     if old and old.program != program and not is_first:
@@ -45,6 +48,8 @@ async def deploy(admin: Admin, app: App, options: Options, *, is_first: bool) ->
             "Undo the change, reset the application, or give it a new id."
         )
     await topics.check_existing(admin, internal)
+    await losses.check_topics(admin, known, internal)
+    await losses.check_offsets(admin, app.id, known, [*counts, *internal])
     made = sorted({*internal, *(old.internal_topics if old else ())})
     counts |= {topic: spec.partitions or 0 for topic, spec in internal.items()}
     new = info.Deployed(info.FORMAT, program, description, counts, made)
@@ -59,7 +64,8 @@ async def deploy(admin: Admin, app: App, options: Options, *, is_first: bool) ->
             await writer.reroute(topic)
         await writer.forget_departed(known)
         revision = known.revision if new == old else await writer.deploy(new)
-    return Deployment(topology, revision, known.peers)
+    topic_ids = {name: topic.id for name, topic in (await topics.find(admin, counts)).items()}
+    return Deployment(topology, revision, known.peers, topic_ids)
 
 
 async def reroute(admin: Admin, app_id: str, topic: str) -> None:

@@ -4,10 +4,10 @@ import trio
 
 from kafkalite.client import Batch, BrokerError, Consumer, Producer, TopicPartition
 from kafkalite.streams._runtime.changelog import make_valid
-from kafkalite.streams._runtime.committer import send_outputs
 from kafkalite.streams._runtime.context import Context
 from kafkalite.streams._runtime.disk import Position
 from kafkalite.streams._runtime.errors import StartOver
+from kafkalite.streams._runtime.sending import send_outputs
 from kafkalite.streams._runtime.status import TaskStatus
 from kafkalite.streams._task import Task
 from kafkalite.streams._topology import Subtopology
@@ -92,7 +92,7 @@ class GlobalTable:
         task.flush(now)
         if dead_letters := task.take_output():
             async with Producer(context.admin) as producer:
-                await send_outputs(producer, dead_letters)
+                await send_outputs(producer, [dead_letters])
         offsets = old.offsets | {number: at for (_, number), at in task.offsets().items()}
         is_synced = is_confirmed and all(offsets[n] >= end for (_, n), end in self._ends.items())
         synced_at = (

@@ -17,7 +17,7 @@ FORMAT = 1
 SUFFIX = "-streams-info"
 CONFIGS = {"cleanup.policy": "compact", "segment.bytes": str(1024 * 1024)}
 
-_TOPOLOGY, _WORKER, _REROUTED = "topology", "worker/", "rerouted/"
+_TOPOLOGY, _WORKER, _REROUTED, _CONSUMED = "topology", "worker/", "rerouted/", "consumed/"
 _DEPARTED_KEPT = 20
 
 
@@ -38,6 +38,7 @@ class Info:
     deployed: Deployed | None = None
     revision: int = -1  # the offset at which it was deployed
     rerouted: set[str] = field(default_factory=set)
+    consumed: dict[str, str] = field(default_factory=dict)  # the ids of topics with offsets
     workers: dict[str, WorkerStatus] = field(default_factory=dict)  # the latest to write is last
 
     @property
@@ -55,6 +56,8 @@ class Info:
 
 async def read_info(admin: Admin, app_id: str) -> Info:
     """It is empty for an application that has never run."""
+    if app_id + SUFFIX not in await admin.list_topics():
+        return Info()
     latest: dict[bytes, tuple[int, bytes]] = {}
     async with Consumer(admin) as consumer:
         with ignoring("UNKNOWN_TOPIC_OR_PARTITION"):
@@ -80,6 +83,8 @@ def _apply(info: Info, key: str, offset: int, value: bytes) -> None:
         info.deployed, info.revision = msgspec.json.decode(value, type=Deployed), offset
     elif key.startswith(_REROUTED):
         info.rerouted.add(key.removeprefix(_REROUTED))
+    elif key.startswith(_CONSUMED):
+        info.consumed[key.removeprefix(_CONSUMED)] = msgspec.json.decode(value, type=str)
     elif key.startswith(_WORKER):
         info.workers[key.removeprefix(_WORKER)] = msgspec.json.decode(value, type=WorkerStatus)
 
@@ -94,6 +99,9 @@ class InfoWriter:
 
     async def reroute(self, topic: str) -> None:
         await self._put(_REROUTED + topic, True)
+
+    async def note_consumed(self, topic: str, topic_id: str) -> None:
+        await self._put(_CONSUMED + topic, topic_id)
 
     async def report(self, status: WorkerStatus) -> None:
         await self._put(_WORKER + status.id, status)

@@ -10,7 +10,7 @@ from kafkalite.streams._runtime.active import ActiveTask
 from kafkalite.streams._runtime.assignor import TaskId
 from kafkalite.streams._runtime.changelog import Changelog
 from kafkalite.streams._runtime.context import Context
-from kafkalite.streams._runtime.retries import persist
+from kafkalite.streams._runtime.retries import logger, persist
 from kafkalite.streams._runtime.status import TaskStatus
 from kafkalite.streams._task import Task
 from kafkalite.streams._topology import Subtopology
@@ -119,6 +119,10 @@ class Replica:
         self.is_following = False
         self.running = ActiveTask(context, task, list(self.changelogs.values()), starts)
         context.alarm.ring()
+        restored = sum(changelog.restored for changelog in self.changelogs.values())
+        logger.info(
+            "Running task %s of %r, after %d restored offsets.", self.id, context.app_id, restored
+        )
 
     async def _follow(self) -> None:
         """Only a task that is to run must wait for open transactions."""

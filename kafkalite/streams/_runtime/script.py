@@ -1,5 +1,6 @@
 """A worker as the whole of a program."""
 
+import gc
 import os
 import signal
 import threading
@@ -11,6 +12,8 @@ import trio
 from kafkalite.streams._app import App
 from kafkalite.streams._runtime.retries import plain_errors
 from kafkalite.streams._runtime.worker import Worker
+
+_COLLECT_AFTER = 50_000  # new objects. At Python's 700, the collector goes through every batch.
 
 
 def run(app: App, bootstrap: str | Iterable[str] | None = None, **options: Any) -> None:
@@ -26,8 +29,13 @@ def run(app: App, bootstrap: str | Iterable[str] | None = None, **options: Any) 
             await worker.run()
             nursery.cancel_scope.cancel()
 
-    with plain_errors():
-        trio.run(main)
+    thresholds = gc.get_threshold()
+    gc.set_threshold(_COLLECT_AFTER)
+    try:
+        with plain_errors():
+            trio.run(main)
+    finally:
+        gc.set_threshold(*thresholds)
 
 
 async def _stop_on_signal(worker: Worker, task_status: trio.TaskStatus[None]) -> None:

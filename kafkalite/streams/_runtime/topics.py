@@ -7,13 +7,18 @@ import trio
 
 from kafkalite.client import Admin, TopicInfo
 from kafkalite.streams._runtime.errors import StreamsError
+from kafkalite.streams._runtime.options import MIB
 from kafkalite.streams._runtime.retries import ignoring, plain_errors
 from kafkalite.streams._topology import Topology
 
 # A record's time is its event time, which a broker must neither replace nor judge.
-_OWN_TIMES = {"message.timestamp.type": "CreateTime", "segment.bytes": str(50 * 1024 * 1024)}
-_CHANGELOG = _OWN_TIMES | {"cleanup.policy": "compact"}
-_REPARTITION = _OWN_TIMES | {
+_INTERNAL = {
+    "message.timestamp.type": "CreateTime",
+    "segment.bytes": str(50 * MIB),
+    "max.message.bytes": str(16 * MIB),  # An aggregate may be far larger than any input.
+}
+_CHANGELOG = _INTERNAL | {"cleanup.policy": "compact"}
+_REPARTITION = _INTERNAL | {
     "cleanup.policy": "delete",
     "retention.ms": "-1",
     "retention.bytes": "-1",

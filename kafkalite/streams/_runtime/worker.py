@@ -19,7 +19,7 @@ from kafkalite.streams._runtime.directory import Slot, application_directory, cl
 from kafkalite.streams._runtime.errors import NotReadyError, StartOver, StreamsError
 from kafkalite.streams._runtime.group import PROTOCOL, share_tasks
 from kafkalite.streams._runtime.options import MIB, Host, Options
-from kafkalite.streams._runtime.reporter import report_last, report_regularly
+from kafkalite.streams._runtime.reporter import Reporter
 from kafkalite.streams._runtime.retries import logger, persist, plain_errors
 from kafkalite.streams._runtime.session import Session
 from kafkalite.streams._runtime.status import Owner, WorkerState, WorkerStatus
@@ -72,10 +72,11 @@ class Worker:
         self._admin = Admin(bootstrap, security=security)
         self._host = _host or Host()
         self._status = WorkerStatus(endpoint=endpoint)
+        self._reporter = Reporter(self._admin, app.id, self.status)
         self._topology: Topology | None = None
         self._session: Session | None = None
         self._has_run = self._is_stopping = False
-        self._between_sessions = trio.CancelScope()
+        self._starting, self._between_sessions = trio.CancelScope(), trio.CancelScope()
 
     async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
         """Work until `stop` is called. It counts as started once its topics are ready.
@@ -84,29 +85,33 @@ class Worker:
         """
         if self._has_run:
             raise RuntimeError("a Worker runs only once; make another")
-        self._has_run = True
+        self._has_run, has_started = True, False
         directory = application_directory(self._options.state_dir, self.app.id)
         try:
             with plain_errors(), claim_slot(directory, self._host.random) as slot:
                 self._status.id = slot.worker_id
-                async with self._admin:
-                    deployment = await deploy(self._admin, self.app, self._options, is_first=True)
-                    self._topology = deployment.topology
-                    if slot.former_member_id:  # Its lock is ours, so it is dead.
-                        await self._admin.remove_group_member(self.app.id, slot.former_member_id)
+                with self._starting:
+                    async with self._admin:
+                        deployment = await self._prepare(slot)
+                        task_status.started()
+                        has_started = True
+                        await self._run_and_report(slot, deployment)
+                if not has_started:
                     task_status.started()
-                    await self._run_and_report(slot, deployment)
+                self._note_end(None)
         except BaseException as error:
             self._note_end(error)
             raise
 
     def stop(self) -> None:
         """Have `run` commit, leave the group, save the state, and return."""
+        if self._is_stopping:
+            return
         self._is_stopping = True
         if self._session:
             self._session.end()
         else:
-            self._between_sessions.cancel()
+            (self._between_sessions if self._topology else self._starting).cancel()
 
     def pause(self) -> None:
         """Process nothing until `resume`. It keeps its tasks, and still answers queries."""
@@ -158,6 +163,13 @@ class Worker:
             raise NotReadyError(f"This worker {doing} partition {partition} of {store!r}.")
         return spec.reader(replica.changelogs[store].store.committed())
 
+    async def _prepare(self, slot: Slot) -> Deployment:
+        deployment = await deploy(self._admin, self.app, self._options, is_first=True)
+        if slot.former_member_id:  # Its lock is ours, so it is dead.
+            await self._admin.remove_group_member(self.app.id, slot.former_member_id)
+        self._topology = deployment.topology
+        return deployment
+
     def _note_end(self, error: BaseException | None) -> None:
         is_failure = isinstance(error, Exception)
         self._status.state = "failed" if is_failure else "stopped"
@@ -168,7 +180,7 @@ class Worker:
         try:
             with plain_errors():
                 async with trio.open_nursery() as nursery:
-                    nursery.start_soon(report_regularly, self._admin, self.app.id, self.status)
+                    nursery.start_soon(self._reporter.run)
                     await self._run_sessions(slot, deployment)
                     nursery.cancel_scope.cancel()
             self._note_end(None)
@@ -177,7 +189,7 @@ class Worker:
             raise
         finally:
             if self._status.state in ("stopped", "failed"):
-                await report_last(self._admin, self.app.id, self.status())
+                await self._reporter.report_last()
 
     async def _run_sessions(self, slot: Slot, deployment: Deployment) -> None:
         admin, app = self._admin, self.app
@@ -199,7 +211,7 @@ class Worker:
                     )
 
     async def _run_session(self, slot: Slot, deployment: Deployment) -> None:
-        self._topology = deployment.topology
+        self._topology, self._reporter.topic_ids = deployment.topology, deployment.topic_ids
         with contextlib.closing(Stores(slot, self._options.write_buffer)) as stores:
             try:
                 with plain_errors():
@@ -231,8 +243,8 @@ class Worker:
         restorer = Consumer(admin, fetch_size=_FETCH_SIZE)
         async with restorer, consumer, trio.open_nursery() as nursery:
             context = Context(
-                self.app.id, deployment.topology, options, self._host, self._status, slot, stores,
-                admin, consumer, restorer, nursery,
+                self.app.id, deployment.topology, options, self._host, self._status,
+                self._reporter.consumed, slot, stores, admin, consumer, restorer, nursery,
             )  # fmt: skip
             session = self._session = Session(context, deployment.revision)
             try:

@@ -4,27 +4,42 @@ import pytest
 import trio
 
 from kafkalite.client._producer.transactions import Transactions
+from kafkalite.streams._runtime.store import Store
 from tests.support.sim.streams import CHANGELOG, counting_app, staged, updates
 from tests.support.sim.world import eventually
 
 
+@pytest.mark.parametrize(
+    ("owner", "step", "is_committed", "is_saved"),
+    [
+        (Transactions, "_add_partitions", False, False),
+        (Transactions, "_add_group", False, False),  # Its records are written.
+        (Transactions, "_send_offsets", False, False),
+        (Transactions, "_end", True, False),
+        (Store, "save", True, True),
+    ],
+)
 @staged
-async def test_a_kill_at_any_point_of_a_commit_leaves_exact_counts_and_a_committed_disk(stage):
+async def test_a_kill_after_any_step_of_a_commit_leaves_exact_counts_and_a_committed_disk(
+    stage, owner, step, is_committed, is_saved, monkeypatch
+):
     await stage.create(**{"in": 1, "out": 1})
-    worker = await stage.start(counting_app(), write_buffer=0, commit_interval=0.001)
-    outcomes = set()
-    for sent in range(1, 16):
-        await stage.send("in", [("k", 0)])
-        await trio.sleep(sent * 0.003)
-        await worker.kill()
-        saved_to = await stage.check_disk(worker)
-        await trio.sleep(0.1)
-        changes = await stage.records(CHANGELOG, raw=True)
-        is_committed = len(await stage.pairs("out")) == sent
-        outcomes.add((is_committed, is_committed and saved_to > changes[-1].offset))
-        worker.start()
-        await stage.until("out", updates(k=sent))
-    assert outcomes == {(False, False), (True, False), (True, True)}
+    worker = await stage.start(counting_app(), write_buffer=0)
+    take_step = getattr(owner, step)
+
+    async def take_step_and_die(*arguments, **options):
+        await take_step(*arguments, **options)
+        monkeypatch.undo()
+        worker.die()
+
+    monkeypatch.setattr(owner, step, take_step_and_die)
+    await stage.send("in", [("k", 0)])
+    await eventually(lambda: not worker.is_running, "it has died")
+    assert await stage.pairs("out") == updates(k=is_committed)
+    assert await stage.check_disk(worker) == is_saved
+    await stage.send("in", [("k", 0)])
+    worker.start()
+    await stage.until("out", updates(k=2))
 
 
 @staged

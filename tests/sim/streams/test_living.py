@@ -140,6 +140,60 @@ async def test_a_missing_source_and_an_unfit_changelog_are_named(stage):
     assert "has cleanup.policy=delete" in str(await worker.failure())
 
 
+@pytest.mark.parametrize("way_out", ["offsets", "new topic"])
+@staged
+async def test_lost_offsets_are_refused_rather_than_counted_again(stage, way_out):
+    await stage.create(**{"in": 1, "out": 1})
+    await stage.send("in", [("k", 0)])
+    worker = await stage.start(counting_app())
+    await stage.until("out", updates(k=1))
+    await worker.stop()
+    async with stage.world.admin() as admin:
+        await admin.delete_group("app")
+        assert "offsets of 'app' in topic 'in' have expired" in str(await worker.failure())
+        if way_out == "offsets":
+            await admin.alter_group_offsets("app", {TopicPartition("in", 0): 1})
+        else:
+            await admin.delete_topic("in")
+            await stage.create(**{"in": 1})
+    await stage.send("in", [("k", 0)])
+    worker.start()
+    await stage.until("out", updates(k=2))
+
+
+@staged
+async def test_a_deleted_changelog_is_refused_rather_than_taken_for_an_empty_one(stage):
+    await stage.create(**{"in": 1, "out": 1})
+    worker = await stage.start(counting_app())
+    await worker.stop()
+    async with stage.world.admin() as admin:
+        await admin.delete_topic(CHANGELOG)
+    assert f"{CHANGELOG!r} has been deleted" in str(await worker.failure())
+
+
+@staged
+async def test_an_aggregate_may_be_larger_than_an_ordinary_record(stage):
+    await stage.create(**{"in": 1, "out": 1})
+    app = App("app")
+    texts = app.stream("in").group_by_key().aggregate(str, lambda _, n, text: text + "x" * n)
+    texts.to_stream().map_values(len).to("out")
+    for times, name in enumerate("ab", 1):
+        worker = await stage.start(app, name)
+        await stage.send("in", [("k", 1_000_000)])
+        await stage.until("out", {"k": times * 1_000_000})
+        await worker.stop()
+
+
+@staged
+async def test_a_worker_that_is_starting_stops_at_once(stage):
+    stage.world.machines[1].pause()
+    worker = stage.process(counting_app()).start()
+    await trio.sleep(1)
+    with trio.fail_after(1):
+        await worker.stop()
+    assert (worker.error, worker.status.state) == (None, "stopped")
+
+
 @staged
 async def test_latest_passes_over_old_events_but_not_old_rows(stage):
     await stage.create(**{"in": 1, "table": 1, "out": 1})

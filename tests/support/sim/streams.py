@@ -190,7 +190,7 @@ class Stage:
                 with contextlib.suppress(KafkaError):
                     pairs = await self.pairs(topic)
                     found = dict(pairs) if is_table else sorted(pairs, key=repr)
-        assert found == expected
+        assert found == expected, f"{topic} has {found}"
 
 
 def counting_app(**options):

@@ -21,17 +21,17 @@ logger = logging.getLogger("kafkalite.sim")
 
 SOURCE = "payments"
 PARTITIONS = [TopicPartition(SOURCE, index) for index in range(2)]
-WORKER_FAULTS = 7
+WORKER_FAULTS = ["kill", "kill", "lose_disk", "stop", "freeze", "cut_off", "lose_answers", "reset"]
 BROKER_FAULTS = 4
 
 _COMMIT = 0.08  # roughly, from a burst of writes to the end of the commits that it causes
 _PATIENCE = 120
 
 
-def run_streams_seed(seed):
+def run_streams_seed(seed, faults=None):
     """Raises unless the results are exact. Returns counts of what happened, and the run's digest.
 
-    Odd seeds have three brokers, which get faults too.
+    Odd seeds have three brokers, which get faults too. `faults` names the workers' own, in order.
     """
     rng = random.Random(seed)
     settings = choose_settings(rng) | {"log.segment.bytes": 100_000}
@@ -42,14 +42,15 @@ def run_streams_seed(seed):
     brokers = 3 if seed % 2 else 1
     if brokers == 1:
         settings |= {"default.replication.factor": 1, "min.insync.replicas": 1}
-    return play(seed, lambda stage: _Run(stage).run(), brokers=brokers, settings=settings)
+    return play(seed, lambda stage: _Run(stage, faults).run(), brokers=brokers, settings=settings)
 
 
 class _Run:
-    def __init__(self, stage):
+    def __init__(self, stage, faults):
         self._stage = stage
         self._world = world = stage.world
         self._rng = rng = world.fork_rng()
+        self._faults = faults or rng.choices(WORKER_FAULTS, k=7)
         self._pace = workload.Pace(world.fork_rng(), pause=2)
         self._counts = Counter()
         options = {
@@ -106,16 +107,14 @@ class _Run:
 
     async def _break_workers(self):
         rng = self._rng
-        faults = [self._kill, self._kill, self._lose_disk, self._stop, self._freeze, self._cut_off]
-        faults += [self._lose_answers, self._reset_connections]
         async with trio.open_nursery() as nursery:
-            for _ in range(WORKER_FAULTS):
+            for fault in self._faults:
                 await trio.sleep(rng.choice([0.5, 4, 12]) * rng.random())
                 self._pace.stir()
                 await trio.sleep(rng.uniform(0, _COMMIT))
-                fault, process = rng.choice(faults), rng.choice(self._workers)
-                logger.info("FAULT %s on %s", fault.__name__, process)
-                nursery.start_soon(fault, process)
+                process = rng.choice(self._workers)
+                logger.info("FAULT %s on %s", fault, process)
+                nursery.start_soon(getattr(self, f"_{fault}"), process)
                 self._counts["faults"] += 1
 
     async def _a_while(self):
@@ -155,7 +154,7 @@ class _Run:
             process, {route for route in process.routes() if route[1] == process.name}
         )
 
-    async def _reset_connections(self, process):
+    async def _reset(self, process):
         for machine in self._world.machines.values():
             self._world.internet.reset(process.name, machine.name)
 

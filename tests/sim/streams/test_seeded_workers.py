@@ -1,0 +1,72 @@
+"""A few seeds of workers under faults, and proof that the checks behind them can fail."""
+
+import pytest
+
+from kafkalite.client import Consumer
+from kafkalite.streams._runtime.changelog import Changelog
+from kafkalite.streams._runtime.committer import Committer
+from kafkalite.streams._runtime.store import Store
+from tests.support.history import Violation
+from tests.support.sim.streams_run import run_streams_seed
+
+
+def test_results_are_exact_and_a_run_replays_exactly():
+    counts, _ = first = run_streams_seed(2, ["kill", "freeze"])
+    assert counts["processed"] > 0
+    assert run_streams_seed(2, ["kill", "freeze"]) == first
+
+
+def test_results_are_exact_through_faults_of_the_brokers_too():
+    assert run_streams_seed(3)[0]["processed"] > 0
+
+
+def restore_nothing(patch):
+    async def skip(self, end):
+        self.store.restore({}, self.position_at(end))
+
+    patch.setattr(Changelog, "_read", skip)
+
+
+def keep_changes_that_were_aborted(patch):
+    def keep(self):
+        self.seal()
+        while self._sealed:
+            self.commit(self.position)
+
+    patch.setattr(Store, "roll_back", keep)
+
+
+def commit_offsets_apart_from_the_results(patch):
+    commit = Committer._commit
+
+    async def commit_apart(self, producer, pieces):
+        ends = await commit(self, producer, [piece._replace(offsets={}) for piece in pieces])
+        await commit(self, producer, [piece._replace(outputs=[]) for piece in pieces])
+        return ends
+
+    patch.setattr(Committer, "_commit", commit_apart)
+
+
+def read_aborted_records(patch):
+    make = Consumer.__init__
+
+    def make_careless(self, *arguments, **options):
+        make(self, *arguments, **{"read_committed": "fetch_size" not in options} | options)
+
+    patch.setattr(Consumer, "__init__", make_careless)
+
+
+@pytest.mark.parametrize(
+    ("sabotage", "fault"),
+    [
+        (restore_nothing, "lose_disk"),
+        (keep_changes_that_were_aborted, "lose_answers"),
+        (commit_offsets_apart_from_the_results, "kill"),
+        (read_aborted_records, "kill"),
+    ],
+)
+def test_a_broken_runtime_is_caught(sabotage, fault, monkeypatch):
+    sabotage(monkeypatch)
+    runs = (run_streams_seed(seed, [fault] * 3) for seed in range(0, 100, 2))
+    with pytest.raises(Violation, match=r"processed twice|made from a count|should have|hold"):
+        list(runs)
