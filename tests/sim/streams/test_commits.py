@@ -5,7 +5,7 @@ import trio
 
 from kafkalite.client._producer.transactions import Transactions
 from kafkalite.streams._runtime.store import Store
-from tests.support.sim.streams import CHANGELOG, counting_app, staged, updates
+from tests.support.sim.streams import counting_app, staged, updates
 from tests.support.sim.world import eventually
 
 

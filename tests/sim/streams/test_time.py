@@ -9,12 +9,13 @@ from tests.support.sim.streams import staged
 from tests.support.sim.world import eventually
 
 
-def windows_app(*, regroups=False):
+def windows_app(*, repartitions=0):
     """Final counts for each second, by the time that is a record's value."""
     app = App("app", idle=5)
     events = app.stream("in", timestamp=lambda _, time: time)
-    grouped = events.group_by(lambda key, _: key, name="by") if regroups else events.group_by_key()
-    counts = grouped.windowed_by(Tumbling(1, grace=0), emit="final").count(name="counts")
+    for number in range(repartitions):
+        events = events.repartition(name=f"moved-{number}")
+    counts = events.group_by_key().windowed_by(Tumbling(1, grace=0), emit="final").count()
     counts.to_stream().map(lambda window, count: (window.key, [window.start, count])).to("out")
     return app
 
@@ -53,6 +54,15 @@ async def test_a_window_closes_once_when_input_goes_quiet_and_stays_closed_after
     assert worker.tasks()[0].counters["late"] == 1
 
 
+@staged
+async def test_a_window_behind_two_repartitions_closes_when_input_goes_quiet(stage):
+    await stage.create(**{"in": 2, "out": 1})
+    for name in "ab":
+        await stage.start(windows_app(repartitions=2), name)
+    await stage.send("in", [("k", 100), ("j", 200)])
+    await stage.until("out", [("k", [0, 1]), ("j", [0, 1])], within=10)
+
+
 @staged(brokers=2)
 async def test_no_window_closes_while_its_input_is_out_of_reach(stage):
     await stage.world.machines[2].stop()
@@ -83,7 +93,7 @@ async def test_no_window_closes_while_the_worker_is_frozen_with_input_waiting(st
 @staged
 async def test_no_window_closes_while_the_worker_that_feeds_it_is_dead(stage):
     await stage.create(**{"in": 2, "out": 1})
-    workers = [await stage.start(windows_app(regroups=True), n, session_timeout=15) for n in "ab"]
+    workers = [await stage.start(windows_app(repartitions=1), n, session_timeout=15) for n in "ab"]
     for worker in workers:
         await worker.until_running(2)
     (fed,) = [task.partition for task in workers[0].tasks() if task.subtopology == "in"]
