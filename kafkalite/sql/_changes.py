@@ -133,7 +133,7 @@ class Decider:
         if running:
             running.check_upgrade(query)
             query = dataclasses.replace(query, paused=running.paused)
-        topic = definitions.topic_for(sink, properties, shape, self.lookups)
+        topic = definitions.topic_for(sink, properties, shape, self.lookups, statement.query.window)
         return Change(f"Created query with ID {id}", {sink.name: sink}, {}, {id: query}, topic)
 
     def _insert(self, statement: s.InsertSelect) -> Change:

@@ -90,7 +90,7 @@ class Engine:
         source = context.names.sources[0]
         with placed(query.at):
             if query.emit is None:
-                check_pull(query)
+                check_pull(query, context)
             if query.emit is None and source.kind == "TABLE":
                 if filler := catalogue.filler(source):
                     return plan_pull(query, filler, context, settings)
@@ -101,8 +101,6 @@ class Engine:
                     query.relation.at,
                 )
             planned = Planner(query, context, is_stored=False).plan()
-            if query.emit is None and planned.is_table:
-                raise SqlError("A pull query has no aggregates. Add EMIT CHANGES to follow them.")
         return PushQuery(query.text, settings, planned, context, query.limit, query.emit is None)
 
     def explain(

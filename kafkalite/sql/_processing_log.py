@@ -46,7 +46,10 @@ class ProcessingLog:
             entry = Entry(query_id, failure.stage, explain(failure.error)[:_MAX_MESSAGE], *position)
             self.counts[query_id] += 1
             self.recent.append(entry)
-            return [(self.topic, None, _encoded(entry))] if self.topic else []
+            # A query that fails on the log's own records would else feed itself for ever.
+            if not self.topic or self.topic == entry.topic:
+                return []
+            return [(self.topic, None, _encoded(entry))]
 
         return on_error
 

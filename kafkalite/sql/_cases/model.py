@@ -1,13 +1,14 @@
 """A file of test cases, in the format of ksqlDB's."""
 
 import base64
+import json
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
-from kafkalite.sql._errors import SqlError
+from kafkalite.sql._errors import SqlError, did_you_mean
 
 
 class _Part(msgspec.Struct, rename="camel", kw_only=True):
@@ -82,6 +83,8 @@ class Post(_Part):
 
 class Refusal(_Part):
     type: str = ""
+    contains: str = ""
+    """Words of our own message. `message` has ksqlDB's, and is not compared."""
 
     @property
     def may_be_of_a_record(self) -> bool:
@@ -94,23 +97,51 @@ class Case(_Part):
     inputs: list[CaseRecord] = []
     outputs: list[CaseRecord] = []
     format: list[str] = []
-    config: list[str] = []
+    config: list[Any] = []
     properties: dict[str, Any] = {}
     topics: list[Topic] = []
     expected_exception: Refusal | None = None
     post: Post = msgspec.field(default_factory=Post)
 
 
-class _File(_Part):
-    tests: list[Case]
+class Malformed(NamedTuple):
+    """A case that cannot be run. It fails, and the others in its file are still run."""
+
+    name: str
+    reason: str
 
 
-def read_cases(path: Path) -> list[Case]:
+def read_cases(path: Path) -> list[Case | Malformed]:
     try:
-        text = path.read_text(encoding="utf-8-sig")
-        cases = msgspec.json.Decoder(_File, float_hook=Decimal).decode(text).tests
-    except (ValueError, msgspec.DecodeError, RecursionError) as error:
-        raise SqlError(f"{path} is not a file of test cases: {error}") from None
-    if not cases:
-        raise SqlError(f"{path} has no cases.")
-    return cases
+        document = json.loads(path.read_bytes(), parse_float=Decimal, parse_constant=Decimal)
+    except UnicodeDecodeError:
+        raise SqlError(f"{path} is not text in UTF-8. Save it as such.") from None
+    except (ValueError, ArithmeticError, RecursionError) as error:
+        raise SqlError(f"{path} is not JSON: {error}.") from None
+    cases = document.get("tests") if isinstance(document, dict) else None
+    if not (cases and isinstance(cases, list) and all(isinstance(each, dict) for each in cases)):
+        raise SqlError(f'{path} lists no cases. Write it as {{"tests": [{{"name": ...}}]}}.')
+    return [_case(written, number) for number, written in enumerate(cases, 1)]
+
+
+def _case(written: dict[str, Any], number: int) -> Case | Malformed:
+    try:
+        case = msgspec.convert(written, Case, strict=False)
+        _check_spelling(written, case)
+    except (msgspec.ValidationError, ValueError) as error:
+        return Malformed(str(written.get("name", f"case {number}")), f"It is malformed: {error}")
+    return case
+
+
+def _check_spelling(written: Any, read: Any) -> None:
+    """Unknown fields may be notes. But a misspelt one would leave something unchecked."""
+    if isinstance(read, list):
+        for pair in zip(written, read, strict=True):
+            _check_spelling(*pair)
+    elif isinstance(read, msgspec.Struct):
+        fields = {field.encode_name: field.name for field in msgspec.structs.fields(read)}
+        for name, value in written.items():
+            if name in fields:
+                _check_spelling(value, getattr(read, fields[name]))
+            elif isinstance(read, Case | CaseRecord) and (hint := did_you_mean(name, fields)):
+                raise ValueError(f"there is no field {name}.{hint}")

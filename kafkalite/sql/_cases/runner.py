@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import msgspec
 
 from kafkalite.sql._cases.comparing import matches, source_problems
-from kafkalite.sql._cases.model import Case, CaseRecord
+from kafkalite.sql._cases.model import Case, CaseRecord, Malformed
 from kafkalite.sql._cases.topics import Documents, RawRecord, declare
 from kafkalite.sql._catalogue.facts import TopicShape
 from kafkalite.sql._commands import Command
@@ -29,13 +29,17 @@ class _BadCase(Exception):
     """The case itself is wrong, which must not pass for the refusal that it expects."""
 
 
-def run_case(case: Case, functions: Functions) -> str | None:
+def run_case(case: Case | Malformed, functions: Functions) -> str | None:
     """Why the case fails, or None if it passes."""
-    for format, config in itertools.product(case.format or [""], case.config or [""]):
+    if isinstance(case, Malformed):
+        return case.reason
+    for format, config in itertools.product(case.format or [""], map(str, case.config or [""])):
         try:
             problem = next(_Run(_variant(case, format, config), functions).problems(), None)
         except (_BadCase, SqlError) as error:
             problem = str(error)
+        except Exception as error:  # Such as a record that cannot be read back. Other cases go on.
+            problem = f"{type(error).__name__}: {error}"
         if problem:
             return f"With {format or config}: {problem}" if format or config else problem
     return None
@@ -88,13 +92,16 @@ class _Run:
             except SqlError as error:
                 if not refusal:
                     yield f"Statement {number} was refused. {error}"
+                elif refusal.contains not in str(error):
+                    yield f"Statement {number} was refused for another reason. {error}"
                 return
         for name in list(self._undeclared):
             self._declare(name)
         written = self._run_queries()
         if refusal:
-            if not (refusal.may_be_of_a_record and self._log.counts):
-                yield "Nothing was refused."
+            failed = any(refusal.contains in entry.message for entry in self._log.recent)
+            if not (refusal.may_be_of_a_record and failed):
+                yield f"Nothing was refused.{self._failure()}"
             return
         for expected in case.post.sources:
             yield from source_problems(expected, self._engine.catalogue.sources)

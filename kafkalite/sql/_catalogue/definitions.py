@@ -17,9 +17,12 @@ from kafkalite.sql._settings import (
     WRAP_SINGLE_VALUES,
     Settings,
 )
-from kafkalite.sql._syntax.statements import Alter, ColumnDefinition, CreateAs, CreateSource
+from kafkalite.sql._syntax.statements import Alter, ColumnDefinition, CreateAs, CreateSource, Window
 from kafkalite.sql._syntax.text import quote_name
 from kafkalite.sql._types import BYTES, SqlType, resolve_type
+
+_SHAPE = ("PARTITIONS", "REPLICAS", "RETENTION_MS")
+_FOREVER = -1
 
 
 class NewTopic(NamedTuple):
@@ -141,13 +144,21 @@ def altered_source(statement: Alter, source: Source, types: Mapping[str, SqlType
 
 
 def topic_for(
-    source: Source, properties: Properties, usual: TopicShape | None, lookups: Lookups
+    source: Source,
+    properties: Properties,
+    usual: TopicShape | None,
+    lookups: Lookups,
+    window: Window | None = None,
 ) -> NewTopic | None:
     """The topic to create, unless it is there. `usual` stands in for what WITH leaves out."""
     partitions, replicas = properties.get("PARTITIONS"), properties.get("REPLICAS")
+    retention_ms = properties.get("RETENTION_MS", usual and usual.retention_ms)
+    if window and window.retention_ms and retention_ms != _FOREVER:
+        retention_ms = max(retention_ms or 0, window.retention_ms)
     if found := lookups.topic(source.topic):
-        for name, actual in ("PARTITIONS", found.partitions), ("REPLICAS", found.replicas):
-            if properties.get(name, actual) != actual:
+        wanted = partitions, replicas, retention_ms
+        for name, ours, actual in zip(_SHAPE, wanted, found, strict=True):
+            if properties.get(name) is not None and actual is not None and ours != actual:
                 message = f"The topic {source.topic} exists, and has {name}={actual}."
                 raise SqlError(message, properties.at(name))
         return None
@@ -162,7 +173,7 @@ def topic_for(
     configs = {}
     if source.kind == "TABLE":
         configs["cleanup.policy"] = "compact,delete" if source.window else "compact"
-    if (retention_ms := properties.get("RETENTION_MS")) is not None:
+    if retention_ms is not None and configs.get("cleanup.policy") != "compact":
         configs["retention.ms"] = str(retention_ms)
     return NewTopic(source.topic, partitions, replicas, configs)
 

@@ -18,6 +18,8 @@ from kafkalite.sql._types import resolve_type
 class TopicShape(NamedTuple):
     partitions: int
     replicas: int
+    retention_ms: int | None = None
+    """None unless it is set on the topic itself."""
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ from kafkalite.sql._syntax.text import to_sql
 from kafkalite.sql._types import BIGINT, NULL
 
 GROUPS = "groups"
-_COUNT_ROWS = Call("COUNT", ())
+_COUNT_ROWS = (Call("COUNT", ()), Call("COUNT", (Literal(1),)))
 
 
 def calls_of(kind: str, expressions: Sequence[Expression], context: Context) -> list[Call]:
@@ -140,6 +140,10 @@ class Grouping:
     def _by_own_key(self) -> Callable[[Any], Any]:
         has_key = f"k is not None and None not in k or {self._null_key()}"
         is_grouped = self._context.function(f"v is not None and ({has_key})")
+        names = self._context.names
+        if [source.key_format.name for source in names.sources] == ["KAFKA"]:
+            # Its one column is NULL only if the key is, so most records need no call.
+            return lambda stream: stream.filter_nulls(is_grouped).group_by_key()
         return lambda stream: stream.filter(is_grouped).group_by_key()
 
     def _by_new_key(
@@ -184,8 +188,9 @@ class Grouping:
         """The function that adds a row to a state, or with the `sign` "-" takes one back."""
         remaining, parts = iter(sources), []
         for index, (written, call) in enumerate(zip(self._calls, calls, strict=True)):
-            state, own = self._part("s", index), itertools.islice(remaining, len(call.arguments))
-            if written == _COUNT_ROWS:  # A call would cost more than the counting.
+            state = self._part("s", index)
+            own = list(itertools.islice(remaining, len(call.arguments)))
+            if written in _COUNT_ROWS:  # A call would cost more than the counting.
                 parts.append(f"{state} {sign} 1")
             else:
                 parts.append(self._call(call.add if sign == "+" else call.remove, state, *own))
@@ -200,7 +205,7 @@ class Grouping:
         for index, (expression, call) in enumerate(zip(self._calls, calls, strict=True)):
             result = self._call(call.result, self._part("v", index))
             columns[stand_in(expression)] = Code(call.type, result, fallible=True)
-            if expression == _COUNT_ROWS:
+            if expression in _COUNT_ROWS:
                 columns[stand_in(expression)] = Code(BIGINT, self._part("v", index), nullable=False)
         if self._windowing:
             columns[Column("WINDOWSTART")] = Code(BIGINT, "k.start", nullable=False)

@@ -70,7 +70,7 @@ class _Joining:
         self._join, self._used, self._context = join, used, context
         self._name, self._is_first = f"join{number}", number == 1
         self._is_last = number == len(context.names.sources) - 1
-        self._left, self._right = _sides(left, right, join.condition)
+        self._left, self._right = _sides(left, right, join.condition, context)
         self._type = context.compile(self._left.on, left).type
         self._is_lookup = right.is_table and not left.is_table
         is_key = len(left.key) == 1 and self._left.on in left.key[0].expressions
@@ -240,7 +240,7 @@ class _Joining:
         return text + (", by a foreign key" if self._is_foreign else "")
 
 
-def _sides(left: Rows, right: Rows, condition: Expression) -> tuple[_Side, _Side]:
+def _sides(left: Rows, right: Rows, condition: Expression, context: Context) -> tuple[_Side, _Side]:
     if not isinstance(condition, Comparison) or condition.operator != "=":
         raise SqlError(
             "ON takes one comparison with =. Put other conditions in WHERE.", condition.at
@@ -249,6 +249,8 @@ def _sides(left: Rows, right: Rows, condition: Expression) -> tuple[_Side, _Side
     for half in (condition.left, condition.right):
         columns = columns_in(half)
         if len({column.source for column in columns}) != 1:
+            if not columns:
+                context.compile(half, right)  # It may have a misspelt name, and this says so.
             raise SqlError("Each side of = must use columns of exactly one source.", half.at)
         if columns[0] not in left.columns and columns[0] not in right.columns:
             raise SqlError("This column's source is not joined until later.", half.at)

@@ -18,7 +18,7 @@ from kafkalite.sql._syntax.expressions import (
     map_children,
     walk,
 )
-from kafkalite.sql._syntax.statements import Select
+from kafkalite.sql._syntax.statements import Item, Select
 from kafkalite.sql._syntax.text import quote_name
 from kafkalite.sql._values.times import parse_timestamp
 
@@ -35,6 +35,7 @@ class Names:
 
     def __init__(self, query: Select, sources: Mapping[str, Source], functions: Functions) -> None:
         self._functions = functions
+        self._given_names = {item.alias for item in query.items if isinstance(item, Item)}
         self._by_alias: dict[str, Source] = {}
         self._aliases: dict[str, str] = {}
         for relation in (query.relation, *(join.relation for join in query.joins)):
@@ -69,6 +70,9 @@ class Names:
                 return self._column(node)
             case Lambda():
                 parameters |= set(node.parameters)
+            case Call(name) if self._functions.kind(name) is None:
+                hint = did_you_mean(name, self._functions.names())
+                raise SqlError(f"There is no function {name}.{hint}", node.at)
             case Call(name, (unit, *others)) if self._functions.takes_unit(name):
                 resolved = (self.resolve(argument, parameters) for argument in others)
                 return Call(name, (unit, *resolved), at=node.at)
@@ -81,6 +85,10 @@ class Names:
     def unknown(self, column: Column, others: Iterable[str] = ()) -> SqlError:
         known = [name for source in self.sources for name in source.types]
         hint = did_you_mean(column.name, map(quote_name, (*known, *others)))
+        if column.name in self._given_names:
+            hint = f" {quote_name(column.name)} is named in SELECT, so repeat its expression here."
+        elif not hint and column.name != column.name.upper():
+            hint = " Text goes in single quotes."
         return SqlError(f"There is no column {quote_name(column.name)}.{hint}", column.at)
 
     def _column(self, column: Column) -> Column:

@@ -1,6 +1,7 @@
 """Takes a SELECT through its clauses, in the order in which records pass them."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from kafkalite.sql._catalogue.definitions import Result
@@ -88,7 +89,7 @@ class Planner:
             rows = reshaping.partitioned(rows, query.partition_by, context)
         if expansions:
             rows = reshaping.exploded(rows, expansions, context)
-            self._rewrite = lambda expression: reshaping.with_stand_ins(expression, expansions)
+            self._rewrite = partial(reshaping.with_stand_ins, calls=set(expansions))
         if aggregates:
             rows, condition = self._grouped(rows, aggregates, condition), query.having
         return self._projected(rows, outputs, condition, wanted, bool(aggregates))
@@ -130,8 +131,6 @@ class Planner:
             *(query.where, *query.group_by, *query.partition_by, query.having),
             self._implied_time() if needs_time else None,
         )
-        for join in query.joins:
-            self._check_known(join.condition)
         inputs = [read(source, used, context) for source in context.names.sources]
         return join_all(inputs, query.joins, used, context) if query.joins else inputs[0]
 
@@ -141,12 +140,6 @@ class Planner:
         if any(not call.arguments and call.name != "COUNT" for call in calls):
             return Column("ROWTIME", self._context.names.sources[0].name)
         return None
-
-    def _check_known(self, condition: Expression) -> None:
-        """A misspelt name in ON would else be refused as a side that uses no source."""
-        for half in getattr(condition, "left", None), getattr(condition, "right", None):
-            if isinstance(half, Column) and half.source is None:
-                raise self._context.names.unknown(half)
 
     def _grouped(self, rows: Rows, calls: Sequence[Any], where: Expression | None) -> Rows:
         query, context = self._query, self._context
@@ -183,7 +176,9 @@ class Planner:
         values = list(outputs)
         if self._is_stored:
             keys, values = split_key(outputs, rows.key, self._query)
-        for output, (_, type) in zip(values, wanted, strict=False):
+        for output, (name, type) in zip(values, wanted, strict=False):
+            if output.name != name:  # The caller refuses it, and shows both lists.
+                break
             expression = self._rewrite(output.expression)
             codes[output.name] = context.compiler.coerce(
                 expression, context.scope(rows.columns), type
@@ -261,10 +256,11 @@ class Planner:
         return self._context.function(f"({''.join(sources)})")
 
     def _key_columns(self, rows: Rows, outputs: Sequence[Output]) -> tuple[str, ...] | None:
+        names = {output.expression: output.name for output in reversed(outputs)}
         found = [
-            next((output.name for output in outputs if part.always_equals(output.expression)), None)
+            next(filter(None, map(names.get, filter(part.always_equals, part.expressions))), None)
             for part in rows.key
-            if not isinstance(part.expressions[0], Literal)
+            if not (part.expressions and isinstance(part.expressions[0], Literal))
         ]
         if rows.window:
             bounds = [

@@ -11,7 +11,8 @@ from typing import Any
 
 from kafkalite.sql._catalogue.sources import Fields, Source
 from kafkalite.sql._errors import SqlError
-from kafkalite.sql._expressions import Code, explain
+from kafkalite.sql._expressions import explain
+from kafkalite.sql._planning.grouping import calls_of
 from kafkalite.sql._planning.names import columns_in
 from kafkalite.sql._planning.planner import TableStore, compile_output
 from kafkalite.sql._planning.plans import PersistentQuery
@@ -22,10 +23,11 @@ from kafkalite.sql._planning.serializers import flat_key
 from kafkalite.sql._settings import TABLE_SCANS, Settings
 from kafkalite.sql._syntax.expressions import Between, Column, Comparison, Expression, In, Logical
 from kafkalite.sql._syntax.statements import Select
-from kafkalite.sql._types import BIGINT, SqlType
+from kafkalite.sql._types import BIGINT, INTEGER, SqlType
 from kafkalite.streams import Fallback
 
-_MAX_KEYS = 10_000
+_MAX_KEYS = 100_000
+_BITS = {INTEGER: 31, BIGINT: 63}
 _MIRRORED = {"=": "=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 Span = tuple[int | None, int | None]
 
@@ -74,13 +76,15 @@ class PullQuery:
                     yield place, found[0], found[1]
 
 
-def check_pull(query: Select) -> None:
+def check_pull(query: Select, context: Context) -> None:
+    selected = list(Selection(query, False, context).expressions())
     for clause, node in (
         ("JOIN", query.joins and query.joins[0]),
         ("WINDOW", query.window),
         ("GROUP BY", query.group_by and query.group_by[0]),
         ("PARTITION BY", query.partition_by and query.partition_by[0]),
         ("HAVING", query.having),
+        *(("aggregates", call) for call in calls_of("aggregate", selected, context)),
     ):
         if node:
             message = f"A pull query has no {clause}. Add EMIT CHANGES to make it a push query."
@@ -145,11 +149,11 @@ class _Search:
         offsets = {"WINDOWSTART": 0} | ({} if size_ms is None else {"WINDOWEND": size_ms})
         lows, highs = [], []
         for column, operator, other in _comparisons(condition):
-            value = self._constant(other, BIGINT) if column.name in offsets else None
-            if value is not None and operator in ("=", ">", ">="):
-                lows.append(value.value - offsets[column.name])
-            if value is not None and operator in ("=", "<", "<="):
-                highs.append(value.value - offsets[column.name])
+            for value in (column.name in offsets and self._equal(other, BIGINT)) or ():
+                if operator in ("=", ">", ">="):
+                    lows.append(value - offsets[column.name])
+                if operator in ("=", "<", "<="):
+                    highs.append(value - offsets[column.name])
         return max([0, *lows]), max(min(highs), 0) if highs else None
 
     def _values(self, condition: Expression, name: str, type: SqlType) -> list[Any] | None:
@@ -168,15 +172,24 @@ class _Search:
                 choices = (right if left == column else left,)
             case _:
                 return None
-        codes = [self._constant(choice, type) for choice in choices]
-        return None if None in codes else _distinct([code.value for code in codes if code])
+        equal = [self._equal(choice, type) for choice in choices]
+        known = [values for values in equal if values is not None]
+        return _distinct([v for values in known for v in values]) if known == equal else None
 
-    def _constant(self, expression: Expression, type: SqlType) -> Code | None:
+    def _equal(self, expression: Expression, type: SqlType) -> list[Any] | None:
+        """The value of a type that equals an expression, if one does. None if that is unknown."""
+        bits = _BITS.get(type)
         try:
-            _, value = self._context.compiler.constant(expression, type)
+            _, value = self._context.compiler.constant(expression, None if bits else type)
+            if bits and isinstance(value, str):
+                _, value = self._context.compiler.constant(expression, type)
         except SqlError:  # It has columns, or another type. Reading more rows is always right.
             return None
-        return None if value is None else Code(type, "", value=value)
+        if value is None or not bits:
+            return [] if value is None else [value]
+        if isinstance(value, float) and not abs(value) < 2**53:  # Several integers round to it.
+            return None
+        return [int(value)] if -(2**bits) <= value < 2**bits and value == int(value) else []
 
 
 def _distinct(values: list[Any]) -> list[Any]:

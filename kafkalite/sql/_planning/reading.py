@@ -57,7 +57,7 @@ def read(source: Source, used: Sequence[Column], context: Context) -> Rows:
             timestamp=timestamp,
         )
         if has_key:
-            stream = stream.filter(has_key)
+            stream = stream.filter_nulls(has_key)
         if extend:
             stream = stream.transform_values(extend)
         return stream.serialized(key=topic_key or PACKED, value=PACKED)

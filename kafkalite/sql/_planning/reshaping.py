@@ -1,7 +1,7 @@
 """The clauses that work on one record at a time: WHERE, PARTITION BY and table functions."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from itertools import zip_longest
 
 from kafkalite.sql._errors import SqlError
@@ -64,7 +64,7 @@ def exploded(rows: Rows, calls: Sequence[Call], context: Context) -> Rows:
     )
 
 
-def with_stand_ins(node: Expression, calls: Sequence[Call]) -> Expression:
+def with_stand_ins(node: Expression, calls: Container[Call]) -> Expression:
     if node in calls:
         return dataclasses.replace(stand_in(node), at=node.at)
     return map_children(node, lambda child: with_stand_ins(child, calls))

@@ -133,6 +133,9 @@ def split_key(
     outputs: Sequence[Output], key: Sequence[KeyPart], query: Select
 ) -> tuple[list[Output], list[Output]]:
     """The outputs that are the key, in its order, and the rest."""
+    by_expression: dict[Expression, list[Output]] = {}
+    for output in outputs:
+        by_expression.setdefault(output.expression, []).append(output)
     keys = []
     for part in key:
         choices = [
@@ -140,8 +143,7 @@ def split_key(
             for expression in part.expressions
             if isinstance(expression, Column) or query.group_by or query.partition_by
         ]
-        found = ([o for o in outputs if o.expression == choice] for choice in choices)
-        if not (selected := next(filter(None, found), None)):
+        if not (selected := next(filter(None, map(by_expression.get, choices)), None)):
             wanted = listed(map(to_sql, choices), "or")
             raise SqlError(f"SELECT must include {wanted}, which is the result's key.", query.at)
         first, *others = selected

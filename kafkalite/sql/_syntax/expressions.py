@@ -199,14 +199,13 @@ def map_children(expression: _E, change: Callable[[Expression], Expression]) -> 
 
 def children(expression: Expression) -> list[Expression]:
     """The expressions directly inside, in the order of the text."""
-    found: list[Expression] = []
-
-    def note(child: Expression) -> Expression:
-        found.append(child)
-        return child
-
-    map_children(expression, note)
-    return found
+    found, parts = [], list(vars(expression).values())
+    while parts:
+        if isinstance(part := parts.pop(), Expression):
+            found.append(part)
+        elif type(part) is tuple:
+            parts += part
+    return found[::-1]
 
 
 def walk(expression: Expression) -> Iterator[Expression]:

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from importlib import resources
 from typing import Any, cast
@@ -25,6 +26,10 @@ _KEYWORD_BEFORE = {
     "IF": ("NOT", "EXISTS"),
     "EMIT": ("CHANGES", "FINAL"),
 }
+_UNSUPPORTED = re.compile(
+    r"((CREATE (SOURCE|SINK)|DROP) CONNECTOR|DESCRIBE CONNECTOR(?= (?!EXTENDED))"
+    r"|(SHOW|LIST) ((SOURCE|SINK) )?CONNECTORS?|ALTER SYSTEM|ASSERT(?= )|SELECT DISTINCT)\b"
+)
 _TERMINALS = {"text": "TEXT", "number": "NUMBER", "quoted": "NAME"}
 _DESCRIPTIONS = {"NAME": "a name", "TEXT": "a string", "NUMBER": "a number", "$END": ";"}
 # What may go on an expression that is already whole. Listing it all would hide the rest.
@@ -86,6 +91,7 @@ def _terminals() -> dict[str, str]:
 
 def _parse(all_tokens: Sequence[Token], start: str) -> Any:
     tokens = [token for token in all_tokens if token.kind != "space"]
+    _refuse_unsupported(tokens)
     last = tokens[-1] if tokens else Token("end", "", Position(1, 1))
     tokens.append(Token("end", "", Position(last.at.line, last.at.column + len(last.written))))
     parser = _grammar().parse_interactive(start=start)
@@ -98,8 +104,18 @@ def _parse(all_tokens: Sequence[Token], start: str) -> Any:
         try:
             tree = parser.feed_token(fed)
         except lark.UnexpectedToken:
-            raise _syntax_error(token, tokens[max(index - 1, 0)], parser) from None
+            error = _syntax_error(token, tokens[max(index - 1, 0)], parser)
+            if tokens[0].value == "PRINT" and token.written[:1] in ("-", "."):
+                error.message += " Put a topic's name in single quotes."
+            raise error from None
     return build(tree)
+
+
+def _refuse_unsupported(tokens: Sequence[Token]) -> None:
+    """These are ksqlDB's, so a syntax error would send their writer looking for a typo."""
+    opening = " ".join(token.written.upper() for token in tokens[:3])
+    if found := _UNSUPPORTED.match(opening):
+        raise SqlError(f"{found[0]} is not supported.", tokens[0].at)
 
 
 def _terminal(token: Token, following: Token, parser: InteractiveParser) -> str:
