@@ -92,11 +92,13 @@ class Grouping:
             ]
             options["merge"] = self._state(merged, "k, a, b")
 
+        only_counts = self._is_bare and self._calls[0] in _COUNT_ROWS
+
         def attach(stream: Any) -> Any:
             grouped = group(stream)
             if windowing:
                 grouped = grouped.windowed_by(**windowing.options)
-            return grouped.aggregate(*steps, **options)
+            return grouped.count(GROUPS) if only_counts else grouped.aggregate(*steps, **options)
 
         return rows.then(
             f"Aggregate {form}" + (f", in {windowing.text}" if windowing else ""),

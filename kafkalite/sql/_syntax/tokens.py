@@ -32,6 +32,7 @@ _TOKEN = re.compile(
 )
 _LINE_BREAK = re.compile(r"\r\n?|\n")
 _VARIABLE = re.compile(r"\$?\$\{(\w+)\}")
+_HALF_A_CHARACTER = re.compile(r"[\ud800-\udfff]")
 _CURLY_QUOTES = "\u2018\u2019\u201c\u201d"
 
 
@@ -106,6 +107,8 @@ def _trimmed(tokens: list[Token]) -> list[Token]:
 
 def _checked(token: Token) -> Token:
     first = token.written[0]
+    if not token.written.isascii() and _HALF_A_CHARACTER.search(token.written):
+        raise SqlError("This has a character that is not valid Unicode.", token.at)
     if token.kind == "unclosed":
         what = {"'": "string", "/": "comment"}.get(first, "quoted name")
         raise SqlError(f"This {what} is never closed.", token.at)
