@@ -60,6 +60,10 @@ class PullQuery:
             flat = flat_key(self.table, key) if self.table.window else key
             yield stored and self.select(flat, (*stored, timestamp))
 
+    def stored_key(self, key: Row) -> Any:
+        """One of `keys`, as the store has it."""
+        return key
+
     def explain(self) -> str:
         which = "every row" if self.keys is None else f"{len(self.keys)} of the keys"
         return f"Read {which} of the {self.table}, from the state of {self.query_id}"
