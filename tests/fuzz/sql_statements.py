@@ -76,7 +76,12 @@ def _feed(app, query):
         if source.name in shop.engine.catalogue.sources and not source.window:
             full = [tuple("a" if str(t) == "STRING" else 1 for _, t in source.keys)]
             full.append(tuple("a" if str(t) == "STRING" else 1 for _, t in source.values))
-            for key, value in full, (None, full[1]), (full[0], (None,) * len(full[1])), (full[0], None):
+            for key, value in (
+                full,
+                (None, full[1]),
+                (full[0], (None,) * len(full[1])),
+                (full[0], None),
+            ):
                 driver.send_bytes(source.topic, *shop.encode(source.name, key, value))
     driver.advance(10**6)
 
