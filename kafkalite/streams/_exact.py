@@ -6,6 +6,8 @@ back as a list. Unlike pickle, this runs no code that the data names.
 
 from collections import Counter, deque
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
@@ -19,6 +21,7 @@ from kafkalite.streams._windows import Windowed
 
 # MessagePack never uses this byte. It spares a tuple, as most rows are, the cost of an extension.
 _TUPLE = b"\xc1"
+_CONTAINERS: frozenset[type] = frozenset({dict, list, tuple})
 
 
 def _sorted(items: Any) -> list[Any]:
@@ -55,7 +58,7 @@ def _to_extension(value: object) -> msgpack.ExtType:
 
 
 def _from_extension(code: int, data: Any) -> Any:
-    return _EXTENSIONS[code][2](_decode(data))
+    return _EXTENSIONS[code][2](decode(data))
 
 
 def _packer(**options: Any) -> Callable[[Any], bytes]:
@@ -67,28 +70,53 @@ def _pack(value: object) -> bytes:
     return _packer(unicode_errors="surrogatepass")(value)
 
 
-_unpack = msgspec.msgpack.Decoder(ext_hook=_from_extension).decode
+decode_plain = msgspec.msgpack.Decoder(ext_hook=_from_extension).decode
 
 
-def _decode(data: bytes) -> Any:
+def decode(data: bytes) -> Any:
     if data[0] == 0xC1:
-        return tuple(_decode(data[1:]))
+        return tuple(decode(data[1:]))
     try:
-        return _unpack(data)
-    except UnicodeDecodeError:  # JSON can hold half a surrogate pair.
+        return decode_plain(data)
+    except (UnicodeDecodeError, msgspec.DecodeError):  # JSON can hold half a surrogate pair.
         return msgpack.unpackb(
             data, ext_hook=_from_extension, strict_map_key=False, unicode_errors="surrogatepass"
         )
 
 
-def exact() -> Serializer[Any]:
+def _in_order(key: Any) -> Any:
+    """Equal dicts must give equal bytes, in whatever order they were filled."""
+    if type(key) is dict:
+        return {name: _in_order(key[name]) for name in _sorted(key)}
+    if type(key) in (list, tuple) and not _CONTAINERS.isdisjoint(map(type, key)):
+        return type(key)(map(_in_order, key))
+    return key
+
+
+@dataclass(frozen=True)
+class Exact(Serializer[Any]):
+    pack: Callable[[Any], bytes]
+    not_plain: frozenset[type]
+
+    def pack_all(self, items: list[Any]) -> list[bytes] | None:
+        """None unless all can go straight to the packer."""
+        if self.not_plain.isdisjoint(map(type, items)):
+            with suppress(UnicodeEncodeError):
+                return list(map(self.pack, items))
+        return None
+
+
+def exact(*, for_keys: bool = False) -> Exact:
     """A new one for each user, since threads cannot share its buffer."""
     pack = _packer()
 
     def encode(value: Any) -> bytes:
+        if for_keys and type(value) in _CONTAINERS:
+            value = _in_order(value)
         try:
             return _TUPLE + pack(list(value)) if type(value) is tuple else pack(value)
         except UnicodeEncodeError:
             return _TUPLE + _pack(list(value)) if type(value) is tuple else _pack(value)
 
-    return Serializer(encode, _decode)
+    not_plain = frozenset([type(None), *(_CONTAINERS if for_keys else [tuple])])
+    return Exact(encode, decode, pack, not_plain)

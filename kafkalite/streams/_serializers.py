@@ -28,12 +28,12 @@ def require_serializers(**given: object) -> None:
 
 def internal_key(known: Known) -> Serializer[Any]:
     """For stores and repartition topics, which must not wait for a registry."""
-    return known if isinstance(known, Serializer) else exact()
+    return known if isinstance(known, Serializer) else exact(for_keys=True)
 
 
 def internal_value(known: Known) -> Serializer[Any]:
     """The client's own formats give way, so that an added `map_values` changes nothing stored."""
-    return exact() if known in _NAMES else internal_key(known)
+    return known if isinstance(known, Serializer) and known not in _NAMES else exact()
 
 
 def key_format(known: Known) -> str:

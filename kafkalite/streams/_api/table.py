@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
 from kafkalite.client import BYTES
 from kafkalite.streams._api.base import Handle, require_functions
 from kafkalite.streams._errors import RawRecord
-from kafkalite.streams._graph import Layout, Step
+from kafkalite.streams._graph import Layout, Step, reach
 from kafkalite.streams._operators import foreign_key, tables
 from kafkalite.streams._operators.base import Operator
 from kafkalite.streams._operators.joins import How, TableTableJoin
+from kafkalite.streams._plan.partitioning import local_inputs
 from kafkalite.streams._serializers import Known, change_serializer, require_serializers
 from kafkalite.streams._windows import Duration, milliseconds
 
@@ -60,9 +61,7 @@ class Table(Handle, Generic[K, V]):
 
     def materialize(self, name: str) -> Table[K, V]:
         """Stores the rows of a filter, a map or a join, so that they can be queried."""
-        stored = table_after(self, name, None)
-        stored._is_windowed = self._is_windowed
-        return stored
+        return self._stored(name)
 
     def to_stream(self) -> Stream[K, V]:
         """The table's changes. A deletion has the value None."""
@@ -140,9 +139,17 @@ class Table(Handle, Generic[K, V]):
         uses_old = {"inner": (), "left": (0,), "outer": (0, 1)}[how]
         build = partial(TableTableJoin, joiner=joiner, how=how)
         sides = [left._step, right._step]
-        return left._view(
+        joined = left._view(
             "table-table-join", build, None, inputs=sides, tables=sides, uses_old=uses_old
         )
+        # If one update changes both sides, only a store knows which result it replaces.
+        is_entangled = _feeds(left._step, right._step) or _feeds(right._step, left._step)
+        return joined._stored(None) if is_entangled else joined
+
+    def _stored(self, name: str | None) -> Table[K, V]:
+        stored = table_after(self, name, None)
+        stored._is_windowed = self._is_windowed
+        return stored
 
     def _join_on_foreign_key(
         self, how: How, other: Table[Any, Any], joiner: Any, on: Any, name: str | None
@@ -186,6 +193,12 @@ class Table(Handle, Generic[K, V]):
     ) -> Table[K, Any]:
         step = self._then(kind, build, is_view=True, **facts)
         return Table(self._app, step, self._key, value, self._is_windowed)
+
+
+def _feeds(table: Step, other: Step) -> bool:
+    """Whether a store that `table` reads its rows from is upstream of `other`, in one task."""
+    stores = reach([table], lambda step: step.inputs if step.is_view else [])
+    return not set(stores).isdisjoint(reach([other], local_inputs))
 
 
 def table_after(changes: Handle, name: str | None, ttl: Duration | None) -> Table[Any, Any]:

@@ -5,12 +5,14 @@ from __future__ import annotations
 import logging
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import compress
 from typing import Any, Protocol, TypeAlias
 
 from msgspec import Struct
 
+from kafkalite.streams._columns import encode_all, has_null
 from kafkalite.streams._errors import (
     DeadLetter,
     ErrorPolicy,
@@ -153,6 +155,10 @@ class Operator:
         """A table's rows. Given `times`, it leaves out those that have expired by then."""
         return self.context.operators[self.step.inputs[0]].look_up(keys, times)
 
+    def values_at(self, keys: list[Any], times: list[int]) -> list[Any]:
+        """As `look_up`, without the rows' timestamps."""
+        return self.look_up(keys, times)[0]
+
     def tick(self) -> bool:
         """Does some of what time or a finished wait has made due. True if there is more."""
         return False
@@ -201,10 +207,6 @@ class Operator:
         return rows.where(flags)
 
 
-def has_null(column: list[Any]) -> bool:
-    return type(None) in set(map(type, column))  # `None in` would call the items' `__eq__`.
-
-
 class Cache(Protocol):
     def flush(self) -> None: ...
     def size(self) -> int: ...
@@ -226,11 +228,21 @@ class Stateful(Operator):
         return ProcessingError(Failure(error, "encode", self.step.id, origin))
 
     def with_ids(self, rows: Rows) -> tuple[Rows, list[bytes]]:
-        """Keys are the same if their bytes are, so they need not be hashable."""
+        """Drops null keys. Keys are the same if their bytes are, so they need not be hashable."""
+        with suppress(Exception):
+            if None not in (ids := encode_all(self.key, rows.keys)):
+                return rows, ids
+        rows = self.without_nulls(rows, rows.keys)
         rows, ids = self.apply(rows, self.key.encode, rows.keys)
-        if None in ids:  # A serializer may take some keys for null.
-            return self.without_nulls(rows, ids), [id for id in ids if id is not None]
-        return rows, ids
+        # A serializer may take some keys for null.
+        return self.without_nulls(rows, ids), [id for id in ids if id is not None]
+
+    def size(self) -> int:
+        return sum(cache.size() for cache in self.caches)
+
+    def evict(self) -> None:
+        for cache in self.caches:
+            cache.evict()
 
     def flush(self) -> None:
         for cache in self.caches:

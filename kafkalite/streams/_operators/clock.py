@@ -21,11 +21,18 @@ class Clock:
             self.time = max(self.time, min(self.latest, self._context.time_limit))
         return self.time
 
-    def tick(self, *, runs_when_idle: bool) -> int:
-        """While the input is idle, stream time may go on at the pace of the wall clock."""
-        if runs_when_idle and self._context.quiet_ms and self.latest >= 0:
-            self.time = max(self.time, self.latest + self._context.quiet_ms)
+    def tick(self, idle_until: int) -> int:
+        """While the input is idle, stream time goes on at the pace of the wall clock.
+
+        It stops at `idle_until`, when all that is waiting is due. Any further, and it would only
+        make the next records of a replay late.
+        """
+        self.time = max(self.time, min(self.idle_time(), idle_until))
         return self.observe(-1)
+
+    def idle_time(self) -> int:
+        is_idle = self._context.quiet_ms and self.latest >= 0
+        return self.latest + self._context.quiet_ms if is_idle else -1
 
     def keep(self) -> None:
         """Has the time stored, as it must be once it has had an effect."""

@@ -5,6 +5,7 @@ from functools import partial
 from itertools import compress
 from typing import Any, Literal, TypeAlias
 
+from kafkalite.streams._columns import has_null
 from kafkalite.streams._graph import Step
 from kafkalite.streams._operators.base import (
     SKIPPED,
@@ -13,7 +14,6 @@ from kafkalite.streams._operators.base import (
     Operator,
     Rows,
     TaskContext,
-    has_null,
 )
 from kafkalite.streams._operators.tables import again, look_up_rows
 
@@ -43,7 +43,8 @@ class StreamTableJoin(Operator):
     def _join(self, rows: Rows, keys: list[Any] | None) -> None:
         others: list[Any] = [None]
         if keys is not None:
-            rows, others, _ = look_up_rows(self, self.step.tables[0], rows, keys, rows.times)
+            table = self.context.operators[self.step.tables[0]]
+            rows, others = look_up_rows(self, table.values_at, rows, keys)
         if self._is_inner and has_null(others):
             flags = [other is not None for other in others]
             rows, others = rows.where(flags), list(compress(others, flags))
@@ -61,7 +62,10 @@ class TableTableJoin(Operator):
         return partial(self._receive, index)
 
     def _receive(self, side: int, rows: Rows) -> None:
-        rows, others, other_times = look_up_rows(self, self.step.inputs[1 - side], rows, rows.keys)
+        table = self.context.operators[self.step.inputs[1 - side]]
+        rows, (others, other_times) = look_up_rows(
+            self, lambda keys, _: table.look_up(keys), rows, rows.keys
+        )
         olds = rows.olds or [None] * len(others)
         changes = []
         for (key, value, time, origin), old, other, other_time in zip(

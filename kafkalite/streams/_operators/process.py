@@ -64,7 +64,7 @@ class Process(Stored):
         self._results: list[tuple[Any, ...]] = []
 
     def receive(self, rows: Rows) -> None:
-        rows, ids = self.with_ids(self.without_nulls(rows, rows.keys))
+        rows, ids = self.with_row_ids(rows)
         self.cache.load(ids)
         for id, (key, value, time, origin) in zip(ids, rows.each(), strict=True):
             # Timers up to a record's time come first, so that it cannot cancel one that was due.
@@ -74,7 +74,7 @@ class Process(Stored):
         self._forward_results()
 
     def tick(self) -> bool:
-        time, now = self._clock.tick(runs_when_idle=True), self.context.now
+        time, now = max(self._clock.observe(-1), self._clock.idle_time()), self.context.now
         has_more = all(
             self._fire_one("event", time) or self._fire_one("wall", now) for _ in range(PAGE)
         )
@@ -85,7 +85,7 @@ class Process(Stored):
         if self._on_timer is None or (due := self._timers[clock].pop(time)) is None:
             return False
         at, id = due
-        self._run(id, at, None, self._on_timer, self.key.decode(id), fired=clock)
+        self._run(id, at, None, self._on_timer, self.key.decode(id[1:]), fired=clock)
         return True
 
     def _run(
@@ -97,17 +97,11 @@ class Process(Stored):
         *arguments: Any,
         fired: str | None = None,
     ) -> None:
-        [row] = self.cache.load([id])
-        try:
-            state = self.codec.copy(row.value)
-        except Exception as error:
-            raise self.fatal(error, row.origin) from error
+        state = self.codec.value(self.cache.get(id))
         context: Context[Any] = Context(state, time, self.context.now, origin, bool(self._on_timer))
         if self.call(origin, _call_step, function, arguments, context, fired) is SKIPPED:
             return
-        if context.state is not row.value:
-            row.value, row.time, row.origin = context.state, time, origin
-            self.cache.dirty[id] = row
+        self.cache.put(id, self.codec.encode(context.state, time, origin))
         for clock, at, is_set in context._timers:
             if is_set:
                 self._timers[clock].add(at, id, is_new=False)

@@ -10,12 +10,11 @@ from kafkalite.streams._graph import Step
 from kafkalite.streams._operators.aggregate import Aggregator, Windowing
 from kafkalite.streams._operators.base import SKIPPED, Found, Rows, Stateful, TaskContext
 from kafkalite.streams._operators.clock import Clock
-from kafkalite.streams._operators.tables import encode_keys
+from kafkalite.streams._operators.tables import ids_to_look_up
 from kafkalite.streams._operators.topics import LateRecords
 from kafkalite.streams._state.bytes import PAGE, pack_time, unpack_time
 from kafkalite.streams._state.deadlines import NEVER, Deadlines
-from kafkalite.streams._state.rows import Row
-from kafkalite.streams._state.timelines import Place, Timeline, Timelines
+from kafkalite.streams._state.timelines import Place, Row, Timeline, Timelines
 from kafkalite.streams._windows import Session, Sliding, Windowed
 
 
@@ -34,6 +33,7 @@ class TimelineAggregate(Stateful):
         super().__init__(step, context)
         self._aggregator, self._is_final = aggregator, windowing.is_final
         self._open_ms, self._kept_ms = open_ms, max(needed_ms, windowing.retention_ms)
+        self._needed_ms = needed_ms
         self._late = LateRecords(self, windowing.late)
         self._clock = Clock(self)
         self._lines = Timelines(self.store, self.codec)
@@ -50,7 +50,7 @@ class TimelineAggregate(Stateful):
         self._forward_results()
 
     def _usable(self, rows: Rows) -> Rows:
-        return self.without_nulls(rows, rows.keys)
+        return rows
 
     def _add(
         self, id: bytes, line: Timeline, key: Any, value: Any, time: int, origin: RawRecord | None
@@ -84,11 +84,16 @@ class TimelineAggregate(Stateful):
             self._results.append((window, new.value, new.time, new.origin, old))
 
     def _forward_results(self) -> None:
-        results, self._results = self._results, []
-        self.forward(Rows.of(results))
+        rows, self._results = Rows.of(self._results), []
+        olds = self._copies(rows.olds or [], rows) if self.step.sends_old else None
+        self.forward(rows.with_values(self._copies(rows.values, rows), olds))
+
+    def _copies(self, values: list[Any], rows: Rows) -> list[Any]:
+        """Later steps may change what they are given."""
+        return self.codec.values(self.codec.encode_all(values, rows.times, rows.origins))
 
     def tick(self) -> bool:
-        time = self._clock.tick(runs_when_idle=self._is_final)
+        time = self._clock.tick(self._clock.latest + self._needed_ms if self._is_final else -1)
         for _ in range(PAGE):
             if due := self._unsent.pop(time - self._open_ms - 1):
                 self._close(*due)
@@ -109,13 +114,13 @@ class TimelineAggregate(Stateful):
         self.notes.values["sent"] = end
 
     def look_up(self, keys: list[Any], times: list[int] | None = None) -> Found:
-        ids = encode_keys(lambda key: self.key.encode(key.key), keys)
+        ids = ids_to_look_up(lambda keys: [self.key.encode(key.key) for key in keys], keys)
         last_end = self.notes.values.get("sent", -1) if self._is_final else NEVER
         rows = [
             (key.end <= last_end and self._lines.load(id).rows.get((key.end, key.start))) or Row()
             for id, key in zip(ids, keys, strict=True)
         ]
-        return [row.value for row in rows], [row.time for row in rows]
+        return [self.codec.copy(row.value) for row in rows], [row.time for row in rows]
 
 
 class SessionAggregate(TimelineAggregate):
@@ -128,7 +133,7 @@ class SessionAggregate(TimelineAggregate):
         windowing: Windowing,
     ) -> None:
         open_ms = window.gap_ms + window.grace_ms
-        super().__init__(step, context, aggregator, windowing, open_ms, open_ms)
+        super().__init__(step, context, aggregator, windowing, open_ms, open_ms + 1)
         self._gap_ms = window.gap_ms
 
     def _add(
@@ -177,7 +182,7 @@ class SlidingAggregate(TimelineAggregate):
         self._size_ms = window.size_ms
 
     def _usable(self, rows: Rows) -> Rows:
-        return self.without_nulls(rows, rows.keys, rows.values)
+        return self.without_nulls(rows, rows.values)
 
     def _add(
         self, id: bytes, line: Timeline, key: Any, value: Any, time: int, origin: RawRecord | None
@@ -208,7 +213,7 @@ class SlidingAggregate(TimelineAggregate):
         if own in line.rows and line.rows[own].time == time:
             return []
         previous = line.rows[before[-1]] if before else Row()
-        if previous.time < time - size:
+        if previous.value is None or previous.time < time - size:
             previous = Row()
         elif (after_previous := (previous.time + 1 + size, previous.time + 1)) not in line.rows:
             new.append((after_previous, Row()))

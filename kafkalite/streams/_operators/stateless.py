@@ -3,8 +3,9 @@
 from itertools import chain, repeat
 from typing import Any
 
+from kafkalite.streams._columns import has_null
 from kafkalite.streams._graph import Step
-from kafkalite.streams._operators.base import Function, Operator, Rows, TaskContext, has_null
+from kafkalite.streams._operators.base import Function, Operator, Rows, TaskContext
 
 MAX_TIMESTAMP = 2**60
 

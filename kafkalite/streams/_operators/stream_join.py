@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from kafkalite.client import BYTES
 from kafkalite.streams._errors import RawRecord
 from kafkalite.streams._graph import Step
 from kafkalite.streams._operators.base import SKIPPED, Function, Rows, Stateful, TaskContext
@@ -33,7 +34,8 @@ class _Side:
     def __init__(self, join: Stateful, name: bytes, value: Known, back: int, ahead: int) -> None:
         self.back_ms, self.ahead_ms = back, ahead  # how far away a partner may be
         self.clock = Clock(join, name.decode())
-        self.lines = Timelines(join.store, RowCodec(internal_value(value), join.fatal), b"t" + name)
+        self.value = internal_value(value)  # Values wait as bytes, which no joiner can change.
+        self.lines = Timelines(join.store, RowCodec(BYTES, join.fatal), b"t" + name)
         self.kept = Deadlines(join.store, b"d" + name)
         self.unmatched = Deadlines(join.store, b"w" + name)
         join.caches += [self.lines, self.kept, self.unmatched]
@@ -86,11 +88,14 @@ class StreamStreamJoin(Stateful):
         self, side: int, id: bytes, key: Any, value: Any, time: int, origin: RawRecord | None
     ) -> None:
         own, other = self._sides[side], self._sides[1 - side]
+        if (data := self.call(origin, own.value.encode, value)) is SKIPPED:
+            return
         line = other.lines.load(id)
         first = max(time - own.back_ms, other.clock.time - self._kept_ms)
         partners = line.between(first, time + own.ahead_ms)
         for place in partners:
-            self._emit(side, key, value, line.rows[place].value, max(time, place[0]), origin)
+            values = own.value.decode(data), other.value.decode(line.rows[place].value)
+            self._emit(side, key, *values, max(time, place[0]), origin)
             if line.rows[place].time == _UNMATCHED:
                 other.lines.change(line, place).time = _MATCHED
                 other.unmatched.remove(place[0], _entry(id, place))
@@ -105,7 +110,7 @@ class StreamStreamJoin(Stateful):
             same_time = line.between(time, time)
             place = time, same_time[-1][1] + 1 if same_time else 0
             row = own.lines.change(line, place)
-            row.value, row.time, row.origin = value, int(is_unmatched), origin
+            row.value, row.time, row.origin = data, int(is_unmatched), origin
             own.kept.add(time, _entry(id, place))
             if is_unmatched:
                 own.unmatched.add(time, _entry(id, place))
@@ -133,7 +138,8 @@ class StreamStreamJoin(Stateful):
                 line, place = self._find(own, *due)
                 row = own.lines.change(line, place)
                 row.time = _MATCHED
-                self._emit(side, self.key.decode(due[1][:-8]), row.value, None, place[0], None)
+                key, value = self.key.decode(due[1][:-8]), own.value.decode(row.value)
+                self._emit(side, key, value, None, place[0], None)
                 self._clock.keep()
                 return True
 
@@ -145,14 +151,16 @@ class StreamStreamJoin(Stateful):
         self.forward(Rows.of(results))
 
     def tick(self) -> bool:
-        self._clock.tick(runs_when_idle=self._stands_alone[0] and not self._window.is_eager)
+        window, clock = self._window, self._clock
+        last_close = clock.latest + max(window.before_ms, window.after_ms) + window.grace_ms + 1
+        clock.tick(last_close if self._stands_alone[0] and not window.is_eager else -1)
         has_more = all(self._close_one() or self._delete_one() for _ in range(PAGE))
         self._forward_results()
         return has_more
 
     def _delete_one(self) -> bool:
         for side in self._sides:
-            if due := side.kept.pop(side.clock.tick(runs_when_idle=False) - self._kept_ms - 1):
+            if due := side.kept.pop(side.clock.observe(-1) - self._kept_ms - 1):
                 side.lines.remove(*self._find(side, *due))
                 return True
         return False

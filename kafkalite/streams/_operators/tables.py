@@ -1,7 +1,10 @@
 """Tables: the one that stores its rows, and the views that are worked out from another."""
 
-from typing import Any
+from collections.abc import Callable
+from itertools import compress
+from typing import Any, TypeVar
 
+from kafkalite.streams._columns import encode_all
 from kafkalite.streams._errors import Fallback
 from kafkalite.streams._graph import Step
 from kafkalite.streams._operators.base import (
@@ -17,7 +20,9 @@ from kafkalite.streams._operators.clock import Clock
 from kafkalite.streams._operators.stateless import Calling, as_pair
 from kafkalite.streams._state.bytes import PAGE
 from kafkalite.streams._state.deadlines import Deadlines
-from kafkalite.streams._state.rows import RowCache
+from kafkalite.streams._state.rows import ROWS, RowCache, time_of, times_of
+
+T = TypeVar("T")
 
 
 class BadKey(Exception):
@@ -29,54 +34,66 @@ class Stored(Stateful):
 
     def __init__(self, step: Step, context: TaskContext) -> None:
         super().__init__(step, context)
-        self.cache = RowCache(self.store, self.codec)
+        self.cache = RowCache(self.store)
         self.caches.append(self.cache)
 
+    def with_row_ids(self, rows: Rows) -> tuple[Rows, list[bytes]]:
+        rows, ids = self.with_ids(rows)
+        return rows, [ROWS + id for id in ids]
+
+    def row_ids(self, keys: list[Any]) -> list[bytes]:
+        return [ROWS + id for id in encode_all(self.key, keys)]
+
+    def find(self, keys: list[Any], times: list[int] | None) -> list[bytes | None]:
+        return self.cache.load(ids_to_look_up(self.row_ids, keys))
+
     def look_up(self, keys: list[Any], times: list[int] | None = None) -> Found:
-        rows = self.cache.load(encode_keys(self.row_id(), keys))
-        return [row.value for row in rows], [row.time for row in rows]
+        found = self.find(keys, times)
+        return self.codec.values(found), times_of(found)
 
-    def row_id(self) -> Function:
-        return self.key.encode
+    def values_at(self, keys: list[Any], times: list[int]) -> list[Any]:
+        return self.codec.values(self.find(keys, times))
 
 
-def encode_keys(encode: Function, keys: list[Any]) -> list[Any]:
+def ids_to_look_up(encode: Callable[[list[Any]], list[bytes]], keys: list[Any]) -> list[bytes]:
     try:
-        return [encode(key) for key in keys]
+        return encode(keys)
     except Exception as error:
         raise BadKey(f"the key does not fit the table's key serializer: {error}") from error
 
 
 def look_up_rows(
-    asker: Operator, table: Step, rows: Rows, keys: list[Any], times: list[int] | None = None
-) -> tuple[Rows, list[Any], list[int]]:
-    """The rows whose keys could be looked up, with what the table has for them."""
-    look_up = asker.context.operators[table].look_up
+    asker: Operator, look_up: Callable[[list[Any], list[int]], T], rows: Rows, keys: list[Any]
+) -> tuple[Rows, T]:
+    """The rows whose keys could be looked up, with what a table has for them."""
     try:
-        return rows, *look_up(keys, times)
+        return rows, look_up(keys, rows.times)
     except BadKey:
         fits = []
-    for key, origin in zip(keys, rows.origins, strict=True):
+    for key, (_, _, time, origin) in zip(keys, rows.each(), strict=True):
         try:
-            fits.append(bool(look_up([key])))
+            fits.append(bool(look_up([key], [time])))
         except BadKey as error:
             asker.recover(error, origin)
             fits.append(False)
-    rows, keys = rows.where(fits), [key for key, fit in zip(keys, fits, strict=True) if fit]
-    return rows, *look_up(keys, times and rows.times)
+    rows = rows.where(fits)
+    return rows, look_up(list(compress(keys, fits)), rows.times)
 
 
 class Table(Stored):
     def receive(self, rows: Rows) -> None:
-        self.forward(self.write(rows))
+        self.forward(self.write(rows, self.step.sends_old))
 
-    def write(self, rows: Rows) -> Rows:
-        rows, ids = self.with_ids(self.without_nulls(rows, rows.keys))
-        cached, olds = self.cache.load(ids), []
-        for row, (_, value, time, origin) in zip(cached, rows.each(), strict=True):
-            olds.append(row.value)
-            row.value, row.time, row.origin = value, time, origin
-        self.cache.dirty.update(zip(ids, cached, strict=True))
+    def write(self, rows: Rows, reads_old: bool) -> Rows:
+        rows, ids = self.with_row_ids(rows)
+        encoded, olds = self.codec.encode_all(rows.values, rows.times, rows.origins), None
+        if reads_old:
+            latest, replaced = dict(zip(ids, self.cache.read(ids), strict=True)), []
+            for id, row in zip(ids, encoded, strict=True):
+                replaced.append(latest[id])
+                latest[id] = row
+            olds = self.codec.values(replaced)
+        self.cache.write(dict(zip(ids, encoded, strict=True)))
         return rows.with_values(rows.values, olds)
 
 
@@ -84,7 +101,7 @@ class JoinResults(Table):
     """A foreign-key join answers for rows that have no result too."""
 
     def receive(self, rows: Rows) -> None:
-        self.forward(_without_idle_tombstones(self.write(rows)))
+        self.forward(_without_idle_tombstones(self.write(rows, reads_old=True)))
 
 
 def _without_idle_tombstones(rows: Rows) -> Rows:
@@ -103,26 +120,24 @@ class ExpiringTable(Stored):
         self.caches.append(self._written)
 
     def receive(self, rows: Rows) -> None:
-        rows, ids = self.with_ids(self.without_nulls(rows, rows.keys))
+        rows, ids = self.with_row_ids(rows)
+        self.cache.load(ids)
         changes: list[tuple[Any, ...]] = []
-        for id, row, (key, value, time, origin) in zip(
-            ids, self.cache.load(ids), rows.each(), strict=True
-        ):
+        for id, (key, value, time, origin) in zip(ids, rows.each(), strict=True):
             self._clock.observe(time)
             while self._expire_one(changes):
                 pass
-            if row.value is not None:
-                self._written.remove(row.time, id)
+            if (old := self.cache.get(id)) is not None:
+                self._written.remove(time_of(old), id)
             if value is not None:
                 self._written.add(time, id)
-            changes.append((key, value, time, origin, row.value))
-            row.value, row.time, row.origin = value, time, origin
-            self.cache.dirty[id] = row
+            changes.append((key, value, time, origin, self.codec.value(old)))
+            self.cache.put(id, self.codec.encode(value, time, origin))
         self.forward(Rows.of(changes))
 
     def tick(self) -> bool:
         self._clock.observe(self.context.stream_time)
-        self._clock.tick(runs_when_idle=True)
+        self._clock.tick(self._clock.latest + self._ttl_ms)
         changes: list[tuple[Any, ...]] = []
         while len(changes) < PAGE and self._expire_one(changes):
             # Lookups downstream must not see a deletion before they are told of it.
@@ -133,19 +148,17 @@ class ExpiringTable(Stored):
         if (due := self._written.pop(self._clock.time - self._ttl_ms)) is None:
             return False
         time, id = due
-        [row] = self.cache.load([id])
-        changes.append((self.key.decode(id), None, time + self._ttl_ms, None, row.value))
-        row.value, self.cache.dirty[id] = None, row
+        old = self.codec.value(self.cache.get(id))
+        changes.append((self.key.decode(id[1:]), None, time + self._ttl_ms, None, old))
+        self.cache.put(id, None)
         return True
 
-    def look_up(self, keys: list[Any], times: list[int] | None = None) -> Found:
-        values, written = super().look_up(keys)
-        if times is not None:
-            ages = (now - then for now, then in zip(times, written, strict=True))
-            values = [
-                v if age < self._ttl_ms else None for v, age in zip(values, ages, strict=True)
-            ]
-        return values, written
+    def find(self, keys: list[Any], times: list[int] | None) -> list[bytes | None]:
+        found = super().find(keys, times)
+        if times is None:
+            return found
+        pairs = zip(found, times, strict=True)
+        return [row if now - time_of(row) < self._ttl_ms else None for row, now in pairs]
 
 
 def again(function: Function, *arguments: Any) -> Any:

@@ -11,12 +11,12 @@ import trio
 
 from kafkalite.client import (
     BYTES,
-    JSON,
     TEXT,
     ContextSerializer,
     LookupNeeded,
     SerializerContext,
 )
+from kafkalite.streams._columns import decode_all, encode_all
 from kafkalite.streams._errors import Failure, ProcessingError, RawRecord
 from kafkalite.streams._graph import Step
 from kafkalite.streams._operators.base import Function, Headers, Operator, Output, Rows, TaskContext
@@ -25,7 +25,6 @@ from kafkalite.streams._serializers import (
     ANY_KEY,
     ANY_VALUE,
     AnySerializer,
-    convert_all,
     internal_key,
     internal_value,
 )
@@ -99,7 +98,7 @@ class Source(Operator):
         is_key: bool,
     ) -> list[Any]:
         if not isinstance(serializer, ContextSerializer):
-            return convert_all(serializer.decode, items)
+            return decode_all(serializer, items)
         contexts = (SerializerContext(r.topic, is_key, list(r.headers)) for r in records)
         return _convert_in_context(serializer.decode, items, contexts)
 
@@ -125,8 +124,8 @@ def _convert_in_context(convert: Function, items: list[Any], contexts: Any) -> l
 
 def _is_as_read(step: Step, serializer: object, keeping: set[str], part: str) -> bool:
     """Whether the input's bytes can be written in place of encoding the same thing again."""
-    if serializer not in (TEXT, BYTES, JSON) or (part == "key" and serializer == JSON):
-        return False  # Another might drop unknown fields, and a key's spelling picks its partition.
+    if serializer not in (TEXT, BYTES):
+        return False  # A function may have changed it in place.
     while (step := step.inputs[0]).kind in keeping:
         pass
     return step.kind == "source" and getattr(step, part) == serializer
@@ -191,7 +190,7 @@ class Sink(Operator):
             contexts = (SerializerContext(self.step.topic, is_key, each) for each in headers)
             encoded = _convert_in_context(serializer.encode, items, contexts)
         else:
-            encoded = convert_all(serializer.encode, items)
+            encoded = encode_all(serializer, items)
         if wrong := set(map(type, encoded)) - {bytes, type(None)}:
             raise TypeError(f"a serializer must give bytes, not {wrong.pop().__name__}")
         return encoded

@@ -1,12 +1,12 @@
-"""Values by key, behind a write-back cache. They are encoded only when it is flushed."""
+"""Rows by key. They are cached as bytes, so a function that changes its argument harms none."""
 
 import struct
 from collections.abc import Callable
+from operator import add
 from typing import Any
 
-from msgspec import Struct
-
 from kafkalite.client import Serializer
+from kafkalite.streams._columns import decode_all, encode_all
 from kafkalite.streams._errors import RawRecord
 from kafkalite.streams._state.bytes import ByteStore
 
@@ -14,94 +14,102 @@ ROWS = b"r"
 
 _TIME = struct.Struct(">q")
 _IMMUTABLE = frozenset({int, float, str, bytes, bool, type(None)})
-# Estimates: what a cached row takes without its value, and how much larger objects are than bytes.
-_ROW_BYTES, _GROWTH = 200, 5
-
-
-class Row(Struct, gc=False):
-    """A cached value. None is cached too, and means that there is no such row."""
-
-    value: Any = None
-    time: int = -1
-    is_stored: bool = False
-    origin: RawRecord | None = None  # what last changed it, until the flush
-    is_held: bool = False  # An aggregate's update waits for the flush.
+_ENTRY_BYTES = 130  # two bytes objects and their place in a dict
 
 
 class RowCodec:
-    """A stored row is its timestamp and then its value."""
+    """A stored row is its timestamp and then its value. None stands for no row."""
 
     def __init__(
         self, serializer: Serializer[Any], fail: Callable[[Exception, RawRecord | None], Exception]
     ) -> None:
-        self._encode, self._decode = serializer.encode, serializer.decode
+        self._serializer = serializer
         self._fail = fail
-        self.row_bytes = _ROW_BYTES
 
-    def decode(self, data: bytes) -> Row:
-        return Row(self._decode(data[8:]), _TIME.unpack_from(data)[0], True)
+    def encode(self, value: Any, time: int, origin: RawRecord | None) -> bytes | None:
+        try:
+            return None if value is None else _TIME.pack(time) + self._serializer.encode(value)
+        except Exception as error:
+            raise self._fail(error, origin) from error
 
-    def encode_all(self, prefix: bytes, rows: dict[bytes, Row]) -> dict[bytes, bytes | None]:
-        changes: dict[bytes, bytes | None] = {}
-        encode, pack = self._encode, _TIME.pack
-        for key, row in rows.items():
-            if row.value is not None:
-                try:
-                    changes[prefix + key] = pack(row.time) + encode(row.value)
-                except Exception as error:
-                    raise self._fail(error, row.origin) from error
-            elif row.is_stored:
-                changes[prefix + key] = None
-            row.is_stored, row.origin = row.value is not None, None
-        self.measure(changes)
-        return changes
+    def encode_all(self, values: list[Any], times: list[int], origins: list[Any]) -> list[Any]:
+        try:
+            return list(map(add, map(_TIME.pack, times), encode_all(self._serializer, values)))
+        except Exception:  # A value is None, or is at fault.
+            return list(map(self.encode, values, times, origins))
 
-    def measure(self, stored: dict[bytes, Any]) -> None:
-        if stored:
-            size = sum(map(len, stored)) + _GROWTH * sum(map(len, filter(None, stored.values())))
-            self.row_bytes = _ROW_BYTES + size // len(stored)
+    def value(self, row: bytes | None) -> Any:
+        return None if row is None else self._serializer.decode(row[8:])
+
+    def values(self, rows: list[bytes | None]) -> list[Any]:
+        return decode_all(self._serializer, [row and row[8:] for row in rows])
 
     def copy(self, value: Any) -> Any:
-        """What an aggregator may change in place, without harm to whoever holds `value`."""
-        return value if type(value) in _IMMUTABLE else self._decode(self._encode(value))
+        """What a function may change in place, without harm to whoever holds `value`."""
+        if type(value) in _IMMUTABLE:
+            return value
+        return self._serializer.decode(self._serializer.encode(value))
+
+
+def time_of(row: bytes | None) -> int:
+    return -1 if row is None else int.from_bytes(row[:8])
+
+
+def times_of(rows: list[bytes | None]) -> list[int]:
+    unpack = _TIME.unpack_from
+    return [-1 if row is None else unpack(row)[0] for row in rows]
 
 
 class RowCache:
-    """Whoever changes a row puts it in `dirty`."""
+    """A step changes rows either in bulk with `write`, or singly with `put`."""
 
-    def __init__(self, store: ByteStore, codec: RowCodec) -> None:
+    def __init__(self, store: ByteStore) -> None:
         self._store = store
-        self._codec = codec
-        self._rows: dict[bytes, Row] = {}
-        self.dirty: dict[bytes, Row] = {}
+        self._rows: dict[bytes, bytes | None] = {}
+        self._changes: dict[bytes, bytes | None] = {}
+        self._bytes = 0
 
-    def load(self, keys: list[bytes]) -> list[Row]:
-        """The row of each key, with one read for all that are not cached."""
+    def read(self, ids: list[bytes]) -> list[bytes | None]:
+        """For rows that are about to be replaced, and so are not worth caching."""
+        return list(map(self._store.get_many(ids).get, ids))
+
+    def write(self, changes: dict[bytes, bytes | None]) -> None:
+        self._store.write(changes)
+        for id in changes.keys() & self._rows.keys():
+            self._replace(id, changes[id])
+
+    def load(self, ids: list[bytes]) -> list[bytes | None]:
+        """With one read for all that are not cached."""
         rows = self._rows
         try:
-            return list(map(rows.__getitem__, keys))
+            return list(map(rows.__getitem__, ids))
         except KeyError:
-            missing = {ROWS + key: key for key in keys if key not in rows}
-        found = self._store.get_many(list(missing))
-        self._codec.measure(found)
-        decode = self._codec.decode
-        for stored_key, key in missing.items():
-            rows[key] = decode(found[stored_key]) if stored_key in found else Row()
-        return list(map(rows.__getitem__, keys))
+            missing = [id for id in dict.fromkeys(ids) if id not in rows]
+        found = self._store.get_many(missing)
+        rows.update(zip(missing, map(found.get, missing), strict=True))
+        self._bytes += sum(map(len, missing)) + sum(map(len, found.values()))
+        return list(map(rows.__getitem__, ids))
 
-    def forget(self, keys: list[bytes]) -> None:
-        """Deletes stored rows without reading them. Flush first."""
-        for key in keys:
-            self._rows.pop(key, None)
-        self._store.write({ROWS + key: None for key in keys})
+    def get(self, id: bytes) -> bytes | None:
+        return self._rows[id] if id in self._rows else self.load([id])[0]
+
+    def put(self, id: bytes, row: bytes | None) -> None:
+        if row != self.get(id):
+            self._replace(id, row)
+            self._changes[id] = row
+
+    def _replace(self, id: bytes, row: bytes | None) -> None:
+        self._bytes += len(row or b"") - len(self._rows[id] or b"")
+        self._rows[id] = row
 
     def flush(self) -> None:
-        if self.dirty:
-            self._store.write(self._codec.encode_all(ROWS, self.dirty))
-            self.dirty.clear()
+        if self._changes:
+            self._store.write(self._changes)
+            self._changes = {}
 
     def size(self) -> int:
-        return len(self._rows) * self._codec.row_bytes
+        return self._bytes + len(self._rows) * _ENTRY_BYTES
 
     def evict(self) -> None:
         self._rows.clear()
+        self._bytes = 0

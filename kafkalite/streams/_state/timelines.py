@@ -2,14 +2,30 @@
 
 from bisect import bisect_left, insort
 from itertools import islice
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
+from msgspec import Struct
+
+from kafkalite.streams._errors import RawRecord
 from kafkalite.streams._state.bytes import ByteStore, pack_time, scan_prefix, sized, unpack_time
-from kafkalite.streams._state.rows import Row, RowCodec
+from kafkalite.streams._state.rows import RowCodec, time_of
 
 TIMELINES = b"t"
 
 Place: TypeAlias = tuple[int, int]  # a time, and a number that tells rows of one time apart
+
+
+# Estimates: what a cached row takes without its value, and how much larger objects are than bytes.
+_ROW_BYTES, _GROWTH = 250, 4
+
+
+class Row(Struct, gc=False):
+    """A value of None means that there is no such row."""
+
+    value: Any = None
+    time: int = -1
+    is_stored: bool = False
+    origin: RawRecord | None = None  # what last changed it, until the flush
 
 
 def pack_place(place: Place) -> bytes:
@@ -41,12 +57,15 @@ class Timelines:
         self._lines: dict[bytes, Timeline] = {}
         self._dirty: dict[bytes, Row] = {}
         self._count = 0
+        self._row_bytes = _ROW_BYTES
 
     def load(self, key: bytes) -> Timeline:
         if (line := self._lines.get(key)) is None:
             line = self._lines[key] = Timeline(key)
             for stored_key, data in scan_prefix(self._store, self._prefix + line.prefix):
-                line.rows[unpack_place(stored_key[-16:])] = self._codec.decode(data)
+                row = Row(self._codec.value(data), time_of(data), is_stored=True)
+                line.rows[unpack_place(stored_key[-16:])] = row
+                self._measure(data)
             line.places = list(line.rows)
             self._count += len(line.places)
         return line
@@ -67,14 +86,24 @@ class Timelines:
         self._count -= 1
 
     def flush(self) -> None:
-        if self._dirty:
-            self._store.write(self._codec.encode_all(self._prefix, self._dirty))
-            self._dirty.clear()
+        changes = {}
+        for key, row in self._dirty.items():
+            if data := self._codec.encode(row.value, row.time, row.origin):
+                self._measure(data)
+            if data or row.is_stored:
+                changes[self._prefix + key] = data
+            row.is_stored, row.origin = data is not None, None
+        self._dirty.clear()
+        if changes:
+            self._store.write(changes)
+
+    def _measure(self, data: bytes) -> None:
+        self._row_bytes += (_ROW_BYTES + _GROWTH * len(data) - self._row_bytes) // 16
 
     def size(self) -> int:
         # One busy key's rows do not count, or it would be evicted and read again for each batch.
         longest = max((len(line.places) for line in self._first_lines()), default=0)
-        return (self._count - longest + 2 * len(self._lines)) * self._codec.row_bytes
+        return (self._count - longest + 2 * len(self._lines)) * self._row_bytes
 
     def _first_lines(self) -> list[Timeline]:
         return list(islice(self._lines.values(), 16))

@@ -46,7 +46,7 @@ class Task:
         for task in global_tasks:
             context.operators |= task._context.operators
         self._operators = build_operators(topology, subtopology, context)
-        self._caches = [c for o in self._operators if isinstance(o, Stateful) for c in o.caches]
+        self._caches = [each for each in self._operators if isinstance(each, Stateful)]
         self._reporters = [
             Reporter(operator, app.idle_ms)
             for operator in self._operators

@@ -2,8 +2,6 @@
 
 import random
 
-START = 1000
-
 STATELESS = "filter peek map map_values select_key flat_map flat_map_values branch repartition"
 # For each kind of result: the steps that give it, and the kinds of their inputs.
 RECIPES = {
@@ -41,7 +39,9 @@ def generate(seed, ops=OPS, depth=3, length=40):
 
     grow(rng.choice(["stream", "stream", "table"]), depth)
     topics = [f"in-{n}" for n, step in enumerate(steps) if not step["inputs"]]
-    return {"steps": steps, "records": _records(rng, topics, length)}
+    # Java cuts sliding windows off at 1970.
+    start = 1000 if any(step.get("window") == "sliding" for step in steps) else 0
+    return {"steps": steps, "records": _records(rng, topics, start, length)}
 
 
 def _options(rng, op):
@@ -76,13 +76,13 @@ def _options(rng, op):
     return {}
 
 
-def _records(rng, topics, length):
+def _records(rng, topics, now, length):
     """Some are null, some share a timestamp, some are out of order, and some are very late."""
-    records, now = [], START
+    records = []
     for n in range(length):
         now += rng.choice([0, 0, 1, 1, 2, 3, 5, 8, 20])
         delay = rng.choice([0, 0, 0, 0, 0, 1, 2, 4, 9, 25, 70])
         key = None if rng.random() < 0.06 else f"k{rng.randrange(3)}"
         value = None if rng.random() < 0.12 else f"v{n}"
-        records.append([rng.choice(topics), key, value, now - delay])
+        records.append([rng.choice(topics), key, value, max(0, now - delay)])
     return records
