@@ -6,7 +6,7 @@ import logging
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import Any, Protocol, TypeAlias
 
@@ -99,6 +99,8 @@ class TaskContext:
     outputs: list[Output] = field(default_factory=list)
     waits: list[Callable[[], Awaitable[object]]] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)
+    # For each repartition topic, what gives its records in a form that other programs can read.
+    publishers: dict[str, Callable[[RawRecord], RawRecord]] = field(default_factory=dict)
     stream_time: int = -1  # the latest timestamp of any input
     time_limit: int = NEVER  # Tasks upstream may still send records as early as this.
     quiet_ms: int = 0  # how long there has been no input and no lag, once that counts as idle
@@ -109,6 +111,9 @@ class TaskContext:
         if policy == "fail":
             raise ProcessingError(failure) from failure.error
         if isinstance(policy, DeadLetter):
+            record = failure.record
+            if record is not None and record.topic in self.publishers:
+                failure = replace(failure, record=self.publishers[record.topic](record))
             self.outputs.append(_dead_letter(policy.topic, failure, self.now))
         elif callable(policy):
             try:

@@ -7,6 +7,7 @@ from functools import partial
 from inspect import isawaitable
 from typing import Any
 
+import msgspec
 import trio
 
 from kafkalite.client import (
@@ -14,6 +15,7 @@ from kafkalite.client import (
     TEXT,
     ContextSerializer,
     LookupNeeded,
+    Serializer,
     SerializerContext,
 )
 from kafkalite.streams._columns import decode_all, encode_all
@@ -111,6 +113,19 @@ class RepartitionSource(Source):
         Operator.__init__(self, step, context)
         self._key, self._value = internal_key(step.key), internal_value(step.value)
         self._timestamp = None
+        context.publishers[step.topic] = self._as_a_sink_would_write
+
+    def _as_a_sink_would_write(self, record: RawRecord) -> RawRecord:
+        key, value = (
+            known if isinstance(known, Serializer) else default
+            for known, default in ((self.step.key, ANY_KEY), (self.step.value, ANY_VALUE))
+        )
+        try:
+            rows = self.decode([record])
+            [key_data], [data] = encode_all(key, rows.keys), encode_all(value, rows.values)
+        except Exception:  # JSON cannot hold it, so the internal form is all there is.
+            return record
+        return msgspec.structs.replace(record, key=key_data, value=data)
 
     def reject(self, error: Exception, record: RawRecord) -> None:
         """The application wrote this record itself, so skipping it would hide a fault."""

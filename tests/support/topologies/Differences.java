@@ -55,7 +55,7 @@ class Differences {
                 Object processor = field(node, "processor").get(node);
                 if (processor != null && field(processor, "sharedTimeTracker") != null) {
                     Object tracker = field(processor, "sharedTimeTracker").get(processor);
-                    field(tracker, "minTime").set(tracker, 0L);
+                    field(tracker, "minTime").set(tracker, Long.MIN_VALUE);
                 }
             }
         } catch (IllegalAccessException error) {

@@ -96,6 +96,13 @@ def test_a_dead_letter_is_the_record_as_it_was_read_with_its_cause():
     }
 
 
+def test_a_dead_letter_from_behind_a_repartition_topic_is_text_and_json():
+    driver = run(
+        lambda app, s: s.group_by(lambda k, n: k).aggregate(int, check), DeadLetter("dead"), [0]
+    )
+    assert [(r.key, r.value) for r in driver.read_bytes("dead")] == [(b"k0", b"0")]
+
+
 def test_a_handler_can_report_or_stop():
     def handle(failure):
         if failure.stage == "decode":
