@@ -66,7 +66,7 @@ def test_the_guide(tmp_path):
         (tmp_path / "revenue.py").write_text(source)
         with start() as run:
             run.wait_until(lambda: "is running" in run.stdout, "the workers")
-            assert "cents" in shell(block("sh", "--topic bad-orders"))
+            assert "KeyError" in shell(block("sh", "--topic bad-orders"))
             query = block("sh", "curl").replace("http://localhost:7081", run.urls(2)[1])
             assert timeless(shell(query)) == timeless(block("text", "windows"))
             assert run.stop(signal.SIGINT) == 0
