@@ -86,6 +86,7 @@ class Changelog:
                 raise
             await self.store.replace()
             raise UnavailableError(f"{error} Its store will be rebuilt.") from error
+        await self.store.merge_runs()
         self.note_synced(asked_at)
 
     async def _read(self, end: int) -> None:
@@ -93,7 +94,8 @@ class Changelog:
         async for batch in self._context.restorer.read_batches(span):
             self.restored += batch.next_offset - self.offset
             changes = {each.key: each.value for each in batch.records if each.key is not None}
-            self.store.restore(changes, self.position_at(batch.next_offset))
+            position = self.position_at(batch.next_offset)
+            self.store.restore(changes, position, left=end - batch.next_offset)
             await self._context.stores.relieve()
 
     def note_synced(self, now: int) -> None:

@@ -2,10 +2,10 @@
 
 import contextlib
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -13,11 +13,14 @@ from kafkalite.streams._runtime.errors import DamagedState, StreamsError
 
 _T = TypeVar("_T")
 
+Block = tuple[list[bytes], list[bytes | None]]  # keys in order, and their values
+
 FORMAT = 1
 _PER_STATEMENT = 256  # A call into sqlite costs as much as several rows.
 _DAMAGE = sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB
 
 _SETUP = """
+    PRAGMA page_size = 8192;
     PRAGMA locking_mode = EXCLUSIVE;
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = NORMAL;
@@ -26,6 +29,7 @@ _SETUP = """
 _SCHEMA = f"""
     BEGIN;
     CREATE TABLE rows (key BLOB PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID;
+    CREATE TABLE runs (run INTEGER, number INTEGER, block BLOB NOT NULL, PRIMARY KEY (run, number));
     CREATE TABLE position (json BLOB NOT NULL);
     PRAGMA user_version = {FORMAT};
     COMMIT;
@@ -50,22 +54,27 @@ def companions(path: Path) -> list[Path]:
 
 
 class DiskTable:
-    """The file is made by the first write, and is open only from a use until `close`."""
+    """The file is made by the first write, and is open only from a use until `close`.
+
+    It may also hold runs: sorted changes that are newer than the rows, and that reads do not see.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self._connection: sqlite3.Connection | None = None
         self._last_key: bytes | None = None  # Keys that begin with a time are mostly beyond it.
         self._damage: DamagedState | None = None
+        self.runs = 0
 
     def load(self) -> Position:
         """Forget what was known of the file, and read its position."""
         self.close()
-        self._last_key = None
+        self._last_key, self.runs = None, 0
         if not self.path.exists():
             return Position()
         with contextlib.suppress(DamagedState), self._using() as db:
             (self._last_key,) = db.execute("SELECT max(key) FROM rows").fetchone()
+            self.runs = _count_runs(db)
             for (stored,) in db.execute("SELECT json FROM position").fetchall():
                 with contextlib.suppress(ValueError):
                     return msgspec.json.decode(stored, type=Position)
@@ -77,9 +86,12 @@ class DiskTable:
         found: dict[bytes, bytes] = {}
         if wanted := self._possible(keys):
             with self._using() as db:
-                for chunk in _chunks(sorted(wanted)):
-                    query = f"SELECT key, value FROM rows WHERE key IN ({_marks('?', chunk)})"
-                    found.update(db.execute(query, chunk))
+                for chunk in _chunks(wanted):
+                    # Unlike IN, this does not first put the keys in a B-tree of their own.
+                    query = (
+                        f"SELECT key, value FROM (VALUES {_marks('(?)', chunk)}) CROSS JOIN rows"
+                    )
+                    found.update(db.execute(f"{query} ON key = column1", _bound(chunk)))
         return found
 
     def scan(self, start: bytes, stop: bytes, limit: int) -> list[tuple[bytes, bytes]]:
@@ -98,18 +110,34 @@ class DiskTable:
             rows = [row for row in rows if row[1] is not None]
         with self._using(writing=True) as db:
             for chunk in _chunks(deleted):
-                db.execute(f"DELETE FROM rows WHERE key IN ({_marks('?', chunk)})", chunk)
+                db.execute(f"DELETE FROM rows WHERE key IN ({_marks('?', chunk)})", _bound(chunk))
             for pairs in _chunks(rows):
                 query = f"INSERT OR REPLACE INTO rows VALUES {_marks('(?,?)', pairs)}"
-                db.execute(query, list(chain.from_iterable(pairs)))
+                db.execute(query, _bound(chain.from_iterable(pairs)))
         if rows:
             self._last_key = max(rows[-1][0], self._last_key or b"")
+
+    def add_block(self, number: int, keys: list[bytes], values: list[bytes | None]) -> None:
+        """Part of the run that the next commit completes."""
+        with self._using(writing=True) as db:
+            block = msgspec.msgpack.encode([keys, values])
+            db.execute("INSERT INTO runs VALUES (?, ?, ?)", (self.runs, number, block))
+
+    def take_block(self, run: int) -> Block | None:
+        """Remove the first of those that a run has left."""
+        with self._using(writing=True) as db:
+            query = "SELECT rowid, block FROM runs WHERE run = ? ORDER BY number LIMIT 1"
+            for rowid, block in db.execute(query, [run]).fetchall():
+                db.execute("DELETE FROM runs WHERE rowid = ?", [rowid])
+                return msgspec.msgpack.decode(block, type=Block)
+        return None
 
     def commit(self, position: Position) -> None:
         with self._using(writing=True) as db:
             db.execute("DELETE FROM position")
             db.execute("INSERT INTO position VALUES (?)", [msgspec.json.encode(position)])
             db.execute("COMMIT")
+            self.runs = _count_runs(db)
 
     def close(self) -> None:
         """Whatever was written since the last commit is dropped."""
@@ -119,7 +147,7 @@ class DiskTable:
 
     def delete(self) -> None:
         self.close()
-        self._last_key = None
+        self._last_key, self.runs = None, 0
         for path in companions(self.path):
             path.unlink(missing_ok=True)
 
@@ -141,8 +169,9 @@ class DiskTable:
             if writing and not db.in_transaction:
                 db.execute("BEGIN")
             yield db
-        except sqlite3.DatabaseError as error:
-            if getattr(error, "sqlite_errorcode", 0) & 0xFF not in _DAMAGE:
+        except (sqlite3.DatabaseError, msgspec.DecodeError) as error:
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            if isinstance(error, sqlite3.Error) and code not in _DAMAGE:
                 raise StreamsError(f"Cannot use the state in {self.path}: {error}.") from error
             self.delete()
             self._damage = DamagedState(f"The state in {self.path} is damaged: {error}.")
@@ -160,6 +189,15 @@ class DiskTable:
         if not version:
             db.executescript(_SCHEMA)
         return db
+
+
+def _count_runs(db: sqlite3.Connection) -> int:
+    return int(db.execute("SELECT ifnull(max(run) + 1, 0) FROM runs").fetchone()[0])
+
+
+def _bound(items: Iterable[Any]) -> list[bytearray]:
+    """For `bytes`, the sqlite3 module looks for an adapter, which takes longer than a copy."""
+    return list(map(bytearray, items))
 
 
 def _chunks(items: list[_T]) -> Iterator[list[_T]]:

@@ -3,10 +3,14 @@
 A change moves down as it becomes surer: written by the task, sealed into a transaction, committed
 in Kafka, and at last saved. The changelog already makes it durable, so saving can wait until there
 are many changes, which sqlite takes far more cheaply in key order.
+
+Even so, a save of scattered keys rewrites most of the file. A long restore would do that over and
+over, so it only appends each sorted buffer as a run, and merges the runs into the rows at its end.
 """
 
-from bisect import bisect_left, insort
-from collections.abc import Callable, Mapping, Sequence
+from bisect import bisect_left, bisect_right, insort
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import filterfalse
 from pathlib import Path
 
 import trio
@@ -18,6 +22,9 @@ Changes = dict[bytes, bytes | None]
 _ENTRY_OVERHEAD = 120  # two bytes objects and their place in a dict
 _ROWS_PER_TURN = 2048  # saved before other tasks get to run
 _FEW = 64
+_FAR = 100_000  # offsets left to restore, from which on it saves runs
+_BLOCK_ROWS, _BLOCK_BYTES = 1024, 256 * 1024  # A merge has one block of each run in memory.
+_MOST_RUNS = 100
 
 
 class Store:
@@ -39,6 +46,7 @@ class Store:
         self._entry_size = 0.0  # the mean, in `_committed`
         self._index: list[bytes] | None = None  # every layer's keys in order, once it is scanned
         self._unindexed: list[bytes] = []
+        self._is_far_behind = False
 
     def get_many(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
         return self._get_many(self._layers(), keys)
@@ -65,8 +73,12 @@ class Store:
     def roll_back(self) -> None:
         self._open, self._sealed, self._index, self.unsealed_bytes = {}, [], None, 0
 
-    def restore(self, changes: Changes, position: Position) -> None:
-        """Take what was read from the changelog."""
+    def restore(self, changes: Changes, position: Position, left: int = 0) -> None:
+        """Take what was read from the changelog.
+
+        Whoever says how many offsets are `left` must call `merge_runs` before relying on a read.
+        """
+        self._is_far_behind = left > _FAR
         self._note_keys(changes)
         self._add_committed(changes, position)
 
@@ -89,11 +101,7 @@ class Store:
             saving, position = self._committed, self.position
             self._saving, self._committed = saving, {}
             try:
-                keys = sorted(saving)
-                for start in range(0, len(keys), _ROWS_PER_TURN):
-                    some = keys[start : start + _ROWS_PER_TURN]
-                    self.disk.write(some, [saving[key] for key in some])
-                    await trio.lowlevel.checkpoint()
+                await self._write(saving)
                 self.disk.commit(position)
             except BaseException:
                 self.disk.close()
@@ -103,6 +111,23 @@ class Store:
             finally:
                 self._saving, self._index = {}, None
             self._saved_position = position
+        if self.disk.runs >= _MOST_RUNS:
+            await self.merge_runs()
+
+    async def merge_runs(self) -> None:
+        """Put them in the rows, all or nothing."""
+        async with self._saving_turn:
+            if not self.disk.runs:
+                return
+            try:
+                for changes in _merged(self.disk):
+                    keys = sorted(changes)
+                    self.disk.write(keys, list(map(changes.__getitem__, keys)))
+                    await trio.lowlevel.checkpoint()
+                self.disk.commit(self._saved_position)
+            except BaseException:
+                self.disk.close()
+                raise
 
     async def replace(self, fill: Callable[[Path], object] | None = None) -> None:
         """Empty it. `fill` may put another file in its place."""
@@ -112,6 +137,20 @@ class Store:
             if fill:
                 fill(self.disk.path)
             self.reload()
+
+    async def _write(self, changes: Changes) -> None:
+        is_run = self._is_far_behind or self.disk.runs > 0
+        keys, step = sorted(changes), _ROWS_PER_TURN
+        if is_run:
+            step = max(1, min(_BLOCK_ROWS, int(_BLOCK_BYTES / max(1, self._entry_size))))
+        for start in range(0, len(keys), step):
+            some = keys[start : start + step]
+            values = list(map(changes.__getitem__, some))
+            if is_run:
+                self.disk.add_block(start // step, some, values)
+            else:
+                self.disk.write(some, values)
+            await trio.lowlevel.checkpoint()
 
     def _layers(self) -> list[Changes]:
         return [self._open, *self._sealed, self._committed, self._saving]
@@ -127,7 +166,7 @@ class Store:
         if self._index is not None:
             new = list(changes)
             for layer in filter(None, self._layers()):
-                new = [key for key in new if key not in layer]
+                new = list(filterfalse(layer.__contains__, new))
             self._unindexed += new
 
     def _sorted_keys(self) -> list[bytes]:
@@ -145,10 +184,9 @@ class Store:
     def _get_many(self, layers: list[Changes], keys: Sequence[bytes]) -> dict[bytes, bytes]:
         found: dict[bytes, bytes] = {}
         for layer in filter(None, layers):
-            rest = [key for key in keys if key not in layer]
-            if len(rest) < len(keys):
-                found |= {key: value for key in keys if (value := layer.get(key)) is not None}
-                keys = rest
+            if here := {key: layer[key] for key in filter(layer.__contains__, keys)}:
+                found |= {key: value for key, value in here.items() if value is not None}
+                keys = list(filterfalse(here.__contains__, keys))
         return found | self.disk.get_many(keys)
 
     def _scan(
@@ -173,6 +211,24 @@ class Store:
             found += sorted((k, v) for k, v in merged.items() if v is not None and k < end)
             start, page = end, max(page, min(2 * page, _ROWS_PER_TURN))
         return found[:limit]
+
+
+def _merged(disk: DiskTable) -> Iterator[Changes]:
+    """All that the runs hold, in rising ranges of keys. A later run wins."""
+    heads = {run: block for run in range(disk.runs) if (block := disk.take_block(run))}
+    while heads:
+        last = min(keys[-1] for keys, _ in heads.values())
+        changes: Changes = {}
+        for run, (keys, values) in list(heads.items()):
+            count = bisect_right(keys, last)
+            changes.update(zip(keys[:count], values[:count], strict=True))
+            if count < len(keys):
+                del keys[:count], values[:count]
+            elif block := disk.take_block(run):
+                heads[run] = block
+            else:
+                del heads[run]
+        yield changes
 
 
 def _size(changes: Mapping[bytes, bytes | None]) -> int:

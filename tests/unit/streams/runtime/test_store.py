@@ -1,5 +1,6 @@
 """A store against a dict, through commits, roll-backs, saves and crashes."""
 
+import functools
 import random
 import sqlite3
 
@@ -79,6 +80,44 @@ def test_reads_see_each_layer_and_the_disk_holds_only_what_was_committed(
     trio.run(main)
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_a_long_restore_goes_through_runs_and_survives_crashes(seed, tmp_path, monkeypatch):
+    for name, value in {"_FAR": 5, "_BLOCK_ROWS": 7, "_MOST_RUNS": 9}.items():
+        monkeypatch.setattr(store_module, name, value)
+    rng, path = random.Random(seed), tmp_path / "s.sqlite"
+    changelog = [
+        {key: rng.choice([None, b"", rng.randbytes(3)]) for key in rng.sample(KEYS, size)}
+        for size in rng.choices([0, 1, 20, 100], k=60)
+    ]
+    runs = set()
+
+    async def restore(store):
+        for offset in range(store.position.total, len(changelog)):
+            store.restore(changelog[offset], at(offset + 1), left=len(changelog) - offset - 1)
+            if rng.random() < 0.7:
+                await store.save()
+                runs.add(store.disk.runs)
+        await store.merge_runs()
+
+    async def crash(scope):
+        for _ in range(rng.randrange(150)):
+            await trio.lowlevel.checkpoint()
+        scope.cancel()
+
+    async def main():
+        while True:
+            store = Store(path)
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(crash, nursery.cancel_scope)
+                await restore(store)
+                return store
+            store.disk.close()
+
+    store, rows = trio.run(main), functools.reduce(applied, changelog, {})
+    assert dict(store.scan(b"", b"\xff" * 3, 1000)) == store.get_many(KEYS) == rows
+    assert (max(runs), store.disk.runs) == (8, 0)
+
+
 def saved_store(path):
     store = Store(path)
     store.restore({b"%05d" % n: bytes(100) for n in range(1000)}, at(1000))
@@ -96,8 +135,8 @@ def test_a_file_that_is_no_database_counts_as_empty(tmp_path):
 def test_a_store_that_met_damage_never_answers_as_if_it_were_empty(tmp_path):
     store = saved_store(path := tmp_path / "s.sqlite")
     with path.open("r+b") as file:
-        file.seek(4 * 4096)
-        file.write(b"\xff" * 20 * 4096)
+        file.seek(6 * 8192)
+        file.write(b"\xff" * 8 * 8192)
     for use in [lambda: store.scan(b"", b"z", 1000), lambda: store.get_many([b"1"]), store.seal]:
         with pytest.raises(DamagedState, match=r"s\.sqlite is damaged"):
             use()
