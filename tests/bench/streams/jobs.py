@@ -22,6 +22,10 @@ class Job(NamedTuple):
         return self.keys > FEW_KEYS
 
     @property
+    def has_large_state(self):
+        return self.has_many_keys and self.kind != "filter"
+
+    @property
     def window_ms(self):
         """Ten orders for each of a few keys, or else one window that stays open for the run."""
         return 3_600_000 if self.has_many_keys else 1000

@@ -33,13 +33,15 @@ def build(kind, window_ms, name):
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("--standbys", type=int, default=0)
+    parser.add_argument("--session-timeout", type=float, default=10)
     for name in "kind", "window_ms", "name", "bootstrap", "state":
         parser.add_argument(name)
     given = parser.parse_args()
     app = build(given.kind, int(given.window_ms), given.name)
     print(app.id, flush=True)
     input()
-    app.run(given.bootstrap, state_dir=given.state, standbys=given.standbys)
+    options = {"standbys": given.standbys, "session_timeout": given.session_timeout}
+    app.run(given.bootstrap, state_dir=given.state, **options)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """The rows for stream processing. All sides work against one kafkalite broker, taking turns."""
 
 import contextlib
+import math
 import time
 
 from tests.bench import results, usage
@@ -10,7 +11,8 @@ from tests.bench.streams import sides
 from tests.bench.streams.application import PARTITIONS, Application
 from tests.bench.streams.jobs import FEW_KEYS, Job
 
-_WARMING_S = 60  # at most
+_WARMING_S = 25  # at most
+_LARGE_ROUND = 2.5  # times the usual length, so that each side must write to its disk within it
 _STANDBY_KEYS = 200_000
 _MOST_MEMORY = {sides.QUIX: 1, sides.JAVA: 0.25}
 
@@ -47,7 +49,8 @@ def two_workers(arena):
 
 def standby(arena):
     job = Job("join", min(_STANDBY_KEYS, arena.effort.keys))
-    with _running(arena, job, {sides.kafkalite("kafkalite", "--standbys=1"): 2}) as (app,):
+    side = sides.kafkalite("kafkalite", "--standbys=1", "--session-timeout=6")
+    with _running(arena, job, {side: 2}) as (app,):
         seconds = [_take_over(app) for _ in range(arena.effort.slow_rounds)]
     name = f"Streams: from a killed worker's session ending to its standby's commit, {job.title}"
     yield results.from_row(worst_row(name, seconds, at_most=2))
@@ -109,7 +112,8 @@ def _work(arena, apps):
     def play(app):
         # RocksDB goes on compacting after its own side's round.
         usage.wait_quiet([process for each in apps for process in each.processes()])
-        return app.work(1.5 * arena.effort.seconds)
+        is_large = app.job.has_large_state and app.side.most_keys == math.inf
+        return app.work(arena.effort.seconds * (_LARGE_ROUND if is_large else 1))
 
     for app in apps * 2:  # to learn how much fills a round
         app.work(0.3 * arena.effort.seconds)

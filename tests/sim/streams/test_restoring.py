@@ -175,8 +175,8 @@ async def test_a_damaged_file_is_rebuilt_when_the_damage_is_met(stage, caplog):
     worker = await counted(stage, keys)
     (path,) = worker.options["state_dir"].rglob("*.sqlite")
     with path.open("r+b") as file:
-        file.seek(4 * 4096)
-        file.write(b"\xff" * 4 * 4096)
+        file.seek(6 * 8192)
+        file.write(b"\xff" * 2 * 8192)
     await worker.start().until_running()
     await stage.send("in", [(key, 0) for key in keys])
     await stage.until("out", updates(**dict.fromkeys(keys, 2)))
