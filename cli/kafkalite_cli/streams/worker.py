@@ -3,7 +3,7 @@
 import contextlib
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -29,14 +29,22 @@ def work(launch: Launch, options: dict[str, Any]) -> None:
         async with trio.open_nursery() as nursery:
             server = None if launch.http is None else stack.enter_context(_listen(launch))
             worker = Worker(app, **options, endpoint=server.advertised_url if server else None)
-            stack.enter_context(_stopping_on_signals(worker))
+            starting = trio.CancelScope()
+
+            def stop() -> None:
+                starting.cancel()  # It may be waiting for the brokers.
+                worker.stop()
+
+            stack.enter_context(_stopping_on_signals(stop))
             if launch.number is not None:
-                nursery.start_soon(_stop_with_supervisor, worker)
+                nursery.start_soon(_stop_with_supervisor, stop)
             if server:
                 nursery.start_soon(server.serve_worker, worker)
                 _say(launch, f"serves HTTP at {' and '.join(server.urls)}")
             nursery.start_soon(_tell_of_changes, launch, app.id, worker)
-            await worker.run()
+            async with trio.open_nursery() as working:
+                with starting:
+                    await working.start(worker.run)
             nursery.cancel_scope.cancel()
 
     try:
@@ -57,30 +65,30 @@ def _listen(launch: Launch) -> "WorkerServer":
 
 
 @contextlib.contextmanager
-def _stopping_on_signals(worker: Worker) -> Iterator[None]:
+def _stopping_on_signals(stop: Callable[[], None]) -> Iterator[None]:
     """The second signal ends the process by itself, even if a step never returns."""
     token = trio.lowlevel.current_trio_token()
 
-    def stop(*_: object) -> None:
+    def on_signal(*_: object) -> None:
         for number in before:
             signal.signal(number, signal.SIG_DFL)
         with contextlib.suppress(trio.RunFinishedError):
-            token.run_sync_soon(worker.stop)
+            token.run_sync_soon(stop)
 
     before = {number: signal.getsignal(number) for number in endings()}
     try:
         for number in before:
-            signal.signal(number, stop)
+            signal.signal(number, on_signal)
         yield
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
 
 
-async def _stop_with_supervisor(worker: Worker) -> None:
+async def _stop_with_supervisor(stop: Callable[[], None]) -> None:
     """The supervisor closes this pipe to stop us, and so does its death."""
     await trio.lowlevel.wait_readable(sys.stdin)
-    worker.stop()
+    stop()
 
 
 async def _tell_of_changes(launch: Launch, app_id: str, worker: Worker) -> None:

@@ -1,6 +1,7 @@
 """kl-streams run, describe and reset, with real processes."""
 
 import signal
+import socket
 
 import psutil
 import pytest
@@ -131,6 +132,15 @@ def test_a_second_signal_ends_a_step_that_never_returns(job, tmp_path):
             return run.process.poll()
 
         assert wait_until(has_obeyed, "the end") == -signal.SIGTERM
+
+
+def test_ctrl_c_does_not_wait_for_a_broker_that_is_silent(tmp_path):
+    (tmp_path / "job.py").write_text(PROGRAM.format(name="job"))
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        silent.settimeout(PATIENCE_S)
+        address = f"127.0.0.1:{silent.getsockname()[1]}"
+        with kl_streams_run(tmp_path, address, "job") as run, silent.accept()[0]:
+            assert run.stop(signal.SIGINT) == 0, run.stderr
 
 
 def test_a_missing_topic_is_named(tmp_path, bootstrap, topic):
