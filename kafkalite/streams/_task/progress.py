@@ -69,6 +69,7 @@ class Progress:
 
     def __init__(self, writers: int) -> None:
         self._reports = dict.fromkeys(range(writers), _Report())
+        self.has_one_writer = writers == 1
         self._settled = -1
         self._recent: deque[tuple[int, int]] = deque()  # when a report was sent, and the limit then
         self._slowest = -1

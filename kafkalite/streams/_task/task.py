@@ -138,9 +138,10 @@ class Task:
             if not each.buffered and not each.is_lagging:
                 progress.settle(now)
         context.time_limit = min((progress.limit for _, progress in self._progress), default=NEVER)
-        if self._pace() != Pace.IDLE:
+        # Lag only holds the quiet up: each report's own transaction is lag for a moment.
+        if (pace := self._pace()) == Pace.CAUGHT_UP:
             self._active_at = now
-        quiet_ms = self._known_until() - self._active_at
+        quiet_ms = self._known_until() - self._active_at if pace == Pace.IDLE else 0
         context.quiet_ms = quiet_ms if idle_ms is not None and quiet_ms >= idle_ms else 0
 
     def _known_until(self) -> int:
@@ -169,16 +170,21 @@ class Task:
             return chosen, until
         if chosen.is_table:
             return self._behind_streams(chosen, time, until)
+        is_young = chunk.fresh_at is not None and self._context.now < chunk.fresh_at + SETTLE_MS
+        return self._behind_tables(chosen, time, until, is_young)
+
+    def _behind_tables(
+        self, stream: Input, time: int, until: int, is_young: bool
+    ) -> tuple[Input, int] | None:
+        """Rows of a table that are older than the stream's record may still be upstream."""
         for table, progress in self._progress:
-            if not table.is_table:
+            if not table.is_table or (table.buffered and progress.has_one_writer):
                 continue
-            is_young = chunk.fresh_at is not None and self._context.now < chunk.fresh_at + SETTLE_MS
             if progress.pace == Pace.LAGGING or is_young or table.buffered:
-                # Rows of the table that are older than this record may still be upstream.
-                if time >= min(progress.limit, NEVER - is_young * NEVER):
+                if time >= progress.limit or (is_young and progress.limit == NEVER):
                     return (table, NEVER) if table.buffered else None
                 until = min(until, progress.limit - 1)
-        return chosen, until
+        return stream, until
 
     def _behind_streams(self, table: Input, time: int, until: int) -> tuple[Input, int] | None:
         """In a replay, a table must not run ahead of a stream that is still upstream."""

@@ -1,0 +1,178 @@
+"""Tasks that are fed by hand, so that an input can lag and a task can fall behind or die."""
+
+import random
+from collections import defaultdict
+
+import pytest
+
+from kafkalite.client import Batch, Record, TopicPartition, partition_for_key
+from kafkalite.streams import App, Tumbling
+from kafkalite.streams._state.bytes import MemoryStore
+from kafkalite.streams._task import Task
+
+
+class Bench:
+    def __init__(self, app, partitions):
+        self.topology, self.now = app.topology(partitions), 0
+        self.logs, self.positions = defaultdict(list), defaultdict(int)
+        self.tasks = [
+            Task(self.topology, part, n, stores, now=0)
+            for part in self.topology.subtopologies
+            for n in range(part.tasks)
+            for stores in [{spec.name: MemoryStore() for spec in part.stores}]
+        ]
+
+    def write(self, topic, partition, key, value, time, headers=()):
+        log = self.logs[TopicPartition(topic, partition)]
+        log.append(Record(topic, partition, len(log), time, key, value, headers, "CreateTime"))
+
+    def fetch(self, task, partition, most, unstable=0):
+        log, start = self.logs[partition], self.positions[partition]
+        stop = self.positions[partition] = min(len(log), start + most)
+        batch = Batch(partition, log[start:stop], stop, len(log), len(log) + unstable, "committed")
+        task.add(batch, self.now)
+
+    def work(self, task):
+        while task.process(self.now):
+            pass
+        task.flush(self.now)
+        for out in task.take_output():
+            count = self.topology.repartition_topics.get(out.topic, 1)
+            for at, key in enumerate(out.keys):
+                place = partition_for_key(key, count) if out.partition is None else out.partition
+                headers = out.headers[at] if out.headers else ()
+                self.write(out.topic, place, key, out.values[at], out.timestamps[at], headers)
+
+    def run(self, seconds, pace=lambda partition: 1000):
+        """`pace` gives the records for each fetch, or None if the partition's task is dead."""
+        for _ in range(round(seconds * 4)):
+            self.now += 250
+            for task in self.tasks:
+                if None not in map(pace, task.inputs):
+                    for partition in task.inputs:
+                        self.fetch(task, partition, pace(partition))
+                    self.work(task)
+
+    def results(self):
+        return [int(record.value) for record in self.logs[TopicPartition("out", 0)]]
+
+    def late(self):
+        return sum(task.counts["late"] for task in self.tasks)
+
+
+def joining(prepare=lambda stream: stream):
+    app = App("app")
+    prepare(app.stream("stream")).join(app.table("table"), lambda value, row: row).to("out")
+    return Bench(app, {"stream": 1, "table": 1})
+
+
+def fill(bench):
+    for time in range(40):
+        bench.write("table", 0, b"k", b"%d" % time, time)
+        bench.write("stream", 0, b"k", b"0", time)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_join_has_one_result_for_any_order_of_fetches(seed):
+    bench, rng = joining(), random.Random(seed)
+    fill(bench)
+    [task] = bench.tasks
+    for _ in range(100):
+        bench.fetch(task, rng.choice(task.inputs), rng.randrange(6))
+        bench.work(task)
+    assert bench.results() == list(range(40))
+
+
+@pytest.mark.parametrize("slow", ["stream", "table"])
+@pytest.mark.parametrize("repartitioned", ["stream", "table"])
+def test_a_join_waits_for_a_side_that_is_still_upstream(repartitioned, slow):
+    app = App("app")
+    sides = {topic: app.stream(topic) for topic in ("stream", "table")}
+    sides[repartitioned] = sides[repartitioned].repartition()
+    sides["stream"].join(sides["table"].to_table(), lambda value, row: row).to("out")
+    bench = Bench(app, {"stream": 1, "table": 1})
+    fill(bench)
+    bench.run(15, lambda partition: 1 if partition.topic == slow else 1000)
+    assert bench.results() == list(range(40))
+
+
+def test_a_join_waits_for_the_tables_open_transaction():
+    bench = joining()
+    [task], stream, table = bench.tasks, TopicPartition("stream", 0), TopicPartition("table", 0)
+    bench.write("stream", 0, b"k", b"0", 5)
+    bench.fetch(task, stream, 1)
+    bench.fetch(task, table, 1, unstable=1)
+    bench.work(task)
+    assert (bench.results(), task.offsets()[stream]) == ([], 0)
+    bench.write("table", 0, b"k", b"7", 4)
+    bench.fetch(task, table, 1, unstable=1)
+    bench.work(task)
+    assert (bench.results(), task.offsets()[stream]) == ([7], 1)
+
+
+def counting(partitions):
+    app = App("app")
+    stream = app.stream("in")
+    grouped = stream.group_by_key() if partitions == 1 else stream.group_by(lambda k, v: "all")
+    grouped.windowed_by(Tumbling(5, grace=0), emit="final").count().to("out")
+    return Bench(app, {"in": partitions})
+
+
+def reading(pace):
+    return lambda partition: pace if partition == TopicPartition("in", 0) else 1000
+
+
+@pytest.mark.parametrize("partitions", [1, 2])
+def test_a_window_stays_open_for_as_long_as_there_is_lag(partitions):
+    bench = counting(partitions)
+    for time in range(3):
+        bench.write("in", 0, b"k", b"0", time)
+    bench.run(0.25, reading(1))
+    bench.run(60, reading(0))
+    assert bench.results() == []
+    bench.run(60)
+    assert bench.results() == [3]
+
+
+def test_a_fast_task_does_not_make_a_slow_ones_records_late():
+    bench = counting(2)
+    for second in range(50):
+        for partition in range(2):
+            bench.write("in", partition, b"k", b"0", second * 1000)
+    bench.run(10, reading(1))
+    assert 5 <= len(bench.results()) < 10
+    bench.run(30)
+    assert (bench.results(), bench.late()) == ([10] * 10, 0)
+
+
+def test_an_idle_task_does_not_hold_the_windows_open():
+    bench = counting(2)
+    for second in range(20):
+        bench.write("in", 1, b"k", b"0", second * 1000)
+        bench.run(1)
+    assert bench.results() == [5] * 3
+
+
+@pytest.mark.parametrize("other_is_busy", [False, True])
+def test_a_task_that_dies_while_idle_holds_the_windows_open_for_its_backlog(other_is_busy):
+    bench = counting(2)
+    bench.write("in", 1, b"k", b"0", 0)
+    bench.run(3)
+    for second in range(1, 30):
+        bench.write("in", 0, b"k", b"0", second * 1000)
+        if other_is_busy:
+            bench.write("in", 1, b"k", b"0", second * 1000)
+        bench.run(1, reading(None))
+    bench.run(30)
+    assert (sum(bench.results()), bench.late()) == (59 if other_is_busy else 30, 0)
+
+
+def test_a_report_that_is_not_yet_committed_does_not_break_the_quiet():
+    bench = counting(2)
+    bench.write("in", 0, b"k", b"0", 0)
+    for _ in range(20):
+        bench.run(1)
+        for task in bench.tasks[2:]:
+            bench.fetch(task, task.inputs[0], 0, unstable=1)
+            bench.work(task)
+    assert bench.results() == [1]
