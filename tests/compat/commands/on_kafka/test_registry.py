@@ -1,3 +1,4 @@
 # ruff: noqa: F401
-from tests.integration.registry import test_compacted, test_confluent, test_rest, test_serializers
+from tests.compat.ecosystem.registry import test_confluent
+from tests.integration.registry import test_compacted, test_rest, test_serializers
 from tests.support.registry import registry, registry_url

@@ -10,7 +10,6 @@ from kafkalite.client.blocking import Consumer, Producer
 from kafkalite.registry import MemoryRegistry, RegistryError, serializer
 from tests.support import go, maven
 from tests.support.apache_kafka import jvm
-from tests.support.registry import registry, registry_url  # noqa: F401
 from tests.support.schemas import avro, json_schema, proto, random_avro_pair, record
 
 SOURCES = Path(__file__).parents[3] / "support/ecosystem/registry"
@@ -40,7 +39,7 @@ def test_avro_verdicts_are_javas():
     assert min(counts["COMPATIBLE"], counts["INCOMPATIBLE"]) > 2000, counts
 
 
-def test_franz_go(bootstrap, registry, topic):  # noqa: F811
+def test_franz_go(bootstrap, registry, topic):
     nested = proto("message First {} message Second { message Note { string text = 1; } }")
     writers = {
         "AVRO": serializer(registry, avro(record(text="string"))),

@@ -1,0 +1,1 @@
+from tests.support.registry import registry, registry_url  # noqa: F401
