@@ -97,11 +97,12 @@ class Table(Handle, Generic[K, V]):
         joiner: Callable[[V, W], R],
         *,
         on: Callable[[K, V], J | None],
+        eager: bool = False,
         name: str | None = None,
     ) -> Table[K, R]: ...
-    def join(self, other: Any, joiner: Any, *, on: Any = None, name: str | None = None) -> Any:
+    def join(self, other: Any, joiner: Any, **options: Any) -> Any:
         """Joins rows of the same key, or each row with the one whose key `on` gives."""
-        return self._join("inner", other, joiner, on, name)
+        return self._join("inner", other, joiner, **options)
 
     @overload
     def left_join(self, other: Table[K, W], joiner: Callable[[V, W | None], R]) -> Table[K, R]: ...
@@ -112,25 +113,34 @@ class Table(Handle, Generic[K, V]):
         joiner: Callable[[V, W | None], R],
         *,
         on: Callable[[K, V], J | None],
+        eager: bool = False,
         name: str | None = None,
     ) -> Table[K, R]: ...
-    def left_join(self, other: Any, joiner: Any, *, on: Any = None, name: str | None = None) -> Any:
+    def left_join(self, other: Any, joiner: Any, **options: Any) -> Any:
         """As `join`, and a row with no partner is joined with None."""
-        return self._join("left", other, joiner, on, name)
+        return self._join("left", other, joiner, **options)
 
     def outer_join(
         self, other: Table[K, W], joiner: Callable[[V | None, W | None], R]
     ) -> Table[K, R]:
         """As `left_join`, for the rows of both tables."""
-        return self._join("outer", other, joiner, None, None)
+        return self._join("outer", other, joiner)
 
     def _join(
-        self, how: How, other: Any, joiner: Any, on: Any, name: str | None
+        self,
+        how: How,
+        other: Any,
+        joiner: Any,
+        on: Any = None,
+        eager: bool = False,
+        name: str | None = None,
     ) -> Table[Any, Any]:
         self._require_own(other, Table)
         require_functions(joiner)
         if on is not None:
-            return self._join_on_foreign_key(how, other._by_whole_key(), joiner, on, name)
+            return self._join_on_foreign_key(how, other._by_whole_key(), joiner, on, eager, name)
+        if eager:
+            raise TypeError("only a join on a foreign key takes `eager`")
         if name is not None:
             raise TypeError("a join on the key stores nothing to name; use materialize(name)")
         left, right = self, other
@@ -152,11 +162,11 @@ class Table(Handle, Generic[K, V]):
         return stored
 
     def _join_on_foreign_key(
-        self, how: How, other: Table[Any, Any], joiner: Any, on: Any, name: str | None
+        self, how: How, other: Table[Any, Any], joiner: Any, on: Any, eager: bool, name: str | None
     ) -> Table[Any, Any]:
         require_functions(on)
-        keys = self._key, other._key
-        join = foreign_key.ForeignKeyJoin(on, joiner, how == "left", keys, other._value)
+        serializers = self._key, other._key, other._value
+        join = foreign_key.ForeignKeyJoin(on, joiner, how == "left", eager, *serializers)
 
         def named(part: str) -> str | None:
             return name and f"{name}-{part}"
@@ -181,7 +191,7 @@ class Table(Handle, Generic[K, V]):
             tables=[self._step],
         )
         joined = table_after(Handle(self._app, resolve, self._key, None), name, None)
-        joined._step.build = tables.JoinResults
+        joined._step.build = foreign_key.Results
         joined._is_windowed = self._is_windowed
         return joined
 

@@ -6,6 +6,7 @@ the row as it is by then, unless the row has come to refer to another key.
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
 
@@ -18,28 +19,32 @@ from kafkalite.streams._operators.base import (
     Stateful,
     TaskContext,
 )
-from kafkalite.streams._operators.tables import again
+from kafkalite.streams._operators.tables import Table, again
 from kafkalite.streams._serializers import Known, internal_key, internal_value, optional
 from kafkalite.streams._state.bytes import scan_prefix, sized
 
 _SUBSCRIPTIONS = b"s"
+_ABSENT = object()  # a result that is worth a tombstone only if it replaces a row
 
 
 class Request(IntEnum):
     SUBSCRIBE = 0
     UNSUBSCRIBE = 1  # and answer, since the left row is deleted or refers to nothing
     UNSUBSCRIBE_QUIETLY = 2
+    SUBSCRIBE_NEW_ROW = 3
 
 
+@dataclass(frozen=True)
 class ForeignKeyJoin:
     """What the three steps share."""
 
-    def __init__(
-        self, on: Function, joiner: Function, is_left: bool, keys: tuple[Known, Known], right: Known
-    ) -> None:
-        self.on, self.joiner, self.is_left = on, joiner, is_left
-        self.left_key, self.right_key = keys
-        self.right_value = right
+    on: Function
+    joiner: Function
+    is_left: bool
+    is_eager: bool
+    left_key: Known
+    right_key: Known
+    right_value: Known
 
 
 class _LeftSide(Operator):
@@ -63,12 +68,14 @@ class Subscribe(_LeftSide):
             if foreign is not None and foreign is not SKIPPED:
                 foreign = self.call(origin, self._right_key.encode, foreign)
             new, was = None if foreign is SKIPPED else foreign, self._reference(key, old)
-            for reference, request in self._requests(new, was):
+            for reference, request in self._requests(new, was, is_new=old is None):
                 asker = [self.context.partition, self._left_key.encode(key), int(request)]
                 requests.append((optional(self._right_key.decode, reference), asker, time, origin))
         self.forward(Rows.of(requests))
 
-    def _requests(self, new: bytes | None, was: bytes | None) -> Iterator[tuple[Any, Request]]:
+    def _requests(
+        self, new: bytes | None, was: bytes | None, is_new: bool
+    ) -> Iterator[tuple[Any, Request]]:
         """Every change is answered, since it may have made the earlier answers stale."""
         if new is None and not self._join.is_left:
             if was is not None:
@@ -76,11 +83,11 @@ class Subscribe(_LeftSide):
             return
         if was is not None and was != new:
             yield was, Request.UNSUBSCRIBE_QUIETLY
-        yield new, Request.SUBSCRIBE
+        yield new, Request.SUBSCRIBE_NEW_ROW if is_new else Request.SUBSCRIBE
 
 
 class Answer(Stateful):
-    """An answer is the asker's partition, the foreign key, and the right row's value."""
+    """An answer is the asker's partition, the foreign key, the right row, and the request."""
 
     def __init__(self, step: Step, context: TaskContext, join: ForeignKeyJoin) -> None:
         super().__init__(step, context)
@@ -95,15 +102,15 @@ class Answer(Stateful):
         changes: dict[bytes, bytes | None] = {}
         answers = []
         for key, (partition, left_key, request), time, origin in rows.each():
-            answer = [partition, None, None]
+            answer = [partition, None, None, request]
             if key is not None:
                 id, (value, written) = self.key.encode(key), next(found)
                 time = time if value is None else max(time, written)
                 subscription = _SUBSCRIPTIONS + sized(id) + left_key
                 changes[subscription] = None
-                if request == Request.SUBSCRIBE:
+                if request in (Request.SUBSCRIBE, Request.SUBSCRIBE_NEW_ROW):
                     changes[subscription] = partition.to_bytes(4)
-                    answer = [partition, id, self._bytes(value, origin)]
+                    answer = [partition, id, self._bytes(value, origin), request]
             if request != Request.UNSUBSCRIBE_QUIETLY:
                 answers.append((left_key, answer, time, origin))
         self.store.write(changes)
@@ -115,7 +122,7 @@ class Answer(Stateful):
         for id, (_, value, time, origin) in zip(ids, rows.each(), strict=True):
             prefix, data = _SUBSCRIPTIONS + sized(id), self._bytes(value, origin)
             for stored_key, partition in scan_prefix(self.store, prefix):
-                answer = [int.from_bytes(partition), id, data]
+                answer = [int.from_bytes(partition), id, data, None]
                 answers.append((stored_key[len(prefix) :], answer, time, origin))
         self.forward(Rows.of(answers))
 
@@ -136,10 +143,13 @@ class Resolve(_LeftSide):
         lefts, _ = self.context.operators[self.step.tables[0]].look_up(keys)
         results = []
         for key, left, (_, answer, time, origin) in zip(keys, lefts, rows.each(), strict=True):
-            _, reference, right = answer
+            _, reference, right, request = answer
             if reference == self._reference(key, left):
                 value = self._result(left, optional(self._decode, right), origin)
-                results.append((key, value, time, origin))
+                is_quiet = request == Request.SUBSCRIBE_NEW_ROW or not self._join.is_eager
+                results.append(
+                    (key, _ABSENT if value is None and is_quiet else value, time, origin)
+                )
         self.forward(Rows.of(results))
 
     def _result(self, left: Any, right: Any, origin: Any) -> Any:
@@ -147,3 +157,12 @@ class Resolve(_LeftSide):
             return None
         result = self.call(origin, self._join.joiner, left, right)
         return None if result is SKIPPED else result
+
+
+class Results(Table):
+    def receive(self, rows: Rows) -> None:
+        results = rows.values
+        values = [None if result is _ABSENT else result for result in results]
+        rows = self.write(rows.with_values(values), reads_old=True)
+        pairs = zip(results, rows.olds or (), strict=True)
+        self.forward(rows.where([new is not _ABSENT or old is not None for new, old in pairs]))

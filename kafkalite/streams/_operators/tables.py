@@ -97,18 +97,6 @@ class Table(Stored):
         return rows.with_values(rows.values, olds)
 
 
-class JoinResults(Table):
-    """A foreign-key join answers for rows that have no result too."""
-
-    def receive(self, rows: Rows) -> None:
-        self.forward(_without_idle_tombstones(self.write(rows, reads_old=True)))
-
-
-def _without_idle_tombstones(rows: Rows) -> Rows:
-    pairs = zip(rows.values, rows.olds or (), strict=True)
-    return rows.where([new is not None or old is not None for new, old in pairs])
-
-
 class ExpiringTable(Stored):
     """A row is deleted, with a tombstone, once stream time is `ttl_ms` past its timestamp."""
 
@@ -212,8 +200,9 @@ class TableFilter(View):
         super().__init__(step, context, keep)
 
     def receive(self, rows: Rows) -> None:
-        rows = rows.with_values(self._new_values(rows), self._old_values(rows))
-        self.forward(_without_idle_tombstones(rows))
+        values, olds = self._new_values(rows), self._old_values(rows) or []
+        flags = [new is not None or old is not None for new, old in zip(values, olds, strict=True)]
+        self.forward(rows.with_values(values, olds).where(flags))
 
 
 class Regroup(Calling):

@@ -142,6 +142,16 @@ def test_foreign_keys_that_change_faster_than_they_are_answered(seed, how, layou
             break  # A backlog is written by murmur2, and so in another order than the rest.
 
 
+@pytest.mark.parametrize(("eager", "tombstones"), [(False, 0), (True, 2)])
+def test_an_eager_foreign_key_join_deletes_rows_that_had_no_result(eager, tombstones):
+    app = App("app")
+    app.table("left").join(app.table("right"), pair, on=lambda key, row: row, eager=eager).to("out")
+    driver = TestDriver(app)
+    for row in "x", "y", None:
+        driver.send("left", "k", row)
+    assert driver.pairs("out") == [("k", None)] * tombstones
+
+
 def test_a_row_hears_no_more_of_its_old_foreign_key():
     app = App("app")
     app.table("left").join(app.table("right"), pair, on=lambda key, row: row).to("out")
