@@ -4,6 +4,7 @@ from kafkalite.streams._api.grouped import GroupedStream, GroupedTable, Windowed
 from kafkalite.streams._api.stream import Stream
 from kafkalite.streams._api.table import GlobalTable, Table
 from kafkalite.streams._app import App
+from kafkalite.streams._columns import ColumnSerializer
 from kafkalite.streams._driver import TestDriver
 from kafkalite.streams._errors import DeadLetter, Failure, Fallback, ProcessingError, StreamsError
 from kafkalite.streams._operators.process import Context
@@ -25,6 +26,7 @@ from kafkalite.streams._windows import Hopping, Session, Sliding, Tumbling, Wind
 __all__ = [
     "App",
     "ApplicationInfo",
+    "ColumnSerializer",
     "Context",
     "DeadLetter",
     "Failure",

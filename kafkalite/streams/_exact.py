@@ -6,8 +6,6 @@ back as a list. Unlike pickle, this runs no code that the data names.
 
 from collections import Counter, deque
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
@@ -17,6 +15,7 @@ import msgpack
 import msgspec
 
 from kafkalite.client import Serializer
+from kafkalite.streams._columns import ColumnSerializer, convert_all, for_each
 from kafkalite.streams._windows import Windowed
 
 # MessagePack never uses this byte. It spares a tuple, as most rows are, the cost of an extension.
@@ -58,7 +57,7 @@ def _to_extension(value: object) -> msgpack.ExtType:
 
 
 def _from_extension(code: int, data: Any) -> Any:
-    return _EXTENSIONS[code][2](decode(data))
+    return _EXTENSIONS[code][2](_decode(data))
 
 
 def _packer(**options: Any) -> Callable[[Any], bytes]:
@@ -70,14 +69,14 @@ def _pack(value: object) -> bytes:
     return _packer(unicode_errors="surrogatepass")(value)
 
 
-decode_plain = msgspec.msgpack.Decoder(ext_hook=_from_extension).decode
+_unpack = msgspec.msgpack.Decoder(ext_hook=_from_extension).decode
 
 
-def decode(data: bytes) -> Any:
+def _decode(data: bytes) -> Any:
     if data[0] == 0xC1:
-        return tuple(decode(data[1:]))
+        return tuple(_decode(data[1:]))
     try:
-        return decode_plain(data)
+        return _unpack(data)
     except (UnicodeDecodeError, msgspec.DecodeError):  # JSON can hold half a surrogate pair.
         return msgpack.unpackb(
             data, ext_hook=_from_extension, strict_map_key=False, unicode_errors="surrogatepass"
@@ -93,22 +92,9 @@ def _in_order(key: Any) -> Any:
     return key
 
 
-@dataclass(frozen=True)
-class Exact(Serializer[Any]):
-    pack: Callable[[Any], bytes]
-    not_plain: frozenset[type]
-
-    def pack_all(self, items: list[Any]) -> list[bytes] | None:
-        """None unless all can go straight to the packer."""
-        if self.not_plain.isdisjoint(map(type, items)):
-            with suppress(UnicodeEncodeError):
-                return list(map(self.pack, items))
-        return None
-
-
-def exact(*, for_keys: bool = False) -> Exact:
+def exact(*, for_keys: bool = False) -> Serializer[Any]:
     """A new one for each user, since threads cannot share its buffer."""
-    pack = _packer()
+    pack, not_plain = _packer(), {type(None), *(_CONTAINERS if for_keys else [tuple])}
 
     def encode(value: Any) -> bytes:
         if for_keys and type(value) in _CONTAINERS:
@@ -118,5 +104,9 @@ def exact(*, for_keys: bool = False) -> Exact:
         except UnicodeEncodeError:
             return _TUPLE + _pack(list(value)) if type(value) is tuple else _pack(value)
 
-    not_plain = frozenset([type(None), *(_CONTAINERS if for_keys else [tuple])])
-    return Exact(encode, decode, pack, not_plain)
+    def encode_all(items: list[Any]) -> list[Any]:
+        if not_plain.isdisjoint(map(type, items)):
+            return list(map(pack, items))
+        return convert_all(encode, items)
+
+    return ColumnSerializer(encode, _decode, encode_all, for_each(_unpack))

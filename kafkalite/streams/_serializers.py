@@ -1,5 +1,6 @@
 """Which serializer is used where, and the few that streams add to the client's."""
 
+import re
 import struct
 from collections.abc import Callable
 from contextlib import suppress
@@ -8,6 +9,7 @@ from typing import Any, TypeAlias, TypeVar, overload
 import msgspec
 
 from kafkalite.client import BYTES, JSON, MSGPACK, TEXT, ContextSerializer, Serializer
+from kafkalite.streams._columns import ColumnSerializer, convert_all, for_each
 from kafkalite.streams._exact import exact
 from kafkalite.streams._windows import Duration, Windowed, milliseconds
 
@@ -18,6 +20,9 @@ Known: TypeAlias = AnySerializer[Any] | None  # None once a step has made a new 
 
 _NAMES: dict[Known, str] = {TEXT: "TEXT", BYTES: "BYTES", JSON: "JSON", MSGPACK: "MSGPACK"}
 _INT64 = struct.Struct(">q")
+_NOT_FINITE = re.compile(rb"\xcb[\x7f\xff][\xf0-\xff]")  # how such a float begins in MessagePack
+
+_encode_json = msgspec.json.Encoder().encode
 
 
 def require_serializers(**given: object) -> None:
@@ -48,16 +53,20 @@ def optional(convert: Callable[[Any], Any], item: Any) -> Any:
     return None if item is None else convert(item)
 
 
-def convert_all(convert: Callable[[Any], Any], items: list[Any]) -> list[Any]:
-    """Encodes or decodes a column, and leaves its nulls alone."""
-    return [None if item is None else convert(item) for item in items]
-
-
 def _encode_any_value(value: object) -> bytes:
-    data = msgspec.json.encode(value)
+    data = _encode_json(value)
     if b"null" in data:  # It may stand for NaN, which JSON refuses.
         JSON.encode(msgspec.to_builtins(value, str_keys=True))
     return data
+
+
+def _encode_any_values(values: list[Any]) -> list[Any]:
+    encoded = list(map(_encode_json, values))
+    if b"".join(encoded).find(b"null") >= 0 and (
+        b"null" in encoded or _NOT_FINITE.search(msgspec.msgpack.encode(values))
+    ):
+        return convert_all(_encode_any_value, values)
+    return encoded
 
 
 def _encode_any_key(key: object) -> bytes:
@@ -76,8 +85,12 @@ def _decode_any_key(data: bytes) -> Any:
 
 
 # What a sink writes if no serializer is known.
-ANY_KEY: Serializer[Any] = Serializer(_encode_any_key, _decode_any_key)
-ANY_VALUE: Serializer[Any] = Serializer(_encode_any_value, JSON.decode)
+ANY_KEY: Serializer[Any] = ColumnSerializer(
+    _encode_any_key, _decode_any_key, for_each(str.encode), for_each(_decode_any_key)
+)
+ANY_VALUE: Serializer[Any] = ColumnSerializer(
+    _encode_any_value, JSON.decode, _encode_any_values, for_each(JSON.decode)
+)
 
 
 def change_serializer(known: Known) -> Serializer[Any]:
@@ -113,4 +126,4 @@ def windowed_serializer(inner: Any, size: Duration | None = None) -> Any:
         end = _INT64.unpack(data[-16:-8])[0] if size_ms is None else start + size_ms
         return Windowed(inner.decode(data[:-length], *context), start, end)
 
-    return type(inner)(encode, decode)
+    return (Serializer if isinstance(inner, Serializer) else ContextSerializer)(encode, decode)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from kafkalite.client import BYTES, TEXT, Batch, Serializer, partition_for_key, partitions_for_keys
+from kafkalite.streams._columns import decode_all, encode_all
 from kafkalite.streams._compatibility import describe
 from kafkalite.streams._graph import Layout, Step
 from kafkalite.streams._plan.partitioning import roots
@@ -92,6 +93,8 @@ class Topology:
 
 def _respelled(keys: list[bytes], serializer: Serializer[Any]) -> list[bytes]:
     """As this application would write them: JSON has many spellings of one key."""
+    with suppress(Exception):
+        return list(map(bytes, encode_all(serializer, decode_all(serializer, keys))))
     respelled = []
     for key in keys:
         with suppress(Exception):  # The policy for bad records deals with it in its turn.

@@ -17,7 +17,7 @@ from kafkalite.streams._operators.tables import Stored, again, ids_to_look_up
 from kafkalite.streams._operators.topics import LateRecords
 from kafkalite.streams._state.bytes import PAGE, after, pack_time, unpack_time
 from kafkalite.streams._state.rows import ROWS, time_of, times_of
-from kafkalite.streams._windows import Hopping, Windowed
+from kafkalite.streams._windows import MAX_WINDOWS_PER_RECORD, Hopping, Windowed
 
 # Estimates: what is held for a key or a record, and how much larger objects are than their bytes.
 _HELD_BYTES, _GROWTH = 600, 5
@@ -199,6 +199,8 @@ class HoppingAggregate(Aggregate):
         self._late = LateRecords(self, windowing.late)
         self._clock = Clock(self)
         self._deleted_to = ROWS
+        per_turn = MAX_WINDOWS_PER_RECORD * window.advance_ms // window.size_ms
+        self.most_records = min(self.most_records, per_turn)
         # Closed windows stay closed, even if the application comes back with a longer grace.
         self._first_open: int = self.notes.values.get("open", 0)
 

@@ -14,6 +14,8 @@ from kafkalite.streams._graph import Step
 from kafkalite.streams._operators.base import SKIPPED, Function, Operator, Rows, TaskContext
 from kafkalite.streams._serializers import Known, internal_key, optional
 
+_CALLS_PER_SLOT = 8  # in one wait, which no commit can interrupt
+
 
 class AsyncMapValues(Operator):
     def __init__(
@@ -28,7 +30,8 @@ class AsyncMapValues(Operator):
         super().__init__(step, context)
         self._function = function if library == "trio" else partial(_on_asyncio, function)
         self._encode_key = internal_key(key).encode
-        self.concurrency = concurrency
+        self._concurrency = concurrency
+        self.most_records = min(self.most_records, concurrency * _CALLS_PER_SLOT)
         self._calls: list[tuple[Any, Any, int, Any]] = []
         self._by_key: dict[bytes | int, list[int]] = {}
         self._outcomes: deque[tuple[tuple[Any, Any, int, Any], Any, Exception | None]] = deque()
@@ -58,7 +61,7 @@ class AsyncMapValues(Operator):
                             return
 
         async with trio.open_nursery() as nursery:
-            for _ in range(min(self.concurrency, len(queues))):
+            for _ in range(min(self._concurrency, len(queues))):
                 nursery.start_soon(work)
         self._outcomes += [(calls[at], *outcomes[at]) for at in sorted(outcomes)]
         self._calls, self._by_key = [], {}

@@ -33,6 +33,7 @@ Headers: TypeAlias = Sequence[tuple[str, bytes | None]]
 Function: TypeAlias = Callable[..., Any]
 Found: TypeAlias = tuple[list[Any], list[int]]  # a table's values, and their timestamps
 
+MOST_RECORDS = 2000  # in one turn of a task, so that it does not hold up the others
 SKIPPED: Any = object()  # in place of the result of a function that failed
 
 _log = logging.getLogger("kafkalite.streams")
@@ -147,6 +148,7 @@ class Operator:
         self.step = step
         self.context = context
         self.helpers: list[Operator] = []  # that it feeds itself
+        self.most_records = MOST_RECORDS
         self.forward: Callable[[Rows], None] = lambda rows: None
 
     def port(self, index: int) -> Callable[[Rows], None]:

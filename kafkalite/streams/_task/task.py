@@ -5,7 +5,6 @@ from collections.abc import Iterable, Mapping
 
 from kafkalite.client import Batch, TopicPartition
 from kafkalite.streams._errors import Misplaced
-from kafkalite.streams._operators.asynchronous import AsyncMapValues
 from kafkalite.streams._operators.base import Output, Stateful, TaskContext
 from kafkalite.streams._operators.topics import RepartitionSink, Source
 from kafkalite.streams._plan.partitioning import roots
@@ -15,9 +14,6 @@ from kafkalite.streams._task.inputs import Input
 from kafkalite.streams._task.progress import SETTLE_MS, Pace, Progress, Reporter
 from kafkalite.streams._task.wiring import build_operators
 from kafkalite.streams._topology import Subtopology, Topology
-
-_MOST_RECORDS = 2000  # in one call of `process`, so that no task holds up the others
-_CALLS_PER_SLOT = 8  # in one wait of an async step, which no commit can interrupt
 
 
 class Task:
@@ -46,7 +42,7 @@ class Task:
         for task in global_tasks:
             context.operators |= task._context.operators
         self._operators = build_operators(topology, subtopology, context)
-        self._caches = [each for each in self._operators if isinstance(each, Stateful)]
+        self._stateful = [each for each in self._operators if isinstance(each, Stateful)]
         self._reporters = [
             Reporter(operator, app.idle_ms)
             for operator in self._operators
@@ -58,8 +54,7 @@ class Task:
         }
         self._progress = [(i, i.progress) for i in self._inputs.values() if i.progress]
         self._is_global = subtopology.is_global
-        slots = [o.concurrency for o in self._operators if isinstance(o, AsyncMapValues)]
-        self._most = min([_MOST_RECORDS, *(count * _CALLS_PER_SLOT for count in slots)])
+        self._most = min(operator.most_records for operator in self._operators)
         self._active_at = now
         self.inputs: list[TopicPartition] = list(self._inputs)
         self.counts: Counter[str] = context.counts
@@ -107,8 +102,14 @@ class Task:
         if self.blocked:
             return 0
         self._set_time(now)
-        if self._tick():
-            return 1
+        done = 1 if self._tick() else self._process_records(now)
+        if sum(each.size() for each in self._stateful) > self._cache_bytes:
+            self._flush_operators()
+            for each in self._stateful:
+                each.evict()
+        return done
+
+    def _process_records(self, now: int) -> int:
         done = 0
         while done < self._most and not self.blocked and (choice := self._choose()):
             processed = self.counts["processed"]
@@ -119,10 +120,6 @@ class Task:
                 self._context.time_limit = min(progress.limit for _, progress in self._progress)
         if done and not self.blocked:
             self._tick()
-        if sum(cache.size() for cache in self._caches) > self._cache_bytes:
-            self._flush_operators()
-            for cache in self._caches:
-                cache.evict()
         return done
 
     def _tick(self) -> bool:

@@ -6,7 +6,7 @@ from collections import defaultdict
 import pytest
 
 from kafkalite.client import Batch, Record, TopicPartition, partition_for_key
-from kafkalite.streams import App, Tumbling
+from kafkalite.streams import App, Hopping, Tumbling
 from kafkalite.streams._state.bytes import MemoryStore
 from kafkalite.streams._task import Task
 
@@ -176,3 +176,14 @@ def test_a_report_that_is_not_yet_committed_does_not_break_the_quiet():
             bench.fetch(task, task.inputs[0], 0, unstable=1)
             bench.work(task)
     assert bench.results() == [1]
+
+
+def test_records_that_are_each_in_many_windows_are_taken_a_few_at_a_time():
+    app = App("app")
+    app.stream("in").group_by_key().windowed_by(Hopping(50, 0.001, grace=0)).count()
+    bench = Bench(app, {"in": 1})
+    [task] = bench.tasks
+    for _ in range(10):
+        bench.write("in", 0, b"k", b"0", 0)
+    bench.fetch(task, task.inputs[0], 10)
+    assert task.process(0) == 2

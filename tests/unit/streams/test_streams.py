@@ -15,6 +15,7 @@ from kafkalite.client import (
 )
 from kafkalite.streams import (
     App,
+    ColumnSerializer,
     Hopping,
     ProcessingError,
     Session,
@@ -122,6 +123,23 @@ def test_typed_values_need_a_serializer_only_to_be_stored():
     orders.to_table("untyped")
     with pytest.raises(ProcessingError, match=r"offset 0, in step untyped.*typed_json\(Order\)"):
         TestDriver(app).send("in", "k", Order(2))
+
+
+def test_a_column_serializer_falls_back_on_single_items():
+    lengths = []
+
+    def decode_all(items):
+        lengths.append(len(items))
+        return list(map(int, items))
+
+    app = App("app")
+    numbers = ColumnSerializer(b"%d".__mod__, int, lambda ns: [b"%d" % n for n in ns], decode_all)
+    app.stream("in", value=numbers).map_values(lambda n: n and n + 1).to("out", value=numbers)
+    driver = TestDriver(app)
+    for batch in [1, 2], [3, None, 4]:
+        driver.send_many(("in", "k", n, 0) for n in batch)
+    assert [n for _, n in driver.pairs("out")] == [2, 3, 4, None, 5]
+    assert lengths == [2, 3]
 
 
 def test_nan_is_not_written_as_null():
