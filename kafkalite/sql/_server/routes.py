@@ -5,7 +5,7 @@ from codecs import BOM_UTF8
 from collections.abc import Awaitable, Callable
 from functools import partial
 from http import HTTPStatus
-from typing import Any, Literal, TypeVar
+from typing import Literal, TypeVar
 
 import msgspec
 import trio
@@ -18,13 +18,13 @@ from kafkalite.sql._errors import SqlError
 from kafkalite.sql._planning.plans import PushQuery
 from kafkalite.sql._planning.pull import PullQuery
 from kafkalite.sql._server import inserts
+from kafkalite.sql._server.lookups import KeyLookups
 from kafkalite.sql._server.printing import print_topic
 from kafkalite.sql._server.pull import PEER_ROUTE, PeerRequest, Pull
 from kafkalite.sql._server.replies import DELIMITED, EXPECTED, RowReply, error_body, refuse, reply
 from kafkalite.sql._server.scripts import Script, read_steps
 from kafkalite.sql._server.service import Service
 from kafkalite.sql._settings import Session, read_settings
-from kafkalite.sql._syntax.parser import parse_statement
 from kafkalite.sql._syntax.statements import Print, Select
 from kafkalite.sql._values.documents import encode_json
 from kafkalite.web.errors import HttpError
@@ -68,6 +68,7 @@ class _Target(msgspec.Struct):
 class Routes:
     def __init__(self, service: Service) -> None:
         self._service = service
+        self._lookups = KeyLookups(service.engine)
 
     def all(self) -> list[Route]:
         posts: dict[str, Handler] = {
@@ -113,29 +114,40 @@ class Routes:
         wants_array = "json" in accept or route == "query"
         is_delimited = DELIMITED in accept or not wants_array
         try:
-            statement, session = await _briefly(text, _read_query, text, body.session())
-            if isinstance(statement, Print):
-                return RowReply(partial(self._print, statement), text, route, is_delimited=True)
-            query = await self._plan(statement, session.settings)
+            query, asked, session = await self._plan(text, body.session())
         except SqlError as error:
             return refuse(error, text)
+        if isinstance(query, Print):
+            return RowReply(partial(self._print, query), text, route, is_delimited=True)
 
         async def produce(reply: RowReply) -> None:
             if isinstance(query, PushQuery):
                 return await service.push.answer(query, reply)
             pull = Pull(query, service.persistent, reply)
-            return await pull.answer(request, service.peers, statement.text, session.settings)
+            return await pull.answer(request, service.peers, asked, session.settings)
 
         return RowReply(produce, text, route, is_delimited)
 
-    async def _plan(self, statement: Select, properties: dict[str, Any]) -> PushQuery | PullQuery:
-        """A pull query that can be planned does not wait for news of other servers' commands."""
-        plan = partial(_briefly, statement.text, self._service.engine.select, statement, properties)
-        if statement.emit is None:
+    async def _plan(
+        self, text: str, session: Session
+    ) -> tuple[PushQuery | PullQuery | Print, str, Session]:
+        """Also the query's own text and session, once SET and DEFINE have been carried out."""
+        if known := self._lookups.find(text):
+            return known, text, session
+        statement, session = await _briefly(text, _read_query, text, session)
+        if isinstance(statement, Print):
+            return statement, text, session
+        plan = partial(_briefly, text, self._service.engine.select, statement, session.settings)
+        query = None
+        if statement.emit is None:  # If it can be planned, it waits for no news of other servers.
             with contextlib.suppress(SqlError):
-                return await plan()
-        await self._service.commands.catch_up()
-        return await plan()
+                query = await plan()
+        if not query:
+            await self._service.commands.catch_up()
+            query = await plan()
+        if isinstance(query, PullQuery):
+            self._lookups.remember(text, statement, query)
+        return query, statement.text, session
 
     async def _print(self, statement: Print, reply: RowReply) -> None:
         with self._service.push.opening(None):
@@ -143,9 +155,7 @@ class Routes:
 
     async def _peer_rows(self, request: Request) -> Response:
         asked = msgspec.json.decode(await request.body(), type=PeerRequest)
-        statement = parse_statement(asked.statement)
-        properties = read_settings(asked.properties)
-        query = isinstance(statement, Select) and await self._plan(statement, properties)
+        query, _, _ = await self._plan(asked.statement, Session(read_settings(asked.properties)))
         if not isinstance(query, PullQuery):
             raise SqlError("Servers ask each other only pull queries on tables.")
 
