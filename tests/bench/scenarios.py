@@ -23,6 +23,7 @@ from tests.bench import (
     throughput,
 )
 from tests.bench.clusters import LARGE, SMALL, UNBATCHED, Kafka
+from tests.bench.sql import scenarios as sql
 from tests.bench.streams import scenarios as streams
 from tests.bench.throughput import produce
 
@@ -96,6 +97,7 @@ SCENARIOS = {
         | console.SCENARIOS
     ),
     **streams.SCENARIOS,
+    **sql.SCENARIOS,
     "growth/partitions": growth.partitions,
     "growth/connections": growth.connections,
     "growth/log": growth.log,

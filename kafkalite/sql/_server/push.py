@@ -92,7 +92,7 @@ class PushQueries:
             raise opened.error
 
     async def answer(self, query: PushQuery, reply: RowReply) -> None:
-        encode, left = row_encoder(query.columns), query.limit
+        encode, left, failures = row_encoder(query.columns), query.limit, 0
 
         def emit(row: Row, is_deleted: bool) -> None:
             nonlocal left
@@ -108,6 +108,10 @@ class PushQueries:
                 left -= 1
 
         async def pass_on() -> None:
+            nonlocal failures
+            if not failures and self._log.counts[opened.id]:
+                reply.add_warning(self._first_failure(opened.id))
+            failures = self._log.counts[opened.id]
             await reply.flush()
             if left == 0:
                 opened.end()
@@ -124,7 +128,20 @@ class PushQueries:
                 from_start=_read_whole(query),
                 is_bounded=query.is_bounded,
             ).run(pass_on)
+        if failures > 1:
+            reply.add_warning(f"In all, {failures:,} errors went to KSQL_PROCESSING_LOG.")
         reply.add_final_message("Limit Reached" if left == 0 else "Query Completed")
+
+    def _first_failure(self, id: str) -> str:
+        """Or the earliest that the log still has in memory."""
+        where = "Such errors go to KSQL_PROCESSING_LOG."
+        for entry in self._log.recent:
+            if entry.query_id == id:
+                record = f"Offset {entry.offset} of {entry.topic}-{entry.partition}"
+                verb = "read" if entry.stage == "decode" else "worked out"
+                cause = entry.message.rstrip(".")
+                return f"{record if entry.topic else 'A row'} could not be {verb}: {cause}. {where}"
+        return f"Some records could not be read or worked out. {where}"
 
 
 def _read_whole(query: PushQuery) -> set[str]:

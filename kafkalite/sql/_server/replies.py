@@ -80,7 +80,9 @@ class RowReply(Response):
         statement: str,
         route: Literal["query", "query-stream"],
         is_delimited: bool,
+        warns: bool = False,
     ) -> None:
+        self._warns = warns
         self.route, self.is_delimited = route, is_delimited
         self.held_bytes = 0
         self._produce, self._statement = produce, statement
@@ -107,6 +109,10 @@ class RowReply(Response):
     def add_final_message(self, message: str) -> None:
         if self.route == "query":
             self.add_line(encode_json({"finalMessage": message}))
+
+    def add_warning(self, message: str) -> None:
+        if self._warns:
+            self.add_line(encode_json({"warning": {"message": message}}))
 
     def add_line(self, line: bytes) -> None:
         self._lines.append(line)

@@ -44,6 +44,7 @@ class _Statements(msgspec.Struct, rename="camel"):
     streams_properties: Values = None
     properties: Values = None
     session_variables: Values = None
+    warnings: bool = False  # Our own. ksqlDB's clients would not know such lines.
 
     @property
     def text(self) -> str:
@@ -126,7 +127,7 @@ class Routes:
             pull = Pull(query, service.persistent, reply)
             return await pull.answer(request, service.peers, asked, session.settings)
 
-        return RowReply(produce, text, route, is_delimited)
+        return RowReply(produce, text, route, is_delimited, body.warnings)
 
     async def _plan(
         self, text: str, session: Session

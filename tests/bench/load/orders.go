@@ -146,6 +146,7 @@ func (s shop) auditEach(to int64) int64 {
 func (s shop) auditCounts(to int64, final bool) int64 {
 	type window struct{ key, start int64 }
 	number := func(key []byte) int64 {
+		key, _, _ = bytes.Cut(key, []byte{0}) // SQL puts the window's start behind it.
 		return must(strconv.ParseInt(string(bytes.TrimPrefix(key, []byte("customer-"))), 16, 64))
 	}
 	told := map[window]int64{}

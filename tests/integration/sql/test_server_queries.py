@@ -182,6 +182,16 @@ def test_a_push_query_logs_a_bad_record(sql, kafka):
     )
 
 
+def test_a_client_may_ask_to_be_warned_of_bad_records(sql, kafka):
+    kafka.seed("clicks", ['{"n": 1}', '{"n": "x"}', "{"], partition=0)
+    body = {"ksql": "SELECT n FROM clicks;", "warnings": True}
+    lines = sql.http.post("/query", json=body).json()
+    first, last = (line["warning"]["message"] for line in lines if "warning" in line)
+    assert first.startswith("Offset 1 of clicks-0 could not be read: ")
+    assert last.startswith("In all, 2 errors")
+    assert "warning" not in sql.http.post("/query", json=body | {"warnings": False}).text
+
+
 def test_pull_queries_on_tables_and_windows(sql, kafka):
     clicks = [("a", "ann", 1), ("b", "ann", 2), ("a", "bob", 4), ("c", "ann", 8)]
     click(kafka, *clicks, timestamps=[100, 1100, 1200, 2500])
