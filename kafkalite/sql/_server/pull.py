@@ -111,7 +111,9 @@ class Pull:
             return dict.fromkeys(range(spec.partitions))
         wanted: dict[int, list[Row]] = defaultdict(list)
         for key in self._query.keys:
-            known = spec.partition(key)  # None where a topic's producer chose
+            known = spec.partition(
+                self._query.stored_key(key)
+            )  # None where a topic's producer chose
             for partition in range(spec.partitions) if known is None else [known]:
                 wanted[partition].append(key)
         return {**wanted}
