@@ -10,9 +10,10 @@ from kafkalite.streams import App, Tumbling
 from tests.support.history import Violation
 
 ACCOUNTS = 7
-SINKS = ("entries", "totals", "sizes", "windows")
+SINKS = ("entries", "totals", "sizes", "windows", "closed", "late")
 
 _WINDOW = 20  # numbers, each of which stands for a second
+_GRACE = 10
 
 
 def _number(value):
@@ -26,6 +27,10 @@ def _account(value):
 def _enter(account, value, context):
     context.state = (context.state or 0) + 1
     context.forward([value, context.state])
+
+
+def _name_window(window, count):
+    return f"{window.key}@{window.start // 1000}", count
 
 
 def build(app_id, source):
@@ -45,9 +50,11 @@ def build(app_id, source):
     )
     sizes.to(f"{app_id}-sizes")
     windows = payments.group_by_key().windowed_by(Tumbling(_WINDOW, grace=10**7))
-    windows.count(name="windows").to_stream().map(
-        lambda window, count: (f"{window.key}@{window.start // 1000}", count)
-    ).to(f"{app_id}-windows")
+    windows.count(name="windows").to_stream().map(_name_window).to(f"{app_id}-windows")
+    closing = Tumbling(_WINDOW, grace=_GRACE)
+    closed = payments.serialized(value=JSON).group_by_key()
+    closed = closed.windowed_by(closing, emit="final", late=f"{app_id}-late").count(name="closed")
+    closed.to_stream().map(_name_window).to(f"{app_id}-closed")
     return app
 
 
@@ -75,11 +82,29 @@ def check_entries(entries):
     return seen
 
 
+def _find_wrong_closing(inputs, outputs):
+    """Which records are late is up to the faults, but each counts once or else is set aside."""
+    if len(closed := dict(outputs["closed"])) < len(outputs["closed"]):
+        raise Violation("a window has two final results")
+    on_time = set(inputs) - {value for _, value in outputs["late"]}
+    if len(on_time) + len(outputs["late"]) != len(inputs):
+        raise Violation("a late record was processed twice")
+    latest = {_account(value): _number(value) for value in sorted(on_time, key=_number)}
+    for window, count in expected_tables(on_time)["windows"].items():
+        account, start = window.split("@")
+        must_be_closed = latest[account] > int(start) + _WINDOW + _GRACE
+        if (must_be_closed or window in closed) and closed.get(window) != count:
+            return f"closed has {closed.get(window)} for {window}, and should have {count}"
+    return None
+
+
 def find_difference(inputs, outputs):
     """What is yet to come right, or None. `outputs` has the committed pairs of each sink."""
     seen = check_entries(outputs["entries"])
     if wrong := seen ^ set(inputs):
         return f"the entries differ from the input in {len(wrong)} records, such as {min(wrong)}"
+    if difference := _find_wrong_closing(inputs, outputs):
+        return difference
     for sink, expected in expected_tables(inputs).items():
         found = {
             key: value for key, value in dict(outputs[sink]).items() if value or key in expected

@@ -2,10 +2,10 @@
 
 import pytest
 
-from kafkalite.client import TopicPartition
+from kafkalite.client import Acl, TopicPartition
 from kafkalite.client.blocking import Admin
-from kafkalite.streams import App, ProcessingError
-from kafkalite.streams._runtime import Worker
+from kafkalite.streams import App, ProcessingError, Worker
+from kafkalite.streams._runtime import session
 from tests.support import bank, stream_runs
 from tests.support.chaos.streams import Bank
 from tests.support.history import Violation
@@ -49,6 +49,34 @@ def test_the_check_of_the_chaos_run_notices_input_that_is_missed_or_repeated(kaf
         kafka.wait_for_records("bank-entries", 3)
     with pytest.raises(Violation, match="w:2 was processed twice"):
         judge.find_difference(inputs)
+
+
+@pytest.mark.kafka(secure=True)
+def test_the_documented_rights_are_enough(kafka, caplog, monkeypatch):
+    monkeypatch.setattr(session, "_PURGE_INTERVAL", 0.1)
+    kafka.seed("in", [("k", "1")])
+    kafka.seed("names", [("k", "2")])
+    rights = [("topic", "in", "read"), ("topic", "out", "write"), ("topic", "out", "create")]
+    rights += [("topic", "names", "read"), ("topic", "names", "describe_configs")]
+    user = kafka.add_user("shop", ("group", "app", "read"), *rights)
+    own = [("topic", each) for each in ("create", "read", "write", "delete", "describe_configs")]
+    app = App("app")
+    joined = app.stream("in").join(app.global_table("names"), max)
+    joined.repartition(name="moved").group_by_key().count().to("out")
+    with Admin(kafka.bootstrap_servers, security=kafka.super_user.security) as admin:
+        admin.create_acls(
+            Acl(kind, "app-", "User:shop", operation, pattern_type="prefixed")
+            for kind, operation in [*own, ("transactional_id", "write")]
+        )
+        moved = [TopicPartition("app-moved-repartition", 0)]
+        for count in 1, 2:
+            with ThreadedWorker(app, kafka.bootstrap_servers, security=user.security) as worker:
+                worker.until_running()
+                kafka.wait_for_records("out", count)
+                wait_until(lambda: admin.list_offsets(moved, at="earliest")[moved[0]], "a purge")
+            kafka.seed("in", [("k", "1")])
+            kafka.seed("names", [("k", "2")])
+    assert not [each for each in caplog.record_tuples if each[:2] == ("kafkalite.streams", 30)]
 
 
 def test_an_exception_ends_run_with_the_records_place(kafka_session, topic):

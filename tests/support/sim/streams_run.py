@@ -26,6 +26,7 @@ BROKER_FAULTS = 4
 
 _COMMIT = 0.08  # roughly, from a burst of writes to the end of the commits that it causes
 _PATIENCE = 120
+_REPORTS = 6  # of progress, with their markers: a lag that even a quiet task may have
 
 
 def run_streams_seed(seed, faults=None):
@@ -163,7 +164,7 @@ class _Run:
         inputs = [record.value.decode() for record in records.values()]
         difference, settled_rounds = "the cluster does not answer", 0
         with trio.move_on_after(_PATIENCE):
-            while difference and settled_rounds < 3:
+            while difference and settled_rounds < 4:
                 await trio.sleep(2)
                 self._heal()
                 unsettled = self._find_unsettled()
@@ -177,10 +178,9 @@ class _Run:
     def _find_unsettled(self):
         for status in (process.status for process in self._workers):
             lags = [task.lag for task in status.tasks if task.role == "active"]
-            if status.state != "running" or len(status.peers) != len(self._workers) or any(lags):
+            is_behind = any(lag is None or lag > _REPORTS for lag in lags)
+            if status.state != "running" or len(status.peers) != len(self._workers) or is_behind:
                 return f"after {_PATIENCE} s, a worker has not settled: {status}"
-            if None in lags:
-                return f"after {_PATIENCE} s, a worker does not know its lag: {status}"
         return None
 
     async def _find_difference(self, inputs):
@@ -188,6 +188,8 @@ class _Run:
         outputs = {sink: await self._stage.pairs(f"bank-{sink}") for sink in bank.SINKS}
         if difference := bank.find_difference(inputs, outputs):
             return difference
+        if outputs["late"] and len(self._world.machines) == 1:  # whose input comes in order
+            raise Violation(f"a window was closed too soon for {outputs['late'][0]}")
         stored = {}
         for process in self._workers:
             for owner in process.worker.owners("totals"):
