@@ -66,7 +66,8 @@ def test_the_guide(tmp_path):
         (tmp_path / "revenue.py").write_text(source)
         with start() as run:
             run.wait_until(lambda: "is running" in run.stdout, "the workers")
-            assert "KeyError" in shell(block("sh", "--topic bad-orders"))
+            letter = shell(block("sh", "--topic bad-orders"))
+            assert re.search(r"KeyError.*\t{\"customer\": ?\"ada\"}$", letter)
             query = block("sh", "curl").replace("http://localhost:7081", run.urls(2)[1])
             assert timeless(shell(query)) == timeless(block("text", "windows"))
             assert run.stop(signal.SIGINT) == 0
