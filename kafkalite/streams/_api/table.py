@@ -12,7 +12,7 @@ from kafkalite.streams._errors import RawRecord
 from kafkalite.streams._graph import Layout, Step, reach
 from kafkalite.streams._operators import foreign_key, tables
 from kafkalite.streams._operators.base import Operator
-from kafkalite.streams._operators.joins import How, TableTableJoin
+from kafkalite.streams._operators.joins import EntangledJoin, How, TableTableJoin
 from kafkalite.streams._plan.partitioning import local_inputs
 from kafkalite.streams._serializers import Known, change_serializer, require_serializers
 from kafkalite.streams._windows import Duration, milliseconds
@@ -61,7 +61,9 @@ class Table(Handle, Generic[K, V]):
 
     def materialize(self, name: str) -> Table[K, V]:
         """Stores the rows of a filter, a map or a join, so that they can be queried."""
-        return self._stored(name)
+        stored = table_after(self, name, None)
+        stored._is_windowed = self._is_windowed
+        return stored
 
     def to_stream(self) -> Stream[K, V]:
         """The table's changes. A deletion has the value None."""
@@ -146,20 +148,24 @@ class Table(Handle, Generic[K, V]):
         left, right = self, other
         if self._is_windowed != other._is_windowed:
             left, right = self._by_whole_key(), other._by_whole_key()
-        uses_old = {"inner": (), "left": (0,), "outer": (0, 1)}[how]
-        build = partial(TableTableJoin, joiner=joiner, how=how)
         sides = [left._step, right._step]
-        joined = left._view(
-            "table-table-join", build, None, inputs=sides, tables=sides, uses_old=uses_old
+        if _feeds(*sides) or _feeds(*reversed(sides)):
+            build = partial(EntangledJoin, joiner=joiner, how=how)
+            return left._results(left._then("table-table-join", build, inputs=sides, tables=sides))
+        uses_old = {"inner": (), "left": (0,), "outer": (0, 1)}[how]
+        return left._view(
+            "table-table-join",
+            partial(TableTableJoin, joiner=joiner, how=how),
+            None,
+            inputs=sides,
+            tables=sides,
+            uses_old=uses_old,
         )
-        # If one update changes both sides, only a store knows which result it replaces.
-        is_entangled = _feeds(left._step, right._step) or _feeds(right._step, left._step)
-        return joined._stored(None) if is_entangled else joined
 
-    def _stored(self, name: str | None) -> Table[K, V]:
-        stored = table_after(self, name, None)
-        stored._is_windowed = self._is_windowed
-        return stored
+    def _results(self, join: Step, name: str | None = None) -> Table[K, Any]:
+        layout = Layout(self._key, None)
+        step = self._then("table", tables.JoinResults, inputs=[join], name=name, layout=layout)
+        return Table(self._app, step, self._key, None, self._is_windowed)
 
     def _join_on_foreign_key(
         self, how: How, other: Table[Any, Any], joiner: Any, on: Any, eager: bool, name: str | None
@@ -190,10 +196,7 @@ class Table(Handle, Generic[K, V]):
             inputs=[answers],
             tables=[self._step],
         )
-        joined = table_after(Handle(self._app, resolve, self._key, None), name, None)
-        joined._step.build = foreign_key.Results
-        joined._is_windowed = self._is_windowed
-        return joined
+        return self._results(resolve, name)
 
     def _by_whole_key(self) -> Table[K, V]:
         return self.to_stream().to_table() if self._is_windowed else self

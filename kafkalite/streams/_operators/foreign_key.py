@@ -19,12 +19,11 @@ from kafkalite.streams._operators.base import (
     Stateful,
     TaskContext,
 )
-from kafkalite.streams._operators.tables import Table, again
+from kafkalite.streams._operators.tables import ABSENT, again
 from kafkalite.streams._serializers import Known, internal_key, internal_value, optional
 from kafkalite.streams._state.bytes import scan_prefix, sized
 
 _SUBSCRIPTIONS = b"s"
-_ABSENT = object()  # a result that is worth a tombstone only if it replaces a row
 
 
 class Request(IntEnum):
@@ -147,9 +146,7 @@ class Resolve(_LeftSide):
             if reference == self._reference(key, left):
                 value = self._result(left, optional(self._decode, right), origin)
                 is_quiet = request == Request.SUBSCRIBE_NEW_ROW or not self._join.is_eager
-                results.append(
-                    (key, _ABSENT if value is None and is_quiet else value, time, origin)
-                )
+                results.append((key, ABSENT if value is None and is_quiet else value, time, origin))
         self.forward(Rows.of(results))
 
     def _result(self, left: Any, right: Any, origin: Any) -> Any:
@@ -157,12 +154,3 @@ class Resolve(_LeftSide):
             return None
         result = self.call(origin, self._join.joiner, left, right)
         return None if result is SKIPPED else result
-
-
-class Results(Table):
-    def receive(self, rows: Rows) -> None:
-        results = rows.values
-        values = [None if result is _ABSENT else result for result in results]
-        rows = self.write(rows.with_values(values), reads_old=True)
-        pairs = zip(results, rows.olds or (), strict=True)
-        self.forward(rows.where([new is not _ABSENT or old is not None for new, old in pairs]))

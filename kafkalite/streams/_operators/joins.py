@@ -15,7 +15,7 @@ from kafkalite.streams._operators.base import (
     Rows,
     TaskContext,
 )
-from kafkalite.streams._operators.tables import again, look_up_rows
+from kafkalite.streams._operators.tables import ABSENT, again, look_up_rows
 
 How: TypeAlias = Literal["inner", "left", "outer"]
 
@@ -61,11 +61,12 @@ class TableTableJoin(Operator):
     def port(self, index: int) -> Callable[[Rows], None]:
         return partial(self._receive, index)
 
-    def _receive(self, side: int, rows: Rows) -> None:
+    def _others(self, side: int, rows: Rows) -> tuple[Rows, Found]:
         table = self.context.operators[self.step.inputs[1 - side]]
-        rows, (others, other_times) = look_up_rows(
-            self, lambda keys, _: table.look_up(keys), rows, rows.keys
-        )
+        return look_up_rows(self, lambda keys, _: table.look_up(keys), rows, rows.keys)
+
+    def _receive(self, side: int, rows: Rows) -> None:
+        rows, (others, other_times) = self._others(side, rows)
         olds = rows.olds or [None] * len(others)
         changes = []
         for (key, value, time, origin), old, other, other_time in zip(
@@ -75,11 +76,14 @@ class TableTableJoin(Operator):
                 time = max(time, other_time)
             elif not self._stands_alone[side] or (value is None and old is None):
                 continue
-            new = self.call(origin, self._join, *((other, value) if side else (value, other)))
+            new = self.call(origin, self._join_from, side, value, other)
             if self.step.sends_old:
-                old = again(self._join, *((other, old) if side else (old, other)))
+                old = again(self._join_from, side, old, other)
             changes.append((key, None if new is SKIPPED else new, time, origin, old))
         self.forward(Rows.of(changes))
+
+    def _join_from(self, side: int, own: Any, other: Any) -> Any:
+        return self._join(other, own) if side else self._join(own, other)
 
     def _join(self, left: Any, right: Any) -> Any:
         if left is None:
@@ -92,6 +96,18 @@ class TableTableJoin(Operator):
         left, right = (self.context.operators[s].look_up(keys, times) for s in self.step.inputs)
         values = [again(self._join, *pair) for pair in zip(left[0], right[0], strict=True)]
         return values, list(map(max, _times_of_rows(left), _times_of_rows(right)))
+
+
+class EntangledJoin(TableTableJoin):
+    """One update may change both sides, so only a store can tell which result it replaces."""
+
+    def _receive(self, side: int, rows: Rows) -> None:
+        rows, (others, other_times) = self._others(side, rows)
+        pairs = zip(rows.values, others, rows.origins, strict=True)
+        values = [self.call(origin, self._join_from, side, *pair) for *pair, origin in pairs]
+        values = [ABSENT if value is None or value is SKIPPED else value for value in values]
+        times = list(map(max, rows.times, _times_of_rows((others, other_times))))
+        self.forward(Rows(rows.keys, values, times, rows.origins))
 
 
 def _times_of_rows(found: Found) -> list[int]:

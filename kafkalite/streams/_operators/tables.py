@@ -24,6 +24,8 @@ from kafkalite.streams._state.rows import ROWS, RowCache, time_of, times_of
 
 T = TypeVar("T")
 
+ABSENT = object()  # a join's result that is worth a tombstone only if it replaces a row
+
 
 class BadKey(Exception):
     """A key to look up does not fit the table's serializer."""
@@ -95,6 +97,15 @@ class Table(Stored):
             olds = self.codec.values(replaced)
         self.cache.write(dict(zip(ids, encoded, strict=True)))
         return rows.with_values(rows.values, olds)
+
+
+class JoinResults(Table):
+    def receive(self, rows: Rows) -> None:
+        results = rows.values
+        values = [None if result is ABSENT else result for result in results]
+        rows = self.write(rows.with_values(values), reads_old=True)
+        pairs = zip(results, rows.olds or (), strict=True)
+        self.forward(rows.where([new is not ABSENT or old is not None for new, old in pairs]))
 
 
 class ExpiringTable(Stored):

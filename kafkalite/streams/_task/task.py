@@ -42,7 +42,10 @@ class Task:
         for task in global_tasks:
             context.operators |= task._context.operators
         self._operators = build_operators(topology, subtopology, context)
-        self._stateful = [each for each in self._operators if isinstance(each, Stateful)]
+        # Global tables count too, since it is this task's lookups that fill their caches.
+        joined = [context.operators[table] for step in subtopology.steps for table in step.tables]
+        stateful = dict.fromkeys(self._operators + joined)
+        self._stateful = [each for each in stateful if isinstance(each, Stateful)]
         self._reporters = [
             Reporter(operator, app.idle_ms)
             for operator in self._operators
