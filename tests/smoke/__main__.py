@@ -10,10 +10,16 @@ import tomllib
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+EXTRAS = [
+    requirement
+    for extra in ("registry", "sql")
+    for requirement in PROJECT["optional-dependencies"][extra]
+    if not requirement.startswith("kafkalite[")
+]
 
 
-def lowest_versions():
-    wanted = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+def lowest(wanted):
     return ["==".join(re.match(r"([\w-]+)>=([\w.]+)", each).groups()) for each in wanted]
 
 
@@ -27,7 +33,7 @@ def newest_python(scratch):
     return scratch / "python/bin/python"
 
 
-def works(python, requirements, directory, *, compiled):
+def works(python, requirements, extras, directory, *, compiled):
     subprocess.run([python, "-m", "venv", directory], check=True)
     python = directory / "bin/python"
     install = [python, "-I", "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
@@ -35,16 +41,19 @@ def works(python, requirements, directory, *, compiled):
     return not (
         subprocess.run([*install, ROOT, *requirements], env=env).returncode
         or subprocess.run([python, "-I", Path(__file__).with_name("use.py")]).returncode
+        or subprocess.run([*install, *requirements, *extras]).returncode
+        or subprocess.run([python, "-I", Path(__file__).with_name("use_extras.py")]).returncode
     )
 
 
 def main():
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        print("The lowest versions:", *lowest_versions(), flush=True)
-        results = [works(sys.executable, lowest_versions(), scratch / "lowest", compiled=False)]
+        plain, extras = lowest(PROJECT["dependencies"]), lowest(EXTRAS)
+        print("The lowest versions:", *plain, *extras, flush=True)
+        results = [works(sys.executable, plain, extras, scratch / "lowest", compiled=False)]
         print("The newest Python and versions, compiled", flush=True)
-        results += [works(newest_python(scratch), [], scratch / "newest", compiled=True)]
+        results += [works(newest_python(scratch), [], EXTRAS, scratch / "newest", compiled=True)]
     print(f"{results.count(True)} passed, {results.count(False)} failed")
     return not all(results)
 

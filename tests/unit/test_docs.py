@@ -36,9 +36,10 @@ def test_links_lead_somewhere(page):
     assert [link for link in links if not leads_somewhere(page, link)] == []
 
 
-def test_the_readmes_test_is_the_one_that_is_run():
-    example = re.search(r"```python\n.*?```", PAGES[0].read_text(), re.DOTALL)[0]
-    assert example in (DOCS / "apps/testing.md").read_text()
+def test_the_readmes_examples_are_those_that_are_run():
+    test, application = re.findall(r"```python\n.*?```", PAGES[0].read_text(), re.DOTALL)
+    assert test in (DOCS / "apps/testing.md").read_text()
+    assert application in (DOCS / "streams/guide.md").read_text()
 
 
 def test_the_readme_lists_every_page():
