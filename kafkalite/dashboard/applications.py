@@ -1,5 +1,6 @@
 """What the page shows of stream processing applications, from what their workers publish."""
 
+import contextlib
 import time
 from collections import Counter, defaultdict
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import trio
 from msgspec import Struct
 
-from kafkalite.client import Admin, KafkaError
+from kafkalite.client import KafkaError
 from kafkalite.dashboard import group_views
 from kafkalite.dashboard.health import Verdict, counted
 from kafkalite.dashboard.monitor import Monitor
@@ -24,6 +25,8 @@ from kafkalite.streams._runtime.info import SUFFIX
 _TIMEOUT = 3.0
 _SILENT_AFTER = 12.0  # A worker reports at least every five seconds.
 _TASK_ORDER = ["unassigned", "unknown", "restoring", "running"]  # the worst first
+_NO_ANSWER = Verdict("bad", "Unknown", "A broker with its info topic or its group does not answer.")
+_NOT_DEPLOYED = Verdict("warn", "Not deployed", "No worker has published its topology.")
 
 
 class Placed(Struct):
@@ -43,15 +46,9 @@ class TaskView(Struct):
 
 async def applications(monitor: Monitor, selection: Selection) -> Page[dict[str, Any]]:
     names = matching(selection.filter, _names(monitor))
-    page = selection.page_of(names, lambda name: dict[str, Any](name=name))
-
-    async def fill(row: dict[str, Any]) -> None:
-        row |= _overview(monitor, row["name"], await _describe(admin, row["name"]))
-
-    async with monitor.admin() as admin, trio.open_nursery() as nursery:
-        for row in page.rows:
-            nursery.start_soon(fill, row)
-    return page
+    page = selection.page_of(names, str)
+    found = await _describe(monitor, page.rows)
+    return Page([_overview(monitor, *each) for each in found.items()], page.first, page.total)
 
 
 async def application(monitor: Monitor, selection: Selection) -> dict[str, Any] | None:
@@ -59,8 +56,7 @@ async def application(monitor: Monitor, selection: Selection) -> dict[str, Any] 
     name = selection.name
     if name not in _names(monitor):
         return None
-    async with monitor.admin() as admin:
-        info = await _describe(admin, name)
+    info = (await _describe(monitor, [name]))[name]
     view = _overview(monitor, name, info)
     if isinstance(info, ApplicationInfo):
         tasks = sorted(_tasks(info), key=lambda task: _TASK_ORDER.index(task.state))
@@ -78,15 +74,21 @@ def _names(monitor: Monitor) -> list[str]:
     return sorted(name.removesuffix(SUFFIX) for name in topics if name.endswith(SUFFIX))
 
 
-async def _describe(admin: Admin, name: str) -> ApplicationInfo | Verdict:
-    problem = "A broker that has its info topic or its group is not answering."
-    with trio.move_on_after(_TIMEOUT):
+async def _describe(monitor: Monitor, names: list[str]) -> dict[str, ApplicationInfo | Verdict]:
+    found: dict[str, ApplicationInfo | Verdict] = dict.fromkeys(names, _NO_ANSWER)
+
+    async def describe(name: str) -> None:
         try:
-            starting = Verdict("warn", "Not deployed", "No worker has published its topology.")
-            return await describe_application(admin, name) or starting
+            found[name] = await describe_application(admin, name) or _NOT_DEPLOYED
         except (KafkaError, StreamsError) as error:
-            problem = str(error)
-    return Verdict("bad", "Unknown", problem)
+            found[name] = Verdict("bad", "Unknown", str(error))
+
+    if names:
+        with trio.move_on_after(_TIMEOUT), contextlib.suppress(KafkaError):
+            async with monitor.admin() as admin, trio.open_nursery() as nursery:
+                for name in names:
+                    nursery.start_soon(describe, name)
+    return found
 
 
 def _overview(monitor: Monitor, name: str, info: ApplicationInfo | Verdict) -> dict[str, Any]:

@@ -30,7 +30,7 @@ def test_stopped_writes_are_announced_and_the_worst_comes_first(page, make_clust
 
 def test_with_every_broker_gone_nothing_is_claimed(page, make_cluster):
     cluster = make_cluster(brokers=2)
-    write(cluster.bootstrap, "orders", 1)
+    write(cluster.bootstrap, "shop-streams-info", 1)
     cluster.kill(1)
     cluster.kill(2)
     page.goto(cluster.dashboard.start())
@@ -49,6 +49,8 @@ def test_with_every_broker_gone_nothing_is_claimed(page, make_cluster):
     expect(page.locator("h1")).to_have_text("No broker is answering")
     for claim in "Controller", "Session still open", "records/s":
         assert claim not in page.locator("#page").inner_text()
+    page.get_by_role("link", name="Streams", exact=True).click()
+    expect(page.get_by_role("row", name="shop")).to_contain_text("Unknown")
 
 
 def test_groups_whose_coordinator_is_gone_are_not_denied(page, make_cluster):

@@ -46,6 +46,8 @@ class Query:
                 match event:
                     case answers.Header(names, types):
                         await self._emit(Columns([*map(clip, names)], [*map(clip, types)]))
+                    case answers.Notice(message):
+                        await self._emit(Note(clip(message)))
                     case str() if event.startswith(_ABOUT_FORMATS):
                         if event not in self._formats:
                             self._formats.add(event)

@@ -10,7 +10,7 @@ from kafkalite.dashboard.sql.runs import MAX_RUNS, MAX_STATEMENTS
 from kafkalite.local.ports import HOST
 from kafkalite.web.server import url
 from tests.support.commands import refusal
-from tests.support.dashboard import Dashboard, kl_ui
+from tests.support.dashboard import Dashboard, kl_ui, write
 from tests.support.wait import wait_until
 
 
@@ -82,6 +82,17 @@ def test_a_push_query_that_is_terminated_does_not_stay_live(full_dashboard, make
         (query,) = wait_until(lambda: queries_on(full_dashboard, name), "the query")
         full_dashboard.sql(f"TERMINATE `{query['id']}`;")
         assert [event["type"] for event in events] == ["begin", "columns", "done"]
+
+
+def test_a_record_that_cannot_be_read_is_mentioned(platform, full_dashboard, make):
+    name = make("STREAM", "n INT")
+    write(platform.bootstrap, name, 1)
+    notes = [
+        each["text"]
+        for each in full_dashboard.sql(f"SELECT * FROM {name};")
+        if each["type"] == "note"
+    ]
+    assert f"{name}-0" in notes[0]
 
 
 def test_a_long_answer_is_cut_and_says_so(platform, full_dashboard, make):
