@@ -72,6 +72,8 @@ def test_a_large_record_is_searched_whole_and_shown_in_part(dashboard, topic, ma
         "text": "é" * 16_384,
         "size": 500_006,
         "is_cut": True,
+        "schema_id": None,
+        "problem": None,
     }
 
 
