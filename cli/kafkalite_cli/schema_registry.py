@@ -31,6 +31,7 @@ _CLIENT_KEYS = {"bootstrap.servers": client_keys.ADMIN["bootstrap.servers"]}
     """
 )
 @server_options
+@connecting.config_option()
 def main(**options: Any) -> None:
     """Serve Confluent's schema registry API. FILE is a schema-registry.properties."""
     server = ServerCommand("kl-schema-registry", "registry", "schema registry", _STORE)
@@ -41,7 +42,7 @@ def _prepare(given: dict[str, Entry]) -> Serve:
     from kafkalite.registry.server import DEFAULT_PORT, Settings, serve
     from kafkalite.web.settings import HttpSettings, is_http_setting
 
-    client = {"bootstrap.servers": connecting.default_address()}
+    client = connecting.file_settings()
     http: dict[str, str] = {}
     own = {}
     for key, entry in given.items():

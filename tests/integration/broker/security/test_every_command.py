@@ -58,6 +58,8 @@ USES = {
     "kl-topics": ("--command-config {login} --list", "{topic}"),
     "kl-transactions": ("--command-config {login} list", "TransactionalId"),
 }
+# Servers, each with the setting that keeps its topics apart from other tests'.
+SERVERS = {"kl-schema-registry": "kafkastore.topic", "kl-sql-server": "ksql.service.id"}
 
 
 def takes_a_broker(name):
@@ -87,8 +89,8 @@ def test_it_works_with_the_login_and_not_with_a_wrong_one(name, tried, topic, tm
         with kl_ui(tried.bootstrap, "--command-config", wrong_file) as dashboard:
             wait_until(lambda: "log in" in (dashboard.get("summary")["problem"] or ""), "a refusal")
         return
-    if name == "kl-sql-server":
-        settings = "listeners=http://127.0.0.1:0", f"ksql.service.id={service_id()}"
+    if own := SERVERS.get(name):
+        settings = "listeners=http://127.0.0.1:0", f"{own}={service_id()}"
         words = name, "--bootstrap-server", tried.bootstrap, *(f"--override={s}" for s in settings)
         with running(*words, "--command-config", files.java_file, stdout=PIPE) as server:
             assert b"http://127.0.0.1" in server.stdout.readline()
