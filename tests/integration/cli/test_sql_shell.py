@@ -104,15 +104,18 @@ def test_a_tutorials_session(url, stream, tmp_path):
     assert re.sub(r"kl-sql> .*\n", "", copy) == output
 
 
-def test_json_keeps_every_digit_and_marks_deleted_rows(url, bootstrap, stream):
+def test_json_has_every_digit_and_deleted_rows_and_a_bad_record_is_told_of(url, bootstrap, stream):
     columns = "k STRING PRIMARY KEY, d DECIMAL(30, 2), t TIMESTAMP"
     run("kl-sql", url, "-e", create(stream, columns).replace("STREAM", "TABLE"))
     row = b'{"d":1234567890123456789012.50,"t":0}'
     with Producer(bootstrap) as producer:
+        producer.send(stream, b"not JSON", key=b"b")
         producer.send(stream, row, key=b"a")
         producer.send(stream, None, key=b"a")
     query = f"SET 'auto.offset.reset'='earliest'; SELECT * FROM {stream} EMIT CHANGES;"
-    assert run("kl-sql", "-e", query, url, "--output", "json", "--query-row-limit", 2).stdout == (
+    result = run("kl-sql", "-e", query, url, "--output", "json", "--query-row-limit", 2)
+    assert re.match(r"Warning: .*not JSON", result.stderr)
+    assert result.stdout == (
         '{"K":"a","D":1234567890123456789012.50,"T":"1970-01-01T00:00:00.000"}\n'
         '{"K":"a","D":null,"T":null,"@tombstone":true}\n'
     )
