@@ -8,13 +8,13 @@ from kafkalite.broker.config import BrokerConfig
 from kafkalite.broker.host import Host
 from kafkalite.broker.metadata import config_keys
 from kafkalite.broker.metadata.settings import Settings
-from kafkalite.broker.process.main import raise_descriptor_limit
 from kafkalite.local.embedded.thread_runner import ThreadRunner
 from kafkalite.local.errors import ClusterError
 from kafkalite.local.plan import read_plan
 from kafkalite.local.process_runner import ProcessRunner
 from kafkalite.store.threaded import ThreadedClient
 from kafkalite.store.tree import Tree
+from kafkalite.system.descriptors import raise_descriptor_limit
 from kafkalite.testing._hooks import run_with_hooks
 
 

@@ -38,7 +38,7 @@ def build(app_id, source):
     payments = (
         app.stream(source, value=TEXT, timestamp=lambda _, value: _number(value) * 1000)
         .select_key(lambda _, value: _account(value))
-        .repartition(name="by-account")
+        .repartition(2, name="by-account")
     )
     payments.process(_enter, name="entries").to(f"{app_id}-entries", value=JSON)
     totals = payments.group_by_key().aggregate(

@@ -23,6 +23,7 @@ from kafkalite.broker.process.log_format import log_exit_reason, log_to_stderr, 
 from kafkalite.broker.process.watchdog import watch_loop
 from kafkalite.net.tcp import TcpNetwork
 from kafkalite.store.interface import Connector, Denied, StoreError, Unreachable, Untrusted
+from kafkalite.system.descriptors import raise_descriptor_limit
 from kafkalite.system.properties import PropertiesError
 
 EXPECTED_ERRORS = (
@@ -98,13 +99,6 @@ def real_host(connect_store: Connector) -> Host:
         now_ms=lambda: time.time_ns() // 1_000_000,
         max_descriptors=resource.getrlimit(resource.RLIMIT_NOFILE)[0],
     )
-
-
-def raise_descriptor_limit() -> None:
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    with contextlib.suppress(ValueError, OSError):
-        # macOS starts at 256, and refuses more than 10,240 whatever its hard limit says.
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 10_240)), hard))
 
 
 def explain(error: BaseException) -> str:

@@ -55,9 +55,9 @@ class Committer:
     def is_idle(self) -> bool:
         return self._idle.is_set()
 
-    @property
-    def needs_the_loop(self) -> bool:
-        is_overdue = trio.current_time() > self.began_at + _OVERLAP
+    def needs_the_loop(self, seconds: float) -> bool:
+        """Whether work that may take this long should wait for the commit."""
+        is_overdue = trio.current_time() + seconds > self.began_at + _OVERLAP
         return not self.is_idle and (is_overdue or self._careful > 0)
 
     def submit(self, pieces: list[Piece]) -> None:

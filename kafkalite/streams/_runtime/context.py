@@ -8,6 +8,7 @@ import trio
 
 from kafkalite.client import Admin, Consumer
 from kafkalite.streams._runtime.directory import Slot
+from kafkalite.streams._runtime.gate import Gate
 from kafkalite.streams._runtime.options import Host, Options
 from kafkalite.streams._runtime.status import WorkerStatus
 from kafkalite.streams._runtime.stores import Stores
@@ -52,5 +53,7 @@ class Context:
     restorer: Consumer
     nursery: trio.Nursery
     alarm: Alarm = field(default_factory=Alarm)
+    restores: Gate = field(default_factory=lambda: Gate(4))
+    standbys: Gate = field(default_factory=lambda: Gate(2))
     global_tasks: list[Task] = field(default_factory=list)
     stateful_tasks: int = 0  # that are active here, and share the cache

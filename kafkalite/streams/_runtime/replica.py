@@ -92,7 +92,8 @@ class Replica:
         self._job = trio.CancelScope()
         self._context.nursery.start_soon(run, self._job)
 
-    async def _restore(self) -> None:
+    async def _catch_up(self) -> dict[TopicPartition, int]:
+        """Returns the offsets of the inputs that the stores then stand for."""
         context, consumer = self._context, self._context.consumer
         # This waits for a commit of the last owner's that is under way. Any later one is refused,
         # so all that it will ever commit lies before the ends that are asked for next.
@@ -102,6 +103,12 @@ class Replica:
         asked_at, ends = context.host.now_ms(), await self._check()
         for changelog in self.changelogs.values():
             await changelog.read_to(ends[changelog.partition], asked_at)
+        return {partition: int(starts[partition]) for partition in self.inputs}
+
+    async def _restore(self) -> None:
+        context, consumer = self._context, self._context.consumer
+        async with context.restores.entered():
+            starts = await self._catch_up()
         await trio.lowlevel.checkpoint_if_cancelled()
         task = Task(
             context.topology,
@@ -112,7 +119,6 @@ class Replica:
             global_tasks=context.global_tasks,
             cache_bytes=context.options.cache_size // max(1, context.stateful_tasks),
         )
-        starts = {partition: int(starts[partition]) for partition in self.inputs}
         for partition, offset in starts.items():
             await consumer.seek(partition, offset)
         await consumer.resume(self.inputs)
@@ -126,13 +132,15 @@ class Replica:
 
     async def _follow(self) -> None:
         """Only a task that is to run must wait for open transactions."""
-        await self._check()
-        while self.changelogs:
-            began_at, asked_at = trio.current_time(), self._context.host.now_ms()
-            partitions = [changelog.partition for changelog in self.changelogs.values()]
-            ends = await self._context.admin.list_offsets(partitions, read_committed=True)
-            for changelog in self.changelogs.values():
-                await changelog.read_to(ends[changelog.partition], asked_at)
+        context = self._context
+        async with context.standbys.entered():
+            partitions = list(await self._check())
+        while partitions:
+            async with context.standbys.entered():
+                began_at, asked_at = trio.current_time(), context.host.now_ms()
+                ends = await context.admin.list_offsets(partitions, read_committed=True)
+                for changelog in self.changelogs.values():
+                    await changelog.read_to(ends[changelog.partition], asked_at)
             self.is_following = trio.current_time() - began_at < _FOLLOW_INTERVAL
             if self.is_following:
                 await trio.sleep(_FOLLOW_INTERVAL)

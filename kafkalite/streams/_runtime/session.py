@@ -30,6 +30,7 @@ class Session:
         self._paused: set[TopicPartition] = set()
         self._commit_at = 0.0
         self._turns = 0
+        self._longest_step = 0.0  # of late
         self._is_ending = False
         self._starting = trio.CancelScope()
 
@@ -109,8 +110,10 @@ class Session:
         context, committer, tasks = self._context, self._committer, self._running()
         now, has_more = context.host.now_ms(), False
         held = sum(task.held_bytes for task in tasks)
-        if held < _MAX_HELD_BYTES and not committer.needs_the_loop and not context.status.paused:
-            has_more = self._step(tasks, now)
+        must_wait = committer.needs_the_loop(self._longest_step) or context.status.paused
+        if held < _MAX_HELD_BYTES and not must_wait:
+            began_at, has_more = trio.current_time(), self._step(tasks, now)
+            self._longest_step = max(0.9 * self._longest_step, trio.current_time() - began_at)
         if committer.is_idle:
             if trio.current_time() >= self._commit_at or held >= _MAX_HELD_BYTES:
                 self._commit_at = trio.current_time() + context.options.commit_interval

@@ -26,6 +26,7 @@ from kafkalite.streams._runtime.status import Owner, WorkerState, WorkerStatus
 from kafkalite.streams._runtime.stores import Stores
 from kafkalite.streams._state.readers import Reader
 from kafkalite.streams._topology import Topology
+from kafkalite.system.descriptors import raise_descriptor_limit
 
 _FETCH_SIZE = MIB
 _RESTART_PAUSE = 0.2
@@ -86,6 +87,7 @@ class Worker:
         if self._has_run:
             raise RuntimeError("a Worker runs only once; make another")
         self._has_run, has_started = True, False
+        raise_descriptor_limit()
         directory = application_directory(self._options.state_dir, self.app.id)
         try:
             with plain_errors(), claim_slot(directory, self._host.random) as slot:

@@ -1,10 +1,12 @@
 """Workers on a real cluster. tests/compat runs the same applications on Apache Kafka."""
 
+import time
+
 import pytest
 
 from kafkalite.client import Acl, TopicPartition
 from kafkalite.client.blocking import Admin
-from kafkalite.streams import App, ProcessingError, Worker
+from kafkalite.streams import App, ProcessingError, StreamsError, Worker
 from kafkalite.streams._runtime import session
 from tests.support import bank, stream_runs
 from tests.support.chaos.streams import Bank
@@ -49,6 +51,40 @@ def test_the_check_of_the_chaos_run_notices_input_that_is_missed_or_repeated(kaf
         kafka.wait_for_records("bank-entries", 3)
     with pytest.raises(Violation, match="w:2 was processed twice"):
         judge.find_difference(inputs)
+
+
+def test_workers_scale_out_and_in_and_refuse_a_version_that_cannot_use_their_state(
+    kafka_session, topic
+):
+    bootstrap, keys = kafka_session.bootstrap_servers, [str(n) for n in range(20)]
+    stream_runs.create(bootstrap, topic, **{"in": 4, "out": 1})
+    app, changed = App(topic), App(topic)
+    app.stream(f"{topic}-in").group_by_key().count(name="counts").to(f"{topic}-out")
+    changed.stream(f"{topic}-in").group_by_key().reduce(max, name="counts").to(f"{topic}-out")
+
+    def count_again(times):
+        stream_runs.send(bootstrap, f"{topic}-in", [(key, 0) for key in keys])
+        stream_runs.until(bootstrap, f"{topic}-out", dict.fromkeys(keys, times))
+
+    with ThreadedWorker(app, bootstrap) as first:
+        count_again(1)
+        with ThreadedWorker(app, bootstrap) as second:
+            second.until_running(2)
+            count_again(2)
+            with pytest.raises(StreamsError, match=r"cannot run on the state.*store counts"):
+                changed.run(bootstrap)
+        first.until_running(4)
+        count_again(3)
+
+
+def test_a_step_may_take_longer_than_a_transaction(kafka_session, topic):
+    kafka_session.seed(topic, [("k", "1"), ("k", "2")])
+    app = App(topic)
+    app.stream(topic).peek(lambda *_: time.sleep(2)).to(f"{topic}-out")
+    bootstrap = kafka_session.bootstrap_servers
+    with ThreadedWorker(app, bootstrap, transaction_timeout=1.5) as worker:
+        worker.until_running()
+        stream_runs.until(bootstrap, f"{topic}-out", [("k", 1), ("k", 2)])
 
 
 @pytest.mark.kafka(secure=True)

@@ -3,7 +3,9 @@
 import pytest
 import trio
 
+from kafkalite.client._pool import Pool
 from kafkalite.streams._runtime import NotReadyError, assignor, describe_application
+from tests.support.sim.scheduler import current_process
 from tests.support.sim.streams import counting_app, staged, updates
 from tests.support.sim.world import eventually
 
@@ -49,6 +51,22 @@ async def test_standbys_take_over_within_two_seconds_of_the_group_noticing_a_kil
     await eventually(lambda: len(heir.tasks()) == 2, "it runs both", within=2)
     await trio.sleep(0.5)
     assert {key: n for key, n in await stage.pairs("out") if key in KEYS} == dict.fromkeys(KEYS, 2)
+
+
+@staged
+async def test_many_tasks_and_standbys_share_a_few_connections(stage, monkeypatch):
+    await stage.create(**{"in": 24, "out": 1})
+    connect, opened = Pool.connect, []
+
+    async def count_and_connect(self, address):
+        opened.append(current_process.get())
+        return await connect(self, address)
+
+    monkeypatch.setattr(Pool, "connect", count_and_connect)
+    _, second = [await stage.start(counting_app(), name, standbys=1) for name in "ab"]
+    await eventually(lambda: len(second.tasks("standby")) == 12, "its standbys follow")
+    await trio.sleep(3)
+    assert 0 < opened.count(second) < 24
 
 
 @staged

@@ -41,7 +41,7 @@ class Bank:
     """Two workers with standbys, for the length of a `with` block. `source` must exist."""
 
     def __init__(self, bootstrap, directory, app_id, source, **options):
-        options = {"standbys": 1, "session_timeout": 6, "transaction_timeout": 6} | options
+        options = {"standbys": 1, "session_timeout": 6, "commit_interval": 0.3} | options
         self.workers = [
             WorkerProcess(f"worker-{n}", directory, app_id, source, bootstrap, **options)
             for n in (1, 2)
