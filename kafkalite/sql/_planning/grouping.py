@@ -15,7 +15,7 @@ from kafkalite.sql._errors import SqlError
 from kafkalite.sql._expressions import AggregateCall, Code
 from kafkalite.sql._expressions.program import tuple_source
 from kafkalite.sql._planning.rows import Context, KeyPart, Rows, State, sql_list
-from kafkalite.sql._planning.serializers import PACKED, PACKED_VALUE
+from kafkalite.sql._planning.serializers import PACKED, PACKED_VALUE, RAW
 from kafkalite.sql._planning.windows import Windowing
 from kafkalite.sql._syntax.expressions import Call, Column, Expression, Literal, map_children, walk
 from kafkalite.sql._syntax.text import to_sql
@@ -72,8 +72,10 @@ class Grouping:
         form = f"{sql_list(self._calls)} by {sql_list(self._keys)}"
         types = ", ".join(str(code.type) for code in (*keys, *arguments))
         if rows.topic_key and not (rows.is_table or rows.window) and rows.is_keyed_by(self._keys):
-            sources, group = [code.source for code in arguments], self._by_own_key()
+            sources, group = [code.source for code in arguments], self._by_own_key(rows)
+            is_raw = rows.has_raw_key
         else:
+            is_raw = False
             sources = [f"v[{index}]" for index in range(len(arguments))]
             group = self._by_new_key(keys, arguments, rows.is_table, where)
 
@@ -108,10 +110,10 @@ class Grouping:
             key=tuple(
                 KeyPart(code.type, (key,)) for code, key in zip(keys, self._keys, strict=True)
             ),
-            columns=self._results(keys, calls),
+            columns=self._results(keys, calls, is_raw),
             width=len(calls),
             window=windowing and windowing.key,
-            topic_key=None,
+            topic_key=RAW if is_raw else None,
         )
 
     def rewrite(self, node: Expression) -> Expression:
@@ -139,11 +141,11 @@ class Grouping:
             raise SqlError(message, call.at)
         return compiled
 
-    def _by_own_key(self) -> Callable[[Any], Any]:
+    def _by_own_key(self, rows: Rows) -> Callable[[Any], Any]:
         has_key = f"k is not None and None not in k or {self._null_key()}"
         is_grouped = self._context.function(f"v is not None and ({has_key})")
-        names = self._context.names
-        if [source.key_format.name for source in names.sources] == ["KAFKA"]:
+        formats = [source.key_format.name for source in self._context.names.sources]
+        if rows.has_raw_key or formats == ["KAFKA"]:
             # Its one column is NULL only if the key is, so most records need no call.
             return lambda stream: stream.filter_nulls(is_grouped).group_by_key()
         return lambda stream: stream.filter(is_grouped).group_by_key()
@@ -198,10 +200,12 @@ class Grouping:
                 parts.append(self._call(call.add if sign == "+" else call.remove, state, *own))
         return self._state(parts, "k, v, s")
 
-    def _results(self, keys: list[Code], calls: list[AggregateCall]) -> dict[Column, Code]:
+    def _results(
+        self, keys: list[Code], calls: list[AggregateCall], is_raw: bool
+    ) -> dict[Column, Code]:
         key = "k.key" if self._windowing else "k"
         columns = {
-            stand_in(expression): Code(code.type, f"{key}[{index}]", nullable=False)
+            stand_in(expression): self._context.key_part(code.type, index, is_raw, key)
             for index, (expression, code) in enumerate(zip(self._keys, keys, strict=True))
         }
         for index, (expression, call) in enumerate(zip(self._calls, calls, strict=True)):

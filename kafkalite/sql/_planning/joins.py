@@ -17,15 +17,15 @@ from kafkalite.sql._planning.rows import (
     Rows,
     State,
     Step,
-    in_key,
     in_value,
     sql_list,
 )
-from kafkalite.sql._planning.serializers import PACKED
+from kafkalite.sql._planning.serializers import PACKED, RAW
 from kafkalite.sql._planning.windows import usual_grace_ms
 from kafkalite.sql._syntax.expressions import Column, Comparison, Expression
 from kafkalite.sql._syntax.statements import Join
 from kafkalite.sql._syntax.text import to_sql
+from kafkalite.sql._types import STRING
 
 _POSITION = ("ROWPARTITION", "ROWOFFSET")
 _METHODS = {"INNER": "join", "LEFT": "left_join", "RIGHT": "left_join", "FULL": "outer_join"}
@@ -46,14 +46,15 @@ def join_all(
     """Join from left to right. Like a source, a table comes out as the stream of its changes."""
     rows = inputs[0]
     for number, (right, join) in enumerate(zip(inputs[1:], joins, strict=True), 1):
-        rows = _Joining(rows, right, join, number, used, context).plan()
+        later = columns_in(*(each.condition for each in joins[number:]))
+        rows = _Joining(rows, right, join, number, [*used, *later], context).plan()
     if rows.is_table:
         rows = rows.then("Take the changes", lambda table: table.to_stream())
     if any(isinstance(each, Column) for each in rows.key[0].expressions):
         return rows
     # No column is the key, so one is made up for it.
     name, type = Column(NameMaker(context.names.sources).make("ROWKEY")), rows.key[0].type
-    columns = {**rows.columns, name: in_key(type, 0)}
+    columns = {**rows.columns, name: context.key_part(type, 0, rows.has_raw_key)}
     return dataclasses.replace(rows, key=(KeyPart(type, (name,)),), columns=columns)
 
 
@@ -72,6 +73,7 @@ class _Joining:
         self._is_last = number == len(context.names.sources) - 1
         self._left, self._right = _sides(left, right, join.condition, context)
         self._type = context.compile(self._left.on, left).type
+        self._is_raw = self._type == STRING and context.has_raw_keys
         self._is_lookup = right.is_table and not left.is_table
         is_key = len(left.key) == 1 and self._left.on in left.key[0].expressions
         self._is_foreign = left.is_table and not is_key
@@ -87,7 +89,7 @@ class _Joining:
         self._check_keys()
         # The side that need not move decides how keys are written, and so where they go.
         stays = (side.rows.topic_key for side in (self._right, self._left) if side.is_keyed)
-        key = next(filter(None, stays), PACKED)
+        key = RAW if self._is_raw else next(filter(None, stays), PACKED)
         if self._is_foreign:
             left = self._prepared(self._left, "left", self._left.rows.topic_key or PACKED)
         else:
@@ -151,10 +153,12 @@ class _Joining:
         # A stream that is neither moved nor stored loses nothing by staying as it is.
         stays = self._is_last and self._is_lookup and side.is_keyed and not rows.is_table
         if not (was_joined or stays):
-            kept = sorted((c for c in self._used if c in rows.columns), key=lambda c: c.name)
+            # ON has no need of a key that stays as it is.
+            used = {*self._used, *(() if side.is_keyed else columns_in(side.on))}
+            kept = sorted(filter(used.__contains__, rows.columns), key=lambda column: column.name)
             rows = rows.then(
                 f"Keep {sql_list(kept)}",
-                context.value_mapper(context.row([rows.columns[column] for column in kept])),
+                context.row_mapper([rows.columns[column] for column in kept]),
                 columns=in_value({column: rows.columns[column].type for column in kept}),
                 width=len(kept),
             )
@@ -177,7 +181,8 @@ class _Joining:
 
     def _key_function(self, rows: Rows, on: Expression) -> Callable[..., Any]:
         value = self._context.test(self._context.compile(on, rows))
-        return self._context.function(f"None if v is None or (x := {value}) is None else (x,)")
+        key = "x.encode()" if self._is_raw else "(x,)"
+        return self._context.function(f"None if v is None or (x := {value}) is None else {key}")
 
     def _attachment(self, left: Rows, right: Rows) -> Callable[[Any, Any], Any]:
         join, options = self._join, self._options(left)
@@ -186,14 +191,14 @@ class _Joining:
         def both(a: Row | None, b: Row | None) -> Row:
             return (no_left if a is None else a) + (no_right if b is None else b)
 
-        has_key = self._key_function(left, self._left.on) if self._is_guarded else None
+        key_of = self._key_function(left, self._left.on) if self._is_guarded else None
 
         def attach(a: Any, b: Any) -> Any:
             joiner = operator.add if join.kind == "INNER" else both
-            if has_key and join.kind == "LEFT":
-                joiner = lambda a, b: both(a, b if has_key(None, a) else None)  # noqa: E731
-            elif has_key:
-                a = a.filter(has_key)
+            if key_of and join.kind == "LEFT":
+                joiner = lambda a, b: both(a, None if key_of(None, a) is None else b)  # noqa: E731
+            elif key_of:
+                a = a.filter(lambda _, row: key_of(None, row) is not None)
             if join.kind == "RIGHT":
                 joined = b.left_join(a, lambda b, a: both(a, b), **options)
             else:

@@ -42,6 +42,7 @@ class Planned(NamedTuple):
     is_table: bool
     has_window_keys: bool
     """Whether keys are `Windowed`, and not tuples."""
+    has_raw_keys: bool
     store: TableStore | None
     deleted_row: Callable[[Any, None], Row]
     """What a push query shows of a deleted row: the columns that come from its key."""
@@ -127,11 +128,11 @@ class Planner:
         query, context = self._query, self._context
         used = columns_in(
             *selected,
-            *(join.condition for join in query.joins),
             *(query.where, *query.group_by, *query.partition_by, query.having),
             self._implied_time() if needs_time else None,
         )
-        inputs = [read(source, used, context) for source in context.names.sources]
+        compared = columns_in(*(join.condition for join in query.joins))
+        inputs = [read(source, [*used, *compared], context) for source in context.names.sources]
         return join_all(inputs, query.joins, used, context) if query.joins else inputs[0]
 
     def _implied_time(self) -> Column | None:
@@ -183,7 +184,7 @@ class Planner:
             codes[output.name] = context.compiler.coerce(
                 expression, context.scope(rows.columns), type
             )
-        row = context.row([codes[output.name] for output in values])
+        row = [codes[output.name] for output in values]
         text = f"Select {', '.join(map(_describe, (*keys, *values)))}"
         test = None
         if condition:
@@ -194,12 +195,14 @@ class Planner:
         store = None
         if is_grouped:
             projected = self._from_groups(rows, text, row, test)
-            store = TableStore(GROUPS, context.function(f"{row} if {test or True} else None"))
+            store = TableStore(
+                GROUPS, context.function(f"{context.row(row)} if {test or True} else None")
+            )
         elif rows.is_table and (test or self._is_stored):
-            projected = self._from_changes(rows, text, row, test, len(values))
+            projected = self._from_changes(rows, text, row, test)
             store = TableStore(ROWS, None)
         else:
-            projected = rows.then(text, context.value_mapper(row))
+            projected = rows.then(text, context.row_mapper(row))
         result = Result(
             tuple((output.name, part.type) for output, part in zip(keys, rows.key, strict=False)),
             tuple((output.name, codes[output.name].type) for output in values),
@@ -213,6 +216,7 @@ class Planner:
             result,
             rows.is_table,
             has_window_keys,
+            rows.has_raw_key,
             store,
             deleted,
             self._key_columns(rows, values),
@@ -223,17 +227,19 @@ class Planner:
             output._replace(expression=self._rewrite(output.expression)), rows, self._context
         )
 
-    def _from_groups(self, rows: Rows, text: str, row: str, test: str | None) -> Rows:
-        passes, project = test and self._context.function(test), self._context.value_mapper(row)
+    def _from_groups(self, rows: Rows, text: str, row: list[Code], test: str | None) -> Rows:
+        passes, project = test and self._context.function(test), self._context.row_mapper(row)
         return rows.then(
             text, lambda table: project((table.filter(passes) if passes else table).to_stream())
         )
 
-    def _from_changes(self, rows: Rows, text: str, row: str, test: str | None, width: int) -> Rows:
-        project = self._context.value_mapper(f"({row} if {test} else None)" if test else row)
+    def _from_changes(self, rows: Rows, text: str, row: list[Code], test: str | None) -> Rows:
+        project = self._context.value_mapper(
+            f"{self._context.row(row)} if {test or True} else None"
+        )
 
         def attach(stream: Any) -> Any:
-            table = project(stream).serialized(value=padded(width)).to_table(name=ROWS)
+            table = project(stream).serialized(value=padded(len(row))).to_table(name=ROWS)
             # A table's filter passes a deletion on only if there was a row to delete.
             return (table.filter(lambda _key, _row: True) if test else table).to_stream()
 
@@ -250,7 +256,9 @@ class Planner:
                 isinstance(output.expression, Column) and output.expression.name in WINDOW_BOUNDS
             )
             if output.expression in places:
-                sources.append(f"k and {key}[{places[output.expression]}], ")
+                index = places[output.expression]
+                part = self._context.key_part(rows.key[index].type, index, rows.has_raw_key, key)
+                sources.append(f"{part.source}, ")
             else:
                 sources.append(f"{codes[output.name].source if is_bound else None}, ")
         return self._context.function(f"({''.join(sources)})")

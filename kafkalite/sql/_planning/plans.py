@@ -11,7 +11,11 @@ from kafkalite.sql._planning.planner import Planned
 from kafkalite.sql._planning.reading import Wiring, time_reader
 from kafkalite.sql._planning.rows import Context, Row, State, Step
 from kafkalite.sql._planning.serializers import (
+    RAW,
+    can_stay_raw,
     key_serializer,
+    plain_key_serializer,
+    unraw,
     value_serializer,
     window_key_serializer,
 )
@@ -118,13 +122,20 @@ class PersistentQuery(Query):
         stream, sink = self._results(Wiring(app, schemas)), self.sink
         if sink.read_only:  # Its query is only there to store the rows.
             return app
-        has_window_keys = self.planned.has_window_keys
+        has_window_keys, is_raw = self.planned.has_window_keys, self.planned.has_raw_keys
+        if is_raw and not can_stay_raw(sink):
+            stream, is_raw = stream.select_key(lambda key, _: unraw(key)), False
         if sink.time and not self.is_insert:
             read_time = time_reader(sink.time, sink.keys, sink.values)
             stream = stream.with_timestamp(
                 (lambda key, row: read_time(key.key, row)) if has_window_keys else read_time
             )
-        key = (window_key_serializer if has_window_keys else key_serializer)(sink, schemas)
+        if has_window_keys:
+            key = window_key_serializer(
+                sink, RAW if is_raw else plain_key_serializer(sink, schemas)
+            )
+        else:
+            key = RAW if is_raw else key_serializer(sink, schemas)
         stream.to(sink.topic, key=key, value=value_serializer(sink, schemas))
         return app
 

@@ -19,7 +19,7 @@ from kafkalite.sql._planning.plans import PersistentQuery
 from kafkalite.sql._planning.reading import key_columns
 from kafkalite.sql._planning.rows import Context, Row, Rows, Step, in_value
 from kafkalite.sql._planning.selecting import Selection, resolved
-from kafkalite.sql._planning.serializers import flat_key
+from kafkalite.sql._planning.serializers import flat_key, unraw
 from kafkalite.sql._settings import TABLE_SCANS, Settings
 from kafkalite.sql._syntax.expressions import Between, Column, Comparison, Expression, In, Logical
 from kafkalite.sql._syntax.statements import Select
@@ -38,6 +38,7 @@ class PullQuery:
     query_id: str
     """The persistent query whose state has the rows."""
     store: TableStore
+    has_raw_keys: bool
     columns: Fields
     keys: list[Row] | None
     """The only keys that can pass, or None if every row must be read."""
@@ -57,12 +58,13 @@ class PullQuery:
                 stored = finish(key, value) if finish else value
             except Fallback as fallback:  # It was logged when the row was written.
                 stored = fallback.result
-            flat = flat_key(self.table, key) if self.table.window else key
+            whole = unraw(key) if self.has_raw_keys else key
+            flat = flat_key(self.table, whole) if self.table.window else whole
             yield stored and self.select(flat, (*stored, timestamp))
 
     def stored_key(self, key: Row) -> Any:
         """One of `keys`, as the store has it."""
-        return key
+        return key[0].encode() if self.has_raw_keys else key
 
     def explain(self) -> str:
         which = "every row" if self.keys is None else f"{len(self.keys)} of the keys"
@@ -71,7 +73,7 @@ class PullQuery:
     def _stored(self, reader: Any, keys: Sequence[Row] | None) -> Iterator[tuple[Any, Any, int]]:
         if keys is None:
             yield from reader.items_with_timestamps()
-        for key in keys or ():
+        for key in map(self.stored_key, keys or ()):
             places = [key]
             if self.table.window:
                 places = [window for window, _ in reader.windows(key, *self.starts)]
@@ -101,7 +103,7 @@ def plan_pull(
     query, table = resolved(query, context.names), context.names.sources[0]
     selection = Selection(query, False, context)
     types = {Column(name, table.name): type for name, type in (*table.values, ("ROWTIME", BIGINT))}
-    columns = key_columns(table, context.program) | in_value(types)
+    columns = key_columns(table, context) | in_value(types)
     for column in columns_in(*selection.expressions(), query.where):
         if column not in columns:
             raise SqlError(f"A table's stored rows have no {column.name}.", column.at)
@@ -122,6 +124,7 @@ def plan_pull(
         table,
         filler.id,
         filler.planned.store,
+        filler.planned.has_raw_keys,
         tuple((output.name, code.type) for output, code in zip(outputs, codes, strict=True)),
         keys,
         starts,

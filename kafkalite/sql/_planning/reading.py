@@ -1,14 +1,18 @@
 """FROM: a source's records, with the pseudo-columns and headers that the query uses."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
+from kafkalite.client import BYTES
 from kafkalite.sql._catalogue.sources import PSEUDO_COLUMNS, Fields, Source, TimeColumn
 from kafkalite.sql._expressions import Code, Program
 from kafkalite.sql._formats import Schemas
-from kafkalite.sql._planning.rows import Context, KeyPart, Row, Rows, Step, in_key, in_value
+from kafkalite.sql._planning.rows import Context, KeyPart, Row, Rows, Step, in_value
 from kafkalite.sql._planning.serializers import (
     PACKED,
+    RAW,
+    AnySerializer,
     in_application,
     key_serializer,
     value_serializer,
@@ -35,7 +39,8 @@ class Wiring(NamedTuple):
 def read(source: Source, used: Sequence[Column], context: Context) -> Rows:
     """A table is read as the stream of its changes. Only steps that need its rows store them."""
     stored = {Column(name, source.name): type for name, type in source.stored_values}
-    columns = key_columns(source, context.program) | in_value(stored)
+    is_raw = bool(source.keys) and context.has_raw_keys
+    columns = key_columns(source, context, is_raw) | in_value(stored)
     extra = {c: source.types[c.name] for c in used if c.source == source.name and c not in columns}
     extras = "".join(f"{_extra(source, column.name, context.program)}, " for column in extra)
     extend = extras and context.function(
@@ -45,14 +50,19 @@ def read(source: Source, used: Sequence[Column], context: Context) -> Rows:
     has_key = source.kind == "TABLE" and context.function(f"k is not None or {no_key}")
     timestamp = source.time and time_reader(source.time, source.keys, source.stored_values)
     # A registry's id is part of a key's bytes, so equal keys may be in different partitions.
-    topic_key = (
-        key_serializer(source, None) if source.keys and not source.key_format.infers else None
-    )
+    topic_key = None
+    if source.keys and not source.key_format.infers:
+        topic_key = RAW if is_raw else key_serializer(source, None)
+
+    def read_key(schemas: Schemas | None) -> AnySerializer:
+        if is_raw:  # Streams checks that a join's keys are in place, and knows BYTES needs no work.
+            return BYTES if len(context.names.sources) > 1 else RAW
+        return in_application(key_serializer(source, schemas), source.key_format)
 
     def attach(wiring: Wiring) -> Any:
         stream = wiring.app.stream(
             source.topic,
-            key=in_application(key_serializer(source, wiring.schemas), source.key_format),
+            key=read_key(wiring.schemas),
             value=in_application(value_serializer(source, wiring.schemas), source.value_format),
             timestamp=timestamp,
         )
@@ -74,7 +84,8 @@ def read(source: Source, used: Sequence[Column], context: Context) -> Rows:
     )
 
 
-def key_columns(source: Source, program: Program) -> dict[Column, Code]:
+def key_columns(source: Source, context: Context, is_raw: bool = False) -> dict[Column, Code]:
+    in_key = partial(context.key_part, is_raw=is_raw)
     columns = {name: in_key(type, index) for index, (name, type) in enumerate(source.keys)}
     if source.window:
         start, size_ms = len(source.keys), source.window.size_ms
@@ -82,7 +93,7 @@ def key_columns(source: Source, program: Program) -> dict[Column, Code]:
         columns["WINDOWEND"] = (
             in_key(BIGINT, start + 1)
             if size_ms is None
-            else Code(BIGINT, f"(k and k[{start}] + {program.constant(size_ms)})")
+            else Code(BIGINT, f"(k and k[{start}] + {context.program.constant(size_ms)})")
         )
     return {Column(name, source.name): code for name, code in columns.items()}
 

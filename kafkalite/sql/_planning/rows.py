@@ -1,6 +1,7 @@
 """What the planner knows of the records at one point of a query.
 
-Generated functions call a record's key `k` and its value `v`. Both are tuples, or None.
+Generated functions call a record's key `k` and its value `v`. Both are tuples, or None. But where
+`Rows.topic_key` is RAW, the key is bytes.
 """
 
 import dataclasses
@@ -12,9 +13,11 @@ from typing import Any, NamedTuple
 from kafkalite.client import Serializer
 from kafkalite.sql._catalogue.sources import KeyWindow
 from kafkalite.sql._expressions import Code, Compiler, Program, Scope
+from kafkalite.sql._expressions.program import tuple_source
 from kafkalite.sql._functions import Functions
 from kafkalite.sql._planning.faults import Faults
 from kafkalite.sql._planning.names import Names
+from kafkalite.sql._planning.serializers import RAW, can_stay_raw, text_of
 from kafkalite.sql._settings import Settings
 from kafkalite.sql._syntax.expressions import Column, Expression
 from kafkalite.sql._syntax.text import to_sql
@@ -71,6 +74,10 @@ class Rows:
     topic_key: Serializer[Any] | None = None
     """The source topic's own form of the key, while the key is unchanged."""
 
+    @property
+    def has_raw_key(self) -> bool:
+        return self.topic_key is RAW
+
     def then(
         self, text: str, attach: Callable[[Any], Any], state: State | None = None, **changes: Any
     ) -> "Rows":
@@ -93,6 +100,16 @@ class Context:
     faults: Faults
     settings: Settings
 
+    @property
+    def has_raw_keys(self) -> bool:
+        """All sources or none, so that any two sides of a join have keys of one form."""
+        return all(can_stay_raw(source) and not source.window for source in self.names.sources)
+
+    def key_part(self, type: SqlType, index: int, is_raw: bool, key: str = "k") -> Code:
+        if is_raw:
+            return Code(type, f"{self.program.constant(text_of)}({key})")
+        return Code(type, f"(k and {key}[{index}])")
+
     def scope(self, columns: Mapping[Column, Code]) -> Scope:
         def find(column: Column) -> Code:
             if column not in columns:
@@ -112,7 +129,7 @@ class Context:
         """Source for a tuple. A column that fails is reported, and becomes NULL."""
         if any(code.fallible for code in codes):
             return f"{self.program.constant(self.program.row_function('k, v', codes))}(k, v)"
-        return f"({''.join(f'{code.source}, ' for code in codes)})"
+        return tuple_source([code.source for code in codes])
 
     def test(self, code: Code) -> str:
         """Source for a condition. One that fails is reported, and does not hold."""
@@ -120,35 +137,36 @@ class Context:
             return f"{self.program.constant(self.program.function('k, v', code))}(k, v)"
         return code.source
 
-    def function(self, source: str, parameters: str = "k, v") -> Callable[..., Any]:
+    def function(
+        self, source: str, parameters: str = "k, v", first: Sequence[str] = ()
+    ) -> Callable[..., Any]:
         faults = self.program.constant(self.faults)
-        return self.program.define(
-            f"def step({parameters}):\n"
-            f"    result = {source}\n"
-            f"    return {faults}.settle(result) if {faults} else result"
-        )
+        lines = [f"def step({parameters}):", *first, f"result = {source}"]
+        lines.append(f"return {faults}.settle(result) if {faults} else result")
+        return self.program.define("\n    ".join(lines))
 
     def fault(self, message: str) -> str:
         """Source that sends a message to the processing log, and gives NULL."""
         return f"{self.program.constant(lambda: self.faults.note(ValueError(message)))}()"
 
-    def value_mapper(self, source: str) -> Callable[[Any], Any]:
+    def value_mapper(self, source: str, first: Sequence[str] = ()) -> Callable[[Any], Any]:
         """Attaches a step that works out each new value. A null one stays null."""
-        source = f"None if v is None else {source}"
-        if _USES_KEY.search(source):
-            with_key = self.function(source, "k, v, timestamp, record")
+        first = ["if v is None: return None", *first]
+        if any(map(_USES_KEY.search, [*first, source])):
+            with_key = self.function(source, "k, v, timestamp, record", first)
             return lambda stream: stream.transform_values(with_key)
-        function = self.function(source, "v")
+        function = self.function(source, "v", first)
         return lambda stream: stream.map_values(function)
+
+    def row_mapper(self, codes: Sequence[Code]) -> Callable[[Any], Any]:
+        """As `value_mapper(row(codes))`, with one call fewer for each record."""
+        lines, names = self.program._statements(codes)
+        return self.value_mapper(tuple_source(names), lines)
 
 
 def in_value(types: Mapping[Column, SqlType], start: int = 0) -> dict[Column, Code]:
     """The layout of a value that holds these columns, one after the other."""
     return {column: Code(type, f"v[{i}]") for i, (column, type) in enumerate(types.items(), start)}
-
-
-def in_key(type: SqlType, index: int) -> Code:
-    return Code(type, f"(k and k[{index}])")
 
 
 def sql_list(expressions: Iterable[Expression]) -> str:

@@ -11,6 +11,7 @@ from typing import Any
 from kafkalite.client import BYTES, ContextSerializer, Serializer
 from kafkalite.sql._catalogue.sources import Fields, Source
 from kafkalite.sql._formats import Format, Schemas, row_codec
+from kafkalite.sql._types import STRING
 from kafkalite.sql._values.packing import pack, unpack, unpack_row
 from kafkalite.streams import Windowed, windowed_serializer
 
@@ -18,6 +19,8 @@ AnySerializer = Serializer[Any] | ContextSerializer[Any]
 
 PACKED: Serializer[Any] = Serializer(pack, unpack_row)
 PACKED_VALUE: Serializer[Any] = Serializer(pack, unpack)
+RAW: Serializer[Any] = Serializer(bytes.__bytes__, bytes.__bytes__)
+"""For a key of text that is left as the bytes that it came in, since most steps never look at it."""
 _NO_KEY: Serializer[Any] = Serializer(lambda _: b"", lambda _: None)
 
 
@@ -29,6 +32,24 @@ def padded(width: int) -> Serializer[Any]:
         return row + (None,) * (width - len(row))
 
     return Serializer(pack, decode)
+
+
+def can_stay_raw(source: Source) -> bool:
+    """Any bytes at all are such a key, so nothing is lost by not reading them."""
+    is_text = source.key_format.name == "KAFKA" and source.keys and source.keys[0][1] == STRING
+    has_time = source.time and source.time.name in dict(source.keys)
+    return not source.keys or bool(is_text and not has_time)
+
+
+def text_of(raw: bytes | None) -> str | None:
+    return None if raw is None else raw.decode(errors="replace")
+
+
+def unraw(key: Any) -> Any:
+    """The tuple for a raw key, which may be inside a window."""
+    if isinstance(key, Windowed):
+        return key._replace(key=unraw(key.key))
+    return None if key is None else (text_of(key),)
 
 
 def value_serializer(source: Source, schemas: Schemas | None) -> Serializer[Any]:
@@ -47,16 +68,16 @@ def key_serializer(source: Source, schemas: Schemas | None) -> Serializer[Any]:
     """A windowed key is a tuple too: its columns, its start, and for a session its end."""
     if not source.keys:
         return _NO_KEY
-    plain = _key_columns(source, schemas)
+    plain = plain_key_serializer(source, schemas)
     return _flat(plain, source.window.size_ms is None) if source.window else plain
 
 
-def window_key_serializer(source: Source, schemas: Schemas | None) -> Serializer[Any]:
+def window_key_serializer(source: Source, inner: Serializer[Any]) -> Serializer[Any]:
     """For writing the keys of a windowed aggregation."""
     assert source.window
     size_ms = source.window.size_ms
     size = None if size_ms is None else timedelta(milliseconds=size_ms)
-    return windowed_serializer(_key_columns(source, schemas), size)
+    return windowed_serializer(inner, size)
 
 
 def flat_key(source: Source, key: Windowed[Any]) -> tuple[Any, ...]:
@@ -72,7 +93,7 @@ def _rows(format: Format, columns: Fields, topic: str, schemas: Schemas | None) 
     return Serializer(encode, codec.decode)
 
 
-def _key_columns(source: Source, schemas: Schemas | None) -> Serializer[Any]:
+def plain_key_serializer(source: Source, schemas: Schemas | None) -> Serializer[Any]:
     if source.key_format.infers:
         return _rows(source.key_format, source.keys, source.topic, schemas)
     # The name of a lone key is not written, so two sources may differ in it and still be joined.

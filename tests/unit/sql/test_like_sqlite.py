@@ -22,12 +22,16 @@ class World:
         self.rng = rng = random.Random(seed)
         self.sql = Sql(caching=rng.random() < 0.5)
         self.db = sqlite3.connect(":memory:")
+        # Keys of text in the format KAFKA take a path of their own.
+        self.has_text = rng.random() < 0.4
+        type = "STRING" if self.has_text else "INT"
+        formats = ["KAFKA"] * 12 + ["JSON", "DELIMITED", "AVRO"] * rng.choice([0, 3])
         self._times = itertools.count(1000)
         for name in (*TABLES, *STREAMS):
             kind, key = ("TABLE", "PRIMARY KEY") if name in TABLES else ("STREAM", "KEY")
-            key_format = rng.choice(["KAFKA"] * 5 + ["JSON", "DELIMITED", "AVRO"])
+            key_format = rng.choice(formats)
             self.sql.run(
-                f"CREATE {kind} {name} (id INT {key}, a INT, b INT, c STRING) WITH "
+                f"CREATE {kind} {name} (id {type} {key}, a {type}, b {type}, c STRING) WITH "
                 f"(kafka_topic='{name}', partitions={rng.choice([2, 3, 3, 3, 5])}, "
                 f"key_format='{key_format}', value_format='{rng.choice(['JSON'] * 5 + ['AVRO'])}')"
             )
@@ -36,7 +40,9 @@ class World:
     def change(self, name):
         rng = self.rng
         numbers = [None, *range(6), *range(3)]
-        key, time = rng.randrange(6), next(self._times)
+        if self.has_text:
+            numbers = [None if number is None else str(number) for number in numbers]
+        key, time = rng.choice(numbers[1:]), next(self._times)
         value = rng.choice(numbers), rng.choice(numbers), rng.choice([None, "x", "y", "z"])
         if name in TABLES:
             self.db.execute(f"DELETE FROM {name} WHERE id = ?", [key])
@@ -55,6 +61,7 @@ class World:
 
     def number(self, names):
         column = f"{self.rng.choice(names)}.{self.rng.choice(['id', 'a', 'b'])}"
+        column = f"CAST({column} AS INT)" if self.has_text else column
         return self.rng.choice([column, column, f"COALESCE({column}, 1) % 3"])
 
     def condition(self, names):
@@ -109,6 +116,7 @@ class World:
         """GROUP BY's expressions, and the aggregates here and in SQLite."""
         rng = self.rng
         keys = rng.sample([self.number(names), f"{rng.choice(names)}.c"], rng.randint(1, 2))
+        keys = [f"{rng.choice(names)}.id"] if rng.random() < 0.3 else keys
         calls = [("COUNT(*)",) * 2]
         for name in rng.sample(["COUNT", "SUM", *([] if is_table else ["MIN", "MAX"])], 2):
             call = f"{name}({self.number(names)})"
@@ -117,7 +125,9 @@ class World:
 
     def create(self, kind, columns, rest):
         named = ", ".join(f"{column} AS c{n}" for n, column in enumerate(columns))
-        text = f"CREATE {kind} result WITH (format='JSON') AS SELECT {named} FROM {rest}"
+        format = "value_format" if self.rng.random() < 0.5 else "format"
+        format = "format" if "," in rest.partition("GROUP BY")[2] else format
+        text = f"CREATE {kind} result WITH ({format}='JSON') AS SELECT {named} FROM {rest}"
         print(text)
         self.sql.run(text)
 
@@ -133,6 +143,9 @@ class World:
         names += ["WINDOWSTART"] * bool(self.sql.source("result").window)
         names += [name for name, _ in self.sql.source("result").values]
         assert Counter(self.sql.pull(f"SELECT {', '.join(names)} FROM result")) == Counter(rows)
+        for key in {row[0] for row in rows}:
+            found = self.sql.pull(f"SELECT {', '.join(names)} FROM result WHERE c0 = {key!r}")
+            assert Counter(found) == Counter(row for row in rows if row[0] == key)
         return rows
 
 
