@@ -3,13 +3,12 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from kafkalite.client import LookupNeeded, Serializer
 from kafkalite.sql._catalogue.definitions import Result
 from kafkalite.sql._catalogue.sources import RESERVED_COLUMNS, Source
 from kafkalite.sql._errors import Position, SqlError, did_you_mean
 from kafkalite.sql._expressions import Compiler
 from kafkalite.sql._formats import Schemas
-from kafkalite.sql._planning.serializers import key_serializer, value_serializer
+from kafkalite.sql._planning.serializers import key_serializer, value_serializer, waiting
 from kafkalite.sql._syntax.statements import InsertValues
 from kafkalite.sql._syntax.text import quote_name
 from kafkalite.sql._types import SqlType
@@ -67,19 +66,11 @@ def insertion(target: Source, row: Mapping[str, Any], schemas: Schemas | None) -
     value = tuple(row.get(name) for name, _ in target.stored_values)
     try:
         has_key = any(part is not None for part in key)
-        key_bytes = _encoded(key_serializer(target, schemas), key) if has_key else None
-        value_bytes = _encoded(value_serializer(target, schemas), value)
+        key_bytes = waiting(key_serializer(target, schemas).encode, key) if has_key else None
+        value_bytes = waiting(value_serializer(target, schemas).encode, value)
     except ValueError as error:
         raise SqlError(f"The row cannot be written to the {target}: {error}.") from None
     return Insertion(target.topic, key_bytes, value_bytes, timestamp)
-
-
-def _encoded(serializer: Serializer[Any], row: tuple[Any, ...]) -> bytes:
-    while True:
-        try:
-            return serializer.encode(row)
-        except LookupNeeded as needed:
-            needed.action()
 
 
 def check_target(target: Source, at: Position | None) -> None:

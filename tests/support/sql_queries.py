@@ -6,7 +6,7 @@ from kafkalite.sql._catalogue.facts import TopicShape
 from kafkalite.sql._commands import Command
 from kafkalite.sql._engine import Engine
 from kafkalite.sql._formats import MemorySchemas, row_codec
-from kafkalite.sql._planning.serializers import key_serializer
+from kafkalite.sql._planning.serializers import key_serializer, waiting
 from kafkalite.sql._processing_log import ProcessingLog
 from kafkalite.sql._settings import Session
 from kafkalite.sql._syntax import statements as s
@@ -104,7 +104,7 @@ class Sql:
         keys = key_serializer(source, self.schemas) if source.window else self._codec(source, True)
         values, pairs = self._codec(source, False), []
         for record in self.driver.read_bytes(source.topic):
-            key = None if record.key is None else keys.decode(record.key)
+            key = None if record.key is None else waiting(keys.decode, record.key)
             value = None if record.value is None else values.decode(record.value)
             pairs.append((key[0] if key and len(key) == 1 else key, value))
         return pairs

@@ -206,6 +206,11 @@ class _Run:
         time = actual.timestamp if expected.timestamp is None else expected.timestamp
         for what, wanted, found in (
             ("window", expected.window and (expected.window.start, expected.window.end), window),
+            (
+                "window type",
+                expected.window and expected.window.type.lower(),
+                window and documents.window_type,
+            ),
             ("timestamp", time, actual.timestamp),
             ("headers", [header.pair() for header in expected.headers], list(actual.headers)),
         ):

@@ -58,6 +58,11 @@ class Documents:
         self._key = (source.key_format, source.keys, source.topic, schemas)
         self._value = (source.value_format, source.stored_values, source.topic, schemas)
 
+    @property
+    def window_type(self) -> str:
+        window = self._source.window
+        return "session" if window and window.kind == "SESSION" else "time"
+
     def write(self, record: CaseRecord) -> RawRecord:
         key = write_document(*self._key, record.key)
         if key is not None and (window := record.window):

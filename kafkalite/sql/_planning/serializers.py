@@ -8,7 +8,7 @@ from collections.abc import Callable
 from datetime import timedelta
 from typing import Any
 
-from kafkalite.client import BYTES, ContextSerializer, Serializer
+from kafkalite.client import BYTES, ContextSerializer, LookupNeeded, Serializer
 from kafkalite.sql._catalogue.sources import Fields, Source
 from kafkalite.sql._formats import Format, Schemas, row_codec
 from kafkalite.sql._types import STRING
@@ -20,7 +20,7 @@ AnySerializer = Serializer[Any] | ContextSerializer[Any]
 PACKED: Serializer[Any] = Serializer(pack, unpack_row)
 PACKED_VALUE: Serializer[Any] = Serializer(pack, unpack)
 RAW: Serializer[Any] = Serializer(bytes.__bytes__, bytes.__bytes__)
-"""For a key of text that is left as the bytes that it came in, since most steps never look at it."""
+"""For a key of text that is left as bytes, since most steps never look at it."""
 _NO_KEY: Serializer[Any] = Serializer(lambda _: b"", lambda _: None)
 
 
@@ -54,6 +54,15 @@ def unraw(key: Any) -> Any:
 
 def value_serializer(source: Source, schemas: Schemas | None) -> Serializer[Any]:
     return _rows(source.value_format, source.stored_values, source.topic, schemas)
+
+
+def waiting(convert: Callable[[Any], Any], item: Any) -> Any:
+    """Encode or decode where it does no harm to wait for the registry."""
+    while True:
+        try:
+            return convert(item)
+        except LookupNeeded as needed:
+            needed.action()
 
 
 def in_application(serializer: Serializer[Any], format: Format) -> AnySerializer:

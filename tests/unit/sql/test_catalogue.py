@@ -1,5 +1,7 @@
 """Statements that define streams, tables and types, and that stop or replace queries."""
 
+import re
+
 import pytest
 
 from kafkalite.sql import SqlError
@@ -7,7 +9,10 @@ from kafkalite.sql._catalogue.definitions import NewTopic
 from kafkalite.sql._catalogue.facts import TopicShape
 from kafkalite.sql._commands import Command
 from kafkalite.sql._engine import Engine
-from kafkalite.sql._syntax.parser import parse_statement
+from kafkalite.sql._settings import SETTINGS
+from kafkalite.sql._syntax.parser import parse, parse_statement
+from kafkalite.sql._syntax.statements import Select
+from tests.support.generated_docs import DOCS
 from tests.support.sql_queries import SHOP, Sql
 
 COUNTS = "TABLE counts AS SELECT item, COUNT(*) AS n FROM orders {} GROUP BY item"
@@ -203,3 +208,12 @@ def test_explain_lists_the_steps_and_their_state(sql):
         "      Filter by ORDERS.AMOUNT > 1",
         "        Read the stream ORDERS from the topic orders",
     ]
+
+
+def test_the_manuals_statements_run_and_it_lists_every_property():
+    page, sql = (DOCS / "sql/language.md").read_text(), Sql()
+    sql.run(sql.log.create_statement())
+    for statement in parse("".join(re.findall(r"```sql\n(.*?)```", page, re.DOTALL))):
+        (sql.select if isinstance(statement, Select) else sql.run)(statement.text)
+    assert sql.pull("SELECT * FROM spent") == [("ann", 450, 4)]
+    assert [name for name in SETTINGS if f"| `{name}` |" not in page] == []
