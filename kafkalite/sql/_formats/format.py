@@ -34,6 +34,10 @@ class RowCodec(NamedTuple):
 
     decode: Callable[[bytes], Row | None]
     encode: Callable[[Row], bytes | None]
+    for_lists: tuple[Callable[[list[Any]], list[Any]], Callable[[list[Any]], list[Any]]] | None = (
+        None
+    )
+    """Quicker ways to encode and to decode many. They may raise where the others would not."""
 
 
 @dataclass(frozen=True)

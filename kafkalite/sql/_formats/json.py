@@ -6,7 +6,7 @@ into a struct of those. A record that does not fit the struct takes the slow way
 """
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import Annotated, Any
 
 import msgspec
@@ -46,8 +46,13 @@ _NATIVE: dict[str, Any] = {
 }
 
 
-def codec(columns: Columns, wrapped: bool) -> RowCodec:
-    return RowCodec(decoder(columns, wrapped), encoder(columns, wrapped))
+def codec(columns: Columns, wrapped: bool, unread: Container[str] = ()) -> RowCodec:
+    """Columns that are `unread` are checked like the others, but may come out as NULL."""
+    encode, encode_all = _encoders(columns, wrapped)
+    if not wrapped:
+        return RowCodec(decoder(columns, wrapped), encode)
+    objects = _ObjectDecoder(columns, unread)
+    return RowCodec(objects.decode, encode, (encode_all, objects.decode_all))
 
 
 def _parse(data: bytes) -> Any:
@@ -75,8 +80,8 @@ def _native(type: SqlType) -> Any:
 
 
 class _ObjectDecoder:
-    def __init__(self, columns: Columns) -> None:
-        self._columns = columns
+    def __init__(self, columns: Columns, unread: Container[str] = ()) -> None:
+        self._columns, self._unread = columns, unread
         self._names = [name for name, _ in columns]
         self._read = row_reader(columns)
         self._natives = [_native(type) for _, type in columns]
@@ -86,6 +91,10 @@ class _ObjectDecoder:
         self._program = Program()
         self._slow = self._program.constant(self._decode_slowly)
         self.decode = self._program.define(f"def decode(data): return {self._slow}(data)")
+        self._decode_all: Callable[[list[Any]], list[Any]] | None = None
+
+    def decode_all(self, items: list[Any]) -> list[Any]:
+        return self._decode_all(items) if self._decode_all else list(map(self.decode, items))
 
     def _decode_slowly(self, data: bytes) -> Row | None:
         if (document := _parse(data)) is None:
@@ -95,7 +104,8 @@ class _ObjectDecoder:
             self._lessons += 1
             with contextlib.suppress(ValueError):  # msgspec refuses a key that has a quote in it.
                 # Callers hold `decode` itself, so that no record pays for a call in between.
-                self.decode.__code__ = self._fast_decoder().__code__
+                decode, self._decode_all = self._fast_decoders()
+                self.decode.__code__ = decode.__code__
         return row
 
     def _learn(self, document: dict[str, Any]) -> bool:
@@ -113,11 +123,11 @@ class _ObjectDecoder:
             self._unused.update(key for key in document if key.upper() not in used)
         return before != (self._spellings, self._natives, len(self._unused))
 
-    def _fast_decoder(self) -> Callable[..., Any]:
+    def _fast_decoders(self) -> tuple[Callable[..., Any], Callable[..., Any]]:
         program = self._program
         types: dict[str, Any] = {}
         values = []
-        for (_, type), key, native in zip(
+        for (column, type), key, native in zip(
             self._columns, self._spellings, self._natives, strict=True
         ):
             if key is None:
@@ -125,7 +135,7 @@ class _ObjectDecoder:
                 continue
             if key in types or sum(name.upper() == key.upper() for name in self._names) > 1:
                 raise ValueError("columns differ only in case")
-            value = f"s.f{len(types)}"
+            value = "None" if native and column in self._unread else f"s.f{len(types)}"
             values.append(value if native else f"{program.constant(from_document(type))}({value})")
             types[key] = native or Any
         types |= dict.fromkeys(self._unused, msgspec.Raw)
@@ -137,15 +147,17 @@ class _ObjectDecoder:
             forbid_unknown_fields=True,
             gc=False,
         )
-        return program.define(
+        read, row = program.constant(exact_decoder(struct).decode), tuple_source(values)
+        one = program.define(
             "def decode(data):\n"
             "    try:\n"
-            f"        s = {program.constant(exact_decoder(struct).decode)}(data)\n"
-            f"        return {tuple_source(values)}\n"
+            f"        s = {read}(data)\n"
+            f"        return {row}\n"
             "    except Exception:\n"
             "        pass\n"
             f"    return {self._slow}(data)"
         )
+        return one, program.define(f"def decode(items): return [{row} for s in map({read}, items)]")
 
 
 def to_json(type: SqlType) -> Convert:
@@ -159,6 +171,11 @@ def to_json(type: SqlType) -> Convert:
 
 
 def encoder(columns: Columns, wrapped: bool) -> Callable[[Row], bytes | None]:
+    return _encoders(columns, wrapped)[0]
+
+
+def _encoders(columns: Columns, wrapped: bool) -> tuple[Callable[..., Any], Callable[..., Any]]:
+    """For one row, and for a list of them."""
     program = Program()
     names = [program.variable() for _ in columns]
     values = []
@@ -173,4 +190,8 @@ def encoder(columns: Columns, wrapped: bool) -> Callable[[Row], bytes | None]:
         result = f"{encode}({{{', '.join(map('{}: {}'.format, keys, values))}}})"
     else:
         result = f"None if {names[0]} is None else {encode}({values[0]})"
-    return program.define(f"def encode(row): {tuple_source(names)} = row; return {result}")
+    row = tuple_source(names)
+    return (
+        program.define(f"def encode(row): {row} = row; return {result}"),
+        program.define(f"def encode(rows): return [{result} for {row} in rows]"),
+    )

@@ -209,7 +209,11 @@ class _Joining:
 
     def _options(self, left: Rows) -> dict[str, Any]:
         if self._is_foreign:
-            return {"on": self._key_function(left, self._left.on), "name": self._name}
+            return {
+                "on": self._key_function(left, self._left.on),
+                "name": self._name,
+                "eager": True,
+            }
         if (within := self._join.within) is None:
             return {}
         span = [timedelta(milliseconds=ms) for ms in (within.before_ms, within.after_ms)]

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from kafkalite.client import BYTES
 from kafkalite.sql._catalogue.sources import PSEUDO_COLUMNS, Fields, Source, TimeColumn
 from kafkalite.sql._expressions import Code, Program
 from kafkalite.sql._formats import Schemas
@@ -49,21 +48,23 @@ def read(source: Source, used: Sequence[Column], context: Context) -> Rows:
     no_key = context.fault("the row of a table has no key, so it is left out")
     has_key = source.kind == "TABLE" and context.function(f"k is not None or {no_key}")
     timestamp = source.time and time_reader(source.time, source.keys, source.stored_values)
+    unread = {column.name for column in stored.keys() - used} - {source.time and source.time.name}
     # A registry's id is part of a key's bytes, so equal keys may be in different partitions.
     topic_key = None
     if source.keys and not source.key_format.infers:
         topic_key = RAW if is_raw else key_serializer(source, None)
 
     def read_key(schemas: Schemas | None) -> AnySerializer:
-        if is_raw:  # Streams checks that a join's keys are in place, and knows BYTES needs no work.
-            return BYTES if len(context.names.sources) > 1 else RAW
-        return in_application(key_serializer(source, schemas), source.key_format)
+        plain = RAW if is_raw else key_serializer(source, schemas)
+        return in_application(plain, source.key_format)
 
     def attach(wiring: Wiring) -> Any:
         stream = wiring.app.stream(
             source.topic,
             key=read_key(wiring.schemas),
-            value=in_application(value_serializer(source, wiring.schemas), source.value_format),
+            value=in_application(
+                value_serializer(source, wiring.schemas, unread), source.value_format
+            ),
             timestamp=timestamp,
         )
         if has_key:

@@ -4,22 +4,22 @@ None of these waits for the registry. One that must ask it raises the client's L
 """
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from datetime import timedelta
 from typing import Any
 
 from kafkalite.client import BYTES, ContextSerializer, LookupNeeded, Serializer
 from kafkalite.sql._catalogue.sources import Fields, Source
-from kafkalite.sql._formats import Format, Schemas, row_codec
+from kafkalite.sql._formats import Format, RowCodec, Schemas, json, row_codec
 from kafkalite.sql._types import STRING
 from kafkalite.sql._values.packing import pack, unpack, unpack_row
-from kafkalite.streams import Windowed, windowed_serializer
+from kafkalite.streams import ColumnSerializer, Windowed, windowed_serializer
 
 AnySerializer = Serializer[Any] | ContextSerializer[Any]
 
 PACKED: Serializer[Any] = Serializer(pack, unpack_row)
 PACKED_VALUE: Serializer[Any] = Serializer(pack, unpack)
-RAW: Serializer[Any] = Serializer(bytes.__bytes__, bytes.__bytes__)
+RAW: Serializer[Any] = ColumnSerializer(bytes, bytes, list, list)
 """For a key of text that is left as bytes, since most steps never look at it."""
 _NO_KEY: Serializer[Any] = Serializer(lambda _: b"", lambda _: None)
 
@@ -52,8 +52,13 @@ def unraw(key: Any) -> Any:
     return None if key is None else (text_of(key),)
 
 
-def value_serializer(source: Source, schemas: Schemas | None) -> Serializer[Any]:
-    return _rows(source.value_format, source.stored_values, source.topic, schemas)
+def value_serializer(
+    source: Source, schemas: Schemas | None, unread: Container[str] = ()
+) -> Serializer[Any]:
+    format, columns = source.value_format, source.stored_values
+    if format.name == "JSON" and unread:
+        return _serializer(json.codec(columns, format.wraps(columns), unread))
+    return _rows(format, columns, source.topic, schemas)
 
 
 def waiting(convert: Callable[[Any], Any], item: Any) -> Any:
@@ -86,7 +91,15 @@ def window_key_serializer(source: Source, inner: Serializer[Any]) -> Serializer[
     assert source.window
     size_ms = source.window.size_ms
     size = None if size_ms is None else timedelta(milliseconds=size_ms)
-    return windowed_serializer(inner, size)
+    windowed = windowed_serializer(inner, size)
+    if inner is not RAW or size is None:
+        return windowed
+    return ColumnSerializer(
+        windowed.encode,
+        windowed.decode,
+        lambda keys: [key + start.to_bytes(8) for key, start, _ in keys],
+        lambda items: list(map(windowed.decode, items)),
+    )
 
 
 def flat_key(source: Source, key: Windowed[Any]) -> tuple[Any, ...]:
@@ -97,8 +110,13 @@ def flat_key(source: Source, key: Windowed[Any]) -> tuple[Any, ...]:
 
 
 def _rows(format: Format, columns: Fields, topic: str, schemas: Schemas | None) -> Serializer[Any]:
-    codec = row_codec(format, columns, topic, schemas, blocks=False)
+    return _serializer(row_codec(format, columns, topic, schemas, blocks=False))
+
+
+def _serializer(codec: RowCodec) -> Serializer[Any]:
     encode: Callable[[Any], Any] = codec.encode
+    if codec.for_lists:
+        return ColumnSerializer(encode, codec.decode, *codec.for_lists)
     return Serializer(encode, codec.decode)
 
 
