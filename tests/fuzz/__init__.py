@@ -14,6 +14,7 @@ TARGETS = {
     "schemas": (100, 500),
     "sql_formats": (40, 1000),
     "sql_functions": (250, 1500),
+    "sql_statements": (40, 1200),
 }
 
 
