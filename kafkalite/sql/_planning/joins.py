@@ -78,8 +78,11 @@ class _Joining:
         is_key = len(left.key) == 1 and self._left.on in left.key[0].expressions
         self._is_foreign = left.is_table and not is_key
         # After an outer join, the left side may equal the key in some rows and be NULL in others.
-        # Those rows stay where they are, and are kept from matching.
-        self._is_guarded = is_key and right.is_table and not self._left.is_keyed
+        # Those rows stay where they are, and are kept from matching. A FULL JOIN lets them match,
+        # since it would else have two rows for one key.
+        self._is_guarded = (
+            is_key and right.is_table and not self._left.is_keyed and join.kind != "FULL"
+        )
         self._keeps_names = is_key and (
             right.is_table or self._left.is_keyed or join.kind == "INNER"
         )
@@ -125,9 +128,6 @@ class _Joining:
             raise SqlError(f"A {join.kind} JOIN must be on both tables' primary keys.", join.at)
         if self._is_foreign and not self._is_first:
             raise SqlError("Only a query's first join can be on a foreign key.", join.at)
-        if left.is_table and join.kind == "FULL" and not self._left.is_keyed:
-            message = f"{to_sql(self._left.on)} may be NULL after an outer join, so it is no key."
-            raise SqlError(message, self._left.on.at)
 
     def _check_keys(self) -> None:
         left, right, at = self._left, self._right, self._join.condition.at

@@ -20,7 +20,7 @@ from kafkalite.sql._planning.selecting import Output, Selection, resolved, split
 from kafkalite.sql._planning.serializers import padded
 from kafkalite.sql._planning.windows import plan_window
 from kafkalite.sql._settings import EMIT_FINAL, Settings
-from kafkalite.sql._syntax.expressions import Column, Expression, Literal, walk
+from kafkalite.sql._syntax.expressions import Call, Column, Expression, Literal, walk
 from kafkalite.sql._syntax.statements import Select
 from kafkalite.sql._syntax.text import quote_name, to_sql
 from kafkalite.sql._types import SqlType, contains
@@ -80,7 +80,7 @@ class Planner:
         expansions = calls_of("table", selected, context)
         self._check_clauses(aggregates, expansions)
 
-        rows = self._joined(selected, any(not call.arguments for call in aggregates))
+        rows = self._joined(selected, aggregates)
         outputs = self._selection.outputs(rows)
         # A table's row that stops passing must be deleted, so later steps apply its condition.
         condition = query.where if rows.is_table else None
@@ -95,7 +95,7 @@ class Planner:
             rows, condition = self._grouped(rows, aggregates, condition), query.having
         return self._projected(rows, outputs, condition, wanted, bool(aggregates))
 
-    def _check_clauses(self, aggregates: Sequence[Any], expansions: Sequence[Any]) -> None:
+    def _check_clauses(self, aggregates: Sequence[Call], expansions: Sequence[Call]) -> None:
         query = self._query
         if query.limit is not None and self._is_stored:
             raise SqlError("A query that writes to a topic runs for good, so it has no LIMIT.")
@@ -124,25 +124,20 @@ class Planner:
                     query.relation.at,
                 )
 
-    def _joined(self, selected: Sequence[Expression], needs_time: bool) -> Rows:
+    def _joined(self, selected: Sequence[Expression], aggregates: Sequence[Call]) -> Rows:
         query, context = self._query, self._context
+        # `MAX(*)` means `MAX(ROWTIME)`.
+        needs_time = any(not call.arguments and call.name != "COUNT" for call in aggregates)
         used = columns_in(
             *selected,
             *(query.where, *query.group_by, *query.partition_by, query.having),
-            self._implied_time() if needs_time else None,
+            Column("ROWTIME", context.names.sources[0].name) if needs_time else None,
         )
         compared = columns_in(*(join.condition for join in query.joins))
         inputs = [read(source, [*used, *compared], context) for source in context.names.sources]
         return join_all(inputs, query.joins, used, context) if query.joins else inputs[0]
 
-    def _implied_time(self) -> Column | None:
-        """`MAX(*)` means `MAX(ROWTIME)`."""
-        calls = calls_of("aggregate", [*self._selection.expressions()], self._context)
-        if any(not call.arguments and call.name != "COUNT" for call in calls):
-            return Column("ROWTIME", self._context.names.sources[0].name)
-        return None
-
-    def _grouped(self, rows: Rows, calls: Sequence[Any], where: Expression | None) -> Rows:
+    def _grouped(self, rows: Rows, calls: Sequence[Call], where: Expression | None) -> Rows:
         query, context = self._query, self._context
         windowing = None
         if query.window:

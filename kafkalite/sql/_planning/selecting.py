@@ -75,7 +75,8 @@ class Selection:
                 outputs += self._fields(item, rows)
             else:
                 outputs.append(self._item(item))
-        check_names(((output.name, output.at) for output in outputs), reserved=())
+        reserved = RESERVED_COLUMNS if self._is_stored else ()
+        check_names(((output.name, output.at) for output in outputs), reserved)
         return outputs
 
     def _item(self, item: Item) -> Output:

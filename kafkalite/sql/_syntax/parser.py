@@ -25,6 +25,7 @@ _KEYWORD_BEFORE = {
     "STRUCT": ("(",),
     "IF": ("NOT", "EXISTS"),
     "EMIT": ("CHANGES", "FINAL"),
+    "PARTITION": ("BY",),
 }
 _UNSUPPORTED = re.compile(
     r"((CREATE (SOURCE|SINK)|DROP) CONNECTOR|DESCRIBE CONNECTOR(?= (?!EXTENDED))"

@@ -72,6 +72,21 @@ def test_a_full_join_makes_up_a_key_and_prefixes_the_columns(sql):
     )
 
 
+def test_a_chain_of_full_joins_has_one_row_for_each_key(sql):
+    for name in "abc":
+        sql.run(
+            f"CREATE TABLE {name} (id INT PRIMARY KEY, {name} INT) "
+            f"WITH (kafka_topic='{name}', value_format='JSON')"
+        )
+    sql.run(
+        "CREATE TABLE t AS SELECT ROWKEY, a, b, c FROM a "
+        "FULL JOIN b ON a.id = b.id FULL JOIN c ON a.id = c.id"
+    )
+    for name, id in ("a", 1), ("b", 2), ("c", 2), ("c", 3):
+        sql.send(name, id, (7,))
+    assert sql.table("t") == {1: (7, None, None), 2: (None, 7, 7), 3: (None, None, 7)}
+
+
 def test_a_foreign_key_join_follows_both_tables():
     sql = Sql(SHOP, partitions=3)
     sql.run(
@@ -85,6 +100,9 @@ def test_a_foreign_key_join_follows_both_tables():
     assert sql.table("t") == {"ann": ("Bern",)}
     sql.send("users", "ann", ("Oslo", None))
     assert sql.table("t") == {}
+    sql.send("users", "bo", ("Oslo", "nobody"))
+    sql.send("users", "bo", None)
+    assert sql.read("t") == [("bo", None)]
 
 
 @pytest.mark.parametrize(

@@ -99,7 +99,7 @@ class World:
         for name in rng.sample(["s2", "t1", "t2"], rng.randint(0, 2)):
             left = f"{rng.choice(names)}.{rng.choice(['id', 'a'])}"
             # A key column holds the record's key, even where an outer join found no match.
-            key = key if name in TABLES and left == f"{names[-1]}.id" != "s1.id" else left
+            key = key if {name, names[-1]} <= {*TABLES} and left == f"{names[-1]}.id" else left
             if name in TABLES:
                 join = f" {rng.choice(['INNER', 'LEFT'])} JOIN {name} ON {left} = {name}.id"
                 ours, theirs = ours + join, theirs + join

@@ -104,6 +104,27 @@ def test_a_tables_row_moves_between_groups(sql):
     assert sql.table("t") == {"Oslo": (0,), "Rome": (1,)}
 
 
+def test_a_star_in_an_aggregate_is_the_time(sql):
+    rows = sql.push("SELECT id FROM payments partition GROUP BY id HAVING MAX(*) > 1 EMIT CHANGES")
+    for id in range(3):
+        sql.send("payments", id, (10,), time=id)
+    assert rows == [(2,)]
+
+
+@pytest.mark.parametrize(("format", "key"), [("KAFKA", b"\xff"), ("JSON", '"\ufffd"'.encode())])
+def test_a_key_that_is_not_text_is_still_read(sql, format, key):
+    sql.run(f"CREATE TABLE t WITH (key_format='{format}') AS SELECT name, LEN(name) n FROM users")
+    sql.driver.send_bytes("users", b"\xff", b"{}")
+    assert [(r.key, r.value) for r in sql.driver.read_bytes("T")] == [(key, b'{"N":1}')]
+
+
+def test_a_column_that_is_not_used_must_still_be_readable(sql):
+    rows = sql.push("SELECT item FROM orders EMIT CHANGES")
+    for amount in b"1", b"2", b'"many"', b"3":
+        sql.driver.send_bytes("orders", None, b'{"item": "tea", "amount": %s}' % amount)
+    assert (rows, [entry.offset for entry in sql.log.recent]) == ([("tea",)] * 3, [2])
+
+
 def test_a_push_query_may_aggregate_all_rows(sql):
     rows = sql.push("SELECT COUNT(1), SUM(paid) FROM payments EMIT CHANGES")
     for id in range(3):
@@ -158,6 +179,7 @@ def test_tables_are_read_from_the_beginning_wherever_streams_start(sql):
         ("item, COUNT(*) FROM orders GROUP BY 1", "ORDERS.ITEM must be in GROUP BY"),
         ("id, item FROM orders GROUP BY id", "GROUP BY needs an aggregate function"),
         ("city, MAX(name) FROM users GROUP BY city", "MAX cannot take a row back"),
+        ("* FROM orders PARTITION BY ROWTIME", "ROWTIME is a reserved name"),
         ("* FROM users PARTITION BY city", "PARTITION BY is for streams"),
     ],
 )
