@@ -9,7 +9,7 @@ from typing import NamedTuple
 import msgspec
 import trio
 
-from kafkalite.client import BrokerError, KafkaError, TopicPartition
+from kafkalite.client import KafkaError, TopicPartition
 from kafkalite.compacted import CompactedTopic
 from kafkalite.sql._catalogue.definitions import NewTopic
 from kafkalite.sql._catalogue.facts import TopicShape
@@ -21,6 +21,7 @@ from kafkalite.sql._server.settings import Settings
 from kafkalite.sql._settings import OFFSET_RESET
 from kafkalite.sql._settings import Settings as Properties
 from kafkalite.sql._syntax.statements import Statement
+from kafkalite.streams._runtime.retries import ignoring
 from kafkalite.web.errors import HttpError
 
 _CATCH_UP_TIMEOUT = 2.0  # After this, a read is answered from what the server knows.
@@ -64,12 +65,23 @@ class Commands:
         with trio.move_on_after(_CATCH_UP_TIMEOUT), contextlib.suppress(KafkaError):
             await self.topic.catch_up()
 
-    async def topics(self) -> dict[str, TopicShape]:
-        return {
+    async def topics(self, text: str = "") -> dict[str, TopicShape]:
+        """Every topic, but the retention of only those that the statements in `text` may mean."""
+        admin, text = self.topic.admin, text.upper()
+        shapes = {
             topic.name: TopicShape(len(parts), min(len(part.replicas) for part in parts))
-            for topic in await self.topic.admin.describe_topics()
+            for topic in await admin.describe_topics()
             if (parts := topic.partitions)
         }
+        sources = self._engine.catalogue.sources.values()
+        meant = {source.topic for source in sources if source.name.upper() in text}
+        for name, shape in shapes.items():
+            if name in meant or name.upper() in text:
+                with ignoring("TOPIC_AUTHORIZATION_FAILED", "UNKNOWN_TOPIC_OR_PARTITION"):
+                    found = (await admin.describe_configs("topic", name))[name]["retention.ms"]
+                    if found.source == "DYNAMIC_TOPIC_CONFIG" and found.value:
+                        shapes[name] = shape._replace(retention_ms=int(found.value))
+        return shapes
 
     async def execute(self, statement: Statement, properties: Properties) -> Executed:
         """Returns once the command is stored, and applied here."""
@@ -78,7 +90,7 @@ class Commands:
             for reason in self.broken.values():
                 message = f"This server takes no commands until it is repaired. {reason}"
                 raise HttpError(message, HTTPStatus.SERVICE_UNAVAILABLE)
-            engine, topics = self._engine, await self.topics()
+            engine, topics = self._engine, await self.topics(statement.text)
             command, change = await trio.to_thread.run_sync(
                 engine.prepare, statement, properties, topics
             )
@@ -99,16 +111,13 @@ class Commands:
         return await self.topic.write(decide)
 
     async def create_topic(self, topic: NewTopic) -> None:
-        try:
+        with ignoring("TOPIC_ALREADY_EXISTS"):  # Another server was quicker.
             await self.topic.admin.create_topic(
                 topic.name,
                 partitions=topic.partitions,
                 replication_factor=topic.replicas,
                 configs=topic.configs,
             )
-        except BrokerError as error:
-            if error.code != "TOPIC_ALREADY_EXISTS":  # Another server was quicker.
-                raise
 
     async def _fix_starts(
         self, query: PersistentQuery, application: str, topics: dict[str, TopicShape]

@@ -148,7 +148,7 @@ class Descriptions:
         if isinstance(subject, s.Name):
             id = subject.text.upper()
             return await self._query(self._queries().get(id) or self._catalogue.query(subject), id)
-        topics = await self._service.commands.topics()
+        topics = await self._service.commands.topics(statement.text)
         query = await trio.to_thread.run_sync(
             self._engine.explain, statement, self._session.settings, topics
         )

@@ -55,7 +55,7 @@ class Script:
                 raise WrongRoute("Send SELECT and PRINT to /query or /query-stream.", statement.at)
         await self._service.commands.catch_up()
         if sum(not isinstance(statement, DESCRIBING) for statement, _ in steps) > 1:
-            topics = await self._service.commands.topics()
+            topics = await self._service.commands.topics(self._text)
             await trio.to_thread.run_sync(self._rehearse, steps, topics)
         for statement, session in steps:
             self.statement = statement.text
@@ -83,7 +83,9 @@ class Script:
                 has_new_schemas |= any(map(_has_schemas, filter(None, change.sources.values())))
                 topics.pop(change.deleted_topic or "", None)
                 if new := change.new_topic:
-                    topics[new.name] = TopicShape(new.partitions, new.replicas or 1)
+                    retention = new.configs.get("retention.ms")
+                    retention_ms = int(retention) if retention else None
+                    topics[new.name] = TopicShape(new.partitions, new.replicas or 1, retention_ms)
 
     async def _run(self, statement: s.Statement, session: Session) -> Json | None:
         service = self._service

@@ -81,6 +81,12 @@ def test_a_query_writes_its_topic_and_is_described(sql, kafka):
     assert f'sql_query_state{{query="{id}",state="RUNNING"}} 1' in sql.http.get("/metrics").text
 
 
+def test_a_sink_keeps_records_for_as_long_as_its_source(sql, admin):
+    sql.run(ORDERS.replace("PARTITIONS=3", "PARTITIONS=1, RETENTION_MS=123456789"))
+    sql.run("CREATE STREAM copy AS SELECT * FROM orders;")
+    assert admin.describe_configs("topic", "COPY")["COPY"]["retention.ms"].value == "123456789"
+
+
 def test_other_listings(sql):
     entities = sql.run(
         """

@@ -1,4 +1,4 @@
-"""Real kl-sql-server processes: restarts, sharing a service id, and their settings."""
+"""Real kl-sql-server processes: sharing a service id, and their settings."""
 
 import json
 
@@ -6,17 +6,12 @@ import pytest
 
 from kafkalite.client.blocking import Admin
 from kafkalite.testing import Cluster
+from tests.integration.sql.test_server_restarts import WORDS
 from tests.support.commands import refusal, run
 from tests.support.ports import free_port
 from tests.support.sql_server import Refused, SqlClient, SqlProcess, on_thread
 from tests.support.wait import wait_until
 
-WORDS = """
-    CREATE STREAM words (word STRING)
-    WITH (KAFKA_TOPIC='words', VALUE_FORMAT='KAFKA', PARTITIONS=4);
-    CREATE TABLE counts WITH (VALUE_FORMAT='JSON') AS
-    SELECT word, COUNT(*) AS n FROM words GROUP BY word;
-"""
 SHOUT = """
 from kafkalite.sql.functions import scalar
 
@@ -61,18 +56,6 @@ def test_two_servers_share_a_query_and_either_answers(kafka, tmp_path):
         assert first.queries() == {}
 
 
-def test_a_query_goes_on_after_a_restart_and_without_its_disk(kafka, state_dir):
-    with on_thread(kafka.bootstrap_servers, "again_") as sql:
-        sql.run(WORDS)
-        kafka.seed("words", ["a", "b"])
-        sql.until_rows("SELECT * FROM counts;", [["a", 1], ["b", 1]])
-    for count in 2, 3:
-        kafka.seed("words", ["a"])
-        with on_thread(kafka.bootstrap_servers, "again_") as sql:
-            assert sql.rows("SELECT n FROM counts WHERE word = 'a';") == [[count]]
-        (state_dir / "sql").rename(state_dir / f"lost-{count}")
-
-
 def test_a_missing_function_costs_only_what_calls_it(kafka, tmp_path):
     (tmp_path / "shout.py").write_text(SHOUT)
     loud = "CREATE STREAM loud AS SELECT SHOUT(word) AS word FROM words;"
@@ -91,23 +74,6 @@ def test_a_missing_function_costs_only_what_calls_it(kafka, tmp_path):
             assert lacking.run("CREATE TYPE t AS INT;")[0]["commandSequenceNumber"] == 7
             assert lacking.http.get("/healthcheck").json()["isHealthy"]
         assert list(server.run("SHOW TYPES;")[0]["types"]) == ["T"]
-
-
-def test_a_failed_query_says_why_and_starts_again(kafka):
-    with on_thread(kafka.bootstrap_servers, "fail_") as sql:
-        sql.run(WORDS)
-    with Admin(kafka.bootstrap_servers) as admin:
-        admin.delete_topic("words")
-    with on_thread(kafka.bootstrap_servers, "fail_") as sql:
-        with pytest.raises(Refused, match="'words', which does not exist"):
-            sql.rows("SELECT * FROM counts;")
-        (query,) = sql.queries().values()
-        assert query["state"] == "ERROR"
-        assert "does not exist" in sql.explain(query["id"])["queryErrors"][0]["errorMessage"]
-        kafka.create_topic("words", partitions=4)
-        kafka.seed("words", ["a"])
-        wait_until(lambda: sql.queries()[query["id"]]["state"] == "RUNNING")
-        sql.until_rows("SELECT * FROM counts;", [["a", 1]])
 
 
 def test_ksqldbs_own_settings_start_a_daemon_on_loopback(kafka, tmp_path):
