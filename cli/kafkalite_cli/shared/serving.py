@@ -1,5 +1,6 @@
 """What the commands that run an HTTP server share: their flags, the daemon, and stopping."""
 
+import logging
 import os
 import re
 import sys
@@ -20,6 +21,7 @@ from kafkalite_cli.shared.signals import run_until_signalled
 from kafkalite_cli.shared.stopping import stop_recorded
 
 _START_TIMEOUT_S = 600
+_REPEAT_S = 10
 
 Serve = Callable[[Callable[[list[str]], None]], Awaitable[None]]  # It tells its URLs when ready.
 
@@ -84,6 +86,8 @@ class ServerCommand(NamedTuple):
         from kafkalite.system.processes import Process, records
 
         log_to_stderr()
+        for handler in logging.root.handlers:
+            handler.addFilter(_NoRepeats())
         records.remember(self.extra, file, Process.of(os.getpid()))
         run_until_signalled(lambda: serve(lambda urls: click.echo(self._ready + ", ".join(urls))))
 
@@ -106,6 +110,21 @@ class ServerCommand(NamedTuple):
             f"{re.findall(f'{self._ready}.*', child.output())[0]} (pid {child.process.pid})."
         )
         click.echo(f"Log: {log}")
+
+
+class _NoRepeats(logging.Filter):
+    """A server has many clients, and each of them warns of the same lost broker."""
+
+    def __init__(self) -> None:
+        self._period, self._seen = 0.0, set[str]()
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if (period := record.created // _REPEAT_S) != self._period:
+            self._period, self._seen = period, set()
+        message, is_warning = record.getMessage(), record.levelno == logging.WARNING
+        is_repeat = is_warning and message in self._seen
+        self._seen.add(message)
+        return not is_repeat
 
 
 @contextmanager

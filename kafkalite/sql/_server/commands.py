@@ -17,7 +17,7 @@ from kafkalite.sql._commands import Change, Command
 from kafkalite.sql._engine import Engine
 from kafkalite.sql._errors import SqlError
 from kafkalite.sql._planning.plans import PersistentQuery
-from kafkalite.sql._server.settings import Settings
+from kafkalite.sql._server.settings import INTERNAL_PREFIX, Settings
 from kafkalite.sql._settings import OFFSET_RESET
 from kafkalite.sql._settings import Settings as Properties
 from kafkalite.sql._syntax.statements import Statement
@@ -94,6 +94,7 @@ class Commands:
             command, change = await trio.to_thread.run_sync(
                 engine.prepare, statement, properties, topics
             )
+            self.check_topics(change)
             if change.is_empty:
                 return [], Executed(change, -1)
             await trio.to_thread.run_sync(engine.register_schemas, change)
@@ -109,6 +110,16 @@ class Commands:
             return [(b"%d" % number, msgspec.json.encode(stored))], Executed(change, number)
 
         return await self.topic.write(decide)
+
+    def check_topics(self, change: Change) -> None:
+        """No statement may write to, or delete, what the servers rest on."""
+        for source in filter(None, change.sources.values()):
+            if source.topic.startswith(INTERNAL_PREFIX):
+                raise SqlError(
+                    f"Topics that begin with {INTERNAL_PREFIX} are the SQL server's own."
+                )
+        if change.deleted_topic == self._settings.log_topic:
+            raise SqlError("Every query needs the processing log's topic. Leave out DELETE TOPIC.")
 
     async def create_topic(self, topic: NewTopic) -> None:
         with ignoring("TOPIC_ALREADY_EXISTS"):  # Another server was quicker.

@@ -80,6 +80,7 @@ class Script:
                     if has_new_schemas and isinstance(statement, s.CreateSource):
                         return  # It may take its columns from one that is not yet registered.
                     raise
+                self._service.commands.check_topics(change)
                 has_new_schemas |= any(map(_has_schemas, filter(None, change.sources.values())))
                 topics.pop(change.deleted_topic or "", None)
                 if new := change.new_topic:

@@ -137,6 +137,10 @@ def test_requests_that_are_refused(sql):
     assert refusal("/ksql", json={"ksql": "SHOW TOPICS;"}, auth=("kl-sql", "guess"))[0] == 40100
     foreign = {"Origin": "http://example.test"}
     assert refusal("/ksql", json={"ksql": "SHOW TOPICS;"}, headers=foreign)[0] == 40300
+    own = ORDERS.replace("'orders'", "'_kl-sql-test_-commands'").replace("=3", "=1")
+    assert "server's own" in refusal("/ksql", json={"ksql": own})[1]
+    log = "DROP STREAM ksql_processing_log DELETE TOPIC;"
+    assert "needs the processing log" in refusal("/ksql", json={"ksql": log})[1]
     too_many = ORDERS.replace("PARTITIONS=3", "PARTITIONS=3, REPLICAS=2")
     assert "replica" in refusal("/ksql", json={"ksql": too_many})[1].lower()
 
