@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +28,7 @@ def with_codecs(layout: Layout, topic: str, key_file: str | None, value_file: st
         codec = schemas.codec_for(registry, f"{topic}-{part}", schema)
         if has_cells:
             return _from_cells(codec)
-        if _is_text(codec.definition):  # A column's text has no quotes.
+        if _is_text(codec.linked):  # A column's text has no quotes.
             return lambda text: codec.from_json(msgspec.json.encode(text.decode()))
         return codec.from_json
 
@@ -53,7 +54,7 @@ def _encode_all(chunks: Iterator[Chunk], key: Encode, value: Encode) -> Iterator
 
 def _from_cells(codec: Codec) -> Encode:
     """Every cell of a table is text, so the schema says which are numbers, and which are absent."""
-    definition = codec.definition
+    definition = codec.linked
     nulls = set()
     if isinstance(definition, AvroType):
         fields = {each.name: each.type for each in definition.fields}
@@ -61,14 +62,17 @@ def _from_cells(codec: Codec) -> Encode:
     elif codec.schema.type == "PROTOBUF":
         fields = dict(definition.fields_by_name)
     else:
-        fields = definition.get("properties", {}) if isinstance(definition, dict) else {}
+        fields = {
+            n: f for part in _parts(definition) for n, f in part.get("properties", {}).items()
+        }
     typed = {name for name, field in fields.items() if not _is_text(field)}
+    decimals = {name for name in typed if _is_decimal(fields[name])}
 
     def encode(data: bytes) -> bytes:
         row = msgspec.json.decode(data, type=dict[str, Any])
         for name in typed & row.keys():
             if cell := row[name].strip():
-                row[name] = _as_json(cell)
+                row[name] = _as_number(name, cell) if name in decimals else _as_json(cell)
             elif name in nulls:
                 row[name] = None
             else:
@@ -87,9 +91,38 @@ def _as_json(cell: str) -> object:
         return cell
 
 
+def _as_number(name: str, cell: str) -> object:
+    """Avro's JSON would take any text for the bytes of a decimal."""
+    try:
+        return msgspec.json.decode(cell if cell == "null" else str(Decimal(cell)), type=msgspec.Raw)
+    except (ArithmeticError, ValueError):
+        raise ValueError(f"field {name}: {cell!r:.40} is not a decimal number") from None
+
+
+def _is_decimal(node: Any) -> bool:
+    if not isinstance(node, AvroType):
+        return False
+    return node.logical == "decimal" or any(map(_is_decimal, node.branches))
+
+
+def _parts(root: Any) -> list[dict[str, Any]]:
+    """A JSON Schema, and those that it is made of. They may lead back to it."""
+    found = {id(root): root}
+    parts = [root] if isinstance(root, dict) else []
+    for part in parts:
+        listed = (each for key in ("allOf", "anyOf", "oneOf") for each in part.get(key, ()))
+        for each in part.get("$ref"), *listed:
+            if isinstance(each, dict) and id(each) not in found:
+                parts.append(found.setdefault(id(each), each))
+    return parts
+
+
 def _is_text(node: Any) -> bool:
     if isinstance(node, AvroType):
         return node.kind in ("string", "enum") or any(map(_is_text, node.branches))
     if isinstance(node, dict):
-        return "string" in node.get("type", "" if "properties" in node else "string")
+        parts = _parts(node)
+        if types := [each["type"] for each in parts if "type" in each]:
+            return any("string" in each for each in types)
+        return not any("properties" in each for each in parts)
     return getattr(node, "type", None) == getattr(node, "TYPE_STRING", 0)

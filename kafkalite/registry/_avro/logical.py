@@ -1,5 +1,6 @@
 """Logical types: the dates, times, decimals and UUIDs that Avro stores as plainer values."""
 
+import re
 from collections.abc import Callable
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import MAX_PREC, Context, Decimal, Inexact
@@ -15,6 +16,8 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LOCAL_EPOCH = datetime(1970, 1, 1)
 _UNITS = {"millis": timedelta(milliseconds=1), "micros": timedelta(microseconds=1)}
 _EXACT = Context(prec=MAX_PREC)
+# Avro's JSON has a decimal's bytes as text, one to a character. So "12.34" would be 2112952860.68.
+_TYPED_NUMBER = re.compile(r"[-+]?([0-9][0-9,]*+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 
 
 def _clock(node: AvroType) -> tuple[Any, timedelta]:
@@ -48,6 +51,12 @@ def read_decimal(data: bytes, scale: int) -> Decimal:
     if len(data) > MAX_PRECISION:  # The time to convert grows with the square of the length.
         raise Misfit(f"a decimal of {len(data):,} bytes is too long")
     return Decimal(int.from_bytes(data, signed=True)).scaleb(-scale, _EXACT)
+
+
+def spell_decimal(data: bytes, node: AvroType) -> str | Decimal:
+    """For Avro's JSON. Bytes that happen to spell a number are given as the one they stand for."""
+    text = data.decode("latin-1")
+    return read_decimal(data, node.scale) if _TYPED_NUMBER.fullmatch(text) else text
 
 
 def _read_uuid(text: str) -> UUID | str:
@@ -85,6 +94,8 @@ def to_stored(node: AvroType, is_json: bool) -> Convert:
 
 
 def _write_decimal(value: Any, node: AvroType) -> Any:
+    if isinstance(value, str) and _TYPED_NUMBER.fullmatch(value):
+        raise misfit(value, "a decimal number, which has no quotes")
     if isinstance(value, bool) or not isinstance(value, Decimal | int | float):
         return value
     number = Decimal(repr(value)) if isinstance(value, float) else Decimal(value)

@@ -6,6 +6,7 @@ The bytes are laid out as the writer's type says, and the value is shaped as the
 import math
 import struct
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, Literal
 
 from kafkalite.registry._avro import logical
@@ -113,6 +114,13 @@ class Readers:
         self._records: dict[tuple[AvroType, AvroType], Read] = {}
         self._empty: set[AvroType] = set()  # records that take no bytes
 
+    @cached_property
+    def _skipping(self) -> "Readers":
+        """It converts no times, so a value that is dropped need not be one that Python can hold."""
+        other = Readers("raw")
+        other._empty = self._empty
+        return other
+
     def of(self, writer: AvroType, reader: AvroType) -> Read:
         """Where the two do not match, only a record that has such a value fails."""
         if writer.kind == "union":
@@ -146,10 +154,12 @@ class Readers:
                 return _then(read, lambda number: _spell(number, writer.kind == "float"))
             return _then(read, float) if writer.kind in ("int", "long") else read
         # The writer's unit or scale gives the value that was meant.
-        meant = writer if writer.logical and writer.kind == reader.kind else reader
+        meant = writer if writer.logical and writer.kind in (reader.kind, "int") else reader
         is_converted = self._style in ("python", "json") or reader.logical == "decimal"
         if reader.logical and is_converted and self._style != "standard":
             return self._logical(read, meant)
+        if reader.logical == "decimal":
+            return _then(read, lambda data: logical.spell_decimal(data, meant))
         if self._is_json and reader.kind in ("bytes", "fixed"):
             return _then(read, lambda data: data.decode("latin-1"))
         return read
@@ -202,15 +212,15 @@ class Readers:
         return read
 
     def _record(self, writer: AvroType, reader: AvroType) -> Read:
-        written = {each.name: each for each in writer.fields}
-        sources = {each: source_of(each, written) for each in reader.fields}
-        targets = {source: each for each, source in sources.items()}
+        targets = _targets(writer, reader)
         steps = []
         for each in writer.fields:
-            target = targets.get(each)
-            # No field has the name "", so the values that the reader has no use for go there.
-            steps.append((target.name if target else "", self.of(each.type, (target or each).type)))
-        steps += [(each.name, self._default(each)) for each in reader.fields if not sources[each]]
+            if target := targets.get(each):
+                steps.append((target.name, self.of(each.type, target.type)))
+            else:  # No field has the name "", so what the reader has no use for goes there.
+                steps.append(("", self._skipping.of(each.type, each.type)))
+        filled = set(targets.values())
+        steps += [(each.name, self._default(each)) for each in reader.fields if each not in filled]
 
         def read(source: Input) -> dict[str, Any]:
             record = {}
@@ -235,6 +245,17 @@ class Readers:
             return _failure("the record was written without it, and it has no default")
         data, read = default_bytes(field, Writers("default")), self.of(field.type, field.type)
         return lambda source: read(Input(data, 0))  # anew each time, as it may be a list
+
+
+def _targets(writer: AvroType, reader: AvroType) -> dict[Field, Field]:
+    """The reader's field for each of the writer's. As in Java, an alias outranks a name."""
+    written = {each.name: each for each in writer.fields}
+    targets: dict[Field, Field] = {}
+    for field in reader.fields:
+        source = source_of(field, written)
+        if source and (source not in targets or source.name != field.name):
+            targets[source] = field
+    return targets
 
 
 def _then(read: Read, convert: Callable[[Any], Any]) -> Read:

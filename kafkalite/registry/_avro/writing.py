@@ -3,6 +3,7 @@
 Checking and writing are one pass, so a value that does not fit is refused with its field's name.
 """
 
+import math
 import struct
 from collections.abc import Callable, Mapping
 from decimal import Decimal
@@ -141,6 +142,8 @@ class Writers:
                     is_spelt = is_json and (type(value) is Decimal or value in _NOT_NUMBERS)
                     if not (is_spelt or isinstance(value, float | int)) or type(value) is bool:
                         raise TypeError
+                    if type(value) is Decimal and math.isinf(value):  # too large for a double
+                        raise OverflowError
                     value = float(value)
                 out += pack(value)
             except (TypeError, OverflowError):
@@ -212,8 +215,14 @@ class Writers:
             return bytes(tag), self.of(each)
 
         by_name = {each.name: branch(index, each) for index, each in enumerate(node.branches)}
-        ranked = sorted(node.branches, key=lambda b: (bool(b.logical), _PREFERRED.index(b.kind)))
+        ranked = node.branches  # A default is of the first branch that takes it.
+        if self._source != "default":
+            ranked = sorted(ranked, key=lambda b: (bool(b.logical), _PREFERRED.index(b.kind)))
         others = [by_name[each.name] for each in ranked if each.kind != "null"]
+        # An earlier record may take the same value, by adding its defaults to it.
+        records = [each for each in ranked if each.kind == "record" and self._source != "default"]
+        by_fields = {frozenset(f.name for f in r.fields): by_name[r.name] for r in records[::-1]}
+        has_rivals = len(records) > 1
         null, takes_names = by_name.get("null"), self._source == "json"
 
         def write(value: Any, out: Output) -> None:
@@ -221,13 +230,15 @@ class Writers:
                 out += null[0]
                 return None
             choices = others
+            if has_rivals and type(value) is dict and (exact := by_fields.get(frozenset(value))):
+                choices = [exact, *(each for each in others if each is not exact)]
             if type(value) is tuple and len(value) == 2 and str(value[0]) in by_name:
                 choices, value = [by_name[value[0]]], value[1]
             elif takes_names and type(value) is dict and len(value) == 1:
                 ((name, inner),) = value.items()
                 if name in by_name:
-                    choices = [(by_name[name][0], lambda _, out: by_name[name][1](inner, out))]
-                    choices += others
+                    tag, write_inner = by_name[name]
+                    choices = [(tag, lambda _, out: write_inner(inner, out)), *choices]
             start, nearest = len(out), None
             for tag, write_branch in choices:
                 out += tag

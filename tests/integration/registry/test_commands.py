@@ -63,6 +63,28 @@ def test_a_table_is_imported_by_a_schema_and_found_by_its_values(shell, topic, f
     assert '{"id":1,"name":"007"}' in found.replace(" ", "")
 
 
+MONEY = {"type": "bytes", "logicalType": "decimal", "precision": 12, "scale": 2}
+
+
+def test_a_cell_is_never_taken_for_the_bytes_of_a_decimal(shell, registry, topic):
+    registry.register(f"{topic}-value", avro(record(price=["null", MONEY])))
+    command = f"kl-records import --topic {topic} --format csv --value-schema latest"
+    flag = f" --schema-registry {registry.url}"
+    assert "'$3' is not a decimal" in shell.refusal(command + flag, "price\n$3\n")
+    shell.run(command + flag, "price\n+012.5\n")
+    assert '{"price":12.50}' in shell.lines(f"kl-records find --topic {topic} {flag} --value 12")[
+        -1
+    ].replace(" ", "")
+
+
+def test_a_cells_type_is_found_through_a_reference_and_a_choice(shell, registry, topic):
+    row = {"properties": {"id": {"oneOf": [{"type": "null"}, {"type": "integer"}]}}}
+    registry.register(f"{topic}-value", json_schema({"$ref": "#/$defs/row", "$defs": {"row": row}}))
+    flags = f"--topic {topic} --schema-registry {registry.url}"
+    shell.run(f"kl-records import {flags} --format csv --value-schema latest", "id\n77\n")
+    assert '{"id":77}' in shell.lines(f"kl-records find {flags} --value 77")[-1].replace(" ", "")
+
+
 def test_a_local_cluster_keeps_its_registry_and_its_schemas(tmp_path):
     def cluster(*words):
         return run("kl-cluster", *words, "--dir", tmp_path).stdout

@@ -104,6 +104,51 @@ def test_a_changed_scale_is_allowed_but_read_rightly():
     }
 
 
+MILLIS = logical("long", "timestamp-millis")
+RENAMED = record(v=("int", 0))
+RENAMED["fields"].append({"name": "old", "type": "int", "aliases": ["v"]})
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "written", "read"),
+    [
+        (logical("int", "time-millis"), logical("long", "time-micros"), time(12), time(12)),
+        (record(v="int"), RENAMED, {"v": 7}, {"v": 0, "old": 7}),
+        (record(v=MILLIS), record(), {"v": 2**63 - 1}, {}),
+        (record(), record(v=(["bytes", "string"], "a")), {}, {"v": b"a"}),
+    ],
+)
+def test_what_a_newer_schema_reads(old, new, written, read):
+    codec = codec_of(old)
+    assert codec.decoder_for(codec_of(new).definition)(codec.encode(written)) == read
+
+
+def test_a_record_in_a_union_is_not_taken_for_one_with_more_fields():
+    codec = codec_of([record("Made", id="int", by=("string", "")), record("Gone", id="int")])
+    assert codec.to_json(codec.encode({"id": 1})) == '{"Gone":{"id":1}}'
+    assert codec.to_json(codec.from_json('{"id": 1}')) == '{"Gone":{"id":1}}'
+    assert codec.decode(codec.encode(("Made", {"id": 1}))) == {"id": 1, "by": ""}
+
+
+@pytest.mark.parametrize("text", ['"12.34"', '"5"', '"-1,000"', '".5"'])
+def test_a_decimal_in_quotes_is_not_taken_for_its_bytes(text):
+    with pytest.raises(ValueError, match="no quotes"):
+        codec_of(["null", MONEY]).from_json(text)
+
+
+def test_every_decimal_survives_avros_json():
+    codec = codec_of(MONEY)
+    assert codec.to_json(codec.encode(Decimal("0.65")), standard=True) == '"A"'
+    for cents in *range(-130, 130), *range(0x3030, 0x3040):
+        data = codec.encode(Decimal(cents) / 100)
+        assert codec.from_json(codec.to_json(data, standard=True)) == data
+
+
+def test_a_number_too_large_for_a_double_is_not_infinity():
+    with pytest.raises(ValueError, match="not a double"):
+        codec_of("double").from_json("1e999")
+
+
 def test_small_inputs_cannot_stand_for_huge_work():
     with pytest.raises(ValueError, match="take no bytes"):
         codec_of({"type": "array", "items": "null"}).decode(b"\0\0\0\0\1\xfe\xff\xff\xff\x0f\0")
