@@ -54,7 +54,8 @@ class ProtobufSchema(Parsed):
             if printed == self._given or compile_text(printed, self.imports) == self.file:
                 return printed
         except ValueError:
-            if self._sent:  # protoc has not seen it before, and its rules are the stricter.
+            # protoc has not seen it, or its maps, before, and its rules are the stricter.
+            if self._sent or "option map_entry" in self._given:
                 raise
         return self.serialized() if self._sent else self._given  # Printing would lose something.
 

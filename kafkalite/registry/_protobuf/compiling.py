@@ -24,6 +24,8 @@ from grpc_tools._protoc_compiler import run_main
 sys.exit(run_main([each.encode() for each in sys.argv]))
 """
 _GOOGLE = re.compile(r"google/(protobuf|type)/[a-z_]+\.proto")
+_MAP_ENTRY = re.compile(r"\boption\s+map_entry\s*=\s*true\s*;")
+_MARK = "__map_entry"
 _META_OPTIONS = {
     "File": "file",
     "Message": "message",
@@ -76,6 +78,24 @@ def _built_in(name: str) -> FileDescriptorProto | None:
 
 
 def compile_text(text: str, imports: dict[str, FileDescriptorProto]) -> FileDescriptorProto:
+    """Confluent's Java clients long wrote a map as a list of messages with `option map_entry`.
+
+    Its registry holds such text. protoc refuses that option, so a reserved name stands in for it.
+    """
+    try:
+        return tidy(_run_protoc(text, imports))
+    except ValueError as error:
+        if "map_entry should not be set" not in str(error):
+            raise
+    file = _run_protoc(_MAP_ENTRY.sub(f'reserved "{_MARK}";', text), imports)
+    for message in _all_messages(file.message_type):
+        if _MARK in message.reserved_name:
+            message.ClearField("reserved_name")
+            message.options.map_entry = True
+    return tidy(file)
+
+
+def _run_protoc(text: str, imports: dict[str, FileDescriptorProto]) -> FileDescriptorProto:
     with tempfile.TemporaryDirectory() as directory:
         root = Path(directory)
         (root / "source").mkdir()
@@ -89,7 +109,7 @@ def compile_text(text: str, imports: dict[str, FileDescriptorProto]) -> FileDesc
             raise ValueError(f"protoc took more than {TIMEOUT:g} seconds over it") from None
         if done.returncode:
             raise ValueError(_explain(done.stderr.decode(errors="replace")))
-        return tidy(FileDescriptorSet.FromString((root / "out").read_bytes()).file[0])
+        return FileDescriptorSet.FromString((root / "out").read_bytes()).file[0]
 
 
 def _explain(output: str) -> str:

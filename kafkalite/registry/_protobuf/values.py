@@ -1,10 +1,12 @@
 """Messages as plain values. A function is made once for each type of message."""
 
+import math
 from collections.abc import Callable, Mapping
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
 
+from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import Message
 
 from kafkalite.registry._avro.logical import read_decimal
@@ -15,6 +17,7 @@ Read = Callable[[Any], Any]
 Fill = Callable[[Any, Any], None]  # puts a value into a message
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_FLOAT_OVERFLOW = 2.0**128 - 2.0**103  # From here on, 32 bits round to infinity.
 
 
 def _timestamp_fields(value: datetime) -> dict[str, Any]:
@@ -22,6 +25,19 @@ def _timestamp_fields(value: datetime) -> dict[str, Any]:
         raise misfit(value, "a datetime with a time zone")
     seconds, rest = divmod(value - _EPOCH, timedelta(seconds=1))
     return {"seconds": seconds, "nanos": rest.microseconds * 1000}
+
+
+def _date_fields(value: date) -> dict[str, Any]:
+    if isinstance(value, datetime):
+        raise misfit(value, "a date")
+    return {"year": value.year, "month": value.month, "day": value.day}
+
+
+def _time_fields(value: time) -> dict[str, Any]:
+    if value.tzinfo:
+        raise misfit(value, "a time without a time zone")
+    nanos = value.microsecond * 1000
+    return {"hours": value.hour, "minutes": value.minute, "seconds": value.second, "nanos": nanos}
 
 
 def _decimal_fields(value: Decimal) -> dict[str, Any]:
@@ -40,22 +56,39 @@ _KNOWN: dict[str, tuple[type, Read, Callable[[Any], dict[str, Any]]]] = {
         lambda m: _EPOCH + timedelta(seconds=m.seconds, microseconds=m.nanos // 1000),
         _timestamp_fields,
     ),
-    "google.type.Date": (
-        date,
-        lambda m: date(m.year, m.month, m.day),
-        lambda v: {"year": v.year, "month": v.month, "day": v.day},
-    ),
+    "google.type.Date": (date, lambda m: date(m.year, m.month, m.day), _date_fields),
     "google.type.TimeOfDay": (
         time,
         lambda m: time(m.hours, m.minutes, m.seconds, m.nanos // 1000),
-        lambda v: {
-            "hours": v.hour,
-            "minutes": v.minute,
-            "seconds": v.second,
-            "nanos": v.microsecond * 1000,
-        },
+        _time_fields,
     ),
     "confluent.type.Decimal": (Decimal, lambda m: read_decimal(m.value, m.scale), _decimal_fields),
+}
+
+
+def _check_bool(value: Any) -> Any:
+    if type(value) is not bool:
+        raise misfit(value, "a bool")
+    return value
+
+
+def _check_double(value: Any) -> Any:
+    if type(value) is bool:
+        raise misfit(value, "a number")
+    return value
+
+
+def _check_float(value: Any) -> Any:
+    if _FLOAT_OVERFLOW <= abs(float(_check_double(value))) < math.inf:
+        raise misfit(value, "a float")
+    return value
+
+
+# The library would store 2 as true, True as 1.0, and 1e39 as a float's infinity.
+_CHECKS: dict[int, Read] = {
+    FieldDescriptor.TYPE_BOOL: _check_bool,
+    FieldDescriptor.TYPE_DOUBLE: _check_double,
+    FieldDescriptor.TYPE_FLOAT: _check_float,
 }
 
 
@@ -126,7 +159,7 @@ class Converters:
                     return message.MergeFromString(value.SerializeToString())  # type: ignore[no-any-return]
                 if known and isinstance(value, known[0]):
                     value = known[2](value)
-                elif is_wrapper:
+                elif is_wrapper and value is not None:
                     value = {"value": value}
                 elif not isinstance(value, Mapping):
                     raise misfit(value, f"a {kind.full_name}")
@@ -150,7 +183,7 @@ class Converters:
         name, is_map = field.name, _is_map(field)
         item = field.message_type.fields_by_number[2] if is_map else field
         fill = self.filler(item.message_type) if item.message_type else None
-        number = _enum_number(item.enum_type) if item.enum_type else None
+        check = _enum_number(item.enum_type) if item.enum_type else _CHECKS.get(item.type)
 
         def set_map(message: Any, value: Any) -> None:
             if not isinstance(value, Mapping):
@@ -160,7 +193,7 @@ class Converters:
                 if fill:
                     fill(target[key], each)
                 else:
-                    target[key] = number(each) if number else each
+                    target[key] = check(each) if check else each
 
         def set_list(message: Any, value: Any) -> None:
             if not isinstance(value, list | tuple):
@@ -170,14 +203,14 @@ class Converters:
                 for each in value:
                     fill(target.add(), each)
             else:
-                target.extend(map(number, value) if number else value)
+                target.extend(map(check, value) if check else value)
 
         def set_one(message: Any, value: Any) -> None:
             if fill:
                 getattr(message, name).SetInParent()
                 fill(getattr(message, name), value)
             else:
-                setattr(message, name, number(value) if number else value)
+                setattr(message, name, check(value) if check else value)
 
         return set_map if is_map else set_list if field.is_repeated else set_one
 

@@ -1,4 +1,4 @@
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, time
 from decimal import Decimal
 
 import pytest
@@ -52,6 +52,33 @@ def test_text_and_descriptor_are_one_schema(registry):
 def test_what_cannot_be_printed_is_kept_as_it_came():
     schema = proto("message M { optional group G = 1 { required int32 a = 2; } }", syntax="proto2")
     assert parse(schema, None).text == schema.text
+
+
+def test_a_map_as_confluents_java_clients_wrote_it(registry):
+    def spelt_out(key):
+        return proto(f"""message M {{ repeated .M.TagsEntry tags = 1;
+            message TagsEntry {{ option map_entry = true; {key} key = 1; int32 value = 2; }} }}""")
+
+    id = registry.register("map", spelt_out("string"))
+    assert "map<string, int32> tags = 1;" in registry.schema(id).text
+    codec = registry.codec(id)
+    assert codec.decode(codec.encode({"tags": {"a": 1}})) == {"tags": {"a": 1}}
+    with pytest.raises(RegistryError, match="Invalid schema"):
+        registry.register("bad", spelt_out("M"))
+
+
+def test_a_value_that_would_be_changed_is_refused(registry):
+    schema = proto("""import "google/protobuf/wrappers.proto";
+        import "google/type/date.proto"; import "google/type/timeofday.proto";
+        message M { float f = 1; double d = 2; bool b = 3; google.type.Date day = 4;
+          google.type.TimeOfDay at = 5; repeated google.protobuf.Int32Value w = 6; }""")
+    codec = registry.codec(registry.register("changed", schema))
+    fits = {"f": float("inf"), "d": 1, "b": True, "day": date.max, "at": time(1), "w": [0]}
+    assert codec.decode(codec.encode(fits)) == fits
+    bad = {"f": 1e39, "d": True, "b": 2, "day": datetime.max, "at": time(tzinfo=UTC), "w": [None]}
+    for name, value in bad.items():
+        with pytest.raises(ValueError, match=f"^field {name}:"):
+            codec.encode({name: value})
 
 
 def test_values(registry):
