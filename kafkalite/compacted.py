@@ -34,6 +34,7 @@ Decide = Callable[[], Awaitable[tuple[Sequence[Change], T]]]
 
 _FENCED = ("PRODUCER_FENCED", "INVALID_PRODUCER_EPOCH", "INVALID_PRODUCER_ID_MAPPING")
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.02, 1.0  # after losing the turn to another writer
+_GONE_AFTER = 3.0  # seconds for which the brokers do not know the topic
 
 
 class UnfitTopic(KafkaError):
@@ -73,6 +74,7 @@ class CompactedTopic:
         self.name = name
         self.frozen = trio.Lock()
         self.position = 0
+        self.start = 0  # the earliest offset, when it began to read
         self._partition = TopicPartition(name, 0)
         self._apply = apply
         self._replication_factor = replication_factor
@@ -95,6 +97,7 @@ class CompactedTopic:
         async with self.admin, consumer, trio.open_nursery() as nursery:
             await self._create()
             await self._once_known(self._check)
+            await self._once_known(self._find_start)
             await consumer.assign([self._partition])
             await consumer.seek(self._partition, "earliest")
             nursery.start_soon(self._follow, consumer)
@@ -119,12 +122,15 @@ class CompactedTopic:
                 if error.code != "TOPIC_ALREADY_EXISTS":  # Another server was quicker.
                     raise
 
-    async def _once_known(self, action: Callable[[], Awaitable[None]]) -> None:
+    async def _once_known(
+        self, action: Callable[[], Awaitable[Any]], patience: float = math.inf
+    ) -> None:
         """Apache Kafka's brokers each hear of a new topic in their own time."""
-        deadline = trio.current_time() + self._timeout
+        deadline = trio.current_time() + min(patience, self._timeout)
         while True:
             try:
-                return await action()
+                await action()
+                return
             except BrokerError as error:
                 if error.code != "UNKNOWN_TOPIC_OR_PARTITION" or trio.current_time() > deadline:
                     raise
@@ -140,6 +146,10 @@ class CompactedTopic:
                 f"Topic {self.name} has cleanup.policy={policy}, so its records would expire. "
                 "Set cleanup.policy=compact on it."
             )
+
+    async def _find_start(self) -> None:
+        starts = await self.admin.list_offsets([self._partition], at="earliest")
+        self.start = starts[self._partition]
 
     async def _follow(self, consumer: Consumer) -> None:
         while True:
@@ -184,6 +194,7 @@ class CompactedTopic:
         """
         write = _Write(decide, trio.current_time() + self._timeout)
         with trio.move_on_at(write.deadline):
+            await self._require_topic()
             await self.catch_up()
             await self._decide(write)
             if write.changes:  # Most requests change nothing, and need fence nobody.
@@ -196,6 +207,18 @@ class CompactedTopic:
         if write.error:
             raise write.error
         return write.result  # type: ignore[no-any-return]
+
+    async def _require_topic(self) -> None:
+        """Otherwise a write would wait out its time, or make a topic that is not compacted."""
+        try:
+            await self._once_known(lambda: self.admin.describe_topics(self.name), _GONE_AFTER)
+        except BrokerError as error:
+            if error.code != "UNKNOWN_TOPIC_OR_PARTITION":
+                raise
+            raise UnfitTopic(
+                f"Topic {self.name} has been deleted. Save what this server still knows: "
+                "it will start again empty."
+            ) from None
 
     async def _decide(self, write: _Write) -> None:
         async with self.frozen:

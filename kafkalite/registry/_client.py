@@ -57,13 +57,19 @@ class Registry(ABC):
         return self._send(method, route, path, query, msgspec.json.encode(body) if body else b"")
 
     def register(
-        self, subject: str, schema: Schema, normalize: bool = False, id: int | None = None
+        self,
+        subject: str,
+        schema: Schema,
+        normalize: bool = False,
+        id: int | None = None,
+        version: int | None = None,
     ) -> int:
-        """The schema's id, which only a subject in import mode lets its caller choose.
+        """The schema's id. Only a subject in import mode lets its caller choose id and version.
 
         A schema that the subject has already adds no version.
         """
-        body = schema_to_json(schema) | ({"id": id} if id else {})
+        chosen = {name: each for name, each in (("id", id), ("version", version)) if each}
+        body = schema_to_json(schema) | chosen
         return int(self._call("POST", _VERSIONS, body, subject=subject, normalize=normalize)["id"])
 
     def lookup(self, subject: str, schema: Schema, normalize: bool = False) -> Version:

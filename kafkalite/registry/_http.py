@@ -79,6 +79,7 @@ class RegistryClient(Registry):
             raise RegistryError("A subject cannot be empty.", Code.INVALID_SUBJECT)
         target = route.format_map({name: _escape(text) for name, text in path.items()})
         deadline = time.monotonic() + self._timeout
+        failure: RegistryError | None = None
         while True:
             for _ in self._servers:
                 index = self._current
@@ -87,8 +88,11 @@ class RegistryClient(Registry):
                 except RegistryError as error:
                     if not error.retriable:
                         raise
-                    failure, self._current = error, (index + 1) % len(self._servers)
-            if time.monotonic() + _PAUSE >= deadline:
+                    # The last try may only run out of time, which says less than a refusal did.
+                    if not failure or error.code or not failure.code:
+                        failure = error
+                    self._current = (index + 1) % len(self._servers)
+            if failure and time.monotonic() + _PAUSE >= deadline:
                 raise failure
             time.sleep(_PAUSE)
 

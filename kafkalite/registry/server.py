@@ -1,5 +1,6 @@
 """Runs the registry: the routes of `_server.api` over HTTP, and its state in a topic."""
 
+import logging
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -24,6 +25,8 @@ from kafkalite.system.metric_families import counter, gauge
 from kafkalite.web.api_server import ApiServer
 from kafkalite.web.errors import HttpError
 from kafkalite.web.settings import HttpSettings
+
+logger = logging.getLogger(__name__)
 
 DEFAULT_PORT = 8081
 
@@ -52,7 +55,7 @@ async def serve(settings: Settings, on_ready: Callable[[list[str]], None]) -> No
                 partial(server.serve, service.routes(), error_reply=_refuse, **hooks)
             )
             await nursery.start(service.topic.run)
-            service.is_loaded = True
+            service.finish_loading()
             on_ready(server.urls)
 
 
@@ -68,10 +71,22 @@ class _Service:
             replication_factor=settings.replication_factor,
             client_id="schema-registry",
         )
-        self.is_loaded = False
+        self._is_loaded = False
+
+    def finish_loading(self) -> None:
+        if lost := self.topic.start:
+            # Each id took a record, so those that were lost are no higher than the first offset.
+            self._state.last_id = max(self._state.last_id, lost)
+            logger.warning(
+                "Topic %s begins at offset %d, so schemas may have been lost. New ids follow %d.",
+                self.topic.name,
+                lost,
+                self._state.last_id,
+            )
+        self._is_loaded = True
 
     def obstacles(self) -> list[str]:
-        return [] if self.is_loaded else [f"The registry is still reading {self.topic.name}."]
+        return [] if self._is_loaded else [f"The registry is still reading {self.topic.name}."]
 
     def metrics(self) -> Iterator[Metric]:
         state = self._state

@@ -13,10 +13,10 @@ from tests.support.ports import free_port
 class RegistryProcess:
     """It keeps its port through restarts."""
 
-    def __init__(self, bootstrap, topic="_schemas"):
-        self.url = f"http://127.0.0.1:{free_port()}"
+    def __init__(self, bootstrap, topic="_schemas", *settings, scheme="http"):
+        self.url = f"{scheme}://127.0.0.1:{free_port()}"
         self._command = [command_path("kl-schema-registry"), "--bootstrap-server", bootstrap]
-        for setting in f"listeners={self.url}", f"kafkastore.topic={topic}":
+        for setting in f"listeners={self.url}", f"kafkastore.topic={topic}", *settings:
             self._command += ["--override", setting]
 
     def __enter__(self):

@@ -28,7 +28,8 @@ def delete_subject(request: Request) -> list[int]:
         message = f"Subject '{subject}' was soft deleted. Set permanent=true to delete permanently."
         raise RegistryError(message, Code.SUBJECT_DELETED)
     _delete(request, entries if permanent else live)
-    request.changes.append(records.soft_delete(subject, None if permanent else live[-1].version))
+    # Compaction keeps only the last of these, so it must cover what earlier ones did.
+    request.changes.append(records.soft_delete(subject, None if permanent else entries[-1].version))
     return [each.version for each in (entries if permanent else live)]
 
 

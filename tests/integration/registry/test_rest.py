@@ -3,13 +3,16 @@
 import json
 import select
 import socket
+import ssl
 
 import httpx
 import pytest
+import trustme
 
 from kafkalite.registry import RegistryClient, RegistryError, Schema
 from kafkalite.testing import Cluster
 from tests.support.commands import refusal
+from tests.support.registry import RegistryProcess
 from tests.support.schemas import json_schema, proto
 
 TYPE = "application/vnd.schemaregistry.v1+json"
@@ -99,3 +102,24 @@ def test_a_secured_clusters_registry_needs_its_login():
         with RegistryClient(url) as registry, pytest.raises(RegistryError) as raised:
             registry.subjects()
         assert raised.value.status == 401
+
+
+def test_https_with_a_certificate_as_the_login(bootstrap, shell, topic, tmp_path):
+    authority, ca, key = trustme.CA(), tmp_path / "ca.pem", tmp_path / "key.pem"
+    authority.cert_pem.write_to_path(ca)
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(key)
+    stores = f"ssl.keystore.location={key}", f"ssl.truststore.location={ca}"
+    settings = *stores, "ssl.client.authentication=REQUIRED"
+    with RegistryProcess(bootstrap, f"_{topic}", *settings, scheme="https") as server:
+        with RegistryClient(server.url) as wary, pytest.raises(RegistryError, match="CERTIFICATE"):
+            wary.subjects()
+        flags = " ".join(
+            f"--property schema.registry.{each}" for each in (f"url={server.url}", *stores)
+        )
+        shell.run(
+            f"""kl-console-producer --topic {topic} {flags} --property 'value.schema="int"'""",
+            "1\n",
+        )
+        (tls := ssl.create_default_context(cafile=ca)).load_cert_chain(key)
+        with RegistryClient(server.url, tls=tls) as registry:
+            assert registry.subjects() == [f"{topic}-value"]

@@ -237,3 +237,11 @@ def test_the_id_of_a_schema_that_cannot_be_read_is_not_given_again():
     key = b'{"keytype":"SCHEMA","subject":"s","version":1,"magic":1}'
     registry = Logged([(key, b'{"id":7,"schemaType":"XML","schema":"<a/>"}')])
     assert (registry.subjects(), registry.register("t", ONE)) == ([], 8)
+
+
+def test_compaction_does_not_bring_back_a_version_above_an_imported_one(registry):
+    for schema, version in (ONE, 5), (TWO, 2):
+        registry.set_mode("IMPORT", "s")
+        registry.register("s", schema, id=version, version=version)
+        assert registry.delete_subject("s") == [version]
+    assert registry.compacted().subjects() == []
