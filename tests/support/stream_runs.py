@@ -10,8 +10,7 @@ import trio
 
 from kafkalite import client
 from kafkalite.client.blocking import Admin, Consumer, Producer
-from kafkalite.streams import App, Session, Tumbling
-from kafkalite.streams._runtime import describe_application, reset
+from kafkalite.streams import App, Session, Tumbling, describe_application, reset
 from tests.support.chaos.streams import Bank
 from tests.support.chaos.testbed import Watch
 from tests.support.stream_workers import TEXT_AND_JSON, ThreadedWorker

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import trio
 
 from kafkalite.client import JSON, TEXT
-from kafkalite.streams._runtime import Worker
+from kafkalite.streams import Worker
 from tests.support.wait import wait_until
 
 TEXT_AND_JSON = {"key_serializer": TEXT, "value_serializer": JSON}
@@ -57,14 +57,3 @@ class ThreadedWorker:
     def failure(self):
         result, self._result = self._result, None
         return result.exception(60)
-
-
-def pairs(cluster, topic):
-    return [(record.key, record.value) for record in cluster.read(topic, **TEXT_AND_JSON)]
-
-
-def until_table(cluster, topic, expected):
-    """Until these are the latest values of the topic's keys."""
-    with contextlib.suppress(AssertionError):
-        wait_until(lambda: dict(pairs(cluster, topic)) == expected, timeout_s=60)
-    assert dict(pairs(cluster, topic)) == expected

@@ -1,4 +1,13 @@
-"""Runs tasks on Kafka: a group shares them out, and transactions commit what they do."""
+"""Runs tasks on Kafka: a group shares them out, and transactions commit what they do.
+
+In reading order:
+
+- `worker` starts and stops. `deployment` first checks the application against `info`, and makes its
+  `topics`.
+- `session` is the loop. `member` follows the plan that `group` and `assignor` make.
+- `replica` restores a task from its `changelog`. `active` then feeds it, and `committer` commits.
+- `store` keeps changes in memory until they are committed, and then on `disk`.
+"""
 
 from kafkalite.streams._runtime.errors import NotReadyError
 from kafkalite.streams._runtime.info import describe_application, list_applications

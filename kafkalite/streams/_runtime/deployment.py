@@ -16,7 +16,7 @@ from kafkalite.streams._runtime.retries import ignoring, logger
 from kafkalite.streams._runtime.topics import TopicSpec
 from kafkalite.streams._topology import Topology
 
-_SAMPLE = 100  # offsets from each partition
+_SAMPLE = 100  # offsets from each end of each partition
 
 
 class Deployment(NamedTuple):
@@ -38,13 +38,13 @@ async def deploy(admin: Admin, app: App, options: Options, *, is_first: bool) ->
         )
     counts, replicas = await _look_at_sources(admin, app, options)
     misplaced: set[str] = set()
-    if not old or old.program != program:
+    if is_first:
         misplaced = await _find_misplaced(admin, app.topology(counts, known.rerouted), counts)
     topology = app.topology(counts, known.rerouted | misplaced)
     description, internal = _as_stored(topology), topics.internal_topics(topology)
     if old and (reasons := incompatibilities(old.topology, description)):
         raise StreamsError(
-            f"{app.id!r} cannot run on the state that it has. {' '.join(reasons)} "
+            f"{app.id!r} cannot run on the state that it has: {'; '.join(reasons)}. "
             "Undo the change, reset the application, or give it a new id."
         )
     await topics.check_existing(admin, internal)
@@ -108,12 +108,14 @@ async def _find_misplaced(admin: Admin, topology: Topology, counts: dict[str, in
         return misplaced
     starts = await admin.list_offsets(partitions, at="earliest")
     ends = await admin.list_offsets(partitions, read_committed=True)
-    spans = {p: (starts[p], min(ends[p], starts[p] + _SAMPLE)) for p in partitions}
+    heads = {p: (starts[p], min(ends[p], starts[p] + _SAMPLE)) for p in partitions}
+    tails = {p: (max(stop, ends[p] - _SAMPLE), ends[p]) for p, (_, stop) in heads.items()}
     async with Consumer(admin, fetch_size=64 * 1024) as consumer:
-        with ignoring("OFFSET_OUT_OF_RANGE"):
-            async for batch in consumer.read_batches(spans):
-                if topology.is_misplaced(batch):
-                    misplaced.add(batch.partition.topic)
+        for spans in heads, tails:
+            with ignoring("OFFSET_OUT_OF_RANGE"):
+                async for batch in consumer.read_batches(spans):
+                    if topology.is_misplaced(batch):
+                        misplaced.add(batch.partition.topic)
     for topic in sorted(misplaced):
         logger.warning("Repartitioning %r, whose keys are not placed as Java places them.", topic)
     return misplaced

@@ -4,8 +4,16 @@ import pytest
 import trio
 
 from kafkalite.client import TopicPartition
-from kafkalite.streams import App, DeadLetter, ProcessingError, StreamsError, Tumbling
-from kafkalite.streams._runtime import describe_application, list_applications, reset
+from kafkalite.streams import (
+    App,
+    DeadLetter,
+    ProcessingError,
+    StreamsError,
+    Tumbling,
+    describe_application,
+    list_applications,
+    reset,
+)
 from tests.support.sim.streams import CHANGELOG, counting_app, staged, updates
 from tests.support.sim.world import eventually
 

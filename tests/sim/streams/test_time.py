@@ -165,6 +165,17 @@ async def test_a_join_is_right_though_its_table_has_another_partitioner(stage, i
 
 
 @staged
+async def test_a_change_of_partitioner_late_in_a_backlog_is_noticed_at_the_start(stage, caplog):
+    await stage.create(**{"in": 2, "table": 2, "out": 1})
+    await stage.send("table", [(str(n), n) for n in range(400)])
+    await stage.send("table", [("k", 0)], partition=1 - partition_for_key(b"k", 2))
+    worker = stage.process(joining_app()).start()
+    worker.worker.pause()
+    await worker.until_running()
+    assert "Repartitioning 'table'" in caplog.text
+
+
+@staged
 async def test_a_repartition_keeps_event_times_and_purges_only_what_was_committed(stage):
     await stage.create(**{"in": 1, "out": 1})
     app, release = App("app"), trio.Event()

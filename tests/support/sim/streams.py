@@ -10,8 +10,7 @@ import trio
 
 from kafkalite.client import JSON, TEXT, Admin, KafkaError
 from kafkalite.client._environment import Environment
-from kafkalite.streams import App
-from kafkalite.streams._runtime import Worker
+from kafkalite.streams import App, Worker
 from kafkalite.streams._runtime.disk import DiskTable
 from kafkalite.streams._runtime.options import Host
 from tests.support.sim import scheduler
