@@ -3,18 +3,20 @@
 Every server runs a worker for every query. Their consumer group shares out the tasks.
 """
 
-import contextlib
 import logging
 import shutil
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 import trio
 
-from kafkalite.client import Admin, KafkaError, TopicPartition
+from kafkalite.client import KafkaError
+from kafkalite.sql._catalogue.sources import Source
 from kafkalite.sql._engine import Engine
 from kafkalite.sql._planning.plans import PersistentQuery
 from kafkalite.sql._processing_log import ProcessingLog
 from kafkalite.sql._server.commands import Commands
+from kafkalite.sql._server.freshness import Freshness
+from kafkalite.sql._server.running import Running, until
 from kafkalite.sql._server.settings import Settings
 from kafkalite.streams import StreamsError, Worker, list_applications, reset
 from kafkalite.streams._runtime.directory import application_directory
@@ -23,38 +25,7 @@ from kafkalite.streams._runtime.retries import ignoring, plain_errors
 logger = logging.getLogger("kafkalite.sql")
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 60.0  # before a query that failed is started again
-_WARM_UP = 10.0  # the longest that pull queries wait for a query that has just started
 _SETTLE_TIMEOUT = 15.0
-_POLL = 0.05
-
-
-class Running:
-    """One query on this server. `query` is the latest version, and None once it has ended."""
-
-    def __init__(self, query: PersistentQuery, application: str) -> None:
-        self.query: PersistentQuery | None = query
-        self.application = application
-        self.worker: Worker | None = None  # of that version
-        self.error: str | None = None
-        self.has_started = False  # or has failed to
-        self.is_warm = trio.Event()
-        self.between_runs = trio.CancelScope()
-
-    @property
-    def state(self) -> str:
-        if self.error:
-            return "ERROR"
-        return "PAUSED" if self.query and self.query.paused else "RUNNING"
-
-    def change(self, query: PersistentQuery | None) -> None:
-        old, self.query = self.query, query
-        if not (old and query and old.planned is query.planned):
-            if self.worker:
-                self.worker.stop()
-            self.worker, self.has_started = None, False
-            self.between_runs.cancel()
-        elif self.worker:
-            (self.worker.pause if query.paused else self.worker.resume)()
 
 
 class PersistentQueries:
@@ -65,6 +36,7 @@ class PersistentQueries:
         self._url = url
         self._admin = commands.topic.admin
         self._running: dict[str, Running] = {}  # by application, until its worker has stopped
+        self.freshness = Freshness(self._admin, self._writers)
         self._clearing: set[str] = set()
         self._nursery: trio.Nursery | None = None
 
@@ -87,7 +59,7 @@ class PersistentQueries:
         self._nursery = None
         for running in self._running.values():
             running.change(None)
-        await _until(lambda: not self._running)
+        await until(lambda: not self._running)
 
     def follow_catalogue(self) -> None:
         if not self._nursery:
@@ -114,12 +86,16 @@ class PersistentQueries:
             return not is_stopping and all(each.has_started or not each.query for each in chosen)
 
         with trio.move_on_after(_SETTLE_TIMEOUT):
-            await _until(is_settled)
+            await until(is_settled)
 
     async def until_cleared(self) -> None:
         """Until the queries that have ended write no more, on any server."""
         with trio.move_on_after(_SETTLE_TIMEOUT):
-            await _until(lambda: not self._clearing)
+            await until(lambda: not self._clearing)
+
+    def _writers(self, source: Source) -> list[Running]:
+        queries = self._engine.catalogue.writers(source)
+        return [running for query in queries if (running := self.of(query.id))]
 
     async def _keep_running(self, running: Running) -> None:
         pause = _FIRST_PAUSE
@@ -162,34 +138,12 @@ class PersistentQueries:
             async with trio.open_nursery() as nursery:
                 await nursery.start(worker.run)
                 running.has_started, running.error = running.worker is worker, None
-                with trio.move_on_after(_WARM_UP), contextlib.suppress(KafkaError):
-                    await self._warm_up(running, query, worker)
-                running.is_warm.set()
-
-    async def _warm_up(self, running: Running, query: PersistentQuery, worker: Worker) -> None:
-        """Until it has committed what was in its inputs, so that a first pull query sees that."""
-
-        def is_wanted() -> bool:
-            is_alive = running.worker is worker and not running.is_warm.is_set()
-            return is_alive and bool(running.query and not running.query.paused)
-
-        catalogue = self._engine.catalogue
-        writers = [writer for source in query.sources for writer in catalogue.writers(source)]
-        others = [other for each in writers if (other := self.of(each.id)) not in (None, running)]
-        await _until(lambda: not is_wanted() or all(it.is_warm.is_set() for it in others if it))
-        for part in worker.topology.subtopologies:
-            inputs = [
-                TopicPartition(t, n) for t, count in part.topics.items() for n in range(count)
-            ]
-            ends = await self._admin.list_offsets(inputs, read_committed=True)
-            starts = await self._admin.list_offsets(inputs, at="earliest")
-            while is_wanted() and not await _has_read(self._admin, worker.app.id, starts, ends):
-                await trio.sleep(_POLL)
+                await self.freshness.warm_up(running)
 
     async def _clear_away(self, application: str) -> None:
         """Every server tries. It can be done only once they have all left the query's group."""
-        admin, state_dir, pause = self._admin, self._settings.state_dir, _POLL
-        await _until(lambda: application not in self._running)
+        admin, state_dir, pause = self._admin, self._settings.state_dir, 0.05
+        await until(lambda: application not in self._running)
         while True:
             try:
                 if application in await list_applications(admin):
@@ -204,15 +158,3 @@ class PersistentQueries:
             await trio.sleep(pause := min(2 * pause, _LONGEST_PAUSE))
         shutil.rmtree(application_directory(state_dir, application), ignore_errors=True)
         self._clearing.remove(application)
-
-
-async def _has_read(
-    admin: Admin, group: str, starts: dict[TopicPartition, int], ends: dict[TopicPartition, int]
-) -> bool:
-    offsets = starts | await admin.list_group_offsets(group)
-    return all(offsets[partition] >= end for partition, end in ends.items())
-
-
-async def _until(condition: Callable[[], bool]) -> None:
-    while not condition():
-        await trio.sleep(_POLL / 5)

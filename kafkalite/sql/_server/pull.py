@@ -16,8 +16,9 @@ from starlette.requests import Request
 from kafkalite.sql._errors import SqlError
 from kafkalite.sql._planning.pull import PullQuery
 from kafkalite.sql._planning.rows import Row
-from kafkalite.sql._server.persistent import PersistentQueries, Running
+from kafkalite.sql._server.persistent import PersistentQueries
 from kafkalite.sql._server.replies import RowReply, row_encoder
+from kafkalite.sql._server.running import Running
 from kafkalite.streams import NotReadyError, Worker
 from kafkalite.web.errors import HttpError
 from kafkalite.web.peers import Peers, PeerUnreachable
@@ -55,9 +56,7 @@ class Pull:
         self, request: Request, peers: Peers, statement: str, properties: dict[str, Any]
     ) -> None:
         self._reply.add_header(None, self._query.columns, queryType="PULL")
-        if not (running := self._running()).is_warm.is_set():
-            await running.is_warm.wait()
-        asking = PeerRequest(statement, properties, running.application, [])
+        asking = PeerRequest(statement, properties, self._running().application, [])
         done: set[int] = set()
         deadline = trio.current_time() + _PATIENCE
         while self._query.limit != 0:

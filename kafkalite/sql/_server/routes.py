@@ -44,7 +44,9 @@ class _Statements(msgspec.Struct, rename="camel"):
     streams_properties: Values = None
     properties: Values = None
     session_variables: Values = None
-    warnings: bool = False  # Our own. ksqlDB's clients would not know such lines.
+    # These two are our own.
+    warnings: bool = False
+    fresh: bool = False
 
     @property
     def text(self) -> str:
@@ -122,8 +124,12 @@ class Routes:
             return RowReply(partial(self._print, query), text, route, is_delimited=True)
 
         async def produce(reply: RowReply) -> None:
+            until_written = service.persistent.freshness.until_written
             if isinstance(query, PushQuery):
+                if query.is_bounded:
+                    await until_written(query.sources[0], is_fresh=body.fresh)
                 return await service.push.answer(query, reply)
+            await until_written(query.table, is_fresh=body.fresh)
             pull = Pull(query, service.persistent, reply)
             return await pull.answer(request, service.peers, asked, session.settings)
 

@@ -230,7 +230,13 @@ def test_the_first_pull_query_sees_what_was_there_before_the_table(sql, kafka):
         CREATE TABLE sums AS SELECT who, SUM(n) AS total FROM some GROUP BY who;
         """
     )
+    assert len(sql.rows("SELECT * FROM some;")) == 1000
     assert sql.rows("SELECT * FROM sums;") == [["u1", 1000]]
+    for n in range(1, 5):  # A fresh one sees what came before it, at any time.
+        click(kafka, ("p", "u1", 1))
+        text = "SELECT total FROM sums;" if n % 2 else "SELECT 1 FROM some;"
+        lines = sql.http.post("/query-stream", json={"sql": text, "fresh": True}).text.splitlines()
+        assert sum(json.loads(line)[0] for line in lines[1:]) == 1000 + n
 
 
 def test_print(sql, kafka):
