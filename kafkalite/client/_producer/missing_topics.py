@@ -17,7 +17,8 @@ from kafkalite.protocol.errors import ErrorCode
 
 
 class MissingTopics:
-    def __init__(self, cluster: Cluster, accumulator: Accumulator) -> None:
+    def __init__(self, cluster: Cluster, accumulator: Accumulator, creates: bool) -> None:
+        self._creates = creates
         self.suspected = Wakeup()
         self._cluster = cluster
         self._accumulator = accumulator
@@ -38,15 +39,19 @@ class MissingTopics:
     async def _look_for(self, missing_since: dict[TopicPartition, float]) -> None:
         cluster = self._cluster
         topics = sorted({partition.topic for partition in missing_since})
-        for topic, code in (await cluster.look_up(topics, create=False)).items():
+        codes = await cluster.look_up(topics, create=False)
+        for topic, code in codes.items() if self._creates else ():
             if code == ErrorCode.UNKNOWN_TOPIC_OR_PARTITION:
                 message = "Topic %r no longer exists. Asking the broker to create it again."
                 cluster.warnings.give(("deleted", topic), message, topic)
-        codes = await cluster.look_up(topics, create=True)
+        if self._creates:
+            codes = await cluster.look_up(topics, create=True)
         for partition, since in missing_since.items():
             if not cluster.is_missing(partition):
                 continue
-            error = await cluster.absence(partition, codes.get(partition.topic, 0), since, True)
+            error = await cluster.absence(
+                partition, codes.get(partition.topic, 0), since, self._creates
+            )
             if not (queue := self._accumulator.busy.get(partition)):
                 continue
             if error.retriable:

@@ -74,6 +74,7 @@ class Producer(Client, Generic[K, V]):
         delivery_timeout: float = 120.0,
         transactional_id: str | None = None,
         transaction_timeout: float = 60.0,
+        auto_create_topics: bool = True,
         security: Security | None = None,
         client_id: str = "kafkalite",
         timeout: float = 30.0,
@@ -84,6 +85,7 @@ class Producer(Client, Generic[K, V]):
         require_choice("keyless", keyless, ("sticky", "round-robin"))
         require_serializers(key_serializer, value_serializer)
         require_type(bool, or_none=True, idempotent=idempotent)
+        require_type(bool, auto_create_topics=auto_create_topics)
         require_int("batch_size", batch_size, 1)
         require_int("buffer_size", buffer_size, 1)
         require_positive(delivery_timeout=delivery_timeout, transaction_timeout=transaction_timeout)
@@ -97,6 +99,7 @@ class Producer(Client, Generic[K, V]):
             raise ValueError("a transactional producer is idempotent, and needs acks='all'")
         super().__init__(Cluster(bootstrap, client_id, timeout, _environment, security))
         self._acks = _ACKS[acks]
+        self._creates = auto_create_topics
         self._is_idempotent = acks == "all" if idempotent is None else idempotent
         self._accumulator = Accumulator(
             compression=_CODECS[compression],
@@ -124,7 +127,9 @@ class Producer(Client, Generic[K, V]):
     @asynccontextmanager
     async def _running(self, nursery: trio.Nursery) -> AsyncIterator[None]:
         accumulator, transactions = self._accumulator, self._transactions
-        sender = Sender(self._cluster, accumulator, self._acks, transactions, nursery)
+        sender = Sender(
+            self._cluster, accumulator, self._acks, transactions, nursery, self._creates
+        )
         if transactions:
             await transactions.start()
             nursery.start_soon(transactions.run)
@@ -328,7 +333,7 @@ class Producer(Client, Generic[K, V]):
         require_text("topic", topic)
         await self._accumulator.wait_for_room()
         self._require_taking_records()
-        await self._cluster.require([TopicPartition(topic, partition or 0)], create=True)
+        await self._cluster.require([TopicPartition(topic, partition or 0)], create=self._creates)
 
     def _require_taking_records(self) -> None:
         self._require_open()

@@ -29,6 +29,7 @@ class Sender:
         acks: int,
         transactions: Transactions | None,
         nursery: trio.Nursery,
+        creates_topics: bool,
     ) -> None:
         self._cluster = cluster
         self._accumulator = accumulator
@@ -38,7 +39,7 @@ class Sender:
         self._pipelines: dict[Address, Pipeline] = {}
         self._producer_id = NO_PRODUCER_ID
         self._is_renewing = False
-        self._missing_topics = MissingTopics(cluster, accumulator)
+        self._missing_topics = MissingTopics(cluster, accumulator, creates_topics)
         cluster.on_refresh = accumulator.changed.set
         if cluster.is_in_real_time:
             accumulator.send_now = self._send_now

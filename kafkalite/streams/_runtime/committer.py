@@ -99,6 +99,7 @@ class Committer:
             timeout=options.transaction_timeout,
             batch_size=_BATCH_SIZE,
             linger=0,
+            auto_create_topics=False,
         )
 
     async def _commit_next(self, producer: Producer) -> bool:

@@ -47,15 +47,19 @@ async def deploy(admin: Admin, app: App, options: Options, *, is_first: bool) ->
             f"{app.id!r} cannot run on the state that it has: {'; '.join(reasons)}. "
             "Undo the change, reset the application, or give it a new id."
         )
+    await losses.check_names(admin, app.id, internal)
+    await losses.check_topics(admin, app.id, known, internal)
     await topics.check_existing(admin, internal)
-    await losses.check_topics(admin, known, internal)
     await losses.check_offsets(admin, app.id, known, [*counts, *internal])
     made = sorted({*internal, *(old.internal_topics if old else ())})
     counts |= {topic: spec.partitions or 0 for topic, spec in internal.items()}
-    new = info.Deployed(info.FORMAT, program, description, counts, made)
     own = {app.id + info.SUFFIX: TopicSpec(1, info.CONFIGS)}
     sinks = {topic: TopicSpec(count) for topic, count in app.sink_topics.items()}
     await topics.create_missing(admin, own | internal | sinks, replicas)
+    found = await topics.find_expected(admin, [*counts, *own])
+    topic_ids = {name: topic.id for name, topic in found.items()}
+    own_ids = {name: topic_ids[name] for name in sorted(found.keys() & {*own, *internal})}
+    new = info.Deployed(info.FORMAT, program, description, counts, made, own_ids)
     if not old and options.offset_reset == "latest":
         await _start_at_ends(admin, app, counts)
     async with Producer(admin) as producer:
@@ -64,7 +68,6 @@ async def deploy(admin: Admin, app: App, options: Options, *, is_first: bool) ->
             await writer.reroute(topic)
         await writer.forget_departed(known)
         revision = known.revision if new == old else await writer.deploy(new)
-    topic_ids = {name: topic.id for name, topic in (await topics.find(admin, counts)).items()}
     return Deployment(topology, revision, known.peers, topic_ids)
 
 
@@ -87,7 +90,7 @@ async def _look_at_sources(
     admin: Admin, app: App, options: Options
 ) -> tuple[dict[str, int], int | None]:
     """Their partition counts, and the replicas that make new topics as safe as they are."""
-    found = await topics.find(admin, app.source_topics)
+    found = await topics.find_expected(admin, app.source_topics)
     if missing := sorted(set(app.source_topics) - found.keys() - app.sink_topics.keys()):
         raise StreamsError(
             f"{app.id!r} reads topic {missing[0]!r}, which does not exist. Create it."

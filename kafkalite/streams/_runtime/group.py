@@ -62,7 +62,7 @@ def share_tasks(
     newest = max(reports.values(), key=lambda report: report.revision)
     layout, offered = newest.layout, set(partitions)
     counts = Counter(topic for topic, _ in partitions)
-    if any(counts[t] > n for shape in layout.values() for t, n in shape.topics.items()):
+    if any(counts[t] != n for shape in layout.values() for t, n in shape.topics.items()):
         return {member.id: Share([], msgspec.json.encode(Plan())) for member in members}
     current = [member for member in members if reports[member.id].layout == layout]
     tasks = [

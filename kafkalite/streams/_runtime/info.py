@@ -27,6 +27,7 @@ class Deployed(msgspec.Struct):
     topology: dict[str, Any]
     partitions: dict[str, int]
     internal_topics: list[str]  # also those of earlier topologies, for a reset to delete
+    topic_ids: dict[str, str] = {}  # of the internal topics in use, and of the info topic
 
 
 class _Versioned(msgspec.Struct):

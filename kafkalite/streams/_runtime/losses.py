@@ -1,11 +1,11 @@
-"""Refuses to go on where offsets or state have gone, since results would silently be wrong."""
+"""Refuses to go on where offsets or state are gone or shared, as results would be wrong."""
 
 from collections.abc import Collection, Iterable
 
-from kafkalite.client import Admin, BrokerError, Consumer, TopicInfo, TopicPartition
+from kafkalite.client import Admin, Consumer, TopicInfo, TopicPartition
 from kafkalite.streams._runtime import topics
 from kafkalite.streams._runtime.errors import StreamsError
-from kafkalite.streams._runtime.info import Info
+from kafkalite.streams._runtime.info import SUFFIX, Info, list_applications, read_info
 
 
 async def check_offsets(admin: Admin, app_id: str, known: Info, inputs: Iterable[str]) -> None:
@@ -29,15 +29,27 @@ async def _require_offsets(admin: Admin, app_id: str, topic: TopicInfo) -> None:
             )
 
 
-async def check_topics(admin: Admin, known: Info, internal: Collection[str]) -> None:
-    made = known.deployed.partitions.keys() & set(internal) if known.deployed else set()
-    for topic in sorted(made - (await topics.find(admin, made)).keys()):
-        try:
-            await admin.describe_topics(topic)  # This gives a new topic time to become known.
-        except BrokerError as error:
-            if error.code != "UNKNOWN_TOPIC_OR_PARTITION":
-                raise
+async def check_topics(admin: Admin, app_id: str, known: Info, internal: Collection[str]) -> None:
+    ids, own = known.deployed.topic_ids if known.deployed else {}, app_id + SUFFIX
+    expected = ids.keys() & {*internal, own}
+    found = await topics.find_expected(admin, expected)
+    # In a copy of the cluster, every topic has a new id.
+    is_copy = own in found and found[own].id != ids[own]
+    for topic in sorted(expected):
+        if topic not in found or (found[topic].id != ids[topic] and not is_copy):
             raise StreamsError(
-                f"The internal topic {topic!r} has been deleted, and its records are part of the "
+                f"The internal topic {topic!r} has been deleted, and its records were part of the "
                 "application's state. Reset the application."
-            ) from None
+            )
+
+
+async def check_names(admin: Admin, app_id: str, internal: Collection[str]) -> None:
+    """Both "shop" and "shop-eu" might call a topic "shop-eu-orders-changelog"."""
+    for other in await list_applications(admin):
+        if other != app_id and any(topic.startswith(f"{other}-") for topic in internal):
+            theirs = (await read_info(admin, other)).deployed
+            if theirs and (shared := set(internal).intersection(theirs.internal_topics)):
+                raise StreamsError(
+                    f"{app_id!r} would keep its state in topic {min(shared)!r}, which belongs to "
+                    f"the application {other!r}. Give it another id, or its step another name."
+                )

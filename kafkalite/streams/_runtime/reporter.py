@@ -48,4 +48,10 @@ class Reporter:
             self._last = now
 
     def _producer(self) -> Producer:
-        return Producer(self._admin, idempotent=False, linger=0, delivery_timeout=_PATIENCE)
+        return Producer(
+            self._admin,
+            idempotent=False,
+            linger=0,
+            delivery_timeout=_PATIENCE,
+            auto_create_topics=False,
+        )

@@ -114,7 +114,7 @@ class Session:
         if held < _MAX_HELD_BYTES and not must_wait:
             began_at, has_more = trio.current_time(), self._step(tasks, now)
             self._longest_step = max(0.9 * self._longest_step, trio.current_time() - began_at)
-        if committer.is_idle:
+        if committer.is_idle and not committer.has_failed:
             if trio.current_time() >= self._commit_at or held >= _MAX_HELD_BYTES:
                 self._commit_at = trio.current_time() + context.options.commit_interval
             else:

@@ -1,11 +1,11 @@
 """The topics that an application reads, and those that it makes for itself."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 import trio
 
-from kafkalite.client import Admin, TopicInfo
+from kafkalite.client import Admin, BrokerError, KafkaError, TopicInfo
 from kafkalite.streams._runtime.errors import StreamsError
 from kafkalite.streams._runtime.options import MIB
 from kafkalite.streams._runtime.retries import ignoring, plain_errors
@@ -23,6 +23,7 @@ _REPARTITION = _INTERNAL | {
     "retention.ms": "-1",
     "retention.bytes": "-1",
 }
+_MISSING = "UNKNOWN_TOPIC_OR_PARTITION"
 _ESSENTIAL = ("cleanup.policy", "message.timestamp.type")
 
 
@@ -43,6 +44,19 @@ async def find(admin: Admin, topics: Iterable[str]) -> dict[str, TopicInfo]:
     """Those of them that exist."""
     present = sorted(set(topics).intersection(await admin.list_topics()))
     return {topic.name: topic for topic in await admin.describe_topics(present)} if present else {}
+
+
+async def find_expected(admin: Admin, topics: Collection[str]) -> dict[str, TopicInfo]:
+    """As `find`, but a broker that is behind is given time to hear of the others."""
+    found = await find(admin, topics)
+    for topic in sorted(set(topics) - found.keys()):
+        with ignoring(_MISSING):
+            (found[topic],) = await admin.describe_topics(topic)
+    return found
+
+
+def is_missing(error: KafkaError) -> bool:
+    return isinstance(error, BrokerError) and error.code == _MISSING
 
 
 async def create_missing(

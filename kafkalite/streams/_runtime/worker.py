@@ -24,6 +24,7 @@ from kafkalite.streams._runtime.retries import logger, persist, plain_errors
 from kafkalite.streams._runtime.session import Session
 from kafkalite.streams._runtime.status import Owner, WorkerState, WorkerStatus
 from kafkalite.streams._runtime.stores import Stores
+from kafkalite.streams._runtime.topics import is_missing
 from kafkalite.streams._state.readers import Reader
 from kafkalite.streams._topology import Topology
 from kafkalite.system.descriptors import raise_descriptor_limit
@@ -203,7 +204,7 @@ class Worker:
                     logger.warning("%s", misplaced)
                     await persist(partial(reroute, admin, app.id, misplaced.topic))
                 except (StartOver, KafkaError) as error:
-                    if isinstance(error, KafkaError) and not error.retriable:
+                    if isinstance(error, KafkaError) and not (error.retriable or is_missing(error)):
                         raise
                     logger.warning("%s Starting over.", error)
                 if not self._is_stopping:

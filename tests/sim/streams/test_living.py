@@ -176,7 +176,40 @@ async def test_a_deleted_changelog_is_refused_rather_than_taken_for_an_empty_one
     await worker.stop()
     async with stage.world.admin() as admin:
         await admin.delete_topic(CHANGELOG)
-    assert f"{CHANGELOG!r} has been deleted" in str(await worker.failure())
+        assert f"{CHANGELOG!r} has been deleted" in str(await worker.failure())
+        await admin.create_topic(CHANGELOG, configs={"cleanup.policy": "compact"})
+        assert f"{CHANGELOG!r} has been deleted" in str(await worker.failure())
+
+
+@pytest.mark.parametrize(
+    ("topic", "complaint"), [(CHANGELOG, "has been deleted"), ("in", "which does not exist")]
+)
+@staged
+async def test_a_topic_that_is_deleted_under_a_worker_stops_it(stage, topic, complaint):
+    await stage.create(**{"in": 1, "out": 1})
+    worker = await stage.start(counting_app())
+    worker.may_fail = True
+    await stage.send("in", [("k", 0)])
+    await stage.until("out", updates(k=1))
+    async with stage.world.admin() as admin:
+        await admin.delete_topic(topic)
+        if topic != "in":
+            await stage.send("in", [("k", 0)])
+        assert complaint in str(await eventually(lambda: worker.error, "it has stopped", 30))
+        assert topic not in await admin.list_topics()
+    assert await stage.pairs("out") == updates(k=1)
+
+
+@pytest.mark.parametrize("ids", [("shop", "shop-eu"), ("shop-eu", "shop")])
+@staged
+async def test_two_applications_never_share_an_internal_topic(stage, ids):
+    await stage.create(**{"in": 1})
+    first, second = apps = [App(each) for each in ids]
+    for app in apps:
+        app.stream("in").group_by_key().count(name="eu-sums" if app.id == "shop" else "sums")
+    await stage.start(first)
+    error = await stage.process(second, "b").failure()
+    assert f"'shop-eu-sums-changelog', which belongs to the application {first.id!r}" in str(error)
 
 
 @staged
