@@ -113,7 +113,7 @@ class Malformed(NamedTuple):
 
 def read_cases(path: Path) -> list[Case | Malformed]:
     try:
-        document = json.loads(path.read_bytes(), parse_float=Decimal, parse_constant=Decimal)
+        document = json.loads(path.read_bytes(), parse_float=Decimal, parse_constant=str)
     except UnicodeDecodeError:
         raise SqlError(f"{path} is not text in UTF-8. Save it as such.") from None
     except (ValueError, ArithmeticError, RecursionError) as error:

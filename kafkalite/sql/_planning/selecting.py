@@ -75,8 +75,7 @@ class Selection:
                 outputs += self._fields(item, rows)
             else:
                 outputs.append(self._item(item))
-        reserved = RESERVED_COLUMNS if self._is_stored else ()
-        check_names(((output.name, output.at) for output in outputs), reserved)
+        check_names(((output.name, output.at) for output in outputs), reserved=())
         return outputs
 
     def _item(self, item: Item) -> Output:

@@ -66,6 +66,12 @@ def test_partition_by_moves_the_old_key_into_the_value(sql):
     assert (sql.read("a"), sql.read("b")) == ([("tea", ("ann", 2, 1))], [(None, (1,))])
 
 
+def test_a_pseudo_column_may_become_the_key(sql):
+    sql.run("CREATE STREAM a AS SELECT * FROM payments PARTITION BY ROWTIME")
+    sql.send("payments", 1, (2,), time=9)
+    assert sql.read("a") == [(9, (2, 1))]
+
+
 def test_table_functions_run_side_by_side(sql):
     rows = sql.push(
         "SELECT id, EXPLODE(SPLIT(item, '+')), 10 * EXPLODE(ARRAY[amount]) FROM orders EMIT CHANGES"
@@ -179,7 +185,6 @@ def test_tables_are_read_from_the_beginning_wherever_streams_start(sql):
         ("item, COUNT(*) FROM orders GROUP BY 1", "ORDERS.ITEM must be in GROUP BY"),
         ("id, item FROM orders GROUP BY id", "GROUP BY needs an aggregate function"),
         ("city, MAX(name) FROM users GROUP BY city", "MAX cannot take a row back"),
-        ("* FROM orders PARTITION BY ROWTIME", "ROWTIME is a reserved name"),
         ("* FROM users PARTITION BY city", "PARTITION BY is for streams"),
     ],
 )
