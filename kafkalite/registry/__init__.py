@@ -5,7 +5,7 @@
 
 from kafkalite.registry._avro.types import AvroType
 from kafkalite.registry._client import Registry
-from kafkalite.registry._format import PREFIX_BYTES, Codec, is_wire_format
+from kafkalite.registry._format import PREFIX_BYTES, Codec, is_wire_format, json_schema_parts
 from kafkalite.registry._http import RegistryClient
 from kafkalite.registry._memory import MemoryRegistry
 from kafkalite.registry._model import Reference, RegistryError, Schema, SchemaType, Version
@@ -26,5 +26,6 @@ __all__ = [
     "Version",
     "field_params",
     "is_wire_format",
+    "json_schema_parts",
     "serializer",
 ]

@@ -121,6 +121,18 @@ def load_schema(text: str) -> Any:
     raise ValueError(f"it is not JSON at line {line}, column {column}: {reason}")
 
 
+def json_schema_parts(node: Any) -> list[dict[str, Any]]:
+    """A linked JSON Schema, and all that it applies to the same value. They may lead back to it."""
+    parts, seen = [node] if isinstance(node, dict) else [], {id(node)}
+    for part in parts:
+        listed = (each for key in ("allOf", "anyOf", "oneOf") for each in part.get(key, ()))
+        for each in *map(part.get, ("$ref", "then", "else")), *listed:
+            if isinstance(each, dict) and id(each) not in seen:
+                seen.add(id(each))
+                parts.append(each)
+    return parts
+
+
 class Codec(ABC):
     """Turns values into records of one schema, in Confluent's wire format, and back.
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from kafkalite.registry import AvroType, Codec
+from kafkalite.registry import AvroType, Codec, json_schema_parts
 from kafkalite_cli.records.chunk import Chunk
 from kafkalite_cli.records.files.layout import Layout
 from kafkalite_cli.records.files.lines import BadLine
@@ -63,7 +63,9 @@ def _from_cells(codec: Codec) -> Encode:
         fields = dict(definition.fields_by_name)
     else:
         fields = {
-            n: f for part in _parts(definition) for n, f in part.get("properties", {}).items()
+            n: f
+            for part in json_schema_parts(definition)
+            for n, f in part.get("properties", {}).items()
         }
     typed = {name for name, field in fields.items() if not _is_text(field)}
     decimals = {name for name in typed if _is_decimal(fields[name])}
@@ -105,23 +107,11 @@ def _is_decimal(node: Any) -> bool:
     return node.logical == "decimal" or any(map(_is_decimal, node.branches))
 
 
-def _parts(root: Any) -> list[dict[str, Any]]:
-    """A JSON Schema, and those that it is made of. They may lead back to it."""
-    found = {id(root): root}
-    parts = [root] if isinstance(root, dict) else []
-    for part in parts:
-        listed = (each for key in ("allOf", "anyOf", "oneOf") for each in part.get(key, ()))
-        for each in part.get("$ref"), *listed:
-            if isinstance(each, dict) and id(each) not in found:
-                parts.append(found.setdefault(id(each), each))
-    return parts
-
-
 def _is_text(node: Any) -> bool:
     if isinstance(node, AvroType):
         return node.kind in ("string", "enum") or any(map(_is_text, node.branches))
     if isinstance(node, dict):
-        parts = _parts(node)
+        parts = json_schema_parts(node)
         if types := [each["type"] for each in parts if "type" in each]:
             return any("string" in each for each in types)
         return not any("properties" in each for each in parts)

@@ -9,10 +9,18 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from kafkalite.registry._format import MAX_PROBLEMS, Problem, Roles, check_steps, encode_json
+from kafkalite.registry._format import (
+    MAX_PROBLEMS,
+    Problem,
+    Roles,
+    check_steps,
+    encode_json,
+    json_schema_parts,
+)
 from kafkalite.registry._json.keywords import (
     Node,
     alternatives,
+    evaluated,
     flatten,
     tighter_bounds,
     types_of,
@@ -98,6 +106,14 @@ class Comparison:
                 self._is_same(reader.get(k), writer.get(k)) for k in group
             ):
                 yield self._changed(group[0], {}, {})
+        for keyword in "unevaluatedProperties", "unevaluatedItems":
+            if reader.get(keyword, True) is not True:
+                kept = {
+                    each for part in json_schema_parts(reader) for each in evaluated(part, keyword)
+                }
+                for name in (each for each in evaluated(writer, keyword) if each not in kept):
+                    reason = f'{self._reader} no longer declares it, and has "{keyword}".'
+                    yield Problem(name, reason)
         if "object" in written:
             yield from self._properties(reader, writer)
             yield from self._requirements(reader, writer)
@@ -111,8 +127,12 @@ class Comparison:
 
     def _properties(self, reader: dict[str, Any], writer: dict[str, Any]) -> Iterator[Problem]:
         read, written = reader.get("properties", {}), writer.get("properties", {})
+        patterns, others = reader.get("patternProperties", {}), writer.get("patternProperties", {})
+        # A pattern applies to declared properties too.
+        added = {pattern: each for pattern, each in patterns.items() if pattern not in others}
         for name in read | written:
             ours = [read[name]] if name in read else self._undeclared(reader, name)
+            ours += [each for p, each in added.items() if self._may_match(p, name)]
             theirs = [written[name]] if name in written else self._undeclared(writer, name)
             found = [p for one in ours for other in theirs for p in self.problems(one, other)]
             if found and name not in written and theirs in ([True], [{}]):
@@ -121,7 +141,6 @@ class Comparison:
                     yield Problem(name, f"{reason} {_OPEN_MODEL}")
             else:
                 yield from (each.under(name) for each in found)
-        patterns, others = reader.get("patternProperties", {}), writer.get("patternProperties", {})
         rest, other_rest = (each.get("additionalProperties", True) for each in (reader, writer))
         for pattern in patterns | others:
             found = self.problems(patterns.get(pattern, rest), others.get(pattern, other_rest))
@@ -129,6 +148,11 @@ class Comparison:
         yield from (p.under("additionalProperties") for p in self.problems(rest, other_rest))
         names = self.problems(reader.get("propertyNames", True), writer.get("propertyNames", True))
         yield from (each.under("propertyNames") for each in names)
+
+    def _may_match(self, pattern: str, name: str) -> bool:
+        self._patterns_tried += 1
+        check_steps(self._patterns_tried, _MAX_PATTERNS_TRIED)
+        return _matches(pattern, name) is not False
 
     def _undeclared(self, node: dict[str, Any], name: str) -> list[Node]:
         self._patterns_tried += len(node.get("patternProperties", ()))

@@ -39,6 +39,16 @@ def flatten(node: Node) -> dict[str, Any] | None:
     return {key: value for key, value in flat.items() if key not in ("$ref", "allOf")}
 
 
+def evaluated(node: dict[str, Any], keyword: str) -> list[str]:
+    """What the node declares, and so keeps from "unevaluatedProperties" or "unevaluatedItems"."""
+    if keyword == "unevaluatedItems":
+        names, rest = [f"[{at}]" for at in range(len(node.get("prefixItems", ())))], "items"
+    else:
+        patterns = (f"/{each}/" for each in node.get("patternProperties", ()))
+        names, rest = [*node.get("properties", ()), *patterns], "additionalProperties"
+    return names if node.get(rest, False) is False else [*names, rest]
+
+
 def alternatives(flat: dict[str, Any]) -> list[Node] | None:
     """The cases of a schema that is a choice."""
     for keyword in "anyOf", "oneOf":

@@ -12,6 +12,7 @@ from kafkalite.registry._json.accepting import Acceptors
 from tests.support.schemas import json_schema
 
 INT, NUMBER, TEXT = ({"type": name} for name in ("integer", "number", "string"))
+SHORT = {"maxLength": 1}
 
 
 def closed(**properties):
@@ -58,6 +59,25 @@ def tree(leaf):
 def test_widening_is_compatible_and_the_way_back_says_why_it_is_not(old, new, words):
     assert problems(old, new) == problems(old, old | {"title": "again"}) == []
     assert words in problems(new, old)[0]
+
+
+def test_a_new_pattern_binds_the_properties_that_are_declared():
+    old = closed(ab=TEXT)
+    assert problems(old, old | {"patternProperties": {"^x": SHORT}}) == []
+    assert problems(old, old | {"patternProperties": {"^a": SHORT}})[0].startswith("ab:")
+
+
+@pytest.mark.parametrize(
+    ("keyword", "more", "fewer", "path"),
+    [
+        ("unevaluatedProperties", opened(a=INT, b=INT), opened(a=INT), "b:"),
+        ("unevaluatedItems", {"prefixItems": [INT, INT]}, {"prefixItems": [INT]}, "[1]:"),
+    ],
+)
+def test_what_is_no_longer_declared_is_unevaluated(keyword, more, fewer, path):
+    head = {"$schema": "https://json-schema.org/draft/2020-12/schema", keyword: False}
+    assert problems(head | more, head | {"allOf": [more]}) == []
+    assert problems(head | more, head | fewer)[0].startswith(path)
 
 
 def test_the_lenient_policy_lets_an_open_object_gain_a_property():
