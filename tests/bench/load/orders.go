@@ -17,6 +17,7 @@ const recordsPerMs = 10 // of event time
 type shop struct {
 	job                   *string
 	keys, epoch, windowMs *int64
+	fewKeys, fewUntil     *int64
 }
 
 func shopFlags() shop {
@@ -25,6 +26,8 @@ func shopFlags() shop {
 		flag.Int64("keys", 1000, "the number of customers"),
 		flag.Int64("epoch", 0, "the timestamp of the first record"),
 		flag.Int64("window-ms", 1000, "the size of the count's windows"),
+		flag.Int64("few-keys", 1000, "the number of customers before few-until"),
+		flag.Int64("few-until", 0, "the number of the first record that may have any customer"),
 	}
 }
 
@@ -36,15 +39,24 @@ func scramble(n int64) int64 {
 
 // customer goes through all of them once, and then picks at random.
 func (s shop) customer(n int64) int64 {
-	if n < *s.keys {
+	keys := *s.keys
+	if n < *s.fewUntil {
+		keys = *s.fewKeys
+	}
+	if n < keys {
 		return n
 	}
-	return scramble(n) % *s.keys
+	return scramble(n) % keys
 }
 
-// customerKey is out of order, since a B-tree would have an easy time with rising keys.
-func customerKey(customer int64) []byte {
-	return strconv.AppendUint([]byte("customer-"), uint64(uint32(customer)*2654435761), 16)
+// Rising keys are quicker to load, which is not timed. But a join's must be out of order, or its
+// restore would have an easy time too.
+func (s shop) key(n int64) []byte {
+	number := 1<<28 + uint32(s.customer(n))
+	if *s.job == "join" {
+		number *= 2654435761
+	}
+	return strconv.AppendUint([]byte("customer-"), uint64(number), 16)
 }
 
 func (s shop) isRow(n int64) bool { return *s.job == "join" && n < *s.keys }
@@ -85,7 +97,7 @@ func order() func() report {
 		)
 		check(client.BeginTransaction())
 		for n := *from; n < *to; n++ {
-			record := kgo.KeySliceRecord(customerKey(s.customer(n)), s.value(n))
+			record := kgo.KeySliceRecord(s.key(n), s.value(n))
 			record.Timestamp = time.UnixMilli(s.timestamp(n))
 			if s.isRow(n) {
 				record.Topic = *table
@@ -130,7 +142,7 @@ func (s shop) auditEach(to int64) int64 {
 			fail("%s is repeated, or has no order", r.Value)
 		}
 		seen[n] = true
-		key := customerKey(s.customer(n))
+		key := s.key(n)
 		if !bytes.EqualFold(r.Value, s.result(n)) || !bytes.Equal(r.Key, key) {
 			fail("%s %s should be %s %s", r.Key, r.Value, key, s.result(n))
 		}
@@ -155,7 +167,7 @@ func (s shop) auditCounts(to int64, final bool) int64 {
 	})
 	right, newest := make(map[window]int64, len(told)), map[int64]int64{}
 	for n := range to {
-		at := window{number(customerKey(s.customer(n))), s.timestamp(n) / *s.windowMs * *s.windowMs}
+		at := window{number(s.key(n)), s.timestamp(n) / *s.windowMs * *s.windowMs}
 		right[at]++
 		if final {
 			newest[at.key] = at.start

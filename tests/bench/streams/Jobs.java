@@ -39,10 +39,13 @@ public class Jobs {
         settings.put("producer.retry.backoff.ms", 5);
         // Or a restart would first wait for the old member's session to end.
         settings.put("internal.leave.group.on.close", true);
+        // A table is then restored from its own topic, and needs no changelog.
+        settings.put("topology.optimization", "all");
 
         Scanner lines = new Scanner(System.in);
         while (true) {
-            Topology topology = build(args[0], Duration.ofMillis(Long.parseLong(args[1])), name);
+            Duration window = Duration.ofMillis(Long.parseLong(args[1]));
+            Topology topology = build(args[0], window, name).build(settings);
             System.out.println(name);
             lines.nextLine();
             try (KafkaStreams streams = new KafkaStreams(topology, settings)) {
@@ -52,7 +55,7 @@ public class Jobs {
         }
     }
 
-    static Topology build(String kind, Duration window, String name) {
+    static StreamsBuilder build(String kind, Duration window, String name) {
         StreamsBuilder builder = new StreamsBuilder();
         var orders = builder.stream(name + "-orders", read(Order.class));
         String results = name + "-results";
@@ -74,7 +77,7 @@ public class Jobs {
                     (order, customer) -> new Joined(order.id, customer.name, order.cents))
                 .to(results, written(Joined.class));
         }
-        return builder.build();
+        return builder;
     }
 
     static <T> Consumed<String, T> read(Class<T> type) {

@@ -71,6 +71,7 @@ class Application(contextlib.ExitStack):
         super().__init__()
         self.side, self.label = side, side.label
         self.job = job._replace(keys=min(job.keys, side.most_keys))
+        self._few = {}
         self._cluster, self._name, self._worker_count = cluster, cluster.new_name(), workers
         self._epoch = (int(time.time() * 1000) // _HOUR_MS - 1) * _HOUR_MS
         self._ordered, self._rate = 0, 0
@@ -88,6 +89,11 @@ class Application(contextlib.ExitStack):
             self.callback(self.workers[-1].close)
         for worker in self.workers:
             worker.start()
+
+    def widen(self, keys):
+        """A job without state can go on with more keys, which spares warming another JVM."""
+        self._few = {"few_keys": self.job.keys, "few_until": self._ordered}
+        self.job = self.job._replace(keys=keys)
 
     def processes(self):
         return usage.family(worker.process.pid for worker in self.workers)
@@ -173,6 +179,6 @@ class Application(contextlib.ExitStack):
     def _drive(self, command, topic, **flags):
         job = self.job
         flags |= {"job": job.kind, "keys": job.keys, "window_ms": job.window_ms}
-        flags |= {"epoch": self._epoch, "to": self._ordered}
+        flags |= {"epoch": self._epoch, "to": self._ordered, **self._few}
         with self._cluster.driving(command, f"{self._name}-{topic}", **flags) as load:
             return load.report()

@@ -12,12 +12,12 @@ from tests.bench.streams.application import PARTITIONS, Application
 from tests.bench.streams.jobs import FEW_KEYS, Job
 
 _WARMING_S = 25  # at most
-_LARGE_ROUND = 2.5  # times the usual length, so that each side must write to its disk within it
+_LARGE_ROUND = 2  # times the usual length, so that each side must write to its disk within it
 _STANDBY_KEYS = 200_000
 _MOST_MEMORY = {sides.QUIX: 1, sides.JAVA: 0.25}
 
 
-def against_peers(kind, *, many_keys, ours=None, name="Streams"):
+def against_peers(kind, *, many_keys, then_widen=False, ours=None, name="Streams"):
     """`ours` is a `Side`, for another way of running the same jobs."""
 
     def scenario(arena):
@@ -26,6 +26,11 @@ def against_peers(kind, *, many_keys, ours=None, name="Streams"):
         with _running(arena, job, dict.fromkeys([ours or sides.kafkalite(), *peers], 1)) as apps:
             worked = _work(arena, apps)
             rows = list(_rows(f"{name}: {job.title}", worked, "records_per_s", kind))
+            if then_widen:
+                for app in apps:
+                    app.widen(arena.effort.keys)
+                title = f"{name}: {apps[0].job.title}"
+                rows += _rows(title, _work(arena, apps), "records_per_s", kind)
             if kind == "join":
                 rounds = 1 if many_keys else None
                 restored = arena.alternate(apps, Application.restore, rounds)
@@ -61,17 +66,19 @@ def _take_over(app):
     survivor, victim = app.workers
     _share_out(app)
     usage.wait_quiet(app.processes(), timeout_s=30)  # The standbys have caught up.
-    members, idle = {member.id for member in app.group().members}, app.committed()
+    members, idle = app.group().members, app.committed()
     app.order(_STANDBY_KEYS)
     app.wait("to commit", lambda done: done != idle)
     victim.kill()
+    app.order(1)  # in case it had finished
 
-    def is_noticed(_):
-        return not members <= {member.id for member in app.group().members}
+    def orphans():
+        left = {member.id for member in app.group().members}
+        return [at for member in members if member.id not in left for at in member.partitions]
 
-    app.wait("to lose a worker", is_noticed, [survivor])
-    noticed, stuck = time.monotonic(), app.committed()
-    app.wait("to take over", lambda done: done != stuck, [survivor])
+    app.wait("to lose a worker", lambda _: orphans(), [survivor])
+    noticed, stuck, moving = time.monotonic(), app.committed(), orphans()
+    app.wait("to take over", lambda done: any(done[at] > stuck[at] for at in moving), [survivor])
     seconds = time.monotonic() - noticed
     victim.load()
     victim.start()
@@ -142,10 +149,11 @@ def _rows(title, played, key, kind):
 
 
 SCENARIOS = {
+    "compare/streams-filter": against_peers("filter", many_keys=False, then_widen=True),
     **{
         f"compare/streams-{name}-{size}": against_peers(kind, many_keys=size == "5m")
         for size in ("1k", "5m")
-        for kind, name in [("filter", "filter"), ("count", "count"), ("join", "join-and-restore")]
+        for kind, name in [("count", "count"), ("join", "join-and-restore")]
     },
     "compare/streams-two-workers": two_workers,
     "compare/streams-standby": standby,

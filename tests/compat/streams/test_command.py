@@ -8,6 +8,7 @@ import pytest
 
 from kafkalite.client import JSON, TEXT
 from kafkalite.client.blocking import Admin, Consumer, Producer
+from tests.support.in_process import Shell
 from tests.support.kl_streams import PATIENCE_S, kl_streams_run
 from tests.support.wait import wait_until
 
@@ -56,8 +57,8 @@ def job(tmp_path, bootstrap, topic):
     return Job(tmp_path, bootstrap, topic)
 
 
-def test_an_application_is_stopped_described_and_reset(job, shell, state_dir):
-    named = f"--application-id {job.name}"
+def test_an_application_is_stopped_described_and_reset(job, bootstrap, state_dir):
+    shell, named = Shell(bootstrap), f"--application-id {job.name}"
     job.send(60)
     with job.run() as run:
         job.wait_for(run, 1)
@@ -109,7 +110,7 @@ def has_ended(process):
         return True
 
 
-def test_a_bad_record_stops_all_workers_and_is_reported_once(job, shell):
+def test_a_bad_record_stops_all_workers_and_is_reported_once(job, bootstrap):
     job.send(0, keys="a")
     with job.run("--workers=2") as run:
         assert run.wait() == 1
@@ -119,7 +120,7 @@ def test_a_bad_record_stops_all_workers_and_is_reported_once(job, shell):
     assert error.endswith("ZeroDivisionError: integer division or modulo by zero")
     (frame,) = (line for line in details if line.startswith("  File"))
     assert frame.endswith('job.py", line 9, in weigh')
-    assert place in shell.lines(f"kl-streams describe --application-id {job.name}")[-1]
+    assert place in Shell(bootstrap).lines(f"kl-streams describe --application-id {job.name}")[-1]
 
 
 def test_a_second_signal_ends_a_step_that_never_returns(job, tmp_path):
