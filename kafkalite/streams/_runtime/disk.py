@@ -117,11 +117,10 @@ class DiskTable:
         if rows:
             self._last_key = max(rows[-1][0], self._last_key or b"")
 
-    def add_block(self, number: int, keys: list[bytes], values: list[bytes | None]) -> None:
-        """Part of the run that the next commit completes."""
+    def add_block(self, run: int, number: int, block: Block) -> None:
         with self._using(writing=True) as db:
-            block = msgspec.msgpack.encode([keys, values])
-            db.execute("INSERT INTO runs VALUES (?, ?, ?)", (self.runs, number, block))
+            encoded = msgspec.msgpack.encode(block)
+            db.execute("INSERT INTO runs VALUES (?, ?, ?)", (run, number, encoded))
 
     def take_block(self, run: int) -> Block | None:
         """Remove the first of those that a run has left."""

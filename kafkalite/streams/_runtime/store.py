@@ -24,6 +24,7 @@ _ROWS_PER_TURN = 2048  # saved before other tasks get to run
 _FEW = 64
 _FAR = 100_000  # offsets left to restore, from which on it saves runs
 _BLOCK_ROWS, _BLOCK_BYTES = 1024, 256 * 1024  # A merge has one block of each run in memory.
+_BLOCKS_PER_COMMIT = 200
 _MOST_RUNS = 100
 
 
@@ -115,16 +116,15 @@ class Store:
             await self.merge_runs()
 
     async def merge_runs(self) -> None:
-        """Put them in the rows, all or nothing."""
+        """Move them into the rows. It commits often, since a commit holds up all other tasks."""
         async with self._saving_turn:
-            if not self.disk.runs:
-                return
             try:
-                for changes in _merged(self.disk):
-                    keys = sorted(changes)
-                    self.disk.write(keys, list(map(changes.__getitem__, keys)))
-                    await trio.lowlevel.checkpoint()
-                self.disk.commit(self._saved_position)
+                while self.disk.runs:
+                    for changes in _take_lowest(self.disk):
+                        keys = sorted(changes)
+                        self.disk.write(keys, list(map(changes.__getitem__, keys)))
+                        await trio.lowlevel.checkpoint()
+                    self.disk.commit(self._saved_position)
             except BaseException:
                 self.disk.close()
                 raise
@@ -147,7 +147,7 @@ class Store:
             some = keys[start : start + step]
             values = list(map(changes.__getitem__, some))
             if is_run:
-                self.disk.add_block(start // step, some, values)
+                self.disk.add_block(self.disk.runs, start // step, (some, values))
             else:
                 self.disk.write(some, values)
             await trio.lowlevel.checkpoint()
@@ -213,10 +213,12 @@ class Store:
         return found[:limit]
 
 
-def _merged(disk: DiskTable) -> Iterator[Changes]:
-    """All that the runs hold, in rising ranges of keys. A later run wins."""
+def _take_lowest(disk: DiskTable) -> Iterator[Changes]:
+    """Remove the lowest keys from the runs, in rising ranges. A later run's value wins."""
     heads = {run: block for run in range(disk.runs) if (block := disk.take_block(run))}
-    while heads:
+    for _ in range(_BLOCKS_PER_COMMIT):
+        if not heads:
+            return
         last = min(keys[-1] for keys, _ in heads.values())
         changes: Changes = {}
         for run, (keys, values) in list(heads.items()):
@@ -229,6 +231,8 @@ def _merged(disk: DiskTable) -> Iterator[Changes]:
             else:
                 del heads[run]
         yield changes
+    for run, rest in heads.items():
+        disk.add_block(run, 0, rest)
 
 
 def _size(changes: Mapping[bytes, bytes | None]) -> int:

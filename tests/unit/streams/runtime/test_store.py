@@ -82,7 +82,8 @@ def test_reads_see_each_layer_and_the_disk_holds_only_what_was_committed(
 
 @pytest.mark.parametrize("seed", range(6))
 def test_a_long_restore_goes_through_runs_and_survives_crashes(seed, tmp_path, monkeypatch):
-    for name, value in {"_FAR": 5, "_BLOCK_ROWS": 7, "_MOST_RUNS": 9}.items():
+    small = {"_FAR": 5, "_BLOCK_ROWS": 7, "_BLOCKS_PER_COMMIT": 3, "_MOST_RUNS": 9}
+    for name, value in small.items():
         monkeypatch.setattr(store_module, name, value)
     rng, path = random.Random(seed), tmp_path / "s.sqlite"
     changelog = [
