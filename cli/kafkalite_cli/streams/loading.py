@@ -4,7 +4,9 @@ import importlib
 import inspect
 import os
 import sys
+import sysconfig
 import traceback
+from itertools import dropwhile
 from pathlib import Path
 from types import ModuleType
 
@@ -22,10 +24,17 @@ class ProgramError(DetailedError):
     def __init__(self, message: str, cause: BaseException) -> None:
         super().__init__(message)
         shown = traceback.TracebackException.from_exception(cause)
-        ours = (*_OUR_FILES, importlib.__file__)
-        shown.stack[:] = [frame for frame in shown.stack if not frame.filename.startswith(ours)]
+        frames = [frame for frame in shown.stack if not frame.filename.startswith(_OUR_FILES)]
+        shown.stack[:] = dropwhile(lambda frame: _is_pythons(frame.filename), frames)
         has_code = shown.stack or isinstance(cause, SyntaxError)
         self.details = "".join(shown.format()) if has_code else ""
+
+
+def _is_pythons(filename: str) -> bool:
+    inside = filename.removeprefix(sysconfig.get_path("stdlib") + os.sep)
+    return (
+        Path(inside).parts[0].removesuffix(".py") in sys.stdlib_module_names and inside != filename
+    )
 
 
 def load_app(program: str) -> App:

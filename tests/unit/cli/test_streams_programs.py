@@ -6,6 +6,8 @@ import textwrap
 
 import pytest
 
+from kafkalite.client import JSON
+from kafkalite_cli.streams.loading import ProgramError
 from tests.support.in_process import Shell
 
 shell = Shell()
@@ -89,6 +91,13 @@ def test_an_error_in_the_program_shows_only_its_own_lines(save, line, cause):
     assert cause in error
     (place,) = (each for each in details if each.startswith("  File"))
     assert 'job.py", line 2' in place
+
+
+def test_an_error_outside_the_users_code_has_no_traceback():
+    with pytest.raises(ValueError, match="Expecting value") as raised:
+        JSON.decode(b"no JSON")
+    raised.value.__traceback__ = raised.tb.tb_next  # from below this test
+    assert ProgramError("It failed.", raised.value).details == ""
 
 
 def test_a_program_that_runs_itself_is_told_where_that_belongs(save):
