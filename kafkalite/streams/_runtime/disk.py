@@ -64,18 +64,20 @@ class DiskTable:
         self._connection: sqlite3.Connection | None = None
         self._last_key: bytes | None = None  # Keys that begin with a time are mostly beyond it.
         self._damage: DamagedState | None = None
+        self._position: bytes | None = None  # as the file is known to have it
         self.runs = 0
 
     def load(self) -> Position:
         """Forget what was known of the file, and read its position."""
         self.close()
-        self._last_key, self.runs = None, 0
+        self._last_key, self._position, self.runs = None, None, 0
         if not self.path.exists():
             return Position()
         with contextlib.suppress(DamagedState), self._using() as db:
             (self._last_key,) = db.execute("SELECT max(key) FROM rows").fetchone()
             self.runs = _count_runs(db)
             for (stored,) in db.execute("SELECT json FROM position").fetchall():
+                self._position = stored
                 with contextlib.suppress(ValueError):
                     return msgspec.json.decode(stored, type=Position)
         self.delete()
@@ -134,9 +136,9 @@ class DiskTable:
     def commit(self, position: Position) -> None:
         with self._using(writing=True) as db:
             db.execute("DELETE FROM position")
-            db.execute("INSERT INTO position VALUES (?)", [msgspec.json.encode(position)])
+            db.execute("INSERT INTO position VALUES (?)", [stored := msgspec.json.encode(position)])
             db.execute("COMMIT")
-            self.runs = _count_runs(db)
+            self._position, self.runs = stored, _count_runs(db)
 
     def close(self) -> None:
         """Whatever was written since the last commit is dropped."""
@@ -146,7 +148,7 @@ class DiskTable:
 
     def delete(self) -> None:
         self.close()
-        self._last_key, self.runs = None, 0
+        self._last_key, self._position, self.runs = None, None, 0
         for path in companions(self.path):
             path.unlink(missing_ok=True)
 
@@ -172,9 +174,12 @@ class DiskTable:
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF
             if isinstance(error, sqlite3.Error) and code not in _DAMAGE:
                 raise StreamsError(f"Cannot use the state in {self.path}: {error}.") from error
-            self.delete()
-            self._damage = DamagedState(f"The state in {self.path} is damaged: {error}.")
-            raise self._damage from error
+            raise self._give_up(error) from error
+
+    def _give_up(self, cause: object) -> DamagedState:
+        self.delete()
+        self._damage = DamagedState(f"The state in {self.path} is damaged: {cause}.")
+        return self._damage
 
     def _open(self) -> sqlite3.Connection:
         db = self._connection = sqlite3.connect(self.path, isolation_level=None)
@@ -187,6 +192,10 @@ class DiskTable:
             )
         if not version:
             db.executescript(_SCHEMA)
+        if self._position and db.execute("SELECT json FROM position").fetchall() != [
+            (self._position,)
+        ]:
+            raise self._give_up("something else has deleted or replaced it")
         return db
 
 

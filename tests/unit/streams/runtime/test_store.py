@@ -144,6 +144,24 @@ def test_a_store_that_met_damage_never_answers_as_if_it_were_empty(tmp_path):
     assert Store(path).position == Position()
 
 
+@pytest.mark.parametrize("is_loaded", [False, True])
+@pytest.mark.parametrize("is_replaced", [False, True])
+def test_a_closed_file_that_has_gone_is_not_taken_for_the_same(tmp_path, is_loaded, is_replaced):
+    store = saved_store(path := tmp_path / "s.sqlite")
+    older = path.read_bytes()
+    store.restore({b"00001": b"new"}, at(1001))
+    trio.run(store.save)
+    if is_loaded:
+        store.reload()
+    store.disk.close()
+    path.unlink()
+    if is_replaced:
+        path.write_bytes(older)
+    with pytest.raises(DamagedState, match="deleted or replaced"):
+        store.get_many([b"00001"])
+    assert Store(path).position == Position()
+
+
 def test_a_later_format_is_refused_and_kept(tmp_path):
     saved_store(path := tmp_path / "s.sqlite")
     db = sqlite3.connect(path)
