@@ -18,6 +18,7 @@ type shop struct {
 	job                   *string
 	keys, epoch, windowMs *int64
 	fewKeys, fewUntil     *int64
+	rising                *bool
 }
 
 func shopFlags() shop {
@@ -28,6 +29,7 @@ func shopFlags() shop {
 		flag.Int64("window-ms", 1000, "the size of the count's windows"),
 		flag.Int64("few-keys", 1000, "the number of customers before few-until"),
 		flag.Int64("few-until", 0, "the number of the first record that may have any customer"),
+		flag.Bool("rising", false, "the customers first appear in the order of their keys"),
 	}
 }
 
@@ -49,12 +51,11 @@ func (s shop) customer(n int64) int64 {
 	return scramble(n) % keys
 }
 
-// Rising keys are quicker to load, which is not timed. But a join's must be out of order, or its
-// restore would have an easy time too.
+// key is out of order unless asked, since a B-tree has an easy time with rising keys.
 func (s shop) key(n int64) []byte {
-	number := 1<<28 + uint32(s.customer(n))
-	if *s.job == "join" {
-		number *= 2654435761
+	number := uint32(s.customer(n)) * 2654435761
+	if *s.rising {
+		number = 1<<28 + uint32(s.customer(n))
 	}
 	return strconv.AppendUint([]byte("customer-"), uint64(number), 16)
 }

@@ -180,5 +180,6 @@ class Application(contextlib.ExitStack):
         job = self.job
         flags |= {"job": job.kind, "keys": job.keys, "window_ms": job.window_ms}
         flags |= {"epoch": self._epoch, "to": self._ordered, **self._few}
+        flags["rising"] = job.kind == "count"  # It shortens the loading, which is not timed.
         with self._cluster.driving(command, f"{self._name}-{topic}", **flags) as load:
             return load.report()
