@@ -64,8 +64,8 @@ SETTINGS = {
     WRAP_SINGLE_VALUES: Setting(boolean),
     TOPIC_PREFIX: Setting(str, ""),
     TABLE_SCANS: Setting(boolean, True),
-    "ksql.functions.collect_list.limit": Setting(integer(1), 1000),
-    "ksql.functions.collect_set.limit": Setting(integer(1), 1000),
+    "ksql.functions.collect_list.limit": Setting(integer(1)),
+    "ksql.functions.collect_set.limit": Setting(integer(1)),
 }
 DEFAULTS: Settings = {name: setting.default for name, setting in SETTINGS.items()}
 

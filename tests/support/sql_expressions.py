@@ -55,7 +55,7 @@ class Rows:
 
 
 class Aggregation:
-    """Every state goes through its stored form, and is checked not to have been changed."""
+    """Every state goes through its stored form."""
 
     def __init__(self, rows, call):
         self.call = call
@@ -64,10 +64,7 @@ class Aggregation:
     def fold(self, rows, state=None, step="add"):
         state = self.call.initial() if state is None else state
         for row in rows:
-            before = pack(state)
-            new = getattr(self.call, step)(state, *self._arguments(row))
-            assert pack(state) == before
-            state = unpack(pack(new))
+            state = unpack(pack(getattr(self.call, step)(state, *self._arguments(row))))
         return state
 
     def result(self, rows):

@@ -1,22 +1,23 @@
 """Aggregate functions that count, add up, pick or collect. See `Aggregate` for their steps."""
 
+import functools
 import operator
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Sized
 from typing import TYPE_CHECKING, Any
 
-from kafkalite.sql._functions.arrays import distinct, present
+from kafkalite.sql._functions.arrays import present
 from kafkalite.sql._functions.definitions import Binding, Section
 from kafkalite.sql._types import ArrayType, DecimalType, SqlType, StructType
 from kafkalite.sql._values import numbers
-from kafkalite.sql._values.compounds import unchanged
+from kafkalite.sql._values.compounds import hashable, unchanged
 from kafkalite.sql._values.limits import MAX_ITEMS, check_items
+from kafkalite.sql._values.packing import pack
 
 if TYPE_CHECKING:
     from kafkalite.sql._expressions.program import Code
 
 section = Section("Aggregate functions", "aggregate")
-MAX_HISTOGRAM = 1000
 Items = list[Any]
 
 
@@ -113,60 +114,71 @@ class Min(Max):
 
 
 class _Collection:
-    initial, result = list, staticmethod(unchanged)
+    """Only a limit that the user has set leaves values out."""
 
     def __init__(self, call: Binding, setting: str) -> None:
-        limit = str(call.settings.get(setting, -1))
-        if not limit.removeprefix("-").isdecimal():
-            raise ValueError(f"{setting} must be a whole number")
-        self._limit = int(limit) if int(limit) >= 0 else None
+        self._limit: int | None = call.settings.get(setting)
 
-    def merge(self, first: Items, second: Items) -> Items:
-        both = (first + second)[: self._limit] if self._limit is not None else first + second
-        check_items(len(both))
-        return both
+    def _has_room(self, items: Sized) -> bool:
+        if self._limit is not None and len(items) >= self._limit:
+            return False
+        check_items(len(items) + 1)
+        return True
 
 
 @section("COLLECT_LIST(value T) -> ARRAY<T>")
 class CollectList(_Collection):
-    """The values, up to the property `ksql.functions.collect_list.limit`.
+    """All the values, or only the first if you set `ksql.functions.collect_list.limit`.
 
     COLLECT_LIST(x) over 4, NULL, 4 gives [4,null,4]
     """
+
+    initial, result = list, staticmethod(unchanged)
 
     def __init__(self, call: Binding) -> None:
         super().__init__(call, "ksql.functions.collect_list.limit")
 
     def add(self, items: Items, value: Any) -> Items:
-        return self.merge(items, [value])
+        if self._has_room(items):
+            items.append(value)
+        return items
 
     def remove(self, items: Items, value: Any) -> Items:
-        if value not in items:
-            return items
-        last = len(items) - 1 - items[::-1].index(value)
-        return items[:last] + items[last + 1 :]
+        if value in items:
+            del items[-1 - items[::-1].index(value)]
+        return items
+
+    def merge(self, first: Items, second: Items) -> Items:
+        return functools.reduce(self.add, second, list(first))
 
 
 @section("COLLECT_SET(value T) -> ARRAY<T>")
 class CollectSet(_Collection):
-    """The different values, up to the property `ksql.functions.collect_set.limit`.
+    """All the different values, or only the first if you set `ksql.functions.collect_set.limit`.
 
     COLLECT_SET(x) over 4, 5, 4 gives [4,5]
     """
 
+    initial = dict
+
     def __init__(self, call: Binding) -> None:
         super().__init__(call, "ksql.functions.collect_set.limit")
 
-    def add(self, items: Items, value: Any) -> Items:
-        return items if value in items else super().merge(items, [value])
+    def add(self, items: dict[bytes, Any], value: Any) -> dict[bytes, Any]:
+        if (key := pack(hashable(value))) not in items and self._has_room(items):
+            items[key] = value
+        return items
 
-    def merge(self, first: Items, second: Items) -> Items:
-        return super().merge(distinct(first + second), [])
+    def merge(self, first: dict[bytes, Any], second: dict[bytes, Any]) -> dict[bytes, Any]:
+        return functools.reduce(self.add, second.values(), dict(first))
+
+    def result(self, items: dict[bytes, Any]) -> Items:
+        return list(items.values())
 
 
 @section("HISTOGRAM(value STRING) -> MAP<STRING, BIGINT>")
 class Histogram:
-    """How often each value occurs, for the first 1,000 different ones.
+    """How often each value occurs.
 
     HISTOGRAM(x) over 'a', 'b', 'a' gives {"a":2,"b":1}
     """
@@ -176,19 +188,23 @@ class Histogram:
     def __init__(self, call: Binding) -> None:
         pass
 
-    def add(self, counts: dict[str, int], value: str | None) -> dict[str, int]:
-        return counts if value is None else self.merge(counts, {value: 1})
+    def add(self, counts: dict[str, int], value: str | None, more: int = 1) -> dict[str, int]:
+        if value is None:
+            return counts
+        if value not in counts:
+            check_items(len(counts) + 1)
+        counts[value] = counts.get(value, 0) + more
+        if counts[value] <= 0:
+            del counts[value]
+        return counts
 
-    def remove(self, counts: dict[str, int], value: str) -> dict[str, int]:
-        return self.merge(counts, {value: -1}) if value in counts else counts
+    def remove(self, counts: dict[str, int], value: str | None) -> dict[str, int]:
+        return self.add(counts, value, -1)
 
     def merge(self, first: dict[str, int], second: dict[str, int]) -> dict[str, int]:
         counts = dict(first)
         for value, more in second.items():
-            if value in counts or len(counts) < MAX_HISTOGRAM:
-                counts[value] = counts.get(value, 0) + more
-                if not counts[value]:
-                    del counts[value]
+            self.add(counts, value, more)
         return counts
 
 

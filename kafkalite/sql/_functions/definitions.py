@@ -28,7 +28,7 @@ class Binding(NamedTuple):
 class Aggregate(Protocol):
     """Steps from one state to the next. One that works on tables has `remove` too, like `add`.
 
-    A step never changes the state that it is given, and `packing` must be able to store states.
+    Only those two may change the state that they are given. `packing` must be able to store it.
     """
 
     add: Callable[..., Any]

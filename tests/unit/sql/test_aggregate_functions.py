@@ -6,6 +6,7 @@ import statistics
 import pytest
 
 from tests.support.sql_expressions import BUILT_IN, Rows
+from tests.support.sql_queries import SHOP, Sql
 
 COLUMNS = "n INT, x DOUBLE, s STRING"
 CALLS = [
@@ -52,3 +53,31 @@ def test_counting_distinct_values(count, error):
     for value in [*range(count), *range(100)]:
         state = call.add(state, value)
     assert call.result(state) == pytest.approx(count, rel=error)
+
+
+COLLECTING = """
+    CREATE TABLE seen AS SELECT user, COLLECT_LIST(item) AS list, COLLECT_SET(item) AS different,
+        HISTOGRAM(item) AS counts FROM orders GROUP BY user;
+"""
+
+
+def collected(script, items):
+    sql = Sql(SHOP + script, caching=True)
+    for id, item in enumerate(items):
+        sql.send("orders", id, ("ann", item, 1))
+    assert sql.failures == []
+    return sql.table("seen")["ann"]
+
+
+def test_no_value_is_left_out_of_a_collection_by_default():
+    items = [f"item{n}" for n in range(1100)]
+    assert collected(COLLECTING, items + items[:1]) == (
+        items + items[:1],
+        items,
+        dict.fromkeys(items, 1) | {"item0": 2},
+    )
+
+
+def test_a_limit_that_is_set_keeps_the_first_values():
+    limits = "".join(f"SET 'ksql.functions.collect_{kind}.limit'='2';" for kind in ("list", "set"))
+    assert collected(limits + COLLECTING, "aabc")[:2] == (["a", "a"], ["a", "b"])
