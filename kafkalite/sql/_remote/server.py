@@ -67,7 +67,7 @@ class SqlServer:
         self, text: str, properties: Mapping[str, str]
     ) -> AsyncIterator[AsyncIterator[list[Event]]]:
         """A SELECT's or a PRINT's answer, as much at a time as has come. Leaving ends the query."""
-        body = {"ksql": text, "streamsProperties": properties, "warnings": True}
+        body = {"ksql": text, "streamsProperties": properties, "warnings": True, "fresh": True}
         async with (
             self._request("POST", "/query", body, _DELIMITED) as reply,
             contextlib.aclosing(_lines(reply)) as lines,
