@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -89,7 +90,8 @@ class ServerCommand(NamedTuple):
         for handler in logging.root.handlers:
             handler.addFilter(_NoRepeats())
         records.remember(self.extra, file, Process.of(os.getpid()))
-        run_until_signalled(lambda: serve(lambda urls: click.echo(self._ready + ", ".join(urls))))
+        work = partial(serve, lambda urls: click.echo(self._ready + ", ".join(urls)))
+        run_until_signalled(work, has_log=True)
 
     def _start_daemon(self, file: Path, overrides: tuple[str, ...]) -> None:
         from kafkalite.system.processes import records, spawn

@@ -1,5 +1,6 @@
 """Ctrl-C, `kill` and a closed terminal all let a command clean up before it ends."""
 
+import contextlib
 import signal
 from collections.abc import Awaitable, Callable
 
@@ -14,8 +15,8 @@ def treat_termination_as_ctrl_c() -> None:
         signal.signal(number, lambda *_: signal.raise_signal(signal.SIGINT))
 
 
-def run_until_signalled(work: Callable[[], Awaitable[None]]) -> None:
-    """A signal cancels the work, and gives the exit status."""
+def run_until_signalled(work: Callable[[], Awaitable[None]], *, has_log: bool = False) -> None:
+    """A signal cancels the work, and gives the exit status. A log has the client's warnings."""
     import trio
 
     received: list[int] = []
@@ -31,7 +32,7 @@ def run_until_signalled(work: Callable[[], Awaitable[None]]) -> None:
                 await work()
                 nursery.cancel_scope.cancel()
 
-    with client_warnings.shown():
+    with contextlib.nullcontext() if has_log else client_warnings.shown():
         trio.run(run)
     if received:
         raise click.exceptions.Exit(128 + received[0])

@@ -66,7 +66,7 @@ def _fill_table(cluster, server, name, keys):
         *_, made = server.run(SOURCES.format(name=name) + _COUNTS)
         group = server.explain(made["commandStatus"]["queryId"])["applicationId"]
         flags = {"job": "count", "keys": keys, "to": keys, "epoch": int(time.time() * 1000)}
-        with cluster.driving("order", f"{name}-orders", **flags) as load:
+        with cluster.driving("order", f"{name}-orders", rising=True, **flags) as load:
             load.report()
 
         def is_full():  # Each partition ends in a marker.
@@ -79,7 +79,7 @@ def _median_pull_ms(server, keys):
     connection, times = http.client.HTTPConnection(server.url.removeprefix("http://")), []
     with contextlib.closing(connection):
         for _ in range(_PULLS):
-            key = f"customer-{random.randrange(keys) * 2654435761 % 2**32:x}"  # as in orders.go
+            key = f"customer-{2**28 + random.randrange(keys):x}"  # as in orders.go
             body = json.dumps({"sql": f"SELECT * FROM counts WHERE customer = '{key}';"}).encode()
             began = time.perf_counter()
             connection.request("POST", "/query-stream", body)
