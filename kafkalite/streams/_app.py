@@ -32,6 +32,7 @@ class App:
 
     With `caching`, an aggregate sends one update for each key and commit. After `idle` with no
     input and no lag, stream time goes on by the wall clock, so that the last windows close.
+    A timestamp more than `max_ahead` in the future is an error, where it would move stream time.
     """
 
     def __init__(
@@ -41,10 +42,12 @@ class App:
         on_error: ErrorPolicy = "fail",
         caching: bool = True,
         idle: Duration | None = 10,
+        max_ahead: Duration | None = 86_400,
     ) -> None:
         require_name("an application's id", id)
         self.id, self.on_error, self.caching = id, on_error, caching
         self.idle_ms = None if idle is None else milliseconds("idle", idle, 1)
+        self.max_ahead_ms = None if max_ahead is None else milliseconds("max_ahead", max_ahead)
         self.sink_topics: dict[str, int | None] = {}
         self._steps: list[Step] = []
         if isinstance(on_error, DeadLetter):

@@ -48,6 +48,12 @@ def describe(topology: Topology) -> dict[str, Any]:
                 "value": value_format(step.layout.value),
                 "partitions": spec.partitions,
                 "global": step.is_global,
+                "as_written": sorted(
+                    root.topic
+                    for root in roots([step])
+                    if root.kind == "source" and spec.partitions > 1
+                    if root.topic not in topology.checked_topics
+                ),
                 "changelog": spec.changelog,
                 "queryable": spec.queryable,
             }
@@ -136,6 +142,11 @@ def _changes(name: str, olds: dict[str, Any], news: dict[str, Any]) -> list[str]
     if not set(old["inputs"]) <= set(new["inputs"]):
         was, now = ", ".join(old["inputs"]), ", ".join(new["inputs"])
         reasons.append(f"its keys came from {was} and now come from {now}")
+    elif moved := set(old.get("as_written", ())) - set(new.get("as_written", ())):
+        reasons.append(
+            f"its rows are in whichever partitions the producers of {', '.join(sorted(moved))} "
+            "chose, and a join or merge now needs them where Java's partitioner puts them"
+        )
     alike = [other for other, facts in news.items() if facts["stem"] == new["stem"]]
     if new["stem"] and len(alike) > 1 and not _is_same_step(name, old, alike, olds, news):
         reasons.append(

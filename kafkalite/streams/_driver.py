@@ -67,7 +67,7 @@ class _Running:
         self.positions: Counter[tuple[bool, TopicPartition]] = Counter()
         self.tasks: dict[Subtopology, list[Task]] = {}
 
-    def start(self, now: int, caching: bool) -> None:
+    def start(self, now: int, caching: bool, has_real_clock: bool) -> None:
         for store in self.stores.values():
             store.roll_back()
         self.tasks = {}
@@ -83,6 +83,7 @@ class _Running:
                     global_tasks=global_tasks,
                     caching=caching,
                     reports_progress=False,  # The driver keeps the tasks in step.
+                    has_real_clock=has_real_clock,
                 )
                 for partition in range(part.tasks)
             ]
@@ -120,7 +121,7 @@ class TestDriver:
     ) -> None:
         self.now = now
         self.counts: Counter[str] = Counter()
-        self._caching = caching
+        self._options = caching, now != 0
         every = partitions if isinstance(partitions, int) else 1
         self._partitions: dict[str, int] = defaultdict(lambda: every)
         self._given = {} if isinstance(partitions, int) else partitions
@@ -149,7 +150,7 @@ class TestDriver:
             plans.append((running, each, topology))
         for running, running.app, running.topology in plans:
             self._partitions |= running.topology.repartition_topics
-            running.start(self.now, self._caching)
+            running.start(self.now, *self._options)
         self._running = [running for running, _, _ in plans]
         self._settle()
 
@@ -263,7 +264,7 @@ class TestDriver:
                     running.rerouted.add(error.topic)
                     return self.restart()
                 except Exception:
-                    running.start(self.now, self._caching)
+                    running.start(self.now, *self._options)
                     raise
             if not has_worked:
                 return None

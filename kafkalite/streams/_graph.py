@@ -53,6 +53,7 @@ class Step:
     id: str = ""
     stem: str = ""  # what an automatic id has before its number
     is_rerouting: bool = False
+    moves_time: bool = False  # Its timestamps reach a step that has a stream time.
     sends_old: bool = False
     sends_every_update: bool = False
     sends_singly: bool = False

@@ -231,7 +231,7 @@ class HoppingAggregate(Aggregate):
     def _spread(self, rows: Rows, ids: list[bytes]) -> tuple[Rows, list[bytes], list[int]]:
         """A row for each open window of each record."""
         window, clock = self._window, self._clock
-        first_open = self._open_from(clock.time)
+        first_open = self._open_from(clock.observe(rows.times[0]))
         picks, starts = [], []
         for at, time in enumerate(rows.times):
             if time > clock.time:

@@ -105,6 +105,26 @@ class TaskContext:
     stream_time: int = -1  # the latest timestamp of any input
     time_limit: int = NEVER  # Tasks upstream may still send records as early as this.
     quiet_ms: int = 0  # how long there has been no input and no lag, once that counts as idle
+    idle_ms: int | None = None
+    known_until: int = 0  # by the wall clock: until then, nothing has been held up upstream
+    reached: int = -1  # If there is no lag, the event time that the task's input has reached.
+    max_ahead_ms: int | None = None
+
+    def require_plausible(self, timestamp: int) -> int:
+        """One timestamp from the far future would make all other records late, for good."""
+        if self.max_ahead_ms is not None and timestamp > self.now + self.max_ahead_ms:
+            raise ValueError(
+                f"the timestamp {timestamp} is further ahead of the clock ({self.now}) than the "
+                "application's max_ahead; timestamps are in milliseconds"
+            )
+        return timestamp
+
+    def count_late(self, step: Step, timestamp: int) -> None:
+        self.counts["late"] += 1
+        if (count := self.counts["late"]).bit_count() == 1:
+            _log.warning(
+                "a record is late, %d so far: timestamp %d, in step %s", count, timestamp, step.id
+            )
 
     def report(self, failure: Failure) -> None:
         """Returns if the policy is to go on."""

@@ -12,9 +12,12 @@ class Clock:
         self.time: int
         self.latest: int
         self.time, self.latest = self._notes.get(name, (-1, -1))
+        self._heard_at = owner.context.now
         owner.caches.insert(0, self)
 
     def observe(self, timestamp: int) -> int:
+        if timestamp >= 0:
+            self._heard_at = self._context.now
         if timestamp > self.latest:
             self.latest = timestamp
         if self.latest > self.time:
@@ -31,8 +34,12 @@ class Clock:
         return self.observe(-1)
 
     def idle_time(self) -> int:
-        is_idle = self._context.quiet_ms and self.latest >= 0
-        return self.latest + self._context.quiet_ms if is_idle else -1
+        context = self._context
+        quiet_ms = context.known_until - self._heard_at
+        if context.idle_ms is None or quiet_ms < context.idle_ms or self.latest < 0:
+            return -1
+        # Only this step may be quiet, as behind a filter. Then it keeps behind the task's input.
+        return max(self.latest + context.quiet_ms, min(self.latest + quiet_ms, context.reached))
 
     def keep(self) -> None:
         """Has the time stored, as it must be once it has had an effect."""

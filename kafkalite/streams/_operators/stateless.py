@@ -102,6 +102,8 @@ class WithTimestamp(Calling):
     def receive(self, rows: Rows) -> None:
         rows, times = self.results(rows)
         rows, times = self.apply(rows, require_timestamp, times)
+        if self.step.moves_time:
+            rows, times = self.apply(rows, self.context.require_plausible, times)
         self.forward(Rows(rows.keys, rows.values, times, rows.origins))
 
 

@@ -100,7 +100,8 @@ class StreamStreamJoin(Stateful):
                 other.lines.change(line, place).time = _MATCHED
                 other.unmatched.remove(place[0], _entry(id, place))
         is_closed = time + own.ahead_ms + self._window.grace_ms < self._clock.time
-        self.context.counts["late"] += is_closed
+        if is_closed:
+            self.context.count_late(self.step, time)
         is_unmatched = self._stands_alone[side] and not partners
         if is_unmatched and (is_closed or self._window.is_eager):
             self._emit(side, key, value, None, time, origin)

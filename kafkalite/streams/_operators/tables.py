@@ -135,7 +135,8 @@ class ExpiringTable(Stored):
         self.forward(Rows.of(changes))
 
     def tick(self) -> bool:
-        self._clock.observe(self.context.stream_time)
+        if self.context.stream_time > self._clock.latest:
+            self._clock.observe(self.context.stream_time)
         self._clock.tick(self._clock.latest + self._ttl_ms)
         changes: list[tuple[Any, ...]] = []
         while len(changes) < PAGE and self._expire_one(changes):

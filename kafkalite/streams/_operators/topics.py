@@ -84,7 +84,9 @@ class Source(Operator):
         if len(times) < len(records):
             raise RuntimeError("the function raised StopIteration")
         require_timestamp(min(times))
-        require_timestamp(max(times))
+        latest = require_timestamp(max(times))
+        if self.step.moves_time and self.step.kind == "source":
+            self.context.require_plausible(latest)
         return Rows(keys, values, times, records)
 
     def _event_time(self, key: Any, value: Any, written: int) -> int:
@@ -258,7 +260,7 @@ class LateRecords:
     """Counts the records that came after their window closed, and sends them on to a sink."""
 
     def __init__(self, owner: Operator, sink: Step | None) -> None:
-        self._counts = owner.context.counts
+        self._owner = owner
         self._sink = None
         if sink is not None:
             step = replace(sink, id=owner.step.id, inputs=[owner.step])
@@ -266,6 +268,6 @@ class LateRecords:
             owner.helpers.append(self._sink)
 
     def add(self, key: Any, value: Any, time: int, origin: RawRecord | None) -> None:
-        self._counts["late"] += 1
+        self._owner.context.count_late(self._owner.step, time)
         if self._sink is not None:
             self._sink.receive(Rows([key], [value], [time], [origin]))

@@ -31,6 +31,8 @@ def plan(
     for step in steps:
         if step.kind == "repartition":
             step.topic = _topic(app, step.id)
+    for step in reach([step for step in steps if step.uses_time], lambda step: step.inputs):
+        step.moves_time = True
     flow.mark_old_values(steps)
     flow.mark_every_update(steps)
     flow.mark_single_rows(steps)

@@ -31,6 +31,7 @@ class Task:
         cache_bytes: int = 32 * 2**20,
         caching: bool | None = None,
         reports_progress: bool = True,
+        has_real_clock: bool = True,
     ) -> None:
         app = topology.app
         self._topology, self._cache_bytes = topology, cache_bytes
@@ -38,6 +39,8 @@ class Task:
         absent = {s.name: MemoryStore() for s in subtopology.stores if partition >= s.partitions}
         caching = app.caching if caching is None else caching
         context = TaskContext(partition, {**stores, **absent}, app.on_error, caching, now)
+        context.idle_ms = app.idle_ms
+        context.max_ahead_ms = app.max_ahead_ms if has_real_clock else None
         self._context = context
         for task in global_tasks:
             context.operators |= task._context.operators
@@ -141,7 +144,12 @@ class Task:
         # Lag only holds the quiet up: each report's own transaction is lag for a moment.
         if (pace := self._pace()) == Pace.CAUGHT_UP:
             self._active_at = now
-        quiet_ms = self._known_until() - self._active_at if pace == Pace.IDLE else 0
+        context.known_until = self._known_until()
+        context.reached = -1
+        if pace != Pace.LAGGING:
+            is_limited = context.time_limit < NEVER
+            context.reached = context.time_limit if is_limited else context.stream_time
+        quiet_ms = context.known_until - self._active_at if pace == Pace.IDLE else 0
         context.quiet_ms = quiet_ms if idle_ms is not None and quiet_ms >= idle_ms else 0
 
     def _known_until(self) -> int:

@@ -187,3 +187,16 @@ def test_records_that_are_each_in_many_windows_are_taken_a_few_at_a_time():
         bench.write("in", 0, b"k", b"0", 0)
     bench.fetch(task, task.inputs[0], 10)
     assert task.process(0) == 2
+
+
+def test_a_quiet_partition_behind_a_busy_writer_closes_its_windows():
+    app = App("app")
+    grouped = app.stream("in").repartition(2).group_by_key()
+    grouped.windowed_by(Tumbling(5, grace=0), emit="final").count().to("out")
+    bench = Bench(app, {"in": 1})
+    quiet, busy = ({partition_for_key(b"%d" % n, 2): b"%d" % n for n in range(9)}).values()
+    bench.write("in", 0, quiet, b"0", 0)
+    for time in range(0, 15_000, 250):
+        bench.write("in", 0, busy, b"0", time)
+        bench.run(0.25)
+    assert sorted(bench.results()) == [1, 20, 20]

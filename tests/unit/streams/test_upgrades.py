@@ -107,3 +107,12 @@ def test_a_named_step_keeps_its_state_behind_an_added_like_step():
     driver.restart(build(True))
     driver.send("in", "k", "x")
     assert driver.store("counts").get("x") == 2
+
+
+def test_rows_that_another_partitioner_may_have_placed_cannot_be_joined_later():
+    app = App("app")
+    counts = app.stream("in").group_by_key().count()
+    driver = TestDriver(app, partitions=4)
+    counts.join(app.table("t"), max)
+    with pytest.raises(StreamsError, match="whichever partitions the producers of in chose"):
+        driver.restart(app)

@@ -195,3 +195,29 @@ def test_records_within_their_grace_give_what_a_direct_computation_gives(window,
     assert {window: times for window, times in dict(sent).items() if times} == expected
     assert emit == "updates" or len(sent) == len(expected)
     assert driver.counts["late"] == 0
+
+
+def test_a_window_behind_a_filter_closes_while_other_records_flow():
+    app = App("app")
+    errors = app.stream("in").filter(lambda key, second: second == 1)
+    errors.group_by_key().windowed_by(MINUTE, emit="final").count().to("out")
+    driver = TestDriver(app)
+    for second in range(1, 65):
+        send(driver, second)
+        driver.advance(5)
+    assert results(driver) == []
+    send(driver, 65)
+    assert results(driver) == [(0, 60, 1)]
+
+
+@pytest.mark.parametrize("is_set_by_a_step", [False, True])
+def test_a_timestamp_in_microseconds_is_a_bad_record_and_makes_no_other_late(is_set_by_a_step):
+    app, now = App("app", on_error="skip"), 1_800_000_000_000
+    stream = app.stream("in", timestamp=None if is_set_by_a_step else lambda key, time: time)
+    if is_set_by_a_step:
+        stream = stream.with_timestamp(lambda key, time: time)
+    stream.group_by_key().windowed_by(MINUTE).count().to("out")
+    driver = TestDriver(app, now=now)
+    driver.send_many(("in", "k", time, now) for time in (now, now * 1000, now + 1))
+    assert [count for _, count in driver.pairs("out")] == [1, 2]
+    assert (driver.counts["skipped"], driver.counts["late"]) == (1, 0)
