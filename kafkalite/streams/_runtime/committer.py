@@ -49,16 +49,22 @@ class Committer:
         self._idle = trio.Event()
         self._idle.set()
         self._in_flight: trio.CancelScope | None = None
-        self._careful = 0
+        self._careful, self._careful_until = 0, -math.inf
 
     @property
     def is_idle(self) -> bool:
         return self._idle.is_set()
 
-    def needs_the_loop(self, seconds: float) -> bool:
-        """Whether work that may take this long should wait for the commit."""
-        is_overdue = trio.current_time() + seconds > self.began_at + _OVERLAP
-        return not self.is_idle and (is_overdue or self._careful > 0)
+    @property
+    def needs_the_loop(self) -> bool:
+        now = trio.current_time()
+        is_careful = self._careful > 0 or now < self._careful_until
+        return not self.is_idle and (is_careful or now > self.began_at + _OVERLAP)
+
+    def note_work(self, seconds: float) -> None:
+        """A slow step may well come again, as the same record does after a failed commit."""
+        if seconds > _OVERLAP:
+            self._careful_until = max(self._careful_until, trio.current_time() + 10 * seconds)
 
     def submit(self, pieces: list[Piece]) -> None:
         assert self.is_idle

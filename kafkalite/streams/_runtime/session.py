@@ -30,7 +30,6 @@ class Session:
         self._paused: set[TopicPartition] = set()
         self._commit_at = 0.0
         self._turns = 0
-        self._longest_step = 0.0  # of late
         self._is_ending = False
         self._starting = trio.CancelScope()
 
@@ -110,10 +109,9 @@ class Session:
         context, committer, tasks = self._context, self._committer, self._running()
         now, has_more = context.host.now_ms(), False
         held = sum(task.held_bytes for task in tasks)
-        must_wait = committer.needs_the_loop(self._longest_step) or context.status.paused
-        if held < _MAX_HELD_BYTES and not must_wait:
+        if held < _MAX_HELD_BYTES and not (committer.needs_the_loop or context.status.paused):
             began_at, has_more = trio.current_time(), self._step(tasks, now)
-            self._longest_step = max(0.9 * self._longest_step, trio.current_time() - began_at)
+            committer.note_work(trio.current_time() - began_at)
         if committer.is_idle and not committer.has_failed:
             if trio.current_time() >= self._commit_at or held >= _MAX_HELD_BYTES:
                 self._commit_at = trio.current_time() + context.options.commit_interval

@@ -23,8 +23,8 @@ from tests.support.wait import wait_until
         stream_runs.a_restart_reads_only_what_it_missed_and_a_reset_starts_again,
     ],
 )
-def test_that(run, kafka_session, topic, tmp_path):
-    run(kafka_session.bootstrap_servers, topic, tmp_path)
+def test_that(run, kafka, topic, tmp_path):
+    run(kafka.bootstrap_servers, topic, tmp_path)
 
 
 @pytest.mark.kafka(processes=True)
@@ -53,10 +53,8 @@ def test_the_check_of_the_chaos_run_notices_input_that_is_missed_or_repeated(kaf
         judge.find_difference(inputs)
 
 
-def test_workers_scale_out_and_in_and_refuse_a_version_that_cannot_use_their_state(
-    kafka_session, topic
-):
-    bootstrap, keys = kafka_session.bootstrap_servers, [str(n) for n in range(20)]
+def test_workers_scale_out_and_in_and_refuse_a_version_that_cannot_use_their_state(kafka, topic):
+    bootstrap, keys = kafka.bootstrap_servers, [str(n) for n in range(20)]
     stream_runs.create(bootstrap, topic, **{"in": 4, "out": 1})
     app, changed = App(topic), App(topic)
     app.stream(f"{topic}-in").group_by_key().count(name="counts").to(f"{topic}-out")
@@ -77,11 +75,11 @@ def test_workers_scale_out_and_in_and_refuse_a_version_that_cannot_use_their_sta
         count_again(3)
 
 
-def test_a_step_may_take_longer_than_a_transaction(kafka_session, topic):
-    kafka_session.seed(topic, [("k", "1"), ("k", "2")])
+def test_a_step_may_take_longer_than_a_transaction(kafka, topic):
+    kafka.seed(topic, [("k", "1"), ("k", "2")])
     app = App(topic)
     app.stream(topic).peek(lambda *_: time.sleep(2)).to(f"{topic}-out")
-    bootstrap = kafka_session.bootstrap_servers
+    bootstrap = kafka.bootstrap_servers
     with ThreadedWorker(app, bootstrap, transaction_timeout=1.5) as worker:
         worker.until_running()
         stream_runs.until(bootstrap, f"{topic}-out", [("k", 1), ("k", 2)])
@@ -115,12 +113,12 @@ def test_the_documented_rights_are_enough(kafka, caplog, monkeypatch):
     assert not [each for each in caplog.record_tuples if each[:2] == ("kafkalite.streams", 30)]
 
 
-def test_an_exception_ends_run_with_the_records_place(kafka_session, topic):
-    kafka_session.seed(topic, [("k", "1"), ("k", "0")])
+def test_an_exception_ends_run_with_the_records_place(kafka, topic):
+    kafka.seed(topic, [("k", "1"), ("k", "0")])
     app = App(topic)
     app.stream(topic).map_values(lambda n: 1 / n).to(f"{topic}-out")
     with pytest.raises(ProcessingError, match=f"{topic}, partition 0, offset 1.*ZeroDivisionError"):
-        app.run(kafka_session.bootstrap_servers)
+        app.run(kafka.bootstrap_servers)
 
 
 @pytest.mark.parametrize(
