@@ -1,5 +1,6 @@
 """The stream processors' jobs as persistent queries, on a server with its defaults."""
 
+import gc
 import os
 import signal
 import sys
@@ -39,6 +40,7 @@ _QUERIES = {
 
 def main():
     kind, window_ms, name, bootstrap, os.environ["KL_STATE_DIR"] = sys.argv[1:]
+    gc.set_threshold(100_000)  # as in kl-sql-server, and every other command
     with on_thread(bootstrap, name) as sql:
         *_, made = sql.run((SOURCES + _QUERIES[kind]).format(name=name, window_ms=window_ms))
         print(sql.explain(made["commandStatus"]["queryId"])["applicationId"], flush=True)
