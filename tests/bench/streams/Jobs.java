@@ -37,6 +37,8 @@ public class Jobs {
         settings.put("producer.batch.size", 256 * 1024);
         // It waits this long when a transaction begins before the last one has quite ended.
         settings.put("producer.retry.backoff.ms", 5);
+        // Once one partition is read to its end, the other would wait behind its idle fetches.
+        settings.put("consumer.fetch.max.wait.ms", 20);
         // Or a restart would first wait for the old member's session to end.
         settings.put("internal.leave.group.on.close", true);
         // A table is then restored from its own topic, and needs no changelog.
