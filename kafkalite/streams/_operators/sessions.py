@@ -17,6 +17,8 @@ from kafkalite.streams._state.deadlines import NEVER, Deadlines
 from kafkalite.streams._state.timelines import Place, Row, Timeline, Timelines
 from kafkalite.streams._windows import Session, Sliding, Windowed
 
+_HELD_BYTES = 300  # for a result that waits for the flush
+
 
 class TimelineAggregate(Stateful):
     """A window closes once stream time is more than `open_ms` past its end."""
@@ -40,6 +42,8 @@ class TimelineAggregate(Stateful):
         self._unsent, self._kept = Deadlines(self.store, b"w"), Deadlines(self.store)
         self.caches += [self._lines, self._unsent, self._kept]
         self._results: list[tuple[Any, ...]] = []
+        self._is_holding = context.caching and not step.sends_every_update
+        self._held: dict[tuple[bytes, Place], tuple[Any, ...]] = {}
 
     def receive(self, rows: Rows) -> None:
         rows, ids = self.with_ids(self._usable(rows))
@@ -79,9 +83,26 @@ class TimelineAggregate(Stateful):
         elif old is not None:
             self._lines.remove(line, place)
             deadlines.remove(place[0], entry)
-        if not self._is_final:
-            window = Windowed(key, place[1], place[0])
-            self._results.append((window, new.value, new.time, new.origin, old))
+        if self._is_final:
+            return
+        result = Windowed(key, place[1], place[0]), new.value, new.time, new.origin
+        if not self._is_holding:
+            self._results.append((*result, old))
+            return
+        if earlier := self._held.pop((id, place), None):
+            old = earlier[-1]
+        if new.value is not None or old is not None:  # Else nobody has heard of the window.
+            self._held[id, place] = (*result, old)
+
+    def size(self) -> int:
+        return super().size() + len(self._held) * _HELD_BYTES
+
+    def flush(self) -> None:
+        if self._held:
+            self._results += self._held.values()
+            self._held = {}
+            self._forward_results()
+        super().flush()
 
     def _forward_results(self) -> None:
         rows, self._results = Rows.of(self._results), []

@@ -43,6 +43,14 @@ def test_every_update(window, expected):
     assert results(driver) == expected
 
 
+def test_with_caching_a_session_that_was_never_sent_gets_no_tombstone():
+    driver = TestDriver(counting(Session(5, grace=5)), caching=True)
+    driver.send_many(("in", "k", 0, second * 1000) for second in (12, 14, 20))
+    assert results(driver) == [(12, 14, 2), (20, 20, 1)]
+    driver.send_many(("in", "k", 0, second * 1000) for second in (17, 21))
+    assert results(driver) == [(12, 14, None), (20, 20, None), (12, 21, 5)]
+
+
 def test_a_final_result_comes_when_the_grace_is_over():
     driver = TestDriver(counting(MINUTE, emit="final"))
     send(driver, 1, 64.999, 2)
