@@ -5,9 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 from kafkalite.sql._formats.format import Row, RowCodec
-from kafkalite.sql._types import STRING, TIMES, Columns
+from kafkalite.sql._types import BOOLEAN, STRING, TIMES, Columns
 from kafkalite.sql._values.documents import from_document
-from kafkalite.sql._values.text import to_text
+from kafkalite.sql._values.text import from_text, to_text
 
 
 def codec(columns: Columns, delimiter: str) -> RowCodec:
@@ -36,7 +36,10 @@ def _splitter(delimiter: str) -> Callable[[str], list[str]]:
 
 def _decoder(columns: Columns, delimiter: str) -> Callable[[bytes], Row]:
     split = _splitter(delimiter)
-    readers = [(name, str if type == STRING else from_document(type)) for name, type in columns]
+    readers = [
+        (name, from_text(type) if type in (STRING, BOOLEAN) else from_document(type))
+        for name, type in columns
+    ]
 
     def decode(data: bytes) -> Row:
         fields = split(str(data, "utf-8").removeprefix("\ufeff").rstrip("\r\n"))

@@ -151,8 +151,10 @@ def _readers(type: SqlType) -> dict[Any, Convert]:
             fit, parse = decimal_fitter(type, rounds=False), from_text(type)
             return {int: fit, Decimal: fit, str: parse, float: lambda number: parse(repr(number))}
     parse = from_text(type)
-    if type.name in ("BOOLEAN", "BYTES"):
-        return {bool if type.name == "BOOLEAN" else bytes: unchanged, str: parse}
+    if type.name == "BOOLEAN":
+        return {bool: unchanged}
+    if type.name == "BYTES":
+        return {bytes: unchanged, str: parse}
     if type == DOUBLE:
         return {float: unchanged, Decimal: float, int: lambda n: float(Decimal(n)), str: parse}
     storage = BIGINT if type in (BIGINT, TIMESTAMP) else INTEGER
@@ -162,7 +164,13 @@ def _readers(type: SqlType) -> dict[Any, Convert]:
             raise ValueError(f"{quoted(number)} is out of range for TIME")
         return check_range(number, storage)
 
+    def fractional(number: float | Decimal) -> int:
+        """A time loses what is finer than its unit, as it does in text. A number loses nothing."""
+        if (kept := whole(number)) != number and type not in TIMES:
+            raise ValueError(f"{quoted(number)} has a fraction, which {type} cannot hold")
+        return kept
+
     def text(text: str) -> Any:
         return whole(int(text)) if text.removeprefix("-").isdecimal() else parse(text)
 
-    return {int: whole, float: whole, Decimal: whole, str: text}
+    return {int: whole, float: fractional, Decimal: fractional, str: text}

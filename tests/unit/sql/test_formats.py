@@ -112,6 +112,7 @@ def test_an_unwrapped_null_is_a_null_value(name):
         ("DELIMITED", b'\xef\xbb\xbf"7",fig\r\n'),
         ("DELIMITED", b' 7 ,"fig" \n'),
         ("JSON", b'\xef\xbb\xbf{"a": "7", "B": "fig", "more": [1]}\r\n'),
+        ("JSON", b'{"a": 7.0, "b": "fig"}'),
     ],
 )
 def test_records_as_people_save_them(name, data):
@@ -128,6 +129,9 @@ def test_records_as_people_save_them(name, data):
         ("DELIMITED", "a INT, b INT", b"1,two", "B: 'two' is not a whole number"),
         ("JSON", "a INT", b'{"a": 2147483648}', "a: 2147483648 is out of range for INTEGER"),
         ("JSON", "a DECIMAL(3, 1)", b'{"a": 1.25}', "more decimal places"),
+        ("JSON", "a INT", b'{"a": 12.99}', "a: 12.99 has a fraction"),
+        ("JSON", "a ARRAY<BIGINT>", b'{"a": [1, 0.5]}', "a: 0.5 has a fraction"),
+        ("JSON", "a BOOLEAN", b'{"a": "true"}', "cannot be read as BOOLEAN"),
         ("JSON", "a BIGINT", b'{"a": 1e999999999}', "out of range"),
         ("JSON", "a INT", b"[1]", "cannot be read as an object"),
         ("JSON", "a INT", b"[" * 100_000, "not JSON"),
