@@ -16,6 +16,7 @@ WRAP_SINGLE_VALUES = "ksql.persistence.wrap.single.values"
 TOPIC_PREFIX = "ksql.output.topic.name.prefix"
 TABLE_SCANS = "ksql.query.pull.table.scan.enabled"
 EMIT_FINAL = "ksql.suppress.enabled"
+LOG_RECORDS = "ksql.logging.processing.rows.include"
 OFFSET_RESET = "auto.offset.reset"
 
 
@@ -64,6 +65,7 @@ SETTINGS = {
     WRAP_SINGLE_VALUES: Setting(boolean),
     TOPIC_PREFIX: Setting(str, ""),
     TABLE_SCANS: Setting(boolean, True),
+    LOG_RECORDS: Setting(boolean, False),
     "ksql.functions.collect_list.limit": Setting(integer(1)),
     "ksql.functions.collect_set.limit": Setting(integer(1)),
 }

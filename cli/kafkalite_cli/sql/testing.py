@@ -1,5 +1,6 @@
 """kl-sql test."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,7 @@ def test(files: tuple[Path, ...], modules: tuple[str, ...], as_json: bool) -> No
     from kafkalite.sql._cases import read_cases, run_case
     from kafkalite.sql._functions import Functions
 
+    logging.getLogger("kafkalite.streams").setLevel(logging.ERROR)  # Cases have late records.
     functions = Functions(modules=modules)
     cases = [(path, case) for path in files for case in read_cases(path)]
     results: list[dict[str, Any]] = []

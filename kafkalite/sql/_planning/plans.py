@@ -20,7 +20,7 @@ from kafkalite.sql._planning.serializers import (
     window_key_serializer,
 )
 from kafkalite.sql._processing_log import ProcessingLog
-from kafkalite.sql._settings import Settings
+from kafkalite.sql._settings import LOG_RECORDS, Settings
 from kafkalite.streams import App
 
 
@@ -105,7 +105,8 @@ class PushQuery(Query):
             elif is_table and key is not None:
                 emit(deleted_row(key, None), True)
 
-        app = _QueryApp(id, self.table_topics, on_error=log.handler(id), **options)
+        on_error = log.handler(id, self.settings[LOG_RECORDS])
+        app = _QueryApp(id, self.table_topics, on_error=on_error, **options)
         self._results(Wiring(app, schemas)).peek(send)
         return app
 
@@ -118,7 +119,8 @@ class PersistentQuery(Query):
     paused: bool = False
 
     def app(self, id: str, schemas: Schemas | None, log: ProcessingLog, **options: Any) -> App:
-        app = _QueryApp(id, self.table_topics, on_error=log.handler(self.id), **options)
+        on_error = log.handler(self.id, self.settings[LOG_RECORDS])
+        app = _QueryApp(id, self.table_topics, on_error=on_error, **options)
         stream, sink = self._results(Wiring(app, schemas)), self.sink
         if sink.read_only:  # Its query is only there to store the rows.
             return app

@@ -31,6 +31,21 @@ def test_an_unreadable_record_is_counted_and_can_be_queried_in_the_log(sql):
     assert "4 bytes" in rows[1][4]
 
 
+@pytest.mark.parametrize(("is_on", "copy"), [("false", None), ("true", "[1]")])
+def test_the_log_has_a_copy_of_the_record_only_if_that_is_asked_for(sql, is_on, copy):
+    sql.run(
+        f"SET 'ksql.logging.processing.rows.include' = '{is_on}';"
+        f"CREATE STREAM s AS SELECT * FROM payments; {sql.log.create_statement()}"
+    )
+    error = "message->deserializationError"
+    rows = sql.push(
+        f"SELECT {error}->topic, {error}->cause, ENCODE({error}->recordB64, 'base64', 'utf8') "
+        "FROM ksql_processing_log EMIT CHANGES"
+    )
+    sql.driver.send_bytes("payments", None, b"[1]")
+    assert rows == [("payments", ["[1] cannot be read as an object with named fields"], copy)]
+
+
 def test_a_query_that_fails_on_the_log_does_not_feed_it(sql):
     sql.run(
         f"CREATE STREAM s AS SELECT * FROM payments; {sql.log.create_statement()}"
