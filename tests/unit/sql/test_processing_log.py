@@ -43,7 +43,7 @@ def test_the_log_has_a_copy_of_the_record_only_if_that_is_asked_for(sql, is_on, 
         "FROM ksql_processing_log EMIT CHANGES"
     )
     sql.driver.send_bytes("payments", None, b"[1]")
-    assert rows == [("payments", ["[1] cannot be read as an object with named fields"], copy)]
+    assert rows == [("payments", ["'[1]' cannot be read as an object with named fields"], copy)]
 
 
 def test_a_query_that_fails_on_the_log_does_not_feed_it(sql):
