@@ -55,5 +55,19 @@ def convert_all(convert: Callable[[Any], Any], items: list[Any]) -> list[Any]:
     return [None if item is None else convert(item) for item in items]
 
 
+def unshared(value: Any) -> Any:
+    """A copy of its dicts, lists and sets, for a function that may change or keep them."""
+    if type(value) is dict:
+        return {name: unshared(item) for name, item in value.items()}
+    if type(value) is list:
+        return list(map(unshared, value))
+    return set(value) if type(value) is set else value
+
+
+def all_unshared(column: list[Any]) -> list[Any]:
+    is_fixed = {dict, list, set}.isdisjoint(map(type, column))
+    return column if is_fixed else list(map(unshared, column))
+
+
 def has_null(column: list[Any]) -> bool:
     return type(None) in set(map(type, column))  # `None in` would call the items' `__eq__`.

@@ -57,6 +57,7 @@ class Step:
     sends_old: bool = False
     sends_every_update: bool = False
     sends_singly: bool = False
+    keeps_replaced: bool = False  # A join may be given records that are older than its rows.
     reports_progress: bool = False
     is_in_cycle: bool = False
     writers: int = 0  # how many tasks write a repartition topic

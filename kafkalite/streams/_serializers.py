@@ -31,8 +31,24 @@ def require_serializers(**given: object) -> None:
             raise TypeError(f"{name} must be a Serializer, not {serializer!r}")
 
 
+def _encode_text_key(key: object) -> bytes:
+    if not isinstance(key, str):
+        raise TypeError(
+            f"the key {key!r:.100} is not text, as the keys that it is to meet are; "
+            "convert it, or give their topic another key serializer"
+        )
+    return key.encode()
+
+
+_TEXT_KEY: Serializer[Any] = ColumnSerializer(
+    _encode_text_key, bytes.decode, for_each(str.encode), for_each(bytes.decode)
+)
+
+
 def internal_key(known: Known) -> Serializer[Any]:
     """For stores and repartition topics, which must not wait for a registry."""
+    if known == TEXT:
+        return _TEXT_KEY
     return known if isinstance(known, Serializer) else exact(for_keys=True)
 
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, Generic, Literal, TypeVar
 
 from kafkalite.streams._api.base import Handle, require_functions
 from kafkalite.streams._api.table import Table
+from kafkalite.streams._columns import unshared
 from kafkalite.streams._graph import Layout
 from kafkalite.streams._operators.aggregate import (
     Aggregate,
@@ -41,7 +43,9 @@ class _Aggregating(Generic[G, K, V]):
         self._records, self._window, self._windowing = records, window, windowing
 
     def count(self, name: str | None = None) -> Table[G, int]:
-        aggregator = Aggregator(int, lambda key, value, n: n + 1, lambda key, m, n: m + n)
+        aggregator = Aggregator(
+            int, lambda key, value, n: n + 1, lambda key, m, n: m + n, reads_values=False
+        )
         return self._table("count", aggregator, name, None)
 
     def reduce(self, function: Callable[[V, V], V], name: str | None = None) -> Table[G, V]:
@@ -76,6 +80,9 @@ class _Aggregating(Generic[G, K, V]):
         records, window = self._records, self._window
         build: Callable[..., Operator] = Aggregate
         shape = ""
+        if aggregator.reads_values and _overlaps(window):  # One value goes into several aggregates.
+            add = aggregator.add
+            aggregator = replace(aggregator, add=lambda k, v, so_far: add(k, unshared(v), so_far))
         if self._windowing is not None:
             operator = next(each for kind, each in _OPERATORS if isinstance(window, kind))
             build = partial(operator, window=window, windowing=self._windowing)
@@ -90,6 +97,11 @@ class _Aggregating(Generic[G, K, V]):
         )
         key = records._key if window is None else None
         return Table(records._app, step, key, value, is_windowed=window is not None)
+
+
+def _overlaps(window: Window | None) -> bool:
+    is_hopping = isinstance(window, Hopping) and window.advance_ms < window.size_ms
+    return is_hopping or isinstance(window, Sliding)
 
 
 _OPERATORS: list[tuple[type, Callable[..., Operator]]] = [

@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from kafkalite.streams._columns import decode_all
+from kafkalite.streams._columns import all_unshared, decode_all
 from kafkalite.streams._errors import RawRecord
 from kafkalite.streams._graph import Step
 from kafkalite.streams._operators.base import SKIPPED, Function, Rows, TaskContext
@@ -28,6 +28,7 @@ class Aggregator:
     initial: Callable[[], Any] | None  # With none, a key's first value is its aggregate.
     add: Function
     merge: Function | None = None
+    reads_values: bool = True
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ class Aggregate(Stored):
         super().__init__(step, context)
         self._add, self._initial = aggregator.add, aggregator.initial
         self._is_holding = context.caching and not step.sends_every_update
+        self._reads_values = aggregator.reads_values
         self._is_silent = False
         self._held: dict[bytes, _Held] = {}
         self._undone: dict[bytes, bytes | None] = {}  # the last sound state after a failure
@@ -91,10 +93,13 @@ class Aggregate(Stored):
     def _fold_held(self, rows: Rows, ids: list[bytes]) -> None:
         add, initial, may_skip = self._add, self._initial, self.context.on_error != "fail"
         self._held_records += len(ids) * may_skip
-        for id, held, key, value, time, origin in zip(
+        # To undo a failure, the values before it are added again, and must be as they were.
+        given = all_unshared(rows.values) if may_skip and self._reads_values else rows.values
+        for id, held, key, value, as_it_was, time, origin in zip(
             ids,
             self._hold(ids, rows.keys),
             rows.keys,
+            given,
             rows.values,
             rows.times,
             rows.origins,
@@ -118,7 +123,7 @@ class Aggregate(Stored):
             if may_skip:
                 if held.added is None:
                     held.added = []
-                held.added.append(value)
+                held.added.append(as_it_was)
 
     def _hold(self, ids: list[bytes], keys: list[Any]) -> Iterable[_Held]:
         held = self._held

@@ -104,6 +104,7 @@ class TaskContext:
     publishers: dict[str, Callable[[RawRecord], RawRecord]] = field(default_factory=dict)
     stream_time: int = -1  # the latest timestamp of any input
     time_limit: int = NEVER  # Tasks upstream may still send records as early as this.
+    streams_from: int = NEVER  # Records that are yet to meet a table may be as early as this.
     quiet_ms: int = 0  # how long there has been no input and no lag, once that counts as idle
     idle_ms: int | None = None
     known_until: int = 0  # by the wall clock: until then, nothing has been held up upstream

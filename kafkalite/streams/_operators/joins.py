@@ -68,9 +68,11 @@ class TableTableJoin(Operator):
     def _receive(self, side: int, rows: Rows) -> None:
         rows, (others, other_times) = self._others(side, rows)
         olds = rows.olds or [None] * len(others)
+        # The joiner may change what it is given, so each of its calls has its own row.
+        copies = self._others(side, rows)[1][0] if self.step.sends_old else others
         changes = []
-        for (key, value, time, origin), old, other, other_time in zip(
-            rows.each(), olds, others, other_times, strict=True
+        for (key, value, time, origin), old, other, other_copy, other_time in zip(
+            rows.each(), olds, others, copies, other_times, strict=True
         ):
             if other is not None:
                 time = max(time, other_time)
@@ -78,7 +80,7 @@ class TableTableJoin(Operator):
                 continue
             new = self.call(origin, self._join_from, side, value, other)
             if self.step.sends_old:
-                old = again(self._join_from, side, old, other)
+                old = again(self._join_from, side, old, other_copy)
             changes.append((key, None if new is SKIPPED else new, time, origin, old))
         self.forward(Rows.of(changes))
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from itertools import compress
 from typing import Any, TypeVar
 
+from kafkalite.client import BYTES
 from kafkalite.streams._columns import encode_all
 from kafkalite.streams._errors import Fallback
 from kafkalite.streams._graph import Step
@@ -20,7 +21,8 @@ from kafkalite.streams._operators.clock import Clock
 from kafkalite.streams._operators.stateless import Calling, as_pair
 from kafkalite.streams._state.bytes import PAGE
 from kafkalite.streams._state.deadlines import Deadlines
-from kafkalite.streams._state.rows import ROWS, RowCache, time_of, times_of
+from kafkalite.streams._state.replaced import ReplacedRows
+from kafkalite.streams._state.rows import ROWS, RowCache, RowCodec, time_of, times_of
 
 T = TypeVar("T")
 
@@ -82,19 +84,51 @@ def look_up_rows(
     return rows, look_up(list(compress(keys, fits)), rows.times)
 
 
-class Table(Stored):
+class Joinable(Stored):
+    """A table that a stream's record meets as it was at the record's time."""
+
+    def __init__(self, step: Step, context: TaskContext) -> None:
+        super().__init__(step, context)
+        self._replaced = None
+        if step.keeps_replaced:
+            self._replaced = ReplacedRows(self.store, self.notes, RowCodec(BYTES, self.fatal))
+            self.caches.append(self._replaced)
+
+    def is_ahead(self, times: list[int]) -> bool:
+        """Whether rows that are replaced at these times may still be asked for."""
+        return self._replaced is not None and max(times, default=-1) > self.context.streams_from
+
+    def note_replaced(self, id: bytes, row: bytes | None, time: int) -> None:
+        if self._replaced is not None and time > self.context.streams_from:
+            self._replaced.add(id, row, time)
+
+    def find(self, keys: list[Any], times: list[int] | None) -> list[bytes | None]:
+        ids = ids_to_look_up(self.row_ids, keys)
+        rows = self.cache.load(ids)
+        return self._replaced.as_of(ids, rows, times) if self._replaced and times else rows
+
+    def tick(self) -> bool:
+        return self._replaced is not None and self._replaced.forget(self.context.streams_from)
+
+
+class Table(Joinable):
     def receive(self, rows: Rows) -> None:
         self.forward(self.write(rows, self.step.sends_old))
 
     def write(self, rows: Rows, reads_old: bool) -> Rows:
         rows, ids = self.with_row_ids(rows)
         encoded, olds = self.codec.encode_all(rows.values, rows.times, rows.origins), None
-        if reads_old:
+        is_ahead = self.is_ahead(rows.times)
+        if reads_old or is_ahead:
             latest, replaced = dict(zip(ids, self.cache.read(ids), strict=True)), []
             for id, row in zip(ids, encoded, strict=True):
                 replaced.append(latest[id])
                 latest[id] = row
-            olds = self.codec.values(replaced)
+            if reads_old:
+                olds = self.codec.values(replaced)
+            if is_ahead:
+                for id, row, time in zip(ids, replaced, rows.times, strict=True):
+                    self.note_replaced(id, row, time)
         self.cache.write(dict(zip(ids, encoded, strict=True)))
         return rows.with_values(rows.values, olds)
 
@@ -108,7 +142,7 @@ class JoinResults(Table):
         self.forward(rows.where([new is not ABSENT or old is not None for new, old in pairs]))
 
 
-class ExpiringTable(Stored):
+class ExpiringTable(Joinable):
     """A row is deleted, with a tombstone, once stream time is `ttl_ms` past its timestamp."""
 
     def __init__(self, step: Step, context: TaskContext, ttl_ms: int) -> None:
@@ -128,6 +162,7 @@ class ExpiringTable(Stored):
                 pass
             if (old := self.cache.get(id)) is not None:
                 self._written.remove(time_of(old), id)
+                self.note_replaced(id, old, time)
             if value is not None:
                 self._written.add(time, id)
             changes.append((key, value, time, origin, self.codec.value(old)))
@@ -142,14 +177,15 @@ class ExpiringTable(Stored):
         while len(changes) < PAGE and self._expire_one(changes):
             # Lookups downstream must not see a deletion before they are told of it.
             self.forward(Rows.of(changes[-1:]))
-        return len(changes) == PAGE
+        return super().tick() or len(changes) == PAGE
 
     def _expire_one(self, changes: list[tuple[Any, ...]]) -> bool:
         if (due := self._written.pop(self._clock.time - self._ttl_ms)) is None:
             return False
         time, id = due
-        old = self.codec.value(self.cache.get(id))
-        changes.append((self.key.decode(id[1:]), None, time + self._ttl_ms, None, old))
+        row, end = self.cache.get(id), time + self._ttl_ms
+        self.note_replaced(id, row, end)
+        changes.append((self.key.decode(id[1:]), None, end, None, self.codec.value(row)))
         self.cache.put(id, None)
         return True
 

@@ -152,7 +152,7 @@ class Sink(Operator):
     def __init__(self, step: Step, context: TaskContext) -> None:
         super().__init__(step, context)
         self._key, self._value = self._serializers()
-        self._keeps_key = _is_as_read(step, self._key, _KEEP_KEYS, "key")
+        self._keeps_key = _is_as_read(step, step.key, _KEEP_KEYS, "key")
         self._keeps_value = _is_as_read(step, self._value, _KEEP_VALUES, "value")
         self._waiting: deque[Rows] = deque()
         self._lookups = Lookups(context)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from kafkalite.streams._graph import Step, reach
-from kafkalite.streams._plan.partitioning import local_inputs
+from kafkalite.streams._plan.partitioning import local_inputs, roots
 
 
 def children_of(steps: list[Step]) -> dict[Step, list[Step]]:
@@ -28,6 +28,16 @@ def mark_every_update(steps: list[Step]) -> None:
     joined = [table for step in steps if step.kind != "table-join" for table in step.tables]
     for step in reach(joined, lambda step: step.inputs if step.is_view else []):
         step.sends_every_update = True
+
+
+def mark_replaced_rows(steps: list[Step]) -> None:
+    """Where a side of a join is repartitioned, its table may get ahead of its stream."""
+    joins = [step for step in steps if step.kind == "table-join" and not step.tables[0].is_global]
+    tables = [
+        join.tables[0] for join in joins if any(r.kind == "repartition" for r in roots([join]))
+    ]
+    for step in reach(tables, lambda step: step.inputs if step.is_view else []):
+        step.keeps_replaced = step.kind == "table"
 
 
 def mark_single_rows(steps: list[Step]) -> None:

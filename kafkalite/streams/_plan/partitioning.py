@@ -75,7 +75,7 @@ class Partitioning:
         return [size(group, ()) for group in groups]
 
     def _align(self, group: list[Step], size: int) -> None:
-        if len(group) < 2 or size == 1:
+        if len(group) < 2:
             return
         sources = [step for step in group if step.kind == "source"]
         if len(sources) == len(group) and len({step.topic for step in group}) == 1:
@@ -85,6 +85,8 @@ class Partitioning:
         for step in group:
             if step.kind == "repartition":
                 step.key, fits = key, step.partitions in (None, size)
+            elif size == 1:
+                continue
             else:
                 is_hashed_alike = isinstance(key, Serializer) and step.key == key
                 fits = (

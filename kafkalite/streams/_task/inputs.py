@@ -9,7 +9,8 @@ from kafkalite.client import Batch, TopicPartition
 from kafkalite.streams._errors import RawRecord
 from kafkalite.streams._operators.base import Rows
 from kafkalite.streams._operators.topics import Lookups, Source
-from kafkalite.streams._task.progress import Progress, is_report
+from kafkalite.streams._state.deadlines import NEVER
+from kafkalite.streams._task.progress import SETTLE_MS, Progress, is_report
 
 _CHUNK = 1000  # records decoded at once, which keeps them in the processor's cache
 
@@ -35,6 +36,7 @@ class Input:
         self.partition, self.progress, self.is_table = partition, progress, is_table
         self.buffered = 0
         self.is_lagging = True
+        self._latest = -1  # timestamp processed
         self._sources = sources
         self._lookups = Lookups(sources[0].context)
         self._raw: deque[tuple[list[RawRecord], int | None]] = deque()
@@ -71,6 +73,12 @@ class Input:
         if self._chunks:
             return True
         return any(not is_report(record) for records, _ in self._raw for record in records)
+
+    def expected_from(self) -> int:
+        """How early its records may yet be, short of any that were written out of order."""
+        if self.progress is not None:
+            return min(self.progress.limit, self.progress.known_until - SETTLE_MS)
+        return self._latest if self.buffered or self.is_lagging else NEVER
 
     def head(self) -> Chunk | None:
         """None if nothing is buffered, or a serializer waits for a lookup."""
@@ -145,7 +153,8 @@ class Input:
                 self.progress.wake()
                 source.context.time_limit = min(source.context.time_limit, self.progress.limit)
             source.forward(rows)
-        source.context.stream_time = max(source.context.stream_time, max(rows.times))
+        self._latest = max(self._latest, max(rows.times))
+        source.context.stream_time = max(source.context.stream_time, self._latest)
         return stop - start
 
 

@@ -122,8 +122,7 @@ class Task:
             done += choice[0].run(choice[1], self._most - done)
             if self.counts["processed"] > processed:
                 self._active_at, self._context.quiet_ms = now, 0
-            if self._progress:
-                self._context.time_limit = min(progress.limit for _, progress in self._progress)
+            self._follow_writers()
         if done and not self.blocked:
             self._tick()
         return done
@@ -140,7 +139,7 @@ class Task:
         for each, progress in self._progress:
             if not each.buffered and not each.is_lagging:
                 progress.settle(now)
-        context.time_limit = min((progress.limit for _, progress in self._progress), default=NEVER)
+        self._follow_writers()
         # Lag only holds the quiet up: each report's own transaction is lag for a moment.
         if (pace := self._pace()) == Pace.CAUGHT_UP:
             self._active_at = now
@@ -151,6 +150,12 @@ class Task:
             context.reached = context.time_limit if is_limited else context.stream_time
         quiet_ms = context.known_until - self._active_at if pace == Pace.IDLE else 0
         context.quiet_ms = quiet_ms if idle_ms is not None and quiet_ms >= idle_ms else 0
+
+    def _follow_writers(self) -> None:
+        if self._progress:
+            self._context.time_limit = min(progress.limit for _, progress in self._progress)
+            streams = [each.expected_from() for each in self._inputs.values() if not each.is_table]
+            self._context.streams_from = min(streams, default=NEVER)
 
     def _known_until(self) -> int:
         return min([self._context.now, *(progress.known_until for _, progress in self._progress)])

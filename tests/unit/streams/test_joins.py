@@ -6,7 +6,7 @@ import zlib
 import pytest
 
 from kafkalite.client import JSON
-from kafkalite.streams import App, TestDriver
+from kafkalite.streams import App, ProcessingError, TestDriver
 
 KEYS = [f"k{n}" for n in range(8)]
 LAYOUTS = [(1, 1, False), (4, 4, False), (3, 5, False), (5, 1, False), (4, 4, True)]
@@ -232,3 +232,23 @@ def test_a_stream_joined_with_itself_gives_each_pair_once():
     driver = TestDriver(app)
     driver.send_many([("in", "k", 1, 0), ("in", "k", 2, 0)])
     assert sorted(value for _, value in driver.pairs("out")) == [[1, 1], [1, 2], [2, 1], [2, 2]]
+
+
+@pytest.mark.parametrize("partitions", [1, 4])
+def test_a_new_key_meets_a_topics_keys_in_that_topics_format(partitions):
+    app = App("app")
+    counts = app.stream("in").group_by(lambda _, place: tuple(place)).count()
+    app.stream("questions", key=JSON).left_join(counts, lambda _, count: count).to("out")
+    driver = TestDriver(app, partitions=partitions)
+    driver.send("in", None, [1, 2])
+    driver.send("questions", [1, 2], "how many?")
+    assert driver.pairs("out") == [([1, 2], 1)]
+
+
+@pytest.mark.parametrize("partitions", [1, 4])
+def test_a_number_that_is_joined_with_keys_of_text_is_explained(partitions):
+    app = App("app")
+    left = app.stream("left").select_key(lambda _, number: number)
+    left.join(app.stream("right"), pair, within=1, grace=0)
+    with pytest.raises(ProcessingError, match="the key 7 is not text"):
+        TestDriver(app, partitions=partitions).send("left", None, 7)

@@ -15,11 +15,18 @@ class Bench:
     def __init__(self, app, partitions):
         self.topology, self.now = app.topology(partitions), 0
         self.logs, self.positions = defaultdict(list), defaultdict(int)
+        self.stores = defaultdict(MemoryStore)
+        self.tasks = []
+        self.restart()
+
+    def restart(self):
+        for task in self.tasks:
+            self.positions |= task.offsets()
         self.tasks = [
-            Task(self.topology, part, n, stores, now=0)
+            Task(self.topology, part, n, stores, now=self.now)
             for part in self.topology.subtopologies
             for n in range(part.tasks)
-            for stores in [{spec.name: MemoryStore() for spec in part.stores}]
+            for stores in [{spec.name: self.stores[spec.name, n] for spec in part.stores}]
         ]
 
     def write(self, topic, partition, key, value, time, headers=()):
@@ -94,6 +101,31 @@ def test_a_join_waits_for_a_side_that_is_still_upstream(repartitioned, slow):
     fill(bench)
     bench.run(15, lambda partition: 1 if partition.topic == slow else 1000)
     assert bench.results() == list(range(40))
+
+
+@pytest.mark.parametrize("ttl", [None, 0.005])
+@pytest.mark.parametrize("repartitioned", ["stream", "table"])
+def test_a_record_meets_the_row_of_its_time_though_several_tasks_repartition(repartitioned, ttl):
+    app = App("app")
+    sides = {topic: app.stream(topic) for topic in ("stream", "table")}
+    sides[repartitioned] = sides[repartitioned].repartition(1)
+    rows = sides["table"].to_table(ttl=ttl).map_values(int)
+    sides["stream"].join(rows, lambda time, row: time - row).to("out")
+    bench = Bench(app, {"stream": 1, "table": 1} | {repartitioned: 2})
+    for time in range(40):
+        place = {"stream": 0, "table": 0, repartitioned: time % 2}
+        key = b"%d" % (time % 2)
+        bench.write("table", place["table"], key, b"%d" % time, time)
+        bench.write("stream", place["stream"], key, b"%d" % time, time)
+    for number in range(2):
+        place = {"stream": 0, "table": 0, repartitioned: number}
+        bench.write("table", place["table"], b"%d" % number, None, 40)
+    for _ in range(4):
+        bench.run(3, lambda partition: 1 if partition == (repartitioned, 1) else 1000)
+        bench.restart()
+    bench.run(5)
+    assert bench.results() == [0] * 40
+    assert [list(store.values) for store in bench.stores.values()] == [[b"m"]]
 
 
 def test_a_join_waits_for_the_tables_open_transaction():
