@@ -107,14 +107,16 @@ class PushQueries:
             if left is not None:
                 left -= 1
 
-        async def pass_on() -> None:
+        async def pass_on() -> int:
             nonlocal failures
             if not failures and self._log.counts[opened.id]:
                 reply.add_warning(self._first_failure(opened.id))
             failures = self._log.counts[opened.id]
+            size = reply.held_bytes
             await reply.flush()
             if left == 0:
                 opened.end()
+            return size
 
         with self.opening(query) as opened:
             kind = "PULL" if query.is_bounded else "PUSH"

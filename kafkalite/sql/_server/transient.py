@@ -32,11 +32,14 @@ from kafkalite.streams._task import Output, Task
 logger = logging.getLogger("kafkalite.sql")
 
 _MIB = 1024 * 1024
-_SLICE = 500  # records that a task is given from each input
+# A task is given this many records from each input, or fewer if they take long or give much.
+_MAX_SLICE = 500
+_SLICE_SECONDS, _SLICE_BYTES = 0.02, _MIB
 _TICK = 0.1
 _CACHE_BYTES = _WRITE_BUFFER = 8 * _MIB
-_MAX_QUEUED = 10_000  # for a task, before those that write to it wait
-_STUCK = 2.0  # They go on if nothing else has moved for this long, as it may be waiting for them.
+# A task waits while one that it writes to is full. But that may be waiting for it in turn, so it
+# goes on if nothing has moved for this long.
+_STUCK = 2.0
 _TOPIC_CHECK = 5.0
 
 
@@ -61,18 +64,20 @@ class TransientRun:
         self._directory, self._from_start, self._is_bounded = directory, from_start, is_bounded
         self._tasks: dict[Task, list[Store]] = {}
         self._stores: list[Store] = []
-        self._readers: dict[TopicPartition, Task] = {}
+        self._slices: dict[Task, int] = defaultdict(lambda: 1)
         self._destinations: dict[Task, set[TopicPartition]] = defaultdict(set)
         self._inboxes: dict[TopicPartition, Inbox] = {}
+        self._sources: list[TopicPartition] = []
         self._written: Counter[TopicPartition] = Counter()
         self._unread_ends: dict[TopicPartition, int] = {}
         self._paused: set[TopicPartition] = set()
         self._worked_at = 0.0
 
-    async def run(self, pass_on: Callable[[], Awaitable[None]]) -> None:
+    async def run(self, pass_on: Callable[[], Awaitable[int]]) -> None:
         """`pass_on` is called once the starts are fixed, and after each slice of work.
 
-        Nothing is processed while it waits, so a slow watcher only falls behind.
+        It returns how many bytes it passed on. Nothing is processed while it waits, so a slow
+        watcher only falls behind.
         """
         counts = await self._partition_counts()
         consumer = Consumer(self._admin, offset_reset="earliest", fetch_size=_MIB)
@@ -118,9 +123,9 @@ class TransientRun:
                 task = Task(topology, part, number, stores, now=_now(), cache_bytes=cache_bytes)
                 self._tasks[task] = list(stores.values())
                 for partition in task.inputs:
-                    self._readers[partition] = task
+                    self._inboxes[partition] = Inbox()
                     if partition.topic in counts:
-                        self._inboxes[partition] = Inbox()
+                        self._sources.append(partition)
                     else:
                         self._hand_over(partition, [])
 
@@ -129,7 +134,7 @@ class TransientRun:
         return self._stores[-1]
 
     async def _position(self, consumer: Consumer) -> None:
-        partitions = list(self._inboxes)
+        partitions = self._sources
         ends = await self._admin.list_offsets(partitions, read_committed=True)
         starts = dict(ends)
         if whole := [each for each in partitions if each.topic in self._from_start]:
@@ -141,7 +146,7 @@ class TransientRun:
             await consumer.seek(partition, start)
 
     async def _fetch(self, consumer: Consumer, timeout: float) -> None:
-        for batch in await consumer.poll_batches(timeout=timeout, max_records=4 * _SLICE):
+        for batch in await consumer.poll_batches(timeout=timeout, max_records=4 * _MAX_SLICE):
             partition = batch.partition
             if not self._is_bounded:
                 self._inboxes[partition].put(batch)
@@ -151,31 +156,40 @@ class TransientRun:
                 self._inboxes[partition].put(Batch(partition, records, following, end, end, None))
                 if following == end:
                     del self._unread_ends[partition]
-        full = {partition for partition, inbox in self._inboxes.items() if inbox.is_full}
+        full = {partition for partition in self._sources if self._inboxes[partition].is_full}
         if full != self._paused:
             await consumer.pause(full - self._paused)
             await consumer.resume(self._paused - full)
             self._paused = full
 
-    async def _work(self, pass_on: Callable[[], Awaitable[None]]) -> bool:
+    async def _work(self, pass_on: Callable[[], Awaitable[int]]) -> bool:
         """Gives each task a turn. Returns whether any did something."""
         has_worked = False
         now = _now()  # as of the fetch: time spent on the watcher must not pass for quiet input
         is_stuck = trio.current_time() > self._worked_at + _STUCK
         for task in self._tasks:
-            queues = (self._readers[each].buffered(each) for each in self._destinations[task])
-            if (is_stuck or max(queues, default=0) < _MAX_QUEUED) and await self._step(task, now):
+            is_held = any(self._inboxes[each].is_full for each in self._destinations[task])
+            began = time.perf_counter()
+            if (is_stuck or not is_held) and await self._step(task, now):
                 has_worked, self._worked_at = True, trio.current_time()
-            await pass_on()
+                seconds = time.perf_counter() - began
+                self._adapt(task, max(seconds / _SLICE_SECONDS, await pass_on() / _SLICE_BYTES))
+                await trio.lowlevel.checkpoint()
+            else:
+                await pass_on()
         while sum(store.unsaved_bytes for store in self._stores) > _WRITE_BUFFER:
             self._directory.mkdir(exist_ok=True)
             await max(self._stores, key=lambda store: store.unsaved_bytes).save()
         return has_worked
 
+    def _adapt(self, task: Task, load: float) -> None:
+        """`load` is the last slice's cost, as a share of what one should cost."""
+        self._slices[task] = min(_MAX_SLICE, max(1, int(self._slices[task] / max(load, 0.5))))
+
     async def _step(self, task: Task, now: int) -> bool:
         for partition in task.inputs:
             if inbox := self._inboxes.get(partition):
-                for batch in inbox.take(_SLICE - task.buffered(partition)):
+                for batch in inbox.take(self._slices[task] - task.buffered(partition)):
                     task.add(batch, now)
         has_worked = bool(task.process(now)) or task.blocked
         await task.unblock()
@@ -194,8 +208,6 @@ class TransientRun:
                 await self._producer.send_many(
                     output.topic, output.values, keys=output.keys, on_delivery=_warn_if_lost
                 )
-        if has_worked:
-            await trio.lowlevel.checkpoint()
         return has_worked
 
     def _repartition(self, writer: Task, output: Output) -> None:
@@ -218,7 +230,7 @@ class TransientRun:
     def _hand_over(self, partition: TopicPartition, records: list[RawRecord]) -> None:
         self._written[partition] += len(records)
         end = self._written[partition]
-        self._readers[partition].add(Batch(partition, records, end, end, end, None), _now())
+        self._inboxes[partition].put(Batch(partition, records, end, end, end, None))
 
 
 def _now() -> int:

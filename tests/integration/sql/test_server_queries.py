@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from decimal import Decimal
+from functools import partial
 
 import pytest
 
@@ -74,7 +75,7 @@ def test_a_push_query_joins_and_regroups_and_leaves_nothing_behind(
     sql, kafka, state_dir, monkeypatch
 ):
     monkeypatch.setattr(transient, "_WRITE_BUFFER", 1000)
-    monkeypatch.setattr(transient, "_MAX_QUEUED", 100)
+    monkeypatch.setattr(transient, "Inbox", partial(transient.Inbox, 10_000))
     sql.run(USERS.replace("SOURCE ", ""))
     users = {f"u{n}": json.dumps({"land": f"land{n % 7}"}) for n in range(200)}
     kafka.seed("users", users, partition=1, timestamps=[1] * 200)  # not where murmur2 puts them
@@ -165,6 +166,13 @@ def test_a_reader_that_stops_holds_the_query_back_and_loses_nothing(sql, kafka, 
         assert sum(held) < 20_000_000  # of 40 MB: the rest is not yet read from the topic
         assert [n for n, _ in answer.take(20_000)] == list(range(20_000))
     assert max(held) < 2_000_000
+
+
+def test_records_that_give_much_are_taken_a_few_at_a_time(sql, kafka):
+    click(kafka, *[("p", "ann", 100_000)] * 400)
+    exploded = "SELECT EXPLODE(GENERATE_SERIES(1, n)) FROM clicks EMIT CHANGES LIMIT 2;"
+    assert sql.rows(exploded) == [[1], [2]]
+    assert len(sql.rows("SELECT RPAD(who, n, '.') FROM clicks;")) == 400  # 40 MB
 
 
 def test_too_many_rows_at_once_end_the_query(sql, kafka, monkeypatch):
