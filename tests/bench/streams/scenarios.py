@@ -11,7 +11,7 @@ from tests.bench.streams import sides
 from tests.bench.streams.application import PARTITIONS, Application
 from tests.bench.streams.jobs import FEW_KEYS, Job
 
-_WARMING_S = 50  # at most
+_WARMING_S = 120  # at most
 _LARGE_ROUND = 2  # times the usual length, so that each side must write to its disk within it
 _STANDBY_KEYS = 200_000
 _MOST_MEMORY = {sides.QUIX: 1, sides.JAVA: 0.25}
