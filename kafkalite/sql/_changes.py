@@ -134,7 +134,10 @@ class Decider:
             running.check_upgrade(query)
             query = dataclasses.replace(query, paused=running.paused)
         topic = definitions.topic_for(sink, properties, shape, self.lookups, statement.query.window)
-        return Change(f"Created query with ID {id}", {sink.name: sink}, {}, {id: query}, topic)
+        message = f"Created query with ID {id}"
+        if not (topic or old):  # As after a DROP without DELETE TOPIC.
+            message += f". The topic {sink.topic} was there already, and keeps any records it had."
+        return Change(message, {sink.name: sink}, {}, {id: query}, topic)
 
     def _insert(self, statement: s.InsertSelect) -> Change:
         target = find_source(self.catalogue.sources, statement.name)

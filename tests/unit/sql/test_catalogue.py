@@ -217,3 +217,14 @@ def test_the_manuals_statements_run_and_it_lists_every_property():
         (sql.select if isinstance(statement, Select) else sql.run)(statement.text)
     assert sql.pull("SELECT * FROM spent") == [("ann", 450, 4)]
     assert [name for name in SETTINGS if f"| `{name}` |" not in page] == []
+
+
+def test_a_query_says_if_its_topic_is_left_from_a_dropped_stream():
+    sql, create = Sql(SHOP), "STREAM copy AS SELECT * FROM payments;"
+    scripts = (
+        f"CREATE {create}",
+        f"CREATE OR REPLACE {create}",
+        f"DROP STREAM copy; CREATE {create}",
+    )
+    says = ["topic COPY was there already" in sql.run(script).message for script in scripts]
+    assert says == [False, False, True]
