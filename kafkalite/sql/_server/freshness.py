@@ -11,6 +11,7 @@ from kafkalite.sql._server.running import Running, until
 
 _CATCH_UP = 10.0  # After this, it is answered from what there is.
 _POLL = 0.05
+_HALTED = {"PAUSED": "is paused", "ERROR": "has failed"}
 
 
 class Freshness:
@@ -22,20 +23,26 @@ class Freshness:
             await self._catch_up(running, set())
         running.is_warm.set()
 
-    async def until_written(self, source: Source, *, is_fresh: bool) -> None:
+    async def until_written(self, source: Source, *, is_fresh: bool) -> list[str]:
         """Until the source's queries have dealt with the input that they had when they started.
 
-        With `is_fresh`, that is the input that they have now. It never waits for long.
+        With `is_fresh`, that is the input that they have now. Returns why rows may be missing.
         """
         writers = self._writers(source)
         if not is_fresh and all(running.is_warm.is_set() for running in writers):
-            return
+            return []
+        seen: set[Running] = set()
         with trio.move_on_after(_CATCH_UP), contextlib.suppress(KafkaError):
-            seen: set[Running] = set()
             for running in writers:
                 await (self._catch_up(running, seen) if is_fresh else running.is_warm.wait())
             if writers and source.kind == "STREAM":
                 await _until_visible(self._admin, [source.topic])
+            return sorted(
+                f"{each.query.id} {_HALTED[each.state]}, so results may be out of date."
+                for each in seen
+                if each.query and each.state in _HALTED
+            )
+        return [f"The queries that feed the {source} are behind, so results may be out of date."]
 
     async def _catch_up(self, running: Running, seen: set[Running]) -> None:
         """Until it has committed what is now in its inputs, and so have those that write them."""

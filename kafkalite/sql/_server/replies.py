@@ -85,21 +85,24 @@ class RowReply(Response):
         self._warns = warns
         self.route, self.is_delimited = route, is_delimited
         self.held_bytes = 0
+        self.caveats: list[str] = []  # warnings that are to follow the header
         self._produce, self._statement = produce, statement
         self._lines: list[bytes] = []
         self._has_begun = False
 
     def add_header(self, query_id: str | None, columns: Columns, **more: object) -> None:
-        header = {
+        header: dict[str, object] = {
             "queryId": query_id,
             "columnNames": [name for name, _ in columns],
             "columnTypes": [str(type) for _, type in columns],
         }
-        if self.route == "query-stream":
-            return self.add_line(encode_json(header))
-        schema = ", ".join(f"{backquoted(name)} {type}" for name, type in columns)
-        given = {name: value for name, value in more.items() if value is not None}
-        return self.add_line(encode_json({"header": {**header, "schema": schema, **given}}))
+        if self.route == "query":
+            schema = ", ".join(f"{backquoted(name)} {type}" for name, type in columns)
+            given = {name: value for name, value in more.items() if value is not None}
+            header = {"header": {**header, "schema": schema, **given}}
+        self.add_line(encode_json(header))
+        for message in self.caveats:
+            self.add_warning(message)
 
     def add_row(self, row: bytes, is_deleted: bool = False) -> None:
         if self.route == "query":

@@ -124,12 +124,12 @@ class Routes:
             return RowReply(partial(self._print, query), text, route, is_delimited=True)
 
         async def produce(reply: RowReply) -> None:
-            until_written = service.persistent.freshness.until_written
+            if isinstance(query, PullQuery) or query.is_bounded:
+                source = query.table if isinstance(query, PullQuery) else query.sources[0]
+                freshness = service.persistent.freshness
+                reply.caveats = await freshness.until_written(source, is_fresh=body.fresh)
             if isinstance(query, PushQuery):
-                if query.is_bounded:
-                    await until_written(query.sources[0], is_fresh=body.fresh)
                 return await service.push.answer(query, reply)
-            await until_written(query.table, is_fresh=body.fresh)
             pull = Pull(query, service.persistent, reply)
             return await pull.answer(request, service.peers, asked, session.settings)
 

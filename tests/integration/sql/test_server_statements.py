@@ -5,6 +5,7 @@ import pytest
 from kafkalite.client import JSON, TEXT
 from kafkalite.client.blocking import Admin
 from kafkalite.registry import MemoryRegistry
+from kafkalite.sql._server import freshness
 from tests.support.sql_server import Refused, on_thread
 from tests.support.wait import wait_until
 
@@ -152,7 +153,13 @@ def test_latest_is_the_moment_of_the_statement(sql):
     sql.until_rows("SELECT * FROM totals;", [["after", 2]])
 
 
-def test_pause_and_resume(sql):
+def warnings(sql):
+    body = {"ksql": "SELECT * FROM totals;", "fresh": True, "warnings": True}
+    lines = sql.http.post("/query", json=body).json()
+    return [line["warning"]["message"] for line in lines if "warning" in line]
+
+
+def test_pause_and_resume(sql, monkeypatch):
     id = sql.run(ORDERS + TOTALS)[1]["commandStatus"]["queryId"]
     order(sql, "tea", 1)
     sql.until_rows("SELECT * FROM totals;", [["tea", 1]])
@@ -163,7 +170,11 @@ def test_pause_and_resume(sql):
     sql.run(TOTALS.replace("totals", "later"))
     sql.until_rows("SELECT * FROM later;", [["tea", 3]])
     assert sql.rows("SELECT * FROM totals;") == [["tea", 1]]
+    assert warnings(sql) == [f"{id} is paused, so results may be out of date."]
     sql.run("RESUME ALL;")
+    assert warnings(sql) == []
+    monkeypatch.setattr(freshness, "_CATCH_UP", 0)
+    assert "feed the table TOTALS are behind" in warnings(sql)[0]
     sql.until_rows("SELECT * FROM totals;", [["tea", 3]])
 
 
