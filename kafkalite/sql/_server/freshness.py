@@ -8,9 +8,11 @@ import trio
 from kafkalite.client import Admin, KafkaError, TopicPartition
 from kafkalite.sql._catalogue.sources import Source
 from kafkalite.sql._server.running import Running, until
+from kafkalite.streams import Worker
 
 _CATCH_UP = 10.0  # After this, it is answered from what there is.
 _POLL = 0.05
+_REPLY = 2.0
 _HALTED = {"PAUSED": "is paused", "ERROR": "has failed"}
 
 
@@ -67,6 +69,19 @@ class Freshness:
                 if _reaches(starts | await self._admin.list_group_offsets(worker.app.id), ends):
                     break
                 await trio.sleep(_POLL)
+        await _until_stored(worker)
+
+
+async def _until_stored(worker: Worker) -> None:
+    """A commit's offsets may show before its worker hears of it, and updates its stores."""
+    commits = worker.status().commits
+
+    def has_heard() -> bool:
+        status = worker.status()
+        return status.commits > commits or not any(task.lag for task in status.tasks)
+
+    with trio.move_on_after(_REPLY):  # Another's open transaction leaves a lag, and no commit.
+        await until(has_heard)
 
 
 async def _until_visible(admin: Admin, topics: Collection[str]) -> None:

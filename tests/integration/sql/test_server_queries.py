@@ -6,9 +6,11 @@ from decimal import Decimal
 from functools import partial
 
 import pytest
+import trio
 
 from kafkalite.client.blocking import Admin
 from kafkalite.sql._server import push, transient
+from kafkalite.streams._runtime.committer import Committer
 from tests.support.sql_server import DELIMITED, EARLIEST, Refused, on_thread
 from tests.support.wait import wait_until
 
@@ -230,7 +232,15 @@ def test_pull_queries_on_tables_and_windows(sql, kafka):
         sql.rows("SELECT total / 0 FROM sums;")
 
 
-def test_the_first_pull_query_sees_what_was_there_before_the_table(sql, kafka):
+def test_the_first_pull_query_sees_what_was_there_before_the_table(sql, kafka, monkeypatch):
+    commit = Committer._commit
+
+    async def heard_of_late(*arguments):  # The group's offsets then show before the stores do.
+        ends = await commit(*arguments)
+        await trio.sleep(0.15)
+        return ends
+
+    monkeypatch.setattr(Committer, "_commit", heard_of_late)
     click(kafka, *[(f"p{n}", f"u{n % 2}", 1) for n in range(2000)])
     sql.run(
         """
