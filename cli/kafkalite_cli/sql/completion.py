@@ -16,7 +16,7 @@ from kafkalite.sql._syntax.tokens import scan
 from kafkalite.sql._types import SIMPLE_TYPES
 from kafkalite.web.errors import HttpError
 
-_TIMEOUT = 2.0
+_TIMEOUT = 10.0  # It asks on a thread, so typing goes on meanwhile.
 _QUESTIONS = """SHOW STREAMS EXTENDED; SHOW TABLES EXTENDED; SHOW TOPICS; SHOW QUERIES;
     SHOW FUNCTIONS; SHOW PROPERTIES;"""
 _KIND_AFTER = {
@@ -37,13 +37,13 @@ class SqlCompleter(Completer):
 
     def __init__(self, connect: Callable[[], SqlServer]) -> None:
         self._connect = connect
-        self._names: Names | None = None
+        self._names: Names = {}
 
     def forget(self) -> None:
-        self._names = None
+        self._names = {}
 
     def get_completions(self, document: Document, _: CompleteEvent) -> Iterator[Completion]:
-        if self._names is None:
+        if not self._names:  # A server that did not answer is asked again.
             self._names = trio.run(self._ask)
         typed, choices = _choices(document.text_before_cursor, self._names)
         for choice in sorted(set(choices)):

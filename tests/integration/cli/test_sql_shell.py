@@ -32,7 +32,8 @@ def url(bootstrap, tmp_path_factory):
 
 @pytest.fixture
 def stream():
-    return f"S{uuid.uuid4().hex[:8].upper()}"
+    """Its last two letters are nowhere else on a screen, so they show that Tab has completed it."""
+    return f"S{uuid.uuid4().hex[:8].upper()}QZ"
 
 
 def create(stream, columns="k STRING KEY, v STRING"):
