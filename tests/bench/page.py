@@ -1,4 +1,4 @@
-"""Writes the results of one run into docs/reference/performance.md, as a table and a chart."""
+"""Writes the results of one run into docs/reference/performance.md, as tables and charts."""
 
 import re
 
@@ -7,29 +7,38 @@ from tests.bench.scenarios import SCENARIOS
 from tests.support.generated_docs import DOCS, markdown
 from tests.support.history import Violation
 
-_BLOCK = re.compile(r"(<!-- measured -->\n).*?(<!-- end -->)", re.DOTALL)
-_CHART = "performance.svg"
+# Each is measured in a run of its own. Any other row belongs to the table "performance".
+_TABLES = {"compare/streams-": "streams", "compare/sql-": "sql"}
 
 
 def publish(measured, docs=DOCS / "reference"):
-    rows = [
-        each
-        for name in SCENARIOS
-        for each in measured
-        if each["scenario"] == name and results.is_comparison(each)
-    ]
+    """A table that has no row among these results stays as it is."""
+    tables = {}
+    for name in SCENARIOS:
+        table = next((_TABLES[start] for start in _TABLES if name.startswith(start)), "performance")
+        for each in measured:
+            if each["scenario"] == name and results.is_comparison(each):
+                tables.setdefault(table, []).append(each)
+    if not tables:
+        raise Violation("the results have no comparison")
+    for table, rows in tables.items():
+        _write(table, rows, docs)
+
+
+def _write(table, rows, docs):
     runs = {(each["mode"], each["form"], each["machine"]) for each in rows}
     if len(runs) != 1 or rows[0]["mode"] != "full":
         raise Violation("the results must be of one full run, on one machine and in one form")
     heading = ["Workload", "kafkalite", "Kafka, or the peer named", "Ratio", "Target", "Notes"]
     block = (
-        f"![The table's ratios as bars: wins to the right, losses to the left]({_CHART})\n\n"
+        f"![The table's ratios as bars: wins to the right, losses to the left]({table}.svg)\n\n"
         f"{markdown(heading, map(_row, rows))}\n"
         f"Measured in {rows[0]['form']} form, on {rows[0]['machine']}.\n"
     )
     page = docs / "performance.md"
-    page.write_text(_BLOCK.sub(lambda at: at[1] + block + at[2], page.read_text()))
-    (docs / _CHART).write_text(chart.draw([each for each in rows if results.lead(each)]))
+    place = re.compile(rf"(<!-- measured: {table} -->\n).*?(<!-- end -->)", re.DOTALL)
+    page.write_text(place.sub(lambda at: at[1] + block + at[2], page.read_text()))
+    (docs / f"{table}.svg").write_text(chart.draw([each for each in rows if results.lead(each)]))
 
 
 def _row(result):

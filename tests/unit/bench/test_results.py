@@ -129,6 +129,14 @@ def test_the_page_shows_a_loss_as_plainly_as_a_win(tmp_path):
     assert (loss_x + loss_width, loss_width) == (x, width)
 
 
+def test_a_run_of_stream_processing_leaves_the_other_tables(tmp_path):
+    before = (DOCS / "reference/performance.md").read_text().split("## Stream processing")[0]
+    row = saved(results.ratio("Row", "s", side(1), kafka(8), at_most=1))
+    written = published(tmp_path, row | {"scenario": "compare/streams-filter"})
+    assert written.startswith(before)
+    assert "| Row | 1 s | 8 s |" in written
+
+
 @pytest.mark.parametrize("unlike", [{"mode": "quick"}, {"form": "compiled"}, {"machine": "other"}])
 def test_only_one_full_run_is_published(tmp_path, unlike):
     row = saved(results.ratio("Row", "s", side(1), kafka(8), at_most=1))
