@@ -91,7 +91,9 @@ def _publish(path):
     except Violation as violation:
         sys.exit(f"Nothing was published: {violation}")
     done = {each["scenario"] for each in measured}
-    if missing := [name for name in SCENARIOS if name.startswith("compare/") and name not in done]:
+    tables = set(map(page.table_of, done))
+    wanted = [name for name in SCENARIOS if page.table_of(name) in tables]
+    if missing := [name for name in wanted if name.startswith("compare/") and name not in done]:
         sys.exit(f"Published without these, which {path} lacks: {', '.join(missing)}")
     return 0
 

@@ -11,14 +11,17 @@ from tests.support.history import Violation
 _TABLES = {"compare/streams-": "streams", "compare/sql-": "sql"}
 
 
+def table_of(scenario):
+    return next((_TABLES[start] for start in _TABLES if scenario.startswith(start)), "performance")
+
+
 def publish(measured, docs=DOCS / "reference"):
     """A table that has no row among these results stays as it is."""
     tables = {}
     for name in SCENARIOS:
-        table = next((_TABLES[start] for start in _TABLES if name.startswith(start)), "performance")
         for each in measured:
             if each["scenario"] == name and results.is_comparison(each):
-                tables.setdefault(table, []).append(each)
+                tables.setdefault(table_of(name), []).append(each)
     if not tables:
         raise Violation("the results have no comparison")
     for table, rows in tables.items():
