@@ -10,6 +10,7 @@ from kafkalite.client import BYTES, TEXT, Batch, Serializer, partition_for_key, 
 from kafkalite.streams._columns import decode_all, encode_all
 from kafkalite.streams._compatibility import describe
 from kafkalite.streams._graph import Layout, Step
+from kafkalite.streams._operators.refusals import TopicRules
 from kafkalite.streams._plan.partitioning import roots
 from kafkalite.streams._serializers import internal_key, internal_value
 from kafkalite.streams._state.bytes import ByteStore
@@ -74,6 +75,7 @@ class Topology:
         self.repartition_topics = {
             step.topic: step.partitions or 1 for step in steps if step.kind == "repartition"
         }
+        self.sink_rules: dict[str, TopicRules] = {}  # A worker learns them from the cluster.
         self._checked = {step.topic: step for step in checked}
         self.checked_topics = set(self._checked)
 

@@ -195,10 +195,11 @@ class Sink(Operator):
             values = [record.value for record in rows.origins]
         else:
             values = self._column(self._value, rows.values, headers, False)
-        topic = self.step.topic
-        return Output(
-            topic, None, keys, values, list(rows.times), headers if any(headers) else None
-        )
+        topic, times = self.step.topic, list(rows.times)
+        output = Output(topic, None, keys, values, times, headers if any(headers) else None)
+        if check := self.context.output_checks.get(topic):
+            check(output)
+        return output
 
     def _column(
         self, serializer: AnySerializer[Any], items: list[Any], headers: list[Any], is_key: bool

@@ -56,6 +56,7 @@ async def deploy(admin: Admin, app: App, options: Options, *, is_first: bool) ->
     own = {app.id + info.SUFFIX: TopicSpec(1, info.CONFIGS)}
     sinks = {topic: TopicSpec(count) for topic, count in app.sink_topics.items()}
     await topics.create_missing(admin, own | internal | sinks, replicas)
+    topology.sink_rules = await topics.rules_of(admin, sinks)
     found = await topics.find_expected(admin, [*counts, *own])
     topic_ids = {name: topic.id for name, topic in found.items()}
     own_ids = {name: topic_ids[name] for name in sorted(found.keys() & {*own, *internal})}

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import trio
 
 from kafkalite.client import Admin, BrokerError, KafkaError, TopicInfo
+from kafkalite.streams._operators.refusals import TopicRules
 from kafkalite.streams._runtime.errors import StreamsError
 from kafkalite.streams._runtime.options import MIB
 from kafkalite.streams._runtime.retries import ignoring, plain_errors
@@ -74,6 +75,17 @@ async def create_missing(
             for topic, spec in specs.items():
                 if topic not in present:
                     nursery.start_soon(create, topic, spec)
+
+
+async def rules_of(admin: Admin, topics: Iterable[str]) -> dict[str, TopicRules]:
+    """Of those whose settings this user may read. To write a topic does not take that right."""
+    rules = {}
+    for topic in topics:
+        with ignoring("TOPIC_AUTHORIZATION_FAILED"):
+            configs = (await admin.describe_configs("topic", topic))[topic]
+            limit, policy = configs["max.message.bytes"].value, configs["cleanup.policy"].value
+            rules[topic] = TopicRules(int(str(limit)), "compact" in str(policy))
+    return rules
 
 
 async def check_existing(admin: Admin, specs: Mapping[str, TopicSpec]) -> None:

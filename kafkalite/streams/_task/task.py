@@ -40,6 +40,7 @@ class Task:
         caching = app.caching if caching is None else caching
         context = TaskContext(partition, {**stores, **absent}, app.on_error, caching, now)
         context.idle_ms = app.idle_ms
+        context.output_checks = {topic: each.check for topic, each in topology.sink_rules.items()}
         context.max_ahead_ms = app.max_ahead_ms if has_real_clock else None
         self._context = context
         for task in global_tasks:

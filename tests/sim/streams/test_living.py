@@ -64,14 +64,28 @@ async def test_a_bad_record_of_an_internal_topic_is_never_skipped(stage):
     assert "topic app-moved-repartition, partition 0, offset" in str(await worker.failure())
 
 
+@pytest.mark.parametrize(
+    ("bad", "cause"),
+    [(("k", 2000), "takes 2071 bytes, and topic out has max"), ((None, 1), "out is compacted")],
+)
 @staged
-async def test_a_result_that_is_too_large_for_its_topic_stops_the_application(stage):
-    await stage.create(**{"in": 1, "out": 1})
-    await stage.send("in", [("k", 2_000_000)])
-    app = App("app")
-    app.stream("in").map_values(lambda size: "x" * size).to("out")
-    error = await stage.process(app).failure()
-    assert "out-0: The batch has 2000077 bytes" in str(error)
+async def test_a_result_that_its_topic_would_refuse_is_a_bad_record(stage, bad, cause):
+    def build(**options):
+        app = App("app", **options)
+        app.stream("in").map_values(lambda size: "x" * size).to("out")
+        return app
+
+    await stage.create(**{"in": 1})
+    async with stage.world.admin() as admin:
+        configs = {"max.message.bytes": "1000", "cleanup.policy": "compact"}
+        await admin.create_topic("out", configs=configs)
+    await stage.send("in", [("k", 900), bad, ("k", 1)])
+    error = await stage.process(build()).failure()
+    assert "topic in, partition 0, offset 1" in str(error)
+    assert cause in str(error)
+    await stage.start(build(on_error=DeadLetter("dead")))
+    await stage.until("out", [("k", "x" * 900), ("k", "x")])
+    await stage.until("dead", [bad])
 
 
 @staged
