@@ -41,6 +41,7 @@ class Alarm:
 @dataclass
 class Context:
     app_id: str
+    incarnation: str  # It is new after a reset.
     topology: Topology
     options: Options
     host: Host

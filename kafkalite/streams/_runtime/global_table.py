@@ -18,7 +18,8 @@ _SYNC_INTERVAL = 60.0
 class GlobalTable:
     def __init__(self, context: Context, subtopology: Subtopology) -> None:
         (self.spec,) = subtopology.stores
-        self.store = context.stores.acquire((self.spec.name, 0))
+        # Its topic outlives a reset, after which the rows may have other serializers.
+        self.store = context.stores.acquire((f"{self.spec.name}-{context.incarnation}", 0))
         self.is_ready = False  # It has read what there was when the worker started.
         self._context = context
         self._subtopology = subtopology

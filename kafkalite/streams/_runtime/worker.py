@@ -18,6 +18,7 @@ from kafkalite.streams._runtime.deployment import Deployment, deploy, reroute
 from kafkalite.streams._runtime.directory import Slot, application_directory, claim_slot
 from kafkalite.streams._runtime.errors import NotReadyError, StartOver, StreamsError
 from kafkalite.streams._runtime.group import PROTOCOL, share_tasks
+from kafkalite.streams._runtime.info import SUFFIX
 from kafkalite.streams._runtime.options import MIB, Host, Options
 from kafkalite.streams._runtime.reporter import Reporter
 from kafkalite.streams._runtime.retries import logger, persist, plain_errors
@@ -243,10 +244,11 @@ class Worker:
             session_timeout=options.session_timeout,
             fetch_size=_FETCH_SIZE,
         )
+        incarnation = deployment.topic_ids[self.app.id + SUFFIX]
         restorer = Consumer(admin, fetch_size=_FETCH_SIZE)
         async with restorer, consumer, trio.open_nursery() as nursery:
             context = Context(
-                self.app.id, deployment.topology, options, self._host, self._status,
+                self.app.id, incarnation, deployment.topology, options, self._host, self._status,
                 self._reporter.consumed, slot, stores, admin, consumer, restorer, nursery,
             )  # fmt: skip
             session = self._session = Session(context, deployment.revision)
