@@ -103,6 +103,7 @@ class TaskContext:
     # For each repartition topic, what gives its records in a form that other programs can read.
     publishers: dict[str, Callable[[RawRecord], RawRecord]] = field(default_factory=dict)
     output_checks: Mapping[str, Callable[[Output], None]] = field(default_factory=dict)  # by topic
+    flattened: int = 0  # rows that flat maps have made in this turn
     stream_time: int = -1  # the latest timestamp of any input
     time_limit: int = NEVER  # Tasks upstream may still send records as early as this.
     streams_from: int = NEVER  # Records that are yet to meet a table may be as early as this.

@@ -45,6 +45,7 @@ class Calling(Operator):
             return list(chain.from_iterable(map(repeat, column, lengths)))
 
         items = list(chain.from_iterable(groups))
+        self.context.flattened += len(items)
         return Rows(repeated(rows.keys), items, repeated(rows.times), repeated(rows.origins))
 
 

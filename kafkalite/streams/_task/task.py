@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from kafkalite.client import Batch, TopicPartition
 from kafkalite.streams._errors import Misplaced
 from kafkalite.streams._operators.base import Output, Stateful, TaskContext
+from kafkalite.streams._operators.stateless import FlatMap, FlatMapValues
 from kafkalite.streams._operators.topics import RepartitionSink, Source
 from kafkalite.streams._plan.partitioning import roots
 from kafkalite.streams._state.bytes import ByteStore, MemoryStore
@@ -14,6 +15,8 @@ from kafkalite.streams._task.inputs import Input
 from kafkalite.streams._task.progress import SETTLE_MS, Pace, Progress, Reporter
 from kafkalite.streams._task.wiring import build_operators
 from kafkalite.streams._topology import Subtopology, Topology
+
+_MOST_FLATTENED = 50_000  # rows in one turn, since a record may give any number of them
 
 
 class Task:
@@ -62,6 +65,8 @@ class Task:
         self._progress = [(i, i.progress) for i in self._inputs.values() if i.progress]
         self._is_global = subtopology.is_global
         self._most = min(operator.most_records for operator in self._operators)
+        fans_out = any(isinstance(each, FlatMap | FlatMapValues) for each in self._operators)
+        self._turn = 1 if fans_out else self._most  # how many records the next one takes
         self._active_at = now
         self.inputs: list[TopicPartition] = list(self._inputs)
         self.counts: Counter[str] = context.counts
@@ -117,13 +122,16 @@ class Task:
         return done
 
     def _process_records(self, now: int) -> int:
-        done = 0
-        while done < self._most and not self.blocked and (choice := self._choose()):
+        done = self._context.flattened = 0
+        while done < self._turn and not self.blocked and (choice := self._choose()):
             processed = self.counts["processed"]
-            done += choice[0].run(choice[1], self._most - done)
+            done += choice[0].run(choice[1], self._turn - done)
             if self.counts["processed"] > processed:
                 self._active_at, self._context.quiet_ms = now, 0
             self._follow_writers()
+        if done:
+            fitting = done * _MOST_FLATTENED // (self._context.flattened or 1)
+            self._turn = max(1, min(self._most, 2 * self._turn, fitting))
         if done and not self.blocked:
             self._tick()
         return done

@@ -232,3 +232,17 @@ def test_a_quiet_partition_behind_a_busy_writer_closes_its_windows():
         bench.write("in", 0, busy, b"0", time)
         bench.run(0.25)
     assert sorted(bench.results()) == [1, 20, 20]
+
+
+@pytest.mark.parametrize(("each", "turns"), [(1, [1, 2, 4, 3]), (20_000, [1, 2, 2, 2, 2, 1])])
+def test_a_turn_takes_fewer_records_when_each_gives_many_rows(each, turns):
+    app = App("app")
+    app.stream("in").flat_map_values(range).filter(lambda _, n: n == 0).to("out")
+    bench = Bench(app, {"in": 1})
+    [task] = bench.tasks
+    for time in range(10):
+        bench.write("in", 0, b"k", b"%d" % each, time)
+    bench.fetch(task, *task.inputs, 10)
+    assert list(iter(lambda: task.process(0), 0)) == turns
+    bench.work(task)
+    assert bench.results() == [0] * 10
