@@ -92,7 +92,7 @@ class Store:
 
     @property
     def is_saved(self) -> bool:
-        return self.position == self._saved_position
+        return self.position == self._saved_position and not self._committed
 
     async def save(self) -> None:
         """Put the committed changes on disk with their position, all or nothing."""

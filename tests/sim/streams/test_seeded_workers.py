@@ -1,8 +1,10 @@
 """A few seeds of workers under faults, and proof that the checks behind them can fail."""
 
+import itertools
+
 import pytest
 
-from kafkalite.client import Consumer
+from kafkalite.client import Consumer, UnavailableError
 from kafkalite.streams._runtime.changelog import Changelog
 from kafkalite.streams._runtime.committer import Committer
 from kafkalite.streams._runtime.store import Store
@@ -27,12 +29,31 @@ def restore_nothing(patch):
     patch.setattr(Changelog, "_read", skip)
 
 
+def fail_some_commits(patch):
+    """The seeded faults seldom do that to a task which then stays where it is."""
+    commit, numbers = Committer._commit, itertools.count(1)
+
+    async def commit_or_fail(self, producer, pieces):
+        topics = [output.topic for piece in pieces for output in piece.outputs]
+        if any(topic.endswith("-changelog") for topic in topics) and next(numbers) in (2, 4, 6):
+            raise UnavailableError("The commit is to fail.")
+        return await commit(self, producer, pieces)
+
+    patch.setattr(Committer, "_commit", commit_or_fail)
+
+
+def test_results_are_exact_though_commits_fail(monkeypatch):
+    fail_some_commits(monkeypatch)
+    assert run_streams_seed(0, ["reset"])[0]["processed"] > 0
+
+
 def keep_changes_that_were_aborted(patch):
     def keep(self):
         self.seal()
         while self._sealed:
             self.commit(self.position)
 
+    fail_some_commits(patch)
     patch.setattr(Store, "roll_back", keep)
 
 
@@ -60,7 +81,7 @@ def read_aborted_records(patch):
     ("sabotage", "fault"),
     [
         (restore_nothing, "lose_disk"),
-        (keep_changes_that_were_aborted, "lose_answers"),
+        (keep_changes_that_were_aborted, "reset"),
         (commit_offsets_apart_from_the_results, "kill"),
         (read_aborted_records, "kill"),
     ],
