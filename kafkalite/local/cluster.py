@@ -22,7 +22,8 @@ from kafkalite.local.readiness import ask_broker, find_losses, find_obstacle, po
 from kafkalite.local.runner import Runner
 from kafkalite.local.security_files import SecurityFiles
 from kafkalite.local.server import Server, State, zookeeper_files
-from kafkalite.local.services import SERVICES, ServiceProcess, Surroundings
+from kafkalite.local.service_process import ServiceProcess
+from kafkalite.local.services import SERVICES, Surroundings
 from kafkalite.protocol.messages.metadata import MetadataResponse
 from kafkalite.system.processes import Process
 
