@@ -40,6 +40,12 @@ def describe(topology: Topology) -> dict[str, Any]:
     for step in topology.steps:
         if step.layout is not None:
             spec = topology.stores[step.id]
+            alone = [
+                root
+                for root in roots([step])
+                if root.is_verbatim or (root.kind == "source" and not root.is_aligned)
+                if spec.partitions > 1
+            ]
             stores[step.id] = facts(step) | {
                 "kind": step.kind,
                 "window": _window(step.layout.window),
@@ -48,12 +54,8 @@ def describe(topology: Topology) -> dict[str, Any]:
                 "value": value_format(step.layout.value),
                 "partitions": spec.partitions,
                 "global": step.is_global,
-                "as_written": sorted(
-                    root.topic
-                    for root in roots([step])
-                    if root.kind == "source" and spec.partitions > 1
-                    if root.topic not in topology.checked_topics
-                ),
+                "as_written": sorted(map(_origin, alone)),
+                "unchecked": sorted(r.topic for r in alone if not (r.is_checked or r.is_verbatim)),
                 "changelog": spec.changelog,
                 "queryable": spec.queryable,
             }
@@ -146,6 +148,11 @@ def _changes(name: str, olds: dict[str, Any], news: dict[str, Any]) -> list[str]
         reasons.append(
             f"its rows are in whichever partitions the producers of {', '.join(sorted(moved))} "
             "chose, and a join or merge now needs them where Java's partitioner puts them"
+        )
+    elif moved := set(old.get("unchecked", ())) - set(new.get("unchecked", ())):
+        reasons.append(
+            f"its rows are in whichever partitions the producers of {', '.join(sorted(moved))} "
+            "chose, and would now be looked for where Java's partitioner puts them"
         )
     alike = [other for other, facts in news.items() if facts["stem"] == new["stem"]]
     if new["stem"] and len(alike) > 1 and not _is_same_step(name, old, alike, olds, news):

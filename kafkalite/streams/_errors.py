@@ -40,7 +40,7 @@ class ProcessingError(StreamsError):
 
 
 class Misplaced(StreamsError):
-    """A key of a join's input is not in the partition where murmur2 puts it."""
+    """A key that a join or a store relies on is not in the partition where murmur2 puts it."""
 
     def __init__(self, topic: str) -> None:
         super().__init__(f"{topic} was written with another partitioner, and must be repartitioned")

@@ -53,6 +53,9 @@ class Step:
     id: str = ""
     stem: str = ""  # what an automatic id has before its number
     is_rerouting: bool = False
+    is_verbatim: bool = False  # It reroutes a source that meets no other, with its records as read.
+    is_checked: bool = False  # a source whose keys must be where murmur2 puts them
+    is_aligned: bool = False  # a checked source that meets other topics
     moves_time: bool = False  # Its timestamps reach a step that has a stream time.
     sends_old: bool = False
     sends_every_update: bool = False

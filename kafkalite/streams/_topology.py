@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
+from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from kafkalite.client import BYTES, TEXT, Batch, Serializer, partition_for_key, partitions_for_keys
-from kafkalite.streams._columns import decode_all, encode_all
+from kafkalite.client import (
+    Batch,
+    Serializer,
+    TopicPartition,
+    partition_for_key,
+    partitions_for_keys,
+)
 from kafkalite.streams._compatibility import describe
 from kafkalite.streams._graph import Layout, Step
+from kafkalite.streams._operators.moving import hashed_forms
 from kafkalite.streams._operators.refusals import TopicRules
 from kafkalite.streams._plan.partitioning import roots
 from kafkalite.streams._serializers import internal_key, internal_value
@@ -19,6 +25,9 @@ from kafkalite.streams._windows import Windowed
 
 if TYPE_CHECKING:
     from kafkalite.streams._app import App
+
+# For each topic, so that a key that comes again need not be hashed again.
+_REMEMBERED_KEYS, _REMEMBERED_KEY_BYTES = 100_000, 100
 
 
 class StoreSpec:
@@ -42,6 +51,7 @@ class StoreSpec:
         """None if it is the producer of a source topic that chose."""
         is_known = len(self._roots) > 1 or self._roots[0].kind == "repartition"
         is_known &= len({root.topic for root in self._roots}) == len(self._roots)
+        is_known &= not self._roots[0].is_verbatim
         # A stored table of windows may be partitioned by its whole key, or by the key within.
         is_known &= self.is_windowed or not isinstance(key, Windowed)
         return self.likely_partition(key) if is_known or self.partitions == 1 else None
@@ -67,38 +77,33 @@ class Subtopology:
 
 
 class Topology:
-    def __init__(
-        self, app: App, steps: list[Step], subtopologies: list[Subtopology], checked: list[Step]
-    ) -> None:
+    def __init__(self, app: App, steps: list[Step], subtopologies: list[Subtopology]) -> None:
         self.app, self.steps, self.subtopologies = app, steps, subtopologies
         self.stores = {store.name: store for part in subtopologies for store in part.stores}
         self.repartition_topics = {
             step.topic: step.partitions or 1 for step in steps if step.kind == "repartition"
         }
         self.sink_rules: dict[str, TopicRules] = {}  # A worker learns them from the cluster.
-        self._checked = {step.topic: step for step in checked}
+        self._checked: dict[str, list[Step]] = {}
+        for step in steps:
+            if step.is_checked:
+                self._checked.setdefault(step.topic, []).append(step)
+        self._placed: dict[TopicPartition, set[bytes | None]] = defaultdict(set)
         self.checked_topics = set(self._checked)
 
     def describe(self) -> dict[str, Any]:
         return describe(self)
 
     def is_misplaced(self, batch: Batch[bytes, bytes]) -> bool:
-        """Whether a key of a join's input is not in the partition where murmur2 puts it."""
-        if (source := self._checked.get(batch.partition.topic)) is None:
+        """Whether a key that a step relies on is not in the partition where murmur2 puts it."""
+        if not (sources := self._checked.get(batch.partition.topic)):
             return False
-        keys = [key for key in {record.key for record in batch.records} if key is not None]
-        if source.key not in (TEXT, BYTES):
-            keys = _respelled(keys, internal_key(source.key))
-        found = set(partitions_for_keys(keys, source.partitions or 1))
-        return not found <= {batch.partition.partition}
-
-
-def _respelled(keys: list[bytes], serializer: Serializer[Any]) -> list[bytes]:
-    """As this application would write them: JSON has many spellings of one key."""
-    with suppress(Exception):
-        return list(map(bytes, encode_all(serializer, decode_all(serializer, keys))))
-    respelled = []
-    for key in keys:
-        with suppress(Exception):  # The policy for bad records deals with it in its turn.
-            respelled.append(bytes(serializer.encode(serializer.decode(key))))
-    return respelled
+        size, placed = sources[0].partitions or 1, self._placed[batch.partition]
+        keys = [key for key in {r.key for r in batch.records} - placed if key is not None]
+        for source in sources:
+            forms = [form for form in hashed_forms(keys, source.key) if form is not None]
+            if not set(partitions_for_keys(forms, size)) <= {batch.partition.partition}:
+                return True
+        if len(placed) < _REMEMBERED_KEYS // size:
+            placed.update(key for key in keys if len(key) <= _REMEMBERED_KEY_BYTES)
+        return False

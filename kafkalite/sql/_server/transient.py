@@ -112,7 +112,7 @@ class TransientRun:
                     )
 
     def _make_tasks(self, counts: dict[str, int]) -> None:
-        # A join's inputs are always repartitioned. A misplaced key would otherwise mean starting
+        # What feeds state is always repartitioned. A misplaced key would otherwise mean starting
         # over, and the watcher would see results twice.
         topology = self._app.topology(counts, rerouted=counts)
         self._repartitions = topology.repartition_topics

@@ -34,7 +34,9 @@ def mark_replaced_rows(steps: list[Step]) -> None:
     """Where a side of a join is repartitioned, its table may get ahead of its stream."""
     joins = [step for step in steps if step.kind == "table-join" and not step.tables[0].is_global]
     tables = [
-        join.tables[0] for join in joins if any(r.kind == "repartition" for r in roots([join]))
+        join.tables[0]
+        for join in joins
+        if any(root.kind == "repartition" and not root.is_verbatim for root in roots([join]))
     ]
     for step in reach(tables, lambda step: step.inputs if step.is_view else []):
         step.keeps_replaced = step.kind == "table"

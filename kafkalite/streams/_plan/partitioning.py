@@ -1,11 +1,12 @@
 """Makes sure that records which must meet by key are in partitions of the same number."""
 
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TypeVar
 
 from kafkalite.client import Serializer
 from kafkalite.streams._graph import Step, reach
+from kafkalite.streams._operators.moving import MovingSink
 from kafkalite.streams._operators.topics import RepartitionSink
 from kafkalite.streams._serializers import Known
 
@@ -22,6 +23,12 @@ def local_inputs(step: Step) -> list[Step]:
 def roots(steps: Iterable[Step]) -> list[Step]:
     """The sources and repartition topics by whose partitions the steps' records are placed."""
     return [step for step in reach(steps, local_inputs) if step.kind in ("source", "repartition")]
+
+
+def retimings(steps: list[Step]) -> list[Step]:
+    """The `with_timestamp` steps whose times reach a step that has a stream time."""
+    before = reach([step for step in steps if step.uses_time], lambda step: step.inputs)
+    return [step for step in before if step.kind == "with-timestamp"]
 
 
 def connected(items: list[T], links: Iterable[Iterable[T]]) -> list[list[T]]:
@@ -46,7 +53,6 @@ class Partitioning:
     steps: list[Step]
     counts: Mapping[str, int]
     rerouted: Collection[str]
-    checked: list[Step] = field(default_factory=list)  # sources that must be placed by murmur2
 
     def apply(self) -> None:
         all_roots = [step for step in self.steps if step.kind in ("source", "repartition")]
@@ -56,8 +62,14 @@ class Partitioning:
         keyed = [s for s in self.steps if s.layout or any(not t.is_global for t in s.tables)]
         groups = connected(all_roots, (roots([step]) for step in keyed))
         sizes = self._sizes(groups)
+        # Behind a repartition topic, time goes by the timestamps that were written there.
+        movable = set(roots(keyed)) - set(roots(retimings(self.steps)))
         for group, size in zip(groups, sizes, strict=True):
-            self._align([step for step in group if not step.is_addressed], size)
+            placed = [step for step in group if not step.is_addressed]
+            if len(placed) > 1:
+                self._align(placed, size)
+            elif size > 1 and placed and placed[0] in movable:
+                self._keep_keys_together(placed[0], size)
             for step in group:
                 step.partitions = step.partitions or size
 
@@ -74,9 +86,18 @@ class Partitioning:
 
         return [size(group, ()) for group in groups]
 
-    def _align(self, group: list[Step], size: int) -> None:
-        if len(group) < 2:
+    def _keep_keys_together(self, root: Step, size: int) -> None:
+        """Until the first misplaced key, all state is already where rerouting will look for it."""
+        if root.kind != "source" or root.is_global:
             return
+        if root.topic in self.rerouted:
+            added = self._reroute(root, root.key, size)
+            added.id, added.build = f"{root.id}-moved-repartition", MovingSink
+            added.is_verbatim = True
+        else:
+            root.is_checked = True
+
+    def _align(self, group: list[Step], size: int) -> None:
         sources = [step for step in group if step.kind == "source"]
         if len(sources) == len(group) and len({step.topic for step in group}) == 1:
             return
@@ -95,11 +116,12 @@ class Partitioning:
             if not fits:
                 self._reroute(step, key, size)
             elif step.kind == "source":
-                self.checked.append(step)
+                step.is_checked = step.is_aligned = True
 
-    def _reroute(self, root: Step, key: Known, size: int) -> None:
+    def _reroute(self, root: Step, key: Known, size: int) -> Step:
         added = Step("repartition", RepartitionSink, [root], key=key, value=root.value)
         added.id, added.partitions, added.is_rerouting = f"{root.id}-repartition", size, True
         for step in self.steps:
             step.inputs = [added if each is root else each for each in step.inputs]
         self.steps.insert(self.steps.index(root) + 1, added)
+        return added

@@ -26,8 +26,7 @@ def plan(
         raise StreamsError(f"the application {app.id} reads no topic")
     steps = _copy(graph)
     assign_ids(steps)
-    partitioning = Partitioning(steps, counts, rerouted)
-    partitioning.apply()
+    Partitioning(steps, counts, rerouted).apply()
     for step in steps:
         if step.kind == "repartition":
             step.topic = _topic(app, step.id)
@@ -39,7 +38,7 @@ def plan(
     flow.mark_single_rows(steps)
     subtopologies = _split(app, steps)
     _mark_progress(steps, subtopologies)
-    return Topology(app, steps, subtopologies, partitioning.checked)
+    return Topology(app, steps, subtopologies)
 
 
 def _copy(graph: list[Step]) -> list[Step]:

@@ -20,6 +20,7 @@ class Chunk:
     """Decoded records. One that is bad, a report, or read by several sources has an `action`."""
 
     rows: Rows
+    records: list[RawRecord]  # as fetched, whereas a moved row's origin is in another topic
     fresh_at: int | None  # when it came, unless it is part of a backlog
     action: Callable[[], None] | None = None
     at: int = 0
@@ -65,7 +66,7 @@ class Input:
     def offset(self) -> int | None:
         """Of the first record that has not been processed."""
         if self._chunks:
-            return self._chunks[0].rows.origins[self._chunks[0].at].offset  # type: ignore[no-any-return]
+            return self._chunks[0].records[self._chunks[0].at].offset
         return self._raw[0][0][0].offset if self._raw else self._next_offset
 
     def has_records(self) -> bool:
@@ -110,7 +111,7 @@ class Input:
                 actions.append(partial(source.reject, error, records[0]))
                 continue
             if len(self._sources) == 1:
-                self._chunks.append(Chunk(rows, fresh_at))
+                self._chunks.append(Chunk(rows, records, fresh_at))
                 return
             time = max(time, rows.times[0])
             actions.append(partial(source.forward, rows))
@@ -123,7 +124,7 @@ class Input:
             for action in actions:
                 action()
 
-        self._chunks.append(Chunk(Rows([None], [None], [time], [record]), fresh_at, run))
+        self._chunks.append(Chunk(Rows([None], [None], [time], [record]), [record], fresh_at, run))
 
     def _read_report(self, record: RawRecord) -> None:
         self._sources[0].context.counts["processed"] -= 1

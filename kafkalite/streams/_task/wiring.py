@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 from kafkalite.streams._graph import Step
 from kafkalite.streams._operators.base import Operator, Rows, TaskContext
+from kafkalite.streams._operators.moving import MovedSource
 from kafkalite.streams._operators.topics import RepartitionSource
 from kafkalite.streams._topology import Subtopology, Topology
 
@@ -26,7 +27,8 @@ def build_operators(topology: Topology, part: Subtopology, context: TaskContext)
             if step not in written:
                 context.operators[step] = operator
         if step in members and step.kind == "repartition":
-            operators.append(context.operators.setdefault(step, RepartitionSource(step, context)))
+            reader = MovedSource if step.is_verbatim else RepartitionSource
+            operators.append(context.operators.setdefault(step, reader(step, context)))
     for step in part.steps:
         context.operators[step].forward = _sender(ports[step], step.sends_singly)
     return operators

@@ -25,11 +25,12 @@ sales.group_by(lambda key, price: (price, True)).aggregate(
     Decimal, lambda key, price, total: total + price, name="by-price"
 )
 app.table("{name}-sales", name="latest")
+app.stream("{name}-returns").group_by_key().count("returns")
 app.global_table("{name}-rates", name="rates")
 """
 KEYS = [*"abcdefgh", "a/b", "50% off?", "ü #"]
 PARTITIONS = 4
-TASKS = 2 * PARTITIONS + 2  # Each worker has the global table too.
+TASKS = 4 * PARTITIONS + 2  # Each worker has the global table too.
 
 
 class Shop:
@@ -59,20 +60,22 @@ class Shop:
             and not any(task["lag"] or task["to_restore"] for task in tasks)
             and sum(task["lag"] == 0 for task in tasks) == TASKS
             and len(self.get("/stores/by-price?wait=60").json()["rows"]) == 2
+            and self.get("/stores/returns/stray?wait=60").json().get("value", 0) > 1
         )
 
 
 def write_input(bootstrap, name):
-    """The rates and one sale come from a producer that has its own idea of partitions."""
+    """The rates and the returns come from a producer that has its own idea of partitions."""
     with Admin(bootstrap) as admin:
-        for topic in "sales", "rates":
+        for topic in "sales", "returns", "rates":
             admin.create_topic(f"{name}-{topic}", partitions=PARTITIONS, replication_factor=1)
     with Producer(bootstrap, key_serializer=TEXT, value_serializer=JSON) as producer:
         for at, price in (1000, 5), (2000, 5), (61_000, 7):
             for key in KEYS:
                 producer.send(f"{name}-sales", price, key=key, timestamp=at)
-        unusual = (partition_for_key(b"stray", PARTITIONS) + 1) % PARTITIONS
-        producer.send(f"{name}-sales", 7, key="stray", partition=unusual, timestamp=1000)
+        home = partition_for_key(b"stray", PARTITIONS)
+        for partition in home, (home + 1) % PARTITIONS:
+            producer.send(f"{name}-returns", 7, key="stray", partition=partition)
         for partition, key in enumerate(["EUR", "USD"]):
             producer.send(f"{name}-rates", partition + 1, key=key, partition=partition)
 
@@ -104,7 +107,7 @@ def test_any_worker_answers_for_any_key(shop, key):
 
 
 def test_a_key_is_found_wherever_its_producer_put_it(shop):
-    assert shop.ask_both("/stores/counts/stray").json()["value"] == 1
+    assert shop.ask_both("/stores/returns/stray").json()["value"] == 2
 
 
 def test_windows_come_in_order_and_can_be_chosen(shop):
@@ -123,7 +126,7 @@ def test_keys_and_values_need_not_be_text(shop):
 
 def test_a_listing_has_every_partitions_rows_once(shop):
     reply = shop.ask_both("/stores/counts").json()
-    assert sorted(row["key"] for row in reply["rows"]) == sorted([*KEYS, "stray"])
+    assert sorted(row["key"] for row in reply["rows"]) == sorted(KEYS)
     assert not reply["more"]
     assert shop.ask_both("/stores/counts?limit=3").json() == {
         "rows": reply["rows"][:3],
@@ -183,4 +186,4 @@ def test_a_standby_answers_for_a_frozen_worker_only_if_that_is_allowed(shop):
         stale = shop.get("/stores/counts?stale=true").json()
     assert (refused.status_code, refused.headers["Retry-After"]) == (503, "1")
     assert f"{shop.urls[1]} does not answer" in refused.json()["error"]
-    assert (len(stale["rows"]), stale["stale"]) == (len(KEYS) + 1, True)
+    assert (len(stale["rows"]), stale["stale"]) == (len(KEYS), True)

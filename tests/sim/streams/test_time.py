@@ -165,6 +165,20 @@ async def test_a_join_is_right_though_its_table_has_another_partitioner(stage, i
 
 
 @staged
+async def test_a_count_goes_on_when_a_second_partitioner_joins_in(stage):
+    await stage.create(**{"in": 2, "out": 1})
+    app, home = App("app", caching=False), partition_for_key(b"k", 2)
+    app.stream("in").group_by_key().count().to("out")
+    worker = stage.process(app).start()
+    for count, partition in enumerate([home, 1 - home, home, 1 - home], 1):
+        await stage.send("in", [("k", 0)], partition=partition)
+        await stage.until("out", [("k", n + 1) for n in range(count)])
+        if count == 3:
+            await worker.kill()
+            worker.start()
+
+
+@staged
 async def test_a_change_of_partitioner_late_in_a_backlog_is_noticed_at_the_start(stage, caplog):
     await stage.create(**{"in": 2, "table": 2, "out": 1})
     await stage.send("table", [(str(n), n) for n in range(400)])

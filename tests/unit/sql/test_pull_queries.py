@@ -85,3 +85,36 @@ def test_scans_can_be_forbidden():
     assert sql.pull("SELECT * FROM people WHERE name = 'a'") == []
     with pytest.raises(SqlError, match="would read the whole table"):
         sql.select("SELECT * FROM people")
+
+
+@pytest.mark.parametrize("format", ["KAFKA", "JSON", "AVRO"])
+def test_a_key_that_producers_split_has_one_row(format):
+    sql = Sql(
+        f"""CREATE STREAM s (k STRING KEY, n INT)
+            WITH (kafka_topic='s', key_format='{format}', value_format='JSON');
+        CREATE TABLE t AS SELECT k, COUNT(*) n, SUM(ROWPARTITION) p FROM s GROUP BY k;""",
+        partitions=3,
+    )
+    for partition in 0, 1, 2, 0:
+        sql.send("s", "a", (1,), partition=partition)
+    assert sql.pull("SELECT * FROM t WHERE k = 'a'") == [("a", 4, 3)]
+
+
+def test_windowed_and_structured_keys_that_queries_wrote_are_not_moved():
+    sql = Sql(SHOP + TABLES, partitions=3)
+    sql.run("CREATE TABLE again AS SELECT * FROM totals")
+    sql.run(
+        """CREATE STREAM ticks (user STRING KEY, total BIGINT) WITH (kafka_topic='SECONDS',
+            value_format='JSON', window_type='TUMBLING', window_size='1 SECOND');
+        CREATE STREAM stays (user STRING KEY, n BIGINT) WITH (kafka_topic='VISITS',
+            value_format='JSON', window_type='SESSION');"""
+    )
+    pushes = [
+        sql.push(f"SELECT user, COUNT(*) FROM {name} GROUP BY user EMIT CHANGES")
+        for name in ("ticks", "stays")
+    ]
+    for id in range(20):
+        sql.send("orders", id, (f"user{id % 7}", "tea", id), time=id * 1000)
+    assert all(pushes)
+    assert any("TOTALS" in each.topology.checked_topics for each in sql.driver._running)
+    assert not any(each.rerouted for each in sql.driver._running)
