@@ -13,7 +13,7 @@ from kafkalite.streams._errors import RawRecord
 from kafkalite.streams._graph import Step
 from kafkalite.streams._operators.base import SKIPPED, Function, Rows, TaskContext
 from kafkalite.streams._operators.clock import Clock
-from kafkalite.streams._operators.tables import Stored, again, ids_to_look_up
+from kafkalite.streams._operators.tables import Joinable, again
 from kafkalite.streams._operators.topics import LateRecords
 from kafkalite.streams._state.bytes import PAGE, after, pack_time, unpack_time
 from kafkalite.streams._state.rows import ROWS, time_of, times_of
@@ -49,7 +49,7 @@ class _Held(Struct, gc=False):
     added: list[Any] | None = None  # what `stored` lacks, if a failure might have to be undone
 
 
-class Aggregate(Stored):
+class Aggregate(Joinable):
     """With caching, a key's updates between two flushes become one."""
 
     def __init__(self, step: Step, context: TaskContext, aggregator: Aggregator) -> None:
@@ -67,7 +67,11 @@ class Aggregate(Stored):
         self._fold(*self.with_row_ids(self.without_nulls(rows, rows.values)))
 
     def _fold(self, rows: Rows, ids: list[bytes]) -> None:
-        (self._fold_held if self._is_holding else self._fold_and_send)(rows, ids)
+        if self.is_ahead(rows.times):  # A join may yet ask for any of the results on the way.
+            self._release()
+            self._fold_and_send(rows, ids)
+        else:
+            (self._fold_held if self._is_holding else self._fold_and_send)(rows, ids)
 
     def _with_value(self, key: Any, value: Any, so_far: Any) -> Any:
         if so_far is not None:
@@ -84,6 +88,7 @@ class Aggregate(Stored):
             new = self.call(origin, self._with_value, key, value, codec.value(old))
             if new is not SKIPPED:
                 time = max(time, time_of(old))
+                self.note_replaced(id, old, time)
                 stored[id] = changes[id] = codec.encode(new, time, origin)
                 updates.append((id, key, new, time, origin, old))
         if updates:
@@ -169,8 +174,7 @@ class Aggregate(Stored):
     def _result_keys(self, ids: list[bytes], keys: list[Any]) -> list[Any]:
         return keys
 
-    def find(self, keys: list[Any], times: list[int] | None) -> list[bytes | None]:
-        ids = ids_to_look_up(self.row_ids, keys)
+    def present(self, ids: list[bytes]) -> list[bytes | None]:
         pairs = zip(map(self._held.get, ids), self.cache.load(ids), strict=True)
         return [
             row if h is None else self.codec.encode(h.value, h.time, h.origin) for h, row in pairs

@@ -104,8 +104,11 @@ class Joinable(Stored):
 
     def find(self, keys: list[Any], times: list[int] | None) -> list[bytes | None]:
         ids = ids_to_look_up(self.row_ids, keys)
-        rows = self.cache.load(ids)
+        rows = self.present(ids)
         return self._replaced.as_of(ids, rows, times) if self._replaced and times else rows
+
+    def present(self, ids: list[bytes]) -> list[bytes | None]:
+        return self.cache.load(ids)
 
     def tick(self) -> bool:
         return self._replaced is not None and self._replaced.forget(self.context.streams_from)
@@ -162,7 +165,7 @@ class ExpiringTable(Joinable):
                 pass
             if (old := self.cache.get(id)) is not None:
                 self._written.remove(time_of(old), id)
-                self.note_replaced(id, old, time)
+            self.note_replaced(id, old, time)
             if value is not None:
                 self._written.add(time, id)
             changes.append((key, value, time, origin, self.codec.value(old)))

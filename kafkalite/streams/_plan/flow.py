@@ -39,7 +39,15 @@ def mark_replaced_rows(steps: list[Step]) -> None:
         if any(root.kind == "repartition" and not root.is_verbatim for root in roots([join]))
     ]
     for step in reach(tables, lambda step: step.inputs if step.is_view else []):
-        step.keeps_replaced = step.kind == "table"
+        step.keeps_replaced = step.kind == "table" or _is_aggregated_in_order(step)
+
+
+def _is_aggregated_in_order(step: Step) -> bool:
+    """Where tasks race to feed an aggregate, its earlier results lack the slower ones' records."""
+    if step.kind not in ("count", "reduce", "aggregate") or (step.layout and step.layout.window):
+        return False
+    before = reach([step], lambda each: each.inputs)
+    return all(each.writers <= 1 or each.is_rerouting for each in before)
 
 
 def mark_single_rows(steps: list[Step]) -> None:

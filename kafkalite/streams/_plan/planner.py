@@ -34,10 +34,10 @@ def plan(
         step.moves_time = True
     flow.mark_old_values(steps)
     flow.mark_every_update(steps)
-    flow.mark_replaced_rows(steps)
     flow.mark_single_rows(steps)
     subtopologies = _split(app, steps)
     _mark_progress(steps, subtopologies)
+    flow.mark_replaced_rows(steps)
     return Topology(app, steps, subtopologies)
 
 

@@ -128,6 +128,47 @@ def test_a_record_meets_the_row_of_its_time_though_several_tasks_repartition(rep
     assert [list(store.values) for store in bench.stores.values()] == [[b"m"]]
 
 
+@pytest.mark.parametrize("restarts", [False, True])
+@pytest.mark.parametrize(
+    ("make_table", "rows", "expected"),
+    [
+        (lambda s: s.to_table(), [b"1", None, b"3"], [0, 1, 0, 3]),
+        (lambda s: s.to_table(ttl=60), [b"1", None, b"3"], [0, 1, 0, 3]),
+        (lambda s: s.group_by_key().count(), [b"1"] * 3, [0, 1, 2, 3]),
+        (lambda s: s.group_by(lambda k, v: k).reduce(max), [b"1", b"5", b"7"], [0, 1, 5, 7]),
+    ],
+)
+def test_a_slow_tasks_record_meets_nothing_that_came_later(make_table, rows, expected, restarts):
+    app = App("app")
+    table = make_table(app.stream("table"))
+    app.stream("stream").repartition(1).left_join(table, lambda _, row: row or 0).to("out")
+    bench = Bench(app, {"stream": 2, "table": 1})
+    for number, row in enumerate(rows):
+        bench.write("table", 0, b"k", row, 10 + 10 * number)
+    bench.write("stream", 0, b"other", b"0", 99)
+    for time in 5, 15, 25, 35:
+        bench.write("stream", 1, b"k", b"0", time)
+    bench.run(3, lambda partition: 0 if partition == ("stream", 1) else 1000)
+    if restarts:
+        bench.restart()
+    bench.run(5)
+    assert bench.results() == [0, *expected]
+    assert not [key for store in bench.stores.values() for key in store.values if key[:1] in b"tw"]
+
+
+def test_a_row_that_comes_out_of_order_fills_the_time_before_the_first():
+    app = App("app")
+    app.stream("stream").repartition(1).join(app.table("table"), lambda _, row: row).to("out")
+    bench = Bench(app, {"stream": 2, "table": 1})
+    for time in 20, 10, 30:
+        bench.write("table", 0, b"k", b"%d" % time, time)
+    bench.write("stream", 0, b"other", b"0", 99)
+    bench.write("stream", 1, b"k", b"0", 15)
+    bench.run(3, lambda partition: 0 if partition == ("stream", 1) else 1000)
+    bench.run(5)
+    assert bench.results() == [10]
+
+
 def test_a_join_waits_for_the_tables_open_transaction():
     bench = joining()
     [task], stream, table = bench.tasks, TopicPartition("stream", 0), TopicPartition("table", 0)
