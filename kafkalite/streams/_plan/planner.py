@@ -10,7 +10,13 @@ from kafkalite.streams._errors import StreamsError
 from kafkalite.streams._graph import Step, reach
 from kafkalite.streams._plan import flow
 from kafkalite.streams._plan.names import assign_ids
-from kafkalite.streams._plan.partitioning import Partitioning, connected, local_inputs, roots
+from kafkalite.streams._plan.partitioning import (
+    Partitioning,
+    connected,
+    local_inputs,
+    retimings,
+    roots,
+)
 from kafkalite.streams._topology import StoreSpec, Subtopology, Topology
 
 if TYPE_CHECKING:
@@ -38,7 +44,21 @@ def plan(
     subtopologies = _split(app, steps)
     _mark_progress(steps, subtopologies)
     flow.mark_replaced_rows(steps)
+    _require_times_set_early(steps)
     return Topology(app, steps, subtopologies)
+
+
+def _require_times_set_early(steps: list[Step]) -> None:
+    """Writers report their progress in the old times, which say nothing about the new ones."""
+    for step in retimings(steps):
+        for earlier in reach([step], lambda each: each.inputs):
+            # Rerouting can begin in a running application, which must not stop for it.
+            if earlier.writers > 1 and not earlier.is_rerouting:
+                raise StreamsError(
+                    f"{step.id} sets the time for a window, timer or ttl after {earlier.topic}, "
+                    "which several tasks write, so a replay would make records late; call "
+                    "with_timestamp before the repartition, or give the source `timestamp=`"
+                )
 
 
 def _copy(graph: list[Step]) -> list[Step]:

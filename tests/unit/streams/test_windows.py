@@ -4,7 +4,16 @@ import random
 
 import pytest
 
-from kafkalite.streams import App, Hopping, Session, Sliding, TestDriver, Tumbling, Windowed
+from kafkalite.streams import (
+    App,
+    Hopping,
+    Session,
+    Sliding,
+    StreamsError,
+    TestDriver,
+    Tumbling,
+    Windowed,
+)
 
 MINUTE = Tumbling(60, grace=5)
 KINDS = [MINUTE, Hopping(60, 30, grace=5), Sliding(60, grace=5), Session(60, grace=5)]
@@ -229,3 +238,18 @@ def test_a_timestamp_in_microseconds_is_a_bad_record_and_makes_no_other_late(is_
     driver.send_many(("in", "k", time, now) for time in (now, now * 1000, now + 1))
     assert [count for _, count in driver.pairs("out")] == [1, 2]
     assert (driver.counts["skipped"], driver.counts["late"]) == (1, 0)
+
+
+@pytest.mark.parametrize(
+    "repartition",
+    [lambda s: s.repartition(), lambda s: s.group_by(lambda k, v: v).reduce(max).to_stream()],
+)
+def test_a_windows_time_cannot_be_set_behind_tasks_that_race(repartition):
+    app = App("app")
+    stream = repartition(app.stream("in")).with_timestamp(lambda key, time: time)
+    stream.to("copy")
+    TestDriver(app, partitions=2)
+    stream.group_by_key().windowed_by(MINUTE).count()
+    TestDriver(app, partitions=1)
+    with pytest.raises(StreamsError, match="call with_timestamp before the repartition"):
+        TestDriver(app, partitions=2)
