@@ -201,6 +201,32 @@ async def test_a_handshake_that_gets_no_answer_is_soon_tried_again(proxy, nurser
         assert proxy.connections[0].silent
 
 
+async def test_a_session_that_expires_before_its_first_use_is_replaced(zookeeper, proxy, nursery):
+    def cut_at_the_sync(request):
+        if request[8:12] == SYNC:
+            proxy.cut()
+            nursery.start_soon(heal_after_an_expiry)
+        return request[8:12] == SYNC
+
+    async def heal_after_an_expiry():
+        path, gone = f"/witness-{uuid.uuid4().hex}", trio.Event()
+        async with (
+            open_proxy(zookeeper) as own,
+            connect(zookeeper) as watcher,
+            connect(own.address, session_timeout=2) as witness,
+        ):
+            await witness.write(Create(path, ephemeral=True))
+            await watcher.get(path, gone.set)
+            own.cut()
+            await gone.wait()
+            proxy.heal()
+
+    proxy.lose_reply_to(cut_at_the_sync, delivered=False)
+    async with connect(proxy.address, session_timeout=1, connection_timeout=15) as store:
+        assert await store.get("/")
+    assert len(proxy.connections) >= 3  # the first session, its refusal, and the new one
+
+
 async def test_a_busy_client_notices_silence_in_time_to_keep_its_session(proxy, chroot):
     async with connect(proxy.address + chroot, session_timeout=3) as store:
         await store.write(Create("/e", ephemeral=True))

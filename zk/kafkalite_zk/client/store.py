@@ -210,6 +210,9 @@ class _Reconnector:
                     hint = "it distrusts this client" if self._access.tls else "it expects TLS"
                     causes = f"not ZooKeeper, no quorum, at its limit, or {hint}"
                     raise OSError(f"the server hung up ({causes})")
+                if granted.expired and not (self._session.session_id or self._session.ended):
+                    self._granted = None  # Nothing has used it, so a new one can take its place.
+                    raise OSError("the session expired before it could be used")
                 if granted.expired:
                     self._scope.cancel()
                     self._session.on_expired()
