@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
@@ -28,6 +29,10 @@ class Deployment(NamedTuple):
 
 async def deploy(admin: Admin, app: App, options: Options, *, is_first: bool) -> Deployment:
     """Only a worker that has just started may replace another program's topology."""
+    return await topics.once_known(partial(_deploy, admin, app, options, is_first))
+
+
+async def _deploy(admin: Admin, app: App, options: Options, is_first: bool) -> Deployment:
     if not app.source_topics:
         raise StreamsError(f"{app.id!r} reads no topic. Give it a stream or a table.")
     known = await info.read_info(admin, app.id)
@@ -57,13 +62,13 @@ async def deploy(admin: Admin, app: App, options: Options, *, is_first: bool) ->
     sinks = {topic: TopicSpec(count) for topic, count in app.sink_topics.items()}
     await topics.create_missing(admin, own | internal | sinks, replicas)
     topology.sink_rules = await topics.rules_of(admin, sinks)
-    found = await topics.find_expected(admin, [*counts, *own])
+    found = {topic.name: topic for topic in await admin.describe_topics([*counts, *own])}
     topic_ids = {name: topic.id for name, topic in found.items()}
     own_ids = {name: topic_ids[name] for name in sorted(found.keys() & {*own, *internal})}
     new = info.Deployed(info.FORMAT, program, description, counts, made, own_ids)
     if not old and options.offset_reset == "latest":
         await _start_at_ends(admin, app, counts)
-    async with Producer(admin) as producer:
+    async with Producer(admin, auto_create_topics=False) as producer:
         writer = info.InfoWriter(producer, app.id)
         for topic in sorted(misplaced):
             await writer.reroute(topic)
@@ -73,7 +78,7 @@ async def deploy(admin: Admin, app: App, options: Options, *, is_first: bool) ->
 
 
 async def reroute(admin: Admin, app_id: str, topic: str) -> None:
-    async with Producer(admin) as producer:
+    async with Producer(admin, auto_create_topics=False) as producer:
         await info.InfoWriter(producer, app_id).reroute(topic)
 
 
@@ -91,7 +96,8 @@ async def _look_at_sources(
     admin: Admin, app: App, options: Options
 ) -> tuple[dict[str, int], int | None]:
     """Their partition counts, and the replicas that make new topics as safe as they are."""
-    found = await topics.find_expected(admin, app.source_topics)
+    found = await topics.find_expected(admin, set(app.source_topics) - app.sink_topics.keys())
+    found |= await topics.find(admin, set(app.source_topics) & app.sink_topics.keys())
     if missing := sorted(set(app.source_topics) - found.keys() - app.sink_topics.keys()):
         raise StreamsError(
             f"{app.id!r} reads topic {missing[0]!r}, which does not exist. Create it."

@@ -1,7 +1,7 @@
 """The topics that an application reads, and those that it makes for itself."""
 
-from collections.abc import Collection, Iterable, Mapping
-from typing import NamedTuple
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
+from typing import NamedTuple, TypeVar
 
 import trio
 
@@ -11,6 +11,8 @@ from kafkalite.streams._runtime.errors import StreamsError
 from kafkalite.streams._runtime.options import MIB
 from kafkalite.streams._runtime.retries import ignoring, plain_errors
 from kafkalite.streams._topology import Topology
+
+T = TypeVar("T")
 
 # A record's time is its event time, which a broker must neither replace nor judge.
 _INTERNAL = {
@@ -25,6 +27,7 @@ _REPARTITION = _INTERNAL | {
     "retention.bytes": "-1",
 }
 _MISSING = "UNKNOWN_TOPIC_OR_PARTITION"
+_PAUSE, _EXPECTED_WITHIN, _KNOWN_WITHIN = 0.1, 2.0, 30.0
 _ESSENTIAL = ("cleanup.policy", "message.timestamp.type")
 
 
@@ -49,11 +52,24 @@ async def find(admin: Admin, topics: Iterable[str]) -> dict[str, TopicInfo]:
 
 async def find_expected(admin: Admin, topics: Collection[str]) -> dict[str, TopicInfo]:
     """As `find`, but a broker that is behind is given time to hear of the others."""
-    found = await find(admin, topics)
-    for topic in sorted(set(topics) - found.keys()):
-        with ignoring(_MISSING):
-            (found[topic],) = await admin.describe_topics(topic)
+    deadline = trio.current_time() + _EXPECTED_WITHIN
+    while len(found := await find(admin, topics)) < len(set(topics)):
+        if trio.current_time() > deadline:
+            break
+        await trio.sleep(_PAUSE)
     return found
+
+
+async def once_known(attempt: Callable[[], Awaitable[T]]) -> T:
+    """Apache Kafka's brokers each hear of a new topic in their own time."""
+    deadline = trio.current_time() + _KNOWN_WITHIN
+    while True:
+        try:
+            return await attempt()
+        except KafkaError as error:
+            if not is_missing(error) or trio.current_time() > deadline:
+                raise
+        await trio.sleep(_PAUSE)
 
 
 def is_missing(error: KafkaError) -> bool:

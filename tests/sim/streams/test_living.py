@@ -3,7 +3,7 @@
 import pytest
 import trio
 
-from kafkalite.client import TopicPartition
+from kafkalite.client import Admin, TopicPartition
 from kafkalite.streams import (
     App,
     DeadLetter,
@@ -160,6 +160,22 @@ async def test_a_missing_source_and_an_unfit_changelog_are_named(stage):
     assert "reads topic 'in', which does not exist" in str(await worker.failure())
     await stage.create(**{"in": 1, CHANGELOG: 1})
     assert "has cleanup.policy=delete" in str(await worker.failure())
+
+
+@staged
+async def test_a_worker_waits_for_a_broker_that_is_slow_to_hear_of_its_topics(stage, monkeypatch):
+    describe, until = Admin.describe_topics, trio.current_time() + 5
+
+    async def describe_late(self, topics):
+        if "app-streams-info" in topics and trio.current_time() < until:
+            return await describe(self, "unheard-of")
+        return await describe(self, topics)
+
+    await stage.create(**{"in": 1, "out": 1})
+    await stage.send("in", [("k", 0)])
+    monkeypatch.setattr(Admin, "describe_topics", describe_late)
+    await stage.start(counting_app())
+    await stage.until("out", updates(k=1))
 
 
 @pytest.mark.parametrize("way_out", ["offsets", "new topic"])
