@@ -37,6 +37,18 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.02, 1.0  # after losing the turn to another wri
 _GONE_AFTER = 3.0  # seconds for which the brokers do not know the topic
 
 
+async def once_known(attempt: Callable[[], Awaitable[T]], patience: float) -> T:
+    """Apache Kafka's brokers each hear of a new topic in their own time."""
+    deadline = trio.current_time() + patience
+    while True:
+        try:
+            return await attempt()
+        except BrokerError as error:
+            if error.code != "UNKNOWN_TOPIC_OR_PARTITION" or trio.current_time() > deadline:
+                raise
+        await trio.sleep(_FIRST_PAUSE)
+
+
 class UnfitTopic(KafkaError):
     """The topic could lose state, or has."""
 
@@ -125,16 +137,7 @@ class CompactedTopic:
     async def _once_known(
         self, action: Callable[[], Awaitable[Any]], patience: float = math.inf
     ) -> None:
-        """Apache Kafka's brokers each hear of a new topic in their own time."""
-        deadline = trio.current_time() + min(patience, self._timeout)
-        while True:
-            try:
-                await action()
-                return
-            except BrokerError as error:
-                if error.code != "UNKNOWN_TOPIC_OR_PARTITION" or trio.current_time() > deadline:
-                    raise
-            await trio.sleep(_FIRST_PAUSE)
+        await once_known(action, min(patience, self._timeout))
 
     async def _check(self) -> None:
         (topic,) = await self.admin.describe_topics(self.name)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import msgspec
 
 from kafkalite.client import Admin, Consumer, Producer, TopicPartition
+from kafkalite.compacted import once_known
 from kafkalite.streams._app import App
 from kafkalite.streams._compatibility import incompatibilities
 from kafkalite.streams._runtime import info, losses, topics
@@ -17,6 +18,7 @@ from kafkalite.streams._runtime.retries import ignoring, logger
 from kafkalite.streams._runtime.topics import TopicSpec
 from kafkalite.streams._topology import Topology
 
+_KNOWN_WITHIN = 30.0
 _SAMPLE = 100  # offsets from each end of each partition
 
 
@@ -29,7 +31,7 @@ class Deployment(NamedTuple):
 
 async def deploy(admin: Admin, app: App, options: Options, *, is_first: bool) -> Deployment:
     """Only a worker that has just started may replace another program's topology."""
-    return await topics.once_known(partial(_deploy, admin, app, options, is_first))
+    return await once_known(partial(_deploy, admin, app, options, is_first), _KNOWN_WITHIN)
 
 
 async def _deploy(admin: Admin, app: App, options: Options, is_first: bool) -> Deployment:

@@ -1,7 +1,7 @@
 """The topics that an application reads, and those that it makes for itself."""
 
-from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
-from typing import NamedTuple, TypeVar
+from collections.abc import Collection, Iterable, Mapping
+from typing import NamedTuple
 
 import trio
 
@@ -11,8 +11,6 @@ from kafkalite.streams._runtime.errors import StreamsError
 from kafkalite.streams._runtime.options import MIB
 from kafkalite.streams._runtime.retries import ignoring, plain_errors
 from kafkalite.streams._topology import Topology
-
-T = TypeVar("T")
 
 # A record's time is its event time, which a broker must neither replace nor judge.
 _INTERNAL = {
@@ -27,7 +25,7 @@ _REPARTITION = _INTERNAL | {
     "retention.bytes": "-1",
 }
 _MISSING = "UNKNOWN_TOPIC_OR_PARTITION"
-_PAUSE, _EXPECTED_WITHIN, _KNOWN_WITHIN = 0.1, 2.0, 30.0
+_PAUSE, _EXPECTED_WITHIN = 0.1, 2.0
 _ESSENTIAL = ("cleanup.policy", "message.timestamp.type")
 
 
@@ -58,18 +56,6 @@ async def find_expected(admin: Admin, topics: Collection[str]) -> dict[str, Topi
             break
         await trio.sleep(_PAUSE)
     return found
-
-
-async def once_known(attempt: Callable[[], Awaitable[T]]) -> T:
-    """Apache Kafka's brokers each hear of a new topic in their own time."""
-    deadline = trio.current_time() + _KNOWN_WITHIN
-    while True:
-        try:
-            return await attempt()
-        except KafkaError as error:
-            if not is_missing(error) or trio.current_time() > deadline:
-                raise
-        await trio.sleep(_PAUSE)
 
 
 def is_missing(error: KafkaError) -> bool:
