@@ -7,7 +7,11 @@ from importlib.util import find_spec
 from urllib.parse import unquote, urlsplit
 
 _REGISTRY = ("jsonschema", "grpc_tools", "google.protobuf", "google.type")
-_MODULES = {"registry": _REGISTRY, "sql": (*_REGISTRY, "lark", "prompt_toolkit")}
+_MODULES = {
+    "registry": _REGISTRY,
+    "sql": (*_REGISTRY, "lark", "prompt_toolkit"),
+    "connect": (*_REGISTRY, "obstore", "psycopg", "pyarrow", "pymysql", "sqlalchemy"),
+}
 
 
 class MissingExtra(ImportError):

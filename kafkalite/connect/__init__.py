@@ -1,0 +1,1 @@
+"""Kafka Connect: connectors that move records between Kafka and other systems."""
