@@ -44,6 +44,8 @@ def test_a_refused_reset_that_was_edited_meanwhile_is_planned_again(
     held = []
     page.route("**/api/reset-offsets", lambda route: held.append(route))
     page.goto(f"{dashboard.url}/#/group/{topic}")
+    # Until the dashboard has read the topic's settings, its counts say "at most".
+    expect(page.locator(".title")).to_contain_text("lag 6")
     submit(page, "Reset offsets", "Reset", to="latest")
     expect(page.get_by_role("button", name="Waiting")).to_be_visible()
     fill(page, to="earliest")
