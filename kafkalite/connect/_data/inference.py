@@ -1,0 +1,79 @@
+"""A schema for values that came without one, such as plain JSON."""
+
+import datetime
+from collections.abc import Iterable
+from decimal import Decimal
+from typing import Any
+
+from kafkalite.connect._data.schema import DataError, Schema
+
+_PLAIN = {
+    bool: Schema("boolean", optional=True),
+    int: Schema("int64", optional=True),
+    float: Schema("double", optional=True),
+    str: Schema("string", optional=True),
+    bytes: Schema("bytes", optional=True),
+    datetime.date: Schema.date(optional=True),
+    datetime.time: Schema.time(optional=True),
+    datetime.datetime: Schema.timestamp(optional=True),
+}
+_NUMBERS = {int, float, Decimal}
+# A double holds every whole number up to this one.
+_EXACT_IN_DOUBLE = 2**53
+
+
+def infer_schema(values: Iterable[Any]) -> Schema | None:
+    """The narrowest schema that holds all of `values`, with every part optional.
+
+    A dict is a struct. Null says nothing of a type: the result is None if all the values are null,
+    and a struct leaves out a field that held only nulls and empty lists. Raises `DataError` if the
+    values disagree, as a number and a string do.
+    """
+    return _infer(list(values), "")
+
+
+def _infer(values: list[Any], path: str) -> Schema | None:
+    kinds = set(map(type, values))
+    if type(None) in kinds:
+        kinds.remove(type(None))
+        values = [value for value in values if value is not None]
+    if not kinds:
+        return None
+    if kinds <= _NUMBERS:
+        return _number(values, kinds)
+    where = f"the field {path.removeprefix('.')}" if path else "the value"
+    if len(kinds) > 1:
+        names = " and ".join(sorted(kind.__name__ for kind in kinds))
+        raise DataError(f"{where} has no one type: it holds {names}")
+    (kind,) = kinds
+    if kind is list:
+        items = _infer([item for value in values for item in value], path + "[]")
+        return items and Schema.array(items, optional=True)
+    if kind is dict:
+        return _struct(values, path)
+    if kind not in _PLAIN:
+        raise DataError(f"{where} is a {kind.__name__}, which Connect has no type for")
+    return _PLAIN[kind]
+
+
+def _struct(values: list[dict[Any, Any]], path: str) -> Schema:
+    names: dict[Any, Any] = {}
+    for value in values:
+        names.update(value)
+    if not all(isinstance(name, str) for name in names):
+        keys = _infer(list(names), path + "{}") or _PLAIN[str]
+        held = _infer([item for value in values for item in value.values()], path + "{}")
+        return Schema.map(keys, held or _PLAIN[str], optional=True)
+    found = {name: _infer([v.get(name) for v in values], f"{path}.{name}") for name in names}
+    return Schema.struct({name: one for name, one in found.items() if one}, optional=True)
+
+
+def _number(values: list[Any], kinds: set[type]) -> Schema:
+    if kinds == {int}:
+        fits = min(values) >= -(2**63) and max(values) < 2**63
+        return _PLAIN[int] if fits else Schema.decimal(0, optional=True)
+    if Decimal not in kinds and all(type(v) is float or abs(v) <= _EXACT_IN_DOUBLE for v in values):
+        return _PLAIN[float]
+    exponents = [Decimal(str(value)).as_tuple().exponent for value in values]
+    scale = max((-one for one in exponents if isinstance(one, int)), default=0)
+    return Schema.decimal(max(scale, 0), optional=True)
