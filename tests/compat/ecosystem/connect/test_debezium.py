@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from tests.support.ecosystem.connect.postgres import running_postgres
+from tests.support.databases.postgres import running_postgres
 from tests.support.ecosystem.connect.worker import Worker
 from tests.support.ecosystem.results import Tail, create_topics, wait_on
 

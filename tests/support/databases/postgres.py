@@ -1,6 +1,7 @@
 """A throwaway PostgreSQL server on loopback, with logical replication on."""
 
 import contextlib
+import copy
 import os
 import pwd
 import secrets
@@ -10,9 +11,12 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import psycopg
+
 from kafkalite.system.processes import spawn
 from tests.support.ecosystem.results import wait_on
 from tests.support.ports import free_port
+from tests.support.wait import wait_until
 
 
 class Postgres:
@@ -23,6 +27,38 @@ class Postgres:
         self.port = free_port()
         self.password = secrets.token_hex(16)
         self.programs = _find_programs()
+
+    @property
+    def jdbc_url(self):
+        return f"jdbc:postgresql://{self.host}:{self.port}/{self.database}"
+
+    def connect(self, **options):
+        """A psycopg connection of the test's own, which commits each statement by default."""
+        login = {"user": self.user, "password": self.password, "dbname": self.database}
+        options = {**login, "autocommit": True, **options}
+        return psycopg.connect(host=self.host, port=self.port, **options)
+
+    @contextlib.contextmanager
+    def new_database(self):
+        """The same server, seen through an empty database that goes away with its slots."""
+        fresh = copy.copy(self)
+        fresh.database = f"test_{secrets.token_hex(6)}"
+        with self.connect() as admin:
+            admin.execute(f"create database {fresh.database}")
+        try:
+            yield fresh
+        finally:
+            wait_until(lambda: self._drop(fresh.database), f"{fresh.database} to be dropped")
+
+    def _drop(self, database):
+        with self.connect() as admin:
+            try:
+                admin.execute(f"drop database {database} with (force)")
+            except psycopg.errors.ObjectInUse:  # FORCE spares the reader of a slot.
+                readers = "select pg_terminate_backend(pid) from pg_stat_activity"
+                admin.execute(f"{readers} where datname = %s", [database])
+                return False
+        return True
 
     def sql(self, statements):
         """Run them in one transaction, and return what the last one printed."""
@@ -60,6 +96,9 @@ def running_postgres(log):
             f"--port={server.port}",
             "--unix_socket_directories=",
             "--wal_level=logical",
+            "--max_replication_slots=32",
+            "--max_wal_senders=32",
+            "--max_prepared_transactions=4",
             "--fsync=off",
         ]
         command = [*prefix, server.programs / "postgres", "-D", data, *settings]
