@@ -8,7 +8,7 @@ from tests.support.generated_docs import DOCS, markdown
 from tests.support.history import Violation
 
 # Each is measured in a run of its own. Any other row belongs to the table "performance".
-_TABLES = {"compare/streams-": "streams", "compare/sql-": "sql"}
+_TABLES = {"compare/streams-": "streams", "compare/sql-": "sql", "compare/connect-": "connect"}
 
 
 def table_of(scenario):

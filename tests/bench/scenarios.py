@@ -23,6 +23,7 @@ from tests.bench import (
     throughput,
 )
 from tests.bench.clusters import LARGE, SMALL, UNBATCHED, Kafka
+from tests.bench.connect import rows as connect
 from tests.bench.sql import scenarios as sql
 from tests.bench.streams import scenarios as streams
 from tests.bench.throughput import produce
@@ -98,8 +99,9 @@ SCENARIOS = {
     ),
     **streams.SCENARIOS,
     **sql.SCENARIOS,
+    **connect.SCENARIOS,
     "growth/partitions": growth.partitions,
-    "growth/connections": growth.connections,
+    "growth/producers": growth.connections,
     "growth/log": growth.log,
     "growth/brokers": growth.brokers,
     "limits/startup": _with_fixed_limits(startup.measure),
