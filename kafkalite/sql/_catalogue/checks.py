@@ -6,7 +6,7 @@ from kafkalite.sql._catalogue.sources import RESERVED_COLUMNS, Source
 from kafkalite.sql._errors import Position, SqlError, did_you_mean
 from kafkalite.sql._syntax.text import quote_name
 from kafkalite.sql._types import BIGINT, STRING, TIMESTAMP, SqlType, contains
-from kafkalite.sql._values.date_parsing import timestamp_parser
+from kafkalite.system.java.date_parsing import timestamp_parser
 
 
 def check_names(

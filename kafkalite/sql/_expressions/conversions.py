@@ -32,7 +32,8 @@ from kafkalite.sql._types import (
 from kafkalite.sql._values import numbers
 from kafkalite.sql._values.compounds import Convert, or_null, unchanged
 from kafkalite.sql._values.text import from_text, to_text
-from kafkalite.sql._values.times import DAY_MS
+from kafkalite.system.java.numbers import double_text, parse_decimal, truncate, wrap
+from kafkalite.system.java.times import DAY_MS
 
 _BETWEEN_TIMES: dict[tuple[SqlType, SqlType], Convert] = {
     (TIMESTAMP, DATE): lambda timestamp: numbers.check_range(timestamp // DAY_MS, INTEGER),
@@ -79,14 +80,14 @@ def _between_numbers(old: SqlType, new: SqlType, rounds: bool) -> Convert:
     if isinstance(new, DecimalType):
         fit = numbers.decimal_fitter(new, rounds=rounds)
         if old == DOUBLE:
-            return lambda number: fit(numbers.parse_decimal(numbers.double_text(number)))
+            return lambda number: fit(parse_decimal(double_text(number)))
         return fit
     limit = numbers.LIMITS[new]
     if old == DOUBLE:
-        return lambda number: numbers.truncate(number, limit)
+        return lambda number: truncate(number, limit)
     if numbers.LIMITS.get(old, limit) < limit:
         return unchanged
-    return lambda number: numbers.wrap(int(number), limit)
+    return lambda number: wrap(int(number), limit)
 
 
 def convert(
@@ -118,7 +119,7 @@ def _literal_type(value: Any, own: SqlType, wanted: SqlType) -> SqlType:
     if own == STRING and wanted in (BOOLEAN, *TIMES):
         return wanted
     if own == STRING and is_number(wanted):
-        number = numbers.parse_decimal(value)
+        number = parse_decimal(value)
         if abs(number.adjusted()) > MAX_PRECISION:
             return DOUBLE
         return numbers.type_of_number(int(number) if _is_whole(value) else number)

@@ -26,7 +26,7 @@ from kafkalite.sql._values.documents import (
     row_reader,
     text_keys,
 )
-from kafkalite.sql._values.times import DAY_MS
+from kafkalite.system.java.times import DAY_MS
 
 PREFIX_BYTES = 5
 """A record that has a registered schema begins with a zero and the schema's id."""

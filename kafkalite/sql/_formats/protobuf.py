@@ -15,8 +15,10 @@ from kafkalite.sql._formats.shapes import (
     map_shape,
     struct_shape,
 )
-from kafkalite.sql._values import numbers, times
+from kafkalite.sql._values import numbers
 from kafkalite.sql._values.compounds import Convert
+from kafkalite.system.java import times
+from kafkalite.system.java.numbers import quoted
 
 _SCALARS = {
     sql.BOOLEAN: ("bool", "BoolValue"),
@@ -99,7 +101,7 @@ def _whole_time(convert: Convert) -> Convert:
 
     def read(value: Any) -> Any:
         if isinstance(value, dict):
-            raise ValueError(f"{numbers.quoted(value)} is out of range")
+            raise ValueError(f"{quoted(value)} is out of range")
         return convert(value)
 
     return read

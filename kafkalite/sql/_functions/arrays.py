@@ -8,8 +8,8 @@ from kafkalite.sql._functions.strings import joined
 from kafkalite.sql._types import parts
 from kafkalite.sql._values.compounds import hashable
 from kafkalite.sql._values.limits import check_items
-from kafkalite.sql._values.numbers import quoted
 from kafkalite.sql._values.text import to_text_or_null
+from kafkalite.system.java.numbers import quoted
 
 section = Section("Arrays")
 Array = list[Any]

@@ -5,12 +5,13 @@ from collections.abc import Callable
 
 from kafkalite.sql._functions.definitions import Section
 from kafkalite.sql._types import BIGINT, INTEGER
-from kafkalite.sql._values.date_parsing import timestamp_parser
-from kafkalite.sql._values.date_patterns import DATE_LETTERS, TIME_LETTERS, ZONE_LETTERS, formatter
-from kafkalite.sql._values.date_patterns import tokens as pattern_tokens
-from kafkalite.sql._values.numbers import check_range, quoted
-from kafkalite.sql._values.times import DAY_MS, from_datetime, to_datetime
-from kafkalite.sql._values.zones import zone
+from kafkalite.sql._values.numbers import check_range
+from kafkalite.system.java.date_parsing import timestamp_parser
+from kafkalite.system.java.date_patterns import DATE_LETTERS, TIME_LETTERS, ZONE_LETTERS, formatter
+from kafkalite.system.java.date_patterns import tokens as pattern_tokens
+from kafkalite.system.java.numbers import quoted
+from kafkalite.system.java.times import DAY_MS, from_datetime, to_datetime
+from kafkalite.system.java.zones import zone
 
 section = Section("Dates and times")
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from kafkalite.sql._functions.definitions import Section
 from kafkalite.sql._values.limits import check_length
-from kafkalite.sql._values.numbers import quoted
 from kafkalite.sql._values.text import base64_text, parse_base64
+from kafkalite.system.java.numbers import quoted
 
 section = Section("Bytes and encodings")
 

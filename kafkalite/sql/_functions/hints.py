@@ -8,8 +8,10 @@ from decimal import Decimal
 from typing import Annotated, Any, NamedTuple
 
 from kafkalite.sql import _types as sql
-from kafkalite.sql._values import numbers, times
+from kafkalite.sql._values import numbers
 from kafkalite.sql._values.compounds import Convert, or_null, unchanged
+from kafkalite.system.java import times
+from kafkalite.system.java.numbers import quoted
 
 
 class Hint(NamedTuple):
@@ -24,7 +26,7 @@ class Hint(NamedTuple):
 def _checked(wanted: Any, type: sql.SqlType, convert: Convert) -> Convert:
     def check(value: Any) -> Any:
         if not isinstance(value, wanted) or (isinstance(value, bool) and type != sql.BOOLEAN):
-            raise TypeError(f"{numbers.quoted(value)} was returned in place of {type}")
+            raise TypeError(f"{quoted(value)} was returned in place of {type}")
         return convert(value)
 
     return check

@@ -9,7 +9,7 @@ from kafkalite.sql._functions.definitions import Binding, Section
 from kafkalite.sql._values.compounds import Convert
 from kafkalite.sql._values.documents import as_string, json_text, parse_json, to_document
 from kafkalite.sql._values.limits import check_length, weight
-from kafkalite.sql._values.numbers import quoted
+from kafkalite.system.java.numbers import quoted
 
 section = Section("JSON")
 _STEP = re.compile(r"""\.?\[(?:(-?\d{1,18})|"([^"]*)"|'([^']*)')\]|\.(?:"([^"]*)"|([^.\[]+))""")

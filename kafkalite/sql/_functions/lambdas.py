@@ -9,7 +9,7 @@ from typing import Any
 from kafkalite.sql._functions.definitions import Section
 from kafkalite.sql._values.compounds import map_entries
 from kafkalite.sql._values.limits import check_length, timer, weight
-from kafkalite.sql._values.numbers import quoted
+from kafkalite.system.java.numbers import quoted
 
 section = Section("Lambdas")
 Lambda = Callable[..., Any]

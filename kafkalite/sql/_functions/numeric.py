@@ -12,7 +12,8 @@ from kafkalite.sql._functions.definitions import Binding, Section
 from kafkalite.sql._types import BIGINT, DOUBLE, MAX_PRECISION, NULL, DecimalType, SqlType, wider
 from kafkalite.sql._values import numbers
 from kafkalite.sql._values.compounds import Convert
-from kafkalite.sql._values.numbers import EXACT, quoted
+from kafkalite.sql._values.numbers import EXACT
+from kafkalite.system.java.numbers import quoted
 
 if TYPE_CHECKING:
     from kafkalite.sql._expressions.program import Code

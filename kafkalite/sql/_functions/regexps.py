@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from kafkalite.sql._functions.definitions import Section
 from kafkalite.sql._values.limits import MAX_SECONDS, check_items, check_length
-from kafkalite.sql._values.patterns import java_regex, java_replacement
+from kafkalite.system.java.regexes import java_regex, java_replacement
 
 if TYPE_CHECKING:
     from regex import Match

@@ -7,7 +7,7 @@ from urllib.parse import SplitResult, quote_plus, unquote, unquote_plus, urlspli
 
 from kafkalite.sql._functions.definitions import Section
 from kafkalite.sql._values.limits import check_length
-from kafkalite.sql._values.numbers import quoted
+from kafkalite.system.java.numbers import quoted
 
 section = Section("URLs")
 _BAD_ESCAPE = re.compile(r"%(?![0-9a-fA-F]{2})")

@@ -20,7 +20,7 @@ from kafkalite.sql._syntax.expressions import (
 )
 from kafkalite.sql._syntax.statements import Item, Select
 from kafkalite.sql._syntax.text import quote_name
-from kafkalite.sql._values.times import parse_timestamp
+from kafkalite.system.java.times import parse_timestamp
 
 MAX_SOURCES = 32
 _TIME_COLUMNS = {"ROWTIME", *WINDOW_BOUNDS}

@@ -19,8 +19,8 @@ from kafkalite.sql._planning.serializers import (
 from kafkalite.sql._syntax.expressions import Column
 from kafkalite.sql._syntax.text import quote_name
 from kafkalite.sql._types import BIGINT
-from kafkalite.sql._values.date_parsing import timestamp_parser
 from kafkalite.streams import App
+from kafkalite.system.java.date_parsing import timestamp_parser
 
 Headers = Sequence[tuple[str, bytes | None]]
 _PSEUDO_SOURCES = {

@@ -23,9 +23,10 @@ from kafkalite.sql._types import (
     StructType,
 )
 from kafkalite.sql._values.compounds import Convert, deep, or_null, unchanged
-from kafkalite.sql._values.numbers import check_range, decimal_fitter, double_text, quoted
+from kafkalite.sql._values.numbers import check_range, decimal_fitter
 from kafkalite.sql._values.text import base64_text, from_text, to_text
-from kafkalite.sql._values.times import DAY_MS
+from kafkalite.system.java.numbers import double_text, quoted
+from kafkalite.system.java.times import DAY_MS
 
 
 def exact_decoder(type: Any) -> "msgspec.json.Decoder[Any]":

@@ -1,4 +1,4 @@
-"""Java's arithmetic, and its way of reading and printing numbers."""
+"""Java's arithmetic, on SQL's types of number."""
 
 import decimal
 import math
@@ -8,6 +8,7 @@ from decimal import Decimal
 from typing import Any
 
 from kafkalite.sql._types import BIGINT, INTEGER, MAX_PRECISION, DecimalType, SqlType
+from kafkalite.system.java.numbers import quoted
 
 LIMITS = {INTEGER: 2**31, BIGINT: 2**63}
 """A type holds the numbers from minus its limit to just below its limit."""
@@ -16,25 +17,6 @@ EXACT = decimal.Context(prec=4 * MAX_PRECISION, rounding=decimal.ROUND_HALF_UP)
 """Python's default context would round every result to 28 digits."""
 
 _INTEGER = re.compile(r"\s*[+-]?[0-9]{1,100}\s*")
-_NUMBER = r"([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]{1,6})?"
-_DECIMAL = re.compile(rf"\s*[+-]?{_NUMBER}\s*")
-_DOUBLE = re.compile(rf"\s*[+-]?({_NUMBER}[dDfF]?|NaN|Infinity)\s*")
-
-
-def quoted(value: object) -> str:
-    """A value as a message shows it. A record may be megabytes long."""
-    text = repr(value) if isinstance(value, str) else str(value)
-    return text if len(text) <= 60 else text[:57] + "..."
-
-
-def wrap(number: int, limit: int) -> int:
-    """Keep the low bits, as Java does when an integer overflows."""
-    return (number + limit) % (2 * limit) - limit
-
-
-def truncate(number: float, limit: int) -> int:
-    """A double as an integer. Unlike an integer, it stops at the type's bounds."""
-    return 0 if math.isnan(number) else int(max(-limit, min(number, limit - 1)))
 
 
 def divide_integers(left: int, right: int) -> int:
@@ -111,28 +93,3 @@ def parse_integer(text: str, type: SqlType) -> int:
     if not _INTEGER.fullmatch(text):
         raise ValueError(f"{quoted(text)} is not a whole number")
     return check_range(int(text), type)
-
-
-def parse_decimal(text: str) -> Decimal:
-    if not _DECIMAL.fullmatch(text):
-        raise ValueError(f"{quoted(text)} is not a number")
-    return Decimal(text)
-
-
-def parse_double(text: str) -> float:
-    if not _DOUBLE.fullmatch(text):
-        raise ValueError(f"{quoted(text)} is not a number")
-    return float(text.strip().rstrip("dDfF"))
-
-
-def double_text(number: float) -> str:
-    """`0.5`, `1.0E7` or `NaN`, as Java's Double.toString has them."""
-    if 1e-3 <= abs(number) < 1e7 or number == 0:
-        return repr(number)
-    if not math.isfinite(number):
-        return "NaN" if math.isnan(number) else "Infinity" if number > 0 else "-Infinity"
-    shortest = Decimal(repr(number)).normalize(EXACT)
-    # Java prints at least two digits, and takes the nearest two: 4.9E-324, not 5.0E-324.
-    text = f"{shortest:E}" if len(shortest.as_tuple().digits) > 1 else f"{number:.1E}"
-    digits, exponent = text.split("E")
-    return f"{digits}E{int(exponent)}"

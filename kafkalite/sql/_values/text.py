@@ -7,8 +7,10 @@ from collections.abc import Callable
 from typing import Any
 
 from kafkalite.sql._types import ArrayType, DecimalType, MapType, SqlType, StructType
-from kafkalite.sql._values import numbers, times
+from kafkalite.sql._values import numbers
 from kafkalite.sql._values.compounds import Convert, map_entries
+from kafkalite.system.java import times
+from kafkalite.system.java.numbers import double_text, parse_decimal, parse_double, quoted
 
 
 def base64_text(data: bytes) -> str:
@@ -21,7 +23,7 @@ def parse_base64(text: str) -> bytes:
     try:
         return base64.b64decode(compact + "=" * (-len(compact) % 4), validate=True)
     except (binascii.Error, ValueError):
-        raise ValueError(f"{numbers.quoted(text)} is not base64") from None
+        raise ValueError(f"{quoted(text)} is not base64") from None
 
 
 def parse_boolean(text: str) -> bool:
@@ -30,12 +32,12 @@ def parse_boolean(text: str) -> bool:
         for truth, spellings in ((True, ("true", "yes")), (False, ("false", "no"))):
             if any(spelling.startswith(word) for spelling in spellings):
                 return truth
-    raise ValueError(f"{numbers.quoted(text)} is not true or false")
+    raise ValueError(f"{quoted(text)} is not true or false")
 
 
 _PRINTERS: dict[str, Callable[[Any], str]] = {
     "BOOLEAN": lambda truth: "true" if truth else "false",
-    "DOUBLE": numbers.double_text,
+    "DOUBLE": double_text,
     "DECIMAL": "{:f}".format,
     "BYTES": base64_text,
     "TIMESTAMP": times.timestamp_text,
@@ -45,7 +47,7 @@ _PRINTERS: dict[str, Callable[[Any], str]] = {
 _PARSERS: dict[str, Convert] = {
     "STRING": str,
     "BOOLEAN": parse_boolean,
-    "DOUBLE": numbers.parse_double,
+    "DOUBLE": parse_double,
     "BYTES": parse_base64,
     "TIMESTAMP": times.parse_timestamp,
     "DATE": times.parse_date,
@@ -81,7 +83,7 @@ def from_text(type: SqlType, *, rounds: bool = False) -> Convert:
     """Make the function that reads a value of a simple type."""
     if isinstance(type, DecimalType):
         fit = numbers.decimal_fitter(type, rounds=rounds)
-        return lambda text: fit(numbers.parse_decimal(text))
+        return lambda text: fit(parse_decimal(text))
     if type in numbers.LIMITS:
         return functools.partial(numbers.parse_integer, type=type)
     return _PARSERS[type.name]

@@ -3,8 +3,8 @@
 import re
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 
-from kafkalite.sql._values.numbers import quoted
-from kafkalite.sql._values.zones import zone
+from kafkalite.system.java.numbers import quoted
+from kafkalite.system.java.zones import zone
 
 DAY_MS = 86_400_000
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)

@@ -5,7 +5,7 @@ import re
 import zoneinfo
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 
-from kafkalite.sql._values.numbers import quoted
+from kafkalite.system.java.numbers import quoted
 
 # Abbreviations in winter and in summer, the region that they stand for, and its long names.
 _REGIONS = (

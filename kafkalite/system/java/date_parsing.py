@@ -7,10 +7,10 @@ from collections.abc import Callable
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from typing import Any
 
-from kafkalite.sql._values.date_patterns import ZONE_LETTERS, Token, tokens, weekday, words
-from kafkalite.sql._values.numbers import quoted
-from kafkalite.sql._values.times import from_datetime
-from kafkalite.sql._values.zones import LONG_NAMES, zone
+from kafkalite.system.java.date_patterns import ZONE_LETTERS, Token, tokens, weekday, words
+from kafkalite.system.java.numbers import quoted
+from kafkalite.system.java.times import from_datetime
+from kafkalite.system.java.zones import LONG_NAMES, zone
 
 _SAME_FIELD = {"u": "y", "L": "M", "q": "Q", "e": "E", "c": "E"}
 _MOST_DIGITS = {"y": 4, "Y": 4, "D": 3, "A": 8, "n": 9, "N": 14}

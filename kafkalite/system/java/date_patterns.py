@@ -10,9 +10,9 @@ from collections.abc import Callable
 from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
-from kafkalite.sql._values.numbers import quoted
-from kafkalite.sql._values.times import from_time
-from kafkalite.sql._values.zones import offset_text, zone_id, zone_name
+from kafkalite.system.java.numbers import quoted
+from kafkalite.system.java.times import from_time
+from kafkalite.system.java.zones import offset_text, zone_id, zone_name
 
 MAX_PATTERN = 1000
 DATE_LETTERS = "GuyYDMLdQqwWEecF"
