@@ -1,12 +1,12 @@
 """Whether one JSON Schema accepts every value that another does.
 
-That cannot be decided in general. So each keyword of the reader must follow from the writer's, by
-rules that give Confluent's verdicts, and where no rule applies the answer is no.
+That cannot be decided in general. So each keyword of the reader must follow from the writer's, and
+where no rule applies the answer is no.
 """
 
 import re
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from typing import Any
 
 from kafkalite.registry._format import (
@@ -15,29 +15,38 @@ from kafkalite.registry._format import (
     Roles,
     check_steps,
     encode_json,
-    json_schema_parts,
 )
 from kafkalite.registry._json.keywords import (
+    BRANCH_OF,
+    HOLDER_OF,
+    UNEVALUATED,
     Node,
     alternatives,
     evaluated,
     flatten,
+    is_same,
+    parts,
+    positions,
     tighter_bounds,
     types_of,
     values_of,
+    without_remarks,
 )
+from kafkalite.registry._json.overlap import Overlaps, patterns_may_overlap
 
 # These have no rule, so a reader may only drop them. Each group means something only as a whole.
 _FIXED = (
     ("if", "then", "else"),
     ("contains", "minContains", "maxContains"),
-    ("unevaluatedProperties",),
-    ("unevaluatedItems",),
     ("$dynamicRef", "$recursiveRef"),
 )
 _MAX_PATTERNS_TRIED = 20_000
 _OPEN_MODEL = (
     'Give objects "additionalProperties": false from their first version, or set the '
+    "subject's compatibilityPolicy to LENIENT."
+)
+_TWO_FITS = (
+    'Use "anyOf", tell the branches apart by a required property with a "const", or set the '
     "subject's compatibilityPolicy to LENIENT."
 )
 
@@ -46,45 +55,110 @@ class Comparison:
     def __init__(self, roles: Roles, lenient: bool) -> None:
         self._reader, self._writer = roles
         self._lenient = lenient
-        self._patterns_tried = 0
+        self._steps = self._patterns_tried = 0
+        self._overlaps = Overlaps()
         # The nodes are kept, so that no other object gets their ids.
-        self._found: dict[tuple[int, int], tuple[list[Problem], Node, Node]] = {}
+        self._found: dict[tuple[int, int], tuple[list[Problem] | None, Node, Node]] = {}
+        self._cases: dict[int, tuple[dict[str, Any] | None, list[Node] | None, Node]] = {}
+        self._assumed: set[tuple[int, int]] = set()
+        self._last_fit: dict[int, int] = {}
+        self._homes: dict[tuple[int, int], dict[int | None, list[int]]] = {}
 
     def problems(self, reader: Node, writer: Node) -> list[Problem]:
-        if (pair := (id(reader), id(writer))) not in self._found:
-            check_steps(len(self._found))
-            self._found[pair] = [], reader, writer  # One that holds itself is judged just once.
-            found = list(islice(self._compare(reader, writer), MAX_PROBLEMS))
-            self._found[pair] = found, reader, writer
-        return self._found[pair][0]
+        if known := self._found.get(pair := (id(reader), id(writer))):
+            if known[0] is None:  # A schema that holds itself is taken to fit, for now.
+                self._assumed.add(pair)
+            return known[0] or []
+        self._steps += 1
+        check_steps(self._steps)
+        self._found[pair], count = (None, reader, writer), len(self._found) + 1
+        found = list(islice(self._compare(reader, writer), MAX_PROBLEMS))
+        if found and pair in self._assumed:  # It does not, so what was built on that goes.
+            since = [self._found.popitem() for _ in range(len(self._found) - count)]
+            self._found.update(each for each in since if each[1][0])
+            self._homes.clear()
+        self._found[pair] = found, reader, writer
+        return found
 
     def _compare(self, reader: Node, writer: Node) -> Iterator[Problem]:
-        if reader is True or (flat := flatten(writer)) is None:
+        if id(writer) not in self._cases:  # Making them anew would never end a recursion.
+            flat = flatten(writer)
+            self._cases[id(writer)] = flat, alternatives(flat or {}), writer
+        flat, cases, _ = self._cases[id(writer)]
+        if reader is True or flat is None:
             return
         if reader is False:
             yield Problem("", f"{self._writer} allows it, and {self._reader} does not.")
-        elif (cases := alternatives(flat)) is not None:
-            for case in cases:
-                yield from self.problems(reader, case)
+            return
+        if cases is not None:
+            found = (problem for case in cases for problem in self.problems(reader, case))
         else:
-            yield from self._combinations(reader, writer, flat.get("const"))
-            yield from self._keywords(reader, flat)
+            found = chain(self._combinations(reader, writer, flat), self._keywords(reader, flat))
+        if not (first := next(found, None)):
+            return
+        # The rules miss some that fit. A schema fits itself, and whatever one of its parts does.
+        is_itself = is_same(without_remarks(reader), without_remarks(writer))
+        if not is_itself and all(self.problems(reader, part) for part in parts(writer)):
+            yield first
+            yield from found
 
-    def _combinations(self, reader: dict[str, Any], writer: Node, const: Any) -> Iterator[Problem]:
-        for part in reader.get("$ref", True), *reader.get("allOf", ()):
+    def _combinations(
+        self, reader: dict[str, Any], writer: Node, flat: dict[str, Any]
+    ) -> Iterator[Problem]:
+        for part in parts(reader):
             yield from self.problems(part, writer)
-        for keyword in "anyOf", "oneOf":  # Like Confluent, this does not ask if branches overlap.
-            # A long list of constants is a usual way to give each value a title.
-            alike = (
-                b
-                for b in reader.get(keyword, ())
-                if b not in (True, False) and b.get("const") == const
-            )
-            if keyword in reader and all(self.problems(branch, writer) for branch in alike):
-                tried = [self.problems(branch, writer) for branch in reader[keyword]]
+        for keyword in filter(reader.__contains__, ("anyOf", "oneOf")):
+            branches = reader[keyword]
+            if (fit := self._fit(branches, flat, writer)) is not None:
+                if keyword == "oneOf" and not self._lenient:
+                    yield from self._second_fits(branches, fit, flat)
+            elif "const" not in flat and flat.get("enum"):
+                for value in flat["enum"]:
+                    yield from self.problems(reader, flat | {"const": value})
+            else:
+                tried = [self.problems(branch, writer) for branch in branches]
                 yield from min(
                     tried, key=lambda found: (any(not p.path for p in found), len(found))
                 )
+
+    def _fit(self, branches: list[Node], flat: dict[str, Any], writer: Node) -> int | None:
+        """The place of a branch that accepts all that `writer` does."""
+        # Branches mostly keep their order, and a long list of constants is a usual way to give
+        # each value a title. Trying every pair of those would take too long.
+        start = self._last_fit.get(id(branches), 0)
+        for at in chain(range(start, len(branches)), range(start)):
+            branch = branches[at]
+            is_listed = "const" in flat and isinstance(branch, dict) and "const" in branch
+            if is_listed and branch["const"] != flat["const"]:
+                continue
+            if not self.problems(branch, writer):
+                self._last_fit[id(branches)] = at
+                return at
+        return None
+
+    def _second_fits(
+        self, branches: list[Node], fit: int, writer: dict[str, Any]
+    ) -> Iterator[Problem]:
+        """A "oneOf" refuses a value that fits two branches, so a new or wider one can narrow it."""
+        suspects: Iterable[int] = range(len(branches))
+        if BRANCH_OF in writer:  # Its own "oneOf" has kept it out of its other branches.
+            others, place = writer[BRANCH_OF]
+            homes = self._homes_in(others, branches)
+            suspects = chain(homes.get(None, ()), homes.get(place, ()))
+        for at in suspects:
+            if at != fit and self._overlaps.may_overlap(branches[at], writer):
+                places = " and ".join(str(each + 1) for each in sorted([at, fit]))
+                reason = f'A value of {self._writer} may fit branches {places} of the "oneOf"'
+                yield Problem("", f"{reason} in {self._reader}, which then refuses it. {_TWO_FITS}")
+
+    def _homes_in(self, others: list[Node], branches: list[Node]) -> dict[int | None, list[int]]:
+        """The places of `branches`, by which of `others` holds all their values, if any changed."""
+        if (pair := (id(others), id(branches))) not in self._homes:
+            homes: dict[int | None, list[int]] = {}
+            for at, branch in enumerate([] if is_same(others, branches) else branches):
+                homes.setdefault(self._fit(others, flatten(branch) or {}, branch), []).append(at)
+            self._homes[pair] = homes
+        return self._homes[pair]
 
     def _keywords(self, reader: dict[str, Any], writer: dict[str, Any]) -> Iterator[Problem]:
         written, read = types_of(writer), types_of(reader)
@@ -106,24 +180,31 @@ class Comparison:
                 self._is_same(reader.get(k), writer.get(k)) for k in group
             ):
                 yield self._changed(group[0], {}, {})
-        for keyword in "unevaluatedProperties", "unevaluatedItems":
+        for keyword in UNEVALUATED:
             if reader.get(keyword, True) is not True:
-                kept = {
-                    each for part in json_schema_parts(reader) for each in evaluated(part, keyword)
-                }
-                for name in (each for each in evaluated(writer, keyword) if each not in kept):
-                    reason = f'{self._reader} no longer declares it, and has "{keyword}".'
-                    yield Problem(name, reason)
+                yield from self._unevaluated(keyword, reader, writer)
         if "object" in written:
             yield from self._properties(reader, writer)
             yield from self._requirements(reader, writer)
         if "array" in written:
             yield from self._items(reader, writer)
 
+    def _unevaluated(
+        self, keyword: str, reader: dict[str, Any], writer: dict[str, Any]
+    ) -> Iterator[Problem]:
+        if keyword not in writer or self.problems(reader[keyword], writer[keyword]):
+            yield self._changed(keyword, {}, {})
+            return
+        kept = evaluated(reader, keyword, surely=True)
+        for name in evaluated(writer[HOLDER_OF + keyword], keyword, surely=False):
+            if name not in kept:
+                reason = f'{self._reader} has "{keyword}", and does not always declare it.'
+                yield Problem(name, reason)
+
     def _is_same(self, one: Any, other: Any) -> bool:
         if isinstance(one, dict) and isinstance(other, dict):
             return not (self.problems(one, other) or self.problems(other, one))
-        return bool(one == other)
+        return is_same(one, other)
 
     def _properties(self, reader: dict[str, Any], writer: dict[str, Any]) -> Iterator[Problem]:
         read, written = reader.get("properties", {}), writer.get("properties", {})
@@ -144,19 +225,25 @@ class Comparison:
         rest, other_rest = (each.get("additionalProperties", True) for each in (reader, writer))
         for pattern in patterns | others:
             found = self.problems(patterns.get(pattern, rest), others.get(pattern, other_rest))
+            if pattern in added:  # It also binds the names that the writer's patterns let in.
+                self._try_patterns(len(others))
+                alike = (each for p, each in others.items() if patterns_may_overlap(p, pattern))
+                found = found or [p for each in alike for p in self.problems(added[pattern], each)]
             yield from (each.under(f"/{pattern}/") for each in found)
         yield from (p.under("additionalProperties") for p in self.problems(rest, other_rest))
         names = self.problems(reader.get("propertyNames", True), writer.get("propertyNames", True))
         yield from (each.under("propertyNames") for each in names)
 
-    def _may_match(self, pattern: str, name: str) -> bool:
-        self._patterns_tried += 1
+    def _try_patterns(self, count: int) -> None:
+        self._patterns_tried += count
         check_steps(self._patterns_tried, _MAX_PATTERNS_TRIED)
+
+    def _may_match(self, pattern: str, name: str) -> bool:
+        self._try_patterns(1)
         return _matches(pattern, name) is not False
 
     def _undeclared(self, node: dict[str, Any], name: str) -> list[Node]:
-        self._patterns_tried += len(node.get("patternProperties", ()))
-        check_steps(self._patterns_tried, _MAX_PATTERNS_TRIED)
+        self._try_patterns(len(node.get("patternProperties", ())))
         return _undeclared(node, name)
 
     def _requirements(self, reader: dict[str, Any], writer: dict[str, Any]) -> Iterator[Problem]:
@@ -173,7 +260,7 @@ class Comparison:
                     yield self._changed(keyword, {}, {}).under(name)
 
     def _items(self, reader: dict[str, Any], writer: dict[str, Any]) -> Iterator[Problem]:
-        (first, rest), (other_first, other_rest) = _positions(reader), _positions(writer)
+        (first, rest), (other_first, other_rest) = positions(reader), positions(writer)
         for index in range(max(len(first), len(other_first))):
             ours = first[index] if index < len(first) else rest
             theirs = other_first[index] if index < len(other_first) else other_rest
@@ -199,13 +286,6 @@ def _listed(types: frozenset[str]) -> str:
 
 def _as_schema(dependency: Any) -> Node:
     return {"required": dependency} if isinstance(dependency, list) else dependency
-
-
-def _positions(node: dict[str, Any]) -> tuple[list[Node], Node]:
-    """The schemas of an array's first items, and of the rest."""
-    if isinstance(items := node.get("items", True), list):
-        return items, node.get("additionalItems", True)
-    return node.get("prefixItems", []), items
 
 
 def _undeclared(node: dict[str, Any], name: str) -> list[Node]:

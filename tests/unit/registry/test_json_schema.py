@@ -1,4 +1,3 @@
-import itertools
 import json
 import random
 import socket
@@ -9,6 +8,7 @@ import pytest
 
 from kafkalite.registry import MemoryRegistry, Reference, RegistryError
 from kafkalite.registry._json.accepting import Acceptors
+from tests.support.json_schemas import DRAFT_4, DRAFT_7, DRAFT_2020, VALUES, changed, random_schema
 from tests.support.schemas import json_schema
 
 INT, NUMBER, TEXT = ({"type": name} for name in ("integer", "number", "string"))
@@ -54,6 +54,7 @@ def tree(leaf):
         ({"allOf": [TEXT, {"minLength": 1}]}, TEXT, "minLength"),
         ({"dependencies": {"a": ["b"]}}, {}, 'a: "dependencies"'),
         ({"if": INT, "then": {"minimum": 1}}, {}, '"if"'),
+        ({"const": 1, "enum": [2]}, {"const": 1}, "allows integer"),
     ],
 )
 def test_widening_is_compatible_and_the_way_back_says_why_it_is_not(old, new, words):
@@ -89,46 +90,62 @@ def test_the_lenient_policy_lets_an_open_object_gain_a_property():
     assert registry.check("s", json_schema(opened(a=TEXT))) != []
 
 
-def random_schema(draw, depth=2):
-    def inner():
-        return random_schema(draw, depth - 1) if depth else draw.choice([True, False, INT])
-
-    keywords = {
-        "type": lambda: draw.choice(
-            ["integer", "number", "string", "object", "array", ["null", "string"]]
-        ),
-        "enum": lambda: draw.sample([1, 1.5, "a", None, {}], 2),
-        "minimum": lambda: draw.randrange(3),
-        "exclusiveMaximum": lambda: draw.randrange(3),
-        "maxLength": lambda: draw.randrange(2),
-        "required": lambda: [draw.choice("ab")],
-        "properties": lambda: {draw.choice("ab"): inner()},
-        "patternProperties": lambda: {draw.choice(["^a", "b", "(a|b)"]): inner()},
-        "additionalProperties": inner,
-        "items": lambda: draw.choice([inner(), [inner()]]),
-        "additionalItems": inner,
-        "not": inner,
-        "anyOf": lambda: [inner(), inner()],
-        "allOf": lambda: [inner(), inner()],
-    }
-    return {name: keywords[name]() for name in draw.sample(list(keywords), draw.randint(1, 3))}
+def test_a_new_pattern_binds_the_names_that_an_old_one_let_in():
+    old = closed() | {"patternProperties": {"^ab": TEXT}}
+    for pattern, is_refused in ("^x-", False), ("^a", True), ("c$", True), ("^x?a", True):
+        new = closed() | {"patternProperties": {"^ab": TEXT, pattern: INT}}
+        assert bool(problems(old, new)) == is_refused, pattern
 
 
-PLAIN = [None, 0, 1, 2, 1.5, "", "a", "ab", True, {}, []]
-VALUES = [*PLAIN, *({name: each} for name in "abc" for each in PLAIN), *([each] for each in PLAIN)]
-VALUES += [list(pair) for pair in itertools.product([1, "a"], repeat=2)]
+def event(kind, **properties):
+    return opened(kind={"const": kind}, **properties) | {"required": ["kind"]}
 
 
-def test_a_compatible_schema_accepts_every_value_that_the_old_one_did():
+@pytest.mark.parametrize(
+    ("old", "added", "is_refused"),
+    [
+        (INT, TEXT, False),
+        (INT, NUMBER, True),
+        ({"const": 1}, {"const": 1.0}, True),
+        (INT | {"exclusiveMaximum": 5}, INT | {"minimum": 5}, False),
+        (INT | {"maximum": 5}, INT | {"minimum": 5}, True),
+        (event("paid"), event("sent"), False),
+        (closed(a=INT), closed(b=INT) | {"required": ["b"]}, False),
+        (closed(id=INT, a=INT), closed(id=INT, b=INT), True),
+    ],
+)
+def test_a_new_branch_of_one_of_must_not_take_in_the_values_of_another(old, added, is_refused):
+    found = problems({"oneOf": [old]}, {"oneOf": [old, added]})
+    assert ['branches 1 and 2 of the "oneOf"' in each for each in found] == [True] * is_refused
+    assert problems({"anyOf": [old]}, {"anyOf": [old, added]}) == []
+
+
+def test_branches_that_overlapped_before_may_stay():
+    first, second = opened(a=INT), opened(b=INT)
+    assert problems({"oneOf": [first, second]}, {"oneOf": [TEXT, second, first]}) == []
+
+
+def test_a_list_of_values_may_become_a_choice_of_them():
+    titled = {"oneOf": [{"const": each, "title": each.title()} for each in "abc"]}
+    assert problems({"enum": ["a", "b"]}, titled) == []
+    assert '"d"' in problems({"enum": ["a", "d"]}, titled)[0]
+
+
+def test_hundreds_of_branches_are_within_the_limit():
+    old = [event(f"kind {n}", **{f"p{n}": INT}) for n in range(600)]
+    assert problems({"oneOf": old}, {"oneOf": [event("new"), *old]}) == []
+
+
+@pytest.mark.parametrize("draft", [DRAFT_4, DRAFT_7, DRAFT_2020])
+def test_a_compatible_schema_accepts_every_value_that_the_old_one_did(draft):
     draw, accepted = random.Random(1), 0
-    for _ in range(500):
-        old = random_schema(draw)
-        new = draw.choice([old | random_schema(draw), random_schema(draw)])
-        if draw.random() < 0.5:
-            new.pop(draw.choice(list(new)))
+    validator = jsonschema.validators.validator_for({"$schema": draft})
+    for _ in range(150):
+        first = random_schema(draw, draft) | {"$schema": draft}
+        old, new = draw.sample([first, changed(draw, first, draft) | {"$schema": draft}], 2)
         if not problems(old, new):
             accepted += 1
-            was, now = jsonschema.Draft7Validator(old), jsonschema.Draft7Validator(new)
+            was, now = validator(old), validator(new)
             assert not [v for v in VALUES if was.is_valid(v) and not now.is_valid(v)], (old, new)
     assert accepted > 50
 
@@ -136,9 +153,9 @@ def test_a_compatible_schema_accepts_every_value_that_the_old_one_did():
 def test_the_quick_check_accepts_nothing_that_jsonschema_refuses():
     draw, accepted, valid = random.Random(2), 0, 0
     values = json.loads(json.dumps(VALUES), parse_float=Decimal)
-    for _ in range(200):
-        schema = json.dumps(random_schema(draw)).replace("anyOf", draw.choice(["anyOf", "oneOf"]))
-        if "additionalItems" in schema:  # jsonschema fails on it beside `"items": true`.
+    for _ in range(120):
+        schema = json.dumps(random_schema(draw))
+        if "$ref" in schema:  # Acceptors take a schema whose references are linked.
             continue
         document = json.loads(schema, parse_float=Decimal)
         quick, full = Acceptors().of(document), jsonschema.Draft7Validator(document)
