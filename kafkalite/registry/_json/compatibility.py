@@ -90,6 +90,7 @@ class Comparison:
         if reader is False:
             yield Problem("", f"{self._writer} allows it, and {self._reader} does not.")
             return
+        found: Iterator[Problem]
         if cases is not None:
             found = (problem for case in cases for problem in self.problems(reader, case))
         else:
