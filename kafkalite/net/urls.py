@@ -1,6 +1,6 @@
 """The address of an HTTP server, as people type it."""
 
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 Login = tuple[str, str]
 
@@ -19,3 +19,7 @@ def split_login(text: str, login: Login | None, example: str) -> tuple[str, Logi
     if url.username:
         login = unquote(url.username), unquote(url.password or "")
     return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path.rstrip('/')}", login
+
+
+def path_part(text: str) -> str:
+    return quote(text, safe="") if text.strip(".") else "%2E" * len(text)  # ".." is a step up

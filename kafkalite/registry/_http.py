@@ -6,12 +6,12 @@ import threading
 import time
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
-from urllib.parse import quote, urlsplit
+from urllib.parse import urlsplit
 
 import msgspec
 
 from kafkalite.net.network import is_loopback
-from kafkalite.net.urls import split_login
+from kafkalite.net.urls import path_part, split_login
 from kafkalite.registry._client import Registry
 from kafkalite.registry._model import CONTENT_TYPE, Code, RegistryError
 
@@ -77,7 +77,7 @@ class RegistryClient(Registry):
     ) -> Any:
         if "" in path.values():
             raise RegistryError("A subject cannot be empty.", Code.INVALID_SUBJECT)
-        target = route.format_map({name: _escape(text) for name, text in path.items()})
+        target = route.format_map({name: path_part(text) for name, text in path.items()})
         deadline = time.monotonic() + self._timeout
         failure: RegistryError | None = None
         while True:
@@ -149,7 +149,3 @@ class RegistryClient(Registry):
                     trust_env=not all(is_loopback(url.hostname or "") for url in urls),  # a proxy
                 )
             return self._http
-
-
-def _escape(text: str) -> str:
-    return quote(text, safe="") if text.strip(".") else "%2E" * len(text)  # ".." is a step up

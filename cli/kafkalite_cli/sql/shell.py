@@ -17,8 +17,9 @@ from kafkalite.sql import SqlError
 from kafkalite.sql._errors import Position
 from kafkalite.sql._remote.answers import Notice, is_record
 from kafkalite.sql._remote.script import Session, Step
-from kafkalite.sql._remote.server import Refusal, SqlServer
+from kafkalite.sql._remote.server import SqlServer
 from kafkalite.web.errors import HttpError
+from kafkalite.web.remote import Refusal
 from kafkalite_cli.shared import entries, stdout
 from kafkalite_cli.shared.command import warn
 from kafkalite_cli.sql.display import Answer, Display

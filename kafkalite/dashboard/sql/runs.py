@@ -22,8 +22,9 @@ from kafkalite.dashboard.sql.events import (
 from kafkalite.dashboard.sql.queries import Query
 from kafkalite.sql import SqlError
 from kafkalite.sql._remote import script, tables
-from kafkalite.sql._remote.server import Refusal, SqlServer
+from kafkalite.sql._remote.server import SqlServer
 from kafkalite.web.errors import HttpError
+from kafkalite.web.remote import Refusal
 
 MAX_STATEMENTS = 1000
 MAX_RUNS = 16
