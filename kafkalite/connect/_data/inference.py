@@ -1,6 +1,7 @@
 """A schema for values that came without one, such as plain JSON."""
 
 import datetime
+from collections import defaultdict
 from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any
@@ -22,17 +23,18 @@ _NUMBERS = {int, float, Decimal}
 _EXACT_IN_DOUBLE = 2**53
 
 
-def infer_schema(values: Iterable[Any]) -> Schema | None:
+def infer_schema(values: Iterable[Any], *, empty_items: Schema | None = None) -> Schema | None:
     """The narrowest schema that holds all of `values`, with every part optional.
 
     A dict is a struct. Null says nothing of a type: the result is None if all the values are null,
     and a struct leaves out a field that held only nulls and empty lists. Raises `DataError` if the
-    values disagree, as a number and a string do.
+    values disagree, as a number and a string do. With `empty_items`, lists that were all empty
+    are arrays of that.
     """
-    return _infer(list(values), "")
+    return _infer(list(values), "", empty_items)
 
 
-def _infer(values: list[Any], path: str) -> Schema | None:
+def _infer(values: list[Any], path: str, empty_items: Schema | None) -> Schema | None:
     kinds = set(map(type, values))
     if type(None) in kinds:
         kinds.remove(type(None))
@@ -47,24 +49,28 @@ def _infer(values: list[Any], path: str) -> Schema | None:
         raise DataError(f"{where} has no one type: it holds {names}")
     (kind,) = kinds
     if kind is list:
-        items = _infer([item for value in values for item in value], path + "[]")
+        items = _infer([item for value in values for item in value], path + "[]", empty_items)
+        items = items or empty_items
         return items and Schema.array(items, optional=True)
     if kind is dict:
-        return _struct(values, path)
+        return _struct(values, path, empty_items)
     if kind not in _PLAIN:
         raise DataError(f"{where} is a {kind.__name__}, which Connect has no type for")
     return _PLAIN[kind]
 
 
-def _struct(values: list[dict[Any, Any]], path: str) -> Schema:
-    names: dict[Any, Any] = {}
+def _struct(values: list[dict[Any, Any]], path: str, empty_items: Schema | None) -> Schema:
+    names: dict[Any, list[Any]] = defaultdict(list)
     for value in values:
-        names.update(value)
+        for name, item in value.items():
+            names[name].append(item)
     if not all(isinstance(name, str) for name in names):
-        keys = _infer(list(names), path + "{}") or _PLAIN[str]
-        held = _infer([item for value in values for item in value.values()], path + "{}")
-        return Schema.map(keys, held or _PLAIN[str], optional=True)
-    found = {name: _infer([v.get(name) for v in values], f"{path}.{name}") for name in names}
+        keys = _infer(list(names), path + "{}", empty_items) or _PLAIN[str]
+        items = _infer(
+            [item for value in values for item in value.values()], path + "{}", empty_items
+        )
+        return Schema.map(keys, items or _PLAIN[str], optional=True)
+    found = {name: _infer(held, f"{path}.{name}", empty_items) for name, held in names.items()}
     return Schema.struct({name: one for name, one in found.items() if one}, optional=True)
 
 

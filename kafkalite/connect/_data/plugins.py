@@ -1,5 +1,7 @@
 """Converters, transforms and predicates: what their authors write, and what a task calls.
 
+A class names its settings by an annotation, as in `settings: MySettings`.
+
 A task calls the methods that end in `_all`, once for a batch. Each gives a result for every record,
 in order, and the errors of the bad records by their index. Any exception but a `DataError` leaves
 the call, which has changed nothing and can be made again.
@@ -14,6 +16,7 @@ from typing import Any, TypeVar
 
 from kafkalite.connect._data.records import Record
 from kafkalite.connect._data.schema import DataError, Schema
+from kafkalite.connect._settings import Settings
 
 R = TypeVar("R", bound=Record)
 Bad = dict[int, DataError]
@@ -26,6 +29,8 @@ CACHED_SCHEMAS = 1000
 
 class Converter(ABC):
     """Turns keys or values into bytes, and back."""
+
+    settings: Settings
 
     def __init__(self, settings: Any, *, is_key: bool = False) -> None:
         self.settings = settings
@@ -82,6 +87,8 @@ class Converter(ABC):
 class Predicate(ABC):
     """Chooses the records that a transform applies to."""
 
+    settings: Settings
+
     def __init__(self, settings: Any) -> None:
         self.settings = settings
 
@@ -91,6 +98,8 @@ class Predicate(ABC):
 
 class Transform(ABC):
     """Changes or drops records, one at a time."""
+
+    settings: Settings
 
     def __init__(self, settings: Any) -> None:
         self.settings = settings

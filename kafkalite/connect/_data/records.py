@@ -1,6 +1,6 @@
 """The records that connectors make and take. Nothing changes one in place, or what it holds."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import msgspec
@@ -32,10 +32,7 @@ class Record(msgspec.Struct, gc=False):
 
 
 class SourceRecord(Record, gc=False):
-    """A record on its way to Kafka, with the place in the outside system that it came from."""
-
-    source_partition: Mapping[str, Any] | None = None
-    source_offset: Mapping[str, Any] | None = None
+    """A record on its way to Kafka."""
 
 
 class SinkRecord(Record, gc=False):

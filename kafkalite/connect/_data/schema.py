@@ -16,6 +16,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
+from kafkalite.connect._errors import ConnectError
+
 Type = Literal[
     "boolean",
     "int8",
@@ -32,7 +34,7 @@ Type = Literal[
 ]
 Logical = Literal["Decimal", "Date", "Time", "Timestamp"]
 
-INTEGER_BITS = {"int8": 8, "int16": 16, "int32": 32, "int64": 64}
+INTEGER_BITS: dict[Type, int] = {"int8": 8, "int16": 16, "int32": 32, "int64": 64}
 
 _PACKAGE = "org.apache.kafka.connect.data."
 _LOGICAL: dict[tuple[str, str | None], Logical] = {
@@ -43,7 +45,7 @@ _LOGICAL: dict[tuple[str, str | None], Logical] = {
 }
 
 
-class DataError(Exception):
+class DataError(ConnectError):
     """This record is bad, and trying again would not help. An outage is never a `DataError`."""
 
 

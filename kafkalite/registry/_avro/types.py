@@ -49,6 +49,13 @@ class AvroType:
     def short_name(self) -> str:
         return self.name.rpartition(".")[2]
 
+    @property
+    def is_map_entry(self) -> bool:
+        """Kafka Connect and ksqlDB write a map as an array of these, if its keys may be null."""
+        is_marked = self.properties.get("connect.internal.type") == "MapEntry"
+        has_name = self.name == "io.confluent.connect.avro.MapEntry"
+        return (is_marked or has_name) and [each.name for each in self.fields] == ["key", "value"]
+
     @cached_property
     def branches_by_name(self) -> dict[str, list["AvroType"]]:
         """By short name and by alias. Those with no name of their own have the empty key."""

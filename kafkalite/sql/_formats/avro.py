@@ -77,7 +77,7 @@ def shape_of(node: AvroType, path: Path) -> Shape:
                 return map_shape(sql.STRING, shape_of(node.items, path))
             case "array":
                 item = shape_of(node.items, path)
-                return _entries(item) if _is_map_entry(node.items) else array_shape(item)
+                return _entries(item) if node.items.is_map_entry else array_shape(item)
             case "record":
                 shapes = {field.name: shape_of(field.type, path) for field in node.fields}
                 defaults = {f.name for f in node.fields if f.has_default and not _has_null(f.type)}
@@ -92,13 +92,6 @@ def shape_of(node: AvroType, path: Path) -> Shape:
 
 def _has_null(node: AvroType) -> bool:
     return any(each.kind == "null" for each in (node, *node.branches))
-
-
-def _is_map_entry(node: AvroType) -> bool:
-    """Kafka Connect and ksqlDB write a map as an array of these, if its keys may be null."""
-    is_marked = node.properties.get("connect.internal.type") == "MapEntry"
-    has_name = node.name == "io.confluent.connect.avro.MapEntry"
-    return (is_marked or has_name) and [field.name for field in node.fields] == ["key", "value"]
 
 
 def _entries(entry: Shape) -> Shape:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from kafkalite.sql._functions.definitions import Section
 from kafkalite.sql._values.limits import MAX_SECONDS, check_items, check_length
-from kafkalite.system.java.regexes import java_regex, java_replacement
+from kafkalite.system.java.regexes import java_regex, replacement_of
 
 if TYPE_CHECKING:
     from regex import Match
@@ -53,11 +53,7 @@ def replace(text: str, pattern: str, new: str) -> str:
 
     REGEXP_REPLACE('80x24', '(\d+)x(\d+)', '$2 by $1') gives "24 by 80"
     """
-    template = java_replacement(new)
-    compiled = java_regex(pattern)
-    for _, group in template:
-        if group not in (None, *range(compiled.groups + 1), *compiled.groupindex):
-            raise ValueError(f"the regular expression has no group {group}")
+    template = replacement_of(java_regex(pattern), new)
     pieces = []
     length = end = 0
     for match in _matches(pattern, text):

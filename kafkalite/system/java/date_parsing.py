@@ -21,8 +21,11 @@ _LOCAL_OFFSET = r"(?:GMT|UTC)(?:[+-]\d\d?(?::\d\d){0,2})?"
 _ZONE = "|".join([*LONG_NAMES, _OFFSET, _LOCAL_OFFSET, r"[A-Z]+(?:/[\w+-]+)*"])
 
 
-def _reader(token: Token, loose: bool) -> tuple[str, Callable[[str], Any]]:
-    """A regular expression for a field, and what turns its text into its value."""
+# A regular expression for a field, and what turns its text into its value.
+Reader = tuple[str, Callable[[str], Any]]
+
+
+def field_reader(token: Token, loose: bool) -> Reader:
     letter, width = _SAME_FIELD.get(token.letter, token.letter), token.width
     if letter in ZONE_LETTERS:
         if letter == "O" or (letter, width) == ("Z", 4):
@@ -44,15 +47,21 @@ def timestamp_parser(pattern: str, loose: bool = False) -> Callable[..., int]:
 
     A `loose` one lets numbers lack their leading zeros, and ignores what follows the match.
     """
+    return token_parser(tokens(pattern), pattern, loose, field_reader)
+
+
+def token_parser(
+    parts: list[Token], pattern: str, loose: bool, reader: Callable[[Token, bool], Reader]
+) -> Callable[..., int]:
     expression = ""
     fields = []
-    for token in tokens(pattern):
+    for token in parts:
         if not token.letter:
             expression += re.escape(token.text)
         elif token.letter in "[]":
             expression += "(?:" if token.letter == "[" else ")?+"
         else:
-            form, read = _reader(token, loose)
+            form, read = reader(token, loose)
             expression += f"({form})"
             letter = "z" if token.letter in ZONE_LETTERS else token.letter
             fields.append((_SAME_FIELD.get(letter, letter), read))

@@ -2,11 +2,13 @@
 
 import math
 import re
+import struct
 from decimal import Context, Decimal
 
 _NUMBER = r"([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]{1,6})?"
 _DECIMAL = re.compile(rf"\s*[+-]?{_NUMBER}\s*")
 _DOUBLE = re.compile(rf"\s*[+-]?({_NUMBER}[dDfF]?|NaN|Infinity)\s*")
+_FLOAT = struct.Struct("<f")
 
 
 def quoted(value: object) -> str:
@@ -48,3 +50,18 @@ def double_text(number: float) -> str:
     text = f"{shortest:E}" if len(shortest.as_tuple().digits) > 1 else f"{number:.1E}"
     digits, exponent = text.split("E")
     return f"{digits}E{int(exponent)}"
+
+
+def single(number: float) -> float:
+    """The nearest float of 32 bits. Raises OverflowError if there is none."""
+    nearest: float = _FLOAT.unpack(_FLOAT.pack(number))[0]
+    return nearest
+
+
+def shortest_single(number: float) -> float:
+    """A float of 32 bits with no more digits than it needs: 0.1, and not 0.10000000149011612."""
+    nearest = single(number)
+    for digits in range(6, 9 if abs(nearest) < 3.4e38 else 0):
+        if single(short := float(f"{nearest:.{digits}g}")) == nearest:
+            return short
+    return float(f"{nearest:.{9 if abs(nearest) < 3.4e38 else 8}g}")

@@ -110,3 +110,14 @@ def java_replacement(replacement: str) -> list[tuple[str, int | str | None]]:
             raise ValueError(f"the {match[0]} in {quoted(replacement)} needs a backslash before it")
         pieces.append((match[1] or match[2] or "", int(match[3]) if match[3] else match[4]))
     return pieces
+
+
+def replacement_of(
+    compiled: "regex.Pattern[str]", replacement: str
+) -> list[tuple[str, int | str | None]]:
+    """Its pieces, if the expression has each group that it names."""
+    pieces = java_replacement(replacement)
+    for _, group in pieces:
+        if group not in (None, *range(compiled.groups + 1), *compiled.groupindex):
+            raise ValueError(f"the regular expression has no group {group}")
+    return pieces

@@ -1,0 +1,1 @@
+"""Kafka's transforms and predicates, and Debezium's ExtractNewRecordState. Begin with `base`."""
