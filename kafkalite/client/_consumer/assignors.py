@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from kafkalite.client._model import NO_GENERATION, TopicPartition
 from kafkalite.client._options import as_partitions, require_choice, require_text, require_type
+from kafkalite.protocol.consumer_protocol import PROTOCOL_TYPE
 from kafkalite.protocol.messages.common import by_topic
 
 
@@ -144,9 +145,11 @@ class Assignor:
     cooperative: bool = False
     user_data: Callable[[], bytes] = bytes
     on_share: Callable[[Share], object] = lambda share: None
+    protocol_type: str = PROTOCOL_TYPE  # Another is for a group that shares out other work.
 
     def __post_init__(self) -> None:
         require_text("an assignor's name", self.name)
+        require_text("protocol_type", self.protocol_type)
         require_type(bool, cooperative=self.cooperative)
         for function in self.assign, self.user_data, self.on_share:
             if not callable(function) or inspect.iscoroutinefunction(function):
@@ -190,4 +193,6 @@ def as_assignors(given: str | Assignor | Sequence[str | Assignor]) -> list[Assig
             require_choice("assignors", each, ASSIGNORS)
         assignor = each if isinstance(each, Assignor) else ASSIGNORS[each]
         assignors.setdefault(assignor.name, assignor)
+    if len({assignor.protocol_type for assignor in assignors.values()}) > 1:
+        raise ValueError("a consumer's assignors must have the same protocol_type")
     return list(assignors.values())

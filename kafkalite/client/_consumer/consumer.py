@@ -239,6 +239,12 @@ class Consumer(Client, Generic[K, V]):
         return self._assignment.partitions
 
     @property
+    def generation(self) -> int | None:
+        """Of its group. None while it is no member, as when it has been cut off."""
+        membership = self._subscriber.membership
+        return membership.identity()[0] if membership and membership.is_member else None
+
+    @property
     def unconfirmed(self) -> list[TopicPartition]:
         """Those that look read to their end, though no leader has said so lately."""
         since = self._clock() - _CONFIRMED_FOR

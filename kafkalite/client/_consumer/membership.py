@@ -71,6 +71,7 @@ class Membership:
         self._assignment = rebalance.assignment
         # Whichever assignor the group picks, ours must all allow keeping partitions meanwhile.
         self._is_cooperative = all(assignor.cooperative for assignor in options.assignors)
+        self._protocol_type = options.assignors[0].protocol_type
         self._member_id = ""
         self._generation = NO_GENERATION  # With none, whatever we hold has been lost.
         self._joined_with: list[str] = []
@@ -224,7 +225,7 @@ class Membership:
             milliseconds(options.max_poll_interval),
             self._member_id,
             options.instance_id,
-            PROTOCOL_TYPE,
+            self._protocol_type,
             [self._protocol(assignor, topics) for assignor in options.assignors],
         )
         wait = options.max_poll_interval
@@ -254,7 +255,11 @@ class Membership:
         self.shared_topics, self._shared_partitions = [], []
         plan = await self._share_out(joined) if joined.leader == joined.member_id else []
         request = SyncGroupRequest(
-            self._coordinator.group, *self.identity(), PROTOCOL_TYPE, joined.protocol_name, plan
+            self._coordinator.group,
+            *self.identity(),
+            self._protocol_type,
+            joined.protocol_name,
+            plan,
         )
         wait = self._options.session_timeout
         synced = await self._coordinator.call(SYNC_GROUP, request, wait=wait)
@@ -305,7 +310,8 @@ class Membership:
             self._brief_stand_in()
             await trio.sleep(self._interval)
             # A cooperative member reads on while it joins, so it must still notice being cut off.
-            if not self.is_member or (self._is_joining and not self._assignment.cursors):
+            may_have_work = self._assignment.cursors or self._protocol_type != PROTOCOL_TYPE
+            if not self.is_member or (self._is_joining and not may_have_work):
                 continue
             if not self._is_joining:
                 if self._is_stuck():
@@ -317,8 +323,9 @@ class Membership:
             if trio.current_time() >= self._session_end():
                 # The coordinator may have given our partitions away, and cannot tell us.
                 logger.warning(
-                    "Giving up the partitions of %s: no heartbeat has got through for %g s "
+                    "Giving up the %s of %s: no heartbeat has got through for %g s "
                     "(session_timeout). Records since the last commit may be read again.",
+                    "partitions" if self._protocol_type == PROTOCOL_TYPE else "work",
                     self._coordinator,
                     self._options.session_timeout,
                 )

@@ -54,6 +54,10 @@ class ConsumerForm(Form, Generic[K, V]):
             return self._consumer.assignment
 
     @property
+    def generation(self) -> int | None:
+        return self._consumer.generation
+
+    @property
     def unconfirmed(self) -> list[TopicPartition]:
         self._portal.require_this_process()
         with self._portal.lock:
