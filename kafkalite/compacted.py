@@ -9,7 +9,7 @@ succeeds only while that is still so. No leader is elected, and nothing waits fo
 import logging
 import math
 import random
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -53,6 +53,40 @@ class UnfitTopic(KafkaError):
     """The topic could lose state, or has."""
 
 
+async def create_compacted(
+    admin: Admin,
+    name: str,
+    *,
+    partitions: int | None = 1,
+    replication_factor: int | None = 3,
+    configs: Mapping[str, str] | None = None,
+) -> None:
+    """Unless it exists. It gets no more replicas than there are brokers. None is their default."""
+    if name in await admin.list_topics():
+        return
+    brokers = len((await admin.describe_cluster()).brokers)
+    safe = {"cleanup.policy": "compact", "unclean.leader.election.enable": "false"}
+    try:
+        await admin.create_topic(
+            name,
+            partitions=partitions,
+            replication_factor=replication_factor and min(replication_factor, brokers),
+            configs={**(configs or {}), **safe},
+        )
+    except BrokerError as error:
+        if error.code != "TOPIC_ALREADY_EXISTS":  # Another server was quicker.
+            raise
+
+
+async def require_compacted(admin: Admin, name: str) -> None:
+    configs = (await admin.describe_configs("topic", name))[name]
+    if (policy := configs["cleanup.policy"].value) != "compact":
+        raise UnfitTopic(
+            f"Topic {name} has cleanup.policy={policy}, so its records would expire. "
+            "Set cleanup.policy=compact on it."
+        )
+
+
 @dataclass
 class _Write:
     decide: Decide[Any]
@@ -81,9 +115,11 @@ class CompactedTopic:
         security: Security | None = None,
         replication_factor: int = 3,
         client_id: str = "kafkalite",
+        transactional_id: str | None = None,
         timeout: float = 30.0,
     ) -> None:
         self.name = name
+        self._transactional_id = transactional_id or f"kafkalite-{name}"
         self.frozen = trio.Lock()
         self.position = 0
         self.start = 0  # the earliest offset, when it began to read
@@ -107,7 +143,9 @@ class CompactedTopic:
         """Create or check the topic, report a start once all of it is applied, and follow it."""
         consumer: Consumer = Consumer(**self._client, offset_reset="error")
         async with self.admin, consumer, trio.open_nursery() as nursery:
-            await self._create()
+            await create_compacted(
+                self.admin, self.name, replication_factor=self._replication_factor
+            )
             await self._once_known(self._check)
             await self._once_known(self._find_start)
             await consumer.assign([self._partition])
@@ -116,23 +154,6 @@ class CompactedTopic:
             await self._once_known(self.catch_up)
             task_status.started()
             await self._write_all()
-
-    async def _create(self) -> None:
-        if self.name not in await self.admin.list_topics():
-            brokers = len((await self.admin.describe_cluster()).brokers)
-            try:
-                await self.admin.create_topic(
-                    self.name,
-                    partitions=1,
-                    replication_factor=min(self._replication_factor, brokers),
-                    configs={
-                        "cleanup.policy": "compact",
-                        "unclean.leader.election.enable": "false",
-                    },
-                )
-            except BrokerError as error:
-                if error.code != "TOPIC_ALREADY_EXISTS":  # Another server was quicker.
-                    raise
 
     async def _once_known(
         self, action: Callable[[], Awaitable[Any]], patience: float = math.inf
@@ -143,12 +164,7 @@ class CompactedTopic:
         (topic,) = await self.admin.describe_topics(self.name)
         if (count := len(topic.partitions)) != 1:
             raise UnfitTopic(f"Topic {self.name} must have one partition, not {count}.")
-        configs = (await self.admin.describe_configs("topic", self.name))[self.name]
-        if (policy := configs["cleanup.policy"].value) != "compact":
-            raise UnfitTopic(
-                f"Topic {self.name} has cleanup.policy={policy}, so its records would expire. "
-                "Set cleanup.policy=compact on it."
-            )
+        await require_compacted(self.admin, self.name)
 
     async def _find_start(self) -> None:
         starts = await self.admin.list_offsets([self._partition], at="earliest")
@@ -238,7 +254,7 @@ class CompactedTopic:
         while True:
             producer: Producer = Producer(
                 **self._client,
-                transactional_id=f"kafkalite-{self.name}",
+                transactional_id=self._transactional_id,
                 delivery_timeout=self._timeout,
                 linger=0,
             )

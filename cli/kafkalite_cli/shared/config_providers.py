@@ -1,27 +1,13 @@
 """Kafka's `${provider:path:key}` variables, which keep secrets out of a file of client settings."""
 
-import os
 import re
-from collections.abc import Callable, Mapping
-from pathlib import Path
+from collections.abc import Mapping
 
+from kafkalite.system.config_providers import CLASSES, VARIABLE
 from kafkalite_cli.shared import entries
 from kafkalite_cli.shared.entries import Entry
 
 _PROVIDERS = "config.providers"
-_VARIABLE = re.compile(r"\$\{([^}]*?):(?:([^}]*?):)?([^}]*?)\}")
-
-
-def _from_file(path: str, key: str) -> str | None:
-    found = entries.from_file(Path(path), trim=False).get(key)
-    return found.value if found else None
-
-
-_CLASSES: dict[str, Callable[[str, str], str | None]] = {
-    "FileConfigProvider": _from_file,
-    "DirectoryConfigProvider": lambda path, key: entries.read_text(Path(path, key)),
-    "EnvVarConfigProvider": lambda path, key: os.environ.get(key),
-}
 
 
 def resolve_variables(settings: Mapping[str, Entry]) -> dict[str, Entry]:
@@ -38,11 +24,11 @@ def resolve_variables(settings: Mapping[str, Entry]) -> dict[str, Entry]:
             for key, limit in rest.items():
                 if key.startswith(f"{_PROVIDERS}.{variable[1]}.param."):
                     raise limit.error("cannot be enforced. Remove it.")
-            value = provider.read(entries.java_class(_CLASSES))(variable[2] or "", variable[3])
+            value = provider.read(entries.java_class(CLASSES))(variable[2] or "", variable[3])
             if value is None:
                 raise entry.error(f"needs {variable[0]}, which is not set.")
             return value
 
-        return entry._replace(value=_VARIABLE.sub(look_up, entry.value))
+        return entry._replace(value=VARIABLE.sub(look_up, entry.value))
 
     return {key: resolve(entry) for key, entry in rest.items()}
