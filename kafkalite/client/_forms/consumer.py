@@ -55,7 +55,9 @@ class ConsumerForm(Form, Generic[K, V]):
 
     @property
     def generation(self) -> int | None:
-        return self._consumer.generation
+        self._portal.require_this_process()
+        with self._portal.lock:
+            return self._consumer.generation
 
     @property
     def unconfirmed(self) -> list[TopicPartition]:
