@@ -23,7 +23,9 @@ def from_directory(path: str, key: str) -> str:
     with contextlib.suppress(UnicodeDecodeError):
         if "\0" not in (text := file.read_bytes().decode("utf-8-sig")):
             return text
-    raise PropertiesError(f"{file} is not text in UTF-8. Save it as UTF-8.")
+    raise PropertiesError(
+        f"{file} is not text in UTF-8. If it is in UTF-16 or another encoding, save it as UTF-8."
+    )
 
 
 def from_environment(path: str, key: str) -> str | None:
