@@ -1,8 +1,8 @@
 """A secret that a provider reads from a file arrives unchanged, or not at all."""
 
-import click
 import pytest
 
+from kafkalite.system.properties import PropertiesError
 from kafkalite_cli.shared.config_providers import resolve_variables
 from kafkalite_cli.shared.entries import Entry
 
@@ -26,6 +26,6 @@ def test_a_secret_is_read_as_it_was_typed(tmp_path, encoding):
 
 
 def test_a_secret_in_another_encoding_is_refused(tmp_path):
-    with pytest.raises(click.ClickException, match="secret is not text in UTF-8") as caught:
+    with pytest.raises(PropertiesError, match="secret is not text in UTF-8") as caught:
         resolve(tmp_path, b"hunter2\xe9")
-    assert "hunter2" not in caught.value.message
+    assert "hunter2" not in str(caught.value)
