@@ -1,17 +1,21 @@
 """kl-sql-server, the counterpart of ksql-server-start and -stop."""
 
+import os
 import re
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from kafkalite.net.security_settings import is_security_setting, split, uses_tls
-from kafkalite_cli.shared import client_keys, connecting, entries, schemas
+from kafkalite_cli.shared import client_keys, connect_worker, connecting, entries, schemas
 from kafkalite_cli.shared.command import command
 from kafkalite_cli.shared.entries import Entry
 from kafkalite_cli.shared.serving import Serve, ServerCommand, on_loopback, server_options
 
-_STREAMS = "ksql.streams."
+if TYPE_CHECKING:
+    from kafkalite.connect._remote.worker import ConnectWorker
+
+_STREAMS, _CONNECT = "ksql.streams.", "ksql.connect."
 _CLIENT_KEYS = {"bootstrap.servers": client_keys.ADMIN["bootstrap.servers"]}
 # Each key's field in `Settings`, and how to read it.
 _KEYS: client_keys.Keys = {
@@ -54,6 +58,7 @@ def _prepare(given: dict[str, Entry]) -> Serve:
 
     client: dict[str, Entry] = {}
     registry: dict[str, Entry] = {}
+    connect: dict[str, Entry] = {}
     own: dict[str, Entry] = {}
     defaults: dict[str, Any] = {}
     http = {key: entry.value for key, entry in given.items() if is_http_setting(key)}
@@ -66,6 +71,8 @@ def _prepare(given: dict[str, Entry]) -> Serve:
             client[short] = entry._replace(key=short)
         elif key.startswith("ksql.schema.registry."):
             registry[key.removeprefix("ksql.")] = entry
+        elif key.startswith(_CONNECT):
+            connect[key.removeprefix(_CONNECT)] = entry
         elif short in SETTINGS:
             try:
                 defaults |= read_settings({key: entry.value})
@@ -80,10 +87,32 @@ def _prepare(given: dict[str, Entry]) -> Serve:
     fields["registry"] = schemas.open_registry(
         registry | connecting.flag_settings(), is_needed=False
     )
+    fields["connect"] = _worker(connect)
     if "https" not in http.get("listeners", ""):
         http = {key: value for key, value in http.items() if not _is_shared(key, given)}
     settings = Settings(HttpSettings(on_loopback(http), DEFAULT_PORT), defaults=defaults, **fields)
     return partial(serve, settings)
+
+
+def _worker(given: dict[str, Entry]) -> "ConnectWorker | None":
+    """`given` are the keys under ksql.connect. An empty address means that there is none."""
+    usual = os.environ.get(connect_worker.VARIABLE) or connect_worker.USUAL_URL
+    url = given.pop("url").value if "url" in given else usual
+    login, file = None, given.pop("basic.auth.credentials.file", None)
+    if source := given.pop("basic.auth.credentials.source", None):
+        if not source.read(entries.one_of({"none": False, "file": True})):
+            file = None
+        elif not file:
+            raise source.error(f"needs {_CONNECT}basic.auth.credentials.file too.")
+    if file:
+        found = entries.from_file(Path(file.value))
+        if not found.keys() >= {"username", "password"}:
+            raise file.error("must name a file with the keys username and password.")
+        login = found["username"].value, found["password"].value
+    tls = {key: given.pop(key).value for key in list(given) if key.startswith("ssl.")}
+    for unused in given.values():
+        unused.warn_unused([f"{_CONNECT}url"])
+    return connect_worker.open_worker(url, login, tls) if url else None
 
 
 def _is_shared(key: str, given: dict[str, Entry]) -> bool:

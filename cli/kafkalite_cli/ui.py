@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from kafkalite_cli.shared import client_keys, connecting, flags, schemas
+from kafkalite_cli.shared import client_keys, connect_worker, connecting, flags, schemas
 from kafkalite_cli.shared.command import command
 from kafkalite_cli.shared.private_output import make_output_private
 from kafkalite_cli.shared.signals import run_until_signalled
@@ -58,6 +58,9 @@ _KEYS = {"bootstrap.servers": client_keys.ADMIN["bootstrap.servers"]}
     metavar="URL",
     help="Its address, for the SQL page. Default: $KL_SQL_SERVER, which may hold NAME:PASSWORD@.",
 )
+@connect_worker.url_option(
+    f"A worker's address, for the Connect page. Default: ${connect_worker.VARIABLE}, likewise."
+)
 @connecting.config_option()
 def main(
     host: str,
@@ -66,6 +69,7 @@ def main(
     is_public: bool,
     names: tuple[str, ...],
     sql_url: str | None,
+    connect_url: str | None,
 ) -> None:
     """Serve a live dashboard of a cluster, until Ctrl-C.
 
@@ -82,8 +86,9 @@ def main(
     security = client.get("security")
     registry = schemas.open_registry({}, is_needed=False, timeout=REGISTRY_TIMEOUT)
     sql = _sql_server(sql_url) if sql_url else None
+    connect = connect_worker.from_option(connect_url) if connect_url else None
     has_login = bool(security or access_file(None))
-    has_login |= any(server.has_login for server in (registry, sql) if server)
+    has_login |= any(server.has_login for server in (registry, sql, connect) if server)
     _check_flags(token, is_public, has_login)
     fragment = ""
     if has_login and not token:
@@ -104,7 +109,13 @@ def main(
             click.echo(f"Anyone who can reach the dashboard can read every record. {changes}")
         run_until_signalled(
             lambda: serve(
-                client["bootstrap"], listener, guard, security=security, registry=registry, sql=sql
+                client["bootstrap"],
+                listener,
+                guard,
+                security=security,
+                registry=registry,
+                sql=sql,
+                connect=connect,
             )
         )
 

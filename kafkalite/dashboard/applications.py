@@ -18,9 +18,9 @@ from kafkalite.streams import (
     StreamsError,
     TaskStatus,
     WorkerStatus,
+    applications_among,
     describe_application,
 )
-from kafkalite.streams._runtime.info import SUFFIX
 
 _TIMEOUT = 3.0
 _SILENT_AFTER = 12.0  # A worker reports at least every five seconds.
@@ -70,8 +70,7 @@ async def application(monitor: Monitor, selection: Selection) -> dict[str, Any] 
 
 
 def _names(monitor: Monitor) -> list[str]:
-    topics = monitor.layout.topics
-    return sorted(name.removesuffix(SUFFIX) for name in topics if name.endswith(SUFFIX))
+    return sorted(applications_among(monitor.layout.topics))
 
 
 async def _describe(monitor: Monitor, names: list[str]) -> dict[str, ApplicationInfo | Verdict]:

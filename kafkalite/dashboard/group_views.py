@@ -42,7 +42,6 @@ def group(monitor: Monitor, selection: Selection) -> dict[str, Any] | None:
 
 def overview(monitor: Monitor, group: Group) -> dict[str, Any]:
     offsets = _offsets(monitor, group)
-    lags = [row.lag for row in offsets if row.lag is not None]
     is_known = monitor.is_answering(group.coordinator)
     return {
         "name": group.name,
@@ -52,6 +51,19 @@ def overview(monitor: Monitor, group: Group) -> dict[str, Any]:
         "member_count": len(group.members) if is_known else None,
         "topics": sorted({row.topic for row in offsets}),
         "has_offsets": _committed(monitor, group) is not None,
+        **_total_lag(offsets),
+    }
+
+
+def lag_of_member(monitor: Monitor, group: Group, member_id: str) -> dict[str, Any] | None:
+    """None if it holds no partition."""
+    offsets = [row for row in _offsets(monitor, group) if row.owner == member_id]
+    return _total_lag(offsets) if offsets else None
+
+
+def _total_lag(offsets: list[OffsetView]) -> dict[str, Any]:
+    lags = [row.lag for row in offsets if row.lag is not None]
+    return {
         "lag": sum(lags) if lags else None,
         "unknown_lags": len(offsets) - len(lags),
         "has_gaps": any(row.has_gaps and row.lag for row in offsets),

@@ -13,6 +13,7 @@ from starlette.routing import Route
 
 from kafkalite.client import KafkaError
 from kafkalite.dashboard import applications, changes, group_views, records, resets, views, znodes
+from kafkalite.dashboard.connectors import ConnectorAction, Connectors
 from kafkalite.dashboard.guard import Guard
 from kafkalite.dashboard.monitor import Monitor
 from kafkalite.dashboard.selection import Selection
@@ -27,7 +28,12 @@ _MAX_SEARCHES = 4
 
 
 def make_routes(
-    monitor: Monitor, guard: Guard, read_znode: znodes.ZnodeSource, subjects: Subjects, sql: Runs
+    monitor: Monitor,
+    guard: Guard,
+    read_znode: znodes.ZnodeSource,
+    subjects: Subjects,
+    sql: Runs,
+    connectors: Connectors,
 ) -> list[Route]:
     searches = trio.CapacityLimiter(_MAX_SEARCHES)
 
@@ -68,6 +74,7 @@ def make_routes(
             "controls_brokers": monitor.processes is not None,
             "has_registry": subjects.is_connected,
             "has_sql": sql.is_connected,
+            "has_connect": connectors.is_connected,
         }
 
     async def search(request: Request) -> records.Results:
@@ -102,6 +109,8 @@ def make_routes(
         fetched("applications", partial(applications.applications, monitor)),
         fetched("application", partial(applications.application, monitor)),
         fetched("sql-catalogue", sql.catalogue),
+        fetched("connectors", connectors.listed),
+        fetched("connector", connectors.one),
         route("POST", "sql", run_sql),
         route("POST", "records", search),
         route("POST", "record", look_up),
@@ -111,6 +120,7 @@ def make_routes(
         change("send-record", partial(changes.send_record, subjects), changes.NewRecord),
         change("reset-offsets", resets.reset_offsets, resets.Reset),
         change("broker", changes.act_on_broker, changes.BrokerAction),
+        change("connector-action", connectors.act, ConnectorAction),
     ]
 
 

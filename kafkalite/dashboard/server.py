@@ -6,6 +6,8 @@ from pathlib import Path
 import trio
 
 from kafkalite.client import Security
+from kafkalite.connect._remote.worker import ConnectWorker
+from kafkalite.dashboard.connectors import Connectors
 from kafkalite.dashboard.guard import Guard
 from kafkalite.dashboard.model import Processes
 from kafkalite.dashboard.monitor import Monitor
@@ -30,6 +32,7 @@ async def serve(
     read_znode: ZnodeSource | None = None,
     registry: RegistryClient | None = None,
     sql: SqlServer | None = None,
+    connect: ConnectWorker | None = None,
 ) -> None:
     """Serve until cancelled, whether or not the cluster is there.
 
@@ -43,6 +46,7 @@ async def serve(
             source = BrokersZooKeeper(monitor, nursery, connect=zookeeper)
             nursery.start_soon(source.watch)
             read_znode = source.read
-        routes = make_routes(monitor, guard, read_znode, Subjects(registry), Runs(sql))
+        connectors = Connectors(monitor, connect)
+        routes = make_routes(monitor, guard, read_znode, Subjects(registry), Runs(sql), connectors)
         files = read_files(Path(__file__).with_name("static"))
         await serve_app(make_app("dashboard", routes, files, guard), listener)

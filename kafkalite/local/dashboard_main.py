@@ -6,6 +6,7 @@ import socket
 import trio
 
 from kafkalite.broker.process.log_format import log_to_stderr
+from kafkalite.connect._remote.worker import ConnectWorker
 from kafkalite.dashboard.guard import Guard
 from kafkalite.dashboard.server import serve
 from kafkalite.dashboard.subjects import REGISTRY_TIMEOUT
@@ -23,11 +24,13 @@ async def _run(directory: str, listener_fd: int, lifeline_fd: int | None) -> Non
     urls, login = cluster.service_urls, None
     if cluster.is_secure:
         login = cluster.security_files.admin.name, cluster.security_files.admin.password
-    registry = sql = None
+    registry = sql = connect = None
     if "registry" in urls:
         registry = RegistryClient(urls["registry"], login, timeout=REGISTRY_TIMEOUT)
     if "sql" in urls:
         sql = SqlServer(urls["sql"], login)
+    if "connect" in urls:
+        connect = ConnectWorker(urls["connect"], login)
 
     async def end_with_owner(fd: int) -> None:
         await trio.lowlevel.wait_readable(fd)
@@ -47,6 +50,7 @@ async def _run(directory: str, listener_fd: int, lifeline_fd: int | None) -> Non
             read_znode=Snapshots(processes.znodes).read if cluster.is_embedded else None,
             registry=registry,
             sql=sql,
+            connect=connect,
         )
 
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import trio
 
 from kafkalite.client import Security
+from kafkalite.connect._remote.worker import ConnectWorker
 from kafkalite.registry import Registry
 from kafkalite.sql._server.replies import refuse
 from kafkalite.sql._server.routes import Routes
@@ -66,6 +67,7 @@ def embedded(
     security: Security | None = None,
     registry: Registry | None = None,
     service_id: str = "shell_",
+    connect: ConnectWorker | None = None,
 ) -> Iterator[Embedded]:
     """A server on a thread and a free loopback port, for the length of a `with` block.
 
@@ -74,7 +76,7 @@ def embedded(
     http = HttpSettings({LISTENERS: "http://127.0.0.1:0"}, DEFAULT_PORT)
     login = "kl-sql", _own_password(state_directory() / "sql-password")
     http.passwords = dict([login])  # The machine's other users must not borrow `security`.
-    settings = Settings(http, bootstrap, security, registry, service_id)
+    settings = Settings(http, bootstrap, security, registry, service_id, connect=connect)
     url: Future[Any] = Future()
     stopper: Future[Callable[[], None]] = Future()
 

@@ -12,6 +12,7 @@ _MODULES = {
     "sql": (*_REGISTRY, "lark", "prompt_toolkit"),
     "connect": (*_REGISTRY, "obstore", "psycopg", "pyarrow", "pymysql", "sqlalchemy"),
 }
+_MODULES["all"] = _MODULES["sql"] + _MODULES["connect"]
 
 
 class MissingExtra(ImportError):
@@ -34,12 +35,18 @@ def _is_installed(module: str) -> bool:
 
 
 def _install_command(extra: str) -> str:
-    """By the path that kafkalite was installed from, since no package index has it."""
+    """By the path or the URL that kafkalite was installed from, since no package index has it."""
     from importlib.metadata import distributions
 
     texts = (each.read_text("direct_url.json") for each in distributions(name="kafkalite"))
     origin = json.loads(next(filter(None, texts), "{}"))
     url = urlsplit(origin.get("url", ""))
+    install = [sys.executable, "-m", "pip", "install"]
+    if vcs := origin.get("vcs_info"):  # By its commit, so that only the libraries are added.
+        source = f"{vcs['vcs']}+{origin['url']}@{vcs['commit_id']}"
+        return shlex.join([*install, f"kafkalite[{extra}] @ {source}"])
+    if url.scheme in ("http", "https"):
+        return shlex.join([*install, f"kafkalite[{extra}] @ {origin['url']}"])
     path = unquote(url.path) if url.scheme == "file" else "/path/to/kafkalite"
     editable = ["-e"] if origin.get("dir_info", {}).get("editable") else []
-    return shlex.join([sys.executable, "-m", "pip", "install", *editable, f"{path}[{extra}]"])
+    return shlex.join([*install, *editable, f"{path}[{extra}]"])

@@ -8,12 +8,18 @@ from typing import Any
 
 import click
 
-from kafkalite_cli.shared import connecting, entries, flags, schemas, signals
+from kafkalite_cli.shared import connect_worker, connecting, entries, flags, schemas, signals
 from kafkalite_cli.shared.command import TYPED_ARGUMENTS, Group
 from kafkalite_cli.sql.testing import test
 
 _VARIABLE = "KL_SQL_SERVER"
-_ENGINE_FLAGS = ("--bootstrap-server", "--command-config", "--schema-registry", "--service-id")
+_ENGINE_FLAGS = (
+    "--bootstrap-server",
+    "--command-config",
+    "--schema-registry",
+    "--connect-url",
+    "--service-id",
+)
 _SERVER_FLAGS = ("--user", "--password")
 
 
@@ -80,6 +86,9 @@ class _Unlisted(click.Argument):
 @connecting.bootstrap_option()
 @connecting.config_option()
 @schemas.registry_option()
+@connect_worker.url_option(
+    f"A Connect worker. Default: ${connect_worker.VARIABLE}, or {connect_worker.USUAL_URL}."
+)
 @click.option(
     "--service-id",
     default="shell_",
@@ -98,6 +107,7 @@ def main(
     properties_file: Path | None,
     user: str | None,
     password: str | None,
+    connect_url: str | None,
     service_id: str,
 ) -> None:
     """Run streaming SQL on the server at URL, or with --bootstrap-server in the shell itself.
@@ -135,7 +145,8 @@ def main(
     if user and password is None:
         password = click.prompt("Password", hide_input=True, err=True)
     login = (user, password or "") if user else None
-    engine = running.remote(url, login, tls) if url else running.own_engine(service_id)
+    worker = connect_url or connect_worker.USUAL_URL
+    engine = running.remote(url, login, tls) if url else running.own_engine(service_id, worker)
     with engine as (connect, where):
         display = Display(as_json or output == "JSON")
         limits = query_row_limit or math.inf, (query_timeout or math.inf) / 1000

@@ -9,12 +9,20 @@ from prompt_toolkit.history import FileHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.patch_stdout import patch_stdout
 
+from kafkalite.sql._syntax.secrets import masked
 from kafkalite.system.processes.records import state_directory
 from kafkalite_cli.sql.completion import SqlCompleter
 from kafkalite_cli.sql.shell import PROMPT, Failure, Shell
 from kafkalite_cli.sql.source import Source
 
 _HISTORY_SHOWN = 100
+
+
+class _History(FileHistory):
+    """Only this session can bring back a statement with its passwords, to correct it."""
+
+    def store_string(self, string: str) -> None:
+        super().store_string(masked(string))
 
 
 def converse(shell: Shell) -> None:
@@ -67,7 +75,7 @@ def _session(completer: SqlCompleter) -> PromptSession[str]:
         PROMPT,
         multiline=True,
         prompt_continuation="> ".rjust(len(PROMPT)),
-        history=FileHistory(history),
+        history=_History(history),
         completer=completer,
         complete_while_typing=False,
         complete_in_thread=True,

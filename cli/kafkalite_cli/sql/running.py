@@ -19,7 +19,7 @@ from kafkalite.records.escapes import visible
 from kafkalite.sql._remote.server import USUAL_URL, SqlServer
 from kafkalite.system.extras import require_extra
 from kafkalite.web.errors import HttpError
-from kafkalite_cli.shared import client_keys, connecting, schemas
+from kafkalite_cli.shared import client_keys, connect_worker, connecting, schemas
 from kafkalite_cli.shared.command import warn
 from kafkalite_cli.sql.shell import Exit, Failure, Shell
 from kafkalite_cli.sql.source import Source
@@ -63,16 +63,21 @@ def remote(url: str, login: Login | None, tls: Mapping[str, str]) -> Iterator[tu
 
 
 @contextlib.contextmanager
-def own_engine(service_id: str) -> Iterator[tuple[Connect, str]]:
+def own_engine(service_id: str, connect_url: str) -> Iterator[tuple[Connect, str]]:
     require_extra("sql", "SQL without a server")
     from kafkalite.sql.server import embedded
 
     given = connecting.arguments({_BOOTSTRAP: client_keys.ADMIN[_BOOTSTRAP]})
     address, registry = given["bootstrap"], schemas.open_registry({}, is_needed=True)
+    worker = connect_worker.from_option(connect_url)
     with (
         _showing_warnings(),
         embedded(
-            address, security=given.get("security"), registry=registry, service_id=service_id
+            address,
+            security=given.get("security"),
+            registry=registry,
+            service_id=service_id,
+            connect=worker,
         ) as server,
     ):
         connect = partial(SqlServer, server.url, server.login)

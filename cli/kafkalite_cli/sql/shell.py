@@ -18,6 +18,7 @@ from kafkalite.sql._errors import Position
 from kafkalite.sql._remote.answers import Notice, is_record
 from kafkalite.sql._remote.script import Session, Step
 from kafkalite.sql._remote.server import SqlServer
+from kafkalite.sql._syntax.secrets import masked
 from kafkalite.web.errors import HttpError
 from kafkalite.web.remote import Refusal
 from kafkalite_cli.shared import entries, stdout
@@ -35,6 +36,7 @@ End each statement with a semicolon. Tab completes a name, and Ctrl-C ends a que
   CREATE STREAM name (column TYPE, ...) WITH (KAFKA_TOPIC='topic', VALUE_FORMAT='JSON');
   SET 'auto.offset.reset' = 'earliest';    Let queries begin with the oldest records.
   SELECT * FROM name EMIT CHANGES;
+  CREATE SOURCE CONNECTOR name WITH ('connector.class'='...', ...);  SHOW CONNECTORS;
   DESCRIBE name EXTENDED;  DESCRIBE FUNCTION name;
   DEFINE name = 'value';                   Then write ${name}.
   RUN SCRIPT 'file.sql';
@@ -83,7 +85,7 @@ class Shell:
         try:
             for step in self.session.steps(source.statements()):
                 try:
-                    self._copy(f"{PROMPT}{step.text}\n")
+                    self._copy(f"{PROMPT}{masked(step.text)}\n")
                     await self._step(step, server)
                 except Refusal as refusal:
                     message, *place = step.locate(str(refusal))
@@ -104,7 +106,7 @@ class Shell:
             case ["CLEAR"]:
                 click.clear()
             case ["HISTORY"]:
-                await self._say("\n".join(self.history()))
+                await self._say("\n".join(map(masked, self.history())))
             case ["VERSION"]:
                 await self._say(f"kafkalite {__version__}")
             case ["SERVER"]:

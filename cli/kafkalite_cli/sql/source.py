@@ -7,6 +7,7 @@ from rich.cells import cell_len
 
 from kafkalite.records.escapes import visible
 from kafkalite.sql import SqlError
+from kafkalite.sql._syntax.secrets import masked
 from kafkalite.sql._syntax.tokens import ends_with_semicolon, scan
 
 _PROMPT = re.compile(r"(?:ksql|kl-sql)>")
@@ -58,7 +59,8 @@ class Source(NamedTuple):
         """The message, and its line with a mark under the place."""
         assert error.at
         number, column = error.at
-        line = self._lines()[number - 1].replace("\t", " ")
+        lines = masked("\n".join(self._lines()), keep_places=True).split("\n")
+        line = lines[number - 1].replace("\t", " ")
         before = visible(line[: column - 1][-_AROUND:])
         after = visible(line[column - 1 :][:_AROUND])
         place = f"{self.name}, line" if self.name else "Line"

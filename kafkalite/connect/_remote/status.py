@@ -23,7 +23,7 @@ class State(Struct, kw_only=True, omit_defaults=True):
     @property
     def cause(self) -> str:
         """The line of the trace that says most. Python's traces end in it, and Java's do not."""
-        lines = (self.trace or "").strip().splitlines()
+        lines = (self.trace or str(self.figures.get("retrying") or "")).strip().splitlines()
         causes = [line[10:] for line in lines if line.startswith("Caused by:")]
         if lines and lines[0].startswith("Traceback"):
             causes = [line for line in lines if line[:1].strip()]

@@ -23,6 +23,7 @@ from kafkalite.dashboard.sql.queries import Query
 from kafkalite.sql import SqlError
 from kafkalite.sql._remote import script, tables
 from kafkalite.sql._remote.server import SqlServer
+from kafkalite.sql._syntax.secrets import masked
 from kafkalite.web.errors import HttpError
 from kafkalite.web.remote import Refusal
 
@@ -97,7 +98,9 @@ def _permitted(given: Script, refusal: str | None) -> list[script.Step] | Failur
 
 async def _run(server: SqlServer, steps: list[script.Step], emit: Emit) -> Done | Failure:
     for number, step in enumerate(steps, 1):
-        await emit(Begin(clip(step.text), len(steps) - number, step.is_query and step.is_endless))
+        await emit(
+            Begin(clip(masked(step.text)), len(steps) - number, step.is_query and step.is_endless)
+        )
         try:
             if step.is_query:
                 await Query(server, step, emit).run()

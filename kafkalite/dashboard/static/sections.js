@@ -7,6 +7,8 @@
 import { applicationPage } from "./pages/application.js";
 import { applicationsPage } from "./pages/applications.js";
 import { clusterPage } from "./pages/cluster.js";
+import { connectorPage } from "./pages/connector.js";
+import { connectorsPage } from "./pages/connectors.js";
 import { groupPage } from "./pages/group.js";
 import { groupsPage } from "./pages/groups.js";
 import { schemaPage } from "./pages/schema.js";
@@ -23,6 +25,7 @@ export const SECTIONS = [
   { title: "Schemas", pages: { subjects: subjectsPage, subject: subjectPage, schema: schemaPage } },
   { title: "Streams", pages: { applications: applicationsPage, application: applicationPage } },
   { title: "SQL", pages: { sql: sqlPage } },
+  { title: "Connect", pages: { connectors: connectorsPage, connector: connectorPage } },
   { title: "Timeline", pages: { timeline: timelinePage } },
   { title: "ZooKeeper", pages: { zookeeper: znodesPage } },
 ];

@@ -45,6 +45,16 @@ def describe(entity: Json) -> Iterator[Table | str]:
             yield _listing("", [*map(_topic, topics)])
         case {"@type": "describe_function"}:
             yield _function(entity)
+        case {"@type": "connector_info", "info": {"name": name}}:
+            yield f"Created connector {name}"
+        case {"@type": "drop_connector", "connectorName": name}:
+            yield f"Dropped connector {name}"
+        case {"@type": "warning_entity", "message": message}:
+            yield str(message)
+        case {"@type": "connector_description"}:
+            yield from _connector(entity)
+        case {"connectorsPlugins": plugins}:
+            yield _listing("Connector plugins", plugins)
         case {"types": dict(types)}:
             yield _listing("Types", [{"name": name, "type": t} for name, t in types.items()])
         case _:
@@ -78,6 +88,21 @@ def _query(query: Json) -> Iterator[Table]:
 def _queries(title: str, queries: list[Json]) -> Table:
     names = ("id", "queryType", "state", "sinks", "queryString")
     return _listing(title, [{name: query.get(name) for name in names} for query in queries])
+
+
+def _connector(described: Json) -> Iterator[Table]:
+    status = described["status"]
+    facts = status | _part(status["connector"]) | {"class": described["connectorClass"]}
+    names = ("name", "class", "type", "state", "worker", "topics", "trace")
+    yield _facts(facts | {"topics": described["topics"]}, names)
+    yield _listing("Tasks", [{"task": task["id"], **_part(task)} for task in status["tasks"]])
+    if sources := described["sources"]:
+        rows = [{name: source[name] for name in ("name", "type", "topic")} for source in sources]
+        yield _listing("Streams and tables on its topics", rows)
+
+
+def _part(part: Json) -> Json:
+    return {"state": part["state"], "worker": part.get("worker_id"), "trace": part.get("trace")}
 
 
 def _topic(topic: Json) -> Json:

@@ -71,6 +71,10 @@ class Descriptions:
                 return self._properties()
         raise TypeError(f"{statement} describes nothing.")
 
+    async def sources_on(self, topics: list[str]) -> list[Json]:
+        sources = self._sources("STREAM") + self._sources("TABLE")
+        return [await self._source(each, False) for each in sources if each.topic in topics]
+
     def _sources(self, kind: str) -> list[Source]:
         return [it for _, it in sorted(self._catalogue.sources.items()) if it.kind == kind]
 

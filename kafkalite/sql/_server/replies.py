@@ -12,6 +12,7 @@ from starlette.types import Receive, Scope, Send
 from kafkalite.client import KafkaError
 from kafkalite.registry import RegistryError
 from kafkalite.sql._errors import SqlError
+from kafkalite.sql._syntax.secrets import masked
 from kafkalite.sql._types import Columns
 from kafkalite.sql._values.documents import encode_json, to_document
 from kafkalite.streams import StreamsError
@@ -46,7 +47,7 @@ def error_body(error: Exception, statement: str | None = None) -> tuple[dict[str
             code = 50000
     body: dict[str, Any] = {"@type": "generic_error", "error_code": code, "message": str(error)}
     if statement is not None:
-        body |= {"@type": "statement_error", "statementText": statement, "entities": []}
+        body |= {"@type": "statement_error", "statementText": masked(statement), "entities": []}
     if isinstance(error, SqlError) and error.at:
         body |= error.at._asdict()
     return body, code // 100

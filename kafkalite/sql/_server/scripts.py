@@ -14,11 +14,13 @@ from kafkalite.sql._commands import Change
 from kafkalite.sql._engine import COMMANDS
 from kafkalite.sql._errors import SqlError
 from kafkalite.sql._server import inserts
+from kafkalite.sql._server.connectors import Connectors
 from kafkalite.sql._server.descriptions import DESCRIBING, Descriptions, Json
 from kafkalite.sql._server.replies import WrongRoute, backquoted
 from kafkalite.sql._settings import Session
 from kafkalite.sql._syntax import statements as s
 from kafkalite.sql._syntax.parser import parse
+from kafkalite.sql._syntax.secrets import masked
 
 if TYPE_CHECKING:
     from kafkalite.sql._server.service import Service
@@ -57,10 +59,15 @@ class Script:
         if sum(not isinstance(statement, DESCRIBING) for statement, _ in steps) > 1:
             topics = await self._service.commands.topics(self._text)
             await trio.to_thread.run_sync(self._rehearse, steps, topics)
+            for statement, _ in steps:
+                if isinstance(statement, s.CreateConnector) and not statement.if_not_exists:
+                    self.statement = statement.text
+                    await Connectors(self._service).check(statement)
         for statement, session in steps:
             self.statement = statement.text
             if entity := await self._run(statement, session):
-                self.entities.append({"statementText": statement.text, "warnings": [], **entity})
+                text = masked(statement.text)
+                self.entities.append({"statementText": text, "warnings": [], **entity})
 
     def _rehearse(self, steps: list[Step], topics: dict[str, TopicShape]) -> None:
         """On a copy of the catalogue, so that a mistake near the end leaves nothing half made."""
@@ -95,6 +102,8 @@ class Script:
             return _status(statement, "Query terminated.", -1)
         if isinstance(statement, COMMANDS):
             return await self._command(statement, session)
+        if isinstance(statement, s.AboutConnectors):
+            return await Connectors(service).run(statement, session)
         if isinstance(statement, s.InsertValues):
             row = await trio.to_thread.run_sync(service.engine.insert, statement, session.settings)
             await (await inserts.send(service.producer, row)).wait()

@@ -65,6 +65,8 @@ class Service:
                     on_ready()
                     await self._stopping.wait()
                     await self.persistent.stop()
+                    if self.settings.connect:
+                        await self.settings.connect.aclose()
                     queries.cancel_scope.cancel()
                 nursery.cancel_scope.cancel()
 

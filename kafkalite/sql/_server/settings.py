@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from kafkalite.client import Security
+from kafkalite.connect._remote.worker import ConnectWorker
 from kafkalite.net.security_settings import BadSetting
 from kafkalite.registry import Registry
 from kafkalite.system.processes.records import state_directory
@@ -34,6 +35,7 @@ class Settings:
     """Of the command topic and the processing log, if there are that many brokers."""
     session_timeout: float = 10.0
     max_push_queries: int = 100
+    connect: ConnectWorker | None = None
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[A-Za-z0-9._-]{1,50}", self.service_id):

@@ -70,6 +70,11 @@ def _name(token: lark.Token) -> s.Name:
     return s.Name(token.value, at=_at(token))
 
 
+def _as_written(token: lark.Token) -> str:
+    """Unlike other names, a topic's and a connector's key keep their case without quotes."""
+    return token.value if token[0] in "'\"`" else str(token)
+
+
 def _call(method: Any, _rule: str, children: list[Any], meta: Any) -> Any:
     node = method(*children)
     if isinstance(node, e.Node) and node.at is None and not meta.empty:
@@ -87,6 +92,7 @@ class _Builder(Transformer_NonRecursive[lark.Token, Any]):
 
     columns = items = joins = expressions = pair = role = _tuple
     kind = kinds = listing = action = window_kind = comparator = sign = multiplier = _words
+    direction = _words
 
     def flag(self) -> bool:
         return True
@@ -148,9 +154,7 @@ class _Builder(Transformer_NonRecursive[lark.Token, Any]):
         return s.Explain(_name(subject) if isinstance(subject, lark.Token) else subject)
 
     def print(self, topic: lark.Token, from_beginning: Any, interval: Any, limit: Any) -> s.Print:
-        # Unlike other names, a topic's keeps its case without quotes.
-        name = topic.value if topic[0] in "'\"`" else str(topic)
-        return s.Print(name, bool(from_beginning), interval, limit)
+        return s.Print(_as_written(topic), bool(from_beginning), interval, limit)
 
     def control(self, action: Any, query_id: lark.Token | None = None) -> s.Control:
         return s.Control(action, _name(query_id) if query_id else None)
@@ -163,6 +167,32 @@ class _Builder(Transformer_NonRecursive[lark.Token, Any]):
 
     def run_script(self, path: lark.Token) -> s.RunScript:
         return s.RunScript(path.value)
+
+    def create_connector(self, kind: Any, if_absent: Any, name: lark.Token, settings: Any) -> Any:
+        return s.CreateConnector(kind, _name(name), settings, bool(if_absent))
+
+    def drop_connector(self, if_exists: Any, name: lark.Token) -> s.DropConnector:
+        return s.DropConnector(_name(name), bool(if_exists))
+
+    def describe_connector(self, name: lark.Token) -> s.DescribeConnector:
+        return s.DescribeConnector(_name(name))
+
+    def show_connectors(self, kind: Any) -> s.ShowConnectors:
+        return s.ShowConnectors(kind)
+
+    def show_plugins(self) -> s.ShowPlugins:
+        return s.ShowPlugins()
+
+    def settings(self, *pairs: tuple[lark.Token, str]) -> tuple[tuple[str, str], ...]:
+        values: dict[str, str] = {}
+        for key, value in pairs:
+            if _as_written(key) in values:
+                raise SqlError(f"{_as_written(key)} is given twice.", _at(key))
+            values[_as_written(key)] = value
+        return tuple(values.items())
+
+    def setting(self, key: lark.Token, _: lark.Token, *value: lark.Token) -> tuple[lark.Token, str]:
+        return key, "".join(it.value if it.type == "TEXT" else it.lower() for it in value)
 
     def column_definition(self, name: lark.Token, type: Any, role: Any = None) -> Any:
         words = [token.value for token in role or ()]

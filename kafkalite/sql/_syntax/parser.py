@@ -15,6 +15,7 @@ from lark.parsers.lalr_interactive_parser import InteractiveParser
 from kafkalite.sql._errors import Position, SqlError, did_you_mean, listed
 from kafkalite.sql._syntax.builder import build
 from kafkalite.sql._syntax.expressions import Expression, TypeName
+from kafkalite.sql._syntax.secrets import secret_tokens
 from kafkalite.sql._syntax.statements import Statement
 from kafkalite.sql._syntax.tokens import RESERVED, Token, split_statements
 
@@ -27,9 +28,10 @@ _KEYWORD_BEFORE = {
     "EMIT": ("CHANGES", "FINAL"),
     "PARTITION": ("BY",),
 }
-_UNSUPPORTED = re.compile(
-    r"((CREATE (SOURCE|SINK)|DROP) CONNECTOR|DESCRIBE CONNECTOR(?= (?!EXTENDED))"
-    r"|(SHOW|LIST) ((SOURCE|SINK) )?CONNECTORS?|ALTER SYSTEM|ASSERT(?= )|SELECT DISTINCT)\b"
+_UNSUPPORTED = re.compile(r"(ALTER SYSTEM|ASSERT(?= )|SELECT DISTINCT)\b")
+_BAD_SETTING = (
+    "Syntax error: write each setting as 'key' = 'value', with commas between them, and double "
+    "any quote inside a value."
 )
 _TERMINALS = {"text": "TEXT", "number": "NUMBER", "quoted": "NAME"}
 _DESCRIPTIONS = {"NAME": "a name", "TEXT": "a string", "NUMBER": "a number", "$END": ";"}
@@ -105,6 +107,8 @@ def _parse(all_tokens: Sequence[Token], start: str) -> Any:
         try:
             tree = parser.feed_token(fed)
         except lark.UnexpectedToken:
+            if token in secret_tokens(tokens[:-1]):
+                raise SqlError(_BAD_SETTING, token.at) from None
             error = _syntax_error(token, tokens[max(index - 1, 0)], parser)
             if tokens[0].value == "PRINT" and token.written[:1] in ("-", "."):
                 error.message += " Put a topic's name in single quotes."
@@ -132,6 +136,8 @@ def _terminal(token: Token, following: Token, parser: InteractiveParser) -> str:
     choices = parser.choices()  # type: ignore[no-untyped-call]
     if terminal not in choices:
         return "NAME"
+    if "NAME" in choices and word == "CONNECTOR":  # DESCRIBE CONNECTOR may describe a stream.
+        return "NAME" if following.written.upper() in ("", "EXTENDED") else terminal
     if "NAME" in choices and word in _KEYWORD_BEFORE:
         return terminal if following.written.upper() in _KEYWORD_BEFORE[word] else "NAME"
     return terminal

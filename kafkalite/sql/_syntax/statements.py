@@ -6,6 +6,7 @@ from typing import Literal as OneOf
 from kafkalite.sql._syntax.expressions import Expression, Literal, Node, TypeName
 
 Kind = OneOf["STREAM", "TABLE"]
+Direction = OneOf["SOURCE", "SINK"]
 WindowKind = OneOf["TUMBLING", "HOPPING", "SESSION"]
 JoinKind = OneOf["INNER", "LEFT", "RIGHT", "FULL"]
 
@@ -232,3 +233,37 @@ class Define(Statement):
 @dataclass(frozen=True)
 class RunScript(Statement):
     path: str
+
+
+@dataclass(frozen=True)
+class AboutConnectors(Statement):
+    """A Connect worker carries it out."""
+
+
+@dataclass(frozen=True)
+class CreateConnector(AboutConnectors):
+    kind: Direction
+    name: Name
+    settings: tuple[tuple[str, str], ...] = field(repr=False)
+    if_not_exists: bool
+
+
+@dataclass(frozen=True)
+class DropConnector(AboutConnectors):
+    name: Name
+    if_exists: bool
+
+
+@dataclass(frozen=True)
+class DescribeConnector(AboutConnectors):
+    name: Name
+
+
+@dataclass(frozen=True)
+class ShowConnectors(AboutConnectors):
+    kind: Direction | None
+
+
+@dataclass(frozen=True)
+class ShowPlugins(AboutConnectors):
+    pass

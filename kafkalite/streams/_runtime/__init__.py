@@ -10,7 +10,11 @@ In reading order:
 """
 
 from kafkalite.streams._runtime.errors import NotReadyError
-from kafkalite.streams._runtime.info import describe_application, list_applications
+from kafkalite.streams._runtime.info import (
+    applications_among,
+    describe_application,
+    list_applications,
+)
 from kafkalite.streams._runtime.resetting import ResetResult, reset
 from kafkalite.streams._runtime.script import run
 from kafkalite.streams._runtime.status import ApplicationInfo, Owner, TaskStatus, WorkerStatus
@@ -24,6 +28,7 @@ __all__ = [
     "TaskStatus",
     "Worker",
     "WorkerStatus",
+    "applications_among",
     "describe_application",
     "list_applications",
     "reset",

@@ -3,6 +3,7 @@
 Workers read it to learn what was deployed before them, and tools to show what is running.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -121,9 +122,12 @@ class InfoWriter:
 
 async def list_applications(admin: Admin) -> list[str]:
     """The ids of the applications that have run on this cluster."""
-    return [
-        name.removesuffix(SUFFIX) for name in await admin.list_topics() if name.endswith(SUFFIX)
-    ]
+    return applications_among(await admin.list_topics())
+
+
+def applications_among(topics: Iterable[str]) -> list[str]:
+    """The same, for a caller that knows the cluster's topics already."""
+    return [name.removesuffix(SUFFIX) for name in topics if name.endswith(SUFFIX)]
 
 
 async def describe_application(admin: Admin, app_id: str) -> ApplicationInfo | None:

@@ -114,7 +114,7 @@ def test_a_script_as_people_save_it(start, line_end):
         ("PRINT my-topic", "Put a topic's name in single quotes"),
         ("SELECT 9223372036854775808 FROM s", "does not fit in a BIGINT"),
         ("SELECT DISTINCT a FROM s", "SELECT DISTINCT is not supported."),
-        ("create sink connector c with (a='b')", "CREATE SINK CONNECTOR is not supported."),
+        ("create sink connector c with (a='b', 'a'=1)", "column 38: a is given twice."),
         ("ASSERT TOPIC t", "ASSERT is not supported."),
     ],
 )

@@ -7,13 +7,17 @@ import { notConnected, panel, toggle } from "../parts/widgets.js";
 
 const SAVE_AFTER_MS = 300; // Browsers limit how often the address may change.
 const EXAMPLE = "SELECT * FROM orders EMIT CHANGES;";
+// The address goes into the browser's history, and into links that are copied.
+const MAY_HOLD_PASSWORD =
+  /(create|source|sink)\s+connector\b|connector\.class|define\s+\w*(pass|pw|secret|token|key)/i;
 
 let lastText = ""; // for coming back by the tab, whose address has none
 
 export function sqlPage(app) {
   // A link only fills the editor in. Whoever follows it decides whether to run it.
   const draft = kept({ text: "", from_start: true });
-  const firstText = (draft.text ||= lastText);
+  const firstText = draft.text || lastText;
+  remember(firstText);
   const editor = () => document.getElementById("editor");
   let catalogue = {};
   let run, ranFrom, saveTimer;
@@ -35,7 +39,12 @@ export function sqlPage(app) {
 
   function save() {
     clearTimeout(saveTimer);
-    lastText = draft.text = editor()?.value ?? draft.text;
+    remember(editor()?.value ?? lastText);
+  }
+
+  function remember(text) {
+    lastText = text;
+    draft.text = MAY_HOLD_PASSWORD.test(text) ? "" : text;
   }
 
   function start(text, source) {
@@ -55,7 +64,7 @@ export function sqlPage(app) {
 
   function runEditor() {
     save();
-    start(selected() ?? draft.text, draft.text);
+    start(selected() ?? lastText, lastText);
   }
 
   function goTo(line, column) {
