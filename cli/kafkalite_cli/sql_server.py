@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from kafkalite.net.security_settings import is_security_setting, split, uses_tls
-from kafkalite_cli.shared import client_keys, connect_worker, connecting, entries, schemas
+from kafkalite_cli.shared import client_keys, connect_option, connecting, entries, schemas
 from kafkalite_cli.shared.command import command
 from kafkalite_cli.shared.entries import Entry
 from kafkalite_cli.shared.serving import Serve, ServerCommand, on_loopback, server_options
@@ -96,7 +96,7 @@ def _prepare(given: dict[str, Entry]) -> Serve:
 
 def _worker(given: dict[str, Entry]) -> "ConnectWorker | None":
     """`given` are the keys under ksql.connect. An empty address means that there is none."""
-    usual = os.environ.get(connect_worker.VARIABLE) or connect_worker.USUAL_URL
+    usual = os.environ.get(connect_option.VARIABLE) or connect_option.USUAL_URL
     url = given.pop("url").value if "url" in given else usual
     login, file = None, given.pop("basic.auth.credentials.file", None)
     if source := given.pop("basic.auth.credentials.source", None):
@@ -112,7 +112,7 @@ def _worker(given: dict[str, Entry]) -> "ConnectWorker | None":
     tls = {key: given.pop(key).value for key in list(given) if key.startswith("ssl.")}
     for unused in given.values():
         unused.warn_unused([f"{_CONNECT}url"])
-    return connect_worker.open_worker(url, login, tls) if url else None
+    return connect_option.open_worker(url, login, tls) if url else None
 
 
 def _is_shared(key: str, given: dict[str, Entry]) -> bool:

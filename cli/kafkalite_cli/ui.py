@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from kafkalite_cli.shared import client_keys, connect_worker, connecting, flags, schemas
+from kafkalite_cli.shared import client_keys, connect_option, connecting, flags, schemas
 from kafkalite_cli.shared.command import command
 from kafkalite_cli.shared.private_output import make_output_private
 from kafkalite_cli.shared.signals import run_until_signalled
@@ -58,8 +58,8 @@ _KEYS = {"bootstrap.servers": client_keys.ADMIN["bootstrap.servers"]}
     metavar="URL",
     help="Its address, for the SQL page. Default: $KL_SQL_SERVER, which may hold NAME:PASSWORD@.",
 )
-@connect_worker.url_option(
-    f"A worker's address, for the Connect page. Default: ${connect_worker.VARIABLE}, likewise."
+@connect_option.url_option(
+    f"A worker's address, for the Connect page. Default: ${connect_option.VARIABLE}, likewise."
 )
 @connecting.config_option()
 def main(
@@ -86,7 +86,7 @@ def main(
     security = client.get("security")
     registry = schemas.open_registry({}, is_needed=False, timeout=REGISTRY_TIMEOUT)
     sql = _sql_server(sql_url) if sql_url else None
-    connect = connect_worker.from_option(connect_url) if connect_url else None
+    connect = connect_option.from_option(connect_url) if connect_url else None
     has_login = bool(security or access_file(None))
     has_login |= any(server.has_login for server in (registry, sql, connect) if server)
     _check_flags(token, is_public, has_login)

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from kafkalite_cli.shared import connect_worker, connecting, entries, flags, schemas, signals
+from kafkalite_cli.shared import connect_option, connecting, entries, flags, schemas, signals
 from kafkalite_cli.shared.command import TYPED_ARGUMENTS, Group
 from kafkalite_cli.sql.testing import test
 
@@ -86,8 +86,8 @@ class _Unlisted(click.Argument):
 @connecting.bootstrap_option()
 @connecting.config_option()
 @schemas.registry_option()
-@connect_worker.url_option(
-    f"A Connect worker. Default: ${connect_worker.VARIABLE}, or {connect_worker.USUAL_URL}."
+@connect_option.url_option(
+    f"A Connect worker. Default: ${connect_option.VARIABLE}, or {connect_option.USUAL_URL}."
 )
 @click.option(
     "--service-id",
@@ -145,7 +145,7 @@ def main(
     if user and password is None:
         password = click.prompt("Password", hide_input=True, err=True)
     login = (user, password or "") if user else None
-    worker = connect_url or connect_worker.USUAL_URL
+    worker = connect_url or connect_option.USUAL_URL
     engine = running.remote(url, login, tls) if url else running.own_engine(service_id, worker)
     with engine as (connect, where):
         display = Display(as_json or output == "JSON")

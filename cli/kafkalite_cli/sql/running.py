@@ -19,7 +19,7 @@ from kafkalite.records.escapes import visible
 from kafkalite.sql._remote.server import USUAL_URL, SqlServer
 from kafkalite.system.extras import require_extra
 from kafkalite.web.errors import HttpError
-from kafkalite_cli.shared import client_keys, connect_worker, connecting, schemas
+from kafkalite_cli.shared import client_keys, connect_option, connecting, schemas
 from kafkalite_cli.shared.command import warn
 from kafkalite_cli.sql.shell import Exit, Failure, Shell
 from kafkalite_cli.sql.source import Source
@@ -69,7 +69,7 @@ def own_engine(service_id: str, connect_url: str) -> Iterator[tuple[Connect, str
 
     given = connecting.arguments({_BOOTSTRAP: client_keys.ADMIN[_BOOTSTRAP]})
     address, registry = given["bootstrap"], schemas.open_registry({}, is_needed=True)
-    worker = connect_worker.from_option(connect_url)
+    worker = connect_option.from_option(connect_url)
     with (
         _showing_warnings(),
         embedded(
