@@ -3,6 +3,9 @@
 To write one, read `_connector`, then `_context` and `_settings`. `_task` runs it.
 """
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from kafkalite.connect._connector import Sink, Source, SourceBatch
 from kafkalite.connect._context import Position, SinkContext, SourceContext
 from kafkalite.connect._data.inference import infer_schema
@@ -19,6 +22,19 @@ from kafkalite.connect._errors import (
     TaskStopped,
 )
 from kafkalite.connect._settings import Settings, setting
+
+if TYPE_CHECKING:
+    from kafkalite.connect._dry_run import DryRun, dry_run, read_source
+    from kafkalite.connect._harness import ConnectorRun, run_connector
+
+# These bring in the whole runtime, which a client of the REST API has no use for.
+_LAZY = {
+    "ConnectorRun": "_harness",
+    "run_connector": "_harness",
+    "DryRun": "_dry_run",
+    "dry_run": "_dry_run",
+    "read_source": "_dry_run",
+}
 
 __all__ = [
     "BadRecord",
@@ -46,5 +62,12 @@ __all__ = [
     "TaskStopped",
     "Transform",
     "infer_schema",
-    "setting",
+    "setting", "ConnectorRun", "DryRun", "dry_run", "read_source", "run_connector",
 ]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        if name not in _LAZY:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)

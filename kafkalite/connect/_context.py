@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from kafkalite.client import Offset, TopicPartition
 from kafkalite.connect._data.records import SinkRecord, SourceRecord
-from kafkalite.connect._errors import ConnectError
+from kafkalite.connect._errors import BadRecord, ConnectError
 
 if TYPE_CHECKING:
     from kafkalite.client.blocking import Consumer
@@ -64,6 +64,10 @@ class SourceContext(TaskContext):
     def offset(self, partition: Position) -> Position | None:
         """The partition's stored offset, if it has one."""
 
+    def reject(self, what: str, cause: Exception | str) -> None:
+        """Something that was read can never be a record. Raises `BadRecord` unless tolerated."""
+        raise BadRecord(f"{what} is bad: {cause}")
+
     @abstractmethod
     def flush(self) -> None:
         """Wait until every batch that was yielded is durable, with its offset."""
@@ -102,6 +106,10 @@ class SinkContext(TaskContext):
 
         That is past markers, gaps, dead letters and records that transforms dropped.
         """
+
+    @abstractmethod
+    def topic_id(self, topic: str) -> str:
+        """It tells a topic from a deleted one of the same name."""
 
     @abstractmethod
     def seek(self, partition: TopicPartition, offset: int) -> None:

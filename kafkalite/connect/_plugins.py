@@ -5,6 +5,7 @@ A name is only ever looked up in a table. It is never taken for a module to impo
 
 import logging
 import pkgutil
+import typing
 from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.metadata import entry_points
@@ -82,7 +83,7 @@ class Plugin:
         loaded = self.load()
         if issubclass(loaded, Connector):
             return loaded.settings_class()  # type: ignore[no-any-return]
-        return getattr(loaded, "settings_class", Settings)
+        return typing.get_type_hints(loaded)["settings"]  # type: ignore[no-any-return]
 
     def definitions(self) -> tuple[Definition, ...]:
         return self.settings_class().definitions()

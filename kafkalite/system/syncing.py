@@ -9,9 +9,13 @@ from pathlib import Path
 def sync_path(path: str | Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        if sys.platform == "darwin":  # where fsync stops at the drive's cache
-            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
-        else:
-            os.fsync(descriptor)
+        sync_descriptor(descriptor)
     finally:
         os.close(descriptor)
+
+
+def sync_descriptor(descriptor: int) -> None:
+    if sys.platform == "darwin":  # where fsync stops at the drive's cache
+        fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+    else:
+        os.fsync(descriptor)

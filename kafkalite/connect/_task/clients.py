@@ -96,7 +96,7 @@ class Clients:
     settings: Mapping[str, Any]  # by role
     security: Mapping[str, Security | None]
 
-    def _common(self, role: str, client_id: str) -> dict[str, Any]:
+    def arguments(self, role: str, client_id: str) -> dict[str, Any]:
         settings: ClientSettings = self.settings[role]
         return {
             "bootstrap": self.bootstrap,
@@ -106,7 +106,7 @@ class Clients:
         }
 
     def admin(self, client_id: str) -> Admin:
-        return Admin(**self._common("admin", client_id))
+        return Admin(**self.arguments("admin", client_id))
 
     def producer(
         self, client_id: str, transactional_id: str | None = None, transaction_lasts: float = 0
@@ -114,7 +114,7 @@ class Clients:
         settings: ProducerSettings = self.settings["producer"]
         acks: Any = "all" if settings.awaits_all or transactional_id else int(settings.acks)
         return Producer(
-            **self._common("producer", client_id),
+            **self.arguments("producer", client_id),
             acks=acks,
             idempotent=True if transactional_id else settings.enable_idempotence,
             compression=settings.compression_type,
@@ -128,14 +128,14 @@ class Clients:
 
     def reader(self, client_id: str) -> Consumer:
         """Of committed records, in no group."""
-        return Consumer(**self._common("consumer", client_id), offset_reset="earliest")
+        return Consumer(**self.arguments("consumer", client_id), offset_reset="earliest")
 
     def member(self, group: str, client_id: str, task: int) -> Consumer:
         settings: ConsumerSettings = self.settings["consumer"]
         reset: Any = settings.auto_offset_reset.replace("none", "error")
         assignors: Any = settings.partition_assignment_strategy
         return Consumer(
-            **self._common("consumer", client_id),
+            **self.arguments("consumer", client_id),
             group=group,
             instance_id=settings.group_instance_id and f"{settings.group_instance_id}-{task}",
             auto_commit=False,

@@ -1,6 +1,6 @@
 """A connector's configuration, parsed: its plugins and their settings, and its clients."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -181,14 +181,9 @@ class Configured:
         return creations
 
     @cached_property
-    def _secrets(self) -> set[str]:
-        definitions = self.found.definitions() if self.found else ()
-        declared = {key for one in definitions if one.is_secret for key in (one.key, *one.aliases)}
-        everything = {**self.runtime.properties, **self.config}
-        return secrets.secret_values(everything, secrets.secret_keys(everything) | declared)
-
-    def scrub(self, text: str) -> str:
-        return secrets.without(self._secrets, text)
+    def scrub(self) -> Callable[[str], str]:
+        declared = secrets.declared_keys(self.found.definitions() if self.found else ())
+        return secrets.scrubber({**self.runtime.properties, **self.config}, declared)
 
     def context(self) -> Context:
         return Context(self.name, directories=self.directories)
@@ -208,9 +203,7 @@ class Configured:
                 f"The connector asked for {len(shares)} tasks, "
                 f"but tasks.max is {self.common.tasks_max}."
             )
-        task_class = self.plugin.name.removesuffix("Connector") + "Task"
-        if self.plugin.name.startswith("io.debezium."):
-            task_class = self.plugin.name + "Task"
+        task_class = f"kafkalite.connect.{self.kind.title()}Task"
         return [{**self.config, **share, _TASK_CLASS: task_class} for share in shares]
 
     def share(self, task_config: Mapping[str, str]) -> dict[str, str]:

@@ -12,6 +12,7 @@ Stage = Literal[
     "VALUE_CONVERTER",
     "HEADER_CONVERTER",
     "TRANSFORMATION",
+    "TASK_POLL",
     "TASK_PUT",
     "KAFKA_PRODUCE",
 ]
@@ -23,6 +24,10 @@ class Failure(NamedTuple):
     stage: Stage
     plugin: str  # its class's name
     error: Exception
+
+    def about(self, what: str) -> str:
+        where = f"{self.stage} ({self.plugin.rpartition('.')[2]})"
+        return f"{what} is bad, at stage {where}: {cause_of(self.error).removesuffix('.')}."
 
 
 class TaskFailed(ConnectError):

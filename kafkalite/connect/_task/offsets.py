@@ -8,19 +8,24 @@ import json
 import logging
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
-from kafkalite.client import BrokerError
+import trio
+
+from kafkalite.client import Admin, BrokerError
+from kafkalite.compacted import create_compacted, once_known, require_compacted
 from kafkalite.client.blocking import Producer
 from kafkalite.connect._context import Position
 from kafkalite.connect._errors import ConnectError
-from kafkalite.connect._task.clients import Clients, ensure_topic
+from kafkalite.connect._task.clients import Clients
 from kafkalite.connect._task.offset_file import OffsetFile
 
 logger = logging.getLogger(__name__)
 
 # Only a segment that has been rolled is compacted, and every task reads the topic as it starts.
-TOPIC_CONFIGS = {"cleanup.policy": "compact", "segment.bytes": str(4 * 1024 * 1024)}
+TOPIC_CONFIGS = {"segment.bytes": str(4 * 1024 * 1024)}
+_PATIENCE = 30.0
 
 Changes = dict[bytes, bytes | None]
 
@@ -57,21 +62,15 @@ class Offsets:
         self._spellings: dict[str, set[bytes]] = {}
 
     def create_topics(self) -> None:
-        if not self._topics:
-            return
-        with self._clients.admin("offsets") as admin:
+        if self._topics:
+            trio.run(self._create_topics)
+
+    async def _create_topics(self) -> None:
+        partitions = self._partitions if self._partitions > 0 else None
+        async with Admin(**self._clients.arguments("admin", "offsets")) as admin:
             for topic in self._topics:
-                ensure_topic(admin, topic, self._partitions, None, TOPIC_CONFIGS)
-            for topic in self._topics:
-                try:
-                    policy = admin.describe_configs("topic", topic)[topic]["cleanup.policy"].value
-                except BrokerError:  # It is brand new, or we may not look.
-                    continue
-                if policy != "compact":
-                    raise ConnectError(
-                        f"Topic {topic} has cleanup.policy={policy}, so offsets in it would "
-                        "expire. Set cleanup.policy=compact on it."
-                    )
+                await create_compacted(admin, topic, partitions=partitions, configs=TOPIC_CONFIGS)
+                await once_known(partial(require_compacted, admin, topic), _PATIENCE)
 
     def read(self, connector: str) -> list[tuple[Position, Position]]:
         found: dict[str, tuple[Position, bytes | None]] = {}

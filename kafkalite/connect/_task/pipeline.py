@@ -45,8 +45,8 @@ class Pipeline:
         self._values: Converter = parts["value.converter"].make(is_key=False)
         self._headers: Converter = parts["header.converter"].make(is_key=False)
         self._steps = [
-            (name.plugin.name, name.make(), predicate and predicate.make(), negate)
-            for _, name, predicate, negate in configured.steps
+            (part.plugin.name, part.make(), predicate and predicate.make(), negate)
+            for _, part, predicate, negate in configured.steps
         ]
 
     def close(self) -> None:
@@ -60,8 +60,18 @@ class Pipeline:
                 failures.setdefault(index, Failure("TRANSFORMATION", name, error))
         return records
 
-    def encode(self, given: Sequence[Record]) -> tuple[Encoded, list[tuple[Record, Failure]]]:
+    def topic_for(self, record: Record) -> str | None:
+        failures: Failures = {}
+        (routed,) = self.transform([record], failures)
+        if failures:
+            raise failures[0].error
+        return routed.topic if routed else None
+
+    def encode(self, given: Sequence[Record], *, is_encoded: bool) -> tuple[Encoded, list[tuple[Record, Failure]]]:
         """The good records that no transform dropped, and the bad ones."""
+        if is_encoded:
+            raw = [[(header.name, header.value) for header in one.headers] for one in given]
+            return Encoded(given, list(map(_KEY, given)), list(map(_VALUE, given)), raw), []
         failures: Failures = {}
         records, bad = given, []
         if self._steps:
@@ -69,7 +79,7 @@ class Pipeline:
             bad = [(given[index], failure) for index, failure in failures.items()]
             failures = {}
         keys: list[Any] = list(map(_KEY, records))
-        if keys.count(None) < len(keys):
+        if keys != [None] * len(keys):
             keys = self._note("KEY_CONVERTER", self._keys.encode_all(records), failures)
         values = self._note("VALUE_CONVERTER", self._values.encode_all(records), failures)
         headers: list[Any] = list(map(_HEADERS, records))

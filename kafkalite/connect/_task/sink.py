@@ -50,13 +50,12 @@ class SinkTask(Task):
                     on_revoke=self._on_revoke,
                     on_lose=self._on_lose,
                 )
-                self._follow()
+                with self.excusing_interruption():
+                    self._follow()
             except TaskStopped:
-                self._rejected.clear()
                 if not self.is_abandoned:
                     self._on_revoke(sorted(self._held))
             except Exception as error:
-                self._rejected.clear()
                 if not (self.is_abandoned or isinstance(error, Fenced)):
                     # Or each restart would write the records since the last commit once more.
                     with self.logging_errors("commit what it had written"):
@@ -95,6 +94,7 @@ class SinkTask(Task):
             reached[batch.partition] = batch.next_offset
             if not batch.records:
                 continue
+            self.hooks.on_topic(batch.partition.topic)
             self.counts.records_read += len(batch.records)
             good, failures = self.retrying(partial(self.pipeline.decode, batch.records))
             bad += [(batch.records[index], failures[index]) for index in sorted(failures)]
@@ -122,20 +122,21 @@ class SinkTask(Task):
         return partition not in self._sought
 
     def _write(self, records: list[SinkRecord]) -> None:
-        self._rejected.clear()  # by a try that an outage cut short
-        self._sink.write(records)
+        try:
+            self._sink.write(records)
+        except BaseException:
+            self._rejected.clear()  # They will be given to it again.
+            raise
         self.counts.records_written += len(records) - len(self._rejected)
+        self._send_rejected()
 
     def reject(self, record: SinkRecord, error: Exception) -> None:
         partition = TopicPartition(record.original_topic, record.original_partition)
-        bad = self._original(partition, record.offset), Failure("TASK_PUT", self._name, error)
+        failure = Failure("TASK_PUT", self.configured.plugin.name, error)
+        bad = self._original(partition, record.offset), failure
         if not self.is_tolerant:
             self._note_bad(*bad)
         self._rejected.append(bad)
-
-    @property
-    def _name(self) -> str:
-        return self.configured.plugin.name
 
     def _original(self, partition: TopicPartition, offset: int) -> Record:
         for batch in self._batches:
@@ -153,14 +154,10 @@ class SinkTask(Task):
 
     def _send_rejected(self) -> None:
         rejected, self._rejected = self._rejected, []
-        try:
-            for record, failure in rejected:
-                self._note_bad(record, failure)
-                if self._dead_letters:
-                    self._dead_letters.send(record, failure)
-        except BaseException:
-            self.is_abandoned_by_dead_letters = True
-            raise
+        for record, failure in rejected:
+            self._note_bad(record, failure)
+            if self._dead_letters:
+                self._dead_letters.send(record, failure)
 
     def _flush(self) -> None:
         self._flushed = dict(self.positions)
@@ -196,8 +193,6 @@ class SinkTask(Task):
         self._sought.add(partition)
 
     def _on_assign(self, partitions: list[TopicPartition]) -> None:
-        for topic in {partition.topic for partition in partitions}:
-            self.hooks.on_topic(topic)
         self._held.update(partitions)
         self._sink.assigned(partitions)
 
@@ -240,6 +235,10 @@ class _Context(SinkContext):
 
     def positions(self) -> Mapping[TopicPartition, int]:
         return dict(self.owner.positions)
+
+    def topic_id(self, topic: str) -> str:
+        with self.owner.configured.clients.admin(self.owner.id) as admin:
+            return admin.describe_topics(topic)[0].id
 
     def seek(self, partition: TopicPartition, offset: int) -> None:
         self.owner.seek(partition, offset)

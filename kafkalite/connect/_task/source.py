@@ -2,18 +2,19 @@
 
 import json
 import math
-from collections.abc import Iterator
-from contextlib import ExitStack, closing
+from collections.abc import Generator, Iterable, Iterator
+from functools import partial
+from itertools import groupby
+from contextlib import ExitStack, closing, nullcontext
 from operator import attrgetter
 from typing import Any
 
-from kafkalite.client import BrokerError
 from kafkalite.client.blocking import Consumer
 from kafkalite.connect._connector import Source, SourceBatch
 from kafkalite.connect._context import HasFileno, Position, SourceContext
 from kafkalite.connect._data.records import SourceRecord
 from kafkalite.connect._data.schema import DataError
-from kafkalite.connect._task.clients import ensure_topic
+from kafkalite.connect._task.topics import Topics
 from kafkalite.connect._task.failures import Failure
 from kafkalite.connect._task.offsets import as_json, identity
 from kafkalite.connect._task.pipeline import Encoded
@@ -23,24 +24,26 @@ from kafkalite.connect._task.writer import Parcel, Run, Timing, Writer
 # A commit costs as much as thousands of records, so batches that follow closely share one.
 _BY_POLL = Timing(longest=0.2, quiet=0.02)
 _QUIET = 0.2  # at least once, where readers do not wait for the commit
-_OVERHEAD = 100  # bytes of a Kafka batch and of a record in it, at most
+_ALWAYS_FITS = 16 * 1024  # No topic is asked for its limit on a smaller record.
+_OVERHEAD = 72  # bytes of a Kafka batch and of a record in it
 _TOPIC, _PARTITION = attrgetter("topic"), attrgetter("partition")
 _TIMESTAMP = attrgetter("timestamp")
 
 
 class SourceTask(Task):
     _source: Source[Any] | None = None
+    _is_awaited = False  # a commit, by `flush`
 
     def _run(self) -> None:
         configured, runtime = self.configured, self.configured.runtime
         self._offsets = runtime.offsets(configured.config)
         self._offsets.create_topics()
-        self._size_limits: dict[str, float] = {}  # of the topics seen so far
-        self._is_flushed = True
         timing = self._timing()
+        self._follows_connector = timing.follows_connector
         with ExitStack() as stack:
+            self._topics = Topics(configured, self.id, stack)
             if runtime.is_exactly_once:
-                lasts = timing.longest if timing.quiet == math.inf > timing.longest else 0
+                lasts = 0 if timing.follows_connector else timing.longest
                 name = runtime.transactional_id(configured.name, self.index)
                 producer = stack.enter_context(configured.clients.producer(self.id, name, lasts))
                 offset_producer = producer
@@ -62,11 +65,8 @@ class SourceTask(Task):
             context.owner, context.is_exactly_once = self, runtime.is_exactly_once
             self._source = stack.enter_context(self.opened(context))
             try:
-                self._read(self._source)
-            except Exception as error:
-                if not self.is_stopping or error is self._writer.error:
-                    raise
-                self.warn(f"Its stop cut a call short. {error}")  # as `interrupt` is meant to
+                with self.excusing_interruption():
+                    self._read(self._source)
             finally:
                 self._finish()
 
@@ -83,23 +83,12 @@ class SourceTask(Task):
         return _BY_POLL
 
     def _read(self, source: Source[Any]) -> None:
-        with closing(_batches(source)) as batches:  # type: ignore[type-var]
-            try:
-                for batch in batches:
-                    if batch.records or batch.offset is not None or batch.ends_transaction:
-                        self._put(batch)
-                    self.between_waits()
-            except BaseException:
-                # The generator is still open, so it can yet hear of its last commit.
-                self._finish()
-                raise
+        with closing(batches_of(source)) as batches:
+            for batch in batches:
+                if batch.records or batch.offset is not None or self._follows_connector:
+                    self._writer.put(self._parcel(batch))
+                self.between_waits()
         self.wait(math.inf)
-
-    def _put(self, batch: SourceBatch) -> None:
-        is_empty = not batch.records and batch.offset is None
-        if not (is_empty and self._is_flushed):
-            self._writer.put(self._parcel(batch))
-            self._is_flushed = is_empty
 
     def _finish(self) -> None:
         self._writer.close()
@@ -125,8 +114,6 @@ class SourceTask(Task):
                 assert self._source
                 self._source.committed(partition, offset)
 
-    _is_awaited = False
-
     def flush(self) -> None:
         self._is_awaited = True
         self._writer.put(Parcel(is_urgent=True))
@@ -147,23 +134,20 @@ class SourceTask(Task):
         return parcel
 
     def _encode(self, batch: SourceBatch) -> Encoded:
-        records = batch.records
-        if batch.is_encoded:
-            headers = [[(header.name, header.value) for header in one.headers] for one in records]
-            return Encoded(records, [r.key for r in records], [r.value for r in records], headers)
-        encoded, bad = self.retrying(lambda: self.pipeline.encode(records))
+        encode = partial(self.pipeline.encode, batch.records, is_encoded=batch.is_encoded)
+        encoded, bad = self.retrying(encode)
         for record, failure in bad:
             self.note_bad(f"A record for topic {record.topic}", record, failure)
         return encoded
 
     def _add(self, parcel: Parcel, topic: str, encoded: Encoded) -> None:
-        if topic not in self._size_limits:
-            self._size_limits[topic] = self._prepare(topic)
-        limit, has_headers = self._size_limits[topic], any(encoded.headers)
-        size = sum(map(len, filter(None, encoded.values)))
-        size += sum(map(len, filter(None, encoded.keys)))
-        if has_headers or size + _OVERHEAD > limit:
-            encoded = self._without_oversized(topic, encoded, limit)
+        self.hooks.on_topic(topic)
+        self._topics.ensure(topic)
+        has_headers = any(encoded.headers)
+        sizes = [list(map(len, filter(None, part))) for part in (encoded.keys, encoded.values)]
+        size = sum(map(sum, sizes))
+        if has_headers or sum(max(part, default=0) for part in sizes) > _ALWAYS_FITS:
+            encoded = self._without_oversized(topic, encoded)
         parcel.size += size
         parcel.count += len(encoded.records)
         for partition, run in _by_partition(encoded):
@@ -179,52 +163,28 @@ class SourceTask(Task):
                 )
             )
 
-    def _without_oversized(self, topic: str, encoded: Encoded, limit: float) -> Encoded:
+    def _without_oversized(self, topic: str, encoded: Encoded) -> Encoded:
         """The broker's refusal would come too late to tell this record from its neighbours."""
-        parts = encoded.keys, encoded.values
-        most = sum(max(map(len, filter(None, part)), default=0) for part in parts)
-        if most + _OVERHEAD <= limit and not any(encoded.headers):
-            return encoded
         kept = []
         for index, (record, key, value, headers) in enumerate(zip(*encoded, strict=True)):
             size = len(key or b"") + len(value or b"") + _OVERHEAD
             size += sum(len(name) + len(data or b"") + 4 for name, data in headers)
-            if size <= limit:
+            if size <= _ALWAYS_FITS or size <= (limit := self._topics.size_limit(topic)):
                 kept.append(index)
                 continue
-            error = DataError(f"It takes {size} bytes, and the topic's max.message.bytes is {limit}")
+            error = DataError(f"it takes {size} bytes, and the topic's max.message.bytes is {limit}")
             failure = Failure("KAFKA_PRODUCE", "Producer", error)
             self.note_bad(f"A record for topic {topic}", record, failure)
         return encoded.only(kept)
 
-    def _prepare(self, topic: str) -> float:
-        """Create a topic if the settings ask for that, and return its limit on a record's size."""
-        clients = self.configured.clients
-        self.hooks.on_topic(topic)
-        with clients.admin(self.id) as admin:
-            if creation := next((c for c in self.configured.creations if c.rule.covers(topic)), None):
-                counts = creation.rule.partitions, creation.rule.replication_factor or -1
-                ensure_topic(admin, topic, *counts, creation.configs)
-            if clients.settings["producer"].compression_type != "none":
-                return math.inf
-            try:
-                self._writer.create(topic)
-                configs = admin.describe_configs("topic", topic)[topic]
-            except BrokerError:  # If it is more than a lack of rights, the producer will say so.
-                return math.inf
-        return int(configs["max.message.bytes"].value or 0) or math.inf
 
-
-def _batches(source: Source[Any]) -> Iterator[SourceBatch]:
-    batches = iter(source.read())
-    try:
+def batches_of(source: Source[Any]) -> Generator[SourceBatch, None, None]:
+    batches = source.read()
+    with closing(batches) if isinstance(batches, Generator) else nullcontext():
         for batch in batches:
             if not isinstance(batch, SourceBatch):
-                raise TypeError(f"read() must yield SourceBatch, not {type(batch).__name__}")
+                raise TypeError(f"read() must yield a SourceBatch, not a {type(batch).__name__}")
             yield batch
-    finally:
-        if close := getattr(batches, "close", None):
-            close()
 
 
 def _grouped(encoded: Encoded, labels: list[Any]) -> list[tuple[Any, Encoded]]:
@@ -256,6 +216,11 @@ class _Context(SourceContext):
 
     def offset(self, partition: Position) -> Position | None:
         return self.owner.stored.get(identity(partition))
+
+    def reject(self, what: str, cause: Exception | str) -> None:
+        error = DataError(cause) if isinstance(cause, str) else cause
+        failure = Failure("TASK_POLL", self.owner.configured.plugin.name, error)
+        self.owner.note_bad(what, SourceRecord(""), failure)
 
     def flush(self) -> None:
         self.owner.flush()

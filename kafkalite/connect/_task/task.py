@@ -124,7 +124,8 @@ class Task(ABC):
         connector = self._connector = self.configured.connector(context)
         try:
             self.check_running()
-            connector.open()
+            with self.excusing_interruption():
+                connector.open()
             self.hooks.on_running()
             yield connector
         finally:
@@ -140,6 +141,17 @@ class Task(ABC):
             pass
         except Exception as error:
             self.warn(f"It could not {verb}. {cause_of(error)}")
+
+    @contextmanager
+    def excusing_interruption(self) -> Iterator[None]:
+        """`interrupt` makes the connector's call fail, which is only the stop that was asked for."""
+        try:
+            yield
+        except Exception as error:
+            if not self.is_stopping:
+                raise
+            self.warn(f"A call failed as it was stopping. {cause_of(error)}")
+            raise TaskStopped from None
 
     def warn(self, message: str) -> None:
         logger.warning("Task %s: %s", self.id, self.configured.scrub(message))
@@ -198,10 +210,7 @@ class Task(ABC):
         """Raises `BadRecord`, unless the settings tolerate it."""
         common = self.configured.common
         self.counts.bad_records += 1
-        message = (
-            f"{what} is bad, at stage {failure.stage} ({failure.plugin.rpartition('.')[2]}): "
-            f"{cause_of(failure.error).removesuffix('.')}."
-        )
+        message = failure.about(what)
         is_first = "bad_records" not in self._figures
         if common.errors_log_enable and common.errors_log_include_messages:
             self.warn(f"{message} Key: {record.key!r:.1000}. Value: {record.value!r:.1000}.")

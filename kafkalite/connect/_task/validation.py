@@ -46,6 +46,22 @@ def validate(
     return Validation(configured.found, parser.definitions, list(dict.fromkeys(problems)))
 
 
+def as_text(config: Mapping[str, object]) -> dict[str, str]:
+    return {k: str(v).lower() if isinstance(v, bool) else str(v) for k, v in config.items()}
+
+
+def accept(
+    config: Mapping[str, object], runtime: Runtime, connector: type[Connector[Any]] | None
+) -> tuple[Configured, list[Problem]]:
+    """A caller's own configuration, which needs no name, and its warnings. Raises `ConfigError`."""
+    defaults = {"name": "test"} | ({"connector.class": connector.__name__} if connector else {})
+    text = defaults | as_text(config)
+    problems = validate(text, runtime, trusted=True, connector=connector).problems
+    if errors := [problem for problem in problems if not problem.is_warning]:
+        raise ConfigError(errors)
+    return Configured(text, runtime, trusted=True, connector=connector), problems
+
+
 def _check_delivery(configured: Configured) -> Iterator[Problem]:
     if configured.kind != "source":
         return
