@@ -40,8 +40,10 @@ __all__ = [
     "BadRecord",
     "ConfigError",
     "ConnectError",
+    "ConnectorRun",
     "Converter",
     "DataError",
+    "DryRun",
     "Fenced",
     "Field",
     "Header",
@@ -61,8 +63,11 @@ __all__ = [
     "SourceRecord",
     "TaskStopped",
     "Transform",
+    "dry_run",
     "infer_schema",
-    "setting", "ConnectorRun", "DryRun", "dry_run", "read_source", "run_connector",
+    "read_source",
+    "run_connector",
+    "setting",
 ]
 
 if not TYPE_CHECKING:

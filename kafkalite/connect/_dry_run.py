@@ -14,7 +14,7 @@ from kafkalite.connect._context import HasFileno, Position, SourceContext
 from kafkalite.connect._data.records import Record, SourceRecord
 from kafkalite.connect._errors import ConnectError, Problem, TaskStopped
 from kafkalite.connect._task.configured import Configured
-from kafkalite.connect._task.failures import Failure, cause_of
+from kafkalite.connect._task.failures import cause_of
 from kafkalite.connect._task.offsets import identity
 from kafkalite.connect._task.pipeline import Pipeline
 from kafkalite.connect._task.runtime import Runtime

@@ -1,5 +1,6 @@
 """A connector's configuration, parsed: its plugins and their settings, and its clients."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,15 +10,17 @@ from kafkalite.connect._connector import Connector
 from kafkalite.connect._context import Context, Position
 from kafkalite.connect._errors import ConnectError
 from kafkalite.connect._plugins import Plugin
+from kafkalite.connect._remote.secrets import is_secret
 from kafkalite.connect._settings import Settings, did_you_mean, setting, under
 from kafkalite.connect._task import secrets
 from kafkalite.connect._task.clients import ROLES
 from kafkalite.connect._task.parsing import CONVERTER_KEYS, Parser, Part, security_of
 from kafkalite.connect._task.runtime import Runtime
 from kafkalite.connect._task.settings import SinkSettings, SourceSettings, TopicRule
+from kafkalite.net.security_settings import JAAS
 
 _TASK_CLASS = "task.class"
-_PRINCIPAL_KEYS = ("security.protocol", "sasl.mechanism", "sasl.jaas.config")
+_PRINCIPAL_KEYS = ("security.protocol", "sasl.mechanism", JAAS)
 _PREFIXES = (
     *(f"{key}." for key in (*CONVERTER_KEYS, "transforms", "predicates")),
     *(f"{role}.override." for role in ROLES),
@@ -98,7 +101,11 @@ class Configured:
         name, options = self.runtime.converter(key)
         if own := self.config.get(key, "").strip():
             name, options = own, {}
-        return self._parser.converter(key, name, options | under(f"{key}.", self.config))
+        given = under(f"{key}.", self.config)
+        if any(one.endswith(".url") and given[one] != options.get(one) for one in given):
+            # The worker's login is for its own registry.
+            options = {k: v for k, v in options.items() if not (is_secret(k) or "ssl." in k)}
+        return self._parser.converter(key, name, options | given)
 
     def _aliased(self, key: str, prefix: str, *always: str) -> dict[str, dict[str, str]]:
         """The options of each alias that `key` lists."""
@@ -157,6 +164,7 @@ class Configured:
             settings[role] = parser.client(role, runtime.client(role) | overrides, prefix)
             if own := security_of(overrides):
                 base = security_of(runtime.properties) | security_of(runtime.properties, f"{role}.")
+                base.pop(JAAS, None)  # It must not be sent in a way that the worker did not choose.
                 security[role] = parser.security(base | own, prefix)
         return replace(runtime.clients, settings=settings, security=security)
 
@@ -172,9 +180,13 @@ class Configured:
             self._parser.warn(f"{_CREATION}groups", message)
             return []
         default = groups.pop("default")
-        counts = {key: default[key] for key in ("partitions", "replication.factor") if key in default}
+        counts = {
+            key: default[key] for key in ("partitions", "replication.factor") if key in default
+        }
         creations = []
-        for alias, own in (groups | {"default": default | {"include": ".*", "exclude": ""}}).items():
+        for alias, own in (
+            groups | {"default": default | {"include": ".*", "exclude": ""}}
+        ).items():
             given = counts | {key: own.pop(key) for key in list(own) if TopicRule.knows(key)}
             if rule := self._parser.settings(TopicRule, given, f"{_CREATION}{alias}."):
                 creations.append(Creation(rule, own))
@@ -203,7 +215,10 @@ class Configured:
                 f"The connector asked for {len(shares)} tasks, "
                 f"but tasks.max is {self.common.tasks_max}."
             )
-        task_class = f"kafkalite.connect.{self.kind.title()}Task"
+        # As Java names them: FileStreamSourceTask, but PostgresConnectorTask.
+        task_class = (
+            re.sub(r"(?<=Source)Connector$|(?<=Sink)Connector$", "", self.plugin.name) + "Task"
+        )
         return [{**self.config, **share, _TASK_CLASS: task_class} for share in shares]
 
     def share(self, task_config: Mapping[str, str]) -> dict[str, str]:

@@ -30,7 +30,11 @@ class DeadLetters:
             headers += self._headers(record, failure)
         with self._remembering_failure():
             self._producer.send(
-                self._topic, record.value, key=record.key, headers=headers, timestamp=record.timestamp
+                self._topic,
+                record.value,
+                key=record.key,
+                headers=headers,
+                timestamp=record.timestamp,
             )
         self._task.counts.dead_letters += 1
 

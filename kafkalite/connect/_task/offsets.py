@@ -14,8 +14,8 @@ from typing import Any
 import trio
 
 from kafkalite.client import Admin, BrokerError
-from kafkalite.compacted import create_compacted, once_known, require_compacted
 from kafkalite.client.blocking import Producer
+from kafkalite.compacted import create_compacted, once_known, require_compacted
 from kafkalite.connect._context import Position
 from kafkalite.connect._errors import ConnectError
 from kafkalite.connect._task.clients import Clients

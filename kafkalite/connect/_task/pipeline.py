@@ -67,7 +67,9 @@ class Pipeline:
             raise failures[0].error
         return routed.topic if routed else None
 
-    def encode(self, given: Sequence[Record], *, is_encoded: bool) -> tuple[Encoded, list[tuple[Record, Failure]]]:
+    def encode(
+        self, given: Sequence[Record], *, is_encoded: bool
+    ) -> tuple[Encoded, list[tuple[Record, Failure]]]:
         """The good records that no transform dropped, and the bad ones."""
         if is_encoded:
             raw = [[(header.name, header.value) for header in one.headers] for one in given]

@@ -2,10 +2,10 @@
 
 import json
 import math
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator
+from contextlib import ExitStack, closing, nullcontext
 from functools import partial
 from itertools import groupby
-from contextlib import ExitStack, closing, nullcontext
 from operator import attrgetter
 from typing import Any
 
@@ -14,11 +14,11 @@ from kafkalite.connect._connector import Source, SourceBatch
 from kafkalite.connect._context import HasFileno, Position, SourceContext
 from kafkalite.connect._data.records import SourceRecord
 from kafkalite.connect._data.schema import DataError
-from kafkalite.connect._task.topics import Topics
 from kafkalite.connect._task.failures import Failure
 from kafkalite.connect._task.offsets import as_json, identity
 from kafkalite.connect._task.pipeline import Encoded
 from kafkalite.connect._task.task import Task
+from kafkalite.connect._task.topics import Topics
 from kafkalite.connect._task.writer import Parcel, Run, Timing, Writer
 
 # A commit costs as much as thousands of records, so batches that follow closely share one.
@@ -172,7 +172,9 @@ class SourceTask(Task):
             if size <= _ALWAYS_FITS or size <= (limit := self._topics.size_limit(topic)):
                 kept.append(index)
                 continue
-            error = DataError(f"it takes {size} bytes, and the topic's max.message.bytes is {limit}")
+            error = DataError(
+                f"it takes {size} bytes, and the topic's max.message.bytes is {limit}"
+            )
             failure = Failure("KAFKA_PRODUCE", "Producer", error)
             self.note_bad(f"A record for topic {topic}", record, failure)
         return encoded.only(kept)

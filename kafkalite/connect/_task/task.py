@@ -144,7 +144,7 @@ class Task(ABC):
 
     @contextmanager
     def excusing_interruption(self) -> Iterator[None]:
-        """`interrupt` makes the connector's call fail, which is only the stop that was asked for."""
+        """`interrupt` makes the connector's call fail, which is the stop that was asked for."""
         try:
             yield
         except Exception as error:
