@@ -147,7 +147,7 @@ class Settings:
 
     @classmethod
     def definitions(cls) -> tuple[Definition, ...]:
-        return _definitions(cls)
+        return _definitions(cls)  # type: ignore[arg-type]
 
     @classmethod
     def knows(cls, key: str) -> bool:

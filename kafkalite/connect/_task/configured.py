@@ -13,7 +13,7 @@ from kafkalite.connect._plugins import Plugin
 from kafkalite.connect._remote.secrets import is_secret
 from kafkalite.connect._settings import Settings, did_you_mean, setting, under
 from kafkalite.connect._task import secrets
-from kafkalite.connect._task.clients import ROLES
+from kafkalite.connect._task.clients import ROLES, Clients
 from kafkalite.connect._task.parsing import CONVERTER_KEYS, Parser, Part, security_of
 from kafkalite.connect._task.runtime import Runtime
 from kafkalite.connect._task.settings import SinkSettings, SourceSettings, TopicRule
@@ -142,7 +142,7 @@ class Configured:
             steps.append(Step(alias, transform, predicate, condition.negate))
         return steps
 
-    def _clients(self) -> Any:
+    def _clients(self) -> Clients:
         runtime, parser = self.runtime, self._parser
         settings, security = dict(runtime.clients.settings), dict(runtime.clients.security)
         policy = runtime.settings.override_policy

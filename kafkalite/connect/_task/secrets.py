@@ -5,12 +5,13 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from kafkalite.connect._plugins import UnknownPlugin, find
-from kafkalite.connect._remote.secrets import is_secret, scrubbed
+from kafkalite.connect._remote.secrets import _SECRET_PART, is_secret, scrubbed
 from kafkalite.connect._settings import Definition
 
+EMBEDDED = _SECRET_PART
 _PLUGIN_KEY = re.compile(r"connector\.class|(\w+\.converter)|((?:transforms|predicates)\..+)\.type")
 
 
@@ -29,16 +30,24 @@ def secret_keys(config: Mapping[str, str]) -> set[str]:
     return keys & config.keys()
 
 
-def scrubber(config: Mapping[str, str], also: Iterable[str] = ()) -> Callable[[str], str]:
-    """It knows each secret in every form in which a library might quote it."""
-    values = [config[key] for key in secret_keys(config) | (config.keys() & also)]
-    forms = {
+def secret_values(config: Mapping[str, str], keys: Iterable[str]) -> set[str]:
+    """Those of `keys` and those inside other values, in each form that a library might quote."""
+    values = {config[key] for key in config.keys() & keys}
+    values |= {config[key].partition(":")[2] for key in config if key.endswith("user.info")}
+    for text in config.values():
+        values |= {found[found.lastindex or 0].strip("\"'") for found in EMBEDDED.finditer(text)}
+    values |= {form(value) for value in values for form in (str.strip, unquote)}
+    return {
         form
         for value in values
+        if value.strip()
         for form in (value, repr(value)[1:-1], json.dumps(value)[1:-1], _in_url(value))
     }
-    known = {**config, **{f"secret.{index}": form for index, form in enumerate(forms)}}
-    return partial(scrubbed, config=known)
+
+
+def scrubber(config: Mapping[str, str], also: Iterable[str] = ()) -> Callable[[str], str]:
+    forms = secret_values(config, {*secret_keys(config), *also})
+    return partial(scrubbed, config={f"secret.{at}": form for at, form in enumerate(forms)})
 
 
 def _in_url(value: str) -> str:

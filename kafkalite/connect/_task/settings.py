@@ -124,9 +124,9 @@ class SinkSettings(CommonSettings):
         yield from super().check()
         if bool(self.topics) == bool(self.topics_regex):
             yield Problem("topics", "Give either topics or topics.regex.")
-        for topic in self.topics:
+        for name in self.topics:
             try:
-                topic_name(topic)
+                topic_name(name)
             except ValueError as error:
                 yield Problem("topics", str(error))
         if not (topic := self.dead_letters):
