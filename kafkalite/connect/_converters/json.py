@@ -1,6 +1,7 @@
 """JsonConverter: plain JSON, or the envelope `{"schema": ..., "payload": ...}`."""
 
 import codecs
+import re
 import typing
 from collections.abc import Callable
 from functools import lru_cache
@@ -14,6 +15,7 @@ from kafkalite.connect._data.schema import DataError, Schema, Type
 from kafkalite.connect._settings import Settings, setting
 
 _TYPES = typing.get_args(Type)
+_ESCAPES = re.compile(rb"\\\\|\\u00..|[\xf0-\xf4]...")
 
 
 class JsonSettings(Settings):
@@ -70,15 +72,30 @@ class JsonConverter(Converter):
 
     def encoder(self, topic: str, schema: Schema | None) -> Encoder:
         write = writer(schema, self._style)
-        if not self.settings.schemas_enable:
-            return write
-        head = _head(encode(schema and schema_to_json(schema, self._style)))
-        return lambda value: b"".join((head, write(value), b"}"))
+        head, tail = b"", b""
+        if self.settings.schemas_enable:
+            head = _like_java(_head(encode(schema and schema_to_json(schema, self._style))))
+            tail = b"}"
+        if self.is_key:
+            return lambda value: b"".join((head, _like_java(write(value)), tail))
+        return (lambda value: b"".join((head, write(value), tail))) if head else write
 
     def decoder(self, topic: str) -> Decoder:
         if not self.settings.schemas_enable:
             return lambda data: (None, read_plain(data.removeprefix(codecs.BOM_UTF8)))
         return _EnvelopeReader(self._style).decode
+
+
+def _like_java(text: bytes) -> bytes:
+    """Java escapes emoji, and has capitals in its escapes. A key's bytes choose its partition."""
+    return _ESCAPES.sub(_java_escape, text)
+
+
+def _java_escape(match: re.Match[bytes]) -> bytes:
+    if match[0].startswith(b"\\"):
+        return match[0][:2] + match[0][2:].upper()
+    halves = match[0].decode().encode("utf-16-be").hex().upper().encode()
+    return b"\\u%b\\u%b" % (halves[:4], halves[4:])
 
 
 def _head(schema_text: bytes) -> bytes:

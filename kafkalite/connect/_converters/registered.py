@@ -155,6 +155,8 @@ class _RegistryConverter(Converter):
     def _codec(self, subject: str, text: str) -> Codec:
         settings, schema = self.settings, registry.Schema(text, self.schema_type)
         with _asking(f"the schema for {subject}"):
+            if settings.auto_register_schemas and self.is_dry_run:
+                return self._rehearse(subject, schema)
             if settings.auto_register_schemas:
                 id = self.registry.register(subject, schema, settings.normalize_schemas)
             elif settings.use_schema_id >= 0:
@@ -164,6 +166,15 @@ class _RegistryConverter(Converter):
             else:
                 id = self.registry.lookup(subject, schema, settings.normalize_schemas).id
             return self.registry.codec(id)
+
+    def _rehearse(self, subject: str, schema: registry.Schema) -> Codec:
+        """Asks whether the subject would take the schema, and registers it only in memory."""
+        if subject in self.registry.subjects() and (
+            reasons := self.registry.check(subject, schema)
+        ):
+            raise RegistryError(" ".join(reasons), 409)
+        memory = registry.MemoryRegistry()
+        return memory.codec(memory.register(subject, schema))
 
     def decoder(self, topic: str) -> Decoder:
         def decode(data: bytes) -> tuple[Schema | None, Any]:

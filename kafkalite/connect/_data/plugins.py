@@ -31,6 +31,7 @@ class Converter(ABC):
     """Turns keys or values into bytes, and back."""
 
     settings: Settings
+    is_dry_run = False  # If set before its first use, it changes nothing outside itself.
 
     def __init__(self, settings: Any, *, is_key: bool = False) -> None:
         self.settings = settings

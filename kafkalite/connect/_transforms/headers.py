@@ -74,7 +74,8 @@ class HeaderFrom(PartTransform):
 
         def split(value: dict[str, Any], record: Record) -> tuple[Any, list[Header]]:
             headers = [Header(name, value.get(field), part) for name, field, part in taken]
-            return {name: item for name, item in value.items() if name not in moved}, headers
+            rest = {n: item for n, item in value.items() if n not in moved} if moved else None
+            return rest, headers
 
         if schema and moved:
             return with_fields(schema, [f for f in schema.fields if f.name not in moved]), split
@@ -82,4 +83,5 @@ class HeaderFrom(PartTransform):
 
     def with_part(self, record: R, schema: Schema | None, value: Any) -> R:
         rest, headers = value
-        return super().with_part(record.replace(headers=(*record.headers, *headers)), schema, rest)
+        record = record.replace(headers=(*record.headers, *headers))
+        return record if rest is None else super().with_part(record, schema, rest)
