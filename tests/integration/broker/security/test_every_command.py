@@ -59,7 +59,12 @@ USES = {
     "kl-transactions": ("--command-config {login} list", "TransactionalId"),
 }
 # Servers, each with the setting that keeps its topics apart from other tests'.
-SERVERS = {"kl-schema-registry": "kafkastore.topic", "kl-sql-server": "ksql.service.id"}
+SERVERS = {
+    "kl-connect-distributed": "group.id",
+    "kl-connect-standalone": "offset.storage.file.filename",
+    "kl-schema-registry": "kafkastore.topic",
+    "kl-sql-server": "ksql.service.id",
+}
 
 
 def takes_a_broker(name):
@@ -90,7 +95,8 @@ def test_it_works_with_the_login_and_not_with_a_wrong_one(name, tried, topic, tm
             wait_until(lambda: "log in" in (dashboard.get("summary")["problem"] or ""), "a refusal")
         return
     if own := SERVERS.get(name):
-        settings = "listeners=http://127.0.0.1:0", f"{own}={service_id()}"
+        value = tmp_path / "offsets" if own.endswith("filename") else service_id()
+        settings = "listeners=http://127.0.0.1:0", f"{own}={value}"
         words = name, "--bootstrap-server", tried.bootstrap, *(f"--override={s}" for s in settings)
         with running(*words, "--command-config", files.java_file, stdout=PIPE) as server:
             assert b"http://127.0.0.1" in server.stdout.readline()

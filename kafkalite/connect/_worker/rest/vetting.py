@@ -1,0 +1,148 @@
+"""Checks a configuration that has been submitted, before anything is done with it.
+
+A caller may use a secret that it cannot read: a stored one by sending its mask back, or a config
+provider's by a variable. It must not then be able to choose where that secret is sent.
+"""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from kafkalite.connect._errors import ConfigError, Problem
+from kafkalite.connect._plugins import UnknownPlugin, find
+from kafkalite.connect._settings import MASK
+from kafkalite.connect._task.secrets import secret_keys
+from kafkalite.connect._task.validation import Validation, validate
+from kafkalite.connect._worker.config_state import Config
+from kafkalite.connect._worker.jobs import Host
+from kafkalite.connect._worker.providers import ALLOWED_ADDRESSES, Providers, fill_in
+from kafkalite.connect._worker.secrets import Redactor, masked
+from kafkalite.web.errors import HttpError
+
+
+def _keys_with(words: str) -> re.Pattern[str]:
+    return re.compile(rf"(^|[._-])({words})($|[._-])", re.IGNORECASE)
+
+
+_ADDRESS = _keys_with(r"urls?|uris?|host\w*|endpoints?|servers?|address(es)?|proxy")
+# These decide who gets a secret, or how it travels.
+_ROUTE = _keys_with(
+    r"connector\.class|converter$|port|region|ssl\w*|tls|security|sasl|service|socket"
+)
+_LOGIN = _keys_with(r"port|user(name)?|dbname|database$|region|bucket|key\.id")
+
+
+@dataclass(frozen=True)
+class Verdict:
+    config: Config  # with stored secrets in place of masks
+    validation: Validation
+
+    def require_valid(self) -> None:
+        if errors := [problem for problem in self.validation.problems if not problem.is_warning]:
+            raise HttpError(
+                f"Connector configuration is invalid and contains the following {len(errors)} "
+                + "\n".join(["error(s):", *map(str, errors)])
+                + "\nYou can also find the above list of errors at the endpoint "
+                "`/connector-plugins/{connectorType}/config/validate`"
+            )
+
+
+def vet(host: Host, given: Config, stored: Config | None) -> Verdict:
+    """`stored` is the connector's present config. This blocks, and may ask other systems."""
+    providers, stored = host.setup.providers, stored or {}
+    is_trusted = given in host.trusted
+    shown = masked(stored)
+    kept = {key for key, text in given.items() if MASK in text and text == shown.get(key)}
+    config = given | {key: stored[key] for key in kept}
+    values: dict[str, str] = {}
+    problems = [] if is_trusted else list(_misuses(given, config, stored, providers))
+    if not problems:
+        try:
+            values = providers.values(config)
+        except ConfigError as error:
+            problems = error.problems
+    if problems:  # No secret goes any further, not even into an error.
+        found = validate(given, host.setup.runtime, trusted=False, live=False)
+        return Verdict(config, Validation(found.plugin, found.definitions, problems))
+
+    filled, redactor = fill_in(config, values), Redactor()
+    redactor.learn(filled, values)
+    found = validate(filled, host.setup.runtime, trusted=is_trusted)
+    for problem in found.problems:
+        message = redactor.redact(problem.message)
+        if not (is_trusted or problem.is_warning) and filled.get(problem.key) != config.get(
+            problem.key
+        ):
+            message = _without_value(message, filled[problem.key])
+        problems.append(problem._replace(message=message))
+    return Verdict(config, Validation(found.plugin, found.definitions, problems))
+
+
+def _without_value(message: str, value: str) -> str:
+    """A message may quote only a part of a value, which a search for the whole would miss."""
+    parts = {value[start : start + 4].lower() for start in range(len(value) - 3)}
+    if any(part in message.lower() for part in parts):
+        return "The value that the config provider gives cannot be used here."
+    return message
+
+
+def _misuses(
+    given: Config, config: Config, stored: Config, providers: Providers
+) -> Iterator[Problem]:
+    rerouted = _rerouted(config, stored)
+    for key, text in given.items():
+        if MASK in text and config[key] == text:
+            yield Problem(key, f"{MASK} stands only for a stored value, unchanged. Give it whole.")
+        elif MASK in text and rerouted:
+            message = f"Give it again: {rerouted[0]} has changed, so it could go somewhere else."
+            yield Problem(key, message)
+    new = [
+        key
+        for key, text in given.items()
+        if providers.variables(text) and (rerouted or text != stored.get(key))
+    ]
+    secrets = secret_keys(config) if new else set()
+    for key in new:
+        for variable in providers.variables(given[key]):
+            if limit := providers.missing_limit(variable):
+                yield Problem(key, f"Over REST, {variable[0]} needs the worker to set {limit}.")
+        if not (key in secrets or _ADDRESS.search(key) or _LOGIN.search(key)):
+            message = "Over REST, a variable may stand only for a password, a login or an address."
+            yield Problem(key, message)
+    for key, text in config.items() if new else ():
+        is_provided = [found[0] for found in providers.variables(text)] == [text.strip()]
+        is_listed = any(fnmatchcase(text.strip(), it) for it in providers.allowed_addresses)
+        if (
+            text.strip()
+            and _is_address(key, text)
+            and key not in secrets
+            and not (is_provided or is_listed)
+        ):
+            yield Problem(
+                key,
+                "A config provider's value could be sent there. Take the whole address from a "
+                f"provider too, or add it to the worker's {ALLOWED_ADDRESSES}.",
+            )
+
+
+def _is_address(key: str, text: str) -> bool:
+    return bool(_ADDRESS.search(key)) or "://" in text
+
+
+def _rerouted(config: Config, stored: Config) -> list[str]:
+    """The changed settings that bear on where a secret goes."""
+    own_texts = set()  # In somebody else's connector, any text could be an address.
+    with suppress(UnknownPlugin):
+        if not isinstance((plugin := find(stored.get("connector.class", ""))).target, str):
+            texts = (it for it in plugin.definitions() if it.java_type in ("STRING", "LIST"))
+            own_texts = {key for it in texts if not it.choices for key in (it.key, *it.aliases)}
+    return [
+        key
+        for key in sorted(config.keys() | stored.keys())
+        if config.get(key) != stored.get(key)
+        if _is_address(key, config.get(key, "") + stored.get(key, ""))
+        or key in own_texts
+        or _ROUTE.search(key)
+    ]
