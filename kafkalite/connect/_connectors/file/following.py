@@ -12,8 +12,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from kafkalite.connect import ConnectError, Position, SourceContext
+from kafkalite.connect import ConnectError, Position
 from kafkalite.connect._connectors.file.opening import open_allowed
+from kafkalite.connect._context import Context
 
 logger = logging.getLogger(__name__)
 
@@ -49,7 +50,7 @@ class Cursor:
 
 
 class Finder:
-    def __init__(self, context: SourceContext, file: str) -> None:
+    def __init__(self, context: Context, file: str) -> None:
         self._context = context
         self._path = path = Path(file)
         # app.log.1, app.log-20270104, app.1.log and app-2027-01-04.log
@@ -76,18 +77,28 @@ class Finder:
         return cursor
 
     def successor(self, cursor: Cursor) -> Cursor | None:
-        """The file that came after a rotated one, once the writer has gone on to it."""
+        """The file that came after a rotated one, once the writer has gone on to it.
+
+        If the file was only saved anew, as by an editor or rsync, it is the same place in that.
+        """
         if _inode(self._path) in (cursor.inode, None):
             return None
-        for path in *self._rotated_after(cursor), self._path:
+        ages = self._rotated_files()
+        own = next((age for path, age in ages.items() if _inode(path) == cursor.inode), None)
+        if not own and cursor.position and (same := self._open(self._path, cursor.position)):
+            if same.offset["checksum"] == cursor.offset["checksum"]:
+                return same
+            same.close()
+        later = sorted((path for path in ages if own and ages[path] > own), key=ages.__getitem__)
+        for path in *later, self._path:
             if following := self._open(path):
                 if following.inode != cursor.inode and following.peek(1):
                     return following
                 following.close()
         return None
 
-    def _rotated_after(self, cursor: Cursor) -> list[Path]:
-        """Oldest first. There are none unless the cursor's own file has such a name."""
+    def _rotated_files(self) -> dict[Path, tuple[int, int]]:
+        """Each with what sorts the oldest first."""
         ages = {}
         for path in self._siblings():
             if match := self._rotated.fullmatch(path.name):
@@ -95,8 +106,7 @@ class Finder:
                 with suppress(FileNotFoundError):
                     # A count rises with age, and a date falls.
                     ages[path] = path.stat().st_mtime_ns, stamp if stamp > 9999 else -stamp
-        own = next((age for path, age in ages.items() if _inode(path) == cursor.inode), None)
-        return sorted((path for path in ages if own and ages[path] > own), key=ages.__getitem__)
+        return ages
 
     def _siblings(self) -> Iterator[Path]:
         with suppress(FileNotFoundError, PermissionError):

@@ -60,6 +60,11 @@ class FileSource(Source[FileSourceSettings]):
             raise ValueError("A file's partition has the key 'filename'.")
         if type(position := offset.get("position")) is not int or position < 0:
             raise ValueError("A file's offset has a 'position', in bytes from 0.")
+        if "checksum" in offset:
+            if cursor := Finder(self.context, self.settings.file).resume(offset):
+                cursor.close()
+            if not cursor or cursor.position != position:
+                raise ValueError("The checksum does not fit that place. Give only a 'position'.")
 
     def read(self) -> Iterator[SourceBatch]:
         for problem in self.check():
@@ -83,7 +88,8 @@ class FileSource(Source[FileSourceSettings]):
                         self.context.wait(_PAUSE)
                         continue
                     try:
-                        yield from self._drain(cursor, partition, is_final=True)
+                        if not following.position:
+                            yield from self._drain(cursor, partition, is_final=True)
                     finally:
                         cursor.close()
                         cursor = following
