@@ -182,7 +182,8 @@ def test_every_converter_transform_and_predicate_loads():
 
 def test_listing_plugins_imports_no_connectors_library():
     code = (
-        "import sys, kafkalite.connect._plugins as p; p.installed(); p.find('FileStreamSink').load();"
+        "import sys, kafkalite.connect._plugins as p; p.installed();"
+        "p.find('FileStreamSink').load();"
         "print({'sqlalchemy', 'psycopg', 'pyarrow', 'obstore'} & sys.modules.keys())"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
