@@ -74,7 +74,7 @@ def read_source(
     configured, _ = accept(config, Runtime({}, _NO_BROKER), connector)
     if configured.kind != "source":
         raise ConnectError(f"{configured.plugin.name} is a sink, and has nothing to read.")
-    with closing(Pipeline(configured)) as pipeline:
+    with closing(Pipeline(configured, is_dry_run=True)) as pipeline:
         yield from _read(configured, pipeline, offsets, idle)
 
 
@@ -109,7 +109,7 @@ def dry_run(
     configured, warnings = accept(config, Runtime(as_text(worker or {}), _NO_BROKER), connector)
     run = DryRun(warnings)
     try:
-        with closing(Pipeline(configured)) as pipeline:
+        with closing(Pipeline(configured, is_dry_run=True)) as pipeline:
             if configured.kind == "source":
                 _try_source(run, configured, pipeline, limit)
             else:

@@ -38,12 +38,14 @@ class Encoded(NamedTuple):
 
 
 class Pipeline:
-    def __init__(self, configured: Configured) -> None:
+    def __init__(self, configured: Configured, *, is_dry_run: bool = False) -> None:
         parts = configured.converters
         self._names = {_STAGES[key]: part.plugin.name for key, part in parts.items()}
         self._keys: Converter = parts["key.converter"].make(is_key=True)
         self._values: Converter = parts["value.converter"].make(is_key=False)
         self._headers: Converter = parts["header.converter"].make(is_key=False)
+        for converter in self._keys, self._values, self._headers:
+            converter.is_dry_run = is_dry_run
         self._steps = [
             (part.plugin.name, part.make(), predicate and predicate.make(), negate)
             for _, part, predicate, negate in configured.steps
