@@ -113,7 +113,8 @@ class Sink(Connector[S]):
     def write(self, records: Sequence[SinkRecord]) -> None:
         """Write or buffer records. Give a bad one to `context.reject`.
 
-        After an `Outage` it is called again with the same records, so it must have kept none.
+        After an `Outage` it is called again with the same records. It must have kept none of
+        those, and lost none that it had buffered before.
         """
 
     def flush(self, offsets: Mapping[TopicPartition, int]) -> Mapping[TopicPartition, int]:

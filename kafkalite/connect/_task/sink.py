@@ -2,18 +2,18 @@
 
 import time
 from bisect import bisect_left
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from operator import attrgetter
 from typing import Any
 
-from kafkalite.client import Batch, BrokerError, Offset, Record, TopicPartition
+from kafkalite.client import Batch, BrokerError, Offset, Record, TopicPartition, UnavailableError
 from kafkalite.connect._connector import Sink
 from kafkalite.connect._context import HasFileno, SinkContext
 from kafkalite.connect._data.records import SinkRecord
 from kafkalite.connect._data.schema import DataError
-from kafkalite.connect._errors import ConnectError, Fenced, TaskStopped
+from kafkalite.connect._errors import BadRecord, ConnectError, Fenced, Outage, TaskStopped
 from kafkalite.connect._task.dead_letters import DeadLetters
 from kafkalite.connect._task.failures import Failure
 from kafkalite.connect._task.task import Task
@@ -34,6 +34,7 @@ class SinkTask(Task):
         self._batches: Sequence[Batch] = ()
         self._rejected: list[tuple[Record, Failure]] = []  # not yet sent
         self._is_over = False
+        self._is_sound = True
         with ExitStack() as stack:
             self.hooks.before_start()
             has_topic = common.dead_letters and self.is_tolerant
@@ -53,10 +54,10 @@ class SinkTask(Task):
                 with self.excusing_interruption():
                     self._follow()
             except TaskStopped:
-                if not self.is_abandoned:
+                if self._is_sound and not self.is_abandoned:
                     self._on_revoke(sorted(self._held))
             except Exception as error:
-                if not (self.is_abandoned or isinstance(error, Fenced)):
+                if self._is_sound and not (self.is_abandoned or isinstance(error, Fenced)):
                     # Or each restart would write the records since the last commit once more.
                     with self.logging_errors("commit what it had written"):
                         self._flush()
@@ -76,12 +77,22 @@ class SinkTask(Task):
             self.check_running()
             self._sought.clear()
             self._deliver()
-            self._sink.tick()
+            with self._calling_sink():
+                self._sink.tick()
             self._send_rejected()
             is_quiet = not self._batches and self.positions != self._flushed
             if is_quiet or time.monotonic() >= flushed_at + interval:
                 self._flush()
                 flushed_at = time.monotonic()
+
+    @contextmanager
+    def _calling_sink(self, harmless: tuple[type[Exception], ...] = ()) -> Iterator[None]:
+        """A failed call may have lost a sink's buffer, so that sink must not be flushed."""
+        try:
+            yield
+        except BaseException as error:
+            self._is_sound &= isinstance(error, harmless) or type(self._sink).flush is Sink.flush
+            raise
 
     def _deliver(self) -> None:
         """If no bad record is tolerated, those before the first are still written."""
@@ -123,7 +134,8 @@ class SinkTask(Task):
 
     def _write(self, records: list[SinkRecord]) -> None:
         try:
-            self._sink.write(records)
+            with self._calling_sink(harmless=(BadRecord, Outage)):
+                self._sink.write(records)
         except BaseException:
             self._rejected.clear()  # They will be given to it again.
             raise
@@ -161,12 +173,13 @@ class SinkTask(Task):
 
     def _flush(self) -> None:
         self._flushed = dict(self.positions)
-        offsets = self._sink.flush(dict(self.positions))
+        with self._calling_sink():
+            offsets = self._sink.flush(dict(self.positions))
         changed = {p: at for p, at in offsets.items() if self._stored.get(p) != _noted(at)}
         try:
             self.commit({p: offset for p, offset in changed.items() if p in self._held})
-        except Fenced as error:  # The next poll brings the news. Some records will come again.
-            self.warn(str(error))
+        except (Fenced, UnavailableError) as error:  # At worst, some records will come again.
+            self.warn(f"Its offsets were not committed. {error}")
 
     def commit(self, offsets: Mapping[TopicPartition, int]) -> None:
         if self.is_abandoned:

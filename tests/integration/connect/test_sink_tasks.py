@@ -208,3 +208,24 @@ def test_a_topic_that_is_made_again_is_a_new_partition_to_the_sink(bench):
         run.wait_until(lambda: bench.committed() == 1)
     assert bench.written == [1, 2, 3]
     assert ids[0] != ids[-1]
+
+
+def test_a_buffer_that_a_failed_flush_has_lost_is_not_committed(bench):
+    def flush(sink, offsets):
+        if bench.written:
+            bench.written.clear()
+            raise OSError("the upload failed")
+        return offsets
+
+    bench.seed("1")
+    with pytest.raises(ConnectError, match="upload failed"), bench.run(flush=flush) as run:
+        run.wait_until(lambda: False)
+    assert bench.committed() is None
+
+
+def test_a_sink_waits_for_its_topic(bench):
+    opened = []
+    with bench.run(tick=lambda sink: opened.append(sink)) as run:
+        run.wait_until(lambda: opened)
+        bench.seed("1")
+        run.wait_until(lambda: bench.written == [1])
