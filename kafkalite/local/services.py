@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import quote
 
 from kafkalite.local.errors import ClusterError
 from kafkalite.local.user import User
@@ -41,16 +42,25 @@ def _sql_settings(around: Surroundings) -> dict[str, str]:
     settings = around.client_settings() | {
         "ksql.schema.registry.url": around.urls["registry"],
         "ksql.streams.state.dir": str(around.data),
+        "ksql.connect.url": (connect := around.urls.get("connect", "")),
     }
     if user := around.user:
         settings["ksql.schema.registry.basic.auth.user.info"] = f"{user.name}:{user.password}"
+        login = f"{quote(user.name, safe='')}:{quote(user.password, safe='')}"
+        settings["ksql.connect.url"] = connect.replace("://", f"://{login}@")
     return settings
+
+
+def _connect_settings(around: Surroundings) -> dict[str, str]:
+    around.data.mkdir(parents=True, exist_ok=True)
+    return around.client_settings() | {"file.allowed.directories": str(around.data)}
 
 
 # In the order in which they start.
 SERVICES = {
     "registry": Service("kl-schema-registry", 8081, lambda it: it.client_settings("kafkastore.")),
     "sql": Service("kl-sql-server", 8088, _sql_settings, needs=("registry",)),
+    "connect": Service("kl-connect-distributed", 8083, _connect_settings),
 }
 
 

@@ -6,6 +6,7 @@ import random
 TARGETS = {
     "batches": (300, 1500),
     "broker_messages": (1500, 30),
+    "connector_files": (30, 2000),
     "decoders": (60, 5000),
     "properties": (100, 300),
     "record_files": (100, 3000),

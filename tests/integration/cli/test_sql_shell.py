@@ -256,3 +256,15 @@ def test_wrong_addresses(url, bootstrap):
     assert "--bootstrap-server" in refusal("kl-sql", bootstrap.split(",")[0])
     assert "needs one" in refusal("kl-sql", url, "--bootstrap-server", bootstrap)
     assert "-f" in refusal("kl-sql", "pipeline.sql")
+
+
+def test_a_connectors_password_reaches_no_file_and_no_error(url, tmp_path):
+    text = "CREATE SINK CONNECTOR a WITH ('connection.password' = 'hunter2' 'b' = 'c');"
+    with on_terminal("kl-sql", url) as terminal:
+        terminal.expect(PROMPT)
+        terminal.type(f"SPOOL '{tmp_path}/copy.txt'; {text}\r")
+        terminal.expect("Syntax error")
+    copy, history = (tmp_path / "copy.txt").read_text(), state_directory() / "sql-history"
+    assert "Syntax error" in copy
+    assert "connection.password" in history.read_text()
+    assert "hunter2" not in copy + history.read_text()
