@@ -9,7 +9,7 @@ from tests.support.pages import PHONE, assert_fits
 
 MORE_TABS = """async () => {
     const { SECTIONS } = await import("./sections.js");
-    SECTIONS.push({ title: "Connect", pages: { connect: null } });
+    SECTIONS.push({ title: "Another", pages: { another: null } });
 }"""
 
 
@@ -56,7 +56,7 @@ def test_long_names_and_more_tabs_fit(page, dashboard, bootstrap, topic):
     page.set_viewport_size(PHONE)
     page.goto(dashboard.url)
     page.evaluate(MORE_TABS)
-    expect(page.get_by_role("link", name="Connect", exact=True)).to_be_in_viewport(ratio=1)
+    expect(page.get_by_role("link", name="Another", exact=True)).to_be_in_viewport(ratio=1)
     for address in f"?filter={name}", f"topic/{name}", "groups", f"group/{name}":
         page.goto(f"{dashboard.url}/#/{address}")
         expect(page.get_by_role("link", name=name)).to_be_visible()
