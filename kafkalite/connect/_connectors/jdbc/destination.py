@@ -35,7 +35,9 @@ class Write(NamedTuple):
 
 def table_named(text: str, topic: str, database: Database, settings: SinkSettings) -> TableName:
     """Dots in the topic are part of the table's name, unless SCHEMA.TABLE exists already."""
-    *outer, name = (_folded(p.replace("${topic}", topic), database, settings) for p in text.split("."))
+    *outer, name = (
+        _folded(p.replace("${topic}", topic), database, settings) for p in text.split(".")
+    )
     if not outer and name.count(".") == 1:
         dotted = TableName(*name.split("."))
         if dotted in database.tables(everywhere=True):
@@ -66,7 +68,11 @@ class Destination:
         if shape:
             if shape.is_view and "VIEW" not in self._settings.table_types:
                 raise ConnectError(f"{self.table} is a view. To write to it, set table.types=VIEW.")
-            self._database.check_transactions(self.table)
+            if not shape.can_roll_back:
+                raise ConnectError(
+                    f"The table {self.table} cannot roll back, so a retry would write rows twice. "
+                    "Change its engine to InnoDB."
+                )
             for name, column in shape.columns.items():
                 self._fitters[name] = Fitter(column, self._database, self._settings.zone)
         self._lower_case = {name.lower(): one for name, one in self._fitters.items()}
@@ -81,7 +87,9 @@ class Destination:
         settings, missing = self._settings, self._missing(changes)
         if not self._shape:
             if not settings.auto_create:
-                raise ConnectError(f"There is no table {self.table}. Create it, or set auto.create.")
+                raise ConnectError(
+                    f"There is no table {self.table}. Create it, or set auto.create."
+                )
             if all(change.is_delete for change in changes):
                 return
             if not missing:
@@ -109,7 +117,9 @@ class Destination:
             fields = [one.fields[name] for one in changes if name in one.fields]
             typed = next((field.column for field in reversed(fields) if field.column), None)
             if found := typed or inferred_column(name, [v for one in fields for v in one.values]):
-                columns[name.lower()] = Column(stored, found.kind, found.size, found.scale, item=found.item)
+                columns[name.lower()] = Column(
+                    stored, found.kind, found.size, found.scale, item=found.item
+                )
         return list(columns.values())
 
     def _add(self, column: Column) -> None:
@@ -145,7 +155,11 @@ class Destination:
             if verb == "insert":
                 raise DataError(if_absent)
             verb = "update"
-        if verb == "upsert" and not self._shape.is_view and frozenset(key) not in self._shape.unique:
+        if (
+            verb == "upsert"
+            and not self._shape.is_view
+            and frozenset(key) not in self._shape.unique
+        ):
             raise ConnectError(
                 f"An upsert needs a primary key or a unique index on ({', '.join(key)}) in the "
                 f"table {self.table}."
@@ -168,7 +182,9 @@ class Destination:
         elif verb == "upsert":
             statement = self._database.upsert(table, values, key, changed)
         elif verb == "update":
-            statement = table.update().where(*same_key).values({n: values[n] for n in changed or key})
+            statement = (
+                table.update().where(*same_key).values({n: values[n] for n in changed or key})
+            )
         else:
             statement = table.delete().where(*same_key)
         sql, _, order = self._database.compile(statement)

@@ -4,15 +4,13 @@ import datetime
 import json
 import logging
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import sqlalchemy as sa
 
 from kafkalite.connect import ConnectError, Position, SourceBatch
 from kafkalite.connect._connectors.jdbc.databases.base import (
-    Column,
     Database,
     Row,
     Table,
@@ -24,9 +22,9 @@ from kafkalite.connect._connectors.jdbc.databases.base import (
 from kafkalite.connect._connectors.jdbc.order import Chooser
 from kafkalite.connect._connectors.jdbc.reading import MICROSECOND, RowReader
 from kafkalite.connect._connectors.jdbc.scan import Horizon, Scan, beyond, earliest_stamp, pages
-from kafkalite.connect._connectors.jdbc.settings import ColumnRules, SourceSettings
+from kafkalite.connect._connectors.jdbc.settings import SourceSettings
 from kafkalite.connect._connectors.jdbc.tables import names_of
-from kafkalite.connect._data.logical import EPOCH, timestamp_from_ms, timestamp_to_ms
+from kafkalite.connect._data.logical import timestamp_from_ms, timestamp_to_ms
 
 log = logging.getLogger(__name__)
 
@@ -216,7 +214,9 @@ class Feed:
         settings, partition = self._settings, self.partitions()[0]
         keys, name = scan.keys if scan else (), self._table.name if self._table else None
         computed = {
-            f"kafkalite_key_{n}": key for n, key in enumerate(keys) if not isinstance(key, sa.ColumnClause)
+            f"kafkalite_key_{n}": key
+            for n, key in enumerate(keys)
+            if not isinstance(key, sa.ColumnClause)
         }
         select = select.add_columns(*(key.label(label) for label, key in computed.items()))
         if settings.query_suffix:
@@ -233,7 +233,10 @@ class Feed:
                 return
             names = [column.name for column in result.columns]
             labels = iter(computed)
-            places = [names.index(key.name if isinstance(key, sa.ColumnClause) else next(labels)) for key in keys]
+            places = [
+                names.index(key.name if isinstance(key, sa.ColumnClause) else next(labels))
+                for key in keys
+            ]
             for rows, position in pages(result, settings.batch_max_rows, places):
                 records = reader.records(rows)
                 offset = self._advance(scan, position) if position else None

@@ -82,7 +82,9 @@ def column_for(name: str, schema: Schema) -> Column:
         return Column(name, _LOGICAL[schema.logical])
     if schema.type == "array" and schema.values:
         item = column_for(name, schema.values)
-        if schema.values.type not in ("array", "map") and (item.kind != "json" or schema.values.name):
+        if schema.values.type not in ("array", "map") and (
+            item.kind != "json" or schema.values.name
+        ):
             return Column(name, "array", item=item, load=_each(item.load))
     if schema.type in ("array", "map", "struct"):
         return Column(name, "json")

@@ -72,7 +72,8 @@ class Fitter:
             return max(map(abs, present), default=0) < 2**63
         if column.kind == "double":
             return column.scale is None and math.isfinite(sum(present))
-        return not column.size or max(map(len, present), default=0) <= column.size
+        size = column.size if column.kind == "string" else None
+        return not size or max(map(len, present), default=0) <= size
 
     def _boolean(self, value: Any, is_typed: bool) -> bool:
         return _BOOLEANS[value]
@@ -134,7 +135,7 @@ class Fitter:
             text = msgspec.to_builtins(value)  # ISO 8601
         else:
             text = str(value)
-        if self.column.size and len(text) > self.column.size:
+        if self.column.kind == "string" and self.column.size and len(text) > self.column.size:
             raise Misfit(f"it is longer than {self.column.size} characters")
         return text
 
@@ -165,7 +166,9 @@ class Fitter:
         when: datetime.datetime = value
         self._check_fraction(when.microsecond)
         if self.column.kind == "instant":
-            return (when if when.tzinfo else when.replace(tzinfo=self._zone)).astimezone(datetime.UTC)
+            return (when if when.tzinfo else when.replace(tzinfo=self._zone)).astimezone(
+                datetime.UTC
+            )
         return when.astimezone(self._zone).replace(tzinfo=None) if when.tzinfo else when
 
     def _date(self, value: Any, is_typed: bool) -> datetime.date | str:
@@ -200,7 +203,9 @@ class Fitter:
     def _interval(self, value: Any, is_typed: bool) -> str:
         if type(value) is datetime.timedelta:
             self._check_fraction(value.microseconds)
-            return f"{value.days} days {value.seconds:+} seconds {value.microseconds:+} microseconds"
+            return (
+                f"{value.days} days {value.seconds:+} seconds {value.microseconds:+} microseconds"
+            )
         if type(value) is not str:  # A bare number has no unit.
             raise TypeError
         return value

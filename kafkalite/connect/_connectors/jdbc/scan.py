@@ -79,7 +79,9 @@ def pages(
         yield rows, keys(rows[-1])
 
 
-def earliest_stamp(now: datetime.datetime, zone: datetime.tzinfo, is_date: bool) -> datetime.datetime:
+def earliest_stamp(
+    now: datetime.datetime, zone: datetime.tzinfo, is_date: bool
+) -> datetime.datetime:
     """The lowest value that a column can get from the clock of `zone`, from now on."""
     local = now.astimezone(zone)
     # Before the clocks go back, this hour's times are still to come a second time.

@@ -110,7 +110,9 @@ class SourceSettings(ConnectionSettings):
     schema_pattern: str | None = setting(default=None, doc="A LIKE pattern for schemas.")
     query: str | None = setting(default=None, doc="A SELECT to copy, in place of tables.")
     query_suffix: str = setting(default="", doc="SQL to put after each SELECT that reads rows.")
-    topic_prefix: str = setting(default="", doc="Goes before a table's name, or is a query's topic.")
+    topic_prefix: str = setting(
+        default="", doc="Goes before a table's name, or is a query's topic."
+    )
     poll_interval_ms: int = setting(default=5000, at_least=0)
     table_poll_interval_ms: int = setting(default=60_000, at_least=1)
     batch_max_rows: int = setting(default=1000, at_least=1, at_most=1_000_000)
@@ -121,7 +123,10 @@ class SourceSettings(ConnectionSettings):
         default=0, at_least=0, at_most=10**12, doc="How old a timestamp must be before it is read."
     )
     timestamp_initial: int | None = setting(
-        default=None, at_least=-1, at_most=10**14, doc="Where to start, in ms since 1970. -1 is now."
+        default=None,
+        at_least=-1,
+        at_most=10**14,
+        doc="Where to start, in ms since 1970. -1 is now.",
     )
     timestamp_granularity: Literal[
         "connect_logical",

@@ -63,7 +63,9 @@ class JdbcSource(Source[SourceSettings]):
 
     def check_offset(self, partition: Position, offset: Position | None) -> None:
         if not partition.keys() & {"table", "query"}:
-            raise ValueError('A partition is {"protocol": "1", "table": NAME} or {"query": "query"}.')
+            raise ValueError(
+                'A partition is {"protocol": "1", "table": NAME} or {"query": "query"}.'
+            )
         for name, value in (offset or {}).items():
             if name != "last_key" and (name not in _NUMBERS or type(value) is not int):
                 raise ValueError(f"An offset holds whole numbers, called {', '.join(_NUMBERS)}.")

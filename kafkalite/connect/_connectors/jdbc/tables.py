@@ -15,7 +15,8 @@ def names_of(table: TableName, catalog: str | None) -> list[str]:
 
 
 def choose_tables(database: Database, settings: SourceSettings) -> list[TableName]:
-    catalog, chosen = database.catalog, {}
+    catalog = database.catalog
+    chosen: dict[str, TableName] = {}
     wanted, unwanted = _unquoted(settings.table_whitelist), _unquoted(settings.table_blacklist)
     included, excluded = settings.table_include_list or (), settings.table_exclude_list or ()
     looks_further = bool(settings.catalog_pattern or settings.schema_pattern)
@@ -38,7 +39,9 @@ def choose_tables(database: Database, settings: SourceSettings) -> list[TableNam
     return list(chosen.values())
 
 
-def not_found(tables: Iterable[TableName], catalog: str | None, settings: SourceSettings) -> set[str]:
+def not_found(
+    tables: Iterable[TableName], catalog: str | None, settings: SourceSettings
+) -> set[str]:
     found = {name for table in tables for name in names_of(table, catalog)}
     return _unquoted(settings.table_whitelist) - _unquoted(settings.table_blacklist) - found
 

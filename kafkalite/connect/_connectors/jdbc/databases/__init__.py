@@ -1,6 +1,5 @@
 """One class for each database. Each imports its driver, so only the one in use is loaded."""
 
-
 from kafkalite.connect import Outage, SinkContext, SourceContext
 from kafkalite.connect._connectors.jdbc.databases.base import Database
 from kafkalite.connect._connectors.jdbc.settings import ConnectionSettings, SourceSettings

@@ -1,12 +1,12 @@
 """What the connectors need of a database.
 
-SQLAlchemy writes the statements and reflects the tables. Rows pass through the driver's own
-cursors as tuples, because SQLAlchemy's work for each row would halve the speed.
+SQLAlchemy writes the statements and quotes the names. Rows pass through the driver's own cursors as
+tuples, which spares them SQLAlchemy's conversions: those round without a word.
 """
 
 import datetime
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, NamedTuple
@@ -69,9 +69,10 @@ class TableName(NamedTuple):
 @dataclass(frozen=True)
 class Table:
     columns: Mapping[str, Column]
-    key: Sequence[str]
+    key: Collection[str]
     unique: Sequence[frozenset[str]]  # each set of columns that no two rows share
     is_view: bool
+    can_roll_back: bool = True
 
 
 class Result(NamedTuple):
@@ -191,7 +192,7 @@ class Database(ABC):
         sql, parameters, order = self.compile(statement)
         return sql, tuple(parameters[name] for name in order)
 
-    def run(self, statement: sa.ClauseElement | str, *parameters: Any) -> Sequence[Row]:
+    def run(self, statement: sa.ClauseElement | str, *parameters: Any) -> Sequence[Any]:
         sql, values = (statement, parameters) if isinstance(statement, str) else self.sql(statement)
         with self.errors():
             cursor = self.driver.cursor()
@@ -228,30 +229,9 @@ class Database(ABC):
     def tables(self, everywhere: bool) -> Mapping[TableName, str]:
         """Each table's JDBC type. `everywhere` looks beyond the database of the URL."""
 
+    @abstractmethod
     def reflect(self, table: TableName) -> Table | None:
-        name, schema = quoted(table.name), table.schema
-        with self.errors():
-            inspector = sa.inspect(self.connection)
-            if not inspector.has_table(name, schema):
-                return None
-            key = inspector.get_pk_constraint(name, schema)["constrained_columns"]
-            indexes = [one for one in inspector.get_indexes(name, schema) if one["unique"]]
-            unique = [key, *(map(str, one["column_names"]) for one in indexes)]
-            columns = {
-                one["name"]: self._column(one["name"], one["type"], one["nullable"])
-                for one in inspector.get_columns(name, schema)
-            }
-            is_view = table.name in inspector.get_view_names(schema)
-        return Table(columns, key, list(map(frozenset, unique)), is_view)
-
-    def _column(self, name: str, sql_type: Any, is_nullable: bool) -> Column:
-        kind = next((kind for base, kind in _KINDS if isinstance(sql_type, base)), "other")
-        size = scale = None
-        if kind == "string":
-            size = sql_type.length
-        elif kind == "decimal":
-            size, scale = sql_type.precision, sql_type.scale
-        return Column(name, kind, size, scale, is_nullable)
+        """From the catalogue itself. SQLAlchemy loses the digits of a domain, and some names."""
 
     # For the source
 
@@ -307,10 +287,6 @@ class Database(ABC):
         # SQLAlchemy would take the last for a parameter.
         return bool(name) and name.isprintable() and "%(" not in name
 
-    def check_transactions(self, table: TableName) -> None:
-        """Raises `ConnectError` if a failed write to it would not roll back."""
-        return
-
     def add_column(self, table: TableName, column: Column) -> None:
         added = sa.Column(quoted(column.name), self.sql_type(column, is_key=False))
         dialect = self.connection.dialect
@@ -334,24 +310,6 @@ class Database(ABC):
             if not self.reflect(table):
                 raise ConnectError(f"The table {table} cannot be created: {error}") from None
 
-
-# A subclass comes before its base.
-_KINDS: Sequence[tuple[type, Kind]] = [
-    (sa.Boolean, "boolean"),
-    (sa.Integer, "int64"),
-    (sa.Double, "double"),
-    (sa.Float, "float"),
-    (sa.Numeric, "decimal"),
-    (sa.Enum, "other"),
-    (sa.String, "string"),
-    (sa.LargeBinary, "bytes"),
-    (sa.BINARY, "bytes"),
-    (sa.VARBINARY, "bytes"),
-    (sa.DateTime, "timestamp"),
-    (sa.Date, "date"),
-    (sa.Time, "time"),
-    (sa.JSON, "json"),
-]
 
 COMMON_TYPES: Mapping[Kind, TypeEngine[Any]] = {
     "boolean": sa.Boolean(),

@@ -6,12 +6,13 @@ table already, where `first_uncommitted` finds it with a dirty read. Neither tak
 """
 
 import datetime
+import re
 import socket
 import ssl
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -30,6 +31,7 @@ from kafkalite.connect._connectors.jdbc.databases.base import (
     Misfit,
     Result,
     Row,
+    Table,
     TableName,
     Writers,
 )
@@ -74,10 +76,36 @@ _STATEMENTS = """
     SELECT id, time FROM information_schema.processlist
     WHERE info NOT REGEXP '^[[:space:]]*(SELECT|select)[[:space:]]' AND id != CONNECTION_ID()
 """
-_ENGINE_WITHOUT_TRANSACTIONS = """
-    SELECT engine FROM information_schema.tables JOIN information_schema.engines USING (engine)
-    WHERE table_schema = COALESCE(%s, DATABASE()) AND table_name = %s AND transactions = 'NO'
+_TABLE = "table_schema = COALESCE(%s, DATABASE()) AND table_name = %s"
+_ENGINE = f"""
+    SELECT table_type = 'VIEW', transactions
+    FROM information_schema.tables LEFT JOIN information_schema.engines USING (engine)
+    WHERE {_TABLE}
 """
+_COLUMNS = f"""
+    SELECT column_name, data_type, COALESCE(numeric_precision, character_maximum_length),
+        COALESCE(numeric_scale, datetime_precision), is_nullable = 'YES'
+    FROM information_schema.columns WHERE {_TABLE} ORDER BY ordinal_position
+"""
+_UNIQUE_INDEXES = f"""
+    SELECT index_name, column_name FROM information_schema.statistics
+    WHERE {_TABLE} AND non_unique = 0
+"""
+_DECLARED: Sequence[tuple[str, Kind]] = [
+    ("(tiny|small|medium|big)?int|year", "int64"),
+    ("decimal", "decimal"),
+    ("float", "float"),
+    ("double", "double"),
+    (".*(char|text)", "string"),
+    (".*(binary|blob)|bit", "bytes"),
+    ("date", "date"),
+    ("time", "time"),
+    ("datetime", "timestamp"),
+    ("timestamp", "instant"),
+    ("json", "json"),
+]
+# Strict mode refuses to make a number of this, with a message that repeats it.
+_CLASH = "'another row has the same value in a unique column'"
 
 
 class MySql(Database):
@@ -109,8 +137,11 @@ class MySql(Database):
     def _blame(self, error: Any) -> tuple[type[Exception], str]:
         number, message = error.args if len(error.args) == 2 else (0, str(error))
         if number in _BAD_ROWS:
-            return DataError, message
-        return Outage if number in _OUTAGES else ConnectError, message or "The connection is closed."
+            return DataError, _CLASH.strip("'") if _CLASH in message else message
+        return (
+            Outage if number in _OUTAGES else ConnectError,
+            message or "The connection is closed.",
+        )
 
     def _cancel(self, driver: Any) -> None:
         if connected := driver._sock:  # PyMySQL has no call for this.
@@ -132,22 +163,16 @@ class MySql(Database):
         found = self.run(_TABLES, everywhere)
         return {TableName(schema, name): kind for schema, name, kind in found}
 
-    def _column(self, name: str, sql_type: Any, is_nullable: bool) -> Column:
-        column = super()._column(name, sql_type, is_nullable)
-        if isinstance(sql_type, mysql.TINYBLOB | mysql.MEDIUMBLOB | mysql.LONGBLOB):
-            return replace(column, kind="bytes")
-        if isinstance(sql_type, mysql.BIT):
-            return replace(column, kind="boolean" if sql_type.length == 1 else "bytes")
-        if isinstance(sql_type, mysql.YEAR):
-            return replace(column, kind="int64")
-        if isinstance(sql_type, mysql.SET):
-            return replace(column, size=None)
-        if column.kind in ("float", "double"):
-            return replace(column, scale=sql_type.scale)
-        if column.kind in ("time", "timestamp"):
-            kind = "instant" if isinstance(sql_type, mysql.TIMESTAMP) else column.kind
-            return replace(column, kind=kind, scale=sql_type.fsp or 0)
-        return column
+    def reflect(self, table: TableName) -> Table | None:
+        if not (found := self.run(_ENGINE, *table)):
+            return None
+        is_view, transactions = found[0]
+        columns = {row[0]: _declared(*row) for row in self.run(_COLUMNS, *table)}
+        indexes: dict[str, frozenset[str]] = defaultdict(frozenset)
+        for index, name in self.run(_UNIQUE_INDEXES, *table):
+            indexes[index] |= {name}
+        unique = list(indexes.values())
+        return Table(columns, indexes["PRIMARY"], unique, bool(is_view), transactions != "NO")
 
     @contextmanager
     def stream(self, select: sa.Select[Any]) -> Iterator[Result]:
@@ -257,8 +282,14 @@ class MySql(Database):
     def upsert(
         self, table: sa.Table, values: Mapping[str, Any], key: Sequence[str], changed: Sequence[str]
     ) -> sa.Insert:
-        insert = mysql.insert(table).values(values)
-        return insert.on_duplicate_key_update({n: insert.inserted[n] for n in changed or key})
+        """Any unique index can be the duplicate. If it is not the key's, the row is refused."""
+        insert, first = mysql.insert(table).values(values), table.c[key[0]]
+        is_same_row = sa.and_(*(table.c[name] == insert.inserted[name] for name in key))
+        # With a column in it, the cast is not worked out ahead of time.
+        clash = sa.func.concat(sa.literal_column(_CLASH), sa.func.left(first, sa.text("0")))
+        guard = sa.case((is_same_row, first), (sa.cast(clash, sa.Integer) == sa.text("0"), first))
+        changes = [(key[0], guard), *((name, insert.inserted[name]) for name in changed)]
+        return insert.on_duplicate_key_update(changes)
 
     def sql_type(self, column: Column, is_key: bool) -> TypeEngine[Any]:
         if column.kind == "decimal":
@@ -285,12 +316,12 @@ class MySql(Database):
         is_plain = super().is_valid_name(name) and max(name) <= "\uffff"
         return is_plain and len(name) <= _MAX_NAME_LENGTH and not name.endswith(" ")
 
-    def check_transactions(self, table: TableName) -> None:
-        for (engine,) in self.run(_ENGINE_WITHOUT_TRANSACTIONS, *table):
-            raise ConnectError(
-                f"The table {table} uses {engine}, which cannot roll back, so a retry would write "
-                "rows twice. Change it to InnoDB."
-            )
+
+def _declared(name: str, type_name: str, size: int, scale: int, is_nullable: bool) -> Column:
+    kinds = [kind for names, kind in _DECLARED if re.fullmatch(names, type_name)] or ["other"]
+    if type_name == "bit":
+        return Column(name, "boolean" if size == 1 else "bytes", is_nullable=bool(is_nullable))
+    return Column(name, kinds[0], size, scale, bool(is_nullable))
 
 
 def _tls_context(mode: str, authority: str | None) -> ssl.SSLContext:

@@ -19,6 +19,7 @@ from kafkalite.connect._connectors.jdbc.databases.base import (
     Database,
     Kind,
     Result,
+    Table,
     TableName,
     Writers,
 )
@@ -48,6 +49,15 @@ _KINDS: Mapping[str, Kind] = {
     "timestamp": "timestamp",
     "timestamptz": "instant",
 }
+_KINDS_WRITTEN: Mapping[str, Kind] = {
+    **_KINDS,
+    "int2": "int64",
+    "int4": "int64",
+    "money": "decimal",
+    "interval": "interval",
+    "json": "json",
+    "jsonb": "json",
+}
 _TABLE_TYPES = {
     "r": "TABLE",
     "p": "PARTITIONED TABLE",
@@ -59,6 +69,27 @@ _TABLES = """
     SELECT nspname, relname, relkind::text
     FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace
     WHERE nspname !~ '^pg_' AND nspname != 'information_schema'
+"""
+_TABLE = "to_regclass(concat_ws('.', quote_ident(%s), quote_ident(%s)))"
+# Each step goes from a domain to its base type, or from an array to its items.
+_COLUMNS = f"""
+    WITH RECURSIVE step (place, name, type, modifier, is_array, is_nullable, depth) AS (
+        SELECT attnum, attname::text, atttypid, atttypmod, false, NOT attnotnull, 0
+        FROM pg_attribute WHERE attrelid = (SELECT id FROM wanted) AND attnum > 0
+            AND NOT attisdropped
+        UNION ALL SELECT place, name, CASE typtype WHEN 'd' THEN typbasetype ELSE typelem END,
+            greatest(modifier, typtypmod), is_array OR typtype != 'd', is_nullable, depth + 1
+        FROM step JOIN pg_type ON oid = type WHERE typtype = 'd' OR typcategory = 'A'
+    ), wanted AS (SELECT oid AS id, relkind FROM pg_class WHERE oid = {_TABLE})
+    SELECT DISTINCT ON (place) name, typname::text, modifier, is_array, is_nullable, relkind = 'v'
+    FROM step JOIN pg_type ON oid = type, wanted ORDER BY place, depth DESC
+"""
+_UNIQUE_INDEXES = f"""
+    SELECT indisprimary, ARRAY(
+        SELECT attname::text FROM pg_attribute
+        WHERE attrelid = indrelid AND attnum = ANY((indkey::int2[])[:indnkeyatts - 1])
+    )
+    FROM pg_index WHERE indrelid = {_TABLE} AND indisunique AND indpred IS NULL
 """
 
 # Every user may read pg_locks, and every transaction is in it from its start. A snapshot's list
@@ -139,21 +170,13 @@ class Postgres(Database):
             if kind in _TABLE_TYPES
         }
 
-    def _column(self, name: str, sql_type: Any, is_nullable: bool) -> Column:
-        if isinstance(sql_type, postgresql.DOMAIN):
-            return self._column(name, sql_type.data_type, is_nullable)
-        column = super()._column(name, sql_type, is_nullable)
-        if isinstance(sql_type, sa.ARRAY):
-            return replace(column, kind="array", item=self._column(name, sql_type.item_type, True))
-        if isinstance(sql_type, postgresql.INTERVAL):
-            return replace(column, kind="interval", scale=sql_type.precision)
-        if isinstance(sql_type, postgresql.MONEY):
-            return replace(column, kind="decimal", scale=2)
-        if column.kind in ("time", "timestamp"):
-            zoned: Kind = "other" if column.kind == "time" else "instant"
-            kind = zoned if sql_type.timezone else column.kind
-            return replace(column, kind=kind, scale=getattr(sql_type, "precision", None))
-        return column
+    def reflect(self, table: TableName) -> Table | None:
+        if not (found := self.run(_COLUMNS, *table)):
+            return None
+        columns = {row[0]: _declared(*row[:-1]) for row in found}
+        indexes = self.run(_UNIQUE_INDEXES, *table)
+        key = next((names for is_primary, names in indexes if is_primary), ())
+        return Table(columns, key, [frozenset(names) for _, names in indexes], found[0][-1])
 
     @contextmanager
     def stream(self, select: sa.Select[Any]) -> Iterator[Result]:
@@ -223,3 +246,24 @@ class Postgres(Database):
 
     def is_valid_name(self, name: str) -> bool:
         return super().is_valid_name(name) and len(name.encode()) <= _MAX_NAME_BYTES
+
+
+def _declared(
+    name: str, type_name: str, modifier: int, is_array: bool, is_nullable: bool
+) -> Column:
+    """`modifier` packs the numbers in the type's brackets, and is -1 if it has none."""
+    column = Column(name, _KINDS_WRITTEN.get(type_name, "other"))
+    if type_name == "money":
+        column = replace(column, scale=2)
+    elif modifier < 0:
+        pass
+    elif column.kind == "string":
+        column = replace(column, size=modifier - 4)
+    elif column.kind == "decimal":
+        digits, scale = divmod(modifier - 4, 2**16)
+        column = replace(column, size=digits, scale=(scale ^ 1024) - 1024)
+    elif column.kind in ("time", "timestamp", "instant", "interval"):
+        column = replace(column, scale=min(modifier % 2**16, 6))
+    if is_array:
+        column = Column(name, "array", item=column)
+    return replace(column, is_nullable=is_nullable)

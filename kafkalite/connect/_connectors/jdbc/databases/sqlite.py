@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 import sqlalchemy as sa
@@ -103,7 +104,6 @@ class Sqlite(Database):
         }
 
     def reflect(self, table: TableName) -> Table | None:
-        """SQLAlchemy forgets a declared type that it does not know, and some unique indexes."""
         if table.schema not in (None, "main"):
             return None
         query = 'SELECT name, type, "notnull", pk FROM pragma_table_xinfo(?) WHERE hidden != 1'
@@ -150,6 +150,8 @@ class Sqlite(Database):
             types = {one for (one,) in self.run(held.select_from(sa.text("temp.kafkalite_rows")))}
             if (types := types - {"null"}) or column.kind != "bytes":
                 column = Column(name, _STORED.get(frozenset(types), "string"))
+        elif column.kind == "decimal":
+            return replace(column, load=partial(_load_decimal, scale=column.scale))
         return replace(column, load=_LOADERS.get(column.kind))
 
     def now(self) -> datetime.datetime:
@@ -210,8 +212,8 @@ class Sqlite(Database):
 
 
 def _declared(name: str, declared: str) -> Column:
-    kinds = (kind for words, kind in _DECLARED if re.search(words, declared, re.IGNORECASE))
-    kind = next(kinds, "other")
+    kinds = [kind for words, kind in _DECLARED if re.search(words, declared, re.IGNORECASE)]
+    kind = kinds[0] if kinds else "other"
     if kind == "decimal" and (digits := re.search(r"\(\s*(\d+)\s*(?:,\s*(\d+))?", declared)):
         return Column(name, kind, int(digits[1]), int(digits[2] or 0))
     return Column(name, kind)
@@ -236,8 +238,11 @@ def _load_boolean(value: Any) -> bool:
     return {0: False, 1: True, "false": False, "true": True}[value]
 
 
-def _load_decimal(value: Any) -> Decimal:
-    return Decimal(f"{value:.{_EXACT_DIGITS}g}" if type(value) is float else value)
+def _load_decimal(value: Any, scale: int | None = None) -> Decimal:
+    number = Decimal(f"{value:.{_EXACT_DIGITS}g}" if type(value) is float else value)
+    if scale is not None and -int(number.as_tuple().exponent) > scale:
+        raise Misfit(f"it has more than {scale} digits after the point")
+    return number
 
 
 def _load_timestamp(value: Any) -> datetime.datetime:
@@ -276,7 +281,6 @@ _LOADERS: Mapping[Kind, Callable[[Any], Any]] = {
     "boolean": _load_boolean,
     "int64": _only(int),
     "double": _load_double,
-    "decimal": _load_decimal,
     "string": _only(str),
     "bytes": _only(bytes),
     "date": _load_date,
