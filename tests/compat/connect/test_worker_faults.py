@@ -6,6 +6,7 @@ import uuid
 
 import pytest
 
+from kafkalite.client.blocking import Admin
 from tests.support.connect_plugins import COUNTER, with_counter
 from tests.support.connect_workers import ConnectProcess
 from tests.support.ecosystem.results import Tail, create_topics
@@ -79,10 +80,14 @@ def test_a_source_is_exactly_once_through_kills_and_pauses(make_cluster, countin
     # While it is paused, its task's number goes out of use. Only a round of fencing reaches it.
     tasks = first.status("counter")["tasks"]
     zombie, other = (first, second) if tasks[1]["worker_id"] == first.id else (second, first)
-    zombie.pause()
-    other.ask("PATCH", "/connectors/counter/config", {"tasks.max": 1})
-    other.wait_for("counter", tasks=1, on=[other])
-    wait_for_progress(tail)
+    with Admin(cluster.bootstrap) as admin:
+        zombie.pause()
+        before = admin.describe_transaction(f"{first.group}-counter-1").producer_epoch
+        other.ask("PATCH", "/connectors/counter/config", {"tasks.max": 1})
+        other.wait_for("counter", tasks=1, on=[other])
+        wait_for_progress(tail)
+        assert admin.describe_transaction(f"{first.group}-counter-1").producer_epoch > before
+        wait_until(lambda: len(admin.describe_group(first.group).members) == 1, "its session's end")
     zombie.resume()
     wait_until(lambda: "lost its place" in zombie.log.read_text(), "it to notice")
     zombie.ask("PATCH", "/connectors/counter/config", {"tasks.max": 2})
@@ -100,6 +105,7 @@ def test_a_worker_that_is_cut_off_stops_its_tasks(make_cluster, tmp_path, topic)
     with ConnectProcess(cluster.bootstrap, tmp_path, QUICK, env=with_counter(tmp_path)) as worker:
         worker.put("counter", COUNTER | {"topic": topic, "counters": COUNTERS})
         worker.wait_for("counter")
+        wait_until(lambda: worker.offsets("counter"), "the first records")
         cluster.pause(1)
         wait_until(lambda: "Stopped task counter-0" in worker.log.read_text(), "its stop", 60)
         assert worker.http.get("/health").json()["status"] == "unhealthy"
