@@ -131,13 +131,19 @@ class Pipeline:
         return converted
 
     def _convert_headers(self, convert: Any, records: Sequence[Any], failures: Failures) -> Any:
-        converted, bad = [], {}
+        """Neighbours that share their headers share the result, which the producer encodes once."""
+        converted: list[Any] = []
+        bad, shared, topic = {}, None, None
         for index, record in enumerate(records):
+            if record.headers is shared and record.topic == topic:
+                converted.append(converted[-1])
+                continue
             try:
-                converted.append([convert(record.topic, *header) for header in record.headers])
+                converted.append(tuple(convert(record.topic, *one) for one in record.headers))
+                shared, topic = record.headers, record.topic
             except DataError as error:
-                converted.append([])
-                bad[index] = error
+                converted.append(())
+                bad[index], shared = error, None
         return self._note("HEADER_CONVERTER", (converted, bad), failures)
 
     def _encode_header(self, topic: str, name: str, value: Any, schema: Any = None) -> Any:

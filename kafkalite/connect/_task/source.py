@@ -16,7 +16,7 @@ from kafkalite.connect._data.records import SourceRecord
 from kafkalite.connect._data.schema import DataError
 from kafkalite.connect._task.failures import Failure
 from kafkalite.connect._task.offsets import as_json, identity
-from kafkalite.connect._task.pipeline import Encoded
+from kafkalite.connect._task.pipeline import Encoded, RawHeaders
 from kafkalite.connect._task.task import Task
 from kafkalite.connect._task.topics import Topics
 from kafkalite.connect._task.writer import Parcel, Run, Timing, Writer
@@ -146,7 +146,10 @@ class SourceTask(Task):
         has_headers = any(encoded.headers)
         sizes = [list(map(len, filter(None, part))) for part in (encoded.keys, encoded.values)]
         size = sum(map(sum, sizes))
-        if has_headers or sum(max(part, default=0) for part in sizes) > _ALWAYS_FITS:
+        if has_headers:
+            distinct = dict(zip(map(id, encoded.headers), encoded.headers, strict=True))
+            sizes.append(list(map(_header_bytes, distinct.values())))
+        if sum(max(part, default=0) for part in sizes) > _ALWAYS_FITS:
             encoded = self._without_oversized(topic, encoded)
         parcel.size += size
         parcel.count += len(encoded.records)
@@ -168,7 +171,7 @@ class SourceTask(Task):
         kept = []
         for index, (record, key, value, headers) in enumerate(zip(*encoded, strict=True)):
             size = len(key or b"") + len(value or b"") + _OVERHEAD
-            size += sum(len(name) + len(data or b"") + 4 for name, data in headers)
+            size += _header_bytes(headers)
             if size <= _ALWAYS_FITS or size <= (limit := self._topics.size_limit(topic)):
                 kept.append(index)
                 continue
@@ -187,6 +190,10 @@ def batches_of(source: Source[Any]) -> Generator[SourceBatch, None, None]:
             if not isinstance(batch, SourceBatch):
                 raise TypeError(f"read() must yield a SourceBatch, not a {type(batch).__name__}")
             yield batch
+
+
+def _header_bytes(headers: RawHeaders) -> int:
+    return sum(len(name) + len(data or b"") + 4 for name, data in headers)
 
 
 def _grouped(encoded: Encoded, labels: list[Any]) -> list[tuple[Any, Encoded]]:
