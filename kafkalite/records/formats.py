@@ -12,11 +12,12 @@ import msgspec
 from msgspec import Struct
 
 from kafkalite.protocol import msgpack_values
-from kafkalite.records import registered
+from kafkalite.records import envelopes, registered
 from kafkalite.records.escapes import unescape, visible
 
 Name = Literal["json", "text", "msgpack", "integer", "binary"]
 Choice = Name | Literal["auto", "schema"]
+Found = Name | registered.Name | Literal["connect"]
 
 _MAX_INDENTED_DEPTH = 32  # Indenting takes the size times the depth, so deeper JSON stays as it is.
 _BYTES_PER_ROW = 16
@@ -37,7 +38,7 @@ class Format(NamedTuple):
 
 
 class Shown(Struct, frozen=True):
-    format: Name | registered.Name | Literal["null"]
+    format: Found | Literal["null"]
     text: str
     size: int
     is_cut: bool = False
@@ -99,10 +100,13 @@ FORMATS: dict[Name, Format] = {
 
 def read(
     data: bytes, choice: Choice = "auto", schemas: registered.Schemas | None = None
-) -> tuple[Name | registered.Name, str]:
+) -> tuple[Found, str]:
     """Bytes that do not fit the chosen format are binary."""
     if schemas and choice in ("auto", "schema") and (found := schemas.read(data)):
         return found
+    if choice == "auto" and (payload := envelopes.payload(data)):
+        with suppress(*_UNFIT):
+            return "connect", _read_json(payload)
     for name, format in FORMATS.items():
         if name == choice or (choice == "auto" and format.is_likely(data)):
             with suppress(*_UNFIT):
@@ -141,11 +145,11 @@ def show(
     if name not in ("text", "integer"):
         text = _indent(visible(text))
     text = visible(text[: limit + 1])
-    schema_id = None if name in FORMATS else int.from_bytes(data[1:5])
+    schema_id = None if name in (*FORMATS, "connect") else int.from_bytes(data[1:5])
     return Shown(name, text[:limit], size, is_cut or len(text) > limit, schema_id)
 
 
-def _read_start(data: bytes, choice: Choice) -> tuple[Name | registered.Name, str]:
+def _read_start(data: bytes, choice: Choice) -> tuple[Found, str]:
     """Only text makes sense without its end, which may have been cut inside a character."""
     _, whole = codecs.utf_8_decode(data, "replace", False)
     if choice == "text" or (choice in ("auto", "json") and is_text(data[:whole])):

@@ -9,7 +9,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from kafkalite.client import Record
-from kafkalite.records import formats
+from kafkalite.records import envelopes, formats
 from kafkalite.records.escapes import unescape, visible
 from kafkalite.records.registered import Schemas
 
@@ -83,7 +83,8 @@ class _Term:
         text = data.decode(errors="surrogateescape")
         if self.is_in_text(text):
             return True
-        if self._format == "auto" and (text.isprintable() or formats.is_text(data)):
+        is_shown_as_is = self._format == "auto" and not data.startswith(envelopes.START)
+        if is_shown_as_is and (text.isprintable() or formats.is_text(data)):
             return False
         name, reading = formats.read(data, self._format, self._schemas)
         return (

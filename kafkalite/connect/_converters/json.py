@@ -15,6 +15,7 @@ from kafkalite.connect._data.schema import DataError, Schema, Type
 from kafkalite.connect._settings import Settings, setting
 
 _TYPES = typing.get_args(Type)
+_BACKSLASH = ord("\\")
 _ESCAPES = re.compile(rb"\\\\|\\u00..|[\xf0-\xf4]...")
 
 
@@ -88,7 +89,7 @@ class JsonConverter(Converter):
 
 def _like_java(text: bytes) -> bytes:
     """Java escapes emoji, and has capitals in its escapes. A key's bytes choose its partition."""
-    return _ESCAPES.sub(_java_escape, text)
+    return text if text.isascii() and _BACKSLASH not in text else _ESCAPES.sub(_java_escape, text)
 
 
 def _java_escape(match: re.Match[bytes]) -> bytes:

@@ -214,6 +214,8 @@ def _write_rule(style: Style, schema: Schema, inner: Convert | None) -> Convert 
         return chain(logical.to_stored(schema), logical.from_stored(schema))  # to give it its scale
     if schema.logical:
         return logical.to_stored(schema)
+    if schema.type == "double" and not style.java_doubles:
+        return _double
     if schema.type in ("float", "double"):
         real = chain(_to_float, as_single if schema.type == "float" else None)
         return chain(real, _java_double if style.java_doubles else _double)
@@ -232,8 +234,9 @@ def _to_float(value: Any) -> float:
     return float(value)
 
 
-def _double(value: float) -> float | str:
-    return value if value - value == 0 else double_text(value)
+def _double(value: Any) -> float | str:
+    number = value if type(value) is float else _to_float(value)
+    return number if number - number == 0 else double_text(number)
 
 
 def _java_double(value: float) -> msgspec.Raw | str:
@@ -269,7 +272,9 @@ def _read_decimal(scale: int, value: Any) -> Decimal:
         return logical.decimal_from_bytes(_read_bytes(value), scale)
     if type(value) not in (int, float, Decimal):
         raise expected("a number or base64", value)
-    return Decimal(str(value))
+    if abs((number := Decimal(str(value))).adjusted()) > logical.MAX_DIGITS:
+        raise DataError(f"a Decimal has at most {logical.MAX_DIGITS} digits")
+    return number
 
 
 def _read_float(value: Any) -> float:

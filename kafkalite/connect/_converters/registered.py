@@ -33,6 +33,14 @@ def _url(text: str) -> str:
     return text
 
 
+def _certificates(path: str) -> str:
+    try:
+        ssl.create_default_context(cafile=path)
+    except OSError as error:
+        raise ValueError(f"{path} must be a PEM file of certificates: {error}") from None
+    return path
+
+
 def _strategy(text: str) -> str:
     if (name := text.removeprefix("io.confluent.kafka.serializers.subject.")) not in _STRATEGIES:
         raise ValueError(f"{text!r} is not allowed. Use one of: {', '.join(_STRATEGIES)}.")
@@ -59,7 +67,7 @@ class RegistrySettings(Settings):
         doc="NAME:PASSWORD.",
     )
     schema_registry_ssl_truststore_location: str | None = setting(
-        default=None, doc="A PEM file of the certificates to trust."
+        default=None, parse=_certificates, doc="A PEM file of the certificates to trust."
     )
     schema_registry_ssl_truststore_type: Literal["PEM"] = setting(default="PEM", doc="Only PEM.")
     auto_register_schemas: bool = setting(default=True, doc="Register a schema that is new.")

@@ -2,17 +2,16 @@
 
 import datetime
 from collections.abc import Callable
-from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal
+from decimal import Decimal
 from typing import Any
 
 from kafkalite.connect._data.schema import DataError, Schema
+from kafkalite.system.java.numbers import UNROUNDED, decimal_of_bytes
 
 EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 _EPOCH_DAY = EPOCH.toordinal()
 _MILLISECOND = datetime.timedelta(milliseconds=1)
 _DAY_MS = 86_400_000
-# Python's usual context would round to 28 digits.
-_EXACT = Context(prec=MAX_PREC, Emax=MAX_EMAX, Emin=MIN_EMIN)
 # PostgreSQL's numeric, the widest source, has up to 147,455 digits.
 MAX_DIGITS = 150_000
 
@@ -25,7 +24,7 @@ def decimal_to_bytes(value: Decimal | int, scale: int) -> bytes:
         value = Decimal(str(value))
     if not value.is_finite() or abs(value.adjusted()) + abs(scale) > MAX_DIGITS:
         raise DataError(f"a Decimal must be finite, with at most {MAX_DIGITS} digits")
-    scaled = value.scaleb(scale, _EXACT)
+    scaled = value.scaleb(scale, UNROUNDED)
     whole = int(scaled)
     if whole != scaled:
         raise DataError(f"a Decimal has more digits after the point than its scale of {scale}")
@@ -35,7 +34,7 @@ def decimal_to_bytes(value: Decimal | int, scale: int) -> bytes:
 def decimal_from_bytes(data: bytes, scale: int) -> Decimal:
     if not data or len(data) > MAX_DIGITS // 2 or abs(scale) > MAX_DIGITS:
         raise DataError(f"a Decimal has from 1 to {MAX_DIGITS} digits")
-    return Decimal(int.from_bytes(data, signed=True)).scaleb(-scale, _EXACT)
+    return decimal_of_bytes(data, scale)
 
 
 def date_to_days(value: datetime.date) -> int:

@@ -3,19 +3,19 @@
 import re
 from collections.abc import Callable
 from datetime import UTC, date, datetime, time, timedelta
-from decimal import MAX_PREC, Context, Decimal, Inexact
+from decimal import Context, Decimal, Inexact
 from typing import Any
 from uuid import UUID
 
 from kafkalite.registry._avro.types import MAX_PRECISION, AvroType
 from kafkalite.registry._format import Misfit, misfit
+from kafkalite.system.java.numbers import decimal_of_bytes
 
 Convert = Callable[[Any], Any]
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LOCAL_EPOCH = datetime(1970, 1, 1)
 _UNITS = {"millis": timedelta(milliseconds=1), "micros": timedelta(microseconds=1)}
-_EXACT = Context(prec=MAX_PREC)
 # Avro's JSON has a decimal's bytes as text, one to a character. So "12.34" would be 2112952860.68.
 _TYPED_NUMBER = re.compile(r"[-+]?([0-9][0-9,]*+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 
@@ -50,7 +50,7 @@ def from_stored(node: AvroType) -> Convert:
 def read_decimal(data: bytes, scale: int) -> Decimal:
     if len(data) > MAX_PRECISION:  # The time to convert grows with the square of the length.
         raise Misfit(f"a decimal of {len(data):,} bytes is too long")
-    return Decimal(int.from_bytes(data, signed=True)).scaleb(-scale, _EXACT)
+    return decimal_of_bytes(data, scale)
 
 
 def spell_decimal(data: bytes, node: AvroType) -> str | Decimal:

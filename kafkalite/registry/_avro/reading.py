@@ -14,6 +14,7 @@ from kafkalite.registry._avro.compatibility import best_branch, matches, source_
 from kafkalite.registry._avro.types import AvroType, Field
 from kafkalite.registry._avro.writing import Writers, default_bytes
 from kafkalite.registry._format import MAX_DEPTH, Misfit, too_deep
+from kafkalite.system.java.numbers import shortest_single
 
 # Nulls and empty records take no bytes, so a few bytes could otherwise stand for any number.
 MAX_EMPTY_VALUES = 100_000
@@ -311,8 +312,4 @@ def _spell(number: float, is_single: bool) -> float | str:
     """For JSON, which has no NaN. A float of 32 bits gets no more digits than it needs."""
     if not math.isfinite(number):
         return "NaN" if math.isnan(number) else "Infinity" if number > 0 else "-Infinity"
-    if is_single and abs(number) < 3.4e38:
-        for digits in range(6, 9):
-            if _FLOAT.pack(short := float(f"{number:.{digits}g}")) == _FLOAT.pack(number):
-                return short
-    return float(number)
+    return shortest_single(number) if is_single else float(number)

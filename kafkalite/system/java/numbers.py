@@ -3,11 +3,14 @@
 import math
 import re
 import struct
-from decimal import Context, Decimal
+from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal
 
 _NUMBER = r"([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]{1,6})?"
 _DECIMAL = re.compile(rf"\s*[+-]?{_NUMBER}\s*")
 _DOUBLE = re.compile(rf"\s*[+-]?({_NUMBER}[dDfF]?|NaN|Infinity)\s*")
+UNROUNDED = Context(prec=MAX_PREC, Emax=MAX_EMAX, Emin=MIN_EMIN)
+"""Python's usual context would round to 28 digits."""
+
 _FLOAT = struct.Struct("<f")
 
 
@@ -65,3 +68,8 @@ def shortest_single(number: float) -> float:
         if single(short := float(f"{nearest:.{digits}g}")) == nearest:
             return short
     return float(f"{nearest:.{9 if abs(nearest) < 3.4e38 else 8}g}")
+
+
+def decimal_of_bytes(data: bytes, scale: int) -> Decimal:
+    """A BigDecimal's digits are one big-endian, signed number."""
+    return Decimal(int.from_bytes(data, signed=True)).scaleb(-scale, UNROUNDED)

@@ -96,3 +96,13 @@ def parts(schema):
         yield schema
         for inner in *schema.by_name.values(), schema.keys, schema.values:
             yield from parts(inner)
+
+
+def fits_protobuf(schema):
+    """Protobuf has no null array or map, no null item, and no array of arrays."""
+    return not any(
+        part.optional
+        or (part.type == "array" and (part.values.optional or part.values.type in ("array", "map")))
+        for part in parts(schema)
+        if part.values
+    )

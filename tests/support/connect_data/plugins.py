@@ -1,22 +1,24 @@
 """Connect's converters and transforms, made from a name and settings as a worker makes them."""
 
-import pkgutil
-import typing
-
-from kafkalite.connect._data.builtin import CONVERTERS, PREDICATES, TRANSFORMS
-from kafkalite.connect._data.records import Record
-
-_ALL = CONVERTERS | TRANSFORMS | PREDICATES
+from kafkalite.connect import Record
+from kafkalite.connect._plugins import find
+from kafkalite.registry import MemoryRegistry
 
 
 def java_name(name):
-    (found,) = (each for each in _ALL if each.endswith("." + name))
-    return found
+    return find(name).name
 
 
 def plugin(name, config=None, **more):
-    kind = pkgutil.resolve_name(_ALL[java_name(name)])
-    return kind(typing.get_type_hints(kind)["settings"].parse(config or {}), **more)
+    found = find(name)
+    return found.load()(found.settings_class().parse(config or {}), **more)
+
+
+def in_memory(name, config=None, registry=None, **more):
+    """One of the registry's converters, with no server."""
+    made = plugin(name, {"schema.registry.url": "http://127.0.0.1:1", **(config or {})}, **more)
+    made.registry = registry or MemoryRegistry()
+    return made
 
 
 def _only(results, bad):

@@ -15,7 +15,13 @@ const MARKS = {
   "held-back": ["held back", "It waits behind a transaction that has not ended."],
 };
 
-const NAMES = { ...FORMATS, avro: "Avro", "json-schema": "JSON Schema", protobuf: "Protobuf" };
+const NAMES = {
+  ...FORMATS,
+  avro: "Avro",
+  "json-schema": "JSON Schema",
+  protobuf: "Protobuf",
+  connect: "Connect payload",
+};
 
 export const placeOf = ({ partition, offset }) => `${partition} ${offset}`;
 
@@ -35,7 +41,7 @@ export function recordList(records, details, showDetail) {
 
 function summary({ partition, offset, timestamp, state, key, value }) {
   const label = ({ format }) => h("span.format", { class: format }, NAMES[format] ?? format);
-  const isPlain = key.format === "text" || key.format === "json";
+  const isPlain = ["text", "json", "connect"].includes(key.format);
   return h(
     "summary",
     h("span", { "data-label": "Partition" }, partition),
