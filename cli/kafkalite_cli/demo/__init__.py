@@ -53,3 +53,19 @@ def streams_command(embedded: bool) -> None:
     from kafkalite_cli.demo import streams
 
     streams.run(embedded=embedded)
+
+
+@main.command("pipeline", example="kl-demo pipeline")
+@_embedded
+def pipeline_command(embedded: bool) -> None:
+    """Mirror a database, sum it in SQL into another, and kill a worker and a broker meanwhile.
+
+    The cluster uses free ports and a temporary directory, and both databases are SQLite's. The
+    exit status is 1 if the sums differ from the source's, or if a change is mirrored twice.
+    """
+    from kafkalite.system.extras import require_extra
+
+    require_extra("all", "This demo")
+    from kafkalite_cli.demo import pipeline
+
+    pipeline.run(embedded=embedded)
