@@ -8,6 +8,7 @@ TARGETS = {
     "broker_messages": (1500, 30),
     "connector_files": (30, 2000),
     "decoders": (60, 5000),
+    "connect_data": (60, 400),
     "properties": (100, 300),
     "record_files": (100, 3000),
     "recovery": (100, 300),
