@@ -29,6 +29,7 @@ _STRUCT_OF = {
 _DELETED = "__deleted"
 _EVENT_FIELDS = {"before", "after", "source", "op"}
 _STRING = Schema("string")
+_NO_KEY = object()
 
 
 class UnwrapSettings(NullSettings):
@@ -56,6 +57,12 @@ class UnwrapSettings(NullSettings):
             for spec in specs:
                 if spec.count(":") > 1 or spec.partition(":")[0].count(".") > 1:
                     yield Problem(key, f"{spec!r} is not FIELD, STRUCT.FIELD or either with :NAME.")
+
+    @property
+    def passes_deletes(self) -> bool:
+        """Whether a tombstone is dropped only because its delete has become one already."""
+        is_asked = self.drop_tombstones and not self.delete_tombstone_handling_mode
+        return self.handling[0] == "none" and not is_asked
 
     @property
     def handling(self) -> tuple[str, bool]:
@@ -115,6 +122,8 @@ class ExtractNewRecordState(Transform):
             [_Extra.parse(settings.add_fields_prefix, spec) for spec in settings.add_fields],
             [_Extra.parse(settings.add_headers_prefix, spec) for spec in settings.add_headers],
         )
+        # The key of each partition's last record, if that was a delete.
+        self._deleted: dict[tuple[str, int | None], Any] = {}
         self._plan = lru_cache(CACHED_SCHEMAS)(self._new_plan)
 
     def _new_plan(self, event: Schema) -> _Plan | None:
@@ -132,8 +141,12 @@ class ExtractNewRecordState(Transform):
 
     def apply(self, record: R) -> R | None:
         event = record.value
+        place = record.topic, record.partition
+        deleted = self._deleted.pop(place, _NO_KEY)
         if event is None:
-            if not self._keeps_tombstones:
+            # After a truncate or compaction no event comes first, so only this can delete the row.
+            is_needed = self.settings.passes_deletes and deleted != record.key
+            if not (self._keeps_tombstones or is_needed):
                 return None
             added = [Header(h.name, "d", _STRING) for h in self._plain.headers if h.field == "op"]
             return replace(record, headers=(*record.headers, *added))
@@ -157,6 +170,7 @@ class ExtractNewRecordState(Transform):
         if self.settings.route_by_field and row:
             record = self._routed(record, row)
         if is_delete and (self._on_delete == "none" or row is None):
+            self._deleted[place] = record.key
             return replace(record, value=None, value_schema=None)
         row = plan.fill(row) if plan.fill else row
         if self._on_delete == "rewrite":

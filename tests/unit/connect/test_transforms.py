@@ -168,6 +168,20 @@ def test_an_insert_a_delete_its_tombstone_and_a_truncate_are_unwrapped(config, v
     assert not bad
 
 
+def test_a_tombstone_that_follows_no_delete_still_deletes_the_row():
+    delete = {"before": {"id": 1}, "after": None, "source": {"table": "t"}, "op": "d"}
+    records = [
+        SinkRecord("t", delete, EVENT, key=1, partition=0),
+        SinkRecord("t", key=2, partition=1),
+        SinkRecord("t", key=1, partition=0),
+        SinkRecord("t", key=3, partition=0),
+    ]
+    results, _ = plugin("ExtractNewRecordState").apply_all(records)
+    assert [(each.key, each.value) for each in results if each] == [(1, None), (2, None), (3, None)]
+    dropping = {"delete.handling.mode": "none", "drop.tombstones": "true"}
+    assert apply(plugin("ExtractNewRecordState", dropping), records[3]) is None
+
+
 def test_the_transform_in_the_docs():
     (source,) = re.findall(
         r"```python\n(.*?)```", (DOCS / "connect/data.md").read_text(), re.DOTALL
