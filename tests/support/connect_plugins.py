@@ -12,6 +12,7 @@ class CounterSettings(Settings):
     count: int = 10**9
     pause: float = 0.01
     target: str = ""
+    port: int = 0
     word: str | None = setting(default=None, secret=True)
     fail_while: str | None = None  # this file exists
 

@@ -41,6 +41,7 @@ T = TypeVar("T")
 
 # Java's workers have the same type and other protocols, so the coordinator keeps the two apart.
 _PROTOCOL_TYPE, _PROTOCOL = "connect", "kafkalite-1"
+_MIXED_GROUP = "INCONSISTENT_GROUP_PROTOCOL"
 _PATIENCE = 30.0  # for brokers to hear of a new topic
 _CHECK_INTERVAL = 0.1  # how long being out of the group can go unnoticed
 
@@ -169,14 +170,15 @@ class Distributed(Mode):
             while True:
                 try:
                     await consumer.poll(timeout=_CHECK_INTERVAL)
-                except BrokerError as error:
-                    if error.code != "INCONSISTENT_GROUP_PROTOCOL":
+                except KafkaError as error:
+                    if isinstance(error, BrokerError) and error.code == _MIXED_GROUP:
+                        raise ConnectError(
+                            f"Group {self._settings.group_id} has Java workers, or other members "
+                            "that are not kafkalite's workers. Stop them all first, or give this "
+                            "worker another group.id and other storage topics."
+                        ) from None
+                    if not error.retriable:
                         raise
-                    raise ConnectError(
-                        f"Group {self._settings.group_id} has Java workers, or other members that "
-                        "are not kafkalite's workers. Stop them all first, or give this worker "
-                        "another group.id and other storage topics."
-                    ) from None
                 self._check_membership()
                 if self._member.needs_round(*self._view()):
                     await consumer.rejoin()

@@ -35,14 +35,18 @@ logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _ABANDON_TIMEOUT = 1.0
+_MAX_TASKS_BYTES = 16 * 1024 * 1024
 _MARK = {"kafkalite.task.format": "1"}  # A Java connector divides its work in other terms.
 
 
 async def in_thread(function: Callable[[], T]) -> T:
     """A thread that hangs on some other system must not hold up the rest, or a cancellation."""
-    return await trio.to_thread.run_sync(
-        function, abandon_on_cancel=True, limiter=trio.CapacityLimiter(math.inf)
-    )
+    try:
+        return await trio.to_thread.run_sync(
+            function, abandon_on_cancel=True, limiter=trio.CapacityLimiter(math.inf)
+        )
+    except SystemExit as error:
+        raise ConnectError(f"The connector called sys.exit({error.code!r}).") from None
 
 
 @dataclass
@@ -105,18 +109,27 @@ async def run_connector(host: Host, name: str, on_running: Callable[[], None]) -
         configured, values = await in_thread(partial(host.configure, config))
     while True:
         if target == "STARTED":
-            tasks = await in_thread(configured.task_configs)
-            shares = [put_back(configured.share(task), values) for task in tasks]
-            stored = [
-                task | share | config | _MARK for task, share in zip(tasks, shares, strict=True)
-            ]
-            await mode.write(partial(store, stored))
+            tasks = await in_thread(partial(_split, configured, config, values))
+            await mode.write(partial(store, tasks))
             interval = await in_thread(configured.split_interval)
         elif target == "STOPPED":
             await mode.write(partial(store, []))
         await fence(host, name)
         on_running()
         await trio.sleep(interval or math.inf)
+
+
+def _split(configured: Configured, config: Config, values: dict[str, str]) -> list[Config]:
+    """The tasks' configs as they are stored, with variables in place of their values."""
+    tasks = []
+    for task in configured.task_configs():
+        share = {key: str(text) for key, text in configured.share(task).items()}
+        tasks.append(task | put_back(share, values) | config | _MARK)
+    if sum(len(key) + len(text) for task in tasks for key, text in task.items()) > _MAX_TASKS_BYTES:
+        raise ConnectError(
+            f"The tasks' configs have over {_MAX_TASKS_BYTES >> 20} MiB in all. Lower tasks.max."
+        )
+    return tasks
 
 
 def needs_fencing(host: Host, name: str) -> bool:

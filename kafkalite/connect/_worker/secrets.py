@@ -15,6 +15,8 @@ from kafkalite.connect._task.secrets import secret_keys, secret_values
 from kafkalite.system.config_providers import VARIABLE
 
 _MAX_REMEMBERED = 10_000  # forms of secrets, of which the least recently used are forgotten
+_CUT = 63  # PostgreSQL cuts a name to so many bytes.
+_MAX_FIGURES = 64_000
 _SHORT = 6  # A secret with fewer characters is looked for only as a whole word.
 
 
@@ -42,6 +44,9 @@ class Redactor:
     def learn(self, config: Mapping[str, str], provided: Mapping[str, str]) -> None:
         """Whatever a config provider has given counts as a secret."""
         found = secret_values(config, secret_keys(config)) | secret_values(provided, {*provided})
+        # A library may cut a value up, or short, before it quotes it. A URL's words are no secret.
+        words = (re.findall(r"\w{4,}", value) for value in provided.values() if "://" not in value)
+        found |= {word[:length] for each in words for word in each for length in (None, _CUT)}
         with self._lock:
             is_new = not found <= self._known.keys()
             older = [secret for secret in self._known if secret not in found]
@@ -54,8 +59,14 @@ class Redactor:
         return self._pattern.sub(MASK, text) if self._pattern else text
 
     def redact_figures(self, figures: Mapping[str, object]) -> dict[str, object]:
-        """As they will read back from JSON."""
-        plain = msgspec.json.decode(msgspec.json.encode(figures, enc_hook=str))
+        """As they will read back from JSON. A connector may have put anything there."""
+        try:
+            data = msgspec.json.encode(figures, enc_hook=str)
+        except (TypeError, ValueError, RecursionError) as error:
+            return {"error": f"The figures cannot be written as JSON: {error!a}"}
+        if len(data) > _MAX_FIGURES:
+            return {"error": f"The figures have over {_MAX_FIGURES} bytes."}
+        plain = msgspec.json.decode(data)
         return {key: self.redact(it) if isinstance(it, str) else it for key, it in plain.items()}
 
     @contextlib.contextmanager

@@ -20,14 +20,14 @@ from kafkalite.connect._worker.config_state import RestartRequest
 from kafkalite.connect._worker.statuses import Status, status_record, topic_record
 from kafkalite.connect._worker.supervisor import Backoff, Supervisor, wanted_units
 from kafkalite.connect._worker.units import Unit, units_of
-from kafkalite.system.metric_families import counter, gauge
+from kafkalite.system.metric_families import gauge
 
 logger = logging.getLogger(__name__)
 
 _FIGURES_INTERVAL = 5.0  # how old a task's figures may be on other workers
 _RETRY_PAUSE = 0.5
 _GOODBYE_TIMEOUT = 2.0
-_MAX_TRACE = 16_000  # characters, so that a status always fits in a record
+_MAX_TRACE = 16_000  # bytes, so that a status always fits in a record
 
 
 @dataclass
@@ -46,7 +46,6 @@ class Worker:
         self._supervisor = Supervisor(Backoff(first / 1000, longest / 1000))
         self._runs: dict[Unit, _Run] = {}
         self._new_topics: set[tuple[Unit, str]] = set()
-        self._failures = 0
         mode.running, mode.on_lost = self._runs.keys, self._abandon_all
 
     async def run(self) -> None:
@@ -109,11 +108,11 @@ class Worker:
         del self._runs[unit]
         if unit not in self._mode.share:
             self.host.setup.runtime.metrics.forget(*unit)
-        delay = self._supervisor.ended(unit, trace[:_MAX_TRACE], trio.current_time())
+        trace = trace.encode(errors="backslashreplace")[:_MAX_TRACE].decode(errors="ignore")
+        delay = self._supervisor.ended(unit, trace, trio.current_time())
         if delay is None:
             logger.info("Stopped %s.", unit)
         else:
-            self._failures += 1
             logger.error("The %s has failed, and restarts in %g s: %s", unit, delay, cause)
         self._mode.notify()
 
@@ -195,7 +194,6 @@ class Worker:
                 (unit.connector, state) for unit, (state, _) in states if unit.is_task == are_tasks
             )
             yield gauge(f"connect_{kind}", f"This worker's {kind}.", counts, ["connector", "state"])
-        yield counter("connect_failures", "Connectors and tasks that failed here.", self._failures)
         yield gauge("connect_generation", "Of the workers' group.", self._mode.generation)
         yield from self.host.setup.runtime.metrics.collect()
 

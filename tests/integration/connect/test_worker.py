@@ -1,5 +1,7 @@
 """Real workers, driven over REST. tests/compat/connect has the kills, and Java to compare with."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from kafkalite.client.blocking import Consumer
@@ -118,6 +120,11 @@ def test_the_mask_keeps_a_secret_unless_it_could_go_elsewhere(workers, bootstrap
         ({"tasks.max": "none"}, "tasks.max: 'none' is not allowed. Use a whole number"),
         ({"tpoic": "a"}, "tpoic: There is no such setting. Did you mean topic?"),
         ({"connector.class": "os.system"}, "No connector called 'os.system' is installed"),
+        (
+            {"word": "${file:SECRETS:word}", "count": PROVIDED.upper()},
+            f"'{PROVIDED.upper()}' is not",
+        ),
+        ({"port": "${file:SECRETS:word}"}, "port: The value that the config provider gives"),
         ({"topic": ["a"]}, "topic must be text"),
         ({"topic": "a" * 300_000}, "256 KiB at most"),
         ({"word": "${env:HOME}"}, "needs the worker to set config.providers.env.param.allowlist"),
@@ -136,6 +143,20 @@ def test_a_bad_config_is_refused_with_its_key(workers, config, words):
     assert words in message
     assert "sesame" not in message
     assert "bad" not in first.ask("GET", "/connectors")
+
+
+def test_of_two_workers_that_create_one_connector_at_once_one_succeeds(workers, topic):
+    def create(worker):
+        config = COUNTER | {"topic": worker.id.replace(":", "-")}
+        body = {"name": topic, "config": config, "initial_state": "STOPPED"}
+        return worker.http.post("/connectors", json=body)
+
+    with ThreadPoolExecutor() as pool:
+        won, lost = sorted(pool.map(create, workers), key=lambda reply: reply.status_code)
+    assert (won.status_code, lost.status_code) == (201, 409)
+    for worker in workers:
+        assert worker.ask("GET", f"/connectors/{topic}/config") == won.json()["config"]
+    workers[0].delete(topic)
 
 
 def test_a_name_may_hold_any_printable_text(workers):

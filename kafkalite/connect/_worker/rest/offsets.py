@@ -59,7 +59,7 @@ def _change_store(host: Host, name: str, config: Config, offsets: Offsets | None
         if partition is None:
             raise HttpError("The partition for a source connector offset cannot be null or missing")
         try:
-            if offset is not None:
+            if offsets:  # Whatever is stored may be reset.
                 configured.check_offset(partition, offset)
         except ValueError as error:
             raise HttpError(host.redactor.redact(str(error))) from None

@@ -5,9 +5,9 @@ provider's by a variable. It must not then be able to choose where that secret i
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 from kafkalite.connect._errors import ConfigError, Problem
@@ -20,6 +20,8 @@ from kafkalite.connect._worker.jobs import Host
 from kafkalite.connect._worker.providers import ALLOWED_ADDRESSES, Providers, fill_in
 from kafkalite.connect._worker.secrets import Redactor, masked
 from kafkalite.web.errors import HttpError
+
+_MAX_NAME = 1000
 
 
 def _keys_with(words: str) -> re.Pattern[str]:
@@ -40,7 +42,7 @@ class Verdict:
     validation: Validation
 
     def require_valid(self) -> None:
-        if errors := [problem for problem in self.validation.problems if not problem.is_warning]:
+        if errors := _errors(self.validation.problems):
             raise HttpError(
                 f"Connector configuration is invalid and contains the following {len(errors)} "
                 + "\n".join(["error(s):", *map(str, errors)])
@@ -51,41 +53,57 @@ class Verdict:
 
 def vet(host: Host, given: Config, stored: Config | None) -> Verdict:
     """`stored` is the connector's present config. This blocks, and may ask other systems."""
-    providers, stored = host.setup.providers, stored or {}
-    is_trusted = given in host.trusted
+    providers, runtime, stored = host.setup.providers, host.setup.runtime, stored or {}
     shown = masked(stored)
     kept = {key for key, text in given.items() if MASK in text and text == shown.get(key)}
     config = given | {key: stored[key] for key in kept}
-    values: dict[str, str] = {}
-    problems = [] if is_trusted else list(_misuses(given, config, stored, providers))
-    if not problems:
-        try:
-            values = providers.values(config)
-        except ConfigError as error:
-            problems = error.problems
-    if problems:  # No secret goes any further, not even into an error.
-        found = validate(given, host.setup.runtime, trusted=False, live=False)
-        return Verdict(config, Validation(found.plugin, found.definitions, problems))
+    is_trusted = config in host.trusted
+    provided = {key for key, text in config.items() if providers.variables(text)}
+
+    # All that can be is checked without the secrets. Otherwise a caller could have a guess quoted
+    # in an error, and see whether it comes back masked.
+    found = validate(given, runtime, trusted=is_trusted, live=False)
+    problems = [
+        *_check_name(given),
+        *([] if is_trusted else _misuses(given, config, stored, providers)),
+    ]
+    unknown = {problem.key for problem in problems} | kept | provided
+    if "connector.class" not in provided:
+        problems += [problem for problem in found.problems if problem.key not in unknown]
+    if _errors(problems):
+        return Verdict(config, replace(found, problems=problems))
+    try:
+        values = providers.values(config)
+    except ConfigError as error:
+        return Verdict(config, replace(found, problems=error.problems))
 
     filled, redactor = fill_in(config, values), Redactor()
     redactor.learn(filled, values)
-    found = validate(filled, host.setup.runtime, trusted=is_trusted)
-    for problem in found.problems:
-        message = redactor.redact(problem.message)
-        if not (is_trusted or problem.is_warning) and filled.get(problem.key) != config.get(
-            problem.key
-        ):
-            message = _without_value(message, filled[problem.key])
-        problems.append(problem._replace(message=message))
-    return Verdict(config, Validation(found.plugin, found.definitions, problems))
+    found = validate(filled, runtime, trusted=is_trusted, live=not provided)
+    if provided and not _errors(found.problems):
+        found = validate(filled, runtime, trusted=is_trusted)
+    elif not is_trusted:  # Such a message may quote any part of the value.
+        vague = "The value that the config provider gives cannot be used here."
+        problems = [Problem(it.key, vague) if it.key in provided else it for it in found.problems]
+        found = replace(found, problems=problems)
+    problems = [it._replace(message=redactor.redact(it.message)) for it in found.problems]
+    return Verdict(config, replace(found, problems=problems))
 
 
-def _without_value(message: str, value: str) -> str:
-    """A message may quote only a part of a value, which a search for the whole would miss."""
-    parts = {value[start : start + 4].lower() for start in range(len(value) - 3)}
-    if any(part in message.lower() for part in parts):
-        return "The value that the config provider gives cannot be used here."
-    return message
+def _errors(problems: Iterable[Problem]) -> list[Problem]:
+    return [problem for problem in problems if not problem.is_warning]
+
+
+def _check_name(config: Config) -> Iterator[Problem]:
+    name = config.get("name", "")
+    if (
+        len(name) > _MAX_NAME
+        or not name.isprintable()
+        or name != name.strip()
+        or name in (".", "..")
+    ):
+        rule = f"Use up to {_MAX_NAME} printable characters, with no blank at either end."
+        yield Problem("name", rule)
 
 
 def _misuses(
