@@ -7,9 +7,11 @@ COPY README.md constraints.txt hatch_build.py pyproject.toml /src/
 COPY cli /src/cli
 COPY kafkalite /src/kafkalite
 COPY zk /src/zk
+# Such as connect or all, for the servers other than the broker.
+ARG EXTRAS=
 RUN python -m venv --without-pip /opt/kafkalite \
     && KL_COMPILE=1 python -m pip --python /opt/kafkalite/bin/python install \
-        --no-cache-dir --constraint /src/constraints.txt /src
+        --no-cache-dir --constraint /src/constraints.txt /src"${EXTRAS:+[$EXTRAS]}"
 
 FROM python:3.11-slim-bookworm
 COPY --from=build /opt/kafkalite /opt/kafkalite

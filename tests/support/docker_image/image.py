@@ -49,7 +49,7 @@ def build(directory):
                 image = Image(root, {"PATH": f"{base}:{os.defpath}", "PYTHONPATH": ""})
             case "COPY":
                 _copy(shlex.split(text), root)
-            case "ENV":
+            case "ARG" | "ENV":
                 for name, _, value in (word.partition("=") for word in shlex.split(text)):
                     image.environment[name] = value.replace("$PATH", image.environment["PATH"])
             case "RUN":

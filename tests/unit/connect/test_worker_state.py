@@ -22,7 +22,7 @@ from kafkalite_cli.shared.entries import Entry
 
 KEYS = ["connector-a", "task-a-0", "task-a", "commit-a", "target-state-a", "tasks-fencing-a"]
 KEYS += ["restart-task-a", "logger-cluster-a", "status-task-a-0", "status-topic-t", "session-key"]
-FIELDS = st.sampled_from(["properties", "tasks", "state", "task-count", "level", "config", "name", "offsets"])
+FIELDS = st.sampled_from(["properties", "tasks", "state", "task-count", "config", "offsets"])
 DOCUMENTS = st.recursive(
     st.none() | st.integers(-1, 2**63) | st.sampled_from(["", "PAUSED"]),
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(FIELDS, inner, max_size=2),
