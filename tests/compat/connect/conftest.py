@@ -2,6 +2,7 @@ import pytest
 
 from tests.support.databases.mariadb import running_mariadb
 from tests.support.databases.postgres import running_postgres
+from tests.support.storage.fixtures import hdfs_server, s3_server  # noqa: F401
 
 
 @pytest.fixture(scope="session")
