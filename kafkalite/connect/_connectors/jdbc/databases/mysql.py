@@ -34,6 +34,7 @@ from kafkalite.connect._connectors.jdbc.databases.base import (
     Table,
     TableName,
     Writers,
+    quoted,
 )
 
 # Longer than the 50 s for which InnoDB lets a statement wait for a row.
@@ -284,11 +285,13 @@ class MySql(Database):
     ) -> sa.Insert:
         """Any unique index can be the duplicate. If it is not the key's, the row is refused."""
         insert, first = mysql.insert(table).values(values), table.c[key[0]]
-        is_same_row = sa.and_(*(table.c[name] == insert.inserted[name] for name in key))
+        # SQLAlchemy's own `inserted` doubles a "%" in a name.
+        given = {name: sa.func.values(sa.column(quoted(name))) for name in values}
+        is_same_row = sa.and_(*(table.c[name] == given[name] for name in key))
         # With a column in it, the cast is not worked out ahead of time.
         clash = sa.func.concat(sa.literal_column(_CLASH), sa.func.left(first, sa.text("0")))
         guard = sa.case((is_same_row, first), (sa.cast(clash, sa.Integer) == sa.text("0"), first))
-        changes = [(key[0], guard), *((name, insert.inserted[name]) for name in changed)]
+        changes = [(key[0], guard), *((name, given[name]) for name in changed)]
         return insert.on_duplicate_key_update(changes)
 
     def sql_type(self, column: Column, is_key: bool) -> TypeEngine[Any]:
