@@ -18,5 +18,5 @@ def check(data):
         shown = repr(parse_url(url, {}))
     except ValueError as error:
         shown = str(error)
-        assert shown.endswith("."), "the message is not one of ours"  # noqa: PT017
+        assert shown.endswith("."), "the message is not one of ours"
     assert "hunter2" not in shown

@@ -14,6 +14,7 @@ from pathlib import Path
 import psycopg
 
 from kafkalite.system.processes import spawn
+from tests.support.builds import run_build
 from tests.support.ecosystem.results import wait_on
 from tests.support.ports import free_port
 from tests.support.wait import wait_until
@@ -90,7 +91,7 @@ def running_postgres(log):
         password.chmod(0o644)
         create = [server.programs / "initdb", "--no-sync", "--no-locale", "--encoding=UTF8"]
         login = [f"--username={server.user}", f"--pwfile={password}", "--auth=scram-sha-256"]
-        subprocess.run([*prefix, *create, *login, data], check=True, cwd=directory)
+        run_build([*prefix, *create, *login, data], directory)
         settings = [
             f"--listen_addresses={server.host}",
             f"--port={server.port}",
