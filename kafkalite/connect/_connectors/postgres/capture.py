@@ -47,6 +47,7 @@ def survey(db: Connection, settings: PostgresSettings) -> Survey:
     needs_log = settings.snapshot_mode != "initial_only"
     found = Survey(catalog.publication(db, settings.publication_name) if needs_log else None)
     members = catalog.members(db, settings.publication_name) if found.publication else {}
+    is_theirs = found.publication is not None and found.publication.comment != _OURS
     tables = catalog.tables(db)
     topics: dict[str, Table] = {}
     for table in tables.values():
@@ -66,7 +67,7 @@ def survey(db: Connection, settings: PostgresSettings) -> Survey:
             found.unfit.append(f"{table} has none of the columns in message.key.columns.")
         elif rival is not target:
             found.unfit.append(f"{target} would share a topic with {rival}. Rename one of them.")
-        elif reason := _why_unfit(table, key, needs_log):
+        elif reason := _why_unfit(table, key, needs_log, is_theirs=bool(published) and is_theirs):
             found.unfit.append(f"{table} {reason}")
             if table.oid in members and not (table.identity or table.has_full_identity):
                 found.harmed.append(table)
@@ -91,14 +92,15 @@ def _lineage(table: Table | None, tables: dict[int, Table]) -> Iterator[Table]:
         table = tables.get(table.parent or 0)
 
 
-def _why_unfit(table: Table, key: tuple[str, ...], needs_log: bool) -> str | None:
+def _why_unfit(table: Table, key: tuple[str, ...], needs_log: bool, is_theirs: bool) -> str | None:
+    """`is_theirs` if somebody else has published it, which is harmless if it only has inserts."""
     if table.kind == "f":
         return "is a foreign table, whose rows are in another system."
     if not needs_log:
         return None
     if not table.is_logged:
         return "is unlogged, so its changes are not in the log. Use ALTER TABLE ... SET LOGGED."
-    if table.has_full_identity:
+    if table.has_full_identity or (is_theirs and not table.identity):
         return None
     cure = "ALTER TABLE ... REPLICA IDENTITY FULL"
     if not table.identity:

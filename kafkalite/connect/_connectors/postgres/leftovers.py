@@ -40,7 +40,7 @@ class Leftovers:
         try:
             return consumer.end_offsets(consumer.partitions(self._topic))
         except BrokerError as error:
-            if error.name != "UNKNOWN_TOPIC_OR_PARTITION":
+            if error.code != "UNKNOWN_TOPIC_OR_PARTITION":
                 raise
             return {}
 

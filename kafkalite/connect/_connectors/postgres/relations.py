@@ -90,11 +90,11 @@ class Relations:
             and events.is_computable(session, table, column)
             and all(column.name != other.name for other in sent)
         ]
-        logged_key = identity + [c.name for c in generated if relation.has_full_identity]
-        if key is None or not set(key) <= set(logged_key):
-            key = () if relation.has_full_identity else tuple(identity)
-
         columns = [*sent, *generated]
+        has_index = bool(identity) and not relation.has_full_identity
+        if key is None or not set(key) <= set(identity if has_index else [c.name for c in columns]):
+            key = tuple(identity) if has_index else ()
+
         needed = [c.name for c in columns if events.is_in_value(settings, table, c)]
         order = [column.name for column in present]
         return Streamed(

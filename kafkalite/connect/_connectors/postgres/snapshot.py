@@ -143,8 +143,8 @@ class Snapshot:
         """Batches, each with the place of its last row. The last batch has None."""
         session, made, member = self._session, part.events, part.captured.member
         session.context.figures["phase"] = f"snapshot of {part.captured.table}"
-        query = sql.SQL("copy (select {} from only {} where ctid > {}::tid and ({})) to stdout")
-        query = query.format(
+        form = sql.SQL("copy (select {} from only {} where ctid > {}::tid and ({})) to stdout")
+        query = form.format(
             sql.SQL(", ").join(map(sql.Identifier, [*part.columns, "ctid"])),
             part.captured.table.quoted,
             after,

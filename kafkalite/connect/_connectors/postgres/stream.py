@@ -81,6 +81,7 @@ class Stream:
                 for batch in transactions.truncated(truncate, topics):
                     self.confirm()
                     yield batch
+                self._stored = session.progress.commit_lsn, session.progress.xid
 
     def _receive(self, until_time: float) -> None:
         most, context = self._session.settings.max_batch_size, self._session.context
@@ -113,7 +114,9 @@ class Stream:
                 transactions.begin(message)
             elif type(message) is Commit:
                 transactions.commit(message)
-                if message.end_lsn >= until_lsn or time.monotonic() >= until_time:
+                # A transaction that spans batches ends one, for `transaction.boundary=connector`.
+                is_long = self._stored[1] is not None
+                if is_long or message.end_lsn >= until_lsn or time.monotonic() >= until_time:
                     break
             elif type(message) is Keepalive:
                 self._keepalive(message, until_lsn)

@@ -137,7 +137,7 @@ class Unsent:
             for column in self.generated
         ]
         query = sql.SQL(
-            "select r.* from {} cross join lateral (select {} from (select {}) t) r order by given.n"
+            "select r.* from {}, lateral (select {} from (select {}) t) r order by given.n"
         ).format(given, sql.SQL(", ").join(results), sql.SQL(", ").join(inputs))
         try:
             found = self._texts(query, values)
@@ -187,9 +187,9 @@ def _as_they_are_now(sent: list[Column], present: list[Column]) -> dict[int, Col
     stored = [column for column in present if column.inputs is None or column.name in names]
     found = {}
     for place, column in enumerate(sent):
+        there = stored[place] if place < len(stored) else None
         if column.name in by_name:
             found[place] = by_name[column.name]
-        elif place < len(stored) and stored[place].name not in names:
-            if stored[place].type == column.type:
-                found[place] = stored[place]
+        elif there and there.name not in names and there.type == column.type:
+            found[place] = there
     return found
