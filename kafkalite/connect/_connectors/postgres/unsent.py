@@ -48,7 +48,7 @@ class Unsent:
         self.generated = generated
         places = {column.name: place for place, column in enumerate(sent)}
         inputs = {name for column in generated for name in column.inputs or ()}
-        self._inputs = sorted(places[name] for name in inputs)
+        self._inputs = [[places[name] for name in column.inputs or ()] for column in generated]
         self._identity = [places[name] for name in identity]
         self._needed = [place for name, place in places.items() if name in needed or name in inputs]
 
@@ -113,40 +113,33 @@ class Unsent:
 
     def generate(self, rows: list[Row]) -> None:
         """Appends the generated columns. Their expressions depend on nothing but the row."""
-        whole = []
-        for row in rows:
-            if any(row[place] is UNCHANGED for place in self._inputs):
-                row += [UNCHANGED] * len(self.generated)
-            else:
-                whole.append(row)
-        if whole:
-            self._evaluate(whole)
+        for column, places in zip(self.generated, self._inputs, strict=True):
+            whole = []
+            for row in rows:
+                if any(row[place] is UNCHANGED for place in places):
+                    row.append(UNCHANGED)
+                else:
+                    whole.append(row)
+            if whole:
+                self._evaluate(column, places, whole)
 
-    def _evaluate(self, rows: list[Row]) -> None:
-        given, values = _given(rows, self._inputs)
+    def _evaluate(self, column: Column, places: list[int], rows: list[Row]) -> None:
+        given, values = _given(rows, places)
         inputs = [
-            sql.SQL("given.{}::{} as {}").format(
-                _name(f"c{place}"),
-                _code(self._sent[place].type_name),
-                _name(self._sent[place].name),
-            )
-            for place in self._inputs
+            sql.SQL("given.{}::{} as {}").format(_name(f"c{p}"), _code(c.type_name), _name(c.name))
+            for p, c in ((place, self._sent[place]) for place in places)
         ]
-        results = [
-            sql.SQL("({})::{}").format(_code(column.expression or ""), _code(column.type_name))
-            for column in self.generated
-        ]
-        query = sql.SQL(
-            "select r.* from {}, lateral (select {} from (select {}) t) r order by given.n"
-        ).format(given, sql.SQL(", ").join(results), sql.SQL(", ").join(inputs))
+        form = "select r.* from {}, lateral (select ({})::{} from (select {}) t) r order by given.n"
+        expression, kind = _code(column.expression or ""), _code(column.type_name)
+        query = sql.SQL(form).format(given, expression, kind, sql.SQL(", ").join(inputs))
         try:
             found = self._texts(query, values)
         except psycopg.DataError:  # The row is older than the column, and never had a value in it.
             if len(rows) == 1:
-                rows[0] += [None] * len(self.generated)
+                rows[0].append(None)
             else:
-                self._evaluate(rows[: len(rows) // 2])
-                self._evaluate(rows[len(rows) // 2 :])
+                self._evaluate(column, places, rows[: len(rows) // 2])
+                self._evaluate(column, places, rows[len(rows) // 2 :])
             return
         for row, texts in zip(rows, found, strict=True):
             row += texts

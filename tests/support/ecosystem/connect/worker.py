@@ -59,6 +59,10 @@ class Worker(contextlib.AbstractContextManager):
         response = self._http.put(f"/connectors/{name}/config", json=config)
         assert response.status_code == 201, response.text
 
+    def remove_connector(self, name):
+        response = self._http.delete(f"/connectors/{name}")
+        assert response.status_code == 204, response.text
+
     def offsets(self, connector):
         response = self._http.get(f"/connectors/{connector}/offsets")
         assert response.status_code == 200, response.text
