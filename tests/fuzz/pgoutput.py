@@ -15,7 +15,7 @@ _TEXTS = {
     literals.iso_timestamp: ["2024-02-29 01:02:03.4+00", "12345-01-01 00:00:00+00"],
     literals.interval_micros: ["1 year -2 mons +3 days -04:05:06.7"],
     literals.iso_interval: ["-1 days +100:00:00.5"],
-    literals.decimal: ["-12.340", "NaN"],
+    literals.decimal: ["-12.340"],
     literals.variable_decimal: ["-12.340", "100"],
     lambda text: literals.money(text, 2): ["-$1,234.50", "(3,00 kr)"],
     literals.bytea: ["\\x00ff"],

@@ -121,7 +121,9 @@ class Events:
             records = self._deleted(old_key, before, value.copy(), (moved_to, *headers))
             headers = (Header("__debezium.oldkey", old_key, self.key_schema), *headers)
             op, before = "c", None
-        elif change.is_old_whole and self._settings.skip_messages_without_change and before == after:
+        elif (
+            change.is_old_whole and self._settings.skip_messages_without_change and before == after
+        ):
             return []
         if op not in self._skipped:
             value["before"], value["after"], value["op"] = before, after, op

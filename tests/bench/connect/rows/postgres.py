@@ -36,7 +36,9 @@ class _Database(contextlib.ExitStack):
     def __enter__(self):
         from tests.support.databases.postgres import running_postgres
 
-        self._server = self.enter_context(running_postgres(self._stage.cluster.directory / "pg.log"))
+        self._server = self.enter_context(
+            running_postgres(self._stage.cluster.directory / "pg.log")
+        )
         self.sql = self.enter_context(self._server.connect()).execute
         self.sql("create publication dbz_publication for all tables")
         return self
@@ -109,8 +111,13 @@ def beside_debezium(arena):
             f"select count(*) from orders where (id - 1) / {_PER_TRANSACTION} % 3 = 0"
         )
         workers = stage.both()
-        for title, total, is_stream in ("snapshot", count, False), ("stream", count + updated, True):
-            play = functools.partial(database.play, table="orders", count=total, is_stream=is_stream)
+        for title, total, is_stream in (
+            ("snapshot", count, False),
+            ("stream", count + updated, True),
+        ):
+            play = functools.partial(
+                database.play, table="orders", count=total, is_stream=is_stream
+            )
             played = stage.race(workers, play, warming_s=30)
             yield speed_row(f"change capture, {title} of {total:,} rows", played, at_least=2)
             yield memory_row(f"change capture, {title}", played)
@@ -129,7 +136,9 @@ def level_memory(arena):
                 database.mark()
             database.sql(f"create table {table} (id int8, name text)")
             database.sql(f"alter table {table} replica identity full")
-            database.sql(f"insert into {table} select n, 'row ' || n from generate_series(1, {count}) n")
+            database.sql(
+                f"insert into {table} select n, 'row ' || n from generate_series(1, {count}) n"
+            )
         peaks = {}
         for table, count in sizes.items():
             with Worker(stage.cluster) as worker:  # A new process has no earlier peak to hide in.

@@ -104,7 +104,9 @@ class Capture(contextlib.ExitStack):
         """Each record's key and value. `table` may be a whole topic name."""
         topic = table if self.name in table else f"{self.name}.public.{table}"
         parsed = self._parsed[topic]
-        parsed += [(payload(m.key()), payload(m.value())) for m in self.messages(topic)[len(parsed) :]]
+        parsed += [
+            (payload(m.key()), payload(m.value())) for m in self.messages(topic)[len(parsed) :]
+        ]
         return parsed
 
     def wait_for(self, table, count):
@@ -141,5 +143,7 @@ class Capture(contextlib.ExitStack):
         self.sql("select pg_drop_replication_slot(%s)", [self.name])
 
     def wait_for_free_slot(self):
-        active = f"select count(*) from pg_replication_slots where slot_name = '{self.name}' and active"
+        active = (
+            f"select count(*) from pg_replication_slots where slot_name = '{self.name}' and active"
+        )
         wait_until(lambda: not self.value(active), "the slot to be released")

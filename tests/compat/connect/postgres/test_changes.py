@@ -2,7 +2,6 @@
 
 import base64
 
-
 import pytest
 
 BIG = "x" * 9000
@@ -81,7 +80,9 @@ def test_a_large_value_is_read_only_once_its_commit_is_visible(capture):
             run.wait_until(lambda: writer.execute("show synchronous_standby_names").fetchone()[0])
             capture.sql("checkpoint")  # The checkpointer is who puts the setting in force.
             writer.pgconn.send_query(b"update docs set id = 2")
-            asked = "select count(*) from pg_stat_activity where query like 'select pg_current_snap%'"
+            asked = (
+                "select count(*) from pg_stat_activity where query like 'select pg_current_snap%'"
+            )
             run.wait_until(lambda: capture.value(asked) or len(capture.events("docs")) > 1)
         finally:
             capture.sql("alter system reset synchronous_standby_names")
@@ -92,7 +93,9 @@ def test_a_large_value_is_read_only_once_its_commit_is_visible(capture):
 
 
 def test_null_stays_null_in_a_column_with_a_default(capture):
-    capture.sql("create table t (id int primary key, n int default 5); insert into t values (1, null)")
+    capture.sql(
+        "create table t (id int primary key, n int default 5); insert into t values (1, null)"
+    )
     with capture.streaming():
         capture.sql("insert into t values (2, null), (3, default)")
         assert [row["n"] for row in afters(capture.wait_for("t", 3))] == [None, None, 5]
@@ -142,7 +145,11 @@ def test_generated_columns_have_the_value_of_their_time(capture):
     capture.sql("alter table docs add part int generated always as (8 / n) stored")
     with capture.streaming():
         rows = afters(capture.wait_for("docs", 4))[1:]
-    assert [(r["twice"], r["size"], r["part"]) for r in rows] == [(0, 9000, None), (4, 9000, 4), (8, 9000, 2)]
+    assert [(r["twice"], r["size"], r["part"]) for r in rows] == [
+        (0, 9000, None),
+        (4, 9000, 4),
+        (8, 9000, 2),
+    ]
 
 
 def test_another_roles_function_is_never_run(capture):
@@ -198,7 +205,11 @@ def test_values_that_debezium_drops_or_bends(capture):
     texts, expected = map(list, zip(*columns.values(), strict=True))
     capture.sql(f"create table t (id int primary key, {listed})")
     capture.sql(insert, [1, *texts])
-    for setting in ["DateStyle = 'German'", "TimeZone = 'Asia/Tokyo'", "IntervalStyle = 'iso_8601'"]:
+    for setting in [
+        "DateStyle = 'German'",
+        "TimeZone = 'Asia/Tokyo'",
+        "IntervalStyle = 'iso_8601'",
+    ]:
         capture.sql(f"alter database {capture.name} set {setting}")
     with capture.streaming():
         capture.sql(insert, [2, *texts])

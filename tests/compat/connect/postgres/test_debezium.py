@@ -73,7 +73,9 @@ TOPICS = ["types", "defaults", "no-key", "pair", "uniq"]
 
 @pytest.fixture(scope="module")
 def java(bootstrap, tmp_path_factory):
-    settings = {f"{kind}.storage.replication.factor": "1" for kind in ("config", "offset", "status")}
+    settings = {
+        f"{kind}.storage.replication.factor": "1" for kind in ("config", "offset", "status")
+    }
     settings |= {"offset.storage.partitions": "3", "status.storage.partitions": "1"}
     settings["offset.flush.interval.ms"] = "100"
     for side in ("key", "value"):
@@ -85,7 +87,10 @@ def java(bootstrap, tmp_path_factory):
 
 def fill(capture, base):
     for row in range(1 + max(map(len, TYPES.values()))):
-        values = [base + row, *(texts[row] if row < len(texts) else None for texts in TYPES.values())]
+        values = [
+            base + row,
+            *(texts[row] if row < len(texts) else None for texts in TYPES.values()),
+        ]
         capture.sql(sql.SQL("insert into types values ({})").format(sql.SQL(",").join(values)))
     capture.sql(
         f"""insert into defaults (l, s, t) values ('l', '2020-01-01', 1);
@@ -115,6 +120,17 @@ def comparable(message, prefix):
     return key, value, headers
 
 
+def differences(ours, theirs, path):
+    if type(ours) is type(theirs) is dict and ours.keys() == theirs.keys():
+        for name in ours:
+            yield from differences(ours[name], theirs[name], f"{path}.{name}")
+    elif type(ours) in (list, tuple) and type(ours) is type(theirs) and len(ours) == len(theirs):
+        for index, pair in enumerate(zip(ours, theirs, strict=True)):
+            yield from differences(*pair, f"{path}[{index}]")
+    elif ours != theirs:
+        yield f"{path}: {ours!r:.300}, and Debezium has {theirs!r:.300}"
+
+
 def test_the_records_are_debeziums(java, capture):
     columns = ", ".join(f"c{number} {kind}" for number, kind in enumerate(TYPES))
     capture.sql(f"{SETUP} {TABLES} create table types (id int primary key, {columns})")
@@ -135,6 +151,7 @@ def test_the_records_are_debeziums(java, capture):
     fill(capture, 100)
     capture.sql(CHANGES)
     wait_for_all("message")
+    faults = []
     for mode in MODES:
         theirs, ours = names["j", mode], names["k", mode]
         java.remove_connector(theirs)
@@ -147,9 +164,8 @@ def test_the_records_are_debeziums(java, capture):
             # A tombstone without a key deletes nothing, and a compacted topic refuses it.
             expected = [record for record in expected if record[:2] != (None, None)]
             assert expected
-            for number, (record, wanted) in enumerate(zip(found, expected, strict=False)):
-                assert record == wanted, f"record {number} of {topic}, in the mode {mode}"
-            assert len(found) == len(expected), (mode, topic)
+            faults += list(differences(found, expected, f"{mode} {topic}"))[:5]
+    assert not faults, "\n".join(faults)
 
 
 @pytest.mark.parametrize("has_streamed", [False, True])

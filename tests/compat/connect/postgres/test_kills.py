@@ -33,7 +33,9 @@ def test_an_interrupted_snapshot_leaves_no_ghost_row(capture, support):
     with capture.running(SMALL):
         capture.check_mirror("stock")
     if support == "enabled":
-        reads = [key["id"] for key, value in capture.events("stock") if value and value["op"] == "r"]
+        reads = [
+            key["id"] for key, value in capture.events("stock") if value and value["op"] == "r"
+        ]
         assert {key for key, n in collections.Counter(reads).items() if n > 1} <= {3}  # It moved.
 
 

@@ -41,7 +41,10 @@ def test_only_captured_tables_with_an_identity_are_published(capture):
 )
 def test_a_table_that_is_asked_for_and_unfit_is_refused(capture, table, words):
     capture.sql(f"create {table}")
-    with pytest.raises(Exception, match=words), capture.streaming({"table.include.list": "public.t"}):
+    with (
+        pytest.raises(Exception, match=words),
+        capture.streaming({"table.include.list": "public.t"}),
+    ):
         pass
     assert capture.value("select count(*) from pg_publication") == 0
 
@@ -83,14 +86,17 @@ insert into parts values (1, 'a'), (11, 'b');
 
 
 @pytest.mark.parametrize(
-    "publication", ["", "create publication dbz_publication for table parts with (publish_via_partition_root)"]
+    "publication",
+    ["", "create publication dbz_publication for table parts with (publish_via_partition_root)"],
 )
 def test_a_partitioned_table_that_is_named_has_one_topic(capture, publication):
     capture.sql(PARTITIONED + publication)
     with capture.streaming({"table.include.list": "public.parts"}):
         capture.sql("insert into parts values (2, 'c'), (12, 'd')")
         capture.sql("update parts set id = 13 where id = 1")
-        capture.sql("create table top (id int not null, name text); insert into top values (21, 'e')")
+        capture.sql(
+            "create table top (id int not null, name text); insert into top values (21, 'e')"
+        )
         capture.sql("alter table parts attach partition top for values from (20) to (30)")
         capture.check_mirror("parts")
         capture.sql("truncate parts; insert into parts values (3, 'f')")
@@ -140,7 +146,9 @@ def test_somebody_elses_publication_is_taken_as_it_is(capture):
     capture.sql("insert into t values (1, 'a', 's'), (-1, 'b', 's')")
     capture.sql("create publication dbz_publication for table t (id, name) where (id > 0), log")
     with capture.streaming():
-        capture.sql("insert into t values (-2, 'c', 's'), (2, 'd', 's'); insert into log values (7)")
+        capture.sql(
+            "insert into t values (-2, 'c', 's'), (2, 'd', 's'); insert into log values (7)"
+        )
         rows = [value["after"] for _, value in capture.wait_for("t", 2)]
         assert rows == [{"id": 1, "name": "a"}, {"id": 2, "name": "d"}]
         assert capture.wait_for("log", 1)[0][1]["after"] == {"id": 7}
@@ -170,7 +178,12 @@ def test_names_stay_names(capture):
     with capture.streaming({"publication.name": "p'\"\\, x"}):
         capture.sql(f"update {schema}.{table} set n = 1")
         _, (_, update) = capture.wait_for(f"{capture.name}.s___--_s.t__1__", 2)
-    assert update["after"] == {'c"; drop table x; --%(a)s {}': "'{\"", "b%": "x" * 9000, "n": 1, "g": 3}
+    assert update["after"] == {
+        'c"; drop table x; --%(a)s {}': "'{\"",
+        "b%": "x" * 9000,
+        "n": 1,
+        "g": 3,
+    }
 
 
 def test_a_role_that_cannot_do_the_work_is_told_why_and_no_password_shows(capture, caplog):
