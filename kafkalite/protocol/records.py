@@ -232,6 +232,8 @@ class BatchBuilder:
     __slots__ = (
         "_base_timestamp",
         "_compression",
+        "_ending",
+        "_headers",
         "_joined",
         "_max_timestamp",
         "_next_offset_delta",
@@ -250,6 +252,8 @@ class BatchBuilder:
         self._size_limit = size_limit
         self._joined: list[bytes] = []
         self._pieces: list[bytes] = []  # which come after those
+        self._headers: Sequence[Header] = ()  # the last that were a tuple, and their bytes
+        self._ending = b"\0"
         self._next_offset_delta = 0
         self._base_timestamp: int | None = None
         self._max_timestamp = NO_TIMESTAMP
@@ -275,7 +279,7 @@ class BatchBuilder:
         value_length = b"\1" if value is None else _varint(len(value))
         key = b"" if key is None else key
         value = b"" if value is None else value
-        ending = _encode_headers(headers) if headers else b"\0"
+        ending = self._encode_once(headers) if headers else b"\0"
         body_size = 1 + len(time) + len(offset) + len(key_length) + len(key)
         body_size += len(value_length) + len(value) + len(ending)
         length = _varint(body_size)
@@ -289,6 +293,14 @@ class BatchBuilder:
         if timestamp > self._max_timestamp:
             self._max_timestamp = timestamp
         return True
+
+    def _encode_once(self, headers: Sequence[Header]) -> bytes:
+        if headers is self._headers:
+            return self._ending
+        ending = _encode_headers(headers)
+        if type(headers) is tuple:
+            self._headers, self._ending = headers, ending
+        return ending
 
     def seal(self) -> None:
         """Take no more records, even one that a signal handler has caught inside `append`."""

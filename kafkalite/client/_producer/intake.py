@@ -46,6 +46,7 @@ class Intake:
         )
         self._is_sticky = is_sticky
         self._keyless_queues: dict[str, PartitionQueue] = {}
+        self._last_headers: Any = ()  # which are checked, and cannot change
 
     def encode(
         self,
@@ -67,7 +68,16 @@ class Intake:
             key = _serialize(key, self._key_serializer, "key")
         if value is not None and (self._value_serializer is not None or type(value) is not bytes):
             value = _serialize(value, self._value_serializer, "value")
-        return timestamp, key, value, _checked(headers) if headers else ()
+        return timestamp, key, value, self._checked_once(headers) if headers else ()
+
+    def _checked_once(self, headers: Any) -> Any:
+        """Records often share one tuple of headers, which is then checked and encoded once."""
+        if headers is not self._last_headers:
+            pairs = _checked(headers)
+            if type(headers) is not tuple or set(map(type, headers)) != {tuple}:
+                return pairs
+            self._last_headers = headers
+        return headers
 
     def encode_rest(
         self, topic: Any, columns: list[list[Any]], now_ms: Any, records: list[NewRecord]

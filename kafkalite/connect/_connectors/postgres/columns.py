@@ -189,17 +189,23 @@ def _array(element: Form) -> Form:
 
 
 def _numeric(mode: str, modifier: int) -> Form:
+    precision, low = divmod(max(modifier - 4, 0), 1 << 16)
+    scale = (low & 0x7FF ^ 1024) - 1024  # eleven bits, with a sign
+    if scale < 0:  # It rounds to tens or hundreds. Avro and Parquet have no such scale.
+        precision, scale = precision - scale, 0
     if mode == "double":
         return Form(Schema("double"), float, "0")
     if mode == "string":
-        return Form(Schema("string"), lambda text: _NOT_FINITE.get(text, text), "0")
+        return Form(Schema("string"), partial(_numeric_text, scale=scale), "0")
     if modifier < 0:
         return Form(_VARIABLE_DECIMAL, literals.variable_decimal, "0")
-    precision, low = divmod(modifier - 4, 1 << 16)
-    scale = (low & 0x7FF ^ 1024) - 1024  # eleven bits, with a sign
-    # A negative scale rounds to tens or hundreds. Avro and Parquet have none.
-    schema = Schema.decimal(max(scale, 0), precision - min(scale, 0))
-    return Form(schema, literals.decimal, "0")
+    return Form(Schema.decimal(scale, precision), literals.decimal, "0")
+
+
+def _numeric_text(text: str, scale: int) -> str:
+    """A column's values have all its digits after the point, and its default may have fewer."""
+    whole, _, fraction = text.partition(".")
+    return _NOT_FINITE.get(text) or f"{whole}.{fraction.ljust(scale, '0')}".rstrip(".")
 
 
 def _money(mode: str, scale: int) -> Form:

@@ -64,11 +64,10 @@ class Events:
         self._forms = {field[c.name]: forms.of(c) for c in used}
         self._parsers = [(name, form.parse) for name, form in self._forms.items() if form.parse]
         self._hidden = [field[c.name] for c in columns if c not in shown]
-        self._masks = {
-            field[c.name]: mask
-            for c in shown
-            if (mask := self._mask(c, self._forms[field[c.name]]))
-        }
+        self._masks: dict[str, Callable[[Any], Any]] = {}
+        self._mask_notes: dict[str, dict[str, str]] = {}  # parameters for their schemas
+        for column in shown:
+            self._add_mask(column, field[column.name])
         self._shown = [field[c.name] for c in shown]
         self._make_schemas()
 
@@ -80,20 +79,23 @@ class Events:
         key = {name: schemas[name] for name in self._key}
         self.key_schema = Schema.struct(key, name=f"{stem}.Key") if key else None
         shown = {name: schemas[name] for name in self._shown}
+        for name, note in self._mask_notes.items():
+            shown[name] = shown[name].replace(parameters={**shown[name].parameters, **note})
         row = Schema.struct(shown, name=f"{stem}.Value", optional=True)
         self.value_schema = envelope.schema_around(row, f"{stem}.Envelope")
 
-    def _mask(self, column: Column, form: Form) -> Callable[[Any], Any] | None:
-        name, kind = f"{self.name}.{column.name}", form.schema.type
-        for length, patterns in lengths(self._settings.column_mask_with):
-            if patterns.match(name):
-                if kind != "string":
-                    raise ConnectError(f"{name} is not text, so it cannot be masked. Exclude it.")
-                return lambda _: "*" * length
-        for length, patterns in lengths(self._settings.column_truncate_to):
-            if patterns.match(name) and kind in ("string", "bytes") and not form.schema.logical:
-                return lambda value: value and value[:length]
-        return None
+    def _add_mask(self, column: Column, field: str) -> None:
+        name, schema = f"{self.name}.{column.name}", self._forms[field].schema
+        masks = [n for n, names in lengths(self._settings.column_mask_with) if names.match(name)]
+        cuts = [n for n, names in lengths(self._settings.column_truncate_to) if names.match(name)]
+        if masks:
+            if schema.type != "string":
+                raise ConnectError(f"{name} is not text, so it cannot be masked. Exclude it.")
+            self._masks[field] = lambda _: "*" * masks[0]
+            self._mask_notes[field] = {"masked": "true"}
+        elif cuts and schema.type in ("string", "bytes") and not schema.logical:
+            self._masks[field] = lambda value: value and value[: cuts[0]]
+            self._mask_notes[field] = {"truncateLength": str(cuts[0])}
 
     def read(self, texts: Row, blank: Struct) -> SourceRecord:
         """The record of a row that a snapshot read."""

@@ -157,7 +157,7 @@ class Snapshot:
             made.schema, made.table, self._time_us, self._xid, self._lsn, 0
         )
         source["snapshot"] = "true"
-        place: str | None = "first" if self._is_first else "first_in_data_collection"
+        is_start = True
         lines: list[bytes] = []
         most = session.settings.max_batch_size
         while not copy.has_ended:
@@ -174,12 +174,8 @@ class Snapshot:
                 texts = copy_row(line)
                 ctid = texts.pop()
                 records.append(made.read(texts, blank))
-            if records and place:
-                records[0].value["source"] = source | {"snapshot": place}
-                place, self._is_first = None, False
-            if records and copy.has_ended:
-                last = "last" if is_last else "last_in_data_collection"
-                records[-1].value["source"] = source | {"snapshot": last}
+            self._mark_ends(records, is_start, copy.has_ended, is_last)
+            is_start &= not records
             self._show(len(records))
             if copy.has_ended:
                 yield records, None
@@ -187,6 +183,21 @@ class Snapshot:
                 yield records, ctid
             else:
                 copy.wait(1)
+
+    def _mark_ends(
+        self, records: list[SourceRecord], is_start: bool, is_end: bool, is_last: bool
+    ) -> None:
+        """`source.snapshot` tells a table's first and last record, and those of the whole."""
+        for index, place, applies in (
+            (0, "first_in_data_collection", is_start),
+            (-1, "last_in_data_collection", is_end),
+            (0, "first", self._is_first),
+            (-1, "last", is_end and is_last),
+        ):
+            if records and applies:
+                value = records[index].value
+                value["source"] = value["source"] | {"snapshot": place}
+        self._is_first &= not records
 
     def _show(self, rows: int) -> None:
         figures = self._session.context.figures

@@ -1,6 +1,7 @@
 """Makes records of the log's messages, and keeps the progress in step with them."""
 
 import collections
+import time
 from collections.abc import Iterator
 
 from kafkalite.connect import SourceBatch, SourceRecord
@@ -107,11 +108,17 @@ class Transactions:
             self._settings.message_prefix_include_list,
             self._settings.message_prefix_exclude_list,
         )
-        if is_new and allows(*lists, message.prefix):
-            source = self._source("", "", message.lsn)
-            if not message.is_transactional:
-                source["txId"] = None
-            self._pending.append(self.envelopes.message(message, source))
+        if not allows(*lists, message.prefix):
+            return
+        record = self.envelopes.message(message, self._source("", "", message.lsn))
+        if not message.is_transactional:  # The log does not say when it was written.
+            now_us = time.time_ns() // 1000
+            source = self.envelopes.source("", "", now_us, None, message.lsn, self._last_commit)
+            record.value["source"] = source
+        elif self._has_metadata:
+            record.value["transaction"] = self._number("message", message.lsn, is_new)
+        if is_new:
+            self._pending.append(record)
 
     def truncated(self, truncate: Truncate, topics: Topics) -> Iterator[SourceBatch]:
         """The offset passes it only after its last tombstone, so a crash repeats what is left."""
