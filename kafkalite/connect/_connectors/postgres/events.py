@@ -7,7 +7,7 @@ from typing import Any
 from kafkalite.connect import ConnectError, Header, Schema, SourceRecord
 from kafkalite.connect._connectors.postgres import catalog, envelope
 from kafkalite.connect._connectors.postgres.catalog import Column
-from kafkalite.connect._connectors.postgres.columns import Form, Forms, zero
+from kafkalite.connect._connectors.postgres.columns import Forms, zero
 from kafkalite.connect._connectors.postgres.envelope import Struct
 from kafkalite.connect._connectors.postgres.pgoutput import UNCHANGED, Change, Row
 from kafkalite.connect._connectors.postgres.session import Session
