@@ -117,6 +117,8 @@ class Intake:
             keyed += record[1] is not None
         if partition is not None:
             shares: _Shares = {partition: (records, range(len(records)))}
+        elif keyed == len(records) and count == 1:  # No key needs to be hashed.
+            shares = {0: (records, range(len(records)))}
         elif keyed == len(records):
             shares = _by_key(records, count)
         elif not (keyed or self._is_sticky) and len(records) > count:
