@@ -17,6 +17,7 @@ from kafkalite.connect._data.schema import DataError
 from kafkalite.connect._task.failures import Failure
 from kafkalite.connect._task.offsets import as_json, identity
 from kafkalite.connect._task.pipeline import Encoded, RawHeaders
+from kafkalite.connect._task.settings import topic_name
 from kafkalite.connect._task.task import Task
 from kafkalite.connect._task.topics import Topics
 from kafkalite.connect._task.writer import Parcel, Run, Timing, Writer
@@ -91,7 +92,7 @@ class SourceTask(Task):
         self.wait(math.inf)
 
     def _finish(self) -> None:
-        self._writer.close()
+        self._writer.finish()
         with self.logging_errors("note its last commit"):
             self._tell_commits()
         if self._writer.error and not self._writer.has_aborted:
@@ -141,6 +142,13 @@ class SourceTask(Task):
         return encoded
 
     def _add(self, parcel: Parcel, topic: str, encoded: Encoded) -> None:
+        try:
+            topic_name(topic)
+        except ValueError as error:  # A transform may have made it from the record's own data.
+            for record in encoded.records:
+                failure = Failure("KAFKA_PRODUCE", "Producer", DataError(str(error)))
+                self.note_bad("A record", record, failure)
+            return
         self.hooks.on_topic(topic)
         self._topics.ensure(topic)
         has_headers = any(encoded.headers)

@@ -150,7 +150,8 @@ class Task(ABC):
         except Exception as error:
             if not self.is_stopping:
                 raise
-            self.warn(f"A call failed as it was stopping. {cause_of(error)}")
+            if not self.is_abandoned:
+                self.warn(f"A call failed as it was stopping. {cause_of(error)}")
             raise TaskStopped from None
 
     def warn(self, message: str) -> None:

@@ -15,11 +15,13 @@ from typing import NamedTuple
 
 from kafkalite.client.blocking import Producer
 from kafkalite.connect._context import Position
+from kafkalite.connect._errors import TaskStopped
 from kafkalite.connect._task.offsets import Changes, Offsets
 from kafkalite.connect._task.pipeline import RawHeaders
 
 # What may wait for the thread. One batch always may.
 _MAX_BYTES, _MAX_RECORDS, _MAX_BATCHES = 2 * 1024 * 1024, 20_000, 1000
+_LOOK = 0.1  # seconds between looks at whether the task is abandoned
 
 
 class Run(NamedTuple):
@@ -90,7 +92,9 @@ class Writer:
     def put(self, parcel: Parcel) -> None:
         """Waits for room. Raises what has ended the thread."""
         with self._changed:
-            self._changed.wait_for(lambda: self.error or not self._is_full())
+            while not self._changed.wait_for(lambda: self.error or not self._is_full(), _LOOK):
+                if self._is_abandoned():
+                    raise TaskStopped
             if self.error:
                 raise self.error
             self._waiting.append(parcel)
@@ -102,11 +106,19 @@ class Writer:
         is_heavy = self._bytes >= _MAX_BYTES or self._records >= _MAX_RECORDS
         return is_heavy or len(self._waiting) >= _MAX_BATCHES
 
-    def close(self) -> None:
-        """Returns once all is committed, or aborted, or `error` is set."""
+    def finish(self) -> None:
+        """Returns once all is committed or aborted, `error` is set, or the task is abandoned.
+
+        A task that is cut off from Kafka must let go of the other system, for its successor.
+        """
         with self._changed:
             self._is_closing = True
             self._changed.notify_all()
+        while self._thread.is_alive() and not self._is_abandoned():
+            self._thread.join(_LOOK)
+
+    def close(self) -> None:
+        self.finish()
         self._thread.join()
 
     def _take(self, seconds: float) -> Parcel | None:

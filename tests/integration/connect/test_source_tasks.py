@@ -243,3 +243,34 @@ def test_a_failure_shows_its_cause_and_no_password(bench):
             run.wait_until(lambda: False)
         assert run.offsets() == [(PARTITION, {"next": 1})]
     assert "hunter22" not in caught.value.trace
+
+
+def test_a_record_with_no_valid_topic_is_a_bad_record(bench):
+    batch = SourceBatch(
+        [SourceRecord("a b", 0), SourceRecord(bench.name, 1)], PARTITION, {"next": 1}
+    )
+    with bench.run(lambda *_: [batch], errors_tolerance="all") as run:
+        run.wait_until(lambda: bench.told)
+        assert run.figures() == {"bad_records": 1}
+    assert bench.values() == [1]
+
+
+def test_an_abandoned_task_lets_go_of_its_source_while_kafka_is_away(kafka):
+    is_closed = threading.Event()
+
+    class Endless(Source[Settings]):
+        def read(self):
+            while True:
+                yield SourceBatch([SourceRecord("t", b"x" * 10_000)] * 10, is_encoded=True)
+                self.context.wait(0.01)
+
+        def close(self):
+            is_closed.set()
+
+    kafka.create_topic("t")
+    with run_connector(kafka.bootstrap_servers, {}, connector=Endless) as run:
+        with kafka.fail_requests("Produce", "NOT_ENOUGH_REPLICAS", times=None) as refusals:
+            refusals.wait()
+            (killing := threading.Thread(target=run.kill)).start()
+            assert is_closed.wait(50)
+        killing.join()

@@ -204,3 +204,11 @@ def test_an_offset_whose_position_alone_was_edited_is_refused(path):
     source.check_offset({"filename": str(path)}, reader.stored)
     with pytest.raises(ValueError, match="Give only a 'position'"):
         source.check_offset({"filename": str(path)}, reader.stored | {"position": 2})
+
+
+def test_a_last_line_with_no_ending_is_pointed_out(path):
+    append(path, "1\nlast")
+    reader = Reader(path)
+    (warning,) = FileSource(FileSource.settings_class().parse(reader.config), reader).check()
+    assert (warning.is_warning, "no line feed" in warning.message) == (True, True)
+    assert (reader.run(), reader.figures) == (["1"], {"unfinished_line_bytes": 4})

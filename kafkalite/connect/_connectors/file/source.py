@@ -17,7 +17,7 @@ from kafkalite.connect import (
     setting,
 )
 from kafkalite.connect._connectors.file.following import Cursor, Finder
-from kafkalite.connect._connectors.file.opening import check_file
+from kafkalite.connect._connectors.file.opening import check_file, open_allowed
 from kafkalite.connect._task.settings import topic_name
 
 MAX_LINE = 16 * 1024 * 1024
@@ -46,7 +46,14 @@ class FileSourceSettings(Settings):
 
 class FileSource(Source[FileSourceSettings]):
     def check(self) -> Iterator[Problem]:
-        return check_file(self.context, self.settings.file, os.R_OK)
+        file = self.settings.file
+        yield from (problems := list(check_file(self.context, file, os.R_OK)))
+        if file and not problems:
+            with open(open_allowed(self.context, file, os.O_RDONLY), "rb") as opened:
+                opened.seek(max(0, opened.seek(0, os.SEEK_END) - 1))
+                if opened.read(1) not in (b"", b"\n"):
+                    message = "Its last line has no line feed, and is not sent until it gets one."
+                    yield Problem("file", message, is_warning=True)
 
     def can_resume(self) -> bool:
         return bool(self.settings.file)
@@ -67,7 +74,7 @@ class FileSource(Source[FileSourceSettings]):
                 raise ValueError("The checksum does not fit that place. Give only a 'position'.")
 
     def read(self) -> Iterator[SourceBatch]:
-        for problem in self.check():
+        for problem in check_file(self.context, self.settings.file, os.R_OK):
             if not problem.is_warning:
                 raise ConnectError(str(problem))
         return self._follow(self.settings.file) if self.settings.file else self._read_input()
@@ -110,6 +117,10 @@ class FileSource(Source[FileSourceSettings]):
                 cursor.advance(lines)
                 yield SourceBatch(records, partition, cursor.offset)
             if is_at_end:
+                if len(data) > len(whole):
+                    self.context.figures["unfinished_line_bytes"] = len(data) - len(whole)
+                else:
+                    self.context.figures.pop("unfinished_line_bytes", None)
                 return True
             size = _CHUNK if whole else self._grown(size, cursor.position)
         return False
