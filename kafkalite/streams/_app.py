@@ -1,7 +1,6 @@
 """An application: its sources, and the graph of steps that grows from them."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
-from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from kafkalite.client import JSON, TEXT
@@ -124,9 +123,7 @@ class App:
         require_name("a topic's name", topic)
         require_serializers(key=key or "None", value=value or "None")
         require_functions(*([] if timestamp is None else [timestamp]))
-        step = Step(
-            "source", partial(Source, timestamp=timestamp), topic=topic, key=key, value=value
-        )
+        step = Step("source", Source, topic=topic, key=key, value=value, timestamp=timestamp)
         return Stream(self, self._add(step), key, value)
 
     def _add(self, step: Step) -> Step:

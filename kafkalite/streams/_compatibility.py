@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from kafkalite.streams._topology import Subtopology, Topology
 
 # Of the description, and of everything in stores and internal topics.
-VERSION = 1
+VERSION = 2
 
 _FIXED = {
     "kind": "the kind of step",
@@ -54,12 +54,11 @@ def describe(topology: Topology) -> dict[str, Any]:
                 "value": value_format(step.layout.value),
                 "partitions": spec.partitions,
                 "global": step.is_global,
-                "as_written": sorted(map(_origin, alone)),
-                "unchecked": sorted(r.topic for r in alone if not (r.is_checked or r.is_verbatim)),
+                "as_written": sorted(set(map(_origin, alone))),
                 "changelog": spec.changelog,
                 "queryable": spec.queryable,
             }
-        elif step.kind == "repartition":
+        elif step.kind == "repartition" and step.twin_of is None:
             topics[step.topic] = facts(step) | {
                 "key": key_format(step.key),
                 "value": value_format(step.value),
@@ -148,11 +147,6 @@ def _changes(name: str, olds: dict[str, Any], news: dict[str, Any]) -> list[str]
         reasons.append(
             f"its rows are in whichever partitions the producers of {', '.join(sorted(moved))} "
             "chose, and a join or merge now needs them where Java's partitioner puts them"
-        )
-    elif moved := set(old.get("unchecked", ())) - set(new.get("unchecked", ())):
-        reasons.append(
-            f"its rows are in whichever partitions the producers of {', '.join(sorted(moved))} "
-            "chose, and would now be looked for where Java's partitioner puts them"
         )
     alike = [other for other, facts in news.items() if facts["stem"] == new["stem"]]
     if new["stem"] and len(alike) > 1 and not _is_same_step(name, old, alike, olds, news):

@@ -224,7 +224,7 @@ class TestDriver:
         return StoreView([spec.reader(running.stores[name, p]) for p in range(spec.partitions)])
 
     def _serializers(self, kind: str, topic: str) -> tuple[AnySerializer[Any], AnySerializer[Any]]:
-        steps = [step for running in self._running for step in running.topology.steps]
+        steps = [step for running in self._running for step in running.app._steps]
         steps += [step.late for step in steps if step.late]
         for step in steps:
             if step.kind == kind and step.topic == topic:

@@ -48,7 +48,10 @@ class Misplaced(StreamsError):
 
 
 class Fallback(Exception):
-    """A function raises this to report `error` to the policy, and yet have `result` used."""
+    """A function raises this to report `error` to the policy, and yet have `result` used.
+
+    SQL needs it: an expression that fails is logged, and its row goes on with a NULL.
+    """
 
     def __init__(self, result: object, error: Exception) -> None:
         super().__init__(result, error)

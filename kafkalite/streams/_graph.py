@@ -45,6 +45,7 @@ class Step:
     topic: str = ""
     key: Known = None
     value: Known = None
+    timestamp: Callable[..., int] | None = None
     partitions: int | None = None
     is_addressed: bool = False  # A value's first item is its partition.
     drops_null_keys: bool = False
@@ -53,7 +54,8 @@ class Step:
     id: str = ""
     stem: str = ""  # what an automatic id has before its number
     is_rerouting: bool = False
-    is_verbatim: bool = False  # It reroutes a source that meets no other, with its records as read.
+    is_verbatim: bool = False  # It reroutes a topic that meets no other, with its records as read.
+    twin_of: Step | None = None  # It only reads the topic of that repartition, in its own way.
     is_checked: bool = False  # a source whose keys must be where murmur2 puts them
     is_aligned: bool = False  # a checked source that meets other topics
     moves_time: bool = False  # Its timestamps reach a step that has a stream time.
@@ -61,6 +63,9 @@ class Step:
     sends_every_update: bool = False
     sends_singly: bool = False
     keeps_replaced: bool = False  # A join may be given records that are older than its rows.
+    is_retimed: bool = False  # Its records' timestamps may not be those of its task's inputs.
+    awaits_writers: bool = False  # Its stream time stands still while any task upstream has lag.
+    is_sorted: bool = False  # a repartition topic that is processed in the order of time
     reports_progress: bool = False
     is_in_cycle: bool = False
     writers: int = 0  # how many tasks write a repartition topic

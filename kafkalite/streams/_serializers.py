@@ -118,6 +118,19 @@ def change_serializer(known: Known) -> Serializer[Any]:
     )
 
 
+def tagged_serializer(known: Known) -> Serializer[Any]:
+    """For `[tag, value]`, where the tag is made of numbers."""
+    inner = internal_value(known)
+
+    def decode(data: bytes) -> list[Any]:
+        tag, value = msgspec.msgpack.decode(data)
+        return [tag, optional(inner.decode, value)]
+
+    return Serializer(
+        lambda pair: msgspec.msgpack.encode([pair[0], optional(inner.encode, pair[1])]), decode
+    )
+
+
 @overload
 def windowed_serializer(
     inner: Serializer[T], size: Duration | None = None

@@ -20,6 +20,7 @@ from kafkalite.sql._planning.windows import Windowing
 from kafkalite.sql._syntax.expressions import Call, Column, Expression, Literal, map_children, walk
 from kafkalite.sql._syntax.text import to_sql
 from kafkalite.sql._types import BIGINT, NULL
+from kafkalite.streams._api.table import regrouped
 
 GROUPS = "groups"
 _COUNT_ROWS = (Call("COUNT", ()), Call("COUNT", (Literal(1),)))
@@ -161,16 +162,11 @@ class Grouping:
             regroup = context.function(f"(None if v is None else {pair}) or (None, None)")
             return lambda s: s.map(regroup).serialized(key=PACKED, value=PACKED).group_by_key()
 
-        # What each row added is stored, so that the very same is taken back when it changes.
         if where:
             pair = f"({pair}) if {context.test(where)} else None"
         to_pair = context.value_mapper(f"({pair})")
-        return lambda stream: (
-            to_pair(stream)
-            .serialized(value=PACKED)
-            .to_table(name="members")
-            .group_by(lambda _, v: (tuple(v[0]), v[1]), key=PACKED, value=PACKED, name=GROUPS)
-        )
+        # Regrouping stores what each row added, so the rows themselves need no store.
+        return lambda s: regrouped(to_pair(s), lambda _, v: v, PACKED, PACKED, GROUPS)
 
     def _null_key(self) -> str:
         return self._context.fault("a GROUP BY value is NULL, so the row is left out")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, Self, TypeVar
 
 from kafkalite.streams._api.base import Handle, require_functions
 from kafkalite.streams._api.table import Table
@@ -116,6 +116,10 @@ class WindowedStream(_Aggregating[Windowed[K], K, V]):
 
 
 class GroupedStream(_Aggregating[K, K, V]):
+    def cogroup(self, add: Callable[[K, V, A], A]) -> CogroupedStream[K, A]:
+        """Starts an aggregate that several streams add to, each with its own function."""
+        return CogroupedStream[K, A]([]).cogroup(self, add)
+
     def windowed_by(
         self,
         window: Window,
@@ -132,6 +136,59 @@ class GroupedStream(_Aggregating[K, K, V]):
         sink = None if late is None else self._records._sink(late)
         windowing = Windowing(emit == "final", sink, milliseconds("retention", retention or 0))
         return WindowedStream(self._records, window, windowing)
+
+
+class _Cogrouping(Generic[G, K, A]):
+    def __init__(
+        self, parts: list[tuple[Any, Callable[..., A]]], windowed_by: dict[str, Any] | None = None
+    ) -> None:
+        self._parts, self._windowed_by = parts, windowed_by
+
+    def aggregate(
+        self,
+        initial: Callable[[], A],
+        *,
+        merge: Callable[[K, A, A], A] | None = None,
+        name: str | None = None,
+        value: Known = None,
+    ) -> Table[G, A]:
+        """It is one aggregate of the merged streams, whose values are marked with their stream."""
+        adds, options = [add for _, add in self._parts], self._windowed_by
+        keeps_nulls = options is not None and not isinstance(options["window"], Sliding)
+
+        def mark(number: int, value: Any) -> list[Any] | None:
+            return [number, value] if keeps_nulls or value is not None else None
+
+        first, *others = (s.map_values(partial(mark, n)) for n, (s, _) in enumerate(self._parts))
+        grouped: Any = GroupedStream(first.merge(*others))
+        if options is not None:
+            grouped = grouped.windowed_by(**options)
+        table: Table[G, A] = grouped.aggregate(
+            initial, lambda k, v, a: adds[v[0]](k, v[1], a), merge=merge, name=name, value=value
+        )
+        return table
+
+
+class WindowedCogroupedStream(_Cogrouping[Windowed[K], K, A]):
+    """Several streams, grouped by key and window."""
+
+
+class CogroupedStream(_Cogrouping[K, K, A]):
+    def cogroup(self, other: GroupedStream[K, V], add: Callable[[K, V, A], A]) -> Self:
+        require_functions(add)
+        if not isinstance(other, GroupedStream):
+            raise TypeError(f"expected a GroupedStream, not {other!r}")
+        return type(self)([*self._parts, (other._records, add)])
+
+    def windowed_by(
+        self,
+        window: Window,
+        *,
+        emit: Literal["updates", "final"] = "updates",
+        retention: Duration = 0,
+    ) -> WindowedCogroupedStream[K, A]:
+        options = {"window": window, "emit": emit, "retention": retention}
+        return WindowedCogroupedStream(self._parts, options)
 
 
 class GroupedTable(Generic[K, V]):

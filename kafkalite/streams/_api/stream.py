@@ -17,8 +17,14 @@ from kafkalite.streams._operators.base import Operator
 from kafkalite.streams._operators.joins import How, StreamTableJoin
 from kafkalite.streams._operators.process import Context, Process
 from kafkalite.streams._operators.stream_join import JoinWindow, StreamStreamJoin
-from kafkalite.streams._serializers import Known, require_serializers, value_format
-from kafkalite.streams._windows import Duration, milliseconds
+from kafkalite.streams._plan.partitioning import roots, upstream
+from kafkalite.streams._serializers import (
+    Known,
+    require_serializers,
+    tagged_serializer,
+    value_format,
+)
+from kafkalite.streams._windows import Duration, Windowed, milliseconds
 
 if TYPE_CHECKING:
     from kafkalite.streams._app import App
@@ -44,7 +50,10 @@ class Stream(Handle, Generic[K, V]):
         return self._same(self._calling("filter", stateless.Filter, predicate))
 
     def filter_nulls(self, predicate: Callable[[K | None, V | None], object]) -> Stream[K, V]:
-        """As `filter` for the records whose key or value is None. The others pass at no cost."""
+        """As `filter` for the records whose key or value is None. The others pass at no cost.
+
+        SQL guards every table and group with it, where a call for each record would show.
+        """
         return self._same(self._calling("filter", stateless.FilterNulls, predicate))
 
     def peek(self, action: Callable[[K, V], object]) -> Stream[K, V]:
@@ -245,7 +254,12 @@ class Stream(Handle, Generic[K, V]):
         if options:
             raise TypeError(f"a join with a {type(other).__name__} takes no {', '.join(options)}")
         require_functions(*([] if on is None else [on]))
-        stream = self if is_global else self._by_key(keeps_nulls=how == "left")
+        stream = self
+        if not is_global:
+            place = self._by_key_in_window if other._is_windowed else self._by_key
+            stream = place(keeps_nulls=how == "left")
+            if _comes_back(stream._step, other._step):
+                stream = stream.repartition()
         build = partial(StreamTableJoin, joiner=joiner, how=how, on=on)
         return stream._revalued(stream._then("table-join", build, tables=[other._step]))
 
@@ -288,6 +302,23 @@ class Stream(Handle, Generic[K, V]):
         step.drops_null_keys &= not keeps_nulls
         return Stream(self._app, step, *serializers)
 
+    def _by_key_in_window(self, *, keeps_nulls: bool) -> Stream[Any, V]:
+        """A table of windows is placed by the key within each, and so must be what meets it."""
+
+        def split(window: Any, value: Any) -> tuple[Any, Any]:
+            if window is None:
+                return None, [None, value]
+            if not isinstance(window, Windowed):
+                raise TypeError(f"a table of windows needs Windowed keys, not {window!r:.100}")
+            return window.key, [[window.start, window.end], value]
+
+        def join(key: Any, pair: Any) -> tuple[Any, Any]:
+            return None if key is None else Windowed(key, *pair[0]), pair[1]
+
+        parts = self.map(split).serialized(value=tagged_serializer(self._value))
+        placed = parts._by_key(keeps_nulls=keeps_nulls).map(join)
+        return Stream(self._app, placed._step, self._key, self._value, is_rekeyed=True)
+
     def _same(self, step: Step) -> Stream[K, V]:
         return Stream(self._app, step, self._key, self._value, self._is_rekeyed)
 
@@ -296,3 +327,11 @@ class Stream(Handle, Generic[K, V]):
 
     def _rekeyed(self, step: Step, value: Known) -> Stream[Any, Any]:
         return Stream(self._app, step, None, value, is_rekeyed=True)
+
+
+def _comes_back(stream: Step, table: Step) -> bool:
+    """Whether the stream's input feeds the table by way of other tasks. If so, the stream must wait
+    for the table in a topic of its own, since its input cannot both wait and go on."""
+    topics = [root for root in roots([table]) if root.kind == "repartition"]
+    feeding = {step.topic or step for step in upstream(s.inputs[0] for s in topics)}
+    return any((root.topic or root) in feeding for root in roots([stream]))

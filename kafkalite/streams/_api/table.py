@@ -13,6 +13,7 @@ from kafkalite.streams._graph import Layout, Step, reach
 from kafkalite.streams._operators import foreign_key, tables
 from kafkalite.streams._operators.base import Operator
 from kafkalite.streams._operators.joins import EntangledJoin, How, TableTableJoin
+from kafkalite.streams._operators.regroup import Regroup, windows_before
 from kafkalite.streams._plan.partitioning import local_inputs
 from kafkalite.streams._serializers import Known, change_serializer, require_serializers
 from kafkalite.streams._windows import Duration, milliseconds
@@ -81,14 +82,7 @@ class Table(Handle, Generic[K, V]):
         name: str | None = None,
     ) -> GroupedTable[J, W]:
         """`function` gives a row's group and what it adds there, until the row changes."""
-        from kafkalite.streams._api.grouped import GroupedTable
-
-        require_functions(function)
-        require_serializers(key=key, value=value)
-        regroup = self._then("regroup", partial(tables.Regroup, function=function), uses_old=(0,))
-        changes = None if value is None else change_serializer(value)
-        step = self._repartition(regroup, key, changes, name=name)
-        return GroupedTable(Handle(self._app, step, key, value))
+        return regrouped(self, function, key, value, name)
 
     @overload
     def join(self, other: Table[K, W], joiner: Callable[[V, W], R]) -> Table[K, R]: ...
@@ -214,8 +208,30 @@ def _feeds(table: Step, other: Step) -> bool:
     return not set(stores).isdisjoint(reach([other], local_inputs))
 
 
+def regrouped(
+    changes: Handle,
+    function: Callable[..., Any],
+    key: Known,
+    value: Known,
+    name: str | None,
+) -> GroupedTable[Any, Any]:
+    """`changes` must be partitioned by key, but need not be stored."""
+    from kafkalite.streams._api.grouped import GroupedTable
+
+    require_functions(function)
+    require_serializers(key=key, value=value)
+    build = partial(Regroup, function=function, group=key, share=value)
+    # Of a window, it stores the key within.
+    row_key = next((s.layout.key for s in windows_before(changes._step) if s.layout), changes._key)
+    layout = Layout(row_key, None, queryable=False)
+    members = changes._then("regroup", build, name=name and f"{name}-members", layout=layout)
+    pairs = None if value is None else change_serializer(value)
+    step = changes._repartition(members, key, pairs, name=name)
+    return GroupedTable(Handle(changes._app, step, key, value))
+
+
 def table_after(changes: Handle, name: str | None, ttl: Duration | None) -> Table[Any, Any]:
-    build: Callable[..., Operator] = tables.Table
+    build: Callable[..., Operator] = tables.Copy if changes._step.is_view else tables.Table
     if ttl is not None:
         build = partial(tables.ExpiringTable, ttl_ms=milliseconds("ttl", ttl, 1))
     layout = Layout(changes._key, changes._value, shape="" if ttl is None else "with a ttl")

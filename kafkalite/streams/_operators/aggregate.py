@@ -229,13 +229,16 @@ class HoppingAggregate(Aggregate):
 
     def _are_on_time(self, times: list[int]) -> bool:
         """True only if no record is late, whichever of them moves the time."""
-        earliest, latest = min(times), min(max(times), self.context.time_limit)
+        earliest, latest = min(times), min(max(times), self._clock.limit)
         if earliest < self._open_from(self._clock.time):
             return False
         return earliest >= self._open_from(latest) or times == sorted(times)
 
     def _open_from(self, time: int) -> int:
         return max(self._first_open, self._window.first_start(time - self._window.grace_ms))
+
+    def first_open_end(self) -> int:
+        return self._first_open + self._window.size_ms
 
     def _spread(self, rows: Rows, ids: list[bytes]) -> tuple[Rows, list[bytes], list[int]]:
         """A row for each open window of each record."""

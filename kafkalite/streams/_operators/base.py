@@ -111,6 +111,8 @@ class TaskContext:
     idle_ms: int | None = None
     known_until: int = 0  # by the wall clock: until then, nothing has been held up upstream
     reached: int = -1  # If there is no lag, the event time that the task's input has reached.
+    has_reports: bool = True  # False in the test driver, which keeps the tasks in step itself
+    caught_up_at: int = -1  # by the wall clock: all that the sources had then has come through
     max_ahead_ms: int | None = None
 
     def require_plausible(self, timestamp: int) -> int:
@@ -171,8 +173,14 @@ class Operator:
         self.step = step
         self.context = context
         self.helpers: list[Operator] = []  # that it feeds itself
+        self.copies: list[Callable[[Rows], None]] = []  # of a view: told of what it leaves out
         self.most_records = MOST_RECORDS
+        self.ticked_limit = NEVER  # the task's `time_limit` at this step's last tick
         self.forward: Callable[[Rows], None] = lambda rows: None
+
+    @property
+    def time_limit(self) -> int:
+        return min(self.ticked_limit, self.context.time_limit)
 
     def port(self, index: int) -> Callable[[Rows], None]:
         """What takes the rows of the step's input of that number."""

@@ -40,7 +40,7 @@ class ForeignKeyJoin:
     on: Function
     joiner: Function
     is_left: bool
-    is_eager: bool
+    is_eager: bool  # It sends tombstones even for rows that had no result, as ksqlDB does.
     left_key: Known
     right_key: Known
     right_value: Known

@@ -70,19 +70,22 @@ class TableTableJoin(Operator):
         olds = rows.olds or [None] * len(others)
         # The joiner may change what it is given, so each of its calls has its own row.
         copies = self._others(side, rows)[1][0] if self.step.sends_old else others
-        changes = []
+        changes, left_out = [], []
         for (key, value, time, origin), old, other, other_copy, other_time in zip(
             rows.each(), olds, others, copies, other_times, strict=True
         ):
             if other is not None:
                 time = max(time, other_time)
             elif not self._stands_alone[side] or (value is None and old is None):
+                left_out.append((key, None, time, origin))
                 continue
             new = self.call(origin, self._join_from, side, value, other)
             if self.step.sends_old:
                 old = again(self._join_from, side, old, other_copy)
             changes.append((key, None if new is SKIPPED else new, time, origin, old))
         self.forward(Rows.of(changes))
+        for tell in self.copies if left_out else ():
+            tell(Rows.of(left_out))
 
     def _join_from(self, side: int, own: Any, other: Any) -> Any:
         return self._join(other, own) if side else self._join(own, other)

@@ -68,6 +68,8 @@ class MovingSink(RepartitionSink):
 class MovedSource(Source):
     def decode(self, records: list[RawRecord]) -> Rows:
         rows = super().decode(list(map(self._as_read, records)))
+        if self.step.timestamp is not None:  # Otherwise the writer has worked the times out.
+            return rows
         return Rows(rows.keys, rows.values, [record.timestamp for record in records], rows.origins)
 
     def reject(self, error: Exception, record: RawRecord) -> None:

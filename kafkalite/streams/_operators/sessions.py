@@ -62,7 +62,7 @@ class TimelineAggregate(Stateful):
         """False if the record is late."""
         raise NotImplementedError
 
-    def _first_open_end(self) -> int:
+    def first_open_end(self) -> int:
         return max(self._clock.time - self._open_ms, self.notes.values.get("sent", -1) + 1)
 
     def _with_value(self, key: Any, value: Any, aggregate: Any) -> Any:
@@ -160,7 +160,7 @@ class SessionAggregate(TimelineAggregate):
     def _add(
         self, id: bytes, line: Timeline, key: Any, value: Any, time: int, origin: RawRecord | None
     ) -> bool:
-        first_open = self._first_open_end()
+        first_open = self.first_open_end()
         later = line.between(max(time - self._gap_ms, first_open), NEVER)
         near = [place for place in later if place[1] <= time + self._gap_ms]
         merged = max([time, *(end for end, _ in near)]), min([time, *(start for _, start in near)])
@@ -208,7 +208,7 @@ class SlidingAggregate(TimelineAggregate):
     def _add(
         self, id: bytes, line: Timeline, key: Any, value: Any, time: int, origin: RawRecord | None
     ) -> bool:
-        size, first_open = self._size_ms, self._first_open_end()
+        size, first_open = self._size_ms, self.first_open_end()
         holding = [(place, line.rows[place]) for place in line.between(time, time + size)][::-1]
         changes = []
         for place, row in holding + self._new_windows(line, time):

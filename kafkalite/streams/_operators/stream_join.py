@@ -27,7 +27,7 @@ class JoinWindow:
     before_ms: int
     after_ms: int
     grace_ms: int
-    is_eager: bool
+    is_eager: bool  # An unmatched record is sent at once, as in SQL with no GRACE PERIOD.
 
 
 class _Side:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from kafkalite.client import BYTES
 from kafkalite.streams._columns import encode_all
 from kafkalite.streams._errors import Fallback
-from kafkalite.streams._graph import Step
+from kafkalite.streams._graph import Step, reach
 from kafkalite.streams._operators.base import (
     SKIPPED,
     Found,
@@ -18,7 +18,7 @@ from kafkalite.streams._operators.base import (
     TaskContext,
 )
 from kafkalite.streams._operators.clock import Clock
-from kafkalite.streams._operators.stateless import Calling, as_pair
+from kafkalite.streams._operators.stateless import Calling
 from kafkalite.streams._state.bytes import PAGE
 from kafkalite.streams._state.deadlines import Deadlines
 from kafkalite.streams._state.replaced import ReplacedRows
@@ -136,6 +136,27 @@ class Table(Joinable):
         return rows.with_values(rows.values, olds)
 
 
+class Copy(Table):
+    """Stores what it is sent by views, which know a row's old value only by today's functions.
+
+    After a change of code, a view may leave out a row that it once sent. So it tells of each.
+    """
+
+    def __init__(self, step: Step, context: TaskContext) -> None:
+        super().__init__(step, context)
+        for view in reach(step.inputs, lambda each: each.inputs if each.is_view else []):
+            if view.is_view:
+                context.operators[view].copies.append(self._drop_stale)
+
+    def _drop_stale(self, left_out: Rows) -> None:
+        rows, ids = self.with_row_ids(left_out)
+        rows = rows.where(self.cache.read(ids))
+        if rows.keys:
+            values, _ = self.context.operators[self.step.inputs[0]].look_up(rows.keys)
+            gone = rows.with_values(values).where([value is None for value in values])
+            self.receive(gone)
+
+
 class JoinResults(Table):
     def receive(self, rows: Rows) -> None:
         results = rows.values
@@ -173,7 +194,7 @@ class ExpiringTable(Joinable):
         self.forward(Rows.of(changes))
 
     def tick(self) -> bool:
-        if self.context.stream_time > self._clock.latest:
+        if self.context.stream_time > self._clock.latest and not self.step.is_retimed:
             self._clock.observe(self.context.stream_time)
         self._clock.tick(self._clock.latest + self._ttl_ms)
         changes: list[tuple[Any, ...]] = []
@@ -254,33 +275,5 @@ class TableFilter(View):
         values, olds = self._new_values(rows), self._old_values(rows) or []
         flags = [new is not None or old is not None for new, old in zip(values, olds, strict=True)]
         self.forward(rows.with_values(values, olds).where(flags))
-
-
-class Regroup(Calling):
-    """Turns a row's update into `[added, subtracted]` for each group that it touches."""
-
-    def receive(self, rows: Rows) -> None:
-        assert rows.olds is not None
-        changes: list[tuple[Any, ...]] = []
-        for (key, value, time, origin), old in zip(rows.each(), rows.olds, strict=True):
-            joins = None if value is None else self.call(origin, self.function, key, value)
-            leaves = None if old is None else again(self.function, key, old)
-            joins = _member(joins and joins is not SKIPPED and self.call(origin, as_pair, joins))
-            leaves = _member(leaves and again(as_pair, leaves))
-            if joins and leaves and _is_same(joins[0], leaves[0]):
-                changes.append((joins[0], [joins[1], leaves[1]], time, origin))
-                continue
-            if leaves:
-                changes.append((leaves[0], [None, leaves[1]], time, origin))
-            if joins:
-                changes.append((joins[0], [joins[1], None], time, origin))
-        self.forward(Rows.of(changes))
-
-
-def _member(pair: Any) -> Any:
-    return pair if isinstance(pair, tuple) and pair[0] is not None and pair[1] is not None else None
-
-
-def _is_same(one: Any, other: Any) -> bool:
-    """Equal keys may yet have different bytes, as 1 and 1.0 do."""
-    return bool(one == other) and (type(one) is type(other) is str or repr(one) == repr(other))
+        for tell in () if all(flags) else self.copies:
+            tell(rows.where([not flag for flag in flags]))

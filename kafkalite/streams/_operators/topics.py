@@ -32,6 +32,7 @@ from kafkalite.streams._serializers import (
 )
 
 MAX_LOOKUPS = 100  # for one record, as in the client
+WRITER = "__streams.writer"  # the header that tells a sorted topic's writers apart
 # Steps that pass on the very key, or the very value, that they were given.
 _KEEP_KEYS = {"filter", "peek", "map-values", "transform-values", "flat-map-values"}
 _KEEP_VALUES = {"filter", "select-key"}
@@ -69,11 +70,11 @@ class Lookups:
 
 
 class Source(Operator):
-    def __init__(self, step: Step, context: TaskContext, timestamp: Function | None = None) -> None:
+    def __init__(self, step: Step, context: TaskContext) -> None:
         super().__init__(step, context)
         assert step.key is not None
         assert step.value is not None
-        self._key, self._value, self._timestamp = step.key, step.value, timestamp
+        self._key, self._value, self._timestamp = step.key, step.value, step.timestamp
 
     def decode(self, records: list[RawRecord]) -> Rows:
         keys = self._decode(self._key, [record.key for record in records], records, True)
@@ -85,7 +86,7 @@ class Source(Operator):
             raise RuntimeError("the function raised StopIteration")
         require_timestamp(min(times))
         latest = require_timestamp(max(times))
-        if self.step.moves_time and self.step.kind == "source":
+        if self.step.moves_time and (self.step.kind == "source" or self._timestamp):
             self.context.require_plausible(latest)
         return Rows(keys, values, times, records)
 
@@ -253,6 +254,9 @@ class RepartitionSink(Sink):
     def _send(self, rows: Rows, output: Output) -> None:
         if self.step.is_addressed:
             output.partition = rows.values[0][0]
+        if self.step.is_sorted and self.context.has_reports:
+            writer = WRITER, b"%d" % self.context.partition
+            output.headers = [[*each, writer] for each in output.headers or [()] * len(rows.keys)]
         self.latest, self.written_at = max(self.latest, *rows.times), self.context.now
         super()._send(rows, output)
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from kafkalite.streams._graph import Step, reach
-from kafkalite.streams._plan.partitioning import local_inputs, roots
+from kafkalite.streams._plan.partitioning import local_inputs
 
 
 def children_of(steps: list[Step]) -> dict[Step, list[Step]]:
@@ -28,26 +28,6 @@ def mark_every_update(steps: list[Step]) -> None:
     joined = [table for step in steps if step.kind != "table-join" for table in step.tables]
     for step in reach(joined, lambda step: step.inputs if step.is_view else []):
         step.sends_every_update = True
-
-
-def mark_replaced_rows(steps: list[Step]) -> None:
-    """Where a side of a join is repartitioned, its table may get ahead of its stream."""
-    joins = [step for step in steps if step.kind == "table-join" and not step.tables[0].is_global]
-    tables = [
-        join.tables[0]
-        for join in joins
-        if any(root.kind == "repartition" and not root.is_verbatim for root in roots([join]))
-    ]
-    for step in reach(tables, lambda step: step.inputs if step.is_view else []):
-        step.keeps_replaced = step.kind == "table" or _is_aggregated_in_order(step)
-
-
-def _is_aggregated_in_order(step: Step) -> bool:
-    """Where tasks race to feed an aggregate, its earlier results lack the slower ones' records."""
-    if step.kind not in ("count", "reduce", "aggregate") or (step.layout and step.layout.window):
-        return False
-    before = reach([step], lambda each: each.inputs)
-    return all(each.writers <= 1 or each.is_rerouting for each in before)
 
 
 def mark_single_rows(steps: list[Step]) -> None:

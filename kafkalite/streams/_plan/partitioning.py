@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TypeVar
 
-from kafkalite.client import Serializer
+from kafkalite.client import BYTES, Serializer
 from kafkalite.streams._graph import Step, reach
 from kafkalite.streams._operators.moving import MovingSink
 from kafkalite.streams._operators.topics import RepartitionSink
@@ -25,10 +25,9 @@ def roots(steps: Iterable[Step]) -> list[Step]:
     return [step for step in reach(steps, local_inputs) if step.kind in ("source", "repartition")]
 
 
-def retimings(steps: list[Step]) -> list[Step]:
-    """The `with_timestamp` steps whose times reach a step that has a stream time."""
-    before = reach([step for step in steps if step.uses_time], lambda step: step.inputs)
-    return [step for step in before if step.kind == "with-timestamp"]
+def upstream(steps: Iterable[Step]) -> list[Step]:
+    """The steps and all that feed them, in any task. A global table feeds none."""
+    return reach(steps, lambda step: step.inputs + [t for t in step.tables if not t.is_global])
 
 
 def connected(items: list[T], links: Iterable[Iterable[T]]) -> list[list[T]]:
@@ -62,14 +61,13 @@ class Partitioning:
         keyed = [s for s in self.steps if s.layout or any(not t.is_global for t in s.tables)]
         groups = connected(all_roots, (roots([step]) for step in keyed))
         sizes = self._sizes(groups)
-        # Behind a repartition topic, time goes by the timestamps that were written there.
-        movable = set(roots(keyed)) - set(roots(retimings(self.steps)))
+        stateful = set(roots(keyed))
         for group, size in zip(groups, sizes, strict=True):
             placed = [step for step in group if not step.is_addressed]
-            if len(placed) > 1:
+            if len({step.topic if step.kind == "source" else step for step in placed}) > 1:
                 self._align(placed, size)
-            elif size > 1 and placed and placed[0] in movable:
-                self._keep_keys_together(placed[0], size)
+            elif size > 1 and placed and placed[0] in stateful:
+                self._keep_keys_together(placed, size)
             for step in group:
                 step.partitions = step.partitions or size
 
@@ -86,21 +84,29 @@ class Partitioning:
 
         return [size(group, ()) for group in groups]
 
-    def _keep_keys_together(self, root: Step, size: int) -> None:
+    def _keep_keys_together(self, readers: list[Step], size: int) -> None:
         """Until the first misplaced key, all state is already where rerouting will look for it."""
-        if root.kind != "source" or root.is_global:
+        first = readers[0]
+        if first.kind != "source" or first.is_global:
             return
-        if root.topic in self.rerouted:
-            added = self._reroute(root, root.key, size)
-            added.id, added.build = f"{root.id}-moved-repartition", MovingSink
-            added.is_verbatim = True
-        else:
-            root.is_checked = True
+        if first.topic not in self.rerouted:
+            first.is_checked = True
+            return
+        moved = [self._reroute(source, source.key, size) for source in readers]
+        for source, step in zip(readers, moved, strict=True):
+            step.id, step.build = f"{source.id}-moved-repartition", MovingSink
+            step.is_verbatim = True
+        if len(readers) > 1:
+            # They share one topic, so that each record still goes to all of them before the next.
+            for source, step in zip(readers, moved, strict=True):
+                step.inputs, step.timestamp = [first], source.timestamp
+                if source is not first:
+                    step.twin_of = moved[0]
+                    self.steps.remove(source)
+            first.key, first.value, first.timestamp = BYTES, BYTES, None
 
     def _align(self, group: list[Step], size: int) -> None:
         sources = [step for step in group if step.kind == "source"]
-        if len(sources) == len(group) and len({step.topic for step in group}) == 1:
-            return
         # Equal keys must have equal bytes to be hashed alike.
         key = next((step.key for step in sources if isinstance(step.key, Serializer)), group[0].key)
         for step in group:

@@ -8,15 +8,9 @@ from typing import TYPE_CHECKING
 
 from kafkalite.streams._errors import StreamsError
 from kafkalite.streams._graph import Step, reach
-from kafkalite.streams._plan import flow
+from kafkalite.streams._plan import flow, timing
 from kafkalite.streams._plan.names import assign_ids
-from kafkalite.streams._plan.partitioning import (
-    Partitioning,
-    connected,
-    local_inputs,
-    retimings,
-    roots,
-)
+from kafkalite.streams._plan.partitioning import Partitioning, connected, local_inputs, roots
 from kafkalite.streams._topology import StoreSpec, Subtopology, Topology
 
 if TYPE_CHECKING:
@@ -35,30 +29,22 @@ def plan(
     Partitioning(steps, counts, rerouted).apply()
     for step in steps:
         if step.kind == "repartition":
-            step.topic = _topic(app, step.id)
+            step.topic = _topic(app, (step.twin_of or step).id)
     for step in reach([step for step in steps if step.uses_time], lambda step: step.inputs):
         step.moves_time = True
     flow.mark_old_values(steps)
     flow.mark_every_update(steps)
     flow.mark_single_rows(steps)
+    timing.require_no_own_topics(steps)
     subtopologies = _split(app, steps)
-    _mark_progress(steps, subtopologies)
-    flow.mark_replaced_rows(steps)
-    _require_times_set_early(steps)
+    timing.mark_progress(steps, subtopologies)
+    timing.mark_clocks(steps, subtopologies)
+    timing.mark_prompt_updates(steps)
+    timing.mark_replaced_rows(steps, subtopologies)
+    if queues := timing.sorting_queues(steps, subtopologies):
+        steps += queues
+        subtopologies = _split(app, steps)
     return Topology(app, steps, subtopologies)
-
-
-def _require_times_set_early(steps: list[Step]) -> None:
-    """Writers report their progress in the old times, which say nothing about the new ones."""
-    for step in retimings(steps):
-        for earlier in reach([step], lambda each: each.inputs):
-            # Rerouting can begin in a running application, which must not stop for it.
-            if earlier.writers > 1 and not earlier.is_rerouting:
-                raise StreamsError(
-                    f"{step.id} sets the time for a window, timer or ttl after {earlier.topic}, "
-                    "which several tasks write, so a replay would make records late; call "
-                    "with_timestamp before the repartition, or give the source `timestamp=`"
-                )
 
 
 def _copy(graph: list[Step]) -> list[Step]:
@@ -79,7 +65,7 @@ def _split(app: App, steps: list[Step]) -> list[Subtopology]:
     """A repartition step is listed where it is read. It is written where its input is."""
     readers: dict[tuple[str, bool], list[Step]] = {}
     for step in steps:
-        if step.kind == "source":
+        if step.kind in ("source", "repartition"):
             readers.setdefault((step.topic, step.is_global), []).append(step)
     links = [[step, *local_inputs(step)] for step in steps] + list(readers.values())
     return [_subtopology(app, part, steps) for part in connected(steps, links)]
@@ -90,6 +76,7 @@ def _subtopology(app: App, part: list[Step], steps: list[Step]) -> Subtopology:
     topics = {s.topic: s.partitions or 1 for s in part if s.kind in ("source", "repartition")}
     name = first.id if first.kind == "repartition" else first.topic + "-global" * first.is_global
     written = [s for s in steps if s.kind == "repartition" and s.inputs[0] in members]
+    written = [step for step in written if step.twin_of is None]
     stores = [
         StoreSpec(
             step,
@@ -102,21 +89,3 @@ def _subtopology(app: App, part: list[Step], steps: list[Step]) -> Subtopology:
     ]
     tasks = 1 if first.is_global else max(topics.values())
     return Subtopology(name, topics, tasks, stores, first.is_global, part, written)
-
-
-def _mark_progress(steps: list[Step], subtopologies: list[Subtopology]) -> None:
-    """A repartition topic carries its writers' progress if what reads it depends on time."""
-    home = {step: part for part in subtopologies for step in part.steps}
-    timely = [step for step in steps if step.uses_time]
-    timely += [s for s in steps if s.kind == "table-join" and not s.tables[0].is_global]
-
-    def sends_to(step: Step) -> list[Step]:
-        return home[step].written
-
-    feeds_timely = set(reach(timely, lambda step: step.inputs + step.tables))
-    for step in steps:
-        if step.kind == "repartition":
-            step.writers = home[step.inputs[0]].tasks
-            step.is_in_cycle = step in reach(sends_to(step), sends_to)
-            # In a cycle, a task would wait for its own report.
-            step.reports_progress = step in feeds_timely and not step.is_in_cycle

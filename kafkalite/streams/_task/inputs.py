@@ -4,13 +4,18 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from itertools import groupby
+
+import msgspec
 
 from kafkalite.client import Batch, TopicPartition
 from kafkalite.streams._errors import RawRecord
+from kafkalite.streams._milestones import SETTLE_MS, Milestones
 from kafkalite.streams._operators.base import Rows
+from kafkalite.streams._operators.sorting import SortingQueue
 from kafkalite.streams._operators.topics import Lookups, Source
 from kafkalite.streams._state.deadlines import NEVER
-from kafkalite.streams._task.progress import SETTLE_MS, Progress, is_report
+from kafkalite.streams._task.progress import Progress, is_report
 
 _CHUNK = 1000  # records decoded at once, which keeps them in the processor's cache
 
@@ -31,10 +36,13 @@ class Input:
         self,
         partition: TopicPartition,
         sources: list[Source],
-        progress: Progress | None,
+        writers: Progress | None,
         is_table: bool,
     ) -> None:
-        self.partition, self.progress, self.is_table = partition, progress, is_table
+        self.partition, self.writers, self.is_table = partition, writers, is_table
+        self.step = sources[0].step
+        # In a cycle, a task that waited for its writers would wait for itself.
+        self.progress = None if self.step.is_in_cycle else writers
         self.buffered = 0
         self.is_lagging = True
         self._latest = -1  # timestamp processed
@@ -45,6 +53,7 @@ class Input:
         self._next_offset: int | None = None
         self._awaited: int | None = None
         self._has_backlog = False
+        self._caught_up = Milestones()
 
     def add(self, batch: Batch[bytes, bytes], now: int) -> None:
         records, fresh_at = batch.records, None if self._has_backlog else now
@@ -54,10 +63,20 @@ class Input:
         self._next_offset = batch.next_offset
         self._has_backlog = batch.next_offset < batch.stable_offset
         self.is_lagging = self._has_backlog or self._awaits_transaction(batch)
+        if self.writers is None and not self.is_lagging:
+            self._caught_up.add(batch.next_offset, now)
+
+    def caught_up_at(self, now: int) -> int:
+        """By the wall clock: all that the application's sources had then has come through here."""
+        if self.writers is not None:
+            return self.writers.caught_up_at
+        if not self.buffered and not self.is_lagging:
+            self._caught_up.add(-1, now)
+        return self._caught_up.value_at(self.offset() or 0)
 
     def _awaits_transaction(self, batch: Batch[bytes, bytes]) -> bool:
         """Waits for the transactions now open but not for their successors, who may never end."""
-        if self._awaited is None and not self._sources[0].step.is_in_cycle:
+        if self._awaited is None and not self.step.is_in_cycle:
             self._awaited = batch.end_offset
         if self._awaited is not None and batch.next_offset >= min(self._awaited, batch.end_offset):
             self._awaited = None
@@ -88,7 +107,7 @@ class Input:
         return self._chunks[0] if self._chunks else None
 
     def _decode(self, records: list[RawRecord], fresh_at: int | None) -> None:
-        is_internal = self._sources[0].step.kind == "repartition"
+        is_internal = self.step.kind == "repartition"
         if is_internal and (at := _first_report(records)) is not None:
             if len(records) > 1:
                 parts = records[at + 1 :], records[at : at + 1], records[:at]
@@ -128,8 +147,8 @@ class Input:
 
     def _read_report(self, record: RawRecord) -> None:
         self._sources[0].context.counts["processed"] -= 1
-        if self.progress is not None:
-            self.progress.read(record)
+        if self.writers is not None:
+            self.writers.read(record)
 
     def run(self, until: int, most: int) -> int:
         """Processes the next record, and those behind it up to the timestamp `until`."""
@@ -157,6 +176,54 @@ class Input:
         self._latest = max(self._latest, max(rows.times))
         source.context.stream_time = max(source.context.stream_time, self._latest)
         return stop - start
+
+
+class SortedInput(Input):
+    """A repartition topic whose records pass through a stored queue, which merges their writers."""
+
+    progress: Progress
+
+    def __init__(
+        self,
+        partition: TopicPartition,
+        sources: list[Source],
+        writers: Progress,
+        is_table: bool,
+        queue: SortingQueue,
+    ) -> None:
+        super().__init__(partition, sources, writers, is_table)
+        self.queue = queue
+        self._taken: list[bytes] = []  # the queue's entries for the records that are buffered
+
+    def add(self, batch: Batch[bytes, bytes], now: int) -> None:
+        for are_reports, records in groupby(batch.records, is_report):
+            if are_reports:
+                for record in records:
+                    self.progress.read(record)
+            else:
+                self.progress.wake()
+                self.queue.put(list(records))
+        super().add(msgspec.structs.replace(batch, records=[]), now)
+
+    def release(self, until: int) -> None:
+        if not self._taken and self.queue.earliest <= until:
+            self._taken, records = self.queue.take(until)
+            size = _CHUNK if len(self._sources) == 1 else 1
+            self._raw += [(records[at : at + size], None) for at in range(0, len(records), size)]
+            self.buffered = len(records)
+
+    def run(self, until: int, most: int) -> int:
+        count = super().run(until, most)
+        self.queue.remove(self._taken[:count], is_last_taken=not self.buffered)
+        del self._taken[:count]
+        return count
+
+    def offset(self) -> int | None:
+        return self._next_offset
+
+    def caught_up_at(self, now: int) -> int:
+        self._caught_up.add(self.queue.latest + 1, self.progress.caught_up_at)
+        return self._caught_up.value_at(-1 if self._taken else self.queue.earliest)
 
 
 def _first_report(records: list[RawRecord]) -> int | None:

@@ -5,14 +5,18 @@ from collections.abc import Iterable, Mapping
 
 from kafkalite.client import Batch, TopicPartition
 from kafkalite.streams._errors import Misplaced
+from kafkalite.streams._graph import reach
+from kafkalite.streams._milestones import SETTLE_MS, Settled
 from kafkalite.streams._operators.base import Output, Stateful, TaskContext
+from kafkalite.streams._operators.sorting import SortingQueue
 from kafkalite.streams._operators.stateless import FlatMap, FlatMapValues
 from kafkalite.streams._operators.topics import RepartitionSink, Source
 from kafkalite.streams._plan.partitioning import roots
 from kafkalite.streams._state.bytes import ByteStore, MemoryStore
 from kafkalite.streams._state.deadlines import NEVER
-from kafkalite.streams._task.inputs import Input
-from kafkalite.streams._task.progress import SETTLE_MS, Pace, Progress, Reporter
+from kafkalite.streams._task.cycles import CyclicTables
+from kafkalite.streams._task.inputs import Input, SortedInput
+from kafkalite.streams._task.progress import Pace, Progress, Reporter
 from kafkalite.streams._task.wiring import build_operators
 from kafkalite.streams._topology import Subtopology, Topology
 
@@ -42,7 +46,7 @@ class Task:
         absent = {s.name: MemoryStore() for s in subtopology.stores if partition >= s.partitions}
         caching = app.caching if caching is None else caching
         context = TaskContext(partition, {**stores, **absent}, app.on_error, caching, now)
-        context.idle_ms = app.idle_ms
+        context.idle_ms, context.has_reports = app.idle_ms, reports_progress
         context.output_checks = {topic: each.check for topic, each in topology.sink_rules.items()}
         context.max_ahead_ms = app.max_ahead_ms if has_real_clock else None
         self._context = context
@@ -63,6 +67,11 @@ class Task:
             each.partition: each for each in self._make_inputs(subtopology, reports_progress)
         }
         self._progress = [(i, i.progress) for i in self._inputs.values() if i.progress]
+        self._sorted = [each for each in self._inputs.values() if isinstance(each, SortedInput)]
+        self._settled = Settled()
+        self._sorted_until = NEVER  # No record is processed before those up to its time have come.
+        self._cyclic = CyclicTables.among(list(self._inputs.values()))
+        self._stream_limits: dict[Input, int] = {}
         self._is_global = subtopology.is_global
         self._most = min(operator.most_records for operator in self._operators)
         fans_out = any(isinstance(each, FlatMap | FlatMapValues) for each in self._operators)
@@ -74,16 +83,22 @@ class Task:
     def _make_inputs(self, part: Subtopology, reads_progress: bool) -> Iterable[Input]:
         joins = [step for step in part.steps if step.kind == "table-join"]
         tables = set(roots(table for step in joins for table in step.tables))
-        tables -= set(roots(step.inputs[0] for step in joins))
+        streams = reach(joins, lambda step: [] if step.kind == "repartition" else step.inputs)
+        tables -= set(streams)
         sources = [operator for operator in self._operators if isinstance(operator, Source)]
+        queues = {o.step.inputs[0].topic: o for o in self._operators if isinstance(o, SortingQueue)}
         for topic, count in part.topics.items():
             readers = [source for source in sources if source.step.topic == topic]
             step, is_table = readers[0].step, all(source.step in tables for source in readers)
             for partition in range(count):
                 if part.is_global or partition == self._context.partition:
+                    place = TopicPartition(topic, partition)
                     is_reported = step.reports_progress and reads_progress
-                    progress = Progress(step.writers) if is_reported else None
-                    yield Input(TopicPartition(topic, partition), readers, progress, is_table)
+                    writers = Progress(step.writers) if is_reported else None
+                    if writers and topic in queues:
+                        yield SortedInput(place, readers, writers, is_table, queues[topic])
+                    else:
+                        yield Input(place, readers, writers, is_table)
 
     @property
     def stream_time(self) -> int:
@@ -107,7 +122,9 @@ class Task:
         self._inputs[batch.partition].add(batch, now)
 
     def buffered(self, partition: TopicPartition) -> int:
-        return self._inputs[partition].buffered
+        """A sorted input always has room, since the report that it waits for may be far on."""
+        each = self._inputs[partition]
+        return 0 if isinstance(each, SortedInput) else each.buffered
 
     def process(self, now: int) -> int:
         """Does a bounded amount of work. Returns 0 if there was none that it could do."""
@@ -137,10 +154,12 @@ class Task:
         return done
 
     def _tick(self) -> bool:
-        has_more = False
+        """A step's time moves on only once those before it have sent all that was due by then."""
         for operator in self._operators:
-            has_more |= operator.tick()
-        return has_more
+            operator.ticked_limit = self._context.time_limit
+            if operator.tick() or self.blocked:
+                return True
+        return False
 
     def _set_time(self, now: int) -> None:
         context, idle_ms = self._context, self._topology.app.idle_ms
@@ -149,6 +168,11 @@ class Task:
             if not each.buffered and not each.is_lagging:
                 progress.settle(now)
         self._follow_writers()
+        context.caught_up_at = self._caught_up_at(self._inputs.values())
+        if self._sorted:
+            self._sorted_until = self._complete_until()
+        if self._cyclic:
+            self._stream_limits = self._cyclic.limits(now)
         # Lag only holds the quiet up: each report's own transaction is lag for a moment.
         if (pace := self._pace()) == Pace.CAUGHT_UP:
             self._active_at = now
@@ -161,10 +185,24 @@ class Task:
         context.quiet_ms = quiet_ms if idle_ms is not None and quiet_ms >= idle_ms else 0
 
     def _follow_writers(self) -> None:
-        if self._progress:
-            self._context.time_limit = min(progress.limit for _, progress in self._progress)
+        if self._progress or self._cyclic:
+            limits = [progress.limit for _, progress in self._progress]
+            limits += [each.queue.earliest for each in self._sorted]
+            self._context.time_limit = min(limits, default=NEVER)
             streams = [each.expected_from() for each in self._inputs.values() if not each.is_table]
             self._context.streams_from = min(streams, default=NEVER)
+
+    def _caught_up_at(self, inputs: Iterable[Input]) -> int:
+        now = self._context.now
+        return min((each.caught_up_at(now) for each in inputs), default=now)
+
+    def _complete_until(self) -> int:
+        """Up to when all records have come, by the writers' times or by their having no lag."""
+        times = [each.queue.latest for each in self._sorted]
+        times += [max(chunk.rows.times) for i in self._inputs.values() if (chunk := i.head())]
+        caught_up_at = min(each.progress.caught_up_at for each in self._sorted)
+        settled = self._settled.follow(max(times), self._context.now, caught_up_at)
+        return max(settled, min(each.expected_from() for each in self._sorted) - 1)
 
     def _known_until(self) -> int:
         return min([self._context.now, *(progress.known_until for _, progress in self._progress)])
@@ -172,24 +210,36 @@ class Task:
     def _pace(self) -> Pace:
         if any(each.is_lagging or each.has_records() for each in self._inputs.values()):
             return Pace.LAGGING
-        return min((progress.pace for _, progress in self._progress), default=Pace.IDLE)
+        paces = [Pace.CAUGHT_UP for each in self._sorted if each.queue.earliest < NEVER]
+        return min(paces + [progress.pace for _, progress in self._progress], default=Pace.IDLE)
 
     def _choose(self) -> tuple[Input, int] | None:
-        """The input with the earliest record, and up to which timestamp it stays the earliest."""
+        """The input with the earliest record, and up to which timestamp it stays the earliest.
+
+        Say a stream has records at 3, 4 and 7, and its table has rows at 2 and 7. The choices are
+        the table until 3, the stream until 6, the table until 7, and the stream until NEVER. A
+        table wins a tie, so that the record at 7 meets the row of 7. If the table still had lag
+        after its row at 2, there would be no choice: its next row might be at 3.
+        """
+        for sorted_input in self._sorted:
+            sorted_input.release(self._sorted_until)
         heads = []
         for order, each in enumerate(self._inputs.values()):
             if chunk := each.head():
-                heads.append((chunk.rows.times[chunk.at], not each.is_table, order, each, chunk))
+                if (time := chunk.rows.times[chunk.at]) <= self._stream_limits.get(each, NEVER):
+                    heads.append((time, not each.is_table, order, each, chunk))
             elif self.blocked or (each.is_lagging and not self._is_global):
                 return None  # Its next record might be the earliest.
         if not heads:
             return None
         (time, *rank, chosen, chunk), *others = sorted(heads)
-        until = NEVER
+        until = self._stream_limits.get(chosen, NEVER)
         if others and not self._is_global:
-            until = others[0][0] - (list(others[0][1:3]) < rank)
-        if time < 0:
+            until = min(until, others[0][0] - (list(others[0][1:3]) < rank))
+        if time < 0:  # a report or a bad record
             return chosen, until
+        if self._sorted:
+            return (chosen, min(until, self._sorted_until)) if time <= self._sorted_until else None
         if chosen.is_table:
             return self._behind_streams(chosen, time, until)
         is_young = chunk.fresh_at is not None and self._context.now < chunk.fresh_at + SETTLE_MS
@@ -222,7 +272,11 @@ class Task:
         if self._reporters and not self.blocked:
             pace = self._pace()
             for reporter in self._reporters:
-                self._context.outputs += reporter.report(pace, self._known_until())
+                # Only the inputs that feed it count, or a cycle would never catch up.
+                topics = {step.topic for step in roots(reporter.sink.step.inputs)}
+                feeding = (each for each in self._inputs.values() if each.partition.topic in topics)
+                moments = self._known_until(), self._caught_up_at(feeding)
+                self._context.outputs += reporter.report(pace, *moments)
 
     def _flush_operators(self) -> None:
         for operator in self._operators:

@@ -5,9 +5,9 @@ from collections import Counter
 import pytest
 
 from kafkalite.streams import Hopping
-from kafkalite.streams._operators import sessions, stream_join, tables
+from kafkalite.streams._operators import regroup, sessions, stream_join
 from tests.support.topologies.building import run
-from tests.support.topologies.generating import RECIPES, generate
+from tests.support.topologies.generating import RECIPES, cogrouped, generate
 from tests.support.topologies.oracle import ask_java, comparable
 
 SINGLE_STEPS, TREES = range(500), range(500, 1000)
@@ -16,6 +16,7 @@ SINGLE_STEPS, TREES = range(500), range(500, 1000)
 @pytest.fixture(scope="module")
 def judged():
     cases = [generate(seed, depth=1) for seed in SINGLE_STEPS] + list(map(generate, TREES))
+    cases += map(cogrouped, range(30))
     answers = ask_java(cases)
     assert [answer for answer in answers if isinstance(answer, str)] == []
     return [(case, comparable(case, answer)) for case, answer in zip(cases, answers, strict=True)]
@@ -53,9 +54,9 @@ def one_more(original):
     ("owner", "name", "fault"),
     [
         (Hopping, "first_start", lambda original: lambda self, time: original(self, time + 1)),
-        (sessions.TimelineAggregate, "_first_open_end", one_more),
+        (sessions.TimelineAggregate, "first_open_end", one_more),
         (stream_join.StreamStreamJoin, "_close_one", lambda original: lambda self: False),
-        (tables, "_is_same", lambda original: lambda one, other: False),
+        (regroup, "_is_same", lambda original: lambda one, other: False),
     ],
 )
 def test_a_planted_fault_is_found(judged, monkeypatch, owner, name, fault):

@@ -211,3 +211,36 @@ async def test_a_repartition_keeps_event_times_and_purges_only_what_was_committe
     release.set()
     await stage.until("out", [("k", 100), ("k", 200), ("k", 300)])
     assert [record.timestamp for record in await stage.records("out")] == [100, 200, 300]
+
+
+@staged
+async def test_a_replay_meets_a_regrouped_count_as_it_was_through_a_kill(stage):
+    app = App("app")
+    events = app.stream("in", timestamp=lambda _, time: time)
+    counts = events.group_by(lambda key, time: f"k{time % 3}").count()
+    events.select_key(lambda key, time: f"k{time % 3}").join(counts, lambda *both: both).to("out")
+    await stage.create(**{"in": 3, "out": 1})
+    await stage.send("in", [(f"e{time}", time) for time in range(300)])
+    first = await stage.start(app, "a")
+    await trio.sleep(0.3)
+    await first.kill()
+    await stage.start(app, "b")
+    expected = [(f"k{time % 3}", [time, time // 3 + 1]) for time in range(300)]
+    await stage.until("out", sorted(expected))
+
+
+@staged
+async def test_a_replay_waits_for_a_foreign_key_join_and_for_a_time_that_is_set_late(stage):
+    app = App("app", idle=2)
+    products = app.table("products").join(app.table("makers"), lambda _, n: n, on=lambda _, m: m)
+    sales = app.stream("in").left_join(products, lambda time, _: time if _ else 0)
+    timed = sales.repartition().with_timestamp(lambda _, time: time).group_by(lambda k, v: "all")
+    counts = timed.windowed_by(Tumbling(0.05, grace=0), emit="final").count()
+    counts.to_stream().map(lambda window, count: (str(window.start), count)).to("out")
+    await stage.create(**{"in": 2, "products": 2, "makers": 2, "out": 1})
+    await stage.send("makers", [("m", 1)])
+    await stage.send("products", [(f"p{n}", "m") for n in range(10)])
+    await stage.send("in", [(f"p{time % 10}", time) for time in range(100, 200)])
+    for name in "ab":
+        await stage.start(app, name)
+    await stage.until("out", [("100", 50), ("150", 50)])

@@ -135,7 +135,7 @@ public class Oracle {
             case "merge": return stream.merge((KStream<String, String>) other);
             case "repartition": return stream.filter((k, v) -> k != null).repartition();
             case "to_table": return stream.toTable(Materialized.as("s" + salt));
-            case "aggregate": return aggregate(step, salt, stream);
+            case "aggregate": return aggregate(step, salt, stream, other);
             case "table_join":
                 var table = (KTable<String, String>) other;
                 return how.equals("inner") ? stream.join(table, joiner) : stream.leftJoin(table, joiner);
@@ -167,12 +167,16 @@ public class Oracle {
         return Differences.withValues(stream).filter((k, v) -> k != null || step.get("null_keys").asBoolean());
     }
 
-    Object aggregate(JsonNode step, int salt, KStream<String, String> stream) {
+    Object aggregate(JsonNode step, int salt, KStream<String, String> stream, Object other) {
         var grouped = step.get("regroups").asBoolean()
             ? stream.groupBy((k, v) -> keyFor(salt, k, v)) : stream.groupByKey();
         String how = step.get("how").asText(), window = step.get("window").asText();
         Reducer<String> reducer = (a, b) -> mix(a, b);
         Aggregator<String, String, String> add = (k, v, a) -> mix(a, k, v);
+        if (how.equals("cogroup")) {
+            var others = ((KStream<String, String>) other).groupByKey();
+            return cogroup(step, salt, grouped.cogroup(add).cogroup(others, (k, v, a) -> mix(v, a)));
+        }
         if (window.equals("none")) {
             return Differences.withTrueOldValues("s" + salt, how.equals("count") ? grouped.count().mapValues(n -> n.toString())
                 : how.equals("reduce") ? grouped.reduce(reducer) : grouped.aggregate(() -> "", add));
@@ -195,9 +199,24 @@ public class Oracle {
             table = how.equals("count") ? windows.count(kept) : how.equals("reduce") ? windows.reduce(reducer, kept)
                 : windows.aggregate(() -> "", add, kept);
         }
-        KStream<String, String> results = table.toStream()
+        return window.equals("sliding") ? Differences.withoutRepeats(unwindowed(table)) : unwindowed(table);
+    }
+
+    Object cogroup(JsonNode step, int salt, CogroupedKStream<String, String> streams) {
+        Duration size = ms(step, "size"), grace = ms(step, "grace");
+        Materialized kept = Materialized.as("s" + salt).withRetention(Duration.ofDays(1));
+        return switch (step.get("window").asText()) {
+            case "none" -> streams.aggregate(() -> "");
+            case "session" -> unwindowed(streams.windowedBy(SessionWindows.ofInactivityGapAndGrace(size, grace))
+                .aggregate(() -> "", (Merger<String, String>) (k, a, b) -> a.isEmpty() ? b : mix(a, b), kept));
+            default -> unwindowed(streams.windowedBy(TimeWindows.ofSizeAndGrace(size, grace).advanceBy(ms(step, "advance")))
+                .aggregate(() -> "", kept));
+        };
+    }
+
+    static KStream<String, String> unwindowed(KTable<Windowed<String>, ?> table) {
+        return table.toStream()
             .map((w, v) -> KeyValue.pair(w.key(), w.window().start() + "-" + w.window().end() + "=" + v));
-        return window.equals("sliding") ? Differences.withoutRepeats(results) : results;
     }
 
     Object onTable(String op, JsonNode step, int salt, KTable<String, String> table, KTable<String, String> other) {

@@ -101,7 +101,7 @@ def _on_stream(step, salt, stream, other):
         case "to_table":
             return stream.to_table()
         case "aggregate":
-            return _aggregate(step, salt, stream)
+            return _aggregate(step, salt, stream, other)
         case "table_join":
             return _join(step, stream)(other, _mix)
         case "global_join":
@@ -116,11 +116,14 @@ def _on_stream(step, salt, stream, other):
     raise ValueError(step)
 
 
-def _aggregate(step, salt, stream):
+def _aggregate(step, salt, stream, other):
     if step["regroups"]:
         grouped = stream.group_by(lambda k, v: _key_for(salt, k, v))
     else:
         grouped = stream.group_by_key()
+    if step["how"] == "cogroup":
+        grouped = grouped.cogroup(lambda k, v, a: _mix(a, k, v))
+        grouped = grouped.cogroup(other.group_by_key(), lambda k, v, a: _mix(v, a))
     if is_windowed := step["window"] != "none":
         size, grace = step["size"] / 1000, step["grace"] / 1000
         window = {
@@ -135,7 +138,8 @@ def _aggregate(step, salt, stream):
         table = grouped.reduce(_mix)
     else:
         merge = {"merge": lambda k, a, b: _mix(a, b)} if step["window"] == "session" else {}
-        table = grouped.aggregate(str, lambda k, v, a: _mix(a, k, v), **merge)
+        adds = [] if step["how"] == "cogroup" else [lambda k, v, a: _mix(a, k, v)]
+        table = grouped.aggregate(str, *adds, **merge)
     if not is_windowed:
         return table
     return table.to_stream().map(lambda w, v: (w.key, f"{w.start}-{w.end}={v or 'null'}"))

@@ -44,6 +44,15 @@ def generate(seed, ops=OPS, depth=3, length=40):
     return {"steps": steps, "records": _records(rng, topics, start, length)}
 
 
+def cogrouped(seed):
+    """Java keeps a stream time for each input, and so the grace is long enough for any record."""
+    rng = random.Random(seed)
+    windows = _options(rng, "windows") | {"grace": 100, "emit": "updates", "how": "cogroup"}
+    step = windows | {"window": rng.choice(["none", "hopping", "session"]), "inputs": [0, 1]}
+    steps = [{"op": "stream", "inputs": []}, {"op": "stream", "inputs": []}, step]
+    return {"steps": steps, "records": _records(rng, ["in-0", "in-1"], 0, 40)}
+
+
 def _options(rng, op):
     grace = rng.choice([0, 0, 3, 10, 50])
     match op:

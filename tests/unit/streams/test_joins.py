@@ -6,7 +6,7 @@ import zlib
 import pytest
 
 from kafkalite.client import JSON
-from kafkalite.streams import App, ProcessingError, TestDriver
+from kafkalite.streams import App, ProcessingError, TestDriver, Tumbling, Windowed
 
 KEYS = [f"k{n}" for n in range(8)]
 LAYOUTS = [(1, 1, False), (4, 4, False), (3, 5, False), (5, 1, False), (4, 4, True)]
@@ -252,3 +252,24 @@ def test_a_number_that_is_joined_with_keys_of_text_is_explained(partitions):
     left.join(app.stream("right"), pair, within=1, grace=0)
     with pytest.raises(ProcessingError, match="the key 7 is not text"):
         TestDriver(app, partitions=partitions).send("left", None, 7)
+
+
+def test_each_table_in_a_chain_of_joins_comes_first_at_equal_times():
+    app = App("app")
+    joined = app.stream("in").join(app.table("one"), lambda _, row: row)
+    joined.join(app.table("two"), lambda *rows: rows).to("out")
+    driver = TestDriver(app)
+    driver.send_many([("in", "k", 0, 5), ("one", "k", 1, 5), ("two", "k", 2, 5)])
+    assert driver.pairs("out") == [("k", [1, 2])]
+
+
+def test_a_stream_finds_a_window_in_whichever_partition_its_key_is():
+    app = App("app")
+    counts = app.stream("in").group_by_key().windowed_by(Tumbling(1, grace=0)).count()
+    asks = app.stream("asks").select_key(lambda _, key: Windowed(key, 0, 1000))
+    asks.left_join(counts, lambda _, count: count or 0).select_key(lambda w, _: w.key).to("out")
+    driver = TestDriver(app, partitions=4)
+    for key in "abcdef":
+        driver.send("in", key, 0)
+        driver.send("asks", None, key)
+    assert driver.pairs("out") == [(key, 1) for key in "abcdef"]

@@ -1,70 +1,12 @@
-"""Tasks that are fed by hand, so that an input can lag and a task can fall behind or die."""
+"""Joins and windows whose inputs lag, or whose tasks fall behind or die."""
 
 import random
-from collections import defaultdict
 
 import pytest
 
-from kafkalite.client import Batch, Record, TopicPartition, partition_for_key
+from kafkalite.client import TopicPartition, partition_for_key
 from kafkalite.streams import App, Hopping, Tumbling
-from kafkalite.streams._state.bytes import MemoryStore
-from kafkalite.streams._task import Task
-
-
-class Bench:
-    def __init__(self, app, partitions):
-        self.topology, self.now = app.topology(partitions), 0
-        self.logs, self.positions = defaultdict(list), defaultdict(int)
-        self.stores = defaultdict(MemoryStore)
-        self.tasks = []
-        self.restart()
-
-    def restart(self):
-        for task in self.tasks:
-            self.positions |= task.offsets()
-        self.tasks = [
-            Task(self.topology, part, n, stores, now=self.now)
-            for part in self.topology.subtopologies
-            for n in range(part.tasks)
-            for stores in [{spec.name: self.stores[spec.name, n] for spec in part.stores}]
-        ]
-
-    def write(self, topic, partition, key, value, time, headers=()):
-        log = self.logs[TopicPartition(topic, partition)]
-        log.append(Record(topic, partition, len(log), time, key, value, headers, "CreateTime"))
-
-    def fetch(self, task, partition, most, unstable=0):
-        log, start = self.logs[partition], self.positions[partition]
-        stop = self.positions[partition] = min(len(log), start + most)
-        batch = Batch(partition, log[start:stop], stop, len(log), len(log) + unstable, "committed")
-        task.add(batch, self.now)
-
-    def work(self, task):
-        while task.process(self.now):
-            pass
-        task.flush(self.now)
-        for out in task.take_output():
-            count = self.topology.repartition_topics.get(out.topic, 1)
-            for at, key in enumerate(out.keys):
-                place = partition_for_key(key, count) if out.partition is None else out.partition
-                headers = out.headers[at] if out.headers else ()
-                self.write(out.topic, place, key, out.values[at], out.timestamps[at], headers)
-
-    def run(self, seconds, pace=lambda partition: 1000):
-        """`pace` gives the records for each fetch, or None if the partition's task is dead."""
-        for _ in range(round(seconds * 4)):
-            self.now += 250
-            for task in self.tasks:
-                if None not in map(pace, task.inputs):
-                    for partition in task.inputs:
-                        self.fetch(task, partition, pace(partition))
-                    self.work(task)
-
-    def results(self):
-        return [int(record.value) for record in self.logs[TopicPartition("out", 0)]]
-
-    def late(self):
-        return sum(task.counts["late"] for task in self.tasks)
+from tests.support.stream_tasks import Bench
 
 
 def joining(prepare=lambda stream: stream):
@@ -125,7 +67,7 @@ def test_a_record_meets_the_row_of_its_time_though_several_tasks_repartition(rep
         bench.restart()
     bench.run(5)
     assert bench.results() == [0] * 40
-    assert [list(store.values) for store in bench.stores.values()] == [[b"m"]]
+    assert {key for store in bench.stores.values() for key in store.values} == {b"m"}
 
 
 @pytest.mark.parametrize("restarts", [False, True])
@@ -287,3 +229,32 @@ def test_a_turn_takes_fewer_records_when_each_gives_many_rows(each, turns):
     assert list(iter(lambda: task.process(0), 0)) == turns
     bench.work(task)
     assert bench.results() == [0] * 10
+
+
+def test_a_slow_task_that_sends_nothing_for_long_does_not_get_its_records_made_late():
+    bench = counting(2)
+    for second in range(50):
+        for partition in range(2):
+            bench.write("in", partition, b"k", b"0", second * 1000)
+    bench.run(30, reading(0))
+    bench.run(30)
+    assert (bench.results(), bench.late()) == ([10] * 10, 0)
+
+
+def test_a_window_waits_for_all_that_an_earlier_step_has_to_send_when_time_leaps():
+    app = App("app")
+    alone = (
+        app.stream("in")
+        .repartition(1)
+        .left_join(app.stream("none"), lambda *_: 0, within=0, grace=0)
+    )
+    counts = alone.group_by_key().windowed_by(Tumbling(1, grace=0.01), emit="final").count()
+    counts.to("out")
+    bench = Bench(app, {"in": 2, "none": 1})
+    for time in range(1500):
+        bench.write("in", 0, b"k", b"0", time)
+    bench.write("none", 0, b"k", b"0", 5000)
+    bench.write("in", 1, b"k", b"0", 5000)
+    bench.run(2, lambda partition: 0 if partition == ("in", 1) else 1000)
+    bench.run(5)
+    assert (bench.results(), bench.late()) == ([1000, 500], 0)

@@ -6,7 +6,6 @@ from kafkalite.client import JSON, TEXT, ContextSerializer, Serializer, partitio
 from kafkalite.streams import (
     App,
     DeadLetter,
-    StreamsError,
     TestDriver,
     Tumbling,
     Windowed,
@@ -112,12 +111,29 @@ def test_a_topic_that_feeds_no_state_is_not_moved():
     assert not is_rerouted(driver)
 
 
-def test_state_that_was_never_checked_is_not_taken_for_checked():
-    def counting(prepare):
-        app = App("app")
-        prepare(app.stream("in")).group_by_key().windowed_by(Tumbling(1, grace=0)).count()
-        return app
+@pytest.mark.parametrize(
+    "prepare",
+    [
+        lambda app: app.stream("in").with_timestamp(lambda _, time: time),
+        lambda app: app.stream("in").merge(app.stream("in").filter(lambda key, value: False)),
+    ],
+)
+def test_a_key_has_one_window_though_its_time_is_set_or_its_topic_is_read_twice(prepare):
+    app = App("app")
+    prepare(app).group_by_key().windowed_by(Tumbling(60, grace=0)).count().to("out")
+    driver = TestDriver(app, partitions=4)
+    for partition in HOME, AWAY, HOME:
+        driver.send("in", "k", 0, partition=partition)
+    assert [count for _, count in driver.pairs("out")] == [1, 2, 3]
 
-    driver = TestDriver(counting(lambda s: s.with_timestamp(lambda _, time: time)), partitions=4)
-    with pytest.raises(StreamsError, match="would now be looked for"):
-        driver.restart(counting(lambda s: s))
+
+def test_a_topic_that_is_joined_with_itself_is_moved_in_its_order():
+    app = App("app", on_error=DeadLetter("dead"))
+    stream = app.stream("in", timestamp=lambda key, value: value)
+    stream.left_join(app.table("in", value=TEXT), lambda *both: both).to("out")
+    driver = TestDriver(app, partitions=4)
+    for value, partition in (b"1", HOME), (b"2", AWAY), (b"no JSON", AWAY), (b"4", HOME):
+        driver.send_bytes("in", b"k", value, partition=partition)
+    results = [(record.value, record.timestamp) for record in driver.read("out")]
+    assert results == [([1, None], 1), ([2, "1"], 2), ([4, "no JSON"], 4)]
+    assert [record.value for record in driver.read_bytes("dead")] == [b"no JSON"]

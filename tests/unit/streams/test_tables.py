@@ -191,3 +191,13 @@ def test_a_function_that_changes_its_argument_does_not_change_a_window():
     driver.send_many([("in", "k", {"n": 1}, 0), ("asks", "k", "?", 1), ("asks", "k", "?", 2)])
     assert driver.pairs("out") == [("k", [1, 0])] * 2
     assert [value for _, value in driver.store("sessions").items()] == [{"n": 1}]
+
+
+def test_a_ttl_goes_by_the_times_that_were_set_and_not_by_those_of_the_records():
+    app = App("app")
+    app.stream("in").with_timestamp(lambda _, time: time).to_table("rows", ttl=60)
+    driver = TestDriver(app)
+    driver.send("in", "k", 1000, timestamp=9_000_000)
+    assert driver.store("rows").get("k") == 1000
+    driver.send("in", "j", 61_000, timestamp=9_000_000)
+    assert driver.store("rows").get("k") is None

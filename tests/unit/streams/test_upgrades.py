@@ -116,3 +116,62 @@ def test_rows_that_another_partitioner_may_have_placed_cannot_be_joined_later():
     counts.join(app.table("t"), max)
     with pytest.raises(StreamsError, match="whichever partitions the producers of in chose"):
         driver.restart(app)
+
+
+def by_city(spell=str, wanted=lambda name, city: True, between=lambda table, app: table):
+    app = App("app")
+    people = between(app.table("people").filter(wanted).map_values(spell), app)
+    people.group_by(lambda name, city: (city, 1)).count("sizes")
+    return app
+
+
+@pytest.mark.parametrize(
+    "between",
+    [
+        lambda table, app: table,
+        lambda table, app: table.materialize("copy"),
+        lambda table, app: table.left_join(app.table("other"), lambda city, _: city),
+    ],
+)
+@pytest.mark.parametrize(
+    ("change", "sizes"),
+    [
+        ({"spell": str.upper}, {"oslo": 0, "ROME": 1}),
+        ({"wanted": lambda name, city: city != "oslo"}, {"oslo": 0, "rome": 1}),
+        ({"wanted": lambda name, city: False}, {"oslo": 0}),
+    ],
+)
+def test_a_row_leaves_the_group_that_the_old_code_put_it_in(change, sizes, between):
+    driver = TestDriver(by_city(between=between), partitions=2)
+    driver.send("people", "ann", "oslo")
+    driver.send("people", "bo", "oslo")
+    driver.restart(by_city(between=between, **change))
+    driver.send("people", "ann", "rome")
+    driver.send("people", "bo", None)
+    assert dict(driver.store("sizes").items()) == sizes
+
+
+def test_a_joined_row_leaves_its_group_though_its_partner_is_now_filtered_out():
+    def joined(is_wanted):
+        def between(table, app):
+            return table.join(app.table("jobs").filter(lambda *_: is_wanted), lambda city, _: city)
+
+        return by_city(between=between)
+
+    driver = TestDriver(joined(True))
+    driver.send("people", "ann", "oslo")
+    driver.send("jobs", "ann", "cook")
+    driver.restart(joined(False))
+    driver.send("people", "ann", None)
+    assert driver.store("sizes").get("oslo") == 0
+
+
+def test_a_new_regrouping_subtracts_no_row_that_it_never_added():
+    app = App("app")
+    app.table("people")
+    driver = TestDriver(app)
+    driver.send("people", "ann", "oslo")
+    driver.restart(by_city())
+    driver.send("people", "bo", "oslo")
+    driver.send("people", "ann", None)
+    assert driver.store("sizes").get("oslo") == 1

@@ -9,7 +9,6 @@ from kafkalite.streams import (
     Hopping,
     Session,
     Sliding,
-    StreamsError,
     TestDriver,
     Tumbling,
     Windowed,
@@ -240,16 +239,30 @@ def test_a_timestamp_in_microseconds_is_a_bad_record_and_makes_no_other_late(is_
     assert (driver.counts["skipped"], driver.counts["late"]) == (1, 0)
 
 
-@pytest.mark.parametrize(
-    "repartition",
-    [lambda s: s.repartition(), lambda s: s.group_by(lambda k, v: v).reduce(max).to_stream()],
-)
-def test_a_windows_time_cannot_be_set_behind_tasks_that_race(repartition):
+@pytest.mark.parametrize("caching", [False, True])
+@pytest.mark.parametrize("window", [MINUTE, Session(1, grace=0)])
+def test_regrouped_windows_are_forgotten_once_they_close(window, caching):
     app = App("app")
-    stream = repartition(app.stream("in")).with_timestamp(lambda key, time: time)
-    stream.to("copy")
-    TestDriver(app, partitions=2)
-    stream.group_by_key().windowed_by(MINUTE).count()
-    TestDriver(app, partitions=1)
-    with pytest.raises(StreamsError, match="call with_timestamp before the repartition"):
-        TestDriver(app, partitions=2)
+    counts = app.stream("in").group_by_key().windowed_by(window).count()
+    totals = counts.group_by(lambda _, n: ("all", n), name="all")
+    totals.reduce(lambda a, b: a + b, lambda a, b: a - b, name="total")
+    driver = TestDriver(app, caching=caching)
+    for minute in range(10):
+        driver.send("in", "k", 0, timestamp=minute * 60_000)
+        driver.send_many(
+            [("in", "k", 0, minute * 60_000 + 1), ("in", "j", 0, minute * 60_000 + 9000)]
+        )
+    assert driver.store("total").get("all") == 30
+    assert len(driver._running[0].stores["all-members", 0].values) <= 2
+
+
+def test_windows_can_be_regrouped_after_a_foreign_key_join():
+    app = App("app")
+    counts = app.stream("in").group_by_key().windowed_by(MINUTE).count()
+    named = counts.join(app.table("names"), lambda _, name: name, on=lambda window, _: window.key)
+    named.group_by(lambda _, name: (name, 1)).count("sizes")
+    driver = TestDriver(app)
+    driver.send("in", "k", 0)
+    for name in "ann", "bo":
+        driver.send("names", "k", name)
+    assert dict(driver.store("sizes").items()) == {"ann": 0, "bo": 1}
