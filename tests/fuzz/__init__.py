@@ -9,6 +9,7 @@ TARGETS = {
     "connector_files": (30, 2000),
     "decoders": (60, 5000),
     "connect_data": (60, 400),
+    "jdbc_urls": (30, 2000),
     "properties": (100, 300),
     "record_files": (100, 3000),
     "recovery": (100, 300),

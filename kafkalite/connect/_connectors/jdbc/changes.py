@@ -50,12 +50,14 @@ def changes_of(records: Sequence[SinkRecord], settings: SinkSettings) -> Iterato
 
 def _shape(record: SinkRecord) -> tuple[Any, ...]:
     key, value = record.key, record.value
+    key_schema, schema = record.key_schema, record.value_schema
     return (
         record.topic,
-        type(key),
-        type(value),
-        record.key_schema or (type(key) is dict and key.keys()),
-        record.value_schema or (type(value) is dict and value.keys()),
+        key_schema,
+        schema,
+        # With no struct to list its fields, each record has its own.
+        key.keys() if type(key) is dict and not (key_schema and key_schema.fields) else type(key),
+        value.keys() if type(value) is dict and not (schema and schema.fields) else type(value),
     )
 
 

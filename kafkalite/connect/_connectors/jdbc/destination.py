@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -117,9 +118,7 @@ class Destination:
             fields = [one.fields[name] for one in changes if name in one.fields]
             typed = next((field.column for field in reversed(fields) if field.column), None)
             if found := typed or inferred_column(name, [v for one in fields for v in one.values]):
-                columns[name.lower()] = Column(
-                    stored, found.kind, found.size, found.scale, item=found.item
-                )
+                columns.setdefault(name.lower(), replace(found, name=stored))
         return list(columns.values())
 
     def _add(self, column: Column) -> None:
@@ -141,6 +140,8 @@ class Destination:
         columns, key = {}, []
         for name, field in change.fields.items():
             if not (fitter := self._fitter(name)):  # It holds only null, and has no column yet.
+                continue
+            if fitter.column.name in key:  # The value repeats the key's field, in another case.
                 continue
             if fitter.column.name in columns:
                 raise DataError(f"two fields are for the one column {fitter.column.name}")

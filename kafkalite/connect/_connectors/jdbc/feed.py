@@ -61,6 +61,13 @@ class Feed:
         names = names_of(table, database.catalog) if table else []
         chooser = Chooser(result.columns, self._shape, self._settings, database.has_loose_types)
         self._order = chooser.order(names)
+        counter, waits = self._order.counter, self._settings.wait_for_open_transactions
+        is_by_id = waits and not self._order.stamps
+        if is_by_id and table and counter and database.hands_out_blocks(table, counter.name):
+            raise ConnectError(
+                f"the sequence of {counter.name} has a CACHE, so ids are not used in order and "
+                "rows would be missed. Give it CACHE 1, or poll by timestamp"
+            )
         is_utc = any(column.kind == "instant" for column in self._order.stamps)
         self._zone: datetime.tzinfo = datetime.UTC if is_utc else self._settings.zone
 

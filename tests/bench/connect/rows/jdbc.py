@@ -16,10 +16,10 @@ from tests.support.history import Violation
 
 _PLAIN = {"value.converter.schemas.enable": "false"}
 _COLUMNS = "id bigint primary key, customer int, amount float8, note varchar(80)"
-_DIGITS = "(" + " union all ".join(f"select {digit} as d" for digit in range(10)) + ")"
-# A round lasts about a second.
-_ROWS_READ = {"SQLite": 300_000, "PostgreSQL": 300_000, "MariaDB": 100_000}
-_ROWS_WRITTEN = {"SQLite": 200_000, "PostgreSQL": 30_000, "MariaDB": 60_000}
+# A round lasts about a second. In a trial it must still span several of a worker's batches.
+_ROWS_READ = {"SQLite": 200_000, "PostgreSQL": 200_000}
+_ROWS_WRITTEN = {"SQLite": 150_000, "PostgreSQL": 40_000}
+_FEWEST_ROWS = 40_000
 
 
 @contextlib.contextmanager
@@ -27,33 +27,31 @@ def _database(product, directory):
     """The test's own way in, and SQLAlchemy's."""
     import sqlalchemy as sa
 
-    from tests.support.databases import mariadb, postgres, under_test
+    from tests.support.databases.postgres import running_postgres
+    from tests.support.databases.under_test import OnPostgres, OnSqlite, SqliteFile
 
-    running, face, url = {
-        "SQLite": (None, under_test.OnSqlite, "sqlite"),
-        "PostgreSQL": (postgres.running_postgres, under_test.OnPostgres, "postgresql+psycopg"),
-        "MariaDB": (mariadb.running_mariadb, under_test.OnMariaDb, "mysql+pymysql"),
-    }[product]
     with contextlib.ExitStack() as stack:
-        if running:
-            server = stack.enter_context(running(directory / f"{product}.log"))
-            at = stack.enter_context(server.new_database())
-            url = sa.URL.create(url, at.user, at.password, at.host, at.port, at.database)
+        if product == "SQLite":
+            face, at = OnSqlite, SqliteFile(directory / "bench.db")
+            url = sa.URL.create("sqlite", database=str(at.path))
         else:
-            at = under_test.SqliteFile(directory / "bench.db")
-            url = sa.URL.create(url, database=str(at.path))
+            face, at = OnPostgres, stack.enter_context(running_postgres(directory / "postgres.log"))
+            login = at.user, at.password, at.host, at.port, at.database
+            url = sa.URL.create("postgresql+psycopg", *login)
         engine = sa.create_engine(url)
         stack.callback(engine.dispose)
         yield stack.enter_context(face(at)), engine
 
 
-def _fill(db, table, count, note="an order for a dozen plain widgets, to be sent by post"):
-    places = range(len(str(count - 1)))
-    number = " + ".join(f"{10**place} * p{place}.d" for place in places)
-    digits = ", ".join(f"{_DIGITS} p{place}" for place in reversed(places))
-    numbers = f"(select {number} as n from {digits}) numbers where n < {count}"
-    db(f"create table {table} ({_COLUMNS})")
-    db(f"insert into {table} select n, n % 977, n * 0.25, '{note}' from {numbers}")
+def _numbers(count):
+    step = f"select n + 1 from numbers where n + 1 < {count}"
+    return f"with recursive numbers (n) as (select 0 union all {step})"
+
+
+def _fill(db, count):
+    note = "an order for a dozen plain widgets, to be sent by post"
+    db(f"create table orders ({_COLUMNS})")
+    db(f"{_numbers(count)} insert into orders select n, n % 977, n * 0.25, '{note}' from numbers")
 
 
 def _worker(stage):
@@ -98,8 +96,8 @@ def _copy_out(stage, engine, topic=None):
 
 def _source(product, arena):
     with Stage(arena) as stage, _database(product, stage.cluster.directory) as (db, engine):
-        count, topics = stage.size(_ROWS_READ[product]), []
-        _fill(db, "orders", count)
+        count, topics = max(stage.size(_ROWS_READ[product]), _FEWEST_ROWS), []
+        _fill(db, count)
 
         def play(worker):
             topics.append(topic := _new_topic(stage, "orders"))
@@ -126,8 +124,9 @@ def _last_id(worker, name):
 
 def _sink(product, arena):
     with Stage(arena) as stage, _database(product, stage.cluster.directory) as (db, engine):
-        count, topic = stage.size(_ROWS_WRITTEN[product]), stage.cluster.create(1)
-        _fill(db, "orders", count)
+        count = max(stage.size(_ROWS_WRITTEN[product]), _FEWEST_ROWS)
+        topic = stage.cluster.create(1)
+        _fill(db, count)
         _copy_out(stage, engine, topic)
         names = (f"copy{number}" for number in itertools.count())
 
@@ -160,7 +159,8 @@ def _sink(product, arena):
 
 def _peak_of_source(stage, db, count):
     """A new worker's peak memory, as it reads a table."""
-    _fill(db, table := f"rows{count}", count, note="")
+    db(f"create table {(table := f'rows{count}')} (id integer primary key)")
+    db(f"{_numbers(count)} insert into {table} select n from numbers")
     worker, topic = _worker(stage), _new_topic(stage, table)
     processes = worker.processes()
     with (
@@ -184,5 +184,5 @@ def memory(arena):
 SCENARIOS = {
     f"jdbc-{direction}-{short}": partial(scenario, product)
     for direction, scenario in (("source", _source), ("sink", _sink))
-    for short, product in (("lite", "SQLite"), ("pg", "PostgreSQL"), ("maria", "MariaDB"))
+    for short, product in (("lite", "SQLite"), ("pg", "PostgreSQL"))
 } | {"jdbc-memory": memory}

@@ -151,6 +151,23 @@ def test_postgres_a_transaction_that_has_not_written_yet_has_its_time_already(pg
         assert source.until(2) == [1, 2]
 
 
+def test_postgres_a_sequence_that_is_not_used_in_order_is_refused(pg):
+    pg('create table "T" ("Id" int generated always as identity (cache 20) primary key)')
+    assert "CACHE 1" in problems(JdbcSource, {**pg.config, **BY_ID})[0]
+
+
+@pytest.mark.parametrize("kind", ["date", "zoned"])
+def test_resuming_by_a_date_or_a_timestamp_with_a_zone(db, kind):
+    zoned = "timestamptz" if db.name == "postgres" else "timestamp"
+    db(f"create table t (id int primary key, at {zoned if kind == 'zoned' else kind} not null)")
+    db("insert into t values (1, '2020-01-01'), (2, '2020-01-01'), (3, '2020-01-02')")
+    config = {**BY_TIME, "db_timezone": "America/New_York", "batch_max_rows": 1}
+    with Poller(db, **config) as source:
+        assert source.until(3) == [1, 2, 3]
+    with Poller(db, source.stored(batches=1), **config) as source:
+        assert source.until(2) == [2, 3]
+
+
 def test_postgres_a_write_straight_to_a_partition(pg):
     pg(
         "create table t (id int primary key, twice int generated always as (2 * id) stored)"

@@ -267,3 +267,16 @@ def test_a_check_makes_no_file_and_heeds_the_allowed_directories(tmp_path):
     assert list(tmp_path.iterdir()) == []
     [refusal] = problems(JdbcSink, config, Context("test", directories=[]))
     assert "file.allowed.directories" in refusal
+
+
+def test_each_map_has_its_own_fields(db):
+    db("create table t (a int, b int)")
+    with Writer(db) as sink:
+        sink.write({"a": 1}, {"a": 2, "b": 3}, schema=Schema.map(Schema("string"), Schema("int32")))
+    assert rows(db) == [(1, None), (2, 3)]
+
+
+def test_the_value_may_repeat_the_key_in_another_case(db):
+    with Writer(db, **MIRROR, auto_create=True) as sink:
+        sink.write({"ID": 1, "N": 2}, {"n": 1, "N": 2}, keys=[1, 2])
+    assert (rows(db, "id, n"), list(sink.rejected)) == ([(1, 2)], [1])

@@ -256,6 +256,10 @@ class Database(ABC):
         """
         return None
 
+    def hands_out_blocks(self, table: TableName, column: str) -> bool:
+        """Whether each session has ids in reserve, so that later rows may get lower ones."""
+        return False
+
     def cautions(self) -> Iterator[str]:
         """What limits `writers` here. Raises `ConnectError` if it cannot work at all."""
         yield from ()

@@ -91,6 +91,10 @@ _UNIQUE_INDEXES = f"""
     )
     FROM pg_index WHERE indrelid = {_TABLE} AND indisunique AND indpred IS NULL
 """
+_CACHED_SEQUENCE = f"""
+    SELECT 1 FROM pg_sequence
+    WHERE seqcache > 1 AND seqrelid = pg_get_serial_sequence({_TABLE}::text, %s)::regclass
+"""
 
 # Every user may read pg_locks, and every transaction is in it from its start. A snapshot's list
 # of transactions would not do: it lacks those that have taken an id or now() but not yet written.
@@ -127,6 +131,8 @@ _WRITERS_OF_TABLE = f"""
 class Postgres(Database):
     url = "postgresql+psycopg://"
     driver_error = psycopg.Error
+    # A worker that freezes must not keep its locks from the task that replaces it.
+    begin = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '60s'"
     has_infinity = True
     folds_to_lower_case = True
 
@@ -142,10 +148,7 @@ class Postgres(Database):
             arguments["prepare_threshold"] = None
         driver = psycopg.connect(**arguments, autocommit=True)
         if self.is_source:
-            driver.execute(
-                "SET TIME ZONE 'UTC'; SET DateStyle = ISO; SET extra_float_digits = 3;"
-                "SET default_transaction_read_only = on; SET cursor_tuple_fraction = 1"
-            )
+            driver.execute("SET TIME ZONE 'UTC'; SET DateStyle = ISO; SET extra_float_digits = 3")
         return driver
 
     def _blame(self, error: Any) -> tuple[type[Exception], str]:
@@ -185,6 +188,8 @@ class Postgres(Database):
             for known in self.driver.adapters.types:
                 if known.name not in _KINDS:
                     cursor.adapters.register_loader(known.oid, TextLoader)
+            # For this transaction only, since a pooler may lend the session to others.
+            self.run("SET TRANSACTION READ ONLY; SET LOCAL cursor_tuple_fraction = 1")
             cursor.execute(*self.sql(select))
             yield Result(list(map(self._result_column, cursor.description)), cursor.fetchmany)
 
@@ -214,6 +219,9 @@ class Postgres(Database):
             return None
 
         return still_open
+
+    def hands_out_blocks(self, table: TableName, column: str) -> bool:
+        return bool(self.run(_CACHED_SEQUENCE, *table, column))
 
     def cautions(self) -> Iterator[str]:
         if self.run("SELECT pg_is_in_recovery()")[0][0]:
