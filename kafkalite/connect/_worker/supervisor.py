@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from kafkalite.connect._worker.config_state import ConfigState, RestartRequest, Target
-from kafkalite.connect._worker.units import Unit
+from kafkalite.connect._worker.units import CONNECTOR, Unit
 
 Action = Literal["start", "stop"]
 State = Literal["UNASSIGNED", "RUNNING", "PAUSED", "STOPPED", "RESTARTING", "FAILED"]
@@ -73,10 +73,20 @@ class Supervisor:
         orders: list[tuple[Action, Unit]] = []
         for unit, want in wanted.items():
             self._slots.setdefault(unit, _Slot(want))
+        # A new split moves work between tasks, so the new ones wait until the old have stopped.
+        revisions = {unit.connector: want.revision for unit, want in wanted.items() if unit.is_task}
+        draining = {
+            name
+            for name, task in self.running
+            if task != CONNECTOR
+            and self._slots[Unit(name, task)].wanted.revision != revisions.get(name)
+        }
         for unit, slot in sorted(self._slots.items()):
-            if unit not in wanted and slot.phase == "idle":
+            if (want := wanted.get(unit)) and unit.is_task and unit.connector in draining:
+                want = want._replace(may_start=False)
+            if not want and slot.phase == "idle":
                 del self._slots[unit]
-            elif action := self._decide(unit, slot, wanted.get(unit), now):
+            elif action := self._decide(unit, slot, want, now):
                 orders.append((action, unit))
         return orders
 

@@ -11,6 +11,11 @@ from tests.support.wait import wait_until
 
 MASK = "[hidden]"
 WORD, PROVIDED = "open-sesame", "provided-sesame"
+INSERTING = {
+    "transforms": "password",
+    "transforms.password.type": "org.apache.kafka.connect.transforms.InsertField$Value",
+    "transforms.password.static.field": "copy",
+}
 
 
 @pytest.fixture(scope="module")
@@ -125,6 +130,7 @@ def test_the_mask_keeps_a_secret_unless_it_could_go_elsewhere(workers, bootstrap
             f"'{PROVIDED.upper()}' is not",
         ),
         ({"port": "${file:SECRETS:word}"}, "port: The value that the config provider gives"),
+        (INSERTING | {"transforms.password.static.value": "${file:SECRETS:word}"}, "only for a"),
         ({"topic": ["a"]}, "topic must be text"),
         ({"topic": "a" * 300_000}, "256 KiB at most"),
         ({"word": "${env:HOME}"}, "needs the worker to set config.providers.env.param.allowlist"),

@@ -88,6 +88,15 @@ def test_a_restart_or_a_new_config_does_not_wait_for_the_pause(is_asked):
     assert supervisor.step({TASK: Wanted(0 if is_asked else 1, "STARTED")}, 0) == [("start", TASK)]
 
 
+def test_the_tasks_of_a_new_split_wait_until_the_old_ones_have_stopped():
+    supervisor, added = Supervisor(Backoff()), Unit("a", 1)
+    supervisor.step({TASK: Wanted(0, "STARTED")}, 0)
+    split = dict.fromkeys([TASK, added], Wanted(1, "STARTED"))
+    assert supervisor.step(split, 0) == [("stop", TASK)]
+    supervisor.ended(TASK, None, 0)
+    assert supervisor.step(split, 0) == [("start", TASK), ("start", added)]
+
+
 def test_a_task_is_paused_only_once_it_has_stopped():
     supervisor, paused = Supervisor(Backoff()), {TASK: Wanted(0, "PAUSED")}
     supervisor.step({TASK: Wanted(0, "STARTED")}, 0)

@@ -13,7 +13,6 @@ from fnmatch import fnmatchcase
 from kafkalite.connect._errors import ConfigError, Problem
 from kafkalite.connect._plugins import UnknownPlugin, find
 from kafkalite.connect._settings import MASK
-from kafkalite.connect._task.secrets import secret_keys
 from kafkalite.connect._task.validation import Validation, validate
 from kafkalite.connect._worker.config_state import Config
 from kafkalite.connect._worker.jobs import Host
@@ -29,11 +28,21 @@ def _keys_with(words: str) -> re.Pattern[str]:
 
 
 _ADDRESS = _keys_with(r"urls?|uris?|host\w*|endpoints?|servers?|address(es)?|proxy")
-# These decide who gets a secret, or how it travels.
+# These decide who gets a secret, or how it travels. A database's driver takes options of any name.
 _ROUTE = _keys_with(
-    r"connector\.class|converter$|port|region|ssl\w*|tls|security|sasl|service|socket"
+    r"connector\.class|converter$|port|region|ssl\w*|tls|security|sasl"
+    r"|^(connection|database|driver)(?!\.attempts$|.*\.ms$)"
 )
-_LOGIN = _keys_with(r"port|user(name)?|dbname|database$|region|bucket|key\.id")
+# Settings whose values are used to connect, and never reach a record or a topic's name.
+_CONNECTING = re.compile(
+    r"(^|\.)(url|uri|host|hostname|endpoint|port|user|username|dbname|region|access\.key\.id)$"
+)
+_SECRET_OF_A_CLIENT = re.compile(
+    r"(producer|consumer|admin)\.override\.(sasl\.jaas\.config|ssl\.key\.password|ssl\.keystore\.key)"
+)
+_CONVERTERS_LOGIN = re.compile(
+    r"(key|value|header)\.converter\.(schema\.registry\.)?(url|basic\.auth\.user\.info)"
+)
 
 
 @dataclass(frozen=True)
@@ -65,11 +74,10 @@ def vet(host: Host, given: Config, stored: Config | None) -> Verdict:
     found = validate(given, runtime, trusted=is_trusted, live=False)
     problems = [
         *_check_name(given),
-        *([] if is_trusted else _misuses(given, config, stored, providers)),
+        *([] if is_trusted else _misuses(given, config, stored, providers, found)),
     ]
     unknown = {problem.key for problem in problems} | kept | provided
-    if "connector.class" not in provided:
-        problems += [problem for problem in found.problems if problem.key not in unknown]
+    problems += [it for it in found.problems if it.key not in unknown or not found.plugin]
     if _errors(problems):
         return Verdict(config, replace(found, problems=problems))
     try:
@@ -107,7 +115,7 @@ def _check_name(config: Config) -> Iterator[Problem]:
 
 
 def _misuses(
-    given: Config, config: Config, stored: Config, providers: Providers
+    given: Config, config: Config, stored: Config, providers: Providers, found: Validation
 ) -> Iterator[Problem]:
     rerouted = _rerouted(config, stored)
     for key, text in given.items():
@@ -121,32 +129,39 @@ def _misuses(
         for key, text in given.items()
         if providers.variables(text) and (rerouted or text != stored.get(key))
     ]
-    secrets = secret_keys(config) if new else set()
-    for key in new:
-        for variable in providers.variables(given[key]):
+    if new and found.plugin:
+        yield from _misplaced(new, config, providers, found)
+
+
+def _misplaced(
+    keys: list[str], config: Config, providers: Providers, found: Validation
+) -> Iterator[Problem]:
+    """Of the variables under `keys`. Only declared settings count, as a caller can name others."""
+    secrets = {key for key in config if _SECRET_OF_A_CLIENT.fullmatch(key)}
+    allowed = {key for key in config if _CONVERTERS_LOGIN.fullmatch(key)}
+    for group, definition in found.definitions:
+        names = [definition.key, *(definition.aliases if group == "Connector" else ())]
+        if definition.is_secret:
+            secrets.update(names)
+        elif group == "Connector" and _CONNECTING.search(definition.key):
+            allowed.update(names)
+    for key in keys:
+        for variable in providers.variables(config[key]):
             if limit := providers.missing_limit(variable):
                 yield Problem(key, f"Over REST, {variable[0]} needs the worker to set {limit}.")
-        if not (key in secrets or _ADDRESS.search(key) or _LOGIN.search(key)):
+        if key not in secrets | allowed:
             message = "Over REST, a variable may stand only for a password, a login or an address."
             yield Problem(key, message)
-    for key, text in config.items() if new else ():
-        is_provided = [found[0] for found in providers.variables(text)] == [text.strip()]
-        is_listed = any(fnmatchcase(text.strip(), it) for it in providers.allowed_addresses)
-        if (
-            text.strip()
-            and _is_address(key, text)
-            and key not in secrets
-            and not (is_provided or is_listed)
-        ):
+    for key, text in config.items():
+        is_provided = [it[0] for it in providers.variables(text)] == [text := text.strip()]
+        is_listed = any(fnmatchcase(text, it) for it in providers.allowed_addresses)
+        is_address = _ADDRESS.search(key) or ("://" in text and key not in secrets)
+        if text and is_address and not (is_provided or is_listed):
             yield Problem(
                 key,
                 "A config provider's value could be sent there. Take the whole address from a "
                 f"provider too, or add it to the worker's {ALLOWED_ADDRESSES}.",
             )
-
-
-def _is_address(key: str, text: str) -> bool:
-    return bool(_ADDRESS.search(key)) or "://" in text
 
 
 def _rerouted(config: Config, stored: Config) -> list[str]:
@@ -160,7 +175,8 @@ def _rerouted(config: Config, stored: Config) -> list[str]:
         key
         for key in sorted(config.keys() | stored.keys())
         if config.get(key) != stored.get(key)
-        if _is_address(key, config.get(key, "") + stored.get(key, ""))
+        if _ADDRESS.search(key)
+        or "://" in config.get(key, "") + stored.get(key, "")
         or key in own_texts
         or _ROUTE.search(key)
     ]
