@@ -66,7 +66,10 @@ class Hdfs(Store):
         # With no port, the host is a name service that the configuration describes.
         port = "" if url.port or config_dir else f":{_RPC_PORT}"
         # The sink tries again by itself, and says why meanwhile.
-        retries = {"dfs.client.failover.max.attempts": "3"}
+        retries = {
+            "dfs.client.failover.max.attempts": "3",
+            "dfs.client.failover.sleep.base.millis": "50",
+        }
         with self._explained():
             self._client = Client(f"hdfs://{url.netloc}{port}", retries, config_dir)
 

@@ -25,7 +25,7 @@ T = TypeVar("T")
 
 _UPLOADS_AT_ONCE = 8
 _UPLOAD_TIMEOUT_MS = 900_000
-_PROBE_TIMEOUT_S = 10
+_PROBE_TIMEOUT_S = 20
 _FIRST_RETRY_MS = 200
 _IDLE_COMMIT_MS = 1000  # between commits that only pass over markers and dropped records
 _STEP_S = 0.05

@@ -9,6 +9,8 @@ public class Mini {
     settings.set("dfs.namenode.rpc-bind-host", "127.0.0.1");
     settings.set("dfs.namenode.http-bind-host", "127.0.0.1");
     settings.set("dfs.datanode.hostname", "127.0.0.1");
+    // Otherwise a client sleeps for half a second as it closes each file.
+    settings.set("dfs.namenode.file.close.num-committed-allowed", "1");
     new MiniDFSCluster.Builder(settings, new File(arguments[0]))
         .numDataNodes(1)
         .nameNodePort(Integer.parseInt(arguments[1]))
