@@ -72,8 +72,8 @@ def _race(stage, worker, topic, count, format, new_store, library, put):
 
     def copy():
         values, done = [], 0
-        with Consumer(stage.cluster.bootstrap) as consumer:
-            consumer.assign({(topic, 0): 0})
+        with Consumer(stage.cluster.bootstrap, offset_reset="earliest") as consumer:
+            consumer.assign([(topic, 0)])
             while done < count:
                 for batch in consumer.poll_batches(timeout=1, max_records=size - len(values)):
                     values += [record.value for record in batch.records]
