@@ -1,16 +1,25 @@
 """JsonConverter: plain JSON, or the envelope `{"schema": ..., "payload": ...}`."""
 
 import codecs
+import contextlib
 import re
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
+from itertools import repeat
 from typing import Any, Literal
 
 import msgspec
 
-from kafkalite.connect._converters.json_values import Style, encode, read_plain, reader, writer
-from kafkalite.connect._data.plugins import CACHED_SCHEMAS, Converter, Decoder, Encoder
+from kafkalite.connect._converters.json_values import (
+    Style,
+    decode_plain,
+    encode,
+    read_plain,
+    reader,
+    writer,
+)
+from kafkalite.connect._data.plugins import CACHED_SCHEMAS, Bad, Converter, Decoder, Encoder
 from kafkalite.connect._data.schema import DataError, Schema, Type
 from kafkalite.connect._settings import Settings, setting
 
@@ -85,6 +94,19 @@ class JsonConverter(Converter):
         if not self.settings.schemas_enable:
             return lambda data: (None, read_plain(data.removeprefix(codecs.BOM_UTF8)))
         return _EnvelopeReader(self._style).decode
+
+    def decode_all(
+        self, topic: str, encoded: Sequence[bytes | None]
+    ) -> tuple[list[tuple[Schema | None, Any]], Bad]:
+        """A batch of nothing but good, plain JSON is read without a Python call for each record."""
+        present = [data for data in encoded if data is not None]
+        may_have_envelope = self.settings.schemas_enable and any(
+            b'"payload"' in b"".join(some) for some in (present[:1], present)
+        )
+        if len(present) == len(encoded) and not may_have_envelope:
+            with contextlib.suppress(ValueError, ArithmeticError, RecursionError):
+                return list(zip(repeat(None), map(decode_plain, present), strict=False)), {}
+        return super().decode_all(topic, encoded)
 
 
 def _like_java(text: bytes) -> bytes:

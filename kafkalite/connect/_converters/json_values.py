@@ -61,12 +61,12 @@ def _real(text: str) -> float | Decimal:
 
 
 encode = msgspec.json.Encoder(decimal_format="number").encode
-_decode_plain = msgspec.json.Decoder(float_hook=_real).decode
+decode_plain = msgspec.json.Decoder(float_hook=_real).decode
 
 
 def read_plain(data: bytes) -> Any:
     try:
-        return _decode_plain(data)
+        return decode_plain(data)
     except (ValueError, ArithmeticError) as error:
         hint = ". It may be for the registry's converters" if data[:1] == b"\0" else ""
         raise DataError(f"it is not JSON ({error}){hint}") from None
@@ -201,7 +201,7 @@ def _struct(
         absent: Any = None if schema.optional else msgspec.NODEFAULT
         if reading and schema.default is not None:
             text = writer(schema, style)(schema.default)
-            absent = msgspec.field(default_factory=partial(_decode_plain, text))
+            absent = msgspec.field(default_factory=partial(decode_plain, text))
         fields.append((f"f{index}", kind, absent))
     rename = {f"f{index}": name for index, name in enumerate(names)}
     return msgspec.defstruct(

@@ -1,5 +1,6 @@
 """JSON, bytes and text, and what every format offers. `avro` and `parquet` load when used."""
 
+import contextlib
 import functools
 import gzip
 from abc import ABC, abstractmethod
@@ -7,6 +8,7 @@ from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import Any
 
+import msgspec
 from zlib_ng import zlib_ng
 
 from kafkalite.connect import DataError, Schema
@@ -71,7 +73,19 @@ class Json(Separated):
     def _writer(self, schema: Schema | None) -> Callable[[Any], bytes]:
         return _json_writer(schema, self._style)
 
+    def encode(self, schema: Schema | None, values: list[Any]) -> tuple[bytes, int]:
+        if schema is None:
+            with contextlib.suppress(TypeError, ValueError, RecursionError):
+                chunk = _encode_lines(values)
+                # What is not a number needs the converter's spelling. msgspec's is one of these.
+                is_plain = not any(word in chunk for word in (b"null", b"NaN", b"Infinity"))
+                if is_plain or _decode_lines(chunk) == values:
+                    return chunk, len(chunk)
+        return super().encode(schema, values)
 
+
+_encode_lines = msgspec.json.Encoder(decimal_format="number").encode_lines
+_decode_lines = msgspec.json.Decoder().decode_lines
 _json_writer = functools.lru_cache(CACHED_SCHEMAS)(json_values.writer)
 
 
@@ -82,6 +96,13 @@ class Bytes(Separated):
 
     def _writer(self, schema: Schema | None) -> Callable[[Any], bytes]:
         return _as_bytes
+
+    def encode(self, schema: Schema | None, values: list[Any]) -> tuple[bytes, int]:
+        try:
+            chunk = self._separator.join([*values, b""])
+        except TypeError:
+            return super().encode(schema, values)
+        return chunk, len(chunk)
 
     def weigh(self, value: Any) -> int:
         return self._count(_as_bytes(value) + self._separator) if type(value) is bytes else 1

@@ -29,7 +29,13 @@ class Partitioner:
     def folders(self, records: Sequence[SinkRecord], clock: int) -> list[str]:
         """The records are of one partition."""
         steps = f"partition={records[0].original_partition}"
-        return [self.folder(record.topic, steps) for record in records]
+        return self._all_in(records, steps)
+
+    def _all_in(self, records: Sequence[SinkRecord], steps: str) -> list[str]:
+        topics = [record.topic for record in records]
+        if topics.count(topics[0]) == len(topics):
+            return [self.folder(topics[0], steps)] * len(topics)
+        return [self.folder(topic, steps) for topic in topics]
 
     def times(self, records: Sequence[SinkRecord]) -> list[int] | None:
         """The records' own times, if folders go by those."""
@@ -74,7 +80,8 @@ class TimePartitioner(Partitioner):
         self._cached = functools.lru_cache(_REMEMBERED_FOLDERS)(self._period_of)
 
     def folders(self, records: Sequence[SinkRecord], clock: int) -> list[str]:
-        times = self.times(records) or [clock] * len(records)
+        if not (times := self.times(records)):
+            return self._all_in(records, self.period(clock))
         return list(map(self.folder, [r.topic for r in records], map(self.period, times)))
 
     def times(self, records: Sequence[SinkRecord]) -> list[int] | None:

@@ -1,8 +1,10 @@
 """Values with no schema, in formats that need one. Each file's is inferred when it is complete."""
 
+from collections import deque
 from collections.abc import Callable, Sequence
 from decimal import Decimal
 from itertools import chain, islice
+from types import NoneType
 from typing import Any
 
 from kafkalite.connect import DataError, Schema, infer_schema
@@ -34,8 +36,9 @@ def with_schema(chunks: Sequence[list[Any]], rename: Callable[[str], str] = str)
 
 
 def _column(values: list[Any], rename: Callable[[str], str], depth: int) -> Column:
-    present = [value for value in values if value is not None]
-    kinds = set(map(type, present))
+    kinds = set(map(type, values))
+    present = [value for value in values if value is not None] if NoneType in kinds else values
+    kinds.discard(NoneType)
     found: Column | None = None
     if kinds == {dict} and depth < _MAX_DEPTH:
         found = _objects(present, rename, depth + 1)
@@ -45,8 +48,8 @@ def _column(values: list[Any], rename: Callable[[str], str], depth: int) -> Colu
     elif not kinds & {dict, list}:
         found = _simple(present)
     schema, fitted = found or (_TEXT, [_text(value) for value in present])
-    if fitted is present:
-        return schema, values
+    if fitted is present or present is values:
+        return schema, values if fitted is present else fitted
     each = iter(fitted)
     return schema, [None if value is None else next(each) for value in values]
 
@@ -74,7 +77,8 @@ def _nested(lists: list[Any], rename: Callable[[str], str], depth: int) -> Colum
 
 
 def _objects(values: list[Any], rename: Callable[[str], str], depth: int) -> Column | None:
-    names = dict.fromkeys(chain.from_iterable(values))
+    names: dict[Any, Any] = {}
+    deque(map(names.update, values), maxlen=0)
     if not all(type(name) is str for name in names):
         return None
     if len(names) > _MAX_FIELDS:
@@ -87,7 +91,7 @@ def _objects(values: list[Any], rename: Callable[[str], str], depth: int) -> Col
     is_unchanged = True
     for name in names:
         given = [value.get(name) for value in values]
-        if given.count(None) == len(given):  # A guess at its type would clash with other files'.
+        if all(each is None for each in given):  # A guess would clash with other files' type.
             is_unchanged = False
             continue
         new = rename(name)

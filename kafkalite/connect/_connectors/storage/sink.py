@@ -7,6 +7,8 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
+from itertools import groupby
+from operator import attrgetter
 from typing import Any, TypeVar
 
 from kafkalite.client import Offset, TopicPartition
@@ -114,9 +116,9 @@ class StorageSink(Sink[S]):
         return digest(f"{topic} {self.context.topic_id(topic)}")
 
     def write(self, records: Sequence[SinkRecord]) -> None:
-        batches = defaultdict(list)
-        for record in records:
-            batches[record.original_topic, record.original_partition].append(record)
+        batches: dict[tuple[str, int], list[SinkRecord]] = defaultdict(list)
+        for key, run in groupby(records, attrgetter("original_topic", "original_partition")):
+            batches[key] += run
         now = self.now()
         for key, batch in batches.items():
             partition = TopicPartition(*key)

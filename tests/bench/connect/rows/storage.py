@@ -17,11 +17,10 @@ _BYTES = "org.apache.kafka.connect.converters.ByteArrayConverter"
 _FIELDS = {"id": "long", "customer": "long", "price": "double", "note": "string"}
 
 
-def _fill(stage, count, topic=None):
-    topic = topic or stage.cluster.create(1)
+def _fill(stage, count, line=b'{"id":%d,"customer":%d,"price":%d.25,"note":"order %032d"}'):
+    topic = stage.cluster.create(1)
     with Producer(stage.cluster.bootstrap) as producer:
         for n in range(count):
-            line = b'{"id":%d,"customer":%d,"price":%d.25,"note":"order %032d"}'
             producer.send(topic, line % (n, n % 977, n % 100, n))
     return topic
 
@@ -105,21 +104,27 @@ def s3(arena):
             format: _race(*race, format, server.bucket, "obstore", put)
             for format in ("bytes", "JSON", "Parquet")
         }
-        few, many = (_peak(stage, server, n) for n in (100_000, stage.size(10_000_000)))
     for format, rounds in played.items():
         yield speed_row(f"S3 sink, {format}, {count:,} records", rounds, at_least=0.5)
+
+
+def memory(arena):
+    from tests.support.storage.seaweedfs import seaweedfs
+
+    with Stage(arena) as stage:
+        server = stage.enter_context(seaweedfs(stage.cluster.directory / "seaweedfs"))
+        few, many = (_peak(stage, server, n) for n in (100_000, stage.size(10_000_000)))
     yield results.ratio("Connect: S3 sink, memory as it grows", "MB", many, few, at_most=1.3)
 
 
 def _peak(stage, server, count):
     """A new worker's peak memory."""
-    topic, worker = _fill(stage, count), stage.worker()
+    topic, worker = _fill(stage, count, b"%d,%d,%d,%d"), stage.worker()
     config = server.bucket().settings() | {"topics": topic, "flush.size": "10000"}
-    config |= {"format.class": "JsonFormat", "s3.compression.type": "gzip"}
     processes = worker.processes()
     with (
         usage.sampling(lambda: usage.resident_mb(processes)) as memory,
-        worker.connector(config | {"s3.compression.level": "1"}) as name,
+        worker.connector(config | _FORMATS["bytes"][0]) as name,
     ):
         for tenth in range(1, 11):  # Each wait has a time limit.
             worker.wait("to copy", lambda n=count * tenth // 10: stage.committed(name) >= n, name)
@@ -144,4 +149,4 @@ def hdfs(arena):
     yield speed_row(f"HDFS sink, Avro, {count:,} records", played, at_least=0.5)
 
 
-SCENARIOS = {"s3": s3, "hdfs": hdfs}
+SCENARIOS = {"s3-speed": s3, "s3-memory": memory, "hdfs": hdfs}

@@ -1,7 +1,6 @@
 import pytest
 
 from kafkalite.testing import Cluster
-from tests.support.storage.fixtures import hdfs_server, s3_server  # noqa: F401
 
 BROKERS = {
     "group.min.session.timeout.ms": 500,
@@ -19,12 +18,12 @@ def kafka():
 
 
 @pytest.fixture
-def bucket(s3_server):  # noqa: F811
+def bucket(s3_server):
     return s3_server.bucket()
 
 
 @pytest.fixture
-def folder(hdfs_server):  # noqa: F811
+def folder(hdfs_server):
     return hdfs_server.folder()
 
 

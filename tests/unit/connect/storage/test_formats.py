@@ -96,6 +96,12 @@ def test_json_is_the_converters_payload():
     assert numeric["price"] == 12.34
 
 
+def test_plain_json_keeps_its_nulls_and_what_is_not_a_number():
+    values = [{"a": None}, [math.nan, Decimal("Infinity")], "two\nlines"]
+    assert list(stored({}, values[:1]).values()) == [values[:1]]
+    assert list(stored({}, values).values()) == [[values[0], ["NaN", "Infinity"], values[2]]]
+
+
 def test_bytes_have_the_separator_and_extension_that_were_asked_for():
     world = World()
     config = {"format.bytearray.separator": r"\t\u00e9", "format.bytearray.extension": ".csv"}
