@@ -5,6 +5,7 @@ A file is written under a name that nobody else uses and then renamed, so no lea
 
 import contextlib
 import posixpath
+import threading
 import uuid
 from collections.abc import Collection, Iterator, Mapping
 from typing import ClassVar
@@ -61,6 +62,7 @@ class Hdfs(Store):
         super().__init__(settings.hdfs_url, settings.names)
         from hdfs_native import Client
 
+        self._claiming = threading.Lock()
         url = urlsplit(settings.hdfs_url)
         self._base = f"{url.path}/"
         # With no port, the host is a name service that the configuration describes.
@@ -103,7 +105,8 @@ class Hdfs(Store):
     def claim(self, name: Name) -> bool:
         """A file has no metadata of ours, so the first origin takes a partition's plain names."""
         path, origin = self._claim_path(name), name.origin.encode()
-        is_new = self._written(path) is None and self.create(path, origin, Stamp(None, None))
+        with self._claiming:
+            is_new = self._written(path) is None and self.create(path, origin, Stamp(None, None))
         return is_new or self.read(path) == origin
 
     def _claim_path(self, name: Name) -> str:

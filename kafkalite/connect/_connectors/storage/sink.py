@@ -96,6 +96,7 @@ class StorageSink(Sink[S]):
         self._begin({partition: committed.get(partition) for partition in partitions})
 
     def _begin(self, offsets: Mapping[TopicPartition, Offset | None]) -> None:
+        self.context.resume(self._paused & offsets.keys())
         self.lost(list(offsets))
         starts: dict[int, int] = {}
         listing = Listing(self._store, self._layout, starts, self._ask)
@@ -119,21 +120,26 @@ class StorageSink(Sink[S]):
         batches: dict[tuple[str, int], list[SinkRecord]] = defaultdict(list)
         for key, run in groupby(records, attrgetter("original_topic", "original_partition")):
             batches[key] += run
-        now = self.now()
-        for key, batch in batches.items():
-            partition = TopicPartition(*key)
-            state, first = self._partitions[partition], batch[0].offset
-            # The topic may have been made again since it was assigned.
-            if first < (state.position or 0) or (
-                not state.position and state.origin != self._origin(partition.topic)
-            ):
-                self._begin({partition: Offset(first)})
-                state = self._partitions[partition]
-            state.position = batch[-1].offset + 1
-            try:
-                state.writer.add(batch, now)
-            except CannotRepeat:
-                self._read_again(partition)
+        try:
+            for key, batch in batches.items():
+                self._write(TopicPartition(*key), batch)
+        except BaseException:  # Part of the batch is missing, so nothing more may be committed.
+            self.lost(list(self._partitions))
+            raise
+
+    def _write(self, partition: TopicPartition, records: list[SinkRecord]) -> None:
+        state, first = self._partitions[partition], records[0].offset
+        # The topic may have been made again since it was assigned.
+        if first < (state.position or 0) or (
+            not state.position and state.origin != self._origin(partition.topic)
+        ):
+            self._begin({partition: Offset(first)})
+            state = self._partitions[partition]
+        state.position = records[-1].offset + 1
+        try:
+            state.writer.add(records, self.now())
+        except CannotRepeat:
+            self._read_again(partition)
 
     def _read_again(self, partition: TopicPartition) -> None:
         """Without the note, and so with a survey of the files that it had led to."""

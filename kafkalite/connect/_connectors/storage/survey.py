@@ -126,13 +126,14 @@ class Survey:
     def _enter(self, folder: _Folder, file: Found, record: SinkRecord) -> None:
         store, wait = self._listing.store, self._listing.wait
         part = self._listing.layout.main_part(file.name)
+        folder.left = 0
         stamp = wait(lambda: store.stamp(file.name, part.extension))
         if not stamp or stamp.origin not in (None, self._origin):
             return
         if not stamp.origin and (record.timestamp or 0) > file.written + _CLOCK_SLACK_MS:
             return  # The record is younger than the file, which must be of an earlier topic.
         if stamp.last is not None:
-            folder.held_to, folder.left = max(folder.held_to, stamp.last), 0
+            folder.held_to = max(folder.held_to, stamp.last)
             self.reach = max(self.reach, stamp.last)
             return
         path = store.names.path(file.name, part.extension)

@@ -20,8 +20,9 @@ _FIELDS = {"id": "long", "customer": "long", "price": "double", "note": "string"
 def _fill(stage, count, line=b'{"id":%d,"customer":%d,"price":%d.25,"note":"order %032d"}'):
     topic = stage.cluster.create(1)
     with Producer(stage.cluster.bootstrap) as producer:
-        for n in range(count):
-            producer.send(topic, line % (n, n % 977, n % 100, n))
+        for start in range(0, count, 10_000):
+            numbers = range(start, min(count, start + 10_000))
+            producer.send_many(topic, [line % (n, n % 977, n % 100, n) for n in numbers])
     return topic
 
 

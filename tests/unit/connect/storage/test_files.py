@@ -7,7 +7,7 @@ import posixpath
 import pytest
 
 from kafkalite.client import Offset
-from kafkalite.connect import Schema
+from kafkalite.connect import Schema, TaskStopped
 from kafkalite.connect._connectors.storage.store import Stamp
 from tests.support.storage.simulation import START_MS, RangeSettings, Stored, World
 
@@ -171,6 +171,19 @@ def test_an_orderly_stop_finishes_the_cut_under_way_and_begins_no_other():
     assert sizes(world) == [3]
     (offset,) = world.committed.values()
     assert (offset, "files" in offset.metadata) == (3, False)
+
+
+def test_a_stop_in_the_middle_of_a_batch_commits_none_of_it(monkeypatch):
+    def stop(seconds):
+        raise TaskStopped
+
+    world = World()
+    world.produce(4)
+    monkeypatch.setattr(task := world.start({}), "wait", stop)
+    with pytest.raises(TaskStopped):
+        task.poll()
+    task.sink.revoked(world.partitions)
+    assert world.committed == {}
 
 
 def test_a_cut_that_cannot_be_repeated_is_read_again_and_made_anew():
