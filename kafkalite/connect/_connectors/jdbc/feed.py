@@ -5,6 +5,7 @@ import json
 import logging
 import time
 from collections.abc import Iterator, Sequence
+from decimal import Decimal
 from typing import Any
 
 import sqlalchemy as sa
@@ -135,13 +136,15 @@ class Feed:
         scan.position, offset = position, self._offset
         if not scan.by_time:
             name = "undated_incrementing" if self._order.stamps else "incrementing"
-            offset[name] = int(position[0])
+            offset[name] = _whole(position[0])
+            return dict(offset)
+        if str(position[0]).startswith("0000"):  # MariaDB's zero date comes before any offset.
             return dict(offset)
         when = _instant(position[0], self._zone)
         offset.update(timestamp=timestamp_to_ms(when), timestamp_nanos=when.microsecond * 1000)
         offset.pop("last_key", None)
         if self._order.counter:
-            offset["incrementing"] = int(position[1])
+            offset["incrementing"] = _whole(position[1])
         elif self._order.tie:
             offset["last_key"] = json.dumps(dict(zip(self._order.tie, position[1:], strict=True)))
         return dict(offset)
@@ -253,6 +256,12 @@ class Feed:
 def _verbatim(sql: str) -> sa.TextClause:
     """The user's own SQL, in which a colon is no parameter and a comment may end the line."""
     return sa.text(sql.replace(":", "\\:") + "\n")
+
+
+def _whole(counter: Any) -> int:
+    if not isinstance(counter, int | Decimal):  # In SQLite, only the values can show this.
+        raise ConnectError("the incrementing column does not hold integers")
+    return int(counter)
 
 
 def _instant(stamp: Any, zone: datetime.tzinfo) -> datetime.datetime:

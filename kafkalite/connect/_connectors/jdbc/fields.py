@@ -62,6 +62,7 @@ _DEBEZIUM: Mapping[str | None, tuple[Kind, Callable[[Any], Any] | None]] = {
     "io.debezium.time.ZonedTimestamp": ("instant", None),
     "io.debezium.time.MicroDuration": ("interval", lambda count: _microseconds(count, 10**6)),
     "io.debezium.data.Json": ("json", None),
+    "io.debezium.data.Uuid": ("uuid", None),
     "io.debezium.data.VariableScaleDecimal": (
         "decimal",
         lambda number: decimal_from_bytes(number["value"], number["scale"]),

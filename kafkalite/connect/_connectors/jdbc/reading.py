@@ -36,7 +36,8 @@ class RowReader:
         fields = []
         for column in columns:
             schema, convert = _field(column, settings)
-            fields.append((column.name, schema.replace(optional=column.name not in required)))
+            is_optional = column.name not in required or column.may_load_null
+            fields.append((column.name, schema.replace(optional=is_optional)))
             self._steps += [(column, step) for step in (column.load, convert) if step]
         self.schema = Schema.struct(fields, name=name)
 

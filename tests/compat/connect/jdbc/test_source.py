@@ -217,6 +217,16 @@ def test_mariadb_rows_before_an_uncommitted_one_are_read(maria):
         assert source.until(4) == [1, 2, 3, 4]
 
 
+def test_mariadb_a_zero_date_in_the_timestamp_column(maria):
+    maria(TABLE)
+    maria("insert into t (at) values ('2020-01-01'), ('0000-00-00')")
+    url = f"{maria.server.jdbc_url}?zeroDateTimeBehavior=convertToNull"
+    with Poller(maria, **BY_BOTH, connection_url=url, batch_max_rows=1) as source:
+        assert source.until(2) == [2, 1]
+    record = source.records[0]
+    assert (record.value["at"], record.value_schema.by_name["at"].optional) == (None, True)
+
+
 def read_back(db, cases, **config):
     """Each case is a column's type, a literal, and the Connect type and value expected of it."""
     db(f"create table t ({', '.join(f'c{n} {case[0]}' for n, case in enumerate(cases))})")

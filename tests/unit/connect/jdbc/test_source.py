@@ -277,6 +277,13 @@ def test_a_value_that_belies_its_column_stops_the_task(db, declared, value):
         source.poll()
 
 
+def test_a_query_cannot_be_followed_by_text(db):
+    config = {"query": "select 'a' as id", "topic_prefix": "q", "incrementing_column_name": "id"}
+    source = Poller(db, mode="incrementing", **config)
+    with source, pytest.raises(ConnectError, match="does not hold integers"):
+        source.poll()
+
+
 def test_a_file_must_exist_in_an_allowed_directory(db, tmp_path):
     (allowed := tmp_path / "allowed").mkdir()
     (allowed / "link.db").symlink_to(db.server.path)

@@ -34,6 +34,7 @@ Kind = Literal[
     "instant",  # a timestamp that the database itself keeps in UTC
     "interval",
     "json",
+    "uuid",
     "array",
     "other",  # a type that is written as text, and that the database checks
     "any",  # a column of SQLite's with no declared type
@@ -52,6 +53,7 @@ class Column:
     is_nullable: bool = True
     item: "Column | None" = None  # of an array
     load: Callable[[Any], Any] | None = None  # where the driver's value is not yet of this kind
+    may_load_null: bool = False
 
 
 class Misfit(ValueError):

@@ -198,7 +198,8 @@ class MySql(Database):
         if code in (FIELD_TYPE.FLOAT, FIELD_TYPE.DOUBLE):
             return Column(name, "float" if code == FIELD_TYPE.FLOAT else "double")
         if code in _DATES:
-            return Column(name, _DATES[code], load=self._load_date)
+            may_be_null = bool(self.arguments.get("zero_dates_are_null"))
+            return Column(name, _DATES[code], load=self._load_date, may_load_null=may_be_null)
         if code == FIELD_TYPE.TIME:
             return Column(name, "time", load=_load_time)
         if code == FIELD_TYPE.BIT and field.length == 1:

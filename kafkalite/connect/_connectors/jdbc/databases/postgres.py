@@ -249,6 +249,7 @@ class Postgres(Database):
             "instant": sa.DateTime(timezone=True),
             "interval": postgresql.INTERVAL(),
             "json": postgresql.JSONB(),
+            "uuid": postgresql.UUID(),
         }
         return {**COMMON_TYPES, **own}[column.kind]
 
