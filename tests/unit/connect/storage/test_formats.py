@@ -97,7 +97,7 @@ def test_json_is_the_converters_payload():
 
 
 def test_plain_json_keeps_its_nulls_and_what_is_not_a_number():
-    values = [{"a": None}, [math.nan, Decimal("Infinity")], "two\nlines"]
+    values = [{"a": None}, [math.nan, math.inf], "two\nlines"]
     assert list(stored({}, values[:1]).values()) == [values[:1]]
     assert list(stored({}, values).values()) == [[values[0], ["NaN", "Infinity"], values[2]]]
 
