@@ -29,6 +29,8 @@ def parse_connector(data: bytes, origin: str) -> ConnectorFile:
         is_workers = "bootstrap.servers" in found.config
         hint = " It looks like a worker's file, not a connector's." * is_workers
         raise ConnectError(f"{origin} has no connector.class.{hint}")
+    if found.config["connector.class"].startswith(("'", '"')):
+        raise ConnectError(f"{origin}: quotes would be a part of the values. Remove them.")
     return found
 
 
@@ -41,7 +43,11 @@ def _from_json(data: bytes, origin: str) -> ConnectorFile:
 
     try:  # Numbers stay as they are written, since every setting is text.
         document = json.loads(
-            data, object_pairs_hook=without_repeats, parse_int=str, parse_float=str
+            data,
+            object_pairs_hook=without_repeats,
+            parse_int=str,
+            parse_float=str,
+            parse_constant=str,
         )
     except UnicodeDecodeError:
         raise ConnectError(f"{origin} is not text in UTF-8. Save it as such.") from None
@@ -83,6 +89,8 @@ def _cause(error: json.JSONDecodeError) -> str:
     before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
     if rest.startswith(("//", "/*", "#")):
         return "It allows no comments."
+    if rest.startswith("```"):
+        return "Remove the lines with ```."
     if rest.startswith(("'", "\u2018", "\u201c")):
         return "Use plain double quotes."
     if before.endswith(",") and rest.startswith(("}", "]")):

@@ -44,6 +44,7 @@ def test_each_form_of_a_file_gives_the_same(data):
         ('{"config": {}, "initial_state": "off"}', "initial_state must be one of"),
         ("[{}]", "must hold one object"),
         ("[" * 100_000, "nested too deeply"),
+        ('connector.class="X"\ntopic="a"', "quotes would be a part of the values"),
         ("bootstrap.servers=a:1", "a worker's file"),
     ],
     ids=lambda value: value[:20],
