@@ -43,7 +43,8 @@ def _install_command(extra: str) -> str:
     url = urlsplit(origin.get("url", ""))
     install = [sys.executable, "-m", "pip", "install"]
     if vcs := origin.get("vcs_info"):  # By its commit, so that only the libraries are added.
-        source = f"{vcs['vcs']}+{origin['url']}@{vcs['commit_id']}"
+        address = origin["url"].replace("file:///", "file://localhost/")  # Older pips need a host.
+        source = f"{vcs['vcs']}+{address}@{vcs['commit_id']}"
         return shlex.join([*install, f"kafkalite[{extra}] @ {source}"])
     if url.scheme in ("http", "https"):
         return shlex.join([*install, f"kafkalite[{extra}] @ {origin['url']}"])

@@ -15,7 +15,10 @@ GIT = {"vcs": "git", "commit_id": "abc", "requested_revision": "main"}
         ({"url": "file:///my%20dir", "dir_info": {}}, ["/my dir[sql]"]),
         ({"url": "file:///dir", "dir_info": {"editable": True}}, ["-e", "/dir[sql]"]),
         ({"url": "file:///a.whl", "archive_info": {}}, ["/a.whl[sql]"]),
-        ({"url": "file:///repo", "vcs_info": GIT}, ["kafkalite[sql] @ git+file:///repo@abc"]),
+        (
+            {"url": "file:///repo", "vcs_info": GIT},
+            ["kafkalite[sql] @ git+file://localhost/repo@abc"],
+        ),
         (
             {"url": "https://a.test/b", "vcs_info": GIT},
             ["kafkalite[sql] @ git+https://a.test/b@abc"],
