@@ -80,6 +80,13 @@ class SourceContext(TaskContext):
     def consumer(self) -> "Consumer | None":
         """A new consumer of committed records, not yet open. A run with no broker has none."""
 
+    @abstractmethod
+    def settled_ends(self, topic: str) -> Mapping[TopicPartition, int]:
+        """The topic's present end offsets, once a `consumer` can read up to them.
+
+        It flushes, and waits for open transactions, which hide the records after their first.
+        """
+
 
 class SinkContext(TaskContext):
     @abstractmethod

@@ -62,6 +62,9 @@ class _Context(SourceContext):
     def consumer(self) -> None:
         return None
 
+    def settled_ends(self, topic: str) -> dict[Any, int]:
+        return {}
+
 
 def read_source(
     config: Mapping[str, object],

@@ -9,6 +9,7 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Any
 
+from kafkalite.client import TopicPartition
 from kafkalite.client.blocking import Consumer
 from kafkalite.connect._connector import Source, SourceBatch
 from kafkalite.connect._context import HasFileno, Position, SourceContext
@@ -19,7 +20,7 @@ from kafkalite.connect._task.offsets import as_json, identity
 from kafkalite.connect._task.pipeline import Encoded, RawHeaders
 from kafkalite.connect._task.settings import topic_name
 from kafkalite.connect._task.task import Task
-from kafkalite.connect._task.topics import Topics
+from kafkalite.connect._task.topics import Topics, settled_ends
 from kafkalite.connect._task.writer import Parcel, Run, Timing, Writer
 
 # A commit costs as much as thousands of records, so batches that follow closely share one.
@@ -247,3 +248,8 @@ class _Context(SourceContext):
 
     def consumer(self) -> Consumer:
         return self.owner.configured.clients.reader(self.owner.id)
+
+    def settled_ends(self, topic: str) -> dict[TopicPartition, int]:
+        self.flush()
+        with self.owner.configured.clients.admin(self.owner.id) as admin:
+            return settled_ends(admin, topic, self.wait)

@@ -1,10 +1,11 @@
 """The topics that a source writes to: `topic.creation.*`, and how large a record each takes."""
 
 import math
+from collections.abc import Callable
 from contextlib import ExitStack
 from functools import cached_property
 
-from kafkalite.client import BrokerError
+from kafkalite.client import BrokerError, TopicPartition
 from kafkalite.client.blocking import Admin, Consumer
 from kafkalite.connect._task.clients import ensure_topic
 from kafkalite.connect._task.configured import Configured
@@ -47,3 +48,19 @@ class Topics:
         except BrokerError:  # If it is more than a lack of rights, the producer will say so.
             return math.inf
         return int(configs["max.message.bytes"].value or 0) or math.inf
+
+
+def settled_ends(
+    admin: Admin, topic: str, wait: Callable[[float], object]
+) -> dict[TopicPartition, int]:
+    """Its present end offsets, once every transaction that began before them has ended."""
+    try:
+        [described] = admin.describe_topics(topic)
+    except BrokerError as error:
+        if error.code != "UNKNOWN_TOPIC_OR_PARTITION":
+            raise
+        return {}
+    ends = admin.list_offsets(TopicPartition(topic, one.partition) for one in described.partitions)
+    while any(ends[p] > end for p, end in admin.list_offsets(ends, read_committed=True).items()):
+        wait(0.02)
+    return ends

@@ -6,7 +6,7 @@ import uuid
 
 import pytest
 
-from kafkalite.client.blocking import Admin
+from kafkalite.client.blocking import Admin, Producer
 from kafkalite.connect import (
     ConnectError,
     Header,
@@ -274,3 +274,24 @@ def test_an_abandoned_task_lets_go_of_its_source_while_kafka_is_away(kafka):
             (killing := threading.Thread(target=run.kill)).start()
             assert is_closed.wait(50)
         killing.join()
+
+
+def test_anothers_open_transaction_hides_no_offset(bench):
+    offsets, ends = f"{bench.name}-offsets", []
+
+    def read(context, start):
+        yield from bench.up_to(3)(context, start)
+        ends.append(context.settled_ends(bench.name))
+
+    bench.cluster.create_topic(offsets, configs={"cleanup.policy": "compact"})
+    with Producer(bench.cluster.bootstrap_servers, transactional_id=bench.name) as other:
+        (block := other.transaction()).__enter__()
+        other.send(offsets, b"{}", key=b'["other",{}]').wait()
+        bench.cluster.seed(offsets, [(json.dumps([bench.name, PARTITION]), '{"next":2}')])
+        fetches = bench.cluster.delay_requests("Fetch", 0.01, topic=offsets, times=None)
+        with fetches, bench.run(read, ONCE) as run:
+            run.wait_until(lambda: fetches.hits > 1 or ends)
+            block.__exit__(None, None, None)
+            run.wait_until(lambda: ends)
+    assert bench.values() == [2]
+    assert ends[0][bench.name, 0] >= 1

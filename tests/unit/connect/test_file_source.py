@@ -14,7 +14,7 @@ from kafkalite.connect._connectors.file import source as source_module
 class Reader(SourceContext):
     """Each `run` is a task's life. Its steps are taken one at a wait, and then it stops."""
 
-    flush = topic_for = consumer = None
+    flush = topic_for = consumer = settled_ends = None
 
     def __init__(self, path, directories=None, **settings):
         super().__init__("test", directories=directories)
