@@ -71,8 +71,8 @@ class Supervisor:
 
     def step(self, wanted: Mapping[Unit, Wanted], now: float) -> list[tuple[Action, Unit]]:
         orders: list[tuple[Action, Unit]] = []
-        for unit, want in wanted.items():
-            self._slots.setdefault(unit, _Slot(want))
+        for unit in wanted.keys() - self._slots.keys():
+            self._slots[unit] = _Slot(wanted[unit])
         # A new split moves work between tasks, so the new ones wait until the old have stopped.
         revisions = {unit.connector: want.revision for unit, want in wanted.items() if unit.is_task}
         draining = {
