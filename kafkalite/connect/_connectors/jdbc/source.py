@@ -33,7 +33,7 @@ class JdbcSource(Source[SourceSettings]):
         settings, key = self.settings, "connection.url"
         try:
             with closing(database_for(settings, self.context)) as database:
-                database.connect()
+                database.probe()
                 for caution in self._cautions(database):
                     yield Problem("wait.for.open.transactions", caution, is_warning=True)
                 key = "query" if settings.query else "table.whitelist"

@@ -79,7 +79,8 @@ class Sqlite(Database):
 
     def probe(self) -> None:
         path = self.arguments["path"]
-        if path.exists() or not path.parent.is_dir():  # Connecting would create the file.
+        would_be_created = not (self.is_source or path.exists()) and path.parent.is_dir()
+        if not would_be_created:
             self.tables(everywhere=False)
 
     @property
@@ -240,9 +241,11 @@ def _load_boolean(value: Any) -> bool:
 
 def _load_decimal(value: Any, scale: int | None = None) -> Decimal:
     number = Decimal(f"{value:.{_EXACT_DIGITS}g}" if type(value) is float else value)
-    if scale is not None and -int(number.as_tuple().exponent) > scale:
+    if scale is None:
+        return number
+    if (padded := Decimal(f"{number:.{scale}f}")) != number:
         raise Misfit(f"it has more than {scale} digits after the point")
-    return number
+    return padded
 
 
 def _load_timestamp(value: Any) -> datetime.datetime:
