@@ -3,6 +3,7 @@
 import datetime
 from collections.abc import Callable, Collection, Sequence
 from decimal import Decimal
+from operator import itemgetter
 from typing import Any, cast
 
 from kafkalite.connect import DataError, Schema, SourceRecord
@@ -46,6 +47,8 @@ class RowReader:
         values = [dict(zip(names, row)) for row in rows]  # noqa: B905 (strict= is slow)
         for column, convert in self._steps:
             name, held = column.name, None
+            if column.plain and convert is column.load and _are_all(column.plain, name, values):
+                continue
             try:
                 for value in values:
                     if (held := value[name]) is not None:
@@ -57,6 +60,11 @@ class RowReader:
                     "Correct the row, or CAST the column to text in a query"
                 ) from None
         return [SourceRecord(topic, value, schema) for value in values]
+
+
+def _are_all(wanted: type, name: str, values: Sequence[dict[str, Any]]) -> bool:
+    """Quicker than a call for each value."""
+    return set(map(type, map(itemgetter(name), values))) <= {wanted, type(None)}
 
 
 def _field(column: Column, settings: SourceSettings) -> tuple[Schema, Convert | None]:

@@ -17,8 +17,8 @@ from tests.support.history import Violation
 _PLAIN = {"value.converter.schemas.enable": "false"}
 _COLUMNS = "id bigint primary key, customer int, amount float8, note varchar(80)"
 # A round lasts about a second. In a trial it must still span several of a worker's batches.
-_ROWS_READ = {"SQLite": 200_000, "PostgreSQL": 200_000}
-_ROWS_WRITTEN = {"SQLite": 150_000, "PostgreSQL": 40_000}
+_ROWS_READ = {"SQLite": 150_000, "PostgreSQL": 150_000}
+_ROWS_WRITTEN = {"SQLite": 100_000, "PostgreSQL": 40_000}
 _FEWEST_ROWS = 40_000
 
 

@@ -53,6 +53,7 @@ class Column:
     is_nullable: bool = True
     item: "Column | None" = None  # of an array
     load: Callable[[Any], Any] | None = None  # where the driver's value is not yet of this kind
+    plain: type | None = None  # Values of this type need no `load`.
     may_load_null: bool = False
 
 

@@ -153,7 +153,7 @@ class Sqlite(Database):
                 column = Column(name, _STORED.get(frozenset(types), "string"))
         elif column.kind == "decimal":
             return replace(column, load=partial(_load_decimal, scale=column.scale))
-        return replace(column, load=_LOADERS.get(column.kind))
+        return replace(column, load=_LOADERS.get(column.kind), plain=_PLAIN.get(column.kind))
 
     def now(self) -> datetime.datetime:
         return datetime.datetime.now(datetime.UTC)
@@ -280,6 +280,7 @@ def _store_other(text: str) -> str:
     return text
 
 
+_PLAIN: Mapping[Kind, type] = {"int64": int, "double": float, "string": str, "bytes": bytes}
 _LOADERS: Mapping[Kind, Callable[[Any], Any]] = {
     "boolean": _load_boolean,
     "int64": _only(int),
