@@ -1,6 +1,12 @@
 """Stream processing on Kafka: streams, tables, joins and windows, exactly once."""
 
-from kafkalite.streams._api.grouped import GroupedStream, GroupedTable, WindowedStream
+from kafkalite.streams._api.grouped import (
+    CogroupedStream,
+    GroupedStream,
+    GroupedTable,
+    WindowedCogroupedStream,
+    WindowedStream,
+)
 from kafkalite.streams._api.stream import Stream
 from kafkalite.streams._api.table import GlobalTable, Table
 from kafkalite.streams._app import App
@@ -27,6 +33,7 @@ from kafkalite.streams._windows import Hopping, Session, Sliding, Tumbling, Wind
 __all__ = [
     "App",
     "ApplicationInfo",
+    "CogroupedStream",
     "ColumnSerializer",
     "Context",
     "DeadLetter",
@@ -49,6 +56,7 @@ __all__ = [
     "TestDriver",
     "Tumbling",
     "Windowed",
+    "WindowedCogroupedStream",
     "WindowedStream",
     "Worker",
     "WorkerStatus",

@@ -12,7 +12,16 @@ PAGE = (Path(__file__).parents[3] / "docs/streams/api.md").read_text()
 
 
 @pytest.mark.parametrize(
-    "kind", ["Stream", "Table", "GroupedStream", "GroupedTable", "Context", "TestDriver"]
+    "kind",
+    [
+        "Stream",
+        "Table",
+        "GroupedStream",
+        "CogroupedStream",
+        "GroupedTable",
+        "Context",
+        "TestDriver",
+    ],
 )
 def test_every_method_is_named(kind):
     names = [name for name in dir(getattr(streams, kind)) if not name.startswith("_")]
