@@ -9,15 +9,12 @@ import sqlite3
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from kafkalite.client import BrokerError, TopicPartition
 from kafkalite.connect import SourceBatch, SourceRecord
 from kafkalite.connect._connectors.postgres.envelope import PREFIX_HEADER
 from kafkalite.connect._connectors.postgres.session import Session
 
 if TYPE_CHECKING:
     from kafkalite.client.blocking import Consumer
-
-Ends = dict[TopicPartition, int]
 
 
 class Leftovers:
@@ -27,29 +24,17 @@ class Leftovers:
         self._session = session
         self._topic = topic
         self._is_shared = is_shared
-        session.context.flush()
-        self._ends: Ends = {}
-        if consumer := session.context.consumer():
-            with consumer:
-                self._ends = self._find_ends(consumer)
+        self._ends = session.context.settled_ends(topic)
 
     def __bool__(self) -> bool:
         return any(self._ends.values())
-
-    def _find_ends(self, consumer: "Consumer") -> Ends:
-        try:
-            return consumer.end_offsets(consumer.partitions(self._topic))
-        except BrokerError as error:
-            if error.code != "UNKNOWN_TOPIC_OR_PARTITION":
-                raise
-            return {}
 
     def tombstones(self) -> Iterator[SourceBatch]:
         """For those of them that have had no record since. Batches without records show life."""
         context = self._session.context
         if not self or not (consumer := context.consumer()):
             return
-        context.flush()
+        context.settled_ends(self._topic)  # or a key's newer record might not be read
         with contextlib.closing(sqlite3.connect("")) as keys:
             keys.execute("create table live (key, part, primary key (key, part)) without rowid")
             with consumer:

@@ -150,7 +150,7 @@ class Snapshot:
             after,
             sql.SQL((member and member.row_filter) or "true"),
         )
-        self._db.execute("set enable_indexscan = off; set enable_indexonlyscan = off")
+        self._db.execute("set enable_indexscan = off")  # for a row filter. Rows must be in order.
         copy = Command(self._db, session.context, query)
         copy.result()
         source = self._envelopes.source(
@@ -181,7 +181,7 @@ class Snapshot:
                 yield records, None
             elif records:
                 yield records, ctid
-            else:
+            elif not more:
                 copy.wait(1)
 
     def _mark_ends(

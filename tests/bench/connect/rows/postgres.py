@@ -83,7 +83,7 @@ class _Database(contextlib.ExitStack):
 
     def _check(self, worker, topic, count):
         rows = {}
-        with Consumer(self._stage.cluster.bootstrap, auto_offset_reset="earliest") as consumer:
+        with Consumer(self._stage.cluster.bootstrap, offset_reset="earliest") as consumer:
             consumer.assign(consumer.partitions(topic))
             while count > 0:
                 if not (records := consumer.poll(timeout=30, max_records=5000)):

@@ -1,9 +1,11 @@
 """Which tables are captured, and what becomes of them."""
 
+import contextlib
 import traceback
 
 import pytest
 
+from kafkalite.client.blocking import Producer
 from kafkalite.connect import dry_run
 
 
@@ -138,6 +140,28 @@ def test_a_truncate_reaches_a_routed_topic_and_spares_another_connectors_rows(ca
         capture.sql("truncate a; insert into a values (3)")
         capture.wait_for(topic, 4)
     assert set(capture.fold(topic)) == {2, 3}
+
+
+def test_anothers_open_transaction_does_not_make_live_rows_look_gone(capture):
+    capture.sql("create table t (id int primary key); insert into t values (1), (2)")
+    with capture.streaming():
+        capture.check_mirror("t")
+    capture.drop_slot()
+    capture.sql("delete from t where id = 1")
+    topic = f"{capture.name}.public.t"
+    with (
+        Producer(capture.bootstrap, transactional_id=topic) as other,
+        contextlib.ExitStack() as hold,
+    ):
+        hold.enter_context(other.transaction())
+        other.send(topic, None)
+        other.flush()
+        with capture.running({"snapshot.mode": "when_needed"}) as run:
+            run.wait_until(lambda: run.figures().get("warnings"))
+            with contextlib.suppress(TimeoutError):  # It could only be finished by not waiting.
+                run.wait_until(lambda: run.figures().get("phase") == "streaming", timeout=0.5)
+            hold.close()
+            capture.check_mirror("t")
 
 
 def test_somebody_elses_publication_is_taken_as_it_is(capture):
