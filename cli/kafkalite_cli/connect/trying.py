@@ -82,7 +82,7 @@ def preview(wanted: Wanted, worker_file: Path | None, limit: int, as_json: bool)
     if as_json:
         print_json(shown)
     for each in [] if as_json else shown:
-        parts = [each["key"], each["value"], *filter(None, [each["headers"]])]
+        parts = [each["key"], each["value"]]
         texts = (json.dumps(part, ensure_ascii=False, separators=(",", ":")) for part in parts)
         click.echo(visible("  ".join([each["topic"], *texts])))
     if not (shown or run.bad):

@@ -3,7 +3,7 @@
 import json
 
 from kafkalite.client.blocking import Admin, Producer
-from tests.support.connect_tools import PASSWORD, failing_sink, saved, source_of
+from tests.support.connect_tools import failing_sink, saved, source_of
 from tests.support.in_process import Shell
 
 HOIST = {
@@ -48,9 +48,8 @@ def test_a_sinks_dry_run_shows_bad_records_and_changes_nothing(bootstrap, topic,
         for value in b'{"id": 1}', b"not json":
             producer.send(topic, value, partition=0).wait()
     file = saved(tmp_path / f"{topic}.json", failing_sink(tmp_path / "out.txt", topic))
-    headers = f'[["origin","db://ada:{PASSWORD}@shop"]]'
     result = Shell(bootstrap).attempt(f"kl-connect dry-run {file}")
-    assert (result.exit_code, result.stdout) == (1, f'{topic}  null  {{"id":1}}  {headers}\n')
+    assert (result.exit_code, result.stdout) == (1, f'{topic}  null  {{"id":1}}\n')
     assert "offset 1" in result.stderr
     assert not (tmp_path / "out.txt").exists()
     with Admin(bootstrap) as admin:
