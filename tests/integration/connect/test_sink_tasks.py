@@ -229,3 +229,15 @@ def test_a_sink_waits_for_its_topic(bench):
         run.wait_until(lambda: opened)
         bench.seed("1")
         run.wait_until(lambda: bench.written == [1])
+
+
+def test_bad_records_are_logged_and_counted(bench, caplog):
+    bench.seed("1", "{not json")
+    config = bench.tolerant | {"errors.log.enable": True, "errors.log.include.messages": True}
+    with bench.run(config) as run:
+        run.wait_until(lambda: bench.committed() == 2)
+    assert "Value: b'{not json'" in caplog.text
+    families = run._tasks[0].configured.runtime.metrics.collect()
+    counts = {sample.name: sample.value for family in families for sample in family.samples}
+    names = "records_read", "records_written", "bad_records", "dead_letters", "task_failures"
+    assert [counts[f"kafkalite_connect_{name}_total"] for name in names] == [2, 1, 1, 1, 0]

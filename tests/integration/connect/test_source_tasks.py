@@ -295,3 +295,12 @@ def test_anothers_open_transaction_hides_no_offset(bench):
             run.wait_until(lambda: ends)
     assert bench.values() == [2]
     assert ends[0][bench.name, 0] >= 1
+
+
+def test_an_interval_holds_batches_in_one_transaction_until_the_stop(bench):
+    config = {"transaction.boundary": "interval", "transaction.boundary.interval.ms": 600_000}
+    bench.cluster.create_topic(bench.name)
+    with bench.run(bench.up_to(3), ONCE, **config) as run:
+        run.wait_until(lambda: len(bench.values(read_committed=False)) == 3)
+        assert bench.values() == []
+    assert (bench.values(), bench.told) == ([0, 1, 2], [3])
