@@ -9,6 +9,9 @@ from tests.support.storage.readers import read_all
 from tests.support.storage.traps import trap_before
 from tests.support.wait import wait_until
 
+# On a new machine, the first test also waits for the servers to be fetched.
+pytestmark = pytest.mark.timeout(900)
+
 WORKER = {"consumer.session.timeout.ms": 1500}
 COMPACTED = {"cleanup.policy": "compact", "segment.ms": 100, "min.cleanable.dirty.ratio": 0}
 

@@ -12,6 +12,9 @@ from tests.support.storage.readers import read_all
 from tests.support.storage.traps import trap_before
 from tests.support.wait import wait_until
 
+# On a new machine, the first test also waits for the servers to be fetched.
+pytestmark = pytest.mark.timeout(900)
+
 QUICKLY = {"format.class": "JsonFormat", "flush.size": 1000, "rotate.schedule.interval.ms": 200}
 
 
