@@ -142,8 +142,12 @@ class Capture(contextlib.ExitStack):
         self.wait_for_free_slot()
         self.sql("select pg_drop_replication_slot(%s)", [self.name])
 
+    def is_slot_read(self):
+        """The connection that creates a slot holds it for a moment too, and does not stream."""
+        readers = """select from pg_replication_slots s join pg_stat_replication r
+            on r.pid = s.active_pid where slot_name = %s and state <> 'startup'"""
+        return self.sql(readers, [self.name]).rowcount > 0
+
     def wait_for_free_slot(self):
-        active = (
-            f"select count(*) from pg_replication_slots where slot_name = '{self.name}' and active"
-        )
-        wait_until(lambda: not self.value(active), "the slot to be released")
+        held = "select from pg_replication_slots where slot_name = %s and active"
+        wait_until(lambda: not self.sql(held, [self.name]).rowcount, "the slot to be released")

@@ -4,6 +4,7 @@
 that are not compared here.
 """
 
+import contextlib
 import json
 import re
 
@@ -126,6 +127,10 @@ def comparable(message, prefix):
     return key, value, headers
 
 
+def stored_lsn(java, name):
+    return max((offset["lsn"] for offset in java.offsets(name)), default=0)
+
+
 def differences(ours, theirs, path):
     if type(ours) is type(theirs) is dict and ours.keys() == theirs.keys():
         for name in ours:
@@ -142,12 +147,13 @@ def test_the_records_are_debeziums(java, capture):
     capture.sql(f"{SETUP} {TABLES} create table types (id int primary key, {columns})")
     fill(capture, 0)
     names = {(side, mode): f"{capture.name}_{side}_{mode}" for side in "jk" for mode in MODES}
+    runs = capture.enter_context(contextlib.ExitStack())
     for (side, mode), name in names.items():
         config = config_for(capture.postgres, name) | {"publication.name": name} | MODES[mode]
         if side == "j":
             java.add_connector(name, config | {"poll.interval.ms": "20"})
         else:
-            capture.enter_context(run_connector(capture.bootstrap, config))
+            runs.enter_context(run_connector(capture.bootstrap, config))
 
     def wait_for_all(topic):
         for name in names.values():
@@ -157,6 +163,14 @@ def test_the_records_are_debeziums(java, capture):
     fill(capture, 100)
     capture.sql(CHANGES)
     wait_for_all("message")
+    # Once this later message is stored as their offset, all before it is in Kafka.
+    last = "select txid_current(), pg_logical_emit_message(true, 'end', '') - '0/0'"
+    last_xid, last_lsn = capture.sql(last).fetchone()
+    for (side, _), name in names.items():
+        wait_on(java.child, lambda name=name: len(capture.messages(f"{name}.message")) == 2, name)
+        if side == "j":
+            wait_on(java.child, lambda n=name: stored_lsn(java, n) >= last_lsn, "its offset")
+    runs.close()
     faults = []
     for mode in MODES:
         theirs, ours = names["j", mode], names["k", mode]
@@ -169,6 +183,11 @@ def test_the_records_are_debeziums(java, capture):
             )
             # A tombstone without a key deletes nothing, and a compacted topic refuses it.
             expected = [record for record in expected if record[:2] != (None, None)]
+            if topic == "transaction":
+                expected, found = (
+                    [one for one in side if not one[1]["payload"]["id"].startswith(f"{last_xid}:")]
+                    for side in (expected, found)
+                )
             assert expected
             faults += list(differences(found, expected, f"{mode} {topic}"))[:5]
     assert not faults, "\n".join(faults)
@@ -188,6 +207,8 @@ def test_debeziums_slot_and_offset_carry_over(java, capture, has_streamed):
         capture.sql("insert into t values (3)")
         capture.sql("insert into t values (4), (5); delete from t where id = 1")
         wait_for_offset(lambda offset: offset.get("messageType") == "DELETE")
+        wait_on(java.child, lambda: capture.ops("t").endswith("-"), "the tombstone")
+    wait_on(java.child, capture.is_slot_read, "Debezium to stream")
     java.remove_connector(capture.name)
     capture.wait_for_free_slot()
     before = len(read_topic(capture.bootstrap, f"{capture.name}.public.t"))
