@@ -99,7 +99,7 @@ class _Database(contextlib.ExitStack):
 
 def beside_debezium(arena):
     with Stage(arena) as stage, _Database(stage) as database:
-        count = stage.size(150_000)
+        count = stage.size(100_000)
         database.sql(_ORDERS)
         database.mark()
         for first in range(1, count, _PER_TRANSACTION):
@@ -130,7 +130,7 @@ class _Size(NamedTuple):
 def level_memory(arena):
     with Stage(arena) as stage, _Database(stage) as database:
         sizes = {"small": 100_000, "large": max(stage.size(10_000_000), 200_000)}
-        sizes["burst"] = max(sizes["large"] // 5, 200_000)
+        sizes["burst"] = max(sizes["large"] // 10, 200_000)
         for table, count in sizes.items():
             if table == "burst":
                 database.mark()
