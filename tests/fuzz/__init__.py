@@ -10,6 +10,7 @@ TARGETS = {
     "decoders": (60, 5000),
     "connect_data": (60, 400),
     "jdbc_urls": (30, 2000),
+    "pgoutput": (60, 2000),
     "properties": (100, 300),
     "record_files": (100, 3000),
     "recovery": (100, 300),
