@@ -21,8 +21,11 @@ class ConnectClient:
         self.id = url.partition("://")[2]
         self.http = httpx.Client(base_url=url, timeout=100, trust_env=False, **options)
 
+    def request(self, method, path, json=None):
+        return self.http.request(method, path, json=json)
+
     def ask(self, method, path, json=None):
-        reply = self.http.request(method, path, json=json)
+        reply = self.request(method, path, json)
         assert reply.is_success, f"{method} {path}: {reply.status_code} {reply.text}"
         return reply.json() if reply.content else None
 

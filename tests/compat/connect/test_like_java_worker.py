@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from kafkalite.client.blocking import Admin
 from tests.support.apache_kafka import jvm
 from tests.support.connect_workers import ConnectProcess
 from tests.support.ecosystem.connect.java_process import JavaProcess, class_path
@@ -47,11 +48,7 @@ class Conversation:
         return json.loads(text) if text else None
 
     def ask(self, method, path, body=None, keep=lambda reply: reply):
-        def is_answered():  # Java refuses while it rebalances.
-            self.reply = self.worker.http.request(method, path, json=body)
-            return not (self.reply.status_code in (409, 500) and "rebalanc" in self.reply.text)
-
-        wait_until(is_answered, "the end of a rebalance")
+        self.reply = self.worker.request(method, path, body)
         kept = keep(self.plain(self.reply.text))
         self.replies.append((method, path, self.reply.status_code, kept))
 
@@ -255,7 +252,10 @@ def test_it_takes_over_from_java_and_neither_joins_the_other(java, bootstrap, to
         assert refused.wait(60) == 1
     assert f"Group {java.group} has Java workers" in heir.log.read_text()
 
+    wait_until(lambda: java.offsets(f"{topic}-out"), "Java's sink to commit", 60)
     java.stop()
+    with Admin(bootstrap) as admin:
+        wait_until(lambda: not admin.describe_group(java.group).members, "Java to be gone", 60)
     with lines.open("a") as file:
         file.write("drie\n")
     with heir:

@@ -107,8 +107,8 @@ def test_a_worker_that_is_cut_off_stops_its_tasks(make_cluster, tmp_path, topic)
         worker.wait_for("counter")
         wait_until(lambda: worker.offsets("counter"), "the first records")
         cluster.pause(1)
+        wait_until(lambda: worker.http.get("/health").json()["status"] == "unhealthy", "its health")
         wait_until(lambda: "Stopped task counter-0" in worker.log.read_text(), "its stop", 60)
-        assert worker.http.get("/health").json()["status"] == "unhealthy"
         assert worker.status("counter")["tasks"][0]["state"] == "UNASSIGNED"
         cluster.resume(1)
         worker.wait_for("counter")

@@ -53,8 +53,12 @@ def test_two_workers_share_a_connector_and_either_answers(workers, bootstrap, to
     path = f"/connectors/{topic}"
     first.put(topic, COUNTER | {"topic": topic, "counters": 2, "count": 3, "tasks.max": 2})
     assert second.ask("GET", f"{path}/config")["tasks.max"] == "2"
-    tasks = second.wait_for(topic, tasks=2)["tasks"]
-    assert {task["worker_id"] for task in tasks} == {first.id, second.id}
+
+    def is_shared():
+        tasks = second.wait_for(topic, tasks=2)["tasks"]
+        return {task["worker_id"] for task in tasks} == {first.id, second.id}
+
+    wait_until(is_shared, "a task on each worker")
 
     def has_finished():
         return [each["offset"] for each in second.offsets(topic)] == [{"next": 3}] * 2

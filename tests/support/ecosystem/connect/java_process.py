@@ -27,10 +27,21 @@ class JavaProcess(ConnectProcess):
             "value.converter": _JSON,
             "plugin.discovery": "service_load",  # Scanning every jar takes many seconds.
             "heartbeat.interval.ms": 500,
+            "session.timeout.ms": 20_000,
             **{f"{kind}.storage.topic": f"{self.group}-{end}" for kind, end in _SUFFIXES.items()},
             **{f"{kind}.storage.replication.factor": 1 for kind in _SUFFIXES},
             **(settings or {}),
         }
+
+    def request(self, method, path, json=None):
+        """It refuses while it rebalances, and while a stopped sink is still in its group."""
+
+        def answer():
+            reply = self.http.request(method, path, json=json)
+            is_busy = reply.status_code == 500 or (reply.is_error and "rebalanc" in reply.text)
+            return not is_busy and reply
+
+        return wait_until(answer, f"an answer to {method} {path}", 120)
 
     def wait_until_ready(self):
         def is_healthy():
