@@ -41,6 +41,8 @@ def describe(entity: Json) -> Iterator[Table | str]:
             yield from (part for query in queries for part in _query(query))
         case {"queries": [_, *_] as queries}:
             yield _queries("", queries)
+        case {"@type": "connector_description"}:
+            yield from _connector(entity)
         case {"topics": [_, *_] as topics}:
             yield _listing("", [*map(_topic, topics)])
         case {"@type": "describe_function"}:
@@ -51,8 +53,6 @@ def describe(entity: Json) -> Iterator[Table | str]:
             yield f"Dropped connector {name}"
         case {"@type": "warning_entity", "message": message}:
             yield str(message)
-        case {"@type": "connector_description"}:
-            yield from _connector(entity)
         case {"connectorsPlugins": plugins}:
             yield _listing("Connector plugins", plugins)
         case {"types": dict(types)}:

@@ -7,6 +7,7 @@ import pytest
 from kafkalite.client.blocking import Admin, Consumer, Producer
 from kafkalite.connect._remote.worker import ConnectWorker
 from kafkalite.sql._syntax.text import quote_string
+from kafkalite_cli.sql.display import Display
 from tests.support.connect_tools import (  # noqa: F401
     PASSWORD,
     failing_sink,
@@ -103,9 +104,11 @@ def test_sql_makes_connectors_and_keeps_no_password(worker, bootstrap, tmp_path,
 
     def one(text):
         replies.extend(sql.run(text))
+        shown.append(Display().entity(replies[-1]))
         return replies[-1]
 
     config, replies, service = failing_sink(tmp_path / "out.txt", topic), [], service_id()
+    shown = []  # by the shell
     stream = f"CREATE STREAM s (a INT) WITH (KAFKA_TOPIC='{topic}', PARTITIONS=1, FORMAT='JSON');"
     with on_thread(bootstrap, service, connect=ConnectWorker(worker.url)) as sql:
         wrong = create("SINK", config | {"tasks.max": "0"})
@@ -124,10 +127,12 @@ def test_sql_makes_connectors_and_keeps_no_password(worker, bootstrap, tmp_path,
         assert summary not in one("SHOW SOURCE CONNECTORS;")["connectors"]
         wait_until(lambda: one("DESCRIBE CONNECTOR `lines`;")["topics"] == [topic], "its topic")
         assert [source["name"] for source in replies[-1]["sources"]] == ["S"]
+        assert "| 0    | RUNNING |" in shown[-1]
 
         absent = "Connector 'LINES' does not exist. Did you mean `lines`?"
         assert refusal("DROP CONNECTOR lines;") == (40400, absent)
         assert one("DROP CONNECTOR `lines`;")["connectorName"] == "lines"
+        assert shown[-1] == "Dropped connector lines\n"
         assert one("DROP CONNECTOR IF EXISTS `lines`;")["@type"] == "warning_entity"
     with Consumer(bootstrap) as consumer:
         commands = [record.value for record in consumer.read(f"_kl-sql-{service}-commands")]
