@@ -2,16 +2,16 @@
 
 import sys
 from collections.abc import Sequence
+from typing import Any
 
 import trio
 
-from kafkalite.broker.broker import Broker, run_broker
-from kafkalite.broker.config import read_config
-from kafkalite.broker.host import BrokerError
+from kafkalite.broker.broker import run_broker
+from kafkalite.broker.config import BrokerConfig, read_config
+from kafkalite.broker.host import BrokerError, Host, no_store
 from kafkalite.broker.log.directories import open_directories
 from kafkalite.broker.membership.registration import check_cluster_id
 from kafkalite.broker.process.main import real_host, run_process
-from kafkalite.broker.store_access import zookeeper_connector
 from kafkalite.broker.takeover.data_directory import is_kafkas
 from kafkalite.broker.takeover.plan import inspect
 
@@ -20,16 +20,29 @@ async def _serve(
     file: str,
     overrides: Sequence[str],
     stop_requested: trio.Event,
-    task_status: trio.TaskStatus[Broker] = trio.TASK_STATUS_IGNORED,
+    task_status: trio.TaskStatus[Any] = trio.TASK_STATUS_IGNORED,
 ) -> None:
     config = read_config(file, overrides)
-    host = real_host(zookeeper_connector(config))
-    await run_broker(config, host, stop_requested, task_status=task_status)
+    # Each mode loads only its own store.
+    if config.quorum:
+        from kafkalite.broker.quorum.roles import run_node
+
+        await run_node(config, real_host(no_store), stop_requested, task_status=task_status)
+    else:
+        await run_broker(config, _zookeeper_host(config), stop_requested, task_status=task_status)
+
+
+def _zookeeper_host(config: BrokerConfig) -> Host:
+    from kafkalite.broker.store_access import zookeeper_connector
+
+    return real_host(zookeeper_connector(config))
 
 
 async def _check(file: str, overrides: Sequence[str]) -> str:
     config = read_config(file, overrides)
-    host, paths = real_host(zookeeper_connector(config)), config.log_dirs
+    if config.quorum:
+        raise BrokerError("Kafka's data can be taken over only in ZooKeeper mode.")
+    host, paths = _zookeeper_host(config), config.log_dirs
     if not any(is_kafkas(host.disk, path) for path in paths):
         where = ",".join(paths)
         raise BrokerError(f"Kafka has left nothing to take over in {where}. Check log.dirs.")

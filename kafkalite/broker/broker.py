@@ -4,12 +4,15 @@ import contextlib
 import errno
 import logging
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import trio
 
 from kafkalite.broker.api.context import Services
+from kafkalite.broker.api.handler import ServedApi
+from kafkalite.broker.api.registry import HANDLERS
 from kafkalite.broker.config import BrokerConfig
 from kafkalite.broker.controller.controller_election import ControllerElection
 from kafkalite.broker.controller.eviction import watch_peers
@@ -72,16 +75,16 @@ async def run_broker(
     host: Host,
     stop_requested: trio.Event,
     *,
+    more_apis: Sequence[ServedApi] = (),
     task_status: trio.TaskStatus[Broker] = trio.TASK_STATUS_IGNORED,
 ) -> None:
     """Run until a stop is requested. Cancelling is a crash: nothing is handed over or synced."""
     with contextlib.ExitStack() as stack:
-        directories = stack.enter_context(
-            open_directories(host.disk, host.now_ms, config.log_dirs, config.broker_id, host.rng)
-        )
+        where = host.disk, host.now_ms, config.log_dirs, config.broker_id, host.rng
+        directories = stack.enter_context(open_directories(*where, is_kraft=bool(config.quorum)))
         stack.callback(host.network.selector.close)
         listeners = {
-            name: await _listen(host, address, stack) for name, address in config.listeners.items()
+            name: await listen(host, address, stack) for name, address in config.listeners.items()
         }
         endpoints = {
             name: Address(address.host, address.port or listeners[name][0].port)
@@ -89,7 +92,7 @@ async def run_broker(
         }
         http: list[Listener] = []
         if config.metrics_listener:
-            http = await _listen(host, config.metrics_listener, stack, "metrics.listener")
+            http = await listen(host, config.metrics_listener, stack, "metrics.listener")
             logger.info("Metrics are at %s", config.metrics_listener._replace(port=http[0].port))
         own = endpoints[config.inter_broker_listener]
         cache, last_start = await _identify(config, host, directories, own)
@@ -97,6 +100,7 @@ async def run_broker(
         await directories.count_start(cache.broker_id, cache.cluster_id)
         async with trio.open_nursery() as nursery:
             services = _assemble(config, host, directories, cache, nursery)
+            services.handlers = HANDLERS | {each.api.key: each for each in more_apis}
             broker = Broker(services, endpoints, stop_requested)
             nursery.start_soon(directories.stop_when_none_is_left)
             if http:
@@ -133,7 +137,7 @@ async def run_broker(
     logger.info("[KafkaServer id=%d] shut down completed", cache.broker_id)
 
 
-async def _listen(
+async def listen(
     host: Host, address: Address, stack: contextlib.ExitStack, setting: str = "listeners"
 ) -> list[Listener]:
     try:

@@ -12,6 +12,12 @@ from typing import TYPE_CHECKING
 from kafkalite.broker.metadata import config_keys, zookeeper_access
 from kafkalite.broker.metadata.settings import Setting, Settings
 from kafkalite.broker.metadata.validation import nearest_name, suggestion, value_problem
+from kafkalite.broker.quorum_config import (
+    QuorumConfig,
+    controller_listener_name,
+    read_quorum,
+    with_security,
+)
 from kafkalite.net import security_settings
 from kafkalite.net.network import Address
 from kafkalite.net.security_settings import PROTOCOLS, BadSetting, is_security_setting
@@ -33,18 +39,11 @@ _HOST = re.compile(r"[\w.%-]*|[\w.%-]*(:[\w.%-]*){2,}")  # a name, or an IPv6 ad
 
 _PROTECTION = r"(?i)authori[sz]er|client.?auth$|^(ssl|sasl|zookeeper\.ssl|zookeeper\.set)\."
 
-_KRAFT = (
-    "kafkalite runs Kafka's ZooKeeper mode, not KRaft. Remove it, set broker.id and "
-    "zookeeper.connect, and start ZooKeeper with kl-zookeeper-start."
-)
 _INSECURE = "kafkalite does not offer that protection, and will not run as if it did. Remove it."
 
 # Unless empty or false, these stop a start, since going on without them would mislead.
 _REFUSED = {
-    "process.roles": _KRAFT,
-    "controller.quorum.voters": _KRAFT,
-    "controller.quorum.bootstrap.servers": _KRAFT,
-    "zookeeper.metadata.migration.enable": _KRAFT,
+    "zookeeper.metadata.migration.enable": "only kl-storage migrate moves a cluster.",
     "authorizer.zookeeper.url": "ACLs are read only from zookeeper.connect. Move them there.",
     "create.topic.policy.class.name": _INSECURE,
     "alter.config.policy.class.name": _INSECURE,
@@ -70,6 +69,7 @@ class BrokerConfig:
     secured_listeners: "dict[str, ListenerSecurity]"  # those that are not PLAINTEXT
     peer_credentials: "Credentials | None"
     super_users: tuple[str, ...]
+    quorum: QuorumConfig | None  # in KRaft mode
 
 
 def read_config(path: str, overrides: Sequence[str] = ()) -> BrokerConfig:
@@ -122,6 +122,7 @@ class _Checker:
         self._values = values
         self._places = places
         self._source = source
+        self._controller_listener: str | None = None
         if values.keys() & _ZOOKEEPER_KEYS and config_keys.ZOOKEEPER_CONNECT.name not in values:
             raise ConfigError(
                 f"{source} is ZooKeeper's file. Give a broker server.properties, and start "
@@ -154,22 +155,41 @@ class _Checker:
 
     def config(self) -> BrokerConfig:
         settings = self._settings
-        self._check_zookeeper()
+        self._controller_listener = controller = controller_listener_name(settings, self._error)
+        if not controller:
+            self._check_zookeeper()
         log_dirs = self._log_dirs()
         listeners = self._endpoints(config_keys.LISTENERS)
         if len(set(fixed := [a for a in listeners.values() if a.port])) < len(fixed):
             problem = "names a port twice. Give each listener its own."
             raise self._error(config_keys.LISTENERS, problem)
-        advertised = self._advertised(listeners)
+        explicit, quorum = self._endpoints(config_keys.ADVERTISED_LISTENERS), None
+        if controller:
+            quorum = read_quorum(
+                settings, controller, listeners, explicit, log_dirs[0], _parse_address, self._error
+            )
+            listeners.pop(controller, None)
+            explicit.pop(controller, None)
+        is_broker = not quorum or quorum.is_broker
+        advertised = self._advertised(listeners, explicit) if is_broker else {}
         inter_broker = settings[config_keys.INTER_BROKER_LISTENER].upper()
-        if inter_broker not in advertised:
+        if is_broker and inter_broker not in advertised:
             problem = f"must be one of {', '.join(advertised)}."
             raise self._error(config_keys.INTER_BROKER_LISTENER, problem)
         protocols = {name: self._protocols()[name] for name in listeners}
         wanted = self._values.get(_INTER_BROKER_PROTOCOL, "").upper()
-        if wanted not in ("", in_use := protocols[inter_broker]):
+        if is_broker and wanted not in ("", in_use := protocols[inter_broker]):
             problem = f"Brokers use the listener {inter_broker}, which is {in_use}."
             raise BadSetting(_INTER_BROKER_PROTOCOL, problem)
+        secured, peer_credentials, controller_credentials = self._security(
+            protocols, inter_broker, advertised, quorum
+        )
+        super_users = self._super_users()
+        if quorum:
+            quorum = with_security(
+                quorum, settings, secured, controller_credentials, super_users, self._error
+            )
+            secured.pop(quorum.listener_name, None)
         return BrokerConfig(
             settings,
             self._broker_id(),
@@ -180,23 +200,37 @@ class _Checker:
             log_dirs,
             self._zookeeper_access,
             protocols,
-            *self._security(protocols, inter_broker, advertised[inter_broker].host),
-            self._super_users(),
+            secured,
+            peer_credentials,
+            super_users,
+            quorum,
         )
 
     def _security(
-        self, protocols: dict[str, str], inter_broker: str, own_host: str
-    ) -> "tuple[dict[str, ListenerSecurity], Credentials | None]":
+        self,
+        protocols: dict[str, str],
+        inter_broker: str,
+        advertised: dict[str, Address],
+        quorum: QuorumConfig | None,
+    ) -> "tuple[dict[str, ListenerSecurity], Credentials | None, Credentials | None]":
+        """What each listener asks, and how this node gets into other brokers and into voters."""
+        served = [*protocols, *([quorum.listener_name] if quorum and quorum.is_voter else [])]
+        if quorum:
+            protocols = protocols | {quorum.listener_name: self._protocols()[quorum.listener_name]}
         is_plain = set(protocols.values()) == {"PLAINTEXT"}
         if is_plain and not any(map(is_security_setting, self._values)):
-            return {}, None
+            return {}, None, None
         from kafkalite.broker.security.listeners import SecuritySettings
 
         settings = SecuritySettings(self._values, protocols)
-        secured = {name: each for name in protocols if (each := settings.listener_security(name))}
-        if inter_broker not in secured:
-            return secured, None
-        return secured, settings.peer_credentials(inter_broker, secured[inter_broker], own_host)
+        secured = {name: each for name in served if (each := settings.listener_security(name))}
+        to_brokers = to_voters = None
+        if inter_broker in secured and inter_broker in advertised:
+            own_host = advertised[inter_broker].host
+            to_brokers = settings.peer_credentials(inter_broker, secured[inter_broker], own_host)
+        if quorum and protocols[name := quorum.listener_name] != "PLAINTEXT":
+            to_voters = settings.voter_credentials(name, secured.get(name), quorum.advertised.host)
+        return secured, to_brokers, to_voters
 
     def _super_users(self) -> tuple[str, ...]:
         settings = self._settings
@@ -249,6 +283,8 @@ class _Checker:
         *given, _default = settings.origins(setting)
         if any(int(origin.text) != broker_id for origin in given):
             raise self._error(setting, "differs from node.id, its other name. Remove one of them.")
+        if self._controller_listener:  # No id is generated there.
+            return broker_id
         if not settings[config_keys.BROKER_ID_GENERATION]:
             if broker_id < 0:
                 raise self._error(setting, "must be set, as broker.id.generation.enable is false.")
@@ -260,8 +296,9 @@ class _Checker:
             )
         return broker_id if broker_id >= 0 else None
 
-    def _advertised(self, listeners: dict[str, Address]) -> dict[str, Address]:
-        explicit = self._endpoints(config_keys.ADVERTISED_LISTENERS)
+    def _advertised(
+        self, listeners: dict[str, Address], explicit: dict[str, Address]
+    ) -> dict[str, Address]:
         advertised = explicit or dict(listeners)
         if not advertised:
             raise self._error(config_keys.LISTENERS, "is empty. Try PLAINTEXT://localhost:9092.")
@@ -281,7 +318,13 @@ class _Checker:
     def _protocols(self) -> dict[str, str]:
         given = self._settings[config_keys.LISTENER_PROTOCOLS]
         pairs = (pair.upper().partition(":") for pair in given)
-        return {p: p for p in PROTOCOLS} | {n.strip(): p.strip() for n, _, p in pairs}
+        found = {p: p for p in PROTOCOLS} | {n.strip(): p.strip() for n, _, p in pairs}
+        if (name := self._controller_listener) and found.get(name) not in PROTOCOLS:
+            if self._settings.is_set(config_keys.LISTENER_PROTOCOLS):
+                problem = f"must give {name} a protocol, such as {name}:PLAINTEXT."
+                raise self._error(config_keys.LISTENER_PROTOCOLS, problem)
+            found[name] = "PLAINTEXT"
+        return found
 
     def _endpoints(self, setting: Setting[tuple[str, ...]]) -> dict[str, Address]:
         protocols = self._protocols()

@@ -3,6 +3,7 @@
 import random
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NoReturn
 
 from kafkalite.broker.log.disk import Disk
 from kafkalite.net.network import Network
@@ -18,6 +19,11 @@ class Host:
     rng: random.Random
     now_ms: Callable[[], int]  # the wall clock; timeouts use trio's
     max_descriptors: int = 10_240
+
+
+def no_store() -> NoReturn:
+    """For a host in KRaft mode, until its node has a client of the quorum."""
+    raise AssertionError("this host has no store yet")
 
 
 class BrokerError(Exception):

@@ -37,6 +37,7 @@ class Primitive(Generic[T]):
 BOOLEAN: Primitive[bool] = Primitive("boolean", "?")
 INT8: Primitive[int] = Primitive("int8", "b")
 INT16: Primitive[int] = Primitive("int16", "h")
+UINT16: Primitive[int] = Primitive("uint16", "H")
 INT32: Primitive[int] = Primitive("int32", "i")
 INT64: Primitive[int] = Primitive("int64", "q")
 FLOAT64: Primitive[float] = Primitive("float64", "d")
@@ -120,6 +121,7 @@ def _integer(kind: Primitive[int], default: int = 0, **options: Unpack[Options])
 
 int8 = partial(_integer, INT8)
 int16 = partial(_integer, INT16)
+uint16 = partial(_integer, UINT16)
 int32 = partial(_integer, INT32)
 int64 = partial(_integer, INT64)
 

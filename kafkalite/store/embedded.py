@@ -13,9 +13,10 @@ from functools import partial
 import trio
 
 from kafkalite.store.interface import Store, StoreError, Unreachable
-from kafkalite.store.session import AclRequest, Read, ReadMany, Reply, Request, Session, View, Write
+from kafkalite.store.session import AclRequest, Reply, Request, Session, Write
 from kafkalite.store.timers import Timers
 from kafkalite.store.tree import Changes, Tree
+from kafkalite.store.watches import Watches
 
 
 class _Direction:
@@ -37,7 +38,7 @@ class _Direction:
 class _Connection:
     to_server: _Direction
     to_client: _Direction
-    watches: set[tuple[View, str]]  # as in ZooKeeper, they end with the connection
+    watches: Watches
 
 
 @dataclass(slots=True, eq=False)
@@ -78,14 +79,6 @@ class EmbeddedZooKeeper:
         self._sessions[session.id] = session
         return session
 
-    def _read(self, connection: _Connection, read: Read) -> Reply:
-        node = self._tree.get(read.path)
-        if read.watch and (node or read.view is View.EXISTS):
-            connection.watches.add((read.watched_view, read.path))
-        if node is None or read.view is View.DATA:
-            return node
-        return self._tree.children(read.path) if read.view is View.CHILDREN else True
-
     def _write(self, session: _ServerSession, write: Write) -> Reply:
         try:
             self._fire_watches(self._tree.apply(write.ops, session.id))
@@ -95,10 +88,8 @@ class EmbeddedZooKeeper:
 
     def _fire_watches(self, changes: Changes) -> None:
         for change, path in changes:
-            fired = [(view, path) for view in change.views]
             for session in self._sessions.values():
-                if (connection := session.connection) and not connection.watches.isdisjoint(fired):
-                    connection.watches.difference_update(fired)
+                if (connection := session.connection) and connection.watches.fire(change, path):
                     connection.to_client.send(partial(session.owner.on_change, change, path))
 
     def _disconnect(self, session: _ServerSession) -> None:
@@ -197,7 +188,7 @@ class EmbeddedClient:
         if self._cut or session.owner.ended:
             return
         to_server, to_client = (_Direction(self._server._timers, self._latency) for _ in range(2))
-        session.connection = _Connection(to_server, to_client, watches=set())
+        session.connection = _Connection(to_server, to_client, Watches())
         to_server.send(partial(self._handshake, session, session.connection))
 
     def _handshake(self, session: _ServerSession, connection: _Connection) -> None:
@@ -216,10 +207,8 @@ class EmbeddedClient:
 
     def _serve(self, session: _ServerSession, connection: _Connection, request: Request) -> None:
         assert not isinstance(request, AclRequest)  # nobody else can reach this tree
-        if isinstance(request, Read):
-            reply = self._server._read(connection, request)
-        elif isinstance(request, ReadMany):
-            reply = [self._server._tree.get(path) for path in request.paths]
+        if not isinstance(request, Write):
+            reply = connection.watches.read(self._server._tree, request)
         elif not self._lost_replies:
             reply = self._server._write(session, request)
         else:

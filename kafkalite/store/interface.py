@@ -87,6 +87,10 @@ class Untrusted(Unreachable):
     """A server answered, but it or this client did not accept the other's credentials."""
 
 
+class NoQuorum(Unreachable):
+    """In KRaft mode. The message says what each voter answered."""
+
+
 class Denied(StoreError):
     """A znode's ACL does not allow this client."""
 

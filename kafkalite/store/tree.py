@@ -3,7 +3,7 @@
 import posixpath
 from dataclasses import dataclass, replace
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from kafkalite.store.interface import (
     ANY_VERSION,
@@ -29,12 +29,27 @@ class Znode:
     children_created: int = 0  # numbers the next sequential child; deletions do not count
 
 
+class TreeImage(Struct):
+    zxid: int  # the newest so far
+    znodes: dict[str, Znode]
+
+
 class Tree:
     def __init__(self) -> None:
         self._zxid = 0
         self._znodes = {"/": Znode(Node(b"", version=0, czxid=0, mzxid=0, ephemeral_owner=0))}
         self._children: dict[str, dict[str, None]] = {}  # dicts, for an order that never varies
+        self._ephemerals: dict[int, dict[str, None]] = {}  # by session
         self._undo: list[tuple[str, Znode | None]] = []
+
+    def image(self) -> TreeImage:
+        """It is no copy, so use it before the next write."""
+        return TreeImage(self._zxid, self._znodes)
+
+    def add_image(self, image: TreeImage) -> None:
+        self._zxid = max(self._zxid, image.zxid)
+        for path, znode in image.znodes.items():
+            self._place(path, znode)
 
     def get(self, path: str) -> Node | None:
         znode = self._znodes.get(path)
@@ -62,7 +77,7 @@ class Tree:
             self._undo.clear()
 
     def remove_ephemerals(self, session_id: int) -> Changes:
-        owned = (path for path, z in self._znodes.items() if z.node.ephemeral_owner == session_id)
+        owned = self._ephemerals.pop(session_id, ())
         return self.apply(tuple(Delete(path) for path in owned), session_id)
 
     def _apply(self, op: Op, session_id: int) -> Changes:
@@ -106,6 +121,10 @@ class Tree:
 
     def _place(self, path: str, znode: Znode | None) -> None:
         parent_path, name = posixpath.split(path)
+        if (old := self.get(path)) and old.ephemeral_owner in self._ephemerals:
+            self._ephemerals[old.ephemeral_owner].pop(path)
+        if znode and znode.node.ephemeral_owner:
+            self._ephemerals.setdefault(znode.node.ephemeral_owner, {})[path] = None
         if znode is None:
             del self._znodes[path], self._children[parent_path][name]
             self._children.pop(path, None)

@@ -18,7 +18,7 @@ from tests.support.sim.run import run_seed
 from tests.support.sim.scheduler import current_process
 from tests.support.sim.streams_run import run_streams_seed
 
-RUNS = {"brokers": run_seed, "streams": run_streams_seed}
+RUNS = {"brokers": run_seed, "kraft": partial(run_seed, kraft=True), "streams": run_streams_seed}
 
 
 class VirtualTimeFormatter(logging.Formatter):
@@ -49,7 +49,9 @@ def main():
     parser.add_argument("--seed", type=int, help="the first seed; alone, replay it with its log")
     parser.add_argument("--runs", type=int, help="how many seeds in a row (default: 100)")
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="processes to use")
-    parser.add_argument("--only", choices=RUNS, help="default: stream workers in every fifth seed")
+    parser.add_argument(
+        "--only", choices=RUNS, help="default: brokers, and streams in every fifth seed"
+    )
     arguments = parser.parse_args()
     run, flags = (
         RUNS.get(arguments.only, run_both),

@@ -1,11 +1,10 @@
 """ApiVersions: the first thing that a client asks."""
 
 import re
-from collections.abc import Callable, Iterable
 
 from kafkalite.broker.api.authorization import anyone
 from kafkalite.broker.api.context import Context
-from kafkalite.broker.api.handler import Handler, ServedApi
+from kafkalite.broker.api.handler import Handler
 from kafkalite.broker.api.refusal import code_only
 from kafkalite.protocol.errors import ErrorCode
 from kafkalite.protocol.messages.api_versions import (
@@ -19,18 +18,14 @@ from kafkalite.protocol.messages.api_versions import (
 _SOFTWARE = re.compile(r"[a-zA-Z0-9]([a-zA-Z0-9.-]*[a-zA-Z0-9])?")
 
 
-def handler(
-    served: Callable[[], Iterable[ServedApi]],
-) -> Handler[ApiVersionsRequest, ApiVersionsResponse]:
-    """The registry, which imports this module, supplies `served`."""
+async def api_versions(context: Context, request: ApiVersionsRequest) -> ApiVersionsResponse:
+    software = request.client_software_name, request.client_software_version
+    if context.version >= 3 and not all(map(_SOFTWARE.fullmatch, software)):
+        return ApiVersionsResponse(ErrorCode.INVALID_REQUEST)
+    apis = (each.api for each in context.services.handlers.values())
+    return ApiVersionsResponse(
+        api_keys=[ApiVersion(api.key, api.versions[0], api.versions[-1]) for api in apis]
+    )
 
-    async def api_versions(context: Context, request: ApiVersionsRequest) -> ApiVersionsResponse:
-        software = request.client_software_name, request.client_software_version
-        if context.version >= 3 and not all(map(_SOFTWARE.fullmatch, software)):
-            return ApiVersionsResponse(ErrorCode.INVALID_REQUEST)
-        apis = (each.api for each in served())
-        return ApiVersionsResponse(
-            api_keys=[ApiVersion(api.key, api.versions[0], api.versions[-1]) for api in apis]
-        )
 
-    return Handler(API_VERSIONS, api_versions, anyone, code_only(API_VERSIONS))
+HANDLER = Handler(API_VERSIONS, api_versions, anyone, code_only(API_VERSIONS))

@@ -1,7 +1,7 @@
 """What a handler has to work with."""
 
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
@@ -36,6 +36,7 @@ from kafkalite.protocol.api import Request, RequestHeader, Response
 from kafkalite.store.interface import Store
 
 if TYPE_CHECKING:
+    from kafkalite.broker.api.handler import ServedApi
     from kafkalite.broker.security.acl_store import AclStore
 
 
@@ -102,6 +103,7 @@ class Services:
     denials: LogThrottle = field(
         default_factory=lambda: LogThrottle(logging.getLogger("kafkalite.authorizer"), logging.INFO)
     )
+    handlers: "Mapping[int, ServedApi]" = field(default_factory=dict)  # by API key
     interceptor: Interceptor | None = None
     meter: Meter | None = None  # with metrics.listener
     store: Store | None = None  # the session that it last registered in

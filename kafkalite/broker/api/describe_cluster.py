@@ -9,6 +9,7 @@ from kafkalite.protocol.errors import ErrorCode
 from kafkalite.protocol.messages.common import OPERATIONS_OMITTED
 from kafkalite.protocol.messages.describe_cluster import (
     BROKER_ENDPOINTS,
+    CONTROLLER_ENDPOINTS,
     DESCRIBE_CLUSTER,
     DescribeClusterBroker,
     DescribeClusterRequest,
@@ -17,17 +18,15 @@ from kafkalite.protocol.messages.describe_cluster import (
 
 CLUSTER_OPERATIONS = as_bits(OPERATIONS[Resource.CLUSTER])  # unless the guard says otherwise
 
-_CONTROLLER_ENDPOINTS = 2
-
 
 async def describe_cluster(
     context: Context, request: DescribeClusterRequest
 ) -> DescribeClusterResponse:
     if request.endpoint_type != BROKER_ENDPOINTS:
         code = ErrorCode.UNSUPPORTED_ENDPOINT_TYPE
-        if request.endpoint_type == _CONTROLLER_ENDPOINTS:
+        if request.endpoint_type == CONTROLLER_ENDPOINTS:
             code = ErrorCode.MISMATCHED_ENDPOINT_TYPE
-        message = "This is a broker, and the cluster has no KRaft controllers."
+        message = "This is a broker's listener, and not a controller's."
         return DescribeClusterResponse(error_code=code, error_message=message)
     cache = context.services.cache
     response = DescribeClusterResponse(cluster_id=cache.cluster_id)

@@ -1,4 +1,4 @@
-"""Every API that clients may call. ApiVersions and the table in the docs are made from this."""
+"""Every API that clients may call, in either mode. KRaft mode adds those of `quorum`."""
 
 from kafkalite.broker.api import (
     acls,
@@ -34,10 +34,8 @@ from kafkalite.broker.api import (
 )
 from kafkalite.broker.api.handler import ServedApi
 
-API_VERSIONS_HANDLER = api_versions.handler(lambda: HANDLERS.values())
-
 _ALL: list[ServedApi] = [
-    API_VERSIONS_HANDLER,
+    api_versions.HANDLER,
     *acls.HANDLERS,
     *client_quotas.HANDLERS,
     *configs.HANDLERS,

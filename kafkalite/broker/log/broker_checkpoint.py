@@ -16,7 +16,7 @@ from kafkalite.broker.log.health import is_out_of_space
 from kafkalite.broker.log.layout import LogId
 from kafkalite.broker.log.log import Storage
 
-_STATE_FILE = "broker.checkpoint"
+STATE_FILE = "broker.checkpoint"
 _DOUBTED_SUFFIX = ".doubted"
 
 UNREADABLE = -1  # in place of a high watermark
@@ -55,7 +55,7 @@ class BrokerCheckpoint:
         self.was_doubted = False
         self._disk = storage.disk
         self._health = storage.health
-        self._path = f"{directory}/{_STATE_FILE}"
+        self._path = f"{directory}/{STATE_FILE}"
         self._doubted_path = self._path + _DOUBTED_SUFFIX
         self._high_watermarks: dict[LogId, tuple[bytes, int, int]] = {}
         self._changes = 0

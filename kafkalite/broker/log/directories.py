@@ -40,11 +40,13 @@ def open_directories(
     paths: Sequence[str],
     broker_id: int | None,
     rng: random.Random,
+    *,
+    is_kraft: bool = False,
 ) -> Iterator["LogDirectories"]:
     """Lock the directories and check their owner. Nothing in them changes until `load`."""
     with contextlib.ExitStack() as locks:
         directories = LogDirectories(disk, now_ms, paths, rng, locks)
-        directories.open(broker_id)
+        directories.open(broker_id, is_kraft=is_kraft)
         yield directories
 
 
@@ -77,6 +79,7 @@ class LogDirectories:
         self.intact: set[LogId] | None = None
         self.known_topics = KnownTopics()  # to be filled in before `load`
         self._locks = locks
+        self._is_kraft = False
         self._absent: list[LogDirectory] = []
         self._found: dict[LogDirectory, list[FoundLog]] = {}
         self._unseen: dict[LogKey, bytes] = {}
@@ -90,11 +93,12 @@ class LogDirectories:
 
     # Starting
 
-    def open(self, broker_id: int | None) -> None:
+    def open(self, broker_id: int | None, *, is_kraft: bool = False) -> None:
+        self._is_kraft = is_kraft
         for directory in self.all:
             with directory.health.failing_on_error():
                 if self.disk.exists(directory.path):
-                    directory.open(self._locks)
+                    directory.open(self._locks, is_kraft=self._is_kraft)
                 else:
                     self._absent.append(directory)
         is_new_host = all(d.identity.broker_id is None and not d.health.failure for d in self.all)
@@ -108,7 +112,7 @@ class LogDirectories:
         while self._absent:
             directory = self._absent.pop()
             with directory.health.failing_on_error():
-                directory.open(self._locks)
+                directory.open(self._locks, is_kraft=self._is_kraft)
                 if len(self.all) > 1:  # or a power cut would have it taken for missing
                     self.disk.sync_now(posixpath.dirname(directory.path))
 

@@ -72,7 +72,7 @@ class LogDirectory:
         self._to_remove: list[str] = []
         self._with_bare_gaps: list[Log] = []
 
-    def open(self, locks: ExitStack) -> None:
+    def open(self, locks: ExitStack, *, is_kraft: bool) -> None:
         """Lock the directory, and read whose it is."""
         self._disk.make_directory(self.path)
         try:
@@ -83,6 +83,7 @@ class LogDirectory:
                 "Stop that one, or give this one its own log.dirs."
             ) from None
         self.identity.load()
+        self.identity.require_mode(is_kraft=is_kraft)
         self.checkpoint.load()  # its version speaks for every file: a newer one is refused at once
 
     def check_presence(self) -> None:

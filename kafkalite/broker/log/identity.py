@@ -11,6 +11,8 @@ from kafkalite.broker.log.disk import Disk
 from kafkalite.broker.log.state_file import UnusableData
 from kafkalite.system.properties import PropertiesError, Property, parse_properties
 
+_OURS = "kafkalite.quorum.version"  # Kafka's own file for KRaft looks the same, but for this.
+
 
 class _Origin(msgspec.Struct):
     created_ns: int  # of meta.properties. No copy can keep that time
@@ -23,6 +25,7 @@ class DirectoryIdentity:
         self.cluster_id: str | None = None
         self.directory_id = new_id  # unless it turns out to have one
         self.is_stored = False
+        self.is_kraft = False
         self.is_original: bool | None = None  # None if nothing says
         self._disk = disk
         self.directory = directory
@@ -30,20 +33,33 @@ class DirectoryIdentity:
 
     def load(self) -> None:
         found = self._read()
-        if "node.id" in found:
+        self.is_kraft = "node.id" in found
+        if self.is_kraft and _OURS not in found:
             raise UnusableData(
-                f"The data directory {self.directory} belongs to a KRaft node. "
-                "Use another log.dirs."
+                f"The data directory {self.directory} belongs to a KRaft node of Apache Kafka, "
+                "whose metadata log kafkalite cannot read. Use another log.dirs."
             )
-        if (version := found.get("version", "")).isdecimal():
-            state_file.check_version(self.path, int(version[:9]), 0)
-        stored_id = found.get("broker.id", "")
+        if (version := found.get(_OURS if self.is_kraft else "version", "")).isdecimal():
+            state_file.check_version(self.path, int(version[:9]), int(self.is_kraft))
+        id_name = "node.id" if self.is_kraft else "broker.id"
+        stored_id = found.get(id_name, "")
         self.broker_id = int(stored_id) if stored_id.isdecimal() else None
         self.cluster_id = found.get("cluster.id")
         self.directory_id = found.get("directory.id", self.directory_id)
-        self.is_stored = {"broker.id", "cluster.id", "directory.id"} <= found.keys()
+        self.is_stored = {id_name, "cluster.id", "directory.id"} <= found.keys()
         if self.is_stored and (origin := state_file.load(self._disk, self._origin_path, _Origin)):
             self.is_original = origin.created_ns == self._disk.created_ns(self.path)
+
+    def require_mode(self, *, is_kraft: bool) -> None:
+        """The other mode's store knows nothing of these logs, and would have them replaced."""
+        if self.is_kraft != is_kraft and (self.broker_id is not None or self.cluster_id):
+            remedy = (
+                "KRaft mode. Set process.roles, and remove zookeeper.connect"
+                if self.is_kraft
+                else "ZooKeeper mode. Start it so, or move the cluster with kl-storage migrate"
+            )
+            raise UnusableData(f"The data directory {self.directory} is for {remedy}.")
+        self.is_kraft = is_kraft
 
     def _read(self) -> dict[str, str]:
         """A damaged line counts as missing, and the others still say whose directory this is."""
@@ -58,10 +74,9 @@ class DirectoryIdentity:
 
     async def store(self, broker_id: int, cluster_id: str) -> None:
         if not self.is_stored:
-            text = (
-                f"version=0\nbroker.id={broker_id}\ncluster.id={cluster_id}\n"
-                f"directory.id={self.directory_id}\n"
-            )
+            head = f"version=1\n{_OURS}=1\nnode" if self.is_kraft else "version=0\nbroker"
+            ids = f"cluster.id={cluster_id}\ndirectory.id={self.directory_id}\n"
+            text = f"{head}.id={broker_id}\n{ids}"
             await state_file.replace(self._disk, self.path, text.encode())
             await self._disk.sync(posixpath.dirname(self.directory))
             self.is_stored = True

@@ -30,7 +30,10 @@ T = TypeVar("T")
 
 SETTINGS: list[Setting[Any]] = []
 
-_ACL_AUTHORIZER = "kafka.security.authorizer.AclAuthorizer"
+_AUTHORIZERS = (
+    "kafka.security.authorizer.AclAuthorizer",
+    "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+)
 _NEVER = str(MAX_LONG)
 _MINUTE, _HOUR, _DAY = 60_000, 3_600_000, 86_400_000
 
@@ -80,18 +83,37 @@ METRICS_LISTENER = _broker("metrics.listener", TEXT, "",
 LOG_DIRS = _broker("log.dirs", LIST_AS_TEXT, BROKER_DATA.default,
     "The data directories, one for each disk.", ("log.dir", 1))
 ZOOKEEPER_CONNECT = _broker("zookeeper.connect", TEXT, "",
-    "host:port,host:port/chroot. Required.")
+    "host:port,host:port/chroot. Required, but in KRaft mode.")
 SESSION_TIMEOUT_MS = _broker("zookeeper.session.timeout.ms", integer(1), 6000,
-    "How long a silent broker keeps its place.")
+    "How long a silent broker keeps its place.", ("broker.session.timeout.ms", 1))
 CONNECTION_TIMEOUT_MS = _broker("zookeeper.connection.timeout.ms", integer(1), 6000,
     "How long a starting broker waits for ZooKeeper.")
 ZOOKEEPER_SET_ACL = _broker("zookeeper.set.acl", BOOLEAN, "false",
     "Let only the brokers change znodes. See [Securing ZooKeeper](zookeeper-security.md).")
 _broker("zookeeper.ssl.client.enable", BOOLEAN, "false",
     "Reach ZooKeeper over TLS. That page has the other `zookeeper.ssl.*` settings, and the login.")
+PROCESS_ROLES = _broker("process.roles", some_of("broker", "controller"), "",
+    "`broker`, `controller` or both. It turns on [KRaft mode](kraft.md), which needs no ZooKeeper.")
+QUORUM_VOTERS = _broker("controller.quorum.voters", LIST, "",
+    "ID@host:port of each controller that founds the quorum.")
+QUORUM_BOOTSTRAP = _broker("controller.quorum.bootstrap.servers", LIST, "",
+    "host:port of some controllers, if `kl-storage format` names the founders instead.")
+CONTROLLER_LISTENERS = _broker("controller.listener.names", LIST_AS_TEXT, "",
+    "The listener on which controllers are reached.")
+CONTROLLER_REQUIRES_LOGIN = _broker("controller.listener.requires.login", BOOLEAN, "false",
+    "Refuse to start if that listener has no login. Unless set, it is true if any other has one.")
+METADATA_LOG_DIR = _broker("metadata.log.dir", TEXT, "",
+    "Where a controller keeps the quorum's log, if not in the first of `log.dirs`.")
+SNAPSHOT_BYTES = _broker("metadata.log.max.record.bytes.between.snapshots", long(1), 4 * 1024**2,
+    "A snapshot replaces that log once it is this large, and larger than the last snapshot.")
+ELECTION_TIMEOUT_MS = _broker("controller.quorum.election.timeout.ms", integer(10), 1000,
+    "A controller that hears no leader for between once and twice this time calls an election.")
+REGISTRATION_TIMEOUT_MS = _broker("initial.broker.registration.timeout.ms", integer(1), _MINUTE,
+    "How long a starting broker waits for the quorum.")
 AUTHORIZER = _broker("authorizer.class.name",
-    TEXT.only(f"{_ACL_AUTHORIZER}, the only one", lambda name: name in ("", _ACL_AUTHORIZER)), "",
-    f"`{_ACL_AUTHORIZER}` denies whatever no [ACL](acls.md) allows.")
+    TEXT.only(" or ".join(_AUTHORIZERS), lambda name: name in ("", *_AUTHORIZERS)), "",
+    f"`{_AUTHORIZERS[0]}`, or KRaft's `StandardAuthorizer` by its full name, denies whatever no "
+    "[ACL](acls.md) allows.")
 SUPER_USERS = _broker("super.users", TEXT, "",
     "Principals whom no ACL binds, as in `User:admin;User:broker`.")
 ALLOW_WITHOUT_ACLS = _broker("allow.everyone.if.no.acl.found", BOOLEAN, "false",

@@ -22,7 +22,14 @@ from kafkalite.broker.process.collector import freeze_survivors
 from kafkalite.broker.process.log_format import log_exit_reason, log_to_stderr, printable
 from kafkalite.broker.process.watchdog import watch_loop
 from kafkalite.net.tcp import TcpNetwork
-from kafkalite.store.interface import Connector, Denied, StoreError, Unreachable, Untrusted
+from kafkalite.store.interface import (
+    Connector,
+    Denied,
+    NoQuorum,
+    StoreError,
+    Unreachable,
+    Untrusted,
+)
 from kafkalite.system.descriptors import raise_descriptor_limit
 from kafkalite.system.properties import PropertiesError
 
@@ -59,10 +66,10 @@ class _Process:
                 helpers.start_soon(self._stop_with_owner, self._lifeline_fd, starting)
             async with trio.open_nursery() as nursery:
                 with starting:
-                    await nursery.start(serve, self._stop_requested)
+                    started = await nursery.start(serve, self._stop_requested)
                     helpers.start_soon(watch_loop, _STUCK_AFTER)
                     freeze_survivors()
-                    self.report("ready")
+                    self.report("waiting" if getattr(started, "is_waiting", False) else "ready")
             helpers.cancel_scope.cancel()
 
     def report(self, line: str) -> None:
@@ -106,6 +113,8 @@ def explain(error: BaseException) -> str:
         return explain(error.exceptions[0])
     if isinstance(error, Denied | Untrusted):
         return f"{error}. Check zookeeper.digest.file and the zookeeper.ssl.* settings."
+    if isinstance(error, NoQuorum):
+        return f"{error}. Start the controllers, or correct the controller.quorum.* settings."
     if isinstance(error, Unreachable):  # the store knows nothing of our commands and settings
         return f"{error}. Start it with kl-zookeeper-start, or correct zookeeper.connect."
     return str(error)
@@ -115,7 +124,7 @@ def run_process(serve: Service, check: Check | None = None) -> int:
     parser = argparse.ArgumentParser(prog="python -m kafkalite.broker")
     parser.add_argument("file")
     parser.add_argument("--override", action="append", default=[], metavar="NAME=VALUE")
-    parser.add_argument("--ready-fd", type=int, help="gets 'ready', or why the start failed")
+    parser.add_argument("--ready-fd", type=int, help="gets 'ready', 'waiting', or why it failed")
     parser.add_argument("--lifeline-fd", type=int, help="the broker stops when this closes")
     parser.add_argument("--gate-fd", type=int, help="the broker starts once this closes")
     if check:

@@ -26,6 +26,7 @@ logger = logging.getLogger(__name__)
 _CLIENT_AUTH = "ssl.client.auth"
 _ENABLED = "sasl.enabled.mechanisms"
 _PEER_MECHANISM = "sasl.mechanism.inter.broker.protocol"
+_VOTER_MECHANISM = "sasl.mechanism.controller.protocol"
 _MAX_RECEIVE = "sasl.server.max.receive.size"
 _REAUTH = "connections.max.reauth.ms"
 _PER_LISTENER = (_CLIENT_AUTH, MAPPING_RULES, _ENABLED, _REAUTH)
@@ -45,6 +46,11 @@ class ListenerSecurity:
     principal_rules: PrincipalRules
     mechanisms: list[str]
     plain_passwords: dict[str, str] = field(repr=False)
+
+    @property
+    def identifies_callers(self) -> bool:
+        has_certificates = self.tls and self.tls.context().verify_mode == ssl.CERT_REQUIRED
+        return bool(self.mechanisms or has_certificates)
 
     def wrap(self, socket: Socket) -> Socket:
         return TlsSocket(socket, self.tls.context()) if self.tls else socket
@@ -77,7 +83,8 @@ class SecuritySettings:
         if listener and listener not in self._protocols:
             raise BadSetting(setting, f"There is no listener named {listener}.")
         names.check_setting(_ENABLED, mechanism, [_ENABLED])
-        known = _PER_LISTENER if listener else (*_PER_LISTENER, _PEER_MECHANISM, _MAX_RECEIVE)
+        shared = _PEER_MECHANISM, _VOTER_MECHANISM, _MAX_RECEIVE
+        known = _PER_LISTENER if listener else (*_PER_LISTENER, *shared)
         names.check_setting(setting, text, known)
         if setting == _REAUTH:
             if text != "0":
@@ -166,11 +173,30 @@ class SecuritySettings:
         login = self._login(listener, mechanism, security) if security.mechanisms else None
         return Credentials(tls, login)
 
-    def _login(self, listener: str, mechanism: str, security: ListenerSecurity) -> Login:
+    def voter_credentials(
+        self, listener: str, security: ListenerSecurity | None, own_host: str
+    ) -> Credentials:
+        """`security` is None on a node that has no controller listener of its own."""
+        protocol = self._protocols[listener]
+        with self._of(listener) as values:
+            tls = Tls(values) if names.uses_tls(protocol) else None
+            if tls and security and security.tls:
+                _check_handshake(tls, security.tls, own_host)
+            if not names.uses_sasl(protocol):
+                return Credentials(tls, None)
+            if values.get(_VOTER_MECHANISM, "").upper() != "PLAIN":
+                problem = "Set it to PLAIN. SCRAM's passwords are in the quorum, behind that login."
+                raise BadSetting(_VOTER_MECHANISM, problem)
+            if security and "PLAIN" not in security.mechanisms:
+                raise BadSetting(_ENABLED, f"The listener {listener} needs PLAIN.")
+        return Credentials(tls, self._login(listener, "PLAIN", security))
+
+    def _login(self, listener: str, mechanism: str, security: ListenerSecurity | None) -> Login:
         with self._of(listener, mechanism) as values:
             login = jaas_login(mechanism, values.get(JAAS, ""))
             password = names.jaas_options(values[JAAS])["password"]
-            if mechanism == "PLAIN" and security.plain_passwords.get(login.username) != password:
+            users = security.plain_passwords if security and mechanism == "PLAIN" else None
+            if users is not None and users.get(login.username) != password:
                 raise BadSetting(JAAS, "Its own username and password must be among its user_NAME.")
             return login
 

@@ -8,7 +8,6 @@ import trio
 from kafkalite.broker.api import peer
 from kafkalite.broker.api.authorization import Caller
 from kafkalite.broker.api.context import Context, Disconnect, Services
-from kafkalite.broker.api.registry import HANDLERS
 from kafkalite.broker.network.connections import Channel
 from kafkalite.net.connection import BadFrame
 from kafkalite.net.network import Listener
@@ -95,7 +94,7 @@ async def _dispatch(context: Context, channel: Channel, frame: bytearray) -> Rep
         return await peer.handle(context, call)
     if not (channel.is_placed or services.connections.place_client(channel)):
         raise Disconnect("there is no room for it")
-    handler = HANDLERS.get(key)
+    handler = services.handlers.get(key)
     if handler is None or (version not in handler.api.versions and key != API_VERSIONS.key):
         raise Disconnect(f"version {version} of API {key} is not served")
     if not services.has_joined:

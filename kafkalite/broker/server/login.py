@@ -5,11 +5,13 @@ This runs before the connection has a pipeline, so no request can reach a handle
 
 import contextlib
 import ssl
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 
 import trio
 
+from kafkalite.broker.api.api_versions import api_versions
 from kafkalite.broker.api.context import ANONYMOUS, Context, Disconnect
-from kafkalite.broker.api.registry import API_VERSIONS_HANDLER
 from kafkalite.broker.metadata import config_keys
 from kafkalite.broker.network.connections import Channel
 from kafkalite.broker.security.listeners import ListenerSecurity
@@ -20,37 +22,81 @@ from kafkalite.broker.security.mechanisms import (
     ScramServer,
 )
 from kafkalite.broker.security.principals import MAPPING_RULES, subject_of
-from kafkalite.net.connection import frame_cost
+from kafkalite.net.budget import Account
+from kafkalite.net.connection import Connection, frame_cost
+from kafkalite.net.network import Socket
 from kafkalite.net.tls import TlsSocket
 from kafkalite.net.tls_errors import explain_tls_failure
 from kafkalite.protocol.api import Api, Request, RequestHeader, Response, read_request_header
 from kafkalite.protocol.errors import ErrorCode
-from kafkalite.protocol.messages.api_versions import API_VERSIONS
+from kafkalite.protocol.messages.api_versions import (
+    API_VERSIONS,
+    ApiVersionsRequest,
+    ApiVersionsResponse,
+)
 from kafkalite.protocol.messages.sasl_authenticate import (
     SASL_AUTHENTICATE,
     SaslAuthenticateResponse,
 )
 from kafkalite.protocol.messages.sasl_handshake import SASL_HANDSHAKE, SaslHandshakeResponse
 from kafkalite.protocol.parts import Part
-from kafkalite.protocol.scram import SCRAMS
+from kafkalite.protocol.scram import SCRAMS, Scram
 
 _MAX_GREETINGS = 3  # a client asks for the versions again only if it asked in too new a one
 _WRONG = "Authentication failed: the name or the password is wrong"
 
 
+@dataclass
+class Arrival:
+    """A connection that has yet to log in, and what its listener has for that."""
+
+    socket: Socket
+    connection: Connection
+    versions: Callable[[RequestHeader, ApiVersionsRequest], Awaitable[ApiVersionsResponse]]
+    new_scram: Callable[[Scram], ScramServer] | None = None
+    account: Account | None = None
+    failure_delay: float = 0.1
+    proof: tuple[str, Mechanism] | None = None  # the mechanism that it has passed, by name
+
+
 async def log_in(channel: Channel, security: ListenerSecurity, context: Context) -> str:
-    """Returns the principal, or raises `Disconnect`. The sweep sets the time limit."""
-    socket = channel.socket
+    """On a broker's listener. The sweep sets the time limit."""
+    services = context.services
+
+    def versions(
+        header: RequestHeader, request: ApiVersionsRequest
+    ) -> Awaitable[ApiVersionsResponse]:
+        context.header = header
+        return api_versions(context, request)
+
+    def new_scram(scram: Scram) -> ScramServer:
+        return ScramServer(scram, services.entities.configs, services.logins.decoys)
+
+    delay = services.cache.settings[config_keys.FAILED_LOGIN_DELAY_MS] / 1000
+    socket, account = channel.socket, channel.account
+    arrival = Arrival(socket, channel.connection, versions, new_scram, account, delay)
+    principal = await authenticate(arrival, security)
+    name, mechanism = arrival.proof or ("", None)
+    if isinstance(mechanism, ScramServer) and mechanism.user is not None:
+        if mechanism.is_outdated():
+            raise Disconnect("its password was changed or deleted while it logged in")
+        context.login = services.logins.add(channel, mechanism.user, name)
+    return principal
+
+
+async def authenticate(arrival: Arrival, security: ListenerSecurity) -> str:
+    """Returns the principal, or raises `Disconnect`."""
+    socket = arrival.socket
     try:
         if isinstance(socket, TlsSocket):
             await _handshake(socket)
         if security.mechanisms:
-            return f"User:{await _sasl(channel, security, context)}"
+            return f"User:{await _sasl(arrival, security)}"
     except AuthenticationFailed as failure:
         # This slows down guessing. Closing at once could also lose a TLS alert to a reset.
-        await trio.sleep(context.services.cache.settings[config_keys.FAILED_LOGIN_DELAY_MS] / 1000)
+        await trio.sleep(arrival.failure_delay)
         with contextlib.suppress(OSError):
-            await channel.connection.send(failure.reply)
+            await arrival.connection.send(failure.reply)
         raise Disconnect(str(failure)) from None
     if not (isinstance(socket, TlsSocket) and (certificate := socket.peer_certificate)):
         return ANONYMOUS
@@ -70,39 +116,35 @@ async def _handshake(socket: TlsSocket) -> None:
         raise AuthenticationFailed(explain_tls_failure(error, as_server=True)) from None
 
 
-async def _sasl(channel: Channel, security: ListenerSecurity, context: Context) -> str:
-    header, name = await _greet(channel, context)
-    offered, services = security.mechanisms, context.services
+async def _sasl(arrival: Arrival, security: ListenerSecurity) -> str:
+    header, name = await _greet(arrival)
+    offered = [each for each in security.mechanisms if each == "PLAIN" or arrival.new_scram]
     code = 0 if name in offered else ErrorCode.UNSUPPORTED_SASL_MECHANISM
     reply = _encode(SASL_HANDSHAKE, header, SaslHandshakeResponse(code, offered))
     if code:
         raise AuthenticationFailed("it asked for a SASL mechanism that is not enabled", reply)
-    await channel.connection.send(reply)
+    await arrival.connection.send(reply)
     mechanism = (
-        PlainServer(security.plain_passwords)
-        if name == "PLAIN"
-        else ScramServer(SCRAMS[name], services.entities.configs, services.logins.decoys)
+        arrival.new_scram(SCRAMS[name])
+        if name != "PLAIN" and arrival.new_scram
+        else PlainServer(security.plain_passwords)
     )
     answer = _answer_request if header.api_version else _answer_bare_token
     while mechanism.user is None:
-        await channel.connection.send(answer(mechanism, await _receive(channel)))
-    if isinstance(mechanism, ScramServer):
-        if mechanism.is_outdated():
-            raise Disconnect("its password was changed or deleted while it logged in")
-        context.login = services.logins.add(channel, mechanism.user, name)
+        await arrival.connection.send(answer(mechanism, await _receive(arrival)))
+    arrival.proof = name, mechanism
     return mechanism.user
 
 
-async def _greet(channel: Channel, context: Context) -> tuple[RequestHeader, str]:
+async def _greet(arrival: Arrival) -> tuple[RequestHeader, str]:
     """Answer ApiVersions, until the client names its mechanism."""
     for _ in range(_MAX_GREETINGS):
-        frame = await _receive(channel)
-        header = context.header = read_request_header(frame)
+        frame = await _receive(arrival)
+        header = read_request_header(frame)
         if header.api_key != API_VERSIONS.key:
             return header, _expect(SASL_HANDSHAKE, frame, header).mechanism
-        request = API_VERSIONS.decode_request(frame, header)
-        response = await API_VERSIONS_HANDLER.handle(context, request)
-        await channel.connection.send(_encode(API_VERSIONS, header, response))
+        response = await arrival.versions(header, API_VERSIONS.decode_request(frame, header))
+        await arrival.connection.send(_encode(API_VERSIONS, header, response))
     raise Disconnect("it keeps asking for versions, and does not log in")
 
 
@@ -124,9 +166,10 @@ def _answer_bare_token(mechanism: Mechanism, frame: bytearray) -> list[Part]:
     return [len(answer).to_bytes(4) + answer]
 
 
-async def _receive(channel: Channel) -> bytearray:
-    frame = await channel.connection.receive()
-    channel.account.release(frame_cost(frame))
+async def _receive(arrival: Arrival) -> bytearray:
+    frame = await arrival.connection.receive()
+    if arrival.account:
+        arrival.account.release(frame_cost(frame))
     return frame
 
 

@@ -4,7 +4,7 @@ from kafkalite.protocol.api import Api
 from kafkalite.protocol.fields import array, boolean, int8, int16, int32, message, string
 from kafkalite.protocol.messages.common import OPERATIONS_OMITTED
 
-BROKER_ENDPOINTS = 1  # the other endpoint type, 2, is KRaft's controllers
+BROKER_ENDPOINTS, CONTROLLER_ENDPOINTS = 1, 2
 
 
 @message

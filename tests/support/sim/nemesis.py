@@ -44,11 +44,7 @@ class Nemesis:
             self.delay: 2,
             self.reset_connections: 2,
             self.accuse_wrongly: 2,
-            self.cut_store: 2,
-            self.slow_store: 2,
-            self.depose_controller: 1,
-            self.expire_session: 2,
-            self.lose_store_reply: 3,
+            **self._store_faults(),
             self.reassign: 7,
         }
         if "log.dirs" in world.settings:
@@ -58,6 +54,15 @@ class Nemesis:
         # Leaving some kinds out of each run lets the others go deeper.
         self._faults = {f: weight for f, weight in faults.items() if self._rng.random() < 0.7}
         self._faults = self._faults or faults
+
+    def _store_faults(self):
+        return {
+            self.cut_store: 2,
+            self.slow_store: 2,
+            self.depose_controller: 1,
+            self.expire_session: 2,
+            self.lose_store_reply: 3,
+        }
 
     async def run(self, count, stir, busy_for):
         """`stir` makes the clients busy, so that each fault catches requests in flight."""
@@ -76,7 +81,7 @@ class Nemesis:
                 nursery.start_soon(fault, machine)
         world.heal()
         while self._has_throttled:  # the rate may be below that of the writes
-            for machine in world.machines.values():
+            for machine in world.all_machines:
                 machine.start()
             with contextlib.suppress(KafkaError):
                 async with world.admin(timeout=5) as admin:

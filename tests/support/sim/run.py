@@ -12,6 +12,8 @@ from tests.support.history import History, Violation
 from tests.support.logs import records_in
 from tests.support.sim import copying, tables, workload
 from tests.support.sim.invariants import Invariants
+from tests.support.sim.kraft import KraftWorld, SeparateKraftWorld
+from tests.support.sim.kraft_nemesis import KraftNemesis
 from tests.support.sim.nemesis import Nemesis
 from tests.support.sim.world import TWO_DIRECTORIES, eventually, simulate
 
@@ -55,13 +57,13 @@ def shares_a_machine(seed):
     return seed % 5 == 4
 
 
-def run_seed(seed):
+def run_seed(seed, *, kraft=False):
     """Raises if any promise was broken. Returns counts of what happened, and the run's digest.
 
     A run has one consumer group, which for odd seeds copies what it reads in transactions.
     In every third, each broker has two data directories. In every fifth, two or three of the
     brokers are on one machine. Of every eight, two end with a replica's long outage, and two with
-    a move and kills.
+    a move and kills. In KRaft mode, three of every seven have the voters on machines of their own.
     """
     rng, invariants = random.Random(seed), Invariants()
     settings = choose_settings(rng)
@@ -69,9 +71,12 @@ def run_seed(seed):
         settings["log.dirs"] = TWO_DIRECTORIES
     if ending := ENDINGS[seed // 2 % len(ENDINGS)]:
         settings["log.cleaner.backoff.ms"] = int(tables.CLEANER_BACKOFF * 1000)
+    kind = (SeparateKraftWorld if seed % 7 < 3 else KraftWorld) if kraft else None
+    nemesis = KraftNemesis if kraft else Nemesis
     return simulate(
         seed,
-        lambda world: Run(world, invariants, ending, is_transactional=seed % 2 == 1).run(),
+        lambda world: Run(world, invariants, ending, is_transactional=seed % 2 == 1).run(nemesis),
+        kind=kind,
         brokers=rng.choice([3, 3, 3, 4]),
         settings=settings,
         on_start=invariants.watch,
@@ -93,7 +98,7 @@ class Run:
         self._scratch_values = []  # all that were acknowledged, in any life of the topic
         self._deleted_values = set()
 
-    async def run(self):
+    async def run(self, kind=Nemesis):
         world, history = self._world, self._history
         async with world.admin() as admin:
             for topic, (count, configs) in TOPICS.items():
@@ -103,7 +108,7 @@ class Run:
             await admin.alter_group_offsets("first", {TopicPartition("events", 0): 0})
             if self._copying:
                 await self._copying.prepare(admin)
-        nemesis = Nemesis(world, syncs_every_write="log.flush.interval.messages" in world.settings)
+        nemesis = kind(world, syncs_every_write="log.flush.interval.messages" in world.settings)
         places = [TopicPartition(t, i) for t, (count, _) in TOPICS.items() for i in range(count)]
         async with trio.open_nursery() as readers:
             readers.start_soon(self._invariants.run, world)
@@ -149,7 +154,7 @@ class Run:
 
     async def _heal(self):
         def is_whole():
-            for machine in self._world.machines.values():
+            for machine in self._world.all_machines:
                 machine.start()
             return self._world.is_healthy() and not any(
                 machine.disk.has_damage() for machine in self._world.machines.values()

@@ -31,7 +31,9 @@ def now_ms():
     return EPOCH_MS + int(trio.current_time() * 1000)
 
 
-def simulate(seed, scenario, *, brokers=3, first=1, settings=None, on_start=None, together=()):
+def simulate(
+    seed, scenario, *, brokers=3, first=1, settings=None, on_start=None, together=(), kind=None
+):
     """Run `scenario(world)` on a cluster that is up, with broker `first` as its controller.
 
     The brokers whose ids are in `together` share a kernel, as containers on one host do.
@@ -39,14 +41,15 @@ def simulate(seed, scenario, *, brokers=3, first=1, settings=None, on_start=None
 
     async def main(freezer):
         async with trio.open_nursery() as nursery:
-            world = World(seed, nursery, freezer, brokers, SETTINGS | (settings or {}), on_start)
+            values = SETTINGS | (settings or {})
+            world = (kind or World)(seed, nursery, freezer, brokers, values, on_start)
             for number in together:
                 world.machines[number].disk.kernel = world.machines[together[0]].disk.kernel
             try:
                 await world.start_all(world.machines[first])
                 return await scenario(world)
             finally:
-                for machine in world.machines.values():
+                for machine in world.all_machines:
                     machine.resume()
                 nursery.cancel_scope.cancel()
 
@@ -96,8 +99,16 @@ class World:
         self.on_start = on_start or (lambda machine: None)
         self.internet = Internet(self.fork_rng())
         self.zookeeper = EmbeddedZooKeeper(trio.lowlevel.current_clock())
-        self.machines = {number: Machine(self, number) for number in range(1, brokers + 1)}
+        self.machines = self.make_machines(brokers)
         self.bootstrap = [f"{machine.name}:9092" for machine in self.machines.values()]
+
+    def make_machines(self, count):
+        return {number: Machine(self, number) for number in range(1, count + 1)}
+
+    @property
+    def all_machines(self):
+        """With any that run no broker."""
+        return list(self.machines.values())
 
     def fork_rng(self):
         return random.Random(self.rng.random())
@@ -161,7 +172,7 @@ class World:
 
     def heal(self):
         self.internet.heal()
-        for machine in self.machines.values():
+        for machine in self.all_machines:
             machine.disk.is_full = machine.disk.fail_next_sync = False
             machine.disk.full_directory = None
             machine.store_delay = 0
@@ -183,9 +194,9 @@ class World:
 
 
 class Machine:
-    def __init__(self, world, broker_id):
+    def __init__(self, world, broker_id, kind="broker"):
         self.id = broker_id
-        self.name = f"broker-{broker_id}"
+        self.name = f"{kind}-{broker_id}"
         self.disk = SimDisk(world.fork_rng(), now_ms, Kernel(self.name))
         self.settings = {}  # its own, from its next start
         self.broker = None  # once it has started
@@ -213,37 +224,43 @@ class Machine:
         world = self._world
         world.internet.powered_off.discard(self.name)
         world.internet.retransmit()
-        delays = world.fork_rng()
-        self.store = world.zookeeper.client(
-            latency=lambda: self.store_delay + delays.uniform(0.0002, 0.003)
-        )
-        self._update_store_link()
+        self._link_store()
         self._network = world.internet.attach(self.name)
         self._scope, self._stop, self._ended = trio.CancelScope(), trio.Event(), trio.Event()
         self.is_running, self.refusal = True, None
         world.nursery.start_soon(self._run)
+
+    def _link_store(self):
+        delays = self._world.fork_rng()
+        self.store = self._world.zookeeper.client(
+            latency=lambda: self.store_delay + delays.uniform(0.0002, 0.003)
+        )
+        self._update_store_link()
+
+    def _store_settings(self):
+        return {"listeners": f"PLAINTEXT://{self.name}:9092", "zookeeper.connect": "embedded"}
+
+    async def _serve(self, config, nursery):
+        rng = self._world.fork_rng()
+        host = Host(self.name, self._network, self.disk, self.store.connect, rng, now_ms)
+        self._note_start(await nursery.start(run_broker, config, host, self._stop))
+
+    def _note_start(self, broker):
+        if not self._scope.cancel_called:
+            self.broker = broker
+            self._world.on_start(self)
 
     async def _run(self):
         scheduler.current_process.set(self)
         world = self._world
         values = {"log.dirs": DATA_DIRECTORY, "broker.rack": self.name}
         values |= world.settings | self.settings
-        values |= {
-            "broker.id": self.id,
-            "listeners": f"PLAINTEXT://{self.name}:9092",
-            "zookeeper.connect": "embedded",
-        }
+        values |= {"broker.id": self.id} | self._store_settings()
         config = make_config({name: str(value) for name, value in values.items()})
-        host = Host(
-            self.name, self._network, self.disk, self.store.connect, world.fork_rng(), now_ms
-        )
         try:
             with self._scope:
                 async with trio.open_nursery() as nursery:
-                    broker = await nursery.start(run_broker, config, host, self._stop)
-                    if not self._scope.cancel_called:
-                        self.broker = broker
-                        world.on_start(self)
+                    await self._serve(config, nursery)
         except* (BrokerError, UnusableData, OSError, SessionExpired, Unreachable) as group:
             self.refusal = _first_leaf(group)
             logger.warning("exited: %s", self.refusal)
@@ -267,12 +284,16 @@ class Machine:
         if self.is_running:
             self.resume()
             self._stop.set()
-            await (self._ended.wait() if self.broker else self.kill())
+            await (self._ended.wait() if self._has_started else self.kill())
+
+    @property
+    def _has_started(self):
+        return bool(self.broker)
 
     @property
     def neighbours(self):
         """All that share its kernel, itself included."""
-        return [m for m in self._world.machines.values() if m.disk.kernel is self.disk.kernel]
+        return [m for m in self._world.all_machines if m.disk.kernel is self.disk.kernel]
 
     async def lose_power(self, *, wipe=False):
         """So do its neighbours, but only its own disk is wiped."""

@@ -1,0 +1,1 @@
+"""Harnesses for the Raft quorum, and the Go programs that judge it."""
