@@ -14,7 +14,7 @@ import click
 from kafkalite.local.errors import NotRetiredError
 from kafkalite.local.services import SERVICES
 from kafkalite.net.security_settings import is_secret
-from kafkalite_cli.shared import client_warnings, entries, flags
+from kafkalite_cli.shared import client_warnings, entries, flags, output
 from kafkalite_cli.shared.command import group
 from kafkalite_cli.shared.private_output import make_output_private
 from kafkalite_cli.shared.signals import treat_termination_as_ctrl_c
@@ -66,6 +66,9 @@ def _broker_command(*, example: str) -> Callable[[Callable[..., None]], click.Co
 )
 @click.option("--zookeeper", metavar="HOST:PORT", help="Use this ZooKeeper; do not start one.")
 @click.option("--embedded", is_flag=True, help="Run it all in one process, with no Java.")
+@click.option(
+    "--kraft", is_flag=True, help="Use a Raft quorum in place of ZooKeeper, with no Java."
+)
 @click.option("--secure", is_flag=True, help="Turn on TLS, logins and ACLs, and make a user.")
 @click.option(
     "--with",
@@ -82,6 +85,7 @@ def up(
     port: int | None,
     zookeeper: str | None,
     embedded: bool,
+    kraft: bool,
     secure: bool,
     services: tuple[str, ...],
     assignments: tuple[str, ...],
@@ -102,6 +106,7 @@ def up(
             port=port,
             zookeeper=zookeeper,
             embedded=embedded or None,
+            kraft=kraft,
             secure=secure,
             metrics=True,
             services=services or None,
@@ -220,7 +225,10 @@ def start(broker_id: int, directory: Path | None) -> None:
     treat_termination_as_ctrl_c()
     cluster = _open(directory, detach=True)
     cluster.start(broker_id)
-    click.echo(f"Broker {broker_id} has rejoined, on {cluster.address(broker_id)}.")
+    if cluster.lacks_majority():
+        click.echo(f"Broker {broker_id} will rejoin once most of the voters are running.")
+    else:
+        click.echo(f"Broker {broker_id} has rejoined, on {cluster.address(broker_id)}.")
 
 
 @main.command(example="kl-cluster add")
@@ -307,7 +315,11 @@ def _show(cluster: "LocalCluster") -> None:
     status = cluster.status()
     lost = click.style("  not running", fg="red") if cluster.has_lost_zookeeper() else ""
     click.echo(f"Bootstrap  {click.style(status.bootstrap, bold=True)}")
-    click.echo(f"ZooKeeper  {status.zookeeper}{lost}")
+    if voters := cluster.voter_ids:
+        lost = click.style("  no majority", fg="red") if cluster.lacks_majority() else ""
+        click.echo(f"Quorum     broker{output.plural(voters)} {output.commas(voters)}{lost}")
+    else:
+        click.echo(f"ZooKeeper  {status.zookeeper}{lost}")
     if cluster.is_secure:
         click.echo(f"Login      {cluster.security_files.java_file}")
     if url := cluster.dashboard.url:

@@ -22,7 +22,7 @@ _SLOW_S = 5
 @click.option("--check", is_flag=True, help="Only see whether Kafka's data can be taken over.")
 @click.argument("file", type=click.Path(path_type=Path))
 def main(daemon: bool, overrides: tuple[str, ...], check: bool, file: Path) -> None:
-    """Start a broker from FILE, a Kafka server.properties."""
+    """Start a broker, or a KRaft controller, from FILE, a Kafka server.properties."""
     from kafkalite.local.broker_process import exec_broker, spawn_broker
     from kafkalite.system.processes import Process, records
 
@@ -45,7 +45,8 @@ def main(daemon: bool, overrides: tuple[str, ...], check: bool, file: Path) -> N
         records.remember("broker", file, starting.child.process)
         with _saying_if_slow(f"The broker is still starting. See {log}"):
             broker = starting.wait_ready()
-    click.echo(f"The broker is ready (pid {broker.process.pid}).")
+    news = "is waiting for the quorum's other voters" if starting.is_waiting else "is ready"
+    click.echo(f"The broker {news} (pid {broker.process.pid}).")
     click.echo(f"Log: {log}")
 
 

@@ -269,7 +269,8 @@ async def _keep_session(
                     has_started = True
                 await _take_part(store, registration, services)
         except* (SessionExpired, Unreachable) as group:
-            logger.warning("No ZooKeeper session: %s", group.exceptions[0])
+            name = "KRaft" if config.quorum else "ZooKeeper"
+            logger.warning("No %s session: %s", name, group.exceptions[0])
         await trio.sleep(_RETRY_DELAY)
 
 

@@ -22,10 +22,11 @@ class PausedError(StartError):
     """It might be for ever, so nobody waits for it."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class StartingBroker:
     child: Child
     _report: BinaryIO
+    is_waiting: bool = False  # for the quorum's other voters, which may not have been started yet
 
     def wait_ready(self, timeout_s: float = READY_TIMEOUT_S) -> Child:
         """Return once the broker has joined its cluster, or raise the reason that it gives."""
@@ -40,7 +41,8 @@ class StartingBroker:
                         f"The broker was not ready after {timeout_s:g} s. See {self.child.log}"
                     )
         report = self._report.readline().decode(errors="replace").strip()
-        if report == "ready":
+        if report in ("ready", "waiting"):
+            self.is_waiting = report == "waiting"
             return self.child
         self.child.process.wait(timeout_s=10)  # Let it leave ZooKeeper and finish its log.
         raise StartError(report or f"The broker stopped while starting. See {self.child.log}")

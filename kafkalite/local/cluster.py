@@ -29,6 +29,7 @@ from kafkalite.system.processes import Process
 
 if TYPE_CHECKING:
     from kafkalite.client import Security
+    from kafkalite.store.raft.wire import Status
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,6 +116,22 @@ class LocalCluster:
         return self._plan().embedded
 
     @property
+    def voter_ids(self) -> list[int]:
+        """The brokers that are the quorum's voters too. There are none but in KRaft mode."""
+        return list(range(1, len(self._plan().voter_ports) + 1))
+
+    def voters(self) -> "dict[int, Status | None]":
+        """Each voter's own view of the quorum, or None if it does not answer."""
+        from kafkalite.local.quorum import read_voters  # slow to import
+
+        cluster_id = self._plan().cluster_id
+        return read_voters(self.broker(1).config, cluster_id) if cluster_id else {}
+
+    def lacks_majority(self) -> bool:
+        voters = self.voter_ids
+        return bool(voters) and len({*voters} & {*self.running_brokers()}) <= len(voters) // 2
+
+    @property
     def is_secure(self) -> bool:
         return self._plan().secure
 
@@ -174,6 +191,7 @@ class LocalCluster:
         port: int | None = None,
         zookeeper: str | None = None,
         embedded: bool | None = None,
+        kraft: bool = False,
         secure: bool = False,
         metrics: bool = False,
         services: Iterable[str] | None = None,
@@ -198,7 +216,16 @@ class LocalCluster:
             self._kill_services()  # They outlive brokers that were killed one by one.
             claims = self._port_claims
             plan = make_plan(
-                old, brokers, port, zookeeper, embedded, secure, settings or {}, claims, notify
+                old,
+                brokers,
+                port,
+                zookeeper,
+                embedded,
+                secure,
+                settings or {},
+                claims,
+                notify,
+                kraft,
             )
             if metrics:
                 plan = plan.with_metrics(old, claims)
@@ -265,7 +292,8 @@ class LocalCluster:
                 raise ClusterError(f"Broker {broker_id} is already {broker.state}.{hint}")
             self._check_is_up()
             self._start_brokers([broker_id], timeout_s)
-        if in_sync:  # This can take long, and other commands need not wait for it.
+        # This can take long, and other commands need not wait for it.
+        if in_sync and not self.lacks_majority():
             self._wait_caught_up(broker_id, timeout_s)
 
     def add_broker(self) -> int:
@@ -291,6 +319,8 @@ class LocalCluster:
         broker = self.broker(broker_id)
         with self._locked():
             self._check_is_up()
+            if broker_id in self.voter_ids:
+                raise ClusterError(f"Broker {broker_id} is one of the quorum's voters, which stay.")
             self._check_is_empty(broker_id)
             if broker.state != "stopped":
                 broker.stop()

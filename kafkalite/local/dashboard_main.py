@@ -21,6 +21,7 @@ from kafkalite.sql._remote.server import SqlServer
 async def _run(directory: str, listener_fd: int, lifeline_fd: int | None) -> None:
     cluster = LocalCluster(directory, detach=lifeline_fd is None)
     processes = LocalProcesses(cluster)
+    has_zookeeper = not (cluster.is_embedded or cluster.voter_ids)
     urls, login = cluster.service_urls, None
     if cluster.is_secure:
         login = cluster.security_files.admin.name, cluster.security_files.admin.password
@@ -46,8 +47,8 @@ async def _run(directory: str, listener_fd: int, lifeline_fd: int | None) -> Non
             Guard(HOST, cluster.dashboard.read_token(), is_private=cluster.is_secure),
             security=cluster.security,
             processes=processes,
-            zookeeper=None if cluster.is_embedded else cluster.zookeeper,
-            read_znode=Snapshots(processes.znodes).read if cluster.is_embedded else None,
+            zookeeper=cluster.zookeeper if has_zookeeper else None,
+            read_znode=None if has_zookeeper else Snapshots(processes.znodes).read,
             registry=registry,
             sql=sql,
             connect=connect,

@@ -5,6 +5,7 @@ import json
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from random import Random
 from typing import Self
 
 from kafkalite.local.errors import ClusterError
@@ -18,18 +19,21 @@ from kafkalite.local.server import broker_files, embedded_files
 from kafkalite.local.services import SERVICES, choose_services
 from kafkalite.local.user import PROTOCOL
 from kafkalite.net.security_settings import is_secret, is_security_setting
+from kafkalite.protocol.ids import format_id, random_id
 from kafkalite.system.private_files import make_private_directory, write_private
 from kafkalite.system.processes import StartError
 from kafkalite_zk.connect_string import parse_connect_string
 from kafkalite_zk.server.installation import find_jars, find_java
 
 EMBEDDED = "embedded"  # in place of a ZooKeeper's address
+NO_ZOOKEEPER = "none"  # likewise, in KRaft mode
 
 _VERSION = 2  # of cluster.json, which stands for the whole directory
 _KAFKA_PORT = 9092
 _ZOOKEEPER_PORT = 2181
 _METRICS_PORT = 9404
 _METRICS = "metrics.listener"
+_CONTROLLER = "CONTROLLER"
 
 # Each broker's own, with what to do in place of setting it.
 _RESERVED = {
@@ -39,6 +43,8 @@ _RESERVED = {
     "log.dir": "Use --dir.",
     "log.dirs": "Use --dir.",
     "zookeeper.connect": "Use --zookeeper.",
+    "process.roles": "Use --kraft.",
+    "controller.quorum.voters": "Use --kraft.",
 }
 
 
@@ -53,6 +59,8 @@ class Plan:
     removed: list[int] = field(default_factory=list)  # Their ids are not used again.
     metrics_ports: list[int] = field(default_factory=list)  # like `ports`, or none at all
     services: dict[str, int] = field(default_factory=dict)  # the port of each, by its name
+    voter_ports: list[int] = field(default_factory=list)  # In KRaft mode, the first brokers vote.
+    cluster_id: str | None = None  # in KRaft mode
 
     @classmethod
     def load(cls, path: Path) -> Self | None:
@@ -93,6 +101,10 @@ class Plan:
     def owns_zookeeper(self) -> bool:
         return self.zookeeper_port is not None
 
+    @property
+    def has_zookeeper(self) -> bool:
+        return self.zookeeper not in (EMBEDDED, NO_ZOOKEEPER)
+
     def with_another_broker(self, claims: contextlib.ExitStack) -> Self:
         plan = replace(self, ports=[*self.ports, self._spare_port(self.ports[-1] + 1, claims)])
         if self.metrics_ports:
@@ -106,11 +118,19 @@ class Plan:
             return self
         usual = range(_METRICS_PORT, 2**16) if self.ports[0] == _KAFKA_PORT else ()
         wanted = old.metrics_ports if old and old.metrics_ports else usual[: len(self.ports)]
-        taken = {*self.ports, self.zookeeper_port}
+        taken = {*self.ports, *self.voter_ports, self.zookeeper_port}
         if not (wanted and taken.isdisjoint(wanted) and all(map(is_free, wanted))):
-            spare = claim_ports(2 * len(self.ports) + 1, claims)
+            spare = claim_ports(len(self.ports) + len(taken), claims)
             wanted = [port for port in spare if port not in taken][: len(self.ports)]
         return replace(self, metrics_ports=list(wanted))
+
+    def with_voters(self, old: Self | None, claims: contextlib.ExitStack) -> Self:
+        """Two voters would survive no more failures than one."""
+        plan = replace(self, cluster_id=old.cluster_id if old else format_id(random_id(Random())))
+        usual = [port + 10_000 if self.ports[0] == _KAFKA_PORT else 0 for port in self.ports]
+        for wanted in old.voter_ports if old else usual[: 3 if len(usual) >= 3 else 1]:
+            plan = replace(plan, voter_ports=[*plan.voter_ports, plan._spare_port(wanted, claims)])
+        return plan
 
     def with_services(
         self, names: Iterable[str] | None, old: Self | None, claims: contextlib.ExitStack
@@ -125,6 +145,7 @@ class Plan:
 
     def _spare_port(self, wanted: int, claims: contextlib.ExitStack) -> int:
         taken = {*self.ports, *self.metrics_ports, *self.services.values(), self.zookeeper_port}
+        taken.update(self.voter_ports)
         if 0 < wanted < 2**16 and wanted not in taken and is_free(wanted):
             return wanted
         return next(port for port in claim_ports(len(taken) + 1, claims) if port not in taken)
@@ -137,7 +158,7 @@ class Plan:
                 "Use another directory."
             )
         if self.secure:
-            SecurityFiles(directory).create_missing(has_zookeeper=not self.embedded)
+            SecurityFiles(directory).create_missing(has_zookeeper=self.has_zookeeper)
             if self.embedded:
                 make_private_directory(embedded_files(directory).directory)
         for broker_id in self.broker_ids:
@@ -155,13 +176,29 @@ class Plan:
             "leader.imbalance.check.interval.seconds": "5",
             **self.settings,
         }
+        if self.voter_ports:
+            del settings["zookeeper.connect"]
+            settings |= self._quorum_settings(broker_id, protocol, settings["listeners"])
         if self.metrics_ports:
             settings[_METRICS] = f"{HOST}:{self.metrics_ports[broker_id - 1]}"
         if self.secure:
             security = SecurityFiles(directory)
-            settings |= security.broker_settings(self.settings, has_zookeeper=not self.embedded)
+            settings |= security.broker_settings(self.settings, has_zookeeper=self.has_zookeeper)
+            if self.voter_ports:
+                settings |= security.quorum_settings(_CONTROLLER)
             make_private_directory(files.directory)  # or its segments would be a way past the ACLs
         files.configure(settings)
+
+    def _quorum_settings(self, broker_id: int, protocol: str, listener: str) -> dict[str, str]:
+        voters = {node: f"{HOST}:{port}" for node, port in enumerate(self.voter_ports, 1)}
+        own = [f"{_CONTROLLER}://{voters[broker_id]}"] if broker_id in voters else []
+        return {
+            "process.roles": "broker,controller" if own else "broker",
+            "listeners": ",".join([listener, *own]),
+            "controller.listener.names": _CONTROLLER,
+            "listener.security.protocol.map": f"{protocol}:{protocol},{_CONTROLLER}:{protocol}",
+            "controller.quorum.voters": ",".join(f"{node}@{at}" for node, at in voters.items()),
+        }
 
     def zookeeper_settings(self, data: Path) -> dict[str, str]:
         return {
@@ -195,6 +232,7 @@ def make_plan(
     settings: Mapping[str, str],
     claims: contextlib.ExitStack,
     notify: Callable[[str], None],
+    kraft: bool = False,
 ) -> Plan:
     """An argument that is None keeps its value from `old`.
 
@@ -205,9 +243,11 @@ def make_plan(
         parse_connect_string(zookeeper)
         if embedded:
             raise ClusterError("An embedded cluster uses no ZooKeeper. Leave out one of the flags.")
+    if kraft and (embedded or zookeeper is not None):
+        raise ClusterError("KRaft mode uses neither ZooKeeper nor the embedded store. Choose one.")
     if old:
-        _check_agreement(old, brokers, zookeeper, embedded, secure)
-        secure = old.secure
+        _check_agreement(old, brokers, zookeeper, embedded, secure, kraft)
+        secure, kraft = old.secure, bool(old.voter_ports)
     count = len(old.ports) if old else 3 if brokers is None else brokers
     if count < 1:
         raise ClusterError(f"A cluster cannot have {count} brokers. Give 1 or more.")
@@ -225,9 +265,11 @@ def make_plan(
     if old:
         embedded = old.embedded
     elif embedded is None:
-        embedded = zookeeper is None and not _can_run_zookeeper(notify)
+        embedded = zookeeper is None and not kraft and not _can_run_zookeeper(notify)
     if embedded:
         zookeeper = EMBEDDED
+    elif kraft:
+        zookeeper = NO_ZOOKEEPER
     elif old and not old.owns_zookeeper:
         zookeeper = old.zookeeper
     own_port = None
@@ -240,9 +282,11 @@ def make_plan(
 
     settings = {**(old.settings if old else {}), **settings}
     plan = Plan(ports, zookeeper, own_port, settings, embedded, secure, removed)
+    if kraft:
+        plan = plan.with_voters(old, claims)
     if secure:
         check_secured_settings(settings, owns_zookeeper=plan.owns_zookeeper)
-        if not (embedded or plan.owns_zookeeper):
+        if plan.has_zookeeper and not plan.owns_zookeeper:
             check_shared_zookeeper(zookeeper, settings)
     if old:
         _report_changes(old, plan, notify)
@@ -279,12 +323,21 @@ def _check_settings(settings: Mapping[str, str], notify: Callable[[str], None]) 
 
 
 def _check_agreement(
-    old: Plan, brokers: int | None, zookeeper: str | None, embedded: bool | None, secure: bool
+    old: Plan,
+    brokers: int | None,
+    zookeeper: str | None,
+    embedded: bool | None,
+    secure: bool,
+    kraft: bool,
 ) -> None:
     if brokers not in (None, len(old.broker_ids)):
         flag, fact = "--brokers", f"--brokers {len(old.broker_ids)}"
     elif secure and not old.secure:
         flag, fact = "--secure", "no security"
+    elif kraft and not old.voter_ports:
+        flag, fact = "--kraft", "the embedded store" if old.embedded else "ZooKeeper"
+    elif old.voter_ports and (embedded or zookeeper is not None):
+        flag, fact = "--embedded" if embedded else "--zookeeper", "--kraft"
     elif embedded and not old.embedded:
         flag, fact = "--embedded", "a real ZooKeeper"
     elif old.embedded and (zookeeper is not None or embedded is False):

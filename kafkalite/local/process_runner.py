@@ -1,4 +1,4 @@
-"""Runs each broker as a process, on a real ZooKeeper: the cluster's own or a given one."""
+"""Runs brokers as processes, on a real ZooKeeper (its own or a given one) or in KRaft mode."""
 
 import contextlib
 import os
@@ -41,6 +41,7 @@ class ProcessRunner(Runner):
         """The brokers load their code while ZooKeeper starts, and look for it only after that."""
         if needs_zookeeper := self.has_lost_store():
             find_jars()  # This may download them, and Ctrl-C should not have to wait for that.
+        self._format_new(broker_ids := list(broker_ids))
         reading, writing = os.pipe()
         with open(reading), open(writing, "w") as gate, contextlib.ExitStack() as killed_on_failure:
             starting = {}
@@ -67,6 +68,14 @@ class ProcessRunner(Runner):
                 except StartError as error:
                     raise ClusterError(f"Broker {broker_id} did not start: {error}") from None
 
+    def _format_new(self, broker_ids: list[int]) -> None:
+        cluster_id = read_plan(self._directory).cluster_id
+        for broker in map(self.broker, broker_ids):
+            if cluster_id and not (broker.data / "meta.properties").exists():
+                from kafkalite.local.quorum import format_directory  # slow to import
+
+                format_directory(broker.config, cluster_id)
+
     def stop_all(self) -> None:
         *brokers, zookeeper = self.processes()
         running = [process for broker in brokers if (process := broker.process)]
@@ -81,7 +90,11 @@ class ProcessRunner(Runner):
         return read_plan(self._directory).owns_zookeeper and not self._zookeeper.process
 
     def znodes(self, root: str) -> dict[str, bytes]:
-        from kafkalite.local.znode_reader import read_znodes  # slow to import
+        if cluster_id := read_plan(self._directory).cluster_id:
+            from kafkalite.local import quorum  # These are slow to import.
+
+            return quorum.read_znodes(self.broker(1).config, cluster_id, root)
+        from kafkalite.local.znode_reader import read_znodes
         from kafkalite_zk.access import Access, read_digest
 
         login = SecurityFiles(self._directory).zookeeper_login

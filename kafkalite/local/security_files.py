@@ -84,6 +84,12 @@ class SecurityFiles:
             settings[_SET_ACL] = given.get(_SET_ACL, "true")
         return settings
 
+    def quorum_settings(self, listener: str) -> dict[str, str]:
+        password = self.broker.password
+        login = jaas("PLAIN", username=_BROKER, password=password, user_broker=password)
+        name = f"listener.name.{listener.lower()}.plain.sasl.jaas.config"
+        return {name: login, "sasl.mechanism.controller.protocol": "PLAIN"}
+
     def add_user(self, user: User, ports: Iterable[int]) -> None:
         """Set the user's password, and return once the brokers on these ports all take it."""
         from kafkalite.client import KafkaError  # slow to import

@@ -134,6 +134,7 @@ class NotEmpty(Rejected):
 class Store(ABC):
     """One session. While the connection is down, calls wait for it; cancel them to give up."""
 
+    name = "ZooKeeper"  # for messages, at the start of a sentence or inside one
     session_id: int
     session_timeout: float  # seconds, as granted by the server, which may clamp what was asked for
 

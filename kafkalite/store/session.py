@@ -287,7 +287,7 @@ class Session(Store):
             call = self._in_flight.pop()
             if isinstance(call.request, Write):
                 path = call.request.ops[-1].path
-                call.finish(ConnectionLost(f"lost ZooKeeper's reply to a write of {path}"))
+                call.finish(ConnectionLost(f"lost {self.name}'s reply to a write of {path}"))
             elif not call.abandoned:
                 self._unsent.appendleft(call)
         self._fire_all()
@@ -304,7 +304,7 @@ class Session(Store):
     def _end(self, how: str) -> None:
         if self.ended:
             return
-        self._end_reason = f"ZooKeeper session {self.session_id:#x} {how}"
+        self._end_reason = f"{self.name} session {self.session_id:#x} {how}"
         self._ended.set()
         self._lose_connection()
         for queue in (self._in_flight, self._unsent):

@@ -45,6 +45,7 @@ class Cluster:
     """Brokers on free ports, for the length of a `with` block. Every method blocks until done.
 
     They run on threads of this process, or with `processes` as processes on a real ZooKeeper.
+    With `kraft` they are processes too, of which the first three are a Raft quorum in its place.
     `settings` are for every broker, by Kafka's names. `secure` turns on TLS, logins and ACLs.
     `services` are other servers to start, such as "registry".
     """
@@ -54,13 +55,15 @@ class Cluster:
         brokers: int = 3,
         *,
         processes: bool = False,
+        kraft: bool = False,
         secure: bool = False,
         settings: Mapping[str, str | int | float | bool] | None = None,
         services: Iterable[str] = (),
     ) -> None:
         self._count = brokers
         self._services = choose_services(services)
-        self._processes = processes
+        self._processes = processes or kraft
+        self._kraft = kraft
         self._secure = secure
         self._settings = _SETTINGS | _as_text(settings)
         self._running: FaultInjector | None = None
@@ -82,6 +85,7 @@ class Cluster:
                     brokers=self._count,
                     port=0,
                     embedded=not self._processes,
+                    kraft=self._kraft,
                     secure=self._secure,
                     settings=self._settings,
                     services=self._services,

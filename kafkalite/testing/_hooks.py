@@ -3,7 +3,7 @@
 import contextlib
 import logging
 import shutil
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,6 +11,7 @@ from pathlib import Path
 import trio
 
 from kafkalite.broker.api.context import Context, Disconnect, RequestPart, Verdict
+from kafkalite.broker.api.handler import ServedApi
 from kafkalite.broker.api.registry import HANDLERS
 from kafkalite.broker.broker import Broker, run_broker
 from kafkalite.broker.config import BrokerConfig
@@ -38,6 +39,7 @@ async def run_with_hooks(
     stop_requested: trio.Event,
     set_store_cut: Callable[[bool], None],
     task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED,
+    more_apis: Sequence[ServedApi] = (),
 ) -> None:
     broker_id, directory = config.broker_id, Path(config.log_dirs[0]).parents[1]
     assert broker_id is not None
@@ -52,7 +54,8 @@ async def run_with_hooks(
             control = broker_files(directory, broker_id).control
             await controlling.start(serve_control, control, commands.carry_out)
             async with trio.open_nursery() as nursery:
-                commands.broker = await nursery.start(run_broker, config, host, stop_requested)
+                run = partial(run_broker, more_apis=more_apis)
+                commands.broker = await nursery.start(run, config, host, stop_requested)
                 assert commands.broker
                 commands.broker.services.interceptor = partial(_apply_rules, board)
                 task_status.started()

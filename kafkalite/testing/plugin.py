@@ -29,7 +29,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
-        "kafka(brokers=, processes=, secure=, settings=, services=): configure the Kafka fixtures",
+        "kafka(brokers=, processes=, kraft=, secure=, settings=, services=): "
+        "configure the Kafka fixtures",
     )
 
 
@@ -92,7 +93,7 @@ def _options(request: pytest.FixtureRequest, *, brokers: int) -> dict[str, Any]:
         if marker.args:
             raise TypeError(
                 "The kafka marker takes only keywords: "
-                "brokers, processes, secure, settings, services."
+                "brokers, processes, kraft, secure, settings, services."
             )
         options |= marker.kwargs
         settings |= marker.kwargs.get("settings") or {}

@@ -60,9 +60,14 @@ def default_address() -> Entry:
     return Entry(_BOOTSTRAP, os.environ.get(_VARIABLE) or _DEFAULT, f"${_VARIABLE}")
 
 
+def config_file() -> Path | None:
+    path: Path | None = click.get_current_context().meta[_CONFIG_FILE]
+    return path
+
+
 def file_settings() -> dict[str, Entry]:
     """Those in the file of `config_option`. If it has no address, the environment's is used."""
-    in_file = entries.from_file(click.get_current_context().meta[_CONFIG_FILE])
+    in_file = entries.from_file(config_file())
     return {_BOOTSTRAP: default_address()} | in_file
 
 

@@ -81,6 +81,17 @@ class DirectoryIdentity:
             await self._disk.sync(posixpath.dirname(self.directory))
             self.is_stored = True
 
+    async def move_to_kraft(self, node_id: int, cluster_id: str) -> None:
+        """The new file must not make the directory pass for a copy, nor a copy for the original."""
+        if not (self.is_kraft and self.is_stored):
+            if was_original := self.is_original:
+                self._disk.remove(self._origin_path)
+                await self._disk.sync(self.directory)
+            self.is_kraft, self.is_stored, self.is_original = True, False, None
+            await self.store(node_id, cluster_id)
+            if was_original:
+                await self.mark_as_original()
+
     async def mark_as_original(self) -> None:
         """From now on this is the one that the broker runs on, whatever it was copied from."""
         if not self.is_original:

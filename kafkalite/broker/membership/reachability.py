@@ -26,11 +26,11 @@ _PROBE_TIMEOUT = 2.0
 async def check_reachability(
     store: Store, host: Host, dialer: Dialer, entities: EntityConfigs, broker_id: int, own: Address
 ) -> None:
-    await _check_own_login(dialer, entities)
+    await _check_own_login(store, dialer, entities)
     await check_loopback(store, host, dialer, broker_id, own)
 
 
-async def _check_own_login(dialer: Dialer, entities: EntityConfigs) -> None:
+async def _check_own_login(store: Store, dialer: Dialer, entities: EntityConfigs) -> None:
     login = dialer.credentials.login if dialer.credentials else None
     if not login or login.mechanism not in SCRAMS:
         return
@@ -39,11 +39,13 @@ async def _check_own_login(dialer: Dialer, entities: EntityConfigs) -> None:
         salted = await login.salted_password(stored.salt, stored.iterations)
         if SCRAMS[login.mechanism].credential(salted, stored.salt, stored.iterations) == stored:
             return
+    remedy = f"run: kl-configs --zookeeper ADDRESS --alter --user {login.username} --add-config"
+    if store.name != Store.name:
+        remedy = "format a new cluster's voters with --add-scram"
     raise BrokerError(
-        f"Brokers log in to each other as {login.username}, for whom ZooKeeper holds "
+        f"Brokers log in to each other as {login.username}, for whom {store.name} holds "
         f"{'another' if stored else 'no'} {login.mechanism} password. Correct sasl.jaas.config, or "
-        f"run: kl-configs --zookeeper ADDRESS --alter --user {login.username} "
-        f"--add-config {login.mechanism}"
+        f"{remedy} {login.mechanism}"
     )
 
 

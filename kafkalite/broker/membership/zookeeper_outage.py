@@ -22,9 +22,10 @@ async def warn_of_outages(store: Store) -> None:
             if waiting.cancelled_caught:
                 has_warned = True
                 logger.warning(
-                    "No connection to ZooKeeper for %.0f s. Leaders go on serving, but until it "
+                    "No connection to %s for %.0f s. Leaders go on serving, but until it "
                     "is back no broker can be replaced and no topic or setting can change",
+                    store.name,
                     trio.current_time() - lost_at,
                 )
         if has_warned:
-            logger.info("ZooKeeper is back after %.0f s", trio.current_time() - lost_at)
+            logger.info("%s is back after %.0f s", store.name, trio.current_time() - lost_at)

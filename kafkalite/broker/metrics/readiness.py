@@ -57,9 +57,9 @@ async def _registration_problem(services: Services) -> str | None:
             with trio.fail_after(_ZOOKEEPER_TIMEOUT):
                 node = await store.get(znodes.broker_path(services.cache.broker_id))
         except StoreError:
-            return "It has no ZooKeeper session."
+            return f"It has no {store.name} session."
         except trio.TooSlowError:
-            return "ZooKeeper does not answer."
+            return f"{store.name} does not answer."
         if node and node.ephemeral_owner == store.session_id:
             return None
-    return "It is not registered in ZooKeeper."
+    return f"It is not registered in {store.name if store else 'the cluster'}."

@@ -27,19 +27,35 @@ def directories_of(config: BrokerConfig) -> list[str]:
     return list(dict.fromkeys([*own, *(config.log_dirs if quorum.is_broker else ())]))
 
 
-def read_identities(
-    disk: Disk, config: BrokerConfig, rng: random.Random, *, is_kraft: bool = True
+def load_identities(
+    disk: Disk, config: BrokerConfig, rng: random.Random
 ) -> list[DirectoryIdentity]:
-    """Raises if one is of the other mode, or of another node."""
     found = [DirectoryIdentity(disk, p, format_id(random_id(rng))) for p in directories_of(config)]
     for identity in found:
         identity.load()
-        identity.require_mode(is_kraft=is_kraft)
+    return found
+
+
+def _own_identities(
+    disk: Disk, config: BrokerConfig, rng: random.Random
+) -> list[DirectoryIdentity]:
+    """Raises if one is of the other mode, or of another node."""
+    found = load_identities(disk, config, rng)
+    for identity in found:
+        identity.require_mode(is_kraft=True)
     common_owner(found, config.broker_id)
     return found
 
 
-def read_cluster_id(disk: Disk, config: BrokerConfig, rng: random.Random) -> str:
+def formatted_directories(disk: Disk, config: BrokerConfig, rng: random.Random) -> list[str]:
+    assert config.quorum
+    paths = [each.directory for each in _own_identities(disk, config, rng) if each.is_stored]
+    if config.quorum.is_voter and not disk.exists(journal_path(config.quorum.directory)):
+        return [path for path in paths if path != config.quorum.directory]
+    return paths
+
+
+def read_cluster_id(disk: Disk, config: BrokerConfig) -> str:
     """One formatted directory is enough. A broker decides for itself what to do with the rest."""
     for path in directories_of(config):
         identity = DirectoryIdentity(disk, path, "")
@@ -79,7 +95,7 @@ async def format_node(
 ) -> list[str]:
     """Formats what is not formatted yet, and returns those directories."""
     assert config.quorum
-    identities = read_identities(disk, config, rng)
+    identities = _own_identities(disk, config, rng)
     for identity in identities:
         if identity.cluster_id not in (None, cluster_id):
             raise UnusableData(
@@ -119,11 +135,13 @@ async def write_journal(
     members: Members,
     image: TreeImage,
     rng: random.Random,
+    migrated_zxid: int = 0,
 ) -> None:
     assert config.quorum
     incarnation = f"{identity.directory_id}/{format_id(random_id(rng))}"
     journal = Journal(cluster_id, config.quorum.node_id, incarnation, Snapshot(members=members))
     journal.founding = msgspec.msgpack.encode(Found(image))
+    journal.migrated_zxid = migrated_zxid
     disk.make_directory(identity.directory)
     disk.make_private(identity.directory)
     await JournalFile(disk, identity.directory, rng).replace(journal)

@@ -28,7 +28,11 @@ _DECODER = msgspec.msgpack.Decoder(Ping)
 
 class Link:
     def __init__(
-        self, client: QuorumClient, own: Caller, address: Address, on_death: Callable[[], None]
+        self,
+        client: QuorumClient,
+        own: Callable[[], Caller],
+        address: Address,
+        on_death: Callable[[], None],
     ) -> None:
         self.address = address
         self.scope = trio.CancelScope()
@@ -71,7 +75,7 @@ class Link:
 
     async def _converse(self) -> None:
         with await self._client.dial(self.address) as peer, trio.fail_after(_SILENT_AFTER) as quiet:
-            await peer.call(STREAM_RAFT, self._own)
+            await peer.call(STREAM_RAFT, self._own())
             self._stream = stream = Stream(peer.connection, _DECODER)
             self._delay, self._problem = _FIRST_RETRY_DELAY, None
             while self._waiting:

@@ -113,7 +113,7 @@ class ControllerListener:
         has_sasl = self._config.security and self._config.security.mechanisms
         apis = [*self._apis, *([SASL_HANDSHAKE, SASL_AUTHENTICATE] if has_sasl else [])]
         versions = [ApiVersion(api.key, api.versions[0], api.versions[-1]) for api in apis]
-        return ApiVersionsResponse(api_keys=versions)
+        return admin.with_features(ApiVersionsResponse(api_keys=versions))
 
     async def _answer(
         self, frame: bytearray, connection: Connection, scope: trio.CancelScope
@@ -127,8 +127,8 @@ class ControllerListener:
                 await connection.send(call.refuse(error))
             return
         key, version = header.api_key, header.api_version
-        api = next((api for api in self._apis if api.key == key), None)
-        if api is None or (version not in api.versions and api is not API_VERSIONS):
+        api = {each.key: each for each in self._apis}.get(key)
+        if api is None or (version not in api.versions and key != API_VERSIONS.key):
             raise Disconnect(f"version {version} of API {key} is not served here, but by brokers")
         response = await self._apis[api](api.decode_request(frame, header))
         await connection.send(api.encode_response(response, version, header.correlation_id))

@@ -2,7 +2,7 @@
 
 import contextlib
 import logging
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -40,13 +40,14 @@ async def run_node(
     host: Host,
     stop_requested: trio.Event,
     on_progress: Callable[[RunningNode], None] = lambda node: None,
+    run: Callable[..., Awaitable[None]] = run_broker,
     *,
     task_status: trio.TaskStatus[RunningNode] = trio.TASK_STATUS_IGNORED,
 ) -> None:
     """Run until a stop is requested. The host's `connect_store` is not used."""
     quorum = config.quorum
     assert quorum
-    cluster_id = read_cluster_id(host.disk, config, host.rng)
+    cluster_id = read_cluster_id(host.disk, config)
     dialer = Dialer(host.network, cluster_id, quorum.listener_name, quorum.credentials)
     with contextlib.ExitStack() as stack:
         async with trio.open_nursery() as nursery:
@@ -64,7 +65,7 @@ async def run_node(
                 await stop_requested.wait()
             elif not node.is_waiting or await _keep_waiting(node.client, stop_requested):
                 async with trio.open_nursery() as serving:
-                    node.broker = await _start_broker(config, host, node, stop_requested, serving)
+                    await _start_broker(run, config, host, node, stop_requested, serving)
                     on_progress(node)
                     if not node.is_waiting:
                         task_status.started(node)
@@ -74,24 +75,23 @@ async def run_node(
 
 
 async def _start_broker(
+    run: Callable[..., Awaitable[None]],
     config: BrokerConfig,
     host: Host,
     node: RunningNode,
     stop_requested: trio.Event,
     nursery: trio.Nursery,
-) -> Broker | None:
-    """None if a stop came first."""
+) -> None:
+    """Unless a stop comes first."""
     assert config.quorum
     connect = partial(node.client.connect, config.quorum.session_timeout, config.quorum.patience)
-    run = partial(run_broker, more_apis=quorum_api.handlers(node.client))
-    broker: Broker | None = None
+    run = partial(run, more_apis=quorum_api.handlers(node.client))
     async with trio.open_nursery() as starting:
         starting.start_soon(_cancel_on, stop_requested, starting.cancel_scope)
-        broker = await nursery.start(
+        node.broker = await nursery.start(
             run, config, replace(host, connect_store=connect), stop_requested
         )
         starting.cancel_scope.cancel()
-    return broker
 
 
 async def _cancel_on(event: trio.Event, scope: trio.CancelScope) -> None:

@@ -14,6 +14,7 @@ from kafkalite.broker.quorum.storage import JournalFile
 from kafkalite.broker.quorum_config import QuorumConfig
 from kafkalite.net.network import Address
 from kafkalite.net.wakeup import Wakeup
+from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.store.raft.journal import Change, Journal
 from kafkalite.store.raft.link import QuorumClient
 from kafkalite.store.raft.log import Log
@@ -57,6 +58,15 @@ class Voter:
 
     def meet(self, caller: Caller) -> None:
         """It may be new to this node, or have moved."""
+        if self.node.is_founding and caller.migrated_zxid not in (
+            None,
+            self._journal.migrated_zxid,
+        ):
+            message = (
+                f"node {self.node.id} was not moved from the same state of ZooKeeper as node "
+                f"{caller.node_id}. Run kl-storage migrate for every voter, with no broker running"
+            )
+            raise ApiError(ErrorCode.INCONSISTENT_VOTER_SET, message)
         self._callers[caller.node_id] = caller.address
         if link := self._links.get(caller.node_id):
             link.should_retry.set()
@@ -120,13 +130,16 @@ class Voter:
                 self._links.pop(other).scope.cancel()
         for other, address in wanted.items():
             if other not in self._links:
-                own = Caller(node.id, self._config.advertised)
                 on_death = partial(self.post, partial(node.on_death, other))
-                self._links[other] = Link(client, own, address, on_death)
+                self._links[other] = Link(client, self._introduction, address, on_death)
                 nursery.start_soon(self._links[other].run)
         for target, message in output.messages:
             if target in self._links:
                 self._links[target].send(message)
+
+    def _introduction(self) -> Caller:
+        zxid = self._journal.migrated_zxid if self.node.is_founding else None
+        return Caller(self.node.id, self._config.advertised, zxid)
 
     def _address_of(self, other: int) -> Address | None:
         member = self.node.log.members.get(other)

@@ -10,6 +10,11 @@ from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.ids import NO_ID, format_id, parse_id
 from kafkalite.protocol.messages import describe_quorum as described
 from kafkalite.protocol.messages.add_raft_voter import AddRaftVoterRequest, AddRaftVoterResponse
+from kafkalite.protocol.messages.api_versions import (
+    ApiVersionsResponse,
+    FinalizedFeatureKey,
+    SupportedFeatureKey,
+)
 from kafkalite.protocol.messages.describe_cluster import (
     CONTROLLER_ENDPOINTS,
     DescribeClusterBroker,
@@ -35,6 +40,15 @@ Result = TypeVar("Result")
 _LEADER_TIMEOUT = 5.0
 _REMOVAL_TIMEOUT = 15.0
 _MAX_ADDITION_TIMEOUT = 300.0
+
+
+def with_features(response: ApiVersionsResponse) -> ApiVersionsResponse:
+    """Clients choose their protocols by these, so only what is built is here."""
+    name = "kraft.version"  # Version 1 is a quorum whose voters can change.
+    response.supported_features = [SupportedFeatureKey(name, 1, 1)]
+    response.finalized_features = [FinalizedFeatureKey(name, 1, 1)]
+    response.finalized_features_epoch = 0
+    return response
 
 
 async def describe_quorum(

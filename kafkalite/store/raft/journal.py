@@ -34,6 +34,7 @@ class Journal(Struct):
     ballot: Ballot = Ballot()
     entries: list[Entry] = []
     founding: bytes = b""  # the command that gives a new quorum its first znodes
+    migrated_zxid: int = 0  # how far ZooKeeper had got, if those came from there
 
 
 class Change(Struct):

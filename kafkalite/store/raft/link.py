@@ -111,6 +111,7 @@ class QuorumClient:
 class _Link:
     def __init__(self, client: QuorumClient, hello: Hello) -> None:
         self.session = Session()
+        self.session.name = "KRaft"
         self._client = client
         self._hello = hello
         self._stream: Stream | None = None

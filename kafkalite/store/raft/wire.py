@@ -29,6 +29,7 @@ class Whereabouts(Struct, frozen=True):
 class Caller(Struct, frozen=True):
     node_id: int
     address: Address  # for the replies, since a new member does not know the others yet
+    migrated_zxid: int | None  # as in its journal, unless it knows the quorum to be founded
 
 
 class Replica(Struct, frozen=True):

@@ -102,7 +102,7 @@ class KraftMachine(Machine):
         rng = self._world.fork_rng()
         members = {node: Member(at) for node, at in config.quorum.static_voters.items()}
         try:
-            read_cluster_id(self.disk, config, rng)
+            read_cluster_id(self.disk, config)
             journal = journal_path(config.quorum.directory)
             is_formatted = not config.quorum.is_voter or self.disk.exists(journal)
         except UnusableData:

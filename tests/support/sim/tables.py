@@ -127,6 +127,8 @@ class Tables:
             for machine in world.machines.values():
                 nursery.start_soon(machine.kill)
         (machine := world.machines[new]).start()
+        for voter in world.voters:
+            voter.start()
         partition = await eventually(lambda: _replica(machine), f"{machine} has its log")
         self._history.check(committed_records(partition.log), machine)
 

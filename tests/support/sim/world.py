@@ -91,6 +91,8 @@ async def eventually(condition, what, within=120):
 
 
 class World:
+    voters = ()  # in KRaft mode
+
     def __init__(self, seed, nursery, freezer, brokers, settings, on_start):
         self.rng = random.Random(seed)
         self.nursery = nursery
