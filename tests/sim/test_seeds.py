@@ -30,8 +30,15 @@ def test_every_promise_holds(seed):
     assert counts["acknowledged"] > 0
 
 
-def test_a_run_with_faults_replays_exactly():
-    assert run_seed(3) == run_seed(3)
+@pytest.mark.parametrize("seed", range(7))
+def test_every_promise_holds_in_kraft_mode(seed):
+    counts, _ = run_seed(seed, kraft=True)
+    assert counts["acknowledged"] > 0
+
+
+@pytest.mark.parametrize("kraft", [False, True])
+def test_a_run_with_faults_replays_exactly(kraft):
+    assert run_seed(3, kraft=kraft) == run_seed(3, kraft=kraft)
 
 
 def assert_caught(complaint, seeds):

@@ -19,8 +19,9 @@ async def unenforced_acls(store: Store) -> str | None:
     for parent, node in zip(PARENTS, await store.get_many(list(PARENTS)), strict=True):
         if node and (names := await store.children(parent)):
             return (
-                f"{store.name} holds ACLs, such as {parent}/{names[0]}, which would not be enforced. "
-                "Set authorizer.class.name. To be rid of them, use kl-acls while it is set."
+                f"{store.name} holds ACLs, such as {parent}/{names[0]}, which would not be "
+                "enforced. Set authorizer.class.name. To be rid of them, use kl-acls while it is "
+                "set."
             )
     return None
 

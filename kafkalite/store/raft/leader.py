@@ -121,6 +121,7 @@ class Leader:
 
     def on_reply(self, node: int, reply: AppendReply | PieceReply, now: float) -> None:
         follower = self.followers[node]
+        is_newest = reply.serial >= max(follower.awaited, follower.answered)
         follower.heard_at, follower.answered = now, max(follower.answered, reply.serial)
         if isinstance(reply, PieceReply):
             follower.snapshot_position = reply.position
@@ -128,15 +129,16 @@ class Leader:
             follower.match_index = max(follower.match_index, reply.index)
             follower.next_index = max(follower.next_index, follower.match_index + 1)
             self._on_progress(node, follower, now)
-        elif reply.serial >= follower.awaited:
-            follower.next_index = max(follower.match_index, reply.index) + 1
+        elif is_newest:
+            follower.match_index = min(follower.match_index, reply.index)
+            follower.next_index = reply.index + 1
 
     def _on_progress(self, node: int, follower: Progress, now: float) -> None:
         if follower.match_index < self.log.commit_index:
             return
         follower.caught_up_at = now
-        if node == self.successor and follower.match_index == self.log.last_index:
-            self._send(node, TimeoutNow())
+        if node == self.successor:
+            self.hand_over(node)
         if not (member := self.log.members[node]).is_voter and self.may_change_members:
             self.change_member(node, replace(member, is_voter=True), now)
 
@@ -182,6 +184,14 @@ class Leader:
         if self.may_change_members:
             member = replace(self.log.members[node], incarnation=incarnation, is_voter=False)
             self.change_member(node, member, now)
+
+    # Handing over
+
+    def hand_over(self, successor: int) -> None:
+        """Once its log is complete, the successor calls an election that it is sure to win."""
+        self.successor = successor
+        if self.followers[successor].match_index == self.log.last_index:
+            self._send(successor, TimeoutNow())
 
     def best_successor(self) -> int | None:
         others = [node for node in self.log.voters if node != self.id]

@@ -1,6 +1,7 @@
 """A broker's side of the quorum: finding its leader, and keeping a session there."""
 
 import contextlib
+from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterable
 
 import msgspec
@@ -114,6 +115,7 @@ class _Link:
         self.session.name = "KRaft"
         self._client = client
         self._hello = hello
+        self._unanswered: deque[Request] = deque()
         self._stream: Stream | None = None
         self._scope, self._ended = trio.CancelScope(), trio.Event()
 
@@ -165,12 +167,14 @@ class _Link:
 
     def _on_message(self, message: wire.ToClient, stream: Stream) -> None:
         def send(request: Request) -> None:
+            self._unanswered.append(request)
             stream.put(wire.from_request(request))
 
         if isinstance(message, wire.Welcome):
+            self._unanswered.clear()
             self.session.on_connected(message.session_id, self._hello.timeout, send)
         elif isinstance(message, wire.Answer | wire.Failure):
-            self.session.on_reply(wire.to_reply(message))
+            self.session.on_reply(wire.to_reply(message, self._unanswered.popleft()))
         elif isinstance(message, wire.Event):
             if message.change not in Change.__members__:
                 raise BadFrame(f"the quorum tells of an unknown change, {message.change!r}")

@@ -134,7 +134,8 @@ class Node:
 
     def hand_over(self, successor: int, now: float) -> None:
         assert self.leader
-        self.leader.successor, self._handover_ends_at = successor, now + self._timeout
+        self._handover_ends_at = now + self._timeout
+        self.leader.hand_over(successor)
         self.leader.request_heartbeat()
 
     # Elections
@@ -222,7 +223,8 @@ class Node:
         if message.term < self.term:
             self._tell_of_newer_term(message)
             return
-        if isinstance(body, VoteRequest) and not body.is_handover and self._has_leader(now):
+        is_challenge = isinstance(body, VoteRequest) and not body.is_handover
+        if is_challenge and message.term > self.term and self._has_leader(now):
             return
         is_trial = (isinstance(body, VoteRequest) and body.is_trial) or (
             isinstance(body, VoteReply) and body.is_trial and body.is_granted

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from kafkalite.store.interface import SessionExpired
 from kafkalite.store.raft import wire
 from kafkalite.store.raft.leader import Leader
 from kafkalite.store.raft.node import Node, Output
@@ -126,7 +125,7 @@ class Service:
             while leader and client.reads and leader.may_read(client.reads[0][0]):
                 _, request = client.reads.popleft()
                 reply = client.watches.read(self.state.tree, wire.to_read(request))
-                client.send(wire.from_reply(reply, request))
+                client.send(wire.answer(reply, request))
 
     def _start_serving(self, leader: Leader, now: float) -> None:
         self._leader = leader
@@ -160,10 +159,10 @@ class Service:
         self, client: Client, request: ToLeader, index: int, outcome: Outcome, now: float
     ) -> None:
         client.writes -= 1
-        if isinstance(outcome.error, SessionExpired):
+        if outcome.is_expired:
             client.send(Goodbye())
         elif isinstance(request, Put):
-            client.send(wire.from_reply(outcome.error or True, request))
+            client.send(outcome.failure or wire.Answer(True))
         elif isinstance(request, Hello):
             session_id = request.session_id or index
             for older in [each for each in self._clients if each.session_id == session_id]:

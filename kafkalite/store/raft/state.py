@@ -8,8 +8,8 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Struct
 
-from kafkalite.store.interface import SessionExpired, StoreError
-from kafkalite.store.raft.wire import WireOp, to_op
+from kafkalite.store.interface import StoreError
+from kafkalite.store.raft.wire import Failure, WireOp, failure, to_op
 from kafkalite.store.tree import Changes, Tree, TreeImage
 
 
@@ -58,7 +58,8 @@ class SessionRecord(Struct):
 class Outcome(NamedTuple):
     command: Command
     changes: Changes
-    error: StoreError | None = None
+    failure: Failure | None = None
+    is_expired: bool = False  # The session has ended, or has a newer connection.
 
 
 class _Image(Struct):
@@ -82,12 +83,6 @@ class State:
 
     def apply(self, index: int, data: bytes) -> Outcome:
         command: Command = _decode(data)
-        try:
-            return Outcome(command, self._apply(index, command))
-        except StoreError as error:
-            return Outcome(command, [], error)
-
-    def _apply(self, index: int, command: Command) -> Changes:
         match command:
             case Found(image):
                 if not self.is_founded:
@@ -96,14 +91,21 @@ class State:
             case Open(owner, timeout):
                 self.sessions[index] = SessionRecord(owner, timeout, attachment=index)
             case _ if command.session_id not in self.sessions:
-                raise SessionExpired
+                return Outcome(command, [], is_expired=True)
             case Attach(session_id):
                 self.sessions[session_id].attachment = index
             case End(session_id):
                 del self.sessions[session_id]
-                return self.tree.remove_ephemerals(session_id)
-            case Multi(session_id, attachment, ops):
-                if attachment != self.sessions[session_id].attachment:
-                    raise SessionExpired
-                return self.tree.apply(tuple(map(to_op, ops)), session_id)
-        return []
+                return Outcome(command, self.tree.remove_ephemerals(session_id))
+            case Multi():
+                return self._write(command)
+        return Outcome(command, [])
+
+    def _write(self, multi: Multi) -> Outcome:
+        if multi.attachment != self.sessions[multi.session_id].attachment:
+            return Outcome(multi, [], is_expired=True)
+        ops = tuple(map(to_op, multi.ops))
+        try:
+            return Outcome(multi, self.tree.apply(ops, multi.session_id))
+        except StoreError as error:
+            return Outcome(multi, [], failure(error, ops))

@@ -4,6 +4,7 @@ A connection starts with calls, as between brokers. After one of the two calls t
 each frame is one message in msgpack, and has no reply of its own.
 """
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import msgspec
@@ -127,7 +128,7 @@ class Answer(Struct, frozen=True, tag=True, omit_defaults=True):
 class Failure(Struct, frozen=True, tag=True):
     kind: str
     message: str
-    op: WireOp | None
+    culprit: int  # the place of the operation that was rejected
 
 
 class Event(Struct, frozen=True, tag=True):
@@ -172,24 +173,26 @@ def to_read(request: Get | GetMany) -> Read | ReadMany:
     return Read(request.view, request.path, request.watch)
 
 
-def from_reply(reply: Any, request: Get | GetMany | Put) -> Answer | Failure:
-    if isinstance(reply, StoreError):
-        op = from_op(reply.op) if isinstance(reply, Rejected) else None
-        return Failure(type(reply).__name__, str(reply), op)
+def answer(reply: Any, request: Get | GetMany) -> Answer:
     if isinstance(request, GetMany):
         return Answer(nodes=reply)
     return Answer(names=reply) if isinstance(reply, list) else Answer(reply)
 
 
-def to_reply(answer: Answer | Failure) -> Reply:
-    if isinstance(answer, Failure):
-        rejection = _REJECTIONS.get(answer.kind)
-        return (
-            rejection(to_op(answer.op)) if rejection and answer.op else StoreError(answer.message)
-        )
-    if answer.nodes is not None:
-        return answer.nodes
-    return answer.value if answer.names is None else answer.names
+def failure(error: StoreError, ops: Sequence[Op]) -> Failure:
+    culprit = error.op if isinstance(error, Rejected) else None
+    place = next((place for place, op in enumerate(ops) if op is culprit), 0)
+    return Failure(type(error).__name__, str(error), place)
+
+
+def to_reply(message: Answer | Failure, request: Request) -> Reply:
+    if isinstance(message, Failure):
+        if (rejection := _REJECTIONS.get(message.kind)) and isinstance(request, Write):
+            return rejection(request.ops[message.culprit])
+        return StoreError(message.message)
+    if message.nodes is not None:
+        return message.nodes
+    return message.value if message.names is None else message.names
 
 
 class Stream:

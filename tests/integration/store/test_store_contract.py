@@ -1,4 +1,4 @@
-"""The `Store` contract, held against both the embedded store and a real ZooKeeper."""
+"""The `Store` contract, held against the embedded store, a real ZooKeeper and the quorum."""
 
 import threading
 import uuid
@@ -28,6 +28,7 @@ from kafkalite.store.interface import (
 )
 from kafkalite_zk.client.store import open_kazoo_store
 from tests.support.proxy import open_proxy
+from tests.support.raft.voters import lone_voter, quorum_client
 
 LONG = 10.0  # a session that no test waits out
 SHORT = 1.0
@@ -82,15 +83,30 @@ class RealWorld:
         self._proxy.lose_reply_to(lambda data: data[8:12] == MULTI, delivered=applied)
 
 
-@pytest.fixture(params=["embedded", "kazoo"])
+class QuorumWorld(RealWorld):
+    def __init__(self, proxy, nursery):
+        super().__init__(proxy)
+        self._nursery = nursery
+
+    def _open(self, address, timeout, patience=30):
+        return quorum_client([address], self._nursery, always_at=address).connect(timeout, patience)
+
+    def lose_next_reply(self, applied):
+        self._proxy.lose_reply_to(lambda data: b"Put" in data, delivered=applied)
+
+
+@pytest.fixture(params=["embedded", "kazoo", "quorum"])
 def address(request):
-    return request.getfixturevalue("zookeeper") if request.param == "kazoo" else None
+    return request.getfixturevalue("zookeeper") if request.param == "kazoo" else request.param
 
 
 @pytest.fixture
-async def world(address):
-    if address is None:
+async def world(address, tmp_path, nursery):
+    if address == "embedded":
         yield EmbeddedWorld()
+    elif address == "quorum":
+        async with lone_voter(tmp_path) as voter, open_proxy(voter) as proxy:
+            yield QuorumWorld(proxy, nursery)
     else:
         async with open_proxy(address) as proxy:
             yield RealWorld(proxy)
@@ -524,6 +540,6 @@ async def test_nothing_runs_after_expiry(world, other):
 
 
 async def test_no_server_is_unreachable(world):
-    with pytest.raises(Unreachable, match=r"ZooKeeper.* within 0\.2 s"):
+    with pytest.raises(Unreachable, match=r"(ZooKeeper|quorum).* within 0\.2 s"):
         async with world.connect_unreachable():
             pass

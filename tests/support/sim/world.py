@@ -46,7 +46,7 @@ def simulate(
             for number in together:
                 world.machines[number].disk.kernel = world.machines[together[0]].disk.kernel
             try:
-                await world.start_all(world.machines[first])
+                await world.start_all(world.machines.get(first))
                 return await scenario(world)
             finally:
                 for machine in world.all_machines:

@@ -64,7 +64,7 @@ def test_ways_to_give_an_id(read, text, broker_id):
             "listeners=PLAINTEXT://a:1,B://a:1\nlistener.security.protocol.map=B:PLAINTEXT",
             "listeners names a port twice",
         ),
-        ("process.roles=broker", "not KRaft"),
+        ("controller.quorum.voters=1@localhost:9093", "Set process.roles too"),
         ("authorizer.class.name=kafka.security.auth.SimpleAclAuthorizer", "the only one"),
         ("super.users=User:a,User:b", "User:admin;User:broker"),
         ("super.users=admin", "User:admin;User:broker"),

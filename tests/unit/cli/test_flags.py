@@ -98,7 +98,7 @@ def test_completion_offers_only_what_works():
         ("kl-get-offsets --topic-partitions a:b", "a list like a:1,b:0-3"),
         ("kl-leader-election --election-type PREFERRED --topic t", "--topic needs --partition"),
         ("kl-dump-log --files 0.index --index-sanity-check", "not supported"),
-        ("kl-storage format -t id -c config/kraft/server.properties", "zookeeper-server-start.sh"),
+        ("kl-storage format -t id -c kraft.properties -r 4.0", "one format"),
     ],
 )
 def test_bad_usage_gets_one_line_that_names_the_fix(line, message):
