@@ -1,11 +1,13 @@
-"""Starts a broker from the variables of Bitnami's and Confluent's images, or runs a given command.
+"""Starts a broker from the variables of Bitnami's, Confluent's and Apache's images.
 
-The settings go into a private file: on a command line, anyone could read their passwords.
+Given a command, it runs that. The settings go into a private file: on a command line, anyone could
+read their passwords.
 """
 
 import os
 import re
 import signal
+import subprocess
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,12 +15,12 @@ from pathlib import Path
 from kafkalite.system.processes.records import state_directory
 from kafkalite.system.properties import PropertiesError, format_properties, read_properties
 
-MOUNTED_FILE = "/bitnami/kafka/config/server.properties"
+MOUNTED_FILES = "/mnt/shared/config/server.properties", "/bitnami/kafka/config/server.properties"
 BITNAMI_DATA, CONFLUENT_DATA = "/bitnami/kafka/data", "/var/lib/kafka/data"
 
 # For a JVM or another image's scripts, or put there by Kubernetes for a service named kafka.
 _NO_SETTING = re.compile(
-    r"KAFKA_(?!CFG_)(HOME|VERSION|DEBUG|ENABLE_KRAFT|(\w+_)?OPTS|(JMX|LOG4J|TOOLS)_\w+"
+    r"KAFKA_(?!CFG_)(HOME|VERSION|DEBUG|ENABLE_KRAFT|KRAFT_CLUSTER_ID|(\w+_)?OPTS|(JMX|LOG4J|TOOLS)_\w+"
     r"|(\w+_)?(PORT(_\d+_(TCP|UDP)\w*)?|SERVICE_(HOST|PORT\w*)))"
 )
 # From these, the other images build JAAS files and Java keystores.
@@ -30,6 +32,16 @@ _JAVA_LOGIN = re.compile(r"java\.security\.(auth|krb5)\.")
 _SEPARATORS = {"_": ".", "__": "_", "___": "-"}
 _MIXED_CASE = {"zookeeper.client.cnxn.socket": "zookeeper.clientCnxnSocket"}
 _YES = ("yes", "true", "1")
+# What Apache's image is when it is given no settings, and its cluster's id unless it is given one.
+_LONE_NODE = {
+    "process.roles": "broker,controller",
+    "node.id": "1",
+    "listeners": "PLAINTEXT://:9092,CONTROLLER://localhost:9093",
+    "advertised.listeners": "PLAINTEXT://localhost:9092",
+    "controller.listener.names": "CONTROLLER",
+    "controller.quorum.voters": "1@localhost:9093",
+}
+_CLUSTER_ID = "5L6g3nShT-eMCtK--X86sw"
 
 
 class Refusal(Exception):
@@ -44,11 +56,15 @@ def settings_from(environment: Mapping[str, str], mounted: Mapping[str, str]) ->
             _check(variable, environment[variable])
             if name := _setting_name(variable):
                 settings[name] = environment[variable].strip()
-    if not settings.get("zookeeper.connect"):
+    settings = settings or dict(_LONE_NODE)
+    roles = settings.get("process.roles", "")
+    if not (roles or settings.get("zookeeper.connect")):
         raise Refusal(
-            "Set KAFKA_CFG_ZOOKEEPER_CONNECT, for example to zookeeper:2181. "
-            "kafkalite runs Kafka's ZooKeeper mode, not KRaft."
+            "Set KAFKA_CFG_ZOOKEEPER_CONNECT, for example to zookeeper:2181, or for KRaft mode, "
+            "KAFKA_PROCESS_ROLES."
         )
+    if environment.get("KAFKA_ENABLE_KRAFT", "").lower() in _YES and not roles:
+        raise Refusal("KAFKA_ENABLE_KRAFT needs KAFKA_CFG_PROCESS_ROLES. Set that, or remove it.")
     defaults = {
         # Only Confluent's image listens on what it advertises. Bitnami's may be behind any port.
         "listeners": _on_every_interface(environment.get("KAFKA_ADVERTISED_LISTENERS", "")),
@@ -56,6 +72,10 @@ def settings_from(environment: Mapping[str, str], mounted: Mapping[str, str]) ->
         "metrics.listener": "127.0.0.1:9404",  # for the health check
         "zookeeper.connection.timeout.ms": "60000",  # its container may be starting too
     }
+    if roles:
+        del defaults["zookeeper.connection.timeout.ms"]
+        if "broker" not in roles:
+            del defaults["metrics.listener"]
     settings |= {name: value for name, value in defaults.items() if not settings.get(name)}
     _check_plaintext(settings, environment.get("ALLOW_PLAINTEXT_LISTENER", ""))
     return settings
@@ -70,8 +90,6 @@ def _setting_name(variable: str) -> str | None:
 
 
 def _check(variable: str, value: str) -> None:
-    if variable == "KAFKA_ENABLE_KRAFT" and value.lower() in _YES:
-        raise Refusal(f"kafkalite runs Kafka's ZooKeeper mode, not KRaft. Remove {variable}.")
     if _NO_SETTING.fullmatch(variable):
         asks_for_security = _JAVA_LOGIN.search(value)
     else:
@@ -108,13 +126,26 @@ def _check_plaintext(settings: Mapping[str, str], allowed: str) -> None:
 
 
 def _write_settings() -> Path:
-    mounted = read_properties(MOUNTED_FILE) if os.path.exists(MOUNTED_FILE) else {}
-    settings = settings_from(os.environ, {name: entry.value for name, entry in mounted.items()})
+    files = [read_properties(path) for path in MOUNTED_FILES if os.path.exists(path)]
+    mounted = {name: entry.value for file in files for name, entry in file.items()}
+    settings = settings_from(os.environ, mounted)
     path = state_directory() / "server.properties"
     path.parent.mkdir(parents=True, exist_ok=True)
     path.touch(mode=0o600)
     path.write_text(format_properties(settings))
+    if settings.get("process.roles"):
+        _format(path, settings)
     return path
+
+
+def _format(path: Path, settings: Mapping[str, str]) -> None:
+    """A controller that no controller.quorum.voters names waits to be added."""
+    given = os.environ.get("CLUSTER_ID") or os.environ.get("KAFKA_KRAFT_CLUSTER_ID")
+    flags = ["--config", str(path), f"--cluster-id={given or _CLUSTER_ID}", "--ignore-formatted"]
+    if not settings.get("controller.quorum.voters"):
+        flags.append("--no-initial-controllers")
+    if status := subprocess.run(["kl-storage", "format", *flags]).returncode:
+        sys.exit(status)
 
 
 def main(command: list[str]) -> None:

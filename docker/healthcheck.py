@@ -14,6 +14,8 @@ def problem() -> str | None:
         settings = read_properties(f"{os.environ['KL_STATE_DIR']}/server.properties")
     except PropertiesError:
         return "The entry point has started no broker."
+    if "metrics.listener" not in settings:  # It is only a controller, and is well while it runs.
+        return None
     host, _, port = settings["metrics.listener"].value.rpartition(":")
     host = host.strip("[]")
     connection = http.client.HTTPConnection(_EVERYWHERE.get(host, host), int(port), timeout=4)

@@ -76,6 +76,8 @@ def read_quorum(
         raise error(config_keys.LISTENERS, problem)
     if not is_broker and len(listeners) > 1:
         raise error(config_keys.LISTENERS, f"may have only {name}, since this node is no broker.")
+    if not is_broker and settings[config_keys.METRICS_LISTENER]:
+        raise error(config_keys.METRICS_LISTENER, "is served only by a broker. Remove it.")
 
     voters, bootstrap = _static_voters(settings, parse_address, error), []
     try:

@@ -34,7 +34,7 @@ _VERDICTS = {
 }
 TROUBLES = list(_VERDICTS)
 _WITHOUT_ZOOKEEPER = (
-    "Leaders go on serving, but until ZooKeeper is back nobody can be elected, no ISR "
+    "Leaders go on serving, but until {} is back nobody can be elected, no ISR "
     "can change and no topic can be created. So a broker that dies is not replaced."
 )
 
@@ -84,12 +84,13 @@ def judge(monitor: Monitor, states: Counter[str], troubles: Counter[str]) -> Ver
 
 def judge_zookeeper(monitor: Monitor) -> Verdict | None:
     """None unless something is wrong."""
+    meanwhile = _WITHOUT_ZOOKEEPER.format(monitor.store_name)
     if monitor.has_lost_zookeeper:
-        return Verdict("bad", "The brokers have lost ZooKeeper", _WITHOUT_ZOOKEEPER)
+        return Verdict("bad", f"The brokers have lost {monitor.store_name}", meanwhile)
     if not monitor.zookeeper_problem:
         return None
     if monitor.has_seen_zookeeper:
-        return Verdict("bad", "ZooKeeper has stopped answering", _WITHOUT_ZOOKEEPER)
+        return Verdict("bad", "ZooKeeper has stopped answering", meanwhile)
     doubt = "It may be down, or only out of the dashboard's reach."
     return Verdict("warn", "ZooKeeper cannot be seen", f"{monitor.zookeeper_problem} {doubt}")
 

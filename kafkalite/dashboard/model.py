@@ -9,18 +9,22 @@ from kafkalite.broker.metadata.model import PartitionKey
 from kafkalite.client import MemberInfo
 from kafkalite.net.network import Address
 from kafkalite.protocol.messages.metadata import MetadataResponse
+from kafkalite.store.raft.wire import Status
 
 Action = Literal["kill", "pause", "resume", "start"]
 
 
 class Processes(Protocol):
-    """The brokers of a local cluster. Both methods block, and are called in threads."""
+    """The brokers of a local cluster. Its methods block, and are called in threads."""
 
     def states(self) -> Mapping[int, str]:
         """By broker id: "running", "paused" or "stopped"."""
 
     def act(self, action: Action, broker_id: int) -> None:
         """Raises `HttpError` to refuse."""
+
+    def voters(self) -> Mapping[int, Status | None]:
+        """In KRaft mode, each one's own view of the quorum, or None if it does not answer."""
 
 
 class PartitionInfo(Struct, frozen=True, gc=False):

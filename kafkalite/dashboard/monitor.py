@@ -103,6 +103,14 @@ class Monitor:
         return bool(self.seen_at) and not self.problem and is_any_running
 
     @property
+    def is_kraft(self) -> bool:
+        return any(broker.positions.is_kraft for broker in self.brokers.values())
+
+    @property
+    def store_name(self) -> str:
+        return "the quorum" if self.is_kraft else "ZooKeeper"
+
+    @property
     def has_lost_zookeeper(self) -> bool:
         """Whether the brokers that can be asked all say that they have no connection to it."""
         said = {broker.positions.has_zookeeper for broker in self.answering_brokers()}
@@ -249,12 +257,12 @@ class Monitor:
 
     def _note_zookeeper(self) -> None:
         if self.has_lost_zookeeper and not self._had_lost_zookeeper:
-            self._record([Change("cluster", "bad", "The brokers lost ZooKeeper")])
+            self._record([Change("cluster", "bad", f"The brokers lost {self.store_name}")])
             self._had_lost_zookeeper = True
         elif self._had_lost_zookeeper and any(
             broker.positions.has_zookeeper for broker in self.answering_brokers()
         ):
-            self._record([Change("cluster", "good", "The brokers have ZooKeeper again")])
+            self._record([Change("cluster", "good", f"The brokers have {self.store_name} again")])
             self._had_lost_zookeeper = False
 
     def _note_throughput(self) -> None:

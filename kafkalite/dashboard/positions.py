@@ -46,6 +46,7 @@ class Positions:
     def __init__(self, client: Brokers, broker_id: int, *, has_login: bool) -> None:
         self.reports: Reports = {}  # the last, even if the broker has gone since
         self.has_zookeeper: bool | None = None  # None if it does not say
+        self.is_kraft = False
         self.refusal: str | None = None  # why a secured broker gives only the public figures
         self._client = client
         self._has_login = has_login
@@ -95,7 +96,7 @@ class Positions:
             answer = await self._report_replicas(address, layout.cluster_id)
         self.has_zookeeper = answer.has_zookeeper if answer else None
         if answer:
-            reports = answer.replicas
+            reports, self.is_kraft = answer.replicas, answer.is_kraft
         else:
             try:
                 reports = await self._list_offsets(address, layout)

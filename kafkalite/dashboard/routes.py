@@ -12,7 +12,16 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from kafkalite.client import KafkaError
-from kafkalite.dashboard import applications, changes, group_views, records, resets, views, znodes
+from kafkalite.dashboard import (
+    applications,
+    changes,
+    group_views,
+    quorum,
+    records,
+    resets,
+    views,
+    znodes,
+)
 from kafkalite.dashboard.connectors import ConnectorAction, Connectors
 from kafkalite.dashboard.guard import Guard
 from kafkalite.dashboard.monitor import Monitor
@@ -72,6 +81,7 @@ def make_routes(
         return msgspec.structs.asdict(views.summary(monitor)) | {
             "access": guard.rights(request),
             "controls_brokers": monitor.processes is not None,
+            "is_kraft": monitor.is_kraft,
             "has_registry": subjects.is_connected,
             "has_sql": sql.is_connected,
             "has_connect": connectors.is_connected,
@@ -108,6 +118,7 @@ def make_routes(
         fetched("topic-subjects", subjects.of_topic),
         fetched("applications", partial(applications.applications, monitor)),
         fetched("application", partial(applications.application, monitor)),
+        fetched("quorum", partial(quorum.voters, monitor)),
         fetched("sql-catalogue", sql.catalogue),
         fetched("connectors", connectors.listed),
         fetched("connector", connectors.one),

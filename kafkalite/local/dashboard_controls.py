@@ -6,6 +6,7 @@ from functools import partial
 from kafkalite.dashboard.model import Action
 from kafkalite.local.cluster import LocalCluster
 from kafkalite.local.errors import ClusterError
+from kafkalite.store.raft.wire import Status
 from kafkalite.system.processes import StartError
 from kafkalite.web.errors import HttpError
 
@@ -31,6 +32,12 @@ class LocalProcesses:
         try:
             _METHODS[action](self._cluster, broker_id)
         except (ClusterError, StartError) as error:
+            raise HttpError(str(error)) from None
+
+    def voters(self) -> dict[int, Status | None]:
+        try:
+            return self._cluster.voters()
+        except ClusterError as error:
             raise HttpError(str(error)) from None
 
     def znodes(self) -> dict[str, bytes]:

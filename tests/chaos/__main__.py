@@ -48,6 +48,7 @@ def main():
     parser.add_argument(
         "--minutes", type=float, metavar="N", help="start no faults after N minutes"
     )
+    parser.add_argument("--kraft", action="store_true", help="voters in place of ZooKeeper")
     arguments = parser.parse_args()
     if not all(each is None or 0 < each < 1e6 for each in (arguments.faults, arguments.minutes)):
         parser.error("--faults and --minutes must be above 0 and below a million")
@@ -59,14 +60,16 @@ def main():
     with workspace("chaos", limit_s) as directory:
         show_progress(logger)
         logger.info("seed %d, in %s", seed, directory)
-        _run(directory, seed, faults, seconds)
+        _run(directory, seed, faults, seconds, arguments.kraft)
     print("Nothing was lost, repeated, reordered or withdrawn, and no transaction was torn.")
     print("The stream application's results are exact.")
 
 
-def _run(directory, seed, faults, seconds):
+def _run(directory, seed, faults, seconds, kraft):
     start = time.monotonic()
-    with Testbed(directory, zookeepers=3, broker_settings=BROKER_SETTINGS, tick_ms=200) as bed:
+    with Testbed(
+        directory, zookeepers=3, broker_settings=BROKER_SETTINGS, tick_ms=200, kraft=kraft
+    ) as bed:
         if not bed.network.can_cut:
             logger.info("on loopback, and without partitions: %s", bed.network.reason)
         brokers = list(bed.brokers.values())
@@ -77,7 +80,7 @@ def _run(directory, seed, faults, seconds):
 
         def recover():
             workload.recover()
-            evidence.check_logs(brokers)
+            evidence.check_logs(bed.servers if kraft else brokers)
 
         addresses = [broker.address for broker in brokers]
         bank = Bank(addresses, directory, "bank", TOPIC, session_timeout=WORKER_SESSION_S)
@@ -95,7 +98,7 @@ def _run(directory, seed, faults, seconds):
         bed.wait_out(lambda: evidence.replica_difference(brokers), interval_s=0.5)
         bed.stop(*brokers)
         print(f"  {evidence.check_replicas(brokers)} batches, the same on every broker's disk")
-        evidence.check_logs(brokers)
+        evidence.check_logs(bed.servers if kraft else brokers)
 
 
 def _finish(bed, workload, bank):

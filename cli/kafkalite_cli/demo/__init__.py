@@ -42,6 +42,18 @@ def groups_command(embedded: bool) -> None:
     groups.run(embedded=embedded)
 
 
+@main.command("raft", example="kl-demo raft")
+def raft_command() -> None:
+    """Watch a Raft quorum's terms, votes and logs while its nodes are killed.
+
+    The cluster uses free ports and a temporary directory. The exit status is 1 if a committed
+    change is lost.
+    """
+    from kafkalite_cli.demo import raft
+
+    raft.run()
+
+
 @main.command("streams", example="kl-demo streams")
 @_embedded
 def streams_command(embedded: bool) -> None:

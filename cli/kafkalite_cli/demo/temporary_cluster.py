@@ -27,6 +27,7 @@ def run_on_new_cluster(
     settings: Mapping[str, str],
     *,
     embedded: bool,
+    kraft: bool = False,
 ) -> None:
     """Run `demo` on a new cluster. Its directory is kept only to explain a failure."""
     screen, settings = Screen(), {**_NO_SYNCS, **settings}
@@ -35,11 +36,17 @@ def run_on_new_cluster(
     try:
         with client_warnings.hidden(), LocalCluster(directory) as cluster:
             screen.step("Start three brokers")
-            cluster.up(port=0, embedded=embedded or None, settings=settings, notify=screen.event)
+            cluster.up(
+                port=0,
+                embedded=embedded or None,
+                kraft=kraft,
+                settings=settings,
+                notify=screen.event,
+            )
             try:
                 if cluster.is_embedded:
                     screen.event("They are threads of one process, on the embedded store")
-                else:
+                elif not kraft:
                     screen.event(f"ZooKeeper is on {cluster.zookeeper}")
                 screen.event(f"Brokers are on {cluster.bootstrap}")
                 # Raised just anywhere, Ctrl-C can land in a finaliser, which swallows it.

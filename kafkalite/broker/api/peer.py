@@ -2,6 +2,7 @@
 
 from kafkalite.broker.api.context import Context, Disconnect
 from kafkalite.broker.api.peer_checks import check_administration, check_update
+from kafkalite.broker.metadata import config_keys
 from kafkalite.broker.metadata.control import (
     ADMINISTER,
     ALLOCATE_PRODUCER_IDS,
@@ -56,7 +57,9 @@ async def _answer(context: Context, request: PeerRequest) -> object:
             return await services.replicas.confirm_removals(services.replicas.apply(update))
         case REPORT_REPLICAS.name:
             connected = bool(services.store and services.store.is_connected)
-            return report_replicas(services.replicas.partitions.values(), has_zookeeper=connected)
+            is_kraft = bool(services.cache.settings[config_keys.PROCESS_ROLES])
+            partitions = services.replicas.partitions.values()
+            return report_replicas(partitions, has_zookeeper=connected, is_kraft=is_kraft)
         case REPORT_ENDS.name:
             return report_ends(services.replicas.partitions, request.arguments(REPORT_ENDS))
         case ALTER_PARTITIONS.name:

@@ -24,7 +24,8 @@ class ReplicaReport(Struct, array_like=True, gc=False):
 
 class ReplicaReports(Struct):
     replicas: list[ReplicaReport]
-    has_zookeeper: bool = True
+    has_zookeeper: bool = True  # or in KRaft mode, its quorum
+    is_kraft: bool = False
 
 
 class EndsWanted(Struct):
@@ -53,8 +54,10 @@ def report_ends(partitions: Mapping[PartitionKey, Partition], wanted: EndsWanted
     return ends
 
 
-def report_replicas(partitions: Iterable[Partition], *, has_zookeeper: bool) -> ReplicaReports:
-    return ReplicaReports(list(map(_report, partitions)), has_zookeeper)
+def report_replicas(
+    partitions: Iterable[Partition], *, has_zookeeper: bool, is_kraft: bool
+) -> ReplicaReports:
+    return ReplicaReports(list(map(_report, partitions)), has_zookeeper, is_kraft)
 
 
 def _report(partition: Partition) -> ReplicaReport:

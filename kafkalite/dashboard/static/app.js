@@ -60,7 +60,8 @@ function navigate() {
   app.signal = leaving.signal;
   app.section = SECTIONS.find(({ pages }) => Object.hasOwn(pages, page));
   current = { leaving, dueAt: 0, page: (app.section?.pages[page] ?? missingPage)(app, name) };
-  document.title = [name || app.section?.title, "kafkalite"].filter(Boolean).join(" · ");
+  const tab = (app.summary?.is_kraft && app.section?.kraftTitle) || app.section?.title;
+  document.title = [name || tab, "kafkalite"].filter(Boolean).join(" · ");
   scrollTo(0, 0);
   draw();
   refresh();

@@ -3,6 +3,7 @@
 // `pages` are by the first word of their address, and the tab leads to the first of them. A page is
 // made by a function of (app, name). It has load(), which fetches what it shows, and view(), which
 // describes it. One that is costly to load may give its own intervalMs.
+// A `kraftTitle` is for a cluster in KRaft mode, and a tab with no title is not shown.
 
 import { applicationPage } from "./pages/application.js";
 import { applicationsPage } from "./pages/applications.js";
@@ -11,6 +12,7 @@ import { connectorPage } from "./pages/connector.js";
 import { connectorsPage } from "./pages/connectors.js";
 import { groupPage } from "./pages/group.js";
 import { groupsPage } from "./pages/groups.js";
+import { quorumPage } from "./pages/quorum.js";
 import { schemaPage } from "./pages/schema.js";
 import { sqlPage } from "./pages/sql.js";
 import { subjectPage } from "./pages/subject.js";
@@ -27,5 +29,6 @@ export const SECTIONS = [
   { title: "SQL", pages: { sql: sqlPage } },
   { title: "Connect", pages: { connectors: connectorsPage, connector: connectorPage } },
   { title: "Timeline", pages: { timeline: timelinePage } },
-  { title: "ZooKeeper", pages: { zookeeper: znodesPage } },
+  { title: null, kraftTitle: "Quorum", pages: { quorum: quorumPage } },
+  { title: "ZooKeeper", kraftTitle: "Metadata", pages: { zookeeper: znodesPage } },
 ];

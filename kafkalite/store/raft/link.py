@@ -135,9 +135,8 @@ class _Link:
 
     async def close(self) -> None:
         """Over a dead link the leader never hears of it, and waits out the timeout."""
-        was_connected = self.session.is_connected
         self.session.close()
-        if self._stream and was_connected:
+        if self._stream:
             self._stream.put(Goodbye())
             with trio.move_on_after(_CLOSE_TIMEOUT, shield=True):
                 await self._ended.wait()

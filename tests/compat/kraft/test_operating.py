@@ -100,7 +100,7 @@ def test_a_stopped_cluster_moves_from_zookeeper(make_cluster, tmp_path):
         admin.set_password("ada", "secret")
         write(old.bootstrap, "alone", [b"old"])
         admin.alter_group_offsets("readers", {TopicPartition("alone", 0): 1})
-        cluster_id = admin.describe_cluster().cluster_id
+        cluster_id = admin.describe_cluster().id
     nodes = [Node(tmp_path, 1), Node(tmp_path, 2, "broker")]
     flags = ["migrate", "--zookeeper", old.zookeeper]
     for node in nodes:
@@ -116,7 +116,7 @@ def test_a_stopped_cluster_moves_from_zookeeper(make_cluster, tmp_path):
     write(nodes[0].broker, "alone", [b"new"])
     assert read(nodes[1].broker, "alone", 2) == [b"old", b"new"]
     with Admin(nodes[0].broker) as admin:
-        assert admin.describe_cluster().cluster_id == cluster_id
+        assert admin.describe_cluster().id == cluster_id
         assert admin.list_group_offsets("readers") == {("alone", 0): 1}
         admin.set_password("bob", "secret")  # which numbers a notice after the old ones
     users = run("kl-configs", "--bootstrap-server", nodes[0].broker, "--describe", "--user", "ada")
@@ -176,3 +176,9 @@ def test_the_test_cluster_and_its_faults():
         cluster.expire_session(cluster.leader("events", 0))
         write(cluster.bootstrap_servers, "events", [b"3"])
         assert read(cluster.bootstrap_servers, "events", 3) == [b"1", b"2", b"3"]
+
+
+def test_the_demo():
+    shown = run("kl-demo", "raft", timeout_s=170).stdout
+    assert "does not answer" in shown
+    assert shown.endswith("Every committed change outlived its leader.\n")

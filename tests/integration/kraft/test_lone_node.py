@@ -32,10 +32,10 @@ def test_records_and_first_users_outlive_a_restart(node):
     assert read(node.broker, "events", 1) == [b"first"]
     shell = Shell(node.broker)
     for line in "", f"--bootstrap-controller {node.controller}":
-        status = shell.run(f"kl-metadata-quorum {line} describe --status")
+        status = shell.run(f"kl-metadata-quorum {line} describe --status").stdout
         assert f"ClusterId:              {CLUSTER_ID}\nLeaderId:               1\n" in status
         assert node.directory_id in status
-    assert shell.run("kl-features describe").startswith("Feature: kraft.version\t")
+    assert shell.run("kl-features describe").stdout.startswith("Feature: kraft.version\t")
     removal = f"kl-metadata-quorum remove-controller -i 1 -d {node.directory_id}"
     assert "it is the last voter" in shell.refusal(removal)
 
@@ -53,10 +53,10 @@ def test_formatting_erases_nothing_and_keeps_the_modes_apart(node, tmp_path):
     shell.run(f"{line} {CLUSTER_ID} --standalone")
     before = {path: path.read_bytes() for path in node.data.iterdir()}
     assert "already formatted" in shell.refusal(f"{line} {CLUSTER_ID} -s")
-    assert "already formatted" in shell.run(f"{line} {CLUSTER_ID} -s --ignore-formatted")
+    assert "already formatted" in shell.run(f"{line} {CLUSTER_ID} -s --ignore-formatted").stdout
     assert f"is of cluster {CLUSTER_ID}" in shell.refusal(f"{line} other -s --ignore-formatted")
     assert {path: path.read_bytes() for path in node.data.iterdir()} == before
-    assert node.directory_id in shell.run(f"kl-storage info -c {node.file}")
+    assert node.directory_id in shell.run(f"kl-storage info -c {node.file}").stdout
 
     (old := tmp_path / "old.properties").write_text(f"zookeeper.connect=a:1\nlog.dirs={node.data}")
     assert "is for KRaft mode" in run("kl-server-start", old, check=False).stderr

@@ -1,16 +1,26 @@
 """Broker and ZooKeeper processes. Nothing here waits for a start, which a fault may hold up."""
 
+import contextlib
 import signal
 import sys
 import time
 
+import trio
+
 from kafkalite.local.broker_process import spawn_broker
 from kafkalite.local.interrupts import interrupts_deferred
 from kafkalite.local.readiness import ask_broker
+from kafkalite.net.calls import PEER_FAILURES, Empty
+from kafkalite.net.network import Address
+from kafkalite.net.peer import Dialer
+from kafkalite.net.tcp import TcpNetwork
+from kafkalite.store.raft.wire import DESCRIBE
 from kafkalite.system.processes import spawn
 from kafkalite.system.properties import format_properties
 from kafkalite_zk.server import probe
 from tests.support.history import Violation
+
+CLUSTER_ID = "chaos"  # in KRaft mode
 
 _STOP_TIMEOUT_S = 30
 _RUN_ZOOKEEPER = """
@@ -110,6 +120,28 @@ class Broker(Server):
     def _spawn(self):
         with spawn_broker(self.config, log=self.log) as starting:
             return starting.child
+
+
+class Voter(Broker):
+    """A KRaft controller, which stands where a ZooKeeper server would."""
+
+    def mode(self):
+        """Leader or follower, or None while it knows of no leader."""
+
+        async def ask():
+            dialer = Dialer(TcpNetwork(), CLUSTER_ID, "CONTROLLER")
+            endpoints = {"CONTROLLER": Address("127.0.0.1", self.port)}
+            with (
+                trio.move_on_after(2),
+                contextlib.suppress(*PEER_FAILURES),
+                await dialer.dial(endpoints) as peer,
+            ):
+                return await peer.call(DESCRIBE, Empty())
+            return None
+
+        with self._network.inside(self.name):
+            status = trio.run(ask)
+        return status.role if status and status.leader_id is not None else None
 
 
 class ZooKeeper(Server):

@@ -9,9 +9,10 @@ from confluent_kafka.admin import AdminClient, NewTopic
 
 from kafkalite.client.blocking import Admin
 from kafkalite.local.interrupts import interrupts_deferred
+from kafkalite.local.quorum import format_directory
 from kafkalite.local.readiness import find_obstacle
 from tests.support.chaos.network import open_network
-from tests.support.chaos.servers import Broker, ZooKeeper
+from tests.support.chaos.servers import CLUSTER_ID, Broker, Voter, ZooKeeper
 from tests.support.history import Violation
 
 BROKER_IDS = (1, 2, 3)
@@ -51,17 +52,25 @@ class Watch:
 
 
 class Testbed(Watch):
-    def __init__(self, directory, *, zookeepers, broker_settings, tick_ms):
+    def __init__(self, directory, *, zookeepers, broker_settings, tick_ms, kraft=False):
+        """With `kraft`, `zookeepers` are the quorum's voters."""
+        kind, word = (Voter, "voter") if kraft else (ZooKeeper, "zookeeper")
         broker_names = {id_: f"broker-{id_}" for id_ in BROKER_IDS}
-        zookeeper_names = [f"zookeeper-{number + 1}" for number in range(zookeepers)]
+        zookeeper_names = [f"{word}-{number + 1}" for number in range(zookeepers)]
         self.network = network = open_network([*broker_names.values(), *zookeeper_names])
         self.brokers = {id_: Broker(name, directory, network) for id_, name in broker_names.items()}
-        self.zookeepers = [ZooKeeper(name, directory, network) for name in zookeeper_names]
+        self.zookeepers = [kind(name, directory, network) for name in zookeeper_names]
         self.servers = [*self.brokers.values(), *self.zookeepers]
         self.workers = []  # of a stream application, if there is one
         super().__init__(self.servers)
-        self._configure_zookeepers(tick_ms)
-        self._configure_brokers(broker_settings)
+        if kraft:
+            self._configure_brokers(broker_settings | self._configure_voters())
+            for server in self.servers:
+                format_directory(server.config, CLUSTER_ID)
+        else:
+            self._configure_zookeepers(tick_ms)
+            connect = ",".join(each.address for each in self.zookeepers)
+            self._configure_brokers(broker_settings | {"zookeeper.connect": connect})
 
     def __enter__(self):
         return self
@@ -136,6 +145,21 @@ class Testbed(Watch):
                 }
             )
 
+    def _configure_voters(self):
+        """Returns the settings by which a broker finds them."""
+        voters = dict(enumerate(self.zookeepers, start=101))
+        shared = {
+            "controller.listener.names": "CONTROLLER",
+            "controller.quorum.voters": ",".join(f"{n}@{v.address}" for n, v in voters.items()),
+            "controller.listener.requires.login": "false",  # Nobody else is on this network.
+            "metadata.log.max.record.bytes.between.snapshots": 20_000,
+        }
+        for node_id, voter in voters.items():
+            listener = f"CONTROLLER://{self.network.bind_address(voter.name)}:{voter.port}"
+            own = {"node.id": node_id, "listeners": listener, "log.dirs": voter.data}
+            voter.configure(shared | own | {"process.roles": "controller"})
+        return shared | {"process.roles": "broker"}
+
     def _configure_brokers(self, settings):
         for id_, broker in self.brokers.items():
             bind_address = self.network.bind_address(broker.name)
@@ -145,7 +169,6 @@ class Testbed(Watch):
                     "listeners": f"PLAINTEXT://{bind_address}:{broker.port}",
                     "advertised.listeners": f"PLAINTEXT://{broker.address}",
                     "log.dirs": broker.data,
-                    "zookeeper.connect": ",".join(each.address for each in self.zookeepers),
                     **settings,
                 }
             )

@@ -1,7 +1,5 @@
 """Nodes in KRaft mode, each started from a file of its own, as an operator does it."""
 
-import contextlib
-
 from kafkalite.client.blocking import Consumer, Producer
 from kafkalite.system.properties import format_properties
 from tests.support.commands import run
@@ -62,7 +60,7 @@ def write(bootstrap, topic, values, **options):
 
 def read(bootstrap, topic, count, **options):
     values = []
-    with contextlib.closing(Consumer(bootstrap, offset_reset="earliest", **options)) as consumer:
+    with Consumer(bootstrap, offset_reset="earliest", **options) as consumer:
         consumer.assign([(topic, 0)])
         while len(values) < count and (records := consumer.poll(timeout=60)):
             values += [record.value for record in records]

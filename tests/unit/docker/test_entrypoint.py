@@ -84,7 +84,7 @@ def test_data_goes_where_a_volume_is(monkeypatch):
     ("variable", "value", "remedy"),
     [
         ("KAFKA_ZOOKEEPER_CONNECT", "", "Set KAFKA_CFG_ZOOKEEPER_CONNECT"),
-        ("KAFKA_ENABLE_KRAFT", "yes", "not KRaft"),
+        ("KAFKA_ENABLE_KRAFT", "yes", "needs KAFKA_CFG_PROCESS_ROLES"),
         ("ALLOW_PLAINTEXT_LISTENER", "no", "Secure it"),
         ("KAFKA_CLIENT_PASSWORDS", "hunter2", "would not be set up"),
         ("KAFKA_ZOOKEEPER_PASSWORD_FILE", "/run/secrets/zookeeper", "would not be set up"),
@@ -98,6 +98,24 @@ def test_refusals(variable, value, remedy):
     with pytest.raises(Refusal, match=remedy) as caught:
         settings(**{variable: value})
     assert "hunter2" not in str(caught.value)
+
+
+def test_apaches_variables():
+    variables = {
+        "KAFKA_NODE_ID": "2",
+        "KAFKA_PROCESS_ROLES": "controller",
+        "KAFKA_LISTENERS": "CONTROLLER://:9093",
+        "KAFKA_CONTROLLER_LISTENER_NAMES": "CONTROLLER",
+        "KAFKA_CONTROLLER_QUORUM_VOTERS": "1@one:9093,2@two:9093",
+    }
+    quorum = make_config(entrypoint["settings_from"](variables, {})).quorum
+    assert (quorum.is_broker, quorum.advertised) == (False, ("two", 9093))
+
+
+def test_with_no_settings_it_is_a_lone_node():
+    config = make_config(entrypoint["settings_from"]({"KAFKA_HOME": "/opt/kafka"}, {}))
+    assert config.advertised == {"PLAINTEXT": ("localhost", 9092)}
+    assert config.quorum.listen_on == (("localhost", 9093),)
 
 
 def test_a_secured_listener_needs_no_consent():

@@ -14,7 +14,8 @@ const isUnreachable = (summary) => summary?.is_current === false && summary.verd
 export function header({ summary, failure, section }) {
   function tab(each) {
     const href = `#/${Object.keys(each.pages)[0]}`;
-    return h("a", { href, "aria-current": each === section && "page" }, each.title);
+    const title = (summary?.is_kraft && each.kraftTitle) || each.title;
+    return title && h("a", { href, "aria-current": each === section && "page" }, title);
   }
   let [tone, state] = summary?.is_current ? ["good", "Live"] : ["warn", "Connecting"];
   if (failure || isUnreachable(summary)) [tone, state] = ["bad", "Unreachable"];
