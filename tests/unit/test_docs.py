@@ -52,4 +52,4 @@ def test_the_readme_lists_every_page():
 def test_the_docker_page_names_the_zookeeper_that_the_compose_files_use():
     files = [DOCS / "operate/docker.md", *DOCS.parent.glob("docker/compose*.yaml")]
     images = [re.findall(r"image: (zookeeper:[\d.]+)", file.read_text()) for file in files]
-    assert images == [images[0]] * 3 != [[]] * 3
+    assert [each for each in images if each] == [images[0]] * 3
