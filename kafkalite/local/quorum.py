@@ -65,7 +65,7 @@ def read_znodes(file: Path, cluster_id: str, root: str) -> dict[str, bytes]:
 
     async def walk(client: QuorumClient) -> dict[str, bytes] | StoreError:
 
-        found, level = {}, ["/" + root.strip("/")]
+        found, level = dict[str, bytes](), ["/" + root.strip("/")]
         try:
             async with client.connect(_TIMEOUT_S, _TIMEOUT_S) as store:
                 while level:

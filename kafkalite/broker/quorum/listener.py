@@ -111,7 +111,9 @@ class ControllerListener:
 
     async def _versions(self, request: object) -> ApiVersionsResponse:
         has_sasl = self._config.security and self._config.security.mechanisms
-        apis = [*self._apis, *([SASL_HANDSHAKE, SASL_AUTHENTICATE] if has_sasl else [])]
+        apis = list(self._apis)
+        if has_sasl:
+            apis += SASL_HANDSHAKE, SASL_AUTHENTICATE
         versions = [ApiVersion(api.key, api.versions[0], api.versions[-1]) for api in apis]
         return admin.with_features(ApiVersionsResponse(api_keys=versions))
 

@@ -65,7 +65,7 @@ def test_ways_to_give_an_id(read, text, broker_id):
             "listeners names a port twice",
         ),
         ("controller.quorum.voters=1@localhost:9093", "Set process.roles too"),
-        ("authorizer.class.name=kafka.security.auth.SimpleAclAuthorizer", "the only one"),
+        ("authorizer.class.name=kafka.security.auth.SimpleAclAuthorizer", "StandardAuthorizer"),
         ("super.users=User:a,User:b", "User:admin;User:broker"),
         ("super.users=admin", "User:admin;User:broker"),
         ("authorizer.zookeeper.url=other:2181", "only from zookeeper.connect"),
