@@ -12,6 +12,7 @@ TARGETS = {
     "jdbc_urls": (30, 2000),
     "pgoutput": (60, 2000),
     "properties": (100, 300),
+    "quorum_sessions": (200, 200),
     "record_files": (100, 3000),
     "recovery": (100, 300),
     "requests": (2500, 12),

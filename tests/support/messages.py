@@ -67,6 +67,8 @@ def _random_value(rng, kind, version, name):
         return rng.choice([-1, rng.randrange(2**31) * 1000])
     is_duration = name in ("retention_time_ms", "session_lifetime_ms")
     bits = 32 if is_duration else 8 * struct.calcsize(">" + kind.format)
+    if kind.format == "H":
+        return rng.choice([0, 2**bits - 1, rng.randrange(2**bits)])
     limit = 2 ** (bits - 1)
     return rng.choice([-limit, -1, 0, limit - 1, *(rng.randrange(-limit, limit) for _ in range(4))])
 

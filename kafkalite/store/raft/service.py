@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 
 import msgspec
 
+from kafkalite.store.checks import check_write
+from kafkalite.store.interface import StoreError
 from kafkalite.store.raft import wire
 from kafkalite.store.raft.leader import Leader
 from kafkalite.store.raft.node import Node, Output
@@ -73,10 +75,10 @@ class Service:
             self.heard_at[client.session_id] = now
         if isinstance(request, Ping):
             client.send(request)
-        elif len(client.queue) + len(client.reads) + client.writes > MAX_IN_FLIGHT + 1:
-            self.disconnect(client)
-        else:
+        elif _is_valid(request) and len(client.queue) + len(client.reads) <= MAX_IN_FLIGHT:
             client.queue.append(request)
+        else:
+            self.disconnect(client)
 
     def start_work(self, now: float) -> bool:
         """Give the node whatever is due. Returns whether there was anything."""
@@ -171,6 +173,16 @@ class Service:
             if session_id in self.heard_at:  # or else its end has been proposed
                 self.heard_at[session_id] = now
             client.send(wire.Welcome(session_id))
+
+
+def _is_valid(request: ToLeader) -> bool:
+    """An entry that could not be applied would stop every node, at every start."""
+    if isinstance(request, Put):
+        try:
+            check_write([wire.to_op(op) for op in request.ops], chroot="")
+        except StoreError:
+            return False
+    return not isinstance(request, Hello) or 0 < request.timeout < math.inf
 
 
 def _command(client: Client, request: ToLeader) -> Command:
