@@ -11,7 +11,7 @@ _SECRET_KEY = re.compile(
     re.IGNORECASE,
 )
 # A login inside a longer value: `://user:x@`, `;password=x`, or a header's `Bearer x`.
-_SECRET_PART = re.compile(
+EMBEDDED = re.compile(
     r"://[^/\s:@]*:(\S+)@"
     r"""|(?:password|pwd|secret|token|api.?key)=("[^"]+"|'[^']+'|\{[^}]+\}|[^&;\s]+)"""
     r"|\b(?:Bearer|Basic) ([\w.+/=~-]{8,})",
@@ -26,7 +26,7 @@ def is_secret(key: str) -> bool:
 
 def masked(config: Mapping[str, str]) -> dict[str, str]:
     return {
-        key: MASK if _is_all_secret(key, value) else _SECRET_PART.sub(_mask_part, value)
+        key: MASK if _is_all_secret(key, value) else EMBEDDED.sub(_mask_part, value)
         for key, value in config.items()
     }
 
@@ -37,14 +37,14 @@ def scrubbed(text: str, config: Mapping[str, str]) -> str:
         # A password such as "a" must not be given away by the words that it is missing from.
         edge = r"\w" if len(secret) < 6 else "(?!)"
         text = re.sub(f"(?<!{edge}){re.escape(secret)}(?!{edge})", MASK, text)
-    return _SECRET_PART.sub(_mask_part, text)
+    return EMBEDDED.sub(_mask_part, text)
 
 
 def _secrets(config: Mapping[str, str]) -> Iterator[str]:
     for key, value in config.items():
         if _is_all_secret(key, value):
             yield value.strip()
-        for found in _SECRET_PART.finditer(value):
+        for found in EMBEDDED.finditer(value):
             yield found[found.lastindex or 0].strip("\"'")
 
 

@@ -8,10 +8,9 @@ from functools import partial
 from urllib.parse import quote, unquote
 
 from kafkalite.connect._plugins import UnknownPlugin, find
-from kafkalite.connect._remote.secrets import _SECRET_PART, is_secret, scrubbed
+from kafkalite.connect._remote.secrets import EMBEDDED, is_secret, scrubbed
 from kafkalite.connect._settings import Definition
 
-EMBEDDED = _SECRET_PART
 _PLUGIN_KEY = re.compile(r"connector\.class|(\w+\.converter)|((?:transforms|predicates)\..+)\.type")
 
 
