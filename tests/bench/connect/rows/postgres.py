@@ -45,7 +45,24 @@ class _Database(contextlib.ExitStack):
 
     def mark(self):
         """Each round of a stream reads the log from here, through its own copy of this slot."""
-        self.sql("select pg_create_logical_replication_slot('mark', 'pgoutput')")
+        made = "select lsn - '0/0' from pg_create_logical_replication_slot('mark', 'pgoutput')"
+        self._mark = int(self.sql(made).fetchone()[0])
+
+    @contextlib.contextmanager
+    def _from_mark(self, worker, config):
+        """With no stored offset, Debezium would begin at the log's end."""
+        name = config["topic.prefix"]
+        created = {"name": name, "config": config, "initial_state": "STOPPED"}
+        worker.ask("POST", "/connectors", json=created)
+        offset = dict.fromkeys(["lsn", "lsn_proc", "lsn_commit"], self._mark)
+        stored = {"partition": {"server": name}, "offset": offset | {"messageType": "COMMIT"}}
+        path, body = f"/connectors/{name}", {"offsets": [stored]}
+        worker.wait(
+            "to store an offset", lambda: worker.http.patch(f"{path}/offsets", json=body).is_success
+        )
+        worker.ask("PUT", f"{path}/resume")
+        yield name
+        worker.ask("DELETE", path)
 
     def play(self, worker, table, count, is_stream=False, settings=None, is_checked=True):
         stage, server = self._stage, self._server
@@ -65,10 +82,11 @@ class _Database(contextlib.ExitStack):
             "topic.prefix": prefix,
             "slot.name": slot,
             "table.include.list": f"public.{table}",
-            "snapshot.mode": "never" if is_stream else "initial",
+            "snapshot.mode": "no_data" if is_stream else "initial",
             "poll.interval.ms": "10",  # Debezium's default of 500 would idle in so short a round.
         }
-        with worker.connector(config | (settings or {})) as name:
+        config |= settings or {}
+        with self._from_mark(worker, config) if is_stream else worker.connector(config) as name:
             outcome = worker.follow(name, lambda: stage.written(topic), count)
             if is_checked and (worker, is_stream) not in self._checked:
                 self._checked.add((worker, is_stream))
