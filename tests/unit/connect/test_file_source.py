@@ -212,3 +212,22 @@ def test_a_last_line_with_no_ending_is_pointed_out(path):
     (warning,) = FileSource(FileSource.settings_class().parse(reader.config), reader).check()
     assert (warning.is_warning, "no line feed" in warning.message) == (True, True)
     assert (reader.run(), reader.figures) == (["1"], {"unfinished_line_bytes": 4})
+
+
+def test_a_sinks_file_with_the_same_lines_is_not_taken_for_a_rotated_copy(path):
+    output = path.with_name("app.sink.log")
+    for file in path, output:
+        append(file, "1\n")
+    steps = lambda: path.write_text(""), lambda: append(output, "x\n"), lambda: append(path, "2\n")
+    assert Reader(path).run(*steps) == ["1", "2"]
+
+
+def test_a_neighbour_with_a_number_is_no_part_of_a_rotation(path):
+    def change():
+        os.rename(path, f"{path}.1")
+        os.utime(f"{path}.1", (0, 0))
+        append(path.with_name("app-2.log"), "another program's\n")
+        append(path, "2\n")
+
+    append(path, "1\n")
+    assert Reader(path).run(change) == ["1", "2"]

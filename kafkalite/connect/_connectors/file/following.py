@@ -64,7 +64,8 @@ class Finder:
             paths = [self._path, *self._siblings()]
             paths.sort(key=lambda path: _inode(path) != offset.get("inode"))
             for path in paths:
-                is_telling = position or _inode(path) == offset.get("inode")
+                is_same = _inode(path) == offset.get("inode")
+                is_telling = is_same or (position and self._may_be_copy(path))
                 if is_telling and (cursor := self._open(path, position)):
                     if cursor.offset["checksum"] == offset["checksum"]:
                         return cursor
@@ -84,18 +85,23 @@ class Finder:
         if _inode(self._path) in (cursor.inode, None):
             return None
         ages = self._rotated_files()
-        own = next((age for path, age in ages.items() if _inode(path) == cursor.inode), None)
+        own = next((path for path in ages if _inode(path) == cursor.inode), None)
         if not own and cursor.position and (same := self._open(self._path, cursor.position)):
             if same.offset["checksum"] == cursor.offset["checksum"]:
                 return same
             same.close()
-        later = sorted((path for path in ages if own and ages[path] > own), key=ages.__getitem__)
-        for path in *later, self._path:
+        # Beside app.log.1, an app-2.log is another program's file.
+        later = [p for p in ages if own and ages[p] > ages[own] and _form(p) == _form(own)]
+        for path in *sorted(later, key=ages.__getitem__), self._path:
             if following := self._open(path):
                 if following.inode != cursor.inode and following.peek(1):
                     return following
                 following.close()
         return None
+
+    def _may_be_copy(self, path: Path) -> bool:
+        """The same bytes are not enough: a sink's app.out.log has them too, and goes on growing."""
+        return path.name.startswith(self._path.name) or bool(self._rotated.fullmatch(path.name))
 
     def _rotated_files(self) -> dict[Path, tuple[int, int]]:
         """Each with what sorts the oldest first."""
@@ -134,6 +140,11 @@ def _inode(path: Path) -> int | None:
         return path.stat().st_ino
     except FileNotFoundError:
         return None
+
+
+def _form(path: Path) -> str:
+    """What the names of one series of rotated files have in common."""
+    return re.sub(r"\d[\dT._-]*", "0", path.name)
 
 
 def _at_start_of_line(cursor: Cursor) -> Cursor:
