@@ -10,9 +10,10 @@ _SECRET_KEY = re.compile(
     r"|authorization|(api|private|keystore|customer|account|access).?key$|keyfile",
     re.IGNORECASE,
 )
-# A login inside a longer value: `://user:x@`, `;password=x`, or a header's `Bearer x`.
+# A login inside a longer value: `://user:x@`, `;password=x`, or a header's `Bearer x`. An address
+# is also taken with a blank in its password, or with no scheme.
 EMBEDDED = re.compile(
-    r"://[^/\s:@]*:(\S+)@"
+    r"://[^/\s:@]*:(\S+)@|://[^/\s:@]*:(?!\d+\b)([^/@\n]+)@|^(?!jdbc:)[^/\s:@]+:([^/\s]+)@"
     r"""|(?:password|pwd|secret|token|api.?key)=("[^"]+"|'[^']+'|\{[^}]+\}|[^&;\s]+)"""
     r"|\b(?:Bearer|Basic) ([\w.+/=~-]{8,})",
     re.IGNORECASE,

@@ -96,6 +96,30 @@ class Configured:
         }
         others = [definition.key for definition in common.definitions()]
         self.settings = parser.settings(own, rest, group="Connector", also_known=others)
+        if self.common and self.runtime.config_topic:
+            self._keep_off_the_workers_state()
+
+    def _keep_off_the_workers_state(self) -> None:
+        runtime, parser = self.runtime, self._parser
+        for key in "topic", "errors.deadletterqueue.topic.name", "offsets.storage.topic":
+            topic = self.config.get(key, "").strip()
+            is_usual = (key, topic) == (
+                "offsets.storage.topic",
+                runtime.settings.offset_storage_topic,
+            )
+            if topic in runtime.internal_topics and not is_usual:
+                parser.refuse(key, f"The workers keep their state in {topic}. Use another topic.")
+        if self.kind != "sink":
+            return
+        reason = f"No sink gets the records of {runtime.config_topic}, since they hold passwords."
+        if runtime.config_topic in self.common.topics:
+            parser.refuse("topics", f"{reason} Leave it out.")
+        elif self.common.topics_regex and self.common.topics_regex.fullmatch(runtime.config_topic):
+            parser.warn("topics.regex", reason)
+        if self.clients.settings["consumer"] and self.group == runtime.settings.group_id:
+            key = "consumer.override.group.id"
+            message = f"The sink's group would be {self.group}, which is the workers'. Use another."
+            parser.refuse(key if key in self.config else "name", message)
 
     def _converter(self, key: str) -> Any:
         name, options = self.runtime.converter(key)

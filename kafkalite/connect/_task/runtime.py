@@ -38,6 +38,10 @@ class Runtime:
         self.is_exactly_once = settings.exactly_once_source_support == "enabled"
         self.directories = [Path(one).expanduser().absolute() for one in settings.directories]
         self.metrics = Metrics()
+        # Only a group of workers has these. The config topic holds passwords as they were given.
+        self.config_topic = properties.get("config.storage.topic")
+        kinds = ("config", "offset", "status") if self.config_topic else ()
+        self.internal_topics = {properties.get(f"{kind}.storage.topic") for kind in kinds} - {None}
         name = settings.offset_storage_file_filename
         self._file = OffsetFile(Path(name).expanduser()) if name else None
         # The offsets' topic is the worker's, so the worker's own login reads it.

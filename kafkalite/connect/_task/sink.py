@@ -103,7 +103,7 @@ class SinkTask(Task):
             if not self._follows_on(batch):
                 continue
             reached[batch.partition] = batch.next_offset
-            if not batch.records:
+            if not batch.records or batch.partition.topic == self.configured.runtime.config_topic:
                 continue
             self.hooks.on_topic(batch.partition.topic)
             self.counts.records_read += len(batch.records)

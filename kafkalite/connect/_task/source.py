@@ -144,7 +144,8 @@ class SourceTask(Task):
 
     def _add(self, parcel: Parcel, topic: str, encoded: Encoded) -> None:
         try:
-            topic_name(topic)
+            if topic_name(topic) in self.configured.runtime.internal_topics:
+                raise ValueError(f"the workers keep their state in {topic}")
         except ValueError as error:  # A transform may have made it from the record's own data.
             for record in encoded.records:
                 failure = Failure("KAFKA_PRODUCE", "Producer", DataError(str(error)))

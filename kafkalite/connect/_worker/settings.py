@@ -58,9 +58,12 @@ class DistributedSettings(WorkerSettings):
 
     def for_tasks(self) -> dict[str, str]:
         """What `Runtime` needs, with the defaults of a worker in a group."""
+        configs, offsets, statuses = self.internal_topics()
         return {
             "group.id": self.group_id,
-            "offset.storage.topic": self.internal_topics()[1].name,
+            "config.storage.topic": configs.name,
+            "offset.storage.topic": offsets.name,
+            "status.storage.topic": statuses.name,
             "exactly.once.source.support": self.exactly_once_source_support,
         }
 

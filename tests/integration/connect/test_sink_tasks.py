@@ -59,6 +59,21 @@ def test_only_committed_records_arrive_and_the_offset_passes_the_markers(bench):
     assert bench.written == [2]
 
 
+def test_a_pattern_does_not_bring_a_sink_the_config_topic(bench):
+    configs = f"{bench.name}-configs"
+    bench.seed("1")
+    bench.cluster.seed(configs, ['{"properties": {"password": "hunter2"}}'])
+    with run_connector(
+        bench.cluster.bootstrap_servers,
+        {"name": bench.name, "topics.regex": f"{bench.name}.*"},
+        worker={"config.storage.topic": configs},
+        connector=type("Scripted", (Base,), {"write": lambda sink, records: bench.keep(records)}),
+    ) as run:
+        group = f"connect-{bench.name}"
+        run.wait_until(lambda: bench.committed() and bench.cluster.committed(group, configs).get(0))
+    assert bench.written == [1]
+
+
 def test_a_bad_record_stops_the_task_there_and_a_restart_repeats_nothing(bench):
     bench.seed("1", "2", "{not json", "4")
     for _ in range(2):

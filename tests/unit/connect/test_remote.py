@@ -68,6 +68,18 @@ def test_passwords_are_hidden_and_other_settings_are_not():
 
 
 @pytest.mark.parametrize(
+    ("url", "shown"),
+    [
+        ("ada:hunter2@registry:8081", "ada:[hidden]@registry:8081"),
+        ("http://ada:open sesame@registry", "http://ada:[hidden]@registry"),
+        ("jdbc:postgresql://db/shop?user=ada@corp", "jdbc:postgresql://db/shop?user=ada@corp"),
+    ],
+)
+def test_a_login_is_hidden_in_every_address_that_is_accepted(url, shown):
+    assert masked({"url": url}) == {"url": shown}
+
+
+@pytest.mark.parametrize(
     ("trace", "cause"), [(JAVA_TRACE, "a.Inner: no table"), (PYTHON_TRACE, "KeyError: 3")]
 )
 def test_a_connector_with_a_failed_task_has_failed(trace, cause):

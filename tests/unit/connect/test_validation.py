@@ -104,6 +104,22 @@ def test_a_problem_names_its_key_and_what_is_allowed(config, key, message):
     assert message in problems(config)[key]
 
 
+@pytest.mark.parametrize(
+    ("config", "key", "message"),
+    [
+        (SINK | {"topics": "t,c"}, "topics", "passwords"),
+        (SINK | {"topics": "", "topics.regex": ".*"}, "topics.regex", "warning: No sink gets"),
+        (SINK | {"name": "cluster"}, "name", "connect-cluster, which is the workers'"),
+        (SOURCE | {"topic": "o"}, "topic", "their state"),
+        (SOURCE | {"offsets.storage.topic": "c"}, "offsets.storage.topic", "their state"),
+    ],
+)
+def test_the_workers_own_topics_and_group_are_not_a_connectors(config, key, message):
+    worker = {"config.storage.topic": "c", "offset.storage.topic": "o"}
+    assert message in problems(config, worker)[key]
+    assert problems(SOURCE | {"offsets.storage.topic": "o"}, worker) == {}
+
+
 def test_a_tutorials_habits_are_no_problem():
     habits = {"key.converter": "StringConverter", "key.converter.schemas.enable": "false"}
     assert problems(SOURCE | CAST | habits | {"producer.override.retries": "3"}) == {}
