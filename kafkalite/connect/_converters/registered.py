@@ -4,7 +4,7 @@ import ssl
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, ClassVar, Literal
 
 from kafkalite import registry
@@ -12,7 +12,7 @@ from kafkalite.connect._converters import json_schemas, json_values
 from kafkalite.connect._converters.avro_schemas import AvroStyle, from_avro, to_avro
 from kafkalite.connect._converters.foreign import Inexpressible, Walk
 from kafkalite.connect._converters.protobuf_schemas import ProtobufStyle, from_protobuf, to_protobuf
-from kafkalite.connect._data.inference import infer_schema
+from kafkalite.connect._data.inference import example_of, infer_schema, refuse_rounding
 from kafkalite.connect._data.mapping import Convert, chain, fill_defaults, mapper, unchanged
 from kafkalite.connect._data.plugins import CACHED_SCHEMAS, Converter, Decoder, Encoder
 from kafkalite.connect._data.schema import DataError, Schema
@@ -21,9 +21,10 @@ from kafkalite.connect._settings import Settings, setting
 from kafkalite.registry import PREFIX_BYTES, Codec, RegistryClient, RegistryError
 
 _TIMEOUT = 3.0  # seconds. The task then reports an outage, and tries again.
+_NO_SUBJECT = 40401
 # The refusals that are about one schema: incompatible, no such subject or schema, invalid, too
 # large. Any other, such as a wrong password, would refuse every record.
-_ABOUT_THE_SCHEMA = (409, 40401, 40403, 42201, 42209)
+_ABOUT_THE_SCHEMA = (409, _NO_SUBJECT, 40403, 42201, 42209)
 _STRATEGIES = ("TopicNameStrategy", "RecordNameStrategy", "TopicRecordNameStrategy")
 _MAX_WIDENINGS = 1000
 
@@ -143,13 +144,26 @@ class _RegistryConverter(Converter):
             is_chosen = settings.use_latest_version or settings.use_schema_id >= 0
             if is_chosen and not settings.auto_register_schemas:
                 return _refusing(self._codec(self._subject(topic, None), "").encode)
-            return _Widening(lambda inferred: self._encoder(topic, inferred)).encode
+            return _Widening(partial(self._encoder, topic), partial(self._inferred, topic)).encode
         # A null is a tombstone, which no schema has to describe.
         text, prepare = self._translate(schema.replace(optional=False))
         if settings.replace_null_with_default or not settings.ignore_default_for_nullables:
             prepare = chain(mapper(schema, fill_defaults), prepare) or unchanged
         write = self._write(self._codec(self._subject(topic, schema.name), text))
         return _refusing(lambda value: write(prepare(value)))
+
+    def _inferred(self, topic: str) -> Schema | None:
+        """What an earlier run or another task has inferred: the latest schema, unless named."""
+        subject = self._subject(topic, None)
+        with _asking(f"the schema for {subject}"):
+            try:
+                latest = self.registry.version(subject)
+            except RegistryError as error:
+                if error.code == _NO_SUBJECT:
+                    return None
+                raise
+            schema, _ = self._reader(self.registry.codec(latest.id))
+        return schema if schema and (schema.logical or not schema.name) else None
 
     def _subject(self, topic: str, name: str | None) -> str:
         part = "key" if self.is_key else "value"
@@ -224,8 +238,11 @@ def _refusing(convert: Convert) -> Convert:
 class _Widening:
     """Writes values that have no schema, by one that grows only when a value does not fit it."""
 
-    def __init__(self, encoder: Callable[[Schema], Encoder]) -> None:
+    def __init__(
+        self, encoder: Callable[[Schema], Encoder], registered: Callable[[], Schema | None]
+    ) -> None:
         self._encoder = encoder
+        self._registered = registered
         self._samples: list[Any] = []
         self._encode: Encoder | None = None
 
@@ -237,9 +254,12 @@ class _Widening:
             except DataError:
                 if len(self._samples) >= _MAX_WIDENINGS:
                     raise
-        schema = infer_schema([*self._samples, value], empty_items=Schema("string", optional=True))
+        # It grows from the registered one. The registry would refuse one that is narrower.
+        examples = [example_of(known)] if (known := self._registered()) else []
+        examples += *self._samples, value
+        schema = infer_schema(examples, empty_items=Schema("string", optional=True))
         assert schema
-        encode = self._encoder(schema)
+        encode = chain(mapper(schema, refuse_rounding), self._encoder(schema)) or unchanged
         data = encode(value)
         self._encode = encode
         self._samples.append(value)

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any
 
+from kafkalite.connect._data import logical
+from kafkalite.connect._data.mapping import Convert
 from kafkalite.connect._data.schema import DataError, Schema
 
 _PLAIN = {
@@ -18,6 +20,7 @@ _PLAIN = {
     datetime.time: Schema.time(optional=True),
     datetime.datetime: Schema.timestamp(optional=True),
 }
+_ZEROS = {"boolean": False, "float": 0.0, "double": 0.0, "string": "", "bytes": b""}
 _NUMBERS = {int, float, Decimal}
 # A double holds every whole number up to this one.
 _EXACT_IN_DOUBLE = 2**53
@@ -78,8 +81,49 @@ def _number(values: list[Any], kinds: set[type]) -> Schema:
     if kinds == {int}:
         fits = min(values) >= -(2**63) and max(values) < 2**63
         return _PLAIN[int] if fits else Schema.decimal(0, optional=True)
-    if Decimal not in kinds and all(type(v) is float or abs(v) <= _EXACT_IN_DOUBLE for v in values):
+    if not any(map(_is_rounded_by_double, values)):
         return _PLAIN[float]
     exponents = [Decimal(str(value)).as_tuple().exponent for value in values]
     scale = max((-one for one in exponents if isinstance(one, int)), default=0)
     return Schema.decimal(max(scale, 0), optional=True)
+
+
+def _is_rounded_by_double(value: Any) -> bool:
+    return type(value) is Decimal or (type(value) is int and abs(value) > _EXACT_IN_DOUBLE)
+
+
+def refuse_rounding(schema: Schema, inner: Convert | None) -> Convert | None:
+    """The rule that keeps a later number out of an inferred double, if that would change it."""
+
+    def exact(value: Any) -> Any:
+        if _is_rounded_by_double(value):
+            raise DataError("a double would round the number")
+        return value
+
+    return exact if schema.type == "double" else inner
+
+
+def zero_of(schema: Schema) -> Any:
+    """The emptiest value that is not null."""
+    if schema.logical == "Decimal":
+        return Decimal(0).scaleb(-schema.scale)
+    if schema.logical:
+        return logical.from_stored(schema)(0)
+    if schema.type == "struct":
+        return {name: None if part.optional else zero_of(part) for name, part in schema.fields}
+    if schema.values:
+        return {} if schema.keys else []
+    return _ZEROS.get(schema.type, 0)
+
+
+def example_of(schema: Schema) -> Any:
+    """A value that has every part of the schema, so that inference finds them all."""
+    if schema.type == "struct":
+        return {name: example_of(part) for name, part in schema.fields}
+    if schema.keys and schema.values:
+        return (
+            {}
+            if schema.keys.type == "string"
+            else {zero_of(schema.keys): example_of(schema.values)}
+        )
+    return [example_of(schema.values)] if schema.values else zero_of(schema)

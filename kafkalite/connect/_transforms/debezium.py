@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec.structs import replace
 
+from kafkalite.connect._data.inference import zero_of
 from kafkalite.connect._data.mapping import expected, fill_defaults
 from kafkalite.connect._data.plugins import CACHED_SCHEMAS, R, Transform
 from kafkalite.connect._data.records import Header
@@ -60,9 +61,9 @@ class UnwrapSettings(NullSettings):
 
     @property
     def passes_deletes(self) -> bool:
-        """Whether a tombstone is dropped only because its delete has become one already."""
+        """Whether a tombstone is dropped only because its delete has been passed on already."""
         is_asked = self.drop_tombstones and not self.delete_tombstone_handling_mode
-        return self.handling[0] == "none" and not is_asked
+        return self.handling[0] == "rewrite" or (self.handling[0] == "none" and not is_asked)
 
     @property
     def handling(self) -> tuple[str, bool]:
@@ -124,6 +125,7 @@ class ExtractNewRecordState(Transform):
         )
         # The key of each partition's last record, if that was a delete.
         self._deleted: dict[tuple[str, int | None], Any] = {}
+        self._rows: dict[str, Schema | None] = {}  # each topic's last schema, under `rewrite`
         self._plan = lru_cache(CACHED_SCHEMAS)(self._new_plan)
 
     def _new_plan(self, event: Schema) -> _Plan | None:
@@ -149,7 +151,9 @@ class ExtractNewRecordState(Transform):
             if not (self._keeps_tombstones or is_needed):
                 return None
             added = [Header(h.name, "d", _STRING) for h in self._plain.headers if h.field == "op"]
-            return replace(record, headers=(*record.headers, *added))
+            record = replace(record, headers=(*record.headers, *added))
+            is_rewritten = self._on_delete == "rewrite" and not self._keeps_tombstones
+            return self._as_deleted_row(record) if is_rewritten else record
         if record.value_schema:
             plan = self._plan(record.value_schema)
         else:
@@ -169,15 +173,32 @@ class ExtractNewRecordState(Transform):
             record = replace(record, headers=(*record.headers, *added))
         if self.settings.route_by_field and row:
             record = self._routed(record, row)
-        if is_delete and (self._on_delete == "none" or row is None):
+        if is_delete:
             self._deleted[place] = record.key
+        if is_delete and (self._on_delete == "none" or row is None):
             return replace(record, value=None, value_schema=None)
         row = plan.fill(row) if plan.fill else row
         if self._on_delete == "rewrite":
             row = row | {_DELETED: "true" if is_delete else "false"}
+            self._rows[place[0]] = plan.row
         if plan.fields:
             row = row | {each.name: each.value(event) for each in plan.fields}
         return replace(record, value=row, value_schema=plan.row)
+
+    def _as_deleted_row(self, tombstone: R) -> R:
+        """As from a table that logs only the key of a deleted row."""
+        key, key_schema = tombstone.key, tombstone.key_schema
+        if not isinstance(key, dict):
+            return tombstone
+        schema = self._rows.get(tombstone.topic)
+        if not schema and key_schema and key_schema.type == "struct":
+            schema = Schema.struct([*key_schema.fields, (_DELETED, _STRING.replace(optional=True))])
+        row = (
+            key | {_DELETED: "true"} | {f.name: "d" for f in self._plain.fields if f.field == "op"}
+        )
+        if schema:
+            row = {name: row.get(name, zero) for name, zero in zero_of(schema).items()}
+        return replace(tombstone, value=row, value_schema=schema)
 
     def _routed(self, record: R, row: dict[str, Any]) -> R:
         name = self.settings.route_by_field

@@ -363,7 +363,7 @@ def test_debeziums_transform_gives_the_same_record(java):
         record = record_of(*(any_change(rng) if rng.random() < 0.9 else (None, None)), TEXT, "k")
         theirs, mine = transformed(java, "ExtractNewRecordState", config, record)
         mode = config.get("delete.tombstone.handling.mode", "tombstone")
-        if record.value is None and mode in ("tombstone", "delete-to-tombstone"):
+        if record.value is None and mode in ("tombstone", "delete-to-tombstone", "rewrite"):
             assert (theirs, mine["value"]) == (None, None)  # We keep one that comes alone.
             continue
         assert mine == theirs != ERROR, (seed, config)

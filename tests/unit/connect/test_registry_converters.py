@@ -62,6 +62,37 @@ def test_a_schema_grows_for_values_that_have_none(name):
         write(converter, None, {"id": "four"})
 
 
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("number", [2**53 + 1, Decimal("0.12345678901234567890123")])
+def test_an_inferred_double_rounds_no_later_number(name, number):
+    converter = in_memory(name)
+    write(converter, None, {"a": [1.5]})
+    if name == "JsonSchemaConverter":
+        assert read(converter, write(converter, None, {"a": [number]}))[1] == {"a": [number]}
+    else:  # In these formats a double cannot become a decimal.
+        with pytest.raises(DataError, match="refused the schema"):
+            write(converter, None, {"a": [number]})
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_an_inferred_schema_outlasts_a_restart(name):
+    first, at = in_memory(name), datetime(2024, 1, 1, tzinfo=UTC)
+    whole = {"a": 1.5, "b": "x", "c": {"d": [1], "at": at, "e": Decimal("1.25")}}
+    write(first, None, whole)
+    second = in_memory(name, registry=first.registry)
+    assert read(second, write(second, None, {"a": 2}))[1] == {"a": 2.0, "b": None, "c": None}
+    assert read(second, write(second, None, whole))[1] == whole
+    assert first.registry.versions("t-value") == [1]
+
+
+def test_protobuf_has_the_same_bytes_for_a_null_array_and_an_empty_one():
+    converter = in_memory("ProtobufConverter")
+    schema = Schema.struct({"a": Schema.array(TEXT, optional=True)})
+    data = write(converter, schema, {"a": None})
+    assert data == write(converter, schema, {"a": []})
+    assert not converter.registry.codec_of(data).definition.fields[0].has_presence
+
+
 def test_an_unreachable_registry_is_an_outage(monkeypatch):
     monkeypatch.setattr(registered, "_TIMEOUT", 0.01)
     converter = plugin(NAMES[0], {"schema.registry.url": f"http://127.0.0.1:{free_port()}"})

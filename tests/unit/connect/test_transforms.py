@@ -182,6 +182,29 @@ def test_a_tombstone_that_follows_no_delete_still_deletes_the_row():
     assert apply(plugin("ExtractNewRecordState", dropping), records[3]) is None
 
 
+def test_rewrite_makes_a_deleted_row_of_a_tombstone_that_follows_no_delete():
+    row = Schema.struct({"id": Schema("int8"), "name": TEXT}, optional=True)
+    event = Schema.struct({"before": row, "after": row, "op": TEXT}, name="t.Envelope")
+    delete = {"before": {"id": 2, "name": "b"}, "after": None, "op": "d"}
+    records = [
+        SinkRecord("t", key={"id": 1}, key_schema=ID),
+        SinkRecord("t", delete, event, key={"id": 2}, key_schema=ID),
+        SinkRecord("t", key={"id": 2}, key_schema=ID),
+        SinkRecord("t", key={"id": 3}, key_schema=ID),
+        SinkRecord("u", key={"id": 4}),
+        SinkRecord("u", key=5),
+    ]
+    results, _ = plugin("ExtractNewRecordState", {MODE: "rewrite"}).apply_all(records)
+    assert [read(JSON, write(JSON, r.value_schema, r.value))[1] for r in results if r] == [
+        GONE,
+        GONE | {"id": 2, "name": "b"},
+        GONE | {"id": 3, "name": ""},
+        GONE | {"id": 4},
+        None,
+    ]
+    assert apply(plugin("ExtractNewRecordState", {MODE: "drop"}), records[0]) is None
+
+
 def test_the_transform_in_the_docs():
     (source,) = re.findall(
         r"```python\n(.*?)```", (DOCS / "connect/data.md").read_text(), re.DOTALL
