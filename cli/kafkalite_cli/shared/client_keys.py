@@ -7,42 +7,18 @@ from typing import Any
 import click
 
 from kafkalite.client._options import parse_bootstrap
+from kafkalite.net import client_settings
+from kafkalite.net.client_settings import Keys as Keys
+from kafkalite.net.client_settings import seconds
 from kafkalite.net.security_settings import is_security_setting
 from kafkalite_cli.shared.command import warn
 from kafkalite_cli.shared.config_providers import resolve_variables
-from kafkalite_cli.shared.entries import (
-    Entry,
-    Kind,
-    boolean,
-    java_class,
-    one_of,
-    read_all,
-    whole_number,
-)
-
-# Each key's argument, and how to read its value. Where two keys share an argument, the later wins.
-Keys = Mapping[str, tuple[str, Kind[Any]]]
-
-
-def _seconds(least_ms: int) -> Kind[float]:
-    """Java takes 0 for any of them, where the client may need a moment."""
-    return lambda text: max(whole_number(0)(text), least_ms) / 1000
-
-
-def _size(text: str) -> int:
-    """0 asks for one record at a time, and so does 1: the first always fits."""
-    return whole_number(0)(text) or 1
+from kafkalite_cli.shared.entries import Entry, java_class, read_all
 
 
 def _max_block(text: str) -> float:
     """In Java, 0 leaves a request its own time. Here one timeout covers both."""
-    return _seconds(0)(text) or 1.0
-
-
-def _name(text: str) -> str:
-    if not text.strip():
-        raise ValueError("a name")
-    return text.strip()
+    return seconds(0)(text) or 1.0
 
 
 def _addresses(text: str) -> str:
@@ -56,39 +32,21 @@ def _addresses(text: str) -> str:
 
 
 def _assignors(text: str) -> list[str]:
-    names = {
-        "RangeAssignor": "range",
-        "RoundRobinAssignor": "round-robin",
-        "CooperativeStickyAssignor": "cooperative-sticky",
-    }
     parts = [part.strip() for part in text.split(",") if part.strip()]
     known = [part for part in parts if part.rpartition(".")[2] != "StickyAssignor"]
     if len(known) < len(parts):
         warn("StickyAssignor is not offered. The other strategies are, or else the default ones.")
-    return [java_class(names)(part) for part in known] or ["range", "round-robin"]
+    return client_settings.assignors(",".join(known))
 
 
-_COMMON: Keys = {
-    "bootstrap.servers": ("bootstrap", _addresses),
-    "client.id": ("client_id", str.strip),
-    "request.timeout.ms": ("timeout", _seconds(1)),
-}
+_COMMON: Keys = {"bootstrap.servers": ("bootstrap", _addresses), **client_settings.COMMON}
 
-ADMIN: Keys = {**_COMMON, "default.api.timeout.ms": ("timeout", _seconds(1))}
+ADMIN: Keys = {**_COMMON, "default.api.timeout.ms": ("timeout", seconds(1))}
 
 PRODUCER: Keys = {
     **_COMMON,
+    **client_settings.PRODUCER,
     "max.block.ms": ("timeout", _max_block),
-    "acks": ("acks", one_of({"0": 0, "1": 1, "all": "all", "-1": "all"})),
-    "enable.idempotence": ("idempotent", boolean),
-    "compression.type": (
-        "compression",
-        one_of({codec: codec for codec in ("none", "gzip", "snappy", "lz4", "zstd")}),
-    ),
-    "linger.ms": ("linger", _seconds(0)),
-    "batch.size": ("batch_size", _size),
-    "buffer.memory": ("buffer_size", whole_number(1)),
-    "delivery.timeout.ms": ("delivery_timeout", _seconds(1)),
     "partitioner.class": (
         "partitioner",
         java_class(
@@ -103,23 +61,9 @@ PRODUCER: Keys = {
 
 CONSUMER: Keys = {
     **ADMIN,
-    "group.id": ("group", _name),
-    "group.instance.id": ("instance_id", _name),
-    "auto.offset.reset": (
-        "offset_reset",
-        one_of({"earliest": "earliest", "latest": "latest", "none": "error"}),
-    ),
-    "isolation.level": (
-        "read_committed",
-        one_of({"read_uncommitted": False, "read_committed": True}),
-    ),
-    "enable.auto.commit": ("auto_commit", boolean),
-    "auto.commit.interval.ms": ("auto_commit_interval", _seconds(1)),
+    **client_settings.CONSUMER,
+    "auto.commit.interval.ms": ("auto_commit_interval", seconds(1)),
     "partition.assignment.strategy": ("assignors", _assignors),
-    "session.timeout.ms": ("session_timeout", _seconds(1)),
-    "max.poll.interval.ms": ("max_poll_interval", _seconds(1)),
-    "allow.auto.create.topics": ("auto_create_topics", boolean),
-    "fetch.max.bytes": ("fetch_size", _size),
 }
 
 # The consumer's keys that mean something only to a member of a group.

@@ -1,19 +1,20 @@
 """KEY=VALUE settings from flags and files. Each remembers its origin, for the error message."""
 
-import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 import click
 
+from kafkalite.system.setting_kinds import Kind as Kind
+from kafkalite.system.setting_kinds import boolean as boolean
+from kafkalite.system.setting_kinds import java_class as java_class
+from kafkalite.system.setting_kinds import one_of as one_of
+from kafkalite.system.setting_kinds import whole_number as whole_number
 from kafkalite_cli.shared.command import warn
 
 T = TypeVar("T")
-
-# Reads a value, or raises a ValueError that completes "KEY must be ...".
-Kind = Callable[[str], T]
 
 
 class Entry(NamedTuple):
@@ -92,40 +93,6 @@ def read_all(entries: Mapping[str, Entry], kinds: Mapping[str, Kind[T]]) -> dict
     return values
 
 
-def one_of(choices: Mapping[str, T]) -> Kind[T]:
-    def read(text: str) -> T:
-        try:
-            return choices[text.strip().lower()]
-        except KeyError:
-            raise ValueError(f"one of {', '.join(choices)}") from None
-
-    return read
-
-
-def java_class(choices: Mapping[str, T]) -> Kind[T]:
-    """Classes go by their last names, since packages have moved between releases of Kafka."""
-
-    def read(text: str) -> T:
-        try:
-            return choices[text.strip().rpartition(".")[2]]
-        except KeyError:
-            raise ValueError(f"one of the built-in {', '.join(choices)}") from None
-
-    return read
-
-
-def whole_number(least: int) -> Kind[int]:
-    def read(text: str) -> int:
-        if not re.fullmatch(r"\+?[0-9]{1,19}", text.strip()) or int(text) < least:
-            raise ValueError(f"a whole number from {least} up")
-        return int(text)
-
-    return read
-
-
 def raw_bytes(text: str) -> bytes:
     """UTF-8 in any locale. Bytes of a command line that were not text come back as they were."""
     return text.encode(errors="surrogateescape")
-
-
-boolean = one_of({"true": True, "false": False})

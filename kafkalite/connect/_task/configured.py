@@ -230,7 +230,7 @@ class Configured:
     @property
     def group(self) -> str:
         """A sink's consumer group."""
-        return self.clients.settings["consumer"].group_id or f"connect-{self.name}"
+        return str(self.clients.settings["consumer"].arguments.get("group", f"connect-{self.name}"))
 
     def task_configs(self) -> list[dict[str, str]]:
         shares = self.connector().split(self.common.tasks_max)

@@ -8,7 +8,7 @@ from kafkalite.client import Security
 from kafkalite.connect._errors import ConfigError, Problem
 from kafkalite.connect._plugins import Kind, Plugin, UnknownPlugin, find
 from kafkalite.connect._settings import Definition, Settings, under
-from kafkalite.connect._task.clients import ROLES
+from kafkalite.connect._task.clients import read_settings
 from kafkalite.net.security_settings import BadSetting, is_security_setting
 
 S = TypeVar("S", bound=Settings)
@@ -91,7 +91,11 @@ class Parser:
 
     def client(self, role: str, options: Mapping[str, str], prefix: str) -> Any:
         plain = {key: text for key, text in options.items() if not is_security_setting(key)}
-        return self.settings(ROLES[role], plain, prefix)
+        try:
+            return read_settings(role, plain)
+        except ConfigError as error:
+            self.problems += [each._replace(key=prefix + each.key) for each in error.problems]
+            return None
 
     def security(self, values: Mapping[str, str], prefix: str) -> Security | None:
         try:

@@ -69,7 +69,7 @@ class SinkTask(Task):
 
     def _follow(self) -> None:
         interval = self.configured.runtime.settings.offset_flush_interval_ms / 1000
-        most = self.configured.clients.settings["consumer"].max_poll_records
+        most = self.configured.clients.settings["consumer"].others.max_poll_records
         flushed_at = time.monotonic()
         while True:
             self.check_running()

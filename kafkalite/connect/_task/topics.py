@@ -38,7 +38,7 @@ class Topics:
         return self._limits[topic]
 
     def _ask_limit(self, topic: str) -> float:
-        if self._clients.settings["producer"].compression_type != "none":
+        if self._clients.settings["producer"].arguments.get("compression", "none") != "none":
             return math.inf  # The limit is on what compression leaves.
         arguments = self._clients.arguments("producer", self._client_id)
         try:

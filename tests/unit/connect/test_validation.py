@@ -80,7 +80,13 @@ def test_every_problem_is_told_at_once():
         (SOURCE | CAST | {"transforms.c.predicate": "p"}, "transforms.c.predicate", "(none)"),
         (SOURCE | CAST | {"transforms": ""}, "transforms.c.spec", "warning: It has no effect"),
         (SOURCE | {"exactly.once.support": "required"}, "exactly.once.support", "not enabled"),
-        (SOURCE | {"producer.override.acks": "2"}, "producer.override.acks", "all, -1, 1, 0"),
+        (SOURCE | {"producer.override.acks": "2"}, "producer.override.acks", "0, 1, all, -1"),
+        (SOURCE | {"producer.override.ack": "1"}, "producer.override.ack", "Did you mean acks?"),
+        (
+            SINK | {"consumer.override.enable.auto.commit": "true"},
+            "consumer.override.enable.auto.commit",
+            "Use false",
+        ),
         (
             SOURCE | {"producer.override.bootstrap.servers": "localhost:2"},
             "producer.override.bootstrap.servers",
@@ -123,6 +129,16 @@ def test_the_workers_own_topics_and_group_are_not_a_connectors(config, key, mess
 def test_a_tutorials_habits_are_no_problem():
     habits = {"key.converter": "StringConverter", "key.converter.schemas.enable": "false"}
     assert problems(SOURCE | CAST | habits | {"producer.override.retries": "3"}) == {}
+
+
+def test_a_connectors_client_settings_join_the_workers():
+    worker = {"producer.linger.ms": "250", "producer.acks": "1", "consumer.group.instance.id": "i"}
+    overrides = {"producer.override.acks": "0", "consumer.override.max.poll.records": "7"}
+    clients = Configured(SINK | overrides, Runtime(worker, "localhost:1"), trusted=True).clients
+    assert clients.settings["producer"].arguments.items() >= {"linger": 0.25, "acks": 0}.items()
+    assert clients.settings["consumer"].others.max_poll_records == 7
+    clients.producer("p", "transactional")  # It would refuse acks=0.
+    clients.member("g", "c", 0)
 
 
 def test_the_worker_may_forbid_overrides():
