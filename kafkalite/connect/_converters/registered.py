@@ -259,7 +259,7 @@ class _Widening:
         examples += *self._samples, value
         schema = infer_schema(examples, empty_items=Schema("string", optional=True))
         assert schema
-        encode = chain(mapper(schema, refuse_rounding), self._encoder(schema)) or unchanged
+        encode: Encoder = chain(mapper(schema, refuse_rounding), self._encoder(schema)) or unchanged
         data = encode(value)
         self._encode = encode
         self._samples.append(value)

@@ -116,7 +116,7 @@ class Configured:
             parser.refuse("topics", f"{reason} Leave it out.")
         elif self.common.topics_regex and self.common.topics_regex.fullmatch(runtime.config_topic):
             parser.warn("topics.regex", reason)
-        if self.clients.settings["consumer"] and self.group == runtime.settings.group_id:
+        if self.group == runtime.settings.group_id:
             key = "consumer.override.group.id"
             message = f"The sink's group would be {self.group}, which is the workers'. Use another."
             parser.refuse(key if key in self.config else "name", message)
@@ -230,7 +230,7 @@ class Configured:
     @property
     def group(self) -> str:
         """A sink's consumer group."""
-        return str(self.clients.settings["consumer"].arguments.get("group", f"connect-{self.name}"))
+        return self.runtime.sink_group(self.name, self.config)
 
     def task_configs(self) -> list[dict[str, str]]:
         shares = self.connector().split(self.common.tasks_max)

@@ -70,6 +70,10 @@ class Runtime:
             options.pop("bootstrap.servers", None)
         return options
 
+    def sink_group(self, connector: str, config: Mapping[str, str]) -> str:
+        own = config.get("consumer.override.group.id", "").strip()
+        return own or self.client("consumer").get("group.id", "").strip() or f"connect-{connector}"
+
     def transactional_id(self, connector: str, task: int) -> str:
         return f"{self.settings.group_id}-{connector}-{task}"
 

@@ -33,6 +33,7 @@ class SinkTask(Task):
         self._stored: dict[TopicPartition, tuple[int, str]] = {}  # what this task has committed
         self._batches: Sequence[Batch] = ()
         self._rejected: list[tuple[Record, Failure]] = []  # not yet sent
+        self._unreadable: list[tuple[Record, Failure]] = []  # beside the records being written
         self._is_over = False
         self._is_sound = True
         with ExitStack() as stack:
@@ -114,11 +115,14 @@ class SinkTask(Task):
                 records += [record for record in good if record.offset < end]
                 break
             records += good
-        if self.is_tolerant:
-            self._rejected += bad
+        # They wait for the write, or each restart during an outage would send them once more.
+        self._unreadable = bad if self.is_tolerant else []
+        try:
+            if records:
+                self.retrying(partial(self._write, records), _OUTAGE_PATIENCE)
             self._send_rejected()
-        if records:
-            self.retrying(partial(self._write, records), _OUTAGE_PATIENCE)
+        finally:
+            self._unreadable = []
         self.positions |= {p: offset for p, offset in reached.items() if p not in self._sought}
         if bad and not self.is_tolerant:
             self._note_bad(*bad[0])
@@ -165,7 +169,8 @@ class SinkTask(Task):
         self.note_bad(what, record, failure)
 
     def _send_rejected(self) -> None:
-        rejected, self._rejected = self._rejected, []
+        rejected = self._unreadable + self._rejected
+        self._unreadable, self._rejected = [], []
         for record, failure in rejected:
             self._note_bad(record, failure)
             if self._dead_letters:

@@ -82,6 +82,20 @@ def test_a_bad_record_stops_the_task_there_and_a_restart_repeats_nothing(bench):
     assert (bench.written, bench.committed()) == ([1, 2], 2)
 
 
+def test_restarts_in_an_outage_do_not_repeat_a_dead_letter(bench):
+    def fail(sink, records):
+        raise ConnectError("It is down.")
+
+    with Producer(bench.cluster.bootstrap_servers, linger=60) as producer:  # in one batch
+        producer.send_many(bench.name, [b"1", b"{not json"], partition=0)
+    with pytest.raises(ConnectError, match="down"), bench.run(bench.tolerant, write=fail) as run:
+        run.wait_until(lambda: False)
+    with bench.run(bench.tolerant) as run:
+        run.wait_until(lambda: bench.committed() == 2)
+    with Admin(bench.cluster.bootstrap_servers) as admin:
+        assert list(admin.list_offsets([TopicPartition(bench.dead, 0)]).values()) == [1]
+
+
 def test_bad_records_are_dead_letters_and_an_outage_is_not(bench):
     outages = [Outage("The server is down.")] * 2
 

@@ -141,6 +141,12 @@ def test_a_connectors_client_settings_join_the_workers():
     clients.member("g", "c", 0)
 
 
+def test_a_sinks_group_is_its_own_or_else_the_one_that_the_worker_sets():
+    runtime = Runtime({"consumer.group.id": "shared"}, "localhost:1")
+    assert runtime.sink_group("n", SINK) == "shared"
+    assert runtime.sink_group("n", SINK | {"consumer.override.group.id": "own"}) == "own"
+
+
 def test_the_worker_may_forbid_overrides():
     worker = {"connector.client.config.override.policy": "None"}
     found = problems(SINK | {"consumer.override.group.id": "g"}, worker)

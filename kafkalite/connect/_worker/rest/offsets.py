@@ -20,7 +20,9 @@ async def read(connectors: Connectors, name: str) -> Offsets:
     config = await in_thread(lambda: fill_in(config, host.setup.providers.values(config)))
     if jobs.kind_of(config) != "sink":
         return await in_thread(lambda: list(host.setup.runtime.offsets(config).read(name)))
-    committed = await host.mode.admin.list_group_offsets(_group(name, config))
+    committed = await host.mode.admin.list_group_offsets(
+        host.setup.runtime.sink_group(name, config)
+    )
     return [
         ({_PARTITION: partition, _TOPIC: topic}, {_OFFSET: offset})
         for (topic, partition), offset in sorted(committed.items())
@@ -46,7 +48,9 @@ async def change(connectors: Connectors, name: str, offsets: Offsets | None) -> 
     await connectors.wait_for_tasks_to_end(name)  # Each saves its offsets as it stops.
     if jobs.kind_of(config := stopped_config()) == "sink":
         config = await in_thread(lambda: fill_in(config, host.setup.providers.values(config)))
-        return await _change_group(host.mode.admin, _group(name, config), offsets)
+        return await _change_group(
+            host.mode.admin, host.setup.runtime.sink_group(name, config), offsets
+        )
     await jobs.fence(host, name)
     return await in_thread(partial(_change_store, host, name, stopped_config(), offsets))
 
@@ -66,10 +70,6 @@ def _change_store(host: Host, name: str, config: Config, offsets: Offsets | None
         changes.append((partition, offset))
     transactional_id = runtime.transactional_id(name, 0).removesuffix("-0")
     store.write(name, changes, transactional_id if runtime.is_exactly_once else None)
-
-
-def _group(name: str, config: Config) -> str:
-    return config.get("consumer.override.group.id", "").strip() or f"connect-{name}"
 
 
 async def _change_group(admin: Admin, group: str, offsets: Offsets | None) -> None:
