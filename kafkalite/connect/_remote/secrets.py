@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from kafkalite.connect._settings import MASK
 
 _SECRET_KEY = re.compile(
-    r"passw|passphrase|pwd|(?<![a-z])(pass|pw)(?![a-z])|secret|token|credential|jaas|user.?info"
+    r"pass?w|passphrase|pwd|(?<![a-z])(pass|pw)(?![a-z])|secret|token|credential|jaas|user.?info"
     r"|authorization|(api|private|keystore|customer|account|access).?key$|keyfile",
     re.IGNORECASE,
 )

@@ -89,6 +89,10 @@ def test_a_connector_with_a_failed_task_has_failed(trace, cause):
     assert (status.state, list(status.causes())) == ("FAILED", [f"Task 1: {cause}"])
 
 
+def test_a_misspelt_password_is_hidden_too():
+    assert masked({"pasword": "hunter2"}) == {"pasword": "[hidden]"}
+
+
 def test_a_login_on_the_command_line_is_refused_unshown():
     refusal = Shell().refusal("kl-connect list --url http://ada:hunter2@127.0.0.1:1")
     assert "KL_CONNECT_URL" in refusal
