@@ -70,7 +70,7 @@ def _files() -> dict[str, bytes]:
     home = package / "home" if (package / "home").is_dir() else package.parent  # wheel, checkout
     files = {
         path.relative_to(home).as_posix(): path.read_bytes()
-        for pattern in ("bin/*", "config/*.properties")
+        for pattern in ("bin/*", "config/**/*.properties")
         for path in sorted(home.glob(pattern))
     }
     runner = _RUNNER.format(python=shlex.quote(sys.executable))
