@@ -151,9 +151,14 @@ def migrate(
 
     disk, rng = OsDisk(), random.SystemRandom()
     nodes = [(config, _members(config, founders)[0]) for config in map(_read, files)]
+    if len({frozenset(members) for _, members in nodes if members}) > 1:
+        raise click.UsageError(
+            "These nodes would found different quorums. Name every voter in "
+            "controller.quorum.voters, or in --initial-controllers."
+        )
     cluster_id, image = trio.run(migration.read_cluster, zookeeper, read_access(zookeeper_config))
-    for config, _ in nodes:
-        migration.check_node(disk, config, cluster_id, rng)
+    for config, members in nodes:  # so that one which is refused leaves all as they were
+        migration.needs_journal(disk, config, cluster_id, members, image, rng)
     for config, members in nodes:
         is_new = trio.run(migration.migrate_node, disk, config, cluster_id, members, image, rng)
         click.echo(f"Node {config.broker_id} is {'now' if is_new else 'already'} in KRaft mode.")
@@ -182,10 +187,11 @@ def _members(config: "BrokerConfig", founders: str | None) -> "tuple[Members, st
         raise click.UsageError(f"controller.quorum.voters names the founders. Leave out {flag}.")
     if quorum.static_voters or not quorum.is_voter:
         return {node: Member(address) for node, address in quorum.static_voters.items()}, None
-    if flags.exactly_one(*_FOUNDERS) == "--standalone":
+    is_alone = quorum.addresses == (quorum.advertised,)  # Kafka 3's tutorials give no flag.
+    if (is_alone and not flag) or flags.exactly_one(*_FOUNDERS) == "--standalone":
         return {quorum.node_id: Member(quorum.advertised)}, None
-    members, directories = {}, {}
-    for text in [] if founders is None else founders.split(","):
+    members, directories, texts = {}, {}, [] if founders is None else founders.split(",")
+    for text in texts:
         node, _, rest = text.strip().partition("@")
         address, _, directory = rest.rpartition(":")
         try:
@@ -194,6 +200,8 @@ def _members(config: "BrokerConfig", founders: str | None) -> "tuple[Members, st
         except ValueError:
             problem = f"takes ID@HOST:PORT:DIRECTORY, with an id from random-uuid, not {text!r}."
             raise click.UsageError(f"--initial-controllers {problem}") from None
+    if len({member.address for member in members.values()}) < len(texts):
+        raise click.UsageError("--initial-controllers has an id or an address twice.")
     if members and quorum.node_id not in members:
         raise click.UsageError(f"--initial-controllers lacks this node, {quorum.node_id}.")
     return members, directories.get(quorum.node_id)

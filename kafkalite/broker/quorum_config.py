@@ -150,7 +150,9 @@ def with_security(
     has_authorizer = bool(settings[config_keys.AUTHORIZER])
     has_login = bool(security and security.identifies_callers)
     requires_login = config_keys.CONTROLLER_REQUIRES_LOGIN
-    if quorum.is_voter and not has_login and settings.given(requires_login) is not False:
+    # A node that is only a broker cannot see what the voters ask, but only what it brings them.
+    is_open = not (has_login if quorum.is_voter else credentials)
+    if is_open and settings.given(requires_login) is not False:
         if settings.is_set(requires_login) or any(s.identifies_callers for s in secured.values()):
             raise error(
                 config_keys.LISTENER_PROTOCOLS,
@@ -158,7 +160,7 @@ def with_security(
                 "SASL_SSL, or SSL with ssl.client.auth=required. To leave it open, set "
                 f"{requires_login.name}=false.",
             )
-        if not is_loopback(quorum.listen_on[0].host):
+        if quorum.is_voter and not is_loopback(quorum.listen_on[0].host):
             logger.warning(
                 "%s has no login, so whoever reaches port %d can change the cluster's metadata",
                 *(name, quorum.listen_on[0].port),

@@ -30,13 +30,11 @@ _STATUS_TIMEOUT_S = 1.0
 
 def _run(work: Callable[..., Awaitable[T]], *arguments: Any) -> T:
     """On another thread, so the caller may have a loop running."""
-
     with ThreadPoolExecutor(1) as thread:
         return thread.submit(trio.run, work, *arguments).result()
 
 
 def format_directory(file: Path, cluster_id: str) -> None:
-
     try:
         config = read_config(str(file))
         assert config.quorum
@@ -49,7 +47,6 @@ def format_directory(file: Path, cluster_id: str) -> None:
 
 def _with_client(file: Path, cluster_id: str, work: Callable[[QuorumClient], Awaitable[T]]) -> T:
     """With the login of the node whose file it is."""
-
     quorum = read_config(str(file)).quorum
     assert quorum
 
@@ -64,7 +61,6 @@ def _with_client(file: Path, cluster_id: str, work: Callable[[QuorumClient], Awa
 def read_znodes(file: Path, cluster_id: str, root: str) -> dict[str, bytes]:
 
     async def walk(client: QuorumClient) -> dict[str, bytes] | StoreError:
-
         found, level = dict[str, bytes](), ["/" + root.strip("/")]
         try:
             async with client.connect(_TIMEOUT_S, _TIMEOUT_S) as store:
@@ -90,7 +86,6 @@ def read_voters(file: Path, cluster_id: str) -> dict[int, Status | None]:
     """Each voter's own view, or None if it does not answer."""
 
     async def ask_all(client: QuorumClient) -> dict[int, Status | None]:
-
         addresses = dict(enumerate(client.addresses, 1))
         views: dict[int, Status | None] = dict.fromkeys(addresses)
 

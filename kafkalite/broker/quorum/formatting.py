@@ -16,6 +16,7 @@ from kafkalite.store.interface import Create
 from kafkalite.store.raft.journal import Journal
 from kafkalite.store.raft.messages import Members, Snapshot
 from kafkalite.store.raft.state import Found
+from kafkalite.store.raft.wire import directory_of
 from kafkalite.store.tree import Tree, TreeImage
 
 
@@ -105,26 +106,54 @@ async def format_node(
     done = [identity.directory for identity in identities if not identity.is_stored]
     if directory_id and not identities[0].is_stored:
         identities[0].directory_id = directory_id
-    if config.quorum.is_voter and not disk.exists(journal_path(config.quorum.directory)):
-        if len(members) == 1:
-            _refuse_to_forget(disk, config)
-        await write_journal(disk, config, identities[0], cluster_id, members, image, rng)
-        done = list(dict.fromkeys([config.quorum.directory, *done]))
+    if config.quorum.is_voter:
+        if not disk.exists(journal_path(config.quorum.directory)):
+            members = _founders(disk, config, identities[0], members)
+            await write_journal(disk, config, identities[0], cluster_id, members, image, rng)
+            done = list(dict.fromkeys([config.quorum.directory, *done]))
+        elif not identities[0].is_stored:
+            adopt_journal(disk, config, identities[0], cluster_id, rng)
     for identity in identities:
         disk.make_directory(identity.directory)
         await identity.store(config.quorum.node_id, cluster_id)
     return done
 
 
-def _refuse_to_forget(disk: Disk, config: BrokerConfig) -> None:
-    """A lone voter has nobody to get the log from, so it would found an empty cluster."""
+def _founders(
+    disk: Disk, config: BrokerConfig, identity: DirectoryIdentity, members: Members
+) -> Members:
+    """A node that has lost its log may only join, or an empty cluster could be founded over it."""
+    has_run = any(
+        name.startswith(STATE_FILE)
+        for path in config.log_dirs
+        if disk.exists(path)
+        for name in disk.names(path)
+    )
+    if not (has_run or identity.is_stored):
+        return members
+    if len(members) == 1:
+        raise lost_journal(identity.directory)
+    return {}
+
+
+def lost_journal(directory: str) -> UnusableData:
+    return UnusableData(
+        f"{journal_path(directory)} is missing, and with it all that is known of the topics. "
+        "Mount or restore it. A new cluster needs empty directories."
+    )
+
+
+def adopt_journal(
+    disk: Disk,
+    config: BrokerConfig,
+    identity: DirectoryIdentity,
+    cluster_id: str,
+    rng: random.Random,
+) -> None:
+    """The journal is written first, so a run that was cut short has chosen the ids there."""
     assert config.quorum
-    for path in config.log_dirs if config.quorum.is_broker else ():
-        if disk.exists(path) and any(name.startswith(STATE_FILE) for name in disk.names(path)):
-            raise UnusableData(
-                f"A broker has run on {path}, but {journal_path(config.quorum.directory)} is "
-                "missing, and with it all that is known of the topics. Mount or restore it."
-            )
+    journal = JournalFile(disk, identity.directory, rng).load_own(cluster_id, config.quorum.node_id)
+    identity.directory_id = directory_of(journal)
 
 
 async def write_journal(

@@ -87,6 +87,9 @@ class ControllerListener:
             self._refusals.log(message, socket.peer, group.exceptions[0])
         except* OSError:
             pass
+        except* Exception:
+            message = "Closing the controller listener's connection from %s after an error"
+            self._refusals.log(message, socket.peer, exc_info=True)
         finally:
             self._count -= 1
 
@@ -173,7 +176,7 @@ class ControllerListener:
             nursery.start_soon(stream.keep_sending)
             nursery.start_soon(keep_pinging)
             while True:
-                self._voter.post(partial(self._voter.node.receive, await stream.receive()))
+                self._voter.post(partial(self._voter.receive, await stream.receive()))
 
     async def _hear_session(self, stream: Stream, scope: trio.CancelScope) -> None:
         def send(message: wire.ToClient) -> None:

@@ -1,6 +1,7 @@
 """Moving a stopped node from ZooKeeper mode. ZooKeeper is only read."""
 
 import contextlib
+import itertools
 import random
 from collections.abc import Mapping
 
@@ -9,8 +10,13 @@ from kafkalite.broker.log.disk import Disk
 from kafkalite.broker.log.identity import DirectoryIdentity, common_owner
 from kafkalite.broker.log.state_file import UnusableData
 from kafkalite.broker.metadata import znodes
-from kafkalite.broker.quorum.formatting import load_identities, write_journal
-from kafkalite.broker.quorum.storage import journal_path
+from kafkalite.broker.quorum.formatting import (
+    adopt_journal,
+    load_identities,
+    lost_journal,
+    write_journal,
+)
+from kafkalite.broker.quorum.storage import LOCK_FILE, JournalFile
 from kafkalite.broker.store_access import SUBTREES
 from kafkalite.store.interface import Node
 from kafkalite.store.raft.messages import Members
@@ -58,7 +64,7 @@ def _as_image(found: Mapping[str, reader.Znode]) -> TreeImage:
     return image
 
 
-def check_node(
+def _check_node(
     disk: Disk, config: BrokerConfig, cluster_id: str, rng: random.Random
 ) -> list[DirectoryIdentity]:
     assert config.quorum
@@ -79,6 +85,33 @@ def check_node(
     return identities
 
 
+def needs_journal(
+    disk: Disk,
+    config: BrokerConfig,
+    cluster_id: str,
+    members: Members,
+    image: TreeImage,
+    rng: random.Random,
+) -> bool:
+    """Raises if the node cannot be moved. A journal is replaced only while its log is empty."""
+    assert config.quorum
+    identities = _check_node(disk, config, cluster_id, rng)
+    file = JournalFile(disk, config.quorum.directory, rng)
+    if not (config.quorum.is_voter and disk.exists(file.path)):
+        if config.quorum.is_voter and any(identity.is_kraft for identity in identities):
+            raise lost_journal(config.quorum.directory)
+        return config.quorum.is_voter
+    journal = file.load_own(cluster_id, config.quorum.node_id)
+    if not (journal.entries or journal.snapshot.index):
+        return (journal.migrated_zxid, journal.snapshot.members) != (image.zxid, members)
+    if journal.migrated_zxid != image.zxid:
+        raise UnusableData(
+            f"The quorum in {file.path} has already run, and node {journal.node_id} was not moved "
+            "there from what ZooKeeper now holds. It is left as it is."
+        )
+    return False
+
+
 async def migrate_node(
     disk: Disk,
     config: BrokerConfig,
@@ -89,23 +122,23 @@ async def migrate_node(
 ) -> bool:
     """Returns False if it had been done already. After a crash, it can be done again."""
     assert config.quorum
-    identities = check_node(disk, config, cluster_id, rng)
-    if all(identity.is_kraft for identity in identities):
+    is_due = needs_journal(disk, config, cluster_id, members, image, rng)
+    identities = load_identities(disk, config, rng)
+    if not is_due and all(identity.is_kraft for identity in identities):
         return False
     with contextlib.ExitStack() as locks:
-        for identity in identities:
+        for identity, name in itertools.product(identities, (".lock", LOCK_FILE)):
             disk.make_directory(identity.directory)
             try:
-                locks.enter_context(disk.lock(f"{identity.directory}/.lock"))
+                locks.enter_context(disk.lock(f"{identity.directory}/{name}"))
             except BlockingIOError:
-                raise UnusableData(f"A broker is using {identity.directory}. Stop it.") from None
-        is_begun = any(identity.is_kraft for identity in identities)
-        if config.quorum.is_voter and not (
-            is_begun and disk.exists(journal_path(config.quorum.directory))
-        ):
+                raise UnusableData(f"A node is using {identity.directory}. Stop it.") from None
+        if is_due:
             await write_journal(
                 disk, config, identities[0], cluster_id, members, image, rng, image.zxid
             )
+        elif config.quorum.is_voter:
+            adopt_journal(disk, config, identities[0], cluster_id, rng)
         for identity in identities:
             await identity.move_to_kraft(config.quorum.node_id, cluster_id)
     return True

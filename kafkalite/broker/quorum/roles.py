@@ -15,7 +15,7 @@ from kafkalite.broker.host import Host
 from kafkalite.broker.log.state_file import UnusableData
 from kafkalite.broker.quorum.formatting import not_formatted, read_cluster_id
 from kafkalite.broker.quorum.listener import ControllerListener
-from kafkalite.broker.quorum.storage import JournalFile
+from kafkalite.broker.quorum.storage import LOCK_FILE, JournalFile
 from kafkalite.broker.quorum.voter import Voter
 from kafkalite.broker.quorum_config import QuorumConfig
 from kafkalite.net.peer import Dialer
@@ -126,22 +126,15 @@ async def _start_voter(
     if not host.disk.exists(file.path):
         raise not_formatted(config.directory)
     try:
-        stack.enter_context(host.disk.lock(f"{config.directory}/.quorum.lock"))
+        stack.enter_context(host.disk.lock(f"{config.directory}/{LOCK_FILE}"))
     except BlockingIOError:
         raise UnusableData(
             f"The data directory {config.directory} is in use by another node. "
             "Stop that one, or give this one its own log.dirs."
         ) from None
-    journal = file.load()
-    assert journal
-    if (journal.cluster_id, journal.node_id) != (client.dialer.cluster_id, config.node_id):
-        raise UnusableData(
-            f"{file.path} is node {journal.node_id}'s, of cluster {journal.cluster_id}. "
-            "Correct node.id, or use another directory."
-        )
-    voter = Voter(config, host, file, journal)
+    voter = Voter(config, host, file, file.load_own(client.dialer.cluster_id, config.node_id))
     members = voter.node.log.members
-    if config.static_voters and members.keys() != config.static_voters.keys():
+    if members and config.static_voters and members.keys() != config.static_voters.keys():
         logger.warning(
             "The quorum's members are %s, whatever controller.quorum.voters says. To change them, "
             "use kl-metadata-quorum",

@@ -7,6 +7,8 @@ from kafkalite.broker.log.disk import Disk
 from kafkalite.broker.log.state_file import UnusableData
 from kafkalite.store.raft.journal import BadJournal, Change, Journal, Writer, read_journal
 
+LOCK_FILE = ".quorum.lock"
+
 
 def journal_path(directory: str) -> str:
     return f"{directory}/quorum.log"
@@ -19,15 +21,20 @@ class JournalFile:
         self._disk, self._rng = disk, rng
         self._writer, self._start_bytes = Writer(rng), 0
 
-    def load(self) -> Journal | None:
+    def load_own(self, cluster_id: str, node_id: int) -> Journal:
         try:
-            data = self._disk.read(self.path)
-            return None if data is None else read_journal(data)
+            journal = read_journal(self._disk.read(self.path) or b"")
         except BadJournal as error:
             raise UnusableData(
                 f"{self.path} {error}. If the other voters are well, move it away and format this "
                 "node again: it will get the log from them."
             ) from None
+        if (journal.cluster_id, journal.node_id) != (cluster_id, node_id):
+            raise UnusableData(
+                f"{self.path} is node {journal.node_id}'s, of cluster {journal.cluster_id}. "
+                "Give those ids, or use another directory."
+            )
+        return journal
 
     async def replace(self, journal: Journal) -> None:
         """This must come before the first `append`, since the old file may have a torn end."""

@@ -18,6 +18,7 @@ from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.store.raft.journal import Change, Journal
 from kafkalite.store.raft.link import QuorumClient
 from kafkalite.store.raft.log import Log
+from kafkalite.store.raft.messages import Message
 from kafkalite.store.raft.node import Node, Output
 from kafkalite.store.raft.service import Service
 from kafkalite.store.raft.wire import Caller, Replica, Status, Whereabouts
@@ -72,10 +73,21 @@ class Voter:
             link.should_retry.set()
         self._has_events.set()
 
+    def receive(self, message: Message, now: float) -> None:
+        if self.node.is_from_rival(message):
+            raise BrokerError(
+                f"Node {self.node.id} has founded a quorum of its own, but node {message.sender} "
+                f"leads the cluster's. Move {self._file.path} away, name the other voters in the "
+                "controller.quorum.* settings, and format again with --no-initial-controllers "
+                "--ignore-formatted."
+            )
+        self.node.receive(message, now)
+
     async def run(self, client: QuorumClient) -> None:
         node, service = self.node, self.service
         async with trio.open_nursery() as nursery:
             await self._save(None)
+            node.tick(trio.current_time())  # A lone voter leads before it hears of any rival.
             while True:
                 now = trio.current_time()
                 while self._events:

@@ -101,6 +101,8 @@ async def add_voter(client: QuorumClient, request: AddRaftVoterRequest) -> AddRa
     addresses = [Address(each.host, each.port) for each in request.listeners if each.name == name]
     if not addresses:
         return AddRaftVoterResponse(0, ErrorCode.INVALID_REQUEST, f"It needs a listener {name}.")
+    if request.timeout_ms <= 0:
+        return AddRaftVoterResponse(0, ErrorCode.INVALID_REQUEST, "It needs a timeout above 0.")
     timeout = min(request.timeout_ms / 1000, _MAX_ADDITION_TIMEOUT)
     return AddRaftVoterResponse(0, *await _change(client, request, addresses[0], timeout))
 

@@ -34,6 +34,10 @@ class QuorumClient:
         self._owner = owner
         self._nursery = nursery
 
+    def learn_of(self, addresses: Iterable[Address]) -> None:
+        for address in addresses:
+            self.addresses.setdefault(address, _SILENT)
+
     async def dial(self, address: Address) -> Peer:
         return await self.dialer.dial({self.dialer.listener_name: address})
 
@@ -83,8 +87,7 @@ class QuorumClient:
     async def _is_serving(self, address: Address, peer: Peer) -> bool:
         with trio.fail_after(_CALL_TIMEOUT):
             answer = await peer.call(FIND_LEADER, Empty())
-        for member in answer.members.values():
-            self.addresses.setdefault(member.address, _SILENT)
+        self.learn_of(member.address for member in answer.members.values())
         is_founding = not all(member.incarnation for member in answer.members.values())
         waiting = "it waits for every voter's first start" if is_founding else "it does not lead"
         self.addresses[address] = "it leads" if answer.is_serving else waiting
@@ -174,6 +177,8 @@ class _Link:
             self.session.on_connected(message.session_id, self._hello.timeout, send)
         elif isinstance(message, wire.Answer | wire.Failure):
             self.session.on_reply(wire.to_reply(message, self._unanswered.popleft()))
+        elif isinstance(message, Ping):
+            self._client.learn_of(message.members)
         elif isinstance(message, wire.Event):
             if message.change not in Change.__members__:
                 raise BadFrame(f"the quorum tells of an unknown change, {message.change!r}")

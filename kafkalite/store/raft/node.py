@@ -249,6 +249,12 @@ class Node:
                 else:
                     self.leader.on_stranger(message.sender, message.incarnation, now)
 
+    def is_from_rival(self, message: Message) -> bool:
+        """Nobody can lead without the only voter's vote, unless it leads another quorum."""
+        is_alone = self.is_voter and self.log.voters == [self.id] and not self.is_founding
+        is_unvoted = message.term > self.term or (message.term == self.term and bool(self.leader))
+        return is_alone and is_unvoted and isinstance(message.body, Append | SnapshotPiece)
+
     def _has_leader(self, now: float) -> bool:
         is_recent = now - self._heard_leader_at < self._timeout
         return self.leader is not None or (self.leader_id is not None and is_recent)

@@ -74,7 +74,7 @@ class Service:
         if client.session_id in self.heard_at:
             self.heard_at[client.session_id] = now
         if isinstance(request, Ping):
-            client.send(request)
+            client.send(Ping(tuple(each.address for each in self._node.log.members.values())))
         elif _is_valid(request) and len(client.queue) + len(client.reads) <= MAX_IN_FLIGHT:
             client.queue.append(request)
         else:

@@ -16,6 +16,7 @@ from kafkalite.net.network import Address
 from kafkalite.net.wakeup import Wakeup
 from kafkalite.store import interface
 from kafkalite.store.interface import Check, Create, Delete, Node, Op, Rejected, Set, StoreError
+from kafkalite.store.raft.journal import Journal
 from kafkalite.store.raft.messages import Member, Members
 from kafkalite.store.session import Read, ReadMany, Reply, Request, View, Write
 
@@ -70,7 +71,7 @@ STREAM_RAFT = Call("StreamRaft", Caller, Empty)
 STREAM_SESSION = Call("StreamSession", Empty, Empty)
 
 
-def directory_of(member: Member | Whereabouts) -> str:
+def directory_of(member: Member | Whereabouts | Journal) -> str:
     """An incarnation is the directory's id, which an operator may choose, then a random part."""
     return member.incarnation.partition("/")[0]
 
@@ -108,7 +109,9 @@ class Put(Struct, frozen=True, tag=True):
 
 
 class Ping(Struct, frozen=True, tag=True):
-    """The leader sends it back."""
+    """The leader sends it back, with where to look for the next leader."""
+
+    members: tuple[Address, ...] = ()
 
 
 class Goodbye(Struct, frozen=True, tag=True):

@@ -49,7 +49,10 @@ def test_formatting_erases_nothing_and_keeps_the_modes_apart(node, tmp_path):
     shell = Shell("localhost:1")
     line = f"kl-storage format --config {node.file} --cluster-id"
     assert "not formatted" in shell.refusal(f"kl-storage info -c {node.file}")
+    node.configure(dynamic(node, Node(tmp_path, 2)))
     assert "--standalone" in shell.refusal(f"{line} {CLUSTER_ID}")
+    twice = ",".join(f"{n}@{node.controller}:{CLUSTER_ID}" for n in (1, 2))
+    assert "twice" in shell.refusal(f"{line} {CLUSTER_ID} -I {twice}")
     shell.run(f"{line} {CLUSTER_ID} --standalone")
     before = {path: path.read_bytes() for path in node.data.iterdir()}
     assert "already formatted" in shell.refusal(f"{line} {CLUSTER_ID} -s")

@@ -103,6 +103,8 @@ class Bench:
             del server.reads[0]
 
     def deliver(self, target, message):
+        if self[target].is_from_rival(message):
+            raise Violation(f"node {target} takes its leader for another quorum's")
         self[target].receive(message, self.now)
         self.step(target)
 

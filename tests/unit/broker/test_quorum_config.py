@@ -50,6 +50,18 @@ def test_an_open_controller_listener_beside_logins_must_be_asked_for():
     assert make_config(STOCK | CLIENTS_LOG_IN | {"controller.listener.requires.login": "false"})
 
 
+def test_a_broker_with_logins_refuses_controllers_that_have_none():
+    broker = STOCK | CLIENTS_LOG_IN | {"process.roles": "broker"}
+    broker["listeners"] = "PLAINTEXT://:9092,OUTER://:9094"
+    with pytest.raises(ConfigError, match="could add users and ACLs"):
+        make_config(broker)
+    assert make_config(broker | {"controller.listener.requires.login": "false"})
+    protocols = {"listener.security.protocol.map": "CONTROLLER:SASL_PLAINTEXT,OUTER:SASL_PLAINTEXT"}
+    assert make_config(
+        broker | VOTERS_LOG_IN | protocols | {"sasl.enabled.mechanisms": "SCRAM-SHA-256"}
+    )
+
+
 def test_with_acls_only_super_users_get_into_the_quorum():
     assert make_config(STOCK | VOTERS_LOG_IN).quorum.allowed_principals is None
     config = make_config(STOCK | VOTERS_LOG_IN | AUTHORIZER | {"super.users": "User:node"})

@@ -6,7 +6,14 @@ from msgspec.structs import replace
 from kafkalite.net.network import Address
 from kafkalite.store.raft import leader as leader_module
 from kafkalite.store.raft.leader import Leader
-from kafkalite.store.raft.messages import Append, AppendReply, Member, VoteReply, VoteRequest
+from kafkalite.store.raft.messages import (
+    Append,
+    AppendReply,
+    Member,
+    Message,
+    VoteReply,
+    VoteRequest,
+)
 from kafkalite.store.raft.node import Node, Role
 from tests.support.history import Violation
 from tests.support.raft.bench import TIMEOUT, Bench, among
@@ -85,6 +92,13 @@ def test_a_wiped_voter_cannot_help_a_stale_one_to_lead():
     assert bench.chosen[index][0].command == b"precious"
     assert bench[2].is_voter
     assert b"precious" in bench.servers[2].applied
+
+
+@pytest.mark.parametrize("term", [1, 2])
+def test_a_wiped_voter_that_founds_a_quorum_of_its_own_finds_out(term):
+    alone = led_by_1(1)[1]
+    assert alone.is_from_rival(Message(2, "other", term, Append(1, 5, 1, [], 5)))
+    assert not alone.is_from_rival(Message(2, "removed", term, VoteRequest(5, 1, is_trial=True)))
 
 
 def test_a_learner_gets_a_snapshot_in_pieces_and_then_votes(small_messages):
