@@ -204,6 +204,23 @@ def test_mariadb_a_statement_that_has_its_time_but_no_row_yet(maria, is_privileg
         assert source.until(2) == [1, 2]
 
 
+def test_mariadb_an_unseen_statement_that_outlasts_the_wait_stops_the_task(maria, monkeypatch):
+    monkeypatch.setattr("kafkalite.connect._connectors.jdbc.databases.mysql.UNSEEN_STATEMENT_S", 0)
+    maria(TABLE)
+    gate, slow = f"gate{secrets.token_hex(4)}", maria.session()
+    maria("select get_lock(?, 0)", gate)
+    with ThreadPoolExecutor() as pool, Poller(maria, **BY_TIME, **reader(maria)) as source:
+        pool.submit(slow, f"insert into t values (1, utc_timestamp(6), get_lock('{gate}', 60))")
+        blocked = "select 1 from information_schema.processlist where state = 'User lock'"
+        wait_until(lambda: maria(blocked), "the insert to start")
+        maria("insert into t values (2, utc_timestamp(6), 0)")
+        try:
+            with pytest.raises(ConnectError, match="GRANT PROCESS"):
+                source.until(1)
+        finally:
+            maria("select release_lock(?)", gate)
+
+
 def test_mariadb_rows_before_an_uncommitted_one_are_read(maria):
     maria(TABLE)
     maria("insert into t (id, at) values (1, {now}), (2, {now}), (4, {now})")

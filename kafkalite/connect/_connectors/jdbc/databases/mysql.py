@@ -242,10 +242,16 @@ class MySql(Database):
 
         def by_the_count() -> str | None:
             """Anyone may see how many statements run. When this is the only one, all have ended."""
-            if time.monotonic() - since > UNSEEN_STATEMENT_S:
-                return None
             [(_, running)] = self.run("SHOW GLOBAL STATUS LIKE 'Threads_running'")
-            return "a moment when no other statement is running" if int(running) > 1 else None
+            if int(running) <= 1:
+                return None
+            if time.monotonic() - since > UNSEEN_STATEMENT_S:
+                raise ConnectError(
+                    f"the server has been busy for {UNSEEN_STATEMENT_S} s with statements that "
+                    "this user cannot see, and one may yet write an earlier row. Use GRANT PROCESS "
+                    "ON *.*, or accept missing such rows with wait.for.open.transactions=false"
+                )
+            return "a moment when no other statement is running"
 
         return by_the_list if self._sees_other_users else by_the_count
 
@@ -275,8 +281,8 @@ class MySql(Database):
     def cautions(self) -> Iterator[str]:
         if not self._sees_other_users:
             yield (
-                "This user lacks the PROCESS privilege, so on a server that is never idle each "
-                f"poll waits {UNSEEN_STATEMENT_S} s for statements that it cannot see."
+                "This user lacks the PROCESS privilege, so each poll waits until the server is "
+                f"idle. If that takes over {UNSEEN_STATEMENT_S} s, the task fails."
             )
         if self.run("SELECT @@read_only")[0][0] not in (0, "OFF"):
             yield "A replica cannot see the primary's open transactions, so rows could be missed."
