@@ -3,6 +3,7 @@
 Debezium's keys keep their meaning, so that each connector can go on from the other's offset.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -100,6 +101,14 @@ class Progress:
         """No transaction is part sent, and those that committed before `lsn` are whole."""
         self.commit_lsn = max(self.commit_lsn, lsn)
         self.xid = None
+
+    def read_again(self, oids: Collection[int]) -> None:
+        """These tables need a whole snapshot."""
+        assert self.tables is not None
+        for oid in self.tables.keys() & oids:
+            self.tables[oid] = self.tables[oid]._replace(fingerprint=UNREAD)
+        if self.cursor and self.cursor.oid in oids:
+            self.cursor = None
 
     def offset(self) -> dict[str, Any]:
         lsn = self.commit_lsn if self.xid is None else self.lsn

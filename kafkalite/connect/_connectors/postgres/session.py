@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 import psycopg
 
 from kafkalite.connect import SourceBatch, SourceContext, SourceRecord
+from kafkalite.connect._connectors.postgres.capture import Captured
 from kafkalite.connect._connectors.postgres.connection import Connection, connect
 from kafkalite.connect._connectors.postgres.progress import Progress
-from kafkalite.connect._connectors.postgres.settings import PostgresSettings
+from kafkalite.connect._connectors.postgres.settings import PostgresSettings, allows
 
 logger = logging.getLogger(__name__)
 
@@ -33,6 +34,13 @@ class Session:
 
     def connect(self, replication: bool = False) -> Connection:
         return connect(self.settings, self.context.name, replication)
+
+    def wants_rows(self, one: Captured) -> bool:
+        """Whether the settings let the table have a snapshot."""
+        settings, newest = self.settings, self.progress.newest_table
+        if settings.snapshot_mode in ("no_data", "never") and one.table.oid <= (newest or 0):
+            return False
+        return allows(settings.snapshot_include_collection_list, None, str(one.target))
 
     def interrupt(self) -> None:
         """Ends a snapshot's wait for a lock, from another thread."""

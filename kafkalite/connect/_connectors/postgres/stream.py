@@ -104,7 +104,7 @@ class Stream:
             data = waiting.popleft()
             message = decode(data)
             if type(message) is Change:
-                if transactions.change(message):
+                if transactions.change(message, len(data)):
                     break
             elif type(message) is Begin:
                 if message.commit_lsn >= until_lsn:

@@ -18,7 +18,6 @@ from kafkalite.connect._connectors.postgres.envelope import Envelopes
 from kafkalite.connect._connectors.postgres.progress import UNREAD, Followed, Progress
 from kafkalite.connect._connectors.postgres.relations import Relations
 from kafkalite.connect._connectors.postgres.session import Session
-from kafkalite.connect._connectors.postgres.settings import allows
 from kafkalite.connect._connectors.postgres.snapshot import Snapshot
 from kafkalite.connect._connectors.postgres.stream import Stream
 from kafkalite.connect._connectors.postgres.topics import Topics
@@ -73,7 +72,7 @@ class Task:
         self._note(found.unfit)
         self._topics = Topics(session, self._envelopes, found.captured)
         self._adopt(found.captured)
-        unread = [one for one in found.captured if self._is_unread(one) and self._wants_rows(one)]
+        unread = list(filter(session.wants_rows, filter(self._is_unread, found.captured)))
         with self._reading() as db:
             snapshot = Snapshot(session, self._envelopes, db, slot.log_end(session.db), None)
             for one in unread:
@@ -167,7 +166,7 @@ class Task:
         unread = []
         for one in filter(self._is_unread, captured):
             self._relations.remember(one.target.oid)
-            if self._wants_rows(one):
+            if session.wants_rows(one):
                 unread.append(one)
             else:
                 self._followed[one.table.oid] = Followed(one.target.oid, one.fingerprint)
@@ -189,12 +188,6 @@ class Task:
     def _is_unread(self, one: Captured) -> bool:
         return self._followed.get(one.table.oid) != (one.target.oid, one.fingerprint)
 
-    def _wants_rows(self, one: Captured) -> bool:
-        settings, newest = self._settings, self._session.progress.newest_table
-        if settings.snapshot_mode in ("no_data", "never") and one.table.oid <= (newest or 0):
-            return False
-        return allows(settings.snapshot_include_collection_list, None, str(one.target))
-
     def _snapshot(self, unread: list[Captured]) -> Iterator[SourceBatch]:
         session = self._session
         with self._reading() as db:
@@ -210,6 +203,9 @@ class Task:
                 snapshot.add(one)
             if self._followed:
                 yield from self._streaming().follow(self._topics, until_lsn=lsn)
+                # A truncate on the way may have added tables, which must be read with these.
+                if sum(map(self._is_unread, self._topics.captured)) > len(unread):
+                    return
             self._stop_streaming()
             session.progress.pass_to(lsn)
             yield from snapshot.batches(self._topics)

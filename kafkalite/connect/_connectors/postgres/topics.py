@@ -15,11 +15,11 @@ class Topics:
     def __init__(self, session: Session, envelopes: Envelopes, captured: list[Captured]) -> None:
         self._session = session
         self._envelopes = envelopes
-        self._captured = captured
+        self.captured = captured
         self._of_target: dict[int, str | None] = {}
 
     def is_of(self, captured: list[Captured]) -> bool:
-        return captured == self._captured
+        return captured == self.captured
 
     def of(self, events: Events) -> str | None:
         """None if the transforms cannot say."""
@@ -45,8 +45,16 @@ class Topics:
             return None
         return Leftovers(session, topic, is_shared=is_routed)
 
+    def to_read_again(self, events: Events) -> list[Captured]:
+        """All that write to a table's topic, if their snapshot would remove its other keys."""
+        topic = self.of(events)
+        sharing = [one for one in self.captured if self._topic_of(one) == topic]
+        if not all(map(self._session.wants_rows, sharing)):
+            return []
+        return [] if self.leftovers(events, {one.table.oid for one in sharing}) is None else sharing
+
     def _others(self, oids: Collection[int]) -> list[Captured]:
-        return [c for c in self._captured if c.table.oid not in oids and c.target.oid not in oids]
+        return [c for c in self.captured if c.table.oid not in oids and c.target.oid not in oids]
 
     def _topic_of(self, captured: Captured) -> str | None:
         session, target = self._session, captured.target

@@ -18,6 +18,7 @@ from kafkalite.connect._connectors.postgres.pgoutput import (
     Row,
     Truncate,
 )
+from kafkalite.connect._connectors.postgres.recent import LARGE_BYTES, RecentRows
 from kafkalite.connect._connectors.postgres.relations import Relations, Streamed
 from kafkalite.connect._connectors.postgres.session import Session
 from kafkalite.connect._connectors.postgres.settings import allows
@@ -45,6 +46,7 @@ class Transactions:
         self._lacking: list[tuple[Unsent, Row]] = []
         self._lacking_xids: set[int] = set()
         self._lookups = _FIRST_LOOKUPS
+        self._recent = RecentRows()
         self._ungenerated: dict[Unsent, list[Row]] = collections.defaultdict(list)
         self.is_open = False
         self._begin = Begin(0, 0, 0, 0)
@@ -55,6 +57,7 @@ class Transactions:
         self._has_metadata = session.settings.provide_transaction_metadata
 
     def relation(self, relation: Relation) -> None:
+        self._recent.clear()  # ALTER TABLE rewrites rows with no change in the log.
         self._tables[relation.oid] = self._relations.describe(relation)
 
     def begin(self, begin: Begin) -> None:
@@ -70,8 +73,8 @@ class Transactions:
         self.is_open, self._last_commit = False, commit.end_lsn
         self._progress.pass_to(commit.end_lsn)
 
-    def change(self, change: Change) -> bool:
-        """Returns whether the batch is full."""
+    def change(self, change: Change, size: int) -> bool:
+        """`size` is that of its message. Returns whether the batch is full."""
         try:
             table = self._tables[change.oid]
         except KeyError:
@@ -79,6 +82,8 @@ class Transactions:
         is_new = self._advance(change.lsn)
         if table is None:
             return False
+        if size >= LARGE_BYTES or self._recent.rows:
+            self._recent.follow(change, table.unsent.identity)
         blocks = None
         if self._has_metadata:
             count = table.events.count(change)
@@ -122,6 +127,7 @@ class Transactions:
 
     def truncated(self, truncate: Truncate, topics: Topics) -> Iterator[SourceBatch]:
         """The offset passes it only after its last tombstone, so a crash repeats what is left."""
+        self._recent.clear()
         session, progress, skipped = (
             self._session,
             self._progress,
@@ -139,6 +145,9 @@ class Transactions:
             leftovers = topics.leftovers(events, truncate.oids) if is_wanted else None
             if leftovers is not None:
                 yield from leftovers.tombstones()
+            elif is_wanted and (sharing := topics.to_read_again(events)):
+                # A key in the topic does not say which of these tables its row was in.
+                progress.read_again({one.table.oid for one in sharing})
             else:
                 session.warn(
                     f"{events.name}, or a partition of it, was truncated. "

@@ -49,7 +49,7 @@ class Unsent:
         places = {column.name: place for place, column in enumerate(sent)}
         inputs = {name for column in generated for name in column.inputs or ()}
         self._inputs = [[places[name] for name in column.inputs or ()] for column in generated]
-        self._identity = [places[name] for name in identity]
+        self.identity = [places[name] for name in identity]
         self._needed = [place for name, place in places.items() if name in needed or name in inputs]
 
     def lacks_large_values(self, change: Change) -> bool:
@@ -73,13 +73,13 @@ class Unsent:
         now = _as_they_are_now(self._sent, catalog.columns(db, self._oid))
         wanted = [p for p in self._needed if p in now and any(r[p] is UNCHANGED for r in rows)]
         size = 0
-        if table and wanted and self._identity and all(place in now for place in self._identity):
-            given, values = _given(rows, self._identity)
+        if table and wanted and self.identity and all(place in now for place in self.identity):
+            given, values = _given(rows, self.identity)
             same = [
                 sql.SQL("t.{} = given.{}::{}").format(
                     _name(now[place].name), _name(f"c{place}"), _code(now[place].type_name)
                 )
-                for place in self._identity
+                for place in self.identity
             ]
             query = sql.SQL("select given.n, {} from {} join {} {} t on {}").format(
                 sql.SQL(", ").join(sql.SQL("t.{}").format(_name(now[p].name)) for p in wanted),

@@ -70,6 +70,31 @@ def test_a_placeholder_is_only_ever_followed_by_the_rows_delete(capture):
     assert capture.ops("docs") == "rud-cd-c"
 
 
+def test_a_large_value_that_the_log_had_lately_is_exact_after_its_row_has_gone(capture):
+    capture.sql(TOASTED)
+    with capture.streaming():
+        capture.check_mirror("docs")
+    capture.sql(
+        """update docs set body = repeat('y', 9000); update docs set n = 1; update docs set id = 2;
+        update docs set body = repeat('z', 9000); update docs set id = 3; delete from docs;
+        insert into docs values (3, repeat('w', 9000), 0); update docs set n = 1"""
+    )
+    with capture.streaming():
+        rows = afters(capture.wait_for("docs", 14))
+    assert [row["body"] for row in rows if row] == [letter * 9000 for letter in "xyyyzzww"]
+
+
+def test_a_large_value_that_was_rewritten_is_not_taken_from_an_earlier_change(capture):
+    capture.sql(TOASTED)
+    with capture.streaming():
+        capture.sql("update docs set body = repeat('y', 9000)")
+        capture.wait_for("docs", 2)
+        capture.sql("alter table docs alter body type text using upper(body)")
+        capture.sql("alter table docs alter body set storage external")
+        capture.sql("update docs set n = 1")
+        assert afters(capture.wait_for("docs", 3))[-1]["body"] == "Y" * 9000
+
+
 def test_a_large_value_is_read_only_once_its_commit_is_visible(capture):
     capture.sql(TOASTED)
     with capture.streaming() as run, capture.postgres.connect() as writer:

@@ -114,13 +114,21 @@ def test_partitions_that_match_have_their_own_topics(capture):
     assert capture.events("parts") == []
 
 
-def test_a_truncate_spares_the_other_rows_of_a_shared_topic(capture):
+def test_a_truncated_partition_leaves_a_shared_topic_and_the_other_rows_stay(capture):
     capture.sql(PARTITIONED)
     with capture.streaming({"publish.via.partition.root": "true"}):
         capture.sql("truncate low; insert into parts values (2, 'c')")
-        capture.wait_for("parts", 3)
+        capture.check_mirror("parts")
+    assert [key["id"] for key, value in capture.events("parts") if not value] == [1]
+
+
+def test_with_no_snapshots_a_truncate_spares_the_other_rows_of_a_shared_topic(capture):
+    capture.sql(PARTITIONED)
+    with capture.streaming({"publish.via.partition.root": "true", "snapshot.mode": "no_data"}):
+        capture.sql("insert into parts values (12, 'c'); truncate low")
         capture.wait_for_warning("was truncated")
-    assert capture.ops("parts") == "rrc"
+        capture.wait_for("parts", 1)
+    assert capture.ops("parts") == "c"
 
 
 def test_a_truncate_reaches_a_routed_topic_and_spares_another_connectors_rows(capture):
