@@ -236,7 +236,7 @@ def test_an_outside_client_drives_it(ours, topic):
 
 def test_it_takes_over_from_java_and_neither_joins_the_other(java, bootstrap, topic):
     directory = java.file.parent
-    (lines := directory / "kept.txt").write_text("een\ntwee\n")
+    (lines := directory / "kept.txt").write_text("één\ntwee\n")
     copy = directory / "kept-copy.txt"
     java.put(
         f"{topic}-in", STRINGS | {"connector.class": SOURCE, "file": str(lines), "topic": topic}
@@ -245,7 +245,7 @@ def test_it_takes_over_from_java_and_neither_joins_the_other(java, bootstrap, to
     java.put(
         f"{topic}-out", STRINGS | {"connector.class": SINK, "file": str(copy), "topics": topic}
     )
-    wait_until(lambda: copy.exists() and copy.read_text() == "een\ntwee\n", "Java's copy", 60)
+    wait_until(lambda: copy.exists() and copy.read_text() == "één\ntwee\n", "Java's copy", 60)
 
     heir = ConnectProcess(bootstrap, directory, group=java.group)
     with heir.launch().process as refused:
@@ -260,8 +260,8 @@ def test_it_takes_over_from_java_and_neither_joins_the_other(java, bootstrap, to
         file.write("drie\n")
     with heir:
         wait_until(lambda: "drie" in copy.read_text(), "the copy to go on", 60)
-        assert copy.read_text() == "een\ntwee\ndrie\n"
-        assert [m.value().decode() for m in read_topic(bootstrap, topic)] == ["een", "twee", "drie"]
+        assert copy.read_text() == "één\ntwee\ndrie\n"
+        assert [m.value().decode() for m in read_topic(bootstrap, topic)] == ["één", "twee", "drie"]
 
         java.launch()
         wait_until(lambda: "InconsistentGroupProtocol" in java.log.read_text(), "a refusal", 150)

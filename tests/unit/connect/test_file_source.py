@@ -3,6 +3,8 @@
 import os
 import random
 import shutil
+from types import SimpleNamespace
+from unittest.mock import MagicMock
 
 import pytest
 
@@ -14,7 +16,7 @@ from kafkalite.connect._connectors.file import source as source_module
 class Reader(SourceContext):
     """Each `run` is a task's life. Its steps are taken one at a wait, and then it stops."""
 
-    flush = topic_for = consumer = settled_ends = None
+    flush = None
 
     def __init__(self, path, directories=None, **settings):
         super().__init__("test", directories=directories)
@@ -24,7 +26,19 @@ class Reader(SourceContext):
     def offset(self, partition):
         return self.stored
 
+    def topic_for(self, record):
+        return record.topic
+
+    def settled_ends(self, topic):
+        return {(topic, 0): len(self.lines)}
+
+    def consumer(self):
+        records = [SimpleNamespace(partition=0, value=line.encode()) for line in self.lines]
+        return MagicMock(read=lambda topic: records)
+
     def wait(self, seconds, readable=None):
+        if not seconds:
+            return
         if not self.steps:
             raise TaskStopped
         self.steps.pop(0)()
@@ -94,11 +108,18 @@ def test_a_restart_after_text_that_is_not_ascii(path):
     assert reader.run() == ["żółć", "日本語", "third"]
 
 
-def test_javas_position_in_characters_gives_no_half_line(path):
+def test_javas_position_in_characters_repeats_no_line(path):
+    append(path, "日本語\r\n😀\nżółć\nnext\n")
+    reader = Reader(path)
+    reader.lines, reader.stored = ["日本語", "😀", "żółć"], {"position": 5 + 3 + 5}
+    assert reader.run() == ["日本語", "😀", "żółć", "next"]
+
+
+def test_a_position_that_the_topic_does_not_bear_out_skips_nothing(path):
     append(path, "first\nżółć\nthird\n")
     reader = Reader(path)
-    reader.stored = {"position": len("first\nżółć\n")}
-    assert reader.run() == ["żółć", "third"]
+    reader.lines, reader.stored = ["first"], {"position": len("first\nżółć\n")}
+    assert reader.run() == ["first", "żółć", "third"]
 
 
 def test_a_rotated_file_is_read_until_its_writer_moves_on(path):

@@ -18,6 +18,7 @@ from kafkalite.connect import (
 )
 from kafkalite.connect._connectors.file.following import Cursor, Finder
 from kafkalite.connect._connectors.file.opening import check_file, open_allowed
+from kafkalite.connect._connectors.file.takeover import after_characters, is_last_sent
 from kafkalite.connect._task.settings import topic_name
 
 MAX_LINE = 16 * 1024 * 1024
@@ -82,6 +83,8 @@ class FileSource(Source[FileSourceSettings]):
     def _follow(self, file: str) -> Iterator[SourceBatch]:
         finder, partition = Finder(self.context, file), {"filename": file}
         offset = self.context.offset(partition)
+        if offset and "checksum" not in offset and (ours := self._from_java(file, offset)):
+            yield SourceBatch((), partition, offset := ours)
         while True:
             while not (cursor := finder.resume(offset)):
                 self.context.figures["waiting_for"] = file
@@ -103,6 +106,21 @@ class FileSource(Source[FileSourceSettings]):
                 offset = cursor.offset
             finally:
                 cursor.close()
+
+    def _from_java(self, file: str, offset: Position) -> Position | None:
+        """Our offset for it, if its position counts characters and those are not its bytes."""
+        position = int(offset.get("position", 0))
+        try:
+            descriptor = open_allowed(self.context, file, os.O_RDONLY)
+        except FileNotFoundError:
+            return None
+        try:
+            place, line = after_characters(descriptor, position) or (position, "")
+            if place == position or not is_last_sent(self.context, self.settings.topic, line):
+                return None
+            return Cursor(descriptor, place).offset
+        finally:
+            os.close(descriptor)
 
     def _drain(
         self, cursor: Cursor, partition: Position, *, is_final: bool
