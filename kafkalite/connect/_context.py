@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Protocol
 
 from kafkalite.client import Offset, TopicPartition
@@ -89,6 +90,8 @@ class SourceContext(TaskContext):
 
 
 class SinkContext(TaskContext):
+    transforms: Mapping[str, str] = MappingProxyType({})  # their settings, and their predicates'
+
     @abstractmethod
     def reject(self, record: SinkRecord, cause: Exception | str) -> None:
         """This record can never be written. Call it in `write`, and never for an outage.

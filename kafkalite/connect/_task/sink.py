@@ -44,6 +44,11 @@ class SinkTask(Task):
             self.consumer = stack.enter_context(member)
             context = _Context(configured.name)
             context.owner = self
+            context.transforms = {
+                key: text
+                for key, text in configured.config.items()
+                if key.partition(".")[0] in ("transforms", "predicates")
+            }
             self._sink: Sink[Any] = stack.enter_context(self.opened(context))
             try:
                 self.consumer.subscribe(

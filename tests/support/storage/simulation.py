@@ -72,6 +72,7 @@ class World:
         self.generation = self.topic_id = 0
         self.failure_rate = self.kill_rate = 0
         self.is_fencing = True
+        self.transforms = {}
         self.make_topic_again()
 
     def make_topic_again(self):
@@ -153,6 +154,7 @@ class Task(SinkContext):
         self.world, self._generation = world, world.generation
         self._logs, self._ends, self._id = world.logs, world.ends, world.topic_id
         self._positions = {p: int(world.committed.get(p, 0)) for p in world.partitions}
+        self.transforms = world.transforms
         self._sought, self.paused = set(), set()
         self.sink = _Sink(settings, self)
         self.sink.open()

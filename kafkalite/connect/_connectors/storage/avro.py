@@ -20,6 +20,7 @@ from kafkalite.connect._data.plugins import CACHED_SCHEMAS
 from kafkalite.protocol.varint import encode_signed, read_signed
 
 _MAGIC = b"Obj\x01"
+_NOTES = '{"type": "map", "values": "bytes"}'  # the header's schema
 _SYNC_BYTES = 16
 _BLOCK_BYTES = 64_000  # Readers hold one block at a time, and split a file between blocks.
 _ROWS_AT_ONCE = 256
@@ -32,6 +33,14 @@ _COMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
     "bzip2": bz2.compress,
     "xz": lzma.compress,
     "zstandard": lambda data: bytes(cramjam.zstd.compress(data, level=3)),
+}
+_DECOMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
+    "null": bytes,
+    "deflate": lambda data: zlib_ng.decompress(data, wbits=-15),
+    "snappy": lambda data: bytes(cramjam.snappy.decompress_raw(data[:-4])),
+    "bzip2": bz2.decompress,
+    "xz": lzma.decompress,
+    "zstandard": lambda data: bytes(cramjam.zstd.decompress(data)),
 }
 
 Rows = tuple[int, bytes]  # how many, and their encoding
@@ -70,6 +79,27 @@ class Avro(Format):
         # The marker ends the header and each block, and a block begins with its count.
         blocks = data.split(data[-_SYNC_BYTES:])[1:-1]
         return sum(read_signed(block, 0, 64)[0] for block in blocks)
+
+    def read(self, data: bytes) -> list[Any]:
+        header, *blocks, _ = data.split(data[-_SYNC_BYTES:])
+        notes = _decoder(_NOTES)(header.removeprefix(_MAGIC))
+        decode = _decoder(f'{{"type": "array", "items": {notes["avro.schema"].decode()}}}')
+        decompress = _DECOMPRESSORS[notes.get("avro.codec", b"null").decode()]
+        values: list[Any] = []
+        for block in blocks:
+            count, at = read_signed(block, 0, 64)
+            _, at = read_signed(block, at, 64)
+            values += decode(encode_signed(count) + decompress(block[at:]) + b"\0") if count else []
+        return values
+
+
+@functools.lru_cache(CACHED_SCHEMAS)
+def _decoder(collection: str) -> Callable[[bytes], Any]:
+    """For the schema of an array or a map."""
+    codecs = registry.MemoryRegistry()
+    codec = codecs.codec(codecs.register("file", registry.Schema(collection)))
+    prefix = codec.encode({} if collection == _NOTES else [])[: registry.PREFIX_BYTES]
+    return lambda data: codec.decode(prefix + data)
 
 
 def _sized(data: bytes) -> bytes:

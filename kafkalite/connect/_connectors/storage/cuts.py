@@ -31,6 +31,7 @@ class Note(msgspec.Struct, omit_defaults=True, frozen=True):
     offset: int
     origin: str  # a digest of the topic's name and id
     layout: str  # a digest of whatever decides the files' names
+    transforms: str  # a digest of their settings, which may decide a record's folder
     survey: bool = False  # Files that no note tells of may hold later records.
     end: int | None = None
     clock: int = 0  # the time by which the Wallclock extractor placed the records
@@ -58,13 +59,19 @@ class _Cut(Generic[F]):
 
 
 class Cuts(Generic[F]):
-    def __init__(self, origin: str, layout: str, committed: Offset | None) -> None:
-        self._place = origin, layout
+    def __init__(self, origin: str, layout: str, transforms: str, committed: Offset | None) -> None:
+        self._place = origin, layout, transforms
         note = _read_note(committed)
         # A late commit of a deleted topic's offset can land on the topic that replaced it.
         self.is_of_other_topic = note is not None and note.origin != origin
         self._committed = None if self.is_of_other_topic else committed
-        note = note if note and (note.origin, note.layout) == self._place else None
+        # A record that has moved to a folder whose file is stored already would be in no file.
+        self.endangered = None
+        if note and note.origin == origin and (len(note.files) > 1 or note.after):
+            self.endangered = (
+                None if (origin, note.layout, note.transforms) == self._place else note
+            )
+        note = note if note and (note.origin, note.layout) == (origin, layout) else None
         self.needs_survey = note is None or note.survey
         self.to_repeat = note if note and note.end is not None else None
         self._waiting: deque[_Cut[F]] = deque()

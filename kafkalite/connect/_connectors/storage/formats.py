@@ -36,6 +36,10 @@ class Format(ABC):
     def count(self, data: bytes) -> int:
         """The sum of `weigh` over a file's values."""
 
+    @abstractmethod
+    def read(self, data: bytes) -> list[Any]:
+        """What a file holds, in a form that does not depend on who wrote it."""
+
     def weigh(self, value: Any) -> int:
         return 1
 
@@ -59,7 +63,14 @@ class Separated(Format):
         return data if self._level is None else zlib_ng.compress(data, self._level, _GZIP)
 
     def count(self, data: bytes) -> int:
-        return self._count(data if self._level is None else gzip.decompress(data))
+        return self._count(self._unpacked(data))
+
+    def read(self, data: bytes) -> list[Any]:
+        data = self._unpacked(data)
+        return data.split(self._separator)[:-1] if self._separator else list(data)
+
+    def _unpacked(self, data: bytes) -> bytes:
+        return data if self._level is None else gzip.decompress(data)
 
     def _count(self, data: bytes) -> int:
         return data.count(self._separator) if self._separator else len(data)
@@ -72,6 +83,9 @@ class Json(Separated):
 
     def _writer(self, schema: Schema | None) -> Callable[[Any], bytes]:
         return _json_writer(schema, self._style)
+
+    def read(self, data: bytes) -> list[Any]:
+        return _decode_lines(self._unpacked(data))
 
     def encode(self, schema: Schema | None, values: list[Any]) -> tuple[bytes, int]:
         if schema is None:
@@ -148,6 +162,9 @@ class Keys(Format):
 
     def count(self, data: bytes) -> int:
         return self._format.count(data)
+
+    def read(self, data: bytes) -> list[Any]:
+        return self._format.read(data)
 
 
 def format_for(name: str, settings: StorageSettings, column: str) -> Format:

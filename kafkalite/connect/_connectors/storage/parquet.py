@@ -55,6 +55,9 @@ class Parquet(Format):
     def count(self, data: bytes) -> int:
         return int(pq.read_metadata(pa.BufferReader(data)).num_rows)
 
+    def read(self, data: bytes) -> list[Any]:
+        return list(pq.ParquetFile(pa.BufferReader(data)).read().to_pylist())
+
     def _batch(self, schema: Schema, values: list[Any]) -> Any:
         kind, prepare = _conversion(schema)
         try:

@@ -89,6 +89,7 @@ class StorageSink(Sink[S]):
         self._backoff = self._retry_at = self._committed_at = 0
         self._store = self.connect()
         self._layout = Layout(self.settings, self._store.location)
+        self._transforms = digest(repr(sorted(self.context.transforms.items())))
         self.context.figures.update(files_written=0, buffered_bytes=0)
 
     def assigned(self, partitions: Sequence[TopicPartition]) -> None:
@@ -103,7 +104,14 @@ class StorageSink(Sink[S]):
         origins = {topic: self._origin(topic) for topic in {p.topic for p in offsets}}
         for partition, offset in offsets.items():
             origin = origins[partition.topic]
-            cuts = Cuts[File](origin, self._layout.digest, offset)
+            cuts = Cuts[File](origin, self._layout.digest, self._transforms, offset)
+            if note := cuts.endangered:
+                raise ConnectError(
+                    f"The files of {partition.topic}, partition {partition.partition}, from offset "
+                    f"{note.offset} on were half stored when the transforms, the format or the "
+                    "folders changed, so records could be lost. Run once with the former settings, "
+                    "or remove those files and set the connector's offset to that one."
+                )
             if cuts.is_of_other_topic:
                 self.context.seek(partition, offset := Offset(0))
             survey, number, start = None, partition.partition, offset or 0

@@ -10,7 +10,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from kafkalite.connect import ConnectError, SinkRecord
+from kafkalite.connect import SinkRecord
+from kafkalite.connect._connectors.storage.foreign import ForeignFile
 from kafkalite.connect._connectors.storage.layout import Layout
 from kafkalite.connect._connectors.storage.names import Name
 from kafkalite.connect._connectors.storage.store import Store
@@ -72,6 +73,7 @@ class _Folder:
     # many had not come before it, unless a later file shows that the doubt does not matter.
     gaps_before: int | None = None
     weigh: Callable[[Any], int] = field(default=lambda value: 1)
+    foreign: ForeignFile | None = None  # the file that has been reached, unless it is ours
 
 
 class Survey:
@@ -80,6 +82,7 @@ class Survey:
         self._topics: set[str] = set()
         self._folders: dict[str, _Folder] = {}
         self._seen = 0
+        self._doubted: dict[ForeignFile, list[SinkRecord]] = defaultdict(list)
         self.reach = -1  # the highest offset that an existing file is known to hold
 
     @property
@@ -103,7 +106,11 @@ class Survey:
             self._seen += len(records)
             return None
         pairs = enumerate(zip(records, folders, strict=True))
-        return [at for at, (r, folder) in pairs if not self._is_held(r, group_of(r.topic, folder))]
+        left = [at for at, (r, folder) in pairs if not self._is_held(r, group_of(r.topic, folder))]
+        while self._doubted:
+            file, held = self._doubted.popitem()
+            file.check_holds(held)
+        return left
 
     def _is_held(self, record: SinkRecord, group: str) -> bool:
         self._seen += 1
@@ -111,16 +118,20 @@ class Survey:
             return False
         while folder.ahead and folder.ahead[-1].first <= record.offset:
             self._enter(folder, folder.ahead.pop(), record)
-        if record.offset <= folder.held_to:
-            return True
+        is_held = record.offset <= folder.held_to or self._count_off(folder, record)
+        if is_held and folder.foreign:
+            self._doubted[folder.foreign].append(record)
+        if not (is_held or folder.ahead):
+            del self._folders[group]
+        return is_held
+
+    def _count_off(self, folder: _Folder, record: SinkRecord) -> bool:
         gaps = 0 if folder.gaps_before is None else record.offset - self._seen - folder.gaps_before
         folder.left -= folder.weigh(record.value)
         if folder.left >= gaps:
             self.reach = max(self.reach, record.offset)
             return True
         folder.left = 0
-        if not folder.ahead:
-            del self._folders[group]
         return False
 
     def _enter(self, folder: _Folder, file: Found, record: SinkRecord) -> None:
@@ -132,16 +143,16 @@ class Survey:
             return
         if not stamp.origin and (record.timestamp or 0) > file.written + _CLOCK_SLACK_MS:
             return  # The record is younger than the file, which must be of an earlier topic.
+        path = store.names.path(file.name, part.extension)
+        found = ForeignFile(path, part, lambda: wait(lambda: store.read(path)))
+        if stamp.last is not None and stamp.last < max(record.offset, folder.held_to):
+            return
+        folder.foreign = None if stamp.origin else found
         if stamp.last is not None:
-            folder.held_to = max(folder.held_to, stamp.last)
+            folder.held_to = stamp.last
             self.reach = max(self.reach, stamp.last)
             return
-        path = store.names.path(file.name, part.extension)
-        data = wait(lambda: store.read(path))
-        try:
-            folder.left = part.format.count(data)
-        except (ValueError, OSError, EOFError) as error:
-            raise ConnectError(f"{path} cannot be read, to count its records: {error}") from None
+        folder.left = found.count()
         folder.weigh = part.format.weigh
         is_certain = folder.ahead and record.offset == file.first
         folder.gaps_before = None if is_certain else file.first - self._seen

@@ -7,7 +7,7 @@ import posixpath
 import pytest
 
 from kafkalite.client import Offset
-from kafkalite.connect import Schema, TaskStopped
+from kafkalite.connect import ConnectError, Schema, TaskStopped
 from kafkalite.connect._connectors.storage.store import Stamp
 from tests.support.storage.simulation import START_MS, RangeSettings, Stored, World
 
@@ -198,6 +198,24 @@ def test_a_cut_that_cannot_be_repeated_is_read_again_and_made_anew():
     assert (world.places(), sizes(world)) == (world.expected(), [2, 1, 1])
 
 
+@pytest.mark.parametrize("is_by_transform", [True, False])
+def test_records_that_may_have_moved_between_a_half_stored_cuts_folders_stop_it(is_by_transform):
+    world, config = World(), BY_FIELD | {"flush.size": 4}
+    for offset, k in enumerate([0, 1, 1, 0]):
+        world.append({"at": [1, 0, offset], "k": k})
+    world.start(config).poll()
+    world.land(world.uploads[0])
+    world.uploads.clear()
+    world.transforms = {"transforms": "mask"} if is_by_transform else {}
+    with pytest.raises(ConnectError, match="from offset 0 on were half stored"):
+        world.run(config | ({} if is_by_transform else {"partition.field.name": "j"}))
+    world.transforms = {}
+    world.run(config)
+    world.transforms = {"transforms": "mask"}
+    world.run(config)
+    assert world.places() == world.expected()
+
+
 def test_a_topic_that_is_made_again_gets_files_beside_the_old_ones():
     world = World()
     world.produce(2)
@@ -266,6 +284,22 @@ def test_confluents_files_of_an_earlier_topic_hide_no_record():
     world.produce(5)
     world.run(BY_FIELD)
     assert len(set(world.places())) == len(world.places()) == 10
+
+
+@pytest.mark.parametrize("settings_class", [World().settings_class, RangeSettings])
+@pytest.mark.parametrize("same", [0, 3])
+def test_old_timestamps_over_confluents_files_of_an_earlier_topic_stop_it(settings_class, same):
+    world = World(settings_class=settings_class)
+    world.produce(5)
+    leave_confluents_files(world, [(0, 5)])
+    old = world.logs[world.partitions[0]]
+    world.make_topic_again()
+    for record in old[:same]:
+        world.append(record.value)
+    world.produce(5)
+    with pytest.raises(ConnectError, match=f"offset {same}, but it has other contents"):
+        world.run(BY_FIELD)
+    assert not any(world.committed.values())
 
 
 def test_a_reset_writes_again_only_what_was_deleted():

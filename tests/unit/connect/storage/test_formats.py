@@ -7,10 +7,13 @@ from decimal import Decimal
 
 import avro.datafile
 import avro.io
+import fastavro
 import pytest
 
-from kafkalite.connect import Header, Schema
+from kafkalite.connect import ConnectError, Header, Schema, SinkRecord
+from kafkalite.connect._connectors.storage.foreign import ForeignFile
 from kafkalite.connect._connectors.storage.formats import format_for
+from kafkalite.connect._connectors.storage.layout import Layout
 from kafkalite.connect._connectors.storage.settings import StorageSettings
 from tests.support.storage.readers import read, read_all
 from tests.support.storage.simulation import World
@@ -86,6 +89,7 @@ def test_apaches_own_reader_takes_an_avro_file_of_several_zstandard_blocks():
     data = format.finish(Schema("string"), [format.encode(Schema("string"), values)[0]])
     assert list(avro.datafile.DataFileReader(io.BytesIO(data), avro.io.DatumReader())) == values
     assert format.count(data) == 700
+    assert format.read(data) == values
 
 
 def test_json_is_the_converters_payload():
@@ -174,6 +178,7 @@ def check_plain(values):
         format = format_of({"format.class": name})
         data = format.finish(None, [format.encode(None, [value])[0] for value in values])
         assert len(read(format.extension, data)) == format.count(data) == len(values)
+        assert len(format.read(data)) == len(values)
 
 
 @pytest.mark.parametrize("format", TYPED)
@@ -254,3 +259,27 @@ def test_null_keys_among_others_begin_no_files(format):
     values, keys = files.values()
     assert values == [1] * 4
     assert [key["key"] if type(key) is dict else key for key in keys] == [None, "a", None, "b"]
+
+
+@pytest.mark.parametrize("codec", ["null", "deflate", "snappy", "bzip2", "xz"])
+def test_another_writers_avro_file_is_read(codec):
+    fields = [{"name": "id", "type": "long"}, {"name": "note", "type": ["null", "string"]}]
+    rows = [{"id": n, "note": "x" * n or None} for n in range(300)]
+    schema = {"type": "record", "name": "Order", "fields": fields}
+    fastavro.writer(out := io.BytesIO(), schema, rows, codec, metadata={"connect.version": "1"})
+    assert format_of({"format.class": "AvroFormat"}).read(out.getvalue()) == rows
+
+
+@pytest.mark.parametrize("name", ["JsonFormat", "StringFormat", *TYPED])
+def test_a_file_with_no_stamp_is_searched_for_each_record(name):
+    settings = StorageSettings.parse({"format.class": name, "flush.size": "9"})
+    [part] = Layout(settings, "memory:").parts
+    fields = {"at": Schema.timestamp(), "x": Schema("double"), "s": Schema("string", optional=True)}
+    schema, when = Schema.struct(fields), datetime.datetime(2020, 1, 1, tzinfo=datetime.UTC)
+    values = [{"at": when, "x": x, "s": None} for x in (1.0, float("nan"), 2.5, 3.5)]
+    records = [SinkRecord("t", value, schema, offset=at) for at, value in enumerate(values)]
+    data = part.format.finish(schema, [part.format.encode(schema, values[:3])[0]])
+    file = ForeignFile("f", part, lambda: data)
+    file.check_holds(records[1:3])
+    with pytest.raises(ConnectError, match="offset 3"):
+        file.check_holds(records)
