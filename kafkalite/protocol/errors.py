@@ -156,6 +156,7 @@ class ErrorCode(IntEnum):
     INVALID_VOTER_KEY = 125, "The request is meant for another voter."
     DUPLICATE_VOTER = 126, "That node votes already."
     VOTER_NOT_FOUND = 127, "That node does not vote."
+    INVALID_REGULAR_EXPRESSION = 128, "The regular expression is not valid."
 
 
 class ApiError(Exception):

@@ -160,3 +160,8 @@ def array(
 def nested(cls: type[T], **options: Unpack[Options]) -> T:
     """A single struct, which must be a `frozen_message`."""
     return _declare(cls, cls(), options)
+
+
+def optional(cls: type[T], **options: Unpack[Options]) -> T | None:
+    """A single struct, or by default none."""
+    return _declare(cls, None, options)

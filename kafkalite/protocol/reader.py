@@ -104,6 +104,11 @@ class _ReaderCompiler(Compiler):
         self.add(f"({', '.join(targets)},) = {unpack}(view, at)", f"at += {layout.size}")
 
     def read_value(self, target: str, kind: Kind, name: str, nullable: bool = False) -> None:
+        if isinstance(kind, type) and nullable:  # a byte says whether it is there: 1 or -1
+            self.add("at += 1", f"if view[at - 1] > 127: {target} = None")
+            with self.block("else:"):
+                self.read_struct(target, kind)
+            return
         if isinstance(kind, type):
             self.read_struct(target, kind)
             return

@@ -61,13 +61,18 @@ class _WriterCompiler(Compiler):
     def write_field(self, owner: str, field: Field) -> None:
         value = self.variable(field.name)
         self.add(f"{value} = {owner}.{field.name}")
+        is_optional_struct = field.nullable and isinstance(field.kind, type)
         with self.block(f"if {value} is None:"):
-            if field.nullable:
+            if is_optional_struct:
+                self.add("out.append(255)")
+            elif field.nullable:
                 null = b"\0" if self.flexible else b"\xff" * (2 if field.kind is STRING else 4)
                 self.add(f"out += {null!r}")
             else:
                 self.add(f"raise ValueError('{field.name} cannot be null')")
         with self.block("else:"):
+            if is_optional_struct:
+                self.add("out.append(1)")
             self.write_value(value, field.kind, field.name)
 
     def write_value(self, value: str, kind: Kind, name: str) -> None:

@@ -14,6 +14,8 @@ from kafkalite.protocol.messages import (
     alter_user_scram_credentials,
     api_versions,
     client_quotas,
+    consumer_group_describe,
+    consumer_group_heartbeat,
     create_acls,
     create_partitions,
     create_topics,
@@ -126,6 +128,16 @@ _simple(list_transactions.LIST_TRANSACTIONS, ())
 _simple(heartbeat.HEARTBEAT, _READ_GROUP, lambda n: (n.group, 1, "nobody"))
 _simple(sync_group.SYNC_GROUP, _READ_GROUP, lambda n: (n.group, 1, "nobody", None, "consumer", "a"))
 _simple(describe_groups.DESCRIBE_GROUPS, ("group describe",), lambda n: ([n.group], True))
+_simple(
+    consumer_group_describe.CONSUMER_GROUP_DESCRIBE,
+    ("group describe",),
+    lambda n: ([n.group], True),
+)
+_simple(
+    consumer_group_heartbeat.CONSUMER_GROUP_HEARTBEAT,
+    (*_READ_GROUP, "topic describe"),
+    lambda n: (n.group, "nobody", 1, None, None, -1, list(n.topics)),
+)
 _simple(delete_groups.DELETE_GROUPS, ("group delete",), lambda n: ([f"{n.group}-absent"],))
 _simple(find_coordinator.FIND_COORDINATOR, ("group describe",), lambda n: (n.group, 0, [n.group]))
 _simple(init_producer_id.INIT_PRODUCER_ID, _WRITE_ID, lambda n: (n.transactional_id, 60_000))

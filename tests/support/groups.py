@@ -140,6 +140,7 @@ class Rig:
         services = SimpleNamespace(
             cache=self.cache,
             groups=self.groups,
+            acls=None,
             lost_peers=LostPeers(),
             limits=Limits(self.cache),
             connections=SimpleNamespace(latest=LatestConnections()),

@@ -9,6 +9,7 @@ from typing import Any
 from kafkalite import client
 from kafkalite.broker.coordination.records import NO_TIME
 from kafkalite.broker.groups.classic.records import GroupEntry
+from kafkalite.broker.groups.consumer.records import MemberEntry
 from kafkalite.broker.groups.offsets.records import OffsetEntry
 from kafkalite.broker.groups.records import Entry, decode
 from kafkalite.protocol.consumer_protocol import (
@@ -56,7 +57,9 @@ def _commit_as_text(entry: OffsetEntry) -> bytes:
 
 
 def _key_data(entry: Entry) -> dict[str, object]:
-    if isinstance(entry, GroupEntry):
+    if isinstance(entry, MemberEntry):
+        return {"group": entry.group_id, "memberId": entry.member_id}
+    if not isinstance(entry, OffsetEntry):
         return {"group": entry.group_id}
     topic, partition = entry.key
     return {"group": entry.group_id, "topic": topic, "partition": partition}

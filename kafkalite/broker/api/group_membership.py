@@ -6,7 +6,8 @@ from kafkalite.broker.api.authorization import Call
 from kafkalite.broker.api.context import Context
 from kafkalite.broker.api.handler import Handler
 from kafkalite.broker.api.refusal import Whole, code_only
-from kafkalite.broker.groups.classic import joining, sessions, syncing
+from kafkalite.broker.groups import protocols
+from kafkalite.broker.groups.classic import joining
 from kafkalite.protocol.acls import Operation, Resource
 from kafkalite.protocol.api import Response
 from kafkalite.protocol.errors import ApiError, ErrorCode
@@ -32,15 +33,18 @@ def named(group_id: str) -> str:
     return group_id
 
 
+def client_of(context: Context) -> tuple[str, str]:
+    """Its id and its host. Tools expect a host as Java prints one, with a slash before it."""
+    return context.header.client_id or "", f"/{context.peer.host}"
+
+
 async def join_group(context: Context, request: JoinGroupRequest) -> JoinGroupResponse:
-    # Tools expect a host as Java prints one, with a slash between its name and its address.
-    client = context.header.client_id or "", f"/{context.peer.host}"
-    call = joining.Join(request, context.version, *client)
+    call = joining.Join(request, context.version, *client_of(context))
     services = context.services
     try:
         services.limits.admit_group(services.groups, named(request.group_id))
         wakeup = context.new_wakeup()
-        response = await services.groups.ask(request.group_id, joining.join, call, wakeup)
+        response = await services.groups.ask(request.group_id, protocols.join, call, wakeup)
     except ApiError as error:
         member_id = "" if error.code == ErrorCode.GROUP_MAX_SIZE_REACHED else request.member_id
         response = JoinGroupResponse(error_code=error.code, member_id=member_id)
@@ -54,7 +58,7 @@ async def sync_group(context: Context, request: SyncGroupRequest) -> SyncGroupRe
         return SyncGroupResponse(error_code=ErrorCode.INCONSISTENT_GROUP_PROTOCOL)
     try:
         groups, wakeup = context.services.groups, context.new_wakeup()
-        return await groups.ask(named(request.group_id), syncing.sync, request, wakeup)
+        return await groups.ask(named(request.group_id), protocols.sync, request, wakeup)
     except ApiError as error:
         # The rebalance went with the last coordinator, and old clients expect no other error.
         if error.code == ErrorCode.COORDINATOR_LOAD_IN_PROGRESS:
@@ -64,7 +68,7 @@ async def sync_group(context: Context, request: SyncGroupRequest) -> SyncGroupRe
 
 async def heartbeat(context: Context, request: HeartbeatRequest) -> HeartbeatResponse:
     try:
-        code = context.services.groups.decide(named(request.group_id), sessions.heartbeat, request)
+        code = context.services.groups.decide(named(request.group_id), protocols.heartbeat, request)
     except ApiError as error:
         # Sessions start afresh after a load, so members may as well go on reading.
         is_loading = error.code == ErrorCode.COORDINATOR_LOAD_IN_PROGRESS
@@ -75,7 +79,7 @@ async def heartbeat(context: Context, request: HeartbeatRequest) -> HeartbeatRes
 async def leave_group(context: Context, request: LeaveGroupRequest) -> LeaveGroupResponse:
     leavers = request.members if context.version >= 3 else [MemberIdentity(request.member_id)]
     try:
-        results = context.services.groups.decide(named(request.group_id), sessions.leave, leavers)
+        results = context.services.groups.decide(named(request.group_id), protocols.leave, leavers)
     except ApiError as error:
         return LeaveGroupResponse(error_code=error.code)
     if context.version >= 3:

@@ -7,6 +7,7 @@ from kafkalite.broker.api.handler import Handler
 from kafkalite.broker.api.refusal import PerItem, code_only
 from kafkalite.broker.groups.classic.group import ClassicGroup, GroupState
 from kafkalite.broker.groups.offsets import cleanup
+from kafkalite.broker.groups.protocols import AnyGroup
 from kafkalite.broker.groups.step import Step
 from kafkalite.protocol.acls import OPERATIONS, Operation, Resource, as_bits
 from kafkalite.protocol.errors import ApiError, ErrorCode
@@ -31,8 +32,7 @@ from kafkalite.protocol.messages.list_groups import (
     ListGroupsResponse,
 )
 
-_GROUP_OPERATIONS = as_bits(OPERATIONS[Resource.GROUP])  # unless a guard says otherwise
-_GROUP_TYPE = "classic"
+GROUP_OPERATIONS = as_bits(OPERATIONS[Resource.GROUP])  # unless a guard says otherwise
 
 
 async def list_groups(context: Context, request: ListGroupsRequest) -> ListGroupsResponse:
@@ -42,9 +42,9 @@ async def list_groups(context: Context, request: ListGroupsRequest) -> ListGroup
     return ListGroupsResponse(
         error_code=ErrorCode.COORDINATOR_LOAD_IN_PROGRESS if coordinator.shards.is_loading else 0,
         groups=[
-            ListedGroup(group.id, group.protocol_type, group.state, _GROUP_TYPE)
+            ListedGroup(group.id, group.protocol_type, group.state, group.type)
             for group in coordinator.groups()
-            if (not states or group.state.lower() in states) and (not types or _GROUP_TYPE in types)
+            if (not states or group.state.lower() in states) and (not types or group.type in types)
         ],
     )
 
@@ -71,11 +71,13 @@ async def describe_groups(
     return response
 
 
-def _describe(_step: Step, group: ClassicGroup, request: DescribeGroupsRequest) -> DescribedGroup:
+def _describe(_step: Step, group: AnyGroup, request: DescribeGroupsRequest) -> DescribedGroup:
+    if not isinstance(group, ClassicGroup):  # as in Kafka, only ConsumerGroupDescribe sees it
+        group = ClassicGroup(group.id)
     state = GroupState.DEAD if group.is_blank else group.state
     described = DescribedGroup(0, group.id, state, group.protocol_type)
     if request.include_authorized_operations:
-        described.authorized_operations = _GROUP_OPERATIONS
+        described.authorized_operations = GROUP_OPERATIONS
     for member in group.members.values():
         entry = DescribedGroupMember(
             member.id, member.instance_id, member.client_id, member.client_host

@@ -21,9 +21,10 @@ from kafkalite.protocol.messages.offset_fetch import (
 async def offset_fetch(context: Context, request: OffsetFetchRequest) -> OffsetFetchResponse:
     if context.version >= 8:
         response = OffsetFetchResponse()
-        for group_id, topics in {group.group_id: group.topics for group in request.groups}.items():
+        for group_id, group in {group.group_id: group for group in request.groups}.items():
             await context.pacer.share()
-            call = fetching.Fetch(topics, request.require_stable)
+            member = group.member_id, group.member_epoch
+            call = fetching.Fetch(group.topics, request.require_stable, *member)
             response.groups.append(_fetch(context, group_id, call))
         return response
     call = fetching.Fetch(request.topics, request.require_stable)

@@ -9,8 +9,9 @@ from typing import TypeVar
 import trio
 
 from kafkalite.broker.coordination.shards import Shards
-from kafkalite.broker.groups.classic.group import ClassicGroup
+from kafkalite.broker.groups.consumer.patterns import Patterns
 from kafkalite.broker.groups.offsets import cleanup
+from kafkalite.broker.groups.protocols import AnyGroup
 from kafkalite.broker.groups.replay import replay
 from kafkalite.broker.groups.shard import Event, GroupShard
 from kafkalite.broker.groups.step import Step, Waiter
@@ -34,6 +35,7 @@ class GroupCoordinator:
 
     def __post_init__(self) -> None:
         self.shards = Shards(OFFSETS_TOPIC, self._cache, self._nursery, self._load)
+        self.patterns = Patterns(self._cache)
         self._wakeup = Wakeup()
 
     async def run(self) -> None:
@@ -51,7 +53,7 @@ class GroupCoordinator:
     def decide(
         self,
         group_id: str,
-        event: Callable[[Step, ClassicGroup, Request], Response],
+        event: Callable[[Step, AnyGroup, Request], Response],
         request: Request,
     ) -> Response:
         """For a request that is answered at once."""
@@ -60,7 +62,7 @@ class GroupCoordinator:
     async def ask(
         self,
         group_id: str,
-        event: Callable[[Step, ClassicGroup, Request, Waiter[Response]], None],
+        event: Callable[[Step, AnyGroup, Request, Waiter[Response]], None],
         request: Request,
         wakeup: Wakeup | None = None,
     ) -> Response:
@@ -77,7 +79,7 @@ class GroupCoordinator:
             await answered.wait()
         return responses[0]
 
-    def groups(self) -> Iterator[ClassicGroup]:
+    def groups(self) -> Iterator[AnyGroup]:
         for shard in self.shards.loaded.values():
             yield from shard.groups.values()
 
@@ -86,7 +88,8 @@ class GroupCoordinator:
 
     def _new_step(self) -> Step:
         cache, times = self._cache, (trio.current_time(), self._now_ms())
-        return Step(cache.settings, cache.topics, cache.deleted_topics, self._rng, *times)
+        topics = cache.topics, cache.topic_names, cache.changes, cache.deleted_topics
+        return Step(cache.settings, *topics, self._rng, *times)
 
     def append_marker(self, partition: Partition, marker: Marker) -> None:
         """Refused during a load, which might miss it. The sender tries again."""

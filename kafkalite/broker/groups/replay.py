@@ -5,7 +5,11 @@ from msgspec.structs import replace
 from kafkalite.broker.coordination.replay import read_compacted, restore_each
 from kafkalite.broker.groups import records
 from kafkalite.broker.groups.classic.group import ClassicGroup
+from kafkalite.broker.groups.classic.records import GroupEntry
+from kafkalite.broker.groups.consumer import storing
+from kafkalite.broker.groups.consumer.group import ConsumerGroup
 from kafkalite.broker.groups.offsets.records import OffsetEntry, canonical_key
+from kafkalite.broker.groups.protocols import AnyGroup
 from kafkalite.broker.groups.records import Entry
 from kafkalite.broker.log.log import Log
 from kafkalite.broker.metadata.model import Cluster
@@ -13,10 +17,10 @@ from kafkalite.protocol.ids import NO_ID
 from kafkalite.protocol.records import Record
 
 
-async def replay(log: Log, cluster: Cluster) -> dict[str, ClassicGroup]:
-    groups: dict[str, ClassicGroup] = {}
+async def replay(log: Log, cluster: Cluster) -> dict[str, AnyGroup]:
+    groups: dict[str, AnyGroup] = {}
 
-    def decode(record: Record) -> tuple[ClassicGroup, Entry]:
+    def decode(record: Record) -> tuple[AnyGroup, Entry]:
         entry = records.decode(record)
         if not (group := groups.get(entry.group_id)):
             group = groups[entry.group_id] = ClassicGroup(entry.group_id)
@@ -30,7 +34,11 @@ async def replay(log: Log, cluster: Cluster) -> dict[str, ClassicGroup]:
         group, entry = decode(record)
         if isinstance(entry, OffsetEntry):
             group.offsets.replicated(entry)
-        elif entry.value:
+        elif not isinstance(entry, GroupEntry):
+            if not isinstance(group, ConsumerGroup):
+                group = groups[group.id] = ConsumerGroup(group.id, group.offsets)
+            storing.restore(group, entry)
+        elif entry.value and isinstance(group, ClassicGroup):
             group.restore(entry.value)
 
     def restore_transactional(item: tuple[int, bytes, Record]) -> None:

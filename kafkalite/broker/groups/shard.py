@@ -13,21 +13,22 @@ from typing import TypeVar
 import trio
 
 from kafkalite.broker.coordination.replay import SLICE_RECORDS
-from kafkalite.broker.groups.classic import sessions
+from kafkalite.broker.groups import protocols
 from kafkalite.broker.groups.classic.group import ClassicGroup
 from kafkalite.broker.groups.offsets import cleanup
 from kafkalite.broker.groups.offsets.records import OffsetEntry
-from kafkalite.broker.groups.step import Step, Write
+from kafkalite.broker.groups.protocols import AnyGroup
+from kafkalite.broker.groups.step import Step, Succession, Write
 from kafkalite.broker.groups.writer import PartitionWriter
 from kafkalite.broker.replication.partition import Partition
 from kafkalite.net.wakeup import Wakeup
-from kafkalite.protocol.errors import ErrorCode
+from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.markers import Marker
 
 logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
-Event = Callable[[Step, ClassicGroup], T]
+Event = Callable[[Step, AnyGroup], T]
 
 _GROUP_COST = 5  # a visit to a group takes about as long as this many records
 
@@ -37,7 +38,7 @@ class GroupShard:
     """`_wakeup` is set whenever `poll` has work to do, or `next_deadline` has come nearer."""
 
     partition: Partition
-    groups: dict[str, ClassicGroup]
+    groups: dict[str, AnyGroup]
     _new_step: Callable[[], Step]
     _wakeup: Wakeup
 
@@ -88,18 +89,18 @@ class GroupShard:
             alarm, group_id = heapq.heappop(self._alarms)
             if (group := self.groups.get(group_id)) and group.alarm == alarm:
                 group.alarm = math.inf  # so that the next is set, even if it is for the same time
-                self.apply(group_id, sessions.check_deadlines)
+                self.apply(group_id, protocols.check_deadlines)
 
     def close(self) -> None:
         """The partition has resigned, which has given every write its outcome."""
         self._apply_committed()
         for group in list(self.groups.values()):
-            if group.joining or group.syncing:
-                self._run(group, sessions.on_unloaded)
+            if group.members:
+                self._run(group, protocols.on_unloaded)
         del self.partition.readers[self._wakeup]
         self._is_closed = True
 
-    def _run(self, group: ClassicGroup, event: Event[T]) -> T:
+    def _run(self, group: AnyGroup, event: Event[T]) -> T:
         step, alarm = self._new_step(), group.alarm
         try:
             return event(step, group)
@@ -116,6 +117,15 @@ class GroupShard:
                     self._follow_up(group, write, outcome)
             if group.is_blank:
                 self._forget(group)
+            if step.succession:
+                self._hand_over(step, step.succession)
+
+    def _hand_over(self, step: Step, succession: Succession) -> None:
+        group = succession.group
+        if error := self._writer.append(step, group, Write(succession.entries)):
+            raise ApiError(error)
+        self.groups[group.id] = group
+        self._run(group, lambda step, _group: succession.then(step))
 
     def _apply_committed(self) -> None:
         """Offsets are visible before their commit is answered."""
@@ -124,7 +134,7 @@ class GroupShard:
                 for entry in entries:
                     if isinstance(entry, OffsetEntry):
                         group.offsets.replicated(entry)
-                    elif entry.value is None:
+                    elif group.is_ended_by(entry):
                         self._forget(group)
                 if group.is_blank:
                     self._forget(group)
@@ -132,15 +142,15 @@ class GroupShard:
                 return
             self._follow_up(*outcome)
 
-    def _follow_up(self, group: ClassicGroup, write: Write, outcome: ErrorCode) -> None:
+    def _follow_up(self, group: AnyGroup, write: Write, outcome: ErrorCode) -> None:
         if then := write.then:
             self._run(group, lambda step, _group: then(step, outcome))
 
-    def _forget(self, group: ClassicGroup) -> None:
+    def _forget(self, group: AnyGroup) -> None:
         if self.groups.get(group.id) is group:
             del self.groups[group.id]
 
 
-def _on_loaded(step: Step, group: ClassicGroup) -> None:
-    sessions.on_loaded(step, group)
+def _on_loaded(step: Step, group: AnyGroup) -> None:
+    protocols.on_loaded(step, group)
     cleanup.drop_orphans(step, group)

@@ -7,12 +7,15 @@ records in the step for the shard to carry out. It refuses a request by raising 
 import random
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias, TypeVar
 
 from kafkalite.broker.coordination.records import Encoded
 from kafkalite.broker.metadata.model import Topic
 from kafkalite.broker.metadata.settings import Settings
 from kafkalite.protocol.errors import ErrorCode
+
+if TYPE_CHECKING:
+    from kafkalite.broker.groups.protocols import AnyGroup
 
 T = TypeVar("T")
 
@@ -39,10 +42,20 @@ class Write(NamedTuple):
     producer: tuple[int, int] | None = None  # the id and epoch, if it is part of a transaction
 
 
+class Succession(NamedTuple):
+    """A group of the other protocol takes this one's place, if the entries can be appended."""
+
+    group: "AnyGroup"
+    entries: Sequence[LogEntry]
+    then: Callable[["Step"], None]  # its first event, which follows at once
+
+
 @dataclass(slots=True)
 class Step:
     settings: Settings
     topics: Mapping[str, Topic]
+    topic_names: Mapping[bytes, str]  # by id
+    metadata_version: int  # while it stays the same, so do the topics
     deleted_topics: Mapping[bytes, str | None]  # their names, by id
     rng: random.Random
     now: float  # for deadlines
@@ -51,6 +64,7 @@ class Step:
     replies: list[tuple[Waiter[Any], Any]] = field(default_factory=list)
     writes: list[Write] = field(default_factory=list)
     log_lines: list[str] = field(default_factory=list)  # each follows the group's name
+    succession: Succession | None = None
 
     def reply(self, waiter: Waiter[T], response: T) -> None:
         self.replies.append((waiter, response))

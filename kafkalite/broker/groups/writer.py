@@ -69,7 +69,7 @@ class PartitionWriter(Generic[G]):
                 for entry in entries:
                     if isinstance(entry, OffsetEntry):
                         group.offsets.appended(entry)
-                    elif entry.value is None:
+                    elif group.is_ended_by(entry):
                         group.mark_dead(step)
         except ApiError as error:
             if error.code == ErrorCode.MESSAGE_TOO_LARGE:

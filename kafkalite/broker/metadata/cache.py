@@ -31,6 +31,7 @@ class MetadataCache(Cluster):
         self.topic_names: dict[bytes, str] = {}
         # The latest deletions, with the name if it was known. A topic may be absent without one.
         self.deleted_topics: OrderedDict[bytes, str | None] = OrderedDict()
+        self.changes = 0  # how many updates it has had
         self._version = (-1, -1)  # controller epoch, sequence
         self._waiting = trio.lowlevel.ParkingLot()
 
@@ -65,6 +66,7 @@ class MetadataCache(Cluster):
         if update.broker_id != self.broker_id or update.broker_epoch < self.broker_epoch:
             raise ApiError(ErrorCode.STALE_BROKER_EPOCH)
         self._version = update.controller_epoch, update.sequence
+        self.changes += 1
         if self.controller_id != NO_CONTROLLER:  # the first update changes nothing, it only tells
             self._log_settings(update)
         self.controller_id = update.controller_id

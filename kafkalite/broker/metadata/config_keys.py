@@ -4,6 +4,7 @@ from typing import Any, TypeVar
 
 from kafkalite.broker.metadata.settings import Setting
 from kafkalite.broker.metadata.value_kinds import (
+    ASSIGNORS,
     BOOLEAN,
     GZIP_LEVEL,
     KAFKA_VERSION,
@@ -11,6 +12,7 @@ from kafkalite.broker.metadata.value_kinds import (
     LIST_AS_TEXT,
     MAX_INT,
     MAX_LONG,
+    MIGRATION,
     NUMBER,
     OFF,
     RATIO,
@@ -222,6 +224,18 @@ GROUP_INITIAL_DELAY_MS = _broker("group.initial.rebalance.delay.ms", integer(0),
     "How long an empty group waits for more members after the first.")
 GROUP_MAX_SIZE = _broker("group.max.size", integer(1), 10_000,
     "The most members that a group may have.")
+CONSUMER_SESSION_MS = _broker("group.consumer.session.timeout.ms", integer(1), 45_000,
+    "With `group.protocol=consumer`, how long a silent member keeps its partitions.")
+CONSUMER_HEARTBEAT_MS = _broker("group.consumer.heartbeat.interval.ms", integer(1), 5000,
+    "How often such a member sends a heartbeat, and so how soon it hears of a change.")
+CONSUMER_ASSIGNMENT_INTERVAL_MS = _broker("group.consumer.assignment.interval.ms", integer(0), 1000,
+    "The least time between two assignments of such a group.")
+CONSUMER_MAX_SIZE = _broker("group.consumer.max.size", integer(1), 10_000,
+    "The most members that such a group may have.")
+CONSUMER_ASSIGNORS = _broker("group.consumer.assignors", ASSIGNORS, "uniform,range",
+    "The assignors that its members may ask for. The first is the default.")
+CONSUMER_MIGRATION_POLICY = _broker("group.consumer.migration.policy", MIGRATION, "bidirectional",
+    "Which way a group with members may change its protocol: `upgrade` is from `classic`.")
 MAX_GROUPS = _broker("max.groups", integer(1), 100_000,
     "The most groups that this broker coordinates.")
 

@@ -118,3 +118,17 @@ REPLICAS = LIST.only("*, or a list of partition:broker", _are_replicas)
 GZIP_LEVEL = integer(-1, 9).only("-1, or a whole number from 1 to 9", lambda level: level != 0)
 OFF = BOOLEAN.only("false", lambda is_on: not is_on)
 KAFKA_VERSION = TEXT.only("a version of Kafka, such as 3.0 or 3.0-IV1", _is_kafka_version)
+# Kafka also takes an assignor by the name of its class.
+_ASSIGNOR_CLASSES = {
+    f"org.apache.kafka.coordinator.group.assignor.{name.title()}Assignor": name
+    for name in ("uniform", "range")
+}
+ASSIGNORS = Kind(
+    ConfigType.LIST,
+    "a list",
+    lambda text: tuple(_ASSIGNOR_CLASSES.get(name, name) for name in split_list(text)),
+).only("uniform, range or both", lambda names: {*_ASSIGNOR_CLASSES.values()} >= {*names} > set())
+_POLICIES = "bidirectional", "upgrade", "downgrade", "disabled"
+MIGRATION = Kind(ConfigType.STRING, "text", str.lower).only(
+    f"one of {', '.join(_POLICIES)}", _POLICIES.__contains__
+)

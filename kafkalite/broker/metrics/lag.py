@@ -12,7 +12,7 @@ import trio
 from prometheus_client.core import Metric
 
 from kafkalite.broker.api.context import Services
-from kafkalite.broker.groups.classic.group import ClassicGroup
+from kafkalite.broker.groups.protocols import AnyGroup
 from kafkalite.broker.log.slices import visit
 from kafkalite.broker.metadata.model import PartitionKey
 from kafkalite.broker.metrics.families import gauge
@@ -32,9 +32,9 @@ _Ranges = dict[PartitionKey, tuple[int, int]]  # where the records that can be r
 
 async def group_families(services: Services) -> list[Metric]:
     groups, states = list(services.groups.groups()), Counter[tuple[str, ...]]()
-    readers: list[tuple[ClassicGroup, str]] = []
+    readers: list[tuple[AnyGroup, str]] = []
 
-    def gather(group: ClassicGroup) -> None:
+    def gather(group: AnyGroup) -> None:
         if not group.is_blank:
             states[(group.state.value,)] += 1
             topics = {topic for topic, _ in group.offsets.committed}
@@ -56,7 +56,7 @@ async def group_families(services: Services) -> list[Metric]:
     ]
 
 
-async def _lags(services: Services, readers: list[tuple[ClassicGroup, str]]) -> tuple[_Lags, int]:
+async def _lags(services: Services, readers: list[tuple[AnyGroup, str]]) -> tuple[_Lags, int]:
     """Over all partitions of each group's topics. Also returns how many could not be included."""
     cache, pacer = services.cache, Pacer()
     topics = {name: cache.topics[name] for _, name in readers if name in cache.topics}

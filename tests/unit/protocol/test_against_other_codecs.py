@@ -139,7 +139,7 @@ def test_the_consumer_protocol_matches_kio(name, version):
 
 
 def test_error_codes_match_kio():
-    assert [int(code) for code in ErrorCode] == list(range(-1, 128))
+    assert [int(code) for code in ErrorCode] == list(range(-1, 129))
     for code in ErrorCode:
         theirs = KioErrorCode(code)
         assert (code.name.lower(), code.retriable) == (theirs.name, theirs.retriable)

@@ -11,11 +11,12 @@ import math
 from collections import Counter
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import ClassVar
 
 from kafkalite.broker.coordination.records import NO_TIME
 from kafkalite.broker.groups.classic.records import GroupEntry, GroupMetadataValue, MemberMetadata
 from kafkalite.broker.groups.offsets.group import GroupOffsets
-from kafkalite.broker.groups.step import Step, Waiter
+from kafkalite.broker.groups.step import LogEntry, Step, Waiter
 from kafkalite.protocol.api import MAX_REQUEST_ELEMENTS
 from kafkalite.protocol.consumer_protocol import PROTOCOL_TYPE, SUBSCRIPTION
 from kafkalite.protocol.errors import ApiError, ErrorCode, MalformedMessage
@@ -65,6 +66,8 @@ class InitialDelay:
 
 @dataclass(slots=True, eq=False)
 class ClassicGroup:
+    type: ClassVar[str] = "classic"
+
     id: str
     offsets: GroupOffsets = field(default_factory=GroupOffsets)
     state_since_ms: int = NO_TIME
@@ -246,6 +249,9 @@ class ClassicGroup:
             raise ApiError(ErrorCode.REBALANCE_IN_PROGRESS)
         self.keep_alive(step, member)
 
+    def check_fetch(self, member_id: str | None, epoch: int) -> None:
+        """Anyone may."""
+
     def check_offset_delete(self) -> None:
         self.require_alive()
         if self.is_blank:
@@ -270,6 +276,9 @@ class ClassicGroup:
         """A group that never had members has no record of its own."""
         is_unused = self.state is GroupState.EMPTY and self.generation and not self.pending_members
         return GroupEntry(self.id, None) if is_unused else None
+
+    def is_ended_by(self, entry: LogEntry) -> bool:
+        return isinstance(entry, GroupEntry) and entry.value is None
 
     def mark_dead(self, step: Step) -> None:
         self.become(step, GroupState.DEAD)

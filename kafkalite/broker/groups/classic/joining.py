@@ -33,7 +33,7 @@ class Join(NamedTuple):
 
 def join(step: Step, group: ClassicGroup, call: Join, waiter: _Joiner) -> None:
     request = call.request
-    applicant = _applicant(call)
+    applicant = applicant_of(step, call)
     _check(step, group, request, applicant)
     if request.member_id in group.pending_members and applicant.instance_id is None:
         del group.pending_members[request.member_id]
@@ -42,9 +42,7 @@ def join(step: Step, group: ClassicGroup, call: Join, waiter: _Joiner) -> None:
         member = group.require_member(request.member_id, request.group_instance_id)
         _rejoin(step, group, member, applicant, waiter)
     else:
-        name = applicant.client_id if applicant.instance_id is None else applicant.instance_id
-        unique = uuid.UUID(bytes=step.rng.randbytes(16), version=4)
-        applicant.id = f"{name[:_MAX_NAME_LENGTH]}-{unique}"
+        applicant.id = new_member_id(step, applicant)
         if applicant.instance_id in group.instances:
             member = group.instances[applicant.instance_id]
             _replace_static_member(step, group, member, applicant, call.version, waiter)
@@ -54,8 +52,17 @@ def join(step: Step, group: ClassicGroup, call: Join, waiter: _Joiner) -> None:
             _add_member(step, group, request, applicant, waiter)
 
 
-def _applicant(call: Join) -> GroupMember:
+def new_member_id(step: Step, applicant: GroupMember) -> str:
+    name = applicant.client_id if applicant.instance_id is None else applicant.instance_id
+    return f"{name[:_MAX_NAME_LENGTH]}-{uuid.UUID(bytes=step.rng.randbytes(16), version=4)}"
+
+
+def applicant_of(step: Step, call: Join) -> GroupMember:
     request = call.request
+    shortest = step.settings[config_keys.GROUP_MIN_SESSION_MS]
+    longest = step.settings[config_keys.GROUP_MAX_SESSION_MS]
+    if not shortest <= request.session_timeout_ms <= longest:
+        raise ApiError(ErrorCode.INVALID_SESSION_TIMEOUT)
     protocols: dict[str, bytes] = {}
     for protocol in request.protocols:
         protocols.setdefault(protocol.name, protocol.metadata)
@@ -73,10 +80,6 @@ def _applicant(call: Join) -> GroupMember:
 def _check(
     step: Step, group: ClassicGroup, request: JoinGroupRequest, applicant: GroupMember
 ) -> None:
-    shortest = step.settings[config_keys.GROUP_MIN_SESSION_MS]
-    longest = step.settings[config_keys.GROUP_MAX_SESSION_MS]
-    if not shortest <= request.session_timeout_ms <= longest:
-        raise ApiError(ErrorCode.INVALID_SESSION_TIMEOUT)
     if request.member_id and group.is_blank:
         raise ApiError(ErrorCode.UNKNOWN_MEMBER_ID)
     group.require_alive()

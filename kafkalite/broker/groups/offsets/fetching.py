@@ -17,9 +17,12 @@ from kafkalite.protocol.messages.offset_fetch import (
 class Fetch(NamedTuple):
     topics: Sequence[TopicIndexes] | None  # None: all that have an offset
     require_stable: bool
+    member_id: str | None = None
+    member_epoch: int = -1
 
 
 def fetch(step: Step, group: Group, call: Fetch) -> list[OffsetFetchResponseTopic]:
+    group.check_fetch(call.member_id, call.member_epoch)
     if call.topics is None:
         keys = sorted(
             key

@@ -58,6 +58,9 @@ class Group(Protocol):
     def check_commit(self, step: Step, request: OffsetCommitRequest, in_transaction: bool) -> None:
         """Refuse unless the member that the request names may commit now."""
 
+    def check_fetch(self, member_id: str | None, epoch: int) -> None:
+        """Refuse if a member is named, and it may not read the offsets now."""
+
     def check_offset_delete(self) -> None:
         """Refuse unless the offsets of topics that nobody subscribes to may be deleted."""
 
@@ -72,6 +75,9 @@ class Group(Protocol):
 
     def tombstone(self) -> LogEntry | None:
         """What deletes the group's own record, if it has one and only its offsets keep it."""
+
+    def is_ended_by(self, entry: LogEntry) -> bool:
+        """Whether the entry is that tombstone."""
 
     def mark_dead(self, step: Step) -> None:
         """That tombstone has been appended."""
