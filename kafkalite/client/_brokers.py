@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from kafkalite.client._admin.groups import read_members
+from kafkalite.client._admin.groups import read_classic_group, read_consumer_group
 from kafkalite.client._admin.results import BrokerInfo, GroupInfo
 from kafkalite.client._cluster import Cluster, metadata_request
 from kafkalite.client._errors import check
@@ -10,6 +10,10 @@ from kafkalite.client._security import Security
 from kafkalite.net.connection import Connection
 from kafkalite.net.network import Address
 from kafkalite.protocol.api import Api, Request, Response
+from kafkalite.protocol.messages.consumer_group_describe import (
+    CONSUMER_GROUP_DESCRIBE,
+    ConsumerGroupDescribeRequest,
+)
 from kafkalite.protocol.messages.describe_groups import DESCRIBE_GROUPS, DescribeGroupsRequest
 from kafkalite.protocol.messages.list_groups import LIST_GROUPS, ListGroupsRequest
 from kafkalite.protocol.messages.metadata import METADATA, MetadataResponse
@@ -56,21 +60,17 @@ class Brokers:
         address = Address(coordinator.host, coordinator.port)
         listed = await self.call(address, LIST_GROUPS, ListGroupsRequest())
         check(listed.error_code, "list groups")
-        if not listed.groups:
-            return []
-        request = DescribeGroupsRequest([group.group_id for group in listed.groups])
-        return [
-            GroupInfo(
-                group.group_id,
-                group.group_state,
-                group.protocol_type,
-                group.protocol_data,
-                coordinator,
-                read_members(group),
-            )
-            for group in (await self.call(address, DESCRIBE_GROUPS, request)).groups
-            if not group.error_code and group.group_state != "Dead"
-        ]
+        newer = [g.group_id for g in listed.groups if g.group_type.lower() == "consumer"]
+        classic = [g.group_id for g in listed.groups if g.group_type.lower() != "consumer"]
+        groups: list[GroupInfo] = []
+        if classic:
+            found = await self.call(address, DESCRIBE_GROUPS, DescribeGroupsRequest(classic))
+            groups += (read_classic_group(g, coordinator) for g in found.groups if not g.error_code)
+        if newer:
+            request = ConsumerGroupDescribeRequest(newer)
+            others = (await self.call(address, CONSUMER_GROUP_DESCRIBE, request)).groups
+            groups += (read_consumer_group(g, coordinator) for g in others if not g.error_code)
+        return [group for group in groups if group.state != "Dead"]
 
     async def connect(self, address: Address) -> Connection:
         """A logged-in connection for calls between brokers. Raises `OSError` or `ApiError`."""

@@ -18,7 +18,7 @@ from kafkalite_cli.shared.output import commas, print_json, table
 from kafkalite_cli.shared.partitions import leaders, no_leader
 
 _STATES = ("Empty", "PreparingRebalance", "CompletingRebalance", "Stable", "Dead")
-_NEW_PROTOCOL_STATES = ("Assigning", "Reconciling")  # only in Apache Kafka
+_NEW_PROTOCOL_STATES = ("Assigning", "Reconciling")
 _TYPES = ("Classic", "Consumer")
 _COUNTING_TIMEOUT = 5.0  # after which a group's lag stays a number of offsets
 _WIDTH = 15  # of most of Kafka's columns
@@ -40,16 +40,19 @@ Summary = dict[str, Any]
 async def list_groups(admin: Admin, request: Request) -> None:
     states = _kept("--state", request.state, _STATES + _NEW_PROTOCOL_STATES)
     types = _kept("--type", request.type, _TYPES)
+    newer = await admin.list_groups(skip_offline=True, protocol="consumer")
+    every = await admin.list_groups(skip_offline=True)
+    type_of = {name: "Consumer" if name in newer else "Classic" for name in every}
     listed = {
         name: state
-        for name, state in (await admin.list_groups(skip_offline=True)).items()
-        if (not states or state in states) and (not types or "Classic" in types)
+        for name, state in every.items()
+        if (not states or state in states) and (not types or type_of[name] in types)
     }
     if request.as_json:
         print_json([{"group": name, "state": state} for name, state in listed.items()])
     elif extras := [flag.lstrip("-").upper() for flag in flags.given("--type", "--state")]:
         width = max([15, *map(len, listed)]) + 10
-        cells = {"TYPE": ["Classic"] * len(listed), "STATE": list(listed.values())}
+        cells = {"TYPE": [type_of[name] for name in listed], "STATE": list(listed.values())}
         rows = zip(listed, *(cells[extra] for extra in extras), strict=True)
         click.echo(table({"GROUP": width} | dict.fromkeys(extras, 20), rows))
     elif listed:

@@ -191,10 +191,17 @@ class Admin(Client):
         """Every partition's replicas, whether it is being moved or not."""
         return await self._retry(_admin.reassignments.list_all)
 
-    async def list_groups(self, *, skip_offline: bool = False) -> dict[str, str]:
-        """Each group's state, by its name. Without `skip_offline`, all must have a coordinator."""
+    async def list_groups(
+        self, *, skip_offline: bool = False, protocol: str | None = None
+    ) -> dict[str, str]:
+        """Each group's state, by its name. Without `skip_offline`, all must have a coordinator.
+
+        `protocol` keeps only the groups that use it: "classic" or "consumer".
+        """
         require_type(bool, skip_offline=skip_offline)
-        return await self._retry(_admin.groups.list_all, skip_offline)
+        if protocol not in (None, "classic", "consumer"):
+            raise ValueError(f'protocol must be "classic" or "consumer", not {protocol!r}')
+        return await self._retry(_admin.groups.list_all, skip_offline, protocol)
 
     async def describe_group(self, group: str) -> GroupInfo:
         return await self._retry(_admin.groups.describe, self._coordinator(group))

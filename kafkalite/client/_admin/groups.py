@@ -6,10 +6,11 @@ from kafkalite.client._admin.results import BrokerInfo, GroupInfo, MemberInfo
 from kafkalite.client._cluster import Cluster
 from kafkalite.client._consumer.group_protocol import read_assigned
 from kafkalite.client._coordinator import GroupCoordinator
-from kafkalite.client._errors import check
+from kafkalite.client._errors import BrokerError, check
 from kafkalite.client._model import TopicPartition
 from kafkalite.protocol.consumer_protocol import PROTOCOL_TYPE
 from kafkalite.protocol.errors import ErrorCode
+from kafkalite.protocol.messages import consumer_group_describe as consumer
 from kafkalite.protocol.messages.common import by_topic
 from kafkalite.protocol.messages.delete_groups import DELETE_GROUPS, DeleteGroupsRequest
 from kafkalite.protocol.messages.describe_groups import (
@@ -27,14 +28,16 @@ from kafkalite.protocol.messages.offset_delete import (
 )
 
 
-async def list_all(cluster: Cluster, skip_offline: bool) -> dict[str, str]:
+async def list_all(cluster: Cluster, skip_offline: bool, protocol: str | None) -> dict[str, str]:
     """Each broker knows only the groups that it coordinates."""
     await find_all(cluster, None if skip_offline else "__consumer_offsets", "list groups")
     states: dict[str, str] = {}
     for address in list(cluster.brokers.values()):
         response = await cluster.pool.call(address, LIST_GROUPS, ListGroupsRequest())
         check(response.error_code, "list groups")
-        states.update((group.group_id, group.group_state) for group in response.groups)
+        for group in response.groups:
+            if protocol in (None, group.group_type.lower() or "classic"):
+                states[group.group_id] = group.group_state
     return dict(sorted(states.items()))
 
 
@@ -43,17 +46,50 @@ async def describe(cluster: Cluster, coordinator: GroupCoordinator) -> GroupInfo
     response = await coordinator.call(DESCRIBE_GROUPS, DescribeGroupsRequest([coordinator.group]))
     group = response.groups[0]
     coordinator.check(group.error_code, "describe")
-    if group.group_state == "Dead":  # how a coordinator says that it has no such group
-        coordinator.check(ErrorCode.GROUP_ID_NOT_FOUND, "describe")
+    newer = None
+    if group.group_state == "Dead":  # how a coordinator says that it has no such classic group
+        newer = await _describe_newer(coordinator)
+        coordinator.check(newer.error_code, "describe")
     racks = {broker.node_id: broker.rack for broker in (await cluster.metadata([])).brokers}
     broker = BrokerInfo(broker_id, host, port, racks.get(broker_id))
-    members = read_members(group)
+    return read_consumer_group(newer, broker) if newer else read_classic_group(group, broker)
+
+
+async def _describe_newer(coordinator: GroupCoordinator) -> consumer.DescribedGroup:
+    """A broker that lacks the consumer protocol has no group of it."""
+    request = consumer.ConsumerGroupDescribeRequest([coordinator.group])
+    try:
+        [group] = (await coordinator.call(consumer.CONSUMER_GROUP_DESCRIBE, request)).groups
+    except BrokerError as error:
+        group = consumer.DescribedGroup(error.code)
+    if group.error_code == ErrorCode.UNSUPPORTED_VERSION or group.group_state == "Dead":
+        group.error_code = ErrorCode.GROUP_ID_NOT_FOUND
+    return group
+
+
+def read_consumer_group(group: consumer.DescribedGroup, coordinator: BrokerInfo) -> GroupInfo:
+    members = [
+        MemberInfo(
+            *(member.member_id, member.instance_id, member.client_id, member.client_host),
+            sorted(
+                TopicPartition(topic.topic_name, index)
+                for topic in member.assignment.topic_partitions
+                for index in topic.partitions
+            ),
+        )
+        for member in sorted(group.members, key=lambda member: member.member_id)
+    ]
     return GroupInfo(
-        group.group_id, group.group_state, group.protocol_type, group.protocol_data, broker, members
+        group.group_id, group.group_state, PROTOCOL_TYPE, group.assignor_name, coordinator, members
     )
 
 
-def read_members(group: DescribedGroup) -> list[MemberInfo]:
+def read_classic_group(group: DescribedGroup, coordinator: BrokerInfo) -> GroupInfo:
+    protocol = group.protocol_type, group.protocol_data
+    return GroupInfo(group.group_id, group.group_state, *protocol, coordinator, _members(group))
+
+
+def _members(group: DescribedGroup) -> list[MemberInfo]:
     return [
         MemberInfo(
             member.member_id,
@@ -76,7 +112,13 @@ async def delete(cluster: Cluster, coordinator: GroupCoordinator) -> None:
     async def is_gone() -> bool:
         [group] = (await coordinator.call(DESCRIBE_GROUPS, DescribeGroupsRequest(names))).groups
         coordinator.check(group.error_code, "delete")
-        return group.group_state == "Dead"
+        if group.group_state != "Dead":
+            return False
+        if (
+            code := (await _describe_newer(coordinator)).error_code
+        ) != ErrorCode.GROUP_ID_NOT_FOUND:
+            coordinator.check(code, "delete")
+        return code == ErrorCode.GROUP_ID_NOT_FOUND
 
     await make_once(cluster, attempt, is_gone)
 

@@ -58,7 +58,10 @@ class MemberInfo(NamedTuple):
 
 
 class GroupInfo(NamedTuple):
-    """`state` is Kafka's: "Empty", "PreparingRebalance", "CompletingRebalance" or "Stable"."""
+    """`state` is Kafka's: "Empty", "PreparingRebalance", "CompletingRebalance" or "Stable".
+
+    With the `consumer` protocol, a rebalance is "Assigning" and then "Reconciling".
+    """
 
     name: str
     state: str

@@ -6,6 +6,8 @@ import os
 import pytest
 
 from kafkalite.broker.api.registry import HANDLERS
+from kafkalite.protocol.messages.consumer_group_describe import CONSUMER_GROUP_DESCRIBE
+from kafkalite.protocol.messages.consumer_group_heartbeat import CONSUMER_GROUP_HEARTBEAT
 from kafkalite.protocol.messages.create_acls import CREATE_ACLS
 from kafkalite.protocol.messages.delete_acls import DELETE_ACLS
 from kafkalite.protocol.messages.describe_acls import DESCRIBE_ACLS
@@ -48,5 +50,6 @@ def test_every_advertised_version_is_in_a_sequence():
     advertised = {(h.api.name, version) for h in HANDLERS.values() for version in h.api.versions}
     # `Authorization` asks for every API, but only to see it denied. These three are its own.
     apis = [CREATE_ACLS, DELETE_ACLS, DESCRIBE_ACLS, *(a for each in SEQUENCES for a in each.apis)]
+    apis += CONSUMER_GROUP_HEARTBEAT, CONSUMER_GROUP_DESCRIBE  # see test_consumer_protocol.py
     drawn = {(api.name, version) for api in apis for version in api.versions}
     assert advertised - drawn == set()

@@ -18,10 +18,10 @@ _PLAIN = "org.apache.kafka.common.security.plain.PlainLoginModule"
 class KraftCluster(KafkaCluster):
     """Each broker also has a listener whose PLAIN logins soon expire."""
 
-    def __init__(self, directory):
+    def __init__(self, directory, brokers=3, settings=None):
         self._login_ports = {}
         self._controller = f"127.0.0.1:{free_port()}"
-        super().__init__(directory, None, settings=LIKE_KAFKALITE)
+        super().__init__(directory, None, brokers, LIKE_KAFKALITE | (settings or {}))
 
     @property
     def login_bootstrap(self):

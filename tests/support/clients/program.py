@@ -77,12 +77,12 @@ class Program:
 class Reader(threading.Thread):
     """A program's consumer, polled all the time, as some clients need to take part in a group."""
 
-    def __init__(self, program, topic, group, isolation="read_uncommitted"):
+    def __init__(self, program, topic, group, isolation="read_uncommitted", *protocol):
         super().__init__(daemon=True)
         self.program = program
         self._records, self._error = [], None
         self._stopping = threading.Event()
-        program("consumer", topic, group, isolation)
+        program("consumer", topic, group, isolation, *protocol)
         program.reader = self
         self.start()
 

@@ -36,7 +36,7 @@ def join(step: Step, group: ConsumerGroup, call: Join, waiter: Waiter[JoinGroupR
         raise ApiError(ErrorCode.INCONSISTENT_GROUP_PROTOCOL) from None
 
     member_id = applicant.id or new_member_id(step, applicant)
-    former = group.instances.get(applicant.instance_id or "")
+    former = group.static_member(applicant.instance_id)
     if former and not applicant.id:
         member = sessions.successor_of(former, member_id)
     elif applicant.id and (applicant.instance_id is not None or applicant.id in group.members):
@@ -115,7 +115,7 @@ def leave(step: Step, group: ConsumerGroup, leavers: list[MemberIdentity]) -> li
     group.require_alive()
     results = [MemberResponse(who.member_id, who.group_instance_id) for who in leavers]
     for result in results:
-        named = None if result.member_id else group.instances.get(result.group_instance_id or "")
+        named = None if result.member_id else group.static_member(result.group_instance_id)
         try:
             member = named or group.require_member(result.member_id, result.group_instance_id)
         except ApiError as error:

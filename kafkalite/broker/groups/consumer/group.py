@@ -165,6 +165,9 @@ class ConsumerGroup:
         for partition in partitions:
             self.owners.pop(partition, None)
 
+    def static_member(self, instance_id: str | None) -> Member | None:
+        return None if instance_id is None else self.instances.get(instance_id)
+
     def require_member(self, member_id: str, instance_id: str | None = None) -> Member:
         self.require_alive()
         member = (

@@ -88,7 +88,7 @@ def _admit(
     known = group.members.get(member_id)
     if known and known.instance_id != request.instance_id:
         raise ApiError(ErrorCode.FENCED_INSTANCE_ID, "The member had another instance id.")
-    former = known or group.instances.get(request.instance_id or "")
+    former = known or group.static_member(request.instance_id)
     if not former:
         sessions.require_room(step, group)
         return None, Member(member_id, request.instance_id)

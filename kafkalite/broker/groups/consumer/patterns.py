@@ -12,7 +12,7 @@ from kafkalite.broker.metadata.cache import MetadataCache
 from kafkalite.net.pacer import Pacer
 from kafkalite.protocol.errors import ApiError, ErrorCode
 
-_MAX_PROGRAM_BYTES = 512 * 1024  # for RE2: enough for about 30,000 plain characters
+_MAX_PROGRAM_BYTES = 512 * 1024
 _PATTERNS_KEPT = 1000
 
 

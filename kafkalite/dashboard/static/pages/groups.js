@@ -17,6 +17,8 @@ const TONES = {
   Stable: "good",
   PreparingRebalance: "warn",
   CompletingRebalance: "warn",
+  Assigning: "warn",
+  Reconciling: "warn",
   Unknown: "bad",
 };
 

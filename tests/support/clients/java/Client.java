@@ -48,7 +48,7 @@ public class Client {
             case "abort" -> producer.abortTransaction();
             case "send-offset" ->
                 producer.sendOffsetsToTransaction(offset(args), consumer.groupMetadata());
-            case "consumer" -> openConsumer(args[0], args[1], args[2]);
+            case "consumer" -> openConsumer(args[0], args[1], args[2], args.length > 3 ? args[3] : "classic");
             case "poll" -> {
                 for (var r : consumer.poll(Duration.ofMillis(100))) {
                     result.add(r.partition() + ":" + r.offset() + ":" + r.key() + ":" + r.value());
@@ -79,13 +79,14 @@ public class Client {
         for (var future : sent) result.add("" + future.get().offset());
     }
 
-    private void openConsumer(String topic, String group, String isolation) {
+    private void openConsumer(String topic, String group, String isolation, String protocol) {
         var settings = settings();
         settings.put("group.id", group);
         settings.put("isolation.level", isolation);
         settings.put("auto.offset.reset", "earliest");
         settings.put("enable.auto.commit", false);
-        settings.put("heartbeat.interval.ms", 200);
+        settings.put("group.protocol", protocol);
+        if (protocol.equals("classic")) settings.put("heartbeat.interval.ms", 200);
         settings.put("fetch.max.wait.ms", 100);
         consumer = new KafkaConsumer<>(settings, new StringDeserializer(), new StringDeserializer());
         consumer.subscribe(List.of(topic));

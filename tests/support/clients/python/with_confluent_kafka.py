@@ -51,16 +51,18 @@ class Client:
             [ck.TopicPartition(topic, partition, offset)], self._consumer.consumer_group_metadata()
         )
 
-    def consumer(self, topic, group, isolation):
+    def consumer(self, topic, group, isolation, protocol="classic"):
         settings = {
             "group.id": group,
             "isolation.level": isolation,
             "auto.offset.reset": "earliest",
             "enable.auto.commit": False,
             "check.crcs": True,
-            "heartbeat.interval.ms": 200,
+            "group.protocol": protocol,
             "fetch.wait.max.ms": 100,
         }
+        if protocol == "classic":
+            settings["heartbeat.interval.ms"] = 200
         self._consumer = ck.Consumer(self._settings | settings)
         self._consumer.subscribe([topic])
 

@@ -34,9 +34,9 @@ def draw_setting(sequence):
 
 
 def comparable_names(pair):
-    """Those of security need a pair of clusters that use them."""
+    """Those of security need a pair of clusters that use them, and those of KIP-848 Kafka 4."""
     names = config_keys.BY_BROKER_NAME.keys() - _names_in_files(pair, 1) - OUR_OWN
-    return sorted(name for name in names if not name.startswith(_SECURITY))
+    return sorted(name for name in names if not name.startswith((*_SECURITY, "group.consumer.")))
 
 
 def _names_in_files(pair, broker):

@@ -59,7 +59,7 @@ func run(command string, call *Call) {
 	case "send-offset":
 		// The session sends what it has polled, when it commits.
 	case "consumer":
-		openConsumer(call.Args[0], call.Args[1], call.Args[2])
+		openConsumer(call.Args[0], call.Args[1], call.Args[2], slices.Contains(call.Args[3:], "consumer"))
 	case "poll":
 		poll(call)
 	case "commit-offset":
@@ -114,7 +114,7 @@ func end(commit bool) {
 	}
 }
 
-func openConsumer(topic, group, isolation string) {
+func openConsumer(topic, group, isolation string, serverSide bool) {
 	options := slices.Concat(common, transactional, []kgo.Opt{
 		kgo.ConsumeTopics(topic),
 		kgo.ConsumerGroup(group),
@@ -122,6 +122,9 @@ func openConsumer(topic, group, isolation string) {
 		kgo.HeartbeatInterval(200 * time.Millisecond),
 		kgo.FetchMaxWait(100 * time.Millisecond),
 	})
+	if serverSide {
+		options = append(options, kgo.ServerSideBalancer())
+	}
 	if isolation == "read_committed" {
 		options = append(options, kgo.FetchIsolationLevel(kgo.ReadCommitted()))
 	}
