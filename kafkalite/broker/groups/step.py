@@ -7,15 +7,12 @@ records in the step for the shard to carry out. It refuses a request by raising 
 import random
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
 
 from kafkalite.broker.coordination.records import Encoded
 from kafkalite.broker.metadata.model import Topic
 from kafkalite.broker.metadata.settings import Settings
 from kafkalite.protocol.errors import ErrorCode
-
-if TYPE_CHECKING:
-    from kafkalite.broker.groups.protocols import AnyGroup
 
 T = TypeVar("T")
 
@@ -45,7 +42,7 @@ class Write(NamedTuple):
 class Succession(NamedTuple):
     """A group of the other protocol takes this one's place, if the entries can be appended."""
 
-    group: "AnyGroup"
+    group: Any  # of a protocol that this module does not know
     entries: Sequence[LogEntry]
     then: Callable[["Step"], None]  # its first event, which follows at once
 

@@ -61,7 +61,9 @@ async def _describe_newer(coordinator: GroupCoordinator) -> consumer.DescribedGr
     try:
         [group] = (await coordinator.call(consumer.CONSUMER_GROUP_DESCRIBE, request)).groups
     except BrokerError as error:
-        group = consumer.DescribedGroup(error.code)
+        if error.code != ErrorCode.UNSUPPORTED_VERSION.name:
+            raise
+        group = consumer.DescribedGroup(ErrorCode.UNSUPPORTED_VERSION)
     if group.error_code == ErrorCode.UNSUPPORTED_VERSION or group.group_state == "Dead":
         group.error_code = ErrorCode.GROUP_ID_NOT_FOUND
     return group

@@ -36,13 +36,19 @@ def prepare(wire):
 
 def answers(wire, seed):
     rng, group = random.Random(seed), f"group-{seed}"
-    members = [ConsumerMember(name, group=group, assignor="range") for name in "abc"]
+    instances = {"a": None, "b": None, "c": None} | ({"c": "i", "d": "i"} if seed % 2 else {})
+    members = [
+        ConsumerMember(name, ["t"], group, i, None, "range") for name, i in instances.items()
+    ]
     for step in range(150):
         member, draw, version = rng.choice(members), rng.random(), rng.randrange(2)
         if draw < 0.55 or not step:
             epoch = rng.choice([None] * 12 + [-1, -2, -3, 1000]) if step else None
             response = wire.call(CONSUMER_GROUP_HEARTBEAT, member.request(epoch), version)
             error = member.hear(response)
+            # Kafka would not let it back in, which is a documented difference.
+            if member.instance and error == ErrorCode.FENCED_MEMBER_EPOCH:
+                wire.call(CONSUMER_GROUP_HEARTBEAT, member.request(-1))
             yield member.id, error, member.epoch, sorted(index for _, index in member.assigned)
         elif draw < 0.75:
             member.revoke()
@@ -68,7 +74,7 @@ def test_both_answer_alike(make_cluster, tmp_path):
         for address in kafka.bootstrap, make_cluster(1, SETTINGS).bootstrap:
             with Wire(address) as wire, blocking.Admin(address) as admin:
                 prepare(wire)
-                seen.append([(seed, *each) for seed in range(4) for each in answers(wire, seed)])
+                seen.append([(seed, *each) for seed in range(6) for each in answers(wire, seed)])
                 member = ConsumerMember("a", group="described")
                 wire.call(CONSUMER_GROUP_HEARTBEAT, member.request())
                 found = admin.describe_group("described")

@@ -114,6 +114,9 @@ ALLOWANCES = [
     Allowance("ApiVersions", "ApiVersions", "max_version",
         lambda _, d: (HANDLERS[d.keys[0]].api.name, d.kafkas, d.ours)
         == ("AddPartitionsToTxn", 5, 3)),
+    Allowance("ApiVersions", "ApiVersions", "max_version",
+        lambda _, d: HANDLERS[d.keys[0]].api.name.startswith("ConsumerGroup")
+        and (d.kafkas, d.ours) == (0, 1)),
     Allowance("ApiVersions", "ApiVersions", "finalized_features_epoch", values(0, -1)),
 
     Allowance("Broker settings that can change without a restart", "DescribeConfigs", "read_only",

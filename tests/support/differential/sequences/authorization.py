@@ -8,6 +8,8 @@ from kafkalite.protocol.compression import Compression
 from kafkalite.protocol.messages import create_topics as creation
 from kafkalite.protocol.messages import describe_configs as reading
 from kafkalite.protocol.messages.add_partitions_to_txn import ADD_PARTITIONS_TO_TXN
+from kafkalite.protocol.messages.consumer_group_describe import CONSUMER_GROUP_DESCRIBE
+from kafkalite.protocol.messages.consumer_group_heartbeat import CONSUMER_GROUP_HEARTBEAT
 from kafkalite.protocol.messages.create_acls import CREATE_ACLS, AclCreation, CreateAclsRequest
 from kafkalite.protocol.messages.delete_acls import DELETE_ACLS, DeleteAclsFilter, DeleteAclsRequest
 from kafkalite.protocol.messages.delete_topics import (
@@ -36,13 +38,14 @@ from tests.support.differential.side import GROUP, TRANSACTION
 
 # Older versions differ whoever asks, which other tests show.
 _SINCE = {PRODUCE: 3, FETCH: 4, OFFSET_COMMIT: 1, OFFSET_FETCH: 2}
+_KAFKA_4 = CONSUMER_GROUP_HEARTBEAT, CONSUMER_GROUP_DESCRIBE  # which this Kafka only advertises
 _ALICE, _EVERYONE = "User:alice", "User:*"
 
 
 class Authorization(Sequence):
     """It goes on until Kafka has both denied and let through each version of each API."""
 
-    apis = tuple(api for api in CASES if api not in (SASL_HANDSHAKE, SASL_AUTHENTICATE))
+    apis = tuple(api for api in CASES if api not in (SASL_HANDSHAKE, SASL_AUTHENTICATE, *_KAFKA_4))
     steps = 1000
 
     def set_up(self):

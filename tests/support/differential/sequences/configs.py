@@ -22,6 +22,7 @@ _USUAL = {
 }
 # Kafka does not have these.
 OUR_OWN = {"metrics.listener", "max.groups", "max.producer.ids", "max.transactional.ids"}
+OUR_OWN.add("group.consumer.assignment.interval.ms")  # which came with Kafka 4
 _SECURITY = "ssl.", "sasl.", "super.users", "allow.everyone."
 _BROKER_SETTINGS = ("log.retention.ms", "log.cleanup.policy", "message.max.bytes", "log.dirs")
 

@@ -10,12 +10,19 @@ from kafkalite.broker.groups.consumer import reconciling
 from kafkalite.broker.groups.consumer.assignors import assign_ranges, assign_uniformly
 from kafkalite.broker.groups.consumer.group import Member
 from kafkalite.protocol import consumer_protocol as wire
+from kafkalite.protocol.errors import ApiError
 from kafkalite.protocol.errors import ErrorCode as Code
 from kafkalite.protocol.messages.consumer_group_describe import (
     CONSUMER_GROUP_DESCRIBE,
     ConsumerGroupDescribeRequest,
 )
 from kafkalite.protocol.messages.consumer_group_heartbeat import CONSUMER_GROUP_HEARTBEAT
+from kafkalite.protocol.messages.offset_commit import OffsetCommitRequest
+from kafkalite.protocol.messages.offset_fetch import (
+    OFFSET_FETCH,
+    OffsetFetchRequest,
+    OffsetFetchRequestGroup,
+)
 from tests.support.consumer_members import ConsumerMember
 from tests.support.groups import idle
 
@@ -149,6 +156,8 @@ async def test_a_static_member_comes_back_to_its_partitions(rig, clock):
     await settle(rig, old, other)
     new, owned, epoch = ConsumerMember("c", instance="i"), old.owned, other.epoch
     assert await beat(rig, new) == Code.UNRELEASED_INSTANCE_ID
+    assert await beat(rig, old, 1000) == Code.FENCED_MEMBER_EPOCH
+    assert await beat(rig, old) == Code.NONE
     await beat(rig, old, -2)
     await rig.fail_over()
     await settle(rig, other, new)
@@ -245,3 +254,24 @@ async def test_a_group_whose_assignor_has_its_own_data_stays_classic(rig, clock)
     old = await classic_owner(rig, b"tasks")
     assert await beat(rig, ConsumerMember("z")) == Code.GROUP_ID_NOT_FOUND
     assert await old.heartbeat() == Code.NONE
+
+
+async def test_fetches_and_transactions_are_fenced_by_the_epoch(rig, clock):
+    def in_transaction(*identity):
+        request = OffsetCommitRequest("g", *identity)
+        return rig.groups.decide("g", lambda s, g, r: g.check_commit(s, r, True), request)
+
+    await settle(rig, member := ConsumerMember("a"))
+    for member_id, epoch, error in (
+        ("a", member.epoch, Code.NONE),
+        (None, -1, Code.NONE),
+        ("a", member.epoch - 1, Code.STALE_MEMBER_EPOCH),
+        ("b", member.epoch, Code.UNKNOWN_MEMBER_ID),
+    ):
+        request = OffsetFetchRequest(groups=[OffsetFetchRequestGroup("g", member_id, epoch)])
+        assert (await rig.call(OFFSET_FETCH, request)).groups[0].error_code == error
+    in_transaction(member.epoch, "a")
+    in_transaction(-1, "")
+    with pytest.raises(ApiError) as refusal:
+        in_transaction(member.epoch + 1, "a")
+    assert refusal.value.code == Code.ILLEGAL_GENERATION
