@@ -18,6 +18,11 @@ from kafkalite.net.tcp import TcpNetwork
 from kafkalite.protocol.acls import CLUSTER_NAME
 from kafkalite.protocol.errors import ApiError, ErrorCode
 from kafkalite.protocol.ids import parse_id
+from kafkalite.protocol.messages.consumer_group_describe import (
+    CONSUMER_GROUP_DESCRIBE,
+    ConsumerGroupDescribeRequest,
+)
+from kafkalite.protocol.messages.consumer_group_heartbeat import CONSUMER_GROUP_HEARTBEAT
 from kafkalite.protocol.messages.create_acls import CREATE_ACLS
 from kafkalite.protocol.messages.delete_topics import (
     DELETE_TOPICS,
@@ -30,6 +35,7 @@ from kafkalite.protocol.messages.init_producer_id import INIT_PRODUCER_ID
 from kafkalite.protocol.messages.metadata import METADATA, MetadataRequest, MetadataRequestTopic
 from kafkalite.protocol.messages.produce import PRODUCE
 from tests.support.authorization import AUTHORIZER, CASES, Names, denials_in, log_in
+from tests.support.consumer_members import ConsumerMember
 from tests.support.in_process import Shell
 from tests.support.security import PASSWORDS, SecuredCluster
 from tests.support.wait import wait_until
@@ -300,3 +306,25 @@ def test_denials_are_logged_within_bounds_and_on_one_line(cluster, home):
         assert "Denied Describe on Group \"g'\\n\\u2028[forged] " in line
         assert line.endswith("to 'User:alice' at 127.0.0.1, for DescribeGroups")
         assert len(line) < 500
+
+
+def test_a_consumer_group_shows_only_the_topics_that_one_may_describe(names, root, grant, alice):
+    def topics_after_a_heartbeat():
+        assert not member.hear(alice.call(CONSUMER_GROUP_HEARTBEAT, member.request()))
+        member.revoke()
+        return {topic_id for topic_id, _ in member.owned}
+
+    def describe():
+        request = ConsumerGroupDescribeRequest([names.group])
+        return alice.call(CONSUMER_GROUP_DESCRIBE, request).groups[0]
+
+    member = ConsumerMember("a", [], names.group, pattern="x|y")
+    grant("group read", "topic describe")
+    assert topics_after_a_heartbeat() == {names.topics["x"]}
+    assert len(describe().members) == 1
+    root.delete_acls("topic")
+    assert (describe().error_code, describe().members) == (DENIED, [])
+    wait_until(lambda: not topics_after_a_heartbeat(), "the pattern to lose its topic")
+    alice.call(CONSUMER_GROUP_HEARTBEAT, member.request(-1))
+    root.delete_group(names.group)
+    root.alter_group_offsets(names.group, {TopicPartition("x", 0): 0})  # as the others expect
