@@ -22,8 +22,11 @@ _USUAL = {
 }
 # Kafka does not have these.
 OUR_OWN = {"metrics.listener", "max.groups", "max.producer.ids", "max.transactional.ids"}
-OUR_OWN.add("group.consumer.assignment.interval.ms")  # which came with Kafka 4
+OUR_OWN.add("controller.listener.requires.login")
+# These came with Kafka 4.
+OUR_OWN |= {"group.consumer.assignment.interval.ms", "group.consumer.migration.policy"}
 _SECURITY = "ssl.", "sasl.", "super.users", "allow.everyone."
+_NEWER = "controller.listener.", "metadata.log.", "group.consumer."
 _BROKER_SETTINGS = ("log.retention.ms", "log.cleanup.policy", "message.max.bytes", "log.dirs")
 
 
@@ -35,9 +38,9 @@ def draw_setting(sequence):
 
 
 def comparable_names(pair):
-    """Those of security need a pair of clusters that use them, and those of KIP-848 Kafka 4."""
+    """Those of security, KRaft and KIP-848 need a pair of clusters that use them."""
     names = config_keys.BY_BROKER_NAME.keys() - _names_in_files(pair, 1) - OUR_OWN
-    return sorted(name for name in names if not name.startswith((*_SECURITY, "group.consumer.")))
+    return sorted(name for name in names if not name.startswith(_SECURITY + _NEWER))
 
 
 def _names_in_files(pair, broker):
