@@ -89,7 +89,11 @@ class Topology:
             if step.is_checked:
                 self._checked.setdefault(step.topic, []).append(step)
         self._placed: dict[TopicPartition, set[bytes | None]] = defaultdict(set)
-        self.checked_topics = set(self._checked)
+        self.checked_topics = {t: found[0].partitions or 1 for t, found in self._checked.items()}
+        # A join of tables mends itself once a misplaced row arrives. A join of a stream cannot.
+        joins = [step for step in steps if step.kind in ("table-join", "stream-join")]
+        joined = roots(join for join in joins if not any(t.is_global for t in join.tables))
+        self.joined_topics = {s.topic: s.partitions or 1 for s in joined if s.is_checked}
 
     def describe(self) -> dict[str, Any]:
         return describe(self)

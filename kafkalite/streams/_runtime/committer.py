@@ -14,6 +14,7 @@ import trio
 from kafkalite.client import BrokerError, KafkaError, Producer, TopicPartition
 from kafkalite.net.wakeup import Wakeup
 from kafkalite.streams._runtime.context import Context
+from kafkalite.streams._runtime.placement import FirstRecords
 from kafkalite.streams._runtime.retries import logger, persist
 from kafkalite.streams._runtime.sending import send_outputs
 from kafkalite.streams._task import Output
@@ -44,6 +45,7 @@ class Committer:
         self.has_failed = False
         self.began_at = -math.inf
         self._context = context
+        self._first_records = FirstRecords(context.admin, context.topology)
         self._queue: list[Piece] | None = None
         self._submitted = Wakeup()
         self._idle = trio.Event()
@@ -147,6 +149,8 @@ class Committer:
         consumer = self._context.consumer
         offsets = {partition: at for piece in pieces for partition, at in piece.offsets.items()}
         outputs = [piece.outputs for piece in pieces]
+        if pieces:
+            await self._first_records.check()
         if self._context.options.exactly_once:
             async with producer.transaction(consumer) as transaction:
                 transaction.offsets = offsets

@@ -1,17 +1,16 @@
 """What a worker does before it joins: fit the topology to its topics, check it, and publish it."""
 
 import hashlib
-from collections.abc import Iterable
 from functools import partial
 from typing import NamedTuple
 
 import msgspec
 
-from kafkalite.client import Admin, Consumer, Producer, TopicPartition
+from kafkalite.client import Admin, Producer
 from kafkalite.compacted import once_known
 from kafkalite.streams._app import App
 from kafkalite.streams._compatibility import incompatibilities
-from kafkalite.streams._runtime import info, losses, topics
+from kafkalite.streams._runtime import info, losses, placement, topics
 from kafkalite.streams._runtime.errors import StreamsError
 from kafkalite.streams._runtime.options import Options
 from kafkalite.streams._runtime.retries import ignoring, logger
@@ -19,7 +18,6 @@ from kafkalite.streams._runtime.topics import TopicSpec
 from kafkalite.streams._topology import Topology
 
 _KNOWN_WITHIN = 30.0
-_SAMPLE = 100  # offsets from each end of each partition
 
 
 class Deployment(NamedTuple):
@@ -44,9 +42,8 @@ async def _deploy(admin: Admin, app: App, options: Options, is_first: bool) -> D
             f"Another version of {app.id!r} has started, with other tasks than this."
         )
     counts, replicas = await _look_at_sources(admin, app, options)
-    misplaced: set[str] = set()
-    if is_first:
-        misplaced = await _find_misplaced(admin, app.topology(counts, known.rerouted), counts)
+    as_known = app.topology(counts, known.rerouted)
+    misplaced = await placement.sample(admin, as_known) if is_first else set()
     topology = app.topology(counts, known.rerouted | misplaced)
     description, internal = _as_stored(topology), topics.internal_topics(topology)
     if old and (reasons := incompatibilities(old.topology, description)):
@@ -73,15 +70,21 @@ async def _deploy(admin: Admin, app: App, options: Options, is_first: bool) -> D
     async with Producer(admin, auto_create_topics=False) as producer:
         writer = info.InfoWriter(producer, app.id)
         for topic in sorted(misplaced):
+            logger.warning(
+                "Repartitioning %r, whose keys are not placed as Java places them.", topic
+            )
             await writer.reroute(topic)
+        if old:
+            await placement.require_found_in_time(admin, as_known, misplaced)
         await writer.forget_departed(known)
         revision = known.revision if new == old else await writer.deploy(new)
     return Deployment(topology, revision, known.peers, topic_ids)
 
 
-async def reroute(admin: Admin, app_id: str, topic: str) -> None:
+async def reroute(admin: Admin, topology: Topology, topic: str) -> None:
     async with Producer(admin, auto_create_topics=False) as producer:
-        await info.InfoWriter(producer, app_id).reroute(topic)
+        await info.InfoWriter(producer, topology.app.id).reroute(topic)
+    await placement.require_found_in_time(admin, topology, [topic])
 
 
 def _as_stored(topology: Topology) -> dict[str, object]:
@@ -113,34 +116,11 @@ async def _look_at_sources(
     return {name: len(topic.partitions) for name, topic in found.items()}, replicas
 
 
-async def _find_misplaced(admin: Admin, topology: Topology, counts: dict[str, int]) -> set[str]:
-    """Tasks check every key too, but by then another task may have missed a match."""
-    misplaced: set[str] = set()
-    if not (partitions := _partitions(counts, sorted(topology.checked_topics))):
-        return misplaced
-    starts = await admin.list_offsets(partitions, at="earliest")
-    ends = await admin.list_offsets(partitions, read_committed=True)
-    heads = {p: (starts[p], min(ends[p], starts[p] + _SAMPLE)) for p in partitions}
-    tails = {p: (max(stop, ends[p] - _SAMPLE), ends[p]) for p, (_, stop) in heads.items()}
-    async with Consumer(admin, fetch_size=64 * 1024) as consumer:
-        for spans in heads, tails:
-            with ignoring("OFFSET_OUT_OF_RANGE"):
-                async for batch in consumer.read_batches(spans):
-                    if topology.is_misplaced(batch):
-                        misplaced.add(batch.partition.topic)
-    for topic in sorted(misplaced):
-        logger.warning("Repartitioning %r, whose keys are not placed as Java places them.", topic)
-    return misplaced
-
-
 async def _start_at_ends(admin: Admin, app: App, counts: dict[str, int]) -> None:
     """Tables are still read whole. The group refuses if another worker has begun already."""
-    streams = _partitions(counts, sorted(set(app.source_topics) - set(app.table_topics)))
+    names = set(app.source_topics) - app.table_topics
+    streams = placement.partitions_of({topic: counts[topic] for topic in names})
     if streams and not await admin.list_group_offsets(app.id):
         ends = await admin.list_offsets(streams, read_committed=True)
         with ignoring("UNKNOWN_MEMBER_ID", "REBALANCE_IN_PROGRESS", "NON_EMPTY_GROUP"):
             await admin.alter_group_offsets(app.id, ends)
-
-
-def _partitions(counts: dict[str, int], names: Iterable[str]) -> list[TopicPartition]:
-    return [TopicPartition(topic, number) for topic in names for number in range(counts[topic])]

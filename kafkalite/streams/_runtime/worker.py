@@ -203,7 +203,7 @@ class Worker:
                     await self._run_session(slot, deployment)
                 except Misplaced as misplaced:
                     logger.warning("%s", misplaced)
-                    await persist(partial(reroute, admin, app.id, misplaced.topic))
+                    await persist(partial(reroute, admin, deployment.topology, misplaced.topic))
                 except (StartOver, KafkaError) as error:
                     if isinstance(error, KafkaError) and not (error.retriable or is_missing(error)):
                         raise

@@ -164,6 +164,38 @@ async def test_a_join_is_right_though_its_table_has_another_partitioner(stage, i
     await stage.until("out", [(key, [key]) for key in keys])
 
 
+@pytest.mark.parametrize("odd", ["table", "in"])
+@staged
+async def test_a_join_is_right_though_a_misplaced_key_is_with_a_slow_worker(stage, odd):
+    await stage.create(**{"in": 2, "table": 2, "out": 1})
+    slow, quick = await stage.start(joining_app()), await stage.start(joining_app(), "b")
+    await slow.until_running(1)
+    [task] = (await quick.until_running(1)).tasks()
+    key = next(k for k in "abcdef" if partition_for_key(k.encode(), 2) == task.partition)
+    slow.worker.pause()
+    for topic, value in ("table", "then"), ("in", 0), ("table", "later"):
+        await stage.send(topic, [(key, value)], partition=task.partition ^ (topic == odd))
+        await trio.sleep(1)
+    slow.worker.resume()
+    await stage.until("out", [(key, ["then"])])
+
+
+@pytest.mark.parametrize("is_running", [False, True], ids=["while stopped", "while running"])
+@staged
+async def test_a_join_stops_once_when_a_second_partitioner_joins_in(stage, is_running):
+    await stage.create(**{"in": 2, "table": 2, "out": 1})
+    await stage.send("table", [(str(n), n) for n in range(400)])
+    worker = await stage.start(joining_app())
+    worker.may_fail = True
+    if not is_running:
+        await worker.stop()
+    await stage.send("table", [("k", 1)], partition=1 - partition_for_key(b"k", 2))
+    assert "write 'table', so a join may have missed" in str(await worker.failure())
+    await stage.send("in", [("k", 0)])
+    worker.start()
+    await stage.until("out", [("k", [1])])
+
+
 @staged
 async def test_a_count_goes_on_when_a_second_partitioner_joins_in(stage):
     await stage.create(**{"in": 2, "out": 1})
