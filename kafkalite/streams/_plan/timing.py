@@ -91,8 +91,9 @@ def mark_replaced_rows(steps: list[Step], subtopologies: list[Subtopology]) -> N
     cyclic = {s for p in subtopologies if any(s.is_in_cycle for s in p.steps) for s in p.steps}
     tables = [j.tables[0] for j in _table_joins(steps) if j in cyclic or _is_repartitioned(j)]
     for step in reach(tables, lambda step: step.inputs if step.is_view else []):
-        is_aggregate = step.kind in _AGGREGATES and not _needs_sorting(step)
-        step.keeps_replaced = step.kind == "table" or is_aggregate
+        is_keyed = step.kind in _AGGREGATES and not (step.layout and step.layout.window)
+        may_get_ahead = step in cyclic or not _needs_sorting(step)
+        step.keeps_replaced = step.kind == "table" or (is_keyed and may_get_ahead)
 
 
 def _is_repartitioned(join: Step) -> bool:

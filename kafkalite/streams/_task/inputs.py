@@ -100,6 +100,10 @@ class Input:
             return min(self.progress.limit, self.progress.known_until - SETTLE_MS)
         return self._latest if self.buffered or self.is_lagging else NEVER
 
+    def queued_from(self) -> int:
+        """The earliest of the records that its writers' reports have overtaken."""
+        return NEVER
+
     def head(self) -> Chunk | None:
         """None if nothing is buffered, or a serializer waits for a lookup."""
         while not self._chunks and self._raw and not self._lookups.is_waiting:
@@ -194,6 +198,7 @@ class SortedInput(Input):
         super().__init__(partition, sources, writers, is_table)
         self.queue = queue
         self._taken: list[bytes] = []  # the queue's entries for the records that are buffered
+        self._taken_from = NEVER
 
     def add(self, batch: Batch[bytes, bytes], now: int) -> None:
         for are_reports, records in groupby(batch.records, is_report):
@@ -205,8 +210,12 @@ class SortedInput(Input):
                 self.queue.put(list(records))
         super().add(msgspec.structs.replace(batch, records=[]), now)
 
+    def queued_from(self) -> int:
+        return min(self.queue.earliest, self._taken_from if self._taken else NEVER)
+
     def release(self, until: int) -> None:
         if not self._taken and self.queue.earliest <= until:
+            self._taken_from = self.queue.earliest
             self._taken, records = self.queue.take(until)
             size = _CHUNK if len(self._sources) == 1 else 1
             self._raw += [(records[at : at + size], None) for at in range(0, len(records), size)]

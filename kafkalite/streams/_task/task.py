@@ -187,10 +187,11 @@ class Task:
     def _follow_writers(self) -> None:
         if self._progress or self._cyclic:
             limits = [progress.limit for _, progress in self._progress]
-            limits += [each.queue.earliest for each in self._sorted]
+            limits += [each.queued_from() for each in self._sorted]
             self._context.time_limit = min(limits, default=NEVER)
-            streams = [each.expected_from() for each in self._inputs.values() if not each.is_table]
-            self._context.streams_from = min(streams, default=NEVER)
+            streams = [each for each in self._inputs.values() if not each.is_table]
+            times = [min(each.expected_from(), each.queued_from()) for each in streams]
+            self._context.streams_from = min(times, default=NEVER)
 
     def _caught_up_at(self, inputs: Iterable[Input]) -> int:
         now = self._context.now

@@ -96,6 +96,11 @@ APPS = {
     ),
     "a rekeyed table": lambda a, b: a.left_join(b.select_key(colour).to_table(), both),
     "its own regrouped count": lambda a, b: a.left_join(a.group_by(colour).count(), both),
+    "a row, and then the row that it refers to": lambda a, b: (
+        a.join(b.to_table(), lambda _, row: row)
+        .select_key(colour)
+        .left_join(b.select_key(colour).to_table(), both)
+    ),
     "its own count": with_its_own_count,
     "windows": lambda a, b: a.select_key(in_window).left_join(
         b.group_by_key().windowed_by(WINDOW).count(), both
@@ -198,6 +203,23 @@ def test_a_stream_that_waits_for_a_foreign_key_join_meets_no_newer_row_of_anothe
             bench.write(topic, 0, b"k", b"%d" % time, START + time)
     bench.run(10)
     assert bench.results() == list(range(5))
+
+
+@pytest.mark.parametrize("make_table", [lambda s: s.to_table(), lambda s: s.group_by_key().count()])
+def test_nor_does_a_stream_that_waits_for_one_in_a_sorted_topic(make_table):
+    app = App("app")
+    products = app.table("products").join(app.table("makers"), both, on=lambda _, n: str(n))
+    prices = make_table(app.stream("prices").repartition(2))
+    priced = app.stream("orders").repartition(2).join(prices, lambda _, price: price)
+    priced.left_join(products, lambda price, _: price).to("out")
+    bench = Bench(app, dict.fromkeys(["orders", "prices", "products", "makers"], 2))
+    bench.now = START + 1000
+    for time in range(1, 6):
+        for topic in "prices", "orders":
+            bench.write(topic, time % 2, b"k", b"%d" % time, START + time)
+    bench.run(5, lambda partition: None if partition.topic == "makers" else 1000)
+    bench.run(10)
+    assert bench.results() == [1, 2, 3, 4, 5]
 
 
 def test_sorting_keeps_each_writers_order_and_headers():
