@@ -1,5 +1,6 @@
 """Reaches every dependency as a user would. It imports only what `pip install .` brings."""
 
+import contextlib
 import os
 import re
 import subprocess
@@ -85,6 +86,16 @@ def the_commands_on_zookeeper(directory):
         run("kl-cluster", "down")
 
 
+def the_stream_guides_example(directory):
+    page = (ROOT / "docs/streams/guide.md").read_text()
+    files = dict(re.findall(r"`(\w+\.py)`:\n\n```python\n(.*?)```", page, re.DOTALL))
+    Path(directory, "revenue.py").write_text(files["revenue.py"])
+    with contextlib.chdir(directory):
+        assert "store revenue" in run("kl-streams", "describe", "revenue:app")
+        test = "from kafkalite.streams import TestDriver\n" + files["test_revenue.py"]
+        run("python", "-c", test + "test_each_minute_has_its_own_total(TestDriver)")
+
+
 def get(url):
     with urllib.request.urlopen(url, timeout=30) as response:
         return response.read().decode()
@@ -101,5 +112,6 @@ if __name__ == "__main__":
         the_client_and_the_fixtures()
         tls_and_logins()
         the_commands_on_zookeeper(f"{scratch}/cluster")
+        the_stream_guides_example(scratch)
         every_command_loads()
     print(f"It works on Python {sys.version.split()[0]}.")
