@@ -176,6 +176,7 @@ class Operator:
         self.copies: list[Callable[[Rows], None]] = []  # of a view: told of what it leaves out
         self.most_records = MOST_RECORDS
         self.ticked_limit = NEVER  # the task's `time_limit` at this step's last tick
+        self.stirred_at = -1  # when, with the task's input quiet, an earlier step last fed it
         self.forward: Callable[[Rows], None] = lambda rows: None
 
     @property

@@ -1,5 +1,6 @@
 """A step's stream time, which is stored with its state and so outlives a restart."""
 
+from kafkalite.streams._graph import reach
 from kafkalite.streams._milestones import Settled
 from kafkalite.streams._operators.base import Stateful
 
@@ -20,6 +21,8 @@ class Clock:
         self._heard_at = owner.context.now
         is_waiting = owner.step.awaits_writers and owner.context.has_reports
         self._settled = Settled() if is_waiting else None
+        before = reach(owner.step.inputs, lambda s: [] if s.kind == "repartition" else s.inputs)
+        self._earlier = [owner.context.operators[step] for step in before if step.uses_time]
         owner.caches.insert(0, self)
 
     @property
@@ -31,6 +34,8 @@ class Clock:
         context = self._context
         if timestamp >= 0:
             self._heard_at = context.now
+            if context.quiet_ms:
+                self._owner.stirred_at = context.now
         elif self._settled is not None:
             settled = self._settled.follow(self.latest, context.now, context.caught_up_at)
             self.time = max(self.time, settled)
@@ -52,7 +57,8 @@ class Clock:
     def idle_time(self) -> int:
         context = self._context
         known_until = context.known_until if self._settled is None else context.caught_up_at
-        quiet_ms = known_until - self._heard_at
+        # A step whose quiet has begun anew still holds results that are due before ours.
+        quiet_ms = known_until - max([self._heard_at, *(o.stirred_at for o in self._earlier)])
         if context.idle_ms is None or quiet_ms < context.idle_ms or self.latest < 0:
             return -1
         # Only this step may be quiet, as behind a filter. Then it keeps behind the task's input.

@@ -258,3 +258,19 @@ def test_a_window_waits_for_all_that_an_earlier_step_has_to_send_when_time_leaps
     bench.run(2, lambda partition: 0 if partition == ("in", 1) else 1000)
     bench.run(5)
     assert (bench.results(), bench.late()) == ([1000, 500], 0)
+
+
+def test_on_quiet_input_a_step_waits_for_an_earlier_one_that_has_just_been_sent_something():
+    def alone(stream, other, grace):
+        return stream.outer_join(app.stream(other), lambda *_: 0, within=0, grace=grace)
+
+    app = App("app")
+    first = alone(app.stream("a"), "none", 1).filter(lambda key, _: key == "held")
+    second = alone(first, "b", 2).filter(lambda key, _: key != "held")
+    windows = second.merge(app.stream("c")).group_by_key()
+    windows.windowed_by(Tumbling(1, grace=5), emit="final").count().to("out")
+    bench = Bench(app, dict.fromkeys(["a", "b", "c", "none"], 1))
+    for topic, key in ("a", b"held"), ("b", b"k"), ("c", b"k"):
+        bench.write(topic, 0, key, b"0", 0)
+    bench.run(60)
+    assert (bench.results(), bench.late()) == ([2], 0)
