@@ -24,6 +24,7 @@ from kafkalite.store.raft.link import QuorumClient
 logger = logging.getLogger(__name__)
 
 _QUIET_WAIT = 3.0
+_SLOW_START = 10.0
 _REMINDER_INTERVAL = 60.0
 
 
@@ -65,7 +66,11 @@ async def run_node(
                 await stop_requested.wait()
             elif not node.is_waiting or await _keep_waiting(node.client, stop_requested):
                 async with trio.open_nursery() as serving:
+                    watching = trio.CancelScope()
+                    if quorum.is_voter and not node.is_waiting:
+                        serving.start_soon(_report_lost_leader, node, watching, task_status)
                     await _start_broker(run, config, host, node, stop_requested, serving)
+                    watching.cancel()
                     on_progress(node)
                     if not node.is_waiting:
                         task_status.started(node)
@@ -92,6 +97,19 @@ async def _start_broker(
             run, config, replace(host, connect_store=connect), stop_requested
         )
         starting.cancel_scope.cancel()
+
+
+async def _report_lost_leader(
+    node: RunningNode, scope: trio.CancelScope, task_status: trio.TaskStatus[RunningNode]
+) -> None:
+    """A broker's start would otherwise wait in silence, for voters that are started after it."""
+    with scope:
+        await trio.sleep(_SLOW_START)
+        while await _wait_for_leader(node.client, _SLOW_START):
+            await trio.sleep(_SLOW_START)
+        if not scope.cancel_called:
+            node.is_waiting = True
+            task_status.started(node)
 
 
 async def _cancel_on(event: trio.Event, scope: trio.CancelScope) -> None:

@@ -11,6 +11,7 @@ from kafkalite.broker.host import BrokerError, no_store
 from kafkalite.broker.log.os_disk import OsDisk
 from kafkalite.broker.log.state_file import UnusableData
 from kafkalite.broker.process.main import real_host
+from kafkalite.broker.quorum import roles
 from kafkalite.broker.quorum.formatting import first_znodes, format_node
 from kafkalite.broker.quorum.migration import migrate_node
 from kafkalite.broker.quorum.roles import run_node
@@ -171,3 +172,25 @@ async def test_a_wiped_founder_that_founds_again_stops(tmp_path):
         pytest.RaisesExc(BrokerError, match="quorum of its own"), flatten_subgroups=True
     ):
         await replace_disk()
+
+
+async def test_a_start_returns_if_the_leader_is_lost_in_the_middle_of_it(tmp_path, monkeypatch):
+    node, host = Node(tmp_path, 1), real_host(no_store)
+    config = read_config(str(node.configure(static(node)).file))
+    members, image = {1: Member(config.quorum.advertised)}, first_znodes(CLUSTER_ID, {})
+    await format_node(host.disk, config, CLUSTER_ID, members, image, host.rng)
+    monkeypatch.setattr(roles, "_QUIET_WAIT", 60)
+    monkeypatch.setattr(roles, "_SLOW_START", 0.05)
+    seen, leader_is_back = [], trio.Event()
+
+    async def broker(*_, more_apis, task_status):
+        seen[0].client.addresses = {Address.parse(node.broker): "nothing listens there"}
+        await leader_is_back.wait()
+        task_status.started("broker")
+
+    with trio.fail_after(120):
+        async with trio.open_nursery() as nursery:
+            running = await nursery.start(run_node, config, host, trio.Event(), seen.append, broker)
+            assert running.is_waiting
+            leader_is_back.set()
+    assert running.broker == "broker"
