@@ -4,8 +4,11 @@ import dataclasses
 import itertools
 import math
 import re
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import trio
 from msgspec.structs import replace
 
 from kafkalite.broker.controller import leader_election
@@ -37,8 +40,21 @@ def test_every_promise_holds_in_kraft_mode(seed):
 
 
 @pytest.mark.parametrize("kraft", [False, True])
-def test_a_run_with_faults_replays_exactly(kraft):
-    assert run_seed(3, kraft=kraft) == run_seed(3, kraft=kraft)
+def test_a_run_with_faults_replays_exactly_beside_another_loop(kraft):
+    alone, is_over = run_seed(3, kraft=kraft), threading.Event()
+
+    async def keep_busy():
+        while not is_over.is_set():
+            async with trio.open_nursery() as nursery:
+                for _ in range(3):
+                    nursery.start_soon(trio.sleep, 0.02)
+
+    with ThreadPoolExecutor(1) as beside:
+        beside.submit(trio.run, keep_busy)
+        try:
+            assert run_seed(3, kraft=kraft) == alone
+        finally:
+            is_over.set()
 
 
 def assert_caught(complaint, seeds):

@@ -4,6 +4,8 @@ import contextvars
 import heapq
 import itertools
 import math
+import random
+import threading
 
 import trio
 from trio._core import _run
@@ -68,13 +70,22 @@ class Freezer(trio.abc.Instrument):
             held.append(_run.GLOBAL_RUN_CONTEXT.runner.runq.pop())
 
 
+class _OwnRandom(threading.local):
+    """All of trio's loops draw from one generator, and a fixture's thread may be running one."""
+
+    def __init__(self, seed):
+        self._rng = random.Random(seed)
+
+    def __getattr__(self, name):
+        return getattr(self._rng, name)
+
+
 def run(seed, main):
     """Run `main(freezer)`. The seed decides the order of tasks that are runnable together."""
     freezer = Freezer()
-    before = _run._ALLOW_DETERMINISTIC_SCHEDULING
-    _run._ALLOW_DETERMINISTIC_SCHEDULING = True
-    _run._r.seed(seed)
+    before = _run._ALLOW_DETERMINISTIC_SCHEDULING, _run._r
+    _run._ALLOW_DETERMINISTIC_SCHEDULING, _run._r = True, _OwnRandom(seed)
     try:
         return trio.run(main, freezer, clock=VirtualClock(), instruments=[freezer])
     finally:
-        _run._ALLOW_DETERMINISTIC_SCHEDULING = before
+        _run._ALLOW_DETERMINISTIC_SCHEDULING, _run._r = before

@@ -27,6 +27,7 @@ USES = {
         "User:x",
     ),
     "kl-configs": ("--command-config {login} --describe --entity-type users", "'admin'"),
+    "kl-connect": ("dry-run {sink} --command-config {login}", "hello"),
     "kl-console-consumer": (
         "--consumer.config {login} --topic {topic} --from-beginning --max-messages 1",
         "hello",
@@ -41,12 +42,14 @@ USES = {
         "--command-config {login} --offset-json-file {offsets}",
         "low_watermark: 1",
     ),
+    "kl-features": ("--command-config {login} describe", ""),
     "kl-get-offsets": ("--command-config {login} --topic {topic}", "{topic}:0:1"),
     "kl-leader-election": (
         "--admin.config {login} --election-type preferred --topic {topic} --partition 0",
         "{topic}-0",
     ),
     "kl-log-dirs": ("--command-config {login} --describe --topic-list {topic}", "{topic}-0"),
+    "kl-metadata-quorum": ("--command-config {login} describe --status", "not in KRaft mode"),
     "kl-producer-perf-test": (
         "--producer.config {login} --topic {topic} --num-records 3 --record-size 9 --throughput -1",
         "3 records sent",
@@ -113,10 +116,13 @@ def test_it_works_with_the_login_and_not_with_a_wrong_one(name, tried, topic, tm
     offsets = tmp_path / "offsets.json"
     offsets.write_text(json.dumps({"partitions": [{"topic": topic, "partition": 0, "offset": 1}]}))
     (script := tmp_path / "topics.sql").write_text("SHOW TOPICS;")
+    connector = {"name": "out", "connector.class": "FileStreamSink", "topics": topic}
+    connector |= {"file": str(tmp_path / "out.txt"), "value.converter": "StringConverter"}
+    paths = {"sink": write_properties(tmp_path / "sink.properties", connector), "script": script}
     flags, expected = USES[name]
 
     def line(login):
-        return f"{name} " + flags.format(login=login, topic=topic, offsets=offsets, script=script)
+        return f"{name} " + flags.format(login=login, topic=topic, offsets=offsets, **paths)
 
     if name.startswith("kl-console") or name == "kl-sql":  # They use the real standard streams.
 
@@ -131,6 +137,7 @@ def test_it_works_with_the_login_and_not_with_a_wrong_one(name, tried, topic, tm
             return result.exit_code, result.output
 
     code, output = attempt(files.java_file)
-    assert (code, expected.format(topic=topic) in output) == (0, True), output
+    status = int(name == "kl-metadata-quorum")  # It gets in, and finds no quorum.
+    assert (code, expected.format(topic=topic) in output) == (status, True), output
     code, output = attempt(wrong_file)
     assert (code, "log in" in output, "hunter2" in output) == (1, True, False), output
