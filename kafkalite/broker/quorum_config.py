@@ -53,6 +53,9 @@ def controller_listener_name(settings: Settings, error: Complaint) -> str | None
     if settings[config_keys.ZOOKEEPER_CONNECT]:
         problem = "does not go with process.roles, which turns on KRaft mode. Remove one of them."
         raise error(config_keys.ZOOKEEPER_CONNECT, problem)
+    for setting in config_keys.SETTINGS:
+        if (setting.name or "").startswith("zookeeper.") and settings.given(setting):
+            logger.warning("%s has no effect in KRaft mode.", setting.name)
     if len(names) != 1:
         raise error(config_keys.CONTROLLER_LISTENERS, "must name one listener, such as CONTROLLER.")
     return names[0].upper()
@@ -114,7 +117,7 @@ def read_quorum(
         addresses=tuple(dict.fromkeys([*others, own])),
         directory=os.path.abspath(os.path.expanduser(directory)) if directory else log_dir,
         election_timeout=settings[config_keys.ELECTION_TIMEOUT_MS] / 1000,
-        session_timeout=settings[config_keys.SESSION_TIMEOUT_MS] / 1000,
+        session_timeout=settings[config_keys.QUORUM_SESSION_TIMEOUT_MS] / 1000,
         patience=settings[config_keys.REGISTRATION_TIMEOUT_MS] / 1000,
         snapshot_bytes=settings[config_keys.SNAPSHOT_BYTES],
     )

@@ -36,12 +36,14 @@ class HookedProcesses(ProcessRunner):
 
     def hold_session(self, broker_id: int, seconds: float) -> None:
         """A real ZooKeeper cannot be told to, so this only checks that its timeout is enough."""
-        settings = Settings.static(read_plan(self._directory).settings)
+        plan = read_plan(self._directory)
+        kraft_timeout = config_keys.QUORUM_SESSION_TIMEOUT_MS
+        timeout = kraft_timeout if plan.voter_ports else config_keys.SESSION_TIMEOUT_MS
         # A broker's last ping may be a third of the timeout old when it dies.
-        if seconds > (limit := settings[config_keys.SESSION_TIMEOUT_MS] / 1000 * 2 / 3):
+        if seconds > (limit := Settings.static(plan.settings)[timeout] / 1000 * 2 / 3):
             raise ClusterError(
-                f"A real ZooKeeper may notice the death after {limit:g} s, so detect_after cannot "
-                f"be {seconds:g}. Raise the setting zookeeper.session.timeout.ms, or run embedded."
+                f"The death may be noticed after {limit:g} s, so detect_after cannot "
+                f"be {seconds:g}. Raise the setting {timeout.name}, or run embedded."
             )
 
 

@@ -22,6 +22,7 @@ MAX_S_PER_FAULT = 20
 
 BROKER_SETTINGS = {
     "zookeeper.session.timeout.ms": int(SESSION_S * 1000),
+    "broker.session.timeout.ms": int(SESSION_S * 1000),  # the same, in KRaft mode
     "zookeeper.connection.timeout.ms": 120_000,  # A broker may start while ZooKeeper is away.
     "min.insync.replicas": 2,
     "group.min.session.timeout.ms": 1000,

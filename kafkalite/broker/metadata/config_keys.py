@@ -87,7 +87,7 @@ LOG_DIRS = _broker("log.dirs", LIST_AS_TEXT, BROKER_DATA.default,
 ZOOKEEPER_CONNECT = _broker("zookeeper.connect", TEXT, "",
     "host:port,host:port/chroot. Required, but in KRaft mode.")
 SESSION_TIMEOUT_MS = _broker("zookeeper.session.timeout.ms", integer(1), 6000,
-    "How long a silent broker keeps its place.", ("broker.session.timeout.ms", 1))
+    "How long a silent broker keeps its place.")
 CONNECTION_TIMEOUT_MS = _broker("zookeeper.connection.timeout.ms", integer(1), 6000,
     "How long a starting broker waits for ZooKeeper.")
 ZOOKEEPER_SET_ACL = _broker("zookeeper.set.acl", BOOLEAN, "false",
@@ -110,6 +110,8 @@ SNAPSHOT_BYTES = _broker("metadata.log.max.record.bytes.between.snapshots", long
     "A snapshot replaces that log once it is this large, and larger than the last snapshot.")
 ELECTION_TIMEOUT_MS = _broker("controller.quorum.election.timeout.ms", integer(10), 1000,
     "A controller that hears no leader for between once and twice this time calls an election.")
+QUORUM_SESSION_TIMEOUT_MS = _broker("broker.session.timeout.ms", integer(1), 6000,
+    "How long a silent broker keeps its place, in KRaft mode.")
 REGISTRATION_TIMEOUT_MS = _broker("initial.broker.registration.timeout.ms", integer(1), _MINUTE,
     "How long a starting broker waits for the quorum.")
 AUTHORIZER = _broker("authorizer.class.name",

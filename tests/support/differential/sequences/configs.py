@@ -26,7 +26,7 @@ OUR_OWN.add("controller.listener.requires.login")
 # These came with Kafka 4.
 OUR_OWN |= {"group.consumer.assignment.interval.ms", "group.consumer.migration.policy"}
 _SECURITY = "ssl.", "sasl.", "super.users", "allow.everyone."
-_NEWER = "controller.listener.", "metadata.log.", "group.consumer."
+_NEWER = "controller.listener.", "metadata.log.", "group.consumer.", "broker.session."
 _BROKER_SETTINGS = ("log.retention.ms", "log.cleanup.policy", "message.max.bytes", "log.dirs")
 
 
