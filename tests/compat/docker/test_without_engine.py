@@ -45,7 +45,7 @@ def compose():
     return [cached("compose-5.5.1", [], install) / "env/bin/docker-compose"]
 
 
-@pytest.mark.parametrize("file", ["compose.yaml", "compose-cluster.yaml"])
+@pytest.mark.parametrize("file", ["compose.yaml", "compose-cluster.yaml", "compose-kraft.yaml"])
 def test_compose_accepts_the_file(compose, file):
     result = subprocess.run([*compose, "--file", DOCKER / file, "config"], capture_output=True)
     assert (result.returncode, result.stderr) == (0, b"")
@@ -77,8 +77,8 @@ def test_the_images_data_directory_is_in_a_volume(image):
     assert image.root / "bitnami/kafka/data" in volume.rglob("*")
 
 
-def test_a_start_without_settings_says_what_to_set(image):
-    result = image.run(*image.entrypoint)
+def test_a_start_without_a_store_says_what_to_set(image):
+    result = image.run(*image.entrypoint, KAFKA_BROKER_ID="1")
     assert result.returncode == 1
     assert result.stderr.startswith("Error: Set KAFKA_CFG_ZOOKEEPER_CONNECT")
     assert image.run(*image.healthcheck).returncode == 1
