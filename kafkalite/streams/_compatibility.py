@@ -102,6 +102,7 @@ def _subtopology(part: Subtopology) -> dict[str, Any]:
         facts = {"id": step.id, "kind": "source" if is_read else step.kind, "inputs": list(inputs)}
         optional = {
             "topic": step.topic,
+            "chooses_topic": step.chooses_topic,
             "store": step.layout and step.id,
             "name": step.name,
             "late": step.late and step.late.topic,

@@ -150,9 +150,14 @@ class TestDriver:
             plans.append((running, each, topology))
         for running, running.app, running.topology in plans:
             self._partitions |= running.topology.repartition_topics
+            running.topology.chosen.prepare = self._create
             running.start(self.now, *self._options)
         self._running = [running for running, _, _ in plans]
         self._settle()
+
+    async def _create(self, topic: str, partitions: int | None) -> None:
+        if partitions:
+            self._partitions.setdefault(topic, partitions)
 
     def send(
         self,
@@ -229,6 +234,11 @@ class TestDriver:
         for step in steps:
             if step.kind == kind and step.topic == topic:
                 return step.key or ANY_KEY, step.value or ANY_VALUE
+        if kind == "sink" and (choosing := [step for step in steps if step.chooses_topic]):
+            pairs = [(step.key or ANY_KEY, step.value or ANY_VALUE) for step in choosing]
+            if len({(key.decode, value.decode) for key, value in pairs}) > 1:
+                raise ValueError(f"sinks with unlike serializers may write {topic}; use read_bytes")
+            return pairs[0]
         topics = ", ".join(sorted({step.topic for step in steps if step.kind == kind}))
         raise ValueError(f"no {kind} has the topic {topic}; there are: {topics or 'none'}")
 

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+INFO_SUFFIX = "-streams-info"
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -42,7 +44,7 @@ class Step:
     late: Step | None = None  # the sink for records that come after their window closed
 
     # Of a source, a sink, or either end of a repartition topic:
-    topic: str = ""
+    topic: str = ""  # A sink that chooses for each record has none.
     key: Known = None
     value: Known = None
     timestamp: Callable[..., int] | None = None
@@ -70,6 +72,10 @@ class Step:
     is_in_cycle: bool = False
     writers: int = 0  # how many tasks write a repartition topic
 
+    @property
+    def chooses_topic(self) -> bool:
+        return self.kind == "sink" and not self.topic
+
 
 def reach(steps: Iterable[T], neighbours: Callable[[T], Iterable[T]]) -> list[T]:
     """The steps and all that they lead to."""
@@ -81,6 +87,12 @@ def reach(steps: Iterable[T], neighbours: Callable[[T], Iterable[T]]) -> list[T]
                 found[step] = None
                 waiting.append(step)
     return list(found)
+
+
+def is_internal(app_id: str, topic: str) -> bool:
+    """By its name alone, since a rerouting or a new version may add one at any time."""
+    is_stored = topic.startswith(f"{app_id}-") and topic.endswith(("-changelog", "-repartition"))
+    return is_stored or topic in (app_id + INFO_SUFFIX, "__consumer_offsets", "__transaction_state")
 
 
 def require_name(what: str, name: object) -> None:

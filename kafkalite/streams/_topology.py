@@ -15,6 +15,7 @@ from kafkalite.client import (
 )
 from kafkalite.streams._compatibility import describe
 from kafkalite.streams._graph import Layout, Step
+from kafkalite.streams._operators.choosing import ChosenTopics
 from kafkalite.streams._operators.moving import hashed_forms
 from kafkalite.streams._operators.refusals import TopicRules
 from kafkalite.streams._plan.partitioning import roots
@@ -84,6 +85,7 @@ class Topology:
             step.topic: step.partitions or 1 for step in steps if step.kind == "repartition"
         }
         self.sink_rules: dict[str, TopicRules] = {}  # A worker learns them from the cluster.
+        self.chosen = ChosenTopics(app.id, steps, app.sink_topics)
         self._checked: dict[str, list[Step]] = {}
         for step in steps:
             if step.is_checked:

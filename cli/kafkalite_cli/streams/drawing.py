@@ -36,7 +36,7 @@ def _writers_first(parts: list[Description]) -> list[Description]:
 
 
 def _topics(part: Description, kind: str) -> set[str]:
-    return {step["topic"] for step in part["steps"] if step["kind"] == kind}
+    return {step["topic"] for step in part["steps"] if step["kind"] == kind and "topic" in step}
 
 
 class _Tree:
@@ -80,6 +80,8 @@ class _Tree:
 
 def _label(step: Step) -> str:
     details = [f"{name} {step[name]}" for name in ("topic", "store") if step.get(name)]
+    if step.get("chooses_topic"):
+        details.append("topic chosen for each record")
     return f"{step['kind']} ({', '.join(details)})" if details else step["kind"]
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from kafkalite.streams._graph import Step, require_name
 from kafkalite.streams._operators.base import Operator
+from kafkalite.streams._operators.choosing import ChoosingSink
 from kafkalite.streams._operators.topics import RepartitionSink, Sink
 from kafkalite.streams._serializers import Known, require_serializers
 
@@ -30,10 +31,25 @@ class Handle:
         return changed
 
     def to(
-        self, topic: str, *, key: Known = None, value: Known = None, partitions: int | None = None
+        self,
+        topic: str | Callable[[Any, Any], str],
+        *,
+        key: Known = None,
+        value: Known = None,
+        partitions: int | None = None,
     ) -> None:
-        """Writes to a topic. `partitions` is for making it, if it does not exist."""
-        self._app._add(self.serialized(key, value)._sink(topic, partitions))
+        """Writes to a topic, or to the one that `topic(key, value)` gives for each record.
+
+        `partitions` is for making it, if it does not exist.
+        """
+        records = self.serialized(key, value)
+        if callable(topic):
+            require_functions(topic)
+            require_partitions(partitions)
+            build = partial(ChoosingSink, function=topic)
+            self._then("sink", build, key=records._key, value=records._value, partitions=partitions)
+        else:
+            self._app._add(records._sink(topic, partitions))
 
     def _sink(self, topic: str, partitions: int | None = None) -> Step:
         require_name("a topic's name", topic)

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import compress
-from typing import Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 from msgspec import Struct
 
@@ -28,6 +28,9 @@ from kafkalite.streams._state.bytes import ByteStore
 from kafkalite.streams._state.deadlines import NEVER
 from kafkalite.streams._state.notes import Notes
 from kafkalite.streams._state.rows import RowCodec
+
+if TYPE_CHECKING:
+    from kafkalite.streams._operators.choosing import ChosenTopics
 
 Headers: TypeAlias = Sequence[tuple[str, bytes | None]]
 Function: TypeAlias = Callable[..., Any]
@@ -102,7 +105,8 @@ class TaskContext:
     counts: Counter[str] = field(default_factory=Counter)
     # For each repartition topic, what gives its records in a form that other programs can read.
     publishers: dict[str, Callable[[RawRecord], RawRecord]] = field(default_factory=dict)
-    output_checks: Mapping[str, Callable[[Output], None]] = field(default_factory=dict)  # by topic
+    output_checks: dict[str, Callable[[Output], None]] = field(default_factory=dict)  # by topic
+    chosen: ChosenTopics | None = None
     flattened: int = 0  # rows that flat maps have made in this turn
     stream_time: int = -1  # the latest timestamp of any input
     time_limit: int = NEVER  # Tasks upstream may still send records as early as this.

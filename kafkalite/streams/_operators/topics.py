@@ -161,6 +161,10 @@ class Sink(Operator):
     def _serializers(self) -> tuple[AnySerializer[Any], AnySerializer[Any]]:
         return self.step.key or ANY_KEY, self.step.value or ANY_VALUE
 
+    @property
+    def is_waiting(self) -> bool:
+        return bool(self._waiting)
+
     def receive(self, rows: Rows) -> None:
         self._waiting.append(rows)
         self.tick()

@@ -39,7 +39,10 @@ def mark_single_rows(steps: list[Step]) -> None:
 
     def ends(first: Step) -> set[Step | str]:
         below = reach([first], lambda step: [] if step.kind == "repartition" else followers[step])
-        return {step.topic if step.kind == "sink" else step for step in below}
+        found: set[Step | str] = {s.topic if s.kind == "sink" else s for s in below}
+        if any(step.chooses_topic for step in below):  # It may meet any other sink.
+            found.update(step.topic for step in steps if step.kind == "sink")
+        return found
 
     def paths_meet(step: Step) -> bool:
         paths = [ends(child) for child in followers[step]]

@@ -61,6 +61,7 @@ async def _deploy(admin: Admin, app: App, options: Options, is_first: bool) -> D
     sinks = {topic: TopicSpec(count) for topic, count in app.sink_topics.items()}
     await topics.create_missing(admin, own | internal | sinks, replicas)
     topology.sink_rules = await topics.rules_of(admin, sinks)
+    topology.chosen.prepare = partial(topics.prepare_chosen, admin, replicas)
     found = {topic.name: topic for topic in await admin.describe_topics([*counts, *own])}
     topic_ids = {name: topic.id for name, topic in found.items()}
     own_ids = {name: topic_ids[name] for name in sorted(found.keys() & {*own, *internal})}

@@ -10,12 +10,13 @@ from typing import Any
 import msgspec
 
 from kafkalite.client import Admin, Consumer, Producer
+from kafkalite.streams._graph import INFO_SUFFIX
 from kafkalite.streams._runtime.errors import StreamsError
 from kafkalite.streams._runtime.retries import ignoring
 from kafkalite.streams._runtime.status import ApplicationInfo, WorkerStatus
 
 FORMAT = 1
-SUFFIX = "-streams-info"
+SUFFIX = INFO_SUFFIX
 CONFIGS = {"cleanup.policy": "compact", "segment.bytes": str(1024 * 1024)}
 
 _TOPOLOGY, _WORKER, _REROUTED, _CONSUMED = "topology", "worker/", "rerouted/", "consumed/"

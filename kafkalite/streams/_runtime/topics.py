@@ -1,15 +1,17 @@
 """The topics that an application reads, and those that it makes for itself."""
 
 from collections.abc import Collection, Iterable, Mapping
+from functools import partial
 from typing import NamedTuple
 
 import trio
 
 from kafkalite.client import Admin, BrokerError, KafkaError, TopicInfo
+from kafkalite.compacted import once_known
 from kafkalite.streams._operators.refusals import TopicRules
 from kafkalite.streams._runtime.errors import StreamsError
 from kafkalite.streams._runtime.options import MIB
-from kafkalite.streams._runtime.retries import ignoring, plain_errors
+from kafkalite.streams._runtime.retries import ignoring, persist, plain_errors
 from kafkalite.streams._topology import Topology
 
 # A record's time is its event time, which a broker must neither replace nor judge.
@@ -88,6 +90,24 @@ async def rules_of(admin: Admin, topics: Iterable[str]) -> dict[str, TopicRules]
             limit, policy = configs["max.message.bytes"].value, configs["cleanup.policy"].value
             rules[topic] = TopicRules(int(str(limit)), "compact" in str(policy))
     return rules
+
+
+async def prepare_chosen(
+    admin: Admin, replicas: int | None, topic: str, partitions: int | None
+) -> TopicRules | None:
+    """Raises ValueError for a name that the cluster refuses, which is the record's fault."""
+
+    async def attempt() -> TopicRules | None:
+        await create_missing(admin, {topic: TopicSpec(partitions)}, replicas)
+        rules = await once_known(partial(rules_of, admin, [topic]), _EXPECTED_WITHIN)
+        return rules.get(topic)
+
+    try:
+        return await persist(attempt)
+    except BrokerError as error:
+        if error.code == "INVALID_TOPIC_EXCEPTION":  # Both a.b and a_b cannot exist.
+            raise ValueError(str(error)) from error
+        raise
 
 
 async def check_existing(admin: Admin, specs: Mapping[str, TopicSpec]) -> None:

@@ -48,6 +48,7 @@ class Task:
         context = TaskContext(partition, {**stores, **absent}, app.on_error, caching, now)
         context.idle_ms, context.has_reports = app.idle_ms, reports_progress
         context.output_checks = {topic: each.check for topic, each in topology.sink_rules.items()}
+        context.chosen = topology.chosen
         context.max_ahead_ms = app.max_ahead_ms if has_real_clock else None
         self._context = context
         for task in global_tasks:

@@ -105,6 +105,11 @@ def test_a_program_that_runs_itself_is_told_where_that_belongs(save):
     assert "__main__" in shell.attempt("kl-streams describe job").stderr.splitlines()[-1]
 
 
+def test_the_drawing_of_topics_that_are_not_named(save):
+    save("job.py", HEAD + "app = App('a')\napp.stream('in').to(max)\n")
+    assert "sink (topic chosen for each record)" in shell.run("kl-streams describe job").stdout
+
+
 def test_the_drawing(save):
     save("job.py", HEAD + textwrap.dedent(SHOP))
     assert shell.run("kl-streams describe job").stdout == textwrap.dedent("""\

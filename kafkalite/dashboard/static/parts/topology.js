@@ -82,6 +82,7 @@ function cell({ step, globals }) {
       h("b", kind.replaceAll("-", " ")),
       name && name !== store && h("small", wrapped(name)),
       topic && topicLink(topic),
+      step.chooses_topic && h("small", "topic chosen for each record"),
       store && h("small", "store ", h("span.mono", wrapped(store))),
       globals.map((id) => h("small", "reads ", h("span.mono", wrapped(id)))),
       late && h("small", "late records to ", topicLink(late)),
