@@ -1,5 +1,6 @@
 """An application: its sources, and the graph of steps that grows from them."""
 
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -10,6 +11,7 @@ from kafkalite.streams._api.table import GlobalTable, Table
 from kafkalite.streams._errors import DeadLetter, ErrorPolicy
 from kafkalite.streams._graph import Step, require_name
 from kafkalite.streams._operators.topics import Source
+from kafkalite.streams._plan import patterns
 from kafkalite.streams._plan.planner import plan
 from kafkalite.streams._serializers import AnySerializer, require_serializers
 from kafkalite.streams._topology import Topology
@@ -59,13 +61,23 @@ class App:
 
     def stream(
         self,
-        topics: str | Iterable[str],
+        topics: str | Iterable[str] | re.Pattern[str],
         *,
         key: AnySerializer[K] = _TEXT,
         value: AnySerializer[V] = JSON,
         timestamp: Callable[[K, V], int] | None = None,
+        name: str | None = None,
     ) -> Stream[K, V]:
-        """`timestamp(key, value)` gives the event's time, if that is not the record's own."""
+        """`timestamp(key, value)` gives the event's time, if that is not the record's own.
+
+        A pattern's `name` stands for its topics in the names of stores and internal topics.
+        """
+        if isinstance(topics, re.Pattern):
+            if not isinstance(topics.pattern, str):
+                raise TypeError("a pattern must be compiled from a str")
+            return self._source(name or patterns.name_for(topics), key, value, timestamp, topics)
+        if name is not None:
+            raise TypeError("only a stream of a pattern takes a name")
         names = [topics] if isinstance(topics, str) else list(dict.fromkeys(topics))
         if not names:
             raise ValueError("a stream needs at least one topic")
@@ -104,7 +116,21 @@ class App:
 
     @property
     def source_topics(self) -> list[str]:
-        return sorted({step.topic for step in self._steps if step.kind == "source"})
+        return sorted({s.topic for s in self._steps if s.kind == "source" and not s.pattern})
+
+    @property
+    def source_patterns(self) -> list[re.Pattern[str]]:
+        return list(dict.fromkeys(step.pattern for step in self._steps if step.pattern))
+
+    @property
+    def table_patterns(self) -> list[re.Pattern[str]]:
+        tables = [step.inputs[0] for step in self._steps if step.kind == "table"]
+        moved = [step.inputs[0] for step in tables if step.kind == "repartition"]
+        return [step.pattern for step in moved if step.pattern]
+
+    def matching(self, topics: Collection[str], pattern: re.Pattern[str] | None = None) -> set[str]:
+        """Those that it would read by this pattern, or by any of its own."""
+        return patterns.matching(self.id, [pattern] if pattern else self.source_patterns, topics)
 
     @property
     def table_topics(self) -> set[str]:
@@ -113,18 +139,31 @@ class App:
         return {step.topic for step in tables if step.kind == "source"}
 
     def topology(
-        self, partitions: Mapping[str, int] | None = None, rerouted: Collection[str] = ()
+        self,
+        partitions: Mapping[str, int] | None = None,
+        rerouted: Collection[str] = (),
+        widths: Mapping[str, int] | None = None,
     ) -> Topology:
         """The plan for these numbers of partitions, with `rerouted` topics repartitioned first."""
         counts = {t: 1 if partitions is None else partitions[t] for t in self.source_topics}
-        return plan(self, self._steps, counts, rerouted)
+        if partitions:
+            counts |= {topic: partitions[topic] for topic in self.matching(partitions)}
+        return plan(self, self._steps, counts, rerouted, widths or {})
 
-    def _source(self, topic: str, key: Any, value: Any, timestamp: Any) -> Stream[Any, Any]:
+    def _source(
+        self,
+        topic: str,
+        key: Any,
+        value: Any,
+        timestamp: Any,
+        pattern: re.Pattern[str] | None = None,
+    ) -> Stream[Any, Any]:
         require_name("a topic's name", topic)
         require_serializers(key=key or "None", value=value or "None")
         require_functions(*([] if timestamp is None else [timestamp]))
         step = Step("source", Source, topic=topic, key=key, value=value, timestamp=timestamp)
-        return Stream(self, self._add(step), key, value)
+        step.pattern = pattern
+        return Stream(self, self._add(step), key, value, is_rekeyed=pattern is not None)
 
     def _add(self, step: Step) -> Step:
         if step.name is not None:

@@ -71,7 +71,7 @@ def describe(topology: Topology) -> dict[str, Any]:
         "subtopologies": [_subtopology(part) for part in topology.subtopologies],
         "stores": stores,
         "repartition_topics": topics,
-    }
+    } | ({"pattern_partitions": topology.widths} if topology.widths else {})
 
 
 def _placed_by(step: Step) -> list[str]:
@@ -101,7 +101,9 @@ def _subtopology(part: Subtopology) -> dict[str, Any]:
         inputs = [] if is_read else dict.fromkeys(each.id for each in step.inputs + step.tables)
         facts = {"id": step.id, "kind": "source" if is_read else step.kind, "inputs": list(inputs)}
         optional = {
-            "topic": step.topic,
+            "topic": not step.pattern and step.topic,
+            "pattern": step.pattern and step.pattern.pattern,
+            "topics": list(step.matched),
             "chooses_topic": step.chooses_topic,
             "store": step.layout and step.id,
             "name": step.name,

@@ -31,7 +31,7 @@ from kafkalite.streams._serializers import ANY_KEY, ANY_VALUE, AnySerializer
 from kafkalite.streams._state.bytes import MemoryStore
 from kafkalite.streams._state.readers import Reader
 from kafkalite.streams._task import Task
-from kafkalite.streams._topology import Subtopology
+from kafkalite.streams._topology import Subtopology, Topology
 from kafkalite.streams._windows import Duration, Windowed, milliseconds
 
 _MOST_ROUNDS = 100_000
@@ -59,10 +59,10 @@ class StoreView:
 class _Running:
     """One application's tasks, stores and positions."""
 
-    def __init__(self, app: App, partitions: Mapping[str, int]) -> None:
+    def __init__(self, app: App, topology: Topology) -> None:
         self.app = app
         self.rerouted: set[str] = set()
-        self.topology = app.topology(partitions)
+        self.topology = topology
         self.stores: dict[tuple[str, int], MemoryStore] = defaultdict(MemoryStore)
         self.positions: Counter[tuple[bool, TopicPartition]] = Counter()
         self.tasks: dict[Subtopology, list[Task]] = {}
@@ -123,6 +123,7 @@ class TestDriver:
         self.counts: Counter[str] = Counter()
         self._options = caching, now != 0
         every = partitions if isinstance(partitions, int) else 1
+        self._usual_partitions = every
         self._partitions: dict[str, int] = defaultdict(lambda: every)
         self._given = {} if isinstance(partitions, int) else partitions
         self._logs: dict[TopicPartition, list[RawRecord]] = defaultdict(list)
@@ -141,10 +142,10 @@ class TestDriver:
         self._partitions |= self._given
         plans = []
         for each in apps:
-            running = known.get(each.id) or _Running(each, self._partitions)
+            running = known.get(each.id) or _Running(each, self._first_plan(each))
             topology = running.topology
             if each.id in known:
-                topology = each.topology(self._partitions, running.rerouted)
+                topology = each.topology(self._partitions, running.rerouted, topology.widths)
                 if reasons := incompatibilities(running.topology.describe(), topology.describe()):
                     raise StreamsError(f"{each.id} cannot use its state: {'; '.join(reasons)}")
             plans.append((running, each, topology))
@@ -154,6 +155,13 @@ class TestDriver:
             running.start(self.now, *self._options)
         self._running = [running for running, _, _ in plans]
         self._settle()
+
+    def _first_plan(self, app: App) -> Topology:
+        """A pattern with no topic yet counts as having the usual number of partitions."""
+        unmatched = [
+            s.topic for s in app.topology(self._partitions).steps if s.pattern and not s.matched
+        ]
+        return app.topology(self._partitions, (), dict.fromkeys(unmatched, self._usual_partitions))
 
     async def _create(self, topic: str, partitions: int | None) -> None:
         if partitions:
@@ -232,7 +240,7 @@ class TestDriver:
         steps = [step for running in self._running for step in running.app._steps]
         steps += [step.late for step in steps if step.late]
         for step in steps:
-            if step.kind == kind and step.topic == topic:
+            if step.reads(topic) if kind == "source" else (step.kind, step.topic) == (kind, topic):
                 return step.key or ANY_KEY, step.value or ANY_VALUE
         if kind == "sink" and (choosing := [step for step in steps if step.chooses_topic]):
             pairs = [(step.key or ANY_KEY, step.value or ANY_VALUE) for step in choosing]
@@ -268,6 +276,8 @@ class TestDriver:
         for _ in range(_MOST_ROUNDS):
             has_worked = False
             for running in self._running:
+                if running.app.matching(self._partitions) != running.topology.matched_topics:
+                    return self.restart()
                 try:
                     has_worked |= any([self._run(running, part) for part in running.tasks])  # noqa: C419
                 except Misplaced as error:

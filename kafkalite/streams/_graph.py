@@ -45,6 +45,7 @@ class Step:
 
     # Of a source, a sink, or either end of a repartition topic:
     topic: str = ""  # A sink that chooses for each record has none.
+    pattern: re.Pattern[str] | None = None  # of a source, whose `topic` is then only its name
     key: Known = None
     value: Known = None
     timestamp: Callable[..., int] | None = None
@@ -71,6 +72,16 @@ class Step:
     reports_progress: bool = False
     is_in_cycle: bool = False
     writers: int = 0  # how many tasks write a repartition topic
+    has_rival_writers: bool = False  # There are several, or a pattern's next topic may add some.
+    matched: tuple[str, ...] = ()  # the topics that its pattern matches
+
+    @property
+    def topics(self) -> tuple[str, ...]:
+        return self.matched if self.pattern else (self.topic,)
+
+    def reads(self, topic: str) -> bool:
+        is_match = self.pattern.fullmatch(topic) if self.pattern else topic == self.topic
+        return self.kind == "source" and bool(is_match)
 
     @property
     def chooses_topic(self) -> bool:

@@ -78,7 +78,16 @@ class Subtopology:
 
 
 class Topology:
-    def __init__(self, app: App, steps: list[Step], subtopologies: list[Subtopology]) -> None:
+    def __init__(
+        self,
+        app: App,
+        steps: list[Step],
+        subtopologies: list[Subtopology],
+        has_timely_pattern: bool,
+    ) -> None:
+        self.has_timely_pattern = has_timely_pattern
+        self.matched_topics = {topic for step in steps for topic in step.matched}
+        self.widths = {step.topic: step.partitions or 1 for step in steps if step.pattern}
         self.app, self.steps, self.subtopologies = app, steps, subtopologies
         self.stores = {store.name: store for part in subtopologies for store in part.stores}
         self.repartition_topics = {

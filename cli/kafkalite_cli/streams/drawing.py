@@ -79,7 +79,9 @@ class _Tree:
 
 
 def _label(step: Step) -> str:
-    details = [f"{name} {step[name]}" for name in ("topic", "store") if step.get(name)]
+    details = [f"{name} {step[name]}" for name in ("topic", "pattern", "store") if step.get(name)]
+    if step.get("topics"):
+        details.append(f"now {', '.join(step['topics'])}")
     if step.get("chooses_topic"):
         details.append("topic chosen for each record")
     return f"{step['kind']} ({', '.join(details)})" if details else step["kind"]

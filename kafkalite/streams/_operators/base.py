@@ -21,6 +21,7 @@ from kafkalite.streams._errors import (
     ProcessingError,
     RawRecord,
     Stage,
+    StreamsError,
 )
 from kafkalite.streams._graph import Step
 from kafkalite.streams._serializers import internal_key, internal_value
@@ -151,6 +152,8 @@ class TaskContext:
             except Exception as error:
                 raise ProcessingError(failure) from error
             for topic, key, value in reports:
+                if self.chosen and self.chosen.is_matched(topic):
+                    raise StreamsError(f"on_error writes {topic}, which a source's pattern matches")
                 self.outputs.append(Output(topic, None, [key], [value], [self.now]))
         self.counts["skipped"] += 1
         if policy == "skip" and (count := self.counts["skipped"]).bit_count() == 1:

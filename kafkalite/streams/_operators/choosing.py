@@ -24,11 +24,14 @@ class ChosenTopics:
         # Whoever runs the tasks sets this. It creates a topic if need be, and gives its rules.
         self.prepare: Callable[[str, int | None], Awaitable[TopicRules | None]]
 
+    def is_matched(self, topic: str) -> bool:
+        return any(source.pattern and source.reads(topic) for source in self._sources)
+
     def require_allowed(self, topic: str) -> None:
         require_name("a topic's name", topic)
         if is_internal(self._app_id, topic):
             raise ValueError(f"{topic} has the name of an internal topic, so it cannot be chosen")
-        if any(source.topic == topic for source in self._sources):
+        if any(source.reads(topic) for source in self._sources):
             raise ValueError(f"the application reads {topic}, so it cannot be chosen")
 
 

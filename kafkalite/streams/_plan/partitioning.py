@@ -56,7 +56,7 @@ class Partitioning:
     def apply(self) -> None:
         all_roots = [step for step in self.steps if step.kind in ("source", "repartition")]
         for step in all_roots:
-            if step.kind == "source":
+            if step.kind == "source" and not step.pattern:
                 step.partitions = self.counts[step.topic]
         keyed = [s for s in self.steps if s.layout or any(not t.is_global for t in s.tables)]
         groups = connected(all_roots, (roots([step]) for step in keyed))

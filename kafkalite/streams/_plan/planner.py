@@ -11,6 +11,7 @@ from kafkalite.streams._graph import Step, reach
 from kafkalite.streams._plan import flow, timing
 from kafkalite.streams._plan.names import assign_ids
 from kafkalite.streams._plan.partitioning import Partitioning, connected, local_inputs, roots
+from kafkalite.streams._plan.patterns import match_topics
 from kafkalite.streams._topology import StoreSpec, Subtopology, Topology
 
 if TYPE_CHECKING:
@@ -20,12 +21,17 @@ _LONGEST_TOPIC = 249
 
 
 def plan(
-    app: App, graph: list[Step], counts: Mapping[str, int], rerouted: Collection[str]
+    app: App,
+    graph: list[Step],
+    counts: Mapping[str, int],
+    rerouted: Collection[str],
+    widths: Mapping[str, int],
 ) -> Topology:
     if not graph:
         raise StreamsError(f"the application {app.id} reads no topic")
     steps = _copy(graph)
     assign_ids(steps)
+    match_topics(app.id, steps, counts, app.sink_topics, widths)
     Partitioning(steps, counts, rerouted).apply()
     for step in steps:
         if step.kind == "repartition":
@@ -36,15 +42,15 @@ def plan(
     flow.mark_every_update(steps)
     flow.mark_single_rows(steps)
     timing.require_no_own_topics(steps)
-    subtopologies = _split(app, steps)
+    subtopologies = _split(app, steps, counts)
     timing.mark_progress(steps, subtopologies)
     timing.mark_clocks(steps, subtopologies)
     timing.mark_prompt_updates(steps)
     timing.mark_replaced_rows(steps, subtopologies)
     if queues := timing.sorting_queues(steps, subtopologies):
         steps += queues
-        subtopologies = _split(app, steps)
-    return Topology(app, steps, subtopologies)
+        subtopologies = _split(app, steps, counts)
+    return Topology(app, steps, subtopologies, timing.has_timely_pattern(steps))
 
 
 def _copy(graph: list[Step]) -> list[Step]:
@@ -61,19 +67,22 @@ def _topic(app: App, name: str) -> str:
     return topic
 
 
-def _split(app: App, steps: list[Step]) -> list[Subtopology]:
+def _split(app: App, steps: list[Step], counts: Mapping[str, int]) -> list[Subtopology]:
     """A repartition step is listed where it is read. It is written where its input is."""
     readers: dict[tuple[str, bool], list[Step]] = {}
     for step in steps:
         if step.kind in ("source", "repartition"):
             readers.setdefault((step.topic, step.is_global), []).append(step)
     links = [[step, *local_inputs(step)] for step in steps] + list(readers.values())
-    return [_subtopology(app, part, steps) for part in connected(steps, links)]
+    return [_subtopology(app, part, steps, counts) for part in connected(steps, links)]
 
 
-def _subtopology(app: App, part: list[Step], steps: list[Step]) -> Subtopology:
+def _subtopology(
+    app: App, part: list[Step], steps: list[Step], counts: Mapping[str, int]
+) -> Subtopology:
     first, members = part[0], set(part)
-    topics = {s.topic: s.partitions or 1 for s in part if s.kind in ("source", "repartition")}
+    read = [step for step in part if step.kind in ("source", "repartition")]
+    topics = {t: counts[t] if s.pattern else s.partitions or 1 for s in read for t in s.topics}
     name = first.id if first.kind == "repartition" else first.topic + "-global" * first.is_global
     written = [s for s in steps if s.kind == "repartition" and s.inputs[0] in members]
     written = [step for step in written if step.twin_of is None]
@@ -87,5 +96,5 @@ def _subtopology(app: App, part: list[Step], steps: list[Step]) -> Subtopology:
         for step in part
         if step.layout
     ]
-    tasks = 1 if first.is_global else max(topics.values())
+    tasks = 1 if first.is_global else max(topics.values(), default=1)
     return Subtopology(name, topics, tasks, stores, first.is_global, part, written)

@@ -28,6 +28,10 @@ def _timely(steps: list[Step]) -> list[Step]:
     return [step for step in steps if step.uses_time] + _table_joins(steps)
 
 
+def has_timely_pattern(steps: list[Step]) -> bool:
+    return any(step.pattern for step in upstream(_timely(steps)))
+
+
 def require_no_own_topics(steps: list[Step]) -> None:
     """Other programs read such a topic too, so it cannot carry its writers' reports."""
     sinks = [step for step in steps if step.kind == "sink"]
@@ -54,6 +58,8 @@ def mark_progress(steps: list[Step], subtopologies: list[Subtopology]) -> None:
     for step in steps:
         if step.kind == "repartition":
             step.writers = home[step.inputs[0]].tasks
+            may_grow = any(each.pattern for each in home[step.inputs[0]].steps)
+            step.has_rival_writers = step.writers > 1 or may_grow
             step.is_in_cycle = (step.twin_of or step) in reach(sends_to(step), sends_to)
             step.reports_progress = step.topic in feeds_timely
 
@@ -106,7 +112,7 @@ def _needs_sorting(table: Step) -> bool:
     """
     before = upstream([table])
     is_aggregated = any(step.kind in _AGGREGATES for step in before)
-    races = [s for s in before if s.writers > 1 and (is_aggregated or not s.is_rerouting)]
+    races = [s for s in before if s.has_rival_writers and (is_aggregated or not s.is_rerouting)]
     return bool(races) or any(step.layout and step.layout.window for step in before)
 
 
@@ -116,7 +122,7 @@ def sorting_queues(steps: list[Step], subtopologies: list[Subtopology]) -> list[
     feeding, queues = set(upstream(joins)), []
     for part in subtopologies:
         topics = [s for s in part.steps if s.reports_progress and not (s.is_in_cycle or s.twin_of)]
-        if any(step.writers > 1 and step in feeding for step in topics):
+        if any(step.has_rival_writers and step in feeding for step in topics):
             for step in topics:
                 step.is_sorted = True
                 layout, id = Layout(None, None, queryable=False), f"{step.id}-sorting"

@@ -13,6 +13,7 @@ import trio
 
 from kafkalite.client import BrokerError, KafkaError, Producer, TopicPartition
 from kafkalite.net.wakeup import Wakeup
+from kafkalite.streams._runtime import matches
 from kafkalite.streams._runtime.context import Context
 from kafkalite.streams._runtime.placement import FirstRecords
 from kafkalite.streams._runtime.retries import logger, persist
@@ -151,6 +152,7 @@ class Committer:
         outputs = [piece.outputs for piece in pieces]
         if pieces:
             await self._first_records.check()
+            await matches.require_unchanged(self._context.admin, self._context.topology)
         if self._context.options.exactly_once:
             async with producer.transaction(consumer) as transaction:
                 transaction.offsets = offsets

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import msgspec
 
-from kafkalite.client import Admin, Producer
+from kafkalite.client import Admin, Producer, TopicInfo
 from kafkalite.compacted import once_known
 from kafkalite.streams._app import App
 from kafkalite.streams._compatibility import incompatibilities
-from kafkalite.streams._runtime import info, losses, placement, topics
+from kafkalite.streams._runtime import info, losses, matches, placement, topics
 from kafkalite.streams._runtime.errors import StreamsError
 from kafkalite.streams._runtime.options import Options
 from kafkalite.streams._runtime.retries import ignoring, logger
@@ -33,18 +33,20 @@ async def deploy(admin: Admin, app: App, options: Options, *, is_first: bool) ->
 
 
 async def _deploy(admin: Admin, app: App, options: Options, is_first: bool) -> Deployment:
-    if not app.source_topics:
+    if not (app.source_topics or app.source_patterns):
         raise StreamsError(f"{app.id!r} reads no topic. Give it a stream or a table.")
+    matched = await matches.find(admin, app, is_first=is_first)
     known = await info.read_info(admin, app.id)
     old, program = known.deployed, _digest(app)
     if old and old.program != program and not is_first:
         raise StreamsError(
             f"Another version of {app.id!r} has started, with other tasks than this."
         )
-    counts, replicas = await _look_at_sources(admin, app, options)
-    as_known = app.topology(counts, known.rerouted)
+    counts, replicas = await _look_at_sources(admin, app, options, matched)
+    widths = old.topology.get("pattern_partitions") if old else None
+    as_known = app.topology(counts, known.rerouted, widths)
     misplaced = await placement.sample(admin, as_known) if is_first else set()
-    topology = app.topology(counts, known.rerouted | misplaced)
+    topology = app.topology(counts, known.rerouted | misplaced, widths)
     description, internal = _as_stored(topology), topics.internal_topics(topology)
     if old and (reasons := incompatibilities(old.topology, description)):
         raise StreamsError(
@@ -99,7 +101,7 @@ def _digest(app: App) -> str:
 
 
 async def _look_at_sources(
-    admin: Admin, app: App, options: Options
+    admin: Admin, app: App, options: Options, matched: dict[str, TopicInfo]
 ) -> tuple[dict[str, int], int | None]:
     """Their partition counts, and the replicas that make new topics as safe as they are."""
     found = await topics.find_expected(admin, set(app.source_topics) - app.sink_topics.keys())
@@ -108,6 +110,7 @@ async def _look_at_sources(
         raise StreamsError(
             f"{app.id!r} reads topic {missing[0]!r}, which does not exist. Create it."
         )
+    found |= matched
     # A partition that is being moved has more for a while.
     factors = [min(len(p.replicas) for p in topic.partitions) for topic in found.values()]
     replicas = options.replication_factor or max(factors, default=None)
@@ -119,7 +122,9 @@ async def _look_at_sources(
 
 async def _start_at_ends(admin: Admin, app: App, counts: dict[str, int]) -> None:
     """Tables are still read whole. The group refuses if another worker has begun already."""
-    names = set(app.source_topics) - app.table_topics
+    names = {*app.source_topics, *app.matching(counts)} - app.table_topics
+    for pattern in app.table_patterns:
+        names -= app.matching(counts, pattern)
     streams = placement.partitions_of({topic: counts[topic] for topic in names})
     if streams and not await admin.list_group_offsets(app.id):
         ends = await admin.list_offsets(streams, read_committed=True)

@@ -3,6 +3,7 @@
 import trio
 
 from kafkalite.client import Batch, KafkaError, TopicPartition
+from kafkalite.streams._runtime import matches
 from kafkalite.streams._runtime.active import ActiveTask
 from kafkalite.streams._runtime.assignor import TaskId
 from kafkalite.streams._runtime.committer import Committer
@@ -44,6 +45,8 @@ class Session:
         context.nursery.start_soon(self._committer.run)
         context.nursery.start_soon(context.stores.run)
         context.nursery.start_soon(self._purge)
+        if context.topology.matched_topics:
+            context.nursery.start_soon(self._follow_patterns)
         with self._starting:
             for table in self.global_tables:
                 await context.nursery.start(table.run)
@@ -168,6 +171,11 @@ class Session:
                 await committer.wait_until_idle()
         committer.cancel()
         await committer.wait_until_idle()
+
+    async def _follow_patterns(self) -> None:
+        """The next session has a plan with the topics that match by then."""
+        await matches.wait_for_change(self._context.admin, self._context.topology)
+        self.end()
 
     async def _purge(self) -> None:
         """Repartition topics keep their records until they are processed and committed."""

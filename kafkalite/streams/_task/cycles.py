@@ -16,7 +16,7 @@ class CyclicTables:
     def among(inputs: list[Input]) -> "CyclicTables | None":
         tables = [each for each in inputs if each.is_table and each.writers and not each.progress]
         # An input that waited for rows of its own making would wait for ever.
-        feeding = {step.topic for step in upstream([table.step for table in tables])}
+        feeding = {t for step in upstream([table.step for table in tables]) for t in step.topics}
         streams = [i for i in inputs if not i.is_table and i.partition.topic not in feeding]
         return CyclicTables(tables, streams) if tables else None
 

@@ -89,7 +89,7 @@ class Task:
         sources = [operator for operator in self._operators if isinstance(operator, Source)]
         queues = {o.step.inputs[0].topic: o for o in self._operators if isinstance(o, SortingQueue)}
         for topic, count in part.topics.items():
-            readers = [source for source in sources if source.step.topic == topic]
+            readers = [source for source in sources if topic in source.step.topics]
             step, is_table = readers[0].step, all(source.step in tables for source in readers)
             for partition in range(count):
                 if part.is_global or partition == self._context.partition:
@@ -275,7 +275,7 @@ class Task:
             pace = self._pace()
             for reporter in self._reporters:
                 # Only the inputs that feed it count, or a cycle would never catch up.
-                topics = {step.topic for step in roots(reporter.sink.step.inputs)}
+                topics = {t for step in roots(reporter.sink.step.inputs) for t in step.topics}
                 feeding = (each for each in self._inputs.values() if each.partition.topic in topics)
                 moments = self._known_until(), self._caught_up_at(feeding)
                 self._context.outputs += reporter.report(pace, *moments)

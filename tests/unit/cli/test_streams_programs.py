@@ -106,8 +106,9 @@ def test_a_program_that_runs_itself_is_told_where_that_belongs(save):
 
 
 def test_the_drawing_of_topics_that_are_not_named(save):
-    save("job.py", HEAD + "app = App('a')\napp.stream('in').to(max)\n")
-    assert "sink (topic chosen for each record)" in shell.run("kl-streams describe job").stdout
+    save("job.py", HEAD + "import re\napp = App('a')\napp.stream(re.compile('i.*')).to(max)\n")
+    drawing = shell.run("kl-streams describe job").stdout
+    assert "source (pattern i.*)\n    sink (topic chosen for each record)" in drawing
 
 
 def test_the_drawing(save):

@@ -82,6 +82,8 @@ function cell({ step, globals }) {
       h("b", kind.replaceAll("-", " ")),
       name && name !== store && h("small", wrapped(name)),
       topic && topicLink(topic),
+      step.pattern && h("small", "pattern ", h("span.mono", wrapped(step.pattern))),
+      (step.topics ?? []).map(topicLink),
       step.chooses_topic && h("small", "topic chosen for each record"),
       store && h("small", "store ", h("span.mono", wrapped(store))),
       globals.map((id) => h("small", "reads ", h("span.mono", wrapped(id)))),
