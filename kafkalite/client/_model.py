@@ -53,7 +53,7 @@ class Offset(int):
         return f"{self:d}"
 
 
-def metadata_of(offset: int, default: str = "") -> str:
+def metadata_of(offset: object, default: str = "") -> str:
     return offset.metadata if isinstance(offset, Offset) else default
 
 

@@ -286,7 +286,7 @@ class Consumer(Client, Generic[K, V]):
             require_choice("offset", offset, ("earliest", "latest"))
             offset = await self._offset_at(partition, NAMED_TIMES[offset]) or 0
         require_int("offset", offset)
-        self._assignment.seek(self._cursor(partition), offset)
+        self._assignment.seek(self._cursor(partition), int(offset))
 
     async def seek_to_time(self, partition: TopicPartition, timestamp: int) -> None:
         """Go to the first record stamped at or after a time in milliseconds, or else to the end."""

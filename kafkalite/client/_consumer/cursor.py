@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import repeat
-from typing import Any
+from typing import Any, SupportsInt
 
 from kafkalite.client._consumer.decoding import Decode, Decoder, checked_batches
 from kafkalite.client._consumer.epochs import Epochs
@@ -103,10 +103,13 @@ class Cursor:
         is_fetched = self.fetch_offset is not None and offset <= self.fetch_offset
         return self._epochs.before(offset) if is_fetched else NO_LEADER_EPOCH
 
-    def commit_at(self, offset: int) -> Commit:
-        """An offset that is committed again keeps its metadata."""
-        noted_at, noted = self._noted
-        metadata = metadata_of(offset, noted if offset == noted_at else "")
+    def commit_at(self, given: SupportsInt) -> Commit:
+        """An offset that is committed again keeps its metadata.
+
+        As an `int`, an `Offset` would lose its own: compiled code keeps only the number.
+        """
+        offset, (noted_at, noted) = int(given), self._noted
+        metadata = metadata_of(given, noted if offset == noted_at else "")
         return Commit(offset, self.epoch_before(offset), self.topic_id, metadata)
 
     def note_stored(self, commit: Commit | None) -> None:

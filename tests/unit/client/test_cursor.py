@@ -2,7 +2,7 @@ from unittest.mock import Mock
 
 import pytest
 
-from kafkalite.client import BadRecordError, TopicPartition
+from kafkalite.client import BadRecordError, Offset, TopicPartition
 from kafkalite.client._consumer.cursor import Cursor
 from kafkalite.protocol.compression import Compression, decompress
 from kafkalite.protocol.messages.fetch import AbortedTransaction
@@ -36,6 +36,16 @@ def test_reading_starts_inside_a_batch_and_stops_before_a_cut_off_one():
     assert cursor.position == 1
     assert read(cursor) == [1, 2, 3]
     assert (cursor.position, cursor.buffered_bytes) == (4, 0)
+
+
+def test_a_commit_has_the_metadata_of_its_offset_in_the_compiled_form_too():
+    cursor = cursor_at(0)
+    commit = cursor.commit_at(Offset(3, "note"))
+    assert (commit.offset, commit.metadata) == (3, "note")
+    cursor.note_stored(commit)
+    assert [cursor.commit_at(at).metadata for at in (3, Offset(3), 4)] == ["note", "", ""]
+    cursor.chosen = Offset(5, "kept for the automatic commit")
+    assert cursor.commit_at(cursor.chosen).metadata == "kept for the automatic commit"
 
 
 def test_the_position_passes_markers_and_what_compaction_removed():
