@@ -66,6 +66,9 @@ def test_each_row_is_inserted_once(pg, maria, tmp_path):
         )
         wait_until(lambda: set(maria(everything)) >= set(rows), "every row", 120)
         assert maria(everything) == rows
+        # Even if there was nothing to replay, the new task must have found the old one's ledger.
+        ledger = maria("select topic_partition from kafkalite_connect_offsets")
+        assert len(ledger) == len(set(ledger))
         sent = [
             json.loads(one.value())["payload"]
             for one in read_topic(cluster.bootstrap_servers, TOPIC)
