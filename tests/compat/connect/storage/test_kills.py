@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from kafkalite.client.blocking import Consumer
 from tests.support.connect_workers import ConnectProcess
 from tests.support.storage.readers import read_all
 from tests.support.storage.traps import trap_before
@@ -46,6 +47,13 @@ class Pipeline:
             return self.kafka.committed(f"connect-{self.topic}", self.topic) == {0: self.count}
 
         wait_until(is_done, "every offset to be committed", 90)
+
+    def noted_cut(self):
+        """The offsets of the cut under way, as a successor would find them."""
+        with Consumer(self.kafka.bootstrap_servers, group=f"connect-{self.topic}") as consumer:
+            [offset] = consumer.committed(consumer.partitions(self.topic)).values()
+        assert offset.metadata, "the commit has no note"
+        return range(offset, json.loads(offset.metadata)["end"])
 
     def stored(self):
         """Reading fails on a partial file."""
@@ -101,6 +109,8 @@ def test_an_old_task_that_wakes_after_compaction_repeats_nothing(pipeline, kafka
         sprung = pipeline.trap.set(steps(pipeline)[0][0], old.pause, delivered=False)
         pipeline.produce(9)
         assert sprung.wait(60)
+        # With no note, whether records are repeated would depend on which uploads had got out.
+        assert 1 in pipeline.noted_cut()
 
         def has_lost_the_cuts_first_record():
             pipeline.produce(1, keys=[1])
