@@ -93,8 +93,9 @@ class App:
         timestamp: Callable[[K, V], int] | None = None,
         name: str | None = None,
         ttl: Duration | None = None,
+        history: Duration | None = None,
     ) -> Table[K, V]:
-        return self._source(topic, key, value, timestamp).to_table(name, ttl)
+        return self._source(topic, key, value, timestamp).to_table(name, ttl, history)
 
     def global_table(
         self,

@@ -106,6 +106,7 @@ def _subtopology(part: Subtopology) -> dict[str, Any]:
             "topics": list(step.matched),
             "chooses_topic": step.chooses_topic,
             "store": step.layout and step.id,
+            "versioned": step.layout and step.layout.is_versioned,
             "name": step.name,
             "late": step.late and step.late.topic,
         }

@@ -47,6 +47,10 @@ class StoreView:
         values = (reader.get(key) for reader in self.readers)
         return next((value for value in values if value is not None), None)
 
+    def get_as_of(self, key: Any, timestamp: int) -> Any:
+        values = (reader.get_as_of(key, timestamp) for reader in self.readers)
+        return next((value for value in values if value is not None), None)
+
     def items(self) -> Iterator[tuple[Any, Any]]:
         return chain.from_iterable(reader.items() for reader in self.readers)
 

@@ -27,6 +27,7 @@ class Layout:
     window: Window | None = None
     queryable: bool = True
     shape: str = ""  # whatever else the stored bytes depend on
+    is_versioned: bool = False
 
 
 @dataclass(eq=False)

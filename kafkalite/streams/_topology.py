@@ -21,7 +21,7 @@ from kafkalite.streams._operators.refusals import TopicRules
 from kafkalite.streams._plan.partitioning import roots
 from kafkalite.streams._serializers import internal_key, internal_value
 from kafkalite.streams._state.bytes import ByteStore
-from kafkalite.streams._state.readers import Reader, reader_for
+from kafkalite.streams._state.readers import Reader, VersionedReader, reader_for
 from kafkalite.streams._windows import Windowed
 
 if TYPE_CHECKING:
@@ -46,6 +46,8 @@ class StoreSpec:
 
     def reader(self, store: ByteStore) -> Reader:
         key, value = internal_key(self.layout.key), internal_value(self.layout.value)
+        if self.layout.is_versioned:
+            return VersionedReader(store, key, value)
         return reader_for(store, key, value, self.layout.window)
 
     def partition(self, key: Any) -> int | None:

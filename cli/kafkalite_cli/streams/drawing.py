@@ -80,6 +80,8 @@ class _Tree:
 
 def _label(step: Step) -> str:
     details = [f"{name} {step[name]}" for name in ("topic", "pattern", "store") if step.get(name)]
+    if step.get("versioned"):
+        details.append("versioned")
     if step.get("topics"):
         details.append(f"now {', '.join(step['topics'])}")
     if step.get("chooses_topic"):

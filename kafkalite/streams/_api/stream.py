@@ -166,9 +166,14 @@ class Stream(Handle, Generic[K, V]):
         step = keyed._then("process", build, name=name, layout=layout, uses_time=bool(on_timer))
         return keyed._revalued(step)
 
-    def to_table(self, name: str | None = None, ttl: Duration | None = None) -> Table[K, V]:
-        """The latest value of each key. None deletes the row, and so does the end of its `ttl`."""
-        return table_after(self._by_key(), name, ttl)
+    def to_table(
+        self, name: str | None = None, ttl: Duration | None = None, history: Duration | None = None
+    ) -> Table[K, V]:
+        """The latest value of each key. None deletes the row, and so does the end of its `ttl`.
+
+        With a `history`, the latest is by timestamp, and earlier rows are kept for that long.
+        """
+        return table_after(self._by_key(), name, ttl, history)
 
     def group_by_key(self) -> GroupedStream[K, V]:
         return GroupedStream(self._by_key())

@@ -14,6 +14,7 @@ from kafkalite.streams._operators import foreign_key, tables
 from kafkalite.streams._operators.base import Operator
 from kafkalite.streams._operators.joins import EntangledJoin, How, TableTableJoin
 from kafkalite.streams._operators.regroup import Regroup, windows_before
+from kafkalite.streams._operators.versioned import VersionedTable
 from kafkalite.streams._plan.partitioning import local_inputs
 from kafkalite.streams._serializers import Known, change_serializer, require_serializers
 from kafkalite.streams._windows import Duration, milliseconds
@@ -230,10 +231,18 @@ def regrouped(
     return GroupedTable(Handle(changes._app, step, key, value))
 
 
-def table_after(changes: Handle, name: str | None, ttl: Duration | None) -> Table[Any, Any]:
+def table_after(
+    changes: Handle, name: str | None, ttl: Duration | None, history: Duration | None = None
+) -> Table[Any, Any]:
     build: Callable[..., Operator] = tables.Copy if changes._step.is_view else tables.Table
     if ttl is not None:
         build = partial(tables.ExpiringTable, ttl_ms=milliseconds("ttl", ttl, 1))
     layout = Layout(changes._key, changes._value, shape="" if ttl is None else "with a ttl")
-    step = changes._then("table", build, name=name, layout=layout, uses_time=ttl is not None)
+    if history is not None:
+        if ttl is not None:
+            raise ValueError("a table takes a ttl or a history, not both")
+        build = partial(VersionedTable, history_ms=milliseconds("history", history))
+        layout = Layout(changes._key, changes._value, shape="versioned", is_versioned=True)
+    uses_time = ttl is not None or history is not None
+    step = changes._then("table", build, name=name, layout=layout, uses_time=uses_time)
     return Table(changes._app, step, changes._key, changes._value)

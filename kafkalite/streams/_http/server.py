@@ -32,6 +32,7 @@ class _KeyOptions(Options):
     type: KeyType = "text"
     start: int | None = msgspec.field(name="from", default=None)
     end: int | None = msgspec.field(name="to", default=None)
+    as_of: int | None = None
 
 
 class _ListOptions(Options):
@@ -111,11 +112,16 @@ class _Queries:
         key = parse_key(text, options.type, spec)
         if not spec.is_windowed and (options.start, options.end) != (None, None):
             raise HttpError(f"{spec.name} has no windows, so leave out from and to.")
+        if options.as_of is not None and not spec.layout.is_versioned:
+            raise HttpError(f"{spec.name} has no history, so leave out as_of.")
 
         def read(reader: Reader) -> list[Any]:
             if spec.is_windowed:
                 return [_window(*each) for each in reader.windows(key, options.start, options.end)]
-            return [] if (value := reader.get(key)) is None else [value]
+            value = (
+                reader.get(key) if options.as_of is None else reader.get_as_of(key, options.as_of)
+            )
+            return [] if value is None else [value]
 
         certain = spec.partition(key)
         possible = range(spec.partitions) if certain is None else [certain]

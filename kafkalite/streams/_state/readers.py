@@ -5,8 +5,10 @@ from typing import Any
 
 from kafkalite.client import Serializer
 from kafkalite.streams._state.bytes import ByteStore, pack_time, scan_prefix, sized, unpack_time
+from kafkalite.streams._state.notes import Notes
 from kafkalite.streams._state.rows import ROWS
 from kafkalite.streams._state.timelines import TIMELINES, pack_place, unpack_place
+from kafkalite.streams._state.versions import HORIZON, as_of
 from kafkalite.streams._windows import Hopping, Session, Sliding, Windowed
 
 _END_OF_TIME = 2**63 - 1
@@ -22,6 +24,10 @@ class Reader:
         """The key's value, or None."""
         row = self.get_with_timestamp(key)
         return None if row is None else row[0]
+
+    def get_as_of(self, key: Any, timestamp: int) -> Any:
+        """The value that the key had then, or None."""
+        raise TypeError("this store has no history")
 
     def get_with_timestamp(self, key: Any) -> tuple[Any, int] | None:
         stored_key = self._stored_key(key)
@@ -58,6 +64,13 @@ class Reader:
 
     def _windows(self, key: bytes, first: int, last: int) -> list[tuple[bytes, bytes]]:
         raise TypeError("this store has no windows")
+
+
+class VersionedReader(Reader):
+    def get_as_of(self, key: Any, timestamp: int) -> Any:
+        id, horizon = self._stored_key(key), Notes(self._store).values.get(HORIZON, 0)
+        row = as_of(self._store, id[1:], self._store.get_many([id]).get(id), timestamp, horizon)
+        return None if row is None else self._value.decode(row[8:])
 
 
 class HoppingReader(Reader):

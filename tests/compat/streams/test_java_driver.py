@@ -7,7 +7,7 @@ import pytest
 from kafkalite.streams import Hopping
 from kafkalite.streams._operators import regroup, sessions, stream_join
 from tests.support.topologies.building import run
-from tests.support.topologies.generating import RECIPES, cogrouped, generate
+from tests.support.topologies.generating import RECIPES, cogrouped, generate, versioned
 from tests.support.topologies.oracle import ask_java, comparable
 
 SINGLE_STEPS, TREES = range(500), range(500, 1000)
@@ -44,6 +44,20 @@ def test_every_kind_of_step_has_many_results_to_compare(judged):
     assert {op for op, _, _ in results} >= ops
     assert min(results.values()) > 100
     assert sum(len(answer) for _, answer in judged) > 0.9 * 40 * len(judged)
+
+
+def test_a_join_with_a_versioned_table_meets_the_same_rows():
+    """Only the join is compared, since Java's table also sends the versions that are not latest."""
+    cases, count = list(map(versioned, range(6))), 0
+    for case, answer in zip(cases, ask_java(cases), strict=True):
+        join = len(case["steps"]) - 1
+        ours, theirs = (
+            [result for caused in sent for result in caused if result[0] == join]
+            for sent in (run(case), answer)
+        )
+        assert ours == theirs, case["steps"]
+        count += len(ours)
+    assert count > 60
 
 
 def one_more(original):

@@ -24,7 +24,7 @@ sales.group_by_key().windowed_by(Tumbling(60, grace=0), retention=10**10).count(
 sales.group_by(lambda key, price: (price, True)).aggregate(
     Decimal, lambda key, price, total: total + price, name="by-price"
 )
-app.table("{name}-sales", name="latest")
+app.table("{name}-sales", name="latest", history=3600)
 app.stream("{name}-returns").group_by_key().count("returns")
 app.global_table("{name}-rates", name="rates")
 """
@@ -116,6 +116,13 @@ def test_windows_come_in_order_and_can_be_chosen(shop):
     for query, windows in ("", [first, second]), ("from=1", [second]), ("to=0", [first]):
         assert shop.ask_both(f"/stores/minutes/a?{query}").json()["windows"] == windows
     assert shop.ask_both("/stores/minutes/nobody").json() == {"key": "nobody", "windows": []}
+
+
+def test_a_versioned_table_is_asked_as_of_a_time(shop):
+    assert shop.ask_both("/stores/latest/a?as_of=60999").json()["value"] == 5
+    assert shop.ask_both("/stores/latest/a?as_of=61000").json()["value"] == 7
+    assert shop.ask_both("/stores/latest/a?as_of=999").status_code == 404
+    assert "has no history" in shop.get("/stores/counts/a?as_of=0").text
 
 
 def test_keys_and_values_need_not_be_text(shop):

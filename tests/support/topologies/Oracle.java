@@ -10,6 +10,7 @@ import org.apache.kafka.common.serialization.*;
 import org.apache.kafka.streams.*;
 import org.apache.kafka.streams.kstream.*;
 import org.apache.kafka.streams.state.BuiltInDslStoreSuppliers;
+import org.apache.kafka.streams.state.Stores;
 
 /** Reads a case on each line, and prints what each of its steps sent. It mirrors building.py. */
 @SuppressWarnings({"unchecked", "rawtypes", "deprecation"})
@@ -103,6 +104,10 @@ public class Oracle {
         JsonNode inputs = step.get("inputs");
         if (inputs.isEmpty()) {
             String topic = "in-" + salt;
+            if (op.equals("versioned")) {
+                return builder.table(topic, Materialized.<String, String>as(
+                    Stores.persistentVersionedKeyValueStore("s" + salt, ms(step, "history"))));
+            }
             return op.equals("stream") ? builder.stream(topic)
                 : op.equals("table") ? builder.table(topic) : builder.globalTable(topic);
         }

@@ -11,7 +11,9 @@ def build(case, **options):
     app, built = App("case", **options), []
     for salt, step in enumerate(case["steps"]):
         inputs = [built[n] for n in step["inputs"]]
-        if not inputs:
+        if step["op"] == "versioned":
+            built.append(app.table(f"in-{salt}", value=TEXT, history=step["history"] / 1000))
+        elif not inputs:
             read = {"stream": app.stream, "table": app.table, "global": app.global_table}
             built.append(read[step["op"]](f"in-{salt}", value=TEXT))
         else:

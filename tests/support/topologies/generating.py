@@ -53,6 +53,17 @@ def cogrouped(seed):
     return {"steps": steps, "records": _records(rng, ["in-0", "in-1"], 0, 40)}
 
 
+def versioned(seed):
+    """The last step joins a stream with a versioned table, or with a view of one."""
+    rng = random.Random(seed)
+    table = {"op": "versioned", "inputs": [], "history": [0, 5, 30][seed % 3]}
+    steps = [{"op": "stream", "inputs": []}, table]
+    if seed % 2:
+        steps.append({"op": rng.choice(["filter", "map_values"]), "inputs": [1]})
+    steps.append({"op": "table_join", "inputs": [0, len(steps) - 1]} | _options(rng, "table_join"))
+    return {"steps": steps, "records": _records(rng, ["in-0", "in-1"], 0, 60)}
+
+
 def _options(rng, op):
     grace = rng.choice([0, 0, 3, 10, 50])
     match op:

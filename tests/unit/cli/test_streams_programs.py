@@ -111,6 +111,11 @@ def test_the_drawing_of_topics_that_are_not_named(save):
     assert "source (pattern i.*)\n    sink (topic chosen for each record)" in drawing
 
 
+def test_the_drawing_of_a_versioned_table(save):
+    save("job.py", HEAD + "app = App('a')\napp.table('in', history=60)\n")
+    assert "table (store in-table, versioned)" in shell.run("kl-streams describe job").stdout
+
+
 def test_the_drawing(save):
     save("job.py", HEAD + textwrap.dedent(SHOP))
     assert shell.run("kl-streams describe job").stdout == textwrap.dedent("""\
