@@ -53,9 +53,9 @@ def controller_listener_name(settings: Settings, error: Complaint) -> str | None
     if settings[config_keys.ZOOKEEPER_CONNECT]:
         problem = "does not go with process.roles, which turns on KRaft mode. Remove one of them."
         raise error(config_keys.ZOOKEEPER_CONNECT, problem)
-    for setting in config_keys.SETTINGS:
-        if (setting.name or "").startswith("zookeeper.") and settings.given(setting):
-            logger.warning("%s has no effect in KRaft mode.", setting.name)
+    for name, each in config_keys.BY_BROKER_NAME.items():
+        if name.startswith("zookeeper.") and settings.given(each):
+            logger.warning("%s has no effect in KRaft mode.", name)
     if len(names) != 1:
         raise error(config_keys.CONTROLLER_LISTENERS, "must name one listener, such as CONTROLLER.")
     return names[0].upper()
